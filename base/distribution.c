@@ -1,0 +1,2 @@
+/* Parses distributions and works out their moments. */
+#include "base/distribution.h"

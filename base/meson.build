@@ -1,0 +1,15 @@
+base_lib = static_library(
+  'base',
+  'distribution.c',
+  'error.c',
+  'quantity.c',
+  'suggest.c',
+  c_args: source_args,
+  include_directories: root_inc,
+  dependencies: [glib_dep, m_dep],
+)
+base_dep = declare_dependency(
+  link_with: base_lib,
+  include_directories: root_inc,
+  dependencies: [glib_dep, m_dep],
+)

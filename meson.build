@@ -1,0 +1,50 @@
+project(
+  'spyhop',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-3.0-or-later',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+gnome = import('gnome')
+
+# Fused multiply-adds would make a run's digest depend on the processor.
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-ffp-contract=off',
+  '-DSPYHOP_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c',
+)
+
+# Every product target takes `source_args`; tests do not.
+source_args = ['-Wconversion', '-Wshadow']
+
+root_inc = include_directories('.')
+public_dep = declare_dependency(include_directories: include_directories('orca/include'))
+
+m_dep = cc.find_library('m')
+threads_dep = dependency('threads')
+glib_dep = dependency('glib-2.0', version: '>=2.72', include_type: 'system')
+gio_dep = dependency('gio-unix-2.0', include_type: 'system')
+gmodule_dep = dependency('gmodule-no-export-2.0', include_type: 'system')
+json_dep = dependency('json-glib-1.0', include_type: 'system')
+xml_dep = dependency('libxml-2.0', include_type: 'system')
+gsl_dep = dependency('gsl', include_type: 'system')
+sqlite_dep = dependency('sqlite3', include_type: 'system')
+
+subdir('base')
+subdir('draws')
+subdir('traces')
+subdir('orca')
+subdir('operators')
+subdir('policies')
+subdir('hosting')
+subdir('scenarios')
+subdir('analysis')
+subdir('sim')
+subdir('runtime')
+subdir('cli')
+subdir('tests')
+subdir('bench')

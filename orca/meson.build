@@ -1,0 +1,4 @@
+subdir('model')
+subdir('pe')
+subdir('site')
+subdir('service')

@@ -1,0 +1,24 @@
+# Tests find the program, its plugins and their fixtures through G_TEST_BUILDDIR and G_TEST_SRCDIR.
+test_env = environment(
+  {
+    'G_TEST_SRCDIR': meson.project_source_root(),
+    'G_TEST_BUILDDIR': meson.project_build_root(),
+  },
+)
+
+subdir('support')
+subdir('base')
+subdir('draws')
+subdir('traces')
+subdir('model')
+subdir('pe')
+subdir('site')
+subdir('service')
+subdir('operators')
+subdir('policies')
+subdir('hosting')
+subdir('scenarios')
+subdir('analysis')
+subdir('sim')
+subdir('runtime')
+subdir('cli')
