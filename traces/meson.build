@@ -1,0 +1,1 @@
+traces_dep = declare_dependency(dependencies: [draws_dep])
