@@ -1,0 +1,26 @@
+/* All that a world needs for one run. The command line puts it together and owns its parts. */
+#pragma once
+
+#include "orca/model/setup.h"
+#include "orca/site/record.h"
+
+typedef struct RunPlan RunPlan;
+
+struct RunPlan {
+    const OrcaSetup *setup;
+    GHashTable *traces; /* name to Trace */
+    const char *folder; /* the run's own working folder; made when it is first needed */
+    OrcaRecorder *recorder;
+
+    /* Reads the application that a policy asks to add. */
+    OrcaNode *(*load_application)(const RunPlan *plan, const char *path, GError **error);
+
+    /* Called often. Returns FALSE, with the reason, to end the run: Ctrl-C, or a full disk. */
+    gboolean (*progress)(const RunPlan *plan, int64_t now_ns, GError **error);
+
+    /* If not NULL, gets every step of each orchestrator, so that `replay` can repeat it. */
+    void (*journal)(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
+                    const OrcaNotice *notice);
+
+    void *data;
+};

@@ -1,0 +1,166 @@
+/* An application made ready to run: composites expanded, parameters filled in, operators fused.
+ *
+ * Building is a pure function of a catalog and a submission, so every process of a run builds the
+ * same graph and messages can name its parts by index. A graph never changes once built. */
+#pragma once
+
+#include <orca/operator.h>
+
+#include "base/distribution.h"
+#include "orca/model/node.h"
+#include "orca/model/params.h"
+
+#define ORCA_NO_INDEX UINT32_MAX
+
+typedef struct {
+    uint32_t count;
+    OrcaField *fields; /* ends with one whose name is NULL */
+} OrcaSchema;
+
+/* One instance of a composite. */
+typedef struct {
+    char *name; /* its path: "outer.inner" */
+    char *type;
+    uint32_t parent; /* or ORCA_NO_INDEX */
+} OrcaComposite;
+
+/* The log that feeds an operator of ORCA_ROLE_SOURCE. */
+typedef struct {
+    char *trace; /* or NULL for `rate_per_s` */
+    double rate_per_s;
+    gboolean even;
+    gboolean counted; /* it ends after `count` tuples */
+    uint64_t count;
+    Keys keys;
+    uint32_t partitions;  /* as stated, else the stated max-parallelism, else the parallelism */
+    gboolean partitioned; /* `partitions` was stated */
+    int64_t retention_ns; /* NEVER_NS if not stated */
+    gboolean drops;       /* overflow="drop" */
+    uint32_t tuple_bytes;
+} OrcaFeed;
+
+/* What an Export offers, or an Import asks for. */
+typedef struct {
+    char *stream_id;    /* or NULL */
+    char *application;  /* Import: only from this application; or NULL */
+    char **properties;  /* Export: "name=value" */
+    char *subscription; /* Import: an expression over properties; or NULL */
+    gboolean drops;     /* Import: overflow="drop" sheds rather than hold the exporter back */
+} OrcaStreamEnd;
+
+/* One operator. */
+typedef struct {
+    char *name; /* its path: "outer.inner.op3" */
+    char *type; /* its kind's name, or the original type of an imported operator */
+    const OrcaOperatorKind *kind;
+    OrcaParams *params;
+    const char *file;
+    long line;
+
+    uint32_t composite; /* the innermost, or ORCA_NO_INDEX */
+    uint32_t unit;
+    uint32_t lane; /* the thread of its PE that runs it: 0, or one per threaded port */
+
+    uint32_t input_count; /* ports; a source's log is its port 0 */
+    uint32_t output_count;
+    OrcaSchema *inputs;
+    OrcaSchema *outputs;
+    uint32_t edge_count; /* that leave it */
+    uint32_t first_edge;
+
+    /* Per tuple in. These have the calibration applied; `load_cores` has not. */
+    Distribution cost;
+    Distribution wait;
+    double selectivity;
+    double load_cores; /* of all replicas together, from declared costs and mean rates */
+
+    uint32_t queue; /* per replica, shared among its senders */
+    gboolean keyed;
+    char *key_field;     /* the input field whose hash becomes the key; NULL keeps the tuple's */
+    uint32_t key_groups; /* a key's group is the key modulo this */
+
+    double state_bytes; /* of all replicas together: what a restart has to restore */
+
+    OrcaFeed *feed;         /* or NULL */
+    OrcaStreamEnd *imports; /* or NULL; its one input port is fed by other jobs */
+    OrcaStreamEnd *exports; /* or NULL; its one output port feeds other jobs */
+} OrcaVertex;
+
+typedef struct {
+    uint32_t from;
+    uint32_t from_port;
+    uint32_t to;
+    uint32_t to_port;
+    gboolean direct; /* a call within one lane; any other edge has a queue */
+} OrcaEdge;
+
+typedef struct {
+    char *name;
+    char **hosts;  /* any of these names; NULL for any */
+    char **tags;   /* all of these; NULL for any */
+    uint32_t size; /* the most hosts that it uses; 0 for no bound */
+    gboolean exclusive;
+} OrcaPool;
+
+/* Operators that are fused. Each replica of a unit is one PE. */
+typedef struct {
+    char *name; /* the `pe` attribute, else its first operator's name */
+    uint32_t vertex_count;
+    uint32_t *vertices; /* ascending */
+    uint32_t lane_count;
+
+    uint32_t parallelism; /* at submission */
+    uint32_t min_parallelism;
+    uint32_t max_parallelism; /* never above its key groups or partitions */
+
+    uint32_t pool;    /* always one: pool 0 is the default, of all hosts */
+    char *host;       /* or NULL */
+    uint32_t company; /* units that must share a host have the same number; or ORCA_NO_INDEX */
+    char **exlocate;  /* no two PEs with a label in common share a host; or NULL */
+    gboolean isolate; /* each of its PEs has a host to itself */
+} OrcaUnit;
+
+typedef struct {
+    char *application;
+    uint32_t vertex_count;
+    OrcaVertex *vertices; /* producers before consumers, else as declared */
+    uint32_t edge_count;
+    OrcaEdge *edges; /* ordered by `from`, then by `from_port` */
+    uint32_t composite_count;
+    OrcaComposite *composites;
+    uint32_t unit_count;
+    OrcaUnit *units;
+    uint32_t pool_count;
+    OrcaPool *pools;
+} OrcaGraph;
+
+/* How an application is to be submitted. Lists end with NULL and may be NULL. */
+typedef struct {
+    const OrcaNode *application;
+    const char *const *params; /* "name=value", for the application's ${name} */
+    const char *const *fusion; /* "operator=pe": overrides the `pe` attribute; "" unfuses */
+    gboolean exclusive;        /* every pool becomes exclusive */
+    uint32_t exclusive_size;   /* hosts for a pool that states no size; 0 for as few as will do */
+} OrcaSubmission;
+
+/* What applications refer to: operator kinds, composite types, traces and the calibration. */
+typedef struct OrcaCatalog OrcaCatalog;
+
+OrcaGraph *orca_graph_build(const OrcaCatalog *catalog, const OrcaSubmission *submission,
+                            GError **error);
+OrcaGraph *orca_graph_ref(OrcaGraph *graph);
+void orca_graph_unref(OrcaGraph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaGraph, orca_graph_unref)
+
+/* By path; ORCA_NO_INDEX if there is none. */
+uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
+
+/* Whether the stream is the one asked for, and has every field that the importer declares. */
+gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
+                            const OrcaGraph *importer, uint32_t import_vertex);
+
+/* The replica that owns a key group or a partition. Each owns one unbroken range of them. */
+static inline uint32_t orca_owner(uint32_t slot, uint32_t slots, uint32_t parallelism)
+{
+    return (uint32_t)((uint64_t)slot * parallelism / slots);
+}

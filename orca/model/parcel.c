@@ -1,0 +1,85 @@
+/* Writes, walks and deals parcels. */
+#include "orca/model/parcel.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "orca/model/graph.h"
+
+static size_t padded_size(const OrcaPiece *piece)
+{
+    return sizeof *piece + (((size_t)piece->size + 7) & ~(size_t)7);
+}
+
+void *orca_parcel_add(GByteArray *parcel, const OrcaPiece *piece)
+{
+    size_t start = parcel->len;
+    size_t size = padded_size(piece);
+
+    ORCA_CHECK(start + size <= G_MAXUINT);
+    g_byte_array_set_size(parcel, (guint)(start + size));
+    memset(parcel->data + start, 0, size);
+    memcpy(parcel->data + start, piece, sizeof *piece);
+    return parcel->data + start + sizeof *piece;
+}
+
+const OrcaPiece *orca_parcel_next(GBytes *parcel, size_t *offset)
+{
+    size_t size = 0;
+    const uint8_t *data = parcel != NULL ? g_bytes_get_data(parcel, &size) : NULL;
+
+    if (data == NULL || size - *offset < sizeof(OrcaPiece))
+        return NULL;
+
+    const OrcaPiece *piece = (const OrcaPiece *)(data + *offset);
+    if (size - *offset < padded_size(piece) || piece->rule > ORCA_PIECE_SHARED ||
+        (piece->rule == ORCA_PIECE_OWNED && piece->slot >= piece->slots))
+        return NULL;
+    *offset += padded_size(piece);
+    return piece;
+}
+
+uint64_t orca_parcel_tuples(GBytes *parcel)
+{
+    uint64_t tuples = 0;
+    size_t offset = 0;
+
+    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;)
+        tuples += piece->tuples;
+    return tuples;
+}
+
+static void hand_to(GByteArray *hand, const OrcaPiece *piece)
+{
+    memcpy(orca_parcel_add(hand, piece), piece + 1, piece->size);
+}
+
+void orca_parcels_deal(GBytes *const *parcels, uint32_t count, GBytes **dealt, uint32_t parallelism)
+{
+    ORCA_CHECK(parallelism > 0);
+
+    g_autofree GByteArray **hands = g_new(GByteArray *, parallelism);
+    uint32_t sharer = UINT32_MAX;
+    uint32_t turn = 0;
+
+    for (uint32_t replica = 0; replica < parallelism; replica++)
+        hands[replica] = g_byte_array_new();
+
+    for (uint32_t i = 0; i < count; i++) {
+        size_t offset = 0;
+        for (const OrcaPiece *piece; (piece = orca_parcel_next(parcels[i], &offset)) != NULL;) {
+            if (piece->rule == ORCA_PIECE_OWNED) {
+                hand_to(hands[orca_owner(piece->slot, piece->slots, parallelism)], piece);
+            } else if (piece->rule == ORCA_PIECE_IN_TURN) {
+                hand_to(hands[turn++ % parallelism], piece);
+            } else if (sharer >= i) {
+                sharer = i;
+                for (uint32_t replica = 0; replica < parallelism; replica++)
+                    hand_to(hands[replica], piece);
+            }
+        }
+    }
+
+    for (uint32_t replica = 0; replica < parallelism; replica++)
+        dealt[replica] = g_byte_array_free_to_bytes(hands[replica]);
+}

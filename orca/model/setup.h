@@ -1,0 +1,106 @@
+/* Everything that a scenario says, in the form that the core and the worlds read. */
+#pragma once
+
+#include "orca/model/graph.h"
+
+typedef struct {
+    char *name;
+    uint32_t cores;
+    double speed;   /* costs are divided by it */
+    char **tags;    /* never NULL */
+    uint32_t slots; /* 0 for no limit; replica i of all of a job's units shares one */
+    double price_per_h;
+    gboolean on_demand; /* `boot` was stated: it is allocated only while it is needed */
+    int64_t boot_ns;
+    int64_t idle_ns; /* how long an on-demand host is kept without a PE */
+} OrcaHostSpec;
+
+typedef struct {
+    int64_t latency_ns;           /* between hosts */
+    double bandwidth_bytes_per_s; /* of each host's outgoing link; 0 for no limit */
+    double send_cost_ns;          /* CPU time per tuple that leaves a PE, in simulation */
+    double receive_cost_ns;       /* and per tuple that enters one */
+    int64_t pe_start_ns;
+    int64_t rescale_ns;
+    double restore_bytes_per_s; /* per replica; 0 for no limit */
+    int64_t cold_ns;            /* after a PE starts, its costs are `cold_factor` times as high */
+    double cold_factor;
+    int64_t detection_ns;
+    int64_t push_ns;
+    gboolean rescale_pauses_job;   /* pause="job" rather than "operator" */
+    gboolean failure_restarts_job; /* restart="job" rather than "pe" */
+} OrcaPlatform;
+
+/* A <command> that a policy may run. For real it is `argv`, without a shell. In simulation it
+ * takes `duration_ns`, and then has its effect. */
+typedef struct {
+    char *name;
+    char **argv;
+    int64_t duration_ns;
+    gboolean runs_in_simulation; /* effect="run": its effect is to run `argv` too */
+    int status;                  /* otherwise it exits with this, */
+    char *output;                /* prints this, */
+    char *writes;                /* and leaves it in this file, unless NULL */
+} OrcaExternalSpec;
+
+typedef struct {
+    char *name;
+    char *policy;  /* a shipped policy's name, or a path */
+    char **params; /* "name=value" */
+    int64_t poll_ns;
+    GPtrArray *applications; /* of borrowed OrcaNode: those that it may submit */
+    const OrcaNode *node;
+} OrcaOrchestratorSpec;
+
+typedef struct {
+    char *name;
+    GArray *hosts; /* of OrcaHostSpec */
+    OrcaPlatform platform;
+    GArray *orchestrators; /* of OrcaOrchestratorSpec */
+} OrcaSiteSpec;
+
+typedef enum {
+    ORCA_FAULT_CRASH,
+    ORCA_FAULT_HOST_DOWN,
+    ORCA_FAULT_SLOW_HOST,
+    ORCA_FAULT_METRICS_LOST,
+} OrcaFaultKind;
+
+/* It strikes at `at_ns` or, if `every` is stated, again and again from then until `until_ns`. */
+typedef struct {
+    OrcaFaultKind kind;
+    uint32_t site;
+    int64_t at_ns;
+    int64_t until_ns;
+    Distribution every;    /* from the end of one to the start of the next */
+    Distribution duration; /* `for`; not stated means to the end of the run */
+    char *job;             /* NULL: the oldest job that has the operator */
+    char *operator_name;   /* or NULL */
+    uint32_t replica;      /* ORCA_NO_INDEX: 0 for a set crash, any one for a drawn one, else all */
+    char *host;            /* NULL: every host, each with its own draws */
+    double factor;         /* a slow host's costs are this many times as high */
+    const OrcaNode *node;
+} OrcaFaultSpec;
+
+/* An <event> that the scenario sends to policies. */
+typedef struct {
+    int64_t at_ns;
+    char *name;
+    char *value;        /* never NULL */
+    char *orchestrator; /* NULL for all */
+} OrcaUserEventSpec;
+
+typedef struct {
+    char *name;
+    uint64_t seed;
+    int64_t duration_ns; /* NEVER_NS: until every source has ended and its job has drained */
+    int64_t warmup_ns;
+    int64_t resolution_ns; /* of stored metrics */
+    int64_t objective_ns;  /* the latency objective; 0 for none */
+    OrcaCatalog *catalog;
+    GPtrArray *applications; /* of OrcaNode */
+    GArray *sites;           /* of OrcaSiteSpec */
+    GArray *faults;          /* of OrcaFaultSpec; a failure trace adds one per outage */
+    GArray *user_events;     /* of OrcaUserEventSpec, in time order */
+    GArray *externals;       /* of OrcaExternalSpec */
+} OrcaSetup;

@@ -1,0 +1,116 @@
+/* What an orchestrator and its site say to each other.
+ *
+ * This is all that the service knows of its world, so a journal of the notices that it got can
+ * replay it, and a foreign engine can stand in for the site. A job is named by the number that its
+ * orchestrator gave it; a PE by job, unit and replica. Every pointer is borrowed for the call that
+ * carries it. */
+#pragma once
+
+#include "orca/model/graph.h"
+#include "orca/model/sample.h"
+
+typedef enum {
+    ORCA_REQUEST_SUBMIT,     /* job, name, submission */
+    ORCA_REQUEST_CANCEL,     /* job */
+    ORCA_REQUEST_STOP_PE,    /* job, unit, replica: its state and queue are kept */
+    ORCA_REQUEST_RESTART_PE, /* job, unit, replica: one that is running loses both */
+    ORCA_REQUEST_MOVE_PE,    /* job, unit, replica, host (ORCA_NO_INDEX for any other) */
+    ORCA_REQUEST_RESCALE,    /* job, unit, parallelism */
+    ORCA_REQUEST_CONTROL,    /* job, vertex, replica (ORCA_NO_INDEX for all), name, text */
+    ORCA_REQUEST_POLL,       /* as_of_ns; not an action, and answered by ORCA_NOTICE_METRICS */
+
+    /* The world carries these out itself; they never reach orca_site_step(). */
+    ORCA_REQUEST_EXTERNAL, /* name of a <command>, arguments */
+    ORCA_REQUEST_LOAD,     /* name: a file that holds an application */
+    ORCA_REQUEST_STATUS,   /* name: a file in the working folder, atomically replaced by text */
+} OrcaRequestKind;
+
+typedef struct {
+    OrcaRequestKind kind;
+    uint32_t action; /* from 1; each is answered by exactly one ORCA_NOTICE_OUTCOME */
+    uint32_t job;    /* from 0, never reused */
+    uint32_t unit;
+    uint32_t vertex;
+    uint32_t replica;
+    uint32_t parallelism;
+    uint32_t host;
+    int64_t as_of_ns; /* a poll sees what was pushed before this instant, not at it */
+    const char *name;
+    const char *text;
+    const char *const *arguments;
+    OrcaSubmission submission;
+} OrcaRequest;
+
+typedef enum {
+    ORCA_OUTCOME_PENDING,
+    ORCA_OUTCOME_DONE,
+    ORCA_OUTCOME_REFUSED, /* nothing was changed */
+    ORCA_OUTCOME_FAILED,
+    ORCA_OUTCOME_UNSUPPORTED, /* not in this world */
+} OrcaOutcome;
+
+typedef enum {
+    ORCA_PHASE_WAITING, /* for a host */
+    ORCA_PHASE_STARTING,
+    ORCA_PHASE_RUNNING,
+    ORCA_PHASE_RETIRING, /* handing over its state */
+    ORCA_PHASE_STOPPED,
+    ORCA_PHASE_FAILED,
+} OrcaPhase;
+
+/* One replica of a unit. */
+typedef struct {
+    uint32_t pe; /* the site's number for it, which only worlds use */
+    uint32_t incarnation;
+    uint32_t host; /* or ORCA_NO_INDEX */
+    OrcaPhase phase;
+} OrcaPeer;
+
+/* The newest sample of each replica of one operator. One that has not changed since the last
+ * poll, because pushes were lost or its PE is down, still has its old `sampled_ns`. */
+typedef struct {
+    uint32_t parallelism;
+    uint32_t count; /* past `parallelism` are the last samples of replicas that a rescale removed */
+    const OrcaSample *samples;
+} OrcaVertexSamples;
+
+typedef struct {
+    uint32_t job;
+    uint32_t vertex_count;
+    const OrcaVertexSamples *vertices;
+} OrcaJobSamples;
+
+typedef enum {
+    ORCA_NOTICE_HOST,      /* host, name, cores, tags, up; all are told before the start */
+    ORCA_NOTICE_START,     /* once */
+    ORCA_NOTICE_OUTCOME,   /* action, outcome, text; application, for ORCA_REQUEST_LOAD */
+    ORCA_NOTICE_LAYOUT,    /* job, unit, peers: whenever one changes, before what follows from it */
+    ORCA_NOTICE_PE_FAILED, /* job, unit, replica, host, text (the reason), epoch, detected_ns */
+    ORCA_NOTICE_METRICS,   /* jobs */
+    ORCA_NOTICE_USER,      /* name, text */
+    ORCA_NOTICE_STREAM,    /* job, vertex (an Import), name (the exporter), up (connected) */
+} OrcaNoticeKind;
+
+/* A submission is done as soon as it is placed, and a cancellation at once. A restart, move or
+ * rescale is done when its PEs run again. */
+typedef struct {
+    OrcaNoticeKind kind;
+    uint32_t action;
+    OrcaOutcome outcome;
+    uint32_t job;
+    uint32_t unit;
+    uint32_t vertex;
+    uint32_t replica;
+    uint32_t host;
+    uint32_t cores;
+    gboolean up;
+    uint64_t epoch; /* of failures: one physical event, one number, from 1; a lost host's too */
+    int64_t detected_ns;
+    const char *name;
+    const char *text;
+    const char *const *tags;
+    const OrcaNode *application;
+    uint32_t count; /* of `peers` or `jobs` */
+    const OrcaPeer *peers;
+    const OrcaJobSamples *jobs;
+} OrcaNotice;

@@ -1,0 +1,48 @@
+/* What a run has to say for its results. Pointers are borrowed for the call. */
+#pragma once
+
+#include "orca/site/message.h"
+
+typedef enum {
+    ORCA_RECORD_EVENT,   /* seq, name (the kind), subject, epoch, detail */
+    ORCA_RECORD_ACTION,  /* seq, name (the kind), subject, cause, outcome, detail */
+    ORCA_RECORD_OUTCOME, /* seq of an earlier action, outcome, detail (or NULL) to merge into its */
+    ORCA_RECORD_HOLD,    /* subject, detail: why a policy did not act */
+    ORCA_RECORD_METRIC,  /* name, value: published by a policy */
+    ORCA_RECORD_SAMPLE,  /* job, subject (the operator), sample */
+    ORCA_RECORD_HOST,    /* subject, name: "booting", "up", "down" or "released" */
+    ORCA_RECORD_PE,      /* job, subject (the unit), replica, host, name (its phase, or "gone") */
+    ORCA_RECORD_FAULT,   /* name (the kind), subject, value (its seconds, or NaN), detail */
+    ORCA_RECORD_FIGURE,  /* name, value: a line of the summary */
+    ORCA_RECORD_WARNING, /* name (a stable word), detail (a sentence) */
+} OrcaRecordKind;
+
+typedef struct {
+    OrcaRecordKind kind;
+    int64_t time_ns;
+    const char *site;
+    const char *orchestrator; /* or NULL */
+
+    /* Each orchestrator numbers its stored events, and its actions, from 1. The store turns these
+     * into numbers that are unique in the run. */
+    uint64_t seq;
+    uint64_t cause;
+
+    const char *name;
+    const char *subject;
+    const char *job;
+    const char *host;
+    uint32_t replica;
+    uint64_t epoch; /* 0 for none */
+    OrcaOutcome outcome;
+    const char *detail; /* a JSON object, except in a warning */
+    double value;
+    const OrcaSample *sample;
+} OrcaRecord;
+
+typedef struct OrcaRecorder OrcaRecorder;
+
+/* An implementation begins with this struct. */
+struct OrcaRecorder {
+    void (*record)(OrcaRecorder *recorder, const OrcaRecord *record);
+};

@@ -1,0 +1,172 @@
+/* One site's controller: jobs, placement, liveness and the metric store. A step function.
+ *
+ * A world carries out the commands and reports back in later inputs. A report about an
+ * incarnation that the site has given up on is ignored, so one may come late, twice or never. */
+#pragma once
+
+#include "orca/model/setup.h"
+#include "orca/site/message.h"
+#include "orca/site/record.h"
+
+typedef struct OrcaSite OrcaSite;
+
+typedef enum {
+    ORCA_INPUT_TICK,         /* orca_site_wake_ns() has come */
+    ORCA_INPUT_ATTACH,       /* orchestrator: it is told of the hosts, then started */
+    ORCA_INPUT_DETACH,       /* orchestrator: its jobs are cancelled */
+    ORCA_INPUT_REQUESTS,     /* orchestrator, requests: all that one step of its service made */
+    ORCA_INPUT_PE_READY,     /* pe, incarnation */
+    ORCA_INPUT_PE_RETIRED,   /* pe, incarnation, parcel; push its last samples first */
+    ORCA_INPUT_PE_FINISHED,  /* pe, incarnation: all of its operators have ended */
+    ORCA_INPUT_PE_FAILED,    /* pe, incarnation, text (the reason): when it is detected */
+    ORCA_INPUT_CONTROL_DONE, /* pe, incarnation, control, accepted */
+    ORCA_INPUT_HOST_LOST,    /* host: when it is detected */
+    ORCA_INPUT_HOST_UP,      /* host: back, with no PE left on it */
+    ORCA_INPUT_HOST_JOINED,  /* spec: a new host, which takes the next number */
+} OrcaInputKind;
+
+/* Pointers are borrowed for the step. */
+typedef struct {
+    OrcaInputKind kind;
+    int64_t now_ns;
+    uint32_t orchestrator; /* from 0, in the order attached */
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t host;
+    uint32_t control;
+    gboolean accepted;
+    const char *text;
+    GBytes *parcel;
+    const OrcaHostSpec *spec;
+    uint32_t request_count;
+    const OrcaRequest *requests;
+} OrcaInput;
+
+typedef enum {
+    /* orchestrator, notice */
+    ORCA_COMMAND_NOTIFY,
+    /* job, name, graph, submission. Its sources' logs begin to fill now. */
+    ORCA_COMMAND_ADD_JOB,
+    /* job. Its PEs have been killed; its backlog, and `tuples` from parcels, are lost. */
+    ORCA_COMMAND_REMOVE_JOB,
+    /* pe, incarnation, job, unit, replica, parallelism, host. Create it, idle, and report
+     * PE_READY. The site itself waits out the platform's start and rescale times. */
+    ORCA_COMMAND_START_PE,
+    /* pe, incarnation, parcel (or NULL). Open its operators, restore, and work. If it has died,
+     * the parcel's tuples are lost. The routes that show it as running follow in the same step. */
+    ORCA_COMMAND_RUN_PE,
+    /* pe, incarnation. Stop after the tuple in hand, take in what is on its way, and report
+     * PE_RETIRED with all that it holds. The routes that show it as retiring come first. */
+    ORCA_COMMAND_RETIRE_PE,
+    /* pe, incarnation. End it at once, if it still lives; what it holds is lost. No report. */
+    ORCA_COMMAND_KILL_PE,
+    /* job, unit, parallelism, peers: for the PEs on both sides of the unit, and its own. Only a
+     * running peer is sent to. Tuples for any other wait at the sender and hold it back. */
+    ORCA_COMMAND_ROUTE,
+    /* job, vertex (an Export) to other_job, other_vertex (an Import). With `lossy`, tuples that
+     * the importer has no room for are shed: it asked for that, or this closes a circle. */
+    ORCA_COMMAND_CONNECT,
+    /* The same four. What is still at the sender is lost. */
+    ORCA_COMMAND_DISCONNECT,
+    /* pe, incarnation, vertex, control, name, text. Report CONTROL_DONE. */
+    ORCA_COMMAND_CONTROL,
+} OrcaCommandKind;
+
+/* Jobs, PEs and hosts are numbered from 0 within a site. A PE keeps its number while its job
+ * lives, and no number is used again. */
+typedef struct {
+    OrcaCommandKind kind;
+    uint32_t site;
+    uint32_t orchestrator;
+    uint32_t job;
+    uint32_t unit;
+    uint32_t vertex;
+    uint32_t replica;
+    uint32_t parallelism;
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t host;
+    uint32_t control;
+    uint32_t other_site;
+    uint32_t other_job;
+    uint32_t other_vertex;
+    gboolean lossy;
+    uint64_t tuples;
+    const char *name;
+    const char *text;
+    OrcaGraph *graph; /* take a reference to keep it */
+    const OrcaSubmission *submission;
+    GBytes *parcel;
+    const OrcaPeer *peers;
+    const OrcaNotice *notice;
+} OrcaCommand;
+
+/* Valid, with all that it points to, until the site's next step or push. */
+typedef struct {
+    uint32_t count;
+    const OrcaCommand *items;
+} OrcaCommands;
+
+/* Borrows `setup` and `recorder`, which may be NULL. The scenario's hosts start out up. */
+OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t site, OrcaRecorder *recorder);
+void orca_site_free(OrcaSite *site);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaSite, orca_site_free)
+
+void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *commands);
+
+/* When the site next needs a tick; NEVER_NS if it does not. */
+int64_t orca_site_wake_ns(const OrcaSite *site);
+
+/* A PE pushes one sample per operator at each multiple of the push period, stamped with that
+ * multiple. With `keep`, they go into the results as well. */
+void orca_site_push(OrcaSite *site, uint32_t pe, uint32_t incarnation, const OrcaSample *samples,
+                    uint32_t count, gboolean keep);
+
+/* Whether the push at `push_ns` is one to keep: the first of each period of the resolution. */
+gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns);
+
+typedef struct {
+    uint32_t job;
+    const char *job_name;
+    const OrcaGraph *graph;
+    uint32_t unit;
+    uint32_t replica;
+    OrcaPeer peer;
+} OrcaPeView;
+
+/* Numbers run from 0 to the count; a view is FALSE for a PE that is no longer part of a job. */
+uint32_t orca_site_pe_count(const OrcaSite *site);
+gboolean orca_site_view_pe(const OrcaSite *site, uint32_t pe, OrcaPeView *view);
+
+/* The replicas of an operator in the named job or, for NULL, in the oldest job that has it. Gives
+ * their count, 0 if there is no such operator; `peers` is valid until the next step. */
+uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const char *name,
+                                 const OrcaPeer **peers);
+
+/* ORCA_NO_INDEX if there is none. */
+uint32_t orca_site_find_host(const OrcaSite *site, const char *name);
+
+/* Whether a job has run, and every PE of every job that is left has finished. */
+gboolean orca_site_drained(const OrcaSite *site);
+
+/* The site's part of the summary, with the warm-up left out. Parts of several sites add up. */
+typedef struct {
+    double replica_seconds;
+    double host_seconds; /* allocated, booting and idle too */
+    double cost;
+    double downtime_s; /* while some PE of a job that had started was not running */
+    uint64_t rescales;
+    uint64_t pe_failures;
+    uint64_t parcel_tuples; /* pending in the site's hands, between two incarnations */
+} OrcaSiteFigures;
+
+/* Adds this site's figures, up to `now_ns`, to `figures`. */
+void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figures);
+
+/* Records the figures as lines of the summary. */
+void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
+                              OrcaRecorder *recorder);
+
+/* Where an application would go if it were alone on the site: an array of host numbers, by unit
+ * and then by replica. NULL, with the operator's file and line, if it cannot be placed. */
+GArray *orca_site_preview(const OrcaSetup *setup, uint32_t site, OrcaGraph *graph, GError **error);

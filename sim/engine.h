@@ -1,0 +1,44 @@
+/* The part of a simulation that moves data. Control, faults and delays of detection are the
+ * world's, and the same over every engine. */
+#pragma once
+
+#include "hosting/plan.h"
+#include "orca/site/site.h"
+
+typedef struct SimEngine SimEngine;
+
+/* Tells the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, or of PE_FAILED when an
+ * operator fails, at the engine's present time. The world copies the input, and acts on it only
+ * after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
+typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
+                          const OrcaSample *samples, uint32_t sample_count);
+
+typedef struct {
+    const char *name;
+    SimEngine *(*create)(const RunPlan *plan, SimReport report, void *world, GError **error);
+    void (*free)(SimEngine *engine);
+
+    /* Does all that is due before `until_ns`, not at it, and returns the new time. That is earlier
+     * than `until_ns` just after a report, and now and then so that Ctrl-C is heard. */
+    int64_t (*advance)(SimEngine *engine, int64_t until_ns);
+
+    /* Any command but ORCA_COMMAND_NOTIFY. One for a PE that has died, or for a host that is down,
+     * gets no report. */
+    void (*execute)(SimEngine *engine, const OrcaCommand *command);
+
+    /* Ends whatever incarnation lives, without telling anyone. FALSE if none does. */
+    gboolean (*crash)(SimEngine *engine, uint32_t site, uint32_t pe);
+
+    /* A host that goes down takes its PEs with it. Costs on it are `slowdown` times as high. */
+    void (*set_host)(SimEngine *engine, uint32_t site, uint32_t host, gboolean up, double slowdown);
+
+    /* One sample per operator of a PE, at the present time, valid until the next call. Returns
+     * their count: 0 unless the PE is alive and has been told to run. */
+    uint32_t (*sample)(SimEngine *engine, uint32_t site, uint32_t pe, const OrcaSample **samples);
+
+    /* Records the summary's tuple counts, backlog and latencies. `parcel_tuples` are pending in
+     * the sites' hands. Fails if the books do not balance. */
+    gboolean (*finish)(SimEngine *engine, uint64_t parcel_tuples, GError **error);
+} SimEngineKind;
+
+extern const SimEngineKind sim_tuple_engine;
