@@ -1,0 +1,31 @@
+# What every world needs around the core: plugins, host services and orchestrators.
+
+configure_file(
+  input: 'layout.h.in',
+  output: 'layout.h',
+  configuration: {
+    'source': meson.project_source_root(),
+    'bindir': get_option('bindir'),
+    'libdir': get_option('libdir'),
+    'datadir': get_option('datadir'),
+  },
+)
+
+# Plugins and host services.
+hosting_sources = files(
+  'plugins.c',
+)
+hosting_deps = [base_dep, public_dep, model_dep, gio_dep, gmodule_dep, sqlite_dep, threads_dep]
+
+# Orchestrators and policy loaders.
+hosting_sources += files(
+)
+hosting_deps += []
+
+hosting_lib = static_library(
+  'hosting',
+  hosting_sources,
+  c_args: source_args,
+  dependencies: hosting_deps,
+)
+hosting_dep = declare_dependency(link_with: hosting_lib, dependencies: hosting_deps)

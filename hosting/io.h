@@ -1,0 +1,62 @@
+/* The asynchronous host services of <orca/operator.h>: files, folders, TCP and SQLite stores.
+ *
+ * A world makes one hub, and a desk for each replica that opens a channel. The replica pulls
+ * events when it is free, and a desk reads only a little ahead, so back-pressure reaches the file
+ * or the socket and memory stays bounded. */
+#pragma once
+
+#include <glib.h>
+#include <orca/operator.h>
+
+typedef struct IoHub IoHub;
+typedef struct IoDesk IoDesk;
+
+typedef enum {
+    /* No thread: each request is carried out inside the call, so it takes no virtual time. There
+     * is no network: CONNECT appends to the file "tcp-HOST-PORT.out", and LISTEN reads the file
+     * that its target names as "PORT?sample=FILE", or else is refused. */
+    IO_VIRTUAL,
+
+    /* One thread, started with the first desk, does all the waiting. */
+    IO_REAL,
+} IoMode;
+
+/* Look at the desk again: it may have an event, be settled, or be congested no more. It must not
+ * call the desk. IO_VIRTUAL calls it from inside any function here, IO_REAL from the I/O thread. */
+typedef void (*IoWake)(void *data);
+
+/* `folder` is where relative paths begin. It is made when it is first written to. */
+IoHub *io_hub_new(IoMode mode, const char *folder);
+
+/* After its desks. */
+void io_hub_free(IoHub *hub);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoHub, io_hub_free)
+
+/* Something other than a desk changed files, such as an external command: scanners look again. */
+void io_hub_rescan(IoHub *hub);
+
+/* Fails, as bad input, once an IO_VIRTUAL hub has refused a channel. The run should end. */
+gboolean io_hub_check(const IoHub *hub, GError **error);
+
+/* One thread at a time may use a desk. Until io_desk_free(), no call on it blocks in IO_REAL. */
+IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data);
+
+/* Gives pending writes a moment to finish, then closes every channel. No wake follows. */
+void io_desk_free(IoDesk *desk);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoDesk, io_desk_free)
+
+/* As orca_io_open(), orca_io_write() and orca_io_query(). Every failure is an ERROR event. */
+uint32_t io_desk_open(IoDesk *desk, OrcaIoKind kind, const char *target);
+void io_desk_write(IoDesk *desk, uint32_t channel, const void *data, size_t size);
+void io_desk_query(IoDesk *desk, uint32_t channel, uint64_t tag, const char *sql,
+                   const char *const *arguments, uint32_t count);
+
+/* The next event, valid until the next call of this function. After NULL, wait for a wake. */
+const OrcaIoEvent *io_desk_next(IoDesk *desk);
+
+/* Too much is waiting to be written: give the replica events, but no tuples. Takes no lock. */
+gboolean io_desk_congested(const IoDesk *desk);
+
+/* Every write and query is done, and its events were taken. Wait for this before finish(), and
+ * again before the final punctuation. */
+gboolean io_desk_settled(IoDesk *desk);
