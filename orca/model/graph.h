@@ -37,6 +37,8 @@ typedef struct {
     int64_t retention_ns; /* NEVER_NS if not stated */
     gboolean drops;       /* overflow="drop" */
     uint32_t tuple_bytes;
+    uint32_t column_count; /* an event log's columns are the first fields of the source's input */
+    uint32_t cost_field;   /* the int field that takes a row's `cost_ns`; or ORCA_NO_INDEX */
 } OrcaFeed;
 
 /* What an Export offers, or an Import asks for. */
@@ -47,6 +49,14 @@ typedef struct {
     char *subscription; /* Import: an expression over properties; or NULL */
     gboolean drops;     /* Import: overflow="drop" sheds rather than hold the exporter back */
 } OrcaStreamEnd;
+
+/* What the calibration of an operator was fitted on. A maximum of 0 means that it is not known. */
+typedef struct {
+    double min_rate_per_s; /* input of all replicas together */
+    double max_rate_per_s;
+    uint32_t min_parallelism;
+    uint32_t max_parallelism;
+} OrcaCalibrated;
 
 /* One operator. */
 typedef struct {
@@ -73,6 +83,17 @@ typedef struct {
     Distribution wait;
     double selectivity;
     double load_cores; /* of all replicas together, from declared costs and mean rates */
+    double rate_per_s; /* its mean input, from mean rates and declared selectivities */
+    double contention; /* its cost is 1 + contention * (parallelism - 1) times as high */
+    uint32_t service;  /* or ORCA_NO_INDEX; `wait` is then spent at one of the service's servers */
+
+    /* If not ORCA_NO_INDEX, a tuple costs this numeric field of its own times `cost_field_ns`, and
+     * `cost` is only the mean of that. */
+    uint32_t cost_field;
+    double cost_field_ns;
+
+    gboolean modelled; /* it stands in for an imported operator that we cannot execute */
+    OrcaCalibrated calibrated;
 
     uint32_t queue; /* per replica, shared among its senders */
     gboolean keyed;

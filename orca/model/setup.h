@@ -82,6 +82,12 @@ typedef struct {
     const OrcaNode *node;
 } OrcaFaultSpec;
 
+/* A shared <service>, such as a database: `capacity` servers behind one FIFO queue. */
+typedef struct {
+    char *name;
+    uint32_t capacity;
+} OrcaServiceSpec;
+
 /* An <event> that the scenario sends to policies. */
 typedef struct {
     int64_t at_ns;
@@ -103,4 +109,5 @@ typedef struct {
     GArray *faults;          /* of OrcaFaultSpec; a failure trace adds one per outage */
     GArray *user_events;     /* of OrcaUserEventSpec, in time order */
     GArray *externals;       /* of OrcaExternalSpec */
+    GArray *services;        /* of OrcaServiceSpec */
 } OrcaSetup;
