@@ -1,0 +1,61 @@
+/* Turns the core's messages into GVariants and back, for journals and for other processes.
+ *
+ * A struct is described once, by a shape. It travels as a dictionary of its members that are not
+ * zero, so a journal stays readable when a struct gains a member. */
+#pragma once
+
+#include "orca/site/site.h"
+
+typedef enum {
+    ORCA_WIRE_U32,      /* also a gboolean, an int32_t or an enum */
+    ORCA_WIRE_U64,      /* also an int64_t or a double, bit for bit */
+    ORCA_WIRE_RAW,      /* `size` bytes in place */
+    ORCA_WIRE_TEXT,     /* any bytes but NUL; may be NULL */
+    ORCA_WIRE_INTERNED, /* the same; never NULL once unpacked */
+    ORCA_WIRE_TEXTS,    /* a list that ends with NULL; may be NULL */
+    ORCA_WIRE_BYTES,    /* GBytes *; may be NULL */
+    ORCA_WIRE_NODE,     /* OrcaNode *; may be NULL */
+    ORCA_WIRE_STRUCT,   /* a `shape` in place */
+    ORCA_WIRE_POINTER,  /* to a `shape`; may be NULL */
+    ORCA_WIRE_ARRAY,    /* a pointer to as many of `shape` as the uint32_t at `count_offset` says */
+} OrcaWire;
+
+typedef struct OrcaShape OrcaShape;
+
+typedef struct {
+    const char *name;
+    OrcaWire wire;
+    size_t offset;
+    size_t size;
+    const OrcaShape *shape;
+    size_t count_offset;
+} OrcaMember;
+
+struct OrcaShape {
+    size_t size;
+    const OrcaMember *members; /* ends with {0} */
+};
+
+#define ORCA_MEMBER(type, member, wire_kind, ...)                                                  \
+    {                                                                                              \
+        .name = #member, .wire = ORCA_WIRE_##wire_kind, .offset = offsetof(type, member),          \
+        .size = sizeof(((type *)NULL)->member), __VA_ARGS__                                        \
+    }
+
+#define ORCA_ARRAY_MEMBER(type, member, count, item_shape)                                         \
+    ORCA_MEMBER(type, member, ARRAY, .shape = (item_shape), .count_offset = offsetof(type, count))
+
+extern const OrcaShape orca_request_shape;
+extern const OrcaShape orca_notice_shape;
+extern const OrcaShape orca_record_shape;
+extern const OrcaShape orca_command_shape; /* without `graph`: the receiver builds its own */
+extern const OrcaShape orca_input_shape;   /* without `spec` */
+extern const OrcaShape orca_sample_shape;
+
+/* The serial form of `value`, a struct of that shape, in this machine's byte order. */
+GBytes *orca_pack(const OrcaShape *shape, const void *value);
+
+/* A new struct that owns all that it points to, or NULL if `packed` is not of this shape. Any
+ * bytes are safe to give it; what the members mean is still for the caller to check. */
+void *orca_unpack(const OrcaShape *shape, GBytes *packed);
+void orca_unpacked_free(void *value);
