@@ -1,0 +1,79 @@
+/* What became of a run's tuples: the books, latencies, and which seconds missed the objective.
+ *
+ * Every world ends with one, merged from as many as it has threads. docs/model.md defines the
+ * figures. */
+#pragma once
+
+#include "orca/pe/histogram.h"
+#include "orca/site/record.h"
+
+/* offered + created = delivered + filtered + shed + lost + pending */
+typedef struct {
+    uint64_t offered; /* by sources' logs */
+    uint64_t created;
+    uint64_t delivered;
+    uint64_t filtered;
+    uint64_t shed;
+    uint64_t lost;
+    uint64_t pending; /* set by the world at the end, from what it finds */
+
+    /* Lanes also count what they take and give, so a world can tell what a killed process held:
+     * taken + received + unpacked + created - delivered - filtered - shed - lost - sent - packed */
+    uint64_t taken; /* from logs */
+    uint64_t sent;
+    uint64_t received;
+    uint64_t packed;
+    uint64_t unpacked;
+} OrcaBooks;
+
+void orca_books_add(OrcaBooks *into, const OrcaBooks *from);
+
+typedef struct {
+    OrcaBooks books;
+    uint64_t backlog_peak; /* after the warm-up; set by the world, and merged by maximum */
+    int64_t warmup_ns;
+    int64_t objective_ns; /* 0 for none */
+    OrcaHistogram latency;
+
+    /* Private. */
+    GArray *seconds;
+    GArray *failures_ns;
+} OrcaTally;
+
+void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns);
+void orca_tally_clear(OrcaTally *tally);
+
+/* Of the second that `now_ns` is in: `count` tuples were delivered, `late` of them later than the
+ * objective. Lanes do this themselves. */
+void orca_tally_judge(OrcaTally *tally, int64_t now_ns, uint64_t count, uint64_t late);
+
+/* Notes the latency of one delivered tuple. It does not touch the books. */
+static inline void orca_tally_latency(OrcaTally *tally, int64_t now_ns, int64_t latency_ns)
+{
+    if (now_ns < tally->warmup_ns)
+        return;
+    orca_histogram_add(&tally->latency, latency_ns, 1);
+    if (tally->objective_ns > 0)
+        orca_tally_judge(tally, now_ns, 1, latency_ns > tally->objective_ns);
+}
+
+/* Call at each whole second, from any number of places, with the earliest due time of what is
+ * pending there (NEVER_NS for nothing), and whether a PE that failed does not yet run again. It
+ * may be skipped while there is no objective and nothing to recover from. Returns whether this
+ * place is still behind. */
+gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
+                            gboolean broken);
+
+/* A PE died at this time, which starts a recovery. */
+void orca_tally_failure(OrcaTally *tally, int64_t now_ns);
+
+void orca_tally_merge(OrcaTally *into, const OrcaTally *from);
+
+/* For another process of the same program. Merging is FALSE, and changes nothing, on bad bytes. */
+GBytes *orca_tally_pack(const OrcaTally *tally);
+gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed);
+
+/* Records the tuple counts, backlog_peak, the latencies, slo_violation_s and recovery_s, leaving
+ * out those that have no value. Then fails if the books do not balance. */
+gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder *recorder,
+                           GError **error);
