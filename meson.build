@@ -46,5 +46,15 @@ subdir('analysis')
 subdir('sim')
 subdir('runtime')
 subdir('cli')
+
+# Declared here so that it is built at the top of the build folder.
+spyhop = executable(
+  'spyhop',
+  cli_sources,
+  c_args: source_args,
+  dependencies: cli_deps,
+  install: true,
+)
+
 subdir('tests')
 subdir('bench')

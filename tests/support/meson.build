@@ -1,0 +1,10 @@
+trial_lib = static_library(
+  'trial',
+  'trial.c',
+  c_args: [
+    '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+    '-DBUILD_ROOT="@0@"'.format(meson.project_build_root()),
+  ],
+  dependencies: [base_dep, gio_dep, sqlite_dep],
+)
+trial_dep = declare_dependency(link_with: trial_lib, dependencies: [base_dep, gio_dep, sqlite_dep])

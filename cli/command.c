@@ -1,0 +1,139 @@
+/* Parses a command's options, runs it, and turns its error into an exit status. */
+#include "cli/command.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/suggest.h"
+
+/* Doubles hold every whole number below this. */
+#define EXACT_WHOLE_LIMIT 9007199254740992.0
+
+static gboolean wants_json;
+
+static const GOptionEntry json_options[] = {
+    {"json", 0, 0, G_OPTION_ARG_NONE, &wants_json, "Print one JSON object and nothing else", NULL},
+    {0},
+};
+
+gboolean command_wants_json(void)
+{
+    return wants_json;
+}
+
+void command_print_json(JsonBuilder *builder)
+{
+    g_autoptr(JsonNode) root = json_builder_get_root(builder);
+    g_autofree char *text = json_to_string(root, FALSE);
+    puts(text);
+}
+
+void command_json_text(JsonBuilder *builder, const char *name, const char *text)
+{
+    json_builder_set_member_name(builder, name);
+    if (text == NULL) {
+        json_builder_add_null_value(builder);
+        return;
+    }
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_builder_add_string_value(builder, valid);
+}
+
+void command_json_number(JsonBuilder *builder, const char *name, double number)
+{
+    json_builder_set_member_name(builder, name);
+    if (!isfinite(number))
+        json_builder_add_null_value(builder);
+    else if (number == floor(number) && fabs(number) < EXACT_WHOLE_LIMIT)
+        json_builder_add_int_value(builder, (gint64)number);
+    else
+        json_builder_add_double_value(builder, number);
+}
+
+gboolean command_parse_count(const char *option, const char *text, guint64 min, guint64 max,
+                             guint64 *count, GError **error)
+{
+    if (g_ascii_string_to_unsigned(text, 10, min, max, count, NULL))
+        return TRUE;
+    return spyhop_bad_input(error,
+                            "%s: '%s' will not do; give a whole number from %" G_GUINT64_FORMAT
+                            " to %" G_GUINT64_FORMAT,
+                            option, text, min, max);
+}
+
+static void add_options(GOptionContext *context, GPtrArray *names, const GOptionEntry *entries)
+{
+    if (entries == NULL)
+        return;
+    g_option_context_add_main_entries(context, entries, NULL);
+    for (const GOptionEntry *entry = entries; entry->long_name != NULL; entry++)
+        g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
+}
+
+/* GLib's message for an unknown option ends with that option. */
+static gboolean refuse_options(const GError *cause, GPtrArray *names, GError **error)
+{
+    const char *last_word = strrchr(cause->message, ' ');
+    if (cause->code == G_OPTION_ERROR_UNKNOWN_OPTION && last_word != NULL) {
+        g_autofree char *typed = g_strndup(last_word + 1, strcspn(last_word + 1, "="));
+        const char *nearest = suggest_nearest(typed, (const char *const *)names->pdata);
+        if (nearest != NULL)
+            return spyhop_bad_input(error, "%s: no option '%s'; did you mean '%s'?",
+                                    g_get_prgname(), typed, nearest);
+    }
+    return spyhop_bad_input(error, "%s: %s; see '%s --help'", g_get_prgname(), cause->message,
+                            g_get_prgname());
+}
+
+/* Leaves only the arguments in `*words`, after the command's name. */
+static gboolean parse(const Command *command, char ***words, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(command->usage);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, command->details);
+    add_options(context, names, command->options);
+    add_options(context, names, command->shared_options);
+    add_options(context, names, command->offers_json ? json_options : NULL);
+    g_ptr_array_add(names, NULL);
+
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse_strv(context, words, &cause))
+        return refuse_options(cause, names, error);
+
+    guint count = g_strv_length(*words) - 1;
+    for (guint i = 1; i <= count; i++) {
+        if (strcmp((*words)[i], "--") == 0) {
+            g_free((*words)[i]);
+            memmove(*words + i, *words + i + 1, (count - i + 1) * sizeof(char *));
+            count--;
+            break;
+        }
+    }
+    if (count >= command->min_arguments && count <= command->max_arguments)
+        return TRUE;
+    return spyhop_bad_input(error, "%s: too %s arguments; write '%s %s'", g_get_prgname(),
+                            count < command->min_arguments ? "few" : "many", g_get_prgname(),
+                            command->usage != NULL ? command->usage : "");
+}
+
+Status command_invoke(const Command *command, char **argv)
+{
+    g_autofree char *name = g_strconcat("spyhop ", command->name, NULL);
+    g_set_prgname(name);
+
+    g_auto(GStrv) words = g_strdupv(argv);
+    g_autoptr(GError) error = NULL;
+    Status status = STATUS_BAD_INPUT;
+    if (parse(command, &words, &error))
+        status = command->run(words + 1, &error);
+
+    gboolean printed = fflush(stdout) == 0 && !ferror(stdout);
+    if (error == NULL && !printed)
+        spyhop_run_broke(&error, "standard output: cannot write; check where it leads");
+    if (error == NULL)
+        return status;
+    fprintf(stderr, "%s\n", error->message);
+    return error->domain == SPYHOP_ERROR ? (Status)error->code : STATUS_BROKE;
+}

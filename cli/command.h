@@ -1,0 +1,53 @@
+/* What a command is, and what all commands share.
+ *
+ * To add one, write cli/NAME.c with a `const Command NAME_command`, and give it a row in
+ * cli/commands.def and in cli/meson.build. */
+#pragma once
+
+#include <glib.h>
+#include <json-glib/json-glib.h>
+
+#include "base/error.h"
+
+typedef enum {
+    STATUS_DONE = 0,
+    STATUS_UNMET = 1, /* an expectation or a tolerance failed */
+    STATUS_BAD_INPUT = SPYHOP_ERROR_INPUT,
+    STATUS_BROKE = SPYHOP_ERROR_RUN,
+} Status;
+
+#define ANY_COUNT G_MAXUINT
+
+typedef struct {
+    const char *name;
+    const char *usage;   /* its arguments: "DB [RUN...]" */
+    const char *summary; /* a line for `spyhop --help`; NULL hides an internal command */
+    const char *details; /* the end of its own --help, with an example; or NULL */
+    guint min_arguments;
+    guint max_arguments;
+
+    /* Both may be NULL. Take text as G_OPTION_ARG_FILENAME, which leaves its bytes alone. */
+    const GOptionEntry *options;
+    const GOptionEntry *shared_options;
+    gboolean offers_json; /* --json; see command_wants_json() */
+
+    /* `arguments` ends with NULL. If it sets `error`, that is printed, and its code is the exit
+     * status whatever this returns. */
+    Status (*run)(char **arguments, GError **error);
+} Command;
+
+gboolean command_wants_json(void);
+
+/* Prints what was built, as one line on standard output. */
+void command_print_json(JsonBuilder *builder);
+
+/* Members of an object. A NULL text, or a number that is not finite, becomes null. */
+void command_json_text(JsonBuilder *builder, const char *name, const char *text);
+void command_json_number(JsonBuilder *builder, const char *name, double number);
+
+/* Reads the value of `option` as a whole number within bounds. */
+gboolean command_parse_count(const char *option, const char *text, guint64 min, guint64 max,
+                             guint64 *count, GError **error);
+
+/* Parses a command's options and runs it. `argv` begins with the command's name. */
+Status command_invoke(const Command *command, char **argv);

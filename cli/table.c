@@ -1,0 +1,151 @@
+/* Prints aligned tables, readable numbers and colour. */
+#include "cli/table.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    Style style;
+    GPtrArray *cells;
+} Row;
+
+struct Table {
+    char *alignments;
+    GArray *rows;
+    GArray *widths; /* of guint, by column */
+};
+
+static const char *const escapes[] = {
+    [STYLE_HEADING] = "\033[1m",
+    [STYLE_GOOD] = "\033[32m",
+    [STYLE_WARNING] = "\033[33m",
+    [STYLE_BAD] = "\033[31m",
+};
+
+static gboolean colour_is_welcome(void)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return (no_colour == NULL || *no_colour == '\0') && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
+           isatty(STDOUT_FILENO);
+}
+
+void style_print(Style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (style != STYLE_PLAIN && colour_is_welcome())
+        printf("%s%s\033[0m", escapes[style], text);
+    else
+        fputs(text, stdout);
+}
+
+char *style_number(double number)
+{
+    if (isnan(number))
+        return g_strdup("-");
+    if (fabs(number) >= 1e18 || (fabs(number) < 1000 && number != floor(number)))
+        return g_strdup_printf("%.4g", number);
+
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%.0f", number + 0.0);
+    gssize first_digit = number < 0 ? 1 : 0;
+    for (gssize at = (gssize)text->len - 3; at > first_digit; at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_string_free(text, FALSE);
+}
+
+static guint width_of(const char *text)
+{
+    guint width = 0;
+    for (const char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        if (!g_unichar_iszerowidth(character))
+            width += g_unichar_iswide(character) ? 2 : 1;
+    }
+    return width;
+}
+
+Table *table_new(const char *alignments)
+{
+    Table *table = g_new(Table, 1);
+    table->alignments = g_strdup(alignments);
+    table->rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    table->widths = g_array_new(FALSE, TRUE, sizeof(guint));
+    return table;
+}
+
+void table_free(Table *table)
+{
+    for (guint i = 0; i < table->rows->len; i++)
+        g_ptr_array_unref(g_array_index(table->rows, Row, i).cells);
+    g_array_unref(table->rows);
+    g_array_unref(table->widths);
+    g_free(table->alignments);
+    g_free(table);
+}
+
+void table_row(Table *table, Style style)
+{
+    Row row = {.style = style, .cells = g_ptr_array_new_with_free_func(g_free)};
+    g_array_append_val(table->rows, row);
+}
+
+void table_cell(Table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    /* A name from a file must not move the cursor. */
+    char *text = g_utf8_make_valid(raw, -1);
+    for (char *at = text; *at != '\0'; at++) {
+        if (g_ascii_iscntrl(*at))
+            *at = ' ';
+    }
+
+    GPtrArray *cells = g_array_index(table->rows, Row, table->rows->len - 1).cells;
+    g_ptr_array_add(cells, text);
+    if (table->widths->len < cells->len)
+        g_array_set_size(table->widths, cells->len);
+    guint *width = &g_array_index(table->widths, guint, cells->len - 1);
+    *width = MAX(*width, width_of(text));
+}
+
+void table_number(Table *table, double number)
+{
+    g_autofree char *text = style_number(number);
+    table_cell(table, "%s", text);
+}
+
+void table_headings(Table *table, ...)
+{
+    va_list arguments;
+    va_start(arguments, table);
+    table_row(table, STYLE_HEADING);
+    for (const char *text; (text = va_arg(arguments, const char *)) != NULL;)
+        table_cell(table, "%s", text);
+    va_end(arguments);
+}
+
+void table_print(const Table *table)
+{
+    size_t last_alignment = strlen(table->alignments) - 1;
+    for (guint i = 0; i < table->rows->len; i++) {
+        const Row *row = &g_array_index(table->rows, Row, i);
+        g_autoptr(GString) line = g_string_new(NULL);
+        for (guint column = 0; column < row->cells->len; column++) {
+            const char *text = row->cells->pdata[column];
+            int padding = (int)(g_array_index(table->widths, guint, column) - width_of(text));
+            if (table->alignments[MIN(column, last_alignment)] == 'r')
+                g_string_append_printf(line, "  %*s%s", padding, "", text);
+            else
+                g_string_append_printf(line, "  %s%*s", text, padding, "");
+        }
+        style_print(row->style, "%s\n", g_strchomp(line->str));
+    }
+}
