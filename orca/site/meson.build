@@ -6,3 +6,26 @@ codec_lib = static_library(
   dependencies: model_dep,
 )
 codec_dep = declare_dependency(link_with: codec_lib, dependencies: model_dep)
+
+site_lib = static_library(
+  'site',
+  'alarm.c',
+  'change.c',
+  'control.c',
+  'failure.c',
+  'host.c',
+  'intent.c',
+  'job.c',
+  'meters.c',
+  'metrics.c',
+  'outbox.c',
+  'pe.c',
+  'placement.c',
+  'request.c',
+  'seat.c',
+  'site.c',
+  'stream.c',
+  c_args: source_args,
+  dependencies: model_dep,
+)
+site_dep = declare_dependency(link_with: site_lib, dependencies: model_dep)

@@ -1,0 +1,359 @@
+/* Takes a set of PEs down and brings it up again. A submission, restart, rescale, move and stop
+ * are all this one sequence, with steps left out:
+ *
+ *   wait for hosts to boot, retire, deal out the parcels, start, wait out the pause, run. */
+#include <math.h>
+
+#include "orca/model/parcel.h"
+#include "orca/site/state.h"
+
+typedef enum {
+    STAGE_BOOT,
+    STAGE_RETIRE,
+    STAGE_LAUNCH,
+    STAGE_START,
+} Stage;
+
+typedef struct {
+    uint32_t unit;
+    uint32_t parallelism;
+} Resize;
+
+struct Change {
+    Job *job;
+    ChangeKind kind;
+    Stage stage;
+    GPtrArray *pes; /* one whose `change` is not this has dropped out */
+    GArray *resizes;
+    GArray *actions;
+    Host *target;
+    uint32_t awaited;
+    gboolean spoiled; /* a PE failed on the way */
+    int64_t paused_ns;
+    Alarm alarm; /* the end of the pause */
+};
+
+static void end_pause(OrcaSite *site, void *owner)
+{
+    intents_revisit(site, ((Change *)owner)->job);
+}
+
+Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes)
+{
+    Change *change = g_new0(Change, 1);
+
+    change->job = job;
+    change->kind = kind;
+    change->pes = pes;
+    change->resizes = g_array_new(FALSE, FALSE, sizeof(Resize));
+    change->actions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    change->alarm = (Alarm){.ring = end_pause, .owner = change};
+    for (guint i = 0; i < pes->len; i++) {
+        Pe *pe = g_ptr_array_index(pes, i);
+        ORCA_CHECK(pe->change == NULL);
+        pe->change = change;
+    }
+    g_queue_push_tail(&job->changes, change);
+    intents_revisit(site, job);
+    return change;
+}
+
+void change_free(void *data)
+{
+    Change *change = data;
+
+    alarm_cancel(&change->alarm);
+    g_ptr_array_unref(change->pes);
+    g_array_unref(change->resizes);
+    g_array_unref(change->actions);
+    g_free(change);
+}
+
+void change_add_action(Change *change, uint32_t action)
+{
+    g_array_append_val(change->actions, action);
+}
+
+void change_add_resize(Change *change, uint32_t unit, uint32_t parallelism)
+{
+    Resize resize = {unit, parallelism};
+
+    g_array_append_val(change->resizes, resize);
+}
+
+void change_set_target(Change *change, Host *host)
+{
+    change->target = host;
+}
+
+/* The next PE at or after `*at` that is still in the change, or NULL. */
+static Pe *next_pe(const Change *change, guint *at)
+{
+    while (*at < change->pes->len) {
+        Pe *pe = g_ptr_array_index(change->pes, (*at)++);
+        if (pe->change == change)
+            return pe;
+    }
+    return NULL;
+}
+
+#define FOR_EACH_PE(pe, change)                                                                    \
+    for (guint at_ = 0, once_ = 1; once_; once_ = 0)                                               \
+        for (Pe * (pe); ((pe) = next_pe(change, &at_)) != NULL;)
+
+static void await(Change *change, Pe *pe)
+{
+    pe->awaited = TRUE;
+    change->awaited++;
+}
+
+static void stop_awaiting(OrcaSite *site, Pe *pe)
+{
+    if (!pe->awaited)
+        return;
+    pe->awaited = FALSE;
+    if (--pe->change->awaited == 0)
+        intents_revisit(site, pe->job);
+}
+
+void change_pe_ready(OrcaSite *site, Pe *pe)
+{
+    if (pe->phase == ORCA_PHASE_STARTING)
+        stop_awaiting(site, pe);
+}
+
+void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel)
+{
+    if (pe->phase != ORCA_PHASE_RETIRING)
+        return;
+    pe->parcel = parcel != NULL ? g_bytes_ref(parcel) : NULL;
+    pe_set_phase(site, pe,
+                 pe->change->kind == CHANGE_STOP ? ORCA_PHASE_STOPPED : ORCA_PHASE_WAITING);
+    stop_awaiting(site, pe);
+}
+
+/* Before the new incarnations start, a failed PE can still be brought up with them. */
+void change_pe_failed(OrcaSite *site, Pe *pe)
+{
+    Change *change = pe->change;
+
+    intents_revisit(site, pe->job);
+    if (change == NULL)
+        return;
+    stop_awaiting(site, pe);
+    change->spoiled = TRUE;
+    if (change->stage >= STAGE_LAUNCH)
+        pe->change = NULL;
+}
+
+static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
+{
+    hosts_settle(site);
+    FOR_EACH_PE (pe, change) {
+        if (pe->host != NULL && pe->host->lease == LEASE_BOOTING)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static void retire(OrcaSite *site, Change *change)
+{
+    change->paused_ns = site->now_ns;
+    FOR_EACH_PE (pe, change) {
+        if (change->kind == CHANGE_RESTART) {
+            pe_kill(site, pe, ORCA_PHASE_WAITING);
+        } else if (pe->phase == ORCA_PHASE_RUNNING) {
+            pe_set_phase(site, pe, ORCA_PHASE_RETIRING);
+            await(change, pe);
+        }
+    }
+
+    outbox_announce_units(site);
+    FOR_EACH_PE (pe, change) {
+        if (pe->awaited)
+            pe_command(site, pe, ORCA_COMMAND_RETIRE_PE);
+    }
+}
+
+static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelism)
+{
+    Unit *unit = &job->units[index];
+    uint32_t before = unit->parallelism;
+    g_autofree GBytes **parcels = g_new(GBytes *, before);
+    g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
+
+    for (uint32_t replica = 0; replica < before; replica++)
+        parcels[replica] = g_steal_pointer(&job_pe(job, index, replica)->parcel);
+    orca_parcels_deal(parcels, before, dealt, parallelism);
+    for (uint32_t replica = 0; replica < before; replica++)
+        g_clear_pointer(&parcels[replica], g_bytes_unref);
+
+    unit->parallelism = parallelism;
+    outbox_unit_changed(site, job, index);
+    for (uint32_t replica = 0; replica < MAX(before, parallelism); replica++) {
+        Pe *pe = job_pe(job, index, replica);
+        pe_set_member(site, pe, replica < parallelism);
+        if (pe->member) {
+            pe->parcel = dealt[replica];
+        } else {
+            metrics_keep_last(site, pe);
+            seat_leave(site, pe);
+            pe->change = NULL;
+        }
+    }
+    meters_count(site, &site->meters.rescales);
+    if (parallelism < before)
+        intents_revisit_all(site);
+}
+
+static void rearrange(OrcaSite *site, Change *change)
+{
+    for (guint i = 0; i < change->resizes->len; i++) {
+        const Resize *wanted = &g_array_index(change->resizes, Resize, i);
+        resize(site, change->job, wanted->unit, wanted->parallelism);
+    }
+    if (change->kind != CHANGE_MOVE)
+        return;
+
+    Pe *pe = g_ptr_array_index(change->pes, 0);
+    if (placement_move(site, pe, change->target) == NULL) {
+        change->spoiled = TRUE;
+        return;
+    }
+    seat_leave(site, pe);
+    seat_take(site, pe, change->target);
+    intents_revisit_all(site);
+}
+
+/* A host can be lost at any moment of a change. */
+static void reseat(OrcaSite *site, Change *change)
+{
+    FOR_EACH_PE (pe, change) {
+        if (pe->host != NULL)
+            continue;
+
+        g_autoptr(GPtrArray) alone = g_ptr_array_new();
+        g_ptr_array_add(alone, pe);
+        if (placement_seat(site, alone, NULL))
+            continue;
+        if (pe->phase == ORCA_PHASE_FAILED)
+            change_pe_failed(site, pe);
+        else
+            failure_of_pe(site, pe, "no host");
+    }
+}
+
+static int64_t restore_ns(const OrcaSite *site, const Pe *pe)
+{
+    double bytes_per_s = site->spec->platform.restore_bytes_per_s;
+    const OrcaUnit *unit = pe_unit(pe);
+    double bytes = 0;
+
+    if (bytes_per_s == 0 || !pe->job->has_run)
+        return 0;
+    for (uint32_t i = 0; i < unit->vertex_count; i++)
+        bytes += pe->job->graph->vertices[unit->vertices[i]].state_bytes;
+
+    double seconds = bytes / pe->job->units[pe->unit].parallelism / bytes_per_s;
+    return llround(MIN(seconds * NS_PER_S, NEVER_NS / 2.0));
+}
+
+static void launch(OrcaSite *site, Change *change)
+{
+    const OrcaPlatform *platform = &site->spec->platform;
+    int64_t run_at_ns = site->now_ns + platform->pe_start_ns;
+    int64_t slowest_restore_ns = 0;
+
+    FOR_EACH_PE (pe, change) {
+        pe->incarnation++;
+        pe_set_finished(site, pe, FALSE);
+        pe_set_phase(site, pe, ORCA_PHASE_STARTING);
+        pe_command(site, pe, ORCA_COMMAND_START_PE);
+        await(change, pe);
+        slowest_restore_ns = MAX(slowest_restore_ns, restore_ns(site, pe));
+    }
+
+    if (change->kind == CHANGE_RESCALE)
+        run_at_ns = MAX(run_at_ns, change->paused_ns + platform->rescale_ns);
+    run_at_ns += slowest_restore_ns;
+    if (run_at_ns > site->now_ns)
+        alarm_set(site, &change->alarm, run_at_ns);
+}
+
+static void run(OrcaSite *site, const Change *change)
+{
+    outbox_announce_units(site);
+    FOR_EACH_PE (pe, change) {
+        pe_command(site, pe, ORCA_COMMAND_RUN_PE);
+        outbox_keep(site, g_steal_pointer(&pe->parcel), (GDestroyNotify)g_bytes_unref);
+        pe->started_ns = site->now_ns;
+        pe_set_phase(site, pe, ORCA_PHASE_RUNNING);
+    }
+    outbox_announce_units(site);
+}
+
+/* Goes as far as it can; TRUE at the end. */
+static gboolean advance(OrcaSite *site, Change *change)
+{
+    if (change->stage == STAGE_BOOT) {
+        if (!hosts_have_booted(site, change))
+            return FALSE;
+        change->stage = STAGE_RETIRE;
+        retire(site, change);
+    }
+    if (change->stage == STAGE_RETIRE) {
+        if (change->awaited > 0)
+            return FALSE;
+        if (change->kind == CHANGE_STOP)
+            return TRUE;
+        change->stage = STAGE_LAUNCH;
+        rearrange(site, change);
+    }
+    if (change->stage == STAGE_LAUNCH) {
+        reseat(site, change);
+        if (!hosts_have_booted(site, change))
+            return FALSE;
+        change->stage = STAGE_START;
+        launch(site, change);
+    }
+    if (change->awaited > 0 || change->alarm.position != NULL)
+        return FALSE;
+    run(site, change);
+    return TRUE;
+}
+
+static void conclude(OrcaSite *site, Change *change, OrcaOutcome outcome, const char *text)
+{
+    FOR_EACH_PE (pe, change)
+        pe->change = NULL;
+    for (guint i = 0; i < change->actions->len; i++)
+        outbox_outcome(site, change->job->orchestrator, g_array_index(change->actions, uint32_t, i),
+                       outcome, "%s", text);
+    change_free(change);
+}
+
+gboolean changes_advance(OrcaSite *site, Job *job)
+{
+    gboolean any_ended = FALSE;
+
+    for (GList *link = job->changes.head, *next = NULL; link != NULL; link = next) {
+        Change *change = link->data;
+        next = link->next;
+        if (!advance(site, change))
+            continue;
+
+        /* The new parallelism holds even so, which is what a rescale was asked for. */
+        gboolean failed = change->spoiled && change->kind != CHANGE_RESCALE;
+        g_queue_delete_link(&job->changes, link);
+        conclude(site, change, failed ? ORCA_OUTCOME_FAILED : ORCA_OUTCOME_DONE,
+                 change->spoiled ? "a PE or its host failed on the way" : "");
+        any_ended = TRUE;
+    }
+    return any_ended;
+}
+
+void changes_abandon(OrcaSite *site, Job *job)
+{
+    for (Change *change; (change = g_queue_pop_head(&job->changes)) != NULL;)
+        conclude(site, change, ORCA_OUTCOME_FAILED, "the job was cancelled");
+}

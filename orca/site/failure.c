@@ -1,0 +1,66 @@
+/* Turns a detected failure into notices, with one epoch for all that one event took down. */
+#include "orca/site/state.h"
+
+static void give_up_on(OrcaSite *site, Pe *pe)
+{
+    pe_kill(site, pe, ORCA_PHASE_FAILED);
+    meters_count(site, &site->meters.pe_failures);
+    if (pe->job->has_run)
+        meters_backdate(site, site->now_ns - site->spec->platform.detection_ns);
+    change_pe_failed(site, pe);
+}
+
+static void tell(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)
+{
+    OrcaNotice notice = {
+        .kind = ORCA_NOTICE_PE_FAILED,
+        .job = pe->job->handle,
+        .unit = pe->unit,
+        .replica = pe->replica,
+        .host = host != NULL ? host->number : ORCA_NO_INDEX,
+        .text = outbox_keep(site, g_strdup(reason), g_free),
+        .epoch = site->failure_epoch,
+        .detected_ns = site->now_ns,
+    };
+
+    outbox_notify(site, pe->job->orchestrator, notice);
+}
+
+void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
+{
+    site->failure_epoch++;
+    give_up_on(site, pe);
+    if (pe->phase != ORCA_PHASE_FAILED)
+        pe_set_phase(site, pe, ORCA_PHASE_FAILED);
+    tell(site, pe, pe->host, reason);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return (*(Pe *const *)left)->number < (*(Pe *const *)right)->number ? -1 : 1;
+}
+
+/* Every PE is marked before the first notice, so that a policy which handles the first failure
+ * cannot turn to a replica that died with it. */
+void failure_of_host(OrcaSite *site, Host *host)
+{
+    g_autoptr(GPtrArray) seated = g_ptr_array_copy(host->pes, NULL, NULL);
+    g_autoptr(GPtrArray) victims = g_ptr_array_new();
+
+    site->failure_epoch++;
+    g_ptr_array_sort(seated, compare_numbers);
+    for (guint i = 0; i < seated->len; i++) {
+        Pe *pe = g_ptr_array_index(seated, i);
+        if (pe_find(site, pe->number, pe->incarnation) != NULL) {
+            give_up_on(site, pe);
+            g_ptr_array_add(victims, pe);
+        }
+        seat_leave(site, pe);
+        outbox_unit_changed(site, pe->job, pe->unit);
+        intents_revisit(site, pe->job);
+    }
+
+    host_set_up(site, host, FALSE, site->failure_epoch);
+    for (guint i = 0; i < victims->len; i++)
+        tell(site, g_ptr_array_index(victims, i), host, "host lost");
+}

@@ -1,0 +1,333 @@
+/* Holds what an orchestrator has asked of a job until the PEs concerned are free for it.
+ *
+ * Requests about one unit are carried out in the order made. The exception is a restart that has
+ * no host to go to: it waits without holding up the others, one of which may make room. */
+#include "orca/site/request.h"
+#include "orca/site/state.h"
+
+typedef struct {
+    OrcaRequest request;
+    uint32_t unit;
+    uint32_t incarnation; /* a restart is done when a later one runs */
+} Intent;
+
+typedef enum {
+    VERDICT_SETTLED, /* answered, or handed to a change */
+    VERDICT_BLOCKED,
+    VERDICT_WAITING,
+} Verdict;
+
+/* One pass over a job's intents. Where a rescale pauses the whole job, all that can start in the
+ * same pass share one pause. */
+typedef struct {
+    OrcaSite *site;
+    Job *job;
+    GArray *rescales; /* of OrcaRequest */
+    GPtrArray *pes;
+} Pass;
+
+void intent_free(void *data)
+{
+    Intent *intent = data;
+
+    orca_request_clear(&intent->request);
+    g_free(intent);
+}
+
+static Verdict answer(const Pass *pass, const Intent *intent, OrcaOutcome outcome, const char *text)
+{
+    outbox_outcome(pass->site, pass->job->orchestrator, intent->request.action, outcome, "%s",
+                   text);
+    return VERDICT_SETTLED;
+}
+
+static gboolean unit_is_changing(const Job *job, uint32_t unit)
+{
+    for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++) {
+        if (job_pe(job, unit, replica)->change != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* NULL if a rescale has removed it. */
+static Pe *subject_of(const Job *job, const Intent *intent)
+{
+    if (intent->request.replica >= job->units[intent->unit].parallelism)
+        return NULL;
+    return job_pe(job, intent->unit, intent->request.replica);
+}
+
+static GPtrArray *list_of(Pe *pe)
+{
+    GPtrArray *pes = g_ptr_array_new();
+
+    g_ptr_array_add(pes, pe);
+    return pes;
+}
+
+/* Every member but those that the policy has stopped; `also` in any case. */
+static GPtrArray *whole_job(const Job *job, const Pe *also)
+{
+    GPtrArray *pes = g_ptr_array_new();
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
+            Pe *pe = job_pe(job, unit, replica);
+            if (pe == also || pe->phase != ORCA_PHASE_STOPPED)
+                g_ptr_array_add(pes, pe);
+        }
+    }
+    return pes;
+}
+
+static Verdict try_restart(const Pass *pass, const Intent *intent)
+{
+    Job *job = pass->job;
+    Pe *pe = subject_of(job, intent);
+
+    if (pe == NULL)
+        return answer(pass, intent, ORCA_OUTCOME_DONE, "a rescale has removed this replica");
+    if (pe->change != NULL)
+        return VERDICT_WAITING;
+    if (pe->phase == ORCA_PHASE_RUNNING && pe->incarnation > intent->incarnation)
+        return answer(pass, intent, ORCA_OUTCOME_DONE, "");
+
+    gboolean with_job =
+        pass->site->spec->platform.failure_restarts_job && pe->phase == ORCA_PHASE_FAILED;
+    if (pass->rescales->len > 0 || (with_job && !g_queue_is_empty(&job->changes)))
+        return VERDICT_WAITING;
+
+    g_autoptr(GPtrArray) pes = with_job ? whole_job(job, pe) : list_of(pe);
+    if (placement_seat(pass->site, pes, NULL))
+        change_new(pass->site, job, CHANGE_RESTART, g_steal_pointer(&pes));
+    return VERDICT_WAITING;
+}
+
+static Verdict try_stop_or_move(const Pass *pass, const Intent *intent)
+{
+    const OrcaRequest *request = &intent->request;
+    Pe *pe = subject_of(pass->job, intent);
+    Host *target = NULL;
+
+    if (pe != NULL && (pe->change != NULL || pass->rescales->len > 0))
+        return VERDICT_BLOCKED;
+    if (pe == NULL)
+        return answer(pass, intent, ORCA_OUTCOME_REFUSED, "the operator has no such replica");
+    if (pe->phase != ORCA_PHASE_RUNNING)
+        return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+                      "the PE is not running; restart it first");
+
+    if (request->kind == ORCA_REQUEST_MOVE_PE) {
+        GPtrArray *hosts = pass->site->hosts;
+        Host *wanted = request->host < hosts->len ? g_ptr_array_index(hosts, request->host) : NULL;
+        if (wanted == pe->host)
+            return answer(pass, intent, ORCA_OUTCOME_DONE, "the PE is on that host already");
+        target = placement_move(pass->site, pe, wanted);
+        if (target == NULL)
+            return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+                          "no such host is up, has room and meets the PE's constraints");
+    }
+
+    Change *change =
+        change_new(pass->site, pass->job, target != NULL ? CHANGE_MOVE : CHANGE_STOP, list_of(pe));
+    change_set_target(change, target);
+    change_add_action(change, request->action);
+    return VERDICT_SETTLED;
+}
+
+static void weigh_unit(const Pass *pass, uint32_t unit, uint32_t parallelism)
+{
+    for (uint32_t replica = 0; replica < pass->job->units[unit].pes->len; replica++)
+        seat_weigh(pass->site, job_pe(pass->job, unit, replica), parallelism);
+}
+
+/* Seats the replicas that the unit will have, and adds those and its present ones to the pass. */
+static gboolean seat_replicas(const Pass *pass, uint32_t index, uint32_t wanted, GError **error)
+{
+    Unit *unit = &pass->job->units[index];
+    g_autoptr(GPtrArray) future = g_ptr_array_new();
+
+    while (unit->pes->len < wanted)
+        pe_new(pass->site, pass->job, index);
+    for (uint32_t replica = 0; replica < wanted; replica++)
+        g_ptr_array_add(future, job_pe(pass->job, index, replica));
+
+    weigh_unit(pass, index, wanted);
+    if (!placement_seat(pass->site, future, error)) {
+        weigh_unit(pass, index, unit->parallelism);
+        return FALSE;
+    }
+    for (uint32_t replica = 0; replica < MAX(wanted, unit->parallelism); replica++)
+        g_ptr_array_add(pass->pes, job_pe(pass->job, index, replica));
+    return TRUE;
+}
+
+static gboolean is_rescaled(const Pass *pass, uint32_t unit)
+{
+    for (guint i = 0; i < pass->rescales->len; i++) {
+        if (g_array_index(pass->rescales, OrcaRequest, i).unit == unit)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void add_bystanders(const Pass *pass)
+{
+    g_autoptr(GPtrArray) members = whole_job(pass->job, NULL);
+
+    for (guint i = 0; i < members->len; i++) {
+        Pe *pe = g_ptr_array_index(members, i);
+        if (pe->phase == ORCA_PHASE_RUNNING && !is_rescaled(pass, pe->unit))
+            g_ptr_array_add(pass->pes, pe);
+    }
+}
+
+static void begin_rescales(const Pass *pass)
+{
+    if (pass->rescales->len == 0)
+        return;
+    if (pass->site->spec->platform.rescale_pauses_job)
+        add_bystanders(pass);
+
+    Change *change =
+        change_new(pass->site, pass->job, CHANGE_RESCALE, g_ptr_array_copy(pass->pes, NULL, NULL));
+    for (guint i = 0; i < pass->rescales->len; i++) {
+        const OrcaRequest *request = &g_array_index(pass->rescales, OrcaRequest, i);
+        change_add_resize(change, request->unit, request->parallelism);
+        change_add_action(change, request->action);
+    }
+    g_array_set_size(pass->rescales, 0);
+    g_ptr_array_set_size(pass->pes, 0);
+}
+
+static Verdict try_rescale(const Pass *pass, const Intent *intent)
+{
+    const OrcaRequest *request = &intent->request;
+    const OrcaUnit *spec = &pass->job->graph->units[intent->unit];
+    gboolean pauses_job = pass->site->spec->platform.rescale_pauses_job;
+    g_autoptr(GError) error = NULL;
+
+    if (request->parallelism < MAX(spec->min_parallelism, 1) ||
+        request->parallelism > spec->max_parallelism)
+        return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+                      "that is outside the operator's min-parallelism and max-parallelism");
+    if (pauses_job ? !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, intent->unit)
+                   : unit_is_changing(pass->job, intent->unit))
+        return VERDICT_BLOCKED;
+    if (request->parallelism == pass->job->units[intent->unit].parallelism)
+        return answer(pass, intent, ORCA_OUTCOME_DONE, "it has that many replicas already");
+    if (!seat_replicas(pass, intent->unit, request->parallelism, &error))
+        return answer(pass, intent, ORCA_OUTCOME_REFUSED, error->message);
+
+    g_array_append_vals(pass->rescales, request, 1);
+    if (!pauses_job)
+        begin_rescales(pass);
+    return VERDICT_SETTLED;
+}
+
+static Verdict try_intent(const Pass *pass, const Intent *intent)
+{
+    switch (intent->request.kind) {
+    case ORCA_REQUEST_RESTART_PE:
+        return try_restart(pass, intent);
+    case ORCA_REQUEST_RESCALE:
+        return try_rescale(pass, intent);
+    case ORCA_REQUEST_CONTROL:
+        if (unit_is_changing(pass->job, intent->unit) || is_rescaled(pass, intent->unit))
+            return VERDICT_BLOCKED;
+        control_send(pass->site, pass->job, &intent->request);
+        return VERDICT_SETTLED;
+    default:
+        return try_stop_or_move(pass, intent);
+    }
+}
+
+static void try_intents(OrcaSite *site, Job *job)
+{
+    if (g_queue_is_empty(&job->intents))
+        return;
+
+    g_autoptr(GArray) rescales = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
+    g_autoptr(GPtrArray) pes = g_ptr_array_new();
+    g_autofree gboolean *blocked = g_new0(gboolean, job->graph->unit_count);
+    const Pass pass = {site, job, rescales, pes};
+
+    for (GList *link = job->intents.head, *next = NULL; link != NULL; link = next) {
+        Intent *intent = link->data;
+        next = link->next;
+        if (blocked[intent->unit])
+            continue;
+
+        Verdict verdict = try_intent(&pass, intent);
+        blocked[intent->unit] = verdict == VERDICT_BLOCKED;
+        if (verdict == VERDICT_SETTLED) {
+            g_queue_delete_link(&job->intents, link);
+            intent_free(intent);
+        }
+    }
+    begin_rescales(&pass);
+}
+
+void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
+{
+    const OrcaGraph *graph = job->graph;
+    gboolean by_vertex = request->kind == ORCA_REQUEST_CONTROL;
+
+    if (by_vertex ? request->vertex >= graph->vertex_count : request->unit >= graph->unit_count) {
+        outbox_outcome(site, job->orchestrator, request->action, ORCA_OUTCOME_REFUSED,
+                       "job '%s' has no such operator", job->submitted.name);
+        return;
+    }
+
+    Intent *intent = g_new0(Intent, 1);
+    intent->request = orca_request_copy(request);
+    intent->unit = by_vertex ? graph->vertices[request->vertex].unit : request->unit;
+
+    /* One that is on its way up is as good as restarted. */
+    const Pe *pe = subject_of(job, intent);
+    if (pe != NULL)
+        intent->incarnation = pe->incarnation - (pe->phase == ORCA_PHASE_STARTING ? 1 : 0);
+
+    g_queue_push_tail(&job->intents, intent);
+    intents_revisit(site, job);
+}
+
+void intents_abandon(OrcaSite *site, Job *job)
+{
+    for (Intent *intent; (intent = g_queue_pop_head(&job->intents)) != NULL; intent_free(intent))
+        outbox_outcome(site, job->orchestrator, intent->request.action, ORCA_OUTCOME_FAILED,
+                       "the job was cancelled");
+}
+
+void intents_revisit(OrcaSite *site, Job *job)
+{
+    if (job->unreconciled)
+        return;
+    job->unreconciled = TRUE;
+    g_queue_push_tail(&site->unreconciled_jobs, job);
+}
+
+/* Room has been made somewhere. */
+void intents_revisit_all(OrcaSite *site)
+{
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
+        for (guint j = 0; j < live->len; j++) {
+            Job *job = g_ptr_array_index(live, j);
+            if (!g_queue_is_empty(&job->intents) || !g_queue_is_empty(&job->changes))
+                intents_revisit(site, job);
+        }
+    }
+}
+
+void intents_reconcile(OrcaSite *site)
+{
+    for (Job *job; (job = g_queue_pop_head(&site->unreconciled_jobs)) != NULL;) {
+        job->unreconciled = FALSE;
+        do
+            try_intents(site, job);
+        while (changes_advance(site, job));
+    }
+    hosts_settle(site);
+}

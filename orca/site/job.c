@@ -1,0 +1,192 @@
+/* Submits and cancels jobs. */
+#include "orca/model/parcel.h"
+#include "orca/site/request.h"
+#include "orca/site/state.h"
+
+static void free_pe(void *data)
+{
+    Pe *pe = data;
+
+    g_clear_pointer(&pe->parcel, g_bytes_unref);
+    g_free(pe);
+}
+
+static void init_unit(OrcaSite *site, Job *job, uint32_t index, GPtrArray *pes)
+{
+    const OrcaUnit *spec = &job->graph->units[index];
+    Unit *unit = &job->units[index];
+
+    unit->parallelism = spec->parallelism;
+    unit->pes = g_ptr_array_new_with_free_func(free_pe);
+    unit->peers = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));
+    for (uint32_t i = 0; i < spec->vertex_count; i++)
+        unit->load_cores += job->graph->vertices[spec->vertices[i]].load_cores;
+
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
+        Pe *pe = pe_new(site, job, index);
+        seat_weigh(site, pe, unit->parallelism);
+        g_ptr_array_add(pes, pe);
+    }
+}
+
+/* Adds the job's PEs, not yet placed, to `pes`. */
+Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes)
+{
+    Job *job = g_new0(Job, 1);
+
+    job->number = site->jobs->len;
+    job->graph = orca_graph_ref(graph);
+    job->pool_uses = g_new(GArray *, graph->pool_count);
+    for (uint32_t pool = 0; pool < graph->pool_count; pool++)
+        job->pool_uses[pool] = g_array_new(FALSE, FALSE, sizeof(PoolUse));
+    job->units = g_new0(Unit, graph->unit_count);
+    for (uint32_t unit = 0; unit < graph->unit_count; unit++)
+        init_unit(site, job, unit, pes);
+    metrics_init(job);
+    g_ptr_array_add(site->jobs, job);
+    return job;
+}
+
+void job_free(Job *job)
+{
+    g_queue_clear_full(&job->intents, intent_free);
+    g_queue_clear_full(&job->changes, change_free);
+    metrics_free(job);
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        g_ptr_array_unref(job->units[unit].pes);
+        g_array_unref(job->units[unit].peers);
+    }
+    for (uint32_t pool = 0; pool < job->graph->pool_count; pool++)
+        g_array_unref(job->pool_uses[pool]);
+    g_free(job->pool_uses);
+    g_free(job->units);
+    orca_request_clear(&job->submitted);
+    orca_graph_unref(job->graph);
+    g_free(job);
+}
+
+static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes, GError **error)
+{
+    if (g_hash_table_contains(site->jobs_by_name, request->name)) {
+        spyhop_bad_input(error,
+                         "a job named '%s' is already running on this site; give each "
+                         "orchestrator its own applications, or the job another name",
+                         request->name);
+        return NULL;
+    }
+
+    g_autoptr(OrcaGraph) graph =
+        orca_graph_build(site->setup->catalog, &request->submission, error);
+    if (graph == NULL)
+        return NULL;
+
+    Job *job = job_new(site, graph, pes);
+    if (placement_seat(site, pes, error))
+        return job;
+
+    /* No world has heard of these numbers, so the next job can have them. */
+    g_ptr_array_set_size(site->pes, (int)(site->pes->len - pes->len));
+    g_ptr_array_set_size(site->jobs, (int)job->number);
+    job_free(job);
+    return NULL;
+}
+
+void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
+{
+    Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, orchestrator);
+    g_autoptr(GPtrArray) pes = g_ptr_array_new();
+    g_autoptr(GError) error = NULL;
+    Job *job = place_job(site, request, pes, &error);
+
+    if (job == NULL) {
+        outbox_outcome(site, orchestrator, request->action, ORCA_OUTCOME_REFUSED, "%s",
+                       error->message);
+        return;
+    }
+
+    job->orchestrator = orchestrator;
+    job->handle = request->job;
+    job->submitted = orca_request_copy(request);
+    if (owner->jobs->len <= job->handle)
+        g_ptr_array_set_size(owner->jobs, (int)job->handle + 1);
+    g_ptr_array_index(owner->jobs, job->handle) = job;
+    g_ptr_array_add(owner->live, job);
+    g_hash_table_insert(site->jobs_by_name, (char *)job->submitted.name, job);
+    seats_reserve(site, job);
+
+    outbox_command(site, (OrcaCommand){.kind = ORCA_COMMAND_ADD_JOB,
+                                       .job = job->number,
+                                       .name = job->submitted.name,
+                                       .graph = job->graph,
+                                       .submission = &job->submitted.submission});
+    for (guint i = 0; i < pes->len; i++)
+        pe_set_member(site, g_ptr_array_index(pes, i), TRUE);
+    change_new(site, job, CHANGE_SUBMIT, g_steal_pointer(&pes));
+    outbox_done(site, orchestrator, request->action);
+    streams_connect(site, job);
+}
+
+/* Returns the tuples that were waiting in the PE's parcel. */
+static uint64_t remove_pe(OrcaSite *site, Pe *pe)
+{
+    metrics_keep_last(site, pe);
+    if (pe_find(site, pe->number, pe->incarnation) != NULL)
+        pe_command(site, pe, ORCA_COMMAND_KILL_PE);
+    pe_set_member(site, pe, FALSE);
+    seat_leave(site, pe);
+    g_ptr_array_index(site->pes, pe->number) = NULL;
+    return orca_parcel_tuples(pe->parcel);
+}
+
+void job_cancel(OrcaSite *site, Job *job)
+{
+    Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, job->orchestrator);
+    uint64_t tuples = 0;
+
+    intents_abandon(site, job);
+    changes_abandon(site, job);
+    streams_disconnect(site, job);
+    outbox_announce_units(site);
+
+    /* A job that is gone has no layout: marking its units as already changed keeps them off the
+     * list of those to announce. */
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        job->units[unit].changed = TRUE;
+        for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++)
+            tuples += remove_pe(site, job_pe(job, unit, replica));
+    }
+    seats_unreserve(site, job);
+    outbox_command(
+        site, (OrcaCommand){.kind = ORCA_COMMAND_REMOVE_JOB, .job = job->number, .tuples = tuples});
+
+    g_queue_remove(&site->unreconciled_jobs, job);
+    g_hash_table_remove(site->jobs_by_name, job->submitted.name);
+    g_ptr_array_remove(owner->live, job);
+    g_ptr_array_index(owner->jobs, job->handle) = NULL;
+    g_ptr_array_index(site->jobs, job->number) = NULL;
+    outbox_keep(site, job, (GDestroyNotify)job_free);
+    intents_revisit_all(site);
+}
+
+uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, const char *name,
+                                 const OrcaPeer **peers)
+{
+    for (guint i = 0; i < site->jobs->len; i++) {
+        const Job *job = g_ptr_array_index(site->jobs, i);
+        if (job == NULL || (job_name != NULL && !g_str_equal(job_name, job->submitted.name)))
+            continue;
+
+        uint32_t vertex = orca_graph_find(job->graph, name);
+        if (vertex != ORCA_NO_INDEX) {
+            const GArray *announced = job->units[job->graph->vertices[vertex].unit].peers;
+            *peers = (const OrcaPeer *)announced->data;
+            return announced->len;
+        }
+    }
+    return 0;
+}
+
+gboolean orca_site_drained(const OrcaSite *site)
+{
+    return site->jobs->len > 0 && site->unfinished_pes == 0;
+}

@@ -1,0 +1,91 @@
+/* Sums what a site uses over time, for the summary. Nothing counts during the warm-up. */
+#include "orca/model/parcel.h"
+#include "orca/site/state.h"
+
+#define NS_PER_HOUR 3600e9
+
+static int64_t measured_ns(const OrcaSite *site, int64_t from_ns, int64_t to_ns)
+{
+    return MAX(to_ns - MAX(from_ns, site->setup->warmup_ns), 0);
+}
+
+void meters_accrue(OrcaSite *site, int64_t now_ns)
+{
+    Meters *meters = &site->meters;
+    double elapsed_ns = (double)measured_ns(site, meters->accrued_ns, now_ns);
+
+    meters->replica_ns += (double)meters->replicas * elapsed_ns;
+    meters->host_ns += (double)meters->hosts * elapsed_ns;
+    meters->cost += (double)meters->price_micros_per_h * 1e-6 * (elapsed_ns / NS_PER_HOUR);
+    meters->accrued_ns = MAX(meters->accrued_ns, now_ns);
+}
+
+void meters_count(const OrcaSite *site, uint64_t *counter)
+{
+    if (site->now_ns >= site->setup->warmup_ns)
+        (*counter)++;
+}
+
+void meters_job_down(OrcaSite *site, gboolean down)
+{
+    Meters *meters = &site->meters;
+
+    if (down && meters->jobs_down++ == 0) {
+        meters->down_since_ns = site->now_ns;
+    } else if (!down && --meters->jobs_down == 0) {
+        meters->down_ns += measured_ns(site, meters->down_since_ns, site->now_ns);
+        meters->up_since_ns = site->now_ns;
+    }
+}
+
+/* A job is down from the failure, not from when the site hears of it. */
+void meters_backdate(OrcaSite *site, int64_t failed_ns)
+{
+    Meters *meters = &site->meters;
+
+    meters->down_since_ns = MAX(MIN(meters->down_since_ns, failed_ns), meters->up_since_ns);
+}
+
+void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figures)
+{
+    const Meters *meters = &site->meters;
+    int64_t down_ns = meters->down_ns;
+
+    meters_accrue(site, now_ns);
+    if (meters->jobs_down > 0)
+        down_ns += measured_ns(site, meters->down_since_ns, now_ns);
+
+    figures->replica_seconds += meters->replica_ns / NS_PER_S;
+    figures->host_seconds += meters->host_ns / NS_PER_S;
+    figures->cost += meters->cost;
+    figures->downtime_s += ns_to_seconds(down_ns);
+    figures->rescales += meters->rescales;
+    figures->pe_failures += meters->pe_failures;
+    for (guint i = 0; i < site->pes->len; i++) {
+        const Pe *pe = g_ptr_array_index(site->pes, i);
+        if (pe != NULL)
+            figures->parcel_tuples += orca_parcel_tuples(pe->parcel);
+    }
+}
+
+void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
+                              OrcaRecorder *recorder)
+{
+    const struct {
+        const char *name;
+        double value;
+    } lines[] = {
+        {"replica_seconds", figures->replica_seconds},
+        {"host_seconds", figures->host_seconds},
+        {"cost", figures->cost},
+        {"downtime_s", figures->downtime_s},
+        {"rescales", (double)figures->rescales},
+        {"pe_failures", (double)figures->pe_failures},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+        recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
+                                                 .time_ns = now_ns,
+                                                 .name = lines[i].name,
+                                                 .value = lines[i].value});
+}

@@ -1,0 +1,213 @@
+/* The metric store: the newest sample of every replica, with counters carried across restarts. */
+#include <math.h>
+#include <string.h>
+
+#include "orca/site/state.h"
+
+/* What earlier incarnations of a replica had counted when they last pushed. */
+typedef struct {
+    uint32_t incarnation;
+    gboolean kept; /* its newest sample is in the results */
+    double counters[ORCA_COUNTER_COUNT];
+    uint32_t reading_count;
+    OrcaReading *readings;
+} Carry;
+
+/* The sample before the newest answers a poll that the newest push overtook. */
+struct VertexStore {
+    uint32_t count;
+    int64_t newest_ns;
+    OrcaSample *newest;
+    OrcaSample *before;
+    Carry *carries;
+};
+
+void metrics_init(Job *job)
+{
+    job->stores = g_new0(VertexStore, job->graph->vertex_count);
+    job->views = g_new0(OrcaVertexSamples, job->graph->vertex_count);
+}
+
+void metrics_free(Job *job)
+{
+    for (uint32_t vertex = 0; vertex < job->graph->vertex_count; vertex++) {
+        VertexStore *store = &job->stores[vertex];
+        for (uint32_t replica = 0; replica < store->count; replica++) {
+            g_free(store->newest[replica].readings);
+            g_free(store->before[replica].readings);
+            g_free(store->carries[replica].readings);
+        }
+        g_free(store->newest);
+        g_free(store->before);
+        g_free(store->carries);
+    }
+    g_free(job->stores);
+    g_free(job->views);
+}
+
+static VertexStore *store_of(const Job *job, uint32_t vertex)
+{
+    VertexStore *store = &job->stores[vertex];
+    uint32_t count = job->units[job->graph->vertices[vertex].unit].parallelism;
+
+    if (count <= store->count)
+        return store;
+    store->newest = g_renew(OrcaSample, store->newest, count);
+    store->before = g_renew(OrcaSample, store->before, count);
+    store->carries = g_renew(Carry, store->carries, count);
+    for (; store->count < count; store->count++) {
+        OrcaSample none = {.vertex = vertex, .replica = store->count, .sampled_ns = -1};
+        for (int i = 0; i < ORCA_BUILTIN_COUNT; i++)
+            none.values[i] = NAN;
+        store->newest[store->count] = none;
+        store->before[store->count] = none;
+        store->carries[store->count] = (Carry){.kept = TRUE};
+    }
+    return store;
+}
+
+static void carry_over(Carry *carry, const OrcaSample *last, uint32_t incarnation)
+{
+    carry->incarnation = incarnation;
+    for (int i = 0; i < ORCA_COUNTER_COUNT; i++)
+        carry->counters[i] = isnan(last->values[i]) ? 0 : last->values[i];
+
+    carry->readings = g_renew(OrcaReading, carry->readings, last->reading_count);
+    carry->reading_count = 0;
+    for (uint32_t i = 0; i < last->reading_count; i++) {
+        if (last->readings[i].counter)
+            carry->readings[carry->reading_count++] = last->readings[i];
+    }
+}
+
+/* A counter that the new incarnation has not created yet stays where it was. */
+static void add_readings(OrcaSample *sum, const OrcaSample *pushed, const Carry *carry)
+{
+    sum->readings =
+        g_renew(OrcaReading, sum->readings, pushed->reading_count + carry->reading_count);
+    sum->reading_count = pushed->reading_count;
+    for (uint32_t i = 0; i < pushed->reading_count; i++)
+        sum->readings[i] = pushed->readings[i];
+
+    for (uint32_t i = 0; i < carry->reading_count; i++) {
+        const OrcaReading *carried = &carry->readings[i];
+        uint32_t at = 0;
+        while (at < pushed->reading_count &&
+               (sum->readings[at].name != carried->name || sum->readings[at].port != carried->port))
+            at++;
+        if (at < pushed->reading_count)
+            sum->readings[at].value += carried->value;
+        else
+            sum->readings[sum->reading_count++] = *carried;
+    }
+}
+
+static void keep(OrcaSite *site, const Pe *pe, uint32_t vertex)
+{
+    VertexStore *store = &pe->job->stores[vertex];
+
+    if (pe->replica >= store->count || store->carries[pe->replica].kept)
+        return;
+    store->carries[pe->replica].kept = TRUE;
+    outbox_record(site, (OrcaRecord){.kind = ORCA_RECORD_SAMPLE,
+                                     .job = pe->job->submitted.name,
+                                     .subject = pe->job->graph->vertices[vertex].name,
+                                     .replica = pe->replica,
+                                     .sample = &store->newest[pe->replica]});
+}
+
+static void take(const Pe *pe, const OrcaSample *pushed)
+{
+    VertexStore *store = store_of(pe->job, pushed->vertex);
+    OrcaSample *newest = &store->newest[pe->replica];
+    OrcaSample *before = &store->before[pe->replica];
+    Carry *carry = &store->carries[pe->replica];
+
+    if (pushed->sampled_ns < newest->sampled_ns)
+        return;
+    if (carry->incarnation != pe->incarnation)
+        carry_over(carry, newest, pe->incarnation);
+    if (pushed->sampled_ns > newest->sampled_ns) {
+        OrcaReading *spare = before->readings;
+        *before = *newest;
+        newest->readings = spare;
+        newest->reading_count = 0;
+    }
+
+    newest->sampled_ns = pushed->sampled_ns;
+    newest->started_ns = pe->started_ns;
+    memcpy(newest->values, pushed->values, sizeof newest->values);
+    for (int i = 0; i < ORCA_COUNTER_COUNT; i++)
+        newest->values[i] += carry->counters[i];
+    newest->values[ORCA_PARALLELISM] = pe->job->units[pe->unit].parallelism;
+    if (pushed->reading_count + carry->reading_count + newest->reading_count > 0)
+        add_readings(newest, pushed, carry);
+
+    carry->kept = FALSE;
+    store->newest_ns = MAX(store->newest_ns, pushed->sampled_ns);
+}
+
+void orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
+                    const OrcaSample *samples, uint32_t count, gboolean kept)
+{
+    const Pe *pe = pe_find(site, number, incarnation);
+
+    if (pe == NULL || pe->phase == ORCA_PHASE_STARTING)
+        return;
+
+    const OrcaGraph *graph = pe->job->graph;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t vertex = samples[i].vertex;
+        if (vertex >= graph->vertex_count || graph->vertices[vertex].unit != pe->unit)
+            continue;
+        take(pe, &samples[i]);
+        if (kept)
+            keep(site, pe, vertex);
+    }
+}
+
+gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns)
+{
+    return push_ns % site->setup->resolution_ns < site->spec->platform.push_ns;
+}
+
+/* A replica that is going for good leaves its totals in the results. */
+void metrics_keep_last(OrcaSite *site, const Pe *pe)
+{
+    for (uint32_t i = 0; i < pe_unit(pe)->vertex_count; i++)
+        keep(site, pe, pe_unit(pe)->vertices[i]);
+}
+
+static const OrcaSample *samples_before(OrcaSite *site, const VertexStore *store, int64_t as_of_ns)
+{
+    if (store->newest_ns < as_of_ns)
+        return store->newest;
+
+    OrcaSample *mixed = outbox_keep(site, g_new(OrcaSample, store->count), g_free);
+    for (uint32_t replica = 0; replica < store->count; replica++) {
+        gboolean in_time = store->newest[replica].sampled_ns < as_of_ns;
+        mixed[replica] = in_time ? store->newest[replica] : store->before[replica];
+    }
+    return mixed;
+}
+
+void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
+{
+    const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, orchestrator).live;
+    OrcaJobSamples *jobs = outbox_keep(site, g_new(OrcaJobSamples, live->len), g_free);
+
+    for (guint i = 0; i < live->len; i++) {
+        const Job *job = g_ptr_array_index(live, i);
+        for (uint32_t vertex = 0; vertex < job->graph->vertex_count; vertex++) {
+            const VertexStore *store = store_of(job, vertex);
+            job->views[vertex] = (OrcaVertexSamples){
+                .parallelism = job->units[job->graph->vertices[vertex].unit].parallelism,
+                .count = store->count,
+                .samples = samples_before(site, store, as_of_ns),
+            };
+        }
+        jobs[i] = (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
+    }
+    outbox_notify(site, orchestrator,
+                  (OrcaNotice){.kind = ORCA_NOTICE_METRICS, .count = live->len, .jobs = jobs});
+}

@@ -1,0 +1,130 @@
+/* Collects one step's commands and notices, and keeps what they point to until the next step. */
+#include "orca/site/state.h"
+
+typedef struct {
+    void *data;
+    GDestroyNotify destroy;
+} Garbage;
+
+void outbox_clear(OrcaSite *site)
+{
+    if (site->garbage == NULL) {
+        site->garbage = g_array_new(FALSE, FALSE, sizeof(Garbage));
+        site->commands = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
+    }
+    for (guint i = 0; i < site->garbage->len; i++) {
+        const Garbage *garbage = &g_array_index(site->garbage, Garbage, i);
+        garbage->destroy(garbage->data);
+    }
+    g_array_set_size(site->garbage, 0);
+    g_array_set_size(site->commands, 0);
+}
+
+void *outbox_keep(OrcaSite *site, void *data, GDestroyNotify destroy)
+{
+    Garbage garbage = {data, destroy};
+
+    if (data != NULL)
+        g_array_append_val(site->garbage, garbage);
+    return data;
+}
+
+void outbox_command(OrcaSite *site, OrcaCommand command)
+{
+    command.site = site->number;
+    g_array_append_val(site->commands, command);
+}
+
+static void send_notice(OrcaSite *site, uint32_t orchestrator, const OrcaNotice *notice)
+{
+    if (!g_array_index(site->orchestrators, Orchestrator, orchestrator).attached)
+        return;
+
+    OrcaCommand command = {
+        .kind = ORCA_COMMAND_NOTIFY,
+        .orchestrator = orchestrator,
+        .notice = outbox_keep(site, g_memdup2(notice, sizeof *notice), g_free),
+    };
+    outbox_command(site, command);
+}
+
+/* A policy that hears of an event must find the layout that goes with it. */
+void outbox_notify(OrcaSite *site, uint32_t orchestrator, OrcaNotice notice)
+{
+    outbox_announce_units(site);
+    send_notice(site, orchestrator, &notice);
+}
+
+void outbox_outcome(OrcaSite *site, uint32_t orchestrator, uint32_t action, OrcaOutcome outcome,
+                    const char *format, ...)
+{
+    OrcaNotice notice = {.kind = ORCA_NOTICE_OUTCOME, .action = action, .outcome = outcome};
+    va_list arguments;
+
+    va_start(arguments, format);
+    notice.text = outbox_keep(site, g_strdup_vprintf(format, arguments), g_free);
+    va_end(arguments);
+    outbox_notify(site, orchestrator, notice);
+}
+
+void outbox_done(OrcaSite *site, uint32_t orchestrator, uint32_t action)
+{
+    outbox_outcome(site, orchestrator, action, ORCA_OUTCOME_DONE, "%s", "");
+}
+
+void outbox_unit_changed(OrcaSite *site, Job *job, uint32_t unit)
+{
+    UnitRef ref = {job, unit};
+
+    if (job->units[unit].changed)
+        return;
+    job->units[unit].changed = TRUE;
+    g_array_append_val(site->changed_units, ref);
+}
+
+static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
+{
+    Unit *unit = &job->units[index];
+
+    unit->changed = FALSE;
+    g_array_set_size(unit->peers, unit->parallelism);
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++)
+        g_array_index(unit->peers, OrcaPeer, replica) = pe_peer(job_pe(job, index, replica));
+
+    const OrcaPeer *peers = outbox_keep(
+        site, g_memdup2(unit->peers->data, unit->parallelism * sizeof(OrcaPeer)), g_free);
+    OrcaCommand route = {
+        .kind = ORCA_COMMAND_ROUTE,
+        .job = job->number,
+        .unit = index,
+        .parallelism = unit->parallelism,
+        .peers = peers,
+    };
+    OrcaNotice layout = {
+        .kind = ORCA_NOTICE_LAYOUT,
+        .job = job->handle,
+        .unit = index,
+        .count = unit->parallelism,
+        .peers = peers,
+    };
+    outbox_command(site, route);
+    send_notice(site, job->orchestrator, &layout);
+}
+
+void outbox_announce_units(OrcaSite *site)
+{
+    for (guint i = 0; i < site->changed_units->len; i++) {
+        const UnitRef *ref = &g_array_index(site->changed_units, UnitRef, i);
+        announce_unit(site, ref->job, ref->unit);
+    }
+    g_array_set_size(site->changed_units, 0);
+}
+
+void outbox_record(OrcaSite *site, OrcaRecord record)
+{
+    if (site->recorder == NULL)
+        return;
+    record.time_ns = record.sample != NULL ? record.sample->sampled_ns : site->now_ns;
+    record.site = site->spec->name;
+    site->recorder->record(site->recorder, &record);
+}

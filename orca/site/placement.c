@@ -1,0 +1,200 @@
+/* Chooses hosts for PEs: the least loaded that the constraints allow, going back on earlier
+ * choices when a later PE has nowhere to go. */
+#include "orca/site/state.h"
+
+/* Constraints can encode graph colouring, so the search has to give up at some point. */
+enum {
+    MOST_RETRIES = 5000
+};
+
+/* Walks the hosts that fit a PE, best first, and stops at the one after `skip` others. */
+typedef struct {
+    const Pe *pe;
+    const Host *avoid;
+    uint32_t skip;
+} Search;
+
+static gboolean accepts(Search *search, const Host *host)
+{
+    if (host == NULL || host == search->avoid || !seat_fits(search->pe, host))
+        return FALSE;
+    return search->skip-- == 0;
+}
+
+/* The host of the same replica of another unit: of the same company, or of any. */
+static Host *host_of_sibling(const Pe *pe, gboolean same_company)
+{
+    const Job *job = pe->job;
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        if (pe->replica >= job->units[unit].pes->len ||
+            (same_company && job->graph->units[unit].company != pe_unit(pe)->company))
+            continue;
+
+        Host *host = job_pe(job, unit, pe->replica)->host;
+        if (host != NULL && (same_company || (host->spec.slots != 0 && seat_fits(pe, host))))
+            return host;
+    }
+    return NULL;
+}
+
+static Host *forced_host(const OrcaSite *site, const Pe *pe)
+{
+    const OrcaUnit *unit = pe_unit(pe);
+    Host *companion = unit->company != ORCA_NO_INDEX ? host_of_sibling(pe, TRUE) : NULL;
+
+    if (companion != NULL || unit->host == NULL)
+        return companion;
+    return g_hash_table_lookup(site->hosts_by_name, unit->host);
+}
+
+static Host *choose(const OrcaSite *site, Search search)
+{
+    const Pe *pe = search.pe;
+    Host *forced = forced_host(site, pe);
+
+    if (forced != NULL)
+        return accepts(&search, forced) ? forced : NULL;
+
+    Host *slot_mate = site->has_slots ? host_of_sibling(pe, FALSE) : NULL;
+    if (accepts(&search, slot_mate))
+        return slot_mate;
+
+    /* An exclusive pool of no stated size takes a new host only when its own will not do:
+     * otherwise the first such job would leave none for the second. */
+    const OrcaPool *pool = &pe->job->graph->pools[pe_unit(pe)->pool];
+    gboolean frugal = pool->exclusive && pool->size == 0;
+
+    for (int pass = frugal ? 0 : 1; pass < 2; pass++) {
+        for (GSequenceIter *at = g_sequence_get_begin_iter(site->hosts_by_load);
+             !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at)) {
+            Host *host = g_sequence_get(at);
+            gboolean this_pass = !frugal || (host->owner == pe->job) == (pass == 0);
+            if (this_pass && host != slot_mate && accepts(&search, host))
+                return host;
+        }
+    }
+    return NULL;
+}
+
+/* PEs with the fewest hosts to choose from go first. */
+static int freedom(const Pe *pe)
+{
+    const OrcaUnit *unit = pe_unit(pe);
+    const OrcaPool *pool = &pe->job->graph->pools[unit->pool];
+
+    if (unit->host != NULL)
+        return 0;
+    if (pool->hosts != NULL || pool->tags != NULL)
+        return 1;
+    if (unit->isolate || pool->exclusive)
+        return 2;
+    return unit->exlocate != NULL || unit->company != ORCA_NO_INDEX ? 3 : 4;
+}
+
+static int compare_freedom(const void *left, const void *right)
+{
+    return freedom(*(Pe *const *)left) - freedom(*(Pe *const *)right);
+}
+
+static void describe_constraints(const OrcaSite *site, const Pe *pe, GString *text)
+{
+    const OrcaUnit *unit = pe_unit(pe);
+    const OrcaPool *pool = &pe->job->graph->pools[unit->pool];
+
+    if (unit->host != NULL)
+        g_string_append_printf(text, ", is '%s'", unit->host);
+    if (unit->pool != 0)
+        g_string_append_printf(text, ", is in pool '%s'", pool->name);
+    if (pool->exclusive)
+        g_string_append(text, ", has no other job");
+    if (unit->isolate)
+        g_string_append(text, ", has no other PE");
+    if (unit->company != ORCA_NO_INDEX)
+        g_string_append(text, ", has the PEs that it is colocated with");
+    if (unit->exlocate != NULL)
+        g_string_append(text, ", has none that it is exlocated from");
+    if (site->has_slots)
+        g_string_append(text, ", has a free slot");
+}
+
+static gboolean explain(const OrcaSite *site, const Pe *pe, GError **error)
+{
+    const OrcaVertex *vertex = &pe->job->graph->vertices[pe_unit(pe)->vertices[0]];
+    g_autoptr(GString) needs = g_string_new("is up");
+
+    describe_constraints(site, pe, needs);
+    return spyhop_bad_input(error,
+                            "%s:%ld: cannot place replica %u of '%s': there is no host that %s, "
+                            "and is not kept for an exclusive pool or an isolated PE; add hosts or "
+                            "loosen the constraints",
+                            vertex->file, vertex->line, pe->replica, vertex->name, needs->str);
+}
+
+gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error)
+{
+    g_autoptr(GPtrArray) order = g_ptr_array_new();
+
+    for (guint i = 0; i < pes->len; i++) {
+        Pe *pe = g_ptr_array_index(pes, i);
+        if (pe->host == NULL)
+            g_ptr_array_add(order, pe);
+    }
+    g_ptr_array_sort(order, compare_freedom);
+
+    g_autofree uint32_t *tried = g_new0(uint32_t, order->len + 1);
+    guint deepest = 0;
+    guint retries = 0;
+
+    for (guint depth = 0; depth < order->len;) {
+        Pe *pe = g_ptr_array_index(order, depth);
+        Host *host = NULL;
+
+        if (retries <= MOST_RETRIES)
+            host = choose(site, (Search){.pe = pe, .skip = tried[depth]++});
+        if (host != NULL) {
+            seat_take(site, pe, host);
+            tried[++depth] = 0;
+            deepest = MAX(deepest, depth);
+        } else if (depth == 0) {
+            return explain(site, g_ptr_array_index(order, deepest), error);
+        } else {
+            seat_leave(site, g_ptr_array_index(order, --depth));
+            retries++;
+        }
+    }
+    return TRUE;
+}
+
+Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
+{
+    Host *home = pe->host;
+    Host *found = NULL;
+
+    seat_leave(site, pe);
+    if (wanted == NULL) {
+        found = choose(site, (Search){.pe = pe, .avoid = home});
+    } else {
+        const Host *forced = forced_host(site, pe);
+        if ((forced == NULL || forced == wanted) && seat_fits(pe, wanted))
+            found = wanted;
+    }
+    if (home != NULL)
+        seat_take(site, pe, home);
+    return found;
+}
+
+GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *graph, GError **error)
+{
+    g_autoptr(OrcaSite) site = orca_site_new(setup, number, NULL);
+    g_autoptr(GPtrArray) pes = g_ptr_array_new();
+
+    job_new(site, graph, pes);
+    if (!placement_seat(site, pes, error))
+        return NULL;
+
+    GArray *hosts = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), pes->len);
+    for (guint i = 0; i < pes->len; i++)
+        g_array_append_val(hosts, ((const Pe *)g_ptr_array_index(pes, i))->host->number);
+    return hosts;
+}

@@ -1,0 +1,211 @@
+/* The site's life cycle, and its step: hands each input to the file whose job it is. */
+#include "orca/site/state.h"
+
+OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *recorder)
+{
+    OrcaSite *site = g_new0(OrcaSite, 1);
+
+    site->setup = setup;
+    site->spec = &g_array_index(setup->sites, OrcaSiteSpec, number);
+    site->number = number;
+    site->recorder = recorder;
+    site->hosts = g_ptr_array_new_with_free_func(host_free);
+    site->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    site->hosts_by_load = g_sequence_new(NULL);
+    site->unsettled_hosts = g_ptr_array_new();
+    site->orchestrators = g_array_new(FALSE, FALSE, sizeof(Orchestrator));
+    site->jobs = g_ptr_array_new();
+    site->jobs_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    site->pes = g_ptr_array_new();
+    site->changed_units = g_array_new(FALSE, FALSE, sizeof(UnitRef));
+    site->trading_jobs = g_ptr_array_new();
+    site->connections = streams_new();
+    site->controls = g_ptr_array_new_with_free_func(control_free);
+    site->alarms = g_sequence_new(NULL);
+    outbox_clear(site);
+    hosts_init(site);
+    return site;
+}
+
+void orca_site_free(OrcaSite *site)
+{
+    outbox_clear(site);
+    for (guint i = 0; i < site->jobs->len; i++) {
+        if (g_ptr_array_index(site->jobs, i) != NULL)
+            job_free(g_ptr_array_index(site->jobs, i));
+    }
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        g_ptr_array_unref(g_array_index(site->orchestrators, Orchestrator, i).jobs);
+        g_ptr_array_unref(g_array_index(site->orchestrators, Orchestrator, i).live);
+    }
+    g_queue_clear(&site->unreconciled_jobs);
+    g_hash_table_unref(site->hosts_by_name);
+    g_sequence_free(site->hosts_by_load);
+    g_ptr_array_unref(site->unsettled_hosts);
+    g_ptr_array_unref(site->hosts);
+    g_array_unref(site->orchestrators);
+    g_hash_table_unref(site->jobs_by_name);
+    g_ptr_array_unref(site->jobs);
+    g_ptr_array_unref(site->pes);
+    g_array_unref(site->changed_units);
+    g_ptr_array_unref(site->trading_jobs);
+    g_array_unref(site->connections);
+    g_ptr_array_unref(site->controls);
+    g_sequence_free(site->alarms);
+    g_array_unref(site->commands);
+    g_array_unref(site->garbage);
+    g_free(site);
+}
+
+static void attach(OrcaSite *site, uint32_t number)
+{
+    Orchestrator added = {.attached = TRUE, .jobs = g_ptr_array_new(), .live = g_ptr_array_new()};
+
+    ORCA_CHECK(number == site->orchestrators->len);
+    g_array_append_val(site->orchestrators, added);
+    for (guint i = 0; i < site->hosts->len; i++)
+        host_tell(site, g_ptr_array_index(site->hosts, i), number, 0);
+    outbox_notify(site, number, (OrcaNotice){.kind = ORCA_NOTICE_START});
+}
+
+/* NULL unless it is attached. */
+static Orchestrator *find_orchestrator(const OrcaSite *site, uint32_t number)
+{
+    if (number >= site->orchestrators->len)
+        return NULL;
+
+    Orchestrator *orchestrator = &g_array_index(site->orchestrators, Orchestrator, number);
+    return orchestrator->attached ? orchestrator : NULL;
+}
+
+static void detach(OrcaSite *site, Orchestrator *orchestrator)
+{
+    orchestrator->attached = FALSE;
+    while (orchestrator->live->len > 0)
+        job_cancel(site, g_ptr_array_index(orchestrator->live, orchestrator->live->len - 1));
+}
+
+/* Job numbers are the orchestrator's own, so it has no way to name another's job. */
+static void serve(OrcaSite *site, uint32_t number, const OrcaRequest *request)
+{
+    const GPtrArray *jobs = find_orchestrator(site, number)->jobs;
+    Job *job = request->job < jobs->len ? g_ptr_array_index(jobs, request->job) : NULL;
+
+    if (request->kind == ORCA_REQUEST_POLL)
+        return;
+    if (request->kind > ORCA_REQUEST_POLL) {
+        outbox_outcome(site, number, request->action, ORCA_OUTCOME_UNSUPPORTED,
+                       "this world cannot do that");
+    } else if (request->kind == ORCA_REQUEST_SUBMIT && job == NULL) {
+        job_submit(site, number, request);
+    } else if (request->kind == ORCA_REQUEST_SUBMIT || job == NULL) {
+        outbox_outcome(site, number, request->action, ORCA_OUTCOME_REFUSED, "the job is %s",
+                       job == NULL ? "not running" : "running already");
+    } else if (request->kind == ORCA_REQUEST_CANCEL) {
+        job_cancel(site, job);
+        outbox_done(site, number, request->action);
+    } else {
+        intent_add(site, job, request);
+    }
+}
+
+static void hear_from_orchestrator(OrcaSite *site, const OrcaInput *input)
+{
+    Orchestrator *orchestrator = find_orchestrator(site, input->orchestrator);
+
+    if (orchestrator == NULL)
+        return;
+    if (input->kind == ORCA_INPUT_DETACH)
+        detach(site, orchestrator);
+    else
+        for (uint32_t i = 0; i < input->request_count; i++)
+            serve(site, input->orchestrator, &input->requests[i]);
+}
+
+/* Last in a step, because the answer points into the store, which a rescale can move. */
+static void answer_polls(OrcaSite *site, const OrcaInput *input)
+{
+    if (input->kind != ORCA_INPUT_REQUESTS || find_orchestrator(site, input->orchestrator) == NULL)
+        return;
+    for (uint32_t i = 0; i < input->request_count; i++) {
+        if (input->requests[i].kind == ORCA_REQUEST_POLL)
+            metrics_poll(site, input->orchestrator, input->requests[i].as_of_ns);
+    }
+}
+
+static void hear_from_pe(OrcaSite *site, const OrcaInput *input)
+{
+    Pe *pe = pe_find(site, input->pe, input->incarnation);
+
+    if (pe == NULL)
+        return;
+    if (input->kind == ORCA_INPUT_PE_READY)
+        change_pe_ready(site, pe);
+    else if (input->kind == ORCA_INPUT_PE_RETIRED)
+        change_pe_retired(site, pe, input->parcel);
+    else if (input->kind == ORCA_INPUT_PE_FINISHED)
+        pe_set_finished(site, pe, TRUE);
+    else if (input->kind == ORCA_INPUT_PE_FAILED)
+        failure_of_pe(site, pe, input->text);
+    else
+        control_answered(site, pe, input->control, input->accepted);
+}
+
+static void hear_of_host(OrcaSite *site, const OrcaInput *input)
+{
+    Host *host =
+        input->host < site->hosts->len ? g_ptr_array_index(site->hosts, input->host) : NULL;
+
+    if (host == NULL)
+        return;
+    if (input->kind == ORCA_INPUT_HOST_LOST && host->up)
+        failure_of_host(site, host);
+    else if (input->kind == ORCA_INPUT_HOST_UP && !host->up)
+        host_set_up(site, host, TRUE, 0);
+}
+
+static void hear(OrcaSite *site, const OrcaInput *input)
+{
+    switch (input->kind) {
+    case ORCA_INPUT_TICK:
+        alarms_ring(site);
+        break;
+    case ORCA_INPUT_ATTACH:
+        attach(site, input->orchestrator);
+        break;
+    case ORCA_INPUT_DETACH:
+    case ORCA_INPUT_REQUESTS:
+        hear_from_orchestrator(site, input);
+        break;
+    case ORCA_INPUT_PE_READY:
+    case ORCA_INPUT_PE_RETIRED:
+    case ORCA_INPUT_PE_FINISHED:
+    case ORCA_INPUT_PE_FAILED:
+    case ORCA_INPUT_CONTROL_DONE:
+        hear_from_pe(site, input);
+        break;
+    case ORCA_INPUT_HOST_LOST:
+    case ORCA_INPUT_HOST_UP:
+        hear_of_host(site, input);
+        break;
+    case ORCA_INPUT_HOST_JOINED:
+        host_join(site, input->spec);
+        break;
+    }
+}
+
+void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *commands)
+{
+    outbox_clear(site);
+    site->now_ns = MAX(site->now_ns, input->now_ns);
+    meters_accrue(site, site->now_ns);
+
+    hear(site, input);
+    intents_reconcile(site);
+    controls_conclude(site);
+    outbox_announce_units(site);
+    answer_polls(site, input);
+
+    commands->count = site->commands->len;
+    commands->items = (const OrcaCommand *)site->commands->data;
+}

@@ -1,0 +1,282 @@
+/* The site's private state, and what its files offer each other. */
+#pragma once
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/site/site.h"
+
+typedef struct Job Job;
+typedef struct Change Change;
+typedef struct VertexStore VertexStore;
+
+/* Something that wants a tick. `position` is NULL while it is not set. */
+typedef struct Alarm {
+    int64_t at_ns;
+    uint64_t serial;
+    GSequenceIter *position;
+    void (*ring)(OrcaSite *site, void *owner);
+    void *owner;
+} Alarm;
+
+typedef enum {
+    LEASE_RELEASED,
+    LEASE_BOOTING,
+    LEASE_HELD,
+} Lease;
+
+typedef struct {
+    uint32_t number;
+    OrcaHostSpec spec; /* with its own name and tags */
+    uint32_t rank;     /* by name */
+    gboolean up;
+    Lease lease;
+    Alarm alarm; /* the end of its boot, or of its idle time */
+    gboolean unsettled;
+
+    GPtrArray *pes;
+    int64_t load_microcores;
+    uint32_t slots_used;
+    const Job *owner; /* whose exclusive pool it is in */
+    uint32_t owner_pool;
+    gboolean reserved; /* named by that pool, so it stays in it while empty */
+    GSequenceIter *position;
+} Host;
+
+typedef struct {
+    uint32_t number;
+    Job *job;
+    uint32_t unit;
+    uint32_t replica;
+    gboolean member; /* one of its unit's present replicas */
+
+    Host *host;
+    int64_t load_microcores;
+
+    uint32_t incarnation;
+    OrcaPhase phase;
+    gboolean awaited; /* its change waits for it to be ready, or to retire */
+    gboolean finished;
+    int64_t started_ns;
+    GBytes *parcel;
+    Change *change;
+} Pe;
+
+typedef struct {
+    uint32_t parallelism;
+    double load_cores;
+    GPtrArray *pes; /* by replica, with those that a rescale removed or is about to add */
+    GArray *peers;  /* of OrcaPeer: as last announced */
+    gboolean changed;
+} Unit;
+
+/* A host that a pool uses, and for how many PEs. */
+typedef struct {
+    Host *host;
+    uint32_t pes;
+} PoolUse;
+
+struct Job {
+    uint32_t number;
+    uint32_t orchestrator;
+    uint32_t handle; /* the orchestrator's number for it */
+    OrcaRequest submitted;
+    OrcaGraph *graph;
+    Unit *units;
+    GArray **pool_uses; /* of PoolUse, for pools that have a size */
+    VertexStore *stores;
+    OrcaVertexSamples *views;
+
+    GQueue intents;
+    GQueue changes;
+    gboolean unreconciled;
+    gboolean has_run;
+    uint32_t idle_members; /* that are not running */
+};
+
+typedef struct {
+    gboolean attached;
+    GPtrArray *jobs; /* by handle; NULL if refused or cancelled */
+    GPtrArray *live;
+} Orchestrator;
+
+typedef struct {
+    Job *job;
+    uint32_t unit;
+} UnitRef;
+
+/* Quantities that are summed over time, and the sums. */
+typedef struct {
+    int64_t accrued_ns;
+    int64_t replicas;
+    int64_t hosts;
+    int64_t price_micros_per_h;
+    double replica_ns;
+    double host_ns;
+    double cost;
+
+    uint32_t jobs_down;
+    int64_t down_since_ns;
+    int64_t up_since_ns;
+    int64_t down_ns;
+
+    uint64_t rescales;
+    uint64_t pe_failures;
+} Meters;
+
+struct OrcaSite {
+    const OrcaSetup *setup;
+    const OrcaSiteSpec *spec;
+    uint32_t number;
+    OrcaRecorder *recorder;
+    int64_t now_ns;
+
+    GPtrArray *hosts;
+    GHashTable *hosts_by_name;
+    GSequence *hosts_by_load; /* those that are up, in the order that placement tries them */
+    GPtrArray *unsettled_hosts;
+    gboolean has_slots;
+
+    GArray *orchestrators;
+    GPtrArray *jobs; /* by number; NULL once cancelled */
+    GHashTable *jobs_by_name;
+    GPtrArray *pes; /* by number; NULL once its job is cancelled */
+    uint32_t unfinished_pes;
+    GQueue unreconciled_jobs;
+    GArray *changed_units;
+
+    GPtrArray *trading_jobs; /* those that import or export */
+    GArray *connections;
+    GPtrArray *controls;
+    uint32_t control_count;
+
+    GSequence *alarms;
+    uint64_t alarm_count;
+    uint64_t failure_epoch;
+    Meters meters;
+
+    GArray *commands;
+    GArray *garbage; /* what the commands point to */
+};
+
+static inline const OrcaUnit *pe_unit(const Pe *pe)
+{
+    return &pe->job->graph->units[pe->unit];
+}
+
+static inline Pe *job_pe(const Job *job, uint32_t unit, uint32_t replica)
+{
+    return g_ptr_array_index(job->units[unit].pes, replica);
+}
+
+/* outbox.c */
+void outbox_clear(OrcaSite *site);
+void outbox_command(OrcaSite *site, OrcaCommand command);
+void *outbox_keep(OrcaSite *site, void *data, GDestroyNotify destroy); /* until the next step */
+void outbox_notify(OrcaSite *site, uint32_t orchestrator, OrcaNotice notice);
+void outbox_outcome(OrcaSite *site, uint32_t orchestrator, uint32_t action, OrcaOutcome outcome,
+                    const char *format, ...) G_GNUC_PRINTF(5, 6);
+void outbox_done(OrcaSite *site, uint32_t orchestrator, uint32_t action);
+void outbox_unit_changed(OrcaSite *site, Job *job, uint32_t unit);
+void outbox_announce_units(OrcaSite *site);
+void outbox_record(OrcaSite *site, OrcaRecord record);
+
+/* alarm.c */
+void alarm_set(OrcaSite *site, Alarm *alarm, int64_t at_ns);
+void alarm_cancel(Alarm *alarm);
+void alarms_ring(OrcaSite *site);
+
+/* host.c */
+void hosts_init(OrcaSite *site);
+void host_free(void *host);
+void host_join(OrcaSite *site, const OrcaHostSpec *spec);
+void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch);
+void host_tell(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
+void host_reorder(OrcaSite *site, Host *host);
+void hosts_settle(OrcaSite *site);
+
+/* seat.c */
+void seat_take(OrcaSite *site, Pe *pe, Host *host);
+void seat_leave(OrcaSite *site, Pe *pe);
+void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism);
+gboolean seat_fits(const Pe *pe, const Host *host);
+void seats_reserve(OrcaSite *site, Job *job);
+void seats_unreserve(OrcaSite *site, const Job *job);
+
+/* placement.c */
+/* Seats those of `pes` that have no host, all of them or none. */
+gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error);
+/* Where a PE can move to: `wanted` or, for NULL, the best other host. NULL if nowhere. */
+Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted);
+
+/* pe.c */
+Pe *pe_new(OrcaSite *site, Job *job, uint32_t unit);
+Pe *pe_find(const OrcaSite *site, uint32_t number, uint32_t incarnation);
+OrcaPeer pe_peer(const Pe *pe);
+void pe_set_member(OrcaSite *site, Pe *pe, gboolean member);
+void pe_set_phase(OrcaSite *site, Pe *pe, OrcaPhase phase);
+void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished);
+void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind);
+void pe_kill(OrcaSite *site, Pe *pe, OrcaPhase phase);
+
+/* failure.c */
+void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason);
+void failure_of_host(OrcaSite *site, Host *host);
+
+/* job.c */
+Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes);
+void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+void job_cancel(OrcaSite *site, Job *job);
+void job_free(Job *job);
+
+/* intent.c */
+void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request);
+void intents_abandon(OrcaSite *site, Job *job);
+void intent_free(void *intent);
+void intents_revisit(OrcaSite *site, Job *job);
+void intents_revisit_all(OrcaSite *site);
+void intents_reconcile(OrcaSite *site);
+
+/* change.c */
+typedef enum {
+    CHANGE_SUBMIT,
+    CHANGE_RESTART,
+    CHANGE_RESCALE,
+    CHANGE_MOVE,
+    CHANGE_STOP,
+} ChangeKind;
+
+/* Takes `pes`, none of which may be in another change. It begins when its job is reconciled. */
+Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes);
+void change_add_action(Change *change, uint32_t action);
+void change_add_resize(Change *change, uint32_t unit, uint32_t parallelism);
+void change_set_target(Change *change, Host *host);
+void change_pe_ready(OrcaSite *site, Pe *pe);
+void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel);
+void change_pe_failed(OrcaSite *site, Pe *pe);
+gboolean changes_advance(OrcaSite *site, Job *job); /* TRUE if one ended */
+void changes_abandon(OrcaSite *site, Job *job);
+void change_free(void *change);
+
+/* control.c */
+void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);
+void control_answered(OrcaSite *site, const Pe *pe, uint32_t control, gboolean accepted);
+void controls_abandon(OrcaSite *site, const Pe *pe);
+void controls_conclude(OrcaSite *site);
+void control_free(void *control);
+
+/* stream.c */
+GArray *streams_new(void);
+void streams_connect(OrcaSite *site, Job *job);
+void streams_disconnect(OrcaSite *site, const Job *job);
+
+/* metrics.c */
+void metrics_init(Job *job);
+void metrics_free(Job *job);
+void metrics_keep_last(OrcaSite *site, const Pe *pe);
+void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns);
+
+/* meters.c */
+void meters_accrue(OrcaSite *site, int64_t now_ns);
+void meters_count(const OrcaSite *site, uint64_t *counter);
+void meters_job_down(OrcaSite *site, gboolean down);
+void meters_backdate(OrcaSite *site, int64_t failed_ns);
