@@ -1,0 +1,28 @@
+# Shipped operators, written as a user would: against the public header and libc alone.
+operator_libraries = {
+  'standard': files(
+    'aggregate.c',
+    'filter.c',
+    'panes.c',
+    'relay.c',
+    'shed.c',
+    'split.c',
+    'standard.c',
+    'tally.c',
+    'work.c',
+  ),
+}
+
+operator_modules = []
+foreach name, sources : operator_libraries
+  operator_modules += shared_module(
+    name,
+    sources,
+    name_prefix: '',
+    c_args: source_args,
+    gnu_symbol_visibility: 'hidden',
+    dependencies: [public_dep, m_dep],
+    install: true,
+    install_dir: get_option('libdir') / 'spyhop' / 'operators',
+  )
+endforeach

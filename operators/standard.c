@@ -1,0 +1,5 @@
+/* Lists the standard operators for the loader. */
+#include "kinds.h"
+
+ORCA_OPERATORS(&source_kind, &work_kind, &filter_kind, &split_kind, &merge_kind, &aggregate_kind,
+               &shed_kind, &sink_kind, &import_kind, &export_kind);

@@ -1,0 +1,133 @@
+/* Running statistics by key, in flat arrays. */
+#include "tally.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_SLOTS 16U
+#define MOST_SLOTS (1U << 31)
+
+static void index_row(TallyTable *table, uint32_t row)
+{
+    uint32_t at = tally_home(table, table->rows[row].tally.key);
+
+    while (table->slots[at] != 0) {
+        at = (at + 1) & table->mask;
+    }
+    table->slots[at] = row + 1;
+}
+
+/* There are always twice as many slots as there is room for rows. */
+static bool grow(TallyTable *table)
+{
+    if (table->mask + 1 == MOST_SLOTS) {
+        return false;
+    }
+
+    uint32_t slot_count = table->mask == 0 ? FIRST_SLOTS : 2 * (table->mask + 1);
+    uint32_t *slots = calloc(slot_count, sizeof *slots);
+    TallyRow *rows = slots != NULL ? realloc(table->rows, slot_count / 2 * sizeof *rows) : NULL;
+
+    if (rows == NULL) {
+        free(slots);
+        return false;
+    }
+    free(table->slots);
+    table->slots = slots;
+    table->rows = rows;
+    table->mask = slot_count - 1;
+    for (uint32_t row = 0; row < table->count; row++) {
+        index_row(table, row);
+    }
+    return true;
+}
+
+TallyRow *tally_insert(TallyTable *table, uint64_t key, const char *label)
+{
+    if (table->count == (table->mask + 1) / 2 && !grow(table)) {
+        return NULL;
+    }
+
+    TallyRow *row = &table->rows[table->count];
+
+    *row = (TallyRow){.tally = {.key = key, .min = INFINITY, .max = -INFINITY}};
+    if (label != NULL) {
+        row->label = strdup(label);
+        if (row->label == NULL) {
+            return NULL;
+        }
+    }
+    index_row(table, table->count++);
+    return row;
+}
+
+/* Welford's update: a sum of squares would lose a small spread around a large mean. */
+void tally_add_value(Tally *tally, double value)
+{
+    if (isnan(value)) {
+        return;
+    }
+
+    double distance = value - tally->mean;
+
+    tally->values++;
+    tally->sum += value;
+    tally->min = value < tally->min ? value : tally->min;
+    tally->max = value > tally->max ? value : tally->max;
+    tally->mean += distance / (double)tally->values;
+    tally->squares += distance * (value - tally->mean);
+}
+
+bool tally_merge(TallyTable *table, const Tally *part, const char *label)
+{
+    TallyRow *row = tally_find(table, part->key);
+
+    if (row == NULL) {
+        row = tally_insert(table, part->key, label);
+    }
+    if (row == NULL) {
+        return false;
+    }
+
+    Tally *whole = &row->tally;
+
+    whole->count += part->count;
+    if (part->values > 0) {
+        double distance = part->mean - whole->mean;
+        double weight = (double)part->values / (double)(whole->values + part->values);
+
+        whole->squares += part->squares + distance * distance * (double)whole->values * weight;
+        whole->mean += distance * weight;
+        whole->values += part->values;
+        whole->sum += part->sum;
+        whole->min = fmin(whole->min, part->min);
+        whole->max = fmax(whole->max, part->max);
+    }
+    return true;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    uint64_t left = ((const TallyRow *)a)->tally.key;
+    uint64_t right = ((const TallyRow *)b)->tally.key;
+
+    return (left > right) - (left < right);
+}
+
+void tally_sort(TallyTable *table)
+{
+    if (table->count > 1) {
+        qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
+    }
+}
+
+void tally_clear(TallyTable *table)
+{
+    for (uint32_t row = 0; row < table->count; row++) {
+        free(table->rows[row].label);
+    }
+    free(table->rows);
+    free(table->slots);
+    *table = (TallyTable){0};
+}
