@@ -22,6 +22,10 @@ hosting_sources += files(
 )
 hosting_deps += []
 
+# Faults and errands.
+hosting_sources += files('errand.c', 'faults.c')
+hosting_deps += [draws_dep, json_dep, site_dep]
+
 hosting_lib = static_library(
   'hosting',
   hosting_sources,

@@ -255,7 +255,7 @@ static int64_t restore_ns(const OrcaSite *site, const Pe *pe)
         bytes += pe->job->graph->vertices[unit->vertices[i]].state_bytes;
 
     double seconds = bytes / pe->job->units[pe->unit].parallelism / bytes_per_s;
-    return llround(MIN(seconds * NS_PER_S, NEVER_NS / 2.0));
+    return llround(MIN(seconds * NS_PER_S, (double)NEVER_NS / 2));
 }
 
 static void launch(OrcaSite *site, Change *change)

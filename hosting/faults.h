@@ -1,0 +1,42 @@
+/* A run's faults in time order. Every world gets the same ones from the same seed, whatever its
+ * policy does. Faults that overlap add up: a host is back when the last of its outages ends. */
+#pragma once
+
+#include "hosting/plan.h"
+#include "orca/site/site.h"
+
+typedef struct FaultSchedule FaultSchedule;
+
+typedef enum {
+    FAULT_EFFECT_NONE,  /* nothing for the world to do */
+    FAULT_EFFECT_CRASH, /* kill `peer` */
+    FAULT_EFFECT_HOST,  /* `host` is now `up` or not, with costs `slowdown` times as high */
+} FaultEffectKind;
+
+typedef struct {
+    FaultEffectKind kind;
+    uint32_t site;
+    OrcaPeer peer;
+    uint32_t host;
+    gboolean up;
+    double slowdown;
+} FaultEffect;
+
+/* Borrows both. `sites` is by number; the faults of a site that is NULL are left out. */
+FaultSchedule *fault_schedule_new(const RunPlan *plan, OrcaSite *const *sites);
+void fault_schedule_free(FaultSchedule *schedule);
+
+/* Adds a fault during the run. Borrows `spec`. */
+void fault_schedule_add(FaultSchedule *schedule, const OrcaFaultSpec *spec);
+
+/* NEVER_NS when there are no more. */
+int64_t fault_schedule_next_ns(const FaultSchedule *schedule);
+
+/* Takes the next beginning or end of a fault, and records it. */
+FaultEffect fault_schedule_pop(FaultSchedule *schedule);
+
+/* Whether this PE's pushes are being lost. */
+gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);
+
+/* A crash with `for` keeps its PE from becoming ready again until this time. 0 if none does. */
+int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site, uint32_t pe);
