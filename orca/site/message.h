@@ -6,6 +6,8 @@
  * carries it. */
 #pragma once
 
+#include <orca/policy.h>
+
 #include "orca/model/graph.h"
 #include "orca/model/sample.h"
 
@@ -40,23 +42,6 @@ typedef struct {
     const char *const *arguments;
     OrcaSubmission submission;
 } OrcaRequest;
-
-typedef enum {
-    ORCA_OUTCOME_PENDING,
-    ORCA_OUTCOME_DONE,
-    ORCA_OUTCOME_REFUSED, /* nothing was changed */
-    ORCA_OUTCOME_FAILED,
-    ORCA_OUTCOME_UNSUPPORTED, /* not in this world */
-} OrcaOutcome;
-
-typedef enum {
-    ORCA_PHASE_WAITING, /* for a host */
-    ORCA_PHASE_STARTING,
-    ORCA_PHASE_RUNNING,
-    ORCA_PHASE_RETIRING, /* handing over its state */
-    ORCA_PHASE_STOPPED,
-    ORCA_PHASE_FAILED,
-} OrcaPhase;
 
 /* One replica of a unit. */
 typedef struct {
