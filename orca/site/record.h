@@ -15,6 +15,7 @@ typedef enum {
     ORCA_RECORD_FAULT,   /* name (the kind), subject, value (its seconds, or NaN), detail */
     ORCA_RECORD_FIGURE,  /* name, value: a line of the summary */
     ORCA_RECORD_WARNING, /* name (a stable word), detail (a sentence) */
+    ORCA_RECORD_MEASURE, /* job, subject (the operator), name, value, replica: for `calibrate` */
 } OrcaRecordKind;
 
 typedef struct {
