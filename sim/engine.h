@@ -39,6 +39,9 @@ typedef struct {
     /* Records the summary's tuple counts, backlog and latencies. `parcel_tuples` are pending in
      * the sites' hands. Fails if the books do not balance. */
     gboolean (*finish)(SimEngine *engine, uint64_t parcel_tuples, GError **error);
+
+    /* A status or an external command may have changed the working folder. May be NULL. */
+    void (*files_changed)(SimEngine *engine);
 } SimEngineKind;
 
 extern const SimEngineKind sim_tuple_engine;

@@ -1,0 +1,65 @@
+/* Takes the metric pushes that someone will see, and skips the rest: a later push would replace
+ * them unread. */
+#include <math.h>
+
+#include "sim/world.h"
+
+static int64_t round_up(int64_t ns, int64_t period_ns)
+{
+    return (ns + period_ns - 1) / period_ns * period_ns;
+}
+
+/* The last push before `reader_ns`, if it is still to come. */
+static int64_t push_before(const SimWorld *world, const SimSite *site, int64_t reader_ns)
+{
+    int64_t period_ns = site->spec->platform.push_ns;
+    int64_t push_ns = (reader_ns - 1) / period_ns * period_ns;
+
+    if (reader_ns >= NEVER_NS || push_ns <= site->pushed_ns || push_ns < world->now_ns)
+        return NEVER_NS;
+    return push_ns;
+}
+
+int64_t sim_next_push_ns(const SimWorld *world, const SimSite *site)
+{
+    int64_t period_ns = site->spec->platform.push_ns;
+    int64_t stored_ns = round_up(site->pushed_ns + 1, world->plan->setup->resolution_ns);
+    int64_t next_ns = round_up(stored_ns, period_ns);
+
+    /* A fault can make the push before it the last that a PE is known by. */
+    int64_t wanted_ns = push_before(world, site, fault_schedule_next_ns(world->faults));
+    next_ns = MIN(next_ns, wanted_ns);
+
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        const OrcaService *service =
+            orchestrator_service(g_ptr_array_index(site->orchestrators, i));
+        wanted_ns = push_before(world, site, orca_service_next_poll_ns(service));
+        next_ns = MIN(next_ns, wanted_ns);
+    }
+    return next_ns;
+}
+
+void sim_push(SimWorld *world, SimSite *site, gboolean keep)
+{
+    uint32_t pe_count = orca_site_pe_count(site->core);
+    double work_done = 0;
+
+    site->pushed_ns = world->now_ns;
+    for (uint32_t pe = 0; pe < pe_count; pe++) {
+        const OrcaSample *samples = NULL;
+        OrcaPeView view;
+        if (!orca_site_view_pe(site->core, pe, &view) ||
+            fault_schedule_hides(world->faults, site->number, &view))
+            continue;
+
+        uint32_t count = world->kind->sample(world->engine, site->number, pe, &samples);
+        orca_site_push(site->core, pe, view.peer.incarnation, samples, count, keep);
+        if (count > 0 && !isnan(samples->values[ORCA_TUPLES_OUT]))
+            work_done += samples->values[ORCA_TUPLES_OUT];
+    }
+
+    if (work_done != site->work_done) {
+        site->work_done = work_done;
+        world->worked_ns = world->now_ns;
+    }
+}

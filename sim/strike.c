@@ -1,0 +1,49 @@
+/* Makes faults happen in the engine at once, and known to the site after the detection time. */
+#include "sim/world.h"
+
+static void update_engine(SimWorld *world, const SimSite *site, uint32_t number)
+{
+    const SimHost *host = &site->hosts[number];
+
+    world->kind->set_host(world->engine, site->number, number, !host->down && !host->undetected,
+                          host->slowdown);
+}
+
+static void report_if_up(SimWorld *world, SimSite *site, uint32_t host)
+{
+    update_engine(world, site, host);
+    if (!site->hosts[host].down && !site->hosts[host].undetected)
+        sim_task_add(world, site, world->now_ns, &(OrcaInput){ORCA_INPUT_HOST_UP, .host = host});
+}
+
+/* However short the outage, the host's PEs are gone. It takes no work until its site knows. */
+static void detect_loss(SimWorld *world, SimTask *task)
+{
+    task->site->hosts[task->input.host].undetected = FALSE;
+    sim_step_site(world, task->site, task->input);
+    report_if_up(world, task->site, task->input.host);
+}
+
+void sim_strike(SimWorld *world)
+{
+    FaultEffect effect = fault_schedule_pop(world->faults);
+    SimSite *site = &world->sites[effect.site];
+    int64_t detected_ns = world->now_ns + site->spec->platform.detection_ns;
+
+    if (effect.kind == FAULT_EFFECT_CRASH) {
+        OrcaInput failed = {ORCA_INPUT_PE_FAILED, .pe = effect.peer.pe,
+                            .incarnation = effect.peer.incarnation, .text = "crash"};
+        if (world->kind->crash(world->engine, effect.site, effect.peer.pe))
+            sim_task_add(world, site, detected_ns, &failed);
+    } else if (effect.kind == FAULT_EFFECT_HOST) {
+        SimHost *host = &site->hosts[effect.host];
+        if (!effect.up && !host->down && !host->undetected) {
+            OrcaInput lost = {ORCA_INPUT_HOST_LOST, .host = effect.host};
+            host->undetected = TRUE;
+            sim_task_add(world, site, detected_ns, &lost)->run = detect_loss;
+        }
+        host->down = !effect.up;
+        host->slowdown = effect.slowdown;
+        report_if_up(world, site, effect.host);
+    }
+}

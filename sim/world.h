@@ -1,0 +1,75 @@
+/* The simulated control plane: sites and orchestrators over an engine. Private to sim/. */
+#pragma once
+
+#include "base/quantity.h"
+#include "hosting/faults.h"
+#include "hosting/orchestrator.h"
+#include "sim/engine.h"
+
+typedef struct SimWorld SimWorld;
+
+typedef struct {
+    gboolean down;
+    gboolean undetected; /* it went down, and its site has not heard yet */
+    double slowdown;
+} SimHost;
+
+typedef struct {
+    uint32_t number;
+    const OrcaSiteSpec *spec;
+    OrcaSite *core;
+    GPtrArray *orchestrators;
+    SimHost *hosts;
+    int64_t pushed_ns; /* the last push that was taken */
+    double work_done;  /* as of that push: a sum that changes while tuples move */
+} SimSite;
+
+/* Something that the control plane has to do, at once or at a set time. */
+typedef struct SimTask SimTask;
+struct SimTask {
+    void (*run)(SimWorld *world, SimTask *task);
+    int64_t at_ns;
+    uint64_t serial;
+    SimSite *site;
+    OrcaInput input; /* owns its text, parcel and requests */
+};
+
+struct SimWorld {
+    const RunPlan *plan;
+    const SimEngineKind *kind;
+    SimEngine *engine;
+    uint32_t site_count;
+    SimSite *sites;
+    OrcaSite **cores;
+    FaultSchedule *faults;
+
+    int64_t now_ns;
+    GQueue at_once;
+    GSequence *calendar;
+    uint64_t task_count;
+    guint user_events_sent;
+
+    int64_t worked_ns;
+    GError *error;
+};
+
+/* tasks.c */
+SimTask *sim_task_add(SimWorld *world, SimSite *site, int64_t at_ns, const OrcaInput *input);
+void sim_task_free(void *task);
+void sim_tasks_run_at_once(SimWorld *world);
+int64_t sim_tasks_next_ns(const SimWorld *world);
+void sim_tasks_run_next(SimWorld *world);
+
+/* relay.c */
+void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input);
+void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
+                           const OrcaNotice *notice);
+void sim_hear_engine(void *world, uint32_t site, const OrcaInput *input, const OrcaSample *samples,
+                     uint32_t sample_count);
+
+/* strike.c */
+void sim_strike(SimWorld *world);
+
+/* push.c */
+int64_t sim_next_push_ns(const SimWorld *world, const SimSite *site);
+void sim_push(SimWorld *world, SimSite *site, gboolean keep);
