@@ -13,6 +13,15 @@ configure_file(
 
 # Plugins and host services.
 hosting_sources = files(
+  'io_desk.c',
+  'io_files.c',
+  'io_hub.c',
+  'io_lines.c',
+  'io_records.c',
+  'io_scan.c',
+  'io_serve.c',
+  'io_store.c',
+  'io_tcp.c',
   'plugins.c',
 )
 hosting_deps = [base_dep, public_dep, model_dep, gio_dep, gmodule_dep, sqlite_dep, threads_dep]

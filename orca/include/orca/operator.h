@@ -85,6 +85,7 @@ typedef enum {
     ORCA_IO_REPLACE, /* a file: each write atomically becomes its whole content */
     ORCA_IO_CONNECT, /* "host:port": each write is sent */
     ORCA_IO_STORE,   /* a SQLite file: each query gives one DATA per row, then END */
+    ORCA_IO_TABLE,   /* as APPEND, but the first write is a heading, kept only in an empty file */
 } OrcaIoKind;
 
 typedef enum {
@@ -96,9 +97,9 @@ typedef enum {
 typedef struct {
     OrcaIoStatus status;
     uint32_t channel;
-    uint64_t tag; /* of the query */
+    uint64_t tag; /* the query's; for a line, its number in its file or connection, from 1 */
     uint32_t count;
-    const char *const *values; /* a line, or a row's columns; SQL's NULL is NULL */
+    const char *const *values; /* a line (SCAN: then its file's name), or a row, NULLs included */
 } OrcaIoEvent;
 
 /* ---- The operator and its host ---- */

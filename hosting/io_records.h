@@ -1,0 +1,32 @@
+/* Events and requests packed end to end, so that threads trade them in batches. */
+#pragma once
+
+#include <glib.h>
+#include <orca/operator.h>
+
+/* `size` bytes follow: raw data, or `count` values. */
+typedef struct {
+    uint64_t tag;
+    uint32_t code; /* an OrcaIoStatus, or a kind of request */
+    uint32_t channel;
+    uint32_t count;
+    uint32_t size;
+} IoRecord;
+
+/* A batch and how far it has been read. */
+typedef struct {
+    GString *bytes;
+    size_t at;
+} IoBatch;
+
+/* Appends a record of values, each of which may be NULL. */
+void io_records_put(GString *bytes, IoRecord record, const char *const *values);
+
+/* Copies the next header and returns its payload, without moving on. NULL at the end. */
+const char *io_records_peek(const IoBatch *batch, IoRecord *record);
+
+/* Makes `values` point into the payload. */
+void io_records_values(const IoRecord *record, const char *payload, GPtrArray *values);
+
+/* Trades a batch that has been read for the bytes that have gathered since. */
+void io_records_swap(IoBatch *batch, GString **gathered);
