@@ -4,12 +4,15 @@ operator_libraries = {
     'aggregate.c',
     'filter.c',
     'panes.c',
+    'readers.c',
     'relay.c',
+    'rows.c',
     'shed.c',
     'split.c',
     'standard.c',
     'tally.c',
     'work.c',
+    'writers.c',
   ),
 }
 
