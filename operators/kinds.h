@@ -18,3 +18,5 @@ extern const OrcaOperatorKind directory_source_kind;
 extern const OrcaOperatorKind tcp_source_kind;
 extern const OrcaOperatorKind file_sink_kind;
 extern const OrcaOperatorKind tcp_sink_kind;
+extern const OrcaOperatorKind store_source_kind;
+extern const OrcaOperatorKind store_sink_kind;

@@ -10,10 +10,21 @@ operator_libraries = {
     'shed.c',
     'split.c',
     'standard.c',
+    'stores.c',
     'tally.c',
     'work.c',
     'writers.c',
   ),
+  'sentiment': files(
+    'sentiment/classifier.c',
+    'sentiment/matcher.c',
+    'sentiment/miner.c',
+    'sentiment/posts.c',
+    'sentiment/sentiment.c',
+    'sentiment/words.c',
+  ),
+  'market': files('market/market.c', 'market/trades.c', 'market/trend.c', 'market/viewer.c', 'tally.c'),
+  'profiles': files('profiles/profiles.c'),
 }
 
 operator_modules = []

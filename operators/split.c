@@ -1,4 +1,4 @@
-/* Split shares one stream among its output ports. */
+/* Split shares one stream among its output ports. The control command `port` moves a switch. */
 #include <stdlib.h>
 
 #include "kinds.h"
@@ -9,12 +9,14 @@ typedef enum {
     SPLIT_KEY,
     SPLIT_CONDITIONS,
     SPLIT_COPY,
+    SPLIT_SWITCH,
 } SplitMode;
 
 typedef struct {
     SplitMode mode;
     uint32_t outputs;
-    uint32_t turn;
+    uint32_t turn;    /* the next port in turn, or where the switch stands */
+    double *position; /* of the switch */
     uint32_t condition_count;
     OrcaCondition **conditions; /* one per port; the last port may lack one and take the rest */
 } Split;
@@ -88,6 +90,10 @@ static void open_split(OrcaOperator *op)
 
     split->outputs = orca_operator_info(op)->outputs;
     split->mode = !by->given && conditions[0] != '\0' ? SPLIT_CONDITIONS : (SplitMode)by->number;
+    if (split->mode == SPLIT_SWITCH) {
+        split->position = orca_metric(op, "port", ORCA_GAUGE);
+        *split->position = 0;
+    }
     if (split->mode == SPLIT_CONDITIONS) {
         compile_conditions(op, conditions);
     } else if (conditions[0] != '\0') {
@@ -119,10 +125,32 @@ static void process(OrcaOperator *op, uint32_t input, const OrcaTuple *tuple)
             orca_emit(op, port++, tuple);
         }
         break;
+    case SPLIT_SWITCH:
+        port = split->turn;
+        break;
     }
     if (port < split->outputs) {
         orca_emit(op, port, tuple);
     }
+}
+
+static bool control(OrcaOperator *op, const char *command, const char *argument)
+{
+    Split *split = op->state;
+
+    if (split->mode != SPLIT_SWITCH || strcmp(command, "port") != 0 || argument == NULL) {
+        return false;
+    }
+
+    char *end = NULL;
+    long port = strtol(argument, &end, 10);
+
+    if (end == argument || *end != '\0' || port < 0 || port >= (long)split->outputs) {
+        return false;
+    }
+    split->turn = (uint32_t)port;
+    *split->position = split->turn;
+    return true;
 }
 
 static void save(OrcaOperator *op)
@@ -142,6 +170,9 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
         memcpy(&split->turn, data, size);
         split->turn %= split->outputs;
     }
+    if (split->position != NULL) {
+        *split->position = split->turn;
+    }
 }
 
 static void close_split(OrcaOperator *op)
@@ -153,7 +184,7 @@ static void close_split(OrcaOperator *op)
 
 static const OrcaParam params[] = {
     {"by", ORCA_PARAM_CHOICE, "turn", "how a port is chosen",
-     .choices = "turn,key,conditions,copy"},
+     .choices = "turn,key,conditions,copy,switch"},
     {"conditions", ORCA_PARAM_TEXT, "", .help = "one per port, between ';'; the first met wins"},
     {0},
 };
@@ -161,12 +192,14 @@ static const OrcaParam params[] = {
 const OrcaOperatorKind split_kind = {
     .size = sizeof(OrcaOperatorKind),
     .name = "Split",
-    .summary = "Shares its input among its outputs in turn, by key or by conditions, or copies it",
+    .summary =
+        "Shares its input among outputs in turn, by key, conditions or a switch, or copies it",
     .params = params,
     .outputs = 2,
     .state_size = sizeof(Split),
     .open = open_split,
     .process = process,
+    .control = control,
     .save = save,
     .restore = restore,
     .close = close_split,

@@ -79,19 +79,8 @@ void tally_add_value(Tally *tally, double value)
     tally->squares += distance * (value - tally->mean);
 }
 
-bool tally_merge(TallyTable *table, const Tally *part, const char *label)
+void tally_combine(Tally *whole, const Tally *part)
 {
-    TallyRow *row = tally_find(table, part->key);
-
-    if (row == NULL) {
-        row = tally_insert(table, part->key, label);
-    }
-    if (row == NULL) {
-        return false;
-    }
-
-    Tally *whole = &row->tally;
-
     whole->count += part->count;
     if (part->values > 0) {
         double distance = part->mean - whole->mean;
@@ -104,6 +93,19 @@ bool tally_merge(TallyTable *table, const Tally *part, const char *label)
         whole->min = fmin(whole->min, part->min);
         whole->max = fmax(whole->max, part->max);
     }
+}
+
+bool tally_merge(TallyTable *table, const Tally *part, const char *label)
+{
+    TallyRow *row = tally_find(table, part->key);
+
+    if (row == NULL) {
+        row = tally_insert(table, part->key, label);
+    }
+    if (row == NULL) {
+        return false;
+    }
+    tally_combine(&row->tally, part);
     return true;
 }
 

@@ -57,6 +57,8 @@ TallyRow *tally_insert(TallyTable *table, uint64_t key, const char *label);
 /* Leaves out NaN, and does not touch `count`. */
 void tally_add_value(Tally *tally, double value);
 
+void tally_combine(Tally *whole, const Tally *part);
+
 /* Adds `part` to the row of its key. False when memory runs out. */
 bool tally_merge(TallyTable *table, const Tally *part, const char *label);
 
