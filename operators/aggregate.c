@@ -46,6 +46,7 @@ typedef struct {
     int64_t next_window;   /* all before it have had their result */
     double *results;
     double *late_tuples;
+    double results_per_tuple; /* in the flow engine */
 } Aggregate;
 
 /* Saved per key and pane. The label follows, with its NUL. */
@@ -319,6 +320,21 @@ static void close_aggregate(OrcaOperator *op)
     panes_clear(&self->panes);
 }
 
+/* Each slide gives one result for every key that its window has seen. */
+static void model_flow(OrcaOperator *op, OrcaFlow *flow)
+{
+    Aggregate *self = op->state;
+    double slide_s = (double)self->slide_ns / ORCA_SECOND;
+    double tuples = flow->in_per_s * slide_s * (double)self->panes.span;
+    double keys = self->key_mask != 0 ? flow->distinct_keys(op, tuples) : -expm1(-tuples);
+
+    *self->results += flow->taken * self->results_per_tuple;
+    self->results_per_tuple = tuples > 0 ? keys / slide_s / flow->in_per_s : 0;
+    flow->selectivity[0] = self->results_per_tuple;
+    flow->delay_s = (double)self->lateness_ns / ORCA_SECOND;
+    flow->aggregates = true;
+}
+
 static const OrcaParam params[] = {
     {"window", ORCA_PARAM_DURATION, NULL, .help = "the length of a window"},
     {"slide", ORCA_PARAM_DURATION, "", .help = "from one window to the next; else they tumble"},
@@ -346,4 +362,6 @@ const OrcaOperatorKind aggregate_kind = {
     .save = save,
     .restore = restore,
     .close = close_aggregate,
+    .flow = model_flow,
+    .flow_metrics = "results",
 };

@@ -80,6 +80,14 @@ static void close_filter(OrcaOperator *op)
     free(filter->replacement);
 }
 
+static void model_flow(OrcaOperator *op, OrcaFlow *flow)
+{
+    Filter *filter = op->state;
+
+    flow->try_examples(op, flow);
+    *filter->rejected_tuples += flow->taken * (1 - flow->selectivity[0]);
+}
+
 static const OrcaParam params[] = {
     {"condition", ORCA_PARAM_TEXT, NULL, .help = "what a tuple must meet, such as price > 10"},
     {0},
@@ -97,4 +105,6 @@ const OrcaOperatorKind filter_kind = {
     .save = save,
     .restore = restore,
     .close = close_filter,
+    .flow = model_flow,
+    .flow_metrics = "rejected_tuples",
 };

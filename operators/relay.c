@@ -7,12 +7,19 @@ static void pass_on(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     orca_emit(op, 0, tuple);
 }
 
+static void flow_on(OrcaOperator *op, OrcaFlow *flow)
+{
+    (void)op;
+    flow->selectivity[0] = 1;
+}
+
 const OrcaOperatorKind source_kind = {
     .size = sizeof(OrcaOperatorKind),
     .role = ORCA_ROLE_SOURCE,
     .name = "Source",
     .summary = "Offers tuples at a rate or from a trace, as a log topic does",
     .process = pass_on,
+    .flow = flow_on,
 };
 
 const OrcaOperatorKind merge_kind = {
@@ -20,6 +27,7 @@ const OrcaOperatorKind merge_kind = {
     .name = "Merge",
     .summary = "Joins streams into one, in order of arrival",
     .process = pass_on,
+    .flow = flow_on,
 };
 
 const OrcaOperatorKind import_kind = {
@@ -27,6 +35,7 @@ const OrcaOperatorKind import_kind = {
     .name = "Import",
     .summary = "Receives streams that other jobs export",
     .process = pass_on,
+    .flow = flow_on,
 };
 
 const OrcaOperatorKind export_kind = {
@@ -34,6 +43,7 @@ const OrcaOperatorKind export_kind = {
     .name = "Export",
     .summary = "Offers a stream to other jobs",
     .process = pass_on,
+    .flow = flow_on,
 };
 
 const OrcaOperatorKind sink_kind = {

@@ -71,6 +71,15 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
     }
 }
 
+static void model_flow(OrcaOperator *op, OrcaFlow *flow)
+{
+    Shed *shed = op->state;
+
+    flow->shed_share = *shed->share;
+    flow->selectivity[0] = 1 - *shed->share;
+    *shed->shed_tuples += flow->taken * *shed->share;
+}
+
 static const OrcaParam params[] = {
     {"share", ORCA_PARAM_NUMBER, "0", "the share of tuples to drop", .max = 1},
     {0},
@@ -87,4 +96,6 @@ const OrcaOperatorKind shed_kind = {
     .control = control,
     .save = save,
     .restore = restore,
+    .flow = model_flow,
+    .flow_metrics = "share,shed_tuples",
 };

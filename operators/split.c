@@ -182,6 +182,18 @@ static void close_split(OrcaOperator *op)
     free(split->conditions);
 }
 
+static void model_flow(OrcaOperator *op, OrcaFlow *flow)
+{
+    const Split *split = op->state;
+
+    for (uint32_t port = 0; port < split->outputs; port++) {
+        flow->selectivity[port] = split->mode == SPLIT_COPY ? 1 : 1.0 / split->outputs;
+    }
+    if (split->mode == SPLIT_KEY || split->mode == SPLIT_CONDITIONS) {
+        flow->try_examples(op, flow);
+    }
+}
+
 static const OrcaParam params[] = {
     {"by", ORCA_PARAM_CHOICE, "turn", "how a port is chosen",
      .choices = "turn,key,conditions,copy,switch"},
@@ -203,4 +215,5 @@ const OrcaOperatorKind split_kind = {
     .save = save,
     .restore = restore,
     .close = close_split,
+    .flow = model_flow,
 };

@@ -39,6 +39,13 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
     }
 }
 
+static void model_flow(OrcaOperator *op, OrcaFlow *flow)
+{
+    const Carry *carry = op->state;
+
+    flow->selectivity[0] = (double)carry->step / (double)CARRY_ONE;
+}
+
 static const OrcaParam params[] = {
     {"selectivity", ORCA_PARAM_NUMBER, "1", "tuples out per tuple in", .max = CARRY_MAX_RATIO},
     {0},
@@ -54,4 +61,5 @@ const OrcaOperatorKind work_kind = {
     .process = process,
     .save = save,
     .restore = restore,
+    .flow = model_flow,
 };

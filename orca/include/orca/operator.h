@@ -125,6 +125,26 @@ typedef enum {
     ORCA_EXTENDS = 1 << 1,
 } OrcaOperatorFlags;
 
+typedef struct OrcaFlow OrcaFlow;
+
+/* A question to one replica from an engine that moves rates, not tuples, and the answer. */
+struct OrcaFlow {
+    uint32_t size;
+    double in_per_s;
+    double taken; /* tuples since the last question: what counters are to be moved on by */
+
+    /* Sets `selectivity` and `shed_share` to what process() does to example tuples in the
+     * operator's present shared state. False, and changes nothing, if there are none. */
+    bool (*try_examples)(OrcaOperator *op, OrcaFlow *flow);
+    /* How many different keys to expect among so many of this replica's tuples. */
+    double (*distinct_keys)(OrcaOperator *op, double tuples);
+
+    double *selectivity; /* by output port; they begin as equal parts of the declared one */
+    double shed_share;
+    double delay_s;  /* how late its results are, apart from `cost` and `wait` */
+    bool aggregates; /* it keeps its input and makes results, whose number depends on `in_per_s` */
+};
+
 /* Every callback may be NULL. */
 struct OrcaOperatorKind {
     uint32_t size; /* sizeof(OrcaOperatorKind) */
@@ -158,6 +178,12 @@ struct OrcaOperatorKind {
 
     /* Frees what open() allocated. It may not call the host. */
     void (*close)(OrcaOperator *op);
+
+    /* Stands in for process(), timer() and io() in the flow engine: answers for the stream as a
+     * whole, and updates the metrics that `flow_metrics` lists, as in "share,shed_tuples". It is
+     * asked again after control(). Without it, the declared selectivity is used. */
+    void (*flow)(OrcaOperator *op, OrcaFlow *flow);
+    const char *flow_metrics;
 };
 
 /* Once per library: ORCA_OPERATORS(&first_kind, &second_kind); */
