@@ -42,6 +42,10 @@ typedef struct {
 
     /* A status or an external command may have changed the working folder. May be NULL. */
     void (*files_changed)(SimEngine *engine);
+
+    /* Why the run cannot go on in this engine, or NULL while it can. May be NULL. */
+    const GError *(*refusal)(SimEngine *engine);
 } SimEngineKind;
 
 extern const SimEngineKind sim_tuple_engine;
+extern const SimEngineKind sim_flow_engine;

@@ -182,6 +182,14 @@ static gboolean is_over(const SimWorld *world)
     return TRUE;
 }
 
+static void hear_refusal(SimWorld *world)
+{
+    const GError *refusal = world->kind->refusal ? world->kind->refusal(world->engine) : NULL;
+
+    if (refusal != NULL && world->error == NULL)
+        world->error = g_error_copy(refusal);
+}
+
 static void run(SimWorld *world)
 {
     const RunPlan *plan = world->plan;
@@ -198,6 +206,7 @@ static void run(SimWorld *world)
         if (!do_what_is_due(world, &next_ns))
             world->now_ns = world->kind->advance(world->engine, next_ns);
         sim_tasks_run_at_once(world);
+        hear_refusal(world);
         if (world->error == NULL)
             plan->progress(plan, world->now_ns, &world->error);
     }
