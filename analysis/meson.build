@@ -1,0 +1,25 @@
+analysis_resources = gnome.compile_resources(
+  'resources',
+  'analysis.gresource.xml',
+  c_name: 'analysis',
+)
+analysis_deps = [model_dep, codec_dep, draws_dep, gio_dep, sqlite_dep]
+
+analysis_lib = static_library(
+  'analysis',
+  analysis_resources,
+  'batch.c',
+  'figures.c',
+  'inquiry.c',
+  'journal.c',
+  'reservoir.c',
+  'resolution.c',
+  'rollup.c',
+  'run.c',
+  'sql.c',
+  'store.c',
+  'writer.c',
+  c_args: source_args,
+  dependencies: analysis_deps,
+)
+analysis_dep = declare_dependency(link_with: analysis_lib, dependencies: analysis_deps)

@@ -1,0 +1,9 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<gresources>
+  <gresource prefix="/analysis">
+    <file>sql/read.sql</file>
+    <file>sql/tables.sql</file>
+    <file>sql/views.sql</file>
+    <file>sql/write.sql</file>
+  </gresource>
+</gresources>

@@ -1,0 +1,53 @@
+/* Lists the figures that a summary can hold. */
+#include "analysis/figures.h"
+
+#include <glib.h>
+
+static const struct {
+    const char *name;
+    const char *meaning;
+} figures[] = {
+    {"tuples_offered", "came due at the sources"},
+    {"tuples_created", "were added by operators"},
+    {"tuples_delivered", "reached a sink"},
+    {"tuples_filtered", "were consumed by operators"},
+    {"tuples_shed", "were dropped under load"},
+    {"tuples_lost", "went down with a PE or a job, or expired"},
+    {"tuples_pending", "were still on their way at the end"},
+    {"backlog_peak", "the most that waited at the sources"},
+    {"latency_mean_s", "from due time to sink"},
+    {"latency_p50_s", ""},
+    {"latency_p99_s", ""},
+    {"slo_violation_s", "outside the latency objective"},
+    {"downtime_s", "with some PE not running"},
+    {"recovery_s", "from a failure until caught up"},
+    {"overprovisioned_s", "with more replicas than the load needed"},
+    {"underprovisioned_s", "with fewer replicas than the load needed"},
+    {"replica_seconds", "of every placed replica"},
+    {"host_seconds", "of every allocated host"},
+    {"cost", "of those hosts, at their prices"},
+    {"rescales", ""},
+    {"pe_failures", ""},
+};
+
+const char *const *figure_names(void)
+{
+    static const char *names[G_N_ELEMENTS(figures) + 1];
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        names[i] = figures[i].name;
+    return names;
+}
+
+unsigned figure_rank(const char *name)
+{
+    unsigned rank = 0;
+    while (rank < G_N_ELEMENTS(figures) && !g_str_equal(figures[rank].name, name))
+        rank++;
+    return rank;
+}
+
+const char *figure_meaning(const char *name)
+{
+    unsigned rank = figure_rank(name);
+    return rank < G_N_ELEMENTS(figures) ? figures[rank].meaning : "";
+}

@@ -1,0 +1,183 @@
+/* Runs a user's SQL within bounds.
+ *
+ * Temporary views that hold one run's rows hide the public views of the same names, and an
+ * authorizer refuses any way around them. */
+#include "analysis/inquiry.h"
+
+#include <sqlite3.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/suggest.h"
+
+#define STEPS_BETWEEN_LOOKS 100000
+#define LONGEST_VALUE_BYTES (16 << 20)
+#define NO_TABLE "no such table: "
+
+typedef struct {
+    sqlite3 *connection;
+    GPtrArray *views; /* their names, then NULL */
+    sqlite3_stmt *statement;
+    double deadline_s;
+    int usual_length;
+} Inquiry;
+
+static double cpu_time_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static int is_overdue(void *data)
+{
+    return cpu_time_s() > ((const Inquiry *)data)->deadline_s;
+}
+
+static gboolean is_view(const Inquiry *inquiry, const char *name)
+{
+    for (char **view = (char **)inquiry->views->pdata; name != NULL && *view != NULL; view++) {
+        if (g_ascii_strcasecmp(*view, name) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static int authorize(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
+                     const char *database, const char *within)
+{
+    const Inquiry *inquiry = data;
+
+    /* Some pragmas take effect as they are compiled. Writes are refused once they have been. */
+    if (action == SQLITE_PRAGMA || action == SQLITE_ATTACH || action == SQLITE_DETACH ||
+        action == SQLITE_TRANSACTION || action == SQLITE_SAVEPOINT)
+        return SQLITE_DENY;
+    if (action != SQLITE_READ || is_view(inquiry, within))
+        return SQLITE_OK;
+
+    gboolean has_all_runs = g_ascii_strncasecmp(table, "stored_", strlen("stored_")) == 0 ||
+                            (is_view(inquiry, table) && database != NULL &&
+                             g_ascii_strcasecmp(database, "main") == 0);
+    return has_all_runs ? SQLITE_DENY : SQLITE_OK;
+}
+
+/* `format` takes a view's name twice, then the run. */
+static void for_each_view(const Inquiry *inquiry, const char *format, int64_t run_id)
+{
+    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++) {
+        char *sql = sqlite3_mprintf(format, *view, *view, (sqlite3_int64)run_id);
+        sqlite3_exec(inquiry->connection, sql, NULL, NULL, NULL);
+        sqlite3_free(sql);
+    }
+}
+
+static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, double patience_s)
+{
+    g_autoptr(Query) names = store_query(store, "view_names", NULL);
+    inquiry->connection = store_connection(store);
+    inquiry->views = g_ptr_array_new_with_free_func(g_free);
+    while (query_next(names))
+        g_ptr_array_add(inquiry->views, g_strdup(query_text(names, 0)));
+    g_ptr_array_add(inquiry->views, NULL);
+
+    for_each_view(inquiry,
+                  "CREATE TEMP VIEW \"%w\" AS SELECT * FROM main.\"%w\" WHERE run_id = %lld",
+                  run_id);
+    inquiry->deadline_s = cpu_time_s() + patience_s;
+    inquiry->usual_length =
+        sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
+    sqlite3_set_authorizer(inquiry->connection, authorize, inquiry);
+    sqlite3_progress_handler(inquiry->connection, STEPS_BETWEEN_LOOKS, is_overdue, inquiry);
+}
+
+static void inquiry_clear(Inquiry *inquiry)
+{
+    sqlite3_finalize(inquiry->statement);
+    sqlite3_progress_handler(inquiry->connection, 0, NULL, NULL);
+    sqlite3_set_authorizer(inquiry->connection, NULL, NULL);
+    sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, inquiry->usual_length);
+    for_each_view(inquiry, "DROP VIEW temp.\"%w\"", 0);
+    g_ptr_array_unref(inquiry->views);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
+
+static gboolean refuse_reach(GError **error)
+{
+    return spyhop_bad_input(error, "the query may only read this run's views; write one SELECT "
+                                   "on them, by their plain names");
+}
+
+static gboolean refuse_sql(const Inquiry *inquiry, int code, GError **error)
+{
+    const char *cause = sqlite3_errmsg(inquiry->connection);
+    if (code == SQLITE_AUTH || g_str_has_prefix(cause, "cannot modify"))
+        return refuse_reach(error);
+    if (!g_str_has_prefix(cause, NO_TABLE))
+        return spyhop_bad_input(error, "bad SQL, %s; docs/results.md lists the views and columns",
+                                cause);
+
+    const char *typed = cause + strlen(NO_TABLE);
+    g_autofree char *fix = suggest_fix(typed, (const char *const *)inquiry->views->pdata);
+    return spyhop_bad_input(error, "no view '%s'; %s", typed, fix);
+}
+
+static gboolean compile(Inquiry *inquiry, const char *sql, GError **error)
+{
+    const char *rest = NULL;
+    int code = sqlite3_prepare_v2(inquiry->connection, sql, -1, &inquiry->statement, &rest);
+    if (code != SQLITE_OK)
+        return refuse_sql(inquiry, code, error);
+    if (inquiry->statement == NULL || !sqlite3_stmt_readonly(inquiry->statement) ||
+        sqlite3_stmt_isexplain(inquiry->statement))
+        return refuse_reach(error);
+
+    sqlite3_stmt *second = NULL;
+    code = sqlite3_prepare_v2(inquiry->connection, rest, -1, &second, NULL);
+    gboolean alone = code == SQLITE_OK && second == NULL;
+    sqlite3_finalize(second);
+    if (!alone)
+        return spyhop_bad_input(error, "there is more than one statement; write one SELECT");
+
+    int columns = sqlite3_column_count(inquiry->statement);
+    return columns == 1 ||
+           spyhop_bad_input(error, "the query has %d columns; select one value", columns);
+}
+
+gboolean inquiry_check(const char *sql, GError **error)
+{
+    g_autoptr(Store) empty = store_open(NULL, STORE_CREATE, error);
+    if (empty == NULL)
+        return FALSE;
+
+    g_auto(Inquiry) inquiry = {0};
+    inquiry_open(&inquiry, empty, 0, INQUIRY_PATIENCE_S);
+    return compile(&inquiry, sql, error);
+}
+
+gboolean inquiry_ask(Store *store, int64_t run_id, const char *sql, double patience_s,
+                     double *value, GError **error)
+{
+    g_auto(Inquiry) inquiry = {0};
+    inquiry_open(&inquiry, store, run_id, patience_s);
+    if (!compile(&inquiry, sql, error))
+        return FALSE;
+
+    int code = sqlite3_step(inquiry.statement);
+    if (code == SQLITE_DONE)
+        return spyhop_bad_input(error, "the query gave no row");
+    if (code == SQLITE_ROW) {
+        int type = sqlite3_value_numeric_type(sqlite3_column_value(inquiry.statement, 0));
+        if (type != SQLITE_INTEGER && type != SQLITE_FLOAT)
+            return spyhop_bad_input(error, "the query gave %s",
+                                    type == SQLITE_NULL ? "NULL" : "text, not a number");
+        *value = sqlite3_column_double(inquiry.statement, 0);
+        code = sqlite3_step(inquiry.statement);
+    }
+    if (code == SQLITE_ROW)
+        return spyhop_bad_input(error, "the query gave more than one row");
+    if (code == SQLITE_INTERRUPT)
+        return spyhop_bad_input(error, "the query was stopped after %g s", patience_s);
+    return code == SQLITE_DONE ||
+           spyhop_bad_input(error, "the query failed: %s", sqlite3_errmsg(inquiry.connection));
+}

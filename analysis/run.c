@@ -1,0 +1,152 @@
+/* Reads a stored run's heading and summary. */
+#include "analysis/run.h"
+
+#include "analysis/figures.h"
+#include "base/error.h"
+
+static int compare_figures(gconstpointer first, gconstpointer second)
+{
+    const Figure *a = first;
+    const Figure *b = second;
+    int order = (int)figure_rank(a->name) - (int)figure_rank(b->name);
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+static GArray *load_summary(Store *store, int64_t id)
+{
+    GArray *summary = g_array_new(FALSE, FALSE, sizeof(Figure));
+    g_autoptr(Query) query = store_query(store, "summary", CELLS(cell_int(id)));
+    while (query_next(query)) {
+        Figure figure = {g_strdup(query_text(query, 0)), query_real(query, 1)};
+        g_array_append_val(summary, figure);
+    }
+    g_array_sort(summary, compare_figures);
+    return summary;
+}
+
+static char *load_params(Store *store, int64_t id)
+{
+    GString *params = g_string_new(NULL);
+    g_autoptr(Query) query = store_query(store, "given_params", CELLS(cell_int(id)));
+    while (query_next(query))
+        g_string_append_printf(params, "%s%s", params->len > 0 ? " " : "", query_text(query, 0));
+    return g_string_free(params, FALSE);
+}
+
+static GArray *load_ids(Store *store)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(Query) query = store_query(store, "run_ids", NULL);
+    while (query_next(query)) {
+        int64_t id = query_int(query, 0);
+        g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
+static void refuse_missing(Store *store, const char *typed, GError **error)
+{
+    g_autoptr(GArray) ids = load_ids(store);
+    if (!store_check(store, error))
+        return;
+    if (ids->len == 0)
+        spyhop_bad_input(error, "%s: it holds no runs; make one with `spyhop sim`",
+                         store_path(store));
+    else
+        spyhop_bad_input(error,
+                         "%s: no run '%s'; give a number from %" G_GINT64_FORMAT
+                         " to %" G_GINT64_FORMAT ", or 'last'",
+                         store_path(store), typed, g_array_index(ids, int64_t, 0),
+                         g_array_index(ids, int64_t, ids->len - 1));
+}
+
+Run *run_load(Store *store, int64_t id, GError **error)
+{
+    g_autoptr(Query) query = store_query(store, "run", CELLS(cell_int(id)));
+    if (!query_next(query)) {
+        g_autofree char *typed = g_strdup_printf("%" G_GINT64_FORMAT, id);
+        refuse_missing(store, typed, error);
+        return NULL;
+    }
+
+    g_autoptr(Run) run = g_new0(Run, 1);
+    char **texts[] = {&run->scenario, &run->world, &run->policy,   &run->seed,  &run->status,
+                      &run->digest,   &run->path,  &run->resolved, &run->folder};
+    double *numbers[] = {&run->duration_s, &run->warmup_s, &run->resolution_s, &run->wall_s,
+                         &run->speed};
+    int column = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = g_strdup(query_text(query, column++));
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        *numbers[i] = query_real(query, column++);
+    run->id = id;
+    run->params = load_params(store, id);
+    run->summary = load_summary(store, id);
+    return store_check(store, error) ? g_steal_pointer(&run) : NULL;
+}
+
+Run *run_find(Store *store, const char *typed, GError **error)
+{
+    gint64 id = 0;
+    if (g_ascii_string_to_signed(typed, 10, 1, G_MAXINT64, &id, NULL))
+        return run_load(store, id, error);
+
+    g_autoptr(GArray) ids = load_ids(store);
+    if (ids->len > 0 && g_str_equal(typed, "last"))
+        return run_load(store, g_array_index(ids, int64_t, ids->len - 1), error);
+    refuse_missing(store, typed, error);
+    return NULL;
+}
+
+GPtrArray *runs_find(Store *store, char *const *typed, GError **error)
+{
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
+    g_autoptr(GArray) ids = load_ids(store);
+    gboolean all = typed[0] == NULL;
+    guint count = all ? ids->len : g_strv_length((char **)typed);
+
+    if (count == 0) {
+        refuse_missing(store, "", error);
+        return NULL;
+    }
+    for (guint i = 0; i < count; i++) {
+        Run *run = all ? run_load(store, g_array_index(ids, int64_t, i), error)
+                       : run_find(store, typed[i], error);
+        if (run == NULL)
+            return NULL;
+        g_ptr_array_add(runs, run);
+    }
+    return g_steal_pointer(&runs);
+}
+
+void run_free(Run *run)
+{
+    char *texts[] = {run->scenario, run->world,  run->policy, run->params,   run->seed,
+                     run->status,   run->digest, run->path,   run->resolved, run->folder};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    for (guint i = 0; i < run->summary->len; i++)
+        g_free(g_array_index(run->summary, Figure, i).name);
+    g_array_unref(run->summary);
+    g_free(run);
+}
+
+double run_figure(const Run *run, const char *name)
+{
+    for (guint i = 0; i < run->summary->len; i++) {
+        const Figure *figure = &g_array_index(run->summary, Figure, i);
+        if (g_str_equal(figure->name, name))
+            return figure->value;
+    }
+    return NAN;
+}
+
+gboolean run_is_simulated(const Run *run)
+{
+    return isnan(run->speed);
+}
+
+gboolean run_is_complete(const Run *run)
+{
+    return g_str_equal(run->status, "complete");
+}

@@ -1,0 +1,68 @@
+-- Statements that store a run. Except in begin_run and the two for abandoned runs, ?1 is the run.
+
+-- name: begin_run
+INSERT INTO stored_runs (scenario, world, policy, seed, status, label, started_at, warmup_s, speed,
+                         version, machine, process, path, resolved)
+VALUES (?, ?, ?, ?, 'running', ?, strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?, ?, ?, ?, ?, ?)
+RETURNING run_id;
+
+-- name: unfinished_runs
+SELECT run_id, process FROM stored_runs WHERE status = 'running' AND machine = ?;
+
+-- name: abandon_run
+UPDATE stored_runs SET status = 'interrupted', error = 'its process was killed'
+WHERE run_id = ? AND status = 'running';
+
+-- name: advance_run
+UPDATE stored_runs SET duration_s = ?2, wall_s = ?3, resolution_s = ?4 WHERE run_id = ?1;
+
+-- name: end_run
+UPDATE stored_runs SET status = ?2, digest = ?3, error = ?4, folder = ?5 WHERE run_id = ?1;
+
+-- name: add_param
+INSERT INTO stored_params VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: add_input
+INSERT INTO stored_inputs VALUES (?, ?, ?, ?, ?);
+
+-- name: add_operator
+INSERT INTO stored_operators VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_edge
+INSERT INTO stored_edges VALUES (?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_figure
+INSERT OR REPLACE INTO stored_summary VALUES (?, ?, ?);
+
+-- name: add_event
+INSERT INTO stored_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, coalesce(?, '{}'));
+
+-- name: add_action
+INSERT INTO stored_actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, coalesce(?, '{}'), ?);
+
+-- name: end_action
+UPDATE stored_actions
+SET ended_ns = ?3, outcome = ?4, detail = iif(?5 IS NULL, detail, json_patch(detail, ?5))
+WHERE run_id = ?1 AND seq = ?2;
+
+-- name: add_note
+INSERT INTO stored_notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_series
+INSERT INTO stored_series VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_sample
+INSERT OR REPLACE INTO stored_samples
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_reading
+INSERT OR REPLACE INTO stored_readings VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: add_measurement
+INSERT INTO stored_measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_expectation
+INSERT INTO stored_expectations VALUES (?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_journal
+INSERT INTO stored_journal (run_id, steps) VALUES (?, ?);

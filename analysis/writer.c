@@ -1,0 +1,311 @@
+/* Turns a run's records into rows. */
+#include "analysis/writer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "analysis/reservoir.h"
+#include "analysis/rollup.h"
+#include "base/quantity.h"
+
+#define WRITE_PERIOD_US G_USEC_PER_SEC
+
+/* The run's numbers for those that one orchestrator gave its events, or its actions. */
+typedef struct {
+    GHashTable *by_orchestrator; /* "site/name" to a GArray of int64_t */
+    int64_t last;
+} Numbering;
+
+struct RunWriter {
+    OrcaRecorder recorder;
+    int64_t run_id;
+    Batch *batch;
+    Rollup *rollup;
+    Reservoirs *reservoirs;
+    JournalWriter *journal;
+    Numbering events;
+    Numbering actions;
+    int64_t notes;
+    int64_t now_ns;
+    gint64 began_us;
+    gint64 written_us;
+    GError *failure;
+};
+
+/* As sql/tables.sql has them. */
+static const int topics[] = {
+    [ORCA_RECORD_HOLD] = 1, [ORCA_RECORD_FAULT] = 2, [ORCA_RECORD_WARNING] = 3,
+    [ORCA_RECORD_HOST] = 4, [ORCA_RECORD_PE] = 5,
+};
+
+static const char *const outcome_names[] = {
+    [ORCA_OUTCOME_PENDING] = "pending",         [ORCA_OUTCOME_DONE] = "done",
+    [ORCA_OUTCOME_REFUSED] = "refused",         [ORCA_OUTCOME_FAILED] = "failed",
+    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported",
+};
+
+static GHashTable *new_numbers(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+}
+
+/* With `fresh`, takes a new number even for one that it has seen: an orchestrator that is started
+ * again counts from 1. */
+static Cell renumber(Numbering *numbering, const OrcaRecord *record, uint64_t own, gboolean fresh)
+{
+    g_autofree char *key =
+        g_strconcat(record->site != NULL ? record->site : "", "/", record->orchestrator, NULL);
+    GArray *numbers = g_hash_table_lookup(numbering->by_orchestrator, key);
+    if (numbers == NULL) {
+        numbers = g_array_new(FALSE, TRUE, sizeof(int64_t));
+        g_hash_table_insert(numbering->by_orchestrator, g_steal_pointer(&key), numbers);
+    }
+
+    if (fresh) {
+        numbering->last++;
+        if (own == (uint64_t)numbers->len + 1)
+            g_array_append_val(numbers, numbering->last);
+        else if (own > 0 && own <= numbers->len)
+            g_array_index(numbers, int64_t, own - 1) = numbering->last;
+        return cell_int(numbering->last);
+    }
+    if (own == 0 || own > numbers->len)
+        return cell_null();
+    return cell_int(g_array_index(numbers, int64_t, own - 1));
+}
+
+static Cell outcome_cell(const OrcaRecord *record)
+{
+    gboolean known = (size_t)record->outcome < G_N_ELEMENTS(outcome_names);
+    return cell_text(outcome_names[known ? record->outcome : ORCA_OUTCOME_FAILED]);
+}
+
+static void add_event(RunWriter *writer, const OrcaRecord *record)
+{
+    batch_add_digested(
+        writer->batch, "add_event",
+        CELLS(renumber(&writer->events, record, record->seq, TRUE), cell_int(record->time_ns),
+              cell_text(record->site), cell_text(record->orchestrator), cell_text(record->name),
+              cell_text(record->subject), cell_int_if(record->epoch > 0, (int64_t)record->epoch),
+              cell_text(record->detail)));
+}
+
+static void add_action(RunWriter *writer, const OrcaRecord *record)
+{
+    batch_add_digested(
+        writer->batch, "add_action",
+        CELLS(renumber(&writer->actions, record, record->seq, TRUE), cell_int(record->time_ns),
+              cell_text(record->site), cell_text(record->orchestrator), cell_text(record->name),
+              cell_text(record->subject), renumber(&writer->events, record, record->cause, FALSE),
+              outcome_cell(record), cell_text(record->detail),
+              cell_int_if(record->outcome != ORCA_OUTCOME_PENDING, record->time_ns)));
+}
+
+static void end_action(RunWriter *writer, const OrcaRecord *record)
+{
+    batch_add_digested(writer->batch, "end_action",
+                       CELLS(renumber(&writer->actions, record, record->seq, FALSE),
+                             cell_int(record->time_ns), outcome_cell(record),
+                             cell_text(record->detail)));
+}
+
+static void add_note(RunWriter *writer, const OrcaRecord *record)
+{
+    batch_add(writer->batch, "add_note",
+              CELLS(cell_int(topics[record->kind]), cell_int(++writer->notes),
+                    cell_int(record->time_ns), cell_text(record->site),
+                    cell_text(record->orchestrator), cell_text(record->name),
+                    cell_text(record->subject), cell_text(record->job),
+                    cell_int_if(record->kind == ORCA_RECORD_PE, record->replica),
+                    cell_text(record->host),
+                    cell_real(record->kind == ORCA_RECORD_FAULT ? record->value : NAN),
+                    cell_text(record->detail)));
+}
+
+static void add_figure(RunWriter *writer, const OrcaRecord *record)
+{
+    writer->now_ns = MAX(writer->now_ns, record->time_ns);
+    if (isfinite(record->value))
+        batch_add_digested(writer->batch, "add_figure",
+                           CELLS(cell_text(record->name), cell_real(record->value)));
+}
+
+static void write_batch(RunWriter *writer)
+{
+    if (writer->failure != NULL)
+        return;
+
+    journal_flush(writer->journal);
+    gint64 wall_us = g_get_monotonic_time() - writer->began_us;
+    batch_add(writer->batch, "advance_run",
+              CELLS(cell_real(ns_to_seconds(writer->now_ns)),
+                    cell_real((double)wall_us / G_USEC_PER_SEC),
+                    cell_real(ns_to_seconds(rollup_window_ns(writer->rollup)))));
+    batch_write(writer->batch, &writer->failure);
+    writer->written_us = g_get_monotonic_time();
+}
+
+static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
+{
+    RunWriter *writer = (RunWriter *)recorder;
+    if (writer->failure != NULL)
+        return;
+
+    switch (record->kind) {
+    case ORCA_RECORD_EVENT:
+        add_event(writer, record);
+        break;
+    case ORCA_RECORD_ACTION:
+        add_action(writer, record);
+        break;
+    case ORCA_RECORD_OUTCOME:
+        end_action(writer, record);
+        break;
+    case ORCA_RECORD_METRIC:
+        rollup_add_published(writer->rollup, record);
+        break;
+    case ORCA_RECORD_SAMPLE:
+        rollup_add_sample(writer->rollup, record);
+        break;
+    case ORCA_RECORD_FIGURE:
+        add_figure(writer, record);
+        break;
+    case ORCA_RECORD_MEASURE:
+        reservoirs_add(writer->reservoirs, record);
+        break;
+    case ORCA_RECORD_HOLD:
+    case ORCA_RECORD_HOST:
+    case ORCA_RECORD_PE:
+    case ORCA_RECORD_FAULT:
+    case ORCA_RECORD_WARNING:
+        add_note(writer, record);
+        break;
+    }
+    if (batch_is_full(writer->batch))
+        write_batch(writer);
+}
+
+/* A killed run cannot say so itself. */
+static void mark_abandoned_runs(Store *store)
+{
+    g_autoptr(GArray) abandoned = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(Query) runs =
+        store_query(store, "unfinished_runs", CELLS(cell_text(g_get_host_name())));
+    while (query_next(runs)) {
+        int64_t run_id = query_int(runs, 0);
+        pid_t process = (pid_t)query_int(runs, 1);
+        if (process > 0 && kill(process, 0) != 0 && errno == ESRCH)
+            g_array_append_val(abandoned, run_id);
+    }
+    for (guint i = 0; i < abandoned->len; i++)
+        store_execute(store, "abandon_run", CELLS(cell_int(g_array_index(abandoned, int64_t, i))));
+}
+
+static int64_t insert_run(Store *store, const RunHeading *heading)
+{
+    const OrcaSetup *setup = heading->setup;
+    g_autofree char *digits = g_strdup_printf("%" G_GUINT64_FORMAT, setup->seed);
+    Cell seed = setup->seed <= INT64_MAX ? cell_int((int64_t)setup->seed) : cell_text(digits);
+
+    g_autoptr(Query) query = store_query(
+        store, "begin_run",
+        CELLS(cell_text(setup->name), cell_text(heading->world), cell_text(heading->policy), seed,
+              cell_text(heading->label), cell_real(ns_to_seconds(setup->warmup_ns)),
+              cell_real(heading->speed), cell_text(SPYHOP_VERSION), cell_text(g_get_host_name()),
+              cell_int(getpid()), cell_text(heading->path), cell_text(heading->resolved)));
+    return query_next(query) ? query_int(query, 0) : 0;
+}
+
+RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
+{
+    store_begin(store);
+    mark_abandoned_runs(store);
+    int64_t run_id = insert_run(store, heading);
+    if (!store_commit(store, error))
+        return NULL;
+
+    RunWriter *writer = g_new0(RunWriter, 1);
+    writer->recorder.record = take_record;
+    writer->run_id = run_id;
+    writer->batch = batch_new(store, run_id);
+    writer->rollup = rollup_new(writer->batch, &heading->resolution);
+    writer->reservoirs = reservoirs_new();
+    writer->journal = journal_writer_new(writer->batch);
+    writer->events.by_orchestrator = new_numbers();
+    writer->actions.by_orchestrator = new_numbers();
+    writer->began_us = g_get_monotonic_time();
+    return writer;
+}
+
+void writer_free(RunWriter *writer)
+{
+    g_hash_table_unref(writer->events.by_orchestrator);
+    g_hash_table_unref(writer->actions.by_orchestrator);
+    journal_writer_free(writer->journal);
+    reservoirs_free(writer->reservoirs);
+    rollup_free(writer->rollup);
+    batch_free(writer->batch);
+    g_clear_error(&writer->failure);
+    g_free(writer);
+}
+
+int64_t writer_run_id(const RunWriter *writer)
+{
+    return writer->run_id;
+}
+
+OrcaRecorder *writer_recorder(RunWriter *writer)
+{
+    return &writer->recorder;
+}
+
+JournalWriter *writer_journal(RunWriter *writer)
+{
+    return writer->journal;
+}
+
+Batch *writer_batch(RunWriter *writer)
+{
+    return writer->batch;
+}
+
+static gboolean is_sound(const RunWriter *writer, GError **error)
+{
+    if (writer->failure != NULL)
+        g_propagate_error(error, g_error_copy(writer->failure));
+    return writer->failure == NULL;
+}
+
+gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
+{
+    writer->now_ns = MAX(writer->now_ns, now_ns);
+    if (batch_is_full(writer->batch) ||
+        g_get_monotonic_time() - writer->written_us >= WRITE_PERIOD_US)
+        write_batch(writer);
+    return is_sound(writer, error);
+}
+
+gboolean writer_drain(RunWriter *writer, GError **error)
+{
+    rollup_finish(writer->rollup);
+    reservoirs_write(writer->reservoirs, writer->batch);
+    write_batch(writer);
+    return is_sound(writer, error);
+}
+
+gboolean writer_end(RunWriter *writer, const char *status, const char *cause, const char *folder,
+                    GError **error)
+{
+    gboolean complete = g_str_equal(status, "complete");
+    if (complete && !is_sound(writer, error))
+        return FALSE;
+
+    /* On a full disk, the last word has a better chance by itself. */
+    if (writer->failure != NULL)
+        batch_discard(writer->batch);
+    g_autofree char *digest = complete ? batch_digest(writer->batch) : NULL;
+    batch_add(writer->batch, "end_run",
+              CELLS(cell_text(status), cell_text(digest), cell_text(cause), cell_text(folder)));
+    return batch_write(writer->batch, error);
+}
