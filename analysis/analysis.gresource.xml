@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <gresources>
   <gresource prefix="/analysis">
+    <file>sql/activity.sql</file>
     <file>sql/read.sql</file>
     <file>sql/tables.sql</file>
     <file>sql/views.sql</file>

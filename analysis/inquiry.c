@@ -55,9 +55,9 @@ static int authorize(void *data, int action, const char *table, G_GNUC_UNUSED co
     if (action != SQLITE_READ || is_view(inquiry, within))
         return SQLITE_OK;
 
-    gboolean has_all_runs = g_ascii_strncasecmp(table, "stored_", strlen("stored_")) == 0 ||
-                            (is_view(inquiry, table) && database != NULL &&
-                             g_ascii_strcasecmp(database, "main") == 0);
+    gboolean has_all_runs =
+        g_ascii_strncasecmp(table, "stored_", strlen("stored_")) == 0 ||
+        (is_view(inquiry, table) && database != NULL && g_ascii_strcasecmp(database, "main") == 0);
     return has_all_runs ? SQLITE_DENY : SQLITE_OK;
 }
 

@@ -8,10 +8,12 @@ analysis_deps = [model_dep, codec_dep, draws_dep, gio_dep, sqlite_dep]
 analysis_lib = static_library(
   'analysis',
   analysis_resources,
+  'activity.c',
   'batch.c',
   'figures.c',
   'inquiry.c',
   'journal.c',
+  'range.c',
   'reservoir.c',
   'resolution.c',
   'rollup.c',

@@ -55,8 +55,8 @@ static Reservoir *find_reservoir(Reservoirs *reservoirs, const OrcaRecord *recor
                         .job = g_intern_string(record->job),
                         .operator_name = g_intern_string(record->subject),
                         .name = g_intern_string(record->name)};
-    g_autofree char *key = g_strdup_printf("%p %p %p %p", wanted.site, wanted.job,
-                                           wanted.operator_name, wanted.name);
+    g_autofree char *key =
+        g_strdup_printf("%p %p %p %p", wanted.site, wanted.job, wanted.operator_name, wanted.name);
     Reservoir *reservoir = g_hash_table_lookup(reservoirs->by_name, key);
     if (reservoir != NULL)
         return reservoir;

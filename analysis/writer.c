@@ -112,15 +112,14 @@ static void end_action(RunWriter *writer, const OrcaRecord *record)
 
 static void add_note(RunWriter *writer, const OrcaRecord *record)
 {
-    batch_add(writer->batch, "add_note",
-              CELLS(cell_int(topics[record->kind]), cell_int(++writer->notes),
-                    cell_int(record->time_ns), cell_text(record->site),
-                    cell_text(record->orchestrator), cell_text(record->name),
-                    cell_text(record->subject), cell_text(record->job),
-                    cell_int_if(record->kind == ORCA_RECORD_PE, record->replica),
-                    cell_text(record->host),
-                    cell_real(record->kind == ORCA_RECORD_FAULT ? record->value : NAN),
-                    cell_text(record->detail)));
+    batch_add(
+        writer->batch, "add_note",
+        CELLS(cell_int(topics[record->kind]), cell_int(++writer->notes), cell_int(record->time_ns),
+              cell_text(record->site), cell_text(record->orchestrator), cell_text(record->name),
+              cell_text(record->subject), cell_text(record->job),
+              cell_int_if(record->kind == ORCA_RECORD_PE, record->replica), cell_text(record->host),
+              cell_real(record->kind == ORCA_RECORD_FAULT ? record->value : NAN),
+              cell_text(record->detail)));
 }
 
 static void add_figure(RunWriter *writer, const OrcaRecord *record)
