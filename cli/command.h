@@ -41,6 +41,11 @@ gboolean command_wants_json(void);
 /* Prints what was built, as one line on standard output. */
 void command_print_json(JsonBuilder *builder);
 
+/* Sends standard output to standard error, for child processes too, until it is restored with
+ * what this returns. Restoring -1 does nothing. */
+int command_divert_output(void);
+void command_restore_output(int saved);
+
 /* Members of an object. A NULL text, or a number that is not finite, becomes null. */
 void command_json_text(JsonBuilder *builder, const char *name, const char *text);
 void command_json_number(JsonBuilder *builder, const char *name, double number);

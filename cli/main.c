@@ -1,5 +1,6 @@
 /* Finds the command that the user named, and answers --help and --version. */
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -52,6 +53,9 @@ int main(int argc, char **argv)
 {
     /* Only the character set follows the user: numbers are always read and written as in C. */
     setlocale(LC_CTYPE, "");
+
+    /* A limit on file size is then a failed write, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
 
     if (argc < 2) {
         print_help(stderr);

@@ -13,6 +13,23 @@ cli_sources = files(
 # Looking at results
 
 cli_deps = [base_dep, json_dep]
-foreach part : ['traces', 'model', 'hosting', 'scenarios', 'analysis', 'sim', 'runtime']
+foreach part : ['traces', 'model', 'hosting', 'scenario', 'pe', 'site', 'analysis', 'sim', 'runtime']
   cli_deps += get_variable(part + '_dep', [])
 endforeach
+
+# What the commands that run a scenario share.
+cli_deps += declare_dependency(
+  link_with: static_library(
+    'launch',
+    'expect.c',
+    'launch.c',
+    'prepare.c',
+    'progress.c',
+    'provenance.c',
+    'rerun.c',
+    'sim.c',
+    'summary.c',
+    c_args: source_args,
+    dependencies: cli_deps,
+  ),
+)

@@ -1,0 +1,72 @@
+/* From options and a scenario to a stored run. Every command that runs a scenario goes through
+ * here, whatever its world. */
+#pragma once
+
+#include "analysis/writer.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "hosting/plan.h"
+#include "scenarios/loader/scenario.h"
+
+/* As typed. Anything may be NULL. */
+typedef struct {
+    char *output;
+    char *label;
+    char *seed;
+    char *duration;
+    char *resolution;
+    char *policy;
+    char *calibration;
+    char **params;
+    char **traces;
+    char **sets;
+} LaunchSettings;
+
+/* For a Command's `shared_options`. They fill in `launch_settings`. */
+extern const GOptionEntry launch_options[];
+extern LaunchSettings launch_settings;
+
+typedef struct {
+    Scenario *scenario;
+    char *path;          /* of the scenario; absolute */
+    GPtrArray *policies; /* of Policy, one for each orchestrator of each site, in order */
+    RunPlan plan;        /* its recorder, folder and journal are there only while it runs */
+
+    /* The caller may change these before it runs. */
+    const char *output; /* borrowed, as is `label` */
+    const char *label;
+    gboolean journal;
+    gboolean quiet; /* no progress bar */
+    double speed;   /* a real run must set it */
+
+    int64_t run_id; /* 0 until the run is in the database */
+
+    /* Private. */
+    Resolution resolution;
+    RunWriter *writer;
+    Progress progress;
+} Launch;
+
+/* Loads a scenario and finds all that can be found wrong with it. Writes nothing. */
+Launch *launch_prepare(const char *path, const LaunchSettings *settings, GError **error);
+
+/* The same from text, as scenario_load_text() reads it. */
+Launch *launch_prepare_text(const char *xml, const char *path, const LaunchSettings *settings,
+                            GError **error);
+void launch_free(Launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* Carries out a plan. It calls the plan's recorder, journal and progress from one thread. */
+typedef gboolean (*LaunchWorld)(const RunPlan *plan, void *data, GError **error);
+
+/* The world of a simulation; `engine` is one of sim_engine_names(). */
+gboolean launch_simulation(const RunPlan *plan, void *engine, GError **error);
+
+/* Runs it once, stores it and judges its expectations, without printing. Ctrl-C and SIGTERM end
+ * it through the plan's progress. FALSE unless the run is stored as `complete`. */
+gboolean launch_run(Launch *launch, Store *store, const char *world_name, LaunchWorld world,
+                    void *data, GError **error);
+
+/* Opens the output, runs, and prints the summary or the JSON: all that is left of a command. */
+Status launch_main(Launch *launch, const char *world_name, LaunchWorld world, void *data,
+                   GError **error);

@@ -1,0 +1,13 @@
+/* What a run was made from: its params, the hashes of its files, and its applications' graphs. */
+#pragma once
+
+#include "cli/launch.h"
+
+/* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
+GArray *provenance_files(const Launch *launch);
+
+/* "ds2", "mine.py", or "a,b" for several orchestrators. Free it with g_free(). */
+char *provenance_policy_name(const Launch *launch);
+
+/* Also records the scenario's warnings, and the costs that a simulation leaves ideal. */
+void provenance_write(const Launch *launch, RunWriter *writer);

@@ -1,0 +1,180 @@
+/* `spyhop rerun`: simulates a stored run again and checks its digest. */
+#include <ftw.h>
+#include <stdio.h>
+
+#include "analysis/run.h"
+#include "cli/provenance.h"
+#include "cli/table.h"
+#include "sim/sim.h"
+
+#define OPEN_FOLDERS 16
+
+static char *output;
+
+static const GOptionEntry options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Keep the new run, in this database", "DB"},
+    {0},
+};
+
+static gboolean check_repeatable(const Store *store, const Run *run, GError **error)
+{
+    if (!g_strv_contains(sim_engine_names(), run->world))
+        return spyhop_bad_input(error,
+                                "%s: run %" G_GINT64_FORMAT " is not a simulation but '%s', so it "
+                                "cannot be repeated exactly; use `spyhop replay`",
+                                store_path(store), run->id, run->world);
+    if (!run_is_complete(run))
+        return spyhop_bad_input(error,
+                                "%s: run %" G_GINT64_FORMAT " is '%s' and has no digest; choose a "
+                                "complete run",
+                                store_path(store), run->id, run->status);
+    return TRUE;
+}
+
+/* The files that differ now. Those that the resolved scenario took in are no longer read. */
+static GPtrArray *find_changed_inputs(Store *store, const Run *run, const Launch *launch)
+{
+    GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) files = provenance_files(launch);
+    g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run->id)));
+
+    while (query_next(stored)) {
+        const ScenarioFile *namesake = NULL;
+        gboolean same = g_str_equal(query_text(stored, 0), "scenario");
+        for (guint i = 0; i < files->len && !same; i++) {
+            const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+            if (g_str_equal(file->role, query_text(stored, 0)) &&
+                g_str_equal(file->name, query_text(stored, 1))) {
+                namesake = file;
+                same = g_str_equal(file->hash, query_text(stored, 3));
+            }
+        }
+        if (namesake != NULL && !same)
+            g_ptr_array_add(changed, g_strdup_printf("%s %s", namesake->role, namesake->path));
+    }
+    return changed;
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
+{
+    return remove(path);
+}
+
+static Run *simulate_into(const char *path, Launch *launch, char *engine, GError **error)
+{
+    g_autoptr(Store) store = store_open(path, STORE_CREATE, error);
+    launch->output = path;
+    if (store == NULL)
+        return NULL;
+
+    int saved = command_divert_output();
+    gboolean complete = launch_run(launch, store, engine, launch_simulation, engine, error);
+    command_restore_output(saved);
+    return complete ? run_load(store, launch->run_id, error) : NULL;
+}
+
+static Run *simulate(Launch *launch, char *engine, GError **error)
+{
+    if (output != NULL)
+        return simulate_into(output, launch, engine, error);
+
+    g_autofree char *folder = g_dir_make_tmp("spyhop-rerun-XXXXXX", error);
+    if (folder == NULL)
+        return NULL;
+    g_autofree char *path = g_build_filename(folder, "rerun.db", NULL);
+    Run *run = simulate_into(path, launch, engine, error);
+    nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    return run;
+}
+
+static void print_moved_figures(const Run *before, const Run *now)
+{
+    g_autoptr(Table) table = table_new("lr");
+    guint moved = 0;
+
+    table_headings(table, "", "stored", "now", NULL);
+    for (guint i = 0; i < before->summary->len; i++) {
+        const Figure *figure = &g_array_index(before->summary, Figure, i);
+        if (run_figure(now, figure->name) == figure->value)
+            continue;
+        moved++;
+        table_row(table, STYLE_PLAIN);
+        table_cell(table, "%s", figure->name);
+        table_cell(table, "%.10g", figure->value);
+        table_cell(table, "%.10g", run_figure(now, figure->name));
+    }
+    if (moved > 0)
+        table_print(table);
+    else
+        puts("The summary is the same; events, actions or metrics are not.");
+}
+
+static void print_text(const Run *before, const Run *now, const GPtrArray *changed)
+{
+    if (g_str_equal(before->digest, now->digest)) {
+        style_print(STYLE_GOOD, "Run %" G_GINT64_FORMAT " repeats exactly: digest %s\n", before->id,
+                    now->digest);
+    } else {
+        style_print(STYLE_BAD, "Run %" G_GINT64_FORMAT " differs: its digest was %s and is %s\n",
+                    before->id, before->digest, now->digest);
+        print_moved_figures(before, now);
+    }
+    for (guint i = 0; i < changed->len; i++)
+        style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changed->pdata[i]);
+}
+
+static void print_json(const Run *before, const Run *now, const GPtrArray *changed)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+    json_builder_begin_object(builder);
+    command_json_number(builder, "run_id", (double)before->id);
+    command_json_text(builder, "stored_digest", before->digest);
+    command_json_text(builder, "digest", now->digest);
+    json_builder_set_member_name(builder, "same");
+    json_builder_add_boolean_value(builder, g_str_equal(before->digest, now->digest));
+    json_builder_set_member_name(builder, "changed");
+    json_builder_begin_array(builder);
+    for (guint i = 0; i < changed->len; i++)
+        json_builder_add_string_value(builder, changed->pdata[i]);
+    json_builder_end_array(builder);
+    json_builder_end_object(builder);
+    command_print_json(builder);
+}
+
+static Status rerun(char **arguments, GError **error)
+{
+    g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
+    g_autoptr(Run) before = store != NULL ? run_find(store, arguments[1], error) : NULL;
+    if (before == NULL || !check_repeatable(store, before, error))
+        return STATUS_BAD_INPUT;
+
+    g_autoptr(Launch) launch =
+        launch_prepare_text(before->resolved, before->path, &(LaunchSettings){0}, error);
+    if (launch == NULL)
+        return STATUS_BAD_INPUT;
+    g_autoptr(GPtrArray) changed = find_changed_inputs(store, before, launch);
+    g_autoptr(Run) now = store_check(store, error) ? simulate(launch, before->world, error) : NULL;
+    if (now == NULL)
+        return STATUS_BROKE;
+
+    if (command_wants_json())
+        print_json(before, now, changed);
+    else
+        print_text(before, now, changed);
+    return g_str_equal(before->digest, now->digest) ? STATUS_DONE : STATUS_UNMET;
+}
+
+const Command rerun_command = {
+    .name = "rerun",
+    .usage = "DB RUN",
+    .summary = "Simulate a stored run again and check its digest",
+    .details = "RUN is a number, or 'last'. The scenario comes from the database; traces, policies "
+               "and plugins\nare read again, and any that has changed is named. The exit status is "
+               "1 if the digest differs.\n\nExample:\n  spyhop rerun results.db 3\n",
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .options = options,
+    .offers_json = TRUE,
+    .run = rerun,
+};

@@ -1,0 +1,11 @@
+/* Tells the user how a stored run went. */
+#pragma once
+
+#include "analysis/run.h"
+#include "cli/command.h"
+
+/* As text, or as JSON if that was asked for. STATUS_UNMET if an expectation failed. */
+Status summary_print(Store *store, int64_t run_id, GError **error);
+
+/* Adds the members "run_id", "scenario", "world", ..., "digest" and "summary" to an open object. */
+void summary_add_json(JsonBuilder *builder, const Run *run);
