@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "kinds.h"
+#include "own_fields.h"
 #include "panes.h"
 
 #define MOST_PANES 10000
@@ -75,6 +76,7 @@ static void open_aggregate(OrcaOperator *op)
     int64_t window_ns = orca_setting(op, "window")->ns;
     const OrcaValue *slide = orca_setting(op, "slide");
 
+    keep_own_fields(op, &aggregate_kind);
     self->slide_ns = slide->text[0] != '\0' ? slide->ns : window_ns;
     if (window_ns <= 0 || self->slide_ns <= 0 || window_ns % self->slide_ns != 0 ||
         window_ns / self->slide_ns > MOST_PANES) {

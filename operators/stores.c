@@ -123,6 +123,10 @@ static void open_sink(OrcaOperator *op)
     Store *store = op->state;
     const char *name = orca_setting(op, "values")->text;
 
+    if (orca_operator_info(op)->inputs > 1) {
+        orca_fail(op, "it has one input port; separate its inputs with spaces");
+        return;
+    }
     while (*(name += strspn(name, ", ")) != '\0') {
         size_t length = strcspn(name, ", ");
         const OrcaField *field = orca_fields(op, ORCA_INPUT, 0);

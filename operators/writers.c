@@ -118,7 +118,7 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *setting)
     }
     writer->written_bytes = orca_metric(op, "written_bytes", ORCA_COUNTER);
     if (orca_operator_info(op)->inputs > 1) {
-        orca_fail(op, "it has one input port; separate its inputs with spaces, not commas");
+        orca_fail(op, "it has one input port; separate its inputs with spaces");
         return;
     }
 

@@ -1,6 +1,7 @@
 /* TradeGenerator makes up a stock trade for each tuple. */
 #include <math.h>
 
+#include "../own_fields.h"
 #include "../scramble.h"
 #include "market.h"
 
@@ -31,6 +32,11 @@ static double wander(uint64_t serial, uint64_t symbol)
     return sum;
 }
 
+static void open_generator(OrcaOperator *op)
+{
+    keep_own_fields(op, &trade_generator_kind);
+}
+
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     const OrcaField *out = orca_fields(op, ORCA_OUTPUT, 0);
@@ -49,5 +55,6 @@ const OrcaOperatorKind trade_generator_kind = {
     .name = "TradeGenerator",
     .summary = "Generates a trade in one of five made-up stocks for each tuple",
     .fields = "symbol:text,price:real",
+    .open = open_generator,
     .process = process,
 };

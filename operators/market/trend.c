@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "../own_fields.h"
 #include "../tally.h"
 #include "market.h"
 
@@ -54,6 +55,7 @@ static const Tally nothing = {.min = INFINITY, .max = -INFINITY};
 
 static void open_trend(OrcaOperator *op)
 {
+    keep_own_fields(op, &trend_kind);
     *(Trend *)op->state = (Trend){
         .symbol = orca_field(op, ORCA_INPUT, 0, orca_setting(op, "symbol")->text, ORCA_FIELD_TEXT),
         .price = orca_field(op, ORCA_INPUT, 0, orca_setting(op, "price")->text, ORCA_FIELD_REAL),

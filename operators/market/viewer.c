@@ -71,7 +71,7 @@ static void open_viewer(OrcaOperator *op)
     Viewer *viewer = op->state;
 
     if (orca_operator_info(op)->inputs != 2) {
-        orca_fail(op, "it needs two input ports; write input=\"RESULTS, REFERENCE\"");
+        orca_fail(op, "it needs two input ports; write input=\"RESULTS; REFERENCE\"");
         return;
     }
     viewer->replica = orca_field(op, ORCA_INPUT, RESULTS, "replica", ORCA_FIELD_TEXT);

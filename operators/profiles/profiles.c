@@ -2,6 +2,7 @@
  * knows of them. Everything about a user is a function of their number. */
 #include <orca/operator.h>
 
+#include "../own_fields.h"
 #include "../scramble.h"
 
 /* What chance decides. Those that differ by site add the site's number, in steps of PURPOSES. */
@@ -28,6 +29,9 @@ typedef struct {
     const OrcaField *user;
 } Site;
 
+static const OrcaOperatorKind mention_generator_kind;
+static const OrcaOperatorKind profile_search_kind;
+
 /* ---- MentionGenerator ---- */
 
 static void open_generator(OrcaOperator *op)
@@ -35,6 +39,7 @@ static void open_generator(OrcaOperator *op)
     Site *site = op->state;
 
     site->site_purposes = PURPOSES * (uint64_t)orca_setting(op, "site-number")->number;
+    keep_own_fields(op, &mention_generator_kind);
     site->users = orca_setting(op, "users")->number;
 }
 
@@ -86,6 +91,7 @@ static void open_search(OrcaOperator *op)
     Site *site = op->state;
 
     site->site_purposes = PURPOSES * (uint64_t)orca_setting(op, "site-number")->number;
+    keep_own_fields(op, &profile_search_kind);
     site->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
     orca_field(op, ORCA_INPUT, 0, "sentiment", ORCA_FIELD_REAL);
     for (int i = 0; i < ATTRIBUTES; i++) {

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "../own_fields.h"
 #include "../scramble.h"
 #include "sentiment.h"
 
@@ -45,6 +46,7 @@ typedef struct {
 
 static void open_generator(OrcaOperator *op)
 {
+    keep_own_fields(op, &post_generator_kind);
     *(Generator *)op->state = (Generator){
         .new_topic = orca_setting(op, "new-cause")->text,
         .from_serial = orca_setting(op, "from-post")->number,

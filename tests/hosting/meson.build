@@ -1,0 +1,25 @@
+odd_plugins = []
+foreach name : ['future', 'nameless', 'old', 'sizeless', 'sound']
+  odd_plugins += shared_module(
+    name,
+    'odd_plugin.c',
+    name_prefix: '',
+    c_args: '-D' + name.to_upper(),
+    dependencies: public_dep,
+  )
+endforeach
+
+test(
+  'plugins',
+  executable('test_plugins', 'test_plugins.c', dependencies: [hosting_dep, trial_dep]),
+  env: test_env,
+  depends: [odd_plugins, operator_modules],
+  protocol: 'tap',
+)
+test(
+  'io',
+  executable('test_io', 'test_io.c', dependencies: [hosting_dep, trial_dep]),
+  env: test_env,
+  suite: 'threaded',
+  protocol: 'tap',
+)
