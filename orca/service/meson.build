@@ -1,0 +1,23 @@
+service_lib = static_library(
+  'service',
+  'action.c',
+  'actuate.c',
+  'api.c',
+  'config.c',
+  'detail.c',
+  'entity.c',
+  'epoch.c',
+  'event.c',
+  'inspect.c',
+  'measure.c',
+  'reason.c',
+  'replica.c',
+  'scope.c',
+  'service.c',
+  'sets.c',
+  'survey.c',
+  'timer.c',
+  c_args: source_args,
+  dependencies: model_dep,
+)
+service_dep = declare_dependency(link_with: service_lib, dependencies: model_dep)

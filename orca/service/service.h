@@ -41,3 +41,9 @@ int64_t orca_service_wake_ns(const OrcaService *service);
 
 /* When it will next read metrics; NEVER_NS if nothing in the policy can see them. */
 int64_t orca_service_next_poll_ns(const OrcaService *service);
+
+/* Runs the policy's check() on its params. What it refuses is a SPYHOP_ERROR_INPUT. */
+gboolean orca_policy_check(const OrcaPolicy *policy, const OrcaParams *params, GError **error);
+
+/* As in the results: "pe_failure". */
+const char *orca_event_name(OrcaEventKind kind);

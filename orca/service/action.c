@@ -1,0 +1,177 @@
+/* The life of an action: recorded with its cause, sent or refused, and concluded once. */
+#include "orca/service/detail.h"
+#include "orca/service/state.h"
+
+static const char *const action_names[] = {
+    [ORCA_REQUEST_SUBMIT] = "submit",        [ORCA_REQUEST_CANCEL] = "cancel",
+    [ORCA_REQUEST_STOP_PE] = "stop_pe",      [ORCA_REQUEST_RESTART_PE] = "restart_pe",
+    [ORCA_REQUEST_MOVE_PE] = "move_pe",      [ORCA_REQUEST_RESCALE] = "rescale",
+    [ORCA_REQUEST_CONTROL] = "control",      [ORCA_REQUEST_EXTERNAL] = "external",
+    [ORCA_REQUEST_LOAD] = "add_application", [ORCA_REQUEST_STATUS] = "status",
+};
+
+static const char *const outcome_names[] = {
+    [ORCA_OUTCOME_PENDING] = "pending",         [ORCA_OUTCOME_DONE] = "done",
+    [ORCA_OUTCOME_REFUSED] = "refused",         [ORCA_OUTCOME_FAILED] = "failed",
+    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported",
+};
+
+static Action *action_numbered(const OrcaService *service, OrcaAction number)
+{
+    if (number == 0 || number > service->actions->len)
+        return NULL;
+    return &g_array_index(service->actions, Action, number - 1);
+}
+
+OrcaOutcome service_outcome(Orca *orca, OrcaAction action)
+{
+    const Action *found = action_numbered(service_of(orca), action);
+
+    if (found != NULL)
+        return found->outcome;
+    return action == 0 ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_REFUSED;
+}
+
+static void finish(OrcaService *service, OrcaAction number, OrcaOutcome outcome, const char *text)
+{
+    Action *action = action_numbered(service, number);
+    const Entity *target = g_ptr_array_index(service->entities, action->target);
+    g_autofree char *subject = g_steal_pointer(&action->subject);
+    OrcaEvent event = {ORCA_EVENT_OUTCOME,  .action = number,
+                       .subject = subject,  .name = action_names[action->kind],
+                       .outcome = outcome,  .text = text};
+    GString *detail = orca_detail_text(orca_detail_new(), "action", event.name);
+    g_autofree char *message = NULL;
+
+    action->outcome = outcome;
+    orca_detail_text(detail, "outcome", outcome_names[outcome]);
+    if (text != NULL && *text != '\0') {
+        message = orca_detail_end(orca_detail_text(orca_detail_new(), "message", text));
+        orca_detail_text(detail, "message", text);
+    }
+    service_record(service, (OrcaRecord){.kind = ORCA_RECORD_OUTCOME,
+                                         .seq = number,
+                                         .outcome = outcome,
+                                         .detail = message});
+
+    if (target != NULL) {
+        event.job = target->job->entity->id;
+        event.op = target->kind == ORCA_OPERATOR ? target->id : 0;
+        event.pe = target->kind == ORCA_PE ? target->id : 0;
+        event.host = target->host != NULL ? target->host->id : 0;
+    }
+    service_raise(service, event, detail);
+}
+
+static const char *keep_text(OrcaService *service, const char *text)
+{
+    char *copy = g_strdup(text);
+
+    g_ptr_array_add(service->step_memory, copy);
+    return copy;
+}
+
+static void send_request(OrcaService *service, OrcaRequest request)
+{
+    request.name = keep_text(service, request.name);
+    request.text = keep_text(service, request.text);
+    if (request.arguments != NULL) {
+        guint count = g_strv_length((char **)request.arguments);
+        const char **copy = g_new0(const char *, count + 1);
+        for (guint i = 0; i < count; i++)
+            copy[i] = keep_text(service, request.arguments[i]);
+        g_ptr_array_add(service->step_memory, (void *)copy);
+        request.arguments = copy;
+    }
+    g_array_append_val(service->requests, request);
+}
+
+OrcaAction service_act(OrcaService *service, Intent intent)
+{
+    Entity *target = intent.target;
+    const char *job = target != NULL ? target->job->entity->name : NULL;
+    GString *detail = intent.detail != NULL ? intent.detail : orca_detail_new();
+    const char *subject = target != NULL ? target->name : "";
+    Action action = {intent.request.kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
+                     g_strdup(intent.subject != NULL ? intent.subject : subject)};
+
+    g_array_append_val(service->actions, action);
+    OrcaAction number = intent.request.action = service->actions->len;
+    if (target != NULL && target->kind != ORCA_JOB)
+        orca_detail_text(detail, "job", job);
+    if (intent.cause == 0) {
+        intent.cause = service_cause(service);
+        service_add_reason(service, detail);
+    }
+
+    g_autofree char *json = orca_detail_end(detail);
+    service_record(service, (OrcaRecord){.kind = ORCA_RECORD_ACTION,
+                                         .seq = number,
+                                         .cause = intent.cause,
+                                         .name = action_names[action.kind],
+                                         .subject = action.subject,
+                                         .job = job,
+                                         .detail = json});
+
+    if (intent.refusal != NULL) {
+        service_set_problem(service, "%s", intent.refusal);
+        finish(service, number, ORCA_OUTCOME_REFUSED, service->problem);
+        return number;
+    }
+    if (target != NULL) {
+        target->last_action = number;
+        g_clear_pointer(&target->held, g_free);
+        g_clear_pointer(&target->job->entity->held, g_free);
+        intent.request.job = target->job->number;
+    }
+    if (intent.local)
+        finish(service, number, ORCA_OUTCOME_DONE, NULL);
+    else
+        send_request(service, intent.request);
+    return number;
+}
+
+static void conclude_load(OrcaService *service, const OrcaNotice *notice)
+{
+    const char *name = orca_node_get(notice->application, "name");
+
+    if (name == NULL || g_hash_table_contains(service->applications, name)) {
+        service_set_problem(service, "there is an application '%s' already; give it another name",
+                            name != NULL ? name : "");
+        finish(service, notice->action, ORCA_OUTCOME_REFUSED, service->problem);
+        return;
+    }
+
+    OrcaNode *copy = orca_node_copy(notice->application);
+    g_ptr_array_add(service->added_applications, copy);
+    service_offer_application(service, copy);
+    finish(service, notice->action, ORCA_OUTCOME_DONE, name);
+}
+
+void service_conclude(OrcaService *service, const OrcaNotice *notice)
+{
+    const Action *action = action_numbered(service, notice->action);
+
+    if (action == NULL || action->outcome != ORCA_OUTCOME_PENDING ||
+        notice->outcome == ORCA_OUTCOME_PENDING)
+        return;
+
+    OrcaRequestKind kind = action->kind;
+    const Entity *target = g_ptr_array_index(service->entities, action->target);
+    gboolean done = notice->outcome == ORCA_OUTCOME_DONE;
+    if (kind == ORCA_REQUEST_LOAD && done && notice->application != NULL) {
+        conclude_load(service, notice);
+        return;
+    }
+
+    finish(service, notice->action, notice->outcome, notice->text);
+    if (kind == ORCA_REQUEST_SUBMIT) {
+        service_submitted(service, target->job, done);
+    } else if (kind == ORCA_REQUEST_CANCEL) {
+        service_cancelled(service, target->job, done);
+    } else if (kind == ORCA_REQUEST_RESCALE) {
+        unit_of(target->job, target->index)->rescales--;
+        target->job->rescales--;
+        target->job->surveyed = FALSE;
+    }
+}

@@ -1,0 +1,160 @@
+/* Turns a policy's calls on PEs, operators and the outside into actions. */
+#include "orca/service/detail.h"
+#include "orca/service/state.h"
+
+static const char *const kind_phrases[] = {
+    [ORCA_JOB] = "a job",   [ORCA_OPERATOR] = "an operator",
+    [ORCA_PE] = "a PE",     [ORCA_COMPOSITE] = "a composite",
+    [ORCA_HOST] = "a host",
+};
+
+/* Gives NULL, and makes `intent` a refusal, unless `id` is a `kind` that can be acted on. */
+Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *intent)
+{
+    Entity *entity = service_entity(service, id);
+
+    if (entity != NULL && entity->kind != kind) {
+        intent->subject = entity->name;
+        service_set_problem(service, "'%s' is %s; this action takes %s", entity->name,
+                            kind_phrases[entity->kind], kind_phrases[kind]);
+    } else if (entity != NULL) {
+        JobState state = entity->job->state;
+        intent->target = entity;
+        if (entity->gone || state == JOB_CANCELLING)
+            service_set_problem(service, "'%s' is gone", entity->name);
+        else if (state == JOB_WAITING && kind != ORCA_JOB)
+            service_set_problem(service, "job '%s' is still waiting for its dependencies",
+                                entity->job->entity->name);
+        else
+            return entity;
+    }
+    intent->refusal = service->problem;
+    return NULL;
+}
+
+static Intent intent_for_pe(OrcaService *service, OrcaRequestKind kind, OrcaId id)
+{
+    Intent intent = {.request = {kind, .host = ORCA_NO_INDEX}};
+    const Entity *pe = service_target(service, id, ORCA_PE, &intent);
+
+    if (pe != NULL) {
+        intent.request.unit = pe->index;
+        intent.request.replica = pe->replica;
+    }
+    return intent;
+}
+
+OrcaAction service_stop(Orca *orca, OrcaId pe)
+{
+    return service_act(service_of(orca), intent_for_pe(service_of(orca), ORCA_REQUEST_STOP_PE, pe));
+}
+
+OrcaAction service_restart(Orca *orca, OrcaId pe)
+{
+    OrcaService *service = service_of(orca);
+
+    return service_act(service, intent_for_pe(service, ORCA_REQUEST_RESTART_PE, pe));
+}
+
+OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host)
+{
+    OrcaService *service = service_of(orca);
+    const Entity *to = host != 0 ? service_entity(service, host) : NULL;
+    Intent intent = intent_for_pe(service, ORCA_REQUEST_MOVE_PE, pe);
+
+    intent.detail = orca_detail_new();
+    if (intent.target != NULL && intent.target->host != NULL)
+        orca_detail_text(intent.detail, "from", intent.target->host->name);
+    if (to != NULL && to->kind == ORCA_HOST) {
+        intent.request.host = to->index;
+        orca_detail_text(intent.detail, "to", to->name);
+    } else if (host != 0) {
+        intent.refusal = "the destination is not a host; find one with orca_list()";
+    }
+    return service_act(service, intent);
+}
+
+OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism)
+{
+    OrcaService *service = service_of(orca);
+    Intent intent = {.request = {ORCA_REQUEST_RESCALE}};
+    const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
+
+    if (target == NULL)
+        return service_act(service, intent);
+
+    Job *job = target->job;
+    uint32_t index = job->graph->vertices[target->index].unit;
+    Unit *unit = &job->units[index];
+    OrcaStage now = {.parallelism = unit->rescales > 0 ? unit->wanted : unit->parallelism,
+                     .min_parallelism = job->graph->units[index].min_parallelism,
+                     .max_parallelism = job->graph->units[index].max_parallelism};
+    uint32_t to = orca_bounded(&now, parallelism);
+    if (to == now.parallelism && !isnan(parallelism))
+        return 0;
+
+    intent.detail = orca_detail_number(orca_detail_new(), "from", now.parallelism);
+    orca_detail_number(intent.detail, "to", to);
+    if (!(fabs(parallelism - to) < 1))
+        orca_detail_number(intent.detail, "asked", parallelism);
+    if (isnan(parallelism)) {
+        intent.refusal = "the parallelism is NaN; a metric that it rests on may be missing";
+        return service_act(service, intent);
+    }
+
+    intent.request.unit = index;
+    intent.request.parallelism = unit->wanted = to;
+    unit->rescales++;
+    job->rescales++;
+    job->surveyed = FALSE;
+    return service_act(service, intent);
+}
+
+OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *command,
+                           const char *argument)
+{
+    OrcaService *service = service_of(orca);
+    Intent intent = {.request = {ORCA_REQUEST_CONTROL, .replica = replica,
+                                 .name = command != NULL ? command : "",
+                                 .text = argument != NULL ? argument : ""}};
+    const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
+
+    intent.detail = orca_detail_text(orca_detail_new(), "command", command);
+    orca_detail_text(intent.detail, "argument", argument);
+    if (replica != ORCA_ALL_REPLICAS)
+        orca_detail_number(intent.detail, "replica", replica);
+    if (target != NULL) {
+        intent.request.vertex = target->index;
+        intent.request.unit = target->job->graph->vertices[target->index].unit;
+    }
+    return service_act(service, intent);
+}
+
+static Intent errand(OrcaRequestKind kind, const char *name)
+{
+    name = name != NULL ? name : "";
+    return (Intent){.request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
+}
+
+OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments)
+{
+    Intent intent = errand(ORCA_REQUEST_EXTERNAL, command);
+
+    intent.request.arguments = arguments;
+    orca_detail_texts(intent.detail, "arguments", arguments);
+    return service_act(service_of(orca), intent);
+}
+
+OrcaAction service_add_application(Orca *orca, const char *path)
+{
+    return service_act(service_of(orca), errand(ORCA_REQUEST_LOAD, path));
+}
+
+OrcaAction service_status(Orca *orca, const char *file, const char *text)
+{
+    Intent intent = errand(ORCA_REQUEST_STATUS, file);
+
+    intent.request.text = text != NULL ? text : "";
+    orca_detail_text(intent.detail, "text", text);
+    return service_act(service_of(orca), intent);
+}

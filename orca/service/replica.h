@@ -1,0 +1,76 @@
+/* The last two samples of each replica of an operator, and the totals and rates that follow. */
+#pragma once
+
+#include "orca/site/message.h"
+
+/* Each metric has times of its own, because one can be missing from a sample that has others. */
+typedef struct {
+    double value;
+    double before;
+    int64_t at_ns;
+    int64_t before_ns; /* negative until it has been seen */
+} Meter;
+
+typedef struct {
+    const char *name;
+    int32_t port;
+    gboolean counter;
+    Meter meter;
+} OwnMeter;
+
+typedef struct {
+    int64_t sampled_ns;
+    int64_t previous_ns; /* negative until it has been sampled */
+    int64_t started_ns;
+    gboolean fresh;
+    uint32_t own_count;
+    OwnMeter *own;
+    Meter meters[ORCA_BUILTIN_COUNT];
+} Replica;
+
+typedef struct {
+    uint32_t parallelism;
+    uint32_t count; /* with those that a rescale removed, whose counters still add to the total */
+    int64_t clock_ns; /* of the newest sample */
+    Replica *items;
+} ReplicaSet;
+
+typedef struct {
+    const char *name;
+    int builtin;  /* an OrcaBuiltin, or -1 */
+    int32_t port; /* -1 for the operator */
+} MetricKey;
+
+/* A metric over any number of replicas. Start from zero, add, and then finish. */
+typedef struct {
+    double value;
+    double rate_per_s;
+    int64_t at_ns;
+    int64_t span_ns;
+    gboolean counter;
+
+    uint32_t present;
+    gboolean missing;
+    double weight;
+} Total;
+
+/* Samples from before `oldest_ns` are stale. `running` says, by replica, whether one that has
+ * pushed nothing new may still stand by its last sample. */
+void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64_t oldest_ns,
+                        gboolean (*running)(const void *data, uint32_t replica), const void *data);
+void orca_replicas_clear(ReplicaSet *set);
+
+/* `replica` may be ORCA_ALL_REPLICAS. */
+void orca_total_add(Total *total, const ReplicaSet *set, uint32_t replica, const MetricKey *key);
+void orca_total_finish(Total *total, const MetricKey *key);
+
+/* NaN unless the replica is fresh and has the metric. A counter that falls was reset, or is an
+ * estimate that overshot; either way, what it counted meanwhile is unknown. */
+static inline double meter_rate(const Replica *replica, const Meter *meter, gboolean counter)
+{
+    double change = meter->value - meter->before;
+
+    if (!replica->fresh || meter->at_ns != replica->sampled_ns || (counter && change < 0))
+        return NAN;
+    return change * 1e9 / (double)(meter->at_ns - meter->before_ns);
+}

@@ -1,0 +1,198 @@
+/* The service's step: a notice or a tick goes in, the policy runs, requests come out. */
+#include "orca/service/detail.h"
+#include "orca/service/state.h"
+
+static void init_tables(OrcaService *service)
+{
+    service->entities = g_ptr_array_new_with_free_func(service_entity_free);
+    g_ptr_array_add(service->entities, NULL);
+    service->hosts = g_ptr_array_new();
+    service->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    service->jobs = g_ptr_array_new_with_free_func(service_job_free);
+    service->live = g_ptr_array_new();
+    service->jobs_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    service->ordinals = g_hash_table_new(g_str_hash, g_str_equal);
+    service->application_names = g_ptr_array_new();
+    g_ptr_array_add(service->application_names, NULL);
+    service->applications = g_hash_table_new(g_str_hash, g_str_equal);
+    service->added_applications = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
+    service->configs = g_ptr_array_new_with_free_func(service_config_free);
+    service->configs_by_id = g_hash_table_new(g_str_hash, g_str_equal);
+    service->waiting = g_ptr_array_new();
+    service->scopes = g_ptr_array_new_with_free_func(service_scope_free);
+    service->keys = g_ptr_array_new();
+    service->timers = g_sequence_new(g_free);
+    service->timers_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    service->windows = g_ptr_array_new();
+    service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
+    service->words = g_string_new("");
+    service->notes = g_array_new(FALSE, FALSE, sizeof(Note));
+    service->requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
+    service->step_memory = g_ptr_array_new_with_free_func(g_free);
+    service->call_memory = g_ptr_array_new_with_free_func(g_free);
+}
+
+OrcaService *orca_service_new(const OrcaServiceConfig *config)
+{
+    OrcaService *service = g_new0(OrcaService, 1);
+    const OrcaOrchestratorSpec *spec = config->spec;
+
+    ORCA_CHECK(spec->poll_ns > 0);
+    service->orca = (Orca){&service_host, g_malloc0(config->policy->state_size), config->policy};
+    service->config = *config;
+    service->site = &g_array_index(config->setup->sites, OrcaSiteSpec, config->site);
+    service->subject = spec->name != NULL ? spec->name : "";
+    service->poll_ns = spec->poll_ns;
+    service->sets_wake_ns = NEVER_NS;
+    service->timer_wake_ns = NEVER_NS;
+    service->scope_version = 1;
+    init_tables(service);
+    for (guint i = 0; i < spec->applications->len; i++)
+        service_offer_application(service, g_ptr_array_index(spec->applications, i));
+    return service;
+}
+
+void orca_service_free(OrcaService *service)
+{
+    if (service == NULL)
+        return;
+    if (service->started && service->config.policy->close != NULL)
+        service->config.policy->close(&service->orca);
+
+    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,  service->ordinals,
+                            service->applications,  service->configs_by_id, service->timers_by_name};
+    GPtrArray *arrays[] = {service->entities, service->hosts,   service->jobs,
+                           service->live,     service->application_names,
+                           service->added_applications, service->configs, service->waiting,
+                           service->scopes,   service->keys,    service->windows,
+                           service->step_memory, service->call_memory};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_ptr_array_unref(arrays[i]);
+    for (guint i = 0; i < service->actions->len; i++)
+        g_free(g_array_index(service->actions, Action, i).subject);
+    g_array_unref(service->actions);
+    g_array_unref(service->notes);
+    g_array_unref(service->requests);
+    g_queue_clear_full(&service->events, service_occurrence_free);
+    g_sequence_free(service->timers);
+    g_string_free(service->words, TRUE);
+    g_free(service->held);
+    g_free(service->problem);
+    g_free(service->failure);
+    g_free(service->orca.state);
+    g_free(service);
+}
+
+static void start(OrcaService *service, G_GNUC_UNUSED const OrcaNotice *notice)
+{
+    if (service->started)
+        return;
+    service->started = TRUE;
+    service->poll_at_ns = service->now_ns + service->poll_ns;
+    service_raise(service, (OrcaEvent){ORCA_EVENT_START, .subject = service->subject}, NULL);
+}
+
+static void hear_of_failure(OrcaService *service, const OrcaNotice *notice)
+{
+    const Job *job = service_job(service, notice->job);
+
+    if (job == NULL || notice->unit >= job->graph->unit_count ||
+        notice->replica >= job->units[notice->unit].pes->len)
+        return;
+
+    const Entity *pe = g_ptr_array_index(job->units[notice->unit].pes, notice->replica);
+    const Entity *host =
+        notice->host < service->hosts->len ? g_ptr_array_index(service->hosts, notice->host) : NULL;
+    GString *detail = orca_detail_text(orca_detail_new(), "job", job->entity->name);
+    orca_detail_number(detail, "replica", pe->replica);
+    if (host != NULL)
+        orca_detail_text(detail, "host", host->name);
+    orca_detail_text(detail, "reason", notice->text);
+    orca_detail_number(detail, "detected_s", ns_to_seconds(notice->detected_ns));
+    service_raise(service,
+                  (OrcaEvent){ORCA_EVENT_PE_FAILURE, .epoch = notice->epoch, .subject = pe->name,
+                              .text = notice->text, .job = job->entity->id, .pe = pe->id,
+                              .host = host != NULL ? host->id : 0,
+                              .detected_ns = notice->detected_ns},
+                  detail);
+}
+
+static void hear_from_user(OrcaService *service, const OrcaNotice *notice)
+{
+    service_raise(service,
+                  (OrcaEvent){ORCA_EVENT_USER, .subject = notice->name, .name = notice->name,
+                              .text = notice->text},
+                  orca_detail_text(orca_detail_new(), "value", notice->text));
+}
+
+static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
+{
+    const Job *job = service_job(service, notice->job);
+
+    if (job == NULL || notice->vertex >= job->graph->vertex_count)
+        return;
+
+    const Entity *op = job->vertices[notice->vertex].entity;
+    GString *detail = orca_detail_text(orca_detail_new(), "job", job->entity->name);
+    service_raise(service,
+                  (OrcaEvent){notice->up ? ORCA_EVENT_CONNECTED : ORCA_EVENT_DISCONNECTED,
+                              .subject = op->name, .name = notice->name, .job = job->entity->id,
+                              .op = op->id},
+                  orca_detail_text(detail, "exporter", notice->name));
+}
+
+static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice) = {
+    [ORCA_NOTICE_HOST] = service_learn_host,   [ORCA_NOTICE_START] = start,
+    [ORCA_NOTICE_OUTCOME] = service_conclude,  [ORCA_NOTICE_LAYOUT] = service_learn_layout,
+    [ORCA_NOTICE_PE_FAILED] = hear_of_failure, [ORCA_NOTICE_METRICS] = service_take_metrics,
+    [ORCA_NOTICE_USER] = hear_from_user,       [ORCA_NOTICE_STREAM] = hear_of_stream,
+};
+
+static void tick(OrcaService *service)
+{
+    int64_t due_ns = orca_service_wake_ns(service);
+
+    if (due_ns > service->now_ns)
+        return;
+    if (orca_service_next_poll_ns(service) == due_ns)
+        service_ask_metrics(service);
+    else if (service->sets_wake_ns == due_ns)
+        service_advance_sets(service, TRUE);
+    else
+        service_fire_timer(service);
+}
+
+gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotice *notice,
+                           OrcaRequests *requests, GError **error)
+{
+    service->now_ns = MAX(service->now_ns, now_ns);
+    g_array_set_size(service->requests, 0);
+    g_ptr_array_set_size(service->step_memory, 0);
+
+    if (notice == NULL)
+        tick(service);
+    else if ((size_t)notice->kind < G_N_ELEMENTS(listeners))
+        listeners[notice->kind](service, notice);
+    service_drain(service);
+
+    if (service->failure != NULL) {
+        g_autofree char *when = quantity_format_duration(service->now_ns);
+        *requests = (OrcaRequests){0};
+        return spyhop_run_broke(error, "policy '%s' at %s: %s", service->config.policy->name, when,
+                                service->failure);
+    }
+    *requests = (OrcaRequests){service->requests->len, (OrcaRequest *)service->requests->data};
+    return TRUE;
+}
+
+int64_t orca_service_wake_ns(const OrcaService *service)
+{
+    return MIN(orca_service_next_poll_ns(service), MIN(service->sets_wake_ns, service->timer_wake_ns));
+}
+
+int64_t orca_service_next_poll_ns(const OrcaService *service)
+{
+    return service_polls(service) ? MIN(service->poll_at_ns, NEVER_NS) : NEVER_NS;
+}

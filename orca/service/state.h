@@ -1,0 +1,317 @@
+/* The service's own state, and what its files call in each other. Private to this folder. */
+#pragma once
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/service/replica.h"
+#include "orca/service/service.h"
+
+typedef struct Job Job;
+typedef struct Config Config;
+typedef struct Scope Scope;
+
+/* Whatever has an id. It stays, without its metrics, after it is gone. */
+typedef struct Entity {
+    OrcaId id;
+    OrcaKind kind;
+    char *name;
+    Job *job;
+    uint32_t index; /* of its vertex, unit, composite or host */
+    uint32_t replica;
+    gboolean gone;
+
+    OrcaPhase phase; /* of a PE or a host */
+    int64_t changed_ns;
+    struct Entity *host;
+    uint32_t incarnation;
+    OrcaAction last_action;
+
+    GPtrArray *pes; /* on a host */
+    uint32_t cores;
+    char **tags;
+
+    void *memory;
+    size_t memory_size;
+    char *held;         /* the words of its last hold */
+    GPtrArray *windows; /* or NULL */
+    GPtrArray *scopes;  /* the metric scopes that it passes, as of `scope_version` */
+    uint64_t scope_version;
+} Entity;
+
+typedef struct {
+    Entity *entity;
+    ReplicaSet replicas;
+    GArray *inflows;    /* of OrcaInflow */
+    GArray *inflow_edges; /* of uint32_t, in the same order */
+    gboolean enters_pe; /* its input crosses its PE's border */
+    gboolean leaves_pe;
+    OrcaStage stage;
+} Vertex;
+
+typedef struct {
+    GPtrArray *pes; /* by replica; those past `parallelism` are gone */
+    uint32_t parallelism;
+    uint32_t running;
+    uint32_t wanted; /* by the last rescale that is under way */
+    uint32_t rescales;
+    int64_t changed_ns;
+    gboolean costs;
+} Unit;
+
+typedef enum {
+    JOB_WAITING,
+    JOB_SUBMITTING,
+    JOB_LIVE,
+    JOB_CANCELLING,
+    JOB_GONE,
+} JobState;
+
+struct Job {
+    Entity *entity;
+    uint32_t number;
+    JobState state;
+    OrcaGraph *graph;
+    Config *config; /* or NULL */
+    char *stem;     /* of its name */
+    uint32_t ordinal;
+    int64_t submitted_ns;
+    int64_t changed_ns;
+    uint32_t rescales; /* under way */
+
+    OrcaSubmission submission; /* owns its lists */
+    uint64_t cause;            /* of its submission while it waits, then of its cancellation */
+    GString *detail; /* of its submission, while it waits */
+
+    Vertex *vertices;
+    Unit *units;
+    Entity **composites;
+
+    uint64_t epoch;    /* of its samples */
+    gboolean surveyed; /* nothing has changed since `survey` was filled in */
+    OrcaSurvey survey;
+    const OrcaStage **stages;
+};
+
+/* An event on its way to the policy. */
+typedef struct {
+    OrcaEvent event;
+    char *detail;
+    uint64_t seq; /* 0 until it is stored */
+} Occurrence;
+
+typedef struct {
+    OrcaRequestKind kind;
+    OrcaOutcome outcome;
+    OrcaId target;
+    char *subject; /* until its outcome */
+} Action;
+
+typedef struct {
+    const char *name;
+    double value;
+} Note;
+
+struct OrcaService {
+    Orca orca; /* first, so that the policy's pointer is the service's */
+    OrcaServiceConfig config;
+    const OrcaSiteSpec *site;
+    int64_t now_ns;
+    const char *subject; /* of events that are about the orchestrator itself */
+    gboolean started;
+    char *failure; /* why the policy gave up */
+    char *problem;
+
+    GPtrArray *entities; /* by id */
+    GPtrArray *hosts;    /* by the site's number */
+    GHashTable *hosts_by_name;
+    GPtrArray *jobs; /* by number */
+    GPtrArray *live; /* jobs that the site has been asked for, oldest first */
+    GHashTable *jobs_by_name;
+    GHashTable *ordinals; /* the stem of a job's name to its last ordinal */
+
+    GPtrArray *application_names; /* ends with NULL */
+    GHashTable *applications;
+    GPtrArray *added_applications;
+
+    GPtrArray *configs;
+    GHashTable *configs_by_id;
+    GPtrArray *waiting; /* jobs, producers first */
+    int64_t sets_wake_ns;
+
+    GPtrArray *scopes;
+    uint32_t scope_events; /* all that some scope asks for */
+    uint64_t scope_version;
+    GPtrArray *keys;
+
+    GQueue events;
+    Occurrence *current; /* in a callback */
+    uint64_t event_count;
+    int64_t burst_ns; /* the instant that `burst` counts events of */
+    uint64_t burst;
+
+    GSequence *timers;
+    GHashTable *timers_by_name;
+    uint64_t timer_count;
+    int64_t timer_wake_ns;
+
+    int64_t poll_ns;
+    int64_t poll_at_ns;
+    int64_t polled_ns;
+    gboolean reads_metrics;
+    uint64_t epoch;
+    GPtrArray *windows;
+
+    GArray *actions; /* by number, less one */
+    gboolean restarts_failures;
+    char *held; /* the words of the last hold that named no id */
+    GString *words;
+    GArray *notes;
+
+    GArray *requests;
+    GPtrArray *step_memory; /* what requests point to */
+    GPtrArray *call_memory; /* what the policy was lent */
+};
+
+static inline OrcaService *service_of(Orca *orca)
+{
+    return (OrcaService *)orca;
+}
+
+static inline Unit *unit_of(const Job *job, uint32_t vertex)
+{
+    return &job->units[job->graph->vertices[vertex].unit];
+}
+
+/* Takes `memory`, until the callback returns. */
+static inline void *service_lend(OrcaService *service, void *memory)
+{
+    g_ptr_array_add(service->call_memory, memory);
+    return memory;
+}
+
+/* api.c */
+extern const OrcaPolicyHost service_host;
+void service_set_problem(OrcaService *service, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void service_give_up(Orca *orca, const char *text);
+
+/* entity.c */
+void service_entity_free(void *data);
+Entity *service_entity(OrcaService *service, OrcaId id);
+void service_learn_host(OrcaService *service, const OrcaNotice *notice);
+void service_learn_layout(OrcaService *service, const OrcaNotice *notice);
+Job *service_job(const OrcaService *service, uint32_t number);
+Job *service_job_new(OrcaService *service, const char *stem, const OrcaSubmission *submission,
+                     GError **error);
+void service_job_end(OrcaService *service, Job *job);
+void service_job_free(void *data);
+
+/* inspect.c */
+gboolean service_within(const OrcaGraph *graph, uint32_t inner, uint32_t composite);
+const OrcaId *service_list(Orca *orca, OrcaKind kind, OrcaId of);
+const OrcaId *service_neighbours(Orca *orca, OrcaId id, bool downstream);
+OrcaId service_find(Orca *orca, OrcaKind kind, OrcaId job, const char *name);
+const OrcaInfo *service_info(Orca *orca, OrcaId id);
+
+/* scope.c */
+void service_subscribe(Orca *orca, const OrcaScope *given, size_t size);
+bool service_unsubscribe(Orca *orca, const char *key);
+void service_scope_free(void *data);
+gboolean service_match(OrcaService *service, const OrcaEvent *event);
+gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kind, int builtin);
+
+/* event.c */
+void service_record(const OrcaService *service, OrcaRecord record);
+void service_raise(OrcaService *service, OrcaEvent event, GString *detail);
+void service_deliver(OrcaService *service, Occurrence *occurrence);
+void service_drain(OrcaService *service);
+uint64_t service_cause(OrcaService *service);
+void service_occurrence_free(void *data);
+
+/* timer.c */
+void service_timer(Orca *orca, const char *name, int64_t after_ns, int64_t every_ns);
+void service_fire_timer(OrcaService *service);
+
+/* epoch.c */
+gboolean service_polls(const OrcaService *service);
+void service_expect_polls(OrcaService *service);
+int64_t service_poll(Orca *orca, int64_t period_ns);
+void service_ask_metrics(OrcaService *service);
+void service_take_metrics(OrcaService *service, const OrcaNotice *notice);
+
+/* measure.c */
+Total service_total(const Entity *entity, uint32_t replica, const MetricKey *key);
+double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metric,
+                       OrcaStatistic statistic, int64_t window_ns);
+void service_extend_windows(OrcaService *service);
+void service_forget_windows(OrcaService *service, Entity *entity);
+
+/* survey.c */
+const OrcaSurvey *service_survey(Orca *orca, OrcaId id);
+
+/* reason.c */
+void service_because(Orca *orca, const char *text);
+void service_note(Orca *orca, const char *name, double value);
+void service_hold(Orca *orca, OrcaId id);
+void service_publish(Orca *orca, const char *name, double value);
+void service_add_reason(const OrcaService *service, GString *detail);
+
+/* action.c */
+typedef struct {
+    OrcaRequest request;
+    Entity *target;      /* or NULL */
+    const char *subject; /* NULL: the target's name */
+    GString *detail;     /* taken */
+    uint64_t cause;      /* 0: the event in hand, with the policy's reason */
+    const char *refusal; /* not NULL: it goes no further */
+    gboolean local;      /* the site has no part in it, and it is done at once */
+} Intent;
+
+OrcaAction service_act(OrcaService *service, Intent intent);
+void service_conclude(OrcaService *service, const OrcaNotice *notice);
+OrcaOutcome service_outcome(Orca *orca, OrcaAction action);
+
+/* actuate.c */
+Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *intent);
+OrcaAction service_stop(Orca *orca, OrcaId pe);
+OrcaAction service_restart(Orca *orca, OrcaId pe);
+OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host);
+OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism);
+OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *command,
+                           const char *argument);
+OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments);
+OrcaAction service_add_application(Orca *orca, const char *path);
+OrcaAction service_status(Orca *orca, const char *file, const char *text);
+
+/* config.c */
+void service_offer_application(OrcaService *service, const OrcaNode *application);
+const OrcaNode *service_application(OrcaService *service, const char *name);
+bool service_configure(Orca *orca, const OrcaConfig *given, size_t size);
+bool service_depend(Orca *orca, const char *consumer, const char *producer, int64_t uptime_ns);
+void service_config_free(void *data);
+
+/* sets.c */
+typedef struct {
+    Config *producer;
+    int64_t uptime_ns;
+} Need;
+
+struct Config {
+    char *id;
+    OrcaSubmission submission; /* owns its lists */
+    gboolean collectable;
+    int64_t gc_timeout_ns;
+    GArray *needs;
+    GPtrArray *consumers;
+
+    Job *job;       /* or NULL, from the moment that it is asked to be cancelled */
+    gboolean asked; /* the policy submitted `job` itself */
+    int64_t cancel_at_ns;
+    uint64_t cancel_cause;
+};
+
+OrcaId service_submit(Orca *orca, const char *name);
+OrcaAction service_cancel(Orca *orca, OrcaId id);
+void service_supply(OrcaService *service, Config *consumer);
+void service_submitted(OrcaService *service, Job *job, gboolean done);
+void service_cancelled(OrcaService *service, Job *job, gboolean done);
+void service_advance_sets(OrcaService *service, gboolean collect);
