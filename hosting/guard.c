@@ -194,7 +194,8 @@ Guard *guard_new(const char *name, GError **error)
     Guard *guard = g_new0(Guard, 1);
     g_autofree char *limit = quantity_format_duration(limit_ns);
     guard->name = g_strdup(name);
-    guard->overdue_words = g_strdup_printf("did not return within %s (SPYHOP_POLICY_TIMEOUT)", limit);
+    guard->overdue_words =
+        g_strdup_printf("did not return within %s (SPYHOP_POLICY_TIMEOUT)", limit);
     guard->limit_ns = limit_ns;
     guard->owner = pthread_self();
     g_mutex_init(&guard->mutex);

@@ -28,8 +28,11 @@ hosting_deps = [base_dep, public_dep, model_dep, gio_dep, gmodule_dep, sqlite_de
 
 # Orchestrators and policy loaders.
 hosting_sources += files(
+  'guard.c',
+  'orchestrator.c',
+  'policy.c',
 )
-hosting_deps += []
+hosting_deps += [draws_dep, service_dep]
 
 # Faults and errands.
 hosting_sources += files('errand.c', 'faults.c')

@@ -36,8 +36,9 @@ Entity *service_entity(OrcaService *service, OrcaId id)
 {
     if (id > 0 && id < service->entities->len)
         return g_ptr_array_index(service->entities, id);
-    service_set_problem(service, "id %u is nothing that this policy started; it may only use the "
-                                 "ids of its own jobs",
+    service_set_problem(service,
+                        "id %u is nothing that this policy started; it may only use the "
+                        "ids of its own jobs",
                         id);
     return NULL;
 }

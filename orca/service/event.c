@@ -12,9 +12,21 @@ enum {
 
 /* By the number of the kind's bit. */
 static const char *const kind_names[] = {
-    "start",     "job_submitted", "job_cancelled",  "timer",            "operator_metric",
-    "pe_metric", "port_metric",   "epoch",          "pe_failure",       "user",
-    "host_up",   "host_down",     "action_outcome", "stream_connected", "stream_disconnected",
+    "start",
+    "job_submitted",
+    "job_cancelled",
+    "timer",
+    "operator_metric",
+    "pe_metric",
+    "port_metric",
+    "epoch",
+    "pe_failure",
+    "user",
+    "host_up",
+    "host_down",
+    "action_outcome",
+    "stream_connected",
+    "stream_disconnected",
 };
 
 const char *orca_event_name(OrcaEventKind kind)

@@ -58,11 +58,12 @@ void service_hold(Orca *orca, OrcaId id)
     service_add_reason(service, detail);
     g_autofree char *json = orca_detail_end(detail);
     gboolean in_job = entity != NULL && entity->job != NULL;
-    service_record(service, (OrcaRecord){.kind = ORCA_RECORD_HOLD,
-                                         .subject = entity != NULL ? entity->name : service->subject,
-                                         .job = in_job ? entity->job->entity->name : NULL,
-                                         .epoch = service->epoch,
-                                         .detail = json});
+    service_record(service,
+                   (OrcaRecord){.kind = ORCA_RECORD_HOLD,
+                                .subject = entity != NULL ? entity->name : service->subject,
+                                .job = in_job ? entity->job->entity->name : NULL,
+                                .epoch = service->epoch,
+                                .detail = json});
 }
 
 void service_publish(Orca *orca, const char *name, double value)

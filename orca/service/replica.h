@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     uint32_t parallelism;
-    uint32_t count; /* with those that a rescale removed, whose counters still add to the total */
+    uint32_t count;   /* with those that a rescale removed, whose counters still add to the total */
     int64_t clock_ns; /* of the newest sample */
     Replica *items;
 } ReplicaSet;

@@ -48,9 +48,10 @@ static char **parse_filter(const char *text)
 static Scope *scope_new(const OrcaScope *given)
 {
     const char *texts[FILTER_COUNT] = {
-        given->application,   given->job, given->composite_type, given->composite,
-        given->operator_type, given->operator_name, given->pe,   given->host,
-        given->metric,        given->name,
+        given->application, given->job,           given->composite_type,
+        given->composite,   given->operator_type, given->operator_name,
+        given->pe,          given->host,          given->metric,
+        given->name,
     };
     Scope *scope = g_new0(Scope, 1);
 

@@ -59,13 +59,22 @@ void orca_service_free(OrcaService *service)
     if (service->started && service->config.policy->close != NULL)
         service->config.policy->close(&service->orca);
 
-    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,  service->ordinals,
-                            service->applications,  service->configs_by_id, service->timers_by_name};
-    GPtrArray *arrays[] = {service->entities, service->hosts,   service->jobs,
-                           service->live,     service->application_names,
-                           service->added_applications, service->configs, service->waiting,
-                           service->scopes,   service->keys,    service->windows,
-                           service->step_memory, service->call_memory};
+    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,
+                            service->ordinals,      service->applications,
+                            service->configs_by_id, service->timers_by_name};
+    GPtrArray *arrays[] = {service->entities,
+                           service->hosts,
+                           service->jobs,
+                           service->live,
+                           service->application_names,
+                           service->added_applications,
+                           service->configs,
+                           service->waiting,
+                           service->scopes,
+                           service->keys,
+                           service->windows,
+                           service->step_memory,
+                           service->call_memory};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -189,7 +198,8 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
 
 int64_t orca_service_wake_ns(const OrcaService *service)
 {
-    return MIN(orca_service_next_poll_ns(service), MIN(service->sets_wake_ns, service->timer_wake_ns));
+    return MIN(orca_service_next_poll_ns(service),
+               MIN(service->sets_wake_ns, service->timer_wake_ns));
 }
 
 int64_t orca_service_next_poll_ns(const OrcaService *service)

@@ -24,9 +24,9 @@ static Job *add_waiting(OrcaService *service, const char *stem, const OrcaSubmis
     Job *job = service_job_new(service, stem, submission, &error);
 
     if (job == NULL) {
-        service_act(service, (Intent){.request = {ORCA_REQUEST_SUBMIT},
-                                      .subject = stem,
-                                      .refusal = error->message});
+        service_act(
+            service,
+            (Intent){.request = {ORCA_REQUEST_SUBMIT}, .subject = stem, .refusal = error->message});
         return NULL;
     }
 
@@ -239,7 +239,8 @@ OrcaAction service_cancel(Orca *orca, OrcaId id)
         return service_act(service, intent);
 
     const Config *config = target->job->config;
-    const Config *consumer = config != NULL && config->job == target->job ? consumer_of(config) : NULL;
+    const Config *consumer =
+        config != NULL && config->job == target->job ? consumer_of(config) : NULL;
     if (consumer != NULL) {
         service_set_problem(service, "'%s' depends on it and would starve; cancel that first",
                             consumer->job->entity->name);

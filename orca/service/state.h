@@ -41,9 +41,9 @@ typedef struct Entity {
 typedef struct {
     Entity *entity;
     ReplicaSet replicas;
-    GArray *inflows;    /* of OrcaInflow */
+    GArray *inflows;      /* of OrcaInflow */
     GArray *inflow_edges; /* of uint32_t, in the same order */
-    gboolean enters_pe; /* its input crosses its PE's border */
+    gboolean enters_pe;   /* its input crosses its PE's border */
     gboolean leaves_pe;
     OrcaStage stage;
 } Vertex;
@@ -80,7 +80,7 @@ struct Job {
 
     OrcaSubmission submission; /* owns its lists */
     uint64_t cause;            /* of its submission while it waits, then of its cancellation */
-    GString *detail; /* of its submission, while it waits */
+    GString *detail;           /* of its submission, while it waits */
 
     Vertex *vertices;
     Unit *units;
