@@ -5,10 +5,13 @@
 #pragma once
 
 #include <glib.h>
+#include <string.h>
 
 typedef struct {
     char *name;
     char *value;
+    const char *file; /* interned; NULL unless it was set from elsewhere than its node */
+    long line;
 } OrcaAttribute;
 
 typedef struct OrcaNode {
@@ -27,7 +30,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaNode, orca_node_free)
 
 /* Borrowed; NULL if absent. */
 const char *orca_node_get(const OrcaNode *node, const char *name);
+const OrcaAttribute *orca_node_find(const OrcaNode *node, const char *name);
+
+/* A NULL `value` removes the attribute. */
 void orca_node_set(OrcaNode *node, const char *name, const char *value);
+
+/* The same, so that errors in the value are blamed on another place. */
+void orca_node_set_from(OrcaNode *node, const char *name, const char *value, const char *file,
+                        long line);
+
+static inline gboolean orca_node_is(const OrcaNode *node, const char *element)
+{
+    return strcmp(node->element, element) == 0;
+}
+
+static inline OrcaAttribute *orca_node_attribute(const OrcaNode *node, guint index)
+{
+    return &g_array_index(node->attributes, OrcaAttribute, index);
+}
+
+/* The first child of this element whose `name` is as given, or is any for NULL; else NULL. */
+OrcaNode *orca_node_child(const OrcaNode *node, const char *element, const char *name);
 
 /* Takes `child`. */
 void orca_node_append(OrcaNode *node, OrcaNode *child);
@@ -35,6 +58,17 @@ void orca_node_append(OrcaNode *node, OrcaNode *child);
 /* Sets a SPYHOP_ERROR_INPUT that begins with the node's file and line, and returns FALSE. */
 gboolean orca_node_error(const OrcaNode *node, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* The same, at the place where `attribute` was set. */
+gboolean orca_node_blame(const OrcaNode *node, const char *attribute, GError **error,
+                         const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Refuses `typed`, which is not among the NULL-terminated `names`: "no WHAT 'x'; did you mean". */
+gboolean orca_node_unknown(const OrcaNode *node, const char *attribute, const char *what,
+                           const char *typed, const char *const *names, GError **error);
+
+/* "file:line", or the file alone for line 0. Free it with g_free(). */
+char *orca_node_place(const OrcaNode *node, const char *attribute);
 
 /* For messages between processes. The variant is floating; unpacking gives NULL on a bad one. */
 GVariant *orca_node_pack(const OrcaNode *node);

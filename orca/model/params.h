@@ -15,3 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaParams, orca_params_free)
 
 /* Borrowed; NULL if it was not declared. */
 const OrcaValue *orca_params_get(const OrcaParams *params, const char *name);
+
+/* The declaration of this name, or NULL. `declared` may be NULL. */
+const OrcaParam *orca_params_declared(const OrcaParam *declared, const char *name);
+
+/* true, false, yes, no, on, off, 1 or 0, in any case. */
+gboolean orca_parse_flag(const char *text, gboolean *flag, GError **error);

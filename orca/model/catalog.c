@@ -1,0 +1,196 @@
+/* Keeps what applications refer to, by name and in the order added. */
+#include "orca/model/catalog.h"
+
+#include "orca/model/fields.h"
+
+typedef struct {
+    GPtrArray *names; /* ends with NULL */
+    GHashTable *items;
+} Shelf;
+
+typedef struct {
+    OrcaTraceFacts facts;
+    OrcaSchema schema;
+    double *means;
+} KeptTrace;
+
+struct OrcaCatalog {
+    Shelf shelves[ORCA_SHELF_COUNT];
+    char *folder;
+    OrcaNode *calibration;
+    GHashTable *calibrated; /* calibration_key() to a child of `calibration` */
+};
+
+static void free_composite(void *composite)
+{
+    orca_node_free(composite);
+}
+
+static void free_trace(void *data)
+{
+    KeptTrace *trace = data;
+
+    orca_schema_clear(&trace->schema);
+    g_free(trace->means);
+    g_free(trace);
+}
+
+OrcaCatalog *orca_catalog_new(void)
+{
+    static const GDestroyNotify free_item[ORCA_SHELF_COUNT] = {
+        [ORCA_SHELF_COMPOSITES] = free_composite,
+        [ORCA_SHELF_TRACES] = free_trace,
+        [ORCA_SHELF_SERVICES] = g_free,
+    };
+    OrcaCatalog *catalog = g_new0(OrcaCatalog, 1);
+
+    for (int i = 0; i < ORCA_SHELF_COUNT; i++) {
+        Shelf *shelf = &catalog->shelves[i];
+
+        shelf->names = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(shelf->names, NULL);
+        shelf->items = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_item[i]);
+    }
+    catalog->calibrated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return catalog;
+}
+
+void orca_catalog_free(OrcaCatalog *catalog)
+{
+    if (catalog == NULL)
+        return;
+    for (int i = 0; i < ORCA_SHELF_COUNT; i++) {
+        g_hash_table_unref(catalog->shelves[i].items);
+        g_ptr_array_unref(catalog->shelves[i].names);
+    }
+    g_hash_table_unref(catalog->calibrated);
+    orca_node_free(catalog->calibration);
+    g_free(catalog->folder);
+    g_free(catalog);
+}
+
+/* Returns the shelf's own copy of `name`. */
+static const char *shelve(OrcaCatalog *catalog, OrcaShelf which, const char *name, void *item)
+{
+    Shelf *shelf = &catalog->shelves[which];
+    void *kept = NULL;
+
+    if (!g_hash_table_lookup_extended(shelf->items, name, &kept, NULL)) {
+        kept = g_strdup(name);
+        g_ptr_array_insert(shelf->names, (gint)shelf->names->len - 1, kept);
+    }
+    g_hash_table_insert(shelf->items, kept, item);
+    return kept;
+}
+
+static const void *look_up(const OrcaCatalog *catalog, OrcaShelf which, const char *name)
+{
+    return g_hash_table_lookup(catalog->shelves[which].items, name);
+}
+
+void orca_catalog_add_kind(OrcaCatalog *catalog, const OrcaOperatorKind *kind)
+{
+    shelve(catalog, ORCA_SHELF_KINDS, kind->name, (void *)kind);
+}
+
+void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite)
+{
+    shelve(catalog, ORCA_SHELF_COMPOSITES, orca_node_get(composite, "name"),
+           orca_node_copy(composite));
+}
+
+void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceFacts *facts)
+{
+    KeptTrace *trace = g_new0(KeptTrace, 1);
+
+    orca_schema_add_all(&trace->schema, facts->fields, facts->field_count);
+    trace->means = g_memdup2(facts->field_means, facts->field_count * sizeof(double));
+    trace->facts = *facts;
+    trace->facts.fields = trace->schema.fields;
+    trace->facts.field_means = trace->means;
+    trace->facts.name = shelve(catalog, ORCA_SHELF_TRACES, facts->name, trace);
+}
+
+void orca_catalog_add_service(OrcaCatalog *catalog, const char *name)
+{
+    uint32_t number = g_hash_table_size(catalog->shelves[ORCA_SHELF_SERVICES].items);
+
+    shelve(catalog, ORCA_SHELF_SERVICES, name, g_memdup2(&number, sizeof number));
+}
+
+static char *calibration_key(const char *application, const char *path, const char *type)
+{
+    return g_strjoin("\n", application != NULL ? application : "", path != NULL ? path : "",
+                     path == NULL && type != NULL ? type : "", NULL);
+}
+
+void orca_catalog_set_calibration(OrcaCatalog *catalog, const OrcaNode *calibration)
+{
+    g_hash_table_remove_all(catalog->calibrated);
+    orca_node_free(catalog->calibration);
+    catalog->calibration = orca_node_copy(calibration);
+
+    for (guint i = 0; i < calibration->children->len; i++) {
+        OrcaNode *entry = catalog->calibration->children->pdata[i];
+
+        if (orca_node_is(entry, "operator"))
+            g_hash_table_insert(catalog->calibrated,
+                                calibration_key(orca_node_get(entry, "application"),
+                                                orca_node_get(entry, "name"),
+                                                orca_node_get(entry, "kind")),
+                                entry);
+    }
+}
+
+const OrcaNode *orca_catalog_calibration(const OrcaCatalog *catalog, const char *application,
+                                         const char *path, const char *type)
+{
+    if (catalog->calibration == NULL)
+        return NULL;
+
+    g_autofree char *key = calibration_key(application, path, type);
+    const OrcaNode *entry = g_hash_table_lookup(catalog->calibrated, key);
+    if (entry == NULL && application != NULL)
+        return orca_catalog_calibration(catalog, NULL, path, type);
+    return entry;
+}
+
+void orca_catalog_set_folder(OrcaCatalog *catalog, const char *folder)
+{
+    g_free(catalog->folder);
+    catalog->folder = g_strdup(folder);
+}
+
+const char *orca_catalog_folder(const OrcaCatalog *catalog)
+{
+    return catalog->folder;
+}
+
+const OrcaOperatorKind *orca_catalog_kind(const OrcaCatalog *catalog, const char *name)
+{
+    return look_up(catalog, ORCA_SHELF_KINDS, name);
+}
+
+const OrcaNode *orca_catalog_composite(const OrcaCatalog *catalog, const char *name)
+{
+    return look_up(catalog, ORCA_SHELF_COMPOSITES, name);
+}
+
+const OrcaTraceFacts *orca_catalog_trace(const OrcaCatalog *catalog, const char *name)
+{
+    const KeptTrace *trace = look_up(catalog, ORCA_SHELF_TRACES, name);
+
+    return trace != NULL ? &trace->facts : NULL;
+}
+
+uint32_t orca_catalog_service(const OrcaCatalog *catalog, const char *name)
+{
+    const uint32_t *number = look_up(catalog, ORCA_SHELF_SERVICES, name);
+
+    return number != NULL ? *number : ORCA_NO_INDEX;
+}
+
+const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaShelf shelf)
+{
+    return (const char *const *)catalog->shelves[shelf].names->pdata;
+}

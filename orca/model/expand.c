@@ -1,0 +1,279 @@
+/* Turns an application's nested composites into one list of operators with paths. */
+#include "orca/model/attributes.h"
+#include "orca/model/draft.h"
+
+/* An instance hands these to the operators inside it that do not state their own. */
+static const char *const inherited[] = {
+    "parallelism", "min-parallelism", "max-parallelism", "pe",      "pool",
+    "host",        "colocate",        "exlocate",        "isolate", NULL,
+};
+
+typedef struct {
+    Draft *draft;
+    GHashTable *types;  /* the application's own composites, by name */
+    GArray *composites; /* of OrcaComposite */
+} Expansion;
+
+static gboolean expand_body(Expansion *expansion, const Scope *scope, const OrcaNode *body,
+                            GError **error);
+
+static Scope *add_scope(Draft *draft, const OrcaNode *body, const char *prefix)
+{
+    Scope *scope = g_new0(Scope, 1);
+
+    scope->body = body;
+    scope->prefix = g_strdup(prefix);
+    scope->composite = ORCA_NO_INDEX;
+    scope->params = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_ptr_array_add(draft->scopes, scope);
+    return scope;
+}
+
+static char *claim_path(Draft *draft, const Scope *scope, const OrcaNode *node, GError **error)
+{
+    const char *name = orca_node_get(node, "name");
+
+    if (!orca_require_name(node, "name", error))
+        return NULL;
+    if (draft->operators->len + draft->scopes->len > MOST_OPERATORS) {
+        orca_node_error(node, error, "over %d operators and instances; split the application",
+                        MOST_OPERATORS);
+        return NULL;
+    }
+
+    g_autofree char *path = g_strconcat(scope->prefix, name, NULL);
+    if (g_hash_table_contains(draft->by_path, path) ||
+        g_hash_table_contains(draft->instances, path) ||
+        (scope->port_names != NULL &&
+         g_strv_contains((const char *const *)scope->port_names, name))) {
+        orca_node_error(node, error, "the name '%s' is used twice; rename one", path);
+        return NULL;
+    }
+    draft->expanded_bytes += strlen(path);
+    return g_steal_pointer(&path);
+}
+
+static void inherit(OrcaNode *node, const Scope *scope)
+{
+    for (size_t i = 0; scope->instance != NULL && inherited[i] != NULL; i++) {
+        const OrcaAttribute *given = orca_node_find(scope->instance, inherited[i]);
+
+        if (given != NULL && orca_node_get(node, inherited[i]) == NULL)
+            orca_node_set_from(node, given->name, given->value,
+                               given->file != NULL ? given->file : scope->instance->file,
+                               given->file != NULL ? given->line : scope->instance->line);
+    }
+}
+
+static gboolean add_operator(Draft *draft, const Scope *scope, const OrcaNode *written,
+                             GError **error)
+{
+    g_autoptr(OrcaNode) node = draft_fill_in(draft, scope, written, error);
+    char *path = node != NULL ? claim_path(draft, scope, node, error) : NULL;
+
+    if (path == NULL)
+        return FALSE;
+    inherit(node, scope);
+
+    DraftOperator *op = g_new0(DraftOperator, 1);
+    op->node = g_steal_pointer(&node);
+    op->path = path;
+    op->scope = scope;
+    op->inputs = g_array_new(FALSE, FALSE, sizeof(DraftInput));
+    op->vertex = ORCA_NO_INDEX;
+    g_ptr_array_add(draft->operators, op);
+    g_hash_table_insert(draft->by_path, path, op);
+    return TRUE;
+}
+
+static const OrcaNode *find_type(Expansion *expansion, const OrcaNode *instance, GError **error)
+{
+    const OrcaCatalog *catalog = expansion->draft->catalog;
+    const OrcaNode *application = expansion->draft->submission->application;
+    const char *type = orca_node_get(instance, "type");
+    const OrcaNode *body = g_hash_table_lookup(expansion->types, type);
+
+    if (body == NULL)
+        body = orca_catalog_composite(catalog, type);
+    if (body != NULL)
+        return body;
+
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < application->children->len; i++) {
+        if (orca_node_is(application->children->pdata[i], "composite"))
+            g_ptr_array_add(names, (char *)orca_node_get(application->children->pdata[i], "name"));
+    }
+    for (const char *const *name = orca_catalog_names(catalog, ORCA_SHELF_COMPOSITES);
+         *name != NULL; name++)
+        g_ptr_array_add(names, (char *)*name);
+    g_ptr_array_add(names, NULL);
+    orca_node_unknown(instance, "type", "composite", type, (const char *const *)names->pdata, error);
+    return NULL;
+}
+
+static gboolean check_nesting(const Scope *parent, const OrcaNode *body, const OrcaNode *instance,
+                              GError **error)
+{
+    for (const Scope *outer = parent; outer != NULL; outer = outer->parent) {
+        if (outer->body == body)
+            return orca_node_error(instance, error,
+                                   "composite '%s' contains itself; remove this instance",
+                                   orca_node_get(instance, "type"));
+    }
+    if (parent->depth >= DEEPEST_COMPOSITE)
+        return orca_node_error(instance, error, "composites nest over %d deep; flatten some",
+                               DEEPEST_COMPOSITE);
+    return TRUE;
+}
+
+/* Its <param> children, then any attribute that is not built in. */
+static GStrv given_params(const OrcaNode *instance)
+{
+    static const char *const structural[] = {"name", "type", "input", "inputs", "output", NULL};
+    g_autoptr(GStrvBuilder) given = g_strv_builder_new();
+
+    for (guint i = 0; i < instance->children->len; i++) {
+        const OrcaNode *param = instance->children->pdata[i];
+        g_autofree char *setting =
+            g_strjoin("=", orca_node_get(param, "name"), orca_node_get(param, "value"), NULL);
+
+        g_strv_builder_add(given, setting);
+    }
+    for (guint i = 0; i < instance->attributes->len; i++) {
+        const OrcaAttribute *attribute = orca_node_attribute(instance, i);
+        g_autofree char *setting = g_strjoin("=", attribute->name, attribute->value, NULL);
+
+        if (!g_strv_contains(structural, attribute->name) &&
+            !g_strv_contains(inherited, attribute->name))
+            g_strv_builder_add(given, setting);
+    }
+    return g_strv_builder_end(given);
+}
+
+static const char *get_or_empty(const OrcaNode *node, const char *name)
+{
+    const char *text = orca_node_get(node, name);
+
+    return text != NULL ? text : "";
+}
+
+static gboolean bind_instance(Draft *draft, Scope *scope, gboolean in_place, GError **error)
+{
+    g_auto(GStrv) given = given_params(scope->instance);
+
+    if (in_place) {
+        g_hash_table_unref(scope->params);
+        scope->params = g_hash_table_ref(scope->parent->params);
+    } else {
+        g_hash_table_insert(scope->params, g_strdup("instance"),
+                            g_strndup(scope->prefix, strlen(scope->prefix) - 1));
+    }
+    if (!draft_bind_params(draft, scope, (const char *const *)given, error))
+        return FALSE;
+
+    g_autoptr(OrcaNode) head = draft_fill_in(draft, scope, scope->body, error);
+    if (head == NULL)
+        return FALSE;
+    scope->port_names = orca_split_words(get_or_empty(head, "inputs"));
+    scope->outputs = g_strsplit(get_or_empty(head, "output"), ";", -1);
+    scope->inputs = g_strsplit(get_or_empty(scope->instance, "input"), ";", -1);
+
+    if (g_strv_length(scope->inputs) != g_strv_length(scope->port_names))
+        return orca_node_blame(scope->instance, "input", error,
+                               "'%s' has %u input ports but %u are fed; in `input`, put ';' "
+                               "between ports",
+                               orca_node_get(scope->instance, "type"),
+                               g_strv_length(scope->port_names), g_strv_length(scope->inputs));
+    return TRUE;
+}
+
+/* An instance with operators of its own is a composite defined in place. */
+static gboolean add_instance(Expansion *expansion, const Scope *parent, const OrcaNode *written,
+                             GError **error)
+{
+    Draft *draft = expansion->draft;
+    g_autoptr(OrcaNode) instance = draft_fill_in(draft, parent, written, error);
+    gboolean in_place = orca_node_child(written, "operator", NULL) != NULL ||
+                        orca_node_child(written, "instance", NULL) != NULL;
+
+    if (instance == NULL || !orca_require(instance, "type", error))
+        return FALSE;
+
+    const OrcaNode *body = in_place ? written : find_type(expansion, instance, error);
+    if (body == NULL || !check_nesting(parent, body, instance, error))
+        return FALSE;
+
+    char *path = claim_path(draft, parent, instance, error);
+    if (path == NULL)
+        return FALSE;
+
+    OrcaComposite composite = {path, g_strdup(orca_node_get(instance, "type")), parent->composite};
+    g_autofree char *prefix = g_strconcat(path, ".", NULL);
+    Scope *scope = add_scope(draft, body, prefix);
+    inherit(instance, parent);
+    scope->parent = parent;
+    scope->instance = g_steal_pointer(&instance);
+    scope->composite = expansion->composites->len;
+    scope->depth = parent->depth + 1;
+    g_array_append_val(expansion->composites, composite);
+    g_hash_table_insert(draft->instances, path, scope);
+
+    return bind_instance(draft, scope, in_place, error) &&
+           expand_body(expansion, scope, body, error);
+}
+
+static gboolean expand_body(Expansion *expansion, const Scope *scope, const OrcaNode *body,
+                            GError **error)
+{
+    for (guint i = 0; i < body->children->len; i++) {
+        const OrcaNode *child = body->children->pdata[i];
+
+        if (orca_node_is(child, "operator") && !add_operator(expansion->draft, scope, child, error))
+            return FALSE;
+        if (orca_node_is(child, "instance") && !add_instance(expansion, scope, child, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean index_types(GHashTable *types, const OrcaNode *application, GError **error)
+{
+    for (guint i = 0; i < application->children->len; i++) {
+        OrcaNode *child = application->children->pdata[i];
+        const char *name = orca_node_get(child, "name");
+
+        if (!orca_node_is(child, "composite"))
+            continue;
+        if (!orca_require(child, "name", error))
+            return FALSE;
+        if (!g_hash_table_insert(types, (char *)name, child))
+            return orca_node_error(child, error, "composite '%s' is defined twice; rename one",
+                                   name);
+    }
+    return TRUE;
+}
+
+gboolean draft_expand(Draft *draft, GError **error)
+{
+    const OrcaNode *application = draft->submission->application;
+    g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
+    Scope *scope = add_scope(draft, application, "");
+
+    if (!orca_require_name(application, "name", error) || !index_types(types, application, error) ||
+        !draft_bind_params(draft, scope, draft->submission->params, error))
+        return FALSE;
+    draft->graph->application = g_strdup(orca_node_get(application, "name"));
+    draft->application = draft_fill_in(draft, scope, application, error);
+    if (draft->application == NULL)
+        return FALSE;
+
+    Expansion expansion = {draft, types, g_array_new(FALSE, FALSE, sizeof(OrcaComposite))};
+    gboolean expanded = expand_body(&expansion, scope, application, error);
+    draft->graph->composite_count = expansion.composites->len;
+    draft->graph->composites = (OrcaComposite *)(void *)g_array_free(expansion.composites, FALSE);
+
+    if (expanded && draft->operators->len == 0)
+        return orca_node_error(application, error, "application '%s' has no operator; add one",
+                               draft->graph->application);
+    return expanded;
+}

@@ -1,0 +1,296 @@
+/* Gives each unit its replicas, its lanes and the constraints on its placement. */
+#include "orca/model/attributes.h"
+#include "orca/model/draft.h"
+
+enum {
+    DEFAULT_MAX_REPLICAS = 1024,
+    LARGEST_POOL = 1000000,
+};
+
+/* The operator of the unit that states `attribute`, or NULL. Any others must agree with it. */
+static gboolean find_stated(const Draft *draft, const OrcaUnit *unit, const char *attribute,
+                            const DraftOperator **stater, GError **error)
+{
+    *stater = NULL;
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const DraftOperator *op = draft_operator(draft, unit->vertices[i]);
+        const char *value = orca_node_get(op->node, attribute);
+
+        if (value == NULL)
+            continue;
+        if (*stater != NULL && strcmp(value, orca_node_get((*stater)->node, attribute)) != 0)
+            return orca_node_blame(op->node, attribute, error,
+                                   "'%s' and '%s' share PE '%s' but differ in %s; make them agree, "
+                                   "or give them a PE each",
+                                   (*stater)->path, op->path, unit->name, attribute);
+        *stater = op;
+    }
+    return TRUE;
+}
+
+/* Lowers the unit's maximum to what one of its operators can be split into. */
+static gboolean bound_replicas(OrcaUnit *unit, const DraftOperator *op, const char *attribute,
+                               uint32_t bound, GError **error)
+{
+    unit->max_parallelism = MIN(unit->max_parallelism, bound);
+    if (unit->parallelism <= bound)
+        return TRUE;
+    return orca_node_blame(op->node, "parallelism", error,
+                           "'%s' has %u replicas but %s is %u; raise that, or lower its parallelism",
+                           op->path, unit->parallelism, attribute, bound);
+}
+
+static gboolean bound_by_operator(Draft *draft, OrcaUnit *unit, const DraftOperator *op,
+                                  uint32_t stated_max, GError **error)
+{
+    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
+    uint32_t shares = stated_max != 0 ? stated_max : unit->parallelism;
+
+    if (unit->parallelism < op->replicas.min)
+        return orca_node_blame(op->node, "parallelism", error,
+                               "'%s' has %u replicas but min-parallelism is %u; make them agree",
+                               op->path, unit->parallelism, op->replicas.min);
+    if (op->replicas.max != 0 &&
+        !bound_replicas(unit, op, "max-parallelism", op->replicas.max, error))
+        return FALSE;
+    if (vertex->keyed && !bound_replicas(unit, op, "key-groups", vertex->key_groups, error))
+        return FALSE;
+    if (vertex->kind->role == ORCA_ROLE_READER && vertex->imports == NULL)
+        unit->max_parallelism = MIN(unit->max_parallelism, shares);
+    if (vertex->feed == NULL)
+        return TRUE;
+    if (!vertex->feed->partitioned)
+        vertex->feed->partitions = shares;
+    return bound_replicas(unit, op, "partitions", vertex->feed->partitions, error);
+}
+
+static gboolean read_replicas(Draft *draft, OrcaUnit *unit, GError **error)
+{
+    const DraftOperator *stater = NULL;
+    uint32_t stated_max = 0;
+
+    if (!find_stated(draft, unit, "parallelism", &stater, error))
+        return FALSE;
+
+    unit->min_parallelism = 1;
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const DraftReplicas *stated = &draft_operator(draft, unit->vertices[i])->replicas;
+
+        unit->min_parallelism = MAX(unit->min_parallelism, stated->min);
+        if (stated->max != 0 && (stated_max == 0 || stated->max < stated_max))
+            stated_max = stated->max;
+    }
+    unit->parallelism = stater != NULL ? stater->replicas.start : unit->min_parallelism;
+    unit->max_parallelism =
+        stated_max != 0 ? stated_max : MAX(unit->parallelism, DEFAULT_MAX_REPLICAS);
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        if (!bound_by_operator(draft, unit, draft_operator(draft, unit->vertices[i]),
+                               stated_max != 0 ? MAX(stated_max, unit->parallelism) : 0, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static uint32_t lane_of_fused_producer(const OrcaGraph *graph, const DraftOperator *op)
+{
+    for (guint i = 0; i < op->inputs->len; i++) {
+        const OrcaVertex *from =
+            &graph->vertices[g_array_index(op->inputs, DraftInput, i).from->vertex];
+
+        if (from->unit == graph->vertices[op->vertex].unit)
+            return from->lane;
+    }
+    return ORCA_NO_INDEX;
+}
+
+static void assign_lanes(Draft *draft, OrcaUnit *unit)
+{
+    uint32_t main_lane = ORCA_NO_INDEX;
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const DraftOperator *op = draft_operator(draft, unit->vertices[i]);
+        uint32_t lane = op->threaded ? unit->lane_count++ : lane_of_fused_producer(draft->graph, op);
+
+        if (lane == ORCA_NO_INDEX && main_lane == ORCA_NO_INDEX)
+            main_lane = unit->lane_count++;
+        draft->graph->vertices[op->vertex].lane = lane != ORCA_NO_INDEX ? lane : main_lane;
+    }
+}
+
+static void mark_direct_edges(OrcaGraph *graph)
+{
+    for (uint32_t i = 0; i < graph->edge_count; i++) {
+        OrcaEdge *edge = &graph->edges[i];
+        const OrcaVertex *from = &graph->vertices[edge->from];
+        const OrcaVertex *to = &graph->vertices[edge->to];
+
+        edge->direct = from->unit == to->unit && from->lane == to->lane &&
+                       !(to->keyed && graph->units[to->unit].max_parallelism > 1);
+    }
+}
+
+static gboolean read_pool(const OrcaNode *node, OrcaGraph *graph, GHashTable *pools, GError **error)
+{
+    const char *name = orca_node_get(node, "name");
+
+    if (!orca_require_name(node, "name", error))
+        return FALSE;
+
+    OrcaPool *pool = &graph->pools[strcmp(name, "default") == 0 ? 0 : graph->pool_count++];
+    if (!g_hash_table_insert(pools, (char *)name, pool))
+        return orca_node_error(node, error, "pool '%s' is defined twice; rename one", name);
+    if (pool->name == NULL)
+        pool->name = g_strdup(name);
+    pool->hosts = orca_split_words(orca_node_get(node, "hosts"));
+    pool->tags = orca_split_words(orca_node_get(node, "tags"));
+    return orca_read_count(node, "size", 0, LARGEST_POOL, &pool->size, error) &&
+           orca_read_flag(node, "exclusive", &pool->exclusive, error);
+}
+
+static gboolean read_pools(Draft *draft, GHashTable *pools, GError **error)
+{
+    const GPtrArray *children = draft->application->children;
+    OrcaGraph *graph = draft->graph;
+
+    graph->pools = g_new0(OrcaPool, children->len + 1);
+    graph->pools[graph->pool_count++].name = g_strdup("default");
+    for (guint i = 0; i < children->len; i++) {
+        if (orca_node_is(children->pdata[i], "pool") &&
+            !read_pool(children->pdata[i], graph, pools, error))
+            return FALSE;
+    }
+    g_hash_table_insert(pools, "default", &graph->pools[0]);
+
+    for (uint32_t i = 0; draft->submission->exclusive && i < graph->pool_count; i++) {
+        graph->pools[i].exclusive = TRUE;
+        if (graph->pools[i].size == 0)
+            graph->pools[i].size = draft->submission->exclusive_size;
+    }
+    return TRUE;
+}
+
+static gboolean choose_pool(const Draft *draft, OrcaUnit *unit, GHashTable *pools, GError **error)
+{
+    const OrcaGraph *graph = draft->graph;
+    const DraftOperator *stater = NULL;
+
+    if (!find_stated(draft, unit, "pool", &stater, error))
+        return FALSE;
+    if (stater == NULL)
+        return TRUE;
+
+    const char *name = orca_node_get(stater->node, "pool");
+    const OrcaPool *pool = g_hash_table_lookup(pools, name);
+    if (pool != NULL) {
+        unit->pool = (uint32_t)(pool - graph->pools);
+        return TRUE;
+    }
+
+    g_autofree const char **names = g_new0(const char *, graph->pool_count + 1);
+    for (uint32_t i = 0; i < graph->pool_count; i++)
+        names[i] = graph->pools[i].name;
+    return orca_node_unknown(stater->node, "pool", "pool", name, names, error);
+}
+
+/* The labels of all of the unit's operators, each once; NULL if there is none. */
+static char **gather_labels(const Draft *draft, const OrcaUnit *unit, const char *attribute)
+{
+    g_autoptr(GHashTable) seen = NULL;
+    g_autoptr(GStrvBuilder) labels = NULL;
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const OrcaNode *node = draft_operator(draft, unit->vertices[i])->node;
+        g_auto(GStrv) words = orca_split_words(orca_node_get(node, attribute));
+
+        for (char **word = words; word != NULL && *word != NULL; word++) {
+            if (labels == NULL) {
+                seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+                labels = g_strv_builder_new();
+            }
+            if (g_hash_table_add(seen, g_strdup(*word)))
+                g_strv_builder_add(labels, *word);
+        }
+    }
+    return labels != NULL ? g_strv_builder_end(labels) : NULL;
+}
+
+static gboolean read_constraints(const Draft *draft, OrcaUnit *unit, GError **error)
+{
+    const DraftOperator *stater = NULL;
+
+    if (!find_stated(draft, unit, "host", &stater, error))
+        return FALSE;
+    if (stater != NULL)
+        unit->host = g_strdup(orca_node_get(stater->node, "host"));
+    unit->exlocate = gather_labels(draft, unit, "exlocate");
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        gboolean isolate = FALSE;
+
+        if (!orca_read_flag(draft_operator(draft, unit->vertices[i])->node, "isolate", &isolate,
+                            error))
+            return FALSE;
+        unit->isolate = unit->isolate || isolate;
+    }
+    return TRUE;
+}
+
+/* While companies form, `company` links each unit towards the first of its company. */
+static uint32_t first_of_company(OrcaUnit *units, uint32_t unit)
+{
+    while (units[unit].company != unit) {
+        units[unit].company = units[units[unit].company].company;
+        unit = units[unit].company;
+    }
+    return unit;
+}
+
+static void form_companies(const Draft *draft)
+{
+    OrcaUnit *units = draft->graph->units;
+    g_autoptr(GHashTable) founders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
+        g_auto(GStrv) labels = gather_labels(draft, &units[i], "colocate");
+
+        units[i].company = labels != NULL ? i : ORCA_NO_INDEX;
+        for (char **label = labels; label != NULL && *label != NULL; label++) {
+            OrcaUnit *founder = g_hash_table_lookup(founders, *label);
+
+            if (founder == NULL) {
+                g_hash_table_insert(founders, g_strdup(*label), &units[i]);
+                continue;
+            }
+            uint32_t theirs = first_of_company(units, (uint32_t)(founder - units));
+            uint32_t ours = first_of_company(units, i);
+            units[MAX(ours, theirs)].company = MIN(ours, theirs);
+        }
+    }
+
+    /* Links point backwards, so each leads to a unit that has its number already. */
+    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
+        if (units[i].company != ORCA_NO_INDEX)
+            units[i].company = units[i].company == i ? count++ : units[units[i].company].company;
+    }
+}
+
+gboolean draft_read_units(Draft *draft, GError **error)
+{
+    g_autoptr(GHashTable) pools = g_hash_table_new(g_str_hash, g_str_equal);
+
+    if (!read_pools(draft, pools, error))
+        return FALSE;
+    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
+        OrcaUnit *unit = &draft->graph->units[i];
+
+        if (!read_replicas(draft, unit, error) || !choose_pool(draft, unit, pools, error) ||
+            !read_constraints(draft, unit, error))
+            return FALSE;
+        assign_lanes(draft, unit);
+    }
+    form_companies(draft);
+    mark_direct_edges(draft->graph);
+    return TRUE;
+}
