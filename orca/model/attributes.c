@@ -10,7 +10,9 @@
 
 #define WORD_SEPARATORS " \t\r\n,"
 
-enum { LONGEST_NAME = 256 };
+enum {
+    LONGEST_NAME = 256
+};
 
 gboolean orca_attribute_failed(const OrcaNode *node, const char *name, GError **error)
 {

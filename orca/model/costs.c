@@ -75,7 +75,8 @@ static gboolean parse_field_cost(const char *text, const DraftOperator *op, Orca
                                 arguments[0], arguments[0], arguments[1]);
 
     vertex->cost_field_ns = (double)unit_ns;
-    vertex->cost = (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = MAX(mean, 0) * (double)unit_ns};
+    vertex->cost =
+        (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = MAX(mean, 0) * (double)unit_ns};
     return TRUE;
 }
 

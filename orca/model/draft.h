@@ -60,11 +60,11 @@ typedef struct {
     const OrcaCatalog *catalog;
     const OrcaSubmission *submission;
     OrcaGraph *graph;
-    OrcaNode *application;  /* its attributes, pools and sets, with params filled in */
-    GPtrArray *scopes;      /* of Scope; the application's is the first */
-    GPtrArray *operators;   /* of DraftOperator; after wiring, in the order of the vertices */
-    GHashTable *by_path;    /* to DraftOperator */
-    GHashTable *instances;  /* path to Scope */
+    OrcaNode *application; /* its attributes, pools and sets, with params filled in */
+    GPtrArray *scopes;     /* of Scope; the application's is the first */
+    GPtrArray *operators;  /* of DraftOperator; after wiring, in the order of the vertices */
+    GHashTable *by_path;   /* to DraftOperator */
+    GHashTable *instances; /* path to Scope */
     size_t expanded_bytes;
 } Draft;
 

@@ -9,7 +9,9 @@
 #define FASTEST_PER_S 1e12
 #define LARGEST_TUPLE_BYTES 0x1p30
 
-enum { DEFAULT_TUPLE_BYTES = 100 };
+enum {
+    DEFAULT_TUPLE_BYTES = 100
+};
 
 static gboolean read_load(const Draft *draft, DraftOperator *op, OrcaFeed *feed, GError **error)
 {
@@ -17,8 +19,8 @@ static gboolean read_load(const Draft *draft, DraftOperator *op, OrcaFeed *feed,
     const char *trace = orca_node_get(node, "trace");
 
     if ((trace == NULL) == (orca_node_get(node, "rate") == NULL))
-        return orca_node_error(node, error,
-                               "source '%s' has %s; give it one, like rate=\"100/s\"", op->path,
+        return orca_node_error(node, error, "source '%s' has %s; give it one, like rate=\"100/s\"",
+                               op->path,
                                trace == NULL ? "no rate or trace" : "both a rate and a trace");
     if (!orca_read_quantity(node, "rate", quantity_parse_rate, &feed->rate_per_s, error))
         return FALSE;

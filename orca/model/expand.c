@@ -107,7 +107,8 @@ static const OrcaNode *find_type(Expansion *expansion, const OrcaNode *instance,
          *name != NULL; name++)
         g_ptr_array_add(names, (char *)*name);
     g_ptr_array_add(names, NULL);
-    orca_node_unknown(instance, "type", "composite", type, (const char *const *)names->pdata, error);
+    orca_node_unknown(instance, "type", "composite", type, (const char *const *)names->pdata,
+                      error);
     return NULL;
 }
 

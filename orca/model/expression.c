@@ -96,8 +96,8 @@ static OrcaTerm contains(OrcaTerm item, OrcaTerm list)
 
 static OrcaTerm item_of(OrcaTerm list, OrcaTerm position)
 {
-    if (list.type != ORCA_TERM_LIST || position.type != ORCA_TERM_INTEGER ||
-        position.integer < 0 || position.integer >= list.count)
+    if (list.type != ORCA_TERM_LIST || position.type != ORCA_TERM_INTEGER || position.integer < 0 ||
+        position.integer >= list.count)
         return missing;
     return list.items[position.integer];
 }

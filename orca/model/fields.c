@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/suggest.h"
 
-enum { MOST_FIELDS = 1024 };
+enum {
+    MOST_FIELDS = 1024
+};
 
 static const char *const type_names[] = {
     [ORCA_FIELD_INT] = "int",

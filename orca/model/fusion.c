@@ -43,11 +43,10 @@ static uint32_t unit_to_join(const Fusion *fusion, const DraftOperator *op)
     const DraftOperator *from = g_array_index(op->inputs, DraftInput, 0).from;
     uint32_t unit = vertices[from->vertex].unit;
     uint32_t replicas = MAX(op->replicas.start, 1);
-    gboolean alike = replicas == MAX(from->replicas.start, 1) &&
-                     op->replicas.min == from->replicas.min &&
-                     op->replicas.max == from->replicas.max &&
-                     g_strcmp0(orca_node_get(op->node, "pool"),
-                               orca_node_get(from->node, "pool")) == 0;
+    gboolean alike =
+        replicas == MAX(from->replicas.start, 1) && op->replicas.min == from->replicas.min &&
+        op->replicas.max == from->replicas.max &&
+        g_strcmp0(orca_node_get(op->node, "pool"), orca_node_get(from->node, "pool")) == 0;
 
     if (!alike || !is_free(fusion, from) || vertices[op->vertex].keyed ||
         fusion->loads[unit] + load_of(fusion->draft, op) > fusion->most_load)

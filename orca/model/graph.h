@@ -176,6 +176,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaGraph, orca_graph_unref)
 /* By path; ORCA_NO_INDEX if there is none. */
 uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
 
+/* The built-in attributes of <operator>, from index 0; NULL past the last. */
+const char *orca_operator_attribute(size_t index);
+
 /* Whether the stream is the one asked for, and has every field that the importer declares. */
 gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
                             const OrcaGraph *importer, uint32_t import_vertex);

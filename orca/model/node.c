@@ -7,7 +7,9 @@
 /* Nodes in document order, each with its depth: GVariant itself cannot nest deeply. */
 #define PACKED_TYPE "a(ussxmsa(ss))"
 
-enum { DEEPEST_PACKED = 256 };
+enum {
+    DEEPEST_PACKED = 256
+};
 
 static void clear_attribute(void *data)
 {

@@ -32,10 +32,11 @@ static gboolean merge(OrcaSchema *port, const OrcaSchema *other, const DraftOper
         const OrcaField *twin = orca_schema_find(other, port->fields[i].name);
 
         if (twin != NULL && (twin->index != i || twin->type != port->fields[i].type))
-            return orca_node_blame(op->node, "input", error,
-                                   "the inputs of '%s' have field '%s' in different places or "
-                                   "types; make them agree, or put ';' between them for a port each",
-                                   op->path, twin->name);
+            return orca_node_blame(
+                op->node, "input", error,
+                "the inputs of '%s' have field '%s' in different places or "
+                "types; make them agree, or put ';' between them for a port each",
+                op->path, twin->name);
     }
     orca_schema_narrow(port, other);
     return TRUE;

@@ -65,7 +65,8 @@ static gboolean apply_by_kind(Draft *draft, const OrcaNode *set, GError **error)
     gboolean matched = FALSE;
 
     if (pattern == NULL)
-        return orca_node_error(set, error, "<set> names nothing; add operator=\"...\" or kind=\"...\"");
+        return orca_node_error(set, error,
+                               "<set> names nothing; add operator=\"...\" or kind=\"...\"");
 
     for (guint i = 0; i < draft->operators->len; i++) {
         DraftOperator *op = draft_operator(draft, i);

@@ -85,7 +85,8 @@ gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
     if (wish->stream_id != NULL && g_strcmp0(wish->stream_id, offer->stream_id) != 0)
         return FALSE;
     if (wish->subscription != NULL &&
-        !orca_subscription_matches(wish->subscription, (const char *const *)offer->properties, NULL))
+        !orca_subscription_matches(wish->subscription, (const char *const *)offer->properties,
+                                   NULL))
         return FALSE;
     return has_fields(&from->outputs[0], &to->inputs[0]);
 }

@@ -35,9 +35,10 @@ static gboolean bound_replicas(OrcaUnit *unit, const DraftOperator *op, const ch
     unit->max_parallelism = MIN(unit->max_parallelism, bound);
     if (unit->parallelism <= bound)
         return TRUE;
-    return orca_node_blame(op->node, "parallelism", error,
-                           "'%s' has %u replicas but %s is %u; raise that, or lower its parallelism",
-                           op->path, unit->parallelism, attribute, bound);
+    return orca_node_blame(
+        op->node, "parallelism", error,
+        "'%s' has %u replicas but %s is %u; raise that, or lower its parallelism", op->path,
+        unit->parallelism, attribute, bound);
 }
 
 static gboolean bound_by_operator(Draft *draft, OrcaUnit *unit, const DraftOperator *op,
@@ -110,7 +111,8 @@ static void assign_lanes(Draft *draft, OrcaUnit *unit)
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         const DraftOperator *op = draft_operator(draft, unit->vertices[i]);
-        uint32_t lane = op->threaded ? unit->lane_count++ : lane_of_fused_producer(draft->graph, op);
+        uint32_t lane =
+            op->threaded ? unit->lane_count++ : lane_of_fused_producer(draft->graph, op);
 
         if (lane == ORCA_NO_INDEX && main_lane == ORCA_NO_INDEX)
             main_lane = unit->lane_count++;

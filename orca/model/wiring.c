@@ -114,7 +114,8 @@ static gboolean wire_operator(Wiring *wiring, DraftOperator *op)
 
     wiring->consumer = op;
     for (wiring->port = 0; wiring->port < op->input_ports; wiring->port++) {
-        if (!follow_all(wiring, &(References){ports[wiring->port], op->scope, op->node, "input"}, 0))
+        if (!follow_all(wiring, &(References){ports[wiring->port], op->scope, op->node, "input"},
+                        0))
             return FALSE;
     }
     return TRUE;
@@ -132,10 +133,9 @@ static gboolean refuse_cycle(const GArray *way, const DraftOperator *first, GErr
 
     for (guint i = way->len, shown = 0; g_array_index(way, Visit, --i).op != first; shown++) {
         if (shown <= LONGEST_CYCLE_SHOWN)
-            g_string_append_printf(cycle, " -> %s",
-                                   shown < LONGEST_CYCLE_SHOWN
-                                       ? g_array_index(way, Visit, i).op->path
-                                       : "...");
+            g_string_append_printf(
+                cycle, " -> %s",
+                shown < LONGEST_CYCLE_SHOWN ? g_array_index(way, Visit, i).op->path : "...");
     }
     return orca_node_blame(first->node, "input", error,
                            "operators form a cycle: %s -> %s; remove one of these inputs, or close "
@@ -159,7 +159,8 @@ static gboolean order_from(DraftOperator *start, GArray *way, GPtrArray *ordered
             continue;
         }
 
-        DraftOperator *from = g_array_index(visit->op->inputs, DraftInput, visit->next_input++).from;
+        DraftOperator *from =
+            g_array_index(visit->op->inputs, DraftInput, visit->next_input++).from;
         if (from->vertex == ON_THE_WAY)
             return refuse_cycle(way, from, error);
         if (from->vertex == ORCA_NO_INDEX) {
