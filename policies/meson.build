@@ -1,7 +1,12 @@
 # Each is built as a user would build it: from one file, against the public header alone.
 policy_names = [
+  'composition',
   'ds2',
+  'failover',
+  'sentiment',
+  'shed',
   'static',
+  'switch',
 ]
 
 policy_modules = []
