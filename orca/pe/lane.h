@@ -50,6 +50,11 @@ typedef struct {
      * until orca_lane_poke(), or until the operator uses a channel. */
     gboolean (*io_next)(void *op, OrcaIoEvent *event);
 
+    /* Asked only of an operator that has opened a channel; poke it when an answer changes. While
+     * it is congested it gets no tuples, and it does not end until it is settled. */
+    gboolean (*io_congested)(void *op);
+    gboolean (*io_settled)(void *op);
+
     /* Carry a message, reliably and in order, to the link's other end: `name.to` if the link is
      * outgoing, else `name.from`. The other end may be in this very lane. */
     void (*send)(void *world, OrcaLink *link, const OrcaMessage *message);

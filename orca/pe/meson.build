@@ -1,0 +1,21 @@
+pe_lib = static_library(
+  'pe',
+  'chores.c',
+  'directory.c',
+  'fifo.c',
+  'handover.c',
+  'histogram.c',
+  'host.c',
+  'inlet.c',
+  'inspect.c',
+  'lane.c',
+  'layout.c',
+  'outlet.c',
+  'probe.c',
+  'step.c',
+  'tally.c',
+  'wiring.c',
+  c_args: source_args,
+  dependencies: model_dep,
+)
+pe_dep = declare_dependency(link_with: pe_lib, dependencies: model_dep)

@@ -1,0 +1,179 @@
+/* Packs a retired lane's state and tuples into a parcel, and unpacks them in its successors. */
+#include "orca/model/parcel.h"
+#include "orca/pe/parts.h"
+
+typedef enum {
+    CONTENT_KEYED_STATE,
+    CONTENT_SHARED_STATE,
+    CONTENT_QUEUED,
+    CONTENT_UNSENT,
+} Content;
+
+/* What follows a piece's header, whose tag is the vertex. The state or the tuple comes next. */
+typedef struct {
+    uint64_t key;
+    uint32_t content;
+    uint32_t place; /* the port of a queued tuple; the edge of an unsent one */
+    uint32_t site;  /* where an unsent tuple is going */
+    uint32_t job;
+    uint32_t vertex;
+    uint32_t unused;
+} Label;
+
+/* The operator whose keys decide which replica of the unit gets what; or NULL. */
+static const OrcaVertex *keyed_vertex(const Instance *instance)
+{
+    const OrcaGraph *graph = instance->lane->graph;
+    const OrcaUnit *unit = &graph->units[instance->vertex->unit];
+
+    if (instance->vertex->keyed && instance->intakes->len > 0)
+        return instance->vertex;
+    for (uint32_t i = 0; i < unit->vertex_count; i++)
+        if (graph->vertices[unit->vertices[i]].keyed)
+            return &graph->vertices[unit->vertices[i]];
+    return NULL;
+}
+
+static OrcaPiece owned_by(uint64_t number, uint32_t slots)
+{
+    slots = MAX(1, slots);
+    return (OrcaPiece){.rule = ORCA_PIECE_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
+}
+
+static void add_piece(const Instance *instance, OrcaPiece piece, const Label *label,
+                      const void *data, size_t size)
+{
+    piece.tag = instance->index;
+    piece.size = (uint32_t)(sizeof *label + size);
+
+    Label *place = orca_parcel_add(instance->lane->parcel, &piece);
+    *place = *label;
+    if (size > 0)
+        memcpy(place + 1, data, size);
+}
+
+void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
+{
+    Instance *instance = (Instance *)op;
+
+    if (instance->lane->parcel == NULL) {
+        orca_instance_fail(instance, "it saves state outside save(); do it there");
+    } else if (key == NULL) {
+        add_piece(instance, (OrcaPiece){.rule = ORCA_PIECE_SHARED},
+                  &(Label){.content = CONTENT_SHARED_STATE}, data, size);
+    } else if (!instance->finished) {
+        /* A successor finishes again, and must not emit the same state a second time. */
+        const OrcaVertex *keyed = keyed_vertex(instance);
+
+        add_piece(instance, owned_by(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
+                  &(Label){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
+    }
+}
+
+/* A tuple goes to the replica that will get the later tuples of its key, or of its partition. */
+static void add_tuple(const Instance *instance, const Label *label, const OrcaTuple *tuple)
+{
+    const OrcaVertex *keyed = keyed_vertex(instance);
+    const OrcaFeed *feed = instance->lane->instances[0].vertex->feed;
+    OrcaPiece piece = {.rule = ORCA_PIECE_IN_TURN};
+
+    if (keyed != NULL)
+        piece = owned_by(tuple->key, keyed->key_groups);
+    else if (feed != NULL)
+        piece = owned_by(tuple->serial, feed->partitions);
+    piece.tuples = 1;
+    add_piece(instance, piece, label, tuple, tuple->length);
+    instance->lane->config.books->packed++;
+}
+
+static void pack_instance(Instance *instance)
+{
+    OutletCursor cursor = {0};
+
+    if (instance->opened && instance->vertex->kind->save != NULL)
+        instance->vertex->kind->save(&instance->op);
+
+    for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
+        const Fan *fan = outlet->fan;
+        Label label = {0, CONTENT_UNSENT, fan->edge, fan->site, fan->job, fan->vertex, 0};
+        const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;
+
+        for (uint32_t i = 0; i < outlet->outbox.count; i++, tuple = tuple_after(tuple))
+            add_tuple(instance, &label, tuple);
+        fifo_clear(&outlet->outbox);
+        outlet->ready = 0;
+    }
+
+    const Queued *queued = (const Queued *)instance->queue.head;
+    for (uint32_t i = 0; i < instance->queue.count; i++, queued = queued_after(queued))
+        add_tuple(instance, &(Label){.content = CONTENT_QUEUED, .place = queued->inlet->port},
+                  &queued->tuple);
+    fifo_clear(&instance->queue);
+}
+
+void orca_lane_pack(OrcaLane *lane, GByteArray *parcel)
+{
+    lane->parcel = parcel;
+    for (uint32_t i = 0; i < lane->count; i++)
+        pack_instance(&lane->instances[i]);
+    lane->parcel = NULL;
+}
+
+static gboolean inherit_queued(Instance *instance, const Label *label, size_t size)
+{
+    const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
+    uint32_t ports = instance->vertex->input_count;
+
+    if (label->place >= ports ||
+        !orca_tuple_is_sound(tuple, size, orca_instance_input(instance, label->place)))
+        return FALSE;
+    if (instance->heirs == NULL) {
+        instance->heirs = g_new(Inlet, ports);
+        for (uint32_t port = 0; port < ports; port++)
+            instance->heirs[port] = (Inlet){.owner = instance, .port = port, .inherited = true};
+    }
+    inlet_enqueue(&instance->heirs[label->place], tuple);
+    instance->inherited++;
+    return TRUE;
+}
+
+static gboolean inherit_unsent(Instance *instance, const Label *label, size_t size)
+{
+    const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
+    Fan *fan = orca_instance_fan(instance, label->place, label->site, label->job, label->vertex);
+
+    if (fan == NULL ||
+        !orca_tuple_is_sound(tuple, size, &fan->graph->vertices[fan->vertex].inputs[fan->port]))
+        return FALSE;
+    outlet_append(instance->lane, fan_choose(fan, tuple->key), tuple);
+    return TRUE;
+}
+
+static void unpack_piece(Instance *instance, const Label *label, size_t size)
+{
+    OrcaLane *lane = instance->lane;
+    const OrcaOperatorKind *kind = instance->vertex->kind;
+
+    if (label->content == CONTENT_QUEUED || label->content == CONTENT_UNSENT) {
+        gboolean kept = label->content == CONTENT_QUEUED ? inherit_queued(instance, label, size)
+                                                         : inherit_unsent(instance, label, size);
+
+        lane->config.books->unpacked++;
+        lane->config.books->lost += kept ? 0 : 1;
+    } else if (kind->restore != NULL && lane->failure == NULL) {
+        kind->restore(&instance->op, label->content == CONTENT_KEYED_STATE ? &label->key : NULL,
+                      label + 1, size);
+    }
+}
+
+void orca_lane_unpack(OrcaLane *lane, GBytes *parcel)
+{
+    size_t offset = 0;
+
+    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;) {
+        Instance *instance = orca_lane_instance(lane, piece->tag);
+
+        if (instance != NULL && piece->size >= sizeof(Label))
+            unpack_piece(instance, (const Label *)(piece + 1), piece->size - sizeof(Label));
+    }
+}

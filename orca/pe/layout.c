@@ -1,0 +1,156 @@
+/* Builds, checks and hashes tuples. */
+#include "orca/pe/layout.h"
+
+#include <math.h>
+
+#include "orca/pe/link.h"
+
+static OrcaSlot *slots_of(OrcaTuple *tuple)
+{
+    return (OrcaSlot *)(tuple + 1);
+}
+
+static uint32_t slots_end(const OrcaSchema *schema)
+{
+    return (uint32_t)(sizeof(OrcaTuple) + schema->count * sizeof(OrcaSlot));
+}
+
+const OrcaField *orca_schema_field(const OrcaSchema *schema, const char *name)
+{
+    for (uint32_t i = 0; name != NULL && i < schema->count; i++)
+        if (strcmp(schema->fields[i].name, name) == 0)
+            return &schema->fields[i];
+    return NULL;
+}
+
+gboolean orca_schema_has_text(const OrcaSchema *schema)
+{
+    for (uint32_t i = 0; i < schema->count; i++)
+        if (schema->fields[i].type == ORCA_FIELD_TEXT)
+            return TRUE;
+    return FALSE;
+}
+
+/* Empty texts all point at one run of NULs, just after the slots. */
+uint32_t orca_schema_length(const OrcaSchema *schema)
+{
+    return slots_end(schema) + (orca_schema_has_text(schema) ? (uint32_t)orca_text_room(0) : 0);
+}
+
+void orca_tuple_empty(OrcaTuple *tuple, const OrcaSchema *schema)
+{
+    tuple->length = orca_schema_length(schema);
+    memset(tuple + 1, 0, tuple->length - sizeof *tuple);
+    for (uint32_t i = 0; i < schema->count; i++)
+        if (schema->fields[i].type == ORCA_FIELD_TEXT)
+            slots_of(tuple)[i].text.offset = slots_end(schema);
+}
+
+void orca_tuple_put_text(OrcaTuple *tuple, uint32_t field, const char *text, size_t length)
+{
+    char *place = (char *)tuple + tuple->length;
+    size_t room = orca_text_room(length);
+
+    memcpy(place, text, length);
+    memset(place + length, 0, room - length);
+    slots_of(tuple)[field].text.offset = tuple->length;
+    slots_of(tuple)[field].text.length = (uint32_t)length;
+    tuple->length += (uint32_t)room;
+}
+
+OrcaProjection *orca_projection_new(const OrcaSchema *from, const OrcaSchema *to)
+{
+    OrcaProjection *projection = g_malloc0(sizeof *projection + to->count * sizeof(OrcaField *));
+
+    projection->to = to;
+    for (uint32_t i = 0; from != NULL && i < to->count; i++) {
+        const OrcaField *source = orca_schema_field(from, to->fields[i].name);
+        OrcaFieldType type = to->fields[i].type;
+
+        if (source != NULL &&
+            (source->type == type || (source->type == ORCA_FIELD_INT && type == ORCA_FIELD_REAL)))
+            projection->sources[i] = source;
+    }
+    return projection;
+}
+
+size_t orca_projection_length(const OrcaProjection *projection, const OrcaTuple *from)
+{
+    size_t length = orca_schema_length(projection->to);
+
+    for (uint32_t i = 0; i < projection->to->count; i++) {
+        const OrcaField *source = projection->sources[i];
+
+        if (source != NULL && source->type == ORCA_FIELD_TEXT)
+            length += orca_text_room(orca_slot(from, source)->text.length);
+    }
+    return length;
+}
+
+void orca_project(const OrcaProjection *projection, const OrcaTuple *from, OrcaTuple *to)
+{
+    *to = *from;
+    orca_tuple_empty(to, projection->to);
+    for (uint32_t i = 0; i < projection->to->count; i++) {
+        const OrcaField *source = projection->sources[i];
+
+        if (source == NULL)
+            continue;
+        if (source->type == ORCA_FIELD_TEXT)
+            orca_tuple_put_text(to, i, orca_get_text(from, source),
+                                orca_slot(from, source)->text.length);
+        else if (projection->to->fields[i].type == ORCA_FIELD_REAL)
+            slots_of(to)[i].real = orca_get_real(from, source);
+        else
+            slots_of(to)[i].integer = orca_get_int(from, source);
+    }
+}
+
+gboolean orca_tuple_is_sound(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema)
+{
+    if (size < sizeof *tuple || tuple->length > MIN(size, ORCA_TUPLE_MAX_BYTES) ||
+        tuple->length < slots_end(schema) || tuple->length % sizeof(OrcaSlot) != 0)
+        return FALSE;
+
+    for (uint32_t i = 0; i < schema->count; i++) {
+        if (schema->fields[i].type != ORCA_FIELD_TEXT)
+            continue;
+
+        const OrcaSlot *slot = orca_slot(tuple, &schema->fields[i]);
+        uint64_t end = (uint64_t)slot->text.offset + slot->text.length;
+        if (end >= tuple->length || ((const char *)tuple)[end] != '\0')
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* The finalizer of SplitMix64: key groups are taken from the low bits. */
+static uint64_t scramble(uint64_t bits)
+{
+    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ (bits >> 31);
+}
+
+/* FNV-1a. */
+static uint64_t hash_text(const char *text, uint32_t length)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (uint32_t i = 0; i < length; i++)
+        hash = (hash ^ (uint8_t)text[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+uint64_t orca_tuple_hash(const OrcaTuple *tuple, const OrcaField *field)
+{
+    OrcaSlot slot = *orca_slot(tuple, field);
+
+    if (field->type == ORCA_FIELD_TEXT)
+        return scramble(hash_text(orca_get_text(tuple, field), slot.text.length));
+
+    /* Both zeros are one key, and so are all NaNs. */
+    if (field->type == ORCA_FIELD_REAL && (slot.real == 0 || isnan(slot.real)))
+        slot.integer = isnan(slot.real) ? -1 : 0;
+    return scramble((uint64_t)slot.integer);
+}

@@ -1,0 +1,120 @@
+/* The sending end of a link: spends credits, and holds operators back when there are none. */
+#include "orca/pe/parts.h"
+
+void orca_instance_block(Instance *instance, gboolean blocked)
+{
+    OrcaLane *lane = instance->lane;
+
+    for (guint i = 0; i < instance->callers->len; i++) {
+        Instance *caller = instance->callers->pdata[i];
+
+        if (blocked ? caller->blockers++ > 0 : --caller->blockers > 0)
+            continue;
+        if (blocked)
+            caller->blocked_since_ns = lane->now_ns;
+        else
+            caller->blocked_ns += lane->now_ns - caller->blocked_since_ns;
+        if (caller->vertex->feed != NULL && caller->vertex->feed->drops)
+            lane->config.hooks->hold(caller->context, blocked);
+    }
+}
+
+void orca_outlet_list(Outlet *outlet)
+{
+    OrcaLane *lane = outlet->fan->owner->lane;
+
+    if (!outlet->listed) {
+        outlet->listed = true;
+        outlet->next_unflushed = lane->unflushed;
+        lane->unflushed = outlet;
+    }
+}
+
+void orca_outlet_review(Outlet *outlet)
+{
+    bool starved = outlet->ready > outlet->credits && !outlet->fan->lossy;
+
+    if (starved != outlet->starved) {
+        outlet->starved = starved;
+        orca_instance_block(outlet->fan->owner, starved);
+    }
+}
+
+static size_t size_of_first(const Fifo *outbox, uint32_t count)
+{
+    const OrcaTuple *tuple = (const OrcaTuple *)outbox->head;
+
+    if (G_LIKELY(count == outbox->count))
+        return (size_t)(outbox->tail - outbox->head);
+    for (uint32_t i = 0; i < count; i++)
+        tuple = tuple_after(tuple);
+    return (size_t)((const uint8_t *)tuple - outbox->head);
+}
+
+void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
+{
+    uint32_t count = MIN(outlet->ready, outlet->credits);
+
+    if (G_LIKELY(count > 0)) {
+        OrcaMessage message = {ORCA_MESSAGE_TUPLES, count, size_of_first(&outlet->outbox, count),
+                               outlet->outbox.head};
+
+        outlet->ready -= count;
+        outlet->credits -= count;
+        fifo_pop(&outlet->outbox, count, message.size);
+        lane->config.books->sent += count;
+        lane->config.hooks->send(lane->config.world, &outlet->link, &message);
+    }
+    if (G_UNLIKELY(outlet->ready > 0 || outlet->starved))
+        orca_outlet_review(outlet);
+
+    /* Punctuation needs no credit: a full queue must not keep a job from ending. */
+    if (G_UNLIKELY(outlet->owes_final) && outlet->outbox.count == 0 &&
+        (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
+        outlet->owes_final = false;
+        link_send(lane, &outlet->link, ORCA_MESSAGE_FINAL, 0);
+    }
+}
+
+/* A link that never had credit has nothing on its way, so nobody need wait for the reply. */
+void orca_outlet_close(Outlet *outlet)
+{
+    if (outlet->state != LINK_OPENING && outlet->state != LINK_OPEN)
+        return;
+    outlet->state = outlet->state == LINK_OPEN ? LINK_CLOSING : LINK_CLOSED;
+    outlet->credits = 0;
+    link_send(outlet->fan->owner->lane, &outlet->link, ORCA_MESSAGE_CLOSE, 0);
+    orca_outlet_review(outlet);
+}
+
+gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message)
+{
+    if (G_UNLIKELY(message->kind == ORCA_MESSAGE_CLOSED)) {
+        if (outlet->state == LINK_CLOSING)
+            outlet->state = LINK_CLOSED;
+        return TRUE;
+    }
+    if (G_UNLIKELY(outlet->state != LINK_OPEN)) {
+        if (outlet->state != LINK_OPENING)
+            return FALSE;
+        outlet->state = LINK_OPEN;
+    }
+
+    outlet->credits += message->count;
+    if (G_LIKELY(outlet->ready == 0))
+        return FALSE;
+    orca_outlet_list(outlet);
+    return TRUE;
+}
+
+Outlet *orca_instance_next_outlet(const Instance *instance, OutletCursor *cursor)
+{
+    for (; cursor->port < instance->output_count; cursor->port++, cursor->fan = 0) {
+        const Output *output = &instance->outputs[cursor->port];
+
+        for (; cursor->fan < output->fan_count; cursor->fan++, cursor->outlet = 0)
+            if (cursor->outlet < output->fans[cursor->fan]->count)
+                return output->fans[cursor->fan]->outlets[cursor->outlet++];
+    }
+    return NULL;
+}

@@ -1,0 +1,332 @@
+/* The parts of a lane, private to orca/pe. What every tuple touches comes first in each. */
+#pragma once
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/pe/fifo.h"
+#include "orca/pe/lane.h"
+#include "orca/pe/layout.h"
+
+typedef struct Instance Instance;
+typedef struct Fan Fan;
+
+typedef enum {
+    LINK_NONE, /* no peer */
+    LINK_OPENING,
+    LINK_OPEN, /* credit has been granted */
+    LINK_CLOSING,
+    LINK_CLOSED,
+} LinkState;
+
+/* The sending end of a link. It stays, with its outbox, while peers come and go. */
+typedef struct Outlet {
+    OrcaLink link;
+    Fifo outbox;
+    uint32_t ready; /* the oldest tuples of the outbox, whose steps have ended */
+    uint32_t credits;
+    LinkState state;
+    bool touched; /* in the lane's list of that name */
+    bool listed;  /* in `unflushed` */
+    bool starved;
+    bool owes_final;
+    struct Outlet *next_touched;
+    struct Outlet *next_unflushed;
+    Fan *fan;
+} Outlet;
+
+/* The receiving end. It stays while senders come and go, for their tuples may still be queued. */
+typedef struct Inlet {
+    OrcaLink link;
+    Instance *owner;
+    uint32_t port;
+    uint32_t window;
+    uint32_t held;        /* its tuples in the queue */
+    uint32_t outstanding; /* credits that have not come back as tuples */
+    LinkState state;
+    bool inherited; /* no link: it stands for the parcel */
+    bool listed;    /* in the lane's `owing` */
+    bool known;     /* a route has shown its sender alive */
+    bool final;
+    struct Inlet *next_owing;
+} Inlet;
+
+/* A record of an input queue. */
+typedef struct {
+    Inlet *inlet;
+    OrcaTuple tuple;
+} Queued;
+
+/* One edge that leaves an operator, or one connection of an Export. */
+struct Fan {
+    Instance *direct; /* or NULL */
+    Outlet **outlets; /* by replica; just one if `local` */
+    uint32_t count;
+    uint32_t turn;
+    uint32_t key_groups; /* 0: in turn */
+    uint32_t port;       /* of the receiver */
+    bool plain;          /* not direct, not lossy, and tuples go as they are */
+    bool crosses;        /* out of the PE, and the world wants to know */
+    bool lossy;
+    bool local; /* to another lane of this PE */
+    Instance *owner;
+    const OrcaField *key_field;
+    OrcaProjection *projection;
+    Fifo scratch; /* for a tuple that has to be changed on its way */
+    uint32_t edge;
+    uint32_t site;
+    uint32_t job;
+    uint32_t vertex;
+    OrcaGraph *graph; /* the receiver's; a reference */
+};
+
+/* One edge that enters an operator through its queue, or one connection of an Import. */
+typedef struct {
+    uint32_t edge;
+    uint32_t site;
+    uint32_t job;
+    uint32_t vertex;
+    uint32_t port;
+    uint32_t share; /* of the queue */
+    bool local;
+    GPtrArray *inlets; /* by the sender's replica, with holes */
+} Intake;
+
+typedef struct {
+    uint64_t tuples;
+    uint64_t bytes;
+} Traffic;
+
+typedef struct {
+    Traffic traffic;
+    uint32_t least_length;
+    uint32_t fan_count;
+    Fan **fans;
+} Output;
+
+typedef struct {
+    uint32_t id;
+    int64_t at_ns;
+} Timer;
+
+/* A sink's latencies: those of this push period, and the figures of the one before. */
+typedef struct {
+    int64_t end_ns;
+    OrcaHistogram current;
+    double mean_s;
+    double p99_s;
+} LatencyGauge;
+
+/* One replica of one operator. */
+struct Instance {
+    OrcaOperator op;
+    OrcaLane *lane;
+    void *context; /* the world's */
+    void (*process)(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple);
+    Traffic *inputs;
+    Output *outputs;
+    uint32_t output_count;
+    uint32_t port;     /* of the tuple in process() */
+    uint32_t blockers; /* starved outlets and congested operators that it can reach by calls */
+    bool charged;
+    bool charged_on_emit;
+    bool carrying; /* the tuple in process() has been neither passed on nor shed */
+    bool is_sink;
+    bool log_ready;
+    bool io_ready;
+    Fifo queue;
+    LatencyGauge gauge;
+
+    const OrcaVertex *vertex;
+    uint32_t index; /* of the vertex */
+    OrcaOperatorInfo info;
+    GPtrArray *callers; /* the instances that can reach it by calls, itself too */
+    GPtrArray *intakes;
+    Inlet *heirs; /* by input port */
+    uint32_t inherited;
+    int64_t blocked_since_ns;
+    int64_t blocked_ns;
+
+    bool opened;
+    bool uses_io;
+    bool congested;
+    bool dry;      /* nothing more will come from its log or links, or it has called orca_end() */
+    bool finished; /* finish() has been called */
+    bool ended;
+
+    GArray *timers;
+    GPtrArray *metrics;
+    GPtrArray *conditions;
+    GArray *readings;
+    char *problem; /* with the last condition */
+    OrcaTuple *draft;
+    OrcaProjection **draft_maps; /* by input port and then output port; made on first use */
+    uint64_t fresh_drafts;
+    bool draft_is_fresh;
+};
+
+typedef struct {
+    const char *name; /* interned */
+    OrcaMetricType type;
+    double value;
+} Metric;
+
+/* A tuple that a sink has taken in the present step. */
+typedef struct {
+    Instance *sink;
+    int64_t due_ns;
+} Delivery;
+
+typedef struct {
+    uint32_t vertex;
+    uint32_t number;
+    char *command;
+    char *argument;
+} Control;
+
+struct OrcaLane {
+    int64_t now_ns;
+    int64_t timer_ns; /* the earliest, blocked or not */
+    bool chores;      /* there may be more to do than tuples */
+    bool in_step;
+    bool tracing;
+    uint32_t entry_count;
+    uint32_t turn;
+    uint32_t delivery_count;
+    Instance **entries; /* those with a queue or a log */
+    Outlet *touched;    /* by this step */
+    Outlet *unflushed;
+    Inlet *owing;
+    OrcaLaneConfig config;
+    Delivery *deliveries;
+    uint32_t delivery_room;
+
+    OrcaLaneState state; /* IDLE, RUNNING or RETIRING: the others are found by looking */
+    OrcaGraph *graph;
+    char *job_name;
+    uint32_t count;
+    Instance *instances;
+    uint32_t sessions;
+    uint32_t io_turn;
+    gboolean io_had_turn;
+    GQueue controls;
+    char *failure;
+    uint32_t failed_vertex;
+    GByteArray *parcel; /* while packing */
+    OrcaSample *samples;
+};
+
+/* lane.c */
+Instance *orca_lane_instance(const OrcaLane *lane, uint32_t vertex);
+void orca_instance_fail(Instance *instance, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* step.c */
+void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple);
+void orca_lane_enter(OrcaLane *lane, Instance *instance);
+
+/* chores.c: runs a control command, a timer, an I/O event or an ending, if one is due. */
+gboolean orca_lane_do_chore(OrcaLane *lane);
+void orca_instance_set_timer(OrcaOperator *op, uint32_t timer, int64_t at_ns);
+void orca_control_free(gpointer data);
+
+/* host.c */
+const OrcaSchema *orca_instance_input(const Instance *instance, uint32_t port);
+extern const OrcaOperatorHost orca_operator_host;
+
+/* outlet.c */
+void orca_instance_block(Instance *instance, gboolean blocked);
+void orca_outlet_list(Outlet *outlet);
+void orca_outlet_review(Outlet *outlet);
+void orca_outlet_flush(OrcaLane *lane, Outlet *outlet);
+void orca_outlet_close(Outlet *outlet);
+gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message);
+
+/* inlet.c */
+void orca_instance_add_intakes(Instance *instance, const OrcaJobEntry *job);
+void orca_inlet_flush(OrcaLane *lane, Inlet *inlet);
+void orca_instance_owe(Instance *instance);
+void orca_instance_rewire_inlets(Instance *instance);
+void orca_instance_free_inlets(Instance *instance);
+OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboolean opening);
+gboolean orca_instance_inlets_closed(const Instance *instance);
+
+/* wiring.c */
+gboolean orca_edge_is_local(const OrcaGraph *graph, const OrcaEdge *edge);
+void orca_instance_wire(Instance *instance);
+void orca_instance_rewire_outlets(Instance *instance);
+void orca_instance_free_fans(Instance *instance);
+void orca_link_forget(OrcaLane *lane, OrcaLink *link);
+Fan *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
+                       uint32_t vertex);
+
+/* handover.c */
+void orca_lane_unpack(OrcaLane *lane, GBytes *parcel);
+void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size);
+
+/* Walks all outlets of an operator. Start with a zeroed cursor. */
+typedef struct {
+    uint32_t port;
+    uint32_t fan;
+    uint32_t outlet;
+} OutletCursor;
+
+Outlet *orca_instance_next_outlet(const Instance *instance, OutletCursor *cursor);
+
+static inline size_t orca_instance_map_count(const Instance *instance)
+{
+    return (size_t)MAX(1, instance->vertex->input_count) * instance->output_count;
+}
+
+static inline Outlet *fan_choose(Fan *fan, uint64_t key)
+{
+    if (fan->count == 1)
+        return fan->outlets[0];
+    if (fan->key_groups > 0) {
+        uint32_t group = (uint32_t)(key % fan->key_groups);
+        return fan->outlets[orca_owner(group, fan->key_groups, fan->count)];
+    }
+
+    uint32_t turn = fan->turn;
+    fan->turn = turn + 1 == fan->count ? 0 : turn + 1;
+    return fan->outlets[turn];
+}
+
+static inline void outlet_append(OrcaLane *lane, Outlet *outlet, const OrcaTuple *tuple)
+{
+    tuple_copy(fifo_push(&outlet->outbox, tuple->length), tuple);
+    if (!outlet->touched) {
+        outlet->touched = true;
+        outlet->next_touched = lane->touched;
+        lane->touched = outlet;
+    }
+}
+
+static inline void inlet_list(OrcaLane *lane, Inlet *inlet)
+{
+    if (!inlet->listed) {
+        inlet->listed = true;
+        inlet->next_owing = lane->owing;
+        lane->owing = inlet;
+    }
+}
+
+static inline void inlet_enqueue(Inlet *inlet, const OrcaTuple *tuple)
+{
+    Queued *queued = fifo_push(&inlet->owner->queue, offsetof(Queued, tuple) + tuple->length);
+
+    queued->inlet = inlet;
+    tuple_copy(&queued->tuple, tuple);
+    inlet->held++;
+}
+
+static inline const Queued *queued_after(const Queued *queued)
+{
+    return (const Queued *)tuple_after(&queued->tuple);
+}
+
+static inline void link_send(OrcaLane *lane, OrcaLink *link, OrcaMessageKind kind, uint32_t count)
+{
+    lane->config.hooks->send(lane->config.world, link, &(OrcaMessage){.kind = kind, .count = count});
+}
+
+/* Closes the push periods that have ended. */
+void orca_gauge_roll(LatencyGauge *gauge, int64_t now_ns, int64_t push_ns);

@@ -1,0 +1,88 @@
+/* Opens operators in a world where nothing happens. */
+#include "orca/pe/probe.h"
+
+#include "orca/pe/parts.h"
+
+/* No hook has anything to do with its arguments. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static void *attach(void *world, uint32_t vertex, gboolean *charged)
+{
+    return NULL;
+}
+
+static double draw(void *op)
+{
+    return 0.5;
+}
+
+static void hold(void *op, gboolean held)
+{
+}
+
+static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
+{
+    return 0;
+}
+
+static void io_write(void *op, uint32_t channel, const void *data, size_t size)
+{
+}
+
+static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
+                     const char *const *arguments, uint32_t count)
+{
+}
+
+static void send_nowhere(void *world, OrcaLink *link, const OrcaMessage *message)
+{
+}
+
+static const OrcaLaneHooks hooks = {
+    .attach = attach,
+    .random = draw,
+    .hold = hold,
+    .io_open = io_open,
+    .io_write = io_write,
+    .io_query = io_query,
+    .send = send_nowhere,
+};
+
+static gboolean probe_lane(const OrcaLaneConfig *config, GError **error)
+{
+    OrcaLane *lane = orca_lane_new(config);
+
+    orca_lane_run(lane, 0, NULL);
+
+    gboolean sound = lane->failure == NULL;
+    if (!sound) {
+        const OrcaVertex *vertex = &lane->graph->vertices[lane->failed_vertex];
+
+        spyhop_bad_input(error, "%s:%ld: %s", vertex->file, vertex->line, lane->failure);
+    }
+    orca_lane_free(lane);
+    return sound;
+}
+
+gboolean orca_probe(OrcaGraph *graph, GError **error)
+{
+    g_autoptr(OrcaDirectory) directory = orca_directory_new();
+    OrcaTally tally;
+    OrcaLaneConfig config = {
+        .hooks = &hooks, .directory = directory, .tally = &tally, .books = &tally.books};
+    gboolean sound = TRUE;
+
+    orca_tally_init(&tally, 0, 0);
+    orca_directory_apply(
+        directory,
+        &(OrcaCommand){.kind = ORCA_COMMAND_ADD_JOB, .name = graph->application, .graph = graph});
+    for (config.unit = 0; sound && config.unit < graph->unit_count; config.unit++) {
+        const OrcaUnit *unit = &graph->units[config.unit];
+
+        config.parallelism = unit->parallelism;
+        for (config.lane = 0; sound && config.lane < unit->lane_count; config.lane++)
+            sound = probe_lane(&config, error);
+    }
+    orca_tally_clear(&tally);
+    return sound;
+}

@@ -1,0 +1,286 @@
+/* Keeps, merges and records a run's tally. */
+#include "orca/pe/tally.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+
+/* Without an objective, a job has caught up when nothing pending is older than this. */
+#define CAUGHT_UP_NS NS_PER_S
+
+typedef struct {
+    uint64_t delivered;
+    uint64_t late;
+    uint32_t number;
+    uint16_t overdue; /* at its end, a pending tuple was older than the objective */
+    uint16_t behind;  /* or, at its end, the run had not recovered */
+} Second;
+
+typedef struct {
+    OrcaBooks books;
+    uint64_t backlog_peak;
+    uint64_t total;
+    double sum_ns;
+    uint32_t first;
+    uint32_t width;
+    uint32_t second_count;
+    uint32_t failure_count;
+} PackedHead;
+
+void orca_books_add(OrcaBooks *into, const OrcaBooks *from)
+{
+    into->offered += from->offered;
+    into->created += from->created;
+    into->delivered += from->delivered;
+    into->filtered += from->filtered;
+    into->shed += from->shed;
+    into->lost += from->lost;
+    into->pending += from->pending;
+    into->taken += from->taken;
+    into->sent += from->sent;
+    into->received += from->received;
+    into->packed += from->packed;
+    into->unpacked += from->unpacked;
+}
+
+void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns)
+{
+    *tally = (OrcaTally){
+        .warmup_ns = warmup_ns,
+        .objective_ns = objective_ns,
+        .seconds = g_array_new(FALSE, FALSE, sizeof(Second)),
+        .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+    };
+}
+
+void orca_tally_clear(OrcaTally *tally)
+{
+    orca_histogram_clear(&tally->latency);
+    g_clear_pointer(&tally->seconds, g_array_unref);
+    g_clear_pointer(&tally->failures_ns, g_array_unref);
+}
+
+/* Seconds are listed as they come, and may be listed twice; fold() puts that right. */
+static Second *second_of(OrcaTally *tally, int64_t time_ns)
+{
+    GArray *seconds = tally->seconds;
+    Second fresh = {.number = (uint32_t)(time_ns / NS_PER_S)};
+
+    if (seconds->len == 0 || g_array_index(seconds, Second, seconds->len - 1).number != fresh.number)
+        g_array_append_val(seconds, fresh);
+    return &g_array_index(seconds, Second, seconds->len - 1);
+}
+
+void orca_tally_judge(OrcaTally *tally, int64_t now_ns, uint64_t count, uint64_t late)
+{
+    Second *second = second_of(tally, now_ns);
+
+    second->delivered += count;
+    second->late += late;
+}
+
+gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
+                            gboolean broken)
+{
+    int64_t age_ns = now_ns - oldest_due_ns;
+    gboolean overdue = tally->objective_ns > 0 && age_ns > tally->objective_ns;
+    gboolean behind = broken || (tally->objective_ns > 0 ? overdue : age_ns > CAUGHT_UP_NS);
+
+    if (behind && now_ns >= NS_PER_S) {
+        Second *second = second_of(tally, now_ns - NS_PER_S);
+
+        second->overdue |= overdue ? 1 : 0;
+        second->behind = TRUE;
+    }
+    return behind;
+}
+
+void orca_tally_failure(OrcaTally *tally, int64_t now_ns)
+{
+    g_array_append_val(tally->failures_ns, now_ns);
+}
+
+void orca_tally_merge(OrcaTally *into, const OrcaTally *from)
+{
+    orca_books_add(&into->books, &from->books);
+    into->backlog_peak = MAX(into->backlog_peak, from->backlog_peak);
+    orca_histogram_merge(&into->latency, &from->latency);
+    g_array_append_vals(into->seconds, from->seconds->data, from->seconds->len);
+    g_array_append_vals(into->failures_ns, from->failures_ns->data, from->failures_ns->len);
+}
+
+static void append(GByteArray *bytes, const void *data, size_t size)
+{
+    g_byte_array_append(bytes, data, (guint)size);
+}
+
+GBytes *orca_tally_pack(const OrcaTally *tally)
+{
+    const OrcaHistogram *latency = &tally->latency;
+    PackedHead head = {tally->books,   tally->backlog_peak, latency->total,
+                       latency->sum_ns, latency->first,      latency->width,
+                       tally->seconds->len, tally->failures_ns->len};
+    GByteArray *bytes = g_byte_array_new();
+
+    append(bytes, &head, sizeof head);
+    append(bytes, latency->counts, head.width * sizeof(uint64_t));
+    append(bytes, tally->seconds->data, head.second_count * sizeof(Second));
+    append(bytes, tally->failures_ns->data, head.failure_count * sizeof(int64_t));
+    return g_byte_array_free_to_bytes(bytes);
+}
+
+gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed)
+{
+    size_t size = 0;
+    const uint8_t *data = g_bytes_get_data(packed, &size);
+    PackedHead head;
+
+    if (size < sizeof head)
+        return FALSE;
+    memcpy(&head, data, sizeof head);
+
+    size_t counts_size = head.width * sizeof(uint64_t);
+    size_t seconds_size = head.second_count * sizeof(Second);
+    if ((uint64_t)head.first + head.width > ORCA_HISTOGRAM_BUCKETS ||
+        size != sizeof head + counts_size + seconds_size + head.failure_count * sizeof(int64_t))
+        return FALSE;
+
+    OrcaTally from;
+    orca_tally_init(&from, 0, 0);
+    from.books = head.books;
+    from.backlog_peak = head.backlog_peak;
+    data += sizeof head;
+    from.latency = (OrcaHistogram){g_memdup2(data, counts_size), head.first, head.width, head.total,
+                                   head.sum_ns};
+    g_array_append_vals(from.seconds, data + counts_size, head.second_count);
+    g_array_append_vals(from.failures_ns, data + counts_size + seconds_size, head.failure_count);
+    orca_tally_merge(into, &from);
+    orca_tally_clear(&from);
+    return TRUE;
+}
+
+static gint compare_seconds(gconstpointer a, gconstpointer b)
+{
+    uint32_t first = ((const Second *)a)->number;
+    uint32_t second = ((const Second *)b)->number;
+
+    return (first > second) - (first < second);
+}
+
+/* The seconds in order, each once. */
+static GArray *fold(GArray *listed)
+{
+    GArray *seconds = g_array_copy(listed);
+    guint kept = 0;
+
+    g_array_sort(seconds, compare_seconds);
+    for (guint i = 0; i < seconds->len; i++) {
+        Second *all = (Second *)seconds->data;
+
+        if (kept == 0 || all[kept - 1].number != all[i].number) {
+            all[kept++] = all[i];
+            continue;
+        }
+        all[kept - 1].delivered += all[i].delivered;
+        all[kept - 1].late += all[i].late;
+        all[kept - 1].overdue |= all[i].overdue;
+        all[kept - 1].behind |= all[i].behind;
+    }
+    return g_array_set_size(seconds, kept);
+}
+
+/* A second's p99 is above the objective just when more than 1% of its tuples are. */
+static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t now_ns)
+{
+    int64_t total_ns = 0;
+
+    for (guint i = 0; i < seconds->len; i++) {
+        const Second *second = &g_array_index(seconds, Second, i);
+        int64_t start_ns = MAX(tally->warmup_ns, second->number * NS_PER_S);
+        int64_t end_ns = MIN(now_ns, (second->number + INT64_C(1)) * NS_PER_S);
+
+        if (second->overdue || second->late > second->delivered / 100)
+            total_ns += MAX(0, end_ns - start_ns);
+    }
+    return ns_to_seconds(total_ns);
+}
+
+/* The end of the first second, from the failure's own on, at which the run was not behind. */
+static int64_t recovered_ns(GArray *seconds, int64_t failure_ns)
+{
+    Second wanted = {.number = (uint32_t)(failure_ns / NS_PER_S)};
+    guint at = 0;
+
+    if (g_array_binary_search(seconds, &wanted, compare_seconds, &at))
+        for (; at < seconds->len; at++, wanted.number++)
+            if (g_array_index(seconds, Second, at).number != wanted.number ||
+                !g_array_index(seconds, Second, at).behind)
+                break;
+    return (wanted.number + INT64_C(1)) * NS_PER_S;
+}
+
+static double recovery_s(const OrcaTally *tally, GArray *seconds, int64_t now_ns)
+{
+    double longest_s = NAN;
+
+    for (guint i = 0; i < tally->failures_ns->len; i++) {
+        int64_t failure_ns = g_array_index(tally->failures_ns, int64_t, i);
+
+        if (failure_ns < tally->warmup_ns || failure_ns > now_ns)
+            continue;
+
+        int64_t end_ns = recovered_ns(seconds, failure_ns);
+        longest_s = fmax(longest_s, ns_to_seconds(MIN(end_ns, now_ns) - failure_ns));
+    }
+    return longest_s;
+}
+
+static gboolean check_books(const OrcaBooks *books, GError **error)
+{
+    uint64_t came = books->offered + books->created;
+    uint64_t went =
+        books->delivered + books->filtered + books->shed + books->lost + books->pending;
+
+    if (came == went)
+        return TRUE;
+    return spyhop_run_broke(error,
+                            "the books do not balance: %" PRIu64 " tuples were offered or created, "
+                            "but %" PRIu64 " are accounted for; this is a bug in Spyhop, so do "
+                            "not trust this run, and please report it with the scenario",
+                            came, went);
+}
+
+gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder *recorder,
+                           GError **error)
+{
+    const OrcaBooks *books = &tally->books;
+    g_autoptr(GArray) seconds = fold(tally->seconds);
+    const struct {
+        const char *name;
+        double value;
+    } figures[] = {
+        {"tuples_offered", (double)books->offered},
+        {"tuples_created", (double)books->created},
+        {"tuples_delivered", (double)books->delivered},
+        {"tuples_filtered", (double)books->filtered},
+        {"tuples_shed", (double)books->shed},
+        {"tuples_lost", (double)books->lost},
+        {"tuples_pending", (double)books->pending},
+        {"backlog_peak", (double)tally->backlog_peak},
+        {"latency_mean_s", orca_histogram_mean_s(&tally->latency)},
+        {"latency_p50_s", orca_histogram_quantile_s(&tally->latency, 0.5)},
+        {"latency_p99_s", orca_histogram_quantile_s(&tally->latency, 0.99)},
+        {"slo_violation_s", tally->objective_ns > 0 ? violation_s(tally, seconds, now_ns) : NAN},
+        {"recovery_s", recovery_s(tally, seconds, now_ns)},
+    };
+
+    for (size_t i = 0; recorder != NULL && i < G_N_ELEMENTS(figures); i++)
+        if (!isnan(figures[i].value))
+            recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
+                                                     .time_ns = now_ns,
+                                                     .name = figures[i].name,
+                                                     .value = figures[i].value});
+    return check_books(books, error);
+}

@@ -1,0 +1,305 @@
+/* Keeps an operator's fans and outlets in step with the graph and the directory. */
+#include "orca/pe/parts.h"
+
+/* A threaded port is fed by its own PE, unless keys have to find their owners. */
+gboolean orca_edge_is_local(const OrcaGraph *graph, const OrcaEdge *edge)
+{
+    const OrcaVertex *to = &graph->vertices[edge->to];
+
+    return graph->vertices[edge->from].unit == to->unit && !to->keyed;
+}
+
+void orca_link_forget(OrcaLane *lane, OrcaLink *link)
+{
+    if (link->transport != NULL)
+        lane->config.hooks->forget(lane->config.world, link);
+    link->transport = NULL;
+}
+
+static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)
+{
+    Output *output = &instance->outputs[port];
+    Fan *fan = g_memdup2(model, sizeof *model);
+    const OrcaVertex *to = &fan->graph->vertices[fan->vertex];
+    gboolean leaves_pe = fan->edge == ORCA_NO_INDEX || to->unit != instance->vertex->unit;
+
+    orca_graph_ref(fan->graph);
+    fan->owner = instance;
+    fan->key_groups = to->keyed ? to->key_groups : 0;
+    if (fan->port < to->input_count)
+        fan->key_field = orca_schema_field(&to->inputs[fan->port], to->key_field);
+    fan->crosses = leaves_pe && instance->lane->config.hooks->cross != NULL;
+    fan->plain = fan->direct == NULL && !fan->lossy && !fan->crosses && fan->key_field == NULL &&
+                 fan->projection == NULL && !instance->charged_on_emit;
+
+    output->fans = g_renew(Fan *, output->fans, output->fan_count + 1);
+    output->fans[output->fan_count++] = fan;
+    return fan;
+}
+
+void orca_instance_wire(Instance *instance)
+{
+    OrcaLane *lane = instance->lane;
+    const OrcaVertex *vertex = instance->vertex;
+
+    for (uint32_t i = vertex->first_edge; i < vertex->first_edge + vertex->edge_count; i++) {
+        const OrcaEdge *edge = &lane->graph->edges[i];
+        Instance *direct = edge->direct ? orca_lane_instance(lane, edge->to) : NULL;
+
+        ORCA_CHECK(!edge->direct || direct > instance);
+        add_fan(instance, edge->from_port,
+                &(Fan){.direct = direct,
+                       .port = edge->to_port,
+                       .local = orca_edge_is_local(lane->graph, edge),
+                       .edge = i,
+                       .site = lane->config.site,
+                       .job = lane->config.job,
+                       .vertex = edge->to,
+                       .graph = lane->graph});
+
+        /* Producers come first, so this operator's own callers are all known by now. */
+        for (guint c = 0; direct != NULL && c < instance->callers->len; c++)
+            if (!g_ptr_array_find(direct->callers, instance->callers->pdata[c], NULL))
+                g_ptr_array_add(direct->callers, instance->callers->pdata[c]);
+    }
+}
+
+Fan *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
+                       uint32_t vertex)
+{
+    for (uint32_t port = 0; port < instance->output_count; port++) {
+        for (uint32_t i = 0; i < instance->outputs[port].fan_count; i++) {
+            Fan *fan = instance->outputs[port].fans[i];
+
+            if (fan->edge == edge && fan->site == site && fan->job == job &&
+                fan->vertex == vertex && fan->direct == NULL)
+                return fan;
+        }
+    }
+    return NULL;
+}
+
+static void unlist(OrcaLane *lane, Outlet *outlet)
+{
+    for (Outlet **at = &lane->touched; outlet->touched; at = &(*at)->next_touched) {
+        if (*at == outlet) {
+            *at = outlet->next_touched;
+            outlet->touched = false;
+        }
+    }
+    for (Outlet **at = &lane->unflushed; outlet->listed; at = &(*at)->next_unflushed) {
+        if (*at == outlet) {
+            *at = outlet->next_unflushed;
+            outlet->listed = false;
+        }
+    }
+}
+
+static void free_outlet(OrcaLane *lane, Outlet *outlet)
+{
+    unlist(lane, outlet);
+    orca_link_forget(lane, &outlet->link);
+    lane->config.books->lost += outlet->outbox.count;
+    fifo_clear(&outlet->outbox);
+    g_free(outlet);
+}
+
+/* Lets go of an outlet while the lane lives on. */
+static void drop_outlet(OrcaLane *lane, Outlet *outlet)
+{
+    outlet->ready = 0;
+    orca_outlet_close(outlet);
+    orca_outlet_review(outlet);
+    free_outlet(lane, outlet);
+}
+
+static void free_fan(Fan *fan, void (*release)(OrcaLane *lane, Outlet *outlet))
+{
+    for (uint32_t i = 0; i < fan->count; i++)
+        release(fan->owner->lane, fan->outlets[i]);
+    orca_graph_unref(fan->graph);
+    fifo_clear(&fan->scratch);
+    g_free(fan->projection);
+    g_free(fan->outlets);
+    g_free(fan);
+}
+
+void orca_instance_free_fans(Instance *instance)
+{
+    for (uint32_t port = 0; port < instance->output_count; port++) {
+        for (uint32_t i = 0; i < instance->outputs[port].fan_count; i++)
+            free_fan(instance->outputs[port].fans[i], free_outlet);
+        g_free(instance->outputs[port].fans);
+    }
+}
+
+/* Routes the oldest `count` tuples of an outbox anew. */
+static void reroute(Fan *fan, Fifo *outbox, uint32_t count, gboolean ready)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const OrcaTuple *tuple = (const OrcaTuple *)outbox->head;
+        Outlet *outlet = fan_choose(fan, tuple->key);
+
+        outlet_append(fan->owner->lane, outlet, tuple);
+        outlet->ready += ready ? 1 : 0;
+        fifo_pop(outbox, 1, tuple->length);
+    }
+}
+
+/* All tuples of one key wait in one outbox, so they keep their order. */
+static void resize(Fan *fan, uint32_t count)
+{
+    OrcaLane *lane = fan->owner->lane;
+    uint32_t old_count = fan->count;
+    g_autofree Outlet **old = fan->outlets;
+
+    fan->outlets = g_new(Outlet *, count);
+    fan->count = count;
+    fan->turn = lane->config.replica % count;
+    for (uint32_t i = 0; i < count; i++) {
+        fan->outlets[i] = g_new0(Outlet, 1);
+        fan->outlets[i]->link.outgoing = TRUE;
+        fan->outlets[i]->fan = fan;
+    }
+
+    for (uint32_t i = 0; i < old_count; i++)
+        reroute(fan, &old[i]->outbox, old[i]->ready, TRUE);
+    for (uint32_t i = 0; i < old_count; i++)
+        reroute(fan, &old[i]->outbox, old[i]->outbox.count, FALSE);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!lane->in_step)
+            unlist(lane, fan->outlets[i]);
+        orca_outlet_review(fan->outlets[i]);
+    }
+    for (uint32_t i = 0; i < old_count; i++)
+        drop_outlet(lane, old[i]);
+}
+
+static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
+{
+    const Fan *fan = outlet->fan;
+    OrcaLane *lane = fan->owner->lane;
+    const OrcaLaneConfig *config = &lane->config;
+
+    outlet->link.name = (OrcaLinkName){
+        .from = {config->site, config->job, fan->owner->index, config->replica, config->pe,
+                 config->incarnation},
+        .to = {fan->site, fan->job, fan->vertex, replica, peer->pe, peer->incarnation},
+        .edge = fan->edge,
+        .session = ++lane->sessions,
+    };
+    outlet->state = LINK_OPENING;
+    outlet->owes_final = fan->owner->ended && fan->edge != ORCA_NO_INDEX;
+    link_send(lane, &outlet->link, ORCA_MESSAGE_OPEN, fan->local ? 1 : config->parallelism);
+    orca_outlet_list(outlet);
+}
+
+static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
+{
+    OrcaLane *lane = outlet->fan->owner->lane;
+    const OrcaEnd *to = &outlet->link.name.to;
+    gboolean alive = peer->phase == ORCA_PHASE_RUNNING || peer->phase == ORCA_PHASE_RETIRING;
+
+    if (outlet->state != LINK_NONE &&
+        (!alive || to->pe != peer->pe || to->incarnation != peer->incarnation)) {
+        orca_link_forget(lane, &outlet->link);
+        outlet->state = LINK_NONE;
+        outlet->credits = 0;
+        orca_outlet_review(outlet);
+    }
+
+    if (peer->phase == ORCA_PHASE_RETIRING)
+        orca_outlet_close(outlet);
+    else if (alive && outlet->state == LINK_NONE && lane->state == ORCA_LANE_RUNNING)
+        open_link(outlet, replica, peer);
+}
+
+static void follow_route(Fan *fan)
+{
+    const OrcaLaneConfig *config = &fan->owner->lane->config;
+    const OrcaJobEntry *job = orca_directory_job(config->directory, fan->site, fan->job);
+    const OrcaRoute *route = &job->routes[fan->graph->vertices[fan->vertex].unit];
+    uint32_t count = fan->local ? 1 : route->parallelism;
+
+    if (count != fan->count)
+        resize(fan, count);
+    if (fan->local) {
+        OrcaPeer self = {config->pe, config->incarnation, .phase = ORCA_PHASE_RUNNING};
+
+        follow_peer(fan->outlets[0], config->replica, &self);
+        return;
+    }
+    for (uint32_t replica = 0; replica < count; replica++)
+        follow_peer(fan->outlets[replica], replica, &route->peers[replica]);
+}
+
+static gboolean is_connected(const Fan *fan, const GArray *connections)
+{
+    if (orca_directory_job(fan->owner->lane->config.directory, fan->site, fan->job) == NULL)
+        return FALSE;
+    for (guint i = 0; i < connections->len; i++) {
+        const OrcaConnection *connection = &g_array_index(connections, OrcaConnection, i);
+
+        if (connection->exports && connection->own_vertex == fan->owner->index &&
+            connection->site == fan->site && connection->job == fan->job &&
+            connection->vertex == fan->vertex)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void connect_importer(Instance *instance, const OrcaConnection *connection)
+{
+    const OrcaJobEntry *importer =
+        orca_directory_job(instance->lane->config.directory, connection->site, connection->job);
+
+    if (importer == NULL || orca_instance_fan(instance, ORCA_NO_INDEX, connection->site,
+                                              connection->job, connection->vertex) != NULL)
+        return;
+
+    const OrcaSchema *wanted = &importer->graph->vertices[connection->vertex].inputs[0];
+    add_fan(instance, 0,
+            &(Fan){.lossy = connection->lossy,
+                   .projection = orca_projection_new(&instance->vertex->outputs[0], wanted),
+                   .edge = ORCA_NO_INDEX,
+                   .site = connection->site,
+                   .job = connection->job,
+                   .vertex = connection->vertex,
+                   .graph = importer->graph});
+}
+
+static void follow_connections(Instance *instance)
+{
+    const OrcaLaneConfig *config = &instance->lane->config;
+    GArray *connections =
+        orca_directory_job(config->directory, config->site, config->job)->connections;
+    Output *output = &instance->outputs[0];
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < output->fan_count; i++) {
+        Fan *fan = output->fans[i];
+
+        if (fan->edge != ORCA_NO_INDEX || is_connected(fan, connections))
+            output->fans[kept++] = fan;
+        else
+            free_fan(fan, drop_outlet);
+    }
+    output->fan_count = kept;
+
+    for (guint i = 0; i < connections->len; i++) {
+        const OrcaConnection *connection = &g_array_index(connections, OrcaConnection, i);
+
+        if (connection->exports && connection->own_vertex == instance->index)
+            connect_importer(instance, connection);
+    }
+}
+
+void orca_instance_rewire_outlets(Instance *instance)
+{
+    if (instance->vertex->exports != NULL)
+        follow_connections(instance);
+    for (uint32_t port = 0; port < instance->output_count; port++)
+        for (uint32_t i = 0; i < instance->outputs[port].fan_count; i++)
+            if (instance->outputs[port].fans[i]->direct == NULL)
+                follow_route(instance->outputs[port].fans[i]);
+}
