@@ -37,7 +37,8 @@ static const OrcaVertex *keyed_vertex(const Instance *instance)
 static OrcaPiece owned_by(uint64_t number, uint32_t slots)
 {
     slots = MAX(1, slots);
-    return (OrcaPiece){.rule = ORCA_PIECE_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
+    return (OrcaPiece){
+        .rule = ORCA_PIECE_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
 }
 
 static void add_piece(const Instance *instance, OrcaPiece piece, const Label *label,

@@ -81,7 +81,8 @@ static OrcaTuple *draft(OrcaOperator *op, uint32_t port, const OrcaTuple *origin
         orca_instance_fail(instance, "a tuple has grown past 1 MiB; put less text in it");
     }
 
-    uint64_t serial = instance->fresh_drafts++ * instance->info.parallelism + instance->info.replica;
+    uint64_t serial =
+        instance->fresh_drafts++ * instance->info.parallelism + instance->info.replica;
     *tuple = (OrcaTuple){.due_ns = instance->lane->now_ns, .key = serial, .serial = serial};
     orca_tuple_empty(tuple, schema_of(instance, ORCA_OUTPUT, port));
     tuple->bytes = tuple->length;

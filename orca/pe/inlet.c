@@ -30,17 +30,16 @@ void orca_instance_add_intakes(Instance *instance, const OrcaJobEntry *job)
 
         if (edge->direct)
             continue;
-        add_intake(instance,
-                   &(Intake){
-                       .edge = job->edges_in[i],
-                       .site = config->site,
-                       .job = config->job,
-                       .vertex = edge->from,
-                       .port = edge->to_port,
-                       .share = share_of(vertex->queue, instance->intakes->len,
-                                         job->queued_in[instance->index]),
-                       .local = orca_edge_is_local(job->graph, edge),
-                   });
+        add_intake(instance, &(Intake){
+                                 .edge = job->edges_in[i],
+                                 .site = config->site,
+                                 .job = config->job,
+                                 .vertex = edge->from,
+                                 .port = edge->to_port,
+                                 .share = share_of(vertex->queue, instance->intakes->len,
+                                                   job->queued_in[instance->index]),
+                                 .local = orca_edge_is_local(job->graph, edge),
+                             });
     }
 }
 
@@ -158,9 +157,9 @@ static gboolean intake_is_final(const OrcaLane *lane, const Intake *intake)
 
         if (inlet == NULL || !inlet->final)
             return FALSE;
-        if (!intake->local && (inlet->link.name.from.pe != route->peers[replica].pe ||
-                               inlet->link.name.from.incarnation !=
-                                   route->peers[replica].incarnation))
+        if (!intake->local &&
+            (inlet->link.name.from.pe != route->peers[replica].pe ||
+             inlet->link.name.from.incarnation != route->peers[replica].incarnation))
             return FALSE;
     }
     return TRUE;

@@ -24,9 +24,9 @@ static void add_reading(Instance *instance, const OrcaReading *reading)
 
 static void add_port_reading(Instance *instance, OrcaBuiltin builtin, uint32_t port, uint64_t value)
 {
-    add_reading(instance, &(OrcaReading){g_intern_static_string(orca_builtin_names[builtin]),
-                                         (int32_t)port, builtin < ORCA_COUNTER_COUNT,
-                                         (double)value});
+    add_reading(instance,
+                &(OrcaReading){g_intern_static_string(orca_builtin_names[builtin]), (int32_t)port,
+                               builtin < ORCA_COUNTER_COUNT, (double)value});
 }
 
 static uint32_t queued_on_port(const Instance *instance, uint32_t port)
@@ -84,7 +84,8 @@ static void sample_instance(Instance *instance, int64_t now_ns, OrcaSample *samp
     values[ORCA_TUPLES_OFFERED] = NAN;
     values[ORCA_BACKLOG] = NAN;
     values[ORCA_BLOCKED_S] = ns_to_seconds(instance->blocked_ns + blocking_ns);
-    values[ORCA_FINAL_PUNCTUATIONS] = instance->finished ? MAX(1, instance->vertex->input_count) : 0;
+    values[ORCA_FINAL_PUNCTUATIONS] =
+        instance->finished ? MAX(1, instance->vertex->input_count) : 0;
     values[ORCA_QUEUE_SIZE] = instance->queue.count;
     values[ORCA_PARALLELISM] = config->parallelism;
     values[ORCA_LATENCY_MEAN_S] = instance->gauge.mean_s;

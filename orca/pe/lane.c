@@ -251,7 +251,8 @@ void orca_lane_fail(OrcaLane *lane, uint32_t vertex, const char *reason)
 {
     if (lane->failure != NULL)
         return;
-    lane->failure = g_strdup_printf("operator '%s': %s", lane->graph->vertices[vertex].name, reason);
+    lane->failure =
+        g_strdup_printf("operator '%s': %s", lane->graph->vertices[vertex].name, reason);
     lane->failed_vertex = vertex;
     lane->chores = true;
 }

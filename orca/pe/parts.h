@@ -325,7 +325,8 @@ static inline const Queued *queued_after(const Queued *queued)
 
 static inline void link_send(OrcaLane *lane, OrcaLink *link, OrcaMessageKind kind, uint32_t count)
 {
-    lane->config.hooks->send(lane->config.world, link, &(OrcaMessage){.kind = kind, .count = count});
+    lane->config.hooks->send(lane->config.world, link,
+                             &(OrcaMessage){.kind = kind, .count = count});
 }
 
 /* Closes the push periods that have ended. */

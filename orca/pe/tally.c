@@ -68,7 +68,8 @@ static Second *second_of(OrcaTally *tally, int64_t time_ns)
     GArray *seconds = tally->seconds;
     Second fresh = {.number = (uint32_t)(time_ns / NS_PER_S)};
 
-    if (seconds->len == 0 || g_array_index(seconds, Second, seconds->len - 1).number != fresh.number)
+    if (seconds->len == 0 ||
+        g_array_index(seconds, Second, seconds->len - 1).number != fresh.number)
         g_array_append_val(seconds, fresh);
     return &g_array_index(seconds, Second, seconds->len - 1);
 }
@@ -119,8 +120,8 @@ static void append(GByteArray *bytes, const void *data, size_t size)
 GBytes *orca_tally_pack(const OrcaTally *tally)
 {
     const OrcaHistogram *latency = &tally->latency;
-    PackedHead head = {tally->books,   tally->backlog_peak, latency->total,
-                       latency->sum_ns, latency->first,      latency->width,
+    PackedHead head = {tally->books,        tally->backlog_peak,    latency->total,
+                       latency->sum_ns,     latency->first,         latency->width,
                        tally->seconds->len, tally->failures_ns->len};
     GByteArray *bytes = g_byte_array_new();
 
@@ -240,8 +241,7 @@ static double recovery_s(const OrcaTally *tally, GArray *seconds, int64_t now_ns
 static gboolean check_books(const OrcaBooks *books, GError **error)
 {
     uint64_t came = books->offered + books->created;
-    uint64_t went =
-        books->delivered + books->filtered + books->shed + books->lost + books->pending;
+    uint64_t went = books->delivered + books->filtered + books->shed + books->lost + books->pending;
 
     if (came == went)
         return TRUE;
