@@ -1,0 +1,171 @@
+/* Estimates the latency that rates alone do not show: service, the network, and the short queues
+ * that chance builds below capacity. Each replica is a G/G/1 queue (Kingman's formula, with the
+ * correction of Kraemer and Langenbach-Belz for smooth arrivals). */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+/* Closer to capacity than this, no queue reaches its steady state within a run. */
+#define TOP_LOAD 0.9999
+
+/* Sums of weighted delays, whose mean and variance are those of the mixture. */
+typedef struct {
+    double weight;
+    double floor_s;
+    double mean_s;
+    double square;
+} Blend;
+
+static void blend_in(Blend *blend, FlowDelay delay, double weight)
+{
+    blend->weight += weight;
+    blend->floor_s += weight * delay.floor_s;
+    blend->mean_s += weight * delay.mean_s;
+    blend->square += weight * (delay.variance + delay.mean_s * delay.mean_s);
+}
+
+static FlowDelay blended(const Blend *blend)
+{
+    if (blend->weight == 0)
+        return (FlowDelay){0};
+
+    double scale = 1 / blend->weight;
+    double mean_s = blend->mean_s * scale;
+    return (FlowDelay){blend->floor_s * scale, mean_s, MAX(0, blend->square * scale - mean_s * mean_s)};
+}
+
+static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
+{
+    FlowDelay service = {.mean_s = worker->serve_s};
+
+    FLOW_EACH (FlowPart, part, stage->parts) {
+        const FlowVertex *vertex = part->vertex;
+        const FlowCell *cell = flow_cell(worker, part);
+        double cpu_s = cell->cpu_each_s * worker->lane->stretch;
+        double wait_s = cell->busy_each_s - cpu_s;
+        double skipped = part->visits < 1 ? 1 - part->visits : 0;
+
+        service.variance += part->visits * (cpu_s * cpu_s * vertex->cost_variance +
+                                            wait_s * wait_s * vertex->wait_variance +
+                                            cell->busy_each_s * cell->busy_each_s * skipped);
+        service.floor_s += part->visits * ((vertex->cost_variance == 0 ? cpu_s : 0) +
+                                           (vertex->wait_variance == 0 ? wait_s : 0));
+    }
+    return service;
+}
+
+/* Each burstiness is a squared coefficient of variation. */
+static double mean_wait_s(double load, double serve_s, double arrivals, double service)
+{
+    double wait_s = load / (1 - load) * (arrivals + service) / 2 * serve_s;
+
+    if (arrivals >= 1 || wait_s == 0)
+        return wait_s;
+    return wait_s * exp(-2 * (1 - load) * (1 - arrivals) * (1 - arrivals) /
+                        (3 * load * (arrivals + service)));
+}
+
+static double burstiness_at(const FlowStage *stage, const FlowWorker *worker, double whole)
+{
+    const FlowVertex *head = stage->head;
+    double share = worker->pe->cells[head->cell].share;
+
+    return share * whole + (head->spec->keyed && head->keys.kind != KEYS_SERIAL ? 1 - share : 0);
+}
+
+/* Adds the wait to a worker's service, and returns the burstiness of what leaves it. */
+static double add_wait(const FlowStage *stage, const FlowWorker *worker, double whole,
+                       FlowDelay *delay)
+{
+    double serve_s = worker->serve_s;
+    double load = MIN(stage->rate * worker->share * serve_s, TOP_LOAD);
+    double service = delay->variance / (serve_s * serve_s);
+    FlowCell *cell = &worker->pe->cells[stage->head->cell];
+
+    if (load > 0 && (!stage->queued || cell->held == 0)) {
+        double wait_s = mean_wait_s(load, serve_s, burstiness_at(stage, worker, whole), service);
+        if (stage->replica == ORCA_NO_INDEX)
+            wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
+        delay->mean_s += wait_s;
+        delay->variance += wait_s * wait_s * (2 / load - 1);
+        cell->mean_queue = wait_s * stage->rate * worker->share;
+    }
+
+    double own = 1 + (service - 1) / sqrt(stage->workers->len);
+    return load * load * own + (1 - load * load) * whole;
+}
+
+static gboolean is_like(const FlowWorker *worker, const FlowWorker *other)
+{
+    return worker->share == other->share && worker->serve_s == other->serve_s;
+}
+
+static FlowDelay own_delay(FlowStage *stage, double burstiness)
+{
+    Blend blend = {0};
+    FlowDelay delay = {0};
+    const FlowWorker *last = NULL;
+    double leaving = burstiness;
+
+    stage->burstiness = 0;
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FlowCell *cell = &worker->pe->cells[stage->head->cell];
+
+        if (last != NULL && is_like(worker, last)) {
+            cell->mean_queue = last->pe->cells[stage->head->cell].mean_queue;
+        } else {
+            cell->mean_queue = 0;
+            delay = service_of(stage, worker);
+            leaving = worker->serve_s > 0 ? add_wait(stage, worker, burstiness, &delay) : burstiness;
+        }
+        last = worker;
+        blend_in(&blend, delay, worker->share);
+        stage->burstiness += worker->share * leaving;
+    }
+    return blended(&blend);
+}
+
+/* The delay of what reaches a stage, and how bursty that is. */
+static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
+{
+    const OrcaPlatform *platform = stage->head->job->site->platform;
+    Blend blend = {0};
+    double sum = 0;
+
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+        const FlowStage *from = link->use.stage;
+        FlowDelay delay = from->delay;
+        double hop_s = ns_to_seconds(platform->latency_ns);
+
+        if (platform->bandwidth_bytes_per_s > 0)
+            hop_s += from->head->bytes / platform->bandwidth_bytes_per_s;
+        delay.floor_s += hop_s * link->remote;
+        delay.mean_s += hop_s * link->remote;
+        blend_in(&blend, delay, link->rate);
+        sum += link->rate * from->burstiness * link->use.amount;
+    }
+
+    if (stage->head->spec->feed != NULL)
+        *burstiness = stage->head->spec->feed->even ? 0 : 1;
+    else
+        *burstiness = blend.weight > 0 ? sum / blend.weight : 1;
+    return blended(&blend);
+}
+
+void flow_estimate_delays(FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        double burstiness = 1;
+        FlowDelay before = delay_before(stage, &burstiness);
+        FlowDelay own = own_delay(stage, burstiness);
+        double held_s = 0;
+
+        FLOW_EACH (FlowPart, part, stage->parts)
+            held_s += part->vertex->delay_s;
+        stage->delay = (FlowDelay){
+            .floor_s = before.floor_s + own.floor_s + held_s,
+            .mean_s = before.mean_s + own.mean_s + held_s,
+            .variance = before.variance + own.variance,
+        };
+    }
+}

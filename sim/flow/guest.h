@@ -1,0 +1,36 @@
+/* The inside of a FlowModel, shared by the host that it gives its operator and by its callers. */
+#pragma once
+
+#include "draws/stream.h"
+#include "sim/flow/model.h"
+
+typedef struct {
+    const char *name; /* interned */
+    gboolean counter;
+    gboolean modelled;
+    double value;
+} FlowMetric;
+
+struct FlowModel {
+    OrcaOperator op;
+    FlowModelConfig config;
+    OrcaOperatorInfo info;
+    OrcaFlow flow;
+    double taken;
+    DrawStream stream;
+    GPtrArray *metrics;    /* NULL until the first, as are the next two */
+    GPtrArray *conditions;
+    OrcaTuple *draft;
+    uint32_t port; /* of the tuple in process() */
+    char *problem;
+    char *failure;
+    const double *trial; /* what the examples showed in its present state, or NULL */
+
+    /* Where emit(), shed() and save() leave things, when they are expected. */
+    GByteArray **outputs;
+    double *counts; /* by output port, then shed */
+    GByteArray *parcel;
+    uint32_t tag;
+};
+
+extern const OrcaOperatorHost flow_operator_host;

@@ -1,0 +1,302 @@
+/* A job's operators, its sources' logs, and where its replicas are believed to be. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+/* A heavier tail than this is not felt in the length of a run. */
+#define MOST_VARIANCE 100.0
+
+static double relative_variance(const Distribution *distribution)
+{
+    double mean_ns = distribution_mean_ns(distribution);
+
+    return mean_ns > 0 ? MIN(distribution_variance(distribution) / mean_ns / mean_ns, MOST_VARIANCE)
+                       : 0;
+}
+
+static void open_log(FlowVertex *source)
+{
+    const FlowEngine *engine = source->job->engine;
+    const OrcaFeed *feed = source->spec->feed;
+    const Trace *trace = feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
+    g_autofree char *name = g_strconcat(source->job->name, "/", source->spec->name, NULL);
+
+    flow_supply_init(&source->supply, feed, trace,
+                     draw_stream(engine->plan->setup->seed, name, "arrivals"), engine->now_ns);
+    source->expired = source->supply;
+    source->bytes = feed->tuple_bytes;
+    source->job->counted |= feed->counted;
+}
+
+/* Each replica gets the backlog of its partitions, which then all lag by the same amount. */
+static void deal_log(FlowVertex *source)
+{
+    uint32_t partitions = source->spec->feed->partitions;
+    uint32_t count = source->unit->parallelism;
+    FlowStage *stages = g_new(FlowStage, count);
+
+    for (uint32_t replica = 0; replica < count; replica++) {
+        flow_stage_init(&stages[replica], source, replica);
+        stages[replica].cursor = source->supply;
+    }
+    for (uint32_t partition = 0; partition < partitions; partition++) {
+        FlowStage *to = &stages[orca_owner(partition, partitions, count)];
+
+        to->log_share += 1.0 / partitions;
+        if (source->stage_count == 0)
+            continue;
+
+        const FlowStage *from =
+            &source->stages[orca_owner(partition, partitions, source->stage_count)];
+        to->level += from->level / from->log_share / partitions;
+        to->unsampled += from->unsampled / from->log_share / partitions;
+        if (from->level > 0 && from->cursor.start_ns < to->cursor.start_ns)
+            to->cursor = from->cursor;
+    }
+
+    for (uint32_t i = 0; i < source->stage_count; i++)
+        flow_stage_clear(&source->stages[i]);
+    g_free(source->stages);
+    source->stages = stages;
+    source->stage_count = count;
+}
+
+static void open_queue(FlowVertex *vertex)
+{
+    if (vertex->stage_count > 0)
+        return;
+    vertex->stage_count = 1;
+    vertex->stages = g_new(FlowStage, 1);
+    flow_stage_init(vertex->stages, vertex, ORCA_NO_INDEX);
+    vertex->shares = g_array_new(FALSE, TRUE, sizeof(double));
+    vertex->credits = g_array_new(FALSE, TRUE, sizeof(double));
+    g_array_set_size(vertex->credits, vertex->unit->parallelism);
+}
+
+static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell)
+{
+    const OrcaVertex *spec = &job->graph->vertices[index];
+    FlowVertex *vertex = &job->vertices[index];
+
+    *vertex = (FlowVertex){
+        .spec = spec,
+        .job = job,
+        .unit = &job->units[spec->unit],
+        .cell = cell,
+        .cost_s = distribution_mean_ns(&spec->cost) / NS_PER_S,
+        .cost_variance = spec->cost_field != ORCA_NO_INDEX ? 1 : relative_variance(&spec->cost),
+        .wait_s = distribution_mean_ns(&spec->wait) / NS_PER_S,
+        .wait_variance = relative_variance(&spec->wait),
+        .selectivity = g_new(double, spec->output_count),
+        .port_shares = g_new0(double, spec->input_count),
+    };
+    if (vertex->cost_s + vertex->wait_s > 0)
+        vertex->time_variance = (vertex->cost_variance * vertex->cost_s * vertex->cost_s +
+                                 vertex->wait_variance * vertex->wait_s * vertex->wait_s) /
+                                pow(vertex->cost_s + vertex->wait_s, 2);
+    for (uint32_t port = 0; port < spec->output_count; port++)
+        vertex->selectivity[port] = spec->selectivity / spec->output_count;
+
+    if (spec->feed != NULL) {
+        open_log(vertex);
+        deal_log(vertex);
+    }
+    if (spec->imports != NULL)
+        open_queue(vertex);
+    if (spec->exports != NULL)
+        vertex->connections = g_array_new(FALSE, FALSE, sizeof(FlowConnection));
+}
+
+FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *command)
+{
+    const OrcaGraph *graph = command->graph;
+    FlowJob *job = g_new(FlowJob, 1);
+
+    *job = (FlowJob){
+        .engine = engine,
+        .site = site,
+        .name = g_strdup(command->name),
+        .graph = orca_graph_ref(command->graph),
+        .vertices = g_new(FlowVertex, graph->vertex_count),
+        .units = g_new(FlowUnit, graph->unit_count),
+        .sampled_ns = -1,
+        .noise = draw_stream(engine->plan->setup->seed, command->name, "sampling"),
+    };
+    for (uint32_t index = 0; index < graph->unit_count; index++) {
+        const OrcaUnit *spec = &graph->units[index];
+        FlowUnit *unit = &job->units[index];
+
+        unit->parallelism = spec->parallelism;
+        unit->seats = g_array_new(FALSE, TRUE, sizeof(FlowSeat));
+        g_array_set_size(unit->seats, spec->parallelism);
+        for (uint32_t cell = 0; cell < spec->vertex_count; cell++)
+            open_vertex(job, spec->vertices[cell], cell);
+    }
+    for (uint32_t index = 0; index < graph->edge_count; index++) {
+        if (!graph->edges[index].direct)
+            open_queue(&job->vertices[graph->edges[index].to]);
+    }
+    flow_region_add(job);
+    return job;
+}
+
+static void close_vertex(FlowVertex *vertex)
+{
+    for (uint32_t i = 0; i < vertex->stage_count; i++)
+        flow_stage_clear(&vertex->stages[i]);
+    g_clear_pointer(&vertex->connections, g_array_unref);
+    g_clear_pointer(&vertex->shares, g_array_unref);
+    g_clear_pointer(&vertex->credits, g_array_unref);
+    g_clear_pointer(&vertex->trials, g_hash_table_unref);
+    g_free(vertex->stages);
+    g_free(vertex->selectivity);
+    g_free(vertex->port_shares);
+    g_free(vertex->group_shares);
+}
+
+static void forget_imports(const FlowJob *importer, FlowJob *exporter)
+{
+    for (uint32_t index = 0; index < exporter->graph->vertex_count; index++) {
+        GArray *connections = exporter->vertices[index].connections;
+        for (guint i = connections != NULL ? connections->len : 0; i-- > 0;) {
+            if (g_array_index(connections, FlowConnection, i).importer->job == importer)
+                g_array_remove_index(connections, i);
+        }
+    }
+}
+
+void flow_job_free(FlowJob *job)
+{
+    FLOW_EACH_POINTER (FlowJob, other, job->region->jobs)
+        forget_imports(job, other);
+    flow_region_remove(job);
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++)
+        close_vertex(&job->vertices[index]);
+    for (uint32_t index = 0; index < job->graph->unit_count; index++)
+        g_array_unref(job->units[index].seats);
+    orca_graph_unref(job->graph);
+    g_free(job->vertices);
+    g_free(job->units);
+    g_free(job->name);
+    g_free(job);
+}
+
+static void resize(FlowJob *job, uint32_t index, uint32_t parallelism)
+{
+    const OrcaUnit *spec = &job->graph->units[index];
+    FlowUnit *unit = &job->units[index];
+
+    unit->parallelism = parallelism;
+    g_array_set_size(unit->seats, MAX(unit->seats->len, parallelism));
+    for (uint32_t replica = 0; replica < unit->seats->len; replica++)
+        flow_seat(unit, replica)->retired = TRUE;
+    for (uint32_t cell = 0; cell < spec->vertex_count; cell++) {
+        FlowVertex *vertex = &job->vertices[spec->vertices[cell]];
+        if (vertex->spec->feed != NULL)
+            deal_log(vertex);
+        else if (vertex->credits != NULL)
+            g_array_set_size(vertex->credits, unit->seats->len);
+    }
+}
+
+void flow_job_route(FlowJob *job, const OrcaCommand *command)
+{
+    FlowUnit *unit = &job->units[command->unit];
+
+    flow_region_touch(job->region);
+    if (command->parallelism != unit->parallelism)
+        resize(job, command->unit, command->parallelism);
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++)
+        flow_seat(unit, replica)->routed = command->peers[replica].phase == ORCA_PHASE_RUNNING;
+}
+
+/* Other keys may reach its operators from now on. */
+static void forget_keys(FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+        for (uint32_t index = 0; index < job->graph->vertex_count; index++)
+            g_clear_pointer(&job->vertices[index].group_shares, g_free);
+    }
+}
+
+void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy)
+{
+    FlowConnection connection = {importer, lossy};
+
+    flow_region_merge(exporter->job->region, importer->job->region);
+    g_array_append_val(exporter->connections, connection);
+    forget_keys(exporter->job->region);
+}
+
+void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
+{
+    flow_region_touch(exporter->job->region);
+    for (guint i = exporter->connections->len; i-- > 0;) {
+        if (g_array_index(exporter->connections, FlowConnection, i).importer == importer)
+            g_array_remove_index(exporter->connections, i);
+    }
+    forget_keys(exporter->job->region);
+}
+
+double flow_job_offered(const FlowJob *job)
+{
+    double offered = 0;
+
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        if (job->vertices[index].spec->feed != NULL)
+            offered += flow_supply_total(&job->vertices[index].supply, job->engine->now_ns);
+    }
+    return offered;
+}
+
+double flow_job_pending(const FlowJob *job)
+{
+    double pending = 0;
+
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        const FlowVertex *vertex = &job->vertices[index];
+        for (uint32_t i = 0; i < vertex->stage_count; i++)
+            pending += vertex->stages[i].level + vertex->stages[i].parked;
+    }
+    return pending;
+}
+
+static gboolean has_drained(const FlowVertex *vertex)
+{
+    for (uint32_t i = 0; i < vertex->stage_count; i++) {
+        if (vertex->stages[i].level + vertex->stages[i].parked > 0)
+            return FALSE;
+    }
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        if (flow_seat(vertex->unit, replica)->pe == NULL)
+            return FALSE;
+    }
+    return vertex->spec->feed != NULL ? vertex->supply.ended : vertex->spec->imports == NULL;
+}
+
+static gboolean has_finished(const FlowPe *pe)
+{
+    for (uint32_t i = 0; i < pe->cell_count; i++) {
+        if (!pe->job->vertices[pe->samples[i].vertex].finished)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+void flow_job_punctuate(FlowJob *job)
+{
+    const OrcaGraph *graph = job->graph;
+
+    for (uint32_t index = 0; index < graph->vertex_count; index++)
+        job->vertices[index].finished = has_drained(&job->vertices[index]);
+    for (uint32_t index = 0; index < graph->edge_count; index++)
+        job->vertices[graph->edges[index].to].finished &=
+            job->vertices[graph->edges[index].from].finished;
+
+    FLOW_EACH_POINTER (FlowPe, pe, job->region->pes) {
+        if (pe->job == job && !pe->finished && has_finished(pe)) {
+            pe->finished = TRUE;
+            flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});
+        }
+    }
+}

@@ -1,0 +1,174 @@
+/* How the tuples that reach a keyed operator spread over its key groups. */
+#include <math.h>
+
+#include "orca/pe/layout.h"
+#include "sim/flow/state.h"
+
+static double expected_distinct(double keys, double share_each, double tuples)
+{
+    return -keys * expm1(-tuples * share_each);
+}
+
+/* Keys of about the same rank are taken together, so the cost grows with the count's logarithm. */
+static double zipf_distinct(const Keys *keys, double tuples)
+{
+    const double rank_growth = 1.25;
+    double weights[256];
+    double counts[G_N_ELEMENTS(weights)];
+    double first = 1;
+    double sum = 0;
+    double distinct = 0;
+    size_t bands = 0;
+
+    for (; first <= (double)keys->count && bands < G_N_ELEMENTS(weights); bands++) {
+        double last = MIN(floor(first * rank_growth), (double)keys->count);
+        counts[bands] = last - first + 1;
+        weights[bands] = pow(first * last, -keys->skew / 2);
+        sum += counts[bands] * weights[bands];
+        first = last + 1;
+    }
+    for (size_t band = 0; band < bands; band++)
+        distinct += expected_distinct(counts[band], weights[band] / sum, tuples);
+    return distinct;
+}
+
+double flow_keys_distinct(const Keys *keys, double tuples)
+{
+    double count = (double)keys->count;
+
+    switch (keys->kind) {
+    case KEYS_UNIFORM:
+        return expected_distinct(count, 1 / count, tuples);
+    case KEYS_ZIPF:
+        return zipf_distinct(keys, tuples);
+    case KEYS_HOT:
+        return expected_distinct(1, keys->skew, tuples) +
+               expected_distinct(count - 1, (1 - keys->skew) / MAX(1, count - 1), tuples);
+    case KEYS_SERIAL:
+        break;
+    }
+    return tuples;
+}
+
+/* Counts the keys of example tuples. FALSE if there are none. */
+static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *shares, Keys *keys)
+{
+    g_autoptr(GByteArray) tuples = flow_examples(origin);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    const OrcaField *field = orca_schema_field(origin->spec->inputs, origin->spec->key_field);
+    double count = 0;
+
+    if (tuples == NULL)
+        return FALSE;
+    memset(shares, 0, groups * sizeof *shares);
+    for (guint at = 0; at < tuples->len; count++) {
+        OrcaTuple *tuple = (OrcaTuple *)(void *)(tuples->data + at);
+        if (field != NULL)
+            tuple->key = orca_tuple_hash(tuple, field);
+        shares[tuple->key % groups]++;
+        g_hash_table_add(seen, &tuple->key);
+        at += tuple->length;
+    }
+
+    for (uint32_t group = 0; group < groups; group++)
+        shares[group] /= count;
+    *keys = (Keys){KEYS_UNIFORM, g_hash_table_size(seen), 0};
+    if ((double)keys->count == count)
+        *keys = (Keys){KEYS_SERIAL, 0, 0};
+    return TRUE;
+}
+
+static gboolean has_keys_in_its_tuples(const FlowVertex *origin)
+{
+    return origin->spec->key_field != NULL ||
+           (origin->spec->feed != NULL && origin->spec->feed->column_count > 0);
+}
+
+static Keys find_keys(FlowVertex *origin, uint32_t groups, double *shares)
+{
+    Keys keys = {KEYS_SERIAL, 0, 0};
+
+    if (has_keys_in_its_tuples(origin) && count_example_keys(origin, groups, shares, &keys))
+        return keys;
+    if (origin->spec->key_field != NULL)
+        flow_warn(origin->job->engine, "flow_no_examples",
+                  "The flow engine cannot tell what the field '%s' of '%s' holds, so it took the "
+                  "keys to be even. Use the tuple engine if they are not.",
+                  origin->spec->key_field, origin->spec->name);
+    else if (origin->spec->feed != NULL)
+        keys = origin->spec->feed->keys;
+    keys_shares(&keys, groups, shares);
+    return keys;
+}
+
+/* Where the keys that leave a stage were last set; NULL if that is further upstream. */
+static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
+{
+    FlowVertex *origin = stage->feeds->len == 0 ? stage->head : NULL;
+
+    FLOW_EACH (FlowPart, part, stage->parts) {
+        if (part->vertex->spec->key_field != NULL)
+            origin = part->vertex;
+        if (origin != NULL && stage == asking)
+            break;
+    }
+    return origin;
+}
+
+static double mean_rate(const FlowLink *link)
+{
+    const FlowVertex *from = link->use.stage->head;
+
+    return (from->spec->rate_per_s * from->spec->selectivity + 1e-9) / from->stage_count;
+}
+
+/* Leaves in each stage's `scratch` the share of the asking stage's input that came through it. */
+static void trace_back(const FlowRegion *region, FlowStage *asking)
+{
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
+        stage->scratch = stage == asking;
+    for (guint i = region->stages->len; i-- > 0;) {
+        FlowStage *stage = g_ptr_array_index(region->stages, i);
+        double sum = 0;
+
+        if (stage->scratch == 0 || origin_in(stage, asking) != NULL)
+            continue;
+        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+            sum += mean_rate(link);
+        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+            link->use.stage->scratch += stage->scratch * mean_rate(link) / sum;
+    }
+}
+
+void flow_keys_trace(FlowRegion *region, FlowStage *asking)
+{
+    FlowVertex *vertex = asking->head;
+    uint32_t groups = MAX(1, vertex->spec->key_groups);
+    g_autofree double *shares = g_new(double, groups);
+    const FlowVertex *last = NULL;
+    Keys keys = {KEYS_SERIAL, 0, 0};
+    double sum = 0;
+    double most = 0;
+
+    vertex->group_shares = g_new0(double, groups);
+    trace_back(region, asking);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FlowVertex *origin = stage->scratch > 0 ? origin_in(stage, asking) : NULL;
+        if (origin == NULL)
+            continue;
+        if (origin != last)
+            keys = find_keys(origin, groups, shares);
+        last = origin;
+        for (uint32_t group = 0; group < groups; group++)
+            vertex->group_shares[group] += stage->scratch * shares[group];
+        sum += stage->scratch;
+        if (stage->scratch > most)
+            vertex->keys = keys;
+        most = MAX(most, stage->scratch);
+    }
+
+    for (uint32_t group = 0; group < groups; group++)
+        vertex->group_shares[group] = sum > 0 ? vertex->group_shares[group] / sum : 1.0 / groups;
+    FLOW_EACH (FlowPart, part, asking->parts)
+        part->vertex->keys = vertex->keys;
+}

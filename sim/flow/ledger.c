@@ -1,0 +1,323 @@
+/* Turns spans of fluid into the figures that the tuple engine gets from single tuples. */
+#include "sim/flow/ledger.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/pe/tally.h"
+
+#define WORD_BITS 64
+
+/* A second is late when more than this share of its tuples is. */
+#define LATE_SHARE 0.01
+
+/* A latency that changes during a span is entered at up to so many points. */
+#define MOST_POINTS 64
+
+/* The books may be off by this share of all tuples: rates are found only so exactly. */
+#define BALANCE_TOLERANCE 1e-6
+
+/* Slices of the standard normal: one is centred on the median, one on the 99th percentile. */
+static const struct {
+    double score;
+    double share;
+} slices[] = {
+    {-1.645, 0.1}, {-0.935, 0.15}, {-0.454, 0.15},  {-0.164, 0.07},
+    {0, 0.06},     {0.164, 0.07},  {0.385, 0.1},    {0.674, 0.1},
+    {1.036, 0.1},  {1.440, 0.05},  {1.812, 0.03},   {2.132, 0.007},
+    {FLOW_SCORE_P99, 0.006},       {2.576, 0.004},  {2.968, 0.003},
+};
+
+FlowLedger *flow_ledger_new(const OrcaSetup *setup)
+{
+    FlowLedger *ledger = g_new(FlowLedger, 1);
+
+    *ledger = (FlowLedger){
+        .setup = setup,
+        .latencies = g_new0(double, ORCA_HISTOGRAM_BUCKETS),
+        .late_owed = 0.5,
+        .late = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .behind = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+    };
+    return ledger;
+}
+
+void flow_ledger_free(FlowLedger *ledger)
+{
+    g_free(ledger->latencies);
+    g_array_unref(ledger->late);
+    g_array_unref(ledger->behind);
+    g_array_unref(ledger->failures_ns);
+    g_free(ledger);
+}
+
+/* From `first` up to, but without, `end`. */
+static void mark(GArray *bits, double first, double end)
+{
+    if (end <= MAX(0, first))
+        return;
+
+    uint64_t at = (uint64_t)MAX(0, first);
+    uint64_t stop = (uint64_t)end;
+
+    if (stop / WORD_BITS >= bits->len)
+        g_array_set_size(bits, (guint)(stop / WORD_BITS + 1));
+    while (at < stop) {
+        uint64_t count = MIN(stop - at, WORD_BITS - at % WORD_BITS);
+        g_array_index(bits, uint64_t, at / WORD_BITS) |=
+            UINT64_MAX >> (WORD_BITS - count) << at % WORD_BITS;
+        at += count;
+    }
+}
+
+static gboolean is_marked(const GArray *bits, int64_t second)
+{
+    return second / WORD_BITS < bits->len &&
+           (g_array_index(bits, uint64_t, second / WORD_BITS) >> second % WORD_BITS & 1) != 0;
+}
+
+/* The part of a span in which a value that goes evenly from one end to the other is too high. */
+static FlowSpan part_beyond(FlowSpan span, double first, double last, double limit)
+{
+    if (first <= limit && last <= limit)
+        return (FlowSpan){span.from_s, 0};
+    if (first > limit && last > limit)
+        return span;
+
+    double crossing_s = span.length_s * (limit - first) / (last - first);
+    return first > limit ? (FlowSpan){span.from_s, crossing_s}
+                         : (FlowSpan){span.from_s + crossing_s, span.length_s - crossing_s};
+}
+
+static void add_latency(FlowLedger *ledger, double latency_s, double tuples)
+{
+    double latency_ns = MIN(latency_s * NS_PER_S, (double)NEVER_NS);
+
+    ledger->latencies[orca_histogram_bucket((int64_t)latency_ns)] += tuples;
+}
+
+static void add_ramp(FlowLedger *ledger, double first_s, double last_s, double tuples,
+                     const FlowDelay *delay)
+{
+    double rise_s = fabs(last_s - first_s);
+    double top_s = MAX(first_s, last_s) + delay->mean_s;
+    gboolean spread = delay->variance > 1e-4 * top_s * top_s;
+    int points = rise_s > 0 ? 1 + (int)((spread ? 4 : MOST_POINTS - 1) * rise_s / top_s) : 1;
+
+    for (int point = 0; tuples > 0 && point < points; point++) {
+        double age_s = first_s + (last_s - first_s) * (point + 0.5) / points;
+
+        if (!spread)
+            add_latency(ledger, age_s + delay->mean_s, tuples / points);
+        for (size_t i = 0; spread && i < G_N_ELEMENTS(slices); i++)
+            add_latency(ledger, age_s + flow_delay_at(delay, slices[i].score),
+                        tuples / points * slices[i].share);
+    }
+}
+
+/* The chance that a second is late, when the share `tail` of all tuples is. Tuples that wait in
+ * one queue together share their luck, so a second has fewer trials than tuples. */
+static double chance_of_lateness(double tail, double per_s, const FlowDelay *delay)
+{
+    double trials = per_s / (1 + per_s * (delay->mean_s - delay->floor_s));
+
+    if (trials * LATE_SHARE < 1)
+        return -expm1(MAX(trials, MIN(per_s, 1)) * log1p(-MIN(tail, 1 - 1e-12)));
+    return erfc((sqrt(LATE_SHARE * trials) - sqrt(tail * trials)) * G_SQRT2) / 2;
+}
+
+/* Seconds that are late by chance are put at the start of the span. */
+static void judge_by_chance(FlowLedger *ledger, FlowSpan span, double per_s, double slack_s,
+                            const FlowDelay *delay)
+{
+    const double remote_deviations = 30;
+    double margin_s = slack_s - delay->mean_s;
+
+    if (margin_s > 0 && margin_s * margin_s >= remote_deviations * remote_deviations * delay->variance)
+        return;
+
+    ledger->late_owed +=
+        span.length_s * chance_of_lateness(flow_delay_beyond(delay, slack_s), per_s, delay);
+    double first = ceil(span.from_s);
+    double seconds = MIN(floor(ledger->late_owed), ceil(span.from_s + span.length_s) - first);
+    ledger->late_owed -= seconds;
+    mark(ledger->late, first, first + seconds);
+}
+
+static void judge(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
+                  const FlowDelay *delay)
+{
+    double objective_s = ns_to_seconds(ledger->setup->objective_ns);
+    double first_s = flow_age_p99_s(&ages[0]);
+    double last_s = flow_age_p99_s(&ages[1]);
+
+    if (first_s == 0 && last_s == 0) {
+        judge_by_chance(ledger, span, per_s, objective_s, delay);
+        return;
+    }
+
+    FlowSpan late =
+        part_beyond(span, first_s, last_s, objective_s - flow_delay_at(delay, FLOW_SCORE_P99));
+    if (late.length_s > 0)
+        mark(ledger->late, floor(late.from_s + 1e-8), ceil(late.from_s + late.length_s - 1e-8));
+}
+
+void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
+                         const FlowDelay *delay)
+{
+    double tuples = per_s * span.length_s;
+    double old_share = (flow_age_old_share(&ages[0]) + flow_age_old_share(&ages[1])) / 2;
+
+    if (span.from_s < ns_to_seconds(ledger->setup->warmup_ns))
+        return;
+    ledger->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
+    add_ramp(ledger, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
+    add_ramp(ledger, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
+    if (ledger->setup->objective_ns > 0)
+        judge(ledger, span, per_s, ages, delay);
+}
+
+/* A second is judged at its end. */
+static void mark_ends(GArray *bits, FlowSpan span)
+{
+    mark(bits, floor(span.from_s), floor(span.from_s + span.length_s + 1e-8));
+}
+
+void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken)
+{
+    const double caught_up_s = 1;
+    double objective_s = ns_to_seconds(ledger->setup->objective_ns);
+    FlowSpan overdue =
+        part_beyond(span, oldest_s[0], oldest_s[1], objective_s > 0 ? objective_s : caught_up_s);
+
+    if (objective_s > 0 && overdue.length_s > 0)
+        mark_ends(ledger->late, overdue);
+    if (broken || overdue.length_s > 0)
+        mark_ends(ledger->behind, broken ? span : overdue);
+}
+
+void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns)
+{
+    if (now_ns >= ledger->setup->warmup_ns)
+        g_array_append_val(ledger->failures_ns, now_ns);
+}
+
+static double violation_s(const FlowLedger *ledger, int64_t now_ns)
+{
+    int64_t warmup_ns = ledger->setup->warmup_ns;
+    int64_t total_ns = 0;
+
+    for (guint word = 0; word < ledger->late->len; word++) {
+        for (uint64_t bits = g_array_index(ledger->late, uint64_t, word); bits; bits &= bits - 1) {
+            int64_t start_ns = ((int64_t)word * WORD_BITS + __builtin_ctzll(bits)) * NS_PER_S;
+            total_ns += MAX(0, MIN(now_ns, start_ns + NS_PER_S) - MAX(warmup_ns, start_ns));
+        }
+    }
+    return ns_to_seconds(total_ns);
+}
+
+/* The longest time from a failure to the end of a second at which nothing was behind. */
+static double recovery_s(const FlowLedger *ledger, int64_t now_ns)
+{
+    int64_t longest_ns = 0;
+    int64_t second = 0;
+
+    for (guint i = 0; i < ledger->failures_ns->len; i++) {
+        int64_t failure_ns = g_array_index(ledger->failures_ns, int64_t, i);
+
+        second = MAX(second, failure_ns / NS_PER_S);
+        while (is_marked(ledger->behind, second))
+            second++;
+        longest_ns = MAX(longest_ns, MIN(now_ns, (second + 1) * NS_PER_S) - failure_ns);
+    }
+    return ns_to_seconds(longest_ns);
+}
+
+/* Only the shape of the histogram matters, so it gets a fine grain whatever the tuples number. */
+static void fill_histogram(const FlowLedger *ledger, OrcaHistogram *histogram)
+{
+    const double grains = 1e12;
+    double tuples = 0;
+
+    for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++)
+        tuples += ledger->latencies[bucket];
+    if (tuples < 0.5)
+        return;
+
+    for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++) {
+        uint64_t count = (uint64_t)(ledger->latencies[bucket] / tuples * grains);
+        if (count == 0)
+            continue;
+        if (bucket - histogram->first >= histogram->width)
+            orca_histogram_widen(histogram, bucket);
+        histogram->counts[bucket - histogram->first] = count;
+        histogram->total += count;
+    }
+    histogram->sum_ns = ledger->latency_sum_s * NS_PER_S / tuples * (double)histogram->total;
+}
+
+static uint64_t whole(double tuples)
+{
+    return (uint64_t)llround(CLAMP(tuples, 0, 0x1p62));
+}
+
+/* The largest outcome takes up the rounding, unless there is more than that to take up. */
+static OrcaBooks whole_books(const FlowLedger *ledger, double pending)
+{
+    const FlowBooks *fluid = &ledger->books;
+    OrcaBooks books = {
+        .offered = whole(ledger->offered),
+        .created = whole(fluid->created),
+        .delivered = whole(fluid->delivered),
+        .filtered = whole(fluid->filtered),
+        .shed = whole(fluid->shed),
+        .lost = whole(fluid->lost),
+        .pending = whole(pending),
+    };
+    uint64_t *outcomes[] = {&books.delivered, &books.filtered, &books.shed, &books.lost,
+                            &books.pending};
+    uint64_t **largest = outcomes;
+    double came = ledger->offered + fluid->created;
+    double went = fluid->delivered + fluid->filtered + fluid->shed + fluid->lost + pending;
+    uint64_t left = books.offered + books.created;
+
+    if (fabs(came - went) > 0.5 + BALANCE_TOLERANCE * came)
+        return books;
+    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)
+        largest = *outcomes[i] > **largest ? &outcomes[i] : largest;
+    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+        *outcomes[i] = &outcomes[i] == largest ? 0 : MIN(*outcomes[i], left);
+        left -= *outcomes[i];
+    }
+    **largest = left;
+    return books;
+}
+
+static void record(OrcaRecorder *recorder, int64_t now_ns, const char *name, double value)
+{
+    OrcaRecord figure = {.kind = ORCA_RECORD_FIGURE, .time_ns = now_ns, .name = name, .value = value};
+
+    recorder->record(recorder, &figure);
+}
+
+gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
+                            OrcaRecorder *recorder, GError **error)
+{
+    OrcaTally tally;
+
+    orca_tally_init(&tally, 0, 0);
+    tally.books = whole_books(ledger, pending);
+    tally.backlog_peak = whole(ledger->backlog_peak);
+    fill_histogram(ledger, &tally.latency);
+    gboolean balanced = orca_tally_record(&tally, now_ns, recorder, error);
+    orca_tally_clear(&tally);
+
+    record(recorder, now_ns, "latency_is_estimate", 1);
+    if (ledger->setup->objective_ns > 0)
+        record(recorder, now_ns, "slo_violation_s", violation_s(ledger, now_ns));
+    if (ledger->failures_ns->len > 0)
+        record(recorder, now_ns, "recovery_s", recovery_s(ledger, now_ns));
+    return balanced;
+}

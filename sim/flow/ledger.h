@@ -1,0 +1,61 @@
+/* What became of a run's fluid: the books, latencies, and the seconds that missed the objective. */
+#pragma once
+
+#include "orca/model/setup.h"
+#include "orca/site/record.h"
+#include "sim/flow/latency.h"
+
+typedef struct {
+    double created;
+    double delivered;
+    double filtered;
+    double shed;
+    double lost;
+} FlowBooks;
+
+static inline void flow_books_add(FlowBooks *into, const FlowBooks *each, double times)
+{
+    into->created += each->created * times;
+    into->delivered += each->delivered * times;
+    into->filtered += each->filtered * times;
+    into->shed += each->shed * times;
+    into->lost += each->lost * times;
+}
+
+/* A stretch of time in which no rate changes. None crosses the end of the warm-up. */
+typedef struct {
+    double from_s;
+    double length_s;
+} FlowSpan;
+
+typedef struct {
+    FlowBooks books;
+    double offered;
+    double backlog_peak;
+
+    /* The rest is private. */
+    const OrcaSetup *setup;
+    double *latencies; /* tuples, by the bucket of an OrcaHistogram */
+    double latency_sum_s;
+    double late_owed; /* seconds that are late by chance and have not been marked yet */
+    GArray *late;     /* these two have a bit for each second */
+    GArray *behind;
+    GArray *failures_ns;
+} FlowLedger;
+
+FlowLedger *flow_ledger_new(const OrcaSetup *setup);
+void flow_ledger_free(FlowLedger *ledger);
+
+/* Tuples reach a sink, with the `ages` of the span's two ends. It does not touch the books. */
+void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
+                         const FlowDelay *delay);
+
+/* The oldest pending tuple of some place has these ages at the span's ends. With `broken`, a PE
+ * there has died and does not yet run again. */
+void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken);
+
+void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns);
+
+/* Records the summary in whole tuples. Fails if more than rounding keeps it from balancing. */
+gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
+                            OrcaRecorder *recorder, GError **error);

@@ -1,0 +1,292 @@
+/* What PEs push: the fluid counters in whole tuples, with the noise that chance would give them.
+ *
+ * Arrivals are ahead of their even rate, or behind it, by a drift. That drift passes through every
+ * operator that keeps up, and is swallowed by the first that has a queue. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+/* What a queue has swallowed, and what chance gave one replica, fades by this at each sample, so
+ * that counters stay close to the books. */
+#define FADE 0.95
+
+/* Keeps a count that should be whole from being rounded down. */
+#define WHOLE 1e-3
+
+void flow_samples_init(FlowPe *pe)
+{
+    const OrcaUnit *unit = &pe->job->graph->units[pe->unit];
+
+    for (uint32_t i = 0; i < pe->cell_count; i++) {
+        const FlowVertex *vertex = &pe->job->vertices[unit->vertices[i]];
+        OrcaSample *sample = &pe->samples[i];
+
+        sample->vertex = unit->vertices[i];
+        sample->replica = pe->replica;
+        sample->sampled_ns = pe->started_ns;
+        sample->values[ORCA_PARALLELISM] = vertex->unit->parallelism;
+        sample->values[ORCA_LATENCY_MEAN_S] = NAN;
+        sample->values[ORCA_LATENCY_P99_S] = NAN;
+        if (vertex->spec->feed == NULL) {
+            sample->values[ORCA_TUPLES_OFFERED] = NAN;
+            sample->values[ORCA_BACKLOG] = NAN;
+        }
+    }
+}
+
+/* The present values of one job, `ahead_s` after its region's clock. */
+typedef struct {
+    int64_t now_ns;
+    double ahead_s;
+    DrawStream stream;
+} Moment;
+
+static double whole(double tuples)
+{
+    return (double)(int64_t)(tuples + WHOLE);
+}
+
+static void raise_to(double *counter, double value)
+{
+    *counter = MAX(*counter, value);
+}
+
+static double taken(const FlowCell *cell, const Moment *moment)
+{
+    return cell->total.in + cell->per_s.in * moment->ahead_s;
+}
+
+/* Random keys give each replica more or less than its share. Returns what that adds up to. */
+static double scatter_keys(const FlowVertex *vertex, Moment *moment)
+{
+    double sum = 0;
+
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        if (pe == NULL)
+            continue;
+
+        FlowCell *cell = &pe->cells[vertex->cell];
+        double fresh = taken(cell, moment) - cell->seen_in;
+        double luck = sqrt(MAX(0, fresh)) * flow_draw_bell(&moment->stream);
+        cell->residue += luck;
+        sum += luck;
+    }
+    return sum;
+}
+
+static void read_time(const FlowVertex *vertex, const FlowCell *cell, Moment *moment, double drift_s,
+                      OrcaSample *sample)
+{
+    double *values = sample->values;
+    double busy_s = cell->total.busy_s + cell->per_s.busy_s * moment->ahead_s + drift_s;
+    double cpu_s = cell->total.cpu_s + cell->per_s.cpu_s * moment->ahead_s;
+    double most_s = ns_to_seconds(moment->now_ns - sample->sampled_ns);
+
+    cpu_s += vertex->wait_s > 0 ? drift_s * cell->cpu_each_s / cell->busy_each_s : drift_s;
+    raise_to(&values[ORCA_BUSY_S], MIN(busy_s, values[ORCA_BUSY_S] + most_s));
+    raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + most_s));
+}
+
+static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean queued, Moment *moment,
+                          OrcaSample *sample)
+{
+    double *values = sample->values;
+    double in = taken(cell, moment);
+    double out = cell->total.out + cell->per_s.out * moment->ahead_s;
+    double wanted = vertex->drift * cell->share;
+    double fresh = in - cell->seen_in;
+
+    if (queued || cell->seen_in == 0)
+        cell->residue = cell->drift - wanted;
+    else
+        cell->residue *= cell->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
+
+    double drift = wanted + cell->residue;
+    if (cell->busy_each_s > 0) {
+        double variance = vertex->time_variance * fresh;
+        double luck = !queued && variance > 0 ? sqrt(variance) * flow_draw_bell(&moment->stream) : 0;
+        cell->busy_drift_s += (drift - cell->drift + luck) * cell->busy_each_s;
+        read_time(vertex, cell, moment, cell->busy_drift_s, sample);
+    }
+    cell->drift = drift;
+    cell->seen_in = in;
+
+    raise_to(&values[ORCA_TUPLES_IN], whole(in + drift));
+    raise_to(&values[ORCA_TUPLES_OUT], whole(out + (vertex->varies ? 0 : drift * cell->out_per_in)));
+    raise_to(&values[ORCA_BYTES_IN], whole(values[ORCA_TUPLES_IN] * vertex->bytes));
+    raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
+    values[ORCA_BLOCKED_S] = cell->total.blocked_s + cell->per_s.blocked_s * moment->ahead_s;
+    values[ORCA_FINAL_PUNCTUATIONS] = vertex->finished ? vertex->spec->input_count : 0;
+}
+
+static void read_log(const FlowVertex *source, FlowStage *stage, FlowCell *cell,
+                     const Moment *moment, OrcaSample *sample)
+{
+    double ahead = stage->inflow * moment->ahead_s;
+    double drift = source->drift * stage->log_share;
+    double backlog = stage->level + drift - cell->drift - cell->swallowed;
+
+    cell->offered += stage->unsampled + ahead + drift;
+    stage->unsampled = -ahead - drift;
+    raise_to(&sample->values[ORCA_TUPLES_OFFERED], whole(cell->offered));
+    if (stage->level == 0)
+        cell->swallowed = drift - cell->drift;
+    sample->values[ORCA_BACKLOG] = stage->level > 0 ? whole(MAX(0, backlog)) : 0;
+}
+
+/* A queue that chance builds is seen at one instant, where its length is about geometric. */
+static double queue_length(const FlowStage *stage, const FlowCell *cell, Moment *moment)
+{
+    double length = stage->level * cell->held;
+
+    if (cell->mean_queue > 0.01) {
+        double load = MIN(1, cell->per_s.busy_s);
+        double chance = draw_uniform(&moment->stream);
+        if (chance < load)
+            length += cell->mean_queue / load * draw_exponential(&moment->stream) + chance / load;
+        length = MIN(length, stage->head->spec->queue);
+    }
+    return whole(length);
+}
+
+static void read_latency(const FlowVertex *sink, const FlowCell *cell, Moment *moment,
+                         OrcaSample *sample)
+{
+    const FlowStage *stage = sink->main_stage;
+    double tuples = cell->per_s.in * ns_to_seconds(sink->job->site->platform->push_ns);
+
+    if (stage == NULL || (tuples < 10 && draw_uniform(&moment->stream) >= -expm1(-tuples))) {
+        sample->values[ORCA_LATENCY_MEAN_S] = NAN;
+        sample->values[ORCA_LATENCY_P99_S] = NAN;
+        return;
+    }
+
+    /* Tuples that wait in one queue together share their luck. */
+    const FlowAge *age = &stage->ages[FLOW_SPAN_END];
+    double groups = MAX(1, tuples / (1 + cell->per_s.in * stage->delay.mean_s));
+    double luck_s = sqrt(stage->delay.variance / groups) * flow_draw_bell(&moment->stream);
+
+    luck_s = MAX(luck_s, stage->delay.floor_s - stage->delay.mean_s);
+    sample->values[ORCA_LATENCY_MEAN_S] = age->mean_s + stage->delay.mean_s + luck_s;
+    sample->values[ORCA_LATENCY_P99_S] = flow_age_p99_s(age) + flow_delay_at(&stage->delay, FLOW_SCORE_P99) + luck_s;
+}
+
+static void add_port(const FlowVertex *vertex, GArray *readings, OrcaBuiltin metric, uint32_t port, double value)
+{
+    OrcaReading reading = {vertex->job->engine->metric_names[metric], (int32_t)port, metric < ORCA_COUNTER_COUNT,
+                           value};
+
+    g_array_append_val(readings, reading);
+}
+
+/* Each port has its share of the operator's counter, so that ports have the same noise. */
+static void read_ports(const FlowVertex *vertex, FlowCell *cell, const Moment *moment,
+                       const OrcaSample *sample)
+{
+    const OrcaVertex *spec = vertex->spec;
+    const double *selectivity =
+        cell->model != NULL ? flow_model_answer(cell->model)->selectivity : vertex->selectivity;
+    double ahead = cell->per_s.in * moment->ahead_s + cell->drift;
+    double *shown = cell->port_totals + spec->input_count + spec->output_count;
+
+    for (uint32_t port = 0; spec->input_count > 1 && port < spec->input_count; port++) {
+        double share = vertex->port_shares[port];
+        raise_to(&shown[port], whole(cell->port_totals[port] + ahead * share));
+        add_port(vertex, cell->readings, ORCA_TUPLES_IN, port, shown[port]);
+        add_port(vertex, cell->readings, ORCA_BYTES_IN, port, whole(shown[port] * vertex->bytes));
+        add_port(vertex, cell->readings, ORCA_QUEUE_SIZE, port,
+                 whole(sample->values[ORCA_QUEUE_SIZE] * share));
+    }
+    for (uint32_t port = 0; spec->output_count > 1 && port < spec->output_count; port++) {
+        uint32_t at = spec->input_count + port;
+        raise_to(&shown[at], whole(cell->port_totals[at] + ahead * selectivity[port]));
+        add_port(vertex, cell->readings, ORCA_TUPLES_OUT, port, shown[at]);
+        add_port(vertex, cell->readings, ORCA_BYTES_OUT, port, whole(shown[at] * vertex->bytes));
+    }
+}
+
+static void read_own(const FlowVertex *vertex, FlowCell *cell, const Moment *moment,
+                     OrcaSample *sample)
+{
+    g_array_set_size(cell->readings, 0);
+    if (cell->port_totals != NULL)
+        read_ports(vertex, cell, moment, sample);
+    if (cell->model != NULL && flow_model_has_metrics(cell->model)) {
+        flow_model_ask(cell->model, cell->per_s.in, sample->values[ORCA_TUPLES_IN]);
+        flow_model_read(cell->model, cell->readings);
+    }
+    sample->reading_count = cell->readings->len;
+    sample->readings = (OrcaReading *)(void *)cell->readings->data;
+}
+
+/* Returns the drift of what its replicas have taken. */
+static double sample_vertex(const FlowVertex *vertex, Moment *moment)
+{
+    const OrcaVertex *spec = vertex->spec;
+    gboolean random_keys = spec->keyed && vertex->keys.kind != KEYS_SERIAL &&
+                           vertex->unit->parallelism > 1 && vertex->stage_count > 0;
+    double luck = random_keys ? scatter_keys(vertex, moment) : 0;
+    double drift = 0;
+
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        if (pe == NULL)
+            continue;
+
+        FlowCell *cell = &pe->cells[vertex->cell];
+        OrcaSample *sample = &pe->samples[vertex->cell];
+        FlowStage *stage = flow_stage_of(vertex, replica);
+
+        cell->residue -= luck * cell->share;
+        read_counters(vertex, cell, stage != NULL && (stage->queued || stage->rate < stage->inflow),
+                      moment, sample);
+        if (spec->feed != NULL)
+            read_log(vertex, stage, cell, moment, sample);
+        else if (stage != NULL)
+            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, cell, moment);
+        if (spec->kind->role == ORCA_ROLE_SINK)
+            read_latency(vertex, cell, moment, sample);
+        if (cell->readings != NULL)
+            read_own(vertex, cell, moment, sample);
+        sample->sampled_ns = moment->now_ns;
+        drift += cell->drift;
+    }
+    return vertex->varies ? 0 : drift;
+}
+
+static void pass_on(const FlowVertex *vertex, double drift)
+{
+    FlowJob *job = vertex->job;
+    const OrcaEdge *edges = &job->graph->edges[vertex->spec->first_edge];
+
+    for (uint32_t i = 0; i < vertex->spec->edge_count; i++)
+        job->vertices[edges[i].to].drift += drift * vertex->selectivity[edges[i].from_port];
+    if (vertex->connections == NULL)
+        return;
+    FLOW_EACH (FlowConnection, connection, vertex->connections)
+        connection->importer->drift += drift;
+}
+
+void flow_sample_job(FlowJob *job)
+{
+    FlowRegion *region = job->region;
+    Moment moment = {.now_ns = job->engine->now_ns};
+
+    if (job->sampled_ns == moment.now_ns)
+        return;
+    job->sampled_ns = moment.now_ns;
+    if (region->queued || region->stale || region->wake_ns <= moment.now_ns)
+        flow_region_refresh(region);
+    moment.ahead_s = ns_to_seconds(moment.now_ns - region->clock_ns);
+    moment.stream = draw_fork(job->noise, (uint64_t)moment.now_ns);
+
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        FlowVertex *vertex = &job->vertices[index];
+
+        if (vertex->spec->feed != NULL)
+            vertex->drift = flow_supply_scatter(&vertex->supply, &vertex->scatter, moment.now_ns);
+        pass_on(vertex, sample_vertex(vertex, &moment));
+        vertex->drift = 0;
+    }
+}

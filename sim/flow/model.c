@@ -1,0 +1,235 @@
+/* Asks an operator's flow model, and tries the operator on example tuples if the model says so. */
+#include <math.h>
+
+#include "orca/model/parcel.h"
+#include "sim/flow/guest.h"
+
+gboolean flow_kind_has_model(const OrcaOperatorKind *kind)
+{
+    return kind->size >= offsetof(OrcaOperatorKind, flow_metrics) + sizeof kind->flow_metrics &&
+           kind->flow != NULL;
+}
+
+gboolean flow_kind_models_metric(const OrcaOperatorKind *kind, const char *name)
+{
+    if (!flow_kind_has_model(kind) || kind->flow_metrics == NULL)
+        return FALSE;
+
+    g_auto(GStrv) names = g_strsplit_set(kind->flow_metrics, ", ", -1);
+    return g_strv_contains((const char *const *)names, name);
+}
+
+GHashTable *flow_trials_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+}
+
+void flow_model_process(FlowModel *model, uint32_t port, const GByteArray *tuples,
+                        GByteArray **outputs)
+{
+    const OrcaOperatorKind *kind = model->config.vertex->kind;
+
+    model->port = port;
+    model->outputs = outputs;
+    for (guint at = 0; at < tuples->len && kind->process != NULL && model->failure == NULL;) {
+        const OrcaTuple *tuple = (const OrcaTuple *)(const void *)(tuples->data + at);
+        kind->process(&model->op, port, tuple);
+        at += tuple->length;
+    }
+    model->outputs = NULL;
+}
+
+static double count_tuples(const GByteArray *tuples)
+{
+    double count = 0;
+
+    for (guint at = 0; at < tuples->len; count++)
+        at += ((const OrcaTuple *)(const void *)(tuples->data + at))->length;
+    return count;
+}
+
+/* Shares by output port, then the share shed; the first is NaN if there were no examples. A twin
+ * in the same state is tried, so that the examples leave no mark on the operator's metrics. */
+static double *run_trial(const FlowModel *model, GBytes *state)
+{
+    g_autoptr(GByteArray) examples = model->config.hooks->examples(model->config.owner);
+    double *shares = g_new0(double, model->info.outputs + 1);
+
+    if (examples == NULL) {
+        shares[0] = NAN;
+        return shares;
+    }
+
+    FlowModel *twin = flow_model_open(&model->config);
+    double count = count_tuples(examples);
+
+    flow_model_restore(twin, 0, state);
+    twin->counts = shares;
+    flow_model_process(twin, 0, examples, NULL);
+    flow_model_free(twin);
+    for (uint32_t i = 0; i <= model->info.outputs; i++)
+        shares[i] /= count;
+    return shares;
+}
+
+static bool try_examples(OrcaOperator *op, OrcaFlow *flow)
+{
+    FlowModel *model = (FlowModel *)op;
+    uint32_t outputs = model->info.outputs;
+
+    if (model->trial == NULL) {
+        GByteArray *saved = g_byte_array_new();
+        flow_model_save(model, 0, saved);
+
+        g_autoptr(GBytes) state = g_byte_array_free_to_bytes(saved);
+        if (!g_hash_table_contains(model->config.trials, state))
+            g_hash_table_insert(model->config.trials, g_bytes_ref(state), run_trial(model, state));
+        model->trial = g_hash_table_lookup(model->config.trials, state);
+    }
+    if (isnan(model->trial[0]))
+        return false;
+    memcpy(flow->selectivity, model->trial, outputs * sizeof(double));
+    flow->shed_share = model->trial[outputs];
+    return true;
+}
+
+static double distinct_keys(OrcaOperator *op, double tuples)
+{
+    const FlowModelConfig *config = &((FlowModel *)op)->config;
+    double replicas = config->parallelism;
+
+    return config->hooks->distinct_keys(config->owner, tuples * replicas) / replicas;
+}
+
+FlowModel *flow_model_open(const FlowModelConfig *config)
+{
+    const OrcaVertex *vertex = config->vertex;
+    FlowModel *model = g_new0(FlowModel, 1);
+
+    model->op = (OrcaOperator){&flow_operator_host, g_malloc0(vertex->kind->state_size)};
+    model->config = *config;
+    model->info = (OrcaOperatorInfo){
+        .job = config->job,
+        .name = vertex->name,
+        .replica = config->replica,
+        .parallelism = config->parallelism,
+        .inputs = vertex->input_count,
+        .outputs = vertex->output_count,
+    };
+    model->flow = (OrcaFlow){
+        .size = sizeof(OrcaFlow),
+        .try_examples = try_examples,
+        .distinct_keys = distinct_keys,
+        .selectivity = g_new0(double, vertex->output_count + 1),
+    };
+    model->stream = draw_fork(draw_stream(config->seed, vertex->name, "own"), config->replica);
+    if (vertex->kind->open != NULL)
+        vertex->kind->open(&model->op);
+    return model;
+}
+
+void flow_model_free(FlowModel *model)
+{
+    if (model->config.vertex->kind->close != NULL)
+        model->config.vertex->kind->close(&model->op);
+    g_clear_pointer(&model->metrics, g_ptr_array_unref);
+    g_clear_pointer(&model->conditions, g_ptr_array_unref);
+    g_free(model->draft);
+    g_free(model->op.state);
+    g_free(model->flow.selectivity);
+    g_free(model->problem);
+    g_free(model->failure);
+    g_free(model);
+}
+
+static void check_answer(FlowModel *model)
+{
+    OrcaFlow *flow = &model->flow;
+    gboolean sane = flow->shed_share >= 0 && flow->shed_share <= 1 && flow->delay_s >= 0 &&
+                    isfinite(flow->delay_s);
+
+    for (uint32_t port = 0; port < model->info.outputs; port++)
+        sane = sane && flow->selectivity[port] >= 0 && isfinite(flow->selectivity[port]);
+    if (sane)
+        return;
+    orca_fail(&model->op, "its flow model gave a figure that is negative or not a number, or shed "
+                          "more than all; correct its flow()");
+    memset(flow->selectivity, 0, model->info.outputs * sizeof(double));
+    flow->shed_share = 0;
+    flow->delay_s = 0;
+}
+
+const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken)
+{
+    OrcaFlow *flow = &model->flow;
+
+    flow->in_per_s = in_per_s;
+    flow->taken = MAX(0, taken - model->taken);
+    model->taken += flow->taken;
+    for (uint32_t port = 0; port < model->info.outputs; port++)
+        flow->selectivity[port] = model->config.vertex->selectivity / model->info.outputs;
+    flow->shed_share = 0;
+    flow->delay_s = 0;
+    flow->aggregates = false;
+    if (model->failure == NULL)
+        model->config.vertex->kind->flow(&model->op, flow);
+    check_answer(model);
+    return flow;
+}
+
+const OrcaFlow *flow_model_answer(const FlowModel *model)
+{
+    return &model->flow;
+}
+
+gboolean flow_model_control(FlowModel *model, const char *command, const char *argument)
+{
+    const OrcaOperatorKind *kind = model->config.vertex->kind;
+
+    model->trial = NULL;
+    return kind->control != NULL && kind->control(&model->op, command, argument);
+}
+
+void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *parcel)
+{
+    if (model->config.vertex->kind->save == NULL)
+        return;
+    model->parcel = parcel;
+    model->tag = tag;
+    model->config.vertex->kind->save(&model->op);
+    model->parcel = NULL;
+}
+
+void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *parcel)
+{
+    const OrcaOperatorKind *kind = model->config.vertex->kind;
+    size_t offset = 0;
+
+    if (parcel == NULL || kind->restore == NULL || model->failure != NULL)
+        return;
+    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;) {
+        if (piece->tag == tag)
+            kind->restore(&model->op, NULL, piece + 1, piece->size);
+    }
+}
+
+gboolean flow_model_has_metrics(const FlowModel *model)
+{
+    return model->config.vertex->kind->flow_metrics != NULL;
+}
+
+void flow_model_read(const FlowModel *model, GArray *readings)
+{
+    for (guint i = 0; model->metrics != NULL && i < model->metrics->len; i++) {
+        const FlowMetric *metric = g_ptr_array_index(model->metrics, i);
+        OrcaReading reading = {metric->name, -1, metric->counter, metric->value};
+
+        if (metric->modelled && !isnan(metric->value))
+            g_array_append_val(readings, reading);
+    }
+}
+
+const char *flow_model_failure(const FlowModel *model)
+{
+    return model->failure;
+}

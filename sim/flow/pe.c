@@ -1,0 +1,180 @@
+/* One incarnation of a PE, from its start to its retirement or death. */
+#include "sim/flow/state.h"
+
+static FlowVertex *vertex_of(const FlowPe *pe, uint32_t cell)
+{
+    return &pe->job->vertices[pe->job->graph->units[pe->unit].vertices[cell]];
+}
+
+static FlowSeat *seat_of(const FlowPe *pe)
+{
+    return flow_seat(&pe->job->units[pe->unit], pe->replica);
+}
+
+void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command)
+{
+    const OrcaUnit *unit = &job->graph->units[command->unit];
+    GPtrArray *pes = job->site->pes;
+    FlowPe *pe = g_new(FlowPe, 1);
+
+    *pe = (FlowPe){
+        .job = job,
+        .host = host,
+        .number = command->pe,
+        .incarnation = command->incarnation,
+        .unit = command->unit,
+        .replica = command->replica,
+        .cell_count = unit->vertex_count,
+        .cells = g_new0(FlowCell, unit->vertex_count),
+        .samples = g_new0(OrcaSample, unit->vertex_count),
+        .lanes = g_new0(FlowClaim, unit->lane_count),
+    };
+    if (pe->number >= pes->len)
+        g_ptr_array_set_size(pes, (int)pe->number + 1);
+    pes->pdata[pe->number] = pe;
+    if (host->pes == NULL)
+        host->pes = g_ptr_array_new();
+    g_ptr_array_add(host->pes, pe);
+    flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_READY});
+}
+
+/* Others on a crowded pool have to find their share again, and whether it still is crowded. */
+static void touch_claimants(const FlowPool *pool, gboolean joining)
+{
+    if (pool->claims == NULL || pool->claims->len + (joining ? 1 : 0) <= pool->servers)
+        return;
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+        flow_region_touch(claim->job->region);
+}
+
+static void join(FlowPool *pool, FlowClaim *claim, FlowJob *job)
+{
+    if (claim->pool != NULL)
+        return;
+    if (!flow_pool_is_crowded(pool))
+        touch_claimants(pool, TRUE);
+    flow_pool_join(pool, claim, job);
+}
+
+static void leave(FlowClaim *claim)
+{
+    if (claim->pool != NULL)
+        touch_claimants(claim->pool, FALSE);
+    flow_pool_leave(claim);
+}
+
+static void open_cell(FlowPe *pe, uint32_t index, GBytes *parcel)
+{
+    FlowVertex *vertex = vertex_of(pe, index);
+    const OrcaVertex *spec = vertex->spec;
+    const OrcaPlatform *platform = pe->job->site->platform;
+    FlowCell *cell = &pe->cells[index];
+
+    if (vertex->cost_s + platform->send_cost_ns + platform->receive_cost_ns > 0)
+        join(&pe->host->cores, &pe->lanes[spec->lane], pe->job);
+    if (spec->service != ORCA_NO_INDEX)
+        join(&pe->job->engine->services[spec->service], &cell->service, pe->job);
+    if (spec->input_count > 1 || spec->output_count > 1)
+        cell->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
+    if (flow_kind_has_model(spec->kind)) {
+        FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
+        cell->model = flow_model_open(&config);
+        flow_model_restore(cell->model, index, parcel);
+    }
+    if (cell->port_totals != NULL || (cell->model != NULL && flow_model_has_metrics(cell->model)))
+        cell->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
+}
+
+void flow_pe_run(FlowPe *pe, GBytes *parcel)
+{
+    flow_region_touch(pe->job->region);
+    pe->running = TRUE;
+    pe->started_ns = pe->job->engine->now_ns;
+    *seat_of(pe) = (FlowSeat){.pe = pe};
+    for (uint32_t i = 0; i < pe->cell_count; i++)
+        open_cell(pe, i, parcel);
+    flow_samples_init(pe);
+}
+
+void flow_pe_free(FlowPe *pe)
+{
+    if (pe->running)
+        seat_of(pe)->pe = NULL;
+    for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
+        leave(&pe->lanes[lane]);
+    for (uint32_t i = 0; i < pe->cell_count; i++) {
+        FlowCell *cell = &pe->cells[i];
+        leave(&cell->service);
+        g_clear_pointer(&cell->model, flow_model_free);
+        g_clear_pointer(&cell->readings, g_array_unref);
+        g_free(cell->port_totals);
+    }
+    g_ptr_array_remove(pe->host->pes, pe);
+    pe->job->site->pes->pdata[pe->number] = NULL;
+    g_free(pe->cells);
+    g_free(pe->samples);
+    g_free(pe->lanes);
+    g_free(pe);
+}
+
+/* Its queued tuples stay with their stage, so the parcel has only its operators' shared state. */
+void flow_pe_retire(FlowPe *pe)
+{
+    GByteArray *state = g_byte_array_new();
+
+    flow_sample_job(pe->job);
+    flow_region_touch(pe->job->region);
+    for (uint32_t i = 0; i < pe->cell_count; i++) {
+        if (pe->cells[i].model != NULL)
+            flow_model_save(pe->cells[i].model, i, state);
+    }
+
+    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(state);
+    seat_of(pe)->retired = TRUE;
+    flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .parcel = parcel});
+    flow_pe_free(pe);
+}
+
+void flow_pe_kill(FlowPe *pe)
+{
+    flow_region_touch(pe->job->region);
+    for (uint32_t i = 0; i < pe->cell_count; i++) {
+        FlowVertex *vertex = vertex_of(pe, i);
+        if (vertex->credits == NULL)
+            continue;
+
+        double held = pe->cells[i].held;
+        double credit = vertex->spec->queue - held * vertex->stages->level;
+        vertex->dying_share += held;
+        g_array_index(vertex->credits, double, pe->replica) = credit > 1e-6 ? credit : 0;
+    }
+    flow_pe_free(pe);
+}
+
+void flow_pe_crash(FlowPe *pe)
+{
+    flow_region_touch(pe->job->region);
+    flow_ledger_failure(pe->job->engine->ledger, pe->job->engine->now_ns);
+    if (pe->replica < pe->job->units[pe->unit].parallelism)
+        seat_of(pe)->failed = TRUE;
+    flow_pe_kill(pe);
+}
+
+void flow_pe_control(FlowPe *pe, const OrcaCommand *command)
+{
+    const FlowVertex *vertex = &pe->job->vertices[command->vertex];
+    FlowCell *cell = &pe->cells[vertex->cell];
+    OrcaInput done = {.kind = ORCA_INPUT_CONTROL_DONE, .control = command->control};
+
+    flow_region_touch(pe->job->region);
+    if (cell->model != NULL) {
+        flow_consult_model(cell);
+        done.accepted = flow_model_control(cell->model, command->name, command->text);
+    } else if (vertex->spec->kind->control != NULL && pe->running) {
+        flow_refuse(pe->job->engine, vertex->spec,
+                    "has no flow model, so the flow engine cannot tell what the command '%s' "
+                    "would do to it",
+                    command->name);
+    }
+    flow_report(pe, done);
+}

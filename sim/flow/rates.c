@@ -1,0 +1,148 @@
+/* Finds every stage's rate, given what each can do and which queues are empty or full.
+ *
+ * Supply goes forward through empty queues, and limits go backward through full ones. One pass
+ * each way is exact unless several senders share a limit; then the passes repeat until it holds. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+#define MOST_ROUNDS 200
+#define RATE_TOLERANCE 1e-10
+
+/* A level within this share of the room is full, and one beyond it is over-full. */
+#define FULL_TOLERANCE 1e-9
+
+/* How much the stage's queue can take in; INFINITY unless that holds its senders back. */
+static double intake(const FlowStage *stage)
+{
+    if (stage->closed || stage->level > stage->room * (1 + FULL_TOLERANCE))
+        return 0;
+    if (stage->level < stage->room * (1 - FULL_TOLERANCE) || stage->dead_share >= 1)
+        return INFINITY;
+    return stage->bound / (1 - stage->dead_share);
+}
+
+static void find_bound(FlowStage *stage)
+{
+    stage->bound = stage->capacity;
+    stage->second_bound = stage->capacity;
+    stage->tightest = NULL;
+    FLOW_EACH_POINTER (FlowUse, use, stage->uses) {
+        if (use->allowed < stage->bound) {
+            stage->second_bound = stage->bound;
+            stage->bound = use->allowed;
+            stage->tightest = use;
+        } else if (use->allowed < stage->second_bound) {
+            stage->second_bound = use->allowed;
+        }
+    }
+}
+
+static double demand(const FlowUse *use)
+{
+    const FlowStage *stage = use->stage;
+    double bound = stage->tightest == use ? stage->second_bound : stage->bound;
+
+    return stage->level > 0 ? bound : MIN(bound, stage->inflow);
+}
+
+/* Uses of other regions keep the demand that they last had. TRUE while the level still moves. */
+static gboolean ration(const FlowRegion *region, FlowLimit *limit)
+{
+    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+        if (use->stage->head->job->region == region)
+            use->demand = demand(use);
+    }
+
+    gboolean moving = FALSE;
+    if (limit->uses->len == 1)
+        limit->level = limit->capacity / ((FlowUse *)limit->uses->pdata[0])->weight;
+    else
+        moving = flow_limit_level(limit);
+
+    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+        if (use->stage->head->job->region == region)
+            use->allowed = flow_limit_ration(use);
+    }
+    return moving;
+}
+
+static gboolean pass_backward(const FlowRegion *region)
+{
+    gboolean moving = FALSE;
+
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+        moving |= ration(region, limit);
+    for (guint i = region->stages->len; i-- > 0;) {
+        FlowStage *stage = g_ptr_array_index(region->stages, i);
+        find_bound(stage);
+        stage->inlet.capacity = intake(stage);
+        if (stage->inlet.capacity < INFINITY && stage->inlet.uses->len > 0)
+            moving |= ration(region, &stage->inlet);
+    }
+    return moving;
+}
+
+/* Lossy links get what room the others leave. */
+static double gather(FlowStage *stage)
+{
+    double firm = 0;
+    double lossy = 0;
+
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+        link->rate = link->use.stage->rate * link->use.amount;
+        *(link->lossy ? &lossy : &firm) += link->rate;
+    }
+    if (lossy == 0)
+        return firm;
+
+    double spare = intake(stage) - firm;
+    double taken = CLAMP(spare, 0, lossy);
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+        if (link->lossy)
+            link->rate *= taken / lossy;
+    }
+    return firm + taken;
+}
+
+static gboolean pass_forward(const FlowRegion *region)
+{
+    gboolean moving = FALSE;
+
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        double before = stage->rate;
+
+        if (stage->head->spec->feed != NULL)
+            stage->sent = stage->head->supply.per_s * stage->log_share;
+        else
+            stage->sent = gather(stage);
+        stage->inflow = stage->sent * (1 - stage->dead_share);
+        stage->rate = stage->level > 0 ? stage->bound : MIN(stage->bound, stage->inflow);
+        moving |= fabs(stage->rate - before) > RATE_TOLERANCE * before;
+    }
+    return moving;
+}
+
+void flow_find_rates(FlowRegion *region)
+{
+    gboolean limited = region->lossy || region->limits->len > 0;
+
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+        flow_limit_restart(limit);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH_POINTER (FlowUse, use, stage->uses)
+            use->allowed = INFINITY;
+        flow_limit_restart(&stage->inlet);
+        stage->bound = stage->capacity;
+        stage->second_bound = stage->capacity;
+        stage->tightest = NULL;
+        stage->rate = 0;
+        limited |= intake(stage) < INFINITY;
+    }
+
+    pass_forward(region);
+    for (int round = 0; limited && round < MOST_ROUNDS; round++) {
+        limited = pass_backward(region);
+        limited |= pass_forward(region);
+    }
+}

@@ -1,0 +1,262 @@
+/* When each region is next due, and what it does then. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+/* While tuples queue, their ages are followed in spans that double between these lengths. */
+#define SHORTEST_SPAN_NS (NS_PER_S / 2)
+#define LONGEST_SPAN_NS (60 * NS_PER_S)
+
+/* Neighbours that still disagree after this many turns at one instant keep their rates. */
+#define MOST_TURNS 40
+
+/* Changes of one region that may follow each other within a nanosecond. */
+#define MOST_CHANGES 10000
+
+static int compare_wakes(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
+{
+    const FlowRegion *a = first;
+    const FlowRegion *b = second;
+
+    if (a->wake_ns != b->wake_ns)
+        return a->wake_ns < b->wake_ns ? -1 : 1;
+    return (a->ticket > b->ticket) - (a->ticket < b->ticket);
+}
+
+static void schedule(FlowRegion *region, int64_t wake_ns)
+{
+    region->wake_ns = wake_ns;
+    region->ticket = region->engine->tickets++;
+    if (region->entry == NULL)
+        region->entry = g_sequence_insert_sorted(region->engine->agenda, region, compare_wakes, NULL);
+    else
+        g_sequence_sort_changed(region->entry, compare_wakes, NULL);
+}
+
+static void schedule_now(FlowRegion *region)
+{
+    if (region->entry == NULL || region->wake_ns > region->engine->now_ns)
+        schedule(region, region->engine->now_ns);
+}
+
+static void leave_behind(FlowRegion *region)
+{
+    if (region->behind.data != NULL)
+        g_queue_unlink(&region->engine->behind, &region->behind);
+    region->behind.data = NULL;
+}
+
+static void measure_backlog(FlowRegion *region)
+{
+    region->backlog = 0;
+    region->backlog_per_s = 0;
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+        for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
+            region->backlog += source->stages[i].level;
+            region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
+        }
+    }
+    if (region->backlog == 0 && region->backlog_per_s == 0) {
+        leave_behind(region);
+    } else if (region->behind.data == NULL) {
+        region->behind.data = region;
+        g_queue_push_tail_link(&region->engine->behind, &region->behind);
+    }
+}
+
+/* The sum of backlogs is straight between changes, so its peak is at one of them. */
+static void note_peak(FlowEngine *engine)
+{
+    double backlog = 0;
+
+    if (engine->peaked_ns == engine->now_ns || engine->now_ns < engine->plan->setup->warmup_ns)
+        return;
+    engine->peaked_ns = engine->now_ns;
+    for (const GList *link = engine->behind.head; link != NULL; link = link->next) {
+        const FlowRegion *region = link->data;
+        double since_s = ns_to_seconds(engine->now_ns - region->clock_ns);
+        backlog += MAX(0, region->backlog + region->backlog_per_s * since_s);
+    }
+    engine->ledger->backlog_peak = MAX(engine->ledger->backlog_peak, backlog);
+}
+
+static void rewire(FlowRegion *region)
+{
+    flow_wire(region);
+    flow_staff(region);
+    flow_consult_models(region, TRUE);
+    flow_weigh(region);
+    flow_price(region);
+    region->stale = FALSE;
+    region->regime_ns = region->engine->now_ns;
+}
+
+/* A change falls between two nanoseconds, and at a high rate the rest of one carries tuples. */
+static void catch_up(FlowRegion *region)
+{
+    int64_t now_ns = region->engine->now_ns;
+    double from_s = ns_to_seconds(region->clock_ns);
+    double left_s = ns_to_seconds(now_ns - region->clock_ns);
+
+    if (region->clock_ns == now_ns)
+        return;
+    ORCA_CHECK(!region->stale);
+    for (int changes = 0; left_s > 0; changes++) {
+        double span_s = MIN(left_s, region->change_in_s);
+        gboolean credit_spent = flow_move(region, from_s, span_s);
+
+        ORCA_CHECK(changes < MOST_CHANGES);
+        from_s += span_s;
+        left_s -= span_s;
+        region->change_in_s -= span_s;
+        if (credit_spent) {
+            flow_unwire(region);
+            rewire(region);
+        }
+        if (credit_spent || region->change_in_s <= 0) {
+            flow_solve(region);
+            region->regime_ns = now_ns;
+        }
+    }
+    region->clock_ns = now_ns;
+    measure_backlog(region);
+    if (region->backlog > 0)
+        note_peak(region->engine);
+}
+
+static int64_t next_wake_ns(const FlowRegion *region)
+{
+    int64_t now_ns = region->engine->now_ns;
+    int64_t warmup_ns = region->engine->plan->setup->warmup_ns;
+    int64_t wake_ns = MIN(region->warm_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
+
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+        wake_ns = MIN(wake_ns, source->supply.end_ns);
+    if (region->queued) {
+        int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
+        wake_ns = MIN(wake_ns, now_ns + span_ns);
+    }
+    if (region->change_in_s < ns_to_seconds(wake_ns - now_ns))
+        wake_ns = now_ns + MAX(1, (int64_t)ceil(region->change_in_s * NS_PER_S));
+    return wake_ns;
+}
+
+static void solve_now(FlowRegion *region)
+{
+    int64_t now_ns = region->engine->now_ns;
+    gboolean was_queued = region->queued;
+
+    if (now_ns >= region->warm_ns)
+        flow_region_touch(region);
+    if (region->stale)
+        rewire(region);
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+        flow_supply_seek(&source->supply, now_ns);
+
+    region->solves = region->solved_ns == now_ns ? region->solves + 1 : 1;
+    region->solved_ns = now_ns;
+    flow_solve(region);
+    if (region->queued && !was_queued)
+        region->regime_ns = now_ns;
+    measure_backlog(region);
+}
+
+void flow_region_wake(FlowRegion *region)
+{
+    catch_up(region);
+    solve_now(region);
+    schedule(region, next_wake_ns(region));
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+        if (job->counted)
+            flow_job_punctuate(job);
+    }
+}
+
+void flow_region_refresh(FlowRegion *region)
+{
+    catch_up(region);
+    if (region->stale)
+        solve_now(region);
+}
+
+void flow_region_touch(FlowRegion *region)
+{
+    catch_up(region);
+    if (!region->stale)
+        flow_unwire(region);
+    region->stale = TRUE;
+    schedule_now(region);
+}
+
+void flow_region_nudge(FlowRegion *region)
+{
+    if (region->solved_ns != region->engine->now_ns || region->solves < MOST_TURNS)
+        schedule_now(region);
+}
+
+static void free_limit(void *limit)
+{
+    flow_limit_clear(limit);
+    g_free(limit);
+}
+
+void flow_region_add(FlowJob *job)
+{
+    FlowRegion *region = g_new0(FlowRegion, 1);
+
+    region->engine = job->engine;
+    region->clock_ns = job->engine->now_ns;
+    region->solved_ns = -1;
+    region->warm_ns = NEVER_NS;
+    region->stale = TRUE;
+    region->jobs = g_ptr_array_new();
+    region->stages = g_ptr_array_new();
+    region->sources = g_ptr_array_new();
+    region->pes = g_ptr_array_new();
+    region->pools = g_ptr_array_new();
+    region->limits = g_ptr_array_new();
+    region->lane_limits = g_ptr_array_new_with_free_func(free_limit);
+    region->uses = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(region->jobs, job);
+    job->region = region;
+    schedule_now(region);
+}
+
+static void region_free(FlowRegion *region)
+{
+    leave_behind(region);
+    g_sequence_remove(region->entry);
+    g_ptr_array_unref(region->jobs);
+    g_ptr_array_unref(region->stages);
+    g_ptr_array_unref(region->sources);
+    g_ptr_array_unref(region->pes);
+    g_ptr_array_unref(region->pools);
+    g_ptr_array_unref(region->limits);
+    g_ptr_array_unref(region->lane_limits);
+    g_ptr_array_unref(region->uses);
+    g_free(region);
+}
+
+void flow_region_remove(FlowJob *job)
+{
+    FlowRegion *region = job->region;
+
+    flow_region_touch(region);
+    g_ptr_array_remove(region->jobs, job);
+    if (region->jobs->len == 0)
+        region_free(region);
+    job->region = NULL;
+}
+
+void flow_region_merge(FlowRegion *into, FlowRegion *from)
+{
+    flow_region_touch(into);
+    flow_region_touch(from);
+    if (into == from)
+        return;
+    FLOW_EACH_POINTER (FlowJob, job, from->jobs) {
+        job->region = into;
+        g_ptr_array_add(into->jobs, job);
+    }
+    region_free(from);
+}

@@ -1,0 +1,275 @@
+/* Solves a region: rates, the crowding of cores and services, and operators' models, until they
+ * agree. Then it works out what follows for queues, replicas and the books. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+#define MOST_ROUNDS 300
+#define STRETCH_TOLERANCE 1e-5
+
+/* A neighbour is solved again only for a larger change than this, so that changes die out. */
+#define NEIGHBOUR_TOLERANCE 5e-4
+
+/* Rates this close are equal: what is left is the error of finding them. */
+#define BALANCE_TOLERANCE 1e-8
+
+/* Replicas this close to the busiest queue up with it. */
+#define TIE 1.002
+
+static gboolean differ(double a, double b, double tolerance)
+{
+    return fabs(a - b) > tolerance * MIN(a, b);
+}
+
+static void find_activity(const FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+            if (claim->job->region == region)
+                claim->active = 0;
+        }
+    }
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            FLOW_EACH (FlowWorker, worker, stage->workers) {
+                FlowCell *cell = flow_cell(worker, part);
+                double rate = stage->rate * worker->share * part->visits;
+
+                worker->lane->active += rate * cell->cpu_each_s * worker->lane->stretch;
+                if (cell->service.pool != NULL)
+                    cell->service.active += rate * part->vertex->wait_s * cell->service.stretch;
+            }
+        }
+    }
+}
+
+/* TRUE if a stretch of this region has changed. */
+static gboolean share_pools(const FlowRegion *region)
+{
+    gboolean changed = FALSE;
+
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        flow_pool_weigh(pool);
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+            if (claim->job->region == region)
+                changed |= differ(claim->fair, claim->stretch, STRETCH_TOLERANCE);
+        }
+    }
+    if (!changed)
+        return FALSE;
+
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+            if (claim->job->region == region)
+                claim->stretch = claim->fair;
+        }
+    }
+    return TRUE;
+}
+
+static void tell_neighbours(const FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+            if (claim->job->region != region &&
+                differ(claim->fair, claim->stretch, NEIGHBOUR_TOLERANCE))
+                flow_region_nudge(claim->job->region);
+        }
+    }
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
+        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+            FlowRegion *owner = use->stage->head->job->region;
+            if (owner != region &&
+                differ(MIN(use->demand, flow_limit_ration(use)), MIN(use->demand, use->allowed),
+                       NEIGHBOUR_TOLERANCE))
+                flow_region_nudge(owner);
+        }
+    }
+}
+
+static void find_cell_rates(const FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+        for (uint32_t i = 0; i < pe->cell_count; i++)
+            pe->cells[i].per_s.in = 0;
+    }
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            FLOW_EACH (FlowWorker, worker, stage->workers)
+                flow_cell(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
+        }
+    }
+}
+
+static void settle_rates(FlowRegion *region)
+{
+    for (int round = 0;; round++) {
+        flow_find_rates(region);
+        find_cell_rates(region);
+        if (round == MOST_ROUNDS)
+            return;
+
+        gboolean crowding = FALSE;
+        if (region->pools->len > 0) {
+            find_activity(region);
+            crowding = share_pools(region);
+        }
+        if (flow_consult_models(region, FALSE))
+            flow_weigh(region);
+        else if (!crowding)
+            return;
+        flow_price(region);
+    }
+}
+
+static void find_growth(FlowRegion *region, FlowStage *stage)
+{
+    const OrcaFeed *feed = stage->head->spec->feed;
+
+    stage->growth = stage->inflow - stage->rate;
+    if (fabs(stage->growth) <= BALANCE_TOLERANCE * stage->rate)
+        stage->growth = 0;
+    if (feed != NULL && feed->drops) {
+        region->per_s.shed += stage->growth;
+        stage->growth = 0;
+    }
+    stage->queued = stage->level > 0 || stage->parked > 0 || stage->growth > 0;
+    region->queued |= stage->queued;
+
+    flow_books_add(&region->per_s, &stage->each, stage->rate);
+    region->per_s.lost += stage->sent - stage->inflow;
+    FLOW_EACH_POINTER (FlowLink, link, stage->links) {
+        if (link->lossy)
+            region->per_s.shed += stage->rate * link->use.amount - link->rate;
+    }
+}
+
+/* A stage's level is how far its slowest replicas lag. The others have done their part of it. */
+static gboolean holds_queue(const FlowStage *stage, const FlowWorker *worker, double busiest)
+{
+    if (stage->rate == 0)
+        return TRUE;
+    if (stage->tightest != NULL || busiest * TIE < 1)
+        return worker->share * TIE >= stage->top_share;
+    return worker->share * worker->serve_s * MAX(stage->rate, stage->inflow) * TIE >= 1;
+}
+
+static void place_queue(FlowStage *stage)
+{
+    double busiest = 0;
+
+    /* Credits that take time to come back can bind before any replica is busy all the time. */
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
+
+    stage->held = stage->workers->len > 0 ? 0 : 1;
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FlowCell *cell = &worker->pe->cells[stage->head->cell];
+        cell->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
+        stage->held += cell->held;
+    }
+}
+
+/* The blocked time of a thread goes to the operator whose output waits, and to those before it. */
+static void charge_blocking(const FlowStage *stage)
+{
+    if (stage->tightest == NULL || stage->rate < stage->bound || stage->inflow + stage->level == 0)
+        return;
+
+    const FlowPart *blocked = NULL;
+    FLOW_EACH (FlowOutlet, outlet, stage->outlets) {
+        gboolean on_link = stage->tightest->limit->capacity > 0 && blocked == NULL;
+        if (outlet->link != NULL && (&outlet->link->use == stage->tightest || on_link))
+            blocked = &g_array_index(stage->parts, FlowPart, outlet->part);
+    }
+    if (blocked == NULL)
+        return;
+
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        double busy = stage->rate * worker->share * worker->serve_s;
+        if (worker->lane_use != NULL && stage->tightest->limit == worker->lane_use->limit)
+            continue;
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            if (part <= blocked && worker->pe->cells[stage->head->cell].held > 0)
+                flow_cell(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
+        }
+    }
+}
+
+static void find_port_shares(FlowJob *job)
+{
+    const OrcaGraph *graph = job->graph;
+
+    for (uint32_t index = 0; index < graph->vertex_count; index++) {
+        FlowVertex *vertex = &job->vertices[index];
+        for (uint32_t port = 0; port < vertex->spec->input_count; port++)
+            vertex->port_shares[port] = 0;
+    }
+    for (uint32_t index = 0; index < graph->edge_count; index++) {
+        const OrcaEdge *edge = &graph->edges[index];
+        const FlowVertex *from = &job->vertices[edge->from];
+        job->vertices[edge->to].port_shares[edge->to_port] +=
+            from->rate * from->selectivity[edge->from_port];
+    }
+    for (uint32_t index = 0; index < graph->vertex_count; index++) {
+        FlowVertex *vertex = &job->vertices[index];
+        uint32_t ports = vertex->spec->input_count;
+        double sum = 0;
+
+        for (uint32_t port = 0; port < ports; port++)
+            sum += vertex->port_shares[port];
+        for (uint32_t port = 0; port < ports; port++)
+            vertex->port_shares[port] = sum > 0 ? vertex->port_shares[port] / sum : 1.0 / ports;
+    }
+}
+
+static void find_counter_rates(const FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+        for (uint32_t index = 0; index < job->graph->vertex_count; index++)
+            job->vertices[index].rate = 0;
+    }
+    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+        for (uint32_t i = 0; i < pe->cell_count; i++) {
+            FlowCell *cell = &pe->cells[i];
+            cell->per_s.out = cell->per_s.in * cell->out_per_in;
+            cell->per_s.busy_s = cell->per_s.in * cell->busy_each_s;
+            cell->per_s.cpu_s = cell->per_s.in * cell->cpu_each_s;
+            cell->per_s.blocked_s = 0;
+            pe->job->vertices[pe->samples[i].vertex].rate += cell->per_s.in;
+        }
+    }
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs)
+        find_port_shares(job);
+}
+
+static void find_main_stages(const FlowRegion *region)
+{
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        if (stage->each.delivered == 0)
+            continue;
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            const FlowStage *main = part->vertex->main_stage;
+            if (main == NULL || stage->rate > main->rate)
+                part->vertex->main_stage = stage;
+        }
+    }
+}
+
+void flow_solve(FlowRegion *region)
+{
+    settle_rates(region);
+    tell_neighbours(region);
+    find_counter_rates(region);
+
+    region->per_s = (FlowBooks){0};
+    region->queued = FALSE;
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        find_growth(region, stage);
+        place_queue(stage);
+        charge_blocking(stage);
+    }
+    find_main_stages(region);
+    flow_estimate_delays(region);
+    region->change_in_s = flow_next_change_s(region);
+}

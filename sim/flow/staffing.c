@@ -1,0 +1,267 @@
+/* Gives a region's stages their replicas: who takes which share, and what they have in common. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+static double *share_of(const FlowVertex *vertex, uint32_t replica)
+{
+    return &g_array_index(vertex->shares, double, replica);
+}
+
+static void find_shares(FlowVertex *vertex)
+{
+    uint32_t parallelism = vertex->unit->parallelism;
+    uint32_t groups = vertex->spec->key_groups;
+
+    g_array_set_size(vertex->shares, parallelism);
+    for (uint32_t replica = 0; replica < parallelism; replica++)
+        *share_of(vertex, replica) = vertex->spec->keyed ? 0 : 1.0 / parallelism;
+    if (!vertex->spec->keyed)
+        return;
+
+    for (uint32_t group = 0; group < groups; group++)
+        *share_of(vertex, orca_owner(group, groups, parallelism)) += vertex->group_shares[group];
+}
+
+static void add_worker(FlowStage *stage, FlowPe *pe, double share)
+{
+    FlowWorker worker = {.pe = pe, .lane = &pe->lanes[stage->head->spec->lane], .share = share};
+
+    g_array_append_val(stage->workers, worker);
+}
+
+/* What the dead held is lost, and what the retired held waits for their successors. */
+static void hand_over(FlowRegion *region, FlowStage *stage, double retired_share)
+{
+    double lost = stage->level * MIN(stage->head->dying_share, 1);
+
+    if (lost > stage->level * (1 - 1e-9))
+        lost = stage->level;
+    region->engine->ledger->books.lost += lost;
+    stage->level -= lost;
+    stage->head->dying_share = 0;
+
+    if (retired_share != stage->parked_share) {
+        double all = stage->level + stage->parked;
+        stage->parked = all * MIN(retired_share, 1);
+        stage->level = all - stage->parked;
+        stage->parked_share = retired_share;
+    }
+}
+
+static void staff_queue(FlowRegion *region, FlowStage *stage)
+{
+    FlowVertex *head = stage->head;
+    double working_share = 0;
+    double retired_share = 0;
+
+    find_shares(head);
+    stage->closed = FALSE;
+    stage->dead_share = 0;
+    stage->top_share = 0;
+    for (uint32_t replica = 0; replica < head->unit->parallelism; replica++) {
+        const FlowSeat *seat = flow_seat(head->unit, replica);
+        double share = *share_of(head, replica);
+
+        if (seat->pe != NULL) {
+            add_worker(stage, seat->pe, share);
+            working_share += share;
+        } else if (seat->routed && g_array_index(head->credits, double, replica) > 0) {
+            stage->dead_share += share;
+        } else if (share > 0) {
+            stage->closed = TRUE;
+            retired_share += seat->retired ? share : 0;
+        }
+    }
+
+    if (working_share == 0 && !stage->closed)
+        stage->dead_share = 1;
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        worker->share = working_share > 0 ? worker->share / working_share : 0;
+        stage->top_share = MAX(stage->top_share, worker->share);
+    }
+    stage->room = head->spec->queue / (working_share > 0 ? stage->top_share : 1);
+    hand_over(region, stage, retired_share);
+}
+
+static void staff_source(FlowStage *stage)
+{
+    FlowPe *pe = flow_seat(stage->head->unit, stage->replica)->pe;
+
+    stage->top_share = 1;
+    if (pe != NULL)
+        add_worker(stage, pe, 1);
+}
+
+/* How much of what is sent to a stage has to leave the sender's host. */
+static void find_remote_shares(FlowStage *stage)
+{
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        worker->pe->host->scratch += worker->share;
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+        FlowStage *from = link->use.stage;
+        link->remote = 0;
+        FLOW_EACH (FlowWorker, sender, from->workers) {
+            double remote = 1 - sender->pe->host->scratch;
+            remote = remote < 1e-9 ? 0 : remote;
+            link->remote += sender->share * remote;
+            sender->remote += remote / from->links->len;
+        }
+    }
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        worker->pe->host->scratch = 0;
+}
+
+/* A stage has one use of a limit, however many of its replicas share that. */
+static FlowUse *use_of(FlowRegion *region, FlowLimit *limit, FlowStage *stage, uint64_t visit)
+{
+    if (limit->visit == visit) {
+        FlowUse *last = g_ptr_array_index(limit->uses, limit->uses->len - 1);
+        if (last->stage == stage)
+            return last;
+    } else {
+        limit->visit = visit;
+        g_ptr_array_add(region->limits, limit);
+    }
+
+    FlowUse *use = g_new0(FlowUse, 1);
+    use->stage = stage;
+    flow_limit_join(limit, use);
+    g_ptr_array_add(region->uses, use);
+    g_ptr_array_add(stage->uses, use);
+    return use;
+}
+
+static gboolean lane_has_other_stages(const FlowVertex *head)
+{
+    const OrcaUnit *unit = &head->job->graph->units[head->spec->unit];
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const FlowVertex *other = &head->job->vertices[unit->vertices[i]];
+        if (other != head && other->stage_count > 0 && other->spec->lane == head->spec->lane)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static FlowLimit *lane_limit(FlowRegion *region, GHashTable *limits, FlowClaim *lane)
+{
+    FlowLimit *limit = g_hash_table_lookup(limits, lane);
+
+    if (limit == NULL) {
+        limit = g_new0(FlowLimit, 1);
+        limit->capacity = 1;
+        g_hash_table_insert(limits, lane, limit);
+        g_ptr_array_add(region->lane_limits, limit);
+    }
+    return limit;
+}
+
+static void join_limits(FlowRegion *region, uint64_t visit)
+{
+    g_autoptr(GHashTable) lane_limits = g_hash_table_new(NULL, NULL);
+
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        gboolean shares_lane = lane_has_other_stages(stage->head);
+        FLOW_EACH (FlowWorker, worker, stage->workers) {
+            FlowLimit *link = &worker->pe->host->link;
+            if (shares_lane)
+                worker->lane_use =
+                    use_of(region, lane_limit(region, lane_limits, worker->lane), stage, visit);
+            if (link->capacity > 0 && worker->remote > 0)
+                worker->link_use = use_of(region, link, stage, visit);
+        }
+    }
+}
+
+/* A claim on a pool with room for all has nothing to find out. */
+static void note_claim(FlowRegion *region, FlowClaim *claim, uint64_t visit)
+{
+    FlowPool *pool = claim->pool;
+
+    if (pool == NULL || !flow_pool_is_crowded(pool)) {
+        claim->stretch = 1;
+    } else if (pool->visit != visit) {
+        pool->visit = visit;
+        g_ptr_array_add(region->pools, pool);
+    }
+}
+
+static void note_pe(FlowRegion *region, FlowPe *pe, uint64_t visit)
+{
+    int64_t warm_ns = pe->started_ns + pe->job->site->platform->cold_ns;
+
+    g_ptr_array_add(region->pes, pe);
+    if (warm_ns > region->engine->now_ns)
+        region->warm_ns = MIN(region->warm_ns, warm_ns);
+    for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
+        note_claim(region, &pe->lanes[lane], visit);
+    for (uint32_t i = 0; i < pe->cell_count; i++)
+        note_claim(region, &pe->cells[i].service, visit);
+}
+
+static void list_pes(FlowRegion *region, uint64_t visit)
+{
+    region->warm_ns = NEVER_NS;
+    region->broken = FALSE;
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+        for (uint32_t index = 0; index < job->graph->unit_count; index++) {
+            for (uint32_t replica = 0; replica < job->units[index].parallelism; replica++) {
+                const FlowSeat *seat = flow_seat(&job->units[index], replica);
+                region->broken |= seat->failed;
+                if (seat->pe != NULL)
+                    note_pe(region, seat->pe, visit);
+            }
+        }
+    }
+}
+
+/* Tuples keep the size that their source gave them. */
+static void find_bytes(FlowStage *stage)
+{
+    double bytes = 0;
+    double weights = 0;
+
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+        const FlowVertex *from = link->use.stage->head;
+        double weight = (from->spec->rate_per_s + 1e-9) / from->stage_count;
+        bytes += weight * from->bytes;
+        weights += from->bytes > 0 ? weight : 0;
+    }
+    if (weights > 0)
+        stage->head->bytes = bytes / weights;
+    FLOW_EACH (FlowPart, part, stage->parts) {
+        part->vertex->bytes = stage->head->bytes;
+        FLOW_EACH (FlowWorker, worker, stage->workers)
+            flow_cell(worker, part)->share =
+                worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
+    }
+}
+
+static gboolean has_keyed_part(const FlowStage *stage)
+{
+    FLOW_EACH (FlowPart, part, stage->parts) {
+        if (part->vertex->spec->keyed)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+void flow_staff(FlowRegion *region)
+{
+    uint64_t visit = ++region->engine->visits;
+
+    list_pes(region, visit);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        if (stage->head->group_shares == NULL && has_keyed_part(stage))
+            flow_keys_trace(region, stage);
+        if (stage->replica == ORCA_NO_INDEX)
+            staff_queue(region, stage);
+        else
+            staff_source(stage);
+        find_bytes(stage);
+    }
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
+        find_remote_shares(stage);
+    join_limits(region, visit);
+}

@@ -1,0 +1,433 @@
+/* The flow engine's state, and what its files ask of each other. docs/flow.md explains the model.
+ *
+ * A stage is a queue, or one source replica's backlog, with the operators that run when a tuple
+ * leaves it. A region is a set of connected jobs: it has one clock, and is solved as a whole. */
+#pragma once
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "hosting/costs.h"
+#include "sim/engine.h"
+#include "sim/flow/ledger.h"
+#include "sim/flow/model.h"
+#include "sim/flow/sharing.h"
+#include "sim/flow/supply.h"
+
+/* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
+#define FLOW_TOP_RATE_PER_S 1e12
+
+/* Declares `item` as a pointer to each element of a GArray, or as each one of a GPtrArray. */
+#define FLOW_EACH(Type, item, array)                                                               \
+    for (Type *item = (Type *)(void *)(array)->data,                                               \
+              *item##_end = (array)->len > 0 ? item + (array)->len : item;                         \
+         item != item##_end; item++)
+#define FLOW_EACH_POINTER(Type, item, array)                                                       \
+    for (Type **item##_at = (Type **)(array)->pdata,                                               \
+              **item##_end = (array)->len > 0 ? item##_at + (array)->len : item##_at, *item;       \
+         item##_at != item##_end && (item = *item##_at, TRUE); item##_at++)
+
+typedef struct FlowEngine FlowEngine;
+typedef struct FlowRegion FlowRegion;
+typedef struct FlowVertex FlowVertex;
+typedef struct FlowPe FlowPe;
+
+typedef struct {
+    double speed;
+    double slowdown;
+    gboolean up;
+    GPtrArray *pes; /* that are alive; NULL until the first */
+    FlowPool cores;
+    FlowLimit link;
+    double scratch;
+} FlowHost;
+
+typedef struct {
+    uint32_t number;
+    const OrcaPlatform *platform;
+    GPtrArray *hosts;
+    GPtrArray *jobs; /* by number; NULL once removed */
+    GPtrArray *pes;  /* by number; NULL unless alive */
+} FlowSite;
+
+typedef struct {
+    double in;
+    double out;
+    double busy_s;
+    double cpu_s;
+    double blocked_s;
+} FlowCounters;
+
+/* One replica of one operator. */
+typedef struct {
+    FlowCounters total; /* at the region's clock */
+    FlowCounters per_s;
+    double *port_totals; /* inputs, outputs, then both as last shown; NULL with one of each */
+
+    double cpu_each_s; /* per tuple */
+    double busy_each_s;
+    double out_per_in;
+    double share; /* of the operator's input */
+    double held;  /* of its stage's level, the share that is in this replica's queue */
+    double mean_queue;
+    FlowClaim service;
+    FlowModel *model; /* or NULL */
+
+    /* Sampling noise. */
+    double seen_in;
+    double drift;
+    double residue;
+    double busy_drift_s;
+    double offered;
+    double swallowed; /* drift that is not part of a source's present backlog */
+    GArray *readings; /* or NULL */
+} FlowCell;
+
+struct FlowPe {
+    FlowJob *job;
+    FlowHost *host;
+    uint32_t number;
+    uint32_t incarnation;
+    uint32_t unit;
+    uint32_t replica;
+    gboolean running;
+    gboolean finished;
+    int64_t started_ns;
+    uint32_t cell_count;
+    FlowCell *cells; /* these two in the order of the unit's vertices */
+    OrcaSample *samples;
+    FlowClaim *lanes;
+};
+
+/* The place of one replica of a unit, whichever incarnation holds it. */
+typedef struct {
+    FlowPe *pe;       /* NULL unless one is running */
+    gboolean routed;  /* senders believe that it runs */
+    gboolean retired; /* its queues wait for a successor */
+    gboolean failed;  /* and has not run since */
+} FlowSeat;
+
+typedef struct {
+    uint32_t parallelism;
+    GArray *seats; /* may be longer */
+} FlowUnit;
+
+/* When the tuples at one point of a stream were due, in seconds. */
+typedef struct {
+    double oldest_s;
+    double mean_s;
+    double newest_s;
+} FlowDue;
+
+typedef struct {
+    double position;
+    FlowDue due;
+} FlowMark;
+
+/* An operator that runs for a stage, so many times per tuple that the stage takes. */
+typedef struct {
+    FlowVertex *vertex;
+    double visits;
+    double crossing_s; /* send and receive costs, per visit */
+} FlowPart;
+
+/* A running replica's share of a stage. */
+typedef struct {
+    FlowPe *pe;
+    FlowClaim *lane;
+    double share;
+    double serve_s;
+    double remote; /* the share of its output that leaves its host */
+    FlowUse *lane_use;
+    FlowUse *link_use;
+} FlowWorker;
+
+typedef struct {
+    FlowUse use; /* of the receiver's queue; the amount is tuples sent per tuple taken */
+    FlowStage *to;
+    gboolean lossy;
+    double remote; /* the share that goes between hosts */
+    double rate;   /* that the receiver takes in */
+} FlowLink;
+
+/* One output port's way to a link, or to a later part of the same stage. */
+typedef struct {
+    uint32_t part;
+    uint32_t port;
+    FlowLink *link; /* or NULL */
+    uint32_t to_part;
+    gboolean crosses; /* to another PE */
+} FlowOutlet;
+
+struct FlowStage {
+    FlowVertex *head;
+    uint32_t replica; /* of a source; else ORCA_NO_INDEX */
+
+    /* What it holds. */
+    double level;
+    double parked; /* in the queues of retired replicas */
+    double parked_share;
+    double entered;
+    GArray *marks; /* of FlowMark: the due times of what it holds, oldest first */
+    uint32_t first_mark;
+    FlowSupply cursor;      /* a source's marks */
+    double unsampled;       /* a source's arrivals that no sample has shown */
+    double log_share;       /* of a source's partitions */
+    gboolean expiring;      /* its oldest tuples are at the end of their retention */
+
+    /* Wiring. */
+    GArray *parts;
+    GArray *outlets;
+    GArray *workers;
+    GPtrArray *links; /* owned; those that leave it */
+    GPtrArray *feeds; /* of FlowLink: those that reach it */
+    GPtrArray *uses;
+    FlowLimit inlet;
+    double room;
+    double top_share;
+    double dead_share; /* of its input goes to replicas that are dead but still have credit */
+    gboolean closed;   /* a replica takes nothing, so senders wait */
+    gboolean receives; /* from other PEs */
+    uint32_t order;
+    double scratch;
+    FlowBooks each; /* per tuple taken */
+
+    /* Rates, in tuples per second. */
+    double capacity;
+    double bound; /* the lower of `capacity` and the tightest of its uses */
+    double second_bound;
+    const FlowUse *tightest;
+    double sent; /* to it, with what goes to the dead */
+    double inflow;
+    double rate;
+    double growth;
+    gboolean queued; /* it holds tuples, or is about to */
+
+    FlowDue due; /* of what leaves it */
+    double aged_s; /* when that was found */
+    FlowAge ages[2]; /* at the ends of the last span */
+    FlowDelay delay; /* from the sources to its output */
+    double held;      /* the share of its tuples that wait in `level` */
+    double burstiness; /* of its output: the squared coefficient of variation of the gaps */
+};
+
+typedef struct {
+    FlowVertex *importer;
+    gboolean lossy;
+} FlowConnection;
+
+struct FlowVertex {
+    const OrcaVertex *spec;
+    FlowJob *job;
+    FlowUnit *unit;
+    uint32_t cell; /* its place in a PE's cells */
+    double cost_s;
+    double cost_variance; /* over the squared mean, as is the next */
+    double wait_variance;
+    double wait_s;
+    double time_variance; /* of the two together */
+
+    uint32_t stage_count; /* none if all of its input comes by direct calls */
+    FlowStage *stages;
+    GArray *connections; /* an Export's, else NULL */
+
+    double *selectivity; /* by output port; the mean of its replicas, as are the next two */
+    double shed_share;
+    double delay_s;
+    double *port_shares; /* by input port */
+    double bytes;        /* of a tuple */
+    double rate;
+    double drift;
+    gboolean varies; /* its selectivity depends on its rate */
+    FlowStage *main_stage; /* a sink's: the one that brings it most */
+    gboolean finished;
+
+    /* By replica. Null where it has no queue. */
+    GArray *shares;
+    GArray *credits;   /* what a replica that has died can still be sent */
+    double dying_share; /* of the level: lost with replicas that died at this instant */
+
+    double *group_shares; /* of a keyed operator; NULL until they are needed */
+    Keys keys;            /* those of its main source */
+    GHashTable *trials;
+
+    FlowSupply supply; /* these three of a source */
+    FlowSupply expired;
+    FlowScatter scatter;
+};
+
+struct FlowJob {
+    FlowEngine *engine;
+    FlowSite *site;
+    FlowRegion *region;
+    char *name;
+    OrcaGraph *graph;
+    FlowVertex *vertices;
+    FlowUnit *units;
+    gboolean counted; /* a source of it can end */
+    int64_t sampled_ns;
+    DrawStream noise;
+};
+
+struct FlowRegion {
+    FlowEngine *engine;
+    GPtrArray *jobs;
+    int64_t clock_ns;
+    int64_t wake_ns;
+    uint64_t ticket;
+    GSequenceIter *entry; /* in the agenda, or NULL */
+    gboolean stale;       /* its wiring is gone, and its clock is the engine's */
+    int64_t solved_ns;
+    uint32_t solves; /* at that instant */
+
+    GPtrArray *stages;  /* senders before receivers, except over lossy links */
+    GPtrArray *sources; /* of FlowVertex */
+    GPtrArray *pes;     /* that run */
+    GPtrArray *pools;
+    GPtrArray *limits;      /* other than queues */
+    GPtrArray *lane_limits; /* owned */
+    GPtrArray *uses;        /* of `limits`; owned */
+    gboolean lossy;
+    gboolean varies;
+    gboolean broken; /* a PE has died and does not yet run again */
+    int64_t warm_ns; /* when the next cold PE is warm */
+
+    /* Until the next change. */
+    FlowBooks per_s;
+    gboolean queued;
+    double change_in_s;
+    int64_t regime_ns; /* the last change that was not a step of a supply */
+    double oldest_s[2]; /* the age of the oldest pending tuple, at the ends of the last span */
+
+    double backlog;
+    double backlog_per_s;
+    GList behind; /* in the engine's list while it has a backlog; `data` is NULL otherwise */
+};
+
+struct FlowEngine {
+    const RunPlan *plan;
+    SimReport report;
+    void *world;
+    gboolean reported;
+    int64_t now_ns;
+    GPtrArray *sites;
+    FlowPool *services;
+    GSequence *agenda;
+    uint64_t tickets;
+    uint64_t visits;
+    GQueue behind;
+    int64_t peaked_ns;
+    FlowLedger *ledger;
+    GHashTable *warned;
+    GError *refusal;
+    const char *metric_names[ORCA_BUILTIN_COUNT]; /* interned */
+};
+
+static inline FlowSeat *flow_seat(const FlowUnit *unit, uint32_t replica)
+{
+    return &g_array_index(unit->seats, FlowSeat, replica);
+}
+
+static inline FlowCell *flow_cell(const FlowWorker *worker, const FlowPart *part)
+{
+    return &worker->pe->cells[part->vertex->cell];
+}
+
+/* The stage that feeds one replica of a vertex; NULL if it has none. */
+static inline FlowStage *flow_stage_of(const FlowVertex *vertex, uint32_t replica)
+{
+    uint32_t index = vertex->spec->feed != NULL ? replica : 0;
+
+    return index < vertex->stage_count ? &vertex->stages[index] : NULL;
+}
+
+/* engine.c */
+void flow_report(FlowPe *pe, OrcaInput input);
+/* Ends the run as bad input. The text follows "operator 'name' ". */
+G_GNUC_PRINTF(3, 4) void flow_refuse(FlowEngine *engine, const OrcaVertex *vertex, const char *format, ...);
+/* Once per text. */
+G_GNUC_PRINTF(3, 4) void flow_warn(FlowEngine *engine, const char *name, const char *format, ...);
+
+/* job.c */
+FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *command);
+void flow_job_free(FlowJob *job);
+void flow_job_route(FlowJob *job, const OrcaCommand *command);
+void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy);
+void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer);
+double flow_job_offered(const FlowJob *job);
+double flow_job_pending(const FlowJob *job);
+void flow_job_punctuate(FlowJob *job);
+
+/* pe.c */
+void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command);
+void flow_pe_run(FlowPe *pe, GBytes *parcel);
+void flow_pe_retire(FlowPe *pe);
+void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
+void flow_pe_kill(FlowPe *pe);
+void flow_pe_crash(FlowPe *pe);
+void flow_pe_free(FlowPe *pe);
+
+/* region.c */
+void flow_region_add(FlowJob *job);
+void flow_region_remove(FlowJob *job);
+void flow_region_merge(FlowRegion *into, FlowRegion *from);
+/* Call before changing anything that a region's wiring depends on. */
+void flow_region_touch(FlowRegion *region);
+/* Has it solved again at the present time, because a neighbour has changed. */
+void flow_region_nudge(FlowRegion *region);
+/* Brings it to the present time, solved. */
+void flow_region_refresh(FlowRegion *region);
+void flow_region_wake(FlowRegion *region);
+
+/* wiring.c */
+void flow_stage_init(FlowStage *stage, FlowVertex *head, uint32_t replica);
+void flow_stage_clear(FlowStage *stage);
+void flow_wire(FlowRegion *region);
+void flow_unwire(FlowRegion *region);
+
+/* staffing.c */
+void flow_staff(FlowRegion *region);
+
+/* keys.c */
+/* Sets its head's `group_shares`, and `keys` for all of its operators. */
+void flow_keys_trace(FlowRegion *region, FlowStage *asking);
+double flow_keys_distinct(const Keys *keys, double tuples);
+
+/* examples.c */
+/* Tuples of its first input port, back to back; NULL if none can be made. */
+GByteArray *flow_examples(FlowVertex *wanted);
+FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism);
+
+/* prices.c */
+/* Asks all operators' models, or those that go by the rate. TRUE if an answer has changed. */
+gboolean flow_consult_models(FlowRegion *region, gboolean all);
+const OrcaFlow *flow_consult_model(FlowCell *cell);
+void flow_weigh(FlowRegion *region);
+void flow_price(FlowRegion *region);
+
+/* rates.c */
+void flow_find_rates(FlowRegion *region);
+
+/* solve.c */
+void flow_solve(FlowRegion *region);
+
+/* motion.c */
+/* The time until a queue fills or empties, or the dead run out of credit. */
+double flow_next_change_s(const FlowRegion *region);
+/* Moves on by `span_s`, at most to the next change. TRUE if the wiring has to be redone. */
+gboolean flow_move(FlowRegion *region, double from_s, double span_s);
+
+/* delay.c */
+void flow_estimate_delays(FlowRegion *region);
+
+/* ages.c */
+typedef enum {
+    FLOW_SPAN_START,
+    FLOW_SPAN_END,
+} FlowSpanEnd;
+
+/* Finds how old the tuples are that leave each stage, and the oldest that is pending. */
+void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end);
+
+/* metrics.c */
+void flow_samples_init(FlowPe *pe);
+void flow_sample_job(FlowJob *job);

@@ -1,0 +1,57 @@
+/* What arrives at a source, as steps of constant rate. A plain value: a copy is a second cursor. */
+#pragma once
+
+#include "draws/stream.h"
+#include "orca/model/graph.h"
+#include "traces/trace.h"
+
+typedef struct {
+    int64_t start_ns;
+    int64_t end_ns; /* NEVER_NS for the last step */
+    double before;  /* tuples in all earlier steps */
+    double tuples;
+    double per_s;
+    gboolean ended; /* its `count` is used up */
+
+    /* The rest is private. */
+    const OrcaFeed *feed;
+    const Trace *trace;
+    DrawStream stream;
+    int64_t origin_ns;
+    uint64_t index;
+} FlowSupply;
+
+/* Borrows `feed` and `trace`, which is NULL for a constant rate. */
+void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace,
+                      DrawStream stream, int64_t submitted_ns);
+
+/* Moves forward to the step that holds `now_ns`. */
+void flow_supply_seek(FlowSupply *supply, int64_t now_ns);
+
+/* All that has arrived by `now_ns`, which is within the present step. */
+double flow_supply_total(const FlowSupply *supply, int64_t now_ns);
+
+/* When the tuple at `position` was due, in seconds. Moves forward, but not past `head`. */
+double flow_supply_due_s(FlowSupply *cursor, const FlowSupply *head, double position);
+
+/* How far the tuples that have really arrived are ahead of the step's even rate. It is a bridge:
+ * nothing at either end of a step. A zeroed one is ready for use. */
+typedef struct {
+    int64_t seen_ns;
+    double seen;
+} FlowScatter;
+
+/* Times may not go back. */
+double flow_supply_scatter(const FlowSupply *supply, FlowScatter *scatter, int64_t now_ns);
+
+/* Mean 0 and variance 1, from one draw: the sum of four uniforms, so within 3.5 of zero. */
+static inline double flow_draw_bell(DrawStream *stream)
+{
+    const uint64_t halves = UINT64_C(0x0000ffff0000ffff);
+    const double mean = 2 * 65535.0;
+    const double deviation = 37837.227;
+    uint64_t bits = draw_u64(stream);
+    uint64_t pairs = (bits & halves) + (bits >> 16 & halves);
+
+    return ((double)(uint32_t)(pairs + (pairs >> 32)) - mean) * (1 / deviation);
+}
