@@ -33,3 +33,11 @@ static inline double flow_total(Trial *trial, const char *op, const char *metric
 #define assert_near(value, expected, share)                                                        \
     g_assert_cmpfloat_with_epsilon(value, expected, fabs((double)(expected)) * (share) + 1e-9)
 #define assert_figure(name, expected, share) assert_near(trial_figure(trial, name), expected, share)
+
+#define HOSTS "<hosts name='h' count='4' cores='64'/>"
+#define APP(operators) "<application name='A'>" operators "</application>"
+#define SOURCE(attributes) "<operator name='src' kind='Source' " attributes "/>"
+#define EVEN(rate) SOURCE("arrivals='even' rate='" rate "/s'")
+#define WORK(attributes) "<operator name='work' kind='Work' input='src' " attributes "/>"
+#define SINK(input) "<operator name='out' kind='Sink' input='" input "'/>"
+#define EVENT(at, verb, text) "<event at='" at "' name='" verb "' value='" text "'/>"

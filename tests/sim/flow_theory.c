@@ -1,12 +1,6 @@
 /* The flow engine against answers that can be worked out by hand. */
 #include "tests/sim/flow_run.h"
 
-#define HOSTS "<hosts name='h' count='4' cores='64'/>"
-#define APP(operators) "<application name='A'>" operators "</application>"
-#define SOURCE(attributes) "<operator name='src' kind='Source' " attributes "/>"
-#define EVEN(rate) SOURCE("arrivals='even' rate='" rate "/s'")
-#define WORK(attributes) "<operator name='work' kind='Work' input='src' " attributes "/>"
-#define SINK(input) "<operator name='out' kind='Sink' input='" input "'/>"
 
 static void test_queueing_formulas(void)
 {
