@@ -18,6 +18,7 @@ static const struct {
     {"latency_mean_s", "from due time to sink"},
     {"latency_p50_s", ""},
     {"latency_p99_s", ""},
+    {"latency_is_estimate", "the flow engine reckons latencies, and does not measure them"},
     {"slo_violation_s", "outside the latency objective"},
     {"downtime_s", "with some PE not running"},
     {"recovery_s", "from a failure until caught up"},

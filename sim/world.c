@@ -12,7 +12,7 @@
 /* A run with no set end is given up when nothing has moved for this long. */
 #define STALL_NS (86400 * NS_PER_S)
 
-static const SimEngineKind *const engines[] = {&sim_tuple_engine};
+static const SimEngineKind *const engines[] = {&sim_tuple_engine, &sim_flow_engine};
 
 const char *const *sim_engine_names(void)
 {

@@ -52,9 +52,10 @@ static FlowDue due_from_marks(FlowStage *stage, double position)
 
     FlowMark from = marks[stage->first_mark];
     FlowMark to = marks[MIN(stage->first_mark + 1, stage->marks->len - 1)];
-    double share = position >= to.position     ? 1
-                   : position <= from.position ? 0
-                                               : (position - from.position) / (to.position - from.position);
+    double share = position >= to.position ? 1
+                   : position <= from.position
+                       ? 0
+                       : (position - from.position) / (to.position - from.position);
 
     if (stage->first_mark > stage->marks->len / 2) {
         g_array_remove_range(stage->marks, 0, stage->first_mark);

@@ -31,7 +31,8 @@ static FlowDelay blended(const Blend *blend)
 
     double scale = 1 / blend->weight;
     double mean_s = blend->mean_s * scale;
-    return (FlowDelay){blend->floor_s * scale, mean_s, MAX(0, blend->square * scale - mean_s * mean_s)};
+    return (FlowDelay){blend->floor_s * scale, mean_s,
+                       MAX(0, blend->square * scale - mean_s * mean_s)};
 }
 
 static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
@@ -116,7 +117,8 @@ static FlowDelay own_delay(FlowStage *stage, double burstiness)
         } else {
             cell->mean_queue = 0;
             delay = service_of(stage, worker);
-            leaving = worker->serve_s > 0 ? add_wait(stage, worker, burstiness, &delay) : burstiness;
+            leaving =
+                worker->serve_s > 0 ? add_wait(stage, worker, burstiness, &delay) : burstiness;
         }
         last = worker;
         blend_in(&blend, delay, worker->share);

@@ -353,7 +353,8 @@ static gboolean finish(SimEngine *base, uint64_t parcel_tuples G_GNUC_UNUSED, GE
     flow_warn(engine, "latency_estimate",
               "Latencies are estimates: the wait in backlogs and full queues, plus a queueing "
               "formula. The tuple engine measures them.");
-    return flow_ledger_record(engine->ledger, pending, engine->now_ns, engine->plan->recorder, error);
+    return flow_ledger_record(engine->ledger, pending, engine->now_ns, engine->plan->recorder,
+                              error);
 }
 
 static const GError *refusal(SimEngine *base)

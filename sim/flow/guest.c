@@ -143,7 +143,8 @@ static OrcaCondition *condition(OrcaOperator *op, const char *text, const char *
 {
     FlowModel *model = model_of(op);
     g_autoptr(GError) error = NULL;
-    OrcaExpression *expression = orca_expression_for_tuples(text, fields(op, ORCA_INPUT, 0), &error);
+    OrcaExpression *expression =
+        orca_expression_for_tuples(text, fields(op, ORCA_INPUT, 0), &error);
 
     if (expression == NULL) {
         g_free(model->problem);

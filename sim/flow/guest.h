@@ -18,7 +18,7 @@ struct FlowModel {
     OrcaFlow flow;
     double taken;
     DrawStream stream;
-    GPtrArray *metrics;    /* NULL until the first, as are the next two */
+    GPtrArray *metrics; /* NULL until the first, as are the next two */
     GPtrArray *conditions;
     OrcaTuple *draft;
     uint32_t port; /* of the tuple in process() */

@@ -18,7 +18,8 @@ static void open_log(FlowVertex *source)
 {
     const FlowEngine *engine = source->job->engine;
     const OrcaFeed *feed = source->spec->feed;
-    const Trace *trace = feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
+    const Trace *trace =
+        feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
     g_autofree char *name = g_strconcat(source->job->name, "/", source->spec->name, NULL);
 
     flow_supply_init(&source->supply, feed, trace,

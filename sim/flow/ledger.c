@@ -23,10 +23,21 @@ static const struct {
     double score;
     double share;
 } slices[] = {
-    {-1.645, 0.1}, {-0.935, 0.15}, {-0.454, 0.15},  {-0.164, 0.07},
-    {0, 0.06},     {0.164, 0.07},  {0.385, 0.1},    {0.674, 0.1},
-    {1.036, 0.1},  {1.440, 0.05},  {1.812, 0.03},   {2.132, 0.007},
-    {FLOW_SCORE_P99, 0.006},       {2.576, 0.004},  {2.968, 0.003},
+    {-1.645, 0.1},
+    {-0.935, 0.15},
+    {-0.454, 0.15},
+    {-0.164, 0.07},
+    {0, 0.06},
+    {0.164, 0.07},
+    {0.385, 0.1},
+    {0.674, 0.1},
+    {1.036, 0.1},
+    {1.440, 0.05},
+    {1.812, 0.03},
+    {2.132, 0.007},
+    {FLOW_SCORE_P99, 0.006},
+    {2.576, 0.004},
+    {2.968, 0.003},
 };
 
 FlowLedger *flow_ledger_new(const OrcaSetup *setup)
@@ -66,8 +77,8 @@ static void mark(GArray *bits, double first, double end)
         g_array_set_size(bits, (guint)(stop / WORD_BITS + 1));
     while (at < stop) {
         uint64_t count = MIN(stop - at, WORD_BITS - at % WORD_BITS);
-        g_array_index(bits, uint64_t, at / WORD_BITS) |=
-            UINT64_MAX >> (WORD_BITS - count) << at % WORD_BITS;
+        g_array_index(bits, uint64_t, at / WORD_BITS) |= UINT64_MAX >> (WORD_BITS - count)
+                                                                           << at % WORD_BITS;
         at += count;
     }
 }
@@ -135,7 +146,8 @@ static void judge_by_chance(FlowLedger *ledger, FlowSpan span, double per_s, dou
     const double remote_deviations = 30;
     double margin_s = slack_s - delay->mean_s;
 
-    if (margin_s > 0 && margin_s * margin_s >= remote_deviations * remote_deviations * delay->variance)
+    if (margin_s > 0 &&
+        margin_s * margin_s >= remote_deviations * remote_deviations * delay->variance)
         return;
 
     ledger->late_owed +=
@@ -297,7 +309,8 @@ static OrcaBooks whole_books(const FlowLedger *ledger, double pending)
 
 static void record(OrcaRecorder *recorder, int64_t now_ns, const char *name, double value)
 {
-    OrcaRecord figure = {.kind = ORCA_RECORD_FIGURE, .time_ns = now_ns, .name = name, .value = value};
+    OrcaRecord figure = {
+        .kind = ORCA_RECORD_FIGURE, .time_ns = now_ns, .name = name, .value = value};
 
     recorder->record(recorder, &figure);
 }

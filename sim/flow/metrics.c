@@ -75,8 +75,8 @@ static double scatter_keys(const FlowVertex *vertex, Moment *moment)
     return sum;
 }
 
-static void read_time(const FlowVertex *vertex, const FlowCell *cell, Moment *moment, double drift_s,
-                      OrcaSample *sample)
+static void read_time(const FlowVertex *vertex, const FlowCell *cell, Moment *moment,
+                      double drift_s, OrcaSample *sample)
 {
     double *values = sample->values;
     double busy_s = cell->total.busy_s + cell->per_s.busy_s * moment->ahead_s + drift_s;
@@ -105,7 +105,8 @@ static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean que
     double drift = wanted + cell->residue;
     if (cell->busy_each_s > 0) {
         double variance = vertex->time_variance * fresh;
-        double luck = !queued && variance > 0 ? sqrt(variance) * flow_draw_bell(&moment->stream) : 0;
+        double luck =
+            !queued && variance > 0 ? sqrt(variance) * flow_draw_bell(&moment->stream) : 0;
         cell->busy_drift_s += (drift - cell->drift + luck) * cell->busy_each_s;
         read_time(vertex, cell, moment, cell->busy_drift_s, sample);
     }
@@ -113,7 +114,8 @@ static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean que
     cell->seen_in = in;
 
     raise_to(&values[ORCA_TUPLES_IN], whole(in + drift));
-    raise_to(&values[ORCA_TUPLES_OUT], whole(out + (vertex->varies ? 0 : drift * cell->out_per_in)));
+    raise_to(&values[ORCA_TUPLES_OUT],
+             whole(out + (vertex->varies ? 0 : drift * cell->out_per_in)));
     raise_to(&values[ORCA_BYTES_IN], whole(values[ORCA_TUPLES_IN] * vertex->bytes));
     raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
     values[ORCA_BLOCKED_S] = cell->total.blocked_s + cell->per_s.blocked_s * moment->ahead_s;
@@ -169,13 +171,15 @@ static void read_latency(const FlowVertex *sink, const FlowCell *cell, Moment *m
 
     luck_s = MAX(luck_s, stage->delay.floor_s - stage->delay.mean_s);
     sample->values[ORCA_LATENCY_MEAN_S] = age->mean_s + stage->delay.mean_s + luck_s;
-    sample->values[ORCA_LATENCY_P99_S] = flow_age_p99_s(age) + flow_delay_at(&stage->delay, FLOW_SCORE_P99) + luck_s;
+    sample->values[ORCA_LATENCY_P99_S] =
+        flow_age_p99_s(age) + flow_delay_at(&stage->delay, FLOW_SCORE_P99) + luck_s;
 }
 
-static void add_port(const FlowVertex *vertex, GArray *readings, OrcaBuiltin metric, uint32_t port, double value)
+static void add_port(const FlowVertex *vertex, GArray *readings, OrcaBuiltin metric, uint32_t port,
+                     double value)
 {
-    OrcaReading reading = {vertex->job->engine->metric_names[metric], (int32_t)port, metric < ORCA_COUNTER_COUNT,
-                           value};
+    OrcaReading reading = {vertex->job->engine->metric_names[metric], (int32_t)port,
+                           metric < ORCA_COUNTER_COUNT, value};
 
     g_array_append_val(readings, reading);
 }

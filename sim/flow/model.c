@@ -21,7 +21,8 @@ gboolean flow_kind_models_metric(const OrcaOperatorKind *kind, const char *name)
 
 GHashTable *flow_trials_new(void)
 {
-    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+                                 g_free);
 }
 
 void flow_model_process(FlowModel *model, uint32_t port, const GByteArray *tuples,

@@ -166,8 +166,9 @@ static void price_worker(const FlowStage *stage, FlowWorker *worker)
 {
     const FlowJob *job = worker->pe->job;
     const FlowHost *host = worker->pe->host;
-    double factor = host->slowdown / host->speed *
-                    costs_cold_factor(job->site->platform, job->engine->now_ns - worker->pe->started_ns);
+    double factor =
+        host->slowdown / host->speed *
+        costs_cold_factor(job->site->platform, job->engine->now_ns - worker->pe->started_ns);
     double others = stage->head->unit->parallelism - 1;
 
     worker->serve_s = 0;

@@ -28,7 +28,8 @@ static void schedule(FlowRegion *region, int64_t wake_ns)
     region->wake_ns = wake_ns;
     region->ticket = region->engine->tickets++;
     if (region->entry == NULL)
-        region->entry = g_sequence_insert_sorted(region->engine->agenda, region, compare_wakes, NULL);
+        region->entry =
+            g_sequence_insert_sorted(region->engine->agenda, region, compare_wakes, NULL);
     else
         g_sequence_sort_changed(region->entry, compare_wakes, NULL);
 }

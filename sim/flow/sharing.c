@@ -140,7 +140,8 @@ void flow_limit_restart(FlowLimit *limit)
     limit->pace = 1;
 }
 
-/* With capacity to spare, the level is what the hungriest use could have, so that it never jumps. */
+/* With capacity to spare, the level is what the hungriest use could have, so that it never jumps.
+ */
 static double fair_level(const FlowLimit *limit)
 {
     FlowUse **uses = (FlowUse **)limit->uses->pdata;

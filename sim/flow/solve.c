@@ -79,9 +79,8 @@ static void tell_neighbours(const FlowRegion *region)
     FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
         FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
             FlowRegion *owner = use->stage->head->job->region;
-            if (owner != region &&
-                differ(MIN(use->demand, flow_limit_ration(use)), MIN(use->demand, use->allowed),
-                       NEIGHBOUR_TOLERANCE))
+            if (owner != region && differ(MIN(use->demand, flow_limit_ration(use)),
+                                          MIN(use->demand, use->allowed), NEIGHBOUR_TOLERANCE))
                 flow_region_nudge(owner);
         }
     }

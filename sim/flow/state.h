@@ -169,10 +169,10 @@ struct FlowStage {
     double entered;
     GArray *marks; /* of FlowMark: the due times of what it holds, oldest first */
     uint32_t first_mark;
-    FlowSupply cursor;      /* a source's marks */
-    double unsampled;       /* a source's arrivals that no sample has shown */
-    double log_share;       /* of a source's partitions */
-    gboolean expiring;      /* its oldest tuples are at the end of their retention */
+    FlowSupply cursor; /* a source's marks */
+    double unsampled;  /* a source's arrivals that no sample has shown */
+    double log_share;  /* of a source's partitions */
+    gboolean expiring; /* its oldest tuples are at the end of their retention */
 
     /* Wiring. */
     GArray *parts;
@@ -202,11 +202,11 @@ struct FlowStage {
     double growth;
     gboolean queued; /* it holds tuples, or is about to */
 
-    FlowDue due; /* of what leaves it */
-    double aged_s; /* when that was found */
-    FlowAge ages[2]; /* at the ends of the last span */
-    FlowDelay delay; /* from the sources to its output */
-    double held;      /* the share of its tuples that wait in `level` */
+    FlowDue due;       /* of what leaves it */
+    double aged_s;     /* when that was found */
+    FlowAge ages[2];   /* at the ends of the last span */
+    FlowDelay delay;   /* from the sources to its output */
+    double held;       /* the share of its tuples that wait in `level` */
     double burstiness; /* of its output: the squared coefficient of variation of the gaps */
 };
 
@@ -237,13 +237,13 @@ struct FlowVertex {
     double bytes;        /* of a tuple */
     double rate;
     double drift;
-    gboolean varies; /* its selectivity depends on its rate */
+    gboolean varies;       /* its selectivity depends on its rate */
     FlowStage *main_stage; /* a sink's: the one that brings it most */
     gboolean finished;
 
     /* By replica. Null where it has no queue. */
     GArray *shares;
-    GArray *credits;   /* what a replica that has died can still be sent */
+    GArray *credits;    /* what a replica that has died can still be sent */
     double dying_share; /* of the level: lost with replicas that died at this instant */
 
     double *group_shares; /* of a keyed operator; NULL until they are needed */
@@ -295,7 +295,7 @@ struct FlowRegion {
     FlowBooks per_s;
     gboolean queued;
     double change_in_s;
-    int64_t regime_ns; /* the last change that was not a step of a supply */
+    int64_t regime_ns;  /* the last change that was not a step of a supply */
     double oldest_s[2]; /* the age of the oldest pending tuple, at the ends of the last span */
 
     double backlog;
@@ -343,7 +343,8 @@ static inline FlowStage *flow_stage_of(const FlowVertex *vertex, uint32_t replic
 /* engine.c */
 void flow_report(FlowPe *pe, OrcaInput input);
 /* Ends the run as bad input. The text follows "operator 'name' ". */
-G_GNUC_PRINTF(3, 4) void flow_refuse(FlowEngine *engine, const OrcaVertex *vertex, const char *format, ...);
+G_GNUC_PRINTF(3, 4)
+void flow_refuse(FlowEngine *engine, const OrcaVertex *vertex, const char *format, ...);
 /* Once per text. */
 G_GNUC_PRINTF(3, 4) void flow_warn(FlowEngine *engine, const char *name, const char *format, ...);
 

@@ -148,7 +148,8 @@ double flow_supply_scatter(const FlowSupply *supply, FlowScatter *scatter, int64
         double chance =
             (double)(now_ns - scatter->seen_ns) / (double)(supply->end_ns - scatter->seen_ns);
 
-        scatter->seen += draw_part(&stream, supply->before + supply->tuples - scatter->seen, chance);
+        scatter->seen +=
+            draw_part(&stream, supply->before + supply->tuples - scatter->seen, chance);
         scatter->seen_ns = now_ns;
     }
     return scatter->seen - flow_supply_total(supply, now_ns);

@@ -1,7 +1,6 @@
 /* The flow engine against answers that can be worked out by hand. */
 #include "tests/sim/flow_run.h"
 
-
 static void test_queueing_formulas(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -15,12 +14,14 @@ static void test_queueing_formulas(void)
     assert_figure("latency_is_estimate", 1, 0);
 
     /* M/D/1: 1 + 0.8 / (2 * 0.2) service times. */
-    flow_run(trial, "duration='10h'", HOSTS APP(SOURCE("rate='800/s'") WORK("cost='1ms'") SINK("work")));
+    flow_run(trial, "duration='10h'",
+             HOSTS APP(SOURCE("rate='800/s'") WORK("cost='1ms'") SINK("work")));
     assert_figure("latency_mean_s", 0.003, 0.01);
 
     flow_run(trial, "duration='10h'",
-             HOSTS APP(SOURCE("rate='800/s'") WORK("cost='exponential(1ms)'") 
-                       "<operator name='more' kind='Work' input='work' cost='exponential(500us)'/>" SINK("more")));
+             HOSTS APP(SOURCE("rate='800/s'") WORK(
+                 "cost='exponential(1ms)'") "<operator name='more' kind='Work' input='work' "
+                                            "cost='exponential(500us)'/>" SINK("more")));
     assert_figure("latency_mean_s", 0.005 + 0.0005 / 0.6, 0.01);
 }
 
@@ -31,8 +32,8 @@ static void test_outage(void)
 
     flow_run(trial, "duration='600s' objective='10s'",
              HOSTS "<platform failure-detection='60s'/>" APP(
-                 SOURCE("arrivals='even' rate='1000/s' cost='666667ns'") SINK("src"))
-             "<faults><crash at='100s' operator='src'/></faults>");
+                 SOURCE("arrivals='even' rate='1000/s' cost='666667ns'")
+                     SINK("src")) "<faults><crash at='100s' operator='src'/></faults>");
     assert_figure("backlog_peak", 60000, 0);
     assert_figure("tuples_delivered", 600000, 0);
     assert_figure("latency_mean_s", 180000 * 30.0 / 600000 + 0.000667, 0.001);
@@ -45,7 +46,8 @@ static void test_back_pressure(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    flow_run(trial, "duration='100s'", HOSTS APP(EVEN("1500") WORK("cost='1ms' queue='2000'") SINK("work")));
+    flow_run(trial, "duration='100s'",
+             HOSTS APP(EVEN("1500") WORK("cost='1ms' queue='2000'") SINK("work")));
     assert_figure("tuples_delivered", 100000, 0);
     assert_figure("backlog_peak", 50000 - 2000, 0);
     assert_figure("latency_mean_s", 100.0 / 3 / 2, 0.001);
@@ -58,7 +60,8 @@ static void test_key_groups(void)
     g_autoptr(Trial) trial = trial_new();
 
     flow_run(trial, "duration='1h'",
-             HOSTS APP(EVEN("100000") WORK("cost='1ms' route='key' key-groups='128' parallelism='110'") SINK("work")));
+             HOSTS APP(EVEN("100000") WORK(
+                 "cost='1ms' route='key' key-groups='128' parallelism='110'") SINK("work")));
     assert_figure("tuples_delivered", 64 * 1000 * 3600.0, 0.001);
 }
 
@@ -68,7 +71,8 @@ static void test_hot_key(void)
     g_autoptr(Trial) trial = trial_new();
 
     flow_run(trial, "duration='1h'",
-             HOSTS APP(SOURCE("rate='4000/s' keys='hot(1000,0.5)'") WORK("cost='1ms' route='key' key-groups='4' parallelism='4'") SINK("work")));
+             HOSTS APP(SOURCE("rate='4000/s' keys='hot(1000,0.5)'") WORK(
+                 "cost='1ms' route='key' key-groups='4' parallelism='4'") SINK("work")));
     assert_figure("tuples_delivered", 3600 * 1000 / (0.5 + 0.5 * 249 / 999), 0.001);
 }
 
@@ -77,8 +81,10 @@ static void test_partitions(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    flow_run(trial, "duration='100s'",
-             HOSTS APP(SOURCE("arrivals='even' rate='1800/s' cost='1ms' partitions='3' parallelism='2'") SINK("src")));
+    flow_run(
+        trial, "duration='100s'",
+        HOSTS APP(SOURCE("arrivals='even' rate='1800/s' cost='1ms' partitions='3' parallelism='2'")
+                      SINK("src")));
     assert_figure("tuples_delivered", 100 * (1000 + 600), 0);
     assert_figure("backlog_peak", 100 * 200, 0);
 }
@@ -88,15 +94,18 @@ static void test_shared_cores(void)
     g_autoptr(Trial) trial = trial_new();
 
     flow_run(trial, "duration='100s'",
-             "<hosts name='h' count='1' cores='2'/>" APP(EVEN("9000") WORK("cost='1ms' parallelism='6'") SINK("work")));
+             "<hosts name='h' count='1' cores='2'/>" APP(
+                 EVEN("9000") WORK("cost='1ms' parallelism='6'") SINK("work")));
     assert_figure("tuples_delivered", 2000 * 100, 0.001);
     assert_near(flow_total(trial, "work", "busy_s"), 600, 0.001);
     assert_near(flow_total(trial, "work", "cpu_s"), 200, 0.001);
 
     /* A job that needs a quarter of the core gets it, and another job the rest. */
-    flow_run(trial, "duration='100s'",
-             "<hosts name='h' count='1' cores='1'/>" APP(EVEN("9000") WORK("cost='1ms'") SINK("work"))
-             "<application name='B'>" EVEN("250") "<operator name='light' kind='Sink' input='src' cost='1ms'/></application>");
+    flow_run(
+        trial, "duration='100s'",
+        "<hosts name='h' count='1' cores='1'/>" APP(EVEN("9000") WORK("cost='1ms'") SINK(
+            "work")) "<application name='B'>" EVEN("250") "<operator name='light' kind='Sink' "
+                                                          "input='src' cost='1ms'/></application>");
     assert_near(flow_total(trial, "work", "tuples_in"), 75000, 0.002);
     assert_near(flow_total(trial, "light", "tuples_in"), 25000, 0.002);
 }
@@ -107,13 +116,28 @@ static void test_other_bottlenecks(void)
         const char *body;
         double per_s;
     } cases[] = {
-        {"<hosts name='h' count='1' cores='1'/>" APP(EVEN("9000") WORK("wait='2ms' parallelism='8'") SINK("work")), 4000},
-        {HOSTS "<service name='db' capacity='3'/>" APP(EVEN("9000") WORK("wait='2ms' calls='db' parallelism='8'") SINK("work")), 1500},
-        {HOSTS APP(EVEN("9000") WORK("cost='1ms' contention='0.25' parallelism='5'") SINK("work")), 2500},
-        {HOSTS APP(EVEN("9000") WORK("cost='1ms' pe='both'") "<operator name='out' kind='Sink' input='work' cost='3ms' pe='both'/>"), 250},
-        {HOSTS "<platform bandwidth='1MB/s'/>" APP(SOURCE("arrivals='even' rate='9000/s' size='500B' host='h1'") "<operator name='out' kind='Sink' input='src' host='h2'/>"), 2000},
-        {HOSTS APP(EVEN("9000") WORK("cost='1ms'") SINK("work")) "<faults><slow-host at='0' factor='4'/></faults>", 250},
-        {HOSTS "<platform cold='50s' cold-factor='2'/>" APP(EVEN("9000") WORK("cost='1ms'") SINK("work")), 750},
+        {"<hosts name='h' count='1' cores='1'/>" APP(EVEN("9000") WORK("wait='2ms' parallelism='8'")
+                                                         SINK("work")),
+         4000},
+        {HOSTS "<service name='db' capacity='3'/>" APP(
+             EVEN("9000") WORK("wait='2ms' calls='db' parallelism='8'") SINK("work")),
+         1500},
+        {HOSTS APP(EVEN("9000") WORK("cost='1ms' contention='0.25' parallelism='5'") SINK("work")),
+         2500},
+        {HOSTS APP(EVEN("9000") WORK("cost='1ms' pe='both'") "<operator name='out' kind='Sink' "
+                                                             "input='work' cost='3ms' pe='both'/>"),
+         250},
+        {HOSTS
+         "<platform bandwidth='1MB/s'/>" APP(SOURCE("arrivals='even' rate='9000/s' size='500B' "
+                                                    "host='h1'") "<operator name='out' kind='Sink' "
+                                                                 "input='src' host='h2'/>"),
+         2000},
+        {HOSTS APP(EVEN("9000") WORK("cost='1ms'")
+                       SINK("work")) "<faults><slow-host at='0' factor='4'/></faults>",
+         250},
+        {HOSTS
+         "<platform cold='50s' cold-factor='2'/>" APP(EVEN("9000") WORK("cost='1ms'") SINK("work")),
+         750},
     };
     g_autoptr(Trial) trial = trial_new();
 
@@ -129,11 +153,13 @@ static void test_diamond(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    flow_run(trial, "duration='1h'",
-             HOSTS APP(EVEN("9000") "<operator name='split' kind='Split' input='src'/>"
-                       "<operator name='a' kind='Work' input='split:0' selectivity='3'/>"
-                       "<operator name='b' kind='Work' input='split:1' selectivity='0.5' parallelism='8'/>"
-                       "<operator name='out' kind='Sink' input='a b' cost='1ms'/>"));
+    flow_run(
+        trial, "duration='1h'",
+        HOSTS APP(EVEN("9000") "<operator name='split' kind='Split' input='src'/>"
+                               "<operator name='a' kind='Work' input='split:0' selectivity='3'/>"
+                               "<operator name='b' kind='Work' input='split:1' selectivity='0.5' "
+                               "parallelism='8'/>"
+                               "<operator name='out' kind='Sink' input='a b' cost='1ms'/>"));
     assert_figure("tuples_delivered", 3600 * 1000, 0);
     assert_near(flow_total(trial, "a", "tuples_in"), 3600 * 1000 / 3.5, 0.002);
     assert_figure("tuples_created", 2 * flow_total(trial, "a", "tuples_in"), 0.001);
@@ -145,12 +171,14 @@ static void test_overflow(void)
     g_autoptr(Trial) trial = trial_new();
 
     flow_run(trial, "duration='100s'",
-             HOSTS APP(SOURCE("arrivals='even' rate='1500/s' overflow='drop'") WORK("cost='1ms'") SINK("work")));
+             HOSTS APP(SOURCE("arrivals='even' rate='1500/s' overflow='drop'") WORK("cost='1ms'")
+                           SINK("work")));
     assert_figure("tuples_shed", 50000 - 1000, 0);
     assert_figure("backlog_peak", 0, 0);
 
-    flow_run(trial, "duration='1000s'",
-             HOSTS APP(SOURCE("arrivals='even' rate='1500/s' retention='20s' cost='1ms'") SINK("src")));
+    flow_run(
+        trial, "duration='1000s'",
+        HOSTS APP(SOURCE("arrivals='even' rate='1500/s' retention='20s' cost='1ms'") SINK("src")));
     assert_figure("backlog_peak", 30000, 0.001);
     assert_figure("tuples_lost", 500000 - 30000, 0.001);
     assert_figure("latency_p50_s", 20, 0.01);
@@ -162,11 +190,13 @@ static void test_crash_loses_credit(void)
     g_autoptr(Trial) trial = trial_new();
 
     flow_run(trial, "duration='100s'",
-             HOSTS APP(EVEN("100") WORK("cost='1ms' parallelism='2'") SINK("work")) "<faults><crash at='10s' operator='work'/></faults>");
+             HOSTS APP(EVEN("100") WORK("cost='1ms' parallelism='2'")
+                           SINK("work")) "<faults><crash at='10s' operator='work'/></faults>");
     assert_figure("tuples_lost", 5 * 50, 0);
 
     flow_run(trial, "duration='100s'",
-             HOSTS APP(EVEN("1000") WORK("cost='1ms' parallelism='2'") SINK("work")) "<faults><crash at='10s' operator='work'/></faults>");
+             HOSTS APP(EVEN("1000") WORK("cost='1ms' parallelism='2'")
+                           SINK("work")) "<faults><crash at='10s' operator='work'/></faults>");
     assert_figure("tuples_lost", 1000, 0);
     assert_figure("backlog_peak", (5 - 2) * 1000, 0);
 }
@@ -177,13 +207,15 @@ static void test_counts_are_exact(void)
 
     trial_write(trial, "load.csv", "time,count\n0,101\n60,0\n120,30001\n180,7\n");
     flow_run(trial, "duration='1h'",
-             HOSTS "<trace name='load' file='load.csv' values='count' scale='3'/>" APP(SOURCE("trace='load'") WORK("cost='1ms'") SINK("work")));
+             HOSTS "<trace name='load' file='load.csv' values='count' scale='3'/>" APP(
+                 SOURCE("trace='load'") WORK("cost='1ms'") SINK("work")));
     assert_figure("tuples_offered", 3 * 30109, 0);
     assert_figure("tuples_delivered", 3 * 30109, 0);
     assert_near(flow_total(trial, "out", "tuples_in"), 3 * 30109, 0);
 
     /* With no duration, the run ends when the last tuple is through: at 5 s. */
-    flow_run(trial, "", HOSTS APP(SOURCE("rate='2000/s' count='5000'") WORK("cost='1ms'") SINK("work")));
+    flow_run(trial, "",
+             HOSTS APP(SOURCE("rate='2000/s' count='5000'") WORK("cost='1ms'") SINK("work")));
     assert_figure("tuples_delivered", 5000, 0);
     assert_figure("replica_seconds", 3 * 5, 0.001);
 }
@@ -193,12 +225,15 @@ static void test_sampling_noise(void)
 {
     const char *variance =
         "SELECT avg((step - 3000) * (step - 3000)) FROM (SELECT value - lag(value) OVER (ORDER BY"
-        " time_s) AS step FROM metrics WHERE run_id = %d AND operator = 'work' AND name = 'tuples_in')";
+        " time_s) AS step FROM metrics WHERE run_id = %d AND operator = 'work' AND name = "
+        "'tuples_in')";
     g_autoptr(Trial) trial = trial_new();
 
-    flow_run(trial, "duration='6h' resolution='15s'", HOSTS APP(SOURCE("rate='200/s'") WORK("cost='1ms'") SINK("work")));
+    flow_run(trial, "duration='6h' resolution='15s'",
+             HOSTS APP(SOURCE("rate='200/s'") WORK("cost='1ms'") SINK("work")));
     assert_near(trial_number(trial, variance, 1), 3000, 0.12);
-    flow_run(trial, "duration='6h' resolution='15s'", HOSTS APP(EVEN("200") WORK("cost='1ms'") SINK("work")));
+    flow_run(trial, "duration='6h' resolution='15s'",
+             HOSTS APP(EVEN("200") WORK("cost='1ms'") SINK("work")));
     g_assert_cmpfloat(trial_number(trial, variance, 2), ==, 0);
 }
 
