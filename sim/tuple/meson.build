@@ -1,0 +1,12 @@
+sim_tuple_sources = files(
+  'calendar.c',
+  'census.c',
+  'engine.c',
+  'hooks.c',
+  'host.c',
+  'job.c',
+  'network.c',
+  'process.c',
+  'worker.c',
+)
+sim_tuple_deps = [pe_dep]

@@ -1,0 +1,185 @@
+/* The tuple engine as the simulated world sees it. */
+#include "orca/model/parcel.h"
+#include "sim/tuple/tuple.h"
+
+static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
+                         G_GNUC_UNUSED GError **error)
+{
+    const OrcaSetup *setup = plan->setup;
+    guint service_count = setup->services != NULL ? setup->services->len : 0;
+    SimEngine *engine = g_new(SimEngine, 1);
+
+    *engine = (SimEngine){
+        .last_ready = &engine->first_ready,
+        .plan = plan,
+        .report = report,
+        .world = world,
+        .directory = orca_directory_new(),
+        .hub = io_hub_new(IO_VIRTUAL, plan->folder),
+        .site_count = setup->sites->len,
+        .sites = g_new(Site, setup->sites->len),
+        .services = g_new0(Service, service_count),
+        .stale_jobs = g_ptr_array_new(),
+        .samples = g_array_new(FALSE, FALSE, sizeof(OrcaSample)),
+    };
+    for (uint32_t i = 0; i < engine->site_count; i++)
+        engine->sites[i] = (Site){&g_array_index(setup->sites, OrcaSiteSpec, i), g_ptr_array_new(),
+                                  g_ptr_array_new_with_free_func(g_free),
+                                  g_ptr_array_new_with_free_func(host_free)};
+    for (guint i = 0; i < service_count; i++)
+        engine->services[i].free_servers = g_array_index(setup->services, OrcaServiceSpec, i).capacity;
+    calendar_init(&engine->calendar);
+    orca_tally_init(&engine->tally, setup->warmup_ns, setup->objective_ns);
+    census_init(engine);
+    return engine;
+}
+
+static void free_engine(SimEngine *engine)
+{
+    Site *const end = engine->sites + engine->site_count;
+
+    for (const Site *site = engine->sites; site < end; site++)
+        for (guint i = 0; i < site->jobs->len; i++)
+            if (site->jobs->pdata[i] != NULL)
+                job_free(engine, site->jobs->pdata[i]);
+    for (const Site *site = engine->sites; site < end; site++) {
+        g_ptr_array_unref(site->jobs);
+        g_ptr_array_unref(site->processes);
+        g_ptr_array_unref(site->hosts);
+    }
+    orca_directory_free(engine->directory);
+    io_hub_free(engine->hub);
+    calendar_clear(&engine->calendar);
+    orca_tally_clear(&engine->tally);
+    g_ptr_array_unref(engine->stale_jobs);
+    g_array_unref(engine->samples);
+    g_free(engine->sites);
+    g_free(engine->services);
+    g_free(engine);
+}
+
+static int64_t advance(SimEngine *engine, int64_t until_ns)
+{
+    if (until_ns > engine->now_ns) {
+        engine->reported = FALSE;
+        jobs_rewire(engine);
+        tuple_run_until(engine, until_ns);
+    }
+    return engine->now_ns;
+}
+
+static void change_directory(SimEngine *engine, const OrcaCommand *command)
+{
+    Job *job = table_get(engine->sites[command->site].jobs, command->job);
+
+    job_outdate(engine, command->site, command->job);
+    if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
+        engine->tally.books.lost += command->tuples;
+        if (job != NULL)
+            job_free(engine, job);
+    }
+    orca_directory_apply(engine->directory, command);
+    if (command->kind == ORCA_COMMAND_ADD_JOB)
+        job_add(engine, command);
+
+    /* Not later: the stream may be connected again within the instant. */
+    if (command->kind == ORCA_COMMAND_DISCONNECT)
+        jobs_rewire(engine);
+}
+
+static void control(Process *process, const OrcaCommand *command)
+{
+    Worker *worker = &process->workers[process->job->entry->graph->vertices[command->vertex].lane];
+
+    orca_lane_control(worker->lane, command->vertex, command->control, command->name, command->text);
+    worker_wake(worker);
+}
+
+static void command_process(SimEngine *engine, const OrcaCommand *command)
+{
+    Process *process = process_find(engine, command->site, command->pe, command->incarnation);
+
+    if (process == NULL)
+        engine->tally.books.lost +=
+            command->kind == ORCA_COMMAND_RUN_PE ? orca_parcel_tuples(command->parcel) : 0;
+    else if (command->kind == ORCA_COMMAND_RUN_PE)
+        process_run(process, command->parcel);
+    else if (command->kind == ORCA_COMMAND_RETIRE_PE)
+        process_retire(process);
+    else if (command->kind == ORCA_COMMAND_CONTROL)
+        control(process, command);
+    else
+        process_end(process);
+}
+
+static void execute(SimEngine *engine, const OrcaCommand *command)
+{
+    switch (command->kind) {
+    case ORCA_COMMAND_START_PE:
+        process_start(engine, command);
+        break;
+    case ORCA_COMMAND_RUN_PE:
+    case ORCA_COMMAND_RETIRE_PE:
+    case ORCA_COMMAND_KILL_PE:
+    case ORCA_COMMAND_CONTROL:
+        command_process(engine, command);
+        break;
+    default:
+        change_directory(engine, command);
+    }
+}
+
+static gboolean crash(SimEngine *engine, uint32_t site, uint32_t pe)
+{
+    Process *process = table_get(engine->sites[site].processes, pe);
+
+    if (process == NULL || !process->alive)
+        return FALSE;
+    process_crash(process);
+    return TRUE;
+}
+
+static void set_host(SimEngine *engine, uint32_t site, uint32_t number, gboolean up,
+                     double slowdown)
+{
+    Host *host = host_get(engine, site, number);
+
+    host->up = up;
+    while (!up && host->workers->len > 0)
+        process_crash(((Worker *)host->workers->pdata[0])->process);
+    host_set_slowdown(host, slowdown > 0 ? slowdown : 1);
+}
+
+static uint32_t sample(SimEngine *engine, uint32_t site, uint32_t pe, const OrcaSample **samples)
+{
+    Process *process = table_get(engine->sites[site].processes, pe);
+
+    return process != NULL ? process_sample(process, samples) : 0;
+}
+
+static gboolean finish(SimEngine *engine, uint64_t parcel_tuples, GError **error)
+{
+    OrcaTally *tally = &engine->tally;
+
+    tally->books.pending = census_close(engine) + parcel_tuples;
+    return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error) &&
+           io_hub_check(engine->hub, error);
+}
+
+static void files_changed(SimEngine *engine)
+{
+    io_hub_rescan(engine->hub);
+}
+
+const SimEngineKind sim_tuple_engine = {
+    .name = "tuple",
+    .create = create,
+    .free = free_engine,
+    .advance = advance,
+    .execute = execute,
+    .crash = crash,
+    .set_host = set_host,
+    .sample = sample,
+    .finish = finish,
+    .files_changed = files_changed,
+};

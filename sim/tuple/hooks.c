@@ -1,0 +1,167 @@
+/* What a lane asks of the simulated world: costs, random numbers, logs and I/O. */
+#include "sim/tuple/tuple.h"
+
+static void *attach(void *world, uint32_t index, gboolean *charged)
+{
+    Worker *worker = world;
+    const Process *process = worker->process;
+    const OrcaJobEntry *job = process->job->entry;
+    const OrcaVertex *vertex = &job->graph->vertices[index];
+    Replica *replica = &worker->replicas[worker->replica_count++];
+
+    *replica = (Replica){.worker = worker, .vertex = index};
+    costs_init(&replica->costs, vertex, job->name, process->replica, process->parallelism,
+               process->lives, worker->engine->plan->setup->seed);
+    if (vertex->service != ORCA_NO_INDEX)
+        replica->service = &worker->engine->services[vertex->service];
+    worker->computes |= replica->costs.cost.kind != DISTRIBUTION_NONE;
+    *charged = costs_stated(vertex);
+    return replica;
+}
+
+static inline void add_spell(Replica *replica, SpellKind kind, int64_t ns)
+{
+    Worker *worker = replica->worker;
+
+    if (ns == 0)
+        return;
+    if (G_UNLIKELY(worker->spell_count > 0)) {
+        Spell *last = &worker->spells[worker->spell_count - 1];
+
+        if (last->replica == replica && last->kind == kind && kind != SPELL_CALL) {
+            last->ns = MIN(last->ns + ns, NEVER_NS);
+            return;
+        }
+    }
+    if (G_UNLIKELY(worker->spell_count == worker->spell_room)) {
+        worker->spell_room = 2 * worker->spell_room + 1;
+        worker->spells = g_renew(Spell, worker->spells, worker->spell_room);
+    }
+    worker->spells[worker->spell_count++] = (Spell){replica, ns, kind};
+}
+
+static int64_t scale(const Worker *worker, double ns)
+{
+    const Process *process = worker->process;
+    double cold = costs_cold_factor(process->platform, worker->engine->now_ns - process->ran_ns);
+
+    return (int64_t)MIN(ns * cold / worker->host->speed + 0.5, (double)NEVER_NS / 2);
+}
+
+static void charge(void *op, const OrcaTuple *tuple)
+{
+    Replica *replica = op;
+    int64_t cpu_ns = costs_draw_cpu_ns(&replica->costs, tuple);
+
+    if (G_UNLIKELY(replica->worker->scaled))
+        cpu_ns = scale(replica->worker, (double)cpu_ns);
+    add_spell(replica, SPELL_CPU, cpu_ns);
+    if (G_UNLIKELY(replica->costs.wait.kind != DISTRIBUTION_NONE))
+        add_spell(replica, replica->service != NULL ? SPELL_CALL : SPELL_WAIT,
+                  costs_draw_wait_ns(&replica->costs));
+}
+
+static void cross(void *op, OrcaSide side)
+{
+    Replica *replica = op;
+    const OrcaPlatform *platform = replica->worker->process->platform;
+    double ns = side == ORCA_OUTPUT ? platform->send_cost_ns : platform->receive_cost_ns;
+
+    add_spell(replica, SPELL_CPU, scale(replica->worker, ns));
+}
+
+static double draw(void *op)
+{
+    return draw_uniform(&((Replica *)op)->costs.own_stream);
+}
+
+static const OrcaTuple *take(void *op, gboolean *more, gboolean *ended)
+{
+    Replica *replica = op;
+
+    replica->worker->engine->idle_steps = 0;
+    return source_reader_take(replica->reader, more, ended);
+}
+
+static void hold(void *op, gboolean held)
+{
+    source_reader_hold(((Replica *)op)->reader, held);
+}
+
+static void wake_for_io(void *op)
+{
+    Replica *replica = op;
+
+    if (replica->worker->lane == NULL)
+        return;
+    orca_lane_poke(replica->worker->lane, replica->vertex);
+    worker_wake(replica->worker);
+}
+
+static IoDesk *desk_of(void *op)
+{
+    Replica *replica = op;
+
+    if (replica->desk == NULL)
+        replica->desk = io_desk_new(replica->worker->engine->hub, wake_for_io, replica);
+    return replica->desk;
+}
+
+static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
+{
+    return io_desk_open(desk_of(op), kind, target);
+}
+
+static void io_write(void *op, uint32_t channel, const void *data, size_t size)
+{
+    io_desk_write(desk_of(op), channel, data, size);
+}
+
+static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
+                     const char *const *arguments, uint32_t count)
+{
+    io_desk_query(desk_of(op), channel, tag, sql, arguments, count);
+}
+
+static gboolean io_next(void *op, OrcaIoEvent *event)
+{
+    const OrcaIoEvent *next = io_desk_next(desk_of(op));
+
+    if (next == NULL)
+        return FALSE;
+    if (next->status == ORCA_IO_DATA)
+        ((Replica *)op)->worker->engine->idle_steps = 0;
+    *event = *next;
+    return TRUE;
+}
+
+static gboolean io_congested(void *op)
+{
+    return io_desk_congested(desk_of(op));
+}
+
+static gboolean io_settled(void *op)
+{
+    return io_desk_settled(desk_of(op));
+}
+
+static void control_done(void *world, uint32_t control, gboolean accepted)
+{
+    process_report(((Worker *)world)->process,
+                   (OrcaInput){ORCA_INPUT_CONTROL_DONE, .control = control, .accepted = accepted});
+}
+
+#define COMMON_HOOKS                                                                               \
+    .attach = attach, .charge = charge, .random = draw, .take = take, .hold = hold,                \
+    .io_open = io_open, .io_write = io_write, .io_query = io_query, .io_next = io_next,            \
+    .io_congested = io_congested, .io_settled = io_settled, .send = network_send,                  \
+    .forget = network_forget, .control_done = control_done
+
+const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform)
+{
+    static const OrcaLaneHooks free_transport = {COMMON_HOOKS};
+    static const OrcaLaneHooks paid_transport = {COMMON_HOOKS, .cross = cross};
+
+    return platform->send_cost_ns + platform->receive_cost_ns > 0 ? &paid_transport
+                                                                  : &free_transport;
+}

@@ -1,0 +1,124 @@
+/* A job in the tuple engine: its sources' logs, and keeping its lanes wired. */
+#include "sim/tuple/tuple.h"
+
+static void ring_tap(Alarm *alarm)
+{
+    Tap *tap = OWNER_OF(alarm, Tap, alarm);
+    SimEngine *engine = tap->engine;
+
+    calendar_set(&engine->calendar, alarm,
+                 source_log_advance(tap->log, tap->partition, engine->now_ns));
+    if (tap->reader != NULL) {
+        orca_lane_poke(tap->reader->lane, tap->vertex);
+        worker_wake(tap->reader);
+    }
+}
+
+static void open_source(SimEngine *engine, Job *job, uint32_t index)
+{
+    const OrcaVertex *vertex = &job->entry->graph->vertices[index];
+    Source *source = &job->sources[index];
+
+    source->log =
+        source_log_new(vertex, job->entry->name, engine->plan->setup->seed, engine->plan->traces,
+                       engine->now_ns, &engine->tally.books, &engine->backlog);
+    source->taps = g_new(Tap, vertex->feed->partitions);
+    for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
+        Tap *tap = &source->taps[i];
+
+        *tap = (Tap){.engine = engine, .log = source->log, .partition = i, .vertex = index};
+        calendar_add(&engine->calendar, &tap->alarm, ring_tap);
+        calendar_set(&engine->calendar, &tap->alarm, engine->now_ns);
+    }
+}
+
+void job_add(SimEngine *engine, const OrcaCommand *command)
+{
+    Job *job = g_new0(Job, 1);
+
+    job->site = command->site;
+    job->number = command->job;
+    job->entry = orca_directory_job(engine->directory, command->site, command->job);
+    job->sources = g_new0(Source, command->graph->vertex_count);
+    job->processes = g_ptr_array_new();
+    table_put(engine->sites[command->site].jobs, command->job, job);
+    for (uint32_t i = 0; i < command->graph->vertex_count; i++)
+        if (command->graph->vertices[i].feed != NULL)
+            open_source(engine, job, i);
+}
+
+void job_free(SimEngine *engine, Job *job)
+{
+    const OrcaGraph *graph = job->entry->graph;
+
+    for (guint i = 0; i < job->processes->len; i++) {
+        Process *process = job->processes->pdata[i];
+
+        process_end(process);
+        process->job = NULL;
+    }
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        Source *source = &job->sources[i];
+
+        if (source->log == NULL)
+            continue;
+        for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++)
+            calendar_unset(&engine->calendar, &source->taps[partition].alarm);
+        engine->tally.books.lost += source_log_backlog(source->log);
+        source_log_free(source->log);
+        g_free(source->taps);
+    }
+
+    if (job->stale)
+        g_ptr_array_remove(engine->stale_jobs, job);
+    table_put(engine->sites[job->site].jobs, job->number, NULL);
+    g_ptr_array_unref(job->processes);
+    g_free(job->sources);
+    g_free(job);
+}
+
+static Job *mark_stale(SimEngine *engine, uint32_t site, uint32_t number)
+{
+    Job *job = table_get(engine->sites[site].jobs, number);
+
+    if (job != NULL && !job->stale) {
+        job->stale = TRUE;
+        g_ptr_array_add(engine->stale_jobs, job);
+    }
+    return job;
+}
+
+void job_outdate(SimEngine *engine, uint32_t site, uint32_t number)
+{
+    const Job *job = mark_stale(engine, site, number);
+
+    for (guint i = 0; job != NULL && i < job->entry->connections->len; i++) {
+        const OrcaConnection *other = &g_array_index(job->entry->connections, OrcaConnection, i);
+
+        mark_stale(engine, other->site, other->job);
+    }
+}
+
+static void rewire_process(Process *process)
+{
+    for (uint32_t i = 0; process->alive && i < process->worker_count; i++) {
+        Worker *worker = &process->workers[i];
+
+        orca_lane_rewire(worker->lane, worker->engine->now_ns);
+        worker->needs_flush = true;
+        worker_wake(worker);
+    }
+}
+
+/* Once for all the routes of an instant, so that starting n PEs does not take n squared. */
+void jobs_rewire(SimEngine *engine)
+{
+    for (guint i = 0; i < engine->stale_jobs->len; i++) {
+        Job *job = engine->stale_jobs->pdata[i];
+
+        job->stale = FALSE;
+        for (guint p = 0; p < job->processes->len; p++)
+            rewire_process(job->processes->pdata[p]);
+    }
+    g_ptr_array_set_size(engine->stale_jobs, 0);
+}

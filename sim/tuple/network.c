@@ -1,0 +1,197 @@
+/* Carries links' messages: at once within a host, and through the sender's uplink between hosts. */
+#include "sim/tuple/tuple.h"
+
+typedef struct Wire Wire;
+
+/* The way to one end of a link. The other end's `transport` points here. */
+typedef struct {
+    OrcaLink *link; /* NULL before that end exists, and once it is gone */
+    Worker *worker;
+    Host *via; /* whose uplink leads there; NULL if it takes no time */
+    Wire *wire;
+} Way;
+
+struct Wire {
+    Way to_receiver;
+    Way to_sender;
+    uint32_t holders; /* its ends, and the packets on it */
+    OrcaLinkName name;
+};
+
+/* Followed by the message's data. */
+typedef struct {
+    int64_t arrival_ns;
+    Way *way;
+    OrcaMessageKind kind;
+    uint32_t count;
+    size_t size;
+} Packet;
+
+static void let_go(Wire *wire)
+{
+    if (--wire->holders == 0)
+        g_free(wire);
+}
+
+void network_forget(G_GNUC_UNUSED void *world, OrcaLink *link)
+{
+    Wire *wire = ((Way *)link->transport)->wire;
+
+    (link->outgoing ? &wire->to_sender : &wire->to_receiver)->link = NULL;
+    let_go(wire);
+}
+
+static Worker *worker_at(const SimEngine *engine, const OrcaEnd *end)
+{
+    Process *process = process_find(engine, end->site, end->pe, end->incarnation);
+
+    if (process == NULL)
+        return NULL;
+    return &process->workers[process->job->entry->graph->vertices[end->vertex].lane];
+}
+
+static void lay_wire(Worker *sender, OrcaLink *link)
+{
+    const OrcaPlatform *platform = sender->process->platform;
+    Worker *receiver = worker_at(sender->engine, &link->name.to);
+    Wire *wire = g_new(Wire, 1);
+
+    *wire = (Wire){{NULL, receiver, NULL, wire}, {link, sender, NULL, wire}, 1, link->name};
+    if (receiver != NULL && receiver->host != sender->host &&
+        (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
+        wire->to_receiver.via = sender->host;
+        wire->to_sender.via = receiver->host;
+    }
+    link->transport = &wire->to_receiver;
+}
+
+static void accept_wire(SimEngine *engine, Wire *wire)
+{
+    Worker *receiver = worker_at(engine, &wire->name.to);
+    OrcaLink *link =
+        receiver != NULL ? orca_lane_link(receiver->lane, &wire->name, ORCA_MESSAGE_OPEN) : NULL;
+
+    if (link == NULL)
+        return;
+    wire->to_receiver.link = link;
+    wire->holders++;
+    link->transport = &wire->to_sender;
+}
+
+static inline void deliver(SimEngine *engine, const Way *way, const OrcaMessage *message)
+{
+    Worker *worker = way->worker;
+
+    if (G_UNLIKELY(way->link == NULL)) {
+        if (message->kind == ORCA_MESSAGE_OPEN)
+            accept_wire(engine, way->wire);
+        if (message->kind == ORCA_MESSAGE_TUPLES)
+            engine->tally.books.lost += message->count;
+        if (way->link == NULL)
+            return;
+    }
+
+    if (G_UNLIKELY(orca_link_receive(way->link, message))) {
+        worker->needs_flush = true;
+        worker_wake(worker);
+    } else if (message->kind == ORCA_MESSAGE_TUPLES && worker->phase == WORKER_IDLE) {
+        worker_wake(worker);
+    }
+}
+
+static const Packet *packet_after(const Packet *packet)
+{
+    return (const Packet *)((const uint8_t *)(packet + 1) + packet->size);
+}
+
+static void ring(Alarm *alarm)
+{
+    Host *host = OWNER_OF(alarm, Host, uplink.alarm);
+    Fifo *packets = &host->uplink.packets;
+    const Packet *packet = (const Packet *)packets->head;
+
+    fifo_pop(packets, 1, sizeof *packet + packet->size);
+    calendar_set(&host->engine->calendar, alarm,
+                 packets->count > 0 ? ((const Packet *)packets->head)->arrival_ns : NEVER_NS);
+    deliver(host->engine, packet->way,
+            &(OrcaMessage){packet->kind, packet->count, packet->size, packet + 1});
+    let_go(packet->way->wire);
+}
+
+/* A message waits its turn on the uplink, takes its time there, and then the latency. */
+static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
+{
+    Host *host = way->via;
+    Uplink *uplink = &host->uplink;
+    double bytes_per_s = host->platform->bandwidth_bytes_per_s;
+    int64_t now_ns = host->engine->now_ns;
+
+    uplink->behind_ns = MAX(0, uplink->behind_ns - (double)(now_ns - uplink->posted_ns));
+    uplink->posted_ns = now_ns;
+    if (bytes_per_s > 0)
+        uplink->behind_ns += bytes * (double)NS_PER_S / bytes_per_s;
+
+    int64_t delay_ns = (int64_t)MIN(uplink->behind_ns + 0.5, (double)NEVER_NS / 4);
+    int64_t arrival_ns = now_ns + delay_ns + host->platform->latency_ns;
+    uplink->last_arrival_ns = CLAMP(arrival_ns, uplink->last_arrival_ns, NEVER_NS);
+
+    Packet *packet = fifo_push(&uplink->packets, sizeof *packet + message->size);
+    *packet = (Packet){uplink->last_arrival_ns, way, message->kind, message->count, message->size};
+    if (message->size > 0)
+        memcpy(packet + 1, message->data, message->size);
+    way->wire->holders++;
+
+    if (uplink->alarm.ring == NULL)
+        calendar_add(&host->engine->calendar, &uplink->alarm, ring);
+    if (uplink->packets.count == 1)
+        calendar_set(&host->engine->calendar, &uplink->alarm, packet->arrival_ns);
+}
+
+G_GNUC_NO_INLINE static void post_singly(Way *way, const OrcaMessage *message)
+{
+    const OrcaTuple *tuple = message->data;
+
+    if (message->kind != ORCA_MESSAGE_TUPLES) {
+        post(way, message, 0);
+        return;
+    }
+    for (uint32_t i = 0; i < message->count; i++, tuple = tuple_after(tuple))
+        post(way, &(OrcaMessage){ORCA_MESSAGE_TUPLES, 1, tuple->length, tuple}, tuple->bytes);
+}
+
+void network_send(void *world, OrcaLink *link, const OrcaMessage *message)
+{
+    Worker *sender = world;
+
+    if (G_UNLIKELY(link->transport == NULL))
+        lay_wire(sender, link);
+
+    Way *way = link->transport;
+    if (way->via == NULL)
+        deliver(sender->engine, way, message);
+    else
+        post_singly(way, message);
+}
+
+uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns)
+{
+    const Packet *packet = (const Packet *)uplink->packets.head;
+    uint64_t tuples = 0;
+
+    for (uint32_t i = 0; i < uplink->packets.count; i++, packet = packet_after(packet)) {
+        if (packet->kind == ORCA_MESSAGE_TUPLES) {
+            tuples++;
+            *oldest_ns = MIN(*oldest_ns, ((const OrcaTuple *)(packet + 1))->due_ns);
+        }
+    }
+    return tuples;
+}
+
+void uplink_clear(Uplink *uplink)
+{
+    const Packet *packet = (const Packet *)uplink->packets.head;
+
+    for (uint32_t i = 0; i < uplink->packets.count; i++, packet = packet_after(packet))
+        let_go(packet->way->wire);
+    fifo_clear(&uplink->packets);
+}

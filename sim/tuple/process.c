@@ -1,0 +1,259 @@
+/* The life of a simulated PE: start, run, retire and die. */
+#include "sim/tuple/tuple.h"
+
+static SimEngine *engine_of(const Process *process)
+{
+    return process->workers[0].engine;
+}
+
+Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint32_t incarnation)
+{
+    Process *process = table_get(engine->sites[site].processes, pe);
+
+    return process != NULL && process->alive && process->incarnation == incarnation ? process : NULL;
+}
+
+void process_report(Process *process, OrcaInput input)
+{
+    SimEngine *engine = engine_of(process);
+    const OrcaSample *samples = NULL;
+    uint32_t count = input.kind == ORCA_INPUT_PE_RETIRED ? process_sample(process, &samples) : 0;
+
+    input.now_ns = engine->now_ns;
+    input.pe = process->pe;
+    input.incarnation = process->incarnation;
+    engine->reported = TRUE;
+    engine->report(engine->world, process->site, &input, samples, count);
+}
+
+static Process *create(SimEngine *engine, Job *job, const OrcaCommand *command)
+{
+    Site *site = &engine->sites[command->site];
+    uint32_t count = job->entry->graph->units[command->unit].lane_count;
+    Process *process = g_malloc0(sizeof *process + count * sizeof(Worker));
+
+    process->job = job;
+    process->site = command->site;
+    process->pe = command->pe;
+    process->unit = command->unit;
+    process->platform = &site->spec->platform;
+    process->parked_due_ns = NEVER_NS;
+    process->worker_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        process->workers[i] = (Worker){.engine = engine, .process = process, .number = i};
+        calendar_add(&engine->calendar, &process->workers[i].alarm, worker_ring);
+    }
+    table_put(site->processes, command->pe, process);
+    g_ptr_array_add(job->processes, process);
+    return process;
+}
+
+static void start_worker(Worker *worker, Host *host)
+{
+    SimEngine *engine = worker->engine;
+    const Process *process = worker->process;
+    const OrcaLaneHooks *hooks = tuple_hooks_for(process->platform);
+
+    worker->host = host;
+    worker->scaled = host->speed != 1 || process->platform->cold_ns > 0;
+    worker->computes = hooks->cross != NULL;
+    worker->replicas = g_new(Replica, process->job->entry->graph->units[process->unit].vertex_count);
+    worker->lane = orca_lane_new(&(OrcaLaneConfig){
+        .hooks = hooks,
+        .world = worker,
+        .directory = engine->directory,
+        .tally = &engine->tally,
+        .books = &engine->tally.books,
+        .site = process->site,
+        .job = process->job->number,
+        .unit = process->unit,
+        .lane = worker->number,
+        .replica = process->replica,
+        .parallelism = process->parallelism,
+        .pe = process->pe,
+        .incarnation = process->incarnation,
+        .push_ns = process->platform->push_ns,
+        .prompt = TRUE,
+    });
+    host_admit(host, worker);
+}
+
+void process_start(SimEngine *engine, const OrcaCommand *command)
+{
+    const Site *site = &engine->sites[command->site];
+    Process *process = table_get(site->processes, command->pe);
+    Host *host = host_get(engine, command->site, command->host);
+
+    if (process == NULL)
+        process = create(engine, table_get(site->jobs, command->job), command);
+    process_end(process);
+    if (!host->up)
+        return;
+
+    process->incarnation = command->incarnation;
+    process->replica = command->replica;
+    process->parallelism = command->parallelism;
+    process->alive = TRUE;
+    for (uint32_t i = 0; i < process->worker_count; i++)
+        start_worker(&process->workers[i], host);
+    process_report(process, (OrcaInput){.kind = ORCA_INPUT_PE_READY});
+}
+
+/* Gives the replica's partitions to `reader`, which may be NULL. */
+static void assign_taps(const Replica *replica, Worker *reader)
+{
+    const Process *process = replica->worker->process;
+    uint32_t partitions = process->job->entry->graph->vertices[replica->vertex].feed->partitions;
+
+    for (uint32_t i = 0; i < partitions; i++)
+        if (orca_owner(i, partitions, process->parallelism) == process->replica)
+            process->job->sources[replica->vertex].taps[i].reader = reader;
+}
+
+void process_run(Process *process, GBytes *parcel)
+{
+    int64_t now_ns = engine_of(process)->now_ns;
+
+    process->running = TRUE;
+    process->broken = FALSE;
+    process->ran_ns = now_ns;
+    process->parked_due_ns = NEVER_NS;
+    for (Worker *worker = process->workers; worker < process->workers + process->worker_count;
+         worker++) {
+        for (uint32_t i = 0; i < worker->replica_count; i++) {
+            Replica *replica = &worker->replicas[i];
+            SourceLog *log = process->job->sources[replica->vertex].log;
+
+            if (log != NULL) {
+                replica->reader = source_reader_new(log, process->replica, process->parallelism);
+                assign_taps(replica, worker);
+            }
+        }
+        orca_lane_run(worker->lane, now_ns, parcel);
+
+        /* Opening and restoring are part of the start, whose time the site has waited out. */
+        worker->spell_count = 0;
+        worker_wake(worker);
+    }
+}
+
+void process_retire(Process *process)
+{
+    for (uint32_t i = 0; i < process->worker_count; i++) {
+        Worker *worker = &process->workers[i];
+
+        orca_lane_flush(worker->lane, worker->engine->now_ns);
+        orca_lane_retire(worker->lane);
+        worker_wake(worker);
+    }
+}
+
+static void end_worker(Worker *worker)
+{
+    host_dismiss(worker->host, worker);
+    worker_abandon_step(worker);
+    g_clear_pointer(&worker->lane, orca_lane_free);
+    for (uint32_t i = 0; i < worker->replica_count; i++) {
+        Replica *replica = &worker->replicas[i];
+
+        if (replica->reader != NULL)
+            assign_taps(replica, NULL);
+        g_clear_pointer(&replica->reader, source_reader_free);
+        g_clear_pointer(&replica->desk, io_desk_free);
+    }
+    g_clear_pointer(&worker->replicas, g_free);
+    g_clear_pointer(&worker->spells, g_free);
+    worker->replica_count = 0;
+    worker->spell_room = 0;
+}
+
+void process_end(Process *process)
+{
+    if (!process->alive)
+        return;
+    for (uint32_t i = 0; i < process->worker_count; i++)
+        end_worker(&process->workers[i]);
+    process->lives += process->running ? 1 : 0;
+    process->alive = FALSE;
+    process->running = FALSE;
+    process->finished = FALSE;
+}
+
+void process_crash(Process *process)
+{
+    SimEngine *engine = engine_of(process);
+
+    process_end(process);
+    process->broken = TRUE;
+    orca_tally_failure(&engine->tally, engine->now_ns);
+    census_watch(engine);
+}
+
+static void hand_over(Process *process)
+{
+    GByteArray *pieces = g_byte_array_new();
+
+    for (uint32_t i = 0; i < process->worker_count; i++) {
+        OrcaLane *lane = process->workers[i].lane;
+        int64_t oldest_ns = orca_lane_oldest_ns(lane);
+
+        process->parked_due_ns = MIN(process->parked_due_ns, oldest_ns);
+        orca_lane_pack(lane, pieces);
+    }
+
+    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(pieces);
+    process_report(process, (OrcaInput){ORCA_INPUT_PE_RETIRED, .parcel = parcel});
+    process_end(process);
+}
+
+static gboolean all_lanes_are(const Process *process, OrcaLaneState state)
+{
+    for (uint32_t i = 0; i < process->worker_count; i++)
+        if (orca_lane_state(process->workers[i].lane) != state)
+            return FALSE;
+    return TRUE;
+}
+
+void process_review(Worker *worker)
+{
+    Process *process = worker->process;
+    OrcaLaneState state = orca_lane_state(worker->lane);
+
+    if (state == ORCA_LANE_FAILED) {
+        process_report(process,
+                       (OrcaInput){ORCA_INPUT_PE_FAILED, .text = orca_lane_failure(worker->lane)});
+        process_crash(process);
+    } else if (state == ORCA_LANE_RETIRED && all_lanes_are(process, state)) {
+        hand_over(process);
+    } else if (state == ORCA_LANE_FINISHED && !process->finished && all_lanes_are(process, state)) {
+        process->finished = TRUE;
+        process_report(process, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});
+    }
+}
+
+static gint by_vertex(gconstpointer a, gconstpointer b)
+{
+    return ((const OrcaSample *)a)->vertex < ((const OrcaSample *)b)->vertex ? -1 : 1;
+}
+
+uint32_t process_sample(Process *process, const OrcaSample **samples)
+{
+    SimEngine *engine = engine_of(process);
+
+    g_array_set_size(engine->samples, 0);
+    for (uint32_t i = 0; process->running && i < process->worker_count; i++) {
+        Worker *worker = &process->workers[i];
+        OrcaSample *own = NULL;
+        uint32_t count = orca_lane_sample(worker->lane, engine->now_ns, &own);
+
+        worker_add_times(worker, own);
+        for (uint32_t r = 0; r < count; r++)
+            if (worker->replicas[r].reader != NULL)
+                source_reader_sample(worker->replicas[r].reader, &own[r]);
+        g_array_append_vals(engine->samples, own, count);
+    }
+    if (process->worker_count > 1)
+        g_array_sort(engine->samples, by_vertex);
+    *samples = (const OrcaSample *)engine->samples->data;
+    return engine->samples->len;
+}

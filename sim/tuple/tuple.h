@@ -1,0 +1,265 @@
+/* The parts of the tuple engine, private to sim/tuple. docs/model.md describes the model. */
+#pragma once
+
+#include "base/error.h"
+#include "hosting/costs.h"
+#include "hosting/io.h"
+#include "hosting/source_log.h"
+#include "orca/pe/fifo.h"
+#include "orca/pe/lane.h"
+#include "sim/engine.h"
+#include "sim/tuple/calendar.h"
+
+typedef struct Worker Worker;
+typedef struct Process Process;
+typedef struct Host Host;
+
+/* One partition of a source: its arrivals are events. */
+typedef struct {
+    Alarm alarm;
+    SimEngine *engine;
+    SourceLog *log;
+    Worker *reader; /* or NULL */
+    uint32_t partition;
+    uint32_t vertex;
+} Tap;
+
+typedef struct {
+    SourceLog *log; /* NULL for any operator but a source */
+    Tap *taps;
+} Source;
+
+typedef struct {
+    uint32_t site;
+    uint32_t number;
+    const OrcaJobEntry *entry;
+    Source *sources; /* by vertex */
+    GPtrArray *processes;
+    gboolean stale; /* its lanes have not seen the directory's last change */
+} Job;
+
+/* A shared <service>. */
+typedef struct {
+    uint32_t free_servers;
+    GQueue waiting; /* of Worker */
+} Service;
+
+/* One replica of an operator. */
+typedef struct {
+    Worker *worker;
+    int64_t busy_ns;
+    int64_t cpu_ns;
+    SourceReader *reader;
+    Costs costs;
+    Service *service; /* or NULL */
+    IoDesk *desk;     /* made on first use */
+    uint32_t vertex;
+} Replica;
+
+typedef enum {
+    SPELL_CPU,
+    SPELL_WAIT,
+    SPELL_CALL, /* of the replica's service */
+} SpellKind;
+
+/* One stretch of a step's service time. */
+typedef struct {
+    Replica *replica;
+    int64_t ns;
+    SpellKind kind;
+} Spell;
+
+typedef enum {
+    WORKER_IDLE,
+    WORKER_TIMED,   /* its alarm ends the spell */
+    WORKER_SHARING, /* its host ends the spell */
+    WORKER_QUEUING, /* for a service */
+} WorkerPhase;
+
+/* One thread of a PE. It outlasts incarnations, and so does its place among simultaneous events. */
+struct Worker {
+    Alarm alarm;
+    SimEngine *engine;
+    OrcaLane *lane; /* NULL while the PE is dead */
+    Worker *next_ready;
+    WorkerPhase phase;
+    bool ready; /* in the engine's list */
+    bool needs_flush;
+    bool scaled; /* its costs may differ from what is drawn */
+    uint32_t spell;
+    uint32_t spell_count;
+    Spell *spells;
+    int64_t spell_began_ns;
+    Host *host;
+    uint32_t spell_room;
+
+    double goal_ns;       /* while sharing: the host's `work_ns` that ends the spell */
+    double core_began_ns; /* and its `core_ns` at the start */
+    Process *process;
+    uint32_t number;
+    uint32_t replica_count;
+    Replica *replicas;
+    gboolean computes; /* it may need a core */
+};
+
+/* A PE. */
+struct Process {
+    Job *job; /* NULL once that is removed */
+    uint32_t site;
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t lives; /* before this one */
+    uint32_t unit;
+    uint32_t replica;
+    uint32_t parallelism;
+    const OrcaPlatform *platform;
+    gboolean alive;
+    gboolean running;
+    gboolean finished;
+    gboolean broken; /* it died, and does not run again yet */
+    int64_t ran_ns;
+    int64_t parked_due_ns; /* of the oldest tuple in the parcel that it last left */
+    uint32_t worker_count;
+    Worker workers[];
+};
+
+/* What a host sends to others, in the order of arrival. */
+typedef struct {
+    Alarm alarm;
+    Fifo packets;
+    int64_t posted_ns;
+    double behind_ns; /* how long after `posted_ns` all that it was given is on the wire */
+    int64_t last_arrival_ns;
+} Uplink;
+
+struct Host {
+    Alarm alarm;
+    gboolean shared; /* new spells of CPU go through processor sharing */
+    SimEngine *engine;
+    const OrcaPlatform *platform;
+    uint32_t cores;
+    uint32_t computing; /* workers that may need a core */
+    double speed;
+    double slowdown;
+    gboolean up;
+    GPtrArray *workers;
+
+    /* Each sharing worker has got this much work done, and this much time on a core, by now. */
+    int64_t updated_ns;
+    double work_ns;
+    double core_ns;
+    GPtrArray *sharing; /* a heap by goal */
+
+    Uplink uplink;
+};
+
+/* Tables by the site's own numbers, with holes. */
+typedef struct {
+    const OrcaSiteSpec *spec;
+    GPtrArray *jobs;
+    GPtrArray *processes;
+    GPtrArray *hosts; /* made on first use */
+} Site;
+
+struct SimEngine {
+    int64_t now_ns;
+    Calendar calendar;
+    Worker *first_ready;
+    Worker **last_ready;
+    uint64_t backlog;
+    uint32_t idle_steps; /* since time last moved, or a tuple last came from outside */
+    gboolean reported;
+    OrcaTally tally;
+
+    const RunPlan *plan;
+    SimReport report;
+    void *world;
+    OrcaDirectory *directory;
+    IoHub *hub;
+    uint32_t site_count;
+    Site *sites;
+    Service *services;
+    GPtrArray *stale_jobs;
+    GArray *samples;
+    Alarm inspection;
+};
+
+#define OWNER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
+
+static inline void *table_get(const GPtrArray *table, uint32_t number)
+{
+    return number < table->len ? table->pdata[number] : NULL;
+}
+
+static inline void table_put(GPtrArray *table, uint32_t number, void *item)
+{
+    if (number >= table->len)
+        g_ptr_array_set_size(table, (gint)number + 1);
+    table->pdata[number] = item;
+}
+
+/* It gets a turn before time moves on. */
+static inline void worker_wake(Worker *worker)
+{
+    SimEngine *engine = worker->engine;
+
+    if (worker->ready)
+        return;
+    worker->ready = true;
+    worker->next_ready = NULL;
+    *engine->last_ready = worker;
+    engine->last_ready = &worker->next_ready;
+}
+
+/* worker.c */
+void worker_ring(Alarm *alarm);
+void worker_end_spell(Worker *worker, int64_t cpu_ns);
+void worker_abandon_step(Worker *worker);
+void worker_add_times(Worker *worker, OrcaSample *samples);
+void tuple_run_until(SimEngine *engine, int64_t until_ns);
+
+/* hooks.c */
+const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform);
+
+/* host.c */
+Host *host_get(SimEngine *engine, uint32_t site, uint32_t number);
+void host_free(gpointer data);
+void host_admit(Host *host, Worker *worker);
+void host_dismiss(Host *host, Worker *worker);
+void host_set_slowdown(Host *host, double slowdown);
+void host_share(Host *host, Worker *worker, int64_t work_ns);
+int64_t host_core_time_ns(const Host *host, const Worker *worker);
+
+/* network.c */
+void network_send(void *world, OrcaLink *link, const OrcaMessage *message);
+void network_forget(void *world, OrcaLink *link);
+uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns);
+void uplink_clear(Uplink *uplink);
+
+/* process.c */
+void process_start(SimEngine *engine, const OrcaCommand *command);
+void process_run(Process *process, GBytes *parcel);
+void process_retire(Process *process);
+void process_end(Process *process);
+void process_crash(Process *process);
+void process_review(Worker *worker);
+void process_report(Process *process, OrcaInput input);
+uint32_t process_sample(Process *process, const OrcaSample **samples);
+
+/* The living incarnation, if it is this one; or NULL. */
+Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint32_t incarnation);
+
+/* job.c */
+void job_add(SimEngine *engine, const OrcaCommand *command);
+void job_free(SimEngine *engine, Job *job);
+void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
+void jobs_rewire(SimEngine *engine);
+
+/* census.c */
+void census_init(SimEngine *engine);
+
+/* Inspects each second from now on, for as long as that is needed. */
+void census_watch(SimEngine *engine);
+
+/* Inspects the last second, and counts the pending tuples. */
+uint64_t census_close(SimEngine *engine);

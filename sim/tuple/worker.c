@@ -1,0 +1,222 @@
+/* The main loop. A worker runs a step of its lane at once, then lives through its service time. */
+#include "sim/tuple/tuple.h"
+
+/* Steps between two looks at the world, so that Ctrl-C is heard. */
+#define STEPS_PER_BURST 200000
+
+/* Steps that may follow one another with no time passing and no new input. */
+#define MOST_IDLE_STEPS 20000000
+
+static inline void time_spell(Worker *worker)
+{
+    SimEngine *engine = worker->engine;
+    int64_t end_ns = engine->now_ns + worker->spells[worker->spell].ns;
+
+    worker->phase = WORKER_TIMED;
+    calendar_set(&engine->calendar, &worker->alarm, MIN(end_ns, NEVER_NS));
+}
+
+static void begin_shared_spell(Worker *worker, const Spell *spell)
+{
+    Service *service = spell->replica->service;
+
+    if (spell->kind == SPELL_CALL && service->free_servers > 0) {
+        service->free_servers--;
+        time_spell(worker);
+        return;
+    }
+
+    calendar_unset(&worker->engine->calendar, &worker->alarm);
+    if (spell->kind == SPELL_CALL) {
+        worker->phase = WORKER_QUEUING;
+        g_queue_push_tail(&service->waiting, worker);
+    } else {
+        host_share(worker->host, worker, spell->ns);
+    }
+}
+
+static inline void begin_spell(Worker *worker)
+{
+    const Spell *spell = &worker->spells[worker->spell];
+
+    worker->spell_began_ns = worker->engine->now_ns;
+    if (G_LIKELY(spell->kind == SPELL_CPU ? !worker->host->shared : spell->kind == SPELL_WAIT))
+        time_spell(worker);
+    else
+        begin_shared_spell(worker, spell);
+}
+
+static void leave_service(Service *service)
+{
+    Worker *next = g_queue_pop_head(&service->waiting);
+
+    if (next != NULL)
+        time_spell(next);
+    else
+        service->free_servers++;
+}
+
+/* The lane has nothing that it can do now. */
+static void rest(Worker *worker)
+{
+    int64_t wake_ns = orca_lane_wake_ns(worker->lane);
+
+    if (wake_ns != worker->alarm.at_ns)
+        calendar_set(&worker->engine->calendar, &worker->alarm, wake_ns);
+    process_review(worker);
+}
+
+static void stop_endless_loop(Worker *worker)
+{
+    worker->engine->idle_steps = 0;
+    orca_lane_fail(worker->lane, worker->replicas[0].vertex,
+                   "time stands still, because tuples go round a circle of imports for free, or a "
+                   "timer is always due; state a cost or a latency, or filter what comes back");
+    worker_wake(worker);
+}
+
+/* A step that takes no time is followed by those of the other workers that are ready. */
+static inline void step(Worker *worker)
+{
+    SimEngine *engine = worker->engine;
+
+    if (!orca_lane_begin(worker->lane, engine->now_ns)) {
+        rest(worker);
+    } else if (worker->spell_count > 0) {
+        begin_spell(worker);
+    } else {
+        if (G_UNLIKELY(worker->alarm.at_ns != NEVER_NS))
+            calendar_set(&engine->calendar, &worker->alarm, NEVER_NS);
+        if (orca_lane_end(worker->lane, engine->now_ns))
+            worker_wake(worker);
+        if (G_UNLIKELY(++engine->idle_steps > MOST_IDLE_STEPS))
+            stop_endless_loop(worker);
+    }
+}
+
+static inline void end_spell(Worker *worker, int64_t cpu_ns)
+{
+    SimEngine *engine = worker->engine;
+    const Spell *spell = &worker->spells[worker->spell++];
+
+    spell->replica->busy_ns += engine->now_ns - worker->spell_began_ns;
+    spell->replica->cpu_ns += cpu_ns;
+    if (G_UNLIKELY(spell->kind == SPELL_CALL))
+        leave_service(spell->replica->service);
+    if (G_UNLIKELY(worker->spell < worker->spell_count)) {
+        begin_spell(worker);
+        return;
+    }
+
+    worker->spell = 0;
+    worker->spell_count = 0;
+    worker->phase = WORKER_IDLE;
+    if (orca_lane_end(worker->lane, engine->now_ns))
+        step(worker);
+    else
+        calendar_set(&engine->calendar, &worker->alarm, NEVER_NS);
+}
+
+void worker_end_spell(Worker *worker, int64_t cpu_ns)
+{
+    end_spell(worker, cpu_ns);
+}
+
+void worker_ring(Alarm *alarm)
+{
+    Worker *worker = OWNER_OF(alarm, Worker, alarm);
+
+    if (G_UNLIKELY(worker->phase == WORKER_IDLE)) {
+        step(worker);
+        return;
+    }
+
+    const Spell *spell = &worker->spells[worker->spell];
+    end_spell(worker, spell->kind == SPELL_CPU ? spell->ns : 0);
+}
+
+void worker_abandon_step(Worker *worker)
+{
+    const Spell *spell = worker->phase != WORKER_IDLE ? &worker->spells[worker->spell] : NULL;
+
+    if (worker->phase == WORKER_QUEUING)
+        g_queue_remove(&spell->replica->service->waiting, worker);
+    else if (spell != NULL && spell->kind == SPELL_CALL)
+        leave_service(spell->replica->service);
+    calendar_unset(&worker->engine->calendar, &worker->alarm);
+    worker->phase = WORKER_IDLE;
+    worker->spell = 0;
+    worker->spell_count = 0;
+}
+
+void worker_add_times(Worker *worker, OrcaSample *samples)
+{
+    const Spell *spell = worker->phase != WORKER_IDLE ? &worker->spells[worker->spell] : NULL;
+
+    for (uint32_t i = 0; i < worker->replica_count; i++) {
+        const Replica *replica = &worker->replicas[i];
+        int64_t busy_ns = replica->busy_ns;
+        int64_t cpu_ns = replica->cpu_ns;
+
+        if (spell != NULL && spell->replica == replica) {
+            int64_t elapsed_ns = worker->engine->now_ns - worker->spell_began_ns;
+
+            busy_ns += elapsed_ns;
+            if (worker->phase == WORKER_SHARING)
+                cpu_ns += host_core_time_ns(worker->host, worker);
+            else if (spell->kind == SPELL_CPU)
+                cpu_ns += elapsed_ns;
+        }
+        samples[i].values[ORCA_BUSY_S] = ns_to_seconds(busy_ns);
+        samples[i].values[ORCA_CPU_S] = ns_to_seconds(cpu_ns);
+    }
+}
+
+static inline void give_turn(SimEngine *engine)
+{
+    Worker *worker = engine->first_ready;
+
+    engine->first_ready = worker->next_ready;
+    if (engine->first_ready == NULL)
+        engine->last_ready = &engine->first_ready;
+    worker->ready = false;
+    if (G_UNLIKELY(worker->lane == NULL))
+        return;
+    if (G_UNLIKELY(worker->needs_flush)) {
+        worker->needs_flush = false;
+        orca_lane_flush(worker->lane, engine->now_ns);
+    }
+    if (worker->phase == WORKER_IDLE)
+        step(worker);
+}
+
+/* A backlog that is gone within the instant of its arrival was never there. */
+static inline void move_time(SimEngine *engine, int64_t to_ns)
+{
+    if (to_ns == engine->now_ns)
+        return;
+    if (G_UNLIKELY(engine->backlog > engine->tally.backlog_peak) && to_ns > engine->tally.warmup_ns)
+        engine->tally.backlog_peak = engine->backlog;
+    engine->now_ns = to_ns;
+    engine->idle_steps = 0;
+}
+
+void tuple_run_until(SimEngine *engine, int64_t until_ns)
+{
+    for (uint32_t steps = 0; steps < STEPS_PER_BURST; steps++) {
+        if (engine->first_ready != NULL) {
+            give_turn(engine);
+            continue;
+        }
+        if (engine->reported)
+            return;
+
+        const Match *first = calendar_first(&engine->calendar);
+        if (first->at_ns >= until_ns) {
+            move_time(engine, until_ns);
+            return;
+        }
+        move_time(engine, first->at_ns);
+        first->alarm->ring(first->alarm);
+    }
+}
