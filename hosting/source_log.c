@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "orca/pe/layout.h"
+#include "orca/pe/link.h"
 #include "traces/arrivals.h"
 
 typedef struct {

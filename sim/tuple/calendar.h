@@ -55,7 +55,8 @@ static inline void calendar_set(Calendar *calendar, Alarm *alarm, int64_t at_ns)
         /* Masks, because a compiler turns a choice of two values into a branch. */
         at_ns = MIN(at_ns, rival.at_ns);
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        alarm = (Alarm *)((uintptr_t)alarm ^ (((uintptr_t)alarm ^ (uintptr_t)rival.alarm) & beaten));
+        alarm =
+            (Alarm *)((uintptr_t)alarm ^ (((uintptr_t)alarm ^ (uintptr_t)rival.alarm) & beaten));
         node /= 2;
         nodes[node] = (Match){at_ns, alarm};
     }

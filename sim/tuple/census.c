@@ -91,6 +91,7 @@ uint64_t census_close(SimEngine *engine)
 
     /* The last second may be cut short: it is judged by the ages at the end of the run. */
     int64_t early_ns = (NS_PER_S - now_ns % NS_PER_S) % NS_PER_S;
-    orca_tally_inspect(&engine->tally, now_ns + early_ns, census.oldest_ns + early_ns, census.broken);
+    orca_tally_inspect(&engine->tally, now_ns + early_ns, census.oldest_ns + early_ns,
+                       census.broken);
     return census.tuples;
 }

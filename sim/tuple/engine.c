@@ -27,7 +27,8 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
                                   g_ptr_array_new_with_free_func(g_free),
                                   g_ptr_array_new_with_free_func(host_free)};
     for (guint i = 0; i < service_count; i++)
-        engine->services[i].free_servers = g_array_index(setup->services, OrcaServiceSpec, i).capacity;
+        engine->services[i].free_servers =
+            g_array_index(setup->services, OrcaServiceSpec, i).capacity;
     calendar_init(&engine->calendar);
     orca_tally_init(&engine->tally, setup->warmup_ns, setup->objective_ns);
     census_init(engine);
@@ -53,6 +54,7 @@ static void free_engine(SimEngine *engine)
     orca_tally_clear(&engine->tally);
     g_ptr_array_unref(engine->stale_jobs);
     g_array_unref(engine->samples);
+    g_clear_error(&engine->refusal);
     g_free(engine->sites);
     g_free(engine->services);
     g_free(engine);
@@ -91,7 +93,8 @@ static void control(Process *process, const OrcaCommand *command)
 {
     Worker *worker = &process->workers[process->job->entry->graph->vertices[command->vertex].lane];
 
-    orca_lane_control(worker->lane, command->vertex, command->control, command->name, command->text);
+    orca_lane_control(worker->lane, command->vertex, command->control, command->name,
+                      command->text);
     worker_wake(worker);
 }
 
@@ -162,8 +165,14 @@ static gboolean finish(SimEngine *engine, uint64_t parcel_tuples, GError **error
     OrcaTally *tally = &engine->tally;
 
     tally->books.pending = census_close(engine) + parcel_tuples;
-    return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error) &&
-           io_hub_check(engine->hub, error);
+    return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error);
+}
+
+static const GError *refusal(SimEngine *engine)
+{
+    if (engine->refusal == NULL)
+        io_hub_check(engine->hub, &engine->refusal);
+    return engine->refusal;
 }
 
 static void files_changed(SimEngine *engine)
@@ -182,4 +191,5 @@ const SimEngineKind sim_tuple_engine = {
     .sample = sample,
     .finish = finish,
     .files_changed = files_changed,
+    .refusal = refusal,
 };

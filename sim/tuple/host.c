@@ -27,7 +27,8 @@ static gboolean finishes_first(const Worker *a, const Worker *b)
 /* Puts `worker` in the hole at `place`, and moves it to where it belongs. */
 static void settle(GPtrArray *heap, guint place, Worker *worker)
 {
-    for (; place > 0 && finishes_first(worker, heap->pdata[(place - 1) / 2]); place = (place - 1) / 2)
+    for (; place > 0 && finishes_first(worker, heap->pdata[(place - 1) / 2]);
+         place = (place - 1) / 2)
         heap->pdata[place] = heap->pdata[(place - 1) / 2];
     for (guint child; (child = 2 * place + 1) < heap->len; place = child) {
         if (child + 1 < heap->len && finishes_first(heap->pdata[child + 1], heap->pdata[child]))

@@ -10,7 +10,8 @@ Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint3
 {
     Process *process = table_get(engine->sites[site].processes, pe);
 
-    return process != NULL && process->alive && process->incarnation == incarnation ? process : NULL;
+    return process != NULL && process->alive && process->incarnation == incarnation ? process
+                                                                                    : NULL;
 }
 
 void process_report(Process *process, OrcaInput input)
@@ -57,7 +58,8 @@ static void start_worker(Worker *worker, Host *host)
     worker->host = host;
     worker->scaled = host->speed != 1 || process->platform->cold_ns > 0;
     worker->computes = hooks->cross != NULL;
-    worker->replicas = g_new(Replica, process->job->entry->graph->units[process->unit].vertex_count);
+    worker->replicas =
+        g_new(Replica, process->job->entry->graph->units[process->unit].vertex_count);
     worker->lane = orca_lane_new(&(OrcaLaneConfig){
         .hooks = hooks,
         .world = worker,

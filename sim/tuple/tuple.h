@@ -182,6 +182,7 @@ struct SimEngine {
     GPtrArray *stale_jobs;
     GArray *samples;
     Alarm inspection;
+    GError *refusal;
 };
 
 #define OWNER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
