@@ -20,6 +20,9 @@ add_project_arguments(
 
 # Every product target takes `source_args`; tests do not.
 source_args = ['-Wconversion', '-Wshadow']
+if get_option('strict')
+  source_args += '-Werror'
+endif
 
 root_inc = include_directories('.')
 public_dep = declare_dependency(include_directories: include_directories('orca/include'))

@@ -1,0 +1,1 @@
+test('core imports', find_program('imports.sh'), env: test_env, depends: spyhop, suite: 'purity')
