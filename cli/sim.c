@@ -1,5 +1,9 @@
 /* `spyhop sim`: simulates a scenario. */
 #include "sim/sim.h"
+
+#include <math.h>
+
+#include "base/quantity.h"
 #include "base/suggest.h"
 #include "cli/launch.h"
 
@@ -13,6 +17,44 @@ static const GOptionEntry options[] = {
      "Record the policy's inputs, for `spyhop replay`", NULL},
     {0},
 };
+
+/* A tuple's visit to an operator takes about this long, to within a factor of three. */
+#define VISIT_S 1e-7
+#define PATIENCE_S 180
+
+/* From mean rates and declared selectivities; 0 if there is no telling. */
+static double tuple_visits(const OrcaGraph *graph, int64_t duration_ns)
+{
+    double visits_per_s = 0;
+    double seconds = 0;
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        visits_per_s += vertex->rate_per_s;
+        if (vertex->feed != NULL && vertex->rate_per_s > 0)
+            seconds = fmax(seconds, vertex->feed->counted
+                                        ? (double)vertex->feed->count / vertex->rate_per_s
+                                        : INFINITY);
+    }
+    if (duration_ns < NEVER_NS)
+        seconds = fmin(seconds, ns_to_seconds(duration_ns));
+    return isfinite(seconds) ? visits_per_s * seconds : 0;
+}
+
+static void warn_if_slow(const Scenario *scenario)
+{
+    double seconds = 0;
+
+    for (guint i = 0; i < scenario->graphs->len; i++)
+        seconds += VISIT_S * tuple_visits(scenario->graphs->pdata[i], scenario->setup->duration_ns);
+    if (seconds < PATIENCE_S)
+        return;
+
+    gboolean in_hours = seconds >= 2 * 3600;
+    g_printerr("note: tuple by tuple, this run will take roughly %.0f %s; --engine flow moves "
+               "rates instead, and does not slow down as they grow\n",
+               seconds / (in_hours ? 3600 : 60), in_hours ? "hours" : "minutes");
+}
 
 static Status simulate(char **arguments, GError **error)
 {
@@ -28,6 +70,8 @@ static Status simulate(char **arguments, GError **error)
     if (launch == NULL)
         return STATUS_BAD_INPUT;
     launch->journal = journal;
+    if (g_str_equal(name, "tuple"))
+        warn_if_slow(launch->scenario);
     return launch_main(launch, name, launch_simulation, (void *)name, error);
 }
 

@@ -45,6 +45,10 @@ typedef struct {
 
     /* Why the run cannot go on in this engine, or NULL while it can. May be NULL. */
     const GError *(*refusal)(SimEngine *engine);
+
+    /* A policy has asked for an operator's own metric, which may be a reason to refuse. May be
+     * NULL. */
+    void (*want_metric)(SimEngine *engine, const OrcaOrchestratorSpec *asker, const char *name);
 } SimEngineKind;
 
 extern const SimEngineKind sim_tuple_engine;

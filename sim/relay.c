@@ -39,6 +39,18 @@ static SimTask *add_requests(SimWorld *world, SimSite *site, uint32_t orchestrat
     return sim_task_add(world, site, at_ns, &input);
 }
 
+static void pass_on_wanted_metrics(SimWorld *world, const SimSite *site, uint32_t number)
+{
+    const OrcaOrchestratorSpec *spec =
+        &g_array_index(site->spec->orchestrators, OrcaOrchestratorSpec, number);
+    OrcaService *service = orchestrator_service(g_ptr_array_index(site->orchestrators, number));
+
+    if (world->kind->want_metric == NULL)
+        return;
+    for (const char *name; (name = orca_service_next_own_metric(service)) != NULL;)
+        world->kind->want_metric(world->engine, spec, name);
+}
+
 void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
                            const OrcaNotice *notice)
 {
@@ -46,8 +58,10 @@ void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
     OrcaRequests requests = {0};
 
     if (world->error != NULL ||
-        !orchestrator_step(orchestrator, world->now_ns, notice, &requests, &world->error) ||
-        requests.count == 0)
+        !orchestrator_step(orchestrator, world->now_ns, notice, &requests, &world->error))
+        return;
+    pass_on_wanted_metrics(world, site, number);
+    if (requests.count == 0)
         return;
 
     /* The site gets its requests as one batch, so that rescales can share a pause. */

@@ -5,6 +5,7 @@
 
 enum {
     MOST_POINTS = 100000,
+    MOST_NOTED_METRICS = 256,
 };
 
 /* One epoch of one metric. */
@@ -239,6 +240,20 @@ static MetricKey parse_key(const char *metric)
     return (MetricKey){metric, -1, -1};
 }
 
+void service_note_own_metric(OrcaService *service, const char *name)
+{
+    if (service->own_metrics->len < MOST_NOTED_METRICS &&
+        !g_ptr_array_find_with_equal_func(service->own_metrics, name, g_str_equal, NULL))
+        g_ptr_array_add(service->own_metrics, g_strdup(name));
+}
+
+const char *orca_service_next_own_metric(OrcaService *service)
+{
+    if (service->own_metrics_told == service->own_metrics->len)
+        return NULL;
+    return g_ptr_array_index(service->own_metrics, service->own_metrics_told++);
+}
+
 double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metric,
                        OrcaStatistic statistic, int64_t window_ns)
 {
@@ -251,6 +266,8 @@ double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metr
         return NAN;
 
     MetricKey key = parse_key(metric);
+    if (key.builtin < 0)
+        service_note_own_metric(service, metric);
     if (window_ns <= 0) {
         Total total = service_total(entity, replica, &key);
         Point point = {total.at_ns, total.span_ns, total.value, total.rate_per_s};

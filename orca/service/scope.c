@@ -116,7 +116,13 @@ void service_subscribe(Orca *orca, const OrcaScope *given, size_t size)
     }
     service_expect_polls(service);
     service_unsubscribe(orca, padded.key);
-    g_ptr_array_add(service->scopes, scope_new(&padded));
+
+    Scope *scope = scope_new(&padded);
+    for (char **name = scope->filters[FILTER_METRIC]; name != NULL && *name != NULL; name++) {
+        if (!g_strv_contains(orca_builtin_names, *name))
+            service_note_own_metric(service, *name);
+    }
+    g_ptr_array_add(service->scopes, scope);
     scopes_changed(service);
 }
 

@@ -24,6 +24,7 @@ static void init_tables(OrcaService *service)
     service->timers = g_sequence_new(g_free);
     service->timers_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     service->windows = g_ptr_array_new();
+    service->own_metrics = g_ptr_array_new_with_free_func(g_free);
     service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
     service->words = g_string_new("");
     service->notes = g_array_new(FALSE, FALSE, sizeof(Note));
@@ -73,6 +74,7 @@ void orca_service_free(OrcaService *service)
                            service->scopes,
                            service->keys,
                            service->windows,
+                           service->own_metrics,
                            service->step_memory,
                            service->call_memory};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)

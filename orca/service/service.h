@@ -47,3 +47,7 @@ gboolean orca_policy_check(const OrcaPolicy *policy, const OrcaParams *params, G
 
 /* As in the results: "pe_failure". */
 const char *orca_event_name(OrcaEventKind kind);
+
+/* The next metric, not built in, that the policy has subscribed to or read by name. Each is given
+ * once; NULL when there is no new one. */
+const char *orca_service_next_own_metric(OrcaService *service);

@@ -160,6 +160,8 @@ struct OrcaService {
     gboolean reads_metrics;
     uint64_t epoch;
     GPtrArray *windows;
+    GPtrArray *own_metrics; /* names of operators' own metrics that the policy has asked for */
+    guint own_metrics_told;
 
     GArray *actions; /* by number, less one */
     gboolean restarts_failures;
@@ -242,6 +244,7 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice);
 Total service_total(const Entity *entity, uint32_t replica, const MetricKey *key);
 double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metric,
                        OrcaStatistic statistic, int64_t window_ns);
+void service_note_own_metric(OrcaService *service, const char *name);
 void service_extend_windows(OrcaService *service);
 void service_forget_windows(OrcaService *service, Entity *entity);
 

@@ -1,4 +1,5 @@
 /* The flow engine as the simulated world sees it: commands in, time on, samples and books out. */
+#include "orca/model/catalog.h"
 #include "sim/flow/state.h"
 
 /* So many regions are woken between two chances to hear Ctrl-C. */
@@ -362,6 +363,25 @@ static const GError *refusal(SimEngine *base)
     return own(base)->refusal;
 }
 
+static void want_metric(SimEngine *base, const OrcaOrchestratorSpec *asker, const char *name)
+{
+    FlowEngine *engine = own(base);
+    const OrcaCatalog *catalog = engine->plan->setup->catalog;
+
+    for (const char *const *kind = orca_catalog_names(catalog, ORCA_SHELF_KINDS); *kind; kind++) {
+        if (flow_kind_models_metric(orca_catalog_kind(catalog, *kind), name))
+            return;
+    }
+    if (engine->refusal != NULL)
+        return;
+    spyhop_bad_input(&engine->refusal,
+                     "policy '%s' asks for the metric '%s', of which the flow engine has no model; "
+                     "use --engine tuple, or give its operator a flow model",
+                     asker->policy, name);
+    if (asker->node != NULL)
+        g_prefix_error(&engine->refusal, "%s:%ld: ", asker->node->file, asker->node->line);
+}
+
 const SimEngineKind sim_flow_engine = {
     .name = "flow",
     .create = create,
@@ -373,4 +393,5 @@ const SimEngineKind sim_flow_engine = {
     .sample = sample,
     .finish = finish,
     .refusal = refusal,
+    .want_metric = want_metric,
 };
