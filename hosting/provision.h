@@ -1,0 +1,20 @@
+/* Times how long a run had too few, or too many, replicas for its load.
+ *
+ * It needs only a site's commands, the traces and the stated costs, so every world gives the same
+ * answer for the same rescales. docs/model.md has the definition. */
+#pragma once
+
+#include "hosting/plan.h"
+#include "orca/site/site.h"
+
+typedef struct Provision Provision;
+
+/* Borrows `plan`. */
+Provision *provision_new(const RunPlan *plan);
+void provision_free(Provision *provision);
+
+/* Give it every command, in order of time. It heeds ADD_JOB, REMOVE_JOB and ROUTE. */
+void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *command);
+
+/* Records overprovisioned_s and underprovisioned_s, unless no operator stated a cost. */
+void provision_record(Provision *provision, int64_t now_ns);
