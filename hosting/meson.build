@@ -39,7 +39,7 @@ hosting_sources += files('errand.c', 'faults.c')
 hosting_deps += [draws_dep, json_dep, site_dep]
 
 # Sources' logs and operators' costs.
-hosting_sources += files('costs.c', 'source_log.c')
+hosting_sources += files('costs.c', 'provision.c', 'source_log.c')
 hosting_deps += [pe_dep, traces_dep]
 
 hosting_lib = static_library(

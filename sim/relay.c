@@ -10,6 +10,7 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     orca_site_step(site->core, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++) {
         const OrcaCommand *command = &commands.items[i];
+        provision_hear(world->provision, world->now_ns, command);
         if (command->kind == ORCA_COMMAND_NOTIFY)
             sim_step_orchestrator(world, site, command->orchestrator, command->notice);
         else

@@ -57,6 +57,7 @@ static gboolean open_world(SimWorld *world)
         if (!open_site(world, number))
             return FALSE;
     }
+    world->provision = provision_new(world->plan);
     world->faults = fault_schedule_new(world->plan, world->cores);
     world->engine = world->kind->create(world->plan, sim_hear_engine, world, &world->error);
     return world->engine != NULL;
@@ -68,6 +69,7 @@ static void close_world(SimWorld *world)
         sim_tasks_run_next(world);
     g_sequence_free(world->calendar);
     g_queue_clear_full(&world->at_once, sim_task_free);
+    g_clear_pointer(&world->provision, provision_free);
     g_clear_pointer(&world->faults, fault_schedule_free);
     if (world->engine != NULL)
         world->kind->free(world->engine);
@@ -227,6 +229,7 @@ static void summarize(SimWorld *world)
 
     world->kind->finish(world->engine, figures.parcel_tuples,
                         world->error == NULL ? &world->error : NULL);
+    provision_record(world->provision, world->now_ns);
     orca_site_figures_record(&figures, world->now_ns, world->plan->recorder);
 }
 

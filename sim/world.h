@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "hosting/faults.h"
 #include "hosting/orchestrator.h"
+#include "hosting/provision.h"
 #include "sim/engine.h"
 
 typedef struct SimWorld SimWorld;
@@ -42,6 +43,7 @@ struct SimWorld {
     SimSite *sites;
     OrcaSite **cores;
     FaultSchedule *faults;
+    Provision *provision;
 
     int64_t now_ns;
     GQueue at_once;
