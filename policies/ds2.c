@@ -9,13 +9,13 @@ enum {
 static const OrcaParam params[] = {
     {"target", ORCA_PARAM_NUMBER, "1", "the share of its time that a replica should be busy", 0.01,
      1, NULL},
-    {"warm-up", ORCA_PARAM_INTEGER, "0", "whole epochs to ignore after a start or a rescale", 0,
+    {"warm_up_time", ORCA_PARAM_INTEGER, "0", "whole epochs to ignore after a start or a rescale", 0,
      1e6, NULL},
-    {"activation", ORCA_PARAM_INTEGER, "1", "epochs of advice to gather before acting", 1,
+    {"activation_time", ORCA_PARAM_INTEGER, "1", "epochs of advice to gather before acting", 1,
      MOST_ACTIVATION, NULL},
     {"combine", ORCA_PARAM_CHOICE, "max", "which of the gathered advice to follow", 0, 0,
      "max,median"},
-    {"min-change", ORCA_PARAM_INTEGER, "1", "the fewest replicas worth a rescale", 1, 1e6, NULL},
+    {"min_change", ORCA_PARAM_INTEGER, "1", "the fewest replicas worth a rescale", 1, 1e6, NULL},
     {0},
 };
 
@@ -37,10 +37,10 @@ static void start(Orca *orca)
 {
     *(Settings *)orca->state = (Settings){
         .target = orca_param(orca, "target")->number,
-        .warm_up = (uint32_t)orca_param(orca, "warm-up")->number,
-        .activation = (uint32_t)orca_param(orca, "activation")->number,
+        .warm_up = (uint32_t)orca_param(orca, "warm_up_time")->number,
+        .activation = (uint32_t)orca_param(orca, "activation_time")->number,
         .median = orca_param(orca, "combine")->number == 1,
-        .min_change = orca_param(orca, "min-change")->number,
+        .min_change = orca_param(orca, "min_change")->number,
     };
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
