@@ -9,8 +9,8 @@ enum {
 static const OrcaParam params[] = {
     {"target", ORCA_PARAM_NUMBER, "1", "the share of its time that a replica should be busy", 0.01,
      1, NULL},
-    {"warm_up_time", ORCA_PARAM_INTEGER, "0", "whole epochs to ignore after a start or a rescale", 0,
-     1e6, NULL},
+    {"warm_up_time", ORCA_PARAM_INTEGER, "0", "whole epochs to ignore after a start or a rescale",
+     0, 1e6, NULL},
     {"activation_time", ORCA_PARAM_INTEGER, "1", "epochs of advice to gather before acting", 1,
      MOST_ACTIVATION, NULL},
     {"combine", ORCA_PARAM_CHOICE, "max", "which of the gathered advice to follow", 0, 0,

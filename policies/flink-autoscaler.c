@@ -103,7 +103,8 @@ static double number_or(Orca *orca, const char *name, double fallback)
 static void read_settings(Orca *orca)
 {
     Settings *settings = orca->state;
-    double target = number_or(orca, "utilization.target", number_or(orca, "target.utilization", 0.7));
+    double target =
+        number_or(orca, "utilization.target", number_or(orca, "target.utilization", 0.7));
     double boundary = number(orca, "target.utilization.boundary");
     bool detects = number(orca, "scaling.effectiveness.detection.enabled") != 0;
 
@@ -152,7 +153,8 @@ static double or_zero(double value)
 }
 
 /* A mark holds the sums from before its epoch, so the window has the epochs from its first on. */
-static void collect(const Settings *settings, Vertex *vertex, const OrcaStage *stage, int64_t now_ns)
+static void collect(const Settings *settings, Vertex *vertex, const OrcaStage *stage,
+                    int64_t now_ns)
 {
     int64_t step_ns = settings->window_ns / (MARKS - 2) + 1;
     const Sums *newest = &vertex->marks[(vertex->first_mark + vertex->mark_count - 1) % MARKS];
@@ -214,7 +216,8 @@ static double capacity_for(const Settings *settings, const Vertex *vertex, doubl
                  vertex->demand_per_s / fmin(1, utilization));
 }
 
-static uint32_t align(const Settings *settings, const OrcaStage *stage, uint32_t wanted, double most)
+static uint32_t align(const Settings *settings, const OrcaStage *stage, uint32_t wanted,
+                      double most)
 {
     uint32_t slots = stage->partitions > 0 ? stage->partitions : stage->key_groups;
     double last = fmin(fmin(slots, stage->max_parallelism), most);
@@ -231,7 +234,8 @@ static uint32_t align(const Settings *settings, const OrcaStage *stage, uint32_t
 
 static uint32_t advise(const Settings *settings, const Vertex *vertex, const OrcaStage *stage)
 {
-    double factor = capacity_for(settings, vertex, settings->target, true) / vertex->true_rate_per_s;
+    double factor =
+        capacity_for(settings, vertex, settings->target, true) / vertex->true_rate_per_s;
     double fewest = fmin(stage->parallelism, settings->fewest);
     double most = fmax(stage->parallelism, settings->most);
 
@@ -258,7 +262,8 @@ static void explain(Orca *orca, const Vertex *vertex, const char *words)
     orca_note(orca, "target_data_rate_per_s", vertex->demand_per_s);
     orca_note(orca, "catch_up_rate_per_s", vertex->catch_up_per_s);
     orca_note(orca, "true_processing_rate_per_s", vertex->true_rate_per_s);
-    orca_note(orca, "target_capacity_per_s", capacity_for(settings, vertex, settings->target, true));
+    orca_note(orca, "target_capacity_per_s",
+              capacity_for(settings, vertex, settings->target, true));
     orca_note(orca, "advice", vertex->wanted);
 }
 

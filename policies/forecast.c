@@ -165,7 +165,8 @@ static bool judge(Orca *orca, const OrcaStage *stage, Model *model)
 
     double before = model->capacity_before_per_s;
     double expected = before * stage->parallelism / model->grown_from;
-    model->trial_capacity_per_s = fmax(model->trial_capacity_per_s, stage->in_per_s / stage->busiest);
+    model->trial_capacity_per_s =
+        fmax(model->trial_capacity_per_s, stage->in_per_s / stage->busiest);
     if (model->trial_capacity_per_s - before >= HELPFUL_SHARE * (expected - before)) {
         model->grown_from = 0;
         return false;
@@ -208,7 +209,8 @@ static void shrink(Orca *orca, const OrcaStage *stage, Model *model, double repl
         return;
 
     int64_t lasts = slots;
-    while (lasts < LOOK_HORIZONS * slots && lasts < SLOTS && replicas * growth(model, lasts) <= wanted)
+    while (lasts < LOOK_HORIZONS * slots && lasts < SLOTS &&
+           replicas * growth(model, lasts) <= wanted)
         lasts++;
 
     double gain = (stage->parallelism - wanted) * (double)(lasts * settings->slot_ns) / 1e9;
@@ -236,7 +238,8 @@ static void steer(Orca *orca, const OrcaStage *stage, double lag_s)
     if (judge(orca, stage, model))
         return;
 
-    double per_tuple = model->taken > 0 ? model->busy_replicas / model->taken / settings->target : 0;
+    double per_tuple =
+        model->taken > 0 ? model->busy_replicas / model->taken / settings->target : 0;
     double headroom = 1 + settings->margin * sqrt(model->variance);
     double expected = model->level_per_s * headroom * per_tuple;
     double urgent = stage->demand_per_s * (1 + lag_s / settings->catch_up_s) * per_tuple;

@@ -125,10 +125,12 @@ static inline void hpa_decide(Orca *orca, const Hpa *hpa, const OrcaStage *stage
     bool tolerated = fabs(1 - ratio) <= hpa->tolerance + 1e-9;
     double advice = tolerated ? replicas : ceil(replicas * ratio - 1e-6);
     double stable = hpa_stabilize(hpa, history, orca_now(orca), replicas, advice);
-    uint32_t wanted = orca_bounded(stage, hpa_limit(hpa, history, orca_now(orca), replicas, stable));
+    uint32_t wanted =
+        orca_bounded(stage, hpa_limit(hpa, history, orca_now(orca), replicas, stable));
 
     if (wanted != stage->parallelism)
-        orca_because(orca, "%s is %.4g per replica against a target of %.4g", metric, value, target);
+        orca_because(orca, "%s is %.4g per replica against a target of %.4g", metric, value,
+                     target);
     else if (advice == replicas)
         orca_because(orca, tolerated ? "within the tolerance" : "the advice is its present size");
     else

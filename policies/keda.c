@@ -56,7 +56,8 @@ static double reported_lag(const Settings *settings, const OrcaSurvey *job)
 
     for (uint32_t i = 0; i < job->count; i++)
         partitions += job->stages[i]->partitions;
-    if (settings->capped && partitions > 0 && floor(job->backlog / settings->threshold) > partitions)
+    if (settings->capped && partitions > 0 &&
+        floor(job->backlog / settings->threshold) > partitions)
         return partitions * settings->threshold;
     return job->backlog;
 }

@@ -1,8 +1,14 @@
 # Each is built as a user would build it: from one file, against the public header alone.
 policy_names = [
   'composition',
+  'dhalion',
   'ds2',
   'failover',
+  'flink-autoscaler',
+  'forecast',
+  'hpa',
+  'keda',
+  'schedule',
   'sentiment',
   'shed',
   'static',

@@ -14,7 +14,8 @@ typedef struct {
     bool flag; /* the caller's own */
 } RecentValue;
 
-/* Only values that no later one matches are kept, so they fall from first to last. Zero is empty. */
+/* Only values that no later one matches are kept, so they fall from first to last. Zero is empty.
+ */
 typedef struct {
     uint32_t count;
     RecentValue values[RECENT_CAPACITY];

@@ -65,8 +65,9 @@ static void read_plan(Orca *orca)
         if (plan->count == MOST_STEPS || !read_step(&text, &step) ||
             (plan->count > 0 && step.at_ns <= plan->steps[plan->count - 1].at_ns) ||
             (cycle_ns > 0 && step.at_ns >= cycle_ns)) {
-            orca_give_up(orca, "cannot follow the plan from '%.40s'; give up to %d rising times "
-                               "within the cycle, as in 0s=2,7h=8,22h30m=2",
+            orca_give_up(orca,
+                         "cannot follow the plan from '%.40s'; give up to %d rising times "
+                         "within the cycle, as in 0s=2,7h=8,22h30m=2",
                          from, MOST_STEPS);
             return;
         }
