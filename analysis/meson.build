@@ -3,13 +3,16 @@ analysis_resources = gnome.compile_resources(
   'analysis.gresource.xml',
   c_name: 'analysis',
 )
-analysis_deps = [model_dep, codec_dep, draws_dep, gio_dep, sqlite_dep]
+analysis_deps = [model_dep, codec_dep, draws_dep, gio_dep, json_dep, sqlite_dep]
 
 analysis_lib = static_library(
   'analysis',
   analysis_resources,
   'activity.c',
   'batch.c',
+  'comparison.c',
+  'curve.c',
+  'decision.c',
   'figures.c',
   'inquiry.c',
   'journal.c',

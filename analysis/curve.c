@@ -1,0 +1,144 @@
+/* Puts several runs' metrics on one grid and measures their distance. */
+#include "analysis/curve.h"
+
+/* A metric in every run: the judged run's bins, then those of each reference run. */
+typedef struct {
+    char *subject;
+    char *name;
+    double bins[];
+} Sheet;
+
+static int compare_sheets(gconstpointer first, gconstpointer second, G_GNUC_UNUSED gpointer data)
+{
+    const Sheet *a = first;
+    const Sheet *b = second;
+    int order = g_strcmp0(a->subject, b->subject);
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+static void sheet_free(gpointer data)
+{
+    Sheet *sheet = data;
+    g_free(sheet->subject);
+    g_free(sheet->name);
+    g_free(sheet);
+}
+
+static Sheet *find_sheet(GTree *sheets, const char *subject, char *name, size_t bin_count)
+{
+    Sheet *sheet = g_tree_lookup(sheets, &(Sheet){(char *)subject, name});
+    if (sheet != NULL)
+        return sheet;
+
+    sheet = g_malloc(sizeof(Sheet) + bin_count * sizeof(double));
+    sheet->subject = g_strdup(subject);
+    sheet->name = g_strdup(name);
+    for (size_t i = 0; i < bin_count; i++)
+        sheet->bins[i] = NAN;
+    g_tree_insert(sheets, sheet, sheet);
+    return sheet;
+}
+
+static void load(Store *store, int64_t run_id, const Grid *grid, GTree *sheets, size_t position,
+                 size_t run_count)
+{
+    g_autoptr(Query) row =
+        store_query(store, "curves",
+                    CELLS(cell_int(run_id), cell_real(grid->start_s), cell_real(grid->width_s),
+                          cell_real(grid->start_s + grid->width_s * grid->count)));
+    while (query_next(row)) {
+        g_autofree char *name = g_strconcat(query_text(row, 1), query_int(row, 2) ? "/s" : "", NULL);
+        Sheet *sheet = find_sheet(sheets, query_text(row, 0), name, run_count * grid->count);
+        size_t bin = (size_t)query_int(row, 3);
+        if (bin < grid->count)
+            sheet->bins[position * grid->count + bin] = query_real(row, 4);
+    }
+}
+
+/* NaN if there is nothing but zeros to compare. */
+static double distance(const double *values, const double *reference, uint32_t count,
+                       uint32_t *worst)
+{
+    double differences = 0;
+    double total = 0;
+    double largest = -1;
+
+    for (uint32_t i = 0; i < count; i++) {
+        double difference = fabs(values[i] - reference[i]);
+        if (isnan(difference))
+            continue;
+        differences += difference;
+        total += fabs(reference[i]);
+        if (difference > largest) {
+            largest = difference;
+            *worst = i;
+        }
+    }
+    if (total == 0)
+        return differences > 0 ? INFINITY : NAN;
+    return differences / total;
+}
+
+static double *mean_of(const double *runs, uint32_t run_count, uint32_t count)
+{
+    double *mean = g_new(double, count);
+    for (uint32_t bin = 0; bin < count; bin++) {
+        double sum = 0;
+        uint32_t present = 0;
+        for (size_t run = 0; run < run_count; run++) {
+            if (!isnan(runs[run * count + bin])) {
+                sum += runs[run * count + bin];
+                present++;
+            }
+        }
+        mean[bin] = present > 0 ? sum / present : NAN;
+    }
+    return mean;
+}
+
+static Curve *curve_new(const Sheet *sheet, uint32_t reference_count, uint32_t count)
+{
+    const double *references = sheet->bins + count;
+    Curve *curve = g_new0(Curve, 1);
+
+    curve->subject = g_strdup(sheet->subject != NULL ? sheet->subject : "");
+    curve->name = g_strdup(sheet->name);
+    curve->value = g_memdup2(sheet->bins, count * sizeof(double));
+    curve->reference = mean_of(references, reference_count, count);
+    curve->error = distance(curve->value, curve->reference, count, &curve->worst);
+    curve->noise = reference_count > 1 ? 0 : NAN;
+    for (size_t run = 0; run < reference_count; run++) {
+        uint32_t worst = 0;
+        curve->noise +=
+            distance(references + run * count, curve->reference, count, &worst) / reference_count;
+    }
+    return curve;
+}
+
+static void curve_free(gpointer data)
+{
+    Curve *curve = data;
+    g_free(curve->subject);
+    g_free(curve->name);
+    g_free(curve->value);
+    g_free(curve->reference);
+    g_free(curve);
+}
+
+GPtrArray *curves_compare(Store *store, int64_t run_id, const int64_t *reference_ids,
+                          uint32_t reference_count, const Grid *grid)
+{
+    g_autoptr(GTree) sheets = g_tree_new_full(compare_sheets, NULL, NULL, sheet_free);
+    for (uint32_t i = 0; i <= reference_count; i++)
+        load(store, i == 0 ? run_id : reference_ids[i - 1], grid, sheets, i, reference_count + 1);
+
+    GPtrArray *curves = g_ptr_array_new_with_free_func(curve_free);
+    for (GTreeNode *node = g_tree_node_first(sheets); node != NULL; node = g_tree_node_next(node)) {
+        Curve *curve = curve_new(g_tree_node_value(node), reference_count, grid->count);
+        if (isnan(curve->error))
+            curve_free(curve);
+        else
+            g_ptr_array_add(curves, curve);
+    }
+    return curves;
+}
