@@ -30,7 +30,8 @@ static FigureError measure_figure(const Comparison *comparison, const char *name
     size_t count = 0;
     for (guint i = 0; i < comparison->references->len; i++) {
         values[count] = run_figure(comparison->references->pdata[i], name);
-        count += !isnan(values[count]);
+        if (!isnan(values[count]))
+            count++;
     }
 
     FigureError figure = {name, run_figure(comparison->run, name), NAN, NAN, NAN, NAN, NAN, FALSE};

@@ -9,7 +9,7 @@ typedef struct {
     const char *name;
     double value;     /* NaN if the run lacks it */
     double reference; /* the mean; NaN if they all lack it */
-    double error;     /* relative and signed; infinite from a reference of 0; NaN if one is missing */
+    double error; /* relative and signed; infinite from a reference of 0; NaN if one is missing */
 
     /* Of the reference runs; NaN unless at least two have the figure. */
     double min;

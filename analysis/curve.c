@@ -47,7 +47,8 @@ static void load(Store *store, int64_t run_id, const Grid *grid, GTree *sheets, 
                     CELLS(cell_int(run_id), cell_real(grid->start_s), cell_real(grid->width_s),
                           cell_real(grid->start_s + grid->width_s * grid->count)));
     while (query_next(row)) {
-        g_autofree char *name = g_strconcat(query_text(row, 1), query_int(row, 2) ? "/s" : "", NULL);
+        g_autofree char *name =
+            g_strconcat(query_text(row, 1), query_int(row, 2) ? "/s" : "", NULL);
         Sheet *sheet = find_sheet(sheets, query_text(row, 0), name, run_count * grid->count);
         size_t bin = (size_t)query_int(row, 3);
         if (bin < grid->count)

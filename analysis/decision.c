@@ -21,14 +21,16 @@ static char *format_value(JsonNode *node, int digits)
 }
 
 /* Appends "a=1 b=2". `object` and `left_out` may be NULL. */
-static char *with_members(GString *text, JsonObject *object, const char *const *left_out, int digits)
+static char *with_members(GString *text, JsonObject *object, const char *const *left_out,
+                          int digits)
 {
     g_autoptr(GList) names = object != NULL ? json_object_get_members(object) : NULL;
     for (const GList *name = names; name != NULL; name = name->next) {
         if (left_out != NULL && g_strv_contains(left_out, name->data))
             continue;
         g_autofree char *value = format_value(json_object_get_member(object, name->data), digits);
-        g_string_append_printf(text, "%s%s=%s", text->len > 0 ? " " : "", (char *)name->data, value);
+        g_string_append_printf(text, "%s%s=%s", text->len > 0 ? " " : "", (char *)name->data,
+                               value);
     }
     return g_string_free(text, FALSE);
 }
@@ -87,8 +89,9 @@ GPtrArray *decisions_load(Store *store, int64_t run_id)
     g_autoptr(Query) row = store_query(store, "decisions", CELLS(cell_int(run_id)));
 
     while (query_next(row)) {
-        g_autofree char *cause = decision_describe_event(
-            query_text(row, 5), query_text(row, 6), (uint64_t)query_int(row, 7), query_text(row, 8));
+        g_autofree char *cause =
+            decision_describe_event(query_text(row, 5), query_text(row, 6),
+                                    (uint64_t)query_int(row, 7), query_text(row, 8));
         g_ptr_array_add(decisions,
                         decision_new(query_real(row, 0), query_text(row, 1), query_text(row, 2),
                                      query_text(row, 3), query_text(row, 4), cause));

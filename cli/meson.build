@@ -11,6 +11,7 @@ cli_sources = files(
 # Running for real
 
 # Looking at results
+cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
 
 cli_deps = [base_dep, json_dep]
 foreach part : ['traces', 'model', 'hosting', 'scenario', 'pe', 'site', 'analysis', 'sim', 'runtime']

@@ -73,16 +73,16 @@ static void print_ideal(Store *store, const Run *run)
         puts(".");
 }
 
-static void print_warnings(Store *store, const Run *run)
+void summary_print_warnings(Store *store, const Run *run, const char *prefix)
 {
     g_autoptr(Query) warnings = store_query(store, "warnings", CELLS(cell_int(run->id)));
     guint count = 0;
 
     for (; query_next(warnings); count++) {
         if (count < MOST_WARNINGS && command_wants_json())
-            fprintf(stderr, "Warning: %s\n", query_text(warnings, 0));
+            fprintf(stderr, "%s: %s\n", prefix, query_text(warnings, 0));
         else if (count < MOST_WARNINGS)
-            style_print(STYLE_WARNING, "Warning: %s\n", query_text(warnings, 0));
+            style_print(STYLE_WARNING, "%s: %s\n", prefix, query_text(warnings, 0));
     }
     if (count > MOST_WARNINGS && !command_wants_json())
         printf("The `warnings` view has %u more.\n", count - MOST_WARNINGS);
@@ -185,7 +185,7 @@ Status summary_print(Store *store, int64_t run_id, GError **error)
         if (run->folder != NULL)
             printf("Its files are in %s.\n", run->folder);
     }
-    print_warnings(store, run);
+    summary_print_warnings(store, run, "Warning");
     Status status = print_expectations(store, run);
     return store_check(store, error) ? status : STATUS_BROKE;
 }

@@ -9,3 +9,6 @@ Status summary_print(Store *store, int64_t run_id, GError **error);
 
 /* Adds the members "run_id", "scenario", "world", ..., "digest" and "summary" to an open object. */
 void summary_add_json(JsonBuilder *builder, const Run *run);
+
+/* Each on a line that begins with `prefix`; on standard error beside JSON. */
+void summary_print_warnings(Store *store, const Run *run, const char *prefix);
