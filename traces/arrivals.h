@@ -51,6 +51,7 @@ typedef struct {
     uint64_t step_first_serial;
     uint64_t step_end_serial;
     double step_left; /* the share of the step after `due_ns` */
+    uint64_t row;
 } Arrivals;
 
 /* Puts the cursor on the first tuple of `partition`, counted from 0. */

@@ -1,8 +1,42 @@
+csv_dep = cc.find_library('csv', has_headers: 'csv.h')
+
+traces_resources = gnome.compile_resources(
+  'traces_resources',
+  'traces.gresource.xml',
+  c_name: 'traces',
+)
+
+traces_private_deps = [draws_dep, gio_dep, json_dep, sqlite_dep, csv_dep]
+traces_sources = files(
+  'arrivals.c',
+  'cells.c',
+  'condition.c',
+  'delimited.c',
+  'dialect.c',
+  'events.c',
+  'exports.c',
+  'input.c',
+  'json.c',
+  'layout.c',
+  'moment.c',
+  'number.c',
+  'profile.c',
+  'reading.c',
+  'repair.c',
+  'run.c',
+  'series.c',
+  'shapes.c',
+  'spool.c',
+  'table.c',
+  'trace.c',
+  'transform.c',
+  'weblog.c',
+)
 traces_lib = static_library(
   'traces',
-  'arrivals.c',
-  'trace.c',
+  traces_sources,
+  traces_resources,
   c_args: source_args,
-  dependencies: draws_dep,
+  dependencies: traces_private_deps,
 )
-traces_dep = declare_dependency(link_with: traces_lib, dependencies: draws_dep)
+traces_dep = declare_dependency(link_with: traces_lib, dependencies: [draws_dep])

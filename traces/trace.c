@@ -1,241 +1,309 @@
-/* Reads a CSV file of times and counts or rates into steps of constant rate. */
-#include "traces/trace.h"
+/* Opens a trace by running it through its stages, and answers questions about the result. */
+#include "traces/load.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/quantity.h"
-#include "base/suggest.h"
-#include "traces/failures.h"
+#define IRREGULAR_SAMPLE_ROWS 500
 
-struct Trace {
-    TraceKind kind;
-    GArray *steps;
-    const char *files[2];
-    char *hash;
-};
+#define FILE_OPTIONS                                                                               \
+    "file", "values", "format", "column", "series", "sum", "where", "time", "time-unit",           \
+        "timezone", "dates", "separator", "decimal", "per", "gaps", "key", "size", "cost",         \
+        "cost-unit", "run", "from", "to"
+#define SHAPE_OPTIONS "shape", "base", "length", "at", "for", "period"
 
-typedef struct {
-    int64_t time_ns;
-    double value;
-} Row;
-
-static const char *const no_names[] = {NULL};
+static const char *const value_words[] = {"count", "rate", "counter", "events", NULL};
 
 const char *const *trace_option_names(void)
 {
-    static const char *const names[] = {"file", "values", "scale", NULL};
+    static const char *const names[] = {
+        FILE_OPTIONS, SHAPE_OPTIONS, "step",  "scale", "peak", "compress",
+        "loop",       "smooth",      "noise", "seed",  NULL,
+    };
 
     return names;
 }
 
-static const char *option(const char *const *options, const char *name, const char *fallback)
+/* Samples come at a steady step, alone or several at a time; events come when they will. */
+static gboolean has_irregular_times(Layout *layout)
 {
-    for (; *options != NULL; options += 2) {
-        if (g_str_equal(*options, name))
-            return options[1];
+    int64_t previous_ns = 0;
+    int64_t previous_interval_ns = 0;
+    int64_t time_ns = 0;
+    unsigned intervals = 0;
+    unsigned steady = 0;
+
+    for (unsigned row = 0; row < IRREGULAR_SAMPLE_ROWS && layout_next(layout, &time_ns, NULL);
+         row++) {
+        int64_t interval_ns = ABS(time_ns - previous_ns);
+
+        if (row > 0 && interval_ns > 0) {
+            intervals++;
+            steady += ABS(interval_ns - previous_interval_ns) <= interval_ns / 10;
+            previous_interval_ns = interval_ns;
+        }
+        previous_ns = time_ns;
     }
-    return fallback;
+    layout->rules.has_previous = FALSE;
+    return intervals >= 10 && 3 * steady < intervals;
 }
 
-static gboolean parse_time(const char *text, int64_t *time_ns)
+static gboolean is_stated(const Reading *reading, const char *const *names)
 {
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    g_autofree char *with_seconds = g_strconcat(text, strlen(text) == 16 ? ":00" : "", NULL);
-    double seconds = 0;
+    return !reading_forbid(reading, names, "", NULL);
+}
 
-    if (quantity_parse_number(text, &seconds, NULL)) {
-        *time_ns = llround(seconds * 1e9);
+static gboolean choose_values(Layout *layout, int *values, GError **error)
+{
+    Table *table = layout->table;
+    Reading *reading = table->reading;
+    gboolean has_numbers = FALSE;
+    gboolean has_rates = reading_text(reading, "per") != NULL;
+
+    for (int column = 0; column < (int)table->names->len; column++) {
+        has_numbers |= layout_is_numeric(layout, column);
+        has_rates |= layout_is_numeric(layout, column) && layout->columns[column].has_rate_unit;
+    }
+    if (reading_text(reading, "values") != NULL) {
+        if (!reading_word(reading, "values", value_words, values, error))
+            return FALSE;
+        if (has_rates && *values == VALUES_COUNT &&
+            !is_stated(reading, WORDS("column", "series", "per")))
+            return reading_refuse(reading, "values", error,
+                                  "the cells of '%s' have units of rate; state values=\"rate\"",
+                                  reading->path);
         return TRUE;
     }
 
-    g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(with_seconds, utc);
-    if (date != NULL)
-        *time_ns = g_date_time_to_unix(date) * NS_PER_S;
-    return date != NULL;
+    for (*values = 0; table->implied_values != NULL; (*values)++) {
+        if (strcmp(value_words[*values], table->implied_values) == 0)
+            return TRUE;
+    }
+    *values = has_rates ? VALUES_RATE : VALUES_EVENTS;
+    if (has_rates || is_stated(reading, WORDS("key", "size", "cost")))
+        return TRUE;
+
+    gboolean is_log =
+        !is_stated(reading, WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
+        (!has_numbers || (!table->repeats_are_copies && has_irregular_times(layout)));
+    *values = is_log ? VALUES_EVENTS : VALUES_COUNT;
+    reading_ask(reading,
+                "whether rows are counts, rates per second, a running counter or single events",
+                "values", is_log ? WORDS("events", "count", "rate", "counter") : value_words);
+    return table_rewind(table, error);
 }
 
-static gboolean read_rows(const char *path, const char *text, GArray *rows, GError **error)
+static void record_columns(TraceFacts *facts, const Layout *layout)
 {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    const Table *table = layout->table;
+    const char *clock = layout->clock_column >= 0 ? table_name(table, layout->clock_column) : NULL;
 
-    for (guint i = 0; lines[i] != NULL; i++) {
-        g_auto(GStrv) cells = g_strsplit(g_strstrip(lines[i]), ",", -1);
-        Row row;
-        if (g_strv_length(cells) == 2 && parse_time(cells[0], &row.time_ns) &&
-            quantity_parse_number(cells[1], &row.value, NULL) && row.value >= 0 &&
-            (rows->len == 0 || row.time_ns > g_array_index(rows, Row, rows->len - 1).time_ns))
-            g_array_append_val(rows, row);
-        else if (i > 0 && *lines[i] != '\0')
-            return spyhop_bad_input(error, "%s:%u: not a later time and a load; write 'time,value'",
-                                    path, i + 1);
+    facts->format = table->format;
+    facts->is_calendar = layout->is_calendar;
+    facts->time_column = g_strjoin(",", table_name(table, layout->time_column), clock, NULL);
+    facts->columns = g_new0(char *, table->names->len + 1);
+    for (int column = 0; column < (int)table->names->len; column++)
+        facts->columns[column] = g_strdup(table_name(table, column));
+    facts->first_ns = INT64_MAX;
+    facts->last_ns = INT64_MIN;
+}
+
+static gboolean load_file(Trace *trace, Reading *reading, GError **error)
+{
+    g_autoptr(Table) table = table_open(reading, TABLE_FOR_LOAD, error);
+    g_auto(Layout) layout = {0};
+    int values = VALUES_COUNT;
+
+    if (table == NULL || !layout_detect(&layout, table, -1, 0, error) ||
+        !choose_values(&layout, &values, error))
+        return FALSE;
+    if (table->names->len == 1 && values != VALUES_EVENTS)
+        return spyhop_bad_input(error,
+                                "%s:1: there is only one column; a series needs times and values, "
+                                "and a list of times is values=\"events\"",
+                                reading->path);
+    record_columns(&trace->facts, &layout);
+    trace->facts.values = value_words[values];
+    if (values == VALUES_EVENTS ? !load_events(trace, &layout, error)
+                                : !load_series(trace, &layout, (Values)values, error))
+        return FALSE;
+    layout_note_rows(&layout);
+    return TRUE;
+}
+
+static gboolean load(Trace *trace, Reading *reading, GError **error)
+{
+    if (reading->path != NULL) {
+        trace->files[0] = g_strdup(reading->path);
+        if (!reading_forbid(reading, WORDS(SHAPE_OPTIONS), "a trace from a file", error) ||
+            !load_file(trace, reading, error))
+            return FALSE;
+    } else if (reading_text(reading, "shape") == NULL) {
+        return spyhop_bad_input(error, "%s: the trace has no source; give it a file or a shape",
+                                reading->where);
+    } else if (!reading_forbid(reading, WORDS(FILE_OPTIONS), "a generated shape", error) ||
+               !load_shape(trace, reading, error)) {
+        return FALSE;
     }
-    return rows->len > 1 || spyhop_bad_input(error, "%s:1: under two rows; add rows", path);
+    if (!load_transform(trace, reading, error))
+        return FALSE;
+
+    trace->notes = reading_copy_notes(reading);
+    trace->choices = g_ptr_array_ref(reading->choices);
+    if (reading->inspects)
+        return TRUE;
+    if (!reading_settled(reading, error))
+        return FALSE;
+
+    if (reading->path != NULL)
+        trace->hash = input_hash(reading->path, error);
+    else
+        trace->hash =
+            g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)trace->steps->data,
+                                        trace->steps->len * sizeof(TraceStep));
+    return trace->hash != NULL;
+}
+
+static Trace *open_trace(const char *const *options, const char *folder, const char *where,
+                         gboolean inspects, GError **error)
+{
+    g_autoptr(Trace) trace = g_new0(Trace, 1);
+    g_auto(Reading) reading = {0};
+
+    /* The stages tell the end of a file from a failure by this, so it cannot be NULL. */
+    GError *fault = NULL;
+
+    trace->steps = g_array_new(FALSE, FALSE, sizeof(TraceStep));
+    trace->fields = g_array_new(FALSE, FALSE, sizeof(TraceField));
+    if (reading_init(&reading, options, trace_option_names(), folder, where, &fault)) {
+        reading.inspects = inspects;
+        if (load(trace, &reading, &fault))
+            return g_steal_pointer(&trace);
+    }
+    g_propagate_error(error, fault);
+    return NULL;
 }
 
 Trace *trace_open(const char *const *options, const char *folder, const char *where, GError **error)
 {
-    for (const char *const *name = options; *name != NULL; name += 2) {
-        if (!g_str_equal(*name, "name") && !g_strv_contains(trace_option_names(), *name)) {
-            g_autofree char *fix = suggest_fix(*name, trace_option_names());
-            spyhop_bad_input(error, "%s: a trace has no attribute '%s'; %s", where, *name, fix);
-            return NULL;
-        }
-    }
+    return open_trace(options, folder, where, FALSE, error);
+}
 
-    g_autofree char *path = g_canonicalize_filename(option(options, "file", ""), folder);
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(Row));
-    g_autofree char *text = NULL;
-    double scale = 1;
-    if (!g_file_get_contents(path, &text, NULL, NULL)) {
-        spyhop_bad_input(error, "%s: cannot read %s; check the path", where, path);
-        return NULL;
-    }
-    if (!quantity_parse_number(option(options, "scale", "1"), &scale, error) ||
-        !read_rows(path, text, rows, error))
-        return NULL;
-
-    Trace *trace = g_new0(Trace, 1);
-    TraceStep step = {0};
-    const Row *row = (const Row *)rows->data;
-    trace->kind = g_str_equal(option(options, "values", ""), "rate") ? TRACE_RATES : TRACE_COUNTS;
-    trace->steps = g_array_new(FALSE, FALSE, sizeof(TraceStep));
-    trace->hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    trace->files[0] = g_steal_pointer(&path);
-    for (guint i = 0; i < rows->len; i++) {
-        guint next = MIN(i + 1, rows->len - 1);
-        int64_t length_ns = row[next].time_ns - row[next - 1].time_ns;
-        step.tuples_before += step.tuples;
-        step.start_ns = step.end_ns;
-        step.end_ns += length_ns;
-        step.tuples =
-            row[i].value * scale * (trace->kind == TRACE_RATES ? ns_to_seconds(length_ns) : 1);
-        g_array_append_val(trace->steps, step);
-    }
-    return trace;
+Trace *trace_inspect(const char *const *options, const char *where, GError **error)
+{
+    return open_trace(options, NULL, where, TRUE, error);
 }
 
 void trace_free(Trace *trace)
 {
+    if (trace == NULL)
+        return;
     g_array_unref(trace->steps);
-    g_free((char *)trace->files[0]);
+    g_array_unref(trace->fields);
+    if (trace->choices != NULL)
+        g_ptr_array_unref(trace->choices);
+    spool_free(trace->spool);
+    g_strfreev(trace->facts.columns);
+    g_strfreev(trace->facts.series);
+    g_free(trace->facts.time_column);
+    g_strfreev(trace->notes);
+    g_free(trace->files[0]);
     g_free(trace->hash);
     g_free(trace);
 }
 
-static const TraceStep *last_step(const Trace *trace)
+gboolean trace_is_endless(const Trace *trace)
 {
-    return &g_array_index(trace->steps, TraceStep, trace->steps->len - 1);
+    return trace->end_ns == NEVER_NS;
 }
 
-gboolean trace_is_endless(G_GNUC_UNUSED const Trace *trace)
-{
-    return FALSE;
-}
 int64_t trace_length_ns(const Trace *trace)
 {
-    return last_step(trace)->end_ns;
+    return trace_is_endless(trace) ? trace->pass_ns : trace->end_ns;
 }
+
 double trace_total(const Trace *trace)
 {
-    return last_step(trace)->tuples_before + last_step(trace)->tuples;
+    TraceStep last = {0};
+
+    if (trace_length_ns(trace) == trace->pass_ns)
+        return trace->pass_total;
+    trace_step(trace, trace_step_index(trace, trace->end_ns - 1), &last);
+    return last.tuples_before + last.tuples;
 }
-const char *const *trace_notes(G_GNUC_UNUSED const Trace *trace)
+
+double trace_peak_per_s(const Trace *trace)
 {
-    return no_names;
+    return trace->peak_per_s;
 }
+
+const char *const *trace_notes(const Trace *trace)
+{
+    return (const char *const *)trace->notes;
+}
+
 const char *const *trace_files(const Trace *trace)
 {
-    return trace->files;
+    return (const char *const *)trace->files;
 }
+
 const char *trace_hash(const Trace *trace)
 {
     return trace->hash;
 }
+
 TraceKind trace_kind(const Trace *trace)
 {
     return trace->kind;
 }
 
-double trace_peak_per_s(const Trace *trace)
+const TraceFacts *trace_facts(const Trace *trace)
 {
-    double peak = 0;
-    TraceStep step;
+    return &trace->facts;
+}
 
-    for (uint64_t i = 0; trace_step(trace, i, &step); i++)
-        peak = MAX(peak, step.tuples / ns_to_seconds(step.end_ns - step.start_ns));
-    return peak;
+const GPtrArray *trace_choices(const Trace *trace)
+{
+    return trace->choices;
 }
 
 gboolean trace_step(const Trace *trace, uint64_t index, TraceStep *step)
 {
-    if (index < trace->steps->len)
-        *step = g_array_index(trace->steps, TraceStep, index);
-    return index < trace->steps->len;
+    uint64_t pass = index / trace->steps->len;
+
+    if (pass > (uint64_t)(trace->end_ns / trace->pass_ns))
+        return FALSE;
+
+    TraceStep found = g_array_index(trace->steps, TraceStep, index % trace->steps->len);
+    found.start_ns += (int64_t)pass * trace->pass_ns;
+    found.end_ns += (int64_t)pass * trace->pass_ns;
+    found.tuples_before += (double)pass * trace->pass_total;
+    if (found.start_ns >= trace->end_ns)
+        return FALSE;
+    if (found.end_ns > trace->end_ns) {
+        found.tuples *=
+            (double)(trace->end_ns - found.start_ns) / (double)(found.end_ns - found.start_ns);
+        found.end_ns = trace->end_ns;
+    }
+    *step = found;
+    return TRUE;
 }
 
 uint64_t trace_step_index(const Trace *trace, int64_t time_ns)
 {
-    uint64_t low = 0;
+    int64_t clamped_ns = CLAMP(time_ns, 0, trace->end_ns - 1);
+    int64_t within_ns = clamped_ns % trace->pass_ns;
+    unsigned low = 0;
+    unsigned high = trace->steps->len - 1;
 
-    for (uint64_t high = trace->steps->len; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        if (g_array_index(trace->steps, TraceStep, middle).end_ns <= time_ns)
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+
+        if (g_array_index(trace->steps, TraceStep, middle).end_ns <= within_ns)
             low = middle + 1;
         else
             high = middle;
     }
-    return low;
-}
-
-const TraceField *trace_fields(G_GNUC_UNUSED const Trace *trace, uint32_t *count)
-{
-    *count = 0;
-    return NULL;
-}
-
-void trace_row_values(G_GNUC_UNUSED const Trace *trace, G_GNUC_UNUSED const TraceRow *row,
-                      G_GNUC_UNUSED TraceValue *values)
-{
-    g_assert_not_reached();
-}
-
-/* Failure traces are not read yet, so none can be opened. */
-const char *const *failure_trace_option_names(void)
-{
-    return no_names;
-}
-FailureTrace *failure_trace_open(G_GNUC_UNUSED const char *const *options,
-                                 G_GNUC_UNUSED const char *folder, const char *where,
-                                 GError **error)
-{
-    spyhop_bad_input(error, "%s: failure traces cannot be read yet; use <host-down>", where);
-    return NULL;
-}
-void failure_trace_free(G_GNUC_UNUSED FailureTrace *trace)
-{
-    g_assert_not_reached();
-}
-int64_t failure_trace_length_ns(G_GNUC_UNUSED const FailureTrace *trace)
-{
-    g_assert_not_reached();
-}
-const char *const *failure_trace_notes(G_GNUC_UNUSED const FailureTrace *trace)
-{
-    g_assert_not_reached();
-}
-const char *const *failure_trace_files(G_GNUC_UNUSED const FailureTrace *trace)
-{
-    g_assert_not_reached();
-}
-const char *failure_trace_hash(G_GNUC_UNUSED const FailureTrace *trace)
-{
-    g_assert_not_reached();
-}
-GArray *failure_trace_outages(G_GNUC_UNUSED const FailureTrace *trace,
-                              G_GNUC_UNUSED const char *const *hosts, G_GNUC_UNUSED uint64_t seed,
-                              G_GNUC_UNUSED int64_t until_ns)
-{
-    g_assert_not_reached();
+    return (uint64_t)(clamped_ns / trace->pass_ns) * trace->steps->len + low +
+           (time_ns >= trace->end_ns);
 }

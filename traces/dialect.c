@@ -1,0 +1,283 @@
+/* Finds a delimited file's separator, its header and where its data begin. */
+#include "traces/dialect.h"
+
+#include "traces/moment.h"
+#include "traces/number.h"
+
+#include <string.h>
+
+#define SAMPLE_LINES 200
+#define SAMPLE_BYTES ((size_t)1 << 21)
+
+typedef struct {
+    uint64_t number;
+    char *text;
+    char **cells; /* without a leading '#' or empty cells at the end */
+    int count;
+    gboolean is_comment;
+} Line;
+
+static void clear_line(gpointer data)
+{
+    Line *line = data;
+
+    g_free(line->text);
+    g_strfreev(line->cells);
+}
+
+static const char *cell_at(const Line *line, int column)
+{
+    return column < line->count ? line->cells[column] : "";
+}
+
+static gboolean is_datum(const char *cell)
+{
+    return number_is_plausible(cell) || moment_kind(cell) != MOMENT_INVALID;
+}
+
+static gboolean is_dated(const char *cell)
+{
+    MomentKind kind = moment_kind(cell);
+
+    return kind == MOMENT_DATE || kind == MOMENT_CLOCK;
+}
+
+static gboolean read_sample(Table *table, GArray *lines, GError **error)
+{
+    GError *fault = NULL;
+    size_t length = 0;
+    char *text;
+
+    for (size_t bytes = 0; lines->len < SAMPLE_LINES && bytes < SAMPLE_BYTES &&
+                           (text = input_line(table->input, &length, &fault)) != NULL;) {
+        const char *hint = text + (*text == '"');
+        Line line = {.number = input_line_number(table->input)};
+
+        if (lines->len == 0 && g_ascii_strncasecmp(hint, "sep=", 4) == 0) {
+            table->separator = hint[4];
+        } else if (text[strspn(text, " \t")] != '\0' && !g_str_has_prefix(text, "```")) {
+            line.is_comment = text[strspn(text, " ")] == '#';
+            line.text = g_strdup(line.is_comment ? text + strspn(text, " #") : text);
+            g_array_append_val(lines, line);
+            bytes += length;
+        }
+    }
+    if (fault != NULL)
+        g_propagate_error(error, fault);
+    return fault == NULL;
+}
+
+static void split_sample(Table *table, CellSplitter *splitter, GArray *lines, char separator)
+{
+    for (unsigned i = 0; i < lines->len; i++) {
+        Line *line = &g_array_index(lines, Line, i);
+        g_autofree char *copy = g_strdup(line->text);
+        int count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
+                                        TABLE_COLUMN_LIMIT);
+
+        /* A quoted cell may go on in the next line; what comes before it still tells. */
+        if (count == CELLS_OPEN_QUOTE) {
+            g_free(copy);
+            copy = g_strconcat(line->text, "\"", NULL);
+            count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
+                                        TABLE_COLUMN_LIMIT);
+        }
+        while (count > 0 && *table->cells[count - 1] == '\0')
+            count--;
+        line->count = MAX(count, 0);
+        table->cells[line->count] = NULL;
+        g_strfreev(line->cells);
+        line->cells = g_strdupv(table->cells);
+    }
+}
+
+/* A line scores for yielding a date, and less for yielding only a number. */
+static unsigned score_sample(const GArray *lines)
+{
+    unsigned score = 0;
+
+    for (unsigned i = 0; i < lines->len; i++) {
+        const Line *line = &g_array_index(lines, Line, i);
+        unsigned best = 0;
+
+        for (int column = 0; !line->is_comment && column < line->count && best < 2; column++) {
+            if (is_datum(line->cells[column]))
+                best = is_dated(line->cells[column]) ? 2 : 1;
+        }
+        score += best > 0 ? 2 * best + (line->count > 1) : 0;
+    }
+    return score;
+}
+
+static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *lines,
+                                 GError **error)
+{
+    const char *stated = reading_text(table->reading, "separator");
+    unsigned best_score = 0;
+
+    if (stated != NULL && (strcmp(stated, "tab") == 0 || strcmp(stated, "\\t") == 0))
+        stated = "\t";
+    if (stated != NULL && strcmp(stated, "space") == 0)
+        stated = " ";
+    if (stated != NULL && (strlen(stated) != 1 || *stated == '"'))
+        return reading_refuse(table->reading, "separator", error,
+                              "cannot split at '%s'; give one character, tab or space", stated);
+    if (stated != NULL)
+        table->separator = *stated;
+    if (table->separator != '\0')
+        return TRUE;
+
+    /* Commas and spaces also occur within numbers and dates, so they must do better to win. */
+    table->separator = ',';
+    for (const char *candidate = "\t;|, "; *candidate != '\0'; candidate++) {
+        split_sample(table, splitter, lines, *candidate);
+
+        unsigned score = score_sample(lines);
+        gboolean occurs = FALSE;
+        for (unsigned i = 0; i < lines->len; i++)
+            occurs |= strchr(g_array_index(lines, Line, i).text, *candidate) != NULL;
+        if (*candidate == ' ')
+            score = score * 3 / 4;
+        if (score > best_score && (occurs || *candidate == ',')) {
+            best_score = score;
+            table->separator = *candidate;
+        }
+    }
+    return TRUE;
+}
+
+static unsigned count_where(const GArray *lines, int column, gboolean (*test)(const char *))
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < lines->len; i++) {
+        const Line *line = &g_array_index(lines, Line, i);
+
+        count += !line->is_comment && column < line->count && test(line->cells[column]);
+    }
+    return count;
+}
+
+static void choose_anchor(const GArray *lines, Dialect *dialect)
+{
+    unsigned best_score = 0;
+    int width = 0;
+
+    for (unsigned i = 0; i < lines->len; i++)
+        width = MAX(width, g_array_index(lines, Line, i).count);
+    for (int column = 0; column < width; column++) {
+        unsigned score =
+            count_where(lines, column, is_datum) + count_where(lines, column, is_dated);
+
+        if (score > best_score) {
+            best_score = score;
+            dialect->anchor = column;
+        }
+    }
+    dialect->starts_with_text =
+        2 * count_where(lines, 0, is_datum) < count_where(lines, dialect->anchor, is_datum);
+}
+
+/* A first row with a mistyped time is data too: skipping it as a title would hide the slip. */
+static gboolean is_data(const Line *line, const Dialect *dialect)
+{
+    const char *anchor = cell_at(line, dialect->anchor);
+    double value;
+
+    if (line->is_comment)
+        return FALSE;
+    if (!is_datum(anchor))
+        return g_ascii_isdigit(*anchor) && line->count > 1 &&
+               number_is_plausible(line->cells[dialect->anchor == 0 ? line->count - 1 : 0]);
+    return dialect->starts_with_text || g_ascii_isdigit(*line->cells[0]) ||
+           is_datum(line->cells[0]) || number_parse(line->cells[0], '.', &value) == NUMBER_MISSING;
+}
+
+/* Among titles, export details and units, the header is as wide as the data and names a time. */
+static int score_header(const Line *line, const Dialect *dialect, int width)
+{
+    g_autofree char *anchor = g_ascii_strdown(cell_at(line, dialect->anchor), -1);
+    int filled = 0;
+
+    if (line->count < width || (line->is_comment && width == 1 && strchr(anchor, ' ') != NULL))
+        return 0;
+    for (int column = 0; column < line->count; column++) {
+        if (is_dated(line->cells[column]))
+            return 0;
+        filled += strchr("([", *line->cells[column]) == NULL;
+    }
+    return 2 * filled + (strstr(anchor, "time") != NULL || strstr(anchor, "date") != NULL) +
+           (line->is_comment ? 0 : 2);
+}
+
+static void name_columns(Table *table, const Line *header, int width)
+{
+    for (int column = 0; column < width; column++) {
+        const char *name = header != NULL ? cell_at(header, column) : "";
+
+        g_ptr_array_add(table->names,
+                        *name != '\0' ? g_strdup(name) : g_strdup_printf("column%d", column + 1));
+    }
+    table->has_header = header != NULL;
+}
+
+static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, GError **error)
+{
+    const Line *line = (const Line *)(void *)lines->data;
+    const Line *header = NULL;
+    unsigned first = 0;
+    int widest = 0;
+    int narrowest = TABLE_COLUMN_LIMIT;
+    int best_score = 1;
+
+    while (first < lines->len && !is_data(&line[first], dialect))
+        first++;
+    /* "Exported,2024-03-01" passes for data where rows start with text, but a header follows it. */
+    for (unsigned i = first + 1; i + 1 < MIN(lines->len, first + 8); i++) {
+        if (line[i].count > line[first].count && !is_data(&line[i], dialect) &&
+            !line[i].is_comment && is_data(&line[i + 1], dialect))
+            first = i + 1;
+    }
+    if (first == lines->len)
+        return table_refuse(table, error,
+                            "found no row with a time or a number (in up to %d columns); check "
+                            "that the export has data, or state its separator",
+                            TABLE_COLUMN_LIMIT);
+
+    for (unsigned i = first; i < lines->len; i++) {
+        if (is_data(&line[i], dialect)) {
+            widest = MAX(widest, line[i].count);
+            narrowest = MIN(narrowest, line[i].count);
+        }
+    }
+    for (unsigned i = 0; i < first; i++) {
+        int score = score_header(&line[i], dialect, MIN(narrowest, 2));
+
+        if (score >= best_score) {
+            best_score = score;
+            header = &line[i];
+        }
+        dialect->title_rows += !line[i].is_comment && line[i].count > 0;
+    }
+    dialect->title_rows -= header != NULL && !header->is_comment;
+    dialect->first_line = line[first].number;
+
+    /* "date time value" split at blanks has a column more than its header. */
+    if (header != NULL && header->count < narrowest &&
+        (table->separator == ' ' || header->is_comment))
+        header = NULL;
+    name_columns(table, header, header != NULL ? header->count : widest);
+    return TRUE;
+}
+
+gboolean dialect_detect(Table *table, CellSplitter *splitter, Dialect *dialect, GError **error)
+{
+    g_autoptr(GArray) lines = g_array_new(FALSE, TRUE, sizeof(Line));
+
+    g_array_set_clear_func(lines, clear_line);
+    if (!read_sample(table, lines, error) || !choose_separator(table, splitter, lines, error))
+        return FALSE;
+    split_sample(table, splitter, lines, table->separator);
+    choose_anchor(lines, dialect);
+    return find_data(table, lines, dialect, error);
+}

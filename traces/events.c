@@ -1,0 +1,252 @@
+/* Reads an event log, in which each row is a tuple, and finds each tuple's time and fields. */
+#include "traces/load.h"
+
+#include "draws/stream.h"
+#include "traces/number.h"
+
+#include <math.h>
+#include <string.h>
+
+#define BIN_LIMIT 200000
+#define LARGEST_QUANTITY 1e18
+
+/* The columns are -1 when not stated. */
+typedef struct {
+    Layout *layout;
+    int key_column;
+    int size_column;
+    int cost_column;
+    int64_t cost_unit_ns;
+} Roles;
+
+/* Leading zeros belong to a name, such as a postal code. */
+static gboolean parse_integer(const char *cell, int64_t *value)
+{
+    const char *first = cell + (*cell == '-');
+    const char *at = first;
+
+    for (*value = 0; g_ascii_isdigit(*at) && at - first < 18; at++)
+        *value = *value * 10 + (*at - '0');
+    if (*cell == '-')
+        *value = -*value;
+    if (at == first || (*first == '0' && at - first > 1))
+        return FALSE;
+    return *at == '\0' || (g_ascii_isdigit(*at) &&
+                           g_ascii_string_to_signed(cell, 10, INT64_MIN, INT64_MAX, value, NULL));
+}
+
+static void widen_types(Trace *trace, char *const *cells)
+{
+    for (unsigned i = 0; i < trace->fields->len; i++) {
+        TraceField *field = &g_array_index(trace->fields, TraceField, i);
+        const char *cell = cells[i];
+        int64_t integer;
+        double real;
+
+        if (field->type == TRACE_FIELD_TEXT || *cell == '\0' || parse_integer(cell, &integer))
+            continue;
+
+        NumberKind kind = number_parse(cell, trace->decimal_mark, &real);
+        if (kind == NUMBER_TEXT || (cell[0] == '0' && g_ascii_isdigit(cell[1])))
+            field->type = TRACE_FIELD_TEXT;
+        else if (kind != NUMBER_MISSING)
+            field->type = TRACE_FIELD_REAL;
+    }
+}
+
+/* A missing cell gives -1, as if the column were not stated. */
+static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, int64_t *quantity,
+                              GError **error)
+{
+    const Table *table = roles->layout->table;
+    const char *cell = table->cells[column];
+    double unit = is_cost ? (double)roles->cost_unit_ns : 1;
+    double value = 0;
+    NumberKind kind = number_parse(cell, roles->layout->decimal_mark, &value);
+
+    if (kind == NUMBER_MISSING)
+        return TRUE;
+    if (kind == NUMBER_VALUE && value >= 0 && value * unit < LARGEST_QUANTITY) {
+        *quantity = llround(value * unit);
+        return TRUE;
+    }
+    if (is_cost && quantity_parse_duration(cell, quantity, NULL))
+        return TRUE;
+    return table_refuse(table, error,
+                        "'%.60s' in column '%s' is not a %s; correct it or leave it empty", cell,
+                        table_name(table, column), is_cost ? "cost" : "size");
+}
+
+static gboolean read_row(const Roles *roles, TraceRow *row, GError **error)
+{
+    *row = (TraceRow){.size_bytes = -1, .cost_ns = -1};
+    if (roles->key_column >= 0) {
+        const char *cell = roles->layout->table->cells[roles->key_column];
+        int64_t integer;
+
+        row->key =
+            parse_integer(cell, &integer) ? (uint64_t)integer : draw_hash(cell, strlen(cell));
+    }
+    return (roles->size_column < 0 ||
+            read_quantity(roles, roles->size_column, FALSE, &row->size_bytes, error)) &&
+           (roles->cost_column < 0 ||
+            read_quantity(roles, roles->cost_column, TRUE, &row->cost_ns, error));
+}
+
+static gboolean choose_roles(Roles *roles, GError **error)
+{
+    const Table *table = roles->layout->table;
+
+    if (!reading_forbid(table->reading,
+                        WORDS("column", "series", "sum", "gaps", "step", "per", "smooth", "noise"),
+                        "an event log", error) ||
+        !table_option_column(table, "key", &roles->key_column, error) ||
+        !table_option_column(table, "size", &roles->size_column, error) ||
+        !table_option_column(table, "cost", &roles->cost_column, error) ||
+        !reading_period(table->reading, "cost-unit", &roles->cost_unit_ns, error))
+        return FALSE;
+    if (roles->cost_column >= 0 && roles->cost_unit_ns == 0 &&
+        roles->layout->columns[roles->cost_column].durations == 0)
+        reading_ask(table->reading, "how long one unit of its cost column takes", "cost-unit",
+                    WORDS("1ms", "1us", "1s"));
+    return TRUE;
+}
+
+static void name_fields(Trace *trace, const Layout *layout)
+{
+    trace->decimal_mark = layout->decimal_mark;
+    for (int column = 0; trace->facts.columns[column] != NULL; column++) {
+        TraceField field = {trace->facts.columns[column], TRACE_FIELD_INTEGER};
+
+        g_array_append_val(trace->fields, field);
+    }
+}
+
+static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
+{
+    Layout *layout = roles->layout;
+    const Table *table = layout->table;
+    gboolean keeps_rows = !table->reading->inspects;
+    TraceFacts *facts = &trace->facts;
+    int64_t previous_ns = INT64_MIN;
+    int64_t time_ns = 0;
+    TraceRow row;
+
+    while (layout_next(layout, &time_ns, error)) {
+        if (!read_row(roles, &row, error))
+            return FALSE;
+        if (keeps_rows)
+            widen_types(trace, table->cells);
+        spool_add(trace->spool, time_ns, keeps_rows ? &row : NULL, table->cells, table->names->len);
+        facts->rows++;
+        facts->steps_back += time_ns < previous_ns;
+        facts->first_ns = MIN(facts->first_ns, time_ns);
+        facts->last_ns = MAX(facts->last_ns, time_ns);
+        previous_ns = time_ns;
+    }
+    if (*error != NULL)
+        return FALSE;
+    if (facts->rows == 0)
+        return reading_refuse(table->reading, "where", error, "no row of '%s' meets it; loosen it",
+                              table->reading->path);
+    if (facts->steps_back > 0)
+        reading_note(table->reading, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
+                     facts->steps_back);
+    facts->total = (double)facts->rows;
+    return spool_finish(trace->spool, error);
+}
+
+/* Bins are a second wide, or wider in a long log. The last takes in what is left over, since a
+ * sliver would show a false peak. */
+static void bin_rows(Trace *trace, int64_t length_ns)
+{
+    int64_t bin_ns = (length_ns / BIN_LIMIT / NS_PER_S + 1) * NS_PER_S;
+    int64_t bins = MAX(1, length_ns / bin_ns);
+    uint64_t row = trace->first_row;
+    uint64_t end = row + trace->row_count;
+
+    for (int64_t bin = 0; bin < bins; bin++) {
+        int64_t end_ns = bin + 1 == bins ? length_ns : (bin + 1) * bin_ns;
+        uint64_t first = row;
+
+        for (; row < end && spool_time_ns(trace->spool, row) - trace->origin_ns < end_ns; row++) {
+            if (row % 4096 == 0 && row > 0)
+                spool_moved(trace->spool, row - 4096, row);
+        }
+        steps_add(trace->steps, bin * bin_ns, end_ns, (double)(row - first));
+        trace->facts.peak = MAX(trace->facts.peak, (double)(row - first));
+    }
+}
+
+gboolean load_events(Trace *trace, Layout *layout, GError **error)
+{
+    Roles roles = {.layout = layout, .key_column = -1, .size_column = -1, .cost_column = -1};
+    const TraceFacts *facts = &trace->facts;
+
+    if (!choose_roles(&roles, error))
+        return FALSE;
+    trace->kind = TRACE_EVENTS;
+    trace->has_key = roles.key_column >= 0;
+    name_fields(trace, layout);
+    trace->spool = spool_new(error);
+    if (trace->spool == NULL || !spool_rows(trace, &roles, error))
+        return FALSE;
+
+    /* The log ends one mean interval after its last row, so that a loop keeps its rate. */
+    int64_t span_ns = facts->last_ns - facts->first_ns;
+    int64_t tail_ns = span_ns > 0 ? MAX(1, span_ns / (int64_t)(facts->rows - 1)) : NS_PER_S;
+    int64_t to_ns = facts->last_ns + MIN(tail_ns, INT64_MAX - MAX(facts->last_ns, 0));
+
+    trace->origin_ns = facts->first_ns;
+    if (!layout_window(layout, &trace->origin_ns, &to_ns, error))
+        return FALSE;
+    trace->first_row = spool_find(trace->spool, trace->origin_ns);
+    trace->row_count = spool_find(trace->spool, to_ns) - trace->first_row;
+    bin_rows(trace, to_ns - trace->origin_ns);
+    return TRUE;
+}
+
+int64_t load_event_due_ns(const Trace *trace, uint64_t serial, uint64_t *row)
+{
+    /* A scale above 1 repeats rows, and one below 1 takes them at even intervals. */
+    double position = ceil(((double)serial + 0.5) / trace->scale) - 1;
+
+    if (trace->row_count == 0 || !(position < TUPLE_LIMIT))
+        return NEVER_NS;
+
+    uint64_t pass = (uint64_t)position / trace->row_count;
+    if (pass > (uint64_t)(trace->end_ns / trace->pass_ns))
+        return NEVER_NS;
+    *row = trace->first_row + (uint64_t)position % trace->row_count;
+
+    int64_t due_ns = spool_time_ns(trace->spool, *row) - trace->origin_ns;
+    if (trace->compression != 1)
+        due_ns = MIN((int64_t)((double)due_ns / trace->compression), trace->pass_ns - 1);
+    due_ns += (int64_t)pass * trace->pass_ns;
+    return due_ns < trace->end_ns ? due_ns : NEVER_NS;
+}
+
+const TraceField *trace_fields(const Trace *trace, uint32_t *count)
+{
+    *count = trace->fields->len;
+    return (const TraceField *)(const void *)trace->fields->data;
+}
+
+void trace_row_values(const Trace *trace, const TraceRow *row, TraceValue *values)
+{
+    const char *cell = row->cells;
+
+    for (unsigned i = 0; i < trace->fields->len; i++) {
+        TraceFieldType type = g_array_index(trace->fields, TraceField, i).type;
+        int64_t integer = 0;
+        double real = 0;
+
+        values[i] = (TraceValue){.text = cell};
+        if (type == TRACE_FIELD_INTEGER && parse_integer(cell, &integer))
+            values[i] = (TraceValue){cell, integer, (double)integer};
+        if (type == TRACE_FIELD_REAL &&
+            number_parse(cell, trace->decimal_mark, &real) <= NUMBER_RATE)
+            values[i].real = real;
+        cell += strlen(cell) + 1;
+    }
+}

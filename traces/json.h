@@ -1,0 +1,20 @@
+/* What the readers of JSON files share. */
+#pragma once
+
+#include "traces/table.h"
+
+#include <json-glib/json-glib.h>
+
+/* The member of an object, in any letter case; NULL if `node` is no object or has none. */
+JsonNode *json_member(JsonNode *node, const char *name);
+
+/* NULL unless `node` is of that type. */
+JsonArray *json_as_array(JsonNode *node);
+const char *json_as_text(JsonNode *node);
+
+/* Stores a string, number or boolean as the table's next cell; anything else is an empty one. */
+void json_store(Table *table, JsonNode *node);
+
+/* Stores the samples of a Prometheus or CloudWatch reply, or of an array of replies, and sets the
+ * table's format. Leaves the table alone if `node` is neither. */
+gboolean exports_store(Table *table, JsonNode *node, GError **error);

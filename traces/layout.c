@@ -1,0 +1,136 @@
+/* Reads rows and their times once a table's layout is known. */
+#include "traces/layout.h"
+
+#include "traces/condition.h"
+
+#include <string.h>
+
+#define LONGEST_SPAN_NS (INT64_C(36525) * 86400 * NS_PER_S)
+#define LONGEST_TIME 100
+
+void layout_clear(Layout *layout)
+{
+    g_free(layout->columns);
+    if (layout->conditions != NULL)
+        g_array_unref(layout->conditions);
+    if (layout->rules.zone != NULL)
+        g_time_zone_unref(layout->rules.zone);
+    *layout = (Layout){0};
+}
+
+gboolean layout_is_numeric(const Layout *layout, int column)
+{
+    const ColumnProfile *profile = &layout->columns[column];
+
+    return column != layout->time_column && profile->numbers > 0 &&
+           profile->numbers >= profile->texts + profile->dates + profile->clocks;
+}
+
+gboolean layout_is_text(const Layout *layout, int column)
+{
+    return column != layout->time_column &&
+           layout->columns[column].texts > layout->columns[column].numbers;
+}
+
+static gboolean parse_time(Layout *layout, const char *text, int64_t *time_ns, GError **error)
+{
+    MomentKind kind = moment_parse(&layout->rules, text, time_ns);
+    gboolean expects_date = layout->columns[layout->time_column].dates > 0;
+
+    /* Among dates, "2024" is one that was cut short, not a count of seconds. */
+    if (G_LIKELY(kind == MOMENT_DATE || (kind != MOMENT_INVALID && !expects_date)))
+        return TRUE;
+    return table_refuse(layout->table, error,
+                        "cannot read the time '%.60s'; write it like 2024-01-31 12:00:00 or in "
+                        "seconds, or export the file again if it is cut off",
+                        text);
+}
+
+gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **error)
+{
+    return parse_time(layout, layout->table->cells[column], time_ns, error);
+}
+
+gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error)
+{
+    Table *table = layout->table;
+    char joined[2 * LONGEST_TIME + 2];
+
+    do {
+        if (!table_next(table, error))
+            return FALSE;
+    } while (layout->conditions->len > 0 &&
+             !conditions_hold(layout->conditions, table->cells, layout->decimal_mark));
+
+    const char *text = table->cells[layout->time_column];
+    if (layout->clock_column < 0)
+        return parse_time(layout, text, time_ns, error);
+
+    const char *clock = table->cells[layout->clock_column];
+    char *end = mempcpy(joined, text, strnlen(text, LONGEST_TIME));
+    *end++ = ' ';
+    end = mempcpy(end, clock, strnlen(clock, LONGEST_TIME));
+    *end = '\0';
+    return parse_time(layout, joined, time_ns, error);
+}
+
+/* A bound is a time after the first row, or one written as the file writes them. */
+static gboolean read_bound(const Layout *layout, const char *option, int64_t first_ns,
+                           int64_t *bound_ns, GError **error)
+{
+    const int64_t day_ns = 86400 * NS_PER_S;
+    const char *text = reading_text(layout->table->reading, option);
+    MomentRules rules = layout->rules;
+
+    if (text == NULL)
+        return TRUE;
+    if (quantity_parse_duration(text, bound_ns, NULL)) {
+        *bound_ns = first_ns + MIN(*bound_ns, INT64_MAX - MAX(first_ns, 0));
+        return TRUE;
+    }
+
+    rules.has_previous = FALSE;
+    MomentKind kind = moment_parse(&rules, text, bound_ns);
+    if (kind == MOMENT_CLOCK && layout->is_calendar && rules.zone == NULL)
+        *bound_ns += first_ns / day_ns * day_ns;
+    else if (kind == MOMENT_INVALID || (kind == MOMENT_CLOCK && layout->is_calendar))
+        return reading_refuse(layout->table->reading, option, error,
+                              "cannot read '%s'; give a time after the first row, like 2h, or a "
+                              "date, like 2024-01-31 12:00",
+                              text);
+    return TRUE;
+}
+
+gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, GError **error)
+{
+    const Reading *reading = layout->table->reading;
+    int64_t first_ns = *from_ns;
+    int64_t end_ns = *to_ns;
+
+    if (!read_bound(layout, "from", first_ns, from_ns, error) ||
+        !read_bound(layout, "to", first_ns, to_ns, error))
+        return FALSE;
+    *from_ns = MAX(*from_ns, first_ns);
+    *to_ns = MIN(*to_ns, end_ns);
+    if (*from_ns >= *to_ns)
+        return reading_refuse(reading, reading_text(reading, "from") != NULL ? "from" : "to", error,
+                              "the window holds nothing of '%s'; `spyhop trace` shows its span",
+                              reading->path);
+    if ((double)*to_ns - (double)*from_ns > (double)LONGEST_SPAN_NS)
+        return spyhop_bad_input(error,
+                                "%s:1: the times span over 100 years; state their time-unit, or "
+                                "look for a stray one",
+                                reading->path);
+    return TRUE;
+}
+
+void layout_note_rows(const Layout *layout)
+{
+    const Table *table = layout->table;
+
+    reading_note_count(table->reading, table->skipped_rows,
+                       "total or repeated header row was skipped",
+                       "total or repeated header rows were skipped");
+    reading_note_count(table->reading, table->mended_rows, "line lacked a closing quote",
+                       "lines lacked a closing quote");
+}

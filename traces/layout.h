@@ -1,0 +1,61 @@
+/* What a table's columns hold: which is the time and how it is written, and which are numbers. */
+#pragma once
+
+#include "traces/moment.h"
+#include "traces/table.h"
+
+typedef struct {
+    uint64_t dates;
+    uint64_t clocks;
+    uint64_t durations;
+    uint64_t numbers;
+    uint64_t texts;
+    gboolean has_rate_unit;
+    gboolean has_fraction;
+    gboolean has_clock;    /* its dates come with a time of day */
+    gboolean is_unordered; /* its numbers do not always rise */
+    gboolean not_compact;
+    gboolean not_day_first;
+    gboolean not_month_first;
+    gboolean order_matters;
+    unsigned marks; /* MarkEvidence */
+    double smallest;
+    double largest;
+    double latest;
+} ColumnProfile;
+
+typedef struct {
+    Table *table;
+    ColumnProfile *columns;
+    uint64_t sampled_rows;
+    int time_column;
+    int clock_column; /* the time of day, when the former has dates alone; else -1 */
+    MomentRules rules;
+    gboolean is_calendar; /* times count from 1970, not from the start */
+    char decimal_mark;
+    GArray *conditions; /* of the `where` option */
+} Layout;
+
+/* Samples the table, and rewinds it. `time_column` is -1 unless the caller knows it, and `unit_ns`
+ * 0 unless it knows the unit of numeric times. Call layout_clear() whatever it returns. */
+gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t unit_ns,
+                       GError **error);
+void layout_clear(Layout *layout);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
+
+/* Whether it is mostly numbers, and no part of the time. */
+gboolean layout_is_numeric(const Layout *layout, int column);
+gboolean layout_is_text(const Layout *layout, int column);
+
+/* Moves the table to the next row that `where` lets through, and reads its time. FALSE at the
+ * end, or with `error` set. */
+gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error);
+
+/* Reads a time from another column of the current row. */
+gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **error);
+
+/* Narrows `from_ns` and `to_ns`, which come in as the file's span, by `from` and `to`. */
+gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, GError **error);
+
+/* Notes the rows that the table's reader skipped or mended. */
+void layout_note_rows(const Layout *layout);

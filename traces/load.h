@@ -1,0 +1,79 @@
+/* The inside of a Trace, and the stages that build one. */
+#pragma once
+
+#include "traces/layout.h"
+#include "traces/report.h"
+#include "traces/spool.h"
+
+#define STEP_LIMIT 50000000
+
+/* Serial numbers and the sums of steps must be exact in a double. */
+#define TUPLE_LIMIT 9e15
+
+struct Trace {
+    TraceKind kind;
+    GArray *steps; /* of TraceStep: one pass */
+    int64_t pass_ns;
+    double pass_total;
+    int64_t end_ns; /* after looping; NEVER_NS if endless */
+    double peak_per_s;
+
+    Spool *spool; /* event logs only, as are the next six */
+    uint64_t first_row;
+    uint64_t row_count;
+    int64_t origin_ns;
+    double compression;
+    double scale;
+    GArray *fields; /* of TraceField */
+    gboolean has_key;
+    char decimal_mark;
+
+    TraceFacts facts;
+    GPtrArray *choices;
+    char **notes;
+    char *files[2];
+    char *hash;
+};
+
+typedef enum {
+    VALUES_COUNT,
+    VALUES_RATE,
+    VALUES_COUNTER,
+    VALUES_EVENTS,
+} Values;
+
+typedef struct {
+    int64_t time_ns;
+    double value; /* NaN for a gap */
+} Sample;
+
+static inline void steps_add(GArray *steps, int64_t start_ns, int64_t end_ns, double tuples)
+{
+    TraceStep step = {.start_ns = start_ns, .end_ns = end_ns, .tuples = tuples};
+
+    g_array_append_val(steps, step);
+}
+
+static inline double step_rate_per_s(const TraceStep *step)
+{
+    return step->tuples / ns_to_seconds(step->end_ns - step->start_ns);
+}
+
+/* Each of these fills in the trace's kind, and its steps from time 0. */
+gboolean load_shape(Trace *trace, Reading *reading, GError **error);
+gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error);
+gboolean load_events(Trace *trace, Layout *layout, GError **error);
+
+/* Sorts, merges and fills each array of Sample in `series`, and sums them into the trace's steps,
+ * in the file's own time. */
+gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values values,
+                     GError **error);
+
+/* Keeps what lies between the two times, and moves it to time 0. */
+void load_cut(Trace *trace, int64_t from_ns, int64_t to_ns);
+
+/* Smooths, adds noise, compresses, scales and loops, and sums up the steps. */
+gboolean load_transform(Trace *trace, Reading *reading, GError **error);
+
+/* When an event log's tuple `serial` is due, or NEVER_NS; and its row in the spool. */
+int64_t load_event_due_ns(const Trace *trace, uint64_t serial, uint64_t *row);

@@ -1,0 +1,48 @@
+/* Times as files write them, turned into nanoseconds. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef enum {
+    MOMENT_INVALID,
+    MOMENT_DATE,     /* with or without a time of day */
+    MOMENT_CLOCK,    /* "14:30:09" alone */
+    MOMENT_DURATION, /* "90s" */
+    MOMENT_NUMBER,
+} MomentKind;
+
+typedef enum {
+    DATES_DAY_FIRST,
+    DATES_MONTH_FIRST,
+} DateOrder;
+
+typedef enum {
+    NUMBERS_COUNT_UNITS,
+    NUMBERS_SPREADSHEET, /* days since 1899-12-30 */
+    NUMBERS_COMPACT,     /* 20240131, and on to the second */
+} NumberStyle;
+
+/* How one file writes its times. Parsing updates its memory of the previous one. */
+typedef struct {
+    DateOrder order;
+    NumberStyle numbers;
+    int64_t unit_ns;
+    GTimeZone *zone;      /* of dates that name none; NULL for UTC; borrowed */
+    gboolean rows_differ; /* a local time that comes twice in a row is in the repeated hour */
+    gboolean has_previous;
+    int64_t previous_ns;
+    char cached_date[10];
+    int64_t cached_day;
+} MomentRules;
+
+#define MOMENT_RULES_INIT ((MomentRules){.unit_ns = INT64_C(1000000000)})
+
+/* Dates give nanoseconds since 1970 in UTC, from the year 1900 to 2190. */
+MomentKind moment_parse(MomentRules *rules, const char *text, int64_t *ns);
+
+/* What `text` is under either order of day and month. */
+MomentKind moment_kind(const char *text);
+
+/* "2024-01-31T12:00:00Z", with a fraction if it has one. Free it with g_free(). */
+char *moment_format(int64_t ns);

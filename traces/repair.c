@@ -1,0 +1,306 @@
+/* Turns samples into steps: sorts them, merges repeats, fills gaps and adds series up. */
+#include "traces/load.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define LONE_ROW_NS (60 * NS_PER_S)
+#define INTERPOLATION_STEP_LIMIT 1000
+
+/* Scrapes come a little early or late; an interval within a twentieth of the step is no gap. */
+#define JITTER_DIVISOR 20
+
+typedef enum {
+    GAPS_ZERO,
+    GAPS_HOLD,
+    GAPS_INTERPOLATE,
+} Gaps;
+
+typedef struct {
+    Values values;
+    Gaps gaps;
+    gboolean repeats_are_copies;
+    int64_t stated_step_ns;
+    TraceFacts *facts;
+    uint64_t resets;
+    gboolean assumed_step;
+} Repair;
+
+static int compare_times(const void *one, const void *other)
+{
+    int64_t one_ns = *(const int64_t *)one;
+    int64_t other_ns = *(const int64_t *)other;
+
+    return (one_ns > other_ns) - (one_ns < other_ns);
+}
+
+G_STATIC_ASSERT(offsetof(Sample, time_ns) == 0);
+
+static void sort_and_merge(Repair *repair, GArray *samples)
+{
+    Sample *sample = &g_array_index(samples, Sample, 0);
+    uint64_t steps_back = 0;
+    unsigned kept = 0;
+
+    for (unsigned i = 1; i < samples->len; i++)
+        steps_back += sample[i].time_ns < sample[i - 1].time_ns;
+    if (steps_back > 0)
+        g_array_sort(samples, compare_times);
+    repair->facts->steps_back += steps_back;
+
+    for (unsigned i = 0; i < samples->len; kept++) {
+        Sample merged = sample[i++];
+        unsigned known = !isnan(merged.value);
+
+        for (; i < samples->len && sample[i].time_ns == merged.time_ns; i++) {
+            gboolean replaces =
+                known == 0 || repair->repeats_are_copies || repair->values == VALUES_COUNTER;
+
+            repair->facts->repeats++;
+            if (isnan(sample[i].value))
+                continue;
+            merged.value = replaces ? sample[i].value : merged.value + sample[i].value;
+            known = replaces ? 1 : known + 1;
+        }
+        if (known > 1 && repair->values == VALUES_RATE)
+            merged.value /= known;
+        sample[kept] = merged;
+    }
+    g_array_set_size(samples, kept);
+}
+
+/* The commonest interval; the median where jitter leaves none common. 0 for a single sample. */
+static int64_t commonest_interval(const GArray *samples)
+{
+    const Sample *sample = &g_array_index(samples, Sample, 0);
+    size_t count = samples->len - 1;
+    size_t best_run = 0;
+
+    if (count == 0)
+        return 0;
+
+    int64_t best_ns = sample[count / 2 + 1].time_ns - sample[count / 2].time_ns;
+    for (size_t i = 0; i < count; i++)
+        best_run += sample[i + 1].time_ns - sample[i].time_ns == best_ns;
+    if (2 * best_run > count)
+        return best_ns;
+
+    g_autofree int64_t *intervals_ns = g_new(int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        intervals_ns[i] = sample[i + 1].time_ns - sample[i].time_ns;
+    qsort(intervals_ns, count, sizeof *intervals_ns, compare_times);
+
+    best_run = 0;
+    for (size_t i = 0, run = 0; i < count; i++) {
+        run = i > 0 && intervals_ns[i] == intervals_ns[i - 1] ? run + 1 : 1;
+        if (run > best_run) {
+            best_run = run;
+            best_ns = intervals_ns[i];
+        }
+    }
+    return 10 * best_run >= count ? best_ns : intervals_ns[count / 2];
+}
+
+/* Fills the time from `start_ns` to `end_ns`. A rate is NaN where the gap has no such side. */
+static void fill_gap(Repair *repair, GArray *steps, TraceStep gap, int64_t step_ns,
+                     double before_per_s, double after_per_s)
+{
+    int64_t length_ns = gap.end_ns - gap.start_ns;
+    int64_t parts = 1;
+
+    repair->facts->gaps++;
+    if (isnan(before_per_s))
+        before_per_s = isnan(after_per_s) ? 0 : after_per_s;
+    if (repair->gaps == GAPS_ZERO)
+        before_per_s = 0;
+    if (repair->gaps != GAPS_INTERPOLATE || isnan(after_per_s))
+        after_per_s = before_per_s;
+    else
+        parts = CLAMP(length_ns / step_ns, 1, INTERPOLATION_STEP_LIMIT);
+
+    for (int64_t part = 0; part < parts; part++) {
+        int64_t start_ns = gap.start_ns + length_ns / parts * part;
+        int64_t end_ns = part + 1 == parts ? gap.end_ns : start_ns + length_ns / parts;
+        double share = (double)(part + 1) / (double)(parts + 1);
+        double rate_per_s = before_per_s + (after_per_s - before_per_s) * share;
+
+        steps_add(steps, start_ns, end_ns, rate_per_s * ns_to_seconds(end_ns - start_ns));
+    }
+}
+
+static double last_rate_per_s(const GArray *steps)
+{
+    return steps->len > 0 ? step_rate_per_s(&g_array_index(steps, TraceStep, steps->len - 1)) : NAN;
+}
+
+static void add_rows(Repair *repair, const GArray *samples, int64_t step_ns, GArray *steps)
+{
+    const Sample *sample = &g_array_index(samples, Sample, 0);
+    int64_t covered_ns = sample[0].time_ns;
+    int64_t end_ns = covered_ns;
+
+    for (unsigned i = 0; i < samples->len; i++) {
+        TraceStep row = {.start_ns = sample[i].time_ns, .tuples = sample[i].value};
+
+        end_ns = row.start_ns + MIN(step_ns, INT64_MAX - MAX(row.start_ns, 0));
+        if (i + 1 < samples->len &&
+            sample[i + 1].time_ns - row.start_ns - step_ns <= step_ns / JITTER_DIVISOR)
+            end_ns = sample[i + 1].time_ns;
+        if (isnan(row.tuples))
+            continue;
+
+        row.end_ns = end_ns;
+        if (repair->values == VALUES_RATE)
+            row.tuples *= ns_to_seconds(end_ns - row.start_ns);
+        if (covered_ns < row.start_ns)
+            fill_gap(repair, steps, (TraceStep){.start_ns = covered_ns, .end_ns = row.start_ns},
+                     step_ns, last_rate_per_s(steps), step_rate_per_s(&row));
+        g_array_append_val(steps, row);
+        covered_ns = end_ns;
+    }
+    if (covered_ns < end_ns)
+        fill_gap(repair, steps, (TraceStep){.start_ns = covered_ns, .end_ns = end_ns}, step_ns,
+                 last_rate_per_s(steps), NAN);
+}
+
+/* A counter knows what happened in its gaps. One that falls has restarted from zero. */
+static void add_increases(Repair *repair, const GArray *samples, int64_t step_ns, GArray *steps)
+{
+    const Sample *previous = NULL;
+
+    for (unsigned i = 0; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+
+        if (isnan(sample->value))
+            continue;
+        if (previous != NULL) {
+            gboolean was_reset = sample->value < previous->value;
+
+            repair->resets += was_reset ? 1 : 0;
+            repair->facts->gaps +=
+                sample->time_ns - previous->time_ns - step_ns > step_ns / JITTER_DIVISOR;
+            steps_add(steps, previous->time_ns, sample->time_ns,
+                      sample->value - (was_reset ? 0 : previous->value));
+        }
+        previous = sample;
+    }
+}
+
+static void add_series(Repair *repair, GArray *samples, GArray *steps)
+{
+    TraceFacts *facts = repair->facts;
+
+    sort_and_merge(repair, samples);
+    facts->first_ns = MIN(facts->first_ns, g_array_index(samples, Sample, 0).time_ns);
+    facts->last_ns = MAX(facts->last_ns, g_array_index(samples, Sample, samples->len - 1).time_ns);
+
+    int64_t step_ns =
+        repair->stated_step_ns > 0 ? repair->stated_step_ns : commonest_interval(samples);
+    if (step_ns == 0) {
+        repair->assumed_step = facts->step_ns == 0;
+        step_ns = facts->step_ns > 0 ? facts->step_ns : LONE_ROW_NS;
+    }
+    if (facts->step_ns == 0)
+        facts->step_ns = step_ns;
+    (repair->values == VALUES_COUNTER ? add_increases : add_rows)(repair, samples, step_ns, steps);
+}
+
+static int compare_lengths(const void *one, const void *other)
+{
+    unsigned one_length = (*(GArray *const *)one)->len;
+    unsigned other_length = (*(GArray *const *)other)->len;
+
+    return (one_length < other_length) - (one_length > other_length);
+}
+
+/* Adds up `parts`, which may overlap, into steps that change wherever one of them does. */
+static void sum_steps(const GArray *parts, GArray *steps)
+{
+    g_autoptr(GArray) edges_ns = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+    for (unsigned i = 0; i < parts->len; i++) {
+        g_array_append_val(edges_ns, g_array_index(parts, TraceStep, i).start_ns);
+        g_array_append_val(edges_ns, g_array_index(parts, TraceStep, i).end_ns);
+    }
+    g_array_sort(edges_ns, compare_times);
+    for (unsigned i = 1; i < edges_ns->len; i++) {
+        const int64_t *edge_ns = &g_array_index(edges_ns, int64_t, i);
+
+        if (edge_ns[-1] < edge_ns[0])
+            steps_add(steps, edge_ns[-1], edge_ns[0], 0);
+    }
+
+    for (unsigned i = 0; i < parts->len; i++) {
+        const TraceStep *part = &g_array_index(parts, TraceStep, i);
+        const TraceStep *end = &g_array_index(steps, TraceStep, steps->len);
+        TraceStep *step = bsearch(part, steps->data, steps->len, sizeof *step, compare_times);
+
+        for (; step != NULL && step < end && step->start_ns < part->end_ns; step++)
+            step->tuples += part->tuples * ((double)(step->end_ns - step->start_ns) /
+                                            (double)(part->end_ns - part->start_ns));
+    }
+}
+
+static void note_repairs(const Repair *repair, Reading *reading)
+{
+    static const char *const fillings[] = {"filled with zero", "filled with the value before",
+                                           "interpolated"};
+    const TraceFacts *facts = repair->facts;
+    const char *merging = repair->values == VALUES_RATE ? "averaged" : "added up";
+
+    if (repair->repeats_are_copies || repair->values == VALUES_COUNTER)
+        merging = "counted once";
+    if (facts->steps_back > 0)
+        reading_note(reading, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
+                     facts->steps_back);
+    if (facts->repeats > 0)
+        reading_note(reading, "%" G_GUINT64_FORMAT " repeated %s %s", facts->repeats,
+                     facts->repeats == 1 ? "time was" : "times were", merging);
+    reading_note_count(reading, facts->missing_cells, "empty, NaN or infinite cell is a gap",
+                       "empty, NaN or infinite cells are gaps");
+    if (facts->gaps > 0)
+        reading_note(reading, "%" G_GUINT64_FORMAT " %s %s", facts->gaps,
+                     facts->gaps == 1 ? "gap was" : "gaps were",
+                     repair->values == VALUES_COUNTER ? "bridged by the counter"
+                                                      : fillings[repair->gaps]);
+    reading_note_count(reading, repair->resets, "counter reset was taken as a restart from zero",
+                       "counter resets were taken as restarts from zero");
+    if (repair->assumed_step)
+        reading_note(reading, "a single row was taken to last 1m; state `step` to change that");
+}
+
+gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values values, GError **error)
+{
+    Reading *reading = layout->table->reading;
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(TraceStep));
+    int gaps = values == VALUES_RATE ? GAPS_HOLD : GAPS_ZERO;
+    Repair repair = {
+        .values = values,
+        .repeats_are_copies = layout->table->repeats_are_copies,
+        .facts = &trace->facts,
+    };
+
+    if (!reading_word(reading, "gaps", WORDS("zero", "hold", "interpolate"), &gaps, error) ||
+        !reading_period(reading, "step", &repair.stated_step_ns, error))
+        return FALSE;
+    repair.gaps = (Gaps)gaps;
+
+    /* The longest comes first, to lend its step to any that has a single sample. */
+    g_ptr_array_sort(series, compare_lengths);
+    for (unsigned i = 0; i < series->len; i++) {
+        g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(TraceStep));
+
+        add_series(&repair, series->pdata[i], series->len == 1 ? trace->steps : steps);
+        g_array_append_vals(parts, steps->data, steps->len);
+    }
+    sum_steps(parts, trace->steps);
+    note_repairs(&repair, reading);
+
+    if (trace->steps->len == 0)
+        return spyhop_bad_input(error, "%s:1: a counter needs two samples; export a longer period",
+                                reading->path);
+    if (trace->facts.missing_cells == trace->facts.rows && series->len == 1)
+        return spyhop_bad_input(
+            error, "%s:1: every value is missing; export a period that has data", reading->path);
+    return TRUE;
+}

@@ -1,0 +1,370 @@
+/* Picks the series of a table, be they columns or labelled rows, and collects their samples. */
+#include "traces/load.h"
+
+#include "base/suggest.h"
+#include "traces/number.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SERIES_LIMIT 100000
+
+static const char *const label_names[] = {"series", "metric", "label", "name",    "instance",
+                                          "host",   "pod",    "job",   "service", NULL};
+
+typedef struct {
+    Layout *layout;
+    TraceFacts *facts;
+    double period_s;    /* of a rate that has no unit of its own */
+    const char *wanted; /* the `series` option, when series are rows */
+    gboolean sums;
+    GArray *value_columns; /* of int */
+    GArray *label_columns;
+    GHashTable *index_of_label; /* the first of its series plus 1, or 0 if it is not wanted */
+    GPtrArray *labels;
+    GPtrArray *names;
+    GPtrArray *series; /* of GArray of Sample */
+    GString *label;
+} Collector;
+
+static void collector_clear(Collector *collector)
+{
+    g_array_unref(collector->value_columns);
+    g_array_unref(collector->label_columns);
+    g_hash_table_unref(collector->index_of_label);
+    g_ptr_array_unref(collector->labels);
+    g_ptr_array_unref(collector->names);
+    g_ptr_array_unref(collector->series);
+    g_string_free(collector->label, TRUE);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Collector, collector_clear)
+
+/* Whether `part` stands in `name` between the marks that set labels apart. */
+static gboolean has_label(const char *name, const char *part)
+{
+    size_t length = strlen(part);
+
+    for (const char *at = name; length > 0 && (at = strstr(at, part)) != NULL; at++) {
+        if ((at == name || strchr("{,= ", at[-1]) != NULL) && strchr("{}, ", at[length]) != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static char *without_quotes(const char *text)
+{
+    g_autofree char *folded = g_utf8_casefold(text, -1);
+    GString *plain = g_string_new(folded);
+
+    g_string_replace(plain, "\"", "", 0);
+    return g_string_free(plain, FALSE);
+}
+
+/* `wanted` is a whole name, or labels that it must all have: "job=api,code=200". */
+static gboolean matches(const char *name, const char *wanted)
+{
+    g_autofree char *plain_name = without_quotes(name);
+    g_autofree char *plain_wanted = without_quotes(wanted);
+    g_auto(GStrv) parts = g_strsplit_set(plain_wanted, "{,}", -1);
+
+    for (char **part = parts; *part != NULL; part++) {
+        if (*g_strstrip(*part) != '\0' && !has_label(plain_name, *part))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean is_row_number(const Layout *layout, int column)
+{
+    const ColumnProfile *profile = &layout->columns[column];
+
+    return column == 0 && layout->table->has_header && layout->table->names->len > 2 &&
+           strcmp(table_name(layout->table, 0), "column1") == 0 && !profile->is_unordered;
+}
+
+static gboolean choose_values(Collector *collector, const char *option, GError **error)
+{
+    const Layout *layout = collector->layout;
+    const Table *table = layout->table;
+    const char *wanted = reading_text(table->reading, option);
+    int column = wanted != NULL ? table_find(table, wanted) : -1;
+
+    if (column >= 0) {
+        g_array_append_val(collector->value_columns, column);
+        return TRUE;
+    }
+    if (g_strcmp0(wanted, "sum") == 0) {
+        collector->sums = TRUE;
+        wanted = NULL;
+    }
+    for (column = 0; column < (int)table->names->len; column++) {
+        if (layout_is_numeric(layout, column) && !is_row_number(layout, column) &&
+            (wanted == NULL || matches(table_name(table, column), wanted)))
+            g_array_append_val(collector->value_columns, column);
+    }
+    if (collector->value_columns->len > 0)
+        return TRUE;
+    if (wanted != NULL)
+        return table_require(table, option, wanted, &column, error);
+    return spyhop_bad_input(error,
+                            "%s:1: no column beside the time holds numbers; export the values too, "
+                            "or state values=\"events\" if each row is a tuple",
+                            table->reading->path);
+}
+
+static gboolean choose_columns(Collector *collector, GError **error)
+{
+    const Layout *layout = collector->layout;
+    const Table *table = layout->table;
+    const char *wanted = reading_text(table->reading, "series");
+
+    for (int column = 0; column < (int)table->names->len; column++) {
+        if (layout_is_text(layout, column) ||
+            (column != layout->time_column && strcmp(table_name(table, column), "series") == 0))
+            g_array_append_val(collector->label_columns, column);
+    }
+    if (!reading_flag(table->reading, "sum", &collector->sums, error))
+        return FALSE;
+    if (wanted != NULL && reading_text(table->reading, "column") == NULL &&
+        (collector->label_columns->len == 0 || table_find(table, wanted) >= 0))
+        return choose_values(collector, "series", error);
+
+    if (g_strcmp0(wanted, "sum") == 0)
+        collector->sums = TRUE;
+    else
+        collector->wanted = wanted;
+    return choose_values(collector, "column", error);
+}
+
+/* Sets `first` to the index of the current row's first series, or -1 if it is not wanted. */
+static gboolean find_series(Collector *collector, int *first, GError **error)
+{
+    const Table *table = collector->layout->table;
+    GString *label = g_string_truncate(collector->label, 0);
+    gpointer found = NULL;
+
+    for (unsigned i = 0; i < collector->label_columns->len; i++) {
+        g_string_append(label, i > 0 ? "," : "");
+        g_string_append(label, table->cells[g_array_index(collector->label_columns, int, i)]);
+    }
+    if (g_hash_table_lookup_extended(collector->index_of_label, label->str, NULL, &found)) {
+        *first = *(int *)found;
+        return TRUE;
+    }
+    if (MAX(collector->labels->len, collector->series->len) >= SERIES_LIMIT)
+        return table_refuse(table, error,
+                            "over the limit of %d series; if each row is a tuple, state "
+                            "values=\"events\"",
+                            SERIES_LIMIT);
+
+    gboolean is_wanted = collector->wanted == NULL || matches(label->str, collector->wanted);
+    char *key = g_strdup(label->str);
+
+    *first = is_wanted ? (int)collector->series->len : -1;
+    g_ptr_array_add(collector->labels, key);
+    g_hash_table_insert(collector->index_of_label, key, g_memdup2(first, sizeof *first));
+    if (is_wanted)
+        g_ptr_array_add(collector->names, key);
+    for (unsigned i = 0; is_wanted && i < collector->value_columns->len; i++)
+        g_ptr_array_add(collector->series, g_array_new(FALSE, FALSE, sizeof(Sample)));
+    return TRUE;
+}
+
+static gboolean read_value(Collector *collector, const char *cell, double *value, GError **error)
+{
+    const Layout *layout = collector->layout;
+    TraceFacts *facts = collector->facts;
+    NumberKind kind = number_parse(cell, layout->decimal_mark, value);
+
+    if (kind == NUMBER_MISSING) {
+        facts->missing_cells++;
+        *value = NAN;
+        return TRUE;
+    }
+    if (kind == NUMBER_TEXT)
+        return table_refuse(layout->table, error,
+                            "'%.60s' is not a number; correct it, or leave it empty for a gap",
+                            cell);
+    if (*value < 0)
+        return table_refuse(layout->table, error,
+                            "the load %.60s is negative; correct it, or leave it empty for a gap",
+                            cell);
+    if (*value > TUPLE_LIMIT)
+        return table_refuse(layout->table, error,
+                            "the load %.60s is over the limit of 9e15; check the column", cell);
+    facts->total += *value;
+    facts->peak = MAX(facts->peak, *value);
+    if (kind == NUMBER_VALUE && collector->period_s != 1)
+        *value /= collector->period_s;
+    return TRUE;
+}
+
+static gboolean collect(Collector *collector, GError **error)
+{
+    char *const *cells = collector->layout->table->cells;
+    Sample sample;
+    int first = -1;
+
+    while (layout_next(collector->layout, &sample.time_ns, error)) {
+        if ((first < 0 || collector->label_columns->len > 0) &&
+            !find_series(collector, &first, error))
+            return FALSE;
+        if (first < 0)
+            continue;
+        if (++collector->facts->rows * collector->value_columns->len > STEP_LIMIT)
+            return table_refuse(collector->layout->table, error,
+                                "over the limit of %d samples; export a coarser step", STEP_LIMIT);
+
+        for (unsigned i = 0; i < collector->value_columns->len; i++) {
+            int column = g_array_index(collector->value_columns, int, i);
+
+            if (!read_value(collector, cells[column], &sample.value, error))
+                return FALSE;
+            g_array_append_val(collector->series->pdata[(unsigned)first + i], sample);
+        }
+    }
+    return *error == NULL;
+}
+
+/* Keeps only the series whose whole name was asked for, though others have it as a part. */
+static void prefer_whole_name(Collector *collector)
+{
+    unsigned width = collector->value_columns->len;
+    unsigned index = 0;
+
+    if (collector->wanted == NULL || collector->sums ||
+        !g_ptr_array_find_with_equal_func(collector->names, collector->wanted, g_str_equal, &index))
+        return;
+    g_ptr_array_remove_range(collector->series, 0, index * width);
+    g_ptr_array_set_size(collector->series, (int)width);
+    g_ptr_array_remove_range(collector->names, 0, index);
+    g_ptr_array_set_size(collector->names, 1);
+}
+
+/* Text beside the values may be mere remarks. It labels series if rows share times. */
+static gboolean labels_are_remarks(const Collector *collector)
+{
+    g_autoptr(GHashTable) times = g_hash_table_new(g_int64_hash, g_int64_equal);
+    const Table *table = collector->layout->table;
+
+    if (collector->names->len < 2 || collector->wanted != NULL || collector->sums)
+        return FALSE;
+    for (unsigned i = 0; i < collector->label_columns->len; i++) {
+        int column = g_array_index(collector->label_columns, int, i);
+        g_autofree char *name = g_ascii_strdown(table_name(table, column), -1);
+
+        if (g_strv_contains(label_names, name))
+            return FALSE;
+    }
+    for (unsigned i = 0; i < collector->series->len; i += collector->value_columns->len) {
+        const GArray *samples = collector->series->pdata[i];
+
+        for (unsigned j = 0; j < samples->len; j++)
+            g_hash_table_add(times, &g_array_index(samples, Sample, j).time_ns);
+    }
+    return g_hash_table_size(times) > 0.95 * (double)collector->facts->rows;
+}
+
+static gboolean collect_without_labels(Collector *collector, GError **error)
+{
+    TraceFacts *facts = collector->facts;
+
+    g_array_set_size(collector->label_columns, 0);
+    g_hash_table_remove_all(collector->index_of_label);
+    g_ptr_array_set_size(collector->names, 0);
+    g_ptr_array_set_size(collector->series, 0);
+    facts->rows = facts->missing_cells = 0;
+    facts->total = 0;
+    collector->layout->rules.has_previous = FALSE;
+    return table_rewind(collector->layout->table, error) && collect(collector, error);
+}
+
+static gboolean refuse_nothing_read(Collector *collector, GError **error)
+{
+    const Reading *reading = collector->layout->table->reading;
+
+    if (collector->wanted == NULL || collector->labels->len == 0)
+        return reading_refuse(reading, "where", error, "no row of '%s' meets it; loosen it",
+                              reading->path);
+    g_ptr_array_add(collector->labels, NULL);
+
+    g_autofree char *fix =
+        suggest_fix(collector->wanted, (const char *const *)collector->labels->pdata);
+    return reading_refuse(reading, "series", error, "'%s' has no series '%s'; %s", reading->path,
+                          collector->wanted, fix);
+}
+
+static void ask_which(const Collector *collector, const char *option, const GPtrArray *names)
+{
+    g_autofree const char **answers = g_new0(const char *, names->len + 2);
+    g_autofree char *question =
+        g_strdup_printf("which of %u series to use (sum=\"true\" adds them up)", names->len);
+
+    if (names->len < 2 || collector->sums)
+        return;
+    memcpy(answers, names->pdata, names->len * sizeof(char *));
+    reading_ask(collector->layout->table->reading, question, option, answers);
+}
+
+static void name_series(const Collector *collector)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    const GPtrArray *names = collector->label_columns->len > 0 ? collector->names : columns;
+
+    for (unsigned i = 0; i < collector->value_columns->len; i++) {
+        int column = g_array_index(collector->value_columns, int, i);
+
+        g_ptr_array_add(columns, collector->layout->table->names->pdata[column]);
+    }
+    ask_which(collector, "column", columns);
+    ask_which(collector, "series", collector->names);
+
+    collector->facts->series = g_new0(char *, names->len + 1);
+    for (unsigned i = 0; i < names->len; i++)
+        collector->facts->series[i] = g_strdup(names->pdata[i]);
+}
+
+gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error)
+{
+    Reading *reading = layout->table->reading;
+    int64_t period_ns = NS_PER_S;
+    g_auto(Collector) collector = {
+        .layout = layout,
+        .facts = &trace->facts,
+        .value_columns = g_array_new(FALSE, FALSE, sizeof(int)),
+        .label_columns = g_array_new(FALSE, FALSE, sizeof(int)),
+        .index_of_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+        .labels = g_ptr_array_new_with_free_func(g_free),
+        .names = g_ptr_array_new(),
+        .series = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .label = g_string_new(NULL),
+    };
+
+    if (!reading_forbid(reading, WORDS("key", "size", "cost", "cost-unit"),
+                        "a series, only to values=\"events\"", error) ||
+        (values != VALUES_RATE && !reading_forbid(reading, WORDS("per"), "counts", error)) ||
+        !reading_period(reading, "per", &period_ns, error))
+        return FALSE;
+    collector.period_s = ns_to_seconds(period_ns);
+    layout->rules.rows_differ = TRUE;
+
+    if (!choose_columns(&collector, error) || !collect(&collector, error) ||
+        (labels_are_remarks(&collector) && !collect_without_labels(&collector, error)))
+        return FALSE;
+    if (trace->facts.rows == 0)
+        return refuse_nothing_read(&collector, error);
+    prefer_whole_name(&collector);
+    name_series(&collector);
+
+    trace->kind = values == VALUES_RATE ? TRACE_RATES : TRACE_COUNTS;
+    if (!load_repair(trace, layout, collector.series, values, error))
+        return FALSE;
+
+    int64_t from_ns = g_array_index(trace->steps, TraceStep, 0).start_ns;
+    int64_t to_ns = g_array_index(trace->steps, TraceStep, trace->steps->len - 1).end_ns;
+    if (!layout_window(layout, &from_ns, &to_ns, error))
+        return FALSE;
+    load_cut(trace, from_ns, to_ns);
+    return TRUE;
+}

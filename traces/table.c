@@ -1,0 +1,217 @@
+/* Chooses the reader for a file, and finds columns by name. */
+#include "traces/table.h"
+
+#include "base/suggest.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    gboolean (*recognizes)(const char *start); /* NULL: only on request */
+    gboolean (*open)(Table *table, GError **error);
+} Format;
+
+static gboolean is_anything(G_GNUC_UNUSED const char *start)
+{
+    return TRUE;
+}
+
+/* Tried in this order. */
+static const Format formats[] = {
+    {"jsonl", table_is_json_lines, table_open_json_lines},
+    {"json", table_is_json, table_open_json},
+    {"weblog", table_is_web_log, table_open_web_log},
+    {"csv", is_anything, table_open_delimited},
+    {"tsv", NULL, table_open_delimited},
+    {"grafana", NULL, table_open_delimited},
+    {"prometheus", NULL, table_open_json},
+    {"cloudwatch", NULL, table_open_json},
+};
+
+static gboolean is_database(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    char head[sizeof magic];
+    FILE *file = fopen(path, "rbe");
+
+    if (file == NULL)
+        return FALSE;
+
+    size_t count = fread(head, 1, sizeof head, file);
+    (void)fclose(file);
+    return count == sizeof head && memcmp(head, magic, sizeof head) == 0;
+}
+
+static gboolean open_text(Table *table, GError **error)
+{
+    const char *names[G_N_ELEMENTS(formats) + 1] = {0};
+    int format = -1;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        names[i] = formats[i].name;
+    if (!reading_word(table->reading, "format", names, &format, error) ||
+        !reading_forbid(table->reading, WORDS("run"), "a file that is not a results database",
+                        error))
+        return FALSE;
+
+    table->input = input_open(table->reading->path, error);
+    if (table->input == NULL)
+        return FALSE;
+
+    const char *start = input_start(table->input);
+    start += strspn(start, " \t\n");
+    if (*start == '\0')
+        return table_refuse(table, error, "the file is empty; export it again");
+    for (int i = 0; format < 0; i++) {
+        if (formats[i].recognizes(start))
+            format = i;
+    }
+    return formats[format].open(table, error);
+}
+
+static gboolean next_stored(Table *table, G_GNUC_UNUSED GError **error)
+{
+    size_t width = table->names->len;
+
+    if (width == 0 || table->stored_next + width > table->stored_cells->len)
+        return FALSE;
+    memcpy(table->cells, table->stored_cells->pdata + table->stored_next, width * sizeof(char *));
+    table->stored_next += width;
+    table->line = table->stored_next / width;
+    return TRUE;
+}
+
+Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
+{
+    g_autoptr(Table) table = g_new(Table, 1);
+
+    *table = (Table){
+        .reading = reading,
+        .purpose = purpose,
+        .names = g_ptr_array_new_with_free_func(g_free),
+        .has_header = TRUE,
+        .cells = g_new0(char *, TABLE_COLUMN_LIMIT + 1),
+        .line = 1,
+        .next = next_stored,
+        .stored_text = g_string_chunk_new(1 << 16),
+        .stored_cells = g_ptr_array_new(),
+    };
+    if (!(is_database(reading->path) ? table_open_run : open_text)(table, error) ||
+        !table_rewind(table, error))
+        return NULL;
+    return g_steal_pointer(&table);
+}
+
+void table_free(Table *table)
+{
+    if (table->free_state != NULL)
+        table->free_state(table->state);
+    input_free(table->input);
+    g_ptr_array_unref(table->names);
+    g_ptr_array_unref(table->stored_cells);
+    g_string_chunk_free(table->stored_text);
+    g_free(table->cells);
+    g_free(table);
+}
+
+gboolean table_rewind(Table *table, GError **error)
+{
+    table->stored_next = 0;
+    table->skipped_rows = 0;
+    table->mended_rows = 0;
+    if (table->next == next_stored)
+        return TRUE;
+    input_free(table->input);
+    table->input = input_open(table->reading->path, error);
+    return table->input != NULL;
+}
+
+int table_find(const Table *table, const char *name)
+{
+    g_autofree char *wanted = g_strstrip(g_utf8_casefold(name, -1));
+    guint64 number = 0;
+
+    for (int column = 0; column < (int)table->names->len; column++) {
+        g_autofree char *folded = g_utf8_casefold(table_name(table, column), -1);
+
+        if (strcmp(folded, wanted) == 0)
+            return column;
+    }
+    if (table->names->len > 0 &&
+        g_ascii_string_to_unsigned(wanted, 10, 1, table->names->len, &number, NULL))
+        return (int)number - 1;
+    return -1;
+}
+
+int table_find_any(const Table *table, const char *const *names)
+{
+    int column = -1;
+
+    for (; column < 0 && *names != NULL; names++)
+        column = table_find(table, *names);
+    return column;
+}
+
+gboolean table_require(const Table *table, const char *option, const char *name, int *column,
+                       GError **error)
+{
+    *column = table_find(table, name);
+    if (*column >= 0)
+        return TRUE;
+
+    g_autofree const char **names = g_new0(const char *, table->names->len + 1);
+    for (int i = 0; i < (int)table->names->len; i++)
+        names[i] = table_name(table, i);
+
+    g_autofree char *fix = suggest_fix(name, names);
+    return reading_refuse(table->reading, option, error, "'%s' has no column '%s'; %s",
+                          table->reading->path, name, fix);
+}
+
+gboolean table_option_column(const Table *table, const char *option, int *column, GError **error)
+{
+    const char *name = reading_text(table->reading, option);
+
+    return name == NULL || table_require(table, option, name, column, error);
+}
+
+gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
+{
+    gboolean is_record = table->next == next_stored && table->stored_next > 0;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    /* A cell that was cut to fit the message may end within a character. */
+    g_autofree char *valid = g_utf8_make_valid(message, -1);
+    return spyhop_bad_input(error, "%s:%s%" G_GUINT64_FORMAT ": %s", table->reading->path,
+                            is_record ? "1: record " : "", table->line, valid);
+}
+
+void table_store(Table *table, const char *cell)
+{
+    g_ptr_array_add(table->stored_cells, g_string_chunk_insert(table->stored_text, cell));
+}
+
+void table_store_number(Table *table, double value)
+{
+    static const char *const precisions[] = {"%.15g", "%.16g", "%.17g"};
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    /* The shortest that reads back: 1599658195.474 must not become 1599658195.4739999. */
+    for (size_t i = 0; i < G_N_ELEMENTS(precisions); i++) {
+        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, precisions[i], value), NULL) == value)
+            break;
+    }
+    table_store(table, text);
+}
+
+void table_set_names(Table *table, const char *const *names)
+{
+    g_ptr_array_set_size(table->names, 0);
+    for (; *names != NULL; names++)
+        g_ptr_array_add(table->names, g_strdup(*names));
+}

@@ -1,0 +1,92 @@
+/* Any trace file as rows of text cells under named columns. Each format is a reader behind it. */
+#pragma once
+
+#include "traces/input.h"
+#include "traces/reading.h"
+
+#define TABLE_COLUMN_LIMIT 4096
+
+typedef struct Table Table;
+
+typedef enum {
+    TABLE_FOR_LOAD,
+    TABLE_FOR_FAILURES,
+} TablePurpose;
+
+struct Table {
+    Reading *reading;
+    TablePurpose purpose;
+    const char *format;
+    GPtrArray *names; /* of char *, one for each column */
+    gboolean has_header;
+    const char *implied_values;  /* the `values` option that the format settles, if any */
+    gboolean repeats_are_copies; /* pages of one reply overlap */
+    char separator;
+
+    /* The current row: a trimmed cell for each column, valid until the next row. */
+    char **cells;
+    uint64_t line;
+    uint64_t skipped_rows; /* titles, totals and repeated headers */
+    uint64_t mended_rows;
+
+    /* For the readers. */
+    Input *input;
+    gboolean (*next)(Table *table, GError **error);
+    void *state;
+    GDestroyNotify free_state;
+    GStringChunk *stored_text;
+    GPtrArray *stored_cells;
+    size_t stored_next;
+};
+
+/* Detects the format from the content, unless the `format` option states it. */
+Table *table_open(Reading *reading, TablePurpose purpose, GError **error);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+/* FALSE at the end, or with `error` set. */
+static inline gboolean table_next(Table *table, GError **error)
+{
+    return table->next(table, error);
+}
+
+gboolean table_rewind(Table *table, GError **error);
+
+static inline const char *table_name(const Table *table, int column)
+{
+    return table->names->pdata[column];
+}
+
+/* The column with this name in any letter case, or this number counted from 1; -1 if none. */
+int table_find(const Table *table, const char *name);
+
+/* The first of `names` that is a column; -1 if none. */
+int table_find_any(const Table *table, const char *const *names);
+
+/* Finds the column called `name`, or blames `option`. */
+gboolean table_require(const Table *table, const char *option, const char *name, int *column,
+                       GError **error);
+
+/* Finds the column that `option` names; leaves `column` alone when the option is absent. */
+gboolean table_option_column(const Table *table, const char *option, int *column, GError **error);
+
+/* Blames the current row. Returns FALSE. */
+gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* For readers of whole documents, which keep their rows in memory: appends a cell. Their rows are
+ * numbered in place of lines. */
+void table_store(Table *table, const char *cell);
+void table_store_number(Table *table, double value);
+void table_set_names(Table *table, const char *const *names);
+
+/* The readers. Each sets `format`, `names` and, unless it stores its rows, `next`. */
+gboolean table_open_delimited(Table *table, GError **error);
+gboolean table_open_json(Table *table, GError **error);
+gboolean table_open_json_lines(Table *table, GError **error);
+gboolean table_open_web_log(Table *table, GError **error);
+gboolean table_open_run(Table *table, GError **error);
+
+gboolean table_is_json(const char *start);
+gboolean table_is_json_lines(const char *start);
+gboolean table_is_web_log(const char *start);
