@@ -7,6 +7,7 @@ cli_sources = files(
 # Simulating
 
 # Looking at inputs
+cli_sources += files('policies.c')
 
 # Running for real
 
@@ -22,6 +23,7 @@ endforeach
 cli_deps += declare_dependency(
   link_with: static_library(
     'launch',
+    'env.c',
     'expect.c',
     'launch.c',
     'prepare.c',

@@ -167,6 +167,14 @@ void provenance_write(const Launch *launch, RunWriter *writer)
                         cell_text(file->hash)));
     }
 
+    for (guint i = 0; i < launch->policies->len; i++) {
+        const char *interpreter = ((const Policy *)launch->policies->pdata[i])->interpreter;
+        if (interpreter != NULL)
+            batch_add(batch, "add_input",
+                      CELLS(cell_text("interpreter"), cell_text(interpreter), cell_text(""),
+                            cell_text("")));
+    }
+
     guint next_policy = 0;
     for (guint i = 0; i < sites->len; i++) {
         const OrcaSiteSpec *site = &g_array_index(sites, OrcaSiteSpec, i);

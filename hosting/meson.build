@@ -7,6 +7,7 @@ configure_file(
     'source': meson.project_source_root(),
     'bindir': get_option('bindir'),
     'libdir': get_option('libdir'),
+    'includedir': get_option('includedir'),
     'datadir': get_option('datadir'),
   },
 )
@@ -33,6 +34,15 @@ hosting_sources += files(
   'policy.c',
 )
 hosting_deps += [draws_dep, service_dep]
+
+# Policies that are compiled on demand, or run in a process of their own.
+hosting_sources += files(
+  'compile.c',
+  'policy_process.c',
+  'remote/calls.c',
+  'remote/encode.c',
+  'remote/remote.c',
+)
 
 # Faults and errands.
 hosting_sources += files('errand.c', 'faults.c')

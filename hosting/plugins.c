@@ -90,6 +90,14 @@ char *plugins_data_path(const char *relative)
                          : installed_path(LAYOUT_DATADIR, relative);
 }
 
+char *plugins_header_folder(void)
+{
+    g_autofree char *build = build_tree();
+    g_autofree char *installed = installed_path(LAYOUT_INCLUDEDIR, "..");
+
+    return g_canonicalize_filename(build != NULL ? LAYOUT_SOURCE "/orca/include" : installed, NULL);
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

@@ -14,6 +14,9 @@ char *plugins_folder(const char *part);
  * has it under share/spyhop. Free with g_free(). */
 char *plugins_data_path(const char *relative);
 
+/* The folder that holds orca/policy.h. Free with g_free(). */
+char *plugins_header_folder(void);
+
 /* The paths of the shipped "*.so" of `part`, sorted. Free with g_strfreev(). */
 char **plugins_shipped(const char *part);
 

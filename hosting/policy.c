@@ -3,8 +3,10 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "hosting/compile.h"
 #include "hosting/guard.h"
 #include "hosting/plugins.h"
+#include "hosting/policy_process.h"
 #include "orca/service/service.h"
 
 static gboolean load_library(Policy *policy, const char *path, GError **error)
@@ -27,8 +29,42 @@ static gboolean load_library(Policy *policy, const char *path, GError **error)
     return TRUE;
 }
 
+static gboolean load_source(Policy *policy, const char *path, GError **error)
+{
+    g_autofree char *library = compile_plugin(path, error);
+
+    if (library != NULL && load_library(policy, library, error))
+        return TRUE;
+    if (library != NULL)
+        g_prefix_error(error, "%s, built as ", path);
+    return FALSE;
+}
+
+static const OrcaPolicy *offered;
+
+void policy_offer(const OrcaPolicy *table)
+{
+    offered = table;
+}
+
+static gboolean load_offered(Policy *policy, G_GNUC_UNUSED const char *path,
+                             G_GNUC_UNUSED GError **error)
+{
+    policy->table = *offered;
+    return TRUE;
+}
+
+static gboolean is_offered(const char *name)
+{
+    return offered != NULL && g_str_equal(name, offered->name);
+}
+
+static const PolicyLoader offer_loader = {"", load_offered};
+static const PolicyLoader program_loader = {"", policy_load_program};
 static const PolicyLoader loaders[] = {
     {".so", load_library},
+    {".c", load_source},
+    {".py", policy_load_python},
 };
 
 char **policy_shipped(void)
@@ -61,6 +97,8 @@ static const PolicyLoader *find_loader(const char *path, GError **error)
 {
     g_autoptr(GString) known = g_string_new("");
 
+    if (is_offered(path))
+        return &offer_loader;
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         spyhop_bad_input(error, "%s: no such policy file; check the path", path);
         return NULL;
@@ -70,13 +108,17 @@ static const PolicyLoader *find_loader(const char *path, GError **error)
             return &loaders[i];
         g_string_append_printf(known, "%s%s", i > 0 ? ", " : "", loaders[i].extension);
     }
-    spyhop_bad_input(error, "%s: not a kind of policy file; use one of: %s", path, known->str);
+    if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
+        return &program_loader;
+    spyhop_bad_input(error, "%s: not a kind of policy file; use a program, or one of: %s", path,
+                     known->str);
     return NULL;
 }
 
 Policy *policy_load(const char *name, GError **error)
 {
-    char *path = strpbrk(name, "./") != NULL ? g_strdup(name) : find_shipped(name, error);
+    gboolean shipped = strpbrk(name, "./") == NULL && !is_offered(name);
+    char *path = shipped ? find_shipped(name, error) : g_strdup(name);
 
     if (path == NULL)
         return NULL;

@@ -10,6 +10,8 @@ typedef struct {
     OrcaParams *params;       /* NULL until policy_bind() */
     GPtrArray *files; /* paths that a run hashes: the policy's own, then those of file params */
 
+    const char *interpreter; /* what it runs on, such as "CPython 3.11.2"; NULL for a library */
+
     /* Private to the loaders. */
     OrcaPolicy table;
     void *data;
@@ -27,6 +29,9 @@ gboolean policy_bind(Policy *policy, const char *const *given, const char *folde
 
 /* Loads and binds the policy of an <orchestrator>; errors begin with its file and line. */
 Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error);
+
+/* From now on, this process finds `table`, which it borrows, by its name. */
+void policy_offer(const OrcaPolicy *table);
 
 /* The names of the shipped policies, sorted. Free with g_strfreev(). */
 char **policy_shipped(void);

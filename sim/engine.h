@@ -40,6 +40,9 @@ typedef struct {
      * the sites' hands. Fails if the books do not balance. */
     gboolean (*finish)(SimEngine *engine, uint64_t parcel_tuples, GError **error);
 
+    /* The seconds so far that are known to have missed the latency objective. */
+    double (*violation_s)(SimEngine *engine);
+
     /* A status or an external command may have changed the working folder. May be NULL. */
     void (*files_changed)(SimEngine *engine);
 

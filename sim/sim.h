@@ -9,3 +9,19 @@ const char *const *sim_engine_names(void);
 /* Gives everything, the summary last, to the plan's recorder. A run that is cut short still
  * records its summary so far. */
 gboolean sim_run(const RunPlan *plan, const char *engine, GError **error);
+
+/* The truth so far, which policies cannot see but a learner is rewarded by. */
+typedef struct {
+    int64_t now_ns;
+    double cost;
+    double replica_seconds;
+    double slo_violation_s;
+} SimTotals;
+
+typedef struct {
+    struct SimWorld *world;
+} SimWatch;
+
+/* The same. While it runs, a policy's callback may ask `watch` for the totals. */
+gboolean sim_run_watched(const RunPlan *plan, const char *engine, SimWatch *watch, GError **error);
+SimTotals sim_totals(const SimWatch *watch);

@@ -233,10 +233,27 @@ static void summarize(SimWorld *world)
     orca_site_figures_record(&figures, world->now_ns, world->plan->recorder);
 }
 
+SimTotals sim_totals(const SimWatch *watch)
+{
+    SimWorld *world = watch->world;
+    OrcaSiteFigures figures = {0};
+
+    for (uint32_t i = 0; i < world->site_count; i++)
+        orca_site_add_figures(world->cores[i], world->now_ns, &figures);
+    return (SimTotals){world->now_ns, figures.cost, figures.replica_seconds,
+                       world->kind->violation_s(world->engine)};
+}
+
 gboolean sim_run(const RunPlan *plan, const char *engine, GError **error)
+{
+    return sim_run_watched(plan, engine, &(SimWatch){0}, error);
+}
+
+gboolean sim_run_watched(const RunPlan *plan, const char *engine, SimWatch *watch, GError **error)
 {
     SimWorld world = {.plan = plan};
 
+    watch->world = &world;
     for (size_t i = 0; i < G_N_ELEMENTS(engines); i++) {
         if (g_str_equal(engines[i]->name, engine))
             world.kind = engines[i];
@@ -248,6 +265,7 @@ gboolean sim_run(const RunPlan *plan, const char *engine, GError **error)
         summarize(&world);
     }
     close_world(&world);
+    watch->world = NULL;
     if (world.error == NULL)
         return TRUE;
     g_propagate_error(error, world.error);

@@ -208,6 +208,22 @@ static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t
     return ns_to_seconds(total_ns);
 }
 
+double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns)
+{
+    g_autoptr(GArray) fresh = g_array_new(FALSE, FALSE, sizeof(Second));
+
+    for (; tally->settled_count < tally->seconds->len; tally->settled_count++) {
+        const Second *second = &g_array_index(tally->seconds, Second, tally->settled_count);
+        if ((second->number + INT64_C(1)) * NS_PER_S >= now_ns)
+            break;
+        g_array_append_vals(fresh, second, 1);
+    }
+
+    g_autoptr(GArray) folded = fold(fresh);
+    tally->settled_violation_s += violation_s(tally, folded, now_ns);
+    return tally->settled_violation_s;
+}
+
 /* The end of the first second, from the failure's own on, at which the run was not behind. */
 static int64_t recovered_ns(GArray *seconds, int64_t failure_ns)
 {

@@ -37,6 +37,8 @@ typedef struct {
 
     /* Private. */
     GArray *seconds;
+    guint settled_count; /* of `seconds`: those that `settled_violation_s` covers */
+    double settled_violation_s;
     GArray *failures_ns;
 } OrcaTally;
 
@@ -66,6 +68,10 @@ gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due
 
 /* A PE died at this time, which starts a recovery. */
 void orca_tally_failure(OrcaTally *tally, int64_t now_ns);
+
+/* slo_violation_s up to the last second that has been inspected, for a tally that is filled in
+ * time order. Each call looks only at what is new. */
+double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns);
 
 void orca_tally_merge(OrcaTally *into, const OrcaTally *from);
 

@@ -382,6 +382,11 @@ static void want_metric(SimEngine *base, const OrcaOrchestratorSpec *asker, cons
         g_prefix_error(&engine->refusal, "%s:%ld: ", asker->node->file, asker->node->line);
 }
 
+static double violation_s(SimEngine *base)
+{
+    return flow_ledger_violation_s(own(base)->ledger, own(base)->now_ns);
+}
+
 const SimEngineKind sim_flow_engine = {
     .name = "flow",
     .create = create,
@@ -392,6 +397,7 @@ const SimEngineKind sim_flow_engine = {
     .set_host = set_host,
     .sample = sample,
     .finish = finish,
+    .violation_s = violation_s,
     .refusal = refusal,
     .want_metric = want_metric,
 };

@@ -216,7 +216,7 @@ void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns)
         g_array_append_val(ledger->failures_ns, now_ns);
 }
 
-static double violation_s(const FlowLedger *ledger, int64_t now_ns)
+double flow_ledger_violation_s(const FlowLedger *ledger, int64_t now_ns)
 {
     int64_t warmup_ns = ledger->setup->warmup_ns;
     int64_t total_ns = 0;
@@ -329,7 +329,7 @@ gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
 
     record(recorder, now_ns, "latency_is_estimate", 1);
     if (ledger->setup->objective_ns > 0)
-        record(recorder, now_ns, "slo_violation_s", violation_s(ledger, now_ns));
+        record(recorder, now_ns, "slo_violation_s", flow_ledger_violation_s(ledger, now_ns));
     if (ledger->failures_ns->len > 0)
         record(recorder, now_ns, "recovery_s", recovery_s(ledger, now_ns));
     return balanced;

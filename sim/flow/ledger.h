@@ -56,6 +56,8 @@ void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2
 
 void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns);
 
+double flow_ledger_violation_s(const FlowLedger *ledger, int64_t now_ns);
+
 /* Records the summary in whole tuples. Fails if more than rounding keeps it from balancing. */
 gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
                             OrcaRecorder *recorder, GError **error);

@@ -168,6 +168,11 @@ static gboolean finish(SimEngine *engine, uint64_t parcel_tuples, GError **error
     return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error);
 }
 
+static double violation_s(SimEngine *engine)
+{
+    return orca_tally_violation_so_far(&engine->tally, engine->now_ns);
+}
+
 static const GError *refusal(SimEngine *engine)
 {
     if (engine->refusal == NULL)
@@ -190,6 +195,7 @@ const SimEngineKind sim_tuple_engine = {
     .set_host = set_host,
     .sample = sample,
     .finish = finish,
+    .violation_s = violation_s,
     .files_changed = files_changed,
     .refusal = refusal,
 };

@@ -1,0 +1,27 @@
+/* A policy in another process, in any language: lines of JSON over a socket, in lock-step.
+ * docs/python.md has the protocol. */
+#pragma once
+
+#include <json-glib/json-glib.h>
+#include <orca/policy.h>
+
+typedef struct Remote Remote;
+
+/* Takes `socket`. */
+Remote *remote_new(int socket);
+void remote_free(Remote *remote);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Remote, remote_free)
+
+/* Waits for the peer to say what it is, and fills in `table`, which borrows from `remote`. */
+gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error);
+
+/* What the peer said that it runs on, such as "CPython 3.11.2". */
+const char *remote_interpreter(const Remote *remote);
+
+/* Has `add` append a JSON value to each event that is sent. */
+void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data);
+
+/* For talk between runs. The array is valid until the next receive; NULL when the peer has gone or
+ * is not speaking the protocol. */
+JsonArray *remote_receive(Remote *remote, GError **error);
+gboolean remote_send(Remote *remote, const char *line);
