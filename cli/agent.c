@@ -1,0 +1,113 @@
+/* `spyhop agent`: serves one host of a real run. Also the two internal commands that are a PE's and
+ * an orchestrator's process. */
+#include "base/quantity.h"
+#include "cli/command.h"
+#include "runtime/runtime.h"
+
+#define MOST_CORES 65536
+
+static char *join;
+static char *key_file;
+static char *name;
+static char *cores;
+static char *tags;
+static char *address;
+static char *folder;
+static char *patience;
+static char *grace;
+static char *shared_folder;
+
+static const GOptionEntry options[] = {
+    {"join", 0, 0, G_OPTION_ARG_FILENAME, &join, "Where the run listens", "HOST:PORT"},
+    {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
+     "From `spyhop ctl keygen`; - reads standard input", "FILE"},
+    {"name", 0, 0, G_OPTION_ARG_FILENAME, &name,
+     "The host to be; by default the first that is awaited, or else a new one", "HOST"},
+    {"cores", 0, 0, G_OPTION_ARG_FILENAME, &cores, "Of a new host; by default all", "N"},
+    {"tags", 0, 0, G_OPTION_ARG_FILENAME, &tags, "Of a new host", "TAG,..."},
+    {"address", 0, 0, G_OPTION_ARG_FILENAME, &address,
+     "Where its PEs listen; by default on the way to the run", "IPV4"},
+    {"folder", 0, 0, G_OPTION_ARG_FILENAME, &folder,
+     "Where its operators' files go; by default the run's working folder", "FOLDER"},
+    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience, "For the run's first answer; 30s by default",
+     "D"},
+    {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
+     "How long to try to rejoin once cut off; 0 by default", "D"},
+    {"shared-folder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &shared_folder, NULL, NULL},
+    {0},
+};
+
+static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
+{
+    g_auto(GStrv) tag_list = tags ? g_strsplit(tags, ",", -1) : NULL;
+    g_autofree char *work_folder = folder ? g_canonicalize_filename(folder, NULL) : NULL;
+    guint64 core_count = 0;
+    AgentOptions agent = {
+        .join = join,
+        .key_file = key_file,
+        .name = name,
+        .tags = (const char *const *)tag_list,
+        .address = address,
+        .work_folder = work_folder,
+        .shared_folder = shared_folder,
+    };
+
+    if (!join) {
+        spyhop_bad_input(error, "agent: which run? Give --join HOST:PORT and --key FILE");
+        return STATUS_BAD_INPUT;
+    }
+    if ((cores && !command_parse_count("--cores", cores, 1, MOST_CORES, &core_count, error)) ||
+        !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||
+        !quantity_parse_duration(grace ? grace : "0", &agent.grace_ns, error))
+        return STATUS_BAD_INPUT;
+    agent.cores = (uint32_t)core_count;
+    return runtime_serve_host(&agent, error) ? STATUS_DONE : STATUS_BROKE;
+}
+
+const Command agent_command = {
+    .name = "agent",
+    .usage = "--join HOST:PORT --key FILE",
+    .summary = "Serve this machine as one host of a real run",
+    .details = "It may join before or during the run, gets the scenario's files from it, and exits "
+               "with it.\n\nExample:\n  spyhop agent --join 10.0.0.1:7400 --key h2.key --name h2\n",
+    .options = options,
+    .run = serve_host,
+};
+
+static Status serve_pe(char **arguments, GError **error)
+{
+    guint64 pe;
+    guint64 incarnation;
+
+    if (!command_parse_count("PE", arguments[1], 0, G_MAXUINT32, &pe, error) ||
+        !command_parse_count("INCARNATION", arguments[2], 0, G_MAXUINT32, &incarnation, error))
+        return STATUS_BAD_INPUT;
+    return runtime_serve_pe(arguments[0], (uint32_t)pe, (uint32_t)incarnation, error)
+               ? STATUS_DONE
+               : STATUS_BROKE;
+}
+
+const Command pe_process_command = {
+    .name = "pe",
+    .usage = "AGENT PE INCARNATION [NAME]",
+    .min_arguments = 3,
+    .max_arguments = 4,
+    .run = serve_pe,
+};
+
+static Status serve_policy(char **arguments, GError **error)
+{
+    guint64 number;
+
+    if (!command_parse_count("NUMBER", arguments[1], 0, G_MAXUINT32, &number, error))
+        return STATUS_BAD_INPUT;
+    return runtime_serve_policy(arguments[0], (uint32_t)number, error) ? STATUS_DONE : STATUS_BROKE;
+}
+
+const Command policy_process_command = {
+    .name = "orchestrator",
+    .usage = "CONTROLLER NUMBER [NAME]",
+    .min_arguments = 2,
+    .max_arguments = 3,
+    .run = serve_policy,
+};

@@ -1,0 +1,118 @@
+/* `spyhop run`: runs a scenario on real processes. */
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "cli/launch.h"
+#include "runtime/runtime.h"
+
+#define SLOWEST 0.001
+#define FASTEST 10000
+
+static char *place;
+static char *speed;
+static char *listen_address;
+static char *key_file;
+static char *awaited;
+static char *patience;
+static char *grace;
+static char **slurm_options;
+
+static const GOptionEntry options[] = {
+    {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
+     "local|slurm"},
+    {"speed", 0, 0, G_OPTION_ARG_FILENAME, &speed, "Let scenario time pass X times as fast", "X"},
+    {"listen", 0, 0, G_OPTION_ARG_FILENAME, &listen_address,
+     "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"},
+    {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file, "The site's keys, from `spyhop ctl keygen`",
+     "FILE"},
+    {"await", 0, 0, G_OPTION_ARG_FILENAME, &awaited,
+     "Hosts that will join by hand, rather than start here", "HOST,...|all"},
+    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience, "Give up if they have not all joined by then",
+     "D"},
+    {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
+     "How long Slurm's agents try to rejoin once cut off; 0 by default", "D"},
+    {"slurm-option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &slurm_options,
+     "Pass this to srun; may be repeated", "OPTION"},
+    {0},
+};
+
+typedef struct {
+    const Scenario *scenario;
+    RuntimeOptions options;
+} RealWorld;
+
+static gboolean run_for_real(const RunPlan *plan, void *data, GError **error)
+{
+    const RealWorld *world = data;
+
+    return runtime_run(plan, world->scenario, &world->options, error);
+}
+
+static gboolean read_duration(const char *option, const char *text, int64_t *ns, GError **error)
+{
+    if (!text || quantity_parse_duration(text, ns, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", option);
+    return FALSE;
+}
+
+static gboolean read_options(RuntimeOptions *read, GError **error)
+{
+    static const char *const places[] = {"local", "slurm", NULL};
+
+    *read = (RuntimeOptions){
+        .speed = 1,
+        .on_slurm = g_strcmp0(place, "slurm") == 0,
+        .slurm_options = (const char *const *)slurm_options,
+        .listen = listen_address,
+        .key_file = key_file,
+    };
+    if (place && !g_strv_contains(places, place)) {
+        g_autofree char *fix = suggest_fix(place, places);
+
+        return spyhop_bad_input(error, "--on: cannot run on '%s'; %s", place, fix);
+    }
+    if (speed && (!quantity_parse_number(speed, &read->speed, NULL) || read->speed < SLOWEST ||
+                  read->speed > FASTEST))
+        return spyhop_bad_input(error, "--speed: '%s' is no speed; give a number from %g to %d",
+                                speed, SLOWEST, FASTEST);
+    if (awaited && !listen_address)
+        return spyhop_bad_input(error,
+                                "--await: agents need somewhere to join; add --listen and --key");
+    return read_duration("--wait", patience, &read->patience_ns, error) &&
+           read_duration("--grace", grace, &read->grace_ns, error);
+}
+
+static Status run(char **arguments, GError **error)
+{
+    g_auto(GStrv) hosts = awaited ? g_strsplit(awaited, ",", -1) : NULL;
+    RealWorld world = {0};
+
+    if (!read_options(&world.options, error))
+        return STATUS_BAD_INPUT;
+    world.options.awaited = (const char *const *)hosts;
+
+    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    if (!launch || !runtime_check(launch->scenario, &world.options, error))
+        return STATUS_BAD_INPUT;
+    world.scenario = launch->scenario;
+    launch->journal = TRUE;
+    launch->speed = world.options.speed;
+    return launch_main(launch, "real", run_for_real, &world, error);
+}
+
+const Command run_command = {
+    .name = "run",
+    .usage = "SCENARIO",
+    .summary = "Run a scenario on real processes, here or on a cluster",
+    .details = "Results are in scenario time, whatever the speed. The exit status is 1 if an "
+               "<expect> fails.\n\nExamples:\n"
+               "  spyhop run scenarios/autoscale.xml --policy ds2 --speed 20\n"
+               "  spyhop run shop.xml --on slurm --slurm-option=--partition=short\n"
+               "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .options = options,
+    .shared_options = launch_options,
+    .offers_json = TRUE,
+    .run = run,
+};

@@ -1,0 +1,67 @@
+/* The inside of an agent. All of its times are of this machine's real clock. */
+#pragma once
+
+#include "runtime/process/child.h"
+#include "runtime/process/clock.h"
+#include "runtime/process/pages.h"
+#include "runtime/process/scratch.h"
+#include "runtime/runtime.h"
+#include "runtime/wire/message.h"
+
+typedef struct Mirror Mirror;
+
+typedef struct {
+    const AgentOptions *options;
+    Network *network;
+    Keyring *keys;
+    Scratch *scratch; /* NULL if the folder is the controller's */
+    const char *folder;
+    HostPage *page;
+    char *address;
+    char *name;
+    gboolean done;
+    char *refusal; /* what to say if it has to give up */
+    GError *error;
+
+    /* One stay with the controller. */
+    char *uplink_endpoint;
+    void *uplink;
+    guint uplink_watch;
+    Message *welcome;  /* NULL until then */
+    Briefing briefing; /* as this host's PEs get it */
+    Mirror *mirror;
+    gboolean ready;
+    int64_t greeted_ns;
+    int64_t give_up_ns;
+    int64_t beaten_ns;
+    ClockOffset offset;
+    int64_t controller_origin_ns;
+
+    void *downlink;
+    char *downlink_endpoint;
+    GHashTable *pes;
+} Agent;
+
+/* wards.c: the agent's PEs. */
+GHashTable *wards_new(void);
+void wards_obey(Agent *agent, const Delivery *delivery);
+gboolean wards_hear(void *agent);
+
+/* Kills those that have hung, and sends the ledgers of the others if they could be lost. */
+void wards_inspect(Agent *agent);
+
+/* mirror.c: this host's copy of the scenario's files, under `folder`. */
+Mirror *mirror_new(const Briefing *briefing, const char *folder);
+void mirror_free(Mirror *mirror);
+
+/* Takes the chunk that was asked for, if any, and asks the controller for the next. `*complete`
+ * when every file is there and has its hash. */
+gboolean mirror_advance(Mirror *mirror, const Message *chunk, void *uplink, gboolean *complete,
+                        GError **error);
+
+/* Where a path of the controller's lies here. Free it with g_free(). */
+char *mirror_path(const Mirror *mirror, const char *path);
+
+/* Points the attributes that name a file at the copies. */
+void mirror_relocate(const Mirror *mirror, OrcaNode *node);
+const char *mirror_scenario_folder(const Mirror *mirror);

@@ -1,0 +1,201 @@
+/* The run's books, put together from the ledgers of all its PEs. */
+#include "runtime/controller/controller.h"
+
+struct Books {
+    OrcaTally tally;
+    int64_t next_second_ns;
+    GArray *backlogs;   /* of uint64_t: all sources' at each whole second */
+    GHashTable *broken; /* PEs that have failed and do not yet run again */
+    gboolean any_killed;
+    gboolean any_inexact;
+
+    /* The PEs that lived to the end, and what passed between them and others. */
+    GHashTable *survivors;
+    GArray *flows;
+};
+
+Books *books_new(const OrcaSetup *setup)
+{
+    Books *books = g_new0(Books, 1);
+
+    orca_tally_init(&books->tally, setup->warmup_ns, setup->objective_ns);
+    books->next_second_ns = NS_PER_S;
+    books->backlogs = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    books->broken = g_hash_table_new(NULL, NULL);
+    books->survivors = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    books->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    return books;
+}
+
+void books_free(Books *books)
+{
+    orca_tally_clear(&books->tally);
+    g_array_unref(books->backlogs);
+    g_hash_table_unref(books->broken);
+    g_hash_table_unref(books->survivors);
+    g_array_unref(books->flows);
+    g_free(books);
+}
+
+OrcaTally *books_tally(Books *books)
+{
+    return &books->tally;
+}
+
+/* Each place knows its own exact peak. Sums across places are known at whole seconds. */
+static void add_backlog(Books *books, uint64_t second, uint64_t backlog)
+{
+    if (backlog == 0 || (int64_t)second * NS_PER_S < books->tally.warmup_ns)
+        return;
+    if (second >= books->backlogs->len)
+        g_array_set_size(books->backlogs, (guint)second + 1);
+
+    uint64_t *sum = &g_array_index(books->backlogs, uint64_t, second);
+    *sum += backlog;
+    books->tally.backlog_peak = MAX(books->tally.backlog_peak, *sum);
+}
+
+void books_take_report(Controller *controller, const Message *report)
+{
+    Books *books = controller->books;
+    uint64_t last_second = (uint64_t)(controller_now_ns(controller) / NS_PER_S) + 1;
+    size_t size = 0;
+    const uint64_t *backlogs = report->backlogs ? g_bytes_get_data(report->backlogs, &size) : NULL;
+
+    if (!report->bytes || !orca_tally_merge_packed(&books->tally, report->bytes))
+        network_refuse(controller->network, "a report", "its tally is malformed");
+    for (size_t i = 0; i < size / sizeof *backlogs && report->era + i <= last_second; i++)
+        add_backlog(books, report->era + i, backlogs[i]);
+}
+
+void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns)
+{
+    orca_tally_failure(&controller->books->tally, MAX(at_ns, 0));
+    g_hash_table_add(controller->books->broken, GUINT_TO_POINTER(incarnation->pe));
+}
+
+void books_note_run(Controller *controller, uint32_t pe)
+{
+    g_hash_table_remove(controller->books->broken, GUINT_TO_POINTER(pe));
+}
+
+void books_lose_parcel(Controller *controller, uint64_t tuples)
+{
+    controller->books->tally.books.lost += tuples;
+}
+
+static uint64_t held_by(const OrcaBooks *books)
+{
+    return books->taken + books->received + books->unpacked + books->created - books->delivered -
+           books->filtered - books->shed - books->lost - books->sent - books->packed;
+}
+
+static void note_survivor(Books *books, const Incarnation *incarnation, GBytes *flows)
+{
+    size_t size = 0;
+    const void *data = flows ? g_bytes_get_data(flows, &size) : NULL;
+
+    g_hash_table_add(books->survivors, g_memdup2(&incarnation->key, sizeof incarnation->key));
+    g_array_append_vals(books->flows, data, (guint)(size / sizeof(Flow)));
+}
+
+void books_close_pe(Controller *controller, const Incarnation *incarnation,
+                    const Standing *standing, gboolean exact)
+{
+    Books *books = controller->books;
+    size_t size = 0;
+    const OrcaBooks *ledger =
+        incarnation->ledger ? g_bytes_get_data(incarnation->ledger, &size) : NULL;
+    OrcaBooks own = {0};
+    uint64_t passed = 0;
+
+    if (size >= sizeof own) {
+        own = *ledger;
+        passed = logs_take_back(controller->logs, incarnation, (const Position *)(ledger + 1),
+                                (size - sizeof own) / sizeof(Position));
+    } else {
+        logs_take_back(controller->logs, incarnation, NULL, 0);
+    }
+
+    uint64_t in_parcels = incarnation->given_tuples - own.unpacked;
+    if (!incarnation->handed_over)
+        in_parcels += own.packed;
+    if (standing) {
+        own.pending = standing->pending + in_parcels;
+    } else {
+        /* The ledger also counts what its log shed or let expire, which the lanes never held. */
+        own.lost += held_by(&own) + (passed - own.taken) + in_parcels;
+        books->any_killed = TRUE;
+    }
+    if (standing && !incarnation->handed_over)
+        note_survivor(books, incarnation, standing->flows);
+    books->any_inexact |= !exact;
+    orca_books_add(&books->tally.books, &own);
+}
+
+int64_t books_next_second_ns(const Controller *controller)
+{
+    return controller->books->next_second_ns;
+}
+
+static gboolean is_gone(void *pe, void *value G_GNUC_UNUSED, void *site)
+{
+    OrcaPeView view;
+
+    return !orca_site_view_pe(site, GPOINTER_TO_UINT(pe), &view);
+}
+
+void books_inspect(Controller *controller, int64_t second_ns)
+{
+    Books *books = controller->books;
+    int64_t oldest_ns;
+
+    add_backlog(books, (uint64_t)(second_ns / NS_PER_S),
+                logs_advance(controller->logs, second_ns - 1, &oldest_ns));
+    g_hash_table_foreach_remove(books->broken, is_gone, controller->site);
+    orca_tally_inspect(&books->tally, second_ns, oldest_ns, g_hash_table_size(books->broken) > 0);
+    books->next_second_ns = second_ns + NS_PER_S;
+}
+
+/* Tuples on their way between two survivors are pending. Any others that were sent and never
+ * received are lost, if a PE was killed; if none was, the books will not balance, as they should
+ * not. A ledger that is out of date has tuples sent again, and those count as created. */
+static void account_for_links(Books *books)
+{
+    OrcaBooks *total = &books->tally.books;
+    int64_t missing = (int64_t)(total->sent - total->received);
+
+    for (guint i = 0; i < books->flows->len; i++) {
+        const Flow *flow = &g_array_index(books->flows, Flow, i);
+        uint64_t key = (uint64_t)flow->pe << 32 | flow->incarnation;
+
+        if (g_hash_table_contains(books->survivors, &key)) {
+            total->pending += (uint64_t)flow->balance;
+            missing -= flow->balance;
+        }
+    }
+    if (missing > 0 && books->any_killed)
+        total->lost += (uint64_t)missing;
+    else if (missing < 0 && books->any_inexact)
+        total->created += (uint64_t)-missing;
+}
+
+gboolean books_record(Controller *controller, uint64_t parcel_tuples, GError **error)
+{
+    Books *books = controller->books;
+    int64_t oldest_ns;
+    uint64_t backlog = logs_advance(controller->logs, controller->end_ns - 1, &oldest_ns);
+
+    books->tally.books.pending += backlog + parcel_tuples;
+    if (controller->end_ns > books->tally.warmup_ns)
+        books->tally.backlog_peak = MAX(books->tally.backlog_peak, backlog);
+    orca_tally_inspect(&books->tally, controller->end_ns, oldest_ns,
+                       g_hash_table_size(books->broken) > 0);
+    account_for_links(books);
+    if (books->any_inexact)
+        controller_warn(
+            controller, "books_estimated", TRUE,
+            "A host was lost with the ledgers of its PEs. Their counts are those of its "
+            "last heartbeat, and its sources went on from there.");
+    return orca_tally_record(&books->tally, controller->end_ns, controller->plan->recorder, error);
+}

@@ -1,0 +1,247 @@
+/* Answers `spyhop ctl`: the verbs that change a run. */
+#include "runtime/controller/controller.h"
+
+#include "base/suggest.h"
+
+typedef struct {
+    Controller *controller;
+    const Line *line;
+    const char *const *words;
+    const PolicyOrder *order;
+    gboolean answers_later;
+} Question;
+
+static gboolean add_application(const Question *question, const char *name, OrcaNode *applications,
+                                GError **error)
+{
+    const RunPlan *plan = question->controller->plan;
+    OrcaNode *application = NULL;
+
+    for (guint i = 0; !application && i < plan->setup->applications->len; i++)
+        if (g_strcmp0(orca_node_get(plan->setup->applications->pdata[i], "name"), name) == 0)
+            application = orca_node_copy(plan->setup->applications->pdata[i]);
+    if (!application)
+        application = plan->load_application(plan, name, error);
+    if (application)
+        orca_node_append(applications, application);
+    return application != NULL;
+}
+
+static gboolean submit(Question *question, GError **error)
+{
+    Controller *controller = question->controller;
+    g_autoptr(OrcaNode) applications = orca_node_new("orchestrator", "ctl submit", 1);
+
+    if (!question->order || !question->order->name || !question->order->policy ||
+        question->order->poll_ns <= 0)
+        return spyhop_bad_input(error, "submit needs a name and a --policy");
+    for (guint i = 0; i < controller->policies->len; i++) {
+        const PolicyProcess *other = g_ptr_array_index(controller->policies, i);
+
+        if (g_str_equal(other->name, question->order->name) && (other->opened || !other->ended))
+            return spyhop_bad_input(
+                error, "this run has had an orchestrator '%s'; choose another name", other->name);
+    }
+    for (const char *const *name = question->words; *name; name++)
+        if (!add_application(question, *name, applications, error))
+            return FALSE;
+
+    PolicyOrder order = *question->order;
+    order.applications = applications;
+    PolicyProcess *policy = policies_start(controller, &order, error);
+    if (policy)
+        line_set(&policy->asker, question->line);
+    question->answers_later = policy != NULL;
+    return policy != NULL;
+}
+
+static PolicyProcess *find_policy(const Question *question, const char *name, GError **error)
+{
+    PolicyProcess *policy = policies_find(question->controller, name);
+
+    if (!policy)
+        spyhop_bad_input(error, "no orchestrator '%s'; 'spyhop ctl orchestrators' lists them",
+                         name);
+    return policy;
+}
+
+static gboolean cancel(Question *question, GError **error)
+{
+    PolicyProcess *policy = find_policy(question, question->words[0], error);
+
+    if (policy)
+        policy_cancel(policy);
+    return policy != NULL;
+}
+
+static gboolean send_event(Question *question, GError **error)
+{
+    const char *const *words = question->words;
+    OrcaUserEventSpec event = {
+        .at_ns = controller_now_ns(question->controller),
+        .name = (char *)words[0],
+        .value = (char *)(words[1] ? words[1] : ""),
+        .orchestrator = (char *)(words[1] ? words[2] : NULL),
+    };
+
+    if (event.orchestrator && !find_policy(question, event.orchestrator, error))
+        return FALSE;
+    policies_send_event(question->controller, &event);
+    return TRUE;
+}
+
+void console_free_fault(void *data)
+{
+    OrcaFaultSpec *fault = data;
+
+    distribution_clear(&fault->duration);
+    g_free(fault->job);
+    g_free(fault->operator_name);
+    g_free(fault->host);
+    g_free(fault);
+}
+
+static gboolean choose(const char *what, const char *word, const char *const *choices,
+                       guint *chosen, GError **error)
+{
+    for (*chosen = 0; choices[*chosen]; ++*chosen)
+        if (g_str_equal(choices[*chosen], word))
+            return TRUE;
+
+    g_autofree char *fix = suggest_fix(word, choices);
+    return spyhop_bad_input(error, "no %s '%s'; %s", what, word, fix);
+}
+
+static gboolean set_fault_attribute(OrcaFaultSpec *fault, const char *word, GError **error)
+{
+    static const char *const names[] = {"job",    "operator", "host", "for",
+                                        "factor", "replica",  NULL};
+    char **texts[] = {&fault->job, &fault->operator_name, &fault->host};
+    g_auto(GStrv) pair = g_strsplit(word, "=", 2);
+    guint64 replica;
+    guint which;
+
+    if (g_strv_length(pair) != 2)
+        return spyhop_bad_input(error, "'%s' has no value; write NAME=VALUE", word);
+    if (!choose("attribute", pair[0], names, &which, error))
+        return FALSE;
+    if (which < G_N_ELEMENTS(texts)) {
+        g_free(*texts[which]);
+        *texts[which] = g_strdup(pair[1]);
+        return TRUE;
+    }
+    if (g_str_equal(pair[0], "for")) {
+        distribution_clear(&fault->duration);
+        return distribution_parse(pair[1], &fault->duration, error);
+    }
+    if (g_str_equal(pair[0], "factor"))
+        return quantity_parse_number(pair[1], &fault->factor, error);
+    if (!g_ascii_string_to_unsigned(pair[1], 10, 0, G_MAXINT32, &replica, NULL))
+        return spyhop_bad_input(error, "'%s' is no replica; they are numbered from 0", pair[1]);
+    fault->replica = (uint32_t)replica;
+    return TRUE;
+}
+
+static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *fault,
+                            GError **error)
+{
+    gboolean of_host = fault->kind == ORCA_FAULT_HOST_DOWN || fault->kind == ORCA_FAULT_SLOW_HOST;
+    const OrcaPeer *peers;
+
+    if (fault->host ? orca_site_find_host(controller->site, fault->host) == ORCA_NO_INDEX : of_host)
+        return spyhop_bad_input(error, "no such host; give host=NAME from 'spyhop ctl hosts'");
+    if (fault->kind == ORCA_FAULT_SLOW_HOST && !(fault->factor >= 1))
+        return spyhop_bad_input(error, "a slow host needs factor=X, of 1 or more");
+    if (fault->kind == ORCA_FAULT_CRASH && !fault->operator_name)
+        return spyhop_bad_input(error, "a crash needs operator=NAME");
+    if (!fault->operator_name)
+        return TRUE;
+
+    uint32_t count =
+        orca_site_find_operator(controller->site, fault->job, fault->operator_name, &peers);
+    if (count == 0 || (fault->replica != ORCA_NO_INDEX && fault->replica >= count))
+        return spyhop_bad_input(error,
+                                "no such replica of an operator '%s'; 'spyhop ctl pes' lists "
+                                "them",
+                                fault->operator_name);
+    return TRUE;
+}
+
+static gboolean inject(Question *question, GError **error)
+{
+    static const char *const kinds[] = {[ORCA_FAULT_CRASH] = "crash",
+                                        [ORCA_FAULT_HOST_DOWN] = "host-down",
+                                        [ORCA_FAULT_SLOW_HOST] = "slow-host",
+                                        [ORCA_FAULT_METRICS_LOST] = "metrics-lost",
+                                        NULL};
+    Controller *controller = question->controller;
+    OrcaFaultSpec *fault = g_new(OrcaFaultSpec, 1);
+    guint kind;
+
+    *fault = (OrcaFaultSpec){
+        .at_ns = controller_now_ns(controller), .until_ns = NEVER_NS, .replica = ORCA_NO_INDEX};
+    g_ptr_array_add(controller->injected, fault);
+    if (!choose("fault", question->words[0], kinds, &kind, error))
+        return FALSE;
+    fault->kind = kind;
+    for (const char *const *word = question->words + 1; *word; word++)
+        if (!set_fault_attribute(fault, *word, error))
+            return FALSE;
+    if (!check_fault(controller, fault, error))
+        return FALSE;
+    fault_schedule_add(controller->faults, fault);
+    return TRUE;
+}
+
+static gboolean stop(Question *question, GError **error G_GNUC_UNUSED)
+{
+    question->controller->stop_wanted = TRUE;
+    return TRUE;
+}
+
+static const struct {
+    const char *name;
+    const char *usage;
+    guint least;
+    guint most;
+    gboolean (*run)(Question *question, GError **error);
+} verbs[] = {
+    {"submit", "NAME --policy POLICY", 0, G_MAXUINT, submit},
+    {"cancel", "ORCHESTRATOR", 1, 1, cancel},
+    {"event", "NAME [VALUE [ORCHESTRATOR]]", 1, 3, send_event},
+    {"fault", "KIND [ATTRIBUTE=VALUE...]", 1, G_MAXUINT, inject},
+    {"stop", "", 0, 0, stop},
+};
+
+static gboolean carry_out(Question *question, const char *verb, GError **error)
+{
+    guint count = g_strv_length((char **)question->words);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (g_strcmp0(verbs[i].name, verb) != 0)
+            continue;
+        if (count < verbs[i].least || count > verbs[i].most)
+            return spyhop_bad_input(error, "usage: spyhop ctl %s %s", verb, verbs[i].usage);
+        if (!question->controller->started || question->controller->ending)
+            return spyhop_bad_input(
+                error, "the run is %s",
+                question->controller->ending ? "ending" : "waiting for its hosts; try again");
+        return verbs[i].run(question, error);
+    }
+    return spyhop_bad_input(error, "this run does not know that verb; see 'spyhop ctl --help'");
+}
+
+void console_answer(Controller *controller, const Line *line, const Message *message)
+{
+    static const char *const no_words[] = {NULL};
+    Question question = {controller, line, message->texts ? message->texts : no_words,
+                         message->order, FALSE};
+    g_autoptr(GError) error = NULL;
+
+    if (listing_answer(controller, line, message->name))
+        return;
+    if (!carry_out(&question, message->name, &error))
+        line_send(line, &(Message){MESSAGE_ANSWER, .text = error->message, .flag = TRUE});
+    else if (!question.answers_later)
+        line_send(line, &(Message){.kind = MESSAGE_ANSWER});
+}

@@ -1,0 +1,267 @@
+/* A real run from start to end: gathers hosts and policies, lets time run, and closes the books. */
+#include "runtime/controller/controller.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define GLANCE_REAL_NS (100 * NS_PER_MS)
+
+/* Below this, an ordinary stall of a loaded machine would pass for a failure. */
+#define LEAST_LIVENESS_REAL_NS NS_PER_S
+
+#define WIND_UP_REAL_NS (10 * NS_PER_S)
+
+int64_t controller_now_ns(const Controller *controller)
+{
+    if (controller->ending)
+        return controller->end_ns;
+    if (!controller->started)
+        return 0;
+
+    int64_t now_ns = clock_to_scenario_ns(clock_real_ns(), controller->origin_real_ns,
+                                          controller->options->speed);
+    return MIN(now_ns, controller->plan->setup->duration_ns);
+}
+
+void controller_record(Controller *controller, OrcaRecord record)
+{
+    record.site = controller->spec->name;
+    controller->plan->recorder->record(controller->plan->recorder, &record);
+}
+
+void controller_warn(Controller *controller, const char *name, gboolean once, const char *format,
+                     ...)
+{
+    va_list arguments;
+
+    if (!g_hash_table_add(controller->warned, (char *)name) && once)
+        return;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_printerr("spyhop: warning: %s\n", text);
+    controller_record(controller, (OrcaRecord){.kind = ORCA_RECORD_WARNING,
+                                               .time_ns = controller_now_ns(controller),
+                                               .name = name,
+                                               .detail = text});
+}
+
+static void wait_a_little(Controller *controller, int64_t until_real_ns)
+{
+    g_autoptr(GError) error = NULL;
+    int64_t glance_ns = clock_real_ns() + GLANCE_REAL_NS;
+
+    clock_iterate_until(MIN(until_real_ns, glance_ns));
+    hosts_watch(controller);
+    if (!controller->plan->progress(controller->plan, controller_now_ns(controller), &error) &&
+        !controller->error)
+        controller->error = g_steal_pointer(&error);
+}
+
+/* The name of a host or an orchestrator that is not there yet; NULL if all are. */
+static const char *absentee(const Controller *controller)
+{
+    for (guint i = 0; i < controller->spec->hosts->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts, i);
+
+        if (!host->ready)
+            return host->spec.name;
+    }
+    for (guint i = 0; i < controller->policies->len; i++) {
+        const PolicyProcess *policy = g_ptr_array_index(controller->policies, i);
+
+        if (!policy->opened && !policy->ended)
+            return policy->name;
+    }
+    return NULL;
+}
+
+static void gather(Controller *controller)
+{
+    int64_t patience_ns = controller->options->patience_ns;
+    int64_t deadline_ns = clock_real_ns() + (patience_ns > 0 ? patience_ns : NEVER_NS);
+
+    while (!controller->error && absentee(controller)) {
+        if (clock_real_ns() > deadline_ns)
+            spyhop_run_broke(&controller->error,
+                             "'%s' did not join in time; start its agent, or "
+                             "allow longer with --wait",
+                             absentee(controller));
+        wait_a_little(controller, deadline_ns);
+    }
+}
+
+/* The clock stands at 0 until the policies have answered their start, as it does in simulation. */
+static void start(Controller *controller)
+{
+    for (guint i = 0; i < controller->policies->len; i++)
+        policy_attach(g_ptr_array_index(controller->policies, i));
+    for (policies_work(controller, -1); !controller->error && !policies_are_idle(controller);
+         policies_work(controller, -1))
+        wait_a_little(controller, NEVER_NS);
+
+    controller->origin_real_ns = clock_real_ns();
+    controller->started = TRUE;
+    for (guint i = 0; i < controller->hosts->len; i++)
+        host_send_clock(g_ptr_array_index(controller->hosts, i));
+}
+
+static gboolean is_over(const Controller *controller, int64_t now_ns)
+{
+    int64_t duration_ns = controller->plan->setup->duration_ns;
+
+    if (controller->error || controller->stop_wanted || now_ns >= duration_ns)
+        return TRUE;
+    if (duration_ns < NEVER_NS || !policies_are_idle(controller))
+        return FALSE;
+
+    /* Without a policy, a job that has lost a PE would never end. */
+    return orca_site_drained(controller->site) || controller->blemish != NULL;
+}
+
+static void run(Controller *controller)
+{
+    for (;;) {
+        int64_t now_ns = controller_now_ns(controller);
+        int64_t next_ns = agenda_work(controller);
+
+        if (is_over(controller, now_ns))
+            return;
+        orders_flush(controller);
+        wait_a_little(controller, clock_to_real_ns(next_ns, controller->origin_real_ns,
+                                                   controller->options->speed));
+    }
+}
+
+static void wind_up(Controller *controller)
+{
+    int64_t deadline_ns = clock_real_ns() + controller->briefing.liveness_ns + WIND_UP_REAL_NS;
+
+    controller->end_ns = controller_now_ns(controller);
+    controller->ending = TRUE;
+    errands_abandon(controller);
+    incarnations_freeze(controller);
+    for (policies_work(controller, -1);
+         clock_real_ns() < deadline_ns &&
+         (g_hash_table_size(controller->incarnations) > 0 || !policies_are_idle(controller));
+         policies_work(controller, -1))
+        wait_a_little(controller, deadline_ns);
+    for (guint i = 0; i < controller->hosts->len; i++)
+        incarnations_abandon(controller, g_ptr_array_index(controller->hosts, i));
+}
+
+static void summarize(Controller *controller)
+{
+    OrcaSiteFigures figures = {0};
+    guint refusals = network_refusals(controller->network);
+
+    if (refusals > 0)
+        controller_warn(controller, "refused", TRUE, "%u frames or peers were refused.", refusals);
+    orca_site_add_figures(controller->site, controller->end_ns, &figures);
+    books_record(controller, figures.parcel_tuples, controller->error ? NULL : &controller->error);
+    orca_site_figures_record(&figures, controller->end_ns, controller->plan->recorder);
+}
+
+static void prepare_briefing(Controller *controller)
+{
+    const Scenario *scenario = controller->scenario;
+    double speed = controller->options->speed;
+    int64_t detection_ns = (int64_t)((double)controller->spec->platform.detection_ns / speed);
+
+    controller->files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
+    for (guint i = 0; i < scenario->files->len; i++) {
+        const ScenarioFile *file = &g_array_index(scenario->files, ScenarioFile, i);
+
+        if (file->path[0] != '\0' && !g_str_equal(file->role, "scenario"))
+            g_array_append_val(controller->files, *file);
+    }
+    controller->briefing = (Briefing){
+        .scenario = scenario->root,
+        .scenario_folder = scenario->folder,
+        .file_count = controller->files->len,
+        .files = (const ScenarioFile *)controller->files->data,
+        .work_folder = g_canonicalize_filename(controller->plan->folder, NULL),
+        .speed = speed,
+        .liveness_ns = MAX(detection_ns, LEAST_LIVENESS_REAL_NS),
+    };
+}
+
+static gboolean open_controller(Controller *controller, GError **error)
+{
+    const OrcaSetup *setup = controller->plan->setup;
+
+    controller->spec = &g_array_index(setup->sites, OrcaSiteSpec, 0);
+    controller->site = orca_site_new(setup, 0, controller->plan->recorder);
+    controller->faults = fault_schedule_new(controller->plan, &controller->site);
+    controller->injected = g_ptr_array_new_with_free_func(console_free_fault);
+    controller->agenda = g_sequence_new(agenda_free_item);
+    controller->hosts = g_ptr_array_new_with_free_func(host_process_free);
+    controller->policies = g_ptr_array_new_with_free_func(policy_process_free);
+    controller->incarnations = incarnations_new();
+    controller->orders = orders_new();
+    controller->books = books_new(setup);
+    controller->logs = logs_new(controller);
+    controller->errands = g_ptr_array_new();
+    controller->warned = g_hash_table_new(g_str_hash, g_str_equal);
+    controller->newest =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    prepare_briefing(controller);
+    for (guint i = 0; i < controller->spec->hosts->len; i++)
+        host_new(controller, &g_array_index(controller->spec->hosts, OrcaHostSpec, i))->number = i;
+
+    /* The PEs of an agent that is killed come to this process to be reaped. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    child_raise_limits();
+    return doors_open(controller, error) && launch_hosts(controller, error) &&
+           policies_start_scenario(controller, error);
+}
+
+static void close_controller(Controller *controller)
+{
+    controller->ending = TRUE;
+    errands_abandon(controller);
+    policies_dismiss(controller);
+    launch_release(controller);
+    g_ptr_array_unref(controller->policies);
+    g_hash_table_unref(controller->incarnations);
+    g_ptr_array_unref(controller->hosts);
+    doors_close(controller);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+
+    g_hash_table_unref(controller->newest);
+    g_hash_table_unref(controller->warned);
+    g_ptr_array_unref(controller->errands);
+    logs_free(controller->logs);
+    books_free(controller->books);
+    orders_free(controller->orders);
+    g_sequence_free(controller->agenda);
+    fault_schedule_free(controller->faults);
+    g_ptr_array_unref(controller->injected);
+    orca_site_free(controller->site);
+    g_array_unref(controller->files);
+    g_free((char *)controller->briefing.work_folder);
+}
+
+gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
+                     GError **error)
+{
+    Controller controller = {.plan = plan, .scenario = scenario, .options = options};
+
+    if (open_controller(&controller, &controller.error))
+        gather(&controller);
+    if (!controller.error) {
+        start(&controller);
+        run(&controller);
+        wind_up(&controller);
+        summarize(&controller);
+    }
+    close_controller(&controller);
+
+    if (!controller.error)
+        controller.error = g_steal_pointer(&controller.blemish);
+    g_clear_error(&controller.blemish);
+    if (controller.error)
+        g_propagate_error(error, controller.error);
+    return controller.error == NULL;
+}

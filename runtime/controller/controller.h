@@ -1,0 +1,293 @@
+/* The inside of one site's controller: the core's site, with real processes as its world. It has
+ * one thread. Times are the scenario's unless they are named real. */
+#pragma once
+
+#include "base/error.h"
+#include "hosting/faults.h"
+#include "runtime/process/child.h"
+#include "runtime/process/clock.h"
+#include "runtime/process/pages.h"
+#include "runtime/process/scratch.h"
+#include "runtime/runtime.h"
+#include "runtime/wire/message.h"
+
+typedef struct Controller Controller;
+typedef struct Books Books;
+typedef struct Logs Logs;
+typedef struct Orders Orders;
+typedef struct Services Services;
+
+/* A peer of one of the controller's sockets. */
+typedef struct {
+    void *socket;
+    GBytes *route; /* NULL for none */
+} Line;
+
+typedef struct {
+    Controller *controller;
+    uint32_t number; /* ORCA_NO_INDEX until a new host is ready to join the site */
+    OrcaHostSpec spec;
+    uint32_t real_cores;
+
+    gboolean local; /* this controller starts its agent */
+    char *folder;
+    Child *agent;
+    gboolean struck; /* a fault has killed that agent */
+    gboolean pinned;
+    cpu_set_t cpus;
+
+    Line line;
+    gboolean ready;
+    int64_t heard_real_ns;
+
+    gboolean down;       /* by a fault */
+    gboolean undetected; /* it has failed, and the site has not heard yet */
+    gboolean lost;       /* as the site has it */
+    double slowdown;
+} Host;
+
+/* One process of a PE, from its start until its books are in. */
+typedef struct {
+    uint64_t key;
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t job;
+    uint32_t unit;
+    uint32_t replica;
+    uint32_t parallelism;
+    Host *host;
+    uint32_t pid;
+    char **endpoints;
+    gboolean started; /* its agent has been told */
+    gboolean ran;
+    gboolean doomed;      /* its end is expected, or has been reported */
+    gboolean handed_over; /* the site took its parcel */
+    uint64_t given_tuples;
+    GBytes *ledger; /* the last that was heard of */
+    Pace pace;
+} Incarnation;
+
+typedef struct {
+    Controller *controller;
+    uint32_t number;
+    char *name;
+    char *policy;
+    char **params;
+    int64_t poll_ns;
+    OrcaNode *applications;
+    gboolean of_scenario;
+
+    Child *process;
+    Line line;
+    gboolean opened;
+    gboolean ended;
+    uint32_t attached_as; /* ORCA_NO_INDEX until it is */
+    Line asker;           /* `ctl` waits to hear whether it opens */
+
+    GQueue notices;
+    guint polls_answered;           /* among those */
+    int64_t stepping_since_real_ns; /* 0 while it is idle */
+    int64_t step_ns;
+    int64_t wake_ns;
+} PolicyProcess;
+
+struct Controller {
+    const RunPlan *plan;
+    const Scenario *scenario;
+    const RuntimeOptions *options;
+    const OrcaSiteSpec *spec;
+    OrcaSite *site;
+    FaultSchedule *faults;
+    GPtrArray *injected; /* of OrcaFaultSpec */
+    GError *error;       /* ends the run */
+    GError *blemish;     /* lets it go on, but not count as complete */
+
+    gboolean started;
+    gboolean ending;
+    gboolean released;
+    gboolean stop_wanted;
+    int64_t origin_real_ns;
+    int64_t site_ns; /* of the site's last step */
+    int64_t end_ns;
+    GSequence *agenda;
+    uint64_t task_count;
+    guint user_events_sent;
+
+    Scratch *scratch;
+    Network *network;
+    Keyring *keys;
+    Keyring *data_keys;
+    void *local_socket;
+    void *remote_socket;
+    guint watches[2];
+    char *local_endpoint;
+    char *remote_endpoint;
+    char *address;
+    Briefing briefing;
+    GArray *files;
+
+    GPtrArray *hosts;
+    GPtrArray *policies;
+    uint32_t attached_count;
+    GHashTable *incarnations;
+    Orders *orders;
+    Books *books;
+    Logs *logs;
+    Services *services;
+    Child *srun;
+    GPtrArray *errands; /* external commands that still run */
+    GHashTable *warned;
+    GHashTable *newest; /* what `ctl metrics` shows */
+};
+
+static inline void line_send(const Line *line, const Message *message)
+{
+    if (line->route)
+        message_send(line->socket, line->route, message);
+}
+
+static inline void line_set(Line *line, const Line *to)
+{
+    g_clear_pointer(&line->route, g_bytes_unref);
+    if (to)
+        *line = (Line){to->socket, g_bytes_ref(to->route)};
+}
+
+/* controller.c */
+int64_t controller_now_ns(const Controller *controller);
+void controller_record(Controller *controller, OrcaRecord record);
+
+/* On standard error at once, and in the results. Only the first of each `name`, if `once`. */
+void controller_warn(Controller *controller, const char *name, gboolean once, const char *format,
+                     ...) G_GNUC_PRINTF(4, 5);
+
+/* doors.c */
+gboolean doors_open(Controller *controller, GError **error);
+void doors_close(Controller *controller);
+void doors_hear(Controller *controller);
+
+/* agenda.c */
+typedef void (*Task)(Controller *controller, const OrcaInput *input);
+
+/* Copies `input`, whose `now_ns` is when to run the task. */
+void agenda_add(Controller *controller, Task task, const OrcaInput *input);
+void agenda_free_item(void *item);
+
+/* A Task. The site takes the input as of its own time, unless the controller is far behind that. */
+void agenda_step_site(Controller *controller, const OrcaInput *input);
+
+/* Does all that is due, and gives the time of what comes next. */
+int64_t agenda_work(Controller *controller);
+
+/* hosts.c */
+Host *host_new(Controller *controller, const OrcaHostSpec *spec);
+void host_process_free(void *host);
+Host *hosts_find(const Controller *controller, uint32_t number);
+Host *hosts_find_named(const Controller *controller, const char *name);
+Host *hosts_find_line(const Controller *controller, const Line *line);
+gboolean host_is_usable(const Host *host);
+void hosts_greet(Controller *controller, const Line *line, const Message *hello);
+void host_hear(Host *host, const Message *message);
+void host_send_clock(const Host *host);
+void host_fail(Host *host, int64_t failed_ns);
+void host_hang_up(Host *host);
+void host_strike(Host *host, const FaultEffect *effect, int64_t at_ns);
+void hosts_watch(Controller *controller);
+
+/* launch.c */
+gboolean launch_hosts(Controller *controller, GError **error);
+gboolean launch_local_agent(Host *host, GError **error);
+void launch_release(Controller *controller);
+
+/* orders.c */
+Orders *orders_new(void);
+void orders_free(Orders *orders);
+void orders_add(Controller *controller, const OrcaCommand *command);
+void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
+void orders_flush(Controller *controller);
+
+/* incarnations.c */
+GHashTable *incarnations_new(void);
+Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32_t incarnation);
+Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start);
+void incarnation_dismiss(Controller *controller, Incarnation *incarnation);
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns);
+void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message);
+
+/* At the end of the run. */
+void incarnations_freeze(Controller *controller);
+
+/* Kills the PEs of a host that has failed. The site will hear of them with the host. */
+void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns);
+
+/* Closes the books of all PEs of a host that will send no more. */
+void incarnations_abandon(Controller *controller, const Host *host);
+
+/* books.c */
+Books *books_new(const OrcaSetup *setup);
+void books_free(Books *books);
+OrcaTally *books_tally(Books *books);
+void books_take_report(Controller *controller, const Message *report);
+void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
+void books_note_run(Controller *controller, uint32_t pe);
+
+/* `standing` is NULL for a PE that was killed; `exact` is FALSE if its ledger may be old. */
+void books_close_pe(Controller *controller, const Incarnation *incarnation,
+                    const Standing *standing, gboolean exact);
+void books_lose_parcel(Controller *controller, uint64_t tuples);
+int64_t books_next_second_ns(const Controller *controller);
+void books_inspect(Controller *controller, int64_t second_ns);
+gboolean books_record(Controller *controller, uint64_t parcel_tuples, GError **error);
+
+/* logs.c: sources' logs. The controller keeps the partitions that no PE has. */
+Logs *logs_new(Controller *controller);
+void logs_free(Logs *logs);
+void logs_add_job(Logs *logs, const OrcaCommand *command, int64_t now_ns);
+void logs_remove_job(Logs *logs, uint32_t job, int64_t now_ns);
+gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower);
+
+/* Gives the Positions of the PE's partitions. */
+GBytes *logs_lend(Logs *logs, const Incarnation *borrower, int64_t now_ns, int64_t *submitted_ns);
+
+/* Gives how many tuples the PE has read, shed or let expire. */
+uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position *positions,
+                        size_t count);
+
+/* Gives the backlog of the partitions that are here, and the oldest due time in it. */
+uint64_t logs_advance(Logs *logs, int64_t now_ns, int64_t *oldest_ns);
+
+/* policies.c */
+PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order, GError **error);
+gboolean policies_start_scenario(Controller *controller, GError **error);
+void policy_process_free(void *policy);
+PolicyProcess *policies_find(const Controller *controller, const char *name);
+PolicyProcess *policies_find_attached(const Controller *controller, uint32_t number);
+void policies_hear(Controller *controller, const Line *line, const Message *message);
+void policy_attach(PolicyProcess *policy);
+void policy_notify(PolicyProcess *policy, const OrcaNotice *notice, int64_t at_ns);
+void policy_cancel(PolicyProcess *policy);
+void policies_send_event(Controller *controller, const OrcaUserEventSpec *event);
+int64_t policies_work(Controller *controller, int64_t now_ns);
+gboolean policies_are_idle(const Controller *controller);
+void policies_dismiss(Controller *controller);
+
+/* errands.c */
+void errands_run(PolicyProcess *policy, const OrcaRequest *request);
+void errands_abandon(Controller *controller);
+
+/* services.c */
+Services *services_open(Controller *controller, GError **error);
+const char *services_endpoint(const Services *services);
+void services_close(Services *services);
+
+/* pace.c */
+void pace_take_report(Controller *controller, Incarnation *incarnation, const Message *report);
+void pace_check_cores(Controller *controller);
+
+/* console.c */
+void console_answer(Controller *controller, const Line *line, const Message *question);
+void console_free_fault(void *fault);
+
+/* listing.c. FALSE for a verb that lists nothing. */
+gboolean listing_answer(const Controller *controller, const Line *line, const char *verb);
+void listing_note_samples(Controller *controller, const OrcaPeView *view, const Message *report);

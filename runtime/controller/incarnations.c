@@ -1,0 +1,254 @@
+/* The processes of PEs: what they report, and how their ends reach the site and the books. */
+#include "runtime/controller/controller.h"
+
+#include <glib/gstdio.h>
+
+static void free_incarnation(void *data)
+{
+    Incarnation *incarnation = data;
+
+    g_strfreev(incarnation->endpoints);
+    g_clear_pointer(&incarnation->ledger, g_bytes_unref);
+    g_free(incarnation);
+}
+
+GHashTable *incarnations_new(void)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_incarnation);
+}
+
+Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32_t incarnation)
+{
+    uint64_t key = (uint64_t)pe << 32 | incarnation;
+
+    return g_hash_table_lookup(controller->incarnations, &key);
+}
+
+/* One for a host that has failed never starts; the site will hear of it with the host. */
+Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
+{
+    Host *host = hosts_find(controller, start->host);
+
+    if (!host || !host_is_usable(host))
+        return NULL;
+
+    Incarnation *added = g_new(Incarnation, 1);
+    *added = (Incarnation){
+        .key = (uint64_t)start->pe << 32 | start->incarnation,
+        .pe = start->pe,
+        .incarnation = start->incarnation,
+        .job = start->job,
+        .unit = start->unit,
+        .replica = start->replica,
+        .parallelism = start->parallelism,
+        .host = host,
+    };
+    g_hash_table_insert(controller->incarnations, &added->key, added);
+    return added;
+}
+
+static void keep_ledger(Incarnation *incarnation, GBytes *ledger)
+{
+    if (!ledger)
+        return;
+    g_clear_pointer(&incarnation->ledger, g_bytes_unref);
+    incarnation->ledger = g_bytes_ref(ledger);
+}
+
+static void bury(Controller *controller, Incarnation *incarnation, const Standing *standing,
+                 gboolean exact)
+{
+    const Host *host = incarnation->host;
+
+    if (host->local) {
+        g_autofree char *path =
+            ledger_path(host->folder, incarnation->pe, incarnation->incarnation);
+        g_autoptr(GBytes) ledger = ledger_read(path);
+
+        keep_ledger(incarnation, ledger);
+        g_unlink(path);
+    }
+    books_close_pe(controller, incarnation, standing, exact || host->local || !incarnation->ran);
+    if (incarnation->endpoints)
+        orders_add_address(controller, incarnation, TRUE);
+    g_hash_table_remove(controller->incarnations, &incarnation->key);
+}
+
+static void end(Controller *controller, Incarnation *incarnation, MessageKind how, gboolean over)
+{
+    if (incarnation->started)
+        line_send(&incarnation->host->line,
+                  &(Message){how, incarnation->pe, incarnation->incarnation, .flag = over});
+    else
+        bury(controller, incarnation, NULL, TRUE);
+}
+
+/* It gets a moment to finish its writes and to report its latencies. */
+void incarnation_dismiss(Controller *controller, Incarnation *incarnation)
+{
+    incarnation->doomed = TRUE;
+    end(controller, incarnation, MESSAGE_FREEZE, FALSE);
+}
+
+static void report_failure(Controller *controller, Incarnation *incarnation, int64_t failed_ns,
+                           const char *reason)
+{
+    OrcaInput failed = {
+        .kind = ORCA_INPUT_PE_FAILED,
+        .now_ns = failed_ns + controller->spec->platform.detection_ns,
+        .pe = incarnation->pe,
+        .incarnation = incarnation->incarnation,
+        .text = reason,
+    };
+
+    incarnation->doomed = TRUE;
+    books_note_failure(controller, incarnation, failed_ns);
+    agenda_add(controller, agenda_step_site, &failed);
+}
+
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns)
+{
+    if (incarnation->doomed)
+        return;
+    report_failure(controller, incarnation, at_ns, "crash");
+    end(controller, incarnation, MESSAGE_KILL, FALSE);
+}
+
+/* Of one host, or of all for NULL. A list, because going through them may remove some. */
+static GList *list_incarnations(const Controller *controller, const Host *host)
+{
+    GList *found = NULL;
+    GHashTableIter incarnations;
+    void *each;
+
+    g_hash_table_iter_init(&incarnations, controller->incarnations);
+    while (g_hash_table_iter_next(&incarnations, NULL, &each))
+        if (!host || ((Incarnation *)each)->host == host)
+            found = g_list_prepend(found, each);
+    return found;
+}
+
+void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns)
+{
+    g_autoptr(GList) victims = list_incarnations(controller, host);
+
+    for (GList *link = victims; link; link = link->next) {
+        Incarnation *victim = link->data;
+
+        if (!victim->doomed)
+            books_note_failure(controller, victim, failed_ns);
+        victim->doomed = TRUE;
+        end(controller, victim, MESSAGE_KILL, FALSE);
+    }
+}
+
+void incarnations_abandon(Controller *controller, const Host *host)
+{
+    g_autoptr(GList) victims = list_incarnations(controller, host);
+
+    for (GList *link = victims; link; link = link->next)
+        bury(controller, link->data, NULL, FALSE);
+}
+
+void incarnations_freeze(Controller *controller)
+{
+    g_autoptr(GList) all = list_incarnations(controller, NULL);
+
+    for (GList *link = all; link; link = link->next)
+        if (!((Incarnation *)link->data)->doomed)
+            end(controller, link->data, MESSAGE_FREEZE, TRUE);
+}
+
+static void take_report(Controller *controller, Incarnation *incarnation, const Message *report)
+{
+    int64_t duration_ns = controller->plan->setup->duration_ns;
+    gboolean final = report->flag && (controller->ending || report->time_ns >= duration_ns - 1);
+    OrcaPeView view;
+
+    books_take_report(controller, report);
+    pace_take_report(controller, incarnation, report);
+    for (uint32_t i = 0; i < report->record_count; i++) {
+        const OrcaRecord *record = &report->records[i];
+
+        if (record->kind == ORCA_RECORD_MEASURE && record->name && record->job && record->subject)
+            controller_record(controller, *record);
+    }
+    if (!orca_site_view_pe(controller->site, incarnation->pe, &view) ||
+        fault_schedule_hides(controller->faults, 0, &view))
+        return;
+
+    for (uint32_t i = 0; final && i < report->sample_count; i++)
+        report->samples[i].sampled_ns = controller->ending ? controller->end_ns : duration_ns;
+    orca_site_push(controller->site, incarnation->pe, incarnation->incarnation, report->samples,
+                   report->sample_count,
+                   report->flag ? final : orca_site_keeps_push(controller->site, report->time_ns));
+    listing_note_samples(controller, &view, report);
+}
+
+static void take_leave(Controller *controller, Incarnation *incarnation, const Message *left,
+                       OrcaInput *input)
+{
+    gboolean retired =
+        left->standing->retired && !left->text && !incarnation->doomed && !controller->ending;
+
+    keep_ledger(incarnation, left->bytes);
+    if (left->text && !incarnation->doomed)
+        report_failure(controller, incarnation, MAX(left->time_ns, controller->site_ns),
+                       left->text);
+
+    incarnation->handed_over = retired;
+    bury(controller, incarnation, incarnation->doomed ? NULL : left->standing, TRUE);
+    if (retired) {
+        input->kind = ORCA_INPUT_PE_RETIRED;
+        input->parcel = left->standing->parcel;
+        agenda_step_site(controller, input);
+    }
+}
+
+static void take_end(Controller *controller, Incarnation *incarnation, const Message *ended)
+{
+    OrcaPeView view;
+
+    keep_ledger(incarnation, ended->bytes);
+    if (!incarnation->doomed && !controller->ending) {
+        if (orca_site_view_pe(controller->site, incarnation->pe, &view))
+            controller_warn(controller, "pe_died", FALSE, "Replica %u of %s in job %s %s.",
+                            view.replica, view.graph->units[view.unit].name, view.job_name,
+                            ended->name ? ended->name : "died");
+        report_failure(controller, incarnation, MIN(ended->time_ns, controller_now_ns(controller)),
+                       ended->text ? ended->text : "crash");
+    }
+    bury(controller, incarnation, NULL, TRUE);
+}
+
+void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message)
+{
+    OrcaInput input = {.now_ns = controller_now_ns(controller),
+                       .pe = incarnation->pe,
+                       .incarnation = incarnation->incarnation,
+                       .control = message->number,
+                       .accepted = message->flag};
+
+    if (message->kind == MESSAGE_REPORT) {
+        take_report(controller, incarnation, message);
+    } else if (message->kind == MESSAGE_LEDGER) {
+        keep_ledger(incarnation, message->bytes);
+    } else if (message->kind == MESSAGE_LEFT && message->standing) {
+        take_leave(controller, incarnation, message, &input);
+    } else if (message->kind == MESSAGE_ENDED) {
+        take_end(controller, incarnation, message);
+    } else if (message->kind == MESSAGE_PE_READY && message->texts && !incarnation->endpoints) {
+        int64_t repaired_ns = fault_schedule_repaired_ns(controller->faults, 0, incarnation->pe);
+
+        incarnation->pid = message->number;
+        incarnation->endpoints = g_strdupv((char **)message->texts);
+        orders_add_address(controller, incarnation, FALSE);
+        input.kind = ORCA_INPUT_PE_READY;
+        input.now_ns = MAX(input.now_ns, repaired_ns);
+        agenda_add(controller, agenda_step_site, &input);
+    } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {
+        input.kind =
+            message->kind == MESSAGE_FINISHED ? ORCA_INPUT_PE_FINISHED : ORCA_INPUT_CONTROL_DONE;
+        agenda_step_site(controller, &input);
+    }
+}

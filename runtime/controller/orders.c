@@ -1,0 +1,239 @@
+/* Takes the site's commands to the PEs. Every PE gets the same orders in the same sequence, in
+ * numbered eras, and reads no tuples from an era that it has not reached. So each sees the site's
+ * changes and its peers' messages in an order that a simulation could have had. */
+#include "runtime/controller/controller.h"
+
+#include "orca/model/parcel.h"
+
+struct Orders {
+    uint64_t era;
+    GPtrArray *waiting;  /* of OrcaCommand */
+    GPtrArray *standing; /* the jobs, routes and connections that a new PE has to know */
+    GArray *addresses;   /* of Address: the news since the last era */
+};
+
+static void clear_address(void *address)
+{
+    g_strfreev((char **)((Address *)address)->endpoints);
+}
+
+Orders *orders_new(void)
+{
+    Orders *orders = g_new0(Orders, 1);
+
+    orders->waiting = g_ptr_array_new_with_free_func(orca_unpacked_free);
+    orders->standing = g_ptr_array_new_with_free_func(orca_unpacked_free);
+    orders->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
+    g_array_set_clear_func(orders->addresses, clear_address);
+    return orders;
+}
+
+void orders_free(Orders *orders)
+{
+    g_ptr_array_unref(orders->waiting);
+    g_ptr_array_unref(orders->standing);
+    g_array_unref(orders->addresses);
+    g_free(orders);
+}
+
+static OrcaCommand *copy_command(const OrcaCommand *command)
+{
+    g_autoptr(GBytes) packed = orca_pack(&orca_command_shape, command);
+
+    return orca_unpack(&orca_command_shape, packed);
+}
+
+static Address address_of(const Incarnation *incarnation)
+{
+    return (Address){incarnation->pe, incarnation->incarnation, incarnation->host->number,
+                     (const char *const *)incarnation->endpoints};
+}
+
+void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone)
+{
+    Address address = address_of(incarnation);
+
+    address.endpoints = gone ? NULL : (const char *const *)g_strdupv(incarnation->endpoints);
+    g_array_append_val(controller->orders->addresses, address);
+}
+
+void orders_add(Controller *controller, const OrcaCommand *command)
+{
+    Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
+
+    if (command->kind == ORCA_COMMAND_KILL_PE) {
+        if (target)
+            incarnation_dismiss(controller, target);
+        return;
+    }
+    if (command->kind == ORCA_COMMAND_START_PE) {
+        incarnations_add(controller, command);
+    } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
+        logs_add_job(controller->logs, command, controller->site_ns);
+    } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
+        logs_remove_job(controller->logs, command->job, controller->site_ns);
+        books_lose_parcel(controller, command->tuples);
+    } else if (command->kind == ORCA_COMMAND_RUN_PE) {
+        books_note_run(controller, command->pe);
+        if (target)
+            target->given_tuples = orca_parcel_tuples(command->parcel);
+        else
+            books_lose_parcel(controller, orca_parcel_tuples(command->parcel));
+    }
+    g_ptr_array_add(controller->orders->waiting, copy_command(command));
+}
+
+static gboolean supersedes(const OrcaCommand *new, const OrcaCommand *old)
+{
+    gboolean connects = old->kind == ORCA_COMMAND_CONNECT;
+
+    if (new->kind == ORCA_COMMAND_REMOVE_JOB)
+        return old->job == new->job || (connects && old->other_job == new->job);
+    if (new->kind == ORCA_COMMAND_ROUTE)
+        return old->kind == new->kind && old->job == new->job && old->unit == new->unit;
+    return new->kind == ORCA_COMMAND_DISCONNECT &&connects && old->job == new->job &&
+           old->vertex == new->vertex && old->other_job == new->other_job &&
+           old->other_vertex == new->other_vertex;
+}
+
+static void update_standing(Orders *orders, const OrcaCommand *command)
+{
+    for (guint i = orders->standing->len; i > 0; i--)
+        if (supersedes(command, g_ptr_array_index(orders->standing, i - 1)))
+            g_ptr_array_remove_index(orders->standing, i - 1);
+    if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_ROUTE ||
+        command->kind == ORCA_COMMAND_CONNECT)
+        g_ptr_array_add(orders->standing, copy_command(command));
+}
+
+static Incarnation *target_of(const Controller *controller, const OrcaCommand *command,
+                              OrcaCommandKind kind)
+{
+    Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
+
+    return command->kind == kind && target && !target->doomed ? target : NULL;
+}
+
+static void hand_over(Controller *controller, Incarnation *target, GBytes *parcel)
+{
+    Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = parcel};
+    g_autoptr(GBytes) positions =
+        logs_lend(controller->logs, target, controller->site_ns, &handover.time_ns);
+
+    handover.positions = positions;
+    target->ran = TRUE;
+    line_send(&target->host->line, &handover);
+}
+
+static void broadcast(const Controller *controller, const GPtrArray *commands,
+                      const GArray *addresses, gboolean standing)
+{
+    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
+
+    for (guint i = 0; i < commands->len; i++) {
+        OrcaCommand command = *(OrcaCommand *)g_ptr_array_index(commands, i);
+
+        command.parcel = NULL;
+        if (command.kind != ORCA_COMMAND_START_PE)
+            g_array_append_val(listed, command);
+    }
+
+    g_autoptr(GBytes) frame = message_encode(&(Message){
+        .kind = MESSAGE_ORDERS,
+        .flag = standing,
+        .era = controller->orders->era,
+        .command_count = listed->len,
+        .commands = (OrcaCommand *)listed->data,
+        .address_count = addresses->len,
+        .addresses = (const Address *)addresses->data,
+    });
+    for (guint i = 0; i < controller->hosts->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts, i);
+
+        if (host->ready)
+            message_send_frame(host->line.socket, host->line.route, frame);
+    }
+}
+
+/* The name only tells people what the process is. */
+static void start(const Controller *controller, Incarnation *target, OrcaCommand *command)
+{
+    g_autofree char *name = NULL;
+    OrcaPeView view;
+
+    if (orca_site_view_pe(controller->site, target->pe, &view))
+        name = g_strdup_printf("%s/%s/%u", view.job_name, view.graph->units[view.unit].name,
+                               view.replica);
+    target->started = TRUE;
+    line_send(&target->host->line,
+              &(Message){MESSAGE_START, target->pe, target->incarnation, .name = name,
+                         .command_count = 1, .commands = command});
+}
+
+static void start_newcomers(Controller *controller)
+{
+    const Orders *orders = controller->orders;
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(Address));
+    gboolean any = FALSE;
+    GHashTableIter incarnations;
+    void *each;
+
+    for (guint i = 0; i < orders->waiting->len; i++) {
+        OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
+        Incarnation *target = target_of(controller, command, ORCA_COMMAND_START_PE);
+
+        if (target)
+            start(controller, target, command);
+        any |= target != NULL;
+    }
+    if (!any)
+        return;
+    g_hash_table_iter_init(&incarnations, controller->incarnations);
+    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
+        Address address = address_of(each);
+
+        if (address.endpoints)
+            g_array_append_val(addresses, address);
+    }
+    broadcast(controller, orders->standing, addresses, TRUE);
+}
+
+/* A source cannot run until the PE that it replaces has said how far it read. */
+static gboolean must_wait(const Controller *controller)
+{
+    const GPtrArray *waiting = controller->orders->waiting;
+
+    for (guint i = 0; i < waiting->len; i++) {
+        const Incarnation *target = target_of(controller, waiting->pdata[i], ORCA_COMMAND_RUN_PE);
+
+        if (target && !logs_can_lend(controller->logs, target))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* News of addresses can wait for a command: nothing is sent to a PE before a route shows it. */
+void orders_flush(Controller *controller)
+{
+    Orders *orders = controller->orders;
+    gboolean any_runs = FALSE;
+
+    if (orders->waiting->len == 0 || must_wait(controller))
+        return;
+    for (guint i = 0; i < orders->waiting->len; i++) {
+        const OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
+        Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
+
+        if (target)
+            hand_over(controller, target, command->parcel);
+        any_runs |= target != NULL;
+        update_standing(orders, command);
+    }
+    orders->era++;
+    broadcast(controller, orders->waiting, orders->addresses, FALSE);
+    start_newcomers(controller);
+    g_ptr_array_set_size(orders->waiting, 0);
+    g_array_set_size(orders->addresses, 0);
+    if (any_runs)
+        pace_check_cores(controller);
+}

@@ -1,0 +1,120 @@
+/* Says so when the machine, and not the scenario, is shaping the results. */
+#include "runtime/controller/controller.h"
+
+/* Judged over this much real time, so that one hiccup is not taken for a trend. */
+#define WINDOW_REAL_NS NS_PER_S
+
+#define MOST_OVERHEAD 0.4
+#define MOST_LATE_REAL_NS (250 * NS_PER_MS)
+#define MOST_STRETCH 1.25
+#define LEAST_BURN_SHARE 0.1
+
+typedef struct {
+    double load_cores; /* at the scenario's mean rates */
+    uint32_t costly_pes;
+} Demand;
+
+static Demand demand_on(const Controller *controller, const Host *host)
+{
+    Demand demand = {0};
+    GHashTableIter incarnations;
+    OrcaPeView view;
+    void *each;
+
+    g_hash_table_iter_init(&incarnations, controller->incarnations);
+    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
+        const Incarnation *incarnation = each;
+        double load = 0;
+        gboolean costly = FALSE;
+
+        if (incarnation->host != host || incarnation->doomed ||
+            !orca_site_view_pe(controller->site, incarnation->pe, &view))
+            continue;
+
+        const OrcaUnit *unit = &view.graph->units[view.unit];
+        for (uint32_t i = 0; i < unit->vertex_count; i++) {
+            const OrcaVertex *vertex = &view.graph->vertices[unit->vertices[i]];
+
+            load += vertex->load_cores / incarnation->parallelism / host->spec.speed;
+            costly |= vertex->cost.kind != DISTRIBUTION_NONE;
+        }
+        demand.load_cores += MIN(load, unit->lane_count);
+        demand.costly_pes += costly ? unit->lane_count : 0;
+    }
+    return demand;
+}
+
+void pace_check_cores(Controller *controller)
+{
+    guint cores = g_get_num_processors();
+    double needed = 0;
+
+    for (guint i = 0; i < controller->hosts->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts, i);
+        Demand demand = demand_on(controller, host);
+        double used = MIN(demand.load_cores, host->spec.cores);
+
+        needed += host->local ? used : 0;
+        if (!host->local && used > host->real_cores)
+            controller_warn(controller, "too_few_cores", TRUE,
+                            "The scenario uses %.1f cores of host %s, whose machine has %u. Its "
+                            "figures will be worse than the scenario's.",
+                            used, host->spec.name, host->real_cores);
+        if (!host->pinned && demand.load_cores > host->spec.cores &&
+            host->real_cores > host->spec.cores)
+            controller_warn(
+                controller, "too_many_cores", TRUE,
+                "Host %s needs more than its %u cores, and is not held to them here. Its "
+                "figures may be better than the scenario's.",
+                host->spec.name, host->spec.cores);
+    }
+    if (needed > cores)
+        controller_warn(
+            controller, "too_few_cores", TRUE,
+            "The scenario uses %.1f cores, and this machine has %u. Its figures will be "
+            "worse than the scenario's; use more machines, or less load.",
+            needed, cores);
+}
+
+static void judge(Controller *controller, const Incarnation *incarnation, const OrcaPeView *view)
+{
+    const Pace *pace = &incarnation->pace;
+    const char *name = view->graph->units[view->unit].name;
+    const char *advice = controller->options->speed > 1 ? "lower --speed" : "use a quieter machine";
+    double period_ns = (double)pace->period_ns;
+
+    if (pace->late_ns > MOST_LATE_REAL_NS)
+        controller_warn(controller, "cannot_keep_pace", TRUE,
+                        "The machine cannot keep pace: %s fell %.2f s behind the clock; %s.", name,
+                        ns_to_seconds(pace->late_ns), advice);
+    else if ((double)pace->overhead_ns > MOST_OVERHEAD * period_ns)
+        controller_warn(
+            controller, "cannot_keep_pace", TRUE,
+            "The machine cannot keep pace: %s spent %.0f%% of its time on work that the "
+            "scenario does not state; %s.",
+            name, 100 * (double)pace->overhead_ns / period_ns, advice);
+    else if ((double)pace->burn_ns > LEAST_BURN_SHARE * period_ns &&
+             (double)pace->burn_ns > MOST_STRETCH * (double)pace->burn_cpu_ns &&
+             demand_on(controller, incarnation->host).costly_pes <= incarnation->host->spec.cores)
+        controller_warn(controller, "cannot_keep_pace", TRUE,
+                        "The machine cannot keep pace: %s got %.0f%% of a core where the scenario "
+                        "gives it a whole one; use more cores, or a quieter machine.",
+                        name, 100 * (double)pace->burn_cpu_ns / (double)pace->burn_ns);
+}
+
+void pace_take_report(Controller *controller, Incarnation *incarnation, const Message *report)
+{
+    Pace *pace = &incarnation->pace;
+    OrcaPeView view;
+
+    pace->period_ns += report->pace.period_ns;
+    pace->overhead_ns += report->pace.overhead_ns;
+    pace->burn_ns += report->pace.burn_ns;
+    pace->burn_cpu_ns += report->pace.burn_cpu_ns;
+    pace->late_ns = MAX(pace->late_ns, report->pace.late_ns);
+    if (pace->period_ns < (report->flag ? WINDOW_REAL_NS / 4 : WINDOW_REAL_NS))
+        return;
+    if (orca_site_view_pe(controller->site, incarnation->pe, &view))
+        judge(controller, incarnation, &view);
+    *pace = (Pace){0};
+}

@@ -1,0 +1,213 @@
+/* What a lane asks of its world for each operator: costs, the source's log and I/O. */
+#include "runtime/pe/pe.h"
+
+static void *attach(void *world, uint32_t vertex, gboolean *charged)
+{
+    Worker *worker = world;
+    const PeProcess *process = worker->process;
+    Member *member = g_new0(Member, 1);
+
+    member->worker = worker;
+    member->number = vertex;
+    member->vertex = &process->graph->vertices[vertex];
+    member->stated = costs_stated(member->vertex);
+    costs_init(&member->costs, member->vertex, process->job_name, process->start.replica,
+               process->start.parallelism, process->incarnation, process->setup->seed);
+    worker->has_costs |= member->stated;
+    g_ptr_array_add(worker->members, member);
+
+    /* Even with nothing to spend: measuring its own code per tuple takes a count of them. */
+    *charged = TRUE;
+    return member;
+}
+
+void member_free(void *data)
+{
+    Member *member = data;
+
+    g_clear_pointer(&member->desk, io_desk_free);
+    g_clear_pointer(&member->reader, source_reader_free);
+    g_clear_pointer(&member->log, source_log_free);
+    g_free(member);
+}
+
+static void charge(void *op, const OrcaTuple *tuple)
+{
+    Member *member = op;
+
+    member->tuples++;
+    if (!member->stated)
+        return;
+    member->owed_cpu_ns += costs_draw_cpu_ns(&member->costs, tuple);
+    member->owed_wait_ns += costs_draw_wait_ns(&member->costs);
+}
+
+static double draw(void *op)
+{
+    return draw_uniform(&((Member *)op)->costs.own_stream);
+}
+
+static void open_log(Member *member, const Position *positions, size_t count)
+{
+    Worker *worker = member->worker;
+    const PeProcess *process = worker->process;
+
+    member->log = source_log_new(member->vertex, process->job_name, process->setup->seed,
+                                 process->briefed.scenario->traces, process->handover->time_ns,
+                                 &worker->books, &worker->backlog);
+    member->first_position = worker->positions->len;
+    for (const Position *position = positions; position < positions + count; position++) {
+        if (position->vertex != member->number)
+            continue;
+        source_log_seek(member->log, position->partition, position->head, position->tail);
+        g_array_append_val(worker->positions, *position);
+        member->position_count++;
+        member->offered_before += position->reported;
+    }
+    member->reader =
+        source_reader_new(member->log, process->start.replica, process->start.parallelism);
+    worker->next_arrival_ns = 0;
+}
+
+void members_open_logs(Worker *worker)
+{
+    size_t size;
+    const Position *positions = g_bytes_get_data(worker->process->handover->positions, &size);
+
+    for (guint i = 0; i < worker->members->len; i++) {
+        Member *member = g_ptr_array_index(worker->members, i);
+
+        if (member->vertex->feed)
+            open_log(member, positions, size / sizeof *positions);
+    }
+}
+
+void members_advance_logs(Worker *worker, int64_t now_ns)
+{
+    worker->next_arrival_ns = NEVER_NS;
+    for (guint i = 0; i < worker->members->len; i++) {
+        Member *member = g_ptr_array_index(worker->members, i);
+
+        if (!member->reader)
+            continue;
+
+        int64_t next_ns = source_reader_advance(member->reader, now_ns);
+        worker->next_arrival_ns = MIN(worker->next_arrival_ns, next_ns);
+        orca_lane_poke(worker->lane, member->number);
+    }
+    if (now_ns >= worker->tally.warmup_ns)
+        worker->tally.backlog_peak = MAX(worker->tally.backlog_peak, worker->backlog);
+}
+
+void members_note_positions(Worker *worker)
+{
+    for (guint i = 0; i < worker->members->len; i++) {
+        const Member *member = g_ptr_array_index(worker->members, i);
+
+        for (uint32_t at = 0; at < member->position_count; at++) {
+            Position *position =
+                &g_array_index(worker->positions, Position, member->first_position + at);
+
+            position->head = source_log_head(member->log, position->partition);
+            position->tail = source_log_tail(member->log, position->partition);
+        }
+    }
+}
+
+static const OrcaTuple *take(void *op, gboolean *more, gboolean *ended)
+{
+    return source_reader_take(((Member *)op)->reader, more, ended);
+}
+
+static void hold(void *op, gboolean held)
+{
+    source_reader_hold(((Member *)op)->reader, held);
+}
+
+static void stir(void *data)
+{
+    Member *member = data;
+
+    g_atomic_int_set(&member->stirred, TRUE);
+    pe_worker_ring(member->worker);
+}
+
+void members_heed_desks(Worker *worker)
+{
+    for (guint i = 0; i < worker->members->len; i++) {
+        Member *member = g_ptr_array_index(worker->members, i);
+
+        if (member->desk && g_atomic_int_compare_and_exchange(&member->stirred, TRUE, FALSE))
+            orca_lane_poke(worker->lane, member->number);
+    }
+}
+
+static IoDesk *desk_of(Member *member)
+{
+    if (!member->desk)
+        member->desk = io_desk_new(member->worker->process->hub, stir, member);
+    return member->desk;
+}
+
+static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
+{
+    return io_desk_open(desk_of(op), kind, target);
+}
+
+static void io_write(void *op, uint32_t channel, const void *data, size_t size)
+{
+    io_desk_write(desk_of(op), channel, data, size);
+}
+
+static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
+                     const char *const *arguments, uint32_t count)
+{
+    io_desk_query(desk_of(op), channel, tag, sql, arguments, count);
+}
+
+static gboolean io_next(void *op, OrcaIoEvent *event)
+{
+    const Member *member = op;
+    const OrcaIoEvent *next = member->desk ? io_desk_next(member->desk) : NULL;
+
+    if (next)
+        *event = *next;
+    return next != NULL;
+}
+
+static gboolean io_congested(void *op)
+{
+    const Member *member = op;
+
+    return member->desk && io_desk_congested(member->desk);
+}
+
+static gboolean io_settled(void *op)
+{
+    const Member *member = op;
+
+    return !member->desk || io_desk_settled(member->desk);
+}
+
+static void control_done(void *world, uint32_t control, gboolean accepted)
+{
+    pe_post(((Worker *)world)->process,
+            (Message){MESSAGE_CONTROL_DONE, .number = control, .flag = accepted});
+}
+
+const OrcaLaneHooks member_hooks = {
+    .attach = attach,
+    .charge = charge,
+    .enter = spend_enter,
+    .random = draw,
+    .take = take,
+    .hold = hold,
+    .io_open = io_open,
+    .io_write = io_write,
+    .io_query = io_query,
+    .io_next = io_next,
+    .io_congested = io_congested,
+    .io_settled = io_settled,
+    .send = links_send,
+    .control_done = control_done,
+};

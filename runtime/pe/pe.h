@@ -1,0 +1,219 @@
+/* The inside of a PE's process. The main thread talks to the agent; a worker thread drives each
+ * lane. They meet only in mailboxes and in the fields marked atomic. Times are the scenario's
+ * unless they are named real, wall or CPU. */
+#pragma once
+
+#include "hosting/costs.h"
+#include "hosting/io.h"
+#include "hosting/source_log.h"
+#include "orca/pe/lane.h"
+#include "runtime/process/briefed.h"
+#include "runtime/process/clock.h"
+#include "runtime/process/pages.h"
+
+#define MEASURES_PER_PUSH 32
+
+typedef struct Worker Worker;
+
+typedef struct {
+    Briefed briefed;
+    uint32_t pe;
+    uint32_t incarnation;
+    const OrcaSetup *setup;
+    const OrcaPlatform *platform;
+    double speed;
+    HostPage *host;
+    Keyring *keys; /* or NULL */
+    IoHub *hub;
+
+    /* Set before the workers start. */
+    OrcaCommand start;
+    char *job_name;
+    OrcaGraph *graph;
+    char *ledger_path;
+    Ledger *ledger;
+    GPtrArray *workers;
+
+    /* Set before they are told to run. */
+    Message *handover;
+
+    GAsyncQueue *outbox; /* frames from the workers, for the agent */
+    gint workers_left;   /* atomic, as are the next two */
+    gint workers_finished;
+    gint freezing; /* a Freeze */
+} PeProcess;
+
+typedef enum {
+    FREEZE_NONE,
+    FREEZE_KILLED, /* by order, or because a lane failed */
+    FREEZE_RUN_OVER,
+} Freeze;
+
+/* A fair sample of what was measured since the last push. */
+typedef struct {
+    uint32_t seen;
+    double values_s[MEASURES_PER_PUSH];
+} Reservoir;
+
+/* One operator of a lane. */
+typedef struct {
+    Worker *worker;
+    uint32_t number;
+    const OrcaVertex *vertex;
+    gboolean stated; /* it has a cost or a wait */
+    Costs costs;
+
+    SourceLog *log; /* a source's; else NULL */
+    SourceReader *reader;
+    uint32_t first_position;
+    uint32_t position_count;
+    uint64_t offered_before; /* earlier incarnations have reported these */
+
+    IoDesk *desk;
+    gint stirred; /* atomic: the desk has news */
+
+    /* Of the step in hand. */
+    uint32_t tuples;
+    int64_t owed_cpu_ns;
+    int64_t owed_wait_ns;
+    int64_t step_cpu_ns;
+
+    double busy_wall_ns;
+    double cpu_ns;
+    double weight; /* its recent share of the lane's own work */
+    Reservoir cost_measures;
+    Reservoir wait_measures;
+} Member;
+
+/* Where a lane's real time went since its last sample. */
+typedef struct {
+    int64_t since_wall_ns;
+    int64_t since_cpu_ns;
+    int64_t asleep_wall_ns;
+    int64_t untraced_wall_ns; /* in steps */
+    int64_t traced_wall_ns;
+    int64_t traced_cpu_ns;
+    int64_t waited_wall_ns;
+    int64_t burn_wall_ns;
+    int64_t burn_cpu_ns;
+    int64_t sending_wall_ns;
+    int64_t receiving_wall_ns;
+    uint64_t sent;
+    uint64_t received;
+} Timesheet;
+
+struct Worker {
+    PeProcess *process;
+    uint32_t number;
+    GThread *thread;
+    GAsyncQueue *mailbox; /* of Message, each shared with the other workers */
+    int bell;
+    _Atomic int64_t stepping_since_ns; /* real; 0 outside operators' code */
+
+    OrcaDirectory *directory;
+    OrcaLane *lane;
+    GPtrArray *members;
+    gboolean has_costs;
+    OrcaBooks books;
+    OrcaTally tally;
+    uint64_t backlog;
+    GArray *positions;
+
+    gboolean running;
+    gboolean stopped;
+    gboolean told_finished;
+    int64_t real_ns;
+    int64_t now_ns;
+    int64_t origin_ns;
+    int64_t started_ns;
+    int64_t next_arrival_ns;
+    int64_t attended_real_ns;
+    int64_t flushed_real_ns;
+    uint32_t slice; /* steps between two looks at the clock */
+
+    /* links.c */
+    void *inlet;
+    char *endpoint;
+    uint64_t era;
+    GHashTable *peers;
+    GPtrArray *laden; /* outlets that have something to send */
+    GQueue arrivals;
+    gboolean listening; /* it has just woken */
+
+    /* spend.c */
+    Member *entered;
+    int64_t entered_wall_ns;
+    int64_t entered_cpu_ns;
+    int64_t traced_real_ns;
+    int64_t reading_cpu_ns; /* what a look at the CPU clock costs */
+    int64_t overslept_ns;
+    int64_t overburnt_ns;
+    void *services;
+
+    /* report.c */
+    Timesheet sheet;
+    DrawStream sampling;
+    Reservoir latency_measures;
+    int64_t next_push_ns;
+    int64_t next_second_ns;
+    GArray *backlogs; /* at the whole seconds before `next_second_ns` */
+
+    /* Left for the main thread. */
+    uint64_t pending;
+    GByteArray *parcel; /* if it retired */
+    GArray *flows;
+    char *failure;
+};
+
+/* process.c: from any thread. */
+void pe_post(PeProcess *process, Message message);
+void pe_freeze(PeProcess *process, Freeze why);
+
+/* A Message that several threads hold. */
+Message **pe_share_message(Message *message);
+void pe_release_message(void *shared);
+
+/* worker.c */
+Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error);
+void pe_worker_start(Worker *worker);
+void pe_worker_ring(Worker *worker);
+void pe_worker_free(void *worker);
+void pe_worker_look_at_clock(Worker *worker);
+void pe_worker_flush(Worker *worker);
+void pe_worker_commit(Worker *worker);
+
+/* Does what cannot wait for the end of a step: orders, arrivals, pushes. */
+void pe_worker_attend(Worker *worker);
+
+/* Until the real time, or until something needs attention. `socket` may be NULL. */
+void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket);
+
+/* members.c */
+extern const OrcaLaneHooks member_hooks;
+void member_free(void *member);
+void members_open_logs(Worker *worker);
+void members_advance_logs(Worker *worker, int64_t now_ns);
+void members_note_positions(Worker *worker);
+void members_heed_desks(Worker *worker);
+
+/* links.c */
+gboolean links_open(Worker *worker, GError **error);
+void links_close(Worker *worker, int linger_ms);
+void links_learn(Worker *worker, const Address *address);
+void links_send(void *worker, OrcaLink *link, const OrcaMessage *message);
+void links_transmit(Worker *worker);
+void links_receive(Worker *worker);
+int64_t links_next_ns(const Worker *worker);
+
+/* spend.c */
+void spend_prepare(Worker *worker);
+void spend_enter(void *worker, void *member);
+gboolean spend_traced_step(Worker *worker);
+double spend_factor(const Worker *worker);
+
+/* report.c */
+void pe_report_begin(Worker *worker);
+void pe_report_what_is_due(Worker *worker);
+int64_t pe_report_next_ns(const Worker *worker);
+void pe_report_last(Worker *worker, gboolean with_samples);
+void pe_measure(Worker *worker, Reservoir *reservoir, double ns);

@@ -1,0 +1,280 @@
+/* A PE's main thread: starts the workers, passes orders on, and watches the lease. */
+#include "runtime/pe/pe.h"
+
+#include "base/error.h"
+#include "runtime/runtime.h"
+#include "runtime/wire/frame.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+/* One call of an operator's own code may take this long, however short the detection time. */
+#define LONGEST_CALL_NS (5 * NS_PER_S)
+
+typedef struct {
+    PeProcess process;
+    GError *error;
+    guint beat;
+} Main;
+
+void pe_post(PeProcess *process, Message message)
+{
+    message.pe = process->pe;
+    message.incarnation = process->incarnation;
+    g_async_queue_push(process->outbox, message_encode(&message));
+    g_main_context_wakeup(NULL);
+}
+
+void pe_freeze(PeProcess *process, Freeze why)
+{
+    g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, why);
+    for (guint i = 0; i < process->workers->len; i++)
+        pe_worker_ring(g_ptr_array_index(process->workers, i));
+}
+
+Message **pe_share_message(Message *message)
+{
+    Message **shared = g_atomic_rc_box_new(Message *);
+
+    *shared = message;
+    return shared;
+}
+
+static void free_shared(void *shared)
+{
+    Message *message = *(Message **)shared;
+
+    for (uint32_t i = 0; i < message->command_count; i++)
+        g_clear_pointer(&message->commands[i].graph, orca_graph_unref);
+    message_free(message);
+}
+
+void pe_release_message(void *shared)
+{
+    g_atomic_rc_box_release_full(shared, free_shared);
+}
+
+static gboolean build_graphs(PeProcess *process, Message *orders, GError **error)
+{
+    for (uint32_t i = 0; i < orders->command_count; i++) {
+        OrcaCommand *command = &orders->commands[i];
+
+        if (command->kind != ORCA_COMMAND_ADD_JOB)
+            continue;
+        command->graph = orca_graph_build(process->setup->catalog, command->submission, error);
+        if (!command->graph)
+            return FALSE;
+        if (command->job == process->start.job) {
+            process->graph = orca_graph_ref(command->graph);
+            process->job_name = g_strdup(command->name);
+        }
+    }
+    return TRUE;
+}
+
+static gboolean create_ledger(PeProcess *process, const OrcaUnit *unit, GError **error)
+{
+    uint32_t positions = 0;
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const OrcaFeed *feed = process->graph->vertices[unit->vertices[i]].feed;
+
+        if (feed)
+            positions += feed->partitions / process->start.parallelism + 1;
+    }
+    process->ledger_path =
+        ledger_path(process->briefed.briefing->host_folder, process->pe, process->incarnation);
+    process->ledger = ledger_create(process->ledger_path, unit->lane_count, positions, error);
+    return process->ledger != NULL;
+}
+
+static gboolean start_workers(PeProcess *process, GError **error)
+{
+    const OrcaUnit *unit = &process->graph->units[process->start.unit];
+    g_autofree const char **endpoints = g_new0(const char *, unit->lane_count + 1);
+
+    if (!create_ledger(process, unit, error))
+        return FALSE;
+    for (uint32_t lane = 0; lane < unit->lane_count; lane++) {
+        Worker *worker = pe_worker_new(process, lane, error);
+
+        if (!worker) {
+            g_ptr_array_set_size(process->workers, 0);
+            return FALSE;
+        }
+        g_ptr_array_add(process->workers, worker);
+        endpoints[lane] = worker->endpoint;
+    }
+    g_atomic_int_set(&process->workers_left, (gint)unit->lane_count);
+    for (uint32_t lane = 0; lane < unit->lane_count; lane++)
+        pe_worker_start(g_ptr_array_index(process->workers, lane));
+    pe_post(process, (Message){MESSAGE_PE_READY, .number = (uint32_t)getpid(), .texts = endpoints});
+    return TRUE;
+}
+
+static void take_orders(PeProcess *process, Message *orders, GError **error)
+{
+    Message **shared = pe_share_message(orders);
+    gboolean usable = build_graphs(process, orders, error);
+
+    if (usable && process->graph && process->workers->len == 0)
+        usable = start_workers(process, error);
+    for (guint i = 0; usable && i < process->workers->len; i++) {
+        Worker *worker = g_ptr_array_index(process->workers, i);
+
+        g_async_queue_push(worker->mailbox, g_atomic_rc_box_acquire(shared));
+        pe_worker_ring(worker);
+    }
+    pe_release_message(shared);
+}
+
+static gboolean hear_agent(void *data)
+{
+    Main *self = data;
+    PeProcess *process = &self->process;
+    g_auto(Delivery) delivery = {0};
+
+    message_receive(process->briefed.network, process->briefed.socket, 0, &delivery);
+    if (!delivery.message || self->error)
+        return G_SOURCE_CONTINUE;
+    if (delivery.message->kind == MESSAGE_ORDERS)
+        take_orders(process, g_steal_pointer(&delivery.message), &self->error);
+    else if (delivery.message->kind == MESSAGE_HANDOVER && !process->handover)
+        process->handover = g_steal_pointer(&delivery.message);
+    else if (delivery.message->kind == MESSAGE_FREEZE)
+        pe_freeze(process, delivery.message->flag ? FREEZE_RUN_OVER : FREEZE_KILLED);
+    if (self->error)
+        pe_freeze(process, FREEZE_KILLED);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean is_stuck(const PeProcess *process, int64_t real_ns)
+{
+    for (guint i = 0; i < process->workers->len; i++) {
+        Worker *worker = g_ptr_array_index(process->workers, i);
+        int64_t since_ns = atomic_load(&worker->stepping_since_ns);
+
+        if (since_ns != 0 && real_ns - since_ns > LONGEST_CALL_NS)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* The lease is checked here too, because an agent that hangs fences nobody. */
+static gboolean beat(void *data)
+{
+    Main *self = data;
+    PeProcess *process = &self->process;
+    int64_t real_ns = clock_real_ns();
+    int64_t lease_left_ns = atomic_load(&process->host->lease_ns) - real_ns;
+    int64_t pause_ns = MIN(process->briefed.briefing->liveness_ns / 4, lease_left_ns);
+
+    if (lease_left_ns <= 0)
+        raise(SIGKILL);
+    if (!is_stuck(process, real_ns))
+        pe_post(process, (Message){.kind = MESSAGE_ALIVE});
+    self->beat = g_timeout_add((guint)(pause_ns / NS_PER_MS + 1), beat, self);
+    return G_SOURCE_REMOVE;
+}
+
+static void send_outbox(PeProcess *process)
+{
+    for (GBytes *frame; (frame = g_async_queue_try_pop(process->outbox)); g_bytes_unref(frame))
+        message_send_frame(process->briefed.socket, NULL, frame);
+}
+
+static void leave(PeProcess *process, const GError *error)
+{
+    g_autoptr(GByteArray) parcel = g_byte_array_new();
+    g_autoptr(GArray) flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    Standing standing = {.retired = process->workers->len > 0};
+    Message left = {MESSAGE_LEFT, .standing = &standing, .text = error ? error->message : NULL};
+
+    for (guint i = 0; i < process->workers->len; i++) {
+        Worker *worker = g_ptr_array_index(process->workers, i);
+
+        g_thread_join(worker->thread);
+        standing.retired &= worker->parcel != NULL;
+        standing.pending += worker->pending;
+        if (worker->parcel)
+            g_byte_array_append(parcel, worker->parcel->data, worker->parcel->len);
+        g_array_append_vals(flows, worker->flows->data, worker->flows->len);
+        left.time_ns = MAX(left.time_ns, worker->now_ns);
+        if (!left.text)
+            left.text = worker->failure;
+    }
+    if (parcel->len > FRAME_MAX_BYTES / 8 * 7) {
+        left.text = "its state is over the 224 MiB that one PE can hand over; use more replicas";
+        g_byte_array_set_size(parcel, 0);
+    }
+
+    g_autoptr(GBytes) ledger = process->ledger ? ledger_read(process->ledger_path) : NULL;
+    g_autoptr(GBytes) parcel_bytes = g_bytes_new_static(parcel->data, parcel->len);
+    g_autoptr(GBytes) flow_bytes = g_bytes_new_static(flows->data, flows->len * sizeof(Flow));
+    left.bytes = ledger;
+    standing.parcel = parcel_bytes;
+    standing.flows = flow_bytes;
+    pe_post(process, left);
+    send_outbox(process);
+}
+
+static gboolean is_done(PeProcess *process)
+{
+    if (process->workers->len == 0)
+        return g_atomic_int_get(&process->freezing) != FREEZE_NONE;
+    return g_atomic_int_get(&process->workers_left) == 0;
+}
+
+static gboolean equip(PeProcess *process, GError **error)
+{
+    const Briefing *briefing = process->briefed.briefing;
+
+    process->start = process->briefed.welcome->commands[0];
+    process->setup = process->briefed.scenario->setup;
+    process->platform = &g_array_index(process->setup->sites, OrcaSiteSpec, 0).platform;
+    process->speed = briefing->speed;
+    process->hub = io_hub_new(IO_REAL, briefing->work_folder);
+    if (briefing->data_keys)
+        process->keys = keyring_parse(briefing->data_keys, "the run's keys", NULL);
+    process->host = host_page_open(briefing->host_folder, error);
+    return process->host != NULL;
+}
+
+gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnation, GError **error)
+{
+    Main self = {.process = {.pe = pe, .incarnation = incarnation}};
+    PeProcess *process = &self.process;
+    Message hello = {MESSAGE_PE_HELLO, .pe = pe, .incarnation = incarnation};
+
+    process->outbox = g_async_queue_new();
+    process->workers = g_ptr_array_new_with_free_func(pe_worker_free);
+    if (briefed_open(&process->briefed, endpoint, &hello, &self.error) &&
+        equip(process, &self.error)) {
+        guint watch = network_watch(process->briefed.socket, hear_agent, &self);
+
+        beat(&self);
+        for (send_outbox(process); !is_done(process); send_outbox(process))
+            g_main_context_iteration(NULL, TRUE);
+        g_source_remove(watch);
+        g_source_remove(self.beat);
+    }
+
+    gboolean briefed = process->briefed.briefing != NULL;
+    if (briefed)
+        leave(process, self.error);
+    else
+        g_propagate_error(error, g_steal_pointer(&self.error));
+    g_clear_error(&self.error);
+    g_ptr_array_unref(process->workers);
+    g_async_queue_unref(process->outbox);
+    g_clear_pointer(&process->hub, io_hub_free);
+    g_clear_pointer(&process->graph, orca_graph_unref);
+    message_free(process->handover);
+    ledger_close(process->ledger);
+    host_page_close(process->host);
+    g_free(process->ledger_path);
+    g_free(process->job_name);
+    briefed_close(&process->briefed);
+    keyring_free(process->keys);
+    return briefed;
+}

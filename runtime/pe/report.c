@@ -1,0 +1,232 @@
+/* A lane's metric pushes, with its latencies and the measurements that `calibrate` reads. */
+#include "runtime/pe/pe.h"
+
+static void new_sheet(Worker *worker)
+{
+    worker->sheet = (Timesheet){
+        .since_wall_ns = clock_real_ns(),
+        .since_cpu_ns = clock_cpu_ns(),
+        .sent = worker->books.sent,
+        .received = worker->books.received,
+    };
+}
+
+static int64_t multiple_after(int64_t ns, int64_t period_ns)
+{
+    return (ns / period_ns + 1) * period_ns;
+}
+
+void pe_report_begin(Worker *worker)
+{
+    const PeProcess *process = worker->process;
+
+    worker->sampling = draw_fork(draw_stream(process->setup->seed, "", "measures"), process->pe);
+    worker->next_push_ns = multiple_after(worker->now_ns, process->platform->push_ns);
+    worker->next_second_ns = multiple_after(worker->now_ns, NS_PER_S);
+    new_sheet(worker);
+}
+
+void pe_measure(Worker *worker, Reservoir *reservoir, double ns)
+{
+    uint64_t place = reservoir->seen++;
+
+    if (place >= MEASURES_PER_PUSH)
+        place = draw_below(&worker->sampling, reservoir->seen);
+    if (place < MEASURES_PER_PUSH)
+        reservoir->values_s[place] = ns / (double)NS_PER_S;
+}
+
+static void add_measure(const Member *member, const char *name, double value_s, GArray *records)
+{
+    const PeProcess *process = member->worker->process;
+    OrcaRecord record = {
+        .kind = ORCA_RECORD_MEASURE,
+        .time_ns = member->worker->now_ns,
+        .job = process->job_name,
+        .subject = member->vertex->name,
+        .replica = process->start.replica,
+        .name = name,
+        .value = value_s,
+    };
+
+    g_array_append_val(records, record);
+}
+
+static void pour(Reservoir *reservoir, const Member *member, const char *name, GArray *records)
+{
+    for (uint32_t i = 0; i < MIN(reservoir->seen, MEASURES_PER_PUSH); i++)
+        add_measure(member, name, reservoir->values_s[i], records);
+    reservoir->seen = 0;
+}
+
+/* The CPU time outside operators goes to sending and receiving. A lane that does both splits it
+ * by the time that each took. */
+static void measure_transport(const Worker *worker, double cpu_ns, GArray *records)
+{
+    const Timesheet *sheet = &worker->sheet;
+    const Member *first = g_ptr_array_index(worker->members, 0);
+    double sent = (double)(worker->books.sent - sheet->sent);
+    double received = (double)(worker->books.received - sheet->received);
+    double sending = sent > 0 ? (double)sheet->sending_wall_ns + 1 : 0;
+    double receiving = received > 0 ? (double)sheet->receiving_wall_ns + 1 : 0;
+    double total_s = cpu_ns * worker->process->speed / (double)NS_PER_S;
+
+    if (sent >= MEASURES_PER_PUSH)
+        add_measure(first, "send_cost_s", total_s * sending / (sending + receiving) / sent,
+                    records);
+    if (received >= MEASURES_PER_PUSH)
+        add_measure(first, "receive_cost_s", total_s * receiving / (sending + receiving) / received,
+                    records);
+}
+
+/* Time that no operator was timed for is shared out in the proportions of the traced steps. Moving
+ * tuples makes an operator busy, but is not its own CPU time. */
+static Pace close_sheet(Worker *worker, GArray *records)
+{
+    const Timesheet *sheet = &worker->sheet;
+    int64_t period_ns = clock_real_ns() - sheet->since_wall_ns;
+    int64_t loose_wall_ns = period_ns - sheet->asleep_wall_ns - sheet->traced_wall_ns -
+                            sheet->burn_wall_ns - sheet->waited_wall_ns;
+    int64_t loose_cpu_ns =
+        clock_cpu_ns() - sheet->since_cpu_ns - sheet->traced_cpu_ns - sheet->burn_cpu_ns;
+    double in_steps = MIN((double)sheet->untraced_wall_ns / (double)MAX(loose_wall_ns, 1), 1);
+    double weights = 0;
+    Pace pace = {
+        .period_ns = period_ns,
+        .overhead_ns = loose_wall_ns + (worker->process->speed > 1 ? sheet->traced_wall_ns
+                                                                   : -sheet->untraced_wall_ns),
+        .burn_ns = sheet->burn_wall_ns,
+        .burn_cpu_ns = sheet->burn_cpu_ns,
+    };
+
+    for (guint i = 0; i < worker->members->len; i++)
+        weights += ((Member *)g_ptr_array_index(worker->members, i))->weight;
+    for (guint i = 0; i < worker->members->len; i++) {
+        Member *member = g_ptr_array_index(worker->members, i);
+        double share = weights > 0 ? member->weight / weights : 0;
+
+        member->busy_wall_ns += share * (double)MAX(loose_wall_ns, 0);
+        member->cpu_ns += share * in_steps * (double)MAX(loose_cpu_ns, 0);
+        member->weight /= 2;
+        pour(&member->cost_measures, member, "cost_s", records);
+        pour(&member->wait_measures, member, "wait_s", records);
+    }
+    pour(&worker->latency_measures, worker->members->pdata[0], "latency_s", records);
+    measure_transport(worker, (1 - in_steps) * (double)MAX(loose_cpu_ns, 0), records);
+    new_sheet(worker);
+    return pace;
+}
+
+static void sample_log(const Member *member, OrcaSample *sample)
+{
+    GArray *positions = member->worker->positions;
+    uint64_t offered = 0;
+    uint64_t backlog = 0;
+
+    for (uint32_t i = 0; i < member->position_count; i++) {
+        Position *position = &g_array_index(positions, Position, member->first_position + i);
+
+        position->reported = position->tail;
+        offered += position->tail;
+        backlog += position->tail - position->head;
+    }
+    sample->values[ORCA_TUPLES_OFFERED] = (double)(offered - member->offered_before);
+    sample->values[ORCA_BACKLOG] = (double)backlog;
+}
+
+static void add_samples(Worker *worker, Message *report)
+{
+    double to_seconds = worker->process->speed / (double)NS_PER_S;
+
+    report->sample_count = orca_lane_sample(worker->lane, worker->now_ns, &report->samples);
+    members_note_positions(worker);
+    for (uint32_t i = 0; i < report->sample_count; i++) {
+        const Member *member = g_ptr_array_index(worker->members, i);
+        OrcaSample *sample = &report->samples[i];
+
+        sample->sampled_ns = report->time_ns;
+        sample->values[ORCA_BUSY_S] = member->busy_wall_ns * to_seconds;
+        sample->values[ORCA_CPU_S] = member->cpu_ns * to_seconds;
+        if (member->log)
+            sample_log(member, sample);
+    }
+}
+
+static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean with_samples)
+{
+    const PeProcess *process = worker->process;
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(OrcaRecord));
+    g_autoptr(GBytes) tally = orca_tally_pack(&worker->tally);
+    g_autoptr(GBytes) backlogs =
+        g_bytes_new(worker->backlogs->data, worker->backlogs->len * sizeof(uint64_t));
+    Message report = {
+        .kind = MESSAGE_REPORT,
+        .flag = last,
+        .time_ns = time_ns,
+        .bytes = tally,
+        .backlogs = backlogs,
+        .era = (uint64_t)(worker->next_second_ns / NS_PER_S) - worker->backlogs->len,
+        .pace = close_sheet(worker, records),
+    };
+
+    if (!last)
+        report.pace.late_ns =
+            (int64_t)((double)(worker->now_ns - worker->next_push_ns) / process->speed);
+    if (with_samples)
+        add_samples(worker, &report);
+    report.record_count = records->len;
+    report.records = (const OrcaRecord *)records->data;
+    pe_worker_commit(worker);
+    pe_post(worker->process, report);
+
+    g_array_set_size(worker->backlogs, 0);
+    orca_tally_clear(&worker->tally);
+    orca_tally_init(&worker->tally, process->setup->warmup_ns, process->setup->objective_ns);
+}
+
+static void inspect_seconds(Worker *worker)
+{
+    int64_t oldest_ns = orca_lane_oldest_ns(worker->lane);
+
+    for (guint i = 0; i < worker->members->len; i++) {
+        const Member *member = g_ptr_array_index(worker->members, i);
+        int64_t due_ns = member->log ? source_log_oldest_ns(member->log) : NEVER_NS;
+
+        oldest_ns = MIN(oldest_ns, due_ns);
+    }
+    for (; worker->next_second_ns <= worker->now_ns; worker->next_second_ns += NS_PER_S) {
+        orca_tally_inspect(&worker->tally, worker->next_second_ns, oldest_ns, FALSE);
+        if (worker->positions->len > 0)
+            g_array_append_val(worker->backlogs, worker->backlog);
+    }
+}
+
+int64_t pe_report_next_ns(const Worker *worker)
+{
+    return MIN(worker->next_push_ns, worker->next_second_ns);
+}
+
+void pe_report_what_is_due(Worker *worker)
+{
+    int64_t period_ns = worker->process->platform->push_ns;
+
+    if (worker->now_ns < pe_report_next_ns(worker))
+        return;
+
+    /* As in simulation, a tuple that is due at the very instant comes after the push. */
+    members_advance_logs(worker, worker->now_ns / period_ns * period_ns == worker->next_push_ns
+                                     ? worker->next_push_ns - 1
+                                     : worker->now_ns);
+    if (worker->now_ns >= worker->next_second_ns)
+        inspect_seconds(worker);
+    if (worker->now_ns >= worker->next_push_ns) {
+        send_report(worker, worker->now_ns / period_ns * period_ns, FALSE, TRUE);
+        worker->next_push_ns = multiple_after(worker->now_ns, period_ns);
+    }
+}
+
+void pe_report_last(Worker *worker, gboolean with_samples)
+{
+    inspect_seconds(worker);
+    send_report(worker, worker->now_ns, TRUE, with_samples);
+}

@@ -1,0 +1,202 @@
+/* Runs a step with each operator timed, and then really spends what the scenario states: CPU time
+ * for `cost`, sleep for `wait`. */
+#include "runtime/pe/pe.h"
+
+#include "runtime/wire/call.h"
+
+#define ATTEND_REAL_NS NS_PER_MS
+#define FLUSH_BEFORE_REAL_NS (50 * NS_PER_US)
+
+/* A longer delay is a stall of the machine, which later waits should not make up for. */
+#define MOST_CARRIED_REAL_NS (10 * NS_PER_MS)
+
+void spend_prepare(Worker *worker)
+{
+    worker->reading_cpu_ns = NEVER_NS;
+    for (int i = 0; i < 16; i++) {
+        int64_t before_ns = clock_cpu_ns();
+
+        clock_real_ns();
+
+        int64_t took_ns = clock_cpu_ns() - before_ns;
+        worker->reading_cpu_ns = MIN(worker->reading_cpu_ns, took_ns);
+    }
+}
+
+double spend_factor(const Worker *worker)
+{
+    const PeProcess *process = worker->process;
+
+    return atomic_load_explicit(&process->host->slowdown, memory_order_relaxed) *
+           costs_cold_factor(process->platform, worker->now_ns - worker->started_ns) /
+           process->briefed.briefing->host_speed;
+}
+
+static void book(Member *member, int64_t wall_ns, int64_t cpu_ns)
+{
+    member->busy_wall_ns += (double)wall_ns;
+    member->cpu_ns += (double)cpu_ns;
+    member->step_cpu_ns += cpu_ns;
+}
+
+void spend_enter(void *world, void *op)
+{
+    Worker *worker = world;
+    Member *member = worker->entered;
+    int64_t cpu_ns = clock_cpu_ns();
+    int64_t wall_ns = clock_real_ns();
+
+    if (member) {
+        int64_t own_ns = MAX(cpu_ns - worker->entered_cpu_ns - worker->reading_cpu_ns, 1);
+
+        book(member, wall_ns - worker->entered_wall_ns, own_ns);
+        member->weight += (double)own_ns;
+        worker->sheet.traced_wall_ns += wall_ns - worker->entered_wall_ns;
+        worker->sheet.traced_cpu_ns += own_ns;
+    }
+    worker->entered = op;
+    worker->entered_cpu_ns = cpu_ns;
+    worker->entered_wall_ns = wall_ns;
+}
+
+static void attend_midway(Worker *worker)
+{
+    pe_worker_attend(worker);
+    if (!worker->stopped)
+        pe_worker_flush(worker);
+}
+
+static void burn(Member *member, int64_t wanted_ns)
+{
+    Worker *worker = member->worker;
+    int64_t left_ns = wanted_ns - worker->overburnt_ns;
+
+    while (left_ns > 0 && !worker->stopped) {
+        int64_t began_wall_ns = clock_real_ns();
+        int64_t began_ns = clock_cpu_ns();
+        int64_t burnt_ns = 0;
+
+        while (burnt_ns < MIN(left_ns, ATTEND_REAL_NS)) {
+            int64_t until_ns = clock_real_ns() + MIN(left_ns, ATTEND_REAL_NS) - burnt_ns;
+
+            /* The real clock needs no system call, and never runs slower than the CPU's. */
+            while (clock_real_ns() < until_ns)
+                continue;
+            burnt_ns = clock_cpu_ns() - began_ns;
+        }
+        pe_worker_look_at_clock(worker);
+        book(member, worker->real_ns - began_wall_ns, burnt_ns);
+        worker->sheet.burn_wall_ns += worker->real_ns - began_wall_ns;
+        worker->sheet.burn_cpu_ns += burnt_ns;
+        left_ns -= burnt_ns;
+        if (left_ns > 0)
+            attend_midway(worker);
+    }
+    worker->overburnt_ns = MAX(-left_ns, 0);
+}
+
+static void doze_in_step(Member *member, int64_t until_real_ns, void *socket)
+{
+    Worker *worker = member->worker;
+    int64_t began_ns = clock_real_ns();
+
+    pe_worker_doze(worker, until_real_ns, socket);
+    book(member, worker->real_ns - began_ns, 0);
+    worker->sheet.waited_wall_ns += worker->real_ns - began_ns;
+    if (worker->real_ns < until_real_ns)
+        attend_midway(worker);
+}
+
+/* Gives the real time at which the service will have served this call. */
+static int64_t call_service(Member *member, int64_t came_real_ns)
+{
+    Worker *worker = member->worker;
+    const PeProcess *process = worker->process;
+    Call call = {
+        .frame = frame_header(FRAME_CALL, sizeof call - sizeof call.frame),
+        .service = member->vertex->service,
+        .duration_ns = member->owed_wait_ns,
+        .time_ns = clock_to_scenario_ns(came_real_ns, worker->origin_ns, process->speed),
+    };
+
+    if (!worker->services)
+        worker->services =
+            network_connect(process->briefed.network, ZMQ_DEALER,
+                            process->briefed.briefing->services, process->keys, NULL);
+    if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
+        orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
+        return came_real_ns;
+    }
+    while (!worker->stopped && zmq_recv(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0)
+        doze_in_step(member, NEVER_NS, worker->services);
+    return clock_to_real_ns(call.time_ns, worker->origin_ns, process->speed);
+}
+
+/* A sleep always ends late. The next one is shorter by as much, which keeps the mean right. */
+static void wait_out(Member *member)
+{
+    Worker *worker = member->worker;
+    int64_t began_ns = clock_real_ns() - worker->overslept_ns;
+    int64_t until_ns = began_ns + (int64_t)((double)member->owed_wait_ns / worker->process->speed);
+
+    if (member->vertex->service != ORCA_NO_INDEX)
+        until_ns = call_service(member, began_ns);
+    for (pe_worker_look_at_clock(worker); worker->real_ns < until_ns && !worker->stopped;)
+        doze_in_step(member, until_ns, NULL);
+    worker->overslept_ns = CLAMP(worker->real_ns - until_ns, 0, MOST_CARRIED_REAL_NS);
+}
+
+/* A stated cost is a floor under the operator's own code. A slow host stretches either. */
+static void spend(Member *member, double factor)
+{
+    Worker *worker = member->worker;
+    double speed = worker->process->speed;
+    double own_ns = (double)member->step_cpu_ns;
+    double stated_ns = (double)member->owed_cpu_ns / speed;
+    double total_ns = MAX(MAX(stated_ns, own_ns) * factor, own_ns);
+    double nominal = 1 / worker->process->briefed.briefing->host_speed;
+
+    if (total_ns - own_ns + (double)member->owed_wait_ns / speed > FLUSH_BEFORE_REAL_NS)
+        pe_worker_flush(worker);
+    if (total_ns > own_ns)
+        burn(member, (int64_t)(total_ns - own_ns));
+    if (member->owed_wait_ns > 0)
+        wait_out(member);
+
+    if (member->tuples > 0 && factor == nominal)
+        pe_measure(worker, &member->cost_measures, total_ns * speed / factor / member->tuples);
+    if (member->tuples > 0 && member->owed_wait_ns > 0)
+        pe_measure(worker, &member->wait_measures, (double)member->owed_wait_ns / member->tuples);
+}
+
+gboolean spend_traced_step(Worker *worker)
+{
+    for (guint i = 0; i < worker->members->len; i++) {
+        Member *member = g_ptr_array_index(worker->members, i);
+
+        member->tuples = 0;
+        member->owed_cpu_ns = member->owed_wait_ns = member->step_cpu_ns = 0;
+    }
+
+    atomic_store_explicit(&worker->stepping_since_ns, worker->real_ns, memory_order_relaxed);
+    orca_lane_trace(worker->lane, TRUE);
+    gboolean began = orca_lane_begin(worker->lane, worker->now_ns);
+    if (worker->entered)
+        spend_enter(worker, NULL);
+    atomic_store_explicit(&worker->stepping_since_ns, 0, memory_order_relaxed);
+    if (!began) {
+        orca_lane_trace(worker->lane, FALSE);
+        return FALSE;
+    }
+
+    double factor = spend_factor(worker);
+    worker->traced_real_ns = worker->real_ns;
+    for (guint i = 0; i < worker->members->len && !worker->stopped; i++)
+        spend(g_ptr_array_index(worker->members, i), factor);
+    pe_worker_look_at_clock(worker);
+    if (!worker->stopped) {
+        orca_lane_end(worker->lane, worker->now_ns);
+        orca_lane_trace(worker->lane, FALSE);
+    }
+    return TRUE;
+}

@@ -1,0 +1,350 @@
+/* The thread that drives one lane. */
+#include "runtime/pe/pe.h"
+
+#include "base/error.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* A busy lane sends and receives this often, so its batches grow with the load. An idle one does
+ * both at once. */
+#define EXCHANGE_REAL_NS (200 * NS_PER_US)
+
+/* Cheap steps share one look at the clock, for about this long. */
+#define SLICE_REAL_NS (20 * NS_PER_US)
+#define LONGEST_SLICE 256
+
+/* Cheap steps are timed operator by operator only this often. */
+#define TRACE_REAL_NS (500 * NS_PER_US)
+
+#define RETIRED_LINGER_MS 500
+
+Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
+{
+    Worker *worker = g_new0(Worker, 1);
+
+    worker->process = process;
+    worker->number = number;
+    worker->mailbox = g_async_queue_new_full(pe_release_message);
+    worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    worker->directory = orca_directory_new();
+    worker->members = g_ptr_array_new_with_free_func(member_free);
+    worker->positions = g_array_new(FALSE, FALSE, sizeof(Position));
+    worker->backlogs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    worker->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
+    worker->next_arrival_ns = NEVER_NS;
+    worker->slice = 1;
+    orca_tally_init(&worker->tally, process->setup->warmup_ns, process->setup->objective_ns);
+    if (links_open(worker, error))
+        return worker;
+    pe_worker_free(worker);
+    return NULL;
+}
+
+void pe_worker_free(void *data)
+{
+    Worker *worker = data;
+
+    links_close(worker, 0);
+    g_async_queue_unref(worker->mailbox);
+    close(worker->bell);
+    orca_directory_free(worker->directory);
+    g_ptr_array_unref(worker->members);
+    g_array_unref(worker->positions);
+    g_array_unref(worker->backlogs);
+    g_array_unref(worker->flows);
+    orca_tally_clear(&worker->tally);
+    g_clear_pointer(&worker->parcel, g_byte_array_unref);
+    g_free(worker->endpoint);
+    g_free(worker->failure);
+    g_free(worker);
+}
+
+void pe_worker_ring(Worker *worker)
+{
+    eventfd_write(worker->bell, 1);
+}
+
+/* A run covers the time before its end, so the lane's clock stops just short of that. */
+void pe_worker_look_at_clock(Worker *worker)
+{
+    PeProcess *process = worker->process;
+    int64_t end_ns = process->setup->duration_ns;
+
+    worker->real_ns = clock_real_ns();
+    worker->origin_ns = atomic_load_explicit(&process->host->origin_ns, memory_order_relaxed);
+
+    int64_t now_ns = clock_to_scenario_ns(worker->real_ns, worker->origin_ns, process->speed);
+    worker->now_ns = CLAMP(now_ns, worker->now_ns, end_ns - 1);
+    if (now_ns >= end_ns)
+        g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, FREEZE_RUN_OVER);
+    if (g_atomic_int_get(&process->freezing) != FREEZE_NONE)
+        worker->stopped = TRUE;
+}
+
+void pe_worker_commit(Worker *worker)
+{
+    members_note_positions(worker);
+    ledger_commit(worker->process->ledger, worker->number, &worker->books,
+                  (const Position *)worker->positions->data, worker->positions->len);
+}
+
+void pe_worker_flush(Worker *worker)
+{
+    int64_t began_ns = clock_real_ns();
+
+    orca_lane_flush(worker->lane, worker->now_ns);
+    pe_worker_commit(worker);
+    links_transmit(worker);
+    worker->flushed_real_ns = clock_real_ns();
+    worker->sheet.sending_wall_ns += worker->flushed_real_ns - began_ns;
+}
+
+static void create_lane(Worker *worker)
+{
+    const PeProcess *process = worker->process;
+    OrcaLaneConfig config = {
+        .hooks = &member_hooks,
+        .world = worker,
+        .directory = worker->directory,
+        .tally = &worker->tally,
+        .books = &worker->books,
+        .site = process->start.site,
+        .job = process->start.job,
+        .unit = process->start.unit,
+        .lane = worker->number,
+        .replica = process->start.replica,
+        .parallelism = process->start.parallelism,
+        .pe = process->pe,
+        .incarnation = process->incarnation,
+        .push_ns = process->platform->push_ns,
+    };
+
+    worker->lane = orca_lane_new(&config);
+}
+
+static void run_lane(Worker *worker)
+{
+    worker->running = TRUE;
+    worker->started_ns = worker->now_ns;
+    pe_report_begin(worker);
+    members_open_logs(worker);
+    orca_lane_run(worker->lane, worker->now_ns, worker->process->handover->bytes);
+}
+
+static void obey(Worker *worker, const OrcaCommand *command)
+{
+    const PeProcess *process = worker->process;
+
+    if (command->kind == ORCA_COMMAND_REMOVE_JOB && command->job == process->start.job) {
+        pe_freeze(worker->process, FREEZE_KILLED);
+        worker->stopped = TRUE;
+    } else if (orca_directory_apply(worker->directory, command)) {
+        if (worker->running)
+            orca_lane_rewire(worker->lane, worker->now_ns);
+    } else if (command->pe != process->pe || command->incarnation != process->incarnation) {
+        return;
+    } else if (command->kind == ORCA_COMMAND_RUN_PE) {
+        if (process->handover)
+            run_lane(worker);
+    } else if (command->kind == ORCA_COMMAND_RETIRE_PE) {
+        orca_lane_retire(worker->lane);
+    } else if (command->kind == ORCA_COMMAND_CONTROL &&
+               process->graph->vertices[command->vertex].lane == worker->number) {
+        orca_lane_control(worker->lane, command->vertex, command->control, command->name,
+                          command->text);
+    }
+}
+
+static void read_mail(Worker *worker)
+{
+    Message **shared;
+
+    while (!worker->stopped && (shared = g_async_queue_try_pop(worker->mailbox))) {
+        const Message *orders = *shared;
+
+        worker->era = orders->era;
+        for (uint32_t i = 0; i < orders->address_count; i++)
+            links_learn(worker, &orders->addresses[i]);
+        for (uint32_t i = 0; i < orders->command_count && !worker->stopped; i++)
+            obey(worker, &orders->commands[i]);
+        if (!worker->lane)
+            create_lane(worker);
+        pe_release_message(shared);
+    }
+}
+
+void pe_worker_attend(Worker *worker)
+{
+    worker->attended_real_ns = worker->real_ns;
+    read_mail(worker);
+    if (!worker->running || worker->stopped)
+        return;
+    links_receive(worker);
+    members_heed_desks(worker);
+    pe_report_what_is_due(worker);
+}
+
+static struct pollfd poll_item(void *socket)
+{
+    struct pollfd item = {.fd = -1, .events = POLLIN};
+    size_t size = sizeof item.fd;
+
+    if (socket)
+        zmq_getsockopt(socket, ZMQ_FD, &item.fd, &size);
+    return item;
+}
+
+/* A socket's descriptor is armed once a read has found nothing, and each attendance ends so. */
+void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket)
+{
+    const PeProcess *process = worker->process;
+    struct pollfd items[] = {{.fd = worker->bell, .events = POLLIN},
+                             poll_item(worker->running ? worker->inlet : NULL),
+                             poll_item(socket)};
+    int64_t next_ns = process->setup->duration_ns;
+    eventfd_t rings;
+
+    if (worker->running)
+        next_ns = MIN(next_ns, MIN(pe_report_next_ns(worker), links_next_ns(worker)));
+    until_real_ns =
+        MIN(until_real_ns, clock_to_real_ns(next_ns, worker->origin_ns, process->speed));
+
+    int64_t pause_ns = until_real_ns - clock_real_ns();
+    if (pause_ns > 0 && !worker->stopped) {
+        ppoll(items, G_N_ELEMENTS(items),
+              &(struct timespec){pause_ns / NS_PER_S, pause_ns % NS_PER_S}, NULL);
+        if (items[0].revents)
+            eventfd_read(worker->bell, &rings);
+        worker->listening = TRUE;
+    }
+    pe_worker_look_at_clock(worker);
+}
+
+static gboolean run_slice(Worker *worker)
+{
+    OrcaLane *lane = worker->lane;
+    int64_t began_ns = worker->real_ns;
+    int64_t now_ns = worker->now_ns;
+    uint32_t steps = 0;
+
+    atomic_store_explicit(&worker->stepping_since_ns, began_ns, memory_order_relaxed);
+    for (; steps < worker->slice && orca_lane_begin(lane, now_ns); steps++)
+        orca_lane_end(lane, now_ns);
+    atomic_store_explicit(&worker->stepping_since_ns, 0, memory_order_relaxed);
+    if (steps == 0)
+        return FALSE;
+
+    pe_worker_look_at_clock(worker);
+    int64_t took_ns = MAX(worker->real_ns - began_ns, 1);
+    int64_t fitting = SLICE_REAL_NS * steps / took_ns;
+    worker->sheet.untraced_wall_ns += took_ns;
+    worker->slice = (uint32_t)CLAMP(fitting, 1, MIN(2 * worker->slice, LONGEST_SLICE));
+    return TRUE;
+}
+
+static gboolean work(Worker *worker)
+{
+    if (worker->now_ns >= worker->next_arrival_ns)
+        members_advance_logs(worker, worker->now_ns);
+    if (worker->has_costs || worker->real_ns - worker->traced_real_ns >= TRACE_REAL_NS ||
+        spend_factor(worker) > 1)
+        return spend_traced_step(worker);
+    return run_slice(worker);
+}
+
+static void rest(Worker *worker)
+{
+    int64_t began_ns = clock_real_ns();
+    int64_t wake_ns = NEVER_NS;
+
+    if (worker->running)
+        wake_ns = MIN(orca_lane_wake_ns(worker->lane), worker->next_arrival_ns);
+    pe_worker_doze(worker, clock_to_real_ns(wake_ns, worker->origin_ns, worker->process->speed),
+                   NULL);
+    worker->sheet.asleep_wall_ns += worker->real_ns - began_ns;
+}
+
+/* FALSE when the lane has come to its end. */
+static gboolean heed_state(Worker *worker)
+{
+    PeProcess *process = worker->process;
+    OrcaLaneState state = orca_lane_state(worker->lane);
+
+    if (state == ORCA_LANE_FINISHED && !worker->told_finished) {
+        worker->told_finished = TRUE;
+        if (g_atomic_int_add(&process->workers_finished, 1) + 1 == (gint)process->workers->len)
+            pe_post(process, (Message){.kind = MESSAGE_FINISHED});
+    }
+    return state != ORCA_LANE_RETIRED && state != ORCA_LANE_FAILED;
+}
+
+static void drive(Worker *worker)
+{
+    gboolean idle = TRUE;
+
+    for (pe_worker_look_at_clock(worker); !worker->stopped;) {
+        if (idle || worker->real_ns - worker->attended_real_ns >= EXCHANGE_REAL_NS) {
+            pe_worker_attend(worker);
+            pe_worker_look_at_clock(worker);
+        }
+        idle = !worker->running || worker->stopped || !work(worker);
+        if (worker->running && !worker->stopped &&
+            (idle || worker->real_ns - worker->flushed_real_ns >= EXCHANGE_REAL_NS)) {
+            pe_worker_flush(worker);
+            if (!heed_state(worker))
+                return;
+            pe_worker_look_at_clock(worker);
+
+            /* What has just left may have been holding the lane back. */
+            if (idle && !worker->stopped && work(worker))
+                idle = FALSE;
+        }
+        if (idle)
+            rest(worker);
+    }
+}
+
+static void wind_up(Worker *worker)
+{
+    OrcaLaneState state = orca_lane_state(worker->lane);
+    gboolean over = g_atomic_int_get(&worker->process->freezing) == FREEZE_RUN_OVER;
+
+    members_advance_logs(worker, worker->now_ns);
+    pe_report_last(worker, state == ORCA_LANE_RETIRED || (over && state != ORCA_LANE_FAILED));
+    if (state == ORCA_LANE_RETIRED) {
+        worker->parcel = g_byte_array_new();
+        orca_lane_pack(worker->lane, worker->parcel);
+    }
+    if (orca_lane_failure(worker->lane)) {
+        worker->failure = g_strdup(orca_lane_failure(worker->lane));
+        pe_freeze(worker->process, FREEZE_KILLED);
+    }
+    worker->pending = orca_lane_pending(worker->lane);
+    pe_worker_commit(worker);
+}
+
+static void *run_worker(void *data)
+{
+    Worker *worker = data;
+
+    prctl(PR_SET_TIMERSLACK, 1);
+    spend_prepare(worker);
+    drive(worker);
+    if (worker->running)
+        wind_up(worker);
+    g_clear_pointer(&worker->lane, orca_lane_free);
+    g_ptr_array_set_size(worker->members, 0);
+    links_close(worker, worker->parcel ? RETIRED_LINGER_MS : 0);
+    network_close(worker->services, 0);
+    g_atomic_int_add(&worker->process->workers_left, -1);
+    g_main_context_wakeup(NULL);
+    return NULL;
+}
+
+void pe_worker_start(Worker *worker)
+{
+    worker->thread = g_thread_new("lane", run_worker, worker);
+}

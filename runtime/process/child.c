@@ -1,0 +1,170 @@
+/* Starts, watches and ends child processes. */
+#include "runtime/process/child.h"
+
+#include "base/error.h"
+
+#include <glib-unix.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+struct Child {
+    GPid pid;
+    ChildEnded ended;
+    void *data;
+};
+
+typedef struct {
+    const ChildSpec *spec;
+    pid_t parent;
+} Birth;
+
+/* Children are reaped here and not by GLib, so a process id is never used after it is free. */
+static GPtrArray *children;
+static int alarm_pipe[2];
+
+static void note_signal(int signal G_GNUC_UNUSED)
+{
+    int saved = errno;
+    ssize_t written G_GNUC_UNUSED = write(alarm_pipe[1], "", 1);
+
+    errno = saved;
+}
+
+static gboolean reap_one(void)
+{
+    for (guint i = 0; i < children->len; i++) {
+        Child *child = g_ptr_array_index(children, i);
+        int status;
+
+        if (waitpid(child->pid, &status, WNOHANG) != child->pid)
+            continue;
+        g_ptr_array_remove_index_fast(children, i);
+        child->pid = 0;
+        child->ended(child->data, status);
+        g_free(child);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean reap(int descriptor, GIOCondition condition G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+    char signals[256];
+
+    while (read(descriptor, signals, sizeof signals) > 0)
+        continue;
+    while (reap_one())
+        continue;
+    return G_SOURCE_CONTINUE;
+}
+
+static void watch_children(void)
+{
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+
+    children = g_ptr_array_new();
+    ORCA_CHECK(pipe2(alarm_pipe, O_CLOEXEC | O_NONBLOCK) == 0);
+    sigaction(SIGCHLD, &action, NULL);
+    g_unix_fd_add(alarm_pipe[0], G_IO_IN, reap, NULL);
+}
+
+static void prepare_child(void *data)
+{
+    const Birth *birth = data;
+    const ChildSpec *spec = birth->spec;
+
+    prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
+    if (getppid() != birth->parent)
+        _exit(1);
+    setpgid(0, 0);
+    signal(SIGTTOU, SIG_IGN);
+    if (spec->cpus)
+        sched_setaffinity(0, sizeof *spec->cpus, spec->cpus);
+}
+
+static int pipe_with(const char *text)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    ORCA_CHECK(write(ends[1], text, strlen(text)) == (ssize_t)strlen(text));
+    close(ends[1]);
+    return ends[0];
+}
+
+Child *child_start(const ChildSpec *spec, GError **error)
+{
+    Birth birth = {spec, getpid()};
+    g_autoptr(GError) cause = NULL;
+    int input = pipe_with(spec->input ? spec->input : "");
+    GPid pid;
+
+    if (!children)
+        watch_children();
+    g_spawn_async_with_pipes_and_fds(
+        NULL, spec->argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
+        &birth, input, STDERR_FILENO, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
+    close(input);
+    if (cause) {
+        spyhop_run_broke(error, "cannot start %s: %s", spec->argv[0], cause->message);
+        return NULL;
+    }
+
+    Child *child = g_new(Child, 1);
+    *child = (Child){pid, spec->ended, spec->data};
+    g_ptr_array_add(children, child);
+    return child;
+}
+
+GPid child_pid(const Child *child)
+{
+    return child->pid;
+}
+
+void child_signal(Child *child, int signal)
+{
+    if (child && child->pid > 0)
+        kill(child->pid, signal);
+}
+
+void child_end(Child *child)
+{
+    if (!child)
+        return;
+    child_signal(child, SIGKILL);
+    while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    g_ptr_array_remove_fast(children, child);
+    g_free(child);
+}
+
+const char *child_program(void)
+{
+    static char *path;
+
+    if (!path)
+        path = g_file_read_link("/proc/self/exe", NULL);
+    ORCA_CHECK(path);
+    return path;
+}
+
+char *child_describe(int wait_status)
+{
+    if (WIFSIGNALED(wait_status))
+        return g_strdup_printf("was killed by signal %d (%s)", WTERMSIG(wait_status),
+                               g_strsignal(WTERMSIG(wait_status)));
+    return g_strdup_printf("exited with status %d", WEXITSTATUS(wait_status));
+}
+
+void child_raise_limits(void)
+{
+    const rlim_t enough = 65536;
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < enough) {
+        limit.rlim_cur = MIN(limit.rlim_max, enough);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}

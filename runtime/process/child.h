@@ -1,0 +1,38 @@
+/* Child processes that cannot outlive their parent. Main thread only. */
+#pragma once
+
+#include <glib.h>
+#include <sched.h>
+
+typedef struct Child Child;
+
+/* Called from the default main context. The child is freed when this returns. */
+typedef void (*ChildEnded)(void *data, int wait_status);
+
+typedef struct {
+    const char *const *argv;
+    const char *input;     /* its standard input, which is short; or NULL */
+    const cpu_set_t *cpus; /* or NULL */
+    int death_signal;      /* what it gets when the parent dies; 0 for SIGKILL */
+    ChildEnded ended;
+    void *data;
+} ChildSpec;
+
+/* The child is deaf to the terminal's Ctrl-C, so that its parent can end the run in order. What
+ * it prints goes to standard error. */
+Child *child_start(const ChildSpec *spec, GError **error);
+
+GPid child_pid(const Child *child);
+void child_signal(Child *child, int signal);
+
+/* Kills it, waits for it and frees it. `ended` is not called. */
+void child_end(Child *child);
+
+/* The path of the running program. */
+const char *child_program(void);
+
+/* "was killed by signal 9 (Killed)". Free it with g_free(). */
+char *child_describe(int wait_status);
+
+/* Lifts the soft limit on open files, which a few hundred PEs would pass. */
+void child_raise_limits(void);

@@ -1,0 +1,45 @@
+/* Memory that the processes of one host share, through files in its private folder. */
+#pragma once
+
+#include "orca/pe/tally.h"
+
+#include <stdatomic.h>
+
+/* What an agent tells its PEs. Times are of this machine's real clock. */
+typedef struct {
+    _Atomic int64_t origin_ns;
+    _Atomic int64_t lease_ns; /* past it, the controller may have replaced them: they must die */
+    _Atomic double slowdown;
+    _Atomic int64_t link_free_ns; /* the PEs' own, in scenario time: the host's link is busy */
+} HostPage;
+
+HostPage *host_page_open(const char *folder, GError **error);
+void host_page_close(HostPage *page);
+
+/* How far one partition of a source's log has come. */
+typedef struct {
+    uint32_t vertex;
+    uint32_t partition;
+    uint64_t head;
+    uint64_t tail;
+    uint64_t reported; /* the tail as of the last metric push */
+} Position;
+
+/* A PE's books and log positions, which outlive it. Each lane commits its own, all at once, before
+ * anything that they count leaves it. So whenever a PE is killed, its ledger tells of one moment,
+ * and no other PE has seen anything later. */
+typedef struct Ledger Ledger;
+
+char *ledger_path(const char *folder, uint32_t pe, uint32_t incarnation);
+
+/* `positions` is the most that one lane will commit. */
+Ledger *ledger_create(const char *path, uint32_t lanes, uint32_t positions, GError **error);
+void ledger_close(Ledger *ledger);
+
+/* From the lane's thread. */
+void ledger_commit(Ledger *ledger, uint32_t lane, const OrcaBooks *books, const Position *positions,
+                   uint32_t count);
+
+/* The last commits, as the sum of the lanes' OrcaBooks followed by their Positions. NULL if there
+ * is no such ledger. Its PE may be running. */
+GBytes *ledger_read(const char *path);

@@ -1,0 +1,43 @@
+/* The real runtime: what each of its processes runs. docs/cluster.md is the guide. */
+#pragma once
+
+#include "hosting/plan.h"
+#include "scenarios/loader/scenario.h"
+
+/* Anything but `speed` may be zero. */
+typedef struct {
+    double speed;
+    gboolean on_slurm;
+    const char *const *slurm_options; /* for srun */
+    const char *listen;               /* "ADDRESS:PORT", for agents and ctl on other machines */
+    const char *key_file;
+    const char *const *awaited; /* hosts that join by hand; "all" for every one */
+    int64_t patience_ns;        /* for hosts to arrive; 0 for no end */
+    int64_t grace_ns;           /* of the agents that Slurm starts */
+} RuntimeOptions;
+
+/* Refuses options that cannot work, before anything is written. */
+gboolean runtime_check(const Scenario *scenario, const RuntimeOptions *options, GError **error);
+
+/* The controller. Gives everything, the summary last, to the plan's recorder. */
+gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
+                     GError **error);
+
+typedef struct {
+    const char *join;
+    const char *key_file;
+    const char *name; /* NULL: any host that is awaited, else this machine's name */
+    uint32_t cores;   /* 0: those that it may use */
+    const char *const *tags;
+    const char *address;       /* where its PEs listen; NULL: on the way to the controller */
+    const char *work_folder;   /* NULL: the controller's path */
+    const char *shared_folder; /* only from a controller on this machine, which cleans it up */
+    int64_t patience_ns;       /* for the first answer */
+    int64_t grace_ns;          /* for an answer, once it has been cut off */
+} AgentOptions;
+
+/* Serves one host until the run ends. */
+gboolean runtime_serve_host(const AgentOptions *options, GError **error);
+
+gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnation, GError **error);
+gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **error);

@@ -1,0 +1,186 @@
+/* Encodes, sends and receives control messages. */
+#include "runtime/wire/message.h"
+
+#include "runtime/wire/frame.h"
+
+static const OrcaMember file_members[] = {
+    ORCA_MEMBER(ScenarioFile, path, TEXT),
+    ORCA_MEMBER(ScenarioFile, hash, TEXT),
+    {0},
+};
+static const OrcaShape file_shape = {sizeof(ScenarioFile), file_members};
+
+static const OrcaMember briefing_members[] = {
+    ORCA_MEMBER(Briefing, scenario, NODE),
+    ORCA_MEMBER(Briefing, scenario_folder, TEXT),
+    ORCA_ARRAY_MEMBER(Briefing, files, file_count, &file_shape),
+    ORCA_MEMBER(Briefing, work_folder, TEXT),
+    ORCA_MEMBER(Briefing, speed, U64),
+    ORCA_MEMBER(Briefing, liveness_ns, U64),
+    ORCA_MEMBER(Briefing, data_keys, TEXT),
+    ORCA_MEMBER(Briefing, services, TEXT),
+    ORCA_MEMBER(Briefing, host, U32),
+    ORCA_MEMBER(Briefing, host_name, TEXT),
+    ORCA_MEMBER(Briefing, host_speed, U64),
+    ORCA_MEMBER(Briefing, host_folder, TEXT),
+    ORCA_MEMBER(Briefing, host_address, TEXT),
+    {0},
+};
+static const OrcaShape briefing_shape = {sizeof(Briefing), briefing_members};
+
+static const OrcaMember order_members[] = {
+    ORCA_MEMBER(PolicyOrder, name, TEXT),         ORCA_MEMBER(PolicyOrder, policy, TEXT),
+    ORCA_MEMBER(PolicyOrder, params, TEXTS),      ORCA_MEMBER(PolicyOrder, poll_ns, U64),
+    ORCA_MEMBER(PolicyOrder, applications, NODE), {0},
+};
+static const OrcaShape order_shape = {sizeof(PolicyOrder), order_members};
+
+static const OrcaMember address_members[] = {
+    ORCA_MEMBER(Address, pe, U32),
+    ORCA_MEMBER(Address, incarnation, U32),
+    ORCA_MEMBER(Address, host, U32),
+    ORCA_MEMBER(Address, endpoints, TEXTS),
+    {0},
+};
+static const OrcaShape address_shape = {sizeof(Address), address_members};
+
+static const OrcaMember standing_members[] = {
+    ORCA_MEMBER(Standing, retired, U32),
+    ORCA_MEMBER(Standing, pending, U64),
+    ORCA_MEMBER(Standing, parcel, BYTES),
+    ORCA_MEMBER(Standing, flows, BYTES),
+    {0},
+};
+static const OrcaShape standing_shape = {sizeof(Standing), standing_members};
+
+static const OrcaMember message_members[] = {
+    ORCA_MEMBER(Message, kind, U32),
+    ORCA_MEMBER(Message, pe, U32),
+    ORCA_MEMBER(Message, incarnation, U32),
+    ORCA_MEMBER(Message, number, U32),
+    ORCA_MEMBER(Message, flag, U32),
+    ORCA_MEMBER(Message, era, U64),
+    ORCA_MEMBER(Message, time_ns, U64),
+    ORCA_MEMBER(Message, echo_ns, U64),
+    ORCA_MEMBER(Message, value, U64),
+    ORCA_MEMBER(Message, name, TEXT),
+    ORCA_MEMBER(Message, text, TEXT),
+    ORCA_MEMBER(Message, texts, TEXTS),
+    ORCA_MEMBER(Message, bytes, BYTES),
+    ORCA_MEMBER(Message, positions, BYTES),
+    ORCA_MEMBER(Message, backlogs, BYTES),
+    ORCA_MEMBER(Message, pace, RAW),
+    ORCA_MEMBER(Message, briefing, POINTER, .shape = &briefing_shape),
+    ORCA_MEMBER(Message, order, POINTER, .shape = &order_shape),
+    ORCA_MEMBER(Message, standing, POINTER, .shape = &standing_shape),
+    ORCA_MEMBER(Message, notice, POINTER, .shape = &orca_notice_shape),
+    ORCA_ARRAY_MEMBER(Message, commands, command_count, &orca_command_shape),
+    ORCA_ARRAY_MEMBER(Message, addresses, address_count, &address_shape),
+    ORCA_ARRAY_MEMBER(Message, samples, sample_count, &orca_sample_shape),
+    ORCA_ARRAY_MEMBER(Message, records, record_count, &orca_record_shape),
+    ORCA_ARRAY_MEMBER(Message, requests, request_count, &orca_request_shape),
+    {0},
+};
+static const OrcaShape message_shape = {sizeof(Message), message_members};
+
+GBytes *message_encode(const Message *message)
+{
+    g_autoptr(GBytes) body = orca_pack(&message_shape, message);
+    FrameHeader header = frame_header(FRAME_MESSAGE, g_bytes_get_size(body));
+    GByteArray *frame = g_byte_array_sized_new((guint)(sizeof header + header.body_bytes));
+
+    g_byte_array_append(frame, (const guint8 *)&header, sizeof header);
+    g_byte_array_append(frame, g_bytes_get_data(body, NULL), (guint)header.body_bytes);
+    return g_byte_array_free_to_bytes(frame);
+}
+
+Message *message_decode(GBytes *frame, const char **why)
+{
+    size_t size;
+    const void *data = g_bytes_get_data(frame, &size);
+
+    *why = frame_check(data, size, FRAME_MESSAGE);
+    if (*why)
+        return NULL;
+
+    g_autoptr(GBytes) body =
+        g_bytes_new_from_bytes(frame, sizeof(FrameHeader), size - sizeof(FrameHeader));
+    g_autoptr(Message) message = orca_unpack(&message_shape, body);
+    if (message && (guint)message->kind < MESSAGE_KIND_COUNT)
+        return g_steal_pointer(&message);
+    *why = "its body is malformed";
+    return NULL;
+}
+
+void message_free(Message *message)
+{
+    orca_unpacked_free(message);
+}
+
+static void send_part(void *socket, GBytes *part, int flags)
+{
+    size_t size;
+    const void *data = g_bytes_get_data(part, &size);
+
+    while (zmq_send(socket, data, size, flags | ZMQ_DONTWAIT) < 0 && errno == EINTR)
+        continue;
+}
+
+void message_send_frame(void *socket, GBytes *route, GBytes *frame)
+{
+    if (route)
+        send_part(socket, route, ZMQ_SNDMORE);
+    send_part(socket, frame, 0);
+}
+
+void message_send(void *socket, GBytes *route, const Message *message)
+{
+    g_autoptr(GBytes) frame = message_encode(message);
+
+    message_send_frame(socket, route, frame);
+}
+
+static GBytes *receive_part(void *socket, gboolean *more)
+{
+    GBytes *bytes = NULL;
+    zmq_msg_t part;
+
+    zmq_msg_init(&part);
+    if (zmq_msg_recv(&part, socket, ZMQ_DONTWAIT) >= 0)
+        bytes = g_bytes_new(zmq_msg_data(&part), zmq_msg_size(&part));
+    *more = bytes && zmq_msg_more(&part);
+    zmq_msg_close(&part);
+    return bytes;
+}
+
+gboolean message_receive(Network *network, void *socket, int timeout_ms, Delivery *delivery)
+{
+    zmq_pollitem_t item = {.socket = socket, .events = ZMQ_POLLIN};
+    const char *why = "it has too many parts";
+    gboolean more;
+
+    delivery_clear(delivery);
+    if (timeout_ms != 0)
+        zmq_poll(&item, 1, timeout_ms);
+    delivery->frame = receive_part(socket, &more);
+    if (!delivery->frame)
+        return FALSE;
+    if (more) {
+        delivery->route = delivery->frame;
+        delivery->frame = receive_part(socket, &more);
+    }
+    if (delivery->frame && !more)
+        delivery->message = message_decode(delivery->frame, &why);
+    while (more)
+        g_bytes_unref(receive_part(socket, &more));
+    if (!delivery->message)
+        network_refuse(network, "a frame", why);
+    return TRUE;
+}
+
+void delivery_clear(Delivery *delivery)
+{
+    g_clear_pointer(&delivery->route, g_bytes_unref);
+    g_clear_pointer(&delivery->frame, g_bytes_unref);
+    g_clear_pointer(&delivery->message, message_free);
+}

@@ -1,0 +1,169 @@
+/* The control messages of a real run. An agent relays between its PEs and the controller. */
+#pragma once
+
+#include "orca/site/codec.h"
+#include "runtime/wire/network.h"
+#include "scenarios/loader/scenario.h"
+
+typedef enum {
+    /* Joining. */
+    MESSAGE_AGENT_HELLO, /* name (or NULL), number (cores), texts (tags), text (version), flag: it
+                            was started by this controller, and shares its folder */
+    MESSAGE_WELCOME,     /* briefing; to an orchestrator also its `order` */
+    MESSAGE_REFUSED,     /* text; flag: trying again may help */
+    MESSAGE_FETCH,       /* number (of a briefing's file), era (the offset) */
+    MESSAGE_CHUNK,       /* bytes; flag: the last */
+    MESSAGE_AGENT_READY,
+
+    /* Between an agent and the controller. */
+    MESSAGE_BEAT,      /* echo_ns (the agent's clock) */
+    MESSAGE_BEAT_BACK, /* echo_ns, time_ns (the controller's clock) */
+    MESSAGE_CLOCK,     /* time_ns (the controller's clock at time 0), value (the slowdown) */
+    MESSAGE_START,     /* pe, incarnation, name, commands: the one START_PE */
+    MESSAGE_KILL,      /* pe, incarnation: SIGKILL */
+    MESSAGE_LEDGER,    /* pe, incarnation, bytes: as it stands */
+    MESSAGE_ENDED,     /* pe, incarnation, time_ns, text (why), name (how), bytes (the ledger) */
+    MESSAGE_GOODBYE,
+
+    /* To PEs. */
+    MESSAGE_ORDERS,   /* era, commands, addresses; flag: all that stands, for a new PE */
+    MESSAGE_HANDOVER, /* pe, incarnation, bytes (a parcel), positions, time_ns (of submission) */
+    MESSAGE_FREEZE,   /* pe, incarnation: stop, report and exit; flag: the run is over */
+
+    /* From PEs, each with pe and incarnation. */
+    MESSAGE_PE_HELLO,
+    MESSAGE_ALIVE,
+    MESSAGE_PE_READY, /* number (its process id), texts (an endpoint per lane) */
+    MESSAGE_REPORT,   /* time_ns, samples, records, bytes (a tally), backlogs, era (the second of
+                         the first of those), pace; flag: it is the last */
+    MESSAGE_FINISHED,
+    MESSAGE_CONTROL_DONE, /* number, flag (accepted) */
+    MESSAGE_LEFT,         /* time_ns, bytes (the ledger), standing; text if an operator failed */
+
+    /* With an orchestrator's process. */
+    MESSAGE_POLICY_HELLO, /* number */
+    MESSAGE_STEP,         /* time_ns, notice (or NULL) */
+    MESSAGE_STEPPED,      /* number, requests, records, time_ns (its next tick); text on failure */
+
+    /* With `spyhop ctl`. */
+    MESSAGE_ASK,    /* name (the verb), texts, order */
+    MESSAGE_ANSWER, /* text; texts (cells, the headings first), number (columns); flag: an error */
+    MESSAGE_KIND_COUNT,
+} MessageKind;
+
+/* What a process needs to know of the run. */
+typedef struct {
+    OrcaNode *scenario;
+    const char *scenario_folder;
+    uint32_t file_count;
+    const ScenarioFile *files;
+    const char *work_folder;
+    double speed;
+    int64_t liveness_ns;   /* real silence after which a process is given up */
+    const char *data_keys; /* a keyring for links between PEs; NULL if these stay on one machine */
+    const char *services;  /* the endpoint of the shared services */
+
+    uint32_t host;
+    const char *host_name;
+    double host_speed;
+    const char *host_folder;  /* private to the run */
+    const char *host_address; /* where its PEs listen, if `data_keys` is set */
+} Briefing;
+
+/* An orchestrator to start. Its applications are the children of a node. */
+typedef struct {
+    const char *name;
+    const char *policy;
+    const char *const *params;
+    int64_t poll_ns;
+    OrcaNode *applications;
+} PolicyOrder;
+
+/* Where an incarnation's lanes listen. Without `endpoints`, it is gone. */
+typedef struct {
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t host;
+    const char *const *endpoints;
+} Address;
+
+/* How a lane's real time went since its last report. */
+typedef struct {
+    int64_t period_ns;
+    int64_t overhead_ns; /* on work that does not shrink with --speed, or that no model has */
+    int64_t late_ns;     /* after the report was due */
+    int64_t burn_ns;
+    int64_t burn_cpu_ns;
+} Pace;
+
+/* Tuples sent to one other PE, less those received from it. */
+typedef struct {
+    uint32_t pe;
+    uint32_t incarnation;
+    int64_t balance;
+} Flow;
+
+/* What a PE had when it left. */
+typedef struct {
+    gboolean retired;
+    uint64_t pending; /* in its lanes */
+    GBytes *parcel;
+    GBytes *flows; /* of Flow */
+} Standing;
+
+typedef struct {
+    MessageKind kind;
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t number;
+    gboolean flag;
+    uint64_t era;
+    int64_t time_ns;
+    int64_t echo_ns;
+    double value;
+    const char *name;
+    const char *text;
+    const char *const *texts;
+    GBytes *bytes;
+    GBytes *positions; /* of Position */
+    GBytes *backlogs;  /* of uint64_t */
+    Pace pace;
+    const Briefing *briefing;
+    const PolicyOrder *order;
+    const Standing *standing;
+    const OrcaNotice *notice;
+    uint32_t command_count;
+    uint32_t address_count;
+    uint32_t sample_count;
+    uint32_t record_count;
+    uint32_t request_count;
+    OrcaCommand *commands;
+    const Address *addresses;
+    OrcaSample *samples;
+    const OrcaRecord *records;
+    const OrcaRequest *requests;
+} Message;
+
+/* A whole frame. */
+GBytes *message_encode(const Message *message);
+
+/* NULL, with a constant phrase in `why`, for anything but a whole, well-formed message. */
+Message *message_decode(GBytes *frame, const char **why);
+void message_free(Message *message);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
+
+/* `route` is a peer of a ROUTER socket, and NULL for a DEALER. Neither blocks. */
+void message_send(void *socket, GBytes *route, const Message *message);
+void message_send_frame(void *socket, GBytes *route, GBytes *frame);
+
+/* What a socket gave. */
+typedef struct {
+    GBytes *route;
+    GBytes *frame;
+    Message *message; /* NULL if it was refused, which has been logged */
+} Delivery;
+
+/* FALSE if nothing comes within `timeout_ms`. */
+gboolean message_receive(Network *network, void *socket, int timeout_ms, Delivery *delivery);
+void delivery_clear(Delivery *delivery);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Delivery, delivery_clear)
