@@ -1,5 +1,6 @@
 draws_lib = static_library(
   'draws',
+  'fit.c',
   'sampler.c',
   'stream.c',
   c_args: source_args,

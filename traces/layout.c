@@ -134,3 +134,18 @@ void layout_note_rows(const Layout *layout)
     reading_note_count(table->reading, table->mended_rows, "line lacked a closing quote",
                        "lines lacked a closing quote");
 }
+
+void layout_describe(const Layout *layout, TraceFacts *facts)
+{
+    const Table *table = layout->table;
+    const char *clock = layout->clock_column >= 0 ? table_name(table, layout->clock_column) : NULL;
+
+    facts->format = table->format;
+    facts->is_calendar = layout->is_calendar;
+    facts->time_column = g_strjoin(",", table_name(table, layout->time_column), clock, NULL);
+    facts->columns = g_new0(char *, table->names->len + 1);
+    for (int column = 0; column < (int)table->names->len; column++)
+        facts->columns[column] = g_strdup(table_name(table, column));
+    facts->first_ns = INT64_MAX;
+    facts->last_ns = INT64_MIN;
+}

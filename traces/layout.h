@@ -2,6 +2,7 @@
 #pragma once
 
 #include "traces/moment.h"
+#include "traces/report.h"
 #include "traces/table.h"
 
 typedef struct {
@@ -59,3 +60,6 @@ gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, G
 
 /* Notes the rows that the table's reader skipped or mended. */
 void layout_note_rows(const Layout *layout);
+
+/* Starts `facts` with the format and the columns. */
+void layout_describe(const Layout *layout, TraceFacts *facts);

@@ -225,3 +225,22 @@ char **reading_copy_notes(const Reading *reading)
         notes[i] = g_strdup(reading->notes->pdata[i]);
     return notes;
 }
+
+gboolean reading_loop(const Reading *reading, int64_t pass_ns, int64_t *end_ns, GError **error)
+{
+    const char *text = reading_text(reading, "loop");
+    guint64 passes = 1;
+
+    *end_ns = pass_ns;
+    if (text == NULL || strcmp(text, "false") == 0)
+        return TRUE;
+    if (strcmp(text, "true") == 0)
+        *end_ns = NEVER_NS;
+    else if (g_ascii_string_to_unsigned(text, 10, 1, (guint64)(NEVER_NS / pass_ns), &passes, NULL))
+        *end_ns = pass_ns * (int64_t)passes;
+    else if (!quantity_parse_duration(text, end_ns, NULL) || *end_ns == 0)
+        return reading_refuse(
+            reading, "loop", error,
+            "cannot read '%s'; give a length like 30m, a number of passes, or true", text);
+    return TRUE;
+}

@@ -40,6 +40,9 @@ gboolean reading_word(const Reading *reading, const char *name, const char *cons
                       int *value, GError **error);
 gboolean reading_flag(const Reading *reading, const char *name, gboolean *value, GError **error);
 
+/* When a trace of one `pass_ns` ends under the `loop` option; NEVER_NS if it does not. */
+gboolean reading_loop(const Reading *reading, int64_t pass_ns, int64_t *end_ns, GError **error);
+
 /* Blames an option. Returns FALSE. */
 gboolean reading_refuse(const Reading *reading, const char *name, GError **error,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);

@@ -93,21 +93,6 @@ static gboolean choose_values(Layout *layout, int *values, GError **error)
     return table_rewind(table, error);
 }
 
-static void record_columns(TraceFacts *facts, const Layout *layout)
-{
-    const Table *table = layout->table;
-    const char *clock = layout->clock_column >= 0 ? table_name(table, layout->clock_column) : NULL;
-
-    facts->format = table->format;
-    facts->is_calendar = layout->is_calendar;
-    facts->time_column = g_strjoin(",", table_name(table, layout->time_column), clock, NULL);
-    facts->columns = g_new0(char *, table->names->len + 1);
-    for (int column = 0; column < (int)table->names->len; column++)
-        facts->columns[column] = g_strdup(table_name(table, column));
-    facts->first_ns = INT64_MAX;
-    facts->last_ns = INT64_MIN;
-}
-
 static gboolean load_file(Trace *trace, Reading *reading, GError **error)
 {
     g_autoptr(Table) table = table_open(reading, TABLE_FOR_LOAD, error);
@@ -122,7 +107,7 @@ static gboolean load_file(Trace *trace, Reading *reading, GError **error)
                                 "%s:1: there is only one column; a series needs times and values, "
                                 "and a list of times is values=\"events\"",
                                 reading->path);
-    record_columns(&trace->facts, &layout);
+    layout_describe(&layout, &trace->facts);
     trace->facts.values = value_words[values];
     if (values == VALUES_EVENTS ? !load_events(trace, &layout, error)
                                 : !load_series(trace, &layout, (Values)values, error))

@@ -197,26 +197,6 @@ static gboolean scale(Trace *trace, const Reading *reading, GError **error)
     return TRUE;
 }
 
-static gboolean loop(Trace *trace, const Reading *reading, GError **error)
-{
-    const char *text = reading_text(reading, "loop");
-    guint64 passes = 1;
-
-    trace->end_ns = trace->pass_ns;
-    if (text == NULL || strcmp(text, "false") == 0)
-        return TRUE;
-    if (strcmp(text, "true") == 0)
-        trace->end_ns = NEVER_NS;
-    else if (g_ascii_string_to_unsigned(text, 10, 1, (guint64)(NEVER_NS / trace->pass_ns), &passes,
-                                        NULL))
-        trace->end_ns = trace->pass_ns * (int64_t)passes;
-    else if (!quantity_parse_duration(text, &trace->end_ns, NULL) || trace->end_ns == 0)
-        return reading_refuse(
-            reading, "loop", error,
-            "cannot read '%s'; give a length like 30m, a number of passes, or true", text);
-    return TRUE;
-}
-
 gboolean load_transform(Trace *trace, Reading *reading, GError **error)
 {
     trace->compression = 1;
@@ -225,5 +205,6 @@ gboolean load_transform(Trace *trace, Reading *reading, GError **error)
         return FALSE;
     sum_up(trace);
     return add_noise(trace, reading, error) && compress(trace, reading, error) &&
-           scale(trace, reading, error) && loop(trace, reading, error);
+           scale(trace, reading, error) &&
+           reading_loop(reading, trace->pass_ns, &trace->end_ns, error);
 }

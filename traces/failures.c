@@ -1,0 +1,197 @@
+/* Opens a failure trace: reads it, then cuts, compresses and loops it. */
+#include "traces/outages.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *const *failure_trace_option_names(void)
+{
+    static const char *const names[] = {
+        "file",  "format",    "preset",   "host",  "event", "down",      "up",
+        "start", "end",       "duration", "where", "time",  "time-unit", "timezone",
+        "dates", "separator", "decimal",  "run",   "from",  "to",        "compress",
+        "loop",  "intensity", "machines", "map",   "seed",  NULL,
+    };
+
+    return names;
+}
+
+static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
+{
+    int64_t from_ns = layout->is_calendar ? trace->facts.first_ns : MIN(0, trace->facts.first_ns);
+    int64_t to_ns = trace->facts.last_ns + 1;
+    double compression = 1;
+    unsigned kept = 0;
+
+    if (!layout_window(layout, &from_ns, &to_ns, error) ||
+        !reading_number(layout->table->reading, "compress", 1e-3, 1e9, &compression, error))
+        return FALSE;
+    if ((double)(to_ns - from_ns) / compression > (double)NEVER_NS / 2)
+        return reading_refuse(layout->table->reading, "compress", error,
+                              "the trace would last over 70 years; raise it");
+    trace->pass_ns = (int64_t)ceill((long double)(to_ns - from_ns) / compression);
+
+    for (unsigned i = 0; i < trace->outages->len; i++) {
+        HostOutage outage = g_array_index(trace->outages, HostOutage, i);
+
+        if (outage.up_ns <= from_ns || outage.down_ns >= to_ns)
+            continue;
+        outage.down_ns =
+            (int64_t)((long double)(MAX(outage.down_ns, from_ns) - from_ns) / compression);
+        if (outage.up_ns != NEVER_NS)
+            outage.up_ns =
+                (int64_t)fminl(((long double)outage.up_ns - from_ns) / compression, NEVER_NS);
+        outage.up_ns = MAX(outage.up_ns, outage.down_ns + 1);
+        g_array_index(trace->outages, HostOutage, kept++) = outage;
+    }
+    g_array_set_size(trace->outages, kept);
+    return TRUE;
+}
+
+static void count_outages(FailureTrace *trace, Reading *reading)
+{
+    trace->overlaps += outages_join(trace->outages);
+    for (unsigned i = 0; i < trace->outages->len; i++) {
+        const HostOutage *outage = &g_array_index(trace->outages, HostOutage, i);
+
+        trace->failed_machines += i == 0 || outage[-1].host != outage->host;
+        trace->unrepaired += outage->up_ns == NEVER_NS;
+    }
+    reading_note_count(reading, trace->overlaps,
+                       "fault began on a machine already down and was merged",
+                       "faults began on a machine already down and were merged");
+    reading_note_count(reading, trace->unrepaired, "machine never comes back",
+                       "machines never come back");
+}
+
+static gboolean read_mapping(FailureTrace *trace, const Reading *reading, GError **error)
+{
+    double fleet = MAX(trace->fleet, trace->machines->len);
+
+    trace->intensity = 1;
+    trace->maps_by_name = strcmp(trace->facts.format, "run") == 0;
+    trace->has_seed = reading_text(reading, "seed") != NULL;
+    if (!reading_number(reading, "intensity", 0, 1000, &trace->intensity, error) ||
+        !reading_number(reading, "machines", trace->machines->len, 1e7, &fleet, error) ||
+        !reading_word(reading, "map", WORDS("shuffle", "name"), &trace->maps_by_name, error) ||
+        !reading_seed(reading, &trace->seed, error))
+        return FALSE;
+    trace->fleet = (uint32_t)fleet;
+    return !trace->maps_by_name || reading_forbid(reading, WORDS("intensity", "machines"),
+                                                  "map=\"name\", only to map=\"shuffle\"", error);
+}
+
+static gboolean load(FailureTrace *trace, Reading *reading, GError **error)
+{
+    g_autoptr(Table) table = NULL;
+    g_auto(Layout) layout = {0};
+
+    if (reading->path == NULL)
+        return spyhop_bad_input(error, "%s: the failures have no source; give them a file",
+                                reading->where);
+    table = table_open(reading, TABLE_FOR_FAILURES, error);
+    if (table == NULL || !outages_read(trace, table, &layout, error))
+        return FALSE;
+    count_outages(trace, reading);
+    layout_note_rows(&layout);
+    if (!cut(trace, &layout, error) ||
+        !reading_loop(reading, trace->pass_ns, &trace->end_ns, error) ||
+        !read_mapping(trace, reading, error))
+        return FALSE;
+    if (trace->end_ns > trace->pass_ns && trace->pass_ns < NS_PER_S)
+        return reading_refuse(reading, "loop", error,
+                              "one pass lasts under a second; compress it less");
+
+    trace->files[0] = g_strdup(reading->path);
+    trace->notes = reading_copy_notes(reading);
+    trace->choices = g_ptr_array_ref(reading->choices);
+    if (reading->inspects)
+        return TRUE;
+    if (reading_settled(reading, error))
+        trace->hash = input_hash(reading->path, error);
+    return trace->hash != NULL;
+}
+
+static FailureTrace *open_failures(const char *const *options, const char *folder,
+                                   const char *where, gboolean inspects, GError **error)
+{
+    g_autoptr(FailureTrace) trace = g_new0(FailureTrace, 1);
+    g_auto(Reading) reading = {0};
+    GError *fault = NULL;
+
+    trace->machines = g_ptr_array_new_with_free_func(g_free);
+    trace->outages = g_array_new(FALSE, FALSE, sizeof(HostOutage));
+    if (reading_init(&reading, options, failure_trace_option_names(), folder, where, &fault)) {
+        reading.inspects = inspects;
+        if (load(trace, &reading, &fault))
+            return g_steal_pointer(&trace);
+    }
+    g_propagate_error(error, fault);
+    return NULL;
+}
+
+FailureTrace *failure_trace_open(const char *const *options, const char *folder, const char *where,
+                                 GError **error)
+{
+    return open_failures(options, folder, where, FALSE, error);
+}
+
+FailureTrace *failure_trace_inspect(const char *const *options, const char *where, GError **error)
+{
+    return open_failures(options, NULL, where, TRUE, error);
+}
+
+void failure_trace_free(FailureTrace *trace)
+{
+    if (trace == NULL)
+        return;
+    g_ptr_array_unref(trace->machines);
+    g_array_unref(trace->outages);
+    if (trace->choices != NULL)
+        g_ptr_array_unref(trace->choices);
+    g_strfreev(trace->facts.columns);
+    g_free(trace->facts.time_column);
+    g_strfreev(trace->notes);
+    g_free(trace->files[0]);
+    g_free(trace->hash);
+    g_free(trace);
+}
+
+int64_t failure_trace_length_ns(const FailureTrace *trace)
+{
+    return trace->end_ns == NEVER_NS ? trace->pass_ns : trace->end_ns;
+}
+
+const char *const *failure_trace_notes(const FailureTrace *trace)
+{
+    return (const char *const *)trace->notes;
+}
+
+const char *const *failure_trace_files(const FailureTrace *trace)
+{
+    return (const char *const *)trace->files;
+}
+
+const char *failure_trace_hash(const FailureTrace *trace)
+{
+    return trace->hash;
+}
+
+void failure_trace_fit(const FailureTrace *trace, Fit *between, Fit *repair)
+{
+    g_autofree double *ups_ns = g_new(double, trace->outages->len + 1);
+    g_autofree double *downs_ns = g_new(double, trace->outages->len + 1);
+    size_t ups = 0;
+    size_t downs = 0;
+
+    for (unsigned i = 0; i < trace->outages->len; i++) {
+        const HostOutage *outage = &g_array_index(trace->outages, HostOutage, i);
+
+        if (outage->up_ns != NEVER_NS)
+            downs_ns[downs++] = (double)(outage->up_ns - outage->down_ns);
+        if (i > 0 && outage[-1].host == outage->host)
+            ups_ns[ups++] = (double)MAX(0, outage->down_ns - outage[-1].up_ns);
+    }
+    *between = fit_distribution(ups_ns, ups);
+    *repair = fit_distribution(downs_ns, downs);
+}

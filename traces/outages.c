@@ -1,0 +1,309 @@
+/* Reads machines' outages from rows of down and up events, or of intervals. */
+#include "traces/outages.h"
+
+#include "traces/number.h"
+
+#include <math.h>
+#include <string.h>
+
+#define OUTAGE_ROW_LIMIT 20000000
+
+/* Columns by name or number. */
+typedef struct {
+    const char *name;
+    const char *time;
+    const char *host;
+    const char *event;
+    const char *down;
+    const char *up;
+    int64_t unit_ns;
+    uint32_t fleet;
+} Preset;
+
+/* InfiniteHBD's file names only the 231 of its 400 servers that failed. */
+static const Preset presets[] = {
+    {"google", "1", "2", "3", "1", "0", 1000, 0},
+    {"infinitehbd", "event_time", "node_id", "event_type", "fault_start", "fault_end",
+     86400 * NS_PER_S, 400},
+};
+
+static const char usual_down[] = "down,fail,failed,failure,fault,fault_start,crash,crashed,offline,"
+                                 "remove,removed,lost,dead,notready";
+static const char usual_up[] =
+    "up,repair,repaired,recover,recovered,recovery,fault_end,restored,online,add,added,ready,ok";
+
+/* The columns are -1 where the file has none. */
+typedef struct {
+    const Preset *preset;
+    int time;
+    int host;
+    int event;
+    int end;
+    int duration;
+    const char *down;
+    const char *up;
+} Columns;
+
+typedef struct {
+    uint32_t machine;
+    gboolean is_down;
+    int64_t time_ns;
+} Change;
+
+static gboolean is_listed(const char *word, const char *list)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = list; *at != '\0'; at += strcspn(at, ",")) {
+        at += strspn(at, ", ");
+        if (strcspn(at, ",") == length && g_ascii_strncasecmp(at, word, length) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Looks at the current row. Google's has no header, but a platform's hash in its fourth cell. */
+static int detect_preset(const Table *table)
+{
+    if (table->names->len == 6 && strlen(table->cells[3]) == 44 && table->cells[3][43] == '=')
+        return 0;
+    if (table_find(table, "node_id") >= 0 && table_find(table, "event_time") >= 0 &&
+        table_find(table, "fault_type.Level") >= 0)
+        return 1;
+    return -1;
+}
+
+static void guess_columns(const Table *table, Columns *columns)
+{
+    columns->host = table_find_any(table, WORDS("host", "hostname", "host_id", "machine",
+                                                "machine_id", "machine id", "node", "node_id",
+                                                "node_name", "server", "instance"));
+    columns->end = table_find_any(table, WORDS("end", "end_time", "end time", "endtime", "end_s",
+                                               "up", "up_at", "ended_at", "repaired", "repaired_at",
+                                               "recovered_at", "to", "until"));
+    columns->duration = table_find_any(table, WORDS("duration", "duration_s", "downtime", "for"));
+    columns->time = table_find_any(table, WORDS("start", "start_time", "start time", "starttime",
+                                                "start_s", "down", "down_at", "started_at",
+                                                "failed", "failed_at", "from", "begin"));
+    columns->event = -1;
+    if (columns->time < 0 || (columns->end < 0 && columns->duration < 0))
+        columns->event = table_find_any(table, WORDS("event", "event_type", "event type", "state",
+                                                     "status", "type", "kind", "action"));
+    if (columns->event >= 0)
+        columns->end = columns->duration = -1;
+}
+
+static gboolean choose_columns(Table *table, Columns *columns, GError **error)
+{
+    const Reading *reading = table->reading;
+    int preset = table_next(table, NULL) ? detect_preset(table) : -1;
+
+    *columns = (Columns){.down = usual_down, .up = usual_up};
+    guess_columns(table, columns);
+    if (!reading_word(reading, "preset", WORDS(presets[0].name, presets[1].name), &preset, error))
+        return FALSE;
+    if (preset >= 0) {
+        const Preset *chosen = &presets[preset];
+
+        *columns = (Columns){
+            .preset = chosen, .end = -1, .duration = -1, .down = chosen->down, .up = chosen->up};
+        if (!table_require(table, "preset", chosen->time, &columns->time, error) ||
+            !table_require(table, "preset", chosen->host, &columns->host, error) ||
+            !table_require(table, "preset", chosen->event, &columns->event, error))
+            return FALSE;
+    }
+    if (reading_text(reading, "down") != NULL)
+        columns->down = reading_text(reading, "down");
+    if (reading_text(reading, "up") != NULL)
+        columns->up = reading_text(reading, "up");
+    if (reading_text(reading, "end") != NULL || reading_text(reading, "duration") != NULL)
+        columns->event = columns->end = columns->duration = -1;
+
+    if (!table_option_column(table, "host", &columns->host, error) ||
+        !table_option_column(table, "event", &columns->event, error) ||
+        !table_option_column(table, "start", &columns->time, error) ||
+        !table_option_column(table, "end", &columns->end, error) ||
+        !table_option_column(table, "duration", &columns->duration, error))
+        return FALSE;
+    if (columns->host >= 0 && MAX(columns->event, MAX(columns->end, columns->duration)) >= 0)
+        return TRUE;
+    return spyhop_bad_input(
+        error,
+        "%s:1: cannot tell which columns describe failures; name them with host "
+        "and event, or with host, start and end",
+        reading->path);
+}
+
+gboolean failure_trace_recognize(const char *const *options)
+{
+    g_auto(Reading) reading = {0};
+    g_autoptr(Table) table = NULL;
+    Columns columns;
+
+    if (!reading_init(&reading, options, failure_trace_option_names(), NULL, NULL, NULL) ||
+        reading.path == NULL)
+        return FALSE;
+    table = table_open(&reading, TABLE_FOR_LOAD, NULL);
+    if (table == NULL || !choose_columns(table, &columns, NULL) || table->cells[0] == NULL)
+        return FALSE;
+    if (columns.event < 0)
+        return columns.time >= 0;
+
+    const char *event = table->cells[columns.event];
+    return columns.preset != NULL || is_listed(event, columns.down) ||
+           (is_listed(event, columns.up) && g_ascii_strcasecmp(event, "ok") != 0);
+}
+
+static uint32_t find_machine(FailureTrace *trace, GHashTable *indexes, const char *name)
+{
+    const uint32_t *known = g_hash_table_lookup(indexes, name);
+    uint32_t index = trace->machines->len;
+
+    if (known != NULL)
+        return *known;
+    g_ptr_array_add(trace->machines, g_strdup(name));
+    g_hash_table_insert(indexes, trace->machines->pdata[index], g_memdup2(&index, sizeof index));
+    return index;
+}
+
+static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage *outage,
+                              GError **error)
+{
+    const Table *table = layout->table;
+    const char *cell = table->cells[columns->end >= 0 ? columns->end : columns->duration];
+    double unit_ns = layout->is_calendar ? 1e9 : (double)layout->rules.unit_ns;
+    double value = 0;
+    NumberKind kind = number_parse(cell, layout->decimal_mark, &value);
+    int64_t length_ns = 0;
+
+    outage->up_ns = NEVER_NS;
+    if (kind == NUMBER_MISSING)
+        return TRUE;
+    if (columns->end >= 0) {
+        if (!layout_time_in(layout, columns->end, &outage->up_ns, error))
+            return FALSE;
+    } else if (quantity_parse_duration(cell, &length_ns, NULL)) {
+        outage->up_ns = MIN(outage->down_ns, NEVER_NS) + length_ns;
+    } else if (kind == NUMBER_VALUE && fabs(value) * unit_ns < 1e18) {
+        outage->up_ns = outage->down_ns + llround(value * unit_ns);
+    } else {
+        return table_refuse(table, error, "'%.60s' is not a duration; write it like 90s or 2h",
+                            cell);
+    }
+    return outage->up_ns >= outage->down_ns ||
+           table_refuse(table, error, "the outage ends before it starts; correct the row");
+}
+
+static int compare_changes(const void *one, const void *other)
+{
+    const Change *a = one;
+    const Change *b = other;
+
+    if (a->machine != b->machine)
+        return a->machine < b->machine ? -1 : 1;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+/* Where each fault has a repair of its own, the machine is down until the last one; otherwise any
+ * repair brings it back. */
+static void pair_changes(FailureTrace *trace, const Change *changes, size_t count)
+{
+    HostOutage outage = {.host = changes[0].machine, .up_ns = NEVER_NS};
+    size_t downs = 0;
+    size_t depth = 0;
+
+    for (size_t i = 0; i < count; i++)
+        downs += changes[i].is_down ? 1 : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i].is_down && depth++ == 0) {
+            outage.down_ns = changes[i].time_ns;
+            g_array_append_val(trace->outages, outage);
+        } else if (changes[i].is_down) {
+            trace->overlaps++;
+        } else if (depth > 0) {
+            depth = 2 * downs == count && changes[0].is_down ? depth - 1 : 0;
+            if (depth == 0)
+                g_array_index(trace->outages, HostOutage, trace->outages->len - 1).up_ns =
+                    changes[i].time_ns;
+        }
+    }
+}
+
+static void pair_all(FailureTrace *trace, GArray *changes)
+{
+    g_array_sort(changes, compare_changes);
+    for (unsigned first = 0, end = 0; first < changes->len; first = end) {
+        const Change *change = &g_array_index(changes, Change, first);
+
+        while (end < changes->len && g_array_index(changes, Change, end).machine == change->machine)
+            end++;
+        pair_changes(trace, change, end - first);
+    }
+}
+
+static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *columns,
+                          GError **error)
+{
+    g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
+    const Table *table = layout->table;
+    TraceFacts *facts = &trace->facts;
+    uint64_t others = 0;
+    int64_t time_ns = 0;
+
+    while (layout_next(layout, &time_ns, error)) {
+        HostOutage outage = {find_machine(trace, indexes, table->cells[columns->host]), time_ns,
+                             NEVER_NS};
+        const char *event = columns->event >= 0 ? table->cells[columns->event] : NULL;
+        Change change = {outage.host, event == NULL || is_listed(event, columns->down), time_ns};
+
+        if (++facts->rows > OUTAGE_ROW_LIMIT)
+            return table_refuse(table, error, "over the limit of %d rows; export a shorter period",
+                                OUTAGE_ROW_LIMIT);
+        if (*table->cells[columns->host] == '\0')
+            return table_refuse(table, error, "the row names no machine; correct or remove it");
+        if (event == NULL && !read_interval(layout, columns, &outage, error))
+            return FALSE;
+
+        if (event == NULL)
+            g_array_append_val(trace->outages, outage);
+        else if (change.is_down || is_listed(event, columns->up))
+            g_array_append_val(changes, change);
+        else
+            others++;
+        facts->total += change.is_down ? 1 : 0;
+        facts->first_ns = MIN(facts->first_ns, time_ns);
+        facts->last_ns = MAX(facts->last_ns, outage.up_ns != NEVER_NS ? outage.up_ns : time_ns);
+    }
+    if (*error != NULL)
+        return FALSE;
+
+    gboolean is_run = strcmp(table->format, "run") == 0;
+    if (facts->rows == 0 || (facts->total == 0 && others > 0 && !is_run))
+        return spyhop_bad_input(
+            error,
+            "%s:1: no row is a failure; state the words of its event column with down and up",
+            table->reading->path);
+    reading_note_count(table->reading, is_run ? 0 : others,
+                       "row is neither down nor up and was left out",
+                       "rows are neither down nor up and were left out");
+    pair_all(trace, changes);
+    return TRUE;
+}
+
+gboolean outages_read(FailureTrace *trace, Table *table, Layout *layout, GError **error)
+{
+    Columns columns;
+
+    if (!choose_columns(table, &columns, error) || !table_rewind(table, error) ||
+        !layout_detect(layout, table, columns.time,
+                       columns.preset != NULL ? columns.preset->unit_ns : 0, error))
+        return FALSE;
+    layout_describe(layout, &trace->facts);
+    trace->facts.values = "failures";
+    if (columns.preset != NULL) {
+        trace->facts.format = columns.preset->name;
+        trace->fleet = columns.preset->fleet;
+    }
+    return read_rows(trace, layout, &columns, error);
+}
