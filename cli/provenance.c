@@ -62,7 +62,8 @@ static void copy_files(GArray *files, const GArray *from)
     }
 }
 
-GArray *provenance_files(const Launch *launch)
+/* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
+static GArray *list_files(const Launch *launch)
 {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
     g_array_set_clear_func(files, clear_file);
@@ -77,6 +78,30 @@ GArray *provenance_files(const Launch *launch)
     }
     copy_files(files, program_files());
     return files;
+}
+
+/* Files that the resolved scenario took in are no longer read, so they cannot have changed. */
+GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch)
+{
+    GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) files = list_files(launch);
+    g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run_id)));
+
+    while (query_next(stored)) {
+        const ScenarioFile *namesake = NULL;
+        gboolean same = g_str_equal(query_text(stored, 0), "scenario");
+        for (guint i = 0; i < files->len && !same; i++) {
+            const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+            if (g_str_equal(file->role, query_text(stored, 0)) &&
+                g_str_equal(file->name, query_text(stored, 1))) {
+                namesake = file;
+                same = g_str_equal(file->hash, query_text(stored, 3));
+            }
+        }
+        if (namesake != NULL && !same)
+            g_ptr_array_add(changed, g_strdup_printf("%s %s", namesake->role, namesake->path));
+    }
+    return changed;
 }
 
 char *provenance_policy_name(const Launch *launch)
@@ -159,7 +184,7 @@ void provenance_write(const Launch *launch, RunWriter *writer)
     const GArray *sites = scenario->setup->sites;
     Batch *batch = writer_batch(writer);
 
-    g_autoptr(GArray) files = provenance_files(launch);
+    g_autoptr(GArray) files = list_files(launch);
     for (guint i = 0; i < files->len; i++) {
         const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
         batch_add(batch, "add_input",

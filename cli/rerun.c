@@ -31,30 +31,6 @@ static gboolean check_repeatable(const Store *store, const Run *run, GError **er
     return TRUE;
 }
 
-/* The files that differ now. Those that the resolved scenario took in are no longer read. */
-static GPtrArray *find_changed_inputs(Store *store, const Run *run, const Launch *launch)
-{
-    GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) files = provenance_files(launch);
-    g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run->id)));
-
-    while (query_next(stored)) {
-        const ScenarioFile *namesake = NULL;
-        gboolean same = g_str_equal(query_text(stored, 0), "scenario");
-        for (guint i = 0; i < files->len && !same; i++) {
-            const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
-            if (g_str_equal(file->role, query_text(stored, 0)) &&
-                g_str_equal(file->name, query_text(stored, 1))) {
-                namesake = file;
-                same = g_str_equal(file->hash, query_text(stored, 3));
-            }
-        }
-        if (namesake != NULL && !same)
-            g_ptr_array_add(changed, g_strdup_printf("%s %s", namesake->role, namesake->path));
-    }
-    return changed;
-}
-
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
                         G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
 {
@@ -153,7 +129,7 @@ static Status rerun(char **arguments, GError **error)
         launch_prepare_text(before->resolved, before->path, &(LaunchSettings){0}, error);
     if (launch == NULL)
         return STATUS_BAD_INPUT;
-    g_autoptr(GPtrArray) changed = find_changed_inputs(store, before, launch);
+    g_autoptr(GPtrArray) changed = provenance_changes(store, before->id, launch);
     g_autoptr(Run) now = store_check(store, error) ? simulate(launch, before->world, error) : NULL;
     if (now == NULL)
         return STATUS_BROKE;

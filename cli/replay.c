@@ -1,0 +1,131 @@
+/* `spyhop replay`: feeds a run's recorded inputs to a policy again. */
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "cli/contrast.h"
+#include "cli/playback.h"
+#include "cli/provenance.h"
+#include "cli/table.h"
+
+/* For real, a tick or a poll's answer comes a little after its time. */
+#define REAL_SLACK_S 5.0
+
+static LaunchSettings settings;
+
+static const GOptionEntry options[] = {
+    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &settings.policy,
+     "Ask this policy, rather than the run's own", "NAME|FILE"},
+    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.params, "Set a param of the policy",
+     "KEY=VALUE"},
+    {0},
+};
+
+static gboolean is_same_policy(const Run *run, const Launch *launch, const GPtrArray *changes)
+{
+    for (guint i = 0; i < changes->len; i++) {
+        if (g_str_has_prefix(changes->pdata[i], "policy ") ||
+            g_str_has_prefix(changes->pdata[i], "param "))
+            return FALSE;
+    }
+    return (settings.policy == NULL && settings.params == NULL) ||
+           g_str_equal(launch->scenario->resolved, run->resolved);
+}
+
+static void print_text(const Run *run, const char *policy, const Playback *playback,
+                       const GPtrArray *changes)
+{
+    if (!playback->differs) {
+        style_print(STYLE_GOOD,
+                    "Given the inputs of run %" G_GINT64_FORMAT ", %s takes the same actions "
+                    "(%" G_GUINT64_FORMAT ").\n",
+                    run->id, policy, playback->same);
+    } else {
+        style_print(STYLE_WARNING,
+                    "Given the inputs of run %" G_GINT64_FORMAT ", %s acts differently "
+                    "(same actions until then: %" G_GUINT64_FORMAT "):\n",
+                    run->id, policy, playback->same);
+        contrast_print_decision("recorded", playback->recorded);
+        contrast_print_decision("replayed", playback->replayed);
+    }
+    for (guint i = 0; i < changes->len; i++)
+        style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changes->pdata[i]);
+}
+
+static void print_json(const Run *run, const char *policy, const Playback *playback)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+    json_builder_begin_object(builder);
+    command_json_number(builder, "run_id", (double)run->id);
+    command_json_text(builder, "policy", policy);
+    json_builder_set_member_name(builder, "same");
+    json_builder_add_boolean_value(builder, !playback->differs);
+    command_json_number(builder, "same_actions", (double)playback->same);
+    command_json_number(builder, "missed_polls", (double)playback->missed_polls);
+    contrast_add_decision_json(builder, "recorded", playback->recorded);
+    contrast_add_decision_json(builder, "replayed", playback->replayed);
+    json_builder_end_object(builder);
+    command_print_json(builder);
+}
+
+static Status conclude(const Store *store, const Run *run, const Launch *launch,
+                       const Playback *playback, const GPtrArray *changes, GError **error)
+{
+    g_autofree char *policy = provenance_policy_name(launch);
+
+    /* A policy that was shown no metrics has not agreed with anything. */
+    if (playback->missed_polls > 0 && !playback->differs) {
+        spyhop_bad_input(error,
+                         "%s: run %" G_GINT64_FORMAT " has no metrics for %" G_GUINT64_FORMAT
+                         " of the polls that %s makes; replay a run whose policy polled as often",
+                         store_path(store), run->id, playback->missed_polls, policy);
+        return STATUS_BAD_INPUT;
+    }
+    if (playback->missed_polls > 0)
+        fprintf(stderr, "Warning: %" G_GUINT64_FORMAT " polls found no recorded metrics.\n",
+                playback->missed_polls);
+
+    if (command_wants_json())
+        print_json(run, policy, playback);
+    else
+        print_text(run, policy, playback, changes);
+    return playback->differs ? STATUS_UNMET : STATUS_DONE;
+}
+
+static Status replay(char **arguments, GError **error)
+{
+    g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
+    g_autoptr(Run) run = store != NULL ? run_find(store, arguments[1], error) : NULL;
+    g_autoptr(Launch) launch =
+        run != NULL ? launch_prepare_text(run->resolved, run->path, &settings, error) : NULL;
+    if (launch == NULL)
+        return STATUS_BAD_INPUT;
+
+    g_autoptr(GPtrArray) changes = provenance_changes(store, run->id, launch);
+    gboolean verbatim = is_same_policy(run, launch, changes);
+    PlaybackSource source = {.store = store,
+                             .run_id = run->id,
+                             .plan = &launch->plan,
+                             .end_ns = llround(fmax(run->duration_s, 0) * (double)NS_PER_S),
+                             .verbatim = verbatim,
+                             .slack_s = verbatim || run_is_simulated(run) ? 0 : REAL_SLACK_S};
+    g_auto(Playback) playback = {0};
+
+    int saved = command_wants_json() ? command_divert_output() : -1;
+    gboolean played = playback_run(&source, &playback, error);
+    command_restore_output(saved);
+    return played ? conclude(store, run, launch, &playback, changes, error) : STATUS_BROKE;
+}
+
+const Command replay_command = {
+    .name = "replay",
+    .usage = "DB RUN",
+    .summary = "Feed a run's recorded inputs to a policy again",
+    .details = "Real runs always record their inputs; simulations do with --journal. Nothing is\n"
+               "executed or stored. The exit status is 1 if the policy acts differently.\n\n"
+               "Example:\n  spyhop replay results.db 3 --policy mine.py\n",
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .options = options,
+    .offers_json = TRUE,
+    .run = replay,
+};
