@@ -50,7 +50,7 @@ static void sort_and_merge(Repair *repair, GArray *samples)
 
     for (unsigned i = 0; i < samples->len; kept++) {
         Sample merged = sample[i++];
-        unsigned known = isnan(merged.value) ? 0 : 1;
+        int known = isnan(merged.value) ? 0 : 1;
 
         for (; i < samples->len && sample[i].time_ns == merged.time_ns; i++) {
             gboolean replaces =

@@ -1,0 +1,120 @@
+/* `spyhop trace FILE`: says how a load or failure trace was understood. */
+#include "cli/command.h"
+#include "cli/trace_view.h"
+
+#include <string.h>
+
+static GPtrArray *given; /* name, value, ... */
+static gboolean as_failures;
+
+static gboolean take_option(const char *option, const char *value, G_GNUC_UNUSED gpointer data,
+                            G_GNUC_UNUSED GError **error)
+{
+    if (given == NULL)
+        given = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(given, g_strdup(option + strlen("--")));
+    g_ptr_array_add(given, g_strdup(value != NULL ? value : "true"));
+    return TRUE;
+}
+
+/* Each is the attribute of <trace> or <failures> with that name. */
+#define ATTRIBUTE(name, value, help)                                                               \
+    {                                                                                              \
+        name, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, take_option, help, value           \
+    }
+
+static const GOptionEntry options[] = {
+    ATTRIBUTE("values", "KIND", "Rows are a count, rate, counter or events"),
+    ATTRIBUTE("column", "NAME", "The column of values, by name or number"),
+    ATTRIBUTE("series", "NAME", "The series, by name or labels: job=api,code=200"),
+    {"sum", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, take_option, "Add up the series that match", NULL},
+    ATTRIBUTE("where", "TESTS", "Keep some rows: Type=Trade,Price>0"),
+    ATTRIBUTE("format", "NAME", "csv, json, jsonl or weblog, if detection errs"),
+    ATTRIBUTE("separator", "CHAR", "One character, tab or space"),
+    ATTRIBUTE("decimal", "MARK", "point or comma"),
+    ATTRIBUTE("time", "NAME", "The column of times, or DATE,TIME for two"),
+    ATTRIBUTE("time-unit", "UNIT", "ns, us, ms, s, m, h, d or spreadsheet"),
+    ATTRIBUTE("timezone", "ZONE", "Of times that name none (UTC)"),
+    ATTRIBUTE("dates", "ORDER", "day-first or month-first"),
+    ATTRIBUTE("step", "D", "How long a row lasts (the commonest interval)"),
+    ATTRIBUTE("per", "D", "The period of a rate (1s)"),
+    ATTRIBUTE("gaps", "FILL", "zero, hold or interpolate"),
+    ATTRIBUTE("key", "NAME", "Events: the column of keys"),
+    ATTRIBUTE("size", "NAME", "Events: the column of sizes in bytes"),
+    ATTRIBUTE("cost", "NAME", "Events: the column of costs"),
+    ATTRIBUTE("cost-unit", "D", "Events: what one unit of cost takes"),
+    ATTRIBUTE("run", "ID", "The run, in a results database"),
+    ATTRIBUTE("from", "TIME", "Start here: a date, or a time after the first row"),
+    ATTRIBUTE("to", "TIME", "End here"),
+    ATTRIBUTE("smooth", "D", "Round off steps, in parts of this length or true"),
+    ATTRIBUTE("noise", "SHARE", "Vary each step by this relative deviation"),
+    ATTRIBUTE("seed", "N", "Of the noise, or of the mapping onto hosts"),
+    ATTRIBUTE("compress", "X", "Play it this many times as fast"),
+    ATTRIBUTE("peak", "RATE", "Scale it to this peak: 5000/s"),
+    ATTRIBUTE("scale", "X", "Multiply the load"),
+    ATTRIBUTE("loop", "LENGTH", "Repeat it to a length, some passes, or true"),
+    {"failures", 0, 0, G_OPTION_ARG_NONE, &as_failures, "Read it as machine failures", NULL},
+    ATTRIBUTE("preset", "NAME", "Failures: google or infinitehbd"),
+    ATTRIBUTE("host", "NAME", "Failures: the column of machines"),
+    ATTRIBUTE("event", "NAME", "Failures: the column that says down or up"),
+    ATTRIBUTE("down", "WORDS", "Failures: its words for down"),
+    ATTRIBUTE("up", "WORDS", "Failures: its words for up"),
+    ATTRIBUTE("start", "NAME", "Failures: the column of outages' starts"),
+    ATTRIBUTE("end", "NAME", "Failures: the column of their ends"),
+    ATTRIBUTE("duration", "NAME", "Failures: or of their lengths"),
+    ATTRIBUTE("intensity", "X", "Failures: machines to each host (1)"),
+    ATTRIBUTE("machines", "N", "Failures: how many were watched"),
+    ATTRIBUTE("map", "RULE", "Failures: shuffle or name"),
+    G_OPTION_ENTRY_NULL,
+};
+
+static gboolean means_failures(const char *const *pairs)
+{
+    for (const char *const *name = pairs; *name != NULL; name += 2) {
+        if (!g_strv_contains(trace_option_names(), *name))
+            return TRUE;
+    }
+    return as_failures || failure_trace_recognize(pairs);
+}
+
+static Status run_trace(char **arguments, GError **error)
+{
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(FailureTrace) failures = NULL;
+    g_autoptr(Trace) load = NULL;
+
+    g_ptr_array_add(pairs, g_strdup("file"));
+    g_ptr_array_add(pairs, g_strdup(arguments[0]));
+    if (given != NULL)
+        g_ptr_array_extend_and_steal(pairs, g_steal_pointer(&given));
+    g_ptr_array_add(pairs, NULL);
+
+    TraceView view = {.options = (const char *const *)pairs->pdata};
+    if (means_failures(view.options))
+        view.failures = failures = failure_trace_inspect(view.options, "command line", error);
+    else
+        view.load = load = trace_inspect(view.options, "command line", error);
+    if (failures == NULL && load == NULL)
+        return STATUS_BAD_INPUT;
+
+    view.facts = load != NULL ? trace_facts(load) : &failures->facts;
+    view.notes = load != NULL ? trace_notes(load) : failure_trace_notes(failures);
+    view.choices = load != NULL ? trace_choices(load) : failures->choices;
+    (command_wants_json() ? trace_view_json : trace_view_text)(&view);
+    return STATUS_DONE;
+}
+
+const Command trace_command = {
+    .name = "trace",
+    .usage = "FILE",
+    .summary = "Say how a load or failure trace was understood",
+    .details = "Reads CSV and its kin, Grafana, Prometheus and CloudWatch exports, JSON Lines, web\n"
+               "logs, failure traces and results databases, plain or with gzip. It lists what the\n"
+               "file leaves open, and ends with the line to paste into a scenario.\n\n"
+               "Example:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .options = options,
+    .offers_json = TRUE,
+    .run = run_trace,
+};

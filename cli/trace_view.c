@@ -1,0 +1,295 @@
+/* The text and the JSON of `spyhop trace`. */
+#include "cli/trace_view.h"
+
+#include "cli/command.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SPARK_WIDTH 64
+#define NAMES_SHOWN 12
+
+static char *format_time(const TraceFacts *facts, int64_t ns)
+{
+    return facts->is_calendar ? moment_format(ns) : g_strdup_printf("%.15gs", ns_to_seconds(ns));
+}
+
+static char *format_length(int64_t ns)
+{
+    double seconds = ns_to_seconds(ns);
+
+    if (seconds >= 2 * 86400)
+        return g_strdup_printf("%.4gd", seconds / 86400);
+    if (seconds >= 2 * 3600)
+        return g_strdup_printf("%.4gh", seconds / 3600);
+    return seconds >= 120 ? g_strdup_printf("%.4gm", seconds / 60) : g_strdup_printf("%.4gs", seconds);
+}
+
+static void append_attribute(GString *line, const char *name, const char *value)
+{
+    g_autofree char *valid = g_utf8_make_valid(value, -1);
+    g_autofree char *escaped = g_markup_escape_text(valid, -1);
+
+    g_string_append_printf(line, " %s=\"%s\"", name, escaped);
+}
+
+/* An open choice shows as its answers, which no scenario accepts until one is picked. */
+static char *format_element(const TraceView *view)
+{
+    GString *line = g_string_new(view->load != NULL ? "<trace name=\"load\"" : "<failures");
+    gboolean has_values = view->load == NULL;
+
+    for (const char *const *option = view->options; *option != NULL; option += 2) {
+        append_attribute(line, option[0], option[1]);
+        has_values |= strcmp(option[0], "values") == 0;
+    }
+    for (unsigned i = 0; i < view->choices->len; i++) {
+        const TraceChoice *choice = view->choices->pdata[i];
+        g_autofree char *answers = g_strjoinv("|", choice->answers);
+
+        append_attribute(line, choice->option, strlen(answers) <= 40 ? answers : "...");
+        has_values |= strcmp(choice->option, "values") == 0;
+    }
+    if (!has_values)
+        append_attribute(line, "values", view->facts->values);
+    g_string_append(line, "/>");
+    return g_string_free(line, FALSE);
+}
+
+static double tuples_until(const Trace *load, int64_t time_ns)
+{
+    TraceStep step;
+
+    if (time_ns >= trace_length_ns(load) || !trace_step(load, trace_step_index(load, time_ns), &step))
+        return trace_total(load);
+    return step.tuples_before + step.tuples * (double)(time_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
+}
+
+static void print_sparkline(const TraceView *view)
+{
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    int64_t length_ns = view->load != NULL ? trace_length_ns(view->load) : view->failures->pass_ns;
+    int64_t slice_ns = length_ns / SPARK_WIDTH + 1;
+    double heights[SPARK_WIDTH] = {0};
+    double highest = 0;
+
+    for (unsigned i = 0; view->failures != NULL && i < view->failures->outages->len; i++)
+        heights[g_array_index(view->failures->outages, HostOutage, i).down_ns / slice_ns]++;
+    for (int i = 0; i < SPARK_WIDTH; i++) {
+        if (view->load != NULL)
+            heights[i] = tuples_until(view->load, (i + 1) * slice_ns) - tuples_until(view->load, i * slice_ns);
+        highest = MAX(highest, heights[i]);
+    }
+    printf("\n  ");
+    for (int i = 0; i < SPARK_WIDTH; i++)
+        printf("%s", bars[highest > 0 ? lround(7 * MAX(heights[i], 0) / highest) : 0]);
+    printf("\n");
+}
+
+static void print_names(const char *label, char *const *names)
+{
+    unsigned count = g_strv_length((char **)names);
+
+    printf("  %-10s", label);
+    for (unsigned i = 0; i < MIN(count, NAMES_SHOWN); i++)
+        printf("%s%s", i == 0 ? "" : (strlen(names[i]) > 30 ? "\n            " : ", "), names[i]);
+    if (count > NAMES_SHOWN)
+        printf(" and %u more", count - NAMES_SHOWN);
+    printf("\n");
+}
+
+static void print_load(const TraceView *view)
+{
+    const TraceFacts *facts = view->facts;
+    g_autofree char *step = quantity_format_duration(facts->step_ns);
+    g_autofree char *length = format_length(trace_length_ns(view->load));
+
+    if (facts->series != NULL) {
+        print_names("series", facts->series);
+        printf("  step      %s\n", step);
+        printf("  total     %.13g\n", facts->total);
+        printf("  peak      %.13g\n", facts->peak);
+        printf("  gaps      %" G_GUINT64_FORMAT "\n", facts->gaps);
+        printf("  repeats   %" G_GUINT64_FORMAT "\n", facts->repeats);
+    }
+    printf("  replay    %.0f tuples in %s, peaking at %.6g/s, with values=\"%s\"%s\n",
+           round(trace_total(view->load)), length, trace_peak_per_s(view->load), facts->values,
+           view->choices->len > 0 ? " (provisional)" : "");
+}
+
+static void print_fit(const char *label, const char *what, const Fit *fit)
+{
+    Distribution rounded = fit->distribution;
+    double unit_ns = distribution_mean_ns(&rounded) > 1e11 && rounded.a > 1e11 ? 1e9 : 1e6;
+    gboolean has_shape = rounded.kind == DISTRIBUTION_WEIBULL || rounded.kind == DISTRIBUTION_PARETO;
+
+    if (rounded.kind == DISTRIBUTION_NONE)
+        return;
+    rounded.a = ceil(rounded.a / unit_ns) * unit_ns;
+    rounded.b = has_shape ? ceil(rounded.b * 1e4) / 1e4 : ceil(rounded.b / unit_ns) * unit_ns;
+
+    g_autofree char *text = distribution_format(&rounded);
+    g_autofree char *mean = format_length((int64_t)MIN(distribution_mean_ns(&rounded), (double)NEVER_NS));
+    printf("  %-10s%s %s (mean %s, KS distance %.2f)\n", label, text, what, mean, fit->distance);
+}
+
+/* Unlike the fitted time between failures, this counts the machines that never failed. */
+static double faults_per_machine_day(const FailureTrace *failures)
+{
+    return failures->outages->len / (failures->fleet * ns_to_seconds(failures->pass_ns) / 86400);
+}
+
+static void print_failures(const FailureTrace *failures)
+{
+    Fit between;
+    Fit repair;
+
+    failure_trace_fit(failures, &between, &repair);
+    printf("  faults    %.0f, on %" G_GUINT64_FORMAT " of %u machines\n", failures->facts.total,
+           failures->failed_machines, failures->fleet);
+    printf("  rate      %.3g outages for each machine and day\n", faults_per_machine_day(failures));
+    print_fit("between", "on machines that failed again", &between);
+    print_fit("repair", "until a machine is back", &repair);
+}
+
+void trace_view_text(const TraceView *view)
+{
+    const TraceFacts *facts = view->facts;
+    g_autofree char *first = format_time(facts, facts->first_ns);
+    g_autofree char *last = format_time(facts, facts->last_ns);
+    g_autofree char *span = format_length(facts->last_ns - facts->first_ns);
+    g_autofree char *element = format_element(view);
+
+    printf("%s\n  format    %s\n", view->options[1], facts->format);
+    print_names("columns", facts->columns);
+    printf("  time      %s\n", facts->time_column);
+    printf("  rows      %" G_GUINT64_FORMAT "\n", facts->rows);
+    printf("  span      %s to %s (%s)\n", first, last, span);
+    if (view->load != NULL)
+        print_load(view);
+    else
+        print_failures(view->failures);
+    for (const char *const *note = view->notes; *note != NULL; note++)
+        printf("  %-10s%s\n", note == view->notes ? "repairs" : "", *note);
+    print_sparkline(view);
+
+    for (unsigned i = 0; i < view->choices->len; i++) {
+        const TraceChoice *choice = view->choices->pdata[i];
+
+        printf("\nOpen choice: the file does not say %s.\n", choice->question);
+        for (unsigned answer = 0; answer < NAMES_SHOWN && choice->answers[answer] != NULL; answer++) {
+            const char *text = choice->answers[answer];
+            gboolean is_plain = strpbrk(text, " \"'{}[]()$&|;<>*?\\`#!") == NULL;
+            g_autofree char *quoted = is_plain ? g_strdup(text) : g_shell_quote(text);
+
+            printf("  --%s %s\n", choice->option, quoted);
+        }
+    }
+    printf("\n%s\n", element);
+}
+
+static void add_texts(JsonBuilder *json, const char *name, const char *const *texts)
+{
+    json_builder_set_member_name(json, name);
+    json_builder_begin_array(json);
+    for (; texts != NULL && *texts != NULL; texts++)
+        json_builder_add_string_value(json, *texts);
+    json_builder_end_array(json);
+}
+
+static void add_count(JsonBuilder *json, const char *name, uint64_t count)
+{
+    json_builder_set_member_name(json, name);
+    json_builder_add_int_value(json, (gint64)count);
+}
+
+static void add_time(JsonBuilder *json, const char *name, const TraceFacts *facts, int64_t ns)
+{
+    g_autofree char *seconds_name = g_strconcat(name, "_s", NULL);
+    g_autofree char *date = facts->is_calendar ? moment_format(ns) : NULL;
+
+    if (date != NULL)
+        command_json_text(json, name, date);
+    else
+        command_json_number(json, name, ns_to_seconds(ns));
+    command_json_number(json, seconds_name, ns_to_seconds(ns));
+}
+
+static void add_load(JsonBuilder *json, const TraceView *view)
+{
+    const TraceFacts *facts = view->facts;
+
+    add_texts(json, "series", (const char *const *)facts->series);
+    command_json_number(json, "step_s", facts->step_ns > 0 ? ns_to_seconds(facts->step_ns) : NAN);
+    command_json_number(json, "peak", facts->series != NULL ? facts->peak : NAN);
+    add_count(json, "gaps", facts->gaps);
+    add_count(json, "missing", facts->missing_cells);
+    add_count(json, "repeats", facts->repeats);
+    add_count(json, "steps_back", facts->steps_back);
+    command_json_number(json, "length_s", ns_to_seconds(trace_length_ns(view->load)));
+    command_json_number(json, "tuples", round(trace_total(view->load)));
+    command_json_number(json, "peak_per_s", trace_peak_per_s(view->load));
+}
+
+static void add_failures(JsonBuilder *json, const FailureTrace *failures)
+{
+    static const char *const names[][2] = {{"between", "between_distance"}, {"repair", "repair_distance"}};
+    Fit fits[2];
+
+    failure_trace_fit(failures, &fits[0], &fits[1]);
+    add_count(json, "faults", (uint64_t)failures->facts.total);
+    add_count(json, "machines", failures->machines->len);
+    add_count(json, "failed_machines", failures->failed_machines);
+    add_count(json, "overlaps", failures->overlaps);
+    command_json_number(json, "length_s", ns_to_seconds(failure_trace_length_ns(failures)));
+    command_json_number(json, "outages_per_machine_day", faults_per_machine_day(failures));
+    for (size_t i = 0; i < G_N_ELEMENTS(fits); i++) {
+        gboolean has_fit = fits[i].distribution.kind != DISTRIBUTION_NONE;
+        g_autofree char *text = has_fit ? distribution_format(&fits[i].distribution) : NULL;
+
+        command_json_text(json, names[i][0], text);
+        command_json_number(json, names[i][1], has_fit ? fits[i].distance : NAN);
+    }
+}
+
+void trace_view_json(const TraceView *view)
+{
+    g_autoptr(JsonBuilder) json = json_builder_new();
+    g_autofree char *element = format_element(view);
+    const TraceFacts *facts = view->facts;
+    const char *values = facts->values;
+
+    json_builder_begin_object(json);
+    command_json_text(json, "format", facts->format);
+    add_count(json, "rows", facts->rows);
+    add_time(json, "first", facts, facts->first_ns);
+    add_time(json, "last", facts, facts->last_ns);
+    command_json_number(json, "total", facts->total);
+    add_texts(json, "columns", (const char *const *)facts->columns);
+    command_json_text(json, "time", facts->time_column);
+    if (view->load != NULL)
+        add_load(json, view);
+    else
+        add_failures(json, view->failures);
+    add_texts(json, "repairs", view->notes);
+
+    json_builder_set_member_name(json, "choices");
+    json_builder_begin_array(json);
+    for (unsigned i = 0; i < view->choices->len; i++) {
+        const TraceChoice *choice = view->choices->pdata[i];
+
+        if (strcmp(choice->option, "values") == 0)
+            values = NULL;
+        json_builder_begin_object(json);
+        command_json_text(json, "option", choice->option);
+        command_json_text(json, "question", choice->question);
+        add_texts(json, "answers", (const char *const *)choice->answers);
+        json_builder_end_object(json);
+    }
+    json_builder_end_array(json);
+    command_json_text(json, "values", values);
+    command_json_text(json, "element", element);
+    json_builder_end_object(json);
+    command_print_json(json);
+}
