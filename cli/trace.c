@@ -27,7 +27,8 @@ static const GOptionEntry options[] = {
     ATTRIBUTE("values", "KIND", "Rows are a count, rate, counter or events"),
     ATTRIBUTE("column", "NAME", "The column of values, by name or number"),
     ATTRIBUTE("series", "NAME", "The series, by name or labels: job=api,code=200"),
-    {"sum", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, take_option, "Add up the series that match", NULL},
+    {"sum", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, take_option,
+     "Add up the series that match", NULL},
     ATTRIBUTE("where", "TESTS", "Keep some rows: Type=Trade,Price>0"),
     ATTRIBUTE("format", "NAME", "csv, json, jsonl or weblog, if detection errs"),
     ATTRIBUTE("separator", "CHAR", "One character, tab or space"),
@@ -108,10 +109,11 @@ const Command trace_command = {
     .name = "trace",
     .usage = "FILE",
     .summary = "Say how a load or failure trace was understood",
-    .details = "Reads CSV and its kin, Grafana, Prometheus and CloudWatch exports, JSON Lines, web\n"
-               "logs, failure traces and results databases, plain or with gzip. It lists what the\n"
-               "file leaves open, and ends with the line to paste into a scenario.\n\n"
-               "Example:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s",
+    .details =
+        "Reads CSV and its kin, Grafana, Prometheus and CloudWatch exports, JSON Lines, web\n"
+        "logs, failure traces and results databases, plain or with gzip. It lists what the\n"
+        "file leaves open, and ends with the line to paste into a scenario.\n\n"
+        "Example:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s",
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,

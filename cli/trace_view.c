@@ -23,7 +23,8 @@ static char *format_length(int64_t ns)
         return g_strdup_printf("%.4gd", seconds / 86400);
     if (seconds >= 2 * 3600)
         return g_strdup_printf("%.4gh", seconds / 3600);
-    return seconds >= 120 ? g_strdup_printf("%.4gm", seconds / 60) : g_strdup_printf("%.4gs", seconds);
+    return seconds >= 120 ? g_strdup_printf("%.4gm", seconds / 60)
+                          : g_strdup_printf("%.4gs", seconds);
 }
 
 static void append_attribute(GString *line, const char *name, const char *value)
@@ -61,9 +62,11 @@ static double tuples_until(const Trace *load, int64_t time_ns)
 {
     TraceStep step;
 
-    if (time_ns >= trace_length_ns(load) || !trace_step(load, trace_step_index(load, time_ns), &step))
+    if (time_ns >= trace_length_ns(load) ||
+        !trace_step(load, trace_step_index(load, time_ns), &step))
         return trace_total(load);
-    return step.tuples_before + step.tuples * (double)(time_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
+    return step.tuples_before +
+           step.tuples * (double)(time_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
 }
 
 static void print_sparkline(const TraceView *view)
@@ -78,7 +81,8 @@ static void print_sparkline(const TraceView *view)
         heights[g_array_index(view->failures->outages, HostOutage, i).down_ns / slice_ns]++;
     for (int i = 0; i < SPARK_WIDTH; i++) {
         if (view->load != NULL)
-            heights[i] = tuples_until(view->load, (i + 1) * slice_ns) - tuples_until(view->load, i * slice_ns);
+            heights[i] = tuples_until(view->load, (i + 1) * slice_ns) -
+                         tuples_until(view->load, i * slice_ns);
         highest = MAX(highest, heights[i]);
     }
     printf("\n  ");
@@ -122,7 +126,8 @@ static void print_fit(const char *label, const char *what, const Fit *fit)
 {
     Distribution rounded = fit->distribution;
     double unit_ns = distribution_mean_ns(&rounded) > 1e11 && rounded.a > 1e11 ? 1e9 : 1e6;
-    gboolean has_shape = rounded.kind == DISTRIBUTION_WEIBULL || rounded.kind == DISTRIBUTION_PARETO;
+    gboolean has_shape =
+        rounded.kind == DISTRIBUTION_WEIBULL || rounded.kind == DISTRIBUTION_PARETO;
 
     if (rounded.kind == DISTRIBUTION_NONE)
         return;
@@ -130,7 +135,8 @@ static void print_fit(const char *label, const char *what, const Fit *fit)
     rounded.b = has_shape ? ceil(rounded.b * 1e4) / 1e4 : ceil(rounded.b / unit_ns) * unit_ns;
 
     g_autofree char *text = distribution_format(&rounded);
-    g_autofree char *mean = format_length((int64_t)MIN(distribution_mean_ns(&rounded), (double)NEVER_NS));
+    g_autofree char *mean =
+        format_length((int64_t)MIN(distribution_mean_ns(&rounded), (double)NEVER_NS));
     printf("  %-10s%s %s (mean %s, KS distance %.2f)\n", label, text, what, mean, fit->distance);
 }
 
@@ -178,7 +184,8 @@ void trace_view_text(const TraceView *view)
         const TraceChoice *choice = view->choices->pdata[i];
 
         printf("\nOpen choice: the file does not say %s.\n", choice->question);
-        for (unsigned answer = 0; answer < NAMES_SHOWN && choice->answers[answer] != NULL; answer++) {
+        for (unsigned answer = 0; answer < NAMES_SHOWN && choice->answers[answer] != NULL;
+             answer++) {
             const char *text = choice->answers[answer];
             gboolean is_plain = strpbrk(text, " \"'{}[]()$&|;<>*?\\`#!") == NULL;
             g_autofree char *quoted = is_plain ? g_strdup(text) : g_shell_quote(text);
@@ -234,7 +241,8 @@ static void add_load(JsonBuilder *json, const TraceView *view)
 
 static void add_failures(JsonBuilder *json, const FailureTrace *failures)
 {
-    static const char *const names[][2] = {{"between", "between_distance"}, {"repair", "repair_distance"}};
+    static const char *const names[][2] = {{"between", "between_distance"},
+                                           {"repair", "repair_distance"}};
     Fit fits[2];
 
     failure_trace_fit(failures, &fits[0], &fits[1]);

@@ -103,7 +103,7 @@ Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
     return g_steal_pointer(&table);
 }
 
-void table_free(Table *table)
+void table_close(Table *table)
 {
     if (table->free_state != NULL)
         table->free_state(table->state);

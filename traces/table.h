@@ -41,8 +41,8 @@ struct Table {
 
 /* Detects the format from the content, unless the `format` option states it. */
 Table *table_open(Reading *reading, TablePurpose purpose, GError **error);
-void table_free(Table *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+void table_close(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)
 
 /* FALSE at the end, or with `error` set. */
 static inline gboolean table_next(Table *table, GError **error)
