@@ -7,6 +7,7 @@ cli_sources = files(
 # Simulating
 
 # Looking at inputs
+cli_sources += files('trace.c', 'trace_view.c')
 cli_sources += files('policies.c')
 
 # Running for real
