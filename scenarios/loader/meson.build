@@ -1,1 +1,29 @@
-scenario_dep = declare_dependency(dependencies: [model_dep, traces_dep])
+schema_resources = gnome.compile_resources(
+  'schema_resources',
+  'schema.gresource.xml',
+  source_dir: '..',
+  c_name: 'schema',
+  extra_args: ['--manual-register'],
+)
+
+scenario_deps = [model_dep, traces_dep, gio_dep, json_dep, xml_dep]
+scenario_lib = static_library(
+  'scenario',
+  'applications.c',
+  'assemble.c',
+  'contents.c',
+  'control.c',
+  'document.c',
+  'experiment.c',
+  'faults.c',
+  'files.c',
+  'overrides.c',
+  'owner.c',
+  'scenario.c',
+  'schema.c',
+  'site.c',
+  schema_resources,
+  c_args: source_args,
+  dependencies: scenario_deps,
+)
+scenario_dep = declare_dependency(link_with: scenario_lib, dependencies: scenario_deps)

@@ -1,0 +1,150 @@
+/* Builds each application that needs no params, and checks it against the rest of the scenario. */
+#include "scenarios/loader/loading.h"
+
+enum { MOST_NAMED = 8 };
+
+static const OrcaNode *param_without_value(const OrcaNode *application)
+{
+    FOR_EACH_CHILD (param, application, "param") {
+        if (orca_node_get(param, "default") == NULL && orca_node_get(param, "value") == NULL)
+            return param;
+    }
+    return NULL;
+}
+
+/* Stands for a vertex in messages. */
+static OrcaNode place_of(const OrcaVertex *vertex)
+{
+    return (OrcaNode){.file = vertex->file, .line = vertex->line};
+}
+
+static gboolean check_hosts(const Loading *loading, const OrcaNode *application,
+                            const OrcaGraph *graph, GError **error)
+{
+    for (uint32_t i = 0; i < graph->unit_count; i++) {
+        OrcaNode place = place_of(&graph->vertices[graph->units[i].vertices[0]]);
+
+        if (!loading_check_host(loading, &place, NULL, graph->units[i].host, error))
+            return FALSE;
+    }
+    for (uint32_t i = 0; i < graph->pool_count; i++) {
+        const OrcaNode *pool = orca_node_child(application, "pool", graph->pools[i].name);
+
+        for (char **host = graph->pools[i].hosts; host != NULL && *host != NULL; host++) {
+            if (!loading_check_host(loading, pool != NULL ? pool : application, "hosts", *host,
+                                    error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GError **error)
+{
+    OrcaNode place = place_of(vertex);
+
+    for (const OrcaParam *param = vertex->kind->params; param != NULL && param->name != NULL;
+         param++) {
+        const char *path = orca_params_get(vertex->params, param->name)->text;
+
+        if (param->type == ORCA_PARAM_FILE && *path != '\0' &&
+            !loading_hash_file(loading, path, "param", &place, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const OrcaVertex *vertex)
+{
+    OrcaNode place = place_of(vertex);
+    uint32_t port = 0;
+
+    for (uint32_t i = 0; i < vertex->edge_count; i++) {
+        if (graph->edges[vertex->first_edge + i].from_port == port)
+            port++;
+    }
+    if (port < vertex->output_count && vertex->exports == NULL && !vertex->modelled)
+        loading_warn(loading, &place,
+                     "nothing reads '%s:%u', so its tuples reach no Sink; name it in an `input`",
+                     vertex->name, port);
+}
+
+static gboolean check_graph(Loading *loading, const OrcaNode *application, const OrcaGraph *graph,
+                            GError **error)
+{
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        if (!hash_file_params(loading, &graph->vertices[i], error))
+            return FALSE;
+        warn_of_open_ports(loading, graph, &graph->vertices[i]);
+    }
+    return check_hosts(loading, application, graph, error);
+}
+
+static void list_free_operators(Scenario *scenario)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    guint count = 0;
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++) {
+            const OrcaVertex *vertex = &graph->vertices[v];
+
+            if (orca_vertex_is_free(vertex) && ++count <= MOST_NAMED)
+                g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", vertex->name);
+        }
+    }
+    if (count > MOST_NAMED)
+        g_string_append_printf(names, " and %u more", count - MOST_NAMED);
+    if (count > 0)
+        g_ptr_array_add(scenario->ideal, g_strdup_printf("cost (%s)", names->str));
+}
+
+static void warn_of_unused_calibration(Loading *loading)
+{
+    const Scenario *scenario = loading->scenario;
+    const OrcaNode *calibration = orca_node_child(scenario->root, "calibration", NULL);
+
+    if (calibration == NULL || scenario->graphs->len < scenario->setup->applications->len)
+        return;
+    FOR_EACH_CHILD (entry, calibration, "operator") {
+        const char *name = orca_node_get(entry, "name");
+        const char *application = orca_node_get(entry, "application");
+        gboolean used = name == NULL;
+
+        for (guint i = 0; !used && i < scenario->graphs->len; i++) {
+            const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+            used = orca_graph_find(graph, name) != ORCA_NO_INDEX &&
+                   (application == NULL || strcmp(application, graph->application) == 0);
+        }
+        if (!used)
+            loading_warn(loading, entry, "the scenario has no operator '%s' to calibrate", name);
+    }
+}
+
+gboolean loading_read_applications(Loading *loading, GError **error)
+{
+    Scenario *scenario = loading->scenario;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    FOR_EACH_CHILD (application, scenario->root, "application") {
+        if (!loading_check_unique(seen, application, error))
+            return FALSE;
+        g_ptr_array_add(scenario->setup->applications, application);
+        if (param_without_value(application) != NULL)
+            continue;
+
+        OrcaGraph *graph = orca_graph_build(scenario->setup->catalog,
+                                            &(OrcaSubmission){.application = application}, error);
+        if (graph == NULL)
+            return FALSE;
+        g_ptr_array_add(scenario->graphs, graph);
+        if (!check_graph(loading, application, graph, error))
+            return FALSE;
+    }
+    list_free_operators(scenario);
+    warn_of_unused_calibration(loading);
+    return TRUE;
+}

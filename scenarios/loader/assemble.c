@@ -1,0 +1,162 @@
+/* Works the files that a scenario refers to into one tree. */
+#include "base/error.h"
+#include "scenarios/loader/document.h"
+#include "scenarios/loader/loading.h"
+#include "scenarios/loader/schema.h"
+
+enum { DEEPEST_INCLUDE = 16 };
+
+/* The elements whose `file` holds more of the same element. */
+static const char *const openers[] = {"application", "orchestrator", "calibration", NULL};
+
+static OrcaNode *parse_own(Loading *loading, const char *text, const char *path, GError **error)
+{
+    g_autoptr(OrcaNode) root = document_parse(text, path, error);
+
+    if (root == NULL || !schema_check_names(root, error) || !loading_assemble(loading, root, error))
+        return NULL;
+    return g_steal_pointer(&root);
+}
+
+OrcaNode *loading_parse_application(Loading *loading, const char *text, const char *path,
+                                    GError **error)
+{
+    return parse_own(loading, text, path, error);
+}
+
+static OrcaNode *read_referred(Loading *loading, const OrcaNode *user, GError **error)
+{
+    g_autofree char *path = loading_path(user, "file", NULL);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+
+    if (g_ptr_array_find_with_equal_func(loading->open_files, absolute, g_str_equal, NULL)) {
+        orca_node_error(user, error, "'%s' includes itself; remove this <%s>", path, user->element);
+        return NULL;
+    }
+    if (loading->open_files->len > DEEPEST_INCLUDE) {
+        orca_node_error(user, error, "includes nest over %d deep; merge some files",
+                        DEEPEST_INCLUDE);
+        return NULL;
+    }
+
+    g_autofree char *text = loading_read_text(loading, path, user->element, user, "file", error);
+    if (text == NULL)
+        return NULL;
+
+    g_ptr_array_add(loading->open_files, absolute);
+    OrcaNode *root = orca_node_is(user, "application")
+                         ? loading_parse_application(loading, text, path, error)
+                         : parse_own(loading, text, path, error);
+    g_ptr_array_remove_index(loading->open_files, loading->open_files->len - 1);
+    return root;
+}
+
+/* What the user of a file says itself comes before what the file says. */
+static void take_attributes(OrcaNode *user, const OrcaNode *file)
+{
+    for (guint i = 0; i < file->attributes->len; i++) {
+        const OrcaAttribute *attribute = orca_node_attribute(file, i);
+
+        if (orca_node_get(user, attribute->name) == NULL)
+            orca_node_set_from(user, attribute->name, attribute->value,
+                               attribute->file != NULL ? attribute->file : file->file,
+                               attribute->file != NULL ? attribute->line : file->line);
+    }
+}
+
+static void move_children(OrcaNode *from, OrcaNode *to)
+{
+    for (guint i = 0; i < from->children->len; i++)
+        orca_node_append(to, g_steal_pointer(&from->children->pdata[i]));
+    g_ptr_array_set_size(from->children, 0);
+}
+
+/* The user's <param> takes the place of the file's, so that it can give a value. */
+static void merge_children(OrcaNode *user, OrcaNode *file)
+{
+    for (guint i = 0; i < user->children->len; i++) {
+        OrcaNode *child = g_steal_pointer(&user->children->pdata[i]);
+        OrcaNode *twin = orca_node_is(child, "param")
+                             ? orca_node_child(file, "param", orca_node_get(child, "name"))
+                             : NULL;
+        guint position = file->children->len;
+
+        if (twin != NULL && g_ptr_array_find(file->children, twin, &position))
+            g_ptr_array_remove_index(file->children, position);
+        g_ptr_array_insert(file->children, (gint)position, child);
+    }
+    g_ptr_array_set_size(user->children, 0);
+    move_children(file, user);
+}
+
+static gboolean open_file(Loading *loading, OrcaNode *user, GError **error)
+{
+    g_autoptr(OrcaNode) file = read_referred(loading, user, error);
+
+    if (file == NULL)
+        return FALSE;
+    if (!orca_node_is(file, user->element))
+        return orca_node_blame(user, "file", error,
+                               "'%s' holds <%s> rather than <%s>; check that it is the right file",
+                               file->file, file->element, user->element);
+    orca_node_set(user, "file", NULL);
+    take_attributes(user, file);
+    merge_children(user, file);
+    return TRUE;
+}
+
+static gboolean include(Loading *loading, OrcaNode *parent, const OrcaNode *user, GError **error)
+{
+    g_autoptr(OrcaNode) file = read_referred(loading, user, error);
+
+    if (file == NULL)
+        return FALSE;
+    if (orca_node_is(file, parent->element) && !orca_node_is(file, "composite"))
+        take_attributes(parent, file);
+    else if (!orca_node_is(file, "scenario"))
+        orca_node_append(parent, g_steal_pointer(&file));
+    if (file != NULL)
+        move_children(file, parent);
+    return TRUE;
+}
+
+/* A later <platform> changes an earlier one, so a file's own go after those that it includes. */
+static void put_own_platform_last(OrcaNode *node)
+{
+    for (guint i = 0, left = node->children->len; left > 0; left--) {
+        const OrcaNode *child = node->children->pdata[i];
+
+        if (orca_node_is(child, "platform") && child->file == node->file)
+            orca_node_append(node, g_ptr_array_steal_index(node->children, i));
+        else
+            i++;
+    }
+}
+
+gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error)
+{
+    if (orca_node_is(node, "rules") || orca_node_is(node, "operator"))
+        return TRUE;
+
+    g_autoptr(OrcaNode) waiting = orca_node_new(node->element, node->file, node->line);
+    gboolean includes = orca_node_child(node, "include", NULL) != NULL;
+    move_children(node, waiting);
+    for (guint i = 0; i < waiting->children->len; i++) {
+        OrcaNode *child = waiting->children->pdata[i];
+
+        if (orca_node_is(child, "include")) {
+            if (!include(loading, node, child, error))
+                return FALSE;
+            continue;
+        }
+        orca_node_append(node, g_steal_pointer(&waiting->children->pdata[i]));
+        if (!loading_assemble(loading, child, error))
+            return FALSE;
+    }
+
+    if (includes)
+        put_own_platform_last(node);
+    if (g_strv_contains(openers, node->element) && orca_node_get(node, "file") != NULL)
+        return open_file(loading, node, error);
+    return TRUE;
+}

@@ -1,0 +1,306 @@
+/* Reads files as text and XML as trees, within limits, and writes trees as XML. */
+#include "scenarios/loader/document.h"
+
+#include <errno.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "scenarios/loader/scenario.h"
+
+enum {
+    LARGEST_FILE_MIB = 64,
+    DEEPEST_ELEMENT = 200,
+    MOST_ELEMENTS = 2000000,
+    MOST_ATTRIBUTES = 256,
+    SAX_ATTRIBUTE_WIDTH = 5, /* name, prefix, namespace, value, end of value */
+};
+
+GBytes *document_read(const char *path, GError **error)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    FILE *file = fopen(path, "rbe");
+    int problem = file == NULL ? errno : 0;
+    guint8 block[16384];
+
+    while (problem == 0 && !feof(file) && bytes->len <= LARGEST_FILE_MIB << 20) {
+        size_t count = fread(block, 1, sizeof block, file);
+
+        problem = ferror(file) ? errno : 0;
+        g_byte_array_append(bytes, block, (guint)count);
+    }
+    if (file != NULL)
+        fclose(file);
+
+    if (problem != 0)
+        spyhop_bad_input(error, "cannot read '%s' (%s); check the path", path, g_strerror(problem));
+    else if (bytes->len > LARGEST_FILE_MIB << 20)
+        spyhop_bad_input(error, "'%s' is over %d MiB; check that it is the right file", path,
+                         LARGEST_FILE_MIB);
+    else
+        return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
+    return NULL;
+}
+
+/* What the bytes are comes before what they claim: editors change one and leave the other. */
+static char *encoding_of(const char *data, gsize size)
+{
+    if (size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || (data[0] != 0 && data[1] == 0)))
+        return g_strdup("UTF-16LE");
+    if (size >= 2 && (memcmp(data, "\xfe\xff", 2) == 0 || (data[0] == 0 && data[1] != 0)))
+        return g_strdup("UTF-16BE");
+    if (g_utf8_validate_len(data, size, NULL))
+        return g_strdup("UTF-8");
+
+    g_autofree char *head = g_strndup(data, MIN(size, 200));
+    g_auto(GStrv) parts = g_regex_split_simple("^\\s*<\\?xml[^>]*encoding=[\"']((?!UTF)[-\\w]+)",
+                                               head, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+    return g_strdup(g_strv_length(parts) > 1 ? parts[1] : "ISO-8859-1");
+}
+
+char *document_decode(GBytes *bytes, const char *path, GError **error)
+{
+    gsize size = 0;
+    gsize length = 0;
+    const char *data = g_bytes_get_data(bytes, &size);
+
+    if (size == 0)
+        return g_strdup("");
+
+    g_autofree char *encoding = encoding_of(data, size);
+    g_autofree char *text = g_convert(data, (gssize)size, "UTF-8", encoding, NULL, &length, NULL);
+    if (text == NULL || strlen(text) != length) {
+        spyhop_bad_input(error, "%s:1: this is not a text file, or it is cut off; save it as UTF-8",
+                         path);
+        return NULL;
+    }
+
+    char *to = text;
+    for (const char *from = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0); *from != '\0';
+         from++) {
+        if (*from != '\r')
+            *to++ = *from;
+        else if (from[1] != '\n')
+            *to++ = '\n';
+    }
+    *to = '\0';
+    return g_steal_pointer(&text);
+}
+
+typedef struct {
+    xmlParserCtxt *context;
+    const char *path;
+    long lines_skipped;
+    OrcaNode *root;
+    OrcaNode *open[DEEPEST_ELEMENT];
+    GString *texts[DEEPEST_ELEMENT];
+    guint depth;
+    guint count;
+    GError *error;
+} Reading;
+
+/* The parser stands at the end of a tag, and people look for its start. */
+static long line_of_tag(const Reading *reading)
+{
+    const xmlParserInput *input = reading->context->input;
+    long line = input->line + reading->lines_skipped;
+
+    for (const xmlChar *at = input->cur; at > input->base && at[-1] != '<'; at--)
+        line -= at[-1] == '\n';
+    return line;
+}
+
+static void stop(Reading *reading, const char *problem)
+{
+    if (reading->error == NULL)
+        spyhop_bad_input(&reading->error, "%s:%ld: %s", reading->path, line_of_tag(reading),
+                         problem);
+    xmlStopParser(reading->context);
+}
+
+/* A value of nothing but spaces is kept: it may be a separator. */
+static void add_attribute(OrcaNode *node, const xmlChar **parts)
+{
+    g_autofree char *raw = g_strndup((const char *)parts[3], (gsize)(parts[4] - parts[3]));
+    g_autofree char *stripped = g_strstrip(g_strdup(raw));
+    g_autofree char *name =
+        parts[1] != NULL ? g_strjoin(":", (const char *)parts[1], (const char *)parts[0], NULL)
+                         : g_strdup((const char *)parts[0]);
+
+    orca_node_set(node, name, *stripped != '\0' ? stripped : raw);
+}
+
+static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlChar *prefix,
+                     const xmlChar *uri, G_GNUC_UNUSED int namespace_count,
+                     G_GNUC_UNUSED const xmlChar **namespaces, int attribute_count,
+                     G_GNUC_UNUSED int defaulted, const xmlChar **attributes)
+{
+    Reading *reading = data;
+
+    if (reading->depth == DEEPEST_ELEMENT || ++reading->count > MOST_ELEMENTS ||
+        attribute_count > MOST_ATTRIBUTES) {
+        stop(reading, "past the limits of 200 levels, 2,000,000 elements and 256 attributes on "
+                      "one; make the file smaller");
+        return;
+    }
+
+    OrcaNode *node = orca_node_new((const char *)name, reading->path, line_of_tag(reading));
+    for (ptrdiff_t i = 0; i < attribute_count; i++)
+        add_attribute(node, attributes + i * SAX_ATTRIBUTE_WIDTH);
+    if (reading->depth > 0) {
+        orca_node_append(reading->open[reading->depth - 1], node);
+    } else {
+        reading->root = node;
+        orca_node_set(node, "xmlns", (const char *)uri);
+    }
+    reading->open[reading->depth++] = node;
+}
+
+static void close_element(Reading *reading)
+{
+    GString *text = g_steal_pointer(&reading->texts[--reading->depth]);
+
+    if (text != NULL)
+        reading->open[reading->depth]->text = g_strstrip(g_string_free(text, FALSE));
+}
+
+static void on_end(void *data, G_GNUC_UNUSED const xmlChar *name,
+                   G_GNUC_UNUSED const xmlChar *prefix, G_GNUC_UNUSED const xmlChar *uri)
+{
+    close_element(data);
+}
+
+static void on_text(void *data, const xmlChar *text, int length)
+{
+    Reading *reading = data;
+    GString **kept = &reading->texts[reading->depth - 1];
+
+    for (int i = 0; *kept == NULL && i < length; i++) {
+        if (!g_ascii_isspace(text[i]))
+            *kept = g_string_new(NULL);
+    }
+    if (*kept != NULL)
+        g_string_append_len(*kept, (const char *)text, length);
+}
+
+static void on_doctype(void *data, G_GNUC_UNUSED const xmlChar *name,
+                       G_GNUC_UNUSED const xmlChar *public_id,
+                       G_GNUC_UNUSED const xmlChar *system_id)
+{
+    stop(data, "DTDs and entities are not read; remove the DOCTYPE, and share parts with <include>");
+}
+
+static void on_error(void *data, const xmlError *problem)
+{
+    Reading *reading = data;
+    gboolean escape = problem->code == XML_ERR_NAME_REQUIRED ||
+                      problem->code == XML_ERR_LT_IN_ATTRIBUTE ||
+                      problem->code == XML_ERR_ENTITYREF_SEMICOL_MISSING;
+
+    if (reading->error != NULL || problem->level != XML_ERR_FATAL)
+        return;
+
+    g_autofree char *message =
+        g_utf8_make_valid(problem->message != NULL ? problem->message : "", -1);
+    spyhop_bad_input(&reading->error, "%s:%ld: malformed XML (%s); %s", reading->path,
+                     problem->line + reading->lines_skipped,
+                     g_strdelimit(g_strstrip(message), "\n", ' '),
+                     escape ? "in a value, write & as &amp; and < as &lt;"
+                            : "close each tag and quote each value");
+}
+
+OrcaNode *document_parse(const char *text, const char *path, GError **error)
+{
+    Reading reading = {.path = path};
+
+    for (; g_ascii_isspace(*text); text++)
+        reading.lines_skipped += *text == '\n';
+    if (*text == '\0') {
+        spyhop_bad_input(error, "%s:1: the file is empty; check that it is the right one", path);
+        return NULL;
+    }
+
+    xmlInitParser();
+    reading.context = xmlCreateMemoryParserCtxt(text, (int)strlen(text));
+    ORCA_CHECK(reading.context != NULL);
+
+    /* With no handler for declarations, only the five predefined entities can be replaced. */
+    xmlCtxtUseOptions(reading.context,
+                      XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | XML_PARSE_NOENT | XML_PARSE_HUGE);
+    *reading.context->sax = (xmlSAXHandler){
+        .initialized = XML_SAX2_MAGIC,
+        .startElementNs = on_start,
+        .endElementNs = on_end,
+        .characters = on_text,
+        .ignorableWhitespace = on_text,
+        .cdataBlock = on_text,
+        .internalSubset = on_doctype,
+        .serror = (xmlStructuredErrorFunc)on_error,
+    };
+    reading.context->userData = &reading;
+    xmlParseDocument(reading.context);
+    xmlFreeParserCtxt(reading.context);
+
+    while (reading.depth > 0)
+        close_element(&reading);
+    if (reading.error == NULL && reading.root != NULL)
+        return reading.root;
+
+    orca_node_free(reading.root);
+    if (reading.error != NULL)
+        g_propagate_error(error, reading.error);
+    else
+        spyhop_bad_input(error, "%s:1: this is not XML; check that it is the right file", path);
+    return NULL;
+}
+
+/* A parser would turn a bare tab or line break in a value into a space. */
+static void append_escaped(GString *xml, const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (*text == '&')
+            g_string_append(xml, "&amp;");
+        else if (*text == '<')
+            g_string_append(xml, "&lt;");
+        else if (*text == '>')
+            g_string_append(xml, "&gt;");
+        else if (*text == '"')
+            g_string_append(xml, "&quot;");
+        else if (strchr("\t\n\r", *text) != NULL)
+            g_string_append_printf(xml, "&#%d;", *text);
+        else
+            g_string_append_c(xml, *text);
+    }
+}
+
+static void append_element(GString *xml, const OrcaNode *node, int indent)
+{
+    g_string_append_printf(xml, "%*s<%s", indent, "", node->element);
+    for (guint i = 0; i < node->attributes->len; i++) {
+        g_string_append_printf(xml, " %s=\"", orca_node_attribute(node, i)->name);
+        append_escaped(xml, orca_node_attribute(node, i)->value);
+        g_string_append_c(xml, '"');
+    }
+    if (node->text == NULL && node->children->len == 0) {
+        g_string_append(xml, "/>\n");
+        return;
+    }
+
+    g_string_append_c(xml, '>');
+    append_escaped(xml, node->text != NULL ? node->text : "");
+    if (node->children->len > 0)
+        g_string_append_c(xml, '\n');
+    for (guint i = 0; i < node->children->len; i++)
+        append_element(xml, node->children->pdata[i], indent + 2);
+    g_string_append_printf(xml, "%*s</%s>\n", node->children->len > 0 ? indent : 0, "",
+                           node->element);
+}
+
+char *scenario_format(const OrcaNode *root)
+{
+    GString *xml = g_string_new(NULL);
+
+    append_element(xml, root, 0);
+    return g_string_free(xml, FALSE);
+}

@@ -1,0 +1,128 @@
+/* Reads how long a run lasts and what is expected of it. */
+#include <math.h>
+
+#include "base/quantity.h"
+#include "scenarios/loader/loading.h"
+#include "traces/trace.h"
+
+/* The first source that would keep a run without a duration going for ever. */
+static const OrcaVertex *endless_source(const Scenario *scenario)
+{
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++) {
+            const OrcaVertex *vertex = &graph->vertices[v];
+            const OrcaFeed *feed = vertex->feed;
+            gboolean ends = feed != NULL && feed->counted &&
+                            (feed->trace != NULL || feed->rate_per_s > 0 || feed->count == 0);
+
+            if (vertex->imports != NULL || (feed != NULL && !ends))
+                return vertex;
+        }
+    }
+    return NULL;
+}
+
+static gboolean infer_duration(const Scenario *scenario, int64_t *duration_ns, GError **error)
+{
+    *duration_ns = 0;
+    FOR_EACH_CHILD (node, scenario->root, "trace") {
+        const Trace *trace = g_hash_table_lookup(scenario->traces, orca_node_get(node, "name"));
+
+        if (!trace_is_endless(trace))
+            *duration_ns = MAX(*duration_ns, trace_length_ns(trace));
+    }
+    if (*duration_ns > 0)
+        return TRUE;
+
+    const OrcaVertex *endless = endless_source(scenario);
+    *duration_ns = NEVER_NS;
+    if (endless != NULL)
+        return orca_node_error(scenario->root, error,
+                               "the run would never end, because '%s' does not; give the scenario "
+                               "a duration, like duration=\"10m\", or use --duration",
+                               endless->name);
+    if (scenario->graphs->len == 0)
+        return orca_node_error(scenario->root, error,
+                               "nothing says when the run ends; give the scenario a duration");
+    return TRUE;
+}
+
+static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns, GError **error)
+{
+    if (!orca_read_duration(node, name, ns, error))
+        return FALSE;
+    if (orca_node_get(node, name) != NULL && *ns == 0)
+        return orca_node_blame(node, name, error, "the %s is zero; make it longer", name);
+    return TRUE;
+}
+
+gboolean loading_read_times(Loading *loading, GError **error)
+{
+    const OrcaNode *root = loading->scenario->root;
+    OrcaSetup *setup = loading->scenario->setup;
+
+    setup->name = g_strdup(orca_node_get(root, "name"));
+    setup->seed = 1;
+    setup->resolution_ns =
+        g_array_index(loading_site(loading)->orchestrators, OrcaOrchestratorSpec, 0).poll_ns;
+
+    if (!orca_read_uint64(root, "seed", &setup->seed, error) ||
+        !read_period(root, "duration", &setup->duration_ns, error) ||
+        !read_period(root, "resolution", &setup->resolution_ns, error) ||
+        !read_period(root, "objective", &setup->objective_ns, error) ||
+        !orca_read_duration(root, "warmup", &setup->warmup_ns, error))
+        return FALSE;
+    if (setup->duration_ns == 0 && !infer_duration(loading->scenario, &setup->duration_ns, error))
+        return FALSE;
+
+    if (setup->warmup_ns >= setup->duration_ns) {
+        loading_warn(loading, root, "the warm-up would take the whole run, so there is none");
+        setup->warmup_ns = 0;
+    }
+    return TRUE;
+}
+
+/* A number, or a duration for a figure in seconds. */
+static gboolean parse_bound(const char *text, double *bound, GError **error)
+{
+    int64_t ns = 0;
+
+    if (quantity_parse_number(text, bound, NULL) || !quantity_parse_duration(text, &ns, NULL))
+        return quantity_parse_number(text, bound, error);
+    *bound = ns_to_seconds(ns);
+    return TRUE;
+}
+
+static gboolean add_expectation(Scenario *scenario, const OrcaNode *node, GError **error)
+{
+    const char *summary = orca_node_get(node, "summary");
+    const char *sql = orca_node_get(node, "sql");
+    ScenarioExpectation expectation = {.min = -INFINITY, .max = INFINITY, .node = node};
+
+    if ((summary != NULL) + (sql != NULL) + (node->text != NULL) != 1)
+        return orca_node_error(node, error, "<expect> bounds one thing; give `summary` or `sql`");
+    if (!orca_read_quantity(node, "min", parse_bound, &expectation.min, error) ||
+        !orca_read_quantity(node, "max", parse_bound, &expectation.max, error))
+        return FALSE;
+    if (isinf(expectation.min) && isinf(expectation.max))
+        return orca_node_error(node, error, "<expect> has no bound; add `min` or `max`");
+    if (expectation.min > expectation.max)
+        return orca_node_error(node, error, "`min` is above `max`, which no run can meet; swap them");
+
+    expectation.summary = g_strdup(summary);
+    expectation.sql = g_strdup(sql != NULL ? sql : node->text);
+    expectation.name = g_strdup(orca_node_get(node, "name"));
+    g_array_append_val(scenario->expectations, expectation);
+    return TRUE;
+}
+
+gboolean loading_read_expectations(Loading *loading, GError **error)
+{
+    FOR_EACH_CHILD (node, loading->scenario->root, "expect") {
+        if (!add_expectation(loading->scenario, node, error))
+            return FALSE;
+    }
+    return TRUE;
+}

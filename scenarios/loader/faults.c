@@ -1,0 +1,177 @@
+/* Reads faults: set, drawn, or replayed from a trace of real failures. */
+#include "base/quantity.h"
+#include "scenarios/loader/loading.h"
+#include "traces/failures.h"
+
+enum {
+    SHORTEST_MEAN_GAP_NS = 1000000,
+    HIGHEST_REPLICA = 65535,
+};
+
+static const char *const fault_elements[] = {
+    [ORCA_FAULT_CRASH] = "crash",
+    [ORCA_FAULT_HOST_DOWN] = "host-down",
+    [ORCA_FAULT_SLOW_HOST] = "slow-host",
+    [ORCA_FAULT_METRICS_LOST] = "metrics-lost",
+};
+
+/* A policy can add an application of its own, so an operator of a named job may be one to come. */
+static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GError **error)
+{
+    const Scenario *scenario = loading->scenario;
+    const char *name = fault->operator_name;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        if (orca_graph_find(scenario->graphs->pdata[i], name) != ORCA_NO_INDEX)
+            return TRUE;
+    }
+    FOR_EACH_CHILD (application, scenario->root, "application") {
+        if (scenario->graphs->len < scenario->setup->applications->len &&
+            loading_has_operator(scenario->root, application, name))
+            return TRUE;
+    }
+    if (fault->job != NULL && orca_node_child(scenario->root, "application", fault->job) == NULL) {
+        loading_warn(loading, fault->node, "no application here has an operator '%s'", name);
+        return TRUE;
+    }
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++)
+            g_ptr_array_add(names, graph->vertices[v].name);
+    }
+    g_ptr_array_add(names, NULL);
+    return orca_node_unknown(fault->node, "operator", "operator", name,
+                             (const char *const *)names->pdata, error);
+}
+
+static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError **error)
+{
+    const OrcaNode *node = fault->node;
+    gboolean drawn = fault->every.kind != DISTRIBUTION_NONE;
+    gboolean on_host = fault->kind == ORCA_FAULT_HOST_DOWN || fault->kind == ORCA_FAULT_SLOW_HOST;
+
+    if (!drawn && orca_node_get(node, "at") == NULL)
+        return orca_node_error(node, error,
+                               "<%s> has no time; add at=\"10m\" or every=\"exponential(1h)\"",
+                               node->element);
+    if (!drawn && orca_node_get(node, "until") != NULL)
+        return orca_node_blame(node, "until", error,
+                               "`until` ends the repeats of `every`; for a length, use `for`");
+    if (drawn && distribution_mean_ns(&fault->every) < SHORTEST_MEAN_GAP_NS)
+        return orca_node_blame(node, "every", error, "`every` is too short; use 1ms or more");
+    if (!drawn && fault->kind == ORCA_FAULT_CRASH && fault->operator_name == NULL &&
+        fault->job == NULL)
+        return orca_require(node, "operator", error);
+    if (!drawn && on_host && fault->host == NULL)
+        return orca_require(node, "host", error);
+
+    if (fault->at_ns >= loading->scenario->setup->duration_ns)
+        loading_warn(loading, node, "this <%s> comes after the end of the run", node->element);
+    return loading_check_host(loading, node, "host", fault->host, error) &&
+           (fault->operator_name == NULL || check_operator(loading, fault, error));
+}
+
+static OrcaFaultSpec *add_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node)
+{
+    GArray *faults = loading->scenario->setup->faults;
+    OrcaFaultSpec fault = {
+        .kind = kind,
+        .until_ns = NEVER_NS,
+        .replica = ORCA_NO_INDEX,
+        .factor = 1,
+        .node = node,
+    };
+
+    g_array_append_val(faults, fault);
+    return &g_array_index(faults, OrcaFaultSpec, faults->len - 1);
+}
+
+static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node,
+                           GError **error)
+{
+    OrcaFaultSpec *fault = add_fault(loading, kind, node);
+
+    fault->job = g_strdup(orca_node_get(node, "job"));
+    fault->operator_name = g_strdup(orca_node_get(node, "operator"));
+    fault->host = g_strdup(orca_node_get(node, "host"));
+    return orca_read_duration(node, "at", &fault->at_ns, error) &&
+           orca_read_duration(node, "until", &fault->until_ns, error) &&
+           orca_read_distribution(node, "every", &fault->every, error) &&
+           orca_read_distribution(node, "for", &fault->duration, error) &&
+           orca_read_count(node, "replica", 0, HIGHEST_REPLICA, &fault->replica, error) &&
+           orca_read_number(node, "factor", 1e-6, 1e6, &fault->factor, error) &&
+           check_fault(loading, fault, error);
+}
+
+static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaNode *node)
+{
+    const OrcaSetup *setup = loading->scenario->setup;
+    const GArray *hosts = loading_site(loading)->hosts;
+    g_autofree const char **names = g_new0(const char *, hosts->len + 1);
+
+    for (guint i = 0; i < hosts->len; i++)
+        names[i] = g_array_index(hosts, OrcaHostSpec, i).name;
+
+    int64_t until_ns =
+        setup->duration_ns != NEVER_NS ? setup->duration_ns : failure_trace_length_ns(trace) + 1;
+    g_autoptr(GArray) outages = failure_trace_outages(trace, names, setup->seed, until_ns);
+    for (guint i = 0; i < outages->len; i++) {
+        const HostOutage *outage = &g_array_index(outages, HostOutage, i);
+        OrcaFaultSpec *fault = add_fault(loading, ORCA_FAULT_HOST_DOWN, node);
+
+        fault->at_ns = outage->down_ns;
+        fault->host = g_strdup(names[outage->host]);
+        if (outage->up_ns != NEVER_NS)
+            fault->duration = (Distribution){.kind = DISTRIBUTION_CONSTANT,
+                                             .a = (double)(outage->up_ns - outage->down_ns)};
+    }
+}
+
+static gboolean open_failures(Loading *loading, const OrcaNode *parent, GError **error)
+{
+    FOR_EACH_CHILD (node, parent, "failures") {
+        g_autofree const char **options = loading_trace_options(node);
+        g_autofree char *place = orca_node_place(node, NULL);
+        FailureTrace *trace = failure_trace_open(options, loading->scenario->folder, place, error);
+
+        if (trace == NULL)
+            return FALSE;
+        g_ptr_array_add(loading->failures, trace);
+        g_ptr_array_add(loading->failure_nodes, node);
+        loading_note_file(loading, "failures", orca_node_get(node, "name"),
+                          orca_node_get(node, "file"), failure_trace_hash(trace));
+        for (const char *const *note = failure_trace_notes(trace); *note != NULL; note++)
+            g_ptr_array_add(loading->scenario->warnings, g_strconcat("failures: ", *note, NULL));
+    }
+    return TRUE;
+}
+
+gboolean loading_open_failures(Loading *loading, GError **error)
+{
+    FOR_EACH_CHILD (faults, loading->scenario->root, "faults") {
+        if (!open_failures(loading, faults, error))
+            return FALSE;
+    }
+    return open_failures(loading, loading->scenario->root, error);
+}
+
+gboolean loading_read_faults(Loading *loading, GError **error)
+{
+    FOR_EACH_CHILD (faults, loading->scenario->root, "faults") {
+        for (guint i = 0; i < faults->children->len; i++) {
+            const OrcaNode *node = faults->children->pdata[i];
+
+            for (guint kind = 0; kind < G_N_ELEMENTS(fault_elements); kind++) {
+                if (orca_node_is(node, fault_elements[kind]) &&
+                    !read_fault(loading, (OrcaFaultKind)kind, node, error))
+                    return FALSE;
+            }
+        }
+    }
+    for (guint i = 0; i < loading->failures->len; i++)
+        add_outages(loading, loading->failures->pdata[i], loading->failure_nodes->pdata[i]);
+    return TRUE;
+}

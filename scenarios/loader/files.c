@@ -1,0 +1,233 @@
+/* Finds, reads and keeps track of the files that a scenario depends on. */
+#include <math.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "scenarios/loader/document.h"
+#include "scenarios/loader/loading.h"
+
+enum {
+    MOST_FILES = 10000,
+    MOST_MIB_READ = 128,
+    MOST_SAMPLES = 1000000,
+};
+
+char *loading_path(const OrcaNode *node, const char *attribute, const char *name)
+{
+    const OrcaAttribute *found = orca_node_find(node, attribute);
+    g_autofree char *folder = g_path_get_dirname(found->file != NULL ? found->file : node->file);
+
+    if (name == NULL)
+        name = found->value;
+    if (g_path_is_absolute(name) || strcmp(folder, ".") == 0)
+        return g_strdup(name);
+    return g_build_filename(folder, name, NULL);
+}
+
+static char *absolute_path(const OrcaNode *node, const char *attribute, const char *name)
+{
+    g_autofree char *path = loading_path(node, attribute, name);
+
+    return g_canonicalize_filename(path, NULL);
+}
+
+void loading_note_file(Loading *loading, const char *role, const char *name, const char *path,
+                       const char *hash)
+{
+    GArray *files = loading->scenario->files;
+    g_autofree char *absolute = *path != '\0' ? g_canonicalize_filename(path, NULL) : g_strdup("");
+
+    for (guint i = 0; name == NULL && i < files->len; i++) {
+        if (strcmp(g_array_index(files, ScenarioFile, i).path, absolute) == 0)
+            return;
+    }
+
+    ScenarioFile file = {g_strdup(role), name != NULL ? g_strdup(name) : g_path_get_basename(path),
+                         g_steal_pointer(&absolute), g_strdup(hash)};
+    g_array_append_val(files, file);
+}
+
+void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ...)
+{
+    g_autofree char *place = orca_node_place(node, NULL);
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(loading->scenario->warnings, g_strdup_printf("%s: %s", place, message));
+}
+
+char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
+                        const char *attribute, GError **error)
+{
+    g_autofree char *place = user != NULL ? orca_node_place(user, attribute) : g_strdup(path);
+    g_autoptr(GBytes) bytes = document_read(path, error);
+
+    if (bytes == NULL) {
+        g_prefix_error(error, "%s: ", place);
+        return NULL;
+    }
+    loading->bytes_read += g_bytes_get_size(bytes);
+    if (++loading->files_read > MOST_FILES || loading->bytes_read >> 20 > MOST_MIB_READ) {
+        spyhop_bad_input(error, "%s: the scenario reads over %d files or %d MiB; include fewer",
+                         place, MOST_FILES, MOST_MIB_READ);
+        return NULL;
+    }
+
+    g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+    loading_note_file(loading, role, NULL, path, hash);
+    return document_decode(bytes, path, error);
+}
+
+gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
+                           const OrcaNode *user, GError **error)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+
+    if (file == NULL)
+        return orca_node_error(user, error, "cannot read '%s'; check the path", path);
+
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+    loading_note_file(loading, role, NULL, path, hash);
+    return TRUE;
+}
+
+/* One duration a line; a bare number is seconds. The first line may be a heading. */
+static gboolean append_samples(GString *samples, char *text, const char *path, GError **error)
+{
+    guint count = 0;
+    long line = 0;
+    gboolean first = TRUE;
+
+    for (char *row; (row = strsep(&text, "\n")) != NULL;) {
+        double seconds = -1;
+        int64_t ns = 0;
+
+        line++;
+        if (*g_strstrip(row) == '\0' || *row == '#')
+            continue;
+
+        gboolean heading = first && g_ascii_isalpha(*row);
+        first = FALSE;
+        if (heading)
+            continue;
+        if (quantity_parse_number(row, &seconds, NULL) && seconds >= 0 && seconds < 1e9) {
+            ns = llround(seconds * (double)NS_PER_S);
+        } else if (!quantity_parse_duration(row, &ns, error)) {
+            g_prefix_error(error, "%s:%ld: ", path, line);
+            return FALSE;
+        }
+        if (++count > MOST_SAMPLES)
+            return spyhop_bad_input(error, "%s:%ld: over %d samples; thin them out", path, line,
+                                    MOST_SAMPLES);
+
+        g_autofree char *sample = quantity_format_duration(ns);
+        g_string_append_printf(samples, "%s%s", count > 1 ? "," : "", sample);
+    }
+    return count > 0 ||
+           spyhop_bad_input(error, "%s:1: there are no samples; put a duration on each line", path);
+}
+
+static gboolean inline_samples(Loading *loading, OrcaNode *node, const char *attribute,
+                               GError **error)
+{
+    const char *value = orca_node_get(node, attribute);
+    const char *open = strchr(value, '(');
+
+    if (g_ascii_strncasecmp(value, "empirical", strlen("empirical")) != 0 || open == NULL ||
+        !g_str_has_suffix(value, ")"))
+        return TRUE;
+
+    g_autofree char *name = g_strstrip(g_strndup(open + 1, strlen(open) - 2));
+    g_autofree char *path = loading_path(node, attribute, name);
+    g_autofree char *text = loading_read_text(loading, path, "samples", node, attribute, error);
+    g_autoptr(GString) samples = g_string_new("samples(");
+    if (text == NULL || !append_samples(samples, text, path, error))
+        return FALSE;
+    orca_node_set(node, attribute, g_string_append_c(samples, ')')->str);
+    return TRUE;
+}
+
+static void make_absolute(OrcaNode *node, const char *attribute)
+{
+    const char *value = orca_node_get(node, attribute);
+
+    if (value == NULL || *value == '\0' || strstr(value, "${") != NULL)
+        return;
+
+    g_autofree char *path = absolute_path(node, attribute, NULL);
+    orca_node_set(node, attribute, path);
+}
+
+static void settle_file_params(const Loading *loading, OrcaNode *node)
+{
+    const char *name = orca_node_get(node, "kind");
+    const OrcaOperatorKind *kind =
+        name != NULL ? orca_catalog_kind(loading->scenario->setup->catalog, name) : NULL;
+
+    for (const OrcaParam *param = kind != NULL ? kind->params : NULL;
+         param != NULL && param->name != NULL; param++) {
+        OrcaNode *child = orca_node_child(node, "param", param->name);
+
+        if (param->type == ORCA_PARAM_FILE)
+            make_absolute(node, param->name);
+        if (param->type == ORCA_PARAM_FILE && child != NULL)
+            make_absolute(child, "value");
+    }
+}
+
+/* A command runs in the run's own folder, so what it takes from beside the scenario is marked by
+ * "./" or "../". */
+static gboolean settle_command(OrcaNode *node, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_auto(GStrv) words = NULL;
+
+    if (orca_node_get(node, "run") == NULL)
+        return TRUE;
+    if (!g_shell_parse_argv(orca_node_get(node, "run"), NULL, &words, NULL))
+        return orca_node_blame(node, "run", error,
+                               "`run` is empty or has an open quote; give a program and arguments");
+
+    for (guint i = 0; words[i] != NULL; i++) {
+        gboolean beside = g_str_has_prefix(words[i], "./") || g_str_has_prefix(words[i], "../") ||
+                          (i == 0 && strchr(words[i], '/') != NULL);
+        g_autofree char *word = beside ? absolute_path(node, "run", words[i]) : g_strdup(words[i]);
+        g_autofree char *quoted = g_shell_quote(word);
+
+        g_string_append_printf(line, "%s%s", i > 0 ? " " : "", quoted);
+    }
+    orca_node_set(node, "run", line->str);
+    return TRUE;
+}
+
+gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
+{
+    const char *policy = orca_node_get(node, "policy");
+
+    if (orca_node_is(node, "rules"))
+        return TRUE;
+    if (orca_node_is(node, "trace") || orca_node_is(node, "failures") ||
+        orca_node_is(node, "plugin"))
+        make_absolute(node, "file");
+    if (orca_node_is(node, "orchestrator") && policy != NULL && strpbrk(policy, "./") != NULL)
+        make_absolute(node, "policy");
+    if (orca_node_is(node, "operator") || orca_node_is(node, "set"))
+        settle_file_params(loading, node);
+    if (orca_node_is(node, "command") && !settle_command(node, error))
+        return FALSE;
+
+    for (guint i = 0; i < node->attributes->len; i++) {
+        g_autofree char *name = g_strdup(orca_node_attribute(node, i)->name);
+
+        if (!inline_samples(loading, node, name, error))
+            return FALSE;
+    }
+    for (guint i = 0; i < node->children->len; i++) {
+        if (!loading_settle_paths(loading, node->children->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}

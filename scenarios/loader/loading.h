@@ -1,0 +1,83 @@
+/* A scenario while it is being loaded, and the stages that load it. Private to the loader. */
+#pragma once
+
+#include "orca/model/attributes.h"
+#include "orca/model/catalog.h"
+#include "scenarios/loader/scenario.h"
+
+typedef struct {
+    Scenario *scenario;
+    const ScenarioOptions *options;
+    GPtrArray *open_files; /* the chain of includes being read, as absolute paths */
+    guint files_read;
+    gsize bytes_read;
+    GHashTable *hosts;      /* the names of all of them */
+    GPtrArray *failures;    /* of FailureTrace, in the order of their elements */
+    GPtrArray *failure_nodes;
+} Loading;
+
+/* Runs its body with `child` as each child of `parent` that is an `element`. */
+#define FOR_EACH_CHILD(child, parent, element)                                                     \
+    for (OrcaNode **child##_at = (OrcaNode **)(parent)->children->pdata, *(child) = NULL;          \
+         child##_at != NULL &&                                                                     \
+         child##_at < (OrcaNode **)(parent)->children->pdata + (parent)->children->len &&          \
+         ((child) = *child##_at) != NULL;                                                          \
+         child##_at++)                                                                             \
+        if (orca_node_is(child, element))
+
+/* files.c */
+
+/* The path that an attribute names, from the file that set it. Free it with g_free(). */
+char *loading_path(const OrcaNode *node, const char *attribute, const char *name);
+
+/* Reads a file and notes that the scenario depends on it. `user` is blamed if it is not there. */
+char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
+                        const char *attribute, GError **error);
+gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
+ const OrcaNode *user, GError **error);
+void loading_note_file(Loading *loading, const char *role, const char *name, const char *path,
+                       const char *hash);
+void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Makes every path under `node` absolute, and reads each empirical(file) into samples(...). */
+gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error);
+
+/* assemble.c: works includes, application files and calibration files into `node`. */
+gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error);
+
+/* An application, from text in any format that we read. */
+OrcaNode *loading_parse_application(Loading *loading, const char *text, const char *path,
+                                    GError **error);
+
+/* overrides.c: works the command line into the tree. */
+gboolean loading_apply_options(Loading *loading, GError **error);
+
+/* Whether an operator or an instance has this path, as far as can be told without params. */
+gboolean loading_has_operator(const OrcaNode *root, const OrcaNode *application, const char *path);
+
+/* These read the finished tree, in this order. */
+gboolean loading_read_kinds(Loading *loading, GError **error);
+gboolean loading_read_catalog(Loading *loading, GError **error);
+gboolean loading_read_site(Loading *loading, GError **error);
+gboolean loading_read_applications(Loading *loading, GError **error);
+gboolean loading_read_orchestrators(Loading *loading, GError **error);
+gboolean loading_open_failures(Loading *loading, GError **error);
+gboolean loading_read_times(Loading *loading, GError **error);
+gboolean loading_read_faults(Loading *loading, GError **error);
+gboolean loading_read_expectations(Loading *loading, GError **error);
+
+/* Shared by those. */
+const char **loading_trace_options(const OrcaNode *node); /* free the list with g_free() */
+gboolean loading_check_unique(GHashTable *seen, const OrcaNode *node, GError **error);
+gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const char *attribute,
+                            const char *host, GError **error);
+
+static inline OrcaSiteSpec *loading_site(const Loading *loading)
+{
+    return &g_array_index(loading->scenario->setup->sites, OrcaSiteSpec, 0);
+}
+
+/* owner.c */
+Scenario *scenario_new(void);
+OrcaSiteSpec *scenario_add_site(Scenario *scenario, const char *name);

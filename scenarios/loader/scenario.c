@@ -1,0 +1,149 @@
+/* Runs the stages that load a scenario. */
+#include "base/error.h"
+#include "scenarios/loader/document.h"
+#include "scenarios/loader/loading.h"
+#include "scenarios/loader/schema.h"
+#include "traces/failures.h"
+
+typedef gboolean (*Stage)(Loading *loading, GError **error);
+
+static Loading start_loading(Scenario *scenario, const ScenarioOptions *options)
+{
+    return (Loading){
+        .scenario = scenario,
+        .options = options,
+        .open_files = g_ptr_array_new(),
+        .hosts = g_hash_table_new(g_str_hash, g_str_equal),
+        .failures = g_ptr_array_new_with_free_func((GDestroyNotify)failure_trace_free),
+        .failure_nodes = g_ptr_array_new(),
+    };
+}
+
+static void end_loading(Loading *loading)
+{
+    g_ptr_array_unref(loading->open_files);
+    g_hash_table_unref(loading->hosts);
+    g_ptr_array_unref(loading->failures);
+    g_ptr_array_unref(loading->failure_nodes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, end_loading)
+
+static void name_after_file(OrcaNode *node)
+{
+    g_autofree char *name = g_path_get_basename(node->file);
+    char *dot = strrchr(name, '.');
+
+    if (dot != NULL && dot > name)
+        *dot = '\0';
+    if (orca_node_get(node, "name") == NULL) {
+        g_autofree char *valid = g_utf8_make_valid(name, -1);
+
+        orca_node_set(node, "name", valid);
+    }
+}
+
+static gboolean assemble(Loading *loading, GError **error)
+{
+    OrcaNode *root = loading->scenario->root;
+
+    if (g_ascii_strcasecmp(root->element, "scenario") != 0)
+        return orca_node_error(root, error,
+                               "the file begins with <%s> rather than <scenario>; give a scenario, "
+                               "which can refer to an application with <application file=\"...\">",
+                               root->element);
+    if (!schema_check_names(root, error))
+        return FALSE;
+    name_after_file(root);
+    return loading_assemble(loading, root, error);
+}
+
+static gboolean resolve(Loading *loading, GError **error)
+{
+    Scenario *scenario = loading->scenario;
+
+    if (!schema_validate(scenario->root, error) || !loading_read_kinds(loading, error) ||
+        !loading_settle_paths(loading, scenario->root, error))
+        return FALSE;
+    scenario->resolved = scenario_format(scenario->root);
+    if (!g_utf8_validate(scenario->resolved, -1, NULL))
+        return orca_node_error(scenario->root, error,
+                               "a path or an option is not UTF-8; rename the file or its folder");
+    return TRUE;
+}
+
+static gboolean load(Loading *loading, const char *text, const char *path, GError **error)
+{
+    static const Stage stages[] = {
+        assemble,
+        loading_apply_options,
+        resolve,
+        loading_read_catalog,
+        loading_read_site,
+        loading_read_applications,
+        loading_read_orchestrators,
+        loading_open_failures,
+        loading_read_times,
+        loading_read_faults,
+        loading_read_expectations,
+    };
+    Scenario *scenario = loading->scenario;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+
+    scenario->folder = g_path_get_dirname(absolute);
+    scenario->find_kinds = loading->options->find_kinds;
+    scenario->data = loading->options->data;
+    scenario->root = document_parse(text, path, error);
+    g_ptr_array_add(loading->open_files, absolute);
+
+    gboolean loaded = scenario->root != NULL;
+    for (size_t i = 0; loaded && i < G_N_ELEMENTS(stages); i++)
+        loaded = stages[i](loading, error);
+    g_ptr_array_set_size(loading->open_files, 0);
+    return loaded;
+}
+
+Scenario *scenario_load_text(const char *xml, const char *path, const ScenarioOptions *options,
+                             GError **error)
+{
+    g_autoptr(Scenario) scenario = scenario_new();
+    g_auto(Loading) loading = start_loading(scenario, options);
+
+    return load(&loading, xml, path, error) ? g_steal_pointer(&scenario) : NULL;
+}
+
+Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError **error)
+{
+    g_autoptr(Scenario) scenario = scenario_new();
+    g_auto(Loading) loading = start_loading(scenario, options);
+    g_autofree char *text = loading_read_text(&loading, path, "scenario", NULL, NULL, error);
+
+    return text != NULL && load(&loading, text, path, error) ? g_steal_pointer(&scenario) : NULL;
+}
+
+OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, GError **error)
+{
+    /* Files are noted on a scenario of its own, because the run's may be shared and is stored. */
+    g_autoptr(Scenario) scratch = scenario_new();
+    g_auto(Loading) loading = start_loading(scratch, NULL);
+    g_autofree char *absolute = g_canonicalize_filename(path, scenario->folder);
+    g_autofree char *text = loading_read_text(&loading, absolute, "application", NULL, NULL, error);
+    g_autoptr(OrcaNode) application =
+        text != NULL ? loading_parse_application(&loading, text, absolute, error) : NULL;
+    const OrcaCatalog *catalog = scenario->setup->catalog;
+
+    if (application == NULL)
+        return NULL;
+    if (!orca_node_is(application, "application")) {
+        orca_node_error(application, error, "this is <%s>; give a file that holds an <application>",
+                        application->element);
+        return NULL;
+    }
+
+    for (const char *const *name = orca_catalog_names(catalog, ORCA_SHELF_KINDS); *name != NULL;
+         name++)
+        orca_catalog_add_kind(scratch->setup->catalog, orca_catalog_kind(catalog, *name));
+    name_after_file(application);
+    if (!schema_validate(application, error) || !loading_settle_paths(&loading, application, error))
+        return NULL;
+    return g_steal_pointer(&application);
+}

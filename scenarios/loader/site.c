@@ -1,0 +1,199 @@
+/* Reads the hosts and the platform. */
+#include "base/quantity.h"
+#include "scenarios/loader/loading.h"
+
+enum {
+    MOST_HOSTS = 1000000,
+    MOST_CORES = 65536,
+    IDEAL_CORES = 1024,
+    DEFAULT_DETECTION_S = 5,
+    DEFAULT_PUSH_S = 3,
+    SHORTEST_PUSH_NS = 1000000,
+};
+
+#define DEFAULT_COLD_FACTOR 2
+
+/* "0.10", or with a unit, "0.10/h". */
+static gboolean parse_price(const char *text, double *per_h, GError **error)
+{
+    double per_s = 0;
+
+    if (quantity_parse_number(text, per_h, NULL) && *per_h >= 0)
+        return TRUE;
+    if (g_str_has_suffix(text, "/h")) {
+        g_autofree char *number = g_strndup(text, strlen(text) - strlen("/h"));
+
+        if (quantity_parse_number(number, per_h, NULL) && *per_h >= 0)
+            return TRUE;
+    }
+    if (!quantity_parse_rate(text, &per_s, error))
+        return FALSE;
+    *per_h = per_s * 3600;
+    return TRUE;
+}
+
+static gboolean read_host(const OrcaNode *node, OrcaHostSpec *host, GError **error)
+{
+    *host = (OrcaHostSpec){.cores = 1, .speed = 1};
+    host->on_demand = orca_node_get(node, "boot") != NULL;
+
+    if (!host->on_demand && orca_node_get(node, "idle") != NULL)
+        return orca_node_blame(node, "idle", error,
+                               "only a host that boots on demand is given back; add `boot`");
+    return orca_require_name(node, "name", error) &&
+           orca_read_count(node, "cores", 1, MOST_CORES, &host->cores, error) &&
+           orca_read_number(node, "speed", 1e-6, 1e6, &host->speed, error) &&
+           orca_read_count(node, "slots", 1, MOST_CORES, &host->slots, error) &&
+           orca_read_quantity(node, "price", parse_price, &host->price_per_h, error) &&
+           orca_read_duration(node, "boot", &host->boot_ns, error) &&
+           orca_read_duration(node, "idle", &host->idle_ns, error);
+}
+
+static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error)
+{
+    GArray *hosts = loading_site(loading)->hosts;
+    const char *name = orca_node_get(node, "name");
+    const char *tags = orca_node_get(node, "tags");
+    OrcaHostSpec host;
+    uint32_t count = 1;
+
+    if (!read_host(node, &host, error) ||
+        !orca_read_count(node, "count", 0, MOST_HOSTS, &count, error))
+        return FALSE;
+    if (hosts->len + count > MOST_HOSTS)
+        return orca_node_error(node, error, "over %d hosts; use fewer", MOST_HOSTS);
+
+    for (uint32_t i = 1; i <= count; i++) {
+        host.name = orca_node_is(node, "host") ? g_strdup(name) : g_strdup_printf("%s%u", name, i);
+        host.tags = orca_split_words(tags != NULL ? tags : "");
+        g_array_append_val(hosts, host);
+        if (!g_hash_table_add(loading->hosts, host.name))
+            return orca_node_error(node, error, "there are two hosts named '%s'; rename one",
+                                   host.name);
+    }
+    return TRUE;
+}
+
+static gboolean read_hosts(Loading *loading, GError **error)
+{
+    const OrcaNode *root = loading->scenario->root;
+    const OrcaNode *stated = NULL;
+
+    for (guint i = 0; i < root->children->len; i++) {
+        const OrcaNode *child = root->children->pdata[i];
+
+        if (!orca_node_is(child, "host") && !orca_node_is(child, "hosts"))
+            continue;
+        stated = child;
+        if (!add_hosts(loading, child, error))
+            return FALSE;
+    }
+    if (stated != NULL)
+        return loading_site(loading)->hosts->len > 0 ||
+               orca_node_blame(stated, "count", error, "there are no hosts; raise `count`");
+
+    OrcaHostSpec host = {g_strdup("h1"), IDEAL_CORES, .speed = 1, .tags = g_new0(char *, 1)};
+    g_array_append_val(loading_site(loading)->hosts, host);
+    g_hash_table_add(loading->hosts, host.name);
+    g_ptr_array_add(loading->scenario->ideal, g_strdup("hosts"));
+    return TRUE;
+}
+
+gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const char *attribute,
+                            const char *host, GError **error)
+{
+    const GArray *hosts = loading_site(loading)->hosts;
+
+    if (host == NULL || g_hash_table_contains(loading->hosts, host))
+        return TRUE;
+
+    g_autofree const char **names = g_new0(const char *, hosts->len + 1);
+    for (guint i = 0; i < hosts->len; i++)
+        names[i] = g_array_index(hosts, OrcaHostSpec, i).name;
+    return orca_node_unknown(node, attribute, "host", host, names, error);
+}
+
+static void overlay(OrcaNode *merged, const OrcaNode *platform)
+{
+    for (guint i = 0; i < platform->attributes->len; i++) {
+        const OrcaAttribute *attribute = orca_node_attribute(platform, i);
+        gboolean elsewhere = attribute->file != NULL;
+
+        orca_node_set_from(merged, attribute->name, attribute->value,
+                           elsewhere ? attribute->file : platform->file,
+                           elsewhere ? attribute->line : platform->line);
+    }
+}
+
+/* Later ones change earlier ones, and the calibration changes all. */
+static OrcaNode *merge_platforms(const OrcaNode *root)
+{
+    OrcaNode *merged = orca_node_new("platform", root->file, root->line);
+
+    FOR_EACH_CHILD (platform, root, "platform")
+        overlay(merged, platform);
+    FOR_EACH_CHILD (calibration, root, "calibration") {
+        FOR_EACH_CHILD (platform, calibration, "platform")
+            overlay(merged, platform);
+    }
+    return merged;
+}
+
+static gboolean read_transport(const OrcaNode *node, OrcaPlatform *platform, GError **error)
+{
+    int64_t send_ns = 0;
+    int64_t receive_ns = 0;
+
+    if (!orca_read_duration(node, "latency", &platform->latency_ns, error) ||
+        !orca_read_quantity(node, "bandwidth", quantity_parse_bandwidth,
+                            &platform->bandwidth_bytes_per_s, error) ||
+        !orca_read_duration(node, "send-cost", &send_ns, error) ||
+        !orca_read_duration(node, "receive-cost", &receive_ns, error))
+        return FALSE;
+    if (orca_node_get(node, "bandwidth") != NULL && platform->bandwidth_bytes_per_s <= 0)
+        return orca_node_blame(node, "bandwidth", error,
+                               "no tuple can cross a link without bandwidth; leave it out for no "
+                               "limit");
+    platform->send_cost_ns = (double)send_ns;
+    platform->receive_cost_ns = (double)receive_ns;
+    return TRUE;
+}
+
+static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GError **error)
+{
+    *platform = (OrcaPlatform){
+        .cold_factor = orca_node_get(node, "cold") != NULL ? DEFAULT_COLD_FACTOR : 1,
+        .detection_ns = DEFAULT_DETECTION_S * NS_PER_S,
+        .push_ns = DEFAULT_PUSH_S * NS_PER_S,
+    };
+
+    if (!read_transport(node, platform, error) ||
+        !orca_read_duration(node, "pe-start", &platform->pe_start_ns, error) ||
+        !orca_read_duration(node, "rescale", &platform->rescale_ns, error) ||
+        !orca_read_quantity(node, "restore", quantity_parse_bandwidth,
+                            &platform->restore_bytes_per_s, error) ||
+        !orca_read_duration(node, "cold", &platform->cold_ns, error) ||
+        !orca_read_number(node, "cold-factor", 1, 1e6, &platform->cold_factor, error) ||
+        !orca_read_duration(node, "failure-detection", &platform->detection_ns, error) ||
+        !orca_read_duration(node, "metric-push", &platform->push_ns, error) ||
+        !orca_read_either(node, "pause", "operator", "job", &platform->rescale_pauses_job, error) ||
+        !orca_read_either(node, "restart", "pe", "job", &platform->failure_restarts_job, error))
+        return FALSE;
+    if (platform->push_ns < SHORTEST_PUSH_NS)
+        return orca_node_blame(node, "metric-push", error,
+                               "metric-push is too short; use 1ms or more");
+    return TRUE;
+}
+
+gboolean loading_read_site(Loading *loading, GError **error)
+{
+    static const char *const costs[] = {"latency", "bandwidth", "pe-start", "rescale"};
+    g_autoptr(OrcaNode) platform = merge_platforms(loading->scenario->root);
+    OrcaSiteSpec *site = scenario_add_site(loading->scenario, "main");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(costs); i++) {
+        if (orca_node_get(platform, costs[i]) == NULL)
+            g_ptr_array_add(loading->scenario->ideal, g_strdup(costs[i]));
+    }
+    return read_hosts(loading, error) && read_platform(platform, &site->platform, error);
+}
