@@ -183,6 +183,12 @@ const char *orca_operator_attribute(size_t index);
 gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
                             const OrcaGraph *importer, uint32_t import_vertex);
 
+/* Whether neither the scenario nor the calibration says what it costs. */
+static inline gboolean orca_vertex_is_free(const OrcaVertex *vertex)
+{
+    return vertex->cost.kind == DISTRIBUTION_NONE && vertex->wait.kind == DISTRIBUTION_NONE;
+}
+
 /* The replica that owns a key group or a partition. Each owns one unbroken range of them. */
 static inline uint32_t orca_owner(uint32_t slot, uint32_t slots, uint32_t parallelism)
 {

@@ -1,7 +1,9 @@
 /* Builds each application that needs no params, and checks it against the rest of the scenario. */
 #include "scenarios/loader/loading.h"
 
-enum { MOST_NAMED = 8 };
+enum {
+    MOST_NAMED = 8
+};
 
 static const OrcaNode *param_without_value(const OrcaNode *application)
 {

@@ -4,7 +4,9 @@
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/schema.h"
 
-enum { DEEPEST_INCLUDE = 16 };
+enum {
+    DEEPEST_INCLUDE = 16
+};
 
 /* The elements whose `file` holds more of the same element. */
 static const char *const openers[] = {"application", "orchestrator", "calibration", NULL};

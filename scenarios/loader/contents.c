@@ -174,9 +174,9 @@ static gboolean read_calibration(Loading *loading, GError **error)
         if (service == ORCA_NO_INDEX)
             loading_warn(loading, entry, "the scenario has no service '%s' to calibrate",
                          orca_node_get(entry, "name"));
-        else if (!orca_read_count(entry, "capacity", 1, MOST_SERVERS,
-                                  &g_array_index(setup->services, OrcaServiceSpec, service).capacity,
-                                  error))
+        else if (!orca_read_count(
+                     entry, "capacity", 1, MOST_SERVERS,
+                     &g_array_index(setup->services, OrcaServiceSpec, service).capacity, error))
             return FALSE;
     }
     orca_catalog_set_calibration(setup->catalog, first);

@@ -1,4 +1,5 @@
-/* Reads the orchestrators, with the commands that they may run and the events that they are sent. */
+/* Reads the orchestrators, with the commands that they may run and the events that they are sent.
+ */
 #include "base/quantity.h"
 #include "scenarios/loader/loading.h"
 
@@ -110,7 +111,8 @@ static gboolean add_command(Loading *loading, const OrcaNode *node, GError **err
     g_shell_parse_argv(run, NULL, &spec.argv, NULL);
     spec.name = g_strdup(orca_node_get(node, "name"));
     spec.status = (int)status;
-    spec.output = g_strdup(orca_node_get(node, "output") != NULL ? orca_node_get(node, "output") : "");
+    spec.output =
+        g_strdup(orca_node_get(node, "output") != NULL ? orca_node_get(node, "output") : "");
     spec.writes = g_strdup(orca_node_get(node, "writes"));
     g_array_append_val(loading->scenario->setup->externals, spec);
     return TRUE;
@@ -124,7 +126,8 @@ static gboolean add_event(Loading *loading, const OrcaNode *node, GError **error
 
     if (!orca_require(node, "name", error) || !orca_read_duration(node, "at", &event.at_ns, error))
         return FALSE;
-    if (orchestrator != NULL && !has_orchestrator(loading_site(loading)->orchestrators, orchestrator))
+    if (orchestrator != NULL &&
+        !has_orchestrator(loading_site(loading)->orchestrators, orchestrator))
         return no_such(loading, node, "orchestrator", "orchestrator", orchestrator, error);
 
     event.name = g_strdup(orca_node_get(node, "name"));

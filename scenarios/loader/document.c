@@ -188,7 +188,8 @@ static void on_doctype(void *data, G_GNUC_UNUSED const xmlChar *name,
                        G_GNUC_UNUSED const xmlChar *public_id,
                        G_GNUC_UNUSED const xmlChar *system_id)
 {
-    stop(data, "DTDs and entities are not read; remove the DOCTYPE, and share parts with <include>");
+    stop(data,
+         "DTDs and entities are not read; remove the DOCTYPE, and share parts with <include>");
 }
 
 static void on_error(void *data, const xmlError *problem)

@@ -109,7 +109,8 @@ static gboolean add_expectation(Scenario *scenario, const OrcaNode *node, GError
     if (isinf(expectation.min) && isinf(expectation.max))
         return orca_node_error(node, error, "<expect> has no bound; add `min` or `max`");
     if (expectation.min > expectation.max)
-        return orca_node_error(node, error, "`min` is above `max`, which no run can meet; swap them");
+        return orca_node_error(node, error,
+                               "`min` is above `max`, which no run can meet; swap them");
 
     expectation.summary = g_strdup(summary);
     expectation.sql = g_strdup(sql != NULL ? sql : node->text);

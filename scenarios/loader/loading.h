@@ -11,8 +11,8 @@ typedef struct {
     GPtrArray *open_files; /* the chain of includes being read, as absolute paths */
     guint files_read;
     gsize bytes_read;
-    GHashTable *hosts;      /* the names of all of them */
-    GPtrArray *failures;    /* of FailureTrace, in the order of their elements */
+    GHashTable *hosts;   /* the names of all of them */
+    GPtrArray *failures; /* of FailureTrace, in the order of their elements */
     GPtrArray *failure_nodes;
 } Loading;
 
@@ -34,7 +34,7 @@ char *loading_path(const OrcaNode *node, const char *attribute, const char *name
 char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
                         const char *attribute, GError **error);
 gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
- const OrcaNode *user, GError **error);
+                           const OrcaNode *user, GError **error);
 void loading_note_file(Loading *loading, const char *role, const char *name, const char *path,
                        const char *hash);
 void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ...)

@@ -5,7 +5,9 @@
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/schema.h"
 
-enum { DEEPEST_SEARCH = 32 };
+enum {
+    DEEPEST_SEARCH = 32
+};
 
 typedef struct {
     OrcaNode *root;
