@@ -1,0 +1,93 @@
+/* Operators for tests, which can tell if the engine has lost, repeated or reordered a tuple. */
+#include <orca/operator.h>
+
+#define KEYS 64
+
+typedef struct {
+    int64_t counts[KEYS];
+    const OrcaField *rank;
+} Counts;
+
+static void save(OrcaOperator *op)
+{
+    Counts *self = op->state;
+
+    for (uint64_t key = 0; key < KEYS; key++)
+        if (self->counts[key] > 0)
+            orca_save(op, key, &self->counts[key], sizeof self->counts[key]);
+}
+
+static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
+{
+    memcpy(&((Counts *)op->state)->counts[*key], data, size);
+}
+
+static void open_ranker(OrcaOperator *op)
+{
+    ((Counts *)op->state)->rank = orca_field(op, ORCA_OUTPUT, 0, "rank", ORCA_FIELD_INT);
+}
+
+static void rank(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+{
+    Counts *self = op->state;
+    OrcaTuple *ranked = orca_draft(op, port, tuple);
+
+    orca_set_int(ranked, self->rank, ++self->counts[tuple->key % KEYS]);
+    orca_emit(op, port, ranked);
+}
+
+static void open_auditor(OrcaOperator *op)
+{
+    Counts *self = op->state;
+
+    self->rank = orca_field(op, ORCA_INPUT, 0, "rank", ORCA_FIELD_INT);
+}
+
+static void audit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+{
+    Counts *self = op->state;
+    int64_t seen = orca_get_int(tuple, self->rank);
+
+    if (seen == self->counts[tuple->key % KEYS] + 1)
+        orca_emit(op, port, tuple);
+    else
+        orca_shed(op);
+    self->counts[tuple->key % KEYS] = seen;
+}
+
+static void choke(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+{
+    if (tuple->serial == 100)
+        orca_fail(op, "it cannot swallow tuple 100");
+    else
+        orca_emit(op, port, tuple);
+}
+
+/* Numbers the tuples of each key. */
+static const OrcaOperatorKind ranker = {
+    .size = sizeof ranker,
+    .name = "Ranker",
+    .flags = ORCA_KEYED | ORCA_EXTENDS,
+    .fields = "rank:int",
+    .state_size = sizeof(Counts),
+    .open = open_ranker,
+    .process = rank,
+    .save = save,
+    .restore = restore,
+};
+
+/* Sheds any tuple whose number does not follow its key's last. */
+static const OrcaOperatorKind auditor = {
+    .size = sizeof auditor,
+    .name = "Auditor",
+    .flags = ORCA_KEYED,
+    .state_size = sizeof(Counts),
+    .open = open_auditor,
+    .process = audit,
+    .save = save,
+    .restore = restore,
+};
+
+static const OrcaOperatorKind choker = {.size = sizeof choker, .name = "Choker", .process = choke};
+
+ORCA_OPERATORS(&ranker, &auditor, &choker);
