@@ -224,7 +224,7 @@ static void test_cost_from_a_field(void)
               "<scenario name='field' duration='5s'>" HOSTS
               "<trace name='log' file='log.csv' values='events'/><application name='A'>"
               "<operator name='in' kind='Source' trace='log'/>"
-              "<operator name='work' kind='Work' input='in' cost='tokens * 1ms'/>"
+              "<operator name='work' kind='Work' input='in' cost='field(tokens,1ms)'/>"
               "<operator name='out' kind='Sink' input='work'/></application></scenario>",
               NULL);
     assert_figure(trial, "latency_mean_s", 0.04, 0);
