@@ -1,10 +1,14 @@
 /* Tests how tuples are projected, checked and hashed. */
 #include "orca/pe/layout.h"
 
-static OrcaField trade_fields[] = {
-    {"symbol", ORCA_FIELD_TEXT, 0}, {"price", ORCA_FIELD_INT, 1}, {"note", ORCA_FIELD_TEXT, 2}, {0}};
-static OrcaField quote_fields[] = {
-    {"price", ORCA_FIELD_REAL, 0}, {"venue", ORCA_FIELD_TEXT, 1}, {"symbol", ORCA_FIELD_TEXT, 2}, {0}};
+static OrcaField trade_fields[] = {{"symbol", ORCA_FIELD_TEXT, 0},
+                                   {"price", ORCA_FIELD_INT, 1},
+                                   {"note", ORCA_FIELD_TEXT, 2},
+                                   {0}};
+static OrcaField quote_fields[] = {{"price", ORCA_FIELD_REAL, 0},
+                                   {"venue", ORCA_FIELD_TEXT, 1},
+                                   {"symbol", ORCA_FIELD_TEXT, 2},
+                                   {0}};
 static const OrcaSchema trades = {3, trade_fields};
 static const OrcaSchema quotes = {3, quote_fields};
 

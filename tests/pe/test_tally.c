@@ -32,7 +32,9 @@ static double figure(const OrcaTally *tally, int64_t now_ns, const char *name)
 
 static void test_percentiles_match_sorting(void)
 {
-    enum { COUNT = 20000 };
+    enum {
+        COUNT = 20000
+    };
     g_autofree double *all_ns = g_new(double, COUNT);
     DrawStream stream = draw_stream(1, "test", "latencies");
     OrcaHistogram halves[2] = {0};

@@ -1,0 +1,16 @@
+
+# The tuple engine.
+tuple_plugins = []
+foreach name : ['tuple_script', 'tuple_witness']
+  tuple_plugins += shared_module(name, name + '.c', name_prefix: '', dependencies: [public_dep, m_dep])
+endforeach
+foreach name : ['tuple_changes', 'tuple_exact', 'tuple_queues']
+  test(
+    name,
+    executable(name, name + '.c', dependencies: [trial_dep, draws_dep]),
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach

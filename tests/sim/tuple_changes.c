@@ -57,7 +57,8 @@ static void test_hand_over_keeps_state_and_order(void)
             "<operator name='in' kind='Source' rate='500/s' count='3000' keys='zipf(40,1)'"
             " partitions='6'/>"
             "<operator name='rank' kind='Ranker' input='in' cost='exponential(2ms)' queue='30'/>"
-            "<operator name='audit' kind='Auditor' input='rank' cost='exponential(3ms)' queue='%s'/>"
+            "<operator name='audit' kind='Auditor' input='rank' cost='exponential(3ms)' "
+            "queue='%s'/>"
             "<operator name='out' kind='Sink' input='audit'/></application>",
             ONE_OF(&stream, "1", "20", "1000"));
         for (unsigned i = 0; i < 12; i++) {
@@ -119,8 +120,9 @@ static void test_operator_failure(void)
              "<operator name='out' kind='Sink' input='choke'/></application>");
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 1);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 199);
-    trial_assert_says(trial_rows(trial, "SELECT time_s, detail FROM events WHERE kind='pe_failure'"),
-                      "15*'choke': it cannot swallow tuple 100");
+    trial_assert_says(
+        trial_rows(trial, "SELECT time_s, detail FROM events WHERE kind='pe_failure'"),
+        "15*'choke': it cannot swallow tuple 100");
 }
 
 #define CIRCLE(cost)                                                                               \
@@ -147,7 +149,8 @@ static void test_free_circle_is_stopped(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    simulate(trial, "duration='1500ms'", "<platform failure-detection='1s' pe-start='400ms'/>" CIRCLE(""));
+    simulate(trial, "duration='1500ms'",
+             "<platform failure-detection='1s' pe-start='400ms'/>" CIRCLE(""));
     trial_assert_says(trial_rows(trial, "SELECT detail FROM events WHERE kind = 'pe_failure'"),
                       "time stands still");
 }
@@ -178,8 +181,8 @@ static void add_random_operator(GString *xml, DrawStream *stream, unsigned numbe
     g_string_append_printf(xml, "' %s",
                            ONE_OF(stream, "kind='Work' selectivity='0.7'", "kind='Work'",
                                   "kind='Work' selectivity='2.5'", "kind='Shed' share='0.2'"));
-    g_string_append_printf(
-        xml, " %s", ONE_OF(stream, "", "cost='exponential(3ms)'", "wait='2ms' calls='db'"));
+    g_string_append_printf(xml, " %s",
+                           ONE_OF(stream, "", "cost='exponential(3ms)'", "wait='2ms' calls='db'"));
     g_string_append_printf(xml, " queue='%s'", ONE_OF(stream, "1", "7", "100"));
     g_string_append_printf(xml, " %s/>",
                            ONE_OF(stream, "", "parallelism='3'", "route='key' parallelism='2'",
@@ -195,7 +198,8 @@ static void add_random_application(GString *xml, DrawStream *stream, const char 
     g_string_append_printf(xml, " %s/>", ONE_OF(stream, "", "overflow='drop'", "retention='1s'"));
     for (unsigned i = 1; i < 6; i++)
         add_random_operator(xml, stream, i);
-    g_string_append_printf(xml, "<operator name='away' kind='Export' input='o3' stream='%s'/>", name);
+    g_string_append_printf(xml, "<operator name='away' kind='Export' input='o3' stream='%s'/>",
+                           name);
     if (endless)
         g_string_append_printf(xml, "<operator name='o6' kind='Import' stream='%s' queue='9'/>",
                                g_str_equal(name, "A") ? "B" : "A");
@@ -213,7 +217,8 @@ static void add_random_trouble(GString *xml, DrawStream *stream, gboolean endles
                                               "stop", "restart", "cancel", "submit")
                                      : ONE_OF(stream, "rescale", "rescale", "move", "restart");
 
-        add_event(xml, stream, action, target, g_str_equal(action, "rescale") ? 1 + pick(stream, 4) : 0);
+        add_event(xml, stream, action, target,
+                  g_str_equal(action, "rescale") ? 1 + pick(stream, 4) : 0);
     }
     g_string_append(xml, "<faults>");
     for (unsigned i = 0; i < 3; i++) {
@@ -221,7 +226,8 @@ static void add_random_trouble(GString *xml, DrawStream *stream, gboolean endles
 
         g_string_append_printf(xml, "<crash at='%ums' operator='o%u'/>", at_ms, pick(stream, 6));
     }
-    g_string_append_printf(xml, "<host-down at='%ums' host='h2' for='1s'/>", 100 * pick(stream, 80));
+    g_string_append_printf(xml, "<host-down at='%ums' host='h2' for='1s'/>",
+                           100 * pick(stream, 80));
     g_string_append_printf(xml, "<slow-host at='%ums' host='h1' for='1s' factor='3'/></faults>",
                            100 * pick(stream, 80));
 }

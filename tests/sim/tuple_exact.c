@@ -59,8 +59,9 @@ static void test_key_groups(void)
     const double expected_per_s[] = {6400, 6400, 12800};
 
     for (size_t i = 0; i < G_N_ELEMENTS(parallelisms); i++) {
-        g_autofree char *work = g_strdup_printf(
-            "cost='10ms' route='key' key-groups='128' queue='10' parallelism='%s'", parallelisms[i]);
+        g_autofree char *work =
+            g_strdup_printf("cost='10ms' route='key' key-groups='128' queue='10' parallelism='%s'",
+                            parallelisms[i]);
         g_autoptr(Trial) trial = simulate("duration='7s'", "rate='20000/s'", work, HOSTS);
         double done = metric(trial, "out", "tuples_in", 6) - metric(trial, "out", "tuples_in", 3);
 
@@ -114,7 +115,8 @@ static void test_fusion(void)
     g_autoptr(Trial) trial = trial_new();
 
     trial_sim(trial,
-              "<scenario name='fused' duration='10s' resolution='1s'>" HOSTS "<application name='A'>"
+              "<scenario name='fused' duration='10s' resolution='1s'>" HOSTS
+              "<application name='A'>"
               "<operator name='in' kind='Source' arrivals='even' rate='10/s'/>"
               "<operator name='a' kind='Work' input='in' cost='10ms' selectivity='3' pe='p'/>"
               "<operator name='b' kind='Work' input='a' cost='20ms' pe='p'/>"
@@ -141,8 +143,9 @@ static void test_speed_and_slowdown(void)
 
 static void test_shared_cores(void)
 {
-    g_autoptr(Trial) trial = simulate("duration='9s'", "rate='1000/s'", "cost='10ms' parallelism='5'",
-                                      "<hosts name='h' count='1' cores='2'/>");
+    g_autoptr(Trial) trial =
+        simulate("duration='9s'", "rate='1000/s'", "cost='10ms' parallelism='5'",
+                 "<hosts name='h' count='1' cores='2'/>");
 
     assert_metric(trial, "work", "cpu_s", 6, 12, 0.002);
     assert_metric(trial, "work", "busy_s", 6, 30, 0.011);
@@ -182,7 +185,8 @@ static void test_links(void)
     g_autoptr(Trial) trial = trial_new();
     g_autofree char *light = g_strdup_printf(scenario, site, "rate='10/s' size='2000B'", "");
     g_autofree char *thick = g_strdup_printf(scenario, site, "rate='1000/s' size='2000B'", "");
-    g_autofree char *tight = g_strdup_printf(scenario, site, "rate='1000/s' size='1B'", "queue='4'");
+    g_autofree char *tight =
+        g_strdup_printf(scenario, site, "rate='1000/s' size='1B'", "queue='4'");
 
     trial_sim(trial, light, NULL);
     assert_figure(trial, "latency_mean_s", 0.012, 0);
@@ -196,8 +200,9 @@ static void test_links(void)
 
 static void test_count_ends_the_run(void)
 {
-    g_autoptr(Trial) trial = simulate("", "rate='100/s' count='1001' partitions='5' parallelism='2'",
-                                      "cost='50ms' parallelism='3' queue='4'", HOSTS);
+    g_autoptr(Trial) trial =
+        simulate("", "rate='100/s' count='1001' partitions='5' parallelism='2'",
+                 "cost='50ms' parallelism='3' queue='4'", HOSTS);
 
     assert_figure(trial, "tuples_delivered", 1001, 0);
     assert_figure(trial, "tuples_pending", 0, 0);
