@@ -73,4 +73,4 @@ gboolean io_serve(IoDesk *desk, gboolean reads);
 /* Adds the descriptors that the desk waits for. TRUE if it has to be rescanned now and then. */
 gboolean io_watch(IoDesk *desk, GArray *descriptors);
 void io_mark_rescan(IoDesk *desk);
-void io_channel_free(void *channel);
+void io_channel_free(void *data);
