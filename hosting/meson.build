@@ -52,6 +52,17 @@ hosting_deps += [draws_dep, json_dep, site_dep]
 hosting_sources += files('costs.c', 'provision.c', 'source_log.c')
 hosting_deps += [pe_dep, traces_dep]
 
+# Rules.
+hosting_sources += files(
+  'rules.c',
+  'rules_book.c',
+  'rules_names.c',
+  'rules_steps.c',
+  'rules_text.c',
+)
+hosting_deps += [scenario_dep]
+install_data('rules.xsd', install_dir: get_option('datadir') / 'spyhop' / 'hosting')
+
 hosting_lib = static_library(
   'hosting',
   hosting_sources,

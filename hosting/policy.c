@@ -7,6 +7,7 @@
 #include "hosting/guard.h"
 #include "hosting/plugins.h"
 #include "hosting/policy_process.h"
+#include "hosting/rules.h"
 #include "orca/service/service.h"
 
 static gboolean load_library(Policy *policy, const char *path, GError **error)
@@ -63,6 +64,7 @@ static const PolicyLoader offer_loader = {"", load_offered};
 static const PolicyLoader program_loader = {"", policy_load_program};
 static const PolicyLoader loaders[] = {
     {".so", load_library},
+    {".xml", rules_load},
     {".c", load_source},
     {".py", policy_load_python},
 };
@@ -115,6 +117,15 @@ static const PolicyLoader *find_loader(const char *path, GError **error)
     return NULL;
 }
 
+static Policy *new_policy(void)
+{
+    Policy *policy = g_new0(Policy, 1);
+
+    policy->policy = &policy->table;
+    policy->files = g_ptr_array_new_with_free_func(g_free);
+    return policy;
+}
+
 Policy *policy_load(const char *name, GError **error)
 {
     gboolean shipped = strpbrk(name, "./") == NULL && !is_offered(name);
@@ -123,9 +134,7 @@ Policy *policy_load(const char *name, GError **error)
     if (path == NULL)
         return NULL;
 
-    g_autoptr(Policy) policy = g_new0(Policy, 1);
-    policy->policy = &policy->table;
-    policy->files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Policy) policy = new_policy();
     g_ptr_array_add(policy->files, path);
 
     const PolicyLoader *loader = find_loader(path, error);
@@ -228,8 +237,15 @@ Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error)
 {
     const char *file = spec->node != NULL ? spec->node->file : NULL;
     g_autofree char *folder = file != NULL ? g_path_get_dirname(file) : NULL;
-    g_autoptr(Policy) policy = policy_load(spec->policy, error);
+    const OrcaNode *rules = spec->node != NULL ? orca_node_child(spec->node, "rules", NULL) : NULL;
+    g_autoptr(Policy) policy = rules != NULL ? new_policy() : policy_load(spec->policy, error);
 
+    if (rules != NULL && !g_str_equal(spec->policy, "rules")) {
+        orca_node_error(rules, error, "the orchestrator has both rules and a policy; remove one");
+        return NULL;
+    }
+    if (rules != NULL && !rules_load_node(policy, rules, error))
+        return NULL;
     if (policy != NULL && policy_bind(policy, (const char *const *)spec->params, folder, error))
         return g_steal_pointer(&policy);
     if (file != NULL)

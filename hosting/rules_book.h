@@ -1,0 +1,132 @@
+/* Rules as they are kept once read. A book never changes; what a run remembers is its policy's. */
+#pragma once
+
+#include <orca/policy.h>
+
+#include "orca/model/expression.h"
+#include "orca/model/node.h"
+
+typedef struct RuleBook RuleBook;
+typedef struct RuleStep RuleStep;
+
+/* What a rule is looking at. */
+typedef struct {
+    Orca *orca;
+    const RuleBook *book;
+    const OrcaEvent *event; /* all zeros at the start */
+    OrcaId op;              /* the event's, or the first of its PE; or 0 */
+    gboolean explains;      /* each number that is read is added to the reason */
+} RuleContext;
+
+/* An expression, or text with expressions in braces. NULL stands for an absent attribute. */
+typedef struct {
+    GPtrArray *literals;    /* for text: one before each expression, and one after the last */
+    GPtrArray *expressions; /* of OrcaExpression */
+} RuleText;
+
+#define RULE_STEP_TEXTS 3
+
+typedef struct {
+    const char *name;
+    gboolean computed; /* an expression rather than text */
+    gboolean required;
+} RuleStepAttribute;
+
+typedef enum {
+    RULE_NEEDS_NOTHING,
+    RULE_NEEDS_JOB, /* from the event, unless the first attribute names one */
+    RULE_NEEDS_OPERATOR,
+} RuleNeed;
+
+/* One kind of action. `take` returns FALSE if there was nothing to do. */
+typedef struct {
+    const char *element;
+    RuleNeed need;
+    RuleStepAttribute attributes[RULE_STEP_TEXTS];
+    gboolean (*take)(const RuleContext *context, const RuleStep *step);
+    gboolean settles_failure; /* a failed PE is not restarted after it */
+    gboolean waits_for_calm;  /* a metric rule with it skips epochs that are not complete */
+} RuleStepKind;
+
+struct RuleStep {
+    const RuleStepKind *kind;
+    const OrcaNode *node;
+    RuleText *texts[RULE_STEP_TEXTS]; /* by attribute */
+};
+
+typedef struct {
+    const OrcaNode *node;
+    char *key; /* of its scope and its timer */
+    OrcaScope scope;
+    RuleText *when;
+    RuleText *lasting;
+    RuleText *cooldown;
+    RuleText *at;
+    RuleText *every;
+    GArray *steps; /* of RuleStep */
+} Rule;
+
+typedef enum {
+    RULE_NAME_PARAM,
+    RULE_NAME_FACT,   /* of the event or the clock */
+    RULE_NAME_FIGURE, /* a member of OrcaStage */
+    RULE_NAME_METRIC,
+} RuleNameKind;
+
+/* A name that expressions may use. Texts are borrowed from the book's tree. */
+typedef struct {
+    const char *name;
+    RuleNameKind kind;
+    size_t index;
+    const char *metric;
+    const char *operator_name; /* NULL: the rule's subject */
+    OrcaStatistic statistic;
+    int64_t window_ns;
+    gboolean used;
+} RuleName;
+
+struct RuleBook {
+    OrcaNode *root;
+    gboolean submits_all;
+    gboolean restarts;
+    int64_t poll_ns; /* 0 leaves the scenario's */
+    GArray *params;  /* of OrcaParam, zero-terminated */
+    GArray *names;   /* of RuleName */
+    GArray *rules;   /* of Rule */
+};
+
+/* Ends with one whose element is NULL. */
+extern const RuleStepKind rule_step_kinds[];
+
+/* Takes `root`. */
+RuleBook *rule_book_new(OrcaNode *root, GError **error);
+void rule_book_free(void *data);
+
+/* `known` ends with NULL. */
+gboolean rule_check_attributes(const OrcaNode *node, const char *const *known, GError **error);
+
+void rule_names_add_built_in(RuleBook *book);
+gboolean rule_names_add_param(RuleBook *book, const OrcaNode *node, GError **error);
+gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **error);
+
+/* An OrcaNameFinder on a RuleBook, and an OrcaNameReader on a RuleContext. */
+gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermType *type,
+                        GError **error);
+OrcaTerm rule_name_read(uint32_t index, const void *data);
+
+/* Reads every windowed metric that is used, since a window fills only once it is asked for. */
+void rule_names_fill_windows(const RuleContext *context);
+
+/* By name, in the event's job or else in any; 0 if there is none. */
+OrcaId rule_find_operator(const RuleContext *context, const char *name);
+
+/* Leaves `*text` NULL if the node lacks the attribute. */
+gboolean rule_text_read(RuleBook *book, const OrcaNode *node, const char *attribute,
+                        gboolean computed, RuleText **text, GError **error);
+void rule_text_free(RuleText *text);
+
+/* NaN if it is missing or not a number. */
+double rule_text_number(const RuleText *text, const RuleContext *context);
+
+/* NULL if `text` is, or if a value in it is missing. Free it with g_free(). */
+char *rule_text_format(const RuleText *text, const RuleContext *context);

@@ -1,0 +1,227 @@
+/* The actions that a rule can take. One whose value is missing is not taken. */
+#include "hosting/rules_book.h"
+
+/* The attribute that names a target comes first. */
+enum {
+    TARGET,
+    FIRST,
+    SECOND
+};
+
+static gboolean lacks_target(const RuleContext *context, const RuleStep *step, const char *name)
+{
+    if (name != NULL) {
+        orca_because(context->orca, "%s:%ld: there is no '%s' to act on", step->node->file,
+                     step->node->line, name);
+        orca_hold(context->orca, context->event->job);
+    }
+    return FALSE;
+}
+
+/* 0, after saying so, if there is none. */
+static OrcaId target_of(const RuleContext *context, const RuleStep *step, OrcaKind kind)
+{
+    const OrcaEvent *event = context->event;
+    g_autofree char *name = rule_text_format(step->texts[TARGET], context);
+    OrcaId id = 0;
+
+    if (step->texts[TARGET] == NULL) {
+        return kind == ORCA_JOB ? event->job : context->op;
+    }
+    if (name != NULL) {
+        id = kind == ORCA_JOB ? orca_find(context->orca, ORCA_JOB, 0, name)
+                              : rule_find_operator(context, name);
+    }
+    if (id == 0) {
+        lacks_target(context, step, name);
+    }
+    return id;
+}
+
+static gboolean rescale(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId op = target_of(context, step, ORCA_OPERATOR);
+    RuleContext target = *context;
+
+    /* So that `parallelism + 1` is that of the operator to rescale. */
+    target.op = op;
+
+    double wanted = op != 0 ? rule_text_number(step->texts[FIRST], &target) : NAN;
+
+    return !isnan(wanted) && orca_rescale(context->orca, op, wanted) != 0;
+}
+
+static gboolean control(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId op = target_of(context, step, ORCA_OPERATOR);
+    g_autofree char *command = rule_text_format(step->texts[FIRST], context);
+    g_autofree char *argument =
+        step->texts[SECOND] != NULL ? rule_text_format(step->texts[SECOND], context) : g_strdup("");
+
+    return op != 0 && command != NULL && argument != NULL &&
+           orca_control(context->orca, op, command, "%s", argument) != 0;
+}
+
+static gboolean submit(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *application = rule_text_format(step->texts[TARGET], context);
+    g_autofree char *id = rule_text_format(step->texts[FIRST], context);
+    g_autofree char *params = rule_text_format(step->texts[SECOND], context);
+    g_auto(GStrv) list = g_strsplit(params != NULL ? params : "", ";", -1);
+
+    if (application == NULL || (step->texts[FIRST] != NULL && id == NULL) ||
+        (step->texts[SECOND] != NULL && params == NULL)) {
+        return FALSE;
+    }
+    for (char **param = list; *param != NULL; param++) {
+        g_strstrip(*param);
+    }
+
+    const char *name = id != NULL ? id : application;
+
+    if ((id != NULL || params != NULL) &&
+        !orca_configure(context->orca,
+                        (OrcaConfig){name, application, .params = (const char *const *)list})) {
+        orca_give_up(context->orca, "%s:%ld: %s", step->node->file, step->node->line,
+                     orca_problem(context->orca));
+        return FALSE;
+    }
+    orca_submit(context->orca, name);
+    return TRUE;
+}
+
+static gboolean cancel(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId job = target_of(context, step, ORCA_JOB);
+
+    return job != 0 && orca_cancel(context->orca, job) != 0;
+}
+
+/* The event's PE, or else all of an operator's. Ends with 0. */
+static GArray *pes_of(const RuleContext *context, const RuleStep *step)
+{
+    GArray *pes = g_array_new(TRUE, TRUE, sizeof(OrcaId));
+
+    if (step->texts[TARGET] == NULL && context->event->pe != 0) {
+        return g_array_append_vals(pes, &context->event->pe, 1);
+    }
+
+    OrcaId op = target_of(context, step, ORCA_OPERATOR);
+
+    for (const OrcaId *pe = orca_list(context->orca, ORCA_PE, op); op != 0 && *pe != 0; pe++) {
+        g_array_append_vals(pes, pe, 1);
+    }
+    return pes;
+}
+
+static gboolean act_on_pes(const RuleContext *context, const RuleStep *step,
+                           OrcaAction (*act)(Orca *, OrcaId))
+{
+    g_autoptr(GArray) pes = pes_of(context, step);
+
+    for (guint i = 0; i < pes->len; i++) {
+        act(context->orca, g_array_index(pes, OrcaId, i));
+    }
+    return pes->len > 0;
+}
+
+static gboolean restart(const RuleContext *context, const RuleStep *step)
+{
+    return act_on_pes(context, step, orca_restart);
+}
+
+static gboolean stop(const RuleContext *context, const RuleStep *step)
+{
+    return act_on_pes(context, step, orca_stop);
+}
+
+static gboolean move(const RuleContext *context, const RuleStep *step)
+{
+    g_autoptr(GArray) pes = pes_of(context, step);
+    g_autofree char *name = rule_text_format(step->texts[FIRST], context);
+    OrcaId host = name != NULL ? orca_find(context->orca, ORCA_HOST, 0, name) : 0;
+
+    if (step->texts[FIRST] != NULL && host == 0) {
+        return lacks_target(context, step, name);
+    }
+    for (guint i = 0; i < pes->len; i++) {
+        orca_move(context->orca, g_array_index(pes, OrcaId, i), host);
+    }
+    return pes->len > 0;
+}
+
+static gboolean hold(const RuleContext *context, const RuleStep *step)
+{
+    (void)step;
+    orca_hold(context->orca, context->event->pe != 0 ? context->event->pe : context->op);
+    return TRUE;
+}
+
+static gboolean external(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *command = rule_text_format(step->texts[TARGET], context);
+    g_autofree char *argument = rule_text_format(step->texts[FIRST], context);
+
+    return command != NULL && (step->texts[FIRST] == NULL || argument != NULL) &&
+           orca_external(context->orca, command, ORCA_TEXTS(argument)) != 0;
+}
+
+static gboolean status(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *file = rule_text_format(step->texts[TARGET], context);
+    g_autofree char *text = rule_text_format(step->texts[FIRST], context);
+
+    return file != NULL && text != NULL && orca_status(context->orca, file, "%s\n", text) != 0;
+}
+
+static gboolean publish(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *name = rule_text_format(step->texts[TARGET], context);
+
+    if (name != NULL) {
+        orca_publish(context->orca, name, rule_text_number(step->texts[FIRST], context));
+    }
+    return name != NULL;
+}
+
+#define OPTIONAL(name)                                                                             \
+    {                                                                                              \
+        name, FALSE, FALSE                                                                         \
+    }
+#define REQUIRED(name)                                                                             \
+    {                                                                                              \
+        name, FALSE, TRUE                                                                          \
+    }
+#define COMPUTED(name)                                                                             \
+    {                                                                                              \
+        name, TRUE, TRUE                                                                           \
+    }
+
+const RuleStepKind rule_step_kinds[] = {
+    {"rescale",
+     RULE_NEEDS_OPERATOR,
+     {OPTIONAL("operator"), COMPUTED("to")},
+     rescale,
+     .waits_for_calm = TRUE},
+    {"control",
+     RULE_NEEDS_OPERATOR,
+     {OPTIONAL("operator"), REQUIRED("command"), OPTIONAL("argument")},
+     .take = control},
+    {"submit",
+     RULE_NEEDS_NOTHING,
+     {REQUIRED("application"), OPTIONAL("as"), OPTIONAL("params")},
+     .take = submit},
+    {"cancel", RULE_NEEDS_JOB, {OPTIONAL("job")}, .take = cancel},
+    {"restart", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, restart, .settles_failure = TRUE},
+    {"stop", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, stop, .settles_failure = TRUE},
+    {"move",
+     RULE_NEEDS_OPERATOR,
+     {OPTIONAL("operator"), OPTIONAL("host")},
+     move,
+     .settles_failure = TRUE},
+    {"hold", RULE_NEEDS_OPERATOR, .take = hold, .settles_failure = TRUE},
+    {"external", RULE_NEEDS_NOTHING, {REQUIRED("command"), OPTIONAL("argument")}, .take = external},
+    {"status", RULE_NEEDS_NOTHING, {REQUIRED("file"), REQUIRED("text")}, .take = status},
+    {"publish", RULE_NEEDS_NOTHING, {REQUIRED("name"), COMPUTED("value")}, .take = publish},
+    {0},
+};
