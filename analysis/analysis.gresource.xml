@@ -2,6 +2,7 @@
 <gresources>
   <gresource prefix="/analysis">
     <file>sql/activity.sql</file>
+    <file>sql/calibrate.sql</file>
     <file>sql/compare.sql</file>
     <file>sql/read.sql</file>
     <file>sql/tables.sql</file>

@@ -147,6 +147,9 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
     const char *service = NULL;
     if (vertex->service != ORCA_NO_INDEX)
         service = g_array_index(setup->services, OrcaServiceSpec, vertex->service).name;
+    const char *cost_field = NULL;
+    if (vertex->cost_field != ORCA_NO_INDEX)
+        cost_field = vertex->inputs[0].fields[vertex->cost_field].name;
 
     const OrcaUnit *unit = &graph->units[vertex->unit];
     g_autofree char *cost = format_stated(&vertex->cost);
@@ -156,7 +159,7 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
                     cell_text(composite.name), cell_text(composite.type), cell_text(unit->name),
                     cell_int(unit->parallelism), cell_text(cost), cell_text(wait),
                     cell_real(vertex->selectivity), cell_text(service),
-                    cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL)));
+                    cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL), cell_real(vertex->contention), cell_text(cost_field), cell_real(vertex->state_bytes)));
 }
 
 static void write_graph(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph)

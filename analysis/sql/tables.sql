@@ -57,7 +57,10 @@ CREATE TABLE stored_operators (
     wait TEXT,
     selectivity REAL,
     service TEXT,
-    trace TEXT
+    trace TEXT,
+    contention REAL,
+    cost_field TEXT,
+    state_bytes REAL
 );
 CREATE INDEX stored_operators_by_run ON stored_operators (run_id);
 

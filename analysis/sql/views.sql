@@ -15,7 +15,7 @@ CREATE VIEW inputs AS SELECT run_id, role, name, path, hash FROM stored_inputs;
 
 CREATE VIEW operators AS
     SELECT run_id, application, operator, kind, composite, composite_type, pe, parallelism, cost,
-        wait, selectivity, service, trace
+        wait, selectivity, service, trace, contention, cost_field, state_bytes
     FROM stored_operators;
 
 CREATE VIEW edges AS

@@ -1,0 +1,93 @@
+/* `spyhop calibrate`: fits costs to real runs. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "analysis/calibration.h"
+#include "cli/summary.h"
+
+static char *output;
+
+static const GOptionEntry options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Write the calibration here, not only to standard output", "FILE"},
+    {0},
+};
+
+static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **error)
+{
+    for (guint i = 0; i < runs->len; i++) {
+        const Run *run = runs->pdata[i];
+        if (run_is_simulated(run))
+            return spyhop_bad_input(error,
+                                    "%s: run %" G_GINT64_FORMAT " is a simulation, which knows only "
+                                    "the costs that it was told; name a run from `spyhop run`",
+                                    store_path(store), run->id);
+        if (run->summary->len == 0)
+            return spyhop_bad_input(error,
+                                    "%s: run %" G_GINT64_FORMAT " is '%s' and did not get to store "
+                                    "its measurements; name another",
+                                    store_path(store), run->id, run->status);
+    }
+    return TRUE;
+}
+
+/* A slip of the hand must not replace the database, or a scenario. */
+static gboolean check_output(GError **error)
+{
+    struct stat status;
+    if (output == NULL || stat(output, &status) != 0 ||
+        (S_ISREG(status.st_mode) && status.st_size == 0))
+        return TRUE;
+
+    char start[4096] = "";
+    FILE *file = S_ISREG(status.st_mode) ? fopen(output, "re") : NULL;
+    if (file != NULL) {
+        start[fread(start, 1, sizeof start - 1, file)] = '\0';
+        fclose(file);
+    }
+    if (strstr(start, "<calibration") != NULL && strstr(start, "<scenario") == NULL)
+        return TRUE;
+    return spyhop_bad_input(error, "%s: it exists and is not a calibration; name another file",
+                            output);
+}
+
+static Status calibrate(char **arguments, GError **error)
+{
+    g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
+    g_autoptr(GPtrArray) runs = store != NULL ? runs_find(store, arguments + 1, error) : NULL;
+    if (runs == NULL || !check_runs(store, runs, error) || !check_output(error))
+        return STATUS_BAD_INPUT;
+    g_autoptr(Calibration) calibration = calibration_fit(store, runs, error);
+    if (calibration == NULL)
+        return STATUS_BAD_INPUT;
+
+    g_autofree char *xml = calibration_format(calibration);
+    g_autoptr(GError) cause = NULL;
+    if (output != NULL && !g_file_set_contents(output, xml, -1, &cause)) {
+        spyhop_bad_input(error, "%s: %s; name a file that you may write", output, cause->message);
+        return STATUS_BAD_INPUT;
+    }
+    fputs(xml, stdout);
+    if (output == NULL)
+        return STATUS_DONE;
+
+    for (guint i = 0; i < runs->len; i++) {
+        const Run *run = runs->pdata[i];
+        g_autofree char *prefix = g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id);
+        summary_print_warnings(store, run, prefix);
+    }
+    printf("Use it with: spyhop sim SCENARIO --calibration %s\n", output);
+    return STATUS_DONE;
+}
+
+const Command calibrate_command = {
+    .name = "calibrate",
+    .usage = "DB RUN...",
+    .summary = "Fit costs to real runs, for --calibration",
+    .details = "Runs that cover more rates and parallelisms give a calibration that holds more "
+               "widely.\n\nExample:\n  spyhop calibrate results.db 2 3 -o cluster.xml\n",
+    .min_arguments = 2,
+    .max_arguments = ANY_COUNT,
+    .options = options,
+    .run = calibrate,
+};
