@@ -12,6 +12,10 @@
 /* Random calls leave a server idle now and then even so; the fuller periods show the capacity. */
 #define FULL_QUANTILE 0.75
 
+/* In real time, and as a share of a replica's core. */
+#define NEGLIGIBLE_COST_NS 20000
+#define NEGLIGIBLE_LOAD 0.05
+
 /* Columns of the statement "calibrated_operators". */
 enum {
     APPLICATION,
@@ -20,6 +24,7 @@ enum {
     CONTENTION,
     SERVICE,
     COSTS_BY_FIELD,
+    STATED_FREE,
     PASSES_TUPLES_ON,
 };
 
@@ -116,6 +121,17 @@ static void add_calls(Fitter *fitter, const char *service, GArray *const *period
     }
 }
 
+/* Autoscalers leave alone what costs nothing. A trifle of a cost would set them to work, in the
+ * simulation, on an operator that they did not touch for real. */
+static gboolean is_negligible(const Fitter *fitter, const OperatorFit *fit)
+{
+    double cost_ns = distribution_mean_ns(&fit->cost.distribution);
+    double load = cost_ns / (double)NS_PER_S * fit->extent.max_rate_per_s /
+                  MAX(fit->extent.min_parallelism, 1);
+    return cost_ns < NEGLIGIBLE_COST_NS * fmax(fitter->calibration->speed, 1) &&
+           load < NEGLIGIBLE_LOAD;
+}
+
 static void fit_costs(Fitter *fitter, Query *stated, OperatorFit *fit, const GArray *periods,
                       GArray *const *by_run)
 {
@@ -127,6 +143,10 @@ static void fit_costs(Fitter *fitter, Query *stated, OperatorFit *fit, const GAr
         fit->cost = fit_measured(fitter, fit, "cost_s", by_run, fit->contention);
         if (fit->cost.count == 0)
             fit->cost = fit_counted(periods, fit->contention);
+    }
+    if (query_int(stated, STATED_FREE) && is_negligible(fitter, fit)) {
+        distribution_clear(&fit->cost.distribution);
+        fit->cost = (Estimate){0};
     }
 
     fit->wait = fit_measured(fitter, fit, "wait_s", by_run, 0);

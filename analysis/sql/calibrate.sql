@@ -2,6 +2,7 @@
 
 -- name: calibrated_operators
 SELECT application, operator, selectivity, contention, service, cost_field IS NOT NULL,
+    cost IS NULL AND wait IS NULL,
     EXISTS (SELECT 1 FROM edges AS e WHERE e.run_id = o.run_id AND e.application = o.application
             AND from_operator = operator)
     AND EXISTS (SELECT 1 FROM edges AS e WHERE e.run_id = o.run_id AND e.application = o.application

@@ -1,0 +1,17 @@
+ledger_lib = static_library('ledger', 'ledger.c', dependencies: [analysis_dep, trial_dep])
+
+foreach name : ['compare', 'store']
+  test(
+    name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      link_with: ledger_lib,
+      dependencies: [analysis_dep, trial_dep],
+    ),
+    env: test_env,
+    depends: spyhop,
+    suite: 'analysis',
+    timeout: 120,
+  )
+endforeach

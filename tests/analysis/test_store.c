@@ -1,0 +1,218 @@
+/* What the views show of a run's records, and what users' SQL may see of them. */
+#include <glib/gstdio.h>
+
+#include "analysis/inquiry.h"
+#include "tests/analysis/ledger.h"
+
+static void push(Ledger *ledger, double time_s, double offered, double backlog)
+{
+    OrcaSample sample = ledger_blank_sample(time_s, 0);
+    sample.values[ORCA_TUPLES_OFFERED] = offered;
+    sample.values[ORCA_BACKLOG] = backlog;
+    ledger_sample(ledger, "orders", &sample);
+}
+
+static void test_roll_up(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    ledger->heading.resolution.stated_ns = 30 * NS_PER_S;
+    ledger_begin(ledger);
+    push(ledger, 10, 100, 4);
+    push(ledger, 20, 600, 10);
+    push(ledger, 30, 900, 1);
+    push(ledger, 40, 1000, NAN);
+    ledger_end(ledger);
+
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT time_s, name, min, value, max FROM metrics "
+                                              "ORDER BY time_s, name"),
+                    ==,
+                    "30.0|backlog|1.0|5.0|10.0\n"
+                    "30.0|offered_per_s|10.0|30.0|50.0\n"
+                    "30.0|tuples_offered|900.0|900.0|900.0\n"
+                    "40.0|offered_per_s|10.0|10.0|10.0\n"
+                    "40.0|tuples_offered|1000.0|1000.0|1000.0\n");
+}
+
+static void test_own_and_port_metrics(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    OrcaReading readings[] = {
+        {"hits", -1, TRUE, 7}, {"ratio", -1, FALSE, NAN}, {"tuples_in", 1, TRUE, 2}};
+    OrcaSample sample = ledger_blank_sample(3, 0);
+    sample.values[ORCA_TUPLES_IN] = 5;
+    sample.readings = readings;
+    sample.reading_count = G_N_ELEMENTS(readings);
+
+    ledger_begin(ledger);
+    ledger_sample(ledger, "it's; DROP", &sample);
+    ledger_record(ledger, 4, (OrcaRecord){ORCA_RECORD_METRIC, .name = "mood", .value = 0.5});
+    ledger_figure(ledger, "latency_mean_s", NAN);
+    ledger_end(ledger);
+
+    Trial *trial = ledger->trial;
+    g_assert_cmpstr(trial_rows(trial, "SELECT operator, name, value FROM metrics ORDER BY name"), ==,
+                    "it's; DROP|hits|7.0\nboss|mood|0.5\nit's; DROP|tuples_in|5.0\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT port, value FROM port_metrics"), ==, "1|2.0\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT * FROM summary"), ==, "");
+}
+
+static void test_two_orchestrators(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    ledger_begin(ledger);
+    ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "start"});
+    ledger_record(ledger, 1, (OrcaRecord){ORCA_RECORD_EVENT, .orchestrator = "b", 1, .name = "user"});
+    ledger_record(ledger, 1, (OrcaRecord){ORCA_RECORD_ACTION, .orchestrator = "b", 1, 1, "rescale",
+                                          .detail = "{\"to\":5}"});
+    ledger_record(ledger, 2, (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "submit"});
+    ledger_record(ledger, 3, (OrcaRecord){ORCA_RECORD_OUTCOME, .orchestrator = "b", 1,
+                                          .outcome = ORCA_OUTCOME_FAILED, .detail = "{\"m\":1}"});
+    ledger_end(ledger);
+
+    g_assert_cmpstr(trial_rows(ledger->trial,
+                               "SELECT a.seq, a.kind, e.kind, outcome, ended_s, a.detail FROM actions "
+                               "AS a JOIN events AS e ON e.seq = cause ORDER BY a.seq"),
+                    ==, "1|rescale|user|failed|3.0|{\"to\":5,\"m\":1}\n2|submit|start|pending||{}\n");
+}
+
+static void test_seed_of_64_bits(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    ledger->setup.seed = UINT64_MAX;
+    ledger_begin(ledger);
+    ledger_end(ledger);
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT seed FROM runs"), ==,
+                    "18446744073709551615\n");
+}
+
+static void test_digest(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    for (int change = 0; change < 6; change++) {
+        ledger_begin(ledger);
+        push(ledger, 3, 1, change == 2 ? 1e-9 : change == 1 ? -0.0 : 0.0);
+        ledger_record(ledger, change == 3, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user"});
+        ledger_record(ledger, 2, (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, .name = "cancel",
+                                              .subject = change == 4 ? "a" : "b"});
+        ledger_figure(ledger, "rescales", change == 5);
+        ledger_end(ledger);
+    }
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT group_concat(run_id) FROM runs GROUP BY digest "
+                                              "ORDER BY min(run_id)"),
+                    ==, "1,2\n3\n4\n5\n6\n");
+}
+
+/* Ten operators that grow to 20 replicas each, sampled as a world would for that length. */
+static void test_long_and_wide(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    const int64_t days = 87;
+    ledger->heading.resolution.duration_ns = days * 86400 * NS_PER_S;
+    g_assert_cmpint(resolution_sampling_ns(&ledger->heading.resolution, 10), ==, 60 * NS_PER_S);
+
+    ledger_begin(ledger);
+    for (int64_t minute = 30; minute <= days * 1440; minute += 30) {
+        for (uint32_t replica = 0; replica < (minute < 1440 ? 10 : 200); replica++) {
+            OrcaSample sample = ledger_blank_sample((double)minute * 60, replica);
+            for (int i = 0; i < ORCA_BUILTIN_COUNT; i++)
+                sample.values[i] = (double)minute * G_PI + replica;
+            sample.values[ORCA_BACKLOG] = minute == 60030 && replica == 7 ? 1e9 : 0;
+            ledger_sample(ledger, "price", &sample);
+        }
+    }
+    ledger_end(ledger);
+    g_clear_pointer(&ledger->store, store_close);
+
+    GStatBuf status;
+    g_assert_cmpint(g_stat(trial_path(ledger->trial, "results.db"), &status), ==, 0);
+    g_assert_cmpint(status.st_size, <, 50 << 20);
+    g_assert_cmpfloat(
+        trial_number(ledger->trial, "SELECT max(max) FROM metrics WHERE name = 'backlog'"), ==, 1e9);
+}
+
+static Ledger *two_runs(void)
+{
+    Ledger *ledger = ledger_new();
+    for (int run = 1; run <= 2; run++) {
+        ledger_begin(ledger);
+        ledger_figure(ledger, "rescales", 10 * run);
+        ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_HOST, .subject = "h1", .name = "up"});
+        ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user",
+                                              .detail = "{\"a\":[1,2]}"});
+        push(ledger, 3, run, 0);
+        ledger_end(ledger);
+    }
+    return ledger;
+}
+
+static void test_inquiry_sees_one_run(void)
+{
+    static const struct {
+        const char *sql;
+        double value;
+    } cases[] = {
+        {"SELECT sum(value) FROM summary;  -- all", 20},
+        {"SELECT count(*) FROM Runs", 1},
+        {"SELECT count(*) FROM events", 1},
+        {"SELECT count(*) FROM metrics", 3},
+        {"SELECT sum(value) FROM metrics WHERE name = 'tuples_offered'", 2},
+        {"SELECT sum(until_s - time_s) FROM hosts", 600},
+        {"WITH x AS (SELECT detail FROM events) SELECT sum(value) FROM x, json_each(detail, '$.a')",
+         3},
+    };
+    g_autoptr(Ledger) ledger = two_runs();
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        double value = NAN;
+        g_assert_true(inquiry_check(cases[i].sql, NULL));
+        inquiry_ask(ledger->store, 2, cases[i].sql, 10, &value, &error);
+        g_assert_no_error(error);
+        g_assert_cmpfloat(value, ==, cases[i].value);
+    }
+}
+
+static void test_inquiry_refusals(void)
+{
+    static const char *const cases[][2] = {
+        {"DELETE FROM stored_summary", "only read"},
+        {"DELETE FROM summary", "only read"},
+        {"PRAGMA user_version = 7", "only read"},
+        {"ATTACH ':memory:' AS other", "only read"},
+        {"SELECT count(*) FROM main.summary", "only read"},
+        {"SELECT max(value) FROM main.summary", "only read"},
+        {"SELECT count(*) FROM stored_runs", "only read"},
+        {"SELECT 1; DELETE FROM stored_runs", "more than one statement"},
+        {"SELECT 1, 2", "2 columns"},
+        {"SELECT value FROM sumary", "did you mean 'summary'"},
+        {"SELECT valeu FROM summary", "no such column"},
+        {"SELECT value FROM summary WHERE 0", "no row"},
+        {"SELECT max(time_s) FROM actions", "NULL"},
+        {"SELECT name FROM summary", "not a number"},
+        {"SELECT value FROM metrics", "more than one row"},
+        {"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n",
+         "stopped after"},
+    };
+    g_autoptr(Ledger) ledger = two_runs();
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        double value = NAN;
+        g_test_message("%s", cases[i][0]);
+        g_assert_false(inquiry_ask(ledger->store, 2, cases[i][0], 0.05, &value, &error));
+        trial_assert_says(error->message, cases[i][1]);
+    }
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT count(*) FROM summary"), ==, "2\n");
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/store/roll-up", test_roll_up);
+    g_test_add_func("/store/own-and-port-metrics", test_own_and_port_metrics);
+    g_test_add_func("/store/two-orchestrators", test_two_orchestrators);
+    g_test_add_func("/store/seed-of-64-bits", test_seed_of_64_bits);
+    g_test_add_func("/store/digest", test_digest);
+    g_test_add_func("/store/long-and-wide", test_long_and_wide);
+    g_test_add_func("/inquiry/sees-one-run", test_inquiry_sees_one_run);
+    g_test_add_func("/inquiry/refusals", test_inquiry_refusals);
+    return g_test_run();
+}
