@@ -193,8 +193,8 @@ static gboolean fit_service(gpointer name, gpointer occupancies, gpointer servic
         if (occupancy->callers - occupancy->in_use >= SATURATING_QUEUE * MAX(occupancy->in_use, 1))
             add_sample(saturated, occupancy->in_use);
     }
-    fit.capacity = saturated->len > 1 ? MAX(1, round(estimate_quantile(saturated, FULL_QUANTILE)))
-                                      : NAN;
+    fit.capacity =
+        saturated->len > 1 ? MAX(1, round(estimate_quantile(saturated, FULL_QUANTILE))) : NAN;
     g_array_append_val((GArray *)services, fit);
     return FALSE;
 }

@@ -61,14 +61,22 @@ static int authorize(void *data, int action, const char *table, G_GNUC_UNUSED co
     return has_all_runs ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* `format` takes a view's name twice, then the run. */
-static void for_each_view(const Inquiry *inquiry, const char *format, int64_t run_id)
+/* Takes `sql`, from sqlite3_mprintf(). */
+static void execute(const Inquiry *inquiry, char *sql)
 {
-    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++) {
-        char *sql = sqlite3_mprintf(format, *view, *view, (sqlite3_int64)run_id);
-        sqlite3_exec(inquiry->connection, sql, NULL, NULL, NULL);
-        sqlite3_free(sql);
-    }
+    sqlite3_exec(inquiry->connection, sql, NULL, NULL, NULL);
+    sqlite3_free(sql);
+}
+
+/* Were SQLite to merge a view of stored_runs into a query that needs only the row id, it would tell
+ * the authorizer of a direct read. An offset keeps it from merging. */
+static void narrow_view(const Inquiry *inquiry, const char *view, int64_t run_id)
+{
+    gboolean of_runs = g_str_equal(view, "runs") || g_str_equal(view, "scenarios");
+    execute(inquiry,
+            sqlite3_mprintf("CREATE TEMP VIEW \"%w\" AS SELECT * FROM main.\"%w\" "
+                            "WHERE run_id = %lld %s",
+                            view, view, (sqlite3_int64)run_id, of_runs ? "LIMIT 1 OFFSET 0" : ""));
 }
 
 static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, double patience_s)
@@ -80,9 +88,8 @@ static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, double 
         g_ptr_array_add(inquiry->views, g_strdup(query_text(names, 0)));
     g_ptr_array_add(inquiry->views, NULL);
 
-    for_each_view(inquiry,
-                  "CREATE TEMP VIEW \"%w\" AS SELECT * FROM main.\"%w\" WHERE run_id = %lld",
-                  run_id);
+    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++)
+        narrow_view(inquiry, *view, run_id);
     inquiry->deadline_s = cpu_time_s() + patience_s;
     inquiry->usual_length =
         sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
@@ -96,7 +103,8 @@ static void inquiry_clear(Inquiry *inquiry)
     sqlite3_progress_handler(inquiry->connection, 0, NULL, NULL);
     sqlite3_set_authorizer(inquiry->connection, NULL, NULL);
     sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, inquiry->usual_length);
-    for_each_view(inquiry, "DROP VIEW temp.\"%w\"", 0);
+    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++)
+        execute(inquiry, sqlite3_mprintf("DROP VIEW temp.\"%w\"", *view));
     g_ptr_array_unref(inquiry->views);
 }
 

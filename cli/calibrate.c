@@ -19,7 +19,8 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
         const Run *run = runs->pdata[i];
         if (run_is_simulated(run))
             return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT " is a simulation, which knows only "
+                                    "%s: run %" G_GINT64_FORMAT
+                                    " is a simulation, which knows only "
                                     "the costs that it was told; name a run from `spyhop run`",
                                     store_path(store), run->id);
         if (run->summary->len == 0)

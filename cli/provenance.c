@@ -159,7 +159,9 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
                     cell_text(composite.name), cell_text(composite.type), cell_text(unit->name),
                     cell_int(unit->parallelism), cell_text(cost), cell_text(wait),
                     cell_real(vertex->selectivity), cell_text(service),
-                    cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL), cell_real(vertex->contention), cell_text(cost_field), cell_real(vertex->state_bytes)));
+                    cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL),
+                    cell_real(vertex->contention), cell_text(cost_field),
+                    cell_real(vertex->state_bytes)));
 }
 
 static void write_graph(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph)

@@ -81,6 +81,7 @@ OrcaSample ledger_blank_sample(double time_s, uint32_t replica)
 
 void ledger_sample(Ledger *ledger, const char *name, const OrcaSample *sample)
 {
-    ledger_record(ledger, ns_to_seconds(sample->sampled_ns),
-                  (OrcaRecord){ORCA_RECORD_SAMPLE, .job = "Shop", .subject = name, .sample = sample});
+    ledger_record(
+        ledger, ns_to_seconds(sample->sampled_ns),
+        (OrcaRecord){ORCA_RECORD_SAMPLE, .job = "Shop", .subject = name, .sample = sample});
 }

@@ -3,13 +3,13 @@
 
 static void rescale(Ledger *ledger, uint64_t seq, double time_s, int to)
 {
-    g_autofree char *detail =
-        g_strdup_printf("{\"to\":%d,\"reason\":\"seen %g\",\"numbers\":{\"rate\":%g}}", to, time_s,
-                        time_s * 2);
-    ledger_record(ledger, time_s, (OrcaRecord){ORCA_RECORD_EVENT, .seq = seq, .name = "epoch",
-                                               .epoch = seq * 10});
-    ledger_record(ledger, time_s, (OrcaRecord){ORCA_RECORD_ACTION, .seq = seq, seq, "rescale",
-                                               "price", .detail = detail});
+    g_autofree char *detail = g_strdup_printf(
+        "{\"to\":%d,\"reason\":\"seen %g\",\"numbers\":{\"rate\":%g}}", to, time_s, time_s * 2);
+    ledger_record(ledger, time_s,
+                  (OrcaRecord){ORCA_RECORD_EVENT, .seq = seq, .name = "epoch", .epoch = seq * 10});
+    ledger_record(
+        ledger, time_s,
+        (OrcaRecord){ORCA_RECORD_ACTION, .seq = seq, seq, "rescale", "price", .detail = detail});
 }
 
 /* Two replicas share `per_s`. */
@@ -78,11 +78,12 @@ static void test_first_difference(void)
     trial_assert_says(trial->out, "from 105 s to 120 s:*tuples_in/s    120    110\n");
 
     trial_ok(trial, "compare", "results.db", "1", "2", "--slack", "100ms", "--json", NULL);
-    g_assert_cmpstr(trial_rows(trial,
-                               "SELECT c ->> 'same_decisions', c ->> '$.first_difference.run.time_s' "
-                               "FROM (SELECT %Q -> '$.comparisons[0]' AS c)",
-                               trial->out),
-                    ==, "0|60\n");
+    g_assert_cmpstr(
+        trial_rows(trial,
+                   "SELECT c ->> 'same_decisions', c ->> '$.first_difference.run.time_s' "
+                   "FROM (SELECT %Q -> '$.comparisons[0]' AS c)",
+                   trial->out),
+        ==, "0|60\n");
 }
 
 static void test_tolerance(void)
@@ -97,7 +98,8 @@ static void test_tolerance(void)
     trial_ok(trial, "compare", "results.db", "--tolerance", "latency_mean_s=20%", "--tolerance=5%",
              NULL);
 
-    trial_refused(trial, "nothing to compare", "compare", "results.db", "1", "--tolerance=5%", NULL);
+    trial_refused(trial, "nothing to compare", "compare", "results.db", "1", "--tolerance=5%",
+                  NULL);
     trial_refused(trial, "have no cost", "compare", "results.db", "--tolerance=cost=5%", NULL);
     trial_refused(trial, "mean 'rescales'", "compare", "results.db", "--tolerance=rescale=0", NULL);
     trial_refused(trial, "cannot read", "compare", "results.db", "--tolerance=some", NULL);
@@ -122,7 +124,8 @@ static void test_pairs_by_policy(void)
                                "FROM json_each(%Q, '$.comparisons')",
                                trial->out),
                     ==, "1|[2,3,4]\n5|[6]\n");
-    trial_refused(trial, "no run '7'; give a number from 1 to 6", "compare", "results.db", "7", NULL);
+    trial_refused(trial, "no run '7'; give a number from 1 to 6", "compare", "results.db", "7",
+                  NULL);
     trial_refused(trial, "absent.db: No such file", "compare", "absent.db", NULL);
     g_assert_false(trial_has(trial, "absent.db"));
 }

@@ -50,8 +50,8 @@ static void test_own_and_port_metrics(void)
     ledger_end(ledger);
 
     Trial *trial = ledger->trial;
-    g_assert_cmpstr(trial_rows(trial, "SELECT operator, name, value FROM metrics ORDER BY name"), ==,
-                    "it's; DROP|hits|7.0\nboss|mood|0.5\nit's; DROP|tuples_in|5.0\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT operator, name, value FROM metrics ORDER BY name"),
+                    ==, "it's; DROP|hits|7.0\nboss|mood|0.5\nit's; DROP|tuples_in|5.0\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT port, value FROM port_metrics"), ==, "1|2.0\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT * FROM summary"), ==, "");
 }
@@ -61,18 +61,22 @@ static void test_two_orchestrators(void)
     g_autoptr(Ledger) ledger = ledger_new();
     ledger_begin(ledger);
     ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "start"});
-    ledger_record(ledger, 1, (OrcaRecord){ORCA_RECORD_EVENT, .orchestrator = "b", 1, .name = "user"});
-    ledger_record(ledger, 1, (OrcaRecord){ORCA_RECORD_ACTION, .orchestrator = "b", 1, 1, "rescale",
-                                          .detail = "{\"to\":5}"});
+    ledger_record(ledger, 1,
+                  (OrcaRecord){ORCA_RECORD_EVENT, .orchestrator = "b", 1, .name = "user"});
+    ledger_record(ledger, 1,
+                  (OrcaRecord){ORCA_RECORD_ACTION, .orchestrator = "b", 1, 1, "rescale",
+                               .detail = "{\"to\":5}"});
     ledger_record(ledger, 2, (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "submit"});
-    ledger_record(ledger, 3, (OrcaRecord){ORCA_RECORD_OUTCOME, .orchestrator = "b", 1,
-                                          .outcome = ORCA_OUTCOME_FAILED, .detail = "{\"m\":1}"});
+    ledger_record(ledger, 3,
+                  (OrcaRecord){ORCA_RECORD_OUTCOME, .orchestrator = "b", 1,
+                               .outcome = ORCA_OUTCOME_FAILED, .detail = "{\"m\":1}"});
     ledger_end(ledger);
 
-    g_assert_cmpstr(trial_rows(ledger->trial,
-                               "SELECT a.seq, a.kind, e.kind, outcome, ended_s, a.detail FROM actions "
-                               "AS a JOIN events AS e ON e.seq = cause ORDER BY a.seq"),
-                    ==, "1|rescale|user|failed|3.0|{\"to\":5,\"m\":1}\n2|submit|start|pending||{}\n");
+    g_assert_cmpstr(
+        trial_rows(ledger->trial,
+                   "SELECT a.seq, a.kind, e.kind, outcome, ended_s, a.detail FROM actions "
+                   "AS a JOIN events AS e ON e.seq = cause ORDER BY a.seq"),
+        ==, "1|rescale|user|failed|3.0|{\"to\":5,\"m\":1}\n2|submit|start|pending||{}\n");
 }
 
 static void test_seed_of_64_bits(void)
@@ -91,14 +95,17 @@ static void test_digest(void)
     for (int change = 0; change < 6; change++) {
         ledger_begin(ledger);
         push(ledger, 3, 1, change == 2 ? 1e-9 : change == 1 ? -0.0 : 0.0);
-        ledger_record(ledger, change == 3, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user"});
-        ledger_record(ledger, 2, (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, .name = "cancel",
-                                              .subject = change == 4 ? "a" : "b"});
+        ledger_record(ledger, change == 3,
+                      (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user"});
+        ledger_record(ledger, 2,
+                      (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, .name = "cancel",
+                                   .subject = change == 4 ? "a" : "b"});
         ledger_figure(ledger, "rescales", change == 5);
         ledger_end(ledger);
     }
-    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT group_concat(run_id) FROM runs GROUP BY digest "
-                                              "ORDER BY min(run_id)"),
+    g_assert_cmpstr(trial_rows(ledger->trial,
+                               "SELECT group_concat(run_id) FROM runs GROUP BY digest "
+                               "ORDER BY min(run_id)"),
                     ==, "1,2\n3\n4\n5\n6\n");
 }
 
@@ -127,7 +134,8 @@ static void test_long_and_wide(void)
     g_assert_cmpint(g_stat(trial_path(ledger->trial, "results.db"), &status), ==, 0);
     g_assert_cmpint(status.st_size, <, 50 << 20);
     g_assert_cmpfloat(
-        trial_number(ledger->trial, "SELECT max(max) FROM metrics WHERE name = 'backlog'"), ==, 1e9);
+        trial_number(ledger->trial, "SELECT max(max) FROM metrics WHERE name = 'backlog'"), ==,
+        1e9);
 }
 
 static Ledger *two_runs(void)
@@ -137,8 +145,9 @@ static Ledger *two_runs(void)
         ledger_begin(ledger);
         ledger_figure(ledger, "rescales", 10 * run);
         ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_HOST, .subject = "h1", .name = "up"});
-        ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user",
-                                              .detail = "{\"a\":[1,2]}"});
+        ledger_record(
+            ledger, 0,
+            (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "user", .detail = "{\"a\":[1,2]}"});
         push(ledger, 3, run, 0);
         ledger_end(ledger);
     }
