@@ -1,6 +1,8 @@
 # Each is built as a user would build it: from one file, against the public header alone.
 policy_names = [
+  'composites',
   'composition',
+  'dependencies',
   'dhalion',
   'ds2',
   'failover',

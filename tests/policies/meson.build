@@ -1,0 +1,16 @@
+test(
+  'autoscalers',
+  executable('test_autoscalers', 'test_autoscalers.c', dependencies: rig_dep),
+  env: test_env,
+  depends: [operator_modules, policy_modules],
+  protocol: 'tap',
+)
+
+probe_policy = shared_module('probe', 'probe.c', name_prefix: '', dependencies: [public_dep, m_dep])
+test(
+  'orchestrators',
+  executable('test_orchestrators', 'test_orchestrators.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules, probe_policy],
+  protocol: 'tap',
+)
