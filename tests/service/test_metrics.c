@@ -14,7 +14,7 @@ static OrcaId work(Orca *orca)
 
 static void watch(Orca *orca, Rig *rig)
 {
-    orca_subscribe(orca, (OrcaScope){ORCA_EVENT_EPOCH});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH});
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
     rig->ids[0] = orca_find(orca, ORCA_JOB, 0, "J");

@@ -251,7 +251,7 @@ void rig_run(Rig *rig, double until_s)
 
     if (!rig->attached) {
         rig->attached = TRUE;
-        rig_input(rig, (OrcaInput){ORCA_INPUT_ATTACH});
+        rig_input(rig, (OrcaInput){.kind = ORCA_INPUT_ATTACH});
     }
     while (rig->error == NULL) {
         int64_t site_ns = orca_site_wake_ns(rig->site);
@@ -263,7 +263,7 @@ void rig_run(Rig *rig, double until_s)
             push_flows(rig);
             rig->push_ns += rig->period_ns;
         } else if (next_ns == site_ns) {
-            step_site(rig, (OrcaInput){ORCA_INPUT_TICK});
+            step_site(rig, (OrcaInput){.kind = ORCA_INPUT_TICK});
         } else {
             step_service(rig, NULL);
         }
