@@ -194,7 +194,7 @@ static void configure_chain(Orca *orca, G_GNUC_UNUSED Rig *rig)
     g_assert_false(orca_depend(orca, "base", "top", 0));
     g_assert_nonnull(strstr(orca_problem(orca), "cycle"));
     g_assert_false(orca_depend(orca, "top", "top", 0));
-    g_assert_false(orca_configure(orca, (OrcaConfig){"bad", "J", ORCA_TEXTS("no=1")}));
+    g_assert_false(orca_configure(orca, (OrcaConfig){"bad", "J", .params = ORCA_TEXTS("no=1")}));
     orca_submit(orca, "top");
 }
 
