@@ -18,9 +18,10 @@ static void start(Orca *orca)
     bool valid = true;
 
     for (size_t i = 0; valid && i < sizeof applications / sizeof *applications; i++)
-        valid = orca_configure(orca, (OrcaConfig){.id = applications[i],
-                                                  .collectable = strcmp(applications[i], "fox") != 0,
-                                                  .gc_timeout_ns = 30 * ORCA_SECOND});
+        valid =
+            orca_configure(orca, (OrcaConfig){.id = applications[i],
+                                              .collectable = strcmp(applications[i], "fox") != 0,
+                                              .gc_timeout_ns = 30 * ORCA_SECOND});
     for (size_t i = 0; valid && i < sizeof needs / sizeof *needs; i++)
         valid = orca_depend(orca, needs[i].consumer, needs[i].producer,
                             needs[i].uptime_s * ORCA_SECOND);

@@ -3,7 +3,6 @@ schema_resources = gnome.compile_resources(
   'schema.gresource.xml',
   source_dir: '..',
   c_name: 'schema',
-  extra_args: ['--manual-register'],
 )
 
 scenario_deps = [model_dep, traces_dep, gio_dep, json_dep, xml_dep]

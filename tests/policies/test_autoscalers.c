@@ -30,7 +30,8 @@ static const char *sizes_until(Rig *rig, double until_s)
         if (strstr(g_ptr_array_index(rig->records, i), "!rescale") == NULL)
             continue;
         const char *to = strstr(g_ptr_array_index(rig->details, i), "\"to\": ");
-        g_string_append_printf(rig->seen, "%s%d", rig->seen->len > 0 ? " " : "", (int)strtol(to + 6, NULL, 10));
+        g_string_append_printf(rig->seen, "%s%d", rig->seen->len > 0 ? " " : "",
+                               (int)strtol(to + 6, NULL, 10));
     }
     return rig->seen->str;
 }
@@ -52,18 +53,19 @@ static void test_ds2_figures(void)
     };
 
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(rows); i++) {
-        g_autoptr(Rig) rig =
-            rig_new("<application name='J'><operator name='s1' kind='Source' rate='1/s'/>"
-                    "<operator name='s2' kind='Source' rate='1/s'/>"
-                    "<operator name='a' kind='Work' input='s1 s2' cost='1ms' max-parallelism='500'/>"
-                    "<operator name='b' kind='Work' input='a' cost='1ms' max-parallelism='500'/>"
-                    "<operator name='out' kind='Sink' input='b'/></application>",
-                    "ds2", NULL);
+        g_autoptr(Rig) rig = rig_new(
+            "<application name='J'><operator name='s1' kind='Source' rate='1/s'/>"
+            "<operator name='s2' kind='Source' rate='1/s'/>"
+            "<operator name='a' kind='Work' input='s1 s2' cost='1ms' max-parallelism='500'/>"
+            "<operator name='b' kind='Work' input='a' cost='1ms' max-parallelism='500'/>"
+            "<operator name='out' kind='Sink' input='b'/></application>",
+            "ds2", NULL);
         const size_t row = i / 2;
         double second = i % 2 == 1 ? rows[row].source : 0;
         *rig_flow(rig, "s1") = (RigFlow){.in = 5, .out = 5, .offered = rows[row].source};
         *rig_flow(rig, "s2") = (RigFlow){.in = second / 20, .out = second / 20, .offered = second};
-        *rig_flow(rig, "a") = (RigFlow){rows[row].a_in, rows[row].a_out, .capacity = rows[row].a_in};
+        *rig_flow(rig, "a") =
+            (RigFlow){rows[row].a_in, rows[row].a_out, .capacity = rows[row].a_in};
         *rig_flow(rig, "b") = (RigFlow){rows[row].b_in, 1, .capacity = rows[row].b_in};
         *rig_flow(rig, "out") = (RigFlow){.in = 1};
         rig_run(rig, 120);
@@ -173,10 +175,12 @@ static void test_flink_skew(void)
 
 static void test_flink_alignment(void)
 {
-    static const char *const rows[][2] = {{"OFF", "10"}, {"BALANCED", "11"}, {"EVENLY_SPREAD", "16"}};
+    static const char *const rows[][2] = {
+        {"OFF", "10"}, {"BALANCED", "11"}, {"EVENLY_SPREAD", "16"}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        g_autofree char *mode = g_strconcat("scaling.parallelism-alignment.mode=", rows[i][0], NULL);
+        g_autofree char *mode =
+            g_strconcat("scaling.parallelism-alignment.mode=", rows[i][0], NULL);
         g_autoptr(Rig) rig = rig_new(JOB("", "parallelism='4' route='key' key-groups='128'"),
                                      "flink-autoscaler", mode, NULL);
         load(rig, 1000, 200, 600000);
@@ -314,7 +318,8 @@ static void test_forecast_weighs_the_pause(void)
 
 int main(int argc, char **argv)
 {
-    static const char *const all[] = {"ds2", "flink-autoscaler", "hpa", "keda", "dhalion", "forecast"};
+    static const char *const all[] = {"ds2",  "flink-autoscaler", "hpa",
+                                      "keda", "dhalion",          "forecast"};
 
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {

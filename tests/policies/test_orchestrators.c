@@ -38,9 +38,19 @@ static void test_order_in_an_instant(void)
 static void test_outside_the_tree(void)
 {
     g_autoptr(Trial) trial = trial_new();
-    const char *compile[] = {"cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC",
-                             "-I", trial_source(trial, "orca/include"),
-                             trial_source(trial, "tests/policies/outsider.c"), "-o", "mine.so", NULL};
+    const char *compile[] = {"cc",
+                             "-std=c11",
+                             "-Wall",
+                             "-Wextra",
+                             "-Werror",
+                             "-shared",
+                             "-fPIC",
+                             "-I",
+                             trial_source(trial, "orca/include"),
+                             trial_source(trial, "tests/policies/outsider.c"),
+                             "-o",
+                             "mine.so",
+                             NULL};
     int status = -1;
 
     g_assert_true(g_spawn_sync(trial->folder, (char **)compile, NULL, G_SPAWN_SEARCH_PATH, NULL,
@@ -59,11 +69,12 @@ static void test_two_orchestrators(void)
 {
     g_autoptr(Trial) trial = trial_new();
     g_autofree char *scenario = g_strdup_printf(
-        SCENARIO(APP("A", "a") APP("B", "b") "<orchestrator name='one' policy='%s' applications='A'/>"
-                 "<orchestrator name='two' policy='ds2' applications='B'/>"
-                 "<event at='10s' name='cancel' value='B' orchestrator='one'/>"
-                 "<event at='11s' name='stop' value='b' orchestrator='one'/>"
-                 "<faults><crash at='70s' operator='b'/></faults>"),
+        SCENARIO(APP("A", "a")
+                     APP("B", "b") "<orchestrator name='one' policy='%s' applications='A'/>"
+                                   "<orchestrator name='two' policy='ds2' applications='B'/>"
+                                   "<event at='10s' name='cancel' value='B' orchestrator='one'/>"
+                                   "<event at='11s' name='stop' value='b' orchestrator='one'/>"
+                                   "<faults><crash at='70s' operator='b'/></faults>"),
         PROBE(trial));
 
     trial_sim(trial, scenario, NULL);
@@ -83,12 +94,12 @@ static void test_actions(void)
     trial_write(trial, "late.xml", APP("Late", "l"));
     trial_sim(trial,
               SCENARIO(APP("A", "a") "<platform pe-start='2s'/><command name='mail' duration='7s'/>"
-                       "<event at='10s' name='stop' value='a'/>"
-                       "<event at='20s' name='restart' value='a'/>"
-                       "<event at='30s' name='move' value='a'/>"
-                       "<event at='40s' name='external' value='mail'/>"
-                       "<event at='50s' name='add' value='late.xml'/>"
-                       "<event at='51s' name='add' value='late.xml'/>"),
+                                     "<event at='10s' name='stop' value='a'/>"
+                                     "<event at='20s' name='restart' value='a'/>"
+                                     "<event at='30s' name='move' value='a'/>"
+                                     "<event at='40s' name='external' value='mail'/>"
+                                     "<event at='50s' name='add' value='late.xml'/>"
+                                     "<event at='51s' name='add' value='late.xml'/>"),
               "--policy", PROBE(trial), NULL);
     g_assert_cmpstr(trial_rows(trial, "SELECT kind, subject, outcome, CAST(ended_s AS INTEGER) "
                                       "FROM actions ORDER BY seq"),
@@ -111,9 +122,11 @@ static void test_mishaps(void)
         g_autoptr(Trial) trial = trial_new();
         g_autofree char *scenario =
             g_strdup_printf(SCENARIO(APP("A", "a") "<event at='7s' name='%s'/>"), rows[i][0]);
-        trial->environment = g_environ_setenv(trial->environment, "SPYHOP_POLICY_TIMEOUT", "2s", TRUE);
+        trial->environment =
+            g_environ_setenv(trial->environment, "SPYHOP_POLICY_TIMEOUT", "2s", TRUE);
         trial_write(trial, "scenario.xml", scenario);
-        g_assert_cmpint(trial_run(trial, "sim", "scenario.xml", "--policy", PROBE(trial), NULL), ==, 3);
+        g_assert_cmpint(trial_run(trial, "sim", "scenario.xml", "--policy", PROBE(trial), NULL), ==,
+                        3);
         trial_assert_says(trial->err, "policy 'probe' at 7s");
         trial_assert_says(trial->err, rows[i][1]);
         g_assert_cmpstr(trial_rows(trial, "SELECT status FROM runs"), ==, "failed\n");

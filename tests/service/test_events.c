@@ -99,8 +99,8 @@ static void act_wrongly(Orca *orca, Rig *rig)
 {
     OrcaId op = orca_find(orca, ORCA_OPERATOR, 0, "work");
     OrcaAction actions[] = {
-        orca_cancel(orca, 9999),  orca_restart(orca, op),
-        orca_rescale(orca, op, NAN), orca_move(orca, orca_list(orca, ORCA_PE, op)[0], op),
+        orca_cancel(orca, 9999),         orca_restart(orca, op),
+        orca_rescale(orca, op, NAN),     orca_move(orca, orca_list(orca, ORCA_PE, op)[0], op),
         orca_control(orca, 0, "a", "b"),
     };
 

@@ -127,7 +127,8 @@ static void check_windows(Orca *orca, G_GNUC_UNUSED Rig *rig)
     OrcaId op = work(orca);
 
     /* The last three samples close 10 s at 300/s and, past a missed one, 20 s at 50/s. */
-    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_INCREASE, 30 * ORCA_SECOND), ==, 4000);
+    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_INCREASE, 30 * ORCA_SECOND), ==,
+                      4000);
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_SPAN, 30 * ORCA_SECOND), ==, 30);
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MINIMUM, ORCA_HOUR), ==, 50);
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MAXIMUM, ORCA_HOUR), ==, 300);
@@ -215,7 +216,8 @@ static void test_own_metric(void)
     }
     rig_run(rig, 30);
     g_assert_cmpstr(rig->seen->str, ==, "late=80,8@2 late=160,8@3 ");
-    rig_expect(rig, "operator_metric epoch !control", "30 operator_metric work\n30 !control work\n");
+    rig_expect(rig, "operator_metric epoch !control",
+               "30 operator_metric work\n30 !control work\n");
 }
 
 static void test_no_readers_no_polls(void)

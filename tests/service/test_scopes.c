@@ -97,7 +97,8 @@ static void add_body(const char *parent, guint depth)
     add_operator(parent, "c", "Sink", "input='b'");
     for (guint left = depth < DEEPEST ? below(3) + (depth == 0) : 0; left > 0; left--) {
         guint number = world.serial++;
-        const char *path = remember(3, g_strdup_printf("%s%si%u", parent, *parent ? "." : "", number));
+        const char *path =
+            remember(3, g_strdup_printf("%s%si%u", parent, *parent ? "." : "", number));
         const char *type = remember(4, g_strdup_printf("t%u", below(TYPES)));
         g_string_append_printf(world.xml, "<instance name='i%u' type='%s'>", number, type);
         execute("INSERT INTO composites VALUES ('%s', '%s', '%s')", path, type, parent);

@@ -92,8 +92,8 @@ Rig *rig_new(const char *body, const char *policy, ...)
     rig->flows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     rig->counters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     rig->period_ns = rig->push_ns = site->platform.push_ns;
-    rig->stand_in = (OrcaPolicy){.name = "rig", .data = rig, .start = stand_in_start,
-                                 .event = stand_in_event};
+    rig->stand_in =
+        (OrcaPolicy){.name = "rig", .data = rig, .start = stand_in_start, .event = stand_in_event};
     rig->site = orca_site_new(setup, 0, NULL);
     rig->service = orca_service_new(&(OrcaServiceConfig){
         .setup = setup,
@@ -128,8 +128,10 @@ static void step_site(Rig *rig, OrcaInput input)
     orca_site_step(rig->site, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++) {
         const OrcaCommand *command = &commands.items[i];
-        OrcaInput report = {.pe = command->pe, .incarnation = command->incarnation,
-                            .control = command->control, .accepted = TRUE};
+        OrcaInput report = {.pe = command->pe,
+                            .incarnation = command->incarnation,
+                            .control = command->control,
+                            .accepted = TRUE};
         if (command->kind == ORCA_COMMAND_NOTIFY) {
             g_queue_push_tail(&rig->notices, orca_pack(&orca_notice_shape, command->notice));
             continue;
