@@ -25,7 +25,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
     for (uint32_t i = 0; i < engine->site_count; i++)
         engine->sites[i] = (Site){&g_array_index(setup->sites, OrcaSiteSpec, i), g_ptr_array_new(),
                                   g_ptr_array_new_with_free_func(g_free),
-                                  g_ptr_array_new_with_free_func(host_free)};
+                                  g_ptr_array_new_with_free_func(tuple_host_free)};
     for (guint i = 0; i < service_count; i++)
         engine->services[i].free_servers =
             g_array_index(setup->services, OrcaServiceSpec, i).capacity;
@@ -42,7 +42,7 @@ static void free_engine(SimEngine *engine)
     for (const Site *site = engine->sites; site < end; site++)
         for (guint i = 0; i < site->jobs->len; i++)
             if (site->jobs->pdata[i] != NULL)
-                job_free(engine, site->jobs->pdata[i]);
+                tuple_job_free(engine, site->jobs->pdata[i]);
     for (const Site *site = engine->sites; site < end; site++) {
         g_ptr_array_unref(site->jobs);
         g_ptr_array_unref(site->processes);
@@ -78,7 +78,7 @@ static void change_directory(SimEngine *engine, const OrcaCommand *command)
     if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         engine->tally.books.lost += command->tuples;
         if (job != NULL)
-            job_free(engine, job);
+            tuple_job_free(engine, job);
     }
     orca_directory_apply(engine->directory, command);
     if (command->kind == ORCA_COMMAND_ADD_JOB)

@@ -169,7 +169,7 @@ Host *host_get(SimEngine *engine, uint32_t site, uint32_t number)
     return host;
 }
 
-void host_free(gpointer data)
+void tuple_host_free(gpointer data)
 {
     Host *host = data;
 

@@ -47,7 +47,7 @@ void job_add(SimEngine *engine, const OrcaCommand *command)
             open_source(engine, job, i);
 }
 
-void job_free(SimEngine *engine, Job *job)
+void tuple_job_free(SimEngine *engine, Job *job)
 {
     const OrcaGraph *graph = job->entry->graph;
 

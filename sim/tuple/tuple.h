@@ -224,7 +224,7 @@ const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform);
 
 /* host.c */
 Host *host_get(SimEngine *engine, uint32_t site, uint32_t number);
-void host_free(gpointer data);
+void tuple_host_free(gpointer data);
 void host_admit(Host *host, Worker *worker);
 void host_dismiss(Host *host, Worker *worker);
 void host_set_slowdown(Host *host, double slowdown);
@@ -252,7 +252,7 @@ Process *process_find(const SimEngine *engine, uint32_t site, uint32_t pe, uint3
 
 /* job.c */
 void job_add(SimEngine *engine, const OrcaCommand *command);
-void job_free(SimEngine *engine, Job *job);
+void tuple_job_free(SimEngine *engine, Job *job);
 void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 
