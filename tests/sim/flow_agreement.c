@@ -15,7 +15,8 @@ static unsigned pick(DrawStream *stream, unsigned low, unsigned high)
 static void add_worker(GString *xml, DrawStream *stream, unsigned index)
 {
     static const char *const traits[] = {
-        "", "", "route='key' key-groups='8'", "selectivity='0.5'", "selectivity='1.25'", "wait='1ms'"};
+        "",          "", "route='key' key-groups='8'", "selectivity='0.5'", "selectivity='1.25'",
+        "wait='1ms'"};
     unsigned parallelism = pick(stream, 1, 3);
 
     g_string_append_printf(xml,
@@ -41,10 +42,14 @@ static char *random_body(DrawStream *stream)
     add_worker(xml, stream, 1);
     add_worker(xml, stream, 2);
     g_string_append(xml, SINK("op2") "</application>");
-    g_string_append_printf(xml, "<event at='%us' name='rescale' value='op1 4'/>", pick(stream, 50, 99));
-    g_string_append_printf(xml, "<event at='%us' name='rescale' value='op2 4'/>", pick(stream, 110, 150));
-    g_string_append_printf(xml, "<faults><crash at='%us' operator='op%u'/>", pick(stream, 10, 40), pick(stream, 0, 2));
-    g_string_append_printf(xml, "<host-down at='%us' host='h%u' for='20s'/></faults>", pick(stream, 180, 220), pick(stream, 1, 3));
+    g_string_append_printf(xml, "<event at='%us' name='rescale' value='op1 4'/>",
+                           pick(stream, 50, 99));
+    g_string_append_printf(xml, "<event at='%us' name='rescale' value='op2 4'/>",
+                           pick(stream, 110, 150));
+    g_string_append_printf(xml, "<faults><crash at='%us' operator='op%u'/>", pick(stream, 10, 40),
+                           pick(stream, 0, 2));
+    g_string_append_printf(xml, "<host-down at='%us' host='h%u' for='20s'/></faults>",
+                           pick(stream, 180, 220), pick(stream, 1, 3));
     return g_string_free(xml, FALSE);
 }
 
@@ -75,7 +80,8 @@ static double measure(Trial *trial, size_t i)
 
 static void test_agreement(gconstpointer seed)
 {
-    const char *attributes = "duration='" G_STRINGIFY(DURATION_S) "s' objective='2s' resolution='30s'";
+    const char *attributes =
+        "duration='" G_STRINGIFY(DURATION_S) "s' objective='2s' resolution='30s'";
     DrawStream stream = draw_stream(GPOINTER_TO_UINT(seed), "flow", "agreement");
     g_autofree char *body = random_body(&stream);
     g_autoptr(Trial) trial = trial_new();
@@ -91,7 +97,8 @@ static void test_agreement(gconstpointer seed)
         double found = measure(trial, i);
         if (fabs(found - expected[i]) > MAX(measures[i].share * expected[i], measures[i].allowance))
             g_test_fail_printf("%s %s: flow %g, tuple %g", measures[i].name,
-                               measures[i].metric != NULL ? measures[i].metric : "", found, expected[i]);
+                               measures[i].metric != NULL ? measures[i].metric : "", found,
+                               expected[i]);
     }
 }
 

@@ -14,3 +14,21 @@ foreach name : ['tuple_changes', 'tuple_exact', 'tuple_queues']
     timeout: 300,
   )
 endforeach
+
+# The flow engine
+flow_script = shared_module(
+  'flow_script',
+  'flow_script.c',
+  name_prefix: '',
+  dependencies: [public_dep, m_dep],
+)
+foreach name : ['flow_theory', 'flow_actions', 'flow_agreement']
+  test(
+    name,
+    executable(name, name + '.c', dependencies: [trial_dep, draws_dep, m_dep]),
+    env: test_env,
+    depends: [spyhop, flow_script, operator_modules, policy_modules],
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach
