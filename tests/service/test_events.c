@@ -267,14 +267,17 @@ static void test_cancel_while_waiting(void)
 
 static void need_the_impossible(Orca *orca, G_GNUC_UNUSED Rig *rig)
 {
-    orca_configure(orca, (OrcaConfig){"huge", "J", .exclusive = true, .exclusive_size = 99});
     orca_depend(orca, "J", "huge", 0);
     orca_submit(orca, "J");
 }
 
 static void test_refused_producer(void)
 {
-    g_autoptr(Rig) rig = rig_new(APP("J"), NULL, NULL);
+    g_autoptr(Rig) rig =
+        rig_new(APP("J") "<application name='huge'><operator name='s' kind='Source' rate='1/s'/>"
+                         "<operator name='w' kind='Sink' input='s' parallelism='9' "
+                         "isolate='true'/></application>",
+                NULL, NULL);
 
     rig->start = need_the_impossible;
     rig_run(rig, 10);
