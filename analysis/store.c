@@ -99,11 +99,10 @@ gboolean store_commit(Store *store, GError **error)
     return store_check(store, error);
 }
 
-static sqlite3_stmt *prepare(Store *store, const char *name)
+static sqlite3_stmt *prepare(Store *store, const char *sql)
 {
     sqlite3_stmt *statement = NULL;
-    succeeded(store,
-              sqlite3_prepare_v2(store->connection, sql_statement(name), -1, &statement, NULL));
+    succeeded(store, sqlite3_prepare_v2(store->connection, sql, -1, &statement, NULL));
     return statement;
 }
 
@@ -126,20 +125,30 @@ static void bind(sqlite3_stmt *statement, const Cell *cells, sqlite3_destructor_
     ORCA_CHECK(position == sqlite3_bind_parameter_count(statement));
 }
 
-void store_execute(Store *store, const char *name, const Cell *cells)
+static void execute(Store *store, const char *key, const char *sql, const Cell *cells)
 {
     if (store->error != NULL)
         return;
-    sqlite3_stmt *statement = g_hash_table_lookup(store->prepared, name);
+    sqlite3_stmt *statement = g_hash_table_lookup(store->prepared, key);
     if (statement == NULL) {
-        statement = prepare(store, name);
+        statement = prepare(store, sql != NULL ? sql : sql_statement(key));
         if (statement == NULL)
             return;
-        g_hash_table_insert(store->prepared, (gpointer)name, statement);
+        g_hash_table_insert(store->prepared, (gpointer)key, statement);
     }
     bind(statement, cells, SQLITE_STATIC);
     succeeded(store, sqlite3_step(statement));
     sqlite3_reset(statement);
+}
+
+void store_execute(Store *store, const char *name, const Cell *cells)
+{
+    execute(store, name, NULL, cells);
+}
+
+void store_execute_text(Store *store, const char *sql, const Cell *cells)
+{
+    execute(store, sql, sql, cells);
 }
 
 Query *store_query(Store *store, const char *name, const Cell *cells)
@@ -147,7 +156,7 @@ Query *store_query(Store *store, const char *name, const Cell *cells)
     Query *query = g_new0(Query, 1);
     query->store = store;
     if (store->error == NULL)
-        query->statement = prepare(store, name);
+        query->statement = prepare(store, sql_statement(name));
     if (query->statement != NULL)
         bind(query->statement, cells, SQLITE_TRANSIENT);
     return query;

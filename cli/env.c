@@ -101,7 +101,8 @@ static gboolean play(Remote *remote, const Launch *launch, GError **error)
     remote_set_extra(remote, put_totals_so_far, &episode);
     tell(remote, "begun", seed);
 
-    gboolean complete = sim_run_watched(&plan, engine, &episode.watch, error);
+    gboolean complete = sim_run_watched(&plan, engine != NULL ? engine : sim_engine_names()[0],
+                                        &episode.watch, error);
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     if (!complete)
         return FALSE;
@@ -131,8 +132,8 @@ static gboolean prepare(Launch **launch, const char *path, const char *seed, GEr
     LaunchSettings settings = launch_settings;
     guint64 number = 0;
 
-    if (engine == NULL || !g_strv_contains(sim_engine_names(), engine))
-        return spyhop_bad_input(error, "no such engine; use tuple or flow");
+    if (!launch_check_engine(engine, error))
+        return FALSE;
     if (*launch != NULL && seed != NULL && !loading_draws((*launch)->scenario->root) &&
         g_ascii_string_to_unsigned(seed, 10, 0, G_MAXUINT64, &number, NULL)) {
         (*launch)->scenario->setup->seed = number;

@@ -26,6 +26,9 @@ typedef struct {
 extern const GOptionEntry launch_options[];
 extern LaunchSettings launch_settings;
 
+/* Frees what the options put there. */
+void launch_settings_clear(LaunchSettings *settings);
+
 typedef struct {
     Scenario *scenario;
     char *path;          /* of the scenario; absolute */
@@ -58,6 +61,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 
 /* Carries out a plan. It calls the plan's recorder, journal and progress from one thread. */
 typedef gboolean (*LaunchWorld)(const RunPlan *plan, void *data, GError **error);
+
+/* Whether `engine`, which may be NULL, is one that --engine can name. */
+gboolean launch_check_engine(const char *engine, GError **error);
 
 /* The world of a simulation; `engine` is one of sim_engine_names(). */
 gboolean launch_simulation(const RunPlan *plan, void *engine, GError **error);

@@ -5,14 +5,34 @@ cli_sources = files(
 )
 
 # Simulating
+cli_sources += files(
+  'csv.c',
+  'new.c',
+  'sweep.c',
+  'sweep/grid.c',
+  'sweep/local.c',
+  'sweep/plan.c',
+  'sweep/runs.c',
+  'sweep/search.c',
+  'sweep/show.c',
+  'sweep/slurm.c',
+)
+cli_sources += gnome.compile_resources(
+  'templates',
+  'templates/templates.gresource.xml',
+  source_dir: 'templates',
+  c_name: 'templates',
+)
 
 # Looking at inputs
 cli_sources += files('trace.c', 'trace_view.c')
 cli_sources += files('policies.c')
 
 # Running for real
+cli_sources += files('agent.c', 'ctl.c', 'run.c')
 
 # Looking at results
+cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
 
 cli_deps = [base_dep, json_dep]

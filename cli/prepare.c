@@ -2,11 +2,14 @@
 #include "cli/launch.h"
 
 #include "base/quantity.h"
+#include "base/suggest.h"
 #include "cli/expect.h"
+#include "hosting/compile.h"
 #include "hosting/plugins.h"
 #include "hosting/policy.h"
 #include "orca/pe/probe.h"
 #include "orca/site/site.h"
+#include "sim/sim.h"
 
 #define DEFAULT_OUTPUT "results.db"
 
@@ -36,13 +39,38 @@ const GOptionEntry launch_options[] = {
     {0},
 };
 
+void launch_settings_clear(LaunchSettings *settings)
+{
+    char *texts[] = {settings->output,     settings->label,      settings->seed,
+                     settings->duration,   settings->resolution, settings->policy,
+                     settings->calibration};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_strfreev(settings->params);
+    g_strfreev(settings->traces);
+    g_strfreev(settings->sets);
+    *settings = (LaunchSettings){0};
+}
+
+gboolean launch_check_engine(const char *engine, GError **error)
+{
+    if (engine == NULL || g_strv_contains(sim_engine_names(), engine))
+        return TRUE;
+
+    g_autofree char *fix = suggest_fix(engine, sim_engine_names());
+    return spyhop_bad_input(error, "--engine: no engine '%s'; %s", engine, fix);
+}
+
 static const OrcaOperatorKind *const *find_kinds(const char *path, G_GNUC_UNUSED void *data,
                                                  GError **error)
 {
     static PluginKinds *shipped;
 
     if (path != NULL) {
-        const OrcaPlugin *plugin = plugins_open(path, error);
+        g_autofree char *library =
+            g_str_has_suffix(path, ".c") ? compile_plugin(path, error) : g_strdup(path);
+        const OrcaPlugin *plugin = library != NULL ? plugins_open(library, error) : NULL;
         return plugin != NULL ? plugin->operators : NULL;
     }
     if (shipped == NULL)

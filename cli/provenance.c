@@ -63,7 +63,7 @@ static void copy_files(GArray *files, const GArray *from)
 }
 
 /* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
-static GArray *list_files(const Launch *launch)
+GArray *provenance_files(const Launch *launch)
 {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
     g_array_set_clear_func(files, clear_file);
@@ -84,7 +84,7 @@ static GArray *list_files(const Launch *launch)
 GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch)
 {
     GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) files = list_files(launch);
+    g_autoptr(GArray) files = provenance_files(launch);
     g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run_id)));
 
     while (query_next(stored)) {
@@ -189,7 +189,7 @@ void provenance_write(const Launch *launch, RunWriter *writer)
     const GArray *sites = scenario->setup->sites;
     Batch *batch = writer_batch(writer);
 
-    g_autoptr(GArray) files = list_files(launch);
+    g_autoptr(GArray) files = provenance_files(launch);
     for (guint i = 0; i < files->len; i++) {
         const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
         batch_add(batch, "add_input",

@@ -3,6 +3,9 @@
 
 #include "cli/launch.h"
 
+/* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
+GArray *provenance_files(const Launch *launch);
+
 /* Those of a launch's files that differ from a stored run's, each as "role path". */
 GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch);
 

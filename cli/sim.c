@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "base/suggest.h"
 #include "cli/launch.h"
 
 static char *engine;
@@ -58,13 +57,9 @@ static void warn_if_slow(const Scenario *scenario)
 
 static Status simulate(char **arguments, GError **error)
 {
-    const char *const *engines = sim_engine_names();
-    const char *name = engine != NULL ? engine : engines[0];
-    if (!g_strv_contains(engines, name)) {
-        g_autofree char *fix = suggest_fix(name, engines);
-        spyhop_bad_input(error, "--engine: no engine '%s'; %s", name, fix);
+    const char *name = engine != NULL ? engine : sim_engine_names()[0];
+    if (!launch_check_engine(name, error))
         return STATUS_BAD_INPUT;
-    }
 
     g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
     if (launch == NULL)

@@ -208,3 +208,25 @@ CREATE TABLE stored_journal (
     steps BLOB NOT NULL
 );
 CREATE INDEX stored_journal_by_run ON stored_journal (run_id);
+
+CREATE TABLE stored_sweeps (
+    sweep_id INTEGER PRIMARY KEY AUTOINCREMENT,
+    definition TEXT NOT NULL,
+    inputs TEXT NOT NULL,
+    figure TEXT,
+    bounds TEXT
+);
+
+-- A point with neither a run nor an error is still to do.
+CREATE TABLE stored_points (
+    point INTEGER PRIMARY KEY,
+    sweep_id INTEGER NOT NULL,
+    stage TEXT NOT NULL,
+    candidate TEXT NOT NULL,
+    trace TEXT NOT NULL,
+    trace_window TEXT NOT NULL,
+    seed TEXT NOT NULL,
+    run_id INTEGER,
+    error TEXT,
+    UNIQUE (sweep_id, stage, candidate, trace, trace_window, seed)
+);

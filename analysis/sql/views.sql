@@ -120,3 +120,6 @@ CREATE VIEW measurements AS
 
 CREATE VIEW expectations AS
     SELECT run_id, name, value, min, max, passed, problem, place FROM stored_expectations;
+
+CREATE VIEW sweep_runs AS
+    SELECT run_id, sweep_id, stage, candidate, trace, trace_window, seed, error FROM stored_points;

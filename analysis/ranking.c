@@ -1,0 +1,397 @@
+/* Turns a sweep's runs into samples, and the samples into standings. */
+#include "analysis/ranking.h"
+
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_statistics_double.h>
+
+#include "analysis/figures.h"
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/suggest.h"
+
+enum {
+    SCORE,
+    COST,
+    OBJECTIVE,
+    LOST,
+    SHED,
+    FIRST_BOUND,
+};
+
+/* A figure that is collected for every run. Those from FIRST_BOUND on have a limit. */
+typedef struct {
+    const char *figure;
+    double sign; /* 1 for <=, -1 for >= */
+    double limit;
+} Column;
+
+typedef struct {
+    Standing standing;
+    GArray *sums;   /* by sample, then by column */
+    GArray *counts; /* by sample */
+} Entry;
+
+typedef struct {
+    GArray *columns;
+    GArray *entries;
+    GHashTable *candidates; /* these map a name to its position, from 1 */
+    GHashTable *samples;
+    GHashTable *traces;
+    GHashTable *seeds;
+    GHashTable *cases;
+} Tally;
+
+Estimate estimate_of(const double *samples, size_t count, size_t tests)
+{
+    if (count < 2)
+        return (Estimate){count == 1 ? samples[0] : NAN, NAN};
+
+    double tail = (1 - RANKING_CONFIDENCE) / 2 / (double)MAX(tests, 1);
+    double error = gsl_stats_sd(samples, 1, count) / sqrt((double)count);
+    return (Estimate){gsl_stats_mean(samples, 1, count),
+                      gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
+}
+
+static gboolean find_figure(const char *name, const char **figure, GError **error)
+{
+    if (g_strv_contains(figure_names(), name)) {
+        *figure = figure_names()[figure_rank(name)];
+        return TRUE;
+    }
+
+    g_autofree char *fix = suggest_fix(name, figure_names());
+    return spyhop_bad_input(error, "a summary has no figure '%s'; %s", name, fix);
+}
+
+static gboolean read_bounds(const char *bounds, GArray *columns, GError **error)
+{
+    g_auto(GStrv) texts = g_strsplit(bounds, ",", -1);
+
+    for (char **text = texts; *text != NULL; text++) {
+        size_t length = strcspn(*text, "<>");
+        const char *relation = *text + length;
+        g_autofree char *name = g_strstrip(g_strndup(*text, length));
+        Column column = {.sign = *relation == '<' ? 1 : -1};
+
+        if (*relation == '\0' || relation[1] != '=')
+            return spyhop_bad_input(
+                error, "'%s' is not a bound; write it like 'slo_violation_s<=600'", *text);
+        if (!find_figure(name, &column.figure, error) ||
+            !quantity_parse_number(relation + 2, &column.limit, error))
+            return FALSE;
+        g_array_append_val(columns, column);
+    }
+    return TRUE;
+}
+
+gboolean ranking_check_goal(const char *figure, const char *bounds, GError **error)
+{
+    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
+
+    return (figure == NULL || find_figure(figure, &figure, error)) &&
+           read_bounds(bounds, columns, error);
+}
+
+void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const char *bounds)
+{
+    store_execute(store, "set_sweep_goal",
+                  CELLS(cell_int(sweep_id), cell_text(figure), cell_text(bounds)));
+}
+
+static gboolean has_figure(Store *store, int64_t sweep_id, const char *name, gboolean nonzero)
+{
+    return store_number(store, "sweep_has_figure",
+                        CELLS(cell_int(sweep_id), cell_text(name), cell_int(nonzero))) > 0;
+}
+
+static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id)
+{
+    g_autoptr(Query) goal = store_query(store, "sweep_goal", CELLS(cell_int(sweep_id)));
+    gboolean found = query_next(goal);
+    const char *figure = found ? query_text(goal, 0) : NULL;
+
+    ranking->bounds = g_strdup(found && query_text(goal, 1) != NULL ? query_text(goal, 1) : "");
+    ranking->cost_figure = has_figure(store, sweep_id, "cost", TRUE) ? "cost" : "replica_seconds";
+    ranking->objective_figure =
+        has_figure(store, sweep_id, "slo_violation_s", FALSE) ? "slo_violation_s" : "latency_p99_s";
+    if (figure == NULL)
+        figure = *ranking->bounds != '\0' ? ranking->cost_figure : ranking->objective_figure;
+    ranking->figure = g_strdup(figure);
+}
+
+static guint position_in(GHashTable *names, const char *name)
+{
+    if (!g_hash_table_contains(names, name))
+        g_hash_table_insert(names, g_strdup(name), GUINT_TO_POINTER(g_hash_table_size(names) + 1));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(names, name)) - 1;
+}
+
+static char *case_of(Query *point)
+{
+    return g_strjoin("\n", query_text(point, 1), query_text(point, 2), NULL);
+}
+
+static Entry *entry_of(Tally *tally, const char *candidate)
+{
+    guint position = position_in(tally->candidates, candidate);
+
+    if (position == tally->entries->len) {
+        Entry entry = {{.candidate = g_strdup(candidate)},
+                       g_array_new(FALSE, TRUE, sizeof(double)),
+                       g_array_new(FALSE, TRUE, sizeof(guint))};
+        g_array_append_val(tally->entries, entry);
+    }
+    return &g_array_index(tally->entries, Entry, position);
+}
+
+static void add_run(Tally *tally, Store *store, Query *point)
+{
+    g_autofree char *faced = case_of(point);
+    gboolean by_seed = g_hash_table_size(tally->cases) == 1;
+    guint sample = position_in(tally->samples, by_seed ? query_text(point, 3) : faced);
+    guint width = tally->columns->len;
+    Entry *entry = entry_of(tally, query_text(point, 0));
+    g_autofree double *values = g_new(double, width);
+    gboolean whole = !query_int(point, 5);
+
+    for (guint i = 0; whole && i < width; i++) {
+        values[i] = store_number(store, "sweep_figure",
+                                 CELLS(cell_int(query_int(point, 4)),
+                                       cell_text(g_array_index(tally->columns, Column, i).figure)));
+        whole = !isnan(values[i]) || (i != SCORE && i < FIRST_BOUND);
+    }
+    entry->standing.runs++;
+    entry->standing.unmet += query_int(point, 6) ? 1 : 0;
+    entry->standing.failed += whole ? 0 : 1;
+    if (!whole)
+        return;
+
+    g_array_set_size(entry->counts, MAX(entry->counts->len, sample + 1));
+    g_array_set_size(entry->sums, entry->counts->len * width);
+    g_array_index(entry->counts, guint, sample)++;
+    for (guint i = 0; i < width; i++)
+        g_array_index(entry->sums, double, sample *width + i) += values[i];
+}
+
+/* NaN where it has no run. */
+static double sample_of(const Tally *tally, const Entry *entry, guint sample, guint column)
+{
+    if (sample >= entry->counts->len || g_array_index(entry->counts, guint, sample) == 0)
+        return NAN;
+    return g_array_index(entry->sums, double, sample * tally->columns->len + column) /
+           g_array_index(entry->counts, guint, sample);
+}
+
+/* Of a column or, with `base`, of its differences from that entry's. */
+static Estimate estimate(const Tally *tally, const Entry *entry, guint column, const Entry *base)
+{
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(double));
+
+    for (guint sample = 0; sample < entry->counts->len; sample++) {
+        double value = sample_of(tally, entry, sample, column) -
+                       (base != NULL ? sample_of(tally, base, sample, column) : 0);
+        if (g_array_index(entry->counts, guint, sample) > 0)
+            g_array_append_val(samples, value);
+    }
+    return estimate_of((const double *)samples->data, samples->len,
+                       base != NULL ? tally->entries->len - 1 : 1);
+}
+
+static void assess(const Tally *tally, Entry *entry)
+{
+    Standing *standing = &entry->standing;
+
+    standing->score = estimate(tally, entry, SCORE, NULL);
+    standing->cost = estimate(tally, entry, COST, NULL);
+    standing->objective = estimate(tally, entry, OBJECTIVE, NULL);
+    standing->lost = estimate(tally, entry, LOST, NULL).mean;
+    standing->shed = estimate(tally, entry, SHED, NULL).mean;
+    for (guint i = FIRST_BOUND; i < tally->columns->len; i++) {
+        const Column *bound = &g_array_index(tally->columns, Column, i);
+        double over = bound->sign * (estimate(tally, entry, i, NULL).mean - bound->limit);
+        standing->excess += fmax(over, 0) / (bound->limit != 0 ? fabs(bound->limit) : 1);
+    }
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const Standing *a = left;
+    const Standing *b = right;
+    const double keys[][2] = {{a->failed, b->failed},
+                              {a->excess, b->excess},
+                              {a->score.mean, b->score.mean},
+                              {a->cost.mean, b->cost.mean}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (keys[i][0] < keys[i][1] || keys[i][0] > keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    }
+    return 0;
+}
+
+static gboolean is_on_front(const Tally *tally, const Standing *standing)
+{
+    double cost = standing->cost.mean;
+    double objective = standing->objective.mean;
+
+    for (guint i = 0; i < tally->entries->len; i++) {
+        const Standing *other = &g_array_index(tally->entries, Entry, i).standing;
+        if (other->failed == 0 && other->cost.mean <= cost && other->objective.mean <= objective &&
+            (other->cost.mean < cost || other->objective.mean < objective))
+            return FALSE;
+    }
+    return standing->failed == 0 && !isnan(cost + objective);
+}
+
+static char *describe_samples(const Tally *tally)
+{
+    guint traces = g_hash_table_size(tally->traces);
+    guint cases = g_hash_table_size(tally->cases);
+    guint seeds = g_hash_table_size(tally->seeds);
+    g_autofree char *each =
+        seeds > 1 ? g_strdup_printf(", each the mean of %u seeds", seeds) : g_strdup("");
+
+    if (cases <= 1)
+        return g_strdup_printf("%u seed%s of one load", seeds, seeds == 1 ? "" : "s");
+    if (cases == traces)
+        return g_strdup_printf("%u traces%s", traces, each);
+    if (traces == 1)
+        return g_strdup_printf("%u windows of one trace%s", cases, each);
+    return g_strdup_printf("%u windows of %u traces%s", cases, traces, each);
+}
+
+static void collect(Tally *tally, Store *store, const Cell *cells)
+{
+    g_autoptr(Query) survey = store_query(store, "sweep_points", cells);
+    while (query_next(survey)) {
+        g_autofree char *faced = case_of(survey);
+        position_in(tally->cases, faced);
+        position_in(tally->traces, query_text(survey, 1));
+        position_in(tally->seeds, query_text(survey, 3));
+    }
+
+    g_autoptr(Query) point = store_query(store, "sweep_points", cells);
+    while (query_next(point))
+        add_run(tally, store, point);
+}
+
+static void rank(Ranking *ranking, const Tally *tally)
+{
+    Entry *entries = (Entry *)tally->entries->data;
+
+    for (guint i = 0; i < tally->entries->len; i++)
+        assess(tally, &entries[i]);
+    g_array_sort(tally->entries, compare_entries);
+
+    for (guint i = 0; i < tally->entries->len; i++) {
+        Standing *standing = &entries[i].standing;
+        standing->gap = i > 0 && standing->failed == 0
+                            ? estimate(tally, &entries[i], SCORE, entries)
+                            : (Estimate){NAN, NAN};
+        standing->on_front = is_on_front(tally, standing);
+        g_array_append_vals(ranking->standings, standing, 1);
+    }
+    for (guint i = 0; i < tally->entries->len; i++) {
+        g_array_unref(entries[i].sums);
+        g_array_unref(entries[i].counts);
+    }
+}
+
+static GHashTable *new_names(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace)
+{
+    Ranking *ranking = g_new0(Ranking, 1);
+    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    g_autoptr(GHashTable) candidates = new_names();
+    g_autoptr(GHashTable) samples = new_names();
+    g_autoptr(GHashTable) traces = new_names();
+    g_autoptr(GHashTable) seeds = new_names();
+    g_autoptr(GHashTable) cases = new_names();
+    Tally tally = {columns, entries, candidates, samples, traces, seeds, cases};
+
+    choose_figures(ranking, store, sweep_id);
+    const Column fixed[FIRST_BOUND] = {{.figure = ranking->figure},
+                                       {.figure = ranking->cost_figure},
+                                       {.figure = ranking->objective_figure},
+                                       {.figure = "tuples_lost"},
+                                       {.figure = "tuples_shed"}};
+    g_array_append_vals(columns, fixed, FIRST_BOUND);
+    read_bounds(ranking->bounds, columns, NULL);
+
+    collect(&tally, store, CELLS(cell_int(sweep_id), cell_text(stage), cell_text(trace)));
+    ranking->varies_over = describe_samples(&tally);
+    ranking->standings = g_array_new(FALSE, FALSE, sizeof(Standing));
+    rank(ranking, &tally);
+    return ranking;
+}
+
+void ranking_free(Ranking *ranking)
+{
+    for (guint i = 0; i < ranking->standings->len; i++)
+        g_free(g_array_index(ranking->standings, Standing, i).candidate);
+    g_array_unref(ranking->standings);
+    g_free(ranking->figure);
+    g_free(ranking->bounds);
+    g_free(ranking->varies_over);
+    g_free(ranking);
+}
+
+gboolean standing_is_behind(const Standing *standing)
+{
+    return standing->gap.mean > standing->gap.margin;
+}
+
+static void compare_with_rivals(const Ranking *ranking, GString *text)
+{
+    const Standing *best = (const Standing *)ranking->standings->data;
+    const Standing *close = NULL;
+    guint close_count = 0;
+    guint rivals = 0;
+
+    for (const Standing *rival = best + 1; rival < best + ranking->standings->len; rival++) {
+        if (rival->failed > 0 || rival->excess > 0)
+            continue;
+        rivals++;
+        if (!standing_is_behind(rival) && close_count++ == 0)
+            close = rival;
+    }
+
+    if (rivals == 0)
+        g_string_append_printf(text, "%s is the only candidate%s.", best->candidate,
+                               ranking->standings->len > 1 ? " that qualifies" : "");
+    else if (close == NULL)
+        g_string_append_printf(text, "%s has the lowest %s, clearly.", best->candidate,
+                               ranking->figure);
+    else if (isnan(close->gap.margin))
+        g_string_append_printf(text,
+                               "%s comes first, but one sample shows no clear difference; add "
+                               "seeds or windows.",
+                               best->candidate);
+    else
+        g_string_append_printf(text, "There is no clear difference in %s between %s and %s%s.",
+                               ranking->figure, best->candidate, close->candidate,
+                               close_count > 1 ? ", or others" : "");
+}
+
+char *ranking_verdict(const Ranking *ranking)
+{
+    const Standing *best = (const Standing *)ranking->standings->data;
+    GString *text = g_string_new("");
+
+    if (ranking->standings->len == 0 || best->failed > 0)
+        return g_string_free(g_string_append(text, "No candidate has a result in every run."),
+                             FALSE);
+    if (best->excess > 0)
+        g_string_printf(text, "No candidate keeps %s; %s comes nearest.", ranking->bounds,
+                        best->candidate);
+    else
+        compare_with_rivals(ranking, text);
+    if (best->shed > 0)
+        g_string_append_printf(text, " %s sheds tuples.", best->candidate);
+    return g_string_free(text, FALSE);
+}

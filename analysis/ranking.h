@@ -1,0 +1,60 @@
+/* Ranks a sweep's candidates, and says how sure the ranking is.
+ *
+ * All candidates face the same cases. Where there are several traces or windows, each is one
+ * sample and its seeds are averaged, because seeds of one trace say nothing about another.
+ * Otherwise each seed is one. */
+#pragma once
+
+#include "analysis/store.h"
+
+#define RANKING_CONFIDENCE 0.95
+
+/* A mean and its Student's t interval. `margin` is NaN with fewer than two samples. */
+typedef struct {
+    double mean;
+    double margin;
+} Estimate;
+
+/* `tests` is how many intervals have to hold together (Bonferroni). */
+Estimate estimate_of(const double *samples, size_t count, size_t tests);
+
+typedef struct {
+    char *candidate;
+    guint runs;
+    guint failed;  /* broke, are not done, or lack a figure that the ranking needs */
+    guint unmet;   /* failed an <expect> */
+    double excess; /* by how much its means break the bounds, relative to them; 0 if they hold */
+    gboolean on_front; /* no other is as good in both cost and objective, and better in one */
+    Estimate score;
+    Estimate gap; /* score minus the best's, sample by sample */
+    Estimate cost;
+    Estimate objective;
+    double lost; /* means */
+    double shed;
+} Standing;
+
+typedef struct {
+    char *figure;
+    char *bounds; /* "slo_violation_s<=600,tuples_lost<=0", or "" */
+    const char *cost_figure;
+    const char *objective_figure;
+    char *varies_over; /* "5 seeds", "3 traces, each the mean of 2 seeds" */
+    GArray *standings; /* best first: whole before failed, then within bounds, score and cost */
+} Ranking;
+
+/* Checks a figure's name, or NULL, and a list of bounds, or "". */
+gboolean ranking_check_goal(const char *figure, const char *bounds, GError **error);
+
+/* With no figure, candidates are ranked by cost if there are bounds, else by the objective. */
+void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const char *bounds);
+
+/* Over one trace of the sweep or, for NULL, all. */
+Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace);
+void ranking_free(Ranking *ranking);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_free)
+
+/* Whether the standing is worse than the best beyond doubt. */
+gboolean standing_is_behind(const Standing *standing);
+
+/* The answer in a sentence or two. Free it with g_free(). */
+char *ranking_verdict(const Ranking *ranking);

@@ -1,0 +1,75 @@
+-- Statements about sweeps.
+
+-- name: find_sweep
+SELECT sweep_id, inputs FROM stored_sweeps WHERE definition = ?;
+
+-- name: add_sweep
+INSERT INTO stored_sweeps (definition, inputs) VALUES (?, ?);
+
+-- name: set_sweep_goal
+UPDATE stored_sweeps SET figure = ?2, bounds = ?3 WHERE sweep_id = ?1;
+
+-- name: sweep_goal
+SELECT figure, bounds FROM stored_sweeps WHERE sweep_id = ?;
+
+-- name: add_point
+INSERT OR IGNORE INTO stored_points (sweep_id, stage, candidate, trace, trace_window, seed)
+VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: find_point
+SELECT point, run_id IS NOT NULL OR error IS NOT NULL FROM stored_points
+WHERE sweep_id = ? AND stage = ? AND candidate = ? AND trace = ? AND trace_window = ? AND seed = ?;
+
+-- name: settle_point
+UPDATE stored_points SET run_id = ?2, error = ?3 WHERE point = ?1;
+
+-- name: fail_run
+UPDATE stored_runs SET status = 'failed', error = coalesce(error, ?2) WHERE run_id = ?1;
+
+-- name: sweep_failures
+SELECT candidate, trace, trace_window, seed, error FROM stored_points
+WHERE sweep_id = ? AND error IS NOT NULL ORDER BY point;
+
+-- name: sweep_traces
+SELECT trace FROM stored_points WHERE sweep_id = ? AND stage = ? GROUP BY trace ORDER BY min(point);
+
+-- name: sweep_points
+SELECT candidate, trace, trace_window, seed, run_id, run_id IS NULL OR error IS NOT NULL,
+    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed)
+FROM stored_points AS p
+WHERE sweep_id = ?1 AND stage = ?2 AND (?3 IS NULL OR trace = ?3) ORDER BY point;
+
+-- name: sweep_figure
+SELECT value FROM stored_summary WHERE run_id = ? AND name = ?;
+
+-- name: sweep_has_figure
+SELECT count(*) FROM stored_points JOIN stored_summary USING (run_id)
+WHERE sweep_id = ?1 AND name = ?2 AND (value != 0 OR NOT ?3);
+
+-- name: attach_other
+ATTACH ? AS other;
+
+-- name: detach_other
+DETACH other;
+
+-- name: other_run
+SELECT max(run_id) FROM other.stored_runs;
+
+-- name: newest_status
+SELECT status FROM stored_runs ORDER BY run_id DESC;
+
+-- name: next_run_id
+SELECT coalesce((SELECT seq FROM main.sqlite_sequence WHERE name = 'stored_runs'), 0) + 1;
+
+-- For each table with rows of a run, the statement that copies run ?1 of the other database to run
+-- ?2 of this one. A journal's chunks are numbered anew.
+-- name: copy_statements
+SELECT printf('INSERT INTO main.%s (run_id, %s) SELECT ?2, %s FROM other.%s WHERE run_id = ?1',
+              name, columns, columns, name)
+FROM (
+    SELECT t.name, (SELECT group_concat('"' || c.name || '"') FROM pragma_table_info(t.name) AS c
+                    WHERE c.name NOT IN ('run_id', 'chunk')) AS columns
+    FROM main.sqlite_master AS t
+    WHERE t.type = 'table' AND t.name != 'stored_points'
+        AND EXISTS (SELECT 1 FROM pragma_table_info(t.name) AS c WHERE c.name = 'run_id')
+);

@@ -1,0 +1,272 @@
+/* `spyhop sweep`: reads what is to be crossed, and sees the sweep through. */
+#include "cli/sweep/sweep.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/file.h>
+
+/* Each "--param" belongs to the "--policy" before it, so their order is kept. */
+static GPtrArray *policy_words;
+
+static struct {
+    char *output;
+    char **sets;
+    char **traces;
+    char **windows;
+    char *window_count;
+    char *seeds;
+    char *seed_count;
+    char *engine;
+    char *duration;
+    char *calibration;
+    char *resolution;
+    char *rank_by;
+    char *minimize;
+    char **bounds;
+    char *budget;
+    char *jobs;
+    char *on;
+    char *csv;
+} given;
+
+static gboolean note_word(const char *option, const char *value, G_GNUC_UNUSED void *data,
+                          G_GNUC_UNUSED GError **error)
+{
+    if (policy_words == NULL)
+        policy_words = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(policy_words, g_strdup(option));
+    g_ptr_array_add(policy_words, g_strdup(value));
+    return TRUE;
+}
+
+#define ORDERED G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, (void *)note_word
+#define ONE(member) 0, G_OPTION_ARG_FILENAME, &given.member
+#define MANY(member) 0, G_OPTION_ARG_FILENAME_ARRAY, &given.member
+
+static const GOptionEntry options[] = {
+    {"output", 'o', ONE(output), "Add the runs to this database (results.db)", "DB"},
+    {"policy", 0, ORDERED, "Policies to compare", "NAME|FILE,..."},
+    {"param", 0, ORDERED, "Values of a param of the --policy before it", "KEY=VALUES"},
+    {"set", 0, MANY(sets), "Values of any attribute of the scenario", "NAME.ATTRIBUTE=VALUES"},
+    {"trace", 0, MANY(traces), "Files for a trace", "NAME=FILE,..."},
+    {"windows", 0, ONE(window_count), "Cut each trace into this many equal parts", "N"},
+    {"window", 0, MANY(windows), "Or take this part; may be repeated", "FROM..TO"},
+    {"seeds", 0, ONE(seed_count), "This many seeds (5 with one load, else 1)", "N"},
+    {"seed", 0, ONE(seeds), "Or these", "N,..."},
+    {"engine", 0, ONE(engine), "As for sim", "tuple|flow"},
+    {"duration", 0, ONE(duration), "As for sim", "D"},
+    {"calibration", 0, ONE(calibration), "As for sim", "FILE"},
+    {"resolution", 0, ONE(resolution), "As for sim", "D"},
+    {"rank-by", 0, ONE(rank_by), "Rank by this summary figure, lowest first", "FIGURE"},
+    {"minimize", 0, ONE(minimize), "The same, but search the values instead of trying all",
+     "FIGURE"},
+    {"subject-to", 0, MANY(bounds), "A bound on a figure's mean; may be repeated", "'FIGURE<=N'"},
+    {"budget", 0, ONE(budget), "Candidates that a search may try per policy (half of them)", "N"},
+    {"jobs", 'j', ONE(jobs), "Runs at a time (one per core)", "N"},
+    {"on", 0, ONE(on), "Where the runs go", "local|slurm"},
+    {"csv", 0, ONE(csv), "Also write the rankings here", "FILE"},
+    {0},
+};
+
+static void clear_family(void *data)
+{
+    g_free(((Family *)data)->policy);
+    g_free(((Family *)data)->own_policy);
+    g_array_unref(((Family *)data)->axes);
+}
+
+static gboolean add_families(Sweep *sweep, Family family, const char *policies, GError **error)
+{
+    g_auto(GStrv) names = policies != NULL ? g_strsplit(policies, ",", -1) : NULL;
+
+    for (guint i = 0; i < (names != NULL ? MAX(g_strv_length(names), 1) : 1); i++) {
+        family.policy = names != NULL ? g_strdup(names[i]) : NULL;
+        family.axes = axes_new();
+        g_array_append_val(sweep->families, family);
+        for (char **set = given.sets; set != NULL && *set != NULL; set++) {
+            if (!axis_add(family.axes, "--set", *set, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean read_families(Sweep *sweep, Family family, GError **error)
+{
+    guint count = policy_words != NULL ? policy_words->len : 0;
+    guint first = sweep->families->len; /* of those that the next param belongs to */
+
+    if ((count == 0 || g_str_equal(policy_words->pdata[0], "--param")) &&
+        !add_families(sweep, family, NULL, error))
+        return FALSE;
+    for (guint word = 0; word < count; word += 2) {
+        const char *value = policy_words->pdata[word + 1];
+        if (g_str_equal(policy_words->pdata[word], "--policy")) {
+            if (word > 0 && g_array_index(sweep->families, Family, first).policy == NULL)
+                return spyhop_bad_input(error, "--param comes before any --policy; put each after "
+                                               "the --policy that it belongs to");
+            first = sweep->families->len;
+            if (!add_families(sweep, family, value, error))
+                return FALSE;
+            continue;
+        }
+        for (guint i = first; i < sweep->families->len; i++) {
+            if (!axis_add(g_array_index(sweep->families, Family, i).axes, "--param", value, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean read_count(const char *option, const char *text, guint max, guint *count,
+                           GError **error)
+{
+    guint64 number = *count;
+
+    if (text != NULL && !command_parse_count(option, text, 1, max, &number, error))
+        return FALSE;
+    *count = (guint)number;
+    return TRUE;
+}
+
+static gboolean read_cases(Sweep *sweep, GError **error)
+{
+    guint64 seed = 0;
+
+    if ((given.windows != NULL && given.window_count != NULL) ||
+        (given.seeds != NULL && given.seed_count != NULL))
+        return spyhop_bad_input(error, "windows or seeds are both listed and counted; give one");
+    sweep->windows = given.windows;
+    sweep->window_count = given.windows != NULL ? g_strv_length(given.windows) : 0;
+    sweep->seeds = given.seeds != NULL ? g_strsplit(given.seeds, ",", -1) : NULL;
+    for (char **text = sweep->seeds; text != NULL && *text != NULL; text++) {
+        if (!command_parse_count("--seed", *text, 0, G_MAXUINT64, &seed, error))
+            return FALSE;
+    }
+    for (char **trace = given.traces; trace != NULL && *trace != NULL; trace++) {
+        if (!axis_add(sweep->trace_axes, "--trace", *trace, error))
+            return FALSE;
+    }
+    return read_count("--windows", given.window_count, MOST_RUNS, &sweep->window_count, error) &&
+           read_count("--seeds", given.seed_count, MOST_RUNS, &sweep->seed_count, error);
+}
+
+static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
+{
+    enum {
+        MOST_JOBS = 10000
+    };
+
+    sweep->searches = given.minimize != NULL;
+    sweep->figure = sweep->searches ? given.minimize : given.rank_by;
+    sweep->bounds = given.bounds != NULL ? g_strjoinv(",", given.bounds) : g_strdup("");
+    sweep->on_slurm = g_strcmp0(given.on, "slurm") == 0;
+    choice_add(sweep->common, "--engine", given.engine);
+    choice_add(sweep->common, "--duration", given.duration);
+    choice_add(sweep->common, "--calibration", given.calibration);
+    choice_add(sweep->common, "--resolution", given.resolution);
+
+    if (given.on != NULL && !sweep->on_slurm && !g_str_equal(given.on, "local"))
+        return spyhop_bad_input(error, "--on: no place '%s'; use local or slurm", given.on);
+    for (char **path = scenarios; *path != NULL; path++) {
+        if (!read_families(sweep, (Family){*path, .scenario_named = scenarios[1] != NULL}, error))
+            return FALSE;
+    }
+    return launch_check_engine(given.engine, error) && read_cases(sweep, error) &&
+           read_count("--budget", given.budget, MOST_RUNS, &sweep->budget, error) &&
+           read_count("--jobs", given.jobs, MOST_JOBS, &sweep->jobs, error) &&
+           ranking_check_goal(sweep->figure, sweep->bounds, error);
+}
+
+static gboolean run_grid(Sweep *sweep, GError **error)
+{
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+
+    for (guint i = 0; i < sweep->families->len; i++) {
+        const Family *family = &g_array_index(sweep->families, Family, i);
+        for (Candidate next = {family, 0}; next.index < axes_size(family->axes); next.index++)
+            g_array_append_val(candidates, next);
+    }
+    return sweep_run(sweep, "grid", candidates, FALSE, error);
+}
+
+/* The folder is locked, so that one sweep is not run by two processes at once. */
+static gboolean run_in_folder(Sweep *sweep, GError **error)
+{
+    g_autofree char *database = g_canonicalize_filename(store_path(sweep->store), NULL);
+
+    sweep->folder = g_strdup_printf("%s.sweep-%" G_GINT64_FORMAT, database, sweep->id);
+    (void)g_mkdir(sweep->folder, 0777);
+
+    int lock = open(sweep->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return spyhop_run_broke(error, "%s: %s; name a database in a folder of yours",
+                                sweep->folder, g_strerror(errno));
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(lock);
+        return spyhop_bad_input(error, "%s: another process is running this sweep; wait for it",
+                                store_path(sweep->store));
+    }
+
+    gboolean whole = slurm_stop_earlier(sweep, error) &&
+                     (sweep->searches ? sweep_search(sweep, error) : run_grid(sweep, error));
+    (void)g_rmdir(sweep->folder);
+    close(lock);
+    return whole;
+}
+
+static Status carry_out(Sweep *sweep, char **scenarios, GError **error)
+{
+    /* A policy may print while it is being checked. */
+    int output = command_divert_output();
+    gboolean planned = read_options(sweep, scenarios, error) && sweep_plan(sweep, error);
+
+    command_restore_output(output);
+    if (!planned)
+        return STATUS_BAD_INPUT;
+
+    g_autoptr(Store) store =
+        store_open(given.output != NULL ? given.output : "results.db", STORE_CREATE, error);
+    sweep->store = store;
+    sweep->id = store != NULL ? sweep_open(store, sweep->definition, sweep->inputs, error) : 0;
+    if (sweep->id == 0)
+        return STATUS_BAD_INPUT;
+    ranking_set_goal(store, sweep->id, sweep->figure, sweep->bounds);
+    return run_in_folder(sweep, error) ? sweep_show(sweep, given.csv, error) : STATUS_BROKE;
+}
+
+static Status sweep_main(char **arguments, GError **error)
+{
+    g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(Family));
+    g_autoptr(GArray) trace_axes = axes_new();
+    g_autoptr(Choice) common = choice_new();
+    Sweep sweep = {.families = families, .trace_axes = trace_axes, .common = common};
+
+    g_array_set_clear_func(families, clear_family);
+    Status status = carry_out(&sweep, arguments, error);
+
+    g_clear_pointer(&sweep.cases, g_array_unref);
+    g_clear_pointer(&sweep.window_arguments, g_hash_table_unref);
+    g_strfreev(sweep.seeds);
+    g_free(sweep.bounds);
+    g_free(sweep.definition);
+    g_free(sweep.inputs);
+    g_free(sweep.folder);
+    return status;
+}
+
+const Command sweep_command = {
+    .name = "sweep",
+    .usage = "SCENARIO...",
+    .summary = "Rank policies and settings over traces and seeds",
+    .details = "VALUES is a list, or a range such as 0.5..0.9/0.1. Give the same command again to "
+               "resume.\n\nExample:\n"
+               "  spyhop sweep shop.xml --engine flow --trace load=may.csv,june.csv \\\n"
+               "      --policy hpa,keda --policy ds2 --param target=0.5..0.9/0.1\n",
+    .min_arguments = 1,
+    .max_arguments = ANY_COUNT,
+    .options = options,
+    .offers_json = TRUE,
+    .run = sweep_main,
+};

@@ -1,0 +1,58 @@
+/* What a sweep crosses. A candidate is a scenario with attributes, a policy and params. A case is
+ * what every candidate faces: traces, a window of them, and a seed. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* One option with several values. */
+typedef struct {
+    const char *option; /* "--param", "--set" or "--trace" */
+    char *key;
+    char **values;
+    guint count;
+} Axis;
+
+/* Reads "KEY=A,B,LOW..HIGH,LOW..HIGH/STEP" and appends it to `axes`. */
+gboolean axis_add(GArray *axes, const char *option, const char *text, GError **error);
+GArray *axes_new(void);
+
+/* How many choices there are of one value from each axis; stops counting at G_MAXINT. */
+guint axes_size(const GArray *axes);
+
+/* The position on each axis of choice `index`. The last axis moves fastest. */
+void axes_locate(const GArray *axes, guint index, guint *positions);
+guint axes_index(const GArray *axes, const guint *positions);
+
+/* Arguments of `spyhop sim`, under the name that results show. */
+typedef struct {
+    GString *name;
+    GPtrArray *arguments;
+} Choice;
+
+Choice *choice_new(void);
+void choice_free(Choice *choice);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Choice, choice_free)
+void choice_add(Choice *choice, const char *option, const char *value);
+void choice_name(Choice *choice, const char *word);
+
+/* Adds choice `index` of the axes. */
+void choice_add_axes(Choice *choice, const GArray *axes, guint index);
+
+/* One policy in one scenario, with all that may vary for it. */
+typedef struct {
+    const char *scenario;
+    gboolean scenario_named; /* in its candidates' names, because there are several */
+    char *policy;            /* NULL for the scenario's own */
+    char *own_policy;
+    GArray *axes; /* the sweep's attributes, then its own params */
+} Family;
+
+Choice *family_candidate(const Family *family, guint index);
+
+typedef struct {
+    Choice *traces;
+    char *window; /* its name */
+    char *seed;
+    gboolean held_out; /* a search is checked on it, and so not tuned on it */
+} Case;

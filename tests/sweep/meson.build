@@ -1,0 +1,8 @@
+test(
+  'sweep',
+  executable('sweep', 'sweep.c', dependencies: [trial_dep, analysis_dep]),
+  env: test_env,
+  depends: spyhop,
+  protocol: 'tap',
+  timeout: 300,
+)
