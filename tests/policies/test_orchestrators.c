@@ -92,15 +92,17 @@ static void test_actions(void)
     g_autoptr(Trial) trial = trial_new();
 
     trial_write(trial, "late.xml", APP("Late", "l"));
-    trial_sim(trial,
-              SCENARIO(APP("A", "a") "<platform pe-start='2s'/><command name='mail' duration='7s'/>"
-                                     "<event at='10s' name='stop' value='a'/>"
-                                     "<event at='20s' name='restart' value='a'/>"
-                                     "<event at='30s' name='move' value='a'/>"
-                                     "<event at='40s' name='external' value='mail'/>"
-                                     "<event at='50s' name='add' value='late.xml'/>"
-                                     "<event at='51s' name='add' value='late.xml'/>"),
-              "--policy", PROBE(trial), NULL);
+    trial_sim(
+        trial,
+        SCENARIO(
+            APP("A", "a") "<platform pe-start='2s'/><command name='mail' run='true' duration='7s'/>"
+                          "<event at='10s' name='stop' value='a'/>"
+                          "<event at='20s' name='restart' value='a'/>"
+                          "<event at='30s' name='move' value='a'/>"
+                          "<event at='40s' name='external' value='mail'/>"
+                          "<event at='50s' name='add' value='late.xml'/>"
+                          "<event at='51s' name='add' value='late.xml'/>"),
+        "--policy", PROBE(trial), NULL);
     g_assert_cmpstr(trial_rows(trial, "SELECT kind, subject, outcome, CAST(ended_s AS INTEGER) "
                                       "FROM actions ORDER BY seq"),
                     ==,
