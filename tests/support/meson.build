@@ -12,3 +12,6 @@ trial_dep = declare_dependency(link_with: trial_lib, dependencies: [base_dep, gi
 rig_deps = [hosting_dep, scenario_dep, service_dep, site_dep, codec_dep]
 rig_lib = static_library('rig', 'rig.c', dependencies: rig_deps)
 rig_dep = declare_dependency(link_with: rig_lib, dependencies: rig_deps)
+
+fixture_lib = static_library('fixture', 'fixture.c', dependencies: scenario_dep)
+fixture_dep = declare_dependency(link_with: fixture_lib, dependencies: scenario_dep)
