@@ -23,3 +23,11 @@ test(
   suite: 'threaded',
   protocol: 'tap',
 )
+test(
+  'rules',
+  executable('test_rules', 'test_rules.c', dependencies: [trial_dep, xml_dep]),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+  timeout: 120,
+)

@@ -1,0 +1,14 @@
+operator_tests = {}
+foreach name : ['files', 'standard', 'use_cases', 'windows']
+  operator_tests += {
+    name: executable('test_' + name, 'test_' + name + '.c', 'job.c', dependencies: trial_dep),
+  }
+  test(
+    'operators_' + name,
+    operator_tests[name],
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules],
+    protocol: 'tap',
+    timeout: 120,
+  )
+endforeach
