@@ -86,25 +86,23 @@ static void explain(const RuleContext *context, const Rule *rule)
     condition_holds(context, rule);
 }
 
-/* Returns whether it dealt with the event's failed PE. */
-static gboolean apply(RuleContext context, const Rule *rule)
+static void apply(RuleContext context, const Rule *rule)
 {
     gboolean on_metric = context.event->kind == ORCA_EVENT_OPERATOR_METRIC;
     gboolean acted = FALSE;
-    gboolean settled = FALSE;
 
     if (on_metric) {
         rule_names_fill_windows(&context);
     }
     if ((on_metric && is_disturbed(&context, rule)) || !condition_holds(&context, rule)) {
-        return FALSE;
+        return;
     }
 
     Watch *watch = watch_of(&context, rule);
 
     if ((on_metric && !has_lasted(&context, rule, watch)) ||
         orca_now(context.orca) < watch->rested_ns) {
-        return FALSE;
+        return;
     }
 
     int64_t cooldown_ns = duration_of(rule->cooldown, &context);
@@ -114,33 +112,19 @@ static gboolean apply(RuleContext context, const Rule *rule)
         const RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
 
         explain(&context, rule);
-        if (step->kind->take(&context, step)) {
-            acted = TRUE;
-            settled = settled || (step->kind->settles_failure && step->texts[0] == NULL);
-        }
+        acted = step->kind->take(&context, step) || acted;
     }
     if (acted) {
         *watch = (Watch){.rested_ns = orca_now(context.orca) + cooldown_ns};
-    }
-    return settled;
-}
-
-/* A failed PE that a rule has restarted by its operator's name is no longer failed. */
-static void restart_by_default(Orca *orca, const OrcaEvent *event)
-{
-    const OrcaInfo *pe = orca_info(orca, event->pe);
-
-    if (!pe->gone && pe->phase == ORCA_PHASE_FAILED) {
-        orca_because(orca, "it failed, and no rule says otherwise");
-        orca_restart(orca, event->pe);
     }
 }
 
 static void handle(Orca *orca, const OrcaEvent *event)
 {
     RuleContext context = {orca, orca->policy->data, event, event->op, FALSE};
-    gboolean settled = FALSE;
 
+    /* <hold> turns this off for one failure. */
+    orca_restart_failures(orca, context.book->restarts);
     if (context.op == 0 && event->pe != 0) {
         context.op = orca_list(orca, ORCA_OPERATOR, event->pe)[0];
     }
@@ -149,11 +133,8 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
         if (event->kind == ORCA_EVENT_TIMER ? g_str_equal(event->name, rule->key)
                                             : orca_matched(event, rule->key)) {
-            settled = apply(context, rule) || settled;
+            apply(context, rule);
         }
-    }
-    if (event->kind == ORCA_EVENT_PE_FAILURE && context.book->restarts && !settled) {
-        restart_by_default(orca, event);
     }
 }
 

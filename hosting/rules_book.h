@@ -44,7 +44,6 @@ typedef struct {
     RuleNeed need;
     RuleStepAttribute attributes[RULE_STEP_TEXTS];
     gboolean (*take)(const RuleContext *context, const RuleStep *step);
-    gboolean settles_failure; /* a failed PE is not restarted after it */
     gboolean waits_for_calm;  /* a metric rule with it skips epochs that are not complete */
 } RuleStepKind;
 

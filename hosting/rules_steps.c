@@ -153,6 +153,9 @@ static gboolean move(const RuleContext *context, const RuleStep *step)
 static gboolean hold(const RuleContext *context, const RuleStep *step)
 {
     (void)step;
+    if (context->event->kind == ORCA_EVENT_PE_FAILURE) {
+        orca_restart_failures(context->orca, false);
+    }
     orca_hold(context->orca, context->event->pe != 0 ? context->event->pe : context->op);
     return TRUE;
 }
@@ -212,14 +215,13 @@ const RuleStepKind rule_step_kinds[] = {
      {REQUIRED("application"), OPTIONAL("as"), OPTIONAL("params")},
      .take = submit},
     {"cancel", RULE_NEEDS_JOB, {OPTIONAL("job")}, .take = cancel},
-    {"restart", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, restart, .settles_failure = TRUE},
-    {"stop", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, stop, .settles_failure = TRUE},
+    {"restart", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, .take = restart},
+    {"stop", RULE_NEEDS_OPERATOR, {OPTIONAL("operator")}, .take = stop},
     {"move",
      RULE_NEEDS_OPERATOR,
      {OPTIONAL("operator"), OPTIONAL("host")},
-     move,
-     .settles_failure = TRUE},
-    {"hold", RULE_NEEDS_OPERATOR, .take = hold, .settles_failure = TRUE},
+     .take = move},
+    {"hold", RULE_NEEDS_OPERATOR, .take = hold},
     {"external", RULE_NEEDS_NOTHING, {REQUIRED("command"), OPTIONAL("argument")}, .take = external},
     {"status", RULE_NEEDS_NOTHING, {REQUIRED("file"), REQUIRED("text")}, .take = status},
     {"publish", RULE_NEEDS_NOTHING, {REQUIRED("name"), COMPUTED("value")}, .take = publish},
