@@ -44,7 +44,7 @@ typedef struct {
     RuleNeed need;
     RuleStepAttribute attributes[RULE_STEP_TEXTS];
     gboolean (*take)(const RuleContext *context, const RuleStep *step);
-    gboolean waits_for_calm;  /* a metric rule with it skips epochs that are not complete */
+    gboolean waits_for_calm; /* a metric rule with it skips epochs that are not complete */
 } RuleStepKind;
 
 struct RuleStep {

@@ -94,13 +94,15 @@ static void test_events_and_texts(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    simulate(trial,
-             SCENARIO("<event at='1m' name='ease' value='80'/><event at='2m' name='ease' value='x'/>"
-                      "<event at='3m' name='other' value='10'/>"),
-             "<rule on='user' event='ease'>"
-             "<control operator='shed' command='share' argument='{event.value / 100}'/></rule>"
-             "<metric name='dropped' of='shed_tuples' operator='shed' statistic='rate' window='1m'/>"
-             "<rule operator='out' when='time >= 4m'><publish name='{{{job}}}' value='dropped'/></rule>");
+    simulate(
+        trial,
+        SCENARIO("<event at='1m' name='ease' value='80'/><event at='2m' name='ease' value='x'/>"
+                 "<event at='3m' name='other' value='10'/>"),
+        "<rule on='user' event='ease'>"
+        "<control operator='shed' command='share' argument='{event.value / 100}'/></rule>"
+        "<metric name='dropped' of='shed_tuples' operator='shed' statistic='rate' window='1m'/>"
+        "<rule operator='out' when='time >= 4m'><publish name='{{{job}}}' "
+        "value='dropped'/></rule>");
     g_assert_cmpstr(timeline(trial), ==, "60 control\n");
     g_assert_cmpfloat_with_epsilon(
         trial_number(trial, "SELECT value FROM metrics WHERE name = '{App}'"), 20, 0.1);
@@ -112,7 +114,8 @@ static void test_jobs(void)
 
     simulate(trial, SCENARIO(""),
              "<rule on='timer' at='1m' every='3m'><cancel job='App'/></rule>"
-             "<rule on='job_cancelled'><submit application='App' as='mute' params='keep=false'/></rule>");
+             "<rule on='job_cancelled'><submit application='App' as='mute' "
+             "params='keep=false'/></rule>");
     g_assert_cmpstr(timeline(trial), ==, "60 cancel\n60 submit\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT job, max(value) > 0 FROM metrics WHERE operator = "
                                       "'out' AND name = 'tuples_in' GROUP BY job"),

@@ -10,7 +10,8 @@ static void test_messy_files(void)
 {
     static const char *const forms[] = {
         CLEAN,
-        "\xef\xbb\xbfReport\r\n\r\n# COUNT ; Name ; other ; PRICE\r\n2 ; \"a, \"\"b\"\"\" ;x; 1,5\r\n"
+        "\xef\xbb\xbfReport\r\n\r\n# COUNT ; Name ; other ; PRICE\r\n2 ; \"a, \"\"b\"\"\" ;x; "
+        "1,5\r\n"
         ";;;\r\n-3;\"two\r\nlines\"\r\n# note\r\n0;\xe9;;0,1",
         "name\tprice\tcount\r\"a, \"\"b\"\"\"\t1.5\t2\r\"two\rlines\"\t\t-3\r\xc3\xa9\t1e-1\t0\r",
     };
@@ -73,13 +74,14 @@ static void test_directory(void)
     g_autoptr(Trial) trial = trial_new();
 
     trial_write(trial, "a.csv", "x,y\n1,2\n3,4\n");
-    job_sim(trial, "1m",
-            "<operator name='a' kind='FileSource' file='a.csv' fields='x:int,y:int' wait='10s'/>"
-            "<operator name='b' kind='FileSource' file='a.csv' fields='y:int,x:int' wait='13s'/>"
-            "<operator name='to-a' kind='FileSink' input='a' file='inbox/a'/>"
-            "<operator name='to-b' kind='FileSink' input='b' file='inbox/b' separator=';'/>"
-            "<operator name='in' kind='DirectorySource' directory='inbox' fields='x:int,y:int'/>" OUT,
-            "");
+    job_sim(
+        trial, "1m",
+        "<operator name='a' kind='FileSource' file='a.csv' fields='x:int,y:int' wait='10s'/>"
+        "<operator name='b' kind='FileSource' file='a.csv' fields='y:int,x:int' wait='13s'/>"
+        "<operator name='to-a' kind='FileSink' input='a' file='inbox/a'/>"
+        "<operator name='to-b' kind='FileSink' input='b' file='inbox/b' separator=';'/>"
+        "<operator name='in' kind='DirectorySource' directory='inbox' fields='x:int,y:int'/>" OUT,
+        "");
     g_assert_cmpstr(job_output(trial, "out.csv"), ==, "x,y\n1,2\n1,2\n3,4\n3,4\n");
 }
 

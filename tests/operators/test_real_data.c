@@ -2,7 +2,7 @@
 #include "tests/operators/job.h"
 
 /* Writes failover.xml with each pair of `changes` made, and simulates it. */
-static void simulate_changed(Trial *trial, const char *const *changes)
+static void simulate_changed(Trial *trial, const char *const *changes, gboolean keeps_expectations)
 {
     g_autofree char *text = NULL;
 
@@ -13,6 +13,10 @@ static void simulate_changed(Trial *trial, const char *const *changes)
 
     for (; *changes != NULL; changes += 2) {
         g_assert_cmpint(g_string_replace(scenario, changes[0], changes[1], 0), >, 0);
+    }
+    if (!keeps_expectations) {
+        g_string_truncate(scenario, (gsize)(strstr(scenario->str, "<expect") - scenario->str));
+        g_string_append(scenario, "</scenario>");
     }
     trial_sim(trial, scenario->str, NULL);
 }
@@ -47,8 +51,9 @@ static void test_trades(void)
         NULL,
     };
 
-    simulate_changed(trial, changes);
-    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 6571 * 1800 / 122.7, 1000);
+    simulate_changed(trial, changes, TRUE);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 6571 * 1800 / 122.7,
+                                   1000);
     g_assert_cmpfloat(job_metric(trial, "view", "shown_right"), >, 50000);
     g_assert_cmpfloat(job_metric(trial, "view", "wrong.replica-0"), >, 20000);
 }
@@ -77,7 +82,24 @@ static void test_cluster_failures(void)
         NULL,
     };
 
-    simulate_changed(trial, changes);
+    simulate_changed(trial, changes, FALSE);
+
+    /* Each replica's host fails 584 / 400 x 5 = 7.3 times on average. */
+    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM actions WHERE kind = 'status'"), >,
+                      3);
+    g_assert_cmpfloat(job_metric(trial, "view", "wrong.replica-0"), >, 0);
+    g_assert_cmpfloat(job_metric(trial, "view", "shown_right"), >,
+                      0.98 * trial_figure(trial, "tuples_offered"));
+
+    /* The viewer's host fails too, and then its own reference is wrong for a window. */
+    g_assert_cmpstr(
+        trial_rows(trial,
+                   "SELECT time_s FROM (SELECT time_s, value - lag(value) OVER (ORDER BY time_s)"
+                   "  AS wrong FROM metrics WHERE name = 'shown_wrong') AS m, runs "
+                   "WHERE wrong > 0 AND NOT EXISTS (SELECT 1 FROM actions a"
+                   "  WHERE subject = 'Viewer/viewer'"
+                   "  AND m.time_s - a.ended_s BETWEEN 0 AND 600 + 2 * resolution_s)"),
+        ==, "");
 }
 
 int main(int argc, char **argv)

@@ -6,8 +6,7 @@
     "<operator name='in' kind='Source' rate='10/s' arrivals='even' count='" #count "'/>"
 #define WRITER(name, input)                                                                        \
     "<operator name='" name "' kind='FileSink' input='" input "' file='" name "' header='no'/>"
-#define AT(time, action)                                                                           \
-    "<rule on='timer' at='" time "'>" action "</rule>"
+#define AT(time, action) "<rule on='timer' at='" time "'>" action "</rule>"
 #define RULES(rules) "<orchestrator><rules>" rules "</rules></orchestrator>"
 
 /* The first column of a sink's file. */
@@ -25,7 +24,8 @@ static void test_selectivity(void)
     static const struct {
         const char *setting;
         int delivered;
-    } cases[] = {{"work.selectivity=0.29", 29}, {"work.selectivity=2.5", 250}, {"work.selectivity=0", 0}};
+    } cases[] = {
+        {"work.selectivity=0.29", 29}, {"work.selectivity=2.5", 250}, {"work.selectivity=0", 0}};
     g_autoptr(Trial) trial = trial_new();
 
     job_write(trial, "1m",
@@ -50,10 +50,10 @@ static void test_split(void)
     g_autoptr(Trial) trial = trial_new();
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *operators =
-            g_strdup_printf(SOURCE(6) "<operator name='split' kind='Split' input='in' %s/>" WRITER(
-                                "a", "split:0") WRITER("b", "split:1"),
-                            cases[i][0]);
+        g_autofree char *operators = g_strdup_printf(
+            SOURCE(6) "<operator name='split' kind='Split' input='in' %s/>" WRITER("a", "split:0")
+                WRITER("b", "split:1"),
+            cases[i][0]);
 
         job_sim(trial, "1m", operators, "");
         g_assert_cmpstr(serials(trial, "a"), ==, cases[i][1]);
@@ -131,11 +131,13 @@ static void test_own_library(void)
     g_autofree char *manual = NULL;
     int status = 1;
 
-    g_assert_true(g_file_get_contents(trial_source(trial, "docs/operators.md"), &manual, NULL, NULL));
+    g_assert_true(
+        g_file_get_contents(trial_source(trial, "docs/operators.md"), &manual, NULL, NULL));
 
     char *code = strstr(manual, "```c\n") + strlen("```c\n");
-    const char *command[] = {"cc", "-shared", "-fPIC", "-I", trial_source(trial, "orca/include"),
-                             "alarm.c", "-o", "alarm.so", NULL};
+    const char *command[] = {
+        "cc",      "-shared", "-fPIC",    "-I", trial_source(trial, "orca/include"),
+        "alarm.c", "-o",      "alarm.so", NULL};
 
     *strstr(code, "```") = '\0';
     trial_write(trial, "alarm.c", code);

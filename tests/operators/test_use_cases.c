@@ -18,8 +18,9 @@ static const char *scenario_of(Trial *trial, const char *name)
 
 static void check_sentiment(Trial *trial)
 {
-    double epoch = trial_number(trial, "SELECT e.epoch FROM actions a JOIN events e ON e.seq = cause "
-                                       "WHERE a.kind = 'submit' AND a.subject = 'Recompute'");
+    double epoch =
+        trial_number(trial, "SELECT e.epoch FROM actions a JOIN events e ON e.seq = cause "
+                            "WHERE a.kind = 'submit' AND a.subject = 'Recompute'");
 
     g_assert_cmpfloat_with_epsilon(epoch, 252, 10);
     g_assert_cmpstr(trial_rows(trial, "SELECT kind, subject FROM actions ORDER BY seq"), ==,
@@ -45,7 +46,10 @@ static void check_failover(Trial *trial)
 /* In the generated population, the older the less pleased. */
 static void check_composition(Trial *trial)
 {
-    enum { MEAN = 6, LABEL = 9 };
+    enum {
+        MEAN = 6,
+        LABEL = 9
+    };
     g_auto(GStrv) rows = g_strsplit(job_output(trial, "by-age.csv"), "\n", -1);
     double young = 0;
     double old = 0;
@@ -122,8 +126,9 @@ static void test_sentiment_cooldown(void)
     g_assert_cmpint(trial_run(trial, "sim", scenario_of(trial, "sentiment"), "--duration", "25m",
                               "--set", "mine.support=1", "--set", "posts.from-post=0", NULL),
                     ==, 1);
-    g_assert_cmpstr(trial_rows(trial, "SELECT time_s - lag(time_s) OVER (ORDER BY seq) FROM actions "
-                                      "WHERE kind = 'submit' AND subject LIKE 'Recompute%%'"),
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT time_s - lag(time_s) OVER (ORDER BY seq) FROM actions "
+                               "WHERE kind = 'submit' AND subject LIKE 'Recompute%%'"),
                     ==, "\n600.0\n600.0\n");
 }
 

@@ -29,7 +29,8 @@ static sqlite3 *make_trades(Trial *trial)
         int cents = g_rand_int_range(random, 0, 100);
 
         g_string_append_printf(csv, "%.3f,%c,1000000.%02d\n", i / 8.0, symbol, cents);
-        g_string_append_printf(sql, "INSERT INTO t VALUES (%.3f, '%c', %d);", i / 8.0, symbol, cents);
+        g_string_append_printf(sql, "INSERT INTO t VALUES (%.3f, '%c', %d);", i / 8.0, symbol,
+                               cents);
     }
     trial_write(trial, "trades.csv", csv->str);
     sqlite3_open(":memory:", &db);
@@ -78,16 +79,16 @@ static void check_windows(Trial *trial, sqlite3 *db, int span)
 {
     load_windows(trial, db);
     g_assert_cmpint(ask(db, "SELECT sum(n) FROM got"), ==, (gint64)ROWS * span);
-    g_assert_cmpint(
-        ask(db, "SELECT count(*) FROM got WHERE NOT (SELECT count(*) = n AND NOT late"
-                " AND abs(total - 1e6 * n - sum(cents) / 100.0) < 1e-5"
-                " AND abs(low - 1e6 - min(cents) / 100.0) < 1e-8"
-                " AND abs(high - 1e6 - max(cents) / 100.0) < 1e-8"
-                " AND abs(mean - 1e6 - avg(cents) / 100) < 1e-8"
-                " AND abs(deviation * deviation * 1e4 - avg(cents * cents)"
-                "         + avg(cents) * avg(cents)) < 1e-4"
-                " FROM t WHERE t.symbol = got.symbol AND time >= start AND time < stop)"),
-        ==, 0);
+    g_assert_cmpint(ask(db,
+                        "SELECT count(*) FROM got WHERE NOT (SELECT count(*) = n AND NOT late"
+                        " AND abs(total - 1e6 * n - sum(cents) / 100.0) < 1e-5"
+                        " AND abs(low - 1e6 - min(cents) / 100.0) < 1e-8"
+                        " AND abs(high - 1e6 - max(cents) / 100.0) < 1e-8"
+                        " AND abs(mean - 1e6 - avg(cents) / 100) < 1e-8"
+                        " AND abs(deviation * deviation * 1e4 - avg(cents * cents)"
+                        "         + avg(cents) * avg(cents)) < 1e-4"
+                        " FROM t WHERE t.symbol = got.symbol AND time >= start AND time < stop)"),
+                    ==, 0);
 }
 
 #define AGGREGATE                                                                                  \
@@ -174,18 +175,19 @@ static void test_trend(void)
     load_output(trial, db,
                 "job, symbol, n INT, low REAL, high REAL, mean REAL, lower REAL, upper REAL");
     g_assert_cmpint(
-        ask(db, "WITH wanted AS (SELECT symbol, count(*) OVER w n, min(cents) OVER w low,"
-                "  max(cents) OVER w high, avg(cents) OVER w mean, avg(cents * cents) OVER w square,"
-                "  row_number() OVER w nth FROM t"
-                "  WINDOW w AS (PARTITION BY symbol ORDER BY time RANGE 19.99 PRECEDING)),"
-                " g AS (SELECT *, row_number() OVER (PARTITION BY symbol ORDER BY rowid) nth FROM got)"
-                "SELECT count(*) FROM wanted w JOIN g USING (symbol, nth, n)"
-                " WHERE abs(g.low - 1e6 - w.low / 100.0) < 1e-8"
-                " AND abs(g.high - 1e6 - w.high / 100.0) < 1e-8"
-                " AND abs(g.mean - 1e6 - w.mean / 100) < 1e-8"
-                " AND abs(upper + lower - 2 * g.mean) < 1e-8"
-                " AND abs((upper - lower) * (upper - lower) * 1e4 / 16"
-                "         - square + w.mean * w.mean) < 1e-4"),
+        ask(db,
+            "WITH wanted AS (SELECT symbol, count(*) OVER w n, min(cents) OVER w low,"
+            "  max(cents) OVER w high, avg(cents) OVER w mean, avg(cents * cents) OVER w square,"
+            "  row_number() OVER w nth FROM t"
+            "  WINDOW w AS (PARTITION BY symbol ORDER BY time RANGE 19.99 PRECEDING)),"
+            " g AS (SELECT *, row_number() OVER (PARTITION BY symbol ORDER BY rowid) nth FROM got)"
+            "SELECT count(*) FROM wanted w JOIN g USING (symbol, nth, n)"
+            " WHERE abs(g.low - 1e6 - w.low / 100.0) < 1e-8"
+            " AND abs(g.high - 1e6 - w.high / 100.0) < 1e-8"
+            " AND abs(g.mean - 1e6 - w.mean / 100) < 1e-8"
+            " AND abs(upper + lower - 2 * g.mean) < 1e-8"
+            " AND abs((upper - lower) * (upper - lower) * 1e4 / 16"
+            "         - square + w.mean * w.mean) < 1e-4"),
         ==, ROWS);
     sqlite3_close(db);
 }
