@@ -1,0 +1,87 @@
+/* Failure traces, and the rule that maps their machines onto hosts. */
+#include "tests/traces/sample.h"
+
+#include "traces/failures.h"
+
+#define INTERVALS "host,start,end\na,10,20\nb,10,30\nc,50,\nd,90,100\n"
+
+static GArray *map(const char *content, const char *const *hosts, uint64_t seed, const char *option, const char *value)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(FailureTrace) trace = failure_trace_open(WORDS("file", sample_file(content, -1), option, value), NULL, "s.xml:7", &error);
+
+    g_assert_no_error(error);
+    return failure_trace_outages(trace, hosts, seed, NEVER_NS);
+}
+
+static void assert_outages(const char *content, const char *expected)
+{
+    const char *const *hosts = WORDS("a", "b", "c");
+    g_autoptr(GArray) outages = map(content, hosts, 1, "map", "name");
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (unsigned i = 0; i < outages->len; i++) {
+        const HostOutage *outage = &g_array_index(outages, HostOutage, i);
+
+        g_string_append_printf(text, "%s:%g-%g ", hosts[outage->host], ns_to_seconds(outage->down_ns),
+                               outage->up_ns == NEVER_NS ? 0 : ns_to_seconds(outage->up_ns));
+    }
+    g_assert_cmpstr(text->str, ==, expected);
+}
+
+static void test_forms(void)
+{
+    const char *expected = "a:10-20 b:10-30 c:50-0 ";
+
+    assert_outages(INTERVALS, expected);
+    assert_outages("Node;Start;Duration\na;10;10s\nb;10;20\nc;50;\n", expected);
+    assert_outages("time,host,event\n50,c,DOWN\n10,a,down\n10,b,down\n20,a,up\n30,b,up\n", expected);
+    assert_outages("[{\"host\":\"a\",\"start\":10,\"end\":20},{\"host\":\"b\",\"start\":10,\"end\":30},{\"host\":\"c\",\"start\":50,\"end\":null}]", expected);
+}
+
+static void test_overlaps(void)
+{
+    assert_outages("time,host,event\n1,a,down\n2,a,down\n3,a,up\n4,a,up\n", "a:1-4 ");
+    assert_outages("time,host,event\n1,a,down\n2,a,down\n3,a,up\n", "a:1-3 ");
+    assert_outages("host,start,end\na,1,5\na,2,3\na,5,6\n", "a:1-6 ");
+}
+
+static void test_simultaneous_stay_together(void)
+{
+    unsigned hosts_seen = 0;
+
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        g_autoptr(GArray) outages = map(INTERVALS, WORDS("h1", "h2", "h3", "h4"), seed, NULL, NULL);
+        const HostOutage *outage = &g_array_index(outages, HostOutage, 0);
+
+        g_assert_cmpuint(outages->len, ==, 4);
+        g_assert_true(outage[0].down_ns == SECONDS(10) && outage[1].down_ns == SECONDS(10));
+        g_assert_cmpuint(outage[0].host, !=, outage[1].host);
+        hosts_seen |= 1U << outage[2].host;
+    }
+    g_assert_cmpuint(hosts_seen, ==, 15);
+}
+
+/* Each machine fails once, briefly, so hosts times intensity outages are due. */
+static void test_intensity(void)
+{
+    const char *brief = "host,start,end\na,10,10.001\nb,400,400.001\nc,900,900.001\n";
+    const char *const *hosts = WORDS("h1", "h2", "h3", "h4", "h5", "h6");
+    g_autoptr(GArray) half = map(brief, hosts, 1, "intensity", "0.5");
+    g_autoptr(GArray) triple = map(brief, hosts, 1, "intensity", "3");
+    g_autoptr(GArray) looped = map(brief, WORDS("h1"), 1, "loop", "5");
+
+    g_assert_cmpuint(half->len, ==, 3);
+    g_assert_cmpuint(triple->len, ==, 18);
+    g_assert_cmpuint(looped->len, ==, 5);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/failures/forms", test_forms);
+    g_test_add_func("/failures/overlaps", test_overlaps);
+    g_test_add_func("/failures/simultaneous-stay-together", test_simultaneous_stay_together);
+    g_test_add_func("/failures/intensity", test_intensity);
+    return g_test_run();
+}

@@ -1,0 +1,216 @@
+/* One series, saved in many ways, must always be the same trace; broken files must be refused. */
+#include "tests/traces/sample.h"
+
+#include "traces/moment.h"
+
+#include <string.h>
+
+#define CLEAN "time,value\n0,1500\n60,2.5\n120,30\n"
+#define STEPS "0-60:1500 60-120:2.5 120-180:30"
+
+static const char *const spellings[] = {
+    CLEAN,
+    "time,value\r\n0,1500\r\n60,2.5\r\n120,30",
+    "time,value\r0,1500\r60,2.5\r120,30\r",
+    "0,1500\n60,2.5\n120,30\n",
+    "# exported by hand\n# time,value\n0,1500\n# lunch\n60,2.5\n\n  \n120,30\n",
+    "VALUE , Time \n 1500 , 0\n2.5,60\n30,120\n",
+    "Zeit;H\xf6he\n0;1.500\n60;2,5\n120;30\n",
+    "\"time\",\"value\"\n\"0\",\"1,500\"\n\"60\",\"2.5\"\n\"120\",\"30\"\n",
+    "time\tvalue\n0\t1 500\n60\t2.5\n120\t3e1\n",
+    "time|value|\n0|1500|\n60|2.5|\n120|30|\n||\n",
+    "0   1500\n60  2.5\n120 30\n",
+    "Orders, by minute\nExported,2024-03-01\n\ntime,value\n(s),(count)\n0,1500\n60,2.5\n120,30\nTotal,1532.5\n",
+    "time,value,remark\n0,1500,\"two\nlines\"\n60,2.5\n120,30,late\n",
+    "time,value\n0,1500\ntime,value\n60,2.5\n120,30\n",
+    "\xef\xbb\xbfsep=;\n\"Time\";\"orders\"\n2024-01-31 12:00:00;1.50 K\n2024-01-31 12:01:00;2.5\n2024-01-31 12:02:00;30\n",
+    "date,time,n\n31-JAN-2024,23:59,1500\n01-FEB-2024,00:00,2.5\n01-FEB-2024,00:01,30\n",
+    "t,n\n1/31/2024 11:59 PM,1500\n2/1/2024 12:00 AM,2.5\n2/1/2024 12:01 AM,30\n",
+    "t,n\n23:59,1500\n00:00,2.5\n00:01,30\n",
+    "minute,n\n0,1500\n1,2.5\n2,30\n",
+    "t,n\n0s,1500\n1m,2.5\n2m,30\n",
+    "t,n\n1700000000000,1500\n1700000060000,2.5\n1700000120000,30\n",
+    "t,n\n1700000000000000,1500\n1700000060000000,2.5\n1700000120000000,30\n",
+    "t,n\n1700000000000000000,1500\n1700000060000000000,2.5\n1700000120000000000,30\n",
+    "t,n\n202401312359,1500\n202402010000,2.5\n202402010001,30\n",
+    ",time,value\n0,0,1500\n1,60,2.5\n2,120,30\n",
+    "{\"ts\":0,\"m\":{\"n\":1500}}\n{\"m\":{\"n\":2.5},\"ts\":60}\n\n{\"ts\":120,\"m\":{\"n\":\"30\"}}\n",
+    "[{\"time\":0,\"n\":1500},{\"time\":60,\"n\":2.5},{\"time\":120,\"n\":30}]",
+    "[[0,1500],[60,2.5],[120,30]]",
+    "{\"data\":{\"resultType\":\"matrix\",\"result\":[{\"metric\":{},\"values\":[[0.1,\"1500\"],[60.1,\"2.5\"],[120.1,\"30\"]]}]}}",
+    "{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[120,60],\"Values\":[30,2.5]}]}\n{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[60,0],\"Values\":[2.5,1500]}]}\n",
+};
+
+static void test_spelling(gconstpointer content)
+{
+    sample_assert_steps(sample_open(content, "values", "count", NULL), STEPS);
+}
+
+static Trace *open_bytes(const void *data, gsize length, GError **error)
+{
+    return trace_open(WORDS("file", sample_file(data, (gssize)length), "values", "count"), NULL, "s.xml:7", error);
+}
+
+static void test_utf16(void)
+{
+    for (const char *const *encoding = WORDS("UTF-16", "UTF-16LE", "UTF-16BE"); *encoding != NULL; encoding++) {
+        gsize length = 0;
+        g_autofree char *wide = g_convert(CLEAN, -1, *encoding, "UTF-8", NULL, &length, NULL);
+
+        sample_assert_steps(open_bytes(wide, length, NULL), STEPS);
+    }
+}
+
+static void test_gzip(void)
+{
+    g_autoptr(GByteArray) joined = g_bytes_unref_to_array(sample_gzip("time,value\n0,1500\n"));
+    g_autoptr(GBytes) second = sample_gzip("60,2.5\n120,30\n");
+    g_autoptr(GError) error = NULL;
+
+    g_byte_array_append(joined, g_bytes_get_data(second, NULL), g_bytes_get_size(second));
+    sample_assert_steps(open_bytes(joined->data, joined->len, NULL), STEPS);
+
+    g_assert_null(open_bytes(joined->data, joined->len - 6, &error));
+    g_assert_nonnull(strstr(error->message, "cut off"));
+}
+
+static void test_limits(void)
+{
+    g_autofree char *long_line = g_strnfill(3 << 20, '1');
+    g_autofree char *deep = g_strnfill(100000, '[');
+    g_autofree char *blank = g_strnfill(40 << 20, '\n');
+    g_autoptr(GError) error = NULL;
+
+    sample_refused(":1: the line is longer than the limit", long_line, NULL);
+    sample_refused(":1: nested deeper than the limit", deep, NULL);
+
+    blank[0] = '1';
+    g_autoptr(GBytes) bomb = sample_gzip(blank);
+    g_assert_null(open_bytes(g_bytes_get_data(bomb, NULL), g_bytes_get_size(bomb), &error));
+    g_assert_nonnull(strstr(error->message, "unpacks to over"));
+}
+
+static void test_refusals(void)
+{
+    static const char *const cases[][2] = {
+        {":1: the file is empty", ""},
+        {":1: found no row", "time,value\n"},
+        {":3: the load -4 is negative", "t,n\n0,1\n60,-4\n"},
+        {":3: 'about 4' is not a number", "t,n\n0,1\n60,about 4\n120,3\n"},
+        {":3: the file is cut off", "t,n\n2024-01-01 00:00,1\n2024-01-01 00:0"},
+        {":3: a quote is never closed", "t,n\n0,1\n60,\"4\n"},
+        {":3: the row has 3 cells", "t,n\n0,1\n60,1,400\n"},
+        {":1: cannot read the time", "2024-02-30,1\n2024-03-01,2\n2024-03-02,2\n"},
+        {":1: every value is missing", "[{\"metric\":{},\"values\":[[1,\"NaN\"],[2,\"NaN\"]]}]"},
+        {":2: the JSON is cut off", "[{\"t\":0,\"n\":1},\n{\"t\":6"},
+        {":2: the JSON is malformed", "[{\"t\":0,\"n\":1},\n{\"t\" 6}]"},
+        {":1: the reply is empty", "{\"data\":{\"resultType\":\"matrix\",\"result\":[]}}"},
+        {"failed with 'timeout'", "{\"status\":\"error\",\"errorType\":\"x\",\"error\":\"timeout\"}"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        sample_refused(cases[i][0], cases[i][1], "values", "count", NULL);
+    sample_refused("s.xml:7: unknown option 'scael'; did you mean 'scale'", CLEAN, "scael", "2", NULL);
+    sample_refused("s.xml:7: column: *did you mean 'value'", CLEAN, "column", "valeu", NULL);
+    sample_refused("s.xml:7: no such file", NULL, "file", "/no/such.csv", NULL);
+}
+
+static void test_open_choices(void)
+{
+    const char *dates = "t,n\n01/02/2024,1\n01/03/2024,2\n";
+    const char *marks = "t;n\n0;1.234\n60;2.345\n";
+
+    sample_refused("s.xml:7: *values=\"count\" or values=\"rate\"", CLEAN, NULL);
+    sample_refused("dates=\"day-first\" or dates=\"month-first\"", dates, "values", "count", NULL);
+    sample_assert_steps(sample_open(dates, "values", "count", "dates", "month-first", NULL), "0-86400:1 86400-172800:2");
+    sample_refused("decimal=\"point\" or", marks, "values", "count", NULL);
+    sample_assert_steps(sample_open(marks, "values", "count", "decimal", "comma", NULL), "0-60:1234 60-120:2345");
+    sample_refused("time-unit=\"spreadsheet\"", "date,n\n45322.5,1\n45323,2\n", "values", "count", NULL);
+}
+
+/* The 13th, which settles the order, comes long after the rows that are sampled. */
+static void test_late_evidence(void)
+{
+    g_autoptr(GString) text = g_string_new("t,n\n");
+
+    for (int minute = 0; minute < 13 * 1440; minute++)
+        g_string_append_printf(text, "01/%02d/2024 %02d:%02d,1\n", 1 + minute / 1440, minute / 60 % 24, minute % 60);
+
+    g_autoptr(Trace) trace = sample_open(text->str, "values", "count", NULL);
+    g_assert_cmpint(trace_length_ns(trace), ==, SECONDS(13 * 86400));
+}
+
+static void test_series_choice(void)
+{
+    const char *wide = "Time,api,web\n0,1,10\n60,2,20\n";
+    const char *tall = "Series;Time;Value\napi;0;1\napi;60;2\nweb;0;10\nweb;60;20\n";
+    const char *labelled =
+        "[{\"metric\":{\"job\":\"api\",\"code\":\"200\"},\"values\":[[0,\"1\"],[60,\"2\"]]},"
+        "{\"metric\":{\"job\":\"api\",\"code\":\"500\"},\"values\":[[60,\"5\"],[120,\"6\"]]},"
+        "{\"metric\":{\"job\":\"api2\",\"code\":\"200\"},\"values\":[[0,\"70\"],[60,\"80\"]]}]";
+
+    sample_refused("column=\"api\" or column=\"web\"", wide, "values", "count", NULL);
+    sample_refused("series=\"api\" or series=\"web\"", tall, "values", "count", NULL);
+    sample_refused("which of 2 series", labelled, "values", "count", "series", "job=api", NULL);
+    for (const char *const *text = WORDS(wide, tall); *text != NULL; text++) {
+        sample_assert_steps(sample_open(*text, "values", "count", "series", "WEB", NULL), "0-60:10 60-120:20");
+        sample_assert_steps(sample_open(*text, "values", "count", "sum", "true", NULL), "0-60:11 60-120:22");
+    }
+    sample_assert_steps(sample_open(labelled, "values", "count", "series", "job=api", "sum", "true", NULL), "0-60:1 60-120:7 120-180:6");
+    sample_assert_steps(sample_open(labelled, "values", "count", "series", "code=200,job=api", NULL), "0-60:1 60-120:2");
+}
+
+static void test_units_settle_rates(void)
+{
+    sample_assert_steps(sample_open("t,n\n0,30 req/s\n10,1.2K req/s\n20,120 ops/min\n", NULL), "0-10:300 10-20:12000 20-30:20");
+}
+
+/* `date -u -d '2024-01-31 13:05:09' +%s` prints 1706706309. */
+static void test_times(void)
+{
+    const char *const *texts = WORDS("2024-01-31T13:05:09Z", "2024-01-31 14:05:09+01:00", "2024/01/31 08:05:09 EST",
+        "31/Jan/2024:05:05:09 -0800", "Jan 31, 2024 1:05:09 PM", "Wed, 31 Jan 2024 13:05:09 GMT",
+        "Wed Jan 31 13:05:09 UTC 2024", "31.01.24 13:05:09", "31 January 2024 13:05:09.000", "20240131T130509Z",
+        "2024-01-31 13:05:09 +0000 UTC", "1706706309", "1.706706309e9");
+
+    for (; *texts != NULL; texts++) {
+        MomentRules rules = MOMENT_RULES_INIT;
+        int64_t ns = 0;
+
+        g_test_message("%s", *texts);
+        g_assert_cmpint(moment_parse(&rules, *texts, &ns), !=, MOMENT_INVALID);
+        g_assert_cmpint(ns, ==, 1706706309 * NS_PER_S);
+    }
+}
+
+static void test_time_zones(void)
+{
+    const char *spring = "t,n\n2024-03-31T01:59+01:00,1\n2024-03-31T03:00+02:00,2\n";
+    const char *autumn = "t,n\n2024-10-27 01:00,1\n2024-10-27 02:00,2\n2024-10-27 02:00,3\n2024-10-27 03:00,4\n";
+
+    sample_assert_steps(sample_open(spring, "values", "count", NULL), "0-60:1 60-120:2");
+    sample_assert_steps(sample_open(autumn, "values", "count", "timezone", "CET-1CEST,M3.5.0,M10.5.0/3", NULL),
+                        "0-3600:1 3600-7200:2 7200-10800:3 10800-14400:4");
+    sample_refused("unknown zone", autumn, "values", "count", "timezone", "Europe/Berlim", NULL);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *name = g_strdup_printf("/formats/spelling/%zu", i);
+
+        g_test_add_data_func(name, spellings[i], test_spelling);
+    }
+    g_test_add_func("/formats/utf16", test_utf16);
+    g_test_add_func("/formats/gzip", test_gzip);
+    g_test_add_func("/formats/limits", test_limits);
+    g_test_add_func("/formats/refusals", test_refusals);
+    g_test_add_func("/formats/open-choices", test_open_choices);
+    g_test_add_func("/formats/late-evidence", test_late_evidence);
+    g_test_add_func("/formats/series-choice", test_series_choice);
+    g_test_add_func("/formats/units-settle-rates", test_units_settle_rates);
+    g_test_add_func("/formats/times", test_times);
+    g_test_add_func("/formats/time-zones", test_time_zones);
+    return g_test_run();
+}
