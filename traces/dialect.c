@@ -91,6 +91,23 @@ static void split_sample(Table *table, CellSplitter *splitter, GArray *lines, ch
     }
 }
 
+static unsigned count_where(const GArray *lines, int column, gboolean (*test)(const char *))
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < lines->len; i++) {
+        const Line *line = &g_array_index(lines, Line, i);
+
+        count += !line->is_comment && column < line->count && test(line->cells[column]);
+    }
+    return count;
+}
+
+static gboolean is_anything(G_GNUC_UNUSED const char *cell)
+{
+    return TRUE;
+}
+
 /* A line scores for yielding a date, and less for yielding only a number. */
 static unsigned score_sample(const GArray *lines)
 {
@@ -114,6 +131,7 @@ static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *l
 {
     const char *stated = reading_text(table->reading, "separator");
     unsigned best_score = 0;
+    gboolean has_split = FALSE;
 
     if (stated != NULL && (strcmp(stated, "tab") == 0 || strcmp(stated, "\\t") == 0))
         stated = "\t";
@@ -137,25 +155,14 @@ static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *l
         for (unsigned i = 0; i < lines->len; i++)
             occurs |= strchr(g_array_index(lines, Line, i).text, *candidate) != NULL;
         if (*candidate == ' ')
-            score = score * 3 / 4;
+            score = has_split ? 0 : score * 3 / 4;
         if (score > best_score && (occurs || *candidate == ',')) {
             best_score = score;
             table->separator = *candidate;
+            has_split = 2 * count_where(lines, 1, is_anything) > lines->len;
         }
     }
     return TRUE;
-}
-
-static unsigned count_where(const GArray *lines, int column, gboolean (*test)(const char *))
-{
-    unsigned count = 0;
-
-    for (unsigned i = 0; i < lines->len; i++) {
-        const Line *line = &g_array_index(lines, Line, i);
-
-        count += !line->is_comment && column < line->count && test(line->cells[column]);
-    }
-    return count;
 }
 
 static void choose_anchor(const GArray *lines, Dialect *dialect)

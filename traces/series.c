@@ -182,6 +182,14 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
         *value = NAN;
         return TRUE;
     }
+
+    /* While the choice of column is open, one that is no load is not the file's fault. */
+    if (collector->value_columns->len > 1 && !collector->sums &&
+        (kind == NUMBER_TEXT || *value < 0 || *value > TUPLE_LIMIT / STEP_LIMIT)) {
+        facts->total += kind == NUMBER_TEXT ? 0 : *value;
+        *value = 0;
+        return TRUE;
+    }
     if (kind == NUMBER_TEXT)
         return table_refuse(layout->table, error,
                             "'%.60s' is not a number; correct it, or leave it empty for a gap",
