@@ -219,13 +219,14 @@ static void fill_row(Table *table, JsonNode *record)
 static JsonArray *find_records(JsonNode *root)
 {
     JsonArray *longest = json_as_array(root);
+    const char *name = NULL; /* json-glib 1.6 crashes if it is not asked for */
     JsonObjectIter members;
     JsonNode *value = NULL;
 
     if (!JSON_NODE_HOLDS_OBJECT(root))
         return longest;
     json_object_iter_init_ordered(&members, json_node_get_object(root));
-    while (json_object_iter_next_ordered(&members, NULL, &value)) {
+    while (json_object_iter_next_ordered(&members, &name, &value)) {
         JsonArray *array = json_as_array(value);
 
         if (array != NULL &&

@@ -48,8 +48,11 @@ static void test_suggestions(void)
 
 static void test_distributions(void)
 {
-    const char *good[] = {"3ms", "exponential(3ms)", "uniform(2ms,4ms)", "gamma(3ms,1ms)", "weibull(3ms,1)", "pareto(2ms,3)", "samples(1ms,5ms)"};
-    const char *bad[] = {"exponential(3)", "exponental(3ms)", "uniform(4ms,2ms)", "gamma(3ms)", "pareto(1ms,1)", "samples()", "uniform(1ms,2ms"};
+    const char *good[] = {
+        "3ms",           "exponential(3ms)", "uniform(2ms,4ms)", "gamma(3ms,1ms)", "weibull(3ms,1)",
+        "pareto(2ms,3)", "samples(1ms,5ms)"};
+    const char *bad[] = {"exponential(3)", "exponental(3ms)", "uniform(4ms,2ms)", "gamma(3ms)",
+                         "pareto(1ms,1)",  "samples()",       "uniform(1ms,2ms"};
     Distribution distribution;
 
     for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {

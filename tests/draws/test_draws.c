@@ -9,7 +9,8 @@
 #define COUNT 100000
 
 static const char *const families[] = {
-    "exponential(1ms)", "uniform(1ms,3ms)", "lognormal(1ms,2ms)", "gamma(1ms,500us)", "weibull(1ms,0.7)", "pareto(1ms,5)",
+    "exponential(1ms)", "uniform(1ms,3ms)", "lognormal(1ms,2ms)",
+    "gamma(1ms,500us)", "weibull(1ms,0.7)", "pareto(1ms,5)",
 };
 
 static void test_streams(void)
@@ -35,15 +36,18 @@ static void test_family(gconstpointer text)
     Sampler sampler = sampler_of(&distribution);
     for (size_t i = 0; i < COUNT; i++)
         samples[i] = (double)sampler_draw_ns(&sampler, &stream);
-    g_assert_cmpfloat_with_epsilon(gsl_stats_mean(samples, 1, COUNT), distribution_mean_ns(&distribution),
+    g_assert_cmpfloat_with_epsilon(gsl_stats_mean(samples, 1, COUNT),
+                                   distribution_mean_ns(&distribution),
                                    4 * sqrt(distribution_variance(&distribution) / COUNT));
-    g_assert_cmpfloat_with_epsilon(gsl_stats_variance(samples, 1, COUNT) / distribution_variance(&distribution), 1, 0.25);
+    g_assert_cmpfloat_with_epsilon(
+        gsl_stats_variance(samples, 1, COUNT) / distribution_variance(&distribution), 1, 0.25);
     g_assert_cmpint(fit_distribution(samples, COUNT).distribution.kind, ==, distribution.kind);
 
     /* Kolmogorov's bound at the 0.1% level. */
     gsl_sort(samples, 1, COUNT);
     for (size_t i = 0; i < COUNT; i += 50)
-        g_assert_cmpfloat_with_epsilon(fit_cdf(&distribution, samples[i]), (double)i / COUNT, 1.95 / sqrt(COUNT));
+        g_assert_cmpfloat_with_epsilon(fit_cdf(&distribution, samples[i]), (double)i / COUNT,
+                                       1.95 / sqrt(COUNT));
 }
 
 /* The ziggurat's wedges and tail are too rare to show in a CDF of COUNT draws. */
@@ -67,7 +71,8 @@ static void test_exponential_tail(void)
 
 static void test_keys_meet_their_shares(void)
 {
-    const char *texts[] = {"uniform(10)", "hot(20,0.6)", "zipf(5,1)", "zipf(1e9,1.2)", "zipf(1e12,1)", "zipf(1000,0.5)"};
+    const char *texts[] = {"uniform(10)",   "hot(20,0.6)",  "zipf(5,1)",
+                           "zipf(1e9,1.2)", "zipf(1e12,1)", "zipf(1000,0.5)"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         DrawStream stream = draw_stream(1, texts[i], "test");
@@ -82,7 +87,8 @@ static void test_keys_meet_their_shares(void)
         for (int draw = 0; draw < COUNT; draw++)
             counts[key_sampler_draw(&sampler, &stream, 0) % 7]++;
         for (int group = 0; group < 7; group++)
-            g_assert_cmpfloat_with_epsilon(counts[group], COUNT * shares[group], 4 * sqrt(COUNT * shares[group]) + 0.5);
+            g_assert_cmpfloat_with_epsilon(counts[group], COUNT * shares[group],
+                                           4 * sqrt(COUNT * shares[group]) + 0.5);
     }
 }
 

@@ -16,7 +16,8 @@ static void check_load(const Trace *trace)
     Arrivals cursor;
 
     for (uint64_t i = 0; trace_step(trace, i, &step); i++, previous = step)
-        g_assert_true(step.start_ns == previous.end_ns && step.end_ns > step.start_ns && step.tuples >= 0);
+        g_assert_true(step.start_ns == previous.end_ns && step.end_ns > step.start_ns &&
+                      step.tuples >= 0);
     g_assert_cmpint(previous.end_ns, ==, trace_length_ns(trace));
 
     arrivals_init(&cursor, &(ArrivalPlan){.trace = trace}, 0, 1);
@@ -52,8 +53,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 static void mutate(GString *text, DrawStream *stream)
 {
     static const char *const pieces[] = {
-        "\"", ",", ";", "\n", "#", "-", "[", "]", "{", "}", ":", " ", "\\", "\xff", "0", ".", "e99", "NaN",
-        "null", "999999999", "6900000000000000000", "-2200000000", "1900-01-01", "2190-12-31",
+        "\"",          ",",          ";",
+        "\n",          "#",          "-",
+        "[",           "]",          "{",
+        "}",           ":",          " ",
+        "\\",          "\xff",       "0",
+        ".",           "e99",        "NaN",
+        "null",        "999999999",  "6900000000000000000",
+        "-2200000000", "1900-01-01", "2190-12-31",
     };
     gssize at = (gssize)draw_below(stream, text->len + 1);
     gssize length = (gssize)draw_below(stream, 12);
@@ -88,7 +95,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
 
-    const char *folder = g_test_get_filename(G_TEST_DIST, "tests", "traces", "corpus", NULL);
+    g_autofree char *folder = g_test_build_filename(G_TEST_DIST, "tests", "traces", "corpus", NULL);
     g_autoptr(GDir) corpus = g_dir_open(folder, 0, NULL);
 
     g_assert_nonnull(corpus);

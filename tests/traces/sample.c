@@ -78,8 +78,9 @@ void sample_assert_steps(Trace *trace, const char *expected)
     TraceStep step;
 
     for (uint64_t i = 0; trace_step(trace, i, &step); i++)
-        g_string_append_printf(text, "%s%.9g-%.9g:%.9g", i > 0 ? " " : "", ns_to_seconds(step.start_ns),
-                               ns_to_seconds(step.end_ns), step.tuples);
+        g_string_append_printf(text, "%s%.9g-%.9g:%.9g", i > 0 ? " " : "",
+                               ns_to_seconds(step.start_ns), ns_to_seconds(step.end_ns),
+                               step.tuples);
     g_assert_cmpstr(text->str, ==, expected);
     trace_free(trace);
 }
@@ -93,6 +94,7 @@ GBytes *sample_gzip(const char *text)
     gsize made = 0;
 
     g_assert_cmpint(g_converter_convert(G_CONVERTER(packer), text, strlen(text), packed, room,
-                                        G_CONVERTER_INPUT_AT_END, &used, &made, NULL), ==, G_CONVERTER_FINISHED);
+                                        G_CONVERTER_INPUT_AT_END, &used, &made, NULL),
+                    ==, G_CONVERTER_FINISHED);
     return g_bytes_new_take(packed, made);
 }

@@ -4,7 +4,7 @@
 #include "base/quantity.h"
 #include "traces/report.h"
 
-#define SECONDS(s) ((int64_t)((s) * 1e9))
+#define SECONDS(s) ((int64_t)((s)*1e9))
 
 /* Writes the one scratch file of this process, and returns its path. `length` may be -1. */
 const char *sample_file(const char *content, gssize length);

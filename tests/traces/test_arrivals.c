@@ -45,15 +45,20 @@ static void test_poisson_totals(void)
 {
     g_autoptr(Trace) trace = sample_open("0,1000\n50,0\n100,3000\n", "values", "rate", NULL);
 
-    g_assert_cmpfloat_with_epsilon(count_before(&(ArrivalPlan){.rate_per_s = 2000}, 3, SECONDS(100)), 200000, 4 * sqrt(200000));
-    g_assert_cmpfloat_with_epsilon(count_before(&(ArrivalPlan){.trace = trace}, 3, SECONDS(100)), 50000, 4 * sqrt(50000));
-    g_assert_cmpfloat_with_epsilon(count_before(&(ArrivalPlan){.trace = trace}, 3, NEVER_NS), 200000, 4 * sqrt(200000));
+    g_assert_cmpfloat_with_epsilon(
+        count_before(&(ArrivalPlan){.rate_per_s = 2000}, 3, SECONDS(100)), 200000,
+        4 * sqrt(200000));
+    g_assert_cmpfloat_with_epsilon(count_before(&(ArrivalPlan){.trace = trace}, 3, SECONDS(100)),
+                                   50000, 4 * sqrt(50000));
+    g_assert_cmpfloat_with_epsilon(count_before(&(ArrivalPlan){.trace = trace}, 3, NEVER_NS),
+                                   200000, 4 * sqrt(200000));
 }
 
 /* 10.4, 20.8 and 31.5 tuples are due by the rows' ends. */
 static void test_counts_are_exact(void)
 {
-    g_autoptr(Trace) trace = sample_open("0,104\n60,104\n120,107\n", "values", "count", "scale", "0.1", NULL);
+    g_autoptr(Trace) trace =
+        sample_open("0,104\n60,104\n120,107\n", "values", "count", "scale", "0.1", NULL);
 
     for (uint32_t partitions = 1; partitions < 40; partitions += 6) {
         ArrivalPlan plan = {.trace = trace, .even = partitions % 4 == 1};
@@ -82,13 +87,16 @@ static void test_counts_arrive_as_poisson(void)
 
 static void test_seek_equals_walk(void)
 {
-    g_autoptr(Trace) counts = sample_open("0,50\n1,0\n2,7\n3,90\n", "values", "count", "loop", "2", NULL);
+    g_autoptr(Trace) counts =
+        sample_open("0,50\n1,0\n2,7\n3,90\n", "values", "count", "loop", "2", NULL);
     g_autoptr(Trace) rates = sample_open("0,50\n1,0\n2,90\n", "values", "rate", NULL);
-    g_autoptr(Trace) events = sample_open(LOG, "values", "events", "loop", "1m", "scale", "2.5", NULL);
+    g_autoptr(Trace) events =
+        sample_open(LOG, "values", "events", "loop", "1m", "scale", "2.5", NULL);
     const Trace *traces[] = {NULL, counts, rates, events};
 
     for (int i = 0; i < 8; i++) {
-        ArrivalPlan plan = {.trace = traces[i / 2], .rate_per_s = 9, .even = i % 2, .keys = {KEYS_ZIPF, 99, 1}};
+        ArrivalPlan plan = {
+            .trace = traces[i / 2], .rate_per_s = 9, .even = i % 2, .keys = {KEYS_ZIPF, 99, 1}};
         Arrivals start;
         Arrivals sought;
 
@@ -110,7 +118,8 @@ static void test_seek_equals_walk(void)
 
 static void test_event_rows(void)
 {
-    g_autoptr(Trace) trace = sample_open(LOG, "key", "user", "size", "bytes", "cost", "tokens", "cost-unit", "2ms", NULL);
+    g_autoptr(Trace) trace = sample_open(LOG, "key", "user", "size", "bytes", "cost", "tokens",
+                                         "cost-unit", "2ms", NULL);
     const char *users[] = {"al", "al", "007", "bo"};
     const int64_t seconds[] = {0, 2, 2, 4};
     const int64_t sizes[] = {10, -1, 40, 30};
@@ -149,7 +158,8 @@ static void test_large_log_out_of_order(void)
         g_string_append_printf(text, "%d,%d\n", (int)(i * 7919 % rows), (int)(i * 7919 % rows));
 
     g_autoptr(Trace) trace = sample_open(text->str, "key", "id", NULL);
-    for (arrivals_init(&cursor, &(ArrivalPlan){.trace = trace}, 0, 1); cursor.due_ns != NEVER_NS; arrivals_advance(&cursor)) {
+    for (arrivals_init(&cursor, &(ArrivalPlan){.trace = trace}, 0, 1); cursor.due_ns != NEVER_NS;
+         arrivals_advance(&cursor)) {
         g_assert_cmpint(cursor.due_ns, ==, (int64_t)cursor.offset * NS_PER_S);
         g_assert_cmpuint(arrivals_key(&cursor), ==, cursor.offset);
     }

@@ -5,10 +5,12 @@
 
 #define INTERVALS "host,start,end\na,10,20\nb,10,30\nc,50,\nd,90,100\n"
 
-static GArray *map(const char *content, const char *const *hosts, uint64_t seed, const char *option, const char *value)
+static GArray *map(const char *content, const char *const *hosts, uint64_t seed, const char *option,
+                   const char *value)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(FailureTrace) trace = failure_trace_open(WORDS("file", sample_file(content, -1), option, value), NULL, "s.xml:7", &error);
+    g_autoptr(FailureTrace) trace = failure_trace_open(
+        WORDS("file", sample_file(content, -1), option, value), NULL, "s.xml:7", &error);
 
     g_assert_no_error(error);
     return failure_trace_outages(trace, hosts, seed, NEVER_NS);
@@ -23,7 +25,8 @@ static void assert_outages(const char *content, const char *expected)
     for (unsigned i = 0; i < outages->len; i++) {
         const HostOutage *outage = &g_array_index(outages, HostOutage, i);
 
-        g_string_append_printf(text, "%s:%g-%g ", hosts[outage->host], ns_to_seconds(outage->down_ns),
+        g_string_append_printf(text, "%s:%g-%g ", hosts[outage->host],
+                               ns_to_seconds(outage->down_ns),
                                outage->up_ns == NEVER_NS ? 0 : ns_to_seconds(outage->up_ns));
     }
     g_assert_cmpstr(text->str, ==, expected);
@@ -35,8 +38,11 @@ static void test_forms(void)
 
     assert_outages(INTERVALS, expected);
     assert_outages("Node;Start;Duration\na;10;10s\nb;10;20\nc;50;\n", expected);
-    assert_outages("time,host,event\n50,c,DOWN\n10,a,down\n10,b,down\n20,a,up\n30,b,up\n", expected);
-    assert_outages("[{\"host\":\"a\",\"start\":10,\"end\":20},{\"host\":\"b\",\"start\":10,\"end\":30},{\"host\":\"c\",\"start\":50,\"end\":null}]", expected);
+    assert_outages("time,host,event\n50,c,DOWN\n10,a,down\n10,b,down\n20,a,up\n30,b,up\n",
+                   expected);
+    assert_outages("[{\"host\":\"a\",\"start\":10,\"end\":20},{\"host\":\"b\",\"start\":10,\"end\":"
+                   "30},{\"host\":\"c\",\"start\":50,\"end\":null}]",
+                   expected);
 }
 
 static void test_overlaps(void)

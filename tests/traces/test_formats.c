@@ -20,10 +20,13 @@ static const char *const spellings[] = {
     "time\tvalue\n0\t1 500\n60\t2.5\n120\t3e1\n",
     "time|value|\n0|1500|\n60|2.5|\n120|30|\n||\n",
     "0   1500\n60  2.5\n120 30\n",
-    "Orders, by minute\nExported,2024-03-01\n\ntime,value\n(s),(count)\n0,1500\n60,2.5\n120,30\nTotal,1532.5\n",
+    "Orders, by "
+    "minute\nExported,2024-03-01\n\ntime,value\n(s),(count)\n0,1500\n60,2.5\n120,30\nTotal,1532."
+    "5\n",
     "time,value,remark\n0,1500,\"two\nlines\"\n60,2.5\n120,30,late\n",
     "time,value\n0,1500\ntime,value\n60,2.5\n120,30\n",
-    "\xef\xbb\xbfsep=;\n\"Time\";\"orders\"\n2024-01-31 12:00:00;1.50 K\n2024-01-31 12:01:00;2.5\n2024-01-31 12:02:00;30\n",
+    "\xef\xbb\xbfsep=;\n\"Time\";\"orders\"\n2024-01-31 12:00:00;1.50 K\n2024-01-31 "
+    "12:01:00;2.5\n2024-01-31 12:02:00;30\n",
     "date,time,n\n31-JAN-2024,23:59,1500\n01-FEB-2024,00:00,2.5\n01-FEB-2024,00:01,30\n",
     "t,n\n1/31/2024 11:59 PM,1500\n2/1/2024 12:00 AM,2.5\n2/1/2024 12:01 AM,30\n",
     "t,n\n23:59,1500\n00:00,2.5\n00:01,30\n",
@@ -34,11 +37,15 @@ static const char *const spellings[] = {
     "t,n\n1700000000000000000,1500\n1700000060000000000,2.5\n1700000120000000000,30\n",
     "t,n\n202401312359,1500\n202402010000,2.5\n202402010001,30\n",
     ",time,value\n0,0,1500\n1,60,2.5\n2,120,30\n",
-    "{\"ts\":0,\"m\":{\"n\":1500}}\n{\"m\":{\"n\":2.5},\"ts\":60}\n\n{\"ts\":120,\"m\":{\"n\":\"30\"}}\n",
+    "{\"ts\":0,\"m\":{\"n\":1500}}\n{\"m\":{\"n\":2.5},\"ts\":60}\n\n{\"ts\":120,\"m\":{\"n\":"
+    "\"30\"}}\n",
     "[{\"time\":0,\"n\":1500},{\"time\":60,\"n\":2.5},{\"time\":120,\"n\":30}]",
     "[[0,1500],[60,2.5],[120,30]]",
-    "{\"data\":{\"resultType\":\"matrix\",\"result\":[{\"metric\":{},\"values\":[[0.1,\"1500\"],[60.1,\"2.5\"],[120.1,\"30\"]]}]}}",
-    "{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[120,60],\"Values\":[30,2.5]}]}\n{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[60,0],\"Values\":[2.5,1500]}]}\n",
+    "{\"points\":[[0,1500],[60,2.5],[120,30]]}",
+    "{\"data\":{\"resultType\":\"matrix\",\"result\":[{\"metric\":{},\"values\":[[0.1,\"1500\"],["
+    "60.1,\"2.5\"],[120.1,\"30\"]]}]}}",
+    "{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[120,60],\"Values\":[30,2.5]}]}\n{"
+    "\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[60,0],\"Values\":[2.5,1500]}]}\n",
 };
 
 static void test_spelling(gconstpointer content)
@@ -48,12 +55,14 @@ static void test_spelling(gconstpointer content)
 
 static Trace *open_bytes(const void *data, gsize length, GError **error)
 {
-    return trace_open(WORDS("file", sample_file(data, (gssize)length), "values", "count"), NULL, "s.xml:7", error);
+    return trace_open(WORDS("file", sample_file(data, (gssize)length), "values", "count"), NULL,
+                      "s.xml:7", error);
 }
 
 static void test_utf16(void)
 {
-    for (const char *const *encoding = WORDS("UTF-16", "UTF-16LE", "UTF-16BE"); *encoding != NULL; encoding++) {
+    for (const char *const *encoding = WORDS("UTF-16", "UTF-16LE", "UTF-16BE"); *encoding != NULL;
+         encoding++) {
         gsize length = 0;
         g_autofree char *wide = g_convert(CLEAN, -1, *encoding, "UTF-8", NULL, &length, NULL);
 
@@ -101,16 +110,19 @@ static void test_refusals(void)
         {":3: a quote is never closed", "t,n\n0,1\n60,\"4\n"},
         {":3: the row has 3 cells", "t,n\n0,1\n60,1,400\n"},
         {":1: cannot read the time", "2024-02-30,1\n2024-03-01,2\n2024-03-02,2\n"},
-        {":1: every value is missing", "[{\"metric\":{},\"values\":[[1,\"NaN\"],[2,\"NaN\"]]}]"},
+        {":1: no column beside the time holds numbers",
+         "[{\"metric\":{},\"values\":[[1,\"NaN\"],[2,\"NaN\"]]}]"},
         {":2: the JSON is cut off", "[{\"t\":0,\"n\":1},\n{\"t\":6"},
         {":2: the JSON is malformed", "[{\"t\":0,\"n\":1},\n{\"t\" 6}]"},
         {":1: the reply is empty", "{\"data\":{\"resultType\":\"matrix\",\"result\":[]}}"},
-        {"failed with 'timeout'", "{\"status\":\"error\",\"errorType\":\"x\",\"error\":\"timeout\"}"},
+        {"failed with 'timeout'",
+         "{\"status\":\"error\",\"errorType\":\"x\",\"error\":\"timeout\"}"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         sample_refused(cases[i][0], cases[i][1], "values", "count", NULL);
-    sample_refused("s.xml:7: unknown option 'scael'; did you mean 'scale'", CLEAN, "scael", "2", NULL);
+    sample_refused("s.xml:7: unknown option 'scael'; did you mean 'scale'", CLEAN, "scael", "2",
+                   NULL);
     sample_refused("s.xml:7: column: *did you mean 'value'", CLEAN, "column", "valeu", NULL);
     sample_refused("s.xml:7: no such file", NULL, "file", "/no/such.csv", NULL);
 }
@@ -122,10 +134,13 @@ static void test_open_choices(void)
 
     sample_refused("s.xml:7: *values=\"count\" or values=\"rate\"", CLEAN, NULL);
     sample_refused("dates=\"day-first\" or dates=\"month-first\"", dates, "values", "count", NULL);
-    sample_assert_steps(sample_open(dates, "values", "count", "dates", "month-first", NULL), "0-86400:1 86400-172800:2");
+    sample_assert_steps(sample_open(dates, "values", "count", "dates", "month-first", NULL),
+                        "0-86400:1 86400-172800:2");
     sample_refused("decimal=\"point\" or", marks, "values", "count", NULL);
-    sample_assert_steps(sample_open(marks, "values", "count", "decimal", "comma", NULL), "0-60:1234 60-120:2345");
-    sample_refused("time-unit=\"spreadsheet\"", "date,n\n45322.5,1\n45323,2\n", "values", "count", NULL);
+    sample_assert_steps(sample_open(marks, "values", "count", "decimal", "comma", NULL),
+                        "0-60:1234 60-120:2345");
+    sample_refused("time-unit=\"spreadsheet\"", "date,n\n45322.5,1\n45323,2\n", "values", "count",
+                   NULL);
 }
 
 /* The 13th, which settles the order, comes long after the rows that are sampled. */
@@ -134,7 +149,8 @@ static void test_late_evidence(void)
     g_autoptr(GString) text = g_string_new("t,n\n");
 
     for (int minute = 0; minute < 13 * 1440; minute++)
-        g_string_append_printf(text, "01/%02d/2024 %02d:%02d,1\n", 1 + minute / 1440, minute / 60 % 24, minute % 60);
+        g_string_append_printf(text, "01/%02d/2024 %02d:%02d,1\n", 1 + minute / 1440,
+                               minute / 60 % 24, minute % 60);
 
     g_autoptr(Trace) trace = sample_open(text->str, "values", "count", NULL);
     g_assert_cmpint(trace_length_ns(trace), ==, SECONDS(13 * 86400));
@@ -153,25 +169,33 @@ static void test_series_choice(void)
     sample_refused("series=\"api\" or series=\"web\"", tall, "values", "count", NULL);
     sample_refused("which of 2 series", labelled, "values", "count", "series", "job=api", NULL);
     for (const char *const *text = WORDS(wide, tall); *text != NULL; text++) {
-        sample_assert_steps(sample_open(*text, "values", "count", "series", "WEB", NULL), "0-60:10 60-120:20");
-        sample_assert_steps(sample_open(*text, "values", "count", "sum", "true", NULL), "0-60:11 60-120:22");
+        sample_assert_steps(sample_open(*text, "values", "count", "series", "WEB", NULL),
+                            "0-60:10 60-120:20");
+        sample_assert_steps(sample_open(*text, "values", "count", "sum", "true", NULL),
+                            "0-60:11 60-120:22");
     }
-    sample_assert_steps(sample_open(labelled, "values", "count", "series", "job=api", "sum", "true", NULL), "0-60:1 60-120:7 120-180:6");
-    sample_assert_steps(sample_open(labelled, "values", "count", "series", "code=200,job=api", NULL), "0-60:1 60-120:2");
+    sample_assert_steps(
+        sample_open(labelled, "values", "count", "series", "job=api", "sum", "true", NULL),
+        "0-60:1 60-120:7 120-180:6");
+    sample_assert_steps(
+        sample_open(labelled, "values", "count", "series", "code=200,job=api", NULL),
+        "0-60:1 60-120:2");
 }
 
 static void test_units_settle_rates(void)
 {
-    sample_assert_steps(sample_open("t,n\n0,30 req/s\n10,1.2K req/s\n20,120 ops/min\n", NULL), "0-10:300 10-20:12000 20-30:20");
+    sample_assert_steps(sample_open("t,n\n0,30 req/s\n10,1.2K req/s\n20,120 ops/min\n", NULL),
+                        "0-10:300 10-20:12000 20-30:20");
 }
 
 /* `date -u -d '2024-01-31 13:05:09' +%s` prints 1706706309. */
 static void test_times(void)
 {
-    const char *const *texts = WORDS("2024-01-31T13:05:09Z", "2024-01-31 14:05:09+01:00", "2024/01/31 08:05:09 EST",
+    const char *const *texts = WORDS(
+        "2024-01-31T13:05:09Z", "2024-01-31 14:05:09+01:00", "2024/01/31 08:05:09 EST",
         "31/Jan/2024:05:05:09 -0800", "Jan 31, 2024 1:05:09 PM", "Wed, 31 Jan 2024 13:05:09 GMT",
-        "Wed Jan 31 13:05:09 UTC 2024", "31.01.24 13:05:09", "31 January 2024 13:05:09.000", "20240131T130509Z",
-        "2024-01-31 13:05:09 +0000 UTC", "1706706309", "1.706706309e9");
+        "Wed Jan 31 13:05:09 UTC 2024", "31.01.24 13:05:09", "31 January 2024 13:05:09.000",
+        "20240131T130509Z", "2024-01-31 13:05:09 +0000 UTC", "1706706309", "1.706706309e9");
 
     for (; *texts != NULL; texts++) {
         MomentRules rules = MOMENT_RULES_INIT;
@@ -186,11 +210,13 @@ static void test_times(void)
 static void test_time_zones(void)
 {
     const char *spring = "t,n\n2024-03-31T01:59+01:00,1\n2024-03-31T03:00+02:00,2\n";
-    const char *autumn = "t,n\n2024-10-27 01:00,1\n2024-10-27 02:00,2\n2024-10-27 02:00,3\n2024-10-27 03:00,4\n";
+    const char *autumn =
+        "t,n\n2024-10-27 01:00,1\n2024-10-27 02:00,2\n2024-10-27 02:00,3\n2024-10-27 03:00,4\n";
 
     sample_assert_steps(sample_open(spring, "values", "count", NULL), "0-60:1 60-120:2");
-    sample_assert_steps(sample_open(autumn, "values", "count", "timezone", "CET-1CEST,M3.5.0,M10.5.0/3", NULL),
-                        "0-3600:1 3600-7200:2 7200-10800:3 10800-14400:4");
+    sample_assert_steps(
+        sample_open(autumn, "values", "count", "timezone", "CET-1CEST,M3.5.0,M10.5.0/3", NULL),
+        "0-3600:1 3600-7200:2 7200-10800:3 10800-14400:4");
     sample_refused("unknown zone", autumn, "values", "count", "timezone", "Europe/Berlim", NULL);
 }
 

@@ -16,7 +16,8 @@ static const Case cases[] = {
     {"load/nab_nyc_taxi.csv", NULL, "rows=10320 total=156219716 step_s=1800"},
     {"load/nab_Twitter_volume_IBM.csv", NULL, "rows=15893 total=69774 step_s=300"},
     {"load/nab_elb_request_count_8c0756.csv", NULL, "rows=4032 total=249327 gaps=8"},
-    {"load/nab_machine_temperature_system_failure.csv", NULL, "rows=22695 total=1950101.877 repeats=12 steps_back=1"},
+    {"load/nab_machine_temperature_system_failure.csv", NULL,
+     "rows=22695 total=1950101.877 repeats=12 steps_back=1"},
     {"load/dsp_wiki_en_5min.csv", NULL, "rows=6048 total=678019853.059"},
     {"load/demeter_ADS_3D_1S.psv", NULL, "rows=64800 total=923792174 step_s=1"},
     {"events/azure_llm_2023_code.csv", NULL, "rows=8819"},
@@ -29,7 +30,8 @@ static const Case cases[] = {
     {"failures/google2011_machine_events.csv.gz", NULL, "rows=37780 machines=12583 faults=8957"},
     {"exports/prom_kayenta_rangeQueryWithTags.json", NULL, "rows=57 total=256"},
     {"exports/prom_redhat_up_bare_result.json", NULL, "rows=6839 total=6466 series=9"},
-    {"exports/cloudwatch_grafana_multiple-outputs-query-a.json", NULL, "rows=11 total=1.799 series=2 repeats=5"},
+    {"exports/cloudwatch_grafana_multiple-outputs-query-a.json", NULL,
+     "rows=11 total=1.799 series=2 repeats=5"},
     {"exports/cloudwatch_awscli_doc_example.json", NULL, "rows=1 total=96.85"},
 };
 
@@ -47,17 +49,23 @@ static void test_facts(gconstpointer data)
     g_autoptr(JsonNode) reply = json_from_string(trial->out, NULL);
     for (char **fact = facts; *fact != NULL; fact += 2) {
         JsonNode *node = json_object_get_member(json_node_get_object(reply), fact[0]);
-        double value = JSON_NODE_HOLDS_ARRAY(node) ? json_array_get_length(json_node_get_array(node)) : json_node_get_double(node);
+        double value = JSON_NODE_HOLDS_ARRAY(node)
+                           ? json_array_get_length(json_node_get_array(node))
+                           : json_node_get_double(node);
 
         g_assert_cmpfloat_with_epsilon(value, g_ascii_strtod(fact[1], NULL), 0.0005);
     }
 }
 
-static const char *scenario_of(Trial *trial, const char *head, const char *path, const char *options, const char *rest)
+static const char *scenario_of(Trial *trial, const char *head, const char *path,
+                               const char *options, const char *rest)
 {
-    char *text = g_strdup_printf("<scenario name='t' %s><trace name='load' file='%s' %s/><application name='A'>"
-                                 "<operator name='in' kind='Source' trace='load'/><operator name='out' kind='Sink' input='in'/>"
-                                 "</application>%s</scenario>", head, path, options, rest);
+    char *text = g_strdup_printf(
+        "<scenario name='t' %s><trace name='load' file='%s' %s/><application name='A'>"
+        "<operator name='in' kind='Source' trace='load'/><operator name='out' kind='Sink' "
+        "input='in'/>"
+        "</application>%s</scenario>",
+        head, path, options, rest);
 
     g_ptr_array_add(trial->strings, text);
     return text;
@@ -83,7 +91,8 @@ static void test_drives_simulation(gconstpointer data)
     if (path == NULL)
         return;
     trial_sim(trial, scenario_of(trial, "", path, known->option, HOST), NULL);
-    g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), ==, g_ascii_strtod(known->facts, NULL));
+    g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), ==,
+                      g_ascii_strtod(known->facts, NULL));
 }
 
 /* Of its 584 faults, two begin on a host that is already down. */
@@ -95,10 +104,15 @@ static void test_failures_drive_simulation(void)
     if (path == NULL)
         return;
 
-    g_autofree char *rest = g_strdup_printf("<hosts name='h' count='400' cores='2'/><faults><failures file='%s' compress='1000'/></faults>", path);
+    g_autofree char *rest =
+        g_strdup_printf("<hosts name='h' count='400' cores='2'/><faults><failures file='%s' "
+                        "compress='1000'/></faults>",
+                        path);
     trial_write(trial, "load.csv", "0,5\n60,5\n");
     trial_sim(trial, scenario_of(trial, "duration='9h'", "load.csv", "values='count'", rest), NULL);
-    g_assert_cmpfloat(trial_number(trial, "SELECT count(DISTINCT subject) FROM faults WHERE kind = 'host_down'"), ==, 231);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT count(DISTINCT subject) FROM faults WHERE kind = 'host_down'"),
+        ==, 231);
 }
 
 static void test_empty_reply(void)
@@ -125,15 +139,21 @@ static void test_open_choice(void)
 static void test_run_is_a_trace(void)
 {
     const char *hosts = "<hosts name='h' count='3' cores='2'/>";
-    g_autofree char *first = g_strconcat(hosts, "<faults><host-down at='40s' host='h3' for='30s'/></faults>", NULL);
-    g_autofree char *second = g_strconcat(hosts, "<faults><failures file='first.db'/></faults>", NULL);
+    g_autofree char *first =
+        g_strconcat(hosts, "<faults><host-down at='40s' host='h3' for='30s'/></faults>", NULL);
+    g_autofree char *second =
+        g_strconcat(hosts, "<faults><failures file='first.db'/></faults>", NULL);
     g_autoptr(Trial) trial = trial_new();
 
     trial_write(trial, "load.csv", "0,600\n60,1200\n");
-    trial_sim(trial, scenario_of(trial, "", "load.csv", "values='count'", first), "-o", "first.db", NULL);
+    trial_sim(trial, scenario_of(trial, "", "load.csv", "values='count'", first), "-o", "first.db",
+              NULL);
     trial_sim(trial, scenario_of(trial, "", "first.db", "", second), NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), ==, 1800);
-    g_assert_cmpstr(trial_rows(trial, "SELECT subject, time_s, duration_s FROM faults WHERE kind = 'host_down'"), ==, "h3|40.0|30.0\n");
+    g_assert_cmpstr(
+        trial_rows(trial,
+                   "SELECT subject, time_s, duration_s FROM faults WHERE kind = 'host_down'"),
+        ==, "h3|40.0|30.0\n");
 }
 
 static void add_cases(const char *group, const Case *list, size_t count, GTestDataFunc test)

@@ -19,38 +19,48 @@ static void test_sorting(void)
 static void test_repeats(void)
 {
     sample_assert_steps(sample_open("0,1\n0,3\n10,5\n", "values", "count", NULL), "0-10:4 10-20:5");
-    sample_assert_steps(sample_open("0,1\n0,3\n10,5\n", "values", "rate", NULL), "0-10:20 10-20:50");
+    sample_assert_steps(sample_open("0,1\n0,3\n10,5\n", "values", "rate", NULL),
+                        "0-10:20 10-20:50");
 }
 
 static void test_gaps(void)
 {
-    sample_assert_steps(sample_open(GAPPED, "values", "count", NULL), "0-10:10 10-20:20 20-40:0 40-50:50 50-60:50");
-    sample_assert_steps(sample_open(GAPPED, "values", "rate", NULL), "0-10:100 10-20:200 20-40:400 40-50:500 50-60:500");
+    sample_assert_steps(sample_open(GAPPED, "values", "count", NULL),
+                        "0-10:10 10-20:20 20-40:0 40-50:50 50-60:50");
+    sample_assert_steps(sample_open(GAPPED, "values", "rate", NULL),
+                        "0-10:100 10-20:200 20-40:400 40-50:500 50-60:500");
     sample_assert_steps(sample_open(GAPPED, "values", "count", "gaps", "interpolate", NULL),
                         "0-10:10 10-20:20 20-30:30 30-40:40 40-50:50 50-60:50");
 }
 
 static void test_counter(void)
 {
-    sample_assert_steps(sample_open("0,1000\n10,2000\n20,300\n30,\n40,2300\n", "values", "counter", NULL),
-                        "0-10:1000 10-20:300 20-40:2000");
+    sample_assert_steps(
+        sample_open("0,1000\n10,2000\n20,300\n30,\n40,2300\n", "values", "counter", NULL),
+        "0-10:1000 10-20:300 20-40:2000");
 }
 
 static void test_window(void)
 {
     const char *dated = "2024-01-31 12:00,100\n2024-01-31 12:01,200\n2024-01-31 12:02,300\n";
 
-    sample_assert_steps(sample_open(THREE, "values", "count", "from", "30s", "to", "2m", NULL), "0-30:50 30-90:200");
-    sample_assert_steps(sample_open(dated, "values", "count", "from", "2024-01-31T12:02Z", NULL), "0-60:300");
+    sample_assert_steps(sample_open(THREE, "values", "count", "from", "30s", "to", "2m", NULL),
+                        "0-30:50 30-90:200");
+    sample_assert_steps(sample_open(dated, "values", "count", "from", "2024-01-31T12:02Z", NULL),
+                        "0-60:300");
     sample_refused("from: the window holds nothing", THREE, "values", "count", "from", "1h", NULL);
 }
 
 static void test_scaling(void)
 {
-    sample_assert_steps(sample_open(THREE, "values", "count", "compress", "60", NULL), "0-1:100 1-2:200 2-3:300");
-    sample_assert_steps(sample_open(THREE, "values", "rate", "compress", "30", NULL), "0-2:200 2-4:400 4-6:600");
-    sample_assert_steps(sample_open(THREE, "values", "rate", "per", "1m", NULL), "0-60:100 60-120:200 120-180:300");
-    sample_assert_steps(sample_open(THREE, "values", "count", "compress", "6", "peak", "3/s", NULL), "0-10:10 10-20:20 20-30:30");
+    sample_assert_steps(sample_open(THREE, "values", "count", "compress", "60", NULL),
+                        "0-1:100 1-2:200 2-3:300");
+    sample_assert_steps(sample_open(THREE, "values", "rate", "compress", "30", NULL),
+                        "0-2:200 2-4:400 4-6:600");
+    sample_assert_steps(sample_open(THREE, "values", "rate", "per", "1m", NULL),
+                        "0-60:100 60-120:200 120-180:300");
+    sample_assert_steps(sample_open(THREE, "values", "count", "compress", "6", "peak", "3/s", NULL),
+                        "0-10:10 10-20:20 20-30:30");
 }
 
 static void test_loop(void)
@@ -67,7 +77,8 @@ static void test_loop(void)
 
 static void test_smoothing_keeps_each_row(void)
 {
-    g_autoptr(Trace) trace = sample_open("0,6000\n60,12000\n120,0\n180,600\n", "values", "count", "smooth", "1s", NULL);
+    g_autoptr(Trace) trace =
+        sample_open("0,6000\n60,12000\n120,0\n180,600\n", "values", "count", "smooth", "1s", NULL);
     TraceStep step;
     double previous = 100;
 
@@ -83,8 +94,10 @@ static void test_smoothing_keeps_each_row(void)
 
 static void test_noise(void)
 {
-    g_autoptr(Trace) one = sample_open(NULL, "shape", "ramp", "base", "9/s", "peak", "9/s", "length", "24m", "noise", "0.2", NULL);
-    g_autoptr(Trace) other = sample_open(NULL, "shape", "ramp", "base", "9/s", "peak", "9/s", "length", "24m", "noise", "0.2", "seed", "2", NULL);
+    g_autoptr(Trace) one = sample_open(NULL, "shape", "ramp", "base", "9/s", "peak", "9/s",
+                                       "length", "24m", "noise", "0.2", NULL);
+    g_autoptr(Trace) other = sample_open(NULL, "shape", "ramp", "base", "9/s", "peak", "9/s",
+                                         "length", "24m", "noise", "0.2", "seed", "2", NULL);
     TraceStep step;
     double squares = 0;
 
@@ -97,13 +110,20 @@ static void test_noise(void)
 
 static void test_shapes(void)
 {
-    g_autoptr(Trace) daily = sample_open(NULL, "shape", "daily", "base", "10/s", "peak", "30/s", "length", "2d", NULL);
+    g_autoptr(Trace) daily =
+        sample_open(NULL, "shape", "daily", "base", "10/s", "peak", "30/s", "length", "2d", NULL);
 
     g_assert_cmpfloat_with_epsilon(trace_total(daily), 20 * 2 * 86400, 0.1);
     g_assert_cmpfloat_with_epsilon(trace_peak_per_s(daily), 30, 0.001);
-    sample_assert_steps(sample_open(NULL, "shape", "step", "base", "1/s", "peak", "5/s", "at", "10s", "length", "30s", NULL), "0-10:10 10-30:100");
-    sample_assert_steps(sample_open(NULL, "shape", "ramp", "peak", "4/s", "for", "20s", "step", "10s", "length", "30s", NULL), "0-10:10 10-20:30 20-30:40");
-    sample_assert_steps(sample_open(NULL, "shape", "bursts", "peak", "9/s", "period", "10s", "for", "1s", "length", "20s", NULL), "0-5:0 5-6:9 6-15:0 15-16:9 16-20:0");
+    sample_assert_steps(sample_open(NULL, "shape", "step", "base", "1/s", "peak", "5/s", "at",
+                                    "10s", "length", "30s", NULL),
+                        "0-10:10 10-30:100");
+    sample_assert_steps(sample_open(NULL, "shape", "ramp", "peak", "4/s", "for", "20s", "step",
+                                    "10s", "length", "30s", NULL),
+                        "0-10:10 10-20:30 20-30:40");
+    sample_assert_steps(sample_open(NULL, "shape", "bursts", "peak", "9/s", "period", "10s", "for",
+                                    "1s", "length", "20s", NULL),
+                        "0-5:0 5-6:9 6-15:0 15-16:9 16-20:0");
     sample_refused("did you mean 'ramp'", NULL, "shape", "rampp", NULL);
     sample_refused("it has no length", NULL, "shape", "ramp", "peak", "1/s", NULL);
 }
