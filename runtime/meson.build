@@ -20,6 +20,7 @@ runtime_lib = static_library(
   'controller/orders.c',
   'controller/pace.c',
   'controller/policies.c',
+  'controller/scribe.c',
   'controller/services.c',
   'orchestrator/notebook.c',
   'orchestrator/serve.c',

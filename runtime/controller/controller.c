@@ -1,12 +1,16 @@
 /* A real run from start to end: gathers hosts and policies, lets time run, and closes the books. */
 #include "runtime/controller/controller.h"
 
+#include "runtime/controller/scribe.h"
+
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define GLANCE_REAL_NS (100 * NS_PER_MS)
 
-/* Below this, an ordinary stall of a loaded machine would pass for a failure. */
+/* Below this, an ordinary stall of a loaded machine would pass for a failure. --speed shortens
+ * the detection time only so far, and a scenario that states less a little further. */
+#define LEAST_SPED_LIVENESS_REAL_NS (3 * NS_PER_S)
 #define LEAST_LIVENESS_REAL_NS NS_PER_S
 
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
@@ -166,7 +170,8 @@ static void prepare_briefing(Controller *controller)
 {
     const Scenario *scenario = controller->scenario;
     double speed = controller->options->speed;
-    int64_t detection_ns = (int64_t)((double)controller->spec->platform.detection_ns / speed);
+    int64_t detection_ns = controller->spec->platform.detection_ns;
+    int64_t least_ns = CLAMP(detection_ns, LEAST_LIVENESS_REAL_NS, LEAST_SPED_LIVENESS_REAL_NS);
 
     controller->files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
     for (guint i = 0; i < scenario->files->len; i++) {
@@ -182,7 +187,7 @@ static void prepare_briefing(Controller *controller)
         .files = (const ScenarioFile *)controller->files->data,
         .work_folder = g_canonicalize_filename(controller->plan->folder, NULL),
         .speed = speed,
-        .liveness_ns = MAX(detection_ns, LEAST_LIVENESS_REAL_NS),
+        .liveness_ns = MAX((int64_t)((double)detection_ns / speed), least_ns),
     };
 }
 
@@ -246,7 +251,8 @@ static void close_controller(Controller *controller)
 gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
                      GError **error)
 {
-    Controller controller = {.plan = plan, .scenario = scenario, .options = options};
+    Scribe *scribe = scribe_new(plan);
+    Controller controller = {.plan = scribe_plan(scribe), .scenario = scenario, .options = options};
 
     if (open_controller(&controller, &controller.error))
         gather(&controller);
@@ -257,6 +263,7 @@ gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const Runtim
         summarize(&controller);
     }
     close_controller(&controller);
+    scribe_free(scribe);
 
     if (!controller.error)
         controller.error = g_steal_pointer(&controller.blemish);
