@@ -180,9 +180,14 @@ Launch *launch_prepare_text(const char *xml, const char *path, const LaunchSetti
     launch->label = settings->label;
     launch->speed = NAN;
 
+    /* Policies and operators may print as they load, and that must not end up in the JSON. */
+    int output = command_wants_json() ? command_divert_output() : -1;
     launch->scenario = load(xml, path, settings, error);
-    if (launch->scenario == NULL || !check_applications(launch->scenario, error) ||
-        !open_policies(launch, error) || !expect_check(launch->scenario->expectations, error))
+    gboolean sound = launch->scenario != NULL && check_applications(launch->scenario, error) &&
+                     open_policies(launch, error) &&
+                     expect_check(launch->scenario->expectations, error);
+    command_restore_output(output);
+    if (!sound)
         return NULL;
 
     choose_resolution(launch);

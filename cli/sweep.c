@@ -218,12 +218,7 @@ static gboolean run_in_folder(Sweep *sweep, GError **error)
 
 static Status carry_out(Sweep *sweep, char **scenarios, GError **error)
 {
-    /* A policy may print while it is being checked. */
-    int output = command_divert_output();
-    gboolean planned = read_options(sweep, scenarios, error) && sweep_plan(sweep, error);
-
-    command_restore_output(output);
-    if (!planned)
+    if (!read_options(sweep, scenarios, error) || !sweep_plan(sweep, error))
         return STATUS_BAD_INPUT;
 
     g_autoptr(Store) store =

@@ -33,6 +33,14 @@ void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
     if (pe->phase != ORCA_PHASE_FAILED)
         pe_set_phase(site, pe, ORCA_PHASE_FAILED);
     tell(site, pe, pe->host, reason);
+
+    /* No scenario planned this one, and a policy that restarts the PE would hide it. */
+    if (g_str_has_prefix(reason, "operator '") && !pe->warned_of) {
+        pe->warned_of = TRUE;
+        outbox_record(
+            site,
+            (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "operator_failed", .detail = reason});
+    }
 }
 
 static int compare_numbers(const void *left, const void *right)

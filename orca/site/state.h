@@ -56,6 +56,7 @@ typedef struct {
     OrcaPhase phase;
     gboolean awaited; /* its change waits for it to be ready, or to retire */
     gboolean finished;
+    gboolean warned_of;
     int64_t started_ns;
     GBytes *parcel;
     Change *change;
