@@ -4,13 +4,14 @@
 
 enum {
     SLOTS = 144,       /* of the cycle */
+    CYCLES = 3, /* that it remembers */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
     LOOK_HORIZONS = 4, /* how far ahead the gain of shrinking is counted */
 };
 
 #define LEVEL_S 90.0     /* the demand is smoothed over this, */
 #define SLOW_S 1800.0    /* and its noise, its trend and a replica's speed over this */
-#define CYCLE_WEIGHT 0.4 /* of the newest cycle in the profile */
+#define MOST_GROWTH 2.0 /* that it expects within a horizon */
 #define SATURATED 0.9    /* the busy share from which a rate shows a capacity */
 #define HELPFUL_SHARE 0.1
 
@@ -39,6 +40,7 @@ typedef struct {
 } Settings;
 
 typedef struct {
+    double past[SLOTS][CYCLES];
     double profile[SLOTS]; /* the usual demand; 0 until it has been seen */
     int64_t slot;          /* the one being summed, counted from the start */
     double slot_sum;
@@ -52,6 +54,7 @@ typedef struct {
     double busy_replicas;
     Recent levels; /* the replicas that its demand has needed lately */
 
+    int64_t resized_ns;
     uint32_t grown_from; /* while a scale-up is on trial */
     uint32_t trial_epochs;
     double capacity_before_per_s;
@@ -76,12 +79,20 @@ static void start(Orca *orca)
                    (OrcaScope){.events = ORCA_EVENT_EPOCH | ORCA_EVENT_OUTCOME, .name = "rescale"});
 }
 
+/* The median, so that a burst that came once is not expected again. Unseen cycles are zero. */
+static double usual_of(const double past[CYCLES])
+{
+    double median = fmax(fmin(past[0], past[1]), fmin(fmax(past[0], past[1]), past[2]));
+
+    return median > 0 ? median : fmax(past[0], fmax(past[1], past[2]));
+}
+
 static void learn_cycle(Model *model, int64_t slot, double demand_per_s)
 {
     if (slot != model->slot && model->slot_epochs > 0) {
-        double *usual = &model->profile[model->slot % SLOTS];
-        double mean = model->slot_sum / model->slot_epochs;
-        *usual = *usual > 0 ? *usual + CYCLE_WEIGHT * (mean - *usual) : mean;
+        double *past = model->past[model->slot % SLOTS];
+        past[model->slot / SLOTS % CYCLES] = model->slot_sum / model->slot_epochs;
+        model->profile[model->slot % SLOTS] = usual_of(past);
         model->slot_sum = model->slot_epochs = 0;
     }
     model->slot = slot;
@@ -127,7 +138,7 @@ static double peak_growth(const Model *model, int64_t slots)
 
     for (int64_t ahead = 1; ahead <= slots && ahead < SLOTS; ahead++)
         peak = fmax(peak, growth(model, ahead));
-    return peak;
+    return fmin(peak, MOST_GROWTH);
 }
 
 /* With key groups, only some sizes lighten the busiest replica. */
@@ -148,7 +159,7 @@ static void resize(Orca *orca, const OrcaStage *stage, Model *model, uint32_t wa
     model->capacity_before_per_s = stage->in_per_s / stage->busiest;
     model->trial_capacity_per_s = 0;
     model->trial_epochs = 0;
-    ((Settings *)orca->state)->asked_ns = orca_now(orca);
+    model->resized_ns = ((Settings *)orca->state)->asked_ns = orca_now(orca);
     orca_note(orca, "demand_per_s", model->level_per_s);
     orca_note(orca, "replica_per_s", model->taken / model->busy_replicas);
     orca_note(orca, "noise", sqrt(model->variance));
@@ -205,7 +216,7 @@ static void shrink(Orca *orca, const OrcaStage *stage, Model *model, double repl
     int64_t slots = settings->horizon_ns / settings->slot_ns + 1;
     uint32_t wanted = fit(stage, replicas * peak_growth(model, slots));
 
-    if (wanted >= stage->parallelism)
+    if (wanted >= stage->parallelism || orca_now(orca) < model->resized_ns + settings->horizon_ns / 2)
         return;
 
     int64_t lasts = slots;
@@ -252,7 +263,7 @@ static void steer(Orca *orca, const OrcaStage *stage, double lag_s)
     bool overrun = urgent * settings->target > stage->parallelism && stage->busiest >= SATURATED;
     if (soon > stage->parallelism || overrun) {
         double peak = peak_growth(model, settings->horizon_ns / settings->slot_ns + 1);
-        grow(orca, stage, model, fmax(expected * peak, overrun ? urgent * headroom : 0));
+        grow(orca, stage, model, fmax(expected * peak, overrun ? urgent * (1 + headroom) / 2 : 0));
     } else if (lag_s < 1 && (model->taken > 0 || stage->demand_per_s == 0)) {
         shrink(orca, stage, model, fmax(lately, urgent));
     }

@@ -104,8 +104,10 @@ def simulate(spyhop: str, folder: Path, policy: str, setting: Setting) -> Result
         command = [spyhop, "sim", str(folder / "shelf.xml"), "--engine", "flow", "--json"]
         command += ["--policy", policy, "-o", f"{scratch}/results.db"]
         command += [f"--param={param}" for param in setting]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    summary = json.loads(output)["summary"]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    summary = json.loads(done.stdout)["summary"]
     return Result(summary["replica_seconds"] / MEASURED_S, summary["slo_violation_s"] / MEASURED_S)
 
 
