@@ -22,8 +22,8 @@ static const OrcaParam params[] = {
      100, NULL},
     {"horizon", ORCA_PARAM_DURATION, "1h", "how long a new size should last", 1, 864000, NULL},
     {"cycle", ORCA_PARAM_DURATION, "1d", "the period to learn", 1, 1e9, NULL},
-    {"pause-price", ORCA_PARAM_NUMBER, "30",
-     "what a second of pause costs, in seconds of running the operator", 0, 1e6, NULL},
+    {"pause-price", ORCA_PARAM_NUMBER, "5",
+     "what a second of pause or catching up costs, in seconds of running the operator", 0, 1e6, NULL},
     {"catch-up", ORCA_PARAM_DURATION, "10m", "the time to clear a backlog in", 1, 864000, NULL},
     {0},
 };
@@ -225,7 +225,9 @@ static void shrink(Orca *orca, const OrcaStage *stage, Model *model, double repl
         lasts++;
 
     double gain = (stage->parallelism - wanted) * (double)(lasts * settings->slot_ns) / 1e9;
-    double price = settings->pause_price * settings->pause_s * stage->parallelism;
+    double busy = model->level_per_s * model->busy_replicas / fmax(model->taken, 1e-9) / wanted;
+    double behind_s = settings->pause_s / fmax(1 - busy, 0.01);
+    double price = settings->pause_price * behind_s * stage->parallelism;
     orca_because(orca, gain > price ? "fewer replicas will do, for long enough to pay for the pause"
                                     : "fewer replicas would not pay for the pause");
     orca_note(orca, "gain_replica_s", gain);

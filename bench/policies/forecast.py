@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DAY_S = 86400
-DAYS = 6
+DAYS = 4
 MEASURED_S = (DAYS - 1) * DAY_S
 MEAN_PER_S = 16000
 BUDGETS = (0.005, 0.01, 0.02, 0.05)  # of the time outside the objective
@@ -74,7 +74,7 @@ SPACES = {
         "target": "0.85 0.9 0.95 1".split(),
         "margin": "1 2 3 4".split(),
         "horizon": "30m 1h 2h 3h".split(),
-        "pause-price": "10 30 100".split(),
+        "pause-price": "2 5 15".split(),
     },
 }
 
@@ -161,7 +161,7 @@ def main() -> None:
     if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
     spyhop = sys.argv[1]
-    count = int(sys.argv[3]) if len(sys.argv) > 3 else 16
+    count = int(sys.argv[3]) if len(sys.argv) > 3 else 8
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         for name, trace in (TUNING | JUDGING).items():
