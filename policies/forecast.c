@@ -4,15 +4,15 @@
 
 enum {
     SLOTS = 144,       /* of the cycle */
-    CYCLES = 3, /* that it remembers */
+    CYCLES = 3,        /* that it remembers */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
     LOOK_HORIZONS = 4, /* how far ahead the gain of shrinking is counted */
 };
 
-#define LEVEL_S 90.0     /* the demand is smoothed over this, */
-#define SLOW_S 1800.0    /* and its noise, its trend and a replica's speed over this */
-#define MOST_GROWTH 2.0 /* that it expects within a horizon */
-#define SATURATED 0.9    /* the busy share from which a rate shows a capacity */
+#define LEVEL_S 90.0    /* the demand is smoothed over this, */
+#define SLOW_S 1800.0   /* and its noise, its trend and a replica's speed over this */
+#define MOST_GROWTH 2.0 /* that it expects on the word of a single cycle */
+#define SATURATED 0.9   /* the busy share from which a rate shows a capacity */
 #define HELPFUL_SHARE 0.1
 
 static const OrcaParam params[] = {
@@ -23,7 +23,8 @@ static const OrcaParam params[] = {
     {"horizon", ORCA_PARAM_DURATION, "1h", "how long a new size should last", 1, 864000, NULL},
     {"cycle", ORCA_PARAM_DURATION, "1d", "the period to learn", 1, 1e9, NULL},
     {"pause-price", ORCA_PARAM_NUMBER, "5",
-     "what a second of pause or catching up costs, in seconds of running the operator", 0, 1e6, NULL},
+     "what a second of pause or catching up costs, in seconds of running the operator", 0, 1e6,
+     NULL},
     {"catch-up", ORCA_PARAM_DURATION, "10m", "the time to clear a backlog in", 1, 864000, NULL},
     {0},
 };
@@ -128,7 +129,8 @@ static double growth(const Model *model, int64_t ahead)
     if (ahead == 0)
         return 1;
     if (now > 0 && then > 0)
-        return then / now;
+        return model->slot + ahead >= 2 * (int64_t)SLOTS ? then / now
+                                                         : fmin(then / now, MOST_GROWTH);
     return model->slow_per_s > 0 ? fmin(1.5, fmax(1, model->level_per_s / model->slow_per_s)) : 1;
 }
 
@@ -138,7 +140,7 @@ static double peak_growth(const Model *model, int64_t slots)
 
     for (int64_t ahead = 1; ahead <= slots && ahead < SLOTS; ahead++)
         peak = fmax(peak, growth(model, ahead));
-    return fmin(peak, MOST_GROWTH);
+    return peak;
 }
 
 /* With key groups, only some sizes lighten the busiest replica. */
@@ -216,7 +218,8 @@ static void shrink(Orca *orca, const OrcaStage *stage, Model *model, double repl
     int64_t slots = settings->horizon_ns / settings->slot_ns + 1;
     uint32_t wanted = fit(stage, replicas * peak_growth(model, slots));
 
-    if (wanted >= stage->parallelism || orca_now(orca) < model->resized_ns + settings->horizon_ns / 2)
+    if (wanted >= stage->parallelism ||
+        orca_now(orca) < model->resized_ns + settings->horizon_ns / 2)
         return;
 
     int64_t lasts = slots;

@@ -267,13 +267,15 @@ static void test_schedule(void)
 
 static void test_forecast_scales_ahead(void)
 {
-    g_autoptr(Rig) rig = rig_new(SIZED(3), "forecast", "cycle=4h", "horizon=10m", NULL);
+    g_autoptr(Rig) rig = rig_new(SIZED(3), "forecast", "cycle=4h", "horizon=10m", "margin=0", NULL);
 
-    for (int cycle = 0; cycle < 2; cycle++) {
+    /* At 95/s a replica: no warning, then twice the demand on one cycle's word, then all of it. */
+    static const uint32_t ahead[] = {3, 6, 11};
+
+    for (int cycle = 0; cycle < 3; cycle++) {
         load(rig, 250, 100, 0);
         rig_run(rig, (4 * cycle + 2) * HOUR - 1);
-        g_assert_true(cycle == 0 ? rig_parallelism(rig, "work") == 3
-                                 : rig_parallelism(rig, "work") >= 10);
+        g_assert_cmpuint(rig_parallelism(rig, "work"), ==, ahead[cycle]);
         load(rig, 1000, 100, 0);
         rig_run(rig, (4 * cycle + 3) * HOUR);
         g_assert_cmpuint(rig_parallelism(rig, "work"), >=, 10);

@@ -133,6 +133,11 @@ static void step_site(Rig *rig, OrcaInput input)
                             .control = command->control,
                             .accepted = TRUE};
         if (command->kind == ORCA_COMMAND_NOTIFY) {
+            /* Packing every epoch would take most of a test's time. */
+            if (command->notice->kind == ORCA_NOTICE_METRICS && commands.count == 1) {
+                rig->polled = command->notice;
+                continue;
+            }
             g_queue_push_tail(&rig->notices, orca_pack(&orca_notice_shape, command->notice));
             continue;
         }
@@ -173,6 +178,8 @@ static void step_service(Rig *rig, const OrcaNotice *notice)
 
 static void settle(Rig *rig)
 {
+    if (rig->polled != NULL)
+        step_service(rig, g_steal_pointer(&rig->polled));
     while (rig->notices.length + rig->inputs.length > 0) {
         if (rig->notices.length > 0) {
             g_autoptr(GBytes) packed = g_queue_pop_head(&rig->notices);

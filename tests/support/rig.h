@@ -53,7 +53,8 @@ struct Rig {
     GHashTable *counters;
     GQueue inputs;
     GQueue notices;
-    int64_t period_ns; /* of pushes */
+    const OrcaNotice *polled; /* valid until the site steps again */
+    int64_t period_ns;        /* of pushes */
     int64_t push_ns;
     gboolean attached;
     void (*called)(Orca *orca, Rig *rig);
