@@ -149,8 +149,20 @@ void change_pe_failed(OrcaSite *site, Pe *pe)
 static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
 {
     hosts_settle(site);
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         if (pe->host != NULL && pe->host->lease == LEASE_BOOTING)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* A command that was sent first has to be in the state that is handed over. */
+static gboolean controls_are_answered(const OrcaSite *site, const Change *change)
+{
+    FOR_EACH_PE(pe, change)
+    {
+        if (controls_await(site, pe))
             return FALSE;
     }
     return TRUE;
@@ -159,7 +171,8 @@ static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
 static void retire(OrcaSite *site, Change *change)
 {
     change->paused_ns = site->now_ns;
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         if (change->kind == CHANGE_RESTART) {
             pe_kill(site, pe, ORCA_PHASE_WAITING);
         } else if (pe->phase == ORCA_PHASE_RUNNING) {
@@ -169,7 +182,8 @@ static void retire(OrcaSite *site, Change *change)
     }
 
     outbox_announce_units(site);
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         if (pe->awaited)
             pe_command(site, pe, ORCA_COMMAND_RETIRE_PE);
     }
@@ -228,7 +242,8 @@ static void rearrange(OrcaSite *site, Change *change)
 /* A host can be lost at any moment of a change. */
 static void reseat(OrcaSite *site, Change *change)
 {
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         if (pe->host != NULL)
             continue;
 
@@ -264,7 +279,8 @@ static void launch(OrcaSite *site, Change *change)
     int64_t run_at_ns = site->now_ns + platform->pe_start_ns;
     int64_t slowest_restore_ns = 0;
 
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         pe->incarnation++;
         pe_set_finished(site, pe, FALSE);
         pe_set_phase(site, pe, ORCA_PHASE_STARTING);
@@ -283,7 +299,8 @@ static void launch(OrcaSite *site, Change *change)
 static void run(OrcaSite *site, const Change *change)
 {
     outbox_announce_units(site);
-    FOR_EACH_PE (pe, change) {
+    FOR_EACH_PE(pe, change)
+    {
         pe_command(site, pe, ORCA_COMMAND_RUN_PE);
         outbox_keep(site, g_steal_pointer(&pe->parcel), (GDestroyNotify)g_bytes_unref);
         pe->started_ns = site->now_ns;
@@ -296,7 +313,8 @@ static void run(OrcaSite *site, const Change *change)
 static gboolean advance(OrcaSite *site, Change *change)
 {
     if (change->stage == STAGE_BOOT) {
-        if (!hosts_have_booted(site, change))
+        if (!hosts_have_booted(site, change) ||
+            (change->kind != CHANGE_RESTART && !controls_are_answered(site, change)))
             return FALSE;
         change->stage = STAGE_RETIRE;
         retire(site, change);
@@ -324,8 +342,8 @@ static gboolean advance(OrcaSite *site, Change *change)
 
 static void conclude(OrcaSite *site, Change *change, OrcaOutcome outcome, const char *text)
 {
-    FOR_EACH_PE (pe, change)
-        pe->change = NULL;
+    FOR_EACH_PE(pe, change)
+    pe->change = NULL;
     for (guint i = 0; i < change->actions->len; i++)
         outbox_outcome(site, change->job->orchestrator, g_array_index(change->actions, uint32_t, i),
                        outcome, "%s", text);

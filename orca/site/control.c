@@ -88,9 +88,19 @@ void control_answered(OrcaSite *site, const Pe *pe, uint32_t number, gboolean ac
             control->accepted++;
         else
             control->refused++;
+        intents_revisit(site, pe->job);
         conclude_if_answered(site, control);
         return;
     }
+}
+
+gboolean controls_await(const OrcaSite *site, const Pe *pe)
+{
+    for (guint i = 0; i < site->controls->len; i++) {
+        if (g_ptr_array_find(((Control *)g_ptr_array_index(site->controls, i))->silent, pe, NULL))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 void controls_abandon(OrcaSite *site, const Pe *pe)

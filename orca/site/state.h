@@ -261,6 +261,7 @@ void change_free(void *change);
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);
 void control_answered(OrcaSite *site, const Pe *pe, uint32_t control, gboolean accepted);
+gboolean controls_await(const OrcaSite *site, const Pe *pe);
 void controls_abandon(OrcaSite *site, const Pe *pe);
 void controls_conclude(OrcaSite *site);
 void control_free(void *control);

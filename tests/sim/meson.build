@@ -32,3 +32,13 @@ foreach name : ['flow_theory', 'flow_actions', 'flow_agreement']
     timeout: 300,
   )
 endforeach
+
+# The control plane over them.
+test(
+  'sim/faults',
+  executable('faults', 'faults.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+  timeout: 120,
+)
