@@ -41,7 +41,10 @@ gboolean orca_require_name(const OrcaNode *node, const char *name, GError **erro
     if (strlen(text) > LONGEST_NAME)
         return orca_node_blame(node, name, error, "'%.40s...' is over %d bytes; shorten it", text,
                                LONGEST_NAME);
-    if (strpbrk(text, WORD_SEPARATORS ";:/=*?") != NULL)
+
+    /* A colon marks a port, but an application has none, and may be named "space::Main". */
+    if (strpbrk(text, WORD_SEPARATORS ";/=*?") != NULL ||
+        (strchr(text, ':') != NULL && !orca_node_is(node, "application")))
         return orca_node_blame(node, name, error,
                                "'%s' cannot be a name; leave out spaces and , ; : / = * ?", text);
     return TRUE;

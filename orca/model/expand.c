@@ -264,6 +264,7 @@ gboolean draft_expand(Draft *draft, GError **error)
         !draft_bind_params(draft, scope, draft->submission->params, error))
         return FALSE;
     draft->graph->application = g_strdup(orca_node_get(application, "name"));
+    draft->graph->alias = g_strdup(orca_node_get(application, "alias"));
     draft->application = draft_fill_in(draft, scope, application, error);
     if (draft->application == NULL)
         return FALSE;

@@ -121,6 +121,7 @@ static void clear_graph(void *data)
         g_strfreev(graph->pools[i].tags);
     }
     g_free(graph->application);
+    g_free(graph->alias);
     g_free(graph->vertices);
     g_free(graph->edges);
     g_free(graph->composites);

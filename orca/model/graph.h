@@ -143,6 +143,8 @@ typedef struct {
 
 typedef struct {
     char *application;
+    char
+        *alias; /* its name in the file that it was imported from, which Imports may use; or NULL */
     uint32_t vertex_count;
     OrcaVertex *vertices; /* producers before consumers, else as declared */
     uint32_t edge_count;

@@ -80,7 +80,8 @@ gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
 
     if (offer == NULL || wish == NULL)
         return FALSE;
-    if (wish->application != NULL && strcmp(wish->application, exporter->application) != 0)
+    if (wish->application != NULL && strcmp(wish->application, exporter->application) != 0 &&
+        g_strcmp0(wish->application, exporter->alias) != 0)
         return FALSE;
     if (wish->stream_id != NULL && g_strcmp0(wish->stream_id, offer->stream_id) != 0)
         return FALSE;

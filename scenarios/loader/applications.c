@@ -71,6 +71,26 @@ static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const O
                      vertex->name, port);
 }
 
+static void warn_of_imported(Loading *loading, const OrcaNode *application, const OrcaGraph *graph)
+{
+    FOR_EACH_CHILD (note, application, "note")
+        loading_warn(loading, note, "%s", note->text != NULL ? note->text : "");
+    FOR_EACH_CHILD (edge, application, "feedback")
+        loading_warn(loading, edge, "the edge from '%s' back to '%s' carries no tuples",
+                     orca_node_get(edge, "from"), orca_node_get(edge, "to"));
+
+    for (uint32_t i = 0; !loading->outline_only && i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        OrcaNode place = place_of(vertex);
+
+        if (vertex->modelled && vertex->feed != NULL && vertex->feed->trace == NULL &&
+            vertex->feed->rate_per_s == 0)
+            loading_warn(loading, &place,
+                         "source '%s' offers nothing; add <set operator=\"%s\" rate=\"100/s\"/>",
+                         vertex->name, vertex->name);
+    }
+}
+
 static gboolean check_graph(Loading *loading, const OrcaNode *application, const OrcaGraph *graph,
                             GError **error)
 {
@@ -79,7 +99,22 @@ static gboolean check_graph(Loading *loading, const OrcaNode *application, const
             return FALSE;
         warn_of_open_ports(loading, graph, &graph->vertices[i]);
     }
-    return check_hosts(loading, application, graph, error);
+    warn_of_imported(loading, application, graph);
+    return loading->outline_only || check_hosts(loading, application, graph, error);
+}
+
+/* An application on its own may use traces and services that only its scenario will define. */
+static void assume_defined(OrcaCatalog *catalog, const OrcaNode *node)
+{
+    const char *trace = orca_node_get(node, "trace");
+    const char *service = orca_node_get(node, "calls");
+
+    if (trace != NULL && orca_catalog_trace(catalog, trace) == NULL)
+        orca_catalog_add_trace(catalog, &(OrcaTraceFacts){.name = trace});
+    if (service != NULL && orca_catalog_service(catalog, service) == ORCA_NO_INDEX)
+        orca_catalog_add_service(catalog, service);
+    for (guint i = 0; i < node->children->len; i++)
+        assume_defined(catalog, node->children->pdata[i]);
 }
 
 static void list_free_operators(Scenario *scenario)
@@ -135,6 +170,8 @@ gboolean loading_read_applications(Loading *loading, GError **error)
         if (!loading_check_unique(seen, application, error))
             return FALSE;
         g_ptr_array_add(scenario->setup->applications, application);
+        if (loading->outline_only)
+            assume_defined(scenario->setup->catalog, application);
         if (param_without_value(application) != NULL)
             continue;
 

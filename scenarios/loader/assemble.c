@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
+#include "scenarios/loader/outline.h"
 #include "scenarios/loader/schema.h"
 
 enum {
@@ -11,19 +12,29 @@ enum {
 /* The elements whose `file` holds more of the same element. */
 static const char *const openers[] = {"application", "orchestrator", "calibration", NULL};
 
-static OrcaNode *parse_own(Loading *loading, const char *text, const char *path, GError **error)
+OrcaNode *loading_parse(const char *text, const char *path, GError **error)
 {
-    g_autoptr(OrcaNode) root = document_parse(text, path, error);
+    if (text[strspn(text, " \t\n")] == '{')
+        return flink_plan_read(text, path, error);
 
-    if (root == NULL || !schema_check_names(root, error) || !loading_assemble(loading, root, error))
-        return NULL;
-    return g_steal_pointer(&root);
+    g_autoptr(OrcaNode) root = document_parse(text, path, error);
+    if (root != NULL && orca_node_is(root, "applicationSet"))
+        return adl_read(root, error);
+    return root != NULL && schema_check_names(root, error) ? g_steal_pointer(&root) : NULL;
 }
 
-OrcaNode *loading_parse_application(Loading *loading, const char *text, const char *path,
-                                    GError **error)
+void loading_name_after_file(OrcaNode *node, const char *file)
 {
-    return parse_own(loading, text, path, error);
+    g_autofree char *base = g_path_get_basename(file);
+    g_autofree char *name = g_utf8_make_valid(base, -1);
+    char *dot = strrchr(name, '.');
+
+    if (dot != NULL && dot > name)
+        *dot = '\0';
+
+    g_autofree char *legal = outline_legal_name(name);
+    if (orca_node_get(node, "name") == NULL)
+        orca_node_set(node, "name", legal);
 }
 
 static OrcaNode *read_referred(Loading *loading, const OrcaNode *user, GError **error)
@@ -46,9 +57,9 @@ static OrcaNode *read_referred(Loading *loading, const OrcaNode *user, GError **
         return NULL;
 
     g_ptr_array_add(loading->open_files, absolute);
-    OrcaNode *root = orca_node_is(user, "application")
-                         ? loading_parse_application(loading, text, path, error)
-                         : parse_own(loading, text, path, error);
+    OrcaNode *root = loading_parse(text, path, error);
+    if (root != NULL && !loading_assemble(loading, root, error))
+        g_clear_pointer(&root, orca_node_free);
     g_ptr_array_remove_index(loading->open_files, loading->open_files->len - 1);
     return root;
 }
@@ -73,13 +84,13 @@ static void move_children(OrcaNode *from, OrcaNode *to)
     g_ptr_array_set_size(from->children, 0);
 }
 
-/* The user's <param> takes the place of the file's, so that it can give a value. */
+/* The user's <param> or <pool> takes the place of the file's own. */
 static void merge_children(OrcaNode *user, OrcaNode *file)
 {
     for (guint i = 0; i < user->children->len; i++) {
         OrcaNode *child = g_steal_pointer(&user->children->pdata[i]);
-        OrcaNode *twin = orca_node_is(child, "param")
-                             ? orca_node_child(file, "param", orca_node_get(child, "name"))
+        OrcaNode *twin = orca_node_is(child, "param") || orca_node_is(child, "pool")
+                             ? orca_node_child(file, child->element, orca_node_get(child, "name"))
                              : NULL;
         guint position = file->children->len;
 
@@ -104,7 +115,44 @@ static gboolean open_file(Loading *loading, OrcaNode *user, GError **error)
     orca_node_set(user, "file", NULL);
     take_attributes(user, file);
     merge_children(user, file);
+    if (orca_node_is(user, "application"))
+        loading_name_after_file(user, file->file);
     return TRUE;
+}
+
+/* A descriptor lists its applications itself. The scenario's <application> of the same name, if it
+ * has one, adds to it. */
+static void hoist_applications(OrcaNode *scenario, OrcaNode *orchestrator)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    const OrcaAttribute *library = orca_node_find(orchestrator, "library");
+
+    if (library != NULL && orca_node_get(orchestrator, "policy") == NULL) {
+        g_autofree char *path = loading_path(orchestrator, "library", NULL);
+        g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+
+        orca_node_set_from(orchestrator, "policy", absolute, library->file, library->line);
+    }
+    orca_node_set(orchestrator, "library", NULL);
+
+    for (OrcaNode *found; (found = orca_node_child(orchestrator, "application", NULL)) != NULL;) {
+        guint position = 0;
+
+        g_ptr_array_find(orchestrator->children, found, &position);
+        g_autoptr(OrcaNode) listed = g_ptr_array_steal_index(orchestrator->children, position);
+        const char *name = orca_node_get(listed, "name");
+        OrcaNode *own = name != NULL ? orca_node_child(scenario, "application", name) : NULL;
+
+        g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", name != NULL ? name : "");
+        if (own != NULL) {
+            take_attributes(own, listed);
+            merge_children(own, listed);
+        } else {
+            orca_node_append(scenario, g_steal_pointer(&listed));
+        }
+    }
+    if (names->len > 0 && orca_node_get(orchestrator, "applications") == NULL)
+        orca_node_set(orchestrator, "applications", names->str);
 }
 
 static gboolean include(Loading *loading, OrcaNode *parent, const OrcaNode *user, GError **error)
@@ -158,6 +206,10 @@ gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error)
 
     if (includes)
         put_own_platform_last(node);
+    for (guint i = 0; orca_node_is(node, "scenario") && i < node->children->len; i++) {
+        if (orca_node_is(node->children->pdata[i], "orchestrator"))
+            hoist_applications(node, node->children->pdata[i]);
+    }
     if (g_strv_contains(openers, node->element) && orca_node_get(node, "file") != NULL)
         return open_file(loading, node, error);
     return TRUE;

@@ -9,6 +9,7 @@ typedef struct {
     Scenario *scenario;
     const ScenarioOptions *options;
     GPtrArray *open_files; /* the chain of includes being read, as absolute paths */
+    gboolean outline_only; /* to show the graph of a file, which need not be ready to run */
     guint files_read;
     gsize bytes_read;
     GHashTable *hosts;   /* the names of all of them */
@@ -46,9 +47,11 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error);
 /* assemble.c: works includes, application files and calibration files into `node`. */
 gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error);
 
-/* An application, from text in any format that we read. */
-OrcaNode *loading_parse_application(Loading *loading, const char *text, const char *path,
-                                    GError **error);
+/* Our XML, or an application from ADL or a Flink plan, told apart by the content. */
+OrcaNode *loading_parse(const char *text, const char *path, GError **error);
+
+/* Unless it has a name. */
+void loading_name_after_file(OrcaNode *node, const char *file);
 
 /* overrides.c: works the command line into the tree. */
 gboolean loading_apply_options(Loading *loading, GError **error);

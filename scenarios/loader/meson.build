@@ -8,6 +8,8 @@ schema_resources = gnome.compile_resources(
 scenario_deps = [model_dep, traces_dep, gio_dep, json_dep, xml_dep]
 scenario_lib = static_library(
   'scenario',
+  'adl.c',
+  'adl_deployment.c',
   'applications.c',
   'assemble.c',
   'contents.c',
@@ -16,6 +18,8 @@ scenario_lib = static_library(
   'experiment.c',
   'faults.c',
   'files.c',
+  'flink_plan.c',
+  'outline.c',
   'overrides.c',
   'owner.c',
   'scenario.c',

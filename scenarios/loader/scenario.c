@@ -1,6 +1,5 @@
 /* Runs the stages that load a scenario. */
 #include "base/error.h"
-#include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/schema.h"
 #include "traces/failures.h"
@@ -28,32 +27,26 @@ static void end_loading(Loading *loading)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, end_loading)
 
-static void name_after_file(OrcaNode *node)
-{
-    g_autofree char *name = g_path_get_basename(node->file);
-    char *dot = strrchr(name, '.');
-
-    if (dot != NULL && dot > name)
-        *dot = '\0';
-    if (orca_node_get(node, "name") == NULL) {
-        g_autofree char *valid = g_utf8_make_valid(name, -1);
-
-        orca_node_set(node, "name", valid);
-    }
-}
-
+/* An orchestrator's descriptor is a scenario without hosts or load, and so, to look at, is an
+ * application. */
 static gboolean assemble(Loading *loading, GError **error)
 {
     OrcaNode *root = loading->scenario->root;
 
-    if (g_ascii_strcasecmp(root->element, "scenario") != 0)
+    if (orca_node_is(root, "application"))
+        loading_name_after_file(root, root->file);
+    if (orca_node_is(root, "orchestrator") ||
+        (orca_node_is(root, "application") && loading->outline_only)) {
+        loading->scenario->root = orca_node_new("scenario", root->file, root->line);
+        orca_node_append(loading->scenario->root, root);
+        root = loading->scenario->root;
+    }
+    if (!orca_node_is(root, "scenario"))
         return orca_node_error(root, error,
-                               "the file begins with <%s> rather than <scenario>; give a scenario, "
-                               "which can refer to an application with <application file=\"...\">",
+                               "the file holds <%s> rather than <scenario>; give a scenario, which "
+                               "can refer to an application with <application file=\"...\">",
                                root->element);
-    if (!schema_check_names(root, error))
-        return FALSE;
-    name_after_file(root);
+    loading_name_after_file(root, root->file);
     return loading_assemble(loading, root, error);
 }
 
@@ -92,12 +85,15 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
     scenario->folder = g_path_get_dirname(absolute);
     scenario->find_kinds = loading->options->find_kinds;
     scenario->data = loading->options->data;
-    scenario->root = document_parse(text, path, error);
+    scenario->root = loading_parse(text, path, error);
     g_ptr_array_add(loading->open_files, absolute);
 
     gboolean loaded = scenario->root != NULL;
-    for (size_t i = 0; loaded && i < G_N_ELEMENTS(stages); i++)
+    for (size_t i = 0; loaded && i < G_N_ELEMENTS(stages); i++) {
         loaded = stages[i](loading, error);
+        if (loading->outline_only && stages[i] == loading_read_applications)
+            break;
+    }
     g_ptr_array_set_size(loading->open_files, 0);
     return loaded;
 }
@@ -111,13 +107,25 @@ Scenario *scenario_load_text(const char *xml, const char *path, const ScenarioOp
     return load(&loading, xml, path, error) ? g_steal_pointer(&scenario) : NULL;
 }
 
-Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError **error)
+static Scenario *load_file(const char *path, const ScenarioOptions *options, gboolean outline_only,
+                           GError **error)
 {
     g_autoptr(Scenario) scenario = scenario_new();
     g_auto(Loading) loading = start_loading(scenario, options);
     g_autofree char *text = loading_read_text(&loading, path, "scenario", NULL, NULL, error);
 
+    loading.outline_only = outline_only;
     return text != NULL && load(&loading, text, path, error) ? g_steal_pointer(&scenario) : NULL;
+}
+
+Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError **error)
+{
+    return load_file(path, options, FALSE, error);
+}
+
+Scenario *scenario_load_graphs(const char *path, const ScenarioOptions *options, GError **error)
+{
+    return load_file(path, options, TRUE, error);
 }
 
 OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, GError **error)
@@ -127,11 +135,10 @@ OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, 
     g_auto(Loading) loading = start_loading(scratch, NULL);
     g_autofree char *absolute = g_canonicalize_filename(path, scenario->folder);
     g_autofree char *text = loading_read_text(&loading, absolute, "application", NULL, NULL, error);
-    g_autoptr(OrcaNode) application =
-        text != NULL ? loading_parse_application(&loading, text, absolute, error) : NULL;
+    g_autoptr(OrcaNode) application = text != NULL ? loading_parse(text, absolute, error) : NULL;
     const OrcaCatalog *catalog = scenario->setup->catalog;
 
-    if (application == NULL)
+    if (application == NULL || !loading_assemble(&loading, application, error))
         return NULL;
     if (!orca_node_is(application, "application")) {
         orca_node_error(application, error, "this is <%s>; give a file that holds an <application>",
@@ -142,7 +149,7 @@ OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, 
     for (const char *const *name = orca_catalog_names(catalog, ORCA_SHELF_KINDS); *name != NULL;
          name++)
         orca_catalog_add_kind(scratch->setup->catalog, orca_catalog_kind(catalog, *name));
-    name_after_file(application);
+    loading_name_after_file(application, absolute);
     if (!schema_validate(application, error) || !loading_settle_paths(&loading, application, error))
         return NULL;
     return g_steal_pointer(&application);

@@ -59,6 +59,10 @@ Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError
  * paths start from its folder; it need not exist. */
 Scenario *scenario_load_text(const char *xml, const char *path, const ScenarioOptions *options,
                              GError **error);
+
+/* To show a scenario, a descriptor or a lone application rather than to run it. Only `root`,
+ * `graphs`, `warnings` and the setup's applications and catalog are filled in. */
+Scenario *scenario_load_graphs(const char *path, const ScenarioOptions *options, GError **error);
 void scenario_free(Scenario *scenario);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scenario, scenario_free)
 

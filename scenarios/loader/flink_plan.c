@@ -1,0 +1,252 @@
+/* Reads a Flink plan: a REST reply for a job or its plan, or an execution plan. */
+#include <json-glib/json-glib.h>
+
+#include "base/error.h"
+#include "scenarios/loader/outline.h"
+
+enum {
+    DEEPEST_JSON = 64,
+    LONGEST_NAME = 60,
+    FEWEST_KEY_GROUPS = 128,
+    MOST_KEY_GROUPS = 32768,
+};
+
+typedef struct {
+    const char *path;
+    Outline *outline;
+    GHashTable *vertices;  /* id to the JsonObject that a job's reply has for it */
+    GHashTable *operators; /* id to OutlineOperator */
+} Plan;
+
+/* These give NULL or 0 for a member that is absent or of another type. */
+static JsonNode *member_of(JsonObject *object, const char *name, JsonNodeType type)
+{
+    JsonNode *member = object != NULL ? json_object_get_member(object, name) : NULL;
+
+    return member != NULL && JSON_NODE_TYPE(member) == type ? member : NULL;
+}
+
+static const char *text_of(JsonObject *object, const char *name)
+{
+    JsonNode *member = member_of(object, name, JSON_NODE_VALUE);
+
+    return member != NULL ? json_node_get_string(member) : NULL;
+}
+
+static gint64 number_of(JsonObject *object, const char *name)
+{
+    JsonNode *member = member_of(object, name, JSON_NODE_VALUE);
+
+    return member != NULL ? json_node_get_int(member) : 0;
+}
+
+static JsonArray *array_of(JsonObject *object, const char *name)
+{
+    JsonNode *member = member_of(object, name, JSON_NODE_ARRAY);
+
+    return member != NULL ? json_node_get_array(member) : NULL;
+}
+
+static guint length_of(JsonArray *array)
+{
+    return array != NULL ? json_array_get_length(array) : 0;
+}
+
+static JsonObject *object_at(JsonArray *array, guint index)
+{
+    JsonNode *element = json_array_get_element(array, index);
+
+    return JSON_NODE_HOLDS_OBJECT(element) ? json_node_get_object(element) : NULL;
+}
+
+/* Text in a REST reply, a number in an execution plan. */
+static char *id_of(JsonObject *object)
+{
+    const char *text = text_of(object, "id");
+
+    return text != NULL ? g_strdup(text)
+                        : g_strdup_printf("%" G_GINT64_FORMAT, number_of(object, "id"));
+}
+
+/* "Source: orders[1] -> Calc[2]" becomes "Source_orders_1_Calc_2". */
+static char *words_of(const char *label, size_t length)
+{
+    GString *name = g_string_new(NULL);
+
+    for (const char *at = label; at < label + length && name->len < LONGEST_NAME;
+         at = g_utf8_next_char(at)) {
+        if (g_unichar_isalnum(g_utf8_get_char(at)))
+            g_string_append_unichar(name, g_utf8_get_char(at));
+        else if (name->len > 0 && name->str[name->len - 1] != '_')
+            g_string_append_c(name, '_');
+    }
+    if (name->len > 0 && name->str[name->len - 1] == '_')
+        g_string_truncate(name, name->len - 1);
+    return g_string_free(name, FALSE);
+}
+
+/* A description is HTML, with one line for each chained operator, which may begin "[5]:". */
+static char *label_of(JsonObject *node, JsonObject *vertex)
+{
+    const char *label = text_of(vertex, "name");
+
+    if (label == NULL)
+        label = text_of(node, "type");
+    if (label != NULL)
+        return g_utf8_make_valid(label, -1);
+
+    label = text_of(node, "description") != NULL ? text_of(node, "description") : "";
+    if (*label == '[' && strstr(label, "]:") != NULL)
+        label = strstr(label, "]:") + 2;
+    return g_utf8_make_valid(label, (gssize)strcspn(label, "<(&"));
+}
+
+static void set_count(OrcaNode *node, const char *attribute, gint64 count)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, count);
+
+    if (count > 0)
+        orca_node_set(node, attribute, text);
+}
+
+static gboolean add_operator(Plan *plan, JsonObject *node, GError **error)
+{
+    if (node == NULL || member_of(node, "id", JSON_NODE_VALUE) == NULL)
+        return spyhop_bad_input(error, "%s:1: a node has no id; save the plan again", plan->path);
+
+    char *id = id_of(node);
+    JsonObject *vertex = g_hash_table_lookup(plan->vertices, id);
+    g_autofree char *label = label_of(node, vertex);
+    g_autofree char *name = words_of(label, strlen(label));
+    const char *arrow = strstr(label, "->");
+    size_t first_length = arrow != NULL ? (size_t)(arrow - label) : strlen(label);
+    g_autofree char *type = words_of(label, MIN(first_length, strcspn(label, ":[(")));
+    OutlineOperator *op =
+        outline_add_operator(plan->outline, outline_application(plan->outline), name, type, 1);
+
+    set_count(op->node, "parallelism", number_of(node, "parallelism"));
+    set_count(op->node, "max-parallelism", number_of(vertex, "maxParallelism"));
+    if (!g_hash_table_insert(plan->operators, id, op))
+        return spyhop_bad_input(error, "%s:1: two nodes have one id; save the plan again",
+                                plan->path);
+    return TRUE;
+}
+
+/* Unless it is stated, Flink takes the power of two at or above one and a half times the
+ * parallelism. */
+static gint64 key_groups_of(JsonObject *node, JsonObject *vertex)
+{
+    gint64 parallelism = CLAMP(number_of(node, "parallelism"), 1, MOST_KEY_GROUPS);
+    gint64 groups = FEWEST_KEY_GROUPS;
+
+    while (groups < MOST_KEY_GROUPS && groups < parallelism + parallelism / 2)
+        groups *= 2;
+    return number_of(vertex, "maxParallelism") > 0 ? number_of(vertex, "maxParallelism") : groups;
+}
+
+static gboolean connect_inputs(Plan *plan, JsonObject *node, GError **error)
+{
+    g_autofree char *id = id_of(node);
+    OutlineOperator *op = g_hash_table_lookup(plan->operators, id);
+    JsonArray *inputs = array_of(node, "inputs");
+
+    if (inputs == NULL)
+        inputs = array_of(node, "predecessors");
+    for (guint i = 0; i < length_of(inputs); i++) {
+        g_autofree char *from_id = id_of(object_at(inputs, i));
+        OutlineOperator *from = g_hash_table_lookup(plan->operators, from_id);
+        const char *strategy = text_of(object_at(inputs, i), "ship_strategy");
+
+        if (from == NULL)
+            return spyhop_bad_input(error,
+                                    "%s:1: '%s' reads from node %s, which is not in the plan; save "
+                                    "the whole plan",
+                                    plan->path, op->path, from_id);
+        outline_connect(from, 0, op, i);
+        if (strategy != NULL && g_ascii_strncasecmp(strategy, "HASH", strlen("HASH")) == 0) {
+            orca_node_set(op->node, "route", "key");
+            set_count(op->node, "key-groups",
+                      key_groups_of(node, g_hash_table_lookup(plan->vertices, id)));
+        } else if (g_strcmp0(strategy, "BROADCAST") == 0 || g_strcmp0(strategy, "GLOBAL") == 0) {
+            outline_note(plan->outline, 1, "the %s edge into '%s' feeds its replicas in turn",
+                         strategy, op->path);
+        }
+    }
+    return TRUE;
+}
+
+/* The parser recurses once for each level. */
+static gboolean check_depth(const char *text, const char *path, GError **error)
+{
+    gboolean quoted = FALSE;
+    long line = 1;
+    int depth = 0;
+
+    for (; *text != '\0'; text++) {
+        line += *text == '\n';
+        if (quoted && *text == '\\' && text[1] != '\0')
+            text++;
+        else if (*text == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
+        if (depth > DEEPEST_JSON)
+            return spyhop_bad_input(error, "%s:%ld: the JSON nests over %d deep; give a Flink plan",
+                                    path, line, DEEPEST_JSON);
+    }
+    return depth == 0 ||
+           spyhop_bad_input(error, "%s:%ld: the JSON is cut off; save the plan again", path, line);
+}
+
+static JsonObject *parse(JsonParser *parser, const char *text, const char *path, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+
+    if (!check_depth(text, path, error))
+        return NULL;
+    if (json_parser_load_from_data(parser, text, -1, &problem))
+        return json_node_get_object(json_parser_get_root(parser));
+
+    /* Its messages read "<data>:LINE:COLUMN: cause". */
+    const char *place = strchr(problem->message, ':');
+    spyhop_bad_input(error, "%s:%s; save the plan again", path,
+                     place != NULL ? place + 1 : problem->message);
+    return NULL;
+}
+
+OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
+{
+    g_autoptr(JsonParser) parser = json_parser_new();
+    JsonObject *reply = parse(parser, text, path, error);
+    JsonNode *inner = member_of(reply, "plan", JSON_NODE_OBJECT);
+    JsonObject *graph = inner != NULL ? json_node_get_object(inner) : reply;
+    JsonArray *nodes = array_of(graph, "nodes");
+    JsonArray *details = array_of(reply, "vertices");
+
+    if (reply == NULL)
+        return NULL;
+    if (length_of(nodes) == 0) {
+        spyhop_bad_input(error, "%s:1: %s", path,
+                         nodes != NULL ? "the plan has no nodes yet; fetch it once the job runs"
+                                       : "this JSON is no Flink plan; give the reply to /jobs/ID, "
+                                         "or an execution plan");
+        return NULL;
+    }
+
+    g_autoptr(Outline) outline = outline_new(text_of(graph, "name"), "flink", path, 1);
+    g_autoptr(GHashTable) vertices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) operators = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Plan plan = {path, outline, vertices, operators};
+
+    for (guint i = 0; i < length_of(details); i++)
+        g_hash_table_insert(vertices, id_of(object_at(details, i)), object_at(details, i));
+    for (guint i = 0; i < length_of(nodes); i++) {
+        if (!add_operator(&plan, object_at(nodes, i), error))
+            return NULL;
+    }
+    for (guint i = 0; i < length_of(nodes); i++) {
+        if (!connect_inputs(&plan, object_at(nodes, i), error))
+            return NULL;
+    }
+    return outline_finish(outline);
+}
