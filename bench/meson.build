@@ -16,3 +16,6 @@ foreach name : ['speed', 'memory']
     timeout: 600,
   )
 endforeach
+
+subdir('fidelity')
+subdir('throughput')

@@ -1,6 +1,9 @@
 /* Carries out errands, the same way in every world. */
 #include "hosting/errand.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
+
 #include <errno.h>
 #include <string.h>
 
@@ -86,6 +89,11 @@ const OrcaExternalSpec *errand_command(const RunPlan *plan, const OrcaRequest *r
     return NULL;
 }
 
+static void die_with_parent(void *data G_GNUC_UNUSED)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GError **error)
 {
     const OrcaExternalSpec *command = errand_command(plan, request);
@@ -108,6 +116,7 @@ GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GErro
     g_autoptr(GSubprocessLauncher) launcher =
         g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
     g_subprocess_launcher_set_cwd(launcher, plan->folder);
+    g_subprocess_launcher_set_child_setup(launcher, die_with_parent, NULL, NULL);
     return g_subprocess_launcher_spawnv(launcher, (const char *const *)argv, error);
 }
 

@@ -62,6 +62,7 @@ typedef struct {
     gboolean ran;
     gboolean doomed;      /* its end is expected, or has been reported */
     gboolean handed_over; /* the site took its parcel */
+    int64_t ordered_ns;   /* to start */
     uint64_t given_tuples;
     GBytes *ledger; /* the last that was heard of */
     Pace pace;
@@ -282,6 +283,7 @@ void services_close(Services *services);
 
 /* pace.c */
 void pace_take_report(Controller *controller, Incarnation *incarnation, const Message *report);
+void pace_check_start(Controller *controller, const Incarnation *incarnation);
 void pace_check_cores(Controller *controller);
 
 /* console.c */

@@ -42,6 +42,7 @@ Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
         .replica = start->replica,
         .parallelism = start->parallelism,
         .host = host,
+        .ordered_ns = controller->site_ns,
     };
     g_hash_table_insert(controller->incarnations, &added->key, added);
     return added;
@@ -154,9 +155,14 @@ void incarnations_freeze(Controller *controller)
 {
     g_autoptr(GList) all = list_incarnations(controller, NULL);
 
-    for (GList *link = all; link; link = link->next)
-        if (!((Incarnation *)link->data)->doomed)
-            end(controller, link->data, MESSAGE_FREEZE, TRUE);
+    for (GList *link = all; link; link = link->next) {
+        Incarnation *incarnation = link->data;
+
+        if (!incarnation->doomed && !incarnation->endpoints)
+            pace_check_start(controller, incarnation);
+        if (!incarnation->doomed)
+            end(controller, incarnation, MESSAGE_FREEZE, TRUE);
+    }
 }
 
 static void take_report(Controller *controller, Incarnation *incarnation, const Message *report)
@@ -240,6 +246,7 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
     } else if (message->kind == MESSAGE_PE_READY && message->texts && !incarnation->endpoints) {
         int64_t repaired_ns = fault_schedule_repaired_ns(controller->faults, 0, incarnation->pe);
 
+        pace_check_start(controller, incarnation);
         incarnation->pid = message->number;
         incarnation->endpoints = g_strdupv((char **)message->texts);
         orders_add_address(controller, incarnation, FALSE);

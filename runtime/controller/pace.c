@@ -76,6 +76,19 @@ void pace_check_cores(Controller *controller)
             needed, cores);
 }
 
+/* At full speed a slow start is the truth about this machine. Sped up, it is magnified. */
+void pace_check_start(Controller *controller, const Incarnation *incarnation)
+{
+    const OrcaPlatform *platform = &controller->spec->platform;
+    int64_t took_ns = controller_now_ns(controller) - incarnation->ordered_ns;
+
+    if (controller->options->speed > 1 && took_ns > platform->pe_start_ns + platform->push_ns)
+        controller_warn(controller, "cannot_keep_pace", TRUE,
+                        "The machine cannot keep pace: a PE took %.1f s of scenario time to start, "
+                        "where the scenario states %.1f s; lower --speed.",
+                        ns_to_seconds(took_ns), ns_to_seconds(platform->pe_start_ns));
+}
+
 static void judge(Controller *controller, const Incarnation *incarnation, const OrcaPeView *view)
 {
     const Pace *pace = &incarnation->pace;

@@ -77,6 +77,7 @@ static void prepare_child(void *data)
     prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
     if (getppid() != birth->parent)
         _exit(1);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
     if (spec->cpus)
@@ -105,7 +106,7 @@ Child *child_start(const ChildSpec *spec, GError **error)
         watch_children();
     g_spawn_async_with_pipes_and_fds(
         NULL, spec->argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
-        &birth, input, STDERR_FILENO, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
+        &birth, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
     close(input);
     if (cause) {
         spyhop_run_broke(error, "cannot start %s: %s", spec->argv[0], cause->message);

@@ -1,0 +1,53 @@
+/* A running count per key, in a hash table: the keyed state of the throughput benchmark. */
+#include <orca/operator.h>
+#include <stdlib.h>
+
+#define SLOT_BITS 16
+#define SLOTS (1U << SLOT_BITS)
+
+typedef struct {
+    uint64_t key;
+    int64_t count;
+} Slot;
+
+typedef struct {
+    const OrcaField *field;
+    uint32_t used;
+    Slot slots[SLOTS];
+} Counts;
+
+static void open_counts(OrcaOperator *op)
+{
+    ((Counts *)op->state)->field = orca_field(op, ORCA_OUTPUT, 0, "count", ORCA_FIELD_INT);
+}
+
+static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+{
+    Counts *counts = op->state;
+    uint64_t at = tuple->key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+
+    while (counts->slots[at].count > 0 && counts->slots[at].key != tuple->key)
+        at = (at + 1) % SLOTS;
+    if (counts->slots[at].count == 0 && ++counts->used > SLOTS / 2) {
+        orca_fail(op, "it has more than %u keys; use fewer", SLOTS / 2);
+        return;
+    }
+    counts->slots[at].key = tuple->key;
+
+    OrcaTuple *result = orca_draft(op, port, tuple);
+    orca_set_int(result, counts->field, ++counts->slots[at].count);
+    orca_emit(op, 0, result);
+}
+
+static const OrcaOperatorKind count_kind = {
+    .size = sizeof(OrcaOperatorKind),
+    .name = "RunningCount",
+    .summary = "Emits how many tuples of each key it has seen",
+    .flags = ORCA_KEYED,
+    .fields = "count:int",
+    .state_size = sizeof(Counts),
+    .open = open_counts,
+    .process = process,
+};
+
+ORCA_OPERATORS(&count_kind);
