@@ -28,12 +28,17 @@ static void start(Orca *orca)
 static void compare_causes(Orca *orca, const OrcaEvent *event)
 {
     State *state = orca->state;
-    double known_per_s = orca_rate(orca, event->op, "known");
+    double known = orca_window(orca, event->op, "known", ORCA_INCREASE, 0);
+    double unknown = orca_window(orca, event->op, "unknown", ORCA_INCREASE, 0);
 
-    orca_publish(orca, "unknown_to_known", event->rate_per_s / fmax(known_per_s, 1e-3));
-    if (event->rate_per_s > known_per_s && event->time_ns >= state->earliest_ns) {
-        orca_because(orca, "%.1f complaints a second have an unknown cause, and %.1f a known one",
-                     event->rate_per_s, known_per_s);
+    /* A chance majority among a few complaints would use up the cooldown for nothing. */
+    if (!(known + unknown >= orca_param(orca, "min-complaints")->number))
+        return;
+
+    orca_publish(orca, "unknown_to_known", unknown / fmax(known, 1));
+    if (unknown > known && event->time_ns >= state->earliest_ns) {
+        orca_because(orca, "%.0f complaints have an unknown cause, and %.0f a known one", unknown,
+                     known);
         if (!orca_submit(orca, orca_param(orca, "recompute")->text))
             orca_give_up(orca, "%s", orca_problem(orca));
         state->earliest_ns = event->time_ns + orca_param(orca, "cooldown")->ns;
@@ -54,6 +59,7 @@ static const OrcaParam params[] = {
     {"application", ORCA_PARAM_TEXT, "Sentiment", .help = "the one that matches causes"},
     {"recompute", ORCA_PARAM_TEXT, "Recompute", .help = "the one that finds new causes"},
     {"cooldown", ORCA_PARAM_DURATION, "10m", .help = "the least time between recomputations"},
+    {"min-complaints", ORCA_PARAM_INTEGER, "20", "in an epoch, for it to count", .max = 1e12},
     {0},
 };
 

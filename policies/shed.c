@@ -48,7 +48,7 @@ static double room_after(const OrcaSurvey *survey, const OrcaStage *shed, double
             room = fmin(room, own * shed->out_per_s / reach_per_s);
         }
     }
-    return room;
+    return fmax(room, 0);
 }
 
 static void adjust(Orca *orca, const OrcaSurvey *survey, const OrcaStage *stage)

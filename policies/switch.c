@@ -2,6 +2,9 @@
  * A Split with by="switch" feeds the accurate one from port 0 and the cheap one from port 1. */
 #include <orca/policy.h>
 
+/* Below this busy share, the accurate algorithm is not what makes tuples late. */
+#define SATURATED 0.8
+
 enum {
     ACCURATE,
     CHEAP
@@ -48,7 +51,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
     double target_s = orca_param(orca, "latency")->number;
     double calm_per_s = orca_param(orca, "return-load")->number * state->capacity_per_s;
 
-    if (p99_s > target_s && accurate->in_per_s > 0 && state->port == ACCURATE) {
+    if (p99_s > target_s && accurate->busiest > SATURATED && state->port == ACCURATE) {
         state->capacity_per_s = accurate->in_per_s / accurate->busiest;
         orca_because(orca, "p99 is %.3g s against %.3g s", p99_s, target_s);
         state->port = CHEAP;

@@ -12,3 +12,28 @@ foreach name : ['files', 'real_data', 'standard', 'use_cases', 'windows']
     timeout: 120,
   )
 endforeach
+
+test(
+  'operators_live',
+  executable('test_live', 'test_live.c', 'job.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+  suite: 'real',
+  timeout: 120,
+)
+
+# These keep pace with the clock, so they have the machine to themselves.
+foreach name : ['sentiment', 'failover', 'composition', 'shed', 'switch']
+  test(
+    'real_' + name,
+    operator_tests['use_cases'],
+    args: ['real', name],
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules],
+    protocol: 'tap',
+    suite: 'real',
+    is_parallel: false,
+    timeout: 120,
+  )
+endforeach

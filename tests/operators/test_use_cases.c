@@ -76,7 +76,7 @@ static void check_shed(Trial *trial)
 static void check_switch(Trial *trial)
 {
     g_assert_cmpfloat(trial_figure(trial, "tuples_shed"), ==, 0);
-    g_assert_cmpfloat(job_metric(trial, "cheap", "tuples_in"), >, 8000);
+    g_assert_cmpfloat(job_metric(trial, "cheap", "tuples_in"), >, 1500);
 }
 
 static const UseCase use_cases[] = {
