@@ -1,0 +1,10 @@
+foreach name : ['autoscale', 'mishaps', 'sim']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),
+    env: test_env,
+    depends: spyhop,
+    suite: 'cli',
+    timeout: 180,
+  )
+endforeach
