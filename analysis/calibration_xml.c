@@ -1,8 +1,10 @@
-/* Writes a calibration as XML that a person can read and edit. Comments hold no names, which could
- * end them. */
+/* Writes a calibration as XML that a person can read and edit. */
 #include "analysis/calibration.h"
 
 #include "base/quantity.h"
+
+/* Safe in a comment, where a dash is not. */
+#define WORD_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "."
 
 static void add_attribute(GString *xml, const char *name, const char *value)
 {
@@ -93,15 +95,17 @@ static void add_operator(GString *xml, const OperatorFit *fit)
 
 static void add_service(GString *xml, const ServiceFit *fit)
 {
-    gboolean known = !isnan(fit->capacity);
-
-    g_string_append_printf(xml, "\n  <!-- %s; at most %.3g servers were in use. -->\n  <service",
-                           known ? "Callers queued" : "Never saturated, so its capacity is unknown",
-                           fit->most_in_use);
+    if (isnan(fit->capacity)) {
+        g_autofree char *name = g_strcanon(g_strdup(fit->name), WORD_CHARACTERS, '_');
+        g_string_append_printf(xml,
+                               "\n  <!-- The service %s was never saturated, with at most %.3g "
+                               "servers in use. -->\n",
+                               name, fit->most_in_use);
+        return;
+    }
+    g_string_append(xml, "\n  <service");
     add_attribute(xml, "name", fit->name);
-    if (known)
-        g_string_append_printf(xml, " capacity=\"%.0f\"", fit->capacity);
-    g_string_append(xml, "/>\n");
+    g_string_append_printf(xml, " capacity=\"%.0f\"/>\n", fit->capacity);
 }
 
 char *calibration_format(const Calibration *calibration)

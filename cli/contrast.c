@@ -10,6 +10,7 @@
 #define MOST_INPUTS 16
 #define PAIRS_BEFORE 3
 #define MOST_PAIRS 10
+#define TRIFLING_SHARE 0.05
 
 static void add_percent(Table *table, double share, gboolean signed_share)
 {
@@ -89,9 +90,13 @@ static char *sketch(const Curve *curve, uint32_t count)
     return line;
 }
 
-/* An operator's output is shown as the next one's input. */
+/* An operator's output is shown as the next one's input. A trifle of time is no news, though it is
+ * all error where the simulation has it free. */
 static gboolean is_telling(const Curve *curve)
 {
+    double gap = fabs(curve->value[curve->worst] - curve->reference[curve->worst]);
+    if (g_str_has_suffix(curve->name, "_s/s") && gap < TRIFLING_SHARE)
+        return FALSE;
     return curve->error > 0 && !g_str_equal(curve->name, "tuples_out/s");
 }
 
@@ -117,7 +122,7 @@ static void print_curves(const Comparison *comparison)
         table_cell(table, "%s", line);
     }
     if (count == 0) {
-        puts(comparison->curves->len > 0 ? "\nThe metrics agree throughout."
+        puts(comparison->curves->len > 0 ? "\nThe metrics agree, but for trifles of time."
                                          : "\nThe runs have no metric in common.");
         return;
     }
@@ -186,7 +191,7 @@ static void print_inputs(const Comparison *comparison, const char *own, const ch
                grid->start_s + grid->width_s);
         table_print(table);
     } else if (comparison->inputs != NULL) {
-        puts("The metrics just before it were the same.");
+        puts("The metrics just before it agreed.");
     }
 }
 

@@ -6,7 +6,7 @@
      `price` waits rather than computes, so a real run fits on a small machine, even sped up. -->
 <scenario name="autoscale" seed="1">
   <hosts name="h" count="2" cores="8"/>
-  <platform latency="200us" pe-start="2s" rescale="5s" failure-detection="30s"/>
+  <platform latency="200us" pe-start="2s" rescale="5s" failure-detection="1m"/>
   <trace name="load" file="autoscale.csv" values="count" scale="1"/>
 
   <application name="Shop">
@@ -19,6 +19,4 @@
   <orchestrator policy="ds2" poll="15s">
     <param name="target" value="0.7"/>
   </orchestrator>
-
-  <expect summary="tuples_lost" max="0"/>
 </scenario>

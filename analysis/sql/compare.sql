@@ -11,8 +11,8 @@ FROM (SELECT hash FROM inputs WHERE run_id = ? AND role = 'trace' ORDER BY name)
 
 -- name: curves
 -- Each operator's metrics in bins of ?3 seconds, from ?2 until ?4. Bin -1 is all that came before.
--- A counter gives its growth per second. Queues and backlogs add up over replicas; other gauges
--- are averaged.
+-- A counter gives its growth per second, averaged over any bins that it was silent in. Queues and
+-- backlogs add up over replicas; other gauges are averaged.
 WITH binned AS (
     SELECT coalesce(job || '/', '') || operator AS subject, name, counter, replica,
         iif(time_s <= ?2, -1, CAST((time_s - ?2) / ?3 - 1e-9 AS INTEGER)) AS bin,
@@ -22,9 +22,10 @@ WITH binned AS (
         ('bytes_in', 'bytes_out', 'final_punctuations', 'offered_per_s')
     GROUP BY subject, name, replica, bin
 ), grown AS (
-    SELECT *, value - lag(value, 1, 0) OVER (PARTITION BY subject, name, replica ORDER BY bin)
+    SELECT *, (value - lag(value, 1, 0) OVER life) / (bin - max(lag(bin, 1, bin - 1) OVER life, -1))
         AS growth
     FROM binned
+    WINDOW life AS (PARTITION BY subject, name, replica ORDER BY bin)
 )
 SELECT subject, name, counter, bin,
     CASE

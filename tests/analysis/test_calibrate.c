@@ -26,15 +26,17 @@ static void describe_job(Ledger *ledger)
     Cell out = cell_text("out");
 
     batch_add(batch, "add_operator",
-              CELLS(shop, price, cell_text("Work"), none, none, price, cell_int(2), cell_text("1us"),
-                    cell_text("1us"), cell_real(1), cell_text("db"), none, zero, none, zero));
+              CELLS(shop, price, cell_text("Work"), none, none, price, cell_int(2),
+                    cell_text("1us"), cell_text("1us"), cell_real(1), cell_text("db"), none, zero,
+                    none, zero));
     batch_add(batch, "add_operator",
               CELLS(shop, out, cell_text("Sink"), none, none, out, cell_int(1), none, none,
                     cell_real(1), none, none, zero, none, zero));
     batch_add(batch, "add_edge", CELLS(shop, cell_text("orders"), zero, price, zero, zero));
     batch_add(batch, "add_edge", CELLS(shop, price, zero, out, zero, zero));
-    ledger_record(ledger, 0, (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "job_submitted",
-                                          "Shop", .detail = "{\"application\":\"Shop\"}"});
+    ledger_record(ledger, 0,
+                  (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "job_submitted", "Shop",
+                               .detail = "{\"application\":\"Shop\"}"});
 }
 
 static void change_pe(Ledger *ledger, double time_s, const char *state)
@@ -48,8 +50,9 @@ static void start_and_rescale(Ledger *ledger)
 {
     change_pe(ledger, 0, "starting");
     change_pe(ledger, 2, "running");
-    ledger_record(ledger, 270, (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "rescale", "price",
-                                            .detail = "{\"job\":\"Shop\"}"});
+    ledger_record(ledger, 270,
+                  (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "rescale", "price",
+                               .detail = "{\"job\":\"Shop\"}"});
     change_pe(ledger, 300, "retiring");
     change_pe(ledger, 301, "starting");
     change_pe(ledger, 307, "running");
@@ -59,8 +62,9 @@ static void start_and_rescale(Ledger *ledger)
 
 static void measure(Ledger *ledger, double time_s, const char *name, double value)
 {
-    ledger_record(ledger, time_s, (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .job = "Shop",
-                                               .subject = "price", .value = value});
+    ledger_record(ledger, time_s,
+                  (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .job = "Shop", .subject = "price",
+                               .value = value});
 }
 
 /* Two replicas take 30 tuples a second. Later, six keep the service's servers full. */
@@ -143,7 +147,8 @@ static void test_claims_no_more_than_it_saw(void)
     g_autoptr(Ledger) ledger = real_run(300);
     g_autoptr(Calibration) calibration = fit(ledger);
     g_autofree char *xml = calibration_format(calibration);
-    trial_assert_says(xml, "contention=\"0\"*Never saturated*<service name=\"db\"/>");
+    trial_assert_says(xml, "contention=\"0\"*db was never saturated");
+    g_assert_null(strstr(xml, "<service"));
 
     trial_write(ledger->trial, "fit.xml", xml);
     trial_sim(ledger->trial, scenario, "--calibration", "fit.xml", NULL);

@@ -44,8 +44,9 @@ static void test_world_cup_day(void)
         double needed = load_during(trial, hour, hour + 4) * 0.12;
         g_assert_cmpfloat_with_epsilon(replicas_during(trial, hour, hour + 4), needed + 0.5, 0.5);
     }
-    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM actions JOIN events ON events.seq = "
-                                          "cause WHERE actions.kind = 'rescale'"),
+    g_assert_cmpfloat(trial_number(trial,
+                                   "SELECT count(*) FROM actions JOIN events ON events.seq = "
+                                   "cause WHERE actions.kind = 'rescale'"),
                       >, 2);
 }
 
@@ -81,10 +82,11 @@ static void test_replay_of_another_policy(void)
     g_autoptr(Trial) trial = trial_new();
     simulate(trial, "ds2");
 
-    g_assert_cmpint(trial_run(trial, "replay", "results.db", "1", "--policy=static", "--json", NULL),
-                    ==, 1);
-    g_assert_cmpfloat(trial_number(trial, "SELECT %Q ->> '$.recorded.time_s'", trial->out), ==,
-                      trial_number(trial, "SELECT min(time_s) FROM actions WHERE kind = 'rescale'"));
+    g_assert_cmpint(
+        trial_run(trial, "replay", "results.db", "1", "--policy=static", "--json", NULL), ==, 1);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT %Q ->> '$.recorded.time_s'", trial->out), ==,
+        trial_number(trial, "SELECT min(time_s) FROM actions WHERE kind = 'rescale'"));
 
     /* Until its first rescale, a simulation with that param sees the very same inputs. */
     g_assert_cmpint(
@@ -95,8 +97,9 @@ static void test_replay_of_another_policy(void)
     trial_ok(trial, "sim", trial_source(trial, "scenarios/autoscale.xml"), "--param=target=0.2",
              NULL);
     g_assert_cmpstr(replayed, ==,
-                    trial_rows(trial, "SELECT CAST(time_s AS INT), detail ->> 'reason' FROM actions "
-                                      "WHERE run_id = 2 AND kind = 'rescale' ORDER BY seq LIMIT 1"));
+                    trial_rows(trial,
+                               "SELECT CAST(time_s AS INT), detail ->> 'reason' FROM actions "
+                               "WHERE run_id = 2 AND kind = 'rescale' ORDER BY seq LIMIT 1"));
 
     simulate(trial, "static");
     trial_refused(trial, "has no metrics", "replay", "results.db", "3", "--policy=ds2", NULL);

@@ -29,8 +29,9 @@ static void assert_first_run_is_whole(Trial *trial)
 {
     g_assert_cmpstr(trial_rows(trial, "PRAGMA integrity_check"), ==, "ok\n");
     trial_sim(trial, scenario, NULL);
-    g_assert_cmpstr(trial_rows(trial, "SELECT count(*), count(DISTINCT n) FROM (SELECT count(*) AS n "
-                                      "FROM metrics WHERE run_id <> 2 GROUP BY run_id)"),
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT count(*), count(DISTINCT n) FROM (SELECT count(*) AS n "
+                               "FROM metrics WHERE run_id <> 2 GROUP BY run_id)"),
                     ==, "2|1\n");
 }
 
@@ -77,8 +78,8 @@ static void test_full_disk(void)
 /* One whose decimal mark is a comma, built here because few machines have any. */
 static gboolean build_german_locale(Trial *trial)
 {
-    const char *words[] = {"localedef", "-i", "de_DE", "-f", "ISO-8859-1",
-                           trial_path(trial, "de_DE"), NULL};
+    const char *words[] = {
+        "localedef", "-i", "de_DE", "-f", "ISO-8859-1", trial_path(trial, "de_DE"), NULL};
     int status = -1;
     g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
                  NULL, NULL, NULL, &status, NULL);

@@ -31,8 +31,8 @@ static void test_summary(void)
     g_assert_cmpstr(trial_rows(trial, "SELECT run_id, scenario, world, policy, status, duration_s, "
                                       "length(digest), folder FROM runs"),
                     ==, "1|shop|tuple|static|complete|60.0|64|\n");
-    g_assert_cmpstr(trial_rows(trial, "SELECT from_operator, to_operator FROM edges ORDER BY 1"), ==,
-                    "orders|price\nprice|out\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT from_operator, to_operator FROM edges ORDER BY 1"),
+                    ==, "orders|price\nprice|out\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT role FROM inputs ORDER BY 1"), ==,
                     "operators\npolicy\nprogram\nscenario\n");
     g_assert_false(trial_has(trial, "results.db.runs"));
