@@ -15,11 +15,22 @@ static char *from_latin1(const GString *line)
     GString *text = g_string_sized_new(line->len);
 
     for (size_t i = 0; i < line->len; i++) {
-        if (line->str[i] != '\0') {
-            g_string_append_unichar(text, (unsigned char)line->str[i]);
-        }
+        g_string_append_unichar(text, (unsigned char)line->str[i]);
     }
     return g_string_free(text, FALSE);
+}
+
+/* Fixed-width exports pad with them, and a value cannot hold one. */
+static void drop_nuls(GString *line)
+{
+    size_t kept = strlen(line->str);
+
+    for (size_t i = kept; i < line->len; i++) {
+        if (line->str[i] != '\0') {
+            line->str[kept++] = line->str[i];
+        }
+    }
+    g_string_truncate(line, kept);
 }
 
 static void give_line(IoLines *lines, IoChannel *channel)
@@ -27,6 +38,7 @@ static void give_line(IoLines *lines, IoChannel *channel)
     GString *line = lines->partial;
     g_autofree char *converted = NULL;
 
+    drop_nuls(line);
     if (lines->count == 0 && g_str_has_prefix(line->str, UTF8_MARK)) {
         g_string_erase(line, 0, (gssize)strlen(UTF8_MARK));
     }

@@ -207,7 +207,7 @@ static const OrcaParam file_params[] = {
 };
 
 static const OrcaParam directory_params[] = {
-    {"directory", ORCA_PARAM_TEXT, NULL, .help = "absolute, or in the run's working folder"},
+    {"directory", ORCA_PARAM_FILE, NULL, .help = "a folder, which must exist"},
     {"header", ORCA_PARAM_BOOLEAN, "true", .help = "columns are found by name, not in order"},
     {"bad-rows", ORCA_PARAM_CHOICE, "fail", "what a bad row does", .choices = "fail,skip"},
     ROWS_FORMAT_PARAMS,

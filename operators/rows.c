@@ -215,7 +215,7 @@ static bool set_number(const Rows *rows, OrcaTuple *tuple, const OrcaField *fiel
     if (field->type == ORCA_FIELD_INT) {
         errno = 0;
         orca_set_int(tuple, field, strtoll(number, &end, 10));
-        return end != number && *end == '\0' && errno == 0;
+        return end != number && (*end == '\0' || strcmp(end, ".0") == 0) && errno == 0;
     }
 
     /* Spreadsheets that write decimal commas separate columns with semicolons. */

@@ -49,7 +49,9 @@ static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GEr
          param++) {
         const char *path = orca_params_get(vertex->params, param->name)->text;
 
+        /* A folder's contents change during the run, so it has no hash. */
         if (param->type == ORCA_PARAM_FILE && *path != '\0' &&
+            !g_file_test(path, G_FILE_TEST_IS_DIR) &&
             !loading_hash_file(loading, path, "param", &place, error))
             return FALSE;
     }

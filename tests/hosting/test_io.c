@@ -96,6 +96,7 @@ static void test_saved_forms(Bench *bench, G_GNUC_UNUSED const void *mode)
         FORM("a\r\n\r\n\xc3\xa9"),
         FORM("\xef\xbb\xbf\x61\r\r\xc3\xa9\r"),
         FORM("a\n\n\xe9\n"),
+        FORM("a\0\0\n\n\0\xc3\xa9\0\n"),
         FORM("\xff\xfe\x61\0\n\0\n\0\xe9\0"),
         FORM("\xfe\xff\0a\0\n\0\n\0\xe9"),
     };

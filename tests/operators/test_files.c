@@ -72,16 +72,20 @@ static void test_move_keeps_place(void)
 static void test_directory(void)
 {
     g_autoptr(Trial) trial = trial_new();
-
-    trial_write(trial, "a.csv", "x,y\n1,2\n3,4\n");
-    job_sim(
-        trial, "1m",
+    g_autofree char *operators = g_strdup_printf(
         "<operator name='a' kind='FileSource' file='a.csv' fields='x:int,y:int' wait='10s'/>"
         "<operator name='b' kind='FileSource' file='a.csv' fields='y:int,x:int' wait='13s'/>"
-        "<operator name='to-a' kind='FileSink' input='a' file='inbox/a'/>"
-        "<operator name='to-b' kind='FileSink' input='b' file='inbox/b' separator=';'/>"
+        "<operator name='to-a' kind='FileSink' input='a' file='%s'/>"
+        "<operator name='to-b' kind='FileSink' input='b' file='%s' separator=';'/>"
         "<operator name='in' kind='DirectorySource' directory='inbox' fields='x:int,y:int'/>" OUT,
-        "");
+        trial_path(trial, "inbox/a"), trial_path(trial, "inbox/b"));
+
+    trial_write(trial, "a.csv", "x,y\n1,2\n3.0,4\n");
+    job_write(trial, "1m", operators, "");
+    trial_refused(trial, "scenario.xml:3: *inbox", "sim", "scenario.xml", NULL);
+
+    g_assert_cmpint(g_mkdir_with_parents(trial_path(trial, "inbox"), 0700), ==, 0);
+    trial_ok(trial, "sim", "scenario.xml", NULL);
     g_assert_cmpstr(job_output(trial, "out.csv"), ==, "x,y\n1,2\n1,2\n3,4\n3,4\n");
 }
 
