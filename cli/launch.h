@@ -50,6 +50,9 @@ typedef struct {
     Progress progress;
 } Launch;
 
+/* A ScenarioKindFinder for the shipped kinds and for plugins; `data` is not used. */
+const OrcaOperatorKind *const *launch_find_kinds(const char *path, void *data, GError **error);
+
 /* Loads a scenario and finds all that can be found wrong with it. Writes nothing. */
 Launch *launch_prepare(const char *path, const LaunchSettings *settings, GError **error);
 

@@ -25,6 +25,7 @@ cli_sources += gnome.compile_resources(
 )
 
 # Looking at inputs
+cli_sources += files('capacity.c', 'check.c', 'drawing.c', 'graph.c')
 cli_sources += files('trace.c', 'trace_view.c')
 cli_sources += files('policies.c')
 
@@ -35,7 +36,7 @@ cli_sources += files('agent.c', 'ctl.c', 'run.c')
 cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
 
-cli_deps = [base_dep, json_dep]
+cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
 foreach part : ['traces', 'model', 'hosting', 'scenario', 'pe', 'site', 'analysis', 'sim', 'runtime']
   cli_deps += get_variable(part + '_dep', [])
 endforeach

@@ -62,7 +62,7 @@ gboolean launch_check_engine(const char *engine, GError **error)
     return spyhop_bad_input(error, "--engine: no engine '%s'; %s", engine, fix);
 }
 
-static const OrcaOperatorKind *const *find_kinds(const char *path, G_GNUC_UNUSED void *data,
+const OrcaOperatorKind *const *launch_find_kinds(const char *path, G_GNUC_UNUSED void *data,
                                                  GError **error)
 {
     static PluginKinds *shipped;
@@ -97,7 +97,7 @@ static Scenario *load(const char *xml, const char *path, const LaunchSettings *s
                                .traces = (const char *const *)settings->traces,
                                .sets = (const char *const *)sets,
                                .calibration = settings->calibration,
-                               .find_kinds = find_kinds};
+                               .find_kinds = launch_find_kinds};
     return xml != NULL ? scenario_load_text(xml, path, &options, error)
                        : scenario_load(path, &options, error);
 }

@@ -2,28 +2,38 @@
 #include "carry.h"
 #include "kinds.h"
 
+typedef struct {
+    Carry carry;
+    uint32_t outputs; /* which share what it passes on, in turn */
+    uint32_t turn;
+} Work;
+
 static void open_work(OrcaOperator *op)
 {
-    carry_set(op->state, orca_setting(op, "selectivity")->number);
+    Work *work = op->state;
+
+    carry_set(&work->carry, orca_setting(op, "selectivity")->number);
+    work->outputs = orca_operator_info(op)->outputs;
 }
 
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
-    Carry *carry = op->state;
+    Work *work = op->state;
 
     (void)port;
-    if (carry->step == CARRY_ONE) {
+    if (work->carry.step == CARRY_ONE && work->outputs == 1) {
         orca_emit(op, 0, tuple);
         return;
     }
-    for (uint64_t left = carry_take(carry); left > 0; left--) {
-        orca_emit(op, 0, tuple);
+    for (uint64_t left = carry_take(&work->carry); left > 0; left--) {
+        orca_emit(op, work->turn, tuple);
+        work->turn = work->turn + 1 < work->outputs ? work->turn + 1 : 0;
     }
 }
 
 static void save(OrcaOperator *op)
 {
-    const Carry *carry = op->state;
+    const Carry *carry = &((const Work *)op->state)->carry;
 
     if (carry->rest != 0) {
         orca_save_shared(op, &carry->rest, sizeof carry->rest);
@@ -32,7 +42,7 @@ static void save(OrcaOperator *op)
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
-    Carry *carry = op->state;
+    Carry *carry = &((Work *)op->state)->carry;
 
     if (key == NULL && size == sizeof carry->rest) {
         memcpy(&carry->rest, data, size);
@@ -41,9 +51,11 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
 
 static void model_flow(OrcaOperator *op, OrcaFlow *flow)
 {
-    const Carry *carry = op->state;
+    const Work *work = op->state;
 
-    flow->selectivity[0] = (double)carry->step / (double)CARRY_ONE;
+    for (uint32_t port = 0; port < work->outputs; port++) {
+        flow->selectivity[port] = (double)work->carry.step / (double)CARRY_ONE / work->outputs;
+    }
 }
 
 static const OrcaParam params[] = {
@@ -56,7 +68,7 @@ const OrcaOperatorKind work_kind = {
     .name = "Work",
     .summary = "Takes time per tuple, and passes on a share or a multiple of its input",
     .params = params,
-    .state_size = sizeof(Carry),
+    .state_size = sizeof(Work),
     .open = open_work,
     .process = process,
     .save = save,

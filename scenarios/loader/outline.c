@@ -217,11 +217,13 @@ static void cut_feedback(Outline *outline)
     }
 }
 
-/* Ports that nothing reads are left out, so that no tuple is sent down one. */
+/* Ports that nothing reads are left out, so that no tuple is sent down one. A Source has one. */
 static guint position_of_port(OutlineOperator *op, guint port)
 {
     guint at = 0;
 
+    if (op->inputs->len == 0)
+        return 0;
     while (at < op->ports->len && g_array_index(op->ports, guint, at) < port)
         at++;
     if (at == op->ports->len || g_array_index(op->ports, guint, at) != port)
@@ -265,7 +267,9 @@ static void write_inputs(const OutlineOperator *op)
         guint port = position_of_port(input->from, input->from_port);
 
         if (i > 0)
-            g_string_append(text, input[-1].to_port != input->to_port ? "; " : " ");
+            g_string_append(
+                text,
+                input[-1].to_port != input->to_port || input[-1].from == input->from ? "; " : " ");
         g_string_append_printf(text, "/%s", input->from->path);
         if (port > 0)
             g_string_append_printf(text, ":%u", port);

@@ -1,0 +1,303 @@
+/* spyhop check: validates a scenario, and explains its placement, its load and what is ideal. */
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "cli/capacity.h"
+#include "cli/launch.h"
+#include "cli/table.h"
+#include "orca/site/site.h"
+
+enum {
+    MOST_HOSTS_NAMED = 6
+};
+
+typedef struct {
+    const Scenario *scenario;
+    const OrcaSiteSpec *site;
+    const OrcaGraph *graph;
+    const Capacity *capacity;
+    const uint32_t **hosts; /* by unit: those of its replicas */
+    GPtrArray *overloads;   /* of text */
+} Review;
+
+static const OrcaHostSpec *host_at(const Review *review, uint32_t host)
+{
+    return &g_array_index(review->site->hosts, OrcaHostSpec, host);
+}
+
+static Style style_of(double mean, double peak)
+{
+    return mean >= 1 ? STYLE_BAD : peak >= 1 ? STYLE_WARNING : STYLE_PLAIN;
+}
+
+static void note_overload(Review *review, const char *what, const char *name, double mean,
+                          double peak)
+{
+    if (mean >= 1 || peak >= 1)
+        g_ptr_array_add(review->overloads,
+                        g_strdup_printf("%s: %s '%s' is overloaded %s, at %.0f%% of its capacity",
+                                        review->graph->application, what, name,
+                                        mean >= 1 ? "on average" : "at the peak",
+                                        100 * (mean >= 1 ? mean : peak)));
+}
+
+static void find_overloads(Review *review)
+{
+    const Capacity *capacity = review->capacity;
+    const GArray *services = review->scenario->setup->services;
+
+    for (uint32_t v = 0; v < review->graph->vertex_count; v++) {
+        if (!orca_vertex_is_free(&review->graph->vertices[v]))
+            note_overload(review, "operator", review->graph->vertices[v].name,
+                          capacity->operators[v].mean_busy, capacity->operators[v].peak_busy);
+    }
+    for (guint i = 0; i < review->site->hosts->len; i++)
+        note_overload(review, "host", host_at(review, i)->name,
+                      capacity->hosts[i].mean_cores / host_at(review, i)->cores,
+                      capacity->hosts[i].peak_cores / host_at(review, i)->cores);
+    for (guint i = 0; i < services->len; i++) {
+        const OrcaServiceSpec *service = &g_array_index(services, OrcaServiceSpec, i);
+
+        note_overload(review, "service", service->name,
+                      capacity->mean_servers[i] / service->capacity,
+                      capacity->peak_servers[i] / service->capacity);
+    }
+}
+
+static void add_hosts_cell(Table *table, const Review *review, uint32_t unit)
+{
+    uint32_t replicas = review->graph->units[unit].parallelism;
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (uint32_t i = 0; i < MIN(replicas, MOST_HOSTS_NAMED); i++)
+        g_string_append_printf(names, "%s%s", i > 0 ? " " : "",
+                               host_at(review, review->hosts[unit][i])->name);
+    table_cell(table, "%s%s", names->str, replicas > MOST_HOSTS_NAMED ? " ..." : "");
+}
+
+static void print_operators(const Review *review)
+{
+    g_autoptr(Table) table = table_new("lllrrrrrl");
+
+    table_headings(table, "operator", "kind", "PE", "replicas", "mean in/s", "peak in/s",
+                   "mean busy", "peak busy", "hosts", NULL);
+    for (uint32_t v = 0; v < review->graph->vertex_count; v++) {
+        const OrcaVertex *vertex = &review->graph->vertices[v];
+        const OrcaUnit *unit = &review->graph->units[vertex->unit];
+        const OperatorLoad *load = &review->capacity->operators[v];
+
+        table_row(table, style_of(load->mean_busy, load->peak_busy));
+        table_cell(table, "%s", vertex->name);
+        table_cell(table, "%s", vertex->type);
+        table_cell(table, "%s", unit->name);
+        table_cell(table, "%u", unit->parallelism);
+        table_number(table, load->mean_per_s);
+        table_number(table, load->peak_per_s);
+        if (orca_vertex_is_free(vertex) && load->peak_busy == 0) {
+            table_cell(table, "free");
+            table_cell(table, "free");
+        } else {
+            table_cell(table, "%.0f%%", 100 * load->mean_busy);
+            table_cell(table, "%.0f%%", 100 * load->peak_busy);
+        }
+        add_hosts_cell(table, review, vertex->unit);
+    }
+    table_print(table);
+}
+
+static void add_usage(Table *table, const char *name, guint size, double mean, double peak)
+{
+    table_row(table, style_of(mean / size, peak / size));
+    table_cell(table, "%s", name);
+    table_cell(table, "%u", size);
+    table_cell(table, "%.2f", mean);
+    table_cell(table, "%.2f", peak);
+}
+
+static void print_hosts_and_services(const Review *review)
+{
+    const GArray *services = review->scenario->setup->services;
+    const Capacity *capacity = review->capacity;
+    g_autoptr(Table) hosts = table_new("lr");
+    g_autoptr(Table) shared = table_new("lr");
+
+    table_headings(hosts, "host", "cores", "mean in use", "peak in use", "PEs", NULL);
+    for (guint i = 0; i < review->site->hosts->len; i++) {
+        if (capacity->hosts[i].pes == 0)
+            continue;
+        add_usage(hosts, host_at(review, i)->name, host_at(review, i)->cores,
+                  capacity->hosts[i].mean_cores, capacity->hosts[i].peak_cores);
+        table_cell(hosts, "%u", capacity->hosts[i].pes);
+    }
+    printf("\n");
+    table_print(hosts);
+    if (services->len == 0)
+        return;
+
+    table_headings(shared, "service", "servers", "mean in use", "peak in use", NULL);
+    for (guint i = 0; i < services->len; i++) {
+        const OrcaServiceSpec *service = &g_array_index(services, OrcaServiceSpec, i);
+
+        add_usage(shared, service->name, service->capacity, capacity->mean_servers[i],
+                  capacity->peak_servers[i]);
+    }
+    printf("\n");
+    table_print(shared);
+}
+
+static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
+{
+    const OrcaVertex *vertex = &review->graph->vertices[v];
+    const OrcaUnit *unit = &review->graph->units[vertex->unit];
+    const OperatorLoad *load = &review->capacity->operators[v];
+
+    json_builder_begin_object(json);
+    command_json_text(json, "application", review->graph->application);
+    command_json_text(json, "name", vertex->name);
+    command_json_text(json, "pe", unit->name);
+    command_json_number(json, "mean_in_per_s", load->mean_per_s);
+    command_json_number(json, "peak_in_per_s", load->peak_per_s);
+    command_json_number(json, "mean_busy", load->mean_busy);
+    command_json_number(json, "peak_busy", load->peak_busy);
+    json_builder_set_member_name(json, "free");
+    json_builder_add_boolean_value(json, orca_vertex_is_free(vertex));
+    json_builder_set_member_name(json, "hosts");
+    json_builder_begin_array(json);
+    for (uint32_t i = 0; i < unit->parallelism; i++)
+        json_builder_add_string_value(json, host_at(review, review->hosts[vertex->unit][i])->name);
+    json_builder_end_array(json);
+    json_builder_end_object(json);
+}
+
+/* `json` is NULL for text. */
+static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBuilder *json,
+                             GPtrArray *overloads, GError **error)
+{
+    const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, 0);
+    g_autoptr(GArray) placement = orca_site_preview(scenario->setup, 0, graph, error);
+
+    if (placement == NULL)
+        return FALSE;
+
+    g_autoptr(Capacity) capacity = capacity_new(scenario, site, graph, placement);
+    g_autofree const uint32_t **hosts = g_new(const uint32_t *, graph->unit_count);
+    Review review = {scenario, site, graph, capacity, hosts, overloads};
+    for (uint32_t i = 0, first = 0; i < graph->unit_count; first += graph->units[i++].parallelism)
+        hosts[i] = &g_array_index(placement, uint32_t, first);
+    find_overloads(&review);
+
+    for (uint32_t v = 0; json != NULL && v < graph->vertex_count; v++)
+        build_operator(json, &review, v);
+    if (json == NULL) {
+        style_print(STYLE_HEADING, "\nApplication %s, as first placed%s\n", graph->application,
+                    scenario->graphs->len > 1 ? " on empty hosts" : "");
+        print_operators(&review);
+        print_hosts_and_services(&review);
+    }
+    return TRUE;
+}
+
+static void print_heading(const Scenario *scenario)
+{
+    const OrcaSetup *setup = scenario->setup;
+    const OrcaSiteSpec *site = &g_array_index(setup->sites, OrcaSiteSpec, 0);
+    g_autofree char *duration = setup->duration_ns != NEVER_NS
+                                    ? quantity_format_duration(setup->duration_ns)
+                                    : g_strdup("until its sources end");
+
+    style_print(STYLE_GOOD, "Scenario %s is valid.\n", setup->name);
+    printf("  duration %s, hosts %u, faults %u, expectations %u\n", duration, site->hosts->len,
+           setup->faults->len, scenario->expectations->len);
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        const OrcaOrchestratorSpec *spec =
+            &g_array_index(site->orchestrators, OrcaOrchestratorSpec, i);
+        g_autofree char *poll = quantity_format_duration(spec->poll_ns);
+
+        printf("  %s: policy %s, polling every %s\n", spec->name, spec->policy, poll);
+    }
+}
+
+static GPtrArray *list_unchecked(const Scenario *scenario)
+{
+    const GPtrArray *applications = scenario->setup->applications;
+    GPtrArray *names = g_ptr_array_new();
+
+    for (guint i = 0, built = 0; i < applications->len; i++) {
+        const char *name = orca_node_get(applications->pdata[i], "name");
+
+        if (built < scenario->graphs->len &&
+            strcmp(((const OrcaGraph *)scenario->graphs->pdata[built])->application, name) == 0)
+            built++;
+        else
+            g_ptr_array_add(names, (char *)name);
+    }
+    return names;
+}
+
+static void show_list(JsonBuilder *json, const char *member, Style style, const char *heading,
+                      const GPtrArray *lines)
+{
+    if (json != NULL) {
+        json_builder_set_member_name(json, member);
+        json_builder_begin_array(json);
+        for (guint i = 0; i < lines->len; i++)
+            json_builder_add_string_value(json, lines->pdata[i]);
+        json_builder_end_array(json);
+    } else if (lines->len > 0) {
+        style_print(style, "\n%s\n", heading);
+        for (guint i = 0; i < lines->len; i++)
+            printf("  %s\n", (const char *)lines->pdata[i]);
+    }
+}
+
+static Status check(char **arguments, GError **error)
+{
+    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+
+    if (launch == NULL)
+        return STATUS_BAD_INPUT;
+
+    const Scenario *scenario = launch->scenario;
+    g_autoptr(JsonBuilder) json = command_wants_json() ? json_builder_new() : NULL;
+    g_autoptr(GPtrArray) overloads = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) unchecked = list_unchecked(scenario);
+    if (json != NULL) {
+        json_builder_begin_object(json);
+        command_json_text(json, "scenario", scenario->setup->name);
+        json_builder_set_member_name(json, "operators");
+        json_builder_begin_array(json);
+    } else {
+        print_heading(scenario);
+    }
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        if (!review_graph(scenario, scenario->graphs->pdata[i], json, overloads, error))
+            return STATUS_BAD_INPUT;
+    }
+    if (json != NULL)
+        json_builder_end_array(json);
+
+    show_list(json, "overloads", STYLE_BAD, "Over capacity, unless the policy acts:", overloads);
+    show_list(json, "ideal", STYLE_HEADING, "Left ideal, because not stated:", scenario->ideal);
+    show_list(json, "unchecked", STYLE_WARNING,
+              "Not checked until a policy gives their params, or --set APPLICATION.PARAM=VALUE:",
+              unchecked);
+    show_list(json, "warnings", STYLE_WARNING, "Warnings:", scenario->warnings);
+    if (json != NULL)
+        command_print_json(json_builder_end_object(json));
+    return STATUS_DONE;
+}
+
+const Command check_command = {
+    .name = "check",
+    .usage = "SCENARIO",
+    .summary = "Validate a scenario, and show its placement and its load against capacity",
+    .details = "Loads come from mean costs, stated selectivities and the first parallelism.\n"
+               "Nothing is run or written.\n\n"
+               "Example:\n  spyhop check scenarios/autoscale.xml --set load.scale=10\n",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .shared_options = launch_options,
+    .offers_json = TRUE,
+    .run = check,
+};
