@@ -8,6 +8,7 @@
 #define CLEAN "time,value\n0,1500\n60,2.5\n120,30\n"
 #define STEPS "0-60:1500 60-120:2.5 120-180:30"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long files span several literals. */
 static const char *const spellings[] = {
     CLEAN,
     "time,value\r\n0,1500\r\n60,2.5\r\n120,30",
@@ -47,6 +48,7 @@ static const char *const spellings[] = {
     "{\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[120,60],\"Values\":[30,2.5]}]}\n{"
     "\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[60,0],\"Values\":[2.5,1500]}]}\n",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static void test_spelling(gconstpointer content)
 {
