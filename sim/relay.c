@@ -89,7 +89,7 @@ void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
 /* A failure has to be detected, and a PE that is under repair cannot become ready. */
 static void delay_report(SimWorld *world, SimTask *task)
 {
-    int64_t at_ns = world->now_ns + task->site->spec->platform.detection_ns;
+    int64_t at_ns = task->input.now_ns + task->site->spec->platform.detection_ns;
 
     if (task->input.kind == ORCA_INPUT_PE_READY)
         at_ns = fault_schedule_repaired_ns(world->faults, task->site->number, task->input.pe);

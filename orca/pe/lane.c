@@ -64,6 +64,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config)
     lane->config = *config;
     lane->timer_ns = NEVER_NS;
     lane->chores = true;
+    lane->crosses = config->hooks->cross != NULL;
     lane->graph = orca_graph_ref(job->graph);
     lane->job_name = g_strdup(job->name);
     lane->instances = g_new(Instance, unit->vertex_count);
@@ -205,7 +206,8 @@ void orca_lane_retire(OrcaLane *lane)
 
 void orca_lane_poke(OrcaLane *lane, uint32_t vertex)
 {
-    Instance *instance = orca_lane_instance(lane, vertex);
+    Instance *first = lane->instances;
+    Instance *instance = first->index == vertex ? first : orca_lane_instance(lane, vertex);
 
     instance->log_ready = instance->vertex->feed != NULL;
     instance->io_ready = instance->uses_io;

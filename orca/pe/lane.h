@@ -59,6 +59,9 @@ typedef struct {
      * outgoing, else `name.from`. The other end may be in this very lane. */
     void (*send)(void *world, OrcaLink *link, const OrcaMessage *message);
 
+    /* A link's twin has put a tuple in this world's lane, which is not in a step. */
+    void (*wake)(void *world);
+
     /* The link is about to be freed or renamed. Called only if its `transport` is set. */
     void (*forget)(void *world, OrcaLink *link);
 

@@ -46,8 +46,13 @@ typedef struct {
 } OrcaMessage;
 
 /* One end of a link. It belongs to its lane. */
-typedef struct {
+typedef struct OrcaLink {
     void *transport; /* the world's own; NULL at first */
+
+    /* A world may point both ends at each other, until either is forgotten, if their lanes are
+     * `prompt`, share a thread and are no time apart. Most messages then need no send(). */
+    struct OrcaLink *twin;
+
     gboolean outgoing;
     OrcaLinkName name;
 } OrcaLink;

@@ -1,3 +1,6 @@
+# Pairing neighbouring counters in vector registers makes each load wait for two recent stores.
+per_tuple_args = cc.get_supported_arguments('-fno-tree-slp-vectorize')
+
 pe_lib = static_library(
   'pe',
   'chores.c',
@@ -15,7 +18,7 @@ pe_lib = static_library(
   'step.c',
   'tally.c',
   'wiring.c',
-  c_args: source_args,
+  c_args: [source_args, per_tuple_args],
   dependencies: model_dep,
 )
-pe_dep = declare_dependency(link_with: pe_lib, dependencies: model_dep)
+pe_dep = declare_dependency(link_with: pe_lib, compile_args: per_tuple_args, dependencies: model_dep)

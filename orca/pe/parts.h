@@ -133,6 +133,7 @@ struct Instance {
     bool is_sink;
     bool log_ready;
     bool io_ready;
+    uint32_t inherited; /* queued tuples that came in a parcel */
     Fifo queue;
     LatencyGauge gauge;
 
@@ -142,7 +143,6 @@ struct Instance {
     GPtrArray *callers; /* the instances that can reach it by calls, itself too */
     GPtrArray *intakes;
     Inlet *heirs; /* by input port */
-    uint32_t inherited;
     int64_t blocked_since_ns;
     int64_t blocked_ns;
 
@@ -189,6 +189,7 @@ struct OrcaLane {
     bool chores;      /* there may be more to do than tuples */
     bool in_step;
     bool tracing;
+    bool crosses; /* the world has a cross() hook */
     uint32_t entry_count;
     uint32_t turn;
     uint32_t delivery_count;

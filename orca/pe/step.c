@@ -139,6 +139,20 @@ void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         fan_out(instance, output, tuple);
 }
 
+/* What orca_inlet_flush() and its message would do, when nothing else comes of them. */
+static inline gboolean credit_twin(Inlet *inlet)
+{
+    Outlet *twin = (Outlet *)inlet->link.twin;
+
+    if (G_UNLIKELY(twin == NULL || twin->state != LINK_OPEN || twin->ready > 0 ||
+                   inlet->held + inlet->outstanding + 1 != inlet->window ||
+                   inlet->owner->inherited > 0))
+        return FALSE;
+    inlet->outstanding++;
+    twin->credits++;
+    return TRUE;
+}
+
 /* A place in the queue is free as soon as its tuple is taken into service. */
 static inline void repay(OrcaLane *lane, Inlet *inlet)
 {
@@ -153,11 +167,11 @@ static inline void repay(OrcaLane *lane, Inlet *inlet)
         return;
     }
 
-    if (lane->config.prompt)
-        orca_inlet_flush(lane, inlet);
-    else
+    if (!lane->config.prompt)
         inlet_list(lane, inlet);
-    if (lane->config.hooks->cross != NULL && inlet->link.name.from.pe != lane->config.pe)
+    else if (!credit_twin(inlet))
+        orca_inlet_flush(lane, inlet);
+    if (G_UNLIKELY(lane->crosses) && inlet->link.name.from.pe != lane->config.pe)
         lane->config.hooks->cross(instance->context, ORCA_INPUT);
 }
 
@@ -261,9 +275,33 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
     lane->delivery_count = 0;
 }
 
+/* The same for orca_outlet_flush(), and a step that put out one tuple. */
+static inline gboolean hand_to_twin(OrcaLane *lane, Outlet *outlet)
+{
+    Inlet *twin = (Inlet *)outlet->link.twin;
+    Fifo *outbox = &outlet->outbox;
+
+    if (G_UNLIKELY(twin == NULL || outbox->count != 1 || outlet->credits == 0 || outlet->listed))
+        return FALSE;
+
+    OrcaLane *receiver = twin->owner->lane;
+    inlet_enqueue(twin, (const OrcaTuple *)outbox->head);
+    twin->outstanding--;
+    outlet->credits--;
+    outbox->count = 0;
+    outbox->tail = outbox->head;
+    lane->config.books->sent++;
+    receiver->config.books->received++;
+    if (!receiver->in_step)
+        lane->config.hooks->wake(receiver->config.world);
+    return TRUE;
+}
+
 static inline void release(OrcaLane *lane, Outlet *outlet)
 {
     outlet->touched = false;
+    if (hand_to_twin(lane, outlet))
+        return;
     outlet->ready = outlet->outbox.count;
     if (lane->config.prompt) {
         orca_outlet_flush(lane, outlet);

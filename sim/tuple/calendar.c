@@ -7,9 +7,10 @@ static void rebuild(Calendar *calendar, size_t seats)
 
     for (size_t seat = 0; seat < seats; seat++)
         nodes[seats + seat] = seat < calendar->taken ? calendar->nodes[calendar->seats + seat]
-                                                     : (Match){NEVER_NS, NULL};
+                                                     : match_of(NEVER_NS, seat);
     for (size_t node = seats - 1; node > 0; node--)
-        nodes[node] = nodes[2 * node + (nodes[2 * node + 1].at_ns < nodes[2 * node].at_ns)];
+        nodes[node] = MIN(nodes[2 * node], nodes[2 * node + 1]);
+    calendar->alarms = g_renew(Alarm *, calendar->alarms, seats);
     g_free(calendar->nodes);
     calendar->nodes = nodes;
     calendar->seats = seats;
@@ -23,12 +24,27 @@ void calendar_init(Calendar *calendar)
 
 void calendar_clear(Calendar *calendar)
 {
-    g_clear_pointer(&calendar->nodes, g_free);
+    g_free(calendar->nodes);
+    g_free(calendar->alarms);
+    *calendar = (Calendar){0};
 }
 
 void calendar_add(Calendar *calendar, Alarm *alarm, AlarmRing ring)
 {
     if (calendar->taken == calendar->seats)
         rebuild(calendar, 2 * calendar->seats);
-    *alarm = (Alarm){NEVER_NS, ring, calendar->taken++};
+    calendar->alarms[calendar->taken] = alarm;
+    *alarm = (Alarm){NEVER_NS, ring, calendar, calendar->taken++};
+}
+
+void calendar_absorb(Calendar *calendar, Calendar *from)
+{
+    for (size_t seat = 0; seat < from->taken; seat++) {
+        Alarm *alarm = from->alarms[seat];
+        int64_t at_ns = alarm->at_ns;
+
+        calendar_add(calendar, alarm, alarm->ring);
+        alarm_set(alarm, at_ns);
+    }
+    calendar_clear(from);
 }

@@ -8,26 +8,26 @@
 
 typedef struct Alarm Alarm;
 
+/* A time in the upper half and a seat in the lower, so that one comparison orders both. */
+__extension__ typedef unsigned __int128 Match;
+
+/* Node 1 is the root, and the children of node n are 2n and 2n + 1. */
+typedef struct {
+    Match *nodes;
+    Alarm **alarms; /* by seat */
+    size_t seats;   /* a power of two */
+    size_t taken;
+} Calendar;
+
 /* It must set the alarm again, if only to NEVER_NS. */
 typedef void (*AlarmRing)(Alarm *alarm);
 
 struct Alarm {
     int64_t at_ns;
     AlarmRing ring; /* NULL until it is added */
+    Calendar *calendar;
     size_t seat;
 };
-
-typedef struct {
-    int64_t at_ns;
-    Alarm *alarm;
-} Match;
-
-/* Node 1 is the root, and the children of node n are 2n and 2n + 1. */
-typedef struct {
-    Match *nodes;
-    size_t seats; /* a power of two */
-    size_t taken;
-} Calendar;
 
 void calendar_init(Calendar *calendar);
 void calendar_clear(Calendar *calendar);
@@ -35,35 +35,44 @@ void calendar_clear(Calendar *calendar);
 /* The alarm starts unset. It must not move, and may be freed only while it is unset. */
 void calendar_add(Calendar *calendar, Alarm *alarm, AlarmRing ring);
 
-/* Its alarm means nothing if its time is NEVER_NS. */
-static inline const Match *calendar_first(const Calendar *calendar)
+/* Moves every alarm of `from`, in order, and leaves it cleared. None may have been freed. */
+void calendar_absorb(Calendar *calendar, Calendar *from);
+
+static inline Match match_of(int64_t at_ns, size_t seat)
 {
-    return &calendar->nodes[1];
+    return (Match)(uint64_t)at_ns << 64 | seat;
 }
 
-static inline void calendar_set(Calendar *calendar, Alarm *alarm, int64_t at_ns)
+static inline int64_t calendar_next_ns(const Calendar *calendar)
 {
-    Match *nodes = calendar->nodes;
-    size_t node = calendar->seats + alarm->seat;
+    return (int64_t)(calendar->nodes[1] >> 64);
+}
+
+/* Only if calendar_next_ns() is not NEVER_NS. */
+static inline Alarm *calendar_next(const Calendar *calendar)
+{
+    return calendar->alarms[(size_t)calendar->nodes[1]];
+}
+
+static inline void alarm_set(Alarm *alarm, int64_t at_ns)
+{
+    Match *nodes = alarm->calendar->nodes;
+    size_t node = alarm->calendar->seats + alarm->seat;
+    Match winner = match_of(at_ns, alarm->seat);
 
     alarm->at_ns = at_ns;
-    nodes[node] = (Match){at_ns, alarm};
+    nodes[node] = winner;
     while (node > 1) {
         Match rival = nodes[node ^ 1];
-        uintptr_t beaten = -(uintptr_t)(rival.at_ns < at_ns + (int64_t)(node & 1));
 
-        /* Masks, because a compiler turns a choice of two values into a branch. */
-        at_ns = MIN(at_ns, rival.at_ns);
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        alarm =
-            (Alarm *)((uintptr_t)alarm ^ (((uintptr_t)alarm ^ (uintptr_t)rival.alarm) & beaten));
+        winner = MIN(winner, rival);
         node /= 2;
-        nodes[node] = (Match){at_ns, alarm};
+        nodes[node] = winner;
     }
 }
 
-static inline void calendar_unset(Calendar *calendar, Alarm *alarm)
+static inline void alarm_unset(Alarm *alarm)
 {
     if (alarm->ring != NULL && alarm->at_ns != NEVER_NS)
-        calendar_set(calendar, alarm, NEVER_NS);
+        alarm_set(alarm, NEVER_NS);
 }

@@ -67,7 +67,7 @@ static void ring(Alarm *alarm)
         orca_tally_inspect(&engine->tally, engine->now_ns, census.oldest_ns, census.broken);
     gboolean again = behind || engine->tally.objective_ns > 0;
 
-    calendar_set(&engine->calendar, alarm, again ? engine->now_ns + NS_PER_S : NEVER_NS);
+    alarm_set(alarm, again ? engine->now_ns + NS_PER_S : NEVER_NS);
 }
 
 void census_init(SimEngine *engine)
@@ -80,8 +80,7 @@ void census_init(SimEngine *engine)
 void census_watch(SimEngine *engine)
 {
     if (engine->inspection.at_ns == NEVER_NS)
-        calendar_set(&engine->calendar, &engine->inspection,
-                     (engine->now_ns / NS_PER_S + 1) * NS_PER_S);
+        alarm_set(&engine->inspection, (engine->now_ns / NS_PER_S + 1) * NS_PER_S);
 }
 
 uint64_t census_close(SimEngine *engine)

@@ -19,6 +19,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .site_count = setup->sites->len,
         .sites = g_new(Site, setup->sites->len),
         .services = g_new0(Service, service_count),
+        .backlog_changes = g_array_new(FALSE, FALSE, sizeof(BacklogChange)),
         .stale_jobs = g_ptr_array_new(),
         .samples = g_array_new(FALSE, FALSE, sizeof(OrcaSample)),
     };
@@ -54,6 +55,7 @@ static void free_engine(SimEngine *engine)
     orca_tally_clear(&engine->tally);
     g_ptr_array_unref(engine->stale_jobs);
     g_array_unref(engine->samples);
+    g_array_unref(engine->backlog_changes);
     g_clear_error(&engine->refusal);
     g_free(engine->sites);
     g_free(engine->services);
@@ -65,7 +67,7 @@ static int64_t advance(SimEngine *engine, int64_t until_ns)
     if (until_ns > engine->now_ns) {
         engine->reported = FALSE;
         jobs_rewire(engine);
-        tuple_run_until(engine, until_ns);
+        islands_run_until(engine, until_ns);
     }
     return engine->now_ns;
 }
@@ -93,6 +95,7 @@ static void control(Process *process, const OrcaCommand *command)
 {
     Worker *worker = &process->workers[process->job->entry->graph->vertices[command->vertex].lane];
 
+    island_join(process);
     orca_lane_control(worker->lane, command->vertex, command->control, command->name,
                       command->text);
     worker_wake(worker);

@@ -145,6 +145,11 @@ static gboolean io_settled(void *op)
     return io_desk_settled(desk_of(op));
 }
 
+static void wake(void *world)
+{
+    worker_wake(world);
+}
+
 static void control_done(void *world, uint32_t control, gboolean accepted)
 {
     process_report(((Worker *)world)->process,
@@ -154,7 +159,7 @@ static void control_done(void *world, uint32_t control, gboolean accepted)
 #define COMMON_HOOKS                                                                               \
     .attach = attach, .charge = charge, .random = draw, .take = take, .hold = hold,                \
     .io_open = io_open, .io_write = io_write, .io_query = io_query, .io_next = io_next,            \
-    .io_congested = io_congested, .io_settled = io_settled, .send = network_send,                  \
+    .io_congested = io_congested, .io_settled = io_settled, .send = network_send, .wake = wake,    \
     .forget = network_forget, .control_done = control_done
 
 const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform)

@@ -56,7 +56,7 @@ static void plan_next(Host *host)
 
     host->shared = host->computing > host->cores || host->slowdown != 1 || host->sharing->len > 0;
     if (host->sharing->len == 0) {
-        calendar_unset(calendar, &host->alarm);
+        alarm_unset(&host->alarm);
         return;
     }
 
@@ -65,7 +65,7 @@ static void plan_next(Host *host)
     int64_t end_ns = host->engine->now_ns + (int64_t)MIN(left_ns + 0.5, (double)NEVER_NS);
     if (host->alarm.ring == NULL)
         calendar_add(calendar, &host->alarm, ring);
-    calendar_set(calendar, &host->alarm, MIN(end_ns, NEVER_NS));
+    alarm_set(&host->alarm, MIN(end_ns, NEVER_NS));
 }
 
 int64_t host_core_time_ns(const Host *host, const Worker *worker)
@@ -110,11 +110,12 @@ static void review(Host *host)
     for (guint i = 0; host->shared && !was_shared && i < host->workers->len; i++) {
         Worker *worker = host->workers->pdata[i];
 
+        island_join(worker->process);
         if (worker->phase != WORKER_TIMED || worker->spells[worker->spell].kind != SPELL_CPU)
             continue;
         host_share(host, worker, worker->alarm.at_ns - now_ns);
         worker->core_began_ns -= (double)(now_ns - worker->spell_began_ns);
-        calendar_unset(&host->engine->calendar, &worker->alarm);
+        alarm_unset(&worker->alarm);
     }
 }
 

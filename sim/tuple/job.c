@@ -6,8 +6,7 @@ static void ring_tap(Alarm *alarm)
     Tap *tap = OWNER_OF(alarm, Tap, alarm);
     SimEngine *engine = tap->engine;
 
-    calendar_set(&engine->calendar, alarm,
-                 source_log_advance(tap->log, tap->partition, engine->now_ns));
+    alarm_set(alarm, source_log_advance(tap->log, tap->partition, engine->now_ns));
     if (tap->reader != NULL) {
         orca_lane_poke(tap->reader->lane, tap->vertex);
         worker_wake(tap->reader);
@@ -27,8 +26,8 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index)
         Tap *tap = &source->taps[i];
 
         *tap = (Tap){.engine = engine, .log = source->log, .partition = i, .vertex = index};
-        calendar_add(&engine->calendar, &tap->alarm, ring_tap);
-        calendar_set(&engine->calendar, &tap->alarm, engine->now_ns);
+        calendar_add(island_calendar(engine, job, vertex->unit), &tap->alarm, ring_tap);
+        alarm_set(&tap->alarm, engine->now_ns);
     }
 }
 
@@ -42,6 +41,7 @@ void job_add(SimEngine *engine, const OrcaCommand *command)
     job->sources = g_new0(Source, command->graph->vertex_count);
     job->processes = g_ptr_array_new();
     table_put(engine->sites[command->site].jobs, command->job, job);
+    islands_find(engine, job);
     for (uint32_t i = 0; i < command->graph->vertex_count; i++)
         if (command->graph->vertices[i].feed != NULL)
             open_source(engine, job, i);
@@ -63,12 +63,13 @@ void tuple_job_free(SimEngine *engine, Job *job)
         if (source->log == NULL)
             continue;
         for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++)
-            calendar_unset(&engine->calendar, &source->taps[partition].alarm);
+            alarm_unset(&source->taps[partition].alarm);
         engine->tally.books.lost += source_log_backlog(source->log);
         source_log_free(source->log);
         g_free(source->taps);
     }
 
+    islands_free(engine, job);
     if (job->stale)
         g_ptr_array_remove(engine->stale_jobs, job);
     table_put(engine->sites[job->site].jobs, job->number, NULL);

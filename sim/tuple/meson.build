@@ -4,6 +4,7 @@ sim_tuple_sources = files(
   'engine.c',
   'hooks.c',
   'host.c',
+  'island.c',
   'job.c',
   'network.c',
   'process.c',

@@ -76,6 +76,10 @@ static void accept_wire(SimEngine *engine, Wire *wire)
     wire->to_receiver.link = link;
     wire->holders++;
     link->transport = &wire->to_sender;
+    if (wire->to_sender.via == NULL) {
+        link->twin = wire->to_sender.link;
+        link->twin->twin = link;
+    }
 }
 
 static inline void deliver(SimEngine *engine, const Way *way, const OrcaMessage *message)
@@ -111,8 +115,7 @@ static void ring(Alarm *alarm)
     const Packet *packet = (const Packet *)packets->head;
 
     fifo_pop(packets, 1, sizeof *packet + packet->size);
-    calendar_set(&host->engine->calendar, alarm,
-                 packets->count > 0 ? ((const Packet *)packets->head)->arrival_ns : NEVER_NS);
+    alarm_set(alarm, packets->count > 0 ? ((const Packet *)packets->head)->arrival_ns : NEVER_NS);
     deliver(host->engine, packet->way,
             &(OrcaMessage){packet->kind, packet->count, packet->size, packet + 1});
     let_go(packet->way->wire);
@@ -144,7 +147,7 @@ static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
     if (uplink->alarm.ring == NULL)
         calendar_add(&host->engine->calendar, &uplink->alarm, ring);
     if (uplink->packets.count == 1)
-        calendar_set(&host->engine->calendar, &uplink->alarm, packet->arrival_ns);
+        alarm_set(&uplink->alarm, packet->arrival_ns);
 }
 
 G_GNUC_NO_INLINE static void post_singly(Way *way, const OrcaMessage *message)

@@ -42,7 +42,8 @@ static Process *create(SimEngine *engine, Job *job, const OrcaCommand *command)
     process->worker_count = count;
     for (uint32_t i = 0; i < count; i++) {
         process->workers[i] = (Worker){.engine = engine, .process = process, .number = i};
-        calendar_add(&engine->calendar, &process->workers[i].alarm, worker_ring);
+        calendar_add(island_calendar(engine, job, command->unit), &process->workers[i].alarm,
+                     worker_ring);
     }
     table_put(site->processes, command->pe, process);
     g_ptr_array_add(job->processes, process);
@@ -78,6 +79,8 @@ static void start_worker(Worker *worker, Host *host)
         .prompt = TRUE,
     });
     host_admit(host, worker);
+    if (host->shared)
+        island_join(process);
 }
 
 void process_start(SimEngine *engine, const OrcaCommand *command)
@@ -141,6 +144,7 @@ void process_run(Process *process, GBytes *parcel)
 
 void process_retire(Process *process)
 {
+    island_join(process);
     for (uint32_t i = 0; i < process->worker_count; i++) {
         Worker *worker = &process->workers[i];
 

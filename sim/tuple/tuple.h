@@ -35,7 +35,9 @@ typedef struct {
     const OrcaJobEntry *entry;
     Source *sources; /* by vertex */
     GPtrArray *processes;
-    gboolean stale; /* its lanes have not seen the directory's last change */
+    Calendar *islands;   /* by their first unit; a cleared one is not an island, or no longer */
+    uint32_t *island_of; /* by unit */
+    gboolean stale;      /* its lanes have not seen the directory's last change */
 } Job;
 
 /* A shared <service>. */
@@ -167,6 +169,7 @@ struct SimEngine {
     Worker *first_ready;
     Worker **last_ready;
     uint64_t backlog;
+    uint64_t noted_backlog;
     uint32_t idle_steps; /* since time last moved, or a tuple last came from outside */
     gboolean reported;
     OrcaTally tally;
@@ -183,6 +186,10 @@ struct SimEngine {
     GArray *samples;
     Alarm inspection;
     GError *refusal;
+
+    uint32_t unit_count; /* of all jobs */
+    uint32_t island_count;
+    GArray *backlog_changes; /* of this slice of time, while there are islands */
 };
 
 #define OWNER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
@@ -217,7 +224,23 @@ void worker_ring(Alarm *alarm);
 void worker_end_spell(Worker *worker, int64_t cpu_ns);
 void worker_abandon_step(Worker *worker);
 void worker_add_times(Worker *worker, OrcaSample *samples);
-void tuple_run_until(SimEngine *engine, int64_t until_ns);
+
+/* Runs one calendar. The main one stops early after a report, and now and then. */
+void tuple_run_until(SimEngine *engine, const Calendar *calendar, int64_t until_ns);
+
+/* island.c */
+typedef struct {
+    int64_t at_ns;
+    int64_t tuples;
+} BacklogChange;
+
+void islands_find(SimEngine *engine, Job *job);
+void islands_free(SimEngine *engine, Job *job);
+Calendar *island_calendar(SimEngine *engine, const Job *job, uint32_t unit);
+
+/* The PE's island, if it is on one, goes back to the main calendar for good. */
+void island_join(const Process *process);
+void islands_run_until(SimEngine *engine, int64_t until_ns);
 
 /* hooks.c */
 const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform);

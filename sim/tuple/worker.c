@@ -13,7 +13,7 @@ static inline void time_spell(Worker *worker)
     int64_t end_ns = engine->now_ns + worker->spells[worker->spell].ns;
 
     worker->phase = WORKER_TIMED;
-    calendar_set(&engine->calendar, &worker->alarm, MIN(end_ns, NEVER_NS));
+    alarm_set(&worker->alarm, MIN(end_ns, NEVER_NS));
 }
 
 static void begin_shared_spell(Worker *worker, const Spell *spell)
@@ -26,7 +26,7 @@ static void begin_shared_spell(Worker *worker, const Spell *spell)
         return;
     }
 
-    calendar_unset(&worker->engine->calendar, &worker->alarm);
+    alarm_unset(&worker->alarm);
     if (spell->kind == SPELL_CALL) {
         worker->phase = WORKER_QUEUING;
         g_queue_push_tail(&service->waiting, worker);
@@ -62,7 +62,7 @@ static void rest(Worker *worker)
     int64_t wake_ns = orca_lane_wake_ns(worker->lane);
 
     if (wake_ns != worker->alarm.at_ns)
-        calendar_set(&worker->engine->calendar, &worker->alarm, wake_ns);
+        alarm_set(&worker->alarm, wake_ns);
     process_review(worker);
 }
 
@@ -76,7 +76,7 @@ static void stop_endless_loop(Worker *worker)
 }
 
 /* A step that takes no time is followed by those of the other workers that are ready. */
-static inline void step(Worker *worker)
+G_ALWAYS_INLINE static inline void step(Worker *worker)
 {
     SimEngine *engine = worker->engine;
 
@@ -86,7 +86,7 @@ static inline void step(Worker *worker)
         begin_spell(worker);
     } else {
         if (G_UNLIKELY(worker->alarm.at_ns != NEVER_NS))
-            calendar_set(&engine->calendar, &worker->alarm, NEVER_NS);
+            alarm_set(&worker->alarm, NEVER_NS);
         if (orca_lane_end(worker->lane, engine->now_ns))
             worker_wake(worker);
         if (G_UNLIKELY(++engine->idle_steps > MOST_IDLE_STEPS))
@@ -114,7 +114,7 @@ static inline void end_spell(Worker *worker, int64_t cpu_ns)
     if (orca_lane_end(worker->lane, engine->now_ns))
         step(worker);
     else
-        calendar_set(&engine->calendar, &worker->alarm, NEVER_NS);
+        alarm_set(&worker->alarm, NEVER_NS);
 }
 
 void worker_end_spell(Worker *worker, int64_t cpu_ns)
@@ -143,7 +143,7 @@ void worker_abandon_step(Worker *worker)
         g_queue_remove(&spell->replica->service->waiting, worker);
     else if (spell != NULL && spell->kind == SPELL_CALL)
         leave_service(spell->replica->service);
-    calendar_unset(&worker->engine->calendar, &worker->alarm);
+    alarm_unset(&worker->alarm);
     worker->phase = WORKER_IDLE;
     worker->spell = 0;
     worker->spell_count = 0;
@@ -193,30 +193,41 @@ static inline void give_turn(SimEngine *engine)
 /* A backlog that is gone within the instant of its arrival was never there. */
 static inline void move_time(SimEngine *engine, int64_t to_ns)
 {
+    OrcaTally *tally = &engine->tally;
+
     if (to_ns == engine->now_ns)
         return;
-    if (G_UNLIKELY(engine->backlog > engine->tally.backlog_peak) && to_ns > engine->tally.warmup_ns)
-        engine->tally.backlog_peak = engine->backlog;
+    if (G_LIKELY(engine->island_count == 0)) {
+        if (G_UNLIKELY(engine->backlog > tally->backlog_peak) && to_ns > tally->warmup_ns)
+            tally->backlog_peak = engine->backlog;
+    } else if (engine->backlog != engine->noted_backlog) {
+        BacklogChange change = {engine->now_ns, (int64_t)(engine->backlog - engine->noted_backlog)};
+
+        g_array_append_val(engine->backlog_changes, change);
+        engine->noted_backlog = engine->backlog;
+    }
     engine->now_ns = to_ns;
     engine->idle_steps = 0;
 }
 
-void tuple_run_until(SimEngine *engine, int64_t until_ns)
+void tuple_run_until(SimEngine *engine, const Calendar *calendar, int64_t until_ns)
 {
-    for (uint32_t steps = 0; steps < STEPS_PER_BURST; steps++) {
+    gboolean may_stop = calendar == &engine->calendar;
+
+    for (uint32_t steps = 0; steps < STEPS_PER_BURST; steps += (uint32_t)may_stop) {
         if (engine->first_ready != NULL) {
             give_turn(engine);
             continue;
         }
-        if (engine->reported)
+        if (G_UNLIKELY(engine->reported) && may_stop)
             return;
 
-        const Match *first = calendar_first(&engine->calendar);
-        if (first->at_ns >= until_ns) {
-            move_time(engine, until_ns);
+        int64_t next_ns = calendar_next_ns(calendar);
+        move_time(engine, MIN(next_ns, until_ns));
+        if (next_ns >= until_ns)
             return;
-        }
-        move_time(engine, first->at_ns);
-        first->alarm->ring(first->alarm);
+
+        Alarm *alarm = calendar_next(calendar);
+        alarm->ring(alarm);
     }
 }

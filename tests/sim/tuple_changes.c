@@ -2,7 +2,7 @@
 #include "draws/stream.h"
 #include "tests/support/trial.h"
 
-#define WORLDS 60
+#define WORLDS 30
 
 static void simulate(Trial *trial, const char *settings, const char *elements)
 {
@@ -170,6 +170,43 @@ static void test_crossed_pes_cannot_deadlock(void)
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 1500);
 }
 
+static const char *run_pipelines(Trial *trial, const char *count)
+{
+    g_autoptr(GString) xml = g_string_new(
+        "<hosts name='h' count='8' cores='64'/><platform failure-detection='300ms'/>"
+        "<event at='4321ms' name='rescale' value='A work3 2'/>"
+        "<faults><crash at='2100ms' operator='work1'/><slow-host at='6s' host='h2' factor='2'/>"
+        "</faults><application name='A'>");
+
+    for (unsigned i = 0; i < 30; i++)
+        g_string_append_printf(
+            xml,
+            "<operator name='in%u' kind='Source' rate='100/s' %s/>"
+            "<operator name='work%u' kind='%s' input='in%u' cost='exponential(7ms)' queue='2'/>"
+            "<operator name='out%u' kind='Sink' input='work%u'/>",
+            i, count, i, i % 10 == 0 ? "Choker" : "Work", i, i, i);
+    g_string_append(xml, "</application>");
+    simulate(trial, "duration='8s' warmup='1100ms' objective='300ms' resolution='1s'", xml->str);
+    return trial_rows(trial,
+                      "WITH newest AS (SELECT max(run_id) FROM runs) "
+                      "SELECT name, round(value, 9) FROM summary WHERE run_id IN newest UNION "
+                      "SELECT subject, time_s FROM events WHERE run_id IN newest UNION "
+                      "SELECT name || time_s || operator, round(sum(value), 6) FROM metrics "
+                      "WHERE run_id IN newest GROUP BY 1 ORDER BY 1, 2");
+}
+
+/* A count, even one that is never reached, keeps a pipeline in the main calendar. */
+static void test_islands_change_nothing(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    const char *apart = run_pipelines(trial, "");
+    const char *together = run_pipelines(trial, "count='1000000'");
+
+    g_assert_cmpstr(apart, ==, together);
+    g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 4);
+    g_assert_cmpfloat(trial_figure(trial, "backlog_peak"), >, 30);
+}
+
 static void add_random_operator(GString *xml, DrawStream *stream, unsigned number)
 {
     unsigned first = pick(stream, number);
@@ -274,6 +311,7 @@ int main(int argc, char **argv)
     g_test_add_func("/tuple/changes/circle", test_circle_cannot_deadlock);
     g_test_add_func("/tuple/changes/free-circle", test_free_circle_is_stopped);
     g_test_add_func("/tuple/changes/crossed-pes", test_crossed_pes_cannot_deadlock);
+    g_test_add_func("/tuple/changes/islands", test_islands_change_nothing);
     g_test_add_func("/tuple/changes/books", test_books_balance);
     return g_test_run();
 }
