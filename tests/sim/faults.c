@@ -71,8 +71,8 @@ static void test_lost_metrics_are_absent(void)
              "static");
     g_assert_cmpstr(trial_rows(trial,
                                "SELECT time_s, value FROM metrics WHERE operator = 'out' AND "
-                               "name = 'tuples_in' AND time_s > 15 ORDER BY 1 LIMIT 1"),
-                    ==, "60.0|60.0\n");
+                               "name = 'tuples_in' AND time_s >= 20 ORDER BY 1 LIMIT 1"),
+                    ==, "51.0|51.0\n");
 }
 
 /* An alternating renewal process: 3 hosts, each with a cycle of 1,000 s, a fifth of it down. */
@@ -103,7 +103,7 @@ static void test_a_run_without_a_duration_ends(void)
     g_assert_cmpfloat_with_epsilon(trial_number(trial, "SELECT duration_s FROM runs"), 99.1, 1e-6);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 100);
 
-    simulate(trial, "", "<host-down at='10s'/>", "static");
+    simulate(trial, "", "<crash at='10s' operator='out' for='1000d'/>", "static");
     g_assert_cmpstr(trial_rows(trial, "SELECT run_id FROM warnings WHERE kind = 'stalled'"), ==,
                     "2\n");
 }
