@@ -28,6 +28,7 @@ analysis_lib = static_library(
   'sql.c',
   'store.c',
   'sweep.c',
+  'thinning.c',
   'writer.c',
   c_args: source_args,
   dependencies: analysis_deps,

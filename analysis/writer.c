@@ -7,6 +7,7 @@
 
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
+#include "analysis/thinning.h"
 #include "base/quantity.h"
 
 #define WRITE_PERIOD_US G_USEC_PER_SEC
@@ -23,6 +24,7 @@ struct RunWriter {
     Batch *batch;
     Rollup *rollup;
     Reservoirs *reservoirs;
+    Thinning *thinning;
     JournalWriter *journal;
     Numbering events;
     Numbering actions;
@@ -173,9 +175,12 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_MEASURE:
         reservoirs_add(writer->reservoirs, record);
         break;
+    case ORCA_RECORD_PE:
+        if (thinning_keeps(writer->thinning, record, recorder))
+            add_note(writer, record);
+        break;
     case ORCA_RECORD_HOLD:
     case ORCA_RECORD_HOST:
-    case ORCA_RECORD_PE:
     case ORCA_RECORD_FAULT:
     case ORCA_RECORD_WARNING:
         add_note(writer, record);
@@ -230,6 +235,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->batch = batch_new(store, run_id);
     writer->rollup = rollup_new(writer->batch, &heading->resolution);
     writer->reservoirs = reservoirs_new();
+    writer->thinning = thinning_new();
     writer->journal = journal_writer_new(writer->batch);
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
@@ -242,6 +248,7 @@ void writer_free(RunWriter *writer)
     g_hash_table_unref(writer->events.by_orchestrator);
     g_hash_table_unref(writer->actions.by_orchestrator);
     journal_writer_free(writer->journal);
+    thinning_free(writer->thinning);
     reservoirs_free(writer->reservoirs);
     rollup_free(writer->rollup);
     batch_free(writer->batch);

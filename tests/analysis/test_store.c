@@ -138,6 +138,22 @@ static void test_long_and_wide(void)
         1e9);
 }
 
+static void test_restless_pes(void)
+{
+    g_autoptr(Ledger) ledger = ledger_new();
+    ledger_begin(ledger);
+    for (int i = 0; i < 200000; i++) {
+        const char *state = i == 190000 ? "failed" : i % 2 == 0 ? "starting" : "running";
+        ledger_record(ledger, i * 1e-3,
+                      (OrcaRecord){ORCA_RECORD_PE, .name = state, .subject = "a"});
+    }
+    ledger_end(ledger);
+
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT time_s, state FROM pes WHERE time_s > 151"),
+                    ==, "190.0|failed\n190.001|running\n");
+    g_assert_cmpstr(trial_rows(ledger->trial, "SELECT kind FROM warnings"), ==, "pes_thinned\n");
+}
+
 static Ledger *two_runs(void)
 {
     Ledger *ledger = ledger_new();
@@ -221,6 +237,7 @@ int main(int argc, char **argv)
     g_test_add_func("/store/seed-of-64-bits", test_seed_of_64_bits);
     g_test_add_func("/store/digest", test_digest);
     g_test_add_func("/store/long-and-wide", test_long_and_wide);
+    g_test_add_func("/store/restless-pes", test_restless_pes);
     g_test_add_func("/inquiry/sees-one-run", test_inquiry_sees_one_run);
     g_test_add_func("/inquiry/refusals", test_inquiry_refusals);
     return g_test_run();
