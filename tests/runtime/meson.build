@@ -1,0 +1,36 @@
+live_plugins = []
+foreach name, source : {'probe': 'probe_operators.c', 'obedient': 'obedient.c'}
+  live_plugins += shared_module(name, source, name_prefix: '', dependencies: [public_dep, m_dep])
+endforeach
+
+live_lib = static_library('live', 'live.c', dependencies: trial_dep)
+
+# These start real processes and depend on their pace, so each has the machine to itself.
+foreach name, suites : {
+  'conformance': ['real', 'threaded'],
+  'kills': ['real'],
+  'cluster': ['real'],
+  'site': ['real'],
+}
+  test(
+    'real-' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      link_with: live_lib,
+      dependencies: [trial_dep, runtime_dep],
+    ),
+    env: test_env,
+    depends: [spyhop, live_plugins],
+    suite: suites,
+    is_parallel: false,
+    timeout: 300,
+  )
+endforeach
+
+test(
+  'wire',
+  executable('test_wire', 'test_wire.c', dependencies: runtime_dep),
+  env: test_env,
+  suite: 'threaded',
+)
