@@ -27,8 +27,10 @@ Trial *live_trial_new(void)
 
     g_assert_nonnull(g_mkdtemp(folder));
     trial->environment = g_environ_setenv(trial->environment, "TMPDIR", folder, TRUE);
-    g_assert_no_errno(symlink(trial_built(trial, "tests/runtime/probe.so"), trial_path(trial, "probe.so")));
-    g_assert_no_errno(symlink(trial_built(trial, "tests/runtime/obedient.so"), trial_path(trial, "obedient.so")));
+    g_assert_no_errno(
+        symlink(trial_built(trial, "tests/runtime/probe.so"), trial_path(trial, "probe.so")));
+    g_assert_no_errno(
+        symlink(trial_built(trial, "tests/runtime/obedient.so"), trial_path(trial, "obedient.so")));
     return trial;
 }
 
@@ -83,7 +85,8 @@ int live_await(Trial *trial, const char *listing, const char *pattern)
     gint64 deadline_us = g_get_monotonic_time() + PATIENCE_US;
     int last_cell;
 
-    while (trial_run(trial, "ctl", listing, NULL) != 0 || !find_row(trial->out, pattern, &last_cell))
+    while (trial_run(trial, "ctl", listing, NULL) != 0 ||
+           !find_row(trial->out, pattern, &last_cell))
         pause_until(deadline_us, pattern, trial->status == 0 ? trial->out : trial->err);
     return last_cell;
 }

@@ -45,4 +45,5 @@ static void event(Orca *orca, const OrcaEvent *told)
         abort();
 }
 
-ORCA_POLICY(.name = "obedient", .summary = "Does as user events say", .start = start, .event = event);
+ORCA_POLICY(.name = "obedient", .summary = "Does as user events say", .start = start,
+            .event = event);

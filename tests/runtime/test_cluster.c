@@ -31,8 +31,8 @@ static gboolean play(Trial *trial, const char *story)
     g_assert_true(g_file_copy(built, copy, G_FILE_COPY_NONE, NULL, NULL, NULL, NULL));
     trial_write(trial, "scenario.xml", scenario);
     trial_write(trial, "load.csv", "time,rate\n0,500\n150,400\n");
-    g_assert_true(g_spawn_sync(trial->folder, (char **)argv, trial->environment, G_SPAWN_SEARCH_PATH, NULL,
-                               NULL, &out, &err, &status, NULL));
+    g_assert_true(g_spawn_sync(trial->folder, (char **)argv, trial->environment,
+                               G_SPAWN_SEARCH_PATH, NULL, NULL, &out, &err, &status, NULL));
     if (WEXITSTATUS(status) == CANNOT_HERE) {
         g_test_skip(g_strstrip(out));
         return FALSE;
@@ -44,8 +44,10 @@ static gboolean play(Trial *trial, const char *story)
 
 static const char *host_story(Trial *trial, int run_id)
 {
-    return trial_rows(trial, "SELECT kind, subject, epoch FROM events WHERE run_id = %d AND kind LIKE "
-                      "'host%%' ORDER BY seq", run_id);
+    return trial_rows(trial,
+                      "SELECT kind, subject, epoch FROM events WHERE run_id = %d AND kind LIKE "
+                      "'host%%' ORDER BY seq",
+                      run_id);
 }
 
 static void test_partition(void)
@@ -55,14 +57,19 @@ static void test_partition(void)
     if (play(trial, "partition")) {
         g_assert_cmpstr(host_story(trial, 1), ==, "host_down|h2|1\nhost_up|h2|\nhost_down|h3|2\n");
         g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT epoch, detail ->> 'reason' FROM events "
-                                   "WHERE kind = 'pe_failure'"), ==, "1|host lost\n2|host lost\n");
+                                          "WHERE kind = 'pe_failure'"),
+                        ==, "1|host lost\n2|host lost\n");
         g_assert_cmpstr(trial_rows(trial, "SELECT status FROM runs"), ==, "complete\n");
         g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), >, 0);
         live_assert_books_balance(trial);
 
         /* Each hop is between machines whose clocks are days apart. */
-        g_assert_cmpfloat(trial_number(trial, "SELECT min(value) FROM metrics WHERE name = 'latency_mean_s'"), <, 0.1);
-        g_assert_cmpfloat(trial_number(trial, "SELECT avg(value) FROM measurements WHERE name = 'latency_s'"), >, 0);
+        g_assert_cmpfloat(
+            trial_number(trial, "SELECT min(value) FROM metrics WHERE name = 'latency_mean_s'"), <,
+            0.1);
+        g_assert_cmpfloat(
+            trial_number(trial, "SELECT avg(value) FROM measurements WHERE name = 'latency_s'"), >,
+            0);
     }
     live_trial_finish(trial);
 }

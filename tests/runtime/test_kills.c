@@ -18,7 +18,7 @@ static const char *const shop = SHOP("kind='Work' parallelism='4'");
 static const char *failures(Trial *trial)
 {
     return trial_rows(trial, "SELECT subject, epoch, detail ->> 'reason' FROM events "
-                      "WHERE kind = 'pe_failure' ORDER BY seq");
+                             "WHERE kind = 'pe_failure' ORDER BY seq");
 }
 
 /* No tuple comes twice, and the books know of every one that did not come. */
@@ -92,9 +92,11 @@ static void test_agent(const void *signal)
 
     g_assert_cmpint(live_stop(trial, run), ==, 0);
     g_assert_cmpstr(trial_rows(trial, "SELECT count(*), epoch, detail ->> 'reason' FROM events "
-                               "WHERE kind = 'pe_failure' GROUP BY 2, 3"), ==, "3|1|host lost\n");
-    g_assert_cmpstr(trial_rows(trial, "SELECT kind, subject FROM events WHERE kind LIKE 'host%%'"), ==,
-                    GPOINTER_TO_INT(signal) == SIGSTOP ? "host_down|h2\nhost_up|h2\n" : "host_down|h2\n");
+                                      "WHERE kind = 'pe_failure' GROUP BY 2, 3"),
+                    ==, "3|1|host lost\n");
+    g_assert_cmpstr(
+        trial_rows(trial, "SELECT kind, subject FROM events WHERE kind LIKE 'host%%'"), ==,
+        GPOINTER_TO_INT(signal) == SIGSTOP ? "host_down|h2\nhost_up|h2\n" : "host_down|h2\n");
     assert_output_matches_books(trial);
     live_trial_finish(trial);
 }
@@ -119,7 +121,8 @@ static void test_controller(const void *signal)
     Trial *trial = live_trial_new();
     GSubprocess *run = live_start(trial, shop, NULL);
 
-    trial_wait_for(trial, "SELECT max(value) FROM metrics WHERE operator = 'out' AND name = 'tuples_in'");
+    trial_wait_for(trial,
+                   "SELECT max(value) FROM metrics WHERE operator = 'out' AND name = 'tuples_in'");
     if (GPOINTER_TO_INT(signal) == SIGKILL)
         kill(live_await(trial, "pes", "A work 0 * running 1 *"), SIGSTOP);
     kill(live_pid(run), GPOINTER_TO_INT(signal));

@@ -6,7 +6,7 @@
 #include <glib/gstdio.h>
 
 #define SCENARIO(attributes, head, source, work)                                                   \
-    "<scenario name='site' " attributes "><hosts name='h' count='2' cores='1'/>" head             \
+    "<scenario name='site' " attributes "><hosts name='h' count='2' cores='1'/>" head              \
     "<application name='A'><operator name='in' kind='Source' host='h1' " source "/>"               \
     "<operator name='work' kind='Work' input='in' " work "/>"                                      \
     "<operator name='out' kind='Sink' input='work' host='h1'/></application></scenario>"
@@ -14,7 +14,8 @@
 #define QUICK "<platform failure-detection='1500ms' metric-push='200ms'/>"
 
 static const char *const endless =
-    SCENARIO("duration='10m'", QUICK "<orchestrator name='main' policy='./obedient.so'/>", "rate='200/s'", "");
+    SCENARIO("duration='10m'", QUICK "<orchestrator name='main' policy='./obedient.so'/>",
+             "rate='200/s'", "");
 
 static void test_ctl(void)
 {
@@ -28,11 +29,14 @@ static void test_ctl(void)
     live_await(trial, "pes", "A work 1 * running 1 *");
     trial_ok(trial, "ctl", "fault", "crash", "operator=work", "replica=1", NULL);
     live_await(trial, "pes", "A work 1 * running 2 *");
-    trial_refused(trial, "no such replica", "ctl", "fault", "crash", "operator=work", "replica=2", NULL);
+    trial_refused(trial, "no such replica", "ctl", "fault", "crash", "operator=work", "replica=2",
+                  NULL);
     trial_refused(trial, "no such host", "ctl", "fault", "host-down", "host=h9", NULL);
 
     trial_refused(trial, "nonesuch", "ctl", "submit", "second", "--policy", "nonesuch", NULL);
-    trial_write(trial, "b.xml", "<application name='B'><operator name='in' kind='Source' rate='1/s'/></application>");
+    trial_write(
+        trial, "b.xml",
+        "<application name='B'><operator name='in' kind='Source' rate='1/s'/></application>");
     trial_ok(trial, "ctl", "submit", "second", "--application", "b.xml", NULL);
     live_await(trial, "jobs", "B B 1 1");
     trial_ok(trial, "ctl", "jobs", "--json", NULL);
@@ -80,7 +84,8 @@ static void test_bad_peers(void)
     Network *network = network_new();
     void *socket = network_connect(network, ZMQ_DEALER, control, NULL, NULL);
     void *tuples = network_connect(network, ZMQ_PUSH, lane, NULL, NULL);
-    FrameHeader headers[] = {frame_header(FRAME_MESSAGE, 100), frame_header(FRAME_MESSAGE, G_MAXSIZE),
+    FrameHeader headers[] = {frame_header(FRAME_MESSAGE, 100),
+                             frame_header(FRAME_MESSAGE, G_MAXSIZE),
                              {FRAME_MAGIC, FRAME_VERSION + 1, FRAME_MESSAGE, 0}};
     GStatBuf status;
 
@@ -90,7 +95,8 @@ static void test_bad_peers(void)
     assert_refused(network, socket, g_bytes_new("GET / HTTP/1.1\r\n\r\n", 18), "no message");
     for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
         assert_refused(network, socket, g_bytes_new(&headers[i], sizeof headers[i]), "no message");
-    assert_refused(network, socket, message_encode(&(Message){MESSAGE_AGENT_HELLO, .text = "0.0.0"}), "version");
+    assert_refused(network, socket,
+                   message_encode(&(Message){MESSAGE_AGENT_HELLO, .text = "0.0.0"}), "version");
     live_await_output(trial);
     network_close(socket, 0);
     network_close(tuples, 0);
@@ -100,7 +106,8 @@ static void test_bad_peers(void)
     trial_assert_says(trial->err, "not a Spyhop frame*not a Spyhop frame");
     trial_assert_says(trial->err, "cut off*oversized*another version*refused an agent");
     g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 0);
-    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM warnings WHERE kind = 'refused'"), ==, 1);
+    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM warnings WHERE kind = 'refused'"),
+                      ==, 1);
     live_trial_finish(trial);
 }
 
@@ -110,10 +117,11 @@ static char *free_address(void)
     g_autoptr(GSocketAddress) any = g_inet_socket_address_new_from_string("127.0.0.1", 0);
     g_autoptr(GSocketAddress) bound = NULL;
 
-    g_assert_true(g_socket_listener_add_address(listener, any, G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_TCP,
-                                                NULL, &bound, NULL));
+    g_assert_true(g_socket_listener_add_address(listener, any, G_SOCKET_TYPE_STREAM,
+                                                G_SOCKET_PROTOCOL_TCP, NULL, &bound, NULL));
     g_socket_listener_close(listener);
-    return g_strdup_printf("127.0.0.1:%u", g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound)));
+    return g_strdup_printf("127.0.0.1:%u",
+                           g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound)));
 }
 
 static void test_joining(void)
@@ -134,28 +142,35 @@ static void test_joining(void)
     trial_refused(trial, "needs a key", "run", "scenario.xml", "--listen", address, NULL);
 
     GSubprocess *run = live_start(trial, endless, "--listen", address, "--key", "site.key", NULL);
-    g_assert_cmpint(trial_run(trial, "agent", "--join", address, "--key", "stranger.key", "--wait", "1s", NULL), ==, 3);
-    trial_refused(trial, "starts a host of this name", "agent", "--join", address, "--key", "member.key",
-                  "--name", "h1", NULL);
+    g_assert_cmpint(
+        trial_run(trial, "agent", "--join", address, "--key", "stranger.key", "--wait", "1s", NULL),
+        ==, 3);
+    trial_refused(trial, "starts a host of this name", "agent", "--join", address, "--key",
+                  "member.key", "--name", "h1", NULL);
 
-    GSubprocess *agent = trial_start(trial, "agent", "--join", address, "--key", "member.key", "--name", "late", NULL);
+    GSubprocess *agent = trial_start(trial, "agent", "--join", address, "--key", "member.key",
+                                     "--name", "late", NULL);
     live_await(trial, "hosts", "late up *");
-    trial_ok(trial, "ctl", "--at", address, "--key", "member.key", "event", "move", "work late", NULL);
+    trial_ok(trial, "ctl", "--at", address, "--key", "member.key", "event", "move", "work late",
+             NULL);
     live_await(trial, "pes", "A work 0 late running 2 *");
     live_await_output(trial);
 
     g_assert_cmpint(live_stop(trial, run), ==, 0);
     trial_assert_says(trial->err, "its key is not on the list");
     g_assert_cmpint(trial_finish(trial, agent), ==, 0);
-    g_assert_cmpstr(trial_rows(trial, "SELECT subject FROM events WHERE kind = 'host_up'"), ==, "late\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT subject FROM events WHERE kind = 'host_up'"), ==,
+                    "late\n");
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 0);
     live_trial_finish(trial);
 }
 
 static double last_value(Trial *trial, const char *operator_name, const char *metric)
 {
-    return trial_number(trial, "SELECT sum(value) FROM metrics WHERE operator = %Q AND name = %Q "
-                        "GROUP BY time_s ORDER BY time_s DESC", operator_name, metric);
+    return trial_number(trial,
+                        "SELECT sum(value) FROM metrics WHERE operator = %Q AND name = %Q "
+                        "GROUP BY time_s ORDER BY time_s DESC",
+                        operator_name, metric);
 }
 
 /* Only floors are asserted of time: a loaded machine can make anything slower. */
@@ -164,7 +179,8 @@ static void test_stated_costs(void)
     Trial *trial = live_trial_new();
 
     trial_write(trial, "scenario.xml",
-                SCENARIO("", "<platform latency='150ms' pe-start='1s'/>", "rate='20/s' arrivals='even' count='160'",
+                SCENARIO("", "<platform latency='150ms' pe-start='1s'/>",
+                         "rate='20/s' arrivals='even' count='160'",
                          "cost='8ms' wait='12ms' host='h2'"));
     trial_ok(trial, "run", "scenario.xml", "--speed", "4", NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 160);
@@ -182,8 +198,9 @@ static void test_shared_service(void)
     Trial *trial = live_trial_new();
 
     trial_write(trial, "scenario.xml",
-                SCENARIO("duration='4s'", "<service name='db' capacity='2'/><platform pe-start='1s'/>", "rate='400/s'",
-                         "wait='20ms' calls='db' parallelism='5'"));
+                SCENARIO("duration='4s'",
+                         "<service name='db' capacity='2'/><platform pe-start='1s'/>",
+                         "rate='400/s'", "wait='20ms' calls='db' parallelism='5'"));
     trial_ok(trial, "run", "scenario.xml", NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), <=, 300);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), >, 150);
@@ -203,8 +220,11 @@ static int resident_kb(int pid)
 static void test_slow_consumer(void)
 {
     Trial *trial = live_trial_new();
-    GSubprocess *run = live_start(trial, SCENARIO("duration='10m'", QUICK, "rate='1000000/s'", "wait='50ms' queue='100'"), NULL);
-    int pes[] = {live_await(trial, "pes", "A in 0 * running *"), live_await(trial, "pes", "A work 0 * running *")};
+    GSubprocess *run = live_start(
+        trial, SCENARIO("duration='10m'", QUICK, "rate='1000000/s'", "wait='50ms' queue='100'"),
+        NULL);
+    int pes[] = {live_await(trial, "pes", "A in 0 * running *"),
+                 live_await(trial, "pes", "A work 0 * running *")};
 
     live_await_output(trial);
 
@@ -214,7 +234,8 @@ static void test_slow_consumer(void)
     /* Three million more tuples would take 96 MB. */
     g_assert_cmpint(resident_kb(pes[0]) + resident_kb(pes[1]) - before_kb, <, 16000);
     g_assert_cmpint(live_stop(trial, run), ==, 0);
-    g_assert_cmpfloat(trial_number(trial, "SELECT max(max) FROM metrics WHERE name = 'queue_size'"), <=, 100);
+    g_assert_cmpfloat(trial_number(trial, "SELECT max(max) FROM metrics WHERE name = 'queue_size'"),
+                      <=, 100);
     live_assert_books_balance(trial);
     live_trial_finish(trial);
 }
@@ -225,15 +246,18 @@ static void test_says_when_the_machine_falls_short(void)
     g_autofree char *cores = g_strdup_printf("h.cores=%u", g_get_num_processors() + 2);
     g_autofree char *replicas = g_strdup_printf("work.parallelism=%u", g_get_num_processors() + 2);
 
-    trial_write(trial, "scenario.xml", SCENARIO("duration='2s'", "", "rate='100000/s'", "cost='10ms'"));
+    trial_write(trial, "scenario.xml",
+                SCENARIO("duration='2s'", "", "rate='100000/s'", "cost='10ms'"));
     trial_ok(trial, "run", "scenario.xml", "--set", cores, "--set", replicas, NULL);
     trial_assert_says(trial->err, "The scenario uses * cores, and this machine has");
 
-    trial_write(trial, "scenario.xml", SCENARIO("duration='10m'", "<platform metric-push='1m'/>", "rate='100000/s'", ""));
+    trial_write(trial, "scenario.xml",
+                SCENARIO("duration='10m'", "<platform metric-push='1m'/>", "rate='100000/s'", ""));
     trial_ok(trial, "run", "scenario.xml", "--speed", "300", "--set", "work.queue=100000", NULL);
-    g_assert_cmpstr(trial_rows(trial, "SELECT run_id, kind FROM warnings WHERE kind = "
-                               "iif(run_id = 1, 'too_few_cores', 'cannot_keep_pace') ORDER BY 1"), ==,
-                    "1|too_few_cores\n2|cannot_keep_pace\n");
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT run_id, kind FROM warnings WHERE kind = "
+                               "iif(run_id = 1, 'too_few_cores', 'cannot_keep_pace') ORDER BY 1"),
+                    ==, "1|too_few_cores\n2|cannot_keep_pace\n");
     live_trial_finish(trial);
 }
 
@@ -244,15 +268,18 @@ static void test_tcp_to_file(void)
     g_autofree char *scenario = g_strdup_printf(
         "<scenario name='tcp' duration='10m'><hosts name='h' count='1' cores='1'/>" QUICK
         "<application name='A'><operator name='in' kind='TcpSource' listen='%s'/>"
-        "<operator name='out' kind='FileSink' input='in' file='lines.txt'/></application></scenario>", address);
+        "<operator name='out' kind='FileSink' input='in' "
+        "file='lines.txt'/></application></scenario>",
+        address);
     GSubprocess *run = live_start(trial, scenario, NULL);
     g_autoptr(GSocketClient) client = g_socket_client_new();
 
     live_await(trial, "metrics", "* in 0 tuples_out 0");
 
-    g_autoptr(GSocketConnection) connection = g_socket_client_connect_to_host(client, address, 0, NULL, NULL);
-    g_assert_true(g_output_stream_write_all(g_io_stream_get_output_stream(G_IO_STREAM(connection)), "one\ntwo\n", 8,
-                                            NULL, NULL, NULL));
+    g_autoptr(GSocketConnection) connection =
+        g_socket_client_connect_to_host(client, address, 0, NULL, NULL);
+    g_assert_true(g_output_stream_write_all(g_io_stream_get_output_stream(G_IO_STREAM(connection)),
+                                            "one\ntwo\n", 8, NULL, NULL, NULL));
     live_await(trial, "metrics", "* out 0 tuples_in 2");
     g_assert_cmpint(live_stop(trial, run), ==, 0);
     g_assert_cmpstr(live_output(trial, 1, "lines.txt"), ==, "one\ntwo\n");

@@ -11,18 +11,25 @@ static GBytes *rich_message(void)
 {
     g_autoptr(OrcaNode) application = orca_node_new("application", "a.xml", 3);
     g_autoptr(GBytes) parcel = g_bytes_new("12345678", 8);
-    OrcaSubmission submission = {application, (const char *const[]){"a=1", "b=\xff", NULL}, .exclusive = TRUE};
+    OrcaSubmission submission = {application, (const char *const[]){"a=1", "b=\xff", NULL},
+                                 .exclusive = TRUE};
     OrcaCommand commands[] = {
         {ORCA_COMMAND_ADD_JOB, .job = 4, .name = "", .submission = &submission},
-        {ORCA_COMMAND_ROUTE, .parallelism = 2, .peers = (OrcaPeer[]){{0}, {7, 2, 1, ORCA_PHASE_RUNNING}}},
+        {ORCA_COMMAND_ROUTE, .parallelism = 2,
+         .peers = (OrcaPeer[]){{0}, {7, 2, 1, ORCA_PHASE_RUNNING}}},
     };
-    OrcaSample sample = {1, 2, -1, .values = {3.5}, .reading_count = 1,
+    OrcaSample sample = {1,
+                         2,
+                         -1,
+                         .values = {3.5},
+                         .reading_count = 1,
                          .readings = &(OrcaReading){"own", -1, TRUE, 0.25}};
 
     orca_node_set(application, "name", "Shop");
     orca_node_append(application, orca_node_new("operator", "a.xml", 4));
-    return message_encode(&(Message){MESSAGE_ORDERS, .era = G_MAXUINT64, .bytes = parcel, .command_count = 2,
-                                     .commands = commands, .sample_count = 1, .samples = &sample});
+    return message_encode(&(Message){MESSAGE_ORDERS, .era = G_MAXUINT64, .bytes = parcel,
+                                     .command_count = 2, .commands = commands, .sample_count = 1,
+                                     .samples = &sample});
 }
 
 static GBytes *rich_batch(void)
@@ -30,8 +37,10 @@ static GBytes *rich_batch(void)
     GByteArray *batch = g_byte_array_new();
     OrcaTuple tuples[2] = {{.length = 32}, {.length = 32}};
 
-    wire_batch_add(batch, &(OrcaLinkName){.edge = 1}, &(OrcaMessage){ORCA_MESSAGE_OPEN, .count = 1});
-    wire_batch_add(batch, &(OrcaLinkName){.edge = 1}, &(OrcaMessage){ORCA_MESSAGE_TUPLES, 2, 64, tuples});
+    wire_batch_add(batch, &(OrcaLinkName){.edge = 1},
+                   &(OrcaMessage){ORCA_MESSAGE_OPEN, .count = 1});
+    wire_batch_add(batch, &(OrcaLinkName){.edge = 1},
+                   &(OrcaMessage){ORCA_MESSAGE_TUPLES, 2, 64, tuples});
     wire_batch_seal(batch, 1, 2, 3);
     return g_byte_array_free_to_bytes(batch);
 }
@@ -71,7 +80,8 @@ static void test_bad_envelopes(void)
     g_assert_nonnull(strstr(check_with(frame_header(FRAME_MESSAGE, 8), 25), "longer"));
     g_assert_nonnull(strstr(check_with(frame_header(FRAME_MESSAGE, G_MAXSIZE), 24), "oversized"));
     g_assert_nonnull(strstr(check_with(frame_header(FRAME_BATCH, 8), 24), "wrong kind"));
-    g_assert_nonnull(strstr(check_with((FrameHeader){FRAME_MAGIC, FRAME_VERSION + 1, 1, 8}, 24), "version"));
+    g_assert_nonnull(
+        strstr(check_with((FrameHeader){FRAME_MAGIC, FRAME_VERSION + 1, 1, 8}, 24), "version"));
     g_assert_nonnull(strstr(check_with((FrameHeader){0}, 24), "not a Spyhop frame"));
 }
 
@@ -119,7 +129,8 @@ static void test_fuzz(void)
         }
         if (wire_batch_check(data, size))
             continue;
-        for (size_t offset = 0; wire_batch_next((const BatchHeader *)(const void *)data, &offset, &part);)
+        for (size_t offset = 0;
+             wire_batch_next((const BatchHeader *)(const void *)data, &offset, &part);)
             g_assert_true((const char *)part.data + part.size <= data + size);
         batches++;
     }
@@ -127,14 +138,16 @@ static void test_fuzz(void)
     g_assert_true(batches > rounds / 50 && batches < rounds);
 }
 
-static gboolean gets_through(Network *network, void *server, const char *endpoint, const Keyring *keys)
+static gboolean gets_through(Network *network, void *server, const char *endpoint,
+                             const Keyring *keys)
 {
     void *client = network_connect(network, ZMQ_DEALER, endpoint, keys, NULL);
     guint refusals = network_refusals(network);
     g_auto(Delivery) delivery = {0};
 
     message_send(client, NULL, &(Message){.kind = MESSAGE_ASK});
-    while (!message_receive(network, server, 20, &delivery) && network_refusals(network) == refusals)
+    while (!message_receive(network, server, 20, &delivery) &&
+           network_refusals(network) == refusals)
         continue;
     network_close(client, 0);
     return delivery.message != NULL;
