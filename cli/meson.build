@@ -4,7 +4,18 @@ cli_sources = files(
   'table.c',
 )
 
+# What the commands that run a scenario share
+cli_sources += files(
+  'expect.c',
+  'launch.c',
+  'prepare.c',
+  'progress.c',
+  'provenance.c',
+  'summary.c',
+)
+
 # Simulating
+cli_sources += files('env.c', 'rerun.c', 'sim.c')
 cli_sources += files(
   'csv.c',
   'new.c',
@@ -37,24 +48,4 @@ cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
 
 cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
-foreach part : ['traces', 'model', 'hosting', 'scenario', 'pe', 'site', 'analysis', 'sim', 'runtime']
-  cli_deps += get_variable(part + '_dep', [])
-endforeach
-
-# What the commands that run a scenario share.
-cli_deps += declare_dependency(
-  link_with: static_library(
-    'launch',
-    'env.c',
-    'expect.c',
-    'launch.c',
-    'prepare.c',
-    'progress.c',
-    'provenance.c',
-    'rerun.c',
-    'sim.c',
-    'summary.c',
-    c_args: source_args,
-    dependencies: cli_deps,
-  ),
-)
+cli_deps += [analysis_dep, hosting_dep, runtime_dep, scenario_dep, sim_dep, traces_dep]
