@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-#define CLOSING_GRACE_US (2 * G_TIME_SPAN_SECOND)
+#define CLOSING_GRACE_S 2
 #define LARGEST_WRITE ((size_t)1 << 30)
 
 IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data)
@@ -24,24 +24,27 @@ IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data)
         .request_values = g_ptr_array_new(),
         .staged = g_string_new(NULL),
     };
-    g_mutex_init(&desk->lock);
-    g_cond_init(&desk->progressed);
+    pthread_mutex_init(&desk->lock, NULL);
+    pthread_cond_init(&desk->progressed, NULL);
     io_hub_attach(hub, desk);
     return desk;
 }
 
 static void drain(IoDesk *desk)
 {
-    int64_t deadline_us = g_get_monotonic_time() + CLOSING_GRACE_US;
+    struct timespec deadline;
 
-    g_mutex_lock(&desk->lock);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSING_GRACE_S;
+    pthread_mutex_lock(&desk->lock);
     desk->closing = TRUE;
     if (desk->hub->mode == IO_REAL) {
         io_hub_ring(desk->hub);
-        while (desk->busy && g_cond_wait_until(&desk->progressed, &desk->lock, deadline_us)) {
+        while (desk->busy &&
+               pthread_cond_timedwait(&desk->progressed, &desk->lock, &deadline) == 0) {
         }
     }
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
     while (desk->hub->mode == IO_VIRTUAL && io_serve(desk, FALSE)) {
     }
 }
@@ -62,8 +65,8 @@ void io_desk_free(IoDesk *desk)
     g_string_free(desk->outbox, TRUE);
     g_string_free(desk->serving.bytes, TRUE);
     g_string_free(desk->staged, TRUE);
-    g_mutex_clear(&desk->lock);
-    g_cond_clear(&desk->progressed);
+    pthread_mutex_destroy(&desk->lock);
+    pthread_cond_destroy(&desk->progressed);
     g_free(desk);
 }
 
@@ -76,7 +79,7 @@ static void send_request(IoDesk *desk)
     if (desk->outbox->len > IO_REQUEST_BYTES) {
         g_atomic_int_set(&desk->congested, TRUE);
     }
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
 
     if (desk->hub->mode == IO_VIRTUAL) {
         io_serve(desk, FALSE);
@@ -87,7 +90,7 @@ static void send_request(IoDesk *desk)
 
 static void request_with_values(IoDesk *desk, IoRecord record, const char *const *values)
 {
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
     desk->last_request = desk->outbox->len;
     io_records_put(desk->outbox, record, values);
     send_request(desk);
@@ -128,7 +131,7 @@ void io_desk_write(IoDesk *desk, uint32_t channel, const void *data, size_t size
     IoRecord last = {0};
 
     ORCA_CHECK(size <= LARGEST_WRITE);
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
     if (desk->outbox->len > 0) {
         memcpy(&last, desk->outbox->str + desk->last_request, sizeof last);
     }
@@ -163,9 +166,9 @@ static void fetch_events(IoDesk *desk)
     while (desk->hub->mode == IO_VIRTUAL && desk->inbox->len == 0 && io_serve(desk, TRUE)) {
     }
 
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
     io_records_swap(&desk->reading, &desk->inbox);
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
 
     if (desk->hub->mode == IO_REAL && desk->reading.bytes->len >= IO_EVENT_BYTES) {
         io_hub_ring(desk->hub);
@@ -199,10 +202,10 @@ gboolean io_desk_congested(const IoDesk *desk)
 
 gboolean io_desk_settled(IoDesk *desk)
 {
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
 
     gboolean settled = !desk->busy && desk->inbox->len == 0;
 
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
     return settled && desk->reading.at == desk->reading.bytes->len;
 }

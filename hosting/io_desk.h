@@ -2,6 +2,9 @@
  * its lock. In IO_VIRTUAL one thread plays both. */
 #pragma once
 
+/* ThreadSanitizer cannot see GLib's locks. */
+#include <pthread.h>
+
 #include "hosting/io_driver.h"
 #include "hosting/io_records.h"
 
@@ -26,10 +29,11 @@ struct IoHub {
     /* IO_REAL. The thread holds `lock` while it serves, but not while it waits. */
     GThread *thread;
     int bell;
-    GMutex lock;
+    pthread_mutex_t lock;
     GPtrArray *desks;
-    GAsyncQueue *newcomers; /* desks join through this, so that making one never waits */
-    int stopping;           /* atomic */
+    pthread_mutex_t door; /* guards `newcomers`, so that making a desk never waits for I/O */
+    GPtrArray *newcomers;
+    int stopping; /* atomic */
 };
 
 struct IoDesk {
@@ -44,8 +48,8 @@ struct IoDesk {
     OrcaIoEvent event;
 
     /* Shared. */
-    GMutex lock;
-    GCond progressed;
+    pthread_mutex_t lock;
+    pthread_cond_t progressed;
     GString *inbox;
     GString *outbox;
     size_t last_request; /* where the outbox's last record begins */

@@ -17,10 +17,11 @@ IoHub *io_hub_new(IoMode mode, const char *folder)
         .scanners = g_ptr_array_new(),
         .bell = mode == IO_REAL ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1,
         .desks = g_ptr_array_new(),
-        .newcomers = g_async_queue_new(),
+        .newcomers = g_ptr_array_new(),
     };
     ORCA_CHECK(mode == IO_VIRTUAL || hub->bell >= 0);
-    g_mutex_init(&hub->lock);
+    pthread_mutex_init(&hub->lock, NULL);
+    pthread_mutex_init(&hub->door, NULL);
     return hub;
 }
 
@@ -37,8 +38,9 @@ void io_hub_free(IoHub *hub)
     if (hub->bell >= 0) {
         close(hub->bell);
     }
-    g_mutex_clear(&hub->lock);
-    g_async_queue_unref(hub->newcomers);
+    pthread_mutex_destroy(&hub->lock);
+    pthread_mutex_destroy(&hub->door);
+    g_ptr_array_unref(hub->newcomers);
     g_ptr_array_unref(hub->desks);
     g_ptr_array_unref(hub->scanners);
     g_free(hub->refusal);
@@ -72,11 +74,10 @@ gboolean io_hub_check(const IoHub *hub, GError **error)
 /* With the lock held. */
 static void admit_newcomers(IoHub *hub)
 {
-    IoDesk *desk;
-
-    while ((desk = g_async_queue_try_pop(hub->newcomers)) != NULL) {
-        g_ptr_array_add(hub->desks, desk);
-    }
+    pthread_mutex_lock(&hub->door);
+    g_ptr_array_extend(hub->desks, hub->newcomers, NULL, NULL);
+    g_ptr_array_set_size(hub->newcomers, 0);
+    pthread_mutex_unlock(&hub->door);
 }
 
 /* Returns how long the thread may then wait, in milliseconds; -1 for ever. */
@@ -85,7 +86,7 @@ static int serve_desks(IoHub *hub, gboolean rescan, GArray *descriptors)
     gboolean again = FALSE;
     gboolean rescans = FALSE;
 
-    g_mutex_lock(&hub->lock);
+    pthread_mutex_lock(&hub->lock);
     admit_newcomers(hub);
     for (guint i = 0; i < hub->desks->len; i++) {
         IoDesk *desk = hub->desks->pdata[i];
@@ -96,7 +97,7 @@ static int serve_desks(IoHub *hub, gboolean rescan, GArray *descriptors)
         again = io_serve(desk, TRUE) || again;
         rescans = io_watch(desk, descriptors) || rescans;
     }
-    g_mutex_unlock(&hub->lock);
+    pthread_mutex_unlock(&hub->lock);
 
     if (again) {
         return 0;
@@ -137,21 +138,21 @@ void io_hub_attach(IoHub *hub, IoDesk *desk)
     if (hub->mode == IO_VIRTUAL) {
         return;
     }
-    g_async_queue_lock(hub->newcomers);
-    g_async_queue_push_unlocked(hub->newcomers, desk);
+    pthread_mutex_lock(&hub->door);
+    g_ptr_array_add(hub->newcomers, desk);
     if (hub->thread == NULL) {
         hub->thread = g_thread_new("io", run_hub, hub);
     }
-    g_async_queue_unlock(hub->newcomers);
+    pthread_mutex_unlock(&hub->door);
 }
 
 void io_hub_detach(IoHub *hub, IoDesk *desk)
 {
-    g_mutex_lock(&hub->lock);
+    pthread_mutex_lock(&hub->lock);
     admit_newcomers(hub);
     g_ptr_array_remove(hub->desks, desk);
     g_ptr_array_remove(hub->scanners, desk);
-    g_mutex_unlock(&hub->lock);
+    pthread_mutex_unlock(&hub->lock);
 
     /* A socket stays open for as long as the thread polls it. */
     if (hub->mode == IO_REAL) {

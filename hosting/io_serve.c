@@ -216,14 +216,14 @@ static gboolean collect(IoDesk *desk, gboolean *reads)
 {
     gboolean relieved = FALSE;
 
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
     if (desk->serving.at == desk->serving.bytes->len) {
         io_records_swap(&desk->serving, &desk->outbox);
         relieved = g_atomic_int_compare_and_exchange(&desk->congested, TRUE, FALSE);
     }
     desk->has_room = desk->closing || desk->inbox->len < IO_EVENT_BYTES;
     *reads = *reads && desk->has_room && !desk->closing && !io_desk_congested(desk);
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
     return relieved;
 }
 
@@ -233,7 +233,7 @@ gboolean io_serve(IoDesk *desk, gboolean reads)
     IoProgress progress = serve_requests(desk);
     gboolean again = reads && read_channels(desk);
 
-    g_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&desk->lock);
 
     gboolean busy = progress != IO_DONE || desk->outbox->len > 0;
 
@@ -249,9 +249,9 @@ gboolean io_serve(IoDesk *desk, gboolean reads)
     again = ((again || progress == IO_AGAIN) && desk->has_room) || (busy && progress == IO_DONE);
     news = news && !desk->closing;
     if (desk->closing) {
-        g_cond_signal(&desk->progressed);
+        pthread_cond_signal(&desk->progressed);
     }
-    g_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&desk->lock);
 
     if (news) {
         desk->wake(desk->wake_data);

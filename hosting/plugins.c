@@ -2,7 +2,7 @@
 #include "hosting/plugins.h"
 
 #include <gmodule.h>
-#include <stdlib.h>
+#include <pthread.h>
 
 #include "base/error.h"
 #include "hosting/layout.h"
@@ -19,9 +19,9 @@ struct PluginKinds {
     GHashTable *user_paths; /* by the name of a kind that a user's library defines */
 };
 
-static GMutex tables_lock;
+static pthread_mutex_t tables_lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *padded_tables; /* by the original table */
-static GMutex plugins_lock;
+static pthread_mutex_t plugins_lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *open_plugins; /* by the exported table */
 
 /* ---- Finding ---- */
@@ -133,7 +133,7 @@ const void *plugins_pad(const void *table, size_t least, size_t size)
         return table;
     }
 
-    g_mutex_lock(&tables_lock);
+    pthread_mutex_lock(&tables_lock);
     if (padded_tables == NULL) {
         padded_tables = g_hash_table_new(NULL, NULL);
     }
@@ -144,7 +144,7 @@ const void *plugins_pad(const void *table, size_t least, size_t size)
         padded = memcpy(g_malloc0(size), table, claimed);
         g_hash_table_insert(padded_tables, (void *)table, padded);
     }
-    g_mutex_unlock(&tables_lock);
+    pthread_mutex_unlock(&tables_lock);
     return padded;
 }
 
@@ -227,7 +227,7 @@ const OrcaPlugin *plugins_open(const char *path, GError **error)
         return NULL;
     }
 
-    g_mutex_lock(&plugins_lock);
+    pthread_mutex_lock(&plugins_lock);
     if (open_plugins == NULL) {
         open_plugins = g_hash_table_new(NULL, NULL);
     }
@@ -238,7 +238,7 @@ const OrcaPlugin *plugins_open(const char *path, GError **error)
         plugin = checked_copy(path, exported, error);
         g_hash_table_insert(open_plugins, (void *)exported, plugin);
     }
-    g_mutex_unlock(&plugins_lock);
+    pthread_mutex_unlock(&plugins_lock);
     return plugin;
 }
 

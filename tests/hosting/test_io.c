@@ -1,4 +1,6 @@
 /* The host's services give the same events in both modes, and hold back rather than grow. */
+#include <semaphore.h>
+
 #include "hosting/io.h"
 #include "tests/support/trial.h"
 
@@ -6,20 +8,20 @@ typedef struct {
     Trial *trial;
     IoHub *hub;
     IoDesk *desk;
-    GAsyncQueue *wakes;
+    sem_t wakes;
     GString *log;
 } Bench;
 
 static void wake(void *data)
 {
-    g_async_queue_push(((Bench *)data)->wakes, data);
+    sem_post(&((Bench *)data)->wakes);
 }
 
 static void set_up(Bench *bench, const void *mode)
 {
     bench->trial = trial_new();
     bench->hub = io_hub_new(GPOINTER_TO_INT(mode), bench->trial->folder);
-    bench->wakes = g_async_queue_new();
+    sem_init(&bench->wakes, 0, 0);
     bench->desk = io_desk_new(bench->hub, wake, bench);
     bench->log = g_string_new(NULL);
 }
@@ -28,15 +30,24 @@ static void tear_down(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
     io_desk_free(bench->desk);
     io_hub_free(bench->hub);
-    g_async_queue_unref(bench->wakes);
+    sem_destroy(&bench->wakes);
     g_string_free(bench->log, TRUE);
     trial_free(bench->trial);
+}
+
+static gboolean is_woken(Bench *bench, int within_s)
+{
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += within_s;
+    return sem_timedwait(&bench->wakes, &deadline) == 0;
 }
 
 /* A wake that is owed and never comes fails here. */
 static void await_wake(Bench *bench)
 {
-    g_assert_nonnull(g_async_queue_timeout_pop(bench->wakes, 30 * G_TIME_SPAN_SECOND));
+    g_assert_true(is_woken(bench, 30));
 }
 
 static const OrcaIoEvent *next_event(Bench *bench)
@@ -268,7 +279,7 @@ static void test_back_pressure(Bench *bench, G_GNUC_UNUSED const void *mode)
             g_assert_cmpint(sent, <, BEYOND_ANY_BUFFER);
             io_desk_write(sender, channel, line, LINE_BYTES);
         }
-    } while (g_async_queue_timeout_pop(bench->wakes, 200 * G_TIME_SPAN_MILLISECOND) != NULL);
+    } while (is_woken(bench, 1));
 
     for (int i = 1; i <= sent; i++) {
         const OrcaIoEvent *event = next_event(bench);
