@@ -48,8 +48,12 @@ Estimate estimate_of(const double *samples, size_t count, size_t tests)
 
     double tail = (1 - RANKING_CONFIDENCE) / 2 / (double)MAX(tests, 1);
     double error = gsl_stats_sd(samples, 1, count) / sqrt((double)count);
-    return (Estimate){gsl_stats_mean(samples, 1, count),
-                      gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
+    double mean = gsl_stats_mean(samples, 1, count);
+
+    /* Samples that differ only in their rounding do not vary. */
+    if (error <= fabs(mean) * 1e-12)
+        error = 0;
+    return (Estimate){mean, gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
 }
 
 static gboolean find_figure(const char *name, const char **figure, GError **error)

@@ -2,7 +2,7 @@
 # Builds a cluster of three hosts in namespaces of its own, and plays one story on it, in the
 # current folder. Everything that it starts vanishes with it.
 #
-#   cluster.sh SPYHOP partition|slurm
+#   cluster.sh SPYHOP partition|slurm|sweep
 #
 # The controller is 10.77.0.254, and host hN is 10.77.0.N. Exits with 77 if it cannot have them.
 set -euo pipefail
@@ -126,6 +126,10 @@ partition() {
 }
 
 start_slurm() {
+    if ! type slurmctld slurmd srun munged >/dev/null 2>&1; then
+        echo "Slurm is not installed"
+        exit 77
+    fi
     export SLURM_CONF=/run/slurm/slurm.conf
     mkdir -m 755 /run/slurm /run/slurm/{state,n1,n2,n3}
     sed "s|@FOLDER@|/run/slurm|g" "$(dirname "$0")/slurm.conf" >"$SLURM_CONF"
@@ -151,10 +155,6 @@ no_jobs() {
 }
 
 slurm() {
-    if ! type slurmctld slurmd srun munged >/dev/null 2>&1; then
-        echo "Slurm is not installed"
-        exit 77
-    fi
     # A node that is killed cannot clean up after itself.
     export TMPDIR=/run
     start_slurm
@@ -185,6 +185,15 @@ slurm() {
     for host in h1 h2 h3; do
         await runs_none "$host" agent
     done
+}
+
+# The same sweep as a job array and on this machine.
+sweep() {
+    local arguments=(sweep scenario.xml --duration 20s --policy 'static,ds2' --seeds 2)
+    start_slurm
+    "$spyhop" "${arguments[@]}" --on slurm
+    await no_jobs
+    "$spyhop" "${arguments[@]}" --jobs 1 --resolution 1s
 }
 
 build_network

@@ -88,10 +88,26 @@ static void test_slurm(void)
     live_trial_finish(trial);
 }
 
+static void test_sweep(void)
+{
+    Trial *trial = live_trial_new();
+
+    if (play(trial, "sweep")) {
+        g_assert_cmpstr(trial_rows(trial,
+                                   "SELECT count(*), count(DISTINCT value) FROM sweep_runs JOIN "
+                                   "summary USING (run_id) WHERE name = 'tuples_delivered' "
+                                   "GROUP BY candidate, seed"),
+                        ==, "2|1\n2|1\n2|1\n2|1\n");
+        g_assert_false(trial_has(trial, "results.db.sweep-1"));
+    }
+    live_trial_finish(trial);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/cluster/partition-and-host-kill", test_partition);
     g_test_add_func("/cluster/slurm", test_slurm);
+    g_test_add_func("/cluster/sweep-on-slurm", test_sweep);
     return g_test_run();
 }
