@@ -50,7 +50,8 @@ static Scenario *load(Trial *trial, const char *xml, const ScenarioOptions *opti
 
 static void test_defaults(void)
 {
-    g_autoptr(Scenario) scenario = fixture_scenario("<scenario duration='1m'>" SHOP "</scenario>", NULL);
+    g_autoptr(Scenario) scenario =
+        fixture_scenario("<scenario duration='1m'>" SHOP "</scenario>", NULL);
     const OrcaPlatform *platform = &site_of(scenario)->platform;
 
     g_assert_cmpstr(scenario->setup->name, ==, "test");
@@ -118,7 +119,8 @@ static void test_files(void)
                 "<set operator='price' cost='empirical(costs.txt)'/></application></scenario>");
 
     g_autoptr(Scenario) scenario = load(
-        trial, "<scenario><platform latency='2ms'/><include file='parts/world.xml'/></scenario>", NULL);
+        trial, "<scenario><platform latency='2ms'/><include file='parts/world.xml'/></scenario>",
+        NULL);
     const OrcaGraph *graph = scenario->graphs->pdata[0];
 
     g_assert_cmpuint(scenario->setup->seed, ==, 9);
@@ -179,7 +181,8 @@ static void test_options(void)
     g_assert_cmpuint(graph->units[vertex_of(scenario, "price")->unit].parallelism, ==, 6);
     g_assert_cmpuint(site_of(scenario)->hosts->len, ==, 5);
     g_assert_cmpint(site_of(scenario)->platform.rescale_ns, ==, 9 * NS_PER_S);
-    g_assert_cmpint(g_array_index(scenario->setup->faults, OrcaFaultSpec, 0).at_ns, ==, 3 * NS_PER_S);
+    g_assert_cmpint(g_array_index(scenario->setup->faults, OrcaFaultSpec, 0).at_ns, ==,
+                    3 * NS_PER_S);
 }
 
 static void test_bad_options(void)
@@ -215,11 +218,11 @@ static void test_calibration(void)
                 "<operator name='gone' cost='1ms'/></calibration>");
     options.calibration = trial_path(trial, "c.xml");
 
-    g_autoptr(Scenario) scenario =
-        load(trial,
-             "<scenario duration='1m'><platform latency='1ms'/><service name='db' capacity='9'/>" SHOP
-             "</scenario>",
-             &options);
+    g_autoptr(Scenario) scenario = load(
+        trial,
+        "<scenario duration='1m'><platform latency='1ms'/><service name='db' capacity='9'/>" SHOP
+        "</scenario>",
+        &options);
     const OrcaVertex *price = vertex_of(scenario, "price");
 
     g_assert_true(price->cost.a == 5e6 && price->contention == 0.1);

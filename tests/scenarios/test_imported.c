@@ -65,10 +65,10 @@ static void test_real_file(const void *data)
     if (strstr(path, "Importer") != NULL)
         return;
 
-    g_autofree char *scenario = g_strdup_printf(
-        "<scenario duration='20s'>" HOSTS "<application file='%s'>" LOAD
-        "<set operator='*' cost='1ms'/></application></scenario>",
-        path);
+    g_autofree char *scenario =
+        g_strdup_printf("<scenario duration='20s'>" HOSTS "<application file='%s'>" LOAD
+                        "<set operator='*' cost='1ms'/></application></scenario>",
+                        path);
     trial_sim(trial, scenario, NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), >=, 60);
     g_assert_cmpfloat(trial_figure(trial, "tuples_pending"), ==, 0);
@@ -93,10 +93,10 @@ static gboolean run_pair(Trial *trial, const char *first, const char *second, co
     if (first_path == NULL || second_path == NULL)
         return FALSE;
 
-    g_autofree char *scenario =
-        g_strdup_printf("<scenario duration='1m'><application name='one' file='%s'>" LOAD
-                        "</application><application name='two' file='%s'>%s</application></scenario>",
-                        first_path, second_path, load);
+    g_autofree char *scenario = g_strdup_printf(
+        "<scenario duration='1m'><application name='one' file='%s'>" LOAD
+        "</application><application name='two' file='%s'>%s</application></scenario>",
+        first_path, second_path, load);
     trial_sim(trial, scenario, NULL);
     return TRUE;
 }
@@ -118,7 +118,8 @@ static void test_newer_pair(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    if (!run_pair(trial, "adl/v42_apps.pubsub.Exporter.adl", "adl/v42_apps.pubsub.Importer.adl", ""))
+    if (!run_pair(trial, "adl/v42_apps.pubsub.Exporter.adl", "adl/v42_apps.pubsub.Importer.adl",
+                  ""))
         return;
     g_assert_cmpfloat(tuples_into(trial, "two", "EntertainmentBargains"), ==, 60);
     g_assert_cmpfloat(tuples_into(trial, "two", "HealthCareBargains"), ==, 60);

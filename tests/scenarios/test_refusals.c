@@ -134,8 +134,8 @@ static void test_multiplying_composites(void)
 
 static void test_multiplying_params(void)
 {
-    g_autoptr(GString) xml =
-        g_string_new("<scenario duration='1m'><application name='A'><param name='p0' default='x'/>");
+    g_autoptr(GString) xml = g_string_new(
+        "<scenario duration='1m'><application name='A'><param name='p0' default='x'/>");
 
     for (int i = 1; i <= 60; i++)
         g_string_append_printf(xml, "<param name='p%d' default='${p%d}${p%d}'/>", i, i - 1, i - 1);

@@ -103,7 +103,8 @@ static void test_subscriptions(void)
                                       "code='7'", NULL};
 
     g_assert_true(orca_subscription_matches("sector == 'Pharma' && tier > 1", properties, NULL));
-    g_assert_true(orca_subscription_matches("'F' in symbols || 'LLY' in symbols", properties, NULL));
+    g_assert_true(
+        orca_subscription_matches("'F' in symbols || 'LLY' in symbols", properties, NULL));
     g_assert_true(orca_subscription_matches("code == '7' && tier in [1, 2]", properties, NULL));
     g_assert_true(orca_subscription_matches("region == 'eu' || tier == 2", properties, NULL));
     g_assert_false(orca_subscription_matches("'F' in symbols", properties, NULL));
@@ -156,10 +157,19 @@ static void test_arithmetic_against_c(void)
 static void test_fuzz(void)
 {
     static const char *const pieces[] = {
-        "price", "volume", "symbol", "key", "(",   ")",  "[",   "]",     ",",     "'a'",
-        "\"",    "`",      "\\",     "0",   "1",   ".",  "1e",  "1e308", "-",     "+",
-        "*",     "/",      "%",      "==",  "<",   "!",  "&&",  "||",    " in ",  "not ",
-        " ",     "true",   "\xff",   "é",   "[1]", "5s", "1.5", "[]",    "9223372036854775807",
+        "price", "volume", "symbol",
+        "key",   "(",      ")",
+        "[",     "]",      ",",
+        "'a'",   "\"",     "`",
+        "\\",    "0",      "1",
+        ".",     "1e",     "1e308",
+        "-",     "+",      "*",
+        "/",     "%",      "==",
+        "<",     "!",      "&&",
+        "||",    " in ",   "not ",
+        " ",     "true",   "\xff",
+        "é",     "[1]",    "5s",
+        "1.5",   "[]",     "9223372036854775807",
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     int compiled = 0;
@@ -171,7 +181,8 @@ static void test_fuzz(void)
         for (int left = g_rand_int_range(random, 1, 9); left > 0; left--)
             g_string_append(text, pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
 
-        g_autoptr(OrcaExpression) expression = orca_expression_for_tuples(text->str, fields, &error);
+        g_autoptr(OrcaExpression) expression =
+            orca_expression_for_tuples(text->str, fields, &error);
         g_assert_true((expression == NULL) != (error == NULL));
         if (expression != NULL) {
             orca_expression_test_tuple(expression, &trade.header);

@@ -51,10 +51,11 @@ static void test_refusals(void)
 
 static void test_packing(void)
 {
-    g_autoptr(Scenario) scenario = fixture_scenario(
-        "<scenario duration='1m'><application name='A'><operator name='s' kind='Source' rate='0'/>\n"
-        "</application><expect max='1'>SELECT 1 &lt; 2</expect></scenario>",
-        NULL);
+    g_autoptr(Scenario) scenario =
+        fixture_scenario("<scenario duration='1m'><application name='A'><operator name='s' "
+                         "kind='Source' rate='0'/>\n"
+                         "</application><expect max='1'>SELECT 1 &lt; 2</expect></scenario>",
+                         NULL);
     g_autoptr(GVariant) packed = g_variant_ref_sink(orca_node_pack(scenario->root));
     g_autoptr(OrcaNode) copy = orca_node_unpack(packed);
     g_autofree char *before = scenario_format(scenario->root);

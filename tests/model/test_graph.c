@@ -17,7 +17,8 @@ static void expect_edges(const OrcaGraph *graph, const char *expected)
         g_string_append_printf(text, "%s%s", i > 0 ? " " : "", graph->vertices[edge->from].name);
         if (edge->from_port > 0)
             g_string_append_printf(text, ":%u", edge->from_port);
-        g_string_append_printf(text, "%c%s", edge->direct ? '=' : '>', graph->vertices[edge->to].name);
+        g_string_append_printf(text, "%c%s", edge->direct ? '=' : '>',
+                               graph->vertices[edge->to].name);
         if (edge->to_port > 0)
             g_string_append_printf(text, ":%u", edge->to_port);
     }
@@ -219,8 +220,8 @@ static void test_streams(void)
         NULL);
 
     for (uint32_t i = 0; i < importer->vertex_count; i++)
-        g_assert_cmpint(orca_streams_match(exporter, orca_graph_find(exporter, "e"), importer, i), ==,
-                        g_str_has_prefix(importer->vertices[i].name, "yes"));
+        g_assert_cmpint(orca_streams_match(exporter, orca_graph_find(exporter, "e"), importer, i),
+                        ==, g_str_has_prefix(importer->vertices[i].name, "yes"));
 }
 
 /* Declared last to first, so that ordering them goes as deep as the chain is long. */

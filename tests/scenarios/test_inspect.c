@@ -22,7 +22,8 @@ static void test_load_against_capacity(void)
     g_autoptr(Trial) trial = trial_new();
 
     trial_write(trial, "load.csv", "0,3000\n60,9000\n");
-    write_job(trial, "<hosts name='h' cores='4'/><trace name='load' file='load.csv' values='count'/>",
+    write_job(trial,
+              "<hosts name='h' cores='4'/><trace name='load' file='load.csv' values='count'/>",
               "trace='load'", "cost='8ms'");
     trial_ok(trial, "check", "s.xml", NULL);
     trial_assert_says(trial->out, "w *Work *100 *150 *80% *120% *h1\n*h1 *4 *0.80 *1.20 *3\n"
@@ -75,7 +76,8 @@ static void test_drawings(void)
     trial_assert_says(trial->out, "digraph*\"a/s\" -> \"a/a<b>&lt\"");
 
     /* Graphviz and its font libraries keep memory until the process ends. */
-    trial->environment = g_environ_setenv(trial->environment, "LSAN_OPTIONS", "detect_leaks=0", TRUE);
+    trial->environment =
+        g_environ_setenv(trial->environment, "LSAN_OPTIONS", "detect_leaks=0", TRUE);
     trial_ok(trial, "graph", "a.xml", "--svg", NULL);
     trial_assert_says(trial->out, "<svg*>a&lt;b&gt;&amp;lt</text>*</svg>");
     trial_refused(trial, "did you mean 'svg'?", "graph", "a.xml", "--format", "sgv", NULL);
@@ -94,7 +96,8 @@ static void test_shipped_scenarios(void)
 {
     g_autoptr(Trial) trial = trial_new();
     g_autoptr(GDir) folder = g_dir_open(trial_source(trial, "scenarios"), 0, NULL);
-    xmlSchemaParserCtxt *parser = xmlSchemaNewParserCtxt(trial_source(trial, "scenarios/scenario.xsd"));
+    xmlSchemaParserCtxt *parser =
+        xmlSchemaNewParserCtxt(trial_source(trial, "scenarios/scenario.xsd"));
     xmlSchema *schema = xmlSchemaParse(parser);
     xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(schema);
     int count = 0;
