@@ -19,6 +19,7 @@ void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_
         costs->field = &vertex->inputs[0].fields[vertex->cost_field];
         costs->factor *= vertex->cost_field_ns;
     }
+    costs->next_ns = sampler_draw_ns(&costs->cost, &costs->cost_stream);
 }
 
 gboolean costs_stated(const OrcaVertex *vertex)

@@ -6,6 +6,7 @@
 
 /* A plain value that borrows from its vertex. Each purpose has a stream of its own. */
 typedef struct {
+    int64_t next_ns; /* drawn one tuple ahead, so that nothing waits for the draw */
     Sampler cost;
     DrawStream cost_stream;
     double factor;          /* what contention among the replicas multiplies the cost by */
@@ -26,8 +27,9 @@ gboolean costs_stated(const OrcaVertex *vertex);
 static inline int64_t costs_draw_cpu_ns(Costs *costs, const OrcaTuple *tuple)
 {
     const double longest_ns = 1e18;
-    int64_t ns = sampler_draw_ns(&costs->cost, &costs->cost_stream);
+    int64_t ns = costs->next_ns;
 
+    costs->next_ns = sampler_draw_ns(&costs->cost, &costs->cost_stream);
     if (G_LIKELY(costs->field == NULL && costs->factor == 1))
         return ns;
 

@@ -75,6 +75,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config)
             init_instance(lane, &lane->instances[lane->count++], unit->vertices[i], job);
     for (uint32_t i = 0; i < lane->count; i++)
         orca_instance_wire(&lane->instances[i]);
+    lane->sole = lane->entry_count == 1 ? lane->entries[0] : NULL;
     return lane;
 }
 

@@ -98,6 +98,7 @@ typedef struct {
 
 typedef struct {
     Traffic traffic;
+    Outlet *sole; /* if every tuple goes there as it is; or NULL */
     uint32_t least_length;
     uint32_t fan_count;
     Fan **fans;
@@ -193,6 +194,7 @@ struct OrcaLane {
     uint32_t entry_count;
     uint32_t turn;
     uint32_t delivery_count;
+    Instance *sole;     /* the entry, if there is just one */
     Instance **entries; /* those with a queue or a log */
     Outlet *touched;    /* by this step */
     Outlet *unflushed;

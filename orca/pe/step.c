@@ -133,7 +133,9 @@ void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         lane->config.books->created++;
     instance->carrying = false;
 
-    if (output->fan_count == 1 && output->fans[0]->plain)
+    if (G_LIKELY(output->sole != NULL))
+        outlet_append(lane, output->sole, tuple);
+    else if (output->fan_count == 1 && output->fans[0]->plain)
         outlet_append(lane, fan_choose(output->fans[0], tuple->key), tuple);
     else
         fan_out(instance, output, tuple);
@@ -198,7 +200,7 @@ G_ALWAYS_INLINE static inline gboolean serve(OrcaLane *lane, Instance *instance)
 
     if (instance->blockers > 0)
         return FALSE;
-    if (instance->queue.count > 0) {
+    if (G_LIKELY(instance->queue.count > 0)) {
         const Queued *queued = (const Queued *)instance->queue.head;
         Inlet *inlet = queued->inlet;
 
@@ -251,8 +253,8 @@ gboolean orca_lane_begin(OrcaLane *lane, int64_t now_ns)
     ORCA_CHECK(!lane->in_step);
 
     lane->now_ns = now_ns;
-    if (G_LIKELY(!lane->chores && now_ns < lane->timer_ns && lane->entry_count == 1)) {
-        if (serve(lane, lane->entries[0]))
+    if (G_LIKELY(!lane->chores && now_ns < lane->timer_ns && lane->sole != NULL)) {
+        if (serve(lane, lane->sole))
             return TRUE;
         if (!lane->chores)
             return FALSE;
@@ -329,12 +331,12 @@ gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
         release(lane, outlet);
     }
 
-    if (G_UNLIKELY(lane->chores || lane->timer_ns != NEVER_NS || lane->entry_count != 1)) {
+    if (G_UNLIKELY(lane->chores || lane->timer_ns != NEVER_NS || lane->sole == NULL)) {
         if (lane->config.prompt)
             orca_lane_flush(lane, now_ns);
         return TRUE;
     }
-    return (lane->entries[0]->queue.count > 0) | lane->entries[0]->log_ready;
+    return (lane->sole->queue.count > 0) | lane->sole->log_ready;
 }
 
 void orca_lane_flush(OrcaLane *lane, int64_t now_ns)

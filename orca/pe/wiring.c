@@ -301,8 +301,13 @@ void orca_instance_rewire_outlets(Instance *instance)
 {
     if (instance->vertex->exports != NULL)
         follow_connections(instance);
-    for (uint32_t port = 0; port < instance->output_count; port++)
-        for (uint32_t i = 0; i < instance->outputs[port].fan_count; i++)
-            if (instance->outputs[port].fans[i]->direct == NULL)
-                follow_route(instance->outputs[port].fans[i]);
+    for (uint32_t port = 0; port < instance->output_count; port++) {
+        Output *output = &instance->outputs[port];
+        const Fan *only = output->fan_count == 1 ? output->fans[0] : NULL;
+
+        for (uint32_t i = 0; i < output->fan_count; i++)
+            if (output->fans[i]->direct == NULL)
+                follow_route(output->fans[i]);
+        output->sole = only != NULL && only->plain && only->count == 1 ? only->outlets[0] : NULL;
+    }
 }

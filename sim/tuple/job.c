@@ -9,7 +9,7 @@ static void ring_tap(Alarm *alarm)
     alarm_set(alarm, source_log_advance(tap->log, tap->partition, engine->now_ns));
     if (tap->reader != NULL) {
         orca_lane_poke(tap->reader->lane, tap->vertex);
-        worker_wake(tap->reader);
+        worker_offer(tap->reader);
     }
 }
 

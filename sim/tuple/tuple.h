@@ -221,6 +221,9 @@ static inline void worker_wake(Worker *worker)
 
 /* worker.c */
 void worker_ring(Alarm *alarm);
+
+/* As worker_wake(), at the end of an event that has woken nobody else. */
+void worker_offer(Worker *worker);
 void worker_end_spell(Worker *worker, int64_t cpu_ns);
 void worker_abandon_step(Worker *worker);
 void worker_add_times(Worker *worker, OrcaSample *samples);

@@ -94,6 +94,12 @@ G_ALWAYS_INLINE static inline void step(Worker *worker)
     }
 }
 
+void worker_offer(Worker *worker)
+{
+    if (worker->phase == WORKER_IDLE)
+        step(worker);
+}
+
 static inline void end_spell(Worker *worker, int64_t cpu_ns)
 {
     SimEngine *engine = worker->engine;
