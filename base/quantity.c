@@ -24,18 +24,17 @@ static const Unit time_units[] = {
     {"ms", 1e6},    {"us", 1e3},   {"µs", 1e3}, {"ns", 1},     {NULL, 0},
 };
 static const Unit rate_units[] = {
-    {"/s", 1}, {"/m", 1 / 60.0}, {"/min", 1 / 60.0}, {"/h", 1 / 3600.0}, {"/d", 1 / 86400.0},
-    {NULL, 0},
+    {"/s", 1},          {"/m", 1 / 60.0},    {"/min", 1 / 60.0},
+    {"/h", 1 / 3600.0}, {"/d", 1 / 86400.0}, {NULL, 0},
 };
 static const Unit byte_units[] = {
     {"B", 1},        {"kB", 1e3},     {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9}, {"TB", 1e12},
     {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {NULL, 0},
 };
 static const Unit bandwidth_units[] = {
-    {"bit/s", 0.125},  {"kbit/s", 125},   {"Kbit/s", 125},   {"Mbit/s", 125e3},
-    {"Gbit/s", 125e6}, {"Tbit/s", 125e9}, {"B/s", 1},        {"kB/s", 1e3},
-    {"KB/s", 1e3},     {"MB/s", 1e6},     {"GB/s", 1e9},     {"KiB/s", 0x1p10},
-    {"MiB/s", 0x1p20}, {"GiB/s", 0x1p30}, {NULL, 0},
+    {"bit/s", 0.125},  {"kbit/s", 125},   {"Kbit/s", 125},   {"Mbit/s", 125e3}, {"Gbit/s", 125e6},
+    {"Tbit/s", 125e9}, {"B/s", 1},        {"kB/s", 1e3},     {"KB/s", 1e3},     {"MB/s", 1e6},
+    {"GB/s", 1e9},     {"KiB/s", 0x1p10}, {"MiB/s", 0x1p20}, {"GiB/s", 0x1p30}, {NULL, 0},
 };
 
 static const Measure duration = {"duration", "500ms, 10s or 2h (units: ns us ms s m h d)",
@@ -58,7 +57,8 @@ static gboolean read_number(const char **cursor, double *value)
     char *end = NULL;
 
     *value = g_ascii_strtod(start, &end);
-    if (end == start || !isfinite(*value) || strspn(start, "0123456789+-.eE") < (size_t)(end - start))
+    if (end == start || !isfinite(*value) ||
+        strspn(start, "0123456789+-.eE") < (size_t)(end - start))
         return FALSE;
     *cursor = skip_spaces(end);
     return TRUE;

@@ -19,8 +19,8 @@ def seconds_on(program: str, count: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         begun = time.perf_counter()
         subprocess.run(
-            [program, "sweep", str(SCENARIO), "--engine", "flow", "--duration", "3d", "--seeds", "6",
-             "--policy", "hpa,flink-autoscaler", "--jobs", str(count)],
+            [program, "sweep", str(SCENARIO), "--engine", "flow", "--duration", "3d",
+             "--seeds", "6", "--policy", "hpa,flink-autoscaler", "--jobs", str(count)],
             cwd=folder, check=True, capture_output=True,
             preexec_fn=lambda: os.sched_setaffinity(0, cores))
         return time.perf_counter() - begun

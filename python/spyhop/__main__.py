@@ -9,6 +9,7 @@ import sys
 import traceback
 from typing import Any, Dict
 
+from ._orca import Orca
 from ._policy import Policy, begin, greet, seed_random
 from ._wire import SpyhopError, Wire
 
@@ -41,6 +42,7 @@ def _serve(wire: Wire, path: str) -> None:
     policy = _instantiate(runpy.run_path(path, run_name=module), module)
     greet(wire, policy, os.path.splitext(os.path.basename(path))[0])
 
+    orca = Orca(wire)
     while True:
         message = wire.receive()
         if message[0] == "event":

@@ -43,7 +43,8 @@ class Policy:
 
 def _type_of(param: Param) -> str:
     by_default = {bool: "boolean", int: "integer", float: "number"}
-    return param.type or ("choice" if param.choices else by_default.get(type(param.default), "text"))
+    inferred = "choice" if param.choices else by_default.get(type(param.default), "text")
+    return param.type or inferred
 
 
 def _describe(param: Param) -> Dict[str, Any]:
