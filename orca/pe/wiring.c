@@ -88,12 +88,14 @@ static void unlist(OrcaLane *lane, Outlet *outlet)
         if (*at == outlet) {
             *at = outlet->next_touched;
             outlet->touched = false;
+            break;
         }
     }
     for (Outlet **at = &lane->unflushed; outlet->listed; at = &(*at)->next_unflushed) {
         if (*at == outlet) {
             *at = outlet->next_unflushed;
             outlet->listed = false;
+            break;
         }
     }
 }
