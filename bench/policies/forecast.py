@@ -124,7 +124,10 @@ def tune(spyhop: str, work: Path, policy: str, count: int) -> dict[float, Settin
     scores = {}
     for setting in draw_settings(policy, count):
         results = [simulate(spyhop, work / name, policy, setting) for name in TUNING]
-        scores[setting] = Result(*map(statistics.mean, zip(*results)))
+        scores[setting] = Result(
+            statistics.mean(result.replicas for result in results),
+            statistics.mean(result.outside for result in results),
+        )
     return {
         budget: min(scores, key=lambda s: (max(scores[s].outside, budget), scores[s].replicas))
         for budget in BUDGETS
