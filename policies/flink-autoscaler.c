@@ -355,11 +355,11 @@ static void review(Orca *orca, const OrcaSurvey *job)
     if (!job->complete || now_ns < job->changed_ns + settings->stabilization_ns)
         return;
 
-    for (const OrcaStage *const *stage = job->stages; *stage; stage++) {
-        Vertex *vertex = vertex_of(orca, *stage);
+    for (uint32_t i = 0; i < job->count; i++) {
+        Vertex *vertex = vertex_of(orca, job->stages[i]);
         if (progress->collecting_ns == 0)
             vertex->mark_count = 0;
-        collect(settings, vertex, *stage, now_ns);
+        collect(settings, vertex, job->stages[i], now_ns);
     }
     if (progress->collecting_ns == 0)
         progress->collecting_ns = now_ns;

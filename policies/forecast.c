@@ -5,6 +5,7 @@
 enum {
     SLOTS = 144,       /* of the cycle */
     CYCLES = 3,        /* that it remembers */
+    SKILL_SLOTS = 6, /* the stretch over which its forecasts are checked */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
     LOOK_HORIZONS = 4, /* how far ahead the gain of shrinking is counted */
 };
@@ -13,6 +14,7 @@ enum {
 #define SLOW_S 1800.0   /* and its noise, its trend and a replica's speed over this */
 #define MOST_GROWTH 2.0 /* that it expects on the word of a single cycle */
 #define SATURATED 0.9   /* the busy share from which a rate shows a capacity */
+#define FIRST_TRUST 0.01 /* the weight of its first belief, that the cycle holds */
 #define HELPFUL_SHARE 0.1
 
 static const OrcaParam params[] = {
@@ -43,6 +45,9 @@ typedef struct {
 typedef struct {
     double past[SLOTS][CYCLES];
     double profile[SLOTS]; /* the usual demand; 0 until it has been seen */
+    double expected[SLOTS]; /* the same, as it was before the slot last came */
+    double agreement; /* these two are the sums of a regression of real on expected change */
+    double expectation;
     int64_t slot;          /* the one being summed, counted from the start */
     double slot_sum;
     double slot_epochs;
@@ -88,12 +93,28 @@ static double usual_of(const double past[CYCLES])
     return median > 0 ? median : fmax(past[0], fmax(past[1], past[2]));
 }
 
+static void check_forecast(Model *model)
+{
+    int64_t slot = model->slot;
+    int64_t earlier = slot > SKILL_SLOTS ? slot - SKILL_SLOTS : slot;
+    double expected = log(model->expected[slot % SLOTS] / model->expected[earlier % SLOTS]);
+    double real = log(model->past[slot % SLOTS][slot / SLOTS % CYCLES] /
+                      model->past[earlier % SLOTS][earlier / SLOTS % CYCLES]);
+
+    if (isfinite(expected) && isfinite(real)) {
+        model->agreement += expected * real - model->agreement / SLOTS;
+        model->expectation += expected * expected - model->expectation / SLOTS;
+    }
+}
+
 static void learn_cycle(Model *model, int64_t slot, double demand_per_s)
 {
     if (slot != model->slot && model->slot_epochs > 0) {
         double *past = model->past[model->slot % SLOTS];
         past[model->slot / SLOTS % CYCLES] = model->slot_sum / model->slot_epochs;
+        model->expected[model->slot % SLOTS] = model->profile[model->slot % SLOTS];
         model->profile[model->slot % SLOTS] = usual_of(past);
+        check_forecast(model);
         model->slot_sum = model->slot_epochs = 0;
     }
     model->slot = slot;
@@ -128,10 +149,13 @@ static double growth(const Model *model, int64_t ahead)
 
     if (ahead == 0)
         return 1;
-    if (now > 0 && then > 0)
-        return model->slot + ahead >= 2 * (int64_t)SLOTS ? then / now
-                                                         : fmin(then / now, MOST_GROWTH);
-    return model->slow_per_s > 0 ? fmin(1.5, fmax(1, model->level_per_s / model->slow_per_s)) : 1;
+    if (now <= 0 || then <= 0)
+        return model->slow_per_s > 0 ? fmin(1.5, fmax(1, model->level_per_s / model->slow_per_s)) : 1;
+
+    /* A cycle counts as far as it has come true lately, so that noise is not taken for one. */
+    double trust = (model->agreement + FIRST_TRUST) / (model->expectation + FIRST_TRUST);
+    double ratio = pow(then / now, fmax(0, fmin(1, trust)));
+    return model->slot + ahead >= 2 * (int64_t)SLOTS ? ratio : fmin(ratio, MOST_GROWTH);
 }
 
 static double peak_growth(const Model *model, int64_t slots)

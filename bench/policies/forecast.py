@@ -33,9 +33,9 @@ TUNING = {
     "Wikipedia": Trace("dsp_wiki_en_5min.csv", 300, 0),
 }
 JUDGING = {
-    "taxi": Trace("nab_nyc_taxi.csv", 1800, 14),
-    "Twitter": Trace("nab_Twitter_volume_IBM.csv", 300, 7),
-    "load balancer": Trace("nab_elb_request_count_8c0756.csv", 300, 0),
+    "taxi": Trace("nab_nyc_taxi.csv", 1800, 42),
+    "Twitter": Trace("nab_Twitter_volume_IBM.csv", 300, 21),
+    "load balancer": Trace("nab_elb_request_count_8c0756.csv", 300, 7),
 }
 
 # The first setting of each policy is its default; the rest are drawn from these.

@@ -77,7 +77,7 @@ OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host)
 OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_RESCALE}};
+    Intent intent = {.request = {.kind = ORCA_REQUEST_RESCALE}};
     const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
 
     if (target == NULL)

@@ -10,11 +10,9 @@ GString *orca_detail_new(void)
 
 static void quote(GString *json, const char *text)
 {
-    g_autofree char *repaired = NULL;
+    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
 
-    if (!g_utf8_validate(text, -1, NULL))
-        text = repaired = g_utf8_make_valid(text, -1);
-
+    text = repaired != NULL ? repaired : text;
     g_string_append_c(json, '"');
     for (; *text != '\0'; text++) {
         if (*text == '"' || *text == '\\')

@@ -26,7 +26,7 @@ static Job *add_waiting(OrcaService *service, const char *stem, const OrcaSubmis
     if (job == NULL) {
         service_act(
             service,
-            (Intent){.request = {ORCA_REQUEST_SUBMIT}, .subject = stem, .refusal = error->message});
+            (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT}, .subject = stem, .refusal = error->message});
         return NULL;
     }
 
@@ -191,7 +191,7 @@ static void advance_collection(OrcaService *service, gboolean collect)
             continue;
         }
         GString *detail = orca_detail_text(orca_detail_new(), "reason", "no job depends on it");
-        begin_cancel(service, (Intent){.request = {ORCA_REQUEST_CANCEL},
+        begin_cancel(service, (Intent){.request = {.kind = ORCA_REQUEST_CANCEL},
                                        .target = config->job->entity,
                                        .detail = detail,
                                        .cause = config->cancel_cause});
@@ -220,7 +220,7 @@ OrcaId service_submit(Orca *orca, const char *name)
         OrcaSubmission submission = {.application = service_application(service, name)};
         job = add_waiting(service, name, &submission, NULL);
     } else {
-        service_act(service, (Intent){.request = {ORCA_REQUEST_SUBMIT},
+        service_act(service, (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT},
                                       .subject = name,
                                       .refusal = service->problem});
     }
@@ -232,7 +232,7 @@ OrcaId service_submit(Orca *orca, const char *name)
 OrcaAction service_cancel(Orca *orca, OrcaId id)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_CANCEL}};
+    Intent intent = {.request = {.kind = ORCA_REQUEST_CANCEL}};
     const Entity *target = service_target(service, id, ORCA_JOB, &intent);
 
     if (target == NULL)

@@ -24,11 +24,12 @@ static void start(Orca *orca)
 
 static void misbehave(Orca *orca, const char *how)
 {
-    static int *volatile nowhere;
+    static const int constant = 1;
+    int *volatile read_only = (int *)&constant;
     volatile bool spinning = strcmp(how, "hang") == 0;
 
     if (strcmp(how, "crash") == 0)
-        nowhere[1024] = 1; /* NOLINT(clang-analyzer-core.NullDereference): that is the test */
+        *read_only = 2;
     if (strcmp(how, "abort") == 0)
         abort();
     if (strcmp(how, "exit") == 0)
