@@ -5,15 +5,15 @@
 enum {
     SLOTS = 144,       /* of the cycle */
     CYCLES = 3,        /* that it remembers */
-    SKILL_SLOTS = 6, /* the stretch over which its forecasts are checked */
+    SKILL_SLOTS = 6,   /* the stretch over which its forecasts are checked */
     TRIAL_EPOCHS = 3,  /* to judge a scale-up by */
     LOOK_HORIZONS = 4, /* how far ahead the gain of shrinking is counted */
 };
 
-#define LEVEL_S 90.0    /* the demand is smoothed over this, */
-#define SLOW_S 1800.0   /* and its noise, its trend and a replica's speed over this */
-#define MOST_GROWTH 2.0 /* that it expects on the word of a single cycle */
-#define SATURATED 0.9   /* the busy share from which a rate shows a capacity */
+#define LEVEL_S 90.0     /* the demand is smoothed over this, */
+#define SLOW_S 1800.0    /* and its noise, its trend and a replica's speed over this */
+#define MOST_GROWTH 2.0  /* that it expects on the word of a single cycle */
+#define SATURATED 0.9    /* the busy share from which a rate shows a capacity */
 #define FIRST_TRUST 0.01 /* the weight of its first belief, that the cycle holds */
 #define HELPFUL_SHARE 0.1
 
@@ -44,11 +44,11 @@ typedef struct {
 
 typedef struct {
     double past[SLOTS][CYCLES];
-    double profile[SLOTS]; /* the usual demand; 0 until it has been seen */
+    double profile[SLOTS];  /* the usual demand; 0 until it has been seen */
     double expected[SLOTS]; /* the same, as it was before the slot last came */
-    double agreement; /* these two are the sums of a regression of real on expected change */
+    double agreement;       /* these two are the sums of a regression of real on expected change */
     double expectation;
-    int64_t slot;          /* the one being summed, counted from the start */
+    int64_t slot; /* the one being summed, counted from the start */
     double slot_sum;
     double slot_epochs;
 
@@ -150,7 +150,8 @@ static double growth(const Model *model, int64_t ahead)
     if (ahead == 0)
         return 1;
     if (now <= 0 || then <= 0)
-        return model->slow_per_s > 0 ? fmin(1.5, fmax(1, model->level_per_s / model->slow_per_s)) : 1;
+        return model->slow_per_s > 0 ? fmin(1.5, fmax(1, model->level_per_s / model->slow_per_s))
+                                     : 1;
 
     /* A cycle counts as far as it has come true lately, so that noise is not taken for one. */
     double trust = (model->agreement + FIRST_TRUST) / (model->expectation + FIRST_TRUST);

@@ -10,7 +10,8 @@ GString *orca_detail_new(void)
 
 static void quote(GString *json, const char *text)
 {
-    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    g_autofree char *repaired =
+        g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
 
     text = repaired != NULL ? repaired : text;
     g_string_append_c(json, '"');

@@ -24,9 +24,9 @@ static Job *add_waiting(OrcaService *service, const char *stem, const OrcaSubmis
     Job *job = service_job_new(service, stem, submission, &error);
 
     if (job == NULL) {
-        service_act(
-            service,
-            (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT}, .subject = stem, .refusal = error->message});
+        service_act(service, (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT},
+                                      .subject = stem,
+                                      .refusal = error->message});
         return NULL;
     }
 
