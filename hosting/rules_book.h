@@ -42,9 +42,9 @@ typedef enum {
 typedef struct {
     const char *element;
     RuleNeed need;
+    gboolean waits_for_calm; /* a metric rule with it skips epochs that are not complete */
     RuleStepAttribute attributes[RULE_STEP_TEXTS];
     gboolean (*take)(const RuleContext *context, const RuleStep *step);
-    gboolean waits_for_calm; /* a metric rule with it skips epochs that are not complete */
 } RuleStepKind;
 
 struct RuleStep {
