@@ -5,13 +5,17 @@ Usage: run.py SPYHOP [speed] [scale] [memory]
 """
 import json
 import os
-import pathlib
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from pathlib import Path
 
-HERE = pathlib.Path(__file__).resolve().parent
+# Gives tuples per CPU second, and the mean latency in service times.
+Runner = Callable[[], tuple[float, float]]
+
+HERE = Path(__file__).resolve().parent
 ROUNDS = 3
 RATE_PER_S = 800
 SERVICE_S = 0.001
@@ -27,9 +31,10 @@ PIPELINE = """
 <operator name="out{n}" kind="Sink" input="d{n}"/>"""
 
 
-def measure(command, folder):
+def measure(command: list[str | Path], folder: Path) -> tuple[str, float, float]:
     """Gives a command's output, its CPU seconds and its peak memory in MiB."""
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
@@ -37,7 +42,8 @@ def measure(command, folder):
     return output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def simulate(spyhop, folder, tuples, pipelines=1, idle_hosts=0, rate=RATE_PER_S):
+def simulate(spyhop: Path, folder: Path, tuples: int, pipelines: int = 1, idle_hosts: int = 0,
+             rate: int = RATE_PER_S) -> tuple[dict[str, float], float, float]:
     """Gives the summary, the CPU seconds and the MiB of a whole run into a new database."""
     operators = "".join(PIPELINE.format(n=n, rate=rate) for n in range(pipelines))
     idle = f'<hosts name="idle" count="{idle_hosts}" cores="8"/>' if idle_hosts else ""
@@ -51,28 +57,28 @@ def simulate(spyhop, folder, tuples, pipelines=1, idle_hosts=0, rate=RATE_PER_S)
     return json.loads(output)["summary"], cpu_s, mib
 
 
-def ours(spyhop, folder, tuples, **shape):
-    def run():
+def ours(spyhop: Path, folder: Path, tuples: int, **shape: int) -> Runner:
+    def run() -> tuple[float, float]:
         summary, cpu_s, _ = simulate(spyhop, folder, tuples, **shape)
         return summary["tuples_delivered"] / cpu_s, summary["latency_mean_s"] / SERVICE_S
     return run
 
 
-def peer(command, folder):
-    def run():
+def peer(command: list[str | Path], folder: Path) -> Runner:
+    def run() -> tuple[float, float]:
         output, cpu_s, _ = measure(command, folder)
         tuples, latency = output.split()
         return int(tuples) / cpu_s, float(latency)
     return run
 
 
-def build(folder, compiler, source, flags):
-    program = folder / pathlib.Path(source).stem
+def build(folder: Path, compiler: str, source: str, flags: str) -> Path:
+    program = folder / Path(source).stem
     subprocess.run([compiler, "-O2", HERE / source, "-o", program, *flags.split()], check=True)
     return program
 
 
-def race(runners):
+def race(runners: dict[str, Runner]) -> dict[str, float]:
     """Prints and gives each runner's median speed. They take turns, to meet the same noise."""
     rounds = [{name: run() for name, run in runners.items()} for _ in range(ROUNDS)]
     speeds = {}
@@ -87,14 +93,14 @@ def race(runners):
     return speeds
 
 
-def verdict(claim, value, least=0.0, below=float("inf")):
+def verdict(claim: str, value: float, least: float = 0, below: float = float("inf")) -> bool:
     met = least <= value < below
     target = f"at least {least:.3g}" if least else f"under {below:.3g}"
     print(f"{claim}: {value:.2f}; the target is {target}: {'met' if met else 'MISSED'}", flush=True)
     return met
 
 
-def speed(spyhop, folder):
+def speed(spyhop: Path, folder: Path) -> list[bool]:
     bare = build(folder, "cc", "bare.c", "-lgsl -lm")
     ns3 = build(folder, "c++", "ns3.cc", "-std=c++17 -lns3-core")
     simgrid = build(folder, "c++", "simgrid.cc", "-std=c++17 -lsimgrid")
@@ -111,7 +117,7 @@ def speed(spyhop, folder):
             verdict("times SimGrid", speeds["Spyhop"] / simgrid_best, least=20)]
 
 
-def scale(spyhop, folder):
+def scale(spyhop: Path, folder: Path) -> list[bool]:
     speeds = race({
         "one pipeline": ours(spyhop, folder, 5_000_000),
         "with 10,000 idle hosts": ours(spyhop, folder, 5_000_000, idle_hosts=10_000),
@@ -122,21 +128,21 @@ def scale(spyhop, folder):
             verdict("speed at 10,000 pipelines", speeds["10,000 pipelines"] / one, least=1 / 3)]
 
 
-def memory(spyhop, folder):
+def memory(spyhop: Path, folder: Path) -> list[bool]:
     _, _, steady_mib = simulate(spyhop, folder, 100_000_000)
     summary, _, flooded_mib = simulate(spyhop, folder, 100_000_000, rate=100_000)
     return [verdict("MiB for 100 million tuples", steady_mib, below=64),
             verdict(f"MiB with a backlog of {summary['backlog_peak']:,.0f}", flooded_mib, below=64)]
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (speed, scale, memory)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
-    spyhop = pathlib.Path(sys.argv[1]).resolve()
+    spyhop = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as folder:
         met = [each for name in sys.argv[2:] or parts
-               for each in parts[name](spyhop, pathlib.Path(folder))]
+               for each in parts[name](spyhop, Path(folder))]
     sys.exit(0 if all(met) else 1)
 
 
