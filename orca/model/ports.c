@@ -71,7 +71,7 @@ static gboolean make_entrance(const DraftOperator *op, OrcaVertex *vertex, GErro
     OrcaSchema *port = &vertex->inputs[0];
 
     orca_schema_add_all(port, NULL, 0);
-    if (op->origin != NULL) {
+    if (vertex->feed != NULL && op->origin != NULL) {
         orca_schema_add_all(port, op->origin->fields, op->origin->field_count);
         vertex->feed->column_count = port->count;
         if (op->origin->has_costs) {

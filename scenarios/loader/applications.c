@@ -73,6 +73,17 @@ static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const O
                      vertex->name, port);
 }
 
+static void warn_of_idle_selectivity(Loading *loading, const OrcaVertex *vertex)
+{
+    static const char *const relays[] = {"Source", "Merge", "Import", "Export", NULL};
+    OrcaNode place = place_of(vertex);
+
+    if (vertex->selectivity != 1 && g_strv_contains(relays, vertex->kind->name))
+        loading_warn(loading, &place,
+                     "'%s' passes on every tuple whatever its selectivity; put that on a Work",
+                     vertex->name);
+}
+
 static void warn_of_imported(Loading *loading, const OrcaNode *application, const OrcaGraph *graph)
 {
     FOR_EACH_CHILD (note, application, "note")
@@ -100,6 +111,7 @@ static gboolean check_graph(Loading *loading, const OrcaNode *application, const
         if (!hash_file_params(loading, &graph->vertices[i], error))
             return FALSE;
         warn_of_open_ports(loading, graph, &graph->vertices[i]);
+        warn_of_idle_selectivity(loading, &graph->vertices[i]);
     }
     warn_of_imported(loading, application, graph);
     return loading->outline_only || check_hosts(loading, application, graph, error);

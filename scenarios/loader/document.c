@@ -222,6 +222,14 @@ OrcaNode *document_parse(const char *text, const char *path, GError **error)
         return NULL;
     }
 
+    if (*text != '<') {
+        spyhop_bad_input(error,
+                         "%s:%ld: this is not XML or a Flink plan; check that it is the right "
+                         "file, with nothing in front",
+                         path, reading.lines_skipped + 1);
+        return NULL;
+    }
+
     xmlInitParser();
     reading.context = xmlCreateMemoryParserCtxt(text, (int)strlen(text));
     ORCA_CHECK(reading.context != NULL);

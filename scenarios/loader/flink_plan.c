@@ -37,6 +37,8 @@ static gint64 number_of(JsonObject *object, const char *name)
 {
     JsonNode *member = member_of(object, name, JSON_NODE_VALUE);
 
+    if (text_of(object, name) != NULL)
+        return g_ascii_strtoll(text_of(object, name), NULL, 10);
     return member != NULL ? json_node_get_int(member) : 0;
 }
 
@@ -124,6 +126,9 @@ static gboolean add_operator(Plan *plan, JsonObject *node, GError **error)
     OutlineOperator *op =
         outline_add_operator(plan->outline, outline_application(plan->outline), name, type, 1);
 
+    if (number_of(node, "parallelism") < 1)
+        outline_note(plan->outline, 1, "the plan has no parallelism for '%s', so it is 1",
+                     op->path);
     set_count(op->node, "parallelism", number_of(node, "parallelism"));
     set_count(op->node, "max-parallelism", number_of(vertex, "maxParallelism"));
     if (!g_hash_table_insert(plan->operators, id, op))

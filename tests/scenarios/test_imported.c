@@ -187,6 +187,24 @@ static void test_constraints_and_feedback(void)
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 30);
 }
 
+/* Flink gives 200 replicas 512 key groups: the power of two at or above 300. */
+static void test_plan_as_xml(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "p.json",
+                "{\"nodes\": [{\"id\": 2, \"type\": \"Sum[2]\", \"parallelism\": \"200\", "
+                "\"predecessors\": [{\"id\": 1, \"ship_strategy\": \"HASH\"}]}, "
+                "{\"id\": 1, \"type\": \"Source: ${x}\", \"parallelism\": 3}]}");
+    trial_ok(trial, "graph", "p.json", "--format", "xml", NULL);
+    trial_assert_says(trial->out, "name=\"Sum_2\" type=\"Sum\" parallelism=\"200\" route=\"key\" "
+                                  "key-groups=\"512\" kind=\"Sink\" input=\"/Source_x\"");
+
+    trial_write(trial, "p.xml", trial->out);
+    trial_ok(trial, "graph", "p.xml", "--json", NULL);
+    trial_assert_says(trial->out, "{\"operators\":2,\"edges\":1,");
+}
+
 static void test_broken_plans(void)
 {
     static const char *const cases[][2] = {
@@ -218,6 +236,7 @@ int main(int argc, char **argv)
     g_test_add_func("/imported/newer-pair", test_newer_pair);
     g_test_add_func("/imported/pools-and-regions", test_pools_and_regions);
     g_test_add_func("/imported/constraints-and-feedback", test_constraints_and_feedback);
+    g_test_add_func("/imported/plan-as-xml", test_plan_as_xml);
     g_test_add_func("/imported/broken-plans", test_broken_plans);
     return g_test_run();
 }

@@ -103,6 +103,22 @@ static void test_world(void)
     g_assert_cmpfloat(g_array_index(scenario->expectations, ScenarioExpectation, 0).max, ==, 0.5);
 }
 
+static void test_warnings(void)
+{
+    g_autoptr(Scenario) scenario = fixture_scenario(
+        "<scenario duration='1m' warmup='1m'><application name='A'>\n"
+        "<operator name='s' kind='Source' rate='1/s' selectivity='0.5'/>\n"
+        "<operator name='t' kind='Split' input='s'/><operator name='o' kind='Sink' input='t'/>\n"
+        "</application><faults><crash at='1h' operator='s'/></faults></scenario>",
+        NULL);
+
+    g_assert_cmpuint(scenario->warnings->len, ==, 4);
+    trial_assert_says(scenario->warnings->pdata[0], "test.xml:2: 's' passes on every tuple");
+    trial_assert_says(scenario->warnings->pdata[1], "test.xml:3: nothing reads 't:1'");
+    trial_assert_says(scenario->warnings->pdata[2], "test.xml:1: the warm-up");
+    trial_assert_says(scenario->warnings->pdata[3], "test.xml:4: *after the end");
+}
+
 static void test_files(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -309,6 +325,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/loader/defaults", test_defaults);
     g_test_add_func("/loader/world", test_world);
+    g_test_add_func("/loader/warnings", test_warnings);
     g_test_add_func("/loader/files", test_files);
     g_test_add_func("/loader/include-cycle", test_include_cycle);
     g_test_add_func("/loader/options", test_options);

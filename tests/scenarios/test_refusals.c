@@ -15,6 +15,7 @@ static const char *const cases[][2] = {
     {"<scenario>\n<hosts></scenario>", "malformed XML"},
     {"\n<!DOCTYPE scenario [<!ENTITY a 'b'>]><scenario name='&a;'/>", "DTDs and entities"},
     {"\n<scenario name='&a;'/>", "malformed XML"},
+    {"\ntime,count", "not XML"},
     {"\n<senario/>", "did you mean 'scenario'?"},
     {"\n<scenario duration='1m'/>", "nothing to run"},
     {"\n<scenario>" APPLICATION "</scenario>", "never end, because 's'"},
