@@ -63,6 +63,7 @@ static const GOptionEntry options[] = {
     ATTRIBUTE("start", "NAME", "Failures: the column of outages' starts"),
     ATTRIBUTE("end", "NAME", "Failures: the column of their ends"),
     ATTRIBUTE("duration", "NAME", "Failures: or of their lengths"),
+    ATTRIBUTE("duration-unit", "D", "Failures: what a length of 1 is"),
     ATTRIBUTE("intensity", "X", "Failures: machines to each host (1)"),
     ATTRIBUTE("machines", "N", "Failures: how many were watched"),
     ATTRIBUTE("map", "RULE", "Failures: shuffle or name"),

@@ -134,6 +134,15 @@ static gboolean is_comment(const Table *table, const char *line)
     return *line == '`' && g_str_has_prefix(line, "```");
 }
 
+/* The rules and the count of rows that psql and mysql print around a table. */
+static gboolean is_frame(const char *line)
+{
+    if (*line == '(')
+        return g_regex_match_simple("^\\(\\d+ rows?\\)$", line, G_REGEX_RAW, 0);
+    return (*line == '+' || *line == '-') && strstr(line, "---") != NULL &&
+           line[strspn(line, "+-| ")] == '\0';
+}
+
 static gboolean next_row(Table *table, GError **error)
 {
     const Delimited *reader = table->state;
@@ -142,7 +151,13 @@ static gboolean next_row(Table *table, GError **error)
 
     while ((line = input_line(table->input, &length, error)) != NULL) {
         table->line = input_line_number(table->input);
-        if (table->line < reader->dialect.first_line || is_comment(table, line))
+        if (is_comment(table, line) || (*line == '#' && table->line < reader->dialect.first_line)) {
+            const char *separator = strchr(line, table->separator);
+
+            table->commented_rows += separator != NULL && g_ascii_isdigit(separator[1]);
+            continue;
+        }
+        if (table->line < reader->dialect.first_line || is_frame(line))
             continue;
 
         int count = split_record(table, line, length, error);

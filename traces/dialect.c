@@ -67,16 +67,31 @@ static gboolean read_sample(Table *table, GArray *lines, GError **error)
     return fault == NULL;
 }
 
+/* The index of the line that closes the quote left open in line `open`; `open` if none does. */
+static unsigned find_closing(const GArray *lines, unsigned open)
+{
+    for (unsigned i = open + 1; i < lines->len; i++) {
+        gboolean is_odd = FALSE;
+
+        for (const char *at = g_array_index(lines, Line, i).text; *at != '\0'; at++)
+            is_odd ^= *at == '"';
+        if (is_odd)
+            return i;
+    }
+    return open;
+}
+
 static void split_sample(Table *table, CellSplitter *splitter, GArray *lines, char separator)
 {
-    for (unsigned i = 0; i < lines->len; i++) {
+    for (unsigned i = 0, next_record = 0; i < lines->len; i++) {
         Line *line = &g_array_index(lines, Line, i);
-        g_autofree char *copy = g_strdup(line->text);
+        g_autofree char *copy = g_strdup(i < next_record ? "" : line->text);
         int count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
                                         TABLE_COLUMN_LIMIT);
 
         /* A quoted cell may go on in the next line; what comes before it still tells. */
         if (count == CELLS_OPEN_QUOTE) {
+            next_record = line->is_comment ? 0 : find_closing(lines, i) + 1;
             g_free(copy);
             copy = g_strconcat(line->text, "\"", NULL);
             count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
@@ -214,7 +229,7 @@ static int score_header(const Line *line, const Dialect *dialect, int width)
         filled += strchr("([", *line->cells[column]) == NULL;
     }
     return 2 * filled + (strstr(anchor, "time") != NULL || strstr(anchor, "date") != NULL) +
-           (line->is_comment ? 0 : 2);
+           (line->is_comment ? 0 : 4);
 }
 
 static void name_columns(Table *table, const Line *header, int width)

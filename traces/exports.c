@@ -17,6 +17,7 @@ static void store_sample(Table *table, const char *series, JsonNode *time, JsonN
     g_ptr_array_add(table->stored_cells, g_string_chunk_insert_const(table->stored_text, series));
     json_store(table, time);
     json_store(table, value);
+    json_store_line(table, value);
 }
 
 /* As Prometheus prints it: up{instance="a",job="b"}. */
@@ -84,6 +85,22 @@ static gboolean store_cloudwatch(Table *table, JsonNode *series, GError **error)
     return TRUE;
 }
 
+/* Both services answer with part of the data rather than fail. */
+static void note_shortfalls(Table *table, JsonNode *reply)
+{
+    JsonArray *warnings = json_as_array(json_member(reply, "warnings"));
+    const char *status = json_as_text(json_member(reply, "StatusCode"));
+
+    if (warnings != NULL && json_array_get_length(warnings) > 0 &&
+        json_member(reply, "status") != NULL)
+        reading_note(table->reading, "the reply has warnings, so it may lack samples");
+    if (g_strcmp0(status, "InternalError") == 0 || g_strcmp0(status, "Forbidden") == 0)
+        reading_note(table->reading, "a query ended with %s, so it may lack samples", status);
+    if (json_member(reply, "MetricDataResults") != NULL)
+        table->lacks_page = json_as_text(json_member(reply, "NextToken")) != NULL &&
+                            (table->format == NULL || table->lacks_page);
+}
+
 /* The depth is within that of the document, which is limited. */
 gboolean exports_store(Table *table, JsonNode *node, GError **error)
 {
@@ -91,6 +108,7 @@ gboolean exports_store(Table *table, JsonNode *node, GError **error)
     JsonNode *labels = json_member(node, "metric");
     const char *fault = json_as_text(json_member(node, "error"));
 
+    note_shortfalls(table, node);
     for (unsigned i = 0; array != NULL && i < json_array_get_length(array); i++) {
         if (!exports_store(table, json_array_get_element(array, i), error))
             return FALSE;

@@ -7,10 +7,11 @@
 const char *const *failure_trace_option_names(void)
 {
     static const char *const names[] = {
-        "file",  "format",    "preset",   "host",  "event", "down",      "up",
-        "start", "end",       "duration", "where", "time",  "time-unit", "timezone",
-        "dates", "separator", "decimal",  "run",   "from",  "to",        "compress",
-        "loop",  "intensity", "machines", "map",   "seed",  NULL,
+        "file",      "format",   "preset",        "host",      "event",     "down",
+        "up",        "start",    "end",           "duration",  "where",     "time",
+        "time-unit", "timezone", "dates",         "separator", "decimal",   "run",
+        "from",      "to",       "compress",      "loop",      "intensity", "machines",
+        "map",       "seed",     "duration-unit", NULL,
     };
 
     return names;

@@ -33,3 +33,6 @@ typedef struct {
  * with g_array_unref(). */
 GArray *failure_trace_outages(const FailureTrace *trace, const char *const *hosts, uint64_t seed,
                               int64_t until_ns);
+
+/* Under map="name", a machine that fails but is none of `hosts`; else NULL. */
+const char *failure_trace_stranger(const FailureTrace *trace, const char *const *hosts);

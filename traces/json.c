@@ -13,6 +13,8 @@ typedef struct {
     GHashTable *column_of_name; /* to an int */
     GString *name;
     gboolean adds_columns;
+    GHashTable *line_of_element; /* of the document being parsed; where each element ends */
+    unsigned lines_before;       /* that document */
 } Records;
 
 JsonNode *json_member(JsonNode *node, const char *name)
@@ -145,6 +147,7 @@ static void free_records(gpointer data)
 
     g_object_unref(records->parser);
     g_hash_table_unref(records->column_of_name);
+    g_hash_table_unref(records->line_of_element);
     g_string_free(records->name, TRUE);
     g_free(records);
 }
@@ -158,10 +161,29 @@ static Records *start_records(Table *table)
         .column_of_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .name = g_string_new(NULL),
         .adds_columns = TRUE,
+        .line_of_element = g_hash_table_new(NULL, NULL),
     };
     table->state = records;
     table->free_state = free_records;
     return records;
+}
+
+static void remember_line(JsonParser *parser, JsonArray *array, int index, Records *records)
+{
+    unsigned line = json_parser_get_current_line(parser);
+
+    if (line > 1)
+        g_hash_table_insert(records->line_of_element, json_array_get_element(array, (guint)index),
+                            GUINT_TO_POINTER(line)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void json_store_line(Table *table, JsonNode *element)
+{
+    const Records *records = table->state;
+    unsigned line = GPOINTER_TO_UINT(g_hash_table_lookup(records->line_of_element, element));
+
+    line = records->lines_before + MAX(line, 1);
+    g_array_append_val(table->stored_lines, line);
 }
 
 static void take_value(Table *table, JsonNode *node)
@@ -215,58 +237,131 @@ static void fill_row(Table *table, JsonNode *record)
     flatten(table, record);
 }
 
-/* The records are the document itself, or its longest member that is an array. */
-static JsonArray *find_records(JsonNode *root)
+/* An array of records, and the name of the member that it is. */
+typedef struct {
+    const char *name;
+    JsonArray *array;
+} RecordList;
+
+static void find_lists(JsonNode *node, const char *name, GArray *lists)
 {
-    JsonArray *longest = json_as_array(root);
-    const char *name = NULL; /* json-glib 1.6 crashes if it is not asked for */
+    RecordList list = {name, json_as_array(node)};
     JsonObjectIter members;
     JsonNode *value = NULL;
 
-    if (!JSON_NODE_HOLDS_OBJECT(root))
-        return longest;
-    json_object_iter_init_ordered(&members, json_node_get_object(root));
-    while (json_object_iter_next_ordered(&members, &name, &value)) {
-        JsonArray *array = json_as_array(value);
+    if (list.array != NULL && json_array_get_length(list.array) > 0 &&
+        !JSON_NODE_HOLDS_VALUE(json_array_get_element(list.array, 0)))
+        g_array_append_val(lists, list);
+    if (!JSON_NODE_HOLDS_OBJECT(node))
+        return;
+    json_object_iter_init_ordered(&members, json_node_get_object(node));
+    while (json_object_iter_next_ordered(&members, &name, &value))
+        find_lists(value, name, lists);
+}
 
-        if (array != NULL &&
-            (longest == NULL || json_array_get_length(array) > json_array_get_length(longest)))
-            longest = array;
+static int compare_lengths(const void *one, const void *other)
+{
+    unsigned one_length = json_array_get_length(((const RecordList *)one)->array);
+    unsigned other_length = json_array_get_length(((const RecordList *)other)->array);
+
+    return (one_length < other_length) - (one_length > other_length);
+}
+
+/* Whether their first records are both arrays, or objects that start with the same member. */
+static gboolean are_alike(JsonArray *one, JsonArray *other)
+{
+    JsonNode *record = json_array_get_element(one, 0);
+    JsonObjectIter members;
+    const char *name = NULL;
+
+    if (!JSON_NODE_HOLDS_OBJECT(record))
+        return JSON_NODE_TYPE(record) == JSON_NODE_TYPE(json_array_get_element(other, 0));
+    json_object_iter_init_ordered(&members, json_node_get_object(record));
+    return json_object_iter_next_ordered(&members, &name, &record) &&
+           json_member(json_array_get_element(other, 0), name) != NULL;
+}
+
+/* The records are in the document's longest array, and in any like it. */
+static GArray *find_records(JsonNode *root)
+{
+    GArray *lists = g_array_new(FALSE, FALSE, sizeof(RecordList));
+    unsigned kept = 0;
+
+    find_lists(root, "", lists);
+    g_array_sort(lists, compare_lengths);
+    for (unsigned i = 0; i < lists->len; i++) {
+        RecordList *list = &g_array_index(lists, RecordList, 0);
+
+        if (i == 0 || are_alike(list[0].array, list[i].array))
+            list[kept++] = list[i];
     }
-    return longest;
+    return g_array_set_size(lists, kept);
+}
+
+/* Of several lists, each is a series with its member's name. */
+static void store_list(Table *table, const RecordList *list, gboolean is_series)
+{
+    g_autofree char *valid = g_utf8_make_valid(list->name, -1);
+
+    for (unsigned i = 0; i < json_array_get_length(list->array); i++) {
+        fill_row(table, json_array_get_element(list->array, i));
+        if (is_series)
+            table->cells[table->names->len - 1] =
+                g_string_chunk_insert_const(table->stored_text, valid);
+        for (unsigned column = 0; column < table->names->len; column++)
+            g_ptr_array_add(table->stored_cells, table->cells[column]);
+        json_store_line(table, json_array_get_element(list->array, i));
+    }
 }
 
 static gboolean store_records(Table *table, JsonNode *root, GError **error)
 {
-    JsonArray *array = find_records(root);
-    unsigned count = array != NULL ? json_array_get_length(array) : 0;
+    g_autoptr(GArray) lists = find_records(root);
+    uint64_t count = 0;
 
     table->format = "json";
-    for (unsigned i = 0; i < count; i++)
-        flatten(table, json_array_get_element(array, i));
-    if ((uint64_t)count * table->names->len > STORED_CELL_LIMIT)
+    for (unsigned i = 0; i < lists->len; i++) {
+        JsonArray *array = g_array_index(lists, RecordList, i).array;
+
+        for (unsigned j = 0; j < json_array_get_length(array); j++, count++)
+            flatten(table, json_array_get_element(array, j));
+    }
+    if (lists->len > 1)
+        g_ptr_array_add(table->names, g_strdup("series"));
+    if (count * table->names->len > STORED_CELL_LIMIT)
         return table_refuse(table, error, "over the limit of %d cells; use JSON Lines",
                             STORED_CELL_LIMIT);
 
     ((Records *)table->state)->adds_columns = FALSE;
-    for (unsigned i = 0; i < count; i++) {
-        fill_row(table, json_array_get_element(array, i));
-        for (unsigned column = 0; column < table->names->len; column++)
-            g_ptr_array_add(table->stored_cells, table->cells[column]);
-    }
+    for (unsigned i = 0; i < lists->len; i++)
+        store_list(table, &g_array_index(lists, RecordList, i), lists->len > 1);
     return TRUE;
+}
+
+/* Moves to the next document, if there is one. */
+static gboolean find_document(Table *table, char **cursor)
+{
+    Records *records = table->state;
+    const char *start = table_skip_remarks(*cursor);
+
+    for (; *cursor < start; (*cursor)++)
+        table->line += **cursor == '\n';
+    records->lines_before = (unsigned)table->line - 1;
+    g_hash_table_remove_all(records->line_of_element);
+    return *start != '\0';
 }
 
 /* The pages of a reply may follow one another in the file. */
 gboolean table_open_json(Table *table, GError **error)
 {
     g_autofree char *text = input_rest(table->input, DOCUMENT_LIMIT_BYTES, error);
-    const Records *records = start_records(table);
+    Records *records = start_records(table);
     char *cursor = text;
 
     if (text == NULL)
         return FALSE;
-    while (cursor[strspn(cursor, " \t\n")] != '\0') {
+    g_signal_connect(records->parser, "array-element", G_CALLBACK(remember_line), records);
+    while (find_document(table, &cursor)) {
         gboolean had_records = !records->adds_columns;
         JsonNode *root = parse_next(table, records->parser, &cursor, error);
 
@@ -276,6 +371,7 @@ gboolean table_open_json(Table *table, GError **error)
             (table->format == NULL && !store_records(table, root, error)))
             return FALSE;
     }
+    g_hash_table_remove_all(records->line_of_element);
     table->line = 1;
     if (table->stored_cells->len == 0)
         return table_refuse(
@@ -293,7 +389,7 @@ static gboolean next_line(Table *table, GError **error)
     while ((line = input_line(table->input, &length, error)) != NULL) {
         table->line = input_line_number(table->input);
         line += strspn(line, " \t");
-        if (*line == '\0' || *line == '#')
+        if (*table_skip_remarks(line) == '\0')
             continue;
 
         JsonNode *record = parse_next(table, records->parser, &line, error);
@@ -332,16 +428,19 @@ gboolean table_is_json(const char *start)
 
 gboolean table_is_json_lines(const char *start)
 {
+    static const char reply[] = "\"(MetricDataResults|resultType)\" *:|"
+                                "\"metric\" *: *{.*\"values\" *: *\\[ *\\[|"
+                                "^{ *\"status\" *: *\"error\" *, *\"errorType\"";
     g_autofree char *first = g_strndup(start, strcspn(start, "\n"));
-    const char *rest = start + strlen(first);
+    gboolean has_more = *table_skip_remarks(start + strlen(first)) != '\0';
     uint64_t line = 0;
     int depth = 0;
 
-    if (*start != '{' || find_end(first, &depth, &line) == NULL)
+    if (*start != '{' && (*start != '[' || !has_more))
         return FALSE;
-    if (strstr(first, "\"MetricDataResults\"") != NULL || strstr(first, "\"resultType\"") != NULL ||
-        (strstr(first, "\"metric\"") != NULL && strstr(first, "\"values\"") != NULL) ||
-        strstr(first, "\"errorType\"") != NULL)
-        return FALSE;
-    return rest[strspn(rest, " \t\n")] != '\0' || strchr(first, '[') == NULL;
+
+    const char *end = find_end(first, &depth, &line);
+    return end != NULL && end[strspn(end, " \t,")] == '\0' &&
+           !g_regex_match_simple(reply, first, G_REGEX_RAW, 0) &&
+           (has_more || strchr(first, '[') == NULL);
 }

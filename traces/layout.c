@@ -22,7 +22,8 @@ gboolean layout_is_numeric(const Layout *layout, int column)
 {
     const ColumnProfile *profile = &layout->columns[column];
 
-    return column != layout->time_column && profile->numbers > 0 &&
+    return column != layout->time_column && column != layout->clock_column &&
+           profile->numbers > 0 &&
            profile->numbers >= profile->texts + profile->dates + profile->clocks;
 }
 
@@ -46,15 +47,32 @@ static gboolean parse_time(Layout *layout, const char *text, int64_t *time_ns, G
                         text);
 }
 
+/* Reads a time of day, or an hour, on the current row's date. */
+static gboolean parse_clock(Layout *layout, const char *clock, int64_t *time_ns, GError **error)
+{
+    const char *date = layout->table->cells[layout->time_column];
+    char joined[2 * LONGEST_TIME + 2];
+    size_t length = strnlen(clock, LONGEST_TIME);
+    char *end = mempcpy(joined, date, strnlen(date, LONGEST_TIME));
+
+    *end++ = ' ';
+    end = mempcpy(end, clock, length);
+    g_strlcpy(end, length == 1 || length == 2 ? ":00" : "", sizeof ":00");
+    return parse_time(layout, joined, time_ns, error);
+}
+
 gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **error)
 {
-    return parse_time(layout, layout->table->cells[column], time_ns, error);
+    const char *text = layout->table->cells[column];
+
+    if (layout->clock_column >= 0 && moment_kind(text) == MOMENT_CLOCK)
+        return parse_clock(layout, text, time_ns, error);
+    return parse_time(layout, text, time_ns, error);
 }
 
 gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error)
 {
     Table *table = layout->table;
-    char joined[2 * LONGEST_TIME + 2];
 
     do {
         if (!table_next(table, error))
@@ -62,16 +80,9 @@ gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error)
     } while (layout->conditions->len > 0 &&
              !conditions_hold(layout->conditions, table->cells, layout->decimal_mark));
 
-    const char *text = table->cells[layout->time_column];
     if (layout->clock_column < 0)
-        return parse_time(layout, text, time_ns, error);
-
-    const char *clock = table->cells[layout->clock_column];
-    char *end = mempcpy(joined, text, strnlen(text, LONGEST_TIME));
-    *end++ = ' ';
-    end = mempcpy(end, clock, strnlen(clock, LONGEST_TIME));
-    *end = '\0';
-    return parse_time(layout, joined, time_ns, error);
+        return parse_time(layout, table->cells[layout->time_column], time_ns, error);
+    return parse_clock(layout, table->cells[layout->clock_column], time_ns, error);
 }
 
 /* A bound is a time after the first row, or one written as the file writes them. */
@@ -128,9 +139,14 @@ void layout_note_rows(const Layout *layout)
 {
     const Table *table = layout->table;
 
+    if (table->lacks_page)
+        reading_note(table->reading,
+                     "the reply has a NextToken but no last page, so it is partial");
     reading_note_count(table->reading, table->skipped_rows,
                        "total or repeated header row was skipped",
                        "total or repeated header rows were skipped");
+    reading_note_count(table->reading, table->commented_rows, "row behind a # was skipped",
+                       "rows behind a # were skipped");
     reading_note_count(table->reading, table->mended_rows, "line lacked a closing quote",
                        "lines lacked a closing quote");
 }

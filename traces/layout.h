@@ -15,6 +15,8 @@ typedef struct {
     gboolean has_fraction;
     gboolean has_clock;    /* its dates come with a time of day */
     gboolean is_unordered; /* its numbers do not always rise */
+    gboolean varies;       /* its dates are not all the same */
+    int64_t first_date_ns;
     gboolean not_compact;
     gboolean not_day_first;
     gboolean not_month_first;
@@ -44,6 +46,9 @@ gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t un
 void layout_clear(Layout *layout);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
 
+/* The unit of time that a name such as "elapsed (ms)" has; 0 if none. */
+int64_t layout_unit_in_name(const char *name);
+
 /* Whether it is mostly numbers, and no part of the time. */
 gboolean layout_is_numeric(const Layout *layout, int column);
 gboolean layout_is_text(const Layout *layout, int column);
@@ -52,7 +57,7 @@ gboolean layout_is_text(const Layout *layout, int column);
  * end, or with `error` set. */
 gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error);
 
-/* Reads a time from another column of the current row. */
+/* Reads a time from another column of the current row. A time of day is on the row's date. */
 gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **error);
 
 /* Narrows `from_ns` and `to_ns`, which come in as the file's span, by `from` and `to`. */

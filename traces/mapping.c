@@ -124,6 +124,18 @@ static void match_names(Mapping *mapping, const char *const *hosts)
     }
 }
 
+const char *failure_trace_stranger(const FailureTrace *trace, const char *const *hosts)
+{
+    for (unsigned i = 0; trace->maps_by_name && i < trace->outages->len; i++) {
+        const HostOutage *outage = &g_array_index(trace->outages, HostOutage, i);
+        const char *machine = trace->machines->pdata[outage->host];
+
+        if ((i == 0 || outage[-1].host != outage->host) && !g_strv_contains(hosts, machine))
+            return machine;
+    }
+    return NULL;
+}
+
 GArray *failure_trace_outages(const FailureTrace *trace, const char *const *hosts, uint64_t seed,
                               int64_t until_ns)
 {

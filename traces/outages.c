@@ -40,6 +40,7 @@ typedef struct {
     int event;
     int end;
     int duration;
+    int64_t duration_unit_ns;
     const char *down;
     const char *up;
 } Columns;
@@ -73,6 +74,18 @@ static int detect_preset(const Table *table)
     return -1;
 }
 
+static int find_duration(const Table *table)
+{
+    for (int column = 0; column < (int)table->names->len; column++) {
+        const char *name = table_name(table, column);
+
+        if (g_ascii_strncasecmp(name, "duration", strlen("duration")) == 0 ||
+            g_ascii_strncasecmp(name, "downtime", strlen("downtime")) == 0)
+            return column;
+    }
+    return table_find(table, "for");
+}
+
 static void guess_columns(const Table *table, Columns *columns)
 {
     columns->host = table_find_any(table, WORDS("host", "hostname", "host_id", "machine",
@@ -81,7 +94,7 @@ static void guess_columns(const Table *table, Columns *columns)
     columns->end = table_find_any(table, WORDS("end", "end_time", "end time", "endtime", "end_s",
                                                "up", "up_at", "ended_at", "repaired", "repaired_at",
                                                "recovered_at", "to", "until"));
-    columns->duration = table_find_any(table, WORDS("duration", "duration_s", "downtime", "for"));
+    columns->duration = find_duration(table);
     columns->time = table_find_any(table, WORDS("start", "start_time", "start time", "starttime",
                                                 "start_s", "down", "down_at", "started_at",
                                                 "failed", "failed_at", "from", "begin"));
@@ -171,7 +184,8 @@ static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage
 {
     const Table *table = layout->table;
     const char *cell = table->cells[columns->end >= 0 ? columns->end : columns->duration];
-    double unit_ns = layout->is_calendar ? 1e9 : (double)layout->rules.unit_ns;
+    double unit_ns = (double)columns->duration_unit_ns;
+    MomentRules clock = MOMENT_RULES_INIT;
     double value = 0;
     NumberKind kind = number_parse(cell, layout->decimal_mark, &value);
     int64_t length_ns = 0;
@@ -182,10 +196,14 @@ static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage
     if (columns->end >= 0) {
         if (!layout_time_in(layout, columns->end, &outage->up_ns, error))
             return FALSE;
-    } else if (quantity_parse_duration(cell, &length_ns, NULL)) {
-        outage->up_ns = MIN(outage->down_ns, NEVER_NS) + length_ns;
+        if (outage->up_ns < outage->down_ns && moment_kind(cell) == MOMENT_CLOCK)
+            outage->up_ns += 86400 * NS_PER_S;
     } else if (kind == NUMBER_VALUE && fabs(value) * unit_ns < 1e18) {
         outage->up_ns = outage->down_ns + llround(value * unit_ns);
+    } else if (quantity_parse_duration(cell, &length_ns, NULL) ||
+               (strchr(cell, ':') != strrchr(cell, ':') &&
+                moment_parse(&clock, cell, &length_ns) == MOMENT_CLOCK)) {
+        outage->up_ns = MIN(outage->down_ns, NEVER_NS) + length_ns;
     } else {
         return table_refuse(table, error, "'%.60s' is not a duration; write it like 90s or 2h",
                             cell);
@@ -291,13 +309,34 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
     return TRUE;
 }
 
+/* Bare durations are in the unit of their column's name, or else in that of relative times. */
+static gboolean choose_duration_unit(const Layout *layout, Columns *columns, GError **error)
+{
+    Reading *reading = layout->table->reading;
+
+    if (columns->duration < 0 || columns->end >= 0)
+        return reading_forbid(reading, WORDS("duration-unit"), "a file without durations", error);
+
+    columns->duration_unit_ns = layout_unit_in_name(table_name(layout->table, columns->duration));
+    if (!reading_period(reading, "duration-unit", &columns->duration_unit_ns, error))
+        return FALSE;
+    if (columns->duration_unit_ns > 0)
+        return TRUE;
+    columns->duration_unit_ns = layout->is_calendar ? NS_PER_S : layout->rules.unit_ns;
+    if (layout->is_calendar && layout->columns[columns->duration].largest > 0)
+        reading_ask(reading, "what unit its durations are in", "duration-unit",
+                    WORDS("1s", "1m", "1h", "1ms"));
+    return TRUE;
+}
+
 gboolean outages_read(FailureTrace *trace, Table *table, Layout *layout, GError **error)
 {
     Columns columns;
 
     if (!choose_columns(table, &columns, error) || !table_rewind(table, error) ||
         !layout_detect(layout, table, columns.time,
-                       columns.preset != NULL ? columns.preset->unit_ns : 0, error))
+                       columns.preset != NULL ? columns.preset->unit_ns : 0, error) ||
+        !choose_duration_unit(layout, &columns, error))
         return FALSE;
     layout_describe(layout, &trace->facts);
     trace->facts.values = "failures";

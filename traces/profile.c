@@ -41,6 +41,9 @@ static void profile_date(ColumnProfile *profile, const char *cell)
     profile->not_day_first |= moment_parse(&day_first, cell, &one_ns) == MOMENT_INVALID;
     profile->not_month_first |= moment_parse(&month_first, cell, &other_ns) == MOMENT_INVALID;
     profile->order_matters |= one_ns != other_ns;
+    if (profile->dates == 1)
+        profile->first_date_ns = MAX(one_ns, other_ns);
+    profile->varies |= MAX(one_ns, other_ns) != profile->first_date_ns;
 }
 
 static void profile_number(ColumnProfile *profile, const char *cell, double value)
@@ -99,7 +102,7 @@ static char **words_of(const char *name)
     return g_strsplit(g_strstrip(spaced->str), " ", -1);
 }
 
-static int64_t unit_in_name(const char *name)
+int64_t layout_unit_in_name(const char *name)
 {
     g_auto(GStrv) words = words_of(name);
 
@@ -124,7 +127,13 @@ static int time_in_name(const char *name)
         if (g_strv_contains(time_words, *word))
             return 1 + is_one_word;
     }
-    return is_one_word && unit_in_name(name) != 0;
+    return is_one_word && layout_unit_in_name(name) != 0;
+}
+
+static gboolean is_like_epoch(const ColumnProfile *profile)
+{
+    return profile->largest > 5e8 &&
+           (!profile->is_unordered || profile->largest < 1.5 * profile->smallest);
 }
 
 static int score_time_column(const Layout *layout, int column)
@@ -133,14 +142,53 @@ static int score_time_column(const Layout *layout, int column)
     int named = time_in_name(table_name(layout->table, column));
     uint64_t half = layout->sampled_rows / 2;
 
+    /* One instant on every row is when the export was made, or where its range begins. */
     if (profile->dates > half || (profile->dates > 0 && named > 0))
-        return 20 + named;
+        return (profile->has_clock && !profile->varies ? 18 : 21) + named;
     if (profile->clocks > half)
         return 15 + named;
     if (profile->numbers + profile->durations <= half)
         return named;
-    return 3 + 4 * named + (profile->is_unordered ? 0 : 1) +
-           (profile->largest > 5e8 && !profile->is_unordered ? 2 : 0);
+    return 3 + 4 * named + (profile->is_unordered ? 0 : 1) + (is_like_epoch(profile) ? 2 : 0);
+}
+
+/* Rising numbers are weak evidence against the custom that times come first. */
+static void ask_time(const Layout *layout)
+{
+    const Table *table = layout->table;
+    const ColumnProfile *time = &layout->columns[layout->time_column];
+    const char *name = table_name(table, layout->time_column);
+
+    if (layout->time_column > 0 && layout->columns[0].numbers > layout->sampled_rows / 2 &&
+        time->numbers > 0 && !is_like_epoch(time) && time_in_name(name) == 0)
+        reading_ask(table->reading, "which column holds the times", "time",
+                    WORDS(name, table_name(table, 0)));
+}
+
+/* Pairs a column of dates with one of times of day, or of hours, whichever was found first. */
+static void pair_date_and_clock(Layout *layout)
+{
+    const ColumnProfile *time = &layout->columns[layout->time_column];
+    int hours = table_find_any(layout->table, WORDS("hour", "hr", "hour of day"));
+    uint64_t half = layout->sampled_rows / 2;
+    gboolean is_date = time->dates > 0 && !time->has_clock;
+
+    for (int column = 0; column < (int)layout->table->names->len; column++) {
+        const ColumnProfile *other = &layout->columns[column];
+
+        if (is_date && other->clocks > half) {
+            layout->clock_column = column;
+            return;
+        }
+        if (time->clocks > half && other->dates > half && !other->has_clock) {
+            layout->clock_column = layout->time_column;
+            layout->time_column = column;
+            return;
+        }
+    }
+    if (is_date && hours >= 0 && layout->columns[hours].numbers > half &&
+        layout->columns[hours].largest <= 24)
+        layout->clock_column = hours;
 }
 
 static gboolean choose_time(Layout *layout, GError **error)
@@ -170,12 +218,15 @@ static gboolean choose_time(Layout *layout, GError **error)
     if (layout->time_column < 0)
         return table_refuse(table, error, "no column holds times; name one with time=\"...\"");
 
-    const ColumnProfile *time = &layout->columns[layout->time_column];
-    for (int column = (int)table->names->len - 1; column >= 0; column--) {
-        if (time->dates > 0 && !time->has_clock &&
-            layout->columns[column].clocks > layout->sampled_rows / 2)
-            layout->clock_column = column;
-    }
+    if (layout->columns[layout->time_column].dates == 0 &&
+        layout->columns[layout->time_column].largest < 3000 && table_find(table, "year") >= 0 &&
+        table_find(table, "month") >= 0)
+        return table_refuse(table, error,
+                            "the year and the month are in columns of their own; join the date "
+                            "into one, like 2024-01-31");
+    if (!is_known)
+        ask_time(layout);
+    pair_date_and_clock(layout);
     return TRUE;
 }
 
@@ -278,12 +329,13 @@ static void guess_unit(Layout *layout)
         rules->numbers = NUMBERS_COMPACT;
         return;
     }
-    if (time->largest < 1e8 && unit_in_name(name) != 0) {
-        rules->unit_ns = unit_in_name(name);
+    if (time->largest < 1e8 && layout_unit_in_name(name) != 0) {
+        rules->unit_ns = layout_unit_in_name(name);
         return;
     }
-    if (time->largest < 1e11 && unit_in_name(name) != 0 && unit_in_name(name) < NS_PER_S)
-        rules->unit_ns = unit_in_name(name);
+    if (time->largest < 1e11 && layout_unit_in_name(name) != 0 &&
+        layout_unit_in_name(name) < NS_PER_S)
+        rules->unit_ns = layout_unit_in_name(name);
     while (rules->unit_ns > 1 && time->largest * (double)rules->unit_ns > 1e20)
         rules->unit_ns /= 1000;
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define SERIES_LIMIT 100000
+#define LABEL_TRIALS 4
 
 static const char *const label_names[] = {"series", "metric", "label", "name",    "instance",
                                           "host",   "pod",    "job",   "service", NULL};
@@ -17,6 +18,7 @@ typedef struct {
     TraceFacts *facts;
     double period_s;    /* of a rate that has no unit of its own */
     const char *wanted; /* the `series` option, when series are rows */
+    gboolean wants_whole_name;
     gboolean sums;
     GArray *value_columns; /* of int */
     GArray *label_columns;
@@ -45,8 +47,11 @@ static gboolean has_label(const char *name, const char *part)
 {
     size_t length = strlen(part);
 
+    /* Between braces a space belongs to the value: app=my is not app="my app". */
+    const char *ends = strchr(part, '=') != NULL && strchr(name, '{') != NULL ? "}," : "{}, ";
+
     for (const char *at = name; length > 0 && (at = strstr(at, part)) != NULL; at++) {
-        if ((at == name || strchr("{,= ", at[-1]) != NULL) && strchr("{}, ", at[length]) != NULL)
+        if ((at == name || strchr("{,= ", at[-1]) != NULL) && strchr(ends, at[length]) != NULL)
             return TRUE;
     }
     return FALSE;
@@ -83,6 +88,29 @@ static gboolean is_row_number(const Layout *layout, int column)
            strcmp(table_name(layout->table, 0), "column1") == 0 && !profile->is_unordered;
 }
 
+static gboolean remove_column(GArray *columns, int column)
+{
+    for (unsigned i = 0; i < columns->len; i++) {
+        if (g_array_index(columns, int, i) == column) {
+            g_array_remove_index(columns, i);
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+/* Adding a sheet's own total to its parts would double the load. */
+static void leave_out_total(Collector *collector)
+{
+    const Table *table = collector->layout->table;
+    GArray *columns = collector->value_columns;
+    int total = table_find_any(table, WORDS("total", "grand total", "sum"));
+
+    if (collector->sums && columns->len > 1 && remove_column(columns, total))
+        reading_note(table->reading, "the column '%s' was left out of the sum",
+                     table_name(table, total));
+}
+
 static gboolean choose_values(Collector *collector, const char *option, GError **error)
 {
     const Layout *layout = collector->layout;
@@ -103,6 +131,7 @@ static gboolean choose_values(Collector *collector, const char *option, GError *
             (wanted == NULL || matches(table_name(table, column), wanted)))
             g_array_append_val(collector->value_columns, column);
     }
+    leave_out_total(collector);
     if (collector->value_columns->len > 0)
         return TRUE;
     if (wanted != NULL)
@@ -158,7 +187,9 @@ static gboolean find_series(Collector *collector, int *first, GError **error)
                             "values=\"events\"",
                             SERIES_LIMIT);
 
-    gboolean is_wanted = collector->wanted == NULL || matches(label->str, collector->wanted);
+    gboolean is_wanted = collector->wanted == NULL ||
+                         (collector->wants_whole_name ? g_str_equal(label->str, collector->wanted)
+                                                      : matches(label->str, collector->wanted));
     char *key = g_strdup(label->str);
 
     *first = is_wanted ? (int)collector->series->len : -1;
@@ -235,19 +266,27 @@ static gboolean collect(Collector *collector, GError **error)
     return *error == NULL;
 }
 
-/* Keeps only the series whose whole name was asked for, though others have it as a part. */
-static void prefer_whole_name(Collector *collector)
+static gboolean collect_again(Collector *collector, GError **error)
 {
-    unsigned width = collector->value_columns->len;
-    unsigned index = 0;
+    TraceFacts *facts = collector->facts;
 
-    if (collector->wanted == NULL || collector->sums ||
-        !g_ptr_array_find_with_equal_func(collector->names, collector->wanted, g_str_equal, &index))
-        return;
-    g_ptr_array_remove_range(collector->series, 0, index * width);
-    g_ptr_array_set_size(collector->series, (int)width);
-    g_ptr_array_remove_range(collector->names, 0, index);
-    g_ptr_array_set_size(collector->names, 1);
+    g_hash_table_remove_all(collector->index_of_label);
+    g_ptr_array_set_size(collector->names, 0);
+    g_ptr_array_set_size(collector->labels, 0);
+    g_ptr_array_set_size(collector->series, 0);
+    facts->rows = facts->missing_cells = 0;
+    facts->total = facts->peak = 0;
+    collector->layout->rules.has_previous = FALSE;
+    return table_rewind(collector->layout->table, error) && collect(collector, error);
+}
+
+/* Keeps only the series whose whole name was asked for, though others have it as a part. */
+static gboolean prefer_whole_name(Collector *collector, GError **error)
+{
+    collector->wants_whole_name =
+        collector->wanted != NULL && !collector->sums && collector->names->len > 1 &&
+        g_ptr_array_find_with_equal_func(collector->names, collector->wanted, g_str_equal, NULL);
+    return !collector->wants_whole_name || collect_again(collector, error);
 }
 
 /* Text beside the values may be mere remarks. It labels series if rows share times. */
@@ -274,18 +313,68 @@ static gboolean labels_are_remarks(const Collector *collector)
     return g_hash_table_size(times) > 0.95 * (double)collector->facts->rows;
 }
 
-static gboolean collect_without_labels(Collector *collector, GError **error)
+static gboolean drop_remarks(Collector *collector, GError **error)
 {
-    TraceFacts *facts = collector->facts;
-
+    if (!labels_are_remarks(collector))
+        return TRUE;
     g_array_set_size(collector->label_columns, 0);
-    g_hash_table_remove_all(collector->index_of_label);
-    g_ptr_array_set_size(collector->names, 0);
-    g_ptr_array_set_size(collector->series, 0);
-    facts->rows = facts->missing_cells = 0;
-    facts->total = 0;
-    collector->layout->rules.has_previous = FALSE;
-    return table_rewind(collector->layout->table, error) && collect(collector, error);
+    return collect_again(collector, error);
+}
+
+/* The rows whose time an earlier row of their series has. */
+static uint64_t count_repeats(const Collector *collector)
+{
+    uint64_t repeats = 0;
+
+    for (unsigned i = 0; i < collector->series->len; i += collector->value_columns->len) {
+        const GArray *samples = collector->series->pdata[i];
+        const Sample *sample = &g_array_index(samples, Sample, 0);
+        g_autoptr(GHashTable) times = g_hash_table_new(g_int64_hash, g_int64_equal);
+        unsigned rising = 1;
+
+        while (rising < samples->len && sample[rising - 1].time_ns < sample[rising].time_ns)
+            rising++;
+        for (unsigned j = 0; rising < samples->len && j < samples->len; j++)
+            repeats += !g_hash_table_add(times, (gpointer)&sample[j].time_ns);
+    }
+    return repeats;
+}
+
+/* Keeps `column` as a label if it parts the rows into a few series that repeat hardly a time. */
+static gboolean try_label(Collector *collector, int column)
+{
+    g_autoptr(GError) fault = NULL;
+    gboolean was_value = remove_column(collector->value_columns, column);
+
+    g_array_append_val(collector->label_columns, column);
+    if (collector->value_columns->len > 0 && collect_again(collector, &fault) &&
+        collector->facts->rows >= 2 * (uint64_t)MAX(collector->names->len, 1) &&
+        20 * count_repeats(collector) < collector->facts->rows)
+        return TRUE;
+    g_array_set_size(collector->label_columns, collector->label_columns->len - 1);
+    if (was_value)
+        g_array_append_val(collector->value_columns, column);
+    return FALSE;
+}
+
+/* Where many rows share a time, a column of whole numbers, such as a partition or a status code,
+ * may be what tells their series apart. */
+static gboolean find_numbered_labels(Collector *collector, GError **error)
+{
+    const Layout *layout = collector->layout;
+    int trials = 0;
+
+    if (layout->table->repeats_are_copies || 4 * count_repeats(collector) < collector->facts->rows)
+        return TRUE;
+    for (int column = 0; column < (int)layout->table->names->len && trials < LABEL_TRIALS;
+         column++) {
+        if (!layout_is_numeric(layout, column) || layout->columns[column].has_fraction)
+            continue;
+        trials++;
+        if (try_label(collector, column))
+            return TRUE;
+    }
+    return trials == 0 || collect_again(collector, error);
 }
 
 static gboolean refuse_nothing_read(Collector *collector, GError **error)
@@ -333,6 +422,20 @@ static void name_series(const Collector *collector)
         collector->facts->series[i] = g_strdup(names->pdata[i]);
 }
 
+/* A column such as "requests per minute" would offer 60 times its load if taken per second. */
+static void ask_period(const Collector *collector)
+{
+    const Layout *layout = collector->layout;
+    int column = g_array_index(collector->value_columns, int, 0);
+
+    if (reading_text(layout->table->reading, "per") == NULL &&
+        !layout->columns[column].has_rate_unit &&
+        g_regex_match_simple("(per[ _-]?|/ ?)(min|minute|h|hr|hour|day)\\b|(\\b|_)[rq]pm\\b",
+                             table_name(layout->table, column), G_REGEX_CASELESS, 0))
+        reading_ask(layout->table->reading, "whether its rates are per second, against their name",
+                    "per", WORDS("1s", "1m", "1h", "1d"));
+}
+
 gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error)
 {
     Reading *reading = layout->table->reading;
@@ -358,12 +461,14 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
     layout->rules.rows_differ = TRUE;
 
     if (!choose_columns(&collector, error) || !collect(&collector, error) ||
-        (labels_are_remarks(&collector) && !collect_without_labels(&collector, error)))
+        !drop_remarks(&collector, error) || !find_numbered_labels(&collector, error) ||
+        !prefer_whole_name(&collector, error))
         return FALSE;
     if (trace->facts.rows == 0)
         return refuse_nothing_read(&collector, error);
-    prefer_whole_name(&collector);
     name_series(&collector);
+    if (values == VALUES_RATE)
+        ask_period(&collector);
 
     trace->kind = values == VALUES_RATE ? TRACE_RATES : TRACE_COUNTS;
     if (!load_repair(trace, layout, collector.series, values, error))

@@ -43,6 +43,16 @@ static gboolean is_database(const char *path)
     return count == sizeof head && memcmp(head, magic, sizeof head) == 0;
 }
 
+const char *table_skip_remarks(const char *text)
+{
+    text += strspn(text, " \t\n");
+    while (*text == '#' || g_str_has_prefix(text, "//") || g_str_has_prefix(text, "```")) {
+        text += strcspn(text, "\n");
+        text += strspn(text, " \t\n");
+    }
+    return text;
+}
+
 static gboolean open_text(Table *table, GError **error)
 {
     const char *names[G_N_ELEMENTS(formats) + 1] = {0};
@@ -64,7 +74,7 @@ static gboolean open_text(Table *table, GError **error)
     if (*start == '\0')
         return table_refuse(table, error, "the file is empty; export it again");
     for (int i = 0; format < 0; i++) {
-        if (formats[i].recognizes(start))
+        if (formats[i].recognizes(table_skip_remarks(start)))
             format = i;
     }
     return formats[format].open(table, error);
@@ -78,7 +88,8 @@ static gboolean next_stored(Table *table, G_GNUC_UNUSED GError **error)
         return FALSE;
     memcpy(table->cells, table->stored_cells->pdata + table->stored_next, width * sizeof(char *));
     table->stored_next += width;
-    table->line = table->stored_next / width;
+    if (table->stored_next / width <= table->stored_lines->len)
+        table->line = g_array_index(table->stored_lines, unsigned, table->stored_next / width - 1);
     return TRUE;
 }
 
@@ -96,6 +107,7 @@ Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
         .next = next_stored,
         .stored_text = g_string_chunk_new(1 << 16),
         .stored_cells = g_ptr_array_new(),
+        .stored_lines = g_array_new(FALSE, FALSE, sizeof(unsigned)),
     };
     if (!(is_database(reading->path) ? table_open_run : open_text)(table, error) ||
         !table_rewind(table, error))
@@ -110,6 +122,7 @@ void table_close(Table *table)
     input_free(table->input);
     g_ptr_array_unref(table->names);
     g_ptr_array_unref(table->stored_cells);
+    g_array_unref(table->stored_lines);
     g_string_chunk_free(table->stored_text);
     g_free(table->cells);
     g_free(table);
@@ -119,6 +132,7 @@ gboolean table_rewind(Table *table, GError **error)
 {
     table->stored_next = 0;
     table->skipped_rows = 0;
+    table->commented_rows = 0;
     table->mended_rows = 0;
     if (table->next == next_stored)
         return TRUE;
@@ -144,13 +158,26 @@ int table_find(const Table *table, const char *name)
     return -1;
 }
 
+/* "startedAt" and "Started at" are both started_at. */
+static gboolean has_same_letters(const char *one, const char *other)
+{
+    for (;; one++, other++) {
+        one += strspn(one, " _-()[]");
+        other += strspn(other, " _-()[]");
+        if (*one == '\0' || g_ascii_tolower(*one) != g_ascii_tolower(*other))
+            return *one == *other;
+    }
+}
+
 int table_find_any(const Table *table, const char *const *names)
 {
-    int column = -1;
-
-    for (; column < 0 && *names != NULL; names++)
-        column = table_find(table, *names);
-    return column;
+    for (; *names != NULL; names++) {
+        for (int column = 0; column < (int)table->names->len; column++) {
+            if (has_same_letters(table_name(table, column), *names))
+                return column;
+        }
+    }
+    return -1;
 }
 
 gboolean table_require(const Table *table, const char *option, const char *name, int *column,
@@ -178,7 +205,7 @@ gboolean table_option_column(const Table *table, const char *option, int *column
 
 gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
 {
-    gboolean is_record = table->next == next_stored && table->stored_next > 0;
+    gboolean is_record = table->next == next_stored && table->stored_next > 0 && table->line == 1;
     va_list arguments;
 
     va_start(arguments, format);
@@ -187,8 +214,10 @@ gboolean table_refuse(const Table *table, GError **error, const char *format, ..
 
     /* A cell that was cut to fit the message may end within a character. */
     g_autofree char *valid = g_utf8_make_valid(message, -1);
-    return spyhop_bad_input(error, "%s:%s%" G_GUINT64_FORMAT ": %s", table->reading->path,
-                            is_record ? "1: record " : "", table->line, valid);
+    g_autofree char *record =
+        is_record ? g_strdup_printf("record %zu: ", table->stored_next / table->names->len) : NULL;
+    return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s", table->reading->path,
+                            table->line, is_record ? record : "", valid);
 }
 
 void table_store(Table *table, const char *cell)

@@ -21,12 +21,14 @@ struct Table {
     gboolean has_header;
     const char *implied_values;  /* the `values` option that the format settles, if any */
     gboolean repeats_are_copies; /* pages of one reply overlap */
+    gboolean lacks_page;         /* every page so far announces another */
     char separator;
 
     /* The current row: a trimmed cell for each column, valid until the next row. */
     char **cells;
     uint64_t line;
-    uint64_t skipped_rows; /* titles, totals and repeated headers */
+    uint64_t skipped_rows;   /* titles, totals and repeated headers */
+    uint64_t commented_rows; /* comments that look like data */
     uint64_t mended_rows;
 
     /* For the readers. */
@@ -36,6 +38,7 @@ struct Table {
     GDestroyNotify free_state;
     GStringChunk *stored_text;
     GPtrArray *stored_cells;
+    GArray *stored_lines; /* of unsigned, for each row, if the file has lines */
     size_t stored_next;
 };
 
@@ -60,7 +63,7 @@ static inline const char *table_name(const Table *table, int column)
 /* The column with this name in any letter case, or this number counted from 1; -1 if none. */
 int table_find(const Table *table, const char *name);
 
-/* The first of `names` that is a column; -1 if none. */
+/* The first of `names` that is a column, however its words are joined; -1 if none. */
 int table_find_any(const Table *table, const char *const *names);
 
 /* Finds the column called `name`, or blames `option`. */
@@ -74,8 +77,7 @@ gboolean table_option_column(const Table *table, const char *option, int *column
 gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
-/* For readers of whole documents, which keep their rows in memory: appends a cell. Their rows are
- * numbered in place of lines. */
+/* For readers of whole documents, which keep their rows in memory: appends a cell. */
 void table_store(Table *table, const char *cell);
 void table_store_number(Table *table, double value);
 void table_set_names(Table *table, const char *const *names);
@@ -86,6 +88,9 @@ gboolean table_open_json(Table *table, GError **error);
 gboolean table_open_json_lines(Table *table, GError **error);
 gboolean table_open_web_log(Table *table, GError **error);
 gboolean table_open_run(Table *table, GError **error);
+
+/* Moves past blank lines, comments and the fences of a code block. */
+const char *table_skip_remarks(const char *text);
 
 gboolean table_is_json(const char *start);
 gboolean table_is_json_lines(const char *start);

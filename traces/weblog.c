@@ -53,6 +53,21 @@ static char *take_quoted(char **cursor, gboolean *is_open)
     return text;
 }
 
+/* Old servers do not escape quotes, so the request ends at the one that a status follows. */
+static char *take_request(char **cursor, gboolean *is_open)
+{
+    char *start = *cursor + strspn(*cursor, " ");
+
+    for (char *end = start; *start == '"' && (end = strstr(end + 1, "\" ")) != NULL;) {
+        if (end[-1] != '\\' && strspn(end + 2, "0123456789") == 3 && end[5] == ' ') {
+            *end = '\0';
+            *cursor = end + 1;
+            return start + 1;
+        }
+    }
+    return take_quoted(cursor, is_open);
+}
+
 static gboolean split_line(Table *table, char *line)
 {
     char **cells = table->cells;
@@ -76,7 +91,7 @@ static gboolean split_line(Table *table, char *line)
         cells[USER] = line;
     }
 
-    char *request = take_quoted(&cursor, &is_open);
+    char *request = take_request(&cursor, &is_open);
     cells[METHOD] = *request != '\0' ? take_word(&request) : "";
     cells[PATH] = *request != '\0' ? take_word(&request) : "";
     cells[PROTOCOL] = request;

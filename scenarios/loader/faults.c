@@ -115,6 +115,13 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
     for (guint i = 0; i < hosts->len; i++)
         names[i] = g_array_index(hosts, OrcaHostSpec, i).name;
 
+    const char *stranger = failure_trace_stranger(trace, names);
+    if (stranger != NULL)
+        g_ptr_array_add(loading->scenario->warnings,
+                        g_strdup_printf("failures: those of '%s' are left out, like any on a "
+                                        "machine that is not a host; map=\"shuffle\" keeps them",
+                                        stranger));
+
     int64_t until_ns =
         setup->duration_ns != NEVER_NS ? setup->duration_ns : failure_trace_length_ns(trace) + 1;
     g_autoptr(GArray) outages = failure_trace_outages(trace, names, setup->seed, until_ns);

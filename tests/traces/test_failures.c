@@ -32,11 +32,36 @@ static void assert_outages(const char *content, const char *expected)
     g_assert_cmpstr(text->str, ==, expected);
 }
 
+static void test_bare_durations(void)
+{
+    const char *bare = "host,start,duration\na,2024-01-31 12:00,2\n";
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) outages = map(bare, WORDS("a"), 1, "duration-unit", "1m");
+
+    g_assert_cmpint(g_array_index(outages, HostOutage, 0).up_ns, ==, SECONDS(120));
+    g_assert_null(failure_trace_open(WORDS("file", sample_file(bare, -1)), NULL, "s:7", &error));
+    g_assert_true(g_pattern_match_simple("*duration-unit=*", error->message));
+}
+
+static void test_strangers(void)
+{
+    g_autoptr(FailureTrace) trace = failure_trace_open(
+        WORDS("file", sample_file(INTERVALS, -1), "map", "name"), NULL, "s:7", NULL);
+
+    g_assert_cmpstr(failure_trace_stranger(trace, WORDS("a", "b", "d")), ==, "c");
+    g_assert_null(failure_trace_stranger(trace, WORDS("a", "b", "c", "d", "e")));
+}
+
 static void test_forms(void)
 {
     const char *expected = "a:10-20 b:10-30 c:50-0 ";
 
     assert_outages(INTERVALS, expected);
+    assert_outages("server,startedAt,endedAt\na,10,20\nb,10,30\nc,50,\n", expected);
+    assert_outages("host,date,start,end\na,2024-01-31,23:59,00:01\nb,2024-02-02,00:00,00:01\n",
+                   "a:0-120 b:86460-86520 ");
+    assert_outages("host,start,Duration (min)\na,2024-01-31 12:00,2\n", "a:0-120 ");
+    assert_outages("host,start,duration\na,2024-01-31 12:00,00:02:00\n", "a:0-120 ");
     assert_outages("Node;Start;Duration\na;10;10s\nb;10;20\nc;50;\n", expected);
     assert_outages("time,host,event\n50,c,DOWN\n10,a,down\n10,b,down\n20,a,up\n30,b,up\n",
                    expected);
@@ -89,5 +114,7 @@ int main(int argc, char **argv)
     g_test_add_func("/failures/overlaps", test_overlaps);
     g_test_add_func("/failures/simultaneous-stay-together", test_simultaneous_stay_together);
     g_test_add_func("/failures/intensity", test_intensity);
+    g_test_add_func("/failures/bare-durations", test_bare_durations);
+    g_test_add_func("/failures/strangers", test_strangers);
     return g_test_run();
 }

@@ -42,6 +42,19 @@ static const char *const spellings[] = {
     "\"30\"}}\n",
     "[{\"time\":0,\"n\":1500},{\"time\":60,\"n\":2.5},{\"time\":120,\"n\":30}]",
     "[[0,1500],[60,2.5],[120,30]]",
+    "[0,1500]\n[60,2.5]\n[120,30]\n",
+    "```json\n[[0,1500],\n[60,2.5],[120,30]]\n```\n",
+    "// "
+    "orders\n{\"t\":0,\"metric\":\"a\",\"values\":1500}\n{\"t\":60,\"metric\":\"a\",\"values\":2.5}"
+    "\n"
+    "{\"t\":120,\"metric\":\"a\",\"values\":30}\n",
+    "{\"errors\":[{\"why\":1}],\"by\":{\"buckets\":[[0,1500],[60,2.5],[120,30]]}}",
+    "time,remark,value\n0,\"two\nlines, or so\",1500\n60,,2.5\n120,,30\n",
+    " t   | n\n-----+------\n 0   | 1500\n 60  | 2.5\n 120 | 30\n(3 rows)\n",
+    "#datatype,string,dateTime,dateTime,double\n,result,_start,_time,_value\n"
+    ",,2024-01-31T00:00:00Z,2024-01-31T12:00:00Z,1500\n"
+    ",,2024-01-31T00:00:00Z,2024-01-31T12:01:00Z,2.5\n"
+    ",,2024-01-31T00:00:00Z,2024-01-31T12:02:00Z,30\n",
     "{\"points\":[[0,1500],[60,2.5],[120,30]]}",
     "{\"data\":{\"resultType\":\"matrix\",\"result\":[{\"metric\":{},\"values\":[[0.1,\"1500\"],["
     "60.1,\"2.5\"],[120.1,\"30\"]]}]}}",
@@ -116,6 +129,11 @@ static void test_refusals(void)
          "[{\"metric\":{},\"values\":[[1,\"NaN\"],[2,\"NaN\"]]}]"},
         {":2: the JSON is cut off", "[{\"t\":0,\"n\":1},\n{\"t\":6"},
         {":2: the JSON is malformed", "[{\"t\":0,\"n\":1},\n{\"t\" 6}]"},
+        {":4: the load -5",
+         "[{\"metric\":{},\"values\":[\n[1,\"1\"],\n[2,\n\"-5\"\n],\n[3,\"1\"]]}]"},
+        {":3: the load -5", "# n\n[{\"t\":0,\"n\":1},\n{\"t\":6,\"n\":-5},\n{\"t\":9,\"n\":1}]"},
+        {":1: record 2: the load -5", "[[0,1],[6,-5]]"},
+        {"join the date", "year,month,day,n\n2024,1,31,1\n2024,2,1,1\n"},
         {":1: the reply is empty", "{\"data\":{\"resultType\":\"matrix\",\"result\":[]}}"},
         {"failed with 'timeout'",
          "{\"status\":\"error\",\"errorType\":\"x\",\"error\":\"timeout\"}"},
@@ -141,6 +159,9 @@ static void test_open_choices(void)
     sample_refused("decimal=\"point\" or", marks, "values", "count", NULL);
     sample_assert_steps(sample_open(marks, "values", "count", "decimal", "comma", NULL),
                         "0-60:1234 60-120:2345");
+    sample_refused("time=\"column2\" or time=\"column1\"", "60,1\n0,2\n", "values", "count", NULL);
+    sample_assert_steps(sample_open("1700000060,1\n1700000000,2\n", "values", "count", NULL),
+                        "0-60:2 60-120:1");
     sample_refused("time-unit=\"spreadsheet\"", "date,n\n45322.5,1\n45323,2\n", "values", "count",
                    NULL);
 }
@@ -184,10 +205,75 @@ static void test_series_choice(void)
         "0-60:1 60-120:2");
 }
 
+static void test_numbered_series(void)
+{
+    const char *rates = "time,partition,n\n0,0,5\n0,1,1\n10,0,6\n10,1,3\n";
+
+    sample_refused("series=\"0\" or series=\"1\"", rates, "values", "rate", "column", "n", NULL);
+    sample_assert_steps(sample_open(rates, "values", "rate", "sum", "true", NULL),
+                        "0-10:60 10-20:90");
+    sample_assert_steps(sample_open(rates, "values", "counter", "sum", "true", NULL), "0-10:3");
+    sample_assert_steps(sample_open(rates, "values", "count", "column", "n", "series", "1", NULL),
+                        "0-10:1 10-20:3");
+}
+
+static void test_similar_series(void)
+{
+    const char *apps = "[{\"metric\":{\"app\":\"my\"},\"values\":[[0,\"1\"]]},"
+                       "{\"metric\":{\"app\":\"my app\"},\"values\":[[0,\"5\"]]}]";
+    Trace *api = sample_open("t,name,n\n0,api,1\n0,api v2,10\n60,api,2\n60,api v2,20\n", "values",
+                             "count", "series", "api", NULL);
+
+    g_assert_cmpuint(trace_facts(api)->rows, ==, 2);
+    g_assert_cmpfloat(trace_facts(api)->total, ==, 3);
+    sample_assert_steps(api, "0-60:1 60-120:2");
+    sample_assert_steps(
+        sample_open(apps, "values", "count", "series", "app=my", "sum", "true", NULL), "0-60:1");
+    sample_assert_steps(
+        sample_open("t,a,b,Total\n0,1,2,3\n60,2,2,4\n", "values", "count", "sum", "true", NULL),
+        "0-60:3 60-120:4");
+    sample_refused("series=\"a\" or series=\"b\"", "{\"a\":[[0,9],[6,2]],\"b\":[[0,3],[6,4]]}",
+                   "values", "count", NULL);
+}
+
+static void assert_noted(const char *content, const char *note)
+{
+    g_autoptr(Trace) trace = sample_open(content, "values", "count", NULL);
+    g_autofree char *notes = g_strjoinv("\n", (char **)trace_notes(trace));
+
+    g_assert_nonnull(strstr(notes, note));
+}
+
+static void test_losses_are_noted(void)
+{
+    assert_noted("t,n\n0,1\n#60,2\n120,3\n", "1 row behind a #");
+    assert_noted("{\"NextToken\":\"x\",\"MetricDataResults\":[{\"Id\":\"a\",\"Timestamps\":[0],"
+                 "\"Values\":[1]}]}",
+                 "partial");
+}
+
+static void test_hours(void)
+{
+    sample_assert_steps(
+        sample_open("date,hour,n\n2024-01-31,23,1\n2024-02-01,0,2\n", "values", "count", NULL),
+        "0-3600:1 3600-7200:2");
+}
+
+static void test_web_log(void)
+{
+    g_autoptr(Trace) log =
+        sample_open("# shop\na - - [31/Jan/2024:12:00:00 +0000] \"GET /\" HTTP/1.0\" 404 7\n",
+                    "size", "bytes", "where", "status=404,bytes=7", NULL);
+
+    g_assert_cmpstr(trace_facts(log)->format, ==, "weblog");
+    g_assert_cmpuint(trace_facts(log)->rows, ==, 1);
+}
+
 static void test_units_settle_rates(void)
 {
     sample_assert_steps(sample_open("t,n\n0,30 req/s\n10,1.2K req/s\n20,120 ops/min\n", NULL),
                         "0-10:300 10-20:12000 20-30:20");
+    sample_refused("per=\"1m\"", "t,requests per minute\n0,60\n60,120\n", "values", "rate", NULL);
 }
 
 /* `date -u -d '2024-01-31 13:05:09' +%s` prints 1706706309. */
@@ -237,6 +323,11 @@ int main(int argc, char **argv)
     g_test_add_func("/formats/open-choices", test_open_choices);
     g_test_add_func("/formats/late-evidence", test_late_evidence);
     g_test_add_func("/formats/series-choice", test_series_choice);
+    g_test_add_func("/formats/numbered-series", test_numbered_series);
+    g_test_add_func("/formats/similar-series", test_similar_series);
+    g_test_add_func("/formats/losses-are-noted", test_losses_are_noted);
+    g_test_add_func("/formats/hours", test_hours);
+    g_test_add_func("/formats/web-log", test_web_log);
     g_test_add_func("/formats/units-settle-rates", test_units_settle_rates);
     g_test_add_func("/formats/times", test_times);
     g_test_add_func("/formats/time-zones", test_time_zones);
