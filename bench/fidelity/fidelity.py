@@ -49,7 +49,7 @@ CASES = [
 ]
 
 # Ranked by mean latency, and again by replica-seconds, on the autoscaling case.
-POLICIES = {
+POLICIES: dict[str, list[str]] = {
     "ds2": [],
     "static": ["--policy", "static"],
     "hpa": ["--policy", "hpa", "--param", "metric=busy_s", "--param", "target=0.8"],

@@ -13,6 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 KEYS = 1000
+START_PATIENCE_S = 90
 
 # Flink's default network buffers hold about this many of its records on one channel.
 QUEUE = 25000
@@ -106,6 +107,9 @@ def wide_run(build: Path, folder: Path, pes: int, rate: int, hold_s: float) -> d
     while len(pids) < pes:
         if run.poll() is not None:
             sys.exit(f"the run of {pes} PEs ended early")
+        if time.monotonic() - began > START_PATIENCE_S:
+            run.kill()
+            sys.exit(f"{pes} PEs were not running after {START_PATIENCE_S} s")
         time.sleep(0.2)
         listed = subprocess.run(ctl + ["pes"], capture_output=True, text=True).stdout
         pids = [pe["pid"] for pe in json.loads(listed or '{"pes": []}')["pes"]

@@ -21,7 +21,7 @@ static const char *const wire_types[] = {
     [ORCA_WIRE_U32] = "u",         [ORCA_WIRE_U64] = "t",        [ORCA_WIRE_RAW] = "ay",
     [ORCA_WIRE_TEXT] = "ay",       [ORCA_WIRE_INTERNED] = "ay",  [ORCA_WIRE_TEXTS] = "aay",
     [ORCA_WIRE_BYTES] = "ay",      [ORCA_WIRE_NODE] = "*",       [ORCA_WIRE_STRUCT] = "a{sv}",
-    [ORCA_WIRE_POINTER] = "a{sv}", [ORCA_WIRE_ARRAY] = "aa{sv}",
+    [ORCA_WIRE_POINTER] = "a{sv}", [ORCA_WIRE_ARRAY] = "aa{sv}", [ORCA_WIRE_FLAT] = "ay",
 };
 
 static GVariant *pack_struct(const OrcaShape *shape, const char *value);
@@ -49,6 +49,10 @@ static GVariant *pack_target(const OrcaMember *member, const char *value, void *
         return pack_struct(member->shape, target);
     case ORCA_WIRE_ARRAY:
         return pack_array(member->shape, target, *(const uint32_t *)(value + member->count_offset));
+    case ORCA_WIRE_FLAT:
+        return g_variant_new_fixed_array(
+            G_VARIANT_TYPE_BYTE, target,
+            *(const uint32_t *)(value + member->count_offset) * member->shape->size, 1);
     default:
         return g_variant_new_bytestring(target);
     }
@@ -153,6 +157,10 @@ static const void *unpack_target(Unpacked *owner, const OrcaMember *member, GVar
         return own(owner, orca_node_unpack(packed), (GDestroyNotify)orca_node_free);
     case ORCA_WIRE_ARRAY:
         return unpack_array(owner, member->shape, packed);
+    case ORCA_WIRE_FLAT:
+        target = own(owner, g_malloc0(g_variant_get_size(packed) + 1), g_free);
+        g_variant_store(packed, target);
+        return target;
     default:
         target = own(owner, g_malloc0(member->shape->size), g_free);
         return unpack_struct(owner, member->shape, packed, target) ? target : NULL;
@@ -179,6 +187,9 @@ static gboolean unpack_member(Unpacked *owner, const OrcaMember *member, GVarian
     memcpy(value + member->offset, &target, sizeof target);
     if (member->wire == ORCA_WIRE_ARRAY)
         *(uint32_t *)(value + member->count_offset) = (uint32_t)g_variant_n_children(packed);
+    if (member->wire == ORCA_WIRE_FLAT)
+        *(uint32_t *)(value + member->count_offset) =
+            (uint32_t)(g_variant_get_size(packed) / member->shape->size);
     return target != NULL;
 }
 

@@ -18,6 +18,7 @@ typedef enum {
     ORCA_WIRE_STRUCT,   /* a `shape` in place */
     ORCA_WIRE_POINTER,  /* to a `shape`; may be NULL */
     ORCA_WIRE_ARRAY,    /* a pointer to as many of `shape` as the uint32_t at `count_offset` says */
+    ORCA_WIRE_FLAT, /* the same as plain bytes, which is far quicker: only `shape->size` is used */
 } OrcaWire;
 
 typedef struct OrcaShape OrcaShape;
@@ -44,6 +45,9 @@ struct OrcaShape {
 
 #define ORCA_ARRAY_MEMBER(type, member, count, item_shape)                                         \
     ORCA_MEMBER(type, member, ARRAY, .shape = (item_shape), .count_offset = offsetof(type, count))
+
+#define ORCA_FLAT_MEMBER(type, member, count, item_shape)                                          \
+    ORCA_MEMBER(type, member, FLAT, .shape = (item_shape), .count_offset = offsetof(type, count))
 
 extern const OrcaShape orca_request_shape;
 extern const OrcaShape orca_notice_shape;

@@ -36,14 +36,8 @@ static const OrcaMember job_samples_members[] = {
 };
 static const OrcaShape job_samples_shape = {sizeof(OrcaJobSamples), job_samples_members};
 
-static const OrcaMember peer_members[] = {
-    ORCA_MEMBER(OrcaPeer, pe, U32),
-    ORCA_MEMBER(OrcaPeer, incarnation, U32),
-    ORCA_MEMBER(OrcaPeer, host, U32),
-    ORCA_MEMBER(OrcaPeer, phase, U32),
-    {0},
-};
-static const OrcaShape peer_shape = {sizeof(OrcaPeer), peer_members};
+/* A layout has one for every replica, and is sent at each change to any of them. */
+static const OrcaShape peer_shape = {sizeof(OrcaPeer), NULL};
 
 static const OrcaMember submission_members[] = {
     ORCA_MEMBER(OrcaSubmission, application, NODE),   ORCA_MEMBER(OrcaSubmission, params, TEXTS),
@@ -87,7 +81,7 @@ static const OrcaMember notice_members[] = {
     ORCA_MEMBER(OrcaNotice, text, TEXT),
     ORCA_MEMBER(OrcaNotice, tags, TEXTS),
     ORCA_MEMBER(OrcaNotice, application, NODE),
-    ORCA_ARRAY_MEMBER(OrcaNotice, peers, count, &peer_shape),
+    ORCA_FLAT_MEMBER(OrcaNotice, peers, count, &peer_shape),
     ORCA_ARRAY_MEMBER(OrcaNotice, jobs, count, &job_samples_shape),
     {0},
 };
@@ -136,7 +130,7 @@ static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, text, TEXT),
     ORCA_MEMBER(OrcaCommand, submission, POINTER, .shape = &submission_shape),
     ORCA_MEMBER(OrcaCommand, parcel, BYTES),
-    ORCA_ARRAY_MEMBER(OrcaCommand, peers, parallelism, &peer_shape),
+    ORCA_FLAT_MEMBER(OrcaCommand, peers, parallelism, &peer_shape),
     ORCA_MEMBER(OrcaCommand, notice, POINTER, .shape = &orca_notice_shape),
     {0},
 };

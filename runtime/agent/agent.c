@@ -128,14 +128,14 @@ static void obey(Agent *agent, Delivery *delivery)
     }
 }
 
-/* One message at a time, so that a long run of PEs to start does not hold up the beats. */
 static gboolean hear_controller(void *data)
 {
     Agent *agent = data;
     g_auto(Delivery) delivery = {0};
 
-    if (message_receive(agent->network, agent->uplink, 0, &delivery) && delivery.message)
-        obey(agent, &delivery);
+    while (!agent->error && message_receive(agent->network, agent->uplink, 0, &delivery))
+        if (delivery.message)
+            obey(agent, &delivery);
     return G_SOURCE_CONTINUE;
 }
 
@@ -214,7 +214,7 @@ static void serve(Agent *agent)
         int64_t next_ns = keep_time(agent);
 
         if (!agent->error)
-            clock_iterate_until(next_ns);
+            clock_iterate_until(wards_start_next(agent) ? 0 : next_ns);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
         g_source_remove(sources[i]);

@@ -40,12 +40,16 @@ typedef struct {
     void *downlink;
     char *downlink_endpoint;
     GHashTable *pes;
+    GQueue unborn; /* those whose processes are still to be started */
 } Agent;
 
 /* wards.c: the agent's PEs. */
 GHashTable *wards_new(void);
 void wards_obey(Agent *agent, const Delivery *delivery);
 gboolean wards_hear(void *agent);
+
+/* Starting a process blocks, so they start one at a time, between messages. FALSE if none did. */
+gboolean wards_start_next(Agent *agent);
 
 /* Kills those that have hung, and sends the ledgers of the others if they could be lost. */
 void wards_inspect(Agent *agent);

@@ -7,6 +7,10 @@
 /* Loading a long trace, with hundreds of others starting too, can take this long. */
 #define START_NS (120 * NS_PER_S)
 
+/* So many PEs start at once, unless some take longer than this to come alive. */
+#define MOST_STARTING 8
+#define PROMPT_START_NS NS_PER_S
+
 /* For its files to be written and its sockets closed. */
 #define LEAVE_NS (5 * NS_PER_S)
 
@@ -15,6 +19,8 @@ typedef struct {
     Agent *agent;
     uint32_t pe;
     uint32_t incarnation;
+    char *name;
+    gboolean unborn;
     Child *child;
     GBytes *route;  /* NULL until it says hello */
     GQueue waiting; /* frames for it until then */
@@ -43,6 +49,9 @@ static void free_ward(void *data)
     Ward *ward = data;
 
     child_end(ward->child);
+    if (ward->unborn)
+        g_queue_remove(&ward->agent->unborn, ward);
+    g_free(ward->name);
     g_clear_pointer(&ward->route, g_bytes_unref);
     g_queue_clear_full(&ward->waiting, (GDestroyNotify)g_bytes_unref);
     g_free(ward);
@@ -109,25 +118,56 @@ static void ward_ended(void *data, int wait_status)
         ward->deadline_ns = clock_real_ns() + ward->agent->briefing.liveness_ns;
 }
 
-static void start_ward(Agent *agent, const Message *start)
+static void add_ward(Agent *agent, const Message *start)
 {
-    Ward *ward = g_new0(Ward, 1);
-    g_autofree char *pe = g_strdup_printf("%u", start->pe);
-    g_autofree char *incarnation = g_strdup_printf("%u", start->incarnation);
-    const char *argv[] = {child_program(), "pe",        "--", agent->downlink_endpoint, pe,
-                          incarnation,     start->name, NULL};
+    Ward *ward = g_new(Ward, 1);
     Message welcome = {MESSAGE_WELCOME, .briefing = &agent->briefing, .command_count = 1,
                        .commands = start->commands};
-    g_autoptr(GError) error = NULL;
 
-    *ward = (Ward){
-        key_of(start),          agent, start->pe, start->incarnation, .heard_ns = clock_real_ns(),
-        .deadline_ns = NEVER_NS};
+    *ward = (Ward){key_of(start),
+                   agent,
+                   start->pe,
+                   start->incarnation,
+                   g_strdup(start->name),
+                   .unborn = TRUE,
+                   .deadline_ns = NEVER_NS};
     g_hash_table_replace(agent->pes, &ward->key, ward);
     g_queue_push_tail(&ward->waiting, message_encode(&welcome));
+    g_queue_push_tail(&agent->unborn, ward);
+}
+
+static guint count_starting(const Agent *agent)
+{
+    int64_t since_ns = clock_real_ns() - PROMPT_START_NS;
+    GHashTableIter wards;
+    guint count = 0;
+    void *each;
+
+    g_hash_table_iter_init(&wards, agent->pes);
+    while (g_hash_table_iter_next(&wards, NULL, &each))
+        count +=
+            ((Ward *)each)->child && !((Ward *)each)->awake && ((Ward *)each)->heard_ns > since_ns;
+    return count;
+}
+
+gboolean wards_start_next(Agent *agent)
+{
+    if (g_queue_is_empty(&agent->unborn) || count_starting(agent) >= MOST_STARTING)
+        return FALSE;
+
+    Ward *ward = g_queue_pop_head(&agent->unborn);
+    g_autofree char *pe = g_strdup_printf("%u", ward->pe);
+    g_autofree char *incarnation = g_strdup_printf("%u", ward->incarnation);
+    const char *argv[] = {child_program(), "pe",       "--", agent->downlink_endpoint, pe,
+                          incarnation,     ward->name, NULL};
+    g_autoptr(GError) error = NULL;
+
+    ward->unborn = FALSE;
     ward->child = child_start(&(ChildSpec){argv, .ended = ward_ended, .data = ward}, &error);
+    ward->heard_ns = clock_real_ns();
     if (error)
         report_end(ward, error->message);
+    return TRUE;
 }
 
 /* A new PE's first orders are all that stand; after those it gets the changes. */
@@ -163,11 +203,13 @@ void wards_obey(Agent *agent, const Delivery *delivery)
     if (message->kind == MESSAGE_ORDERS) {
         pass_orders(agent, delivery);
     } else if (message->kind == MESSAGE_START && message->command_count == 1) {
-        start_ward(agent, message);
+        add_ward(agent, message);
     } else if (!ward) {
         return;
     } else if (message->kind == MESSAGE_KILL || (message->kind == MESSAGE_FREEZE && !ward->awake)) {
         child_signal(ward->child, SIGKILL);
+        if (ward->unborn)
+            report_end(ward, "never started");
     } else {
         if (message->kind == MESSAGE_FREEZE)
             ward->deadline_ns = clock_real_ns() + agent->briefing.liveness_ns + LEAVE_NS;
@@ -231,6 +273,8 @@ void wards_inspect(Agent *agent)
         Ward *ward = link->data;
         int64_t allowed_ns = ward->awake ? agent->briefing.liveness_ns : START_NS;
 
+        if (ward->unborn)
+            continue;
         if (!ward->child && real_ns > ward->deadline_ns) {
             report_end(ward, "exited by itself");
         } else if (real_ns > ward->deadline_ns ||

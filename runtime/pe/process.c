@@ -5,11 +5,15 @@
 #include "runtime/runtime.h"
 #include "runtime/wire/frame.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
 /* One call of an operator's own code may take this long, however short the detection time. */
 #define LONGEST_CALL_NS (5 * NS_PER_S)
+
+/* Batches come and go by the thousand. Giving their memory back each time costs page faults. */
+#define KEPT_HEAP_BYTES (8 << 20)
 
 typedef struct {
     PeProcess process;
@@ -246,6 +250,8 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     PeProcess *process = &self.process;
     Message hello = {MESSAGE_PE_HELLO, .pe = pe, .incarnation = incarnation};
 
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     process->outbox = g_async_queue_new();
     process->workers = g_ptr_array_new_with_free_func(pe_worker_free);
     if (briefed_open(&process->briefed, endpoint, &hello, &self.error) &&

@@ -20,21 +20,29 @@ void clock_offset_update(ClockOffset *offset, int64_t asked_ns, int64_t other_ns
     }
 }
 
-static gboolean ring(GSource *source G_GNUC_UNUSED, GSourceFunc callback G_GNUC_UNUSED,
-                     void *data G_GNUC_UNUSED)
+typedef struct {
+    GSource source;
+    int64_t at_real_ns;
+} Alarm;
+
+/* Not a ready time: changing that wakes the context, and the loop would never sleep. */
+static gboolean limit_wait(GSource *source, gint *timeout_ms)
 {
-    return G_SOURCE_CONTINUE;
+    int64_t left_ns = ((Alarm *)source)->at_real_ns - clock_real_ns();
+
+    *timeout_ms = (gint)CLAMP((left_ns + NS_PER_MS - 1) / NS_PER_MS, 0, G_MAXINT);
+    return FALSE;
 }
 
 void clock_iterate_until(int64_t real_ns)
 {
-    static GSourceFuncs functions = {.dispatch = ring};
+    static GSourceFuncs functions = {.prepare = limit_wait};
     static GSource *alarm;
 
     if (!alarm) {
-        alarm = g_source_new(&functions, sizeof *alarm);
+        alarm = g_source_new(&functions, sizeof(Alarm));
         g_source_attach(alarm, NULL);
     }
-    g_source_set_ready_time(alarm, MAX(real_ns, 0) / NS_PER_US + 1);
+    ((Alarm *)alarm)->at_real_ns = real_ns;
     g_main_context_iteration(NULL, TRUE);
 }

@@ -32,76 +32,72 @@ typedef struct {
     "'tuples_lost', 'tuples_pending', 'rescales', 'pe_failures'"
 #define CONTROL_COUNTS "'tuples_offered', 'rescales', 'pe_failures'"
 
-static const Case
-    cases[] =
-        {
-            {"graph",
-             HEAD("") "<application name='A'>" SOURCE(
-                 "count='300' parallelism='1'") "<operator name='number' kind='Number' input='in' "
-                                                "pe='p' parallelism='2'/>"
-                                                "<operator name='odd' kind='Filter' input='number' "
-                                                "pe='p' threaded='true' parallelism='2' "
-                                                "condition='place % 2 == 1'/>"
-                                                "<operator name='twice' kind='Work' input='odd' "
-                                                "selectivity='2' queue='5'/>" OUT(
-                                                    "twice") "</application></scenario>",
-             0, ALL_COUNTS, 301, "start*job_submitted|A*"},
-            {"rescale",
-             HEAD("") "<application name='A'>" SOURCE("count='1500'")
-                 NUMBER("wait='6ms' queue='50'") OUT(
-                     "number") "</application><event at='2500ms' name='rescale' value='number 3'/>"
-                               "<event at='6s' name='rescale' value='number 2'/></scenario>",
-             0, ALL_COUNTS, 1501, "*user|rescale*action_outcome*user|rescale*action_outcome*"},
-            {"stop-and-move",
-             HEAD("") "<application name='A'>" SOURCE("count='1500'") NUMBER("")
-                 OUT("number") "</application><event at='2500ms' name='stop' value='number'/>"
-                               "<event at='3500ms' name='restart' value='number'/>"
-                               "<event at='6s' name='move' value='in h3'/></scenario>",
-             0, ALL_COUNTS, 1501, "*user|stop*user|restart*user|move*"},
-            {"faults",
-             HEAD("duration='10s'") "<application name='A'>" SOURCE("") NUMBER("parallelism='3'")
-                 OUT("number") "</application><faults><crash at='2500ms' operator='number' "
-                               "replica='1'/>"
-                               "<host-down at='6s' host='h1' for='1500ms'/></faults></scenario>",
-             0, CONTROL_COUNTS, 0,
-             "*pe_failure|A/number[1]|1*host_down|h1|2*pe_failure*|2*host_up|h1*"},
-            {"operator-fails",
-             HEAD("duration='6s'") "<application name='A'>" SOURCE(
-                 "arrivals='even'") "<operator name='weak' kind='Stumble' input='in' "
-                                    "at='500'/>" OUT("weak") "</application></scenario>",
-             0, CONTROL_COUNTS, 0, "*pe_failure|A/weak|1|*tuple 500 is poisoned*"},
-            {"errands-and-refusals",
-             HEAD("") "<application name='A'>" SOURCE(
-                 "count='1200'") "<operator name='all' kind='Filter' input='in' condition='serial "
-                                 ">= 0'/>" OUT("all") "</application>"
-                                                      "<command name='fine' run='true' "
-                                                      "effect='run'/><command name='bad' "
-                                                      "run='false' effect='run'/>"
-                                                      "<event at='2500ms' name='control' "
-                                                      "value='all condition serial > -1'/>"
-                                                      "<event at='3s' name='control' value='all "
-                                                      "nonsense x'/>"
-                                                      "<event at='3500ms' name='external' "
-                                                      "value='fine'/><event at='4200ms' "
-                                                      "name='external' value='bad'/>"
-                                                      "<event at='4900ms' name='status' "
-                                                      "value='status.txt ready'/>"
-                                                      "<event at='5s' name='submit' "
-                                                      "value='Nothing'/></scenario>",
-             0, ALL_COUNTS, 1201, "*user|control*user|external*user|status*"},
-            {"streams",
-             HEAD("duration='7s'") "<application name='A'>" SOURCE(
-                 "") "<operator name='feed' kind='Export' input='in' stream='s'/></application>"
-                     "<application name='B'><operator name='tap' kind='Import' stream='s'/>" OUT(
-                         "tap") "</application>"
-                                "<event at='2500ms' name='submit' value='B'/><event at='5500ms' "
-                                "name='cancel' value='A'/></scenario>",
-             0, "'rescales', 'pe_failures'", 0, "*job_submitted|B*connected*job_cancelled|A*"},
-            {"policy-gives-up",
-             HEAD("duration='3s'") "<application name='A'>" SOURCE("")
-                 OUT("in") "</application>"
-                           "<event at='2500ms' name='quit'/></scenario>",
-             3, "'rescales'", 0, "*user|quit*"},
+static const Case cases[] = {
+    {"graph",
+     HEAD("") "<application name='A'>" SOURCE(
+         "count='300' parallelism='1'") "<operator name='number' kind='Number' input='in' "
+                                        "pe='p' parallelism='2'/>"
+                                        "<operator name='odd' kind='Filter' input='number' "
+                                        "pe='p' threaded='true' parallelism='2' "
+                                        "condition='place % 2 == 1'/>"
+                                        "<operator name='twice' kind='Work' input='odd' "
+                                        "selectivity='2' queue='5'/>" OUT(
+                                            "twice") "</application></scenario>",
+     0, ALL_COUNTS, 301, "start*job_submitted|A*"},
+    {"rescale",
+     HEAD("") "<application name='A'>" SOURCE("count='1500'") NUMBER("wait='6ms' queue='50'")
+         OUT("number") "</application><event at='2500ms' name='rescale' value='number 3'/>"
+                       "<event at='6s' name='rescale' value='number 2'/></scenario>",
+     0, ALL_COUNTS, 1501, "*user|rescale*action_outcome*user|rescale*action_outcome*"},
+    {"stop-and-move",
+     HEAD("") "<application name='A'>" SOURCE("count='1500'") NUMBER("")
+         OUT("number") "</application><event at='2500ms' name='stop' value='number'/>"
+                       "<event at='3500ms' name='restart' value='number'/>"
+                       "<event at='6s' name='move' value='in h3'/></scenario>",
+     0, ALL_COUNTS, 1501, "*user|stop*user|restart*user|move*"},
+    {"faults",
+     HEAD("duration='10s'") "<application name='A'>" SOURCE("") NUMBER("parallelism='3'")
+         OUT("number") "</application><faults><crash at='2500ms' operator='number' "
+                       "replica='1'/>"
+                       "<host-down at='6s' host='h1' for='1500ms'/></faults></scenario>",
+     0, CONTROL_COUNTS, 0, "*pe_failure|A/number[1]|1*host_down|h1|2*pe_failure*|2*host_up|h1*"},
+    {"operator-fails",
+     HEAD("duration='6s'") "<application name='A'>" SOURCE(
+         "arrivals='even'") "<operator name='weak' kind='Stumble' input='in' "
+                            "at='500'/>" OUT("weak") "</application></scenario>",
+     0, CONTROL_COUNTS, 0, "*pe_failure|A/weak|1|*tuple 500 is poisoned*"},
+    {"errands-and-refusals",
+     HEAD("") "<application name='A'>" SOURCE(
+         "count='1200'") "<operator name='all' kind='Filter' input='in' condition='serial "
+                         ">= 0'/>" OUT("all") "</application>"
+                                              "<command name='fine' run='true' "
+                                              "effect='run'/><command name='bad' "
+                                              "run='false' effect='run'/>"
+                                              "<event at='2500ms' name='control' "
+                                              "value='all condition serial > -1'/>"
+                                              "<event at='3s' name='control' value='all "
+                                              "nonsense x'/>"
+                                              "<event at='3500ms' name='external' "
+                                              "value='fine'/><event at='4200ms' "
+                                              "name='external' value='bad'/>"
+                                              "<event at='4900ms' name='status' "
+                                              "value='status.txt ready'/>"
+                                              "<event at='5s' name='submit' "
+                                              "value='Nothing'/></scenario>",
+     0, ALL_COUNTS, 1201, "*user|control*user|external*user|status*"},
+    {"streams",
+     HEAD("duration='7s'") "<application name='A'>" SOURCE(
+         "") "<operator name='feed' kind='Export' input='in' stream='s'/></application>"
+             "<application name='B'><operator name='tap' kind='Import' stream='s'/>" OUT(
+                 "tap") "</application>"
+                        "<event at='2500ms' name='submit' value='B'/><event at='5500ms' "
+                        "name='cancel' value='A'/></scenario>",
+     0, "'rescales', 'pe_failures'", 0, "*job_submitted|B*connected*job_cancelled|A*"},
+    {"policy-gives-up",
+     HEAD("duration='3s'") "<application name='A'>" SOURCE("")
+         OUT("in") "</application>"
+                   "<event at='2500ms' name='quit'/></scenario>",
+     3, "'rescales'", 0, "*user|quit*"},
 };
 
 static int compare_lines(const void *a, const void *b)
