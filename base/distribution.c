@@ -278,52 +278,76 @@ gboolean keys_parse(const char *text, Keys *keys, GError **error)
     return TRUE;
 }
 
-/* How many of the keys below `count` fall in `group`. */
-static uint64_t keys_in_group(uint64_t count, uint32_t groups, uint32_t group)
+static uint32_t common_factor(uint32_t a, uint32_t b)
 {
-    return count / groups + (group < count % groups ? 1 : 0);
+    while (b != 0) {
+        uint32_t rest = a % b;
+
+        a = b;
+        b = rest;
+    }
+    return a;
 }
 
-static double zipf_weight(const Keys *keys, uint32_t groups, uint32_t group)
+uint32_t keys_stride(uint32_t groups)
 {
-    uint64_t members = keys_in_group(keys->count, groups, group);
+    const double golden_share = 0.6180339887498949;
+    uint32_t stride = (uint32_t)lround(golden_share * groups);
+
+    while (common_factor(stride, groups) > 1)
+        stride++;
+    return stride;
+}
+
+/* How many of the keys below `count` leave this remainder. */
+static uint64_t keys_in_group(uint64_t count, uint32_t groups, uint32_t remainder)
+{
+    return count / groups + (remainder < count % groups ? 1 : 0);
+}
+
+static double zipf_weight(const Keys *keys, uint32_t groups, uint32_t remainder)
+{
+    uint64_t members = keys_in_group(keys->count, groups, remainder);
     uint64_t exact = MIN(members, EXACT_ZIPF_KEYS / groups + 64);
     double power = 1 - keys->skew;
     double weight = 0;
 
     for (uint64_t i = 0; i < exact; i++)
-        weight += pow((double)(i * groups + group + 1), -keys->skew);
+        weight += pow((double)(i * groups + remainder + 1), -keys->skew);
 
     if (members > exact) {
-        double from = ((double)exact - 0.5) * groups + group + 1;
-        double span = log((((double)members - 0.5) * groups + group + 1) / from);
+        double from = ((double)exact - 0.5) * groups + remainder + 1;
+        double span = log((((double)members - 0.5) * groups + remainder + 1) / from);
 
         weight += (power == 0 ? span : pow(from, power) * expm1(power * span) / power) / groups;
     }
     return weight;
 }
 
-static double group_weight(const Keys *keys, uint32_t groups, uint32_t group)
+static double group_weight(const Keys *keys, uint32_t groups, uint32_t remainder)
 {
-    double members = (double)keys_in_group(keys->count, groups, group);
+    double members = (double)keys_in_group(keys->count, groups, remainder);
 
     if (keys->kind == KEYS_SERIAL)
         return 1;
     if (keys->kind == KEYS_ZIPF)
-        return zipf_weight(keys, groups, group);
+        return zipf_weight(keys, groups, remainder);
     if (keys->kind == KEYS_UNIFORM || keys->count == 1)
         return members;
 
     double cold = (1 - keys->skew) / (double)(keys->count - 1);
-    return group == 0 ? keys->skew + (members - 1) * cold : members * cold;
+    return remainder == 0 ? keys->skew + (members - 1) * cold : members * cold;
 }
 
 void keys_shares(const Keys *keys, uint32_t groups, double *share_of_group)
 {
+    uint32_t stride = keys_stride(groups);
     double sum = 0;
 
-    for (uint32_t group = 0; group < groups; group++) {
-        share_of_group[group] = group_weight(keys, groups, group);
+    for (uint32_t remainder = 0; remainder < groups; remainder++) {
+        uint32_t group = keys_group(remainder, groups, stride);
+
+        share_of_group[group] = group_weight(keys, groups, remainder);
         sum += share_of_group[group];
     }
     for (uint32_t group = 0; group < groups; group++)

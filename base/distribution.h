@@ -53,6 +53,15 @@ typedef struct {
 /* "uniform(n)", "zipf(n,s)" or "hot(n,share)". */
 gboolean keys_parse(const char *text, Keys *keys, GError **error);
 
-/* Fills in the expected share of all tuples for each of `groups` groups, where a key's group is
- * the key modulo `groups`. */
+/* How many groups apart successive keys lie: about 0.618 of `groups`, with no factor in common. So
+ * any run of keys spreads over all replicas, and `groups` of them meet each group once. */
+uint32_t keys_stride(uint32_t groups);
+
+/* There are at most 65,536 groups. */
+static inline uint32_t keys_group(uint64_t key, uint32_t groups, uint32_t stride)
+{
+    return (uint32_t)(key % groups) * stride % groups;
+}
+
+/* Fills in the expected share of all tuples for each of `groups` groups. */
 void keys_shares(const Keys *keys, uint32_t groups, double *share_of_group);

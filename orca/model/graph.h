@@ -98,7 +98,7 @@ typedef struct {
     uint32_t queue; /* per replica, shared among its senders */
     gboolean keyed;
     char *key_field;     /* the input field whose hash becomes the key; NULL keeps the tuple's */
-    uint32_t key_groups; /* a key's group is the key modulo this */
+    uint32_t key_groups; /* keys_group() finds a key's */
 
     double state_bytes; /* of all replicas together: what a restart has to restore */
 

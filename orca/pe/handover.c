@@ -41,6 +41,12 @@ static OrcaPiece owned_by(uint64_t number, uint32_t slots)
         .rule = ORCA_PIECE_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
 }
 
+static OrcaPiece owned_by_key(uint64_t key, uint32_t groups)
+{
+    groups = MAX(1, groups);
+    return owned_by(keys_group(key, groups, keys_stride(groups)), groups);
+}
+
 static void add_piece(const Instance *instance, OrcaPiece piece, const Label *label,
                       const void *data, size_t size)
 {
@@ -66,7 +72,7 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
         /* A successor finishes again, and must not emit the same state a second time. */
         const OrcaVertex *keyed = keyed_vertex(instance);
 
-        add_piece(instance, owned_by(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
+        add_piece(instance, owned_by_key(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
                   &(Label){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
     }
 }
@@ -79,7 +85,7 @@ static void add_tuple(const Instance *instance, const Label *label, const OrcaTu
     OrcaPiece piece = {.rule = ORCA_PIECE_IN_TURN};
 
     if (keyed != NULL)
-        piece = owned_by(tuple->key, keyed->key_groups);
+        piece = owned_by_key(tuple->key, keyed->key_groups);
     else if (feed != NULL)
         piece = owned_by(tuple->serial, feed->partitions);
     piece.tuples = 1;

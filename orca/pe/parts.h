@@ -63,6 +63,7 @@ struct Fan {
     uint32_t count;
     uint32_t turn;
     uint32_t key_groups; /* 0: in turn */
+    uint32_t key_stride;
     uint32_t port;       /* of the receiver */
     bool plain;          /* not direct, not lossy, and tuples go as they are */
     bool crosses;        /* out of the PE, and the world wants to know */
@@ -284,7 +285,7 @@ static inline Outlet *fan_choose(Fan *fan, uint64_t key)
     if (fan->count == 1)
         return fan->outlets[0];
     if (fan->key_groups > 0) {
-        uint32_t group = (uint32_t)(key % fan->key_groups);
+        uint32_t group = keys_group(key, fan->key_groups, fan->key_stride);
         return fan->outlets[orca_owner(group, fan->key_groups, fan->count)];
     }
 

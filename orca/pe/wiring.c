@@ -29,6 +29,7 @@ static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)
     orca_graph_ref(fan->graph);
     fan->owner = instance;
     fan->key_groups = to->keyed ? to->key_groups : 0;
+    fan->key_stride = keys_stride(fan->key_groups);
     if (fan->port < to->input_count)
         fan->key_field = orca_schema_field(&to->inputs[fan->port], to->key_field);
     fan->crosses = leaves_pe && instance->lane->config.hooks->cross != NULL;

@@ -56,6 +56,7 @@ static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *
     g_autoptr(GByteArray) tuples = flow_examples(origin);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     const OrcaField *field = orca_schema_field(origin->spec->inputs, origin->spec->key_field);
+    uint32_t stride = keys_stride(groups);
     double count = 0;
 
     if (tuples == NULL)
@@ -65,7 +66,7 @@ static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *
         OrcaTuple *tuple = (OrcaTuple *)(void *)(tuples->data + at);
         if (field != NULL)
             tuple->key = orca_tuple_hash(tuple, field);
-        shares[tuple->key % groups]++;
+        shares[keys_group(tuple->key, groups, stride)]++;
         g_hash_table_add(seen, &tuple->key);
         at += tuple->length;
     }

@@ -85,7 +85,7 @@ static void test_keys_meet_their_shares(void)
 
         KeySampler sampler = key_sampler_of(&keys);
         for (int draw = 0; draw < COUNT; draw++)
-            counts[key_sampler_draw(&sampler, &stream, 0) % 7]++;
+            counts[keys_group(key_sampler_draw(&sampler, &stream, 0), 7, keys_stride(7))]++;
         for (int group = 0; group < 7; group++)
             g_assert_cmpfloat_with_epsilon(counts[group], COUNT * shares[group],
                                            4 * sqrt(COUNT * shares[group]) + 0.5);

@@ -69,6 +69,21 @@ static void test_key_groups(void)
     }
 }
 
+/* There are fewer keys than groups, and the second case's commonest keys are neighbours. */
+static void test_few_keys_reach_every_replica(void)
+{
+    const char *sources[] = {"rate='1000/s' keys='uniform(32)'", "rate='1000/s' keys='zipf(100,0.5)'"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        g_autoptr(Trial) trial =
+            simulate("duration='4s'", sources[i], "route='key' parallelism='4'", HOSTS);
+        double most = trial_number(
+            trial, "SELECT max(value) FROM metrics WHERE operator = 'work' AND name = 'tuples_in'");
+
+        g_assert_cmpfloat(most / 4000, <, 0.3);
+    }
+}
+
 static void test_full_queue(void)
 {
     g_autoptr(Trial) trial =
@@ -240,6 +255,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/tuple/exact/outage", test_outage);
     g_test_add_func("/tuple/exact/key-groups", test_key_groups);
+    g_test_add_func("/tuple/exact/few-keys", test_few_keys_reach_every_replica);
     g_test_add_func("/tuple/exact/full-queue", test_full_queue);
     g_test_add_func("/tuple/exact/overflow-and-retention", test_overflow_and_retention);
     g_test_add_func("/tuple/exact/time-in-progress", test_time_in_progress);
