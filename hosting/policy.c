@@ -248,7 +248,10 @@ Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error)
         return NULL;
     if (policy != NULL && policy_bind(policy, (const char *const *)spec->params, folder, error))
         return g_steal_pointer(&policy);
-    if (file != NULL)
-        g_prefix_error(error, "%s:%ld: ", file, spec->node->line);
+    if (file != NULL) {
+        g_autofree char *place = orca_node_place(spec->node, NULL);
+
+        g_prefix_error(error, "%s: ", place);
+    }
     return NULL;
 }

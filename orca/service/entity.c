@@ -181,7 +181,6 @@ static void add_vertices(OrcaService *service, Job *job)
         vertex->entity = entity_new(service, ORCA_OPERATOR, g_strdup(spec->name), job, i);
         vertex->inflows = g_array_new(FALSE, FALSE, sizeof(OrcaInflow));
         vertex->inflow_edges = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-        vertex->leaves_pe = spec->exports != NULL;
         job->stages[i] = &vertex->stage;
         job->units[spec->unit].costs |=
             distribution_mean_ns(&spec->cost) > 0 || distribution_mean_ns(&spec->wait) > 0;
@@ -190,14 +189,9 @@ static void add_vertices(OrcaService *service, Job *job)
     for (uint32_t i = 0; i < graph->edge_count; i++) {
         const OrcaEdge *edge = &graph->edges[i];
         OrcaInflow inflow = {edge->from, NAN};
-        gboolean crosses = graph->vertices[edge->from].unit != graph->vertices[edge->to].unit;
         g_array_append_val(job->vertices[edge->to].inflows, inflow);
         g_array_append_val(job->vertices[edge->to].inflow_edges, i);
-        job->vertices[edge->to].enters_pe |= crosses;
-        job->vertices[edge->from].leaves_pe |= crosses;
     }
-    for (uint32_t i = 0; i < graph->vertex_count; i++)
-        job->vertices[i].enters_pe |= job->vertices[i].inflows->len == 0;
 }
 
 Job *service_job_new(OrcaService *service, const char *stem, const OrcaSubmission *submission,

@@ -48,18 +48,72 @@ static void add_operator(Total *total, const Job *job, uint32_t index, uint32_t 
     orca_total_add(total, &job->vertices[index].replicas, replica, &own);
 }
 
+/* `part` is a PE or a composite. */
+static gboolean contains(const Entity *part, uint32_t index)
+{
+    const OrcaGraph *graph = part->job->graph;
+    const OrcaVertex *spec = &graph->vertices[index];
+
+    return part->kind == ORCA_PE ? spec->unit == part->index
+                                 : service_within(graph, spec->composite, part->index);
+}
+
+static gboolean leaves(const Entity *part, uint32_t index, uint32_t port)
+{
+    const OrcaGraph *graph = part->job->graph;
+    const OrcaVertex *spec = &graph->vertices[index];
+
+    for (uint32_t i = 0; i < spec->edge_count; i++) {
+        const OrcaEdge *edge = &graph->edges[spec->first_edge + i];
+        if (edge->from_port == port && !contains(part, edge->to))
+            return TRUE;
+    }
+    return spec->exports != NULL;
+}
+
+static gboolean enters(const Entity *part, uint32_t index, uint32_t port)
+{
+    const GArray *edges = part->job->vertices[index].inflow_edges;
+
+    for (guint i = 0; i < edges->len; i++) {
+        const OrcaEdge *edge = &part->job->graph->edges[g_array_index(edges, uint32_t, i)];
+        if (edge->to_port == port && !contains(part, edge->from))
+            return TRUE;
+    }
+    return edges->len == 0;
+}
+
+/* Tuples and bytes count only at the ports that cross the border of `part`. */
+static void add_member(Total *total, const Entity *part, uint32_t index, uint32_t replica,
+                       const MetricKey *key)
+{
+    const OrcaVertex *spec = &part->job->graph->vertices[index];
+    gboolean out = is_output(key->builtin);
+    gboolean (*crosses)(const Entity *, uint32_t, uint32_t) = out ? leaves : enters;
+    uint32_t ports = MAX(1, out ? spec->output_count : spec->input_count);
+    uint32_t crossing = 0;
+
+    for (uint32_t port = 0; port < ports; port++)
+        crossing += !(out || is_input(key->builtin)) || crosses(part, index, port);
+    if (crossing == ports) {
+        add_operator(total, part->job, index, replica, key);
+        return;
+    }
+
+    for (uint32_t port = 0; port < ports; port++) {
+        MetricKey of_port = {key->name, key->builtin, (int32_t)port};
+        if ((key->port < 0 || key->port == of_port.port) && crosses(part, index, port))
+            add_operator(total, part->job, index, replica, &of_port);
+    }
+}
+
 static void add_pe(Total *total, const Entity *pe, const MetricKey *key)
 {
     const OrcaUnit *unit = &pe->job->graph->units[pe->index];
+    uint32_t count = key->builtin == ORCA_PARALLELISM ? 1 : unit->vertex_count;
 
-    for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const Vertex *vertex = &pe->job->vertices[unit->vertices[i]];
-        if ((is_input(key->builtin) && !vertex->enters_pe) ||
-            (is_output(key->builtin) && !vertex->leaves_pe) ||
-            (key->builtin == ORCA_PARALLELISM && i > 0))
-            continue;
-        add_operator(total, pe->job, unit->vertices[i], pe->replica, key);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        add_member(total, pe, unit->vertices[i], pe->replica, key);
 }
 
 /* What leaves a job is what its last operators take in. */
@@ -82,8 +136,8 @@ static void add_composite(Total *total, const Entity *composite, const MetricKey
     const OrcaGraph *graph = composite->job->graph;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        if (service_within(graph, graph->vertices[i].composite, composite->index))
-            add_operator(total, composite->job, i, ORCA_ALL_REPLICAS, key);
+        if (contains(composite, i))
+            add_member(total, composite, i, ORCA_ALL_REPLICAS, key);
     }
 }
 

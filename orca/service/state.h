@@ -43,8 +43,6 @@ typedef struct {
     ReplicaSet replicas;
     GArray *inflows;      /* of OrcaInflow */
     GArray *inflow_edges; /* of uint32_t, in the same order */
-    gboolean enters_pe;   /* its input crosses its PE's border */
-    gboolean leaves_pe;
     OrcaStage stage;
 } Vertex;
 

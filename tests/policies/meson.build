@@ -14,3 +14,12 @@ test(
   depends: [spyhop, operator_modules, policy_modules, probe_policy],
   protocol: 'tap',
 )
+
+borders = shared_module('borders', 'borders.c', name_prefix: '', dependencies: [public_dep, m_dep])
+test(
+  'policies/borders',
+  executable('test_borders', 'test_borders.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, borders],
+  protocol: 'tap',
+)
