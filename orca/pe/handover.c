@@ -72,7 +72,8 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
         /* A successor finishes again, and must not emit the same state a second time. */
         const OrcaVertex *keyed = keyed_vertex(instance);
 
-        add_piece(instance, owned_by_key(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
+        add_piece(instance,
+                  owned_by_key(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
                   &(Label){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
     }
 }

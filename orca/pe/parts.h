@@ -64,9 +64,9 @@ struct Fan {
     uint32_t turn;
     uint32_t key_groups; /* 0: in turn */
     uint32_t key_stride;
-    uint32_t port;       /* of the receiver */
-    bool plain;          /* not direct, not lossy, and tuples go as they are */
-    bool crosses;        /* out of the PE, and the world wants to know */
+    uint32_t port; /* of the receiver */
+    bool plain;    /* not direct, not lossy, and tuples go as they are */
+    bool crosses;  /* out of the PE, and the world wants to know */
     bool lossy;
     bool local; /* to another lane of this PE */
     Instance *owner;

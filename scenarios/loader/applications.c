@@ -175,6 +175,42 @@ static void warn_of_unused_calibration(Loading *loading)
     }
 }
 
+static gboolean has_exporter(const GPtrArray *graphs, const OrcaGraph *importer, uint32_t import)
+{
+    for (guint i = 0; i < graphs->len; i++) {
+        const OrcaGraph *graph = graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++) {
+            if (orca_streams_match(graph, v, importer, import))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+/* Only a warning: a policy may add an application, or submit one with other params. */
+static void warn_of_idle_imports(Loading *loading)
+{
+    const GPtrArray *graphs = loading->scenario->graphs;
+
+    if (loading->outline_only || graphs->len < loading->scenario->setup->applications->len)
+        return;
+    for (guint i = 0; i < graphs->len; i++) {
+        const OrcaGraph *graph = graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++) {
+            const OrcaVertex *vertex = &graph->vertices[v];
+            OrcaNode place = place_of(vertex);
+
+            if (vertex->imports != NULL && !has_exporter(graphs, graph, v))
+                loading_warn(loading, &place,
+                             "no Export in the scenario matches '%s', so it may get no tuples; "
+                             "check its stream, application, subscription and fields",
+                             vertex->name);
+        }
+    }
+}
+
 gboolean loading_read_applications(Loading *loading, GError **error)
 {
     Scenario *scenario = loading->scenario;
@@ -199,5 +235,6 @@ gboolean loading_read_applications(Loading *loading, GError **error)
     }
     list_free_operators(scenario);
     warn_of_unused_calibration(loading);
+    warn_of_idle_imports(loading);
     return TRUE;
 }

@@ -58,6 +58,25 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
     return TRUE;
 }
 
+/* A trace that covers nine tenths of the run is taken to leave the rest for draining. */
+static void warn_of_short_traces(Loading *loading)
+{
+    const Scenario *scenario = loading->scenario;
+    double duration_s = ns_to_seconds(scenario->setup->duration_ns);
+
+    FOR_EACH_CHILD (node, scenario->root, "trace") {
+        const char *name = orca_node_get(node, "name");
+        const Trace *trace = g_hash_table_lookup(scenario->traces, name);
+        double length_s = ns_to_seconds(trace_length_ns(trace));
+
+        if (!trace_is_endless(trace) && length_s < 0.9 * duration_s)
+            loading_warn(loading, node,
+                         "trace '%s' ends %.0f%% of the way through the run, and offers nothing "
+                         "after that",
+                         name, 100 * length_s / duration_s);
+    }
+}
+
 gboolean loading_read_times(Loading *loading, GError **error)
 {
     const OrcaNode *root = loading->scenario->root;
@@ -81,6 +100,8 @@ gboolean loading_read_times(Loading *loading, GError **error)
         loading_warn(loading, root, "the warm-up would take the whole run, so there is none");
         setup->warmup_ns = 0;
     }
+    if (setup->duration_ns < NEVER_NS)
+        warn_of_short_traces(loading);
     return TRUE;
 }
 

@@ -107,7 +107,8 @@ static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
 {
     FlowVertex *origin = stage->feeds->len == 0 ? stage->head : NULL;
 
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
         if (part->vertex->spec->key_field != NULL)
             origin = part->vertex;
         if (origin != NULL && stage == asking)
@@ -126,18 +127,18 @@ static double mean_rate(const FlowLink *link)
 /* Leaves in each stage's `scratch` the share of the asking stage's input that came through it. */
 static void trace_back(const FlowRegion *region, FlowStage *asking)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
-        stage->scratch = stage == asking;
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    stage->scratch = stage == asking;
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         double sum = 0;
 
         if (stage->scratch == 0 || origin_in(stage, asking) != NULL)
             continue;
-        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
-            sum += mean_rate(link);
-        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
-            link->use.stage->scratch += stage->scratch * mean_rate(link) / sum;
+        FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+        sum += mean_rate(link);
+        FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+        link->use.stage->scratch += stage->scratch * mean_rate(link) / sum;
     }
 }
 
@@ -153,7 +154,8 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 
     vertex->group_shares = g_new0(double, groups);
     trace_back(region, asking);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         FlowVertex *origin = stage->scratch > 0 ? origin_in(stage, asking) : NULL;
         if (origin == NULL)
             continue;
@@ -170,6 +172,6 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 
     for (uint32_t group = 0; group < groups; group++)
         vertex->group_shares[group] = sum > 0 ? vertex->group_shares[group] / sum : 1.0 / groups;
-    FLOW_EACH (FlowPart, part, asking->parts)
-        part->vertex->keys = vertex->keys;
+    FLOW_EACH(FlowPart, part, asking->parts)
+    part->vertex->keys = vertex->keys;
 }

@@ -16,8 +16,9 @@ static void test_borders(void)
               "<instance name='part' type='C' input='feed'/>"
               "<operator name='out' kind='Sink' input='part'/></application></scenario>",
               "--policy", trial_built(trial, "tests/policies/borders.so"), NULL);
-    g_assert_cmpstr(trial_rows(trial, "SELECT name, CAST(round(max(value)) AS INTEGER) FROM metrics "
-                                      "WHERE operator = 'orchestrator' GROUP BY 1 ORDER BY 1"),
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT name, CAST(round(max(value)) AS INTEGER) FROM metrics "
+                               "WHERE operator = 'orchestrator' GROUP BY 1 ORDER BY 1"),
                     ==, "composite_in|100\ncomposite_out|150\npe_in|100\npe_out|150\n");
 }
 

@@ -252,6 +252,25 @@ static void test_calibration(void)
     g_assert_cmpfloat_with_epsilon(price->load_cores, 10 * 0.001, 1e-12);
 }
 
+static void test_warns_of_missing_load(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    ScenarioOptions options = {0};
+    g_autoptr(Scenario) scenario = load(
+        trial,
+        "<scenario duration='4m'><trace name='t' shape='ramp' base='1/s' peak='2/s' length='1m'/>"
+        "<application name='A'><operator name='s' kind='Source' trace='t'/>"
+        "<operator name='e' kind='Export' input='s' stream='quotes'/></application>"
+        "<application name='B'><operator name='right' kind='Import' stream='quotes'/>"
+        "<operator name='wrong' kind='Import' stream='qoutes'/>"
+        "<operator name='out' kind='Sink' input='right wrong'/></application></scenario>",
+        &options);
+
+    g_assert_cmpuint(scenario->warnings->len, ==, 2);
+    trial_assert_says(scenario->warnings->pdata[0], "no Export in the scenario matches 'wrong'");
+    trial_assert_says(scenario->warnings->pdata[1], "trace 't' ends 25% of the way");
+}
+
 static void test_event_log(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -331,6 +350,7 @@ int main(int argc, char **argv)
     g_test_add_func("/loader/options", test_options);
     g_test_add_func("/loader/bad-options", test_bad_options);
     g_test_add_func("/loader/calibration", test_calibration);
+    g_test_add_func("/loader/missing-load", test_warns_of_missing_load);
     g_test_add_func("/loader/event-log", test_event_log);
     g_test_add_func("/loader/messy-files", test_messy_files);
     g_test_add_func("/loader/descriptor", test_descriptor);

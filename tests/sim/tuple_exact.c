@@ -72,7 +72,8 @@ static void test_key_groups(void)
 /* There are fewer keys than groups, and the second case's commonest keys are neighbours. */
 static void test_few_keys_reach_every_replica(void)
 {
-    const char *sources[] = {"rate='1000/s' keys='uniform(32)'", "rate='1000/s' keys='zipf(100,0.5)'"};
+    const char *sources[] = {"rate='1000/s' keys='uniform(32)'",
+                             "rate='1000/s' keys='zipf(100,0.5)'"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
         g_autoptr(Trial) trial =

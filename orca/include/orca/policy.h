@@ -451,8 +451,8 @@ static inline const OrcaInfo *orca_info(Orca *orca, OrcaId id)
  * first read. A metric is NaN while a replica's sample is more than two push periods old.
  *
  * Replicas and operators add up, except that `latency_mean_s` is weighted by tuples and
- * `latency_p99_s` is the highest. The tuples and bytes of a PE, a composite or a job are those of the
- * ports at its border. A port's metric is written "tuples_out[1]". */
+ * `latency_p99_s` is the highest. The tuples and bytes of a PE, a composite or a job are those of
+ * the ports at its border. A port's metric is written "tuples_out[1]". */
 
 /* A statistic of one replica of an operator, or ORCA_ALL_REPLICAS of anything, over the last
  * `window_ns`, or the last epoch for 0. A window begins to fill when it is first asked for. */
