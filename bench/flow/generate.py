@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-DURATION_S = 1800
+DURATION_S = 1200
 
 
 @dataclass
@@ -114,9 +114,10 @@ def fault(draw: random.Random, names: list[str], hosts: int) -> str:
 
 
 def orchestrator(draw: random.Random, traits: list[str]) -> str:
-    policy = draw.choice(["ds2", "ds2", "hpa", "flink-autoscaler"])
+    policy = draw.choice(["ds2", "hpa", "flink-autoscaler"])
     params = {
-        "ds2": {"target": draw.choice([0.6, 0.7, 0.8])},
+        "ds2": {"target": draw.choice([0.6, 0.7, 0.8]), "activation_time": draw.choice([1, 2, 4]),
+                "min_change": draw.choice([1, 2])},
         "hpa": {},
         "flink-autoscaler": {"stabilization.interval": "1m", "metrics.window": "2m",
                              "scale-down.interval": "5m"},
@@ -131,9 +132,9 @@ def scenario(seed: int) -> Scenario:
     draw = random.Random(seed)
     traits: list[str] = []
     base_per_s = draw.uniform(150, 500)
-    queue = draw.choice([100, 500, 1000])
+    queue = draw.choice([200, 500, 1000])
     hosts = draw.randint(3, 5)
-    cores = draw.choice([4, 8, 16])
+    cores = draw.choice([4, 8, 16, 16])
     operators, names = application(draw, base_per_s, queue, traits)
     platform = element(
         "platform", latency="200us", pe_start=f"{draw.choice([1, 2, 5])}s",

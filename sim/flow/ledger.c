@@ -194,7 +194,7 @@ void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const 
 /* A second is judged at its end. */
 static void mark_ends(GArray *bits, FlowSpan span)
 {
-    mark(bits, floor(span.from_s), floor(span.from_s + span.length_s + 1e-8));
+    mark(bits, floor(span.from_s + 1e-8), floor(span.from_s + span.length_s + 1e-8));
 }
 
 void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken)

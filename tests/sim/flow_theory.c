@@ -133,7 +133,7 @@ static void test_other_bottlenecks(void)
                                                                  "input='src' host='h2'/>"),
          2000},
         {HOSTS APP(EVEN("9000") WORK("cost='1ms'")
-                       SINK("work")) "<faults><slow-host at='0' factor='4'/></faults>",
+                       SINK("work")) "<faults><slow-host at='0' host='h1' factor='4'/></faults>",
          250},
         {HOSTS
          "<platform cold='50s' cold-factor='2'/>" APP(EVEN("9000") WORK("cost='1ms'") SINK("work")),
