@@ -14,6 +14,7 @@ typedef struct {
     double floor_s;
     double mean_s;
     double square;
+    double memory_s;
 } Blend;
 
 static void blend_in(Blend *blend, FlowDelay delay, double weight)
@@ -21,6 +22,7 @@ static void blend_in(Blend *blend, FlowDelay delay, double weight)
     blend->weight += weight;
     blend->floor_s += weight * delay.floor_s;
     blend->mean_s += weight * delay.mean_s;
+    blend->memory_s += weight * delay.memory_s;
     blend->square += weight * (delay.variance + delay.mean_s * delay.mean_s);
 }
 
@@ -32,7 +34,7 @@ static FlowDelay blended(const Blend *blend)
     double scale = 1 / blend->weight;
     double mean_s = blend->mean_s * scale;
     return (FlowDelay){blend->floor_s * scale, mean_s,
-                       MAX(0, blend->square * scale - mean_s * mean_s)};
+                       MAX(0, blend->square * scale - mean_s * mean_s), blend->memory_s * scale};
 }
 
 static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
@@ -89,6 +91,7 @@ static double add_wait(const FlowStage *stage, const FlowWorker *worker, double 
             wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
         delay->mean_s += wait_s;
         delay->variance += wait_s * wait_s * (2 / load - 1);
+        delay->memory_s = wait_s / (1 - load) / stage->workers->len;
         cell->mean_queue = wait_s * stage->rate * worker->share;
     }
 
@@ -168,6 +171,7 @@ void flow_estimate_delays(FlowRegion *region)
             .floor_s = before.floor_s + own.floor_s + held_s,
             .mean_s = before.mean_s + own.mean_s + held_s,
             .variance = before.variance + own.variance,
+            .memory_s = MAX(before.memory_s, own.memory_s),
         };
     }
 }

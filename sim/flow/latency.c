@@ -46,3 +46,8 @@ double flow_age_p99_s(const FlowAge *age)
 {
     return flow_age_old_share(age) > 0.01 ? age->oldest_s : age->newest_s;
 }
+
+double flow_delay_trials(const FlowDelay *delay, double per_s, double length_s)
+{
+    return per_s * length_s / (1 + per_s * delay->memory_s);
+}

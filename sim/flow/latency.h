@@ -15,6 +15,7 @@ typedef struct {
     double floor_s;
     double mean_s;
     double variance;
+    double memory_s; /* tuples this close together share their luck */
 } FlowDelay;
 
 /* The standard normal's 99th percentile. */
@@ -28,5 +29,8 @@ double flow_delay_beyond(const FlowDelay *delay, double limit_s);
 
 /* Ages are taken to be at either extreme. This is the share of the oldest. */
 double flow_age_old_share(const FlowAge *age);
+
+/* How many independent draws of the delay there are among the tuples of `length_s`. */
+double flow_delay_trials(const FlowDelay *delay, double per_s, double length_s);
 
 double flow_age_p99_s(const FlowAge *age);

@@ -132,7 +132,7 @@ static void add_ramp(FlowLedger *ledger, double first_s, double last_s, double t
  * one queue together share their luck, so a second has fewer trials than tuples. */
 static double chance_of_lateness(double tail, double per_s, const FlowDelay *delay)
 {
-    double trials = per_s / (1 + per_s * (delay->mean_s - delay->floor_s));
+    double trials = flow_delay_trials(delay, per_s, 1);
 
     if (trials * LATE_SHARE < 1)
         return -expm1(MAX(trials, MIN(per_s, 1)) * log1p(-MIN(tail, 1 - 1e-12)));

@@ -156,7 +156,8 @@ static void read_latency(const FlowVertex *sink, const FlowCell *cell, Moment *m
                          OrcaSample *sample)
 {
     const FlowStage *stage = sink->main_stage;
-    double tuples = cell->per_s.in * ns_to_seconds(sink->job->site->platform->push_ns);
+    double push_s = ns_to_seconds(sink->job->site->platform->push_ns);
+    double tuples = cell->per_s.in * push_s;
 
     if (stage == NULL || (tuples < 10 && draw_uniform(&moment->stream) >= -expm1(-tuples))) {
         sample->values[ORCA_LATENCY_MEAN_S] = NAN;
@@ -164,9 +165,8 @@ static void read_latency(const FlowVertex *sink, const FlowCell *cell, Moment *m
         return;
     }
 
-    /* Tuples that wait in one queue together share their luck. */
     const FlowAge *age = &stage->ages[FLOW_SPAN_END];
-    double groups = MAX(1, tuples / (1 + cell->per_s.in * stage->delay.mean_s));
+    double groups = MAX(1, flow_delay_trials(&stage->delay, cell->per_s.in, push_s));
     double luck_s = sqrt(stage->delay.variance / groups) * flow_draw_bell(&moment->stream);
 
     luck_s = MAX(luck_s, stage->delay.floor_s - stage->delay.mean_s);

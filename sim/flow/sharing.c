@@ -1,12 +1,26 @@
-/* Processor sharing in the mean field, and max-min fair rations. */
+/* Processor sharing among a finite number of threads (Engset's model), and max-min fair rations. */
 #include "sim/flow/sharing.h"
 
 #include <math.h>
 
-/* Above this many claims, the number of active ones is taken to be normally distributed. */
+/* Above this many claims, they are replaced by equal ones with the same mean and spread. */
 #define EXACT_CLAIMS 32
 
 #define LEVEL_TOLERANCE 1e-10
+
+double flow_pace(FlowPace *pace, double move)
+{
+    const double recovery = 1.25;
+
+    if (pace->last_move == 0)
+        pace->share = 1;
+    else if (move * pace->last_move < 0)
+        pace->share *= pace->last_move / (pace->last_move - move);
+    else
+        pace->share = MIN(1, pace->share * recovery);
+    pace->last_move = move;
+    return pace->share;
+}
 
 void flow_pool_join(FlowPool *pool, FlowClaim *claim, FlowJob *job)
 {
@@ -28,74 +42,93 @@ void flow_pool_clear(FlowPool *pool)
     g_clear_pointer(&pool->claims, g_ptr_array_unref);
 }
 
-static double activity(const FlowClaim *claim)
+/* Crowding keeps claims active together, so alone each would be active less often. */
+static double chance_alone(double active, double stretch)
 {
-    return MIN(claim->active, 1);
+    return active < 1 ? active / (active + (1 - active) * stretch) : 1;
 }
 
-/* The mean share of a server that an active claim gets, given `odds` that so many of all `count`
- * are active. Its own part is divided out from the end at which that is stable. */
-static double share_when_active(const double *odds, const double *shares, uint32_t count,
-                                double active)
+/* How much longer the pool stays at `active` claims than it would with a server for each. */
+static double slowing(const FlowPool *pool, uint32_t active)
 {
-    double others = 0;
-    double share = 0;
-
-    if (active < 0.5) {
-        double scale = 1 / (1 - active);
-        for (uint32_t busy = 0; busy < count; busy++) {
-            others = (odds[busy] - others * active) * scale;
-            share += others * shares[busy + 1];
-        }
-    } else {
-        double scale = 1 / active;
-        for (uint32_t busy = count; busy > 0; busy--) {
-            others = (odds[busy] - others * (1 - active)) * scale;
-            share += others * shares[busy];
-        }
-    }
-    return share;
+    return active > pool->servers ? (double)active / pool->servers : 1;
 }
 
+/* The weight of a state is that of independent claims, times the slowing at each count up to its
+ * own. A claim's stretch is the weight of the states with it, over that of the same without it.
+ * `later[i][k]` sums over the claims from i on, given k active ones before them. */
 static void weigh_exactly(FlowPool *pool)
 {
     FlowClaim **claims = (FlowClaim **)pool->claims->pdata;
     uint32_t count = pool->claims->len;
-    double odds[EXACT_CLAIMS + 1] = {1};
-    double shares[EXACT_CLAIMS + 1] = {1};
+    double later[EXACT_CLAIMS + 1][EXACT_CLAIMS + 1];
+    double earlier[EXACT_CLAIMS + 1] = {1};
+    double chances[EXACT_CLAIMS];
+
+    later[count][0] = 1;
+    for (uint32_t active = 1; active <= count; active++)
+        later[count][active] = later[count][active - 1] * slowing(pool, active);
+    for (uint32_t i = count; i-- > 0;) {
+        double chance = chances[i] = chance_alone(claims[i]->active, claims[i]->stretch);
+        for (uint32_t active = 0; active <= i; active++)
+            later[i][active] =
+                (1 - chance) * later[i + 1][active] + chance * later[i + 1][active + 1];
+    }
 
     for (uint32_t i = 0; i < count; i++) {
-        double active = activity(claims[i]);
-        for (uint32_t busy = i + 1; busy > 0; busy--)
-            odds[busy] = odds[busy] * (1 - active) + odds[busy - 1] * active;
-        odds[0] *= 1 - active;
-        shares[i + 1] = i < pool->servers ? 1 : pool->servers / (i + 1.0);
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        if (i > 0 && claims[i]->active == claims[i - 1]->active)
-            claims[i]->fair = claims[i - 1]->fair;
-        else
-            claims[i]->fair = 1 / share_when_active(odds, shares, count, activity(claims[i]));
+        double with = 0;
+        double without = 0;
+
+        for (uint32_t active = i + 1; active-- > 0;) {
+            with += earlier[active] * later[i + 1][active + 1];
+            without += earlier[active] * later[i + 1][active];
+            earlier[active + 1] += earlier[active] * chances[i];
+            earlier[active] *= 1 - chances[i];
+        }
+        claims[i]->fair = with / without;
     }
 }
 
-static void weigh_normally(FlowPool *pool)
+/* The same for `count` claims that are all alike. */
+static double stretch_of_equals(const FlowPool *pool, uint32_t count, double chance)
+{
+    const double huge = 1e100;
+    double odds = chance / MAX(1 - chance, 1e-12);
+    double weight = 1;
+    double wanting = 0;
+    double served = 0;
+
+    for (uint32_t active = 1; active <= count; active++) {
+        weight *= odds * slowing(pool, active) * (count - active + 1) / active;
+        wanting += weight * active;
+        served += weight * MIN(active, pool->servers);
+        if (weight > huge) {
+            weight /= huge;
+            wanting /= huge;
+            served /= huge;
+        }
+    }
+    return served > 0 ? wanting / served : 1;
+}
+
+static void weigh_as_equals(FlowPool *pool)
 {
     FlowClaim **claims = (FlowClaim **)pool->claims->pdata;
-    double mean = 0;
-    double variance = 0;
+    double sum = 0;
+    double squares = 0;
+    double alone = 0;
+    double stretch = 1;
 
     for (guint i = 0; i < pool->claims->len; i++) {
-        mean += activity(claims[i]);
-        variance += activity(claims[i]) * (1 - activity(claims[i]));
+        double active = MIN(claims[i]->active, 1);
+        sum += active;
+        squares += active * active;
+        alone += active / claims[i]->stretch;
     }
-
-    double deviation = sqrt(MAX(variance, 1e-18));
-    double excess = (mean - pool->servers) / deviation;
-    double waiting = deviation * (excess * erfc(-excess / G_SQRT2) / 2 +
-                                  exp(-excess * excess / 2) / sqrt(2 * G_PI));
-    double stretch = mean > 2 * waiting || excess > 0 ? mean / (mean - waiting) : 1;
-
+    if (squares > 0) {
+        double count = ceil(sum * sum / squares - 1e-9);
+        stretch = stretch_of_equals(pool, (uint32_t)count, chance_alone(sum / count, sum / alone));
+    }
     for (guint i = 0; i < pool->claims->len; i++)
         claims[i]->fair = stretch;
 }
@@ -110,7 +143,7 @@ void flow_pool_weigh(FlowPool *pool)
     } else if (pool->claims->len <= EXACT_CLAIMS) {
         weigh_exactly(pool);
     } else {
-        weigh_normally(pool);
+        weigh_as_equals(pool);
     }
 }
 
@@ -136,8 +169,7 @@ void flow_limit_clear(FlowLimit *limit)
 void flow_limit_restart(FlowLimit *limit)
 {
     limit->level = -1;
-    limit->last_move = 0;
-    limit->pace = 1;
+    limit->pace = (FlowPace){0};
 }
 
 /* With capacity to spare, the level is what the hungriest use could have, so that it never jumps.
@@ -185,12 +217,7 @@ gboolean flow_limit_level(FlowLimit *limit)
         limit->level = fair;
         return first;
     }
-    if (move * limit->last_move < 0)
-        limit->pace *= limit->last_move / (limit->last_move - move);
-    else
-        limit->pace = MIN(1, limit->pace * 1.25);
-    limit->last_move = move;
-    limit->level += limit->pace * move;
+    limit->level += flow_pace(&limit->pace, move) * move;
     return TRUE;
 }
 

@@ -7,12 +7,22 @@
 typedef struct FlowJob FlowJob;
 typedef struct FlowStage FlowStage;
 
+/* Damps a search for a fixed point that overshoots. A zeroed one is ready for use. */
+typedef struct {
+    double last_move;
+    double share;
+} FlowPace;
+
+/* The share of `move` to make. */
+double flow_pace(FlowPace *pace, double move);
+
 /* ---- Pools: a host's cores, or a service's servers ---- */
 
 typedef struct {
     uint32_t servers;
     GPtrArray *claims; /* of FlowClaim; NULL until the first */
     uint64_t visit;    /* for whoever lists pools without repeats */
+    FlowPace pace;
 } FlowPool;
 
 /* One thread's use of a pool. */
@@ -33,7 +43,7 @@ static inline gboolean flow_pool_is_crowded(const FlowPool *pool)
     return pool->claims != NULL && pool->claims->len > pool->servers;
 }
 
-/* Sets each claim's `fair`, taking the claims to be active independently of each other. */
+/* Sets each claim's `fair`, from how active all of them are at their present stretches. */
 void flow_pool_weigh(FlowPool *pool);
 
 /* ---- Limits: a full queue, a thread with several queues, or a host's network link ---- */
@@ -45,8 +55,7 @@ typedef struct {
 
     /* The search for the level at which the uses are cut off. */
     double level;
-    double last_move;
-    double pace;
+    FlowPace pace;
 } FlowLimit;
 
 /* One stage's use of a limit. Rates are the stage's tuples per second. */

@@ -43,6 +43,20 @@ static void find_activity(const FlowRegion *region)
     }
 }
 
+static void move_stretches(const FlowRegion *region, FlowPool *pool)
+{
+    double move = 0;
+
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+        move += claim->job->region == region ? claim->fair - claim->stretch : 0;
+
+    double share = flow_pace(&pool->pace, move);
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+        if (claim->job->region == region)
+            claim->stretch += share * (claim->fair - claim->stretch);
+    }
+}
+
 /* TRUE if a stretch of this region has changed. */
 static gboolean share_pools(const FlowRegion *region)
 {
@@ -58,12 +72,8 @@ static gboolean share_pools(const FlowRegion *region)
     if (!changed)
         return FALSE;
 
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
-            if (claim->job->region == region)
-                claim->stretch = claim->fair;
-        }
-    }
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+        move_stretches(region, pool);
     return TRUE;
 }
 
@@ -102,6 +112,8 @@ static void find_cell_rates(const FlowRegion *region)
 
 static void settle_rates(FlowRegion *region)
 {
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+        pool->pace = (FlowPace){0};
     for (int round = 0;; round++) {
         flow_find_rates(region);
         find_cell_rates(region);

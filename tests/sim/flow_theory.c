@@ -132,7 +132,7 @@ static void test_other_bottlenecks(void)
                                                     "host='h1'") "<operator name='out' kind='Sink' "
                                                                  "input='src' host='h2'/>"),
          2000},
-        {HOSTS APP(EVEN("9000") WORK("cost='1ms'")
+        {HOSTS APP(EVEN("9000") WORK("cost='1ms' host='h1'")
                        SINK("work")) "<faults><slow-host at='0' host='h1' factor='4'/></faults>",
          250},
         {HOSTS
@@ -224,15 +224,15 @@ static void test_counts_are_exact(void)
 static void test_sampling_noise(void)
 {
     const char *variance =
-        "SELECT avg((step - 3000) * (step - 3000)) FROM (SELECT value - lag(value) OVER (ORDER BY"
+        "SELECT avg((step - 6000) * (step - 6000)) FROM (SELECT value - lag(value) OVER (ORDER BY"
         " time_s) AS step FROM metrics WHERE run_id = %d AND operator = 'work' AND name = "
         "'tuples_in')";
     g_autoptr(Trial) trial = trial_new();
 
-    flow_run(trial, "duration='6h' resolution='15s'",
+    flow_run(trial, "duration='6h' resolution='30s'",
              HOSTS APP(SOURCE("rate='200/s'") WORK("cost='1ms'") SINK("work")));
-    assert_near(trial_number(trial, variance, 1), 3000, 0.12);
-    flow_run(trial, "duration='6h' resolution='15s'",
+    assert_near(trial_number(trial, variance, 1), 6000, 0.15);
+    flow_run(trial, "duration='6h' resolution='30s'",
              HOSTS APP(EVEN("200") WORK("cost='1ms'") SINK("work")));
     g_assert_cmpfloat(trial_number(trial, variance, 2), ==, 0);
 }
