@@ -39,7 +39,8 @@ def errors(reference: Summary, other: Summary, queue: int) -> dict[str, float]:
 
 
 def misses(reference: Summary, other: Summary, queue: int) -> dict[str, float]:
-    return {name: error for name, error in errors(reference, other, queue).items() if abs(error) > 1}
+    found = errors(reference, other, queue)
+    return {name: error for name, error in found.items() if abs(error) > 1}
 
 
 def describe(missed: dict[str, float]) -> str:

@@ -15,7 +15,8 @@ class Scenario:
 
 
 def element(tag: str, **attributes: object) -> str:
-    pairs = (f'{name.replace("_", "-").rstrip("-")}="{value}"' for name, value in attributes.items())
+    pairs = (f'{name.replace("_", "-").rstrip("-")}="{value}"'
+             for name, value in attributes.items())
     return f"<{tag} {' '.join(pairs)}/>"
 
 

@@ -19,7 +19,8 @@ static FlowDue due_from_feeds(const FlowStage *stage, double now_s)
     FlowDue due = {INFINITY, 0, -INFINITY};
     double rate = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+    {
         const FlowStage *from = link->use.stage;
         if (link->rate == 0)
             continue;
@@ -117,7 +118,8 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
     double nudge = end == FLOW_SPAN_START ? NUDGE : -NUDGE;
 
     region->oldest_s[end] = 0;
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         if (!region->queued) {
             stage->ages[end] = (FlowAge){0};
             stage->marks->len = 0;

@@ -41,7 +41,8 @@ static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
 {
     FlowDelay service = {.mean_s = worker->serve_s};
 
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
         const FlowVertex *vertex = part->vertex;
         const FlowCell *cell = flow_cell(worker, part);
         double cpu_s = cell->cpu_each_s * worker->lane->stretch;
@@ -112,7 +113,8 @@ static FlowDelay own_delay(FlowStage *stage, double burstiness)
     double leaving = burstiness;
 
     stage->burstiness = 0;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    {
         FlowCell *cell = &worker->pe->cells[stage->head->cell];
 
         if (last != NULL && is_like(worker, last)) {
@@ -137,7 +139,8 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
     Blend blend = {0};
     double sum = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+    {
         const FlowStage *from = link->use.stage;
         FlowDelay delay = from->delay;
         double hop_s = ns_to_seconds(platform->latency_ns);
@@ -159,14 +162,15 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
 
 void flow_estimate_delays(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         double burstiness = 1;
         FlowDelay before = delay_before(stage, &burstiness);
         FlowDelay own = own_delay(stage, burstiness);
         double held_s = 0;
 
-        FLOW_EACH (FlowPart, part, stage->parts)
-            held_s += part->vertex->delay_s;
+        FLOW_EACH(FlowPart, part, stage->parts)
+        held_s += part->vertex->delay_s;
         stage->delay = (FlowDelay){
             .floor_s = before.floor_s + own.floor_s + held_s,
             .mean_s = before.mean_s + own.mean_s + held_s,

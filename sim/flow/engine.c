@@ -76,7 +76,8 @@ static FlowSite *site_new(const OrcaSiteSpec *spec, uint32_t number)
         .jobs = g_ptr_array_new(),
         .pes = g_ptr_array_new(),
     };
-    FLOW_EACH (const OrcaHostSpec, host_spec, spec->hosts) {
+    FLOW_EACH(const OrcaHostSpec, host_spec, spec->hosts)
+    {
         FlowHost *host = g_new(FlowHost, 1);
         *host = (FlowHost){
             .speed = host_spec->speed,
@@ -130,14 +131,18 @@ static void free_engine(SimEngine *base)
 {
     FlowEngine *engine = own(base);
 
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowPe, pe, site->pes) {
+    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
+    {
+        FLOW_EACH_POINTER(FlowPe, pe, site->pes)
+        {
             if (pe != NULL)
                 flow_pe_kill(pe);
         }
     }
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
+    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
+    {
+        FLOW_EACH_POINTER(FlowJob, job, site->jobs)
+        {
             if (job != NULL)
                 flow_job_free(job);
         }
@@ -214,7 +219,8 @@ static void remove_job(FlowJob *job, uint32_t number)
     FlowLedger *ledger = job->engine->ledger;
 
     flow_region_touch(job->region);
-    FLOW_EACH_POINTER (FlowPe, pe, job->site->pes) {
+    FLOW_EACH_POINTER(FlowPe, pe, job->site->pes)
+    {
         if (pe != NULL && pe->job == job)
             flow_pe_kill(pe);
     }
@@ -342,8 +348,10 @@ static gboolean finish(SimEngine *base, uint64_t parcel_tuples G_GNUC_UNUSED, GE
     FlowEngine *engine = own(base);
     double pending = 0;
 
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
+    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
+    {
+        FLOW_EACH_POINTER(FlowJob, job, site->jobs)
+        {
             if (job == NULL)
                 continue;
             flow_region_refresh(job->region);

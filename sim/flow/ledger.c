@@ -12,6 +12,9 @@
 /* A second is late when more than this share of its tuples is. */
 #define LATE_SHARE 0.01
 
+/* A time this close to a whole second is taken to be on it. */
+#define EDGE_S 1e-3
+
 /* A latency that changes during a span is entered at up to so many points. */
 #define MOST_POINTS 64
 
@@ -173,7 +176,7 @@ static void judge(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge
     FlowSpan late =
         part_beyond(span, first_s, last_s, objective_s - flow_delay_at(delay, FLOW_SCORE_P99));
     if (late.length_s > 0)
-        mark(ledger->late, floor(late.from_s + 1e-8), ceil(late.from_s + late.length_s - 1e-8));
+        mark(ledger->late, floor(late.from_s + EDGE_S), ceil(late.from_s + late.length_s - EDGE_S));
 }
 
 void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
@@ -194,7 +197,7 @@ void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const 
 /* A second is judged at its end. */
 static void mark_ends(GArray *bits, FlowSpan span)
 {
-    mark(bits, floor(span.from_s + 1e-8), floor(span.from_s + span.length_s + 1e-8));
+    mark(bits, floor(span.from_s + EDGE_S), floor(span.from_s + span.length_s + EDGE_S));
 }
 
 void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken)

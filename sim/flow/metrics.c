@@ -268,8 +268,8 @@ static void pass_on(const FlowVertex *vertex, double drift)
         job->vertices[edges[i].to].drift += drift * vertex->selectivity[edges[i].from_port];
     if (vertex->connections == NULL)
         return;
-    FLOW_EACH (FlowConnection, connection, vertex->connections)
-        connection->importer->drift += drift;
+    FLOW_EACH(FlowConnection, connection, vertex->connections)
+    connection->importer->drift += drift;
 }
 
 void flow_sample_job(FlowJob *job)

@@ -42,7 +42,8 @@ double flow_next_change_s(const FlowRegion *region)
 {
     double soonest_s = INFINITY;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         if (stage->growth != 0) {
             double wait_s = (goal_of(stage) - stage->level) / stage->growth;
             if (wait_s < soonest_s)
@@ -140,7 +141,8 @@ static void enter_latencies(const FlowRegion *region, FlowSpan span)
 {
     FlowLedger *ledger = region->engine->ledger;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         double per_s = stage->rate * stage->each.delivered;
         if (per_s > 0)
             flow_ledger_deliver(ledger, span, per_s, stage->ages, &stage->delay);
@@ -155,7 +157,8 @@ gboolean flow_move(FlowRegion *region, double from_s, double span_s)
     gboolean rewire = FALSE;
 
     flow_age(region, from_s, FLOW_SPAN_START);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         stage->entered += stage->inflow * span_s;
         stage->unsampled += stage->inflow * span_s;
         if (stage->growth != 0)
@@ -163,12 +166,13 @@ gboolean flow_move(FlowRegion *region, double from_s, double span_s)
         if (feeds_the_dead(stage))
             rewire |= spend_credits(stage, span_s);
     }
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
+    {
         if (region->queued && source->spec->feed->retention_ns != NEVER_NS)
             ledger->books.lost += expire(source, from_s + span_s);
     }
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes)
-        move_counters(pe, span_s);
+    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
+    move_counters(pe, span_s);
     flow_books_add(&ledger->books, &region->per_s, span_s);
 
     flow_age(region, from_s + span_s, FLOW_SPAN_END);

@@ -43,8 +43,8 @@ static void touch_claimants(const FlowPool *pool, gboolean joining)
 {
     if (pool->claims == NULL || pool->claims->len + (joining ? 1 : 0) <= pool->servers)
         return;
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
-        flow_region_touch(claim->job->region);
+    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+    flow_region_touch(claim->job->region);
 }
 
 static void join(FlowPool *pool, FlowClaim *claim, FlowJob *job)

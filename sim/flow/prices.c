@@ -74,7 +74,8 @@ gboolean flow_consult_models(FlowRegion *region, gboolean all)
     if (!all && !region->varies)
         return FALSE;
     region->varies = FALSE;
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
+    {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             FlowVertex *vertex = &job->vertices[index];
             if (vertex->varies || (all && flow_kind_has_model(vertex->spec->kind)))
@@ -117,10 +118,10 @@ static void weigh_stage(FlowStage *stage)
     guint next = 0;
 
     stage->each = (FlowBooks){0};
-    FLOW_EACH (FlowPart, part, stage->parts)
-        *part = (FlowPart){.vertex = part->vertex, .visits = part == parts};
-    FLOW_EACH_POINTER (FlowLink, link, stage->links)
-        link->use.amount = 0;
+    FLOW_EACH(FlowPart, part, stage->parts)
+    *part = (FlowPart){.vertex = part->vertex, .visits = part == parts};
+    FLOW_EACH_POINTER(FlowLink, link, stage->links)
+    link->use.amount = 0;
     parts->crossing_s = stage->receives ? platform->receive_cost_ns / NS_PER_S : 0;
 
     for (guint index = 0; index < stage->parts->len; index++) {
@@ -148,11 +149,14 @@ static void weigh_stage(FlowStage *stage)
 
 void flow_weigh(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         weigh_stage(stage);
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
             const FlowVertex *vertex = part->vertex;
-            FLOW_EACH (FlowWorker, worker, stage->workers) {
+            FLOW_EACH(FlowWorker, worker, stage->workers)
+            {
                 FlowCell *cell = flow_cell(worker, part);
                 cell->out_per_in =
                     sum_of(cell->model != NULL ? answer_of(cell)->selectivity : vertex->selectivity,
@@ -172,7 +176,8 @@ static void price_worker(const FlowStage *stage, FlowWorker *worker)
     double others = stage->head->unit->parallelism - 1;
 
     worker->serve_s = 0;
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
         const FlowVertex *vertex = part->vertex;
         FlowCell *cell = flow_cell(worker, part);
 
@@ -189,8 +194,8 @@ static double credit_trip_s(const FlowStage *stage)
 {
     double remote = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
-        remote += link->remote / stage->feeds->len;
+    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+    remote += link->remote / stage->feeds->len;
     return remote > 1 - 1e-9 ? 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) : 0;
 }
 
@@ -204,11 +209,12 @@ static void price_uses(const FlowStage *stage)
 {
     double sent = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->links)
-        sent += link->use.amount;
-    FLOW_EACH (FlowWorker, worker, stage->workers)
-        clear_use(worker->link_use);
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH_POINTER(FlowLink, link, stage->links)
+    sent += link->use.amount;
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    clear_use(worker->link_use);
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    {
         if (worker->link_use != NULL) {
             worker->link_use->amount += worker->share * worker->remote * sent * stage->head->bytes;
             worker->link_use->weight++;
@@ -223,11 +229,13 @@ static void price_uses(const FlowStage *stage)
 
 void flow_price(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         double trip_s = credit_trip_s(stage) / stage->head->spec->queue;
         double slowest_s = 1 / FLOW_TOP_RATE_PER_S;
 
-        FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FLOW_EACH(FlowWorker, worker, stage->workers)
+        {
             price_worker(stage, worker);
             slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
         }

@@ -51,7 +51,8 @@ static void measure_backlog(FlowRegion *region)
 {
     region->backlog = 0;
     region->backlog_per_s = 0;
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
+    {
         for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
             region->backlog += source->stages[i].level;
             region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
@@ -110,6 +111,8 @@ static void catch_up(FlowRegion *region)
         from_s += span_s;
         left_s -= span_s;
         region->change_in_s -= span_s;
+        if (region->queued && region->change_in_s > 0)
+            region->change_in_s = fmin(region->change_in_s, flow_next_change_s(region));
         if (credit_spent) {
             flow_unwire(region);
             rewire(region);
@@ -131,8 +134,8 @@ static int64_t next_wake_ns(const FlowRegion *region)
     int64_t warmup_ns = region->engine->plan->setup->warmup_ns;
     int64_t wake_ns = MIN(region->warm_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
 
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
-        wake_ns = MIN(wake_ns, source->supply.end_ns);
+    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
+    wake_ns = MIN(wake_ns, source->supply.end_ns);
     if (region->queued) {
         int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
         wake_ns = MIN(wake_ns, now_ns + span_ns);
@@ -151,23 +154,40 @@ static void solve_now(FlowRegion *region)
         flow_region_touch(region);
     if (region->stale)
         rewire(region);
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
-        flow_supply_seek(&source->supply, now_ns);
+    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
+    flow_supply_seek(&source->supply, now_ns);
 
     region->solves = region->solved_ns == now_ns ? region->solves + 1 : 1;
     region->solved_ns = now_ns;
+    region->nudged = FALSE;
     flow_solve(region);
     if (region->queued && !was_queued)
         region->regime_ns = now_ns;
     measure_backlog(region);
 }
 
+static gboolean has_news(const FlowRegion *region)
+{
+    int64_t now_ns = region->engine->now_ns;
+
+    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
+    {
+        if (source->supply.end_ns <= now_ns)
+            return TRUE;
+    }
+    return region->stale || region->nudged || region->warm_ns <= now_ns;
+}
+
+/* Rates stand until the next change. Where a queue would grow when empty and drain when not,
+ * solving again at once would flip between the two without end. */
 void flow_region_wake(FlowRegion *region)
 {
     catch_up(region);
-    solve_now(region);
+    if (has_news(region))
+        solve_now(region);
     schedule(region, next_wake_ns(region));
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
+    {
         if (job->counted)
             flow_job_punctuate(job);
     }
@@ -191,8 +211,10 @@ void flow_region_touch(FlowRegion *region)
 
 void flow_region_nudge(FlowRegion *region)
 {
-    if (region->solved_ns != region->engine->now_ns || region->solves < MOST_TURNS)
-        schedule_now(region);
+    if (region->solved_ns == region->engine->now_ns && region->solves >= MOST_TURNS)
+        return;
+    region->nudged = TRUE;
+    schedule_now(region);
 }
 
 static void free_limit(void *limit)
@@ -255,7 +277,8 @@ void flow_region_merge(FlowRegion *into, FlowRegion *from)
     flow_region_touch(from);
     if (into == from)
         return;
-    FLOW_EACH_POINTER (FlowJob, job, from->jobs) {
+    FLOW_EACH_POINTER(FlowJob, job, from->jobs)
+    {
         job->region = into;
         g_ptr_array_add(into->jobs, job);
     }

@@ -23,15 +23,20 @@ static gboolean differ(double a, double b, double tolerance)
 
 static void find_activity(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
+    {
+        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+        {
             if (claim->job->region == region)
                 claim->active = 0;
         }
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH (FlowPart, part, stage->parts) {
-            FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
+            FLOW_EACH(FlowWorker, worker, stage->workers)
+            {
                 FlowCell *cell = flow_cell(worker, part);
                 double rate = stage->rate * worker->share * part->visits;
 
@@ -47,11 +52,12 @@ static void move_stretches(const FlowRegion *region, FlowPool *pool)
 {
     double move = 0;
 
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
-        move += claim->job->region == region ? claim->fair - claim->stretch : 0;
+    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+    move += claim->job->region == region ? claim->fair - claim->stretch : 0;
 
     double share = flow_pace(&pool->pace, move);
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+    {
         if (claim->job->region == region)
             claim->stretch += share * (claim->fair - claim->stretch);
     }
@@ -62,9 +68,11 @@ static gboolean share_pools(const FlowRegion *region)
 {
     gboolean changed = FALSE;
 
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
+    {
         flow_pool_weigh(pool);
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+        {
             if (claim->job->region == region)
                 changed |= differ(claim->fair, claim->stretch, STRETCH_TOLERANCE);
         }
@@ -72,22 +80,26 @@ static gboolean share_pools(const FlowRegion *region)
     if (!changed)
         return FALSE;
 
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
-        move_stretches(region, pool);
+    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
+    move_stretches(region, pool);
     return TRUE;
 }
 
 static void tell_neighbours(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
+    {
+        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
+        {
             if (claim->job->region != region &&
                 differ(claim->fair, claim->stretch, NEIGHBOUR_TOLERANCE))
                 flow_region_nudge(claim->job->region);
         }
     }
-    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
-        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+    FLOW_EACH_POINTER(FlowLimit, limit, region->limits)
+    {
+        FLOW_EACH_POINTER(FlowUse, use, limit->uses)
+        {
             FlowRegion *owner = use->stage->head->job->region;
             if (owner != region && differ(MIN(use->demand, flow_limit_ration(use)),
                                           MIN(use->demand, use->allowed), NEIGHBOUR_TOLERANCE))
@@ -98,22 +110,25 @@ static void tell_neighbours(const FlowRegion *region)
 
 static void find_cell_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
+    {
         for (uint32_t i = 0; i < pe->cell_count; i++)
             pe->cells[i].per_s.in = 0;
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH (FlowPart, part, stage->parts) {
-            FLOW_EACH (FlowWorker, worker, stage->workers)
-                flow_cell(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
+            FLOW_EACH(FlowWorker, worker, stage->workers)
+            flow_cell(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
         }
     }
 }
 
 static void settle_rates(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
-        pool->pace = (FlowPace){0};
+    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
+    pool->pace = (FlowPace){0};
     for (int round = 0;; round++) {
         flow_find_rates(region);
         find_cell_rates(region);
@@ -149,7 +164,8 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
     region->per_s.lost += stage->sent - stage->inflow;
-    FLOW_EACH_POINTER (FlowLink, link, stage->links) {
+    FLOW_EACH_POINTER(FlowLink, link, stage->links)
+    {
         if (link->lossy)
             region->per_s.shed += stage->rate * link->use.amount - link->rate;
     }
@@ -170,11 +186,12 @@ static void place_queue(FlowStage *stage)
     double busiest = 0;
 
     /* Credits that take time to come back can bind before any replica is busy all the time. */
-    FLOW_EACH (FlowWorker, worker, stage->workers)
-        busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
 
     stage->held = stage->workers->len > 0 ? 0 : 1;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    {
         FlowCell *cell = &worker->pe->cells[stage->head->cell];
         cell->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
         stage->held += cell->held;
@@ -188,7 +205,8 @@ static void charge_blocking(const FlowStage *stage)
         return;
 
     const FlowPart *blocked = NULL;
-    FLOW_EACH (FlowOutlet, outlet, stage->outlets) {
+    FLOW_EACH(FlowOutlet, outlet, stage->outlets)
+    {
         gboolean on_link = stage->tightest->limit->capacity > 0 && blocked == NULL;
         if (outlet->link != NULL && (&outlet->link->use == stage->tightest || on_link))
             blocked = &g_array_index(stage->parts, FlowPart, outlet->part);
@@ -196,11 +214,13 @@ static void charge_blocking(const FlowStage *stage)
     if (blocked == NULL)
         return;
 
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    {
         double busy = stage->rate * worker->share * worker->serve_s;
         if (worker->lane_use != NULL && stage->tightest->limit == worker->lane_use->limit)
             continue;
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
             if (part <= blocked && worker->pe->cells[stage->head->cell].held > 0)
                 flow_cell(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
         }
@@ -236,11 +256,13 @@ static void find_port_shares(FlowJob *job)
 
 static void find_counter_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
+    {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++)
             job->vertices[index].rate = 0;
     }
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
+    {
         for (uint32_t i = 0; i < pe->cell_count; i++) {
             FlowCell *cell = &pe->cells[i];
             cell->per_s.out = cell->per_s.in * cell->out_per_in;
@@ -250,16 +272,18 @@ static void find_counter_rates(const FlowRegion *region)
             pe->job->vertices[pe->samples[i].vertex].rate += cell->per_s.in;
         }
     }
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs)
-        find_port_shares(job);
+    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
+    find_port_shares(job);
 }
 
 static void find_main_stages(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         if (stage->each.delivered == 0)
             continue;
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
             const FlowStage *main = part->vertex->main_stage;
             if (main == NULL || stage->rate > main->rate)
                 part->vertex->main_stage = stage;
@@ -275,7 +299,8 @@ void flow_solve(FlowRegion *region)
 
     region->per_s = (FlowBooks){0};
     region->queued = FALSE;
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         find_growth(region, stage);
         place_queue(stage);
         charge_blocking(stage);

@@ -76,7 +76,8 @@ static void staff_queue(FlowRegion *region, FlowStage *stage)
 
     if (working_share == 0 && !stage->closed)
         stage->dead_share = 1;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    {
         worker->share = working_share > 0 ? worker->share / working_share : 0;
         stage->top_share = MAX(stage->top_share, worker->share);
     }
@@ -96,20 +97,22 @@ static void staff_source(FlowStage *stage)
 /* How much of what is sent to a stage has to leave the sender's host. */
 static void find_remote_shares(FlowStage *stage)
 {
-    FLOW_EACH (FlowWorker, worker, stage->workers)
-        worker->pe->host->scratch += worker->share;
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    worker->pe->host->scratch += worker->share;
+    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+    {
         FlowStage *from = link->use.stage;
         link->remote = 0;
-        FLOW_EACH (FlowWorker, sender, from->workers) {
+        FLOW_EACH(FlowWorker, sender, from->workers)
+        {
             double remote = 1 - sender->pe->host->scratch;
             remote = remote < 1e-9 ? 0 : remote;
             link->remote += sender->share * remote;
             sender->remote += remote / from->links->len;
         }
     }
-    FLOW_EACH (FlowWorker, worker, stage->workers)
-        worker->pe->host->scratch = 0;
+    FLOW_EACH(FlowWorker, worker, stage->workers)
+    worker->pe->host->scratch = 0;
 }
 
 /* A stage has one use of a limit, however many of its replicas share that. */
@@ -161,9 +164,11 @@ static void join_limits(FlowRegion *region, uint64_t visit)
 {
     g_autoptr(GHashTable) lane_limits = g_hash_table_new(NULL, NULL);
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         gboolean shares_lane = lane_has_other_stages(stage->head);
-        FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FLOW_EACH(FlowWorker, worker, stage->workers)
+        {
             FlowLimit *link = &worker->pe->host->link;
             if (shares_lane)
                 worker->lane_use =
@@ -204,7 +209,8 @@ static void list_pes(FlowRegion *region, uint64_t visit)
 {
     region->warm_ns = NEVER_NS;
     region->broken = FALSE;
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
+    {
         for (uint32_t index = 0; index < job->graph->unit_count; index++) {
             for (uint32_t replica = 0; replica < job->units[index].parallelism; replica++) {
                 const FlowSeat *seat = flow_seat(&job->units[index], replica);
@@ -222,7 +228,8 @@ static void find_bytes(FlowStage *stage)
     double bytes = 0;
     double weights = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+    {
         const FlowVertex *from = link->use.stage->head;
         double weight = (from->spec->rate_per_s + 1e-9) / from->stage_count;
         bytes += weight * from->bytes;
@@ -230,17 +237,19 @@ static void find_bytes(FlowStage *stage)
     }
     if (weights > 0)
         stage->head->bytes = bytes / weights;
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
         part->vertex->bytes = stage->head->bytes;
-        FLOW_EACH (FlowWorker, worker, stage->workers)
-            flow_cell(worker, part)->share =
-                worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
+        FLOW_EACH(FlowWorker, worker, stage->workers)
+        flow_cell(worker, part)->share =
+            worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
     }
 }
 
 static gboolean has_keyed_part(const FlowStage *stage)
 {
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
         if (part->vertex->spec->keyed)
             return TRUE;
     }
@@ -252,7 +261,8 @@ void flow_staff(FlowRegion *region)
     uint64_t visit = ++region->engine->visits;
 
     list_pes(region, visit);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
         if (stage->head->group_shares == NULL && has_keyed_part(stage))
             flow_keys_trace(region, stage);
         if (stage->replica == ORCA_NO_INDEX)
@@ -261,7 +271,7 @@ void flow_staff(FlowRegion *region)
             staff_source(stage);
         find_bytes(stage);
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
-        find_remote_shares(stage);
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    find_remote_shares(stage);
     join_limits(region, visit);
 }

@@ -276,6 +276,7 @@ struct FlowRegion {
     uint64_t ticket;
     GSequenceIter *entry; /* in the agenda, or NULL */
     gboolean stale;       /* its wiring is gone, and its clock is the engine's */
+    gboolean nudged;
     int64_t solved_ns;
     uint32_t solves; /* at that instant */
 

@@ -173,6 +173,20 @@ static void test_refusals(void)
                   "flow", NULL);
 }
 
+/* The note comes before the output is opened, so a bad one ends the run just after it. */
+static void test_slow_tuple_run_is_flagged(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "notes.txt", "This is not a database, and is long enough to show it.\n");
+    trial_write(
+        trial, "s.xml",
+        "<scenario name='t' duration='30d'>" HOSTS APP(EVEN("100000") SINK("src")) "</scenario>");
+    trial_refused(trial, "hours; --engine flow", "sim", "s.xml", "-o", "notes.txt", NULL);
+    trial_ok(trial, "sim", "s.xml", "--duration", "1s", NULL);
+    g_assert_null(strstr(trial->err, "--engine flow"));
+}
+
 static void test_seeds(void)
 {
     const char *body = HOSTS APP(SOURCE("rate='1000/s'") WORK("cost='1ms'") SINK("work"));
@@ -199,6 +213,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flow/models/filter", test_filter);
     g_test_add_func("/flow/models/aggregate", test_aggregate);
     g_test_add_func("/flow/models/refusals", test_refusals);
+    g_test_add_func("/flow/slow-tuple-run", test_slow_tuple_run_is_flagged);
     g_test_add_func("/flow/seeds", test_seeds);
     return g_test_run();
 }

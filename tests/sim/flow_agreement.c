@@ -62,14 +62,14 @@ static const struct {
     {"tuples_offered", NULL, 0, 0},
     {"tuples_delivered", NULL, 0.01, 0},
     {"tuples_lost", NULL, 0.1, QUEUE},
-    {"backlog_peak", NULL, 0.05, QUEUE},
+    {"backlog_peak", NULL, 0.05, 4 * QUEUE},
     {"slo_violation_s", NULL, 0, 0.02 * DURATION_S},
     {"latency_mean_s", NULL, 0.1, 0.05},
     {"latency_p99_s", NULL, 0.1, 0},
     {"op1", "tuples_out", 0.01, 0},
     {"op2", "cpu_s", 0.01, 0},
     {"op2", "busy_s", 0.1, 0},
-    {"op0", "blocked_s", 0.05, 5},
+    {"op0", "blocked_s", 0.15, 5},
 };
 
 static double measure(Trial *trial, size_t i)

@@ -110,6 +110,25 @@ static void test_shared_cores(void)
     assert_near(flow_total(trial, "light", "tuples_in"), 25000, 0.002);
 }
 
+/* Six threads that compute for 1 ms and wait for 2 ms, on two cores: the machine repairman model.
+ * The chance of k at the cores goes as C(6, k) / 2^k, times k! / (2 * 2^(k - 2)) above two. */
+static void test_machine_repairman(void)
+{
+    const double weights[] = {1, 3, 3.75, 3.75, 2.8125, 1.40625, 0.3515625};
+    g_autoptr(Trial) trial = trial_new();
+    double sum = 0;
+    double cores = 0;
+
+    for (size_t k = 0; k < G_N_ELEMENTS(weights); k++) {
+        sum += weights[k];
+        cores += weights[k] * (double)MIN(k, 2);
+    }
+    flow_run(trial, "duration='100s'",
+             "<hosts name='h' count='1' cores='2'/>" APP(
+                 EVEN("9000") WORK("cost='1ms' wait='2ms' parallelism='6'") SINK("work")));
+    assert_figure("tuples_delivered", 100 * 1000 * cores / sum, 0.001);
+}
+
 static void test_other_bottlenecks(void)
 {
     static const struct {
@@ -247,6 +266,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flow/theory/hot-key", test_hot_key);
     g_test_add_func("/flow/theory/partitions", test_partitions);
     g_test_add_func("/flow/theory/shared-cores", test_shared_cores);
+    g_test_add_func("/flow/theory/machine-repairman", test_machine_repairman);
     g_test_add_func("/flow/theory/other-bottlenecks", test_other_bottlenecks);
     g_test_add_func("/flow/theory/diamond", test_diamond);
     g_test_add_func("/flow/theory/overflow", test_overflow);
