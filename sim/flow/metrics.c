@@ -88,8 +88,8 @@ static void read_time(const FlowVertex *vertex, const FlowCell *cell, Moment *mo
     raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + most_s));
 }
 
-static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean queued, Moment *moment,
-                          OrcaSample *sample)
+static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean queued, double lead,
+                          Moment *moment, OrcaSample *sample)
 {
     double *values = sample->values;
     double in = taken(cell, moment);
@@ -98,11 +98,11 @@ static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean que
     double fresh = in - cell->seen_in;
 
     if (queued || cell->seen_in == 0)
-        cell->residue = cell->drift - wanted;
+        cell->residue = cell->drift - cell->lead - wanted;
     else
         cell->residue *= cell->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
 
-    double drift = wanted + cell->residue;
+    double drift = wanted + cell->residue + lead;
     if (cell->busy_each_s > 0) {
         double variance = vertex->time_variance * fresh;
         double luck =
@@ -111,6 +111,7 @@ static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean que
         read_time(vertex, cell, moment, cell->busy_drift_s, sample);
     }
     cell->drift = drift;
+    cell->lead = lead;
     cell->seen_in = in;
 
     raise_to(&values[ORCA_TUPLES_IN], whole(in + drift));
@@ -120,6 +121,15 @@ static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean que
     raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
     values[ORCA_BLOCKED_S] = cell->total.blocked_s + cell->per_s.blocked_s * moment->ahead_s;
     values[ORCA_FINAL_PUNCTUATIONS] = vertex->finished ? vertex->spec->input_count : 0;
+}
+
+/* A stage moves at the pace of its slowest replica. A faster one works ahead into the level. */
+static double lead_of(const FlowStage *stage, const FlowCell *cell, int64_t since_ns)
+{
+    if (stage == NULL || stage->level == 0 || stage->replica != ORCA_NO_INDEX)
+        return 0;
+    return MIN(stage->level * cell->share,
+               cell->lead + cell->spare_per_s * ns_to_seconds(since_ns));
 }
 
 static void read_log(const FlowVertex *source, FlowStage *stage, FlowCell *cell,
@@ -140,7 +150,7 @@ static void read_log(const FlowVertex *source, FlowStage *stage, FlowCell *cell,
 /* A queue that chance builds is seen at one instant, where its length is about geometric. */
 static double queue_length(const FlowStage *stage, const FlowCell *cell, Moment *moment)
 {
-    double length = stage->level * cell->held;
+    double length = MAX(0, stage->level * cell->held - cell->lead);
 
     if (cell->mean_queue > 0.01) {
         double load = MIN(1, cell->per_s.busy_s);
@@ -244,7 +254,7 @@ static double sample_vertex(const FlowVertex *vertex, Moment *moment)
 
         cell->residue -= luck * cell->share;
         read_counters(vertex, cell, stage != NULL && (stage->queued || stage->rate < stage->inflow),
-                      moment, sample);
+                      lead_of(stage, cell, moment->now_ns - sample->sampled_ns), moment, sample);
         if (spec->feed != NULL)
             read_log(vertex, stage, cell, moment, sample);
         else if (stage != NULL)

@@ -195,6 +195,10 @@ static void place_queue(FlowStage *stage)
         FlowCell *cell = &worker->pe->cells[stage->head->cell];
         cell->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
         stage->held += cell->held;
+
+        double own_per_s = 1 / MAX(worker->serve_s, 1 / FLOW_TOP_RATE_PER_S);
+        gboolean free = stage->tightest == NULL && stage->rate > 0 && busiest * TIE >= 1;
+        cell->spare_per_s = free ? MAX(0, own_per_s - stage->rate * worker->share) : 0;
     }
 }
 

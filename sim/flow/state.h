@@ -69,6 +69,8 @@ typedef struct {
     double share; /* of the operator's input */
     double held;  /* of its stage's level, the share that is in this replica's queue */
     double mean_queue;
+    double spare_per_s; /* what it could take beyond its share of the stage's rate */
+    double lead;        /* of its share of the level, what it has done with that */
     FlowClaim service;
     FlowModel *model; /* or NULL */
 

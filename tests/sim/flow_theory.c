@@ -74,6 +74,13 @@ static void test_hot_key(void)
              HOSTS APP(SOURCE("rate='4000/s' keys='hot(1000,0.5)'") WORK(
                  "cost='1ms' route='key' key-groups='4' parallelism='4'") SINK("work")));
     assert_figure("tuples_delivered", 3600 * 1000 / (0.5 + 0.5 * 249 / 999), 0.001);
+
+    /* Until the hot replica's queue is full, the other takes all of its quarter. */
+    flow_run(
+        trial, "duration='60s'",
+        HOSTS APP(SOURCE("arrivals='even' rate='2000/s' keys='hot(2,0.75)'") WORK(
+            "cost='1ms' route='key' key-groups='2' parallelism='2' queue='100000'") SINK("work")));
+    assert_near(flow_total(trial, "work", "tuples_in"), 60 * (1000 + 500), 0.01);
 }
 
 /* Of three partitions on two replicas, one has two: it falls behind while the other keeps up. */
