@@ -40,7 +40,8 @@ static void test_signal(gconstpointer data)
     int number = GPOINTER_TO_INT(data);
     g_autoptr(Trial) trial = with_one_run();
 
-    GSubprocess *process = trial_start(trial, "sim", "scenario.xml", "--duration", "10000d", NULL);
+    GSubprocess *process = trial_start(trial, "sim", "scenario.xml", "--duration", "10000d",
+                                       "--resolution", "1m", NULL);
     trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE run_id = 2");
     g_subprocess_send_signal(process, number);
     trial_finish(trial, process);
