@@ -12,10 +12,29 @@ enum {
 /* The elements whose `file` holds more of the same element. */
 static const char *const openers[] = {"application", "orchestrator", "calibration", NULL};
 
+/* EXPLAIN and `flink info` print text around the plan. Blanks take its place, to keep the lines. */
+static char *unframe_plan(const char *text)
+{
+    const char *start = strstr(text, "\n{");
+    const char *end = start != NULL ? strrchr(start, '}') : NULL;
+
+    if (text[strspn(text, " \t\n")] == '<' || end == NULL)
+        return NULL;
+
+    char *plan = g_strndup(text, (size_t)(end + 1 - text));
+    for (char *at = plan; at < plan + (start - text); at++)
+        *at = *at == '\n' ? '\n' : ' ';
+    return plan;
+}
+
 OrcaNode *loading_parse(const char *text, const char *path, GError **error)
 {
     if (text[strspn(text, " \t\n")] == '{')
         return flink_plan_read(text, path, error);
+
+    g_autofree char *plan = unframe_plan(text);
+    if (plan != NULL)
+        return flink_plan_read(plan, path, error);
 
     g_autoptr(OrcaNode) root = document_parse(text, path, error);
     if (root != NULL && orca_node_is(root, "applicationSet"))

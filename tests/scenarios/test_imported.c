@@ -205,6 +205,17 @@ static void test_plan_as_xml(void)
     trial_assert_says(trial->out, "{\"operators\":2,\"edges\":1,");
 }
 
+static void test_framed_plan(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "p.txt",
+                "---- Execution Plan ----\n{\"nodes\": [{\"id\": 1},\n"
+                "{\"id\": 2, \"predecessors\": [{\"id\": 1}]}]}\n----\n\nNo description.\n");
+    trial_ok(trial, "graph", "p.txt", "--json", NULL);
+    trial_assert_says(trial->out, "{\"operators\":2,\"edges\":1,");
+}
+
 static void test_broken_plans(void)
 {
     static const char *const cases[][2] = {
@@ -212,6 +223,7 @@ static void test_broken_plans(void)
         {"{\"nodes\":\n [1 2]}", "p.json:2:"},
         {"{\"errors\": [\"Not found\"]}", "no Flink plan"},
         {"{\"nodes\": [7]}", "has no id"},
+        {"== Plan ==\n{\"nodes\":\n [1 2]}", "p.json:3:"},
         {"{\"nodes\": [{\"id\": 1}, {\"id\": 1}]}", "two nodes have one id"},
         {"{\"nodes\": [{\"id\": 1, \"predecessors\": [{\"id\": 5}]}]}", "node 5, which is not in"},
     };
@@ -237,6 +249,7 @@ int main(int argc, char **argv)
     g_test_add_func("/imported/pools-and-regions", test_pools_and_regions);
     g_test_add_func("/imported/constraints-and-feedback", test_constraints_and_feedback);
     g_test_add_func("/imported/plan-as-xml", test_plan_as_xml);
+    g_test_add_func("/imported/framed-plan", test_framed_plan);
     g_test_add_func("/imported/broken-plans", test_broken_plans);
     return g_test_run();
 }
