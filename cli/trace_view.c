@@ -154,6 +154,8 @@ static void print_failures(const FailureTrace *failures)
     failure_trace_fit(failures, &between, &repair);
     printf("  faults    %.0f, on %" G_GUINT64_FORMAT " of %u machines\n", failures->facts.total,
            failures->failed_machines, failures->fleet);
+    if (failures->crashes->len > 0)
+        printf("  crashes   %u of PEs\n", failures->crashes->len);
     printf("  rate      %.3g outages for each machine and day\n", faults_per_machine_day(failures));
     print_fit("between", "on machines that failed again", &between);
     print_fit("repair", "until a machine is back", &repair);
@@ -247,6 +249,7 @@ static void add_failures(JsonBuilder *json, const FailureTrace *failures)
 
     failure_trace_fit(failures, &fits[0], &fits[1]);
     add_count(json, "faults", (uint64_t)failures->facts.total);
+    add_count(json, "crashes", failures->crashes->len);
     add_count(json, "machines", failures->machines->len);
     add_count(json, "failed_machines", failures->failed_machines);
     add_count(json, "overlaps", failures->overlaps);

@@ -17,6 +17,22 @@ const char *const *failure_trace_option_names(void)
     return names;
 }
 
+static void cut_crashes(GArray *crashes, int64_t from_ns, int64_t to_ns, double compression)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < crashes->len; i++) {
+        PeCrash crash = g_array_index(crashes, PeCrash, i);
+
+        if (crash.at_ns < from_ns || crash.at_ns >= to_ns)
+            continue;
+        crash.at_ns = (int64_t)((long double)(crash.at_ns - from_ns) / compression);
+        crash.held_ns = (int64_t)fminl((long double)crash.held_ns / compression, NEVER_NS);
+        g_array_index(crashes, PeCrash, kept++) = crash;
+    }
+    g_array_set_size(crashes, kept);
+}
+
 static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
 {
     int64_t from_ns = layout->is_calendar ? trace->facts.first_ns : MIN(0, trace->facts.first_ns);
@@ -46,6 +62,7 @@ static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
         g_array_index(trace->outages, HostOutage, kept++) = outage;
     }
     g_array_set_size(trace->outages, kept);
+    cut_crashes(trace->crashes, from_ns, to_ns, compression);
     return TRUE;
 }
 
@@ -122,6 +139,8 @@ static FailureTrace *open_failures(const char *const *options, const char *folde
 
     trace->machines = g_ptr_array_new_with_free_func(g_free);
     trace->outages = g_array_new(FALSE, FALSE, sizeof(HostOutage));
+    trace->crashes = g_array_new(FALSE, FALSE, sizeof(PeCrash));
+    trace->crash_names = g_string_chunk_new(256);
     if (reading_init(&reading, options, failure_trace_option_names(), folder, where, &fault)) {
         reading.inspects = inspects;
         if (load(trace, &reading, &fault))
@@ -148,6 +167,8 @@ void failure_trace_free(FailureTrace *trace)
         return;
     g_ptr_array_unref(trace->machines);
     g_array_unref(trace->outages);
+    g_array_unref(trace->crashes);
+    g_string_chunk_free(trace->crash_names);
     if (trace->choices != NULL)
         g_ptr_array_unref(trace->choices);
     g_strfreev(trace->facts.columns);

@@ -36,3 +36,15 @@ GArray *failure_trace_outages(const FailureTrace *trace, const char *const *host
 
 /* Under map="name", a machine that fails but is none of `hosts`; else NULL. */
 const char *failure_trace_stranger(const FailureTrace *trace, const char *const *hosts);
+
+/* The death of a PE, which only a replayed run has. The names borrow from the trace. */
+typedef struct {
+    const char *job;
+    const char *operator_name;
+    uint32_t replica;
+    int64_t at_ns;
+    int64_t held_ns; /* for which it could not come back */
+} PeCrash;
+
+/* Those before `until_ns`, as an array of PeCrash. Free it with g_array_unref(). */
+GArray *failure_trace_crashes(const FailureTrace *trace, int64_t until_ns);

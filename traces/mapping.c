@@ -160,3 +160,16 @@ GArray *failure_trace_outages(const FailureTrace *trace, const char *const *host
     g_array_sort(mapping.outages, compare_by_time);
     return mapping.outages;
 }
+
+GArray *failure_trace_crashes(const FailureTrace *trace, int64_t until_ns)
+{
+    GArray *crashes = g_array_new(FALSE, FALSE, sizeof(PeCrash));
+
+    for (unsigned i = 0; i < trace->crashes->len; i++) {
+        PeCrash crash = g_array_index(trace->crashes, PeCrash, i);
+
+        for (; crash.at_ns < MIN(until_ns, trace->end_ns); crash.at_ns += trace->pass_ns)
+            g_array_append_val(crashes, crash);
+    }
+    return crashes;
+}

@@ -259,6 +259,32 @@ static void pair_all(FailureTrace *trace, GArray *changes)
     }
 }
 
+/* Takes the row if it is a run's crash of a PE. The columns are those of sql/failures.sql. */
+static gboolean take_crash(FailureTrace *trace, const Table *table, int64_t time_ns)
+{
+    enum {
+        EVENT = 2,
+        JOB,
+        OPERATOR,
+        REPLICA,
+        HELD_S
+    };
+    char *const *cells = table->cells;
+
+    if (strcmp(table->format, "run") != 0 || strcmp(cells[EVENT], "pe_crash") != 0)
+        return FALSE;
+
+    PeCrash crash = {
+        .job = g_string_chunk_insert_const(trace->crash_names, cells[JOB]),
+        .operator_name = g_string_chunk_insert_const(trace->crash_names, cells[OPERATOR]),
+        .replica = (uint32_t)g_ascii_strtoull(cells[REPLICA], NULL, 10),
+        .at_ns = time_ns,
+        .held_ns = llround(CLAMP(g_ascii_strtod(cells[HELD_S], NULL), 0, 1e9) * 1e9),
+    };
+    g_array_append_val(trace->crashes, crash);
+    return TRUE;
+}
+
 static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *columns,
                           GError **error)
 {
@@ -270,6 +296,9 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
     int64_t time_ns = 0;
 
     while (layout_next(layout, &time_ns, error)) {
+        if (take_crash(trace, table, time_ns))
+            continue;
+
         HostOutage outage = {find_machine(trace, indexes, table->cells[columns->host]), time_ns,
                              NEVER_NS};
         const char *event = columns->event >= 0 ? table->cells[columns->event] : NULL;

@@ -9,7 +9,9 @@
 struct FailureTrace {
     GPtrArray *machines; /* names, in order of appearance */
     GArray *outages;     /* of HostOutage, by machine and time; `host` is the machine */
-    uint32_t fleet;      /* all machines that were watched, also those that the file never names */
+    GArray *crashes;     /* of PeCrash */
+    GStringChunk *crash_names;
+    uint32_t fleet; /* all machines that were watched, also those that the file never names */
     int64_t pass_ns;
     int64_t end_ns; /* after looping; NEVER_NS if endless */
     double intensity;

@@ -106,6 +106,26 @@ static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode 
            check_fault(loading, fault, error);
 }
 
+/* One whose PE is not running at its time is reported by the run as missed. */
+static void add_crashes(Loading *loading, const FailureTrace *trace, const OrcaNode *node,
+                        int64_t until_ns)
+{
+    g_autoptr(GArray) crashes = failure_trace_crashes(trace, until_ns);
+
+    for (guint i = 0; i < crashes->len; i++) {
+        const PeCrash *crash = &g_array_index(crashes, PeCrash, i);
+        OrcaFaultSpec *fault = add_fault(loading, ORCA_FAULT_CRASH, node);
+
+        fault->at_ns = crash->at_ns;
+        fault->job = g_strdup(crash->job);
+        fault->operator_name = g_strdup(crash->operator_name);
+        fault->replica = crash->replica;
+        if (crash->held_ns > 0)
+            fault->duration =
+                (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = (double)crash->held_ns};
+    }
+}
+
 static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaNode *node)
 {
     const OrcaSetup *setup = loading->scenario->setup;
@@ -135,6 +155,7 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
             fault->duration = (Distribution){.kind = DISTRIBUTION_CONSTANT,
                                              .a = (double)(outage->up_ns - outage->down_ns)};
     }
+    add_crashes(loading, trace, node, until_ns);
 }
 
 static gboolean open_failures(Loading *loading, const OrcaNode *parent, GError **error)

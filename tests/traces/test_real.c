@@ -139,8 +139,10 @@ static void test_open_choice(void)
 static void test_run_is_a_trace(void)
 {
     const char *hosts = "<hosts name='h' count='3' cores='2'/>";
-    g_autofree char *first =
-        g_strconcat(hosts, "<faults><host-down at='40s' host='h3' for='30s'/></faults>", NULL);
+    g_autofree char *first = g_strconcat(hosts,
+                                         "<faults><host-down at='40s' host='h3' for='30s'/>"
+                                         "<crash at='15s' operator='out' for='8s'/></faults>",
+                                         NULL);
     g_autofree char *second =
         g_strconcat(hosts, "<faults><failures file='first.db'/></faults>", NULL);
     g_autoptr(Trial) trial = trial_new();
@@ -154,6 +156,9 @@ static void test_run_is_a_trace(void)
         trial_rows(trial,
                    "SELECT subject, time_s, duration_s FROM faults WHERE kind = 'host_down'"),
         ==, "h3|40.0|30.0\n");
+    g_assert_cmpstr(
+        trial_rows(trial, "SELECT subject, time_s, duration_s FROM faults WHERE kind = 'crash'"),
+        ==, "out|15.0|8.0\n");
 }
 
 static void add_cases(const char *group, const Case *list, size_t count, GTestDataFunc test)
