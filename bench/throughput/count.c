@@ -2,7 +2,7 @@
 #include <orca/operator.h>
 #include <stdlib.h>
 
-#define SLOT_BITS 16
+#define SLOT_BITS 12
 #define SLOTS (1U << SLOT_BITS)
 
 typedef struct {

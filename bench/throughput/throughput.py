@@ -2,8 +2,10 @@
 """Measures the real runtime: a keyed count beside Flink, an idle PE, and 200 PEs at once."""
 
 import argparse
+import atexit
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -65,6 +67,7 @@ def measure(command: list[str], folder: Path) -> tuple[str, float, float]:
     peak_mb = 0.0
     with open(folder / "out", "w") as out, open(folder / "err", "w") as err:
         process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=err)
+        atexit.register(process.kill)
         while process.poll() is None:
             peak_mb = max(peak_mb, memory_mb(process.pid))
             time.sleep(0.25)
@@ -102,13 +105,13 @@ def wide_run(build: Path, folder: Path, pes: int, rate: int, hold_s: float) -> d
     began = time.monotonic()
     run = subprocess.Popen([spyhop, "run", "wide.xml", "--json"], cwd=folder, text=True,
                            stdout=subprocess.PIPE)
+    atexit.register(run.kill)
     ctl = [spyhop, "ctl", "--run", str(run.pid), "--json"]
     pids: list[int] = []
     while len(pids) < pes:
         if run.poll() is not None:
             sys.exit(f"the run of {pes} PEs ended early")
         if time.monotonic() - began > START_PATIENCE_S:
-            run.kill()
             sys.exit(f"{pes} PEs were not running after {START_PATIENCE_S} s")
         time.sleep(0.2)
         listed = subprocess.run(ctl + ["pes"], capture_output=True, text=True).stdout
@@ -137,6 +140,7 @@ def main() -> int:
     parser.add_argument("--records", type=int, default=60_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     build = options.build.resolve()
     installer = str(HERE.parent.parent / "scripts/install-flink")
     flink = Path(subprocess.check_output([installer], text=True).strip())
@@ -150,6 +154,7 @@ def main() -> int:
         ours = row(f"Spyhop, queue {QUEUE:,}", [each[0] for each in rounds])
         row("Spyhop, queue 1,000", [each[1] for each in rounds])
         theirs = row("Flink", [each[2] for each in rounds])
+        sys.stdout.flush()
         idle = wide_run(build, folder, 3, 0, 10)
         wide = wide_run(build, folder, 200, 2000, 10)
 

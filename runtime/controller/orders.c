@@ -5,8 +5,12 @@
 
 #include "orca/model/parcel.h"
 
+/* Every era wakes every PE, so the more there are, the longer orders gather for the next. */
+#define PES_PER_PAUSE_MS 4
+
 struct Orders {
     uint64_t era;
+    guint pause;         /* a timeout, until which no era begins */
     GPtrArray *waiting;  /* of OrcaCommand */
     GPtrArray *standing; /* the jobs, routes and connections that a new PE has to know */
     GArray *addresses;   /* of Address: the news since the last era */
@@ -30,6 +34,7 @@ Orders *orders_new(void)
 
 void orders_free(Orders *orders)
 {
+    g_clear_handle_id(&orders->pause, g_source_remove);
     g_ptr_array_unref(orders->waiting);
     g_ptr_array_unref(orders->standing);
     g_array_unref(orders->addresses);
@@ -212,13 +217,19 @@ static gboolean must_wait(const Controller *controller)
     return FALSE;
 }
 
+static gboolean end_pause(void *orders)
+{
+    ((Orders *)orders)->pause = 0;
+    return G_SOURCE_REMOVE;
+}
+
 /* News of addresses can wait for a command: nothing is sent to a PE before a route shows it. */
 void orders_flush(Controller *controller)
 {
     Orders *orders = controller->orders;
     gboolean any_runs = FALSE;
 
-    if (orders->waiting->len == 0 || must_wait(controller))
+    if (orders->waiting->len == 0 || orders->pause != 0 || must_wait(controller))
         return;
     for (guint i = 0; i < orders->waiting->len; i++) {
         const OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
@@ -236,4 +247,6 @@ void orders_flush(Controller *controller)
     g_array_set_size(orders->addresses, 0);
     if (any_runs)
         pace_check_cores(controller);
+    orders->pause = g_timeout_add(g_hash_table_size(controller->incarnations) / PES_PER_PAUSE_MS,
+                                  end_pause, orders);
 }
