@@ -67,6 +67,18 @@ static gboolean find_figure(const char *name, const char **figure, GError **erro
     return spyhop_bad_input(error, "a summary has no figure '%s'; %s", name, fix);
 }
 
+/* A figure in seconds may be bounded by a duration. */
+static gboolean read_limit(const char *text, Column *column, GError **error)
+{
+    g_autofree char *limit = g_strstrip(g_strdup(text));
+    int64_t limit_ns = 0;
+
+    if (!g_str_has_suffix(column->figure, "_s") || !quantity_parse_duration(limit, &limit_ns, NULL))
+        return quantity_parse_number(limit, &column->limit, error);
+    column->limit = (double)limit_ns / NS_PER_S;
+    return TRUE;
+}
+
 static gboolean read_bounds(const char *bounds, GArray *columns, GError **error)
 {
     g_auto(GStrv) texts = g_strsplit(bounds, ",", -1);
@@ -80,8 +92,7 @@ static gboolean read_bounds(const char *bounds, GArray *columns, GError **error)
         if (*relation == '\0' || relation[1] != '=')
             return spyhop_bad_input(
                 error, "'%s' is not a bound; write it like 'slo_violation_s<=600'", *text);
-        if (!find_figure(name, &column.figure, error) ||
-            !quantity_parse_number(relation + 2, &column.limit, error))
+        if (!find_figure(name, &column.figure, error) || !read_limit(relation + 2, &column, error))
             return FALSE;
         g_array_append_val(columns, column);
     }
@@ -120,6 +131,9 @@ static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id)
         has_figure(store, sweep_id, "slo_violation_s", FALSE) ? "slo_violation_s" : "latency_p99_s";
     if (figure == NULL)
         figure = *ranking->bounds != '\0' ? ranking->cost_figure : ranking->objective_figure;
+    /* Without prices every cost is zero, which would rank nothing. */
+    if (g_str_equal(figure, "cost"))
+        figure = ranking->cost_figure;
     ranking->figure = g_strdup(figure);
 }
 

@@ -130,20 +130,31 @@ static gboolean read_count(const char *option, const char *text, guint max, guin
     return TRUE;
 }
 
-static gboolean read_cases(Sweep *sweep, GError **error)
+static gboolean read_seeds(Sweep *sweep, GError **error)
 {
+    g_autoptr(GArray) axes = axes_new();
+    g_autofree char *list = g_strconcat("seed=", given.seeds, NULL);
     guint64 seed = 0;
 
+    if (!axis_add(axes, "--seed", list, error))
+        return FALSE;
+    sweep->seeds = g_strdupv(g_array_index(axes, Axis, 0).values);
+    for (char **text = sweep->seeds; *text != NULL; text++) {
+        if (!command_parse_count("--seed", *text, 0, G_MAXUINT64, &seed, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean read_cases(Sweep *sweep, GError **error)
+{
     if ((given.windows != NULL && given.window_count != NULL) ||
         (given.seeds != NULL && given.seed_count != NULL))
         return spyhop_bad_input(error, "windows or seeds are both listed and counted; give one");
     sweep->windows = given.windows;
     sweep->window_count = given.windows != NULL ? g_strv_length(given.windows) : 0;
-    sweep->seeds = given.seeds != NULL ? g_strsplit(given.seeds, ",", -1) : NULL;
-    for (char **text = sweep->seeds; text != NULL && *text != NULL; text++) {
-        if (!command_parse_count("--seed", *text, 0, G_MAXUINT64, &seed, error))
-            return FALSE;
-    }
+    if (given.seeds != NULL && !read_seeds(sweep, error))
+        return FALSE;
     for (char **trace = given.traces; trace != NULL && *trace != NULL; trace++) {
         if (!axis_add(sweep->trace_axes, "--trace", *trace, error))
             return FALSE;

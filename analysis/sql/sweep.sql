@@ -30,6 +30,10 @@ UPDATE stored_runs SET status = 'failed', error = coalesce(error, ?2) WHERE run_
 SELECT candidate, trace, trace_window, seed, error FROM stored_points
 WHERE sweep_id = ? AND error IS NOT NULL ORDER BY point;
 
+-- name: sweep_warnings
+SELECT message, count(DISTINCT run_id) AS runs FROM stored_points JOIN warnings USING (run_id)
+WHERE sweep_id = ? AND kind <> 'ideal' GROUP BY message ORDER BY runs DESC, message;
+
 -- name: sweep_traces
 SELECT trace FROM stored_points WHERE sweep_id = ? AND stage = ? GROUP BY trace ORDER BY min(point);
 

@@ -8,6 +8,7 @@
 
 enum {
     RANGE_VALUES = 9,
+    MOST_COUNTED = 32,
     MOST_VALUES = 10000,
 };
 
@@ -23,6 +24,21 @@ GArray *axes_new(void)
 
     g_array_set_clear_func(axes, clear_axis);
     return axes;
+}
+
+static void add_once(GPtrArray *values, const char *text)
+{
+    if (!g_ptr_array_find_with_equal_func(values, text, g_str_equal, NULL))
+        g_ptr_array_add(values, g_strdup(text));
+}
+
+static void add_quantity(GPtrArray *values, double number, const char *unit)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *text =
+        g_strconcat(g_ascii_formatd(digits, sizeof digits, "%.12g", number), unit, NULL);
+
+    add_once(values, text);
 }
 
 /* "30s..5m" is refused: both ends and the step need the same unit. */
@@ -43,13 +59,12 @@ static gboolean add_range(GPtrArray *values, const GMatchInfo *match, GError **e
                                 parts[0], MOST_VALUES);
     /* Whole ends mean a whole-numbered setting. */
     if (!stepped && strchr(parts[1], '.') == NULL && strchr(parts[3], '.') == NULL)
-        step = ceil(step);
+        step = *unit == '\0' && high - low < MOST_COUNTED ? 1 : ceil(step);
 
-    for (int i = 0; low + i * step <= high + step * 1e-9; i++) {
-        char digits[G_ASCII_DTOSTR_BUF_SIZE];
-        g_ascii_formatd(digits, sizeof digits, "%.12g", low + i * step);
-        g_ptr_array_add(values, g_strconcat(digits, unit, NULL));
-    }
+    for (int i = 0; low + i * step <= high + step * 1e-9; i++)
+        add_quantity(values, low + i * step, unit);
+    if (!stepped)
+        add_quantity(values, high, unit);
     return TRUE;
 }
 
@@ -62,9 +77,18 @@ static gboolean add_values(GPtrArray *values, const char *text, GError **error)
 
     if (g_regex_match(range, text, 0, &match))
         return add_range(values, match, error);
-    if (!g_ptr_array_find_with_equal_func(values, text, g_str_equal, NULL))
-        g_ptr_array_add(values, g_strdup(text));
+    add_once(values, text);
     return TRUE;
+}
+
+static gboolean has_axis(const GArray *axes, const char *option, const char *key)
+{
+    for (guint i = 0; i < axes->len; i++) {
+        const Axis *axis = &g_array_index(axes, Axis, i);
+        if (g_str_equal(axis->option, option) && g_str_equal(axis->key, key))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 gboolean axis_add(GArray *axes, const char *option, const char *text, GError **error)
@@ -73,6 +97,11 @@ gboolean axis_add(GArray *axes, const char *option, const char *text, GError **e
 
     if (equals == NULL || equals == text)
         return spyhop_bad_input(error, "%s: '%s' has no key; write it like KEY=A,B", option, text);
+
+    g_autofree char *key = g_strndup(text, (gsize)(equals - text));
+    if (has_axis(axes, option, key))
+        return spyhop_bad_input(error, "%s: '%s' is given twice; list its values once, like %s=A,B",
+                                option, key, key);
 
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) value = g_string_new("");
@@ -95,7 +124,7 @@ gboolean axis_add(GArray *axes, const char *option, const char *text, GError **e
         }
     }
 
-    Axis axis = {option, g_strndup(text, (gsize)(equals - text)), .count = values->len};
+    Axis axis = {option, g_steal_pointer(&key), .count = values->len};
     g_ptr_array_add(values, NULL);
     axis.values = (char **)g_ptr_array_free(g_steal_pointer(&values), FALSE);
     g_array_append_val(axes, axis);

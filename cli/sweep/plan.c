@@ -46,6 +46,50 @@ static Launch *rehearse(Planner *planner, const char *path, const Choice *const 
     return launch;
 }
 
+static gboolean is_file_trace(const OrcaNode *node)
+{
+    return g_str_equal(node->element, "trace") && orca_node_get(node, "file") != NULL;
+}
+
+static gboolean has_file_trace(const Scenario *scenario)
+{
+    for (guint i = 0; i < scenario->root->children->len; i++) {
+        if (is_file_trace(scenario->root->children->pdata[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean moves_windows(const char *key)
+{
+    return g_str_has_suffix(key, ".from") || g_str_has_suffix(key, ".to") ||
+           g_str_has_suffix(key, ".compress") || g_str_equal(key, "scenario.duration");
+}
+
+/* Each run's seed and window are the sweep's to set, and one of the two settings would be void. */
+static gboolean check_axes(const Sweep *sweep, const Family *family, const Scenario *scenario,
+                           GError **error)
+{
+    gboolean windowed = sweep->window_count > 0 || (sweep->searches && has_file_trace(scenario));
+
+    for (guint i = 0; i < family->axes->len; i++) {
+        const Axis *axis = &g_array_index(family->axes, Axis, i);
+        g_autofree char *named = g_strconcat(scenario->setup->name, ".seed", NULL);
+
+        if (!g_str_equal(axis->option, "--set"))
+            continue;
+        if (g_str_equal(axis->key, "scenario.seed") || g_str_equal(axis->key, named))
+            return spyhop_bad_input(
+                error, "--set: all candidates face the same seeds; list them with --seed");
+        if (windowed && axis->count > 1 && moves_windows(axis->key))
+            return spyhop_bad_input(error,
+                                    "--set: '%s' cannot vary, because all candidates face the same "
+                                    "windows; make a sweep for each value",
+                                    axis->key);
+    }
+    return TRUE;
+}
+
 /* Each value once, with the first of every other axis. */
 static gboolean try_family(Planner *planner, Family *family, GError **error)
 {
@@ -63,7 +107,7 @@ static gboolean try_family(Planner *planner, Family *family, GError **error)
             g_autoptr(Launch) launch =
                 rehearse(planner, family->scenario,
                          (const Choice *[]){sweep->common, candidate, traces, NULL}, error);
-            if (launch == NULL)
+            if (launch == NULL || !check_axes(sweep, family, launch->scenario, error))
                 return FALSE;
             g_free(family->own_policy);
             family->own_policy = provenance_policy_name(launch);
@@ -72,20 +116,6 @@ static gboolean try_family(Planner *planner, Family *family, GError **error)
         }
     }
     return TRUE;
-}
-
-static gboolean is_file_trace(const OrcaNode *node)
-{
-    return g_str_equal(node->element, "trace") && orca_node_get(node, "file") != NULL;
-}
-
-static gboolean has_file_trace(const Scenario *scenario)
-{
-    for (guint i = 0; i < scenario->root->children->len; i++) {
-        if (is_file_trace(scenario->root->children->pdata[i]))
-            return TRUE;
-    }
-    return FALSE;
 }
 
 static void set_bound(Choice *window, const OrcaNode *trace, const char *bound, const char *value)

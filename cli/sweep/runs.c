@@ -82,7 +82,9 @@ static void add_arguments(GStrvBuilder *builder, const Choice *choice)
         g_strv_builder_add(builder, choice->arguments->pdata[i]);
 }
 
-static void add_task(Round *round, const char *stage, const Candidate *candidate, const Case *faced)
+/* `added` is a set of points: a candidate or a case that was named twice is run once. */
+static void add_task(Round *round, const char *stage, const Candidate *candidate, const Case *faced,
+                     GHashTable *added)
 {
     Sweep *sweep = round->sweep;
     g_autoptr(Choice) chosen = family_candidate(candidate->family, candidate->index);
@@ -91,7 +93,10 @@ static void add_task(Round *round, const char *stage, const Candidate *candidate
     gboolean settled = FALSE;
     Task task = {.point = sweep_add_point(sweep->store, sweep->id, &point, &settled)};
 
+    if (!g_hash_table_add(added, g_memdup2(&task.point, sizeof task.point)))
+        return;
     if (settled) {
+        remove_files(sweep, &task); /* a kill may have come just after it was taken */
         sweep->runs_found++;
         return;
     }
@@ -140,6 +145,7 @@ gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gb
 {
     struct sigaction gentle = {.sa_handler = note_interruption};
     g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+    g_autoptr(GHashTable) added = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     Round round = {.sweep = sweep, .tasks = tasks};
 
     sigaction(SIGINT, &gentle, NULL);
@@ -151,7 +157,7 @@ gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gb
     for (guint i = 0; i < sweep->cases->len; i++) {
         const Case *faced = &g_array_index(sweep->cases, Case, i);
         for (guint j = 0; faced->held_out == held_out && j < candidates->len; j++)
-            add_task(&round, stage, &g_array_index(candidates, Candidate, j), faced);
+            add_task(&round, stage, &g_array_index(candidates, Candidate, j), faced, added);
     }
     if (!store_commit(sweep->store, error) || !take_leftovers(&round, error))
         return FALSE;

@@ -4,7 +4,8 @@
 #include "cli/table.h"
 
 enum {
-    MOST_FAILURES_SHOWN = 5
+    MOST_FAILURES_SHOWN = 5,
+    MOST_WARNINGS_SHOWN = 8,
 };
 
 typedef struct {
@@ -221,6 +222,22 @@ static gboolean write_csv(const char *path, const GArray *sections, GError **err
                             path, problem->message);
 }
 
+static void report_warnings(const Sweep *sweep)
+{
+    g_autoptr(Query) warning =
+        store_query(sweep->store, "sweep_warnings", CELLS(cell_int(sweep->id)));
+    guint count = 0;
+
+    while (query_next(warning)) {
+        int64_t runs = query_int(warning, 1);
+        if (count++ < MOST_WARNINGS_SHOWN)
+            fprintf(stderr, "Warning, in %" G_GINT64_FORMAT " run%s: %s\n", runs,
+                    runs == 1 ? "" : "s", query_text(warning, 0));
+    }
+    if (count > MOST_WARNINGS_SHOWN)
+        fprintf(stderr, "The `warnings` view has %u more.\n", count - MOST_WARNINGS_SHOWN);
+}
+
 static guint report_failures(const Sweep *sweep)
 {
     g_autoptr(Query) failure =
@@ -254,6 +271,8 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
         for (guint i = 0; i < sections->len; i++)
             print_section(&g_array_index(sections, Section, i));
     }
+    (void)fflush(stdout);
+    report_warnings(sweep);
     if (csv_path != NULL && !write_csv(csv_path, sections, error))
         return STATUS_BAD_INPUT;
     if (report_failures(sweep) > 0)

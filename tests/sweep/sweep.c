@@ -148,6 +148,35 @@ static void test_a_crash_is_recorded_and_the_rest_go_on(void)
                     ==, "bad.c|failed|1|2\nstatic|complete|0|2\n");
 }
 
+static void test_what_is_named_twice_is_run_once(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
+
+    trial_ok(trial, SWEEP, "--policy", "static,static", "--seed", "1..2,2", NULL);
+    g_assert_cmpstr(trial_rows(trial, "SELECT seed, error IS NULL FROM sweep_runs ORDER BY 1"), ==,
+                    "1|1\n2|1\n");
+}
+
+static void test_a_range_has_both_ends(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
+
+    trial_ok(trial, SWEEP, "--set", "w.parallelism=1..10", "--seeds", "1", NULL);
+    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM runs"), ==, 10);
+    trial_ok(trial, SWEEP, "--set", "w.cost=30ms..90ms", "--seeds", "1", NULL);
+    trial_assert_says(trial->out, "w.cost=30ms*w.cost=90ms");
+}
+
+static void test_cost_without_prices_and_warnings(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("rate='25/s' arrivals='even'");
+
+    trial_ok(trial, SWEEP, "--set", "w.parallelism=1,4,8", "--seeds", "2", "--rank-by", "cost",
+             "--subject-to", "slo_violation_s <= 1m", NULL);
+    trial_assert_says(trial->out, "w.parallelism=4 has the lowest replica_seconds, clearly");
+    trial_assert_says(trial->err, "Warning, in 6 runs: Latencies are estimates");
+}
+
 static void test_bad_input_writes_nothing(void)
 {
     g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
@@ -159,6 +188,10 @@ static void test_bad_input_writes_nothing(void)
     trial_refused(trial, "did you mean 'cost'", SWEEP, "--minimize", "cots", NULL);
     trial_refused(trial, "not a bound", SWEEP, "--subject-to", "cost=3", NULL);
     trial_refused(trial, "before any --policy", SWEEP, "--param", "a=1", "--policy", "ds2", NULL);
+    trial_refused(trial, "given twice", SWEEP, "--set", "w.queue=5", "--set", "w.queue=9", NULL);
+    trial_refused(trial, "same seeds", SWEEP, "--set", "scenario.seed=1,2", NULL);
+    trial_refused(trial, "same windows", SWEEP, "--set", "load.compress=1,2", "--windows", "2",
+                  NULL);
     g_assert_false(trial_has(trial, "results.db"));
 }
 
@@ -171,6 +204,9 @@ int main(int argc, char **argv)
     g_test_add_func("/sweep/search", test_a_search_is_checked_on_unseen_load);
     g_test_add_func("/sweep/resume", test_it_resumes_after_a_kill);
     g_test_add_func("/sweep/crash", test_a_crash_is_recorded_and_the_rest_go_on);
+    g_test_add_func("/sweep/named-twice", test_what_is_named_twice_is_run_once);
+    g_test_add_func("/sweep/ranges", test_a_range_has_both_ends);
+    g_test_add_func("/sweep/unpriced", test_cost_without_prices_and_warnings);
     g_test_add_func("/sweep/bad-input", test_bad_input_writes_nothing);
     return g_test_run();
 }
