@@ -172,7 +172,7 @@ static Message *ask_to_submit(char **words, GError **error)
 {
     g_autofree char *policy_name = anchor(policy ? policy : "static");
     g_auto(GStrv) names = g_new0(char *, (applications ? g_strv_length(applications) : 0) + 1);
-    PolicyOrder order = {words[0], policy_name, (const char *const *)params, 0, NULL};
+    PolicyOrder order = {words[0], policy_name, .params = (const char *const *)params};
 
     if (g_strv_length(words) != 1) {
         spyhop_bad_input(error,

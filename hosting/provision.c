@@ -15,6 +15,7 @@ typedef struct {
     uint32_t *parallelism; /* by unit */
     double *level;         /* by vertex: its present input over its mean input */
     double *weight;
+    double *mean_level; /* the same, over the part of the traces that the run reaches */
 } Job;
 
 struct Provision {
@@ -40,6 +41,7 @@ static void free_job(gpointer data)
     g_free(job->parallelism);
     g_free(job->level);
     g_free(job->weight);
+    g_free(job->mean_level);
     g_free(job);
 }
 
@@ -87,32 +89,70 @@ static double source_rate_per_s(const Provision *provision, const OrcaFeed *feed
     return rate_per_s;
 }
 
-/* An operator's level is the mean of its producers', by how much each of them sends. */
-static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
+/* An operator's level is the mean of its producers', by how much each of them sends. `level` comes
+ * with those of the sources, and zeros. */
+static void spread_levels(const OrcaGraph *graph, double *level, double *weight)
 {
-    const OrcaGraph *graph = job->graph;
-
-    memset(job->level, 0, graph->vertex_count * sizeof *job->level);
-    memset(job->weight, 0, graph->vertex_count * sizeof *job->weight);
+    memset(weight, 0, graph->vertex_count * sizeof *weight);
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         const OrcaVertex *vertex = &graph->vertices[i];
         double out_per_s = vertex->rate_per_s * vertex->selectivity;
 
-        if (vertex->feed != NULL && vertex->rate_per_s > 0) {
-            int64_t end_ns = NEVER_NS;
-            int64_t age_ns = provision->now_ns - job->submitted_ns;
-
-            job->level[i] =
-                source_rate_per_s(provision, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
-            verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
-        } else if (job->weight[i] > 0) {
-            job->level[i] /= job->weight[i];
-        }
+        if (weight[i] > 0)
+            level[i] /= weight[i];
         for (uint32_t e = vertex->first_edge; e < vertex->first_edge + vertex->edge_count; e++) {
-            job->level[graph->edges[e].to] += job->level[i] * out_per_s;
-            job->weight[graph->edges[e].to] += out_per_s;
+            level[graph->edges[e].to] += level[i] * out_per_s;
+            weight[graph->edges[e].to] += out_per_s;
         }
     }
+}
+
+static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
+{
+    const OrcaGraph *graph = job->graph;
+    int64_t age_ns = provision->now_ns - job->submitted_ns;
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        int64_t end_ns = NEVER_NS;
+
+        job->level[i] = 0;
+        if (vertex->feed == NULL || !(vertex->rate_per_s > 0))
+            continue;
+        job->level[i] =
+            source_rate_per_s(provision, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
+        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
+    }
+    spread_levels(graph, job->level, job->weight);
+}
+
+/* Over the first `span_ns` of a source, or over all of its trace if that is shorter. */
+static double mean_level(const Provision *provision, const OrcaVertex *source, int64_t span_ns)
+{
+    TraceStep step;
+
+    if (source->feed->trace == NULL || span_ns <= 0)
+        return 1;
+
+    const Trace *trace = g_hash_table_lookup(provision->plan->traces, source->feed->trace);
+    if (!trace_step(trace, trace_step_index(trace, span_ns), &step))
+        return 1;
+
+    double share = (double)(span_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
+    return (step.tuples_before + share * step.tuples) / ns_to_seconds(span_ns) / source->rate_per_s;
+}
+
+static void find_mean_levels(const Provision *provision, Job *job)
+{
+    int64_t span_ns = provision->plan->setup->duration_ns - job->submitted_ns;
+
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &job->graph->vertices[i];
+
+        if (vertex->feed != NULL && vertex->rate_per_s > 0)
+            job->mean_level[i] = mean_level(provision, vertex, span_ns);
+    }
+    spread_levels(job->graph, job->mean_level, job->weight);
 }
 
 /* Whether this many replicas keep up, in each of the unit's lanes. */
@@ -191,7 +231,9 @@ static void add_job(Provision *provision, int64_t now_ns, const OrcaCommand *com
                  graph,
                  g_new(uint32_t, graph->unit_count),
                  g_new(double, graph->vertex_count),
-                 g_new(double, graph->vertex_count)};
+                 g_new(double, graph->vertex_count),
+                 g_new0(double, graph->vertex_count)};
+    find_mean_levels(provision, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)
         job->parallelism[i] = graph->units[i].parallelism;
     g_ptr_array_add(provision->jobs, job);
@@ -220,6 +262,18 @@ void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *com
         }
         return;
     }
+}
+
+double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint32_t number,
+                                 uint32_t vertex)
+{
+    for (guint i = 0; i < provision->jobs->len; i++) {
+        const Job *job = provision->jobs->pdata[i];
+
+        if (job->site == site && job->number == number)
+            return job->mean_level[vertex] * job->graph->vertices[vertex].rate_per_s;
+    }
+    return 0;
 }
 
 static void record(const Provision *provision, int64_t now_ns, const char *name, int64_t ns)

@@ -8,6 +8,7 @@ runtime_lib = static_library(
   'agent/wards.c',
   'controller/agenda.c',
   'controller/books.c',
+  'controller/briefing.c',
   'controller/console.c',
   'controller/controller.c',
   'controller/doors.c',

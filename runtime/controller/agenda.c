@@ -52,6 +52,7 @@ void agenda_step_site(Controller *controller, const OrcaInput *given)
     orca_site_step(controller->site, &input, &commands);
     for (const OrcaCommand *command = commands.items; command < commands.items + commands.count;
          command++) {
+        provision_hear(controller->provision, input.now_ns, command);
         if (command->kind == ORCA_COMMAND_NOTIFY)
             policy_notify(policies_find_attached(controller, command->orchestrator),
                           command->notice, input.now_ns);

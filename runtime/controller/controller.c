@@ -8,11 +8,6 @@
 
 #define GLANCE_REAL_NS (100 * NS_PER_MS)
 
-/* Below this, an ordinary stall of a loaded machine would pass for a failure. --speed shortens
- * the detection time only so far, and a scenario that states less a little further. */
-#define LEAST_SPED_LIVENESS_REAL_NS (3 * NS_PER_S)
-#define LEAST_LIVENESS_REAL_NS NS_PER_S
-
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
 
 int64_t controller_now_ns(const Controller *controller)
@@ -164,31 +159,7 @@ static void summarize(Controller *controller)
     orca_site_add_figures(controller->site, controller->end_ns, &figures);
     books_record(controller, figures.parcel_tuples, controller->error ? NULL : &controller->error);
     orca_site_figures_record(&figures, controller->end_ns, controller->plan->recorder);
-}
-
-static void prepare_briefing(Controller *controller)
-{
-    const Scenario *scenario = controller->scenario;
-    double speed = controller->options->speed;
-    int64_t detection_ns = controller->spec->platform.detection_ns;
-    int64_t least_ns = CLAMP(detection_ns, LEAST_LIVENESS_REAL_NS, LEAST_SPED_LIVENESS_REAL_NS);
-
-    controller->files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
-    for (guint i = 0; i < scenario->files->len; i++) {
-        const ScenarioFile *file = &g_array_index(scenario->files, ScenarioFile, i);
-
-        if (file->path[0] != '\0' && !g_str_equal(file->role, "scenario"))
-            g_array_append_val(controller->files, *file);
-    }
-    controller->briefing = (Briefing){
-        .scenario = scenario->root,
-        .scenario_folder = scenario->folder,
-        .file_count = controller->files->len,
-        .files = (const ScenarioFile *)controller->files->data,
-        .work_folder = g_canonicalize_filename(controller->plan->folder, NULL),
-        .speed = speed,
-        .liveness_ns = MAX((int64_t)((double)detection_ns / speed), least_ns),
-    };
+    provision_record(controller->provision, controller->end_ns);
 }
 
 static gboolean open_controller(Controller *controller, GError **error)
@@ -205,20 +176,20 @@ static gboolean open_controller(Controller *controller, GError **error)
     controller->incarnations = incarnations_new();
     controller->orders = orders_new();
     controller->books = books_new(setup);
+    controller->provision = provision_new(controller->plan);
     controller->logs = logs_new(controller);
     controller->errands = g_ptr_array_new();
     controller->warned = g_hash_table_new(g_str_hash, g_str_equal);
     controller->newest =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_bytes_unref);
-    prepare_briefing(controller);
     for (guint i = 0; i < controller->spec->hosts->len; i++)
         host_new(controller, &g_array_index(controller->spec->hosts, OrcaHostSpec, i))->number = i;
 
     /* The PEs of an agent that is killed come to this process to be reaped. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     child_raise_limits();
-    return doors_open(controller, error) && launch_hosts(controller, error) &&
-           policies_start_scenario(controller, error);
+    return briefing_prepare(controller, error) && doors_open(controller, error) &&
+           launch_hosts(controller, error) && policies_start_scenario(controller, error);
 }
 
 static void close_controller(Controller *controller)
@@ -238,14 +209,14 @@ static void close_controller(Controller *controller)
     g_hash_table_unref(controller->warned);
     g_ptr_array_unref(controller->errands);
     logs_free(controller->logs);
+    provision_free(controller->provision);
     books_free(controller->books);
     orders_free(controller->orders);
     g_sequence_free(controller->agenda);
     fault_schedule_free(controller->faults);
     g_ptr_array_unref(controller->injected);
     orca_site_free(controller->site);
-    g_array_unref(controller->files);
-    g_free((char *)controller->briefing.work_folder);
+    briefing_clear(controller);
 }
 
 gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "hosting/faults.h"
+#include "hosting/provision.h"
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
@@ -76,6 +77,7 @@ typedef struct {
     char **params;
     int64_t poll_ns;
     OrcaNode *applications;
+    OrcaNode *element; /* the scenario's, which this borrows; or NULL */
     gboolean of_scenario;
 
     Child *process;
@@ -133,6 +135,7 @@ struct Controller {
     GHashTable *incarnations;
     Orders *orders;
     Books *books;
+    Provision *provision;
     Logs *logs;
     Services *services;
     Child *srun;
@@ -161,6 +164,10 @@ void controller_record(Controller *controller, OrcaRecord record);
 /* On standard error at once, and in the results. Only the first of each `name`, if `once`. */
 void controller_warn(Controller *controller, const char *name, gboolean once, const char *format,
                      ...) G_GNUC_PRINTF(4, 5);
+
+/* briefing.c */
+gboolean briefing_prepare(Controller *controller, GError **error);
+void briefing_clear(Controller *controller);
 
 /* doors.c */
 gboolean doors_open(Controller *controller, GError **error);

@@ -10,7 +10,7 @@
 #define LEAST_BURN_SHARE 0.1
 
 typedef struct {
-    double load_cores; /* at the scenario's mean rates */
+    double load_cores; /* at the run's mean rates */
     uint32_t costly_pes;
 } Demand;
 
@@ -34,8 +34,11 @@ static Demand demand_on(const Controller *controller, const Host *host)
         const OrcaUnit *unit = &view.graph->units[view.unit];
         for (uint32_t i = 0; i < unit->vertex_count; i++) {
             const OrcaVertex *vertex = &view.graph->vertices[unit->vertices[i]];
+            double rate_per_s = provision_mean_rate_per_s(controller->provision, 0,
+                                                          incarnation->job, unit->vertices[i]);
+            double cores = rate_per_s * distribution_mean_ns(&vertex->cost) / (double)NS_PER_S;
 
-            load += vertex->load_cores / incarnation->parallelism / host->spec.speed;
+            load += cores / incarnation->parallelism / host->spec.speed;
             costly |= vertex->cost.kind != DISTRIBUTION_NONE;
         }
         demand.load_cores += MIN(load, unit->lane_count);

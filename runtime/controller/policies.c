@@ -94,6 +94,7 @@ PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order, 
         .params = order->params ? g_strdupv((char **)order->params) : g_new0(char *, 1),
         .poll_ns = order->poll_ns,
         .applications = orca_node_copy(order->applications),
+        .element = controller->started ? NULL : order->element,
         .of_scenario = !controller->started,
         .attached_as = ORCA_NO_INDEX,
         .wake_ns = NEVER_NS,
@@ -114,8 +115,8 @@ gboolean policies_start_scenario(Controller *controller, GError **error)
         const OrcaNode *origin = spec->node ? spec->node : controller->scenario->root;
         g_autoptr(OrcaNode) applications =
             orca_node_new("orchestrator", origin->file, origin->line);
-        PolicyOrder order = {spec->name, spec->policy, (const char *const *)spec->params,
-                             spec->poll_ns, applications};
+        PolicyOrder order = {spec->name,    spec->policy, (const char *const *)spec->params,
+                             spec->poll_ns, applications, (OrcaNode *)spec->node};
 
         for (guint at = 0; at < spec->applications->len; at++)
             orca_node_append(applications, orca_node_copy(spec->applications->pdata[at]));
@@ -293,8 +294,8 @@ void policies_hear(Controller *controller, const Line *line, const Message *mess
         return;
 
     PolicyProcess *policy = g_ptr_array_index(controller->policies, message->number);
-    PolicyOrder order = {policy->name, policy->policy, (const char *const *)policy->params,
-                         policy->poll_ns, policy->applications};
+    PolicyOrder order = {policy->name,    policy->policy,       (const char *const *)policy->params,
+                         policy->poll_ns, policy->applications, policy->element};
 
     if (policy->ended)
         return;

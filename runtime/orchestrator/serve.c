@@ -64,7 +64,7 @@ static void serve(Server *server, const PolicyOrder *order)
         .params = (char **)order->params,
         .poll_ns = order->poll_ns,
         .applications = order->applications->children,
-        .node = order->applications,
+        .node = order->element ? order->element : order->applications,
     };
 
     server->orchestrator = orchestrator_open(&plan, 0, &spec, plan.recorder, &error);

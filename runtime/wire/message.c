@@ -29,9 +29,13 @@ static const OrcaMember briefing_members[] = {
 static const OrcaShape briefing_shape = {sizeof(Briefing), briefing_members};
 
 static const OrcaMember order_members[] = {
-    ORCA_MEMBER(PolicyOrder, name, TEXT),         ORCA_MEMBER(PolicyOrder, policy, TEXT),
-    ORCA_MEMBER(PolicyOrder, params, TEXTS),      ORCA_MEMBER(PolicyOrder, poll_ns, U64),
-    ORCA_MEMBER(PolicyOrder, applications, NODE), {0},
+    ORCA_MEMBER(PolicyOrder, name, TEXT),
+    ORCA_MEMBER(PolicyOrder, policy, TEXT),
+    ORCA_MEMBER(PolicyOrder, params, TEXTS),
+    ORCA_MEMBER(PolicyOrder, poll_ns, U64),
+    ORCA_MEMBER(PolicyOrder, applications, NODE),
+    ORCA_MEMBER(PolicyOrder, element, NODE),
+    {0},
 };
 static const OrcaShape order_shape = {sizeof(PolicyOrder), order_members};
 

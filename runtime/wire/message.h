@@ -77,6 +77,7 @@ typedef struct {
     const char *const *params;
     int64_t poll_ns;
     OrcaNode *applications;
+    OrcaNode *element; /* its <orchestrator>, which may hold its rules; or NULL */
 } PolicyOrder;
 
 /* Where an incarnation's lanes listen. Without `endpoints`, it is gone. */
