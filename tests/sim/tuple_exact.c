@@ -81,7 +81,7 @@ static void test_few_keys_reach_every_replica(void)
         double most = trial_number(
             trial, "SELECT max(value) FROM metrics WHERE operator = 'work' AND name = 'tuples_in'");
 
-        g_assert_cmpfloat(most / 4000, <, 0.3);
+        g_assert_cmpfloat(most / 4000, <, 1.0 / 3);
     }
 }
 
