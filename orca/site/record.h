@@ -16,6 +16,15 @@ typedef enum {
     ORCA_RECORD_FIGURE,  /* name, value: a line of the summary */
     ORCA_RECORD_WARNING, /* name (a stable word), detail (a sentence) */
     ORCA_RECORD_MEASURE, /* job, subject (the operator), name, value, replica: for `calibrate` */
+
+    /* These name the other site, or what someone claimed to be, in `peer`. */
+    ORCA_RECORD_DECISION, /* name (what was asked), subject, outcome, detail (the deciding term) */
+    ORCA_RECORD_TRAFFIC,  /* name (its kind), subject, value (bytes), seq (tuples): sent to peer */
+    /* `peer` owes `host`, a site, `value` of the currency `name` for `subject`. One entry, known by
+     * `host` and `seq`, can be recorded by two sites; the first counts. */
+    ORCA_RECORD_CHARGE,
+    /* name (what happened), subject (an inquiry, a job or data), detail */
+    ORCA_RECORD_FEDERATION,
 } OrcaRecordKind;
 
 typedef struct {
@@ -33,6 +42,7 @@ typedef struct {
     const char *subject;
     const char *job;
     const char *host;
+    const char *peer;
     uint32_t replica;
     uint64_t epoch; /* 0 for none */
     OrcaOutcome outcome;

@@ -1,0 +1,91 @@
+/* Composes sources and processors into a job for an inquiry, and chooses a site for each part. */
+#pragma once
+
+#include "orca/federation/charter.h"
+
+/* A data source record. */
+typedef struct {
+    OrcaOrigin origin;
+    const char *const *tags; /* never NULL */
+    double quality;
+    double rate_per_s;
+    double tuple_bytes;
+} OrcaListing;
+
+/* An operator that a site has installed for inquiries. Lists end with NULL and are never NULL. */
+typedef struct {
+    const char *name;
+    const char *const *takes; /* a type for each input */
+    const char *gives;
+    const char *const *tags; /* added to those of its inputs */
+    double quality;          /* times the lowest of its inputs' */
+    double selectivity;
+    double cost_s;      /* of CPU per tuple in */
+    double tuple_bytes; /* of its output; 0 for the mean of its inputs' */
+
+    /* These two act only on origins of the site where it runs, and only if it has no other. */
+    const char *sanitizes; /* or NULL */
+    gboolean relabels;
+    OrcaLabel label;
+} OrcaProcessor;
+
+/* What a site has told the home site of itself. */
+typedef struct {
+    uint32_t site;
+    uint32_t processor_count;
+    const OrcaProcessor *processors;
+    double free_cores; /* that no job of the inquiry's priority or more is using */
+    uint32_t free_hosts;
+    double cores_per_host;
+} OrcaCapacity;
+
+typedef struct {
+    const char *type;
+    const char *const *tags; /* the result has all of these; never NULL */
+    double quality;          /* at least */
+    uint32_t integrity;      /* at least, in the home site's lattice */
+    double budget_per_h;     /* in money; INFINITY for none */
+    int32_t priority;
+    const char *user; /* or NULL */
+    OrcaModel model;
+} OrcaWish;
+
+typedef struct {
+    const OrcaCharter *charter;
+    int64_t now_ns;
+    uint32_t home;
+    OrcaWish wish;
+    uint32_t listing_count;
+    const OrcaListing *listings;
+    uint32_t capacity_count; /* the home site's is among them */
+    const OrcaCapacity *capacities;
+} OrcaProblem;
+
+typedef struct {
+    uint32_t site;
+    const OrcaListing *listing; /* one of these two; they point into the problem */
+    const OrcaProcessor *processor;
+    uint32_t consumer; /* a later step; ORCA_NO_INDEX for the last, whose output goes home */
+    uint32_t port;     /* which of the consumer's `takes` */
+    double rate_per_s; /* of its output */
+    double tuple_bytes;
+    double cores;
+} OrcaPlanStep;
+
+/* A tree: producers come before consumers. */
+typedef struct {
+    uint32_t count;
+    OrcaPlanStep *steps;
+    double quality;
+    OrcaLabel label; /* of the result, at home */
+    double price_per_h;
+    double wan_bytes_per_s;
+    int64_t latency_ns;
+    double score; /* what the planner makes least */
+} OrcaPlan;
+
+/* Every site that a source's tuples, or anything derived from them, would pass through is allowed
+ * to read it. NULL, with the reason in words, if there is no plan. */
+OrcaPlan *orca_plan(const OrcaProblem *problem, GError **error);
+void orca_plan_free(OrcaPlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaPlan, orca_plan_free)
