@@ -59,18 +59,6 @@ spyhop = executable(
   install: true,
 )
 
-install_subdir('orca/include/orca', install_dir: get_option('includedir'))
-install_subdir(
-  'python',
-  exclude_directories: ['spyhop/__pycache__'],
-  install_dir: get_option('datadir') / 'spyhop',
-)
-install_subdir(
-  'scenarios',
-  exclude_directories: ['loader'],
-  exclude_files: ['meson.build'],
-  install_dir: get_option('datadir') / 'spyhop',
-)
-
+subdir('packaging')
 subdir('tests')
 subdir('bench')

@@ -82,13 +82,17 @@ gboolean command_parse_count(const char *option, const char *text, guint64 min, 
                             option, text, min, max);
 }
 
-static void add_options(GOptionContext *context, GPtrArray *names, const GOptionEntry *entries)
+GPtrArray *command_list_options(const Command *command)
 {
-    if (entries == NULL)
-        return;
-    g_option_context_add_main_entries(context, entries, NULL);
-    for (const GOptionEntry *entry = entries; entry->long_name != NULL; entry++)
-        g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
+    const GOptionEntry *tables[] = {command->options, command->shared_options,
+                                    command->offers_json ? json_options : NULL};
+    GPtrArray *options = g_ptr_array_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (const GOptionEntry *entry = tables[i]; entry && entry->long_name; entry++)
+            g_ptr_array_add(options, (gpointer)entry);
+    }
+    return options;
 }
 
 /* GLib's message for an unknown option ends with that option. */
@@ -113,9 +117,14 @@ static gboolean parse(const Command *command, char ***words, GError **error)
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, command->details);
-    add_options(context, names, command->options);
-    add_options(context, names, command->shared_options);
-    add_options(context, names, command->offers_json ? json_options : NULL);
+
+    g_autoptr(GPtrArray) options = command_list_options(command);
+    for (guint i = 0; i < options->len; i++) {
+        const GOptionEntry *entry = options->pdata[i];
+
+        g_option_context_add_main_entries(context, (GOptionEntry[]){*entry, {0}}, NULL);
+        g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
+    }
     g_ptr_array_add(names, NULL);
 
     g_autoptr(GError) cause = NULL;

@@ -54,5 +54,8 @@ void command_json_number(JsonBuilder *builder, const char *name, double number);
 gboolean command_parse_count(const char *option, const char *text, guint64 min, guint64 max,
                              guint64 *count, GError **error);
 
+/* Its own options, the shared ones and --json, as `const GOptionEntry *`. */
+GPtrArray *command_list_options(const Command *command);
+
 /* Parses a command's options and runs it. `argv` begins with the command's name. */
 Status command_invoke(const Command *command, char **argv);

@@ -5,18 +5,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "cli/command.h"
-
-#define COMMAND(name) extern const Command name##_command;
-#include "cli/commands.def"
-#undef COMMAND
-
-static const Command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.def"
-#undef COMMAND
-    NULL,
-};
+#include "cli/commands.h"
 
 static void print_help(FILE *stream)
 {
@@ -24,7 +13,7 @@ static void print_help(FILE *stream)
           "See what a stream-processing policy will do, then run that same policy for real.\n\n"
           "Commands:\n",
           stream);
-    for (const Command *const *command = commands; *command != NULL; command++) {
+    for (const Command *const *command = all_commands; *command != NULL; command++) {
         if ((*command)->summary != NULL)
             fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
     }
@@ -37,7 +26,7 @@ static void print_help(FILE *stream)
 static const Command *find_command(const char *name)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const Command *const *command = commands; *command != NULL; command++) {
+    for (const Command *const *command = all_commands; *command != NULL; command++) {
         if (strcmp((*command)->name, name) == 0)
             return *command;
         if ((*command)->summary != NULL)

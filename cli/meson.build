@@ -1,6 +1,8 @@
 cli_sources = files(
   'command.c',
+  'commands.c',
   'main.c',
+  'manual.c',
   'table.c',
 )
 

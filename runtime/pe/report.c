@@ -114,7 +114,8 @@ static Pace close_sheet(Worker *worker, GArray *records)
     pour(&worker->latency_measures, worker->members->pdata[0], "latency_s", records);
 
     /* Falling asleep and waking take CPU time too, but no wall time that a tuple could have had: a
-     * lane with a queue does neither. Charged per tuple, they would lower its simulated capacity. */
+     * lane with a queue does neither. Charged per tuple, they would lower its simulated capacity.
+     */
     int64_t awake_cpu_ns = MAX(MIN(loose_cpu_ns, loose_wall_ns), 0);
     measure_transport(worker, (1 - in_steps) * (double)awake_cpu_ns, records);
     new_sheet(worker);

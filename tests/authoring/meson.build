@@ -18,12 +18,3 @@ test(
   is_parallel: false,
   timeout: 300,
 )
-
-test(
-  'authoring/install',
-  find_program('install.sh'),
-  args: get_option('bindir'),
-  env: test_env,
-  depends: [spyhop, operator_modules, policy_modules],
-  timeout: 120,
-)
