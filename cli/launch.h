@@ -20,6 +20,7 @@ typedef struct {
     char **params;
     char **traces;
     char **sets;
+    const ScenarioAmendment *amendment; /* a world's, not an option; borrowed */
 } LaunchSettings;
 
 /* For a Command's `shared_options`. They fill in `launch_settings`. */

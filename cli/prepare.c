@@ -97,7 +97,8 @@ static Scenario *load(const char *xml, const char *path, const LaunchSettings *s
                                .traces = (const char *const *)settings->traces,
                                .sets = (const char *const *)sets,
                                .calibration = settings->calibration,
-                               .find_kinds = launch_find_kinds};
+                               .find_kinds = launch_find_kinds,
+                               .amendment = settings->amendment};
     return xml != NULL ? scenario_load_text(xml, path, &options, error)
                        : scenario_load(path, &options, error);
 }

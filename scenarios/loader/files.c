@@ -212,6 +212,8 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
     if (orca_node_is(node, "trace") || orca_node_is(node, "failures") ||
         orca_node_is(node, "plugin"))
         make_absolute(node, "file");
+    if (orca_node_is(node, "application"))
+        make_absolute(node, "jar");
     if (orca_node_is(node, "orchestrator") && policy != NULL && strpbrk(policy, "./") != NULL)
         make_absolute(node, "policy");
     if (orca_node_is(node, "operator") || orca_node_is(node, "set"))

@@ -16,6 +16,8 @@ typedef struct {
     Outline *outline;
     GHashTable *vertices;  /* id to the JsonObject that a job's reply has for it */
     GHashTable *operators; /* id to OutlineOperator */
+    GHashTable *ids;       /* to fill in; or NULL */
+    GHashTable *ports;     /* OutlineOperator to how many ports it has dealt out */
 } Plan;
 
 /* These give NULL or 0 for a member that is absent or of another type. */
@@ -131,6 +133,8 @@ static gboolean add_operator(Plan *plan, JsonObject *node, GError **error)
                      op->path);
     set_count(op->node, "parallelism", number_of(node, "parallelism"));
     set_count(op->node, "max-parallelism", number_of(vertex, "maxParallelism"));
+    if (plan->ids != NULL)
+        g_hash_table_insert(plan->ids, g_strdup(op->path), g_strdup(id));
     if (!g_hash_table_insert(plan->operators, id, op))
         return spyhop_bad_input(error, "%s:1: two nodes have one id; save the plan again",
                                 plan->path);
@@ -167,7 +171,10 @@ static gboolean connect_inputs(Plan *plan, JsonObject *node, GError **error)
                                     "%s:1: '%s' reads from node %s, which is not in the plan; save "
                                     "the whole plan",
                                     plan->path, op->path, from_id);
-        outline_connect(from, 0, op, i);
+
+        guint port = GPOINTER_TO_UINT(g_hash_table_lookup(plan->ports, from));
+        g_hash_table_insert(plan->ports, from, GUINT_TO_POINTER(port + (plan->ids != NULL)));
+        outline_connect(from, port, op, i);
         if (strategy != NULL && g_ascii_strncasecmp(strategy, "HASH", strlen("HASH")) == 0) {
             orca_node_set(op->node, "route", "key");
             set_count(op->node, "key-groups",
@@ -221,6 +228,11 @@ static JsonObject *parse(JsonParser *parser, const char *text, const char *path,
 
 OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
 {
+    return flink_plan_read_live(text, path, NULL, error);
+}
+
+OrcaNode *flink_plan_read_live(const char *text, const char *path, GHashTable *ids, GError **error)
+{
     g_autoptr(JsonParser) parser = json_parser_new();
     JsonObject *reply = parse(parser, text, path, error);
     JsonNode *inner = member_of(reply, "plan", JSON_NODE_OBJECT);
@@ -241,7 +253,8 @@ OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
     g_autoptr(Outline) outline = outline_new(text_of(graph, "name"), "flink", path, 1);
     g_autoptr(GHashTable) vertices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) operators = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Plan plan = {path, outline, vertices, operators};
+    g_autoptr(GHashTable) ports = g_hash_table_new(NULL, NULL);
+    Plan plan = {path, outline, vertices, operators, ids, ports};
 
     for (guint i = 0; i < length_of(details); i++)
         g_hash_table_insert(vertices, id_of(object_at(details, i)), object_at(details, i));

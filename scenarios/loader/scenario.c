@@ -50,6 +50,15 @@ static gboolean assemble(Loading *loading, GError **error)
     return loading_assemble(loading, root, error);
 }
 
+static gboolean amend(Loading *loading, G_GNUC_UNUSED GError **error)
+{
+    const ScenarioAmendment *amendment = loading->options->amendment;
+
+    if (amendment != NULL)
+        amendment->apply(loading->scenario->root, amendment->data);
+    return TRUE;
+}
+
 static gboolean resolve(Loading *loading, GError **error)
 {
     Scenario *scenario = loading->scenario;
@@ -68,6 +77,7 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
 {
     static const Stage stages[] = {
         assemble,
+        amend,
         loading_apply_options,
         resolve,
         loading_read_catalog,

@@ -8,6 +8,12 @@
 typedef const OrcaOperatorKind *const *(*ScenarioKindFinder)(const char *path, void *data,
                                                              GError **error);
 
+/* Changes the <scenario> once its files are worked in, and before the other options are. */
+typedef struct {
+    void (*apply)(OrcaNode *root, void *data);
+    void *data;
+} ScenarioAmendment;
+
 /* The command line's part, as typed. Lists end with NULL, and anything but `find_kinds` may be
  * NULL. Paths are relative to the current folder. */
 typedef struct {
@@ -20,6 +26,7 @@ typedef struct {
     const char *calibration;
     ScenarioKindFinder find_kinds;
     void *data;
+    const ScenarioAmendment *amendment;
 } ScenarioOptions;
 
 typedef struct {
