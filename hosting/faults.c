@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "draws/sampler.h"
+#include "hosting/detour.h"
+#include "orca/model/faults.h"
 
 /* One fault on one target, through all of its repeats. */
 typedef struct {
@@ -15,7 +17,8 @@ typedef struct {
     DrawStream stream;
     int64_t at_ns; /* of its next beginning or, while in force, of its end */
     gboolean in_force;
-    uint32_t victim;
+    gboolean fatal; /* a hang that lasts until it is detected, and so is a failure */
+    OrcaPeer victim;
 } Track;
 
 struct FaultSchedule {
@@ -23,15 +26,9 @@ struct FaultSchedule {
     OrcaSite *const *sites;
     GPtrArray *tracks;
     GSequence *upcoming;
-    GPtrArray *in_force[ORCA_FAULT_METRICS_LOST + 1];
+    GPtrArray *in_force[ORCA_FAULT_KIND_COUNT];
+    Detour *detour;
     GHashTable *namesakes; /* a stream's name to how many tracks have it */
-};
-
-static const char *const kind_names[] = {
-    [ORCA_FAULT_CRASH] = "crash",
-    [ORCA_FAULT_HOST_DOWN] = "host_down",
-    [ORCA_FAULT_SLOW_HOST] = "slow_host",
-    [ORCA_FAULT_METRICS_LOST] = "metrics_lost",
 };
 
 /* Beginnings go before ends, so a host does not come up between two outages that touch. */
@@ -103,7 +100,7 @@ static void add_track(FaultSchedule *schedule, const OrcaFaultSpec *spec, uint32
     g_ptr_array_add(schedule->tracks, track);
 
     char *name =
-        g_strjoin("/", kind_names[spec->kind], site_of(schedule, spec)->name, or_empty(spec->job),
+        g_strjoin("/", orca_fault_types[spec->kind].name, site_of(schedule, spec)->name, or_empty(spec->job),
                   or_empty(spec->operator_name), or_empty(host_name(schedule, track)), NULL);
     guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(schedule->namesakes, name));
     track->stream = draw_fork(draw_stream(schedule->plan->setup->seed, name, "fault"), earlier);
@@ -119,7 +116,7 @@ static gboolean strikes_each_host(const OrcaFaultSpec *spec)
 {
     if (spec->kind == ORCA_FAULT_METRICS_LOST)
         return repeats(spec) && spec->operator_name == NULL && spec->job == NULL;
-    return spec->kind != ORCA_FAULT_CRASH;
+    return orca_fault_types[spec->kind].target == ORCA_STRIKES_HOST;
 }
 
 void fault_schedule_add(FaultSchedule *schedule, const OrcaFaultSpec *spec)
@@ -146,6 +143,7 @@ FaultSchedule *fault_schedule_new(const RunPlan *plan, OrcaSite *const *sites)
 
     schedule->plan = plan;
     schedule->sites = sites;
+    schedule->detour = detour_new();
     schedule->tracks = g_ptr_array_new_with_free_func(g_free);
     schedule->upcoming = g_sequence_new(NULL);
     schedule->namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -161,6 +159,7 @@ void fault_schedule_free(FaultSchedule *schedule)
     for (size_t kind = 0; kind < G_N_ELEMENTS(schedule->in_force); kind++)
         g_ptr_array_unref(schedule->in_force[kind]);
     g_hash_table_unref(schedule->namesakes);
+    detour_free(schedule->detour);
     g_sequence_free(schedule->upcoming);
     g_ptr_array_unref(schedule->tracks);
     g_free(schedule);
@@ -177,7 +176,7 @@ int64_t fault_schedule_next_ns(const FaultSchedule *schedule)
 {
     const Track *track = first_track(schedule);
 
-    return track != NULL ? track->at_ns : NEVER_NS;
+    return MIN(track != NULL ? track->at_ns : NEVER_NS, detour_next_ns(schedule->detour));
 }
 
 static gboolean aims_at(const Track *track, const OrcaPeView *pe)
@@ -253,14 +252,14 @@ static void record_fault(const FaultSchedule *schedule, const Track *track,
         json_object_set_string_member(members, "job", job);
     if (victim != NULL)
         json_object_set_int_member(members, "replica", victim->replica);
-    if (spec->kind == ORCA_FAULT_SLOW_HOST)
+    if (orca_fault_types[spec->kind].needs_factor)
         json_object_set_double_member(members, "factor", spec->factor);
 
     g_autoptr(JsonNode) root = json_node_init_object(json_node_alloc(), members);
     g_autofree char *detail = json_to_string(root, FALSE);
     record(schedule, track,
            (OrcaRecord){.kind = ORCA_RECORD_FAULT,
-                        .name = kind_names[spec->kind],
+                        .name = orca_fault_types[spec->kind].name,
                         .subject = subject != NULL ? subject : or_empty(host_name(schedule, track)),
                         .value = duration_ns < NEVER_NS ? ns_to_seconds(duration_ns) : NAN,
                         .detail = detail});
@@ -270,85 +269,160 @@ static void warn_of_miss(const FaultSchedule *schedule, const Track *track)
 {
     g_autofree char *at = quantity_format_duration(track->at_ns);
     g_autofree char *text =
-        g_strdup_printf("The crash at %s found no such PE running, so it did not happen.", at);
+        g_strdup_printf("The %s at %s found no such PE running, so it did not happen.",
+ orca_fault_types[track->spec->kind].element, at);
 
     record(schedule, track,
            (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "fault_missed", .detail = text});
 }
 
-static FaultEffect crash(const FaultSchedule *schedule, Track *track, int64_t duration_ns)
+static void strike_pe(const FaultSchedule *schedule, Track *track, int64_t duration_ns)
 {
     OrcaPeView victim;
 
-    track->victim = ORCA_NO_INDEX;
+    track->victim.pe = ORCA_NO_INDEX;
     if (!find_victim(schedule, track, &victim) ||
         (victim.peer.phase != ORCA_PHASE_RUNNING && victim.peer.phase != ORCA_PHASE_STARTING &&
          victim.peer.phase != ORCA_PHASE_RETIRING)) {
         if (!repeats(track->spec))
             warn_of_miss(schedule, track);
-        return (FaultEffect){.kind = FAULT_EFFECT_NONE};
+        return;
     }
-    track->victim = victim.peer.pe;
+    track->victim = victim.peer;
     record_fault(schedule, track, &victim, duration_ns);
-    return (FaultEffect){
-        .kind = FAULT_EFFECT_CRASH, .site = track->spec->site, .peer = victim.peer};
 }
 
 static FaultEffect state_of_host(const FaultSchedule *schedule, uint32_t site, uint32_t host)
 {
     FaultEffect effect = {FAULT_EFFECT_HOST, .site = site, .host = host, .up = TRUE, .slowdown = 1};
 
-    for (int kind = ORCA_FAULT_HOST_DOWN; kind <= ORCA_FAULT_SLOW_HOST; kind++) {
+    for (int kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++) {
         for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
             const Track *track = g_ptr_array_index(schedule->in_force[kind], i);
             if (track->host != host || track->spec->site != site)
                 continue;
-            if (kind == ORCA_FAULT_HOST_DOWN)
+            if (kind == ORCA_FAULT_HOST_DOWN || (kind == ORCA_FAULT_HOST_HANG && track->fatal))
                 effect.up = FALSE;
-            else
+            else if (kind == ORCA_FAULT_SLOW_HOST)
                 effect.slowdown *= track->spec->factor;
         }
     }
     return effect;
 }
 
-static FaultEffect begin(FaultSchedule *schedule, Track *track)
+static void begin(FaultSchedule *schedule, Track *track)
 {
     const OrcaFaultSpec *spec = track->spec;
-    FaultEffect effect = {.kind = FAULT_EFFECT_NONE};
     int64_t duration_ns = draw_ns(track, &spec->duration);
 
-    if (spec->kind == ORCA_FAULT_CRASH) {
-        effect = crash(schedule, track, duration_ns);
-    } else {
-        if (spec->duration.kind == DISTRIBUTION_NONE)
-            duration_ns = NEVER_NS;
+    if (spec->duration.kind == DISTRIBUTION_NONE && spec->kind != ORCA_FAULT_CRASH)
+        duration_ns = NEVER_NS;
+    track->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
+    if (orca_fault_types[spec->kind].target == ORCA_STRIKES_PE)
+        strike_pe(schedule, track, duration_ns);
+    else
         record_fault(schedule, track, NULL, duration_ns);
-    }
+
+    /* The PE is given up when it is detected, and that ends its hang. */
+    if (spec->kind == ORCA_FAULT_HANG && track->fatal)
+        duration_ns = site_of(schedule, spec)->platform.detection_ns;
     track->in_force = TRUE;
     g_ptr_array_add(schedule->in_force[spec->kind], track);
     schedule_at(schedule, track, track->at_ns + duration_ns);
-    return effect;
+}
+
+static FaultEffect death_of_victim(const Track *track, const char *reason)
+{
+    if (!track->in_force || track->victim.pe == ORCA_NO_INDEX)
+        return (FaultEffect){.kind = FAULT_EFFECT_NONE};
+    return (FaultEffect){FAULT_EFFECT_CRASH, track->spec->site, track->victim, .reason = reason};
+}
+
+/* Of a fault that has just begun, if it is in force, or else has just ended. */
+static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
+{
+    uint32_t site = track->spec->site;
+    FaultEffect hangs = {FAULT_EFFECT_HANGS, .site = site};
+
+    switch (track->spec->kind) {
+    case ORCA_FAULT_CRASH:
+        return death_of_victim(track, "crash");
+    case ORCA_FAULT_HANG:
+        return track->fatal ? death_of_victim(track, "hang") : hangs;
+    case ORCA_FAULT_HOST_HANG:
+        return track->fatal ? state_of_host(schedule, site, track->host) : hangs;
+    case ORCA_FAULT_HOST_DOWN:
+    case ORCA_FAULT_SLOW_HOST:
+        return state_of_host(schedule, site, track->host);
+    default:
+        return (FaultEffect){.kind = FAULT_EFFECT_NONE};
+    }
 }
 
 FaultEffect fault_schedule_pop(FaultSchedule *schedule)
 {
     Track *track = first_track(schedule);
-    FaultEffect effect = {.kind = FAULT_EFFECT_NONE};
 
-    ORCA_CHECK(track != NULL);
+    ORCA_CHECK(fault_schedule_next_ns(schedule) < NEVER_NS);
+    if (track == NULL || detour_next_ns(schedule->detour) < track->at_ns)
+        return detour_pop(schedule->detour);
+
     g_sequence_remove(g_sequence_get_begin_iter(schedule->upcoming));
     if (track->in_force) {
         track->in_force = FALSE;
         g_ptr_array_remove(schedule->in_force[track->spec->kind], track);
         schedule_repeat(schedule, track, track->at_ns);
     } else {
-        effect = begin(schedule, track);
+        begin(schedule, track);
     }
+    return effect_of(schedule, track);
+}
 
-    if (track->spec->kind == ORCA_FAULT_HOST_DOWN || track->spec->kind == ORCA_FAULT_SLOW_HOST)
-        return state_of_host(schedule, track->spec->site, track->host);
-    return effect;
+/* When the last fault of a kind that is in force at a site will end; 0 if none is. With `peer`,
+ * only the hangs that hold it count. */
+static int64_t end_of_all(const FaultSchedule *schedule, OrcaFaultKind kind, uint32_t site,
+                          const OrcaPeer *peer)
+{
+    int64_t end_ns = 0;
+
+    for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
+        const Track *track = g_ptr_array_index(schedule->in_force[kind], i);
+        gboolean holds = TRUE;
+
+        if (peer != NULL && kind == ORCA_FAULT_HANG)
+            holds = track->victim.pe == peer->pe && track->victim.incarnation == peer->incarnation;
+        else if (peer != NULL)
+            holds = track->host == peer->host;
+        if (track->spec->site == site && holds && (peer == NULL || !track->fatal))
+            end_ns = MAX(end_ns, MAX(track->at_ns, 1));
+    }
+    return end_ns;
+}
+
+gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
+{
+    return end_of_all(schedule, ORCA_FAULT_HANG, site, &pe->peer) > 0 ||
+           end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &pe->peer) > 0;
+}
+
+/* A failure takes time to be known, so that a policy which tries again at once cannot stop the
+ * clock. */
+uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32_t orchestrator,
+                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count, OrcaRequest *passed)
+{
+    const OrcaSiteSpec *spec = &g_array_index(schedule->plan->setup->sites, OrcaSiteSpec, site);
+    int64_t late_until_ns = end_of_all(schedule, ORCA_FAULT_ACTIONS_LATE, site, NULL);
+    gboolean fails = end_of_all(schedule, ORCA_FAULT_ACTIONS_FAIL, site, NULL) > 0;
+    int64_t at_ns = fails ? now_ns + MAX(spec->platform.detection_ns, NS_PER_S / 1000) : late_until_ns;
+    uint32_t passed_count = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (at_ns == 0 || requests[i].action == 0 || requests[i].kind == ORCA_REQUEST_POLL)
+            passed[passed_count++] = requests[i];
+        else
+            detour_add(schedule->detour, site, orchestrator, &requests[i], at_ns, fails);
+    }
+    return passed_count;
 }
 
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
@@ -360,17 +434,20 @@ gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, cons
         if (track->spec->site == site && aims_at(track, pe))
             return TRUE;
     }
-    return FALSE;
+    return fault_schedule_hangs(schedule, site, pe);
 }
 
 int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site, uint32_t pe)
 {
     const GPtrArray *crashes = schedule->in_force[ORCA_FAULT_CRASH];
     int64_t repaired_ns = 0;
+    OrcaPeView view;
 
+    if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 && orca_site_view_pe(schedule->sites[site], pe, &view))
+        repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
     for (guint i = 0; i < crashes->len; i++) {
         const Track *track = g_ptr_array_index(crashes, i);
-        if (track->spec->site == site && track->victim == pe)
+        if (track->spec->site == site && track->victim.pe == pe)
             repaired_ns = MAX(repaired_ns, track->at_ns);
     }
     return repaired_ns;

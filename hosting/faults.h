@@ -9,10 +9,14 @@ typedef struct FaultSchedule FaultSchedule;
 
 typedef enum {
     FAULT_EFFECT_NONE,  /* nothing for the world to do */
-    FAULT_EFFECT_CRASH, /* kill `peer` */
+    FAULT_EFFECT_CRASH, /* kill `peer`, and report it with `reason` */
     FAULT_EFFECT_HOST,  /* `host` is now `up` or not, with costs `slowdown` times as high */
+    FAULT_EFFECT_HANGS, /* fault_schedule_hangs() has changed for some of the site's PEs */
+    FAULT_EFFECT_REQUESTS, /* serve `requests`, as if `orchestrator` had made them just now */
+    FAULT_EFFECT_NOTICE,   /* give `notice` to `orchestrator` */
 } FaultEffectKind;
 
+/* Pointers are valid until the next effect is taken. */
 typedef struct {
     FaultEffectKind kind;
     uint32_t site;
@@ -20,6 +24,11 @@ typedef struct {
     uint32_t host;
     gboolean up;
     double slowdown;
+    const char *reason;
+    uint32_t orchestrator;
+    uint32_t request_count;
+    const OrcaRequest *requests;
+    const OrcaNotice *notice;
 } FaultEffect;
 
 /* Borrows both. `sites` is by number; the faults of a site that is NULL are left out. */
@@ -38,5 +47,14 @@ FaultEffect fault_schedule_pop(FaultSchedule *schedule);
 /* Whether this PE's pushes are being lost. */
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);
 
-/* A crash with `for` keeps its PE from becoming ready again until this time. 0 if none does. */
+/* Whether this PE stands still, in a hang that is too short to be detected. */
+gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);
+
+/* Copies to `passed` those of a step's requests that are to be served now, and gives their count.
+ * The others come back as later effects. */
+uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32_t orchestrator,
+                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count, OrcaRequest *passed);
+
+/* A crash with `for`, or a host that hangs, keeps a PE from becoming ready until this time. 0 if
+ * none does. */
 int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site, uint32_t pe);

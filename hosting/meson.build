@@ -45,7 +45,7 @@ hosting_sources += files(
 )
 
 # Faults and errands.
-hosting_sources += files('errand.c', 'faults.c')
+hosting_sources += files('detour.c', 'errand.c', 'faults.c', 'spikes.c')
 hosting_deps += [draws_dep, json_dep, site_dep]
 
 # Sources' logs and operators' costs.

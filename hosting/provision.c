@@ -2,6 +2,7 @@
 #include "hosting/provision.h"
 
 #include "base/quantity.h"
+#include "hosting/spikes.h"
 #include "traces/trace.h"
 
 /* A load that exactly fills its replicas must not be judged by a rounding error. */
@@ -16,6 +17,7 @@ typedef struct {
     double *level;         /* by vertex: its present input over its mean input */
     double *weight;
     double *mean_level; /* the same, over the part of the traces that the run reaches */
+    Spike **spikes; /* by vertex */
 } Job;
 
 struct Provision {
@@ -37,6 +39,9 @@ static void free_job(gpointer data)
 {
     Job *job = data;
 
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++)
+        g_free(job->spikes[i]);
+    g_free(job->spikes);
     orca_graph_unref(job->graph);
     g_free(job->parallelism);
     g_free(job->level);
@@ -121,6 +126,8 @@ static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
             continue;
         job->level[i] =
             source_rate_per_s(provision, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
+        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
+        job->level[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
         verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
     }
     spread_levels(graph, job->level, job->weight);
@@ -232,7 +239,11 @@ static void add_job(Provision *provision, int64_t now_ns, const OrcaCommand *com
                  g_new(uint32_t, graph->unit_count),
                  g_new(double, graph->vertex_count),
                  g_new(double, graph->vertex_count),
-                 g_new0(double, graph->vertex_count)};
+                 g_new0(double, graph->vertex_count), g_new0(Spike *, graph->vertex_count)};
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        if (graph->vertices[i].feed != NULL)
+            job->spikes[i] = spikes_of_source(provision->plan->setup, command->name, graph->vertices[i].name, now_ns);
+    }
     find_mean_levels(provision, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)
         job->parallelism[i] = graph->units[i].parallelism;

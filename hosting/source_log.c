@@ -2,6 +2,7 @@
 #include "hosting/source_log.h"
 
 #include "base/error.h"
+#include "hosting/spikes.h"
 #include "orca/pe/layout.h"
 #include "orca/pe/link.h"
 #include "traces/arrivals.h"
@@ -24,6 +25,7 @@ struct SourceLog {
     const Trace *rows; /* an event log; or NULL */
     const OrcaVertex *vertex;
     TraceValue *values;
+    Spike *spikes;
 };
 
 struct SourceReader {
@@ -35,12 +37,13 @@ struct SourceReader {
     Partition *heap[]; /* the one whose head is due first is on top */
 };
 
-SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, uint64_t seed,
+SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, const OrcaSetup *setup,
                           GHashTable *traces, int64_t submitted_ns, OrcaBooks *books,
                           uint64_t *backlog)
 {
     const OrcaFeed *feed = vertex->feed;
     g_autofree char *name = g_strdup_printf("%s/%s", job, vertex->name);
+    Spike *spikes = spikes_of_source(setup, job, vertex->name, submitted_ns);
     ArrivalPlan plan = {
         .trace = feed->trace != NULL ? g_hash_table_lookup(traces, feed->trace) : NULL,
         .rate_per_s = feed->rate_per_s,
@@ -48,8 +51,9 @@ SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, uint64_t se
         .has_count = feed->counted,
         .count = feed->count,
         .keys = feed->keys,
-        .seed = seed,
+        .seed = setup->seed,
         .name = name,
+        .spikes = spikes,
     };
     ORCA_CHECK(feed->trace == NULL || plan.trace != NULL);
 
@@ -60,7 +64,7 @@ SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, uint64_t se
                        submitted_ns,
                        feed->retention_ns,
                        feed->drops,
-                       .vertex = vertex};
+                       .vertex = vertex, .spikes = spikes};
     if (plan.trace != NULL && trace_kind(plan.trace) == TRACE_EVENTS) {
         uint32_t columns = 0;
 
@@ -82,6 +86,7 @@ void source_log_free(SourceLog *log)
     *log->backlog -= source_log_backlog(log);
     g_free(log->partitions);
     g_free(log->values);
+    g_free(log->spikes);
     g_free(log);
 }
 

@@ -14,7 +14,7 @@ typedef struct SourceReader SourceReader;
 
 /* Borrows `traces` (name to Trace), `vertex` and `books`, in which it counts what is offered,
  * shed and expired. `backlog` is a running total that several logs may share. */
-SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, uint64_t seed,
+SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, const OrcaSetup *setup,
                           GHashTable *traces, int64_t submitted_ns, OrcaBooks *books,
                           uint64_t *backlog);
 

@@ -29,6 +29,9 @@ typedef struct {
     /* Ends whatever incarnation lives, without telling anyone. FALSE if none does. */
     gboolean (*crash)(SimEngine *engine, uint32_t site, uint32_t pe);
 
+    /* Whatever incarnation lives keeps all that it holds, and takes up no work while it hangs. */
+    void (*set_hung)(SimEngine *engine, uint32_t site, uint32_t pe, gboolean hung);
+
     /* A host that goes down takes its PEs with it. Costs on it are `slowdown` times as high. */
     void (*set_host)(SimEngine *engine, uint32_t site, uint32_t host, gboolean up, double slowdown);
 

@@ -62,8 +62,16 @@ void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
         !orchestrator_step(orchestrator, world->now_ns, notice, &requests, &world->error))
         return;
     pass_on_wanted_metrics(world, site, number);
-    if (requests.count == 0)
-        return;
+    sim_serve(world, site, number, requests);
+}
+
+void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests)
+{
+    g_autofree OrcaRequest *passed = g_new(OrcaRequest, requests.count);
+
+    requests.count = fault_schedule_intercept(world->faults, site->number, number, world->now_ns,
+                                              requests.items, requests.count, passed);
+    requests.items = passed;
 
     /* The site gets its requests as one batch, so that rescales can share a pause. */
     g_autofree OrcaRequest *for_site = g_new(OrcaRequest, requests.count);

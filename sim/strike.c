@@ -24,6 +24,17 @@ static void detect_loss(SimWorld *world, SimTask *task)
     report_if_up(world, task->site, task->input.host);
 }
 
+static void update_hangs(SimWorld *world, const SimSite *site)
+{
+    for (uint32_t pe = 0; pe < orca_site_pe_count(site->core); pe++) {
+        OrcaPeView view;
+
+        if (orca_site_view_pe(site->core, pe, &view))
+            world->kind->set_hung(world->engine, site->number, pe,
+                                  fault_schedule_hangs(world->faults, site->number, &view));
+    }
+}
+
 void sim_strike(SimWorld *world)
 {
     FaultEffect effect = fault_schedule_pop(world->faults);
@@ -32,9 +43,15 @@ void sim_strike(SimWorld *world)
 
     if (effect.kind == FAULT_EFFECT_CRASH) {
         OrcaInput failed = {ORCA_INPUT_PE_FAILED, .pe = effect.peer.pe,
-                            .incarnation = effect.peer.incarnation, .text = "crash"};
+                            .incarnation = effect.peer.incarnation, .text = effect.reason};
         if (world->kind->crash(world->engine, effect.site, effect.peer.pe))
             sim_task_add(world, site, detected_ns, &failed);
+    } else if (effect.kind == FAULT_EFFECT_HANGS) {
+        update_hangs(world, site);
+    } else if (effect.kind == FAULT_EFFECT_REQUESTS) {
+        sim_serve(world, site, effect.orchestrator, (OrcaRequests){.count = effect.request_count, .items = effect.requests});
+    } else if (effect.kind == FAULT_EFFECT_NOTICE) {
+        sim_step_orchestrator(world, site, effect.orchestrator, effect.notice);
     } else if (effect.kind == FAULT_EFFECT_HOST) {
         SimHost *host = &site->hosts[effect.host];
         if (!effect.up && !host->down && !host->undetected) {

@@ -66,6 +66,7 @@ void sim_tasks_run_next(SimWorld *world);
 void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input);
 void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
                            const OrcaNotice *notice);
+void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
 void sim_hear_engine(void *world, uint32_t site, const OrcaInput *input, const OrcaSample *samples,
                      uint32_t sample_count);
 

@@ -113,9 +113,69 @@ static int64_t next_event(Arrivals *arrivals)
     return due_ns;
 }
 
+/* Moves the cursor that there would have been without spikes. Its offset wraps as in land_on(). */
+static void advance_plain(Arrivals *arrivals)
+{
+    SpikedArrivals *plain = &arrivals->plain;
+    uint64_t offset = arrivals->offset;
+
+    arrivals->mode = plain->mode;
+    arrivals->offset = plain->offset;
+    arrivals->due_ns = plain->due_ns;
+    arrivals_advance(arrivals);
+    plain->offset = arrivals->offset;
+    plain->due_ns = arrivals->due_ns;
+    arrivals->mode = ARRIVALS_SPIKED;
+    arrivals->offset = offset;
+}
+
+/* The gap from `from_ns` to the plain arrival earns extras for the part of it that spikes cover. */
+static void plan_extras(SpikedArrivals *plain, int64_t from_ns)
+{
+    int64_t to_ns = plain->due_ns;
+    int64_t first_ns = NEVER_NS;
+
+    while (plain->spike->end_ns <= from_ns)
+        plain->spike++;
+    for (const Spike *spike = plain->spike; spike->start_ns <= to_ns; spike++) {
+        int64_t start_ns = MAX(spike->start_ns, from_ns);
+
+        first_ns = MIN(first_ns, start_ns);
+        plain->last_ns = MIN(spike->end_ns, to_ns);
+        plain->carry +=
+            (spike->factor - 1) *
+            (to_ns > from_ns ? (double)(plain->last_ns - start_ns) / (double)(to_ns - from_ns) : 1);
+    }
+    if (plain->carry < 1)
+        return;
+    plain->extras = (uint64_t)plain->carry;
+    plain->carry -= (double)plain->extras;
+    plain->gap_ns = (double)(plain->last_ns - first_ns) / (double)(plain->extras + 1);
+}
+
+static int64_t next_spiked(Arrivals *arrivals)
+{
+    SpikedArrivals *plain = &arrivals->plain;
+
+    if (plain->extras > 0) {
+        plain->extras--;
+    } else {
+        int64_t from_ns = plain->due_ns;
+
+        advance_plain(arrivals);
+        if (plain->due_ns < NEVER_NS && plain->offset > 0)
+            plan_extras(plain, from_ns);
+    }
+    if (plain->extras == 0)
+        return plain->due_ns;
+    return plain->last_ns - (int64_t)((double)plain->extras * plain->gap_ns);
+}
+
 void arrivals_find_due(Arrivals *arrivals)
 {
-    if (arrivals->mode == ARRIVALS_EXACT_STEPS)
+    if (arrivals->mode == ARRIVALS_SPIKED)
+        arrivals->due_ns = next_spiked(arrivals);
+    else if (arrivals->mode == ARRIVALS_EXACT_STEPS)
         arrivals->due_ns = next_in_exact_steps(arrivals);
     else if (arrivals->mode == ARRIVALS_POISSON_STEPS)
         arrivals->due_ns = next_in_poisson_steps(arrivals);
@@ -140,6 +200,8 @@ static void restart(Arrivals *arrivals)
     arrivals->next_step = 0;
     arrivals->step = (TraceStep){0};
     arrivals->step_end_serial = 0;
+    arrivals->plain = (SpikedArrivals){arrivals->plain.spikes, arrivals->plain.spikes,
+                                       arrivals->plain.mode, .offset = UINT64_MAX};
     if (isinf(arrivals->gap_ns))
         arrivals->due_ns = NEVER_NS;
     else
@@ -163,7 +225,8 @@ void arrivals_init(Arrivals *arrivals, const ArrivalPlan *plan, uint32_t partiti
 
     ORCA_CHECK(partition < partitions);
     *arrivals = (Arrivals){
-        .mode = mode_of(plan),
+        .mode = plan->spikes != NULL ? ARRIVALS_SPIKED : mode_of(plan),
+        .plain = {plan->spikes, .mode = mode_of(plan)},
         .partition = partition,
         .partitions = partitions,
         .even = plan->even,
@@ -222,7 +285,7 @@ void arrivals_seek(Arrivals *arrivals, uint64_t offset)
 
 gboolean arrivals_row(const Arrivals *arrivals, TraceRow *row)
 {
-    if (arrivals->mode != ARRIVALS_EVENTS || arrivals->due_ns == NEVER_NS)
+    if (arrivals->plain.mode != ARRIVALS_EVENTS || arrivals->due_ns == NEVER_NS)
         return FALSE;
     spool_row(arrivals->trace->spool, arrivals->row, row);
     row->has_key = arrivals->trace->has_key;

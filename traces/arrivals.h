@@ -10,6 +10,14 @@
 #include "draws/sampler.h"
 #include "traces/trace.h"
 
+/* While it lasts, each arrival brings `factor` - 1 more with it, spread over the time since the one
+ * before. A list of them is in order, and ends with one that starts at NEVER_NS. */
+typedef struct {
+    int64_t start_ns;
+    int64_t end_ns;
+    double factor;
+} Spike;
+
 typedef struct {
     const Trace *trace; /* borrowed for the cursor's life; NULL for a constant rate */
     double rate_per_s;  /* of the whole source; may be 0 */
@@ -19,6 +27,7 @@ typedef struct {
     Keys keys;      /* an event log's `key` column comes first */
     uint64_t seed;
     const char *name; /* of the source, the same under every policy; not kept */
+    const Spike *spikes; /* borrowed for the cursor's life; or NULL */
 } ArrivalPlan;
 
 typedef enum {
@@ -27,7 +36,21 @@ typedef enum {
     ARRIVALS_EXACT_STEPS,
     ARRIVALS_POISSON_STEPS,
     ARRIVALS_EVENTS,
+    ARRIVALS_SPIKED, /* one of the others, with more in between */
 } ArrivalsMode;
+
+/* Where a spiked cursor is among the arrivals that there would have been anyway. */
+typedef struct {
+    const Spike *spikes;
+    const Spike *spike; /* the first that has not ended */
+    ArrivalsMode mode;
+    uint64_t offset;
+    int64_t due_ns;
+    uint64_t extras; /* still to come before that one, */
+    int64_t last_ns; /* the last of them at this time, */
+    double gap_ns;   /* and this far apart */
+    double carry;
+} SpikedArrivals;
 
 typedef struct {
     int64_t due_ns;  /* of the tuple at `offset`, from the job's submission; NEVER_NS if none */
@@ -52,6 +75,7 @@ typedef struct {
     uint64_t step_end_serial;
     double step_left; /* the share of the step after `due_ns` */
     uint64_t row;
+    SpikedArrivals plain;
 } Arrivals;
 
 /* Puts the cursor on the first tuple of `partition`, counted from 0. */
@@ -107,7 +131,7 @@ uint64_t arrivals_find_key(const Arrivals *arrivals);
 /* The key of the tuple at `offset`. A cursor that never asks pays nothing for keys. */
 static inline uint64_t arrivals_key(const Arrivals *arrivals)
 {
-    if (arrivals->keys.keys.kind == KEYS_SERIAL && arrivals->mode != ARRIVALS_EVENTS)
+    if (arrivals->keys.keys.kind == KEYS_SERIAL && arrivals->plain.mode != ARRIVALS_EVENTS)
         return arrivals_serial(arrivals);
     return arrivals_find_key(arrivals);
 }

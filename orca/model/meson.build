@@ -7,6 +7,7 @@ model_lib = static_library(
   'expand.c',
   'expression.c',
   'expression_parse.c',
+  'faults.c',
   'fields.c',
   'fusion.c',
   'graph.c',

@@ -65,6 +65,12 @@ typedef enum {
     ORCA_FAULT_HOST_DOWN,
     ORCA_FAULT_SLOW_HOST,
     ORCA_FAULT_METRICS_LOST,
+    ORCA_FAULT_HANG,
+    ORCA_FAULT_HOST_HANG,
+    ORCA_FAULT_ACTIONS_LATE,
+    ORCA_FAULT_ACTIONS_FAIL,
+    ORCA_FAULT_LOAD_SPIKE,
+    ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 
 /* It strikes at `at_ns` or, if `every` is stated, again and again from then until `until_ns`. */
@@ -79,7 +85,7 @@ typedef struct {
     char *operator_name;   /* or NULL */
     uint32_t replica;      /* ORCA_NO_INDEX: 0 for a set crash, any one for a drawn one, else all */
     char *host;            /* NULL: every host, each with its own draws */
-    double factor;         /* a slow host's costs are this many times as high */
+    double factor;         /* of a slow host's costs, or of a spike's load */
     const OrcaNode *node;
 } OrcaFaultSpec;
 

@@ -27,6 +27,7 @@ typedef struct {
     gboolean has_orders;
     gboolean awake; /* it has begun to beat */
     gboolean hung;
+    gboolean paused; /* by a fault that is too short to be detected */
     gboolean left;
     int64_t heard_ns;
     int64_t deadline_ns; /* for leaving, once it was told to */
@@ -195,6 +196,15 @@ static void pass_orders(Agent *agent, const Delivery *delivery)
     }
 }
 
+static void set_paused(Ward *ward, gboolean paused)
+{
+    if (ward->paused == paused)
+        return;
+    ward->paused = paused;
+    ward->heard_ns = clock_real_ns();
+    child_signal(ward->child, paused ? SIGSTOP : SIGCONT);
+}
+
 void wards_obey(Agent *agent, const Delivery *delivery)
 {
     const Message *message = delivery->message;
@@ -206,13 +216,17 @@ void wards_obey(Agent *agent, const Delivery *delivery)
         add_ward(agent, message);
     } else if (!ward) {
         return;
+    } else if (message->kind == MESSAGE_PAUSE) {
+        set_paused(ward, message->flag);
     } else if (message->kind == MESSAGE_KILL || (message->kind == MESSAGE_FREEZE && !ward->awake)) {
         child_signal(ward->child, SIGKILL);
         if (ward->unborn)
             report_end(ward, "never started");
     } else {
-        if (message->kind == MESSAGE_FREEZE)
+        if (message->kind == MESSAGE_FREEZE) {
             ward->deadline_ns = clock_real_ns() + agent->briefing.liveness_ns + LEAVE_NS;
+            set_paused(ward, FALSE);
+        }
         tell(ward, delivery->frame);
     }
 }
@@ -273,7 +287,7 @@ void wards_inspect(Agent *agent)
         Ward *ward = link->data;
         int64_t allowed_ns = ward->awake ? agent->briefing.liveness_ns : START_NS;
 
-        if (ward->unborn)
+        if (ward->unborn || (ward->paused && ward->child))
             continue;
         if (!ward->child && real_ns > ward->deadline_ns) {
             report_end(ward, "exited by itself");

@@ -72,7 +72,14 @@ static void strike(Controller *controller, int64_t at_ns)
             incarnations_find(controller, effect.peer.pe, effect.peer.incarnation);
 
         if (victim)
-            incarnation_crash(controller, victim, at_ns);
+            incarnation_crash(controller, victim, at_ns, effect.reason);
+    } else if (effect.kind == FAULT_EFFECT_HANGS) {
+        incarnations_update_hangs(controller);
+    } else if (effect.kind == FAULT_EFFECT_REQUESTS) {
+        policy_serve(policies_find_attached(controller, effect.orchestrator), at_ns,
+                     effect.requests, effect.request_count);
+    } else if (effect.kind == FAULT_EFFECT_NOTICE) {
+        policy_notify(policies_find_attached(controller, effect.orchestrator), effect.notice, at_ns);
     }
 }
 

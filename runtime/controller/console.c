@@ -1,6 +1,7 @@
 /* Answers `spyhop ctl`: the verbs that change a run. */
 #include "runtime/controller/controller.h"
 
+#include "orca/model/faults.h"
 #include "base/suggest.h"
 
 typedef struct {
@@ -145,15 +146,20 @@ static gboolean set_fault_attribute(OrcaFaultSpec *fault, const char *word, GErr
 static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *fault,
                             GError **error)
 {
-    gboolean of_host = fault->kind == ORCA_FAULT_HOST_DOWN || fault->kind == ORCA_FAULT_SLOW_HOST;
+    const OrcaFaultType *type = &orca_fault_types[fault->kind];
+    gboolean of_host = type->target == ORCA_STRIKES_HOST;
     const OrcaPeer *peers;
 
     if (fault->host ? orca_site_find_host(controller->site, fault->host) == ORCA_NO_INDEX : of_host)
         return spyhop_bad_input(error, "no such host; give host=NAME from 'spyhop ctl hosts'");
-    if (fault->kind == ORCA_FAULT_SLOW_HOST && !(fault->factor >= 1))
+    if (type->target == ORCA_STRIKES_LOAD)
+        return spyhop_bad_input(error, "arrivals are settled before the run; put the <%s> in the scenario", type->element);
+    if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
+        return spyhop_bad_input(error, "%s needs for=DURATION", type->element);
+    if (type->needs_factor && !(fault->factor >= 1))
         return spyhop_bad_input(error, "a slow host needs factor=X, of 1 or more");
-    if (fault->kind == ORCA_FAULT_CRASH && !fault->operator_name)
-        return spyhop_bad_input(error, "a crash needs operator=NAME");
+    if (type->target == ORCA_STRIKES_PE && !fault->operator_name)
+        return spyhop_bad_input(error, "a %s needs operator=NAME", type->element);
     if (!fault->operator_name)
         return TRUE;
 
@@ -169,11 +175,7 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
 
 static gboolean inject(Question *question, GError **error)
 {
-    static const char *const kinds[] = {[ORCA_FAULT_CRASH] = "crash",
-                                        [ORCA_FAULT_HOST_DOWN] = "host-down",
-                                        [ORCA_FAULT_SLOW_HOST] = "slow-host",
-                                        [ORCA_FAULT_METRICS_LOST] = "metrics-lost",
-                                        NULL};
+    const char *kinds[ORCA_FAULT_KIND_COUNT + 1];
     Controller *controller = question->controller;
     OrcaFaultSpec *fault = g_new(OrcaFaultSpec, 1);
     guint kind;
@@ -181,6 +183,7 @@ static gboolean inject(Question *question, GError **error)
     *fault = (OrcaFaultSpec){
         .at_ns = controller_now_ns(controller), .until_ns = NEVER_NS, .replica = ORCA_NO_INDEX};
     g_ptr_array_add(controller->injected, fault);
+    orca_fault_elements(kinds);
     if (!choose("fault", question->words[0], kinds, &kind, error))
         return FALSE;
     fault->kind = kind;

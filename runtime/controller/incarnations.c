@@ -107,11 +107,11 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
     agenda_add(controller, agenda_step_site, &failed);
 }
 
-void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns)
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns, const char *reason)
 {
     if (incarnation->doomed)
         return;
-    report_failure(controller, incarnation, at_ns, "crash");
+    report_failure(controller, incarnation, at_ns, reason);
     end(controller, incarnation, MESSAGE_KILL, FALSE);
 }
 
@@ -127,6 +127,21 @@ static GList *list_incarnations(const Controller *controller, const Host *host)
         if (!host || ((Incarnation *)each)->host == host)
             found = g_list_prepend(found, each);
     return found;
+}
+
+void incarnations_update_hangs(Controller *controller)
+{
+    g_autoptr(GList) all = list_incarnations(controller, NULL);
+
+    for (GList *link = all; link; link = link->next) {
+        const Incarnation *each = link->data;
+        OrcaPeView view;
+
+        if (each->started && !each->doomed && orca_site_view_pe(controller->site, each->pe, &view))
+            line_send(&each->host->line,
+                      &(Message){MESSAGE_PAUSE, each->pe, each->incarnation,
+                                 .flag = fault_schedule_hangs(controller->faults, 0, &view)});
+    }
 }
 
 void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns)

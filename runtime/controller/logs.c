@@ -68,7 +68,7 @@ void logs_add_job(Logs *logs, const OrcaCommand *command, int64_t now_ns)
         *log = (Log){command->job, orca_graph_ref(command->graph),
                      vertex,       now_ns,
                      NEVER_NS,     .partitions = g_new(Partition, vertex->feed->partitions)};
-        log->log = source_log_new(vertex, command->name, plan->setup->seed, plan->traces, now_ns,
+        log->log = source_log_new(vertex, command->name, plan->setup, plan->traces, now_ns,
                                   books_of(logs), &log->backlog);
         for (uint32_t i = 0; i < vertex->feed->partitions; i++)
             log->partitions[i] = (Partition){.position = {number, i}};

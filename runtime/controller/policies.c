@@ -252,12 +252,18 @@ gboolean policies_are_idle(const Controller *controller)
 }
 
 /* The site gets its requests as one batch, so that rescales can share a pause. */
-static void serve(PolicyProcess *policy, const OrcaRequest *requests, uint32_t count)
+void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *requests, uint32_t count)
 {
+    g_autofree OrcaRequest *passed = g_new(OrcaRequest, count);
     g_autofree OrcaRequest *for_site = g_new(OrcaRequest, count);
-    OrcaInput input = {ORCA_INPUT_REQUESTS, policy->step_ns, policy->attached_as,
+    OrcaInput input = {ORCA_INPUT_REQUESTS, at_ns, policy->attached_as,
                        .requests = for_site};
 
+    if (count > 0)
+        count = fault_schedule_intercept(policy->controller->faults, 0, policy->attached_as, at_ns,
+                                         requests, count, passed);
+    requests = passed;
+    policy->step_ns = MAX(policy->step_ns, at_ns);
     for (uint32_t i = 0; i < count; i++)
         if (!errand_is_one(&requests[i]))
             for_site[input.request_count++] = requests[i];
@@ -285,7 +291,7 @@ static void take_step(PolicyProcess *policy, const Message *stepped)
         answer_asker(policy, NULL);
     }
     policy->opened = TRUE;
-    serve(policy, stepped->requests, stepped->request_count);
+    policy_serve(policy, policy->step_ns, stepped->requests, stepped->request_count);
 }
 
 void policies_hear(Controller *controller, const Line *line, const Message *message)

@@ -21,6 +21,7 @@ typedef enum {
     MESSAGE_CLOCK,     /* time_ns (the controller's clock at time 0), value (the slowdown) */
     MESSAGE_START,     /* pe, incarnation, name, commands: the one START_PE */
     MESSAGE_KILL,      /* pe, incarnation: SIGKILL */
+    MESSAGE_PAUSE,     /* pe, incarnation: SIGSTOP with flag, and SIGCONT without */
     MESSAGE_LEDGER,    /* pe, incarnation, bytes: as it stands */
     MESSAGE_ENDED,     /* pe, incarnation, time_ns, text (why), name (how), bytes (the ledger) */
     MESSAGE_GOODBYE,

@@ -1,18 +1,13 @@
 /* Reads faults: set, drawn, or replayed from a trace of real failures. */
 #include "base/quantity.h"
+#include "orca/model/faults.h"
 #include "scenarios/loader/loading.h"
 #include "traces/failures.h"
 
 enum {
     SHORTEST_MEAN_GAP_NS = 1000000,
     HIGHEST_REPLICA = 65535,
-};
-
-static const char *const fault_elements[] = {
-    [ORCA_FAULT_CRASH] = "crash",
-    [ORCA_FAULT_HOST_DOWN] = "host-down",
-    [ORCA_FAULT_SLOW_HOST] = "slow-host",
-    [ORCA_FAULT_METRICS_LOST] = "metrics-lost",
+    HIGHEST_SPIKE = 1000,
 };
 
 /* A policy can add an application of its own, so an operator of a named job may be one to come. */
@@ -47,11 +42,35 @@ static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GEr
                              (const char *const *)names->pdata, error);
 }
 
+static gboolean check_spike(const Loading *loading, const OrcaFaultSpec *fault, GError **error)
+{
+    const GPtrArray *graphs = loading->scenario->graphs;
+    gboolean on_source = FALSE;
+    gboolean on_other = FALSE;
+
+    if (fault->factor < 1 || fault->factor > HIGHEST_SPIKE)
+        return orca_node_blame(fault->node, "factor", error,
+                               "a spike's factor is out of range; use 1 to %d", HIGHEST_SPIKE);
+    if (fault->duration.kind != DISTRIBUTION_NONE && fault->duration.kind != DISTRIBUTION_CONSTANT)
+        return orca_node_blame(fault->node, "for", error,
+                               "a spike's length cannot be drawn; write a duration, like 2m");
+    for (guint i = 0; fault->operator_name != NULL && i < graphs->len; i++) {
+        const OrcaGraph *graph = graphs->pdata[i];
+        uint32_t vertex = orca_graph_find(graph, fault->operator_name);
+
+        if (vertex != ORCA_NO_INDEX)
+            *(graph->vertices[vertex].feed != NULL ? &on_source : &on_other) = TRUE;
+    }
+    return on_source || !on_other ||
+           orca_node_blame(fault->node, "operator", error,
+                           "'%s' is not a Source; name one, or none for all", fault->operator_name);
+}
+
 static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError **error)
 {
     const OrcaNode *node = fault->node;
     gboolean drawn = fault->every.kind != DISTRIBUTION_NONE;
-    gboolean on_host = fault->kind == ORCA_FAULT_HOST_DOWN || fault->kind == ORCA_FAULT_SLOW_HOST;
+    const OrcaFaultType *type = &orca_fault_types[fault->kind];
 
     if (!drawn && orca_node_get(node, "at") == NULL)
         return orca_node_error(node, error,
@@ -62,11 +81,15 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
                                "`until` ends the repeats of `every`; for a length, use `for`");
     if (drawn && distribution_mean_ns(&fault->every) < SHORTEST_MEAN_GAP_NS)
         return orca_node_blame(node, "every", error, "`every` is too short; use 1ms or more");
-    if (!drawn && fault->kind == ORCA_FAULT_CRASH && fault->operator_name == NULL &&
+    if (!drawn && type->target == ORCA_STRIKES_PE && fault->operator_name == NULL &&
         fault->job == NULL)
         return orca_require(node, "operator", error);
-    if (!drawn && on_host && fault->host == NULL)
+    if (!drawn && type->target == ORCA_STRIKES_HOST && fault->host == NULL)
         return orca_require(node, "host", error);
+    if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
+        return orca_require(node, "for", error);
+    if (type->target == ORCA_STRIKES_LOAD && !check_spike(loading, fault, error))
+        return FALSE;
 
     if (fault->at_ns >= loading->scenario->setup->duration_ns)
         loading_warn(loading, node, "this <%s> comes after the end of the run", node->element);
@@ -192,8 +215,8 @@ gboolean loading_read_faults(Loading *loading, GError **error)
         for (guint i = 0; i < faults->children->len; i++) {
             const OrcaNode *node = faults->children->pdata[i];
 
-            for (guint kind = 0; kind < G_N_ELEMENTS(fault_elements); kind++) {
-                if (orca_node_is(node, fault_elements[kind]) &&
+            for (guint kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++) {
+                if (orca_node_is(node, orca_fault_types[kind].element) &&
                     !read_fault(loading, (OrcaFaultKind)kind, node, error))
                     return FALSE;
             }

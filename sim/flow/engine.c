@@ -316,6 +316,16 @@ static gboolean crash(SimEngine *base, uint32_t site, uint32_t number)
     return TRUE;
 }
 
+static void set_hung(SimEngine *base, uint32_t site, uint32_t number, gboolean hung)
+{
+    FlowPe *pe = find_pe(own(base), site, number);
+
+    if (pe == NULL || pe->hung == hung)
+        return;
+    flow_region_touch(pe->job->region);
+    pe->hung = hung;
+}
+
 static void set_host(SimEngine *base, uint32_t site, uint32_t number, gboolean up, double slowdown)
 {
     FlowHost *host = item_at(((FlowSite *)item_at(own(base)->sites, site))->hosts, number);
@@ -402,6 +412,7 @@ const SimEngineKind sim_flow_engine = {
     .advance = advance,
     .execute = execute,
     .crash = crash,
+    .set_hung = set_hung,
     .set_host = set_host,
     .sample = sample,
     .finish = finish,

@@ -1,6 +1,7 @@
 /* A job's operators, its sources' logs, and where its replicas are believed to be. */
 #include <math.h>
 
+#include "hosting/spikes.h"
 #include "sim/flow/state.h"
 
 /* A heavier tail than this is not felt in the length of a run. */
@@ -22,7 +23,8 @@ static void open_log(FlowVertex *source)
         feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
     g_autofree char *name = g_strconcat(source->job->name, "/", source->spec->name, NULL);
 
-    flow_supply_init(&source->supply, feed, trace,
+    source->spikes = spikes_of_source(engine->plan->setup, source->job->name, source->spec->name, engine->now_ns);
+    flow_supply_init(&source->supply, feed, trace, source->spikes,
                      draw_stream(engine->plan->setup->seed, name, "arrivals"), engine->now_ns);
     source->expired = source->supply;
     source->bytes = feed->tuple_bytes;
@@ -153,6 +155,7 @@ static void close_vertex(FlowVertex *vertex)
     g_free(vertex->selectivity);
     g_free(vertex->port_shares);
     g_free(vertex->group_shares);
+    g_free(vertex->spikes);
 }
 
 static void forget_imports(const FlowJob *importer, FlowJob *exporter)

@@ -92,6 +92,7 @@ struct FlowPe {
     uint32_t unit;
     uint32_t replica;
     gboolean running;
+    gboolean hung;
     gboolean finished;
     int64_t started_ns;
     uint32_t cell_count;
@@ -252,6 +253,7 @@ struct FlowVertex {
     Keys keys;            /* those of its main source */
     GHashTable *trials;
 
+    Spike *spikes;
     FlowSupply supply; /* these three of a source */
     FlowSupply expired;
     FlowScatter scatter;

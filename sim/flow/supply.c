@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
+#include "hosting/spikes.h"
 
 /* A constant Poisson rate gets a drawn count for each block of this length. */
 #define BLOCK_NS (600 * NS_PER_S)
@@ -14,7 +15,7 @@
 
 static double draw_count(const FlowSupply *supply, double mean)
 {
-    DrawStream stream = draw_fork(supply->stream, supply->index);
+    DrawStream stream = draw_fork(supply->stream, supply->plain.index);
     gsl_rng generator = draw_as_gsl(&stream);
 
     if (mean < MANY_TUPLES)
@@ -24,8 +25,8 @@ static double draw_count(const FlowSupply *supply, double mean)
 
 static void load_idle(FlowSupply *supply)
 {
-    supply->end_ns = NEVER_NS;
-    supply->tuples = 0;
+    supply->plain.end_ns = NEVER_NS;
+    supply->plain.tuples = 0;
 }
 
 static void load_rate(FlowSupply *supply)
@@ -36,25 +37,46 @@ static void load_rate(FlowSupply *supply)
         load_idle(supply);
         return;
     }
-    supply->end_ns = feed->even ? NEVER_NS : supply->start_ns + BLOCK_NS;
-    supply->tuples = feed->rate_per_s * ns_to_seconds(supply->end_ns - supply->start_ns);
+    supply->plain.end_ns = feed->even ? NEVER_NS : supply->plain.start_ns + BLOCK_NS;
+    supply->plain.tuples = feed->rate_per_s * ns_to_seconds(supply->plain.end_ns - supply->plain.start_ns);
     if (!feed->even)
-        supply->tuples = draw_count(supply, supply->tuples);
+        supply->plain.tuples = draw_count(supply, supply->plain.tuples);
 }
 
 static void load_trace(FlowSupply *supply)
 {
     TraceStep step;
 
-    if (!trace_step(supply->trace, supply->index, &step)) {
+    if (!trace_step(supply->trace, supply->plain.index, &step)) {
         load_idle(supply);
         return;
     }
-    supply->end_ns = supply->origin_ns + step.end_ns;
+    supply->plain.end_ns = supply->origin_ns + step.end_ns;
     if (trace_kind(supply->trace) == TRACE_RATES && !supply->feed->even)
-        supply->tuples = draw_count(supply, step.tuples);
+        supply->plain.tuples = draw_count(supply, step.tuples);
     else
-        supply->tuples = fmax(0, round(step.tuples_before + step.tuples) - supply->before);
+        supply->plain.tuples = fmax(0, round(step.tuples_before + step.tuples) - supply->plain.before);
+}
+
+static void load_plain(FlowSupply *supply)
+{
+    if (supply->trace != NULL)
+        load_trace(supply);
+    else
+        load_rate(supply);
+}
+
+/* The part of the plain step, from `start_ns` on, that has one factor. */
+static void cut_step(FlowSupply *supply)
+{
+    int64_t until_ns = NEVER_NS;
+    double factor = spikes_factor(supply->spikes, supply->start_ns - supply->origin_ns, &until_ns);
+    int64_t plain_ns = supply->plain.end_ns - supply->plain.start_ns;
+
+    supply->end_ns = MIN(supply->plain.end_ns, supply->origin_ns + until_ns);
+    supply->tuples = supply->plain.tuples * factor;
+    if (supply->end_ns - supply->start_ns < plain_ns)
+        supply->tuples *= (double)(supply->end_ns - supply->start_ns) / (double)plain_ns;
 }
 
 static void load(FlowSupply *supply)
@@ -62,12 +84,12 @@ static void load(FlowSupply *supply)
     double left = supply->feed->counted ? (double)supply->feed->count - supply->before : INFINITY;
 
     supply->ended = left <= 0;
-    if (supply->ended)
-        load_idle(supply);
-    else if (supply->trace != NULL)
-        load_trace(supply);
-    else
-        load_rate(supply);
+    if (supply->ended) {
+        supply->end_ns = NEVER_NS;
+        supply->tuples = 0;
+    } else {
+        cut_step(supply);
+    }
 
     if (!supply->ended && supply->tuples > left) {
         double length_ns = (double)(supply->end_ns - supply->start_ns) * (left / supply->tuples);
@@ -82,11 +104,17 @@ static void step_on(FlowSupply *supply)
     supply->index++;
     supply->before += supply->tuples;
     supply->start_ns = supply->end_ns;
+    if (supply->start_ns >= supply->plain.end_ns) {
+        supply->plain.index++;
+        supply->plain.before += supply->plain.tuples;
+        supply->plain.start_ns = supply->start_ns;
+        load_plain(supply);
+    }
     load(supply);
 }
 
-void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace,
-                      DrawStream stream, int64_t submitted_ns)
+void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace, const Spike *spikes,
+ DrawStream stream, int64_t submitted_ns)
 {
     *supply = (FlowSupply){
         .start_ns = submitted_ns,
@@ -94,7 +122,10 @@ void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *tra
         .trace = trace,
         .stream = stream,
         .origin_ns = submitted_ns,
+        .spikes = spikes,
+        .plain.start_ns = submitted_ns,
     };
+    load_plain(supply);
     load(supply);
 }
 

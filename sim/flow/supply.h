@@ -3,7 +3,7 @@
 
 #include "draws/stream.h"
 #include "orca/model/graph.h"
-#include "traces/trace.h"
+#include "traces/arrivals.h"
 
 typedef struct {
     int64_t start_ns;
@@ -19,11 +19,19 @@ typedef struct {
     DrawStream stream;
     int64_t origin_ns;
     uint64_t index;
+    const Spike *spikes;
+    struct {
+        uint64_t index;
+        int64_t start_ns;
+        int64_t end_ns;
+        double before;
+        double tuples;
+    } plain; /* the step as it is without spikes, which cut it into several */
 } FlowSupply;
 
-/* Borrows `feed` and `trace`, which is NULL for a constant rate. */
-void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace,
-                      DrawStream stream, int64_t submitted_ns);
+/* Borrows `feed` and `trace`, which is NULL for a constant rate, and `spikes`, or NULL. */
+void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace, const Spike *spikes,
+ DrawStream stream, int64_t submitted_ns);
 
 /* Moves forward to the step that holds `now_ns`. */
 void flow_supply_seek(FlowSupply *supply, int64_t now_ns);

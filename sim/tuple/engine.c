@@ -145,6 +145,20 @@ static gboolean crash(SimEngine *engine, uint32_t site, uint32_t pe)
     return TRUE;
 }
 
+static void set_hung(SimEngine *engine, uint32_t site, uint32_t pe, gboolean hung)
+{
+    Process *process = table_get(engine->sites[site].processes, pe);
+
+    if (process == NULL || !process->alive || process->workers[0].hung == (bool)hung)
+        return;
+    island_join(process);
+    for (uint32_t i = 0; i < process->worker_count; i++) {
+        process->workers[i].hung = hung;
+        if (process->running)
+            worker_wake(&process->workers[i]);
+    }
+}
+
 static void set_host(SimEngine *engine, uint32_t site, uint32_t number, gboolean up,
                      double slowdown)
 {
@@ -195,6 +209,7 @@ const SimEngineKind sim_tuple_engine = {
     .advance = advance,
     .execute = execute,
     .crash = crash,
+    .set_hung = set_hung,
     .set_host = set_host,
     .sample = sample,
     .finish = finish,

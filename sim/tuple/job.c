@@ -19,7 +19,7 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index)
     Source *source = &job->sources[index];
 
     source->log =
-        source_log_new(vertex, job->entry->name, engine->plan->setup->seed, engine->plan->traces,
+        source_log_new(vertex, job->entry->name, engine->plan->setup, engine->plan->traces,
                        engine->now_ns, &engine->tally.books, &engine->backlog);
     source->taps = g_new(Tap, vertex->feed->partitions);
     for (uint32_t i = 0; i < vertex->feed->partitions; i++) {

@@ -57,6 +57,7 @@ static void start_worker(Worker *worker, Host *host)
     const OrcaLaneHooks *hooks = tuple_hooks_for(process->platform);
 
     worker->host = host;
+    worker->hung = false;
     worker->scaled = host->speed != 1 || process->platform->cold_ns > 0;
     worker->computes = hooks->cross != NULL;
     worker->replicas =

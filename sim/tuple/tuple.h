@@ -87,6 +87,7 @@ struct Worker {
     WorkerPhase phase;
     bool ready; /* in the engine's list */
     bool needs_flush;
+    bool hung;
     bool scaled; /* its costs may differ from what is drawn */
     uint32_t spell;
     uint32_t spell_count;

@@ -80,7 +80,9 @@ G_ALWAYS_INLINE static inline void step(Worker *worker)
 {
     SimEngine *engine = worker->engine;
 
-    if (!orca_lane_begin(worker->lane, engine->now_ns)) {
+    if (G_UNLIKELY(worker->hung)) {
+        alarm_set(&worker->alarm, NEVER_NS);
+    } else if (!orca_lane_begin(worker->lane, engine->now_ns)) {
         rest(worker);
     } else if (worker->spell_count > 0) {
         begin_spell(worker);

@@ -1,0 +1,22 @@
+/* Lists the kinds of fault. */
+#include "orca/model/faults.h"
+
+const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT] = {
+    [ORCA_FAULT_CRASH] = {"crash", "crash", ORCA_STRIKES_PE},
+    [ORCA_FAULT_HOST_DOWN] = {"host-down", "host_down", ORCA_STRIKES_HOST},
+    [ORCA_FAULT_SLOW_HOST] = {"slow-host", "slow_host", ORCA_STRIKES_HOST, .needs_factor = TRUE},
+    [ORCA_FAULT_METRICS_LOST] = {"metrics-lost", "metrics_lost", ORCA_STRIKES_PES},
+    [ORCA_FAULT_HANG] = {"hang", "hang", ORCA_STRIKES_PE},
+    [ORCA_FAULT_HOST_HANG] = {"host-hang", "host_hang", ORCA_STRIKES_HOST},
+    [ORCA_FAULT_ACTIONS_LATE] = {"actions-late", "actions_late", ORCA_STRIKES_SITE,
+                                 .needs_length = TRUE},
+    [ORCA_FAULT_ACTIONS_FAIL] = {"actions-fail", "actions_fail", ORCA_STRIKES_SITE},
+    [ORCA_FAULT_LOAD_SPIKE] = {"load-spike", "load_spike", ORCA_STRIKES_LOAD, .needs_factor = TRUE},
+};
+
+void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1])
+{
+    for (int kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++)
+        elements[kind] = orca_fault_types[kind].element;
+    elements[ORCA_FAULT_KIND_COUNT] = NULL;
+}

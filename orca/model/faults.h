@@ -1,0 +1,26 @@
+/* The kinds of fault. To add one, give it a value in setup.h, a row here, an element in the schema
+ * and its effect in hosting/faults.c; a row in cli/hunt/arsenal.c lets the hunt use it. */
+#pragma once
+
+#include "orca/model/setup.h"
+
+typedef enum {
+    ORCA_STRIKES_PE,   /* one PE: a set fault must name its operator or job */
+    ORCA_STRIKES_PES,  /* all PEs that it describes */
+    ORCA_STRIKES_HOST, /* a set fault must name it; a repeated one may strike each */
+    ORCA_STRIKES_LOAD, /* sources, whose arrivals are settled before the run */
+    ORCA_STRIKES_SITE, /* a site or its control plane */
+} OrcaFaultTarget;
+
+typedef struct {
+    const char *element; /* in a scenario, and for `ctl fault` */
+    const char *name;    /* in the results */
+    OrcaFaultTarget target;
+    gboolean needs_factor;
+    gboolean needs_length; /* `for` */
+} OrcaFaultType;
+
+extern const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT];
+
+/* The elements by kind, ending with NULL. */
+void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1]);
