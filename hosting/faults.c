@@ -99,9 +99,9 @@ static void add_track(FaultSchedule *schedule, const OrcaFaultSpec *spec, uint32
     *track = (Track){.spec = spec, .serial = schedule->tracks->len, .host = host};
     g_ptr_array_add(schedule->tracks, track);
 
-    char *name =
-        g_strjoin("/", orca_fault_types[spec->kind].name, site_of(schedule, spec)->name, or_empty(spec->job),
-                  or_empty(spec->operator_name), or_empty(host_name(schedule, track)), NULL);
+    char *name = g_strjoin("/", orca_fault_types[spec->kind].name, site_of(schedule, spec)->name,
+                           or_empty(spec->job), or_empty(spec->operator_name),
+                           or_empty(host_name(schedule, track)), NULL);
     guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(schedule->namesakes, name));
     track->stream = draw_fork(draw_stream(schedule->plan->setup->seed, name, "fault"), earlier);
     g_hash_table_replace(schedule->namesakes, name, GUINT_TO_POINTER(earlier + 1));
@@ -270,7 +270,7 @@ static void warn_of_miss(const FaultSchedule *schedule, const Track *track)
     g_autofree char *at = quantity_format_duration(track->at_ns);
     g_autofree char *text =
         g_strdup_printf("The %s at %s found no such PE running, so it did not happen.",
- orca_fault_types[track->spec->kind].element, at);
+                        orca_fault_types[track->spec->kind].element, at);
 
     record(schedule, track,
            (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "fault_missed", .detail = text});
@@ -408,12 +408,14 @@ gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, cons
 /* A failure takes time to be known, so that a policy which tries again at once cannot stop the
  * clock. */
 uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32_t orchestrator,
-                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count, OrcaRequest *passed)
+                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count,
+                                  OrcaRequest *passed)
 {
     const OrcaSiteSpec *spec = &g_array_index(schedule->plan->setup->sites, OrcaSiteSpec, site);
     int64_t late_until_ns = end_of_all(schedule, ORCA_FAULT_ACTIONS_LATE, site, NULL);
     gboolean fails = end_of_all(schedule, ORCA_FAULT_ACTIONS_FAIL, site, NULL) > 0;
-    int64_t at_ns = fails ? now_ns + MAX(spec->platform.detection_ns, NS_PER_S / 1000) : late_until_ns;
+    int64_t at_ns =
+        fails ? now_ns + MAX(spec->platform.detection_ns, NS_PER_S / 1000) : late_until_ns;
     uint32_t passed_count = 0;
 
     for (uint32_t i = 0; i < count; i++) {
@@ -443,7 +445,8 @@ int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site,
     int64_t repaired_ns = 0;
     OrcaPeView view;
 
-    if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 && orca_site_view_pe(schedule->sites[site], pe, &view))
+    if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 &&
+        orca_site_view_pe(schedule->sites[site], pe, &view))
         repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
     for (guint i = 0; i < crashes->len; i++) {
         const Track *track = g_ptr_array_index(crashes, i);

@@ -8,10 +8,10 @@
 typedef struct FaultSchedule FaultSchedule;
 
 typedef enum {
-    FAULT_EFFECT_NONE,  /* nothing for the world to do */
-    FAULT_EFFECT_CRASH, /* kill `peer`, and report it with `reason` */
-    FAULT_EFFECT_HOST,  /* `host` is now `up` or not, with costs `slowdown` times as high */
-    FAULT_EFFECT_HANGS, /* fault_schedule_hangs() has changed for some of the site's PEs */
+    FAULT_EFFECT_NONE,     /* nothing for the world to do */
+    FAULT_EFFECT_CRASH,    /* kill `peer`, and report it with `reason` */
+    FAULT_EFFECT_HOST,     /* `host` is now `up` or not, with costs `slowdown` times as high */
+    FAULT_EFFECT_HANGS,    /* fault_schedule_hangs() has changed for some of the site's PEs */
     FAULT_EFFECT_REQUESTS, /* serve `requests`, as if `orchestrator` had made them just now */
     FAULT_EFFECT_NOTICE,   /* give `notice` to `orchestrator` */
 } FaultEffectKind;
@@ -53,7 +53,8 @@ gboolean fault_schedule_hangs(const FaultSchedule *schedule, uint32_t site, cons
 /* Copies to `passed` those of a step's requests that are to be served now, and gives their count.
  * The others come back as later effects. */
 uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32_t orchestrator,
-                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count, OrcaRequest *passed);
+                                  int64_t now_ns, const OrcaRequest *requests, uint32_t count,
+                                  OrcaRequest *passed);
 
 /* A crash with `for`, or a host that hangs, keeps a PE from becoming ready until this time. 0 if
  * none does. */

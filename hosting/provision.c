@@ -17,7 +17,7 @@ typedef struct {
     double *level;         /* by vertex: its present input over its mean input */
     double *weight;
     double *mean_level; /* the same, over the part of the traces that the run reaches */
-    Spike **spikes; /* by vertex */
+    Spike **spikes;     /* by vertex */
 } Job;
 
 struct Provision {
@@ -239,10 +239,12 @@ static void add_job(Provision *provision, int64_t now_ns, const OrcaCommand *com
                  g_new(uint32_t, graph->unit_count),
                  g_new(double, graph->vertex_count),
                  g_new(double, graph->vertex_count),
-                 g_new0(double, graph->vertex_count), g_new0(Spike *, graph->vertex_count)};
+                 g_new0(double, graph->vertex_count),
+                 g_new0(Spike *, graph->vertex_count)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].feed != NULL)
-            job->spikes[i] = spikes_of_source(provision->plan->setup, command->name, graph->vertices[i].name, now_ns);
+            job->spikes[i] = spikes_of_source(provision->plan->setup, command->name,
+                                              graph->vertices[i].name, now_ns);
     }
     find_mean_levels(provision, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)

@@ -64,7 +64,8 @@ SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, const OrcaS
                        submitted_ns,
                        feed->retention_ns,
                        feed->drops,
-                       .vertex = vertex, .spikes = spikes};
+                       .vertex = vertex,
+                       .spikes = spikes};
     if (plan.trace != NULL && trace_kind(plan.trace) == TRACE_EVENTS) {
         uint32_t columns = 0;
 

@@ -49,7 +49,8 @@ void sim_strike(SimWorld *world)
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         update_hangs(world, site);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {
-        sim_serve(world, site, effect.orchestrator, (OrcaRequests){.count = effect.request_count, .items = effect.requests});
+        sim_serve(world, site, effect.orchestrator,
+                  (OrcaRequests){.count = effect.request_count, .items = effect.requests});
     } else if (effect.kind == FAULT_EFFECT_NOTICE) {
         sim_step_orchestrator(world, site, effect.orchestrator, effect.notice);
     } else if (effect.kind == FAULT_EFFECT_HOST) {

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t count; /* of the whole source */
     Keys keys;      /* an event log's `key` column comes first */
     uint64_t seed;
-    const char *name; /* of the source, the same under every policy; not kept */
+    const char *name;    /* of the source, the same under every policy; not kept */
     const Spike *spikes; /* borrowed for the cursor's life; or NULL */
 } ArrivalPlan;
 

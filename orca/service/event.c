@@ -114,6 +114,13 @@ void service_occurrence_free(void *data)
     g_free(occurrence);
 }
 
+static gboolean leaves_pe_down(const OrcaEvent *event)
+{
+    return event->kind == ORCA_EVENT_PE_FAILURE ||
+           (event->kind == ORCA_EVENT_OUTCOME && event->outcome == ORCA_OUTCOME_FAILED &&
+            g_str_equal(event->name, "restart_pe"));
+}
+
 static void restart_if_left(OrcaService *service, OrcaId id, guint actions_before)
 {
     const Entity *pe = service_entity(service, id);
@@ -141,7 +148,7 @@ void service_deliver(OrcaService *service, Occurrence *occurrence)
         policy->start(&service->orca);
     else if (wanted && policy->event != NULL)
         policy->event(&service->orca, event);
-    if (event->kind == ORCA_EVENT_PE_FAILURE && service->failure == NULL)
+    if (leaves_pe_down(event) && service->failure == NULL)
         restart_if_left(service, event->pe, actions_before);
 
     service->current = NULL;

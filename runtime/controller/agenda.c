@@ -79,7 +79,8 @@ static void strike(Controller *controller, int64_t at_ns)
         policy_serve(policies_find_attached(controller, effect.orchestrator), at_ns,
                      effect.requests, effect.request_count);
     } else if (effect.kind == FAULT_EFFECT_NOTICE) {
-        policy_notify(policies_find_attached(controller, effect.orchestrator), effect.notice, at_ns);
+        policy_notify(policies_find_attached(controller, effect.orchestrator), effect.notice,
+                      at_ns);
     }
 }
 

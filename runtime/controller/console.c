@@ -1,8 +1,8 @@
 /* Answers `spyhop ctl`: the verbs that change a run. */
 #include "runtime/controller/controller.h"
 
-#include "orca/model/faults.h"
 #include "base/suggest.h"
+#include "orca/model/faults.h"
 
 typedef struct {
     Controller *controller;
@@ -153,7 +153,9 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
     if (fault->host ? orca_site_find_host(controller->site, fault->host) == ORCA_NO_INDEX : of_host)
         return spyhop_bad_input(error, "no such host; give host=NAME from 'spyhop ctl hosts'");
     if (type->target == ORCA_STRIKES_LOAD)
-        return spyhop_bad_input(error, "arrivals are settled before the run; put the <%s> in the scenario", type->element);
+        return spyhop_bad_input(error,
+                                "arrivals are settled before the run; put the <%s> in the scenario",
+                                type->element);
     if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
         return spyhop_bad_input(error, "%s needs for=DURATION", type->element);
     if (type->needs_factor && !(fault->factor >= 1))

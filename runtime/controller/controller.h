@@ -219,7 +219,8 @@ GHashTable *incarnations_new(void);
 Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32_t incarnation);
 Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start);
 void incarnation_dismiss(Controller *controller, Incarnation *incarnation);
-void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns, const char *reason);
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
+                       const char *reason);
 void incarnations_update_hangs(Controller *controller);
 void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message);
 
@@ -273,7 +274,8 @@ PolicyProcess *policies_find(const Controller *controller, const char *name);
 PolicyProcess *policies_find_attached(const Controller *controller, uint32_t number);
 void policies_hear(Controller *controller, const Line *line, const Message *message);
 void policy_attach(PolicyProcess *policy);
-void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *requests, uint32_t count);
+void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *requests,
+                  uint32_t count);
 void policy_notify(PolicyProcess *policy, const OrcaNotice *notice, int64_t at_ns);
 void policy_cancel(PolicyProcess *policy);
 void policies_send_event(Controller *controller, const OrcaUserEventSpec *event);

@@ -107,7 +107,8 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
     agenda_add(controller, agenda_step_site, &failed);
 }
 
-void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns, const char *reason)
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
+                       const char *reason)
 {
     if (incarnation->doomed)
         return;

@@ -256,8 +256,7 @@ void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *reque
 {
     g_autofree OrcaRequest *passed = g_new(OrcaRequest, count);
     g_autofree OrcaRequest *for_site = g_new(OrcaRequest, count);
-    OrcaInput input = {ORCA_INPUT_REQUESTS, at_ns, policy->attached_as,
-                       .requests = for_site};
+    OrcaInput input = {ORCA_INPUT_REQUESTS, at_ns, policy->attached_as, .requests = for_site};
 
     if (count > 0)
         count = fault_schedule_intercept(policy->controller->faults, 0, policy->attached_as, at_ns,

@@ -53,7 +53,7 @@ static void open_log(Member *member, const Position *positions, size_t count)
     const PeProcess *process = worker->process;
 
     member->log = source_log_new(member->vertex, process->job_name, process->setup,
- process->briefed.scenario->traces, process->handover->time_ns,
+                                 process->briefed.scenario->traces, process->handover->time_ns,
                                  &worker->books, &worker->backlog);
     member->first_position = worker->positions->len;
     for (const Position *position = positions; position < positions + count; position++) {

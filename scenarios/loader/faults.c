@@ -1,6 +1,6 @@
 /* Reads faults: set, drawn, or replayed from a trace of real failures. */
-#include "base/quantity.h"
 #include "orca/model/faults.h"
+#include "base/quantity.h"
 #include "scenarios/loader/loading.h"
 #include "traces/failures.h"
 

@@ -16,8 +16,8 @@ static void read_log(const FlowVertex *source, double count, GByteArray *tuples)
     const RunPlan *plan = source->job->engine->plan;
     OrcaBooks books = {0};
     uint64_t backlog = 0;
-    SourceLog *log = source_log_new(source->spec, source->job->name, plan->setup,
- plan->traces, 0, &books, &backlog);
+    SourceLog *log = source_log_new(source->spec, source->job->name, plan->setup, plan->traces, 0,
+                                    &books, &backlog);
     SourceReader *reader = source_reader_new(log, 0, 1);
 
     for (int64_t now_ns = 0; now_ns < NEVER_NS && count > 0;) {

@@ -23,7 +23,8 @@ static void open_log(FlowVertex *source)
         feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
     g_autofree char *name = g_strconcat(source->job->name, "/", source->spec->name, NULL);
 
-    source->spikes = spikes_of_source(engine->plan->setup, source->job->name, source->spec->name, engine->now_ns);
+    source->spikes = spikes_of_source(engine->plan->setup, source->job->name, source->spec->name,
+                                      engine->now_ns);
     flow_supply_init(&source->supply, feed, trace, source->spikes,
                      draw_stream(engine->plan->setup->seed, name, "arrivals"), engine->now_ns);
     source->expired = source->supply;

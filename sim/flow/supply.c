@@ -38,7 +38,8 @@ static void load_rate(FlowSupply *supply)
         return;
     }
     supply->plain.end_ns = feed->even ? NEVER_NS : supply->plain.start_ns + BLOCK_NS;
-    supply->plain.tuples = feed->rate_per_s * ns_to_seconds(supply->plain.end_ns - supply->plain.start_ns);
+    supply->plain.tuples =
+        feed->rate_per_s * ns_to_seconds(supply->plain.end_ns - supply->plain.start_ns);
     if (!feed->even)
         supply->plain.tuples = draw_count(supply, supply->plain.tuples);
 }
@@ -55,7 +56,8 @@ static void load_trace(FlowSupply *supply)
     if (trace_kind(supply->trace) == TRACE_RATES && !supply->feed->even)
         supply->plain.tuples = draw_count(supply, step.tuples);
     else
-        supply->plain.tuples = fmax(0, round(step.tuples_before + step.tuples) - supply->plain.before);
+        supply->plain.tuples =
+            fmax(0, round(step.tuples_before + step.tuples) - supply->plain.before);
 }
 
 static void load_plain(FlowSupply *supply)
@@ -113,8 +115,8 @@ static void step_on(FlowSupply *supply)
     load(supply);
 }
 
-void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace, const Spike *spikes,
- DrawStream stream, int64_t submitted_ns)
+void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace,
+                      const Spike *spikes, DrawStream stream, int64_t submitted_ns)
 {
     *supply = (FlowSupply){
         .start_ns = submitted_ns,

@@ -30,8 +30,8 @@ typedef struct {
 } FlowSupply;
 
 /* Borrows `feed` and `trace`, which is NULL for a constant rate, and `spikes`, or NULL. */
-void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace, const Spike *spikes,
- DrawStream stream, int64_t submitted_ns);
+void flow_supply_init(FlowSupply *supply, const OrcaFeed *feed, const Trace *trace,
+                      const Spike *spikes, DrawStream stream, int64_t submitted_ns);
 
 /* Moves forward to the step that holds `now_ns`. */
 void flow_supply_seek(FlowSupply *supply, int64_t now_ns);

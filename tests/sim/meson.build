@@ -42,3 +42,11 @@ test(
   protocol: 'tap',
   timeout: 120,
 )
+test(
+  'sim/mischief',
+  executable('mischief', 'mischief.c', dependencies: [trial_dep, m_dep]),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+  timeout: 120,
+)

@@ -568,7 +568,8 @@ static inline OrcaAction orca_restart(Orca *orca, OrcaId pe)
     return orca->host->restart(orca, pe);
 }
 
-/* While on, a failed PE is restarted unless event() acts on it or cancels its job. */
+/* While on, a failed PE is restarted unless event() acts on it or cancels its job. So is one whose
+ * restart has failed. */
 static inline void orca_restart_failures(Orca *orca, bool on)
 {
     orca->host->restart_failures(orca, on);
