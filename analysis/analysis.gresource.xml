@@ -5,6 +5,7 @@
     <file>sql/calibrate.sql</file>
     <file>sql/compare.sql</file>
     <file>sql/read.sql</file>
+    <file>sql/sites.sql</file>
     <file>sql/sweep.sql</file>
     <file>sql/tables.sql</file>
     <file>sql/views.sql</file>

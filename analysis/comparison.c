@@ -8,11 +8,19 @@
 #define INPUT_SPAN_S 15.0
 #define TWO_SIDED_95 0.975
 
+static gboolean has_sites(const Run *run)
+{
+    return !isnan(run_figure(run, "federation_cost"));
+}
+
 /* Runs with equal keys answer the same question. */
 static char *question_of(Store *store, const Run *run)
 {
     g_autoptr(Query) traces = store_query(store, "trace_hashes", CELLS(cell_int(run->id)));
+    g_autoptr(Query) site =
+        has_sites(run) ? store_query(store, "run_site", CELLS(cell_int(run->id))) : NULL;
     return g_strjoin("\n", run->scenario, run->policy, run->params,
+                     site != NULL && query_next(site) ? query_text(site, 0) : "",
                      query_next(traces) ? query_text(traces, 0) : "", NULL);
 }
 
@@ -94,6 +102,7 @@ static void comparison_free(gpointer data)
     g_clear_pointer(&comparison->decisions[1], g_ptr_array_unref);
     g_clear_pointer(&comparison->pairs, g_array_unref);
     g_clear_pointer(&comparison->inputs, g_ptr_array_unref);
+    g_clear_pointer(&comparison->crossings, crossings_free);
     g_free(comparison);
 }
 
@@ -185,6 +194,9 @@ void comparison_deepen(Comparison *comparison, Store *store, double slack_s)
     comparison->grid = (Grid){0, width_s, (uint32_t)MAX(1, floor(duration_s / width_s))};
     comparison->curves =
         curves_compare(store, comparison->run->id, ids, references->len, &comparison->grid);
+
+    if (has_sites(comparison->run) && has_sites(references->pdata[0]))
+        comparison->crossings = crossings_compare(store, comparison->run->id, ids, references->len);
 
     comparison->decisions[0] = decisions_load(store, comparison->run->id);
     comparison->decisions[1] = decisions_load(store, ids[0]);

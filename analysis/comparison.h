@@ -1,6 +1,7 @@
 /* One run held against another, or against the mean of repeated real runs. */
 #pragma once
 
+#include "analysis/crossings.h"
 #include "analysis/curve.h"
 #include "analysis/decision.h"
 #include "analysis/run.h"
@@ -34,6 +35,7 @@ typedef struct {
     const DecisionPair *first_difference; /* or NULL */
     Grid input_grid;                      /* one bin, that ends at the first difference */
     GPtrArray *inputs;                    /* of Curve, on that grid; or NULL */
+    Crossings *crossings;                 /* NULL unless both sides have sites */
 } Comparison;
 
 /* Decides what to hold against what, among the complete runs. Each simulation is held against the

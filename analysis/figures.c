@@ -29,6 +29,13 @@ static const struct {
     {"cost", "of those hosts, at their prices"},
     {"rescales", ""},
     {"pe_failures", ""},
+    {"cip_refusals", "requests that a site turned down"},
+    {"wan_bytes", "crossed between sites"},
+    {"federation_cost", "money that sites paid each other"},
+    {"suspensions", "of jobs, for more important ones"},
+    {"takeovers", "of jobs, by a backup site"},
+    {"takeover_s", "the longest from a site's loss until its job ran at a backup"},
+    {"tuples_duplicated", "came from two active copies of a job"},
 };
 
 const char *const *figure_names(void)
@@ -45,6 +52,11 @@ unsigned figure_rank(const char *name)
     while (rank < G_N_ELEMENTS(figures) && !g_str_equal(figures[rank].name, name))
         rank++;
     return rank;
+}
+
+bool figure_is_longest(const char *name)
+{
+    return g_str_equal(name, "takeover_s");
 }
 
 const char *figure_meaning(const char *name)

@@ -9,7 +9,7 @@
 #include "base/error.h"
 
 #define APPLICATION_ID 0x53505948 /* "SPYH" */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define HEADER_BYTES 100
 #define PATIENCE_MS 60000
 #define RETRY_MS 5
@@ -245,14 +245,35 @@ static gboolean is_blank(Store *store)
     return FALSE;
 }
 
+static gboolean is_outdated(Store *store)
+{
+    g_autoptr(Query) format = store_query(store, "format", NULL);
+    return query_next(format) && query_int(format, 1) < FORMAT_VERSION;
+}
+
+static void drop_views(Store *store)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_autoptr(Query) names =
+        store_query(store, "own_views", CELLS(cell_text(sql_file("views.sql"))));
+
+    while (query_next(names))
+        g_string_append_printf(script, "DROP VIEW %s;", query_text(names, 0));
+    run_script(store, script->str);
+}
+
+/* Or brings one of format 1 up to date. */
 static gboolean create_schema(Store *store, GError **error)
 {
     /* Another process may get there first, so look again under the lock. */
     store_begin(store);
-    if (is_blank(store)) {
+    if (is_blank(store))
+        run_script(store, sql_file("tables.sql"));
+    if (is_outdated(store)) {
         g_autofree char *stamp = g_strdup_printf(
             "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, FORMAT_VERSION);
-        run_script(store, sql_file("tables.sql"));
+        drop_views(store);
+        run_script(store, sql_file("sites.sql"));
         run_script(store, sql_file("views.sql"));
         run_script(store, stamp);
     }
@@ -299,7 +320,7 @@ Store *store_open(const char *path, StoreMode mode, GError **error)
     if (succeeded(store, sqlite3_open_v2(name, &store->connection, flags, NULL)))
         sqlite3_busy_timeout(store->connection, PATIENCE_MS);
 
-    if (is_blank(store)) {
+    if (is_blank(store) || (mode == STORE_CREATE && is_outdated(store))) {
         if (mode == STORE_EXISTING)
             refuse_foreign(store->path, &store->error);
         else if (!create_schema(store, error))

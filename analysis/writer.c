@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analysis/dealings.h"
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
 #include "analysis/thinning.h"
@@ -29,6 +30,9 @@ struct RunWriter {
     Numbering events;
     Numbering actions;
     int64_t notes;
+    int64_t dealings;
+    int64_t warmup_ns;
+    gboolean federated;
     int64_t now_ns;
     gint64 began_us;
     gint64 written_us;
@@ -127,7 +131,9 @@ static void add_note(RunWriter *writer, const OrcaRecord *record)
 static void add_figure(RunWriter *writer, const OrcaRecord *record)
 {
     writer->now_ns = MAX(writer->now_ns, record->time_ns);
-    if (isfinite(record->value))
+    if (isfinite(record->value) && record->site != NULL)
+        dealings_add_part(writer->batch, record);
+    else if (isfinite(record->value))
         batch_add_digested(writer->batch, "add_figure",
                            CELLS(cell_text(record->name), cell_real(record->value)));
 }
@@ -185,6 +191,12 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_WARNING:
         add_note(writer, record);
         break;
+    case ORCA_RECORD_DECISION:
+    case ORCA_RECORD_TRAFFIC:
+    case ORCA_RECORD_CHARGE:
+    case ORCA_RECORD_FEDERATION:
+        dealings_add(writer->batch, ++writer->dealings, record);
+        break;
     }
     if (batch_is_full(writer->batch))
         write_batch(writer);
@@ -217,7 +229,8 @@ static int64_t insert_run(Store *store, const RunHeading *heading)
         CELLS(cell_text(setup->name), cell_text(heading->world), cell_text(heading->policy), seed,
               cell_text(heading->label), cell_real(ns_to_seconds(setup->warmup_ns)),
               cell_real(heading->speed), cell_text(SPYHOP_VERSION), cell_text(g_get_host_name()),
-              cell_int(getpid()), cell_text(heading->path), cell_text(heading->resolved)));
+              cell_int(getpid()), cell_text(heading->path), cell_text(heading->resolved),
+              cell_text(heading->site)));
     return query_next(query) ? query_int(query, 0) : 0;
 }
 
@@ -239,6 +252,8 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->journal = journal_writer_new(writer->batch);
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
+    writer->warmup_ns = heading->setup->warmup_ns;
+    writer->federated = heading->setup->charter != NULL;
     writer->began_us = g_get_monotonic_time();
     return writer;
 }
@@ -294,6 +309,8 @@ gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
 
 gboolean writer_drain(RunWriter *writer, GError **error)
 {
+    if (writer->federated)
+        dealings_settle(writer->batch, writer->warmup_ns);
     rollup_finish(writer->rollup);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);

@@ -15,6 +15,7 @@ typedef struct {
     const char *resolved; /* its XML */
     double speed;         /* of a real run; else NaN */
     Resolution resolution;
+    const char *site; /* if the run holds only this one of its scenario's; else NULL */
 } RunHeading;
 
 typedef struct RunWriter RunWriter;

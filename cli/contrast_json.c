@@ -92,6 +92,37 @@ static void add_decisions(JsonBuilder *builder, const Comparison *comparison)
     json_builder_end_object(builder);
 }
 
+static void add_crossings(JsonBuilder *builder, const Crossings *crossings)
+{
+    command_json_number(builder, "cip_decisions", crossings->decision_counts[0]);
+    command_json_number(builder, "reference_cip_decisions", crossings->decision_counts[1]);
+    command_json_number(builder, "same_cip_decisions", crossings->same_count);
+    json_builder_set_member_name(builder, "first_cip_difference");
+    if (crossings->first_difference == NULL) {
+        json_builder_add_null_value(builder);
+    } else {
+        json_builder_begin_object(builder);
+        command_json_number(builder, "run_id", (double)crossings->first_run_id);
+        command_json_number(builder, "time_s", crossings->first_time_s);
+        command_json_text(builder, "decision", crossings->first_difference);
+        json_builder_end_object(builder);
+    }
+
+    json_builder_set_member_name(builder, "wan_traffic");
+    json_builder_begin_array(builder);
+    for (guint i = 0; i < crossings->traffic->len; i++) {
+        const Crossing *crossing = &g_array_index(crossings->traffic, Crossing, i);
+        json_builder_begin_object(builder);
+        command_json_text(builder, "site", crossing->from);
+        command_json_text(builder, "to_site", crossing->to);
+        command_json_text(builder, "kind", crossing->kind);
+        command_json_number(builder, "value", crossing->bytes[0]);
+        command_json_number(builder, "reference", crossing->bytes[1]);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_array(builder);
+}
+
 void contrast_add_json(JsonBuilder *builder, const Comparison *comparison)
 {
     json_builder_begin_object(builder);
@@ -105,5 +136,7 @@ void contrast_add_json(JsonBuilder *builder, const Comparison *comparison)
     add_figures(builder, comparison->figures);
     add_curves(builder, "metrics", comparison->curves, &comparison->grid);
     add_decisions(builder, comparison);
+    if (comparison->crossings != NULL)
+        add_crossings(builder, comparison->crossings);
     json_builder_end_object(builder);
 }

@@ -138,8 +138,35 @@ static char *format_stated(const Distribution *distribution)
     return distribution->kind != DISTRIBUTION_NONE ? distribution_format(distribution) : NULL;
 }
 
+static gboolean may_submit(const OrcaSiteSpec *site, const char *application)
+{
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        const GPtrArray *nodes =
+            g_array_index(site->orchestrators, OrcaOrchestratorSpec, i).applications;
+        for (guint j = 0; j < nodes->len; j++) {
+            if (g_strcmp0(orca_node_get(nodes->pdata[j], "name"), application) == 0)
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+/* The one site whose orchestrators may submit it; NULL if there are several, or none. */
+static const char *home_of(const OrcaSetup *setup, const OrcaGraph *graph)
+{
+    const char *home = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < setup->sites->len; i++) {
+        const OrcaSiteSpec *site = &g_array_index(setup->sites, OrcaSiteSpec, i);
+        if (may_submit(site, graph->application) && count++ == 0)
+            home = site->name;
+    }
+    return count == 1 ? home : NULL;
+}
+
 static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph,
-                         const OrcaVertex *vertex)
+                         const char *site, const OrcaVertex *vertex)
 {
     OrcaComposite composite = {0};
     if (vertex->composite != ORCA_NO_INDEX)
@@ -161,18 +188,20 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
                     cell_real(vertex->selectivity), cell_text(service),
                     cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL),
                     cell_real(vertex->contention), cell_text(cost_field),
-                    cell_real(vertex->state_bytes)));
+                    cell_real(vertex->state_bytes), cell_text(site)));
 }
 
 static void write_graph(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph)
 {
+    const char *site = home_of(setup, graph);
+
     for (uint32_t i = 0; i < graph->vertex_count; i++)
-        write_vertex(batch, setup, graph, &graph->vertices[i]);
+        write_vertex(batch, setup, graph, site, &graph->vertices[i]);
     for (const OrcaEdge *edge = graph->edges; edge != graph->edges + graph->edge_count; edge++)
         batch_add(batch, "add_edge",
                   CELLS(cell_text(graph->application), cell_text(graph->vertices[edge->from].name),
                         cell_int(edge->from_port), cell_text(graph->vertices[edge->to].name),
-                        cell_int(edge->to_port), cell_int(edge->direct)));
+                        cell_int(edge->to_port), cell_int(edge->direct), cell_text(site)));
 }
 
 static void write_warnings(OrcaRecorder *recorder, const char *kind, const GPtrArray *texts)

@@ -13,8 +13,9 @@ typedef struct {
 
 /* Not the small counts, such as tuples pending at the end, whose relative error is all chance. */
 static const char *const main_figures[] = {
-    "tuples_offered", "tuples_delivered", "backlog_peak",    "latency_mean_s", "latency_p99_s",
-    "recovery_s",     "slo_violation_s",  "replica_seconds", "cost",           NULL,
+    "tuples_offered", "tuples_delivered", "backlog_peak",    "latency_mean_s",
+    "latency_p99_s",  "recovery_s",       "slo_violation_s", "replica_seconds",
+    "cost",           "wan_bytes",        "takeover_s",      NULL,
 };
 
 static gboolean parse_one(const char *typed, Tolerance *tolerance, GError **error)

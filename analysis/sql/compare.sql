@@ -14,18 +14,18 @@ FROM (SELECT hash FROM inputs WHERE run_id = ? AND role = 'trace' ORDER BY name)
 -- A counter gives its growth per second, averaged over any bins that it was silent in. Queues and
 -- backlogs add up over replicas; other gauges are averaged.
 WITH binned AS (
-    SELECT coalesce(job || '/', '') || operator AS subject, name, counter, replica,
+    SELECT coalesce(job || '/', '') || operator AS subject, name, counter, replica, site,
         iif(time_s <= ?2, -1, CAST((time_s - ?2) / ?3 - 1e-9 AS INTEGER)) AS bin,
         iif(counter, max(value), total(value)) AS value, count(*) AS samples
     FROM metrics
     WHERE run_id = ?1 AND time_s <= ?4 AND name NOT IN
         ('bytes_in', 'bytes_out', 'final_punctuations', 'offered_per_s')
-    GROUP BY subject, name, replica, bin
+    GROUP BY site, subject, name, replica, bin
 ), grown AS (
     SELECT *, (value - lag(value, 1, 0) OVER life) / (bin - max(lag(bin, 1, bin - 1) OVER life, -1))
         AS growth
     FROM binned
-    WINDOW life AS (PARTITION BY subject, name, replica ORDER BY bin)
+    WINDOW life AS (PARTITION BY site, subject, name, replica ORDER BY bin)
 )
 SELECT subject, name, counter, bin,
     CASE
@@ -35,3 +35,21 @@ SELECT subject, name, counter, bin,
     END
 FROM grown WHERE bin >= 0
 GROUP BY subject, name, bin;
+
+-- name: cip_decision_sets
+-- Each distinct decision of runs ?1 and ?2, with which of them made it, by when it was first made.
+SELECT max(run_id = ?1), max(run_id = ?2), min(time_s),
+    printf('%s %s %s of %s by %s (%s)', site, outcome, request, subject, requester, term)
+FROM cip_decisions WHERE run_id IN (?1, ?2)
+GROUP BY site, requester, request, subject, outcome, term ORDER BY 3, 4;
+
+-- name: wan_totals
+-- ?2 is a JSON array of runs.
+SELECT coalesce(site, ''), coalesce(to_site, ''), coalesce(kind, ''),
+    total(bytes) FILTER (WHERE run_id = ?1),
+    total(bytes) FILTER (WHERE run_id IN (SELECT value FROM json_each(?2)))
+FROM wan_traffic WHERE run_id = ?1 OR run_id IN (SELECT value FROM json_each(?2))
+GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+
+-- name: run_site
+SELECT coalesce(site, '') FROM runs WHERE run_id = ?;

@@ -7,6 +7,10 @@ FROM pragma_application_id, pragma_user_version;
 -- name: view_names
 SELECT name FROM main.sqlite_master WHERE type = 'view' AND sql LIKE '%stored\_%' ESCAPE '\';
 
+-- name: own_views
+-- Those that the script ? creates, and not any that a user has added.
+SELECT name FROM main.sqlite_master WHERE type = 'view' AND instr(?, 'CREATE VIEW ' || name || ' AS');
+
 -- name: run_ids
 SELECT run_id FROM runs ORDER BY run_id;
 

@@ -1,25 +1,32 @@
--- The public face of a results database; docs/results.md explains it. Every view has a run_id.
+-- The public face of a results database; docs/results.md explains it. Every view has a run_id
+-- and a site.
 
 CREATE VIEW runs AS
     SELECT run_id, scenario, world, policy, seed, status, digest, label, error, started_at, wall_s,
-        duration_s, warmup_s, resolution_s, speed, folder, version
+        duration_s, warmup_s, resolution_s, speed, folder, version, site
     FROM stored_runs;
 
-CREATE VIEW scenarios AS SELECT run_id, path, resolved AS xml FROM stored_runs;
+CREATE VIEW scenarios AS SELECT run_id, path, resolved AS xml, site FROM stored_runs;
 
-CREATE VIEW summary AS SELECT run_id, name, value FROM stored_summary;
+CREATE VIEW summary AS
+    SELECT run_id, name, value,
+        (SELECT site FROM stored_runs AS r WHERE r.run_id = t.run_id) AS site
+    FROM stored_summary AS t;
 
 CREATE VIEW params AS SELECT run_id, name, value, given, orchestrator, site FROM stored_params;
 
-CREATE VIEW inputs AS SELECT run_id, role, name, path, hash FROM stored_inputs;
+CREATE VIEW inputs AS
+    SELECT run_id, role, name, path, hash,
+        (SELECT site FROM stored_runs AS r WHERE r.run_id = t.run_id) AS site
+    FROM stored_inputs AS t;
 
 CREATE VIEW operators AS
     SELECT run_id, application, operator, kind, composite, composite_type, pe, parallelism, cost,
-        wait, selectivity, service, trace, contention, cost_field, state_bytes
+        wait, selectivity, service, trace, contention, cost_field, state_bytes, site
     FROM stored_operators;
 
 CREATE VIEW edges AS
-    SELECT run_id, application, from_operator, from_port, to_operator, to_port, fused
+    SELECT run_id, application, from_operator, from_port, to_operator, to_port, fused, site
     FROM stored_edges;
 
 CREATE VIEW events AS
@@ -48,7 +55,8 @@ CREATE VIEW hosts AS
         coalesce(lead(time_ns) OVER (PARTITION BY run_id, site, subject ORDER BY seq) / 1e9,
                  duration_s) AS until_s,
         subject AS host, name AS state, site
-    FROM stored_notes JOIN stored_runs USING (run_id) WHERE topic = 4;
+    FROM stored_notes JOIN (SELECT run_id, duration_s FROM stored_runs) USING (run_id)
+    WHERE topic = 4;
 
 CREATE VIEW pes AS
     SELECT run_id, seq, time_ns / 1e9 AS time_s,
@@ -56,7 +64,8 @@ CREATE VIEW pes AS
                                      ORDER BY seq) / 1e9,
                  duration_s) AS until_s,
         job, subject AS pe, replica, host, name AS state, site
-    FROM stored_notes JOIN stored_runs USING (run_id) WHERE topic = 5;
+    FROM stored_notes JOIN (SELECT run_id, duration_s FROM stored_runs) USING (run_id)
+    WHERE topic = 5;
 
 CREATE VIEW metrics AS
     SELECT run_id, time_ns / 1e9 AS time_s, job, operator, replica, name, value,
@@ -119,7 +128,39 @@ CREATE VIEW measurements AS
     FROM stored_measurements;
 
 CREATE VIEW expectations AS
-    SELECT run_id, name, value, min, max, passed, problem, place FROM stored_expectations;
+    SELECT run_id, name, value, min, max, passed, problem, place,
+        (SELECT site FROM stored_runs AS r WHERE r.run_id = t.run_id) AS site
+    FROM stored_expectations AS t;
 
 CREATE VIEW sweep_runs AS
-    SELECT run_id, sweep_id, stage, candidate, trace, trace_window, seed, error FROM stored_points;
+    SELECT run_id, sweep_id, stage, candidate, trace, trace_window, seed, error, NULL AS site
+    FROM stored_points;
+
+CREATE VIEW site_summary AS SELECT run_id, site, name, value FROM stored_parts;
+
+CREATE VIEW cip_decisions AS
+    SELECT run_id, time_ns / 1e9 AS time_s, site, peer AS requester, name AS request, subject,
+        iif(allowed, 'allowed', 'refused') AS outcome, detail AS term
+    FROM stored_dealings WHERE topic = 1;
+
+CREATE VIEW wan_traffic AS
+    SELECT run_id, time_ns / 1e9 AS time_s, site, peer AS to_site, name AS kind, subject, bytes,
+        tuples
+    FROM stored_dealings WHERE topic = 2;
+
+CREATE VIEW federation AS
+    SELECT run_id, time_ns / 1e9 AS time_s, site, name AS kind, subject, peer, detail
+    FROM stored_dealings WHERE topic = 3;
+
+CREATE VIEW ledger AS
+    SELECT run_id, time_ns / 1e9 AS time_s, site, payer, payee, amount, currency, reason
+    FROM stored_charges;
+
+CREATE VIEW balances AS
+    SELECT run_id, site, currency, total(amount) AS amount
+    FROM (
+        SELECT run_id, payee AS site, currency, amount FROM stored_charges
+        UNION ALL
+        SELECT run_id, payer, currency, -amount FROM stored_charges
+    )
+    GROUP BY run_id, site, currency;

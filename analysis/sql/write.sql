@@ -2,8 +2,8 @@
 
 -- name: begin_run
 INSERT INTO stored_runs (scenario, world, policy, seed, status, label, started_at, warmup_s, speed,
-                         version, machine, process, path, resolved)
-VALUES (?, ?, ?, ?, 'running', ?, strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?, ?, ?, ?, ?, ?)
+                         version, machine, process, path, resolved, site)
+VALUES (?, ?, ?, ?, 'running', ?, strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?, ?, ?, ?, ?, ?, ?)
 RETURNING run_id;
 
 -- name: unfinished_runs
@@ -26,10 +26,10 @@ INSERT INTO stored_params VALUES (?, ?, ?, ?, ?, ?);
 INSERT INTO stored_inputs VALUES (?, ?, ?, ?, ?);
 
 -- name: add_operator
-INSERT INTO stored_operators VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO stored_operators VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: add_edge
-INSERT INTO stored_edges VALUES (?, ?, ?, ?, ?, ?, ?);
+INSERT INTO stored_edges VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: add_figure
 INSERT OR REPLACE INTO stored_summary VALUES (?, ?, ?);
@@ -66,3 +66,21 @@ INSERT INTO stored_expectations VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: add_journal
 INSERT INTO stored_journal (run_id, steps) VALUES (?, ?);
+
+-- name: add_dealing
+INSERT INTO stored_dealings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: add_charge
+INSERT INTO stored_charges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING;
+
+-- name: add_part
+INSERT OR REPLACE INTO stored_parts VALUES (?, ?, ?, ?);
+
+-- name: join_parts
+INSERT OR REPLACE INTO stored_summary
+SELECT ?1, ?2, iif(?3, max(value), total(value)) FROM stored_parts WHERE run_id = ?1 AND name = ?2;
+
+-- name: settle_charges
+INSERT OR REPLACE INTO stored_summary
+SELECT ?1, 'federation_cost', total(amount) FROM stored_charges
+WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee;

@@ -60,7 +60,8 @@ void ledger_record(Ledger *ledger, double time_s, OrcaRecord record)
 {
     OrcaRecorder *recorder = writer_recorder(ledger->writer);
     record.time_ns = llround(time_s * 1e9);
-    record.site = "main";
+    if (record.site == NULL && record.kind != ORCA_RECORD_FIGURE)
+        record.site = "main";
     if (record.orchestrator == NULL)
         record.orchestrator = "boss";
     recorder->record(recorder, &record);

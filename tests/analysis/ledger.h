@@ -22,7 +22,8 @@ void ledger_begin(Ledger *ledger);
 void ledger_begin_real(Ledger *ledger);
 void ledger_end(Ledger *ledger);
 
-/* The site is "main", and the orchestrator "boss" unless the record names one. */
+/* Unless the record names them, the site is "main" (none for a figure) and the orchestrator "boss".
+ */
 void ledger_record(Ledger *ledger, double time_s, OrcaRecord record);
 void ledger_figure(Ledger *ledger, const char *name, double value);
 

@@ -1,6 +1,6 @@
 ledger_lib = static_library('ledger', 'ledger.c', dependencies: [analysis_dep, trial_dep])
 
-foreach name : ['calibrate', 'compare', 'store']
+foreach name : ['calibrate', 'compare', 'sites', 'store']
   test(
     name,
     executable(

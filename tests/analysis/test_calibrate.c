@@ -28,12 +28,12 @@ static void describe_job(Ledger *ledger)
     batch_add(batch, "add_operator",
               CELLS(shop, price, cell_text("Work"), none, none, price, cell_int(2),
                     cell_text("1us"), cell_text("1us"), cell_real(1), cell_text("db"), none, zero,
-                    none, zero));
+                    none, zero, none));
     batch_add(batch, "add_operator",
               CELLS(shop, out, cell_text("Sink"), none, none, out, cell_int(1), none, none,
-                    cell_real(1), none, none, zero, none, zero));
-    batch_add(batch, "add_edge", CELLS(shop, cell_text("orders"), zero, price, zero, zero));
-    batch_add(batch, "add_edge", CELLS(shop, price, zero, out, zero, zero));
+                    cell_real(1), none, none, zero, none, zero, none));
+    batch_add(batch, "add_edge", CELLS(shop, cell_text("orders"), zero, price, zero, zero, none));
+    batch_add(batch, "add_edge", CELLS(shop, price, zero, out, zero, zero, none));
     ledger_record(ledger, 0,
                   (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "job_submitted", "Shop",
                                .detail = "{\"application\":\"Shop\"}"});
