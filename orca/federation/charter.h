@@ -185,8 +185,33 @@ typedef struct {
 
 OrcaVerdict orca_charter_decide(const OrcaCharter *charter, const OrcaQuestion *question);
 
+/* The same, and adds the steps of the reasoning to `reasons`, as texts to free with g_free(). */
+OrcaVerdict orca_charter_explain(const OrcaCharter *charter, const OrcaQuestion *question,
+                                 GPtrArray *reasons);
+
+/* A site's <source>s and <data>, in order; NULL after the last. */
+const OrcaOrigin *orca_charter_origin(const OrcaCharter *charter, uint32_t site, uint32_t index);
+
 /* When a CIP or a term next begins or ends, after `now_ns`; or NEVER_NS. */
 int64_t orca_charter_next_change_ns(const OrcaCharter *charter, int64_t now_ns);
 
 /* Whether `name` is a CIP or a term of which `site` is a grantor. */
 gboolean orca_charter_grants_by(const OrcaCharter *charter, uint32_t site, const char *name);
+
+typedef enum {
+    ORCA_FINDING_CONFLICT, /* two terms disagree, and neither CIP is under the other */
+    ORCA_FINDING_DEAD,     /* a term, or a name in it, never counts */
+    ORCA_FINDING_SETTLED,  /* two terms disagree, and the superior one wins */
+} OrcaFindingKind;
+
+typedef struct {
+    OrcaFindingKind kind;
+    const char *term;
+    const char *other; /* the term that wins; or NULL */
+    const char *file;
+    long line;
+    char *text; /* "cause; fix" */
+} OrcaFinding;
+
+/* Of OrcaFinding, in the order of the terms. Free it with g_array_unref(). */
+GArray *orca_charter_review(const OrcaCharter *charter);

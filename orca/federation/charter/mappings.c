@@ -1,0 +1,207 @@
+/* What one site calls another's types, operators, data and users, through chains of versions. */
+#include "orca/federation/charter/parts.h"
+
+static const char *const rule_elements[] = {
+    [ORCA_NAME_TYPE] = "type",
+    [ORCA_NAME_OPERATOR] = "operator-name",
+    [ORCA_NAME_DATA] = "data-name",
+    [ORCA_NAME_USER] = "user-name",
+    "label",
+    NULL,
+};
+
+static gboolean read_name_rule(OrcaCharter *charter, const OrcaNode *node, NameRule rule,
+                               GError **error)
+{
+    if (!orca_require_name(node, "from", error) || !orca_require_name(node, "to", error))
+        return FALSE;
+    rule.from = charter_text(charter, node, "from");
+    rule.to = charter_text(charter, node, "to");
+    rule.place = (Place){node->file, node->line};
+    if (!charter_read_field_rules(charter, node, &rule, error))
+        return FALSE;
+    g_array_append_val(charter->name_rules, rule);
+    return TRUE;
+}
+
+gboolean charter_read_mapping(OrcaCharter *charter, const OrcaNode *node, GError **error)
+{
+    NameRule rule = {0};
+    gboolean good = charter_read_party(charter, node, "from", &rule.from_sites, error) &&
+                    charter_read_party(charter, node, "to", &rule.to_sites, error);
+
+    for (guint i = 0; good && i < node->children->len; i++) {
+        const OrcaNode *child = node->children->pdata[i];
+        uint32_t kind = 0;
+
+        if (!charter_choose(child, NULL, "rule", child->element, rule_elements, &kind, error))
+            return FALSE;
+        rule.kind = (OrcaNameKind)kind;
+        good = orca_node_is(child, "label")
+                   ? charter_read_label_rule(charter, child, rule.from_sites, rule.to_sites, error)
+                   : read_name_rule(charter, child, rule, error);
+    }
+    return good;
+}
+
+static gboolean covers(const NameRule *rule, uint32_t from, uint32_t to)
+{
+    return site_set_has(rule->from_sites, from) && site_set_has(rule->to_sites, to);
+}
+
+/* Two sites mean different things by one name. */
+static gboolean keeps_name(const NameRule *rule)
+{
+    return strcmp(rule->from, rule->to) == 0;
+}
+
+static gboolean changes_version(const NameRule *rule)
+{
+    size_t length = strcspn(rule->from, "@");
+
+    return rule->kind != ORCA_NAME_USER && length == strcspn(rule->to, "@") &&
+           strncmp(rule->from, rule->to, length) == 0 && !keeps_name(rule);
+}
+
+static gboolean has_text(GPtrArray *texts, const char *text)
+{
+    return g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL);
+}
+
+const char *orca_charter_translate(const OrcaCharter *charter, OrcaNameKind kind, uint32_t from,
+                                   const char *name, uint32_t to)
+{
+    if (name == NULL || charter->name_rules->len == 0)
+        return name;
+
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
+    gboolean renamed = from == to; /* a name changes once, and its version any number of times */
+    for (guint i = 0; i < charter->name_rules->len;) {
+        const NameRule *rule = &g_array_index(charter->name_rules, NameRule, i++);
+
+        if (rule->kind != kind || strcmp(rule->from, name) != 0 || !covers(rule, from, to) ||
+            has_text(seen, rule->to) || (renamed && !changes_version(rule)))
+            continue;
+        g_ptr_array_add(seen, (char *)name);
+        renamed |= !changes_version(rule);
+        name = rule->to;
+        i = 0;
+    }
+    return name;
+}
+
+void orca_charter_add_aliases(const OrcaCharter *charter, uint32_t site, const char *type,
+                              GPtrArray *types)
+{
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+
+    g_ptr_array_add(found, (char *)type);
+    for (guint i = 0; i < found->len; i++) {
+        CHARTER_EACH (NameRule, rule, charter->name_rules) {
+            if (rule->kind == ORCA_NAME_TYPE && strcmp(rule->to, found->pdata[i]) == 0 &&
+                !has_text(found, rule->from) &&
+                (site_set_has(rule->to_sites, site) ||
+                 charter_count_common(charter, rule->from_sites, rule->to_sites) > 0))
+                g_ptr_array_add(found, (char *)rule->from);
+        }
+        if (!has_text(types, found->pdata[i]))
+            g_ptr_array_add(types, found->pdata[i]);
+    }
+}
+
+/* A type that the stream can have, on the near or the far side of the border. */
+typedef struct {
+    const char *type;
+    gboolean crossed;
+    const NameRule *rule; /* that led here; NULL if none was needed */
+    uint32_t previous;
+} Stop;
+
+typedef struct {
+    const OrcaCharter *charter;
+    uint32_t from;
+    uint32_t to;
+    GArray *stops; /* of Stop, in order of the number of rules that lead to them */
+} Route;
+
+static gboolean needs_rule_to_cross(const Route *route, const char *type)
+{
+    CHARTER_EACH (NameRule, rule, route->charter->name_rules) {
+        if (rule->kind == ORCA_NAME_TYPE && keeps_name(rule) && strcmp(rule->from, type) == 0 &&
+            covers(rule, route->from, route->to))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void reach(Route *route, Stop stop)
+{
+    CHARTER_EACH (Stop, known, route->stops) {
+        if (known->crossed == stop.crossed && strcmp(known->type, stop.type) == 0)
+            return;
+    }
+    g_array_append_val(route->stops, stop);
+    if (!stop.crossed && !needs_rule_to_cross(route, stop.type))
+        reach(route, (Stop){stop.type, TRUE, NULL, route->stops->len - 1});
+}
+
+static void go_on_from(Route *route, uint32_t index)
+{
+    Stop stop = g_array_index(route->stops, Stop, index);
+    uint32_t here = stop.crossed ? route->to : route->from;
+
+    CHARTER_EACH (NameRule, rule, route->charter->name_rules) {
+        if (rule->kind != ORCA_NAME_TYPE || strcmp(rule->from, stop.type) != 0)
+            continue;
+
+        gboolean between = covers(rule, route->from, route->to);
+        gboolean within = covers(rule, here, here);
+
+        /* A rule that holds within the near site leaves the crossing to reach(). */
+        if (between && !stop.crossed && (!within || keeps_name(rule)))
+            reach(route, (Stop){rule->to, TRUE, rule, index});
+        if ((within && !keeps_name(rule)) || (between && changes_version(rule)))
+            reach(route, (Stop){rule->to, stop.crossed, rule, index});
+    }
+}
+
+/* Returns the fields that the stream has at the stop. */
+static const char *add_steps(const Route *route, uint32_t index, const char *fields,
+                             GPtrArray *steps)
+{
+    const Stop *stop = &g_array_index(route->stops, Stop, index);
+
+    if (stop->previous != ORCA_NO_INDEX)
+        fields = add_steps(route, stop->previous, fields, steps);
+    if (stop->rule == NULL || stop->rule->field_count == 0)
+        return fields;
+
+    OrcaNode *step = charter_translator(stop->rule, fields);
+    g_ptr_array_add(steps, step);
+    return orca_node_get(step, "fields");
+}
+
+gboolean orca_charter_converts(const OrcaCharter *charter, uint32_t from, const char *type,
+                               uint32_t to, const char *wanted, const char *fields,
+                               GPtrArray *steps)
+{
+    if (charter->name_rules->len == 0)
+        return strcmp(type, wanted) == 0;
+
+    g_autoptr(GArray) stops = g_array_new(FALSE, FALSE, sizeof(Stop));
+    Route route = {charter, from, to, stops};
+
+    reach(&route, (Stop){type, from == to, NULL, ORCA_NO_INDEX});
+    for (uint32_t i = 0; i < stops->len; i++) {
+        const Stop *stop = &g_array_index(stops, Stop, i);
+
+        if (stop->crossed && strcmp(stop->type, wanted) == 0) {
+            /* A stream without fields is only a load, and has nothing to change. */
+            if (steps != NULL && fields != NULL && *fields != '\0')
+                add_steps(&route, i, fields, steps);
+            return TRUE;
+        }
+        go_on_from(&route, i);
+    }
+    return FALSE;
+}

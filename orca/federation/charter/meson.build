@@ -1,0 +1,15 @@
+charter_lib = static_library(
+  'charter',
+  'charter.c',
+  'decide.c',
+  'field_rules.c',
+  'holdings.c',
+  'labels.c',
+  'mappings.c',
+  'match.c',
+  'parties.c',
+  'terms.c',
+  c_args: source_args,
+  dependencies: [model_dep, m_dep],
+)
+charter_dep = declare_dependency(link_with: charter_lib, dependencies: [model_dep, m_dep])

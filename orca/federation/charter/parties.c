@@ -1,0 +1,335 @@
+/* Sites, the organizations that they form, and the links between them. */
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/federation/charter/parts.h"
+
+enum {
+    DEEPEST_NESTING = 64
+};
+
+static uint32_t set_words(const OrcaCharter *charter)
+{
+    return charter->sites->len / 64 + 1;
+}
+
+static uint64_t *new_set(OrcaCharter *charter)
+{
+    return charter_keep(charter, g_new0(uint64_t, set_words(charter)));
+}
+
+static Organization *organization_at(const OrcaCharter *charter, uint32_t index)
+{
+    return &g_array_index(charter->organizations, Organization, index);
+}
+
+uint32_t charter_count_common(const OrcaCharter *charter, SiteSet a, SiteSet b)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < set_words(charter); i++)
+        count += (uint32_t)__builtin_popcountll(a[i] & b[i]);
+    return count;
+}
+
+uint32_t orca_charter_site_count(const OrcaCharter *charter)
+{
+    return charter->sites->len;
+}
+
+const OrcaMember *orca_charter_site(const OrcaCharter *charter, uint32_t site)
+{
+    ORCA_CHECK(site < charter->sites->len);
+    return &charter_site(charter, site)->member;
+}
+
+uint32_t orca_charter_find_site(const OrcaCharter *charter, const char *name)
+{
+    void *number = NULL;
+
+    if (name == NULL || !g_hash_table_lookup_extended(charter->site_numbers, name, NULL, &number))
+        return ORCA_NO_INDEX;
+    return GPOINTER_TO_UINT(number);
+}
+
+uint32_t orca_charter_organization_count(const OrcaCharter *charter)
+{
+    return charter->organizations->len;
+}
+
+const OrcaOrganization *orca_charter_organization(const OrcaCharter *charter, uint32_t index)
+{
+    ORCA_CHECK(index < charter->organizations->len);
+    return &organization_at(charter, index)->roles;
+}
+
+uint32_t charter_find_organization(const OrcaCharter *charter, const char *name)
+{
+    for (uint32_t i = 0; i < charter->organizations->len; i++) {
+        if (strcmp(organization_at(charter, i)->roles.name, name) == 0)
+            return i;
+    }
+    return ORCA_NO_INDEX;
+}
+
+gboolean orca_charter_is_member(const OrcaCharter *charter, uint32_t organization, uint32_t site)
+{
+    return organization < charter->organizations->len && site < charter->sites->len &&
+           site_set_has(organization_at(charter, organization)->members, site);
+}
+
+static gboolean refuse_name(const OrcaCharter *charter, const OrcaNode *node, const char *attribute,
+                            const char *name, gboolean organizations, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    CHARTER_EACH (Site, site, charter->sites)
+        g_ptr_array_add(names, (char *)site->member.name);
+    for (uint32_t i = 0; organizations && i < charter->organizations->len; i++)
+        g_ptr_array_add(names, (char *)organization_at(charter, i)->roles.name);
+    g_ptr_array_add(names, NULL);
+    return orca_node_unknown(node, attribute, organizations ? "site or organization" : "site", name,
+                             (Words)names->pdata, error);
+}
+
+static gboolean add_party(const OrcaCharter *charter, const OrcaNode *node, const char *attribute,
+                          const char *name, uint64_t *set, GError **error)
+{
+    uint32_t site = orca_charter_find_site(charter, name);
+    uint32_t organization = site == ORCA_NO_INDEX ? charter_find_organization(charter, name) : 0;
+
+    if (site != ORCA_NO_INDEX) {
+        set[site / 64] |= UINT64_C(1) << (site % 64);
+    } else if (organization != ORCA_NO_INDEX) {
+        for (uint32_t i = 0; i < set_words(charter); i++)
+            set[i] |= organization_at(charter, organization)->members[i];
+    } else if (strcmp(name, "*") == 0) {
+        for (site = 0; site < charter->sites->len; site++)
+            set[site / 64] |= UINT64_C(1) << (site % 64);
+    } else {
+        return refuse_name(charter, node, attribute, name, TRUE, error);
+    }
+    return TRUE;
+}
+
+gboolean charter_read_party(OrcaCharter *charter, const OrcaNode *node, const char *attribute,
+                            SiteSet *set, GError **error)
+{
+    Words names = (const char *const[]){"*", NULL};
+    uint64_t *sites = new_set(charter);
+
+    if (!charter_read_words(charter, node, attribute, &names, error))
+        return FALSE;
+    for (; *names != NULL; names++) {
+        if (!add_party(charter, node, attribute, *names, sites, error))
+            return FALSE;
+    }
+    *set = sites;
+    return TRUE;
+}
+
+static gboolean read_site_name(const OrcaCharter *charter, const OrcaNode *node,
+                               const char *attribute, uint32_t *site, GError **error)
+{
+    const char *name = orca_node_get(node, attribute);
+
+    *site = orca_charter_find_site(charter, name);
+    return name == NULL || *site != ORCA_NO_INDEX ||
+           refuse_name(charter, node, attribute, name, FALSE, error);
+}
+
+static gboolean require_new_name(const OrcaCharter *charter, const OrcaNode *node, GError **error)
+{
+    const char *name = orca_node_get(node, "name");
+
+    if (!orca_require_name(node, "name", error))
+        return FALSE;
+    if (orca_charter_find_site(charter, name) != ORCA_NO_INDEX ||
+        charter_find_organization(charter, name) != ORCA_NO_INDEX)
+        return orca_node_error(node, error,
+                               "a site or an organization is already named '%s'; rename one", name);
+    return TRUE;
+}
+
+static gboolean read_site(OrcaCharter *charter, const OrcaNode *node, GError **error)
+{
+    Site site = {.member = {.parent = ORCA_NO_INDEX, .reliability = 1}};
+
+    if (!require_new_name(charter, node, error) ||
+        !charter_read_share(node, "reliability", &site.member.reliability, error))
+        return FALSE;
+    site.member.name = charter_text(charter, node, "name");
+    site.users = g_array_new(FALSE, TRUE, sizeof(User));
+    site.origins = g_array_new(FALSE, TRUE, sizeof(OrcaOrigin));
+    site.tools = g_array_new(FALSE, TRUE, sizeof(Tool));
+    g_hash_table_insert(charter->site_numbers, (char *)site.member.name,
+                        GUINT_TO_POINTER(charter->sites->len));
+    g_array_append_val(charter->sites, site);
+    return TRUE;
+}
+
+/* A cycle is found as its last edge is added, so the walk up always ends. */
+static gboolean read_parent(OrcaCharter *charter, uint32_t site, const OrcaNode *node,
+                            GError **error)
+{
+    uint32_t parent = ORCA_NO_INDEX;
+
+    if (!read_site_name(charter, node, "parent", &parent, error))
+        return FALSE;
+    for (uint32_t up = parent; up != ORCA_NO_INDEX; up = charter_site(charter, up)->member.parent) {
+        if (up == site)
+            return orca_node_blame(node, "parent", error,
+                                   "site '%s' would be its own ancestor; leave the root without "
+                                   "a parent",
+                                   charter_site_name(charter, site));
+    }
+    charter_site(charter, site)->member.parent = parent;
+    return TRUE;
+}
+
+static gboolean read_role(const OrcaCharter *charter, const OrcaNode *node, const char *attribute,
+                          SiteSet members, uint32_t *site, GError **error)
+{
+    if (!read_site_name(charter, node, attribute, site, error))
+        return FALSE;
+    if (*site != ORCA_NO_INDEX && !site_set_has(members, *site))
+        return orca_node_blame(node, attribute, error,
+                               "%s: '%s' is not a member of '%s'; name one that is", attribute,
+                               charter_site_name(charter, *site), orca_node_get(node, "name"));
+    return TRUE;
+}
+
+/* Its member organizations are read first. `path` has those that are waiting for this one. */
+static gboolean read_members(OrcaCharter *charter, const GPtrArray *nodes, uint32_t index,
+                             GPtrArray *path, GError **error)
+{
+    Organization *organization = organization_at(charter, index);
+    OrcaOrganization *roles = &organization->roles;
+    OrcaNode *node = nodes->pdata[index];
+    g_auto(GStrv) names = NULL;
+
+    if (organization->members != NULL)
+        return TRUE;
+    if (g_ptr_array_find(path, node, NULL))
+        return orca_node_blame(node, "members", error,
+                               "organization '%s' is a member of itself; break the cycle",
+                               roles->name);
+    if (path->len >= DEEPEST_NESTING)
+        return orca_node_error(node, error, "organizations nest over %d deep; flatten them",
+                               DEEPEST_NESTING);
+    if (!orca_require(node, "members", error))
+        return FALSE;
+
+    g_ptr_array_add(path, node);
+    names = orca_split_words(orca_node_get(node, "members"));
+    for (char **name = names; *name != NULL; name++) {
+        uint32_t inner = charter_find_organization(charter, *name);
+
+        if (inner != ORCA_NO_INDEX && !read_members(charter, nodes, inner, path, error))
+            return FALSE;
+    }
+    g_ptr_array_remove_index(path, path->len - 1);
+
+    if (!charter_read_party(charter, node, "members", &organization->members, error))
+        return FALSE;
+
+    SiteSet members = organization->members;
+    return read_role(charter, node, "accounting", members, &roles->accounting, error) &&
+           read_role(charter, node, "representative", members, &roles->representative, error) &&
+           read_role(charter, node, "scheduler", members, &roles->scheduler, error);
+}
+
+static gboolean read_ends(OrcaCharter *charter, const OrcaNode *node, LinkRule *rule,
+                          GError **error)
+{
+    Words names = NULL;
+
+    if (!charter_read_words(charter, node, "between", &names, error))
+        return FALSE;
+    if (names == NULL)
+        return TRUE;
+
+    guint count = g_strv_length((char **)names);
+    if (count > 2 || (count == 1 && orca_charter_find_site(charter, names[0]) != ORCA_NO_INDEX))
+        return orca_node_blame(node, "between", error,
+                               "between: a link has two ends; name two sites or organizations, "
+                               "or one organization");
+    for (guint end = 0; end < 2; end++) {
+        uint64_t *set = new_set(charter);
+
+        rule->ends[end] = set;
+        if (!add_party(charter, node, "between", names[MIN(end, count - 1)], set, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean read_link(OrcaCharter *charter, const OrcaNode *node, GError **error)
+{
+    LinkRule rule = {.link = {-1, -1, -1}};
+    guint place = charter->links->len;
+
+    if (!read_ends(charter, node, &rule, error) ||
+        !orca_read_duration(node, "latency", &rule.link.latency_ns, error) ||
+        !orca_read_quantity(node, "bandwidth", quantity_parse_bandwidth, &rule.link.bytes_per_s,
+                            error) ||
+        !charter_read_share(node, "loss", &rule.link.loss, error))
+        return FALSE;
+    while (rule.ends[0] == NULL && place > 0 &&
+           g_array_index(charter->links, LinkRule, place - 1).ends[0] != NULL)
+        place--;
+    g_array_insert_val(charter->links, place, rule);
+    return TRUE;
+}
+
+OrcaWanLink orca_charter_link(const OrcaCharter *charter, uint32_t from, uint32_t to)
+{
+    OrcaWanLink link = {0};
+
+    ORCA_CHECK(from < charter->sites->len && to < charter->sites->len);
+    if (from == to)
+        return link;
+    CHARTER_EACH (LinkRule, rule, charter->links) {
+        if (rule->ends[0] != NULL &&
+            !(site_set_has(rule->ends[0], from) && site_set_has(rule->ends[1], to)) &&
+            !(site_set_has(rule->ends[0], to) && site_set_has(rule->ends[1], from)))
+            continue;
+        if (rule->link.latency_ns >= 0)
+            link.latency_ns = rule->link.latency_ns;
+        if (rule->link.bytes_per_s >= 0)
+            link.bytes_per_s = rule->link.bytes_per_s;
+        if (rule->link.loss >= 0)
+            link.loss = rule->link.loss;
+    }
+    return link;
+}
+
+static gboolean name_organization(OrcaCharter *charter, const OrcaNode *node, GError **error)
+{
+    Organization organization = {.roles.name = charter_text(charter, node, "name")};
+
+    if (!require_new_name(charter, node, error))
+        return FALSE;
+    g_array_append_val(charter->organizations, organization);
+    return TRUE;
+}
+
+gboolean charter_read_parties(OrcaCharter *charter, const OrcaNode *scenario, GError **error)
+{
+    g_autoptr(GPtrArray) sites = charter_children(scenario, "site");
+    g_autoptr(GPtrArray) organizations = charter_children(scenario, "organization");
+    g_autoptr(GPtrArray) links = charter_children(scenario, "link");
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    gboolean good = TRUE;
+
+    for (uint32_t i = 0; good && i < sites->len; i++)
+        good = read_site(charter, sites->pdata[i], error);
+    for (uint32_t i = 0; good && i < sites->len; i++)
+        good = read_parent(charter, i, sites->pdata[i], error);
+    for (uint32_t i = 0; good && i < organizations->len; i++)
+        good = name_organization(charter, organizations->pdata[i], error);
+    for (uint32_t i = 0; good && i < organizations->len; i++)
+        good = read_members(charter, organizations, i, path, error);
+    for (uint32_t i = 0; good && i < links->len; i++)
+        good = read_link(charter, links->pdata[i], error);
+    return good;
+}
