@@ -10,6 +10,7 @@ extern const OrcaOperatorKind split_kind;
 extern const OrcaOperatorKind merge_kind;
 extern const OrcaOperatorKind aggregate_kind;
 extern const OrcaOperatorKind shed_kind;
+extern const OrcaOperatorKind translate_kind;
 extern const OrcaOperatorKind sink_kind;
 extern const OrcaOperatorKind import_kind;
 extern const OrcaOperatorKind export_kind;

@@ -12,6 +12,7 @@ operator_libraries = {
     'standard.c',
     'stores.c',
     'tally.c',
+    'translate.c',
     'work.c',
     'writers.c',
   ),

@@ -1,4 +1,5 @@
 subdir('model')
+subdir('federation/charter')
 subdir('pe')
 subdir('site')
 subdir('service')

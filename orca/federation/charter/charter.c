@@ -4,7 +4,7 @@
 
 const char *const orca_class_names[] = {"private", "local", "global", NULL};
 const char *const orca_model_names[] = {"ship", "lend", "remote", "plan", NULL};
-const char *const orca_ask_names[] = {"discover", "read", "run", "offload",
+const char *const orca_ask_names[] = {"discover", "read",  "run", "offload",
                                       "backup",   "store", NULL};
 
 void *charter_keep(OrcaCharter *charter, void *block)

@@ -1,4 +1,5 @@
-/* What each site has, as far as CIPs care: its sources, and the processors that can sanitize them. */
+/* What each site has, as far as CIPs care: its sources, and the processors that can sanitize them.
+ */
 #include "orca/federation/charter/parts.h"
 
 static gboolean read_origin(OrcaCharter *charter, uint32_t site, const OrcaNode *node,
@@ -32,9 +33,7 @@ static gboolean read_tool(OrcaCharter *charter, uint32_t site, const OrcaNode *n
         .name = charter_text(charter, node, "name"),
         .gives = charter_text(charter, node, "gives"),
         .sanitizes = charter_text(charter, node, "sanitizes"),
-        .relabels = orca_node_get(node, "secrecy") != NULL ||
-                    orca_node_get(node, "categories") != NULL ||
-                    orca_node_get(node, "integrity") != NULL,
+        .relabels = orca_node_get(node, "secrecy") != NULL,
     };
 
     if (!orca_require(node, "name", error) ||

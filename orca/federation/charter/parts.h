@@ -119,7 +119,8 @@ typedef struct {
     const FieldRule *fields;
 } NameRule;
 
-/* By name, because the sites on one side may have unlike lattices. It has one of the first three. */
+/* By name, because the sites on one side may have unlike lattices. It has one of the first three.
+ */
 typedef struct {
     const char *secrecy;
     const char *category;

@@ -186,10 +186,10 @@ static gboolean name_term(OrcaCharter *charter, const Cip *cip, const OrcaNode *
 
     if (name != NULL && !orca_require_name(node, "name", error))
         return FALSE;
-    term->name = charter_keep(
-        charter, name != NULL
-                     ? g_strdup_printf("%s/%s", cip->name, name)
-                     : g_strdup_printf("%s/%s-%u", cip->name, node->element, cip->terms->len + 1));
+    term->name =
+        charter_keep(charter, name != NULL ? g_strdup_printf("%s/%s", cip->name, name)
+                                           : g_strdup_printf("%s/%s-%u", cip->name, node->element,
+                                                             cip->terms->len + 1));
 
     gboolean taken = strcmp(term->name, cip->default_name) == 0;
     CHARTER_EACH (Term, other, cip->terms)
@@ -292,7 +292,8 @@ gboolean charter_read_cips(OrcaCharter *charter, const OrcaNode *scenario, GErro
     for (guint i = 0; good && i < nodes->len; i++)
         good = read_cip(charter, nodes->pdata[i], error);
     for (guint i = 0; good && i < nodes->len; i++)
-        good = read_superior(charter, &g_array_index(charter->cips, Cip, i), nodes->pdata[i], error);
+        good =
+            read_superior(charter, &g_array_index(charter->cips, Cip, i), nodes->pdata[i], error);
     CHARTER_EACH (Cip, cip, charter->cips) {
         for (const Cip *above = cip->superior; above != NULL; above = above->superior)
             cip->depth++;
