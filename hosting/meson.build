@@ -48,6 +48,9 @@ hosting_sources += files(
 hosting_sources += files('detour.c', 'errand.c', 'faults.c', 'spikes.c')
 hosting_deps += [draws_dep, json_dep, site_dep]
 
+# Links between sites.
+hosting_sources += files('wan.c')
+
 # Sources' logs and operators' costs.
 hosting_sources += files('costs.c', 'provision.c', 'source_log.c')
 hosting_deps += [pe_dep, traces_dep]
