@@ -115,6 +115,10 @@ GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GErro
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     g_autoptr(GSubprocessLauncher) launcher =
         g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE);
+    g_autofree char *transaction = g_strdup_printf("%" G_GUINT64_FORMAT, request->transaction);
+    g_autofree char *action = g_strdup_printf("%u", request->action);
+    g_subprocess_launcher_setenv(launcher, "SPYHOP_TRANSACTION", transaction, TRUE);
+    g_subprocess_launcher_setenv(launcher, "SPYHOP_ACTION", action, TRUE);
     g_subprocess_launcher_set_cwd(launcher, plan->folder);
     g_subprocess_launcher_set_child_setup(launcher, die_with_parent, NULL, NULL);
     return g_subprocess_launcher_spawnv(launcher, (const char *const *)argv, error);
@@ -136,6 +140,13 @@ ErrandResult *errand_ended(uint32_t action, GSubprocess *process, GBytes *output
                      ? g_subprocess_get_exit_status(process)
                      : SIGNALLED + g_subprocess_get_term_sig(process);
     return result_of_exit(action, status, data, size);
+}
+
+ErrandResult *errand_cut_off(uint32_t action)
+{
+    return result_new(action, ORCA_OUTCOME_UNKNOWN,
+                      g_strdup("the controller crashed while the command ran; it may have had its "
+                               "effect, and was not run again"));
 }
 
 static ErrandResult *simulate_command(const RunPlan *plan, const OrcaRequest *request)

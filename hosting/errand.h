@@ -35,3 +35,6 @@ GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GErro
  * be NULL. */
 ErrandResult *errand_ended(uint32_t action, GSubprocess *process, GBytes *output,
                            const GError *error);
+
+/* The outcome of a command that was running when its controller crashed. */
+ErrandResult *errand_cut_off(uint32_t action);

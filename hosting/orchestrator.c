@@ -48,9 +48,12 @@ static void guarded_call(Call call)
     if (mishap == NULL)
         return;
     orchestrator->broken = TRUE;
-    orca_give_up(call.orca, "it %s while handling the %s event; fix %s", mishap,
-                 orca_event_name(call.event != NULL ? call.event->kind : ORCA_EVENT_START),
-                 (const char *)g_ptr_array_index(orchestrator->policy->files, 0));
+
+    g_autofree char *text =
+        g_strdup_printf("it %s while handling the %s event; fix %s", mishap,
+                        orca_event_name(call.event != NULL ? call.event->kind : ORCA_EVENT_START),
+                        (const char *)g_ptr_array_index(orchestrator->policy->files, 0));
+    orca_service_crash(call.orca, text);
 }
 
 static void guarded_start(Orca *orca)
@@ -81,6 +84,8 @@ static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
     Orchestrator *orchestrator =
         (Orchestrator *)((char *)recorder - offsetof(Orchestrator, recorder));
 
+    if (orchestrator->results == NULL)
+        return;
     guard_pause(orchestrator->guard);
     orchestrator->results->record(orchestrator->results, entry);
     guard_resume(orchestrator->guard);
@@ -149,6 +154,20 @@ gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const Orc
     if (plan->journal != NULL)
         plan->journal(plan, orchestrator->spec->name, now_ns, notice);
     return orca_service_step(orchestrator->service, now_ns, notice, requests, error);
+}
+
+void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder)
+{
+    orchestrator->results = recorder;
+}
+
+gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error)
+{
+    OrcaRecorder *results = g_steal_pointer(&orchestrator->results);
+    gboolean recalled = orca_history_recall(history, orchestrator->service, error);
+
+    orchestrator->results = results;
+    return recalled;
 }
 
 OrcaService *orchestrator_service(Orchestrator *orchestrator)

@@ -3,7 +3,7 @@
 
 #include "hosting/plan.h"
 #include "hosting/policy.h"
-#include "orca/service/service.h"
+#include "orca/service/docket.h"
 
 typedef struct Orchestrator Orchestrator;
 
@@ -18,6 +18,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orchestrator, orchestrator_free)
  * SPYHOP_ERROR_RUN; after any error, only orchestrator_free() is left to do. */
 gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const OrcaNotice *notice,
                            OrcaRequests *requests, GError **error);
+
+/* In place of the recorder that it was opened with. */
+void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder);
+
+/* As orca_history_recall(), for one that was just opened. Nothing is recorded or journalled. */
+gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error);
 
 /* For its wake and poll times. */
 OrcaService *orchestrator_service(Orchestrator *orchestrator);

@@ -1,6 +1,7 @@
 /* The calls that a remote policy can make: one for each member of OrcaPolicyHost. */
 #include "base/error.h"
 #include "hosting/remote/peer.h"
+#include "orca/service/service.h"
 
 enum {
     MOST_ARGUMENTS = 12
@@ -67,6 +68,8 @@ static OrcaConfig config_of(const Argument *a)
     X(random, "", remote_put_number(c->answer, h->random(o)))                                      \
     X(problem, "", remote_put_text(c->answer, h->problem(o)))                                      \
     X(give_up, "s", h->give_up(o, a[0].text))                                                      \
+    X(crash, "s", orca_service_crash(o, a[0].text))                                                \
+    X(transaction, "", answer_integer(c, (int64_t)h->transaction(o)))                              \
     X(subscribe, "i???????????", orca_subscribe(o, scope_of(a)))                                   \
     X(unsubscribe, "s", answer_integer(c, h->unsubscribe(o, a[0].text)))                           \
     X(timer, "sii", h->timer(o, a[0].text, a[1].integer, a[2].integer))                            \

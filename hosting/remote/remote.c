@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "hosting/remote/peer.h"
+#include "orca/service/service.h"
 
 enum {
     PROTOCOL_VERSION = 1
@@ -120,7 +121,7 @@ static void converse(Orca *orca)
     g_autoptr(GError) error = NULL;
 
     if (!serve((Remote *)orca->policy->data, orca, &error))
-        orca->host->give_up(orca, error->message);
+        orca_service_crash(orca, error->message);
 }
 
 static void check(Orca *orca)
@@ -222,7 +223,7 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
         return spyhop_bad_input(error, "%s", problem->message);
 
     JsonNode *body = json_array_get_element(message, json_array_get_length(message) - 1);
-    if (g_str_equal(json_array_get_string_element(message, 0), "give_up"))
+    if (g_strv_contains(ORCA_TEXTS("give_up", "crash"), json_array_get_string_element(message, 0)))
         return spyhop_bad_input(error, "%s", json_node_get_string(body));
 
     JsonObject *hello = JSON_NODE_HOLDS_OBJECT(body) ? json_node_get_object(body) : NULL;

@@ -50,6 +50,7 @@ typedef struct {
     int64_t poll_ns;
     GPtrArray *applications; /* of borrowed OrcaNode: those that it may submit */
     const OrcaNode *node;
+    uint32_t attempts; /* crashes after which an event is set aside; 0 if it is not stated */
 } OrcaOrchestratorSpec;
 
 typedef struct {

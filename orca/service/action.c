@@ -13,7 +13,7 @@ static const char *const action_names[] = {
 static const char *const outcome_names[] = {
     [ORCA_OUTCOME_PENDING] = "pending",         [ORCA_OUTCOME_DONE] = "done",
     [ORCA_OUTCOME_REFUSED] = "refused",         [ORCA_OUTCOME_FAILED] = "failed",
-    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported",
+    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported", [ORCA_OUTCOME_UNKNOWN] = "unknown",
 };
 
 static Action *action_numbered(const OrcaService *service, OrcaAction number)
@@ -104,6 +104,8 @@ OrcaAction service_act(OrcaService *service, Intent intent)
         service_add_reason(service, detail);
     }
 
+    intent.request.transaction = intent.cause;
+
     g_autofree char *json = orca_detail_end(detail);
     service_record(service, (OrcaRecord){.kind = ORCA_RECORD_ACTION,
                                          .seq = number,
@@ -165,6 +167,8 @@ void service_conclude(OrcaService *service, const OrcaNotice *notice)
     }
 
     finish(service, notice->action, notice->outcome, notice->text);
+    if (target == NULL)
+        return;
     if (kind == ORCA_REQUEST_SUBMIT) {
         service_submitted(service, target->job, done);
     } else if (kind == ORCA_REQUEST_CANCEL) {

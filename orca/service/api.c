@@ -116,6 +116,7 @@ const OrcaPolicyHost service_host = {
     .add_application = service_add_application,
     .status = service_status,
     .restart_failures = restart_failures,
+    .transaction = service_transaction,
 };
 
 gboolean orca_policy_check(const OrcaPolicy *policy, const OrcaParams *params, GError **error)

@@ -269,6 +269,8 @@ void service_job_free(void *data)
 {
     Job *job = data;
 
+    if (job == NULL)
+        return;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         orca_replicas_clear(&job->vertices[i].replicas);
         g_array_unref(job->vertices[i].inflows);

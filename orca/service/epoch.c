@@ -177,6 +177,8 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
         if (job->epoch != service->epoch)
             take_job(service, job, NULL);
     }
+    if (!service->started)
+        return;
     service_extend_windows(service);
 
     gboolean by_metric = (service->scope_events & POLLED_EVENTS & ~(uint32_t)ORCA_EVENT_EPOCH) != 0;

@@ -144,10 +144,8 @@ void service_deliver(OrcaService *service, Occurrence *occurrence)
 
     event->keys = (const char *const *)service->keys->pdata;
     service->current = occurrence;
-    if (event->kind == ORCA_EVENT_START)
-        policy->start(&service->orca);
-    else if (wanted && policy->event != NULL)
-        policy->event(&service->orca, event);
+    if (event->kind == ORCA_EVENT_START || (wanted && policy->event != NULL))
+        service_call(service, event);
     if (leaves_pe_down(event) && service->failure == NULL)
         restart_if_left(service, event->pe, actions_before);
 

@@ -3,11 +3,16 @@ service_lib = static_library(
   'action.c',
   'actuate.c',
   'api.c',
+  'callback.c',
   'config.c',
   'detail.c',
+  'docket.c',
   'entity.c',
   'epoch.c',
+  'estate.c',
   'event.c',
+  'history.c',
+  'inherit.c',
   'inspect.c',
   'measure.c',
   'reason.c',
@@ -18,6 +23,6 @@ service_lib = static_library(
   'survey.c',
   'timer.c',
   c_args: source_args,
-  dependencies: model_dep,
+  dependencies: codec_dep,
 )
-service_dep = declare_dependency(link_with: service_lib, dependencies: model_dep)
+service_dep = declare_dependency(link_with: service_lib, dependencies: codec_dep)

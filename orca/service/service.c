@@ -23,6 +23,7 @@ static void init_tables(OrcaService *service)
     service->keys = g_ptr_array_new();
     service->timers = g_sequence_new(g_free);
     service->timers_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    service->set_aside = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     service->windows = g_ptr_array_new();
     service->own_metrics = g_ptr_array_new_with_free_func(g_free);
     service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
@@ -60,9 +61,9 @@ void orca_service_free(OrcaService *service)
     if (service->started && service->config.policy->close != NULL)
         service->config.policy->close(&service->orca);
 
-    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,
-                            service->ordinals,      service->applications,
-                            service->configs_by_id, service->timers_by_name};
+    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,  service->ordinals,
+                            service->applications,  service->configs_by_id, service->timers_by_name,
+                            service->set_aside};
     GPtrArray *arrays[] = {service->entities,
                            service->hosts,
                            service->jobs,
@@ -103,6 +104,7 @@ static void start(OrcaService *service, G_GNUC_UNUSED const OrcaNotice *notice)
     service->started = TRUE;
     service->poll_at_ns = service->now_ns + service->poll_ns;
     service_raise(service, (OrcaEvent){ORCA_EVENT_START, .subject = service->subject}, NULL);
+    service_announce_inheritance(service);
 }
 
 static void hear_of_failure(OrcaService *service, const OrcaNotice *notice)
@@ -155,10 +157,19 @@ static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
 }
 
 static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice) = {
-    [ORCA_NOTICE_HOST] = service_learn_host,   [ORCA_NOTICE_START] = start,
-    [ORCA_NOTICE_OUTCOME] = service_conclude,  [ORCA_NOTICE_LAYOUT] = service_learn_layout,
-    [ORCA_NOTICE_PE_FAILED] = hear_of_failure, [ORCA_NOTICE_METRICS] = service_take_metrics,
-    [ORCA_NOTICE_USER] = hear_from_user,       [ORCA_NOTICE_STREAM] = hear_of_stream,
+    [ORCA_NOTICE_HOST] = service_learn_host,
+    [ORCA_NOTICE_START] = start,
+    [ORCA_NOTICE_OUTCOME] = service_conclude,
+    [ORCA_NOTICE_LAYOUT] = service_learn_layout,
+    [ORCA_NOTICE_PE_FAILED] = hear_of_failure,
+    [ORCA_NOTICE_METRICS] = service_take_metrics,
+    [ORCA_NOTICE_USER] = hear_from_user,
+    [ORCA_NOTICE_STREAM] = hear_of_stream,
+    [ORCA_NOTICE_SET_ASIDE] = service_set_aside,
+    [ORCA_NOTICE_INHERIT_APPLICATION] = service_inherit_application,
+    [ORCA_NOTICE_INHERIT_JOB] = service_inherit_job,
+    [ORCA_NOTICE_INHERIT_ACTION] = service_inherit_action,
+    [ORCA_NOTICE_SUCCESSION] = service_succeed,
 };
 
 static void tick(OrcaService *service)

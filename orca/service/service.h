@@ -36,6 +36,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaService, orca_service_free)
 gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotice *notice,
                            OrcaRequests *requests, GError **error);
 
+OrcaMark orca_service_mark(const OrcaService *service);
+
+/* Callbacks are numbered from this one. While one runs, and after one has crashed, its number is
+ * in `*shown`; otherwise 0 is. */
+#define ORCA_START_CALLBACK 1
+void orca_service_show_callbacks(OrcaService *service, uint64_t *shown);
+
+/* From within a callback: as orca_give_up(), for a policy that did not choose to. */
+void orca_service_crash(Orca *orca, const char *text);
+
 /* When the service next needs a tick; NEVER_NS if it does not. */
 int64_t orca_service_wake_ns(const OrcaService *service);
 

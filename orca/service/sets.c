@@ -21,8 +21,11 @@ static Job *add_waiting(OrcaService *service, const char *stem, const OrcaSubmis
                         const Config *consumer)
 {
     g_autoptr(GError) error = NULL;
-    Job *job = service_job_new(service, stem, submission, &error);
+    Job *job = service_claim(service, stem);
 
+    if (job != NULL)
+        return job;
+    job = service_job_new(service, stem, submission, &error);
     if (job == NULL) {
         service_act(service, (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT},
                                       .subject = stem,
@@ -65,7 +68,7 @@ void service_supply(OrcaService *service, Config *consumer)
 static void launch(OrcaService *service, Job *job, const char *refusal)
 {
     service_act(service, (Intent){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
-                                              .submission = job->submission},
+                                              .text = job->stem, .submission = job->submission},
                                   .target = job->entity,
                                   .detail = g_steal_pointer(&job->detail),
                                   .cause = job->cause,

@@ -72,6 +72,7 @@ struct Job {
     Config *config; /* or NULL */
     char *stem;     /* of its name */
     uint32_t ordinal;
+    gboolean unclaimed; /* it was inherited, and the policy has not submitted it */
     int64_t submitted_ns;
     int64_t changed_ns;
     uint32_t rescales; /* under way */
@@ -118,6 +119,10 @@ struct OrcaService {
     gboolean started;
     char *failure; /* why the policy gave up */
     char *problem;
+    gboolean crashed;
+    uint64_t callbacks;
+    uint64_t *shown_callback;
+    GHashTable *set_aside; /* a callback's number to how it crashed */
 
     GPtrArray *entities; /* by id */
     GPtrArray *hosts;    /* by the site's number */
@@ -193,6 +198,19 @@ static inline void *service_lend(OrcaService *service, void *memory)
 extern const OrcaPolicyHost service_host;
 void service_set_problem(OrcaService *service, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void service_give_up(Orca *orca, const char *text);
+
+/* callback.c */
+void service_call(OrcaService *service, const OrcaEvent *event);
+void service_set_aside(OrcaService *service, const OrcaNotice *notice);
+uint64_t service_transaction(Orca *orca);
+
+/* inherit.c */
+void service_inherit_application(OrcaService *service, const OrcaNotice *notice);
+void service_inherit_job(OrcaService *service, const OrcaNotice *notice);
+void service_inherit_action(OrcaService *service, const OrcaNotice *notice);
+void service_succeed(OrcaService *service, const OrcaNotice *notice);
+void service_announce_inheritance(OrcaService *service);
+Job *service_claim(OrcaService *service, const char *stem);
 
 /* entity.c */
 void service_entity_free(void *data);

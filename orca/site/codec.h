@@ -51,6 +51,7 @@ struct OrcaShape {
 
 extern const OrcaShape orca_request_shape;
 extern const OrcaShape orca_notice_shape;
+extern const OrcaShape orca_mark_shape;
 extern const OrcaShape orca_record_shape;
 extern const OrcaShape orca_command_shape; /* without `graph`: the receiver builds its own */
 extern const OrcaShape orca_input_shape;   /* without `spec` */

@@ -60,9 +60,17 @@ static const OrcaMember request_members[] = {
     ORCA_MEMBER(OrcaRequest, text, TEXT),
     ORCA_MEMBER(OrcaRequest, arguments, TEXTS),
     ORCA_MEMBER(OrcaRequest, submission, STRUCT, .shape = &submission_shape),
+    ORCA_MEMBER(OrcaRequest, transaction, U64),
     {0},
 };
 const OrcaShape orca_request_shape = {sizeof(OrcaRequest), request_members};
+
+static const OrcaMember mark_members[] = {
+    ORCA_MEMBER(OrcaMark, wake_ns, U64), ORCA_MEMBER(OrcaMark, events, U64),
+    ORCA_MEMBER(OrcaMark, epochs, U64),  ORCA_MEMBER(OrcaMark, actions, U32),
+    ORCA_MEMBER(OrcaMark, jobs, U32),    {0},
+};
+const OrcaShape orca_mark_shape = {sizeof(OrcaMark), mark_members};
 
 static const OrcaMember notice_members[] = {
     ORCA_MEMBER(OrcaNotice, kind, U32),
@@ -83,6 +91,8 @@ static const OrcaMember notice_members[] = {
     ORCA_MEMBER(OrcaNotice, application, NODE),
     ORCA_FLAT_MEMBER(OrcaNotice, peers, count, &peer_shape),
     ORCA_ARRAY_MEMBER(OrcaNotice, jobs, count, &job_samples_shape),
+    ORCA_MEMBER(OrcaNotice, request, POINTER, .shape = &orca_request_shape),
+    ORCA_MEMBER(OrcaNotice, mark, POINTER, .shape = &orca_mark_shape),
     {0},
 };
 const OrcaShape orca_notice_shape = {sizeof(OrcaNotice), notice_members};

@@ -12,7 +12,7 @@
 #include "orca/model/sample.h"
 
 typedef enum {
-    ORCA_REQUEST_SUBMIT,     /* job, name, submission */
+    ORCA_REQUEST_SUBMIT,     /* job, name, submission, text (the name that was asked for) */
     ORCA_REQUEST_CANCEL,     /* job */
     ORCA_REQUEST_STOP_PE,    /* job, unit, replica: its state and queue are kept */
     ORCA_REQUEST_RESTART_PE, /* job, unit, replica: one that is running loses both */
@@ -41,6 +41,7 @@ typedef struct {
     const char *text;
     const char *const *arguments;
     OrcaSubmission submission;
+    uint64_t transaction; /* of the event that caused the action */
 } OrcaRequest;
 
 /* One replica of a unit. */
@@ -74,7 +75,23 @@ typedef enum {
     ORCA_NOTICE_METRICS,   /* jobs */
     ORCA_NOTICE_USER,      /* name, text */
     ORCA_NOTICE_STREAM,    /* job, vertex (an Import), name (the exporter), up (connected) */
+
+    /* From a docket, not from the site. All but the first come before a successor's start. */
+    ORCA_NOTICE_SET_ASIDE,           /* epoch (a callback that is not to be made), text (why) */
+    ORCA_NOTICE_INHERIT_APPLICATION, /* application */
+    ORCA_NOTICE_INHERIT_JOB,         /* request, outcome and detected_ns of its submission */
+    ORCA_NOTICE_INHERIT_ACTION,      /* request: it has no outcome yet */
+    ORCA_NOTICE_SUCCESSION,          /* mark, tags (the names of jobs that are gone) */
 } OrcaNoticeKind;
+
+/* How far a service has come. */
+typedef struct {
+    int64_t wake_ns;
+    uint64_t events;
+    uint64_t epochs;
+    uint32_t actions;
+    uint32_t jobs;
+} OrcaMark;
 
 /* A submission is done as soon as it is placed, and a cancellation at once. A restart, move or
  * rescale is done when its PEs run again. */
@@ -98,4 +115,6 @@ typedef struct {
     uint32_t count; /* of `peers` or `jobs` */
     const OrcaPeer *peers;
     const OrcaJobSamples *jobs;
+    const OrcaRequest *request;
+    const OrcaMark *mark;
 } OrcaNotice;

@@ -64,7 +64,7 @@ def main(path: str) -> None:
     except SpyhopError:
         pass
     except (Exception, SystemExit) as error:
-        wire.tell("give_up", _users_traceback(error, path))
+        wire.tell("crash", _users_traceback(error, path))
         wire.done()
         wire.flush()
 

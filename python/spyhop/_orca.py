@@ -52,6 +52,10 @@ class Orca:
         """In [0, 1), from the run's seed. The `random` module is seeded from it as well."""
         return float(self._wire.ask("random"))
 
+    def transaction(self) -> int:
+        """The id of the event in hand. Its actions carry it, and a restart does not change it."""
+        return int(self._wire.ask("transaction"))
+
     def problem(self) -> str:
         return str(self._wire.ask("problem"))
 

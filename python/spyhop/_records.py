@@ -10,7 +10,7 @@ from ._wire import from_json
 
 KINDS = ("nothing", "job", "operator", "pe", "composite", "host")
 PHASES = ("waiting", "starting", "running", "retiring", "stopped", "failed")
-OUTCOMES = ("pending", "done", "refused", "failed", "unsupported")
+OUTCOMES = ("pending", "done", "refused", "failed", "unsupported", "unknown")
 STATISTICS = ("latest", "rate", "increase", "mean", "minimum", "maximum", "span")
 EVENTS = ("start", "job_submitted", "job_cancelled", "timer", "operator_metric", "pe_metric",
           "port_metric", "epoch", "pe_failure", "user", "host_up", "host_down", "outcome",

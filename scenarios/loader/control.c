@@ -89,7 +89,8 @@ static gboolean add_orchestrator(Loading *loading, const OrcaNode *node, GError 
     g_array_append_val(specs, added);
 
     OrcaOrchestratorSpec *spec = &g_array_index(specs, OrcaOrchestratorSpec, specs->len - 1);
-    if (!orca_read_duration(node, "poll", &spec->poll_ns, error))
+    if (!orca_read_duration(node, "poll", &spec->poll_ns, error) ||
+        !orca_read_count(node, "attempts", 1, 100, &spec->attempts, error))
         return FALSE;
     if (spec->poll_ns < SHORTEST_POLL_NS)
         return orca_node_blame(node, "poll", error, "poll is too short; use 1ms or more");

@@ -115,6 +115,7 @@ typedef enum {
     ORCA_OUTCOME_REFUSED, /* nothing was changed */
     ORCA_OUTCOME_FAILED,
     ORCA_OUTCOME_UNSUPPORTED, /* not in this world */
+    ORCA_OUTCOME_UNKNOWN,     /* a crash cut an external command off: it may have had its effect */
 } OrcaOutcome;
 
 /* Texts are never NULL. */
@@ -317,6 +318,7 @@ struct OrcaPolicyHost {
     OrcaAction (*add_application)(Orca *orca, const char *path);
     OrcaAction (*status)(Orca *orca, const char *file, const char *text);
     void (*restart_failures)(Orca *orca, bool on);
+    uint64_t (*transaction)(Orca *orca);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -353,6 +355,12 @@ static inline double orca_random(Orca *orca)
 static inline void *orca_memory(Orca *orca, OrcaId id, size_t size)
 {
     return orca->host->memory(orca, id, size);
+}
+
+/* The id of the event in hand, from 1. Its actions carry it, and a restart does not change it. */
+static inline uint64_t orca_transaction(Orca *orca)
+{
+    return orca->host->transaction(orca);
 }
 
 /* Why the last call that was refused, or that found nothing, did so. */

@@ -1,0 +1,68 @@
+/* What an orchestrator has yet to hear and what it has committed, kept outside its policy so that
+ * the policy may crash.
+ *
+ * A world takes a step from the docket, has the service carry it out, and commits it before it
+ * acts on any of its requests. The committed steps are the policy's state: a new instance that
+ * takes them again is where the old one was. A step that was not committed is given again. */
+#pragma once
+
+#include "orca/service/service.h"
+
+#define ORCA_DEFAULT_ATTEMPTS 3
+
+typedef struct OrcaDocket OrcaDocket;
+
+typedef struct {
+    int64_t at_ns;
+    const OrcaNotice *notice; /* NULL for a tick */
+} OrcaStep;
+
+/* An event is set aside once it has crashed the policy `attempts` times. */
+OrcaDocket *orca_docket_new(uint32_t attempts);
+void orca_docket_free(OrcaDocket *docket);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaDocket, orca_docket_free)
+
+/* Copies `notice`. */
+void orca_docket_post(OrcaDocket *docket, int64_t at_ns, const OrcaNotice *notice);
+
+/* The next step, or NULL if none is due. It stays the next, and valid, until it is committed. */
+const OrcaStep *orca_docket_take(OrcaDocket *docket, int64_t now_ns);
+void orca_docket_commit(OrcaDocket *docket, const OrcaRequests *requests, const OrcaMark *mark);
+
+/* Whether no notice waits. */
+gboolean orca_docket_is_empty(const OrcaDocket *docket);
+
+/* When the next tick is due, and the time of the last step that was taken. */
+int64_t orca_docket_wake_ns(const OrcaDocket *docket);
+int64_t orca_docket_time_ns(const OrcaDocket *docket);
+
+/* The policy was away until `now_ns`. What waits keeps its order, and is heard no earlier. */
+void orca_docket_return(OrcaDocket *docket, int64_t now_ns);
+
+typedef enum {
+    ORCA_VERDICT_RESTART,  /* start it again, from its history */
+    ORCA_VERDICT_HOPELESS, /* it crashes in start(), or on too many events */
+} OrcaVerdict;
+
+/* The policy has crashed in `callback` (see orca_service_show_callbacks()), or outside any for 0.
+ */
+OrcaVerdict orca_docket_crash(OrcaDocket *docket, uint64_t callback, const char *how);
+
+/* The committed steps; NULL if they have grown too many to keep. */
+GBytes *orca_docket_history(const OrcaDocket *docket);
+
+/* Begins a new history, for a policy that inherits the jobs and starts with no state. */
+void orca_docket_succeed(OrcaDocket *docket, int64_t now_ns);
+
+/* The steps with which a successor would begin, as a history that any answer satisfies. */
+GBytes *orca_docket_bequest(const OrcaDocket *docket, int64_t now_ns);
+
+/* history.c */
+void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t print);
+
+/* What a step led to, in one number that is never 0. */
+uint64_t orca_history_print(const OrcaRequests *requests, const OrcaMark *mark);
+
+/* Takes a new service through a history, and drops its requests. Fails if the policy does, or if
+ * a step leads to anything other than it did before. */
+gboolean orca_history_recall(GBytes *history, OrcaService *service, GError **error);

@@ -1,0 +1,99 @@
+/* A policy's committed steps as bytes, and the way back from them to its state. They live only in
+ * memory and on the way to the policy's process. */
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/service/docket.h"
+#include "orca/site/codec.h"
+
+#define TICK UINT64_MAX
+#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
+/* The packed notice follows it. */
+typedef struct {
+    int64_t at_ns;
+    uint64_t print; /* 0: any */
+    uint64_t size;  /* or TICK */
+} Entry;
+
+void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t print)
+{
+    Entry entry = {at_ns, print, notice != NULL ? g_bytes_get_size(notice) : TICK};
+
+    g_byte_array_append(history, (const guint8 *)&entry, sizeof entry);
+    if (notice != NULL)
+        g_byte_array_append(history, g_bytes_get_data(notice, NULL), (guint)entry.size);
+}
+
+static uint64_t stir(uint64_t print, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        print = (print ^ ((const uint8_t *)data)[i]) * FNV_PRIME;
+    return print;
+}
+
+static uint64_t stir_texts(uint64_t print, const char *const *texts)
+{
+    for (; texts != NULL && *texts != NULL; texts++)
+        print = stir(print, *texts, strlen(*texts) + 1);
+    return print;
+}
+
+uint64_t orca_history_print(const OrcaRequests *requests, const OrcaMark *mark)
+{
+    uint64_t print = stir(FNV_OFFSET, mark, sizeof *mark);
+
+    for (uint32_t i = 0; i < requests->count; i++) {
+        const OrcaRequest *each = &requests->items[i];
+        const uint32_t numbers[] = {each->kind,   each->action,  each->job,         each->unit,
+                                    each->vertex, each->replica, each->parallelism, each->host};
+
+        print = stir(print, numbers, sizeof numbers);
+        print = stir_texts(print, ORCA_TEXTS(each->name));
+        print = stir_texts(print, ORCA_TEXTS(each->text));
+        print = stir_texts(print, each->arguments);
+        print = stir_texts(print, each->submission.params);
+    }
+    return MAX(print, 1);
+}
+
+static gboolean retake(const Entry *entry, const uint8_t *body, OrcaService *service,
+                       GError **error)
+{
+    g_autoptr(GBytes) packed = entry->size != TICK ? g_bytes_new(body, entry->size) : NULL;
+    OrcaNotice *notice = packed != NULL ? orca_unpack(&orca_notice_shape, packed) : NULL;
+    OrcaRequests requests;
+    gboolean stepped = orca_service_step(service, entry->at_ns, notice, &requests, error);
+    OrcaMark mark = orca_service_mark(service);
+    gboolean same =
+        stepped && (entry->print == 0 || entry->print == orca_history_print(&requests, &mark));
+
+    orca_unpacked_free(notice);
+    if (same || !stepped)
+        return same;
+
+    g_autofree char *when = quantity_format_duration(entry->at_ns);
+    return spyhop_run_broke(error,
+                            "it does not repeat what it did at %s; its file has changed, or it "
+                            "depends on something other than its events",
+                            when);
+}
+
+gboolean orca_history_recall(GBytes *history, OrcaService *service, GError **error)
+{
+    size_t size = 0;
+    const uint8_t *data = g_bytes_get_data(history, &size);
+
+    for (size_t at = 0; at < size;) {
+        Entry entry;
+
+        ORCA_CHECK(size - at >= sizeof entry);
+        memcpy(&entry, data + at, sizeof entry);
+        at += sizeof entry;
+        ORCA_CHECK(entry.size == TICK || entry.size <= size - at);
+        if (!retake(&entry, data + at, service, error))
+            return FALSE;
+        at += entry.size != TICK ? entry.size : 0;
+    }
+    return TRUE;
+}

@@ -1,0 +1,163 @@
+/* A service that succeeds another: it takes over the jobs and the unanswered actions, and its
+ * policy finds a job there already when it submits it. */
+#include "orca/service/detail.h"
+#include "orca/service/state.h"
+
+static const OrcaNode *keep_application(OrcaService *service, const OrcaNode *application)
+{
+    OrcaNode *copy = orca_node_copy(application);
+
+    g_ptr_array_add(service->added_applications, copy);
+    return copy;
+}
+
+void service_inherit_application(OrcaService *service, const OrcaNotice *notice)
+{
+    const char *name = orca_node_get(notice->application, "name");
+
+    if (name != NULL && !g_hash_table_contains(service->applications, name))
+        service_offer_application(service, keep_application(service, notice->application));
+}
+
+void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
+{
+    const OrcaRequest *request = notice->request;
+    OrcaSubmission submission = request->submission;
+    g_autoptr(GError) error = NULL;
+
+    submission.application = keep_application(service, submission.application);
+    g_ptr_array_set_size(service->jobs, (int)request->job);
+
+    Job *job = service_job_new(service, request->name, &submission, &error);
+    if (job == NULL) {
+        service_give_up(&service->orca, error->message);
+        return;
+    }
+    g_hash_table_remove(service->ordinals, job->stem);
+    g_free(job->stem);
+    job->stem = g_strdup(request->text != NULL ? request->text : request->name);
+    job->state = notice->outcome == ORCA_OUTCOME_DONE ? JOB_LIVE : JOB_SUBMITTING;
+    job->submitted_ns = notice->detected_ns;
+    job->unclaimed = TRUE;
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++)
+        job->vertices[i].replicas.clock_ns = job->submitted_ns;
+    g_ptr_array_add(service->live, job);
+}
+
+/* The outcomes of earlier actions stay with the policy that took them. */
+static void count_actions(OrcaService *service, uint32_t count)
+{
+    Action earlier = {.outcome = ORCA_OUTCOME_UNKNOWN};
+
+    while (service->actions->len < count)
+        g_array_append_val(service->actions, earlier);
+}
+
+static Entity *resume_action(Job *job, const OrcaRequest *request)
+{
+    Unit *unit = &job->units[MIN(request->unit, job->graph->unit_count - 1)];
+
+    switch (request->kind) {
+    case ORCA_REQUEST_CANCEL:
+        job->state = JOB_CANCELLING;
+        return job->entity;
+    case ORCA_REQUEST_RESCALE:
+        unit->wanted = request->parallelism;
+        unit->rescales++;
+        job->rescales++;
+        return job->vertices[job->graph->units[request->unit].vertices[0]].entity;
+    case ORCA_REQUEST_CONTROL:
+        return job->vertices[request->vertex].entity;
+    case ORCA_REQUEST_STOP_PE:
+    case ORCA_REQUEST_RESTART_PE:
+    case ORCA_REQUEST_MOVE_PE:
+        if (request->replica < unit->pes->len)
+            return g_ptr_array_index(unit->pes, request->replica);
+        return job->entity;
+    case ORCA_REQUEST_SUBMIT:
+        return job->entity;
+    default:
+        return NULL;
+    }
+}
+
+void service_inherit_action(OrcaService *service, const OrcaNotice *notice)
+{
+    const OrcaRequest *request = notice->request;
+    Job *job = service_job(service, request->job);
+    Entity *target = job != NULL ? resume_action(job, request) : NULL;
+    const char *name = request->name != NULL ? request->name : "";
+
+    count_actions(service, request->action);
+    g_array_index(service->actions, Action, request->action - 1) =
+        (Action){request->kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
+                 g_strdup(target != NULL ? target->name : name)};
+    if (target != NULL)
+        target->last_action = request->action;
+}
+
+/* Numbers and names go on from the last ones, so that the results tell of one orchestrator. */
+void service_succeed(OrcaService *service, const OrcaNotice *notice)
+{
+    count_actions(service, notice->mark->actions);
+    g_ptr_array_set_size(service->jobs, (int)MAX(service->jobs->len, notice->mark->jobs));
+    service->event_count = notice->mark->events;
+    service->epoch = notice->mark->epochs;
+    for (const char *const *name = notice->tags; name != NULL && *name != NULL; name++)
+        g_hash_table_insert(service->jobs_by_name, (char *)g_intern_string(*name), NULL);
+}
+
+static GString *describe(const Job *job)
+{
+    return orca_detail_json(orca_detail_text(orca_detail_new(), "job", job->entity->name),
+                            "inherited", "true");
+}
+
+static void announce_failures(OrcaService *service, const Job *job, const Unit *unit)
+{
+    for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
+        const Entity *pe = g_ptr_array_index(unit->pes, replica);
+
+        if (pe->phase != ORCA_PHASE_FAILED ||
+            service_outcome(&service->orca, pe->last_action) == ORCA_OUTCOME_PENDING)
+            continue;
+        service_raise(service,
+                      (OrcaEvent){ORCA_EVENT_PE_FAILURE, .subject = pe->name, .text = "inherited",
+                                  .job = job->entity->id, .pe = pe->id,
+                                  .host = pe->host != NULL ? pe->host->id : 0,
+                                  .detected_ns = service->now_ns},
+                      orca_detail_number(describe(job), "replica", replica));
+    }
+}
+
+/* So the policy comes to know each job, and each PE that is down, as it would its own. */
+void service_announce_inheritance(OrcaService *service)
+{
+    for (guint i = 0; i < service->live->len; i++) {
+        const Job *job = g_ptr_array_index(service->live, i);
+
+        if (job->state != JOB_LIVE)
+            continue;
+        service_raise(service,
+                      (OrcaEvent){ORCA_EVENT_JOB_SUBMITTED, .subject = job->entity->name,
+                                  .job = job->entity->id},
+                      orca_detail_text(describe(job), "application", job->graph->application));
+        for (uint32_t unit = 0; unit < job->graph->unit_count; unit++)
+            announce_failures(service, job, &job->units[unit]);
+    }
+}
+
+/* The oldest inherited job that was submitted by this name and that no submission has found yet. */
+Job *service_claim(OrcaService *service, const char *stem)
+{
+    for (guint i = 0; i < service->live->len; i++) {
+        Job *job = g_ptr_array_index(service->live, i);
+
+        if (job->unclaimed && job->config == NULL && job->state <= JOB_LIVE &&
+            g_str_equal(job->stem, stem)) {
+            job->unclaimed = FALSE;
+            return job;
+        }
+    }
+    return NULL;
+}
