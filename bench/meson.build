@@ -17,5 +17,25 @@ foreach name : ['speed', 'memory']
   )
 endforeach
 
+foreach script : ['python/epochs', 'sweep/cores']
+  benchmark(
+    script,
+    find_program(script + '.py'),
+    args: spyhop,
+    depends: [operator_modules, policy_modules],
+    timeout: 600,
+  )
+endforeach
+
+foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
+  benchmark(
+    script,
+    find_program(script + '.py'),
+    env: {'SPYHOP': spyhop.full_path()},
+    depends: [spyhop, operator_modules, policy_modules],
+    timeout: 3600,
+  )
+endforeach
+
 subdir('fidelity')
 subdir('throughput')

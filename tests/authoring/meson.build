@@ -8,13 +8,3 @@ foreach name : ['languages', 'python']
     timeout: 120,
   )
 endforeach
-
-test(
-  'authoring/tutorial',
-  find_program('tutorial.sh'),
-  env: test_env,
-  depends: spyhop,
-  suite: 'real',
-  is_parallel: false,
-  timeout: 300,
-)

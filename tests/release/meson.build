@@ -6,3 +6,22 @@ test(
   suite: 'plain',
   timeout: 120,
 )
+
+test(
+  'release/pins',
+  find_program('pins.sh'),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  timeout: 120,
+)
+
+# Some pages run for real, at a pace that wants the machine to itself.
+test(
+  'release/docs',
+  find_program('docs.py'),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  suite: ['plain', 'real'],
+  is_parallel: false,
+  timeout: 900,
+)
