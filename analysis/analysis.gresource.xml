@@ -6,6 +6,9 @@
     <file>sql/compare.sql</file>
     <file>sql/read.sql</file>
     <file>sql/sites.sql</file>
+    <file>sql/report.sql</file>
+    <file>sql/report_sites.sql</file>
+    <file>sql/runs.sql</file>
     <file>sql/sweep.sql</file>
     <file>sql/tables.sql</file>
     <file>sql/views.sql</file>

@@ -3,6 +3,9 @@
 
 #include "analysis/store.h"
 
+/* Less than a default poll, so that acting one epoch later counts as a difference. */
+#define DECISION_SLACK_S 10
+
 typedef struct {
     double time_s;
     char *orchestrator;

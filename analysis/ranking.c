@@ -41,6 +41,12 @@ typedef struct {
     GHashTable *cases;
 } Tally;
 
+/* A query with the columns of "sweep_points". */
+typedef struct {
+    const char *statement;
+    const Cell *cells;
+} Points;
+
 Estimate estimate_of(const double *samples, size_t count, size_t tests)
 {
     if (count < 2)
@@ -113,22 +119,29 @@ void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const 
                   CELLS(cell_int(sweep_id), cell_text(figure), cell_text(bounds)));
 }
 
-static gboolean has_figure(Store *store, int64_t sweep_id, const char *name, gboolean nonzero)
+static gboolean has_figure(Store *store, const Points *points, const char *name, gboolean nonzero)
 {
-    return store_number(store, "sweep_has_figure",
-                        CELLS(cell_int(sweep_id), cell_text(name), cell_int(nonzero))) > 0;
+    g_autoptr(Query) point = store_query(store, points->statement, points->cells);
+
+    while (query_next(point)) {
+        double value = store_number(store, "sweep_figure",
+                                    CELLS(cell_int(query_int(point, 4)), cell_text(name)));
+        if (!isnan(value) && (value != 0 || !nonzero))
+            return TRUE;
+    }
+    return FALSE;
 }
 
-static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id)
+static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id, const Points *points)
 {
     g_autoptr(Query) goal = store_query(store, "sweep_goal", CELLS(cell_int(sweep_id)));
     gboolean found = query_next(goal);
     const char *figure = found ? query_text(goal, 0) : NULL;
 
     ranking->bounds = g_strdup(found && query_text(goal, 1) != NULL ? query_text(goal, 1) : "");
-    ranking->cost_figure = has_figure(store, sweep_id, "cost", TRUE) ? "cost" : "replica_seconds";
+    ranking->cost_figure = has_figure(store, points, "cost", TRUE) ? "cost" : "replica_seconds";
     ranking->objective_figure =
-        has_figure(store, sweep_id, "slo_violation_s", FALSE) ? "slo_violation_s" : "latency_p99_s";
+        has_figure(store, points, "slo_violation_s", FALSE) ? "slo_violation_s" : "latency_p99_s";
     if (figure == NULL)
         figure = *ranking->bounds != '\0' ? ranking->cost_figure : ranking->objective_figure;
     /* Without prices every cost is zero, which would rank nothing. */
@@ -278,9 +291,9 @@ static char *describe_samples(const Tally *tally)
     return g_strdup_printf("%u windows of %u traces%s", cases, traces, each);
 }
 
-static void collect(Tally *tally, Store *store, const Cell *cells)
+static void collect(Tally *tally, Store *store, const Points *points)
 {
-    g_autoptr(Query) survey = store_query(store, "sweep_points", cells);
+    g_autoptr(Query) survey = store_query(store, points->statement, points->cells);
     while (query_next(survey)) {
         g_autofree char *faced = case_of(survey);
         position_in(tally->cases, faced);
@@ -288,7 +301,7 @@ static void collect(Tally *tally, Store *store, const Cell *cells)
         position_in(tally->seeds, query_text(survey, 3));
     }
 
-    g_autoptr(Query) point = store_query(store, "sweep_points", cells);
+    g_autoptr(Query) point = store_query(store, points->statement, points->cells);
     while (query_next(point))
         add_run(tally, store, point);
 }
@@ -320,7 +333,8 @@ static GHashTable *new_names(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace)
+/* The figures are chosen from `all`, so that the rankings of one sweep agree on them. */
+static Ranking *rank_points(Store *store, int64_t sweep_id, const Points *all, const Points *ranked)
 {
     Ranking *ranking = g_new0(Ranking, 1);
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
@@ -332,7 +346,7 @@ Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const ch
     g_autoptr(GHashTable) cases = new_names();
     Tally tally = {columns, entries, candidates, samples, traces, seeds, cases};
 
-    choose_figures(ranking, store, sweep_id);
+    choose_figures(ranking, store, sweep_id, all);
     const Column fixed[FIRST_BOUND] = {{.figure = ranking->figure},
                                        {.figure = ranking->cost_figure},
                                        {.figure = ranking->objective_figure},
@@ -341,11 +355,26 @@ Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const ch
     g_array_append_vals(columns, fixed, FIRST_BOUND);
     read_bounds(ranking->bounds, columns, NULL);
 
-    collect(&tally, store, CELLS(cell_int(sweep_id), cell_text(stage), cell_text(trace)));
+    collect(&tally, store, ranked);
     ranking->varies_over = describe_samples(&tally);
     ranking->standings = g_array_new(FALSE, FALSE, sizeof(Standing));
     rank(ranking, &tally);
     return ranking;
+}
+
+Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace)
+{
+    Points all = {"sweep_points", CELLS(cell_int(sweep_id), cell_null(), cell_null())};
+    Points ranked = {"sweep_points", CELLS(cell_int(sweep_id), cell_text(stage), cell_text(trace))};
+
+    return rank_points(store, sweep_id, &all, &ranked);
+}
+
+Ranking *ranking_of_runs(Store *store, const char *candidates)
+{
+    Points points = {"run_points", CELLS(cell_text(candidates))};
+
+    return rank_points(store, 0, &points, &points);
 }
 
 void ranking_free(Ranking *ranking)

@@ -50,6 +50,10 @@ void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const 
 
 /* Over one trace of the sweep or, for NULL, all. */
 Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace);
+
+/* Over complete runs that faced one load, on the seeds that all candidates have, if there are any.
+ * `candidates` is a JSON object from each run's id to the name of its candidate. */
+Ranking *ranking_of_runs(Store *store, const char *candidates);
 void ranking_free(Ranking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_free)
 

@@ -153,10 +153,15 @@ void store_execute_text(Store *store, const char *sql, const Cell *cells)
 
 Query *store_query(Store *store, const char *name, const Cell *cells)
 {
+    return store_query_text(store, sql_statement(name), cells);
+}
+
+Query *store_query_text(Store *store, const char *sql, const Cell *cells)
+{
     Query *query = g_new0(Query, 1);
     query->store = store;
     if (store->error == NULL)
-        query->statement = prepare(store, sql_statement(name));
+        query->statement = prepare(store, sql);
     if (query->statement != NULL)
         bind(query->statement, cells, SQLITE_TRANSIENT);
     return query;
@@ -201,6 +206,28 @@ GBytes *query_bytes(Query *query, int column)
 {
     const void *data = sqlite3_column_blob(query->statement, column);
     return g_bytes_new(data, (gsize)sqlite3_column_bytes(query->statement, column));
+}
+
+Cell query_cell(Query *query, int column)
+{
+    switch (sqlite3_column_type(query->statement, column)) {
+    case SQLITE_INTEGER:
+        return cell_int(query_int(query, column));
+    case SQLITE_FLOAT:
+        return cell_real(query_real(query, column));
+    default:
+        return cell_text(query_text(query, column));
+    }
+}
+
+int query_width(Query *query)
+{
+    return sqlite3_column_count(query->statement);
+}
+
+const char *query_heading(Query *query, int column)
+{
+    return sqlite3_column_name(query->statement, column);
 }
 
 double store_number(Store *store, const char *name, const Cell *cells)

@@ -33,6 +33,9 @@ typedef struct Query Query;
 
 /* `cells` may be NULL, and are copied. */
 Query *store_query(Store *store, const char *name, const Cell *cells);
+
+/* The same for SQL that has been put together from the database's own names. */
+Query *store_query_text(Store *store, const char *sql, const Cell *cells);
 void query_free(Query *query);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, query_free)
 
@@ -43,6 +46,11 @@ int64_t query_int(Query *query, int column);
 double query_real(Query *query, int column);
 const char *query_text(Query *query, int column); /* until the next row */
 GBytes *query_bytes(Query *query, int column);
+Cell query_cell(Query *query, int column); /* as it is stored; until the next row */
+
+/* These hold from before the first row to the last. */
+int query_width(Query *query);
+const char *query_heading(Query *query, int column);
 
 /* The first column of the first row, or NaN. */
 double store_number(Store *store, const char *name, const Cell *cells);

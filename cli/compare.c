@@ -11,8 +11,7 @@
 #define MOST_COLUMNS 6
 #define MOST_UNASKED_DETAILS 3
 
-/* Less than a default poll, so that acting one epoch later counts as a difference. */
-#define DEFAULT_SLACK "10s"
+#define DEFAULT_SLACK G_STRINGIFY(DECISION_SLACK_S) "s"
 
 static char **tolerance_texts;
 static char *slack;

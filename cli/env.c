@@ -1,8 +1,8 @@
 /* `spyhop env`: the simulator's half of Python's spyhop.Env. Runs episode after episode for the
  * peer on a socket, with the peer as the policy and no database. */
-#include <ftw.h>
 
 #include "base/quantity.h"
+#include "cli/folder.h"
 #include "cli/launch.h"
 #include "hosting/policy.h"
 #include "hosting/remote/peer.h"
@@ -79,12 +79,6 @@ static void tell(Remote *remote, const char *word, const char *text)
     remote_send(remote, line->str);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
-{
-    return remove(path);
-}
-
 static gboolean play(Remote *remote, const Launch *launch, GError **error)
 {
     g_autoptr(GString) summary = g_string_new("");
@@ -103,7 +97,7 @@ static gboolean play(Remote *remote, const Launch *launch, GError **error)
 
     gboolean complete = sim_run_watched(&plan, engine != NULL ? engine : sim_engine_names()[0],
                                         &episode.watch, error);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    folder_remove(folder);
     if (!complete)
         return FALSE;
 

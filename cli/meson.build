@@ -48,6 +48,10 @@ cli_sources += files('agent.c', 'ctl.c', 'run.c')
 # Looking at results
 cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
+cli_sources += files('export.c', 'folder.c', 'junit.c', 'output.c', 'report.c', 'rows.c', 'runs.c')
+subdir('report')
+cli_sources += report_sources
 
 cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
+cli_deps += report_deps
 cli_deps += [analysis_dep, hosting_dep, runtime_dep, scenario_dep, sim_dep, traces_dep]

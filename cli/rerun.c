@@ -1,13 +1,11 @@
 /* `spyhop rerun`: simulates a stored run again and checks its digest. */
-#include <ftw.h>
 #include <stdio.h>
 
 #include "analysis/run.h"
+#include "cli/folder.h"
 #include "cli/provenance.h"
 #include "cli/table.h"
 #include "sim/sim.h"
-
-#define OPEN_FOLDERS 16
 
 static char *output;
 
@@ -29,12 +27,6 @@ static gboolean check_repeatable(const Store *store, const Run *run, GError **er
                                 "complete run",
                                 store_path(store), run->id, run->status);
     return TRUE;
-}
-
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
-{
-    return remove(path);
 }
 
 static Run *simulate_into(const char *path, Launch *launch, char *engine, GError **error)
@@ -60,7 +52,7 @@ static Run *simulate(Launch *launch, char *engine, GError **error)
         return NULL;
     g_autofree char *path = g_build_filename(folder, "rerun.db", NULL);
     Run *run = simulate_into(path, launch, engine, error);
-    nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    folder_remove(folder);
     return run;
 }
 

@@ -2,6 +2,7 @@
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "cli/launch.h"
+#include "cli/report/watch.h"
 #include "runtime/runtime.h"
 
 #define SLOWEST 0.001
@@ -15,6 +16,8 @@ static char *awaited;
 static char *patience;
 static char *grace;
 static char **slurm_options;
+static gboolean watching;
+static char *watch_address;
 
 static const GOptionEntry options[] = {
     {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
@@ -32,6 +35,10 @@ static const GOptionEntry options[] = {
      "How long Slurm's agents try to rejoin once cut off; 0 by default", "D"},
     {"slurm-option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &slurm_options,
      "Pass this to srun; may be repeated", "OPTION"},
+    {"watch", 0, 0, G_OPTION_ARG_NONE, &watching,
+     "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
+    {"watch-at", 0, 0, G_OPTION_ARG_FILENAME, &watch_address,
+     "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"},
     {0},
 };
 
@@ -97,7 +104,7 @@ static Status run(char **arguments, GError **error)
     world.scenario = launch->scenario;
     launch->journal = TRUE;
     launch->speed = world.options.speed;
-    return launch_main(launch, "real", run_for_real, &world, error);
+    return watch_launch(watching, watch_address, launch, "real", run_for_real, &world, error);
 }
 
 const Command run_command = {

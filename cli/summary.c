@@ -99,7 +99,7 @@ static char *shorten(const char *name)
     return g_strconcat(start, "...", NULL);
 }
 
-static char *describe_expectation(Query *row)
+char *summary_describe_expectation(Query *row)
 {
     g_autofree char *name = shorten(query_text(row, NAME));
     double min = query_real(row, MINIMUM);
@@ -129,7 +129,7 @@ static Status print_expectations(Store *store, const Run *run)
     g_autoptr(GString) failures = g_string_new(NULL);
 
     while (query_next(row)) {
-        g_autofree char *text = describe_expectation(row);
+        g_autofree char *text = summary_describe_expectation(row);
         gboolean passed = query_int(row, PASSED) != 0;
         if (!passed)
             g_string_append_printf(failures, "%s: expectation failed: %s\n", query_text(row, PLACE),

@@ -12,3 +12,6 @@ void summary_add_json(JsonBuilder *builder, const Run *run);
 
 /* Each on a line that begins with `prefix`; on standard error beside JSON. */
 void summary_print_warnings(Store *store, const Run *run, const char *prefix);
+
+/* A row of the statement "expectations" in words. Free it with g_free(). */
+char *summary_describe_expectation(Query *row);

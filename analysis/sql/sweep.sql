@@ -41,14 +41,22 @@ SELECT trace FROM stored_points WHERE sweep_id = ? AND stage = ? GROUP BY trace 
 SELECT candidate, trace, trace_window, seed, run_id, run_id IS NULL OR error IS NOT NULL,
     EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed)
 FROM stored_points AS p
-WHERE sweep_id = ?1 AND stage = ?2 AND (?3 IS NULL OR trace = ?3) ORDER BY point;
+WHERE sweep_id = ?1 AND (?2 IS NULL OR stage = ?2) AND (?3 IS NULL OR trace = ?3) ORDER BY point;
+
+-- name: run_points
+WITH entered AS (
+    SELECT value AS candidate, run_id, seed
+    FROM json_each(?1) JOIN stored_runs ON run_id = CAST(key AS INTEGER)
+), shared AS (
+    SELECT seed FROM entered GROUP BY seed
+    HAVING count(DISTINCT candidate) = (SELECT count(DISTINCT candidate) FROM entered)
+)
+SELECT candidate, '', '', seed, run_id, 0,
+    EXISTS (SELECT 1 FROM stored_expectations AS e WHERE e.run_id = p.run_id AND NOT passed)
+FROM entered AS p WHERE seed IN shared OR NOT EXISTS (SELECT 1 FROM shared) ORDER BY run_id;
 
 -- name: sweep_figure
 SELECT value FROM stored_summary WHERE run_id = ? AND name = ?;
-
--- name: sweep_has_figure
-SELECT count(*) FROM stored_points JOIN stored_summary USING (run_id)
-WHERE sweep_id = ?1 AND name = ?2 AND (value != 0 OR NOT ?3);
 
 -- name: attach_other
 ATTACH ? AS other;

@@ -1,4 +1,6 @@
 /* A sweep's rankings as tables, JSON and CSV. */
+#include "cli/sweep/show.h"
+
 #include "cli/csv.h"
 #include "cli/sweep/sweep.h"
 #include "cli/table.h"
@@ -156,9 +158,10 @@ static const char *text_of(const Section *section, size_t column)
     return texts[column];
 }
 
-static void add_json(JsonBuilder *builder, const Section *section)
+void sweep_add_ranking_json(JsonBuilder *builder, const char *stage, const char *trace,
+                            Ranking *ranking)
 {
-    const Ranking *ranking = section->ranking;
+    const Section *section = &(Section){stage, (char *)trace, ranking};
     g_autofree char *verdict = ranking_verdict(ranking);
 
     json_builder_begin_object(builder);
@@ -167,9 +170,11 @@ static void add_json(JsonBuilder *builder, const Section *section)
     command_json_text(builder, "verdict", verdict);
     json_builder_begin_array(json_builder_set_member_name(builder, "standings"));
     for (guint row = 0; row < ranking->standings->len; row++) {
+        const Standing *standing = &g_array_index(ranking->standings, Standing, row);
+        g_autofree char *remark = remark_on(standing);
         json_builder_begin_object(builder);
-        command_json_text(builder, "candidate",
-                          g_array_index(ranking->standings, Standing, row).candidate);
+        command_json_text(builder, "candidate", standing->candidate);
+        command_json_text(builder, "remark", remark);
         for (size_t i = 0; i < G_N_ELEMENTS(number_names); i++)
             command_json_number(builder, number_names[i], number_of(ranking, row, i));
         json_builder_end_object(builder);
@@ -186,8 +191,10 @@ static void print_json(const Sweep *sweep, const GArray *sections)
     command_json_number(builder, "runs_made", sweep->runs_made);
     command_json_number(builder, "runs_found", sweep->runs_found);
     json_builder_begin_array(json_builder_set_member_name(builder, "rankings"));
-    for (guint i = 0; i < sections->len; i++)
-        add_json(builder, &g_array_index(sections, Section, i));
+    for (guint i = 0; i < sections->len; i++) {
+        const Section *section = &g_array_index(sections, Section, i);
+        sweep_add_ranking_json(builder, section->stage, section->trace, section->ranking);
+    }
     json_builder_end_object(json_builder_end_array(builder));
     command_print_json(builder);
 }

@@ -1,0 +1,14 @@
+/* Ranks runs that were made one by one, as a sweep's are ranked, wherever that is fair. */
+#pragma once
+
+#include "analysis/ranking.h"
+#include "analysis/run.h"
+
+/* Complete runs that differ in nothing but their policy and seed. */
+typedef struct {
+    const Run *newest; /* borrowed */
+    Ranking *ranking;
+} Contest;
+
+/* Of Contest, each with at least two candidates, in the order of their first runs. */
+GArray *contests_find(Store *store, const GPtrArray *runs);

@@ -1,0 +1,158 @@
+-- What `report` and `run --watch` read. The page knows columns by these names.
+
+-- name: input_hashes
+SELECT coalesce(group_concat(hash), '') FROM (
+    SELECT hash FROM inputs
+    WHERE run_id = ?1 AND iif(?2, role = 'policy',
+                              role NOT IN ('policy', 'scenario', 'program', 'operators', 'interpreter'))
+    ORDER BY role, name);
+
+-- name: operator_lines
+-- Every replica reports its operator's parallelism, and only the first is always there.
+SELECT site, job, operator, name, replica, counter, time_s, value, max FROM metrics
+WHERE run_id = ? AND (name <> 'parallelism' OR coalesce(replica, 0) = 0) AND name NOT IN
+    ('tuples_offered', 'tuples_out', 'bytes_in', 'bytes_out', 'cpu_s', 'blocked_s',
+     'final_punctuations', 'latency_mean_s')
+ORDER BY site, job, operator, name, counter, replica, time_s;
+
+-- name: operator_width
+-- About how many values a bin of those lines has.
+SELECT total(iif(name IS NULL, 7, 2)) FROM (
+    SELECT DISTINCT site, job, operator, name FROM stored_series WHERE run_id = ? AND port IS NULL);
+
+-- name: replica_lines
+SELECT site, job, operator, name, replica, counter, time_s, value, max FROM metrics
+WHERE run_id = ? AND name = 'busy_s' AND job IS NOT NULL
+ORDER BY site, job, operator, replica, time_s;
+
+-- name: replica_width
+SELECT count(*) FROM stored_series WHERE run_id = ? AND name IS NULL;
+
+-- name: page_heading
+SELECT seed || '' AS seed, label, error, started_at, duration_s, warmup_s, resolution_s, speed,
+    (SELECT sweep_id FROM sweep_runs WHERE run_id = ?1) AS sweep_id
+FROM runs WHERE run_id = ?1;
+
+-- name: page_run_ids
+-- The newest ?1, with those outside sweeps before any in them.
+SELECT run_id, swept FROM (
+    SELECT run_id, run_id IN (SELECT run_id FROM sweep_runs WHERE run_id NOT NULL) AS swept
+    FROM runs ORDER BY swept, run_id DESC LIMIT ?1)
+ORDER BY run_id;
+
+-- name: page_sweeps
+-- Newest first. The stage that is a sweep's answer comes before its others.
+SELECT sweep_id, stage, count(DISTINCT trace), max(run_id), max(scenario), max(world)
+FROM sweep_runs LEFT JOIN runs USING (run_id)
+GROUP BY sweep_id, stage HAVING max(run_id) NOT NULL
+ORDER BY sweep_id DESC, stage = 'tuning' LIMIT ?;
+
+-- name: page_candidate_run
+SELECT run_id FROM stored_points WHERE sweep_id = ? AND stage = ? AND candidate = ?
+    AND run_id NOT NULL ORDER BY trace, trace_window, seed;
+
+-- name: page_warnings
+SELECT kind, message FROM warnings WHERE run_id = ? GROUP BY kind, message
+ORDER BY kind = 'ideal' DESC, min(time_s) LIMIT 50;
+
+-- name: page_counts
+SELECT (SELECT count(*) FROM actions WHERE run_id = ?1) AS action_count,
+    (SELECT count(*) FROM faults WHERE run_id = ?1) AS fault_count;
+
+-- name: page_actions
+-- At most ?2. Rare kinds and outcomes are kept whole, and common ones are thinned evenly.
+WITH numbered AS (
+    SELECT seq, row_number() OVER sort AS place, count(*) OVER (PARTITION BY kind, outcome) AS alike
+    FROM actions WHERE run_id = ?1 WINDOW sort AS (PARTITION BY kind, outcome ORDER BY seq)
+), kept AS (
+    SELECT seq FROM numbered
+    ORDER BY (place * 0.6180339887498949 - CAST(place * 0.6180339887498949 AS INTEGER)) * alike
+    LIMIT ?2
+)
+SELECT a.seq, a.time_s, a.site, a.kind, a.subject, a.outcome, a.ended_s, a.detail,
+    e.kind AS cause_kind, e.subject AS cause_subject, e.epoch AS cause_epoch,
+    e.detail AS cause_detail
+FROM actions AS a LEFT JOIN events AS e ON e.run_id = ?1 AND e.seq = a.cause
+WHERE a.run_id = ?1 AND a.seq IN kept ORDER BY a.time_s, a.seq;
+
+-- name: page_faults
+-- At most ?2: the longest.
+SELECT * FROM (
+    SELECT time_s, site, kind, subject, duration_s, detail FROM faults WHERE run_id = ?1
+    ORDER BY duration_s DESC LIMIT ?2)
+ORDER BY time_s;
+
+-- name: page_spells
+-- Where each PE and host was. With a step ?2, only the spells that hold at a multiple of it.
+SELECT * FROM (
+    SELECT time_s, until_s, site, job, pe, replica, host, state FROM pes
+    WHERE run_id = ?1 AND state <> 'gone'
+    UNION ALL
+    SELECT time_s, until_s, site, NULL, NULL, NULL, host, state FROM hosts
+    WHERE run_id = ?1 AND state <> 'released')
+WHERE iif(?2 = 0, until_s > time_s, ceil(time_s / ?2) * ?2 < until_s)
+ORDER BY time_s;
+
+-- name: page_spell_count
+SELECT count(*) FROM stored_notes WHERE run_id = ? AND topic IN (4, 5);
+
+-- name: page_spells_at_once
+-- The mean number of PEs and hosts.
+SELECT ((SELECT total(until_s - time_s) FROM pes WHERE run_id = ?1 AND state <> 'gone') +
+        (SELECT total(until_s - time_s) FROM hosts WHERE run_id = ?1)) / duration_s
+FROM runs WHERE run_id = ?1;
+
+-- name: page_operators
+-- Those of every job, earliest job first. One that is not declared is known by its metrics.
+WITH jobs AS (
+    SELECT site, subject AS job, detail ->> 'application' AS application, min(seq) AS place
+    FROM events WHERE run_id = ?1 AND kind = 'job_submitted' GROUP BY site, subject
+)
+SELECT jobs.site, job, operator, kind, composite, pe, application, place
+FROM jobs JOIN operators USING (application) WHERE run_id = ?1
+UNION
+SELECT site, job, operator, '', NULL, operator, application, place
+FROM jobs JOIN stored_series USING (site, job)
+WHERE run_id = ?1 AND application NOT IN (SELECT application FROM operators WHERE run_id = ?1)
+ORDER BY place, operator;
+
+-- name: page_edges
+SELECT DISTINCT events.site, subject, from_operator, events.site, subject, to_operator
+FROM events JOIN edges ON edges.run_id = ?1 AND application = detail ->> 'application'
+WHERE events.run_id = ?1 AND kind = 'job_submitted'
+UNION
+SELECT j.site, j.subject, substr(s.detail ->> 'exporter', length(j.subject) + 2),
+    s.site, s.detail ->> 'job', s.subject
+FROM (SELECT DISTINCT site, subject, detail FROM events
+      WHERE run_id = ?1 AND kind = 'stream_connected') AS s
+JOIN (SELECT DISTINCT site, subject FROM events WHERE run_id = ?1 AND kind = 'job_submitted') AS j
+    ON j.site = s.site AND instr(s.detail ->> 'exporter', j.subject || '/') = 1;
+
+-- name: newest_metrics
+-- Of the series that still report. A period's row is written once the next has begun.
+SELECT name, counter,
+    job NOT NULL AND (name, counter) IN (SELECT name, counter FROM stored_builtins) AS builtin,
+    max(time_s), value, site, job, operator, replica
+FROM metrics
+WHERE run_id = ?1 AND time_s >= (SELECT duration_s - 4 * resolution_s FROM runs WHERE run_id = ?1)
+GROUP BY name, counter, site, job, operator, replica
+ORDER BY builtin DESC, counter, name;
+
+-- name: ended_actions
+SELECT count(*), site, kind, outcome FROM actions WHERE run_id = ? AND outcome <> 'pending'
+GROUP BY site, kind, outcome;
+
+-- name: present_pes
+SELECT count(*), site, job, name AS state FROM (
+    SELECT site, job, name, max(seq) FROM stored_notes WHERE run_id = ? AND topic = 5
+    GROUP BY site, job, subject, replica)
+WHERE name <> 'gone' GROUP BY site, job, name;
+
+-- name: run_info
+SELECT 1, run_id, scenario, world, policy FROM runs WHERE run_id = ?;
+
+-- name: run_time
+SELECT coalesce(duration_s, 0) FROM runs WHERE run_id = ?;
+
+-- name: page_site_count
+SELECT count(DISTINCT site) FROM stored_notes WHERE run_id = ? AND topic = 4;

@@ -1,0 +1,229 @@
+/* Puts each replica's rows into bins, and joins the replicas of an operator. */
+#include "analysis/timeline.h"
+
+#define FEWEST_BINS 24
+#define MOST_BINS 3000
+
+/* In stored periods. A longer silence is a gap; a shorter one is a real run's jitter. */
+#define COUNTER_SILENCE 2.0
+#define GAUGE_SILENCE 1.5
+
+/* Columns of the statements "operator_lines" and "replica_lines". */
+enum {
+    SITE,
+    JOB,
+    OPERATOR,
+    NAME,
+    REPLICA,
+    COUNTER,
+    TIME,
+    VALUE,
+    PEAK,
+};
+
+typedef enum {
+    JOIN_MEAN,
+    JOIN_SUM,
+    JOIN_HIGHEST,
+} Join;
+
+/* A counter's growth and the seconds that it covers, or a gauge's sum and its number of rows. */
+typedef struct {
+    double sum;
+    double weight;
+    double peak;
+} Bin;
+
+typedef struct {
+    Timeline *timeline;
+    double period_s;
+    Line *line;
+    Bin *joined;
+    Bin *own; /* of the replica that is being read */
+    int64_t replica;
+    double last_s;
+    double last_value;
+} Reader;
+
+static Join join_of(const char *name)
+{
+    static const char *const summed[] = {"offered_per_s", "backlog", "queue_size", NULL};
+
+    if (g_strv_contains(summed, name))
+        return JOIN_SUM;
+    return g_str_equal(name, "latency_p99_s") ? JOIN_HIGHEST : JOIN_MEAN;
+}
+
+/* A bin includes its end and not its start, as a stored period does. */
+static uint32_t bin_of(const Grid *grid, double time_s)
+{
+    return (uint32_t)CLAMP(ceil(time_s / grid->width_s - 1e-9) - 1, 0, grid->count - 1);
+}
+
+static void add_growth(Reader *reader, double time_s, double value)
+{
+    const Grid *grid = &reader->timeline->grid;
+    gboolean follows = time_s - reader->last_s < COUNTER_SILENCE * reader->period_s;
+    double from_s = follows ? reader->last_s : fmax(0, time_s - reader->period_s);
+    double growth = value - reader->last_value;
+
+    for (uint32_t i = bin_of(grid, from_s); i <= bin_of(grid, time_s); i++) {
+        double span_s = fmin(time_s, (i + 1) * grid->width_s) - fmax(from_s, i * grid->width_s);
+        if (span_s > 1e-6 * reader->period_s) {
+            reader->own[i].sum += growth * span_s / (time_s - from_s);
+            reader->own[i].weight += span_s;
+        }
+    }
+}
+
+static void bin_add(Bin *bin, double value, double peak)
+{
+    bin->peak = bin->weight > 0 ? fmax(bin->peak, peak) : peak;
+    bin->sum += value;
+    bin->weight++;
+}
+
+static void add_level(Reader *reader, double time_s, double value, double peak)
+{
+    uint32_t i = bin_of(&reader->timeline->grid, time_s);
+
+    if (i > 0 && reader->own[i - 1].weight == 0 &&
+        time_s - reader->last_s < GAUGE_SILENCE * reader->period_s)
+        bin_add(&reader->own[i - 1], value, peak);
+    bin_add(&reader->own[i], value, peak);
+}
+
+static void join_level(Bin *joined, Join join, double mean, double peak)
+{
+    if (joined->weight == 0 || join == JOIN_MEAN) {
+        bin_add(joined, mean, peak);
+    } else if (join == JOIN_SUM) {
+        joined->sum += mean;
+        joined->peak += peak;
+    } else {
+        joined->sum = fmax(joined->sum, mean);
+        joined->peak = fmax(joined->peak, peak);
+    }
+}
+
+static void end_replica(Reader *reader)
+{
+    Join join = join_of(reader->line->name);
+
+    for (uint32_t i = 0; i < reader->timeline->grid.count; i++) {
+        Bin *joined = &reader->joined[i];
+        Bin own = reader->own[i];
+
+        reader->own[i] = (Bin){0};
+        if (reader->line->counter)
+            *joined = (Bin){joined->sum + own.sum, fmax(joined->weight, own.weight), NAN};
+        else if (own.weight > 0)
+            join_level(joined, join, own.sum / own.weight, own.peak);
+    }
+}
+
+static void end_line(Reader *reader)
+{
+    uint32_t count = reader->timeline->grid.count;
+    Line *line = reader->line;
+
+    end_replica(reader);
+    line->mean = g_new(double, count);
+    line->peak = g_new(double, count);
+    for (uint32_t i = 0; i < count; i++) {
+        Bin joined = reader->joined[i];
+
+        reader->joined[i] = (Bin){0};
+        line->mean[i] = joined.weight > 0 ? joined.sum / joined.weight : NAN;
+        line->peak[i] = joined.weight > 0 ? joined.peak : NAN;
+    }
+    g_ptr_array_add(reader->timeline->lines, line);
+}
+
+static gboolean continues(const Line *line, Query *row)
+{
+    return line != NULL && (line->replica < 0 || line->replica == query_int(row, REPLICA)) &&
+           line->counter == query_int(row, COUNTER) &&
+           g_strcmp0(line->name, query_text(row, NAME)) == 0 &&
+           g_strcmp0(line->operator_name, query_text(row, OPERATOR)) == 0 &&
+           g_strcmp0(line->job, query_text(row, JOB)) == 0 &&
+           g_strcmp0(line->site, query_text(row, SITE)) == 0;
+}
+
+static void read_row(Reader *reader, Query *row, TimelineScope scope)
+{
+    int64_t replica = query_int(row, REPLICA);
+    gboolean same_line = continues(reader->line, row);
+
+    if (!same_line) {
+        Line line = {.site = g_strdup(query_text(row, SITE)),
+                     .job = g_strdup(query_text(row, JOB)),
+                     .operator_name = g_strdup(query_text(row, OPERATOR)),
+                     .name = g_strdup(query_text(row, NAME)),
+                     .replica = scope == TIMELINE_REPLICAS ? replica : -1,
+                     .counter = query_int(row, COUNTER) != 0};
+        if (reader->line != NULL)
+            end_line(reader);
+        reader->line = g_memdup2(&line, sizeof line);
+    } else if (replica != reader->replica) {
+        end_replica(reader);
+    }
+    if (!same_line || replica != reader->replica) {
+        reader->replica = replica;
+        reader->last_s = -INFINITY;
+        reader->last_value = 0;
+    }
+
+    double time_s = query_real(row, TIME);
+    double value = query_real(row, VALUE);
+    if (reader->line->counter)
+        add_growth(reader, time_s, value);
+    else
+        add_level(reader, time_s, value, query_real(row, PEAK));
+    reader->last_s = time_s;
+    reader->last_value = value;
+}
+
+static void line_free(gpointer data)
+{
+    Line *line = data;
+    void *parts[] = {line->site, line->job,  line->operator_name,
+                     line->name, line->mean, line->peak};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        g_free(parts[i]);
+    g_free(line);
+}
+
+Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint most_values)
+{
+    gboolean by_replica = scope == TIMELINE_REPLICAS;
+    const Cell *cells = CELLS(cell_int(run->id));
+    double width = store_number(store, by_replica ? "replica_width" : "operator_width", cells);
+    double period_s = run->resolution_s > 0 ? run->resolution_s : 1;
+    double periods = fmax(1, ceil(run->duration_s / period_s - 1e-9));
+    double most_bins = CLAMP(floor(most_values / fmax(width, 1)), FEWEST_BINS, MOST_BINS);
+    double periods_per_bin = ceil(periods / most_bins);
+
+    Timeline *timeline = g_new(Timeline, 1);
+    timeline->grid =
+        (Grid){0, periods_per_bin * period_s, (uint32_t)ceil(periods / periods_per_bin)};
+    timeline->lines = g_ptr_array_new_with_free_func(line_free);
+
+    g_autofree Bin *joined = g_new0(Bin, timeline->grid.count);
+    g_autofree Bin *own = g_new0(Bin, timeline->grid.count);
+    Reader reader = {.timeline = timeline, .period_s = period_s, .joined = joined, .own = own};
+    g_autoptr(Query) row =
+        store_query(store, by_replica ? "replica_lines" : "operator_lines", cells);
+    while (query_next(row))
+        read_row(&reader, row, scope);
+    if (reader.line != NULL)
+        end_line(&reader);
+    return timeline;
+}
+
+void timeline_free(Timeline *timeline)
+{
+    g_ptr_array_unref(timeline->lines);
+    g_free(timeline);
+}

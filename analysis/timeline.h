@@ -1,0 +1,34 @@
+/* A run's metrics as lines for a chart: one grid of time, coarse enough to send, with the peaks. */
+#pragma once
+
+#include "analysis/curve.h"
+#include "analysis/run.h"
+
+/* One metric of one operator or replica. Each array has a value for each bin, NaN for none. */
+typedef struct {
+    char *site;
+    char *job; /* NULL for a metric that a policy published */
+    char *operator_name;
+    char *name;
+    int64_t replica;  /* -1 for all together */
+    gboolean counter; /* its values are its growth per second */
+    double *mean;
+
+    /* A gauge's highest sample. Where replicas add up, so do their peaks, which is a bound. */
+    double *peak;
+} Line;
+
+typedef struct {
+    Grid grid;
+    GPtrArray *lines; /* of Line */
+} Timeline;
+
+typedef enum {
+    TIMELINE_OPERATORS, /* load, parallelism, backlog, latency, busy time, and their own metrics */
+    TIMELINE_REPLICAS,  /* busy time */
+} TimelineScope;
+
+/* Bins are whole stored periods, and as narrow as about `most_values` values in all allow. */
+Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint most_values);
+void timeline_free(Timeline *timeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)

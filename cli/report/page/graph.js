@@ -1,0 +1,259 @@
+// The jobs of a run at one moment: their operators as a graph, and their PEs on hosts and sites.
+
+const LOAD_SHADES = 5;
+const LETTER_WIDTH = 6.6;
+const LEAST_GRAPH_SCALE = 0.62;
+const GRAPH_MARGIN = 6;
+
+/**
+ * The class for a share of time spent busy.
+ * @param {number} busy
+ */
+function shadeOf(busy) {
+  if (Number.isNaN(busy)) return 'load-none';
+  return `load-${Math.max(0, Math.min(LOAD_SHADES - 1, Math.floor(busy * LOAD_SHADES)))}`;
+}
+
+/** @param {string} text @param {number} width */
+function fitted(text, width) {
+  const most = Math.floor(width / LETTER_WIDTH);
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
+/** What a run looked like at one time. */
+class Moment {
+  /** @param {Detail} detail @param {number} wanted_s */
+  constructor(detail, wanted_s) {
+    const step_s = detail.spell_step_s;
+    const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
+    const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
+    const spells = detail.spells.filter((spell) => spell.time_s <= time_s && time_s < spell.until_s);
+
+    this.detail = detail;
+    this.time_s = time_s;
+    this.hosts = spells.filter((spell) => spell.job === null);
+    this.pes = spells.filter((spell) => spell.job !== null);
+    this.jobs = new Set(this.pes.map((pe) => keyOf(pe.site, pe.job)));
+    this.units = grouped(this.pes, (pe) => keyOf(pe.site, pe.job, pe.pe));
+    this.members = grouped(detail.graph.operators, (one) => keyOf(one.site, one.job, one.pe));
+    this.replicaLines = grouped(detail.replicas.lines, (line) => keyOf(line.site, line.job, line.operator, line.replica));
+    this.lines = grouped(detail.operators.lines, (line) => keyOf(line.site, line.job, line.operator, line.name));
+  }
+
+  /**
+   * Of the step that begins at this time, if one does.
+   * @param {Timeline} timeline @param {Line[] | undefined} lines
+   */
+  value(timeline, lines) {
+    return valueAt(timeline, lines?.[0], this.time_s + 1e-6 * timeline.step_s);
+  }
+
+  /** @param {Operator} operator @param {string} name */
+  metric({ site, job, operator }, name) {
+    return this.value(this.detail.operators, this.lines.get(keyOf(site, job, operator, name)));
+  }
+
+  /**
+   * The mean of its replicas.
+   * @param {Operator} operator
+   */
+  busy(operator) {
+    return this.metric(operator, 'busy_s') / this.metric(operator, 'parallelism');
+  }
+
+  /**
+   * The sum of its operators.
+   * @param {Spell} pe
+   */
+  peBusy({ site, job, pe, replica }) {
+    const shares = (this.members.get(keyOf(site, job, pe)) ?? []).map(({ operator }) =>
+      this.value(this.detail.replicas, this.replicaLines.get(keyOf(site, job, operator, replica))));
+    return shares.length > 0 ? shares.reduce((sum, share) => sum + share) : NaN;
+  }
+
+  /** @param {Operator} operator */
+  replicas({ site, job, pe }) {
+    return this.units.get(keyOf(site, job, pe)) ?? [];
+  }
+
+  /** @param {{site: string, job: string}} part */
+  has({ site, job }) {
+    return this.jobs.has(keyOf(site, job));
+  }
+}
+
+/** @param {Frame} frame @param {number} radius */
+function rectangle([left, top, right, bottom], radius) {
+  return svg('rect', { x: left, y: top, width: right - left, height: bottom - top, rx: radius });
+}
+
+/** @param {Moment} moment @param {Operator} operator @param {Frame} frame */
+function drawOperator(moment, operator, frame) {
+  const [left, top, right] = frame;
+  const replicas = moment.replicas(operator);
+  const busy = moment.has(operator) ? moment.busy(operator) : NaN;
+  const troubles = distinct(replicas.map((pe) => pe.state).filter((state) => state !== 'running'));
+  const hosts = distinct(replicas.flatMap((pe) => pe.host ?? [])).join(' ');
+  const load = troubles.join(', ') || (Number.isNaN(busy) ? 'no report' : `${percent(busy)} busy`);
+  const lines = [
+    operator.operator,
+    words(operator.kind, replicas.length > 1 && `×${replicas.length}`),
+    moment.has(operator) ? words(load, hosts && `· ${hosts}`) : '',
+  ];
+  const hint = words(...lines, `· PE ${operator.pe} · ${number(moment.metric(operator, 'tuples_in'))} tuples in per second`);
+  const classes = words('operator', shadeOf(busy), !moment.has(operator) && 'absent', troubles.length > 0 && 'troubled');
+
+  return svg('g', { class: classes }, svg('title', {}, hint), rectangle(frame, 6),
+    lines.map((text, i) => svg('text', { x: (left + right) / 2, y: top + 18 + 16 * i, class: i === 0 && 'name' },
+      fitted(text, right - left))));
+}
+
+/** @param {Moment} moment @param {Layout['boxes'][number]} box */
+function drawBox(moment, box) {
+  const [left, top, right] = box.frame;
+  const member = moment.detail.graph.operators.find((one) => one.site === box.site && one.job === box.name);
+  const application = box.kind === 'job' && member?.application !== box.name && `(${member?.application})`;
+  const title = words({ pe: 'PE', site: 'site' }[box.kind], box.name, application);
+  const absent = box.kind !== 'site' && !moment.has(box);
+
+  return svg('g', { class: words('box', box.kind, absent && 'absent') }, rectangle(box.frame, 8),
+    svg('text', { x: left + 8, y: top + 14 }, fitted(title, right - left - 12)));
+}
+
+/** @param {Moment} moment @param {Layout['edges'][number]} edge */
+function drawEdge(moment, { from, to, curve }) {
+  const [tail, head] = [from, to].map((place) => moment.detail.graph.operators[place]);
+  const classes = words('edge', (tail.job !== head.job || tail.site !== head.site) && 'between',
+    !(moment.has(tail) && moment.has(head)) && 'absent');
+  const d = `M${curve.slice(0, 2).join(' ')}C${curve.slice(2).join(' ')}`;
+  return svg('path', { class: classes, d, 'marker-end': 'url(#arrow)' });
+}
+
+/** @param {Moment} moment @param {Layout} layout */
+function drawGraph(moment, layout) {
+  const [width, height] = layout.frame.slice(2).map((size) => size + 2 * GRAPH_MARGIN);
+  const arrow = { id: 'arrow', viewBox: '0 0 7 7', refY: 3.5, markerWidth: 7, markerHeight: 7, orient: 'auto', markerUnits: 'userSpaceOnUse' };
+  return svg('svg', {
+    class: 'graph', role: 'img', 'aria-label': 'The graph of operators',
+    viewBox: `${-GRAPH_MARGIN} ${-GRAPH_MARGIN} ${width} ${height}`, width, height,
+    style: `min-width: ${LEAST_GRAPH_SCALE * width}px`,
+  },
+  svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
+  layout.boxes.map((box) => drawBox(moment, box)),
+  layout.edges.map((edge) => drawEdge(moment, edge)),
+  layout.nodes.map((frame, i) => drawOperator(moment, moment.detail.graph.operators[i], frame)));
+}
+
+/** A file of its own has no style sheet, so each element takes its style along. */
+function saveGraph() {
+  const shown = one('svg.graph');
+  const copy = /** @type {HTMLElement} */ (shown.cloneNode(true));
+  const originals = shown.querySelectorAll('*');
+  const properties = ['fill', 'stroke', 'stroke-width', 'stroke-dasharray', 'opacity', 'font', 'text-anchor'];
+
+  copy.querySelectorAll('*').forEach((element, i) => {
+    const style = getComputedStyle(originals[i]);
+    element.setAttribute('style', properties.map((name) => `${name}: ${style.getPropertyValue(name)}`).join(';'));
+  });
+  copy.setAttribute('style', `background: ${colour('paper')}`);
+  save('graph', 'svg', new Blob([new XMLSerializer().serializeToString(copy)], { type: 'image/svg+xml' }));
+}
+
+/** @param {Moment} moment @param {Spell} pe */
+function drawPe(moment, pe) {
+  const busy = moment.peBusy(pe);
+  const several = (moment.units.get(keyOf(pe.site, pe.job, pe.pe))?.length ?? 0) > 1;
+  const name = `${moment.jobs.size > 1 ? `${pe.job}/` : ''}${pe.pe}${several ? `[${pe.replica}]` : ''}`;
+  const running = pe.state === 'running';
+  return el('li', { class: words(shadeOf(busy), !running && 'troubled') }, name, ' ', el('b', {}, running ? percent(busy) : pe.state));
+}
+
+/** @param {Moment} moment */
+function drawHosts(moment) {
+  const sites = grouped([...moment.hosts, ...moment.pes], (spell) => spell.site);
+  return [...sites].map(([site, spells]) => {
+    const hosts = [...grouped(spells, (spell) => spell.host ?? '')]
+      .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+      .map(([host, own]) => ({ host, state: own.find((one) => one.job === null)?.state ?? 'up', pes: own.filter((one) => one.job !== null) }));
+    const idle = hosts.filter(({ state, pes }) => state === 'up' && pes.length === 0);
+    const cards = hosts.filter((host) => !idle.includes(host)).map(({ host, state, pes }) =>
+      el('div', { class: words('host', state === 'down' && 'troubled') },
+        el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
+        el('ul', {}, pes.map((pe) => drawPe(moment, pe)))));
+    return el('div', {},
+      el('h3', {}, sites.size > 1 ? `Hosts of site ${site}` : 'Hosts', el('small', {}, idle.length > 0 && `and ${idle.length} without a PE`)),
+      el('div', { class: 'hosts' }, cards));
+  });
+}
+
+/**
+ * When the most PEs ran, and then for a little while.
+ * @param {Detail} detail
+ */
+function fullestMoment(detail) {
+  const changes = detail.spells
+    .filter((spell) => spell.job !== null && spell.state === 'running')
+    .flatMap((spell) => [[spell.time_s, 1], [spell.until_s, -1]])
+    .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+  let [present, most, best_s] = [0, 0, 0];
+  changes.forEach(([time_s, change], i) => {
+    present += change;
+    if (present > most) [most, best_s] = [present, (time_s + changes[i + 1][0]) / 2];
+  });
+  return best_s;
+}
+
+function loadKey() {
+  const shades = Array.from({ length: LOAD_SHADES }, (_, i) =>
+    el('li', { class: `load-${i}` }, `${(100 * i) / LOAD_SHADES}–${(100 * (i + 1)) / LOAD_SHADES}%`));
+  return el('ul', { class: 'key', 'aria-label': 'Share of time busy' }, shades, el('li', { class: 'load-none' }, 'no report'));
+}
+
+function graphSection() {
+  const detail = results.details.find((one) => one.run_id === view.graphRun) ?? newestDetail();
+  const layout = view.graphByPe ? detail.graph.pe : detail.graph.composite;
+  const end_s = durationOf(detail);
+  const changes = distinct(detail.spells.flatMap((spell) => [spell.time_s, spell.until_s])).filter((time_s) => time_s < end_s).sort((a, b) => a - b);
+  const [picture, hosts, when] = [el('div', { class: 'scroll' }), el('div'), el('output')];
+  const slider = el('input', { type: 'range', id: 'moment', max: end_s, step: 'any', 'aria-label': 'Moment' });
+  let shown_s = 0;
+
+  /**
+   * Only these parts are drawn again, so that the slider can be dragged.
+   * @param {number} time_s
+   */
+  const show = (time_s) => {
+    const moment = new Moment(detail, time_s);
+    shown_s = time_s;
+    slider.value = String(time_s);
+    slider.setAttribute('aria-valuetext', (when.textContent = clock(moment.time_s)));
+    refill(picture, layout && drawGraph(moment, layout));
+    refill(hosts, drawHosts(moment));
+  };
+  /** @param {number | undefined} time_s */
+  const go = (time_s) => time_s !== undefined && show((view.moment_s = time_s));
+  slider.addEventListener('input', () => go(Number(slider.value)));
+
+  // A live run's last step has no metrics yet.
+  show(view.moment_s ?? (isFollowing() ? Math.max(0, end_s - 3 * detail.operators.step_s) : fullestMoment(detail)));
+
+  const missing = detail.graph.operators.length - (layout?.nodes.length ?? 0);
+  return section('graph', 'Graph',
+    tools(
+      chooser('graph-run', 'Run', results.details.map((one) => runName(one.run_id)), results.details.indexOf(detail),
+        (i) => ([view.graphRun, view.moment_s] = [results.details[i].run_id, null])),
+      chooser('graph-boxes', 'Boxes', ['composites', 'PEs'], Number(view.graphByPe), (i) => (view.graphByPe = i === 1)),
+      layout && button('graph-svg', 'Image', saveGraph, { 'aria-label': 'Save the graph as an image' }),
+      loadKey()),
+    tools(
+      button('change-earlier', 'Earlier change', () => go(changes[placeOf(changes, shown_s) - 1])),
+      button('change-later', 'Later change', () => go(changes[placeOf(changes, shown_s + 1e-9)])),
+      slider, when),
+    el('div', { id: 'picture' }, picture), hosts,
+    note(words(
+      `Colour is the share of time busy, over a step of ${clock(detail.operators.step_s)} for an operator`,
+      `and ${clock(detail.replicas.step_s)} for a PE. Faded jobs do not exist at this moment.`,
+      'A failure shows once the site has detected it.',
+      detail.spell_step_s > 0 && `This run changed so often that moments are ${clock(detail.spell_step_s)} apart.`,
+      missing > 0 && `The graph leaves out ${count(missing, 'operator')}.`)));
+}

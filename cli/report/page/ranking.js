@@ -1,0 +1,134 @@
+// A sweep, or runs that faced the same: the Pareto front, and the ranking.
+
+const POINT_RADIUS = 5;
+
+/** @param {Contest} contest */
+function contestName(contest) {
+  const ranking = contest.rankings[0];
+  const stage = { tuning: 'tuning', check: 'the winners, on what they were not tuned on' }[ranking.stage];
+  return [contest.sweep_id != null && `Sweep ${contest.sweep_id}`, stage, contest.scenario,
+    worldName(contest.world), count(ranking.standings.length, 'candidate')].filter((part) => part).join(' · ');
+}
+
+/** @param {CanvasRenderingContext2D} context @param {number[][]} points */
+function strokeThrough(context, points) {
+  context.beginPath();
+  points.forEach(([x, y]) => context.lineTo(x, y));
+  context.stroke();
+}
+
+/**
+ * Labels are ranks, best first, and one that would cover another is left out.
+ * @param {Standing[]} standings @returns {Painter}
+ */
+function frontPainter(standings) {
+  return (context, graph) => {
+    /** @param {Standing} one @param {number} dx @param {number} dy in margins */
+    const at = (one, dx = 0, dy = 0) => [
+      graph.toDomXCoord(Number(one.cost) + dx * Number(one.cost_margin)),
+      graph.toDomYCoord(Number(one.objective) + dy * Number(one.objective_margin)),
+    ];
+    const front = standings.filter((one) => one.pareto).sort((a, b) => Number(a.cost) - Number(b.cost));
+    /** @type {number[][]} */
+    const labelled = [];
+
+    context.strokeStyle = colour('series-0');
+    context.setLineDash([4, 4]);
+    strokeThrough(context, front.map((one) => at(one)));
+    context.setLineDash([]);
+    context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+    for (const one of standings) {
+      const [x, y] = at(one);
+      context.strokeStyle = colour(one.pareto ? 'series-0' : 'faint');
+      context.fillStyle = colour(one.pareto ? 'series-0' : 'paper');
+      strokeThrough(context, [at(one, -1, 0), at(one, 1, 0)]);
+      strokeThrough(context, [at(one, 0, -1), at(one, 0, 1)]);
+      context.beginPath();
+      context.arc(x, y, POINT_RADIUS, 0, 2 * Math.PI);
+      context.fill();
+      context.stroke();
+
+      if (labelled.some(([u, v]) => Math.abs(u - x) < 16 && Math.abs(v - y) < 12)) continue;
+      context.fillStyle = colour('ink');
+      context.fillText(String(one.rank), x + POINT_RADIUS + 2, y - POINT_RADIUS);
+      labelled.push([x, y]);
+    }
+  };
+}
+
+/**
+ * From zero or the least, to a little past the most.
+ * @param {number[][]} estimates @param {boolean} fromZero
+ */
+function spanOf(estimates, fromZero) {
+  const least = fromZero ? 0 : Math.min(...estimates.map(([mean, margin]) => mean - margin));
+  const most = Math.max(...estimates.map(([mean, margin]) => mean + margin));
+  const room = 0.08 * (most - least || most || 1);
+  return [Math.max(0, least - room), most + room];
+}
+
+/** @param {Ranking} ranking */
+function frontChart(ranking) {
+  const standings = ranking.standings.filter((one) => !one.failed && one.cost != null && one.objective != null);
+  if (standings.length < 2) return null;
+
+  const objectives = standings.map((one) => [Number(one.objective), Number(one.objective_margin)]);
+  const means = objectives.map(([mean]) => mean);
+  const [least, most] = [Math.min(...means), Math.max(...means)];
+  const logscale = least > 0 && most / least > 30;
+  return new Chart({
+    id: 'front',
+    title: `Pareto front: ${ranking.objective_figure}`,
+    unit: words(unitOf(ranking.objective_figure), logscale && '(logarithmic)'),
+    xTitle: words(ranking.cost_figure, ranking.cost_figure === 'cost' && unitOf('cost')),
+    key: '● on the front  ○ beaten in both; numbers are ranks, bars 95% intervals',
+    series: [],
+    height: 300,
+    range: spanOf(standings.map((one) => [Number(one.cost), Number(one.cost_margin)]), false),
+    paint: frontPainter(standings),
+    hover: () => {},
+    options: {
+      valueRange: logscale ? [least / 2, 2 * most] : spanOf(objectives, true),
+      yRangePad: 10,
+      interactionModel: {},
+      axes: { x: { ticker: Dygraph.numericLinearTicks, axisLabelFormatter: shortNumber }, y: { logscale } },
+    },
+  }).element;
+}
+
+/** @param {Ranking} ranking */
+function rankingTable(ranking) {
+  /**
+   * @param {string} title @param {keyof Standing} mean @param {keyof Standing} margin
+   * @returns {Column<any>[]}
+   */
+  const pair = (title, mean, margin) => [
+    { title, value: (one) => one[mean], show: (one) => estimate(one[mean], one[margin]) },
+    { title: `${title} margin`, value: (one) => one[margin], saved: true },
+  ];
+  return table('standings', `Ranked by ${ranking.figure}, lowest first`, ranking.standings, [
+    { title: 'rank', value: (one) => one.rank },
+    { title: 'candidate', value: (one) => one.candidate },
+    ...pair(ranking.figure, 'mean', 'margin'),
+    ...pair('minus the first’s', 'gap', 'gap_margin'),
+    ...(ranking.figure === ranking.cost_figure ? [] : pair(ranking.cost_figure, 'cost', 'cost_margin')),
+    ...(ranking.figure === ranking.objective_figure ? [] : pair(ranking.objective_figure, 'objective', 'objective_margin')),
+    { title: 'lost', value: (one) => one.tuples_lost },
+    { title: 'shed', value: (one) => one.tuples_shed },
+    { title: 'remark', value: (one) => one.remark },
+  ], { size: 20 });
+}
+
+function rankingSection() {
+  const contests = distinct([...answeringContests(), ...results.contests]);
+  const contest = chosen('contests', contests);
+  if (!contest) return null;
+
+  const ranking = chosen('traces', contest.rankings);
+  return section('ranking', 'Ranking',
+    tools(
+      placeChooser('contests', 'Of', contests.map(contestName)),
+      placeChooser('traces', 'Trace', contest.rankings.map((one) => one.trace ?? 'all'))),
+    el('p', {}, el('b', {}, ranking.verdict), ' ', confidenceOf(ranking)),
+    frontChart(ranking), rankingTable(ranking));
+}

@@ -1,0 +1,226 @@
+// Load, parallelism, backlog, latency and other metrics, on one axis of time.
+
+const MOST_SERIES = 8;
+const MOST_RUNS_AT_FIRST = 3;
+const MOST_OWN_CHARTS = 4;
+const NARROWEST_WINDOW_S = 0.01;
+
+const STANDING_CHARTS = [
+  { name: 'offered_per_s', title: 'Load', unit: 'tuples per second' },
+  { name: 'parallelism', title: 'Parallelism', unit: 'replicas' },
+  { name: 'backlog', title: 'Backlog', unit: 'tuples' },
+  { name: 'latency_p99_s', title: 'Latency, 99th percentile', unit: 'seconds' },
+];
+
+/**
+ * "wrong.replica-0" and "wrong.replica-1" share the chart "wrong".
+ * @param {Line} line
+ */
+function familyOf(line) {
+  return line.name.split('.')[0] + (line.counter ? '/s' : '');
+}
+
+/** At first, the newest run and a few others of its scenario. */
+function shownDetails() {
+  const scenario = runOf(newestDetail().run_id).scenario;
+  const kin = results.details.filter((detail) => runOf(detail.run_id).scenario === scenario);
+  const ids = view.runs ?? kin.slice(-MOST_RUNS_AT_FIRST).map((detail) => detail.run_id);
+  return results.details.filter((detail) => ids.includes(detail.run_id));
+}
+
+/**
+ * The lines with the highest peaks. Flat ones give way to any that tell something.
+ * @param {Detail} detail @param {string} family
+ */
+function linesFor(detail, family) {
+  const nameOf = operatorNamer(detail);
+  const all = detail.operators.lines.filter((line) => familyOf(line) === family);
+  const asked = all.filter((line) => nameOf(line) === view.operator);
+  const flat = family === 'parallelism' ? 1 : 0;
+  const telling = all.filter((line) => highest(line) > flat || line.name.includes('.'));
+  const lines = asked.length > 0 ? asked : telling.length > 0 ? telling : all;
+  const most = [...lines].sort((a, b) => highest(b) - highest(a)).slice(0, MOST_SERIES);
+  return { lines: lines.filter((line) => most.includes(line)), of: lines.length, flat: telling.length === 0 };
+}
+
+/**
+ * Several runs differ in colour, and their lines in dashes.
+ * @param {Detail[]} details @param {string} family @returns {Series[]}
+ */
+function seriesFor(details, family) {
+  return details.flatMap((detail) => {
+    const { lines } = linesFor(detail, family);
+    const nameOf = operatorNamer(detail);
+    const several = details.length > 1;
+    return lines.map((line, i) => {
+      const { mean, peak } = valuesOf(line);
+      const member = line.name.split('.').slice(1).join('.');
+      const xs = mean.map((_, step) => Math.min((step + 1) * detail.operators.step_s, durationOf(detail)));
+
+      // An operator is silent while it is rescaled, but it has replicas until it is cancelled.
+      const joined = family === 'parallelism' && !detail.actions.some((one) => one.kind === 'cancel' && one.subject === line.job);
+      /** @param {number[]} values */
+      const kept = (values) => (joined ? values.filter((_, step) => !Number.isNaN(mean[step])) : values);
+      return {
+        label: words(several && runName(detail.run_id), nameOf(line), member),
+        ink: several || lines.length === 1 ? inkOf(detail) : `series-${i}`,
+        dash: i,
+        xs: kept(xs),
+        ys: kept(mean),
+        peaks: peak && kept(peak),
+      };
+    });
+  });
+}
+
+/**
+ * What policies publish, and families of counters, are there for being looked at.
+ * @param {Detail[]} details
+ */
+function chartedMetrics(details) {
+  const lines = details.flatMap((detail) => detail.operators.lines);
+  const own = lines.filter((line) => line.job === null || (line.counter && line.name.includes('.')));
+  const names = [...distinct(own.map(familyOf)).slice(0, MOST_OWN_CHARTS), ...view.addedMetrics];
+  return [...STANDING_CHARTS, ...distinct(names).map((name) => ({ name, title: name.replace(/\/s$/, ''), unit: unitOf(name) }))];
+}
+
+/**
+ * Zooms by `factor`, and moves by `shift` of its width.
+ * @param {number} end_s @param {number} factor @param {number} shift
+ */
+function moveWindow(end_s, factor, shift) {
+  const [from, to] = view.window ?? [0, end_s];
+  const width = Math.min(end_s, Math.max(NARROWEST_WINDOW_S, (to - from) * factor));
+  const left = Math.max(0, Math.min(end_s - width, (from + to - width) / 2 + shift * width));
+  setWindow(end_s, left, left + width);
+}
+
+/** @param {number} end_s @param {number} from @param {number} to */
+function setWindow(end_s, from, to) {
+  redraw(() => {
+    view.window = from <= 0 && to >= end_s ? null : [from, to];
+    view.places.marks = 0;
+  });
+}
+
+/** @param {number} end_s */
+function windowMoves(end_s) {
+  return [
+    { key: '+', text: 'Zoom in', act: () => moveWindow(end_s, 0.5, 0) },
+    { key: '-', text: 'Zoom out', act: () => moveWindow(end_s, 2, 0) },
+    { key: 'ArrowLeft', text: '←', label: 'Move left', act: () => moveWindow(end_s, 1, -0.25) },
+    { key: 'ArrowRight', text: '→', label: 'Move right', act: () => moveWindow(end_s, 1, 0.25) },
+    { key: '0', text: 'All', act: () => setWindow(end_s, 0, end_s) },
+  ];
+}
+
+/** @param {Detail[]} shown */
+function runSwitches(shown) {
+  return results.details.length > 1 && tools(results.details.map((detail) => {
+    const others = shown.filter((one) => one !== detail);
+    const after = shown.includes(detail) && others.length > 0 ? others : [...others, detail];
+    const onchange = () => redraw(() => (view.runs = after.map((one) => one.run_id)));
+    const style = `accent-color: ${colour(inkOf(detail))}`;
+    const checked = shown.includes(detail) && '';
+    return el('label', {}, el('input', { type: 'checkbox', id: `show-${detail.run_id}`, checked, style, onchange }),
+      runName(detail.run_id));
+  }));
+}
+
+/** @param {Detail[]} details @param {string[]} charted */
+function metricChoosers(details, charted) {
+  const families = distinct(details.flatMap((detail) => detail.operators.lines.map(familyOf)));
+  const spare = families.filter((name) => !charted.includes(name)).sort();
+  const operators = ['', ...distinct(details.flatMap((detail) => detail.operators.lines.map(operatorNamer(detail))))];
+  return [
+    chooser('operator', 'Operator', operators.map((name) => name || 'all'),
+      Math.max(0, operators.indexOf(view.operator)), (i) => (view.operator = operators[i])),
+    chooser('metric', 'Add a chart', ['choose', ...spare], 0, (i) => view.addedMetrics.push(spare[i - 1])),
+  ];
+}
+
+/** @param {Detail[]} details */
+function timelineNote(details) {
+  const steps = distinct(details.map((detail) => clock(detail.operators.step_s))).join(' or ');
+  const thinned = details
+    .filter((one) => one.actions.length + one.faults.length < one.action_count + one.fault_count)
+    .map((one) => `Run ${one.run_id} shows ${number(one.actions.length)} of its ${count(one.action_count, 'action')} ` +
+      `and ${number(one.faults.length)} of its ${count(one.fault_count, 'fault')}; ‘spyhop export’ gives all.`);
+  return note(words(
+    `A point is the mean of the ${steps} before it, and a faint line is the peak. A gap is a time without a report.`,
+    details.some((one) => runOf(one.run_id).warmup_s > 0) && 'Grey is the warm-up.',
+    'Drag to zoom; with the charts in focus, use + − 0 and the arrow keys.', ...thinned));
+}
+
+/**
+ * @param {Detail[]} details
+ * @param {{name: string, title: string, unit: string}} metric
+ * @param {number} place
+ * @param {ChartPlan} common
+ */
+function metricChart(details, { name, title, unit }, place, common) {
+  const picks = details.map((detail) => linesFor(detail, name));
+  const more = picks.reduce((sum, pick) => sum + pick.of - pick.lines.length, 0);
+  const series = seriesFor(details, name);
+  const dull = picks.every((pick) => pick.flat) && place < STANDING_CHARTS.length;
+
+  if (series.length === 0 || dull) {
+    const level = name === 'parallelism' ? 'one replica of each operator throughout' : 'zero throughout';
+    return el('p', { class: 'flat' }, el('b', {}, title), series.length === 0 ? 'not reported' : level);
+  }
+  return new Chart({ ...common, id: `chart-${place}`, title, unit, series, key: more > 0 ? `${more} lower ones not drawn` : '' });
+}
+
+function timelineSection() {
+  const details = shownDetails();
+  const end_s = Math.max(1, ...details.map(durationOf));
+  const marks = marksOf(details);
+  const metrics = chartedMetrics(details);
+  const moves = windowMoves(end_s);
+  /** @type {Chart[]} */
+  let stack = [];
+
+  /** @type {ChartPlan} */
+  const common = {
+    id: '', title: '', unit: '', series: [],
+    range: view.window ?? [0, end_s],
+    height: 140,
+    paint: backdropOf(marks, Math.max(...details.map((detail) => runOf(detail.run_id).warmup_s))),
+    hover: (x) => stack.forEach((chart) => chart.read(x)),
+    options: { zoomCallback: zoomFollower(end_s) },
+  };
+  const parts = [markChart(details, marks, common), ...metrics.map((metric, i) => metricChart(details, metric, i, common))];
+  stack = parts.flatMap((part) => (part instanceof Chart ? [part] : []));
+
+  /** @param {KeyboardEvent} event */
+  const onkeydown = (event) => {
+    const move = moves.find(({ key }) => key === (event.key === '=' ? '+' : event.key));
+    if (!move || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    move.act();
+  };
+  const ondblclick = () => setWindow(end_s, 0, end_s);
+  return section('timeline', 'Timeline',
+    runSwitches(details),
+    tools(
+      moves.map(({ text, label, act }, i) => button(`move-${i}`, text, act, { 'aria-label': label })),
+      button('timeline-png', 'Image of all', () => savePicture('timeline', stack)),
+      metricChoosers(details, metrics.map((metric) => metric.name))),
+    el('div', { class: 'beside' },
+      el('div', { id: 'stack', tabindex: 0, role: 'group', 'aria-label': 'Charts over time', onkeydown, ondblclick },
+        parts.map((part) => (part instanceof Chart ? part.element : part))),
+      markPanel(marks)),
+    timelineNote(details),
+    markTable(marks));
+}
+
+/**
+ * A drag along the y axis zooms only its own chart.
+ * @param {number} end_s
+ */
+function zoomFollower(end_s) {
+  return (/** @type {number} */ from, /** @type {number} */ to) => {
+    const [was_from, was_to] = view.window ?? [0, end_s];
+    if (from !== was_from || to !== was_to) setTimeout(() => setWindow(end_s, from, to));
+  };
+}

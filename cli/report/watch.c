@@ -1,0 +1,244 @@
+/* Answers HTTP requests from the run's database, on a thread and a connection of its own, so that
+ * no reader can hold the run up. */
+#include "cli/report/watch.h"
+
+#include <fcntl.h>
+#include <microhttpd.h>
+#include <unistd.h>
+
+#include "cli/report/page.h"
+#include "cli/report/prometheus.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:0"
+#define MOST_CONNECTIONS 64U
+#define IDLE_S 30U
+
+/* An answer is used again until it is this many times as old as it took to make. */
+#define REST_FACTOR 10
+
+/* An open page asks every two seconds. After the run, the server stays this long for it. */
+#define FAREWELL_US (5 * G_TIME_SPAN_SECOND)
+#define GLANCE_US (20 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct {
+    char *text;
+    gint64 stale_us;
+} Answer;
+
+typedef struct {
+    Launch *launch;
+    LaunchWorld world;
+    void *data;
+    GSocket *socket;
+    GInetSocketAddress *bound;
+    gboolean on_loopback;
+    struct MHD_Daemon *daemon;
+
+    /* The server's thread has these. */
+    Store *store;
+    int64_t run_id;
+    Answer page;
+    Answer metrics;
+
+    _Atomic gint64 asked_us; /* when a page last asked for data */
+    _Atomic gboolean ended;
+    _Atomic gboolean told; /* a page has the run as it ended */
+} Watch;
+
+static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
+                             const char *text)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
+
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *text)
+{
+    return reply(connection, status, "text/plain; charset=utf-8", text);
+}
+
+/* Another site could point a name of its own at the loopback address, and then read the page. */
+static gboolean names_this_machine(struct MHD_Connection *connection)
+{
+    const char *host =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    g_autoptr(GSocketConnectable) parsed = g_network_address_parse(host ? host : "", 0, NULL);
+    const char *name = parsed ? g_network_address_get_hostname(G_NETWORK_ADDRESS(parsed)) : "";
+
+    return host == NULL || g_hostname_is_ip_address(name) ||
+           g_ascii_strcasecmp(name, "localhost") == 0;
+}
+
+static char *make_page_data(Watch *watch, GError **error)
+{
+    g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, watch->run_id);
+
+    return page_data(watch->store, (char *[]){id, NULL}, TRUE, error);
+}
+
+static char *make_metrics(Watch *watch, GError **error)
+{
+    return prometheus_write(watch->store, watch->run_id, error);
+}
+
+static const char *fresh(Watch *watch, Answer *answer, char *(*make)(Watch *, GError **),
+                         GError **error)
+{
+    gint64 began_us = g_get_monotonic_time();
+
+    if (answer->text == NULL || began_us >= answer->stale_us) {
+        g_free(answer->text);
+        answer->text = make(watch, error);
+        answer->stale_us = began_us + REST_FACTOR * (g_get_monotonic_time() - began_us);
+    }
+    return answer->text;
+}
+
+/* Marks the request if its answer has the end of the run. */
+static const char *data_for_page(Watch *watch, void **request, GError **error)
+{
+    watch->asked_us = g_get_monotonic_time();
+    if (watch->ended) {
+        watch->page.stale_us = 0;
+        *request = watch;
+    }
+    return fresh(watch, &watch->page, make_page_data, error);
+}
+
+static enum MHD_Result answer_request(void *data, struct MHD_Connection *connection,
+                                      const char *url, const char *method,
+                                      G_GNUC_UNUSED const char *version,
+                                      G_GNUC_UNUSED const char *upload,
+                                      G_GNUC_UNUSED size_t *upload_size, void **request)
+{
+    Watch *watch = data;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *html = NULL;
+    const char *text = NULL;
+    const char *type = NULL;
+
+    if (!g_str_equal(method, MHD_HTTP_METHOD_GET) && !g_str_equal(method, MHD_HTTP_METHOD_HEAD))
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "This server is read-only.\n");
+    if (watch->on_loopback && !names_this_machine(connection))
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "Ask for localhost, or for an address.\n");
+
+    if (g_str_equal(url, "/metrics")) {
+        type = PROMETHEUS_MEDIA_TYPE;
+        text = fresh(watch, &watch->metrics, make_metrics, &error);
+    } else if (g_str_equal(url, "/data")) {
+        type = "application/json";
+        text = data_for_page(watch, request, &error);
+    } else if (g_str_equal(url, "/")) {
+        type = "text/html; charset=utf-8";
+        text = data_for_page(watch, request, &error);
+        text = html = text != NULL ? page_html(text) : NULL;
+    } else {
+        return refuse(connection, MHD_HTTP_NOT_FOUND, "There are only / and /metrics.\n");
+    }
+    return text != NULL ? reply(connection, MHD_HTTP_OK, type, text)
+                        : refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error->message);
+}
+
+static void note_answered(void *data, G_GNUC_UNUSED struct MHD_Connection *connection,
+                          void **request, G_GNUC_UNUSED enum MHD_RequestTerminationCode code)
+{
+    if (*request != NULL)
+        ((Watch *)data)->told = TRUE;
+}
+
+static GSocketAddress *parse_address(const char *address, GError **error)
+{
+    const char *colon = strrchr(address, ':');
+    g_autofree char *host = g_strndup(address, colon != NULL ? (size_t)(colon - address) : 0);
+    GSocketAddress *parsed = NULL;
+    guint64 port = 0;
+
+    g_strstrip(g_strdelimit(host, "[]", ' '));
+    if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 0, G_MAXUINT16, &port, NULL))
+        parsed = g_inet_socket_address_new_from_string(
+            g_str_equal(host, "localhost") ? "127.0.0.1" : host, (guint)port);
+    if (parsed == NULL)
+        spyhop_bad_input(error, "--watch-at: '%s' will not do; write it like 127.0.0.1:9464",
+                         address);
+    return parsed;
+}
+
+static gboolean listen_at(Watch *watch, const char *address, GError **error)
+{
+    g_autoptr(GSocketAddress) wanted = parse_address(address, error);
+    g_autoptr(GError) cause = NULL;
+    if (wanted == NULL)
+        return FALSE;
+
+    watch->socket = g_socket_new(g_socket_address_get_family(wanted), G_SOCKET_TYPE_STREAM,
+                                 G_SOCKET_PROTOCOL_TCP, &cause);
+    if (watch->socket == NULL || !g_socket_bind(watch->socket, wanted, TRUE, &cause) ||
+        !g_socket_listen(watch->socket, &cause))
+        return spyhop_bad_input(error, "--watch-at: %s; choose another address or port",
+                                cause->message);
+    watch->bound = G_INET_SOCKET_ADDRESS(g_socket_get_local_address(watch->socket, NULL));
+    watch->on_loopback =
+        g_inet_address_get_is_loopback(g_inet_socket_address_get_address(watch->bound));
+    return TRUE;
+}
+
+static gboolean serve_and_run(const RunPlan *plan, void *data, GError **error)
+{
+    Watch *watch = data;
+
+    watch->run_id = watch->launch->run_id;
+    watch->store = store_open(watch->launch->output, STORE_EXISTING, error);
+    if (watch->store == NULL)
+        return FALSE;
+
+    int descriptor = fcntl(g_socket_get_fd(watch->socket), F_DUPFD_CLOEXEC, 0);
+    watch->daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer_request,
+                         watch, MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_LIMIT,
+                         MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S,
+                         MHD_OPTION_NOTIFY_COMPLETED, note_answered, watch, MHD_OPTION_END);
+    if (watch->daemon == NULL)
+        return spyhop_run_broke(error, "--watch: the server did not start; run without it");
+
+    g_autofree char *place = g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(watch->bound));
+    g_printerr("Watch it at http://%s/ (Prometheus: /metrics)\n", place);
+    return watch->world(plan, watch->data, error);
+}
+
+static void stop(Watch *watch)
+{
+    watch->ended = TRUE;
+    while (!watch->told && g_get_monotonic_time() < watch->asked_us + FAREWELL_US)
+        g_usleep(GLANCE_US);
+
+    g_clear_pointer(&watch->daemon, MHD_stop_daemon);
+    g_clear_pointer(&watch->store, store_close);
+    g_clear_object(&watch->socket);
+    g_clear_object(&watch->bound);
+    g_free(watch->page.text);
+    g_free(watch->metrics.text);
+}
+
+Status watch_launch(gboolean wanted, const char *address, Launch *launch, const char *world_name,
+                    LaunchWorld world, void *data, GError **error)
+{
+    Watch watch = {.launch = launch, .world = world, .data = data};
+    Status status = STATUS_BAD_INPUT;
+
+    if (!wanted && address == NULL)
+        return launch_main(launch, world_name, world, data, error);
+
+    if (listen_at(&watch, address != NULL ? address : DEFAULT_ADDRESS, error))
+        status = launch_main(launch, world_name, serve_and_run, &watch, error);
+    stop(&watch);
+    return status;
+}

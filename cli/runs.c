@@ -1,0 +1,156 @@
+/* `spyhop runs`: lists, labels and removes the runs of a database. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "analysis/run.h"
+#include "cli/folder.h"
+#include "cli/rows.h"
+#include "cli/table.h"
+
+static char *label;
+static gboolean removing;
+
+static const GOptionEntry options[] = {
+    {"label", 0, 0, G_OPTION_ARG_FILENAME, &label,
+     "Store this note with the named runs; '' removes it", "TEXT"},
+    {"remove", 0, 0, G_OPTION_ARG_NONE, &removing,
+     "Remove the named runs, and the files that they wrote", NULL},
+    {0},
+};
+
+static gboolean check_ended(Store *store, const Run *run, GError **error)
+{
+    double process =
+        store_number(store, "run_process", CELLS(cell_int(run->id), cell_text(g_get_host_name())));
+
+    if (isnan(process) || (kill((pid_t)process, 0) != 0 && errno == ESRCH))
+        return TRUE;
+    return spyhop_bad_input(error,
+                            "%s: run %" G_GINT64_FORMAT " is still going on, in process %.0f; "
+                            "stop it first",
+                            store_path(store), run->id, process);
+}
+
+static void remove_rows(Store *store, const Run *run)
+{
+    g_autoptr(Query) statement = store_query(store, "removal_statements", NULL);
+
+    while (query_next(statement))
+        store_execute_text(store, g_intern_string(query_text(statement, 0)),
+                           CELLS(cell_int(run->id)));
+    store_execute(store, "reopen_point", CELLS(cell_int(run->id)));
+}
+
+/* Only beside this database: a copy of it still names the folders of the original. */
+static void remove_files(const Store *store, const Run *run)
+{
+    g_autofree char *database = g_canonicalize_filename(store_path(store), NULL);
+    g_autofree char *home = g_strconcat(database, ".runs", NULL);
+    g_autofree char *folder = g_canonicalize_filename(run->folder ? run->folder : "/", "/");
+    g_autofree char *parent = g_path_get_dirname(folder);
+
+    if (g_str_equal(parent, home)) {
+        folder_remove(folder);
+        rmdir(home);
+    }
+}
+
+static gboolean change(Store *store, const GPtrArray *runs, GError **error)
+{
+    for (guint i = 0; removing && i < runs->len; i++) {
+        if (!check_ended(store, runs->pdata[i], error))
+            return FALSE;
+    }
+
+    store_begin(store);
+    for (guint i = 0; i < runs->len; i++) {
+        const Run *run = runs->pdata[i];
+        if (removing)
+            remove_rows(store, run);
+        else
+            store_execute(store, "label_run", CELLS(cell_int(run->id), cell_text(label)));
+    }
+    if (!store_commit(store, error))
+        return FALSE;
+
+    for (guint i = 0; removing && i < runs->len; i++)
+        remove_files(store, runs->pdata[i]);
+    return TRUE;
+}
+
+static void list(Store *store, const GPtrArray *runs)
+{
+    g_autoptr(Table) table = table_new("rllllrl");
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+
+    table_headings(table, "run", "started", "scenario", "world", "policy", "seed", "status",
+                   "params", "label", NULL);
+    json_builder_set_member_name(json_builder_begin_object(builder), "runs");
+    json_builder_begin_array(builder);
+    for (guint i = 0; i < runs->len; i++) {
+        const Run *run = runs->pdata[i];
+        g_autoptr(Query) row = store_query(store, "run_listing", CELLS(cell_int(run->id)));
+        if (!query_next(row))
+            continue;
+
+        row_add_json(json_builder_begin_object(builder), row);
+        command_json_text(builder, "params", run->params);
+        json_builder_end_object(builder);
+
+        int last = query_width(row) - 1;
+        table_row(table, run_is_complete(run) ? STYLE_PLAIN : STYLE_WARNING);
+        for (int column = 0; column < last; column++)
+            table_cell(table, "%s", query_text(row, column));
+        table_cell(table, "%s", run->params);
+        table_cell(table, "%s", query_text(row, last) != NULL ? query_text(row, last) : "");
+    }
+    json_builder_end_object(json_builder_end_array(builder));
+
+    if (command_wants_json())
+        command_print_json(builder);
+    else if (removing)
+        printf("Removed %u run%s.\n", runs->len, runs->len == 1 ? "" : "s");
+    else
+        table_print(table);
+}
+
+static gboolean check_usage(char **arguments, GError **error)
+{
+    if (removing && label != NULL)
+        return spyhop_bad_input(error, "spyhop runs: --label and --remove clash; give one");
+    if ((removing || label != NULL) && arguments[1] == NULL)
+        return spyhop_bad_input(error, "spyhop runs: no run is named; add numbers, or 'last'");
+    return TRUE;
+}
+
+static Status manage(char **arguments, GError **error)
+{
+    g_autoptr(Store) store =
+        check_usage(arguments, error) ? store_open(arguments[0], STORE_EXISTING, error) : NULL;
+    if (store == NULL)
+        return STATUS_BAD_INPUT;
+
+    gboolean none = arguments[1] == NULL && store_number(store, "run_count", NULL) == 0;
+    g_autoptr(GPtrArray) runs = none ? g_ptr_array_new() : runs_find(store, arguments + 1, error);
+    if (runs == NULL || ((removing || label != NULL) && !change(store, runs, error)))
+        return STATUS_BAD_INPUT;
+    list(store, runs);
+    return store_check(store, error) ? STATUS_DONE : STATUS_BROKE;
+}
+
+const Command runs_command = {
+    .name = "runs",
+    .usage = "DB [RUN...]",
+    .summary = "List, label or remove the runs of a database",
+    .details = "A RUN is a number, or 'last'. Numbers are never used again. A sweep that is\n"
+               "resumed makes its removed runs anew.\n\nExamples:\n"
+               "  spyhop runs results.db last --label 'after the fix'\n"
+               "  spyhop runs results.db 2 3 --remove\n",
+    .min_arguments = 1,
+    .max_arguments = ANY_COUNT,
+    .options = options,
+    .offers_json = TRUE,
+    .run = manage,
+};
