@@ -72,6 +72,13 @@ typedef struct {
     double cores;
 } OrcaPlanStep;
 
+/* A plan's score is its price an hour, barter included, plus these. A core counts for up to twice
+ * as much where few are free, and twice again where a CIP lowers the inquiry's priority. */
+#define ORCA_SCORE_PER_GB 0.05       /* that crosses a link in an hour */
+#define ORCA_SCORE_PER_FULL_LINK 0.1 /* times the share of a link that it takes */
+#define ORCA_SCORE_PER_CORE_H 0.05
+#define ORCA_SCORE_PER_LATENCY_S 1.0 /* on the links of the slowest path */
+
 /* A tree: producers come before consumers. */
 typedef struct {
     uint32_t count;
@@ -82,6 +89,10 @@ typedef struct {
     double wan_bytes_per_s;
     int64_t latency_ns;
     double score; /* what the planner makes least */
+
+    /* By the lend and remote models: steps at home that their sources' site has, and allows. Having
+     * fewer of them comes before the score. */
+    uint32_t strays;
 } OrcaPlan;
 
 /* Every site that a source's tuples, or anything derived from them, would pass through is allowed

@@ -1,0 +1,12 @@
+planner_lib = static_library(
+  'planner',
+  'batches.c',
+  'beam.c',
+  'excuse.c',
+  'makers.c',
+  'planner.c',
+  'search.c',
+  c_args: source_args,
+  dependencies: charter_dep,
+)
+planner_dep = declare_dependency(link_with: planner_lib, dependencies: charter_dep)

@@ -1,0 +1,137 @@
+/* Runs as many passes of the search as a problem needs, and writes the best draft out as a plan. */
+#include "base/error.h"
+#include "orca/federation/planner/parts.h"
+
+/* Returns its position. */
+static uint32_t add_step(GArray *steps, const Draft *draft)
+{
+    const Maker *maker = draft->maker;
+    g_autofree const Draft **inputs = g_new(const Draft *, maker->port_count);
+    g_autofree uint32_t *positions = g_new(uint32_t, maker->port_count);
+    const Draft *ports = draft;
+
+    for (uint32_t port = maker->port_count; port-- > 0; ports = ports->earlier)
+        inputs[port] = ports->input;
+    for (uint32_t port = 0; port < maker->port_count; port++)
+        positions[port] = add_step(steps, inputs[port]);
+    for (uint32_t port = 0; port < maker->port_count; port++) {
+        g_array_index(steps, OrcaPlanStep, positions[port]).consumer = steps->len;
+        g_array_index(steps, OrcaPlanStep, positions[port]).port = port;
+    }
+
+    OrcaPlanStep step = {
+        .site = maker->site,
+        .listing = maker->listing,
+        .processor = maker->processor,
+        .consumer = ORCA_NO_INDEX,
+        .rate_per_s = draft->rate_per_s,
+        .tuple_bytes = draft->tuple_bytes,
+        .cores = draft->cores,
+    };
+    g_array_append_val(steps, step);
+    return steps->len - 1;
+}
+
+static OrcaPlan *write_plan(const Draft *result)
+{
+    GArray *steps = g_array_new(FALSE, FALSE, sizeof(OrcaPlanStep));
+    OrcaPlan *plan = g_new(OrcaPlan, 1);
+
+    *plan = (OrcaPlan){
+        .count = add_step(steps, result->input) + 1,
+        .quality = result->quality,
+        .label = result->label,
+        .price_per_h = planner_money_per_h(result),
+        .wan_bytes_per_s = result->wan_bytes_per_s,
+        .latency_ns = result->latency_ns,
+        .score = planner_score(result),
+        .strays = result->strays,
+    };
+    plan->steps = (OrcaPlanStep *)(void *)g_array_free(steps, FALSE);
+    return plan;
+}
+
+static void improve(Planner *planner, OrcaPlan **best)
+{
+    const Draft *result = planner_search(planner);
+
+    if (result == NULL)
+        return;
+    if (*best != NULL && (result->strays != (*best)->strays
+                              ? result->strays > (*best)->strays
+                              : planner_score(result) >= (*best)->score))
+        return;
+    orca_plan_free(*best);
+    *best = write_plan(result);
+}
+
+/* The score that tolls are measured against: that of the best plan, were there no limits. */
+static double typical_score(Planner *planner)
+{
+    uint32_t waived = planner->waived;
+
+    planner->waived |= WAIVE_ROOM | WAIVE_BUDGET | WAIVE_QUALITY;
+
+    const Draft *result = planner_search(planner);
+    planner->waived = waived;
+    return result != NULL ? MAX(planner_score(result), 1e-9) : 0;
+}
+
+OrcaPlan *planner_solve(Planner *planner)
+{
+    static const double tolls[] = {0.03, 0.3, 1000};
+    OrcaPlan *best = NULL;
+
+    /* Lent hosts are shared by all steps at a site, so their price depends on the uses. */
+    planner->weighs_uses = planner->problem.wish.model == ORCA_MODEL_LEND;
+    planner->toll = 0;
+    improve(planner, &best);
+
+    /* That was exact, unless a draft that was dropped would have fitted where its better did not. */
+    if (planner->contended && !planner->weighs_uses) {
+        planner->weighs_uses = TRUE;
+        improve(planner, &best);
+    }
+    if (!planner->overflowed || (best != NULL && !planner->contended))
+        return best;
+
+    /* The cheapest drafts all crowd the same sites and links; tolls spread them out. */
+    double scale = best != NULL ? best->score : typical_score(planner);
+    for (guint i = 0; scale > 0 && i < G_N_ELEMENTS(tolls); i++) {
+        planner->toll = tolls[i] * scale;
+        if (best == NULL || tolls[i] < 1)
+            improve(planner, &best);
+    }
+    planner->toll = 0;
+    return best;
+}
+
+OrcaPlan *orca_plan(const OrcaProblem *problem, GError **error)
+{
+    if (g_strv_length((char **)problem->wish.tags) > MOST_TAGS) {
+        spyhop_bad_input(error, "the inquiry has over %d tags; ask for fewer", MOST_TAGS);
+        return NULL;
+    }
+
+    g_autoptr(Planner) planner = planner_new(problem);
+    if (planner->places->len > MOST_PLACES) {
+        spyhop_bad_input(error, "over %d sites have processors for it; ask fewer", MOST_PLACES);
+        return NULL;
+    }
+
+    OrcaPlan *plan = planner_solve(planner);
+    if (plan == NULL) {
+        g_autofree char *excuse = planner_excuse(planner);
+
+        spyhop_bad_input(error, "%s", excuse);
+    }
+    return plan;
+}
+
+void orca_plan_free(OrcaPlan *plan)
+{
+    if (plan == NULL)
+        return;
+    g_free(plan->steps);
+    g_free(plan);
+}
