@@ -1,5 +1,6 @@
 subdir('model')
 subdir('federation/charter')
+subdir('federation/planner')
 subdir('pe')
 subdir('site')
 subdir('service')

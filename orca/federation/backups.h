@@ -25,7 +25,8 @@ typedef struct {
     double bytes;
 } OrcaBackupSite;
 
-/* What a candidate's CIPs grant one site. Without one, or at its own site, a job cannot go there. */
+/* What a candidate's CIPs grant one site. Without one, or at its own site, a job cannot go there.
+ */
 typedef struct {
     uint32_t site;
     uint32_t backup;

@@ -22,11 +22,11 @@ static void judge(const Planner *planner, Form *form)
                                               .origin = &form->origin,
                                               .for_user = place == 0,
                                               .user = place == 0 ? problem->wish.user : NULL});
-    form->deliverable = form->verdicts[0].allowed &&
-                        orca_label_translate(problem->charter, form->origin.site,
-                                             form->origin.label, problem->home,
-                                             &form->home_label) &&
-                        form->home_label.integrity >= problem->wish.integrity;
+    form->deliverable =
+        form->verdicts[0].allowed &&
+        orca_label_translate(problem->charter, form->origin.site, form->origin.label, problem->home,
+                             &form->home_label) &&
+        form->home_label.integrity >= problem->wish.integrity;
 }
 
 static int compare_ways(const void *a, const void *b)

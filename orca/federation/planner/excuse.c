@@ -1,4 +1,5 @@
-/* Says why there is no plan: finds one with a demand waived, and tells how it breaks that demand. */
+/* Says why there is no plan: finds one with a demand waived, and tells how it breaks that demand.
+ */
 #include "orca/federation/planner/parts.h"
 
 static const char *site_name(const Planner *planner, uint32_t site)
@@ -61,7 +62,8 @@ static char *blame_source(const Planner *planner, const Form *form)
 /* The first step at a site that may not read what it is fed; or NULL. */
 static char *blame_carrier(const Planner *planner, const Draft *draft)
 {
-    for (const Draft *ports = draft; ports != NULL && ports->input != NULL; ports = ports->earlier) {
+    for (const Draft *ports = draft; ports != NULL && ports->input != NULL;
+         ports = ports->earlier) {
         char *deeper = blame_carrier(planner, ports->input);
 
         if (deeper != NULL)
@@ -91,12 +93,12 @@ static void add_faults(const Planner *planner, const Draft *result, GPtrArray *f
     if (reading != NULL)
         g_ptr_array_add(faults, reading);
     if (result->barred != NULL)
-        g_ptr_array_add(faults, g_strdup_printf("%s may not run %s at %s by the %s model (%s)",
-                                                site_name(planner, planner->problem.home),
-                                                result->barred->processor->name,
-                                                site_name(planner, result->barred->site),
-                                                orca_model_names[wish->model],
-                                                result->barred->run.term));
+        g_ptr_array_add(faults,
+                        g_strdup_printf("%s may not run %s at %s by the %s model (%s)",
+                                        site_name(planner, planner->problem.home),
+                                        result->barred->processor->name,
+                                        site_name(planner, result->barred->site),
+                                        orca_model_names[wish->model], result->barred->run.term));
     if (planner_exceeds(wish->quality, result->quality))
         g_ptr_array_add(faults, g_strdup_printf("its quality would be %.3g, below %.3g",
                                                 result->quality, wish->quality));
@@ -108,8 +110,9 @@ static void add_faults(const Planner *planner, const Draft *result, GPtrArray *f
         }
     }
     if (planner_exceeds(planner_money_per_h(result), wish->budget_per_h))
-        g_ptr_array_add(faults, g_strdup_printf("it would cost %.4g an hour, over the budget of %.4g",
-                                                planner_money_per_h(result), wish->budget_per_h));
+        g_ptr_array_add(faults,
+                        g_strdup_printf("it would cost %.4g an hour, over the budget of %.4g",
+                                        planner_money_per_h(result), wish->budget_per_h));
 }
 
 /* NULL if there is no plan even so. */

@@ -49,9 +49,9 @@ static GHashTable *list_makers(Planner *planner)
     GHashTable *by_type = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_array);
 
     for (uint32_t i = 0; i < problem->listing_count; i++)
-        add_maker(planner, by_type,
-                  (Maker){.site = problem->listings[i].origin.site,
-                          .listing = &problem->listings[i]});
+        add_maker(
+            planner, by_type,
+            (Maker){.site = problem->listings[i].origin.site, .listing = &problem->listings[i]});
     for (uint32_t i = 0; i < problem->capacity_count; i++) {
         const OrcaCapacity *capacity = &problem->capacities[i];
 
@@ -140,9 +140,9 @@ static uint32_t number_families(const Planner *planner, const GPtrArray *useful)
             continue;
         }
 
-        const char *name = orca_charter_translate(planner->problem.charter, ORCA_NAME_OPERATOR,
-                                                  maker->site, maker->processor->name,
-                                                  planner->problem.home);
+        const char *name =
+            orca_charter_translate(planner->problem.charter, ORCA_NAME_OPERATOR, maker->site,
+                                   maker->processor->name, planner->problem.home);
         if (!g_hash_table_contains(numbers, name))
             g_hash_table_insert(numbers, (char *)name,
                                 GUINT_TO_POINTER(g_hash_table_size(numbers) + 1));
@@ -174,7 +174,8 @@ static guint8 *find_upstream(const GPtrArray *useful, size_t count)
     return upstream;
 }
 
-/* With itself counted, a family has more upstream than any that feeds it and that it cannot feed. */
+/* With itself counted, a family has more upstream than any that feeds it and that it cannot feed.
+ */
 static void put_in_order(Planner *planner, const GPtrArray *useful)
 {
     size_t count = number_families(planner, useful);

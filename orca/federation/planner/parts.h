@@ -90,8 +90,8 @@ typedef struct Draft {
     double quality;
     double rate_per_s;
     double tuple_bytes;
-    double cores; /* of its own step */
-    double cost;  /* the score, but for latency and lent hosts */
+    double cores;       /* of its own step */
+    double cost;        /* the score, but for latency and lent hosts */
     double money_per_h; /* but for lent hosts */
     double wan_bytes_per_s;
     int64_t latency_ns;

@@ -57,9 +57,9 @@ static void improve(Planner *planner, OrcaPlan **best)
 
     if (result == NULL)
         return;
-    if (*best != NULL && (result->strays != (*best)->strays
-                              ? result->strays > (*best)->strays
-                              : planner_score(result) >= (*best)->score))
+    if (*best != NULL &&
+        (result->strays != (*best)->strays ? result->strays > (*best)->strays
+                                           : planner_score(result) >= (*best)->score))
         return;
     orca_plan_free(*best);
     *best = write_plan(result);
@@ -87,7 +87,8 @@ OrcaPlan *planner_solve(Planner *planner)
     planner->toll = 0;
     improve(planner, &best);
 
-    /* That was exact, unless a draft that was dropped would have fitted where its better did not. */
+    /* That was exact, unless a draft that was dropped would have fitted where its better did not.
+     */
     if (planner->contended && !planner->weighs_uses) {
         planner->weighs_uses = TRUE;
         improve(planner, &best);
