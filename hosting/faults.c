@@ -315,7 +315,8 @@ static void begin(FaultSchedule *schedule, Track *track)
     const OrcaFaultSpec *spec = track->spec;
     int64_t duration_ns = draw_ns(track, &spec->duration);
 
-    if (spec->duration.kind == DISTRIBUTION_NONE && spec->kind != ORCA_FAULT_CRASH)
+    if (spec->duration.kind == DISTRIBUTION_NONE && spec->kind != ORCA_FAULT_CRASH &&
+        spec->kind != ORCA_FAULT_TORN_CHECKPOINT)
         duration_ns = NEVER_NS;
     track->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
     if (orca_fault_types[spec->kind].target == ORCA_STRIKES_PE)
@@ -351,6 +352,9 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
         return track->fatal ? death_of_victim(track, "hang") : hangs;
     case ORCA_FAULT_HOST_HANG:
         return track->fatal ? state_of_host(schedule, site, track->host) : hangs;
+    case ORCA_FAULT_TORN_CHECKPOINT:
+        return (FaultEffect){track->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
+                             .input = {ORCA_INPUT_TEAR, .text = track->spec->job}};
     case ORCA_FAULT_HOST_DOWN:
     case ORCA_FAULT_SLOW_HOST:
         return state_of_host(schedule, site, track->host);

@@ -14,6 +14,7 @@ typedef enum {
     FAULT_EFFECT_HANGS,    /* fault_schedule_hangs() has changed for some of the site's PEs */
     FAULT_EFFECT_REQUESTS, /* serve `requests`, as if `orchestrator` had made them just now */
     FAULT_EFFECT_NOTICE,   /* give `notice` to `orchestrator` */
+    FAULT_EFFECT_INPUT,    /* give `input` to the site */
 } FaultEffectKind;
 
 /* Pointers are valid until the next effect is taken. */
@@ -29,6 +30,7 @@ typedef struct {
     uint32_t request_count;
     const OrcaRequest *requests;
     const OrcaNotice *notice;
+    OrcaInput input;
 } FaultEffect;
 
 /* Borrows both. `sites` is by number; the faults of a site that is NULL are left out. */

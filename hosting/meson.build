@@ -37,6 +37,7 @@ hosting_deps += [draws_dep, service_dep]
 
 # Policies that are compiled on demand, or run in a process of their own.
 hosting_sources += files(
+  'committer.c',
   'compile.c',
   'policy_process.c',
   'remote/calls.c',

@@ -227,14 +227,14 @@ static void catch_up(Provision *provision, int64_t now_ns)
     }
 }
 
-static void add_job(Provision *provision, int64_t now_ns, const OrcaCommand *command)
+static void add_job(Provision *provision, const OrcaCommand *command)
 {
     OrcaGraph *graph = orca_graph_ref(command->graph);
     Job *job = g_new(Job, 1);
 
     *job = (Job){command->site,
                  command->job,
-                 now_ns,
+                 command->origin_ns,
                  graph,
                  g_new(uint32_t, graph->unit_count),
                  g_new(double, graph->vertex_count),
@@ -243,8 +243,8 @@ static void add_job(Provision *provision, int64_t now_ns, const OrcaCommand *com
                  g_new0(Spike *, graph->vertex_count)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].feed != NULL)
-            job->spikes[i] = spikes_of_source(provision->plan->setup, command->name,
-                                              graph->vertices[i].name, now_ns);
+            job->spikes[i] = spikes_of_source(provision->plan->setup, command->text,
+                                              graph->vertices[i].name, command->origin_ns);
     }
     find_mean_levels(provision, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)
@@ -256,7 +256,7 @@ void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *com
 {
     if (command->kind == ORCA_COMMAND_ADD_JOB) {
         catch_up(provision, now_ns);
-        add_job(provision, now_ns, command);
+        add_job(provision, command);
     }
     if (command->kind != ORCA_COMMAND_ROUTE && command->kind != ORCA_COMMAND_REMOVE_JOB)
         return;

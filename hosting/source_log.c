@@ -3,9 +3,13 @@
 
 #include "base/error.h"
 #include "hosting/spikes.h"
+#include "orca/model/checkpoint.h"
 #include "orca/pe/layout.h"
 #include "orca/pe/link.h"
 #include "traces/arrivals.h"
+
+/* Going back to any other offset draws Poisson arrivals again from the beginning. */
+#define BOOKMARKS 4
 
 typedef struct {
     SourceReader *reader; /* or NULL */
@@ -13,6 +17,7 @@ typedef struct {
     uint64_t sampled;     /* arrivals that some reader has reported */
     Arrivals head;
     Arrivals tail;
+    Arrivals *bookmarks; /* the head at the last snapshots, newest first; or NULL */
 } Partition;
 
 struct SourceLog {
@@ -85,6 +90,8 @@ void source_log_free(SourceLog *log)
     if (log == NULL)
         return;
     *log->backlog -= source_log_backlog(log);
+    for (uint32_t i = 0; i < log->vertex->feed->partitions; i++)
+        g_free(log->partitions[i].bookmarks);
     g_free(log->partitions);
     g_free(log->values);
     g_free(log->spikes);
@@ -196,6 +203,62 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
     arrivals_seek(&moved->tail, tail);
     moved->sampled = moved->tail.offset;
     *log->backlog += backlog_of(moved);
+}
+
+static void rewind_partition(SourceLog *log, Partition *partition, uint64_t offset)
+{
+    uint64_t again = partition->head.offset - offset;
+
+    for (int i = 0; partition->bookmarks != NULL && i < BOOKMARKS; i++) {
+        if (partition->head.offset > offset)
+            partition->head = partition->bookmarks[i];
+    }
+    arrivals_seek(&partition->head, offset);
+    log->books->created += again;
+    log->books->replayed += again;
+    *log->backlog += again;
+}
+
+gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *parcel)
+{
+    uint32_t index = 0;
+    uint64_t offset = 0;
+    gboolean any = FALSE;
+
+    for (size_t at = 0; orca_parcel_next_offset(parcel, &at, vertex, &index, &offset); any = TRUE) {
+        if (index >= log->vertex->feed->partitions)
+            continue;
+
+        Partition *partition = &log->partitions[index];
+        ORCA_CHECK(partition->reader == NULL);
+        if (offset < partition->head.offset)
+            rewind_partition(log, partition, offset);
+
+        /* A host that was lost with its ledger had read further than is known here. */
+        for (; partition->head.offset < offset && backlog_of(partition) > 0; log->books->lost++)
+            move_head(log, partition);
+    }
+    return any;
+}
+
+void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *parcel, int64_t as_of_ns)
+{
+    uint32_t index = 0;
+    uint64_t offset = 0;
+
+    for (size_t at = 0; orca_parcel_next_offset(parcel, &at, vertex, &index, &offset);) {
+        if (index >= log->vertex->feed->partitions)
+            continue;
+
+        Partition *partition = &log->partitions[index];
+        source_log_seek(log, index, offset, offset);
+        while (partition->tail.due_ns < as_of_ns - log->submitted_ns)
+            arrivals_advance(&partition->tail);
+        partition->sampled = partition->tail.offset;
+        log->books->created += backlog_of(partition);
+        log->books->replayed += backlog_of(partition);
+        *log->backlog += backlog_of(partition);
+    }
 }
 
 uint64_t source_log_backlog(const SourceLog *log)
@@ -332,6 +395,30 @@ const OrcaTuple *source_reader_take(SourceReader *reader, gboolean *more, gboole
 void source_reader_hold(SourceReader *reader, gboolean held)
 {
     reader->held = held;
+}
+
+static void add_bookmark(Partition *partition)
+{
+    gboolean first = partition->bookmarks == NULL;
+
+    if (first)
+        partition->bookmarks = g_new(Arrivals, BOOKMARKS);
+    for (int i = BOOKMARKS - 1; i >= 0; i--)
+        partition->bookmarks[i] = first || i == 0 ? partition->head : partition->bookmarks[i - 1];
+}
+
+void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *parcel)
+{
+    uint32_t partitions = reader->log->vertex->feed->partitions;
+
+    for (uint32_t i = 0; i < partitions; i++) {
+        Partition *partition = &reader->log->partitions[i];
+
+        if (partition->reader != reader)
+            continue;
+        add_bookmark(partition);
+        orca_parcel_add_offset(parcel, vertex, i, partitions, partition->head.offset);
+    }
 }
 
 void source_reader_sample(SourceReader *reader, OrcaSample *sample)

@@ -33,6 +33,13 @@ uint64_t source_log_tail(const SourceLog *log, uint32_t partition);
  * before the partition has a reader. */
 void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t tail);
 
+/* Goes back to the offsets that `parcel` has for operator `vertex`, in partitions that have no
+ * reader. What is to be read again counts as created. FALSE if the parcel has none. */
+gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *parcel);
+
+/* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again. */
+void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *parcel, int64_t as_of_ns);
+
 uint64_t source_log_backlog(const SourceLog *log);
 
 /* The due time of the oldest tuple in the backlog; NEVER_NS if there is none. */
@@ -48,6 +55,9 @@ int64_t source_reader_advance(SourceReader *reader, int64_t now_ns);
 /* The lane's take() and hold() hooks. They see only what an advance has taken in. */
 const OrcaTuple *source_reader_take(SourceReader *reader, gboolean *more, gboolean *ended);
 void source_reader_hold(SourceReader *reader, gboolean held);
+
+/* The lane's offsets() hook. */
+void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *parcel);
 
 /* Sets tuples_offered and backlog. Arrivals that no earlier reader has sampled count as its own. */
 void source_reader_sample(SourceReader *reader, OrcaSample *sample);

@@ -29,6 +29,7 @@ runtime_lib = static_library(
   'pe/members.c',
   'pe/process.c',
   'pe/report.c',
+  'pe/snapshot.c',
   'pe/spend.c',
   'pe/worker.c',
   'process/briefed.c',

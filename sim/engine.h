@@ -7,9 +7,9 @@
 
 typedef struct SimEngine SimEngine;
 
-/* Tells the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, or of PE_FAILED when an
- * operator fails, at the engine's present time. The world copies the input, and acts on it only
- * after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
+/* Tells the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, SNAPSHOT, or of PE_FAILED
+ * when an operator fails, at the engine's present time. The world copies the input, and acts on it
+ * only after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
 typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
                           const OrcaSample *samples, uint32_t sample_count);
 

@@ -11,6 +11,8 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     for (uint32_t i = 0; i < commands.count; i++) {
         const OrcaCommand *command = &commands.items[i];
         provision_hear(world->provision, world->now_ns, command);
+        if (world->error == NULL)
+            committer_obey(world->committer, world->now_ns, command, &world->error);
         if (command->kind == ORCA_COMMAND_NOTIFY)
             sim_step_orchestrator(world, site, command->orchestrator, command->notice);
         else

@@ -46,6 +46,8 @@ void sim_strike(SimWorld *world)
                             .incarnation = effect.peer.incarnation, .text = effect.reason};
         if (world->kind->crash(world->engine, effect.site, effect.peer.pe))
             sim_task_add(world, site, detected_ns, &failed);
+    } else if (effect.kind == FAULT_EFFECT_INPUT) {
+        sim_step_site(world, site, effect.input);
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         update_hangs(world, site);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {

@@ -58,6 +58,7 @@ static gboolean open_world(SimWorld *world)
             return FALSE;
     }
     world->provision = provision_new(world->plan);
+    world->committer = committer_new(world->plan);
     world->faults = fault_schedule_new(world->plan, world->cores);
     world->engine = world->kind->create(world->plan, sim_hear_engine, world, &world->error);
     return world->engine != NULL;
@@ -70,6 +71,7 @@ static void close_world(SimWorld *world)
     g_sequence_free(world->calendar);
     g_queue_clear_full(&world->at_once, sim_task_free);
     g_clear_pointer(&world->provision, provision_free);
+    g_clear_pointer(&world->committer, committer_free);
     g_clear_pointer(&world->faults, fault_schedule_free);
     if (world->engine != NULL)
         world->kind->free(world->engine);

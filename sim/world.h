@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/quantity.h"
+#include "hosting/committer.h"
 #include "hosting/faults.h"
 #include "hosting/orchestrator.h"
 #include "hosting/provision.h"
@@ -44,6 +45,7 @@ struct SimWorld {
     OrcaSite **cores;
     FaultSchedule *faults;
     Provision *provision;
+    Committer *committer;
 
     int64_t now_ns;
     GQueue at_once;

@@ -84,6 +84,7 @@ gboolean draft_wire(Draft *draft, GError **error);
 gboolean draft_read_vertex(Draft *draft, DraftOperator *op, GError **error);
 gboolean draft_fuse(Draft *draft, GError **error);
 gboolean draft_read_units(Draft *draft, GError **error);
+gboolean draft_read_recovery(Draft *draft, GError **error);
 
 /* Parts of draft_read_vertex(), in order. */
 gboolean draft_read_feed(Draft *draft, DraftOperator *op, GError **error);

@@ -38,7 +38,8 @@ static gboolean run_stages(Draft *draft, GError **error)
         if (!draft_read_vertex(draft, draft_operator(draft, i), error))
             return FALSE;
     }
-    return draft_fuse(draft, error) && draft_read_units(draft, error);
+    return draft_fuse(draft, error) && draft_read_units(draft, error) &&
+           draft_read_recovery(draft, error);
 }
 
 OrcaGraph *orca_graph_build(const OrcaCatalog *catalog, const OrcaSubmission *submission,

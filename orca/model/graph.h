@@ -141,6 +141,33 @@ typedef struct {
     gboolean isolate; /* each of its PEs has a host to itself */
 } OrcaUnit;
 
+typedef enum {
+    ORCA_RECOVERY_RESTART,   /* a PE that fails comes back empty */
+    ORCA_RECOVERY_TERMINATE, /* the job is given up */
+    ORCA_RECOVERY_RESUME,    /* the job goes back to its last checkpoint, and replays */
+} OrcaRecoveryKind;
+
+/* By OrcaRecoveryKind, then NULL. */
+extern const char *const orca_recovery_names[];
+
+typedef enum {
+    ORCA_RESCALE_FROM_HANDOVER,
+    ORCA_RESCALE_FROM_NEXT_CHECKPOINT,
+    ORCA_RESCALE_FROM_LAST_CHECKPOINT,
+} OrcaRescaleFrom;
+
+#define ORCA_SHORTEST_CHECKPOINT_NS 1000000
+
+/* Only a job that resumes heeds the members after `kind`. */
+typedef struct {
+    OrcaRecoveryKind kind;
+    int64_t interval_ns; /* between checkpoints; this and the next may be NEVER_NS */
+    int64_t timeout_ns;
+    OrcaRescaleFrom rescale_from;
+    gboolean writes_at_once; /* commit="at-once": sinks do not wait for a checkpoint */
+    gboolean pairs;
+} OrcaRecovery;
+
 typedef struct {
     char *application;
     char
@@ -155,6 +182,7 @@ typedef struct {
     OrcaUnit *units;
     uint32_t pool_count;
     OrcaPool *pools;
+    OrcaRecovery recovery;
 } OrcaGraph;
 
 /* How an application is to be submitted. Lists end with NULL and may be NULL. */

@@ -22,8 +22,10 @@ typedef struct {
     double receive_cost_ns;       /* and per tuple that enters one */
     int64_t pe_start_ns;
     int64_t rescale_ns;
-    double restore_bytes_per_s; /* per replica; 0 for no limit */
-    int64_t cold_ns;            /* after a PE starts, its costs are `cold_factor` times as high */
+    double restore_bytes_per_s;  /* per replica; 0 for no limit */
+    double snapshot_bytes_per_s; /* an operator stands still at this rate; 0 for no time */
+    double store_bytes_per_s;    /* of the checkpoint store, per replica; 0 for no limit */
+    int64_t cold_ns;             /* after a PE starts, its costs are `cold_factor` times as high */
     double cold_factor;
     int64_t detection_ns;
     int64_t push_ns;
@@ -71,6 +73,7 @@ typedef enum {
     ORCA_FAULT_ACTIONS_LATE,
     ORCA_FAULT_ACTIONS_FAIL,
     ORCA_FAULT_LOAD_SPIKE,
+    ORCA_FAULT_TORN_CHECKPOINT,
     ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 

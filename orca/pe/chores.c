@@ -214,6 +214,8 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
         Instance *instance = &lane->instances[i];
 
         *more |= instance->dry || instance->uses_io;
+        if (instance->snapshot_due || instance->ahead)
+            continue;
         if (instance->ended || !inputs_have_ended(instance) || instance->queue.count > 0 ||
             !is_settled(instance))
             continue;
@@ -228,8 +230,10 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
 
 gboolean orca_lane_do_chore(OrcaLane *lane)
 {
-    gboolean more = FALSE;
+    gboolean more = lane->checkpoint != 0;
 
+    if (more && orca_lane_align(lane))
+        return TRUE;
     if (run_control(lane) || (lane->timer_ns <= lane->now_ns && fire_timer(lane)))
         return TRUE;
     if (!lane->chores)

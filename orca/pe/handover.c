@@ -100,6 +100,7 @@ static void pack_instance(Instance *instance)
 
     if (instance->opened && instance->vertex->kind->save != NULL)
         instance->vertex->kind->save(&instance->op);
+    orca_instance_pack_output(instance, instance->lane->parcel);
 
     for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
         const Fan *fan = outlet->fan;
@@ -138,7 +139,8 @@ static gboolean inherit_queued(Instance *instance, const Label *label, size_t si
     if (instance->heirs == NULL) {
         instance->heirs = g_new(Inlet, ports);
         for (uint32_t port = 0; port < ports; port++)
-            instance->heirs[port] = (Inlet){.owner = instance, .port = port, .inherited = true};
+            instance->heirs[port] = (Inlet){
+                .owner = instance, .queue = &instance->queue, .port = port, .inherited = true};
     }
     inlet_enqueue(&instance->heirs[label->place], tuple);
     instance->inherited++;

@@ -227,6 +227,8 @@ static uint32_t io_open(OrcaOperator *op, OrcaIoKind kind, const char *target)
 {
     Instance *instance = (Instance *)op;
 
+    if (orca_instance_withholds(instance, kind))
+        return orca_instance_open_withheld(instance, kind, target);
     return use_io(instance)->io_open(instance->context, kind, target);
 }
 
@@ -234,7 +236,8 @@ static void io_write(OrcaOperator *op, uint32_t channel, const void *data, size_
 {
     Instance *instance = (Instance *)op;
 
-    use_io(instance)->io_write(instance->context, channel, data, size);
+    if (!orca_instance_withhold(instance, channel, data, size))
+        use_io(instance)->io_write(instance->context, channel, data, size);
 }
 
 static void io_query(OrcaOperator *op, uint32_t channel, uint64_t tag, const char *sql,

@@ -116,6 +116,7 @@ static OrcaLink *open_inlet(Instance *instance, Intake *intake, const OrcaLinkNa
     orca_link_forget(instance->lane, &inlet->link);
     inlet->link.name = *name;
     inlet->owner = instance;
+    inlet->queue = &instance->queue;
     inlet->port = intake->port;
     inlet->outstanding = 0;
     inlet->state = LINK_NONE;
@@ -204,6 +205,31 @@ void orca_instance_owe(Instance *instance)
     }
 }
 
+/* Those of its own job. */
+uint32_t orca_instance_count_senders(const Instance *instance)
+{
+    uint32_t count = 0;
+
+    for (guint i = 0; i < instance->intakes->len; i++) {
+        const Intake *intake = instance->intakes->pdata[i];
+
+        if (intake->edge != ORCA_NO_INDEX)
+            count += intake->local ? 1 : senders_of(instance->lane, intake)->parallelism;
+    }
+    return count;
+}
+
+void orca_instance_rejoin_inlets(Instance *instance)
+{
+    for (guint i = 0; i < instance->intakes->len; i++) {
+        const Intake *intake = instance->intakes->pdata[i];
+
+        for (uint32_t replica = 0; replica < intake->inlets->len; replica++)
+            if (inlet_at(intake, replica) != NULL)
+                inlet_at(intake, replica)->queue = &instance->queue;
+    }
+}
+
 gboolean orca_instance_inlets_closed(const Instance *instance)
 {
     for (guint i = 0; i < instance->intakes->len; i++) {
@@ -275,6 +301,11 @@ G_GNUC_NO_INLINE static gboolean receive_signal(Inlet *inlet, const OrcaMessage 
         return TRUE;
     }
 
+    if (message->kind == ORCA_MESSAGE_BARRIER) {
+        orca_inlet_take_barrier(inlet, message->count);
+        return TRUE;
+    }
+
     if (message->kind == ORCA_MESSAGE_OPEN) {
         const Intake *intake = find_intake(instance, &inlet->link.name);
 
@@ -336,5 +367,6 @@ gboolean orca_link_accepts(const OrcaLink *link, const OrcaMessage *message)
         return message->count <= inlet->outstanding && tuples_are_sound(inlet, message);
     if (message->kind == ORCA_MESSAGE_OPEN)
         return message->count > 0 && inlet->state == LINK_NONE;
-    return message->kind == ORCA_MESSAGE_FINAL || message->kind == ORCA_MESSAGE_CLOSE;
+    return message->kind == ORCA_MESSAGE_FINAL || message->kind == ORCA_MESSAGE_CLOSE ||
+           message->kind == ORCA_MESSAGE_BARRIER;
 }

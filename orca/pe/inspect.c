@@ -86,7 +86,7 @@ static void sample_instance(Instance *instance, int64_t now_ns, OrcaSample *samp
     values[ORCA_BLOCKED_S] = ns_to_seconds(instance->blocked_ns + blocking_ns);
     values[ORCA_FINAL_PUNCTUATIONS] =
         instance->finished ? MAX(1, instance->vertex->input_count) : 0;
-    values[ORCA_QUEUE_SIZE] = instance->queue.count;
+    values[ORCA_QUEUE_SIZE] = instance->queue.count + instance->aside.count;
     values[ORCA_PARALLELISM] = config->parallelism;
     values[ORCA_LATENCY_MEAN_S] = instance->gauge.mean_s;
     values[ORCA_LATENCY_P99_S] = instance->gauge.p99_s;
@@ -125,21 +125,26 @@ uint64_t orca_lane_pending(const OrcaLane *lane)
         const Instance *instance = &lane->instances[i];
         OutletCursor cursor = {0};
 
-        count += instance->queue.count;
+        count += instance->queue.count + instance->aside.count;
         for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor));)
             count += outlet->outbox.count;
     }
     return count;
 }
 
+static int64_t oldest_queued(const Fifo *queue, int64_t oldest_ns)
+{
+    const Queued *queued = (const Queued *)queue->head;
+
+    for (uint32_t i = 0; i < queue->count; i++, queued = queued_after(queued))
+        oldest_ns = MIN(oldest_ns, queued->tuple.due_ns);
+    return oldest_ns;
+}
+
 static int64_t oldest_in(const Instance *instance)
 {
-    int64_t oldest_ns = NEVER_NS;
-    const Queued *queued = (const Queued *)instance->queue.head;
+    int64_t oldest_ns = oldest_queued(&instance->queue, oldest_queued(&instance->aside, NEVER_NS));
     OutletCursor cursor = {0};
-
-    for (uint32_t i = 0; i < instance->queue.count; i++, queued = queued_after(queued))
-        oldest_ns = MIN(oldest_ns, queued->tuple.due_ns);
 
     for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
         const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;

@@ -84,10 +84,12 @@ static void clear_instance(Instance *instance)
     if (instance->opened && instance->vertex->kind->close != NULL)
         instance->vertex->kind->close(&instance->op);
 
-    instance->lane->config.books->lost += instance->queue.count;
+    instance->lane->config.books->lost += instance->queue.count + instance->aside.count;
     orca_instance_free_fans(instance);
     orca_instance_free_inlets(instance);
     fifo_clear(&instance->queue);
+    fifo_clear(&instance->aside);
+    g_clear_pointer(&instance->withheld, g_ptr_array_unref);
     orca_histogram_clear(&instance->gauge.current);
     for (size_t i = 0; instance->draft_maps != NULL && i < orca_instance_map_count(instance); i++)
         g_free(instance->draft_maps[i]);
@@ -114,6 +116,7 @@ void orca_lane_free(OrcaLane *lane)
     for (uint32_t i = 0; i < lane->count; i++)
         clear_instance(&lane->instances[i]);
     g_queue_clear_full(&lane->controls, orca_control_free);
+    g_clear_pointer(&lane->snapshot, g_byte_array_unref);
     orca_graph_unref(lane->graph);
     g_free(lane->job_name);
     g_free(lane->instances);

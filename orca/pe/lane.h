@@ -66,6 +66,15 @@ typedef struct {
     void (*forget)(void *world, OrcaLink *link);
 
     void (*control_done)(void *world, uint32_t control, gboolean accepted);
+
+    /* A source's snapshot: orca_parcel_add_offset() for each of its partitions. */
+    void (*offsets)(void *op, GByteArray *parcel);
+
+    /* Spend, or note, the time that the operator stands still for a snapshot. */
+    void (*charge_snapshot)(void *op, uint64_t bytes);
+
+    /* Report `part` to the site once `bytes` have gone over the network. */
+    void (*snapshot_done)(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
 } OrcaLaneHooks;
 
 /* Pointers are borrowed for the lane's life. */
@@ -110,6 +119,11 @@ void orca_lane_rewire(OrcaLane *lane, int64_t now_ns);
 /* Copies the texts. The command runs as a step of its own, even while the operator is blocked. */
 void orca_lane_control(OrcaLane *lane, uint32_t vertex, uint32_t control, const char *command,
                        const char *argument);
+
+/* Its sources send barriers at their next step. snapshot_done() follows, once, at the latest from
+ * inside orca_lane_abandon_checkpoint(), which has to come before the lane retires. */
+void orca_lane_checkpoint(OrcaLane *lane, uint32_t checkpoint);
+void orca_lane_abandon_checkpoint(OrcaLane *lane);
 
 /* No further step begins. Go on receiving, rewiring and flushing until ORCA_LANE_RETIRED. */
 void orca_lane_retire(OrcaLane *lane);

@@ -32,6 +32,7 @@ typedef enum {
     ORCA_MESSAGE_OPEN,   /* count: the senders that share the edge */
     ORCA_MESSAGE_TUPLES, /* count of them in `data`, back to back */
     ORCA_MESSAGE_FINAL,
+    ORCA_MESSAGE_BARRIER, /* count: the checkpoint */
     ORCA_MESSAGE_CLOSE,
     /* To the sender. */
     ORCA_MESSAGE_CREDIT, /* count */

@@ -3,6 +3,7 @@ per_tuple_args = cc.get_supported_arguments('-fno-tree-slp-vectorize')
 
 pe_lib = static_library(
   'pe',
+  'barrier.c',
   'chores.c',
   'directory.c',
   'fifo.c',
@@ -18,6 +19,7 @@ pe_lib = static_library(
   'step.c',
   'tally.c',
   'wiring.c',
+  'withhold.c',
   c_args: [source_args, per_tuple_args],
   dependencies: model_dep,
 )

@@ -1,22 +1,24 @@
 /* The sending end of a link: spends credits, and holds operators back when there are none. */
 #include "orca/pe/parts.h"
 
-void orca_instance_block(Instance *instance, gboolean blocked)
+void orca_instance_hold(Instance *instance, gboolean held)
 {
     OrcaLane *lane = instance->lane;
 
-    for (guint i = 0; i < instance->callers->len; i++) {
-        Instance *caller = instance->callers->pdata[i];
+    if (held ? instance->blockers++ > 0 : --instance->blockers > 0)
+        return;
+    if (held)
+        instance->blocked_since_ns = lane->now_ns;
+    else
+        instance->blocked_ns += lane->now_ns - instance->blocked_since_ns;
+    if (instance->vertex->feed != NULL && instance->vertex->feed->drops)
+        lane->config.hooks->hold(instance->context, held);
+}
 
-        if (blocked ? caller->blockers++ > 0 : --caller->blockers > 0)
-            continue;
-        if (blocked)
-            caller->blocked_since_ns = lane->now_ns;
-        else
-            caller->blocked_ns += lane->now_ns - caller->blocked_since_ns;
-        if (caller->vertex->feed != NULL && caller->vertex->feed->drops)
-            lane->config.hooks->hold(caller->context, blocked);
-    }
+void orca_instance_block(Instance *instance, gboolean blocked)
+{
+    for (guint i = 0; i < instance->callers->len; i++)
+        orca_instance_hold(instance->callers->pdata[i], blocked);
 }
 
 void orca_outlet_list(Outlet *outlet)
@@ -51,10 +53,8 @@ static size_t size_of_first(const Fifo *outbox, uint32_t count)
     return (size_t)((const uint8_t *)tuple - outbox->head);
 }
 
-void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
+static inline void send_tuples(OrcaLane *lane, Outlet *outlet, uint32_t count)
 {
-    uint32_t count = MIN(outlet->ready, outlet->credits);
-
     if (G_LIKELY(count > 0)) {
         OrcaMessage message = {ORCA_MESSAGE_TUPLES, count, size_of_first(&outlet->outbox, count),
                                outlet->outbox.head};
@@ -65,6 +65,28 @@ void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
         lane->config.books->sent += count;
         lane->config.hooks->send(lane->config.world, &outlet->link, &message);
     }
+}
+
+/* A barrier needs no credit, but waits behind the tuples that do. */
+G_GNUC_NO_INLINE static void send_up_to_barrier(OrcaLane *lane, Outlet *outlet)
+{
+    uint32_t count = MIN(MIN(outlet->ready, outlet->credits), outlet->before_barrier);
+    uint32_t checkpoint = outlet->barrier;
+
+    outlet->before_barrier -= count;
+    send_tuples(lane, outlet, count);
+    if (outlet->before_barrier == 0 &&
+        (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
+        outlet->barrier = 0;
+        link_send(lane, &outlet->link, ORCA_MESSAGE_BARRIER, checkpoint);
+    }
+}
+
+void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
+{
+    if (G_UNLIKELY(outlet->barrier != 0))
+        send_up_to_barrier(lane, outlet);
+    send_tuples(lane, outlet, MIN(outlet->ready, outlet->credits));
     if (G_UNLIKELY(outlet->ready > 0 || outlet->starved))
         orca_outlet_review(outlet);
 

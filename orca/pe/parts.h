@@ -32,12 +32,15 @@ typedef struct Outlet {
     struct Outlet *next_touched;
     struct Outlet *next_unflushed;
     Fan *fan;
+    uint32_t barrier; /* the checkpoint whose barrier waits in the outbox, or 0 */
+    uint32_t before_barrier;
 } Outlet;
 
 /* The receiving end. It stays while senders come and go, for their tuples may still be queued. */
 typedef struct Inlet {
     OrcaLink link;
     Instance *owner;
+    Fifo *queue; /* the owner's, or behind a barrier its `aside` */
     uint32_t port;
     uint32_t window;
     uint32_t held;        /* its tuples in the queue */
@@ -155,6 +158,13 @@ struct Instance {
     bool finished; /* finish() has been called */
     bool ended;
 
+    Fifo aside; /* of Queued */
+    uint32_t barriers_due;
+    bool snapshot_due;
+    bool ahead;             /* it has taken its snapshot, and waits for one that it calls */
+    GPtrArray *withheld;    /* a sink's files; or NULL */
+    uint64_t packed_tuples; /* that a sink has told the site of */
+
     GArray *timers;
     GPtrArray *metrics;
     GPtrArray *conditions;
@@ -217,6 +227,11 @@ struct OrcaLane {
     uint32_t failed_vertex;
     GByteArray *parcel; /* while packing */
     OrcaSample *samples;
+
+    uint32_t checkpoint; /* under way, or 0 */
+    uint32_t snapshots_due;
+    GByteArray *snapshot;
+    uint64_t snapshot_bytes;
 };
 
 /* lane.c */
@@ -238,6 +253,7 @@ extern const OrcaOperatorHost orca_operator_host;
 
 /* outlet.c */
 void orca_instance_block(Instance *instance, gboolean blocked);
+void orca_instance_hold(Instance *instance, gboolean held); /* it alone, not its callers */
 void orca_outlet_list(Outlet *outlet);
 void orca_outlet_review(Outlet *outlet);
 void orca_outlet_flush(OrcaLane *lane, Outlet *outlet);
@@ -252,6 +268,19 @@ void orca_instance_rewire_inlets(Instance *instance);
 void orca_instance_free_inlets(Instance *instance);
 OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboolean opening);
 gboolean orca_instance_inlets_closed(const Instance *instance);
+uint32_t orca_instance_count_senders(const Instance *instance);
+void orca_instance_rejoin_inlets(Instance *instance);
+
+/* barrier.c */
+void orca_inlet_take_barrier(Inlet *inlet, uint32_t checkpoint);
+gboolean orca_lane_align(OrcaLane *lane); /* TRUE if it has done a step */
+
+/* withhold.c */
+gboolean orca_instance_withholds(const Instance *instance, OrcaIoKind kind);
+uint32_t orca_instance_open_withheld(Instance *instance, OrcaIoKind kind, const char *path);
+gboolean orca_instance_withhold(Instance *instance, uint32_t channel, const void *data,
+                                size_t size);
+void orca_instance_pack_output(Instance *instance, GByteArray *parcel);
 
 /* wiring.c */
 gboolean orca_edge_is_local(const OrcaGraph *graph, const OrcaEdge *edge);
@@ -315,7 +344,7 @@ static inline void inlet_list(OrcaLane *lane, Inlet *inlet)
 
 static inline void inlet_enqueue(Inlet *inlet, const OrcaTuple *tuple)
 {
-    Queued *queued = fifo_push(&inlet->owner->queue, offsetof(Queued, tuple) + tuple->length);
+    Queued *queued = fifo_push(inlet->queue, offsetof(Queued, tuple) + tuple->length);
 
     queued->inlet = inlet;
     tuple_copy(&queued->tuple, tuple);

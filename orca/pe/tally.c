@@ -43,6 +43,7 @@ void orca_books_add(OrcaBooks *into, const OrcaBooks *from)
     into->received += from->received;
     into->packed += from->packed;
     into->unpacked += from->unpacked;
+    into->replayed += from->replayed;
 }
 
 void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns)
@@ -284,6 +285,7 @@ gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder 
         {"tuples_shed", (double)books->shed},
         {"tuples_lost", (double)books->lost},
         {"tuples_pending", (double)books->pending},
+        {"tuples_replayed", books->replayed > 0 ? (double)books->replayed : NAN},
         {"backlog_peak", (double)tally->backlog_peak},
         {"latency_mean_s", orca_histogram_mean_s(&tally->latency)},
         {"latency_p50_s", orca_histogram_quantile_s(&tally->latency, 0.5)},

@@ -24,6 +24,8 @@ typedef struct {
     uint64_t received;
     uint64_t packed;
     uint64_t unpacked;
+
+    uint64_t replayed; /* of `created`: put back into logs, to be read again */
 } OrcaBooks;
 
 void orca_books_add(OrcaBooks *into, const OrcaBooks *from);

@@ -3,11 +3,12 @@
 #include "orca/service/state.h"
 
 static const char *const action_names[] = {
-    [ORCA_REQUEST_SUBMIT] = "submit",        [ORCA_REQUEST_CANCEL] = "cancel",
-    [ORCA_REQUEST_STOP_PE] = "stop_pe",      [ORCA_REQUEST_RESTART_PE] = "restart_pe",
-    [ORCA_REQUEST_MOVE_PE] = "move_pe",      [ORCA_REQUEST_RESCALE] = "rescale",
-    [ORCA_REQUEST_CONTROL] = "control",      [ORCA_REQUEST_EXTERNAL] = "external",
-    [ORCA_REQUEST_LOAD] = "add_application", [ORCA_REQUEST_STATUS] = "status",
+    [ORCA_REQUEST_SUBMIT] = "submit",         [ORCA_REQUEST_CANCEL] = "cancel",
+    [ORCA_REQUEST_STOP_PE] = "stop_pe",       [ORCA_REQUEST_RESTART_PE] = "restart_pe",
+    [ORCA_REQUEST_MOVE_PE] = "move_pe",       [ORCA_REQUEST_RESCALE] = "rescale",
+    [ORCA_REQUEST_CONTROL] = "control",       [ORCA_REQUEST_EXTERNAL] = "external",
+    [ORCA_REQUEST_LOAD] = "add_application",  [ORCA_REQUEST_STATUS] = "status",
+    [ORCA_REQUEST_CHECKPOINT] = "checkpoint", [ORCA_REQUEST_CHECKPOINT_EVERY] = "checkpoint_every",
 };
 
 static const char *const outcome_names[] = {

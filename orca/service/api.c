@@ -116,6 +116,8 @@ const OrcaPolicyHost service_host = {
     .add_application = service_add_application,
     .status = service_status,
     .restart_failures = restart_failures,
+    .checkpoint = service_checkpoint,
+    .checkpoint_every = service_checkpoint_every,
     .transaction = service_transaction,
 };
 

@@ -27,6 +27,9 @@ static const char *const kind_names[] = {
     "action_outcome",
     "stream_connected",
     "stream_disconnected",
+    "checkpoint",
+    "checkpoint_failed",
+    "restored",
 };
 
 const char *orca_event_name(OrcaEventKind kind)
@@ -125,11 +128,16 @@ static void restart_if_left(OrcaService *service, OrcaId id, guint actions_befor
 {
     const Entity *pe = service_entity(service, id);
 
-    if (!service->restarts_failures || pe->phase != ORCA_PHASE_FAILED ||
-        pe->last_action > actions_before || pe->job->state != JOB_LIVE)
+    if (pe->phase != ORCA_PHASE_FAILED || pe->last_action > actions_before ||
+        pe->job->state != JOB_LIVE)
         return;
-    service_because(&service->orca, "it failed");
-    service_restart(&service->orca, id);
+    if (pe->job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE) {
+        service_because(&service->orca, "a PE failed, and its recovery is to terminate");
+        service_cancel(&service->orca, pe->job->entity->id);
+    } else if (service->restarts_failures) {
+        service_because(&service->orca, "it failed");
+        service_restart(&service->orca, id);
+    }
 }
 
 void service_deliver(OrcaService *service, Occurrence *occurrence)

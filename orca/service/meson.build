@@ -16,6 +16,7 @@ service_lib = static_library(
   'inspect.c',
   'measure.c',
   'reason.c',
+  'recovery.c',
   'replica.c',
   'scope.c',
   'service.c',

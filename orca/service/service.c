@@ -165,6 +165,8 @@ static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice)
     [ORCA_NOTICE_METRICS] = service_take_metrics,
     [ORCA_NOTICE_USER] = hear_from_user,
     [ORCA_NOTICE_STREAM] = hear_of_stream,
+    [ORCA_NOTICE_CHECKPOINT] = service_hear_of_checkpoint,
+    [ORCA_NOTICE_RESTORED] = service_hear_of_checkpoint,
     [ORCA_NOTICE_SET_ASIDE] = service_set_aside,
     [ORCA_NOTICE_INHERIT_APPLICATION] = service_inherit_application,
     [ORCA_NOTICE_INHERIT_JOB] = service_inherit_job,

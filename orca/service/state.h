@@ -301,6 +301,11 @@ OrcaAction service_external(Orca *orca, const char *command, const char *const *
 OrcaAction service_add_application(Orca *orca, const char *path);
 OrcaAction service_status(Orca *orca, const char *file, const char *text);
 
+/* recovery.c */
+OrcaAction service_checkpoint(Orca *orca, OrcaId job);
+OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns);
+void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice);
+
 /* config.c */
 void service_offer_application(OrcaService *service, const OrcaNode *application);
 const OrcaNode *service_application(OrcaService *service, const char *name);

@@ -28,7 +28,8 @@ struct Change {
     GArray *actions;
     Host *target;
     uint32_t awaited;
-    gboolean spoiled; /* a PE failed on the way */
+    gboolean spoiled;    /* a PE failed on the way */
+    gboolean rolls_back; /* to a checkpoint, rather than handing anything over */
     int64_t paused_ns;
     Alarm alarm; /* the end of the pause */
 };
@@ -86,6 +87,11 @@ void change_set_target(Change *change, Host *host)
     change->target = host;
 }
 
+void change_set_rollback(Change *change)
+{
+    change->rolls_back = TRUE;
+}
+
 /* The next PE at or after `*at` that is still in the change, or NULL. */
 static Pe *next_pe(const Change *change, guint *at)
 {
@@ -127,6 +133,8 @@ void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel)
     if (pe->phase != ORCA_PHASE_RETIRING)
         return;
     pe->parcel = parcel != NULL ? g_bytes_ref(parcel) : NULL;
+    if (job_resumes(pe->job))
+        checkpoint_take_output(pe->job, parcel);
     pe_set_phase(site, pe,
                  pe->change->kind == CHANGE_STOP ? ORCA_PHASE_STOPPED : ORCA_PHASE_WAITING);
     stop_awaiting(site, pe);
@@ -171,9 +179,12 @@ static gboolean controls_are_answered(const OrcaSite *site, const Change *change
 static void retire(OrcaSite *site, Change *change)
 {
     change->paused_ns = site->now_ns;
+    checkpoint_abandon(site, change->job, "the job was changed under it");
     FOR_EACH_PE(pe, change)
     {
-        if (change->kind == CHANGE_RESTART) {
+        if (pe->ready)
+            continue;
+        if (change->kind == CHANGE_RESTART || change->rolls_back) {
             pe_kill(site, pe, ORCA_PHASE_WAITING);
         } else if (pe->phase == ORCA_PHASE_RUNNING) {
             pe_set_phase(site, pe, ORCA_PHASE_RETIRING);
@@ -226,6 +237,8 @@ static void rearrange(OrcaSite *site, Change *change)
         const Resize *wanted = &g_array_index(change->resizes, Resize, i);
         resize(site, change->job, wanted->unit, wanted->parallelism);
     }
+    if (change->rolls_back)
+        rollback_restore(site, change->job);
     if (change->kind != CHANGE_MOVE)
         return;
 
@@ -258,46 +271,58 @@ static void reseat(OrcaSite *site, Change *change)
     }
 }
 
-static int64_t restore_ns(const OrcaSite *site, const Pe *pe)
+int64_t change_restore_ns(const OrcaSite *site, const Pe *pe)
 {
     double bytes_per_s = site->spec->platform.restore_bytes_per_s;
     const OrcaUnit *unit = pe_unit(pe);
     double bytes = 0;
 
-    if (bytes_per_s == 0 || !pe->job->has_run)
+    if (bytes_per_s == 0 || (!pe->job->has_run && pe->parcel == NULL))
         return 0;
     for (uint32_t i = 0; i < unit->vertex_count; i++)
         bytes += pe->job->graph->vertices[unit->vertices[i]].state_bytes;
 
-    double seconds = bytes / pe->job->units[pe->unit].parallelism / bytes_per_s;
+    bytes /= pe->job->units[pe->unit].parallelism;
+    if (job_resumes(pe->job) && pe->parcel != NULL)
+        bytes = MAX(bytes, (double)g_bytes_get_size(pe->parcel));
+
+    double seconds = bytes / bytes_per_s;
     return llround(MIN(seconds * NS_PER_S, (double)NEVER_NS / 2));
 }
 
 static void launch(OrcaSite *site, Change *change)
 {
     const OrcaPlatform *platform = &site->spec->platform;
-    int64_t run_at_ns = site->now_ns + platform->pe_start_ns;
+    int64_t run_at_ns = site->now_ns;
+    int64_t standbys_ns = 0;
     int64_t slowest_restore_ns = 0;
 
     FOR_EACH_PE(pe, change)
     {
-        pe->incarnation++;
         pe_set_finished(site, pe, FALSE);
+        if (pe->ready) {
+            standbys_ns = MAX(standbys_ns, pe->usable_ns);
+            continue;
+        }
+        run_at_ns = site->now_ns + platform->pe_start_ns;
+        pe->incarnation++;
         pe_set_phase(site, pe, ORCA_PHASE_STARTING);
         pe_command(site, pe, ORCA_COMMAND_START_PE);
         await(change, pe);
-        slowest_restore_ns = MAX(slowest_restore_ns, restore_ns(site, pe));
+        slowest_restore_ns = MAX(slowest_restore_ns, change_restore_ns(site, pe));
     }
 
     if (change->kind == CHANGE_RESCALE)
         run_at_ns = MAX(run_at_ns, change->paused_ns + platform->rescale_ns);
-    run_at_ns += slowest_restore_ns;
+    run_at_ns = MAX(run_at_ns + slowest_restore_ns, standbys_ns);
     if (run_at_ns > site->now_ns)
         alarm_set(site, &change->alarm, run_at_ns);
 }
 
 static void run(OrcaSite *site, const Change *change)
 {
+    if (change->rolls_back || change->kind == CHANGE_SUBMIT)
+        change->job->saves.since_ns = site->now_ns;
     outbox_announce_units(site);
     FOR_EACH_PE(pe, change)
     {

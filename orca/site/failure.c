@@ -8,6 +8,7 @@ static void give_up_on(OrcaSite *site, Pe *pe)
     if (pe->job->has_run)
         meters_backdate(site, site->now_ns - site->spec->platform.detection_ns);
     change_pe_failed(site, pe);
+    pe->job->saves.damaged = job_resumes(pe->job);
 }
 
 static void tell(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)
@@ -24,6 +25,7 @@ static void tell(OrcaSite *site, const Pe *pe, const Host *host, const char *rea
     };
 
     outbox_notify(site, pe->job->orchestrator, notice);
+    checkpoint_abandon(site, pe->job, "a PE failed");
 }
 
 void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
@@ -59,6 +61,10 @@ void failure_of_host(OrcaSite *site, Host *host)
     g_ptr_array_sort(seated, compare_numbers);
     for (guint i = 0; i < seated->len; i++) {
         Pe *pe = g_ptr_array_index(seated, i);
+        if (pe->is_standby) {
+            pairs_lose(site, pe);
+            continue;
+        }
         if (pe_find(site, pe->number, pe->incarnation) != NULL) {
             give_up_on(site, pe);
             g_ptr_array_add(victims, pe);

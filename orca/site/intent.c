@@ -9,6 +9,7 @@ typedef struct {
     OrcaRequest request;
     uint32_t unit;
     uint32_t incarnation; /* a restart is done when a later one runs */
+    uint64_t checkpoints; /* that had ended when it was asked for */
 } Intent;
 
 typedef enum {
@@ -81,6 +82,14 @@ static GPtrArray *whole_job(const Job *job, const Pe *also)
     return pes;
 }
 
+/* In a job that resumes, a PE that loses its state takes all the others back with it. */
+static Verdict try_rollback(const Pass *pass)
+{
+    if (pass->rescales->len == 0 && g_queue_is_empty(&pass->job->changes))
+        rollback_begin(pass->site, pass->job);
+    return VERDICT_WAITING;
+}
+
 static Verdict try_restart(const Pass *pass, const Intent *intent)
 {
     Job *job = pass->job;
@@ -92,6 +101,8 @@ static Verdict try_restart(const Pass *pass, const Intent *intent)
         return VERDICT_WAITING;
     if (pe->phase == ORCA_PHASE_RUNNING && pe->incarnation > intent->incarnation)
         return answer(pass, intent, ORCA_OUTCOME_DONE, "");
+    if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->saves.damaged))
+        return try_rollback(pass);
 
     gboolean with_job =
         pass->site->spec->platform.failure_restarts_job && pe->phase == ORCA_PHASE_FAILED;
@@ -172,13 +183,31 @@ static gboolean is_rescaled(const Pass *pass, uint32_t unit)
     return FALSE;
 }
 
-static void add_bystanders(const Pass *pass)
+static gboolean rescale_rolls_back(const Job *job)
 {
-    g_autoptr(GPtrArray) members = whole_job(pass->job, NULL);
+    return job_resumes(job) &&
+           (job->saves.damaged || job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_HANDOVER);
+}
+
+/* If that checkpoint fails, or none can be taken, the rescale starts from the last. */
+static gboolean awaits_checkpoint(Job *job, const Intent *intent)
+{
+    if (!job_resumes(job) || job->saves.ended > intent->checkpoints ||
+        job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_NEXT_CHECKPOINT ||
+        !checkpoint_is_possible(job))
+        return FALSE;
+    if (!job->saves.under_way && (job->saves.interval_ns == NEVER_NS || job->saves.is_final))
+        job->saves.wanted = TRUE;
+    return TRUE;
+}
+
+static void add_bystanders(const Pass *pass, gboolean all)
+{
+    g_autoptr(GPtrArray) members = rollback_list_members(pass->job);
 
     for (guint i = 0; i < members->len; i++) {
         Pe *pe = g_ptr_array_index(members, i);
-        if (pe->phase == ORCA_PHASE_RUNNING && !is_rescaled(pass, pe->unit))
+        if ((all || pe->phase == ORCA_PHASE_RUNNING) && !is_rescaled(pass, pe->unit))
             g_ptr_array_add(pass->pes, pe);
     }
 }
@@ -187,11 +216,15 @@ static void begin_rescales(const Pass *pass)
 {
     if (pass->rescales->len == 0)
         return;
-    if (pass->site->spec->platform.rescale_pauses_job)
-        add_bystanders(pass);
+
+    gboolean rolls_back = rescale_rolls_back(pass->job);
+    if (pass->site->spec->platform.rescale_pauses_job || rolls_back)
+        add_bystanders(pass, rolls_back);
 
     Change *change =
         change_new(pass->site, pass->job, CHANGE_RESCALE, g_ptr_array_copy(pass->pes, NULL, NULL));
+    if (rolls_back)
+        change_set_rollback(change);
     for (guint i = 0; i < pass->rescales->len; i++) {
         const OrcaRequest *request = &g_array_index(pass->rescales, OrcaRequest, i);
         change_add_resize(change, request->unit, request->parallelism);
@@ -205,7 +238,8 @@ static Verdict try_rescale(const Pass *pass, const Intent *intent)
 {
     const OrcaRequest *request = &intent->request;
     const OrcaUnit *spec = &pass->job->graph->units[intent->unit];
-    gboolean pauses_job = pass->site->spec->platform.rescale_pauses_job;
+    gboolean pauses_job =
+        pass->site->spec->platform.rescale_pauses_job || rescale_rolls_back(pass->job);
     g_autoptr(GError) error = NULL;
 
     if (request->parallelism < MAX(spec->min_parallelism, 1) ||
@@ -217,6 +251,8 @@ static Verdict try_rescale(const Pass *pass, const Intent *intent)
         return VERDICT_BLOCKED;
     if (request->parallelism == pass->job->units[intent->unit].parallelism)
         return answer(pass, intent, ORCA_OUTCOME_DONE, "it has that many replicas already");
+    if (awaits_checkpoint(pass->job, intent))
+        return VERDICT_BLOCKED;
     if (!seat_replicas(pass, intent->unit, request->parallelism, &error))
         return answer(pass, intent, ORCA_OUTCOME_REFUSED, error->message);
 
@@ -282,6 +318,7 @@ void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
 
     Intent *intent = g_new0(Intent, 1);
     intent->request = orca_request_copy(request);
+    intent->checkpoints = job->saves.ended;
     intent->unit = by_vertex ? graph->vertices[request->vertex].unit : request->unit;
 
     /* One that is on its way up is as good as restarted. */
@@ -315,7 +352,8 @@ void intents_revisit_all(OrcaSite *site)
         const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
         for (guint j = 0; j < live->len; j++) {
             Job *job = g_ptr_array_index(live, j);
-            if (!g_queue_is_empty(&job->intents) || !g_queue_is_empty(&job->changes))
+            if (!g_queue_is_empty(&job->intents) || !g_queue_is_empty(&job->changes) ||
+                job->saves.damaged || job_has_pairs(job))
                 intents_revisit(site, job);
         }
     }
@@ -325,9 +363,12 @@ void intents_reconcile(OrcaSite *site)
 {
     for (Job *job; (job = g_queue_pop_head(&site->unreconciled_jobs)) != NULL;) {
         job->unreconciled = FALSE;
-        do
+        do {
             try_intents(site, job);
-        while (changes_advance(site, job));
+            rollback_if_unnoticed(site, job);
+        } while (changes_advance(site, job));
+        pairs_advance(site, job);
+        checkpoints_advance(site, job);
     }
     hosts_settle(site);
 }

@@ -8,6 +8,7 @@ static void free_pe(void *data)
     Pe *pe = data;
 
     g_clear_pointer(&pe->parcel, g_bytes_unref);
+    g_free(pe->standby);
     g_free(pe);
 }
 
@@ -43,6 +44,7 @@ Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes)
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
         init_unit(site, job, unit, pes);
     metrics_init(job);
+    checkpoints_init(job);
     g_ptr_array_add(site->jobs, job);
     return job;
 }
@@ -52,6 +54,7 @@ void job_free(Job *job)
     g_queue_clear_full(&job->intents, intent_free);
     g_queue_clear_full(&job->changes, change_free);
     metrics_free(job);
+    checkpoints_free(job);
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         g_ptr_array_unref(job->units[unit].pes);
         g_array_unref(job->units[unit].peers);
@@ -65,7 +68,8 @@ void job_free(Job *job)
     g_free(job);
 }
 
-static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes, GError **error)
+static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes,
+                      OrcaCheckpoint **start, GError **error)
 {
     if (g_hash_table_contains(site->jobs_by_name, request->name)) {
         spyhop_bad_input(error,
@@ -77,7 +81,8 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
 
     g_autoptr(OrcaGraph) graph =
         orca_graph_build(site->setup->catalog, &request->submission, error);
-    if (graph == NULL)
+    if (graph == NULL ||
+        (request->state != NULL && (*start = rollback_check(request, graph, error)) == NULL))
         return NULL;
 
     Job *job = job_new(site, graph, pes);
@@ -96,7 +101,8 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, orchestrator);
     g_autoptr(GPtrArray) pes = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
-    Job *job = place_job(site, request, pes, &error);
+    g_autoptr(OrcaCheckpoint) start = NULL;
+    Job *job = place_job(site, request, pes, &start, &error);
 
     if (job == NULL) {
         outbox_outcome(site, orchestrator, request->action, ORCA_OUTCOME_REFUSED, "%s",
@@ -114,15 +120,12 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     g_hash_table_insert(site->jobs_by_name, (char *)job->submitted.name, job);
     seats_reserve(site, job);
 
-    outbox_command(site, (OrcaCommand){.kind = ORCA_COMMAND_ADD_JOB,
-                                       .job = job->number,
-                                       .name = job->submitted.name,
-                                       .graph = job->graph,
-                                       .submission = &job->submitted.submission});
+    rollback_add_job(site, job, start);
     for (guint i = 0; i < pes->len; i++)
         pe_set_member(site, g_ptr_array_index(pes, i), TRUE);
     change_new(site, job, CHANGE_SUBMIT, g_steal_pointer(&pes));
     outbox_done(site, orchestrator, request->action);
+    rollback_announce_start(site, job, start);
     streams_connect(site, job);
 }
 
@@ -130,6 +133,7 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
 static uint64_t remove_pe(OrcaSite *site, Pe *pe)
 {
     metrics_keep_last(site, pe);
+    pairs_remove(site, pe);
     if (pe_find(site, pe->number, pe->incarnation) != NULL)
         pe_command(site, pe, ORCA_COMMAND_KILL_PE);
     pe_set_member(site, pe, FALSE);
@@ -145,6 +149,7 @@ void job_cancel(OrcaSite *site, Job *job)
 
     intents_abandon(site, job);
     changes_abandon(site, job);
+    checkpoints_end(site, job);
     streams_disconnect(site, job);
     outbox_announce_units(site);
 
@@ -188,5 +193,13 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, con
 
 gboolean orca_site_drained(const OrcaSite *site)
 {
-    return site->jobs->len > 0 && site->unfinished_pes == 0;
+    if (site->jobs->len == 0 || site->unfinished_pes > 0)
+        return FALSE;
+    for (guint i = 0; i < site->jobs->len; i++) {
+        const Job *job = g_ptr_array_index(site->jobs, i);
+
+        if (job != NULL && job_resumes(job) && !job->saves.is_final)
+            return FALSE;
+    }
+    return TRUE;
 }

@@ -12,7 +12,7 @@
 #include "orca/model/sample.h"
 
 typedef enum {
-    ORCA_REQUEST_SUBMIT,     /* job, name, submission, text (the name that was asked for) */
+    ORCA_REQUEST_SUBMIT,     /* job, name, submission, text (the name that was asked for), state */
     ORCA_REQUEST_CANCEL,     /* job */
     ORCA_REQUEST_STOP_PE,    /* job, unit, replica: its state and queue are kept */
     ORCA_REQUEST_RESTART_PE, /* job, unit, replica: one that is running loses both */
@@ -25,6 +25,10 @@ typedef enum {
     ORCA_REQUEST_EXTERNAL, /* name of a <command>, arguments */
     ORCA_REQUEST_LOAD,     /* name: a file that holds an application */
     ORCA_REQUEST_STATUS,   /* name: a file in the working folder, atomically replaced by text */
+
+    /* For the site again, about a job that resumes. */
+    ORCA_REQUEST_CHECKPOINT,       /* job: done when one that begins after this has completed */
+    ORCA_REQUEST_CHECKPOINT_EVERY, /* job, as_of_ns (the interval; 0 for none) */
 } OrcaRequestKind;
 
 typedef struct {
@@ -41,6 +45,10 @@ typedef struct {
     const char *text;
     const char *const *arguments;
     OrcaSubmission submission;
+
+    /* A checkpoint to start from, or NULL. What came into its sources' logs before `as_of_ns`, or
+     * before it was taken, counts as offered to an earlier job. */
+    GBytes *state;
     uint64_t transaction; /* of the event that caused the action */
 } OrcaRequest;
 
@@ -82,6 +90,9 @@ typedef enum {
     ORCA_NOTICE_INHERIT_JOB,         /* request, outcome and detected_ns of its submission */
     ORCA_NOTICE_INHERIT_ACTION,      /* request: it has no outcome yet */
     ORCA_NOTICE_SUCCESSION,          /* mark, tags (the names of jobs that are gone) */
+    /* job, checkpoint, outcome, text, as_of_ns (when it began); bytes and state if it is done */
+    ORCA_NOTICE_CHECKPOINT,
+    ORCA_NOTICE_RESTORED, /* job, checkpoint (0 for the job's beginning), as_of_ns, bytes */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -115,6 +126,10 @@ typedef struct {
     uint32_t count; /* of `peers` or `jobs` */
     const OrcaPeer *peers;
     const OrcaJobSamples *jobs;
+    uint32_t checkpoint;
+    int64_t as_of_ns;
+    uint64_t bytes;
+    GBytes *state; /* see orca/model/checkpoint.h; a policy's own process is not sent it */
     const OrcaRequest *request;
     const OrcaMark *mark;
 } OrcaNotice;

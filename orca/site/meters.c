@@ -1,4 +1,6 @@
 /* Sums what a site uses over time, for the summary. Nothing counts during the warm-up. */
+#include <math.h>
+
 #include "orca/model/parcel.h"
 #include "orca/site/state.h"
 
@@ -46,6 +48,18 @@ void meters_backdate(OrcaSite *site, int64_t failed_ns)
     meters->down_since_ns = MAX(MIN(meters->down_since_ns, failed_ns), meters->up_since_ns);
 }
 
+static void add_saves(OrcaSaveFigures *into, const OrcaSaveFigures *from)
+{
+    into->any |= from->any;
+    into->completed += from->completed;
+    into->failed += from->failed;
+    into->torn += from->torn;
+    into->rollbacks += from->rollbacks;
+    into->committed += from->committed;
+    into->bytes += from->bytes;
+    into->seconds += from->seconds;
+}
+
 void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figures)
 {
     const Meters *meters = &site->meters;
@@ -61,6 +75,7 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
     figures->downtime_s += ns_to_seconds(down_ns);
     figures->rescales += meters->rescales;
     figures->pe_failures += meters->pe_failures;
+    add_saves(&figures->saves, &meters->saves);
     for (guint i = 0; i < site->pes->len; i++) {
         const Pe *pe = g_ptr_array_index(site->pes, i);
         if (pe != NULL)
@@ -71,6 +86,8 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
 void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
                               OrcaRecorder *recorder)
 {
+    const OrcaSaveFigures *saves = &figures->saves;
+    double stated = saves->any ? 1 : NAN;
     const struct {
         const char *name;
         double value;
@@ -81,11 +98,20 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
         {"downtime_s", figures->downtime_s},
         {"rescales", (double)figures->rescales},
         {"pe_failures", (double)figures->pe_failures},
+        {"tuples_committed", stated * (double)saves->committed},
+        {"checkpoints", stated * (double)saves->completed},
+        {"checkpoints_failed", stated * (double)saves->failed},
+        {"checkpoints_torn", stated * (double)saves->torn},
+        {"checkpoint_bytes", stated * saves->bytes},
+        {"checkpoint_mean_s",
+         saves->completed > 0 ? saves->seconds / (double)saves->completed : NAN},
+        {"rollbacks", stated * (double)saves->rollbacks},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
-        recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
-                                                 .time_ns = now_ns,
-                                                 .name = lines[i].name,
-                                                 .value = lines[i].value});
+        if (!isnan(lines[i].value))
+            recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
+                                                     .time_ns = now_ns,
+                                                     .name = lines[i].name,
+                                                     .value = lines[i].value});
 }

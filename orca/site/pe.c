@@ -50,8 +50,10 @@ static void count(OrcaSite *site, const Pe *pe, int sign)
         return;
     if (pe->host != NULL)
         site->meters.replicas += sign;
-    if (!pe->finished)
+    if (!pe->finished) {
         site->unfinished_pes += (uint32_t)sign;
+        pe->job->unfinished_members += (uint32_t)sign;
+    }
     if (pe->phase != ORCA_PHASE_RUNNING)
         pe->job->idle_members += (uint32_t)sign;
 }
@@ -70,6 +72,7 @@ static void update(OrcaSite *site, Pe *pe, gboolean member, OrcaPhase phase)
     count(site, pe, -1);
     pe->member = member;
     pe->phase = phase;
+    pe->ready = FALSE;
     count(site, pe, +1);
 
     job->has_run |= phase == ORCA_PHASE_RUNNING;
@@ -105,6 +108,10 @@ void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished)
     count(site, pe, -1);
     pe->finished = finished;
     count(site, pe, +1);
+    if (!finished)
+        pe->job->saves.is_final = pe->job->saves.of_finished_job = FALSE;
+    else if (job_resumes(pe->job))
+        intents_revisit(site, pe->job);
 }
 
 void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)

@@ -184,6 +184,11 @@ Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
     return found;
 }
 
+Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid)
+{
+    return choose(site, (Search){.pe = pe, .avoid = avoid});
+}
+
 GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *graph, GError **error)
 {
     g_autoptr(OrcaSite) site = orca_site_new(setup, number, NULL);

@@ -17,6 +17,8 @@ OrcaRequest orca_request_copy(const OrcaRequest *request)
     copy.submission.fusion = copy_list(request->submission.fusion);
     if (request->submission.application != NULL)
         copy.submission.application = orca_node_copy(request->submission.application);
+    if (request->state != NULL)
+        g_bytes_ref(request->state);
     return copy;
 }
 
@@ -24,6 +26,7 @@ void orca_request_clear(OrcaRequest *copy)
 {
     g_free((char *)copy->name);
     g_free((char *)copy->text);
+    g_clear_pointer(&copy->state, g_bytes_unref);
     g_strfreev((char **)copy->arguments);
     g_strfreev((char **)copy->submission.params);
     g_strfreev((char **)copy->submission.fusion);

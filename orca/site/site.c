@@ -93,7 +93,9 @@ static void serve(OrcaSite *site, uint32_t number, const OrcaRequest *request)
 
     if (request->kind == ORCA_REQUEST_POLL)
         return;
-    if (request->kind > ORCA_REQUEST_POLL) {
+    gboolean for_checkpoints =
+        request->kind == ORCA_REQUEST_CHECKPOINT || request->kind == ORCA_REQUEST_CHECKPOINT_EVERY;
+    if (request->kind > ORCA_REQUEST_POLL && !for_checkpoints) {
         outbox_outcome(site, number, request->action, ORCA_OUTCOME_UNSUPPORTED,
                        "this world cannot do that");
     } else if (request->kind == ORCA_REQUEST_SUBMIT && job == NULL) {
@@ -104,6 +106,8 @@ static void serve(OrcaSite *site, uint32_t number, const OrcaRequest *request)
     } else if (request->kind == ORCA_REQUEST_CANCEL) {
         job_cancel(site, job);
         outbox_done(site, number, request->action);
+    } else if (for_checkpoints) {
+        checkpoints_serve(site, job, request);
     } else {
         intent_add(site, job, request);
     }
@@ -139,8 +143,14 @@ static void hear_from_pe(OrcaSite *site, const OrcaInput *input)
 
     if (pe == NULL)
         return;
-    if (input->kind == ORCA_INPUT_PE_READY)
+    if (pe->is_standby && input->kind == ORCA_INPUT_PE_FAILED)
+        pairs_lose(site, pe);
+    else if (pe->is_standby)
+        pe->ready |= input->kind == ORCA_INPUT_PE_READY;
+    else if (input->kind == ORCA_INPUT_PE_READY)
         change_pe_ready(site, pe);
+    else if (input->kind == ORCA_INPUT_SNAPSHOT)
+        checkpoint_take_part(site, pe, input);
     else if (input->kind == ORCA_INPUT_PE_RETIRED)
         change_pe_retired(site, pe, input->parcel);
     else if (input->kind == ORCA_INPUT_PE_FINISHED)
@@ -182,7 +192,11 @@ static void hear(OrcaSite *site, const OrcaInput *input)
     case ORCA_INPUT_PE_FINISHED:
     case ORCA_INPUT_PE_FAILED:
     case ORCA_INPUT_CONTROL_DONE:
+    case ORCA_INPUT_SNAPSHOT:
         hear_from_pe(site, input);
+        break;
+    case ORCA_INPUT_TEAR:
+        rollback_tear(site, input->text);
         break;
     case ORCA_INPUT_HOST_LOST:
     case ORCA_INPUT_HOST_UP:

@@ -23,6 +23,8 @@ typedef enum {
     ORCA_INPUT_HOST_LOST,    /* host: when it is detected */
     ORCA_INPUT_HOST_UP,      /* host: back, with no PE left on it */
     ORCA_INPUT_HOST_JOINED,  /* spec: a new host, which takes the next number */
+    ORCA_INPUT_SNAPSHOT,     /* pe, incarnation, lane, checkpoint, parcel: that lane's part */
+    ORCA_INPUT_TEAR,         /* text (a job, or NULL): a fault cuts its newest checkpoint short */
 } OrcaInputKind;
 
 /* Pointers are borrowed for the step. */
@@ -34,6 +36,8 @@ typedef struct {
     uint32_t incarnation;
     uint32_t host;
     uint32_t control;
+    uint32_t lane;
+    uint32_t checkpoint;
     gboolean accepted;
     const char *text;
     GBytes *parcel;
@@ -45,7 +49,9 @@ typedef struct {
 typedef enum {
     /* orchestrator, notice */
     ORCA_COMMAND_NOTIFY,
-    /* job, name, graph, submission. Its sources' logs begin to fill now. */
+    /* job, name, graph, submission. Its sources' logs are those of a job named `text` that was
+     * submitted at `origin_ns`: itself and now, unless it starts from a checkpoint. Then `parcel`
+     * has their offsets, and what arrived before `as_of_ns` has been counted as offered. */
     ORCA_COMMAND_ADD_JOB,
     /* job. Its PEs have been killed; its backlog, and `tuples` from parcels, are lost. */
     ORCA_COMMAND_REMOVE_JOB,
@@ -53,7 +59,8 @@ typedef enum {
      * PE_READY. The site itself waits out the platform's start and rescale times. */
     ORCA_COMMAND_START_PE,
     /* pe, incarnation, parcel (or NULL). Open its operators, restore, and work. If it has died,
-     * the parcel's tuples are lost. The routes that show it as running follow in the same step. */
+     * the parcel's tuples are lost. Its logs first go back to any offsets in the parcel. The routes
+     * that show it as running follow in the same step. */
     ORCA_COMMAND_RUN_PE,
     /* pe, incarnation. Stop after the tuple in hand, take in what is on its way, and report
      * PE_RETIRED with all that it holds. The routes that show it as retiring come first. */
@@ -70,6 +77,14 @@ typedef enum {
     ORCA_COMMAND_DISCONNECT,
     /* pe, incarnation, vertex, control, name, text. Report CONTROL_DONE. */
     ORCA_COMMAND_CONTROL,
+    /* job, checkpoint. Each lane of the job reports a SNAPSHOT. */
+    ORCA_COMMAND_CHECKPOINT,
+    /* job, checkpoint. Lanes that have not yet reported do so at once, with what they have. */
+    ORCA_COMMAND_ABANDON_CHECKPOINT,
+    /* job, checkpoint, text, origin_ns, parcel: add the sinks' output to their files. */
+    ORCA_COMMAND_COMMIT,
+    /* job, checkpoint, text, origin_ns: take back what later ones committed. `tuples` are lost. */
+    ORCA_COMMAND_ROLL_BACK,
 } OrcaCommandKind;
 
 /* Jobs, PEs and hosts are numbered from 0 within a site. A PE keeps its number while its job
@@ -91,6 +106,9 @@ typedef struct {
     uint32_t other_job;
     uint32_t other_vertex;
     gboolean lossy;
+    uint32_t checkpoint;
+    int64_t origin_ns;
+    int64_t as_of_ns;
     uint64_t tuples;
     const char *name;
     const char *text;
@@ -146,8 +164,22 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const ch
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);
 
-/* Whether a job has run, and every PE of every job that is left has finished. */
+/* The job's newest checkpoint that is sound, valid until the next step; or NULL. */
+GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t job);
+
+/* Whether a job has run, and every job that is left has finished and committed its output. */
 gboolean orca_site_drained(const OrcaSite *site);
+
+typedef struct {
+    gboolean any; /* a job that resumes was submitted */
+    uint64_t completed;
+    uint64_t failed;
+    uint64_t torn;
+    uint64_t rollbacks;
+    uint64_t committed; /* tuples; the warm-up's too */
+    double bytes;
+    double seconds;
+} OrcaSaveFigures;
 
 /* The site's part of the summary, with the warm-up left out. Parts of several sites add up. */
 typedef struct {
@@ -158,6 +190,7 @@ typedef struct {
     uint64_t rescales;
     uint64_t pe_failures;
     uint64_t parcel_tuples; /* pending in the site's hands, between two incarnations */
+    OrcaSaveFigures saves;
 } OrcaSiteFigures;
 
 /* Adds this site's figures, up to `now_ns`, to `figures`. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "orca/model/checkpoint.h"
 #include "orca/site/site.h"
 
 typedef struct Job Job;
@@ -42,7 +43,7 @@ typedef struct {
     GSequenceIter *position;
 } Host;
 
-typedef struct {
+typedef struct Pe {
     uint32_t number;
     Job *job;
     uint32_t unit;
@@ -60,6 +61,13 @@ typedef struct {
     int64_t started_ns;
     GBytes *parcel;
     Change *change;
+
+    /* pairs.c */
+    struct Pe *standby; /* owned; or NULL */
+    gboolean is_standby;
+    gboolean ready;       /* it was started as a standby, and waits to run */
+    uint32_t parallelism; /* that a standby was started for */
+    int64_t usable_ns;
 } Pe;
 
 typedef struct {
@@ -75,6 +83,43 @@ typedef struct {
     Host *host;
     uint32_t pes;
 } PoolUse;
+
+#define KEPT_CHECKPOINTS 3
+
+/* A job's checkpoints. */
+typedef struct {
+    char *origin;
+    int64_t origin_ns;
+    int64_t interval_ns;
+    int64_t since_ns; /* the interval counts from here */
+    Alarm due;
+    gboolean wanted;
+    GArray *next_actions; /* that the next one answers */
+    uint64_t ended;       /* how many have completed or failed */
+    gboolean damaged;     /* a PE has failed since the last rollback */
+    gboolean warned_of_pairs;
+
+    /* The newest. */
+    uint32_t number;
+    gboolean under_way;
+    gboolean of_finished_job;
+    gboolean is_final; /* such a one has completed */
+    int64_t began_ns;
+    int64_t stored_ns;
+    Alarm deadline;
+    uint32_t awaited; /* lanes */
+    uint64_t bytes;
+    GArray *shares; /* of OrcaShare */
+    GArray *actions;
+
+    /* What sinks have handed in since the last commit. */
+    GByteArray *output;
+    uint64_t delivered;
+
+    GPtrArray *kept;                      /* of GBytes, oldest first */
+    uint64_t committed[KEPT_CHECKPOINTS]; /* tuples, as of each of those */
+    uint64_t committed_now;
+} Saves;
 
 struct Job {
     uint32_t number;
@@ -92,6 +137,8 @@ struct Job {
     gboolean unreconciled;
     gboolean has_run;
     uint32_t idle_members; /* that are not running */
+    uint32_t unfinished_members;
+    Saves saves;
 };
 
 typedef struct {
@@ -122,6 +169,7 @@ typedef struct {
 
     uint64_t rescales;
     uint64_t pe_failures;
+    OrcaSaveFigures saves;
 } Meters;
 
 struct OrcaSite {
@@ -169,6 +217,16 @@ static inline Pe *job_pe(const Job *job, uint32_t unit, uint32_t replica)
     return g_ptr_array_index(job->units[unit].pes, replica);
 }
 
+static inline gboolean job_resumes(const Job *job)
+{
+    return job->graph->recovery.kind == ORCA_RECOVERY_RESUME;
+}
+
+static inline gboolean job_has_pairs(const Job *job)
+{
+    return job_resumes(job) && job->graph->recovery.pairs;
+}
+
 /* outbox.c */
 void outbox_clear(OrcaSite *site);
 void outbox_command(OrcaSite *site, OrcaCommand command);
@@ -208,6 +266,9 @@ void seats_unreserve(OrcaSite *site, const Job *job);
 gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error);
 /* Where a PE can move to: `wanted` or, for NULL, the best other host. NULL if nowhere. */
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted);
+
+/* The best host but `avoid` for a PE that has none; or NULL. */
+Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid);
 
 /* pe.c */
 Pe *pe_new(OrcaSite *site, Job *job, uint32_t unit);
@@ -251,12 +312,43 @@ Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes);
 void change_add_action(Change *change, uint32_t action);
 void change_add_resize(Change *change, uint32_t unit, uint32_t parallelism);
 void change_set_target(Change *change, Host *host);
+void change_set_rollback(Change *change); /* which then has to have every member of the job */
+int64_t change_restore_ns(const OrcaSite *site, const Pe *pe);
 void change_pe_ready(OrcaSite *site, Pe *pe);
 void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel);
 void change_pe_failed(OrcaSite *site, Pe *pe);
 gboolean changes_advance(OrcaSite *site, Job *job); /* TRUE if one ended */
 void changes_abandon(OrcaSite *site, Job *job);
 void change_free(void *change);
+
+/* checkpoint.c */
+void checkpoints_init(Job *job);
+void checkpoints_free(Job *job);
+void checkpoints_serve(OrcaSite *site, Job *job, const OrcaRequest *request);
+void checkpoints_advance(OrcaSite *site, Job *job);
+void checkpoints_end(OrcaSite *site, Job *job);
+gboolean checkpoint_is_possible(const Job *job);
+void checkpoint_take_part(OrcaSite *site, const Pe *pe, const OrcaInput *input);
+void checkpoint_take_output(Job *job, GBytes *parcel);
+void checkpoint_abandon(OrcaSite *site, Job *job, const char *reason);
+
+/* rollback.c. `start` is the checkpoint that a job was submitted with, or NULL. */
+OrcaCheckpoint *rollback_check(const OrcaRequest *request, const OrcaGraph *graph, GError **error);
+void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start);
+void rollback_announce_start(OrcaSite *site, const Job *job, const OrcaCheckpoint *start);
+void rollback_keep(Job *job, GBytes *sealed, uint64_t committed);
+GPtrArray *rollback_list_members(const Job *job);
+void rollback_begin(OrcaSite *site, Job *job); /* unless a PE has no host to go to */
+void rollback_if_unnoticed(OrcaSite *site, Job *job);
+void rollback_restore(OrcaSite *site, Job *job);
+void rollback_tear(OrcaSite *site, const char *name);
+
+/* pairs.c */
+void pairs_advance(OrcaSite *site, Job *job);
+void pairs_lose(OrcaSite *site, Pe *standby);
+gboolean pairs_can_take_over(const Pe *pe);
+void pairs_take_over(OrcaSite *site, Pe *pe);
+void pairs_remove(OrcaSite *site, const Pe *pe);
 
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);

@@ -171,6 +171,12 @@ class Orca:
     def restart_failures(self, on: bool = True) -> None:
         self._wire.tell("restart_failures", int(on))
 
+    def checkpoint(self, job: int) -> int:
+        return self._act("checkpoint", job)
+
+    def checkpoint_every(self, job: int, interval_s: float) -> int:
+        return self._act("checkpoint_every", job, nanoseconds(interval_s))
+
     def move(self, pe: int, host: int = 0) -> int:
         return self._act("move", pe, host)
 

@@ -38,6 +38,15 @@ void agenda_free_item(void *data)
     g_free(item);
 }
 
+/* A policy has no use for a checkpoint's state, which would only fill its journal. */
+static void notify(Controller *controller, const OrcaCommand *command, int64_t at_ns)
+{
+    OrcaNotice notice = *command->notice;
+
+    notice.state = NULL;
+    policy_notify(policies_find_attached(controller, command->orchestrator), &notice, at_ns);
+}
+
 void agenda_step_site(Controller *controller, const OrcaInput *given)
 {
     int64_t slack_ns = (int64_t)((double)SLACK_REAL_NS * controller->options->speed);
@@ -54,8 +63,7 @@ void agenda_step_site(Controller *controller, const OrcaInput *given)
          command++) {
         provision_hear(controller->provision, input.now_ns, command);
         if (command->kind == ORCA_COMMAND_NOTIFY)
-            policy_notify(policies_find_attached(controller, command->orchestrator),
-                          command->notice, input.now_ns);
+            notify(controller, command, input.now_ns);
         else
             orders_add(controller, command);
     }
@@ -73,6 +81,9 @@ static void strike(Controller *controller, int64_t at_ns)
 
         if (victim)
             incarnation_crash(controller, victim, at_ns, effect.reason);
+    } else if (effect.kind == FAULT_EFFECT_INPUT) {
+        effect.input.now_ns = at_ns;
+        agenda_step_site(controller, &effect.input);
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         incarnations_update_hangs(controller);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {

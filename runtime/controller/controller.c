@@ -177,6 +177,7 @@ static gboolean open_controller(Controller *controller, GError **error)
     controller->orders = orders_new();
     controller->books = books_new(setup);
     controller->provision = provision_new(controller->plan);
+    controller->committer = committer_new(controller->plan);
     controller->logs = logs_new(controller);
     controller->errands = g_ptr_array_new();
     controller->warned = g_hash_table_new(g_str_hash, g_str_equal);
@@ -210,6 +211,7 @@ static void close_controller(Controller *controller)
     g_ptr_array_unref(controller->errands);
     logs_free(controller->logs);
     provision_free(controller->provision);
+    committer_free(controller->committer);
     books_free(controller->books);
     orders_free(controller->orders);
     g_sequence_free(controller->agenda);

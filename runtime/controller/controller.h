@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "hosting/committer.h"
 #include "hosting/faults.h"
 #include "hosting/provision.h"
 #include "runtime/process/child.h"
@@ -136,6 +137,7 @@ struct Controller {
     Orders *orders;
     Books *books;
     Provision *provision;
+    Committer *committer;
     Logs *logs;
     Services *services;
     Child *srun;
@@ -252,12 +254,13 @@ gboolean books_record(Controller *controller, uint64_t parcel_tuples, GError **e
 /* logs.c: sources' logs. The controller keeps the partitions that no PE has. */
 Logs *logs_new(Controller *controller);
 void logs_free(Logs *logs);
-void logs_add_job(Logs *logs, const OrcaCommand *command, int64_t now_ns);
+void logs_add_job(Logs *logs, const OrcaCommand *command);
 void logs_remove_job(Logs *logs, uint32_t job, int64_t now_ns);
 gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower);
 
-/* Gives the Positions of the PE's partitions. */
-GBytes *logs_lend(Logs *logs, const Incarnation *borrower, int64_t now_ns, int64_t *submitted_ns);
+/* Gives the Positions of the PE's partitions, which go back to any offsets in `parcel`. */
+GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64_t now_ns,
+                  int64_t *submitted_ns);
 
 /* Gives how many tuples the PE has read, shed or let expire. */
 uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position *positions,

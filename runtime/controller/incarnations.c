@@ -269,6 +269,12 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
         input.kind = ORCA_INPUT_PE_READY;
         input.now_ns = MAX(input.now_ns, repaired_ns);
         agenda_add(controller, agenda_step_site, &input);
+    } else if (message->kind == MESSAGE_SNAPSHOT) {
+        input.kind = ORCA_INPUT_SNAPSHOT;
+        input.lane = message->number;
+        input.checkpoint = (uint32_t)message->era;
+        input.parcel = message->bytes;
+        agenda_step_site(controller, &input);
     } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {
         input.kind =
             message->kind == MESSAGE_FINISHED ? ORCA_INPUT_PE_FINISHED : ORCA_INPUT_CONTROL_DONE;

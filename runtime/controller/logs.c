@@ -54,7 +54,7 @@ static OrcaBooks *books_of(const Logs *logs)
     return &books_tally(logs->controller->books)->books;
 }
 
-void logs_add_job(Logs *logs, const OrcaCommand *command, int64_t now_ns)
+void logs_add_job(Logs *logs, const OrcaCommand *command)
 {
     const RunPlan *plan = logs->controller->plan;
 
@@ -66,12 +66,14 @@ void logs_add_job(Logs *logs, const OrcaCommand *command, int64_t now_ns)
 
         Log *log = g_new(Log, 1);
         *log = (Log){command->job, orca_graph_ref(command->graph),
-                     vertex,       now_ns,
+                     vertex,       command->origin_ns,
                      NEVER_NS,     .partitions = g_new(Partition, vertex->feed->partitions)};
-        log->log = source_log_new(vertex, command->name, plan->setup, plan->traces, now_ns,
-                                  books_of(logs), &log->backlog);
+        log->log = source_log_new(vertex, command->text, plan->setup, plan->traces,
+                                  command->origin_ns, books_of(logs), &log->backlog);
+        source_log_resume(log->log, number, command->parcel, command->as_of_ns);
         for (uint32_t i = 0; i < vertex->feed->partitions; i++)
-            log->partitions[i] = (Partition){.position = {number, i}};
+            log->partitions[i] =
+                (Partition){.position = {number, i, .reported = source_log_tail(log->log, i)}};
         g_ptr_array_add(logs->logs, log);
     }
 }
@@ -105,19 +107,25 @@ gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower)
     return TRUE;
 }
 
-GBytes *logs_lend(Logs *logs, const Incarnation *borrower, int64_t now_ns, int64_t *submitted_ns)
+GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64_t now_ns,
+                  int64_t *submitted_ns)
 {
     GByteArray *lent = g_byte_array_new();
 
     for (guint i = 0; i < logs->logs->len; i++) {
         Log *log = g_ptr_array_index(logs->logs, i);
 
+        if (log->job != borrower->job)
+            continue;
+        for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
+            if (is_for(log, at, borrower))
+                source_log_advance(log->log, at, now_ns - 1);
+        source_log_rewind(log->log, log->partitions[0].position.vertex, parcel);
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++) {
             Position *position = &log->partitions[at].position;
 
             if (!is_for(log, at, borrower))
                 continue;
-            source_log_advance(log->log, at, now_ns - 1);
             position->head = source_log_head(log->log, at);
             position->tail = source_log_tail(log->log, at);
             source_log_seek(log->log, at, position->tail, position->tail);

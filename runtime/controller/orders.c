@@ -71,10 +71,16 @@ void orders_add(Controller *controller, const OrcaCommand *command)
             incarnation_dismiss(controller, target);
         return;
     }
+    if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {
+        books_lose_parcel(controller, command->tuples);
+        if (!controller->error)
+            committer_obey(controller->committer, controller->site_ns, command, &controller->error);
+        return;
+    }
     if (command->kind == ORCA_COMMAND_START_PE) {
         incarnations_add(controller, command);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        logs_add_job(controller->logs, command, controller->site_ns);
+        logs_add_job(controller->logs, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         logs_remove_job(controller->logs, command->job, controller->site_ns);
         books_lose_parcel(controller, command->tuples);
@@ -123,7 +129,7 @@ static void hand_over(Controller *controller, Incarnation *target, GBytes *parce
 {
     Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = parcel};
     g_autoptr(GBytes) positions =
-        logs_lend(controller->logs, target, controller->site_ns, &handover.time_ns);
+        logs_lend(controller->logs, target, parcel, controller->site_ns, &handover.time_ns);
 
     handover.positions = positions;
     target->ran = TRUE;

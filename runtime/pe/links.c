@@ -172,7 +172,7 @@ void links_send(void *world, OrcaLink *link, const OrcaMessage *message)
 }
 
 /* The PEs of a host share its outgoing link. */
-static int64_t leave_host_ns(const Worker *worker, uint64_t bytes)
+int64_t links_leave_host_ns(const Worker *worker, uint64_t bytes)
 {
     double bytes_per_s = worker->process->platform->bandwidth_bytes_per_s;
     _Atomic int64_t *free_ns = &worker->process->host->link_free_ns;
@@ -195,7 +195,7 @@ static void transmit(Worker *worker, Outlet *outlet)
     g_autoptr(GError) error = NULL;
 
     if (outlet->peer->far && (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
-        int64_t arrive_ns = leave_host_ns(worker, outlet->bytes) + platform->latency_ns;
+        int64_t arrive_ns = links_leave_host_ns(worker, outlet->bytes) + platform->latency_ns;
 
         outlet->arrive_ns = MAX(outlet->arrive_ns, arrive_ns);
     }

@@ -52,7 +52,7 @@ static void open_log(Member *member, const Position *positions, size_t count)
     Worker *worker = member->worker;
     const PeProcess *process = worker->process;
 
-    member->log = source_log_new(member->vertex, process->job_name, process->setup,
+    member->log = source_log_new(member->vertex, process->origin, process->setup,
                                  process->briefed.scenario->traces, process->handover->time_ns,
                                  &worker->books, &worker->backlog);
     member->first_position = worker->positions->len;
@@ -195,6 +195,21 @@ static void control_done(void *world, uint32_t control, gboolean accepted)
             (Message){MESSAGE_CONTROL_DONE, .number = control, .flag = accepted});
 }
 
+static void offsets(void *op, GByteArray *parcel)
+{
+    Member *member = op;
+
+    source_reader_add_offsets(member->reader, member->number, parcel);
+}
+
+static void charge_snapshot(void *op, uint64_t bytes)
+{
+    Member *member = op;
+    double ns = snapshot_pause_ns(member->worker->process->platform, bytes);
+
+    member->owed_cpu_ns += (int64_t)MIN(ns, (double)NEVER_NS / 2);
+}
+
 const OrcaLaneHooks member_hooks = {
     .attach = attach,
     .charge = charge,
@@ -210,4 +225,7 @@ const OrcaLaneHooks member_hooks = {
     .io_settled = io_settled,
     .send = links_send,
     .control_done = control_done,
+    .offsets = offsets,
+    .charge_snapshot = charge_snapshot,
+    .snapshot_done = snapshot_done,
 };

@@ -6,6 +6,7 @@
 #include "hosting/costs.h"
 #include "hosting/io.h"
 #include "hosting/source_log.h"
+#include "hosting/upload.h"
 #include "orca/pe/lane.h"
 #include "runtime/process/briefed.h"
 #include "runtime/process/clock.h"
@@ -29,6 +30,7 @@ typedef struct {
     /* Set before the workers start. */
     OrcaCommand start;
     char *job_name;
+    char *origin; /* the name of the job whose logs it reads */
     OrcaGraph *graph;
     char *ledger_path;
     Ledger *ledger;
@@ -150,6 +152,11 @@ struct Worker {
     int64_t overburnt_ns;
     void *services;
 
+    /* snapshot.c */
+    gboolean snapshot_costs; /* steps may have a stated pause to spend */
+    Upload upload;
+    int64_t upload_ns; /* when its last chunk will have left */
+
     /* report.c */
     Timesheet sheet;
     DrawStream sampling;
@@ -204,6 +211,15 @@ void links_send(void *worker, OrcaLink *link, const OrcaMessage *message);
 void links_transmit(Worker *worker);
 void links_receive(Worker *worker);
 int64_t links_next_ns(const Worker *worker);
+
+/* Books the host's modelled link, and gives when the bytes will have left. */
+int64_t links_leave_host_ns(const Worker *worker, uint64_t bytes);
+
+/* snapshot.c */
+void snapshot_obey(Worker *worker, const OrcaCommand *command);
+void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
+void snapshot_attend(Worker *worker);
+int64_t snapshot_next_ns(const Worker *worker);
 
 /* spend.c */
 void spend_prepare(Worker *worker);

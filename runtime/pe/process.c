@@ -71,6 +71,7 @@ static gboolean build_graphs(PeProcess *process, Message *orders, GError **error
         if (command->job == process->start.job) {
             process->graph = orca_graph_ref(command->graph);
             process->job_name = g_strdup(command->name);
+            process->origin = g_strdup(command->text);
         }
     }
     return TRUE;
@@ -280,6 +281,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     host_page_close(process->host);
     g_free(process->ledger_path);
     g_free(process->job_name);
+    g_free(process->origin);
     briefed_close(&process->briefed);
     keyring_free(process->keys);
     return briefed;

@@ -57,6 +57,7 @@ void pe_worker_free(void *data)
     g_array_unref(worker->flows);
     orca_tally_clear(&worker->tally);
     g_clear_pointer(&worker->parcel, g_byte_array_unref);
+    g_clear_pointer(&worker->upload.part, g_bytes_unref);
     g_free(worker->endpoint);
     g_free(worker->failure);
     g_free(worker);
@@ -144,6 +145,9 @@ static void obey(Worker *worker, const OrcaCommand *command)
     } else if (orca_directory_apply(worker->directory, command)) {
         if (worker->running)
             orca_lane_rewire(worker->lane, worker->now_ns);
+    } else if (command->kind == ORCA_COMMAND_CHECKPOINT ||
+               command->kind == ORCA_COMMAND_ABANDON_CHECKPOINT) {
+        snapshot_obey(worker, command);
     } else if (command->pe != process->pe || command->incarnation != process->incarnation) {
         return;
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
@@ -184,6 +188,7 @@ void pe_worker_attend(Worker *worker)
         return;
     links_receive(worker);
     members_heed_desks(worker);
+    snapshot_attend(worker);
     pe_report_what_is_due(worker);
 }
 
@@ -209,6 +214,7 @@ void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket)
 
     if (worker->running)
         next_ns = MIN(next_ns, MIN(pe_report_next_ns(worker), links_next_ns(worker)));
+    next_ns = MIN(next_ns, snapshot_next_ns(worker));
     until_real_ns =
         MIN(until_real_ns, clock_to_real_ns(next_ns, worker->origin_ns, process->speed));
 
@@ -249,8 +255,8 @@ static gboolean work(Worker *worker)
 {
     if (worker->now_ns >= worker->next_arrival_ns)
         members_advance_logs(worker, worker->now_ns);
-    if (worker->has_costs || worker->real_ns - worker->traced_real_ns >= TRACE_REAL_NS ||
-        spend_factor(worker) > 1)
+    if (worker->has_costs || worker->snapshot_costs ||
+        worker->real_ns - worker->traced_real_ns >= TRACE_REAL_NS || spend_factor(worker) > 1)
         return spend_traced_step(worker);
     return run_slice(worker);
 }

@@ -39,6 +39,7 @@ typedef enum {
                          the first of those), pace; flag: it is the last */
     MESSAGE_FINISHED,
     MESSAGE_CONTROL_DONE, /* number, flag (accepted) */
+    MESSAGE_SNAPSHOT,     /* number (the lane), era (the checkpoint), bytes (its part) */
     MESSAGE_LEFT,         /* time_ns, bytes (the ledger), standing; text if an operator failed */
 
     /* With an orchestrator's process. */

@@ -172,6 +172,10 @@ static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GErr
         !orca_read_duration(node, "rescale", &platform->rescale_ns, error) ||
         !orca_read_quantity(node, "restore", quantity_parse_bandwidth,
                             &platform->restore_bytes_per_s, error) ||
+        !orca_read_quantity(node, "snapshot", quantity_parse_bandwidth,
+                            &platform->snapshot_bytes_per_s, error) ||
+        !orca_read_quantity(node, "checkpoint-store", quantity_parse_bandwidth,
+                            &platform->store_bytes_per_s, error) ||
         !orca_read_duration(node, "cold", &platform->cold_ns, error) ||
         !orca_read_number(node, "cold-factor", 1, 1e6, &platform->cold_factor, error) ||
         !orca_read_duration(node, "failure-detection", &platform->detection_ns, error) ||

@@ -115,6 +115,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .services = g_new0(FlowPool, setup->services->len),
         .agenda = g_sequence_new(NULL),
         .peaked_ns = -1,
+        .checkpointing = g_ptr_array_new(),
         .ledger = flow_ledger_new(setup),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -151,6 +152,7 @@ static void free_engine(SimEngine *base)
         flow_pool_clear(&engine->services[i]);
     g_ptr_array_unref(engine->sites);
     g_sequence_free(engine->agenda);
+    g_ptr_array_unref(engine->checkpointing);
     g_hash_table_unref(engine->warned);
     flow_ledger_free(engine->ledger);
     g_clear_error(&engine->refusal);
@@ -167,6 +169,8 @@ static int64_t advance(SimEngine *base, int64_t until_ns)
         GSequenceIter *first = g_sequence_get_begin_iter(engine->agenda);
         FlowRegion *region = g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
 
+        if (flow_checkpoints_advance(engine, MIN(region ? region->wake_ns : until_ns, until_ns)))
+            continue;
         if (region == NULL || region->wake_ns >= until_ns) {
             engine->now_ns = until_ns;
             break;
@@ -301,6 +305,16 @@ static void execute(SimEngine *base, const OrcaCommand *command)
     case ORCA_COMMAND_KILL_PE:
         command_pe(engine, command);
         break;
+    case ORCA_COMMAND_CHECKPOINT:
+        flow_checkpoint_begin(job, command->checkpoint);
+        break;
+    case ORCA_COMMAND_ABANDON_CHECKPOINT:
+        flow_checkpoint_end(job);
+        break;
+    case ORCA_COMMAND_ROLL_BACK:
+        flow_replay_empty_queues(job);
+        break;
+    case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_NOTIFY:
         break;
     }
@@ -369,6 +383,11 @@ static gboolean finish(SimEngine *base, uint64_t parcel_tuples G_GNUC_UNUSED, GE
             pending += flow_job_pending(job);
         }
     }
+    if (engine->replayed > 0)
+        engine->plan->recorder->record(engine->plan->recorder,
+                                       &(OrcaRecord){ORCA_RECORD_FIGURE, engine->now_ns,
+                                                     .name = "tuples_replayed",
+                                                     .value = (double)llround(engine->replayed)});
     flow_warn(engine, "latency_estimate",
               "Latencies are estimates: the wait in backlogs and full queues, plus a queueing "
               "formula. The tuple engine measures them.");

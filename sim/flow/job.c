@@ -15,19 +15,19 @@ static double relative_variance(const Distribution *distribution)
                        : 0;
 }
 
-static void open_log(FlowVertex *source)
+static void open_log(FlowVertex *source, const OrcaCommand *command)
 {
     const FlowEngine *engine = source->job->engine;
     const OrcaFeed *feed = source->spec->feed;
     const Trace *trace =
         feed->trace ? g_hash_table_lookup(engine->plan->traces, feed->trace) : NULL;
-    g_autofree char *name = g_strconcat(source->job->name, "/", source->spec->name, NULL);
+    g_autofree char *name = g_strconcat(command->text, "/", source->spec->name, NULL);
 
-    source->spikes = spikes_of_source(engine->plan->setup, source->job->name, source->spec->name,
-                                      engine->now_ns);
+    source->spikes = spikes_of_source(engine->plan->setup, command->text, source->spec->name,
+                                      command->origin_ns);
     flow_supply_init(&source->supply, feed, trace, source->spikes,
-                     draw_stream(engine->plan->setup->seed, name, "arrivals"), engine->now_ns);
-    source->expired = source->supply;
+                     draw_stream(engine->plan->setup->seed, name, "arrivals"), command->origin_ns);
+    source->expired = source->beginning = source->supply;
     source->bytes = feed->tuple_bytes;
     source->job->counted |= feed->counted;
 }
@@ -77,7 +77,7 @@ static void open_queue(FlowVertex *vertex)
     g_array_set_size(vertex->credits, vertex->unit->parallelism);
 }
 
-static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell)
+static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell, const OrcaCommand *command)
 {
     const OrcaVertex *spec = &job->graph->vertices[index];
     FlowVertex *vertex = &job->vertices[index];
@@ -102,8 +102,10 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell)
         vertex->selectivity[port] = spec->selectivity / spec->output_count;
 
     if (spec->feed != NULL) {
-        open_log(vertex);
+        open_log(vertex, command);
         deal_log(vertex);
+        if (command->parcel != NULL)
+            flow_replay_open(vertex, command);
     }
     if (spec->imports != NULL)
         open_queue(vertex);
@@ -134,7 +136,7 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         unit->seats = g_array_new(FALSE, TRUE, sizeof(FlowSeat));
         g_array_set_size(unit->seats, spec->parallelism);
         for (uint32_t cell = 0; cell < spec->vertex_count; cell++)
-            open_vertex(job, spec->vertices[cell], cell);
+            open_vertex(job, spec->vertices[cell], cell, command);
     }
     for (uint32_t index = 0; index < graph->edge_count; index++) {
         if (!graph->edges[index].direct)
@@ -172,6 +174,7 @@ static void forget_imports(const FlowJob *importer, FlowJob *exporter)
 
 void flow_job_free(FlowJob *job)
 {
+    flow_checkpoint_end(job);
     FLOW_EACH_POINTER(FlowJob, other, job->region->jobs)
     forget_imports(job, other);
     flow_region_remove(job);

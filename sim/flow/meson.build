@@ -1,5 +1,6 @@
 sim_flow_sources = files(
   'ages.c',
+  'checkpoint.c',
   'delay.c',
   'engine.c',
   'examples.c',
@@ -15,6 +16,7 @@ sim_flow_sources = files(
   'prices.c',
   'rates.c',
   'region.c',
+  'replay.c',
   'sharing.c',
   'solve.c',
   'staffing.c',

@@ -76,10 +76,12 @@ static void open_cell(FlowPe *pe, uint32_t index, GBytes *parcel)
         join(&pe->job->engine->services[spec->service], &cell->service, pe->job);
     if (spec->input_count > 1 || spec->output_count > 1)
         cell->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
+    if (spec->feed != NULL)
+        flow_replay_source(vertex, pe->replica, parcel);
     if (flow_kind_has_model(spec->kind)) {
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
         cell->model = flow_model_open(&config);
-        flow_model_restore(cell->model, index, parcel);
+        flow_model_restore(cell->model, (uint32_t)(vertex - pe->job->vertices), parcel);
     }
     if (cell->port_totals != NULL || (cell->model != NULL && flow_model_has_metrics(cell->model)))
         cell->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
@@ -126,7 +128,8 @@ void flow_pe_retire(FlowPe *pe)
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; i < pe->cell_count; i++) {
         if (pe->cells[i].model != NULL)
-            flow_model_save(pe->cells[i].model, i, state);
+            flow_model_save(pe->cells[i].model, pe->job->graph->units[pe->unit].vertices[i], state);
+        flow_checkpoint_add_delivered(pe, i, pe->cells[i].total.in, state);
     }
 
     g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(state);
@@ -135,10 +138,16 @@ void flow_pe_retire(FlowPe *pe)
     flow_pe_free(pe);
 }
 
+static gboolean is_standby(const FlowPe *pe)
+{
+    return !pe->running && pe->replica < pe->job->units[pe->unit].parallelism &&
+           seat_of(pe)->pe != NULL;
+}
+
 void flow_pe_kill(FlowPe *pe)
 {
     flow_region_touch(pe->job->region);
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
+    for (uint32_t i = 0; !is_standby(pe) && i < pe->cell_count; i++) {
         FlowVertex *vertex = vertex_of(pe, i);
         if (vertex->credits == NULL)
             continue;
@@ -155,7 +164,7 @@ void flow_pe_crash(FlowPe *pe)
 {
     flow_region_touch(pe->job->region);
     flow_ledger_failure(pe->job->engine->ledger, pe->job->engine->now_ns);
-    if (pe->replica < pe->job->units[pe->unit].parallelism)
+    if (pe->replica < pe->job->units[pe->unit].parallelism && !is_standby(pe))
         seat_of(pe)->failed = TRUE;
     flow_pe_kill(pe);
 }

@@ -238,7 +238,7 @@ void flow_price(FlowRegion *region)
         {
             price_worker(stage, worker);
             slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
-            if (worker->pe->hung && worker->share > 0)
+            if ((worker->pe->hung || worker->pe->snapshots > 0) && worker->share > 0)
                 slowest_s = INFINITY;
         }
         stage->capacity = stage->top_share > 0 && stage->workers->len > 0 ? 1 / slowest_s : 0;

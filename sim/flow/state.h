@@ -26,6 +26,7 @@
               **item##_end = (array)->len > 0 ? item##_at + (array)->len : item##_at, *item;       \
          item##_at != item##_end && (item = *item##_at, TRUE); item##_at++)
 
+typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;
 typedef struct FlowRegion FlowRegion;
 typedef struct FlowVertex FlowVertex;
@@ -38,6 +39,8 @@ typedef struct {
     GPtrArray *pes; /* that are alive; NULL until the first */
     FlowPool cores;
     FlowLimit link;
+    uint32_t uploads; /* parts of checkpoints that are on the link, until `uploaded_ns` */
+    int64_t uploaded_ns;
     double scratch;
 } FlowHost;
 
@@ -73,6 +76,8 @@ typedef struct {
     double lead;        /* of its share of the level, what it has done with that */
     FlowClaim service;
     FlowModel *model; /* or NULL */
+    double in_at_snapshot;
+    uint64_t in_reported; /* by a sink, for checkpoints to commit */
 
     /* Sampling noise. */
     double seen_in;
@@ -94,6 +99,7 @@ struct FlowPe {
     gboolean running;
     gboolean hung;
     gboolean finished;
+    uint32_t snapshots; /* that it stands still for */
     int64_t started_ns;
     uint32_t cell_count;
     FlowCell *cells; /* these two in the order of the unit's vertices */
@@ -254,8 +260,9 @@ struct FlowVertex {
     GHashTable *trials;
 
     Spike *spikes;
-    FlowSupply supply; /* these three of a source */
+    FlowSupply supply; /* these of a source */
     FlowSupply expired;
+    FlowSupply beginning;
     FlowScatter scatter;
 };
 
@@ -270,6 +277,7 @@ struct FlowJob {
     gboolean counted; /* a source of it can end */
     int64_t sampled_ns;
     DrawStream noise;
+    FlowCheckpoint *checkpoint; /* under way; or NULL */
 };
 
 struct FlowRegion {
@@ -322,6 +330,8 @@ struct FlowEngine {
     GQueue behind;
     int64_t peaked_ns;
     FlowLedger *ledger;
+    GPtrArray *checkpointing; /* jobs */
+    double replayed;
     GHashTable *warned;
     GError *refusal;
     const char *metric_names[ORCA_BUILTIN_COUNT]; /* interned */
@@ -371,6 +381,19 @@ void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
 void flow_pe_crash(FlowPe *pe);
 void flow_pe_free(FlowPe *pe);
+
+/* checkpoint.c */
+void flow_checkpoint_begin(FlowJob *job, uint32_t number);
+void flow_checkpoint_end(FlowJob *job);
+/* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
+gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
+/* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
+void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteArray *pieces);
+
+/* replay.c */
+void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
+void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *parcel);
+void flow_replay_empty_queues(FlowJob *job);
 
 /* region.c */
 void flow_region_add(FlowJob *job);

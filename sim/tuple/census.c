@@ -15,9 +15,11 @@ static void note_oldest(Census *census, int64_t due_ns)
 static void visit_process(Census *census, Process *process)
 {
     const OrcaRoute *route = &process->job->entry->routes[process->unit];
+    const OrcaPeer *heir =
+        &route->peers[process->replica < route->parallelism ? process->replica : 0];
 
-    /* A replica that a rescale has removed is replaced by those that are left. */
-    if (process->replica >= route->parallelism && route->peers[0].phase == ORCA_PHASE_RUNNING) {
+    /* It may have been replaced by its standby, or by the replicas that a rescale has left. */
+    if (heir->pe != process->pe && heir->phase == ORCA_PHASE_RUNNING) {
         process->broken = FALSE;
         process->parked_due_ns = NEVER_NS;
     }

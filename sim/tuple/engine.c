@@ -130,6 +130,15 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
     case ORCA_COMMAND_CONTROL:
         command_process(engine, command);
         break;
+    case ORCA_COMMAND_CHECKPOINT:
+    case ORCA_COMMAND_ABANDON_CHECKPOINT:
+        job_checkpoint(table_get(engine->sites[command->site].jobs, command->job), command);
+        break;
+    case ORCA_COMMAND_COMMIT:
+    case ORCA_COMMAND_ROLL_BACK:
+        engine->tally.books.lost += command->tuples;
+        io_hub_rescan(engine->hub);
+        break;
     default:
         change_directory(engine, command);
     }

@@ -15,6 +15,8 @@ static void *attach(void *world, uint32_t index, gboolean *charged)
     if (vertex->service != ORCA_NO_INDEX)
         replica->service = &worker->engine->services[vertex->service];
     worker->computes |= replica->costs.cost.kind != DISTRIBUTION_NONE;
+    worker->computes |= job->graph->recovery.kind == ORCA_RECOVERY_RESUME &&
+                        process->platform->snapshot_bytes_per_s > 0;
     *charged = costs_stated(vertex);
     return replica;
 }
@@ -156,11 +158,27 @@ static void control_done(void *world, uint32_t control, gboolean accepted)
                    (OrcaInput){ORCA_INPUT_CONTROL_DONE, .control = control, .accepted = accepted});
 }
 
+static void offsets(void *op, GByteArray *parcel)
+{
+    Replica *replica = op;
+
+    source_reader_add_offsets(replica->reader, replica->vertex, parcel);
+}
+
+static void charge_snapshot(void *op, uint64_t bytes)
+{
+    Replica *replica = op;
+    double ns = snapshot_pause_ns(replica->worker->process->platform, bytes);
+
+    add_spell(replica, SPELL_CPU, scale(replica->worker, ns));
+}
+
 #define COMMON_HOOKS                                                                               \
     .attach = attach, .charge = charge, .random = draw, .take = take, .hold = hold,                \
     .io_open = io_open, .io_write = io_write, .io_query = io_query, .io_next = io_next,            \
     .io_congested = io_congested, .io_settled = io_settled, .send = network_send, .wake = wake,    \
-    .forget = network_forget, .control_done = control_done
+    .forget = network_forget, .control_done = control_done, .offsets = offsets,                    \
+    .charge_snapshot = charge_snapshot, .snapshot_done = upload_begin
 
 const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform)
 {

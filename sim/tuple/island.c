@@ -31,7 +31,8 @@ static gboolean allows_islands(const SimEngine *engine, const Job *job)
 {
     const OrcaPlatform *platform = &engine->sites[job->site].spec->platform;
 
-    return engine->unit_count >= LEAST_UNITS && platform->detection_ns >= SLICE_NS &&
+    return job->entry->graph->recovery.kind != ORCA_RECOVERY_RESUME &&
+           engine->unit_count >= LEAST_UNITS && platform->detection_ns >= SLICE_NS &&
            platform->latency_ns == 0 && platform->bandwidth_bytes_per_s == 0;
 }
 

@@ -13,14 +13,14 @@ static void ring_tap(Alarm *alarm)
     }
 }
 
-static void open_source(SimEngine *engine, Job *job, uint32_t index)
+static void open_source(SimEngine *engine, Job *job, uint32_t index, const OrcaCommand *command)
 {
     const OrcaVertex *vertex = &job->entry->graph->vertices[index];
     Source *source = &job->sources[index];
 
-    source->log =
-        source_log_new(vertex, job->entry->name, engine->plan->setup, engine->plan->traces,
-                       engine->now_ns, &engine->tally.books, &engine->backlog);
+    source->log = source_log_new(vertex, command->text, engine->plan->setup, engine->plan->traces,
+                                 command->origin_ns, &engine->tally.books, &engine->backlog);
+    source_log_resume(source->log, index, command->parcel, command->as_of_ns);
     source->taps = g_new(Tap, vertex->feed->partitions);
     for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
         Tap *tap = &source->taps[i];
@@ -44,7 +44,7 @@ void job_add(SimEngine *engine, const OrcaCommand *command)
     islands_find(engine, job);
     for (uint32_t i = 0; i < command->graph->vertex_count; i++)
         if (command->graph->vertices[i].feed != NULL)
-            open_source(engine, job, i);
+            open_source(engine, job, i, command);
 }
 
 void tuple_job_free(SimEngine *engine, Job *job)
@@ -76,6 +76,38 @@ void tuple_job_free(SimEngine *engine, Job *job)
     g_ptr_array_unref(job->processes);
     g_free(job->sources);
     g_free(job);
+}
+
+void job_checkpoint(const Job *job, const OrcaCommand *command)
+{
+    for (guint i = 0; i < job->processes->len; i++) {
+        Process *process = job->processes->pdata[i];
+
+        for (uint32_t lane = 0; process->running && lane < process->worker_count; lane++) {
+            Worker *worker = &process->workers[lane];
+
+            upload_hurry(worker);
+            if (command->kind == ORCA_COMMAND_CHECKPOINT)
+                orca_lane_checkpoint(worker->lane, command->checkpoint);
+            else
+                orca_lane_abandon_checkpoint(worker->lane);
+            worker_wake(worker);
+        }
+    }
+}
+
+/* What has outlived its retention meanwhile must be gone before the first read. */
+void job_rewind(const Process *process, uint32_t vertex, GBytes *parcel)
+{
+    const Source *source = &process->job->sources[vertex];
+    uint32_t partitions = process->job->entry->graph->vertices[vertex].feed->partitions;
+    int64_t now_ns = process->workers[0].engine->now_ns;
+
+    if (!source_log_rewind(source->log, vertex, parcel))
+        return;
+    for (uint32_t i = 0; i < partitions; i++)
+        if (orca_owner(i, partitions, process->parallelism) == process->replica)
+            alarm_set(&source->taps[i].alarm, source_log_advance(source->log, i, now_ns));
 }
 
 static Job *mark_stale(SimEngine *engine, uint32_t site, uint32_t number)

@@ -8,6 +8,7 @@ sim_tuple_sources = files(
   'job.c',
   'network.c',
   'process.c',
+  'upload.c',
   'worker.c',
 )
 sim_tuple_deps = [pe_dep]

@@ -121,10 +121,8 @@ static void ring(Alarm *alarm)
     let_go(packet->way->wire);
 }
 
-/* A message waits its turn on the uplink, takes its time there, and then the latency. */
-static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
+int64_t uplink_occupy(Host *host, uint64_t bytes)
 {
-    Host *host = way->via;
     Uplink *uplink = &host->uplink;
     double bytes_per_s = host->platform->bandwidth_bytes_per_s;
     int64_t now_ns = host->engine->now_ns;
@@ -132,10 +130,17 @@ static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
     uplink->behind_ns = MAX(0, uplink->behind_ns - (double)(now_ns - uplink->posted_ns));
     uplink->posted_ns = now_ns;
     if (bytes_per_s > 0)
-        uplink->behind_ns += bytes * (double)NS_PER_S / bytes_per_s;
+        uplink->behind_ns += (double)bytes * (double)NS_PER_S / bytes_per_s;
+    return now_ns + (int64_t)MIN(uplink->behind_ns + 0.5, (double)NEVER_NS / 4);
+}
 
-    int64_t delay_ns = (int64_t)MIN(uplink->behind_ns + 0.5, (double)NEVER_NS / 4);
-    int64_t arrival_ns = now_ns + delay_ns + host->platform->latency_ns;
+/* A message waits its turn on the uplink, takes its time there, and then the latency. */
+static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
+{
+    Host *host = way->via;
+    Uplink *uplink = &host->uplink;
+    int64_t arrival_ns = uplink_occupy(host, bytes) + host->platform->latency_ns;
+
     uplink->last_arrival_ns = CLAMP(arrival_ns, uplink->last_arrival_ns, NEVER_NS);
 
     Packet *packet = fifo_push(&uplink->packets, sizeof *packet + message->size);

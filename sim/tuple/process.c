@@ -131,6 +131,7 @@ void process_run(Process *process, GBytes *parcel)
             SourceLog *log = process->job->sources[replica->vertex].log;
 
             if (log != NULL) {
+                job_rewind(process, replica->vertex, parcel);
                 replica->reader = source_reader_new(log, process->replica, process->parallelism);
                 assign_taps(replica, worker);
             }
@@ -159,6 +160,7 @@ static void end_worker(Worker *worker)
 {
     host_dismiss(worker->host, worker);
     worker_abandon_step(worker);
+    upload_drop(worker);
     g_clear_pointer(&worker->lane, orca_lane_free);
     for (uint32_t i = 0; i < worker->replica_count; i++) {
         Replica *replica = &worker->replicas[i];

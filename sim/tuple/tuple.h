@@ -5,6 +5,7 @@
 #include "hosting/costs.h"
 #include "hosting/io.h"
 #include "hosting/source_log.h"
+#include "hosting/upload.h"
 #include "orca/pe/fifo.h"
 #include "orca/pe/lane.h"
 #include "sim/engine.h"
@@ -103,6 +104,8 @@ struct Worker {
     uint32_t replica_count;
     Replica *replicas;
     gboolean computes; /* it may need a core */
+    Upload upload;
+    Alarm upload_alarm;
 };
 
 /* A PE. */
@@ -261,8 +264,14 @@ int64_t host_core_time_ns(const Host *host, const Worker *worker);
 /* network.c */
 void network_send(void *world, OrcaLink *link, const OrcaMessage *message);
 void network_forget(void *world, OrcaLink *link);
+int64_t uplink_occupy(Host *host, uint64_t bytes); /* gives when they will have left */
 uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns);
 void uplink_clear(Uplink *uplink);
+
+/* upload.c */
+void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
+void upload_hurry(Worker *worker);
+void upload_drop(Worker *worker);
 
 /* process.c */
 void process_start(SimEngine *engine, const OrcaCommand *command);
@@ -282,6 +291,8 @@ void job_add(SimEngine *engine, const OrcaCommand *command);
 void tuple_job_free(SimEngine *engine, Job *job);
 void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
+void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
+void job_rewind(const Process *process, uint32_t vertex, GBytes *parcel);
 
 /* census.c */
 void census_init(SimEngine *engine);

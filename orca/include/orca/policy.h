@@ -107,6 +107,11 @@ typedef enum {
     ORCA_EVENT_OUTCOME = 1 << 12,        /* action, name (its kind), outcome, text, its target */
     ORCA_EVENT_CONNECTED = 1 << 13,      /* job, op (an Import), name (the exporter) */
     ORCA_EVENT_DISCONNECTED = 1 << 14,   /* the same */
+
+    /* `epoch` is a checkpoint's number, `detected_ns` when it began, and `value` its bytes. */
+    ORCA_EVENT_CHECKPOINT = 1 << 15,        /* job, epoch, detected_ns, value */
+    ORCA_EVENT_CHECKPOINT_FAILED = 1 << 16, /* job, epoch, detected_ns, text (the reason) */
+    ORCA_EVENT_RESTORED = 1 << 17,          /* job, epoch (0: its beginning), detected_ns, value */
 } OrcaEventKind;
 
 typedef enum {
@@ -319,6 +324,8 @@ struct OrcaPolicyHost {
     OrcaAction (*status)(Orca *orca, const char *file, const char *text);
     void (*restart_failures)(Orca *orca, bool on);
     uint64_t (*transaction)(Orca *orca);
+    OrcaAction (*checkpoint)(Orca *orca, OrcaId job);
+    OrcaAction (*checkpoint_every)(Orca *orca, OrcaId job, int64_t interval_ns);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -570,7 +577,8 @@ static inline OrcaAction orca_stop(Orca *orca, OrcaId pe)
     return orca->host->stop(orca, pe);
 }
 
-/* A PE that is running loses its state and queue. */
+/* A PE that is running loses its state and queue. In a job that resumes, restarting any PE but a
+ * stopped one takes the whole job back to its last checkpoint. */
 static inline OrcaAction orca_restart(Orca *orca, OrcaId pe)
 {
     return orca->host->restart(orca, pe);
@@ -581,6 +589,18 @@ static inline OrcaAction orca_restart(Orca *orca, OrcaId pe)
 static inline void orca_restart_failures(Orca *orca, bool on)
 {
     orca->host->restart_failures(orca, on);
+}
+
+/* Of a job with recovery="resume". Done when a checkpoint that begins after this has completed. */
+static inline OrcaAction orca_checkpoint(Orca *orca, OrcaId job)
+{
+    return orca->host->checkpoint(orca, job);
+}
+
+/* Counted from the beginning of the last one. With 0, only orca_checkpoint() takes one. */
+static inline OrcaAction orca_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
+{
+    return orca->host->checkpoint_every(orca, job, interval_ns);
 }
 
 /* With its state and queue, to `host` or, for 0, to any other. */

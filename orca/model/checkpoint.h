@@ -1,0 +1,77 @@
+/* A completed checkpoint: every operator's state and every source's offsets at one consistent cut,
+ * as one checksummed run of bytes. It names operators, not PEs or hosts, so a job can start from it
+ * on any site, with any fusion and parallelism. */
+#pragma once
+
+#include "orca/model/graph.h"
+
+/* What one replica of one operator had: a parcel whose pieces are all that operator's. */
+typedef struct {
+    uint32_t vertex;
+    uint32_t replica;
+    uint32_t parallelism;
+    GBytes *parcel;
+} OrcaShare;
+
+typedef struct {
+    uint32_t number;   /* from 1; it goes on counting in a job that starts from it */
+    int64_t taken_ns;  /* when its barriers set out */
+    uint64_t bytes;    /* what it costs to move: the stated `state` where that is more */
+    int64_t origin_ns; /* when the first job of its line was submitted, */
+    char *origin;      /* and its name; these two decide what the sources' logs hold */
+    GVariant *operators;
+} OrcaCheckpoint;
+
+/* `shares` are of OrcaShare, in any order; a replica with none has no state. `head->operators` is
+ * not used. */
+GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *shares);
+
+/* NULL if it is torn, or is no checkpoint. Any bytes are safe to give it. */
+OrcaCheckpoint *orca_checkpoint_open(GBytes *sealed, GError **error);
+void orca_checkpoint_free(OrcaCheckpoint *checkpoint);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaCheckpoint, orca_checkpoint_free)
+
+/* Whether the graph has a place for all of its state, in the same key groups and partitions. */
+gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
+                              GError **error);
+
+/* One parcel for each replica of a unit. Every partition of its sources has an offset in them, 0 if
+ * the checkpoint has none. A NULL `checkpoint` stands for the job's beginning. */
+void orca_checkpoint_deal(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph, uint32_t unit,
+                          GBytes **dealt, uint32_t parallelism);
+
+/* What one replica's snapshot of `size` bytes costs to move. */
+static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t parallelism,
+                                           uint64_t size)
+{
+    return MAX(size, (uint64_t)(vertex->state_bytes / parallelism));
+}
+
+/* ---- The pieces that are not an operator's own. Their tag is a mark plus the vertex. ---- */
+
+#define ORCA_MARK_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
+#define ORCA_MARK_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
+#define ORCA_MARK_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
+#define ORCA_MARK_MASK (UINT32_C(15) << 28)
+
+void orca_parcel_add_offset(GByteArray *parcel, uint32_t vertex, uint32_t partition,
+                            uint32_t partitions, uint64_t offset);
+void orca_parcel_add_delivered(GByteArray *parcel, uint32_t vertex, uint64_t tuples);
+
+/* The next offset of a source, from `*at`, which starts at 0. FALSE at the end. */
+gboolean orca_parcel_next_offset(GBytes *parcel, size_t *at, uint32_t vertex, uint32_t *partition,
+                                 uint64_t *offset);
+
+/* What a sink has written to a file and that waits for a checkpoint. */
+typedef struct {
+    const char *path;
+    const void *heading; /* goes first in an empty file */
+    size_t heading_size;
+    const void *rows;
+    size_t rows_size;
+} OrcaOutput;
+
+void orca_parcel_add_output(GByteArray *parcel, uint32_t vertex, const OrcaOutput *output);
+
+/* As for offsets. `output` points into the parcel. */
+gboolean orca_parcel_next_output(GBytes *parcel, size_t *at, OrcaOutput *output);

@@ -1,0 +1,72 @@
+/* Reads how an application is to survive failures. */
+#include "base/quantity.h"
+#include "orca/model/attributes.h"
+#include "orca/model/draft.h"
+
+/* The time-out is Flink's default. */
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
+#define DEFAULT_TIMEOUT_NS (600 * NS_PER_S)
+
+const char *const orca_recovery_names[] = {"restart", "terminate", "resume", NULL};
+
+static gboolean read_choice(const OrcaNode *node, const char *name, const char *const *words,
+                            uint32_t *choice, GError **error)
+{
+    const char *typed = orca_node_get(node, name);
+
+    if (typed == NULL)
+        return TRUE;
+    for (*choice = 0; words[*choice] != NULL; ++*choice) {
+        if (g_str_equal(words[*choice], typed))
+            return TRUE;
+    }
+    return orca_node_unknown(node, name, name, typed, words, error);
+}
+
+static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns, GError **error)
+{
+    if (g_strcmp0(orca_node_get(node, name), "never") == 0) {
+        *ns = NEVER_NS;
+        return TRUE;
+    }
+    return orca_read_duration(node, name, ns, error) &&
+           (*ns >= ORCA_SHORTEST_CHECKPOINT_NS ||
+            orca_node_blame(node, name, error, "`%s` is too short; use 1ms or more, or \"never\"",
+                            name));
+}
+
+gboolean draft_read_recovery(Draft *draft, GError **error)
+{
+    static const char *const origins[] = {"handover", "next-checkpoint", "last-checkpoint", NULL};
+    static const char *const for_resume[] = {"checkpoint", "checkpoint-timeout", "rescale-from",
+                                             "commit", "pairs"};
+    const OrcaNode *node = draft->application;
+    OrcaRecovery *recovery = &draft->graph->recovery;
+    uint32_t kind = ORCA_RECOVERY_RESTART;
+    uint32_t origin = ORCA_RESCALE_FROM_HANDOVER;
+
+    *recovery =
+        (OrcaRecovery){.interval_ns = DEFAULT_INTERVAL_NS, .timeout_ns = DEFAULT_TIMEOUT_NS};
+    if (!read_choice(node, "recovery", orca_recovery_names, &kind, error))
+        return FALSE;
+    recovery->kind = (OrcaRecoveryKind)kind;
+
+    for (size_t i = 0; kind != ORCA_RECOVERY_RESUME && i < G_N_ELEMENTS(for_resume); i++) {
+        /* Overriding `recovery` alone, to compare classes, must not be refused. */
+        const OrcaAttribute *stated = orca_node_find(node, "recovery");
+
+        if (stated == NULL && orca_node_get(node, for_resume[i]) != NULL)
+            return orca_node_blame(node, for_resume[i], error,
+                                   "`%s` is for a job that resumes; add recovery=\"resume\"",
+                                   for_resume[i]);
+    }
+    if (!read_period(node, "checkpoint", &recovery->interval_ns, error) ||
+        !read_period(node, "checkpoint-timeout", &recovery->timeout_ns, error) ||
+        !read_choice(node, "rescale-from", origins, &origin, error) ||
+        !orca_read_either(node, "commit", "checkpoint", "at-once", &recovery->writes_at_once,
+                          error) ||
+        !orca_read_flag(node, "pairs", &recovery->pairs, error))
+        return FALSE;
+    recovery->rescale_from = (OrcaRescaleFrom)origin;
+    return TRUE;
+}

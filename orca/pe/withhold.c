@@ -1,0 +1,88 @@
+/* In a job that resumes, keeps what a sink adds to files until a checkpoint takes it along. */
+#include "orca/model/checkpoint.h"
+#include "orca/pe/parts.h"
+
+/* Sets these channels apart from the world's. */
+#define WITHHELD_CHANNEL (UINT32_C(1) << 31)
+
+/* A part has to fit in one message of a real run. */
+#define MOST_WITHHELD_BYTES (UINT32_C(128) << 20)
+
+typedef struct {
+    char *path;
+    gboolean wants_heading;
+    gboolean announced; /* so that a file with no rows is made all the same */
+    GByteArray *heading;
+    GByteArray *rows;
+} Withheld;
+
+static void free_withheld(void *data)
+{
+    Withheld *file = data;
+
+    g_free(file->path);
+    g_byte_array_unref(file->heading);
+    g_byte_array_unref(file->rows);
+    g_free(file);
+}
+
+gboolean orca_instance_withholds(const Instance *instance, OrcaIoKind kind)
+{
+    const OrcaRecovery *recovery = &instance->lane->graph->recovery;
+
+    return instance->is_sink && recovery->kind == ORCA_RECOVERY_RESUME &&
+           !recovery->writes_at_once && (kind == ORCA_IO_APPEND || kind == ORCA_IO_TABLE);
+}
+
+uint32_t orca_instance_open_withheld(Instance *instance, OrcaIoKind kind, const char *path)
+{
+    Withheld *file = g_new(Withheld, 1);
+
+    *file = (Withheld){g_strdup(path), kind == ORCA_IO_TABLE, FALSE, g_byte_array_new(),
+                       g_byte_array_new()};
+    if (instance->withheld == NULL)
+        instance->withheld = g_ptr_array_new_with_free_func(free_withheld);
+    g_ptr_array_add(instance->withheld, file);
+    return WITHHELD_CHANNEL | (instance->withheld->len - 1);
+}
+
+gboolean orca_instance_withhold(Instance *instance, uint32_t channel, const void *data, size_t size)
+{
+    uint32_t index = channel ^ WITHHELD_CHANNEL;
+
+    if (instance->withheld == NULL || index >= instance->withheld->len)
+        return FALSE;
+
+    Withheld *file = instance->withheld->pdata[index];
+    if (size > MOST_WITHHELD_BYTES - file->rows->len)
+        orca_instance_fail(instance, "over 128 MiB of its output wait for a checkpoint; take them "
+                                     "more often, add replicas, or state commit=\"at-once\"");
+    else
+        g_byte_array_append(file->wants_heading ? file->heading : file->rows, data, (guint)size);
+    file->wants_heading = FALSE;
+    return TRUE;
+}
+
+void orca_instance_pack_output(Instance *instance, GByteArray *parcel)
+{
+    uint64_t taken = 0;
+
+    if (!instance->is_sink || instance->lane->graph->recovery.kind != ORCA_RECOVERY_RESUME)
+        return;
+    for (uint32_t port = 0; port < instance->vertex->input_count; port++)
+        taken += instance->inputs[port].tuples;
+    orca_parcel_add_delivered(parcel, instance->index, taken - instance->packed_tuples);
+    instance->packed_tuples = taken;
+
+    for (guint i = 0; instance->withheld != NULL && i < instance->withheld->len; i++) {
+        Withheld *file = instance->withheld->pdata[i];
+
+        if (file->rows->len > 0 || !file->announced)
+            orca_parcel_add_output(parcel, instance->index,
+                                   &(OrcaOutput){file->path, file->heading->data,
+                                                 file->heading->len, file->rows->data,
+                                                 file->rows->len});
+        file->announced = TRUE;
+        g_byte_array_set_size(file->rows, 0);
+    }
+}

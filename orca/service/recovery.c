@@ -1,0 +1,56 @@
+/* What a policy can ask, and hears, of checkpoints. */
+#include "orca/service/detail.h"
+#include "orca/service/state.h"
+
+OrcaAction service_checkpoint(Orca *orca, OrcaId job)
+{
+    OrcaService *service = service_of(orca);
+    Intent intent = {.request = {.kind = ORCA_REQUEST_CHECKPOINT}};
+
+    service_target(service, job, ORCA_JOB, &intent);
+    return service_act(service, intent);
+}
+
+OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
+{
+    OrcaService *service = service_of(orca);
+    Intent intent = {.request = {ORCA_REQUEST_CHECKPOINT_EVERY, .as_of_ns = interval_ns}};
+
+    service_target(service, job, ORCA_JOB, &intent);
+    intent.detail = orca_detail_number(orca_detail_new(), "interval_s", ns_to_seconds(interval_ns));
+    if (interval_ns < 0 || (interval_ns > 0 && interval_ns < ORCA_SHORTEST_CHECKPOINT_NS))
+        intent.refusal = "the interval is too short; use 1 ms or more, or 0 for none";
+    return service_act(service, intent);
+}
+
+void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice)
+{
+    const Job *job = service_job(service, notice->job);
+
+    if (job == NULL)
+        return;
+
+    gboolean restored = notice->kind == ORCA_NOTICE_RESTORED;
+    gboolean failed = !restored && notice->outcome != ORCA_OUTCOME_DONE;
+    OrcaEvent event = {
+        .kind = restored ? ORCA_EVENT_RESTORED
+                : failed ? ORCA_EVENT_CHECKPOINT_FAILED
+                         : ORCA_EVENT_CHECKPOINT,
+        .epoch = notice->checkpoint,
+        .subject = job->entity->name,
+        .text = notice->text,
+        .job = job->entity->id,
+        .value = (double)notice->bytes,
+        .detected_ns = notice->as_of_ns,
+    };
+    GString *detail = orca_detail_number(orca_detail_new(), restored ? "age_s" : "duration_s",
+                                         ns_to_seconds(service->now_ns - notice->as_of_ns));
+
+    if (failed)
+        orca_detail_text(detail, "reason", notice->text);
+    else
+        orca_detail_number(detail, "bytes", event.value);
+    service_raise(service, event, detail);
+    if (!failed)
+        ((Occurrence *)g_queue_peek_tail(&service->events))->event.value = event.value;
+}

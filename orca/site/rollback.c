@@ -1,0 +1,243 @@
+/* Keeps a job's last checkpoints, and takes the whole job back to the newest that is sound. */
+#include "orca/model/parcel.h"
+#include "orca/site/state.h"
+
+void rollback_keep(Job *job, GBytes *sealed, uint64_t committed)
+{
+    Saves *saves = &job->saves;
+
+    if (saves->kept->len == KEPT_CHECKPOINTS) {
+        g_ptr_array_remove_index(saves->kept, 0);
+        memmove(saves->committed, saves->committed + 1, (KEPT_CHECKPOINTS - 1) * sizeof(uint64_t));
+    }
+    saves->committed_now += committed;
+    saves->committed[saves->kept->len] = saves->committed_now;
+    g_ptr_array_add(saves->kept, g_bytes_ref(sealed));
+}
+
+OrcaCheckpoint *rollback_check(const OrcaRequest *request, const OrcaGraph *graph, GError **error)
+{
+    g_autoptr(OrcaCheckpoint) start = orca_checkpoint_open(request->state, error);
+
+    if (start == NULL || !orca_checkpoint_fits(start, graph, error))
+        return NULL;
+    return g_steal_pointer(&start);
+}
+
+static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *checkpoint,
+                     uint64_t tuples)
+{
+    const Saves *saves = &job->saves;
+    uint32_t number = checkpoint != NULL ? checkpoint->number : 0;
+
+    outbox_command(site, (OrcaCommand){.kind = ORCA_COMMAND_ROLL_BACK,
+                                       .job = job->number,
+                                       .checkpoint = number,
+                                       .text = saves->origin,
+                                       .origin_ns = saves->origin_ns,
+                                       .tuples = tuples});
+    outbox_notify(site, job->orchestrator,
+                  (OrcaNotice){.kind = ORCA_NOTICE_RESTORED,
+                               .job = job->handle,
+                               .checkpoint = number,
+                               .as_of_ns = checkpoint ? checkpoint->taken_ns : saves->origin_ns,
+                               .bytes = checkpoint != NULL ? checkpoint->bytes : 0});
+}
+
+/* Gives the tuples of the parcels that it replaces. */
+static uint64_t deal(Job *job, const OrcaCheckpoint *checkpoint)
+{
+    uint64_t tuples = 0;
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        uint32_t parallelism = job->units[unit].parallelism;
+        g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
+
+        orca_checkpoint_deal(checkpoint, job->graph, unit, dealt, parallelism);
+        for (uint32_t replica = 0; replica < parallelism; replica++) {
+            Pe *pe = job_pe(job, unit, replica);
+
+            tuples += orca_parcel_tuples(pe->parcel);
+            g_clear_pointer(&pe->parcel, g_bytes_unref);
+            pe->parcel = dealt[replica];
+        }
+    }
+    return tuples;
+}
+
+/* The offsets of all its sources, for the world to open their logs at. */
+static GBytes *list_offsets(const Job *job)
+{
+    GByteArray *offsets = g_byte_array_new();
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
+            GBytes *parcel = job_pe(job, unit, replica)->parcel;
+            size_t at = 0;
+
+            for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &at)) != NULL;) {
+                if ((piece->tag & ORCA_MARK_MASK) == ORCA_MARK_OFFSET)
+                    memcpy(orca_parcel_add(offsets, piece), piece + 1, piece->size);
+            }
+        }
+    }
+    return g_byte_array_free_to_bytes(offsets);
+}
+
+void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
+{
+    Saves *saves = &job->saves;
+    OrcaCommand command = {.kind = ORCA_COMMAND_ADD_JOB,
+                           .job = job->number,
+                           .name = job->submitted.name,
+                           .graph = job->graph,
+                           .submission = &job->submitted.submission};
+
+    saves->origin = g_strdup(start != NULL ? start->origin : job->submitted.name);
+    saves->origin_ns = start != NULL ? start->origin_ns : site->now_ns;
+    saves->since_ns = site->now_ns;
+    site->meters.saves.any |= job_resumes(job);
+    command.text = saves->origin;
+    command.origin_ns = saves->origin_ns;
+    if (start == NULL) {
+        outbox_command(site, command);
+        return;
+    }
+
+    saves->number = start->number;
+    rollback_keep(job, job->submitted.state, 0);
+    deal(job, start);
+    command.parcel = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
+    command.as_of_ns = MIN(MAX(job->submitted.as_of_ns, start->taken_ns), site->now_ns);
+    outbox_command(site, command);
+}
+
+void rollback_announce_start(OrcaSite *site, const Job *job, const OrcaCheckpoint *start)
+{
+    if (start != NULL)
+        announce(site, job, start, 0);
+}
+
+static void warn_of_tear(OrcaSite *site, const Job *job)
+{
+    g_autofree char *text = g_strdup_printf(
+        "A checkpoint of job %s was torn, so the job went further back. The output that it had "
+        "committed since was taken back, and is written again.",
+        job->submitted.name);
+
+    meters_count(site, &site->meters.saves.torn);
+    outbox_record(
+        site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "torn_checkpoint", .detail = text});
+}
+
+/* Forgets those that are torn. NULL if that leaves none. */
+static OrcaCheckpoint *open_newest(OrcaSite *site, Job *job)
+{
+    GPtrArray *kept = job->saves.kept;
+
+    for (; kept->len > 0; g_ptr_array_remove_index(kept, kept->len - 1)) {
+        OrcaCheckpoint *checkpoint = orca_checkpoint_open(kept->pdata[kept->len - 1], NULL);
+
+        if (checkpoint != NULL)
+            return checkpoint;
+        warn_of_tear(site, job);
+    }
+    return NULL;
+}
+
+void rollback_restore(OrcaSite *site, Job *job)
+{
+    Saves *saves = &job->saves;
+    g_autoptr(OrcaCheckpoint) checkpoint = open_newest(site, job);
+    uint64_t committed = checkpoint != NULL ? saves->committed[saves->kept->len - 1] : 0;
+
+    site->meters.saves.committed -= saves->committed_now - committed;
+    saves->committed_now = committed;
+    saves->delivered = 0;
+    g_byte_array_set_size(saves->output, 0);
+    saves->damaged = FALSE;
+    meters_count(site, &site->meters.saves.rollbacks);
+    announce(site, job, checkpoint, deal(job, checkpoint));
+}
+
+GPtrArray *rollback_list_members(const Job *job)
+{
+    GPtrArray *pes = g_ptr_array_new();
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++)
+            g_ptr_array_add(pes, job_pe(job, unit, replica));
+    }
+    return pes;
+}
+
+void rollback_begin(OrcaSite *site, Job *job)
+{
+    g_autoptr(GPtrArray) pes = rollback_list_members(job);
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    g_autoptr(GPtrArray) paired = g_ptr_array_new();
+
+    for (guint i = 0; i < pes->len; i++)
+        g_ptr_array_add(pairs_can_take_over(pes->pdata[i]) ? paired : alone, pes->pdata[i]);
+    if (!placement_seat(site, alone, NULL))
+        return;
+    for (guint i = 0; i < paired->len; i++)
+        pairs_take_over(site, paired->pdata[i]);
+    change_set_rollback(change_new(site, job, CHANGE_RESTART, g_steal_pointer(&pes)));
+}
+
+/* A rescale can bring up, or remove, a PE that failed, and then no restart is asked for. */
+void rollback_if_unnoticed(OrcaSite *site, Job *job)
+{
+    if (!job->saves.damaged || job->changes.length > 0)
+        return;
+
+    g_autoptr(GPtrArray) pes = rollback_list_members(job);
+    for (guint i = 0; i < pes->len; i++) {
+        if (((const Pe *)pes->pdata[i])->phase == ORCA_PHASE_FAILED)
+            return;
+    }
+    rollback_begin(site, job);
+}
+
+/* Of the named job or, for NULL, of the oldest that has one. NULL if there is none. */
+static Job *find_keeper(const OrcaSite *site, const char *name)
+{
+    for (guint i = 0; i < site->jobs->len; i++) {
+        Job *job = g_ptr_array_index(site->jobs, i);
+
+        if (job != NULL && job->saves.kept->len > 0 &&
+            (name == NULL || g_str_equal(name, job->submitted.name)))
+            return job;
+    }
+    return NULL;
+}
+
+void rollback_tear(OrcaSite *site, const char *name)
+{
+    const Job *job = find_keeper(site, name);
+
+    if (job == NULL) {
+        outbox_record(site, (OrcaRecord){.kind = ORCA_RECORD_WARNING,
+                                         .name = "fault_missed",
+                                         .detail = "There was no checkpoint to tear."});
+        return;
+    }
+
+    GBytes **newest = (GBytes **)&job->saves.kept->pdata[job->saves.kept->len - 1];
+    g_autoptr(GBytes) whole = *newest;
+    *newest = g_bytes_new_from_bytes(whole, 0, g_bytes_get_size(whole) / 2);
+}
+
+GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t number)
+{
+    const Job *job = number < site->jobs->len ? g_ptr_array_index(site->jobs, number) : NULL;
+
+    for (guint i = job != NULL ? job->saves.kept->len : 0; i-- > 0;) {
+        g_autoptr(OrcaCheckpoint) sound = orca_checkpoint_open(job->saves.kept->pdata[i], NULL);
+
+        if (sound != NULL)
+            return job->saves.kept->pdata[i];
+    }
+    return NULL;
+}

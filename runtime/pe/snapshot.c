@@ -1,0 +1,59 @@
+/* Passes checkpoints on to a lane, and sends its parts to the controller once they have had their
+ * time on the modelled network. */
+#include "runtime/pe/pe.h"
+
+#include "runtime/wire/frame.h"
+
+static void deliver(Worker *worker)
+{
+    g_autoptr(GBytes) part = g_steal_pointer(&worker->upload.part);
+
+    if (g_bytes_get_size(part) > FRAME_MAX_BYTES / 8 * 7) {
+        orca_lane_fail(worker->lane, ((Member *)worker->members->pdata[0])->number,
+                       "its snapshot is over the 224 MiB that one PE can send; use more replicas");
+        return;
+    }
+    pe_post(worker->process, (Message){MESSAGE_SNAPSHOT, .number = worker->number,
+                                       .era = worker->upload.checkpoint, .bytes = part});
+}
+
+void snapshot_attend(Worker *worker)
+{
+    if (worker->upload.part == NULL || worker->now_ns < worker->upload_ns)
+        return;
+
+    uint64_t bytes = upload_next_chunk(&worker->upload);
+    if (bytes == 0)
+        deliver(worker);
+    else
+        worker->upload_ns = links_leave_host_ns(worker, bytes);
+}
+
+int64_t snapshot_next_ns(const Worker *worker)
+{
+    return worker->upload.part != NULL ? worker->upload_ns : NEVER_NS;
+}
+
+void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes)
+{
+    Worker *worker = world;
+
+    worker->snapshot_costs = FALSE;
+    upload_start(&worker->upload, worker->process->platform, checkpoint, part, bytes);
+    worker->upload_ns = worker->now_ns;
+    snapshot_attend(worker);
+}
+
+void snapshot_obey(Worker *worker, const OrcaCommand *command)
+{
+    if (!worker->running || command->job != worker->process->start.job)
+        return;
+    if (worker->upload.part != NULL)
+        deliver(worker);
+    if (command->kind == ORCA_COMMAND_ABANDON_CHECKPOINT) {
+        orca_lane_abandon_checkpoint(worker->lane);
+        return;
+    }
+    orca_lane_checkpoint(worker->lane, command->checkpoint);
+    worker->snapshot_costs = worker->process->platform->snapshot_bytes_per_s > 0;
+}

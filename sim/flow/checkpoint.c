@@ -1,0 +1,329 @@
+/* Checkpoints as costs: barriers wait their turn in queues, snapshots stop PEs, parts take their
+ * share of a host's link, and a rollback puts what was read since back into the logs. */
+#include <math.h>
+
+#include "hosting/upload.h"
+#include "orca/model/checkpoint.h"
+#include "sim/flow/state.h"
+
+/* Rates change, so a barrier in a queue is looked at this often at least. */
+#define LONGEST_GUESS_S 0.25
+
+/* In tuples: a barrier with less than this ahead of it has arrived. */
+#define AT_THE_FRONT 1e-3
+
+typedef enum {
+    BARRIER_UPSTREAM,
+    BARRIER_QUEUED,
+    BARRIER_SNAPSHOT,
+    BARRIER_PASSED,
+} BarrierPhase;
+
+/* At one operator, for all of its replicas. */
+typedef struct {
+    BarrierPhase phase;
+    double position; /* in its stage's stream */
+    int64_t until_ns;
+} Barrier;
+
+/* One lane's part. Those of a PE that dies stay until the site gives the checkpoint up. */
+typedef struct {
+    uint32_t unit;
+    uint32_t replica;
+    uint32_t lane;
+    uint32_t operators_due;
+    GByteArray *pieces; /* NULL once it is reported */
+    double bytes;
+    FlowHost *host; /* while it is on that host's link */
+    int64_t until_ns;
+} Part;
+
+struct FlowCheckpoint {
+    uint32_t number;
+    int64_t wake_ns;
+    Barrier *barriers;     /* by vertex */
+    uint32_t *first_parts; /* by unit */
+    GArray *parts;
+    guint parts_due;
+};
+
+static Part *part_of(const FlowVertex *vertex, uint32_t replica)
+{
+    const FlowCheckpoint *checkpoint = vertex->job->checkpoint;
+    uint32_t unit = vertex->spec->unit;
+
+    return &g_array_index(checkpoint->parts, Part,
+                          checkpoint->first_parts[unit] +
+                              replica * vertex->job->graph->units[unit].lane_count +
+                              vertex->spec->lane);
+}
+
+void flow_checkpoint_begin(FlowJob *job, uint32_t number)
+{
+    const OrcaGraph *graph = job->graph;
+    FlowCheckpoint *checkpoint = g_new(FlowCheckpoint, 1);
+
+    flow_checkpoint_end(job);
+    *checkpoint = (FlowCheckpoint){
+        number, job->engine->now_ns, g_new0(Barrier, graph->vertex_count),
+        g_new(uint32_t, graph->unit_count), .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
+    job->checkpoint = checkpoint;
+    for (uint32_t unit = 0; unit < graph->unit_count; unit++) {
+        checkpoint->first_parts[unit] = checkpoint->parts->len;
+        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
+            for (uint32_t lane = 0; lane < graph->units[unit].lane_count; lane++) {
+                Part part = {unit, replica, lane, .pieces = g_byte_array_new()};
+                g_array_append_val(checkpoint->parts, part);
+            }
+        }
+    }
+    for (FlowVertex *vertex = job->vertices; vertex < job->vertices + graph->vertex_count; vertex++)
+        for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++)
+            part_of(vertex, replica)->operators_due++;
+    checkpoint->parts_due = checkpoint->parts->len;
+    g_ptr_array_add(job->engine->checkpointing, job);
+}
+
+/* While parts are on a link, tuples can count on half of it. */
+static void count_upload(const FlowJob *job, FlowHost *host, int sign)
+{
+    FLOW_EACH_POINTER(FlowPe, pe, host->pes)
+    flow_region_touch(pe->job->region);
+    host->uploads += (uint32_t)sign;
+    host->link.capacity = job->site->platform->bandwidth_bytes_per_s / (host->uploads > 0 ? 2 : 1);
+    if (host->uploads == 0)
+        host->uploaded_ns = 0;
+}
+
+static void set_paused(const FlowVertex *vertex, gboolean paused)
+{
+    flow_region_touch(vertex->job->region);
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+
+        if (pe != NULL && (paused || pe->snapshots > 0))
+            pe->snapshots += paused ? 1 : (uint32_t)-1;
+    }
+}
+
+void flow_checkpoint_end(FlowJob *job)
+{
+    FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
+
+    if (checkpoint == NULL)
+        return;
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        if (checkpoint->barriers[index].phase == BARRIER_SNAPSHOT)
+            set_paused(&job->vertices[index], FALSE);
+    }
+    FLOW_EACH(Part, part, checkpoint->parts)
+    {
+        if (part->host != NULL)
+            count_upload(job, part->host, -1);
+        g_clear_pointer(&part->pieces, g_byte_array_unref);
+    }
+    g_ptr_array_remove(job->engine->checkpointing, job);
+    g_array_unref(checkpoint->parts);
+    g_free(checkpoint->barriers);
+    g_free(checkpoint->first_parts);
+    g_free(checkpoint);
+}
+
+static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *pieces)
+{
+    const FlowStage *stage = &source->stages[replica];
+    uint32_t partitions = source->spec->feed->partitions;
+    double arrived = flow_supply_total(&source->supply, source->job->engine->now_ns);
+    double read = MAX(0, arrived - stage->level / stage->log_share);
+
+    for (uint32_t i = 0; i < partitions; i++) {
+        if (orca_owner(i, partitions, source->stage_count) == replica)
+            orca_parcel_add_offset(pieces, (uint32_t)(source - source->job->vertices), i,
+                                   partitions,
+                                   (uint64_t)(llround(read) + partitions - 1 - i) / partitions);
+    }
+}
+
+/* Gives how long its replicas stand still. */
+static int64_t take_snapshots(const FlowVertex *vertex, uint32_t index)
+{
+    uint32_t parallelism = vertex->unit->parallelism;
+    double pause_ns = 0;
+
+    for (uint32_t replica = 0; replica < parallelism; replica++) {
+        const FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        FlowCell *cell = &pe->cells[vertex->cell];
+        Part *part = part_of(vertex, replica);
+        guint before = part->pieces->len;
+
+        if (cell->model != NULL)
+            flow_model_save(cell->model, index, part->pieces);
+        if (vertex->spec->feed != NULL)
+            add_offsets(vertex, replica, part->pieces);
+        cell->in_at_snapshot = cell->total.in;
+
+        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism, part->pieces->len - before);
+        part->bytes += (double)bytes * (vertex->job->graph->recovery.pairs ? 2 : 1);
+        pause_ns = MAX(pause_ns, snapshot_pause_ns(vertex->job->site->platform, bytes) *
+                                     pe->host->slowdown / pe->host->speed);
+    }
+    return llround(MIN(pause_ns, (double)NEVER_NS / 2));
+}
+
+void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteArray *pieces)
+{
+    uint32_t vertex = pe->job->graph->units[pe->unit].vertices[cell];
+    uint64_t taken = (uint64_t)llround(in);
+
+    if (pe->job->graph->vertices[vertex].kind->role != ORCA_ROLE_SINK ||
+        pe->job->graph->recovery.kind != ORCA_RECOVERY_RESUME)
+        return;
+    orca_parcel_add_delivered(pieces, vertex, taken - pe->cells[cell].in_reported);
+    pe->cells[cell].in_reported = taken;
+}
+
+static void report(FlowJob *job, Part *part)
+{
+    const OrcaUnit *unit = &job->graph->units[part->unit];
+    FlowPe *pe = flow_seat(&job->units[part->unit], part->replica)->pe;
+
+    if (part->host != NULL)
+        count_upload(job, g_steal_pointer(&part->host), -1);
+    for (uint32_t i = 0; pe != NULL && i < pe->cell_count; i++) {
+        if (job->graph->vertices[unit->vertices[i]].lane == part->lane)
+            flow_checkpoint_add_delivered(pe, i, pe->cells[i].in_at_snapshot, part->pieces);
+    }
+
+    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(g_steal_pointer(&part->pieces));
+    job->checkpoint->parts_due--;
+    if (pe != NULL)
+        flow_report(pe, (OrcaInput){ORCA_INPUT_SNAPSHOT, .lane = part->lane,
+                                    .checkpoint = job->checkpoint->number, .parcel = parcel});
+}
+
+/* The parts of one host go one after another, at what tuples leave of its link. */
+static void upload(FlowJob *job, Part *part)
+{
+    const FlowPe *pe = flow_seat(&job->units[part->unit], part->replica)->pe;
+    double bytes_per_s = job->site->platform->bandwidth_bytes_per_s;
+    double used_per_s = 0;
+
+    part->until_ns = job->engine->now_ns;
+    if (bytes_per_s == 0 || part->bytes == 0 || pe == NULL)
+        return;
+    flow_region_refresh(job->region);
+    for (guint i = 0; pe->host->link.uses != NULL && i < pe->host->link.uses->len; i++) {
+        const FlowUse *use = pe->host->link.uses->pdata[i];
+
+        used_per_s += use->amount * use->stage->rate;
+    }
+
+    double span_ns = part->bytes / (bytes_per_s - MIN(used_per_s, bytes_per_s / 2)) * NS_PER_S;
+    part->host = pe->host;
+    count_upload(job, part->host, +1);
+    part->until_ns = MIN(MAX(part->until_ns, part->host->uploaded_ns) +
+                             llround(MIN(span_ns, (double)NEVER_NS / 2)),
+                         NEVER_NS);
+    part->host->uploaded_ns = part->until_ns;
+}
+
+/* How long until the barrier may be at the front of the queue; 0 if it is. */
+static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
+{
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        const FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+
+        if (pe == NULL || pe->hung || pe->snapshots > 0)
+            return LONGEST_GUESS_S;
+    }
+    if (vertex->credits == NULL || vertex->spec->imports != NULL)
+        return 0;
+
+    const FlowStage *stage = vertex->stages;
+    double ahead = barrier->position - (stage->entered - stage->level);
+    if (ahead < AT_THE_FRONT || stage->level == 0)
+        return 0;
+    return stage->rate > 0 ? MIN(ahead / stage->rate, LONGEST_GUESS_S) : LONGEST_GUESS_S;
+}
+
+/* Gives when to look again. */
+static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier)
+{
+    FlowJob *job = vertex->job;
+    int64_t now_ns = job->engine->now_ns;
+
+    if (barrier->phase <= BARRIER_QUEUED) {
+        flow_region_refresh(job->region);
+        if (barrier->phase == BARRIER_UPSTREAM && vertex->credits != NULL)
+            barrier->position = vertex->stages->entered;
+        barrier->phase = BARRIER_QUEUED;
+
+        double left_s = wait_s(vertex, barrier);
+        if (left_s > 0)
+            return now_ns + (int64_t)ceil(left_s * NS_PER_S);
+        barrier->until_ns = now_ns + take_snapshots(vertex, index);
+        if (barrier->until_ns > now_ns) {
+            barrier->phase = BARRIER_SNAPSHOT;
+            set_paused(vertex, TRUE);
+        }
+    }
+    if (barrier->until_ns > now_ns)
+        return barrier->until_ns;
+    if (barrier->phase == BARRIER_SNAPSHOT)
+        set_paused(vertex, FALSE);
+    barrier->phase = BARRIER_PASSED;
+    for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
+        if (--part_of(vertex, replica)->operators_due == 0)
+            upload(job, part_of(vertex, replica));
+    }
+    return NEVER_NS;
+}
+
+static void move(FlowJob *job)
+{
+    const OrcaGraph *graph = job->graph;
+    FlowCheckpoint *checkpoint = job->checkpoint;
+    g_autofree gboolean *behind = g_new0(gboolean, graph->vertex_count);
+
+    checkpoint->wake_ns = NEVER_NS;
+    for (uint32_t index = 0; index < graph->vertex_count; index++) {
+        const OrcaVertex *spec = &graph->vertices[index];
+        Barrier *barrier = &checkpoint->barriers[index];
+
+        if (!behind[index] && barrier->phase != BARRIER_PASSED) {
+            int64_t wake_ns = move_barrier(&job->vertices[index], index, barrier);
+            checkpoint->wake_ns = MIN(checkpoint->wake_ns, wake_ns);
+        }
+        for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
+            behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
+    }
+    FLOW_EACH(Part, part, checkpoint->parts)
+    {
+        if (part->operators_due > 0 || part->pieces == NULL)
+            continue;
+        if (part->until_ns <= job->engine->now_ns)
+            report(job, part);
+        else
+            checkpoint->wake_ns = MIN(checkpoint->wake_ns, part->until_ns);
+    }
+    if (checkpoint->parts_due == 0)
+        flow_checkpoint_end(job);
+}
+
+gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns)
+{
+    FlowJob *first = NULL;
+
+    FLOW_EACH_POINTER(FlowJob, job, engine->checkpointing)
+    {
+        if (job->checkpoint->wake_ns < before_ns) {
+            first = job;
+            before_ns = job->checkpoint->wake_ns;
+        }
+    }
+    if (first == NULL)
+        return FALSE;
+    engine->now_ns = before_ns;
+    move(first);
+    return TRUE;
+}

@@ -1,0 +1,72 @@
+/* Takes a job back to a checkpoint: empties its queues, and refills its sources' logs. */
+#include "orca/model/checkpoint.h"
+#include "sim/flow/state.h"
+
+/* Gives by how much the backlog has grown. */
+static double seek(FlowVertex *source, uint32_t replica, GBytes *parcel)
+{
+    FlowStage *stage = &source->stages[replica];
+    uint32_t partitions = source->spec->feed->partitions;
+    uint32_t partition = 0;
+    uint64_t offset = 0;
+    double read = 0;
+    gboolean any = FALSE;
+
+    for (size_t at = 0; orca_parcel_next_offset(
+             parcel, &at, (uint32_t)(source - source->job->vertices), &partition, &offset);) {
+        if (orca_owner(partition, partitions, source->stage_count) == replica) {
+            read += (double)offset;
+            any = TRUE;
+        }
+    }
+
+    double arrived = flow_supply_total(&source->supply, source->job->engine->now_ns);
+    double growth = arrived * stage->log_share - read - stage->level;
+    if (!any || growth <= 0)
+        return 0;
+    stage->level += growth;
+    stage->cursor = source->beginning;
+    return growth;
+}
+
+static void count_replay(FlowEngine *engine, double tuples)
+{
+    engine->ledger->books.created += tuples;
+    engine->replayed += tuples;
+}
+
+void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *parcel)
+{
+    count_replay(source->job->engine, seek(source, replica, parcel));
+}
+
+void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
+{
+    FlowEngine *engine = source->job->engine;
+    double backlog = 0;
+
+    flow_supply_seek(&source->supply, command->as_of_ns);
+
+    double counted = flow_supply_total(&source->supply, command->as_of_ns);
+    flow_supply_seek(&source->supply, engine->now_ns);
+    for (uint32_t replica = 0; replica < source->stage_count; replica++)
+        backlog += seek(source, replica, command->parcel);
+
+    double arrived = flow_supply_total(&source->supply, engine->now_ns);
+    double fresh = MIN(backlog, arrived - counted);
+    engine->ledger->offered -= arrived - fresh;
+    count_replay(engine, backlog - fresh);
+}
+
+void flow_replay_empty_queues(FlowJob *job)
+{
+    flow_region_touch(job->region);
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        FlowStage *stage = job->vertices[index].stages;
+
+        if (job->vertices[index].credits == NULL)
+            continue;
+        job->engine->ledger->books.lost += stage->level + stage->parked;
+        stage->level = stage->parked = 0;
+    }
+}
