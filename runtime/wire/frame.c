@@ -24,3 +24,31 @@ const char *frame_check(const void *data, size_t size, FrameKind kind)
         return "it is of the wrong kind for this socket";
     return NULL;
 }
+
+GBytes *frame_pack(FrameKind kind, const OrcaShape *shape, const void *value)
+{
+    g_autoptr(GBytes) body = orca_pack(shape, value);
+    FrameHeader header = frame_header(kind, g_bytes_get_size(body));
+    GByteArray *frame = g_byte_array_sized_new((guint)(sizeof header + header.body_bytes));
+
+    g_byte_array_append(frame, (const guint8 *)&header, sizeof header);
+    g_byte_array_append(frame, g_bytes_get_data(body, NULL), (guint)header.body_bytes);
+    return g_byte_array_free_to_bytes(frame);
+}
+
+void *frame_unpack(FrameKind kind, const OrcaShape *shape, GBytes *frame, const char **why)
+{
+    size_t size;
+    const void *data = g_bytes_get_data(frame, &size);
+
+    *why = frame_check(data, size, kind);
+    if (*why)
+        return NULL;
+
+    g_autoptr(GBytes) body =
+        g_bytes_new_from_bytes(frame, sizeof(FrameHeader), size - sizeof(FrameHeader));
+    void *value = orca_unpack(shape, body);
+    if (!value)
+        *why = "its body is malformed";
+    return value;
+}

@@ -1,8 +1,7 @@
 /* The envelope of everything that the processes of a run send each other. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "orca/site/codec.h"
 
 #define FRAME_MAGIC UINT32_C(0x50485953) /* "SYHP"; it also tells the byte order */
 #define FRAME_VERSION 1
@@ -12,6 +11,8 @@ typedef enum {
     FRAME_MESSAGE = 1, /* runtime/wire/message.h */
     FRAME_BATCH,       /* runtime/wire/batch.h */
     FRAME_CALL,        /* to and from a shared service */
+    FRAME_DISPATCH,    /* runtime/border/dispatch.h */
+    FRAME_LOG,         /* runtime/border/logbook.h */
 } FrameKind;
 
 typedef struct {
@@ -30,3 +31,9 @@ static inline FrameHeader frame_header(FrameKind kind, size_t body_bytes)
 
 /* NULL if the bytes are one whole frame of this kind; else why not, as a constant phrase. */
 const char *frame_check(const void *data, size_t size, FrameKind kind);
+
+/* A whole frame that holds a struct of this shape. */
+GBytes *frame_pack(FrameKind kind, const OrcaShape *shape, const void *value);
+
+/* NULL, with a constant phrase in `why`, for anything else. Free it with orca_unpacked_free(). */
+void *frame_unpack(FrameKind kind, const OrcaShape *shape, GBytes *frame, const char **why);

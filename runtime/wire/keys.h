@@ -13,6 +13,7 @@ typedef struct {
     char secret_key[KEY_TEXT_SIZE];
     char site_key[KEY_TEXT_SIZE]; /* the public key of the one that listens */
     char **allowed;               /* besides `public_key` */
+    gboolean even_locally;        /* its "ipc://" sockets are under CURVE too */
 } Keyring;
 
 /* A fresh pair that is its own site. */

@@ -89,28 +89,14 @@ static const OrcaShape message_shape = {sizeof(Message), message_members};
 
 GBytes *message_encode(const Message *message)
 {
-    g_autoptr(GBytes) body = orca_pack(&message_shape, message);
-    FrameHeader header = frame_header(FRAME_MESSAGE, g_bytes_get_size(body));
-    GByteArray *frame = g_byte_array_sized_new((guint)(sizeof header + header.body_bytes));
-
-    g_byte_array_append(frame, (const guint8 *)&header, sizeof header);
-    g_byte_array_append(frame, g_bytes_get_data(body, NULL), (guint)header.body_bytes);
-    return g_byte_array_free_to_bytes(frame);
+    return frame_pack(FRAME_MESSAGE, &message_shape, message);
 }
 
 Message *message_decode(GBytes *frame, const char **why)
 {
-    size_t size;
-    const void *data = g_bytes_get_data(frame, &size);
+    g_autoptr(Message) message = frame_unpack(FRAME_MESSAGE, &message_shape, frame, why);
 
-    *why = frame_check(data, size, FRAME_MESSAGE);
-    if (*why)
-        return NULL;
-
-    g_autoptr(GBytes) body =
-        g_bytes_new_from_bytes(frame, sizeof(FrameHeader), size - sizeof(FrameHeader));
-    g_autoptr(Message) message = orca_unpack(&message_shape, body);
-    if (message && (guint)message->kind < MESSAGE_KIND_COUNT)
+    if (!message || (guint)message->kind < MESSAGE_KIND_COUNT)
         return g_steal_pointer(&message);
     *why = "its body is malformed";
     return NULL;

@@ -12,6 +12,7 @@
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define MAX_DOORS 256
 #define ALWAYS_LOGGED 10
+#define MOST_STRANGERS 100
 
 /* The parts of a request in ZeroMQ's authentication protocol (RFC 27). */
 enum {
@@ -31,12 +32,14 @@ struct Network {
     const Keyring *keyrings[MAX_DOORS]; /* by ZAP domain */
     gint keyring_count;
     gint refusals;
+    GAsyncQueue *strangers;
 };
 
 Network *network_new(void)
 {
     Network *network = g_new0(Network, 1);
 
+    network->strangers = g_async_queue_new_full(g_free);
     network->context = zmq_ctx_new();
     ORCA_CHECK(network->context);
     zmq_ctx_set(network->context, ZMQ_MAX_SOCKETS, 16384);
@@ -51,6 +54,7 @@ void network_free(Network *network)
         continue;
     if (network->doorkeeper)
         g_thread_join(network->doorkeeper);
+    g_async_queue_unref(network->strangers);
     g_free(network);
 }
 
@@ -65,6 +69,16 @@ void network_refuse(Network *network, const char *what, const char *why)
 guint network_refusals(Network *network)
 {
     return (guint)g_atomic_int_get(&network->refusals);
+}
+
+char *network_take_stranger(Network *network)
+{
+    return g_async_queue_try_pop(network->strangers);
+}
+
+const char *network_sender_key(const zmq_msg_t *part)
+{
+    return zmq_msg_gets(part, "User-Id");
 }
 
 static void set_number(void *socket, int option, int value)
@@ -85,10 +99,10 @@ typedef struct {
     void *socket;
 } Door;
 
-static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_bytes)
+static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_bytes,
+                       char key[KEY_TEXT_SIZE])
 {
     guint64 domain = g_ascii_strtoull(parts[ZAP_DOMAIN], NULL, 10);
-    char key[KEY_TEXT_SIZE];
 
     if (strcmp(parts[ZAP_MECHANISM], "CURVE") != 0 || key_bytes != 32 ||
         domain >= (guint64)g_atomic_int_get(&network->keyring_count))
@@ -104,6 +118,7 @@ static gboolean answer_knock(const Door *door)
     int sizes[ZAP_PARTS] = {0};
     int more = 1;
     size_t more_size = sizeof more;
+    char key[KEY_TEXT_SIZE] = "";
     gboolean admitted;
 
     for (int i = 0; more; i = MIN(i + 1, ZAP_KEY)) {
@@ -112,17 +127,19 @@ static gboolean answer_knock(const Door *door)
                 return FALSE;
         zmq_getsockopt(door->socket, ZMQ_RCVMORE, &more, &more_size);
     }
-    admitted = admits(door->network, parts, sizes[ZAP_KEY]);
+    admitted = admits(door->network, parts, sizes[ZAP_KEY], key);
     if (!admitted) {
         g_autofree char *peer = g_strconcat("a peer at ", parts[ZAP_ADDRESS], NULL);
 
         network_refuse(door->network, peer, "its key is not on the list");
+        if (g_async_queue_length(door->network->strangers) < MOST_STRANGERS)
+            g_async_queue_push(door->network->strangers, g_strdup(key));
     }
     zmq_send(door->socket, "1.0", 3, ZMQ_SNDMORE);
     zmq_send(door->socket, parts[ZAP_SEQUENCE], strlen(parts[ZAP_SEQUENCE]), ZMQ_SNDMORE);
     zmq_send(door->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
     zmq_send(door->socket, "", 0, ZMQ_SNDMORE);
-    zmq_send(door->socket, "", 0, ZMQ_SNDMORE);
+    zmq_send(door->socket, key, strlen(key), ZMQ_SNDMORE);
     zmq_send(door->socket, "", 0, 0);
     return TRUE;
 }
@@ -164,6 +181,11 @@ static void guard(Network *network, void *socket, const Keyring *keyring)
     ORCA_CHECK(zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, name, strlen(name)) == 0);
 }
 
+static gboolean needs_keys(const char *endpoint, const Keyring *keyring)
+{
+    return network_is_tcp(endpoint) || (keyring && keyring->even_locally);
+}
+
 static void *open_socket(Network *network, int type, const char *endpoint, const Keyring *keyring,
                          GError **error)
 {
@@ -202,7 +224,7 @@ void *network_listen(Network *network, int type, const char *endpoint, const Key
 
     if (!socket)
         return NULL;
-    if (network_is_tcp(endpoint))
+    if (needs_keys(endpoint, keyring))
         guard(network, socket, keyring);
     if (zmq_bind(socket, endpoint) != 0) {
         spyhop_bad_input(error, "cannot listen on %s: %s; choose another address", endpoint,
@@ -223,7 +245,7 @@ void *network_connect(Network *network, int type, const char *endpoint, const Ke
 
     if (!socket)
         return NULL;
-    if (network_is_tcp(endpoint)) {
+    if (needs_keys(endpoint, keyring)) {
         ORCA_CHECK(!zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, keyring->site_key, KEY_TEXT_SIZE));
         zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, keyring->public_key, KEY_TEXT_SIZE);
         zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, keyring->secret_key, KEY_TEXT_SIZE);
@@ -283,6 +305,25 @@ char *network_endpoint(const char *address)
     if (strstr(address, "://"))
         return g_strdup(address);
     return g_strconcat(strchr(address, '/') ? "ipc://" : "tcp://", address, NULL);
+}
+
+char *network_resolve(const char *endpoint)
+{
+    const char *port = strrchr(endpoint, ':');
+    struct addrinfo *found = NULL;
+    char text[INET_ADDRSTRLEN];
+
+    if (!network_is_tcp(endpoint) || port < endpoint + strlen("tcp://"))
+        return g_strdup(endpoint);
+
+    const char *start = endpoint + strlen("tcp://");
+    g_autofree char *host = g_strndup(start, (gsize)(port - start));
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
+        return g_strdup(endpoint);
+    inet_ntop(AF_INET, &((const struct sockaddr_in *)(const void *)found->ai_addr)->sin_addr, text,
+              sizeof text);
+    freeaddrinfo(found);
+    return g_strconcat("tcp://", text, port, NULL);
 }
 
 char *network_own_address(const char *endpoint, GError **error)

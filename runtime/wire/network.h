@@ -31,6 +31,14 @@ void network_close(void *socket, int linger_ms);
 void network_refuse(Network *network, const char *what, const char *why);
 guint network_refusals(Network *network);
 
+/* The public key of a peer that was turned away, once; NULL if there is none. Only the first
+ * hundred are kept. Free it with g_free(). */
+char *network_take_stranger(Network *network);
+
+/* The public key, as the handshake proved it, of the peer that sent this to a listening socket
+ * under CURVE. Else NULL. */
+const char *network_sender_key(const zmq_msg_t *part);
+
 /* Has the default main context call `ready` while the socket has something to read. Remove the
  * source before closing the socket. */
 guint network_watch(void *socket, GSourceFunc ready, void *data);
@@ -42,6 +50,9 @@ static inline gboolean network_is_tcp(const char *endpoint)
 {
     return g_str_has_prefix(endpoint, "tcp://");
 }
+
+/* A TCP endpoint with an IPv4 address for its host, as listening needs; any other as it is. */
+char *network_resolve(const char *endpoint);
 
 /* This machine's IPv4 address on the way to a TCP endpoint. Nothing is sent. */
 char *network_own_address(const char *endpoint, GError **error);
