@@ -49,9 +49,10 @@ typedef struct {
     void *data;
 } OrcaBackupProblem;
 
-/* A worth for a job of this priority. It doubles with each step, up to 20 either side of 0, and
- * dwarfs everyday prices, which then decide only between sites that are about as reliable. */
+/* A worth for a job of this priority: 1,000 at 0, and growing with its square. Everyday prices then
+ * decide only between sites that are about as reliable. */
 double orca_backup_worth_per_h(int32_t priority);
 
-/* Sets each job's backup site, or UINT32_MAX if it gets none. Returns the sum. */
+/* Sets each job's backup site, or UINT32_MAX if it gets none, and returns the sum. That is the
+ * greatest, or the best found in a fixed number of steps. */
 double orca_choose_backups(const OrcaBackupProblem *problem, uint32_t *backups);

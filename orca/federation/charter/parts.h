@@ -245,3 +245,8 @@ gboolean charter_is_under(const Cip *cip, const Cip *superior);
 /* The term that keeps `term` from counting for a question that it matches; or NULL. */
 const Term *charter_obstacle(const OrcaCharter *charter, const Cip *cip, const Term *term,
                              const OrcaQuestion *question);
+
+/* ---- idle_names.c ---- */
+
+/* Of text: "cause; fix" for each name in the term that stands for nothing. */
+GPtrArray *charter_find_idle_names(const OrcaCharter *charter, const Cip *cip, const Term *term);

@@ -1,0 +1,278 @@
+/* Finds terms that disagree, and terms that never count.
+ *
+ * A term counts if some question matches it and nothing stands in its way. The questions tried are
+ * those least likely to match any other term: a name that nobody uses wherever it takes any. */
+#include "base/quantity.h"
+#include "orca/federation/charter/parts.h"
+
+#define UNUSED_NAME "\x01"
+
+typedef struct {
+    const OrcaCharter *charter;
+    GArray *findings;
+    GArray *samples; /* of site numbers: two of each kind that the CIPs tell apart */
+    GArray *times;   /* of int64_t: 0, and each at which something changes */
+    const Cip *cip;
+    const Term *term;
+    const Term *obstacle; /* the first that was met */
+} Review;
+
+static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, const Term *other,
+                                       const char *format, ...)
+{
+    va_list arguments;
+    OrcaFinding finding = {
+        .kind = kind,
+        .term = review->term->name,
+        .other = other != NULL ? other->name : NULL,
+        .file = review->term->place.file,
+        .line = review->term->place.line,
+    };
+
+    va_start(arguments, format);
+    finding.text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_array_append_val(review->findings, finding);
+}
+
+static GArray *sample_sites(const OrcaCharter *charter)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GArray *samples = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+    for (uint32_t site = 0; site < charter->sites->len; site++) {
+        GString *kind = g_string_new(NULL);
+
+        CHARTER_EACH (Cip, cip, charter->cips)
+            g_string_append_c(kind, (char)('0' + site_set_has(cip->grantors, site) +
+                                           2 * site_set_has(cip->grantees, site)));
+
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(seen, kind->str));
+        if (count < 2)
+            g_array_append_val(samples, site);
+        g_hash_table_insert(seen, g_string_free(kind, FALSE), GUINT_TO_POINTER(count + 1));
+    }
+    return samples;
+}
+
+/* For each pattern, a name that fits it and as little else as can be. */
+static GStrv examples_of(Words patterns)
+{
+    GStrv names = g_strdupv((char **)(patterns != NULL ? patterns : (const char *[]){"*", NULL}));
+
+    for (char **name = names; *name != NULL; name++)
+        g_strdelimit(*name, "*?", UNUSED_NAME[0]);
+    return names;
+}
+
+static gboolean counts_for(Review *review, const OrcaQuestion *question)
+{
+    if (!charter_term_matches(review->charter, review->term, question))
+        return FALSE;
+
+    const Term *obstacle = charter_obstacle(review->charter, review->cip, review->term, question);
+    if (review->obstacle == NULL)
+        review->obstacle = obstacle;
+    return obstacle == NULL;
+}
+
+/* As it is, as the term names it, and with the ways that each deny would yield to. */
+static gboolean counts_in_some_form(Review *review, OrcaQuestion question, OrcaOrigin origin)
+{
+    g_autoptr(GPtrArray) ways = g_ptr_array_new();
+
+    question.origin = &origin;
+    origin.sanitized = review->term->allows ? review->term->ways : NULL;
+    if (counts_for(review, &question))
+        return TRUE;
+    for (Words way = origin.sanitized; way != NULL && *way != NULL; way++)
+        g_ptr_array_add(ways, (char *)*way);
+    CHARTER_EACH (Cip, cip, review->charter->cips) {
+        CHARTER_EACH (Term, term, cip->terms) {
+            for (Words way = term->ways; !term->allows && way != NULL && *way != NULL; way++) {
+                if (charter_word_index(review->term->ways, *way) == ORCA_NO_INDEX)
+                    g_ptr_array_add(ways, (char *)*way);
+            }
+        }
+    }
+    g_ptr_array_add(ways, NULL);
+    origin.sanitized = (Words)ways->pdata;
+    return counts_for(review, &question);
+}
+
+static gboolean counts_for_origin(Review *review, OrcaQuestion question, OrcaOrigin origin)
+{
+    g_auto(GStrv) users = examples_of(review->term->users);
+
+    question.for_user = TRUE;
+    for (char **user = users; *user != NULL; user++) {
+        question.user = *user;
+        for (int kind = 0; kind < 2 * (ORCA_CLASS_GLOBAL + 1); kind++) {
+            origin.class = (OrcaClass)(kind / 2);
+            origin.stored = kind % 2;
+            if (counts_in_some_form(review, question, origin))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean counts_for_reading(Review *review, OrcaQuestion question)
+{
+    g_auto(GStrv) types = examples_of(review->term->types);
+    g_auto(GStrv) sources = examples_of(review->term->sources);
+
+    question.ask = ORCA_ASK_READ;
+    for (char **type = types; *type != NULL; type++) {
+        for (char **source = sources; *source != NULL; source++) {
+            if (counts_for_origin(review, question,
+                                  (OrcaOrigin){question.owner, *source, .type = *type}))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean counts_for_work(Review *review, OrcaQuestion question)
+{
+    g_auto(GStrv) operators = examples_of(review->term->operators);
+
+    for (char **name = operators; *name != NULL; name++) {
+        question.operator_name = *name;
+        for (question.ask = ORCA_ASK_RUN; question.ask <= ORCA_ASK_STORE; question.ask++) {
+            for (question.model = ORCA_MODEL_LEND; question.model < ORCA_MODEL_COUNT;
+                 question.model++) {
+                if (counts_for(review, &question))
+                    return TRUE;
+            }
+        }
+    }
+    return FALSE;
+}
+
+static gboolean ever_counts(Review *review)
+{
+    review->obstacle = NULL;
+    CHARTER_EACH (uint32_t, owner, review->samples) {
+        if (!site_set_has(review->cip->grantors, *owner))
+            continue;
+        CHARTER_EACH (uint32_t, asker, review->samples) {
+            if (*owner == *asker || !site_set_has(review->cip->grantees, *asker))
+                continue;
+            CHARTER_EACH (int64_t, now_ns, review->times) {
+                OrcaQuestion question = {.owner = *owner, .asker = *asker, .now_ns = *now_ns};
+
+                if (period_has(review->term->period, *now_ns) &&
+                    (counts_for_reading(review, question) || counts_for_work(review, question)))
+                    return TRUE;
+            }
+        }
+    }
+    return FALSE;
+}
+
+static gboolean report_if_dead(Review *review)
+{
+    const Term *term = review->term;
+
+    if (term->period.from_ns >= term->period.until_ns) {
+        report(review, ORCA_FINDING_DEAD, NULL,
+               "it is never in force while its CIP is; change from or until");
+        return TRUE;
+    }
+    if (ever_counts(review))
+        return FALSE;
+    if (review->obstacle != NULL)
+        report(review, ORCA_FINDING_DEAD, review->obstacle,
+               "all that it %s is decided by other terms, such as %s; narrow those, or remove it",
+               term->allows ? "allows" : "denies", review->obstacle->name);
+    else if (term->models == 1U << ORCA_MODEL_SHIP)
+        report(review, ORCA_FINDING_DEAD, NULL,
+               "the ship model runs nothing at another site; use ask=\"read\"");
+    else if (charter_terms_overlap(review->charter, review->cip, term, review->cip, term))
+        return FALSE; /* its users go by other names at home, so no example matched */
+    else
+        report(review, ORCA_FINDING_DEAD, NULL,
+               "its grantor is its only grantee, and needs no agreement with itself; add another");
+    return TRUE;
+}
+
+static void report_disagreement(Review *review, const Cip *cip, const Term *other)
+{
+    const char *own = review->term->allows ? "allows" : "denies";
+    const char *theirs = other->allows ? "allows" : "denies";
+
+    if (other->allows == review->term->allows ||
+        !charter_terms_overlap(review->charter, review->cip, review->term, cip, other))
+        return;
+    if (charter_is_under(review->cip, cip))
+        report(review, ORCA_FINDING_SETTLED, other,
+               "some of what it %s, its superior %s %s; the superior wins", own, other->name,
+               theirs);
+    else if (review->term->allows && !charter_is_under(cip, review->cip))
+        report(review, ORCA_FINDING_CONFLICT, other,
+               "some of what it allows, %s denies, and the deny wins; narrow one, or put one CIP "
+               "under the other",
+               other->name);
+}
+
+static void review_term(Review *review)
+{
+    if (report_if_dead(review))
+        return;
+
+    g_autoptr(GPtrArray) idle = charter_find_idle_names(review->charter, review->cip, review->term);
+    for (guint i = 0; i < idle->len; i++)
+        report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)idle->pdata[i]);
+
+    CHARTER_EACH (Cip, cip, review->charter->cips) {
+        CHARTER_EACH (Term, other, cip->terms) {
+            if (cip != review->cip)
+                report_disagreement(review, cip, other);
+        }
+    }
+}
+
+/* A budget is one number, so prices in two kinds of money would be added as if they were one. */
+static void review_currency(Review *review, const Term **first)
+{
+    const OrcaVerdict *grant = &review->term->grant;
+
+    if (grant->price_per_gb + grant->price_per_core_h + grant->price_per_host_h == 0 ||
+        strcmp(grant->currency, "barter") == 0)
+        return;
+    if (*first == NULL)
+        *first = review->term;
+    else if (strcmp(grant->currency, (*first)->grant.currency) != 0)
+        report(review, ORCA_FINDING_CONFLICT, *first,
+               "its prices are in %s and those of %s in %s, but budgets add them up; use one "
+               "currency, or barter",
+               grant->currency, (*first)->name, (*first)->grant.currency);
+}
+
+static void clear_finding(void *finding)
+{
+    g_free(((OrcaFinding *)finding)->text);
+}
+
+GArray *orca_charter_review(const OrcaCharter *charter)
+{
+    g_autoptr(GArray) samples = sample_sites(charter);
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    Review review = {charter, g_array_new(FALSE, FALSE, sizeof(OrcaFinding)), samples,
+                     .times = times};
+    const Term *first_in_money = NULL;
+
+    g_array_set_clear_func(review.findings, clear_finding);
+    for (int64_t at_ns = 0; at_ns < NEVER_NS; at_ns = orca_charter_next_change_ns(charter, at_ns))
+        g_array_append_val(times, at_ns);
+    CHARTER_EACH (Cip, cip, charter->cips) {
+        CHARTER_EACH (Term, term, cip->terms) {
+            review.cip = cip;
+            review.term = term;
+            review_term(&review);
+            review_currency(&review, &first_in_money);
+        }
+    }
+    return review.findings;
+}
