@@ -1,6 +1,7 @@
 subdir('model')
 subdir('federation/charter')
 subdir('federation/planner')
+subdir('federation/reserve')
 subdir('pe')
 subdir('site')
 subdir('service')
