@@ -4,6 +4,8 @@
     <file>sql/activity.sql</file>
     <file>sql/calibrate.sql</file>
     <file>sql/compare.sql</file>
+    <file>sql/expect.sql</file>
+    <file>sql/hunt.sql</file>
     <file>sql/read.sql</file>
     <file>sql/sites.sql</file>
     <file>sql/report.sql</file>

@@ -17,6 +17,7 @@
 typedef struct {
     sqlite3 *connection;
     GPtrArray *views; /* their names, then NULL */
+    char *sql;        /* in lower case */
     sqlite3_stmt *statement;
     double deadline_s;
     int usual_length;
@@ -79,7 +80,8 @@ static void narrow_view(const Inquiry *inquiry, const char *view, int64_t run_id
                             view, view, (sqlite3_int64)run_id, of_runs ? "LIMIT 1 OFFSET 0" : ""));
 }
 
-static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, double patience_s)
+static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, const char *sql,
+                         double patience_s)
 {
     g_autoptr(Query) names = store_query(store, "view_names", NULL);
     inquiry->connection = store_connection(store);
@@ -88,8 +90,12 @@ static void inquiry_open(Inquiry *inquiry, Store *store, int64_t run_id, double 
         g_ptr_array_add(inquiry->views, g_strdup(query_text(names, 0)));
     g_ptr_array_add(inquiry->views, NULL);
 
-    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++)
-        narrow_view(inquiry, *view, run_id);
+    /* Making a view takes longer than most queries do. The authorizer guards the others. */
+    inquiry->sql = g_ascii_strdown(sql, -1);
+    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++) {
+        if (strstr(inquiry->sql, *view) != NULL)
+            narrow_view(inquiry, *view, run_id);
+    }
     inquiry->deadline_s = cpu_time_s() + patience_s;
     inquiry->usual_length =
         sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
@@ -103,8 +109,11 @@ static void inquiry_clear(Inquiry *inquiry)
     sqlite3_progress_handler(inquiry->connection, 0, NULL, NULL);
     sqlite3_set_authorizer(inquiry->connection, NULL, NULL);
     sqlite3_limit(inquiry->connection, SQLITE_LIMIT_LENGTH, inquiry->usual_length);
-    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++)
-        execute(inquiry, sqlite3_mprintf("DROP VIEW temp.\"%w\"", *view));
+    for (char **view = (char **)inquiry->views->pdata; *view != NULL; view++) {
+        if (strstr(inquiry->sql, *view) != NULL)
+            execute(inquiry, sqlite3_mprintf("DROP VIEW temp.\"%w\"", *view));
+    }
+    g_free(inquiry->sql);
     g_ptr_array_unref(inquiry->views);
 }
 
@@ -130,7 +139,7 @@ static gboolean refuse_sql(const Inquiry *inquiry, int code, GError **error)
     return spyhop_bad_input(error, "no view '%s'; %s", typed, fix);
 }
 
-static gboolean compile(Inquiry *inquiry, const char *sql, GError **error)
+static gboolean compile(Inquiry *inquiry, const char *sql, int wanted, GError **error)
 {
     const char *rest = NULL;
     int code = sqlite3_prepare_v2(inquiry->connection, sql, -1, &inquiry->statement, &rest);
@@ -148,27 +157,76 @@ static gboolean compile(Inquiry *inquiry, const char *sql, GError **error)
         return spyhop_bad_input(error, "there is more than one statement; write one SELECT");
 
     int columns = sqlite3_column_count(inquiry->statement);
-    return columns == 1 ||
-           spyhop_bad_input(error, "the query has %d columns; select one value", columns);
+    return columns == wanted || spyhop_bad_input(error, "the query has %d column%s; select %s",
+                                                 columns, columns == 1 ? "" : "s",
+                                                 wanted == 1 ? "one value" : "a time and a value");
 }
 
-gboolean inquiry_check(const char *sql, GError **error)
+static gboolean check(const char *sql, int columns, GError **error)
 {
     g_autoptr(Store) empty = store_open(NULL, STORE_CREATE, error);
     if (empty == NULL)
         return FALSE;
 
     g_auto(Inquiry) inquiry = {0};
-    inquiry_open(&inquiry, empty, 0, INQUIRY_PATIENCE_S);
-    return compile(&inquiry, sql, error);
+    inquiry_open(&inquiry, empty, 0, sql, INQUIRY_PATIENCE_S);
+    return compile(&inquiry, sql, columns, error);
+}
+
+gboolean inquiry_check(const char *sql, GError **error)
+{
+    return check(sql, 1, error);
+}
+
+gboolean inquiry_check_series(const char *sql, GError **error)
+{
+    return check(sql, 2, error);
+}
+
+static gboolean check_end(const Inquiry *inquiry, int code, double patience_s, GError **error)
+{
+    if (code == SQLITE_INTERRUPT)
+        return spyhop_bad_input(error, "the query was stopped after %g s", patience_s);
+    return code == SQLITE_DONE ||
+           spyhop_bad_input(error, "the query failed: %s", sqlite3_errmsg(inquiry->connection));
+}
+
+static gboolean read_number(sqlite3_stmt *statement, int column, double *number)
+{
+    int type = sqlite3_value_numeric_type(sqlite3_column_value(statement, column));
+
+    *number = type == SQLITE_NULL ? NAN : sqlite3_column_double(statement, column);
+    return type == SQLITE_NULL || type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+}
+
+GArray *inquiry_ask_series(Store *store, int64_t run_id, const char *sql, GError **error)
+{
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(InquiryPoint));
+    g_auto(Inquiry) inquiry = {0};
+    int code = SQLITE_OK;
+
+    inquiry_open(&inquiry, store, run_id, sql, INQUIRY_PATIENCE_S);
+    if (!compile(&inquiry, sql, 2, error))
+        return NULL;
+    while ((code = sqlite3_step(inquiry.statement)) == SQLITE_ROW) {
+        InquiryPoint point;
+
+        if (!read_number(inquiry.statement, 0, &point.time_s) ||
+            !read_number(inquiry.statement, 1, &point.value) || isnan(point.time_s)) {
+            spyhop_bad_input(error, "the query gave a row that is not a time and a number");
+            return NULL;
+        }
+        g_array_append_val(points, point);
+    }
+    return check_end(&inquiry, code, INQUIRY_PATIENCE_S, error) ? g_steal_pointer(&points) : NULL;
 }
 
 gboolean inquiry_ask(Store *store, int64_t run_id, const char *sql, double patience_s,
                      double *value, GError **error)
 {
     g_auto(Inquiry) inquiry = {0};
-    inquiry_open(&inquiry, store, run_id, patience_s);
-    if (!compile(&inquiry, sql, error))
+    inquiry_open(&inquiry, store, run_id, sql, patience_s);
+    if (!compile(&inquiry, sql, 1, error))
         return FALSE;
 
     int code = sqlite3_step(inquiry.statement);
@@ -184,8 +242,5 @@ gboolean inquiry_ask(Store *store, int64_t run_id, const char *sql, double patie
     }
     if (code == SQLITE_ROW)
         return spyhop_bad_input(error, "the query gave more than one row");
-    if (code == SQLITE_INTERRUPT)
-        return spyhop_bad_input(error, "the query was stopped after %g s", patience_s);
-    return code == SQLITE_DONE ||
-           spyhop_bad_input(error, "the query failed: %s", sqlite3_errmsg(inquiry.connection));
+    return check_end(&inquiry, code, patience_s, error);
 }

@@ -1,10 +1,14 @@
-/* A scenario's <expect> lines. Both calls take an array of ScenarioExpectation. */
+/* A scenario's <expect> lines. */
 #pragma once
 
 #include "analysis/batch.h"
+#include "scenarios/loader/scenario.h"
 
 /* Before a run: every figure is one that a summary can hold, and every query compiles. */
 gboolean expect_check(const GArray *expectations, GError **error);
 
-/* After it: adds a row to the `expectations` view for each. */
-void expect_judge(const GArray *expectations, Store *store, int64_t run_id, Batch *batch);
+/* Its `name`, or else what it bounds. */
+const char *expect_name(const ScenarioExpectation *expectation);
+
+/* After the run: adds a row to the `expectations` view for each. */
+void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch);

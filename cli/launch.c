@@ -86,8 +86,7 @@ static gboolean judge(Launch *launch, Store *store, GError **error)
 {
     if (isnan(launch->speed))
         range_warn(store, launch->run_id, launch->scenario->graphs, launch->plan.recorder);
-    expect_judge(launch->scenario->expectations, store, launch->run_id,
-                 writer_batch(launch->writer));
+    expect_judge(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
     return store_check(store, error);
 }
 

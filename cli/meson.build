@@ -36,6 +36,17 @@ cli_sources += gnome.compile_resources(
   source_dir: 'templates',
   c_name: 'templates',
 )
+cli_sources += files(
+  'hunt.c',
+  'hunt/aim.c',
+  'hunt/arsenal.c',
+  'hunt/finding.c',
+  'hunt/pack.c',
+  'hunt/search.c',
+  'hunt/show.c',
+  'hunt/shrink.c',
+  'hunt/trial.c',
+)
 
 # Looking at inputs
 cli_sources += files('capacity.c', 'check.c', 'drawing.c', 'graph.c')

@@ -122,6 +122,12 @@ char *summary_describe_expectation(Query *row)
     return g_string_free(text, FALSE);
 }
 
+char *summary_expectation_failure(Query *row, double *value)
+{
+    *value = query_real(row, VALUE);
+    return query_int(row, PASSED) != 0 ? NULL : summary_describe_expectation(row);
+}
+
 /* Those that failed go to standard error as well, like any reason for a status that is not 0. */
 static Status print_expectations(Store *store, const Run *run)
 {

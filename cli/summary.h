@@ -15,3 +15,5 @@ void summary_print_warnings(Store *store, const Run *run, const char *prefix);
 
 /* A row of the statement "expectations" in words. Free it with g_free(). */
 char *summary_describe_expectation(Query *row);
+/* Of a row of the statement "expectations": what is wrong, or NULL if it passed. */
+char *summary_expectation_failure(Query *row, double *value);

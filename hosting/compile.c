@@ -71,8 +71,18 @@ static gboolean build(const char *source, const char *library, GError **error)
                             source, folder, g_strerror(errno));
 }
 
+static GHashTable *remembered; /* a source to its library */
+
+void compile_once_only(void)
+{
+    remembered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
 char *compile_plugin(const char *source, GError **error)
 {
+    if (remembered != NULL && g_hash_table_contains(remembered, source))
+        return g_strdup(g_hash_table_lookup(remembered, source));
+
     g_autoptr(GBytes) expanded = run_compiler(source, (const char *[]){"-E", "-w", NULL}, error);
 
     if (expanded == NULL)
@@ -83,5 +93,7 @@ char *compile_plugin(const char *source, GError **error)
         g_strdup_printf("%s/spyhop/plugins/%s.so", g_get_user_cache_dir(), hash);
     if (!g_file_test(library, G_FILE_TEST_IS_REGULAR) && !build(source, library, error))
         return NULL;
+    if (remembered != NULL)
+        g_hash_table_insert(remembered, g_strdup(source), g_strdup(library));
     return g_steal_pointer(&library);
 }

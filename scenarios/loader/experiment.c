@@ -1,6 +1,4 @@
-/* Reads how long a run lasts and what is expected of it. */
-#include <math.h>
-
+/* Reads how long a run lasts. */
 #include "base/quantity.h"
 #include "scenarios/loader/loading.h"
 #include "traces/trace.h"
@@ -102,49 +100,5 @@ gboolean loading_read_times(Loading *loading, GError **error)
     }
     if (setup->duration_ns < NEVER_NS)
         warn_of_short_traces(loading);
-    return TRUE;
-}
-
-/* A number, or a duration for a figure in seconds. */
-static gboolean parse_bound(const char *text, double *bound, GError **error)
-{
-    int64_t ns = 0;
-
-    if (quantity_parse_number(text, bound, NULL) || !quantity_parse_duration(text, &ns, NULL))
-        return quantity_parse_number(text, bound, error);
-    *bound = ns_to_seconds(ns);
-    return TRUE;
-}
-
-static gboolean add_expectation(Scenario *scenario, const OrcaNode *node, GError **error)
-{
-    const char *summary = orca_node_get(node, "summary");
-    const char *sql = orca_node_get(node, "sql");
-    ScenarioExpectation expectation = {.min = -INFINITY, .max = INFINITY, .node = node};
-
-    if ((summary != NULL) + (sql != NULL) + (node->text != NULL) != 1)
-        return orca_node_error(node, error, "<expect> bounds one thing; give `summary` or `sql`");
-    if (!orca_read_quantity(node, "min", parse_bound, &expectation.min, error) ||
-        !orca_read_quantity(node, "max", parse_bound, &expectation.max, error))
-        return FALSE;
-    if (isinf(expectation.min) && isinf(expectation.max))
-        return orca_node_error(node, error, "<expect> has no bound; add `min` or `max`");
-    if (expectation.min > expectation.max)
-        return orca_node_error(node, error,
-                               "`min` is above `max`, which no run can meet; swap them");
-
-    expectation.summary = g_strdup(summary);
-    expectation.sql = g_strdup(sql != NULL ? sql : node->text);
-    expectation.name = g_strdup(orca_node_get(node, "name"));
-    g_array_append_val(scenario->expectations, expectation);
-    return TRUE;
-}
-
-gboolean loading_read_expectations(Loading *loading, GError **error)
-{
-    FOR_EACH_CHILD (node, loading->scenario->root, "expect") {
-        if (!add_expectation(loading->scenario, node, error))
-            return FALSE;
-    }
     return TRUE;
 }

@@ -15,6 +15,7 @@ scenario_lib = static_library(
   'contents.c',
   'control.c',
   'document.c',
+  'expectations.c',
   'experiment.c',
   'faults.c',
   'files.c',

@@ -79,6 +79,7 @@ static void clear_expectation(void *data)
     g_free(expectation->summary);
     g_free(expectation->sql);
     g_free(expectation->name);
+    g_strfreev(expectation->after);
 }
 
 static void clear_file(void *data)

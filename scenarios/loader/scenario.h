@@ -30,12 +30,17 @@ typedef struct {
 } ScenarioOptions;
 
 typedef struct {
-    char *summary; /* one of these two is NULL */
+    char *summary; /* one of these two, `metric`, `signal` and `invariant` is not NULL */
     char *sql;
     char *name; /* or NULL */
     double min; /* -INFINITY if not stated */
     double max; /* INFINITY if not stated */
     const OrcaNode *node;
+    const char *metric; /* these three are the node's */
+    const char *signal;
+    const char *invariant;
+    char **after;      /* or NULL */
+    int64_t within_ns; /* -1 if not stated */
 } ScenarioExpectation;
 
 typedef struct {

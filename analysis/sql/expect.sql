@@ -1,0 +1,68 @@
+-- Statements behind conditions over time and invariants. ?1 is the run.
+
+-- name: condition_run
+SELECT duration_s, resolution_s FROM runs WHERE run_id = ?1;
+
+-- name: condition_samples
+SELECT time_s, value, lag(time_s) OVER series, lag(value) OVER series, counter
+FROM metrics
+WHERE run_id = ?1 AND name = ?2 AND (?3 IS NULL OR operator = ?3) AND (?4 IS NULL OR job = ?4)
+WINDOW series AS (PARTITION BY site, job, operator, replica ORDER BY time_s)
+ORDER BY site, job, operator, replica, time_s;
+
+-- name: condition_blind_spots
+-- Metrics that were lost, with a period (?2) on each side. ?3 is the end of the run.
+SELECT time_s - ?2, coalesce(time_s + duration_s + ?2, ?3) FROM faults
+WHERE run_id = ?1 AND kind IN ('metrics_lost', 'controller_crash') ORDER BY 1;
+
+-- name: condition_triggers
+-- ?2 is a list of kinds. A failure began the detection time (?3) before its event.
+SELECT time_s, time_s + coalesce(duration_s, 0) FROM faults
+WHERE run_id = ?1 AND (instr(' ' || ?2 || ' ', ' fault ') OR instr(' ' || ?2 || ' ', ' ' || kind || ' '))
+UNION ALL
+SELECT time_s - iif(kind = 'user', 0, ?3), time_s FROM events
+WHERE run_id = ?1 AND kind IN ('pe_failure', 'user') AND instr(' ' || ?2 || ' ', ' ' || kind || ' ')
+UNION ALL
+SELECT time_s, time_s FROM actions
+WHERE run_id = ?1 AND instr(' ' || ?2 || ' ', ' ' || kind || ' ')
+ORDER BY 1;
+
+-- name: invariant_quiet_since
+-- The start of the run's last ?2 seconds, unless a fault was in force or a host down in them.
+SELECT duration_s - ?2 FROM runs AS run
+WHERE run_id = ?1 AND duration_s >= ?2
+    AND NOT EXISTS (SELECT 1 FROM faults
+                    WHERE run_id = ?1 AND time_s + coalesce(
+                        faults.duration_s, iif(kind IN ('slow_host', 'actions_fail'), 1e99, 0))
+                        > run.duration_s - ?2)
+    AND NOT EXISTS (SELECT 1 FROM hosts
+                    WHERE run_id = ?1 AND state = 'down' AND until_s > run.duration_s - ?2);
+
+-- name: invariant_pes_recover
+-- For these, ?2 is when the quiet time at the end of the run began.
+SELECT job || '/' || subject || '[' || replica || '] is ' || name
+FROM (SELECT job, subject, replica, name, time_ns, max(seq) FROM stored_notes
+      WHERE run_id = ?1 AND topic = 5 GROUP BY site, job, subject, replica)
+WHERE name IN ('waiting', 'starting', 'retiring', 'failed') AND time_ns / 1e9 <= ?2
+ORDER BY time_ns;
+
+-- name: invariant_actions_end
+SELECT kind || ' of ' || subject FROM actions
+WHERE run_id = ?1 AND outcome = 'pending' AND kind <> 'external' AND time_s <= ?2 ORDER BY seq;
+
+-- name: invariant_tuples_move
+-- A stopped PE holds others back on purpose, and one that is down is the first invariant's.
+SELECT job || '/' || operator || '[' || replica || ']' FROM metrics
+WHERE run_id = ?1 AND time_s >= ?2 AND name IN ('queue_size', 'backlog', 'tuples_in', 'tuples_out', 'busy_s')
+    AND NOT EXISTS (SELECT 1 FROM pes
+                    WHERE run_id = ?1 AND until_s > ?2 AND state NOT IN ('running', 'gone'))
+GROUP BY site, job, operator, replica
+HAVING count(DISTINCT time_s) > 2
+    AND (min(min) FILTER (WHERE name = 'queue_size') >= 1 OR min(min) FILTER (WHERE name = 'backlog') >= 1)
+    AND NOT EXISTS (SELECT 1 FROM metrics AS other
+                    WHERE other.run_id = ?1 AND other.time_s >= ?2 AND other.name = 'busy_s'
+                        AND other.job = metrics.job
+                    GROUP BY other.site, other.operator, other.replica
+                    HAVING max(other.value) - min(other.value) > 0.9 * (max(other.time_s) - min(other.time_s)))
+    AND count(DISTINCT iif(name = 'tuples_in', value, NULL)) <= 1
+    AND count(DISTINCT iif(name = 'tuples_out', value, NULL)) <= 1;
