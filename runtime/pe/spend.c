@@ -95,16 +95,26 @@ static void burn(Member *member, int64_t wanted_ns)
     worker->overburnt_ns = MAX(-left_ns, 0);
 }
 
+static void book_wait(Member *member, int64_t wall_ns)
+{
+    book(member, wall_ns, 0);
+    member->worker->sheet.waited_wall_ns += wall_ns;
+}
+
+/* Moving tuples in the middle of a wait does not prolong it, so it counts as part of the wait. */
 static void doze_in_step(Member *member, int64_t until_real_ns, void *socket)
 {
     Worker *worker = member->worker;
     int64_t began_ns = clock_real_ns();
 
     pe_worker_doze(worker, until_real_ns, socket);
-    book(member, worker->real_ns - began_ns, 0);
-    worker->sheet.waited_wall_ns += worker->real_ns - began_ns;
-    if (worker->real_ns < until_real_ns)
-        attend_midway(worker);
+
+    int64_t woken_ns = worker->real_ns;
+    book_wait(member, woken_ns - began_ns);
+    if (woken_ns >= until_real_ns)
+        return;
+    attend_midway(worker);
+    book_wait(member, MIN(clock_real_ns(), until_real_ns) - woken_ns);
 }
 
 /* Gives the real time at which the service will have served this call. */
