@@ -38,4 +38,5 @@ foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
 endforeach
 
 subdir('fidelity')
+subdir('recovery')
 subdir('throughput')

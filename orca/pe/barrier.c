@@ -77,6 +77,11 @@ static gboolean is_aligned(const Instance *instance)
     if (!instance->snapshot_due || instance->barriers_due > 0 ||
         (instance->queue.count > 0 && instance->vertex->imports == NULL))
         return FALSE;
+
+    /* A write or a query that is under way would die with the PE, and never be made again. */
+    if (instance->uses_io && instance->vertex->kind->role != ORCA_ROLE_READER &&
+        !instance->lane->config.hooks->io_settled(instance->context))
+        return FALSE;
     for (guint i = 0; i < instance->callers->len; i++) {
         const Instance *caller = instance->callers->pdata[i];
 

@@ -12,11 +12,23 @@ typedef struct {
     const Pe *pe;
     const Host *avoid;
     uint32_t skip;
+    gboolean apart; /* from all members of its job */
 } Search;
+
+static gboolean has_member(const Host *host, const Job *job)
+{
+    for (guint i = 0; i < host->pes->len; i++) {
+        const Pe *pe = g_ptr_array_index(host->pes, i);
+        if (pe->job == job && pe->member)
+            return TRUE;
+    }
+    return FALSE;
+}
 
 static gboolean accepts(Search *search, const Host *host)
 {
-    if (host == NULL || host == search->avoid || !seat_fits(search->pe, host))
+    if (host == NULL || host == search->avoid || !seat_fits(search->pe, host) ||
+        (search->apart && has_member(host, search->pe->job)))
         return FALSE;
     return search->skip-- == 0;
 }
@@ -186,7 +198,9 @@ Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
 
 Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid)
 {
-    return choose(site, (Search){.pe = pe, .avoid = avoid});
+    Host *apart = choose(site, (Search){.pe = pe, .apart = TRUE});
+
+    return apart != NULL ? apart : choose(site, (Search){.pe = pe, .avoid = avoid});
 }
 
 GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *graph, GError **error)

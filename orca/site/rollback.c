@@ -84,6 +84,21 @@ static GBytes *list_offsets(const Job *job)
     return g_byte_array_free_to_bytes(offsets);
 }
 
+static void warn_of_imports(OrcaSite *site, const Job *job)
+{
+    for (uint32_t i = 0; job_resumes(job) && i < job->graph->vertex_count; i++) {
+        if (job->graph->vertices[i].imports == NULL)
+            continue;
+
+        g_autofree char *text = g_strdup_printf(
+            "Job %s resumes, but what %s imports is not replayed: a rollback loses all that it has "
+            "taken since the checkpoint.",
+            job->submitted.name, job->graph->vertices[i].name);
+        outbox_record(
+            site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_replay", .detail = text});
+    }
+}
+
 void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
 {
     Saves *saves = &job->saves;
@@ -97,6 +112,7 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     saves->origin_ns = start != NULL ? start->origin_ns : site->now_ns;
     saves->since_ns = site->now_ns;
     site->meters.saves.any |= job_resumes(job);
+    warn_of_imports(site, job);
     command.text = saves->origin;
     command.origin_ns = saves->origin_ns;
     if (start == NULL) {

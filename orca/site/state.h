@@ -267,7 +267,7 @@ gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error);
 /* Where a PE can move to: `wanted` or, for NULL, the best other host. NULL if nowhere. */
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted);
 
-/* The best host but `avoid` for a PE that has none; or NULL. */
+/* For a standby: a host without a member of its job, else any but `avoid`, else NULL. */
 Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid);
 
 /* pe.c */

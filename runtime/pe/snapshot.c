@@ -4,6 +4,9 @@
 
 #include "runtime/wire/frame.h"
 
+/* Each chunk costs a wake-up, so none is shorter on the link than this. */
+#define CHUNK_REAL_S 0.001
+
 static void deliver(Worker *worker)
 {
     g_autoptr(GBytes) part = g_steal_pointer(&worker->upload.part);
@@ -22,6 +25,12 @@ void snapshot_attend(Worker *worker)
     if (worker->upload.part == NULL || worker->now_ns < worker->upload_ns)
         return;
 
+    /* A wake-up always comes late. The link would have gone on with this part meanwhile. */
+    int64_t free_ns = MAX(worker->upload_ns, atomic_load(&worker->process->host->link_free_ns));
+    double missed_bytes = ns_to_seconds(MAX(worker->now_ns - free_ns, 0)) *
+                          worker->process->platform->bandwidth_bytes_per_s;
+    worker->upload.left_bytes -= (uint64_t)MIN(missed_bytes, (double)worker->upload.left_bytes);
+
     uint64_t bytes = upload_next_chunk(&worker->upload);
     if (bytes == 0)
         deliver(worker);
@@ -34,6 +43,13 @@ int64_t snapshot_next_ns(const Worker *worker)
     return worker->upload.part != NULL ? worker->upload_ns : NEVER_NS;
 }
 
+static uint64_t least_chunk_bytes(const Worker *worker)
+{
+    const PeProcess *process = worker->process;
+
+    return (uint64_t)(process->platform->bandwidth_bytes_per_s * process->speed * CHUNK_REAL_S);
+}
+
 void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes)
 {
     Worker *worker = world;
@@ -41,6 +57,8 @@ void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t byte
     worker->snapshot_costs = FALSE;
     upload_start(&worker->upload, worker->process->platform, checkpoint, part, bytes);
     worker->upload_ns = worker->now_ns;
+    if (worker->upload.left_bytes > 0)
+        worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, least_chunk_bytes(worker));
     snapshot_attend(worker);
 }
 

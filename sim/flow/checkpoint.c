@@ -8,6 +8,7 @@
 
 /* Rates change, so a barrier in a queue is looked at this often at least. */
 #define LONGEST_GUESS_S 0.25
+#define SHORTEST_GUESS_S 0.001
 
 /* In tuples: a barrier with less than this ahead of it has arrived. */
 #define AT_THE_FRONT 1e-3
@@ -35,7 +36,9 @@ typedef struct {
     GByteArray *pieces; /* NULL once it is reported */
     double bytes;
     FlowHost *host; /* while it is on that host's link */
-    int64_t until_ns;
+    double bytes_per_s;
+    int64_t began_ns;
+    int64_t moved_ns;
 } Part;
 
 struct FlowCheckpoint {
@@ -91,8 +94,6 @@ static void count_upload(const FlowJob *job, FlowHost *host, int sign)
     flow_region_touch(pe->job->region);
     host->uploads += (uint32_t)sign;
     host->link.capacity = job->site->platform->bandwidth_bytes_per_s / (host->uploads > 0 ? 2 : 1);
-    if (host->uploads == 0)
-        host->uploaded_ns = 0;
 }
 
 static void set_paused(const FlowVertex *vertex, gboolean paused)
@@ -201,30 +202,41 @@ static void report(FlowJob *job, Part *part)
                                     .checkpoint = job->checkpoint->number, .parcel = parcel});
 }
 
-/* The parts of one host go one after another, at what tuples leave of its link. */
 static void upload(FlowJob *job, Part *part)
 {
     const FlowPe *pe = flow_seat(&job->units[part->unit], part->replica)->pe;
+
+    if (job->site->platform->bandwidth_bytes_per_s == 0 || part->bytes == 0 || pe == NULL)
+        return;
+    part->host = pe->host;
+    part->began_ns = part->moved_ns = job->engine->now_ns;
+    count_upload(job, part->host, +1);
+}
+
+/* A host's parts share what tuples leave of its link. That changes, most of all just after a
+ * snapshot. Gives when to look again, which is now if the part has arrived. */
+static int64_t move_part(FlowJob *job, Part *part)
+{
+    int64_t now_ns = job->engine->now_ns;
     double bytes_per_s = job->site->platform->bandwidth_bytes_per_s;
     double used_per_s = 0;
 
-    part->until_ns = job->engine->now_ns;
-    if (bytes_per_s == 0 || part->bytes == 0 || pe == NULL)
-        return;
+    part->bytes -= part->bytes_per_s * ns_to_seconds(now_ns - part->moved_ns);
+    part->moved_ns = now_ns;
+    if (part->host == NULL || part->bytes < 1)
+        return now_ns;
+
     flow_region_refresh(job->region);
-    for (guint i = 0; pe->host->link.uses != NULL && i < pe->host->link.uses->len; i++) {
-        const FlowUse *use = pe->host->link.uses->pdata[i];
+    for (guint i = 0; part->host->link.uses != NULL && i < part->host->link.uses->len; i++) {
+        const FlowUse *use = part->host->link.uses->pdata[i];
 
         used_per_s += use->amount * use->stage->rate;
     }
+    part->bytes_per_s = (bytes_per_s - MIN(used_per_s, bytes_per_s / 2)) / part->host->uploads;
 
-    double span_ns = part->bytes / (bytes_per_s - MIN(used_per_s, bytes_per_s / 2)) * NS_PER_S;
-    part->host = pe->host;
-    count_upload(job, part->host, +1);
-    part->until_ns = MIN(MAX(part->until_ns, part->host->uploaded_ns) +
-                             llround(MIN(span_ns, (double)NEVER_NS / 2)),
-                         NEVER_NS);
-    part->host->uploaded_ns = part->until_ns;
+    double guess_s =
+        CLAMP(ns_to_seconds(now_ns - part->began_ns), SHORTEST_GUESS_S, LONGEST_GUESS_S);
+    return now_ns + (int64_t)ceil(MIN(part->bytes / part->bytes_per_s, guess_s) * NS_PER_S);
 }
 
 /* How long until the barrier may be at the front of the queue; 0 if it is. */
@@ -301,10 +313,12 @@ static void move(FlowJob *job)
     {
         if (part->operators_due > 0 || part->pieces == NULL)
             continue;
-        if (part->until_ns <= job->engine->now_ns)
+
+        int64_t wake_ns = move_part(job, part);
+        if (wake_ns == job->engine->now_ns)
             report(job, part);
         else
-            checkpoint->wake_ns = MIN(checkpoint->wake_ns, part->until_ns);
+            checkpoint->wake_ns = MIN(checkpoint->wake_ns, wake_ns);
     }
     if (checkpoint->parts_due == 0)
         flow_checkpoint_end(job);

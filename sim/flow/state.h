@@ -39,8 +39,7 @@ typedef struct {
     GPtrArray *pes; /* that are alive; NULL until the first */
     FlowPool cores;
     FlowLimit link;
-    uint32_t uploads; /* parts of checkpoints that are on the link, until `uploaded_ns` */
-    int64_t uploaded_ns;
+    uint32_t uploads; /* parts of checkpoints that are on the link */
     double scratch;
 } FlowHost;
 

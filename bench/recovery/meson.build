@@ -1,0 +1,9 @@
+foreach name : ['schedules', 'kills', 'young', 'overhead']
+  benchmark(
+    'recovery/' + name,
+    find_program(name + '.py'),
+    args: meson.project_build_root(),
+    depends: [spyhop, operator_modules, policy_modules],
+    timeout: 3600,
+  )
+endforeach

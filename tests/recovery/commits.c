@@ -1,0 +1,82 @@
+/* Committed output is in its file once, whenever the committer dies, and nothing else is touched.
+ */
+#include <unistd.h>
+
+#include "hosting/committer.h"
+#include "orca/model/checkpoint.h"
+#include "tests/support/trial.h"
+
+static guint warnings;
+
+static void count_warning(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord *record)
+{
+    warnings += record->kind == ORCA_RECORD_WARNING;
+}
+
+/* Each command goes to a new committer, as after a restart. NULL `rows` roll back. */
+static void obey(Trial *trial, const char *job, uint32_t checkpoint, const char *rows)
+{
+    OrcaRecorder recorder = {count_warning};
+    RunPlan plan = {.folder = trial->folder, .recorder = &recorder};
+    Committer *committer = committer_new(&plan);
+    GByteArray *pieces = g_byte_array_new();
+
+    if (rows != NULL)
+        orca_parcel_add_output(pieces, 0, &(OrcaOutput){"a\tb.csv", "n\n", 2, rows, strlen(rows)});
+
+    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(pieces);
+    OrcaCommand command = {rows != NULL ? ORCA_COMMAND_COMMIT : ORCA_COMMAND_ROLL_BACK,
+                           .job = (uint32_t)job[0], .text = job, .checkpoint = checkpoint,
+                           .parcel = parcel};
+    g_assert_true(committer_obey(committer, 0, &command, NULL));
+    committer_free(committer);
+}
+
+static void expect(Trial *trial, const char *text)
+{
+    g_assert_cmpstr(trial_read(trial, "a\tb.csv"), ==, text);
+}
+
+static void test_repeats(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    obey(trial, "A", 1, "1\n2\n");
+    obey(trial, "A", 2, "3\n4\n");
+    for (off_t size = 10; size >= 6; size--) {
+        g_assert_no_errno(truncate(trial_path(trial, "a\tb.csv"), size));
+        obey(trial, "A", 1, "1\n2\n");
+        obey(trial, "A", 2, "3\n4\n");
+        expect(trial, "n\n1\n2\n3\n4\n");
+    }
+    obey(trial, "A", 1, NULL);
+    expect(trial, "n\n1\n2\n");
+    obey(trial, "A", 0, NULL);
+    obey(trial, "A", 1, "1\n");
+    expect(trial, "n\n1\n");
+}
+
+static void test_others_rows_stay(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "a\tb.csv", "old\n");
+    obey(trial, "A", 1, "1\n");
+    obey(trial, "A", 0, NULL);
+    expect(trial, "old\n");
+    g_assert_cmpuint(warnings, ==, 0);
+
+    obey(trial, "A", 2, "1\n");
+    obey(trial, "B", 2, "x\n");
+    obey(trial, "A", 0, NULL);
+    expect(trial, "old\n1\nx\n");
+    g_assert_cmpuint(warnings, ==, 1);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/commits/repeats", test_repeats);
+    g_test_add_func("/commits/others", test_others_rows_stay);
+    return g_test_run();
+}

@@ -1,0 +1,27 @@
+foreach name, more : {'classes': [], 'commits': [hosting_dep], 'takeover': [sim_dep, fixture_dep]}
+  test(
+    'recovery/' + name,
+    executable(name, name + '.c', dependencies: [trial_dep, more]),
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach
+
+# Quick shares of bench/recovery.
+foreach name, share : {
+  'schedules': {'args': ['--count', '100'], 'suite': []},
+  'young': {'args': ['--quick'], 'suite': ['plain']},
+}
+  test(
+    'recovery/' + name,
+    find_program(meson.project_source_root() / 'bench/recovery' / name + '.py'),
+    args: [meson.project_build_root(), share['args']],
+    env: {'PYTHONDONTWRITEBYTECODE': '1'},
+    depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
+    suite: share['suite'],
+    is_parallel: name != 'kills',
+    timeout: 300,
+  )
+endforeach
