@@ -82,7 +82,9 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double nudge)
         g_array_append_val(stage->marks, mark);
 
     FlowDue due = due_from_marks(stage, stage->entered - stage->level - stage->parked + nudge);
-    if (stage->held < 1 - 1e-9 && stage->inflow > 0) {
+
+    /* Replicas that keep up pass their tuples on at once, unless the whole stage is held back. */
+    if (stage->held < 1 - 1e-9 && stage->inflow > 0 && stage->tightest == NULL) {
         due.mean_s = between(mark.due.mean_s, due.mean_s, stage->held);
         due.newest_s = mark.due.newest_s;
     }

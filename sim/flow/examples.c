@@ -127,7 +127,10 @@ static GByteArray *examples_for_model(void *owner)
 
 static double distinct_keys(void *owner, double tuples)
 {
-    return flow_keys_distinct(&((const FlowVertex *)owner)->keys, tuples);
+    FlowVertex *vertex = owner;
+
+    vertex->asked_tuples = tuples;
+    return flow_keys_distinct(&vertex->keys, tuples);
 }
 
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism)

@@ -4,6 +4,9 @@
 #include "orca/pe/layout.h"
 #include "sim/flow/state.h"
 
+/* The examples hold nearly all of so many keys. */
+#define FEW_KEYS 5000
+
 static double expected_distinct(double keys, double share_each, double tuples)
 {
     return -keys * expm1(-tuples * share_each);
@@ -85,10 +88,98 @@ static gboolean has_keys_in_its_tuples(const FlowVertex *origin)
            (origin->spec->feed != NULL && origin->spec->feed->column_count > 0);
 }
 
-static Keys find_keys(FlowVertex *origin, uint32_t groups, double *shares)
+static void normalize(double *shares, uint32_t groups)
+{
+    double sum = 0;
+
+    for (uint32_t group = 0; group < groups; group++)
+        sum += shares[group];
+    for (uint32_t group = 0; group < groups; group++)
+        shares[group] /= sum;
+}
+
+/* Each key's chance to be among `tuples`, by group. The rarest are spread evenly. */
+static void add_chances(const Keys *keys, double tuples, uint32_t groups, double *shares)
+{
+    const uint64_t most_keys = 100000;
+    uint64_t count = MIN(keys->count, most_keys);
+    uint32_t stride = keys_stride(groups);
+    double rest = (double)(keys->count - count);
+    double rest_weight = rest / pow(sqrt((double)count * (double)keys->count), keys->skew);
+    double sum = rest_weight;
+
+    for (uint64_t key = 0; keys->kind == KEYS_ZIPF && key < count; key++)
+        sum += pow((double)key + 1, -keys->skew);
+
+    double unlisted = flow_keys_distinct(keys, tuples);
+    memset(shares, 0, groups * sizeof *shares);
+    for (uint64_t key = 0; key < count; key++) {
+        double share = keys->kind == KEYS_ZIPF ? pow((double)key + 1, -keys->skew) / sum
+                       : key == 0              ? keys->skew
+                                               : (1 - keys->skew) / (double)(keys->count - 1);
+        shares[keys_group(key, groups, stride)] += expected_distinct(1, share, tuples);
+        unlisted -= expected_distinct(1, share, tuples);
+    }
+    for (uint32_t group = 0; rest > 0 && group < groups; group++)
+        shares[group] += MAX(0, unlisted) / groups;
+}
+
+/* A key has one result for each window that it is in, however often it came. */
+static Keys find_result_keys(FlowVertex *origin, uint32_t groups, double *shares)
+{
+    double tuples = origin->window_tuples;
+    Keys keys = tuples > 0 ? origin->keys : (Keys){KEYS_UNIFORM, 1, 0};
+
+    if (tuples > 0 && keys.kind == KEYS_UNIFORM && origin->spec->key_field != NULL &&
+        count_example_keys(origin, groups, shares, &keys)) {
+        double each = MAX(1, (double)keys.count / groups);
+        for (uint32_t group = 0; group < groups; group++)
+            shares[group] = expected_distinct(each, shares[group] / each, tuples);
+    } else if (keys.count > 1 && (keys.kind == KEYS_ZIPF || keys.kind == KEYS_HOT)) {
+        add_chances(&keys, tuples, groups, shares);
+        if (2 * flow_keys_distinct(&keys, tuples) > (double)keys.count)
+            keys = (Keys){KEYS_UNIFORM, keys.count, 0};
+    } else {
+        keys_shares(&keys, groups, shares);
+    }
+    normalize(shares, groups);
+    return keys;
+}
+
+/* Asks a model of its own, at the mean rate or, where that is not known, at a high one. */
+static void find_window(FlowVertex *vertex)
+{
+    const double high_per_s = 1e6;
+
+    if (!vertex->spec->keyed || !flow_kind_has_model(vertex->spec->kind))
+        return;
+
+    FlowModelConfig config = flow_model_config(vertex, 0, 1);
+    FlowModel *model = flow_model_open(&config);
+    double per_s = vertex->spec->rate_per_s > 0 ? vertex->spec->rate_per_s : high_per_s;
+
+    vertex->asked_tuples = 0;
+    vertex->aggregates = flow_model_ask(model, per_s, 0)->aggregates;
+    vertex->window_tuples = vertex->asked_tuples;
+    flow_model_free(model);
+}
+
+static gboolean is_in(const FlowStage *stage, const FlowVertex *vertex)
+{
+    FLOW_EACH(FlowPart, part, stage->parts)
+    {
+        if (part->vertex == vertex)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static Keys find_keys(FlowVertex *origin, const FlowStage *asking, uint32_t groups, double *shares)
 {
     Keys keys = {KEYS_SERIAL, 0, 0};
 
+    if (origin->aggregates && !is_in(asking, origin))
+        return find_result_keys(origin, groups, shares);
     if (has_keys_in_its_tuples(origin) && count_example_keys(origin, groups, shares, &keys))
         return keys;
     if (origin->spec->key_field != NULL)
@@ -109,7 +200,7 @@ static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
 
     FLOW_EACH(FlowPart, part, stage->parts)
     {
-        if (part->vertex->spec->key_field != NULL)
+        if (part->vertex->spec->key_field != NULL || (part->vertex->aggregates && stage != asking))
             origin = part->vertex;
         if (origin != NULL && stage == asking)
             break;
@@ -142,6 +233,27 @@ static void trace_back(const FlowRegion *region, FlowStage *asking)
     }
 }
 
+/* An operator with several ports may send only some of the keys this way. Then the examples that
+ * get here tell more than their sources do. It needs trace_back()'s marks. */
+static gboolean is_behind_a_split(const FlowRegion *region, const FlowStage *asking)
+{
+    gboolean found = FALSE;
+
+    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
+    {
+        if (stage->scratch == 0 || stage == asking)
+            continue;
+        FLOW_EACH(FlowPart, part, stage->parts)
+        {
+            if (part->vertex->aggregates || part->vertex->spec->key_field != NULL ||
+                stage->head->job != asking->head->job)
+                return FALSE;
+            found |= part->vertex->spec->output_count > 1;
+        }
+    }
+    return found;
+}
+
 void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 {
     FlowVertex *vertex = asking->head;
@@ -160,7 +272,7 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
         if (origin == NULL)
             continue;
         if (origin != last)
-            keys = find_keys(origin, groups, shares);
+            keys = find_keys(origin, asking, groups, shares);
         last = origin;
         for (uint32_t group = 0; group < groups; group++)
             vertex->group_shares[group] += stage->scratch * shares[group];
@@ -172,6 +284,13 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 
     for (uint32_t group = 0; group < groups; group++)
         vertex->group_shares[group] = sum > 0 ? vertex->group_shares[group] / sum : 1.0 / groups;
+    if (vertex->keys.kind != KEYS_SERIAL && is_behind_a_split(region, asking) &&
+        count_example_keys(vertex, groups, vertex->group_shares, &keys) &&
+        vertex->keys.kind == KEYS_UNIFORM && keys.count <= FEW_KEYS && keys.kind == KEYS_UNIFORM)
+        vertex->keys = keys;
     FLOW_EACH(FlowPart, part, asking->parts)
-    part->vertex->keys = vertex->keys;
+    {
+        part->vertex->keys = vertex->keys;
+        find_window(part->vertex);
+    }
 }

@@ -256,6 +256,10 @@ struct FlowVertex {
 
     double *group_shares; /* of a keyed operator; NULL until they are needed */
     Keys keys;            /* those of its main source */
+    gboolean aggregates;  /* it gives results by key, and so evens out their skew */
+    double window_tuples; /* those that make one round of results, at its mean rate; 0 if keys do
+                             not matter */
+    double asked_tuples;  /* what its model last gave to distinct_keys() */
     GHashTable *trials;
 
     Spike *spikes;

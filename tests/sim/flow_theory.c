@@ -83,6 +83,37 @@ static void test_hot_key(void)
     assert_near(flow_total(trial, "work", "tuples_in"), 60 * (1000 + 500), 0.01);
 }
 
+#define KEYED(input, cost)                                                                         \
+    "<operator name='last' kind='Work' route='key' key-groups='4' parallelism='4' queue='10' "     \
+    "input='" input "' cost='" cost "'/>" SINK("last")
+#define TALLY(attributes) "<operator name='tally' kind='Aggregate' input='src' " attributes "/>"
+
+static void test_keys_downstream(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    /* Each of 20 keys has a result a second, hot or not: 5 for each replica, which can take 6.7. */
+    flow_run(trial, "duration='1000s'",
+             HOSTS APP(SOURCE("rate='5000/s' keys='hot(20,0.9)'") TALLY("window='1s'")
+                           KEYED("tally", "150ms")));
+    assert_figure("tuples_delivered", 20 * 1000, 0.01);
+
+    /* One result for all keys goes to one replica. */
+    flow_run(trial, "duration='1000s'",
+             HOSTS APP(SOURCE("rate='100/s' keys='uniform(20)'") TALLY("window='1s' by='all'")
+                           KEYED("tally", "2s")));
+    assert_figure("tuples_delivered", 1000 / 2, 0.01);
+
+    /* The hot key goes the other way. Four odd keys of 2.5 a second are left, two to a replica. */
+    flow_run(trial, "duration='1000s'",
+             HOSTS APP(SOURCE(
+                 "arrivals='even' rate='175/s' keys='hot(8,0.9)'") "<operator name='split' "
+                                                                   "kind='Split' input='src' "
+                                                                   "by='key'/>" KEYED("split:1",
+                                                                                      "150ms")));
+    assert_figure("tuples_delivered", 4 * 2.5 * 1000, 0.04);
+}
+
 /* Of three partitions on two replicas, one has two: it falls behind while the other keeps up. */
 static void test_partitions(void)
 {
@@ -271,6 +302,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flow/theory/back-pressure", test_back_pressure);
     g_test_add_func("/flow/theory/key-groups", test_key_groups);
     g_test_add_func("/flow/theory/hot-key", test_hot_key);
+    g_test_add_func("/flow/theory/keys-downstream", test_keys_downstream);
     g_test_add_func("/flow/theory/partitions", test_partitions);
     g_test_add_func("/flow/theory/shared-cores", test_shared_cores);
     g_test_add_func("/flow/theory/machine-repairman", test_machine_repairman);
