@@ -27,6 +27,14 @@ foreach script : ['python/epochs', 'sweep/cores']
   )
 endforeach
 
+benchmark(
+  'sweep/ranking',
+  find_program('sweep/ranking'),
+  args: spyhop,
+  depends: [operator_modules, policy_modules],
+  timeout: 1200,
+)
+
 foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
   benchmark(
     script,

@@ -34,9 +34,9 @@ static gboolean is_queued(const char *job)
     g_autoptr(GError) problem = NULL;
     g_autofree char *listing = call((const char *[]){"squeue", "-h", "-j", job, NULL}, &problem);
 
-    return listing != NULL ? *listing != '\0'
-                           : problem->code == SPYHOP_ERROR_RUN &&
-                                 strstr(problem->message, "Invalid job id") == NULL;
+    if (problem == NULL)
+        return listing != NULL && *listing != '\0';
+    return problem->code == SPYHOP_ERROR_RUN && strstr(problem->message, "Invalid job id") == NULL;
 }
 
 static char *job_file(const Sweep *sweep)
