@@ -56,6 +56,10 @@ cli_sources += files('policies.c')
 # Running for real
 cli_sources += files('agent.c', 'ctl.c', 'run.c')
 
+# Flink
+cli_sources += files('flink_keys.c', 'on_flink.c', 'twin.c')
+cli_sources += files('twin/exports.c', 'twin/fit.c', 'twin/load.c', 'twin/watched.c')
+
 # Looking at results
 cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
@@ -66,3 +70,4 @@ cli_sources += report_sources
 cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
 cli_deps += report_deps
 cli_deps += [analysis_dep, hosting_dep, runtime_dep, scenario_dep, sim_dep, traces_dep]
+cli_deps += flink_dep

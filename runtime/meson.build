@@ -46,3 +46,5 @@ runtime_lib = static_library(
   dependencies: runtime_deps,
 )
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: runtime_deps)
+
+subdir('flink')

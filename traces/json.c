@@ -141,6 +141,14 @@ static JsonNode *parse_next(Table *table, JsonParser *parser, char **cursor, GEr
     return NULL;
 }
 
+JsonNode *json_parse_text(char *text, const char *path, GError **error)
+{
+    g_autoptr(JsonParser) parser = json_parser_new();
+    Table place = {.reading = &(Reading){.path = (char *)path}, .line = 1};
+
+    return parse_next(&place, parser, &text, error) != NULL ? json_parser_steal_root(parser) : NULL;
+}
+
 static void free_records(gpointer data)
 {
     Records *records = data;

@@ -1,0 +1,64 @@
+"""What the Flink benchmarks share: a private Flink that stays up, and runs on it."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+from typing import Any, Iterator
+
+HERE = Path(__file__).resolve().parent
+
+# A run keeps its private Flink for as long as it lasts.
+HOLDER = """<scenario name="holder" duration="1d">
+  <application name="Idle">
+    <operator name="none" kind="Source" rate="0"/>
+    <operator name="out" kind="Sink" input="none"/>
+  </application>
+  <platform metric-push="1m"/>
+</scenario>"""
+
+
+def ask(url: str) -> Any:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url, timeout=60) as reply:
+        return json.load(reply)
+
+
+def await_job(url: str, name: str, owner: "subprocess.Popen[bytes]") -> str:
+    """The id of the job, once all of its tasks run."""
+    while owner.poll() is None:
+        for job in ask(f"{url}/jobs/overview")["jobs"]:
+            if job["name"] == name and job["tasks"]["running"] == job["tasks"]["total"] > 0:
+                return str(job["jid"])
+        time.sleep(0.2)
+    raise SystemExit(f"{name} never ran")
+
+
+@contextlib.contextmanager
+def background(*command: object) -> Iterator["subprocess.Popen[bytes]"]:
+    """A run that is interrupted, if it has not ended, when the block does."""
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.wait()
+
+
+@contextlib.contextmanager
+def private_flink(spyhop: str, folder: Path) -> Iterator[str]:
+    """Gives its URL."""
+    installer = HERE.parent.parent / "scripts/install-flink"
+    os.environ["FLINK_HOME"] = subprocess.check_output([installer], text=True).strip()
+    (folder / "holder.xml").write_text(HOLDER)
+    with background(spyhop, "run", folder / "holder.xml", "--on", "flink",
+                    "-o", folder / "holder.db") as holder:
+        address = folder / "holder.db.runs/1/flink/url"
+        while not address.exists() and holder.poll() is None:
+            time.sleep(0.2)
+        await_job(address.read_text(), "Idle", holder)
+        yield address.read_text()

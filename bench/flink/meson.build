@@ -1,0 +1,9 @@
+foreach name : ['twin', 'watch']
+  benchmark(
+    'flink-' + name,
+    find_program(name + '.py'),
+    args: spyhop,
+    depends: [operator_modules, policy_modules],
+    timeout: 1800,
+  )
+endforeach

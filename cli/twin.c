@@ -1,0 +1,183 @@
+/* `spyhop twin`: makes a scenario of a Flink job. */
+#include "cli/twin/twin.h"
+
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "cli/command.h"
+#include "cli/table.h"
+#include "runtime/flink/keys.h"
+
+static char *output;
+static char *job;
+static char *plan;
+static char **exports;
+static char *restart;
+static char *config;
+static gboolean force;
+
+static const GOptionEntry options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Write the scenario here, and its loads beside it (twin.xml)", "FILE"},
+    {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace those files if they exist", NULL},
+    {"job", 0, 0, G_OPTION_ARG_FILENAME, &job, "Which application, if the run has several", "NAME"},
+    {"plan", 0, 0, G_OPTION_ARG_FILENAME, &plan, "Without a run: Flink's reply to /jobs/ID",
+     "FILE"},
+    {"metrics", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &exports,
+     "Without a run: a reply of Prometheus's query_range; may be repeated", "FILE"},
+    {"restart", 0, 0, G_OPTION_ARG_FILENAME, &restart, "How long the job stops for a rescale", "D"},
+    {"config", 0, 0, G_OPTION_ARG_FILENAME, &config,
+     "Give it Flink's autoscaler, with the job.autoscaler.* keys in this YAML file", "FILE"},
+    {0},
+};
+
+static Observed *observe(char **arguments, GError **error)
+{
+    if (arguments[0] == NULL && plan != NULL && exports != NULL)
+        return observed_in_exports(plan, exports, error);
+    if (arguments[0] == NULL || plan != NULL || exports != NULL) {
+        spyhop_bad_input(error,
+                         "twin: give a database with a run on Flink, or else both --plan and "
+                         "--metrics");
+        return NULL;
+    }
+
+    g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
+    g_autoptr(Run) run =
+        store != NULL ? run_find(store, arguments[1] != NULL ? arguments[1] : "last", error) : NULL;
+    return run != NULL ? observed_in_run(store, run, job, error) : NULL;
+}
+
+static gboolean read_restart(Observed *observed, GError **error)
+{
+    int64_t ns = 0;
+
+    if (restart == NULL)
+        return TRUE;
+    if (!quantity_parse_duration(restart, &ns, error)) {
+        g_prefix_error(error, "--restart: ");
+        return FALSE;
+    }
+    observed->restart_s = ns_to_seconds(ns);
+    return TRUE;
+}
+
+/* Fills in `names` by vertex, and adds each file's path and text to `files`. */
+static gboolean make_loads(Observed *observed, const char *path, GPtrArray *names, GPtrArray *files,
+                           GError **error)
+{
+    g_autofree char *stem =
+        g_strndup(path, strlen(path) - (g_str_has_suffix(path, ".xml") ? 4 : 0));
+    gboolean any = FALSE;
+
+    for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &observed->graph->vertices[i];
+        char *csv = vertex->feed != NULL ? twin_load(observed, i) : NULL;
+        char *file = csv != NULL ? g_strdup_printf("%s-%s.csv", stem, vertex->name) : NULL;
+
+        if (vertex->feed != NULL && csv == NULL)
+            return spyhop_bad_input(error,
+                                    "twin: source '%s' has no two samples in a row; watch "
+                                    "for longer, or export its metrics too",
+                                    vertex->name);
+        g_ptr_array_add(names, file != NULL ? g_path_get_basename(file) : NULL);
+        if (csv != NULL) {
+            g_ptr_array_add(files, file);
+            g_ptr_array_add(files, csv);
+        }
+        FOR_EACH_SPAN (span, observed_spans(observed, i))
+            any |= span->in > 0;
+    }
+    return any || spyhop_bad_input(error, "twin: the job handled no record, so nothing could be "
+                                          "measured; watch it while it has work");
+}
+
+static gboolean write_files(const GPtrArray *files, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    for (guint i = 0; i < files->len; i += 2) {
+        const char *path = files->pdata[i];
+
+        if (g_file_test(path, G_FILE_TEST_EXISTS) &&
+            !(force && g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+            return spyhop_bad_input(error, "%s: it exists; name another with -o, or add --force",
+                                    path);
+    }
+    for (guint i = 0; i < files->len; i += 2) {
+        if (!g_file_set_contents(files->pdata[i], files->pdata[i + 1], -1, &cause))
+            return spyhop_bad_input(error, "%s: %s; name a file that you may write",
+                                    (const char *)files->pdata[i], cause->message);
+    }
+    return TRUE;
+}
+
+static void show(const OrcaNode *scenario, const char *path, const GPtrArray *gaps,
+                 const GPtrArray *warnings)
+{
+    static const char *const columns[] = {"name",       "parallelism", "cost", "selectivity",
+                                          "key-groups", "partitions",  "keys"};
+    const OrcaNode *application = orca_node_child(scenario, "application", NULL);
+    g_autoptr(Table) table = table_new("lrrrrrl");
+
+    table_row(table, STYLE_HEADING);
+    for (size_t k = 0; k < G_N_ELEMENTS(columns); k++)
+        table_cell(table, "%s", columns[k]);
+    for (guint i = 0; i < application->children->len; i++) {
+        const OrcaNode *op = application->children->pdata[i];
+
+        if (!orca_node_is(op, "operator"))
+            continue;
+        table_row(table, STYLE_PLAIN);
+        for (size_t k = 0; k < G_N_ELEMENTS(columns); k++) {
+            const char *value = orca_node_get(op, columns[k]);
+            table_cell(table, "%s", value != NULL ? value : "");
+        }
+    }
+    table_print(table);
+    printf("\nA rescale stops the job for %s.\n",
+           orca_node_get(orca_node_child(scenario, "platform", NULL), "rescale"));
+    for (guint i = 0; i < gaps->len; i++)
+        style_print(STYLE_WARNING, "Warning: %s\n", (const char *)gaps->pdata[i]);
+    for (guint i = 0; i < warnings->len; i++)
+        style_print(STYLE_WARNING, "Warning: %s\n", (const char *)warnings->pdata[i]);
+    printf("Try it with: spyhop sim %s --engine flow --policy ds2\n", path);
+}
+
+static Status twin(char **arguments, GError **error)
+{
+    const char *path = output != NULL ? output : "twin.xml";
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(OrcaNode) orchestrator = NULL;
+    g_autoptr(Observed) observed = observe(arguments, error);
+
+    if (observed == NULL || !read_restart(observed, error) ||
+        (config != NULL && (orchestrator = flink_keys_read(config, warnings, error)) == NULL) ||
+        !make_loads(observed, path, names, files, error))
+        return STATUS_BAD_INPUT;
+
+    g_autoptr(OrcaNode) scenario = twin_fit(observed, (char *const *)names->pdata);
+    if (orchestrator != NULL)
+        orca_node_append(scenario, g_steal_pointer(&orchestrator));
+    g_ptr_array_add(files, g_strdup(path));
+    g_ptr_array_add(files, scenario_format(scenario));
+    if (!write_files(files, error))
+        return STATUS_BAD_INPUT;
+    show(scenario, path, observed->gaps, warnings);
+    return STATUS_DONE;
+}
+
+const Command twin_command = {
+    .name = "twin",
+    .usage = "[DB [RUN]]",
+    .summary = "Make a scenario of a Flink job, from a run that watched it or from Prometheus",
+    .details = "The scenario has the job's graph, costs, selectivities, skew and load. What could "
+               "not be measured is named, here and in every run of it.\n\nExamples:\n"
+               "  spyhop twin results.db last -o shop.xml\n"
+               "  spyhop twin --plan job.json --metrics peak.json --restart 40s -o peak.xml\n",
+    .max_arguments = 2,
+    .options = options,
+    .run = twin,
+};

@@ -1,0 +1,151 @@
+// A Sink, which keeps a ledger of what it took and how late.
+package spyhop;
+
+import java.util.List;
+import org.apache.flink.api.common.accumulators.ListAccumulator;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.functions.RichFlatMapFunction;
+import org.apache.flink.api.common.state.ListState;
+import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.state.FunctionInitializationContext;
+import org.apache.flink.runtime.state.FunctionSnapshotContext;
+import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
+import org.apache.flink.util.Collector;
+
+/** The ledger is checkpointed, so unlike Flink's counters it counts each tuple exactly once. */
+final class Sink extends RichFlatMapFunction<Item, Item> implements CheckpointedFunction {
+    private static final long serialVersionUID = 1;
+
+    // A ledger is a count, a sum of microseconds, and buckets that grow by 2% from 1 us.
+    private static final int COUNT = 0;
+    private static final int SUM = 1;
+    private static final int FIRST_BUCKET = 2;
+    private static final int SIZE = 1500;
+    private static final double GROWTH = 1.02;
+
+    private final Recipe recipe;
+    private final long warmupNs;
+    private final long endNs;
+    private final long periodNs;
+    private transient Effort effort;
+    private transient ListState<long[]> state;
+    private transient long[] ledger;
+    private transient long[] present;
+    private transient long[] previous;
+    private transient long period;
+
+    Sink(Recipe recipe) {
+        this.recipe = recipe;
+        warmupNs = recipe.whole("warmup");
+        endNs = recipe.whole("end");
+        periodNs = recipe.whole("push");
+    }
+
+    @Override
+    public void initializeState(FunctionInitializationContext context) throws Exception {
+        state =
+                context.getOperatorStateStore()
+                        .getListState(new ListStateDescriptor<>("ledger", long[].class));
+        ledger = new long[SIZE];
+        present = new long[SIZE];
+        previous = new long[SIZE];
+        for (long[] part : state.get()) {
+            for (int i = 0; i < SIZE; i++) {
+                ledger[i] += part[i];
+            }
+        }
+    }
+
+    @Override
+    public synchronized void snapshotState(FunctionSnapshotContext context) throws Exception {
+        state.update(List.of(ledger.clone()));
+    }
+
+    @Override
+    public void open(OpenContext context) {
+        MetricGroup metrics = getRuntimeContext().getMetricGroup();
+        effort = Stages.effort(recipe, getRuntimeContext());
+        metrics.gauge("spyhopLatencyMean", this::meanS);
+        metrics.gauge("spyhopLatencyP99", this::p99S);
+        metrics.gauge("spyhopLedger", this::report);
+    }
+
+    /** A job that has finished has no metrics, but it does have accumulators. */
+    @Override
+    public void close() {
+        ListAccumulator<String> words = new ListAccumulator<>();
+        int replica = getRuntimeContext().getTaskInfo().getIndexOfThisSubtask();
+        words.add(report());
+        getRuntimeContext()
+                .addAccumulator("spyhopLedger " + recipe.text("operator") + " " + replica, words);
+    }
+
+    private static void enter(long[] book, double latencyUs) {
+        int bucket = (int) (Math.log(Math.max(1, latencyUs)) / Math.log(GROWTH));
+        book[SUM] += Math.round(latencyUs);
+        book[Math.min(SIZE - 1, FIRST_BUCKET + bucket)]++;
+    }
+
+    private void turn(long nowNs) {
+        if (nowNs / periodNs > period) {
+            previous = nowNs / periodNs == period + 1 ? present : new long[SIZE];
+            present = new long[SIZE];
+            period = nowNs / periodNs;
+        }
+    }
+
+    private synchronized void take(Item item) {
+        long nowNs = recipe.nowNs();
+        double latencyUs = Math.max(0, nowNs - item.dueNs) / 1e3;
+        turn(nowNs);
+        present[COUNT]++;
+        enter(present, latencyUs);
+        if (nowNs < endNs) {
+            ledger[COUNT]++;
+            if (nowNs >= warmupNs) {
+                enter(ledger, latencyUs);
+            }
+        }
+    }
+
+    @Override
+    public void flatMap(Item item, Collector<Item> out) {
+        effort.spend();
+        take(item);
+    }
+
+    private synchronized double meanS() {
+        turn(recipe.nowNs());
+        return previous[SUM] / 1e6 / previous[COUNT];
+    }
+
+    private static double middleS(int index) {
+        return Math.pow(GROWTH, index - FIRST_BUCKET + 0.5) / 1e6;
+    }
+
+    private synchronized double p99S() {
+        turn(recipe.nowNs());
+        long seen = 0;
+        for (int i = FIRST_BUCKET; i < SIZE; i++) {
+            seen += previous[i];
+            if (seen > 0 && seen >= 0.99 * previous[COUNT]) {
+                return middleS(i);
+            }
+        }
+        return Double.NaN;
+    }
+
+    /** The time, the count, the sum of the latencies, then each latency and how many had it. */
+    private synchronized String report() {
+        StringBuilder text = new StringBuilder();
+        text.append(recipe.nowNs()).append(' ').append(ledger[COUNT]);
+        text.append(' ').append(ledger[SUM] / 1e6);
+        for (int i = FIRST_BUCKET; i < SIZE; i++) {
+            if (ledger[i] > 0) {
+                text.append(' ').append((float) middleS(i)).append(' ').append(ledger[i]);
+            }
+        }
+        return text.toString();
+    }
+}
