@@ -192,6 +192,10 @@ OrcaVerdict orca_charter_explain(const OrcaCharter *charter, const OrcaQuestion 
 /* A site's <source>s and <data>, in order; NULL after the last. */
 const OrcaOrigin *orca_charter_origin(const OrcaCharter *charter, uint32_t site, uint32_t index);
 
+/* Changes `label` as the site's first <processor> that sanitizes in this way does, if at all. */
+void orca_charter_relabel(const OrcaCharter *charter, uint32_t site, const char *way,
+                          OrcaLabel *label);
+
 /* When a CIP or a term next begins or ends, after `now_ns`; or NEVER_NS. */
 int64_t orca_charter_next_change_ns(const OrcaCharter *charter, int64_t now_ns);
 

@@ -67,6 +67,17 @@ const OrcaOrigin *orca_charter_origin(const OrcaCharter *charter, uint32_t site,
     return index < origins->len ? &g_array_index(origins, OrcaOrigin, index) : NULL;
 }
 
+void orca_charter_relabel(const OrcaCharter *charter, uint32_t site, const char *way,
+                          OrcaLabel *label)
+{
+    CHARTER_EACH (Tool, tool, charter_site(charter, site)->tools) {
+        if (g_strcmp0(tool->sanitizes, way) == 0) {
+            *label = tool->relabels ? tool->label : *label;
+            return;
+        }
+    }
+}
+
 static void add_takers(const OrcaCharter *charter, uint32_t site, const char *type,
                        GPtrArray *tools)
 {

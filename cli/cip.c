@@ -1,0 +1,294 @@
+/* spyhop cip: reviews a scenario's agreements, and says what they allow and why. */
+#include <math.h>
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "cli/launch.h"
+#include "cli/table.h"
+#include "orca/federation/charter.h"
+#include "orca/model/attributes.h"
+
+typedef struct {
+    char *at;
+    char *model;
+    char *user;
+    char *sanitized;
+    char **sets;
+} Settings;
+
+static Settings settings;
+
+static const GOptionEntry options[] = {
+    {"at", 0, 0, G_OPTION_ARG_FILENAME, &settings.at, "Ask at this time of the run (default 0)",
+     "TIME"},
+    {"model", 0, 0, G_OPTION_ARG_FILENAME, &settings.model,
+     "For run: lend, remote (the default) or plan", "MODEL"},
+    {"user", 0, 0, G_OPTION_ARG_FILENAME, &settings.user,
+     "For read and discover: the asker's user who gets it", "NAME"},
+    {"sanitized", 0, 0, G_OPTION_ARG_FILENAME, &settings.sanitized,
+     "For read: the ways in which its owner has sanitized it", "WAY,..."},
+    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.sets, "Change an attribute or a param",
+     "NAME.ATTRIBUTE=VALUE"},
+    {0},
+};
+
+static const char *const finding_names[] = {
+    [ORCA_FINDING_CONFLICT] = "conflict",
+    [ORCA_FINDING_DEAD] = "dead",
+    [ORCA_FINDING_SETTLED] = "settled",
+};
+
+static void print_findings_json(const GArray *findings, guint faults)
+{
+    g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
+
+    json_builder_add_boolean_value(json_builder_set_member_name(json, "ok"), faults == 0);
+    json_builder_begin_array(json_builder_set_member_name(json, "findings"));
+    for (guint i = 0; i < findings->len; i++) {
+        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
+
+        json_builder_begin_object(json);
+        command_json_text(json, "kind", finding_names[finding->kind]);
+        command_json_text(json, "term", finding->term);
+        command_json_text(json, "other", finding->other);
+        command_json_text(json, "file", finding->file);
+        json_builder_add_int_value(json_builder_set_member_name(json, "line"), finding->line);
+        command_json_text(json, "text", finding->text);
+        json_builder_end_object(json);
+    }
+    command_print_json(json_builder_end_object(json_builder_end_array(json)));
+}
+
+static Status check(const OrcaCharter *charter)
+{
+    g_autoptr(GArray) findings = orca_charter_review(charter);
+    guint faults = 0;
+
+    for (guint i = 0; i < findings->len; i++) {
+        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
+        gboolean settled = finding->kind == ORCA_FINDING_SETTLED;
+
+        faults += !settled;
+        if (!command_wants_json())
+            style_print(settled ? STYLE_PLAIN : STYLE_WARNING, "%s:%ld: %s: %s: %s\n",
+                        finding->file, finding->line, finding_names[finding->kind], finding->term,
+                        finding->text);
+    }
+    if (command_wants_json())
+        print_findings_json(findings, faults);
+    else if (faults == 0)
+        style_print(STYLE_GOOD, "No conflicts and no dead terms.\n");
+    return faults == 0 ? STATUS_DONE : STATUS_UNMET;
+}
+
+static gboolean choose(const char *what, const char *typed, const char *const *names,
+                       uint32_t *index, GError **error)
+{
+    for (*index = 0; names[*index] != NULL; (*index)++) {
+        if (strcmp(names[*index], typed) == 0)
+            return TRUE;
+    }
+
+    g_autofree char *fix = suggest_fix(typed, names);
+    return spyhop_bad_input(error, "no %s '%s'; %s", what, typed, fix);
+}
+
+static gboolean choose_site(const OrcaCharter *charter, const char *typed, uint32_t *site,
+                            GError **error)
+{
+    uint32_t count = orca_charter_site_count(charter);
+    g_autofree const char **names = g_new0(const char *, count + 1);
+
+    for (uint32_t i = 0; i < count; i++)
+        names[i] = orca_charter_site(charter, i)->name;
+    return choose("site", typed, names, site, error);
+}
+
+static gboolean choose_origin(const OrcaCharter *charter, uint32_t site, const char *typed,
+                              const char *const *ways, OrcaOrigin *origin, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    uint32_t index = 0;
+
+    if (typed == NULL)
+        return spyhop_bad_input(error, "which source? Give its name after the owner's");
+    while (orca_charter_origin(charter, site, names->len) != NULL)
+        g_ptr_array_add(names, (char *)orca_charter_origin(charter, site, names->len)->name);
+    g_ptr_array_add(names, NULL);
+    if (!choose("source", typed, (const char *const *)names->pdata, &index, error))
+        return FALSE;
+
+    *origin = *orca_charter_origin(charter, site, index);
+    origin->sanitized = ways;
+    for (; ways != NULL && *ways != NULL; ways++)
+        orca_charter_relabel(charter, site, *ways, &origin->label);
+    return TRUE;
+}
+
+static gboolean check_options(const OrcaQuestion *question, const char *name, GError **error)
+{
+    if (question->ask > ORCA_ASK_READ && (settings.user != NULL || settings.sanitized != NULL))
+        return spyhop_bad_input(error, "--user and --sanitized are for read and discover; "
+                                       "remove them");
+    if (question->ask != ORCA_ASK_RUN && settings.model != NULL)
+        return spyhop_bad_input(error, "--model is for run; remove it");
+    if (question->ask == ORCA_ASK_STORE && name != NULL)
+        return spyhop_bad_input(error, "store takes no name; remove '%s'", name);
+    return TRUE;
+}
+
+/* ASKER ASK OWNER [NAME] */
+static gboolean read_question(const OrcaCharter *charter, char **words, OrcaQuestion *question,
+                              GError **error)
+{
+    uint32_t ask = 0;
+    uint32_t model = 0;
+
+    if (!choose_site(charter, words[0], &question->asker, error) ||
+        !choose("ask", words[1], orca_ask_names, &ask, error) ||
+        !choose_site(charter, words[2], &question->owner, error) ||
+        !choose("model", settings.model != NULL ? settings.model : "remote",
+                orca_model_names + ORCA_MODEL_LEND, &model, error))
+        return FALSE;
+    if (settings.at != NULL && !quantity_parse_duration(settings.at, &question->now_ns, error)) {
+        g_prefix_error(error, "--at: ");
+        return FALSE;
+    }
+    question->ask = (OrcaAsk)ask;
+    question->model = (OrcaModel)(ORCA_MODEL_LEND + model);
+    question->operator_name = words[3];
+    question->for_user = settings.user != NULL;
+    question->user = settings.user;
+    return check_options(question, words[3], error);
+}
+
+typedef struct {
+    const char *name;
+    const char *words;
+    double value;
+} Amount;
+
+static void print_verdict_json(const OrcaVerdict *verdict, const GPtrArray *reasons,
+                               const Amount *amounts)
+{
+    g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
+
+    json_builder_add_boolean_value(json_builder_set_member_name(json, "allowed"), verdict->allowed);
+    command_json_text(json, "term", verdict->term);
+    json_builder_begin_array(json_builder_set_member_name(json, "reasons"));
+    for (guint i = 0; i < reasons->len; i++)
+        json_builder_add_string_value(json, reasons->pdata[i]);
+    json_builder_end_array(json);
+    for (; amounts->name != NULL; amounts++)
+        command_json_number(json, amounts->name, amounts->value);
+    command_json_text(json, "currency", verdict->currency);
+    command_print_json(json_builder_end_object(json));
+}
+
+static void print_verdict(const OrcaVerdict *verdict, const GPtrArray *reasons)
+{
+    const Amount amounts[] = {
+        {"cores", "cores, at most", verdict->cores},
+        {"hosts", "hosts, at most", verdict->hosts},
+        {"bytes_per_s", "bytes a second, at most", verdict->bytes_per_s},
+        {"bytes", "bytes stored, at most", verdict->bytes},
+        {"priority", "priority, at most", verdict->priority},
+        {"credit", "debt, at most", verdict->credit},
+        {"quota", "share of the organization's sources", verdict->quota},
+        {"price_per_gb", "price per GB", verdict->price_per_gb},
+        {"price_per_core_hour", "price per core and hour", verdict->price_per_core_h},
+        {"price_per_host_hour", "price per host and hour", verdict->price_per_host_h},
+        {0},
+    };
+
+    if (command_wants_json()) {
+        print_verdict_json(verdict, reasons, amounts);
+        return;
+    }
+    style_print(verdict->allowed ? STYLE_GOOD : STYLE_BAD, "%s: %s\n",
+                verdict->allowed ? "Allowed" : "Refused", verdict->term);
+    for (guint i = 0; i < reasons->len; i++)
+        printf("  %u. %s\n", i + 1, (const char *)reasons->pdata[i]);
+    for (const Amount *amount = amounts; amount->name != NULL; amount++) {
+        gboolean is_price = g_str_has_prefix(amount->name, "price");
+        g_autofree char *number = style_number(amount->value);
+
+        if (is_price ? amount->value > 0 : isfinite(amount->value))
+            printf("  %s: %s%s%s\n", amount->words, number, is_price ? " " : "",
+                   is_price ? verdict->currency : "");
+    }
+}
+
+static Status explain(const OrcaCharter *charter, char **words, GError **error)
+{
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) ways = orca_split_words(settings.sanitized);
+    OrcaOrigin origin = {0};
+    OrcaQuestion question = {.origin = &origin};
+
+    if (!read_question(charter, words, &question, error))
+        return STATUS_BAD_INPUT;
+    if (question.ask <= ORCA_ASK_READ && !choose_origin(charter, question.owner, words[3],
+                                                        (const char *const *)ways, &origin, error))
+        return STATUS_BAD_INPUT;
+
+    OrcaVerdict verdict = orca_charter_explain(charter, &question, reasons);
+    print_verdict(&verdict, reasons);
+    return verdict.allowed ? STATUS_DONE : STATUS_UNMET;
+}
+
+static Status dispatch(char **arguments, GError **error)
+{
+    ScenarioOptions loading = {.sets = (const char *const *)settings.sets,
+                               .find_kinds = launch_find_kinds};
+    guint count = g_strv_length(arguments);
+    uint32_t explains = 0;
+
+    if (!choose("cip command", arguments[0], (const char *const[]){"check", "explain", NULL},
+                &explains, error))
+        return STATUS_BAD_INPUT;
+    if (explains ? count < 5 : count > 2) {
+        spyhop_bad_input(error, "wrong arguments; write: spyhop cip %s",
+                         explains ? "explain SCENARIO ASKER ASK OWNER [NAME]" : "check SCENARIO");
+        return STATUS_BAD_INPUT;
+    }
+
+    g_autoptr(Scenario) scenario = scenario_load(arguments[1], &loading, error);
+    if (scenario == NULL)
+        return STATUS_BAD_INPUT;
+    if (scenario->setup->charter == NULL) {
+        orca_node_error(scenario->root, error, "there is no <site>, and so no CIP; add sites");
+        return STATUS_BAD_INPUT;
+    }
+    return explains ? explain(scenario->setup->charter, arguments + 2, error)
+                    : check(scenario->setup->charter);
+}
+
+static Status run_cip(char **arguments, GError **error)
+{
+    Status status = dispatch(arguments, error);
+
+    g_free(settings.at);
+    g_free(settings.model);
+    g_free(settings.user);
+    g_free(settings.sanitized);
+    g_strfreev(settings.sets);
+    settings = (Settings){0};
+    return status;
+}
+
+const Command cip_command = {
+    .name = "cip",
+    .usage = "check SCENARIO | explain SCENARIO ASKER ASK OWNER [NAME]",
+    .summary = "Find conflicts and dead terms in CIPs, or say what they allow and why",
+    .details = "ASK is discover or read, with a source's NAME; run, offload or backup, with an\n"
+               "operator's NAME or none for any; or store. The exit status is 1 if check finds\n"
+               "a conflict or a dead term, or if explain finds the request refused.\n\n"
+               "Example:\n  spyhop cip explain relief.xml fema read ibm stock --user ana\n",
+    .min_arguments = 2,
+    .max_arguments = 6,
+    .options = options,
+    .offers_json = TRUE,
+    .run = run_cip,
+};

@@ -1,0 +1,102 @@
+/* A random federation as plain numbers, its XML, and an oracle for it that shares no code with the
+ * charter: it is written from docs/cips.md. Sets are bit masks, and times are whole seconds. */
+#pragma once
+
+#include "orca/federation/charter.h"
+
+enum {
+    MOST_SITES = 6,
+    ORGANIZATIONS = 3, /* the third contains the first */
+    MOST_CIPS = 6,
+    MOST_TERMS = 4,
+    NAMES = 3, /* of types, sources, operators and users: t0, s0, p0, u0 and so on */
+    WAYS = 2,  /* w0 and w1 */
+    LEVELS = 3,
+    CATEGORIES = 2,
+    LAST_S = 40,
+    UNSTATED = -1,
+};
+
+typedef struct {
+    gboolean allows;
+    unsigned asks; /* a bit for each OrcaAsk */
+    unsigned classes; /* these are 0 for any */
+    unsigned types;
+    unsigned sources;
+    unsigned users;
+    unsigned models;
+    unsigned operators;
+    unsigned ways;
+    int stored; /* these may be UNSTATED */
+    int cores;
+    int price;
+    int quota_percent;
+    int from_s;
+    int until_s;
+} AccordTerm;
+
+typedef struct {
+    unsigned grantor_parties; /* a bit for each site, then for each organization */
+    unsigned grantee_parties;
+    gboolean allows_by_default;
+    int superior; /* or UNSTATED */
+    int from_s;
+    int until_s;
+    int term_count;
+    AccordTerm terms[MOST_TERMS];
+} AccordCip;
+
+typedef struct {
+    int secrecy;
+    unsigned categories;
+} AccordLabel;
+
+/* Sites speak one of two dialects of labels. A rule's secrecy is UNSTATED if there is none. */
+typedef struct {
+    int site_count;
+    int dialects[MOST_SITES];
+    AccordLabel clearances[MOST_SITES][NAMES];
+    AccordLabel level_rules[2][LEVELS]; /* by the dialect that they translate from */
+    AccordLabel category_rules[2][CATEGORIES];
+    unsigned members[ORGANIZATIONS];
+    int cip_count;
+    AccordCip cips[MOST_CIPS];
+} Accord;
+
+typedef struct {
+    OrcaAsk ask; /* not ORCA_ASK_DISCOVER */
+    int owner;
+    int asker;
+    double now_s;
+    int class;
+    int type;
+    int source;
+    int stored;
+    unsigned ways;
+    AccordLabel label;
+    int user; /* UNSTATED if the asker only carries it; NAMES for no user in particular */
+    int model;
+    int operator_number;
+    unsigned withdrawn; /* a bit for each CIP */
+} AccordCase;
+
+typedef struct {
+    gboolean allowed;
+    char term[32];
+    double cores;
+    int price;
+} AccordAnswer;
+
+void accord_draw(Accord *accord, GRand *random);
+unsigned accord_sites_of(const Accord *accord, unsigned parties);
+AccordLabel accord_draw_label(GRand *random);
+
+/* The <security> and <user>s of a site; a label's attributes; all that follows the sites. */
+void accord_write_site(const Accord *accord, int site, GString *xml);
+void accord_write_label(const Accord *accord, int site, AccordLabel label, GString *xml);
+void accord_write_agreements(const Accord *accord, GString *xml);
+
+AccordAnswer accord_decide(const Accord *accord, const AccordCase *question);
+
+/* A charter from the children of a <scenario>, as the file "test.xml". */
+OrcaCharter *accord_parse(const char *xml, GError **error);

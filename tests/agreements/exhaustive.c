@@ -1,0 +1,360 @@
+/* Judges a finished plan from scratch, and finds the best by judging every one. */
+#include "tests/agreements/exhaustive.h"
+
+#include <math.h>
+
+enum {
+    MOST_STEPS = 128,
+    MOST_SITES = 20
+};
+
+typedef struct {
+    double amount;
+    double limit;
+} Meter;
+
+typedef struct {
+    double rate_per_s;
+    double bytes_per_s;
+    double quality;
+    double latency_s;
+} Stream;
+
+typedef struct {
+    const OrcaProblem *problem;
+    const OrcaPlanStep *steps;
+    uint32_t count;
+    Judgement judgement;
+    Stream streams[MOST_STEPS];
+    OrcaOrigin origins[MOST_STEPS]; /* of a listing's step, as it is by now */
+    gboolean departed[MOST_STEPS];
+    double cores[MOST_SITES];
+    double lent_cores[MOST_SITES];
+    gboolean lends[MOST_SITES];
+    OrcaVerdict lender[MOST_SITES];
+    Meter granted[MOST_SITES];
+    double carried[MOST_SITES][MOST_SITES];
+    Meter shares[MOST_SITES][MOST_SITES];
+} Court;
+
+static void require(Court *court, gboolean condition, const char *fault)
+{
+    if (!condition && court->judgement.fault == NULL)
+        court->judgement.fault = fault;
+}
+
+static gboolean within(double amount, double limit)
+{
+    return amount <= limit * (1 + 1e-9);
+}
+
+static void meter(Court *court, Meter *total, double amount, double limit)
+{
+    if (isinf(limit))
+        return;
+    *total = (Meter){total->amount + amount, total->limit > 0 ? MIN(total->limit, limit) : limit};
+    require(court, within(total->amount, total->limit), "a CIP's limit");
+}
+
+static gboolean is_below(const Court *court, uint32_t step, uint32_t top)
+{
+    while (step < top)
+        step = court->steps[step].consumer;
+    return step == top;
+}
+
+static OrcaVerdict may_read(const Court *court, uint32_t leaf, uint32_t site)
+{
+    const OrcaProblem *problem = court->problem;
+
+    return orca_charter_decide(problem->charter, &(OrcaQuestion){.ask = ORCA_ASK_READ,
+                                                                 .owner = court->steps[leaf].site,
+                                                                 .asker = site,
+                                                                 .origin = &court->origins[leaf],
+                                                                 .for_user = site == problem->home,
+                                                                 .user = problem->wish.user});
+}
+
+static OrcaVerdict may_run(const Court *court, const char *name, uint32_t site)
+{
+    return orca_charter_decide(court->problem->charter,
+                               &(OrcaQuestion){.ask = ORCA_ASK_RUN,
+                                               .owner = site,
+                                               .asker = court->problem->home,
+                                               .model = court->problem->wish.model,
+                                               .operator_name = name});
+}
+
+static double as_money(const OrcaVerdict *verdict, double price)
+{
+    return g_str_equal(verdict->currency, "barter") ? 0 : price;
+}
+
+static gboolean offers(const Court *court, uint32_t site, const char *name)
+{
+    const OrcaCapacity *capacity = &court->problem->capacities[site];
+
+    for (uint32_t i = 0; i < capacity->processor_count; i++) {
+        if (g_str_equal(capacity->processors[i].name, name))
+            return may_run(court, name, site).allowed;
+    }
+    return FALSE;
+}
+
+static void judge_cores(Court *court, const OrcaPlanStep *step, double cores, gboolean guest)
+{
+    const OrcaProblem *problem = court->problem;
+    OrcaVerdict run = may_run(court, step->processor->name, step->site);
+    double free_cores = problem->capacities[step->site].free_cores;
+
+    court->judgement.score += 0.05 * cores * (1 + 1 / MAX(free_cores, 1)) *
+                              (guest && run.priority < problem->wish.priority ? 2 : 1);
+    if (guest) {
+        require(court, run.allowed && problem->wish.model != ORCA_MODEL_SHIP, "may not run");
+        meter(court, &court->granted[step->site], cores, run.cores);
+    }
+    if (guest && problem->wish.model == ORCA_MODEL_LEND) {
+        court->lends[step->site] = TRUE;
+        court->lender[step->site] = run;
+        court->lent_cores[step->site] += cores;
+        return;
+    }
+    court->cores[step->site] += cores;
+    require(court, within(court->cores[step->site], free_cores), "too few cores");
+    court->judgement.score += guest ? cores * run.price_per_core_h : 0;
+    court->judgement.price_per_h += guest ? cores * as_money(&run, run.price_per_core_h) : 0;
+}
+
+static void judge_site(Court *court, uint32_t index, double cores)
+{
+    static const char *const clean[] = {"clean", NULL};
+    const OrcaPlanStep *step = &court->steps[index];
+    OrcaModel model = court->problem->wish.model;
+    uint32_t home = court->problem->home;
+    gboolean local = TRUE;
+    gboolean needed = FALSE;
+    uint32_t owners = 0;
+
+    for (uint32_t i = 0; i < index; i++) {
+        const OrcaPlanStep *below = &court->steps[i];
+
+        if (!is_below(court, i, index))
+            continue;
+        local &= below->site == step->site;
+        owners |= below->listing != NULL ? 1U << below->site : 0;
+        needed |= below->listing != NULL && !may_read(court, i, home).allowed;
+        require(court, below->listing != NULL || strcmp(below->processor->name, step->processor->name) != 0,
+                "a processor twice on a path");
+    }
+
+    gboolean sanitizes = local && step->processor->sanitizes != NULL;
+    for (uint32_t i = 0; sanitizes && i < index; i++) {
+        if (court->steps[i].listing == NULL || !is_below(court, i, index))
+            continue;
+        court->origins[i].sanitized = clean;
+        if (step->processor->relabels)
+            court->origins[i].label = step->processor->label;
+    }
+    require(court, step->site == home || model == ORCA_MODEL_PLAN || local, "not at the source");
+    require(court, step->site == home || model != ORCA_MODEL_SHIP || needed, "not at home");
+    if ((model == ORCA_MODEL_LEND || model == ORCA_MODEL_REMOTE) && step->site == home &&
+        __builtin_popcount(owners) == 1 && owners != 1U << home)
+        court->judgement.strays += offers(court, __builtin_ctz(owners), step->processor->name);
+    judge_cores(court, step, cores, step->site != home && !sanitizes);
+}
+
+static void judge_processor(Court *court, uint32_t index)
+{
+    const OrcaProcessor *processor = court->steps[index].processor;
+    Stream in = {.quality = INFINITY};
+    const OrcaListing *first = NULL;
+    uint32_t ports = 0;
+
+    for (uint32_t i = 0; i < index; i++) {
+        const OrcaPlanStep *input = &court->steps[i];
+
+        if (input->consumer != index)
+            continue;
+        ports |= 1U << input->port;
+        require(court,
+                g_str_equal(processor->takes[input->port],
+                            input->listing ? input->listing->origin.type : input->processor->gives),
+                "a wrong type");
+        require(court, first == NULL || first != input->listing, "one source on two like ports");
+        first = input->listing;
+        in.rate_per_s += court->streams[i].rate_per_s;
+        in.bytes_per_s += court->streams[i].bytes_per_s;
+        in.quality = MIN(in.quality, court->streams[i].quality);
+        in.latency_s = MAX(in.latency_s, court->streams[i].latency_s);
+    }
+    require(court, ports + 1 == 1U << g_strv_length((char **)processor->takes), "an unfed port");
+    judge_site(court, index, in.rate_per_s * processor->cost_s);
+
+    double bytes_per_s =
+        processor->tuple_bytes > 0 ? in.rate_per_s * processor->tuple_bytes : in.bytes_per_s;
+    court->streams[index] =
+        (Stream){in.rate_per_s * processor->selectivity, bytes_per_s * processor->selectivity,
+                 in.quality * processor->quality, in.latency_s};
+}
+
+static void judge_hop(Court *court, uint32_t index, uint32_t to)
+{
+    uint32_t from = court->steps[index].site;
+    OrcaWanLink link = orca_charter_link(court->problem->charter, from, to);
+    double bytes_per_s = court->streams[index].bytes_per_s;
+    double price = 0, money = 0, limit = INFINITY;
+
+    for (uint32_t i = 0; i <= index; i++) {
+        if (court->steps[i].listing == NULL || !is_below(court, i, index))
+            continue;
+
+        OrcaVerdict verdict = may_read(court, i, to);
+        require(court, verdict.allowed, "may not read");
+        if (court->departed[i] || from == to)
+            continue;
+        court->departed[i] = TRUE;
+        price = MAX(price, verdict.price_per_gb);
+        money = MAX(money, as_money(&verdict, verdict.price_per_gb));
+        limit = MIN(limit, verdict.bytes_per_s);
+    }
+    if (from == to)
+        return;
+    meter(court, &court->shares[from][to], bytes_per_s, limit);
+    court->carried[from][to] += bytes_per_s;
+    require(court, link.bytes_per_s == 0 || within(court->carried[from][to], link.bytes_per_s),
+            "a full link");
+    court->streams[index].latency_s += (double)link.latency_ns / 1e9;
+    court->judgement.wan_bytes_per_s += bytes_per_s;
+    court->judgement.price_per_h += money * bytes_per_s * 3.6e-6;
+    court->judgement.score += (price + 0.05) * bytes_per_s * 3.6e-6 +
+                              (link.bytes_per_s > 0 ? 0.1 * bytes_per_s / link.bytes_per_s : 0);
+}
+
+static void judge_result(Court *court)
+{
+    const OrcaWish *wish = &court->problem->wish;
+
+    for (uint32_t site = 0; site < court->problem->capacity_count; site++) {
+        const OrcaCapacity *capacity = &court->problem->capacities[site];
+        const OrcaVerdict *run = &court->lender[site];
+
+        if (!court->lends[site])
+            continue;
+
+        double hosts = MAX(1, ceil(court->lent_cores[site] / capacity->cores_per_host));
+        require(court, hosts <= MIN(capacity->free_hosts, run->hosts), "too few hosts");
+        court->judgement.score += hosts * run->price_per_host_h;
+        court->judgement.price_per_h += hosts * as_money(run, run->price_per_host_h);
+    }
+    for (const char *const *tag = wish->tags; *tag != NULL; tag++) {
+        gboolean found = FALSE;
+
+        for (const OrcaPlanStep *step = court->steps; step < court->steps + court->count; step++)
+            found |= g_strv_contains(step->listing ? step->listing->tags : step->processor->tags, *tag);
+        require(court, found, "a missing tag");
+    }
+    court->judgement.score += court->streams[court->count - 1].latency_s;
+    require(court, court->streams[court->count - 1].quality >= wish->quality, "low quality");
+    require(court, within(court->judgement.price_per_h, wish->budget_per_h), "over budget");
+}
+
+Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint32_t count)
+{
+    Court court = {.problem = problem, .steps = steps, .count = count};
+
+    g_assert_true(count > 0 && count <= MOST_STEPS && problem->capacity_count <= MOST_SITES);
+    for (uint32_t i = 0; i < count && court.judgement.fault == NULL; i++) {
+        const OrcaListing *listing = steps[i].listing;
+        uint32_t to = i + 1 < count ? steps[steps[i].consumer].site : problem->home;
+
+        if (listing != NULL) {
+            court.origins[i] = listing->origin;
+            court.streams[i] = (Stream){listing->rate_per_s,
+                                        listing->rate_per_s * listing->tuple_bytes,
+                                        listing->quality, 0};
+        } else {
+            judge_processor(&court, i);
+        }
+        if (to != steps[i].site || i + 1 == count)
+            judge_hop(&court, i, to);
+    }
+    judge_result(&court);
+    return court.judgement;
+}
+
+/* Steps are filled in from the end of the array, so that consumers come last. */
+typedef struct {
+    const OrcaProblem *problem;
+    OrcaPlanStep steps[MOST_STEPS];
+    Judgement best;
+} Enumeration;
+
+typedef struct Gap {
+    const char *type;
+    uint32_t consumer;
+    uint32_t port;
+    const struct Gap *next;
+} Gap;
+
+static void judge_tree(Enumeration *all, uint32_t first)
+{
+    OrcaPlanStep steps[MOST_STEPS];
+    uint32_t count = MOST_STEPS - first;
+
+    for (uint32_t i = 0; i < count; i++) {
+        steps[i] = all->steps[first + i];
+        steps[i].consumer = i + 1 < count ? steps[i].consumer - first : ORCA_NO_INDEX;
+    }
+
+    Judgement found = judge_plan(all->problem, steps, count);
+    if (found.fault == NULL && (all->best.fault != NULL || found.strays < all->best.strays ||
+                                (found.strays == all->best.strays && found.score < all->best.score)))
+        all->best = found;
+}
+
+static gboolean is_downstream(const Enumeration *all, uint32_t step, const char *name)
+{
+    while (step != ORCA_NO_INDEX && !g_str_equal(all->steps[step].processor->name, name))
+        step = all->steps[step].consumer;
+    return step != ORCA_NO_INDEX;
+}
+
+static void fill(Enumeration *all, uint32_t first, const Gap *gap)
+{
+    const OrcaProblem *problem = all->problem;
+
+    if (gap == NULL) {
+        judge_tree(all, first);
+        return;
+    }
+
+    uint32_t at = first - 1;
+    for (uint32_t i = 0; i < problem->listing_count; i++) {
+        const OrcaListing *listing = &problem->listings[i];
+
+        all->steps[at] = (OrcaPlanStep){listing->origin.site, listing, NULL, gap->consumer,
+                                        .port = gap->port};
+        if (g_str_equal(listing->origin.type, gap->type))
+            fill(all, at, gap->next);
+    }
+    for (uint32_t site = 0; site < problem->capacity_count; site++) {
+        for (uint32_t i = 0; i < problem->capacities[site].processor_count; i++) {
+            const OrcaProcessor *processor = &problem->capacities[site].processors[i];
+            Gap second = {processor->takes[1], at, 1, gap->next};
+            Gap both = {processor->takes[0], at, 0, second.type != NULL ? &second : gap->next};
+
+            all->steps[at] = (OrcaPlanStep){site, NULL, processor, gap->consumer, .port = gap->port};
+            if (g_str_equal(processor->gives, gap->type) &&
+                !is_downstream(all, gap->consumer, processor->name))
+                fill(all, at, &both);
+        }
+    }
+}
+
+Judgement exhaustive_best(const OrcaProblem *problem)
+{
+    Enumeration all = {.problem = problem, .best.fault = "no plan"};
+
+    fill(&all, MOST_STEPS, &(Gap){problem->wish.type, ORCA_NO_INDEX, 0, NULL});
+    return all.best;
+}

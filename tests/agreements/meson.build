@@ -1,0 +1,19 @@
+accord_deps = [fixture_dep, planner_dep, reserve_dep]
+accord_lib = static_library(
+  'accord',
+  'accord.c',
+  'exhaustive.c',
+  'puzzles.c',
+  dependencies: accord_deps,
+)
+accord_dep = declare_dependency(link_with: accord_lib, dependencies: accord_deps)
+
+foreach name : ['oracle']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: accord_dep),
+    env: test_env,
+    suite: 'agreements',
+    timeout: 120,
+  )
+endforeach
