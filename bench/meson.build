@@ -47,4 +47,5 @@ endforeach
 
 subdir('fidelity')
 subdir('recovery')
+subdir('planner')
 subdir('throughput')

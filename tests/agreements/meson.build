@@ -8,7 +8,7 @@ accord_lib = static_library(
 )
 accord_dep = declare_dependency(link_with: accord_lib, dependencies: accord_deps)
 
-foreach name : ['oracle']
+foreach name : ['charter', 'oracle', 'planner', 'reserve']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: accord_dep),

@@ -76,28 +76,39 @@ static gboolean counts_for(Review *review, const OrcaQuestion *question)
     return obstacle == NULL;
 }
 
-/* As it is, as the term names it, and with the ways that each deny would yield to. */
-static gboolean counts_in_some_form(Review *review, OrcaQuestion question, OrcaOrigin origin)
+/* Sanitized as the term asks, and in every way that a deny yields to, but for `omitted`. */
+static gboolean counts_when_sanitized(Review *review, OrcaQuestion question, OrcaOrigin origin,
+                                      const char *omitted)
 {
     g_autoptr(GPtrArray) ways = g_ptr_array_new();
 
-    question.origin = &origin;
-    origin.sanitized = review->term->allows ? review->term->ways : NULL;
-    if (counts_for(review, &question))
-        return TRUE;
-    for (Words way = origin.sanitized; way != NULL && *way != NULL; way++)
-        g_ptr_array_add(ways, (char *)*way);
     CHARTER_EACH (Cip, cip, review->charter->cips) {
         CHARTER_EACH (Term, term, cip->terms) {
-            for (Words way = term->ways; !term->allows && way != NULL && *way != NULL; way++) {
-                if (charter_word_index(review->term->ways, *way) == ORCA_NO_INDEX)
+            for (Words way = term->ways; way != NULL && *way != NULL; way++) {
+                if ((!term->allows || term == review->term) && g_strcmp0(*way, omitted) != 0)
                     g_ptr_array_add(ways, (char *)*way);
             }
         }
     }
     g_ptr_array_add(ways, NULL);
     origin.sanitized = (Words)ways->pdata;
+    question.origin = &origin;
     return counts_for(review, &question);
+}
+
+static gboolean counts_in_some_form(Review *review, OrcaQuestion question, OrcaOrigin origin)
+{
+    const Term *term = review->term;
+
+    question.origin = &origin;
+    origin.sanitized = term->allows ? term->ways : NULL;
+    if (counts_for(review, &question))
+        return TRUE;
+    for (Words way = term->ways; !term->allows && way != NULL && *way != NULL; way++) {
+        if (counts_when_sanitized(review, question, origin, *way))
+            return TRUE;
+    }
+    return counts_when_sanitized(review, question, origin, NULL);
 }
 
 static gboolean counts_for_origin(Review *review, OrcaQuestion question, OrcaOrigin origin)
