@@ -51,7 +51,7 @@ cli_sources += files(
 # Looking at inputs
 cli_sources += files('capacity.c', 'check.c', 'drawing.c', 'graph.c')
 cli_sources += files('trace.c', 'trace_view.c')
-cli_sources += files('policies.c')
+cli_sources += files('cip.c', 'policies.c')
 
 # Running for real
 cli_sources += files('agent.c', 'ctl.c', 'run.c')
@@ -70,4 +70,4 @@ cli_sources += report_sources
 cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
 cli_deps += report_deps
 cli_deps += [analysis_dep, hosting_dep, runtime_dep, scenario_dep, sim_dep, traces_dep]
-cli_deps += flink_dep
+cli_deps += [charter_dep, flink_dep]

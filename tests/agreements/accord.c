@@ -238,7 +238,8 @@ void accord_write_agreements(const Accord *accord, GString *xml)
         const AccordCip *cip = &accord->cips[i];
 
         g_string_append_printf(xml, "<cip name='c%d' default='%s' from='%ds' until='%ds'", i,
-                               cip->allows_by_default ? "allow" : "deny", cip->from_s, cip->until_s);
+                               cip->allows_by_default ? "allow" : "deny", cip->from_s,
+                               cip->until_s);
         write_parties(xml, "grantor", cip->grantor_parties);
         write_parties(xml, "grantee", cip->grantee_parties);
         write_list(xml, "under", cip->superior != UNSTATED ? 1U << cip->superior : 0, "c", NULL);

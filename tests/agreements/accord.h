@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     gboolean allows;
-    unsigned asks; /* a bit for each OrcaAsk */
+    unsigned asks;    /* a bit for each OrcaAsk */
     unsigned classes; /* these are 0 for any */
     unsigned types;
     unsigned sources;

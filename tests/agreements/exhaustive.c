@@ -143,7 +143,9 @@ static void judge_site(Court *court, uint32_t index, double cores)
         local &= below->site == step->site;
         owners |= below->listing != NULL ? 1U << below->site : 0;
         needed |= below->listing != NULL && !may_read(court, i, home).allowed;
-        require(court, below->listing != NULL || strcmp(below->processor->name, step->processor->name) != 0,
+        require(court,
+                below->listing != NULL ||
+                    strcmp(below->processor->name, step->processor->name) != 0,
                 "a processor twice on a path");
     }
 
@@ -250,7 +252,8 @@ static void judge_result(Court *court)
         gboolean found = FALSE;
 
         for (const OrcaPlanStep *step = court->steps; step < court->steps + court->count; step++)
-            found |= g_strv_contains(step->listing ? step->listing->tags : step->processor->tags, *tag);
+            found |=
+                g_strv_contains(step->listing ? step->listing->tags : step->processor->tags, *tag);
         require(court, found, "a missing tag");
     }
     court->judgement.score += court->streams[court->count - 1].latency_s;
@@ -269,9 +272,9 @@ Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint
 
         if (listing != NULL) {
             court.origins[i] = listing->origin;
-            court.streams[i] = (Stream){listing->rate_per_s,
-                                        listing->rate_per_s * listing->tuple_bytes,
-                                        listing->quality, 0};
+            court.streams[i] =
+                (Stream){listing->rate_per_s, listing->rate_per_s * listing->tuple_bytes,
+                         listing->quality, 0};
         } else {
             judge_processor(&court, i);
         }
@@ -307,8 +310,9 @@ static void judge_tree(Enumeration *all, uint32_t first)
     }
 
     Judgement found = judge_plan(all->problem, steps, count);
-    if (found.fault == NULL && (all->best.fault != NULL || found.strays < all->best.strays ||
-                                (found.strays == all->best.strays && found.score < all->best.score)))
+    if (found.fault == NULL &&
+        (all->best.fault != NULL || found.strays < all->best.strays ||
+         (found.strays == all->best.strays && found.score < all->best.score)))
         all->best = found;
 }
 
@@ -332,8 +336,8 @@ static void fill(Enumeration *all, uint32_t first, const Gap *gap)
     for (uint32_t i = 0; i < problem->listing_count; i++) {
         const OrcaListing *listing = &problem->listings[i];
 
-        all->steps[at] = (OrcaPlanStep){listing->origin.site, listing, NULL, gap->consumer,
-                                        .port = gap->port};
+        all->steps[at] =
+            (OrcaPlanStep){listing->origin.site, listing, NULL, gap->consumer, .port = gap->port};
         if (g_str_equal(listing->origin.type, gap->type))
             fill(all, at, gap->next);
     }
@@ -343,7 +347,8 @@ static void fill(Enumeration *all, uint32_t first, const Gap *gap)
             Gap second = {processor->takes[1], at, 1, gap->next};
             Gap both = {processor->takes[0], at, 0, second.type != NULL ? &second : gap->next};
 
-            all->steps[at] = (OrcaPlanStep){site, NULL, processor, gap->consumer, .port = gap->port};
+            all->steps[at] =
+                (OrcaPlanStep){site, NULL, processor, gap->consumer, .port = gap->port};
             if (g_str_equal(processor->gives, gap->type) &&
                 !is_downstream(all, gap->consumer, processor->name))
                 fill(all, at, &both);

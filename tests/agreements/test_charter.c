@@ -50,7 +50,8 @@ static void test_nda(void)
     g_assert_cmpstr(read_as(charter, ORCA_ASK_READ, &stock, 1, "di").term, ==, "labels");
     g_assert_false(read_as(charter, ORCA_ASK_READ, &stock, 1, "stranger").allowed);
     g_assert_false(read_as(charter, ORCA_ASK_DISCOVER, &stock, 2, NULL).allowed);
-    g_assert_true(read_as(charter, ORCA_ASK_READ, orca_charter_origin(charter, 0, 1), 1, "di").allowed);
+    g_assert_true(
+        read_as(charter, ORCA_ASK_READ, orca_charter_origin(charter, 0, 1), 1, "di").allowed);
 
     g_assert_true(orca_label_translate(charter, 0, stock.label, 1, &label));
     g_autofree char *text = orca_label_format(charter, 1, label);
@@ -104,7 +105,7 @@ static void test_quota_and_times(void)
               "accounting='c'/><cip name='own' grantor='a' grantee='b' from='0s' until='1m'>"
               "<allow ask='read' bandwidth='1MB/s'/></cip><cip name='all' grantor='v' grantee='b'>"
               "<allow name='third' ask='read' quota='30%' until='2m'/></cip>");
-    OrcaVerdict verdict = read_as(charter, ORCA_ASK_READ, &(OrcaOrigin){0, "s", "T"}, 1, NULL);
+    OrcaVerdict verdict = read_as(charter, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
 
     g_assert_cmpfloat(verdict.quota, ==, 0.3);
     g_assert_cmpuint(verdict.quota_organization, ==, 1);
@@ -120,10 +121,10 @@ static void test_quota_and_times(void)
 
 static void test_links(void)
 {
-    g_autoptr(OrcaCharter) charter =
-        charter_of(SITES "<organization name='v' members='a b'/>"
-                         "<link between='v' latency='1ms'/><link between='c v' loss='10%'/>"
-                         "<link between='a c' latency='9ms'/><link latency='40ms' bandwidth='8Mbit/s'/>");
+    g_autoptr(OrcaCharter) charter = charter_of(
+        SITES "<organization name='v' members='a b'/>"
+              "<link between='v' latency='1ms'/><link between='c v' loss='10%'/>"
+              "<link between='a c' latency='9ms'/><link latency='40ms' bandwidth='8Mbit/s'/>");
 
     g_assert_cmpint(orca_charter_link(charter, 1, 0).latency_ns, ==, 1000000);
     g_assert_cmpint(orca_charter_link(charter, 1, 2).latency_ns, ==, 40000000);
@@ -152,13 +153,14 @@ static void assert_steps(const OrcaCharter *charter, uint32_t from, const char *
 static void test_mappings(void)
 {
     g_autoptr(OrcaCharter) charter = charter_of(
-        SITES "<mapping from='a' to='a'><type from='S@1' to='S@2'>"
-              "<field name='zip' type='text' pad-left='5'/></type></mapping>"
-              "<mapping from='a' to='b'><type from='S@2' to='I'><field name='zip' to='zip9' pad='9'/>"
-              "<field name='n' drop='true'/><field name='by' value='a; ${b}'/></type>"
-              "<type from='I' to='Other'/><type from='Z' to='Z'><field name='n' scale='2'/></type>"
-              "<operator-name from='count@1' to='count@2'/><operator-name from='count@2' to='tally'/>"
-              "<user-name from='al' to='bo'/><user-name from='bo' to='root'/></mapping>");
+        SITES
+        "<mapping from='a' to='a'><type from='S@1' to='S@2'>"
+        "<field name='zip' type='text' pad-left='5'/></type></mapping>"
+        "<mapping from='a' to='b'><type from='S@2' to='I'><field name='zip' to='zip9' pad='9'/>"
+        "<field name='n' drop='true'/><field name='by' value='a; ${b}'/></type>"
+        "<type from='I' to='Other'/><type from='Z' to='Z'><field name='n' scale='2'/></type>"
+        "<operator-name from='count@1' to='count@2'/><operator-name from='count@2' to='tally'/>"
+        "<user-name from='al' to='bo'/><user-name from='bo' to='root'/></mapping>");
     g_autoptr(GPtrArray) aliases = g_ptr_array_new();
 
     assert_steps(charter, 0, "S@1", 1, "I",
@@ -175,7 +177,8 @@ static void test_mappings(void)
     orca_charter_add_aliases(charter, 1, "I", aliases);
     g_ptr_array_add(aliases, NULL);
     g_assert_cmpstrv(aliases->pdata, WORDS("I", "S@2", "S@1"));
-    g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_OPERATOR, 0, "count@1", 1), ==, "tally");
+    g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_OPERATOR, 0, "count@1", 1), ==,
+                    "tally");
     g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_USER, 0, "al", 1), ==, "bo");
     g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_USER, 0, "al", 2), ==, "al");
 }
@@ -191,7 +194,8 @@ static void test_review(void)
         "<allow name='inner' ask='read' class='private'/><allow name='run' ask='run'/>"
         "<allow name='second' ask='run' models='lend'/><allow name='late' ask='store' from='2h'/>"
         "<allow name='all' ask='read' source='payroll'/></cip>"
-        "<cip name='peer' grantor='a' grantee='b'><deny name='lend' ask='run' models='lend'/></cip>");
+        "<cip name='peer' grantor='a' grantee='b'><deny name='lend' ask='run' "
+        "models='lend'/></cip>");
     g_autoptr(GArray) findings = orca_charter_review(charter);
     g_autoptr(GString) text = g_string_new(NULL);
 
@@ -231,7 +235,8 @@ static void test_bad_charters(void)
         {SITES "<cip name='p' grantor='a' grantee='b' under='q'/>", "no CIP 'q'"},
         {CIP("") "<cip name='q' grantor='c' grantee='b' under='p'/>", "could never bind"},
         {SITES "<cip name='p' grantor='a' grantee='b' under='q'/>"
-               "<cip name='q' grantor='a' grantee='b' under='p'/>", "under itself"},
+               "<cip name='q' grantor='a' grantee='b' under='p'/>",
+         "under itself"},
         {SITES "<organization name='v' members='a' accounting='a'/>"
                "<cip name='p' grantor='v' grantee='b'><allow ask='read' quota='0.5'/></cip>"
                "<cip name='q' grantor='v' grantee='*'><allow ask='read' quota='0.3'/></cip>",
@@ -246,7 +251,8 @@ static void test_bad_charters(void)
         {SITES "<mapping><label secrecy='x' to-secrecy='public'/></mapping>", "has that level"},
         {SITES "<mapping><label secrecy='public' to-secrecy='public'/></mapping>", "lowest level"},
         {SITES "<mapping><type from='A' to='B'><field name='x' to='z'/><field name='y' to='z'/>"
-               "</type></mapping>", "two rules make"},
+               "</type></mapping>",
+         "two rules make"},
     };
 
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -264,15 +270,17 @@ static void test_many_sites(void)
 
     for (int site = 1; site < 1000; site++)
         g_string_append_printf(xml, "s%d ", site);
-    g_string_append(xml, "'/><cip name='p' grantor='most' grantee='most'><allow ask='store'/></cip>");
+    g_string_append(xml,
+                    "'/><cip name='p' grantor='most' grantee='most'><allow ask='store'/></cip>");
     for (int site = 0; site < 1000; site++)
         g_string_append_printf(xml, "<site name='s%d'/>", site);
 
     g_autoptr(OrcaCharter) charter = charter_of(xml->str);
     g_autoptr(GArray) findings = orca_charter_review(charter);
     for (uint32_t site = 0; site < 999; site++)
-        g_assert_cmpint(orca_charter_decide(charter, &(OrcaQuestion){ORCA_ASK_STORE, 999, site}).allowed,
-                        ==, site > 0);
+        g_assert_cmpint(
+            orca_charter_decide(charter, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site}).allowed, ==,
+            site > 0);
     g_assert_cmpuint(findings->len, ==, 0);
 }
 

@@ -3,7 +3,7 @@
 #include "tests/agreements/accord.h"
 
 enum {
-    FEDERATIONS = 400,
+    FEDERATIONS = 1000,
     QUESTIONS = 500
 };
 
@@ -52,13 +52,11 @@ static OrcaVerdict ask(const OrcaCharter *charter, const AccordCase *drawn)
     static const char *const users[] = {"u0", "u1", "u2", NULL};
     static const char *const cips[] = {"c0", "c1", "c2", "c3", "c4", "c5"};
     static const char *const ways[][3] = {{NULL}, {"w0"}, {"w1"}, {"w1", "w0"}};
-    const char *withdrawn[] = {drawn->withdrawn ? cips[__builtin_ctz(drawn->withdrawn)] : NULL, NULL};
-    OrcaOrigin origin = {drawn->owner,
-                         sources[drawn->source],
-                         types[drawn->type],
-                         drawn->stored,
-                         drawn->class,
-                         {drawn->label.secrecy, 0, drawn->label.categories},
+    const char *withdrawn[] = {drawn->withdrawn ? cips[__builtin_ctz(drawn->withdrawn)] : NULL,
+                               NULL};
+    OrcaOrigin origin = {drawn->owner,       sources[drawn->source],
+                         types[drawn->type], drawn->stored,
+                         drawn->class,       {drawn->label.secrecy, 0, drawn->label.categories},
                          ways[drawn->ways]};
 
     return orca_charter_decide(charter,

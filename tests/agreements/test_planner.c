@@ -73,8 +73,8 @@ static void field_init(Field *field, const char *terms)
         terms);
 
     *field = (Field){
-        .video = {{1, "camera", "Video"}, none, 0.9, 1000, 1000},
-        .processors = {{"spot", NULL, "Seen@1", none, 1, 0.01, 0.002},
+        .video = {{1, "camera", .type = "Video"}, none, 0.9, 1000, 1000},
+        .processors = {{"spot", NULL, "Seen@1", none, 1, 0.01, .cost_s = 0.002},
                        {"blur", NULL, "Video", none, 1, 1, 0.001, .sanitizes = "faces"}},
     };
     static const char *const takes[] = {"Video", NULL};
@@ -83,7 +83,10 @@ static void field_init(Field *field, const char *terms)
         field->capacities[site] = (OrcaCapacity){site, 1 + site, field->processors, 4, 2, 1.5};
     field->problem = (OrcaProblem){accord_parse(xml, NULL),
                                    .wish = {"Seen@1", none, .budget_per_h = INFINITY},
-                                   1, &field->video, 2, field->capacities};
+                                   1,
+                                   &field->video,
+                                   2,
+                                   field->capacities};
 }
 
 static void field_clear(Field *field)

@@ -14,7 +14,8 @@ enum {
 
 static double per_byte(const OrcaRetained *item, int64_t now_ns)
 {
-    double age = item->half_life_ns > 0 ? (double)(now_ns - item->since_ns) / item->half_life_ns : 0;
+    double age =
+        item->half_life_ns > 0 ? (double)(now_ns - item->since_ns) / (double)item->half_life_ns : 0;
 
     return item->value * pow(0.5, age) / (double)item->bytes;
 }
@@ -97,13 +98,16 @@ static void test_older_of_equals_goes(void)
     g_autoptr(OrcaRetention) store = orca_retention_new(10);
     g_autoptr(GBytes) content = g_bytes_new("state", 5);
 
-    g_assert_true(orca_retention_put(store, &(OrcaRetained){0, "old", 10, 8, 0, 0, content}, 0, NULL));
-    g_assert_true(orca_retention_put(store, &(OrcaRetained){1, "new", 10, 8, 0, 1, content}, 1, NULL));
-    g_assert_false(orca_retention_put(store, &(OrcaRetained){1, "huge", 11, 1e9}, 2, NULL));
+    g_assert_true(
+        orca_retention_put(store, &(OrcaRetained){0, "old", 10, 8, 0, 0, content}, 0, NULL));
+    g_assert_true(
+        orca_retention_put(store, &(OrcaRetained){1, "new", 10, 8, 0, 1, content}, 1, NULL));
+    g_assert_false(orca_retention_put(store, &(OrcaRetained){1, "huge", 11, .value = 1e9}, 2, NULL));
     g_assert_null(orca_retention_find(store, 0, "old"));
     g_assert_true(orca_retention_item(store, 0)->content == content);
     g_assert_null(orca_retention_item(store, 1));
-    g_assert_cmpfloat(orca_retained_value(&(OrcaRetained){.value = 8, .half_life_ns = 5}, 10), ==, 2);
+    g_assert_cmpfloat(orca_retained_value(&(OrcaRetained){.value = 8, .half_life_ns = 5}, 10), ==,
+                      2);
 }
 
 static gboolean permits(uint32_t job, uint32_t backup, G_GNUC_UNUSED void *data)
@@ -165,7 +169,7 @@ static void test_backups(void)
         OrcaBackupJob jobs[JOBS];
         OrcaBackupSite sites[SITES];
         OrcaBackupOffer offers[2 * SITES];
-        OrcaBackupProblem problem = {JOBS, jobs, SITES, sites, 0, offers, permits};
+        OrcaBackupProblem problem = {JOBS, jobs, SITES, sites, 0, offers, permits, NULL};
         uint32_t backups[JOBS], tried[JOBS];
 
         for (uint32_t i = 0; i < JOBS; i++)
@@ -176,9 +180,12 @@ static void test_backups(void)
             sites[i] = (OrcaBackupSite){i, g_rand_double_range(random, 0.9, 1),
                                         g_rand_int_range(random, 2, 9), some_limit(random, 1e9)};
         for (uint32_t i = 0; i < 2 * SITES; i++) {
-            offers[problem.offer_count] = (OrcaBackupOffer){
-                i / SITES, i % SITES, some_limit(random, 1), some_limit(random, 1e9),
-                g_rand_double_range(random, 0, 100), g_rand_double_range(random, 0, 10)};
+            offers[problem.offer_count] = (OrcaBackupOffer){i / SITES,
+                                                            i % SITES,
+                                                            some_limit(random, 1),
+                                                            some_limit(random, 1e9),
+                                                            g_rand_double_range(random, 0, 100),
+                                                            g_rand_double_range(random, 0, 10)};
             problem.offer_count += g_rand_int_range(random, 0, 5) > 0;
         }
 

@@ -1,5 +1,5 @@
 operator_tests = {}
-foreach name : ['files', 'real_data', 'standard', 'use_cases', 'windows']
+foreach name : ['files', 'real_data', 'standard', 'translate', 'use_cases', 'windows']
   operator_tests += {
     name: executable('test_' + name, 'test_' + name + '.c', 'job.c', dependencies: trial_dep),
   }

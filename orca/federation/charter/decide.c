@@ -103,16 +103,14 @@ const Term *charter_obstacle(const OrcaCharter *charter, const Cip *cip, const T
                              const OrcaQuestion *question)
 {
     const Term *own = speech(charter, cip, question);
-    const Term *above = speech_above(charter, cip, question);
 
-    if (own != term)
+    if (own == NULL || own != term)
         return own;
-    if (above != NULL && above->allows != term->allows)
-        return above;
     CHARTER_EACH (Cip, other, charter->cips) {
-        const Term *rival = term->allows ? speech(charter, other, question) : NULL;
+        const Term *rival = other->superior == NULL ? speech(charter, other, question) : NULL;
 
-        if (rival != NULL && !rival->allows && speech_above(charter, other, question) == NULL)
+        if (rival != NULL && rival->allows != term->allows &&
+            (term->allows || charter_is_under(cip, other)))
             return rival;
     }
     return NULL;

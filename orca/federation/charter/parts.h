@@ -4,9 +4,11 @@
 #include "orca/federation/charter.h"
 #include "orca/model/attributes.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a declared name */
 #define CHARTER_EACH(Type, item, array)                                                            \
     for (Type *item = (Type *)(void *)(array)->data;                                               \
          item != NULL && item < (Type *)(void *)(array)->data + (array)->len; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define ASK_BIT(ask) (1U << (ask))
 
@@ -242,7 +244,8 @@ gboolean charter_terms_overlap(const OrcaCharter *charter, const Cip *cip_a, con
                                const Cip *cip_b, const Term *b);
 gboolean charter_is_under(const Cip *cip, const Cip *superior);
 
-/* The term that keeps `term` from counting for a question that it matches; or NULL. */
+/* What keeps `term` from counting for a question that it matches: a term of its own CIP, or of one
+ * that no other can overrule; or NULL. */
 const Term *charter_obstacle(const OrcaCharter *charter, const Cip *cip, const Term *term,
                              const OrcaQuestion *question);
 

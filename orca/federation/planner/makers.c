@@ -135,7 +135,7 @@ static uint32_t number_families(const Planner *planner, const GPtrArray *useful)
         Maker *maker = useful->pdata[i];
 
         maker->place = place_of(planner, maker->site);
-        if (maker->listing != NULL) {
+        if (maker->processor == NULL) {
             maker->bit = UINT64_C(1) << (listings++ % 64);
             continue;
         }

@@ -316,7 +316,7 @@ static void draft_maker(Planner *planner, Maker *maker)
 {
     Beam beam = planner_beam(planner, maker->site);
 
-    if (maker->listing != NULL) {
+    if (maker->processor == NULL) {
         draft_listing(&beam, maker);
     } else {
         g_autoptr(GPtrArray) fed = feed(planner, maker);
