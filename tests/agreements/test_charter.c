@@ -105,7 +105,8 @@ static void test_quota_and_times(void)
               "accounting='c'/><cip name='own' grantor='a' grantee='b' from='0s' until='1m'>"
               "<allow ask='read' bandwidth='1MB/s'/></cip><cip name='all' grantor='v' grantee='b'>"
               "<allow name='third' ask='read' quota='30%' until='2m'/></cip>");
-    OrcaVerdict verdict = read_as(charter, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
+    OrcaVerdict verdict =
+        read_as(charter, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
 
     g_assert_cmpfloat(verdict.quota, ==, 0.3);
     g_assert_cmpuint(verdict.quota_organization, ==, 1);
@@ -279,8 +280,9 @@ static void test_many_sites(void)
     g_autoptr(GArray) findings = orca_charter_review(charter);
     for (uint32_t site = 0; site < 999; site++)
         g_assert_cmpint(
-            orca_charter_decide(charter, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site}).allowed, ==,
-            site > 0);
+            orca_charter_decide(charter, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site})
+                .allowed,
+            ==, site > 0);
     g_assert_cmpuint(findings->len, ==, 0);
 }
 

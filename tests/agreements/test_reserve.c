@@ -102,7 +102,8 @@ static void test_older_of_equals_goes(void)
         orca_retention_put(store, &(OrcaRetained){0, "old", 10, 8, 0, 0, content}, 0, NULL));
     g_assert_true(
         orca_retention_put(store, &(OrcaRetained){1, "new", 10, 8, 0, 1, content}, 1, NULL));
-    g_assert_false(orca_retention_put(store, &(OrcaRetained){1, "huge", 11, .value = 1e9}, 2, NULL));
+    g_assert_false(
+        orca_retention_put(store, &(OrcaRetained){1, "huge", 11, .value = 1e9}, 2, NULL));
     g_assert_null(orca_retention_find(store, 0, "old"));
     g_assert_true(orca_retention_item(store, 0)->content == content);
     g_assert_null(orca_retention_item(store, 1));
