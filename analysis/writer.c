@@ -36,6 +36,7 @@ struct RunWriter {
     int64_t now_ns;
     gint64 began_us;
     gint64 written_us;
+    gboolean is_real;
     GError *failure;
 };
 
@@ -48,7 +49,7 @@ static const int topics[] = {
 static const char *const outcome_names[] = {
     [ORCA_OUTCOME_PENDING] = "pending",         [ORCA_OUTCOME_DONE] = "done",
     [ORCA_OUTCOME_REFUSED] = "refused",         [ORCA_OUTCOME_FAILED] = "failed",
-    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported",
+    [ORCA_OUTCOME_UNSUPPORTED] = "unsupported", [ORCA_OUTCOME_UNKNOWN] = "unknown",
 };
 
 static GHashTable *new_numbers(void)
@@ -144,6 +145,8 @@ static void write_batch(RunWriter *writer)
         return;
 
     journal_flush(writer->journal);
+    if (writer->is_real)
+        batch_add(writer->batch, "check_owner", CELLS(cell_int(getpid())));
     gint64 wall_us = g_get_monotonic_time() - writer->began_us;
     batch_add(writer->batch, "advance_run",
               CELLS(cell_real(ns_to_seconds(writer->now_ns)),
@@ -234,11 +237,28 @@ static int64_t insert_run(Store *store, const RunHeading *heading)
     return query_next(query) ? query_int(query, 0) : 0;
 }
 
+/* Gives the seconds since it began. */
+static double reopen_run(Store *store, int64_t run_id)
+{
+    g_autoptr(GPtrArray) statements = g_ptr_array_new();
+    g_autoptr(Query) erasers = store_query(store, "run_erasers", NULL);
+
+    while (query_next(erasers))
+        g_ptr_array_add(statements, (char *)g_intern_string(query_text(erasers, 0)));
+    for (guint i = 0; i < statements->len; i++)
+        store_execute_text(store, statements->pdata[i], CELLS(cell_int(run_id)));
+    store_execute(store, "reopen_run", CELLS(cell_int(run_id), cell_int(getpid())));
+
+    double age_s = store_number(store, "run_age", CELLS(cell_int(run_id)));
+    return age_s > 0 ? age_s : 0;
+}
+
 RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
 {
     store_begin(store);
     mark_abandoned_runs(store);
-    int64_t run_id = insert_run(store, heading);
+    int64_t run_id = heading->resumes != 0 ? heading->resumes : insert_run(store, heading);
+    double age_s = heading->resumes != 0 ? reopen_run(store, run_id) : 0;
     if (!store_commit(store, error))
         return NULL;
 
@@ -254,7 +274,8 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->actions.by_orchestrator = new_numbers();
     writer->warmup_ns = heading->setup->warmup_ns;
     writer->federated = heading->setup->charter != NULL;
-    writer->began_us = g_get_monotonic_time();
+    writer->began_us = g_get_monotonic_time() - (gint64)(age_s * G_USEC_PER_SEC);
+    writer->is_real = !isnan(heading->speed);
     return writer;
 }
 

@@ -28,12 +28,14 @@ static const GOptionEntry options[] = {
     {"at", 0, 0, G_OPTION_ARG_FILENAME, &address, "A run on another machine", "HOST:PORT"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
      "The key for --at; for keygen, the site's file that is to allow the new key", "FILE"},
-    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &policy, "For submit; static by default", "NAME|FILE"},
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &params, "For submit; may be repeated",
+    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &policy,
+     "For submit, static by default; for swap, the present one", "NAME|FILE"},
+    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &params, "For submit and swap; may be repeated",
      "KEY=VALUE"},
     {"application", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &applications,
      "For submit: one that it may start; may be repeated", "NAME|FILE"},
-    {"poll", 0, 0, G_OPTION_ARG_FILENAME, &poll_period, "For submit; 15s by default", "D"},
+    {"poll", 0, 0, G_OPTION_ARG_FILENAME, &poll_period, "For submit, 15s by default; and for swap",
+     "D"},
     {0},
 };
 
@@ -56,14 +58,24 @@ static gboolean make_keys(char **words, GError **error)
     return keyring_save(made, words[0], error) && (!site || keyring_save(site, key_file, error));
 }
 
+/* A run that was resumed has the folder of its first controller. */
+static gint64 pid_of_run(const char *path, const char *name)
+{
+    GPid owner = scratch_owner(path);
+
+    return owner != 0 ? owner : g_ascii_strtoll(name + strlen(RUN_PREFIX), NULL, 10);
+}
+
 /* Only a folder that is this user's alone counts: another user could have made one of that name. */
 static gboolean is_live_run(const char *path, const char *name)
 {
-    gint64 pid = g_ascii_strtoll(name + strlen(RUN_PREFIX), NULL, 10);
     GStatBuf status;
 
-    return g_lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-           pid > 0 && pid <= G_MAXINT && kill((pid_t)pid, 0) == 0 &&
+    if (g_lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return FALSE;
+
+    gint64 pid = pid_of_run(path, name);
+    return pid > 0 && pid <= G_MAXINT && kill((pid_t)pid, 0) == 0 &&
            (!run_pid || pid == g_ascii_strtoll(run_pid, NULL, 10));
 }
 
@@ -82,7 +94,7 @@ static char *find_run(GError **error)
         g_free(endpoint);
         endpoint = g_strdup_printf("ipc://%s/control", path);
         g_string_append_printf(pids, "%s%" G_GINT64_FORMAT, count++ > 0 ? ", " : "",
-                               g_ascii_strtoll(name + strlen(RUN_PREFIX), NULL, 10));
+                               pid_of_run(path, name));
     }
     if (count == 1)
         return g_steal_pointer(&endpoint);
@@ -188,11 +200,24 @@ static Message *ask_to_submit(char **words, GError **error)
                error);
 }
 
+static Message *ask_to_swap(char **words, GError **error)
+{
+    g_autofree char *policy_name = policy ? anchor(policy) : NULL;
+    PolicyOrder order = {.policy = policy_name, .params = (const char *const *)params};
+
+    if (poll_period && !quantity_parse_duration(poll_period, &order.poll_ns, error))
+        return NULL;
+    return ask(&(Message){MESSAGE_ASK, .name = "swap", .texts = (const char *const *)words,
+                          .order = &order},
+               error);
+}
+
 static gboolean control(const char *verb, char **words, GError **error)
 {
     Message question = {MESSAGE_ASK, .name = verb, .texts = (const char *const *)words};
-    g_autoptr(Message) answer =
-        g_str_equal(verb, "submit") ? ask_to_submit(words, error) : ask(&question, error);
+    g_autoptr(Message) answer = g_str_equal(verb, "submit") ? ask_to_submit(words, error)
+                                : g_str_equal(verb, "swap") ? ask_to_swap(words, error)
+                                                            : ask(&question, error);
 
     if (!answer)
         return FALSE;
@@ -210,9 +235,9 @@ static gboolean control(const char *verb, char **words, GError **error)
 
 static Status run(char **arguments, GError **error)
 {
-    static const char *const verbs[] = {"hosts",         "jobs",   "pes",    "metrics",
-                                        "orchestrators", "submit", "cancel", "event",
-                                        "fault",         "stop",   "keygen", NULL};
+    static const char *const verbs[] = {"hosts",  "jobs",   "pes",   "metrics", "orchestrators",
+                                        "submit", "cancel", "event", "fault",   "stop",
+                                        "keygen", "swap",   NULL};
 
     if (!g_strv_contains(verbs, arguments[0])) {
         g_autofree char *fix = suggest_fix(arguments[0], verbs);
@@ -229,18 +254,20 @@ const Command ctl_command = {
     .name = "ctl",
     .usage = "VERB [WORD...]",
     .summary = "Look at a live run and act on it; make keys",
-    .details = "Verbs:\n"
-               "  hosts, jobs, pes, metrics, orchestrators    list them\n"
-               "  submit NAME                                 start another orchestrator\n"
-               "  cancel ORCHESTRATOR                         end one, with its jobs\n"
-               "  event NAME [VALUE [ORCHESTRATOR]]           send a user event\n"
-               "  fault KIND [ATTRIBUTE=VALUE...]             as in a scenario's <faults>, now\n"
-               "  stop                                        end the run now, as complete\n"
-               "  keygen FILE                                 make a site's or a member's keys\n\n"
-               "Examples:\n"
-               "  spyhop ctl pes\n"
-               "  spyhop ctl fault host-down host=h2 for=30s\n"
-               "  spyhop ctl submit second --policy ds2 --application shop.xml\n",
+    .details =
+        "Verbs:\n"
+        "  hosts, jobs, pes, metrics, orchestrators    list them\n"
+        "  submit NAME                                 start another orchestrator\n"
+        "  cancel ORCHESTRATOR                         end one, with its jobs\n"
+        "  swap [ORCHESTRATOR]                         load its policy anew; its jobs go on\n"
+        "  event NAME [VALUE [ORCHESTRATOR]]           send a user event\n"
+        "  fault KIND [ATTRIBUTE=VALUE...]             as in a scenario's <faults>, now\n"
+        "  stop                                        end the run now, as complete\n"
+        "  keygen FILE                                 make a site's or a member's keys\n\n"
+        "Examples:\n"
+        "  spyhop ctl pes\n"
+        "  spyhop ctl fault host-down host=h2 for=30s\n"
+        "  spyhop ctl submit second --policy ds2 --application shop.xml\n",
     .min_arguments = 1,
     .max_arguments = ANY_COUNT,
     .options = options,

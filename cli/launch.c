@@ -78,6 +78,7 @@ static RunWriter *begin(const Launch *launch, Store *store, const char *world_na
                           .path = launch->path,
                           .resolved = launch->scenario->resolved,
                           .speed = launch->speed,
+                          .resumes = launch->resumed_folder != NULL ? launch->run_id : 0,
                           .resolution = launch->resolution};
     return writer_begin(store, &heading, error);
 }
@@ -117,7 +118,8 @@ gboolean launch_run(Launch *launch, Store *store, const char *world_name, Launch
 
     launch->writer = writer;
     launch->run_id = writer_run_id(writer);
-    g_autofree char *folder = choose_folder(store, launch->run_id);
+    g_autofree char *folder = launch->resumed_folder != NULL ? g_strdup(launch->resumed_folder)
+                                                             : choose_folder(store, launch->run_id);
     launch->plan.folder = folder;
     launch->plan.recorder = writer_recorder(writer);
     launch->plan.progress = report_progress;

@@ -8,6 +8,8 @@
 #include "hosting/plan.h"
 #include "scenarios/loader/scenario.h"
 
+#define LAUNCH_OUTPUT "results.db"
+
 /* As typed. Anything may be NULL. */
 typedef struct {
     char *output;
@@ -43,7 +45,10 @@ typedef struct {
     gboolean quiet; /* no progress bar */
     double speed;   /* a real run must set it */
 
-    int64_t run_id; /* 0 until the run is in the database */
+    /* 0 until the run is in the database. With both set, that run is stored again from its start.
+     */
+    int64_t run_id;
+    const char *resumed_folder;
 
     /* Private. */
     Resolution resolution;

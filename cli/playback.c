@@ -18,6 +18,7 @@ typedef struct {
     GPtrArray *events; /* in words, by seq from 1 */
     uint64_t action_count;
     gboolean awaits_metrics;
+    gboolean replaced; /* by another policy, whose actions are not its own to repeat */
 } Player;
 
 /* Takes `replayed`, which may be NULL. */
@@ -104,8 +105,15 @@ static gboolean play(Player *player, const JournalStep *entry, GError **error)
     const OrcaNotice *notice = entry->notice;
     gboolean verbatim = player->source->verbatim;
 
+    if (player->replaced)
+        return TRUE;
     if (!verbatim && !catch_up(player, entry->now_ns, error))
         return FALSE;
+    if (notice != NULL && notice->kind == ORCA_NOTICE_SUCCESSION) {
+        notice_omission(player, entry->now_ns);
+        player->replaced = TRUE;
+        return TRUE;
+    }
     if (notice != NULL && notice->kind == ORCA_NOTICE_OUTCOME &&
         notice->action > player->action_count && !player->playback->differs)
         note_difference(player, NULL, TRUE);
@@ -180,6 +188,8 @@ static void deal_decisions(const PlaybackSource *source, const GPtrArray *player
 static gboolean finish(const PlaybackSource *source, const GPtrArray *players, GError **error)
 {
     for (guint i = 0; i < players->len; i++) {
+        if (((const Player *)players->pdata[i])->replaced)
+            continue;
         if (!source->verbatim && !catch_up(players->pdata[i], source->end_ns, error))
             return FALSE;
         notice_omission(players->pdata[i], NEVER_NS);

@@ -11,13 +11,11 @@
 #include "orca/site/site.h"
 #include "sim/sim.h"
 
-#define DEFAULT_OUTPUT "results.db"
-
 LaunchSettings launch_settings;
 
 const GOptionEntry launch_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch_settings.output,
-     "Add the run to this database (" DEFAULT_OUTPUT ")", "DB"},
+     "Add the run to this database (" LAUNCH_OUTPUT ")", "DB"},
     {"policy", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.policy,
      "Replace the scenario's policy and its params", "NAME|FILE"},
     {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.params,
@@ -177,7 +175,7 @@ Launch *launch_prepare_text(const char *xml, const char *path, const LaunchSetti
     g_autoptr(Launch) launch = g_new0(Launch, 1);
     launch->path = g_canonicalize_filename(path, NULL);
     launch->policies = g_ptr_array_new_with_free_func((GDestroyNotify)policy_free);
-    launch->output = settings->output != NULL ? settings->output : DEFAULT_OUTPUT;
+    launch->output = settings->output != NULL ? settings->output : LAUNCH_OUTPUT;
     launch->label = settings->label;
     launch->speed = NAN;
 

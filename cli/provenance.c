@@ -212,11 +212,10 @@ static void write_warnings(OrcaRecorder *recorder, const char *kind, const GPtrA
     }
 }
 
-void provenance_write(const Launch *launch, RunWriter *writer)
+static void write_inputs(const Launch *launch, Batch *batch)
 {
     const Scenario *scenario = launch->scenario;
     const GArray *sites = scenario->setup->sites;
-    Batch *batch = writer_batch(writer);
 
     g_autoptr(GArray) files = provenance_files(launch);
     for (guint i = 0; i < files->len; i++) {
@@ -245,6 +244,15 @@ void provenance_write(const Launch *launch, RunWriter *writer)
 
     for (guint i = 0; i < scenario->graphs->len; i++)
         write_graph(batch, scenario->setup, scenario->graphs->pdata[i]);
+}
+
+/* A run that is resumed keeps the inputs that it began with. */
+void provenance_write(const Launch *launch, RunWriter *writer)
+{
+    const Scenario *scenario = launch->scenario;
+
+    if (launch->resumed_folder == NULL)
+        write_inputs(launch, writer_batch(writer));
     write_warnings(writer_recorder(writer), "scenario", scenario->warnings);
     if (isnan(launch->speed))
         write_warnings(writer_recorder(writer), "ideal", scenario->ideal);

@@ -1,9 +1,7 @@
 /* `spyhop run`: runs a scenario on real processes. */
 #include "base/quantity.h"
 #include "base/suggest.h"
-#include "cli/launch.h"
-#include "cli/report/watch.h"
-#include "runtime/runtime.h"
+#include "cli/resume.h"
 
 #define SLOWEST 0.001
 #define FASTEST 10000
@@ -16,6 +14,7 @@ static char *awaited;
 static char *patience;
 static char *grace;
 static char **slurm_options;
+static gboolean resuming;
 static gboolean watching;
 static char *watch_address;
 
@@ -32,7 +31,11 @@ static const GOptionEntry options[] = {
     {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience, "Give up if they have not all joined by then",
      "D"},
     {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
-     "How long Slurm's agents try to rejoin once cut off; 0 by default", "D"},
+     "Keep PEs running this long if the controller dies; 0 by default", "D"},
+    {"resume", 0, 0, G_OPTION_ARG_NONE, &resuming,
+     "Take over a run that has a grace period: the newest in --output, or that of SCENARIO or of a "
+     "number",
+     NULL},
     {"slurm-option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &slurm_options,
      "Pass this to srun; may be repeated", "OPTION"},
     {"watch", 0, 0, G_OPTION_ARG_NONE, &watching,
@@ -41,18 +44,6 @@ static const GOptionEntry options[] = {
      "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"},
     {0},
 };
-
-typedef struct {
-    const Scenario *scenario;
-    RuntimeOptions options;
-} RealWorld;
-
-static gboolean run_for_real(const RunPlan *plan, void *data, GError **error)
-{
-    const RealWorld *world = data;
-
-    return runtime_run(plan, world->scenario, &world->options, error);
-}
 
 static gboolean read_duration(const char *option, const char *text, int64_t *ns, GError **error)
 {
@@ -89,22 +80,37 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
            read_duration("--grace", grace, &read->grace_ns, error);
 }
 
+static Status resume(const char *which, GError **error)
+{
+    if (!place && !speed && !listen_address && !key_file && !awaited && !patience && !grace &&
+        !slurm_options)
+        return resume_main(which, (Viewing){watching, watch_address}, error);
+    spyhop_bad_input(error, "--resume: a run keeps the options that it began with; leave them out");
+    return STATUS_BAD_INPUT;
+}
+
 static Status run(char **arguments, GError **error)
 {
     g_auto(GStrv) hosts = awaited ? g_strsplit(awaited, ",", -1) : NULL;
-    RealWorld world = {0};
+    RuntimeOptions chosen;
 
-    if (!read_options(&world.options, error))
+    if (resuming)
+        return resume(arguments[0], error);
+    if (!arguments[0]) {
+        spyhop_bad_input(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
         return STATUS_BAD_INPUT;
-    world.options.awaited = (const char *const *)hosts;
+    }
+    if (!read_options(&chosen, error))
+        return STATUS_BAD_INPUT;
+    chosen.awaited = (const char *const *)hosts;
 
     g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
-    if (!launch || !runtime_check(launch->scenario, &world.options, error))
+    if (!launch || !runtime_check(launch->scenario, &chosen, error))
         return STATUS_BAD_INPUT;
-    world.scenario = launch->scenario;
-    launch->journal = TRUE;
-    launch->speed = world.options.speed;
-    return watch_launch(watching, watch_address, launch, "real", run_for_real, &world, error);
+
+    int64_t needed_ns = resume_needed_grace_ns(launch->scenario, chosen.speed);
+    chosen.grace_ns = MAX(chosen.grace_ns, needed_ns);
+    return resume_launch(launch, &chosen, (Viewing){watching, watch_address}, error);
 }
 
 const Command run_command = {
@@ -114,9 +120,10 @@ const Command run_command = {
     .details = "Results are in scenario time, whatever the speed. The exit status is 1 if an "
                "<expect> fails.\n\nExamples:\n"
                "  spyhop run scenarios/autoscale.xml --policy ds2 --speed 20\n"
+               "  spyhop run shop.xml --grace 2m; spyhop run --resume\n"
                "  spyhop run shop.xml --on slurm --slurm-option=--partition=short\n"
                "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n",
-    .min_arguments = 1,
+    .min_arguments = 0,
     .max_arguments = 1,
     .options = options,
     .shared_options = launch_options,

@@ -149,6 +149,14 @@ ErrandResult *errand_cut_off(uint32_t action)
                                "effect, and was not run again"));
 }
 
+char *errand_describe_cut_off(const OrcaRequest *request)
+{
+    return g_strdup_printf("The command '%s' (action %u, transaction %" G_GUINT64_FORMAT ") was "
+                           "running when the controller crashed. Its outcome is unknown, and it is "
+                           "not run again.",
+                           request->name, request->action, request->transaction);
+}
+
 static ErrandResult *simulate_command(const RunPlan *plan, const OrcaRequest *request)
 {
     const OrcaExternalSpec *command = errand_command(plan, request);

@@ -38,3 +38,4 @@ ErrandResult *errand_ended(uint32_t action, GSubprocess *process, GBytes *output
 
 /* The outcome of a command that was running when its controller crashed. */
 ErrandResult *errand_cut_off(uint32_t action);
+char *errand_describe_cut_off(const OrcaRequest *request);

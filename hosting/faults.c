@@ -244,7 +244,7 @@ static void record_fault(const FaultSchedule *schedule, const Track *track,
     const OrcaFaultSpec *spec = track->spec;
     g_autoptr(JsonObject) members = json_object_new();
     const char *job = victim != NULL ? victim->job_name : spec->job;
-    const char *subject = spec->operator_name;
+    const char *subject = spec->orchestrator != NULL ? spec->orchestrator : spec->operator_name;
 
     if (subject == NULL && victim != NULL)
         subject = victim->graph->vertices[victim->graph->units[victim->unit].vertices[0]].name;
@@ -310,13 +310,19 @@ static FaultEffect state_of_host(const FaultSchedule *schedule, uint32_t site, u
     return effect;
 }
 
+/* Without `for`, it is over at once. */
+static gboolean is_instant(OrcaFaultKind kind)
+{
+    return kind == ORCA_FAULT_CRASH || kind == ORCA_FAULT_TORN_CHECKPOINT ||
+           kind == ORCA_FAULT_POLICY_CRASH || kind == ORCA_FAULT_CONTROLLER_CRASH;
+}
+
 static void begin(FaultSchedule *schedule, Track *track)
 {
     const OrcaFaultSpec *spec = track->spec;
     int64_t duration_ns = draw_ns(track, &spec->duration);
 
-    if (spec->duration.kind == DISTRIBUTION_NONE && spec->kind != ORCA_FAULT_CRASH &&
-        spec->kind != ORCA_FAULT_TORN_CHECKPOINT)
+    if (spec->duration.kind == DISTRIBUTION_NONE && !is_instant(spec->kind))
         duration_ns = NEVER_NS;
     track->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
     if (orca_fault_types[spec->kind].target == ORCA_STRIKES_PE)
@@ -339,6 +345,12 @@ static FaultEffect death_of_victim(const Track *track, const char *reason)
     return (FaultEffect){FAULT_EFFECT_CRASH, track->spec->site, track->victim, .reason = reason};
 }
 
+static FaultEffect outage_of(const Track *track, FaultEffectKind kind)
+{
+    return (FaultEffect){track->in_force ? kind : FAULT_EFFECT_NONE, track->spec->site,
+                         .name = track->spec->orchestrator, .until_ns = track->at_ns};
+}
+
 /* Of a fault that has just begun, if it is in force, or else has just ended. */
 static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
 {
@@ -355,6 +367,10 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
     case ORCA_FAULT_TORN_CHECKPOINT:
         return (FaultEffect){track->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
                              .input = {ORCA_INPUT_TEAR, .text = track->spec->job}};
+    case ORCA_FAULT_POLICY_CRASH:
+        return outage_of(track, FAULT_EFFECT_POLICY);
+    case ORCA_FAULT_CONTROLLER_CRASH:
+        return outage_of(track, FAULT_EFFECT_CONTROLLER);
     case ORCA_FAULT_HOST_DOWN:
     case ORCA_FAULT_SLOW_HOST:
         return state_of_host(schedule, site, track->host);

@@ -15,6 +15,8 @@ typedef enum {
     FAULT_EFFECT_REQUESTS, /* serve `requests`, as if `orchestrator` had made them just now */
     FAULT_EFFECT_NOTICE,   /* give `notice` to `orchestrator` */
     FAULT_EFFECT_INPUT,    /* give `input` to the site */
+    FAULT_EFFECT_POLICY, /* kill the policy of the orchestrator `name`, or all, until `until_ns` */
+    FAULT_EFFECT_CONTROLLER, /* the same for the controller, with all of its policies */
 } FaultEffectKind;
 
 /* Pointers are valid until the next effect is taken. */
@@ -31,6 +33,8 @@ typedef struct {
     const OrcaRequest *requests;
     const OrcaNotice *notice;
     OrcaInput input;
+    const char *name;
+    int64_t until_ns;
 } FaultEffect;
 
 /* Borrows both. `sites` is by number; the faults of a site that is NULL are left out. */

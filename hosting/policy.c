@@ -55,7 +55,7 @@ static gboolean load_offered(Policy *policy, G_GNUC_UNUSED const char *path,
     return TRUE;
 }
 
-static gboolean is_offered(const char *name)
+gboolean policy_is_offered(const char *name)
 {
     return offered != NULL && g_str_equal(name, offered->name);
 }
@@ -99,7 +99,7 @@ static const PolicyLoader *find_loader(const char *path, GError **error)
 {
     g_autoptr(GString) known = g_string_new("");
 
-    if (is_offered(path))
+    if (policy_is_offered(path))
         return &offer_loader;
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         spyhop_bad_input(error, "%s: no such policy file; check the path", path);
@@ -128,7 +128,7 @@ static Policy *new_policy(void)
 
 Policy *policy_load(const char *name, GError **error)
 {
-    gboolean shipped = strpbrk(name, "./") == NULL && !is_offered(name);
+    gboolean shipped = strpbrk(name, "./") == NULL && !policy_is_offered(name);
     char *path = shipped ? find_shipped(name, error) : g_strdup(name);
 
     if (path == NULL)

@@ -32,6 +32,7 @@ Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error);
 
 /* From now on, this process finds `table`, which it borrows, by its name. */
 void policy_offer(const OrcaPolicy *table);
+gboolean policy_is_offered(const char *name);
 
 /* The names of the shipped policies, sorted. Free with g_strfreev(). */
 char **policy_shipped(void);

@@ -4,6 +4,8 @@
 #include "hosting/plan.h"
 #include "scenarios/loader/scenario.h"
 
+typedef struct Resumption Resumption;
+
 /* Anything but `speed` may be zero. */
 typedef struct {
     double speed;
@@ -13,7 +15,13 @@ typedef struct {
     const char *key_file;
     const char *const *awaited; /* hosts that join by hand; "all" for every one */
     int64_t patience_ns;        /* for hosts to arrive; 0 for no end */
-    int64_t grace_ns;           /* of the agents that Slurm starts */
+    int64_t grace_ns;           /* how long PEs run on without a controller, if it has a journal */
+    const char *journal;        /* the file that lets another controller resume the run */
+    Resumption *resumption;     /* runtime/resumption.h */
+
+    /* For a <controller-crash>: replaces this process by one that resumes the run. */
+    void (*restart)(void *data);
+    void *restart_data;
 } RuntimeOptions;
 
 /* Refuses options that cannot work, before anything is written. */

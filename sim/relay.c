@@ -6,6 +6,10 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
 {
     OrcaCommands commands;
 
+    if (world->now_ns < sim_controller_back_ns(site)) {
+        sim_task_add(world, site, sim_controller_back_ns(site), &input);
+        return;
+    }
     input.now_ns = world->now_ns;
     orca_site_step(site->core, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++) {
@@ -20,7 +24,7 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     }
 }
 
-static void run_errand(SimWorld *world, SimTask *task)
+void sim_run_errand(SimWorld *world, SimTask *task)
 {
     g_autoptr(ErrandResult) result = errand_do(world->plan, task->input.requests);
 
@@ -60,9 +64,13 @@ void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
     Orchestrator *orchestrator = g_ptr_array_index(site->orchestrators, number);
     OrcaRequests requests = {0};
 
-    if (world->error != NULL ||
-        !orchestrator_step(orchestrator, world->now_ns, notice, &requests, &world->error))
-        return;
+    if (world->error == NULL && !sim_outages_step(world, site, number, notice) &&
+        orchestrator_step(orchestrator, world->now_ns, notice, &requests, &world->error))
+        sim_conclude_step(world, site, number, requests);
+}
+
+void sim_conclude_step(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests)
+{
     pass_on_wanted_metrics(world, site, number);
     sim_serve(world, site, number, requests);
 }
@@ -92,7 +100,7 @@ void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests req
 
         const OrcaExternalSpec *command = errand_command(world->plan, request);
         int64_t at_ns = world->now_ns + (command != NULL ? command->duration_ns : 0);
-        add_requests(world, site, number, at_ns, request, 1)->run = run_errand;
+        add_requests(world, site, number, at_ns, request, 1)->run = sim_run_errand;
     }
 }
 

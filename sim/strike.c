@@ -48,6 +48,10 @@ void sim_strike(SimWorld *world)
             sim_task_add(world, site, detected_ns, &failed);
     } else if (effect.kind == FAULT_EFFECT_INPUT) {
         sim_step_site(world, site, effect.input);
+    } else if (effect.kind == FAULT_EFFECT_POLICY) {
+        sim_crash_policies(site, effect.name, effect.until_ns);
+    } else if (effect.kind == FAULT_EFFECT_CONTROLLER) {
+        sim_crash_controller(world, site, effect.until_ns);
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         update_hangs(world, site);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {

@@ -43,6 +43,7 @@ static gboolean open_site(SimWorld *world, uint32_t number)
             return FALSE;
         g_ptr_array_add(site->orchestrators, opened);
     }
+    site->outages = sim_outages_new(world, site);
     return TRUE;
 }
 
@@ -77,6 +78,7 @@ static void close_world(SimWorld *world)
         world->kind->free(world->engine);
     for (uint32_t i = 0; i < world->site_count; i++) {
         g_ptr_array_unref(world->sites[i].orchestrators);
+        sim_outages_free(world->sites[i].outages);
         orca_site_free(world->sites[i].core);
         g_free(world->sites[i].hosts);
     }
@@ -108,8 +110,7 @@ static gboolean tick_an_orchestrator(SimWorld *world, int64_t *next_ns)
 {
     for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
         for (uint32_t i = 0; i < site->orchestrators->len; i++) {
-            OrcaService *service = orchestrator_service(g_ptr_array_index(site->orchestrators, i));
-            if (is_due(world, orca_service_wake_ns(service), next_ns)) {
+            if (is_due(world, sim_orchestrator_wake_ns(site, i), next_ns)) {
                 sim_step_orchestrator(world, site, i, NULL);
                 return TRUE;
             }
@@ -139,7 +140,9 @@ static gboolean do_what_is_due(SimWorld *world, int64_t *next_ns)
         return TRUE;
     }
     for (SimSite *site = world->sites; site < end; site++) {
-        if (is_due(world, orca_site_wake_ns(site->core), next_ns)) {
+        int64_t wake_ns = orca_site_wake_ns(site->core);
+        int64_t back_ns = sim_controller_back_ns(site);
+        if (is_due(world, MAX(wake_ns, back_ns), next_ns)) {
             sim_step_site(world, site, (OrcaInput){.kind = ORCA_INPUT_TICK});
             return TRUE;
         }
@@ -225,7 +228,9 @@ static void summarize(SimWorld *world)
             sim_push(world, site, TRUE);
         orca_site_add_figures(site->core, world->now_ns, &figures);
     }
-    /* A run that was cut short can have a parcel in the middle of a hand-over. */
+    /* A parcel can be in the middle of a hand-over, or waiting for a controller that is away. */
+    while (!g_sequence_is_empty(world->calendar))
+        sim_tasks_run_next(world);
     for (const GList *link = world->at_once.head; link != NULL; link = link->next)
         figures.parcel_tuples += orca_parcel_tuples(((const SimTask *)link->data)->input.parcel);
 

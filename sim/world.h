@@ -9,6 +9,7 @@
 #include "sim/engine.h"
 
 typedef struct SimWorld SimWorld;
+typedef struct SimOutages SimOutages;
 
 typedef struct {
     gboolean down;
@@ -22,6 +23,7 @@ typedef struct {
     OrcaSite *core;
     GPtrArray *orchestrators;
     SimHost *hosts;
+    SimOutages *outages;
     int64_t pushed_ns; /* the last push that was taken */
     double work_done;  /* as of that push: a sum that changes while tuples move */
 } SimSite;
@@ -68,9 +70,25 @@ void sim_tasks_run_next(SimWorld *world);
 void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input);
 void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
                            const OrcaNotice *notice);
+void sim_conclude_step(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
+void sim_run_errand(SimWorld *world, SimTask *task);
 void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
 void sim_hear_engine(void *world, uint32_t site, const OrcaInput *input, const OrcaSample *samples,
                      uint32_t sample_count);
+
+/* outage.c */
+SimOutages *sim_outages_new(const SimWorld *world, const SimSite *site);
+void sim_outages_free(SimOutages *outages);
+void sim_crash_policies(SimSite *site, const char *name, int64_t until_ns);
+void sim_crash_controller(SimWorld *world, SimSite *site, int64_t until_ns);
+
+/* Until then, the site takes no input. */
+int64_t sim_controller_back_ns(const SimSite *site);
+int64_t sim_orchestrator_wake_ns(const SimSite *site, uint32_t number);
+
+/* FALSE for a policy that cannot crash and go on, and so is simply called. */
+gboolean sim_outages_step(SimWorld *world, SimSite *site, uint32_t number,
+                          const OrcaNotice *notice);
 
 /* strike.c */
 void sim_strike(SimWorld *world);

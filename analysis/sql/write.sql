@@ -13,6 +13,23 @@ SELECT run_id, process FROM stored_runs WHERE status = 'running' AND machine = ?
 UPDATE stored_runs SET status = 'interrupted', error = 'its process was killed'
 WHERE run_id = ? AND status = 'running';
 
+-- name: run_erasers
+SELECT 'DELETE FROM ' || t.name || ' WHERE run_id = ?'
+FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+WHERE t.type = 'table' AND c.name = 'run_id' AND t.name GLOB 'stored_*'
+    AND t.name NOT IN ('stored_runs', 'stored_points', 'stored_params', 'stored_inputs',
+                       'stored_operators', 'stored_edges');
+
+-- name: reopen_run
+UPDATE stored_runs SET status = 'running', error = NULL, process = ?2 WHERE run_id = ?1;
+
+-- name: run_age
+SELECT (julianday('now') - julianday(started_at)) * 86400 FROM stored_runs WHERE run_id = ?1;
+
+-- name: check_owner
+-- Breaks a constraint, and with it the transaction, once another process has resumed the run.
+UPDATE stored_runs SET process = NULL WHERE run_id = ?1 AND process <> ?2;
+
 -- name: advance_run
 UPDATE stored_runs SET duration_s = ?2, wall_s = ?3, resolution_s = ?4 WHERE run_id = ?1;
 

@@ -13,6 +13,9 @@ const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT] = {
     [ORCA_FAULT_ACTIONS_FAIL] = {"actions-fail", "actions_fail", ORCA_STRIKES_SITE},
     [ORCA_FAULT_LOAD_SPIKE] = {"load-spike", "load_spike", ORCA_STRIKES_LOAD, .needs_factor = TRUE},
     [ORCA_FAULT_TORN_CHECKPOINT] = {"torn-checkpoint", "torn_checkpoint", ORCA_STRIKES_SITE},
+    [ORCA_FAULT_POLICY_CRASH] = {"policy-crash", "policy_crash", .target = ORCA_STRIKES_SITE},
+    [ORCA_FAULT_CONTROLLER_CRASH] = {"controller-crash", "controller_crash",
+                                     .target = ORCA_STRIKES_SITE},
 };
 
 void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1])

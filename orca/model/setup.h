@@ -74,6 +74,8 @@ typedef enum {
     ORCA_FAULT_ACTIONS_FAIL,
     ORCA_FAULT_LOAD_SPIKE,
     ORCA_FAULT_TORN_CHECKPOINT,
+    ORCA_FAULT_POLICY_CRASH,
+    ORCA_FAULT_CONTROLLER_CRASH,
     ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 
@@ -91,6 +93,7 @@ typedef struct {
     char *host;            /* NULL: every host, each with its own draws */
     double factor;         /* of a slow host's costs, or of a spike's load */
     const OrcaNode *node;
+    char *orchestrator; /* of a policy crash; NULL for all */
 } OrcaFaultSpec;
 
 /* A shared <service>, such as a database: `capacity` servers behind one FIFO queue. */

@@ -27,6 +27,7 @@ struct OrcaDocket {
     OrcaMark mark;
     GByteArray *history; /* NULL once it is too long */
     Estate *estate;
+    gboolean succeeded;
 
     uint32_t attempts;
     uint64_t suspect; /* the callback of the last crash */
@@ -128,6 +129,12 @@ void orca_docket_commit(OrcaDocket *docket, const OrcaRequests *requests, const 
     posted_free(done);
 }
 
+gboolean orca_docket_journals(const OrcaDocket *docket, const OrcaStep *step)
+{
+    return !docket->succeeded ||
+           (step->notice != NULL && step->notice->kind == ORCA_NOTICE_SUCCESSION);
+}
+
 gboolean orca_docket_is_empty(const OrcaDocket *docket)
 {
     return docket->waiting.length == 0;
@@ -223,6 +230,7 @@ void orca_docket_succeed(OrcaDocket *docket, int64_t now_ns)
         .mark.wake_ns = NEVER_NS,
         .history = g_byte_array_new(),
         .estate = docket->estate,
+        .succeeded = TRUE,
         .attempts = docket->attempts,
     };
 }

@@ -10,6 +10,12 @@
 
 #define ORCA_DEFAULT_ATTEMPTS 3
 
+/* Every world's warnings. Each takes the orchestrator's name and the cause. */
+#define ORCA_CRASHED_FORMAT "Orchestrator %s has crashed, and starts again: %s"
+#define ORCA_STATE_LOST_FORMAT                                                                     \
+    "Orchestrator %s starts afresh with the jobs that it had, and its state is lost: %s."
+#define ORCA_HISTORY_TOO_LONG "its history has grown too long to keep"
+
 typedef struct OrcaDocket OrcaDocket;
 
 typedef struct {
@@ -28,6 +34,10 @@ void orca_docket_post(OrcaDocket *docket, int64_t at_ns, const OrcaNotice *notic
 /* The next step, or NULL if none is due. It stays the next, and valid, until it is committed. */
 const OrcaStep *orca_docket_take(OrcaDocket *docket, int64_t now_ns);
 void orca_docket_commit(OrcaDocket *docket, const OrcaRequests *requests, const OrcaMark *mark);
+
+/* Whether the step belongs in the journal that `replay` reads. That ends where a successor begins,
+ * with its ORCA_NOTICE_SUCCESSION. */
+gboolean orca_docket_journals(const OrcaDocket *docket, const OrcaStep *step);
 
 /* Whether no notice waits. */
 gboolean orca_docket_is_empty(const OrcaDocket *docket);

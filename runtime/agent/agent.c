@@ -9,19 +9,17 @@
 #define GREET_AGAIN_NS (3 * NS_PER_S)
 #define BEATS_PER_LIVENESS 5
 
-static gboolean hear_controller(void *data);
-
 static void end_stay(Agent *agent)
 {
     g_hash_table_remove_all(agent->pes);
-    g_clear_handle_id(&agent->uplink_watch, g_source_remove);
-    network_close(g_steal_pointer(&agent->uplink), 0);
+    uplink_close(agent);
+    tether_clear(&agent->tether);
+    agent->rejoining_ns = 0;
     g_clear_pointer(&agent->mirror, mirror_free);
     g_clear_pointer(&agent->welcome, message_free);
     agent->ready = FALSE;
 }
 
-/* On a new socket, so that nothing from an earlier stay is still delivered. */
 static void greet(Agent *agent)
 {
     const AgentOptions *options = agent->options;
@@ -35,25 +33,15 @@ static void greet(Agent *agent)
     };
 
     end_stay(agent);
-    agent->greeted_ns = clock_real_ns();
-    agent->uplink = network_connect(agent->network, ZMQ_DEALER, agent->uplink_endpoint, agent->keys,
-                                    &agent->error);
-    if (!agent->uplink)
-        return;
-    agent->uplink_watch = network_watch(agent->uplink, hear_controller, agent);
-    message_send(agent->uplink, NULL, &hello);
-}
-
-/* It ends a little before the controller gives this host up. */
-static void renew_lease(Agent *agent, int64_t asked_ns)
-{
-    atomic_store(&agent->page->lease_ns, asked_ns + agent->briefing.liveness_ns / 20 * 19);
+    hello.echo_ns = agent->greeted_ns = clock_real_ns();
+    uplink_open(agent, &hello);
 }
 
 static void send_beat(Agent *agent)
 {
     agent->beaten_ns = clock_real_ns();
-    message_send(agent->uplink, NULL, &(Message){MESSAGE_BEAT, .echo_ns = agent->beaten_ns});
+    uplink_send(agent, &(Message){MESSAGE_BEAT, .echo_ns = agent->beaten_ns,
+                                  .era = agent->tether.received});
 }
 
 static void set_origin(Agent *agent)
@@ -76,10 +64,10 @@ static void gather_files(Agent *agent, const Message *chunk)
     }
 
     /* Checking large files can take longer than a lease, and no PE runs yet. */
-    renew_lease(agent, clock_real_ns());
+    uplink_renew_lease(agent, clock_real_ns());
     agent->ready = TRUE;
     send_beat(agent);
-    message_send(agent->uplink, NULL, &(Message){.kind = MESSAGE_AGENT_READY});
+    uplink_send(agent, &(Message){.kind = MESSAGE_AGENT_READY});
 }
 
 static void settle_in(Agent *agent, Message *welcome)
@@ -95,7 +83,7 @@ static void settle_in(Agent *agent, Message *welcome)
     agent->name = g_strdup(agent->briefing.host_name);
     if (agent->scratch)
         agent->mirror = mirror_new(welcome->briefing, agent->folder);
-    renew_lease(agent, clock_real_ns());
+    uplink_renew_lease(agent, clock_real_ns());
     gather_files(agent, NULL);
 }
 
@@ -118,7 +106,7 @@ static void obey(Agent *agent, Delivery *delivery)
     } else if (message->kind == MESSAGE_BEAT_BACK) {
         clock_offset_update(&agent->offset, message->echo_ns, message->time_ns, clock_real_ns());
         set_origin(agent);
-        renew_lease(agent, message->echo_ns);
+        uplink_renew_lease(agent, message->echo_ns);
     } else if (message->kind == MESSAGE_CLOCK) {
         agent->controller_origin_ns = message->time_ns;
         set_origin(agent);
@@ -128,13 +116,13 @@ static void obey(Agent *agent, Delivery *delivery)
     }
 }
 
-static gboolean hear_controller(void *data)
+gboolean agent_hear_controller(void *data)
 {
     Agent *agent = data;
     g_auto(Delivery) delivery = {0};
 
     while (!agent->error && message_receive(agent->network, agent->uplink, 0, &delivery))
-        if (delivery.message)
+        if (delivery.message && !uplink_hear(agent, delivery.message))
             obey(agent, &delivery);
     return G_SOURCE_CONTINUE;
 }
@@ -160,13 +148,16 @@ static int64_t keep_time(Agent *agent)
     if (agent->welcome) {
         int64_t period_ns = agent->briefing.liveness_ns / BEATS_PER_LIVENESS;
 
+        uplink_keep_time(agent, real_ns);
         if (real_ns >= agent->beaten_ns + period_ns) {
             send_beat(agent);
             wards_inspect(agent);
         }
         return MIN(agent->beaten_ns + period_ns, atomic_load(&agent->page->lease_ns));
     }
-    if (clock_real_ns() >= agent->give_up_ns)
+
+    /* The folder of the controller that started it goes when no successor has come. */
+    if (clock_real_ns() >= agent->give_up_ns || !g_file_test(agent->folder, G_FILE_TEST_IS_DIR))
         spyhop_run_broke(&agent->error, "%s: %s", agent->options->join, agent->refusal);
     else if (agent->greeted_ns == 0 || real_ns >= agent->greeted_ns + GREET_AGAIN_NS)
         greet(agent);

@@ -6,7 +6,7 @@
 #include "runtime/process/pages.h"
 #include "runtime/process/scratch.h"
 #include "runtime/runtime.h"
-#include "runtime/wire/message.h"
+#include "runtime/wire/tether.h"
 
 typedef struct Mirror Mirror;
 
@@ -34,6 +34,9 @@ typedef struct {
     int64_t greeted_ns;
     int64_t give_up_ns;
     int64_t beaten_ns;
+    int64_t answered_ns;  /* when it sent the last beat that was answered */
+    int64_t rejoining_ns; /* when it asked to; 0 while its line is whole */
+    Tether tether;
     ClockOffset offset;
     int64_t controller_origin_ns;
 
@@ -42,6 +45,20 @@ typedef struct {
     GHashTable *pes;
     GQueue unborn; /* those whose processes are still to be started */
 } Agent;
+
+/* agent.c */
+gboolean agent_hear_controller(void *agent);
+
+/* uplink.c */
+void uplink_open(Agent *agent, const Message *first);
+void uplink_close(Agent *agent);
+void uplink_send(Agent *agent, const Message *message);
+void uplink_send_frame(Agent *agent, MessageKind kind, GBytes *frame);
+void uplink_renew_lease(Agent *agent, int64_t asked_ns);
+void uplink_keep_time(Agent *agent, int64_t real_ns);
+
+/* Takes note of each message from the controller. TRUE if it was only about the line. */
+gboolean uplink_hear(Agent *agent, const Message *message);
 
 /* wards.c: the agent's PEs. */
 GHashTable *wards_new(void);

@@ -99,7 +99,7 @@ static void report_end(Ward *ward, const char *how)
         .bytes = ledger,
     };
 
-    message_send(agent->uplink, NULL, &ended);
+    uplink_send(agent, &ended);
     if (agent->scratch)
         g_unlink(path);
     remove_sockets(ward);
@@ -242,7 +242,7 @@ static void hear_ward(Ward *ward, const Delivery *delivery)
         for (GBytes *frame; (frame = g_queue_pop_head(&ward->waiting)); g_bytes_unref(frame))
             tell(ward, frame);
     } else if (kind != MESSAGE_ALIVE) {
-        message_send_frame(ward->agent->uplink, NULL, delivery->frame);
+        uplink_send_frame(ward->agent, kind, delivery->frame);
     }
     if (kind == MESSAGE_LEFT) {
         ward->left = TRUE;
@@ -273,7 +273,7 @@ static void send_ledger(const Ward *ward)
     Message message = {MESSAGE_LEDGER, ward->pe, ward->incarnation, .bytes = ledger};
 
     if (ledger)
-        message_send(ward->agent->uplink, NULL, &message);
+        uplink_send(ward->agent, &message);
 }
 
 void wards_inspect(Agent *agent)
@@ -295,7 +295,7 @@ void wards_inspect(Agent *agent)
                    (!ward->left && real_ns - ward->heard_ns > allowed_ns)) {
             ward->hung = TRUE;
             child_signal(ward->child, SIGKILL);
-        } else if (agent->scratch && !ward->left) {
+        } else if (agent->scratch && !ward->left && agent->rejoining_ns == 0) {
             send_ledger(ward);
         }
     }

@@ -84,6 +84,12 @@ static void strike(Controller *controller, int64_t at_ns)
     } else if (effect.kind == FAULT_EFFECT_INPUT) {
         effect.input.now_ns = at_ns;
         agenda_step_site(controller, &effect.input);
+    } else if (effect.kind == FAULT_EFFECT_POLICY) {
+        policies_strike(controller, effect.name, effect.until_ns);
+    } else if (effect.kind == FAULT_EFFECT_CONTROLLER) {
+        recovery_crash(controller->recovery,
+                       clock_to_real_ns(effect.until_ns, controller->origin_real_ns,
+                                        controller->options->speed));
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         incarnations_update_hangs(controller);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {

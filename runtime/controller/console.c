@@ -2,6 +2,7 @@
 #include "runtime/controller/controller.h"
 
 #include "base/suggest.h"
+#include "hosting/errand.h"
 #include "orca/model/faults.h"
 
 typedef struct {
@@ -11,6 +12,33 @@ typedef struct {
     const PolicyOrder *order;
     gboolean answers_later;
 } Question;
+
+typedef struct {
+    const RunPlan *plan;
+    const char *path;
+} ApplicationFile;
+
+static GBytes *read_application(const void *data)
+{
+    const ApplicationFile *file = data;
+    g_autoptr(ErrandResult) result =
+        errand_do(file->plan, &(OrcaRequest){ORCA_REQUEST_LOAD, .name = file->path});
+
+    return orca_pack(&orca_notice_shape, &result->notice);
+}
+
+static OrcaNode *load_application(const Controller *controller, const char *path, GError **error)
+{
+    g_autoptr(GBytes) packed = recovery_learn(controller->recovery, read_application,
+                                              &(ApplicationFile){controller->plan, path});
+    OrcaNotice *outcome = orca_unpack(&orca_notice_shape, packed);
+    OrcaNode *application = outcome->application ? orca_node_copy(outcome->application) : NULL;
+
+    if (!application)
+        spyhop_bad_input(error, "%s", outcome->text);
+    orca_unpacked_free(outcome);
+    return application;
+}
 
 static gboolean add_application(const Question *question, const char *name, OrcaNode *applications,
                                 GError **error)
@@ -22,7 +50,7 @@ static gboolean add_application(const Question *question, const char *name, Orca
         if (g_strcmp0(orca_node_get(plan->setup->applications->pdata[i], "name"), name) == 0)
             application = orca_node_copy(plan->setup->applications->pdata[i]);
     if (!application)
-        application = plan->load_application(plan, name, error);
+        application = load_application(question->controller, name, error);
     if (application)
         orca_node_append(applications, application);
     return application != NULL;
@@ -49,7 +77,7 @@ static gboolean submit(Question *question, GError **error)
 
     PolicyOrder order = *question->order;
     order.applications = applications;
-    PolicyProcess *policy = policies_start(controller, &order, error);
+    PolicyProcess *policy = policies_start(controller, &order, NULL, error);
     if (policy)
         line_set(&policy->asker, question->line);
     question->answers_later = policy != NULL;
@@ -73,6 +101,54 @@ static gboolean cancel(Question *question, GError **error)
     if (policy)
         policy_cancel(policy);
     return policy != NULL;
+}
+
+/* Those of `given`, and those of `kept` that it does not name. */
+static char **merge_params(char *const *kept, const char *const *given)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    for (; kept && *kept; kept++) {
+        const char *const *match = given;
+
+        while (match && *match && strncmp(*match, *kept, strcspn(*kept, "=") + 1) != 0)
+            match++;
+        if (!match || !*match)
+            g_strv_builder_add(builder, *kept);
+    }
+    if (given)
+        g_strv_builder_addv(builder, (const char **)given);
+    return g_strv_builder_end(builder);
+}
+
+static gboolean swap(Question *question, GError **error)
+{
+    Controller *controller = question->controller;
+    const PolicyOrder *asked = question->order ? question->order : &(PolicyOrder){0};
+
+    if (!question->words[0] && controller->attached_count != 1)
+        return spyhop_bad_input(error,
+                                "name the orchestrator; 'spyhop ctl orchestrators' lists them");
+
+    PolicyProcess *old = question->words[0] ? find_policy(question, question->words[0], error)
+                                            : policies_find_attached(controller, 0);
+    if (!old)
+        return FALSE;
+    if (old->cancelled)
+        return spyhop_bad_input(error, "'%s' was cancelled; start another with 'spyhop ctl submit'",
+                                old->name);
+
+    g_auto(GStrv) params = merge_params(asked->policy ? NULL : old->params, asked->params);
+    PolicyOrder order = {
+        old->name, asked->policy ? asked->policy : old->policy, (const char *const *)params,
+        asked->poll_ns > 0 ? asked->poll_ns : old->poll_ns, .applications = old->applications};
+    PolicyProcess *policy = policies_start(controller, &order, old, error);
+    if (!policy)
+        return FALSE;
+    policy->element = asked->policy ? NULL : old->element;
+    line_set(&policy->asker, question->line);
+    question->answers_later = TRUE;
+    return TRUE;
 }
 
 static gboolean send_event(Question *question, GError **error)
@@ -99,6 +175,7 @@ void console_free_fault(void *data)
     g_free(fault->job);
     g_free(fault->operator_name);
     g_free(fault->host);
+    g_free(fault->orchestrator);
     g_free(fault);
 }
 
@@ -115,9 +192,9 @@ static gboolean choose(const char *what, const char *word, const char *const *ch
 
 static gboolean set_fault_attribute(OrcaFaultSpec *fault, const char *word, GError **error)
 {
-    static const char *const names[] = {"job",    "operator", "host", "for",
-                                        "factor", "replica",  NULL};
-    char **texts[] = {&fault->job, &fault->operator_name, &fault->host};
+    static const char *const names[] = {"job", "operator", "host",    "orchestrator",
+                                        "for", "factor",   "replica", NULL};
+    char **texts[] = {&fault->job, &fault->operator_name, &fault->host, &fault->orchestrator};
     g_auto(GStrv) pair = g_strsplit(word, "=", 2);
     guint64 replica;
     guint which;
@@ -162,6 +239,15 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return spyhop_bad_input(error, "a slow host needs factor=X, of 1 or more");
     if (type->target == ORCA_STRIKES_PE && !fault->operator_name)
         return spyhop_bad_input(error, "a %s needs operator=NAME", type->element);
+    if (fault->orchestrator && !policies_find(controller, fault->orchestrator))
+        return spyhop_bad_input(error,
+                                "no orchestrator '%s'; 'spyhop ctl orchestrators' lists them",
+                                fault->orchestrator);
+    if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH &&
+        distribution_mean_ns(&fault->duration) / controller->options->speed >=
+            (double)controller->briefing.grace_ns)
+        return spyhop_bad_input(error,
+                                "the run would not survive this; start it with a longer --grace");
     if (!fault->operator_name)
         return TRUE;
 
@@ -213,6 +299,7 @@ static const struct {
 } verbs[] = {
     {"submit", "NAME --policy POLICY", 0, G_MAXUINT, submit},
     {"cancel", "ORCHESTRATOR", 1, 1, cancel},
+    {"swap", "[ORCHESTRATOR] [--policy POLICY]", 0, 1, swap},
     {"event", "NAME [VALUE [ORCHESTRATOR]]", 1, 3, send_event},
     {"fault", "KIND [ATTRIBUTE=VALUE...]", 1, G_MAXUINT, inject},
     {"stop", "", 0, 0, stop},

@@ -3,12 +3,28 @@
 
 #include "runtime/controller/scribe.h"
 
+#include <glib/gstdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define GLANCE_REAL_NS (100 * NS_PER_MS)
 
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
+
+int64_t controller_real_ns(const Controller *controller)
+{
+    return recovery_real_ns(controller->recovery);
+}
+
+static void remove_file(void *path)
+{
+    g_unlink(path);
+}
+
+void controller_remove_file(Controller *controller, char *path)
+{
+    recovery_later(controller->recovery, remove_file, path, g_free);
+}
 
 int64_t controller_now_ns(const Controller *controller)
 {
@@ -17,8 +33,8 @@ int64_t controller_now_ns(const Controller *controller)
     if (!controller->started)
         return 0;
 
-    int64_t now_ns = clock_to_scenario_ns(clock_real_ns(), controller->origin_real_ns,
-                                          controller->options->speed);
+    int64_t now_ns = clock_to_scenario_ns(controller_real_ns(controller),
+                                          controller->origin_real_ns, controller->options->speed);
     return MIN(now_ns, controller->plan->setup->duration_ns);
 }
 
@@ -38,7 +54,8 @@ void controller_warn(Controller *controller, const char *name, gboolean once, co
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_printerr("spyhop: warning: %s\n", text);
+    if (!recovery_is_replaying(controller->recovery))
+        g_printerr("spyhop: warning: %s\n", text);
     controller_record(controller, (OrcaRecord){.kind = ORCA_RECORD_WARNING,
                                                .time_ns = controller_now_ns(controller),
                                                .name = name,
@@ -48,12 +65,15 @@ void controller_warn(Controller *controller, const char *name, gboolean once, co
 static void wait_a_little(Controller *controller, int64_t until_real_ns)
 {
     g_autoptr(GError) error = NULL;
-    int64_t glance_ns = clock_real_ns() + GLANCE_REAL_NS;
+    int64_t glance_ns = controller_real_ns(controller) + GLANCE_REAL_NS;
 
-    clock_iterate_until(MIN(until_real_ns, glance_ns));
+    recovery_wait(controller->recovery, MIN(until_real_ns, glance_ns));
     hosts_watch(controller);
-    if (!controller->plan->progress(controller->plan, controller_now_ns(controller), &error) &&
-        !controller->error)
+    if (controller->plan->progress(controller->plan, controller_now_ns(controller), &error) ||
+        recovery_is_replaying(controller->recovery))
+        return;
+    recovery_end(controller->recovery);
+    if (!controller->error)
         controller->error = g_steal_pointer(&error);
 }
 
@@ -78,10 +98,11 @@ static const char *absentee(const Controller *controller)
 static void gather(Controller *controller)
 {
     int64_t patience_ns = controller->options->patience_ns;
-    int64_t deadline_ns = clock_real_ns() + (patience_ns > 0 ? patience_ns : NEVER_NS);
+    int64_t deadline_ns =
+        controller_real_ns(controller) + (patience_ns > 0 ? patience_ns : NEVER_NS);
 
     while (!controller->error && absentee(controller)) {
-        if (clock_real_ns() > deadline_ns)
+        if (controller_real_ns(controller) > deadline_ns)
             spyhop_run_broke(&controller->error,
                              "'%s' did not join in time; start its agent, or "
                              "allow longer with --wait",
@@ -99,7 +120,7 @@ static void start(Controller *controller)
          policies_work(controller, -1))
         wait_a_little(controller, NEVER_NS);
 
-    controller->origin_real_ns = clock_real_ns();
+    controller->origin_real_ns = controller_real_ns(controller);
     controller->started = TRUE;
     for (guint i = 0; i < controller->hosts->len; i++)
         host_send_clock(g_ptr_array_index(controller->hosts, i));
@@ -121,27 +142,34 @@ static gboolean is_over(const Controller *controller, int64_t now_ns)
 static void run(Controller *controller)
 {
     for (;;) {
+        while (!controller->error && rejoin_is_awaited(controller))
+            wait_a_little(controller, NEVER_NS);
+
         int64_t now_ns = controller_now_ns(controller);
         int64_t next_ns = agenda_work(controller);
 
         if (is_over(controller, now_ns))
             return;
         orders_flush(controller);
-        wait_a_little(controller, clock_to_real_ns(next_ns, controller->origin_real_ns,
-                                                   controller->options->speed));
+
+        int64_t next_real_ns =
+            clock_to_real_ns(next_ns, controller->origin_real_ns, controller->options->speed);
+        int64_t orders_real_ns = orders_due_real_ns(controller);
+        wait_a_little(controller, MIN(next_real_ns, orders_real_ns));
     }
 }
 
 static void wind_up(Controller *controller)
 {
-    int64_t deadline_ns = clock_real_ns() + controller->briefing.liveness_ns + WIND_UP_REAL_NS;
+    int64_t deadline_ns =
+        controller_real_ns(controller) + controller->briefing.liveness_ns + WIND_UP_REAL_NS;
 
     controller->end_ns = controller_now_ns(controller);
     controller->ending = TRUE;
-    errands_abandon(controller);
+    errands_kill(controller);
     incarnations_freeze(controller);
     for (policies_work(controller, -1);
-         clock_real_ns() < deadline_ns &&
+         controller_real_ns(controller) < deadline_ns &&
          (g_hash_table_size(controller->incarnations) > 0 || !policies_are_idle(controller));
          policies_work(controller, -1))
         wait_a_little(controller, deadline_ns);
@@ -166,6 +194,8 @@ static gboolean open_controller(Controller *controller, GError **error)
 {
     const OrcaSetup *setup = controller->plan->setup;
 
+    controller->recovery = recovery_new(controller);
+    controller->offspring = g_ptr_array_new_with_free_func(offspring_free);
     controller->spec = &g_array_index(setup->sites, OrcaSiteSpec, 0);
     controller->site = orca_site_new(setup, 0, controller->plan->recorder);
     controller->faults = fault_schedule_new(controller->plan, &controller->site);
@@ -190,12 +220,14 @@ static gboolean open_controller(Controller *controller, GError **error)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     child_raise_limits();
     return briefing_prepare(controller, error) && doors_open(controller, error) &&
-           launch_hosts(controller, error) && policies_start_scenario(controller, error);
+           recovery_begin(controller->recovery, error) && launch_hosts(controller, error) &&
+           policies_start_scenario(controller, error);
 }
 
 static void close_controller(Controller *controller)
 {
     controller->ending = TRUE;
+    recovery_end(controller->recovery);
     errands_abandon(controller);
     policies_dismiss(controller);
     launch_release(controller);
@@ -219,6 +251,8 @@ static void close_controller(Controller *controller)
     g_ptr_array_unref(controller->injected);
     orca_site_free(controller->site);
     briefing_clear(controller);
+    g_ptr_array_unref(controller->offspring);
+    recovery_free(controller->recovery);
 }
 
 gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,

@@ -6,14 +6,16 @@
 #include "hosting/committer.h"
 #include "hosting/faults.h"
 #include "hosting/provision.h"
+#include "orca/service/docket.h"
+#include "runtime/controller/diary.h"
+#include "runtime/controller/recovery.h"
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
 #include "runtime/process/scratch.h"
 #include "runtime/runtime.h"
-#include "runtime/wire/message.h"
+#include "runtime/wire/tether.h"
 
-typedef struct Controller Controller;
 typedef struct Books Books;
 typedef struct Logs Logs;
 typedef struct Orders Orders;
@@ -23,6 +25,8 @@ typedef struct Services Services;
 typedef struct {
     void *socket;
     GBytes *route; /* NULL for none */
+    Recovery *recovery;
+    Tether *tether; /* keeps what is sent; or NULL */
 } Line;
 
 typedef struct {
@@ -41,6 +45,9 @@ typedef struct {
     Line line;
     gboolean ready;
     int64_t heard_real_ns;
+    int64_t stay; /* tells one agent, and one of its greetings, from another */
+    Tether tether;
+    gboolean astray; /* it has yet to find the controller that has resumed */
 
     gboolean down;       /* by a fault */
     gboolean undetected; /* it has failed, and the site has not heard yet */
@@ -70,9 +77,16 @@ typedef struct {
     Pace pace;
 } Incarnation;
 
-typedef struct {
+typedef enum {
+    LIFE_DOWN,
+    LIFE_OPENING,
+    LIFE_IDLE,
+    LIFE_STEPPING,
+} Life;
+
+typedef struct PolicyProcess {
     Controller *controller;
-    uint32_t number;
+    uint32_t number; /* of its present process */
     char *name;
     char *policy;
     char **params;
@@ -88,11 +102,15 @@ typedef struct {
     uint32_t attached_as; /* ORCA_NO_INDEX until it is */
     Line asker;           /* `ctl` waits to hear whether it opens */
 
-    GQueue notices;
-    guint polls_answered;           /* among those */
-    int64_t stepping_since_real_ns; /* 0 while it is idle */
-    int64_t step_ns;
-    int64_t wake_ns;
+    OrcaDocket *docket;                /* NULL for a version that is not, or no longer, in charge */
+    struct PolicyProcess *predecessor; /* the version that it replaces once it has opened */
+    gboolean cancelled;
+    gboolean blemished; /* its failure is the controller's `blemish` */
+
+    Life life;
+    int64_t since_real_ns;
+    int64_t back_ns; /* a fault keeps it down until then */
+    guint stillbirths;
 } PolicyProcess;
 
 struct Controller {
@@ -116,6 +134,13 @@ struct Controller {
     GSequence *agenda;
     uint64_t task_count;
     guint user_events_sent;
+
+    Recovery *recovery;
+    Diary *diary; /* NULL if the run cannot be resumed */
+    GPtrArray *offspring;
+    int64_t resumed_real_ns;
+    uint32_t life_count;
+    uint32_t errand_count;
 
     Scratch *scratch;
     Network *network;
@@ -141,31 +166,45 @@ struct Controller {
     Logs *logs;
     Services *services;
     Child *srun;
-    GPtrArray *errands; /* external commands that still run */
+    GPtrArray *errands; /* those that have no outcome yet */
     GHashTable *warned;
     GHashTable *newest; /* what `ctl metrics` shows */
 };
 
-static inline void line_send(const Line *line, const Message *message)
-{
-    if (line->route)
-        message_send(line->socket, line->route, message);
-}
-
-static inline void line_set(Line *line, const Line *to)
-{
-    g_clear_pointer(&line->route, g_bytes_unref);
-    if (to)
-        *line = (Line){to->socket, g_bytes_ref(to->route)};
-}
-
 /* controller.c */
+int64_t controller_real_ns(const Controller *controller);
+
+/* Takes `path`. It goes once what was read from it is committed. */
+void controller_remove_file(Controller *controller, char *path);
+
 int64_t controller_now_ns(const Controller *controller);
 void controller_record(Controller *controller, OrcaRecord record);
 
 /* On standard error at once, and in the results. Only the first of each `name`, if `once`. */
 void controller_warn(Controller *controller, const char *name, gboolean once, const char *format,
                      ...) G_GNUC_PRINTF(4, 5);
+
+/* rejoin.c */
+void line_send(const Line *line, const Message *message);
+void line_send_frame(const Line *line, MessageKind kind, GBytes *frame);
+void line_set(Line *line, const Line *to);
+void rejoin_begin_stay(Host *host, const Message *hello);
+void rejoin_hear(Controller *controller, const Line *line, const Message *message);
+
+/* A controller that has resumed decides nothing until it has heard what its agents have to tell. */
+void rejoin_expect(Controller *controller);
+gboolean rejoin_is_awaited(const Controller *controller);
+
+/* resume.c */
+gboolean resume_open_diary(Controller *controller, GError **error);
+Scratch *resume_open_scratch(const Controller *controller, GError **error);
+void resume_reconcile(Controller *controller, uint32_t generation);
+
+/* What has to be the same for a successor, in the private folder. NULL if this is the first. */
+char *resume_recall(const Controller *controller, const char *name);
+gboolean resume_remember(const Controller *controller, const char *name, const char *text,
+                         GError **error);
+Keyring *resume_keys(const Controller *controller, const char *name, GError **error);
 
 /* briefing.c */
 gboolean briefing_prepare(Controller *controller, GError **error);
@@ -175,6 +214,7 @@ void briefing_clear(Controller *controller);
 gboolean doors_open(Controller *controller, GError **error);
 void doors_close(Controller *controller);
 void doors_hear(Controller *controller);
+gboolean doors_replay(Controller *controller, uint32_t number, GBytes *news);
 
 /* agenda.c */
 typedef void (*Task)(Controller *controller, const OrcaInput *input);
@@ -215,6 +255,9 @@ void orders_free(Orders *orders);
 void orders_add(Controller *controller, const OrcaCommand *command);
 void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
 void orders_flush(Controller *controller);
+
+/* When orders that are gathering may go; NEVER_NS if there are none. */
+int64_t orders_due_real_ns(const Controller *controller);
 
 /* incarnations.c */
 GHashTable *incarnations_new(void);
@@ -270,12 +313,12 @@ uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position 
 uint64_t logs_advance(Logs *logs, int64_t now_ns, int64_t *oldest_ns);
 
 /* policies.c */
-PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order, GError **error);
+PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order,
+                              PolicyProcess *predecessor, GError **error);
 gboolean policies_start_scenario(Controller *controller, GError **error);
 void policy_process_free(void *policy);
 PolicyProcess *policies_find(const Controller *controller, const char *name);
 PolicyProcess *policies_find_attached(const Controller *controller, uint32_t number);
-void policies_hear(Controller *controller, const Line *line, const Message *message);
 void policy_attach(PolicyProcess *policy);
 void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *requests,
                   uint32_t count);
@@ -285,9 +328,27 @@ void policies_send_event(Controller *controller, const OrcaUserEventSpec *event)
 int64_t policies_work(Controller *controller, int64_t now_ns);
 gboolean policies_are_idle(const Controller *controller);
 void policies_dismiss(Controller *controller);
+void policy_record_step(PolicyProcess *policy, const Message *stepped);
+void policy_commit_step(PolicyProcess *policy, const Message *stepped);
+
+/* lives.c */
+gboolean life_begin(PolicyProcess *policy, GError **error);
+void life_enter(PolicyProcess *policy, Life life);
+void life_end(PolicyProcess *policy);
+void life_fail(PolicyProcess *policy, const char *problem);
+void policies_hear(Controller *controller, const Line *line, const Message *message);
+
+/* Kills one that is frozen, and starts one that is down. Gives the time at which it would. */
+int64_t life_watch(PolicyProcess *policy);
+
+/* Kills the policy of that orchestrator, or all for NULL, and keeps it down until then. */
+void policies_strike(Controller *controller, const char *name, int64_t until_ns);
 
 /* errands.c */
-void errands_run(PolicyProcess *policy, const OrcaRequest *request);
+void errands_run(PolicyProcess *policy, const OrcaRequest *request, int64_t at_ns);
+void errands_conclude(Controller *controller, uint32_t number, GBytes *packed);
+void errands_reconcile(Controller *controller);
+void errands_kill(Controller *controller);
 void errands_abandon(Controller *controller);
 
 /* services.c */

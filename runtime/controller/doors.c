@@ -16,7 +16,9 @@ static void dispatch(Controller *controller, const Line *line, const Message *me
     gboolean local = line->socket == controller->local_socket;
     Host *host = hosts_find_line(controller, line);
 
-    if (host)
+    if (message->kind == MESSAGE_REJOIN || (!host && message->kind == MESSAGE_BEAT))
+        rejoin_hear(controller, line, message);
+    else if (host)
         host_hear(host, message);
     else if (message->kind == MESSAGE_AGENT_HELLO)
         hosts_greet(controller, line, message);
@@ -26,32 +28,84 @@ static void dispatch(Controller *controller, const Line *line, const Message *me
         policies_hear(controller, line, message);
 }
 
-static void hear_socket(Controller *controller, void *socket)
+static void *socket_numbered(const Controller *controller, uint32_t number)
 {
+    return number == 0 ? controller->local_socket : controller->remote_socket;
+}
+
+static void note_delivery(Controller *controller, uint32_t number, const Delivery *delivery)
+{
+    GByteArray *news = g_byte_array_new();
+    guint8 route_size = (guint8)g_bytes_get_size(delivery->route);
+
+    g_byte_array_append(news, &route_size, 1);
+    g_byte_array_append(news, g_bytes_get_data(delivery->route, NULL), route_size);
+    if (delivery->message)
+        g_byte_array_append(news, g_bytes_get_data(delivery->frame, NULL),
+                            (guint)g_bytes_get_size(delivery->frame));
+
+    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(news);
+    recovery_note(controller->recovery, NEWS_FRAME, number, bytes);
+}
+
+static void take_delivery(Controller *controller, uint32_t number, const Delivery *delivery)
+{
+    Line line = {socket_numbered(controller, number), delivery->route,
+                 .recovery = controller->recovery};
+
+    if (delivery->message)
+        dispatch(controller, &line, delivery->message);
+    else
+        line_send(&line,
+                  &(Message){MESSAGE_REFUSED, .text = "that was no message of this version"});
+}
+
+gboolean doors_replay(Controller *controller, uint32_t number, GBytes *news)
+{
+    size_t size = 0;
+    const guint8 *data = g_bytes_get_data(news, &size);
+    g_auto(Delivery) delivery = {0};
+    const char *why = NULL;
+
+    if (size == 0 || data[0] >= size)
+        return FALSE;
+    delivery.route = g_bytes_new(data + 1, data[0]);
+    delivery.frame = g_bytes_new(data + 1 + data[0], size - 1 - data[0]);
+    delivery.message = message_decode(delivery.frame, &why);
+    take_delivery(controller, number, &delivery);
+    return TRUE;
+}
+
+static void hear_socket(Controller *controller, uint32_t number)
+{
+    void *socket = socket_numbered(controller, number);
     g_auto(Delivery) delivery = {0};
 
     for (int i = 0; i < MOST_AT_ONCE && message_receive(controller->network, socket, 0, &delivery);
          i++) {
-        Line line = {socket, delivery.route};
-
-        if (delivery.message)
-            dispatch(controller, &line, delivery.message);
-        else if (delivery.route)
-            line_send(&line,
-                      &(Message){MESSAGE_REFUSED, .text = "that was no message of this version"});
+        if (!delivery.route)
+            continue;
+        if (recovery_takes_notes(controller->recovery))
+            note_delivery(controller, number, &delivery);
+        take_delivery(controller, number, &delivery);
     }
+}
+
+static void hear_sockets(Controller *controller)
+{
+    hear_socket(controller, 0);
+    if (controller->remote_socket)
+        hear_socket(controller, 1);
 }
 
 void doors_hear(Controller *controller)
 {
-    hear_socket(controller, controller->local_socket);
-    if (controller->remote_socket)
-        hear_socket(controller, controller->remote_socket);
+    recovery_listen(controller->recovery, hear_sockets);
 }
 
 static gboolean hear(void *controller)
 {
-    doors_hear(controller);
+    hear_sockets(controller);
     return G_SOURCE_CONTINUE;
 }
 
@@ -103,7 +157,8 @@ static gboolean open_remote(Controller *controller, GError **error)
 
     if (colon)
         *colon = '\0';
-    controller->keys = options->key_file ? keyring_load(options->key_file, error) : keyring_new();
+    controller->keys = options->key_file ? keyring_load(options->key_file, error)
+                                         : resume_keys(controller, "keys", error);
     if (!controller->keys)
         return FALSE;
 
@@ -117,14 +172,18 @@ static gboolean open_remote(Controller *controller, GError **error)
 
     g_autofree char *wanted =
         g_strdup_printf("tcp://%s:%s", everywhere ? "*" : controller->address, port);
+    g_autofree char *earlier = resume_recall(controller, "endpoint");
     g_autofree char *bound = NULL;
     controller->remote_socket =
-        network_listen(controller->network, ZMQ_ROUTER, wanted, controller->keys, &bound, error);
-    if (!controller->remote_socket)
+        network_listen(controller->network, ZMQ_ROUTER, earlier ? earlier : wanted,
+                       controller->keys, &bound, error);
+    if (!controller->remote_socket || !resume_remember(controller, "endpoint", bound, error))
         return FALSE;
     controller->remote_endpoint = g_strconcat(controller->address, strrchr(bound, ':'), NULL);
     controller->watches[1] = network_watch(controller->remote_socket, hear, controller);
-    controller->data_keys = keyring_new();
+    controller->data_keys = resume_keys(controller, "data-keys", error);
+    if (!controller->data_keys)
+        return FALSE;
     controller->briefing.data_keys = keyring_format(controller->data_keys);
     controller->briefing.host_address = controller->address;
     if (options->listen)
@@ -135,7 +194,7 @@ static gboolean open_remote(Controller *controller, GError **error)
 gboolean doors_open(Controller *controller, GError **error)
 {
     controller->network = network_new();
-    controller->scratch = scratch_new("run", error);
+    controller->scratch = resume_open_scratch(controller, error);
     if (!controller->scratch)
         return FALSE;
     controller->local_endpoint = g_strdup_printf("ipc://%s/control", controller->scratch->path);
@@ -152,7 +211,8 @@ gboolean doors_open(Controller *controller, GError **error)
     controller->services = services_open(controller, error);
     if (controller->services)
         controller->briefing.services = services_endpoint(controller->services);
-    return controller->services != NULL;
+    return controller->services &&
+           resume_remember(controller, "services-endpoint", controller->briefing.services, error);
 }
 
 void doors_close(Controller *controller)

@@ -27,6 +27,7 @@ void host_process_free(void *data)
 
     child_end(host->agent);
     line_set(&host->line, NULL);
+    tether_clear(&host->tether);
     g_free(host->spec.name);
     g_strfreev(host->spec.tags);
     g_free(host->folder);
@@ -189,7 +190,8 @@ void hosts_greet(Controller *controller, const Line *line, const Message *hello)
         host = host ? host : add_newcomer(controller, hello);
         incarnations_abandon(controller, host);
         line_set(&host->line, line);
-        host->heard_real_ns = clock_real_ns();
+        rejoin_begin_stay(host, hello);
+        host->heard_real_ns = controller_real_ns(controller);
         host->real_cores = hello->number;
         briefing.host_name = host->spec.name;
         briefing.host_speed = host->spec.speed;
@@ -237,10 +239,13 @@ void host_hear(Host *host, const Message *message)
 {
     Controller *controller = host->controller;
 
-    host->heard_real_ns = clock_real_ns();
+    host->heard_real_ns = controller_real_ns(controller);
+    host->tether.received += tether_carries(message->kind) != FALSE;
     if (message->kind == MESSAGE_BEAT) {
-        line_send(&host->line, &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
-                                          .time_ns = host->heard_real_ns});
+        tether_confirm(&host->tether, message->era);
+        line_send(&host->line,
+                  &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
+                             .time_ns = host->heard_real_ns, .era = host->tether.received});
     } else if (message->kind == MESSAGE_FETCH) {
         send_chunk(host, message);
     } else if (message->kind == MESSAGE_AGENT_READY) {
@@ -253,11 +258,17 @@ void host_hear(Host *host, const Message *message)
     }
 }
 
+/* An agent on another machine cannot tell a broken network from a dead controller, so its PEs may
+ * run on for the whole grace period. */
 static gboolean is_silent(const Host *host)
 {
-    int64_t allowed_ns = host->ready ? host->controller->briefing.liveness_ns : SETTLING_REAL_NS;
+    const Briefing *briefing = &host->controller->briefing;
+    int64_t allowed_ns = briefing->liveness_ns + (host->local ? 0 : briefing->grace_ns);
 
-    return host->line.route && clock_real_ns() - host->heard_real_ns > allowed_ns;
+    if (!host->ready)
+        allowed_ns = SETTLING_REAL_NS;
+    return host->line.route &&
+           controller_real_ns(host->controller) - host->heard_real_ns > allowed_ns;
 }
 
 void hosts_watch(Controller *controller)

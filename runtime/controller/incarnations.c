@@ -1,8 +1,6 @@
 /* The processes of PEs: what they report, and how their ends reach the site and the books. */
 #include "runtime/controller/controller.h"
 
-#include <glib/gstdio.h>
-
 static void free_incarnation(void *data)
 {
     Incarnation *incarnation = data;
@@ -56,6 +54,11 @@ static void keep_ledger(Incarnation *incarnation, GBytes *ledger)
     incarnation->ledger = g_bytes_ref(ledger);
 }
 
+static GBytes *read_ledger(const void *path)
+{
+    return ledger_read(path);
+}
+
 static void bury(Controller *controller, Incarnation *incarnation, const Standing *standing,
                  gboolean exact)
 {
@@ -64,10 +67,10 @@ static void bury(Controller *controller, Incarnation *incarnation, const Standin
     if (host->local) {
         g_autofree char *path =
             ledger_path(host->folder, incarnation->pe, incarnation->incarnation);
-        g_autoptr(GBytes) ledger = ledger_read(path);
+        g_autoptr(GBytes) ledger = recovery_learn(controller->recovery, read_ledger, path);
 
         keep_ledger(incarnation, ledger);
-        g_unlink(path);
+        controller_remove_file(controller, g_steal_pointer(&path));
     }
     books_close_pe(controller, incarnation, standing, exact || host->local || !incarnation->ran);
     if (incarnation->endpoints)

@@ -107,9 +107,9 @@ gboolean launch_local_agent(Host *host, GError **error)
                           "36500d",
                           NULL};
     ChildSpec spec = {argv, .cpus = host->pinned ? &host->cpus : NULL, .ended = local_agent_ended,
-                      .data = host};
+                      .data = host, .outlives = TRUE};
 
-    host->agent = child_start(&spec, error);
+    host->agent = offspring_start(host->controller, &spec, error);
     return host->agent != NULL;
 }
 
@@ -174,9 +174,10 @@ static gboolean launch_srun(Controller *controller, GError **error)
                             controller->remote_endpoint, "--key", "-", "--grace", grace, NULL);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    ChildSpec spec = {(const char *const *)argv, key, .death_signal = SIGTERM, .ended = srun_ended,
-                      .data = controller};
-    controller->srun = child_start(&spec, error);
+    ChildSpec spec = {(const char *const *)argv, key,
+                      .death_signal = SIGTERM,   .ended = srun_ended,
+                      .data = controller,        .outlives = TRUE};
+    controller->srun = offspring_start(controller, &spec, error);
     return controller->srun != NULL;
 }
 

@@ -143,9 +143,13 @@ static void list_policies(const Controller *controller, const GArray *views G_GN
     for (guint i = 0; i < controller->policies->len; i++) {
         const PolicyProcess *policy = g_ptr_array_index(controller->policies, i);
 
+        if (!policy->docket)
+            continue;
         add_text(cells, policy->name);
         add_text(cells, policy->policy);
-        add_text(cells, policy->ended ? "ended" : policy->opened ? "running" : "starting");
+        add_text(cells, policy->ended               ? "ended"
+                        : policy->life >= LIFE_IDLE ? "running"
+                                                    : "starting");
         add_number(cells, pid_of(policy->process));
     }
 }

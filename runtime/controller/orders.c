@@ -10,10 +10,10 @@
 
 struct Orders {
     uint64_t era;
-    guint pause;         /* a timeout, until which no era begins */
-    GPtrArray *waiting;  /* of OrcaCommand */
-    GPtrArray *standing; /* the jobs, routes and connections that a new PE has to know */
-    GArray *addresses;   /* of Address: the news since the last era */
+    int64_t pause_real_ns; /* until then, no era begins */
+    GPtrArray *waiting;    /* of OrcaCommand */
+    GPtrArray *standing;   /* the jobs, routes and connections that a new PE has to know */
+    GArray *addresses;     /* of Address: the news since the last era */
 };
 
 static void clear_address(void *address)
@@ -34,7 +34,6 @@ Orders *orders_new(void)
 
 void orders_free(Orders *orders)
 {
-    g_clear_handle_id(&orders->pause, g_source_remove);
     g_ptr_array_unref(orders->waiting);
     g_ptr_array_unref(orders->standing);
     g_array_unref(orders->addresses);
@@ -62,6 +61,28 @@ void orders_add_address(Controller *controller, const Incarnation *incarnation, 
     g_array_append_val(controller->orders->addresses, address);
 }
 
+/* Sinks' rows to commit or to take back. */
+typedef struct {
+    Controller *controller;
+    int64_t at_ns;
+    OrcaCommand *command;
+} Output;
+
+static void write_output(void *data)
+{
+    const Output *output = data;
+    Controller *controller = output->controller;
+
+    if (!controller->error)
+        committer_obey(controller->committer, output->at_ns, output->command, &controller->error);
+}
+
+static void free_output(void *output)
+{
+    orca_unpacked_free(((Output *)output)->command);
+    g_free(output);
+}
+
 void orders_add(Controller *controller, const OrcaCommand *command)
 {
     Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
@@ -72,9 +93,11 @@ void orders_add(Controller *controller, const OrcaCommand *command)
         return;
     }
     if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {
+        Output output = {controller, controller->site_ns, copy_command(command)};
+
         books_lose_parcel(controller, command->tuples);
-        if (!controller->error)
-            committer_obey(controller->committer, controller->site_ns, command, &controller->error);
+        recovery_surely(controller->recovery, write_output, g_memdup2(&output, sizeof output),
+                        free_output);
         return;
     }
     if (command->kind == ORCA_COMMAND_START_PE) {
@@ -162,7 +185,7 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
         const Host *host = g_ptr_array_index(controller->hosts, i);
 
         if (host->ready)
-            message_send_frame(host->line.socket, host->line.route, frame);
+            line_send_frame(&host->line, MESSAGE_ORDERS, frame);
     }
 }
 
@@ -223,10 +246,11 @@ static gboolean must_wait(const Controller *controller)
     return FALSE;
 }
 
-static gboolean end_pause(void *orders)
+int64_t orders_due_real_ns(const Controller *controller)
 {
-    ((Orders *)orders)->pause = 0;
-    return G_SOURCE_REMOVE;
+    const Orders *orders = controller->orders;
+
+    return orders->waiting->len > 0 && !must_wait(controller) ? orders->pause_real_ns : NEVER_NS;
 }
 
 /* News of addresses can wait for a command: nothing is sent to a PE before a route shows it. */
@@ -235,7 +259,7 @@ void orders_flush(Controller *controller)
     Orders *orders = controller->orders;
     gboolean any_runs = FALSE;
 
-    if (orders->waiting->len == 0 || orders->pause != 0 || must_wait(controller))
+    if (controller_real_ns(controller) < orders_due_real_ns(controller))
         return;
     for (guint i = 0; i < orders->waiting->len; i++) {
         const OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
@@ -253,6 +277,7 @@ void orders_flush(Controller *controller)
     g_array_set_size(orders->addresses, 0);
     if (any_runs)
         pace_check_cores(controller);
-    orders->pause = g_timeout_add(g_hash_table_size(controller->incarnations) / PES_PER_PAUSE_MS,
-                                  end_pause, orders);
+    orders->pause_real_ns =
+        controller_real_ns(controller) +
+        g_hash_table_size(controller->incarnations) / PES_PER_PAUSE_MS * NS_PER_MS;
 }

@@ -71,9 +71,10 @@ Services *services_open(Controller *controller, GError **error)
     g_autofree char *wanted = controller->data_keys
                                   ? g_strdup_printf("tcp://%s:*", controller->address)
                                   : g_strdup_printf("ipc://%s/services", controller->scratch->path);
+    g_autofree char *earlier = resume_recall(controller, "services-endpoint");
     char *endpoint = NULL;
-    void *socket = network_listen(controller->network, ZMQ_ROUTER, wanted, controller->data_keys,
-                                  &endpoint, error);
+    void *socket = network_listen(controller->network, ZMQ_ROUTER, earlier ? earlier : wanted,
+                                  controller->data_keys, &endpoint, error);
 
     if (!socket)
         return NULL;

@@ -1,8 +1,10 @@
-/* An orchestrator's process: takes one step at a time, and answers with all that came of it. */
+/* An orchestrator's process: retakes the steps that its predecessors committed, then takes one step
+ * at a time and answers with all that came of it. */
 #include "base/error.h"
 #include "hosting/orchestrator.h"
 #include "runtime/orchestrator/notebook.h"
 #include "runtime/process/briefed.h"
+#include "runtime/process/pages.h"
 #include "runtime/runtime.h"
 
 typedef struct {
@@ -10,16 +12,21 @@ typedef struct {
     uint32_t number;
     Notebook notebook;
     Orchestrator *orchestrator;
+    uint64_t *callback; /* in a file, so that it outlives any end of this process */
+    gboolean diverged;
 } Server;
 
 static void answer(Server *server, const OrcaRequests *requests, const GError *error)
 {
-    Message stepped = {MESSAGE_STEPPED, .number = server->number};
+    Message stepped = {MESSAGE_STEPPED, .number = server->number, .flag = server->diverged};
+    OrcaMark mark;
 
     if (error) {
         stepped.text = error->message;
+        stepped.era = server->callback ? *server->callback : 0;
     } else {
-        stepped.time_ns = orca_service_wake_ns(orchestrator_service(server->orchestrator));
+        mark = orca_service_mark(orchestrator_service(server->orchestrator));
+        stepped.mark = &mark;
         stepped.request_count = requests->count;
         stepped.requests = requests->items;
     }
@@ -48,8 +55,22 @@ static void take_steps(Server *server)
     }
 }
 
-static void serve(Server *server, const PolicyOrder *order)
+static gboolean open_orchestrator(Server *server, const RunPlan *plan,
+                                  const OrcaOrchestratorSpec *spec, GBytes *history, GError **error)
 {
+    g_clear_pointer(&server->orchestrator, orchestrator_free);
+    server->orchestrator = orchestrator_open(plan, 0, spec, plan->recorder, error);
+    if (!server->orchestrator)
+        return FALSE;
+    orca_service_show_callbacks(orchestrator_service(server->orchestrator), server->callback);
+    server->diverged = history && !orchestrator_recall(server->orchestrator, history, error);
+    return !server->diverged;
+}
+
+/* A new version rehearses its start first, while the old one can still carry on. */
+static void serve(Server *server, const Message *welcome)
+{
+    const PolicyOrder *order = welcome->order;
     const Scenario *scenario = server->briefed.scenario;
     g_autoptr(GError) error = NULL;
     RunPlan plan = {
@@ -67,11 +88,15 @@ static void serve(Server *server, const PolicyOrder *order)
         .node = order->element ? order->element : order->applications,
     };
 
-    server->orchestrator = orchestrator_open(&plan, 0, &spec, plan.recorder, &error);
+    server->callback = word_page_open(welcome->text, &error);
+    if (server->callback && open_orchestrator(server, &plan, &spec, welcome->bytes, &error) &&
+        welcome->flag)
+        open_orchestrator(server, &plan, &spec, NULL, &error);
     answer(server, &(OrcaRequests){0}, error);
-    if (server->orchestrator)
+    if (!error)
         take_steps(server);
     g_clear_pointer(&server->orchestrator, orchestrator_free);
+    g_clear_pointer(&server->callback, word_page_close);
 }
 
 gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **error)
@@ -82,7 +107,7 @@ gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **er
 
     notebook_init(&server.notebook);
     if (opened)
-        serve(&server, server.briefed.welcome->order);
+        serve(&server, server.briefed.welcome);
     notebook_clear(&server.notebook);
     briefed_close(&server.briefed);
     return opened;

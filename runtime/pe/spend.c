@@ -117,6 +117,21 @@ static void doze_in_step(Member *member, int64_t until_real_ns, void *socket)
     book_wait(member, MIN(clock_real_ns(), until_real_ns) - woken_ns);
 }
 
+/* FALSE if the call may have been lost with a controller that crashed. */
+static gboolean await_booking(Member *member, Call *call)
+{
+    Worker *worker = member->worker;
+    const Briefing *briefing = worker->process->briefed.briefing;
+    int64_t until_ns = briefing->grace_ns > 0 ? clock_real_ns() + briefing->liveness_ns : NEVER_NS;
+
+    while (!worker->stopped && zmq_recv(worker->services, call, sizeof *call, ZMQ_DONTWAIT) < 0) {
+        if (worker->real_ns >= until_ns)
+            return FALSE;
+        doze_in_step(member, until_ns, worker->services);
+    }
+    return TRUE;
+}
+
 /* Gives the real time at which the service will have served this call. */
 static int64_t call_service(Member *member, int64_t came_real_ns)
 {
@@ -129,16 +144,19 @@ static int64_t call_service(Member *member, int64_t came_real_ns)
         .time_ns = clock_to_scenario_ns(came_real_ns, worker->origin_ns, process->speed),
     };
 
-    if (!worker->services)
-        worker->services =
-            network_connect(process->briefed.network, ZMQ_DEALER,
-                            process->briefed.briefing->services, process->keys, NULL);
-    if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
-        orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
-        return came_real_ns;
+    for (;;) {
+        if (!worker->services)
+            worker->services =
+                network_connect(process->briefed.network, ZMQ_DEALER,
+                                process->briefed.briefing->services, process->keys, NULL);
+        if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
+            orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
+            return came_real_ns;
+        }
+        if (await_booking(member, &call))
+            break;
+        network_close(g_steal_pointer(&worker->services), 0);
     }
-    while (!worker->stopped && zmq_recv(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0)
-        doze_in_step(member, NEVER_NS, worker->services);
     return clock_to_real_ns(call.time_ns, worker->origin_ns, process->speed);
 }
 

@@ -8,10 +8,15 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#define ADOPTED_GLANCE_MS 20
+
 struct Child {
     GPid pid;
     ChildEnded ended;
     void *data;
+    int owed_signal;
+    ProcessId adopted;
+    guint watch; /* of one that is adopted, for which no SIGCHLD comes */
 };
 
 typedef struct {
@@ -31,6 +36,13 @@ static void note_signal(int signal G_GNUC_UNUSED)
     errno = saved;
 }
 
+void child_conclude(Child *child, int wait_status)
+{
+    child->pid = 0;
+    child->ended(child->data, wait_status);
+    g_free(child);
+}
+
 static gboolean reap_one(void)
 {
     for (guint i = 0; i < children->len; i++) {
@@ -40,9 +52,7 @@ static gboolean reap_one(void)
         if (waitpid(child->pid, &status, WNOHANG) != child->pid)
             continue;
         g_ptr_array_remove_index_fast(children, i);
-        child->pid = 0;
-        child->ended(child->data, status);
-        g_free(child);
+        child_conclude(child, status);
         return TRUE;
     }
     return FALSE;
@@ -74,7 +84,8 @@ static void prepare_child(void *data)
     const Birth *birth = data;
     const ChildSpec *spec = birth->spec;
 
-    prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
+    if (!spec->outlives)
+        prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
     if (getppid() != birth->parent)
         _exit(1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -95,7 +106,16 @@ static int pipe_with(const char *text)
     return ends[0];
 }
 
-Child *child_start(const ChildSpec *spec, GError **error)
+Child *child_reserve(ChildEnded ended, void *data)
+{
+    Child *child = g_new0(Child, 1);
+
+    child->ended = ended;
+    child->data = data;
+    return child;
+}
+
+gboolean child_launch(Child *child, const ChildSpec *spec, GError **error)
 {
     Birth birth = {spec, getpid()};
     g_autoptr(GError) cause = NULL;
@@ -108,15 +128,37 @@ Child *child_start(const ChildSpec *spec, GError **error)
         NULL, spec->argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
         &birth, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
     close(input);
-    if (cause) {
-        spyhop_run_broke(error, "cannot start %s: %s", spec->argv[0], cause->message);
-        return NULL;
-    }
-
-    Child *child = g_new(Child, 1);
-    *child = (Child){pid, spec->ended, spec->data};
+    if (cause)
+        return spyhop_run_broke(error, "cannot start %s: %s", spec->argv[0], cause->message);
+    child->pid = pid;
     g_ptr_array_add(children, child);
-    return child;
+    child_signal(child, child->owed_signal);
+    return TRUE;
+}
+
+Child *child_start(const ChildSpec *spec, GError **error)
+{
+    g_autofree Child *child = child_reserve(spec->ended, spec->data);
+
+    return child_launch(child, spec, error) ? g_steal_pointer(&child) : NULL;
+}
+
+static gboolean watch_adopted(void *data)
+{
+    Child *child = data;
+
+    if (process_is_alive(child->adopted))
+        return G_SOURCE_CONTINUE;
+    child_conclude(child, CHILD_STATUS_UNKNOWN);
+    return G_SOURCE_REMOVE;
+}
+
+void child_adopt(Child *child, ProcessId process)
+{
+    child->pid = process.pid;
+    child->adopted = process;
+    child->watch = g_timeout_add(ADOPTED_GLANCE_MS, watch_adopted, child);
+    child_signal(child, child->owed_signal);
 }
 
 GPid child_pid(const Child *child)
@@ -126,7 +168,11 @@ GPid child_pid(const Child *child)
 
 void child_signal(Child *child, int signal)
 {
-    if (child && child->pid > 0)
+    if (!child || signal == 0)
+        return;
+    if (child->pid == 0)
+        child->owed_signal = signal;
+    else if (!child->watch || process_is_alive(child->adopted))
         kill(child->pid, signal);
 }
 
@@ -135,9 +181,14 @@ void child_end(Child *child)
     if (!child)
         return;
     child_signal(child, SIGKILL);
-    while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    g_ptr_array_remove_fast(children, child);
+    if (child->watch) {
+        g_source_remove(child->watch);
+        process_kill(child->adopted);
+    } else if (child->pid > 0) {
+        while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
+            continue;
+        g_ptr_array_remove_fast(children, child);
+    }
     g_free(child);
 }
 
@@ -153,6 +204,8 @@ const char *child_program(void)
 
 char *child_describe(int wait_status)
 {
+    if (wait_status == CHILD_STATUS_UNKNOWN)
+        return g_strdup("has ended");
     if (WIFSIGNALED(wait_status))
         return g_strdup_printf("was killed by signal %d (%s)", WTERMSIG(wait_status),
                                g_strsignal(WTERMSIG(wait_status)));

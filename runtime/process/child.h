@@ -1,7 +1,8 @@
-/* Child processes that cannot outlive their parent. Main thread only. */
+/* Child processes that cannot outlive their parent, unless they are meant to. Main thread only. */
 #pragma once
 
-#include <glib.h>
+#include "runtime/process/identity.h"
+
 #include <sched.h>
 
 typedef struct Child Child;
@@ -16,11 +17,24 @@ typedef struct {
     int death_signal;      /* what it gets when the parent dies; 0 for SIGKILL */
     ChildEnded ended;
     void *data;
+    gboolean outlives; /* it gets no signal when the parent dies */
 } ChildSpec;
 
 /* The child is deaf to the terminal's Ctrl-C, so that its parent can end the run in order. What
  * it prints goes to standard error. */
 Child *child_start(const ChildSpec *spec, GError **error);
+
+/* The same in two steps. A signal for one that has no process yet is sent when it has. Launching
+ * ignores the `ended` and `data` of `spec`. */
+Child *child_reserve(ChildEnded ended, void *data);
+gboolean child_launch(Child *child, const ChildSpec *spec, GError **error);
+
+/* Gives a reserved child a process that another one started, and that may be gone by now. */
+void child_adopt(Child *child, ProcessId process);
+
+/* Ends a reserved child as if it had exited. */
+#define CHILD_STATUS_UNKNOWN (-1)
+void child_conclude(Child *child, int wait_status);
 
 GPid child_pid(const Child *child);
 void child_signal(Child *child, int signal);

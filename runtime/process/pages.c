@@ -49,6 +49,16 @@ void host_page_close(HostPage *page)
         munmap(page, sizeof *page);
 }
 
+uint64_t *word_page_open(const char *path, GError **error)
+{
+    return map_file(path, sizeof(uint64_t), error);
+}
+
+void word_page_close(uint64_t *word)
+{
+    munmap(word, sizeof *word);
+}
+
 static size_t sheet_size(const Ledger *ledger)
 {
     return sizeof(Sheet) + ledger->positions * sizeof(Position);

@@ -16,6 +16,10 @@ typedef struct {
 HostPage *host_page_open(const char *folder, GError **error);
 void host_page_close(HostPage *page);
 
+/* One number that can still be read from `path` when its writer is dead. */
+uint64_t *word_page_open(const char *path, GError **error);
+void word_page_close(uint64_t *word);
+
 /* How far one partition of a source's log has come. */
 typedef struct {
     uint32_t vertex;

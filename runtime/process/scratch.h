@@ -3,11 +3,13 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 typedef struct {
     char *path;
     GPid janitor;
     int leash;
+    gboolean lasting;
 } Scratch;
 
 /* Where such folders are made: $TMPDIR, unless that is too long for a socket's path. */
@@ -15,4 +17,12 @@ const char *scratch_root(void);
 
 /* Named "spyhop-ROLE-PID-XXXXXX". */
 Scratch *scratch_new(const char *role, GError **error);
+
+/* One that stays for `grace_ns` after its owner is killed, for a successor to take over by giving
+ * its `path`; NULL makes a new one. */
+Scratch *scratch_new_lasting(const char *role, const char *path, int64_t grace_ns, GError **error);
+
+/* The process that has taken a folder over last; 0 for one that does not last. */
+GPid scratch_owner(const char *path);
+
 void scratch_free(Scratch *scratch);

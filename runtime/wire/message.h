@@ -9,7 +9,8 @@ typedef enum {
     /* Joining. */
     MESSAGE_AGENT_HELLO, /* name (or NULL), number (cores), texts (tags), text (version), flag: it
                             was started by this controller, and shares its folder */
-    MESSAGE_WELCOME,     /* briefing; to an orchestrator also its `order` */
+    MESSAGE_WELCOME,     /* briefing; to an orchestrator also order, text (a file for the number
+ of its callback), bytes (a history), flag (only to rehearse it) */
     MESSAGE_REFUSED,     /* text; flag: trying again may help */
     MESSAGE_FETCH,       /* number (of a briefing's file), era (the offset) */
     MESSAGE_CHUNK,       /* bytes; flag: the last */
@@ -45,11 +46,18 @@ typedef enum {
     /* With an orchestrator's process. */
     MESSAGE_POLICY_HELLO, /* number */
     MESSAGE_STEP,         /* time_ns, notice (or NULL) */
-    MESSAGE_STEPPED,      /* number, requests, records, time_ns (its next tick); text on failure */
+    MESSAGE_STEPPED,      /* number, requests, records, mark; on failure text, era (the callback
+ that crashed), flag (the history did not repeat) */
 
     /* With `spyhop ctl`. */
     MESSAGE_ASK,    /* name (the verb), texts, order */
     MESSAGE_ANSWER, /* text; texts (cells, the headings first), number (columns); flag: an error */
+
+    /* Mending a line that broke. With a grace period, a hello's echo_ns names the agent's stay, and
+     * a beat and its answer have in `era` how many frames their sender has taken. */
+    MESSAGE_STRANGER, /* the answer to a beat on a line that the controller does not know */
+    MESSAGE_REJOIN,   /* name, echo_ns (the stay), era */
+    MESSAGE_REJOINED, /* era; flag: the stay goes on */
     MESSAGE_KIND_COUNT,
 } MessageKind;
 
@@ -62,6 +70,7 @@ typedef struct {
     const char *work_folder;
     double speed;
     int64_t liveness_ns;   /* real silence after which a process is given up */
+    int64_t grace_ns;      /* real time for which PEs run on without a controller */
     const char *data_keys; /* a keyring for links between PEs; NULL if these stay on one machine */
     const char *services;  /* the endpoint of the shared services */
 
@@ -80,6 +89,7 @@ typedef struct {
     int64_t poll_ns;
     OrcaNode *applications;
     OrcaNode *element; /* its <orchestrator>, which may hold its rules; or NULL */
+    uint32_t attempts;
 } PolicyOrder;
 
 /* Where an incarnation's lanes listen. Without `endpoints`, it is gone. */
@@ -135,6 +145,7 @@ typedef struct {
     const PolicyOrder *order;
     const Standing *standing;
     const OrcaNotice *notice;
+    const OrcaMark *mark;
     uint32_t command_count;
     uint32_t address_count;
     uint32_t sample_count;

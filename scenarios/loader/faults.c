@@ -66,6 +66,20 @@ static gboolean check_spike(const Loading *loading, const OrcaFaultSpec *fault, 
                            "'%s' is not a Source; name one, or none for all", fault->operator_name);
 }
 
+static gboolean check_orchestrator(const Loading *loading, const OrcaFaultSpec *fault,
+                                   GError **error)
+{
+    const GArray *specs =
+        g_array_index(loading->scenario->setup->sites, OrcaSiteSpec, fault->site).orchestrators;
+    g_autofree const char **names = g_new0(const char *, specs->len + 1);
+
+    for (guint i = 0; i < specs->len; i++)
+        names[i] = g_array_index(specs, OrcaOrchestratorSpec, i).name;
+    return g_strv_contains(names, fault->orchestrator) ||
+           orca_node_unknown(fault->node, "orchestrator", "orchestrator", fault->orchestrator,
+                             names, error);
+}
+
 static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError **error)
 {
     const OrcaNode *node = fault->node;
@@ -86,6 +100,8 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
         return orca_require(node, "operator", error);
     if (!drawn && type->target == ORCA_STRIKES_HOST && fault->host == NULL)
         return orca_require(node, "host", error);
+    if (fault->orchestrator != NULL && !check_orchestrator(loading, fault, error))
+        return FALSE;
     if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
         return orca_require(node, "for", error);
     if (type->target == ORCA_STRIKES_LOAD && !check_spike(loading, fault, error))
@@ -120,6 +136,7 @@ static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode 
     fault->job = g_strdup(orca_node_get(node, "job"));
     fault->operator_name = g_strdup(orca_node_get(node, "operator"));
     fault->host = g_strdup(orca_node_get(node, "host"));
+    fault->orchestrator = g_strdup(orca_node_get(node, "orchestrator"));
     return orca_read_duration(node, "at", &fault->at_ns, error) &&
            orca_read_duration(node, "until", &fault->until_ns, error) &&
            orca_read_distribution(node, "every", &fault->every, error) &&

@@ -45,6 +45,7 @@ static void clear_fault(void *data)
     distribution_clear(&fault->duration);
     g_free(fault->job);
     g_free(fault->operator_name);
+    g_free(fault->orchestrator);
     g_free(fault->host);
 }
 

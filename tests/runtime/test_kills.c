@@ -107,9 +107,9 @@ static void test_policy(void)
     GSubprocess *run = live_start(trial, shop, NULL);
 
     kill(live_await(trial, "orchestrators", "* running *"), SIGKILL);
-    live_await(trial, "orchestrators", "* ended *");
     live_await_output(trial);
-    g_assert_cmpint(live_stop(trial, run), ==, 3);
+    live_await(trial, "orchestrators", "* running *");
+    g_assert_cmpint(live_stop(trial, run), ==, 0);
     trial_assert_says(trial->err, "obedient.so' was killed by signal 9");
     g_assert_cmpstr(failures(trial), ==, "");
     assert_output_matches_books(trial);

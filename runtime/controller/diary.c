@@ -1,0 +1,324 @@
+/* Creates, opens, takes over and appends to a controller's journal. */
+#include "runtime/controller/diary.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#define APPLICATION_ID 0x5350594a /* "SPYJ" */
+#define FORMAT_VERSION 1
+#define PATIENCE_MS 10000
+
+/* A controller that is running holds a lock for far less. */
+#define STUCK_MS 2000
+
+typedef sqlite3_stmt Statement;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_finalize)
+
+struct Diary {
+    sqlite3 *connection;
+    char *path;
+    GKeyFile *heading;
+    uint32_t generation;
+    ProcessId owner;
+    Statement *append;
+    Statement *reading;
+};
+
+static const char schema[] =
+    "CREATE TABLE heading (settings TEXT NOT NULL);"
+    "CREATE TABLE generations (generation INTEGER PRIMARY KEY, pid INTEGER NOT NULL,"
+    " birth INTEGER NOT NULL);"
+    "CREATE TABLE children (number INTEGER PRIMARY KEY, pid INTEGER NOT NULL,"
+    " birth INTEGER NOT NULL);"
+    "CREATE TABLE commits (seq INTEGER PRIMARY KEY, generation INTEGER NOT NULL,"
+    " entries BLOB NOT NULL, state INTEGER NOT NULL);"
+    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
+                                                           "PRAGMA user_version = " G_STRINGIFY(
+                                                               FORMAT_VERSION) ";";
+
+static gboolean complain(const Diary *diary, GError **error)
+{
+    return spyhop_run_broke(error, "%s: %s; check that its disk has room and can be written to",
+                            diary->path, sqlite3_errmsg(diary->connection));
+}
+
+static gboolean run_script(const Diary *diary, const char *sql, GError **error)
+{
+    return sqlite3_exec(diary->connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           complain(diary, error);
+}
+
+/* NULL on failure, which every call of SQLite's on a statement takes for an error. */
+static Statement *prepare(const Diary *diary, const char *sql)
+{
+    Statement *statement = NULL;
+
+    sqlite3_prepare_v2(diary->connection, sql, -1, &statement, NULL);
+    return statement;
+}
+
+static Diary *connect_to(const char *path)
+{
+    Diary *diary = g_new0(Diary, 1);
+
+    diary->path = g_canonicalize_filename(path, NULL);
+    diary->heading = g_key_file_new();
+    sqlite3_open_v2(diary->path, &diary->connection, SQLITE_OPEN_READWRITE, NULL);
+    sqlite3_busy_timeout(diary->connection, PATIENCE_MS);
+    return diary;
+}
+
+static void remove_files(const char *path)
+{
+    static const char *const endings[] = {"", "-wal", "-shm"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        g_autofree char *name = g_strconcat(path, endings[i], NULL);
+
+        g_unlink(name);
+    }
+}
+
+void diary_close(Diary *diary, gboolean remove)
+{
+    g_autofree char *folder = g_path_get_dirname(diary->path);
+
+    sqlite3_finalize(diary->append);
+    sqlite3_finalize(diary->reading);
+    sqlite3_close(diary->connection);
+    if (remove) {
+        remove_files(diary->path);
+        g_rmdir(folder);
+    }
+    g_key_file_unref(diary->heading);
+    g_free(diary->path);
+    g_free(diary);
+}
+
+static gboolean add_process(const Diary *diary, const char *sql, uint32_t number, ProcessId process,
+                            GError **error)
+{
+    g_autoptr(Statement) insert = prepare(diary, sql);
+
+    sqlite3_bind_int64(insert, 1, number);
+    sqlite3_bind_int64(insert, 2, process.pid);
+    sqlite3_bind_int64(insert, 3, process.birth);
+    return sqlite3_step(insert) == SQLITE_DONE || complain(diary, error);
+}
+
+/* A commit is safe from the death of the process as soon as it is written. No PE survives the
+ * machine's, so nothing is gained by waiting for the disk. */
+static gboolean begin_generation(Diary *diary, GError **error)
+{
+    diary->owner = process_identify(getpid());
+    return run_script(diary, "PRAGMA synchronous = OFF", error) &&
+           add_process(diary, "INSERT INTO generations VALUES (?, ?, ?)", ++diary->generation,
+                       diary->owner, error);
+}
+
+static gboolean write_heading(const Diary *diary, const char *settings, GError **error)
+{
+    g_autoptr(Statement) insert = prepare(diary, "INSERT INTO heading VALUES (?)");
+
+    sqlite3_bind_text(insert, 1, settings, -1, SQLITE_STATIC);
+    return sqlite3_step(insert) == SQLITE_DONE || complain(diary, error);
+}
+
+Diary *diary_create(const char *path, GKeyFile *heading, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *settings = g_key_file_to_data(heading, NULL, NULL);
+
+    g_mkdir_with_parents(folder, 0777);
+    remove_files(path);
+
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0) {
+        spyhop_run_broke(error, "%s: %s; choose an --output in a folder that you can write to",
+                         path, g_strerror(errno));
+        return NULL;
+    }
+    close(file);
+
+    Diary *diary = connect_to(path);
+    g_key_file_load_from_data(diary->heading, settings, (gsize)-1, G_KEY_FILE_NONE, NULL);
+    if (run_script(diary, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN", error) &&
+        run_script(diary, schema, error) && write_heading(diary, settings, error) &&
+        run_script(diary, "COMMIT", error) && begin_generation(diary, error))
+        return diary;
+    diary_close(diary, TRUE);
+    return NULL;
+}
+
+static gboolean refuse_damaged(const Diary *diary, GError **error)
+{
+    return spyhop_bad_input(error,
+                            "%s: this is not a controller's journal, or it is damaged; start the "
+                            "run again",
+                            diary->path);
+}
+
+static gboolean read_heading(Diary *diary, GError **error)
+{
+    g_autoptr(Statement) format =
+        prepare(diary, "SELECT * FROM pragma_application_id, pragma_user_version");
+
+    if (sqlite3_step(format) != SQLITE_ROW || sqlite3_column_int(format, 0) != APPLICATION_ID)
+        return refuse_damaged(diary, error);
+    if (sqlite3_column_int(format, 1) > FORMAT_VERSION)
+        return spyhop_bad_input(error,
+                                "%s: its format, %d, is newer than this program's, %d; resume with "
+                                "the Spyhop that began the run",
+                                diary->path, sqlite3_column_int(format, 1), FORMAT_VERSION);
+
+    g_autoptr(Statement) newest =
+        prepare(diary, "SELECT settings, generation, pid, birth FROM heading, generations "
+                       "ORDER BY generation DESC");
+    if (sqlite3_step(newest) != SQLITE_ROW ||
+        !g_key_file_load_from_data(diary->heading, (const char *)sqlite3_column_text(newest, 0),
+                                   (gsize)-1, G_KEY_FILE_NONE, NULL))
+        return refuse_damaged(diary, error);
+    diary->generation = (uint32_t)sqlite3_column_int64(newest, 1);
+    diary->owner = (ProcessId){sqlite3_column_int(newest, 2), sqlite3_column_int64(newest, 3)};
+
+    g_autoptr(Statement) health = prepare(diary, "PRAGMA quick_check(1)");
+    return (sqlite3_step(health) == SQLITE_ROW &&
+            g_str_equal(sqlite3_column_text(health, 0), "ok")) ||
+           refuse_damaged(diary, error);
+}
+
+Diary *diary_open(const char *path, GError **error)
+{
+    Diary *diary = connect_to(path);
+
+    /* Otherwise closing a file that is refused would fold its log into it. */
+    sqlite3_db_config(diary->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (read_heading(diary, error))
+        return diary;
+    diary_close(diary, FALSE);
+    return NULL;
+}
+
+GKeyFile *diary_heading(const Diary *diary)
+{
+    return diary->heading;
+}
+
+const char *diary_path(const Diary *diary)
+{
+    return diary->path;
+}
+
+uint32_t diary_generation(const Diary *diary)
+{
+    return diary->generation;
+}
+
+ProcessId diary_owner(const Diary *diary)
+{
+    return diary->owner;
+}
+
+static gboolean is_stuck(const char *path)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    sqlite3 *connection = NULL;
+
+    sqlite3_open_v2(absolute, &connection, SQLITE_OPEN_READWRITE, NULL);
+    sqlite3_busy_timeout(connection, STUCK_MS);
+
+    int code = sqlite3_exec(connection, "BEGIN IMMEDIATE; ROLLBACK", NULL, NULL, NULL);
+    sqlite3_close(connection);
+    return code == SQLITE_BUSY;
+}
+
+gboolean diary_take_over(Diary *diary, const char *results, GError **error)
+{
+    if (diary->owner.pid != getpid() && process_is_alive(diary->owner) &&
+        (is_stuck(diary->path) || is_stuck(results)))
+        process_kill(diary->owner);
+    if (begin_generation(diary, NULL))
+        return TRUE;
+    if (sqlite3_errcode(diary->connection) != SQLITE_CONSTRAINT)
+        return complain(diary, error);
+    return spyhop_bad_input(
+        error, "%s: another controller has just resumed this run; leave it to it", diary->path);
+}
+
+static gboolean refuse_fenced(const Diary *diary, GError **error)
+{
+    return spyhop_run_broke(error,
+                            "this controller, of generation %u, is fenced: a later one has resumed "
+                            "the run",
+                            diary->generation);
+}
+
+gboolean diary_lock(Diary *diary, GError **error)
+{
+    if (!run_script(diary, "BEGIN IMMEDIATE", error))
+        return FALSE;
+
+    g_autoptr(Statement) newest = prepare(diary, "SELECT max(generation) FROM generations");
+    if (sqlite3_step(newest) != SQLITE_ROW)
+        return complain(diary, error);
+    return sqlite3_column_int64(newest, 0) == diary->generation || refuse_fenced(diary, error);
+}
+
+void diary_unlock(Diary *diary)
+{
+    run_script(diary, "ROLLBACK", NULL);
+}
+
+gboolean diary_commit(Diary *diary, const GByteArray *entries, uint64_t check, GError **error)
+{
+    if (!diary->append)
+        diary->append = prepare(diary, "INSERT INTO commits SELECT NULL, ?1, ?2, ?3 "
+                                       "WHERE ?1 = (SELECT max(generation) FROM generations)");
+    sqlite3_bind_int64(diary->append, 1, diary->generation);
+    sqlite3_bind_blob64(diary->append, 2, entries->len > 0 ? entries->data : (const guint8 *)"",
+                        entries->len, SQLITE_STATIC);
+    sqlite3_bind_int64(diary->append, 3, (int64_t)check);
+
+    gboolean written = sqlite3_step(diary->append) == SQLITE_DONE || complain(diary, error);
+    sqlite3_reset(diary->append);
+    return written && (sqlite3_changes(diary->connection) == 1 || refuse_fenced(diary, error));
+}
+
+GBytes *diary_read(Diary *diary, uint64_t *check, GError **error)
+{
+    if (!diary->reading)
+        diary->reading = prepare(diary, "SELECT entries, state FROM commits ORDER BY seq");
+
+    int code = sqlite3_step(diary->reading);
+    if (code != SQLITE_ROW) {
+        if (code != SQLITE_DONE)
+            refuse_damaged(diary, error);
+        g_clear_pointer(&diary->reading, sqlite3_finalize);
+        return NULL;
+    }
+
+    const void *entries = sqlite3_column_blob(diary->reading, 0);
+    *check = (uint64_t)sqlite3_column_int64(diary->reading, 1);
+    return g_bytes_new(entries, (gsize)sqlite3_column_bytes(diary->reading, 0));
+}
+
+gboolean diary_note_child(Diary *diary, uint32_t number, ProcessId process, GError **error)
+{
+    return add_process(diary, "INSERT OR REPLACE INTO children VALUES (?, ?, ?)", number, process,
+                       error);
+}
+
+ProcessId diary_find_child(Diary *diary, uint32_t number)
+{
+    g_autoptr(Statement) query = prepare(diary, "SELECT pid, birth FROM children WHERE number = ?");
+
+    sqlite3_bind_int64(query, 1, number);
+    if (sqlite3_step(query) != SQLITE_ROW)
+        return (ProcessId){0};
+    return (ProcessId){sqlite3_column_int(query, 0), sqlite3_column_int64(query, 1)};
+}
