@@ -70,6 +70,10 @@ typedef struct {
     double rate_per_s; /* of its output */
     double tuple_bytes;
     double cores;
+
+    /* By the lend model, which of the hosts that its connected part of the plan borrows, from 0;
+     * ORCA_NO_INDEX if it is not on a lent host. */
+    uint32_t host;
 } OrcaPlanStep;
 
 /* A plan's score is its price an hour, barter included, plus these. A core counts for up to twice

@@ -29,9 +29,9 @@ typedef struct {
     OrcaOrigin origins[MOST_STEPS]; /* of a listing's step, as it is by now */
     gboolean departed[MOST_STEPS];
     double cores[MOST_SITES];
-    double lent_cores[MOST_SITES];
-    gboolean lends[MOST_SITES];
-    OrcaVerdict lender[MOST_SITES];
+    double step_cores[MOST_STEPS];
+    gboolean lent[MOST_STEPS];
+    double hosts[MOST_SITES];
     Meter granted[MOST_SITES];
     double carried[MOST_SITES][MOST_SITES];
     Meter shares[MOST_SITES][MOST_SITES];
@@ -101,8 +101,9 @@ static gboolean offers(const Court *court, uint32_t site, const char *name)
     return FALSE;
 }
 
-static void judge_cores(Court *court, const OrcaPlanStep *step, double cores, gboolean guest)
+static void judge_cores(Court *court, uint32_t index, double cores, gboolean guest)
 {
+    const OrcaPlanStep *step = &court->steps[index];
     const OrcaProblem *problem = court->problem;
     OrcaVerdict run = may_run(court, step->processor->name, step->site);
     double free_cores = problem->capacities[step->site].free_cores;
@@ -113,12 +114,13 @@ static void judge_cores(Court *court, const OrcaPlanStep *step, double cores, gb
         require(court, run.allowed && problem->wish.model != ORCA_MODEL_SHIP, "may not run");
         meter(court, &court->granted[step->site], cores, run.cores);
     }
-    if (guest && problem->wish.model == ORCA_MODEL_LEND) {
-        court->lends[step->site] = TRUE;
-        court->lender[step->site] = run;
-        court->lent_cores[step->site] += cores;
+    court->step_cores[index] = cores;
+    court->lent[index] = guest && problem->wish.model == ORCA_MODEL_LEND;
+    for (uint32_t i = 0; i < index; i++)
+        court->lent[index] |= court->lent[i] && court->steps[i].consumer == index &&
+                              court->steps[i].site == step->site;
+    if (court->lent[index])
         return;
-    }
     court->cores[step->site] += cores;
     require(court, within(court->cores[step->site], free_cores), "too few cores");
     court->judgement.score += guest ? cores * run.price_per_core_h : 0;
@@ -162,7 +164,7 @@ static void judge_site(Court *court, uint32_t index, double cores)
     if ((model == ORCA_MODEL_LEND || model == ORCA_MODEL_REMOTE) && step->site == home &&
         __builtin_popcount(owners) == 1 && owners != 1U << home)
         court->judgement.strays += offers(court, __builtin_ctz(owners), step->processor->name);
-    judge_cores(court, step, cores, step->site != home && !sanitizes);
+    judge_cores(court, index, cores, step->site != home && !sanitizes);
 }
 
 static void judge_processor(Court *court, uint32_t index)
@@ -199,12 +201,51 @@ static void judge_processor(Court *court, uint32_t index)
                  in.quality * processor->quality, in.latency_s};
 }
 
+/* Returns how many hosts are in use after it and the lent steps below it. A plan's own choice of
+ * hosts has to be the same. */
+static uint32_t pack(Court *court, uint32_t index, double *loads, uint32_t hosts)
+{
+    const OrcaPlanStep *step = &court->steps[index];
+    double room = court->problem->capacities[step->site].cores_per_host;
+    uint32_t host = 0;
+
+    while (host < hosts && !within(loads[host] + court->step_cores[index], room))
+        host++;
+    loads[host] += court->step_cores[index];
+    require(court, within(loads[host], room), "too large for a host");
+    require(court, step->cores == 0 || step->host == host, "another host");
+    hosts = MAX(hosts, host + 1);
+    for (uint32_t port = 0; step->processor->takes[port] != NULL; port++) {
+        for (uint32_t i = 0; i < index; i++) {
+            if (court->lent[i] && court->steps[i].consumer == index && court->steps[i].port == port)
+                hosts = pack(court, i, loads, hosts);
+        }
+    }
+    return hosts;
+}
+
+/* In the puzzles, a site has one term for all that it runs. */
+static void judge_loan(Court *court, uint32_t index)
+{
+    uint32_t site = court->steps[index].site;
+    OrcaVerdict run = may_run(court, NULL, site);
+    double hosts = pack(court, index, (double[MOST_STEPS]){0}, 0);
+
+    court->hosts[site] += hosts;
+    require(court,
+            court->hosts[site] <= MIN(court->problem->capacities[site].free_hosts, run.hosts),
+            "too few hosts");
+    court->judgement.score += hosts * run.price_per_host_h;
+    court->judgement.price_per_h += hosts * as_money(&run, run.price_per_host_h);
+}
+
 static void judge_hop(Court *court, uint32_t index, uint32_t to)
 {
     uint32_t from = court->steps[index].site;
     OrcaWanLink link = orca_charter_link(court->problem->charter, from, to);
     double bytes_per_s = court->streams[index].bytes_per_s;
-    double price = 0, money = 0, limit = INFINITY;
+    double price = 0, money = 0, limit = INFINITY, home_limit = INFINITY;
+    uint32_t home = court->problem->home;
 
     for (uint32_t i = 0; i <= index; i++) {
         if (court->steps[i].listing == NULL || !is_below(court, i, index))
@@ -215,13 +256,19 @@ static void judge_hop(Court *court, uint32_t index, uint32_t to)
         if (court->departed[i] || from == to)
             continue;
         court->departed[i] = TRUE;
+        limit = MIN(limit, verdict.bytes_per_s);
+        verdict = may_read(court, i, home);
         price = MAX(price, verdict.price_per_gb);
         money = MAX(money, as_money(&verdict, verdict.price_per_gb));
-        limit = MIN(limit, verdict.bytes_per_s);
+        home_limit = MIN(home_limit, verdict.bytes_per_s);
     }
     if (from == to)
         return;
+    if (court->lent[index])
+        judge_loan(court, index);
     meter(court, &court->shares[from][to], bytes_per_s, limit);
+    if (to != home)
+        meter(court, &court->shares[from][home], bytes_per_s, home_limit);
     court->carried[from][to] += bytes_per_s;
     require(court, link.bytes_per_s == 0 || within(court->carried[from][to], link.bytes_per_s),
             "a full link");
@@ -236,18 +283,6 @@ static void judge_result(Court *court)
 {
     const OrcaWish *wish = &court->problem->wish;
 
-    for (uint32_t site = 0; site < court->problem->capacity_count; site++) {
-        const OrcaCapacity *capacity = &court->problem->capacities[site];
-        const OrcaVerdict *run = &court->lender[site];
-
-        if (!court->lends[site])
-            continue;
-
-        double hosts = MAX(1, ceil(court->lent_cores[site] / capacity->cores_per_host));
-        require(court, hosts <= MIN(capacity->free_hosts, run->hosts), "too few hosts");
-        court->judgement.score += hosts * run->price_per_host_h;
-        court->judgement.price_per_h += hosts * as_money(run, run->price_per_host_h);
-    }
     for (const char *const *tag = wish->tags; *tag != NULL; tag++) {
         gboolean found = FALSE;
 

@@ -26,7 +26,8 @@ typedef struct {
     double wan_bytes_per_s;
 } Judgement;
 
-/* It reads only each step's site, listing, processor, consumer and port. */
+/* It reads only each step's site, listing, processor, consumer and port, and the host of one that
+ * states its cores. */
 Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint32_t count);
 
 /* Has a fault if there is no plan. */

@@ -80,7 +80,7 @@ static void field_init(Field *field, const char *terms)
     static const char *const takes[] = {"Video", NULL};
     field->processors[0].takes = field->processors[1].takes = takes;
     for (uint32_t site = 0; site < 2; site++)
-        field->capacities[site] = (OrcaCapacity){site, 1 + site, field->processors, 4, 2, 1.5};
+        field->capacities[site] = (OrcaCapacity){site, 1 + site, field->processors, 4, 2, 3};
     field->problem = (OrcaProblem){accord_parse(xml, NULL),
                                    .wish = {"Seen@1", none, .budget_per_h = INFINITY},
                                    1,
@@ -127,8 +127,8 @@ static void test_models(void)
     field.problem.wish.model = ORCA_MODEL_REMOTE;
     assert_outcome(&field, "camera@1 spot@1 1.036");
     field.problem.wish.model = ORCA_MODEL_LEND;
-    assert_outcome(&field, "camera@1 spot@1 6.036");
-    field.problem.wish.budget_per_h = 5;
+    assert_outcome(&field, "camera@1 spot@1 3.036");
+    field.capacities[1].cores_per_host = 1.5;
     assert_outcome(&field, "camera@1 spot@0 3.600");
     field.problem.wish.model = ORCA_MODEL_PLAN;
     field.problem.wish.type = "Seen";

@@ -35,7 +35,7 @@ static const struct {
     {"bandwidth", READING, 0},
     {"cores", WORKING, 0},
     {"hosts", RUNNING, 0},
-    {"priority", WORKING, 0},
+    {"priority", READING | WORKING, 0},
     {"space", STORING, 0},
     {"credit", ANY_ASK, 0},
     {"currency", ANY_ASK, 0},

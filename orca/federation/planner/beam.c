@@ -11,37 +11,9 @@ gboolean planner_exceeds(double amount, double limit)
     return amount > limit * (1 + ROUNDING);
 }
 
-gboolean planner_is_over(const Use *use)
-{
-    return planner_exceeds(use->amount, use->limit) || (use->kind == USE_LENT && use->limit <= 0);
-}
-
-static double lent_hosts(const Use *use)
-{
-    return use->kind == USE_LENT ? MAX(1, ceil(use->amount / use->host_cores - ROUNDING)) : 0;
-}
-
-static double score_without_hosts(const Draft *draft)
-{
-    return draft->cost + ORCA_SCORE_PER_LATENCY_S * ns_to_seconds(draft->latency_ns);
-}
-
 double planner_score(const Draft *draft)
 {
-    double score = score_without_hosts(draft);
-
-    for (uint32_t i = 0; i < draft->use_count; i++)
-        score += lent_hosts(&draft->uses[i]) * draft->uses[i].host_price_per_h;
-    return score;
-}
-
-double planner_money_per_h(const Draft *draft)
-{
-    double money_per_h = draft->money_per_h;
-
-    for (uint32_t i = 0; i < draft->use_count; i++)
-        money_per_h += lent_hosts(&draft->uses[i]) * draft->uses[i].host_money_per_h;
-    return money_per_h;
+    return draft->cost + ORCA_SCORE_PER_LATENCY_S * ns_to_seconds(draft->latency_ns);
 }
 
 static int compare_uses(const Use *a, const Use *b)
@@ -69,8 +41,6 @@ static void add_uses(Draft *draft, const Use *more, uint32_t more_count)
             continue;
         sum[count].amount += more[j].amount;
         sum[count].limit = MIN(sum[count].limit, more[j].limit);
-        sum[count].host_price_per_h = MAX(sum[count].host_price_per_h, more[j].host_price_per_h);
-        sum[count].host_money_per_h = MAX(sum[count].host_money_per_h, more[j].host_money_per_h);
         j++;
     }
     draft->uses = sum;
@@ -80,13 +50,13 @@ static void add_uses(Draft *draft, const Use *more, uint32_t more_count)
 static gboolean is_within_limits(Planner *planner, const Draft *draft)
 {
     for (uint32_t i = 0; (planner->waived & WAIVE_ROOM) == 0 && i < draft->use_count; i++) {
-        if (planner_is_over(&draft->uses[i])) {
+        if (planner_exceeds(draft->uses[i].amount, draft->uses[i].limit)) {
             planner->contended = TRUE;
             return FALSE;
         }
     }
     return (planner->waived & WAIVE_BUDGET) != 0 ||
-           !planner_exceeds(planner_money_per_h(draft), planner->problem.wish.budget_per_h);
+           !planner_exceeds(draft->money_per_h, planner->problem.wish.budget_per_h);
 }
 
 static gboolean uses_no_more(const Draft *a, const Draft *b)
@@ -97,9 +67,7 @@ static gboolean uses_no_more(const Draft *a, const Draft *b)
         while (j < b->use_count && compare_uses(&b->uses[j], use) < 0)
             j++;
         if (j == b->use_count || compare_uses(&b->uses[j], use) != 0 ||
-            use->amount > b->uses[j].amount || use->limit < b->uses[j].limit ||
-            use->host_price_per_h > b->uses[j].host_price_per_h ||
-            use->host_money_per_h > b->uses[j].host_money_per_h)
+            use->amount > b->uses[j].amount || use->limit < b->uses[j].limit)
             return FALSE;
     }
     return TRUE;
@@ -113,7 +81,9 @@ static gboolean is_as_free(const Planner *planner, const Draft *a, const Draft *
         if ((b->readers.bits[i] & ~a->readers.bits[i]) != 0)
             return FALSE;
     }
-    return a->fresh == b->fresh && a->pure == b->pure &&
+
+    /* How steps will pack onto lent hosts is not known until they are all there. */
+    return !a->lent && !b->lent && a->fresh == b->fresh && a->pure == b->pure &&
            (a->refused == NULL || b->refused != NULL) && (b->tags & ~a->tags) == 0 &&
            (a->families & ~b->families) == 0 &&
            (!planner->has_twins || (a->listings & ~b->listings) == 0) &&
@@ -166,7 +136,7 @@ static double used_up(double amount, double limit)
 static double strain(const Planner *planner, const Draft *draft)
 {
     const OrcaWish *wish = &planner->problem.wish;
-    double sum = used_up(planner_money_per_h(draft), wish->budget_per_h);
+    double sum = used_up(draft->money_per_h, wish->budget_per_h);
 
     if (wish->quality > 0 && draft->quality >= wish->quality)
         sum += used_up(-log(draft->quality), -log(wish->quality));
@@ -219,12 +189,11 @@ void planner_offer(Beam *beam, Draft *draft, const Use *more, uint32_t more_coun
         beam->away ? ORCA_SCORE_PER_GB * gb_per_h(draft->rate_per_s * draft->tuple_bytes) : 0;
 
     /* Most are turned down here, before the cost of adding up their uses. */
-    draft->rank = score_without_hosts(draft) + way_home;
+    draft->rank = planner_score(draft) + way_home;
     if ((!planner->weighs_uses && is_beaten(beam, draft)) || is_crowded_out(beam, draft))
         return;
 
     add_uses(draft, more, more_count);
-    draft->rank = planner_score(draft) + way_home;
     if (planner->toll > 0)
         draft->rank += planner->toll * strain(planner, draft);
     if (is_within_limits(planner, draft) && !is_crowded_out(beam, draft) &&

@@ -20,7 +20,10 @@ static char *blame_use(const Planner *planner, const Use *use)
         return g_strdup_printf("it needs %.3g cores at %s, whose CIP grants %.3g", use->amount,
                                site, use->limit);
     case USE_LENT:
-        return g_strdup_printf("it needs %.3g cores at %s, which can lend hosts with %.3g",
+        return g_strdup_printf("it needs %.0f hosts at %s, which can lend %.0f", use->amount, site,
+                               use->limit);
+    case USE_HOST:
+        return g_strdup_printf("it needs %.3g cores on one host at %s, whose hosts have %.3g",
                                use->amount, site, use->limit);
     case USE_LINK:
     case USE_SHARE:
@@ -104,15 +107,15 @@ static void add_faults(const Planner *planner, const Draft *result, GPtrArray *f
                                                 result->quality, wish->quality));
     for (const Use *use = result->uses; use != NULL && use < result->uses + result->use_count;
          use++) {
-        if (planner_is_over(use)) {
+        if (planner_exceeds(use->amount, use->limit)) {
             g_ptr_array_add(faults, blame_use(planner, use));
             break;
         }
     }
-    if (planner_exceeds(planner_money_per_h(result), wish->budget_per_h))
+    if (planner_exceeds(result->money_per_h, wish->budget_per_h))
         g_ptr_array_add(faults,
                         g_strdup_printf("it would cost %.4g an hour, over the budget of %.4g",
-                                        planner_money_per_h(result), wish->budget_per_h));
+                                        result->money_per_h, wish->budget_per_h));
 }
 
 /* NULL if there is no plan even so. */

@@ -3,6 +3,7 @@ planner_lib = static_library(
   'batches.c',
   'beam.c',
   'excuse.c',
+  'loan.c',
   'makers.c',
   'planner.c',
   'search.c',

@@ -38,9 +38,10 @@ typedef struct {
 typedef enum {
     USE_CORES,   /* of a site's free cores */
     USE_GRANTED, /* of the cores that its CIPs grant */
-    USE_LENT,    /* of the cores of the hosts that it can lend */
+    USE_LENT,    /* of the hosts that it can lend */
+    USE_HOST,    /* of one such host; only listed for a step that is too large for it */
     USE_LINK,    /* of a link, one way */
-    USE_SHARE,   /* of the bandwidth that CIPs grant on it */
+    USE_SHARE,   /* of the bandwidth that CIPs grant the home site, or the next site on the way */
 } UseKind;
 
 typedef struct {
@@ -49,9 +50,6 @@ typedef struct {
     uint32_t peer;
     double amount;
     double limit;
-    double host_cores; /* these three for USE_LENT */
-    double host_price_per_h;
-    double host_money_per_h;
 } Use;
 
 /* A listing, or a processor at one site. */
@@ -79,6 +77,8 @@ typedef struct Draft {
     uint32_t owner;     /* of all its sources; or ORCA_NO_INDEX */
     gboolean pure;      /* all its steps are at that site */
     const Batch *fresh; /* its sources that have not yet left the site where it is; or NULL */
+    gboolean guest;     /* its last step needs leave to run */
+    gboolean lent;      /* its last step is on a lent host, which is yet to be paid for */
     const Form *refused;
     const Maker *barred; /* a step that no CIP lets run, when that is waived */
     OrcaLabel label;
@@ -90,9 +90,9 @@ typedef struct Draft {
     double quality;
     double rate_per_s;
     double tuple_bytes;
-    double cores;       /* of its own step */
-    double cost;        /* the score, but for latency and lent hosts */
-    double money_per_h; /* but for lent hosts */
+    double cores; /* of its own step */
+    double cost;  /* the score, but for latency */
+    double money_per_h;
     double wan_bytes_per_s;
     int64_t latency_ns;
 
@@ -174,9 +174,28 @@ GPtrArray *planner_close(Beam *beam);
 void planner_free_draft(void *draft);
 
 double planner_score(const Draft *draft);
-double planner_money_per_h(const Draft *draft);
 gboolean planner_exceeds(double amount, double limit);
-gboolean planner_is_over(const Use *use);
+
+/* ---- loan.c ---- */
+
+/* The hosts that one connected part of a plan borrows. */
+typedef struct {
+    GArray *loads; /* of double: the cores in use on each */
+    double most_hosts;
+    double price_per_h; /* of one */
+    double money_per_h;
+} Loan;
+
+/* Finds the draft's last step a host. Steps come consumer first, and then by port. */
+uint32_t planner_borrow(Loan *loan, const Draft *draft);
+
+/* For all of the draft's lent steps. Free its `loads`. */
+Loan planner_loan_for(const Draft *draft);
+
+static inline double in_money(const OrcaVerdict *verdict, double price)
+{
+    return strcmp(verdict->currency, "barter") == 0 ? 0 : price;
+}
 
 /* ---- search.c ---- */
 

@@ -2,9 +2,12 @@
 #include "base/error.h"
 #include "orca/federation/planner/parts.h"
 
-/* Returns its position. */
-static uint32_t add_step(GArray *steps, const Draft *draft)
+/* Returns its position. `loan` is its consumer's, if that is on a lent host. */
+static uint32_t add_step(GArray *steps, const Draft *draft, Loan *loan)
 {
+    Loan own = {0};
+    Loan *shared = !draft->lent ? NULL : loan != NULL ? loan : &own;
+    uint32_t host = shared != NULL ? planner_borrow(shared, draft) : ORCA_NO_INDEX;
     const Maker *maker = draft->maker;
     g_autofree const Draft **inputs = g_new(const Draft *, maker->port_count);
     g_autofree uint32_t *positions = g_new(uint32_t, maker->port_count);
@@ -13,7 +16,8 @@ static uint32_t add_step(GArray *steps, const Draft *draft)
     for (uint32_t port = maker->port_count; port-- > 0; ports = ports->earlier)
         inputs[port] = ports->input;
     for (uint32_t port = 0; port < maker->port_count; port++)
-        positions[port] = add_step(steps, inputs[port]);
+        positions[port] = add_step(steps, inputs[port], shared);
+    g_clear_pointer(&own.loads, g_array_unref);
     for (uint32_t port = 0; port < maker->port_count; port++) {
         g_array_index(steps, OrcaPlanStep, positions[port]).consumer = steps->len;
         g_array_index(steps, OrcaPlanStep, positions[port]).port = port;
@@ -27,6 +31,7 @@ static uint32_t add_step(GArray *steps, const Draft *draft)
         .rate_per_s = draft->rate_per_s,
         .tuple_bytes = draft->tuple_bytes,
         .cores = draft->cores,
+        .host = host,
     };
     g_array_append_val(steps, step);
     return steps->len - 1;
@@ -38,10 +43,10 @@ static OrcaPlan *write_plan(const Draft *result)
     OrcaPlan *plan = g_new(OrcaPlan, 1);
 
     *plan = (OrcaPlan){
-        .count = add_step(steps, result->input) + 1,
+        .count = add_step(steps, result->input, NULL) + 1,
         .quality = result->quality,
         .label = result->label,
-        .price_per_h = planner_money_per_h(result),
+        .price_per_h = result->money_per_h,
         .wan_bytes_per_s = result->wan_bytes_per_s,
         .latency_ns = result->latency_ns,
         .score = planner_score(result),
@@ -82,14 +87,13 @@ OrcaPlan *planner_solve(Planner *planner)
     static const double tolls[] = {0.03, 0.3, 1000};
     OrcaPlan *best = NULL;
 
-    /* Lent hosts are shared by all steps at a site, so their price depends on the uses. */
-    planner->weighs_uses = planner->problem.wish.model == ORCA_MODEL_LEND;
+    planner->weighs_uses = FALSE;
     planner->toll = 0;
     improve(planner, &best);
 
     /* That was exact, unless a draft that was dropped would have fitted where its better did not.
      */
-    if (planner->contended && !planner->weighs_uses) {
+    if (planner->contended) {
         planner->weighs_uses = TRUE;
         improve(planner, &best);
     }

@@ -25,11 +25,6 @@ static gboolean has_quality(const Planner *planner, const Draft *draft)
            !planner_exceeds(planner->problem.wish.quality, draft->quality);
 }
 
-static double in_money(const OrcaVerdict *verdict, double price)
-{
-    return strcmp(verdict->currency, "barter") == 0 ? 0 : price;
-}
-
 static void take_batch(Draft *draft, const Batch *batch)
 {
     draft->fresh = batch;
@@ -70,42 +65,68 @@ static const OrcaWanLink *link_between(Planner *planner, uint32_t from, uint32_t
     return link;
 }
 
-/* A stream is priced and limited as it leaves its owner, by the strictest of its sources' terms.
- * Returns the limit. */
-static double pay_owner(Draft *draft, uint32_t place, double gb)
+/* The home site pays for a stream as it leaves its owner, at the highest of its sources' prices. */
+static void pay_owner(Draft *draft, double gb)
 {
     double price = 0;
     double money = 0;
-    double limit = INFINITY;
 
     for (uint32_t i = 0; draft->fresh != NULL && i < draft->fresh->count; i++) {
-        const OrcaVerdict *verdict = &draft->fresh->forms[i]->verdicts[place];
+        const OrcaVerdict *verdict = &draft->fresh->forms[i]->verdicts[0];
 
         price = MAX(price, verdict->price_per_gb);
         money = MAX(money, in_money(verdict, verdict->price_per_gb));
-        limit = MIN(limit, verdict->bytes_per_s);
     }
     draft->cost += gb * price;
     draft->money_per_h += gb * money;
+}
+
+static double granted_bytes_per_s(const Draft *draft, uint32_t place)
+{
+    double limit = INFINITY;
+
+    for (uint32_t i = 0; draft->fresh != NULL && i < draft->fresh->count; i++)
+        limit = MIN(limit, draft->fresh->forms[i]->verdicts[place].bytes_per_s);
     return limit;
+}
+
+static Use pay_lender(Draft *draft, uint32_t site)
+{
+    Loan loan = planner_loan_for(draft->input);
+    double hosts = loan.loads->len;
+
+    draft->cost += hosts * loan.price_per_h;
+    draft->money_per_h += hosts * loan.money_per_h;
+    draft->lent = FALSE;
+    g_array_unref(loan.loads);
+    return (Use){USE_LENT, site, 0, hosts, loan.most_hosts};
 }
 
 static void send_draft(Beam *beam, Draft *draft, uint32_t from, uint32_t place,
                        const OrcaWanLink *link)
 {
     uint32_t to = planner_site_at(beam->planner, place);
+    uint32_t home = beam->planner->problem.home;
     double bytes_per_s = draft->rate_per_s * draft->tuple_bytes;
-    double granted = pay_owner(draft, place, gb_per_h(bytes_per_s));
-    Use uses[2];
+    Use for_home = {USE_SHARE, from, home, bytes_per_s, granted_bytes_per_s(draft, 0)};
+    Use for_next = {USE_SHARE, from, to, bytes_per_s, granted_bytes_per_s(draft, place)};
+    Use uses[4];
     uint32_t count = 0;
 
+    if (draft->lent)
+        uses[count++] = pay_lender(draft, from);
+    pay_owner(draft, gb_per_h(bytes_per_s));
     draft->cost += ORCA_SCORE_PER_GB * gb_per_h(bytes_per_s);
     if (link->bytes_per_s > 0) {
         draft->cost += ORCA_SCORE_PER_FULL_LINK * bytes_per_s / link->bytes_per_s;
-        uses[count++] = (Use){USE_LINK, from, to, bytes_per_s, .limit = link->bytes_per_s};
+        uses[count++] = (Use){USE_LINK, from, to, bytes_per_s, link->bytes_per_s};
     }
-    if (!isinf(granted))
-        uses[count++] = (Use){USE_SHARE, from, to, bytes_per_s, .limit = granted};
+    if (!isinf(for_next.limit) && to < home)
+        uses[count++] = for_next;
+    if (!isinf(for_home.limit))
+        uses[count++] = for_home;
+    if (!isinf(for_next.limit) && to > home)
+        uses[count++] = for_next;
     draft->wan_bytes_per_s += bytes_per_s;
     draft->latency_ns += link->latency_ns;
     draft->fresh = NULL;
@@ -185,6 +206,7 @@ static void join(Beam *beam, const Draft *a, const Draft *b)
     draft.input = b->input;
     draft.owner = a->owner == b->owner ? a->owner : ORCA_NO_INDEX;
     draft.pure = a->pure && b->pure;
+    draft.lent = a->lent || b->lent;
     draft.refused = a->refused != NULL ? a->refused : b->refused;
     if (!draft.pure && draft.refused != NULL && !waives(beam->planner, WAIVE_READ))
         return;
@@ -243,11 +265,12 @@ static gboolean could_run_at(const Planner *planner, const Maker *maker, uint32_
 }
 
 /* Charges the step for its cores, and lists what it uses, in order. Returns how many that is. */
-static uint32_t pay_host(const Planner *planner, Draft *draft, gboolean guest, Use *uses)
+static uint32_t pay_host(const Planner *planner, Draft *draft, Use *uses)
 {
     const OrcaCapacity *capacity = draft->maker->capacity;
     const OrcaVerdict *run = &draft->maker->run;
-    gboolean lent = guest && planner->problem.wish.model == ORCA_MODEL_LEND;
+    gboolean guest = draft->guest;
+    gboolean lent = draft->lent;
     gboolean demoted = guest && run->priority < planner->problem.wish.priority;
     uint32_t count = 0;
 
@@ -258,17 +281,9 @@ static uint32_t pay_host(const Planner *planner, Draft *draft, gboolean guest, U
                               .limit = MAX(capacity->free_cores, 0)};
     if (guest && !isinf(run->cores))
         uses[count++] = (Use){USE_GRANTED, capacity->site, 0, draft->cores, .limit = run->cores};
-    if (lent) {
-        uses[count++] = (Use){
-            .kind = USE_LENT,
-            .site = capacity->site,
-            .amount = draft->cores,
-            .limit = floor(MIN(capacity->free_hosts, run->hosts)) * capacity->cores_per_host,
-            .host_cores = capacity->cores_per_host > 0 ? capacity->cores_per_host : 1,
-            .host_price_per_h = run->price_per_host_h,
-            .host_money_per_h = in_money(run, run->price_per_host_h),
-        };
-    } else if (guest) {
+    if (lent && planner_exceeds(draft->cores, capacity->cores_per_host))
+        uses[count++] = (Use){USE_HOST, capacity->site, 0, draft->cores, capacity->cores_per_host};
+    if (guest && !lent) {
         draft->cost += draft->cores * run->price_per_core_h;
         draft->money_per_h += draft->cores * in_money(run, run->price_per_core_h);
     }
@@ -300,6 +315,8 @@ static void draft_step(Beam *beam, const Maker *maker, const Draft *inputs)
         draft.strays++;
 
     draft.maker = maker;
+    draft.guest = guest;
+    draft.lent |= guest && model == ORCA_MODEL_LEND;
     draft.tags |= wished_tags(planner, processor->tags);
     draft.families |= maker->bit;
     draft.quality *= processor->quality;
@@ -307,7 +324,7 @@ static void draft_step(Beam *beam, const Maker *maker, const Draft *inputs)
     draft.rate_per_s *= processor->selectivity;
     draft.tuple_bytes = processor->tuple_bytes > 0 ? processor->tuple_bytes : draft.tuple_bytes;
 
-    uint32_t use_count = pay_host(planner, &draft, guest, uses);
+    uint32_t use_count = pay_host(planner, &draft, uses);
     if (has_quality(planner, &draft))
         planner_offer(beam, &draft, uses, use_count);
 }
