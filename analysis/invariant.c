@@ -16,7 +16,7 @@ typedef struct {
 static const Invariant invariants[] = {
     {"pes-recover", "invariant_pes_recover", "PEs left down"},
     {"actions-end", "invariant_actions_end", "actions without an outcome"},
-    {"tuples-move", "invariant_tuples_move", "operators that are stuck with tuples waiting"},
+    {"tuples-move", "invariant_tuples_move", "stuck operators"},
 };
 
 const char *const *invariant_names(void)

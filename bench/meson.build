@@ -49,3 +49,18 @@ subdir('fidelity')
 subdir('recovery')
 subdir('planner')
 subdir('throughput')
+
+benchmark(
+  'planted-bugs',
+  find_program('hunt/planted.py'),
+  args: spyhop,
+  depends: [operator_modules, policy_modules],
+  timeout: 3600,
+)
+benchmark(
+  'hunt-shipped',
+  find_program('hunt/shipped.py'),
+  args: spyhop,
+  depends: [operator_modules, policy_modules],
+  timeout: 3600,
+)

@@ -8,7 +8,7 @@
 #include "cli/table.h"
 
 #define MOST_WARNINGS 12
-#define LONGEST_NAME 60
+#define LONGEST_NAME 90
 
 /* Columns of the statement "expectations". */
 enum {

@@ -125,6 +125,31 @@ static void offer_rounder_length(Attempt *attempt, guint index)
     offer_roundings(attempt, index, &strike, &strike.for_ns);
 }
 
+/* Faults that must keep their distance can only move together. */
+static void offer_shift(Attempt *attempt, guint index)
+{
+    const Bounds *bounds = &attempt->hunt->bounds;
+    int64_t anchor_ns = strike_at(attempt, 0).at_ns;
+
+    for (size_t i = 0; index == 1 && i < 2 * G_N_ELEMENTS(grains_ns); i++) {
+        int64_t grain_ns = grains_ns[i / 2];
+        int64_t shift_ns = (i % 2 == 1 ? grain_ns : 0) - anchor_ns % grain_ns;
+        gboolean allowed = TRUE;
+
+        if (anchor_ns % grain_ns == 0)
+            return;
+
+        g_autoptr(GArray) plan = g_array_copy(attempt->hunt->finding);
+        for (guint s = 0; s < plan->len; s++) {
+            int64_t at_ns = g_array_index(plan, Strike, s).at_ns += shift_ns;
+
+            allowed &= at_ns >= bounds->from_ns && at_ns <= bounds->until_ns;
+        }
+        if (allowed)
+            g_ptr_array_add(attempt->plans, g_steal_pointer(&plan));
+    }
+}
+
 typedef void (*Offer)(Attempt *attempt, guint index);
 
 static char *scenario_of(void *data, guint index)
@@ -198,7 +223,7 @@ static void offer_in_order(Attempt *attempt, G_GNUC_UNUSED guint index)
 
 gboolean hunt_shrink(Hunt *hunt, GError **error)
 {
-    static const Offer for_each[] = {offer_simpler, offer_shorter, offer_milder, offer_rounder_time,
+    static const Offer for_each[] = {offer_simpler, offer_shorter, offer_milder, offer_shift, offer_rounder_time,
                                      offer_rounder_length};
 
     /* A change to one fault can make another needless. */

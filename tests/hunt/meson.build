@@ -1,0 +1,22 @@
+hunt_depends = [spyhop, operator_modules, policy_modules]
+
+foreach name, suite : {'conditions': [], 'hunt': [], 'real': ['real']}
+  test(
+    'hunt/' + name,
+    executable(name, name + '.c', dependencies: trial_dep),
+    env: test_env,
+    depends: hunt_depends,
+    protocol: 'tap',
+    suite: suite,
+    timeout: 300,
+  )
+endforeach
+
+test(
+  'hunt/planted',
+  find_program(meson.project_source_root() / 'bench/hunt/planted.py'),
+  args: [spyhop, '--quick'],
+  depends: hunt_depends,
+  suite: 'plain',
+  timeout: 600,
+)
