@@ -253,7 +253,8 @@ gboolean condition_measure(const Condition *condition, const OrcaSetup *setup, S
             read_stretches(&scope, "condition_triggers",
                            CELLS(cell_int(run_id), cell_text(kinds), cell_real(scope.detection_s)));
 
-        /* What a PE did after its last sample dies with it, so its silence begins before a fault. */
+        /* What a PE did after its last sample dies with it, so its silence begins before a fault.
+         */
         for (guint i = 0; condition->metric != NULL && i < triggers->len; i++)
             g_array_index(triggers, Stretch, i).start_s -= scope.period_s;
         *seconds = longest_after(lapses, triggers);

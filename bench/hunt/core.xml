@@ -8,8 +8,8 @@
   <trace name="load" shape="step" base="1/s" peak="5/s" at="2m" for="4m" length="15m"/>
 
   <application name="Front">
-    <operator name="orders" kind="Source" trace="load" keys="zipf(50,0.5)" partitions="4"
-              cost="100ms" max-parallelism="4"/>
+    <operator name="orders" kind="Source" trace="load" arrivals="even" keys="zipf(50,0.5)"
+              partitions="4" cost="100ms" max-parallelism="4"/>
     <operator name="price" kind="Work" input="orders" cost="exponential(400ms)" route="key"
               key-groups="16" state="2MB" queue="8" max-parallelism="8"/>
     <operator name="log" kind="Sink" input="orders" queue="4"/>

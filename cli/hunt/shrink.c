@@ -223,8 +223,8 @@ static void offer_in_order(Attempt *attempt, G_GNUC_UNUSED guint index)
 
 gboolean hunt_shrink(Hunt *hunt, GError **error)
 {
-    static const Offer for_each[] = {offer_simpler, offer_shorter, offer_milder, offer_shift, offer_rounder_time,
-                                     offer_rounder_length};
+    static const Offer for_each[] = {offer_simpler, offer_shorter,      offer_milder,
+                                     offer_shift,   offer_rounder_time, offer_rounder_length};
 
     /* A change to one fault can make another needless. */
     for (guint before = 0; before != hunt->finding->len;) {

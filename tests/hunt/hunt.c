@@ -25,13 +25,13 @@ static Trial *trial_with(const char *more)
 static Trial *trial_with_policy(const char *reaction)
 {
     Trial *trial = trial_with("<orchestrator policy='p.c'/>");
-    g_autofree char *source = g_strdup_printf(
-        "#include <orca/policy.h>\n#include <stdlib.h>\n"
-        "static void start(Orca *orca) { orca_submit_all(orca);"
-        " orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE}); }\n"
-        "static void handle(Orca *orca, const OrcaEvent *event) { %s }\n"
-        "ORCA_POLICY(.name = \"p\", .start = start, .event = handle);\n",
-        reaction);
+    g_autofree char *source =
+        g_strdup_printf("#include <orca/policy.h>\n#include <stdlib.h>\n"
+                        "static void start(Orca *orca) { orca_submit_all(orca);"
+                        " orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE}); }\n"
+                        "static void handle(Orca *orca, const OrcaEvent *event) { %s }\n"
+                        "ORCA_POLICY(.name = \"p\", .start = start, .event = handle);\n",
+                        reaction);
 
     trial_write(trial, "p.c", source);
     return trial;
@@ -79,11 +79,12 @@ static void test_bounds_are_kept(void)
         "<expect name='outside' max='0' sql=\"SELECT count(*) FROM faults WHERE time_s NOT BETWEEN "
         "60 AND 120 OR duration_s > 20 OR subject = 'in' OR detail ->> 'factor' > 2 OR "
         "kind NOT IN ('crash', 'load_spike') OR (SELECT count(*) FROM faults) > 2\"/>"
-        "<expect name='spared' max='0' sql=\"SELECT count(*) FROM events WHERE subject = 'A/in'\"/>");
+        "<expect name='spared' max='0' sql=\"SELECT count(*) FROM events WHERE subject = "
+        "'A/in'\"/>");
 
-    g_assert_cmpint(HUNT(trial, "--trials", "48", "--from", "1m", "--until", "2m", "--longest", "20s",
-                         "--spare", "in", "--factor", "2", "--kinds", "crash load-spike", "--faults",
-                         "2", "--json"),
+    g_assert_cmpint(HUNT(trial, "--trials", "48", "--from", "1m", "--until", "2m", "--longest",
+                         "20s", "--spare", "in", "--factor", "2", "--kinds", "crash load-spike",
+                         "--faults", "2", "--json"),
                     ==, 0);
     trial_assert_says(trial->out, "\"trials\":48,*\"finding\":null");
     g_assert_cmpint(HUNT(trial, "--trials", "32", "--spare", "in", "--kinds", "host-down",
@@ -100,13 +101,15 @@ static void test_an_invariant_goes_into_the_finding(void)
     g_assert_cmpint(HUNT(trial, "--trials", "200", "--kinds", "crash,host-down"), ==, 1);
     trial_assert_says(trial->out, "FOUND: pes-recover*1 fault:\n  <host-down * for=\"1s\"");
     g_assert_cmpint(trial_run(trial, "sim", "finding.xml", NULL), ==, 1);
-    g_assert_cmpstr(trial_rows(trial, "SELECT count(*), sum(passed) FROM expectations"), ==, "1|0\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT count(*), sum(passed) FROM expectations"), ==,
+                    "1|0\n");
     g_assert_cmpint(HUNT(trial, "--trials", "16", "--skip", "pes-recover"), ==, 0);
 }
 
 static void test_a_run_that_breaks_is_a_finding(void)
 {
-    g_autoptr(Trial) gives_up = trial_with_policy("orca_give_up(orca, \"at %g\", 1.0 * event->time_ns);");
+    g_autoptr(Trial) gives_up =
+        trial_with_policy("orca_give_up(orca, \"at %g\", 1.0 * event->time_ns);");
     g_autoptr(Trial) dies = trial_with_policy("(void)orca; (void)event; _Exit(7);");
 
     g_assert_cmpint(HUNT(gives_up, "--trials", "50"), ==, 1);
