@@ -26,6 +26,8 @@ const Weapon hunt_arsenal[] = {
     {ORCA_FAULT_ACTIONS_FAIL, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_LOAD_SPIKE, AIM_SOURCES, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_TORN_CHECKPOINT, AIM_SITE, LENGTH_NONE, .weight = 2, .applies = has_checkpoints},
+    {ORCA_FAULT_POLICY_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 1},
+    {ORCA_FAULT_CONTROLLER_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
     {0},
 };
 
