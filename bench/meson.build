@@ -48,6 +48,7 @@ endforeach
 subdir('fidelity')
 subdir('recovery')
 subdir('planner')
+subdir('flink')
 subdir('throughput')
 
 benchmark(

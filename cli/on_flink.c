@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "cli/launch.h"
+#include "cli/report/watch.h"
 #include "runtime/flink/flink.h"
 
 enum {
@@ -61,7 +62,7 @@ static gboolean read_options(const FlinkSettings *settings, FlinkOptions *option
 }
 
 Status on_flink_run(const char *scenario, const FlinkSettings *settings, int64_t patience_ns,
-                    GError **error)
+                    Viewing viewing, GError **error)
 {
     FlinkOptions options = {.url = settings->url,
                             .job = settings->job,
@@ -97,5 +98,5 @@ Status on_flink_run(const char *scenario, const FlinkSettings *settings, int64_t
     g_ptr_array_set_size(launch->scenario->ideal, 0);
     launch->journal = TRUE;
     launch->speed = 1;
-    return launch_main(launch, "flink", flink_run, flink, error);
+    return watch_launch(viewing.wanted, viewing.address, launch, "flink", flink_run, flink, error);
 }

@@ -1,7 +1,7 @@
 /* The part of `spyhop run` that is for --on flink. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/resume.h"
 
 /* As typed. */
 typedef struct {
@@ -21,4 +21,4 @@ gboolean on_flink_refuse(const FlinkSettings *settings, GError **error);
 
 /* `scenario` may be NULL with a job. `patience_ns` is 0 for the default. */
 Status on_flink_run(const char *scenario, const FlinkSettings *settings, int64_t patience_ns,
-                    GError **error);
+                    Viewing viewing, GError **error);

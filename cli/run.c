@@ -1,6 +1,7 @@
 /* `spyhop run`: runs a scenario on real processes. */
 #include "base/quantity.h"
 #include "base/suggest.h"
+#include "cli/on_flink.h"
 #include "cli/resume.h"
 
 #define SLOWEST 0.001
@@ -14,13 +15,14 @@ static char *awaited;
 static char *patience;
 static char *grace;
 static char **slurm_options;
+static FlinkSettings flink;
 static gboolean resuming;
 static gboolean watching;
 static char *watch_address;
 
 static const GOptionEntry options[] = {
     {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
-     "local|slurm"},
+     "local|slurm|flink"},
     {"speed", 0, 0, G_OPTION_ARG_FILENAME, &speed, "Let scenario time pass X times as fast", "X"},
     {"listen", 0, 0, G_OPTION_ARG_FILENAME, &listen_address,
      "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"},
@@ -28,8 +30,8 @@ static const GOptionEntry options[] = {
      "FILE"},
     {"await", 0, 0, G_OPTION_ARG_FILENAME, &awaited,
      "Hosts that will join by hand, rather than start here", "HOST,...|all"},
-    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience, "Give up if they have not all joined by then",
-     "D"},
+    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience,
+     "Give up if they have not all joined by then, or if Flink is silent for so long", "D"},
     {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
      "Keep PEs running this long if the controller dies; 0 by default", "D"},
     {"resume", 0, 0, G_OPTION_ARG_NONE, &resuming,
@@ -42,6 +44,23 @@ static const GOptionEntry options[] = {
      "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
     {"watch-at", 0, 0, G_OPTION_ARG_FILENAME, &watch_address,
      "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"},
+    {"url", 0, 0, G_OPTION_ARG_FILENAME, &flink.url,
+     "Flink's web address; without it, a private Flink is started", "URL"},
+    {"job", 0, 0, G_OPTION_ARG_FILENAME, &flink.job, "Watch this running Flink job, by id or name",
+     "ID"},
+    {"apply", 0, 0, G_OPTION_ARG_NONE, &flink.apply, "Let the policy rescale that job", NULL},
+    {"min-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &flink.min_parallelism,
+     "Shrink none of its vertices below this", "N"},
+    {"max-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &flink.max_parallelism,
+     "Grow none of its vertices beyond this", "N"},
+    {"rescales-per-hour", 0, 0, G_OPTION_ARG_FILENAME, &flink.rescales_per_hour,
+     "Rescale it at most this often; 6 by default", "N"},
+    {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &flink.token_file,
+     "Send Flink the bearer token in this file", "FILE"},
+    {"ca", 0, 0, G_OPTION_ARG_FILENAME, &flink.ca_file,
+     "Trust these certificates for Flink, in PEM", "FILE"},
+    {"cert", 0, 0, G_OPTION_ARG_FILENAME, &flink.cert_file,
+     "Show Flink this certificate and key, in PEM", "FILE"},
     {0},
 };
 
@@ -55,7 +74,7 @@ static gboolean read_duration(const char *option, const char *text, int64_t *ns,
 
 static gboolean read_options(RuntimeOptions *read, GError **error)
 {
-    static const char *const places[] = {"local", "slurm", NULL};
+    static const char *const places[] = {"local", "slurm", "flink", NULL};
 
     *read = (RuntimeOptions){
         .speed = 1,
@@ -89,19 +108,33 @@ static Status resume(const char *which, GError **error)
     return STATUS_BAD_INPUT;
 }
 
+static Status run_on_flink(const char *scenario, const RuntimeOptions *chosen, GError **error)
+{
+    if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options)
+        return on_flink_run(scenario, &flink, chosen->patience_ns,
+                            (Viewing){watching, watch_address}, error);
+    spyhop_bad_input(error, "--on flink: it runs in real time, on Flink's own hosts; leave out "
+                            "--speed, --listen, --key, --grace and --slurm-option");
+    return STATUS_BAD_INPUT;
+}
+
 static Status run(char **arguments, GError **error)
 {
     g_auto(GStrv) hosts = awaited ? g_strsplit(awaited, ",", -1) : NULL;
     RuntimeOptions chosen;
 
+    if (g_strcmp0(place, "flink") != 0 && !on_flink_refuse(&flink, error))
+        return STATUS_BAD_INPUT;
     if (resuming)
         return resume(arguments[0], error);
-    if (!arguments[0]) {
+    if (!arguments[0] && !flink.job) {
         spyhop_bad_input(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
         return STATUS_BAD_INPUT;
     }
     if (!read_options(&chosen, error))
         return STATUS_BAD_INPUT;
+    if (g_strcmp0(place, "flink") == 0)
+        return run_on_flink(arguments[0], &chosen, error);
     chosen.awaited = (const char *const *)hosts;
 
     g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
@@ -116,12 +149,13 @@ static Status run(char **arguments, GError **error)
 const Command run_command = {
     .name = "run",
     .usage = "SCENARIO",
-    .summary = "Run a scenario on real processes, here or on a cluster",
+    .summary = "Run a scenario on real processes, here, on a cluster or on Flink",
     .details = "Results are in scenario time, whatever the speed. The exit status is 1 if an "
                "<expect> fails.\n\nExamples:\n"
                "  spyhop run scenarios/autoscale.xml --policy ds2 --speed 20\n"
                "  spyhop run shop.xml --grace 2m; spyhop run --resume\n"
                "  spyhop run shop.xml --on slurm --slurm-option=--partition=short\n"
+               "  spyhop run --on flink --url http://localhost:8081 --job Shop --duration 1h\n"
                "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n",
     .min_arguments = 0,
     .max_arguments = 1,

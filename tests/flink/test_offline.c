@@ -1,0 +1,192 @@
+/* What needs no Flink: a twin from a generated Prometheus export, and job.autoscaler.* keys. */
+#include "tests/support/trial.h"
+
+#define PLAN                                                                                       \
+    "{\"vertices\": [{\"id\": \"s\", \"name\": \"Source: in -> keep\", \"maxParallelism\": 128},"  \
+    " {\"id\": \"w\", \"name\": \"work\", \"maxParallelism\": 120},"                               \
+    " {\"id\": \"k\", \"name\": \"Sink: out\", \"maxParallelism\": 128}],"                         \
+    " \"plan\": {\"name\": \"Peak\", \"nodes\": [{\"id\": \"s\", \"parallelism\": 1},"             \
+    " {\"id\": \"w\", \"parallelism\": 7, \"inputs\": [{\"id\": \"s\", \"ship_strategy\": "        \
+    "\"HASH\"}]},"                                                                                 \
+    " {\"id\": \"k\", \"parallelism\": 1, \"inputs\": [{\"id\": \"w\"}]}]}}"
+
+enum {
+    STEP_S = 30,
+    RESTART_S = 600,
+    END_S = 1200,
+};
+
+/* A counter that grows by `per_s` from `start`, in two attempts. The first lingers for five minutes
+ * after its end, as in Prometheus. A NaN rate gives NaN samples. */
+static void add_series(GString *json, const char *name, const char *labels, double start,
+                       double per_s)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        int from_s = attempt * (RESTART_S + STEP_S);
+
+        g_string_append_printf(json,
+                               "%s{\"metric\": {\"__name__\": \"flink_taskmanager_job_task_%s\", "
+                               "\"task_attempt_id\": \"%d\", %s}, \"values\": [",
+                               json->str[json->len - 1] == '[' ? "" : ",\n", name, attempt, labels);
+        for (int at_s = from_s; at_s <= (attempt == 0 ? RESTART_S + 300 : END_S); at_s += STEP_S) {
+            int age_s = attempt == 0 ? MIN(at_s, RESTART_S - 10) : at_s - from_s;
+
+            g_string_append_printf(json, "%s[%d, \"%.0f\"]", at_s > from_s ? "," : "",
+                                   1700000000 + at_s, start + per_s * age_s);
+        }
+        g_string_append(json, "]}");
+    }
+}
+
+#define TASK(id, index) "\"task_id\": \"" id "\", \"subtask_index\": \"" index "\""
+#define IN_SOURCE TASK("s", "0") ", \"operator_name\": \"Source:_in\""
+
+/* The source reads 1,000/s while its lag grows by 200/s, and keeps 40%. The two replicas of `work`
+ * take 300/s and 100/s at 2 ms each, and give out three for each. */
+static void write_export(Trial *trial)
+{
+    g_autoptr(GString) json = g_string_new("{\"status\": \"success\", \"data\": {\"result\": [");
+
+    add_series(json, "operator_numRecordsOut", IN_SOURCE, 0, 1000);
+    add_series(json, "operator_numRecordsOut", TASK("s", "0") ", \"operator_name\": \"keep\"", 0,
+               400);
+    add_series(json, "operator_pendingRecords", IN_SOURCE, 5000, 200);
+    add_series(json, "operator_KafkaSourceReader_topic_partition_currentOffset",
+               IN_SOURCE ", \"partition\": \"0\"", 0, 1);
+    add_series(json, "operator_KafkaSourceReader_topic_partition_currentOffset",
+               IN_SOURCE ", \"partition\": \"1\"", 0, 1);
+    add_series(json, "numRecordsOut", TASK("s", "0"), 0, 400);
+    add_series(json, "accumulateBusyTimeMs", TASK("s", "0"), 0, g_ascii_strtod("NaN", NULL));
+    add_series(json, "accumulateBackPressuredTimeMs", TASK("s", "0"), 0, 400);
+    add_series(json, "numRecordsIn", TASK("w", "0"), 0, 300);
+    add_series(json, "numRecordsIn", TASK("w", "1"), 0, 100);
+    add_series(json, "numRecordsOut", TASK("w", "0"), 0, 900);
+    add_series(json, "numRecordsOut", TASK("w", "1"), 0, 300);
+    add_series(json, "accumulateBusyTimeMs", TASK("w", "0"), 0, 600);
+    add_series(json, "accumulateBusyTimeMs", TASK("w", "1"), 0, 200);
+    add_series(json, "numRecordsIn", TASK("k", "0"), 0, 1200);
+    add_series(json, "busyTimeMsPerSecond", TASK("k", "0"), 120, 0);
+    trial_write(trial, "peak.json", g_string_append(json, "]}}")->str);
+    trial_write(trial, "job.json", PLAN);
+}
+
+static void test_twin_from_prometheus(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    write_export(trial);
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--metrics",
+             "peak.json", "--restart", "40s", NULL);
+    trial_assert_says(trial->out, "cost of 'Source_in_keep' could not be measured");
+
+    const char *twin = trial_read(trial, "twin.xml");
+    trial_assert_says(twin, "pause=\"job\"*rescale=\"40s\"");
+    trial_assert_says(twin, "\"work\" kind=\"Work\"*cost=\"2ms\" selectivity=\"3\" "
+                            "parallelism=\"2\"*key-groups=\"120\"");
+    trial_assert_says(twin, "\"Sink_out\"*cost=\"100us\"");
+    trial_assert_says(twin, "selectivity=\"0.4\"");
+
+    /* It was free for 0.6 s a second to read 1,000. And 75% = half as one key + half of the rest.
+     */
+    trial_assert_says(twin, "kind=\"Source\" cost=\"600us\"*partitions=\"2\"*hot(1000000,0.5000)");
+
+    trial_ok(trial, "sim", "twin.xml", "--engine", "flow", NULL);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 1200.0 * END_S, 2);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 1200 * 0.4 * 3 * END_S,
+                                   5000);
+    g_assert_cmpfloat_with_epsilon(
+        trial_number(trial,
+                     "SELECT max(value) FILTER (WHERE replica = 0) / max(value) FILTER (WHERE "
+                     "replica = 1) FROM metrics WHERE operator = 'work' AND name = 'tuples_in'"),
+        3, 0.05);
+}
+
+static void test_twin_refusals(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    write_export(trial);
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", NULL);
+    trial_assert_says(trial->out, "restart time could not be measured");
+    trial_refused(trial, "exists*--force", "twin", "--plan", "job.json", "--metrics", "peak.json",
+                  NULL);
+    trial_write(trial, "cut.json", "{\"data\": {\"result\": [\n{");
+    trial_refused(trial, "cut.json:2:*cut off", "twin", "--plan", "job.json", "--metrics",
+                  "cut.json", NULL);
+    trial_write(trial, "none.json", "{\"data\": {\"result\": []}}");
+    trial_refused(trial, "none.json:1:*no numRecordsIn", "twin", "--plan", "job.json", "--metrics",
+                  "none.json", NULL);
+    trial_ok(trial, "sim", "twin.xml", "--duration", "1s", NULL);
+    trial_refused(trial, "was not on Flink", "twin", "results.db", NULL);
+}
+
+static void test_keys_in_and_out(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "deployment.yaml",
+                "kind: FlinkDeployment\n"
+                "spec:\n"
+                "  flinkConfiguration:\n"
+                "    job.autoscaler.enabled: \"true\"\n"
+                "    job.autoscaler.metrics.window: 3 minutes\n"
+                "    kubernetes.operator.job.autoscaler.restart.time: \"90000\"\n"
+                "    job.autoscaler.excluded.periods: [a, b]\n"
+                "    job:\n"
+                "      autoscaler:\n"
+                "        utilization: {target: 0.6}\n"
+                "        scale-up.grace-period: PT1H30M\n"
+                "    taskmanager.numberOfTaskSlots: \"4\"\n");
+    trial_ok(trial, "flink-keys", "deployment.yaml", NULL);
+    trial_assert_says(trial->err,
+                      "deployment.yaml:7: job.autoscaler.excluded.periods is not modelled");
+    trial_write(trial, "autoscaler.xml", trial->out);
+    trial_sim(trial,
+              "<scenario duration='1s'><include file='autoscaler.xml'/><application name='A'>"
+              "<operator name='in' kind='Source' rate='1/s'/><operator name='out' kind='Sink' "
+              "input='in'/>"
+              "</application></scenario>",
+              "--param", "job.autoscaler.catch-up.duration=5 min", NULL);
+
+    trial_ok(trial, "flink-keys", "results.db", "last", NULL);
+    g_assert_cmpstr(trial->out, ==,
+                    "job.autoscaler.enabled: \"true\"\n"
+                    "job.autoscaler.utilization.target: \"0.6\"\n"
+                    "job.autoscaler.metrics.window: \"3 min\"\n"
+                    "job.autoscaler.catch-up.duration: \"5 min\"\n"
+                    "job.autoscaler.restart.time: \"90 s\"\n"
+                    "job.autoscaler.scale-down.interval: \"90 min\"\n");
+
+    trial_ok(trial, "sim", "scenario.xml", "--policy", "ds2", NULL);
+    trial_refused(trial, "'ds2', which Flink does not have", "flink-keys", "results.db", "last",
+                  NULL);
+    trial_write(trial, "bad.yaml", "a: 1\njob.autoscaler.restart.time: soon\n");
+    trial_refused(trial, "bad.yaml:2: 'soon' is no duration", "flink-keys", "bad.yaml", NULL);
+    trial_write(trial, "bad.yaml", "job.autoscaler.utilization.target: 70\n");
+    trial_refused(trial, "bad.yaml:1:*out of range", "flink-keys", "bad.yaml", NULL);
+}
+
+static void test_scenarios_that_cannot_run(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial->environment = g_environ_unsetenv(trial->environment, "FLINK_HOME");
+    trial_write(
+        trial, "a.xml",
+        "<scenario duration='1s'><application name='A'>\n<operator name='in' kind='Source' "
+        "rate='1/s'/>\n<operator name='out' kind='Sink' input='in'/></application></scenario>");
+    trial_refused(trial, "FLINK_HOME: it is not set", "run", "a.xml", "--on", "flink", NULL);
+    trial_refused(trial, "a.xml:2: 'in' drops tuples", "run", "a.xml", "--on", "flink", "--set",
+                  "in.overflow=drop", NULL);
+    g_assert_false(trial_has(trial, "results.db"));
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/flink/twin-from-prometheus", test_twin_from_prometheus);
+    g_test_add_func("/flink/twin-refusals", test_twin_refusals);
+    g_test_add_func("/flink/keys-in-and-out", test_keys_in_and_out);
+    g_test_add_func("/flink/scenarios-that-cannot-run", test_scenarios_that_cannot_run);
+    return g_test_run();
+}

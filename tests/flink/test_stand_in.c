@@ -1,0 +1,241 @@
+/* The bad replies that a real Flink will not give on demand, from stand_in.py. */
+#include <signal.h>
+
+#include "tests/support/trial.h"
+
+#define SECRET "hunter2-c0ffee"
+#define SCENARIO                                                                                   \
+    "<scenario duration='1h'><platform metric-push='200ms'/><orchestrator poll='200ms'/>"          \
+    "<command name='page' run='touch paged'/></scenario>"
+
+typedef struct {
+    Trial *trial;
+    GSubprocess *server;
+    char *address;
+    char *url;
+} Stage;
+
+static void set_up(Stage *stage, const void *scheme)
+{
+    Trial *trial = stage->trial = trial_new();
+    g_autoptr(GSubprocessLauncher) launcher =
+        g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
+                                  G_SUBPROCESS_FLAGS_STDERR_SILENCE);
+    gboolean tls = g_str_equal(scheme, "https");
+
+    trial->environment = g_environ_setenv(trial->environment, "no_proxy", "127.0.0.1", TRUE);
+    trial_write(trial, "mode", "");
+    trial_write(trial, "watch.xml", SCENARIO);
+    g_subprocess_launcher_set_cwd(launcher, trial->folder);
+    if (tls) {
+        g_autoptr(GSubprocess) openssl = g_subprocess_launcher_spawn(
+            launcher, NULL, "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+            "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1", "-out", "server.pem",
+            "-keyout", "server.key", NULL);
+        g_assert_true(openssl != NULL && g_subprocess_wait_check(openssl, NULL, NULL));
+    }
+
+    stage->server = g_subprocess_launcher_spawn(launcher, NULL, "python3",
+                                                trial_source(trial, "tests/flink/stand_in.py"),
+                                                tls ? "tls" : NULL, NULL);
+    g_autoptr(GDataInputStream) output =
+        g_data_input_stream_new(g_subprocess_get_stdout_pipe(stage->server));
+    g_autofree char *port = g_data_input_stream_read_line(output, NULL, NULL, NULL);
+    g_assert_nonnull(port);
+    stage->address = g_strconcat("127.0.0.1:", port, NULL);
+    stage->url = g_strconcat(scheme, "://", stage->address, NULL);
+}
+
+static void tear_down(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    g_subprocess_force_exit(stage->server);
+    g_subprocess_wait(stage->server, NULL, NULL);
+    g_object_unref(stage->server);
+    g_free(stage->address);
+    g_free(stage->url);
+    trial_free(stage->trial);
+}
+
+#define ATTACH(stage)                                                                              \
+    "run", "watch.xml", "--on", "flink", "--url", (stage)->url, "--job", "Orders", "--policy",     \
+        trial_built((stage)->trial, "tests/flink/witness.so")
+
+static void interrupt(Trial *trial, GSubprocess *run)
+{
+    g_subprocess_send_signal(run, SIGINT);
+    g_assert_cmpint(trial_finish(trial, run), ==, 3);
+    trial_assert_says(trial->err, "was interrupted");
+}
+
+/* Waits until the policy has seen something, later than the last such time. */
+static void await_sight(Trial *trial, double *since_s, const char *condition)
+{
+    const char *query = "SELECT max(time_s) FROM metrics WHERE time_s > %f AND %s";
+
+    trial_wait_for(trial, query, *since_s, condition);
+    *since_s = trial_number(trial, query, *since_s, condition);
+}
+
+static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    static const char *const modes[] = {"503", "hang", "drop", "404", "html", "stale"};
+    Trial *trial = stage->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(stage), NULL);
+    double since_s = 0;
+
+    await_sight(trial, &since_s, "name = 'demand Sink_out'");
+    for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
+        trial_write(trial, "mode", modes[i]);
+        await_sight(trial, &since_s, "name = 'missing' AND value = 1");
+        trial_write(trial, "mode", "");
+        await_sight(trial, &since_s, "name = 'demand Sink_out'");
+    }
+    interrupt(trial, run);
+
+    /* No outage shows as a zero or a spike: 100/s are read, and 20/s more are left waiting. */
+    g_assert_cmpfloat_with_epsilon(
+        trial_number(trial, "SELECT avg(value) FROM metrics WHERE name = 'demand Sink_out'"), 120,
+        6);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT min(min) FROM metrics WHERE name LIKE 'demand%%'"), >, 80);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT max(max) FROM metrics WHERE name LIKE 'demand%%'"), <, 180);
+    g_assert_cmpfloat_with_epsilon(
+        trial_number(trial, "SELECT avg(value) FROM metrics WHERE name = 'busy Sink_out'"), 0.5,
+        0.03);
+
+    /* The hour before the attachment is not counted. */
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), <=,
+                      100 * trial_number(trial, "SELECT duration_s + 1 FROM runs"));
+    trial_assert_says(trial_rows(trial, "SELECT message FROM warnings"),
+                      "HTTP 503*leader election");
+    trial_ok(trial, "replay", "results.db", "last", NULL);
+}
+
+static void test_giving_up(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(stage), "--wait", "3s", NULL);
+
+    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
+    trial_write(trial, "requests", "");
+    trial_write(trial, "mode", "503");
+    g_assert_cmpint(trial_finish(trial, run), ==, 3);
+    trial_assert_says(trial->err, "no good answer*--wait");
+
+    /* Waits of 0.25, 0.5, 1 and 2 s pass the 3 s. Without back-off there would be 60 calls. */
+    g_auto(GStrv) requests = g_strsplit(trial_read(trial, "requests"), "\n", -1);
+    g_assert_cmpuint(g_strv_length(requests), <, 25);
+}
+
+static void test_failed_job(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(stage), NULL);
+
+    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
+    trial_write(trial, "mode", "failed");
+    g_assert_cmpint(trial_finish(trial, run), ==, 3);
+    trial_assert_says(trial->err, "is FAILED");
+}
+
+static void test_refusals(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+
+    trial_refused(trial, "no running job 'Order'*aaaa  Orders", ATTACH(stage), "--job", "Order",
+                  NULL);
+    trial_refused(trial, "no HTTP address", ATTACH(stage), "--url", "file:///tmp", NULL);
+    trial_refused(trial, "name it with --job", "run", "watch.xml", "--on", "flink", "--apply",
+                  NULL);
+    trial_refused(trial, "add --on flink", "run", "watch.xml", "--url", stage->url, NULL);
+    trial_refused(trial, "real time", ATTACH(stage), "--speed", "2", NULL);
+    trial_write(trial, "mode", "old");
+    trial_refused(trial, "Flink 1.17.2 is too old", ATTACH(stage), NULL);
+    trial_write(trial, "mode", "autoscaled");
+    trial_refused(trial, "own autoscaler is on", ATTACH(stage), "--apply", NULL);
+    g_assert_false(trial_has(trial, "results.db"));
+}
+
+static void test_static_scheduler(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+
+    trial_write(trial, "mode", "static");
+    GSubprocess *run =
+        trial_start(trial, ATTACH(stage), "--apply", "--param", "grow=Sink_out", NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'unsupported' AND "
+                          "detail LIKE '%%adaptive scheduler%%'");
+    interrupt(trial, run);
+}
+
+/* The stand-in takes a requirement, and never has the slots for it. */
+static void test_lacking_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s",
+                                   "--rescales-per-hour", "1", "--param", "grow=Sink_out", NULL);
+
+    trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused'");
+    interrupt(trial, run);
+    trial_assert_says(trial_rows(trial, "SELECT detail FROM actions WHERE outcome = 'failed'"),
+                      "may lack slots");
+    trial_assert_says(trial_read(trial, "requests"),
+                      "PUT*\"upperBound\":2}}}\n*PUT*\"upperBound\":1}}}\n");
+}
+
+static void assert_no_secret(Trial *trial)
+{
+    g_autofree char *basic = g_base64_encode((const guchar *)"me:" SECRET, strlen("me:" SECRET));
+    const char *secrets[] = {SECRET, basic};
+    g_autofree char *database = NULL;
+    gsize size = 0;
+
+    g_assert_true(g_file_get_contents(trial_path(trial, "results.db"), &database, &size, NULL));
+    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++) {
+        g_assert_null(strstr(trial->out, secrets[i]));
+        g_assert_null(strstr(trial->err, secrets[i]));
+        g_assert_null(memmem(database, size, secrets[i], strlen(secrets[i])));
+    }
+}
+
+static void test_credentials(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+    g_autofree char *with_password = g_strconcat("https://me:" SECRET "@", stage->address, NULL);
+
+    trial_refused(trial, "certificate*--ca", ATTACH(stage), NULL);
+    g_assert_false(trial_has(trial, "requests"));
+
+    /* The server quotes the token back in its refusal, which becomes a warning. */
+    trial_write(trial, "token", SECRET "\n");
+    GSubprocess *run =
+        trial_start(trial, ATTACH(stage), "--ca", "server.pem", "--token-file", "token", NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
+    trial_write(trial, "mode", "401");
+    trial_wait_for(trial, "SELECT count(*) FROM warnings WHERE message LIKE '%%Bearer ***%%'");
+    interrupt(trial, run);
+    trial_assert_says(trial_read(trial, "requests"), "GET /config Bearer " SECRET);
+    assert_no_secret(trial);
+
+    trial_refused(trial, "HTTP 401*Basic", ATTACH(stage), "--ca", "server.pem", "--url",
+                  with_password, NULL);
+    assert_no_secret(trial);
+    trial_write(trial, "mode", "");
+    trial_ok(trial, ATTACH(stage), "--ca", "server.pem", "--url", with_password, "--duration",
+             "300ms", NULL);
+    assert_no_secret(trial);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add("/flink/outages", Stage, "http", set_up, test_outages, tear_down);
+    g_test_add("/flink/giving-up", Stage, "http", set_up, test_giving_up, tear_down);
+    g_test_add("/flink/failed-job", Stage, "http", set_up, test_failed_job, tear_down);
+    g_test_add("/flink/refusals", Stage, "http", set_up, test_refusals, tear_down);
+    g_test_add("/flink/static-scheduler", Stage, "http", set_up, test_static_scheduler, tear_down);
+    g_test_add("/flink/lacking-slots", Stage, "http", set_up, test_lacking_slots, tear_down);
+    g_test_add("/flink/credentials", Stage, "https", set_up, test_credentials, tear_down);
+    return g_test_run();
+}
