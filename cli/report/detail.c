@@ -3,10 +3,10 @@
 #include "cli/report/page.h"
 #include "cli/rows.h"
 
-/* For a whole page. Packed, each of these takes up to about a megabyte. */
+/* For a whole page. Packed, each of these takes at most one or two megabytes. */
 #define MOST_OPERATOR_VALUES 300000
 #define MOST_REPLICA_VALUES 200000
-#define MOST_ACTIONS 12000
+#define MOST_ACTIONS 32000
 #define MOST_FAULTS 4000
 #define MOST_SPELLS 40000
 #define MOST_DEALINGS 4000 /* of each table */

@@ -46,7 +46,7 @@ function contestAnswer(contest) {
   return [
     note(contestName(contest)),
     el('h1', {}, ranking.verdict),
-    el('p', { class: 'lead' }, `${best.candidate}${next ? ', and below it the runner-up' : ''}:`),
+    el('p', { class: 'lead' }, `The figures of ${best.candidate}${next ? ', with the runner-up’s beneath' : ''}:`),
     el('div', { class: 'tiles' }, tiles),
     el('p', {}, el('b', {}, 'How sure. '), confidenceOf(ranking)),
   ];
@@ -95,7 +95,6 @@ function realismOf(runs) {
   return el('p', {}, el('b', {}, 'How real. '), words(
     checked ? `${runName(checked.run_id)} was held against reality: ${agreementOf(checked)}`
             : 'No real run here checks the simulation.',
-    simulated.some((run) => run.summary.latency_is_estimate) && 'Latencies are estimates.',
     ideal.length > 0 &&
       `Free, because not stated: ${distinct(ideal.map((one) => one.message)).join(', ')}.`));
 }

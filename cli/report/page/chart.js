@@ -126,6 +126,8 @@ class Chart {
       includeZero: true,
       connectSeparatedPoints: true,
       highlightCircleSize: 0,
+      pointSize: 2,
+      xRangePad: 6,
       yRangePad: 4,
       rightGap: 14,
       gridLineColor: colour('rule'),
@@ -144,7 +146,7 @@ class Chart {
         y: {
           axisLabelWidth: Y_AXIS_WIDTH,
           axisLabelFormatter: shortNumber,
-          pixelsPerLabel: 28,
+          pixelsPerLabel: 20,
           ...plan.options?.axes?.y,
         },
       },

@@ -20,7 +20,7 @@ function number(value) {
  * @param {number} value
  */
 function shortNumber(value) {
-  return Math.abs(value) >= 10000 ? COMPACT.format(value) : number(value);
+  return Math.abs(value) >= 1000 ? COMPACT.format(value) : number(value);
 }
 
 /** @param {number | null} share @param {boolean} signed */

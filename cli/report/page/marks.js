@@ -112,7 +112,7 @@ function markChart(details, marks, common) {
     title: 'Actions and faults',
     key: MARK_KEY,
     height: LANE_HEIGHT * details.length + 24,
-    options: { ...common.options, valueRange: [0, details.length], yRangePad: 0, axes: { y: { ticker: () => lanes } } },
+    options: { ...common.options, valueRange: [0, details.length], yRangePad: 0, axes: { y: { ticker: () => lanes, drawGrid: false } } },
     paint: (context, graph) => {
       common.paint?.(context, graph);
       const drawn = new Set();
@@ -150,7 +150,7 @@ function markTable(marks) {
   /** @param {Mark} mark */
   const pick = (mark) =>
     button(`mark-${mark.key}`, markTitle(mark), () => chooseMark(marks, mark), { class: 'link' });
-  return table('marks', view.window ? 'Actions and faults in view' : 'All actions and faults', marksInView(marks), [
+  return table('marks', 'Actions and faults in view', marksInView(marks), [
     { title: 'time_s', value: (mark) => mark.time_s, show: (mark) => clock(mark.time_s) },
     { title: 'run', value: (mark) => mark.detail.run_id },
     { title: 'what', value: markTitle, show: pick },

@@ -1,6 +1,7 @@
 // A sweep, or runs that faced the same: the Pareto front, and the ranking.
 
 const POINT_RADIUS = 5;
+const LABEL_HEIGHT = 13;
 
 /** @param {Contest} contest */
 function contestName(contest) {
@@ -18,7 +19,7 @@ function strokeThrough(context, points) {
 }
 
 /**
- * Labels are ranks, best first, and one that would cover another is left out.
+ * The best are labelled first: with rank and name, or rank alone, as room allows.
  * @param {Standing[]} standings @returns {Painter}
  */
 function frontPainter(standings) {
@@ -29,7 +30,9 @@ function frontPainter(standings) {
       graph.toDomYCoord(Number(one.objective) + dy * Number(one.objective_margin)),
     ];
     const front = standings.filter((one) => one.pareto).sort((a, b) => Number(a.cost) - Number(b.cost));
-    /** @type {number[][]} */
+    const points = standings.map((one) => at(one));
+    const area = graph.getArea();
+    /** @type {number[][]} left, baseline and right */
     const labelled = [];
 
     context.strokeStyle = colour('series-0');
@@ -48,10 +51,17 @@ function frontPainter(standings) {
       context.fill();
       context.stroke();
 
-      if (labelled.some(([u, v]) => Math.abs(u - x) < 16 && Math.abs(v - y) < 12)) continue;
+      const [left, base] = [x + POINT_RADIUS + 2, y - POINT_RADIUS - 2];
+      const text = [`${one.rank} ${one.candidate}`, String(one.rank)].find((wanted, i) => {
+        const right = left + context.measureText(wanted).width + LABEL_HEIGHT / 2;
+        const hides = points.some(([u, v]) => u > x && u < right && Math.abs(v - y) < LABEL_HEIGHT);
+        const clashes = labelled.some(([u, v, w]) => u < right && left < w && Math.abs(v - base) < LABEL_HEIGHT);
+        return !clashes && (i > 0 || (!hides && right < area.x + area.w));
+      });
+      if (!text) continue;
       context.fillStyle = colour('ink');
-      context.fillText(String(one.rank), x + POINT_RADIUS + 2, y - POINT_RADIUS);
-      labelled.push([x, y]);
+      context.fillText(text, left, base);
+      labelled.push([left, base, left + context.measureText(text).width]);
     }
   };
 }
@@ -89,9 +99,9 @@ function frontChart(ranking) {
     hover: () => {},
     options: {
       valueRange: logscale ? [least / 2, 2 * most] : spanOf(objectives, true),
-      yRangePad: 10,
+      yRangePad: 20,
       interactionModel: {},
-      axes: { x: { ticker: Dygraph.numericLinearTicks, axisLabelFormatter: shortNumber }, y: { logscale } },
+      axes: { x: { ticker: Dygraph.numericLinearTicks, axisLabelFormatter: shortNumber }, y: { logscale, drawGrid: false, pixelsPerLabel: 36 } },
     },
   }).element;
 }

@@ -68,7 +68,7 @@ function table(id, title, rows, columns, { size = ROWS_PER_PAGE, classOf } = {})
       ...rows.map((row) => columns.map((column) => column.value(row))),
     ]);
 
-  const head = el('thead', {}, el('tr', {}, cells('th', (column) => column.title)));
+  const head = el('thead', {}, el('tr', {}, cells('th', ({ title }) => (title === 'time_s' ? 'time' : title))));
   return el('figure', { id },
     el('figcaption', {}, el('h3', {}, title), tools(
       rows.length > size && pager(id, page, rows.length, size),

@@ -44,33 +44,47 @@ function linesFor(detail, family) {
 }
 
 /**
- * Several runs differ in colour, and their lines in dashes.
- * @param {Detail[]} details @param {string} family @returns {Series[]}
+ * An operator is silent while it is rescaled, but it has its replicas until it is cancelled.
+ * @param {Detail} detail @param {Line} line @param {number[]} values
+ */
+function bridged(detail, line, values) {
+  const cancelled = detail.actions.some((one) => one.kind === 'cancel' && one.subject === line.job);
+  const last = values.map(Number.isNaN).lastIndexOf(false);
+  let held = NaN;
+
+  if (line.name !== 'parallelism' || cancelled) return values;
+  return values.map((value, step) => (held = Number.isNaN(value) && step < last ? held : value));
+}
+
+/**
+ * Runs differ in colour, and the lines of one run in dashes. What all lines share is the `subject`.
+ * @param {Detail[]} details @param {string} family
  */
 function seriesFor(details, family) {
-  return details.flatMap((detail) => {
-    const { lines } = linesFor(detail, family);
+  const entries = details.flatMap((detail) => {
     const nameOf = operatorNamer(detail);
-    const several = details.length > 1;
-    return lines.map((line, i) => {
-      const { mean, peak } = valuesOf(line);
-      const member = line.name.split('.').slice(1).join('.');
-      const xs = mean.map((_, step) => Math.min((step + 1) * detail.operators.step_s, durationOf(detail)));
-
-      // An operator is silent while it is rescaled, but it has replicas until it is cancelled.
-      const joined = family === 'parallelism' && !detail.actions.some((one) => one.kind === 'cancel' && one.subject === line.job);
-      /** @param {number[]} values */
-      const kept = (values) => (joined ? values.filter((_, step) => !Number.isNaN(mean[step])) : values);
-      return {
-        label: words(several && runName(detail.run_id), nameOf(line), member),
-        ink: several || lines.length === 1 ? inkOf(detail) : `series-${i}`,
-        dash: i,
-        xs: kept(xs),
-        ys: kept(mean),
-        peaks: peak && kept(peak),
-      };
-    });
+    return linesFor(detail, family).lines.map((line) =>
+      ({ detail, line, operator: nameOf(line), member: line.name.split('.').slice(1).join('.') }));
   });
+  const operators = distinct(entries.map((entry) => entry.operator));
+  const subject = operators.length === 1 && entries.length > 1 ? operators[0] : '';
+  const kinds = distinct(entries.map(({ operator, member }) => keyOf(operator, member)));
+
+  /** @type {Series[]} */
+  const series = entries.map(({ detail, line, operator, member }) => {
+    const { mean, peak } = valuesOf(line);
+    const kind = kinds.indexOf(keyOf(operator, member));
+    const end_s = durationOf(detail);
+    return {
+      label: words(details.length > 1 && runName(detail.run_id), !subject && operator, member),
+      ink: details.length > 1 || kinds.length === 1 ? inkOf(detail) : `series-${kind}`,
+      dash: kind,
+      xs: mean.map((_, step) => Math.min((step + 1) * detail.operators.step_s, end_s)),
+      ys: bridged(detail, line, mean),
+      peaks: peak && bridged(detail, line, peak),
+    };
+  });
+  return { series, subject };
 }
 
 /**
@@ -142,10 +156,12 @@ function metricChoosers(details, charted) {
 /** @param {Detail[]} details */
 function timelineNote(details) {
   const steps = distinct(details.map((detail) => clock(detail.operators.step_s))).join(' or ');
-  const thinned = details
-    .filter((one) => one.actions.length + one.faults.length < one.action_count + one.fault_count)
-    .map((one) => `Run ${one.run_id} shows ${number(one.actions.length)} of its ${count(one.action_count, 'action')} ` +
-      `and ${number(one.faults.length)} of its ${count(one.fault_count, 'fault')}; ‘spyhop export’ gives all.`);
+  const thinned = details.flatMap((one) => [
+    one.actions.length < one.action_count &&
+      `Run ${one.run_id} shows ${number(one.actions.length)} of its ${count(one.action_count, 'action')}.`,
+    one.faults.length < one.fault_count &&
+      `Run ${one.run_id} shows the ${number(one.faults.length)} longest of its ${count(one.fault_count, 'fault')}.`,
+  ]);
   return note(words(
     `A point is the mean of the ${steps} before it, and a faint line is the peak. A gap is a time without a report.`,
     details.some((one) => runOf(one.run_id).warmup_s > 0) && 'Grey is the warm-up.',
@@ -161,14 +177,19 @@ function timelineNote(details) {
 function metricChart(details, { name, title, unit }, place, common) {
   const picks = details.map((detail) => linesFor(detail, name));
   const more = picks.reduce((sum, pick) => sum + pick.of - pick.lines.length, 0);
-  const series = seriesFor(details, name);
+  const { series, subject } = seriesFor(details, name);
   const dull = picks.every((pick) => pick.flat) && place < STANDING_CHARTS.length;
 
+  // Samples can miss the backlog's peak, and the summary cannot.
+  const peaks = details.map((one) => runOf(one.run_id).summary.backlog_peak);
+  const exact = name === 'backlog' && peaks.some((peak) => peak) && `exact peak of all sources: ${peaks.map(number).join('; ')}`;
+  const key = [exact, more > 0 && `${more} lower lines are not drawn`].filter((text) => text).join(' · ');
+
   if (series.length === 0 || dull) {
-    const level = name === 'parallelism' ? 'one replica of each operator throughout' : 'zero throughout';
-    return el('p', { class: 'flat' }, el('b', {}, title), series.length === 0 ? 'not reported' : level);
+    const level = name === 'parallelism' ? 'one replica of each operator' : 'zero in every sample';
+    return el('p', { class: 'flat' }, el('b', {}, title), series.length === 0 ? 'not reported' : level, exact && ` · ${exact}`);
   }
-  return new Chart({ ...common, id: `chart-${place}`, title, unit, series, key: more > 0 ? `${more} lower ones not drawn` : '' });
+  return new Chart({ ...common, id: `chart-${place}`, title, unit: words(unit, subject && `at ${subject}`), series, key });
 }
 
 function timelineSection() {
