@@ -4,7 +4,13 @@ const MOST_PROBLEMS = 6;
 
 /** @param {string} name @param {string} value @param {string} remark */
 function tile(name, value, remark) {
-  return el('div', { class: 'tile' }, el('span', {}, name), el('b', {}, value), el('small', {}, remark));
+  return el(
+    'div',
+    { class: 'tile' },
+    el('span', {}, name),
+    el('b', {}, value),
+    el('small', {}, remark),
+  );
 }
 
 /** Newest first. A search's tuning is not its answer. */
@@ -18,12 +24,16 @@ function answeringContests() {
 function confidenceOf(ranking) {
   const [best, next] = ranking.standings;
   if (best.margin == null)
-    return `This rests on ${ranking.varies_over}, so chance is not ruled out. ` +
-      '‘spyhop sweep’ repeats runs and gives intervals.';
+    return (
+      `This rests on ${ranking.varies_over}, so chance is not ruled out. ` +
+      '‘spyhop sweep’ repeats runs and gives intervals.'
+    );
   return words(
     `Intervals are 95%, over ${ranking.varies_over}.`,
-    next?.gap != null && `Case by case, ${next.candidate} minus ${best.candidate} is ` +
-      `${estimate(next.gap, next.gap_margin)} in ${ranking.figure}.`);
+    next?.gap != null &&
+      `Case by case, ${next.candidate} minus ${best.candidate} is ` +
+        `${estimate(next.gap, next.gap_margin)} in ${ranking.figure}.`,
+  );
 }
 
 /** @param {Contest} contest */
@@ -41,12 +51,20 @@ function contestAnswer(contest) {
     figures.unshift([ranking.figure, (one) => [one.mean, one.margin]]);
 
   const tiles = figures.map(([name, of]) =>
-    tile(name, estimate(of(best)[0], of(best)[1]),
-      next ? `${next.candidate}: ${number(of(next)[0])}` : ''));
+    tile(
+      name,
+      estimate(of(best)[0], of(best)[1]),
+      next ? `${next.candidate}: ${number(of(next)[0])}` : '',
+    ),
+  );
   return [
     note(contestName(contest)),
     el('h1', {}, ranking.verdict),
-    el('p', { class: 'lead' }, `The figures of ${best.candidate}${next ? ', with the runner-up’s beneath' : ''}:`),
+    el(
+      'p',
+      { class: 'lead' },
+      `The figures of ${best.candidate}${next ? ', with the runner-up’s beneath' : ''}:`,
+    ),
     el('div', { class: 'tiles' }, tiles),
     el('p', {}, el('b', {}, 'How sure. '), confidenceOf(ranking)),
   ];
@@ -54,7 +72,7 @@ function contestAnswer(contest) {
 
 /** @param {Run} run */
 function headlineOf(run) {
-  const subject = `${words(run.policy, run.params)} on ${run.scenario}`;
+  const subject = `${run.scenario} under ${words(run.policy, run.params)}`;
   const failed = run.expectations.filter((one) => !one.passed).length;
   const time = clock(Math.round(run.duration_s ?? 0));
 
@@ -62,13 +80,21 @@ function headlineOf(run) {
     return view.ended ? `The run of ${subject} has ended.` : `${subject} is running, at ${time}.`;
   if (run.status !== 'complete') return `The run of ${subject} ended early: ${run.status}.`;
   if (run.expectations.length === 0) return `${subject} ran for ${time}.`;
-  if (failed > 0) return `${subject} failed ${failed} of ${count(run.expectations.length, 'expectation')}.`;
+  if (failed > 0)
+    return `${subject} failed ${failed} of ${count(run.expectations.length, 'expectation')}.`;
   return `${subject} met every expectation.`;
 }
 
 /** @param {Run} run */
 function runAnswer(run) {
-  const names = ['slo_violation_s', 'latency_p99_s', 'backlog_peak', 'replica_seconds', 'cost', 'tuples_lost'];
+  const names = [
+    'slo_violation_s',
+    'latency_p99_s',
+    'backlog_peak',
+    'replica_seconds',
+    'cost',
+    'tuples_lost',
+  ];
   const tiles = names
     .filter((name) => run.summary[name] != null && (name !== 'cost' || run.summary[name] !== 0))
     .map((name) => tile(name, number(run.summary[name]), unitOf(name)));
@@ -76,11 +102,21 @@ function runAnswer(run) {
     note(`Run ${run.run_id}, ${worldName(run.world)}, seed ${run.seed}`),
     el('h1', {}, headlineOf(run)),
     tiles.length > 0 && el('div', { class: 'tiles' }, tiles),
-    results.live && !isFollowing() &&
-      el('p', {}, `This page no longer changes. To keep one: spyhop report ${results.database} ${run.run_id}`),
-    run.status === 'complete' && el('p', {}, el('b', {}, 'How sure. '),
-      'These figures are of one run. No other policy here faced the same scenario in the same ' +
-      'world, so nothing is ranked.'),
+    results.live &&
+      !isFollowing() &&
+      el(
+        'p',
+        {},
+        `This page no longer changes. To keep one: spyhop report ${results.database} ${run.run_id}`,
+      ),
+    run.status === 'complete' &&
+      el(
+        'p',
+        {},
+        el('b', {}, 'How sure. '),
+        'These figures are of one run. No other policy here faced the same scenario in the same ' +
+          'world, so nothing is ranked.',
+      ),
   ];
 }
 
@@ -88,38 +124,62 @@ function runAnswer(run) {
 function realismOf(runs) {
   const simulated = runs.filter((run) => run.speed == null);
   const checked = results.comparisons.find(
-    (one) => isAgainstReality(one) && simulated.includes(runOf(one.run_id)));
+    (one) => isAgainstReality(one) && simulated.includes(runOf(one.run_id)),
+  );
   const ideal = simulated.flatMap((run) => run.warnings.filter((one) => one.kind === 'ideal'));
   if (simulated.length === 0) return null;
 
-  return el('p', {}, el('b', {}, 'How real. '), words(
-    checked ? `${runName(checked.run_id)} was held against reality: ${agreementOf(checked)}`
-            : 'No real run here checks the simulation.',
-    ideal.length > 0 &&
-      `Free, because not stated: ${distinct(ideal.map((one) => one.message)).join(', ')}.`));
+  return el(
+    'p',
+    {},
+    el('b', {}, 'How real. '),
+    words(
+      checked
+        ? `${runName(checked.run_id)} was held against reality: ${agreementOf(checked)}`
+        : 'No real run here checks the simulation.',
+      ideal.length > 0 &&
+        `Free, because not stated: ${distinct(ideal.map((one) => one.message)).join(', ')}.`,
+    ),
+  );
 }
 
 /** @param {string} kind @param {string[]} texts */
 function problemList(kind, texts) {
   const more = texts.length - MOST_PROBLEMS;
-  return texts.length > 0 && el('ul', { class: `problems ${kind}` },
-    texts.slice(0, MOST_PROBLEMS).map((text) => el('li', {}, text)),
-    more > 0 && el('li', {}, el('a', { href: '#runs' }, `and ${number(more)} more`)));
+  return (
+    texts.length > 0 &&
+    el(
+      'ul',
+      { class: `problems ${kind}` },
+      texts.slice(0, MOST_PROBLEMS).map((text) => el('li', {}, text)),
+      more > 0 && el('li', {}, el('a', { href: '#runs' }, `and ${number(more)} more`)),
+    )
+  );
 }
 
 function problems() {
   const runs = [...results.runs].reverse();
   const total = runs.flatMap((run) => run.expectations).length;
   const failed = runs.flatMap((run) =>
-    run.expectations.filter((one) => !one.passed).map((one) => `${runName(run.run_id)}: ${one.text}`));
+    run.expectations
+      .filter((one) => !one.passed)
+      .map((one) => `${runName(run.run_id)}: ${one.text}`),
+  );
   const broken = runs
     .filter((run) => run.status !== 'complete' && !(results.live && run.status === 'running'))
     .map((run) => words(`${runName(run.run_id)} is ${run.status}.`, run.error));
   const warnings = runs.flatMap((run) => run.warnings.filter((one) => one.kind !== 'ideal'));
 
   return [
-    total > 0 && el('p', {}, el('b', {}, 'Expectations. '),
-      failed.length > 0 ? `${number(failed.length)} of ${number(total)} failed:` : `None of ${number(total)} failed.`),
+    total > 0 &&
+      el(
+        'p',
+        {},
+        el('b', {}, 'Expectations. '),
+        failed.length > 0
+          ? `${number(failed.length)} of ${number(total)} failed:`
+          : `None of ${number(total)} failed.`,
+      ),
     problemList('bad', [...failed, ...broken]),
     problemList('warning', distinct(warnings.map((one) => one.message))),
   ];
@@ -131,6 +191,11 @@ function answerSection() {
   const subjects = contest
     ? results.runs.filter((one) => one.scenario === contest.scenario && one.world === contest.world)
     : [run];
-  return el('section', { id: 'answer', 'aria-label': 'Answer' },
-    contest ? contestAnswer(contest) : runAnswer(run), realismOf(subjects), problems());
+  return el(
+    'section',
+    { id: 'answer', 'aria-label': 'Answer' },
+    contest ? contestAnswer(contest) : runAnswer(run),
+    realismOf(subjects),
+    problems(),
+  );
 }

@@ -3,7 +3,8 @@
 const Y_AXIS_WIDTH = 48;
 const DASHES = [null, [7, 3], [2, 3], [9, 3, 2, 3]];
 const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].concat(
-  [1, 2, 3, 6, 12, 24, 48, 168, 336, 672, 2184, 8760].map((hours) => hours * HOUR_S));
+  [1, 2, 3, 6, 12, 24, 48, 168, 336, 672, 2184, 8760].map((hours) => hours * HOUR_S),
+);
 
 /**
  * `ink` names a colour. NaN in `ys` is a gap. `peaks` are drawn faintly above them.
@@ -63,18 +64,31 @@ class Chart {
     this.plot.addEventListener('pointerleave', () => this.pointAt(NaN));
 
     const legend = plan.series.map((series, i) =>
-      el('li', {}, swatch(series), series.label, this.readings[i]));
+      el('li', {}, swatch(series), series.label, this.readings[i]),
+    );
     const label = (/** @type {string} */ as) => ({ 'aria-label': `Save ${plan.title} as ${as}` });
-    this.element = el('figure', { id: plan.id, class: 'chart' },
-      el('figcaption', {},
+    this.element = el(
+      'figure',
+      { id: plan.id, class: 'chart' },
+      el(
+        'figcaption',
+        {},
         el('h3', {}, plan.title, el('small', {}, plan.unit)),
         el('ul', { class: 'legend' }, legend, plan.key && el('li', {}, plan.key)),
         tools(
           button(`${plan.id}-png`, 'Image', () => savePicture(plan.title, [this]), label('image')),
-          plan.series.length > 0 && button(`${plan.id}-csv`, 'CSV', () => this.save(), label('CSV')))),
-      el('div', { class: 'frame', role: 'img', 'aria-label': words(plan.title, plan.unit) },
-        this.plot, this.cursor),
-      plan.xTitle && el('div', { class: 'x-title' }, plan.xTitle));
+          plan.series.length > 0 &&
+            button(`${plan.id}-csv`, 'CSV', () => this.save(), label('CSV')),
+        ),
+      ),
+      el(
+        'div',
+        { class: 'frame', role: 'img', 'aria-label': words(plan.title, plan.unit) },
+        this.plot,
+        this.cursor,
+      ),
+      plan.xTitle && el('div', { class: 'x-title' }, plan.xTitle),
+    );
     charts.push(this);
     onceShown.push(() => this.draw());
   }
@@ -96,7 +110,8 @@ class Chart {
     /** @type {(number | null)[][]} */
     const rows = xs.map((x) => [x, ...columns.map(() => null)]);
     columns.forEach((column, c) =>
-      column.xs.forEach((x, i) => (rows[placeOf(xs, x)][c + 1] = column.ys[i])));
+      column.xs.forEach((x, i) => (rows[placeOf(xs, x)][c + 1] = column.ys[i])),
+    );
     return rows;
   }
 

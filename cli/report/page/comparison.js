@@ -20,20 +20,28 @@ function errorText(figure) {
 
 /** @param {Comparison} comparison */
 function agreementOf(comparison) {
-  const errors = HEADLINE_ERRORS.filter((name) => comparison.figures[name])
-    .map((name) => `${name} ${errorText(comparison.figures[name])}`);
+  const errors = HEADLINE_ERRORS.filter((name) => comparison.figures[name]).map(
+    (name) => `${name} ${errorText(comparison.figures[name])}`,
+  );
   const most = Math.max(comparison.decisions, comparison.reference_decisions);
   return `${errors.join(', ')}; ${comparison.same_decisions} of ${count(most, 'decision')} the same.`;
 }
 
 /** @param {string} name @param {Decision | null} decision */
 function decisionCard(name, decision) {
-  return el('div', { class: 'card' }, el('h4', {}, name), decision ? facts([
-    ['Action', `${decision.action}, at ${clock(decision.time_s)}`],
-    ['Reason', decision.reason],
-    ['It saw', decision.numbers],
-    ['Cause', decision.cause],
-  ]) : note('Nothing of the kind, at about that time.'));
+  return el(
+    'div',
+    { class: 'card' },
+    el('h4', {}, name),
+    decision
+      ? facts([
+          ['Action', `${decision.action}, at ${clock(decision.time_s)}`],
+          ['Reason', decision.reason],
+          ['It saw', decision.numbers],
+          ['Cause', decision.cause],
+        ])
+      : note('Nothing of the kind, at about that time.'),
+  );
 }
 
 /** @param {Comparison} comparison */
@@ -41,14 +49,26 @@ function firstDifference(comparison) {
   const first = comparison.first_difference;
   if (!first) return el('p', {}, 'No decision differs.');
 
-  const inputs = first.inputs.filter((curve) => curve.error !== 0).sort(byError).slice(0, MOST_DIFFERING_INPUTS)
-    .map((curve) => `${curve.operator} ${curve.name} ${number(curve.value[0])} against ${number(curve.reference[0])}`);
-  return el('div', { id: 'first-difference' },
+  const inputs = first.inputs
+    .filter((curve) => curve.error !== 0)
+    .sort(byError)
+    .slice(0, MOST_DIFFERING_INPUTS)
+    .map(
+      (curve) =>
+        `${curve.operator} ${curve.name} ${number(curve.value[0])} against ${number(curve.reference[0])}`,
+    );
+  return el(
+    'div',
+    { id: 'first-difference' },
     el('h3', {}, 'The first decision that differs'),
-    el('div', { class: 'pair' },
+    el(
+      'div',
+      { class: 'pair' },
       decisionCard(runName(comparison.run_id), first.run),
-      decisionCard(runName(comparison.reference_ids[0]), first.reference)),
-    inputs.length > 0 && note(`Just before it: ${inputs.join('; ')}.`));
+      decisionCard(runName(comparison.reference_ids[0]), first.reference),
+    ),
+    inputs.length > 0 && note(`Just before it: ${inputs.join('; ')}.`),
+  );
 }
 
 /**
@@ -78,8 +98,19 @@ function overlay(comparison, curve, place) {
     unit: `${unitOf(curve.name)}${unitOf(curve.name) && ' · '}off by ${percent(curve.error)}`,
     range: [0, xs[xs.length - 1]],
     series: [
-      { label: referenceName(comparison), ink: ink(comparison.reference_ids[0], 'faint'), xs, ys: gapped(curve.reference) },
-      { label: runName(comparison.run_id), ink: ink(comparison.run_id, 'ink'), dash: 1, xs, ys: gapped(curve.value) },
+      {
+        label: referenceName(comparison),
+        ink: ink(comparison.reference_ids[0], 'faint'),
+        xs,
+        ys: gapped(curve.reference),
+      },
+      {
+        label: runName(comparison.run_id),
+        ink: ink(comparison.run_id, 'ink'),
+        dash: 1,
+        xs,
+        ys: gapped(curve.value),
+      },
     ],
     paint: (context, graph) => {
       context.fillStyle = colour('ink');
@@ -94,33 +125,51 @@ function overlay(comparison, curve, place) {
  */
 function overlays(comparison) {
   const curves = [...comparison.metrics].sort(byError);
-  const standing = ['tuples_offered/s', 'parallelism', 'backlog', 'latency_p99_s']
-    .flatMap((name) => curves.find((curve) => curve.name === name) ?? []);
+  const standing = ['tuples_offered/s', 'parallelism', 'backlog', 'latency_p99_s'].flatMap(
+    (name) => curves.find((curve) => curve.name === name) ?? [],
+  );
   const others = curves.filter((curve) => !standing.includes(curve));
   const texts = others.map((curve) => `${curve.operator} ${curve.name} (${percent(curve.error)})`);
   const added = chosen('overlaid', [null, ...others]);
 
   return [
     tools(placeChooser('overlaid', 'Add a chart', ['choose', ...texts])),
-    el('div', { class: 'pair' }, [...standing, ...(added ? [added] : [])].map((curve, i) => overlay(comparison, curve, i))),
-    note('A metric is off by the sum of its absolute differences over the sum of the reference. ' +
-      'The upright line is the first decision that differs.'),
+    el(
+      'div',
+      { class: 'pair' },
+      [...standing, ...(added ? [added] : [])].map((curve, i) => overlay(comparison, curve, i)),
+    ),
+    note(
+      'A metric is off by the sum of its absolute differences over the sum of the reference. ' +
+        'The upright line is the first decision that differs.',
+    ),
   ];
 }
 
 /** @param {Comparison} comparison */
 function errorTable(comparison) {
   const repeated = comparison.reference_ids.length > 1;
-  const rows = Object.entries(comparison.figures).filter(([, figure]) => figure.value || figure.reference);
-  return table('errors', 'Figures that are not zero', rows, [
-    { title: 'figure', value: ([name]) => name },
-    { title: runName(comparison.run_id), value: ([, figure]) => figure.value },
-    { title: referenceName(comparison), value: ([, figure]) => figure.reference },
-    { title: isAgainstReality(comparison) ? 'error' : 'difference', value: ([, figure]) => figure.error,
-      show: ([, figure]) => words(errorText(figure), figure.within_noise && '(noise)') },
-    { title: 'least repeat', value: ([, figure]) => figure.min, saved: !repeated },
-    { title: 'most', value: ([, figure]) => figure.max, saved: !repeated },
-  ], { size: rows.length });
+  const rows = Object.entries(comparison.figures).filter(
+    ([, figure]) => figure.value || figure.reference,
+  );
+  return table(
+    'errors',
+    'Figures that are not zero',
+    rows,
+    [
+      { title: 'figure', value: ([name]) => name },
+      { title: runName(comparison.run_id), value: ([, figure]) => figure.value },
+      { title: referenceName(comparison), value: ([, figure]) => figure.reference },
+      {
+        title: isAgainstReality(comparison) ? 'error' : 'difference',
+        value: ([, figure]) => figure.error,
+        show: ([, figure]) => words(errorText(figure), figure.within_noise && '(noise)'),
+      },
+      { title: 'least repeat', value: ([, figure]) => figure.min, saved: !repeated },
+      { title: 'most', value: ([, figure]) => figure.max, saved: !repeated },
+    ],
+    { size: rows.length },
+  );
 }
 
 function comparisonSection() {
@@ -129,8 +178,13 @@ function comparisonSection() {
 
   /** @param {Comparison} one */
   const nameOf = (one) => `${runName(one.run_id)} against ${referenceName(one)}`;
-  return section('comparison', isAgainstReality(comparison) ? 'Simulated and real' : 'Differences',
+  return section(
+    'comparison',
+    isAgainstReality(comparison) ? 'Simulated and real' : 'Differences',
     tools(placeChooser('comparisons', 'Runs', results.comparisons.map(nameOf))),
     el('p', {}, el('b', {}, `${nameOf(comparison)}: `), agreementOf(comparison)),
-    firstDifference(comparison), overlays(comparison), errorTable(comparison));
+    firstDifference(comparison),
+    overlays(comparison),
+    errorTable(comparison),
+  );
 }

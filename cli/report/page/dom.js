@@ -84,7 +84,11 @@ function section(id, title, ...children) {
  */
 function facts(pairs) {
   const given = pairs.filter(([, text]) => text);
-  return el('dl', {}, given.flatMap(([term, text]) => [el('dt', {}, term), el('dd', {}, text)]));
+  return el(
+    'dl',
+    {},
+    given.flatMap(([term, text]) => [el('dt', {}, term), el('dd', {}, text)]),
+  );
 }
 
 /**
@@ -98,7 +102,10 @@ function colour(name) {
 /** @param {string} title @param {string} extension @param {Blob | null} content */
 function save(title, extension, content) {
   if (!content) return;
-  const stem = title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, '-').replace(/^-|-$/g, '');
+  const stem = title
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, '-')
+    .replace(/^-|-$/g, '');
   const href = URL.createObjectURL(content);
   el('a', { href, download: `${stem}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);

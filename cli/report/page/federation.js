@@ -13,7 +13,9 @@ function hasDealings({ links, answers, charges, happenings }) {
  */
 function trafficChart(detail, { flows, step_s }) {
   const end_s = durationOf(detail);
-  const xs = Array.from({ length: Math.ceil(end_s / step_s) }, (_, i) => Math.min(end_s, (i + 1) * step_s));
+  const xs = Array.from({ length: Math.ceil(end_s / step_s) }, (_, i) =>
+    Math.min(end_s, (i + 1) * step_s),
+  );
   const links = [...grouped(flows, (flow) => `${flow.site} → ${flow.to_site}`)];
   const series = links.map(([label, own], i) => {
     const sent = new Map(own.map((flow) => [flow.step, flow.bytes]));
@@ -23,7 +25,10 @@ function trafficChart(detail, { flows, step_s }) {
   });
   const plan = { id: 'traffic', title: 'Sent so far, on the busiest links', unit: 'megabytes' };
   const paint = backdropOf(marksOf([detail]), 0);
-  return series.length > 0 && new Chart({ ...plan, series, range: [0, end_s], height: 200, paint }).element;
+  return (
+    series.length > 0 &&
+    new Chart({ ...plan, series, range: [0, end_s], height: 200, paint }).element
+  );
 }
 
 /**
@@ -34,28 +39,73 @@ function memberTable(id, title, rows, names) {
   /** @type {Column<Members>[]} */
   const columns = names.map((name) => ({
     title: name,
-    value: (row) => (name === 'detail' ? listed(row.detail) : row[name] ?? ''),
+    value: (row) => (name === 'detail' ? listed(row.detail) : (row[name] ?? '')),
     show: name === 'time_s' ? (row) => clock(row.time_s) : undefined,
   }));
-  return rows.length > 0 && table(id, title, rows, columns, { classOf: (row) => row.outcome === 'refused' && 'bad' });
+  return (
+    rows.length > 0 &&
+    table(id, title, rows, columns, { classOf: (row) => row.outcome === 'refused' && 'bad' })
+  );
 }
 
 function federationSection() {
-  const details = results.details.filter((one) => one.federation && hasDealings(one.federation)).reverse();
+  const details = results.details
+    .filter((one) => one.federation && hasDealings(one.federation))
+    .reverse();
   const detail = chosen('federations', details);
   if (!detail?.federation) return null;
 
-  const { links, answers, charges, balances, happenings, answer_count, refusal_count, most_rows } = detail.federation;
+  const { links, answers, charges, balances, happenings, answer_count, refusal_count, most_rows } =
+    detail.federation;
   const cut = [links, answers, charges, happenings].some((rows) => rows.length >= most_rows);
-  return section('federation', 'Federation',
-    tools(placeChooser('federations', 'Run', details.map((one) => runName(one.run_id)))),
-    el('p', {}, `In ${runName(detail.run_id)}, sites refused ${number(refusal_count)} of ${count(answer_count, 'request')}.`),
+  return section(
+    'federation',
+    'Federation',
+    tools(
+      placeChooser(
+        'federations',
+        'Run',
+        details.map((one) => runName(one.run_id)),
+      ),
+    ),
+    el(
+      'p',
+      {},
+      `In ${runName(detail.run_id)}, sites refused ${number(refusal_count)} of ${count(answer_count, 'request')}.`,
+    ),
     trafficChart(detail, detail.federation),
     memberTable('links', 'Traffic', links, ['site', 'to_site', 'kind', 'bytes', 'tuples']),
-    memberTable('answers', 'Requests, refused ones first', answers,
-      ['time_s', 'times', 'requester', 'site', 'request', 'subject', 'outcome', 'term']),
-    memberTable('ledger', 'Ledger', charges, ['payer', 'payee', 'reason', 'entries', 'amount', 'currency']),
-    memberTable('balances', 'What each site is owed, less what it owes', balances, ['site', 'amount', 'currency']),
-    memberTable('happenings', 'What happened', happenings, ['time_s', 'site', 'kind', 'subject', 'peer', 'detail']),
-    cut && note(`A table ends at ${number(most_rows)} rows; ‘spyhop export’ gives all.`));
+    memberTable('answers', 'Requests, refused ones first', answers, [
+      'time_s',
+      'times',
+      'requester',
+      'site',
+      'request',
+      'subject',
+      'outcome',
+      'term',
+    ]),
+    memberTable('ledger', 'Ledger', charges, [
+      'payer',
+      'payee',
+      'reason',
+      'entries',
+      'amount',
+      'currency',
+    ]),
+    memberTable('balances', 'What each site is owed, less what it owes', balances, [
+      'site',
+      'amount',
+      'currency',
+    ]),
+    memberTable('happenings', 'What happened', happenings, [
+      'time_s',
+      'site',
+      'kind',
+      'subject',
+      'peer',
+      'detail',
+    ]),
+    cut && note(`A table ends at ${number(most_rows)} rows; ‘spyhop export’ gives all.`),
+  );
 }

@@ -2,7 +2,7 @@
 
 const LOAD_SHADES = 5;
 const LETTER_WIDTH = 6.6;
-const LEAST_GRAPH_SCALE = 0.62;
+const LEAST_GRAPH_SCALE = 0.75;
 const GRAPH_MARGIN = 6;
 
 /**
@@ -27,7 +27,9 @@ class Moment {
     const step_s = detail.spell_step_s;
     const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
     const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
-    const spells = detail.spells.filter((spell) => spell.time_s <= time_s && time_s < spell.until_s);
+    const spells = detail.spells.filter(
+      (spell) => spell.time_s <= time_s && time_s < spell.until_s,
+    );
 
     this.detail = detail;
     this.time_s = time_s;
@@ -36,8 +38,12 @@ class Moment {
     this.jobs = new Set(this.pes.map((pe) => keyOf(pe.site, pe.job)));
     this.units = grouped(this.pes, (pe) => keyOf(pe.site, pe.job, pe.pe));
     this.members = grouped(detail.graph.operators, (one) => keyOf(one.site, one.job, one.pe));
-    this.replicaLines = grouped(detail.replicas.lines, (line) => keyOf(line.site, line.job, line.operator, line.replica));
-    this.lines = grouped(detail.operators.lines, (line) => keyOf(line.site, line.job, line.operator, line.name));
+    this.replicaLines = grouped(detail.replicas.lines, (line) =>
+      keyOf(line.site, line.job, line.operator, line.replica),
+    );
+    this.lines = grouped(detail.operators.lines, (line) =>
+      keyOf(line.site, line.job, line.operator, line.name),
+    );
   }
 
   /**
@@ -67,7 +73,8 @@ class Moment {
    */
   peBusy({ site, job, pe, replica }) {
     const shares = (this.members.get(keyOf(site, job, pe)) ?? []).map(({ operator }) =>
-      this.value(this.detail.replicas, this.replicaLines.get(keyOf(site, job, operator, replica))));
+      this.value(this.detail.replicas, this.replicaLines.get(keyOf(site, job, operator, replica))),
+    );
     return shares.length > 0 ? shares.reduce((sum, share) => sum + share) : NaN;
   }
 
@@ -100,31 +107,59 @@ function drawOperator(moment, operator, frame) {
     words(operator.kind, replicas.length > 1 && `×${replicas.length}`),
     moment.has(operator) ? words(load, hosts && `· ${hosts}`) : '',
   ];
-  const hint = words(...lines, `· PE ${operator.pe} · ${number(moment.metric(operator, 'tuples_in'))} tuples in per second`);
-  const classes = words('operator', shadeOf(busy), !moment.has(operator) && 'absent', troubles.length > 0 && 'troubled');
+  const hint = words(
+    ...lines,
+    `· PE ${operator.pe} · ${number(moment.metric(operator, 'tuples_in'))} tuples in per second`,
+  );
+  const classes = words(
+    'operator',
+    shadeOf(busy),
+    !moment.has(operator) && 'absent',
+    troubles.length > 0 && 'troubled',
+  );
 
-  return svg('g', { class: classes }, svg('title', {}, hint), rectangle(frame, 6),
-    lines.map((text, i) => svg('text', { x: (left + right) / 2, y: top + 18 + 16 * i, class: i === 0 && 'name' },
-      fitted(text, right - left))));
+  return svg(
+    'g',
+    { class: classes },
+    svg('title', {}, hint),
+    rectangle(frame, 6),
+    lines.map((text, i) =>
+      svg(
+        'text',
+        { x: (left + right) / 2, y: top + 18 + 16 * i, class: i === 0 && 'name' },
+        fitted(text, right - left),
+      ),
+    ),
+  );
 }
 
 /** @param {Moment} moment @param {Layout['boxes'][number]} box */
 function drawBox(moment, box) {
   const [left, top, right] = box.frame;
-  const member = moment.detail.graph.operators.find((one) => one.site === box.site && one.job === box.name);
-  const application = box.kind === 'job' && member?.application !== box.name && `(${member?.application})`;
+  const member = moment.detail.graph.operators.find(
+    (one) => one.site === box.site && one.job === box.name,
+  );
+  const application =
+    box.kind === 'job' && member?.application !== box.name && `(${member?.application})`;
   const title = words({ pe: 'PE', site: 'site' }[box.kind], box.name, application);
   const absent = box.kind !== 'site' && !moment.has(box);
 
-  return svg('g', { class: words('box', box.kind, absent && 'absent') }, rectangle(box.frame, 8),
-    svg('text', { x: left + 8, y: top + 14 }, fitted(title, right - left - 12)));
+  return svg(
+    'g',
+    { class: words('box', box.kind, absent && 'absent') },
+    rectangle(box.frame, 8),
+    svg('text', { x: left + 8, y: top + 14 }, fitted(title, right - left - 12)),
+  );
 }
 
 /** @param {Moment} moment @param {Layout['edges'][number]} edge */
 function drawEdge(moment, { from, to, curve }) {
   const [tail, head] = [from, to].map((place) => moment.detail.graph.operators[place]);
-  const classes = words('edge', (tail.job !== head.job || tail.site !== head.site) && 'between',
-    !(moment.has(tail) && moment.has(head)) && 'absent');
+  const classes = words(
+    'edge',
+    (tail.job !== head.job || tail.site !== head.site) && 'between',
+    !(moment.has(tail) && moment.has(head)) && 'absent',
+  );
   const d = `M${curve.slice(0, 2).join(' ')}C${curve.slice(2).join(' ')}`;
   return svg('path', { class: classes, d, 'marker-end': 'url(#arrow)' });
 }
@@ -132,16 +167,31 @@ function drawEdge(moment, { from, to, curve }) {
 /** @param {Moment} moment @param {Layout} layout */
 function drawGraph(moment, layout) {
   const [width, height] = layout.frame.slice(2).map((size) => size + 2 * GRAPH_MARGIN);
-  const arrow = { id: 'arrow', viewBox: '0 0 7 7', refY: 3.5, markerWidth: 7, markerHeight: 7, orient: 'auto', markerUnits: 'userSpaceOnUse' };
-  return svg('svg', {
-    class: 'graph', role: 'img', 'aria-label': 'The graph of operators',
-    viewBox: `${-GRAPH_MARGIN} ${-GRAPH_MARGIN} ${width} ${height}`, width, height,
-    style: `min-width: ${LEAST_GRAPH_SCALE * width}px`,
-  },
-  svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
-  layout.boxes.map((box) => drawBox(moment, box)),
-  layout.edges.map((edge) => drawEdge(moment, edge)),
-  layout.nodes.map((frame, i) => drawOperator(moment, moment.detail.graph.operators[i], frame)));
+  const arrow = {
+    id: 'arrow',
+    viewBox: '0 0 7 7',
+    refY: 3.5,
+    markerWidth: 7,
+    markerHeight: 7,
+    orient: 'auto',
+    markerUnits: 'userSpaceOnUse',
+  };
+  return svg(
+    'svg',
+    {
+      class: 'graph',
+      role: 'img',
+      'aria-label': 'The graph of operators',
+      viewBox: `${-GRAPH_MARGIN} ${-GRAPH_MARGIN} ${width} ${height}`,
+      width,
+      height,
+      style: `min-width: ${LEAST_GRAPH_SCALE * width}px`,
+    },
+    svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
+    layout.boxes.map((box) => drawBox(moment, box)),
+    layout.edges.map((edge) => drawEdge(moment, edge)),
+    layout.nodes.map((frame, i) => drawOperator(moment, moment.detail.graph.operators[i], frame)),
+  );
 }
 
 /** A file of its own has no style sheet, so each element takes its style along. */
@@ -149,14 +199,29 @@ function saveGraph() {
   const shown = one('svg.graph');
   const copy = /** @type {HTMLElement} */ (shown.cloneNode(true));
   const originals = shown.querySelectorAll('*');
-  const properties = ['fill', 'stroke', 'stroke-width', 'stroke-dasharray', 'opacity', 'font', 'text-anchor'];
+  const properties = [
+    'fill',
+    'stroke',
+    'stroke-width',
+    'stroke-dasharray',
+    'opacity',
+    'font',
+    'text-anchor',
+  ];
 
   copy.querySelectorAll('*').forEach((element, i) => {
     const style = getComputedStyle(originals[i]);
-    element.setAttribute('style', properties.map((name) => `${name}: ${style.getPropertyValue(name)}`).join(';'));
+    element.setAttribute(
+      'style',
+      properties.map((name) => `${name}: ${style.getPropertyValue(name)}`).join(';'),
+    );
   });
   copy.setAttribute('style', `background: ${colour('paper')}`);
-  save('graph', 'svg', new Blob([new XMLSerializer().serializeToString(copy)], { type: 'image/svg+xml' }));
+  save(
+    'graph',
+    'svg',
+    new Blob([new XMLSerializer().serializeToString(copy)], { type: 'image/svg+xml' }),
+  );
 }
 
 /** @param {Moment} moment @param {Spell} pe */
@@ -165,7 +230,13 @@ function drawPe(moment, pe) {
   const several = (moment.units.get(keyOf(pe.site, pe.job, pe.pe))?.length ?? 0) > 1;
   const name = `${moment.jobs.size > 1 ? `${pe.job}/` : ''}${pe.pe}${several ? `[${pe.replica}]` : ''}`;
   const running = pe.state === 'running';
-  return el('li', { class: words(shadeOf(busy), !running && 'troubled') }, name, ' ', el('b', {}, running ? percent(busy) : pe.state));
+  return el(
+    'li',
+    { class: words(shadeOf(busy), !running && 'troubled') },
+    name,
+    ' ',
+    el('b', {}, running ? percent(busy) : pe.state),
+  );
 }
 
 /** @param {Moment} moment */
@@ -174,15 +245,37 @@ function drawHosts(moment) {
   return [...sites].map(([site, spells]) => {
     const hosts = [...grouped(spells, (spell) => spell.host ?? '')]
       .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
-      .map(([host, own]) => ({ host, state: own.find((one) => one.job === null)?.state ?? 'up', pes: own.filter((one) => one.job !== null) }));
+      .map(([host, own]) => ({
+        host,
+        state: own.find((one) => one.job === null)?.state ?? 'up',
+        pes: own.filter((one) => one.job !== null),
+      }));
     const idle = hosts.filter(({ state, pes }) => state === 'up' && pes.length === 0);
-    const cards = hosts.filter((host) => !idle.includes(host)).map(({ host, state, pes }) =>
-      el('div', { class: words('host', state === 'down' && 'troubled') },
-        el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
-        el('ul', {}, pes.map((pe) => drawPe(moment, pe)))));
-    return el('div', {},
-      el('h3', {}, sites.size > 1 ? `Hosts of site ${site}` : 'Hosts', el('small', {}, idle.length > 0 && `and ${idle.length} without a PE`)),
-      el('div', { class: 'hosts' }, cards));
+    const cards = hosts
+      .filter((host) => !idle.includes(host))
+      .map(({ host, state, pes }) =>
+        el(
+          'div',
+          { class: words('host', state === 'down' && 'troubled') },
+          el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
+          el(
+            'ul',
+            {},
+            pes.map((pe) => drawPe(moment, pe)),
+          ),
+        ),
+      );
+    return el(
+      'div',
+      {},
+      el(
+        'h3',
+        {},
+        sites.size > 1 ? `Hosts of site ${site}` : 'Hosts',
+        el('small', {}, idle.length > 0 && `and ${idle.length} without a PE`),
+      ),
+      el('div', { class: 'hosts' }, cards),
+    );
   });
 }
 
@@ -193,7 +286,10 @@ function drawHosts(moment) {
 function fullestMoment(detail) {
   const changes = detail.spells
     .filter((spell) => spell.job !== null && spell.state === 'running')
-    .flatMap((spell) => [[spell.time_s, 1], [spell.until_s, -1]])
+    .flatMap((spell) => [
+      [spell.time_s, 1],
+      [spell.until_s, -1],
+    ])
     .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
   let [present, most, best_s] = [0, 0, 0];
   changes.forEach(([time_s, change], i) => {
@@ -205,17 +301,35 @@ function fullestMoment(detail) {
 
 function loadKey() {
   const shades = Array.from({ length: LOAD_SHADES }, (_, i) =>
-    el('li', { class: `load-${i}` }, `${(100 * i) / LOAD_SHADES}–${(100 * (i + 1)) / LOAD_SHADES}%`));
-  return el('ul', { class: 'key', 'aria-label': 'Share of time busy' }, shades, el('li', { class: 'load-none' }, 'no report'));
+    el(
+      'li',
+      { class: `load-${i}` },
+      `${(100 * i) / LOAD_SHADES}–${(100 * (i + 1)) / LOAD_SHADES}%`,
+    ),
+  );
+  return el(
+    'ul',
+    { class: 'key', 'aria-label': 'Share of time busy' },
+    shades,
+    el('li', { class: 'load-none' }, 'no report'),
+  );
 }
 
 function graphSection() {
   const detail = results.details.find((one) => one.run_id === view.graphRun) ?? newestDetail();
   const layout = view.graphByPe ? detail.graph.pe : detail.graph.composite;
   const end_s = durationOf(detail);
-  const changes = distinct(detail.spells.flatMap((spell) => [spell.time_s, spell.until_s])).filter((time_s) => time_s < end_s).sort((a, b) => a - b);
+  const changes = distinct(detail.spells.flatMap((spell) => [spell.time_s, spell.until_s]))
+    .filter((time_s) => time_s < end_s)
+    .sort((a, b) => a - b);
   const [picture, hosts, when] = [el('div', { class: 'scroll' }), el('div'), el('output')];
-  const slider = el('input', { type: 'range', id: 'moment', max: end_s, step: 'any', 'aria-label': 'Moment' });
+  const slider = el('input', {
+    type: 'range',
+    id: 'moment',
+    max: end_s,
+    step: 'any',
+    'aria-label': 'Moment',
+  });
   let shown_s = 0;
 
   /**
@@ -235,25 +349,51 @@ function graphSection() {
   slider.addEventListener('input', () => go(Number(slider.value)));
 
   // A live run's last step has no metrics yet.
-  show(view.moment_s ?? (isFollowing() ? Math.max(0, end_s - 3 * detail.operators.step_s) : fullestMoment(detail)));
+  show(
+    view.moment_s ??
+      (isFollowing() ? Math.max(0, end_s - 3 * detail.operators.step_s) : fullestMoment(detail)),
+  );
 
   const missing = detail.graph.operators.length - (layout?.nodes.length ?? 0);
-  return section('graph', 'Graph',
+  return section(
+    'graph',
+    'Graph',
     tools(
-      chooser('graph-run', 'Run', results.details.map((one) => runName(one.run_id)), results.details.indexOf(detail),
-        (i) => ([view.graphRun, view.moment_s] = [results.details[i].run_id, null])),
-      chooser('graph-boxes', 'Boxes', ['composites', 'PEs'], Number(view.graphByPe), (i) => (view.graphByPe = i === 1)),
-      layout && button('graph-svg', 'Image', saveGraph, { 'aria-label': 'Save the graph as an image' }),
-      loadKey()),
+      chooser(
+        'graph-run',
+        'Run',
+        results.details.map((one) => runName(one.run_id)),
+        results.details.indexOf(detail),
+        (i) => ([view.graphRun, view.moment_s] = [results.details[i].run_id, null]),
+      ),
+      chooser(
+        'graph-boxes',
+        'Boxes',
+        ['composites', 'PEs'],
+        Number(view.graphByPe),
+        (i) => (view.graphByPe = i === 1),
+      ),
+      layout &&
+        button('graph-svg', 'Image', saveGraph, { 'aria-label': 'Save the graph as an image' }),
+      loadKey(),
+    ),
     tools(
       button('change-earlier', 'Earlier change', () => go(changes[placeOf(changes, shown_s) - 1])),
       button('change-later', 'Later change', () => go(changes[placeOf(changes, shown_s + 1e-9)])),
-      slider, when),
-    el('div', { id: 'picture' }, picture), hosts,
-    note(words(
-      `Colour is the share of time busy, over a step of ${clock(detail.operators.step_s)} for an operator`,
-      `and ${clock(detail.replicas.step_s)} for a PE. Faded jobs do not exist at this moment.`,
-      'A failure shows once the site has detected it.',
-      detail.spell_step_s > 0 && `This run changed so often that moments are ${clock(detail.spell_step_s)} apart.`,
-      missing > 0 && `The graph leaves out ${count(missing, 'operator')}.`)));
+      slider,
+      when,
+    ),
+    el('div', { id: 'picture' }, picture),
+    hosts,
+    note(
+      words(
+        `Colour is the share of time busy, over a step of ${clock(detail.operators.step_s)} for an operator`,
+        `and ${clock(detail.replicas.step_s)} for a PE. Faded jobs do not exist at this moment.`,
+        'A failure shows once the site has detected it.',
+        detail.spell_step_s > 0 &&
+          `This run changed so often that moments are ${clock(detail.spell_step_s)} apart.`,
+        missing > 0 && `The graph leaves out ${count(missing, 'operator')}.`,
+      ),
+    ),
+  );
 }

@@ -14,19 +14,28 @@ function drawHeader(sections) {
   const root = document.documentElement;
   const other = root.dataset.theme === 'dark' ? 'light' : 'dark';
   const scenarios = distinct(results.runs.map((run) => run.scenario)).join(', ');
-  const links = sections.map((one) => el('a', { href: `#${one.id}` }, one.getAttribute('aria-label')));
+  const links = sections.map((one) =>
+    el('a', { href: `#${one.id}` }, one.getAttribute('aria-label')),
+  );
   const pause = () => redraw(() => (view.paused = !view.paused));
 
   document.title = `${scenarios} · Spyhop`;
-  refill(one('header'),
+  refill(
+    one('header'),
     el('strong', {}, 'Spyhop'),
     el('nav', {}, links),
     tools(
       isFollowing() && button('pause', view.paused ? 'Resume' : 'Pause', pause),
-      button('theme', other === 'dark' ? 'Dark' : 'Light',
-        () => redraw(() => (root.dataset.theme = other)))));
-  refill(one('footer'), `From ${results.database}, by Spyhop ${results.version}. ` +
-    'Times are scenario time. Charts by dygraphs (MIT licence), layout by Graphviz.');
+      button('theme', other === 'dark' ? 'Dark' : 'Light', () =>
+        redraw(() => (root.dataset.theme = other)),
+      ),
+    ),
+  );
+  refill(
+    one('footer'),
+    `From ${results.database}, by Spyhop ${results.version}. ` +
+      'Times are scenario time. Charts by dygraphs (MIT licence), layout by Graphviz.',
+  );
 }
 
 /**
@@ -48,8 +57,15 @@ function redraw(change = () => {}) {
   charts = [];
   onceShown = [];
 
-  const makers = [answerSection, timelineSection, graphSection, comparisonSection, rankingSection,
-    federationSection, runsSection];
+  const makers = [
+    answerSection,
+    timelineSection,
+    graphSection,
+    comparisonSection,
+    rankingSection,
+    federationSection,
+    runsSection,
+  ];
   const sections = makers.flatMap((make) => make() ?? []);
   drawHeader(sections);
   refill(main, sections);

@@ -12,8 +12,18 @@ const MARK_KEY = '▲ scale out  ▼ scale in  ◆ other  ◇ not done  ✕ faul
  */
 function marksOf(details) {
   const marks = details.flatMap((detail) => [
-    ...detail.faults.map((fault, i) => ({ key: `${detail.run_id}-f${i}`, detail, time_s: fault.time_s, fault })),
-    ...detail.actions.map((action) => ({ key: `${detail.run_id}-${action.seq}`, detail, time_s: action.time_s, action })),
+    ...detail.faults.map((fault, i) => ({
+      key: `${detail.run_id}-f${i}`,
+      detail,
+      time_s: fault.time_s,
+      fault,
+    })),
+    ...detail.actions.map((action) => ({
+      key: `${detail.run_id}-${action.seq}`,
+      detail,
+      time_s: action.time_s,
+      action,
+    })),
   ]);
   return marks.sort((a, b) => a.time_s - b.time_s);
 }
@@ -33,7 +43,8 @@ function markReason({ action, fault }) {
 /** @param {Action} action */
 function causeOf(action) {
   const epoch = action.cause_epoch != null && `epoch ${action.cause_epoch}`;
-  const event = action.cause_kind === 'epoch' ? 'the end of' : words(action.cause_kind, action.cause_subject);
+  const event =
+    action.cause_kind === 'epoch' ? 'the end of' : words(action.cause_kind, action.cause_subject);
   const details = listed(action.cause_detail);
   return words(event, epoch, details && `(${details})`);
 }
@@ -45,10 +56,30 @@ function paintMark(context, mark, x, y) {
   const { action } = mark;
   const size = mark.key === view.mark ? 1.6 * MARK_SIZE : MARK_SIZE;
   const way = action?.kind === 'rescale' ? Math.sign(action.detail.to - action.detail.from) : 0;
-  const cross = [[-1, -1], [1, 1], [0, 0], [1, -1], [-1, 1], [0, 0]];
-  const diamond = [[0, -1], [1, 0], [0, 1], [-1, 0]];
+  const cross = [
+    [-1, -1],
+    [1, 1],
+    [0, 0],
+    [1, -1],
+    [-1, 1],
+    [0, 0],
+  ];
+  const diamond = [
+    [0, -1],
+    [1, 0],
+    [0, 1],
+    [-1, 0],
+  ];
   const done = action?.outcome === 'done';
-  const corners = !action ? cross : way && done ? [[0, -way], [1, way], [-1, way]] : diamond;
+  const corners = !action
+    ? cross
+    : way && done
+      ? [
+          [0, -way],
+          [1, way],
+          [-1, way],
+        ]
+      : diamond;
 
   context.fillStyle = context.strokeStyle = colour(action ? inkOf(mark.detail) : 'bad');
   context.lineWidth = action ? 1.25 : 2;
@@ -105,19 +136,30 @@ function chooseMark(marks, mark) {
 function markChart(details, marks, common) {
   /** @param {Mark} mark */
   const heightOf = (mark) => details.length - 0.5 - details.indexOf(mark.detail);
-  const lanes = details.map((detail, i) => ({ v: details.length - 0.5 - i, label: `#${detail.run_id}` }));
+  const lanes = details.map((detail, i) => ({
+    v: details.length - 0.5 - i,
+    label: `#${detail.run_id}`,
+  }));
   const chart = new Chart({
     ...common,
     id: 'chart-marks',
     title: 'Actions and faults',
     key: MARK_KEY,
     height: LANE_HEIGHT * details.length + 24,
-    options: { ...common.options, valueRange: [0, details.length], yRangePad: 0, axes: { y: { ticker: () => lanes, drawGrid: false } } },
+    options: {
+      ...common.options,
+      valueRange: [0, details.length],
+      yRangePad: 0,
+      axes: { y: { ticker: () => lanes, drawGrid: false } },
+    },
     paint: (context, graph) => {
       common.paint?.(context, graph);
       const drawn = new Set();
       for (const mark of marksInView(marks)) {
-        const [x, y] = [Math.round(graph.toDomXCoord(mark.time_s)), graph.toDomYCoord(heightOf(mark))];
+        const [x, y] = [
+          Math.round(graph.toDomXCoord(mark.time_s)),
+          graph.toDomYCoord(heightOf(mark)),
+        ];
         const spot = keyOf(x, y, mark.action?.kind ?? '', mark.key === view.mark ? 1 : 0);
         if (!drawn.has(spot)) paintMark(context, mark, x, y);
         drawn.add(spot);
@@ -129,8 +171,11 @@ function markChart(details, marks, common) {
     const graph = /** @type {Dygraph} */ (chart.graph);
     const { left, top } = chart.plot.getBoundingClientRect();
     /** @param {Mark} mark */
-    const distance = (mark) => Math.hypot(
-      left + graph.toDomXCoord(mark.time_s) - event.clientX, top + graph.toDomYCoord(heightOf(mark)) - event.clientY);
+    const distance = (mark) =>
+      Math.hypot(
+        left + graph.toDomXCoord(mark.time_s) - event.clientX,
+        top + graph.toDomYCoord(heightOf(mark)) - event.clientY,
+      );
     const near = marks.filter((mark) => distance(mark) < LANE_HEIGHT);
     chooseMark(marks, near.sort((a, b) => distance(a) - distance(b))[0]);
   });
@@ -150,15 +195,25 @@ function markTable(marks) {
   /** @param {Mark} mark */
   const pick = (mark) =>
     button(`mark-${mark.key}`, markTitle(mark), () => chooseMark(marks, mark), { class: 'link' });
-  return table('marks', 'Actions and faults in view', marksInView(marks), [
-    { title: 'time_s', value: (mark) => mark.time_s, show: (mark) => clock(mark.time_s) },
-    { title: 'run', value: (mark) => mark.detail.run_id },
-    { title: 'what', value: markTitle, show: pick },
-    { title: 'outcome', value: (mark) => mark.action?.outcome ?? '' },
-    { title: 'reason', value: markReason },
-    { title: 'cause', value: (mark) => mark.action && causeOf(mark.action), saved: true },
-    { title: 'numbers', value: (mark) => JSON.stringify(mark.action?.detail.numbers), saved: true },
-  ], { size: MARKS_PER_PAGE, classOf: (mark) => mark.key === view.mark && 'chosen' });
+  return table(
+    'marks',
+    'Actions and faults in view',
+    marksInView(marks),
+    [
+      { title: 'time_s', value: (mark) => mark.time_s, show: (mark) => clock(mark.time_s) },
+      { title: 'run', value: (mark) => mark.detail.run_id },
+      { title: 'what', value: markTitle, show: pick },
+      { title: 'outcome', value: (mark) => mark.action?.outcome ?? '' },
+      { title: 'reason', value: markReason },
+      { title: 'cause', value: (mark) => mark.action && causeOf(mark.action), saved: true },
+      {
+        title: 'numbers',
+        value: (mark) => JSON.stringify(mark.action?.detail.numbers),
+        saved: true,
+      },
+    ],
+    { size: MARKS_PER_PAGE, classOf: (mark) => mark.key === view.mark && 'chosen' },
+  );
 }
 
 /** @param {Action} action @returns {[string, Child][]} */
@@ -167,9 +222,24 @@ function actionFacts(action) {
   const took_s = (action.ended_s ?? action.time_s) - action.time_s;
   return [
     ['Reason', action.detail.reason ?? 'The policy gave none.'],
-    ['It saw', numbers.length > 0 && el('ul', {}, numbers.map(([name, value]) => el('li', {}, `${name} = ${number(value)}`)))],
+    [
+      'It saw',
+      numbers.length > 0 &&
+        el(
+          'ul',
+          {},
+          numbers.map(([name, value]) => el('li', {}, `${name} = ${number(value)}`)),
+        ),
+    ],
     ['Cause', causeOf(action)],
-    ['Outcome', words(action.outcome, took_s > 0 && `after ${clock(took_s)}`, action.detail.message && `(${action.detail.message})`)],
+    [
+      'Outcome',
+      words(
+        action.outcome,
+        took_s > 0 && `after ${clock(took_s)}`,
+        action.detail.message && `(${action.detail.message})`,
+      ),
+    ],
     ['Details', listed(action.detail, ['reason', 'numbers', 'message', 'from', 'to'])],
   ];
 }
@@ -180,16 +250,29 @@ function markPanel(marks) {
   const mark = marks[place];
   const steps = tools(
     button('mark-earlier', 'Earlier', () => chooseMark(marks, marks[Math.max(place - 1, 0)])),
-    button('mark-later', 'Later', () => chooseMark(marks, marks[place + 1])));
+    button('mark-later', 'Later', () => chooseMark(marks, marks[place + 1])),
+  );
   const lasted_s = mark?.fault?.duration_s;
 
-  return el('aside', { id: 'why', 'aria-live': 'polite' },
+  return el(
+    'aside',
+    { id: 'why', 'aria-live': 'polite' },
     el('div', { class: 'heading' }, el('h3', {}, mark ? markTitle(mark) : 'Why?'), steps),
-    mark ? facts([
-      ['When', `${clock(mark.time_s)}, in ${runName(mark.detail.run_id)}`],
-      ['Site', mark.detail.federation && hasDealings(mark.detail.federation) && (mark.action ?? mark.fault)?.site],
-      ['Lasted', lasted_s ? clock(lasted_s) : null],
-      ['Details', listed(mark.fault?.detail)],
-      ...(mark.action ? actionFacts(mark.action) : []),
-    ]) : note('Choose a mark, or a row of the list, to see its cause, the numbers that the policy saw, and its reason.'));
+    mark
+      ? facts([
+          ['When', `${clock(mark.time_s)}, in ${runName(mark.detail.run_id)}`],
+          [
+            'Site',
+            mark.detail.federation &&
+              hasDealings(mark.detail.federation) &&
+              (mark.action ?? mark.fault)?.site,
+          ],
+          ['Lasted', lasted_s ? clock(lasted_s) : null],
+          ['Details', listed(mark.fault?.detail)],
+          ...(mark.action ? actionFacts(mark.action) : []),
+        ])
+      : note(
+          'Choose a mark, or a row of the list, to see its cause, the numbers that the policy saw, and its reason.',
+        ),
+  );
 }

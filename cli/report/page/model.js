@@ -83,7 +83,7 @@ function chosen(id, items) {
 
 /** @param {string} id @param {string} label @param {string[]} texts */
 function placeChooser(id, label, texts) {
-  const place = (view.places[id] ?? 0) < texts.length ? view.places[id] ?? 0 : 0;
+  const place = (view.places[id] ?? 0) < texts.length ? (view.places[id] ?? 0) : 0;
   return chooser(id, label, texts, place, (index) => (view.places[id] = index));
 }
 

@@ -6,9 +6,18 @@ const LABEL_HEIGHT = 13;
 /** @param {Contest} contest */
 function contestName(contest) {
   const ranking = contest.rankings[0];
-  const stage = { tuning: 'tuning', check: 'the winners, on what they were not tuned on' }[ranking.stage];
-  return [contest.sweep_id != null && `Sweep ${contest.sweep_id}`, stage, contest.scenario,
-    worldName(contest.world), count(ranking.standings.length, 'candidate')].filter((part) => part).join(' · ');
+  const stage = { tuning: 'tuning', check: 'the winners, on what they were not tuned on' }[
+    ranking.stage
+  ];
+  return [
+    contest.sweep_id != null && `Sweep ${contest.sweep_id}`,
+    stage,
+    contest.scenario,
+    worldName(contest.world),
+    count(ranking.standings.length, 'candidate'),
+  ]
+    .filter((part) => part)
+    .join(' · ');
 }
 
 /** @param {CanvasRenderingContext2D} context @param {number[][]} points */
@@ -29,7 +38,9 @@ function frontPainter(standings) {
       graph.toDomXCoord(Number(one.cost) + dx * Number(one.cost_margin)),
       graph.toDomYCoord(Number(one.objective) + dy * Number(one.objective_margin)),
     ];
-    const front = standings.filter((one) => one.pareto).sort((a, b) => Number(a.cost) - Number(b.cost));
+    const front = standings
+      .filter((one) => one.pareto)
+      .sort((a, b) => Number(a.cost) - Number(b.cost));
     const points = standings.map((one) => at(one));
     const area = graph.getArea();
     /** @type {number[][]} left, baseline and right */
@@ -37,7 +48,10 @@ function frontPainter(standings) {
 
     context.strokeStyle = colour('series-0');
     context.setLineDash([4, 4]);
-    strokeThrough(context, front.map((one) => at(one)));
+    strokeThrough(
+      context,
+      front.map((one) => at(one)),
+    );
     context.setLineDash([]);
     context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
     for (const one of standings) {
@@ -55,7 +69,9 @@ function frontPainter(standings) {
       const text = [`${one.rank} ${one.candidate}`, String(one.rank)].find((wanted, i) => {
         const right = left + context.measureText(wanted).width + LABEL_HEIGHT / 2;
         const hides = points.some(([u, v]) => u > x && u < right && Math.abs(v - y) < LABEL_HEIGHT);
-        const clashes = labelled.some(([u, v, w]) => u < right && left < w && Math.abs(v - base) < LABEL_HEIGHT);
+        const clashes = labelled.some(
+          ([u, v, w]) => u < right && left < w && Math.abs(v - base) < LABEL_HEIGHT,
+        );
         return !clashes && (i > 0 || (!hides && right < area.x + area.w));
       });
       if (!text) continue;
@@ -79,7 +95,9 @@ function spanOf(estimates, fromZero) {
 
 /** @param {Ranking} ranking */
 function frontChart(ranking) {
-  const standings = ranking.standings.filter((one) => !one.failed && one.cost != null && one.objective != null);
+  const standings = ranking.standings.filter(
+    (one) => !one.failed && one.cost != null && one.objective != null,
+  );
   if (standings.length < 2) return null;
 
   const objectives = standings.map((one) => [Number(one.objective), Number(one.objective_margin)]);
@@ -94,14 +112,20 @@ function frontChart(ranking) {
     key: '● on the front  ○ beaten in both; numbers are ranks, bars 95% intervals',
     series: [],
     height: 300,
-    range: spanOf(standings.map((one) => [Number(one.cost), Number(one.cost_margin)]), false),
+    range: spanOf(
+      standings.map((one) => [Number(one.cost), Number(one.cost_margin)]),
+      false,
+    ),
     paint: frontPainter(standings),
     hover: () => {},
     options: {
       valueRange: logscale ? [least / 2, 2 * most] : spanOf(objectives, true),
       yRangePad: 20,
       interactionModel: {},
-      axes: { x: { ticker: Dygraph.numericLinearTicks, axisLabelFormatter: shortNumber }, y: { logscale, drawGrid: false, pixelsPerLabel: 36 } },
+      axes: {
+        x: { ticker: Dygraph.numericLinearTicks, axisLabelFormatter: shortNumber },
+        y: { logscale, drawGrid: false, pixelsPerLabel: 36 },
+      },
     },
   }).element;
 }
@@ -116,17 +140,27 @@ function rankingTable(ranking) {
     { title, value: (one) => one[mean], show: (one) => estimate(one[mean], one[margin]) },
     { title: `${title} margin`, value: (one) => one[margin], saved: true },
   ];
-  return table('standings', `Ranked by ${ranking.figure}, lowest first`, ranking.standings, [
-    { title: 'rank', value: (one) => one.rank },
-    { title: 'candidate', value: (one) => one.candidate },
-    ...pair(ranking.figure, 'mean', 'margin'),
-    ...pair('minus the first’s', 'gap', 'gap_margin'),
-    ...(ranking.figure === ranking.cost_figure ? [] : pair(ranking.cost_figure, 'cost', 'cost_margin')),
-    ...(ranking.figure === ranking.objective_figure ? [] : pair(ranking.objective_figure, 'objective', 'objective_margin')),
-    { title: 'lost', value: (one) => one.tuples_lost },
-    { title: 'shed', value: (one) => one.tuples_shed },
-    { title: 'remark', value: (one) => one.remark },
-  ], { size: 20 });
+  return table(
+    'standings',
+    `Ranked by ${ranking.figure}, lowest first`,
+    ranking.standings,
+    [
+      { title: 'rank', value: (one) => one.rank },
+      { title: 'candidate', value: (one) => one.candidate },
+      ...pair(ranking.figure, 'mean', 'margin'),
+      ...pair('minus the first’s', 'gap', 'gap_margin'),
+      ...(ranking.figure === ranking.cost_figure
+        ? []
+        : pair(ranking.cost_figure, 'cost', 'cost_margin')),
+      ...(ranking.figure === ranking.objective_figure
+        ? []
+        : pair(ranking.objective_figure, 'objective', 'objective_margin')),
+      { title: 'lost', value: (one) => one.tuples_lost },
+      { title: 'shed', value: (one) => one.tuples_shed },
+      { title: 'remark', value: (one) => one.remark },
+    ],
+    { size: 20 },
+  );
 }
 
 function rankingSection() {
@@ -135,10 +169,19 @@ function rankingSection() {
   if (!contest) return null;
 
   const ranking = chosen('traces', contest.rankings);
-  return section('ranking', 'Ranking',
+  return section(
+    'ranking',
+    'Ranking',
     tools(
       placeChooser('contests', 'Of', contests.map(contestName)),
-      placeChooser('traces', 'Trace', contest.rankings.map((one) => one.trace ?? 'all'))),
+      placeChooser(
+        'traces',
+        'Trace',
+        contest.rankings.map((one) => one.trace ?? 'all'),
+      ),
+    ),
     el('p', {}, el('b', {}, ranking.verdict), ' ', confidenceOf(ranking)),
-    frontChart(ranking), rankingTable(ranking));
+    frontChart(ranking),
+    rankingTable(ranking),
+  );
 }

@@ -59,19 +59,40 @@ function table(id, title, rows, columns, { size = ROWS_PER_PAGE, classOf } = {})
   /** @param {'th' | 'td'} tag @param {(column: Column<Row>) => Child} of */
   const cells = (tag, of) =>
     shown.map((column, i) => el(tag, { class: numeric[i] && 'number' }, of(column)));
-  const body = rows
-    .slice(page * size, (page + 1) * size)
-    .map((row) => el('tr', { class: classOf?.(row) }, cells('td', (one) => content(row, one))));
+  const body = rows.slice(page * size, (page + 1) * size).map((row) =>
+    el(
+      'tr',
+      { class: classOf?.(row) },
+      cells('td', (one) => content(row, one)),
+    ),
+  );
   const saveAll = () =>
     saveCsv(title, [
       columns.map((column) => column.title),
       ...rows.map((row) => columns.map((column) => column.value(row))),
     ]);
 
-  const head = el('thead', {}, el('tr', {}, cells('th', ({ title }) => (title === 'time_s' ? 'time' : title))));
-  return el('figure', { id },
-    el('figcaption', {}, el('h3', {}, title), tools(
-      rows.length > size && pager(id, page, rows.length, size),
-      button(`${id}-csv`, 'CSV', saveAll, { 'aria-label': `Save ${title} as CSV` }))),
-    el('div', { class: 'scroll' }, el('table', {}, head, el('tbody', {}, body))));
+  const head = el(
+    'thead',
+    {},
+    el(
+      'tr',
+      {},
+      cells('th', ({ title }) => (title === 'time_s' ? 'time' : title)),
+    ),
+  );
+  return el(
+    'figure',
+    { id },
+    el(
+      'figcaption',
+      {},
+      el('h3', {}, title),
+      tools(
+        rows.length > size && pager(id, page, rows.length, size),
+        button(`${id}-csv`, 'CSV', saveAll, { 'aria-label': `Save ${title} as CSV` }),
+      ),
+    ),
+    el('div', { class: 'scroll' }, el('table', {}, head, el('tbody', {}, body))),
+  );
 }

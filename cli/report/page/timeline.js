@@ -40,7 +40,11 @@ function linesFor(detail, family) {
   const telling = all.filter((line) => highest(line) > flat || line.name.includes('.'));
   const lines = asked.length > 0 ? asked : telling.length > 0 ? telling : all;
   const most = [...lines].sort((a, b) => highest(b) - highest(a)).slice(0, MOST_SERIES);
-  return { lines: lines.filter((line) => most.includes(line)), of: lines.length, flat: telling.length === 0 };
+  return {
+    lines: lines.filter((line) => most.includes(line)),
+    of: lines.length,
+    flat: telling.length === 0,
+  };
 }
 
 /**
@@ -63,8 +67,12 @@ function bridged(detail, line, values) {
 function seriesFor(details, family) {
   const entries = details.flatMap((detail) => {
     const nameOf = operatorNamer(detail);
-    return linesFor(detail, family).lines.map((line) =>
-      ({ detail, line, operator: nameOf(line), member: line.name.split('.').slice(1).join('.') }));
+    return linesFor(detail, family).lines.map((line) => ({
+      detail,
+      line,
+      operator: nameOf(line),
+      member: line.name.split('.').slice(1).join('.'),
+    }));
   });
   const operators = distinct(entries.map((entry) => entry.operator));
   const subject = operators.length === 1 && entries.length > 1 ? operators[0] : '';
@@ -93,9 +101,18 @@ function seriesFor(details, family) {
  */
 function chartedMetrics(details) {
   const lines = details.flatMap((detail) => detail.operators.lines);
-  const own = lines.filter((line) => line.job === null || (line.counter && line.name.includes('.')));
+  const own = lines.filter(
+    (line) => line.job === null || (line.counter && line.name.includes('.')),
+  );
   const names = [...distinct(own.map(familyOf)).slice(0, MOST_OWN_CHARTS), ...view.addedMetrics];
-  return [...STANDING_CHARTS, ...distinct(names).map((name) => ({ name, title: name.replace(/\/s$/, ''), unit: unitOf(name) }))];
+  return [
+    ...STANDING_CHARTS,
+    ...distinct(names).map((name) => ({
+      name,
+      title: name.replace(/\/s$/, ''),
+      unit: unitOf(name),
+    })),
+  ];
 }
 
 /**
@@ -130,26 +147,45 @@ function windowMoves(end_s) {
 
 /** @param {Detail[]} shown */
 function runSwitches(shown) {
-  return results.details.length > 1 && tools(results.details.map((detail) => {
-    const others = shown.filter((one) => one !== detail);
-    const after = shown.includes(detail) && others.length > 0 ? others : [...others, detail];
-    const onchange = () => redraw(() => (view.runs = after.map((one) => one.run_id)));
-    const style = `accent-color: ${colour(inkOf(detail))}`;
-    const checked = shown.includes(detail) && '';
-    return el('label', {}, el('input', { type: 'checkbox', id: `show-${detail.run_id}`, checked, style, onchange }),
-      runName(detail.run_id));
-  }));
+  return (
+    results.details.length > 1 &&
+    tools(
+      results.details.map((detail) => {
+        const others = shown.filter((one) => one !== detail);
+        const after = shown.includes(detail) && others.length > 0 ? others : [...others, detail];
+        const onchange = () => redraw(() => (view.runs = after.map((one) => one.run_id)));
+        const style = `accent-color: ${colour(inkOf(detail))}`;
+        const checked = shown.includes(detail) && '';
+        return el(
+          'label',
+          {},
+          el('input', { type: 'checkbox', id: `show-${detail.run_id}`, checked, style, onchange }),
+          runName(detail.run_id),
+        );
+      }),
+    )
+  );
 }
 
 /** @param {Detail[]} details @param {string[]} charted */
 function metricChoosers(details, charted) {
   const families = distinct(details.flatMap((detail) => detail.operators.lines.map(familyOf)));
   const spare = families.filter((name) => !charted.includes(name)).sort();
-  const operators = ['', ...distinct(details.flatMap((detail) => detail.operators.lines.map(operatorNamer(detail))))];
+  const operators = [
+    '',
+    ...distinct(details.flatMap((detail) => detail.operators.lines.map(operatorNamer(detail)))),
+  ];
   return [
-    chooser('operator', 'Operator', operators.map((name) => name || 'all'),
-      Math.max(0, operators.indexOf(view.operator)), (i) => (view.operator = operators[i])),
-    chooser('metric', 'Add a chart', ['choose', ...spare], 0, (i) => view.addedMetrics.push(spare[i - 1])),
+    chooser(
+      'operator',
+      'Operator',
+      operators.map((name) => name || 'all'),
+      Math.max(0, operators.indexOf(view.operator)),
+      (i) => (view.operator = operators[i]),
+    ),
+    chooser('metric', 'Add a chart', ['choose', ...spare], 0, (i) =>
+      view.addedMetrics.push(spare[i - 1]),
+    ),
   ];
 }
 
@@ -162,10 +198,14 @@ function timelineNote(details) {
     one.faults.length < one.fault_count &&
       `Run ${one.run_id} shows the ${number(one.faults.length)} longest of its ${count(one.fault_count, 'fault')}.`,
   ]);
-  return note(words(
-    `A point is the mean of the ${steps} before it, and a faint line is the peak. A gap is a time without a report.`,
-    details.some((one) => runOf(one.run_id).warmup_s > 0) && 'Grey is the warm-up.',
-    'Drag to zoom; with the charts in focus, use + − 0 and the arrow keys.', ...thinned));
+  return note(
+    words(
+      `A point is the mean of the ${steps} before it, and a faint line is the peak. A gap is a time without a report.`,
+      details.some((one) => runOf(one.run_id).warmup_s > 0) && 'Grey is the warm-up.',
+      'Drag to zoom; with the charts in focus, use + − 0 and the arrow keys.',
+      ...thinned,
+    ),
+  );
 }
 
 /**
@@ -182,14 +222,32 @@ function metricChart(details, { name, title, unit }, place, common) {
 
   // Samples can miss the backlog's peak, and the summary cannot.
   const peaks = details.map((one) => runOf(one.run_id).summary.backlog_peak);
-  const exact = name === 'backlog' && peaks.some((peak) => peak) && `exact peak of all sources: ${peaks.map(number).join('; ')}`;
-  const key = [exact, more > 0 && `${more} lower lines are not drawn`].filter((text) => text).join(' · ');
+  const exact =
+    name === 'backlog' &&
+    peaks.some((peak) => peak) &&
+    `exact peak of all sources: ${peaks.map(number).join('; ')}`;
+  const key = [exact, more > 0 && `${more} lower lines are not drawn`]
+    .filter((text) => text)
+    .join(' · ');
 
   if (series.length === 0 || dull) {
     const level = name === 'parallelism' ? 'one replica of each operator' : 'zero in every sample';
-    return el('p', { class: 'flat' }, el('b', {}, title), series.length === 0 ? 'not reported' : level, exact && ` · ${exact}`);
+    return el(
+      'p',
+      { class: 'flat' },
+      el('b', {}, title),
+      series.length === 0 ? 'not reported' : level,
+      exact && ` · ${exact}`,
+    );
   }
-  return new Chart({ ...common, id: `chart-${place}`, title, unit: words(unit, subject && `at ${subject}`), series, key });
+  return new Chart({
+    ...common,
+    id: `chart-${place}`,
+    title,
+    unit: words(unit, subject && `at ${subject}`),
+    series,
+    key,
+  });
 }
 
 function timelineSection() {
@@ -203,14 +261,20 @@ function timelineSection() {
 
   /** @type {ChartPlan} */
   const common = {
-    id: '', title: '', unit: '', series: [],
+    id: '',
+    title: '',
+    unit: '',
+    series: [],
     range: view.window ?? [0, end_s],
     height: 140,
     paint: backdropOf(marks, Math.max(...details.map((detail) => runOf(detail.run_id).warmup_s))),
     hover: (x) => stack.forEach((chart) => chart.read(x)),
     options: { zoomCallback: zoomFollower(end_s) },
   };
-  const parts = [markChart(details, marks, common), ...metrics.map((metric, i) => metricChart(details, metric, i, common))];
+  const parts = [
+    markChart(details, marks, common),
+    ...metrics.map((metric, i) => metricChart(details, metric, i, common)),
+  ];
   stack = parts.flatMap((part) => (part instanceof Chart ? [part] : []));
 
   /** @param {KeyboardEvent} event */
@@ -221,18 +285,40 @@ function timelineSection() {
     move.act();
   };
   const ondblclick = () => setWindow(end_s, 0, end_s);
-  return section('timeline', 'Timeline',
+  return section(
+    'timeline',
+    'Timeline',
     runSwitches(details),
     tools(
-      moves.map(({ text, label, act }, i) => button(`move-${i}`, text, act, { 'aria-label': label })),
+      moves.map(({ text, label, act }, i) =>
+        button(`move-${i}`, text, act, { 'aria-label': label }),
+      ),
       button('timeline-png', 'Image of all', () => savePicture('timeline', stack)),
-      metricChoosers(details, metrics.map((metric) => metric.name))),
-    el('div', { class: 'beside' },
-      el('div', { id: 'stack', tabindex: 0, role: 'group', 'aria-label': 'Charts over time', onkeydown, ondblclick },
-        parts.map((part) => (part instanceof Chart ? part.element : part))),
-      markPanel(marks)),
+      metricChoosers(
+        details,
+        metrics.map((metric) => metric.name),
+      ),
+    ),
+    el(
+      'div',
+      { class: 'beside' },
+      el(
+        'div',
+        {
+          id: 'stack',
+          tabindex: 0,
+          role: 'group',
+          'aria-label': 'Charts over time',
+          onkeydown,
+          ondblclick,
+        },
+        parts.map((part) => (part instanceof Chart ? part.element : part)),
+      ),
+      markPanel(marks),
+    ),
     timelineNote(details),
-    markTable(marks));
+    markTable(marks),
+  );
 }
 
 /**

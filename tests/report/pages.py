@@ -1,0 +1,204 @@
+#!/usr/bin/env python3
+"""Reports in headless Chromium: what a reader sees and saves equals the database."""
+
+import csv
+import io
+import json
+import struct
+import sys
+from typing import Any
+from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
+
+from browser import Browser, find_chromium
+from desk import Desk, near, run_tests, steady
+
+SKIPPED = 77
+MARKUP = "</script><img src=x onerror=alert(1)><script>"
+
+
+def show(desk: Desk, browser: Browser, **looks: Any) -> None:
+    assert not browser.problems, browser.problems
+    url = desk.report().as_uri()
+    browser.open(url, **looks)
+    assert not browser.problems, browser.problems
+    assert [asked for asked in browser.requests if not asked.startswith("data:")] == [url]
+    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+    assert not any(word in browser.text("main") for word in ("NaN", "undefined", "null"))
+
+
+def saved_table(browser: Browser, name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(browser.download(f"#{name}-csv").decode())))
+
+
+def saved_line(browser: Browser, chart: str, label: str) -> dict[float, float]:
+    return {float(row["time_s"]): float(row[label]) for row in saved_table(browser, chart)
+            if row[label]}
+
+
+def chart_of(browser: Browser, title: str) -> Any:
+    return browser.value(f"charts.find((chart) => chart.plan.title === '{title}').plan.id")
+
+
+def time_ranges(browser: Browser) -> Any:
+    return browser.value("[...new Set(charts.filter((chart) => chart.element.closest('#stack'))"
+                         ".map((chart) => String(chart.graph.xAxisRange())))]")
+
+
+def test_answer_and_timeline(desk: Desk, browser: Browser) -> None:
+    desk.sim("autoscale", "--policy", "static")
+    desk.sim("autoscale")
+    show(desk, browser)
+    assert browser.text("h1").startswith("ds2 target=0.7 comes first")
+    cost = desk.value("SELECT value FROM summary WHERE run_id = 2 AND name = 'replica_seconds'")
+    assert f"{cost:,.0f}" in browser.texts(".tile b")
+
+    summary = {row["figure"]: row["#1 static"] for row in saved_table(browser, "summary")}
+    for name, value in desk.rows("SELECT name, value FROM summary WHERE run_id = 1"):
+        assert float(summary[name]) == value, name
+    for chart, name in enumerate(["offered_per_s", "parallelism", "backlog", "latency_p99_s"]):
+        line = saved_line(browser, f"chart-{chart}", "#2 ds2 target=0.7")
+        stored = desk.rows("SELECT 3 * CAST(time_s / 3 + 0.999999 AS INT), avg(value) FROM metrics WHERE run_id = 2 "
+                           "AND name = ? AND (operator = 'price') = ? AND replica = 0 GROUP BY 1",
+                           name, chart == 1)
+        assert len(stored) > 300 and all(near(line[at], value) for at, value in stored), name
+
+    # A click on a mark tells why, and takes the graph to that moment.
+    time_s, detail = desk.rows("SELECT time_s, detail FROM actions WHERE kind = 'rescale'")[2]
+    box = browser.box("#chart-marks .plot")
+    x, y = browser.value(f"charts[0].graph.toDomCoords({time_s}, 0.5)")
+    browser.drag(box["x"] + x, box["x"] + x, box["y"] + y)
+    why = browser.text("#why")
+    assert json.loads(detail)["reason"] in why and f"epoch {time_s / 15:.0f}" in why
+    assert f"demand_per_s = {json.loads(detail)['numbers']['demand_per_s']:.4g}" in why
+    assert float(browser.value("moment.value")) == time_s
+
+    # All charts zoom together, by keyboard and by mouse.
+    browser.value("stack.focus()")
+    for key, expected in ("+", "300,900"), ("ArrowRight", "450,1050"), ("0", "0,1200"):
+        browser.press(key)
+        assert browser.value("String(view.window ?? [0, 1200])") == expected
+        assert len(time_ranges(browser)) == 1
+    box = browser.box("#chart-0 .plot")
+    browser.drag(box["x"] + 300, box["x"] + 500, box["y"] + 50)
+    browser.wait_for("view.window !== null")
+    assert len(time_ranges(browser)) == 1
+    browser.value("document.getElementById('mark-later').focus()")
+    browser.press("Enter")
+    assert browser.text("#why") != why and browser.value("document.activeElement.id") == "mark-later"
+
+    picture = browser.download("#timeline-png")
+    assert picture[1:4] == b"PNG" and min(struct.unpack(">II", picture[16:24])) > 1000
+    assert len(picture) > 50_000
+
+
+def test_graph_at_any_moment(desk: Desk, browser: Browser) -> None:
+    desk.sim(steady(more='<faults><crash at="30s" operator="price"/></faults>', duration="2m"))
+    show(desk, browser, dark=True)
+    assert browser.value("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 28)"
+    browser.set("#moment", 15)
+    assert "50% busy" in browser.text(".operator.load-2") and "price 50%" in browser.texts(".host li")
+    browser.set("#moment", 60)
+    assert "price" in browser.text(".operator.load-none")
+    assert "fault: crash price" in browser.text("#marks")
+    assert "price" in ElementTree.fromstring(browser.download("#graph-svg")).itertext()
+
+
+def test_figure_8(desk: Desk, browser: Browser) -> None:
+    desk.sim("sentiment")
+    show(desk, browser, width=360)
+    ratio = saved_line(browser, chart_of(browser, "unknown_to_known"), "orchestrator")
+    submitted_s = desk.value("SELECT time_s FROM actions WHERE subject = 'Recompute'")
+    assert min(time_s for time_s, value in ratio.items() if value > 1) == submitted_s
+    assert all(value < 1 for time_s, value in ratio.items() if time_s > submitted_s + 60)
+
+
+def test_figure_9(desk: Desk, browser: Browser) -> None:
+    desk.sim("failover")
+    show(desk, browser)
+    wrong = chart_of(browser, "wrong")
+    assert not any(saved_line(browser, wrong, "replica-1").values())
+    spell = [time_s for time_s, rate in saved_line(browser, wrong, "replica-0").items() if rate]
+    assert abs(max(spell) - min(spell) - 600) <= 10
+
+
+def test_figure_10(desk: Desk, browser: Browser) -> None:
+    desk.sim("composition")
+    show(desk, browser)
+    present = ".box.job:not(.absent) text"
+    assert len(browser.texts(present)) == 6 and len(browser.texts(".edge.between")) == 2 * 3
+    assert browser.texts(".box.composite text") == ["keep"] * 3
+    browser.set("#moment", 60)
+    assert len(browser.texts(present)) == 5
+    browser.click("#change-later")
+    assert any("AttributeAggregator" in name for name in browser.texts(present))
+    browser.set("#graph-boxes", "PEs")
+    assert browser.texts(".box.pe text").count("PE query") == 3
+
+
+def test_sweep(desk: Desk, browser: Browser) -> None:
+    ranking = json.loads(desk.run("sweep", desk.scenario("autoscale"), "--engine", "flow", "--policy",
+                                  "static,ds2,hpa", "--seeds", 2, "--json"))["rankings"][-1]
+    show(desk, browser, width=360, dark=True)
+    assert browser.text("h1") == ranking["verdict"] and "Pareto front" in browser.text("#front")
+    shown = [(row["candidate"], float(row["latency_p99_s"]), float(row["replica_seconds margin"]))
+             for row in saved_table(browser, "standings")]
+    assert shown == [(one["candidate"], one["mean"], one["cost_margin"])
+                     for one in ranking["standings"]]
+
+
+def test_simulated_over_real(desk: Desk, browser: Browser) -> None:
+    """The simulation has a wrong cost, so it scales further than reality does."""
+    scenario = steady("4s", "500ms", '<orchestrator policy="ds2" poll="1s"/>')
+    desk.sim(scenario, "--set", "price.wait=250ms")
+    desk.run("run", "scenario.xml")
+    compared = json.loads(desk.run("compare", "results.db", "--json"))["comparisons"][0]
+    show(desk, browser)
+    assert browser.text("#comparison h2") == "Simulated and real"
+    errors = {row["figure"]: row["error"] for row in saved_table(browser, "errors")}
+    assert float(errors["replica_seconds"]) == compared["figures"]["replica_seconds"]["error"]
+    first = compared["first_difference"]
+    assert (first["run"] or first["reference"])["reason"] in browser.text("#first-difference")
+
+
+def test_names_stay_text(desk: Desk, browser: Browser) -> None:
+    expect = f'<expect name={quoteattr(MARKUP)} summary="tuples_lost" min="1"/>'
+    scenario = steady(more=expect).replace('"steady"', quoteattr(MARKUP))
+    desk.sim(scenario.replace('"orders"', '"&lt;script&gt;"'), "--label", "=1+1", status=1)
+    show(desk, browser)
+    assert MARKUP in browser.text("h1") and MARKUP in browser.text(".problems.bad")
+    assert "<script>" in browser.texts(".operator .name") and "<script>" in browser.texts(".legend li")
+    assert not browser.texts("main img, main script")
+    assert saved_table(browser, "listing")[0]["label"] == "'=1+1"
+
+
+def test_live(desk: Desk, browser: Browser) -> None:
+    with desk.watched(steady("1h", "200ms")) as (url, run):
+        browser.open(url)
+        assert "is running" in browser.text("h1")
+        browser.wait_for("!!document.querySelector('#chart-0 canvas')")
+        assert not browser.problems, browser.problems
+        run.terminate()
+        browser.wait_for("document.querySelector('h1').textContent.includes('ended')")
+        run.wait()
+
+    # A page that is slow to ask finds the server gone.
+    browser.problems[:] = [text for text in browser.problems if "ERR_CONNECTION" not in text]
+
+
+def main() -> int:
+    program = find_chromium()
+    if program is None:
+        print("1..0 # SKIP Chromium is not on the PATH, nor named by $CHROMIUM")
+        return SKIPPED
+    browser = Browser(program)
+    try:
+        status = run_tests(globals(), browser)
+        assert not browser.problems, browser.problems
+        return status
+    finally:
+        browser.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
