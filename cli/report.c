@@ -1,10 +1,12 @@
 /* `spyhop report`: writes one HTML file about a database's runs. */
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "cli/output.h"
 #include "cli/report/page.h"
 
 #define DEFAULT_OUTPUT "report.html"
+#define YIELDING_NICENESS 10
 
 static char *output_path;
 
@@ -44,4 +46,25 @@ const Command report_command = {
     .max_arguments = ANY_COUNT,
     .options = options,
     .run = report,
+};
+
+static Status print_live_data(char **arguments, GError **error)
+{
+    /* The run that is being watched comes first. */
+    (void)setpriority(PRIO_PROCESS, 0, YIELDING_NICENESS);
+
+    g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
+    g_autofree char *data = store != NULL ? page_data(store, arguments + 1, TRUE, error) : NULL;
+    if (data == NULL)
+        return STATUS_BAD_INPUT;
+    puts(data);
+    return STATUS_DONE;
+}
+
+const Command page_process_command = {
+    .name = PAGE_PROCESS,
+    .usage = "DB RUN",
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .run = print_live_data,
 };

@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Memory and database size for all 87 days of the 1998 World Cup, at scale 100."""
+"""Memory, and the sizes of database and report, for all 87 days of the 1998 World Cup, at scale 100."""
 
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from runs import MIB, shared_file, simulate, verdict
+from runs import MIB, SPYHOP, shared_file, simulate, verdict
 
 TRACE_TOTAL = 1_352_804_107
 
@@ -33,6 +34,10 @@ def main() -> int:
         size = run.database.stat().st_size
         with closing(sqlite3.connect(run.database)) as database:
             actions = database.execute("SELECT count(*) FROM actions").fetchone()[0]
+        page = Path(name) / "report.html"
+        subprocess.run([SPYHOP, "report", run.database, "-o", page], check=True,
+                       stdout=subprocess.DEVNULL)
+        page_size = page.stat().st_size
 
     offered = run.summary["tuples_offered"]
     allowed = 50 * MIB + 500 * actions
@@ -42,6 +47,7 @@ def main() -> int:
     met &= verdict("memory", f"{run.memory_bytes / MIB:.0f} MiB", "200 MiB",
                    run.memory_bytes < 200 * MIB)
     met &= verdict("database", f"{size / MIB:.1f} MiB", f"{allowed / MIB:.1f} MiB", size < allowed)
+    met &= verdict("report", f"{page_size / MIB:.1f} MiB", "5 MiB", page_size < 5 * MIB)
     return 0 if met else 1
 
 

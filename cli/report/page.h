@@ -4,6 +4,9 @@
 #include "analysis/run.h"
 #include "cli/command.h"
 
+/* The internal command that prints the data of a live page. */
+#define PAGE_PROCESS "page-process"
+
 /* data.c: JSON about the runs that are named, or with none, about the whole database. `live` makes
  * the page ask for it again. Free it with g_free(). */
 char *page_data(Store *store, char *const *typed, gboolean live, GError **error);

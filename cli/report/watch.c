@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 #include <microhttpd.h>
-#include <unistd.h>
+#include <sys/wait.h>
 
 #include "cli/report/page.h"
 #include "cli/report/prometheus.h"
@@ -78,11 +78,30 @@ static gboolean names_this_machine(struct MHD_Connection *connection)
            g_ascii_strcasecmp(name, "localhost") == 0;
 }
 
+/* In a process of its own: Graphviz leaks, and must not take a run down if it crashes. */
 static char *make_page_data(Watch *watch, GError **error)
 {
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, watch->run_id);
+    const char *argv[] = {"/proc/self/exe", PAGE_PROCESS, "--", store_path(watch->store), id, NULL};
+    g_autofree char *line = NULL;
+    GPid child = 0;
+    int output = -1;
 
-    return page_data(watch->store, (char *[]){id, NULL}, TRUE, error);
+    if (!g_spawn_async_with_pipes(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+                                  &child, NULL, &output, NULL, error))
+        return NULL;
+
+    g_autoptr(GIOChannel) channel = g_io_channel_unix_new(output);
+    g_io_channel_set_close_on_unref(channel, TRUE);
+    g_io_channel_set_encoding(channel, NULL, NULL);
+    g_io_channel_read_to_end(channel, &line, NULL, NULL);
+
+    /* A controller that is ending reaps any child, so the output has to tell how it went. */
+    waitpid(child, NULL, 0);
+    if (line != NULL && g_str_has_suffix(line, "\n"))
+        return g_steal_pointer(&line);
+    spyhop_run_broke(error, "The page could not be made; see the messages of the run.");
+    return NULL;
 }
 
 static char *make_metrics(Watch *watch, GError **error)
@@ -140,12 +159,13 @@ static enum MHD_Result answer_request(void *data, struct MHD_Connection *connect
     } else if (g_str_equal(url, "/")) {
         type = "text/html; charset=utf-8";
         text = data_for_page(watch, request, &error);
-        text = html = text != NULL ? page_html(text) : NULL;
+        html = text != NULL ? page_html(text) : NULL;
     } else {
         return refuse(connection, MHD_HTTP_NOT_FOUND, "There are only / and /metrics.\n");
     }
-    return text != NULL ? reply(connection, MHD_HTTP_OK, type, text)
-                        : refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error->message);
+    if (text == NULL)
+        return refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error ? error->message : "");
+    return reply(connection, MHD_HTTP_OK, type, html != NULL ? html : text);
 }
 
 static void note_answered(void *data, G_GNUC_UNUSED struct MHD_Connection *connection,

@@ -17,7 +17,8 @@ EXPECTS = """<expect name="all &lt;arrive&gt;" summary="tuples_delivered" min="5
 
 
 def line_of(timeline: Any, operator: str, name: str, part: str = "mean") -> list[float]:
-    line = next(one for one in timeline["lines"] if (one["operator"], one["name"]) == (operator, name))
+    line = next(one for one in timeline["lines"]
+                if (one["operator"], one["name"]) == (operator, name))
     return [float(cell or "nan") for cell in line[part].split(",")]
 
 
@@ -86,8 +87,8 @@ def test_label_and_remove(desk: Desk) -> None:
 
     desk.run("runs", "results.db", 1, "--remove")
     assert [path.name for path in desk.folder.glob("results.db.runs/*")] == ["2"]
-    for (table,) in desk.rows("SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
-                              "WHERE c.name = 'run_id'"):
+    for (table,) in desk.rows("SELECT t.name FROM sqlite_master AS t, "
+                              "pragma_table_info(t.name) AS c WHERE c.name = 'run_id'"):
         assert not desk.rows(f"SELECT 1 FROM {table} WHERE run_id = 1"), table
     desk.run("rerun", "results.db", 2)
 
@@ -113,14 +114,15 @@ def test_lines_follow_theory(desk: Desk) -> None:
 
 
 def test_coarse_lines_keep_peaks_and_totals(desk: Desk) -> None:
-    counts = [1000 if row == 4000 else 10 for row in range(8640)]
+    counts = [3000 if row == 4000 else 10 for row in range(8640)]
     (desk.folder / "day.csv").write_text(
         "time,count\n" + "".join(f"{10 * i},{count}\n" for i, count in enumerate(counts)))
-    desk.sim(steady(duration="1d", push="10s", more='<trace name="load" file="day.csv" values="count"/>')
-             .replace('rate="10/s"', 'trace="load"'), "--engine", "flow", "--resolution", "10s")
+    scenario = steady("1d", "10s", '<trace name="load" file="day.csv" values="count"/>')
+    desk.sim(scenario.replace('rate="10/s"', 'trace="load"'), "--engine", "flow",
+             "--resolution", "10s")
     timeline = desk.data()["details"][0]["operators"]
     assert timeline["step_s"] > 10
-    assert near(max(line_of(timeline, "orders", "offered_per_s", "peak")[1:]), 100, 0.01)
+    assert near(max(line_of(timeline, "orders", "offered_per_s", "peak")[1:]), 300, 0.01)
     assert near(max(line_of(timeline, "orders", "backlog", "peak")),
                 desk.value("SELECT max(max) FROM metrics WHERE name = 'backlog'"))
     taken = math.fsum(line_of(timeline, "out", "tuples_in")) * timeline["step_s"]

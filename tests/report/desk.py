@@ -18,6 +18,9 @@ from typing import Any, Callable, Iterator
 SPYHOP = Path(os.environ["G_TEST_BUILDDIR"]) / "spyhop"
 SCENARIOS = Path(os.environ["G_TEST_SRCDIR"]) / "scenarios"
 
+LEAKS = Path(__file__).resolve().with_name("graphviz.supp")
+os.environ["LSAN_OPTIONS"] = f"suppressions='{LEAKS}':print_suppressions=0"
+
 # 10 tuples a second, of 50 ms each: one replica is busy half of the time.
 STEADY = """<scenario name="steady" duration="{duration}"><hosts name="h" count="1" cores="4"/>
 <platform metric-push="{push}" failure-detection="1m"/><application name="Shop">
@@ -79,7 +82,8 @@ class Desk:
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
             try:
                 assert run.stderr
-                yield next(url for line in run.stderr for url in re.findall(r"http://\S+/", line)), run
+                urls = (url for line in run.stderr for url in re.findall(r"http://\S+/", line))
+                yield next(urls), run
             finally:
                 run.terminate()
                 said = run.communicate()[1]

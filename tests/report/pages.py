@@ -58,9 +58,9 @@ def test_answer_and_timeline(desk: Desk, browser: Browser) -> None:
         assert float(summary[name]) == value, name
     for chart, name in enumerate(["offered_per_s", "parallelism", "backlog", "latency_p99_s"]):
         line = saved_line(browser, f"chart-{chart}", "#2 ds2 target=0.7")
-        stored = desk.rows("SELECT 3 * CAST(time_s / 3 + 0.999999 AS INT), avg(value) FROM metrics WHERE run_id = 2 "
-                           "AND name = ? AND (operator = 'price') = ? AND replica = 0 GROUP BY 1",
-                           name, chart == 1)
+        stored = desk.rows("SELECT 3 * CAST(time_s / 3 + 0.999999 AS INT), avg(value) "
+                           "FROM metrics WHERE run_id = 2 AND name = ? AND replica = 0 "
+                           "AND (operator = 'price') = ? GROUP BY 1", name, chart == 1)
         assert len(stored) > 300 and all(near(line[at], value) for at, value in stored), name
 
     # A click on a mark tells why, and takes the graph to that moment.
@@ -85,7 +85,8 @@ def test_answer_and_timeline(desk: Desk, browser: Browser) -> None:
     assert len(time_ranges(browser)) == 1
     browser.value("document.getElementById('mark-later').focus()")
     browser.press("Enter")
-    assert browser.text("#why") != why and browser.value("document.activeElement.id") == "mark-later"
+    assert browser.text("#why") != why
+    assert browser.value("document.activeElement.id") == "mark-later"
 
     picture = browser.download("#timeline-png")
     assert picture[1:4] == b"PNG" and min(struct.unpack(">II", picture[16:24])) > 1000
@@ -97,7 +98,8 @@ def test_graph_at_any_moment(desk: Desk, browser: Browser) -> None:
     show(desk, browser, dark=True)
     assert browser.value("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 28)"
     browser.set("#moment", 15)
-    assert "50% busy" in browser.text(".operator.load-2") and "price 50%" in browser.texts(".host li")
+    assert "50% busy" in browser.text(".operator.load-2")
+    assert "price 50%" in browser.texts(".host li")
     browser.set("#moment", 60)
     assert "price" in browser.text(".operator.load-none")
     assert "fault: crash price" in browser.text("#marks")
@@ -137,8 +139,9 @@ def test_figure_10(desk: Desk, browser: Browser) -> None:
 
 
 def test_sweep(desk: Desk, browser: Browser) -> None:
-    ranking = json.loads(desk.run("sweep", desk.scenario("autoscale"), "--engine", "flow", "--policy",
-                                  "static,ds2,hpa", "--seeds", 2, "--json"))["rankings"][-1]
+    printed = desk.run("sweep", desk.scenario("autoscale"), "--engine", "flow", "--seeds", 2,
+                       "--policy", "static,ds2,hpa", "--json")
+    ranking = json.loads(printed)["rankings"][-1]
     show(desk, browser, width=360, dark=True)
     assert browser.text("h1") == ranking["verdict"] and "Pareto front" in browser.text("#front")
     shown = [(row["candidate"], float(row["latency_p99_s"]), float(row["replica_seconds margin"]))
@@ -167,7 +170,8 @@ def test_names_stay_text(desk: Desk, browser: Browser) -> None:
     desk.sim(scenario.replace('"orders"', '"&lt;script&gt;"'), "--label", "=1+1", status=1)
     show(desk, browser)
     assert MARKUP in browser.text("h1") and MARKUP in browser.text(".problems.bad")
-    assert "<script>" in browser.texts(".operator .name") and "<script>" in browser.texts(".legend li")
+    assert "<script>" in browser.texts(".operator .name")
+    assert "<script>" in browser.texts(".legend li")
     assert not browser.texts("main img, main script")
     assert saved_table(browser, "listing")[0]["label"] == "'=1+1"
 

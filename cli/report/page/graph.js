@@ -1,4 +1,4 @@
-// The jobs of a run at one moment: their operators as a graph, and their PEs on hosts and sites.
+// The jobs of a run as a graph of operators, at a moment that the reader chooses.
 
 const LOAD_SHADES = 5;
 const LETTER_WIDTH = 6.6;
@@ -18,75 +18,6 @@ function shadeOf(busy) {
 function fitted(text, width) {
   const most = Math.floor(width / LETTER_WIDTH);
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
-}
-
-/** What a run looked like at one time. */
-class Moment {
-  /** @param {Detail} detail @param {number} wanted_s */
-  constructor(detail, wanted_s) {
-    const step_s = detail.spell_step_s;
-    const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
-    const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
-    const spells = detail.spells.filter(
-      (spell) => spell.time_s <= time_s && time_s < spell.until_s,
-    );
-
-    this.detail = detail;
-    this.time_s = time_s;
-    this.hosts = spells.filter((spell) => spell.job === null);
-    this.pes = spells.filter((spell) => spell.job !== null);
-    this.jobs = new Set(this.pes.map((pe) => keyOf(pe.site, pe.job)));
-    this.units = grouped(this.pes, (pe) => keyOf(pe.site, pe.job, pe.pe));
-    this.members = grouped(detail.graph.operators, (one) => keyOf(one.site, one.job, one.pe));
-    this.replicaLines = grouped(detail.replicas.lines, (line) =>
-      keyOf(line.site, line.job, line.operator, line.replica),
-    );
-    this.lines = grouped(detail.operators.lines, (line) =>
-      keyOf(line.site, line.job, line.operator, line.name),
-    );
-  }
-
-  /**
-   * Of the step that begins at this time, if one does.
-   * @param {Timeline} timeline @param {Line[] | undefined} lines
-   */
-  value(timeline, lines) {
-    return valueAt(timeline, lines?.[0], this.time_s + 1e-6 * timeline.step_s);
-  }
-
-  /** @param {Operator} operator @param {string} name */
-  metric({ site, job, operator }, name) {
-    return this.value(this.detail.operators, this.lines.get(keyOf(site, job, operator, name)));
-  }
-
-  /**
-   * The mean of its replicas.
-   * @param {Operator} operator
-   */
-  busy(operator) {
-    return this.metric(operator, 'busy_s') / this.metric(operator, 'parallelism');
-  }
-
-  /**
-   * The sum of its operators.
-   * @param {Spell} pe
-   */
-  peBusy({ site, job, pe, replica }) {
-    const shares = (this.members.get(keyOf(site, job, pe)) ?? []).map(({ operator }) =>
-      this.value(this.detail.replicas, this.replicaLines.get(keyOf(site, job, operator, replica))),
-    );
-    return shares.length > 0 ? shares.reduce((sum, share) => sum + share) : NaN;
-  }
-
-  /** @param {Operator} operator */
-  replicas({ site, job, pe }) {
-    return this.units.get(keyOf(site, job, pe)) ?? [];
-  }
-
-  /** @param {{site: string, job: string}} part */
-  has({ site, job }) {
-    return this.jobs.has(keyOf(site, job));
-  }
 }
 
 /** @param {Frame} frame @param {number} radius */
@@ -222,81 +153,6 @@ function saveGraph() {
     'svg',
     new Blob([new XMLSerializer().serializeToString(copy)], { type: 'image/svg+xml' }),
   );
-}
-
-/** @param {Moment} moment @param {Spell} pe */
-function drawPe(moment, pe) {
-  const busy = moment.peBusy(pe);
-  const several = (moment.units.get(keyOf(pe.site, pe.job, pe.pe))?.length ?? 0) > 1;
-  const name = `${moment.jobs.size > 1 ? `${pe.job}/` : ''}${pe.pe}${several ? `[${pe.replica}]` : ''}`;
-  const running = pe.state === 'running';
-  return el(
-    'li',
-    { class: words(shadeOf(busy), !running && 'troubled') },
-    name,
-    ' ',
-    el('b', {}, running ? percent(busy) : pe.state),
-  );
-}
-
-/** @param {Moment} moment */
-function drawHosts(moment) {
-  const sites = grouped([...moment.hosts, ...moment.pes], (spell) => spell.site);
-  return [...sites].map(([site, spells]) => {
-    const hosts = [...grouped(spells, (spell) => spell.host ?? '')]
-      .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
-      .map(([host, own]) => ({
-        host,
-        state: own.find((one) => one.job === null)?.state ?? 'up',
-        pes: own.filter((one) => one.job !== null),
-      }));
-    const idle = hosts.filter(({ state, pes }) => state === 'up' && pes.length === 0);
-    const cards = hosts
-      .filter((host) => !idle.includes(host))
-      .map(({ host, state, pes }) =>
-        el(
-          'div',
-          { class: words('host', state === 'down' && 'troubled') },
-          el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
-          el(
-            'ul',
-            {},
-            pes.map((pe) => drawPe(moment, pe)),
-          ),
-        ),
-      );
-    return el(
-      'div',
-      {},
-      el(
-        'h3',
-        {},
-        sites.size > 1 ? `Hosts of site ${site}` : 'Hosts',
-        el('small', {}, idle.length > 0 && `and ${idle.length} without a PE`),
-      ),
-      el('div', { class: 'hosts' }, cards),
-    );
-  });
-}
-
-/**
- * When the most PEs ran, and then for a little while.
- * @param {Detail} detail
- */
-function fullestMoment(detail) {
-  const changes = detail.spells
-    .filter((spell) => spell.job !== null && spell.state === 'running')
-    .flatMap((spell) => [
-      [spell.time_s, 1],
-      [spell.until_s, -1],
-    ])
-    .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-  let [present, most, best_s] = [0, 0, 0];
-  changes.forEach(([time_s, change], i) => {
-    present += change;
-    if (present > most) [most, best_s] = [present, (time_s + changes[i + 1][0]) / 2];
-  });
-  return best_s;
 }
 
 function loadKey() {

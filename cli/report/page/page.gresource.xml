@@ -12,6 +12,8 @@
     <file>answer.js</file>
     <file>marks.js</file>
     <file>timeline.js</file>
+    <file>moment.js</file>
+    <file>hosts.js</file>
     <file>graph.js</file>
     <file>comparison.js</file>
     <file>ranking.js</file>

@@ -1,0 +1,90 @@
+// Looks up where everything was at one time, and how busy.
+
+/** What a run looked like at one time. */
+class Moment {
+  /** @param {Detail} detail @param {number} wanted_s */
+  constructor(detail, wanted_s) {
+    const step_s = detail.spell_step_s;
+    const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
+    const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
+    const spells = detail.spells.filter(
+      (spell) => spell.time_s <= time_s && time_s < spell.until_s,
+    );
+
+    this.detail = detail;
+    this.time_s = time_s;
+    this.hosts = spells.filter((spell) => spell.job === null);
+    this.pes = spells.filter((spell) => spell.job !== null);
+    this.jobs = new Set(this.pes.map((pe) => keyOf(pe.site, pe.job)));
+    this.units = grouped(this.pes, (pe) => keyOf(pe.site, pe.job, pe.pe));
+    this.members = grouped(detail.graph.operators, (one) => keyOf(one.site, one.job, one.pe));
+    this.replicaLines = grouped(detail.replicas.lines, (line) =>
+      keyOf(line.site, line.job, line.operator, line.replica),
+    );
+    this.lines = grouped(detail.operators.lines, (line) =>
+      keyOf(line.site, line.job, line.operator, line.name),
+    );
+  }
+
+  /**
+   * Of the step that begins at this time, if one does.
+   * @param {Timeline} timeline @param {Line[] | undefined} lines
+   */
+  value(timeline, lines) {
+    return valueAt(timeline, lines?.[0], this.time_s + 1e-6 * timeline.step_s);
+  }
+
+  /** @param {Operator} operator @param {string} name */
+  metric({ site, job, operator }, name) {
+    return this.value(this.detail.operators, this.lines.get(keyOf(site, job, operator, name)));
+  }
+
+  /**
+   * The mean of its replicas.
+   * @param {Operator} operator
+   */
+  busy(operator) {
+    return this.metric(operator, 'busy_s') / this.metric(operator, 'parallelism');
+  }
+
+  /**
+   * The sum of its operators.
+   * @param {Spell} pe
+   */
+  peBusy({ site, job, pe, replica }) {
+    const shares = (this.members.get(keyOf(site, job, pe)) ?? []).map(({ operator }) =>
+      this.value(this.detail.replicas, this.replicaLines.get(keyOf(site, job, operator, replica))),
+    );
+    return shares.length > 0 ? shares.reduce((sum, share) => sum + share) : NaN;
+  }
+
+  /** @param {Operator} operator */
+  replicas({ site, job, pe }) {
+    return this.units.get(keyOf(site, job, pe)) ?? [];
+  }
+
+  /** @param {{site: string, job: string}} part */
+  has({ site, job }) {
+    return this.jobs.has(keyOf(site, job));
+  }
+}
+
+/**
+ * While the most PEs ran.
+ * @param {Detail} detail
+ */
+function fullestMoment(detail) {
+  const changes = detail.spells
+    .filter((spell) => spell.job !== null && spell.state === 'running')
+    .flatMap((spell) => [
+      [spell.time_s, 1],
+      [spell.until_s, -1],
+    ])
+    .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+  let [present, most, best_s] = [0, 0, 0];
+  changes.forEach(([time_s, change], i) => {
+    present += change;
+    if (present > most) [most, best_s] = [present, (time_s + changes[i + 1][0]) / 2];
+  });
+  return best_s;
+}
