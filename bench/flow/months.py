@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Memory, and the sizes of database and report, for all 87 days of the 1998 World Cup, at scale 100."""
+"""Memory, database and report sizes for all 87 days of the 1998 World Cup, at scale 100."""
 
 import sqlite3
 import subprocess

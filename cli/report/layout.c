@@ -5,7 +5,7 @@
 #include "cli/report/page.h"
 #include "cli/rows.h"
 
-/* Laying out takes many seconds beyond this. Later jobs are left out. */
+/* Laying out takes many seconds beyond this. The rest are left out. */
 #define MOST_OPERATORS 600
 
 /* In points, to suit page/graph.js. */

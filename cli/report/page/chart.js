@@ -1,6 +1,7 @@
 // One chart, drawn by dygraphs, with a legend of our own. It saves as an image or as CSV.
 
 const Y_AXIS_WIDTH = 48;
+const PICTURE_SCALE = 2;
 const DASHES = [null, [7, 3], [2, 3], [9, 3, 2, 3]];
 const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].concat(
   [1, 2, 3, 6, 12, 24, 48, 168, 336, 672, 2184, 8760].map((hours) => hours * HOUR_S),
@@ -142,7 +143,7 @@ class Chart {
       connectSeparatedPoints: true,
       highlightCircleSize: 0,
       pointSize: 2,
-      xRangePad: 6,
+      pixelRatio: Math.max(PICTURE_SCALE, devicePixelRatio),
       yRangePad: 4,
       rightGap: 14,
       gridLineColor: colour('rule'),
@@ -203,7 +204,7 @@ class Chart {
  * @param {string} title @param {Chart[]} parts
  */
 function savePicture(title, parts) {
-  const [scale, margin] = [2, 12];
+  const [scale, margin] = [PICTURE_SCALE, 12];
   const first = parts[0].element.getBoundingClientRect();
   const height = parts[parts.length - 1].element.getBoundingClientRect().bottom - first.top;
   const canvas = el('canvas', {

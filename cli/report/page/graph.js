@@ -175,9 +175,7 @@ function graphSection() {
   const detail = results.details.find((one) => one.run_id === view.graphRun) ?? newestDetail();
   const layout = view.graphByPe ? detail.graph.pe : detail.graph.composite;
   const end_s = durationOf(detail);
-  const changes = distinct(detail.spells.flatMap((spell) => [spell.time_s, spell.until_s]))
-    .filter((time_s) => time_s < end_s)
-    .sort((a, b) => a - b);
+  const changes = changeTimes(detail);
   const [picture, hosts, when] = [el('div', { class: 'scroll' }), el('div'), el('output')];
   const slider = el('input', {
     type: 'range',

@@ -157,7 +157,7 @@ function markChart(details, marks, common) {
       const drawn = new Set();
       for (const mark of marksInView(marks)) {
         const [x, y] = [
-          Math.round(graph.toDomXCoord(mark.time_s)),
+          Math.max(graph.getArea().x + MARK_SIZE, Math.round(graph.toDomXCoord(mark.time_s))),
           graph.toDomYCoord(heightOf(mark)),
         ];
         const spot = keyOf(x, y, mark.action?.kind ?? '', mark.key === view.mark ? 1 : 0);

@@ -88,3 +88,17 @@ function fullestMoment(detail) {
   });
   return best_s;
 }
+
+/**
+ * When a PE or a host changed, in order; or the moments that show it, if only some can be shown.
+ * @param {Detail} detail
+ */
+function changeTimes(detail) {
+  const step_s = detail.spell_step_s;
+  const times = detail.spells
+    .flatMap((spell) => [spell.time_s, spell.until_s])
+    .map((time_s) => (step_s > 0 ? Math.ceil(time_s / step_s) * step_s : time_s));
+  return distinct(times)
+    .filter((time_s) => time_s < durationOf(detail))
+    .sort((a, b) => a - b);
+}

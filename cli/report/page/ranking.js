@@ -90,7 +90,7 @@ function spanOf(estimates, fromZero) {
   const least = fromZero ? 0 : Math.min(...estimates.map(([mean, margin]) => mean - margin));
   const most = Math.max(...estimates.map(([mean, margin]) => mean + margin));
   const room = 0.08 * (most - least || most || 1);
-  return [Math.max(0, least - room), most + room];
+  return [Math.max(0, least - room), most + (fromZero ? room : 2 * room)];
 }
 
 /** @param {Ranking} ranking */

@@ -244,7 +244,7 @@ function metricChart(details, { name, title, unit }, place, common) {
     ...common,
     id: `chart-${place}`,
     title,
-    unit: words(unit, subject && `at ${subject}`),
+    unit: [subject && `of ${subject}`, unit].filter((text) => text).join(', '),
     series,
     key,
   });
