@@ -180,6 +180,7 @@ gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error)
     double cost_ns = distribution_mean_ns(&vertex->cost);
     op->selectivity = vertex->selectivity;
     op->busy_ns = cost_ns + distribution_mean_ns(&vertex->wait);
+    vertex->states_cost = op->busy_ns > 0;
     vertex->rate_per_s = mean_input_per_s(draft, op);
     vertex->load_cores = vertex->rate_per_s * cost_ns / (double)NS_PER_S;
 

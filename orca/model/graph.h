@@ -92,7 +92,8 @@ typedef struct {
     uint32_t cost_field;
     double cost_field_ns;
 
-    gboolean modelled; /* it stands in for an imported operator that we cannot execute */
+    gboolean modelled;    /* it stands in for an imported operator that we cannot execute */
+    gboolean states_cost; /* or a wait, before any calibration */
     OrcaCalibrated calibrated;
 
     uint32_t queue; /* per replica, shared among its senders */

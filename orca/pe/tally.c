@@ -14,8 +14,9 @@ typedef struct {
     uint64_t delivered;
     uint64_t late;
     uint32_t number;
-    uint16_t overdue; /* at its end, a pending tuple was older than the objective */
-    uint16_t behind;  /* or, at its end, the run had not recovered */
+    uint8_t overdue;  /* at its end, a pending tuple was older than the objective */
+    uint8_t behind;   /* or, at its end, the run had not recovered */
+    uint16_t dropped; /* a tuple was shed or lost in it */
 } Second;
 
 typedef struct {
@@ -51,6 +52,7 @@ void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns)
     *tally = (OrcaTally){
         .warmup_ns = warmup_ns,
         .objective_ns = objective_ns,
+        .settled_fed_ns = warmup_ns,
         .seconds = g_array_new(FALSE, FALSE, sizeof(Second)),
         .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
     };
@@ -83,6 +85,16 @@ void orca_tally_judge(OrcaTally *tally, int64_t now_ns, uint64_t count, uint64_t
     second->late += late;
 }
 
+void orca_tally_watch_drops(OrcaTally *tally, int64_t now_ns, const OrcaBooks *books,
+                            uint64_t *dropped_seen)
+{
+    uint64_t dropped = books->shed + books->lost;
+
+    if (dropped > *dropped_seen && tally->objective_ns > 0 && now_ns >= NS_PER_S)
+        second_of(tally, now_ns - NS_PER_S)->dropped = TRUE;
+    *dropped_seen = dropped;
+}
+
 gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
                             gboolean broken)
 {
@@ -90,6 +102,7 @@ gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due
     gboolean overdue = tally->objective_ns > 0 && age_ns > tally->objective_ns;
     gboolean behind = broken || (tally->objective_ns > 0 ? overdue : age_ns > CAUGHT_UP_NS);
 
+    orca_tally_watch_drops(tally, now_ns, &tally->books, &tally->dropped_seen);
     if (behind && now_ns >= NS_PER_S) {
         Second *second = second_of(tally, now_ns - NS_PER_S);
 
@@ -189,12 +202,15 @@ static GArray *fold(GArray *listed)
         all[kept - 1].late += all[i].late;
         all[kept - 1].overdue |= all[i].overdue;
         all[kept - 1].behind |= all[i].behind;
+        all[kept - 1].dropped |= all[i].dropped;
     }
     return g_array_set_size(seconds, kept);
 }
 
-/* A second's p99 is above the objective just when more than 1% of its tuples are. */
-static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t now_ns)
+/* A second's p99 is above the objective just when more than 1% of its tuples are.
+ * `*fed_ns` is the end of the last second that had a delivery. */
+static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t now_ns,
+                          int64_t *fed_ns)
 {
     int64_t total_ns = 0;
 
@@ -203,7 +219,11 @@ static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t
         int64_t start_ns = MAX(tally->warmup_ns, second->number * NS_PER_S);
         int64_t end_ns = MIN(now_ns, (second->number + INT64_C(1)) * NS_PER_S);
 
-        if (second->overdue || second->late > second->delivered / 100)
+        if (second->delivered > 0)
+            *fed_ns = end_ns;
+
+        gboolean starved = second->dropped && end_ns - *fed_ns > tally->objective_ns;
+        if (starved || second->overdue || second->late > second->delivered / 100)
             total_ns += MAX(0, end_ns - start_ns);
     }
     return ns_to_seconds(total_ns);
@@ -221,7 +241,7 @@ double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns)
     }
 
     g_autoptr(GArray) folded = fold(fresh);
-    tally->settled_violation_s += violation_s(tally, folded, now_ns);
+    tally->settled_violation_s += violation_s(tally, folded, now_ns, &tally->settled_fed_ns);
     return tally->settled_violation_s;
 }
 
@@ -274,6 +294,7 @@ gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder 
 {
     const OrcaBooks *books = &tally->books;
     g_autoptr(GArray) seconds = fold(tally->seconds);
+    int64_t fed_ns = tally->warmup_ns;
     const struct {
         const char *name;
         double value;
@@ -290,7 +311,8 @@ gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder 
         {"latency_mean_s", orca_histogram_mean_s(&tally->latency)},
         {"latency_p50_s", orca_histogram_quantile_s(&tally->latency, 0.5)},
         {"latency_p99_s", orca_histogram_quantile_s(&tally->latency, 0.99)},
-        {"slo_violation_s", tally->objective_ns > 0 ? violation_s(tally, seconds, now_ns) : NAN},
+        {"slo_violation_s",
+         tally->objective_ns > 0 ? violation_s(tally, seconds, now_ns, &fed_ns) : NAN},
         {"recovery_s", recovery_s(tally, seconds, now_ns)},
     };
 

@@ -41,6 +41,8 @@ typedef struct {
     GArray *seconds;
     guint settled_count; /* of `seconds`: those that `settled_violation_s` covers */
     double settled_violation_s;
+    int64_t settled_fed_ns;
+    uint64_t dropped_seen;
     GArray *failures_ns;
 } OrcaTally;
 
@@ -67,6 +69,11 @@ static inline void orca_tally_latency(OrcaTally *tally, int64_t now_ns, int64_t 
  * place is still behind. */
 gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
                             gboolean broken);
+
+/* Call before an inspection if the books are kept outside the tally. It notes whether they have
+ * shed or lost tuples since `*dropped_seen`, which it keeps. */
+void orca_tally_watch_drops(OrcaTally *tally, int64_t now_ns, const OrcaBooks *books,
+                            uint64_t *dropped_seen);
 
 /* A PE died at this time, which starts a recovery. */
 void orca_tally_failure(OrcaTally *tally, int64_t now_ns);

@@ -182,8 +182,7 @@ static void add_vertices(OrcaService *service, Job *job)
         vertex->inflows = g_array_new(FALSE, FALSE, sizeof(OrcaInflow));
         vertex->inflow_edges = g_array_new(FALSE, FALSE, sizeof(uint32_t));
         job->stages[i] = &vertex->stage;
-        job->units[spec->unit].costs |=
-            distribution_mean_ns(&spec->cost) > 0 || distribution_mean_ns(&spec->wait) > 0;
+        job->units[spec->unit].costs |= spec->states_cost;
     }
 
     for (uint32_t i = 0; i < graph->edge_count; i++) {

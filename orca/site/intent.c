@@ -234,6 +234,22 @@ static void begin_rescales(const Pass *pass)
     g_ptr_array_set_size(pass->pes, 0);
 }
 
+/* A policy that asks for too much gets nothing, which a ranking would hold against it unseen. */
+static Verdict refuse_for_room(const Pass *pass, const Intent *intent, const char *why)
+{
+    if (!pass->site->warned_of_room) {
+        g_autofree char *text = g_strdup_printf(
+            "A rescale to %u replicas did not fit on the hosts and was refused as a whole. Add "
+            "hosts, or state a max-parallelism that fits, so that policies get what there is. %s",
+            intent->request.parallelism, why);
+
+        pass->site->warned_of_room = TRUE;
+        outbox_record(pass->site,
+                      (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_room", .detail = text});
+    }
+    return answer(pass, intent, ORCA_OUTCOME_REFUSED, why);
+}
+
 static Verdict try_rescale(const Pass *pass, const Intent *intent)
 {
     const OrcaRequest *request = &intent->request;
@@ -254,7 +270,7 @@ static Verdict try_rescale(const Pass *pass, const Intent *intent)
     if (awaits_checkpoint(pass->job, intent))
         return VERDICT_BLOCKED;
     if (!seat_replicas(pass, intent->unit, request->parallelism, &error))
-        return answer(pass, intent, ORCA_OUTCOME_REFUSED, error->message);
+        return refuse_for_room(pass, intent, error->message);
 
     g_array_append_vals(pass->rescales, request, 1);
     if (!pauses_job)

@@ -184,6 +184,7 @@ struct OrcaSite {
     GSequence *hosts_by_load; /* those that are up, in the order that placement tries them */
     GPtrArray *unsettled_hosts;
     gboolean has_slots;
+    gboolean warned_of_room;
 
     GArray *orchestrators;
     GPtrArray *jobs; /* by number; NULL once cancelled */

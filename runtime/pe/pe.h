@@ -163,6 +163,7 @@ struct Worker {
     Reservoir latency_measures;
     int64_t next_push_ns;
     int64_t next_second_ns;
+    uint64_t dropped_seen;
     GArray *backlogs; /* at the whole seconds before `next_second_ns` */
 
     /* Left for the main thread. */

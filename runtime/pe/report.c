@@ -200,6 +200,8 @@ static void inspect_seconds(Worker *worker)
         oldest_ns = MIN(oldest_ns, due_ns);
     }
     for (; worker->next_second_ns <= worker->now_ns; worker->next_second_ns += NS_PER_S) {
+        orca_tally_watch_drops(&worker->tally, worker->next_second_ns, &worker->books,
+                               &worker->dropped_seen);
         orca_tally_inspect(&worker->tally, worker->next_second_ns, oldest_ns, FALSE);
         if (worker->positions->len > 0)
             g_array_append_val(worker->backlogs, worker->backlog);

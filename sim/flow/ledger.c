@@ -53,6 +53,8 @@ FlowLedger *flow_ledger_new(const OrcaSetup *setup)
         .late_owed = 0.5,
         .late = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .behind = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .fed = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .dropped = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
     };
     return ledger;
@@ -63,6 +65,8 @@ void flow_ledger_free(FlowLedger *ledger)
     g_free(ledger->latencies);
     g_array_unref(ledger->late);
     g_array_unref(ledger->behind);
+    g_array_unref(ledger->fed);
+    g_array_unref(ledger->dropped);
     g_array_unref(ledger->failures_ns);
     g_free(ledger);
 }
@@ -86,10 +90,20 @@ static void mark(GArray *bits, double first, double end)
     }
 }
 
+/* Every second that a span reaches into. */
+static void mark_span(GArray *bits, FlowSpan span)
+{
+    mark(bits, floor(span.from_s + EDGE_S), ceil(span.from_s + span.length_s - EDGE_S));
+}
+
+static uint64_t word_at(const GArray *bits, int64_t word)
+{
+    return word < bits->len ? g_array_index(bits, uint64_t, word) : 0;
+}
+
 static gboolean is_marked(const GArray *bits, int64_t second)
 {
-    return second / WORD_BITS < bits->len &&
-           (g_array_index(bits, uint64_t, second / WORD_BITS) >> second % WORD_BITS & 1) != 0;
+    return (word_at(bits, second / WORD_BITS) >> second % WORD_BITS & 1) != 0;
 }
 
 /* The part of a span in which a value that goes evenly from one end to the other is too high. */
@@ -176,7 +190,7 @@ static void judge(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge
     FlowSpan late =
         part_beyond(span, first_s, last_s, objective_s - flow_delay_at(delay, FLOW_SCORE_P99));
     if (late.length_s > 0)
-        mark(ledger->late, floor(late.from_s + EDGE_S), ceil(late.from_s + late.length_s - EDGE_S));
+        mark_span(ledger->late, late);
 }
 
 void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
@@ -190,8 +204,16 @@ void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const 
     ledger->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
     add_ramp(ledger, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
     add_ramp(ledger, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
-    if (ledger->setup->objective_ns > 0)
+    if (ledger->setup->objective_ns > 0) {
         judge(ledger, span, per_s, ages, delay);
+        mark_span(ledger->fed, span);
+    }
+}
+
+void flow_ledger_drop(FlowLedger *ledger, FlowSpan span)
+{
+    if (ledger->setup->objective_ns > 0)
+        mark_span(ledger->dropped, span);
 }
 
 /* A second is judged at its end. */
@@ -219,16 +241,35 @@ void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns)
         g_array_append_val(ledger->failures_ns, now_ns);
 }
 
+/* The end of the last second that `bits` marks in this word, or `otherwise_ns`. */
+static int64_t last_end_ns(int64_t word, uint64_t bits, int64_t otherwise_ns)
+{
+    return bits != 0 ? ((word + 1) * WORD_BITS - __builtin_clzll(bits)) * NS_PER_S : otherwise_ns;
+}
+
+/* A second that drops tuples counts once nothing has been delivered for longer than the objective.
+ */
 double flow_ledger_violation_s(const FlowLedger *ledger, int64_t now_ns)
 {
     int64_t warmup_ns = ledger->setup->warmup_ns;
+    int64_t fed_ns = warmup_ns;
     int64_t total_ns = 0;
 
-    for (guint word = 0; word < ledger->late->len; word++) {
-        for (uint64_t bits = g_array_index(ledger->late, uint64_t, word); bits; bits &= bits - 1) {
-            int64_t start_ns = ((int64_t)word * WORD_BITS + __builtin_ctzll(bits)) * NS_PER_S;
-            total_ns += MAX(0, MIN(now_ns, start_ns + NS_PER_S) - MAX(warmup_ns, start_ns));
+    for (int64_t word = 0; word < MAX(ledger->late->len, ledger->dropped->len); word++) {
+        uint64_t late = word_at(ledger->late, word);
+        uint64_t fed = word_at(ledger->fed, word);
+
+        for (uint64_t bits = late | (word_at(ledger->dropped, word) & ~fed); bits;
+             bits &= bits - 1) {
+            uint64_t bit = bits & -bits;
+            int64_t start_ns = (word * WORD_BITS + __builtin_ctzll(bits)) * NS_PER_S;
+            int64_t end_ns = MIN(now_ns, start_ns + NS_PER_S);
+            int64_t starved_ns = end_ns - last_end_ns(word, fed & (bit - 1), fed_ns);
+
+            if ((late & bit) != 0 || starved_ns > ledger->setup->objective_ns)
+                total_ns += MAX(0, end_ns - MAX(warmup_ns, start_ns));
         }
+        fed_ns = last_end_ns(word, fed, fed_ns);
     }
     return ns_to_seconds(total_ns);
 }

@@ -38,8 +38,10 @@ typedef struct {
     double *latencies; /* tuples, by the bucket of an OrcaHistogram */
     double latency_sum_s;
     double late_owed; /* seconds that are late by chance and have not been marked yet */
-    GArray *late;     /* these two have a bit for each second */
+    GArray *late;     /* these four have a bit for each second */
     GArray *behind;
+    GArray *fed;     /* tuples were delivered */
+    GArray *dropped; /* tuples were shed or lost */
     GArray *failures_ns;
 } FlowLedger;
 
@@ -53,6 +55,9 @@ void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const 
 /* The oldest pending tuple of some place has these ages at the span's ends. With `broken`, a PE
  * there has died and does not yet run again. */
 void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken);
+
+/* Tuples are shed or lost. It does not touch the books. */
+void flow_ledger_drop(FlowLedger *ledger, FlowSpan span);
 
 void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns);
 

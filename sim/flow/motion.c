@@ -154,6 +154,8 @@ static void enter_latencies(const FlowRegion *region, FlowSpan span)
 gboolean flow_move(FlowRegion *region, double from_s, double span_s)
 {
     FlowLedger *ledger = region->engine->ledger;
+    const double rounding_per_s = 1e-6;
+    double expired = 0;
     gboolean rewire = FALSE;
 
     flow_age(region, from_s, FLOW_SPAN_START);
@@ -169,8 +171,11 @@ gboolean flow_move(FlowRegion *region, double from_s, double span_s)
     FLOW_EACH_POINTER(FlowVertex, source, region->sources)
     {
         if (region->queued && source->spec->feed->retention_ns != NEVER_NS)
-            ledger->books.lost += expire(source, from_s + span_s);
+            expired += expire(source, from_s + span_s);
     }
+    ledger->books.lost += expired;
+    if (expired > 0 || region->per_s.shed + region->per_s.lost > rounding_per_s)
+        flow_ledger_drop(ledger, (FlowSpan){from_s, span_s});
     FLOW_EACH_POINTER(FlowPe, pe, region->pes)
     move_counters(pe, span_s);
     flow_books_add(&ledger->books, &region->per_s, span_s);

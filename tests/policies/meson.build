@@ -23,3 +23,11 @@ test(
   depends: [spyhop, operator_modules, borders],
   protocol: 'tap',
 )
+
+test(
+  'policies/fairness',
+  executable('test_fairness', 'test_fairness.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+)
