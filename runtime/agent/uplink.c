@@ -29,7 +29,7 @@ void uplink_send_frame(Agent *agent, MessageKind kind, GBytes *frame)
 {
     if (is_tethered(agent) && tether_carries(kind))
         tether_keep(&agent->tether, frame);
-    if (agent->uplink && agent->rejoining_ns == 0)
+    if (agent->uplink && (agent->rejoining_ns == 0 || kind == MESSAGE_BEAT))
         message_send_frame(agent->uplink, NULL, frame);
 }
 
@@ -94,7 +94,8 @@ gboolean uplink_hear(Agent *agent, const Message *message)
         tether_confirm(&agent->tether, message->era);
     agent->tether.received += is_tethered(agent) && tether_carries(message->kind);
 
-    if (message->kind == MESSAGE_STRANGER && is_tethered(agent) && agent->rejoining_ns == 0)
+    /* If it has asked already, the question was lost with yet another controller. */
+    if (message->kind == MESSAGE_STRANGER && is_tethered(agent))
         ask_to_rejoin(agent);
     else if (message->kind == MESSAGE_REJOINED && agent->rejoining_ns != 0)
         rejoin(agent, message);

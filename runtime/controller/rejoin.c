@@ -10,7 +10,8 @@ void line_send_frame(const Line *line, MessageKind kind, GBytes *frame)
         return;
     if (line->tether && tether_carries(kind))
         tether_keep(line->tether, frame);
-    recovery_send(line->recovery, line->socket, line->route, frame);
+    if (g_bytes_get_size(line->route) > 0)
+        recovery_send(line->recovery, line->socket, line->route, frame);
 }
 
 void line_send(const Line *line, const Message *message)
@@ -31,19 +32,22 @@ void rejoin_begin_stay(Host *host, const Message *hello)
 {
     tether_clear(&host->tether);
     host->stay = hello->echo_ns;
-    host->astray = FALSE;
     if (host->controller->briefing.grace_ns > 0)
         host->line.tether = &host->tether;
 }
 
+/* A new process gives its peers the routes that the last one gave to others. So a host gets an
+ * empty one, which no peer has, until its agent has said who it is. */
 void rejoin_expect(Controller *controller)
 {
+    for (guint i = 0; i < controller->policies->len; i++)
+        line_set(&((PolicyProcess *)g_ptr_array_index(controller->policies, i))->asker, NULL);
     for (guint i = 0; i < controller->hosts->len; i++) {
         Host *host = g_ptr_array_index(controller->hosts, i);
 
-        if (!host->ready)
-            host_hang_up(host);
-        host->astray = host->ready;
+        line_set(&host->line, NULL);
+        if (host->ready)
+            host->line.route = g_bytes_new(NULL, 0);
         host->heard_real_ns = controller_real_ns(controller) +
                               (PERIODS_TO_REJOIN - 1) * controller->briefing.liveness_ns;
     }
@@ -58,7 +62,7 @@ gboolean rejoin_is_awaited(const Controller *controller)
     for (guint i = 0; i < controller->hosts->len; i++) {
         const Host *host = g_ptr_array_index(controller->hosts, i);
 
-        if (host->astray && host->ready)
+        if (host->ready && g_bytes_get_size(host->line.route) == 0)
             return TRUE;
     }
     return FALSE;
@@ -80,7 +84,6 @@ void rejoin_hear(Controller *controller, const Line *line, const Message *messag
     line_set(&host->line, line);
     host->line.tether = &host->tether;
     host->heard_real_ns = controller_real_ns(controller);
-    host->astray = FALSE;
     tether_confirm(&host->tether, message->era);
     line_send(line, &(Message){MESSAGE_REJOINED, .flag = TRUE, .era = host->tether.received});
     for (const GList *link = host->tether.unconfirmed.head; link; link = link->next)

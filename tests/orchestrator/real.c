@@ -229,6 +229,26 @@ static void test_faults(void)
     live_trial_finish(trial);
 }
 
+/* Crashes come while PEs start, retire and hand over their queues. */
+static void test_storm(void)
+{
+    Trial *trial = live_trial_new();
+
+    trial_write(trial, "scenario.xml",
+                SHOP("", PLATFORM,
+                     "<event name='rescale' value='3' at='300ms'/><event name='rescale' value='1' "
+                     "at='900ms'/>"
+                     "<event name='rescale' value='4' at='1500ms'/>"
+                     "<faults><controller-crash every='310ms' until='2s'/></faults>"));
+    trial_ok(trial, "run", "scenario.xml", "--policy", tally(trial), "--set", "in.count=800", NULL);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 800);
+    g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 0);
+    g_assert_cmpstr(trial_rows(trial, "SELECT detail ->> 'to' FROM actions WHERE kind = 'rescale'"),
+                    ==, "3\n1\n4\n");
+    trial_assert_says(warnings_of(trial), "controller_resumed|");
+    live_trial_finish(trial);
+}
+
 static char *hash_of(Trial *trial, const char *name)
 {
     g_autofree char *data = NULL;
@@ -280,6 +300,7 @@ int main(int argc, char **argv)
     g_test_add_func("/controller/resume", test_resume);
     g_test_add_func("/controller/fence", test_fence);
     g_test_add_func("/controller/faults", test_faults);
+    g_test_add_func("/controller/storm", test_storm);
     g_test_add_func("/controller/refusals", test_refusals);
     return g_test_run();
 }
