@@ -23,7 +23,7 @@ test(
   timeout: 120,
 )
 
-# These keep pace with the clock, so they have the machine to themselves.
+# These keep pace with the clock, so they have the machine to themselves, and no sanitizer.
 foreach name : ['sentiment', 'failover', 'composition', 'shed', 'switch']
   test(
     'real_' + name,
@@ -32,7 +32,7 @@ foreach name : ['sentiment', 'failover', 'composition', 'shed', 'switch']
     env: test_env,
     depends: [spyhop, operator_modules, policy_modules],
     protocol: 'tap',
-    suite: 'real',
+    suite: ['real', 'plain'],
     is_parallel: false,
     timeout: 120,
   )
