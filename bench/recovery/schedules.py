@@ -34,8 +34,9 @@ APPLICATION = """<application name="A" {recovery}>
 </application>"""
 
 # The third has a PE that feeds itself through another.
-FUSIONS = [[], [["join", "rows"], ["count", "totals"]], [["in", "right", "join"]],
-           [["in", "left", "right", "join", "rows"]]]
+FUSIONS: list[list[list[str]]] = [
+    [], [["join", "rows"], ["count", "totals"]], [["in", "right", "join"]],
+    [["in", "left", "right", "join", "rows"]]]
 
 
 def application(recovery: str, layout: dict[str, str]) -> str:

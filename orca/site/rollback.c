@@ -245,15 +245,15 @@ void rollback_tear(OrcaSite *site, const char *name)
     *newest = g_bytes_new_from_bytes(whole, 0, g_bytes_get_size(whole) / 2);
 }
 
-GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t number)
+GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t job)
 {
-    const Job *job = number < site->jobs->len ? g_ptr_array_index(site->jobs, number) : NULL;
+    const Job *keeper = job < site->jobs->len ? g_ptr_array_index(site->jobs, job) : NULL;
 
-    for (guint i = job != NULL ? job->saves.kept->len : 0; i-- > 0;) {
-        g_autoptr(OrcaCheckpoint) sound = orca_checkpoint_open(job->saves.kept->pdata[i], NULL);
+    for (guint i = keeper != NULL ? keeper->saves.kept->len : 0; i-- > 0;) {
+        g_autoptr(OrcaCheckpoint) sound = orca_checkpoint_open(keeper->saves.kept->pdata[i], NULL);
 
         if (sound != NULL)
-            return job->saves.kept->pdata[i];
+            return keeper->saves.kept->pdata[i];
     }
     return NULL;
 }

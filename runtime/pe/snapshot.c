@@ -11,7 +11,7 @@ static void deliver(Worker *worker)
 {
     g_autoptr(GBytes) part = g_steal_pointer(&worker->upload.part);
 
-    if (g_bytes_get_size(part) > FRAME_MAX_BYTES / 8 * 7) {
+    if (g_bytes_get_size(part) > (size_t)FRAME_MAX_BYTES / 8 * 7) {
         orca_lane_fail(worker->lane, ((Member *)worker->members->pdata[0])->number,
                        "its snapshot is over the 224 MiB that one PE can send; use more replicas");
         return;

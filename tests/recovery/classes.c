@@ -165,10 +165,11 @@ static void test_costs(const void *engine)
 static void test_shared_link(const void *engine)
 {
     g_autoptr(Trial) trial = simulate(
-        engine, (Case){"duration='39s'", "bandwidth='1MB/s'", "recovery='resume' checkpoint='20s'",
-                       "<operator name='in' " EVEN "rate='400/s' size='1000B' pe='p'/>"
-                       "<operator name='work' kind='Work' input='in' state='6MB' pe='p'/>"
-                       "<operator name='out' kind='Sink' input='work'/>"});
+        engine,
+        (Case){"duration='39s'", "bandwidth='1MB/s'", "recovery='resume' checkpoint='20s'",
+               .operators = "<operator name='in' " EVEN "rate='400/s' size='1000B' pe='p'/>"
+                            "<operator name='work' kind='Work' input='in' state='6MB' pe='p'/>"
+                            "<operator name='out' kind='Sink' input='work'/>"});
 
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "checkpoint_mean_s"), 10, 0.1);
 }
@@ -180,17 +181,19 @@ static void test_shared_link(const void *engine)
 
 static void test_full_queue(const void *engine)
 {
-    g_autoptr(Trial) trial = simulate(
-        engine, (Case){"duration='55s'", NULL, "recovery='resume' checkpoint='30s'", OVERLOADED});
+    g_autoptr(Trial) trial =
+        simulate(engine, (Case){"duration='55s'", NULL, "recovery='resume' checkpoint='30s'",
+                                .operators = OVERLOADED});
 
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "checkpoint_mean_s"), 20, 0.31);
 }
 
 static void test_time_out(const void *engine)
 {
-    g_autoptr(Trial) trial = simulate(
-        engine, (Case){"duration='80s'", NULL,
-                       "recovery='resume' checkpoint='30s' checkpoint-timeout='15s'", OVERLOADED});
+    g_autoptr(Trial) trial =
+        simulate(engine, (Case){"duration='80s'", NULL,
+                                "recovery='resume' checkpoint='30s' checkpoint-timeout='15s'",
+                                .operators = OVERLOADED});
 
     g_assert_cmpstr(timeline(trial), ==, "45|checkpoint_failed|1\n75|checkpoint_failed|2\n");
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 800, 2);

@@ -13,6 +13,7 @@ endforeach
 foreach name, share : {
   'schedules': {'args': ['--count', '100'], 'suite': []},
   'young': {'args': ['--quick'], 'suite': ['plain']},
+  'kills': {'args': ['--kills', '4'], 'suite': ['real']},
 }
   test(
     'recovery/' + name,

@@ -171,7 +171,7 @@ static void submit(World *world, const char *name, GBytes *state, int counted_un
                            .name = name,
                            .state = state,
                            .as_of_ns = counted_until_s * NS_PER_S,
-                           .submission = {world->plan.setup->applications->pdata[0]}};
+                           .submission.application = world->plan.setup->applications->pdata[0]};
 
     step(world, (OrcaInput){ORCA_INPUT_REQUESTS, .requests = &request, .request_count = 1});
 }
