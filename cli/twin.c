@@ -8,6 +8,8 @@
 #include "cli/table.h"
 #include "runtime/flink/keys.h"
 
+#define LONGEST_RESTART_NS (86400 * NS_PER_S)
+
 static char *output;
 static char *job;
 static char *plan;
@@ -52,14 +54,17 @@ static gboolean read_restart(Observed *observed, GError **error)
 {
     int64_t ns = 0;
 
-    if (restart == NULL)
+    if (restart == NULL) {
+        twin_settle_restart(observed);
         return TRUE;
+    }
     if (!quantity_parse_duration(restart, &ns, error)) {
         g_prefix_error(error, "--restart: ");
         return FALSE;
     }
     observed->restart_s = ns_to_seconds(ns);
-    return TRUE;
+    return ns <= LONGEST_RESTART_NS ||
+           spyhop_bad_input(error, "--restart: '%s' is over a day; give a shorter time", restart);
 }
 
 /* Fills in `names` by vertex, and adds each file's path and text to `files`. */

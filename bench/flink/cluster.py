@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 
 # A run keeps its private Flink for as long as it lasts.
 HOLDER = """<scenario name="holder" duration="1d">
-  <application name="Idle">
+  <application name="Idle" recovery="resume" checkpoint="1d">
     <operator name="none" kind="Source" rate="0"/>
     <operator name="out" kind="Sink" input="none"/>
   </application>

@@ -1,6 +1,6 @@
 <!-- The job that twin.py watches. It waits rather than computes, so it needs almost no core. -->
 <scenario name="shop">
-  <platform metric-push="1s"/>
+  <platform metric-push="2s"/>
   <trace name="load" file="watched.csv" values="rate"/>
   <application name="Shop">
     <operator name="orders" kind="Source" trace="load" partitions="4" keys="uniform(100000)"/>

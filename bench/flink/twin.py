@@ -38,7 +38,7 @@ def make_twin(spyhop: str, url: str, folder: Path) -> Path:
                     "-o", folder / "watched-owner.db") as owner:
         subprocess.run([spyhop, "run", "--on", "flink", "--url", url, "--job",
                         await_job(url, "Shop", owner), "--duration", "70s", "-o", database,
-                        "--set", "platform.metric-push=1s"], check=True, stdout=subprocess.DEVNULL)
+                        "--set", "platform.metric-push=2s"], check=True, stdout=subprocess.DEVNULL)
     subprocess.run([spyhop, "twin", database, "-o", folder / "twin.xml"], check=True)
     return folder / "twin.xml"
 

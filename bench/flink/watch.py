@@ -22,7 +22,8 @@ POLL_S = 15
 def chain() -> str:
     middle = "".join(f'<operator name="v{i}" kind="Work" input="v{i - 1}"/>'
                      for i in range(1, VERTICES - 1))
-    return f"""<scenario duration="1h"><platform metric-push="1h"/><application name="Chain">
+    return f"""<scenario duration="1h"><platform metric-push="1h"/>
+      <application name="Chain" recovery="resume" checkpoint="1h">
       <operator name="v0" kind="Source" rate="2/s"/>{middle}
       <operator name="out" kind="Sink" input="v{VERTICES - 2}"/></application></scenario>"""
 

@@ -6,6 +6,7 @@
 #define LEAST_HOT_SHARE 0.02
 #define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
 #define HOT_KEYS "hot(1000000,%s)"
+#define USUAL_RESTART_S 300
 #define LEAST_COST_S 1e-9
 
 /* Sums over an operator's spans. */
@@ -337,21 +338,42 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
         describe_source(fit, node, index, hot);
 }
 
-static void add_platform(Observed *observed, OrcaNode *scenario)
+void twin_settle_restart(Observed *observed)
+{
+    if (!isnan(observed->restart_s))
+        return;
+    observed->restart_s = isnan(observed->deploy_s) ? USUAL_RESTART_S : observed->deploy_s;
+    observed_note(observed,
+                  "the restart time could not be measured, as none was seen; it is set to %s. Give "
+                  "yours with --restart",
+                  isnan(observed->deploy_s)
+                      ? "the 5 minutes that Flink's autoscaler assumes"
+                      : "how long the job took to deploy, which leaves out stopping it");
+}
+
+static void add_platform(const Observed *observed, OrcaNode *scenario)
 {
     OrcaNode *platform = add_node(scenario, "platform", NULL);
-    double restart_s = isnan(observed->restart_s) ? observed->deploy_s : observed->restart_s;
 
+    set_text(scenario, "warmup", "%.0fs", observed->lead_s);
     orca_node_set(platform, "pause", "job");
     orca_node_set(platform, "restart", "job");
     orca_node_set(platform, "metric-push", "1s");
-    if (isnan(observed->restart_s))
-        observed_note(observed, "the restart time could not be measured, as none was seen; %s",
-                      isnan(restart_s) ? "it is set to the 5 minutes that Flink's autoscaler "
-                                         "assumes. Give yours with --restart"
-                                       : "it is set to how long the job took to deploy, which "
-                                         "leaves out stopping it. Give yours with --restart");
-    set_seconds(platform, "rescale", isnan(restart_s) ? 5 * 60 : restart_s);
+    set_seconds(platform, "rescale", observed->restart_s);
+    set_seconds(platform, "pe-start", observed->restart_s);
+}
+
+static void copy_recovery(Observed *observed, OrcaNode *application)
+{
+    static const char *const copied[] = {"recovery", "checkpoint", "rescale-from"};
+    const OrcaNode *watched =
+        orca_node_child(observed->scenario->root, "application", observed->graph->application);
+
+    for (size_t i = 0; watched != NULL && i < G_N_ELEMENTS(copied); i++)
+        orca_node_set(application, copied[i], orca_node_get(watched, copied[i]));
+    if (orca_node_get(application, "recovery") == NULL)
+        observed_note(observed, "no checkpoints are known, so a crash loses tuples; if the job has "
+                                "them, add recovery=\"resume\" and their interval");
 }
 
 OrcaNode *twin_fit(Observed *observed, char *const *files)
@@ -376,6 +398,7 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
     }
 
     fit.application = add_node(scenario, "application", graph->application);
+    copy_recovery(observed, fit.application);
     settle_costs(&fit);
 
     g_autofree double *hot = find_skew(&fit);

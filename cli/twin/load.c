@@ -126,12 +126,16 @@ char *twin_load(Observed *observed, uint32_t source)
     /* A lag that is updated late can make one step negative, and the next too large by as much. */
     GString *csv = g_string_new("time_s,rate\n");
     double debt = 0;
+    guint lead = (guint)ceil(observed->restart_s / step_s);
+    observed->lead_s = lead * step_s;
+    for (guint i = 0; i < lead; i++)
+        g_string_append_printf(csv, "%.0f,0\n", i * step_s);
     for (guint i = 0; i < count; i++) {
         char rate[G_ASCII_DTOSTR_BUF_SIZE];
 
         g_ascii_formatd(rate, sizeof rate, "%.4f", fmax(0, rates[i] + debt));
         debt = fmin(0, rates[i] + debt);
-        g_string_append_printf(csv, "%.0f,%s\n", i * step_s, rate);
+        g_string_append_printf(csv, "%.0f,%s\n", (lead + i) * step_s, rate);
     }
     return g_string_free(csv, FALSE);
 }

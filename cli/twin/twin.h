@@ -26,6 +26,7 @@ typedef struct {
     uint32_t *partitions; /* by vertex; 0 where they are not known */
     double restart_s;     /* NaN if none was seen */
     double deploy_s;      /* of the deployment that the job was found in; or NaN */
+    double lead_s;        /* of no load, in which the twin starts, as the job had done already */
     GPtrArray *gaps;      /* sentences on what could not be measured */
 } Observed;
 
@@ -50,6 +51,9 @@ Observed *observed_in_run(Store *store, const Run *run, const char *job, GError 
 
 /* From the reply to /jobs/ID, and replies of Prometheus's query_range. */
 Observed *observed_in_exports(const char *plan, char *const *exports, GError **error);
+
+/* Call it before the next two. */
+void twin_settle_restart(Observed *observed);
 
 /* A source's load as CSV, from the first sample of any source; NULL if it has no samples. */
 char *twin_load(Observed *observed, uint32_t source);

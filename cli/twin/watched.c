@@ -29,6 +29,7 @@ Observed *observed_new(Scenario *scenario, const OrcaGraph *graph)
                            g_new0(uint32_t, graph->vertex_count),
                            NAN,
                            NAN,
+                           0,
                            g_ptr_array_new_with_free_func(g_free)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         const OrcaFeed *feed = graph->vertices[i].feed;

@@ -55,7 +55,8 @@ static gboolean check_version(Flink *flink, GError **error)
     if (*version == '\0')
         return spyhop_bad_input(error, "%s: what answers there is not Flink; %s",
                                 rest_url(flink->rest), fix_for(reply));
-    if (g_str_has_prefix(version, "1.") && g_ascii_strtoll(version + 2, NULL, 10) < OLDEST_MINOR)
+    flink->is_flink_1 = g_str_has_prefix(version, "1.");
+    if (flink->is_flink_1 && g_ascii_strtoll(version + 2, NULL, 10) < OLDEST_MINOR)
         return spyhop_bad_input(error, "%s: Flink %s is too old; Spyhop needs 1.%d or later",
                                 rest_url(flink->rest), version, OLDEST_MINOR);
     return TRUE;
@@ -193,7 +194,10 @@ static gboolean read_graph(Flink *flink, GError **error)
 
     flink->ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     flink->application = flink_plan_read_live(reply->text, place, flink->ids, error);
-    for (guint i = 0; flink->application != NULL && i < flink->application->children->len; i++) {
+    if (flink->application == NULL)
+        return FALSE;
+    flink_checkpoint_describe(flink, flink->application);
+    for (guint i = 0; i < flink->application->children->len; i++) {
         OrcaNode *op = flink->application->children->pdata[i];
 
         if (!orca_node_is(op, "operator"))
@@ -202,7 +206,7 @@ static gboolean read_graph(Flink *flink, GError **error)
         if (g_str_equal(orca_node_get(op, "kind"), "Source") && !read_partitions(flink, op, error))
             return FALSE;
     }
-    return flink->application != NULL;
+    return TRUE;
 }
 
 /* What the scenario says of an operator of the same name, as a twin does, still holds. */

@@ -7,6 +7,7 @@ flink_lib = static_library(
   'flink',
   'attach.c',
   'check.c',
+  'checkpoint.c',
   'cluster.c',
   'distribution.c',
   'figures.c',

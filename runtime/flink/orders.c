@@ -88,6 +88,9 @@ static void admit_submission(Flink *flink, Order *order, const OrcaRequest *requ
 
     if (graph == NULL) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED, "%s", error->message);
+    } else if (request->state != NULL) {
+        flink_orders_answer(flink, order, ORCA_OUTCOME_UNSUPPORTED,
+                            "Flink cannot start a job from one of Spyhop's checkpoints");
     } else if (flink->job_id != NULL) {
         if (flink->jobs->len > 0 || application != flink->plan->setup->applications->pdata[0])
             flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED,
@@ -114,12 +117,14 @@ static void admit(Flink *flink, Order *order, const OrcaRequest *request)
     if (kind == ORCA_REQUEST_SUBMIT) {
         admit_submission(flink, order, request);
     } else if (kind != ORCA_REQUEST_CANCEL && kind != ORCA_REQUEST_RESCALE &&
-               kind != ORCA_REQUEST_RESTART_PE) {
+               kind != ORCA_REQUEST_RESTART_PE && kind != ORCA_REQUEST_CHECKPOINT) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_UNSUPPORTED, "Flink has no such action");
     } else if ((order->job = find_job(flink, order->owner, request->job)) == NULL) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED, "there is no such job");
     } else if (kind == ORCA_REQUEST_RESCALE) {
         flink_rescale_admit(flink, order);
+    } else if (kind == ORCA_REQUEST_CHECKPOINT && order->job->attached && !flink->options.apply) {
+        flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED, FLINK_WATCHING);
     } else if (kind == ORCA_REQUEST_CANCEL && order->job->attached) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED,
                             "Spyhop never cancels a job that it did not start");
@@ -168,6 +173,9 @@ void flink_orders_send(Flink *flink)
             flink_submit_send(flink, order);
         else if (order->request.kind == ORCA_REQUEST_CANCEL)
             flink_submit_cancel(flink, order);
+        else if (order->request.kind == ORCA_REQUEST_CHECKPOINT && job_is_live(order->job) &&
+                 order->job->down_ns < 0)
+            flink_checkpoint_send(flink, order);
         else if (order->request.kind == ORCA_REQUEST_RESCALE && order->job->bound &&
                  !order->job->ended)
             flink_rescale_send(flink, order->job);
@@ -180,6 +188,8 @@ static void review(Flink *flink, Order *order)
         flink_orders_answer(flink, order, ORCA_OUTCOME_FAILED, "the job has ended");
     else if (order->request.kind == ORCA_REQUEST_RESCALE)
         flink_rescale_review(flink, order);
+    else if (order->request.kind == ORCA_REQUEST_CHECKPOINT)
+        flink_checkpoint_review(flink, order);
     else if (order->request.kind == ORCA_REQUEST_RESTART_PE &&
              (subtask_of(order) == NULL || subtask_of(order)->peer.phase == ORCA_PHASE_RUNNING))
         flink_orders_answer(flink, order, ORCA_OUTCOME_DONE,

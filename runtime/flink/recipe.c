@@ -14,6 +14,7 @@ enum {
     MOST_ZIPF_KEYS = 1000000,
 };
 
+#define SHORTEST_CHECKPOINT_NS (10 * NS_PER_MS) /* Flink's */
 #define SHORTEST_BIN_NS (100 * NS_PER_MS)
 
 /* A source's arrivals, counted in bins from the job's submission. */
@@ -350,6 +351,14 @@ static void say_operator(JsonArray *recipe, const Flink *flink, Job *job, uint32
         say_windows(recipe, vertex->params);
 }
 
+/* Flink can only restart or rescale from a checkpoint, so every job has them. */
+static int64_t checkpoint_ns(const OrcaRecovery *recovery)
+{
+    gboolean stated = recovery->kind == ORCA_RECOVERY_RESUME && recovery->interval_ns < NEVER_NS;
+
+    return stated ? MAX(recovery->interval_ns, SHORTEST_CHECKPOINT_NS) : NS_PER_S;
+}
+
 JsonArray *flink_recipe_write(const Flink *flink, Job *job)
 {
     const OrcaSetup *setup = flink->plan->setup;
@@ -359,6 +368,7 @@ JsonArray *flink_recipe_write(const Flink *flink, Job *job)
     say(recipe, "job=%s", job->name);
     say_whole(recipe, "origin", flink->epoch_ns);
     say_whole(recipe, "submitted", job->submitted_ns);
+    say_whole(recipe, "checkpoint", checkpoint_ns(&job->graph->recovery));
     say_whole(recipe, "warmup", setup->warmup_ns);
     say_whole(recipe, "end", setup->duration_ns);
     say_whole(recipe, "push", flink->site->platform.push_ns);

@@ -10,6 +10,7 @@
 #include "runtime/flink/rest.h"
 #include "runtime/process/clock.h"
 
+#define FLINK_ID_LENGTH 32
 #define FLINK_WATCHING "the job is only watched; --apply lets the policy act"
 
 typedef struct Cluster Cluster;
@@ -79,6 +80,7 @@ typedef struct {
     guint owner;
     OrcaRequest request; /* without its pointers */
     Job *job;
+    char trigger[FLINK_ID_LENGTH + 1]; /* of a checkpoint */
     gboolean attempted;
     gboolean sent;
     gboolean answered;
@@ -108,6 +110,7 @@ struct Flink {
     FlinkOptions options;
     ScenarioAmendment amendment;
     Rest *rest;
+    gboolean is_flink_1;
     int64_t fetch_ns; /* how often the JobManager will fetch metrics from the TaskManagers */
 
     /* The job to attach to; all NULL without one. */
@@ -139,6 +142,8 @@ struct Flink {
     GPtrArray *commands; /* external ones that are running */
     GArray *rescaled_ns; /* when the attached job was asked to */
     uint64_t failure_epoch;
+    gboolean resumed; /* a job runs again, since the last glance */
+    guint slow_readings;
     guint failures; /* of calls, in a row */
     int64_t silent_ns;
     int64_t retry_ns;
@@ -219,6 +224,11 @@ void flink_orders_abandon(Flink *flink);
 void flink_rescale_admit(Flink *flink, Order *order);
 void flink_rescale_send(Flink *flink, Job *job);
 void flink_rescale_review(Flink *flink, Order *order);
+
+/* checkpoint.c */
+void flink_checkpoint_send(Flink *flink, Order *order);
+void flink_checkpoint_review(Flink *flink, Order *order);
+void flink_checkpoint_describe(Flink *flink, OrcaNode *application);
 
 /* submit.c */
 gboolean flink_submit_upload(Flink *flink, const char *path, GError **error);

@@ -4,7 +4,6 @@
 
 enum {
     SLOW_CALL_S = 300, /* an upload, or a jar's main() */
-    ID_LENGTH = 32,
     HTTP_NOT_FOUND = 404,
     HTTP_CONFLICT = 409,
     CLEAN_UP_ATTEMPTS = 4,
@@ -77,7 +76,7 @@ static char *start_job(Flink *flink, Job *job)
     if (!flink_submit_upload(flink, jar, &error))
         return g_strdup(error->message);
 
-    hash[ID_LENGTH] = '\0';
+    hash[FLINK_ID_LENGTH] = '\0';
     g_ptr_array_add(flink->started, g_strdup(hash));
 
     g_autofree char *body = describe_run(flink, job, hash);

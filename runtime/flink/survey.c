@@ -155,6 +155,7 @@ static void note_running(Flink *flink, Job *job, gboolean restarted, int64_t ent
                                 .value = ns_to_seconds(running_ns - down_ns)});
     flink_figures_advance(flink);
     flink->figures.inexact |= job->has_run && job->restarted && job->arrivals == NULL;
+    flink->resumed |= job->has_run && job->restarted;
     job->restarted = FALSE;
     job->has_run = TRUE;
     job->ran_ns = running_ns;

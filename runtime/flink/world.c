@@ -7,6 +7,7 @@
 #define GLANCE_NS NS_PER_S
 #define EAGER_GLANCE_NS (250 * NS_PER_MS) /* while something is changing */
 #define LONGEST_LEAD_NS (2 * NS_PER_S)    /* of a reading of metrics, before its push time */
+#define SLOW_READINGS 3
 #define LONGEST_NAP_NS (200 * NS_PER_MS)
 
 int64_t flink_now_ns(const Flink *flink)
@@ -194,8 +195,22 @@ static gboolean is_changing(const Flink *flink)
     return flink->orders->len > 0;
 }
 
+/* A sample that is two periods old is missing, and the policy would do nothing without a word. */
+static void check_pace(Flink *flink, int64_t reading_ns)
+{
+    gboolean is_slow = flink->failures == 0 && reading_ns > flink->site->platform.push_ns;
+
+    flink->slow_readings += is_slow != FALSE;
+    if (is_slow && flink->slow_readings == SLOW_READINGS)
+        flink_warn(flink, "flink_slow",
+                   "Reading the metrics took longer than metric-push (%.1f s), so the policy may "
+                   "have found them missing. Raise it with --set platform.metric-push=D.",
+                   ns_to_seconds(reading_ns));
+}
+
 /* Metrics are read a little before each multiple of the push period, so that a poll at that time
- * finds them fresh. The JobManager is asked first, and given half of that lead to fetch them. */
+ * finds them fresh. The JobManager is asked first, and given half of that lead to fetch them.
+ * They are also read as soon as a job runs again, when its backlog is at its peak. */
 static void watch(Flink *flink)
 {
     int64_t push_ns = flink->site->platform.push_ns;
@@ -217,6 +232,7 @@ static void watch(Flink *flink)
             nap(flink, due_ns);
         } else if (now_ns >= read_ns) {
             flink_jobs_read(flink);
+            check_pace(flink, flink_now_ns(flink) - now_ns);
             if (flink->failures == failures)
                 flink->failures = 0;
             read_ns = NEVER_NS;
@@ -228,7 +244,14 @@ static void watch(Flink *flink)
         } else {
             flink_jobs_glance(flink);
             glanced_ns = flink_now_ns(flink);
+            if (flink->resumed && read_ns == NEVER_NS)
+                ask_ns = glanced_ns;
+            flink->resumed = FALSE;
         }
+
+        /* Only a whole reading ends an outage, so one is tried as soon as the back-off allows. */
+        if (flink->failures > 0 && read_ns == NEVER_NS)
+            ask_ns = 0;
     }
 }
 

@@ -61,6 +61,7 @@ def replies(mode: str, query: str) -> dict[str, Any]:
             "plan": {"name": "Orders", "nodes": [
                 {"id": SINK, "parallelism": 1, "inputs": [{"id": SOURCE}]},
                 {"id": SOURCE, "parallelism": 1}]}},
+        f"/jobs/{JOB}/checkpoints/config": {"interval": 60000, "unaligned_checkpoints": False},
         f"/jobs/{JOB}/exceptions": {"exceptionHistory": {"entries": []}},
         f"/jobs/{JOB}/resource-requirements": {SOURCE: bounds, SINK: bounds},
         f"/jobs/{JOB}/vertices/{SOURCE}": {"subtasks": [subtask(SOURCE, age_ms)]},

@@ -99,6 +99,12 @@ static void test_twin_from_prometheus(void)
                      "SELECT max(value) FILTER (WHERE replica = 0) / max(value) FILTER (WHERE "
                      "replica = 1) FROM metrics WHERE operator = 'work' AND name = 'tuples_in'"),
         3, 0.05);
+
+    /* The guide's next step. */
+    trial_ok(trial, "sweep", "twin.xml", "--engine", "flow", "--set", "scenario.objective=1m",
+             "--set", "trace.scale=2", "--policy", "flink-autoscaler", "--param",
+             "utilization.target=0.5,0.8", "--seeds", "1", NULL);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 2 * 1200.0 * END_S, 2);
 }
 
 static void test_twin_refusals(void)

@@ -86,10 +86,10 @@ static gboolean has_flink(void)
 
     g_autofree char *jars = g_strconcat(home, "/lib/*", NULL);
     holder = new_trial();
-    g_free(
-        output_of(holder->folder,
-                  (const char *[]){"javac", "-proc:none", "-nowarn", "-cp", jars, "-d", "classes",
-                                   trial_source(holder, "tests/flink/Foreign.java"), NULL}));
+    g_free(output_of(holder->folder,
+                     (const char *[]){"javac", "-proc:none", "-nowarn", "-XDsuppressNotes", "-cp",
+                                      jars, "-d", "classes",
+                                      trial_source(holder, "tests/flink/Foreign.java"), NULL}));
     g_free(output_of(holder->folder,
                      (const char *[]){"jar", "cf", "foreign.jar", "-C", "classes", ".", NULL}));
     trial_write(holder, "holder.xml", HOLDER);
@@ -129,7 +129,8 @@ static void test_watch_and_twin(void)
     g_assert_cmpstr(
         trial_rows(trial, "SELECT kind, outcome FROM actions ORDER BY seq"), ==,
         "submit|done\nstop_pe|unsupported\nmove_pe|unsupported\nrestart_pe|unsupported\n"
-        "control|unsupported\nrescale|refused\nexternal|refused\ncancel|refused\n");
+        "control|unsupported\nrescale|refused\nexternal|refused\ncheckpoint|refused\ncancel|"
+        "refused\n");
     g_assert_cmpfloat(trial_figure(trial, "rescales"), ==, 0);
 
     /* Of 100 a second, half are even, and a fifth of those are rare. */
@@ -241,6 +242,26 @@ static void test_counts(void)
     g_assert_cmpfloat(trial_figure(trial, "latency_p50_s"), >, 0);
 }
 
+static void test_checkpoint(void)
+{
+    if (!has_flink())
+        return;
+
+    g_autoptr(Trial) trial = new_trial();
+    trial_write(trial, "safe.xml",
+                "<scenario duration='10m'><platform metric-push='1s'/><orchestrator poll='1s'/>"
+                "<application name='Safe' recovery='resume' checkpoint='1h'>"
+                " <operator name='in' kind='Source' rate='20/s'/>"
+                " <operator name='out' kind='Sink' input='in'/></application></scenario>");
+    GSubprocess *run = trial_start(trial, "run", "safe.xml", "--on", "flink", "--url", url,
+                                   "--policy", witness(trial), "--param", "checkpoint=true", NULL);
+    await(trial, "SELECT count(*) FROM actions WHERE kind = 'checkpoint' AND outcome = 'done'");
+    interrupt(trial, run);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), >, 0);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), <=,
+                      trial_figure(trial, "tuples_offered") + 2);
+}
+
 /* One of the holder's own children. */
 static pid_t find_task_manager(const char *name)
 {
@@ -320,6 +341,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flink/apply", test_apply);
     g_test_add_func("/flink/counts", test_counts);
     g_test_add_func("/flink/crash-and-cancel", test_crash_and_cancel);
+    g_test_add_func("/flink/checkpoint", test_checkpoint);
     g_test_add_func("/flink/scales-up-and-down", test_scales_up_and_down);
     g_test_add_func("/flink/lost-task-manager", test_lost_task_manager);
 

@@ -110,6 +110,14 @@ static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
     trial_assert_says(trial_rows(trial, "SELECT message FROM warnings"),
                       "HTTP 503*leader election");
     trial_ok(trial, "replay", "results.db", "last", NULL);
+
+    trial_ok(trial, "twin", "results.db", "--restart", "2s", NULL);
+    trial_assert_says(trial_read(trial, "twin.xml"), "recovery=\"resume\" checkpoint=\"1m\"");
+    trial_ok(trial, "sim", "twin.xml", NULL);
+    g_assert_cmpfloat_with_epsilon(
+        trial_figure(trial, "tuples_offered") /
+            trial_number(trial, "SELECT duration_s - warmup_s FROM runs WHERE run_id = 2"),
+        120, 6);
 }
 
 static void test_giving_up(Stage *stage, G_GNUC_UNUSED const void *scheme)

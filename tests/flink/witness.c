@@ -4,6 +4,7 @@
 static const OrcaParam params[] = {
     {"meddle", ORCA_PARAM_TEXT, "", "the operator to try each action on", 0, 0, NULL},
     {"grow", ORCA_PARAM_TEXT, "", "the operator to grow by one in each epoch", 0, 0, NULL},
+    {"checkpoint", ORCA_PARAM_BOOLEAN, "false", "ask for one in each epoch", 0, 0, NULL},
     {0},
 };
 
@@ -24,6 +25,7 @@ static void meddle(Orca *orca, OrcaId job, OrcaId op)
     orca_control(orca, op, "share", "0.5");
     orca_rescale(orca, op, orca_info(orca, op)->parallelism + 1);
     orca_external(orca, "page", NULL);
+    orca_checkpoint(orca, job);
     orca_cancel(orca, job);
 }
 
@@ -52,6 +54,8 @@ static void handle(Orca *orca, const OrcaEvent *event)
         if (strcmp(stage->name, orca_param(orca, "grow")->text) == 0)
             orca_rescale(orca, stage->id, stage->parallelism + 1);
     }
+    if (orca_param(orca, "checkpoint")->number != 0)
+        orca_checkpoint(orca, job);
     if (orca_param(orca, "meddle")->given && !*meddled) {
         *meddled = true;
         meddle(orca, job, orca_find(orca, ORCA_OPERATOR, job, orca_param(orca, "meddle")->text));

@@ -14,9 +14,9 @@ public final class ScenarioJob {
     private ScenarioJob() {}
 
     /** A restart goes back to a checkpoint, which must get through under back-pressure too. */
-    private static Configuration configuration() {
+    private static Configuration configuration(Recipe recipe) {
         Configuration settings = new Configuration();
-        settings.setString("execution.checkpointing.interval", "1 s");
+        settings.setString("execution.checkpointing.interval", recipe.text("checkpoint") + " ns");
         settings.setString("execution.checkpointing.unaligned.enabled", "true");
         settings.setString("execution.checkpointing.tolerable-failed-checkpoints", "1000000");
         settings.setString("restart-strategy.type", "fixed-delay");
@@ -54,7 +54,7 @@ public final class ScenarioJob {
     public static void main(String[] arguments) throws Exception {
         List<Recipe> sections = Recipe.parse(arguments);
         StreamExecutionEnvironment flink =
-                StreamExecutionEnvironment.getExecutionEnvironment(configuration());
+                StreamExecutionEnvironment.getExecutionEnvironment(configuration(sections.get(0)));
         List<DataStream<Item>> built = new ArrayList<>();
 
         for (Recipe recipe : sections.subList(1, sections.size())) {

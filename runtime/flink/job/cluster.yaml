@@ -14,7 +14,6 @@ jobmanager.adaptive-scheduler.executing.cooldown-after-rescaling: 0 s
 jobmanager.adaptive-scheduler.executing.resource-stabilization-timeout: 2 s
 jobmanager.adaptive-scheduler.submission.resource-stabilization-timeout: 2 s
 jobmanager.adaptive-scheduler.submission.resource-wait-timeout: 365 d
-jobmanager.adaptive-scheduler.rescale-trigger.max-delay: 5 s
 slot.idle.timeout: 5 s
 
 metrics.fetcher.update-interval: 300 ms
