@@ -126,7 +126,7 @@ typedef struct {
 } OrcaCommands;
 
 /* Borrows `setup` and `recorder`, which may be NULL. The scenario's hosts start out up. */
-OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t site, OrcaRecorder *recorder);
+OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t site_number, OrcaRecorder *recorder);
 void orca_site_free(OrcaSite *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaSite, orca_site_free)
 
@@ -136,9 +136,9 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
 int64_t orca_site_wake_ns(const OrcaSite *site);
 
 /* A PE pushes one sample per operator at each multiple of the push period, stamped with that
- * multiple. With `keep`, they go into the results as well. */
-void orca_site_push(OrcaSite *site, uint32_t pe, uint32_t incarnation, const OrcaSample *samples,
-                    uint32_t count, gboolean keep);
+ * multiple. With `kept`, they go into the results as well. */
+void orca_site_push(OrcaSite *site, uint32_t pe_number, uint32_t incarnation,
+                    const OrcaSample *samples, uint32_t count, gboolean kept);
 
 /* Whether the push at `push_ns` is one to keep: the first of each period of the resolution. */
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns);
@@ -154,7 +154,7 @@ typedef struct {
 
 /* Numbers run from 0 to the count; a view is FALSE for a PE that is no longer part of a job. */
 uint32_t orca_site_pe_count(const OrcaSite *site);
-gboolean orca_site_view_pe(const OrcaSite *site, uint32_t pe, OrcaPeView *view);
+gboolean orca_site_view_pe(const OrcaSite *site, uint32_t pe_number, OrcaPeView *view);
 
 /* The replicas of an operator in the named job or, for NULL, in the oldest job that has it. Gives
  * their count, 0 if there is no such operator; `peers` is valid until the next step. */
@@ -202,4 +202,5 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
 
 /* Where an application would go if it were alone on the site: an array of host numbers, by unit
  * and then by replica. NULL, with the operator's file and line, if it cannot be placed. */
-GArray *orca_site_preview(const OrcaSetup *setup, uint32_t site, OrcaGraph *graph, GError **error);
+GArray *orca_site_preview(const OrcaSetup *setup, uint32_t site_number, OrcaGraph *graph,
+                          GError **error);

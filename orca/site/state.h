@@ -247,7 +247,7 @@ void alarms_ring(OrcaSite *site);
 
 /* host.c */
 void hosts_init(OrcaSite *site);
-void host_free(void *host);
+void host_free(void *host_data);
 void host_join(OrcaSite *site, const OrcaHostSpec *spec);
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch);
 void host_tell(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
@@ -294,7 +294,7 @@ void job_free(Job *job);
 /* intent.c */
 void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request);
 void intents_abandon(OrcaSite *site, Job *job);
-void intent_free(void *intent);
+void intent_free(void *intent_data);
 void intents_revisit(OrcaSite *site, Job *job);
 void intents_revisit_all(OrcaSite *site);
 void intents_reconcile(OrcaSite *site);
@@ -320,7 +320,7 @@ void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel);
 void change_pe_failed(OrcaSite *site, Pe *pe);
 gboolean changes_advance(OrcaSite *site, Job *job); /* TRUE if one ended */
 void changes_abandon(OrcaSite *site, Job *job);
-void change_free(void *change);
+void change_free(void *change_data);
 
 /* checkpoint.c */
 void checkpoints_init(Job *job);
@@ -353,11 +353,11 @@ void pairs_remove(OrcaSite *site, const Pe *pe);
 
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);
-void control_answered(OrcaSite *site, const Pe *pe, uint32_t control, gboolean accepted);
+void control_answered(OrcaSite *site, const Pe *pe, uint32_t control_number, gboolean accepted);
 gboolean controls_await(const OrcaSite *site, const Pe *pe);
 void controls_abandon(OrcaSite *site, const Pe *pe);
 void controls_conclude(OrcaSite *site);
-void control_free(void *control);
+void control_free(void *control_data);
 
 /* stream.c */
 GArray *streams_new(void);

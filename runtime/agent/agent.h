@@ -63,7 +63,7 @@ gboolean uplink_hear(Agent *agent, const Message *message);
 /* wards.c: the agent's PEs. */
 GHashTable *wards_new(void);
 void wards_obey(Agent *agent, const Delivery *delivery);
-gboolean wards_hear(void *agent);
+gboolean wards_hear(void *agent_data);
 
 /* Starting a process blocks, so they start one at a time, between messages. FALSE if none did. */
 gboolean wards_start_next(Agent *agent);

@@ -221,17 +221,17 @@ typedef void (*Task)(Controller *controller, const OrcaInput *input);
 
 /* Copies `input`, whose `now_ns` is when to run the task. */
 void agenda_add(Controller *controller, Task task, const OrcaInput *input);
-void agenda_free_item(void *item);
+void agenda_free_item(void *item_data);
 
 /* A Task. The site takes the input as of its own time, unless the controller is far behind that. */
-void agenda_step_site(Controller *controller, const OrcaInput *input);
+void agenda_step_site(Controller *controller, const OrcaInput *given_input);
 
 /* Does all that is due, and gives the time of what comes next. */
 int64_t agenda_work(Controller *controller);
 
 /* hosts.c */
 Host *host_new(Controller *controller, const OrcaHostSpec *spec);
-void host_process_free(void *host);
+void host_process_free(void *host_data);
 Host *hosts_find(const Controller *controller, uint32_t number);
 Host *hosts_find_named(const Controller *controller, const char *name);
 Host *hosts_find_line(const Controller *controller, const Line *line);
@@ -316,7 +316,7 @@ uint64_t logs_advance(Logs *logs, int64_t now_ns, int64_t *oldest_ns);
 PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order,
                               PolicyProcess *predecessor, GError **error);
 gboolean policies_start_scenario(Controller *controller, GError **error);
-void policy_process_free(void *policy);
+void policy_process_free(void *policy_data);
 PolicyProcess *policies_find(const Controller *controller, const char *name);
 PolicyProcess *policies_find_attached(const Controller *controller, uint32_t number);
 void policy_attach(PolicyProcess *policy);
@@ -362,8 +362,8 @@ void pace_check_start(Controller *controller, const Incarnation *incarnation);
 void pace_check_cores(Controller *controller);
 
 /* console.c */
-void console_answer(Controller *controller, const Line *line, const Message *question);
-void console_free_fault(void *fault);
+void console_answer(Controller *controller, const Line *line, const Message *message);
+void console_free_fault(void *fault_data);
 
 /* listing.c. FALSE for a verb that lists nothing. */
 gboolean listing_answer(const Controller *controller, const Line *line, const char *verb);

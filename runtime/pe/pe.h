@@ -185,7 +185,7 @@ void pe_release_message(void *shared);
 Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error);
 void pe_worker_start(Worker *worker);
 void pe_worker_ring(Worker *worker);
-void pe_worker_free(void *worker);
+void pe_worker_free(void *worker_data);
 void pe_worker_look_at_clock(Worker *worker);
 void pe_worker_flush(Worker *worker);
 void pe_worker_commit(Worker *worker);
@@ -198,7 +198,7 @@ void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket);
 
 /* members.c */
 extern const OrcaLaneHooks member_hooks;
-void member_free(void *member);
+void member_free(void *member_data);
 void members_open_logs(Worker *worker);
 void members_advance_logs(Worker *worker, int64_t now_ns);
 void members_note_positions(Worker *worker);
@@ -208,7 +208,7 @@ void members_heed_desks(Worker *worker);
 gboolean links_open(Worker *worker, GError **error);
 void links_close(Worker *worker, int linger_ms);
 void links_learn(Worker *worker, const Address *address);
-void links_send(void *worker, OrcaLink *link, const OrcaMessage *message);
+void links_send(void *world, OrcaLink *link, const OrcaMessage *message);
 void links_transmit(Worker *worker);
 void links_receive(Worker *worker);
 int64_t links_next_ns(const Worker *worker);
@@ -224,7 +224,7 @@ int64_t snapshot_next_ns(const Worker *worker);
 
 /* spend.c */
 void spend_prepare(Worker *worker);
-void spend_enter(void *worker, void *member);
+void spend_enter(void *world, void *op);
 gboolean spend_traced_step(Worker *worker);
 double spend_factor(const Worker *worker);
 
