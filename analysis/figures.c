@@ -42,7 +42,7 @@ static const struct {
     {"federation_cost", "money that sites paid each other"},
     {"suspensions", "of jobs, for more important ones"},
     {"takeovers", "of jobs, by a backup site"},
-    {"takeover_s", "the longest from a site's loss until its job ran at a backup"},
+    {"takeover_s", "at most, from a lost site's last word until its job ran at a backup"},
     {"tuples_duplicated", "came from two active copies of a job"},
 };
 

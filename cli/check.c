@@ -169,12 +169,32 @@ static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
     json_builder_end_object(json);
 }
 
+/* The first whose orchestrators may submit it. */
+static uint32_t site_of(const Scenario *scenario, const OrcaGraph *graph)
+{
+    const OrcaNode *application =
+        orca_node_child(scenario->root, "application", graph->application);
+    const GArray *sites = scenario->setup->sites;
+
+    for (uint32_t site = 0; site < sites->len; site++) {
+        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
+
+        for (guint i = 0; i < specs->len; i++) {
+            if (g_ptr_array_find(g_array_index(specs, OrcaOrchestratorSpec, i).applications,
+                                 application, NULL))
+                return site;
+        }
+    }
+    return 0;
+}
+
 /* `json` is NULL for text. */
 static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBuilder *json,
                              GPtrArray *overloads, GError **error)
 {
-    const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, 0);
-    g_autoptr(GArray) placement = orca_site_preview(scenario->setup, 0, graph, error);
+    uint32_t number = site_of(scenario, graph);
+    const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, number);
+    g_autoptr(GArray) placement = orca_site_preview(scenario->setup, number, graph, error);
 
     if (placement == NULL)
         return FALSE;
@@ -197,24 +217,35 @@ static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBui
     return TRUE;
 }
 
-static void print_heading(const Scenario *scenario)
+static void print_site(const OrcaSiteSpec *site)
 {
-    const OrcaSetup *setup = scenario->setup;
-    const OrcaSiteSpec *site = &g_array_index(setup->sites, OrcaSiteSpec, 0);
-    g_autofree char *duration = setup->duration_ns != NEVER_NS
-                                    ? quantity_format_duration(setup->duration_ns)
-                                    : g_strdup("until its sources end");
-
-    style_print(STYLE_GOOD, "Scenario %s is valid.\n", setup->name);
-    printf("  duration %s, hosts %u, faults %u, expectations %u\n", duration, site->hosts->len,
-           setup->faults->len, scenario->expectations->len);
+    if (site->node != NULL)
+        printf("  site %s, hosts %u\n", site->name, site->hosts->len);
     for (guint i = 0; i < site->orchestrators->len; i++) {
         const OrcaOrchestratorSpec *spec =
             &g_array_index(site->orchestrators, OrcaOrchestratorSpec, i);
         g_autofree char *poll = quantity_format_duration(spec->poll_ns);
 
-        printf("  %s: policy %s, polling every %s\n", spec->name, spec->policy, poll);
+        printf("  %s%s: policy %s, polling every %s\n", site->node != NULL ? "  " : "", spec->name,
+               spec->policy, poll);
     }
+}
+
+static void print_heading(const Scenario *scenario)
+{
+    const OrcaSetup *setup = scenario->setup;
+    guint hosts = 0;
+    g_autofree char *duration = setup->duration_ns != NEVER_NS
+                                    ? quantity_format_duration(setup->duration_ns)
+                                    : g_strdup("until its sources end");
+
+    for (guint i = 0; i < setup->sites->len; i++)
+        hosts += g_array_index(setup->sites, OrcaSiteSpec, i).hosts->len;
+    style_print(STYLE_GOOD, "Scenario %s is valid.\n", setup->name);
+    printf("  duration %s, hosts %u, faults %u, expectations %u\n", duration, hosts,
+           setup->faults->len, scenario->expectations->len);
+    for (guint i = 0; i < setup->sites->len; i++)
+        print_site(&g_array_index(setup->sites, OrcaSiteSpec, i));
 }
 
 static GPtrArray *list_unchecked(const Scenario *scenario)

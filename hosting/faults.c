@@ -123,7 +123,7 @@ void fault_schedule_add(FaultSchedule *schedule, const OrcaFaultSpec *spec)
 {
     const OrcaSite *site = schedule->sites[spec->site];
 
-    if (site == NULL)
+    if (site == NULL && spec->kind != ORCA_FAULT_PARTITION)
         return;
     if (spec->host != NULL) {
         uint32_t host = orca_site_find_host(site, spec->host);
@@ -246,6 +246,16 @@ static void record_fault(const FaultSchedule *schedule, const Track *track,
     const char *job = victim != NULL ? victim->job_name : spec->job;
     const char *subject = spec->orchestrator != NULL ? spec->orchestrator : spec->operator_name;
 
+    if (spec->implied || schedule->sites[spec->site] == NULL)
+        return;
+    if (spec->kind == ORCA_FAULT_SERVICE_DOWN)
+        subject = spec->service;
+    if (spec->kind == ORCA_FAULT_SITE_DOWN || spec->kind == ORCA_FAULT_PARTITION)
+        subject = site_of(schedule, spec)->name;
+    if (spec->kind == ORCA_FAULT_PARTITION && spec->other_site != ORCA_NO_INDEX)
+        json_object_set_string_member(
+            members, "from",
+            g_array_index(schedule->plan->setup->sites, OrcaSiteSpec, spec->other_site).name);
     if (subject == NULL && victim != NULL)
         subject = victim->graph->vertices[victim->graph->units[victim->unit].vertices[0]].name;
     if (job != NULL)
@@ -351,6 +361,38 @@ static FaultEffect outage_of(const Track *track, FaultEffectKind kind)
                          .name = track->spec->orchestrator, .until_ns = track->at_ns};
 }
 
+static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
+{
+    const GPtrArray *outages = schedule->in_force[spec->kind];
+    FaultEffect effect = {FAULT_EFFECT_SERVICE, spec->site, .name = spec->service, .up = TRUE};
+
+    for (guint i = 0; i < outages->len; i++) {
+        const OrcaFaultSpec *other = ((const Track *)outages->pdata[i])->spec;
+
+        effect.up &= other->site != spec->site || !g_str_equal(other->service, spec->service);
+    }
+    return effect;
+}
+
+gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site)
+{
+    static const OrcaFaultKind kinds[] = {ORCA_FAULT_PARTITION, ORCA_FAULT_CONTROLLER_CRASH};
+
+    for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++) {
+        for (guint i = 0; i < schedule->in_force[kinds[k]]->len; i++) {
+            const OrcaFaultSpec *spec =
+                ((const Track *)schedule->in_force[kinds[k]]->pdata[i])->spec;
+            gboolean from_all =
+                kinds[k] != ORCA_FAULT_PARTITION || spec->other_site == ORCA_NO_INDEX;
+
+            if ((spec->site == site && (from_all || spec->other_site == other_site)) ||
+                (spec->site == other_site && (from_all || spec->other_site == site)))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 /* Of a fault that has just begun, if it is in force, or else has just ended. */
 static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
 {
@@ -371,6 +413,11 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
         return outage_of(track, FAULT_EFFECT_POLICY);
     case ORCA_FAULT_CONTROLLER_CRASH:
         return outage_of(track, FAULT_EFFECT_CONTROLLER);
+    case ORCA_FAULT_PARTITION:
+        return (FaultEffect){FAULT_EFFECT_PARTITION, site, .other_site = track->spec->other_site};
+    case ORCA_FAULT_SERVICE_DOWN:
+    case ORCA_FAULT_SITE_DOWN:
+        return state_of_service(schedule, track->spec);
     case ORCA_FAULT_HOST_DOWN:
     case ORCA_FAULT_SLOW_HOST:
         return state_of_host(schedule, site, track->host);

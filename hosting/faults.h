@@ -17,6 +17,8 @@ typedef enum {
     FAULT_EFFECT_INPUT,    /* give `input` to the site */
     FAULT_EFFECT_POLICY, /* kill the policy of the orchestrator `name`, or all, until `until_ns` */
     FAULT_EFFECT_CONTROLLER, /* the same for the controller, with all of its policies */
+    FAULT_EFFECT_PARTITION, /* fault_schedule_cuts() may have changed for `site` and `other_site` */
+    FAULT_EFFECT_SERVICE,   /* tell the site's envoy that the service `name` is `up`, or not */
 } FaultEffectKind;
 
 /* Pointers are valid until the next effect is taken. */
@@ -35,9 +37,11 @@ typedef struct {
     OrcaInput input;
     const char *name;
     int64_t until_ns;
+    uint32_t other_site; /* ORCA_NO_INDEX for all */
 } FaultEffect;
 
-/* Borrows both. `sites` is by number; the faults of a site that is NULL are left out. */
+/* Borrows both. `sites` is by number; the faults of a site that is NULL are left out, but for
+ * partitions, which are then not recorded. */
 FaultSchedule *fault_schedule_new(const RunPlan *plan, OrcaSite *const *sites);
 void fault_schedule_free(FaultSchedule *schedule);
 
@@ -49,6 +53,9 @@ int64_t fault_schedule_next_ns(const FaultSchedule *schedule);
 
 /* Takes the next beginning or end of a fault, and records it. */
 FaultEffect fault_schedule_pop(FaultSchedule *schedule);
+
+/* Whether nothing passes between two sites: by a partition, or as a controller is away. */
+gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site);
 
 /* Whether this PE's pushes are being lost. */
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe);

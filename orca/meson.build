@@ -1,7 +1,5 @@
 subdir('model')
-subdir('federation/charter')
-subdir('federation/planner')
-subdir('federation/reserve')
 subdir('pe')
 subdir('site')
 subdir('service')
+subdir('federation')

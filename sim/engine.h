@@ -14,6 +14,11 @@ typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
                           const OrcaSample *samples, uint32_t sample_count);
 
 typedef struct {
+    uint64_t tuples;
+    uint64_t bytes;
+} SimTraffic;
+
+typedef struct {
     const char *name;
     SimEngine *(*create)(const RunPlan *plan, SimReport report, void *world, GError **error);
     void (*free)(SimEngine *engine);
@@ -34,6 +39,12 @@ typedef struct {
 
     /* A host that goes down takes its PEs with it. Costs on it are `slowdown` times as high. */
     void (*set_host)(SimEngine *engine, uint32_t site, uint32_t host, gboolean up, double slowdown);
+
+    /* No tuple crosses between the two sites while they are cut. */
+    void (*set_cut)(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
+
+    /* What has been sent over a connection between two sites since this was last asked. */
+    SimTraffic (*take_traffic)(SimEngine *engine, const OrcaCommand *connection);
 
     /* One sample per operator of a PE, at the present time, valid until the next call. Returns
      * their count: 0 unless the PE is alive and has been told to run. */

@@ -7,6 +7,7 @@ subdir('flow')
 sim_deps = [hosting_dep, site_dep, draws_dep, traces_dep, sim_tuple_deps]
 sim_lib = static_library(
   'sim',
+  'border.c',
   'outage.c',
   'push.c',
   'relay.c',

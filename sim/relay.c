@@ -17,10 +17,13 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
         provision_hear(world->provision, world->now_ns, command);
         if (world->error == NULL)
             committer_obey(world->committer, world->now_ns, command, &world->error);
-        if (command->kind == ORCA_COMMAND_NOTIFY)
-            sim_step_orchestrator(world, site, command->orchestrator, command->notice);
-        else
+        if (command->kind != ORCA_COMMAND_NOTIFY)
             world->kind->execute(world->engine, command);
+        else if (command->orchestrator < site->orchestrators->len)
+            sim_step_orchestrator(world, site, command->orchestrator, command->notice);
+        if (site->envoy != NULL)
+            sim_step_envoy(world, site,
+                           (OrcaEnvoyInput){ORCA_ENVOY_SITE_COMMAND, .command = command});
     }
 }
 
@@ -87,7 +90,11 @@ void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests req
     g_autofree OrcaRequest *for_site = g_new(OrcaRequest, requests.count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < requests.count; i++) {
-        if (!errand_is_one(&requests.items[i]))
+        if (site->envoy != NULL && orca_envoy_serves(&requests.items[i]))
+            sim_tell_envoy(world, site, world->now_ns,
+                           (OrcaEnvoyInput){ORCA_ENVOY_REQUEST, .orchestrator = number,
+                                            .request = &requests.items[i]});
+        else if (!errand_is_one(&requests.items[i]))
             for_site[count++] = requests.items[i];
     }
     if (count > 0)

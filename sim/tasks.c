@@ -32,7 +32,7 @@ SimTask *sim_task_add(SimWorld *world, SimSite *site, int64_t at_ns, const OrcaI
 
     for (uint32_t i = 0; i < input->request_count; i++)
         requests[i] = orca_request_copy(&input->requests[i]);
-    *task = (SimTask){give_to_site, at_ns, world->task_count++, site, *input};
+    *task = (SimTask){give_to_site, at_ns, world->task_count++, site, .input = *input};
     task->input.requests = requests;
     task->input.text = g_strdup(input->text);
     if (input->parcel != NULL)
@@ -55,6 +55,7 @@ void sim_task_free(void *data)
     g_free(requests);
     g_free((char *)task->input.text);
     g_clear_pointer(&task->input.parcel, g_bytes_unref);
+    g_clear_pointer(&task->envoy_input.letter, g_bytes_unref);
     g_free(task);
 }
 

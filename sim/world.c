@@ -1,8 +1,9 @@
 /* Runs a simulation: sets up the sites, and alternates between the control plane and the engine.
  *
  * Within one instant the order is: faults; the metric push; detections and finished commands, in
- * the order they were set going; the site's own timeouts; user events; each orchestrator's poll
- * and then its timers; tuples. All that follows from one of these at once comes before the next. */
+ * the order they were set going; the timeouts of the site and its envoy; user events; each
+ * orchestrator's poll and then its timers; tuples. All that follows from one of these at once comes
+ * before the next. */
 #include "sim/world.h"
 
 #include "base/error.h"
@@ -58,6 +59,7 @@ static gboolean open_world(SimWorld *world)
         if (!open_site(world, number))
             return FALSE;
     }
+    sim_border_open(world);
     world->provision = provision_new(world->plan);
     world->committer = committer_new(world->plan);
     world->faults = fault_schedule_new(world->plan, world->cores);
@@ -71,6 +73,7 @@ static void close_world(SimWorld *world)
         sim_tasks_run_next(world);
     g_sequence_free(world->calendar);
     g_queue_clear_full(&world->at_once, sim_task_free);
+    sim_border_close(world);
     g_clear_pointer(&world->provision, provision_free);
     g_clear_pointer(&world->committer, committer_free);
     g_clear_pointer(&world->faults, fault_schedule_free);
@@ -146,6 +149,11 @@ static gboolean do_what_is_due(SimWorld *world, int64_t *next_ns)
             sim_step_site(world, site, (OrcaInput){.kind = ORCA_INPUT_TICK});
             return TRUE;
         }
+        if (site->envoy != NULL &&
+            is_due(world, MAX(orca_envoy_wake_ns(site->envoy), back_ns), next_ns)) {
+            sim_step_envoy(world, site, (OrcaEnvoyInput){.kind = ORCA_ENVOY_TICK});
+            return TRUE;
+        }
     }
     if (world->user_events_sent < user_events->len) {
         const OrcaUserEventSpec *event =
@@ -202,7 +210,7 @@ static void run(SimWorld *world)
     const RunPlan *plan = world->plan;
 
     for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
-        for (uint32_t i = 0; i < site->orchestrators->len; i++) {
+        for (uint32_t i = 0; i < site->orchestrators->len + (site->envoy != NULL ? 1 : 0); i++) {
             sim_step_site(world, site, (OrcaInput){ORCA_INPUT_ATTACH, .orchestrator = i});
             sim_tasks_run_at_once(world);
         }
@@ -228,6 +236,8 @@ static void summarize(SimWorld *world)
             sim_push(world, site, TRUE);
         orca_site_add_figures(site->core, world->now_ns, &figures);
     }
+    sim_border_finish(world);
+
     /* A parcel can be in the middle of a hand-over, or waiting for a controller that is away. */
     while (!g_sequence_is_empty(world->calendar))
         sim_tasks_run_next(world);

@@ -6,10 +6,12 @@
 #include "hosting/faults.h"
 #include "hosting/orchestrator.h"
 #include "hosting/provision.h"
+#include "orca/federation/envoy.h"
 #include "sim/engine.h"
 
 typedef struct SimWorld SimWorld;
 typedef struct SimOutages SimOutages;
+typedef struct SimBorder SimBorder;
 
 typedef struct {
     gboolean down;
@@ -24,6 +26,7 @@ typedef struct {
     GPtrArray *orchestrators;
     SimHost *hosts;
     SimOutages *outages;
+    OrcaEnvoy *envoy;  /* NULL in a scenario without sites, as is the border */
     int64_t pushed_ns; /* the last push that was taken */
     double work_done;  /* as of that push: a sum that changes while tuples move */
 } SimSite;
@@ -35,7 +38,8 @@ struct SimTask {
     int64_t at_ns;
     uint64_t serial;
     SimSite *site;
-    OrcaInput input; /* owns its text, parcel and requests */
+    OrcaInput input;            /* owns its text, parcel and requests */
+    OrcaEnvoyInput envoy_input; /* owns its letter */
 };
 
 struct SimWorld {
@@ -48,6 +52,7 @@ struct SimWorld {
     FaultSchedule *faults;
     Provision *provision;
     Committer *committer;
+    SimBorder *border;
 
     int64_t now_ns;
     GQueue at_once;
@@ -89,6 +94,16 @@ int64_t sim_orchestrator_wake_ns(const SimSite *site, uint32_t number);
 /* FALSE for a policy that cannot crash and go on, and so is simply called. */
 gboolean sim_outages_step(SimWorld *world, SimSite *site, uint32_t number,
                           const OrcaNotice *notice);
+
+/* border.c */
+void sim_border_open(SimWorld *world);
+void sim_border_finish(SimWorld *world);
+void sim_border_close(SimWorld *world);
+void sim_step_envoy(SimWorld *world, SimSite *site, OrcaEnvoyInput input);
+
+/* The same as a task. It copies a letter or a request; a text has to last. */
+void sim_tell_envoy(SimWorld *world, SimSite *site, int64_t at_ns, OrcaEnvoyInput input);
+void sim_update_cuts(SimWorld *world);
 
 /* strike.c */
 void sim_strike(SimWorld *world);

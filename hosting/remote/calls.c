@@ -100,6 +100,11 @@ static OrcaConfig config_of(const Argument *a)
     X(external, "sl", answer_integer(c, h->external(o, a[0].text, a[1].texts)))                    \
     X(add_application, "s", answer_integer(c, h->add_application(o, a[0].text)))                   \
     X(status, "ss", answer_integer(c, h->status(o, a[0].text, a[1].text)))                         \
+    X(site, "", remote_put_text(c->answer, h->site(o)))                                            \
+    X(inquire, "sl", answer_integer(c, h->inquire(o, a[0].text, a[1].texts)))                      \
+    X(withdraw, "s", answer_integer(c, h->withdraw(o, a[0].text)))                                 \
+    X(honour, "si", answer_integer(c, h->honour(o, a[0].text, a[1].id)))                           \
+    X(offload, "i?", answer_integer(c, h->offload(o, a[0].id, a[1].text)))                         \
     X(checkpoint, "i", answer_integer(c, h->checkpoint(o, a[0].id)))                               \
     X(checkpoint_every, "ii", answer_integer(c, h->checkpoint_every(o, a[0].id, a[1].integer)))    \
     X(restart_failures, "i", h->restart_failures(o, a[0].id))

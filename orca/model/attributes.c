@@ -177,3 +177,38 @@ char **orca_split_words(const char *text)
     g_ptr_array_add(words, NULL);
     return (char **)g_ptr_array_free(words, FALSE);
 }
+
+static gboolean parse_price(const char *text, double *per_h, GError **error)
+{
+    double per_s = 0;
+
+    if (quantity_parse_number(text, per_h, NULL) && *per_h >= 0)
+        return TRUE;
+    if (g_str_has_suffix(text, "/h")) {
+        g_autofree char *number = g_strndup(text, strlen(text) - strlen("/h"));
+
+        if (quantity_parse_number(number, per_h, NULL) && *per_h >= 0)
+            return TRUE;
+    }
+    if (!quantity_parse_rate(text, &per_s, error))
+        return FALSE;
+    *per_h = per_s * 3600;
+    return TRUE;
+}
+
+gboolean orca_read_price(const OrcaNode *node, const char *name, double *per_h, GError **error)
+{
+    return orca_read_quantity(node, name, parse_price, per_h, error);
+}
+
+gboolean orca_read_priority(const OrcaNode *node, int32_t *priority, GError **error)
+{
+    const double highest = 1e9;
+    double value = *priority;
+
+    if (!orca_read_number(node, "priority", -highest, highest, &value, error))
+        return FALSE;
+    *priority = (int32_t)value;
+    return *priority == value || orca_node_blame(node, "priority", error,
+                                                 "the priority has a fraction; use a whole number");
+}

@@ -28,6 +28,12 @@ gboolean orca_read_quantity(const OrcaNode *node, const char *name,
                             gboolean (*parse)(const char *, double *, GError **), double *value,
                             GError **error);
 
+/* Per hour: "0.10", or with a unit, "0.10/h". */
+gboolean orca_read_price(const OrcaNode *node, const char *name, double *per_h, GError **error);
+
+/* The attribute `priority`, a whole number. Higher is more important. */
+gboolean orca_read_priority(const OrcaNode *node, int32_t *priority, GError **error);
+
 /* The attribute is one of two words; `is_second` tells which. */
 gboolean orca_read_either(const OrcaNode *node, const char *name, const char *first,
                           const char *second, gboolean *is_second, GError **error);

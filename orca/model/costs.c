@@ -141,6 +141,8 @@ static double mean_input_per_s(const Draft *draft, const DraftOperator *op)
 
     if (feed != NULL)
         return feed->trace != NULL ? op->origin->mean_per_s : feed->rate_per_s;
+    if (vertices[op->vertex].imports != NULL)
+        return vertices[op->vertex].imports->rate_per_s;
     for (guint i = 0; i < op->inputs->len; i++) {
         const DraftOperator *from = g_array_index(op->inputs, DraftInput, i).from;
         const OrcaVertex *producer = &vertices[from->vertex];

@@ -77,7 +77,8 @@ static gboolean read_import(const OrcaNode *node, OrcaStreamEnd *end, GError **e
                                "the Import asks for nothing; add `stream` or `subscription`");
     if (end->subscription != NULL && !orca_subscription_matches(end->subscription, NULL, error))
         return orca_attribute_failed(node, "subscription", error);
-    return orca_read_either(node, "overflow", "wait", "drop", &end->drops, error);
+    return orca_read_quantity(node, "rate", quantity_parse_rate, &end->rate_per_s, error) &&
+           orca_read_either(node, "overflow", "wait", "drop", &end->drops, error);
 }
 
 static void read_export(const OrcaNode *node, OrcaStreamEnd *end)

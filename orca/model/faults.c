@@ -16,6 +16,9 @@ const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT] = {
     [ORCA_FAULT_POLICY_CRASH] = {"policy-crash", "policy_crash", .target = ORCA_STRIKES_SITE},
     [ORCA_FAULT_CONTROLLER_CRASH] = {"controller-crash", "controller_crash",
                                      .target = ORCA_STRIKES_SITE},
+    [ORCA_FAULT_PARTITION] = {"partition", "partition", ORCA_STRIKES_SITE},
+    [ORCA_FAULT_SERVICE_DOWN] = {"service-down", "service_down", ORCA_STRIKES_SITE},
+    [ORCA_FAULT_SITE_DOWN] = {"site-down", "site_down", ORCA_STRIKES_SITE},
 };
 
 void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1])

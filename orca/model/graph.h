@@ -47,6 +47,7 @@ typedef struct {
     char *application;  /* Import: only from this application; or NULL */
     char **properties;  /* Export: "name=value" */
     char *subscription; /* Import: an expression over properties; or NULL */
+    double rate_per_s;  /* Import: what is expected, for placement */
     gboolean drops;     /* Import: overflow="drop" sheds rather than hold the exporter back */
 } OrcaStreamEnd;
 
@@ -169,6 +170,14 @@ typedef struct {
     gboolean pairs;
 } OrcaRecovery;
 
+/* What another site does when this one is lost, or seems to be. */
+typedef enum {
+    ORCA_BACKUP_NONE,
+    ORCA_BACKUP_LEASE,     /* it takes over, and the job stops here first */
+    ORCA_BACKUP_AVAILABLE, /* it takes over, and the job may run at both */
+    ORCA_BACKUP_PAIR,      /* it runs the job all the time */
+} OrcaBackup;
+
 typedef struct {
     char *application;
     char
@@ -184,6 +193,11 @@ typedef struct {
     uint32_t pool_count;
     OrcaPool *pools;
     OrcaRecovery recovery;
+
+    gboolean ranked; /* it states a priority */
+    int32_t priority;
+    OrcaBackup backup;
+    gboolean offloads; /* to another site, when its own has no room */
 } OrcaGraph;
 
 /* How an application is to be submitted. Lists end with NULL and may be NULL. */
@@ -206,6 +220,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaGraph, orca_graph_unref)
 
 /* By path; ORCA_NO_INDEX if there is none. */
 uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
+
+/* Whether it could run at another site: it neither imports nor exports. */
+gboolean orca_graph_can_travel(const OrcaGraph *graph);
 
 /* The built-in attributes of <operator>, from index 0; NULL past the last. */
 const char *orca_operator_attribute(size_t index);

@@ -35,6 +35,35 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
                             name));
 }
 
+gboolean orca_graph_can_travel(const OrcaGraph *graph)
+{
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        if (graph->vertices[i].imports != NULL || graph->vertices[i].exports != NULL)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean read_standing(const OrcaNode *node, OrcaGraph *graph, GError **error)
+{
+    static const char *const backups[] = {"none", "lease", "available", "pair", NULL};
+    uint32_t backup = ORCA_BACKUP_NONE;
+
+    if (!orca_read_priority(node, &graph->priority, error) ||
+        !read_choice(node, "backup", backups, &backup, error) ||
+        !orca_read_flag(node, "offload", &graph->offloads, error))
+        return FALSE;
+    graph->ranked = orca_node_get(node, "priority") != NULL;
+    graph->backup = graph->recovery.kind != ORCA_RECOVERY_TERMINATE ? backup : ORCA_BACKUP_NONE;
+    return (graph->backup == ORCA_BACKUP_NONE && !graph->offloads) ||
+           orca_graph_can_travel(graph) ||
+           orca_node_error(
+               node, error,
+               "'%s' imports or exports streams, so it cannot run at another site; remove `backup` "
+               "and `offload`",
+               graph->application);
+}
+
 gboolean draft_read_recovery(Draft *draft, GError **error)
 {
     static const char *const origins[] = {"handover", "next-checkpoint", "last-checkpoint", NULL};
@@ -68,5 +97,5 @@ gboolean draft_read_recovery(Draft *draft, GError **error)
         !orca_read_flag(node, "pairs", &recovery->pairs, error))
         return FALSE;
     recovery->rescale_from = (OrcaRescaleFrom)origin;
-    return TRUE;
+    return read_standing(node, draft->graph, error);
 }

@@ -76,6 +76,9 @@ typedef enum {
     ORCA_FAULT_TORN_CHECKPOINT,
     ORCA_FAULT_POLICY_CRASH,
     ORCA_FAULT_CONTROLLER_CRASH,
+    ORCA_FAULT_PARTITION,
+    ORCA_FAULT_SERVICE_DOWN,
+    ORCA_FAULT_SITE_DOWN,
     ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 
@@ -93,7 +96,10 @@ typedef struct {
     char *host;            /* NULL: every host, each with its own draws */
     double factor;         /* of a slow host's costs, or of a spike's load */
     const OrcaNode *node;
-    char *orchestrator; /* of a policy crash; NULL for all */
+    char *orchestrator;  /* of a policy crash; NULL for all */
+    uint32_t other_site; /* of a partition; ORCA_NO_INDEX for all */
+    const char *service; /* that is down: "planner", "sources", "store", or "site" for all */
+    gboolean implied;    /* by another fault, which is the one that is recorded */
 } OrcaFaultSpec;
 
 /* A shared <service>, such as a database: `capacity` servers behind one FIFO queue. */

@@ -47,7 +47,7 @@ static const struct {
     {"colocate", FOR_ALL},
     {"exlocate", FOR_ALL},
     {"isolate", FOR_ALL},
-    {"rate", FOR_SOURCES},
+    {"rate", FOR_SOURCES | FOR_IMPORTS},
     {"trace", FOR_SOURCES},
     {"arrivals", FOR_SOURCES},
     {"count", FOR_SOURCES},

@@ -9,6 +9,8 @@ static const char *const action_names[] = {
     [ORCA_REQUEST_CONTROL] = "control",       [ORCA_REQUEST_EXTERNAL] = "external",
     [ORCA_REQUEST_LOAD] = "add_application",  [ORCA_REQUEST_STATUS] = "status",
     [ORCA_REQUEST_CHECKPOINT] = "checkpoint", [ORCA_REQUEST_CHECKPOINT_EVERY] = "checkpoint_every",
+    [ORCA_REQUEST_INQUIRE] = "inquire",       [ORCA_REQUEST_WITHDRAW] = "withdraw",
+    [ORCA_REQUEST_HONOUR] = "honour",         [ORCA_REQUEST_OFFLOAD] = "offload",
 };
 
 static const char *const outcome_names[] = {

@@ -119,6 +119,11 @@ const OrcaPolicyHost service_host = {
     .checkpoint = service_checkpoint,
     .checkpoint_every = service_checkpoint_every,
     .transaction = service_transaction,
+    .site = service_site,
+    .inquire = service_inquire,
+    .withdraw = service_withdraw,
+    .honour = service_honour,
+    .offload = service_offload,
 };
 
 gboolean orca_policy_check(const OrcaPolicy *policy, const OrcaParams *params, GError **error)

@@ -30,6 +30,9 @@ static const char *const kind_names[] = {
     "checkpoint",
     "checkpoint_failed",
     "restored",
+    "job_suspended",
+    "job_resumed",
+    "federation",
 };
 
 const char *orca_event_name(OrcaEventKind kind)

@@ -1,5 +1,6 @@
 service_lib = static_library(
   'service',
+  'abroad.c',
   'action.c',
   'actuate.c',
   'api.c',

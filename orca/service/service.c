@@ -167,6 +167,8 @@ static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice)
     [ORCA_NOTICE_STREAM] = hear_of_stream,
     [ORCA_NOTICE_CHECKPOINT] = service_hear_of_checkpoint,
     [ORCA_NOTICE_RESTORED] = service_hear_of_checkpoint,
+    [ORCA_NOTICE_SUSPENSION] = service_hear_of_suspension,
+    [ORCA_NOTICE_FEDERATION] = service_hear_of_federation,
     [ORCA_NOTICE_SET_ASIDE] = service_set_aside,
     [ORCA_NOTICE_INHERIT_APPLICATION] = service_inherit_application,
     [ORCA_NOTICE_INHERIT_JOB] = service_inherit_job,

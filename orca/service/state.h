@@ -306,6 +306,15 @@ OrcaAction service_checkpoint(Orca *orca, OrcaId job);
 OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns);
 void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice);
 
+/* abroad.c */
+const char *service_site(Orca *orca);
+OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attributes);
+OrcaAction service_withdraw(Orca *orca, const char *name);
+OrcaAction service_honour(Orca *orca, const char *term, bool on);
+OrcaAction service_offload(Orca *orca, OrcaId job, const char *site);
+void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice);
+void service_hear_of_suspension(OrcaService *service, const OrcaNotice *notice);
+
 /* config.c */
 void service_offer_application(OrcaService *service, const OrcaNode *application);
 const OrcaNode *service_application(OrcaService *service, const char *name);

@@ -62,6 +62,8 @@ static const OrcaMember request_members[] = {
     ORCA_MEMBER(OrcaRequest, submission, STRUCT, .shape = &submission_shape),
     ORCA_MEMBER(OrcaRequest, state, BYTES),
     ORCA_MEMBER(OrcaRequest, transaction, U64),
+    ORCA_MEMBER(OrcaRequest, priority, U32),
+    ORCA_MEMBER(OrcaRequest, on, U32),
     {0},
 };
 const OrcaShape orca_request_shape = {sizeof(OrcaRequest), request_members};
@@ -88,6 +90,7 @@ static const OrcaMember notice_members[] = {
     ORCA_MEMBER(OrcaNotice, detected_ns, U64),
     ORCA_MEMBER(OrcaNotice, name, TEXT),
     ORCA_MEMBER(OrcaNotice, text, TEXT),
+    ORCA_MEMBER(OrcaNotice, subject, TEXT),
     ORCA_MEMBER(OrcaNotice, tags, TEXTS),
     ORCA_MEMBER(OrcaNotice, application, NODE),
     ORCA_FLAT_MEMBER(OrcaNotice, peers, count, &peer_shape),
@@ -113,6 +116,7 @@ static const OrcaMember record_members[] = {
     ORCA_MEMBER(OrcaRecord, subject, TEXT),
     ORCA_MEMBER(OrcaRecord, job, TEXT),
     ORCA_MEMBER(OrcaRecord, host, TEXT),
+    ORCA_MEMBER(OrcaRecord, peer, TEXT),
     ORCA_MEMBER(OrcaRecord, replica, U32),
     ORCA_MEMBER(OrcaRecord, epoch, U64),
     ORCA_MEMBER(OrcaRecord, outcome, U32),

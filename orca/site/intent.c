@@ -369,7 +369,7 @@ void intents_revisit_all(OrcaSite *site)
         for (guint j = 0; j < live->len; j++) {
             Job *job = g_ptr_array_index(live, j);
             if (!g_queue_is_empty(&job->intents) || !g_queue_is_empty(&job->changes) ||
-                job->saves.damaged || job_has_pairs(job))
+                job->saves.damaged || job_has_pairs(job) || job->resuming)
                 intents_revisit(site, job);
         }
     }
@@ -380,8 +380,11 @@ void intents_reconcile(OrcaSite *site)
     for (Job *job; (job = g_queue_pop_head(&site->unreconciled_jobs)) != NULL;) {
         job->unreconciled = FALSE;
         do {
-            try_intents(site, job);
-            rollback_if_unnoticed(site, job);
+            triage_apply(site, job);
+            if (!job->suspended) {
+                try_intents(site, job);
+                rollback_if_unnoticed(site, job);
+            }
         } while (changes_advance(site, job));
         pairs_advance(site, job);
         checkpoints_advance(site, job);

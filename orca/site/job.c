@@ -112,6 +112,8 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
 
     job->orchestrator = orchestrator;
     job->handle = request->job;
+    job->priority = job->graph->priority;
+    site->ranks_jobs |= job->graph->ranked;
     job->submitted = orca_request_copy(request);
     if (owner->jobs->len <= job->handle)
         g_ptr_array_set_size(owner->jobs, (int)job->handle + 1);

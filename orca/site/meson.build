@@ -9,6 +9,7 @@ codec_dep = declare_dependency(link_with: codec_lib, dependencies: model_dep)
 
 site_lib = static_library(
   'site',
+  'absence.c',
   'alarm.c',
   'change.c',
   'checkpoint.c',
@@ -28,6 +29,7 @@ site_lib = static_library(
   'seat.c',
   'site.c',
   'stream.c',
+  'triage.c',
   c_args: source_args,
   dependencies: model_dep,
 )

@@ -29,6 +29,17 @@ typedef enum {
     /* For the site again, about a job that resumes. */
     ORCA_REQUEST_CHECKPOINT,       /* job: done when one that begins after this has completed */
     ORCA_REQUEST_CHECKPOINT_EVERY, /* job, as_of_ns (the interval; 0 for none) */
+
+    /* From a policy to its site's envoy. */
+    ORCA_REQUEST_INQUIRE,  /* name, arguments ("attribute=value") */
+    ORCA_REQUEST_WITHDRAW, /* name */
+    ORCA_REQUEST_HONOUR,   /* name (a CIP or a term), on */
+    ORCA_REQUEST_OFFLOAD,  /* job, name, text (a site; "" for any) */
+
+    /* From the envoy to the site. The last two are about any orchestrator's job. */
+    ORCA_REQUEST_RANK,      /* job, priority */
+    ORCA_REQUEST_EVICT,     /* name, text (the reason) */
+    ORCA_REQUEST_REINSTATE, /* name, state, as_of_ns */
 } OrcaRequestKind;
 
 typedef struct {
@@ -50,6 +61,8 @@ typedef struct {
      * before it was taken, counts as offered to an earlier job. */
     GBytes *state;
     uint64_t transaction; /* of the event that caused the action */
+    int32_t priority;
+    gboolean on;
 } OrcaRequest;
 
 /* One replica of a unit. */
@@ -93,6 +106,10 @@ typedef enum {
     /* job, checkpoint, outcome, text, as_of_ns (when it began); bytes and state if it is done */
     ORCA_NOTICE_CHECKPOINT,
     ORCA_NOTICE_RESTORED, /* job, checkpoint (0 for the job's beginning), as_of_ns, bytes */
+
+    ORCA_NOTICE_SUSPENSION, /* job, subject (its name), up (it runs again), text (the reason) */
+    ORCA_NOTICE_FORGOTTEN,  /* subject: a job was cancelled while it was evicted */
+    ORCA_NOTICE_FEDERATION, /* name (what happened), subject, text; from the envoy */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -132,4 +149,5 @@ typedef struct {
     GBytes *state; /* see orca/model/checkpoint.h; a policy's own process is not sent it */
     const OrcaRequest *request;
     const OrcaMark *mark;
+    const char *subject;
 } OrcaNotice;

@@ -75,6 +75,8 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
     figures->downtime_s += ns_to_seconds(down_ns);
     figures->rescales += meters->rescales;
     figures->pe_failures += meters->pe_failures;
+    figures->ranked |= site->ranks_jobs;
+    figures->suspensions += meters->suspensions;
     add_saves(&figures->saves, &meters->saves);
     for (guint i = 0; i < site->pes->len; i++) {
         const Pe *pe = g_ptr_array_index(site->pes, i);
@@ -98,6 +100,7 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
         {"downtime_s", figures->downtime_s},
         {"rescales", (double)figures->rescales},
         {"pe_failures", (double)figures->pe_failures},
+        {"suspensions", figures->ranked ? (double)figures->suspensions : NAN},
         {"tuples_committed", stated * (double)saves->committed},
         {"checkpoints", stated * (double)saves->completed},
         {"checkpoints_failed", stated * (double)saves->failed},

@@ -61,6 +61,8 @@ void outbox_outcome(OrcaSite *site, uint32_t orchestrator, uint32_t action, Orca
     OrcaNotice notice = {.kind = ORCA_NOTICE_OUTCOME, .action = action, .outcome = outcome};
     va_list arguments;
 
+    if (action == 0)
+        return;
     va_start(arguments, format);
     notice.text = outbox_keep(site, g_strdup_vprintf(format, arguments), g_free);
     va_end(arguments);

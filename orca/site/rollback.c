@@ -104,6 +104,8 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     Saves *saves = &job->saves;
     OrcaCommand command = {.kind = ORCA_COMMAND_ADD_JOB,
                            .job = job->number,
+                           .orchestrator = job->orchestrator,
+                           .handle = job->handle,
                            .name = job->submitted.name,
                            .graph = job->graph,
                            .submission = &job->submitted.submission};

@@ -21,6 +21,7 @@ OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *r
     site->trading_jobs = g_ptr_array_new();
     site->connections = streams_new();
     site->controls = g_ptr_array_new_with_free_func(control_free);
+    site->absences = g_ptr_array_new_with_free_func(absence_free);
     site->alarms = g_sequence_new(NULL);
     outbox_clear(site);
     hosts_init(site);
@@ -51,6 +52,7 @@ void orca_site_free(OrcaSite *site)
     g_ptr_array_unref(site->trading_jobs);
     g_array_unref(site->connections);
     g_ptr_array_unref(site->controls);
+    g_ptr_array_unref(site->absences);
     g_sequence_free(site->alarms);
     g_array_unref(site->commands);
     g_array_unref(site->garbage);
@@ -95,7 +97,14 @@ static void serve(OrcaSite *site, uint32_t number, const OrcaRequest *request)
         return;
     gboolean for_checkpoints =
         request->kind == ORCA_REQUEST_CHECKPOINT || request->kind == ORCA_REQUEST_CHECKPOINT_EVERY;
-    if (request->kind > ORCA_REQUEST_POLL && !for_checkpoints) {
+    if (request->kind == ORCA_REQUEST_EVICT || request->kind == ORCA_REQUEST_REINSTATE) {
+        absence_serve(site, number, request);
+    } else if (request->kind == ORCA_REQUEST_RANK && job != NULL) {
+        job->priority = request->priority;
+        outbox_done(site, number, request->action);
+    } else if (request->kind == ORCA_REQUEST_CANCEL && absence_cancel(site, number, request->job)) {
+        outbox_done(site, number, request->action);
+    } else if (request->kind > ORCA_REQUEST_POLL && !for_checkpoints) {
         outbox_outcome(site, number, request->action, ORCA_OUTCOME_UNSUPPORTED,
                        "this world cannot do that");
     } else if (request->kind == ORCA_REQUEST_SUBMIT && job == NULL) {
@@ -215,6 +224,10 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
     meters_accrue(site, site->now_ns);
 
     hear(site, input);
+    triage_review(site);
+    intents_reconcile(site);
+    /* What that has finished may leave a host to be relieved. */
+    triage_review(site);
     intents_reconcile(site);
     controls_conclude(site);
     outbox_announce_units(site);

@@ -94,6 +94,7 @@ typedef struct {
     uint32_t site;
     uint32_t orchestrator;
     uint32_t job;
+    uint32_t handle; /* in ADD_JOB, with `orchestrator`: its number for the job */
     uint32_t unit;
     uint32_t vertex;
     uint32_t replica;
@@ -189,6 +190,8 @@ typedef struct {
     double downtime_s; /* while some PE of a job that had started was not running */
     uint64_t rescales;
     uint64_t pe_failures;
+    gboolean ranked; /* some job has stated a priority */
+    uint64_t suspensions;
     uint64_t parcel_tuples; /* pending in the site's hands, between two incarnations */
     OrcaSaveFigures saves;
 } OrcaSiteFigures;

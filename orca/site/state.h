@@ -58,6 +58,7 @@ typedef struct Pe {
     gboolean awaited; /* its change waits for it to be ready, or to retire */
     gboolean finished;
     gboolean warned_of;
+    gboolean suspended; /* it was stopped with its job, not by a policy */
     int64_t started_ns;
     GBytes *parcel;
     Change *change;
@@ -139,6 +140,10 @@ struct Job {
     uint32_t idle_members; /* that are not running */
     uint32_t unfinished_members;
     Saves saves;
+
+    int32_t priority;
+    gboolean suspended;
+    gboolean resuming; /* some of its PEs may still be suspended */
 };
 
 typedef struct {
@@ -169,6 +174,7 @@ typedef struct {
 
     uint64_t rescales;
     uint64_t pe_failures;
+    uint64_t suspensions;
     OrcaSaveFigures saves;
 } Meters;
 
@@ -193,6 +199,8 @@ struct OrcaSite {
     uint32_t unfinished_pes;
     GQueue unreconciled_jobs;
     GArray *changed_units;
+    gboolean ranks_jobs;
+    GPtrArray *absences;
 
     GPtrArray *trading_jobs; /* those that import or export */
     GArray *connections;
@@ -350,6 +358,16 @@ void pairs_lose(OrcaSite *site, Pe *standby);
 gboolean pairs_can_take_over(const Pe *pe);
 void pairs_take_over(OrcaSite *site, Pe *pe);
 void pairs_remove(OrcaSite *site, const Pe *pe);
+
+/* triage.c */
+void triage_review(OrcaSite *site);
+void triage_apply(OrcaSite *site, Job *job);
+void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reason);
+
+/* absence.c */
+void absence_serve(OrcaSite *site, uint32_t asker, const OrcaRequest *request);
+gboolean absence_cancel(OrcaSite *site, uint32_t orchestrator, uint32_t handle);
+void absence_free(void *data);
 
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);

@@ -171,6 +171,23 @@ class Orca:
     def restart_failures(self, on: bool = True) -> None:
         self._wire.tell("restart_failures", int(on))
 
+    def site(self) -> str:
+        return str(self._wire.ask("site"))
+
+    def inquire(self, name: str, **attributes: object) -> int:
+        """Takes the attributes of an <inquiry>, with _ for -."""
+        pairs = [f"{key.replace('_', '-')}={value}" for key, value in attributes.items()]
+        return self._act("inquire", name, pairs)
+
+    def withdraw(self, name: str) -> int:
+        return self._act("withdraw", name)
+
+    def honour(self, term: str, on: bool) -> int:
+        return self._act("honour", term, int(on))
+
+    def offload(self, job: int, site: Optional[str] = None) -> int:
+        return self._act("offload", job, site)
+
     def checkpoint(self, job: int) -> int:
         return self._act("checkpoint", job)
 

@@ -14,7 +14,8 @@ OUTCOMES = ("pending", "done", "refused", "failed", "unsupported", "unknown")
 STATISTICS = ("latest", "rate", "increase", "mean", "minimum", "maximum", "span")
 EVENTS = ("start", "job_submitted", "job_cancelled", "timer", "operator_metric", "pe_metric",
           "port_metric", "epoch", "pe_failure", "user", "host_up", "host_down", "outcome",
-          "connected", "disconnected", "checkpoint", "checkpoint_failed", "restored")
+          "connected", "disconnected", "checkpoint", "checkpoint_failed", "restored",
+          "job_suspended", "job_resumed", "federation")
 
 
 def position(name: str, names: Sequence[str]) -> int:

@@ -225,7 +225,9 @@ gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error)
 
     if (includes)
         put_own_platform_last(node);
-    for (guint i = 0; orca_node_is(node, "scenario") && i < node->children->len; i++) {
+    for (guint i = 0;
+         (orca_node_is(node, "scenario") || orca_node_is(node, "site")) && i < node->children->len;
+         i++) {
         if (orca_node_is(node->children->pdata[i], "orchestrator"))
             hoist_applications(node, node->children->pdata[i]);
     }

@@ -4,7 +4,6 @@
 #include "scenarios/loader/loading.h"
 
 enum {
-    DEFAULT_POLL_S = 15,
     SHORTEST_POLL_NS = 1000000,
     HIGHEST_STATUS = 255,
 };
@@ -28,13 +27,21 @@ static gboolean choose_applications(const Loading *loading, OrcaOrchestratorSpec
 {
     g_auto(GStrv) names = orca_split_words(orca_node_get(spec->node, "applications"));
 
-    if (names == NULL)
-        g_ptr_array_extend(spec->applications, loading->scenario->setup->applications, NULL, NULL);
+    FOR_EACH_CHILD (application, loading->scenario->root, "application") {
+        if (names == NULL &&
+            g_strcmp0(orca_node_get(application, "site"), orca_node_get(spec->node, "site")) == 0)
+            g_ptr_array_add(spec->applications, application);
+    }
     for (char **name = names; name != NULL && *name != NULL; name++) {
         OrcaNode *application = orca_node_child(loading->scenario->root, "application", *name);
 
         if (application == NULL)
             return no_such(loading, spec->node, "applications", "application", *name, error);
+        if (orca_node_get(application, "site") != NULL &&
+            loading_site_of(loading, application) != loading_site_of(loading, spec->node))
+            return orca_node_blame(spec->node, "applications", error,
+                                   "'%s' belongs to another site; move it out of its <site>",
+                                   *name);
         if (!g_ptr_array_find(spec->applications, application, NULL))
             g_ptr_array_add(spec->applications, application);
     }
@@ -52,27 +59,32 @@ static char **list_params(const OrcaNode *node)
     return params;
 }
 
-static gboolean has_orchestrator(const GArray *specs, const char *name)
+static gboolean has_orchestrator(const Loading *loading, const char *name)
 {
-    for (guint i = 0; i < specs->len; i++) {
-        if (strcmp(g_array_index(specs, OrcaOrchestratorSpec, i).name, name) == 0)
-            return TRUE;
+    for (guint site = 0; site < loading->scenario->setup->sites->len; site++) {
+        const GArray *specs = loading_site(loading, site)->orchestrators;
+
+        for (guint i = 0; i < specs->len; i++) {
+            if (strcmp(g_array_index(specs, OrcaOrchestratorSpec, i).name, name) == 0)
+                return TRUE;
+        }
     }
     return FALSE;
 }
 
 static gboolean add_orchestrator(Loading *loading, const OrcaNode *node, GError **error)
 {
-    GArray *specs = loading_site(loading)->orchestrators;
+    const OrcaSiteSpec *site = loading_site(loading, loading_site_of(loading, node));
+    const char *stem = site->node != NULL ? site->name : "orchestrator";
+    GArray *specs = site->orchestrators;
     const char *policy = orca_node_get(node, "policy");
     g_autofree char *name = g_strdup(orca_node_get(node, "name"));
 
     if (name != NULL && !orca_require_name(node, "name", error))
         return FALSE;
     if (name == NULL)
-        name = specs->len == 0 ? g_strdup("orchestrator")
-                               : g_strdup_printf("orchestrator%u", specs->len + 1);
-    if (has_orchestrator(specs, name))
+        name = specs->len == 0 ? g_strdup(stem) : g_strdup_printf("%s%u", stem, specs->len + 1);
+    if (has_orchestrator(loading, name))
         return orca_node_error(node, error, "there are two orchestrators named '%s'; rename one",
                                name);
     if (policy == NULL)
@@ -82,7 +94,7 @@ static gboolean add_orchestrator(Loading *loading, const OrcaNode *node, GError 
         .name = g_steal_pointer(&name),
         .policy = g_strdup(policy),
         .params = list_params(node),
-        .poll_ns = DEFAULT_POLL_S * NS_PER_S,
+        .poll_ns = LOADING_DEFAULT_POLL_S * NS_PER_S,
         .applications = g_ptr_array_new(),
         .node = node,
     };
@@ -127,8 +139,7 @@ static gboolean add_event(Loading *loading, const OrcaNode *node, GError **error
 
     if (!orca_require(node, "name", error) || !orca_read_duration(node, "at", &event.at_ns, error))
         return FALSE;
-    if (orchestrator != NULL &&
-        !has_orchestrator(loading_site(loading)->orchestrators, orchestrator))
+    if (orchestrator != NULL && !has_orchestrator(loading, orchestrator))
         return no_such(loading, node, "orchestrator", "orchestrator", orchestrator, error);
 
     event.name = g_strdup(orca_node_get(node, "name"));
@@ -146,12 +157,36 @@ static int compare_events(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
+/* A site that has applications and no orchestrator gets the policy `static`. */
+static void add_default_orchestrators(OrcaNode *root)
+{
+    g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
+    guint count = root->children->len;
+
+    FOR_EACH_CHILD (node, root, "orchestrator")
+        g_hash_table_add(served, (char *)orca_node_get(node, "site"));
+    for (guint i = 0; i < count; i++) {
+        const OrcaNode *node = root->children->pdata[i];
+        const char *site = orca_node_get(node, "site");
+
+        if (!orca_node_is(node, "application") || site == NULL ||
+            !g_hash_table_add(served, (char *)site))
+            continue;
+
+        OrcaNode *added = orca_node_new("orchestrator", node->file, node->line);
+        orca_node_set(added, "site", site);
+        orca_node_append(root, added);
+    }
+}
+
 gboolean loading_read_orchestrators(Loading *loading, GError **error)
 {
     OrcaNode *root = loading->scenario->root;
     g_autoptr(GHashTable) commands = g_hash_table_new(g_str_hash, g_str_equal);
 
-    if (orca_node_child(root, "orchestrator", NULL) == NULL) {
+    if (loading->scenario->setup->charter != NULL) {
+        add_default_orchestrators(root);
+    } else if (orca_node_child(root, "orchestrator", NULL) == NULL) {
         if (loading->scenario->setup->applications->len == 0)
             return orca_node_error(root, error, "there is nothing to run; add an <application>");
         orca_node_append(root, orca_node_new("orchestrator", root->file, root->line));

@@ -82,8 +82,13 @@ gboolean loading_read_times(Loading *loading, GError **error)
 
     setup->name = g_strdup(orca_node_get(root, "name"));
     setup->seed = 1;
-    setup->resolution_ns =
-        g_array_index(loading_site(loading)->orchestrators, OrcaOrchestratorSpec, 0).poll_ns;
+    setup->resolution_ns = LOADING_DEFAULT_POLL_S * NS_PER_S;
+    for (guint site = setup->sites->len; site-- > 0;) {
+        const GArray *specs = loading_site(loading, site)->orchestrators;
+
+        if (specs->len > 0)
+            setup->resolution_ns = g_array_index(specs, OrcaOrchestratorSpec, 0).poll_ns;
+    }
 
     if (!orca_read_uint64(root, "seed", &setup->seed, error) ||
         !read_period(root, "duration", &setup->duration_ns, error) ||

@@ -113,7 +113,7 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
            (fault->operator_name == NULL || check_operator(loading, fault, error));
 }
 
-static OrcaFaultSpec *add_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node)
+OrcaFaultSpec *loading_add_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node)
 {
     GArray *faults = loading->scenario->setup->faults;
     OrcaFaultSpec fault = {
@@ -121,6 +121,7 @@ static OrcaFaultSpec *add_fault(Loading *loading, OrcaFaultKind kind, const Orca
         .until_ns = NEVER_NS,
         .replica = ORCA_NO_INDEX,
         .factor = 1,
+        .other_site = ORCA_NO_INDEX,
         .node = node,
     };
 
@@ -131,7 +132,7 @@ static OrcaFaultSpec *add_fault(Loading *loading, OrcaFaultKind kind, const Orca
 static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node,
                            GError **error)
 {
-    OrcaFaultSpec *fault = add_fault(loading, kind, node);
+    OrcaFaultSpec *fault = loading_add_fault(loading, kind, node);
 
     fault->job = g_strdup(orca_node_get(node, "job"));
     fault->operator_name = g_strdup(orca_node_get(node, "operator"));
@@ -143,7 +144,8 @@ static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode 
            orca_read_distribution(node, "for", &fault->duration, error) &&
            orca_read_count(node, "replica", 0, HIGHEST_REPLICA, &fault->replica, error) &&
            orca_read_number(node, "factor", 1e-6, 1e6, &fault->factor, error) &&
-           check_fault(loading, fault, error);
+           loading_place_fault(loading, fault, error) && check_fault(loading, fault, error) &&
+           loading_imply_faults(loading, error);
 }
 
 /* One whose PE is not running at its time is reported by the run as missed. */
@@ -154,12 +156,13 @@ static void add_crashes(Loading *loading, const FailureTrace *trace, const OrcaN
 
     for (guint i = 0; i < crashes->len; i++) {
         const PeCrash *crash = &g_array_index(crashes, PeCrash, i);
-        OrcaFaultSpec *fault = add_fault(loading, ORCA_FAULT_CRASH, node);
+        OrcaFaultSpec *fault = loading_add_fault(loading, ORCA_FAULT_CRASH, node);
 
         fault->at_ns = crash->at_ns;
         fault->job = g_strdup(crash->job);
         fault->operator_name = g_strdup(crash->operator_name);
         fault->replica = crash->replica;
+        loading_place_fault(loading, fault, NULL);
         if (crash->held_ns > 0)
             fault->duration =
                 (Distribution){.kind = DISTRIBUTION_CONSTANT, .a = (double)crash->held_ns};
@@ -169,11 +172,7 @@ static void add_crashes(Loading *loading, const FailureTrace *trace, const OrcaN
 static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaNode *node)
 {
     const OrcaSetup *setup = loading->scenario->setup;
-    const GArray *hosts = loading_site(loading)->hosts;
-    g_autofree const char **names = g_new0(const char *, hosts->len + 1);
-
-    for (guint i = 0; i < hosts->len; i++)
-        names[i] = g_array_index(hosts, OrcaHostSpec, i).name;
+    g_autofree const char **names = loading_host_names(loading);
 
     const char *stranger = failure_trace_stranger(trace, names);
     if (stranger != NULL)
@@ -187,10 +186,11 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
     g_autoptr(GArray) outages = failure_trace_outages(trace, names, setup->seed, until_ns);
     for (guint i = 0; i < outages->len; i++) {
         const HostOutage *outage = &g_array_index(outages, HostOutage, i);
-        OrcaFaultSpec *fault = add_fault(loading, ORCA_FAULT_HOST_DOWN, node);
+        OrcaFaultSpec *fault = loading_add_fault(loading, ORCA_FAULT_HOST_DOWN, node);
 
         fault->at_ns = outage->down_ns;
         fault->host = g_strdup(names[outage->host]);
+        fault->site = GPOINTER_TO_UINT(g_hash_table_lookup(loading->hosts, fault->host));
         if (outage->up_ns != NEVER_NS)
             fault->duration = (Distribution){.kind = DISTRIBUTION_CONSTANT,
                                              .a = (double)(outage->up_ns - outage->down_ns)};

@@ -216,7 +216,8 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
         make_absolute(node, "jar");
     if (orca_node_is(node, "orchestrator") && policy != NULL && strpbrk(policy, "./") != NULL)
         make_absolute(node, "policy");
-    if (orca_node_is(node, "operator") || orca_node_is(node, "set"))
+    if (g_strv_contains((const char *const[]){"operator", "set", "source", "processor", NULL},
+                        node->element))
         settle_file_params(loading, node);
     if (orca_node_is(node, "command") && !settle_command(node, error))
         return FALSE;

@@ -5,6 +5,8 @@
 #include "orca/model/catalog.h"
 #include "scenarios/loader/scenario.h"
 
+#define LOADING_DEFAULT_POLL_S 15
+
 typedef struct {
     Scenario *scenario;
     const ScenarioOptions *options;
@@ -12,7 +14,7 @@ typedef struct {
     gboolean outline_only; /* to show the graph of a file, which need not be ready to run */
     guint files_read;
     gsize bytes_read;
-    GHashTable *hosts;   /* the names of all of them */
+    GHashTable *hosts;   /* the name of each to the number of its site */
     GPtrArray *failures; /* of FailureTrace, in the order of their elements */
     GPtrArray *failure_nodes;
 } Loading;
@@ -62,9 +64,11 @@ gboolean loading_has_operator(const OrcaNode *root, const OrcaNode *application,
 /* These read the finished tree, in this order. */
 gboolean loading_read_kinds(Loading *loading, GError **error);
 gboolean loading_read_catalog(Loading *loading, GError **error);
+gboolean loading_read_charter(Loading *loading, GError **error);
 gboolean loading_read_site(Loading *loading, GError **error);
 gboolean loading_read_applications(Loading *loading, GError **error);
 gboolean loading_read_orchestrators(Loading *loading, GError **error);
+gboolean loading_check_holdings(Loading *loading, GError **error);
 gboolean loading_open_failures(Loading *loading, GError **error);
 gboolean loading_read_times(Loading *loading, GError **error);
 gboolean loading_read_faults(Loading *loading, GError **error);
@@ -72,14 +76,30 @@ gboolean loading_read_expectations(Loading *loading, GError **error);
 
 /* Shared by those. */
 const char **loading_trace_options(const OrcaNode *node); /* free the list with g_free() */
+const char **loading_host_names(const Loading *loading);  /* of all sites; free it likewise */
 gboolean loading_check_unique(GHashTable *seen, const OrcaNode *node, GError **error);
 gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const char *attribute,
                             const char *host, GError **error);
 
-static inline OrcaSiteSpec *loading_site(const Loading *loading)
+static inline OrcaSiteSpec *loading_site(const Loading *loading, uint32_t site)
 {
-    return &g_array_index(loading->scenario->setup->sites, OrcaSiteSpec, 0);
+    return &g_array_index(loading->scenario->setup->sites, OrcaSiteSpec, site);
 }
+
+/* faults.c */
+OrcaFaultSpec *loading_add_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode *node);
+
+/* site_faults.c. The second adds what follows from the last fault, and may move the list. */
+gboolean loading_place_fault(const Loading *loading, OrcaFaultSpec *fault, GError **error);
+gboolean loading_imply_faults(Loading *loading, GError **error);
+
+/* sites.c */
+void loading_flatten_sites(OrcaNode *root);
+gboolean loading_find_site(const Loading *loading, const OrcaNode *node, const char *attribute,
+                           const char *name, uint32_t *site, GError **error);
+
+/* ORCA_NO_INDEX for an element that is for all sites of several. */
+uint32_t loading_site_of(const Loading *loading, const OrcaNode *node);
 
 /* owner.c */
 Scenario *scenario_new(void);

@@ -5,7 +5,7 @@ schema_resources = gnome.compile_resources(
   c_name: 'schema',
 )
 
-scenario_deps = [model_dep, traces_dep, gio_dep, json_dep, xml_dep]
+scenario_deps = [model_dep, federation_dep, traces_dep, gio_dep, json_dep, xml_dep]
 scenario_lib = static_library(
   'scenario',
   'adl.c',
@@ -26,6 +26,8 @@ scenario_lib = static_library(
   'scenario.c',
   'schema.c',
   'site.c',
+  'site_faults.c',
+  'sites.c',
   schema_resources,
   c_args: source_args,
   dependencies: scenario_deps,

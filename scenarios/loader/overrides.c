@@ -17,6 +17,9 @@ typedef struct {
     const char *value;
 } Change;
 
+/* The elements whose children can be set. */
+static const char *const containers[] = {"faults", "application", "site", "cip", NULL};
+
 static OrcaNode *add_child(OrcaNode *parent, const char *element, const char *place)
 {
     OrcaNode *child = orca_node_new(element, place, 0);
@@ -133,7 +136,7 @@ static void find_elements(const Change *change, const OrcaNode *parent, GPtrArra
         if (orca_node_is(child, change->name) || g_strcmp0(name, change->name) == 0 ||
             (name != NULL && g_strcmp0(name, after_qualifier(change->name, child->element)) == 0))
             g_ptr_array_add(found, child);
-        if (orca_node_is(child, "faults") || orca_node_is(child, "application"))
+        if (g_strv_contains(containers, child->element))
             find_elements(change, child, found);
     }
 }
@@ -148,6 +151,8 @@ static gboolean suits(const OrcaNode *node, const char *attribute)
 {
     return orca_node_get(node, attribute) != NULL || takes_as_param(node, attribute) ||
            schema_declares(node->element, attribute) ||
+           ((orca_node_is(node, "source") || orca_node_is(node, "processor")) &&
+            schema_declares("operator", attribute)) ||
            ((orca_node_is(node, "trace") || orca_node_is(node, "failures")) &&
             !schema_declares("operator", attribute));
 }
@@ -186,7 +191,7 @@ static void list_names(const OrcaNode *parent, GPtrArray *names)
 
         if (orca_node_get(child, "name") != NULL && !orca_node_is(child, "param"))
             g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
-        if (orca_node_is(child, "faults") || orca_node_is(child, "application"))
+        if (g_strv_contains(containers, child->element))
             list_names(child, names);
     }
 }

@@ -47,7 +47,10 @@ static gboolean assemble(Loading *loading, GError **error)
                                "can refer to an application with <application file=\"...\">",
                                root->element);
     loading_name_after_file(root, root->file);
-    return loading_assemble(loading, root, error);
+    if (!loading_assemble(loading, root, error))
+        return FALSE;
+    loading_flatten_sites(root);
+    return TRUE;
 }
 
 static gboolean amend(Loading *loading, G_GNUC_UNUSED GError **error)
@@ -81,9 +84,11 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
         loading_apply_options,
         resolve,
         loading_read_catalog,
+        loading_read_charter,
         loading_read_site,
         loading_read_applications,
         loading_read_orchestrators,
+        loading_check_holdings,
         loading_open_failures,
         loading_read_times,
         loading_read_faults,

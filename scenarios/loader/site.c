@@ -13,25 +13,6 @@ enum {
 
 #define DEFAULT_COLD_FACTOR 2
 
-/* "0.10", or with a unit, "0.10/h". */
-static gboolean parse_price(const char *text, double *per_h, GError **error)
-{
-    double per_s = 0;
-
-    if (quantity_parse_number(text, per_h, NULL) && *per_h >= 0)
-        return TRUE;
-    if (g_str_has_suffix(text, "/h")) {
-        g_autofree char *number = g_strndup(text, strlen(text) - strlen("/h"));
-
-        if (quantity_parse_number(number, per_h, NULL) && *per_h >= 0)
-            return TRUE;
-    }
-    if (!quantity_parse_rate(text, &per_s, error))
-        return FALSE;
-    *per_h = per_s * 3600;
-    return TRUE;
-}
-
 static gboolean read_host(const OrcaNode *node, OrcaHostSpec *host, GError **error)
 {
     *host = (OrcaHostSpec){.cores = 1, .speed = 1};
@@ -44,14 +25,15 @@ static gboolean read_host(const OrcaNode *node, OrcaHostSpec *host, GError **err
            orca_read_count(node, "cores", 1, MOST_CORES, &host->cores, error) &&
            orca_read_number(node, "speed", 1e-6, 1e6, &host->speed, error) &&
            orca_read_count(node, "slots", 1, MOST_CORES, &host->slots, error) &&
-           orca_read_quantity(node, "price", parse_price, &host->price_per_h, error) &&
+           orca_read_price(node, "price", &host->price_per_h, error) &&
            orca_read_duration(node, "boot", &host->boot_ns, error) &&
            orca_read_duration(node, "idle", &host->idle_ns, error);
 }
 
 static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error)
 {
-    GArray *hosts = loading_site(loading)->hosts;
+    uint32_t site = loading_site_of(loading, node);
+    GArray *hosts = loading_site(loading, site)->hosts;
     const char *name = orca_node_get(node, "name");
     const char *tags = orca_node_get(node, "tags");
     OrcaHostSpec host;
@@ -67,49 +49,73 @@ static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error
         host.name = orca_node_is(node, "host") ? g_strdup(name) : g_strdup_printf("%s%u", name, i);
         host.tags = orca_split_words(tags != NULL ? tags : "");
         g_array_append_val(hosts, host);
-        if (!g_hash_table_add(loading->hosts, host.name))
+        if (!g_hash_table_insert(loading->hosts, host.name, GUINT_TO_POINTER(site)))
             return orca_node_error(node, error, "there are two hosts named '%s'; rename one",
                                    host.name);
     }
     return TRUE;
 }
 
+/* A site that states no hosts has one that is never short of cores. */
+static void add_ideal_host(Loading *loading, uint32_t number)
+{
+    OrcaSiteSpec *site = loading_site(loading, number);
+    OrcaHostSpec host = {site->node != NULL ? g_strconcat(site->name, "-h1", NULL) : g_strdup("h1"),
+                         IDEAL_CORES, .speed = 1, .tags = g_new0(char *, 1)};
+    GPtrArray *ideal = loading->scenario->ideal;
+
+    g_array_append_val(site->hosts, host);
+    g_hash_table_insert(loading->hosts, host.name, GUINT_TO_POINTER(number));
+    if (!g_ptr_array_find_with_equal_func(ideal, "hosts", g_str_equal, NULL))
+        g_ptr_array_add(ideal, g_strdup("hosts"));
+}
+
 static gboolean read_hosts(Loading *loading, GError **error)
 {
     const OrcaNode *root = loading->scenario->root;
-    const OrcaNode *stated = NULL;
+    guint site_count = loading->scenario->setup->sites->len;
+    g_autofree const OrcaNode **stated = g_new0(const OrcaNode *, site_count);
 
     for (guint i = 0; i < root->children->len; i++) {
         const OrcaNode *child = root->children->pdata[i];
 
         if (!orca_node_is(child, "host") && !orca_node_is(child, "hosts"))
             continue;
-        stated = child;
+        stated[loading_site_of(loading, child)] = child;
         if (!add_hosts(loading, child, error))
             return FALSE;
     }
-    if (stated != NULL)
-        return loading_site(loading)->hosts->len > 0 ||
-               orca_node_blame(stated, "count", error, "there are no hosts; raise `count`");
-
-    OrcaHostSpec host = {g_strdup("h1"), IDEAL_CORES, .speed = 1, .tags = g_new0(char *, 1)};
-    g_array_append_val(loading_site(loading)->hosts, host);
-    g_hash_table_add(loading->hosts, host.name);
-    g_ptr_array_add(loading->scenario->ideal, g_strdup("hosts"));
+    for (uint32_t site = 0; site < site_count; site++) {
+        if (stated[site] == NULL)
+            add_ideal_host(loading, site);
+        else if (loading_site(loading, site)->hosts->len == 0)
+            return orca_node_blame(stated[site], "count", error,
+                                   "there are no hosts; raise `count`");
+    }
     return TRUE;
+}
+
+const char **loading_host_names(const Loading *loading)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    for (guint site = 0; site < loading->scenario->setup->sites->len; site++) {
+        const GArray *hosts = loading_site(loading, site)->hosts;
+
+        for (guint i = 0; i < hosts->len; i++)
+            g_ptr_array_add(names, g_array_index(hosts, OrcaHostSpec, i).name);
+    }
+    g_ptr_array_add(names, NULL);
+    return (const char **)g_ptr_array_free(names, FALSE);
 }
 
 gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const char *attribute,
                             const char *host, GError **error)
 {
-    const GArray *hosts = loading_site(loading)->hosts;
-
     if (host == NULL || g_hash_table_contains(loading->hosts, host))
         return TRUE;
 
-    g_autofree const char **names = g_new0(const char *, hosts->len + 1);
-    for (guint i = 0; i < hosts->len; i++)
-        names[i] = g_array_index(hosts, OrcaHostSpec, i).name;
+    g_autofree const char **names = loading_host_names(loading);
     return orca_node_unknown(node, attribute, "host", host, names, error);
 }
 
@@ -125,13 +131,20 @@ static void overlay(OrcaNode *merged, const OrcaNode *platform)
     }
 }
 
-/* Later ones change earlier ones, and the calibration changes all. */
-static OrcaNode *merge_platforms(const OrcaNode *root)
+/* Later ones change earlier ones, a site's own change those for all, and the calibration changes
+ * everything. */
+static OrcaNode *merge_platforms(const OrcaNode *root, const char *site)
 {
     OrcaNode *merged = orca_node_new("platform", root->file, root->line);
 
-    FOR_EACH_CHILD (platform, root, "platform")
-        overlay(merged, platform);
+    FOR_EACH_CHILD (platform, root, "platform") {
+        if (orca_node_get(platform, "site") == NULL)
+            overlay(merged, platform);
+    }
+    FOR_EACH_CHILD (platform, root, "platform") {
+        if (g_strcmp0(orca_node_get(platform, "site"), site) == 0)
+            overlay(merged, platform);
+    }
     FOR_EACH_CHILD (calibration, root, "calibration") {
         FOR_EACH_CHILD (platform, calibration, "platform")
             overlay(merged, platform);
@@ -192,12 +205,19 @@ static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GErr
 gboolean loading_read_site(Loading *loading, GError **error)
 {
     static const char *const costs[] = {"latency", "bandwidth", "pe-start", "rescale"};
-    g_autoptr(OrcaNode) platform = merge_platforms(loading->scenario->root);
-    OrcaSiteSpec *site = scenario_add_site(loading->scenario, "main");
+    GPtrArray *ideal = loading->scenario->ideal;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(costs); i++) {
-        if (orca_node_get(platform, costs[i]) == NULL)
-            g_ptr_array_add(loading->scenario->ideal, g_strdup(costs[i]));
+    for (guint number = 0; number < loading->scenario->setup->sites->len; number++) {
+        OrcaSiteSpec *site = loading_site(loading, number);
+        g_autoptr(OrcaNode) platform = merge_platforms(loading->scenario->root, site->name);
+
+        for (size_t i = 0; i < G_N_ELEMENTS(costs); i++) {
+            if (orca_node_get(platform, costs[i]) == NULL &&
+                !g_ptr_array_find_with_equal_func(ideal, costs[i], g_str_equal, NULL))
+                g_ptr_array_add(ideal, g_strdup(costs[i]));
+        }
+        if (!read_platform(platform, &site->platform, error))
+            return FALSE;
     }
-    return read_hosts(loading, error) && read_platform(platform, &site->platform, error);
+    return read_hosts(loading, error);
 }

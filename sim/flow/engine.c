@@ -116,6 +116,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .agenda = g_sequence_new(NULL),
         .peaked_ns = -1,
         .checkpointing = g_ptr_array_new(),
+        .crossings = g_ptr_array_new_with_free_func(g_free),
         .ledger = flow_ledger_new(setup),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -153,6 +154,7 @@ static void free_engine(SimEngine *base)
     g_ptr_array_unref(engine->sites);
     g_sequence_free(engine->agenda);
     g_ptr_array_unref(engine->checkpointing);
+    g_ptr_array_unref(engine->crossings);
     g_hash_table_unref(engine->warned);
     flow_ledger_free(engine->ledger);
     g_clear_error(&engine->refusal);
@@ -433,6 +435,8 @@ const SimEngineKind sim_flow_engine = {
     .crash = crash,
     .set_hung = set_hung,
     .set_host = set_host,
+    .set_cut = flow_set_cut,
+    .take_traffic = flow_take_traffic,
     .sample = sample,
     .finish = finish,
     .violation_s = violation_s,

@@ -230,7 +230,9 @@ static void forget_keys(FlowRegion *region)
 
 void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy)
 {
-    FlowConnection connection = {importer, lossy};
+    FlowConnection connection = {
+        importer, lossy,
+        exporter->job->site != importer->job->site ? flow_crossing_open(exporter, importer) : NULL};
 
     flow_region_merge(exporter->job->region, importer->job->region);
     g_array_append_val(exporter->connections, connection);
@@ -241,8 +243,12 @@ void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
 {
     flow_region_touch(exporter->job->region);
     for (guint i = exporter->connections->len; i-- > 0;) {
-        if (g_array_index(exporter->connections, FlowConnection, i).importer == importer)
-            g_array_remove_index(exporter->connections, i);
+        const FlowConnection *connection = &g_array_index(exporter->connections, FlowConnection, i);
+
+        if (connection->importer != importer)
+            continue;
+        g_ptr_array_remove(exporter->job->engine->crossings, connection->crossing);
+        g_array_remove_index(exporter->connections, i);
     }
     forget_keys(exporter->job->region);
 }

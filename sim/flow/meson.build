@@ -1,4 +1,5 @@
 sim_flow_sources = files(
+  'abroad.c',
   'ages.c',
   'checkpoint.c',
   'delay.c',

@@ -161,6 +161,13 @@ gboolean flow_move(FlowRegion *region, double from_s, double span_s)
     flow_age(region, from_s, FLOW_SPAN_START);
     FLOW_EACH_POINTER(FlowStage, stage, region->stages)
     {
+        FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
+        {
+            if (link->crossing == NULL)
+                continue;
+            link->crossing->tuples += link->rate * span_s;
+            link->crossing->bytes += link->rate * span_s * link->crossing->tuple_bytes;
+        }
         stage->entered += stage->inflow * span_s;
         stage->unsampled += stage->inflow * span_s;
         if (stage->growth != 0)

@@ -149,12 +149,26 @@ typedef struct {
     FlowUse *link_use;
 } FlowWorker;
 
+/* A stream between two sites. */
+typedef struct {
+    FlowVertex *importer;
+    uint32_t from;
+    uint32_t to;
+    gboolean cut;
+    double tuple_bytes;
+    double demand_bytes_per_s;
+    double share;  /* of that, which its line carries */
+    double tuples; /* these two since its meter was last read */
+    double bytes;
+} FlowCrossing;
+
 typedef struct {
     FlowUse use; /* of the receiver's queue; the amount is tuples sent per tuple taken */
     FlowStage *to;
     gboolean lossy;
-    double remote; /* the share that goes between hosts */
-    double rate;   /* that the receiver takes in */
+    double remote;          /* the share that goes between hosts */
+    double rate;            /* that the receiver takes in */
+    FlowCrossing *crossing; /* or NULL */
 } FlowLink;
 
 /* One output port's way to a link, or to a later part of the same stage. */
@@ -221,6 +235,7 @@ struct FlowStage {
 typedef struct {
     FlowVertex *importer;
     gboolean lossy;
+    FlowCrossing *crossing; /* or NULL */
 } FlowConnection;
 
 struct FlowVertex {
@@ -335,6 +350,7 @@ struct FlowEngine {
     FlowLedger *ledger;
     GPtrArray *checkpointing; /* jobs */
     double replayed;
+    GPtrArray *crossings;
     GHashTable *warned;
     GError *refusal;
     const char *metric_names[ORCA_BUILTIN_COUNT]; /* interned */
@@ -463,3 +479,12 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end);
 /* metrics.c */
 void flow_samples_init(FlowPe *pe);
 void flow_sample_job(FlowJob *job);
+
+/* abroad.c */
+FlowCrossing *flow_crossing_open(FlowVertex *exporter, FlowVertex *importer);
+
+/* How many of `per_s` get across. */
+double flow_crossing_admit(FlowCrossing *crossing, double per_s, double tuple_bytes);
+double flow_crossing_delay_s(const FlowCrossing *crossing, double per_s);
+SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);
+void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);

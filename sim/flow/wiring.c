@@ -159,6 +159,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);
+        outlet.link->crossing = connection->crossing;
         outlet.link->to->receives = TRUE;
         region->lossy |= connection->lossy;
     }

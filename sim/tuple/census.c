@@ -58,6 +58,9 @@ static Census take_census(const SimEngine *engine)
                 census.tuples += uplink_inspect(&host->uplink, &census.oldest_ns);
         }
     }
+    for (guint i = 0; i < engine->lines->len; i++)
+        census.tuples +=
+            uplink_inspect(&((const Line *)engine->lines->pdata[i])->uplink, &census.oldest_ns);
     return census;
 }
 

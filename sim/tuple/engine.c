@@ -33,6 +33,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
     calendar_init(&engine->calendar);
     orca_tally_init(&engine->tally, setup->warmup_ns, setup->objective_ns);
     census_init(engine);
+    abroad_open(engine);
     return engine;
 }
 
@@ -49,6 +50,7 @@ static void free_engine(SimEngine *engine)
         g_ptr_array_unref(site->processes);
         g_ptr_array_unref(site->hosts);
     }
+    abroad_close(engine);
     orca_directory_free(engine->directory);
     io_hub_free(engine->hub);
     calendar_clear(&engine->calendar);
@@ -220,6 +222,8 @@ const SimEngineKind sim_tuple_engine = {
     .crash = crash,
     .set_hung = set_hung,
     .set_host = set_host,
+    .set_cut = abroad_set_cut,
+    .take_traffic = abroad_take_traffic,
     .sample = sample,
     .finish = finish,
     .violation_s = violation_s,

@@ -1,4 +1,5 @@
 sim_tuple_sources = files(
+  'abroad.c',
   'calendar.c',
   'census.c',
   'engine.c',

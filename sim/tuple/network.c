@@ -1,4 +1,5 @@
-/* Carries links' messages: at once within a host, and through the sender's uplink between hosts. */
+/* Carries links' messages: at once within a host, through the sender's uplink between hosts, and
+ * over a line between sites. */
 #include "sim/tuple/tuple.h"
 
 typedef struct Wire Wire;
@@ -9,6 +10,7 @@ typedef struct {
     Worker *worker;
     Host *via; /* whose uplink leads there; NULL if it takes no time */
     Wire *wire;
+    Line *line; /* in place of that uplink, between sites */
 } Way;
 
 struct Wire {
@@ -16,6 +18,7 @@ struct Wire {
     Way to_sender;
     uint32_t holders; /* its ends, and the packets on it */
     OrcaLinkName name;
+    SimTraffic *meter; /* between sites */
 };
 
 /* Followed by the message's data. */
@@ -55,10 +58,17 @@ static void lay_wire(Worker *sender, OrcaLink *link)
     const OrcaPlatform *platform = sender->process->platform;
     Worker *receiver = worker_at(sender->engine, &link->name.to);
     Wire *wire = g_new(Wire, 1);
+    const OrcaEnd *to = &link->name.to;
 
-    *wire = (Wire){{NULL, receiver, NULL, wire}, {link, sender, NULL, wire}, 1, link->name};
-    if (receiver != NULL && receiver->host != sender->host &&
-        (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
+    *wire =
+        (Wire){{NULL, receiver, .wire = wire}, {link, sender, .wire = wire}, 1, link->name, NULL};
+    if (to->site != link->name.from.site) {
+        wire->to_receiver.via = wire->to_sender.via = sender->host;
+        wire->to_receiver.line = line_get(sender->engine, link->name.from.site, to->site);
+        wire->to_sender.line = line_get(sender->engine, to->site, link->name.from.site);
+        wire->meter = crossing_meter(sender->engine, to->site, to->job, to->vertex);
+    } else if (receiver != NULL && receiver->host != sender->host &&
+               (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
         wire->to_receiver.via = sender->host;
         wire->to_sender.via = receiver->host;
     }
@@ -108,17 +118,68 @@ static const Packet *packet_after(const Packet *packet)
     return (const Packet *)((const uint8_t *)(packet + 1) + packet->size);
 }
 
-static void ring(Alarm *alarm)
+static void deliver_first(SimEngine *engine, Uplink *uplink)
 {
-    Host *host = OWNER_OF(alarm, Host, uplink.alarm);
-    Fifo *packets = &host->uplink.packets;
+    Fifo *packets = &uplink->packets;
     const Packet *packet = (const Packet *)packets->head;
 
     fifo_pop(packets, 1, sizeof *packet + packet->size);
-    alarm_set(alarm, packets->count > 0 ? ((const Packet *)packets->head)->arrival_ns : NEVER_NS);
-    deliver(host->engine, packet->way,
+    alarm_set(&uplink->alarm, packets->count > 0
+                                  ? MAX(((const Packet *)packets->head)->arrival_ns, engine->now_ns)
+                                  : NEVER_NS);
+    deliver(engine, packet->way,
             &(OrcaMessage){packet->kind, packet->count, packet->size, packet + 1});
     let_go(packet->way->wire);
+}
+
+static void ring(Alarm *alarm)
+{
+    Host *host = OWNER_OF(alarm, Host, uplink.alarm);
+
+    deliver_first(host->engine, &host->uplink);
+}
+
+static void ring_line(Alarm *alarm)
+{
+    Line *line = OWNER_OF(alarm, Line, uplink.alarm);
+
+    deliver_first(line->engine, &line->uplink);
+}
+
+void line_review(Line *line)
+{
+    Uplink *uplink = &line->uplink;
+
+    if (uplink->alarm.ring == NULL)
+        calendar_add(&line->engine->calendar, &uplink->alarm, ring_line);
+    alarm_set(&uplink->alarm,
+              line->cut || uplink->packets.count == 0
+                  ? NEVER_NS
+                  : MAX(((const Packet *)uplink->packets.head)->arrival_ns, line->engine->now_ns));
+}
+
+static void enqueue(Uplink *uplink, Way *way, const OrcaMessage *message, int64_t arrival_ns)
+{
+    Packet *packet = fifo_push(&uplink->packets, sizeof *packet + message->size);
+
+    uplink->last_arrival_ns = CLAMP(arrival_ns, uplink->last_arrival_ns, NEVER_NS);
+    *packet = (Packet){uplink->last_arrival_ns, way, message->kind, message->count, message->size};
+    if (message->size > 0)
+        memcpy(packet + 1, message->data, message->size);
+    way->wire->holders++;
+}
+
+static void post_abroad(Way *way, const OrcaMessage *message, uint32_t bytes)
+{
+    Line *line = way->line;
+
+    way->wire->meter->tuples += message->kind == ORCA_MESSAGE_TUPLES ? 1 : 0;
+    way->wire->meter->bytes += bytes;
+    enqueue(
+        &line->uplink, way, message,
+        wan_send(line->engine->wan, line->from, line->to, WAN_TUPLES, bytes, line->engine->now_ns));
+    if (line->uplink.packets.count == 1)
+        line_review(line);
 }
 
 int64_t uplink_occupy(Host *host, uint64_t bytes)
@@ -139,20 +200,16 @@ static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
 {
     Host *host = way->via;
     Uplink *uplink = &host->uplink;
-    int64_t arrival_ns = uplink_occupy(host, bytes) + host->platform->latency_ns;
 
-    uplink->last_arrival_ns = CLAMP(arrival_ns, uplink->last_arrival_ns, NEVER_NS);
-
-    Packet *packet = fifo_push(&uplink->packets, sizeof *packet + message->size);
-    *packet = (Packet){uplink->last_arrival_ns, way, message->kind, message->count, message->size};
-    if (message->size > 0)
-        memcpy(packet + 1, message->data, message->size);
-    way->wire->holders++;
-
+    if (way->line != NULL) {
+        post_abroad(way, message, bytes);
+        return;
+    }
+    enqueue(uplink, way, message, uplink_occupy(host, bytes) + host->platform->latency_ns);
     if (uplink->alarm.ring == NULL)
         calendar_add(&host->engine->calendar, &uplink->alarm, ring);
     if (uplink->packets.count == 1)
-        alarm_set(&uplink->alarm, packet->arrival_ns);
+        alarm_set(&uplink->alarm, uplink->last_arrival_ns);
 }
 
 G_GNUC_NO_INLINE static void post_singly(Way *way, const OrcaMessage *message)

@@ -6,6 +6,7 @@
 #include "hosting/io.h"
 #include "hosting/source_log.h"
 #include "hosting/upload.h"
+#include "hosting/wan.h"
 #include "orca/pe/fifo.h"
 #include "orca/pe/lane.h"
 #include "sim/engine.h"
@@ -138,6 +139,15 @@ typedef struct {
     int64_t last_arrival_ns;
 } Uplink;
 
+/* One direction between two sites. */
+typedef struct {
+    Uplink uplink;
+    SimEngine *engine;
+    uint32_t from;
+    uint32_t to;
+    gboolean cut;
+} Line;
+
 struct Host {
     Alarm alarm;
     gboolean shared; /* new spells of CPU go through processor sharing */
@@ -190,6 +200,9 @@ struct SimEngine {
     GArray *samples;
     Alarm inspection;
     GError *refusal;
+    Wan *wan; /* NULL without sites */
+    GPtrArray *lines;
+    GHashTable *meters;
 
     uint32_t unit_count; /* of all jobs */
     uint32_t island_count;
@@ -267,6 +280,15 @@ void network_forget(void *world, OrcaLink *link);
 int64_t uplink_occupy(Host *host, uint64_t bytes); /* gives when they will have left */
 uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns);
 void uplink_clear(Uplink *uplink);
+void line_review(Line *line);
+
+/* abroad.c */
+void abroad_open(SimEngine *engine);
+void abroad_close(SimEngine *engine);
+Line *line_get(SimEngine *engine, uint32_t from, uint32_t to);
+SimTraffic *crossing_meter(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex);
+SimTraffic abroad_take_traffic(SimEngine *engine, const OrcaCommand *connection);
+void abroad_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
 /* upload.c */
 void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);

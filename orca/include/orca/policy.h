@@ -112,6 +112,11 @@ typedef enum {
     ORCA_EVENT_CHECKPOINT = 1 << 15,        /* job, epoch, detected_ns, value */
     ORCA_EVENT_CHECKPOINT_FAILED = 1 << 16, /* job, epoch, detected_ns, text (the reason) */
     ORCA_EVENT_RESTORED = 1 << 17,          /* job, epoch (0: its beginning), detected_ns, value */
+
+    /* Its site has stopped it, for more important jobs or to run it elsewhere; or let it go on. */
+    ORCA_EVENT_JOB_SUSPENDED = 1 << 18, /* job, text (the reason) */
+    ORCA_EVENT_JOB_RESUMED = 1 << 19,   /* the same */
+    ORCA_EVENT_FEDERATION = 1 << 20,    /* name (what happened), subject, text */
 } OrcaEventKind;
 
 typedef enum {
@@ -161,7 +166,7 @@ typedef struct {
     const char *pe; /* "unit", "job/unit" or "job/unit[replica]" */
     const char *host;
     const char *metric;
-    const char *name; /* of a timer or a user event, or the kind of an action */
+    const char *name; /* of a timer, a user or federation event, or the kind of an action */
 } OrcaScope;
 
 /* ---- Metrics ---- */
@@ -326,6 +331,12 @@ struct OrcaPolicyHost {
     uint64_t (*transaction)(Orca *orca);
     OrcaAction (*checkpoint)(Orca *orca, OrcaId job);
     OrcaAction (*checkpoint_every)(Orca *orca, OrcaId job, int64_t interval_ns);
+
+    const char *(*site)(Orca *orca);
+    OrcaAction (*inquire)(Orca *orca, const char *name, const char *const *attributes);
+    OrcaAction (*withdraw)(Orca *orca, const char *name);
+    OrcaAction (*honour)(Orca *orca, const char *term, bool on);
+    OrcaAction (*offload)(Orca *orca, OrcaId job, const char *site);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -660,6 +671,42 @@ static inline ORCA_PRINTF(3, 4) OrcaAction
 {
     ORCA_FORMAT(text, format);
     return orca->host->status(orca, file, text);
+}
+
+/* ---- Other sites ----
+ *
+ * Another site can refuse, answer late or not be heard at all. In a scenario without sites, these
+ * actions are unsupported. */
+
+/* The name of this orchestrator's site, valid for the whole run. */
+static inline const char *orca_site(Orca *orca)
+{
+    return orca->host->site(orca);
+}
+
+/* Poses an inquiry, in place of any of the same name. `attributes` are those of an <inquiry>, as in
+ * ORCA_TEXTS("type=Stock", "priority=2"). It is done when a plan runs, and has failed if there is
+ * none yet; either way the site goes on with it until it is withdrawn. */
+static inline OrcaAction orca_inquire(Orca *orca, const char *name, const char *const *attributes)
+{
+    return orca->host->inquire(orca, name, attributes);
+}
+
+static inline OrcaAction orca_withdraw(Orca *orca, const char *name)
+{
+    return orca->host->withdraw(orca, name);
+}
+
+/* Stops or goes back to granting what a CIP, or one "cip/term", grants at this site. */
+static inline OrcaAction orca_honour(Orca *orca, const char *term, bool on)
+{
+    return orca->host->honour(orca, term, on);
+}
+
+/* Moves a job to `site`, or for NULL to the cheapest that takes it. orca_site() brings it back. */
+static inline OrcaAction orca_offload(Orca *orca, OrcaId job, const char *site)
+{
+    return orca->host->offload(orca, job, site);
 }
 
 #undef ORCA_FORMAT

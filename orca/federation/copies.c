@@ -1,0 +1,35 @@
+/* Checkpoints and data on their way between two sites. */
+#include "orca/federation/ward.h"
+#include "orca/model/checkpoint.h"
+
+const char *const want_names[] = {"standby", "run", "return", NULL};
+const char *const keeping_names[] = {"ready", "starting", "running", "returned", "refused", NULL};
+
+gboolean copy_take(Copy *copy, GBytes *state)
+{
+    if (state == NULL || state == copy->state)
+        return state != NULL;
+
+    g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(state, NULL);
+    if (checkpoint == NULL)
+        return FALSE;
+    g_clear_pointer(&copy->state, g_bytes_unref);
+    copy->state = g_bytes_ref(state);
+    copy->number = checkpoint->number;
+    copy->bytes = (double)checkpoint->bytes;
+    return TRUE;
+}
+
+void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter)
+{
+    double bytes_per_s = orca_charter_link(envoy->charter, envoy->site, to).bytes_per_s;
+    double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
+
+    if (envoy->now_ns < copy->send_ns) {
+        orca_node_free(letter);
+        return;
+    }
+    copy->send_ns = envoy->now_ns + (int64_t)MIN(sending_ns, (double)NEVER_NS / 4) +
+                    post_patience_ns(envoy, to);
+    post_send_bulk(envoy, to, letter, copy->state, copy->bytes);
+}

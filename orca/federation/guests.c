@@ -1,0 +1,364 @@
+/* The keeper's side: stands by for other sites' jobs, runs them when it must, and gives them back.
+ */
+#include <math.h>
+
+#include "orca/federation/guest.h"
+
+/* A keeper waits this share of a lease longer than the owner may run, for clocks and for the time
+ * that the owner takes to stop. */
+#define LEASE_MARGIN 0.1
+
+struct Guests {
+    GPtrArray *all;
+    gboolean was_down;
+    int64_t bill_ns;
+    uint32_t takeovers;
+    double takeover_s;
+    double duplicated; /* by guests that have gone */
+};
+
+static void free_guest(void *data)
+{
+    Guest *guest = data;
+
+    orca_node_free(guest->guard);
+    g_clear_pointer(&guest->application, orca_node_free);
+    g_strfreev(guest->params);
+    g_strfreev(guest->fusion);
+    g_clear_pointer(&guest->graph, orca_graph_unref);
+    g_clear_pointer(&guest->copy.state, g_bytes_unref);
+    g_free(guest->refusal);
+    g_free(guest);
+}
+
+static Guest *find_guest(const OrcaEnvoy *envoy, const Letter *letter)
+{
+    for (guint i = 0; i < envoy->guests->all->len; i++) {
+        Guest *guest = envoy->guests->all->pdata[i];
+
+        if (guest->owner == letter->from &&
+            g_str_equal(guest_name(guest), letter_text(letter->node, "name")))
+            return guest;
+    }
+    return NULL;
+}
+
+static void stop(OrcaEnvoy *envoy, Guest *guest, Keeping keeping)
+{
+    guest->keeping = keeping;
+    guest->owes_reply = TRUE;
+    guest->copy.send_ns = 0;
+    if (guest->stage == NULL)
+        return;
+    lodging_accrue(envoy, guest);
+    guest->announced = FALSE;
+    guest->left_ns = envoy->now_ns;
+    stages_release(envoy, g_steal_pointer(&guest->stage), guest->priority);
+    envoy_tell(envoy, "handed_back", guest_name(guest), guest->owner, "%s", "");
+}
+
+/* Takes `reason`, which may be NULL. */
+static void refuse(OrcaEnvoy *envoy, Guest *guest, char *reason)
+{
+    if (reason == NULL)
+        return;
+    g_free(guest->refusal);
+    guest->refusal = reason;
+    stop(envoy, guest, KEEPING_REFUSED);
+    orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
+}
+
+static void remove_guest(OrcaEnvoy *envoy, Guest *guest)
+{
+    stop(envoy, guest, KEEPING_RETURNED);
+    lodging_bill(envoy, guest);
+    envoy->guests->duplicated += guest->duplicated;
+    if (guest->graph != NULL)
+        orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
+    g_ptr_array_remove(envoy->guests->all, guest);
+}
+
+static void hear_guard(OrcaEnvoy *envoy, const Letter *letter)
+{
+    const OrcaNode *node = letter->node;
+    Guest *guest = find_guest(envoy, letter);
+    uint32_t epoch = letter_count(node, "epoch");
+    OrcaAsk errand = letter_choice(node, "errand", orca_ask_names, ORCA_ASK_READ);
+
+    if ((guest != NULL && epoch < guest->epoch) || errand < ORCA_ASK_OFFLOAD)
+        return;
+    if (guest != NULL && epoch > guest->epoch)
+        remove_guest(envoy, g_steal_pointer(&guest));
+    if (guest == NULL) {
+        guest = g_new(Guest, 1);
+        *guest = (Guest){letter->from, orca_node_copy(node),        epoch,
+                         errand,       .silent_since_ns = NEVER_NS, .accrued_ns = envoy->now_ns};
+        g_ptr_array_add(envoy->guests->all, guest);
+        refuse(envoy, guest, lodging_prepare(envoy, guest));
+    }
+    orca_node_free(guest->guard);
+    guest->guard = orca_node_copy(node);
+    guest->heard_ns = envoy->now_ns;
+    guest->owes_reply = TRUE;
+
+    /* The owner's copy ran while this one did. */
+    if (orca_node_get(node, "active") != NULL)
+        guest->duplicated += guest->delivered;
+    guest->delivered = 0;
+    if (guest->graph != NULL && guest->graph->backup == ORCA_BACKUP_PAIR)
+        guest->silent_since_ns = NEVER_NS;
+}
+
+static void hear_copy(OrcaEnvoy *envoy, const Letter *letter)
+{
+    Guest *guest = find_guest(envoy, letter);
+
+    if (guest == NULL || guest->epoch != letter_count(letter->node, "epoch") ||
+        guest->keeping > KEEPING_RUNNING)
+        return;
+    refuse(envoy, guest, lodging_store(envoy, guest, letter));
+    guest->owes_reply = TRUE;
+}
+
+static void hear_dismissal(OrcaEnvoy *envoy, const Letter *letter)
+{
+    Guest *guest = find_guest(envoy, letter);
+
+    if (guest == NULL || guest->epoch > letter_count(letter->node, "epoch"))
+        return;
+    lodging_accrue(envoy, guest);
+    orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
+    remove_guest(envoy, guest);
+}
+
+void guests_hear_metrics(OrcaEnvoy *envoy, const OrcaNotice *notice)
+{
+    for (guint i = 0; i < envoy->guests->all->len; i++) {
+        Guest *guest = envoy->guests->all->pdata[i];
+
+        for (const OrcaJobSamples *job = notice->jobs; job < notice->jobs + notice->count; job++) {
+            double reading = 0;
+
+            if (guest->stage == NULL || job->job != guest->stage->handle)
+                continue;
+            for (uint32_t v = 0; v < job->vertex_count; v++) {
+                for (uint32_t r = 0;
+                     guest->graph->vertices[v].output_count == 0 && r < job->vertices[v].count; r++)
+                    reading += fmax(job->vertices[v].samples[r].values[ORCA_TUPLES_IN], 0);
+            }
+            guest->delivered +=
+                reading >= guest->last_reading ? reading - guest->last_reading : reading;
+            guest->last_reading = reading;
+        }
+    }
+}
+
+static void start(OrcaEnvoy *envoy, Guest *guest)
+{
+    const OrcaRetained *item = NULL;
+    GBytes *state = lodging_copy(envoy, guest, &item) > 0 ? item->content : NULL;
+    gboolean told = orca_node_get(guest->guard, "left") != NULL;
+    g_autofree char *name = g_strjoin("@", guest_name(guest), site_name(envoy, guest->owner), NULL);
+    OrcaRequest submit = {
+        .name = name,
+        .submission = {guest->application, (const char *const *)guest->params,
+                       .fusion = (const char *const *)guest->fusion},
+        .state = state,
+        .as_of_ns = (int64_t)fmin(letter_amount(guest->guard, told ? "left" : "sent"),
+                                  (double)envoy->now_ns),
+    };
+
+    guest->priority = (int32_t)fmin(guest->graph->priority, guest->to_run.priority);
+    guest->stage = stages_use(envoy, submit, guest->priority, NULL);
+    guest->keeping = KEEPING_RUNNING;
+    copy_take(&guest->copy, state);
+    guest->sent_number = guest->copy.number;
+    if (guest->stage == NULL)
+        refuse(envoy, guest, g_strdup("the job cannot be built there"));
+}
+
+/* An offloaded job waits for the checkpoint at which it left. A pair waits for the first. */
+static gboolean is_wanted(const OrcaEnvoy *envoy, const Guest *guest)
+{
+    const OrcaRetained *item = NULL;
+    uint32_t needed = letter_count(guest->guard, "checkpoint");
+
+    if (guest->errand == ORCA_ASK_BACKUP)
+        needed = guest->graph->recovery.kind == ORCA_RECOVERY_RESUME ? 1 : 0;
+    return letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RUN &&
+           lodging_copy(envoy, guest, &item) >= needed;
+}
+
+static void watch_owner(OrcaEnvoy *envoy, Guest *guest)
+{
+    double lease_ns = (double)letter_lease_ns(guest->guard);
+
+    if (orca_node_get(guest->guard, "armed") == NULL || guest->errand != ORCA_ASK_BACKUP ||
+        guest->silent_since_ns < NEVER_NS ||
+        !is_due(envoy, guest->heard_ns + (int64_t)(lease_ns * (1 + LEASE_MARGIN))))
+        return;
+    guest->silent_since_ns = guest->heard_ns;
+    guest->taking_over = TRUE;
+    if (guest->stage == NULL)
+        start(envoy, guest);
+}
+
+static OrcaNode *letter_about(const Guest *guest, const char *element)
+{
+    return letter_put_number(letter_new(element, "name", guest_name(guest), NULL), "epoch",
+                             guest->epoch);
+}
+
+static void tend_stage(OrcaEnvoy *envoy, Guest *guest)
+{
+    const Tenant *tenant = stage_tenant(envoy, guest->stage);
+
+    if (guest->stage->refusal != NULL) {
+        refuse(envoy, guest, g_strdup("it has no place for the job"));
+        return;
+    }
+    if (!tenant_is_running(tenant))
+        return;
+    if (!guest->announced) {
+        lodging_accrue(envoy, guest);
+        guest->announced = guest->owes_reply = TRUE;
+    }
+    if (guest->taking_over) {
+        Guests *guests = envoy->guests;
+
+        guest->taking_over = FALSE;
+        guests->takeovers++;
+        guests->takeover_s =
+            fmax(guests->takeover_s, ns_to_seconds(envoy->now_ns - guest->silent_since_ns));
+        envoy_tell(envoy, "took_over", guest_name(guest), guest->owner,
+                   guest->copy.number > 0 ? "from checkpoint %u" : "afresh", guest->copy.number);
+    }
+    if (comes_round(envoy, &guest->poll_ns,
+                    MAX(letter_lease_ns(guest->guard), NS_PER_S) / RENEWALS_PER_LEASE))
+        envoy_ask_site(envoy, (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = envoy->now_ns});
+    if (guest->sent_number < guest->copy.number &&
+        guest->heard_ns + letter_lease_ns(guest->guard) > envoy->now_ns &&
+        is_due(envoy, guest->copy.send_ns)) {
+        guest->sent_number = guest->copy.number;
+        copy_send(
+            envoy, &guest->copy, guest->owner,
+            letter_put_number(letter_about(guest, "progress"), "left", (double)envoy->now_ns));
+    }
+}
+
+static void reply(OrcaEnvoy *envoy, Guest *guest)
+{
+    const OrcaRetained *item = NULL;
+    OrcaNode *letter = letter_about(guest, "guarding");
+    uint32_t number = lodging_copy(envoy, guest, &item);
+    gboolean starting = guest->keeping == KEEPING_RUNNING && !guest->announced;
+
+    guest->owes_reply = FALSE;
+    orca_node_set(letter, "state", keeping_names[starting ? KEEPING_STARTING : guest->keeping]);
+    orca_node_set(letter, "sent", letter_text(guest->guard, "sent"));
+    orca_node_set(letter, "reason", guest->refusal);
+    letter_put_number(letter, "has", number);
+    if (guest->left_ns > 0)
+        letter_put_number(letter, "left", (double)guest->left_ns);
+    if (guest->keeping == KEEPING_RETURNED && guest->graph == NULL && number > 0) {
+        orca_node_set(letter, "whole", "yes");
+        guest->copy.bytes = (double)item->bytes;
+    }
+    if (guest->keeping <= KEEPING_RUNNING || guest->copy.bytes + guest->copy.number == 0)
+        post_send(envoy, guest->owner, letter);
+    else
+        copy_send(envoy, &guest->copy, guest->owner, letter);
+}
+
+static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
+{
+    const Tenant *tenant = guest->stage != NULL ? stage_tenant(envoy, guest->stage) : NULL;
+
+    if (tenant != NULL)
+        copy_take(&guest->copy, tenant->checkpoint);
+    if (envoy->down[SERVICE_SITE] || envoy->guests->was_down)
+        guest->heard_ns = envoy->now_ns;
+    if (guest->keeping <= KEEPING_RUNNING &&
+        ((envoy->down[SERVICE_SITE] && guest->stage != NULL) ||
+         letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RETURN))
+        stop(envoy, guest, KEEPING_RETURNED);
+    if (envoy->down[SERVICE_SITE])
+        return;
+
+    if (guest->keeping <= KEEPING_RUNNING)
+        refuse(envoy, guest, lodging_judge(envoy, guest, envoy->guests->all, position));
+    if (guest->keeping == KEEPING_READY && guest->graph != NULL && is_wanted(envoy, guest))
+        start(envoy, guest);
+    if (guest->keeping <= KEEPING_RUNNING)
+        watch_owner(envoy, guest);
+    if (guest->stage != NULL)
+        tend_stage(envoy, guest);
+    if (guest->owes_reply)
+        reply(envoy, guest);
+}
+
+static void work(OrcaEnvoy *envoy)
+{
+    Guests *guests = envoy->guests;
+    gboolean bills =
+        guests->all->len > 0 && comes_round(envoy, &guests->bill_ns, envoy->holdings->refresh_ns);
+
+    for (guint i = 0; i < guests->all->len; i++) {
+        tend(envoy, guests->all->pdata[i], i);
+        if (bills)
+            lodging_bill(envoy, guests->all->pdata[i]);
+    }
+    guests->was_down = envoy->down[SERVICE_SITE];
+}
+
+static void warn_of_unknown_duplicates(OrcaEnvoy *envoy, const Guest *guest)
+{
+    g_autofree char *text = g_strdup_printf(
+        "Site %s ran %s to the end with no word from %s. If that site was only cut off, up to %.0f "
+        "more tuples were delivered twice than tuples_duplicated says.",
+        site_name(envoy, envoy->site), guest_name(guest), site_name(envoy, guest->owner),
+        guest->delivered);
+
+    envoy_record(envoy,
+                 (OrcaRecord){ORCA_RECORD_WARNING, .name = "duplicates_unknown", .detail = text});
+}
+
+static void finish(OrcaEnvoy *envoy)
+{
+    Guests *guests = envoy->guests;
+
+    for (guint i = 0; i < guests->all->len; i++) {
+        Guest *guest = guests->all->pdata[i];
+        gboolean unheard = guest->silent_since_ns == guest->heard_ns;
+
+        lodging_bill(envoy, guest);
+        guests->duplicated += guest->duplicated;
+        if (!unheard && orca_node_get(guest->guard, "active") != NULL)
+            guests->duplicated += guest->delivered;
+        if (unheard && guest->stage != NULL && guest->graph->backup != ORCA_BACKUP_LEASE)
+            warn_of_unknown_duplicates(envoy, guest);
+    }
+    if (guests->takeovers == 0 && guests->duplicated == 0 && guests->all->len == 0)
+        return;
+    envoy_figure(envoy, "takeovers", guests->takeovers);
+    envoy_figure(envoy, "tuples_duplicated", guests->duplicated);
+    if (guests->takeovers > 0)
+        envoy_figure(envoy, "takeover_s", guests->takeover_s);
+}
+
+static void open_guests(OrcaEnvoy *envoy)
+{
+    envoy->guests = g_new0(Guests, 1);
+    envoy->guests->all = g_ptr_array_new_with_free_func(free_guest);
+}
+
+static void close_guests(OrcaEnvoy *envoy)
+{
+    g_ptr_array_unref(envoy->guests->all);
+    g_free(envoy->guests);
+}
+
+static const LetterReader readers[] = {
+    {"guard", hear_guard}, {"copy", hear_copy}, {"dismiss", hear_dismissal}, {0}};
+
+const EnvoyPart guests_part = {open_guests, close_guests, work, finish, readers};

@@ -1,0 +1,51 @@
+/* What sites write to each other: a small tree of text, and perhaps an enclosure of bytes.
+ *
+ * A letter from another site may hold anything, so every reader here has a harmless answer for an
+ * attribute that is missing or malformed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "orca/model/node.h"
+
+/* Attributes come as names and values, and end with a NULL name. A NULL value is left out. */
+OrcaNode *letter_new(const char *element, ...) G_GNUC_NULL_TERMINATED;
+
+/* The same, as a new child of `parent`, which owns it. */
+OrcaNode *letter_add(OrcaNode *parent, const char *element, ...) G_GNUC_NULL_TERMINATED;
+
+/* A copy that does not tell which file it came from. */
+OrcaNode *letter_quote(const OrcaNode *node);
+
+/* These return `node`. */
+OrcaNode *letter_put_number(OrcaNode *node, const char *name, double value);
+OrcaNode *letter_put_words(OrcaNode *node, const char *name, const char *const *words);
+
+/* "" if it is missing. */
+const char *letter_text(const OrcaNode *node, const char *name);
+
+/* Finite and not negative; else 0. */
+double letter_amount(const OrcaNode *node, const char *name);
+uint32_t letter_count(const OrcaNode *node, const char *name);
+int32_t letter_priority(const OrcaNode *node);
+int64_t letter_lease_ns(const OrcaNode *node);
+
+/* Never NULL. Free it with g_strfreev(). */
+char **letter_words(const OrcaNode *node, const char *name);
+
+/* The place of the attribute's value among `names`, which end with NULL; else `otherwise`. */
+guint letter_choice(const OrcaNode *node, const char *name, const char *const *names,
+                    guint otherwise);
+
+gboolean letter_equal(const OrcaNode *a, const OrcaNode *b);
+
+/* `enclosure` may be NULL. Opening gives NULL for what is not a letter. */
+GBytes *letter_seal(const OrcaNode *letter, GBytes *enclosure);
+OrcaNode *letter_open(GBytes *sealed, GBytes **enclosure);
+
+/* Runs its body with `child` as each child of `parent`. */
+#define FOR_EACH_PART(child, parent)                                                               \
+    for (guint child##_at = 0, child##_once = 1; child##_once; child##_once = 0)                   \
+        for (OrcaNode * (child); child##_at < (parent)->children->len &&                           \
+                                 ((child) = (parent)->children->pdata[child##_at]) != NULL;        \
+             child##_at++)

@@ -1,0 +1,89 @@
+/* Takes a job off the site while it runs elsewhere or must not run at all, and puts it back.
+ *
+ * To the worlds it is cancelled and later submitted anew. Its orchestrator keeps it throughout, and
+ * sees its PEs as stopped. */
+#include "orca/site/request.h"
+#include "orca/site/state.h"
+
+typedef struct {
+    uint32_t orchestrator;
+    OrcaRequest submitted;
+} Absence;
+
+void absence_free(void *data)
+{
+    orca_request_clear(&((Absence *)data)->submitted);
+    g_free(data);
+}
+
+static void evict(OrcaSite *site, Job *job, const char *reason)
+{
+    g_autoptr(GPtrArray) members = rollback_list_members(job);
+    Absence *absence = g_new(Absence, 1);
+
+    *absence = (Absence){job->orchestrator, orca_request_copy(&job->submitted)};
+    g_ptr_array_add(site->absences, absence);
+    for (guint i = 0; i < members->len; i++) {
+        metrics_keep_last(site, members->pdata[i]);
+        pe_kill(site, members->pdata[i], ORCA_PHASE_STOPPED);
+    }
+    triage_tell(site, job, FALSE, outbox_keep(site, g_strdup(reason), g_free));
+    job_cancel(site, job);
+}
+
+static const char *reinstate(OrcaSite *site, Absence *absence, const OrcaRequest *request)
+{
+    OrcaRequest submit = absence->submitted;
+
+    submit.action = 0;
+    submit.state = request->state;
+    submit.as_of_ns = request->as_of_ns;
+    job_submit(site, absence->orchestrator, &submit);
+
+    const Job *job = g_hash_table_lookup(site->jobs_by_name, submit.name);
+    if (job == NULL)
+        return "it cannot be placed";
+    triage_tell(site, job, TRUE, "it is back");
+    g_ptr_array_remove(site->absences, absence);
+    return NULL;
+}
+
+void absence_serve(OrcaSite *site, uint32_t asker, const OrcaRequest *request)
+{
+    Job *job = g_hash_table_lookup(site->jobs_by_name, request->name);
+    const char *problem = "there is no such job";
+    OrcaOutcome outcome = ORCA_OUTCOME_REFUSED;
+
+    if (request->kind == ORCA_REQUEST_EVICT && job != NULL) {
+        evict(site, job, request->text);
+        problem = NULL;
+    }
+    for (guint i = 0; request->kind == ORCA_REQUEST_REINSTATE && i < site->absences->len; i++) {
+        Absence *absence = site->absences->pdata[i];
+
+        if (g_str_equal(absence->submitted.name, request->name)) {
+            problem = reinstate(site, absence, request);
+            outcome = ORCA_OUTCOME_FAILED;
+            break;
+        }
+    }
+    outbox_outcome(site, asker, request->action, problem == NULL ? ORCA_OUTCOME_DONE : outcome,
+                   "%s", problem == NULL ? "" : problem);
+}
+
+gboolean absence_cancel(OrcaSite *site, uint32_t orchestrator, uint32_t handle)
+{
+    for (guint i = 0; i < site->absences->len; i++) {
+        const Absence *absence = site->absences->pdata[i];
+
+        if (absence->orchestrator != orchestrator || absence->submitted.job != handle)
+            continue;
+        outbox_notify(
+            site, orchestrator,
+            (OrcaNotice){.kind = ORCA_NOTICE_FORGOTTEN,
+                         .subject = outbox_keep(site, g_strdup(absence->submitted.name), g_free)});
+        g_ptr_array_remove_index(site->absences, i);
+        return TRUE;
+    }
+    return FALSE;
+}

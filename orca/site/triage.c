@@ -1,0 +1,206 @@
+/* When the stated loads are more than the hosts can carry, suspends the least important jobs, and
+ * resumes them when there is room. Then it moves PEs off hosts that are overloaded.
+ *
+ * None of this happens on a site where no job has stated a priority. */
+#include <math.h>
+
+#include "orca/site/state.h"
+
+/* What there is, or what a job needs. */
+typedef struct {
+    int64_t microcores;
+    int64_t slots;
+} Room;
+
+static int64_t microcores_of(const Host *host)
+{
+    return llround(host->spec.cores * host->spec.speed * 1e6);
+}
+
+static Room shared_room(const OrcaSite *site)
+{
+    Room room = {0};
+
+    for (guint i = 0; i < site->hosts->len; i++) {
+        const Host *host = site->hosts->pdata[i];
+
+        if (!host->up || host->owner != NULL)
+            continue;
+        room.microcores += microcores_of(host);
+        room.slots += host->spec.slots != 0 ? host->spec.slots : INT32_MAX;
+    }
+    return room;
+}
+
+/* What runs in an exclusive pool takes nothing from the others. */
+static Room needs_of(const Job *job)
+{
+    Room needs = {0};
+
+    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
+        if (job->graph->pools[job->graph->units[unit].pool].exclusive)
+            continue;
+        needs.slots = MAX(needs.slots, job->units[unit].parallelism);
+        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++)
+            needs.microcores += job_pe(job, unit, replica)->load_microcores;
+    }
+    return needs;
+}
+
+/* Among equals, those that run keep their place. */
+static int compare_importance(const void *left, const void *right)
+{
+    const Job *a = *(Job *const *)left;
+    const Job *b = *(Job *const *)right;
+
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    if (a->suspended != b->suspended)
+        return a->suspended ? 1 : -1;
+    return a->number < b->number ? -1 : 1;
+}
+
+void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reason)
+{
+    outbox_notify(site, job->orchestrator,
+                  (OrcaNotice){.kind = ORCA_NOTICE_SUSPENSION,
+                               .job = job->handle,
+                               .subject = outbox_keep(site, g_strdup(job->submitted.name), g_free),
+                               .up = runs,
+                               .text = reason});
+}
+
+static void set_suspended(OrcaSite *site, Job *job, gboolean suspended)
+{
+    if (job->suspended == suspended)
+        return;
+    job->suspended = suspended;
+    if (suspended)
+        meters_count(site, &site->meters.suspensions);
+    triage_tell(site, job, !suspended,
+                suspended ? "more important jobs need the room" : "there is room again");
+    intents_revisit(site, job);
+}
+
+/* A job gives way only to more important ones, so the highest priority is never suspended. */
+static void choose(OrcaSite *site, const GPtrArray *jobs)
+{
+    Room room = shared_room(site);
+    Room used = {0};
+    Room above = {0};
+
+    for (guint i = 0; i < jobs->len; i++) {
+        Job *job = jobs->pdata[i];
+        Room needs = needs_of(job);
+
+        if (i > 0 && job->priority != ((const Job *)jobs->pdata[i - 1])->priority)
+            above = used;
+
+        gboolean lacks_cores = needs.microcores > 0 && above.microcores > 0 &&
+                               used.microcores + needs.microcores > room.microcores;
+        gboolean lacks_slots =
+            needs.slots > 0 && above.slots > 0 && used.slots + needs.slots > room.slots;
+        set_suspended(site, job, lacks_cores || lacks_slots);
+        used.microcores += job->suspended ? 0 : needs.microcores;
+        used.slots += job->suspended ? 0 : needs.slots;
+    }
+}
+
+static gboolean try_moving(OrcaSite *site, Pe *pe)
+{
+    if (pe->phase != ORCA_PHASE_RUNNING || !pe->member || pe->load_microcores == 0)
+        return FALSE;
+
+    Host *target = placement_move(site, pe, NULL);
+    if (target == NULL || target->load_microcores + pe->load_microcores > microcores_of(target))
+        return FALSE;
+
+    GPtrArray *alone = g_ptr_array_new();
+    g_ptr_array_add(alone, pe);
+    change_set_target(change_new(site, pe->job, CHANGE_MOVE, alone), target);
+    return TRUE;
+}
+
+/* One move at a time, and only to a host that can carry it, so that it comes to an end. */
+static void rebalance(OrcaSite *site, const GPtrArray *jobs)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+
+        if (job->changes.length > 0 || job->unreconciled)
+            return;
+    }
+    for (guint i = 0; i < site->hosts->len; i++) {
+        const Host *host = site->hosts->pdata[i];
+
+        if (host->load_microcores <= microcores_of(host))
+            continue;
+
+        g_autoptr(GPtrArray) seated = g_ptr_array_copy(host->pes, NULL, NULL);
+        for (guint at = seated->len; at-- > 0;) {
+            if (try_moving(site, seated->pdata[at]))
+                return;
+        }
+    }
+}
+
+void triage_review(OrcaSite *site)
+{
+    if (!site->ranks_jobs)
+        return;
+
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    for (guint i = 0; i < site->orchestrators->len; i++)
+        g_ptr_array_extend(jobs, g_array_index(site->orchestrators, Orchestrator, i).live, NULL,
+                           NULL);
+    g_ptr_array_sort(jobs, compare_importance);
+    choose(site, jobs);
+    rebalance(site, jobs);
+}
+
+/* Its PEs keep their state and queues, and give up their hosts. */
+static void stop_members(OrcaSite *site, Job *job, const GPtrArray *members)
+{
+    g_autoptr(GPtrArray) running = g_ptr_array_new();
+
+    for (guint i = 0; i < members->len; i++) {
+        Pe *pe = members->pdata[i];
+
+        if (pe->phase == ORCA_PHASE_RUNNING) {
+            pe->suspended = TRUE;
+            g_ptr_array_add(running, pe);
+        } else if (pe->host != NULL) {
+            seat_leave(site, pe);
+            outbox_unit_changed(site, job, pe->unit);
+            intents_revisit_all(site);
+        }
+    }
+    if (running->len > 0)
+        change_new(site, job, CHANGE_STOP, g_steal_pointer(&running));
+}
+
+static void restart_members(OrcaSite *site, Job *job, const GPtrArray *members)
+{
+    g_autoptr(GPtrArray) stopped = g_ptr_array_new();
+
+    for (guint i = 0; i < members->len; i++) {
+        Pe *pe = members->pdata[i];
+
+        pe->suspended &= pe->phase == ORCA_PHASE_STOPPED;
+        if (pe->suspended)
+            g_ptr_array_add(stopped, pe);
+    }
+    job->resuming = stopped->len > 0;
+    if (job->resuming && !job->saves.damaged && placement_seat(site, stopped, NULL))
+        change_new(site, job, CHANGE_RESTART, g_steal_pointer(&stopped));
+}
+
+void triage_apply(OrcaSite *site, Job *job)
+{
+    job->resuming |= job->suspended;
+    if (!job->resuming || job->changes.length > 0)
+        return;
+
+    g_autoptr(GPtrArray) members = rollback_list_members(job);
+    (job->suspended ? stop_members : restart_members)(site, job, members);
+}

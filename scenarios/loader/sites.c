@@ -1,0 +1,124 @@
+/* Reads a scenario's <site>s, and what they have agreed.
+ *
+ * What a <site> holds that a scenario could hold too is moved up beside it, with a `site`
+ * attribute, so that the other stages find each kind of element in one place. */
+#include "orca/federation/holdings.h"
+#include "scenarios/loader/loading.h"
+
+/* Each of these belongs to one site. An application or a platform without one is for all. */
+static const char *const local_elements[] = {"host", "hosts", "orchestrator", NULL};
+static const char *const movable_elements[] = {"host",        "hosts",    "orchestrator",
+                                               "application", "platform", NULL};
+static const char *const agreements[] = {"cip", "organization", "link", "mapping", NULL};
+
+void loading_flatten_sites(OrcaNode *root)
+{
+    for (guint i = 0; i < root->children->len; i++) {
+        OrcaNode *site = root->children->pdata[i];
+
+        for (guint at = 0; orca_node_is(site, "site") && at < site->children->len;) {
+            OrcaNode *child = site->children->pdata[at];
+
+            if (!g_strv_contains(movable_elements, child->element)) {
+                at++;
+                continue;
+            }
+            orca_node_set(child, "site", orca_node_get(site, "name"));
+            g_ptr_array_insert(root->children, (int)++i,
+                               g_ptr_array_steal_index(site->children, at));
+        }
+    }
+}
+
+gboolean loading_find_site(const Loading *loading, const OrcaNode *node, const char *attribute,
+                           const char *name, uint32_t *site, GError **error)
+{
+    const OrcaSetup *setup = loading->scenario->setup;
+
+    if (setup->charter == NULL)
+        return orca_node_blame(node, attribute, error, "the scenario has no sites; add <site>s");
+    *site = orca_charter_find_site(setup->charter, name);
+    if (*site != ORCA_NO_INDEX)
+        return TRUE;
+
+    g_autofree const char **names = g_new0(const char *, setup->sites->len + 1);
+    for (guint i = 0; i < setup->sites->len; i++)
+        names[i] = loading_site(loading, i)->name;
+    return orca_node_unknown(node, attribute, "site", name, names, error);
+}
+
+uint32_t loading_site_of(const Loading *loading, const OrcaNode *node)
+{
+    const OrcaCharter *charter = loading->scenario->setup->charter;
+    const char *name = orca_node_get(node, "site");
+
+    if (charter == NULL)
+        return 0;
+    return name != NULL ? orca_charter_find_site(charter, name) : ORCA_NO_INDEX;
+}
+
+static gboolean check_place(const Loading *loading, const OrcaNode *node, GError **error)
+{
+    const char *name = orca_node_get(node, "site");
+    gboolean federated = loading->scenario->setup->charter != NULL;
+    uint32_t site = 0;
+
+    if (name != NULL)
+        return loading_find_site(loading, node, "site", name, &site, error);
+    if (federated && g_strv_contains(local_elements, node->element))
+        return orca_node_error(node, error, "this <%s> is at no site; move it into a <site>",
+                               node->element);
+    if (!federated && g_strv_contains(agreements, node->element))
+        return orca_node_error(node, error, "<%s> is about sites, and there are none; add <site>s",
+                               node->element);
+    return TRUE;
+}
+
+gboolean loading_read_charter(Loading *loading, GError **error)
+{
+    const OrcaNode *root = loading->scenario->root;
+    OrcaSetup *setup = loading->scenario->setup;
+
+    if (orca_node_child(root, "site", NULL) == NULL)
+        scenario_add_site(loading->scenario, "main");
+    else if ((setup->charter = orca_charter_new(root, error)) == NULL)
+        return FALSE;
+    FOR_EACH_CHILD (node, root, "site")
+        scenario_add_site(loading->scenario, orca_node_get(node, "name"))->node = node;
+
+    for (guint i = 0; i < root->children->len; i++) {
+        if (!check_place(loading, root->children->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean check_kinds(const Loading *loading, const OrcaNode *site, char **kinds,
+                            GError **error)
+{
+    const OrcaCatalog *catalog = loading->scenario->setup->catalog;
+
+    for (char **kind = kinds; kind != NULL && *kind != NULL; kind++) {
+        if (orca_catalog_kind(catalog, *kind) == NULL)
+            return orca_node_unknown(site, "operators", "operator kind", *kind,
+                                     orca_catalog_names(catalog, ORCA_SHELF_KINDS), error);
+    }
+    return TRUE;
+}
+
+gboolean loading_check_holdings(Loading *loading, GError **error)
+{
+    const OrcaSetup *setup = loading->scenario->setup;
+
+    if (setup->charter != NULL && orca_node_get(loading->scenario->root, "duration") == NULL)
+        return orca_node_error(loading->scenario->root, error,
+                               "sites wait for each other without end; state a `duration`");
+    for (guint i = 0; setup->charter != NULL && i < setup->sites->len; i++) {
+        g_autoptr(OrcaHoldings) holdings = orca_holdings_read(setup, i, error);
+
+        if (holdings == NULL ||
+            !check_kinds(loading, loading_site(loading, i)->node, holdings->kinds, error))
+            return FALSE;
+    }
+    return TRUE;
+}

@@ -1,0 +1,215 @@
+/* Runs each site's envoy, carries letters between them, and joins the halves of bridges. */
+#include "hosting/wan.h"
+#include "sim/world.h"
+
+typedef struct {
+    OrcaBridge out; /* a half that is not open has the job ORCA_NO_INDEX */
+    OrcaBridge in;
+} Bridge;
+
+struct SimBorder {
+    Wan *wan;
+    GArray *bridges;
+};
+
+static uint32_t envoy_number(const SimSite *site)
+{
+    return site->orchestrators->len;
+}
+
+static gboolean is_joined(const Bridge *bridge)
+{
+    return bridge->out.job != ORCA_NO_INDEX && bridge->in.job != ORCA_NO_INDEX;
+}
+
+static OrcaCommand connection_of(const Bridge *bridge, OrcaCommandKind kind)
+{
+    return (OrcaCommand){.kind = kind,
+                         .site = bridge->out.from_site,
+                         .job = bridge->out.job,
+                         .vertex = bridge->out.vertex,
+                         .other_site = bridge->in.to_site,
+                         .other_job = bridge->in.job,
+                         .other_vertex = bridge->in.vertex,
+                         .lossy = TRUE};
+}
+
+static void give_to_envoy(SimWorld *world, SimTask *task)
+{
+    task->envoy_input.request = task->input.requests;
+    if (task->envoy_input.kind == ORCA_ENVOY_LETTER &&
+        fault_schedule_cuts(world->faults, task->envoy_input.site, task->site->number))
+        return;
+    if (world->now_ns < sim_controller_back_ns(task->site))
+        sim_tell_envoy(world, task->site, sim_controller_back_ns(task->site), task->envoy_input);
+    else
+        sim_step_envoy(world, task->site, task->envoy_input);
+}
+
+void sim_tell_envoy(SimWorld *world, SimSite *site, int64_t at_ns, OrcaEnvoyInput input)
+{
+    SimTask *task = sim_task_add(
+        world, site, at_ns,
+        &(OrcaInput){.requests = input.request, .request_count = input.request != NULL ? 1 : 0});
+
+    task->run = give_to_envoy;
+    task->envoy_input = input;
+    if (input.letter != NULL)
+        g_bytes_ref(input.letter);
+}
+
+static OrcaEnvoyInput read_meter(SimWorld *world, const Bridge *bridge)
+{
+    OrcaCommand connection = connection_of(bridge, ORCA_COMMAND_CONNECT);
+    SimTraffic traffic = world->kind->take_traffic(world->engine, &connection);
+
+    return (OrcaEnvoyInput){ORCA_ENVOY_TRAFFIC, .bridge = bridge->out, .tuples = traffic.tuples,
+                            .bytes = traffic.bytes};
+}
+
+static void meter(SimWorld *world, const Bridge *bridge)
+{
+    sim_tell_envoy(world, &world->sites[bridge->out.from_site], world->now_ns,
+                   read_meter(world, bridge));
+}
+
+static void update_cut(SimWorld *world, const Bridge *bridge)
+{
+    uint32_t from = bridge->out.from_site;
+    uint32_t to = bridge->out.to_site;
+
+    if (is_joined(bridge))
+        world->kind->set_cut(world->engine, from, to, fault_schedule_cuts(world->faults, from, to));
+}
+
+void sim_update_cuts(SimWorld *world)
+{
+    for (guint i = 0; world->border != NULL && i < world->border->bridges->len; i++)
+        update_cut(world, &g_array_index(world->border->bridges, Bridge, i));
+}
+
+static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboolean open)
+{
+    GArray *bridges = world->border->bridges;
+    Bridge unopened = {half, half};
+    guint at = 0;
+
+    unopened.out.job = unopened.in.job = ORCA_NO_INDEX;
+    for (; at < bridges->len; at++) {
+        const OrcaBridge *known = &g_array_index(bridges, Bridge, at).out;
+
+        if (known->from_site == half.from_site && known->to_site == half.to_site &&
+            known->number == half.number)
+            break;
+    }
+    if (at == bridges->len)
+        g_array_append_val(bridges, unopened);
+
+    Bridge *bridge = &g_array_index(bridges, Bridge, at);
+    if (is_joined(bridge)) {
+        OrcaCommand parting = connection_of(bridge, ORCA_COMMAND_DISCONNECT);
+
+        meter(world, bridge);
+        world->kind->execute(world->engine, &parting);
+    }
+    half.job = open ? half.job : ORCA_NO_INDEX;
+    *(half.from_site == site->number ? &bridge->out : &bridge->in) = half;
+    if (is_joined(bridge)) {
+        OrcaCommand joining = connection_of(bridge, ORCA_COMMAND_CONNECT);
+
+        world->kind->execute(world->engine, &joining);
+        update_cut(world, bridge);
+    }
+    if (bridge->out.job == ORCA_NO_INDEX && bridge->in.job == ORCA_NO_INDEX)
+        g_array_remove_index(bridges, at);
+}
+
+/* A partition loses a letter if it is there when the letter leaves, or when it would arrive. */
+static void send_letter(SimWorld *world, const SimSite *site, const OrcaEnvoyCommand *command)
+{
+    if (fault_schedule_cuts(world->faults, site->number, command->site))
+        return;
+
+    int64_t at_ns = wan_send(world->border->wan, site->number, command->site,
+                             command->bulk ? WAN_BULK : WAN_LETTERS, command->bytes, world->now_ns);
+    if (at_ns < NEVER_NS)
+        sim_tell_envoy(
+            world, &world->sites[command->site], at_ns,
+            (OrcaEnvoyInput){ORCA_ENVOY_LETTER, .site = site->number, .letter = command->letter});
+}
+
+static void obey(SimWorld *world, SimSite *site, const OrcaEnvoyCommand *command)
+{
+    const GArray *bridges = world->border->bridges;
+
+    switch (command->kind) {
+    case ORCA_ENVOY_ASK_SITE:
+        sim_task_add(world, site, world->now_ns,
+                     &(OrcaInput){ORCA_INPUT_REQUESTS, .orchestrator = envoy_number(site),
+                                  .requests = command->request, .request_count = 1});
+        break;
+    case ORCA_ENVOY_NOTIFY:
+        sim_step_orchestrator(world, site, command->orchestrator, command->notice);
+        break;
+    case ORCA_ENVOY_SEND:
+        send_letter(world, site, command);
+        break;
+    case ORCA_ENVOY_OPEN:
+    case ORCA_ENVOY_CLOSE:
+        set_half(world, site, command->bridge, command->kind == ORCA_ENVOY_OPEN);
+        break;
+    case ORCA_ENVOY_METER:
+        for (guint i = 0; i < bridges->len; i++) {
+            const Bridge *bridge = &g_array_index(bridges, Bridge, i);
+
+            if (is_joined(bridge) && bridge->out.from_site == site->number)
+                meter(world, bridge);
+        }
+        break;
+    }
+}
+
+void sim_step_envoy(SimWorld *world, SimSite *site, OrcaEnvoyInput input)
+{
+    OrcaEnvoyCommands commands;
+
+    input.now_ns = world->now_ns;
+    orca_envoy_step(site->envoy, &input, &commands);
+    for (uint32_t i = 0; i < commands.count; i++)
+        obey(world, site, &commands.items[i]);
+}
+
+void sim_border_open(SimWorld *world)
+{
+    const RunPlan *plan = world->plan;
+
+    if (plan->setup->charter == NULL)
+        return;
+    world->border = g_new(SimBorder, 1);
+    *world->border = (SimBorder){wan_new(plan->setup), g_array_new(FALSE, FALSE, sizeof(Bridge))};
+    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++)
+        site->envoy = orca_envoy_new(plan->setup, site->number, envoy_number(site), plan->recorder);
+}
+
+void sim_border_finish(SimWorld *world)
+{
+    for (guint i = 0; world->border != NULL && i < world->border->bridges->len; i++) {
+        const Bridge *bridge = &g_array_index(world->border->bridges, Bridge, i);
+
+        if (is_joined(bridge))
+            sim_step_envoy(world, &world->sites[bridge->out.from_site], read_meter(world, bridge));
+    }
+    for (uint32_t i = 0; world->border != NULL && i < world->site_count; i++)
+        sim_step_envoy(world, &world->sites[i], (OrcaEnvoyInput){.kind = ORCA_ENVOY_FINISH});
+}
+
+void sim_border_close(SimWorld *world)
+{
+    if (world->border == NULL)
+        return;
+    for (uint32_t i = 0; i < world->site_count; i++)
+        orca_envoy_free(world->sites[i].envoy);
+    wan_free(world->border->wan);
+    g_array_unref(world->border->bridges);
+    g_free(world->border);
+}
