@@ -4,6 +4,7 @@ base_lib = static_library(
   'error.c',
   'quantity.c',
   'suggest.c',
+  'warn.c',
   c_args: source_args,
   include_directories: root_inc,
   dependencies: [glib_dep, m_dep],

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/figures.h"
+#include "base/warn.h"
 #include "cli/progress.h"
 #include "cli/table.h"
 
@@ -79,6 +80,8 @@ void summary_print_warnings(Store *store, const Run *run, const char *prefix)
     guint count = 0;
 
     for (; query_next(warnings); count++) {
+        if (warn_was_shown(query_text(warnings, 0), fileno(command_wants_json() ? stderr : stdout)))
+            continue;
         if (count < MOST_WARNINGS && command_wants_json())
             fprintf(stderr, "%s: %s\n", prefix, query_text(warnings, 0));
         else if (count < MOST_WARNINGS)

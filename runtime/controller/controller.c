@@ -1,6 +1,7 @@
 /* A real run from start to end: gathers hosts and policies, lets time run, and closes the books. */
 #include "runtime/controller/controller.h"
 
+#include "base/warn.h"
 #include "runtime/controller/scribe.h"
 
 #include <glib/gstdio.h>
@@ -55,7 +56,7 @@ void controller_warn(Controller *controller, const char *name, gboolean once, co
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     if (!recovery_is_replaying(controller->recovery))
-        g_printerr("spyhop: warning: %s\n", text);
+        warn_at_once(text);
     controller_record(controller, (OrcaRecord){.kind = ORCA_RECORD_WARNING,
                                                .time_ns = controller_now_ns(controller),
                                                .name = name,

@@ -1,0 +1,10 @@
+/* Warnings that cannot wait for the end of a run. Main thread only. */
+#pragma once
+
+#include <glib.h>
+
+/* Prints it on standard error. */
+void warn_at_once(const char *text);
+
+/* Whether it has been printed where `descriptor` leads. */
+gboolean warn_was_shown(const char *text, int descriptor);
