@@ -142,6 +142,7 @@ static gboolean inherit_queued(Instance *instance, const Label *label, size_t si
             instance->heirs[port] = (Inlet){
                 .owner = instance, .queue = &instance->queue, .port = port, .inherited = true};
     }
+    ORCA_CHECK(instance->heirs[label->place].queue != NULL);
     inlet_enqueue(&instance->heirs[label->place], tuple);
     instance->inherited++;
     return TRUE;
