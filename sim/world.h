@@ -66,7 +66,7 @@ struct SimWorld {
 
 /* tasks.c */
 SimTask *sim_task_add(SimWorld *world, SimSite *site, int64_t at_ns, const OrcaInput *input);
-void sim_task_free(void *task);
+void sim_task_free(void *task_data);
 void sim_tasks_run_at_once(SimWorld *world);
 int64_t sim_tasks_next_ns(const SimWorld *world);
 void sim_tasks_run_next(SimWorld *world);
@@ -78,8 +78,8 @@ void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
 void sim_conclude_step(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
 void sim_run_errand(SimWorld *world, SimTask *task);
 void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
-void sim_hear_engine(void *world, uint32_t site, const OrcaInput *input, const OrcaSample *samples,
-                     uint32_t sample_count);
+void sim_hear_engine(void *world_data, uint32_t site_number, const OrcaInput *input,
+                     const OrcaSample *samples, uint32_t sample_count);
 
 /* outage.c */
 SimOutages *sim_outages_new(const SimWorld *world, const SimSite *site);

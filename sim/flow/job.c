@@ -123,7 +123,7 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         .site = site,
         .name = g_strdup(command->name),
         .graph = orca_graph_ref(command->graph),
-        .vertices = g_new(FlowVertex, graph->vertex_count),
+        .vertices = g_new0(FlowVertex, graph->vertex_count),
         .units = g_new(FlowUnit, graph->unit_count),
         .sampled_ns = -1,
         .noise = draw_stream(engine->plan->setup->seed, command->name, "sampling"),

@@ -19,6 +19,7 @@ static void find_shares(FlowVertex *vertex)
     if (!vertex->spec->keyed)
         return;
 
+    ORCA_CHECK(vertex->group_shares != NULL);
     for (uint32_t group = 0; group < groups; group++)
         *share_of(vertex, orca_owner(group, groups, parallelism)) += vertex->group_shares[group];
 }

@@ -4,7 +4,7 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-#define PATIENCE_US (60 * G_USEC_PER_SEC)
+#define PATIENCE_US (60 * G_TIME_SPAN_SECOND)
 #define PAUSE_US 50000
 #define MOST_ARGUMENTS 8
 

@@ -185,7 +185,7 @@ static void test_ledger_survives_a_kill(void)
         pid_t writer = fork();
         uint64_t seen = 0;
 
-        for (uint64_t n = round << 40; writer == 0; n++) {
+        for (uint64_t n = round << 40; writer == 0 && n < UINT64_MAX; n++) {
             Position positions[64];
 
             for (size_t i = 0; i < G_N_ELEMENTS(positions); i++)

@@ -102,7 +102,7 @@ static void test_keys_downstream(void)
     flow_run(trial, "duration='1000s'",
              HOSTS APP(SOURCE("rate='100/s' keys='uniform(20)'") TALLY("window='1s' by='all'")
                            KEYED("tally", "2s")));
-    assert_figure("tuples_delivered", 1000 / 2, 0.01);
+    assert_figure("tuples_delivered", 1000 / 2.0, 0.01);
 
     /* The hot key goes the other way. Four odd keys of 2.5 a second are left, two to a replica. */
     flow_run(trial, "duration='1000s'",
