@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gio/gio.h>
 #include <glib/gstdio.h>
 #include <sqlite3.h>
 #include <unistd.h>
@@ -15,6 +16,11 @@
 
 /* A controller that is running holds a lock for far less. */
 #define STUCK_MS 2000
+
+/* Less gains nothing. More is a job's state, and would hold the controller up. */
+#define LEAST_COMPRESSED_BYTES 200
+#define MOST_COMPRESSED_BYTES (1 << 20)
+#define FASTEST_COMPRESSION 1
 
 typedef sqlite3_stmt Statement;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_finalize)
@@ -27,6 +33,8 @@ struct Diary {
     ProcessId owner;
     Statement *append;
     Statement *reading;
+    GConverter *deflater;
+    GConverter *inflater;
 };
 
 static const char schema[] =
@@ -36,7 +44,7 @@ static const char schema[] =
     "CREATE TABLE children (number INTEGER PRIMARY KEY, pid INTEGER NOT NULL,"
     " birth INTEGER NOT NULL);"
     "CREATE TABLE commits (seq INTEGER PRIMARY KEY, generation INTEGER NOT NULL,"
-    " entries BLOB NOT NULL, state INTEGER NOT NULL);"
+    " entries BLOB NOT NULL, state INTEGER NOT NULL, plain_size INTEGER);"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
                                                            "PRAGMA user_version = " G_STRINGIFY(
                                                                FORMAT_VERSION) ";";
@@ -68,6 +76,8 @@ static Diary *connect_to(const char *path)
 
     diary->path = g_canonicalize_filename(path, NULL);
     diary->heading = g_key_file_new();
+    diary->deflater = G_CONVERTER(g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB, FASTEST_COMPRESSION));
+    diary->inflater = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB));
     sqlite3_open_v2(diary->path, &diary->connection, SQLITE_OPEN_READWRITE, NULL);
     sqlite3_busy_timeout(diary->connection, PATIENCE_MS);
     return diary;
@@ -95,6 +105,8 @@ void diary_close(Diary *diary, gboolean remove)
         remove_files(diary->path);
         g_rmdir(folder);
     }
+    g_object_unref(diary->deflater);
+    g_object_unref(diary->inflater);
     g_key_file_unref(diary->heading);
     g_free(diary->path);
     g_free(diary);
@@ -274,15 +286,36 @@ void diary_unlock(Diary *diary)
     run_script(diary, "ROLLBACK", NULL);
 }
 
+/* NULL unless all of it comes out within `room`. */
+static GBytes *convert(GConverter *converter, const void *data, size_t size, size_t room)
+{
+    g_autofree char *output = g_malloc(room);
+    gsize taken = 0;
+    gsize written = 0;
+
+    g_converter_reset(converter);
+    if (g_converter_convert(converter, data, size, output, room, G_CONVERTER_INPUT_AT_END, &taken, &written, NULL) != G_CONVERTER_FINISHED)
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&output), written);
+}
+
 gboolean diary_commit(Diary *diary, const GByteArray *entries, uint64_t check, GError **error)
 {
+    g_autoptr(GBytes) packed = NULL;
+    const void *data = entries->len > 0 ? (const void *)entries->data : "";
+    size_t size = entries->len;
+
+    if (size >= LEAST_COMPRESSED_BYTES && size <= MOST_COMPRESSED_BYTES)
+        packed = convert(diary->deflater, data, size, size);
+    if (packed)
+        data = g_bytes_get_data(packed, &size);
     if (!diary->append)
-        diary->append = prepare(diary, "INSERT INTO commits SELECT NULL, ?1, ?2, ?3 "
+        diary->append = prepare(diary, "INSERT INTO commits SELECT NULL, ?1, ?2, ?3, nullif(?4, 0) "
                                        "WHERE ?1 = (SELECT max(generation) FROM generations)");
     sqlite3_bind_int64(diary->append, 1, diary->generation);
-    sqlite3_bind_blob64(diary->append, 2, entries->len > 0 ? entries->data : (const guint8 *)"",
-                        entries->len, SQLITE_STATIC);
+    sqlite3_bind_blob64(diary->append, 2, data, size, SQLITE_STATIC);
     sqlite3_bind_int64(diary->append, 3, (int64_t)check);
+    sqlite3_bind_int64(diary->append, 4, packed ? entries->len : 0);
 
     gboolean written = sqlite3_step(diary->append) == SQLITE_DONE || complain(diary, error);
     sqlite3_reset(diary->append);
@@ -292,7 +325,7 @@ gboolean diary_commit(Diary *diary, const GByteArray *entries, uint64_t check, G
 GBytes *diary_read(Diary *diary, uint64_t *check, GError **error)
 {
     if (!diary->reading)
-        diary->reading = prepare(diary, "SELECT entries, state FROM commits ORDER BY seq");
+        diary->reading = prepare(diary, "SELECT entries, state, plain_size FROM commits ORDER BY seq");
 
     int code = sqlite3_step(diary->reading);
     if (code != SQLITE_ROW) {
@@ -303,8 +336,18 @@ GBytes *diary_read(Diary *diary, uint64_t *check, GError **error)
     }
 
     const void *entries = sqlite3_column_blob(diary->reading, 0);
+    size_t size = (size_t)sqlite3_column_bytes(diary->reading, 0);
+    int64_t plain_size = sqlite3_column_int64(diary->reading, 2);
+    GBytes *plain = NULL;
+
     *check = (uint64_t)sqlite3_column_int64(diary->reading, 1);
-    return g_bytes_new(entries, (gsize)sqlite3_column_bytes(diary->reading, 0));
+    if (plain_size == 0)
+        return g_bytes_new(entries, size);
+    if (size > 0 && plain_size > 0 && plain_size <= MOST_COMPRESSED_BYTES)
+        plain = convert(diary->inflater, entries, size, (size_t)plain_size + 1);
+    if (!plain)
+        refuse_damaged(diary, error);
+    return plain;
 }
 
 gboolean diary_note_child(Diary *diary, uint32_t number, ProcessId process, GError **error)

@@ -286,6 +286,14 @@ static void test_refusals(void)
 
     live_await_death(agent);
     trial_refused(trial, "grace period is over", "run", "--resume", "1", NULL);
+
+    /* Format 1, as its first release wrote it. Every later one has to read this far. */
+    g_assert_no_errno(remove(trial_path(trial, JOURNAL)));
+    remove(trial_path(trial, JOURNAL "-wal"));
+    set_format(trial, "PRAGMA application_id = 0x5350594a; PRAGMA user_version = 1;"
+                      "CREATE TABLE heading (settings); CREATE TABLE generations (generation, pid, birth);"
+                      "INSERT INTO heading VALUES ('[run]\nversion=0.0.1'); INSERT INTO generations VALUES (1, 0, 0)");
+    trial_refused(trial, "Spyhop 0.0.1 began this run", "run", "--resume", NULL);
     trial_write(trial, JOURNAL, "not a database, and long enough to have had the header of one");
     trial_refused(trial, "not a controller's journal", "run", "--resume", NULL);
     live_trial_finish(trial);
