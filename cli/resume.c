@@ -17,6 +17,7 @@
 
 /* A drawn outage is as good as never this many times its mean. */
 #define LONGEST_DRAW 20
+#define LONGEST_GRACE_NS (NS_PER_S * 86400 * 365)
 
 typedef struct {
     const Launch *launch;
@@ -39,7 +40,7 @@ int64_t resume_needed_grace_ns(const Scenario *scenario, double speed)
             grace_ns = MAX(grace_ns, longest * distribution_mean_ns(&fault->duration) / speed +
                                          (double)SPARE_GRACE_NS);
     }
-    return (int64_t)MIN(grace_ns, (double)(NEVER_NS / 4));
+    return (int64_t)MIN(grace_ns, (double)LONGEST_GRACE_NS);
 }
 
 static char *journal_of(const char *database, int64_t run_id)

@@ -1,4 +1,4 @@
-foreach name : ['schedules', 'kills', 'young', 'overhead']
+foreach name : ['schedules', 'kills', 'young', 'overhead', 'resume']
   benchmark(
     'recovery/' + name,
     find_program(name + '.py'),

@@ -47,7 +47,6 @@ typedef struct {
     int64_t heard_real_ns;
     int64_t stay; /* tells one agent, and one of its greetings, from another */
     Tether tether;
-    gboolean astray; /* it has yet to find the controller that has resumed */
 
     gboolean down;       /* by a fault */
     gboolean undetected; /* it has failed, and the site has not heard yet */

@@ -76,7 +76,8 @@ static Diary *connect_to(const char *path)
 
     diary->path = g_canonicalize_filename(path, NULL);
     diary->heading = g_key_file_new();
-    diary->deflater = G_CONVERTER(g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB, FASTEST_COMPRESSION));
+    diary->deflater =
+        G_CONVERTER(g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB, FASTEST_COMPRESSION));
     diary->inflater = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_ZLIB));
     sqlite3_open_v2(diary->path, &diary->connection, SQLITE_OPEN_READWRITE, NULL);
     sqlite3_busy_timeout(diary->connection, PATIENCE_MS);
@@ -294,7 +295,8 @@ static GBytes *convert(GConverter *converter, const void *data, size_t size, siz
     gsize written = 0;
 
     g_converter_reset(converter);
-    if (g_converter_convert(converter, data, size, output, room, G_CONVERTER_INPUT_AT_END, &taken, &written, NULL) != G_CONVERTER_FINISHED)
+    if (g_converter_convert(converter, data, size, output, room, G_CONVERTER_INPUT_AT_END, &taken,
+                            &written, NULL) != G_CONVERTER_FINISHED)
         return NULL;
     return g_bytes_new_take(g_steal_pointer(&output), written);
 }
@@ -325,7 +327,8 @@ gboolean diary_commit(Diary *diary, const GByteArray *entries, uint64_t check, G
 GBytes *diary_read(Diary *diary, uint64_t *check, GError **error)
 {
     if (!diary->reading)
-        diary->reading = prepare(diary, "SELECT entries, state, plain_size FROM commits ORDER BY seq");
+        diary->reading =
+            prepare(diary, "SELECT entries, state, plain_size FROM commits ORDER BY seq");
 
     int code = sqlite3_step(diary->reading);
     if (code != SQLITE_ROW) {

@@ -70,7 +70,7 @@ void recovery_crash(Recovery *recovery, int64_t until_real_ns);
 
 /* As child_start(). One that `outlives` is adopted by a successor; any other has ended for it. */
 Child *offspring_start(Controller *controller, const ChildSpec *spec, GError **error);
-void offspring_free(void *offspring);
+void offspring_free(void *data);
 void offspring_replay(Controller *controller, uint32_t number, GBytes *status);
 void offspring_adopt(Controller *controller);
 

@@ -11,7 +11,7 @@ enum {
     START_FIELD = 19,
 };
 
-#define DEATH_US (5 * G_USEC_PER_SEC)
+#define DEATH_US ((gint64)5 * G_USEC_PER_SEC)
 #define GLANCE_US 2000
 
 ProcessId process_identify(GPid pid)

@@ -4,11 +4,12 @@
 
 #include <signal.h>
 #include <sqlite3.h>
+#include <stdio.h>
 
 #define PLATFORM "failure-detection='1500ms' metric-push='200ms'"
 #define REAL(more) SHOP("duration='10m'", PLATFORM, more)
 #define JOURNAL "results.db.runs/1.journal"
-#define PATIENCE_US (60 * G_USEC_PER_SEC)
+#define PATIENCE_US ((gint64)60 * G_USEC_PER_SEC)
 
 static const char *tally(Trial *trial)
 {
@@ -290,9 +291,11 @@ static void test_refusals(void)
     /* Format 1, as its first release wrote it. Every later one has to read this far. */
     g_assert_no_errno(remove(trial_path(trial, JOURNAL)));
     remove(trial_path(trial, JOURNAL "-wal"));
-    set_format(trial, "PRAGMA application_id = 0x5350594a; PRAGMA user_version = 1;"
-                      "CREATE TABLE heading (settings); CREATE TABLE generations (generation, pid, birth);"
-                      "INSERT INTO heading VALUES ('[run]\nversion=0.0.1'); INSERT INTO generations VALUES (1, 0, 0)");
+    set_format(trial,
+               "PRAGMA application_id = 0x5350594a; PRAGMA user_version = 1;"
+               "CREATE TABLE heading (settings); CREATE TABLE generations (generation, pid, birth);"
+               "INSERT INTO heading VALUES ('[run]\nversion=0.0.1'); INSERT INTO generations "
+               "VALUES (1, 0, 0)");
     trial_refused(trial, "Spyhop 0.0.1 began this run", "run", "--resume", NULL);
     trial_write(trial, JOURNAL, "not a database, and long enough to have had the header of one");
     trial_refused(trial, "not a controller's journal", "run", "--resume", NULL);
