@@ -17,7 +17,7 @@ foreach name : ['speed', 'memory']
   )
 endforeach
 
-foreach script : ['python/epochs', 'sweep/cores']
+foreach script : ['discovery/messages', 'python/epochs', 'sweep/cores']
   benchmark(
     script,
     find_program(script + '.py'),

@@ -212,6 +212,8 @@ static OrcaNode *letter_about(const Guest *guest, const char *element)
 static void tend_stage(OrcaEnvoy *envoy, Guest *guest)
 {
     const Tenant *tenant = stage_tenant(envoy, guest->stage);
+    int64_t push_ns =
+        g_array_index(envoy->setup->sites, OrcaSiteSpec, envoy->site).platform.push_ns;
 
     if (guest->stage->refusal != NULL) {
         refuse(envoy, guest, g_strdup("it has no place for the job"));
@@ -233,8 +235,8 @@ static void tend_stage(OrcaEnvoy *envoy, Guest *guest)
         envoy_tell(envoy, "took_over", guest_name(guest), guest->owner,
                    guest->copy.number > 0 ? "from checkpoint %u" : "afresh", guest->copy.number);
     }
-    if (comes_round(envoy, &guest->poll_ns,
-                    MAX(letter_lease_ns(guest->guard), NS_PER_S) / RENEWALS_PER_LEASE))
+    /* Just after each push. */
+    if (comes_round(envoy, &guest->poll_ns, push_ns - envoy->now_ns % push_ns + push_ns / 10))
         envoy_ask_site(envoy, (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = envoy->now_ns});
     if (guest->sent_number < guest->copy.number &&
         guest->heard_ns + letter_lease_ns(guest->guard) > envoy->now_ns &&

@@ -1,7 +1,8 @@
 /* Sees this site's inquiries through: searches, plans, orders, watches, and plans again. */
 #include "orca/federation/pursuit.h"
 
-/* A plan that runs gives way only to one of higher quality, or to one that scores this much. */
+/* A plan that runs gives way only to one of higher quality or, where the model leaves the sites
+ * free, to one that scores this much. */
 #define WORTH_A_CHANGE 0.8
 
 enum {
@@ -195,7 +196,8 @@ static void consider(OrcaEnvoy *envoy, Pursuit *pursuit, const Proposal *proposa
     } else if (pursuit->ticket == 0 ||
                (!g_str_equal(proposal->text, pursuit->plan) &&
                 (is_suspended(pursuit) || proposal->quality > pursuit->quality ||
-                 proposal->score < pursuit->score * WORTH_A_CHANGE))) {
+                 (pursuit->inquiry->wish.model == ORCA_MODEL_PLAN &&
+                  proposal->score < pursuit->score * WORTH_A_CHANGE)))) {
         adopt(envoy, pursuit, proposal);
     }
 }

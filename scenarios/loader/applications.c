@@ -188,12 +188,14 @@ static gboolean has_exporter(const GPtrArray *graphs, const OrcaGraph *importer,
     return FALSE;
 }
 
-/* Only a warning: a policy may add an application, or submit one with other params. */
+/* Only a warning: a policy may add an application, or submit one with other params. With
+ * sites, any inquiry may export a stream. */
 static void warn_of_idle_imports(Loading *loading)
 {
     const GPtrArray *graphs = loading->scenario->graphs;
 
-    if (loading->outline_only || graphs->len < loading->scenario->setup->applications->len)
+    if (loading->outline_only || loading->scenario->setup->charter != NULL ||
+        graphs->len < loading->scenario->setup->applications->len)
         return;
     for (guint i = 0; i < graphs->len; i++) {
         const OrcaGraph *graph = graphs->pdata[i];

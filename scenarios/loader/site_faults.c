@@ -73,6 +73,7 @@ gboolean loading_place_fault(const Loading *loading, OrcaFaultSpec *fault, GErro
     return read_site_fault(loading, fault, error);
 }
 
+/* It ends just before the site is back, so that the site finds its links and hosts there. */
 static OrcaFaultSpec *imply(Loading *loading, const OrcaFaultSpec *loss, OrcaFaultKind kind)
 {
     OrcaFaultSpec *fault = loading_add_fault(loading, kind, loss->node);
@@ -80,6 +81,7 @@ static OrcaFaultSpec *imply(Loading *loading, const OrcaFaultSpec *loss, OrcaFau
     fault->site = loss->site;
     fault->at_ns = loss->at_ns;
     fault->duration = loss->duration;
+    fault->duration.a = MAX(fault->duration.a - 1, 0);
     fault->implied = TRUE;
     return fault;
 }

@@ -147,8 +147,7 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
 
         if (platform->bandwidth_bytes_per_s > 0)
             hop_s += from->head->bytes / platform->bandwidth_bytes_per_s;
-        hop_s = link->crossing != NULL ? flow_crossing_delay_s(link->crossing, link->rate)
-                                       : hop_s * link->remote;
+        hop_s = link->crossing != NULL ? flow_crossing_delay_s(link) : hop_s * link->remote;
         delay.floor_s += hop_s;
         delay.mean_s += hop_s;
         blend_in(&blend, delay, link->rate);

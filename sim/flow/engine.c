@@ -116,6 +116,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .agenda = g_sequence_new(NULL),
         .peaked_ns = -1,
         .checkpointing = g_ptr_array_new(),
+        .lines = g_ptr_array_new_with_free_func(flow_line_free),
         .crossings = g_ptr_array_new_with_free_func(g_free),
         .ledger = flow_ledger_new(setup),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -155,6 +156,7 @@ static void free_engine(SimEngine *base)
     g_sequence_free(engine->agenda);
     g_ptr_array_unref(engine->checkpointing);
     g_ptr_array_unref(engine->crossings);
+    g_ptr_array_unref(engine->lines);
     g_hash_table_unref(engine->warned);
     flow_ledger_free(engine->ledger);
     g_clear_error(&engine->refusal);

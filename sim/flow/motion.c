@@ -166,7 +166,7 @@ gboolean flow_move(FlowRegion *region, double from_s, double span_s)
             if (link->crossing == NULL)
                 continue;
             link->crossing->tuples += link->rate * span_s;
-            link->crossing->bytes += link->rate * span_s * link->crossing->tuple_bytes;
+            link->crossing->bytes += link->rate * span_s * link->use.stage->head->bytes;
         }
         stage->entered += stage->inflow * span_s;
         stage->unsampled += stage->inflow * span_s;

@@ -210,7 +210,12 @@ static void price_uses(const FlowStage *stage)
     double sent = 0;
 
     FLOW_EACH_POINTER(FlowLink, link, stage->links)
-    sent += link->use.amount;
+    sent += link->crossing == NULL ? link->use.amount : 0;
+    FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
+    {
+        if (feed->line_use != NULL)
+            feed->line_use->amount = feed->line_use->weight = MAX(feed->use.stage->head->bytes, 1);
+    }
     FLOW_EACH(FlowWorker, worker, stage->workers)
     clear_use(worker->link_use);
     FLOW_EACH(FlowWorker, worker, stage->workers)
@@ -239,6 +244,11 @@ void flow_price(FlowRegion *region)
             price_worker(stage, worker);
             slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
             if ((worker->pe->hung || worker->pe->snapshots > 0) && worker->share > 0)
+                slowest_s = INFINITY;
+        }
+        FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
+        {
+            if (feed->crossing != NULL && feed->crossing->line->cut)
                 slowest_s = INFINITY;
         }
         stage->capacity = stage->top_share > 0 && stage->workers->len > 0 ? 1 / slowest_s : 0;

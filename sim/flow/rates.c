@@ -95,9 +95,6 @@ static double gather(FlowStage *stage)
     FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
     {
         link->rate = link->use.stage->rate * link->use.amount;
-        if (link->crossing != NULL)
-            link->rate =
-                flow_crossing_admit(link->crossing, link->rate, link->use.stage->head->bytes);
         *(link->lossy ? &lossy : &firm) += link->rate;
     }
     if (lossy == 0)

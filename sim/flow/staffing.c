@@ -168,6 +168,11 @@ static void join_limits(FlowRegion *region, uint64_t visit)
     FLOW_EACH_POINTER(FlowStage, stage, region->stages)
     {
         gboolean shares_lane = lane_has_other_stages(stage->head);
+        FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
+        {
+            if (feed->crossing != NULL && feed->crossing->line->limit.capacity > 0)
+                feed->line_use = use_of(region, &feed->crossing->line->limit, stage, visit);
+        }
         FLOW_EACH(FlowWorker, worker, stage->workers)
         {
             FlowLimit *link = &worker->pe->host->link;

@@ -149,15 +149,20 @@ typedef struct {
     FlowUse *link_use;
 } FlowWorker;
 
-/* A stream between two sites. */
+/* One direction between two sites. */
 typedef struct {
-    FlowVertex *importer;
     uint32_t from;
     uint32_t to;
     gboolean cut;
-    double tuple_bytes;
-    double demand_bytes_per_s;
-    double share;  /* of that, which its line carries */
+    double latency_s;
+    FlowLimit limit;
+} FlowLine;
+
+/* A stream on a line. The tuples on their way hold credits, so they count as the receiver's queue.
+ */
+typedef struct {
+    FlowVertex *importer;
+    FlowLine *line;
     double tuples; /* these two since its meter was last read */
     double bytes;
 } FlowCrossing;
@@ -169,6 +174,7 @@ typedef struct {
     double remote;          /* the share that goes between hosts */
     double rate;            /* that the receiver takes in */
     FlowCrossing *crossing; /* or NULL */
+    FlowUse *line_use;
 } FlowLink;
 
 /* One output port's way to a link, or to a later part of the same stage. */
@@ -350,6 +356,7 @@ struct FlowEngine {
     FlowLedger *ledger;
     GPtrArray *checkpointing; /* jobs */
     double replayed;
+    GPtrArray *lines;
     GPtrArray *crossings;
     GHashTable *warned;
     GError *refusal;
@@ -482,9 +489,7 @@ void flow_sample_job(FlowJob *job);
 
 /* abroad.c */
 FlowCrossing *flow_crossing_open(FlowVertex *exporter, FlowVertex *importer);
-
-/* How many of `per_s` get across. */
-double flow_crossing_admit(FlowCrossing *crossing, double per_s, double tuple_bytes);
-double flow_crossing_delay_s(const FlowCrossing *crossing, double per_s);
+void flow_line_free(void *data);
+double flow_crossing_delay_s(const FlowLink *link);
 SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);
 void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);

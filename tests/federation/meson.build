@@ -1,0 +1,10 @@
+foreach name : ['inquiries', 'discovery', 'triage', 'takeover']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules],
+    suite: 'federation',
+    timeout: 120,
+  )
+endforeach
