@@ -15,6 +15,7 @@
 #define PATIENCE_MS 10000
 
 static char *run_pid;
+static char *site_name;
 static char *address;
 static char *key_file;
 static char *policy;
@@ -24,7 +25,8 @@ static char **applications;
 
 static const GOptionEntry options[] = {
     {"run", 0, 0, G_OPTION_ARG_FILENAME, &run_pid,
-     "The process id of `spyhop run`, if there are several here", "PID"},
+     "The process id of its controller, if there are several here", "PID"},
+    {"site", 0, 0, G_OPTION_ARG_FILENAME, &site_name, "Which site, if several run here", "NAME"},
     {"at", 0, 0, G_OPTION_ARG_FILENAME, &address, "A run on another machine", "HOST:PORT"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
      "The key for --at; for keygen, the site's file that is to allow the new key", "FILE"},
@@ -79,6 +81,16 @@ static gboolean is_live_run(const char *path, const char *name)
            (!run_pid || pid == g_ascii_strtoll(run_pid, NULL, 10));
 }
 
+/* NULL for a run without sites. */
+static char *site_of_run(const char *path)
+{
+    g_autofree char *sign = g_build_filename(path, SITE_SIGN, NULL);
+    char *name = NULL;
+
+    g_file_get_contents(sign, &name, NULL, NULL);
+    return name;
+}
+
 static char *find_run(GError **error)
 {
     g_autoptr(GDir) root = g_dir_open(scratch_root(), 0, NULL);
@@ -91,10 +103,16 @@ static char *find_run(GError **error)
 
         if (!g_str_has_prefix(name, RUN_PREFIX) || !is_live_run(path, name))
             continue;
+
+        g_autofree char *site = site_of_run(path);
+        if (site_name && g_strcmp0(site, site_name) != 0)
+            continue;
         g_free(endpoint);
         endpoint = g_strdup_printf("ipc://%s/control", path);
         g_string_append_printf(pids, "%s%" G_GINT64_FORMAT, count++ > 0 ? ", " : "",
                                pid_of_run(path, name));
+        if (site)
+            g_string_append_printf(pids, " (--site %s)", site);
     }
     if (count == 1)
         return g_steal_pointer(&endpoint);

@@ -79,6 +79,7 @@ static RunWriter *begin(const Launch *launch, Store *store, const char *world_na
                           .resolved = launch->scenario->resolved,
                           .speed = launch->speed,
                           .resumes = launch->resumed_folder != NULL ? launch->run_id : 0,
+                          .site = launch->site,
                           .resolution = launch->resolution};
     return writer_begin(store, &heading, error);
 }
@@ -87,7 +88,8 @@ static gboolean judge(Launch *launch, Store *store, GError **error)
 {
     if (isnan(launch->speed))
         range_warn(store, launch->run_id, launch->scenario->graphs, launch->plan.recorder);
-    expect_judge(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
+    if (launch->site == NULL)
+        expect_judge(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
     return store_check(store, error);
 }
 

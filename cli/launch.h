@@ -42,8 +42,9 @@ typedef struct {
     const char *output; /* borrowed, as is `label` */
     const char *label;
     gboolean journal;
-    gboolean quiet; /* no progress bar */
-    double speed;   /* a real run must set it */
+    gboolean quiet;   /* no progress bar */
+    double speed;     /* a real run must set it */
+    const char *site; /* if only this one runs, and so no <expect> can be judged; borrowed */
 
     /* 0 until the run is in the database. With both set, that run is stored again from its start.
      */

@@ -2,7 +2,9 @@
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "cli/on_flink.h"
+#include "cli/report/watch.h"
 #include "cli/resume.h"
+#include "runtime/sites.h"
 
 #define SLOWEST 0.001
 #define FASTEST 10000
@@ -11,6 +13,8 @@ static char *place;
 static char *speed;
 static char *listen_address;
 static char *key_file;
+static char *site_name;
+static char *peers_file;
 static char *awaited;
 static char *patience;
 static char *grace;
@@ -28,6 +32,10 @@ static const GOptionEntry options[] = {
      "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file, "The site's keys, from `spyhop ctl keygen`",
      "FILE"},
+    {"site", 0, 0, G_OPTION_ARG_FILENAME, &site_name, "Run only this site; others start the rest",
+     "NAME"},
+    {"peers", 0, 0, G_OPTION_ARG_FILENAME, &peers_file,
+     "For --site: a line of SITE ADDRESS:PORT PUBLIC_KEY for each site", "FILE"},
     {"await", 0, 0, G_OPTION_ARG_FILENAME, &awaited,
      "Hosts that will join by hand, rather than start here", "HOST,...|all"},
     {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience,
@@ -102,7 +110,7 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
 static Status resume(const char *which, GError **error)
 {
     if (!place && !speed && !listen_address && !key_file && !awaited && !patience && !grace &&
-        !slurm_options)
+        !slurm_options && !site_name && !peers_file)
         return resume_main(which, (Viewing){watching, watch_address}, error);
     spyhop_bad_input(error, "--resume: a run keeps the options that it began with; leave them out");
     return STATUS_BAD_INPUT;
@@ -110,12 +118,45 @@ static Status resume(const char *which, GError **error)
 
 static Status run_on_flink(const char *scenario, const RuntimeOptions *chosen, GError **error)
 {
-    if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options)
+    if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options &&
+        !site_name && !peers_file)
         return on_flink_run(scenario, &flink, chosen->patience_ns,
                             (Viewing){watching, watch_address}, error);
-    spyhop_bad_input(error, "--on flink: it runs in real time, on Flink's own hosts; leave out "
-                            "--speed, --listen, --key, --grace and --slurm-option");
+    spyhop_bad_input(error,
+                     "--on flink: it runs in real time, on Flink's own hosts; leave out "
+                     "--speed, --listen, --key, --grace, --site, --peers and --slurm-option");
     return STATUS_BAD_INPUT;
+}
+
+typedef struct {
+    const Scenario *scenario;
+    const RuntimeOptions *options;
+} AllSites;
+
+static gboolean run_all_sites(const RunPlan *plan, void *data, GError **error)
+{
+    const AllSites *all = data;
+
+    return sites_run_all(plan, all->scenario, all->options, error);
+}
+
+static Status run_sites(Launch *launch, const RuntimeOptions *chosen, GError **error)
+{
+    AllSites all = {launch->scenario, chosen};
+
+    launch->journal = TRUE;
+    launch->speed = chosen->speed;
+    launch->site = site_name;
+    if (!site_name && !peers_file)
+        return sites_check_all(launch->scenario, chosen, error)
+                   ? watch_launch(watching, watch_address, launch, "real", run_all_sites, &all,
+                                  error)
+                   : STATUS_BAD_INPUT;
+
+    g_autoptr(LoneSite) site =
+        lone_site_new(launch->scenario, chosen, site_name, peers_file, error);
+    return site ? watch_launch(watching, watch_address, launch, "real", lone_site_run, site, error)
+                : STATUS_BAD_INPUT;
 }
 
 static Status run(char **arguments, GError **error)
@@ -138,6 +179,8 @@ static Status run(char **arguments, GError **error)
     chosen.awaited = (const char *const *)hosts;
 
     g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    if (launch && (launch->scenario->setup->charter || site_name || peers_file))
+        return run_sites(launch, &chosen, error);
     if (!launch || !runtime_check(launch->scenario, &chosen, error))
         return STATUS_BAD_INPUT;
 
@@ -156,7 +199,8 @@ const Command run_command = {
                "  spyhop run shop.xml --grace 2m; spyhop run --resume\n"
                "  spyhop run shop.xml --on slurm --slurm-option=--partition=short\n"
                "  spyhop run --on flink --url http://localhost:8081 --job Shop --duration 1h\n"
-               "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n",
+               "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n"
+               "  spyhop run storm.xml --site coast --key coast.key --peers peers.txt\n",
     .min_arguments = 0,
     .max_arguments = 1,
     .options = options,

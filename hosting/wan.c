@@ -5,6 +5,9 @@
 #include "draws/stream.h"
 #include "orca/federation/charter.h"
 
+/* No link is busy past this, so that a latency can still be added. */
+static const int64_t latest_ns = NEVER_NS / 2;
+
 /* One direction. */
 typedef struct {
     uint64_t key;
@@ -59,7 +62,7 @@ int64_t wan_send(Wan *wan, uint32_t from, uint32_t to, WanKind kind, uint64_t by
         way->link.bytes_per_s > 0 ? (double)bytes / way->link.bytes_per_s * (double)NS_PER_S : 0;
     int64_t start_ns = MAX(way->free_ns[kind], now_ns);
 
-    way->free_ns[kind] = start_ns + (int64_t)MIN(sending_ns, (double)(NEVER_NS / 2 - start_ns));
+    way->free_ns[kind] = start_ns + (int64_t)MIN(sending_ns, (double)(latest_ns - start_ns));
     if (kind != WAN_TUPLES && way->link.loss > 0 && draw_uniform(&way->losses) < way->link.loss)
         return NEVER_NS;
     return way->free_ns[kind] + way->link.latency_ns;

@@ -22,6 +22,8 @@ typedef struct {
     /* For a <controller-crash>: replaces this process by one that resumes the run. */
     void (*restart)(void *data);
     void *restart_data;
+
+    const struct Membership *membership; /* of one site of several: runtime/sites.h sets it */
 } RuntimeOptions;
 
 /* Refuses options that cannot work, before anything is written. */

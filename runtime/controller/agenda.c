@@ -62,10 +62,11 @@ void agenda_step_site(Controller *controller, const OrcaInput *given)
     for (const OrcaCommand *command = commands.items; command < commands.items + commands.count;
          command++) {
         provision_hear(controller->provision, input.now_ns, command);
-        if (command->kind == ORCA_COMMAND_NOTIFY)
-            notify(controller, command, input.now_ns);
-        else
+        if (command->kind != ORCA_COMMAND_NOTIFY)
             orders_add(controller, command);
+        else if (!border_is_envoy(controller->border, command->orchestrator))
+            notify(controller, command, input.now_ns);
+        border_follow(controller->border, command, input.now_ns);
     }
 }
 
@@ -98,6 +99,8 @@ static void strike(Controller *controller, int64_t at_ns)
     } else if (effect.kind == FAULT_EFFECT_NOTICE) {
         policy_notify(policies_find_attached(controller, effect.orchestrator), effect.notice,
                       at_ns);
+    } else {
+        border_strike(controller->border, &effect, at_ns);
     }
 }
 
@@ -157,11 +160,9 @@ static const struct {
     int64_t (*next_ns)(const Controller *controller);
     void (*run)(Controller *controller, int64_t at_ns);
 } duties[] = {
-    {next_fault_ns, strike},
-    {next_task_ns, run_task},
-    {next_tick_ns, tick},
-    {next_event_ns, send_event},
-    {books_next_second_ns, books_inspect},
+    {next_fault_ns, strike},     {next_task_ns, run_task},
+    {next_tick_ns, tick},        {border_next_ns, border_work},
+    {next_event_ns, send_event}, {books_next_second_ns, books_inspect},
 };
 
 int64_t agenda_work(Controller *controller)

@@ -90,12 +90,12 @@ static uint64_t held_by(const OrcaBooks *books)
            books->filtered - books->shed - books->lost - books->sent - books->packed;
 }
 
-static void note_survivor(Books *books, const Incarnation *incarnation, GBytes *flows)
+void books_note_survivor(Books *books, uint64_t key, GBytes *flows)
 {
     size_t size = 0;
     const void *data = flows ? g_bytes_get_data(flows, &size) : NULL;
 
-    g_hash_table_add(books->survivors, g_memdup2(&incarnation->key, sizeof incarnation->key));
+    g_hash_table_add(books->survivors, g_memdup2(&key, sizeof key));
     g_array_append_vals(books->flows, data, (guint)(size / sizeof(Flow)));
 }
 
@@ -128,9 +128,46 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
         books->any_killed = TRUE;
     }
     if (standing && !incarnation->handed_over)
-        note_survivor(books, incarnation, standing->flows);
+        books_note_survivor(books, incarnation->key, standing->flows);
     books->any_inexact |= !exact;
     orca_books_add(&books->tally.books, &own);
+}
+
+GBytes *books_backlogs(const Books *books)
+{
+    return g_bytes_new(books->backlogs->data, books->backlogs->len * sizeof(uint64_t));
+}
+
+static GBytes *newest_ledger(const Incarnation *incarnation)
+{
+    if (!incarnation->host->local)
+        return incarnation->ledger ? g_bytes_ref(incarnation->ledger) : NULL;
+
+    g_autofree char *path =
+        ledger_path(incarnation->host->folder, incarnation->pe, incarnation->incarnation);
+    return ledger_read(path);
+}
+
+OrcaBooks books_as_if_killed(const Controller *controller)
+{
+    OrcaBooks all = controller->books->tally.books;
+    GHashTableIter incarnations;
+    void *each;
+
+    g_hash_table_iter_init(&incarnations, controller->incarnations);
+    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
+        g_autoptr(GBytes) ledger = newest_ledger(each);
+
+        if (ledger && g_bytes_get_size(ledger) >= sizeof all)
+            orca_books_add(&all, g_bytes_get_data(ledger, NULL));
+    }
+
+    /* The ledgers are of slightly different moments. */
+    uint64_t went = all.delivered + all.filtered + all.shed + all.lost;
+    all.created += went - MIN(went, all.offered + all.created);
+    all.lost += all.offered + all.created - went;
+    all.pending = 0;
+    return all;
 }
 
 int64_t books_next_second_ns(const Controller *controller)

@@ -80,6 +80,7 @@ gboolean briefing_prepare(Controller *controller, GError **error)
         .scenario_folder = controller->scenario->folder,
         .work_folder = g_canonicalize_filename(controller->plan->folder, NULL),
         .speed = speed,
+        .site = controller->number,
         .grace_ns = controller->options->journal ? controller->options->grace_ns : 0,
         .liveness_ns = MAX((int64_t)((double)detection_ns / speed), least_ns),
     };

@@ -126,7 +126,7 @@ static gboolean swap(Question *question, GError **error)
     Controller *controller = question->controller;
     const PolicyOrder *asked = question->order ? question->order : &(PolicyOrder){0};
 
-    if (!question->words[0] && controller->attached_count != 1)
+    if (!question->words[0] && controller->attached_count != (controller->border ? 2 : 1))
         return spyhop_bad_input(error,
                                 "name the orchestrator; 'spyhop ctl orchestrators' lists them");
 
@@ -270,6 +270,7 @@ static gboolean inject(Question *question, GError **error)
 
     *fault = (OrcaFaultSpec){
         .at_ns = controller_now_ns(controller), .until_ns = NEVER_NS, .replica = ORCA_NO_INDEX};
+    fault->site = controller->number;
     g_ptr_array_add(controller->injected, fault);
     orca_fault_elements(kinds);
     if (!choose("fault", question->words[0], kinds, &kind, error))

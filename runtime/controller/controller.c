@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #define GLANCE_REAL_NS (100 * NS_PER_MS)
+#define MUSTER_REAL_NS (2 * NS_PER_MS)
 
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
 
@@ -117,11 +118,14 @@ static void start(Controller *controller)
 {
     for (guint i = 0; i < controller->policies->len; i++)
         policy_attach(g_ptr_array_index(controller->policies, i));
+    border_attach(controller->border);
     for (policies_work(controller, -1); !controller->error && !policies_are_idle(controller);
          policies_work(controller, -1))
         wait_a_little(controller, NEVER_NS);
 
     controller->origin_real_ns = controller_real_ns(controller);
+    while (!controller->error && !border_muster(controller->border, &controller->origin_real_ns))
+        wait_a_little(controller, controller_real_ns(controller) + MUSTER_REAL_NS);
     controller->started = TRUE;
     for (guint i = 0; i < controller->hosts->len; i++)
         host_send_clock(g_ptr_array_index(controller->hosts, i));
@@ -185,21 +189,27 @@ static void summarize(Controller *controller)
 
     if (refusals > 0)
         controller_warn(controller, "refused", TRUE, "%u frames or peers were refused.", refusals);
+    border_finish(controller->border);
     orca_site_add_figures(controller->site, controller->end_ns, &figures);
     books_record(controller, figures.parcel_tuples, controller->error ? NULL : &controller->error);
     orca_site_figures_record(&figures, controller->end_ns, controller->plan->recorder);
     provision_record(controller->provision, controller->end_ns);
+    border_account(controller->border);
 }
 
 static gboolean open_controller(Controller *controller, GError **error)
 {
     const OrcaSetup *setup = controller->plan->setup;
+    const Membership *membership = controller->options->membership;
 
     controller->recovery = recovery_new(controller);
     controller->offspring = g_ptr_array_new_with_free_func(offspring_free);
-    controller->spec = &g_array_index(setup->sites, OrcaSiteSpec, 0);
-    controller->site = orca_site_new(setup, 0, controller->plan->recorder);
-    controller->faults = fault_schedule_new(controller->plan, &controller->site);
+    controller->number = membership ? membership->site : 0;
+    controller->spec = &g_array_index(setup->sites, OrcaSiteSpec, controller->number);
+    controller->site = orca_site_new(setup, controller->number, controller->plan->recorder);
+    controller->sites = g_new0(OrcaSite *, setup->sites->len);
+    controller->sites[controller->number] = controller->site;
+    controller->faults = fault_schedule_new(controller->plan, controller->sites);
     controller->injected = g_ptr_array_new_with_free_func(console_free_fault);
     controller->agenda = g_sequence_new(agenda_free_item);
     controller->hosts = g_ptr_array_new_with_free_func(host_process_free);
@@ -221,6 +231,7 @@ static gboolean open_controller(Controller *controller, GError **error)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     child_raise_limits();
     return briefing_prepare(controller, error) && doors_open(controller, error) &&
+           (!membership || (controller->border = border_open(controller, membership, error))) &&
            recovery_begin(controller->recovery, error) && launch_hosts(controller, error) &&
            policies_start_scenario(controller, error);
 }
@@ -232,6 +243,7 @@ static void close_controller(Controller *controller)
     errands_abandon(controller);
     policies_dismiss(controller);
     launch_release(controller);
+    g_clear_pointer(&controller->border, border_close);
     g_ptr_array_unref(controller->policies);
     g_hash_table_unref(controller->incarnations);
     g_ptr_array_unref(controller->hosts);
@@ -251,6 +263,7 @@ static void close_controller(Controller *controller)
     fault_schedule_free(controller->faults);
     g_ptr_array_unref(controller->injected);
     orca_site_free(controller->site);
+    g_free(controller->sites);
     briefing_clear(controller);
     g_ptr_array_unref(controller->offspring);
     recovery_free(controller->recovery);

@@ -7,6 +7,7 @@
 #include "hosting/faults.h"
 #include "hosting/provision.h"
 #include "orca/service/docket.h"
+#include "runtime/border/border.h"
 #include "runtime/controller/diary.h"
 #include "runtime/controller/recovery.h"
 #include "runtime/process/child.h"
@@ -116,8 +117,11 @@ struct Controller {
     const RunPlan *plan;
     const Scenario *scenario;
     const RuntimeOptions *options;
+    uint32_t number; /* of its site */
     const OrcaSiteSpec *spec;
     OrcaSite *site;
+    OrcaSite **sites; /* by number; NULL but for its own */
+    Border *border;   /* or NULL */
     FaultSchedule *faults;
     GPtrArray *injected; /* of OrcaFaultSpec */
     GError *error;       /* ends the run */
@@ -255,6 +259,9 @@ void orders_add(Controller *controller, const OrcaCommand *command);
 void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
 void orders_flush(Controller *controller);
 
+/* The era by which PEs will have all orders so far. */
+uint64_t orders_era(const Orders *orders);
+
 /* When orders that are gathering may go; NEVER_NS if there are none. */
 int64_t orders_due_real_ns(const Controller *controller);
 
@@ -288,6 +295,15 @@ void books_note_run(Controller *controller, uint32_t pe);
 /* `standing` is NULL for a PE that was killed; `exact` is FALSE if its ledger may be old. */
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
                     const Standing *standing, gboolean exact);
+
+/* It lived to the end. `flows` are of Flow, or NULL. */
+void books_note_survivor(Books *books, uint64_t key, GBytes *flows);
+
+/* Of uint64_t: all sources' backlog at each whole second. */
+GBytes *books_backlogs(const Books *books);
+
+/* The counts so far, with all that the site holds as lost. */
+OrcaBooks books_as_if_killed(const Controller *controller);
 void books_lose_parcel(Controller *controller, uint64_t tuples);
 int64_t books_next_second_ns(const Controller *controller);
 void books_inspect(Controller *controller, int64_t second_ns);

@@ -144,7 +144,8 @@ void incarnations_update_hangs(Controller *controller)
         if (each->started && !each->doomed && orca_site_view_pe(controller->site, each->pe, &view))
             line_send(&each->host->line,
                       &(Message){MESSAGE_PAUSE, each->pe, each->incarnation,
-                                 .flag = fault_schedule_hangs(controller->faults, 0, &view)});
+                                 .flag = fault_schedule_hangs(controller->faults,
+                                                              controller->number, &view)});
     }
 }
 
@@ -199,7 +200,7 @@ static void take_report(Controller *controller, Incarnation *incarnation, const 
             controller_record(controller, *record);
     }
     if (!orca_site_view_pe(controller->site, incarnation->pe, &view) ||
-        fault_schedule_hides(controller->faults, 0, &view))
+        fault_schedule_hides(controller->faults, controller->number, &view))
         return;
 
     for (uint32_t i = 0; final && i < report->sample_count; i++)
@@ -263,7 +264,8 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
     } else if (message->kind == MESSAGE_ENDED) {
         take_end(controller, incarnation, message);
     } else if (message->kind == MESSAGE_PE_READY && message->texts && !incarnation->endpoints) {
-        int64_t repaired_ns = fault_schedule_repaired_ns(controller->faults, 0, incarnation->pe);
+        int64_t repaired_ns =
+            fault_schedule_repaired_ns(controller->faults, controller->number, incarnation->pe);
 
         pace_check_start(controller, incarnation);
         incarnation->pid = message->number;

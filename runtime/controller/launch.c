@@ -45,12 +45,12 @@ static gboolean check_awaited(const GArray *hosts, const RuntimeOptions *options
 gboolean runtime_check(const Scenario *scenario, const RuntimeOptions *options, GError **error)
 {
     const GArray *sites = scenario->setup->sites;
+    uint32_t site = options->membership ? options->membership->site : 0;
     g_autofree char *srun = g_find_program_in_path("srun");
     g_autoptr(Keyring) keys = NULL;
 
-    if (sites->len > 1)
-        return spyhop_bad_input(
-            error, "the scenario has %u sites, and a real run has one; simulate it", sites->len);
+    if (options->membership && !border_check(scenario->setup, options->grace_ns, error))
+        return FALSE;
     if (options->on_slurm && !srun)
         return spyhop_bad_input(error,
                                 "--on slurm: srun is not on the PATH; run this where Slurm's "
@@ -64,7 +64,7 @@ gboolean runtime_check(const Scenario *scenario, const RuntimeOptions *options, 
     if (keys && !g_str_equal(keys->public_key, keys->site_key))
         return spyhop_bad_input(error, "%s: this is a member's key; give the site's own file",
                                 options->key_file);
-    return check_awaited(g_array_index(sites, OrcaSiteSpec, 0).hosts, options, error);
+    return check_awaited(g_array_index(sites, OrcaSiteSpec, site).hosts, options, error);
 }
 
 static void local_agent_ended(void *data, int wait_status)
@@ -113,9 +113,25 @@ gboolean launch_local_agent(Host *host, GError **error)
     return host->agent != NULL;
 }
 
+/* The cores of the other sites among the first `count`, if all run on this machine. */
+static uint64_t cores_of_sites(const Controller *controller, uint32_t count)
+{
+    const Membership *membership = controller->options->membership;
+    uint64_t cores = 0;
+
+    for (uint32_t site = 0; membership && membership->shares_machine && site < count; site++) {
+        const GArray *hosts =
+            g_array_index(controller->plan->setup->sites, OrcaSiteSpec, site).hosts;
+
+        for (guint i = 0; site != controller->number && i < hosts->len; i++)
+            cores += g_array_index(hosts, OrcaHostSpec, i).cores;
+    }
+    return cores;
+}
+
 static void pin_if_possible(Controller *controller)
 {
-    uint64_t wanted = 0;
+    uint64_t wanted = cores_of_sites(controller, controller->plan->setup->sites->len);
     cpu_set_t allowed;
     size_t cpu = 0;
 
@@ -127,6 +143,8 @@ static void pin_if_possible(Controller *controller)
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
         wanted > (uint64_t)CPU_COUNT(&allowed))
         return;
+    for (uint64_t taken = cores_of_sites(controller, controller->number); taken > 0; cpu++)
+        taken -= CPU_ISSET(cpu, &allowed) ? 1 : 0;
     for (guint i = 0; i < controller->hosts->len; i++) {
         Host *host = g_ptr_array_index(controller->hosts, i);
 

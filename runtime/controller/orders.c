@@ -40,6 +40,11 @@ void orders_free(Orders *orders)
     g_free(orders);
 }
 
+uint64_t orders_era(const Orders *orders)
+{
+    return orders->era + (orders->waiting->len > 0 ? 1 : 0);
+}
+
 static OrcaCommand *copy_command(const OrcaCommand *command)
 {
     g_autoptr(GBytes) packed = orca_pack(&orca_command_shape, command);

@@ -175,16 +175,19 @@ void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *reque
     OrcaInput input = {ORCA_INPUT_REQUESTS, at_ns, policy->attached_as, .requests = for_site};
 
     if (count > 0)
-        count = fault_schedule_intercept(policy->controller->faults, 0, policy->attached_as, at_ns,
-                                         requests, count, passed);
+        count = fault_schedule_intercept(policy->controller->faults, policy->controller->number,
+                                         policy->attached_as, at_ns, requests, count, passed);
     for (uint32_t i = 0; i < count; i++)
-        if (!errand_is_one(&passed[i]))
+        if (!errand_is_one(&passed[i]) && !border_serves(policy->controller->border, &passed[i]))
             for_site[input.request_count++] = passed[i];
     if (input.request_count > 0)
         agenda_step_site(policy->controller, &input);
-    for (uint32_t i = 0; i < count && !policy->controller->ending; i++)
+    for (uint32_t i = 0; i < count && !policy->controller->ending; i++) {
         if (errand_is_one(&passed[i]))
             errands_run(policy, &passed[i], at_ns);
+        else if (border_serves(policy->controller->border, &passed[i]))
+            border_serve(policy->controller->border, policy->attached_as, &passed[i], at_ns);
+    }
 }
 
 void policy_record_step(PolicyProcess *policy, const Message *stepped)

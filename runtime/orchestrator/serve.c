@@ -59,7 +59,8 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
                                   const OrcaOrchestratorSpec *spec, GBytes *history, GError **error)
 {
     g_clear_pointer(&server->orchestrator, orchestrator_free);
-    server->orchestrator = orchestrator_open(plan, 0, spec, plan->recorder, error);
+    server->orchestrator =
+        orchestrator_open(plan, server->briefed.briefing->site, spec, plan->recorder, error);
     if (!server->orchestrator)
         return FALSE;
     orca_service_show_callbacks(orchestrator_service(server->orchestrator), server->callback);

@@ -29,7 +29,7 @@ struct Peer {
 
 static uint64_t peer_key(uint32_t pe, uint32_t incarnation)
 {
-    return (uint64_t)pe << 32 | incarnation;
+    return (uint64_t)pe << 32 | (pe == GATEWAY_PE ? 0 : incarnation);
 }
 
 static Peer *find_peer(const Worker *worker, uint32_t pe, uint32_t incarnation)
@@ -61,6 +61,9 @@ gboolean links_open(Worker *worker, GError **error)
 
     worker->peers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     worker->laden = g_ptr_array_new();
+    if (briefing->gateway)
+        links_learn(worker, &(Address){GATEWAY_PE, 0, process->start.host,
+                                       (const char *const[]){briefing->gateway, NULL}});
     worker->inlet = network_listen(process->briefed.network, ZMQ_PULL, wanted, process->keys,
                                    &worker->endpoint, error);
     return worker->inlet != NULL;
@@ -114,6 +117,8 @@ static Outlet *find_outlet(const Worker *worker, const OrcaEnd *end)
     const OrcaJobEntry *job = orca_directory_job(worker->directory, end->site, end->job);
     Peer *peer = find_peer(worker, end->pe, end->incarnation);
 
+    if (peer && end->pe == GATEWAY_PE)
+        return peer->outlets;
     if (!job || !peer || end->vertex >= job->graph->vertex_count)
         return NULL;
 

@@ -236,7 +236,8 @@ static gboolean equip(PeProcess *process, GError **error)
 
     process->start = process->briefed.welcome->commands[0];
     process->setup = process->briefed.scenario->setup;
-    process->platform = &g_array_index(process->setup->sites, OrcaSiteSpec, 0).platform;
+    process->platform =
+        &g_array_index(process->setup->sites, OrcaSiteSpec, briefing->site).platform;
     process->speed = briefing->speed;
     process->hub = io_hub_new(IO_REAL, briefing->work_folder);
     if (briefing->data_keys)

@@ -5,6 +5,9 @@
 #include <glib.h>
 #include <stdint.h>
 
+/* A file in a controller's folder that names its site, if it is one of several. */
+#define SITE_SIGN "site"
+
 typedef struct {
     char *path;
     GPid janitor;

@@ -20,6 +20,8 @@ static const OrcaMember briefing_members[] = {
     ORCA_MEMBER(Briefing, grace_ns, U64),
     ORCA_MEMBER(Briefing, data_keys, TEXT),
     ORCA_MEMBER(Briefing, services, TEXT),
+    ORCA_MEMBER(Briefing, site, U32),
+    ORCA_MEMBER(Briefing, gateway, TEXT),
     ORCA_MEMBER(Briefing, host, U32),
     ORCA_MEMBER(Briefing, host_name, TEXT),
     ORCA_MEMBER(Briefing, host_speed, U64),

@@ -73,6 +73,8 @@ typedef struct {
     int64_t grace_ns;      /* real time for which PEs run on without a controller */
     const char *data_keys; /* a keyring for links between PEs; NULL if these stay on one machine */
     const char *services;  /* the endpoint of the shared services */
+    uint32_t site;
+    const char *gateway; /* its endpoint; NULL unless there are other sites */
 
     uint32_t host;
     const char *host_name;
@@ -91,6 +93,9 @@ typedef struct {
     OrcaNode *element; /* its <orchestrator>, which may hold its rules; or NULL */
     uint32_t attempts;
 } PolicyOrder;
+
+/* The number that a site's gateway has among its PEs. It has one lane, and one process. */
+#define GATEWAY_PE (ORCA_NO_INDEX - 1)
 
 /* Where an incarnation's lanes listen. Without `endpoints`, it is gone. */
 typedef struct {

@@ -35,3 +35,10 @@ test(
   env: test_env,
   suite: 'threaded',
 )
+
+test(
+  'border',
+  executable('test_border', 'test_border.c', dependencies: runtime_dep),
+  env: test_env,
+  suite: 'runtime',
+)

@@ -1,0 +1,49 @@
+/* `spyhop merge`: makes one run out of sites that were started apart. Also the internal command
+ * that is one site's controller when all run on this machine. */
+#include "cli/launch.h"
+#include "runtime/sites.h"
+
+static Status merge(char **arguments, GError **error)
+{
+    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    g_autoptr(Logbooks) logbooks =
+        launch ? logbooks_open(launch->scenario, arguments + 1, error) : NULL;
+
+    if (!logbooks)
+        return STATUS_BAD_INPUT;
+    launch->journal = TRUE;
+    launch->speed = logbooks_speed(logbooks);
+    return launch_main(launch, "real", logbooks_play, logbooks, error);
+}
+
+const Command merge_command = {
+    .name = "merge",
+    .usage = "SCENARIO LOGBOOK...",
+    .summary = "Make one run out of the logbooks of sites that ran apart",
+    .details = "Each `spyhop run --site NAME` leaves NAME.logbook in its run's folder. Give the "
+               "scenario and the\noptions that the sites had. The exit status is 1 if an <expect> "
+               "fails.\n\nExample:\n  spyhop merge storm.xml coast.logbook capital.logbook\n",
+    .min_arguments = 2,
+    .max_arguments = ANY_COUNT,
+    .options = (const GOptionEntry[]){{0}},
+    .shared_options = launch_options,
+    .offers_json = TRUE,
+    .run = merge,
+};
+
+static Status serve_site(char **arguments, GError **error)
+{
+    guint64 site;
+
+    if (!command_parse_count("NUMBER", arguments[1], 0, G_MAXUINT32, &site, error))
+        return STATUS_BAD_INPUT;
+    return sites_serve(arguments[0], (uint32_t)site, error) ? STATUS_DONE : STATUS_BROKE;
+}
+
+const Command site_process_command = {
+    .name = "site",
+    .usage = "RUN NUMBER [NAME]",
+    .min_arguments = 2,
+    .max_arguments = 3,
+    .run = serve_site,
+};

@@ -1,0 +1,37 @@
+/* Real runs of a scenario that has <site>s. docs/sites-for-real.md is the guide. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+/* Every site on this machine, each with a controller process of its own, as one run. */
+gboolean sites_check_all(const Scenario *scenario, const RuntimeOptions *options, GError **error);
+gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
+                       GError **error);
+
+/* One of those processes. */
+gboolean sites_serve(const char *endpoint, uint32_t site, GError **error);
+
+/* One site, whose peers others start. It leaves SITE.logbook in the run's folder. */
+typedef struct LoneSite LoneSite;
+
+/* Refuses what cannot work, before anything is written. Borrows `scenario` and `options`. */
+LoneSite *lone_site_new(const Scenario *scenario, const RuntimeOptions *options, const char *name,
+                        const char *peers_file, GError **error);
+void lone_site_free(LoneSite *site);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoneSite, lone_site_free)
+
+/* A LaunchWorld; `site` is a LoneSite. */
+gboolean lone_site_run(const RunPlan *plan, void *site, GError **error);
+
+/* The logbooks of such sites, on their way into one run. */
+typedef struct Logbooks Logbooks;
+
+/* Reads them through, to refuse any that is damaged. Borrows both. */
+Logbooks *logbooks_open(const Scenario *scenario, char *const *paths, GError **error);
+void logbooks_free(Logbooks *logbooks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Logbooks, logbooks_free)
+
+double logbooks_speed(const Logbooks *logbooks);
+
+/* A LaunchWorld; `data` is the Logbooks. */
+gboolean logbooks_play(const RunPlan *plan, void *data, GError **error);
