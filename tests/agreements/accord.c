@@ -268,7 +268,7 @@ static gboolean is_about(const AccordTerm *term, const AccordCase *question)
 
     gboolean clean = (term->ways & ~question->ways) == 0;
     return among(term->classes, question->class) && among(term->types, question->type) &&
-           among(term->sources, question->source) && among(term->users, question->user) &&
+           among(term->sources, question->source) && (among(term->users, question->user) || (question->discovers && term->allows)) &&
            (term->stored == UNSTATED || term->stored == question->stored) &&
            (term->allows ? clean : term->ways == 0 || !clean);
 }
@@ -308,6 +308,7 @@ static AccordAnswer by_cips(const Accord *accord, const AccordCase *question)
         settled[i] = silenced;
         if (!applies(accord, cip, question))
             continue;
+        answer.under_quota |= allow != UNSTATED && cip->terms[allow].quota_percent != UNSTATED;
         if (allow != UNSTATED && cip->terms[allow].cores != UNSTATED)
             answer.cores = MIN(answer.cores, cip->terms[allow].cores);
         if (allow != UNSTATED && grants && cip->terms[allow].price != UNSTATED &&
@@ -357,12 +358,12 @@ static gboolean by_labels(const Accord *accord, const AccordCase *question)
 
 AccordAnswer accord_decide(const Accord *accord, const AccordCase *question)
 {
-    AccordAnswer answer = {TRUE, "own site", INFINITY, 0};
+    AccordAnswer answer = {TRUE, "own site", .cores = INFINITY};
 
     if (question->owner != question->asker)
         answer = by_cips(accord, question);
     if (answer.allowed && question->ask == ORCA_ASK_READ && !by_labels(accord, question))
-        return (AccordAnswer){FALSE, "labels", INFINITY, 0};
+        return (AccordAnswer){FALSE, "labels", .cores = INFINITY};
     return answer;
 }
 

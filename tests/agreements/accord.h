@@ -75,6 +75,7 @@ typedef struct {
     unsigned ways;
     AccordLabel label;
     int user; /* UNSTATED if the asker only carries it; NAMES for no user in particular */
+    gboolean discovers; /* it is enough that one of its users could read it */
     int model;
     int operator_number;
     unsigned withdrawn; /* a bit for each CIP */
@@ -85,6 +86,7 @@ typedef struct {
     char term[32];
     double cores;
     int price;
+    gboolean under_quota;
 } AccordAnswer;
 
 void accord_draw(Accord *accord, GRand *random);

@@ -17,3 +17,25 @@ foreach name : ['charter', 'oracle', 'planner', 'reserve']
     timeout: 120,
   )
 endforeach
+
+test(
+  'customs',
+  executable(
+    'test_customs',
+    'test_customs.c',
+    'expedition.c',
+    dependencies: [accord_dep, sim_dep],
+    link_args: '-Wl,--wrap=orca_envoy_step',
+  ),
+  env: test_env,
+  suite: 'agreements',
+  timeout: 300,
+)
+test(
+  'command',
+  executable('test_command', 'test_command.c', dependencies: trial_dep),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  suite: 'agreements',
+  timeout: 120,
+)
