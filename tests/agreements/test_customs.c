@@ -2,6 +2,7 @@
  *
  * Tuples carry their source and what has sanitized them, and every operator that can get one checks
  * it against the oracle. Letters are read as they leave an envoy, by wrapping its step when linking.
+ * In a quarter of the runs, home sites plan as if all were allowed, so that only the owners stop them.
  * Nothing is taken from the envoy's own log of decisions. Give a number of seeds to run more. */
 #include <math.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include "hosting/policy.h"
 #include "orca/federation/envoy.h"
 #include "orca/federation/letter.h"
+#include "orca/federation/planner.h"
 #include "sim/sim.h"
 #include "tests/agreements/expedition.h"
 #include "tests/support/fixture.h"
@@ -27,6 +29,7 @@ static struct {
     guint32 seed;
     char *xml;
     Expedition expedition;
+    OrcaCharter *lax; /* what home sites plan by, if not the real one */
     int last_tick[MOST_SITES * NAMES];
     uint32_t under_quota[LAST_S * TICKS_PER_S + 1]; /* a bit for each source */
     GHashTable *ledger;                             /* "payee entry" to "payer amount" */
@@ -244,8 +247,11 @@ static void read_letter(const OrcaNode *letter, int to, double now_s)
             g_auto(GStrv) bins = letter_words(line, "qualities");
             double count = g_ascii_strtod(bins[SOURCE_BIN], NULL);
 
-            REQUIRE(count <= visible_in_branch(from, number_in(name), to, now_s),
-                    "site%d told site%d of %g sources of %s", from, to, count, name);
+            /* Whoever searches learns what is in it, from where they are referred. */
+            for (int reader = 0; reader < run.expedition.accord.site_count; reader++)
+                REQUIRE(count <= visible_in_branch(from, number_in(name), reader, now_s),
+                        "site%d could learn of %g sources of %s under site%d", reader, count, name,
+                        from);
             seen.summaries += count > 0;
         }
     }
@@ -269,6 +275,40 @@ void __wrap_orca_envoy_step(OrcaEnvoy *envoy, const OrcaEnvoyInput *input,
         g_autoptr(OrcaNode) letter = letter_open(command->letter, &enclosure);
         read_letter(letter, (int)command->site, (double)input->now_ns / 1e9);
     }
+}
+
+OrcaPlan *__real_orca_plan(const OrcaProblem *problem, GError **error);
+
+OrcaPlan *__wrap_orca_plan(const OrcaProblem *problem, GError **error)
+{
+    if (run.lax == NULL || problem->listing_count == 0)
+        return __real_orca_plan(problem, error);
+
+    g_autofree OrcaListing *listings =
+        g_memdup2(problem->listings, problem->listing_count * sizeof *listings);
+    OrcaProblem reckless = *problem;
+
+    for (uint32_t i = 0; i < problem->listing_count; i++)
+        listings[i].origin.label = (OrcaLabel){0};
+    reckless.charter = run.lax;
+    reckless.listings = listings;
+    reckless.wish.user = NULL;
+
+    OrcaPlan *plan = __real_orca_plan(&reckless, error);
+    for (uint32_t i = 0; plan != NULL && i < plan->count; i++) {
+        if (plan->steps[i].listing != NULL)
+            plan->steps[i].listing = problem->listings + (plan->steps[i].listing - listings);
+    }
+    return plan;
+}
+
+static OrcaCharter *lax_charter(void)
+{
+    g_autoptr(GString) xml = g_string_new("<cip name='all' grantor='*' grantee='*' default='allow'/>");
+
+    for (int site = 0; site < MOST_SITES; site++)
+        g_string_append_printf(xml, "<site name='site%d'/>", site);
+    return accord_parse(xml->str, NULL);
 }
 
 static void record(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord *entry)
@@ -325,6 +365,7 @@ static void simulate(guint32 seed)
     memset(&run, 0, sizeof run);
     run.seed = seed;
     run.xml = expedition_draw(&run.expedition, seed);
+    run.lax = seed % 4 == 1 ? lax_charter() : NULL;
     run.ledger = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     run.bills = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < G_N_ELEMENTS(run.last_tick); i++)
@@ -340,6 +381,7 @@ static void simulate(guint32 seed)
     check_ledger();
     g_hash_table_unref(run.ledger);
     g_hash_table_unref(run.bills);
+    orca_charter_free(run.lax);
     g_free(run.xml);
 }
 
