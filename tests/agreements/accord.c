@@ -268,7 +268,8 @@ static gboolean is_about(const AccordTerm *term, const AccordCase *question)
 
     gboolean clean = (term->ways & ~question->ways) == 0;
     return among(term->classes, question->class) && among(term->types, question->type) &&
-           among(term->sources, question->source) && (among(term->users, question->user) || (question->discovers && term->allows)) &&
+           among(term->sources, question->source) &&
+           (among(term->users, question->user) || (question->discovers && term->allows)) &&
            (term->stored == UNSTATED || term->stored == question->stored) &&
            (term->allows ? clean : term->ways == 0 || !clean);
 }

@@ -74,7 +74,7 @@ typedef struct {
     int stored;
     unsigned ways;
     AccordLabel label;
-    int user; /* UNSTATED if the asker only carries it; NAMES for no user in particular */
+    int user;           /* UNSTATED if the asker only carries it; NAMES for no user in particular */
     gboolean discovers; /* it is enough that one of its users could read it */
     int model;
     int operator_number;

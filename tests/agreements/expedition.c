@@ -159,7 +159,8 @@ char *expedition_draw(Expedition *expedition, guint32 seed)
         int site = g_rand_int_range(random, 0, accord->site_count);
         int at_s = g_rand_int_range(random, 2, LAST_S);
 
-        g_string_append_printf(xml, "<faults><partition site='site%d' at='%ds' for='%ds'/></faults>",
+        g_string_append_printf(xml,
+                               "<faults><partition site='site%d' at='%ds' for='%ds'/></faults>",
                                site, at_s, g_rand_int_range(random, 1, 12));
     }
     return g_string_free(g_string_append(xml, "</scenario>\n"), FALSE);

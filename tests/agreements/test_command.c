@@ -9,7 +9,8 @@ static void write_scenario(Trial *trial, const char *more)
         "<source name='stock' type='Stock' rate='1/s' secrecy='inner' class='local'/>\n"
         "<processor name='blur' takes='Stock' gives='Stock' sanitizes='vague' secrecy='public'/>\n"
         "</site><site name='fema'><host name='f'/><security secrecy='low high' categories='nda'/>\n"
-        "<user name='ana' secrecy='high' categories='nda'/><user name='bo' secrecy='high'/></site>\n"
+        "<user name='ana' secrecy='high' categories='nda'/><user name='bo' "
+        "secrecy='high'/></site>\n"
         "<mapping from='ibm' to='fema'><label secrecy='inner' to-secrecy='high' "
         "to-categories='nda'/></mapping>\n"
         "<cip name='relief' grantor='ibm' grantee='fema' until='30s'>\n"
@@ -34,10 +35,12 @@ static void test_explain(void)
     write_scenario(trial, "");
     EXPLAIN(0, "Allowed: relief/stock*s.xml:9*high+nda at fema*price per GB: 2 money", "fema",
             "read", "ibm", "stock", "--user", "ana");
-    EXPLAIN(1, "Refused: labels*cleared only for high", "fema", "read", "ibm", "stock", "--user", "bo");
+    EXPLAIN(1, "Refused: labels*cleared only for high", "fema", "read", "ibm", "stock", "--user",
+            "bo");
     EXPLAIN(0, "Allowed", "fema", "read", "ibm", "stock", "--user", "bo", "--sanitized", "vague");
     EXPLAIN(1, "Refused: no agreement*not in force", "fema", "read", "ibm", "stock", "--at", "30s");
-    EXPLAIN(0, "\"allowed\":true,\"term\":\"relief/cpu\"*\"cores\":4", "fema", "run", "ibm", "--json");
+    EXPLAIN(0, "\"allowed\":true,\"term\":\"relief/cpu\"*\"cores\":4", "fema", "run", "ibm",
+            "--json");
     EXPLAIN(1, "relief/default", "fema", "run", "ibm", "blur", "--model", "lend");
     trial_refused(trial, "did you mean 'stock'", "cip", "explain", "s.xml", "fema", "read", "ibm",
                   "stok", NULL);
@@ -51,13 +54,16 @@ static void test_check(void)
 
     write_scenario(trial, "");
     trial_ok(trial, "cip", "check", "s.xml", NULL);
-    write_scenario(trial, "<cip name='no' grantor='ibm' grantee='*'><deny ask='read' source='stok'/></cip>");
+    write_scenario(
+        trial, "<cip name='no' grantor='ibm' grantee='*'><deny ask='read' source='stok'/></cip>");
     g_assert_cmpint(trial_run(trial, "cip", "check", "s.xml", NULL), ==, 1);
-    trial_assert_says(trial->out, "s.xml:9: conflict: relief/stock*s.xml:11: dead: no/deny-1*'stock'");
+    trial_assert_says(trial->out,
+                      "s.xml:9: conflict: relief/stock*s.xml:11: dead: no/deny-1*'stock'");
     g_assert_cmpint(trial_run(trial, "cip", "check", "s.xml", "--json", NULL), ==, 1);
     trial_assert_says(trial->out, "{\"ok\":false,*\"kind\":\"dead\"*\"line\":11");
 
-    write_scenario(trial, "<cip name='no' grantor='ibm' grantee='*'><deny ask='read' clas='local'/></cip>");
+    write_scenario(
+        trial, "<cip name='no' grantor='ibm' grantee='*'><deny ask='read' clas='local'/></cip>");
     trial_refused(trial, "s.xml:11: *did you mean 'class'", "sim", "s.xml", NULL);
 }
 

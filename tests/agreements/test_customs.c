@@ -1,9 +1,10 @@
 /* Random federations in the simulator, watched at every border.
  *
  * Tuples carry their source and what has sanitized them, and every operator that can get one checks
- * it against the oracle. Letters are read as they leave an envoy, by wrapping its step when linking.
- * In a quarter of the runs, home sites plan as if all were allowed, so that only the owners stop them.
- * Nothing is taken from the envoy's own log of decisions. Give a number of seeds to run more. */
+ * it against the oracle. Letters are read as they leave an envoy, by wrapping its step when
+ * linking. In a quarter of the runs, home sites plan as if all were allowed, so that only the
+ * owners stop them. Nothing is taken from the envoy's own log of decisions. Give a number of seeds
+ * to run more. */
 #include <math.h>
 #include <stdio.h>
 
@@ -236,7 +237,8 @@ static void read_letter(const OrcaNode *letter, int to, double now_s)
     FOR_EACH_PART (line, letter) {
         const char *name = letter_text(line, "name");
 
-        if (orca_node_is(letter, "answer") && (orca_node_is(line, "source") || orca_node_is(line, "data"))) {
+        if (orca_node_is(letter, "answer") &&
+            (orca_node_is(line, "source") || orca_node_is(line, "data"))) {
             int origin = author * NAMES + number_in(name);
 
             REQUIRE(may_discover(origin, to, now_s), "the record of %s at site%d went to site%d",
@@ -304,7 +306,8 @@ OrcaPlan *__wrap_orca_plan(const OrcaProblem *problem, GError **error)
 
 static OrcaCharter *lax_charter(void)
 {
-    g_autoptr(GString) xml = g_string_new("<cip name='all' grantor='*' grantee='*' default='allow'/>");
+    g_autoptr(GString) xml =
+        g_string_new("<cip name='all' grantor='*' grantee='*' default='allow'/>");
 
     for (int site = 0; site < MOST_SITES; site++)
         g_string_append_printf(xml, "<site name='site%d'/>", site);
