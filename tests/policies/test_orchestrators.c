@@ -9,6 +9,15 @@
     "<scenario name='t' duration='100s'><hosts name='h' count='3' cores='4'/>" body "</scenario>"
 #define PROBE(trial) trial_built(trial, "tests/policies/probe.so")
 
+static void test_dependencies_are_on_time(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_ok(trial, "sim", trial_source(trial, "scenarios/dependencies.xml"), NULL);
+    g_assert_cmpstr(trial_rows(trial, "SELECT value FROM expectations WHERE max - min = 5"), ==,
+                    "20.0\n80.0\n150.0\n330.0\n");
+}
+
 static void test_figure(const void *name)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -161,5 +170,6 @@ int main(int argc, char **argv)
     g_test_add_func("/orchestrators/actions", test_actions);
     g_test_add_func("/orchestrators/mishaps", test_mishaps);
     g_test_add_func("/orchestrators/bad-policies", test_bad_policies);
+    g_test_add_func("/figures/dependencies-on-time", test_dependencies_are_on_time);
     return g_test_run();
 }
