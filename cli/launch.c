@@ -54,6 +54,25 @@ static void write_journal(const RunPlan *plan, const char *orchestrator, int64_t
     journal_write(writer_journal(((Launch *)plan->data)->writer), orchestrator, now_ns, notice);
 }
 
+/* None, unless the run is resumed. */
+static GHashTable *described_applications(Store *store, int64_t run_id)
+{
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(Query) row = store_query(store, "described_applications", CELLS(cell_int(run_id)));
+
+    while (query_next(row))
+        g_hash_table_add(names, g_strdup(query_text(row, 0)));
+    return names;
+}
+
+/* A policy can add an application, or give one the params that it lacked. */
+static void describe_job(const RunPlan *plan, OrcaGraph *graph)
+{
+    const Launch *launch = plan->data;
+
+    provenance_write_graph(launch, launch->writer, graph);
+}
+
 /* Never one that is there already: a deleted database's files must not reach a new run. */
 static char *choose_folder(const Store *store, int64_t run_id)
 {
@@ -126,6 +145,8 @@ gboolean launch_run(Launch *launch, Store *store, const char *world_name, Launch
     launch->plan.recorder = writer_recorder(writer);
     launch->plan.progress = report_progress;
     launch->plan.journal = launch->journal ? write_journal : NULL;
+    launch->plan.job_added = describe_job;
+    launch->described = described_applications(store, launch->run_id);
     provenance_write(launch, writer);
 
     int64_t duration_ns = launch->plan.setup->duration_ns;
@@ -141,6 +162,8 @@ gboolean launch_run(Launch *launch, Store *store, const char *world_name, Launch
     launch->plan.folder = NULL;
     launch->plan.recorder = NULL;
     launch->plan.journal = NULL;
+    launch->plan.job_added = NULL;
+    g_clear_pointer(&launch->described, g_hash_table_unref);
     return complete;
 }
 

@@ -54,6 +54,7 @@ typedef struct {
     /* Private. */
     Resolution resolution;
     RunWriter *writer;
+    GHashTable *described; /* names of the applications whose graphs are stored */
     Progress progress;
 } Launch;
 

@@ -191,8 +191,13 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
                     cell_real(vertex->state_bytes), cell_text(site)));
 }
 
-static void write_graph(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph)
+void provenance_write_graph(const Launch *launch, RunWriter *writer, const OrcaGraph *graph)
 {
+    const OrcaSetup *setup = launch->scenario->setup;
+    Batch *batch = writer_batch(writer);
+
+    if (!g_hash_table_add(launch->described, g_strdup(graph->application)))
+        return;
     const char *site = home_of(setup, graph);
 
     for (uint32_t i = 0; i < graph->vertex_count; i++)
@@ -212,8 +217,9 @@ static void write_warnings(OrcaRecorder *recorder, const char *kind, const GPtrA
     }
 }
 
-static void write_inputs(const Launch *launch, Batch *batch)
+static void write_inputs(const Launch *launch, RunWriter *writer)
 {
+    Batch *batch = writer_batch(writer);
     const Scenario *scenario = launch->scenario;
     const GArray *sites = scenario->setup->sites;
 
@@ -243,7 +249,7 @@ static void write_inputs(const Launch *launch, Batch *batch)
     }
 
     for (guint i = 0; i < scenario->graphs->len; i++)
-        write_graph(batch, scenario->setup, scenario->graphs->pdata[i]);
+        provenance_write_graph(launch, writer, scenario->graphs->pdata[i]);
 }
 
 /* A run that is resumed keeps the inputs that it began with. */
@@ -252,7 +258,7 @@ void provenance_write(const Launch *launch, RunWriter *writer)
     const Scenario *scenario = launch->scenario;
 
     if (launch->resumed_folder == NULL)
-        write_inputs(launch, writer_batch(writer));
+        write_inputs(launch, writer);
     write_warnings(writer_recorder(writer), "scenario", scenario->warnings);
     if (isnan(launch->speed))
         write_warnings(writer_recorder(writer), "ideal", scenario->ideal);

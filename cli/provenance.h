@@ -14,3 +14,6 @@ char *provenance_policy_name(const Launch *launch);
 
 /* Also records the scenario's warnings, and the costs that a simulation leaves ideal. */
 void provenance_write(const Launch *launch, RunWriter *writer);
+
+/* Stores an application's operators and edges, unless this run has them already. */
+void provenance_write_graph(const Launch *launch, RunWriter *writer, const OrcaGraph *graph);

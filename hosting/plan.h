@@ -22,5 +22,8 @@ struct RunPlan {
     void (*journal)(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
                     const OrcaNotice *notice);
 
+    /* If not NULL, gets the graph of each job that is submitted. */
+    void (*job_added)(const RunPlan *plan, OrcaGraph *graph);
+
     void *data;
 };

@@ -17,6 +17,8 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
         provision_hear(world->provision, world->now_ns, command);
         if (world->error == NULL)
             committer_obey(world->committer, world->now_ns, command, &world->error);
+        if (command->kind == ORCA_COMMAND_ADD_JOB && world->plan->job_added != NULL)
+            world->plan->job_added(world->plan, command->graph);
         if (command->kind != ORCA_COMMAND_NOTIFY)
             world->kind->execute(world->engine, command);
         else if (command->orchestrator < site->orchestrators->len)

@@ -31,6 +31,9 @@ SELECT name || '=' || value FROM stored_params WHERE run_id = ? AND given ORDER 
 -- name: inputs
 SELECT role, name, path, hash FROM stored_inputs WHERE run_id = ? ORDER BY rowid;
 
+-- name: described_applications
+SELECT DISTINCT application FROM stored_operators WHERE run_id = ?;
+
 -- name: warnings
 SELECT detail, count(*) FROM stored_notes WHERE run_id = ? AND topic = 3 AND name <> 'ideal'
 GROUP BY detail ORDER BY min(seq);

@@ -62,6 +62,8 @@ void agenda_step_site(Controller *controller, const OrcaInput *given)
     for (const OrcaCommand *command = commands.items; command < commands.items + commands.count;
          command++) {
         provision_hear(controller->provision, input.now_ns, command);
+        if (command->kind == ORCA_COMMAND_ADD_JOB && controller->plan->job_added != NULL)
+            controller->plan->job_added(controller->plan, command->graph);
         if (command->kind != ORCA_COMMAND_NOTIFY)
             orders_add(controller, command);
         else if (!border_is_envoy(controller->border, command->orchestrator))

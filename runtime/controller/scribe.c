@@ -10,6 +10,7 @@
 typedef enum {
     ENTRY_RECORD,
     ENTRY_STEP,
+    ENTRY_JOB,
     ENTRY_LAST,
 } EntryKind;
 
@@ -18,6 +19,7 @@ typedef struct {
     GBytes *packed; /* a record, or a step's notice; or NULL */
     char *orchestrator;
     int64_t now_ns;
+    OrcaGraph *graph;
 } Entry;
 
 struct Scribe {
@@ -50,7 +52,12 @@ static void post_step(const RunPlan *plan, const char *orchestrator, int64_t now
                       const OrcaNotice *notice)
 {
     post(scribe_of(plan), (Entry){ENTRY_STEP, notice ? orca_pack(&orca_notice_shape, notice) : NULL,
-                                  g_strdup(orchestrator), now_ns});
+                                  g_strdup(orchestrator), now_ns, NULL});
+}
+
+static void post_job(const RunPlan *plan, OrcaGraph *graph)
+{
+    post(scribe_of(plan), (Entry){ENTRY_JOB, .graph = orca_graph_ref(graph)});
 }
 
 static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **error)
@@ -72,6 +79,8 @@ static void pass_on(const RunPlan *target, const Entry *entry)
         target->recorder->record(target->recorder, value);
     else if (entry->kind == ENTRY_STEP)
         target->journal(target, entry->orchestrator, entry->now_ns, value);
+    else if (entry->kind == ENTRY_JOB)
+        target->job_added(target, entry->graph);
     orca_unpacked_free(value);
 }
 
@@ -87,6 +96,7 @@ static void *write_entries(void *data)
             pass_on(scribe->target, entry);
             last = entry->kind == ENTRY_LAST;
             g_clear_pointer(&entry->packed, g_bytes_unref);
+            g_clear_pointer(&entry->graph, orca_graph_unref);
             g_free(entry->orchestrator);
         }
         if (!atomic_load(&scribe->objection) &&
@@ -105,6 +115,7 @@ Scribe *scribe_new(const RunPlan *plan)
     scribe->plan = *plan;
     scribe->plan.recorder = &scribe->recorder;
     scribe->plan.journal = plan->journal ? post_step : NULL;
+    scribe->plan.job_added = plan->job_added ? post_job : NULL;
     scribe->plan.progress = note_progress;
     scribe->entries = g_async_queue_new();
     scribe->thread = g_thread_new("scribe", write_entries, scribe);

@@ -119,6 +119,8 @@ static void test_actions(void)
                     "move_pe|A/a|done|32\nexternal|mail|done|47\nadd_application|late.xml|done|50\n"
                     "submit|Late|done|50\nadd_application|late.xml|refused|51\n"
                     "status|polled|done|60\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT application FROM operators ORDER BY 1"), ==,
+                    "A\nLate\n");
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 0);
 }
 
