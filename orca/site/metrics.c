@@ -147,13 +147,13 @@ static void take(const Pe *pe, const OrcaSample *pushed)
     store->newest_ns = MAX(store->newest_ns, pushed->sampled_ns);
 }
 
-void orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
-                    const OrcaSample *samples, uint32_t count, gboolean kept)
+gboolean orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
+                        const OrcaSample *samples, uint32_t count, gboolean kept)
 {
     const Pe *pe = pe_find(site, number, incarnation);
 
     if (pe == NULL || pe->phase == ORCA_PHASE_STARTING)
-        return;
+        return FALSE;
 
     const OrcaGraph *graph = pe->job->graph;
     for (uint32_t i = 0; i < count; i++) {
@@ -164,6 +164,7 @@ void orca_site_push(OrcaSite *site, uint32_t number, uint32_t incarnation,
         if (kept)
             keep(site, pe, vertex);
     }
+    return TRUE;
 }
 
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns)

@@ -137,9 +137,9 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
 int64_t orca_site_wake_ns(const OrcaSite *site);
 
 /* A PE pushes one sample per operator at each multiple of the push period, stamped with that
- * multiple. With `kept`, they go into the results as well. */
-void orca_site_push(OrcaSite *site, uint32_t pe_number, uint32_t incarnation,
-                    const OrcaSample *samples, uint32_t count, gboolean kept);
+ * multiple. With `kept`, they go into the results as well. FALSE if it was ignored. */
+gboolean orca_site_push(OrcaSite *site, uint32_t pe_number, uint32_t incarnation,
+                        const OrcaSample *samples, uint32_t count, gboolean kept);
 
 /* Whether the push at `push_ns` is one to keep: the first of each period of the resolution. */
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns);

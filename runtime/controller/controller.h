@@ -314,6 +314,10 @@ Logs *logs_new(Controller *controller);
 void logs_free(Logs *logs);
 void logs_add_job(Logs *logs, const OrcaCommand *command);
 void logs_remove_job(Logs *logs, uint32_t job, int64_t now_ns);
+
+/* The site has taken a push made at these positions, so a successor counts offers from there. */
+void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions);
+
 gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower);
 
 /* Gives the Positions of the PE's partitions, which go back to any offsets in `parcel`. */

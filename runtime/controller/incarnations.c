@@ -205,9 +205,12 @@ static void take_report(Controller *controller, Incarnation *incarnation, const 
 
     for (uint32_t i = 0; final && i < report->sample_count; i++)
         report->samples[i].sampled_ns = controller->ending ? controller->end_ns : duration_ns;
-    orca_site_push(controller->site, incarnation->pe, incarnation->incarnation, report->samples,
-                   report->sample_count,
-                   report->flag ? final : orca_site_keeps_push(controller->site, report->time_ns));
+
+    gboolean kept = report->flag ? final : orca_site_keeps_push(controller->site, report->time_ns);
+    if (orca_site_push(controller->site, incarnation->pe, incarnation->incarnation, report->samples,
+                       report->sample_count, kept) &&
+        report->positions != NULL)
+        logs_note_push(controller->logs, incarnation, report->positions);
     listing_note_samples(controller, &view, report);
 }
 

@@ -137,6 +137,26 @@ GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64
     return g_byte_array_free_to_bytes(lent);
 }
 
+void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions)
+{
+    size_t size = 0;
+    const guint8 *bytes = g_bytes_get_data(positions, &size);
+
+    for (size_t at = 0; at + sizeof(Position) <= size; at += sizeof(Position)) {
+        Position pushed;
+
+        memcpy(&pushed, bytes + at, sizeof pushed);
+        for (guint i = 0; i < logs->logs->len; i++) {
+            Log *log = g_ptr_array_index(logs->logs, i);
+            Partition *partition =
+                &log->partitions[MIN(pushed.partition, log->vertex->feed->partitions - 1)];
+
+            if (partition->borrower == borrower && partition->position.vertex == pushed.vertex)
+                partition->position.reported = pushed.tail;
+        }
+    }
+}
+
 uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position *positions,
                         size_t count)
 {
@@ -150,8 +170,11 @@ uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position 
             Partition *partition = &log->partitions[MIN(now->partition, partitions - 1)];
 
             if (partition->borrower == borrower && partition->position.vertex == now->vertex) {
+                uint64_t reported = partition->position.reported;
+
                 passed += now->head - partition->position.head;
                 partition->position = *now;
+                partition->position.reported = reported;
             }
         }
         for (uint32_t at = 0; at < partitions; at++) {

@@ -129,9 +129,8 @@ static void sample_log(const Member *member, OrcaSample *sample)
     uint64_t backlog = 0;
 
     for (uint32_t i = 0; i < member->position_count; i++) {
-        Position *position = &g_array_index(positions, Position, member->first_position + i);
+        const Position *position = &g_array_index(positions, Position, member->first_position + i);
 
-        position->reported = position->tail;
         offered += position->tail;
         backlog += position->tail - position->head;
     }
@@ -164,6 +163,7 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
     g_autoptr(GBytes) tally = orca_tally_pack(&worker->tally);
     g_autoptr(GBytes) backlogs =
         g_bytes_new(worker->backlogs->data, worker->backlogs->len * sizeof(uint64_t));
+    g_autoptr(GBytes) positions = NULL;
     Message report = {
         .kind = MESSAGE_REPORT,
         .flag = last,
@@ -177,8 +177,11 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
     if (!last)
         report.pace.late_ns =
             (int64_t)((double)(worker->now_ns - worker->next_push_ns) / process->speed);
-    if (with_samples)
+    if (with_samples) {
         add_samples(worker, &report);
+        positions = g_bytes_new(worker->positions->data, worker->positions->len * sizeof(Position));
+        report.positions = positions;
+    }
     report.record_count = records->len;
     report.records = (const OrcaRecord *)records->data;
     pe_worker_commit(worker);

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t partition;
     uint64_t head;
     uint64_t tail;
-    uint64_t reported; /* the tail as of the last metric push */
+    uint64_t reported; /* the tail as of the last push that the site took */
 } Position;
 
 /* A PE's books and log positions, which outlive it. Each lane commits its own, all at once, before

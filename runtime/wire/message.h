@@ -37,7 +37,7 @@ typedef enum {
     MESSAGE_ALIVE,
     MESSAGE_PE_READY, /* number (its process id), texts (an endpoint per lane) */
     MESSAGE_REPORT,   /* time_ns, samples, records, bytes (a tally), backlogs, era (the second of
-                         the first of those), pace; flag: it is the last */
+                         the first of those), positions, pace; flag: it is the last */
     MESSAGE_FINISHED,
     MESSAGE_CONTROL_DONE, /* number, flag (accepted) */
     MESSAGE_SNAPSHOT,     /* number (the lane), era (the checkpoint), bytes (its part) */

@@ -60,6 +60,25 @@ static void test_provisioning(void)
     live_trial_finish(trial);
 }
 
+/* Each crash comes with a push, which the site then no longer takes. */
+static void test_offers_across_crashes(void)
+{
+    Trial *trial = live_trial_new();
+
+    trial_write(trial, "scenario.xml",
+                SCENARIO("duration='30s'",
+                         "<faults><crash at='6s' operator='in'/><crash at='12s' operator='in'/>"
+                         "<crash at='18s' operator='in'/></faults>",
+                         "rate='10/s' arrivals='even'", "kind='Work'"));
+    trial_ok(trial, "run", "scenario.xml", "--speed", "10", "--set",
+             "platform.failure-detection=1s", NULL);
+    g_assert_cmpfloat_with_epsilon(
+        trial_number(trial, "SELECT value - 10 * time_s FROM metrics WHERE name = 'tuples_offered' "
+                            "ORDER BY time_s DESC"),
+        0, 1.5);
+    live_trial_finish(trial);
+}
+
 /* The trace's mean would fill every replica, but its rush comes after the end. */
 static void test_cores_of_the_part_that_is_run(void)
 {
@@ -83,5 +102,6 @@ int main(int argc, char **argv)
     g_test_add_func("/unchanged/operator-from-source", test_operator_from_source);
     g_test_add_func("/unchanged/provisioning", test_provisioning);
     g_test_add_func("/unchanged/cores-of-the-part-that-is-run", test_cores_of_the_part_that_is_run);
+    g_test_add_func("/unchanged/offers-across-crashes", test_offers_across_crashes);
     return g_test_run();
 }
