@@ -10,7 +10,7 @@
   <application name="Front">
     <operator name="orders" kind="Source" trace="load" arrivals="even" keys="zipf(50,0.5)"
               partitions="4" cost="100ms" max-parallelism="4"/>
-    <operator name="price" kind="Work" input="orders" cost="exponential(400ms)" route="key"
+    <operator name="price" kind="Work" input="orders" cost="gamma(400ms,150ms)" route="key"
               key-groups="16" state="2MB" queue="8" max-parallelism="8"/>
     <operator name="log" kind="Sink" input="orders" queue="4"/>
     <operator name="priced" kind="Export" input="price" stream="priced" queue="8"/>

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Hunts the core and the shipped policies. Findings are left in the current folder.
 
-Usage: bench/hunt/shipped.py SPYHOP [TRIALS [HUNT OPTION...]]
+Usage: bench/hunt/shipped.py SPYHOP [TRIALS [NAME,... [HUNT OPTION...]]]
 """
 
+import fnmatch
 import json
 import pathlib
 import subprocess
@@ -19,11 +20,17 @@ HUNTS = {
        ["static", "ds2", "hpa", "keda", "dhalion", "flink-autoscaler", "forecast"]},
     "whole-job": [CORE, "--policy", "ds2", "--set", "platform.pause=job",
                   "--set", "platform.restart=job"],
+    "ideal": [CORE, "--policy", "ds2", "--set", "platform.pe-start=", "--set", "platform.rescale=",
+              "--set", "platform.latency=", "--set", "platform.restore="],
     "flow": [CORE, "--policy", "ds2", "--engine", "flow"],
     "flow-whole-job": [CORE, "--policy", "hpa", "--engine", "flow", "--set", "platform.pause=job",
                        "--set", "platform.restart=job"],
     "exact": [EXACT],
-    "exact-flow": [EXACT, "--engine", "flow"],
+    "exact-pairs": [EXACT, "--set", "Orders.pairs=true"],
+    "exact-next": [EXACT, "--set", "Orders.rescale-from=next-checkpoint"],
+    "exact-last": [EXACT, "--set", "Orders.rescale-from=last-checkpoint"],
+    # Rates are rounded to whole tuples at each rollback.
+    "exact-flow": [EXACT, "--engine", "flow", "--set", "expect.min=594", "--set", "expect.max=606"],
     "replicas": [str(SCENARIOS / "replicas.xml")],
     "surge": [str(HERE / "surge.xml")],
     **{name: [str(SCENARIOS / f"{name}.xml"), "--invariants-only"] for name in
@@ -31,9 +38,11 @@ HUNTS = {
 }
 
 
-def main(program: str, trials: str = "1000", *options: str) -> int:
+def main(program: str, trials: str = "1000", names: str = "*", *options: str) -> int:
     worst = 0
     for name, arguments in HUNTS.items():
+        if not any(fnmatch.fnmatch(name, pattern) for pattern in names.split(",")):
+            continue
         done = subprocess.run([program, "hunt", *arguments, "--trials", trials, "--json",
                                "-o", f"finding-{name}.xml", *options],
                               stdout=subprocess.PIPE, text=True)
