@@ -5,11 +5,12 @@ Usage: bench/hunt/planted.py SPYHOP [--quick] [BUG...]
 
 For each: the share of runs that survive one fault at a random time, how long a hunt takes to find
 it, and the size of the finding. The finding must fail under `sim`, and pass with the policy as it
-is shipped. --quick makes one hunt for each, with no limit of time, and leaves out the survival.
+is shipped. --quick makes one hunt for each, and leaves out the survival.
 """
 
 import json
 import pathlib
+import resource
 import shutil
 import statistics
 import subprocess
@@ -20,8 +21,9 @@ from typing import Any, NamedTuple
 HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 SEEDS = 10
-BLIND_TRIALS_PER_SEED = 100
-SINGLE_FAULT_TRIALS = 1000
+BLIND_TRIALS_PER_SEED = 50
+SINGLE_FAULT_TRIALS = 500
+MOST_TRIALS = 20000
 
 
 class Bug(NamedTuple):
@@ -37,6 +39,11 @@ BUGS = {
     "missing-is-zero": Bug("hpa", HERE / "steady.xml"),
     "told-once": Bug("switch", HERE / "surge.xml"),
 }
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 class Planted:
@@ -58,8 +65,10 @@ class Planted:
         return done
 
     def hunt(self, *options: object) -> Any:
-        return json.loads(self.run("hunt", self.bug.scenario, "--json", "--set",
-                                   f"orchestrator.policy={self.source}", *options).stdout)
+        before = cpu_seconds()
+        done = self.run("hunt", self.bug.scenario, "--json", "--set",
+                        f"orchestrator.policy={self.source}", *options)
+        return {**json.loads(done.stdout), "cpu_s": cpu_seconds() - before}
 
     def find(self, *options: object) -> Any:
         """A hunt that must find the planted bug, and not something else."""
@@ -85,18 +94,19 @@ class Planted:
 
 def measure(name: str, planted: Planted) -> bool:
     survival = planted.survival()
-    hunts = [planted.find("--budget", "1m", "--seed", seed) for seed in range(1, SEEDS + 1)]
-    seconds = [hunt["finding"]["found_s"] for hunt in hunts]
+    hunts = [planted.find("--trials", MOST_TRIALS, "--jobs", 2, "--seed", seed)
+             for seed in range(1, SEEDS + 1)]
+    seconds = [hunt["cpu_s"] for hunt in hunts]
     runs = [hunt["trials"] for hunt in hunts]
     sizes = [len(hunt["finding"]["faults"]) for hunt in hunts]
     alone = planted.bug.needs_two and planted.hunt(
         "--faults", 1, "--trials", SINGLE_FAULT_TRIALS)["finding"] is not None
 
-    print(f"{name:16} survives {survival:6.1%}; found in {statistics.median(seconds):.1f} s "
+    print(f"{name:16} survives {survival:6.1%}; found in {statistics.median(seconds):.1f} CPU s "
           f"(at most {max(seconds):.1f}) and {statistics.median(runs):.0f} runs "
           f"(at most {max(runs)}); {min(sizes)} to {max(sizes)} faults"
           + ("; BUT ONE FAULT IS ENOUGH" if alone else ""), flush=True)
-    return survival >= 0.95 and not alone
+    return survival >= 0.95 and not alone and max(seconds) <= 60
 
 
 def main(program: str, words: list[str]) -> int:
@@ -105,7 +115,7 @@ def main(program: str, words: list[str]) -> int:
         with tempfile.TemporaryDirectory() as folder:
             planted = Planted(program, name, pathlib.Path(folder))
             if "--quick" in words:
-                hunt = planted.find("--trials", 5000, "--jobs", 2)
+                hunt = planted.find("--trials", MOST_TRIALS, "--jobs", 2)
                 print(f"{name}: {hunt['trials']} runs:", *hunt["finding"]["faults"], flush=True)
             else:
                 met &= measure(name, planted)

@@ -12,6 +12,7 @@
 #define UNAIMED 0.15
 #define THE_SAME_AGAIN 0.25
 #define AT_THE_AFTERMATH 0.7
+#define AT_THE_SAME_INSTANT 0.1
 #define AT_THE_SUBJECT 0.5
 #define WITH_REPAIR 0.25
 #define AT_ALL_PES 0.5
@@ -269,6 +270,8 @@ static gboolean try_to_aim(Hunt *hunt, const GArray *plan, const Outcome *outcom
 
     int64_t at_ns = moment != NULL ? choose_time(hunt, moment, strike->for_ns)
                                    : from_ns + part_of(hunt, until_ns - from_ns);
+    if (!hunt->blind && plan->len > 0 && chance(hunt, AT_THE_SAME_INSTANT))
+        at_ns = g_array_index(plan, Strike, plan->len - 1).at_ns;
     strike->at_ns = at_ns / MILLISECOND_NS * MILLISECOND_NS;
     return strike->at_ns >= bounds->from_ns && strike->at_ns <= bounds->until_ns &&
            choose_victim(hunt, outcome,
