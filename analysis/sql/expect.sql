@@ -33,7 +33,7 @@ SELECT duration_s - ?2 FROM runs AS run
 WHERE run_id = ?1 AND duration_s >= ?2
     AND NOT EXISTS (SELECT 1 FROM faults
                     WHERE run_id = ?1 AND time_s + coalesce(
-                        faults.duration_s, iif(kind IN ('slow_host', 'actions_fail'), 1e99, 0))
+                        faults.duration_s, iif(kind IN ('slow_host', 'actions_fail', 'partition', 'service_down', 'site_down'), 1e99, 0))
                         > run.duration_s - ?2)
     AND NOT EXISTS (SELECT 1 FROM hosts
                     WHERE run_id = ?1 AND state = 'down' AND until_s > run.duration_s - ?2);

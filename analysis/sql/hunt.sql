@@ -37,6 +37,10 @@ SELECT * FROM (
     FROM hosts WHERE run_id = ?1 AND state = 'booting' LIMIT 200)
 UNION ALL
 SELECT * FROM (
+    SELECT 'sites: ' || kind, '', time_s, time_s, site, NULL, NULL, NULL, NULL
+    FROM federation WHERE run_id = ?1 LIMIT 1000)
+UNION ALL
+SELECT * FROM (
     SELECT 'fault', kind, time_s, time_s + coalesce(duration_s, 0), site, NULL, NULL, NULL, NULL
     FROM faults WHERE run_id = ?1 LIMIT 1000)
 ORDER BY 3;

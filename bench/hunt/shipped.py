@@ -31,6 +31,9 @@ HUNTS = {
     "exact-last": [EXACT, "--set", "Orders.rescale-from=last-checkpoint"],
     # Rates are rounded to whole tuples at each rollback.
     "exact-flow": [EXACT, "--engine", "flow", "--set", "expect.min=594", "--set", "expect.max=606"],
+    "sites": [str(HERE / "sites.xml")],
+    "federation": [str(SCENARIOS / "federation.xml"), "--invariants-only", "--engine", "flow",
+                   "--duration", "5m", "--until", "2m"],
     "replicas": [str(SCENARIOS / "replicas.xml")],
     "surge": [str(HERE / "surge.xml")],
     **{name: [str(SCENARIOS / f"{name}.xml"), "--invariants-only"] for name in

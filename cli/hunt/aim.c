@@ -16,6 +16,7 @@
 #define AT_THE_SUBJECT 0.5
 #define WITH_REPAIR 0.25
 #define AT_ALL_PES 0.5
+#define AT_ONE_LINK 0.5
 
 static gboolean chance(Hunt *hunt, double share)
 {
@@ -146,7 +147,7 @@ static gboolean spares_pe(const Hunt *hunt, const Victim *pe)
                 return TRUE;
         }
     }
-    return is_spared(hunt, pe->job) || is_spared(hunt, pe->host);
+    return is_spared(hunt, pe->job) || is_spared(hunt, pe->host) || is_spared(hunt, pe->site);
 }
 
 static gboolean holds_at(const Spell *seat, int64_t at_ns)
@@ -154,17 +155,19 @@ static gboolean holds_at(const Spell *seat, int64_t at_ns)
     return seat->start_ns < at_ns && at_ns <= seat->end_ns;
 }
 
-static gboolean spares_host(const Hunt *hunt, const Outcome *outcome, const Victim *host,
-                            int64_t at_ns)
+/* Of a host, or of a whole site. */
+static gboolean holds_spared_pe(const Hunt *hunt, const Outcome *outcome, const Victim *place,
+                                int64_t at_ns)
 {
     for (guint i = 0; i < outcome->seats->len; i++) {
         const Spell *seat = &g_array_index(outcome->seats, Spell, i);
 
-        if (holds_at(seat, at_ns) && seat->victim.site == host->site &&
-            seat->victim.host == host->host && spares_pe(hunt, &seat->victim))
+        if (holds_at(seat, at_ns) && seat->victim.site == place->site &&
+            (place->host == NULL || seat->victim.host == place->host) &&
+            spares_pe(hunt, &seat->victim))
             return TRUE;
     }
-    return is_spared(hunt, host->host);
+    return FALSE;
 }
 
 /* A living PE: the subject of the moment or any other. Each operator is as likely as another,
@@ -221,12 +224,14 @@ static gboolean choose_host(Hunt *hunt, const Outcome *outcome, const Victim *su
     if (host == NULL || (subject == NULL && chance(hunt, UNAIMED)))
         host = g_array_index(site->hosts, OrcaHostSpec, one_of(hunt, site->hosts->len)).name;
     strike->victim = (Victim){g_intern_string(site->name), .host = g_intern_string(host)};
-    return !spares_host(hunt, outcome, &strike->victim, strike->at_ns);
+    return !is_spared(hunt, host) && !is_spared(hunt, site->name) &&
+           !holds_spared_pe(hunt, outcome, &strike->victim, strike->at_ns);
 }
 
 static gboolean choose_victim(Hunt *hunt, const Outcome *outcome, const Victim *subject,
                               Strike *strike)
 {
+    static const char *const services[] = {"planner", "sources", "store"};
     Aim aim = strike->weapon->aim;
 
     if (aim == AIM_HOST)
@@ -239,7 +244,15 @@ static gboolean choose_victim(Hunt *hunt, const Outcome *outcome, const Victim *
         return pe != NULL;
     }
     strike->victim.site = g_intern_string(choose_site(hunt, subject)->name);
-    return !is_spared(hunt, strike->victim.site);
+    if (aim == AIM_SERVICE)
+        strike->service = services[one_of(hunt, G_N_ELEMENTS(services))];
+    if (aim == AIM_SITE_OR_LINK && chance(hunt, AT_ONE_LINK))
+        strike->other_site = g_intern_string(choose_site(hunt, NULL)->name);
+    if (strike->weapon->kind == ORCA_FAULT_SITE_DOWN &&
+        holds_spared_pe(hunt, outcome, &strike->victim, strike->at_ns))
+        return FALSE;
+    return strike->other_site != strike->victim.site && !is_spared(hunt, strike->victim.site) &&
+           !is_spared(hunt, strike->other_site);
 }
 
 static gboolean try_to_aim(Hunt *hunt, const GArray *plan, const Outcome *outcome, Strike *strike)

@@ -13,6 +13,11 @@ static gboolean has_checkpoints(const Scenario *scenario)
     return FALSE;
 }
 
+static gboolean has_sites(const Scenario *scenario)
+{
+    return scenario->setup->sites->len > 1;
+}
+
 /* Simpler ones come first. Those that lose something are tried more often, since more of a policy
  * deals with them. */
 const Weapon hunt_arsenal[] = {
@@ -24,10 +29,13 @@ const Weapon hunt_arsenal[] = {
     {ORCA_FAULT_METRICS_LOST, AIM_PE_OR_ALL, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_ACTIONS_LATE, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_ACTIONS_FAIL, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
-    {ORCA_FAULT_LOAD_SPIKE, AIM_SOURCES, LENGTH_ALWAYS, .weight = 2},
+    {ORCA_FAULT_LOAD_SPIKE, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_TORN_CHECKPOINT, AIM_SITE, LENGTH_NONE, .weight = 2, .applies = has_checkpoints},
     {ORCA_FAULT_POLICY_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 1},
     {ORCA_FAULT_CONTROLLER_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
+    {ORCA_FAULT_SITE_DOWN, AIM_SITE, LENGTH_ALWAYS, .weight = 6, .applies = has_sites},
+    {ORCA_FAULT_PARTITION, AIM_SITE_OR_LINK, LENGTH_ALWAYS, .weight = 8, .applies = has_sites},
+    {ORCA_FAULT_SERVICE_DOWN, AIM_SERVICE, LENGTH_ALWAYS, .weight = 3, .applies = has_sites},
     {0},
 };
 
@@ -49,7 +57,7 @@ static void set_duration(OrcaNode *node, const char *attribute, int64_t ns)
     orca_node_set(node, attribute, text);
 }
 
-OrcaNode *strike_to_node(const Strike *strike, G_GNUC_UNUSED const OrcaSetup *setup)
+OrcaNode *strike_to_node(const Strike *strike, const OrcaSetup *setup)
 {
     const OrcaFaultType *type = &orca_fault_types[strike->weapon->kind];
     const Victim *victim = &strike->victim;
@@ -59,6 +67,10 @@ OrcaNode *strike_to_node(const Strike *strike, G_GNUC_UNUSED const OrcaSetup *se
     set_duration(node, "at", strike->at_ns);
     if (strike->for_ns > 0)
         set_duration(node, "for", strike->for_ns);
+    if (setup->sites->len > 1)
+        orca_node_set(node, "site", victim->site);
+    orca_node_set(node, "from", strike->other_site);
+    orca_node_set(node, "service", strike->service);
     orca_node_set(node, "job", victim->job);
     orca_node_set(node, "operator", victim->operator_name);
     if (victim->job != NULL && victim->replica != ORCA_NO_INDEX) {

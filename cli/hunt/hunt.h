@@ -12,7 +12,8 @@ typedef enum {
     AIM_PE_OR_ALL,
     AIM_HOST,
     AIM_SITE,
-    AIM_SOURCES,
+    AIM_SITE_OR_LINK,
+    AIM_SERVICE,
 } Aim;
 
 typedef enum {
@@ -48,6 +49,8 @@ typedef struct {
     int64_t for_ns; /* 0 for none */
     double factor;
     Victim victim;
+    const char *other_site; /* of a partition; or NULL */
+    const char *service;    /* or NULL */
 } Strike;
 
 GArray *plan_new(void);

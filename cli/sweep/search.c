@@ -11,6 +11,8 @@ typedef struct {
     const Family *family;
     GHashTable *tried; /* a candidate's name to its index */
     guint budget;
+    gboolean persists; /* the budget is only the default, which ends no search out of bounds */
+    gboolean astray;   /* its best breaks a bound */
     guint best;
     guint halvings;
 } Walk;
@@ -20,7 +22,7 @@ static void propose(Walk *walk, const guint *positions, GArray *batch)
     Candidate candidate = {walk->family, axes_index(walk->family->axes, positions)};
     g_autoptr(Choice) choice = family_candidate(walk->family, candidate.index);
 
-    if (g_hash_table_size(walk->tried) >= walk->budget ||
+    if ((g_hash_table_size(walk->tried) >= walk->budget && !(walk->persists && walk->astray)) ||
         g_hash_table_contains(walk->tried, choice->name->str))
         return;
     g_hash_table_insert(walk->tried, g_strdup(choice->name->str),
@@ -74,7 +76,8 @@ static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
     guint size = axes_size(family->axes);
     g_autofree guint *middle = g_new(guint, family->axes->len);
     Walk walk = {family, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                 .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3)};
+                 .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
+                 .persists = sweep->budget == 0};
 
     for (guint i = 0; i < family->axes->len; i++)
         middle[i] = g_array_index(family->axes, Axis, i).count / 2;
@@ -92,6 +95,7 @@ static void note_best(Walk *walk, const Ranking *ranking)
                                          g_array_index(ranking->standings, Standing, i).candidate,
                                          NULL, &index)) {
             walk->best = GPOINTER_TO_UINT(index);
+            walk->astray = g_array_index(ranking->standings, Standing, i).excess > 0;
             return;
         }
     }
