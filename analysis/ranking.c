@@ -139,7 +139,9 @@ static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id, con
     const char *figure = found ? query_text(goal, 0) : NULL;
 
     ranking->bounds = g_strdup(found && query_text(goal, 1) != NULL ? query_text(goal, 1) : "");
-    ranking->cost_figure = has_figure(store, points, "cost", TRUE) ? "cost" : "replica_seconds";
+    ranking->cost_figure = has_figure(store, points, "cost", TRUE)              ? "cost"
+                           : has_figure(store, points, "federation_cost", TRUE) ? "federation_cost"
+                                                                                : "replica_seconds";
     ranking->objective_figure =
         has_figure(store, points, "slo_violation_s", FALSE) ? "slo_violation_s" : "latency_p99_s";
     if (figure == NULL)

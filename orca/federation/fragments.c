@@ -291,7 +291,7 @@ static void work(OrcaEnvoy *envoy)
 {
     Fragments *fragments = envoy->fragments;
     gboolean bills = fragments->all->len > 0 &&
-                     comes_round(envoy, &fragments->bill_ns, envoy->holdings->refresh_ns);
+                     falls_due(envoy, &fragments->bill_ns, envoy->holdings->refresh_ns);
 
     for (guint i = fragments->offers->len; i-- > 0;) {
         if (is_due(envoy, ((const Offer *)fragments->offers->pdata[i])->until_ns))

@@ -303,7 +303,7 @@ static void work(OrcaEnvoy *envoy)
 {
     Guests *guests = envoy->guests;
     gboolean bills =
-        guests->all->len > 0 && comes_round(envoy, &guests->bill_ns, envoy->holdings->refresh_ns);
+        guests->all->len > 0 && falls_due(envoy, &guests->bill_ns, envoy->holdings->refresh_ns);
 
     for (guint i = 0; i < guests->all->len; i++) {
         tend(envoy, guests->all->pdata[i], i);

@@ -188,6 +188,7 @@ void keeping_hear(OrcaEnvoy *envoy, const Letter *letter)
         return;
     ward->heard_ns = envoy->now_ns;
     if (orca_node_is(node, "progress")) {
+        ward->hosted |= ward->errand == ORCA_ASK_BACKUP;
         take_back(envoy, ward, letter);
         return;
     }

@@ -51,7 +51,7 @@ void post_count(OrcaEnvoy *envoy, uint32_t to, const char *kind, const char *sub
     }
     flow->bytes += bytes;
     flow->count += count;
-    post->bytes += (double)bytes;
+    post->bytes += is_measured(envoy) ? (double)bytes : 0;
 }
 
 static void record_flows(OrcaEnvoy *envoy)

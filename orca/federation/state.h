@@ -135,6 +135,20 @@ static inline gboolean comes_round(OrcaEnvoy *envoy, int64_t *at_ns, int64_t per
     return TRUE;
 }
 
+static inline gboolean is_measured(const OrcaEnvoy *envoy)
+{
+    return envoy->now_ns >= envoy->setup->warmup_ns;
+}
+
+/* As comes_round(), and also just before the warm-up ends, so that no reading or bill spans that.
+ */
+static inline gboolean falls_due(OrcaEnvoy *envoy, int64_t *at_ns, int64_t period_ns)
+{
+    int64_t left_ns = envoy->setup->warmup_ns - 1 - envoy->now_ns;
+
+    return comes_round(envoy, at_ns, left_ns > 0 ? MIN(period_ns, left_ns) : period_ns);
+}
+
 /* outbox.c */
 void envoy_clear_outbox(OrcaEnvoy *envoy);
 void *envoy_keep(OrcaEnvoy *envoy, void *data, GDestroyNotify destroy); /* until the next step */

@@ -18,7 +18,7 @@ void terms_log(OrcaEnvoy *envoy, const char *requester, const char *request, con
     if (g_strcmp0(g_hash_table_lookup(envoy->decided, asked), answer) == 0)
         return;
     g_hash_table_replace(envoy->decided, g_steal_pointer(&asked), g_steal_pointer(&answer));
-    envoy->refusals += allowed ? 0 : 1;
+    envoy->refusals += allowed || !is_measured(envoy) ? 0 : 1;
     envoy_record(envoy,
                  (OrcaRecord){ORCA_RECORD_DECISION, .peer = requester, .name = request,
                               .subject = subject, .detail = term,

@@ -9,6 +9,7 @@ struct Tolls {
     uint64_t bridge_count;
     int64_t meter_ns;
     int64_t bill_ns;
+    gboolean awaits_readings; /* to bill by, which come before its next work */
 };
 
 Outlet *tolls_open_outlet(OrcaEnvoy *envoy, const Fragment *fragment, OrcaBridge bridge)
@@ -112,10 +113,12 @@ static void work(OrcaEnvoy *envoy)
 
     if (tolls->outlets->len == 0)
         return;
-    if (comes_round(envoy, &tolls->meter_ns, period_ns - envoy->now_ns % period_ns))
-        envoy_command(envoy, (OrcaEnvoyCommand){.kind = ORCA_ENVOY_METER});
-    if (comes_round(envoy, &tolls->bill_ns, envoy->holdings->refresh_ns))
+    if (tolls->awaits_readings)
         bill_outlets(envoy);
+    tolls->awaits_readings = falls_due(envoy, &tolls->bill_ns, envoy->holdings->refresh_ns);
+    if (falls_due(envoy, &tolls->meter_ns, period_ns - envoy->now_ns % period_ns) ||
+        tolls->awaits_readings)
+        envoy_command(envoy, (OrcaEnvoyCommand){.kind = ORCA_ENVOY_METER});
 }
 
 static void free_outlet(void *data)
