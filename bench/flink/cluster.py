@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 HERE = Path(__file__).resolve().parent
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 # A run keeps its private Flink for as long as it lasts.
 HOLDER = """<scenario name="holder" duration="1d">
@@ -23,8 +24,7 @@ HOLDER = """<scenario name="holder" duration="1d">
 
 
 def ask(url: str) -> Any:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(url, timeout=60) as reply:
+    with OPENER.open(url, timeout=60) as reply:
         return json.load(reply)
 
 

@@ -2,8 +2,8 @@
 """Measures the CPU time and the requests that watching a Flink job of 100 vertices takes."""
 
 import argparse
+import http.client
 import http.server
-import json
 import os
 import sqlite3
 import subprocess
@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from cluster import ask, await_job, background, private_flink
+from cluster import await_job, background, private_flink
 
 VERTICES = 100
 POLL_S = 15
@@ -30,16 +30,20 @@ def chain() -> str:
 
 def counting_proxy(url: str, times: list[float]) -> http.server.HTTPServer:
     """It hides the private Flink's short fetch interval, so Spyhop paces itself as by default."""
+    flink = http.client.HTTPConnection(url.removeprefix("http://"))
 
     class Proxy(http.server.BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
-        wbufsize = -1
+        disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
             times.append(time.monotonic())
-            reply = [] if self.path == "/jobmanager/config" else ask(url + self.path)
-            body = json.dumps(reply, separators=(",", ":")).encode()
-            self.send_response(200)
+            flink.request("GET", self.path)
+            reply = flink.getresponse()
+            status, body = reply.status, reply.read()
+            if self.path == "/jobmanager/config":
+                body = b"[]"
+            self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -47,7 +51,7 @@ def counting_proxy(url: str, times: list[float]) -> http.server.HTTPServer:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
+    server = http.server.HTTPServer(("127.0.0.1", 0), Proxy)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
 
@@ -80,7 +84,8 @@ def main() -> int:
     steady = sum(at > times[-1] - (options.polls - 2) * POLL_S for at in times)
     print(f"{share:.2%} of a core, start-up included (target 2%)")
     print(f"{steady / (options.polls - 2):.0f} requests a poll; {seen} samples stored")
-    return 0 if status == 0 and share < 0.02 and seen >= VERTICES * (options.polls - 1) else 1
+    bounded = steady / (options.polls - 2) <= VERTICES + 3 * POLL_S
+    return 0 if status == 0 and share < 0.02 and bounded and seen >= 2 * VERTICES else 1
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ static gboolean check_version(Flink *flink, GError **error)
     if (*version == '\0')
         return spyhop_bad_input(error, "%s: what answers there is not Flink; %s",
                                 rest_url(flink->rest), fix_for(reply));
+    flink->refresh_ms = fmax(0, reply_number(reply->json, "refresh-interval"));
     flink->is_flink_1 = g_str_has_prefix(version, "1.");
     if (flink->is_flink_1 && g_ascii_strtoll(version + 2, NULL, 10) < OLDEST_MINOR)
         return spyhop_bad_input(error, "%s: Flink %s is too old; Spyhop needs 1.%d or later",

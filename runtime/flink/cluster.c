@@ -14,7 +14,10 @@ enum {
 };
 
 #define LONGEST_START_NS (300 * NS_PER_S)
-#define FETCH_NS (300 * NS_PER_MS) /* as in cluster.yaml */
+
+/* As in cluster.yaml. */
+#define FETCH_NS (300 * NS_PER_MS)
+#define REFRESH_MS 100
 
 typedef struct {
     Cluster *cluster;
@@ -231,6 +234,7 @@ static gboolean launch(Cluster *cluster, GError **error)
     g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d", ports[0]);
     flink->rest = rest_new(url, &flink->options, error);
     flink->fetch_ns = FETCH_NS;
+    flink->refresh_ms = REFRESH_MS;
     if (flink->rest == NULL || !write_settings(cluster, ports, error))
         return FALSE;
     for (guint i = cluster->count; i-- > 0;) {

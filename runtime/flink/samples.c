@@ -14,8 +14,8 @@ enum {
     LISTING_PERIOD = 20,
 };
 
-/* The JobManager hears that a task runs this much after it does, at most. */
-#define NEWS_DELAY_NS (3 * NS_PER_S)
+/* For the time that a reply takes to reach us. */
+#define SLACK_NS (3 * NS_PER_S)
 
 typedef enum {
     RAW_IDLE = ORCA_BUILTIN_COUNT,
@@ -184,7 +184,7 @@ static int64_t date(const Flink *flink, Subtask *subtask, const Raw *raw)
     int64_t now_ns = flink_now_ns(flink);
 
     if (subtask->peer.phase != ORCA_PHASE_RUNNING || !(clock_ms > subtask->clock_ms) ||
-        clock_ms * NS_PER_MS > (double)(now_ns - subtask->running_ns + NEWS_DELAY_NS))
+        clock_ms * NS_PER_MS > (double)(now_ns - subtask->deployed_ns + SLACK_NS))
         return -1;
     subtask->running_ns = MIN(subtask->running_ns, now_ns - (int64_t)clock_ms * NS_PER_MS);
     return subtask->running_ns + (int64_t)clock_ms * NS_PER_MS;
@@ -290,7 +290,7 @@ static void take_vertex(Flink *flink, Job *job, Raw *const *raws, uint32_t index
         OrcaSample *sample = sample_at(vertex, replica);
         gboolean undated = isnan(clock_of(raw)) && isnan(sample->values[ORCA_BUSY_S]) &&
                            subtask->peer.phase == ORCA_PHASE_RUNNING &&
-                           undated_ns > subtask->running_ns + NEWS_DELAY_NS;
+                           undated_ns > subtask->running_ns + SLACK_NS;
         int64_t at_ns = undated ? undated_ns : date(flink, subtask, raw);
         double sent = fmax(0, sample->values[ORCA_TUPLES_OUT]);
 

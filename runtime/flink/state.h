@@ -25,11 +25,12 @@ typedef struct {
 /* One replica of a vertex. */
 typedef struct {
     OrcaPeer peer;
-    double deployed_ms; /* by the JobManager's clock: it tells incarnations apart */
-    int64_t running_ns; /* when this incarnation began to run */
-    double doubted_ms;  /* the age up to which a report of its failure is believed */
-    gboolean counting;  /* `raw` holds what is not to be counted again */
-    double clock_ms;    /* its own age at its last sample */
+    double deployed_ms;  /* by the JobManager's clock: it tells incarnations apart */
+    int64_t deployed_ns; /* the same by ours: the task cannot be older */
+    int64_t running_ns;  /* when this incarnation began to run */
+    double doubted_ms;   /* the age up to which a report of its failure is believed */
+    gboolean counting;   /* `raw` holds what is not to be counted again */
+    double clock_ms;     /* its own age at its last sample */
     double raw[ORCA_COUNTER_COUNT];
 } Subtask;
 
@@ -64,7 +65,7 @@ typedef struct {
     OrcaVertexSamples *views;
     char *glimpse;      /* of the last overview */
     gboolean unsettled; /* it has changed, or not all of its tasks run */
-    double modified_ms; /* when its state last changed, by that overview */
+    double modified_ms; /* when it or a task last changed state, by that overview */
     gboolean has_run;
     gboolean restarted; /* some task has, since all of them last ran */
     int64_t ran_ns;     /* when the last of them began to */
@@ -111,7 +112,8 @@ struct Flink {
     ScenarioAmendment amendment;
     Rest *rest;
     gboolean is_flink_1;
-    int64_t fetch_ns; /* how often the JobManager will fetch metrics from the TaskManagers */
+    double refresh_ms; /* how old the details of a job may be */
+    int64_t fetch_ns;  /* how often the JobManager will fetch metrics from the TaskManagers */
 
     /* The job to attach to; all NULL without one. */
     char *job_id;

@@ -2,7 +2,7 @@
  *
  * The overview of jobs is cheap and current. A job's details are not: they are as large as the job,
  * and the JobManager keeps them for `web.refresh-interval`. So a change that shows in the overview
- * is followed up until the details show it too. */
+ * is followed up until the details must be newer than it. */
 #include <math.h>
 
 #include "runtime/flink/state.h"
@@ -100,6 +100,9 @@ static gboolean take_subtasks(Flink *flink, Job *job, uint32_t index, JsonNode *
         } else if (deployed_ms > subtask->deployed_ms) {
             *subtask = (Subtask){.peer = peer, .deployed_ms = deployed_ms};
             subtask->running_ns = flink_now_ns(flink) - (int64_t)fmax(0, age_ms) * NS_PER_MS;
+            subtask->deployed_ns =
+                flink_now_ns(flink) -
+                (int64_t)fmax(age_ms, fmax(0, reply_number(entry, "duration"))) * NS_PER_MS;
             subtask->counting = subtask->running_ns >= job->submitted_ns || !job->attached;
             peer.incarnation++;
             peer.phase = ORCA_PHASE_RUNNING;
@@ -231,7 +234,7 @@ static void take_details(Flink *flink, Job *job, const RestReply *details, gbool
     }
     if (whole || (running && with_samples))
         read_vertices(flink, job, entered_ns, with_samples);
-    job->unsettled = job->down_ns >= 0 || entered_ms < job->modified_ms;
+    job->unsettled = job->down_ns >= 0 || now_ms - flink->refresh_ms < job->modified_ms;
 }
 
 static void survey(Flink *flink, Job *job, gboolean with_samples)

@@ -43,7 +43,8 @@ def replies(mode: str, query: str) -> dict[str, Any]:
               "0.accumulateBusyTimeMs": age_ms / 2, "0.accumulateIdleTimeMs": age_ms / 2}
     asked = parse_qs(query).get("get", [""])[0].split(",")
     state = "FAILED" if mode == "failed" else "RUNNING"
-    job = {"jid": JOB, "name": "Orders", "state": state, "end-time": -1}
+    job = {"jid": JOB, "name": "Orders", "state": state, "end-time": -1,
+           "last-modification": BEGAN * 1000 + 2000}
     bounds = {"parallelism": {"lowerBound": 1, "upperBound": 1}}
     return {
         "/config": {"flink-version": "1.17.2" if mode == "old" else "2.1.0"},

@@ -120,6 +120,20 @@ static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
         120, 6);
 }
 
+/* In 3 s there are at most 5 readings, and nothing else may ask about a job that does not change.
+ */
+static void test_few_requests(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+
+    trial_ok(trial, ATTACH(stage), "--duration", "3s", "--set", "platform.metric-push=1s", NULL);
+
+    g_auto(GStrv) parts = g_strsplit(trial_read(trial, "requests"), "/vertices/cccc", -1);
+    g_assert_cmpuint(g_strv_length(parts) - 1, <=, 5);
+    trial_assert_says(trial_read(trial, "requests"), "/vertices/cccc");
+    g_assert_null(strstr(trial_read(trial, "requests"), "\nP"));
+}
+
 static void test_giving_up(Stage *stage, G_GNUC_UNUSED const void *scheme)
 {
     Trial *trial = stage->trial;
@@ -239,6 +253,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add("/flink/outages", Stage, "http", set_up, test_outages, tear_down);
+    g_test_add("/flink/few-requests", Stage, "http", set_up, test_few_requests, tear_down);
     g_test_add("/flink/giving-up", Stage, "http", set_up, test_giving_up, tear_down);
     g_test_add("/flink/failed-job", Stage, "http", set_up, test_failed_job, tear_down);
     g_test_add("/flink/refusals", Stage, "http", set_up, test_refusals, tear_down);
