@@ -376,19 +376,15 @@ static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFau
 
 gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site)
 {
-    static const OrcaFaultKind kinds[] = {ORCA_FAULT_PARTITION, ORCA_FAULT_CONTROLLER_CRASH};
+    const GPtrArray *partitions = schedule->in_force[ORCA_FAULT_PARTITION];
 
-    for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++) {
-        for (guint i = 0; i < schedule->in_force[kinds[k]]->len; i++) {
-            const OrcaFaultSpec *spec =
-                ((const Track *)schedule->in_force[kinds[k]]->pdata[i])->spec;
-            gboolean from_all =
-                kinds[k] != ORCA_FAULT_PARTITION || spec->other_site == ORCA_NO_INDEX;
+    for (guint i = 0; i < partitions->len; i++) {
+        const OrcaFaultSpec *spec = ((const Track *)partitions->pdata[i])->spec;
+        gboolean from_all = spec->other_site == ORCA_NO_INDEX;
 
-            if ((spec->site == site && (from_all || spec->other_site == other_site)) ||
-                (spec->site == other_site && (from_all || spec->other_site == site)))
-                return TRUE;
-        }
+        if ((spec->site == site && (from_all || spec->other_site == other_site)) ||
+            (spec->site == other_site && (from_all || spec->other_site == site)))
+            return TRUE;
     }
     return FALSE;
 }

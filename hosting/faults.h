@@ -54,7 +54,7 @@ int64_t fault_schedule_next_ns(const FaultSchedule *schedule);
 /* Takes the next beginning or end of a fault, and records it. */
 FaultEffect fault_schedule_pop(FaultSchedule *schedule);
 
-/* Whether nothing passes between two sites: by a partition, or as a controller is away. */
+/* Whether a partition lets nothing pass between two sites. */
 gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site);
 
 /* Whether this PE's pushes are being lost. */

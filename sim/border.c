@@ -37,12 +37,8 @@ static OrcaCommand connection_of(const Bridge *bridge, OrcaCommandKind kind)
 static void give_to_envoy(SimWorld *world, SimTask *task)
 {
     task->envoy_input.request = task->input.requests;
-    if (task->envoy_input.kind == ORCA_ENVOY_LETTER &&
-        fault_schedule_cuts(world->faults, task->envoy_input.site, task->site->number))
-        return;
-    if (world->now_ns < sim_controller_back_ns(task->site))
-        sim_tell_envoy(world, task->site, sim_controller_back_ns(task->site), task->envoy_input);
-    else
+    if (task->envoy_input.kind != ORCA_ENVOY_LETTER ||
+        !fault_schedule_cuts(world->faults, task->envoy_input.site, task->site->number))
         sim_step_envoy(world, task->site, task->envoy_input);
 }
 
@@ -84,7 +80,7 @@ static void update_cut(SimWorld *world, const Bridge *bridge)
 
 void sim_update_cuts(SimWorld *world)
 {
-    for (guint i = 0; world->border != NULL && i < world->border->bridges->len; i++)
+    for (guint i = 0; i < world->border->bridges->len; i++)
         update_cut(world, &g_array_index(world->border->bridges, Bridge, i));
 }
 

@@ -41,7 +41,6 @@ void sim_strike(SimWorld *world)
     SimSite *site = &world->sites[effect.site];
     int64_t detected_ns = world->now_ns + site->spec->platform.detection_ns;
 
-    sim_update_cuts(world);
     if (effect.kind == FAULT_EFFECT_CRASH) {
         OrcaInput failed = {ORCA_INPUT_PE_FAILED, .pe = effect.peer.pe,
                             .incarnation = effect.peer.incarnation, .text = effect.reason};
@@ -53,6 +52,8 @@ void sim_strike(SimWorld *world)
         sim_crash_policies(site, effect.name, effect.until_ns);
     } else if (effect.kind == FAULT_EFFECT_CONTROLLER) {
         sim_crash_controller(world, site, effect.until_ns);
+    } else if (effect.kind == FAULT_EFFECT_PARTITION) {
+        sim_update_cuts(world);
     } else if (effect.kind == FAULT_EFFECT_SERVICE) {
         sim_tell_envoy(world, site, world->now_ns,
                        (OrcaEnvoyInput){ORCA_ENVOY_SERVICE, .text = effect.name, .up = effect.up});

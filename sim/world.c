@@ -149,8 +149,7 @@ static gboolean do_what_is_due(SimWorld *world, int64_t *next_ns)
             sim_step_site(world, site, (OrcaInput){.kind = ORCA_INPUT_TICK});
             return TRUE;
         }
-        if (site->envoy != NULL &&
-            is_due(world, MAX(orca_envoy_wake_ns(site->envoy), back_ns), next_ns)) {
+        if (site->envoy != NULL && is_due(world, orca_envoy_wake_ns(site->envoy), next_ns)) {
             sim_step_envoy(world, site, (OrcaEnvoyInput){.kind = ORCA_ENVOY_TICK});
             return TRUE;
         }

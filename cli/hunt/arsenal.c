@@ -13,6 +13,11 @@ static gboolean has_checkpoints(const Scenario *scenario)
     return FALSE;
 }
 
+static gboolean stands_alone(const Scenario *scenario)
+{
+    return scenario->setup->charter == NULL;
+}
+
 static gboolean has_sites(const Scenario *scenario)
 {
     return scenario->setup->sites->len > 1;
@@ -32,7 +37,7 @@ const Weapon hunt_arsenal[] = {
     {ORCA_FAULT_LOAD_SPIKE, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
     {ORCA_FAULT_TORN_CHECKPOINT, AIM_SITE, LENGTH_NONE, .weight = 2, .applies = has_checkpoints},
     {ORCA_FAULT_POLICY_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 1},
-    {ORCA_FAULT_CONTROLLER_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 2},
+    {ORCA_FAULT_CONTROLLER_CRASH, AIM_SITE, LENGTH_ALWAYS, .weight = 2, .applies = stands_alone},
     {ORCA_FAULT_SITE_DOWN, AIM_SITE, LENGTH_ALWAYS, .weight = 6, .applies = has_sites},
     {ORCA_FAULT_PARTITION, AIM_SITE_OR_LINK, LENGTH_ALWAYS, .weight = 8, .applies = has_sites},
     {ORCA_FAULT_SERVICE_DOWN, AIM_SERVICE, LENGTH_ALWAYS, .weight = 3, .applies = has_sites},

@@ -33,10 +33,12 @@ static OrcaVerdict foresee(const OrcaEnvoy *envoy, OrcaAsk ask, uint32_t asker, 
 
 gboolean keepers_may_hold(const OrcaEnvoy *envoy, const Ward *ward, uint32_t site)
 {
-    return ward->data == NULL ||
-           terms_consult(envoy, (OrcaQuestion){ORCA_ASK_READ, .asker = site,
-                                               .origin = &ward->data->listing.origin})
-               .allowed;
+    if (ward->data == NULL)
+        return TRUE;
+
+    OrcaVerdict verdict = terms_consult(
+        envoy, (OrcaQuestion){ORCA_ASK_READ, .asker = site, .origin = &ward->data->listing.origin});
+    return verdict.allowed && verdict.quota_organization == ORCA_NO_INDEX;
 }
 
 static gboolean could_take(const OrcaEnvoy *envoy, const Ward *ward, OrcaAsk errand, uint32_t site)

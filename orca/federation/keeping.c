@@ -127,9 +127,9 @@ static void hear_ready(OrcaEnvoy *envoy, Ward *ward, const OrcaNode *node)
     if (!ward->accepted)
         envoy_tell(envoy, "guarded", ward->name, ward->keeper, "%s", orca_ask_names[ward->errand]);
     ward->accepted = TRUE;
-    ward->lease_until_ns = MAX(ward->lease_until_ns, sent_ns + envoy->holdings->lease_ns);
     if (ward->errand != ORCA_ASK_BACKUP)
         return;
+    ward->lease_until_ns = MAX(ward->lease_until_ns, sent_ns + envoy->holdings->lease_ns);
     if (!ward->armed)
         ward->guard_ns = envoy->now_ns;
     ward->armed = TRUE;

@@ -69,10 +69,13 @@ static char *refuse_by(OrcaEnvoy *envoy, const Guest *guest, const char *request
     return g_strdup_printf("its %s is refused by %s", request, term);
 }
 
+/* The whole job is billed by the term of its dearest operator. */
 static char *judge_operators(OrcaEnvoy *envoy, Guest *guest)
 {
     const char *request = orca_ask_names[guest->errand];
     OrcaVerdict *terms = &guest->to_run;
+    double cores = INFINITY;
+    double priority = INFINITY;
 
     for (uint32_t i = 0; i < guest->graph->vertex_count; i++) {
         const OrcaOperatorKind *kind = guest->graph->vertices[i].kind;
@@ -83,13 +86,13 @@ static char *judge_operators(OrcaEnvoy *envoy, Guest *guest)
         if (!verdict.allowed || !terms_has_installed(envoy, kind))
             return refuse_by(envoy, guest, request,
                              verdict.allowed ? "not installed" : verdict.term);
-        if (i > 0) {
-            verdict.cores = fmin(verdict.cores, terms->cores);
-            verdict.priority = fmin(verdict.priority, terms->priority);
-            verdict.price_per_core_h = fmax(verdict.price_per_core_h, terms->price_per_core_h);
-        }
-        *terms = verdict;
+        cores = fmin(cores, verdict.cores);
+        priority = fmin(priority, verdict.priority);
+        if (i == 0 || verdict.price_per_core_h > terms->price_per_core_h)
+            *terms = verdict;
     }
+    terms->cores = cores;
+    terms->priority = priority;
     terms_log(envoy, site_name(envoy, guest->owner), request, guest_name(guest), TRUE, terms->term);
     return NULL;
 }

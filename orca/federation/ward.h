@@ -92,5 +92,5 @@ void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter); /* 
 /* keepers.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */
 uint32_t keepers_choose_host(const OrcaEnvoy *envoy, const Ward *ward);
 
-/* Data may be copied only to a site that may read it. */
+/* Data may be copied only to a site that may read it, and under no quota. */
 gboolean keepers_may_hold(const OrcaEnvoy *envoy, const Ward *ward, uint32_t site);

@@ -194,6 +194,18 @@ static void tend_offload(OrcaEnvoy *envoy, Ward *ward, gboolean elsewhere)
     }
 }
 
+/* Takes the job off when its lease runs out. Gives whether it has one. */
+static gboolean keep_lease(OrcaEnvoy *envoy, Ward *ward)
+{
+    gboolean leased = !is_due(envoy, ward->lease_until_ns);
+
+    if (!leased && !ward->away) {
+        envoy_tell(envoy, "fenced", ward->name, ward->keeper, "its lease has run out");
+        take_off(envoy, ward, "its lease has run out");
+    }
+    return leased;
+}
+
 /* Gives whether the job may run here. */
 static gboolean tend_backup(OrcaEnvoy *envoy, Ward *ward)
 {
@@ -210,12 +222,7 @@ static gboolean tend_backup(OrcaEnvoy *envoy, Ward *ward)
         return !ward->away || silent ||
                (ward->heard_ns > ward->revived_ns && (!ward->hosted || ward->want == WANT_RUN));
 
-    gboolean leased = !is_due(envoy, ward->lease_until_ns);
-    if (!leased && !ward->away) {
-        envoy_tell(envoy, "fenced", ward->name, ward->keeper, "its lease has run out");
-        take_off(envoy, ward, "its lease has run out");
-    }
-    return leased && !ward->hosted;
+    return keep_lease(envoy, ward) && !ward->hosted;
 }
 
 /* FALSE if the ward is gone. */
@@ -245,6 +252,11 @@ static gboolean tend_job(OrcaEnvoy *envoy, Ward *ward)
         tend_offload(envoy, ward, elsewhere);
     else if (ward->keeper != ORCA_NO_INDEX)
         may_run = tend_backup(envoy, ward);
+
+    /* A backup that has not heard of its dismissal will still take over. */
+    if (ward->graph->backup == ORCA_BACKUP_LEASE && ward->action == 0 &&
+        !keeping_is_clear(envoy, ward))
+        may_run &= keep_lease(envoy, ward);
     if (!offloading && elsewhere && may_run && ward->action == 0)
         find_host(envoy, ward);
     if (ward->away && may_run && ward->action == 0 &&

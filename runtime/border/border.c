@@ -115,14 +115,6 @@ static void expose(void *data, const char *claimed, const char *how)
 
 gboolean border_check(const OrcaSetup *setup, int64_t grace_ns, GError **error)
 {
-    for (guint i = 0; i < setup->faults->len; i++) {
-        const OrcaFaultSpec *fault = &g_array_index(setup->faults, OrcaFaultSpec, i);
-
-        if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH)
-            return orca_node_error(fault->node, error,
-                                   "for real, the controller of one site of several cannot be "
-                                   "resumed; use <site-down>, or simulate it");
-    }
     if (grace_ns > 0)
         return spyhop_bad_input(error, "--grace: the controller of one site of several cannot be "
                                        "resumed; leave it out");

@@ -84,6 +84,29 @@ static void test_site_returns(const void *engine)
     }
 }
 
+/* The job is to be offloaded just as its backup is cut off, so the backup is never dismissed. */
+static void test_lost_dismissal(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, "tuple", "80s",
+             "<link latency='100ms'/><site name='main' lease='9s' backups='spare'><hosts name='h' "
+             "count='2' cores='1'/>" JOB("Top", "priority='2'", "6ms") JOB(
+                 "J", "priority='1' backup='lease' offload='true'",
+                 "6ms") "</site><site name='spare'/><site name='host'/>"
+                        "<cip name='b' grantor='spare' grantee='main'><allow ask='backup'/></cip>"
+                        "<cip name='o' grantor='host' grantee='main'><allow ask='offload'/></cip>"
+                        "<faults><partition site='spare' at='20s' for='30s'/><host-down host='h1' "
+                        "at='16s' for='7s'/></faults>");
+    g_assert_cmpfloat(trial_figure(trial, "takeovers"), ==, 1);
+    g_assert_cmpfloat(
+        trial_number(trial,
+                     "SELECT count(*) FROM metrics WHERE job = 'J' AND time_s BETWEEN 28 AND 50"),
+        ==, 0);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT count(*) FROM metrics WHERE job = 'J' AND time_s > 70"), >, 0);
+}
+
 static void test_pair(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -246,6 +269,7 @@ int main(int argc, char **argv)
     add_for_both_engines("backup-lost", test_backup_lost);
     add_for_both_engines("site-returns", test_site_returns);
     add_for_both_engines("pair", test_pair);
+    g_test_add_func("/lost-dismissal", test_lost_dismissal);
     g_test_add_func("/state", test_state);
     g_test_add_func("/choice", test_choice);
     g_test_add_func("/split", test_split);
