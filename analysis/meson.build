@@ -30,6 +30,7 @@ analysis_lib = static_library(
   'resolution.c',
   'rollup.c',
   'run.c',
+  'shapes.c',
   'sql.c',
   'store.c',
   'sweep.c',

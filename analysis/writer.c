@@ -8,6 +8,7 @@
 #include "analysis/dealings.h"
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
+#include "analysis/shapes.h"
 #include "analysis/thinning.h"
 #include "base/quantity.h"
 
@@ -26,6 +27,7 @@ struct RunWriter {
     Rollup *rollup;
     Reservoirs *reservoirs;
     Thinning *thinning;
+    Shapes *shapes;
     JournalWriter *journal;
     Numbering events;
     Numbering actions;
@@ -194,6 +196,12 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_WARNING:
         add_note(writer, record);
         break;
+    case ORCA_RECORD_OPERATOR:
+    case ORCA_RECORD_EDGE:
+    case ORCA_RECORD_OUTLET:
+    case ORCA_RECORD_INLET:
+        shapes_add(writer->shapes, record);
+        break;
     case ORCA_RECORD_DECISION:
     case ORCA_RECORD_TRAFFIC:
     case ORCA_RECORD_CHARGE:
@@ -269,6 +277,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->rollup = rollup_new(writer->batch, &heading->resolution);
     writer->reservoirs = reservoirs_new();
     writer->thinning = thinning_new();
+    writer->shapes = shapes_new(writer->batch);
     writer->journal = journal_writer_new(writer->batch);
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
@@ -285,6 +294,7 @@ void writer_free(RunWriter *writer)
     g_hash_table_unref(writer->actions.by_orchestrator);
     journal_writer_free(writer->journal);
     thinning_free(writer->thinning);
+    shapes_free(writer->shapes);
     reservoirs_free(writer->reservoirs);
     rollup_free(writer->rollup);
     batch_free(writer->batch);

@@ -103,30 +103,34 @@ SELECT ((SELECT total(until_s - time_s) FROM pes WHERE run_id = ?1 AND state <> 
 FROM runs WHERE run_id = ?1;
 
 -- name: page_operators
--- Those of every job, earliest job first. One that is not declared is known by its metrics.
-WITH jobs AS (
+-- Those of every job, earliest job first. Where a world recorded no graph, they are as declared.
+WITH recorded AS (
+    SELECT site, job, subject AS operator, name AS kind, detail ->> 'composite' AS composite,
+        detail ->> 'pe' AS pe, detail ->> 'application' AS application, min(seq) AS place
+    FROM stored_notes WHERE run_id = ?1 AND topic = 6 GROUP BY site, job, subject
+), submitted AS (
     SELECT site, subject AS job, detail ->> 'application' AS application, min(seq) AS place
     FROM events WHERE run_id = ?1 AND kind = 'job_submitted' GROUP BY site, subject
 )
-SELECT jobs.site, job, operator, kind, composite, pe, application, place
-FROM jobs JOIN operators USING (application) WHERE run_id = ?1
-UNION
-SELECT site, job, operator, '', NULL, operator, application, place
-FROM jobs JOIN stored_series USING (site, job)
-WHERE run_id = ?1 AND application NOT IN (SELECT application FROM operators WHERE run_id = ?1)
+SELECT * FROM recorded
+UNION ALL
+SELECT s.site, job, operator, kind, composite, pe, application, place
+FROM submitted AS s JOIN operators USING (application)
+WHERE run_id = ?1 AND NOT EXISTS (SELECT 1 FROM recorded)
 ORDER BY place, operator;
 
 -- name: page_edges
-SELECT DISTINCT events.site, subject, from_operator, events.site, subject, to_operator
+SELECT site, job, subject, site, job, name FROM stored_notes WHERE run_id = ?1 AND topic = 7
+UNION
+SELECT o.site, o.job, o.subject, i.site, i.job, i.subject
+FROM (SELECT * FROM stored_notes WHERE run_id = ?1 AND topic = 8 AND detail IS NULL) AS o
+JOIN (SELECT * FROM stored_notes WHERE run_id = ?1 AND topic = 8) AS i
+    ON i.detail = o.site AND i.name = o.name
+UNION
+SELECT events.site, subject, from_operator, events.site, subject, to_operator
 FROM events JOIN edges ON edges.run_id = ?1 AND application = detail ->> 'application'
 WHERE events.run_id = ?1 AND kind = 'job_submitted'
-UNION
-SELECT j.site, j.subject, substr(s.detail ->> 'exporter', length(j.subject) + 2),
-    s.site, s.detail ->> 'job', s.subject
-FROM (SELECT DISTINCT site, subject, detail FROM events
-      WHERE run_id = ?1 AND kind = 'stream_connected') AS s
-JOIN (SELECT DISTINCT site, subject FROM events WHERE run_id = ?1 AND kind = 'job_submitted') AS j
-    ON j.site = s.site AND instr(s.detail ->> 'exporter', j.subject || '/') = 1;
+    AND NOT EXISTS (SELECT 1 FROM stored_notes WHERE run_id = ?1 AND topic = 6);
 
 -- name: newest_metrics
 -- Of the series that still report. A period's row is written once the next has begun.

@@ -65,6 +65,23 @@ WHERE run_id = ?1 AND seq = ?2;
 -- name: add_note
 INSERT INTO stored_notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
+-- name: add_job_operator
+INSERT INTO stored_notes (run_id, topic, time_ns, site, job, subject, name, detail, seq)
+VALUES (?1, 6, 0, ?2, ?3, ?4, ?5, json_object('application', ?6, 'composite', ?7, 'pe', ?8),
+        (SELECT coalesce(max(seq), 0) + 1 FROM stored_notes WHERE run_id = ?1 AND topic = 6));
+
+-- name: add_job_edge
+-- From the operator `subject` to the operator `name`.
+INSERT INTO stored_notes (run_id, topic, time_ns, site, job, subject, name, seq)
+VALUES (?1, 7, 0, ?2, ?3, ?4, ?5,
+        (SELECT coalesce(max(seq), 0) + 1 FROM stored_notes WHERE run_id = ?1 AND topic = 7));
+
+-- name: add_stream_end
+-- Of the stream `name`. `detail` is NULL where it leaves, and the site that it left where it enters.
+INSERT INTO stored_notes (run_id, topic, time_ns, site, job, subject, name, detail, seq)
+VALUES (?1, 8, 0, ?2, ?3, ?4, ?5, ?6,
+        (SELECT coalesce(max(seq), 0) + 1 FROM stored_notes WHERE run_id = ?1 AND topic = 8));
+
 -- name: add_series
 INSERT INTO stored_series VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
 

@@ -131,7 +131,8 @@ static void draw(Picture *picture, Store *store, int64_t run_id, gboolean by_pe)
         g_autofree char *to_key = node_key(edge, 3);
         Agnode_t *from = g_hash_table_lookup(picture->places, from_key);
         Agnode_t *to = g_hash_table_lookup(picture->places, to_key);
-        gboolean between_jobs = g_strcmp0(query_text(edge, 1), query_text(edge, 4)) != 0;
+        gboolean between_jobs = g_strcmp0(query_text(edge, 1), query_text(edge, 4)) != 0 ||
+                                g_strcmp0(query_text(edge, 0), query_text(edge, 3)) != 0;
 
         if (from != NULL && to != NULL)
             set(agedge(picture->root, from, to, NULL, TRUE), "minlen", between_jobs ? "3" : "1");

@@ -190,6 +190,15 @@ static OrcaBridge end_at(const OrcaEnvoy *envoy, const Stage *stage, const char 
                         .vertex = orca_graph_find(stage->graph, vertex)};
 }
 
+static void record_end(OrcaEnvoy *envoy, OrcaRecordKind kind, const Stage *stage, OrcaBridge bridge)
+{
+    g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, bridge.number);
+
+    envoy_record(envoy, (OrcaRecord){kind, .name = number, .job = stage->name,
+                                     .subject = stage->graph->vertices[bridge.vertex].name,
+                                     .peer = site_name(envoy, bridge.from_site)});
+}
+
 static void tend_inlet(OrcaEnvoy *envoy, const Fragment *fragment, Inlet *inlet)
 {
     const OrcaNode *offer = fragments_offer(envoy, fragment, inlet->site, inlet->part);
@@ -203,6 +212,7 @@ static void tend_inlet(OrcaEnvoy *envoy, const Fragment *fragment, Inlet *inlet)
     inlet->bridge.from_site = inlet->site;
     inlet->bridge.number = number;
     inlet->open = TRUE;
+    record_end(envoy, ORCA_RECORD_INLET, inlet->stage, inlet->bridge);
     envoy_command(envoy, (OrcaEnvoyCommand){ORCA_ENVOY_OPEN, .bridge = inlet->bridge});
 }
 
@@ -217,6 +227,7 @@ static void tend_outlet(OrcaEnvoy *envoy, Fragment *fragment)
     bridge.to_site = g_array_index(fragment->audience, uint32_t, 0);
     if (fragment->outlet == NULL)
         fragment->outlet = tolls_open_outlet(envoy, fragment, bridge);
+    record_end(envoy, ORCA_RECORD_OUTLET, stage, fragment->outlet->bridge);
 
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
     OrcaNode *offer = letter_about(fragment, "offer");

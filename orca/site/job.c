@@ -96,6 +96,27 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
     return NULL;
 }
 
+static void record_graph(OrcaSite *site, const Job *job)
+{
+    const OrcaGraph *graph = job->graph;
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        gboolean nested = vertex->composite != ORCA_NO_INDEX;
+
+        outbox_record(
+            site,
+            (OrcaRecord){ORCA_RECORD_OPERATOR, .job = job->submitted.name, .subject = vertex->name,
+                         .name = vertex->type, .host = graph->units[vertex->unit].name,
+                         .peer = graph->application,
+                         .detail = nested ? graph->composites[vertex->composite].name : NULL});
+    }
+    for (uint32_t i = 0; i < graph->edge_count; i++)
+        outbox_record(site, (OrcaRecord){ORCA_RECORD_EDGE, .job = job->submitted.name,
+                                         .subject = graph->vertices[graph->edges[i].from].name,
+                                         .name = graph->vertices[graph->edges[i].to].name});
+}
+
 void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
 {
     Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, orchestrator);
@@ -121,6 +142,7 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     g_ptr_array_add(owner->live, job);
     g_hash_table_insert(site->jobs_by_name, (char *)job->submitted.name, job);
     seats_reserve(site, job);
+    record_graph(site, job);
 
     rollback_add_job(site, job, start);
     for (guint i = 0; i < pes->len; i++)

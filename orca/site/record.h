@@ -25,6 +25,13 @@ typedef enum {
     ORCA_RECORD_CHARGE,
     /* name (what happened), subject (an inquiry, a job or data), detail */
     ORCA_RECORD_FEDERATION,
+
+    /* How a job is built. Each has job, subject (an operator) and name. An operator's name is its
+     * kind, its `host` its unit, its `peer` the application, and its `detail` any composite. */
+    ORCA_RECORD_OPERATOR,
+    ORCA_RECORD_EDGE,   /* to the operator `name` */
+    ORCA_RECORD_OUTLET, /* the stream `name` leaves the job there */
+    ORCA_RECORD_INLET,  /* the stream that the site `peer` calls `name` enters there */
 } OrcaRecordKind;
 
 typedef struct {

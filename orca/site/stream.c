@@ -62,6 +62,12 @@ static void announce(OrcaSite *site, const Connection *connection, gboolean up)
     char *exporter = g_strdup_printf("%s/%s", connection->from.job->submitted.name,
                                      vertex_of(connection->from)->name);
 
+    outbox_record(site, (OrcaRecord){ORCA_RECORD_OUTLET, .name = exporter,
+                                     .job = connection->from.job->submitted.name,
+                                     .subject = vertex_of(connection->from)->name});
+    outbox_record(site, (OrcaRecord){ORCA_RECORD_INLET, .name = exporter, .peer = site->spec->name,
+                                     .job = importer->submitted.name,
+                                     .subject = vertex_of(connection->to)->name});
     outbox_command(site, (OrcaCommand){.kind = up ? ORCA_COMMAND_CONNECT : ORCA_COMMAND_DISCONNECT,
                                        .job = connection->from.job->number,
                                        .vertex = connection->from.vertex,

@@ -164,6 +164,29 @@ def test_simulated_over_real(desk: Desk, browser: Browser) -> None:
     assert (first["run"] or first["reference"])["reason"] in browser.text("#first-difference")
 
 
+def test_federation(desk: Desk, browser: Browser) -> None:
+    desk.sim("federation")
+    show(desk, browser)
+    links = saved_table(browser, "links")
+    assert near(sum(float(row["bytes"]) for row in links),
+                desk.value("SELECT total(bytes) FROM wan_traffic"))
+    sent = saved_line(browser, "traffic", "depot → center")
+    assert near(1e6 * sent[max(sent)], desk.value(
+        "SELECT total(bytes) FROM wan_traffic WHERE site = 'depot' AND to_site = 'center'"))
+    assert near(sum(float(row["amount"]) for row in saved_table(browser, "ledger")),
+                desk.value("SELECT total(amount) FROM ledger"))
+    assert desk.value("SELECT term FROM cip_decisions WHERE outcome = 'refused'") in browser.text(
+        "#answers tr.bad")
+
+    # The graph joins two sites exactly where a stream ran between them.
+    drawn = browser.value(
+        "{ const { operators, composite } = results.details[0].graph;"
+        "composite.edges.map((e) => [e.from, e.to].map((i) => operators[i].site))}")
+    assert {(tail, head) for tail, head in drawn if tail != head} == set(
+        desk.rows("SELECT site, to_site FROM wan_traffic WHERE kind = 'stream'"))
+    assert "site depot" in browser.texts(".box.site text")
+
+
 def test_names_stay_text(desk: Desk, browser: Browser) -> None:
     expect = f'<expect name={quoteattr(MARKUP)} summary="tuples_lost" min="1"/>'
     scenario = steady(more=expect).replace('"steady"', quoteattr(MARKUP))

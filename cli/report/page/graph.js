@@ -2,7 +2,6 @@
 
 const LOAD_SHADES = 5;
 const LETTER_WIDTH = 6.6;
-const LEAST_GRAPH_SCALE = 0.75;
 const GRAPH_MARGIN = 6;
 
 /**
@@ -71,7 +70,9 @@ function drawBox(moment, box) {
     (one) => one.site === box.site && one.job === box.name,
   );
   const application =
-    box.kind === 'job' && member?.application !== box.name && `(${member?.application})`;
+    box.kind === 'job' &&
+    !box.name.includes(member?.application ?? '') &&
+    `(${member?.application})`;
   const title = words({ pe: 'PE', site: 'site' }[box.kind], box.name, application);
   const absent = box.kind !== 'site' && !moment.has(box);
 
@@ -116,7 +117,7 @@ function drawGraph(moment, layout) {
       viewBox: `${-GRAPH_MARGIN} ${-GRAPH_MARGIN} ${width} ${height}`,
       width,
       height,
-      style: `min-width: ${LEAST_GRAPH_SCALE * width}px`,
+      style: `--width: ${width}px`,
     },
     svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
     layout.boxes.map((box) => drawBox(moment, box)),
@@ -176,7 +177,11 @@ function graphSection() {
   const layout = view.graphByPe ? detail.graph.pe : detail.graph.composite;
   const end_s = durationOf(detail);
   const changes = changeTimes(detail);
-  const [picture, hosts, when] = [el('div', { class: 'scroll' }), el('div'), el('output')];
+  const [picture, hosts, when] = [
+    el('div', { class: 'scroll' }),
+    el('div', { class: 'sites' }),
+    el('output'),
+  ];
   const slider = el('input', {
     type: 'range',
     id: 'moment',
