@@ -23,6 +23,7 @@ struct Border {
     gboolean ready;
     gboolean finished;
     int64_t envoy_ns; /* of its last step */
+    int64_t struck_ns; /* while it hears of a fault; else -1 */
     int64_t next_round_ns;
     int64_t next_tally_ns;
 };
@@ -60,6 +61,26 @@ static void carry_out(Border *border, const OrcaEnvoyCommand *command, GArray *r
     }
 }
 
+/* One that was due at once has been put on the agenda an instant early. */
+static void ask_site_at_once(Controller *controller, const OrcaInput *early)
+{
+    OrcaInput input = *early;
+
+    input.now_ns++;
+    agenda_step_site(controller, &input);
+}
+
+/* As in simulation, what follows from one fault comes before the next fault of its instant. */
+static void ask_site(const Border *border, const GArray *requests)
+{
+    int64_t at_ns = border->struck_ns >= 0 ? border->struck_ns - 1 : border->envoy_ns;
+
+    agenda_add(border->controller, border->struck_ns >= 0 ? ask_site_at_once : agenda_step_site,
+               &(OrcaInput){ORCA_INPUT_REQUESTS, at_ns, border->orchestrator,
+                            .request_count = requests->len,
+                            .requests = (const OrcaRequest *)requests->data});
+}
+
 /* Traffic that it asks for is told after all of the step's commands, which a step would free. */
 static void step(Border *border, OrcaEnvoyInput first, int64_t at_ns)
 {
@@ -81,10 +102,7 @@ static void step(Border *border, OrcaEnvoyInput first, int64_t at_ns)
         for (uint32_t at = 0; at < commands.count && !controller->ending; at++)
             carry_out(border, &commands.items[at], requests, inputs);
         if (requests->len > 0)
-            agenda_add(controller, agenda_step_site,
-                       &(OrcaInput){ORCA_INPUT_REQUESTS, input.now_ns, border->orchestrator,
-                                    .request_count = requests->len,
-                                    .requests = (const OrcaRequest *)requests->data});
+            ask_site(border, requests);
     }
 }
 
@@ -130,7 +148,7 @@ Border *border_open(Controller *controller, const Membership *membership, GError
     g_autofree char *sign = g_build_filename(controller->scratch->path, SITE_SIGN, NULL);
 
     *border = (Border){controller, membership->logbook,
-                       .orchestrator = controller->spec->orchestrators->len};
+                       .orchestrator = controller->spec->orchestrators->len, .struck_ns = -1};
     border->envoy =
         orca_envoy_new(plan->setup, membership->site, border->orchestrator, plan->recorder);
     border->courier =
@@ -243,9 +261,11 @@ void border_strike(Border *border, const FaultEffect *effect, int64_t at_ns)
         return;
 
     const Controller *controller = border->controller;
+    border->struck_ns = at_ns;
     if (effect->kind == FAULT_EFFECT_SERVICE && effect->site == controller->number)
         step(border, (OrcaEnvoyInput){ORCA_ENVOY_SERVICE, .up = effect->up, .text = effect->name},
              at_ns);
+    border->struck_ns = -1;
     for (uint32_t site = 0;
          effect->kind == FAULT_EFFECT_PARTITION && site < controller->plan->setup->sites->len;
          site++)

@@ -11,6 +11,7 @@ foreach name, suites : {
   'kills': ['real'],
   'cluster': ['real'],
   'site': ['real'],
+  'sites': ['real'],
   'unchanged': ['real'],
 }
   test(
