@@ -22,7 +22,7 @@ struct Border {
     uint32_t orchestrator;
     gboolean ready;
     gboolean finished;
-    int64_t envoy_ns; /* of its last step */
+    int64_t envoy_ns;  /* of its last step */
     int64_t struck_ns; /* while it hears of a fault; else -1 */
     int64_t next_round_ns;
     int64_t next_tally_ns;
@@ -280,6 +280,7 @@ static void write_account(Border *border, int64_t now_ns, gboolean closed)
     g_autoptr(GBytes) tally = with_tally ? orca_tally_pack(books_tally(controller->books)) : NULL;
     g_autoptr(GBytes) backlogs = with_tally ? books_backlogs(controller->books) : NULL;
     g_autoptr(GBytes) passages = gateway_passages(border->gateway);
+    g_autoptr(GBytes) lives = muster_lives(courier_muster(border->courier));
     LogEntry account = {LOG_ACCOUNT,
                         now_ns,
                         .closed = closed,
@@ -287,7 +288,8 @@ static void write_account(Border *border, int64_t now_ns, gboolean closed)
                                         : books_as_if_killed(controller),
                         .tally = tally,
                         .backlogs = backlogs,
-                        .passages = passages};
+                        .passages = passages,
+                        .lives = lives};
 
     if (with_tally)
         border->next_tally_ns = now_ns + now_ns / TALLY_GROWTH;

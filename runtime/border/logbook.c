@@ -20,6 +20,7 @@ static const OrcaMember entry_members[] = {
     ORCA_MEMBER(LogEntry, tally, BYTES),
     ORCA_MEMBER(LogEntry, backlogs, BYTES),
     ORCA_MEMBER(LogEntry, passages, BYTES),
+    ORCA_MEMBER(LogEntry, lives, BYTES),
     {0},
 };
 static const OrcaShape entry_shape = {sizeof(LogEntry), entry_members};

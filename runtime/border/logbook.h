@@ -11,8 +11,8 @@ typedef enum {
     LOG_RECORD,  /* record */
     LOG_STEP,    /* name (an orchestrator), notice (or NULL) */
     LOG_COMMAND, /* command: one that changes what the site has provisioned */
-    /* books, passages, figures, and at times tally and backlogs. Until one is `closed`, they are as
-     * if the site were killed now, with all that it holds lost. */
+    /* books, passages, lives, figures, and at times tally and backlogs. Until one is `closed`, they
+     * are as if the site were killed now, with all that it holds lost. */
     LOG_ACCOUNT,
     LOG_END, /* text: why the site's run broke; or NULL */
     LOG_KIND_COUNT,
@@ -43,6 +43,7 @@ typedef struct {
     GBytes *tally;    /* packed; its books do not count */
     GBytes *backlogs; /* of uint64_t, by second */
     GBytes *passages; /* of Passage */
+    GBytes *lives;    /* from muster_lives() */
 } LogEntry;
 
 /* NULL, with a constant phrase in `why`, for a bad frame. Free it with orca_unpacked_free(). */

@@ -18,6 +18,7 @@ struct Logbooks {
     const Scenario *scenario;
     GArray *volumes;
     double speed;
+    uint64_t *lives; /* by site, as any logbook so far has them */
 };
 
 static void clear_volume(void *data)
@@ -31,6 +32,7 @@ static void clear_volume(void *data)
 void logbooks_free(Logbooks *logbooks)
 {
     g_array_unref(logbooks->volumes);
+    g_free(logbooks->lives);
     g_free(logbooks);
 }
 
@@ -86,6 +88,24 @@ static gboolean check_heading(Logbooks *logbooks, Volume *volume, GError **error
     return TRUE;
 }
 
+/* FALSE if the entry knows some site as another process than an earlier logbook does. */
+static gboolean note_lives(Logbooks *logbooks, const LogEntry *entry)
+{
+    size_t size = 0;
+    const char *data = entry->lives ? g_bytes_get_data(entry->lives, &size) : NULL;
+    uint64_t life;
+
+    for (size_t site = 0; site < MIN(size / sizeof life, logbooks->scenario->setup->sites->len);
+         site++) {
+        memcpy(&life, data + site * sizeof life, sizeof life);
+        if (logbooks->lives[site] == 0)
+            logbooks->lives[site] = life;
+        if (life != 0 && life != logbooks->lives[site])
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean open_volume(Logbooks *logbooks, Volume *volume, GError **error)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(volume->path, FALSE, NULL);
@@ -99,8 +119,12 @@ static gboolean open_volume(Logbooks *logbooks, Volume *volume, GError **error)
         return FALSE;
 
     Volume trial = *volume;
-    for (LogEntry *entry; (entry = read_entry(&trial, &why));)
-        orca_unpacked_free(entry);
+    gboolean same_run = TRUE;
+    for (LogEntry *entry; (entry = read_entry(&trial, &why)); orca_unpacked_free(entry))
+        same_run &= note_lives(logbooks, entry);
+    if (!same_run)
+        return spyhop_bad_input(error, "it is of another run than those before it; give logbooks "
+                                       "of one run");
     return !why ||
            spyhop_bad_input(error, "the entry at byte %zu is damaged (%s); copy the file again",
                             trial.offset, why);
@@ -112,6 +136,7 @@ Logbooks *logbooks_open(const Scenario *scenario, char *const *paths, GError **e
     gboolean any_alike = FALSE;
 
     *logbooks = (Logbooks){scenario, .volumes = g_array_new(FALSE, FALSE, sizeof(Volume))};
+    logbooks->lives = g_new0(uint64_t, scenario->setup->sites->len);
     g_array_set_clear_func(logbooks->volumes, clear_volume);
     for (guint i = 0; paths[i]; i++) {
         g_array_append_vals(logbooks->volumes, &(Volume){.path = paths[i]}, 1);

@@ -132,6 +132,15 @@ int64_t muster_skew_ns(const Muster *muster, uint32_t site)
     return origin_of(attendee) - muster->origin_ns;
 }
 
+GBytes *muster_lives(const Muster *muster)
+{
+    uint64_t *lives = g_new(uint64_t, muster->count);
+
+    for (uint32_t site = 0; site < muster->count; site++)
+        lives[site] = site == muster->own ? muster->life : muster->attendees[site].life;
+    return g_bytes_new_take(lives, muster->count * sizeof *lives);
+}
+
 gboolean muster_is_second_life(const Muster *muster)
 {
     return muster->second_life;

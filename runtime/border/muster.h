@@ -29,5 +29,8 @@ gboolean muster_is_present(const Muster *muster, uint32_t site, int64_t now_ns);
 /* By how much that site's time 0 is later than ours; 0 if either is not known. */
 int64_t muster_skew_ns(const Muster *muster, uint32_t site);
 
+/* Of uint64_t, by site: what tells its process from that of another run; 0 if it is not known. */
+GBytes *muster_lives(const Muster *muster);
+
 /* Whether another process has been this site in this run. */
 gboolean muster_is_second_life(const Muster *muster);

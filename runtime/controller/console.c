@@ -233,6 +233,12 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return spyhop_bad_input(error,
                                 "arrivals are settled before the run; put the <%s> in the scenario",
                                 type->element);
+    if (fault->kind == ORCA_FAULT_SERVICE_DOWN || fault->kind == ORCA_FAULT_SITE_DOWN)
+        return spyhop_bad_input(error, "ctl cannot cause this one; put the <%s> in the scenario",
+                                type->element);
+    if (fault->kind == ORCA_FAULT_PARTITION && !controller->border)
+        return spyhop_bad_input(error, "a partition lies between sites, and this run has one; use "
+                                       "host-down");
     if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
         return spyhop_bad_input(error, "%s needs for=DURATION", type->element);
     if (type->needs_factor && !(fault->factor >= 1))
@@ -271,6 +277,7 @@ static gboolean inject(Question *question, GError **error)
     *fault = (OrcaFaultSpec){
         .at_ns = controller_now_ns(controller), .until_ns = NEVER_NS, .replica = ORCA_NO_INDEX};
     fault->site = controller->number;
+    fault->other_site = ORCA_NO_INDEX;
     g_ptr_array_add(controller->injected, fault);
     orca_fault_elements(kinds);
     if (!choose("fault", question->words[0], kinds, &kind, error))

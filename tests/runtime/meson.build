@@ -11,7 +11,6 @@ foreach name, suites : {
   'kills': ['real'],
   'cluster': ['real'],
   'site': ['real'],
-  'sites': ['real'],
   'unchanged': ['real'],
 }
   test(
@@ -22,6 +21,26 @@ foreach name, suites : {
       link_with: live_lib,
       dependencies: [trial_dep, runtime_dep],
     ),
+    env: test_env,
+    depends: [spyhop, live_plugins],
+    suite: suites,
+    is_parallel: false,
+    timeout: 300,
+  )
+endforeach
+
+# Sped up, a run under the sanitizers could not agree with its simulation.
+test_sites = executable(
+  'test_sites',
+  'test_sites.c',
+  link_with: live_lib,
+  dependencies: [trial_dep, runtime_dep],
+)
+foreach name, suites : {'here': ['real'], 'apart': ['real', 'plain']}
+  test(
+    'real-sites-' + name,
+    test_sites,
+    args: ['-p', '/sites/' + name],
     env: test_env,
     depends: [spyhop, live_plugins],
     suite: suites,

@@ -8,41 +8,23 @@
 
 /* The capital wants the coast's radar, of 100 tuples of 200 bytes a second. The coast's CIP lets
  * nobody run anything there. The capital backs up the coast's job. */
-#define STORM(duration, terms, rest)                                                               \
-    "<scenario name='storm' duration='" duration "' resolution='1s'>"                              \
+#define STORM(terms, rest)                                                                         \
+    "<scenario name='storm' duration='10m' resolution='1s'>"                                       \
     "<platform metric-push='1s' failure-detection='3s'/><link latency='300ms'/>"                   \
-    "<site name='coast' lease='6s'><host name='coast1' cores='1'/>"                                \
+    "<site name='coast' lease='20s'><host name='coast1' cores='1'/>"                               \
     "<source name='radar' type='Radar' class='global' rate='100/s' size='200B' arrivals='even'/>"  \
     "<processor name='thin' takes='Radar' gives='Storm' selectivity='0.1'/>"                       \
     "<application name='Alerts' recovery='restart' backup='available'>"                            \
     "<operator name='in' kind='Source' rate='10/s' pe='all'/>"                                     \
     "<operator name='out' kind='Sink' input='in' pe='all'/></application></site>"                  \
-    "<site name='capital' operators='Source Sink'><host name='capital1' cores='1'/>"               \
+    "<site name='capital' lease='20s' operators='Source Sink'><host name='capital1' cores='1'/>"   \
     "<inquiry name='weather' type='Radar' model='ship'/>"                                          \
     "<inquiry name='storms' type='Storm' model='remote'/></site>"                                  \
     "<cip name='aid' grantor='coast' grantee='capital'><allow name='open' ask='read'/>" terms      \
-    "</cip><cip name='standby' grantor='capital' grantee='coast'><allow ask='backup store'/></cip>" \
-    rest "</scenario>"
+    "</cip><cip name='standby' grantor='capital' grantee='coast'>"                                 \
+    "<allow ask='backup store'/></cip>" rest "</scenario>"
 
-static const char endless[] = STORM("10m", "", "");
-
-static const char *compared(Trial *trial, const char *columns)
-{
-    trial_ok(trial, "compare", "results.db", "--json", NULL);
-    return trial_rows(trial, "SELECT %s FROM (SELECT %Q -> '$.comparisons[0]' AS c)", columns,
-                      trial->out);
-}
-
-static void assert_agreement(Trial *trial, const char *figure, double tolerance)
-{
-    g_autofree char *column = g_strdup_printf("c ->> '$.figures.%s.error'", figure);
-    const char *error = compared(trial, column);
-
-    g_assert_cmpstr(error, !=, "\n");
-    g_assert_cmpfloat_with_epsilon(g_ascii_strtod(error, NULL), 0, tolerance);
-    g_assert_cmpstr(compared(trial, "c ->> 'cip_decisions' > 0, c ->> 'first_cip_difference'"), ==,
-                    "1|\n");
-}
+static const char endless[] = STORM("", "");
 
 static void await_stream(Trial *trial)
 {
@@ -50,27 +32,38 @@ static void await_stream(Trial *trial)
                           "name = 'tuples_in'");
 }
 
-/* The partition stalls the bridge for 2 s, which is within its credits and the leases. */
+/* The partition stalls the bridge for 4 s, which is within its credits and the leases. */
 static void test_together(void)
 {
     Trial *trial = live_trial_new();
 
-    trial_sim(trial, STORM("40s", "", "<faults><partition site='coast' at='20s' for='2s'/></faults>"),
-              NULL);
-    trial_ok(trial, "run", "scenario.xml", "--speed", "10", NULL);
-    live_assert_books_balance(trial);
-    assert_agreement(trial, "wan_bytes", 0.25);
-    g_assert_cmpfloat(trial_figure(trial, "tuples_created"), ==, 0);
+    trial_write(trial, "scenario.xml", endless);
 
-    /* Each tuple that left is 200 bytes, and none came sooner than the link lets it. */
-    g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT bytes / tuples FROM wan_traffic WHERE "
-                                      "run_id = 2 AND kind = 'stream' AND tuples > 0"),
+    GSubprocess *run = trial_start(trial, "run", "scenario.xml", "--speed", "10", NULL);
+    await_stream(trial);
+    trial_refused(trial, "put the <site-down> in the scenario", "ctl", "--site=coast", "fault",
+                  "site-down", NULL);
+    trial_ok(trial, "ctl", "--site=coast", "fault", "partition", "for=4s", NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM metrics AS m, faults AS f WHERE name = "
+                          "'latency_p99_s' AND max >= 4 AND m.time_s > f.time_s + 4");
+    trial_ok(trial, "ctl", "--site=capital", "stop", NULL);
+    g_assert_cmpint(trial_finish(trial, run), ==, 0);
+
+    /* A tuple that crosses is counted once. Each is 200 bytes, and none beats the link. */
+    live_assert_books_balance(trial);
+    g_assert_cmpfloat(trial_figure(trial, "tuples_created"), ==, 0);
+    g_assert_cmpstr(trial_rows(trial, "SELECT total(bytes) / total(tuples) FROM wan_traffic WHERE "
+                                      "kind = 'stream'"),
                     ==, "200.0\n");
-    g_assert_cmpstr(trial_rows(trial, "SELECT min(min) >= 0.3, max(max) >= 2 FROM metrics WHERE "
-                                      "run_id = 2 AND operator = 'result' AND name LIKE 'latency%%'"),
-                    ==, "1|1\n");
-    g_assert_cmpstr(trial_rows(trial, "SELECT count(*) FROM faults WHERE run_id = 2"), ==, "1\n");
-    trial_ok(trial, "replay", "results.db", "2", NULL);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT total(tuples) FROM wan_traffic WHERE kind = 'stream'"), ==,
+        trial_number(trial, "SELECT value FROM site_summary WHERE site = 'coast' "
+                            "AND name = 'tuples_filtered'") -
+            trial_figure(trial, "tuples_filtered"));
+    g_assert_cmpfloat(trial_number(trial, "SELECT min(min) FROM metrics WHERE operator = 'result' "
+                                          "AND name = 'latency_mean_s'"),
+                      >=, 0.3);
+    trial_ok(trial, "replay", "results.db", "1", NULL);
     live_trial_finish(trial);
 }
 
@@ -78,9 +71,9 @@ static void test_together(void)
 static int find_pid(Trial *trial, const char *site, const char *listing, const char *word)
 {
     trial_ok(trial, "ctl", "--site", site, listing, "--json", NULL);
-    return (int)trial_number(trial,
-                             "SELECT value ->> 'pid' FROM json_each(%Q, '$.%q') WHERE instr(value, %Q)",
-                             trial->out, listing, word);
+    return (int)trial_number(
+        trial, "SELECT value ->> 'pid' FROM json_each(%Q, '$.%q') WHERE instr(value, %Q)",
+        trial->out, listing, word);
 }
 
 static int parent_of(int pid)
@@ -92,13 +85,15 @@ static int parent_of(int pid)
     return (int)g_ascii_strtoll(strrchr(status, ')') + strlen(") S "), NULL, 10);
 }
 
-/* The tuples that the result has had by its last push go on rising. */
+/* Until tuples arrive that left well after now. */
 static void await_more(Trial *trial)
 {
     double now_s = trial_number(trial, "SELECT duration_s FROM runs");
 
-    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE operator = 'result' AND name = "
-                          "'latency_mean_s' AND time_s > %f + 12", now_s);
+    trial_wait_for(trial,
+                   "SELECT count(*) FROM metrics WHERE operator = 'result' AND name = "
+                   "'latency_mean_s' AND time_s > %f + 12",
+                   now_s);
 }
 
 static void test_kills(void)
@@ -118,7 +113,8 @@ static void test_kills(void)
     await_more(trial);
 
     g_assert_no_errno(kill(parent_of(find_pid(trial, "coast", "hosts", "coast1")), SIGKILL));
-    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE site = 'capital' AND operator = 'out'");
+    trial_wait_for(trial,
+                   "SELECT count(*) FROM metrics WHERE site = 'capital' AND operator = 'out'");
     trial_ok(trial, "ctl", "--site", "capital", "stop", NULL);
     g_assert_cmpint(trial_finish(trial, run), ==, 0);
 
@@ -154,11 +150,11 @@ static void write_peers(Trial *trial, const char *file, const char *coast_key, c
     trial_write(trial, file, text);
 }
 
-static GSubprocess *start_site(Trial *trial, const char *scenario, const char *site, const char *key,
-                               const char *peers, const char *output)
+static GSubprocess *start_site(Trial *trial, const char *scenario, const char *site,
+                               const char *key, const char *peers, const char *output)
 {
-    return trial_start(trial, "run", scenario, "--speed=10", "--site", site, "--key", key, "--peers",
-                       peers, "-o", output, NULL);
+    return trial_start(trial, "run", scenario, "--speed=10", "--site", site, "--key", key,
+                       "--peers", peers, "-o", output, NULL);
 }
 
 static void interrupt(Trial *trial, GSubprocess *run)
@@ -167,7 +163,7 @@ static void interrupt(Trial *trial, GSubprocess *run)
     trial_finish(trial, run);
 }
 
-#define WITH_LAB(terms) STORM("10m", terms, "<site name='lab'><host name='lab1' cores='1'/></site>")
+#define WITH_LAB(terms) STORM(terms, "<site name='lab'><host name='lab1' cores='1'/></site>")
 
 static void test_liars(void)
 {
@@ -185,9 +181,8 @@ static void test_liars(void)
     write_peers(trial, "lab.txt", coast, "lab.socket", lab, "");
     write_peers(trial, "stranger.txt", coast, "stranger.socket", stranger, "");
 
-    GSubprocess *owner =
-        trial_start(trial, "run", "true.xml", "--speed=10", "--site=coast", "--key=coast.key",
-                    "--peers=coast.txt", "--wait=2s", NULL);
+    GSubprocess *owner = trial_start(trial, "run", "true.xml", "--speed=10", "--site=coast",
+                                     "--key=coast.key", "--peers=coast.txt", "--wait=2s", NULL);
     GSubprocess *greedy =
         start_site(trial, "edited.xml", "capital", "capital.key", "capital.txt", "capital.db");
     GSubprocess *liar = start_site(trial, "true.xml", "capital", "lab.key", "lab.txt", "lab.db");
@@ -206,20 +201,23 @@ static void test_liars(void)
     trial_assert_says(trial->err, "starts without site lab");
     interrupt(trial, greedy);
 
-    g_assert_cmpstr(trial_rows(trial,
-                               "SELECT DISTINCT request, iif(requester = %Q, 'the key', requester) AS r, "
-                               "term FROM cip_decisions WHERE outcome = 'refused' ORDER BY 1, 2",
-                               stranger),
-                    ==, "identify|capital|identity\nidentify|the key|identity\nrun|capital|aid/default\n");
-    g_assert_cmpstr(trial_rows(trial, "SELECT count(*) FROM pes WHERE job LIKE '%%thin%%'"), ==, "0\n");
+    g_assert_cmpstr(
+        trial_rows(trial,
+                   "SELECT DISTINCT request, iif(requester = %Q, 'the key', requester) AS r, "
+                   "term FROM cip_decisions WHERE outcome = 'refused' ORDER BY 1, 2",
+                   stranger),
+        ==, "identify|capital|identity\nidentify|the key|identity\nrun|capital|aid/default\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT count(*) FROM pes WHERE job LIKE '%%thin%%'"), ==,
+                    "0\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT site FROM runs"), ==, "coast\n");
     live_assert_books_balance(trial);
 
     trial_ok(trial, "merge", "true.xml", "results.db.runs/1/coast.logbook",
              "capital.db.runs/1/capital.logbook", NULL);
     live_assert_books_balance(trial);
-    g_assert_cmpstr(trial_rows(trial, "SELECT kind, site FROM warnings WHERE run_id = 2 AND kind IN "
-                                      "('scenario_differs', 'site_missing')"),
+    g_assert_cmpstr(trial_rows(trial,
+                               "SELECT kind, site FROM warnings WHERE run_id = 2 AND kind IN "
+                               "('scenario_differs', 'site_missing')"),
                     ==, "scenario_differs|capital\nsite_missing|lab\n");
     trial_refused(trial, "no site ran this scenario", "merge", "true.xml", "--seed=5",
                   "results.db.runs/1/coast.logbook", NULL);
@@ -248,17 +246,15 @@ static void test_refusals(void)
     g_assert_false(trial_has(trial, "results.db"));
 }
 
-/* Simulates a shipped scenario, and runs it in namespaces. FALSE if the test was skipped. */
-static gboolean play_apart(Trial *trial, const char *name, const char *speed, const char *sites)
+/* Runs a shipped scenario in namespaces, and gives the script's exit status. */
+static int play_apart(Trial *trial, const char *scenario, const char *speed, const char *sites)
 {
-    const char *scenario = trial_source(trial, name);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_auto(GStrv) names = g_strsplit(sites, " ", -1);
     g_autofree char *out = NULL;
     g_autofree char *err = NULL;
     int status;
 
-    trial_ok(trial, "sim", scenario, NULL);
     g_strv_builder_add_many(builder, "bash", trial_source(trial, "tests/runtime/sites.sh"),
                             trial_built(trial, "spyhop"), scenario, speed, NULL);
     g_strv_builder_addv(builder, (const char **)names);
@@ -266,45 +262,72 @@ static gboolean play_apart(Trial *trial, const char *name, const char *speed, co
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     g_assert_true(g_spawn_sync(trial->folder, argv, trial->environment, G_SPAWN_SEARCH_PATH, NULL,
                                NULL, &out, &err, &status, NULL));
-    if (WEXITSTATUS(status) == CANNOT_HERE) {
+    if (WEXITSTATUS(status) == CANNOT_HERE)
         g_test_skip(g_strstrip(out));
-        return FALSE;
+    else if (status != 0 && !trial_has(trial, "results.db"))
+        g_error("sites.sh failed:\n%s%s", out, err);
+    return WEXITSTATUS(status);
+}
+
+/* Run 1 is the real one. */
+static gboolean agrees(Trial *trial, const char *scenario, const char *output)
+{
+    trial_ok(trial, "sim", scenario, NULL);
+    trial_ok(trial, "compare", "results.db", "--json", NULL);
+    return trial_number(trial,
+                        "SELECT c ->> 'cip_decisions' > 0 AND c ->> 'first_cip_difference' IS NULL "
+                        "AND abs(c ->> '$.figures.wan_bytes.error') <= 0.05 AND "
+                        "(c -> '$.figures.takeover_s' IS NULL OR "
+                        "coalesce(abs(c ->> '$.figures.takeover_s.error'), 1) <= 0.1) "
+                        "FROM (SELECT %Q -> '$.comparisons[0]' AS c)",
+                        trial->out) != 0 &&
+           (!output || g_str_equal(trial_read(trial, output), live_output(trial, 2, "totals.csv")));
+}
+
+/* A run that disagrees gets one slower try, and only if it said that the machine fell behind. */
+static void check_apart(const char *name, const char *sites, const char *output)
+{
+    static const char *const speeds[] = {"10", "2"};
+    gboolean settled = FALSE;
+
+    for (size_t i = 0; !settled; i++) {
+        Trial *trial = live_trial_new();
+        const char *scenario = trial_source(trial, name);
+        int status = play_apart(trial, scenario, speeds[i], sites);
+
+        settled = status == CANNOT_HERE || (agrees(trial, scenario, output) && status == 0);
+        if (status != CANNOT_HERE)
+            g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT status FROM runs"), ==,
+                            "complete\n");
+        if (!settled && (i + 1 == G_N_ELEMENTS(speeds) ||
+                         trial_number(trial, "SELECT count(*) FROM warnings WHERE kind = "
+                                             "'cannot_keep_pace'") == 0)) {
+            trial_ok(trial, "compare", "results.db", NULL);
+            g_error("%s ended with %d, or disagrees with its simulation:\n%s", name, status,
+                    trial->out);
+        }
+        live_trial_finish(trial);
     }
-    if (status != 0)
-        g_error("sites.sh %s failed:\n%s%s", name, out, err);
-    live_assert_books_balance(trial);
-    return TRUE;
 }
 
 static void test_federation(void)
 {
-    Trial *trial = live_trial_new();
-
-    if (play_apart(trial, "scenarios/federation.xml", "6", "hq depot lab center field"))
-        assert_agreement(trial, "wan_bytes", 0.05);
-    live_trial_finish(trial);
+    check_apart("scenarios/federation.xml", "hq depot lab center field", NULL);
 }
 
 static void test_failover(void)
 {
-    Trial *trial = live_trial_new();
-
-    if (play_apart(trial, "scenarios/site-failover.xml", "10", "coast inland island")) {
-        assert_agreement(trial, "takeover_s", 0.1);
-        assert_agreement(trial, "wan_bytes", 0.05);
-        g_assert_cmpstr(trial_read(trial, "inland/own.db.runs/1/totals.csv"), ==,
-                        live_output(trial, 1, "totals.csv"));
-    }
-    live_trial_finish(trial);
+    check_apart("scenarios/site-failover.xml", "coast inland island",
+                "inland/own.db.runs/1/totals.csv");
 }
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/sites/refusals", test_refusals);
-    g_test_add_func("/sites/together", test_together);
-    g_test_add_func("/sites/kills", test_kills);
-    g_test_add_func("/sites/liars", test_liars);
+    g_test_add_func("/sites/here/refusals", test_refusals);
+    g_test_add_func("/sites/here/together", test_together);
+    g_test_add_func("/sites/here/kills", test_kills);
+    g_test_add_func("/sites/here/liars", test_liars);
     g_test_add_func("/sites/apart/federation", test_federation);
     g_test_add_func("/sites/apart/failover", test_failover);
     return g_test_run();
