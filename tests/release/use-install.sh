@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Does with an install what a new user would, and needs nothing else.
 # Usage: use-install.sh PREFIX [--real]
-set -Eeuo pipefail
+set -euo pipefail
 trap 'echo "$0:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 prefix=$1
