@@ -9,6 +9,9 @@
 /* A new placement lasts, so any later fault meets it. */
 #define SEAT_WORTH 10
 
+/* A value beyond all that were seen is the nearest yet to one of its bounds. */
+#define RECORD_WORTH 40
+
 /* Of survivors that showed nothing new, this share is built on all the same. */
 #define KEPT_ANYWAY 0.1
 
@@ -20,10 +23,16 @@ typedef struct {
 } Trial;
 
 typedef struct {
+    double lowest;
+    double highest;
+} Record;
+
+typedef struct {
     Hunt *hunt;
     GPtrArray *levels; /* by the number of faults: an array of the trials that survived them */
     GHashTable *seen;  /* hashes of behaviour */
     GPtrArray *round;
+    GArray *records; /* of Record, by the number of faults and then by expectation */
 } Search;
 
 static void free_trial(void *data)
@@ -72,6 +81,32 @@ static guint count_novelty(Search *search, const Outcome *outcome)
     return novelty;
 }
 
+static guint count_records(Search *search, const Trial *trial)
+{
+    const GArray *values = trial->outcome->values;
+    guint first = trial->plan->len * values->len;
+    guint broken = 0;
+
+    for (guint i = 0; i < values->len; i++) {
+        double value = g_array_index(values, double, i);
+
+        /* The first to beat are those of the runs with one fault fewer. */
+        while (search->records->len <= first + i) {
+            guint count = search->records->len;
+            Record start = count >= values->len
+                               ? g_array_index(search->records, Record, count - values->len)
+                               : (Record){value, value};
+
+            g_array_append_val(search->records, start);
+        }
+
+        Record *record = &g_array_index(search->records, Record, first + i);
+        broken += value < record->lowest || value > record->highest ? 1 : 0;
+        *record = (Record){fmin(record->lowest, value), fmax(record->highest, value)};
+    }
+    return broken;
+}
+
 static double promise(const Trial *trial)
 {
     return (1.0 + trial->novelty) / (1.0 + trial->children);
@@ -88,7 +123,8 @@ static void consider_survivor(Search *search, Trial *trial)
     Hunt *hunt = search->hunt;
     guint faults = trial->plan->len;
 
-    trial->novelty = count_novelty(search, trial->outcome);
+    trial->novelty =
+        count_novelty(search, trial->outcome) + RECORD_WORTH * count_records(search, trial);
     if (faults >= hunt->bounds.most_faults ||
         (faults > 0 &&
          (hunt->blind || (trial->novelty == 0 && draw_uniform(&hunt->stream) >= KEPT_ANYWAY)))) {
@@ -112,10 +148,15 @@ static void consider_survivor(Search *search, Trial *trial)
 static Trial *choose_parent(Search *search)
 {
     const GPtrArray *level = search->levels->pdata[draw_index(search, search->levels)];
-    Trial *one = level->pdata[draw_index(search, level)];
-    Trial *other = level->pdata[draw_index(search, level)];
+    Trial *chosen = NULL;
+    double total = 0;
 
-    return promise(one) >= promise(other) ? one : other;
+    for (guint i = 0; i < level->len; i++) {
+        total += promise(level->pdata[i]);
+        if (draw_uniform(&search->hunt->stream) * total <= promise(level->pdata[i]))
+            chosen = level->pdata[i];
+    }
+    return chosen;
 }
 
 /* A blind hunt draws all of a plan's faults at once, and always as many as it may. */
@@ -219,7 +260,8 @@ gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
     g_autoptr(GPtrArray) levels = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) round = g_ptr_array_new_with_free_func(free_trial);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    Search search = {hunt, levels, seen, round};
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(Record));
+    Search search = {hunt, levels, seen, round, records};
     Trial *first = g_new0(Trial, 1);
     gboolean sound = TRUE;
 

@@ -56,7 +56,7 @@ static void test_a_finding_fails_the_same_way(void)
 
 static void test_a_hunt_can_be_repeated(void)
 {
-    g_autoptr(Trial) trial = trial_with("<expect summary='downtime_s' max='70'/>");
+    g_autoptr(Trial) trial = trial_with("<expect summary='downtime_s' max='20'/>");
 
     g_assert_cmpint(HUNT(trial, "--trials", "500", "-o", "1.xml"), ==, 1);
     g_assert_cmpint(HUNT(trial, "--trials", "500", "-o", "2.xml"), ==, 1);
