@@ -200,7 +200,7 @@ def test_names_stay_text(desk: Desk, browser: Browser) -> None:
 
 
 def test_live(desk: Desk, browser: Browser) -> None:
-    with desk.watched(steady("1h", "200ms")) as (url, run):
+    with desk.watched(steady("10m", "200ms")) as (url, run):
         browser.open(url)
         assert "is running" in browser.text("h1")
         browser.wait_for("!!document.querySelector('#chart-0 canvas')")

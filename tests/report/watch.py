@@ -35,10 +35,11 @@ def samples_of(text: str) -> dict[str, float]:
 
 def test_watch(desk: Desk) -> None:
     taken = 'spyhop_tuples_in_total{site="main",job_name="Shop",operator="out",replica="0"}'
-    scenario = steady("1h", "200ms").replace('"steady"', '"a &quot;b\\"')
+    scenario = steady("10m", "200ms").replace('"steady"', '"a &quot;b\\"')
 
     with desk.watched(scenario) as (url, _):
         assert url.startswith("http://127.0.0.1:")
+        assert json.loads(ask(url, "/data")[1])["runs"][0]["status"] == "running"
         samples = wait_for(lambda: (got := samples_of(ask(url, "/metrics")[1])).get(taken) and got)
         assert desk.rows("SELECT 1 FROM metrics WHERE operator = 'out' AND name = 'tuples_in' "
                          "AND value = ?", samples[taken])
@@ -54,7 +55,6 @@ def test_watch(desk: Desk) -> None:
         assert "choose another address" in desk.run(
             "run", "scenario.xml", "--watch-at", urlsplit(url).netloc, status=2)
         assert "still going on" in desk.run("runs", "results.db", 1, "--remove", status=2)
-        assert json.loads(ask(url, "/data")[1])["runs"][0]["status"] == "running"
 
     assert desk.rows("SELECT status FROM runs") == [("interrupted",)]
     assert "<error" in desk.run("export", "results.db", "expectations", "--format", "junit")

@@ -48,7 +48,7 @@ function drawHosts(moment) {
         'h3',
         {},
         sites.size > 1 ? `Hosts of site ${site}` : 'Hosts',
-        el('small', {}, idle.length > 0 && `and ${idle.length} without a PE`),
+        el('small', {}, idle.length > 0 && `${count(idle.length, 'idle host')} not shown`),
       ),
       el('div', { class: 'hosts' }, cards),
     );
