@@ -86,8 +86,9 @@ static void write_frame(void *data, GBytes *frame)
     LoneSite *site = data;
     size_t size;
     const void *bytes = g_bytes_get_data(frame, &size);
+    uint64_t checksum = log_frame_checksum(frame);
 
-    if (site->problem == 0 && fwrite(bytes, 1, size, site->file) != size)
+    if (site->problem == 0 && (fwrite(bytes, 1, size, site->file) != size || fwrite(&checksum, sizeof checksum, 1, site->file) != 1))
         site->problem = errno;
 }
 

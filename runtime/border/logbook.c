@@ -2,6 +2,7 @@
 #include "runtime/border/logbook.h"
 
 #include "base/quantity.h"
+#include "draws/stream.h"
 #include "runtime/wire/frame.h"
 
 static const OrcaMember entry_members[] = {
@@ -82,6 +83,11 @@ LogEntry *log_entry_decode(GBytes *frame, const char **why)
     orca_unpacked_free(entry);
     *why = "its body is malformed";
     return NULL;
+}
+
+uint64_t log_frame_checksum(GBytes *frame)
+{
+    return draw_hash(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
 }
 
 void logbook_write(Logbook *logbook, const LogEntry *entry)

@@ -49,6 +49,9 @@ typedef struct {
 /* NULL, with a constant phrase in `why`, for a bad frame. Free it with orca_unpacked_free(). */
 LogEntry *log_entry_decode(GBytes *frame, const char **why);
 
+/* In a file, each frame is followed by this. */
+uint64_t log_frame_checksum(GBytes *frame);
+
 /* Where the frames go. Calls come from any thread, but one at a time. */
 typedef struct {
     void (*write)(void *data, GBytes *frame);

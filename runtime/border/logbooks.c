@@ -48,19 +48,27 @@ static LogEntry *read_entry(Volume *volume, const char **why)
     const char *data = g_bytes_get_data(volume->content, &size);
     size_t left = size - volume->offset;
     FrameHeader header;
+    uint64_t checksum;
 
     *why = NULL;
-    if (left < sizeof header)
+    if (left < sizeof header + sizeof checksum)
         return NULL;
     memcpy(&header, data + volume->offset, sizeof header);
-    if (header.magic == FRAME_MAGIC && header.body_bytes <= FRAME_MAX_BYTES &&
-        header.body_bytes > left - sizeof header)
+    if (header.magic != FRAME_MAGIC || header.body_bytes > FRAME_MAX_BYTES)
+        *why = "its header is wrong";
+    if (*why || header.body_bytes > left - sizeof header - sizeof checksum)
         return NULL;
 
-    size_t length = sizeof header + MIN(header.body_bytes, left - sizeof header);
+    size_t length = sizeof header + header.body_bytes;
     g_autoptr(GBytes) frame = g_bytes_new(data + volume->offset, length);
+    memcpy(&checksum, data + volume->offset + length, sizeof checksum);
+    if (checksum != log_frame_checksum(frame)) {
+        *why = "its checksum is wrong";
+        return NULL;
+    }
+
     LogEntry *entry = log_entry_decode(frame, why);
-    volume->offset += entry ? length : 0;
+    volume->offset += entry ? length + sizeof checksum : 0;
     return entry;
 }
 

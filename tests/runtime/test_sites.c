@@ -163,6 +163,20 @@ static void interrupt(Trial *trial, GSubprocess *run)
     trial_finish(trial, run);
 }
 
+/* Changes one letter of a job's name. */
+static void damage(Trial *trial, const char *from, const char *to)
+{
+    g_autofree char *content = NULL;
+    size_t size = 0;
+
+    g_assert_true(g_file_get_contents(trial_path(trial, from), &content, &size, NULL));
+
+    char *word = memmem(content, size, "weather", strlen("weather"));
+    g_assert_nonnull(word);
+    word[0] = 'l';
+    g_assert_true(g_file_set_contents(trial_path(trial, to), content, (gssize)size, NULL));
+}
+
 #define WITH_LAB(terms) STORM(terms, "<site name='lab'><host name='lab1' cores='1'/></site>")
 
 static void test_liars(void)
@@ -219,6 +233,9 @@ static void test_liars(void)
                                "SELECT kind, site FROM warnings WHERE run_id = 2 AND kind IN "
                                "('scenario_differs', 'site_missing')"),
                     ==, "scenario_differs|capital\nsite_missing|lab\n");
+    damage(trial, "capital.db.runs/1/capital.logbook", "damaged.logbook");
+    trial_refused(trial, "damaged.logbook: the entry at byte * is damaged", "merge", "true.xml",
+                  "damaged.logbook", NULL);
     trial_refused(trial, "no site ran this scenario", "merge", "true.xml", "--seed=5",
                   "results.db.runs/1/coast.logbook", NULL);
     trial_refused(trial, "is of site 'coast' too", "merge", "true.xml",
