@@ -88,7 +88,8 @@ static void write_frame(void *data, GBytes *frame)
     const void *bytes = g_bytes_get_data(frame, &size);
     uint64_t checksum = log_frame_checksum(frame);
 
-    if (site->problem == 0 && (fwrite(bytes, 1, size, site->file) != size || fwrite(&checksum, sizeof checksum, 1, site->file) != 1))
+    if (site->problem == 0 && (fwrite(bytes, 1, size, site->file) != size ||
+                               fwrite(&checksum, sizeof checksum, 1, site->file) != 1))
         site->problem = errno;
 }
 
