@@ -83,6 +83,8 @@ gboolean loading_read_charter(Loading *loading, GError **error)
         scenario_add_site(loading->scenario, "main");
     else if ((setup->charter = orca_charter_new(root, error)) == NULL)
         return FALSE;
+    if (setup->charter != NULL && orca_node_child(root, "link", NULL) == NULL)
+        g_ptr_array_add(loading->scenario->ideal, g_strdup("links between sites"));
     FOR_EACH_CHILD (node, root, "site")
         scenario_add_site(loading->scenario, orca_node_get(node, "name"))->node = node;
 
