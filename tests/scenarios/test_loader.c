@@ -255,7 +255,6 @@ static void test_calibration(void)
 static void test_warns_of_missing_load(void)
 {
     g_autoptr(Trial) trial = trial_new();
-    ScenarioOptions options = {0};
     g_autoptr(Scenario) scenario = load(
         trial,
         "<scenario duration='4m'><trace name='t' shape='ramp' base='1/s' peak='2/s' length='1m'/>"
@@ -264,7 +263,7 @@ static void test_warns_of_missing_load(void)
         "<application name='B'><operator name='right' kind='Import' stream='quotes'/>"
         "<operator name='wrong' kind='Import' stream='qoutes'/>"
         "<operator name='out' kind='Sink' input='right wrong'/></application></scenario>",
-        &options);
+        NULL);
 
     g_assert_cmpuint(scenario->warnings->len, ==, 2);
     trial_assert_says(scenario->warnings->pdata[0], "no Export in the scenario matches 'wrong'");
