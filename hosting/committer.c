@@ -265,7 +265,8 @@ static void warn_of_duplicates(const Committer *committer, int64_t now_ns, const
     committer->plan->recorder->record(committer->plan->recorder, &warning);
 }
 
-static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to, GError **error)
+static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to, gboolean own_only,
+                          GError **error)
 {
     g_autoptr(GPtrArray) entries = read_journal(committer);
     g_autoptr(GString) kept = g_string_new("");
@@ -275,7 +276,8 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
     for (guint i = entries->len; i-- > 0;) {
         const Entry *entry = entries->pdata[i];
 
-        if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line))
+        if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line) ||
+            (own_only && !g_str_equal(entry->writer, to->writer)))
             continue;
         if (!take_back(entry) && stuck == NULL)
             stuck = g_strdup(entry->path);
@@ -309,5 +311,5 @@ gboolean committer_obey(Committer *committer, int64_t now_ns, const OrcaCommand 
 
     if (command->kind == ORCA_COMMAND_COMMIT)
         return commit(committer, entry, command->parcel, error);
-    return roll_back(committer, now_ns, &entry, error);
+    return roll_back(committer, now_ns, &entry, command->twinned, error);
 }

@@ -20,6 +20,14 @@ gboolean copy_take(Copy *copy, GBytes *state)
     return TRUE;
 }
 
+/* Before its first checkpoint, a job that resumes must still find the same logs wherever it runs.
+ */
+void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns)
+{
+    if (copy->state == NULL && graph->recovery.kind == ORCA_RECOVERY_RESUME)
+        copy->state = orca_checkpoint_of_beginning(name, origin_ns);
+}
+
 void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter)
 {
     double bytes_per_s = orca_charter_link(envoy->charter, envoy->site, to).bytes_per_s;

@@ -17,6 +17,7 @@ typedef struct {
     char **fusion;
     OrcaGraph *graph;
     double cores;
+    int64_t origin_ns;
 
     Keeping keeping;
     char *refusal;

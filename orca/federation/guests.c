@@ -156,14 +156,18 @@ void guests_hear_metrics(OrcaEnvoy *envoy, const OrcaNotice *notice)
 static void start(OrcaEnvoy *envoy, Guest *guest)
 {
     const OrcaRetained *item = NULL;
-    GBytes *state = lodging_copy(envoy, guest, &item) > 0 ? item->content : NULL;
+
+    if (lodging_copy(envoy, guest, &item) > 0)
+        copy_take(&guest->copy, item->content);
+    copy_begin(&guest->copy, guest->graph, guest_name(guest), guest->origin_ns);
+
     gboolean told = orca_node_get(guest->guard, "left") != NULL;
     g_autofree char *name = g_strjoin("@", guest_name(guest), site_name(envoy, guest->owner), NULL);
     OrcaRequest submit = {
         .name = name,
         .submission = {guest->application, (const char *const *)guest->params,
                        .fusion = (const char *const *)guest->fusion},
-        .state = state,
+        .state = guest->copy.state,
         .as_of_ns = (int64_t)fmin(letter_amount(guest->guard, told ? "left" : "sent"),
                                   (double)envoy->now_ns),
     };
@@ -171,7 +175,6 @@ static void start(OrcaEnvoy *envoy, Guest *guest)
     guest->priority = (int32_t)fmin(guest->graph->priority, guest->to_run.priority);
     guest->stage = stages_use(envoy, submit, guest->priority, NULL);
     guest->keeping = KEEPING_RUNNING;
-    copy_take(&guest->copy, state);
     guest->sent_number = guest->copy.number;
     if (guest->stage == NULL)
         refuse(envoy, guest, g_strdup("the job cannot be built there"));
@@ -266,7 +269,7 @@ static void reply(OrcaEnvoy *envoy, Guest *guest)
         orca_node_set(letter, "whole", "yes");
         guest->copy.bytes = (double)item->bytes;
     }
-    if (guest->keeping <= KEEPING_RUNNING || guest->copy.bytes + guest->copy.number == 0)
+    if (guest->keeping <= KEEPING_RUNNING || (guest->copy.state == NULL && guest->copy.bytes == 0))
         post_send(envoy, guest->owner, letter);
     else
         copy_send(envoy, &guest->copy, guest->owner, letter);

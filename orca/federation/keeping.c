@@ -65,7 +65,9 @@ static OrcaNode *letter_about(const Ward *ward, const char *element)
 static void describe_job(const Ward *ward, OrcaNode *guard)
 {
     const OrcaSubmission *submission = &ward->submitted.submission;
+    g_autofree char *origin = g_strdup_printf("%" G_GINT64_FORMAT, ward->origin_ns);
 
+    orca_node_set(guard, "origin", origin);
     orca_node_append(guard, letter_quote(submission->application));
     for (const char *const *param = submission->params; param != NULL && *param != NULL; param++)
         letter_add(guard, "param", "value", *param, NULL);

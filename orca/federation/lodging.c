@@ -58,6 +58,9 @@ char *lodging_prepare(OrcaEnvoy *envoy, Guest *guest)
                          NULL);
     if (guest->graph == NULL || !orca_graph_can_travel(guest->graph))
         return g_strdup("the job cannot be built there");
+
+    int64_t origin_ns = g_ascii_strtoll(letter_text(guest->guard, "origin"), NULL, 10);
+    guest->origin_ns = CLAMP(origin_ns, 0, envoy->now_ns);
     for (uint32_t i = 0; i < guest->graph->vertex_count; i++)
         guest->cores += guest->graph->vertices[i].load_cores;
     return NULL;

@@ -39,6 +39,7 @@ static void add_tenant(Roster *roster, const OrcaCommand *command)
         .graph = orca_graph_ref(graph),
         .peers = g_new(GArray *, graph->unit_count),
         .priority = graph->priority,
+        .origin_ns = command->origin_ns,
     };
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
         tenant->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));

@@ -210,6 +210,7 @@ typedef struct {
     gboolean leaving;
     gboolean suspended; /* for want of room */
     GBytes *checkpoint; /* its newest; or NULL */
+    int64_t origin_ns;  /* when its sources' logs began */
 } Tenant;
 
 void roster_hear(OrcaEnvoy *envoy, const OrcaCommand *command);

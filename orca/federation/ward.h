@@ -38,6 +38,7 @@ typedef struct {
     OrcaGraph *graph;
     OrcaRequest submitted;
     double cores;
+    int64_t origin_ns;
     Copy copy;
 
     gboolean away;   /* it has been taken off this site, */
@@ -87,6 +88,7 @@ void keeping_answer_policy(OrcaEnvoy *envoy, Ward *ward, OrcaOutcome outcome, co
 
 /* copies.c */
 gboolean copy_take(Copy *copy, GBytes *state); /* FALSE if it is torn */
+void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns);
 void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter); /* takes `letter` */
 
 /* keepers.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */

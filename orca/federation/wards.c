@@ -71,6 +71,8 @@ static void enrol_jobs(OrcaEnvoy *envoy)
         ward->graph = orca_graph_ref(tenant->graph);
         ward->submitted = orca_request_copy(&tenant->submitted);
         ward->cores = tenant->cores;
+        ward->origin_ns = tenant->origin_ns;
+        copy_begin(&ward->copy, ward->graph, ward->name, ward->origin_ns);
     }
 }
 
@@ -168,6 +170,13 @@ static void find_host(OrcaEnvoy *envoy, Ward *ward)
         keeping_answer_policy(envoy, ward, ORCA_OUTCOME_FAILED,
                               "no site that it may go to takes it");
         ward->directed = FALSE;
+        return;
+    }
+
+    /* A backup that missed its dismissal would take over, so the lease binds until it stands down.
+     */
+    if (ward->armed && ward->graph->backup == ORCA_BACKUP_LEASE) {
+        keeping_ask_for(envoy, ward, WANT_RETURN);
         return;
     }
     keeping_dismiss(envoy, ward);

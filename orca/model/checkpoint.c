@@ -86,6 +86,14 @@ GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph,
     return g_bytes_new_take(sealed, size + DIGEST_BYTES);
 }
 
+GBytes *orca_checkpoint_of_beginning(const char *origin, int64_t origin_ns)
+{
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(OrcaShare));
+    OrcaCheckpoint head = {.taken_ns = origin_ns, .origin_ns = origin_ns, .origin = (char *)origin};
+
+    return orca_checkpoint_seal(&head, NULL, none);
+}
+
 OrcaCheckpoint *orca_checkpoint_open(GBytes *sealed, GError **error)
 {
     size_t size = 0;

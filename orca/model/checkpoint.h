@@ -26,6 +26,10 @@ typedef struct {
  * not used. */
 GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *shares);
 
+/* Number 0, with no state: a job that starts from it reads the logs of `origin` from their start.
+ */
+GBytes *orca_checkpoint_of_beginning(const char *origin, int64_t origin_ns);
+
 /* NULL if it is torn, or is no checkpoint. Any bytes are safe to give it. */
 OrcaCheckpoint *orca_checkpoint_open(GBytes *sealed, GError **error);
 void orca_checkpoint_free(OrcaCheckpoint *checkpoint);

@@ -144,6 +144,7 @@ static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, other_job, U32),
     ORCA_MEMBER(OrcaCommand, other_vertex, U32),
     ORCA_MEMBER(OrcaCommand, lossy, U32),
+    ORCA_MEMBER(OrcaCommand, twinned, U32),
     ORCA_MEMBER(OrcaCommand, checkpoint, U32),
     ORCA_MEMBER(OrcaCommand, origin_ns, U64),
     ORCA_MEMBER(OrcaCommand, as_of_ns, U64),

@@ -35,6 +35,8 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
                                        .checkpoint = number,
                                        .text = saves->origin,
                                        .origin_ns = saves->origin_ns,
+                                       .twinned = job->graph->backup == ORCA_BACKUP_AVAILABLE ||
+                                                  job->graph->backup == ORCA_BACKUP_PAIR,
                                        .tuples = tuples});
     outbox_notify(site, job->orchestrator,
                   (OrcaNotice){.kind = ORCA_NOTICE_RESTORED,

@@ -83,7 +83,8 @@ typedef enum {
     ORCA_COMMAND_ABANDON_CHECKPOINT,
     /* job, checkpoint, text, origin_ns, parcel: add the sinks' output to their files. */
     ORCA_COMMAND_COMMIT,
-    /* job, checkpoint, text, origin_ns: take back what later ones committed. `tuples` are lost. */
+    /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
+     * this job's, because another of its line may still count on the rest. `tuples` are lost. */
     ORCA_COMMAND_ROLL_BACK,
 } OrcaCommandKind;
 
@@ -107,6 +108,7 @@ typedef struct {
     uint32_t other_job;
     uint32_t other_vertex;
     gboolean lossy;
+    gboolean twinned;
     uint32_t checkpoint;
     int64_t origin_ns;
     int64_t as_of_ns;

@@ -12,6 +12,7 @@ endforeach
 # Quick shares of bench/recovery.
 foreach name, share : {
   'schedules': {'args': ['--count', '100'], 'suite': []},
+  'sites': {'args': ['--count', '40'], 'suite': []},
   'young': {'args': ['--quick'], 'suite': ['plain']},
   'kills': {'args': ['--kills', '4'], 'suite': ['real']},
 }
