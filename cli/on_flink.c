@@ -12,7 +12,7 @@ enum {
     MOST_REPLICAS = 32768,
 };
 
-#define USUAL_PATIENCE_NS (15 * 60 * NS_PER_S)
+#define USUAL_PATIENCE_NS (900 * NS_PER_S)
 
 static gboolean steers(const FlinkSettings *settings)
 {

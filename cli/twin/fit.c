@@ -363,7 +363,8 @@ static void add_platform(const Observed *observed, OrcaNode *scenario)
     set_seconds(platform, "pe-start", observed->restart_s);
 }
 
-static void copy_recovery(Observed *observed, OrcaNode *application)
+/* What the plan said of recovery, and what its reader left out. */
+static void copy_from_plan(Observed *observed, OrcaNode *application)
 {
     static const char *const copied[] = {"recovery", "checkpoint", "rescale-from"};
     const OrcaNode *watched =
@@ -371,6 +372,12 @@ static void copy_recovery(Observed *observed, OrcaNode *application)
 
     for (size_t i = 0; watched != NULL && i < G_N_ELEMENTS(copied); i++)
         orca_node_set(application, copied[i], orca_node_get(watched, copied[i]));
+    for (guint i = 0; watched != NULL && i < watched->children->len; i++) {
+        const OrcaNode *child = watched->children->pdata[i];
+
+        if (orca_node_is(child, "note") && child->text != NULL)
+            observed_note(observed, "%s", child->text);
+    }
     if (orca_node_get(application, "recovery") == NULL)
         observed_note(observed, "no checkpoints are known, so a crash loses tuples; if the job has "
                                 "them, add recovery=\"resume\" and their interval");
@@ -398,7 +405,7 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
     }
 
     fit.application = add_node(scenario, "application", graph->application);
-    copy_recovery(observed, fit.application);
+    copy_from_plan(observed, fit.application);
     settle_costs(&fit);
 
     g_autofree double *hot = find_skew(&fit);

@@ -70,6 +70,22 @@ static double sum_of(const Vertex *vertex, OrcaBuiltin builtin)
     return sum;
 }
 
+/* The peak at the end of a restart falls between samples, and network buffers soon swallow it. */
+static double backlog_at_start(const Flink *flink, const Job *job)
+{
+    double total = 0;
+
+    for (uint32_t v = 0; v < job->graph->vertex_count; v++) {
+        for (uint32_t replica = 0; replica < job->vertices[v].parallelism; replica++) {
+            const Subtask *subtask = subtask_at(&job->vertices[v], replica);
+
+            if (subtask->running_ns >= flink->plan->setup->warmup_ns)
+                total += subtask->first_backlog;
+        }
+    }
+    return total;
+}
+
 void flink_figures_note_backlog(Flink *flink)
 {
     double total = NAN;
@@ -79,6 +95,9 @@ void flink_figures_note_backlog(Flink *flink)
 
         for (uint32_t v = 0; job_is_live(job) && v < job->graph->vertex_count; v++)
             add(&total, sum_of(&job->vertices[v], ORCA_BACKLOG));
+        if (job->arrivals != NULL && job_is_live(job) && !isnan(total))
+            flink->figures.backlog_peak =
+                fmax(flink->figures.backlog_peak, backlog_at_start(flink, job));
         if (job->attached && isnan(flink->figures.first_backlog))
             flink->figures.first_backlog = total;
     }
@@ -167,14 +186,20 @@ static gboolean read_all_ledgers(Flink *flink, const Job *job, int64_t end_ns, G
 static gboolean close_by_ledgers(Flink *flink, const Job *job, int64_t end_ns)
 {
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new_with_free_func(g_free);
+    int64_t counted_ns = end_ns;
     gboolean whole = read_all_ledgers(flink, job, end_ns, ledgers);
 
     for (guint attempt = 1; !whole && job->has_run && attempt < LEDGER_ATTEMPTS; attempt++) {
         g_usleep((gulong)(MAX(flink->fetch_ns / 4, 400 * NS_PER_MS) / NS_PER_US));
         whole = read_all_ledgers(flink, job, end_ns, ledgers);
     }
-    for (guint i = 0; whole && i < ledgers->len; i++)
+    for (guint i = 0; whole && i < ledgers->len; i++) {
         take_ledger(&flink->figures, ledgers->pdata[i]);
+        counted_ns = MAX(counted_ns, g_ascii_strtoll(ledgers->pdata[i], NULL, 10));
+    }
+
+    /* A job that is left early goes on until its ledgers are read, and so do its arrivals. */
+    add(&flink->figures.offered, flink_recipe_offered(flink, job, counted_ns));
     return whole;
 }
 
@@ -186,7 +211,6 @@ void flink_figures_close_job(Flink *flink, Job *job, int64_t end_ns)
         return;
     job->closed = TRUE;
     if (job->arrivals != NULL) {
-        add(&figures->offered, flink_recipe_offered(flink, job, end_ns));
         if (close_by_ledgers(flink, job, end_ns))
             return;
         figures->lacks_ledger = TRUE;

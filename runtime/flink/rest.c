@@ -159,14 +159,14 @@ static void identify(const Rest *rest, CURL *curl)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
 
-static CURLcode transfer(Rest *rest, CURL *curl)
+static CURLcode transfer(Rest *rest, CURL *curl, gboolean must_end)
 {
     CURLcode code = CURLE_ABORTED_BY_CALLBACK;
     int running = 1;
 
     curl_multi_add_handle(rest->multi, curl);
     while (curl_multi_perform(rest->multi, &running) == CURLM_OK && running > 0 &&
-           (rest->meanwhile == NULL || rest->meanwhile(rest->data)))
+           (rest->meanwhile == NULL || rest->meanwhile(rest->data) || must_end))
         curl_multi_poll(rest->multi, NULL, 0, WAIT_MS, NULL);
 
     const CURLMsg *message = curl_multi_info_read(rest->multi, &running);
@@ -261,7 +261,7 @@ RestReply *rest_call(Rest *rest, RestCall call, const char *path_format, ...)
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
 
-    CURLcode code = transfer(rest, curl);
+    CURLcode code = transfer(rest, curl, call.must_end);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     curl_easy_cleanup(curl);
     curl_mime_free(form);

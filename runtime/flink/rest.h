@@ -11,6 +11,7 @@ typedef struct {
     const char *json;   /* the body; or NULL */
     const char *upload; /* a jar to send as the body; or NULL */
     int timeout_s;      /* 0 for the usual */
+    gboolean must_end;  /* it is not abandoned, because its effect would come after we had left */
 } RestCall;
 
 typedef struct {

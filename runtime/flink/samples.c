@@ -19,6 +19,7 @@ enum {
 
 typedef enum {
     RAW_IDLE = ORCA_BUILTIN_COUNT,
+    RAW_FIRST_BACKLOG,
     RAW_COUNT,
 } RawOnly;
 
@@ -45,6 +46,8 @@ static int index_of_operator_metric(const char *name)
 {
     if (g_str_has_suffix(name, ".pendingRecords"))
         return ORCA_BACKLOG;
+    if (g_str_has_suffix(name, ".spyhopFirstBacklog"))
+        return RAW_FIRST_BACKLOG;
     if (g_str_has_suffix(name, ".spyhopLatencyMean"))
         return ORCA_LATENCY_MEAN_S;
     if (g_str_has_suffix(name, ".spyhopLatencyP99"))
@@ -207,6 +210,7 @@ static void count(Subtask *subtask, OrcaSample *sample, const Raw *raw)
     }
     subtask->counting = TRUE;
     subtask->clock_ms = clock_of(raw);
+    subtask->first_backlog = fmax(0, raw->values[RAW_FIRST_BACKLOG]);
 }
 
 static double total_of(const Job *job, Raw *const *raws, uint32_t index, int builtin)

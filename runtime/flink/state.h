@@ -25,12 +25,13 @@ typedef struct {
 /* One replica of a vertex. */
 typedef struct {
     OrcaPeer peer;
-    double deployed_ms;  /* by the JobManager's clock: it tells incarnations apart */
-    int64_t deployed_ns; /* the same by ours: the task cannot be older */
-    int64_t running_ns;  /* when this incarnation began to run */
-    double doubted_ms;   /* the age up to which a report of its failure is believed */
-    gboolean counting;   /* `raw` holds what is not to be counted again */
-    double clock_ms;     /* its own age at its last sample */
+    double deployed_ms;   /* by the JobManager's clock: it tells incarnations apart */
+    int64_t deployed_ns;  /* the same by ours: the task cannot be older */
+    int64_t running_ns;   /* when this incarnation began to run */
+    double doubted_ms;    /* the age up to which a report of its failure is believed */
+    gboolean counting;    /* `raw` holds what is not to be counted again */
+    double clock_ms;      /* its own age at its last sample */
+    double first_backlog; /* what it found when it began; 0 unless it is a scenario's source */
     double raw[ORCA_COUNTER_COUNT];
 } Subtask;
 

@@ -81,8 +81,8 @@ static char *start_job(Flink *flink, Job *job)
 
     g_autofree char *body = describe_run(flink, job, hash);
     g_autoptr(RestReply) reply =
-        rest_call(flink->rest, (RestCall){"POST", body, .timeout_s = SLOW_CALL_S}, "/jars/%s/run",
-                  (const char *)g_hash_table_lookup(flink->jars, jar));
+        rest_call(flink->rest, (RestCall){"POST", body, .timeout_s = SLOW_CALL_S, .must_end = TRUE},
+                  "/jars/%s/run", (const char *)g_hash_table_lookup(flink->jars, jar));
     if (reply->problem != NULL)
         return g_strdup(reply->problem);
 

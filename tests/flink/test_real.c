@@ -8,7 +8,7 @@
 
 /* h2 is down at first, so the job starts on h1. */
 #define HOLDER                                                                                     \
-    "<scenario duration='1h'><hosts name='h' count='2'/>"                                          \
+    "<scenario duration='10m'><hosts name='h' count='2'/>"                                         \
     "<platform metric-push='1s' failure-detection='1s'/>"                                          \
     "<application name='Scores' jar='foreign.jar' main-class='Foreign' arguments='8'>"             \
     " <operator name='Source_ticks_even' kind='Source' rate='100/s'/>"                             \

@@ -44,6 +44,8 @@ final class LogReader implements SourceReader<Item, Cursor> {
     @Override
     public void notifyNoMoreSplits() {
         if (!dealt) {
+            long first = backlog();
+            context.metricGroup().gauge("spyhopFirstBacklog", () -> first);
             context.metricGroup().setPendingRecordsGauge(this::backlog);
         }
         dealt = true;
