@@ -1,5 +1,4 @@
-/* `spyhop agent`: serves one host of a real run. Also the two internal commands that are a PE's and
- * an orchestrator's process. */
+/* `spyhop agent`: serves one host of a real run. */
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "runtime/runtime.h"
@@ -72,42 +71,4 @@ const Command agent_command = {
                "with it.\n\nExample:\n  spyhop agent --join 10.0.0.1:7400 --key h2.key --name h2\n",
     .options = options,
     .run = serve_host,
-};
-
-static Status serve_pe(char **arguments, GError **error)
-{
-    guint64 pe;
-    guint64 incarnation;
-
-    if (!command_parse_count("PE", arguments[1], 0, G_MAXUINT32, &pe, error) ||
-        !command_parse_count("INCARNATION", arguments[2], 0, G_MAXUINT32, &incarnation, error))
-        return STATUS_BAD_INPUT;
-    return runtime_serve_pe(arguments[0], (uint32_t)pe, (uint32_t)incarnation, error)
-               ? STATUS_DONE
-               : STATUS_BROKE;
-}
-
-const Command pe_process_command = {
-    .name = "pe",
-    .usage = "AGENT PE INCARNATION [NAME]",
-    .min_arguments = 3,
-    .max_arguments = 4,
-    .run = serve_pe,
-};
-
-static Status serve_policy(char **arguments, GError **error)
-{
-    guint64 number;
-
-    if (!command_parse_count("NUMBER", arguments[1], 0, G_MAXUINT32, &number, error))
-        return STATUS_BAD_INPUT;
-    return runtime_serve_policy(arguments[0], (uint32_t)number, error) ? STATUS_DONE : STATUS_BROKE;
-}
-
-const Command policy_process_command = {
-    .name = "orchestrator",
-    .usage = "CONTROLLER NUMBER [NAME]",
-    .min_arguments = 2,
-    .max_arguments = 3,
-    .run = serve_policy,
 };

@@ -328,7 +328,7 @@ const Command check_command = {
                "Example:\n  spyhop check scenarios/autoscale.xml --set load.scale=10\n",
     .min_arguments = 1,
     .max_arguments = 1,
-    .shared_options = launch_options,
+    .shared_options = {launch_scenario_options},
     .offers_json = TRUE,
     .run = check,
 };

@@ -84,7 +84,8 @@ gboolean command_parse_count(const char *option, const char *text, guint64 min, 
 
 GPtrArray *command_list_options(const Command *command)
 {
-    const GOptionEntry *tables[] = {command->options, command->shared_options,
+    const GOptionEntry *tables[] = {command->options, command->shared_options[0],
+                                    command->shared_options[1],
                                     command->offers_json ? json_options : NULL};
     GPtrArray *options = g_ptr_array_new();
 

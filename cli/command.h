@@ -26,9 +26,9 @@ typedef struct {
     guint min_arguments;
     guint max_arguments;
 
-    /* Both may be NULL. Take text as G_OPTION_ARG_FILENAME, which leaves its bytes alone. */
+    /* Any may be NULL. Take text as G_OPTION_ARG_FILENAME, which leaves its bytes alone. */
     const GOptionEntry *options;
-    const GOptionEntry *shared_options;
+    const GOptionEntry *shared_options[2];
     gboolean offers_json; /* --json; see command_wants_json() */
 
     /* `arguments` ends with NULL. If it sets `error`, that is printed, and its code is the exit

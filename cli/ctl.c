@@ -24,12 +24,12 @@ static char **params;
 static char **applications;
 
 static const GOptionEntry options[] = {
-    {"run", 0, 0, G_OPTION_ARG_FILENAME, &run_pid,
+    {"pid", 0, 0, G_OPTION_ARG_FILENAME, &run_pid,
      "The process id of its controller, if there are several here", "PID"},
     {"site", 0, 0, G_OPTION_ARG_FILENAME, &site_name, "Which site, if several run here", "NAME"},
-    {"at", 0, 0, G_OPTION_ARG_FILENAME, &address, "A run on another machine", "HOST:PORT"},
+    {"connect", 0, 0, G_OPTION_ARG_FILENAME, &address, "A run on another machine", "HOST:PORT"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
-     "The key for --at; for keygen, the site's file that is to allow the new key", "FILE"},
+     "The key for --connect; for keygen, the site's file that is to allow the new key", "FILE"},
     {"policy", 0, 0, G_OPTION_ARG_FILENAME, &policy,
      "For submit, static by default; for swap, the present one", "NAME|FILE"},
     {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &params, "For submit and swap; may be repeated",
@@ -118,11 +118,11 @@ static char *find_run(GError **error)
         return g_steal_pointer(&endpoint);
     if (count == 0)
         spyhop_bad_input(error,
-                         "%s: no such run of yours is live here; start one, or give --at and "
+                         "%s: no such run of yours is live here; start one, or give --connect and "
                          "--key for another machine",
                          scratch_root());
     else
-        spyhop_bad_input(error, "%u runs are live; choose with --run from %s", count, pids->str);
+        spyhop_bad_input(error, "%u runs are live; choose with --pid from %s", count, pids->str);
     return NULL;
 }
 

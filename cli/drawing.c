@@ -161,13 +161,14 @@ static gboolean print_svg(GVC_t *context, Agraph_t *drawing, GError **error)
 {
     if (agnnodes(drawing) > MOST_LAID_OUT)
         return spyhop_bad_input(
-            error, "--svg: over %d operators are too many to lay out; use --dot", MOST_LAID_OUT);
+            error, "--format svg: over %d operators are too many to lay out; use --format dot",
+            MOST_LAID_OUT);
     if (gvLayout(context, drawing, "dot") != 0)
-        return spyhop_run_broke(error, "Graphviz could not lay the graph out; use --dot");
+        return spyhop_run_broke(error, "Graphviz could not lay the graph out; use --format dot");
 
     int status = gvRender(context, drawing, "svg", stdout);
     gvFreeLayout(context, drawing);
-    return status == 0 || spyhop_run_broke(error, "Graphviz could not write SVG; use --dot");
+    return status == 0 || spyhop_run_broke(error, "Graphviz could not write SVG; use --format dot");
 }
 
 gboolean drawing_print(const Scenario *scenario, gboolean svg, GError **error)

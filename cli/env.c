@@ -177,6 +177,6 @@ const Command env_command = {
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
-    .shared_options = launch_options,
+    .shared_options = {launch_scenario_options},
     .run = serve,
 };

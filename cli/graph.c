@@ -19,16 +19,12 @@ typedef struct {
 
 static struct {
     char *format;
-    gboolean dot;
-    gboolean svg;
     char **sets;
 } settings;
 
 static const GOptionEntry options[] = {
     {"format", 0, 0, G_OPTION_ARG_FILENAME, &settings.format,
      "Print text, dot, svg, or xml (our own format)", "FORMAT"},
-    {"dot", 0, 0, G_OPTION_ARG_NONE, &settings.dot, "The same as --format dot", NULL},
-    {"svg", 0, 0, G_OPTION_ARG_NONE, &settings.svg, "The same as --format svg", NULL},
     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.sets, "Change an attribute or a param",
      "NAME.ATTRIBUTE=VALUE"},
     {0},
@@ -223,8 +219,7 @@ static gboolean print(const Scenario *scenario, const char *format, GError **err
 static Status show_graph(char **arguments, GError **error)
 {
     g_auto(GStrv) sets = g_steal_pointer(&settings.sets);
-    g_autofree char *typed = g_steal_pointer(&settings.format);
-    const char *format = settings.svg ? "svg" : settings.dot ? "dot" : typed;
+    g_autofree char *format = g_steal_pointer(&settings.format);
     ScenarioOptions loading = {.sets = (const char *const *)sets, .find_kinds = launch_find_kinds};
     g_autoptr(Scenario) scenario = scenario_load_graphs(arguments[0], &loading, error);
 
@@ -259,7 +254,7 @@ const Command graph_command = {
     .summary = "Show how an application file was understood, as text or as a drawing",
     .details = "FILE is a scenario, an application, an orchestrator's descriptor, an IBM Streams\n"
                "ADL file or a Flink plan.\n\n"
-               "Example:\n  spyhop graph Main.adl --svg > main.svg\n",
+               "Example:\n  spyhop graph Main.adl --format svg > main.svg\n",
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,

@@ -62,20 +62,6 @@ static const GOptionEntry options[] = {
      "Go on after a finding, and count the runs that fail", NULL},
     {"search-seed", 0, 0, G_OPTION_ARG_FILENAME, &typed.search_seed,
      "Search another way through the same scenario (1)", "N"},
-    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.policy,
-     "Replace the scenario's policy and its params", "NAME|FILE"},
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.params,
-     "Set a param of the policy", "KEY=VALUE"},
-    {"trace", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.traces,
-     "Read a trace from another file", "NAME=FILE"},
-    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.sets,
-     "Change any attribute of the scenario", "NAME.ATTRIBUTE=VALUE"},
-    {"seed", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.seed,
-     "Draw the scenario from this seed, of up to 64 bits", "N"},
-    {"duration", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.duration,
-     "End each run after this much scenario time", "D"},
-    {"calibration", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.calibration,
-     "Use the costs that `spyhop calibrate` fitted", "FILE"},
     {0},
 };
 
@@ -391,6 +377,7 @@ const Command hunt_command = {
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
+    .shared_options = {launch_scenario_options},
     .offers_json = TRUE,
     .run = run,
 };

@@ -25,8 +25,10 @@ typedef struct {
     const ScenarioAmendment *amendment; /* a world's, not an option; borrowed */
 } LaunchSettings;
 
-/* For a Command's `shared_options`. They fill in `launch_settings`. */
-extern const GOptionEntry launch_options[];
+/* For a Command's `shared_options`: those that change the scenario, and those that say how its run
+ * is stored. They fill in `launch_settings`. */
+extern const GOptionEntry launch_scenario_options[];
+extern const GOptionEntry launch_store_options[];
 extern LaunchSettings launch_settings;
 
 /* Frees what the options put there. */

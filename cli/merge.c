@@ -1,5 +1,4 @@
-/* `spyhop merge`: makes one run out of sites that were started apart. Also the internal command
- * that is one site's controller when all run on this machine. */
+/* `spyhop merge`: makes one run out of sites that were started apart. */
 #include "cli/launch.h"
 #include "runtime/sites.h"
 
@@ -26,24 +25,7 @@ const Command merge_command = {
     .min_arguments = 2,
     .max_arguments = ANY_COUNT,
     .options = (const GOptionEntry[]){{0}},
-    .shared_options = launch_options,
+    .shared_options = {launch_scenario_options, launch_store_options},
     .offers_json = TRUE,
     .run = merge,
-};
-
-static Status serve_site(char **arguments, GError **error)
-{
-    guint64 site;
-
-    if (!command_parse_count("NUMBER", arguments[1], 0, G_MAXUINT32, &site, error))
-        return STATUS_BAD_INPUT;
-    return sites_serve(arguments[0], (uint32_t)site, error) ? STATUS_DONE : STATUS_BROKE;
-}
-
-const Command site_process_command = {
-    .name = "site",
-    .usage = "RUN NUMBER [NAME]",
-    .min_arguments = 2,
-    .max_arguments = 3,
-    .run = serve_site,
 };

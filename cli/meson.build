@@ -54,7 +54,7 @@ cli_sources += files('trace.c', 'trace_view.c')
 cli_sources += files('cip.c', 'policies.c')
 
 # Running for real
-cli_sources += files('agent.c', 'ctl.c', 'merge.c', 'resume.c', 'run.c')
+cli_sources += files('agent.c', 'ctl.c', 'merge.c', 'processes.c', 'resume.c', 'run.c')
 
 # Flink
 cli_sources += files('flink_keys.c', 'on_flink.c', 'twin.c')

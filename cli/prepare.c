@@ -13,9 +13,7 @@
 
 LaunchSettings launch_settings;
 
-const GOptionEntry launch_options[] = {
-    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch_settings.output,
-     "Add the run to this database (" LAUNCH_OUTPUT ")", "DB"},
+const GOptionEntry launch_scenario_options[] = {
     {"policy", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.policy,
      "Replace the scenario's policy and its params", "NAME|FILE"},
     {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.params,
@@ -30,6 +28,12 @@ const GOptionEntry launch_options[] = {
      "End after this much scenario time, such as 2h", "D"},
     {"calibration", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.calibration,
      "Use the costs that `spyhop calibrate` fitted", "FILE"},
+    {0},
+};
+
+const GOptionEntry launch_store_options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch_settings.output,
+     "Add the run to this database (" LAUNCH_OUTPUT ")", "DB"},
     {"resolution", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.resolution,
      "Store one row of metrics for each such period", "D"},
     {"label", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.label, "Store this note with the run",

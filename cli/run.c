@@ -204,7 +204,7 @@ const Command run_command = {
     .min_arguments = 0,
     .max_arguments = 1,
     .options = options,
-    .shared_options = launch_options,
+    .shared_options = {launch_scenario_options, launch_store_options},
     .offers_json = TRUE,
     .run = run,
 };

@@ -80,7 +80,7 @@ const Command sim_command = {
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
-    .shared_options = launch_options,
+    .shared_options = {launch_scenario_options, launch_store_options},
     .offers_json = TRUE,
     .run = simulate,
 };

@@ -24,7 +24,7 @@ static struct {
     char *rank_by;
     char *minimize;
     char **bounds;
-    char *budget;
+    char *candidates;
     char *jobs;
     char *on;
     char *csv;
@@ -62,7 +62,7 @@ static const GOptionEntry options[] = {
     {"minimize", 0, ONE(minimize), "The same, but search the values instead of trying all",
      "FIGURE"},
     {"subject-to", 0, MANY(bounds), "A bound on a figure's mean; may be repeated", "'FIGURE<=N'"},
-    {"budget", 0, ONE(budget), "Candidates that a search may try per policy (half of them)", "N"},
+    {"candidates", 0, ONE(candidates), "How many a search may try per policy (half of them)", "N"},
     {"jobs", 'j', ONE(jobs), "Runs at a time (one per core)", "N"},
     {"on", 0, ONE(on), "Where the runs go", "local|slurm"},
     {"csv", 0, ONE(csv), "Also write the rankings here", "FILE"},
@@ -185,7 +185,7 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
             return FALSE;
     }
     return launch_check_engine(given.engine, error) && read_cases(sweep, error) &&
-           read_count("--budget", given.budget, MOST_RUNS, &sweep->budget, error) &&
+           read_count("--candidates", given.candidates, MOST_RUNS, &sweep->budget, error) &&
            read_count("--jobs", given.jobs, MOST_JOBS, &sweep->jobs, error) &&
            ranking_check_goal(sweep->figure, sweep->bounds, error);
 }

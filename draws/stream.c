@@ -98,9 +98,7 @@ static const gsl_rng_type splitmix = {
     .get_double = uniform_for_gsl,
 };
 
-const gsl_rng_type *const draw_gsl_type = &splitmix;
-
 gsl_rng draw_as_gsl(DrawStream *stream)
 {
-    return (gsl_rng){.type = draw_gsl_type, .state = stream};
+    return (gsl_rng){.type = &splitmix, .state = stream};
 }

@@ -21,8 +21,6 @@ uint64_t draw_hash(const char *text, size_t length);
 /* A view of `stream` for GSL's gsl_ran_*() functions. It borrows `stream`; do not free it. */
 gsl_rng draw_as_gsl(DrawStream *stream);
 
-extern const gsl_rng_type *const draw_gsl_type;
-
 #define DRAW_INCREMENT UINT64_C(0x9e3779b97f4a7c15)
 
 static inline uint64_t draw_mix(uint64_t bits)

@@ -15,7 +15,6 @@
 
 struct PluginKinds {
     GArray *list;           /* of const OrcaOperatorKind *, zero-terminated */
-    GArray *names;          /* of const char *, likewise */
     GHashTable *user_paths; /* by the name of a kind that a user's library defines */
 };
 
@@ -246,14 +245,14 @@ const OrcaPlugin *plugins_open(const char *path, GError **error)
 
 static void put_kind(PluginKinds *kinds, const OrcaOperatorKind *kind)
 {
-    for (guint i = 0; i < kinds->names->len; i++) {
-        if (g_str_equal(g_array_index(kinds->names, const char *, i), kind->name)) {
+    for (guint i = 0; i < kinds->list->len; i++) {
+        if (g_str_equal(g_array_index(kinds->list, const OrcaOperatorKind *, i)->name,
+                        kind->name)) {
             g_array_index(kinds->list, const OrcaOperatorKind *, i) = kind;
             return;
         }
     }
     g_array_append_vals(kinds->list, &kind, 1);
-    g_array_append_vals(kinds->names, &kind->name, 1);
 }
 
 PluginKinds *plugin_kinds_new(GError **error)
@@ -262,7 +261,6 @@ PluginKinds *plugin_kinds_new(GError **error)
     g_autoptr(PluginKinds) kinds = g_new0(PluginKinds, 1);
 
     kinds->list = g_array_new(TRUE, TRUE, sizeof(const OrcaOperatorKind *));
-    kinds->names = g_array_new(TRUE, TRUE, sizeof(const char *));
     kinds->user_paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 
     if (paths[0] == NULL) {
@@ -291,7 +289,6 @@ void plugin_kinds_free(PluginKinds *kinds)
         return;
     }
     g_array_unref(kinds->list);
-    g_array_unref(kinds->names);
     g_hash_table_unref(kinds->user_paths);
     g_free(kinds);
 }
@@ -334,9 +331,4 @@ const OrcaOperatorKind *plugin_kinds_find(const PluginKinds *kinds, const char *
 const OrcaOperatorKind *const *plugin_kinds_list(const PluginKinds *kinds)
 {
     return (const OrcaOperatorKind *const *)(void *)kinds->list->data;
-}
-
-const char *const *plugin_kinds_names(const PluginKinds *kinds)
-{
-    return (const char *const *)(void *)kinds->names->data;
 }

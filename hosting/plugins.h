@@ -43,6 +43,5 @@ gboolean plugin_kinds_load(PluginKinds *kinds, const char *path, GError **error)
 /* NULL if there is none. */
 const OrcaOperatorKind *plugin_kinds_find(const PluginKinds *kinds, const char *name);
 
-/* Both end with NULL, and are borrowed until the next load. */
+/* Ends with NULL, and is borrowed until the next load. */
 const OrcaOperatorKind *const *plugin_kinds_list(const PluginKinds *kinds);
-const char *const *plugin_kinds_names(const PluginKinds *kinds);

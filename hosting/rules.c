@@ -1,13 +1,10 @@
 /* Runs a book of rules as a policy, through the public interface alone. */
 #include "hosting/rules.h"
 
-#include "base/quantity.h"
 #include "base/suggest.h"
 #include "hosting/rules_book.h"
 #include "orca/model/attributes.h"
 #include "scenarios/loader/document.h"
-
-#define LONGEST_S (100 * 365 * 86400.0)
 
 /* What one rule remembers of one subject. */
 typedef struct {
@@ -19,13 +16,6 @@ typedef struct {
 typedef struct {
     GHashTable *watches; /* by rule and subject */
 } State;
-
-static int64_t duration_of(const RuleText *text, const RuleContext *context)
-{
-    double seconds = rule_text_number(text, context);
-
-    return seconds > 0 ? llround(fmin(seconds, LONGEST_S) * (double)NS_PER_S) : 0;
-}
 
 static Watch *watch_of(const RuleContext *context, const Rule *rule)
 {
@@ -73,7 +63,8 @@ static gboolean has_lasted(const RuleContext *context, const Rule *rule, Watch *
     /* For real, polls come a little late, and one must not be lost to that. */
     int64_t slack_ns = orca_poll(context->orca, 0) / 10;
 
-    return event->time_ns - watch->met_since_ns + slack_ns >= duration_of(rule->lasting, context);
+    return event->time_ns - watch->met_since_ns + slack_ns >=
+           rule_text_duration(rule->lasting, context);
 }
 
 static void explain(const RuleContext *context, const Rule *rule)
@@ -105,7 +96,7 @@ static void apply(RuleContext context, const Rule *rule)
         return;
     }
 
-    int64_t cooldown_ns = duration_of(rule->cooldown, &context);
+    int64_t cooldown_ns = rule_text_duration(rule->cooldown, &context);
 
     context.explains = TRUE;
     for (guint i = 0; i < rule->steps->len; i++) {
@@ -196,8 +187,8 @@ static void start(Orca *orca)
             apply(context, rule);
         } else if (rule->scope.events == ORCA_EVENT_TIMER) {
             orca_timer(orca, rule->key,
-                       duration_of(rule->at != NULL ? rule->at : rule->every, &context),
-                       duration_of(rule->every, &context));
+                       rule_text_duration(rule->at != NULL ? rule->at : rule->every, &context),
+                       rule_text_duration(rule->every, &context));
         } else {
             orca_subscribe(orca, rule->scope);
         }

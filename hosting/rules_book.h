@@ -127,5 +127,8 @@ void rule_text_free(RuleText *text);
 /* NaN if it is missing or not a number. */
 double rule_text_number(const RuleText *text, const RuleContext *context);
 
+/* Of a number of seconds; 0 if it is missing or negative. */
+int64_t rule_text_duration(const RuleText *text, const RuleContext *context);
+
 /* NULL if `text` is, or if a value in it is missing. Free it with g_free(). */
 char *rule_text_format(const RuleText *text, const RuleContext *context);

@@ -6,6 +6,7 @@
 #include "orca/model/attributes.h"
 #include "orca/model/params.h"
 #include "orca/model/sample.h"
+#include "orca/service/service.h"
 
 typedef enum {
     FACT_TIME,
@@ -14,6 +15,8 @@ typedef enum {
     FACT_PE,
     FACT_HOST,
     FACT_EVENT_NAME,
+    FACT_EVENT_SUBJECT,
+    FACT_EVENT_OUTCOME,
     FACT_EVENT_TEXT,
     FACT_EVENT_VALUE,
     FACT_JOB_BACKLOG,
@@ -23,8 +26,9 @@ typedef enum {
 } Fact;
 
 static const char *const facts[] = {
-    "time",        "job",        "operator",    "pe",          "host",
-    "event.name",  "event.text", "event.value", "job.backlog", "job.latency_p99_s",
+    "time",        "job",         "operator",      "pe",
+    "host",        "event.name",  "event.subject", "event.outcome",
+    "event.text",  "event.value", "job.backlog",   "job.latency_p99_s",
     "parallelism", "scalable",
 };
 
@@ -289,9 +293,17 @@ static OrcaTerm read_fact(const RuleContext *context, Fact fact)
         return name_term(orca, event->host);
     case FACT_EVENT_NAME:
         return text_term(event->name);
+    case FACT_EVENT_SUBJECT:
+        return text_term(event->subject);
+    case FACT_EVENT_OUTCOME:
+        return text_term(
+            event->kind == ORCA_EVENT_ACTION_OUTCOME ? orca_outcome_name(event->outcome) : "");
     case FACT_EVENT_TEXT:
         return text_term(event->text);
     case FACT_EVENT_VALUE:
+        if (event->kind == ORCA_EVENT_CHECKPOINT || event->kind == ORCA_EVENT_RESTORED) {
+            return real_term(event->value);
+        }
         return real_term(event->text != NULL && quantity_parse_number(event->text, &number, NULL)
                              ? number
                              : NAN);

@@ -62,19 +62,27 @@ static gboolean control(const RuleContext *context, const RuleStep *step)
            orca_control(context->orca, op, command, "%s", argument) != 0;
 }
 
+/* Of "a=1; b=2", or of NULL. */
+static char **split_pairs(const char *text)
+{
+    char **pairs = g_strsplit(text != NULL ? text : "", ";", -1);
+
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        g_strstrip(*pair);
+    }
+    return pairs;
+}
+
 static gboolean submit(const RuleContext *context, const RuleStep *step)
 {
     g_autofree char *application = rule_text_format(step->texts[TARGET], context);
     g_autofree char *id = rule_text_format(step->texts[FIRST], context);
     g_autofree char *params = rule_text_format(step->texts[SECOND], context);
-    g_auto(GStrv) list = g_strsplit(params != NULL ? params : "", ";", -1);
+    g_auto(GStrv) list = split_pairs(params);
 
     if (application == NULL || (step->texts[FIRST] != NULL && id == NULL) ||
         (step->texts[SECOND] != NULL && params == NULL)) {
         return FALSE;
-    }
-    for (char **param = list; *param != NULL; param++) {
-        g_strstrip(*param);
     }
 
     const char *name = id != NULL ? id : application;
@@ -187,6 +195,56 @@ static gboolean publish(const RuleContext *context, const RuleStep *step)
     return name != NULL;
 }
 
+static gboolean checkpoint(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId job = target_of(context, step, ORCA_JOB);
+
+    return job != 0 && orca_checkpoint(context->orca, job) != 0;
+}
+
+static gboolean checkpoint_every(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId job = target_of(context, step, ORCA_JOB);
+    const RuleText *interval = step->texts[FIRST];
+
+    return job != 0 && rule_text_number(interval, context) >= 0 &&
+           orca_checkpoint_every(context->orca, job, rule_text_duration(interval, context)) != 0;
+}
+
+static gboolean inquire(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *name = rule_text_format(step->texts[TARGET], context);
+    g_autofree char *attributes = rule_text_format(step->texts[FIRST], context);
+    g_auto(GStrv) list = split_pairs(attributes);
+
+    return name != NULL && attributes != NULL &&
+           orca_inquire(context->orca, name, (const char *const *)list) != 0;
+}
+
+static gboolean withdraw(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *name = rule_text_format(step->texts[TARGET], context);
+
+    return name != NULL && orca_withdraw(context->orca, name) != 0;
+}
+
+static gboolean honour(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *term = rule_text_format(step->texts[TARGET], context);
+    double on = rule_text_number(step->texts[FIRST], context);
+
+    return term != NULL && !isnan(on) && orca_honour(context->orca, term, on != 0) != 0;
+}
+
+static gboolean offload(const RuleContext *context, const RuleStep *step)
+{
+    OrcaId job = target_of(context, step, ORCA_JOB);
+    g_autofree char *site = rule_text_format(step->texts[FIRST], context);
+
+    return job != 0 && (step->texts[FIRST] == NULL || site != NULL) &&
+           orca_offload(context->orca, job, site) != 0;
+}
+
 #define OPTIONAL(name)                                                                             \
     {                                                                                              \
         name, FALSE, FALSE                                                                         \
@@ -220,5 +278,14 @@ const RuleStepKind rule_step_kinds[] = {
      .take = status},
     {"publish", RULE_NEEDS_NOTHING, .attributes = {REQUIRED("name"), COMPUTED("value")},
      .take = publish},
+    {"checkpoint", RULE_NEEDS_JOB, .attributes = {OPTIONAL("job")}, .take = checkpoint},
+    {"checkpoint-every", RULE_NEEDS_JOB, .attributes = {OPTIONAL("job"), COMPUTED("interval")},
+     .take = checkpoint_every},
+    {"inquire", RULE_NEEDS_NOTHING, .attributes = {REQUIRED("name"), REQUIRED("attributes")},
+     .take = inquire},
+    {"withdraw", RULE_NEEDS_NOTHING, .attributes = {REQUIRED("name")}, .take = withdraw},
+    {"honour", RULE_NEEDS_NOTHING, .attributes = {REQUIRED("term"), COMPUTED("on")},
+     .take = honour},
+    {"offload", RULE_NEEDS_JOB, .attributes = {OPTIONAL("job"), OPTIONAL("site")}, .take = offload},
     {0},
 };

@@ -1,7 +1,11 @@
 /* The expressions of rules, alone or in braces inside text. */
 #include "base/error.h"
 #include "hosting/rules_book.h"
+
+#include "base/quantity.h"
 #include "orca/model/attributes.h"
+
+#define LONGEST_S (100 * 365 * 86400.0)
 
 static void free_expression(void *expression)
 {
@@ -113,4 +117,11 @@ char *rule_text_format(const RuleText *text, const RuleContext *context)
         g_string_append(result, text->literals->pdata[i + 1]);
     }
     return g_string_free(g_steal_pointer(&result), FALSE);
+}
+
+int64_t rule_text_duration(const RuleText *text, const RuleContext *context)
+{
+    double seconds = rule_text_number(text, context);
+
+    return seconds > 0 ? llround(fmin(seconds, LONGEST_S) * (double)NS_PER_S) : 0;
 }

@@ -65,7 +65,7 @@ static void fail_for_memory(OrcaOperator *op)
 
 static const OrcaField *optional_field(OrcaOperator *op, const char *setting, OrcaFieldType type)
 {
-    const char *name = orca_setting(op, setting)->text;
+    const char *name = orca_operator_param(op, setting)->text;
 
     return name[0] != '\0' ? orca_field(op, ORCA_INPUT, 0, name, type) : NULL;
 }
@@ -73,8 +73,8 @@ static const OrcaField *optional_field(OrcaOperator *op, const char *setting, Or
 static void open_aggregate(OrcaOperator *op)
 {
     Aggregate *self = op->state;
-    int64_t window_ns = orca_setting(op, "window")->ns;
-    const OrcaValue *slide = orca_setting(op, "slide");
+    int64_t window_ns = orca_operator_param(op, "window")->ns;
+    const OrcaValue *slide = orca_operator_param(op, "slide");
 
     keep_own_fields(op, &aggregate_kind);
     self->slide_ns = slide->text[0] != '\0' ? slide->ns : window_ns;
@@ -85,9 +85,9 @@ static void open_aggregate(OrcaOperator *op)
         return;
     }
     self->panes.span = window_ns / self->slide_ns;
-    self->lateness_ns = orca_setting(op, "lateness")->ns;
-    self->idle_ns = orca_setting(op, "idle")->ns;
-    self->key_mask = strcmp(orca_setting(op, "by")->text, "key") == 0 ? UINT64_MAX : 0;
+    self->lateness_ns = orca_operator_param(op, "lateness")->ns;
+    self->idle_ns = orca_operator_param(op, "idle")->ns;
+    self->key_mask = strcmp(orca_operator_param(op, "by")->text, "key") == 0 ? UINT64_MAX : 0;
     self->value = optional_field(op, "field", ORCA_FIELD_REAL);
     self->label = optional_field(op, "label", ORCA_FIELD_TEXT);
     self->results = orca_metric(op, "results", ORCA_COUNTER);

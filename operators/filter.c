@@ -12,7 +12,7 @@ typedef struct {
 static void open_filter(OrcaOperator *op)
 {
     Filter *filter = op->state;
-    const char *text = orca_setting(op, "condition")->text;
+    const char *text = orca_operator_param(op, "condition")->text;
     const char *problem = NULL;
 
     filter->rejected_tuples = orca_metric(op, "rejected_tuples", ORCA_COUNTER);

@@ -67,9 +67,9 @@ static void open_files(OrcaOperator *op, OrcaIoKind kind, const char *setting)
 {
     Reader *reader = op->state;
 
-    reader->target = orca_setting(op, setting)->text;
-    reader->rows.headed = orca_setting(op, "header")->number != 0;
-    reader->rows.strict = strcmp(orca_setting(op, "bad-rows")->text, "fail") == 0;
+    reader->target = orca_operator_param(op, setting)->text;
+    reader->rows.headed = orca_operator_param(op, "header")->number != 0;
+    reader->rows.strict = strcmp(orca_operator_param(op, "bad-rows")->text, "fail") == 0;
     start(op, kind, reader->target);
 }
 
@@ -86,10 +86,10 @@ static void open_directory(OrcaOperator *op)
 static void open_tcp(OrcaOperator *op)
 {
     Reader *reader = op->state;
-    const char *sample = orca_setting(op, "sample")->text;
+    const char *sample = orca_operator_param(op, "sample")->text;
     Text target = {0};
 
-    reader->target = orca_setting(op, "listen")->text;
+    reader->target = orca_operator_param(op, "listen")->text;
     reader->rows.interleaved = true;
     text_add_string(&target, reader->target);
     if (sample[0] != '\0') {

@@ -14,7 +14,7 @@
 
 char rows_separator(OrcaOperator *op)
 {
-    const char *text = orca_setting(op, "separator")->text;
+    const char *text = orca_operator_param(op, "separator")->text;
 
     if (strcmp(text, "tab") == 0) {
         return '\t';
@@ -27,7 +27,7 @@ char rows_separator(OrcaOperator *op)
 
 bool rows_are_csv(OrcaOperator *op, const OrcaField *fields)
 {
-    const char *format = orca_setting(op, "format")->text;
+    const char *format = orca_operator_param(op, "format")->text;
     bool one_text =
         fields[0].name != NULL && fields[0].type == ORCA_FIELD_TEXT && fields[1].name == NULL;
 

@@ -22,7 +22,7 @@ static void open_shed(OrcaOperator *op)
 
     shed->share = orca_metric(op, "share", ORCA_GAUGE);
     shed->shed_tuples = orca_metric(op, "shed_tuples", ORCA_COUNTER);
-    set_share(shed, orca_setting(op, "share")->number);
+    set_share(shed, orca_operator_param(op, "share")->number);
 }
 
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)

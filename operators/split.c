@@ -85,8 +85,8 @@ static void compile_conditions(OrcaOperator *op, const char *text)
 static void open_split(OrcaOperator *op)
 {
     Split *split = op->state;
-    const OrcaValue *by = orca_setting(op, "by");
-    const char *conditions = orca_setting(op, "conditions")->text;
+    const OrcaValue *by = orca_operator_param(op, "by");
+    const char *conditions = orca_operator_param(op, "conditions")->text;
 
     split->outputs = orca_operator_info(op)->outputs;
     split->mode = !by->given && conditions[0] != '\0' ? SPLIT_CONDITIONS : (SplitMode)by->number;

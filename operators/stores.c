@@ -25,10 +25,10 @@ typedef struct {
 static void open_store(OrcaOperator *op)
 {
     Store *store = op->state;
-    const char *setup = orca_setting(op, "setup")->text;
+    const char *setup = orca_operator_param(op, "setup")->text;
 
-    store->sql = orca_setting(op, "sql")->text;
-    store->channel = orca_io_open(op, ORCA_IO_STORE, orca_setting(op, "store")->text);
+    store->sql = orca_operator_param(op, "sql")->text;
+    store->channel = orca_io_open(op, ORCA_IO_STORE, orca_operator_param(op, "store")->text);
     if (setup[0] != '\0') {
         orca_io_query(op, store->channel, SETUP, setup, NULL, 0);
     }
@@ -121,7 +121,7 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
 static void open_sink(OrcaOperator *op)
 {
     Store *store = op->state;
-    const char *name = orca_setting(op, "values")->text;
+    const char *name = orca_operator_param(op, "values")->text;
 
     if (orca_operator_info(op)->inputs > 1) {
         orca_fail(op, "it has one input port; separate its inputs with spaces");

@@ -271,7 +271,7 @@ static void check_copied_fields(OrcaOperator *op)
 static void open_translate(OrcaOperator *op)
 {
     Translate *translate = op->state;
-    const char *text = orca_setting(op, "rules")->text;
+    const char *text = orca_operator_param(op, "rules")->text;
     size_t most = 1;
     char *rest = NULL;
 

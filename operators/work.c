@@ -12,7 +12,7 @@ static void open_work(OrcaOperator *op)
 {
     Work *work = op->state;
 
-    carry_set(&work->carry, orca_setting(op, "selectivity")->number);
+    carry_set(&work->carry, orca_operator_param(op, "selectivity")->number);
     work->outputs = orca_operator_info(op)->outputs;
 }
 

@@ -122,10 +122,10 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *setting)
         return;
     }
 
-    bool headed = writer->csv && orca_setting(op, "header")->number != 0;
+    bool headed = writer->csv && orca_operator_param(op, "header")->number != 0;
 
     writer->channel = orca_io_open(op, headed && kind == ORCA_IO_APPEND ? ORCA_IO_TABLE : kind,
-                                   orca_setting(op, setting)->text);
+                                   orca_operator_param(op, setting)->text);
     if (headed) {
         send_header(op);
     }

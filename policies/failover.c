@@ -47,7 +47,7 @@ static void start(Orca *orca)
     write_status(orca);
     orca_restart_failures(orca, true);
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE});
-    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_OUTCOME, .name = "status"});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_ACTION_OUTCOME, .name = "status"});
 }
 
 /* The one that has run longest without a failure has the fullest windows. 0 if none runs. */

@@ -81,8 +81,8 @@ static void start(Orca *orca)
     };
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
-    orca_subscribe(orca,
-                   (OrcaScope){.events = ORCA_EVENT_EPOCH | ORCA_EVENT_OUTCOME, .name = "rescale"});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH | ORCA_EVENT_ACTION_OUTCOME,
+                                     .name = "rescale"});
 }
 
 /* The median, so that a burst that came once is not expected again. Unseen cycles are zero. */
@@ -317,7 +317,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
 {
     Settings *settings = orca->state;
 
-    if (event->kind == ORCA_EVENT_OUTCOME) {
+    if (event->kind == ORCA_EVENT_ACTION_OUTCOME) {
         if (event->outcome == ORCA_OUTCOME_DONE)
             settings->pause_s = (double)(event->time_ns - settings->asked_ns) / 1e9;
         return;

@@ -120,7 +120,6 @@ static gboolean load(FailureTrace *trace, Reading *reading, GError **error)
         return reading_refuse(reading, "loop", error,
                               "one pass lasts under a second; compress it less");
 
-    trace->files[0] = g_strdup(reading->path);
     trace->notes = reading_copy_notes(reading);
     trace->choices = g_ptr_array_ref(reading->choices);
     if (reading->inspects)
@@ -174,7 +173,6 @@ void failure_trace_free(FailureTrace *trace)
     g_strfreev(trace->facts.columns);
     g_free(trace->facts.time_column);
     g_strfreev(trace->notes);
-    g_free(trace->files[0]);
     g_free(trace->hash);
     g_free(trace);
 }
@@ -187,11 +185,6 @@ int64_t failure_trace_length_ns(const FailureTrace *trace)
 const char *const *failure_trace_notes(const FailureTrace *trace)
 {
     return (const char *const *)trace->notes;
-}
-
-const char *const *failure_trace_files(const FailureTrace *trace)
-{
-    return (const char *const *)trace->files;
 }
 
 const char *failure_trace_hash(const FailureTrace *trace)

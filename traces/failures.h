@@ -17,9 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FailureTrace, failure_trace_free)
 
 int64_t failure_trace_length_ns(const FailureTrace *trace);
 
-/* These borrow from the trace; the lists are NULL-terminated. */
+/* These borrow from the trace; the list is NULL-terminated. */
 const char *const *failure_trace_notes(const FailureTrace *trace);
-const char *const *failure_trace_files(const FailureTrace *trace);
 const char *failure_trace_hash(const FailureTrace *trace);
 
 typedef struct {

@@ -25,7 +25,6 @@ struct FailureTrace {
     uint64_t unrepaired;
     GPtrArray *choices;
     char **notes;
-    char *files[2];
     char *hash;
 };
 

@@ -10,7 +10,7 @@ static uint64_t stir(uint64_t bits)
 
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
-    uint64_t mean = (uint64_t)orca_setting(op, "rounds")->number;
+    uint64_t mean = (uint64_t)orca_operator_param(op, "rounds")->number;
     uint64_t bits = stir(stir(tuple->serial));
     OrcaTuple *result = orca_draft(op, port, tuple);
 

@@ -51,7 +51,7 @@ class Run:
                                     stderr=log)
 
     def ctl(self, *arguments: str) -> str:
-        command = [self.spyhop, "ctl", "--run", str(self.controller.pid), "--json", *arguments]
+        command = [self.spyhop, "ctl", "--pid", str(self.controller.pid), "--json", *arguments]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True).stdout
 
     def living(self, kind: str) -> list[int]:

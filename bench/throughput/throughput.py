@@ -106,7 +106,7 @@ def wide_run(build: Path, folder: Path, pes: int, rate: int, hold_s: float) -> d
     run = subprocess.Popen([spyhop, "run", "wide.xml", "--json"], cwd=folder, text=True,
                            stdout=subprocess.PIPE)
     atexit.register(run.kill)
-    ctl = [spyhop, "ctl", "--run", str(run.pid), "--json"]
+    ctl = [spyhop, "ctl", "--pid", str(run.pid), "--json"]
     pids: list[int] = []
     while len(pids) < pes:
         if run.poll() is not None:

@@ -133,6 +133,9 @@ void hunt_print(const Hunt *hunt, const char *path, const char *engine)
         print_finding(hunt, path, engine);
     else if (hunt->trials > hunt->excused)
         style_print(STYLE_GOOD, "Nothing broke, which is not a proof that nothing can.\n");
+    if (hunt->finding == NULL && hunt->own_count == 0)
+        puts("The scenario has no <expect>, so only the built-in invariants were checked. To hunt "
+             "for slowness, add one such as <expect summary=\"latency_p99_s\" max=\"60\"/>.");
     if (hunt->finding == NULL && g_file_test(path, G_FILE_TEST_EXISTS))
         printf("%s is left as it was.\n", path);
 }

@@ -175,7 +175,7 @@ void choice_add(Choice *choice, const char *option, const char *value)
         g_ptr_array_add(choice->arguments, g_strconcat(option, "=", value, NULL));
 }
 
-void choice_name(Choice *choice, const char *word)
+static void choice_name(Choice *choice, const char *word)
 {
     g_string_append_printf(choice->name, "%s%s", choice->name->len > 0 ? " " : "", word);
 }

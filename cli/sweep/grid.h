@@ -34,7 +34,6 @@ Choice *choice_new(void);
 void choice_free(Choice *choice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Choice, choice_free)
 void choice_add(Choice *choice, const char *option, const char *value);
-void choice_name(Choice *choice, const char *word);
 
 /* Adds choice `index` of the axes. */
 void choice_add_axes(Choice *choice, const GArray *axes, guint index);

@@ -28,7 +28,8 @@ static Launch *rehearse(Planner *planner, const char *path, const Choice *const 
     }
 
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
-    g_option_context_add_main_entries(context, launch_options, NULL);
+    g_option_context_add_main_entries(context, launch_scenario_options, NULL);
+    g_option_context_add_main_entries(context, launch_store_options, NULL);
     g_option_context_set_ignore_unknown_options(context, TRUE);
     ORCA_CHECK(g_option_context_parse_strv(context, &arguments, NULL));
 

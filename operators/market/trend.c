@@ -57,10 +57,12 @@ static void open_trend(OrcaOperator *op)
 {
     keep_own_fields(op, &trend_kind);
     *(Trend *)op->state = (Trend){
-        .symbol = orca_field(op, ORCA_INPUT, 0, orca_setting(op, "symbol")->text, ORCA_FIELD_TEXT),
-        .price = orca_field(op, ORCA_INPUT, 0, orca_setting(op, "price")->text, ORCA_FIELD_REAL),
-        .window_ns = orca_setting(op, "window")->ns,
-        .deviations = orca_setting(op, "deviations")->number,
+        .symbol =
+            orca_field(op, ORCA_INPUT, 0, orca_operator_param(op, "symbol")->text, ORCA_FIELD_TEXT),
+        .price =
+            orca_field(op, ORCA_INPUT, 0, orca_operator_param(op, "price")->text, ORCA_FIELD_REAL),
+        .window_ns = orca_operator_param(op, "window")->ns,
+        .deviations = orca_operator_param(op, "deviations")->number,
     };
 }
 

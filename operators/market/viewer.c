@@ -81,11 +81,11 @@ static void open_viewer(OrcaOperator *op)
                 orca_field(op, ORCA_INPUT, port, figure_names[i], ORCA_FIELD_REAL);
         }
     }
-    viewer->from_ns = orca_setting(op, "judge-from")->ns;
+    viewer->from_ns = orca_operator_param(op, "judge-from")->ns;
     viewer->references = new_results(op);
     viewer->shown_right = orca_metric(op, "shown_right", ORCA_COUNTER);
     viewer->shown_wrong = orca_metric(op, "shown_wrong", ORCA_COUNTER);
-    orca_io_open(op, ORCA_IO_SCAN, orca_setting(op, "status")->text);
+    orca_io_open(op, ORCA_IO_SCAN, orca_operator_param(op, "status")->text);
 }
 
 /* Each line is a replica's name, a space, and "active" or "backup". */

@@ -38,9 +38,9 @@ static void open_generator(OrcaOperator *op)
 {
     Site *site = op->state;
 
-    site->site_purposes = PURPOSES * (uint64_t)orca_setting(op, "site-number")->number;
+    site->site_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
     keep_own_fields(op, &mention_generator_kind);
-    site->users = orca_setting(op, "users")->number;
+    site->users = orca_operator_param(op, "users")->number;
 }
 
 /* From -1 to 1. The older a user, the less pleased: this is what segmenting by age should find. */
@@ -90,12 +90,12 @@ static void open_search(OrcaOperator *op)
 {
     Site *site = op->state;
 
-    site->site_purposes = PURPOSES * (uint64_t)orca_setting(op, "site-number")->number;
+    site->site_purposes = PURPOSES * (uint64_t)orca_operator_param(op, "site-number")->number;
     keep_own_fields(op, &profile_search_kind);
     site->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
     orca_field(op, ORCA_INPUT, 0, "sentiment", ORCA_FIELD_REAL);
     for (int i = 0; i < ATTRIBUTES; i++) {
-        site->coverage[i] = orca_setting(op, attribute_names[i])->number;
+        site->coverage[i] = orca_operator_param(op, attribute_names[i])->number;
     }
 }
 

@@ -12,7 +12,7 @@ static void open_classifier(OrcaOperator *op)
     *(Classifier *)op->state = (Classifier){
         .text = orca_field(op, ORCA_INPUT, 0, "text", ORCA_FIELD_TEXT),
         .sentiment = orca_field(op, ORCA_OUTPUT, 0, "sentiment", ORCA_FIELD_INT),
-        .reads_negation = strcmp(orca_setting(op, "method")->text, "phrases") == 0,
+        .reads_negation = strcmp(orca_operator_param(op, "method")->text, "phrases") == 0,
     };
 }
 

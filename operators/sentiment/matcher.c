@@ -45,8 +45,8 @@ static void open_matcher(OrcaOperator *op)
     matcher->known = orca_metric(op, "known", ORCA_COUNTER);
     matcher->unknown = orca_metric(op, "unknown", ORCA_COUNTER);
     matcher->reloads = orca_metric(op, "reloads", ORCA_COUNTER);
-    add_causes(op, orca_setting(op, "causes")->text);
-    orca_io_open(op, ORCA_IO_SCAN, orca_setting(op, "model")->text);
+    add_causes(op, orca_operator_param(op, "causes")->text);
+    orca_io_open(op, ORCA_IO_SCAN, orca_operator_param(op, "model")->text);
 }
 
 static void reload(OrcaOperator *op, const OrcaIoEvent *event)

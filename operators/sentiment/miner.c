@@ -77,7 +77,7 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 static void finish(OrcaOperator *op)
 {
     const Counts *counts = &((const Miner *)op->state)->counts;
-    double least_posts = orca_setting(op, "support")->number * (double)counts->posts;
+    double least_posts = orca_operator_param(op, "support")->number * (double)counts->posts;
     double *causes = orca_metric(op, "causes", ORCA_COUNTER);
     Text model = {0};
 
@@ -89,7 +89,7 @@ static void finish(OrcaOperator *op)
         }
     }
     if (model.length > 0) {
-        uint32_t file = orca_io_open(op, ORCA_IO_REPLACE, orca_setting(op, "file")->text);
+        uint32_t file = orca_io_open(op, ORCA_IO_REPLACE, orca_operator_param(op, "file")->text);
 
         text_add_string(&model, "\n");
         orca_io_write(op, file, model.chars, model.length);

@@ -48,10 +48,10 @@ static void open_generator(OrcaOperator *op)
 {
     keep_own_fields(op, &post_generator_kind);
     *(Generator *)op->state = (Generator){
-        .new_topic = orca_setting(op, "new-cause")->text,
-        .from_serial = orca_setting(op, "from-post")->number,
-        .spread = orca_setting(op, "spread-posts")->number,
-        .share = orca_setting(op, "share")->number,
+        .new_topic = orca_operator_param(op, "new-cause")->text,
+        .from_serial = orca_operator_param(op, "from-post")->number,
+        .spread = orca_operator_param(op, "spread-posts")->number,
+        .share = orca_operator_param(op, "share")->number,
     };
 }
 

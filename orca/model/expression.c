@@ -264,3 +264,33 @@ gboolean orca_expression_test_tuple(const OrcaExpression *expression, const Orca
 {
     return orca_term_is_true(orca_expression_evaluate(expression, read_field, tuple));
 }
+
+OrcaCondition *orca_conditions_add(OrcaConditions *conditions, const char *text,
+                                   const OrcaField *fields, const char **problem)
+{
+    g_autoptr(GError) error = NULL;
+    OrcaExpression *expression = orca_expression_for_tuples(text, fields, &error);
+
+    if (expression == NULL) {
+        g_free(conditions->problem);
+        conditions->problem = g_strdup(error->message);
+        if (problem != NULL)
+            *problem = conditions->problem;
+        return NULL;
+    }
+    if (conditions->compiled == NULL)
+        conditions->compiled = g_ptr_array_new_with_free_func((GDestroyNotify)orca_expression_free);
+    g_ptr_array_add(conditions->compiled, expression);
+    return (OrcaCondition *)expression;
+}
+
+void orca_conditions_clear(OrcaConditions *conditions)
+{
+    g_clear_pointer(&conditions->compiled, g_ptr_array_unref);
+    g_clear_pointer(&conditions->problem, g_free);
+}
+
+bool orca_condition_test(const OrcaCondition *condition, const OrcaTuple *tuple)
+{
+    return orca_expression_test_tuple((const OrcaExpression *)condition, tuple);
+}

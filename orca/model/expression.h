@@ -59,6 +59,17 @@ OrcaExpression *orca_expression_for_tuples(const char *text, const OrcaField *fi
                                            GError **error);
 gboolean orca_expression_test_tuple(const OrcaExpression *expression, const OrcaTuple *tuple);
 
+/* The conditions that one operator has compiled with orca_condition(). All zeros is none. */
+typedef struct {
+    GPtrArray *compiled;
+    char *problem; /* with the last one */
+} OrcaConditions;
+
+OrcaCondition *orca_conditions_add(OrcaConditions *conditions, const char *text,
+                                   const OrcaField *fields, const char **problem);
+void orca_conditions_clear(OrcaConditions *conditions);
+bool orca_condition_test(const OrcaCondition *condition, const OrcaTuple *tuple);
+
 /* Tests a subscription against a NULL-terminated list of "name=value". A value is a number, a
  * quoted string, a list of those, or else plain text. With NULL `properties` it only checks the
  * syntax. FALSE with no error means that it does not match. */

@@ -149,9 +149,6 @@ typedef enum {
     ORCA_RECOVERY_RESUME,    /* the job goes back to its last checkpoint, and replays */
 } OrcaRecoveryKind;
 
-/* By OrcaRecoveryKind, then NULL. */
-extern const char *const orca_recovery_names[];
-
 typedef enum {
     ORCA_RESCALE_FROM_HANDOVER,
     ORCA_RESCALE_FROM_NEXT_CHECKPOINT,

@@ -7,7 +7,8 @@
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
 #define DEFAULT_TIMEOUT_NS (600 * NS_PER_S)
 
-const char *const orca_recovery_names[] = {"restart", "terminate", "resume", NULL};
+/* By OrcaRecoveryKind. */
+static const char *const recovery_names[] = {"restart", "terminate", "resume", NULL};
 
 static gboolean read_choice(const OrcaNode *node, const char *name, const char *const *words,
                             uint32_t *choice, GError **error)
@@ -76,7 +77,7 @@ gboolean draft_read_recovery(Draft *draft, GError **error)
 
     *recovery =
         (OrcaRecovery){.interval_ns = DEFAULT_INTERVAL_NS, .timeout_ns = DEFAULT_TIMEOUT_NS};
-    if (!read_choice(node, "recovery", orca_recovery_names, &kind, error))
+    if (!read_choice(node, "recovery", recovery_names, &kind, error))
         return FALSE;
     recovery->kind = (OrcaRecoveryKind)kind;
 

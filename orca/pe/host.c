@@ -141,7 +141,7 @@ static const OrcaOperatorInfo *info(OrcaOperator *op)
     return &((Instance *)op)->info;
 }
 
-static const OrcaValue *setting(OrcaOperator *op, const char *name)
+static const OrcaValue *param(OrcaOperator *op, const char *name)
 {
     static const OrcaValue nothing = {.text = ""};
     Instance *instance = (Instance *)op;
@@ -150,7 +150,7 @@ static const OrcaValue *setting(OrcaOperator *op, const char *name)
 
     if (value != NULL)
         return value;
-    orca_instance_fail(instance, "it reads the setting '%s'; add that to its kind's params", name);
+    orca_instance_fail(instance, "it reads the param '%s'; add that to its kind's params", name);
     return &nothing;
 }
 
@@ -192,27 +192,8 @@ static double *metric(OrcaOperator *op, const char *name, OrcaMetricType type)
 
 static OrcaCondition *condition(OrcaOperator *op, const char *text, const char **problem)
 {
-    Instance *instance = (Instance *)op;
-    g_autoptr(GError) error = NULL;
-    OrcaExpression *expression =
-        orca_expression_for_tuples(text, orca_instance_input(instance, 0)->fields, &error);
-
-    if (expression == NULL) {
-        g_free(instance->problem);
-        instance->problem = g_strdup(error->message);
-        if (problem != NULL)
-            *problem = instance->problem;
-        return NULL;
-    }
-    if (instance->conditions == NULL)
-        instance->conditions = g_ptr_array_new_with_free_func((GDestroyNotify)orca_expression_free);
-    g_ptr_array_add(instance->conditions, expression);
-    return (OrcaCondition *)expression;
-}
-
-static bool test(const OrcaCondition *compiled, const OrcaTuple *tuple)
-{
-    return orca_expression_test_tuple((const OrcaExpression *)compiled, tuple);
+    return orca_conditions_add(&((Instance *)op)->conditions, text, fields(op, ORCA_INPUT, 0),
+                               problem);
 }
 
 static const OrcaLaneHooks *use_io(Instance *instance)
@@ -276,13 +257,13 @@ const OrcaOperatorHost orca_operator_host = {
     .fields = fields,
     .field = field,
     .info = info,
-    .setting = setting,
+    .param = param,
     .now = now,
     .set_timer = orca_instance_set_timer,
     .random = draw,
     .metric = metric,
     .condition = condition,
-    .test = test,
+    .test = orca_condition_test,
     .save = orca_instance_save,
     .io_open = io_open,
     .io_write = io_write,

@@ -96,11 +96,10 @@ static void clear_instance(Instance *instance)
     g_clear_pointer(&instance->timers, g_array_unref);
     g_clear_pointer(&instance->readings, g_array_unref);
     g_clear_pointer(&instance->metrics, g_ptr_array_unref);
-    g_clear_pointer(&instance->conditions, g_ptr_array_unref);
+    orca_conditions_clear(&instance->conditions);
     g_ptr_array_unref(instance->callers);
     g_free(instance->draft_maps);
     g_free(instance->draft);
-    g_free(instance->problem);
     g_free(instance->heirs);
     g_free(instance->inputs);
     g_free(instance->outputs);

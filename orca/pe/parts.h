@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "orca/model/expression.h"
 #include "orca/pe/fifo.h"
 #include "orca/pe/lane.h"
 #include "orca/pe/layout.h"
@@ -167,9 +168,8 @@ struct Instance {
 
     GArray *timers;
     GPtrArray *metrics;
-    GPtrArray *conditions;
+    OrcaConditions conditions;
     GArray *readings;
-    char *problem; /* with the last condition */
     OrcaTuple *draft;
     OrcaProjection **draft_maps; /* by input port and then output port; made on first use */
     uint64_t fresh_drafts;

@@ -117,7 +117,7 @@ void orca_tally_failure(OrcaTally *tally, int64_t now_ns)
     g_array_append_val(tally->failures_ns, now_ns);
 }
 
-void orca_tally_merge(OrcaTally *into, const OrcaTally *from)
+static void merge(OrcaTally *into, const OrcaTally *from)
 {
     orca_books_add(&into->books, &from->books);
     into->backlog_peak = MAX(into->backlog_peak, from->backlog_peak);
@@ -171,7 +171,7 @@ gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed)
                                    head.sum_ns};
     g_array_append_vals(from.seconds, data + counts_size, head.second_count);
     g_array_append_vals(from.failures_ns, data + counts_size + seconds_size, head.failure_count);
-    orca_tally_merge(into, &from);
+    merge(into, &from);
     orca_tally_clear(&from);
     return TRUE;
 }

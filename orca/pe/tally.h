@@ -82,8 +82,6 @@ void orca_tally_failure(OrcaTally *tally, int64_t now_ns);
  * time order. Each call looks only at what is new. */
 double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns);
 
-void orca_tally_merge(OrcaTally *into, const OrcaTally *from);
-
 /* For another process of the same program. Merging is FALSE, and changes nothing, on bad bytes. */
 GBytes *orca_tally_pack(const OrcaTally *tally);
 gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed);

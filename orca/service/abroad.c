@@ -2,15 +2,9 @@
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
-static Intent about(OrcaRequestKind kind, const char *name)
-{
-    name = name != NULL ? name : "";
-    return (Intent){.request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
-}
-
 OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attributes)
 {
-    Intent intent = about(ORCA_REQUEST_INQUIRE, name);
+    Intent intent = service_errand(ORCA_REQUEST_INQUIRE, name);
 
     intent.request.arguments = attributes;
     orca_detail_texts(intent.detail, "attributes", attributes);
@@ -19,12 +13,12 @@ OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attr
 
 OrcaAction service_withdraw(Orca *orca, const char *name)
 {
-    return service_act(service_of(orca), about(ORCA_REQUEST_WITHDRAW, name));
+    return service_act(service_of(orca), service_errand(ORCA_REQUEST_WITHDRAW, name));
 }
 
 OrcaAction service_honour(Orca *orca, const char *term, bool on)
 {
-    Intent intent = about(ORCA_REQUEST_HONOUR, term);
+    Intent intent = service_errand(ORCA_REQUEST_HONOUR, term);
 
     intent.request.on = on;
     orca_detail_json(intent.detail, "on", on ? "true" : "false");

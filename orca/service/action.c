@@ -19,6 +19,11 @@ static const char *const outcome_names[] = {
     [ORCA_OUTCOME_UNSUPPORTED] = "unsupported", [ORCA_OUTCOME_UNKNOWN] = "unknown",
 };
 
+const char *orca_outcome_name(OrcaOutcome outcome)
+{
+    return outcome_names[outcome];
+}
+
 static Action *action_numbered(const OrcaService *service, OrcaAction number)
 {
     if (number == 0 || number > service->actions->len)
@@ -40,9 +45,8 @@ static void finish(OrcaService *service, OrcaAction number, OrcaOutcome outcome,
     Action *action = action_numbered(service, number);
     const Entity *target = g_ptr_array_index(service->entities, action->target);
     g_autofree char *subject = g_steal_pointer(&action->subject);
-    OrcaEvent event = {ORCA_EVENT_OUTCOME, .action = number,
-                       .subject = subject, .name = action_names[action->kind],
-                       .outcome = outcome, .text = text};
+    OrcaEvent event = {ORCA_EVENT_ACTION_OUTCOME,          .action = number,   .subject = subject,
+                       .name = action_names[action->kind], .outcome = outcome, .text = text};
     GString *detail = orca_detail_text(orca_detail_new(), "action", event.name);
     g_autofree char *message = NULL;
 

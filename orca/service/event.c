@@ -123,7 +123,7 @@ void service_occurrence_free(void *data)
 static gboolean leaves_pe_down(const OrcaEvent *event)
 {
     return event->kind == ORCA_EVENT_PE_FAILURE ||
-           (event->kind == ORCA_EVENT_OUTCOME && event->outcome == ORCA_OUTCOME_FAILED &&
+           (event->kind == ORCA_EVENT_ACTION_OUTCOME && event->outcome == ORCA_OUTCOME_FAILED &&
             g_str_equal(event->name, "restart_pe"));
 }
 

@@ -269,9 +269,9 @@ static double summarize(const Point *points, guint count, gboolean counter, Orca
         return seconds > 0 ? sum / seconds : NAN;
     case ORCA_INCREASE:
         return seconds > 0 ? sum : NAN;
-    case ORCA_MINIMUM:
+    case ORCA_MIN:
         return lowest;
-    case ORCA_MAXIMUM:
+    case ORCA_MAX:
         return highest;
     case ORCA_SPAN:
         return seconds;

@@ -149,11 +149,12 @@ static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
 
     const Entity *op = job->vertices[notice->vertex].entity;
     GString *detail = orca_detail_text(orca_detail_new(), "job", job->entity->name);
-    service_raise(service,
-                  (OrcaEvent){notice->up ? ORCA_EVENT_CONNECTED : ORCA_EVENT_DISCONNECTED,
-                              .subject = op->name, .name = notice->name, .job = job->entity->id,
-                              .op = op->id},
-                  orca_detail_text(detail, "exporter", notice->name));
+    service_raise(
+        service,
+        (OrcaEvent){notice->up ? ORCA_EVENT_STREAM_CONNECTED : ORCA_EVENT_STREAM_DISCONNECTED,
+                    .subject = op->name, .name = notice->name, .job = job->entity->id,
+                    .op = op->id},
+        orca_detail_text(detail, "exporter", notice->name));
 }
 
 static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice) = {

@@ -57,6 +57,7 @@ gboolean orca_policy_check(const OrcaPolicy *policy, const OrcaParams *params, G
 
 /* As in the results: "pe_failure". */
 const char *orca_event_name(OrcaEventKind kind);
+const char *orca_outcome_name(OrcaOutcome outcome);
 
 /* The next metric, not built in, that the policy has subscribed to or read by name. Each is given
  * once; NULL when there is no new one. */

@@ -11,10 +11,10 @@ from ._wire import from_json
 KINDS = ("nothing", "job", "operator", "pe", "composite", "host")
 PHASES = ("waiting", "starting", "running", "retiring", "stopped", "failed")
 OUTCOMES = ("pending", "done", "refused", "failed", "unsupported", "unknown")
-STATISTICS = ("latest", "rate", "increase", "mean", "minimum", "maximum", "span")
+STATISTICS = ("latest", "rate", "increase", "mean", "min", "max", "span")
 EVENTS = ("start", "job_submitted", "job_cancelled", "timer", "operator_metric", "pe_metric",
-          "port_metric", "epoch", "pe_failure", "user", "host_up", "host_down", "outcome",
-          "connected", "disconnected", "checkpoint", "checkpoint_failed", "restored",
+          "port_metric", "epoch", "pe_failure", "user", "host_up", "host_down", "action_outcome",
+          "stream_connected", "stream_disconnected", "checkpoint", "checkpoint_failed", "restored",
           "job_suspended", "job_resumed", "federation")
 
 

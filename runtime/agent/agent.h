@@ -80,9 +80,6 @@ void mirror_free(Mirror *mirror);
 gboolean mirror_advance(Mirror *mirror, const Message *chunk, void *uplink, gboolean *complete,
                         GError **error);
 
-/* Where a path of the controller's lies here. Free it with g_free(). */
-char *mirror_path(const Mirror *mirror, const char *path);
-
 /* Points the attributes that name a file at the copies. */
 void mirror_relocate(const Mirror *mirror, OrcaNode *node);
 const char *mirror_scenario_folder(const Mirror *mirror);

@@ -16,7 +16,8 @@ struct Mirror {
     uint64_t offset;
 };
 
-char *mirror_path(const Mirror *mirror, const char *path)
+/* Where a path of the controller's lies here. */
+static char *mirror_path(const Mirror *mirror, const char *path)
 {
     g_autofree char *plain = g_canonicalize_filename(path, "/");
 

@@ -87,7 +87,7 @@ gboolean recovery_takes_notes(const Recovery *recovery)
     return recovery->controller->diary && !recovery->replayed;
 }
 
-uint32_t recovery_generation(const Recovery *recovery)
+static uint32_t recovery_generation(const Recovery *recovery)
 {
     return recovery->controller->diary ? diary_generation(recovery->controller->diary) : 1;
 }

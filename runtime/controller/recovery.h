@@ -25,7 +25,6 @@ void recovery_end(Recovery *recovery);
 void recovery_free(Recovery *recovery);
 
 gboolean recovery_is_replaying(const Recovery *recovery);
-uint32_t recovery_generation(const Recovery *recovery);
 
 /* The real clock. With a diary it stands still between two things that are heard. */
 int64_t recovery_real_ns(const Recovery *recovery);

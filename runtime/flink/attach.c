@@ -29,7 +29,8 @@ static const char *fix_for(const RestReply *reply)
     return "check that this is the address of Flink's web page, and that Flink is up";
 }
 
-RestReply *flink_insist(Flink *flink, RestCall call, const char *path, GError **error)
+/* A call with retries, before the run. */
+static RestReply *flink_insist(Flink *flink, RestCall call, const char *path, GError **error)
 {
     for (guint attempt = 1;; attempt++) {
         g_autoptr(RestReply) reply = rest_call(flink->rest, call, "%s", path);

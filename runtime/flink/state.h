@@ -184,9 +184,6 @@ void flink_notify_all(Flink *flink, const OrcaNotice *notice);
 /* FALSE, and backs off, if the call failed. */
 gboolean flink_heard(Flink *flink, const RestReply *reply);
 
-/* attach.c: a call with retries, before the run. */
-RestReply *flink_insist(Flink *flink, RestCall call, const char *path, GError **error);
-
 /* managers.c */
 void flink_managers_read(Flink *flink);
 uint32_t flink_managers_find(const Flink *flink, const char *name);

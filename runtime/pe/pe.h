@@ -177,8 +177,6 @@ struct Worker {
 void pe_post(PeProcess *process, Message message);
 void pe_freeze(PeProcess *process, Freeze why);
 
-/* A Message that several threads hold. */
-Message **pe_share_message(Message *message);
 void pe_release_message(void *shared);
 
 /* worker.c */

@@ -36,7 +36,8 @@ void pe_freeze(PeProcess *process, Freeze why)
         pe_worker_ring(g_ptr_array_index(process->workers, i));
 }
 
-Message **pe_share_message(Message *message)
+/* A Message that several threads hold. */
+static Message **pe_share_message(Message *message)
 {
     Message **shared = g_atomic_rc_box_new(Message *);
 

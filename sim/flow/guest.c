@@ -1,4 +1,4 @@
-/* The host that an operator sees in the flow engine: settings and metrics, but no timers or I/O. */
+/* The host that an operator sees in the flow engine: params and metrics, but no timers or I/O. */
 #include "sim/flow/guest.h"
 
 #include <math.h>
@@ -96,13 +96,13 @@ static const OrcaOperatorInfo *info(OrcaOperator *op)
     return &model_of(op)->info;
 }
 
-static const OrcaValue *setting(OrcaOperator *op, const char *name)
+static const OrcaValue *param(OrcaOperator *op, const char *name)
 {
     static const OrcaValue none = {.text = ""};
     const OrcaValue *value = orca_params_get(model_of(op)->config.vertex->params, name);
 
     if (value == NULL)
-        orca_fail(op, "it has no setting '%s'; declare one in its params", name);
+        orca_fail(op, "it has no param '%s'; add it to its kind's params", name);
     return value != NULL ? value : &none;
 }
 
@@ -141,27 +141,7 @@ static double *metric(OrcaOperator *op, const char *name, OrcaMetricType type)
 
 static OrcaCondition *condition(OrcaOperator *op, const char *text, const char **problem)
 {
-    FlowModel *model = model_of(op);
-    g_autoptr(GError) error = NULL;
-    OrcaExpression *expression =
-        orca_expression_for_tuples(text, fields(op, ORCA_INPUT, 0), &error);
-
-    if (expression == NULL) {
-        g_free(model->problem);
-        model->problem = g_strdup(error->message);
-        if (problem != NULL)
-            *problem = model->problem;
-        return NULL;
-    }
-    if (model->conditions == NULL)
-        model->conditions = g_ptr_array_new_with_free_func((GDestroyNotify)orca_expression_free);
-    g_ptr_array_add(model->conditions, expression);
-    return (OrcaCondition *)expression;
-}
-
-static bool test(const OrcaCondition *compiled, const OrcaTuple *tuple)
-{
-    return orca_expression_test_tuple((const OrcaExpression *)compiled, tuple);
+    return orca_conditions_add(&model_of(op)->conditions, text, fields(op, ORCA_INPUT, 0), problem);
 }
 
 static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
@@ -220,13 +200,13 @@ const OrcaOperatorHost flow_operator_host = {
     .fields = fields,
     .field = field,
     .info = info,
-    .setting = setting,
+    .param = param,
     .now = now,
     .set_timer = set_timer,
     .random = draw,
     .metric = metric,
     .condition = condition,
-    .test = test,
+    .test = orca_condition_test,
     .save = save,
     .io_open = io_open,
     .io_write = io_write,

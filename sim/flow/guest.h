@@ -2,6 +2,7 @@
 #pragma once
 
 #include "draws/stream.h"
+#include "orca/model/expression.h"
 #include "sim/flow/model.h"
 
 typedef struct {
@@ -19,10 +20,9 @@ struct FlowModel {
     double taken;
     DrawStream stream;
     GPtrArray *metrics; /* NULL until the first, as are the next two */
-    GPtrArray *conditions;
+    OrcaConditions conditions;
     OrcaTuple *draft;
     uint32_t port; /* of the tuple in process() */
-    char *problem;
     char *failure;
     const double *trial; /* what the examples showed in its present state, or NULL */
 

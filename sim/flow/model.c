@@ -134,11 +134,10 @@ void flow_model_free(FlowModel *model)
     if (model->config.vertex->kind->close != NULL)
         model->config.vertex->kind->close(&model->op);
     g_clear_pointer(&model->metrics, g_ptr_array_unref);
-    g_clear_pointer(&model->conditions, g_ptr_array_unref);
+    orca_conditions_clear(&model->conditions);
     g_free(model->draft);
     g_free(model->op.state);
     g_free(model->flow.selectivity);
-    g_free(model->problem);
     g_free(model->failure);
     g_free(model);
 }

@@ -98,7 +98,7 @@ void flow_pe_run(FlowPe *pe, GBytes *parcel)
     flow_samples_init(pe);
 }
 
-void flow_pe_free(FlowPe *pe)
+static void flow_pe_free(FlowPe *pe)
 {
     if (pe->running)
         seat_of(pe)->pe = NULL;

@@ -406,7 +406,6 @@ void flow_pe_retire(FlowPe *pe);
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
 void flow_pe_crash(FlowPe *pe);
-void flow_pe_free(FlowPe *pe);
 
 /* checkpoint.c */
 void flow_checkpoint_begin(FlowJob *job, uint32_t number);

@@ -124,14 +124,15 @@ static void stamp(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     OrcaTuple *draft = orca_draft(op, port, tuple);
 
-    orca_set_int(draft, orca_fields(op, ORCA_OUTPUT, 0), (int)orca_setting(op, "origin")->number);
+    orca_set_int(draft, orca_fields(op, ORCA_OUTPUT, 0),
+                 (int)orca_operator_param(op, "origin")->number);
     orca_emit(op, 0, draft);
 }
 
 static void witness(OrcaOperator *op, G_GNUC_UNUSED uint32_t port, const OrcaTuple *tuple)
 {
     const OrcaField *fields = orca_fields(op, ORCA_OUTPUT, 0);
-    int site = (int)orca_setting(op, "where")->number;
+    int site = (int)orca_operator_param(op, "where")->number;
     int64_t marks = orca_get_int(tuple, &fields[1]);
     int users[INQUIRIES + 1] = {UNSTATED};
 
@@ -140,7 +141,7 @@ static void witness(OrcaOperator *op, G_GNUC_UNUSED uint32_t port, const OrcaTup
     if (orca_get_int(tuple, &fields[0]) / NAMES != site)
         marks |= DEPARTED | (int64_t)(site + 1) << (WAYS + 2);
     else if ((marks & DEPARTED) == 0)
-        marks |= (int)orca_setting(op, "ways")->number;
+        marks |= (int)orca_operator_param(op, "ways")->number;
 
     OrcaTuple *draft = orca_draft(op, 0, tuple);
     orca_set_int(draft, &fields[1], marks);

@@ -19,7 +19,7 @@ class Tour(spyhop.Policy):
         assert not orca.depend("fast", "spare") and "cycle" in orca.problem()
         self.job = orca.submit("fast")
         self.seen = []
-        orca.subscribe("epoch", "user", "pe_failure", "outcome")
+        orca.subscribe("epoch", "user", "pe_failure", "action_outcome")
         orca.subscribe("operator_metric", key="own", operator_name=["price"], metric="tuples_in")
         orca.timer("end", 95)
         assert orca.poll(9) == 9
@@ -63,7 +63,7 @@ class Tour(spyhop.Policy):
         elif event.kind == "user":
             assert (event.time_s, event.name, event.text) == (40, "go", 'é "x"')
             self.act(orca)
-        elif event.kind == "outcome" and event.name == "external":
+        elif event.kind == "action_outcome" and event.name == "external":
             assert (event.time_s, event.outcome, event.text) == (42, "done", "hello")
         elif event.kind == "pe_failure":
             assert (event.detected_s, event.epoch) == (75, 1)

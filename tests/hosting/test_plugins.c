@@ -16,7 +16,7 @@ static void test_shipped(void)
 
     g_assert_cmpint(plugin_kinds_find(kinds, "Sink")->role, ==, ORCA_ROLE_SINK);
     g_assert_null(plugin_kinds_find(kinds, "Odd"));
-    g_assert_true(g_strv_contains(plugin_kinds_names(kinds), "Aggregate"));
+    g_assert_nonnull(plugin_kinds_find(kinds, "Aggregate"));
     g_assert_true(g_file_test(header, G_FILE_TEST_IS_REGULAR));
 }
 

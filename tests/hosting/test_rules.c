@@ -123,6 +123,53 @@ static void test_jobs(void)
     trial_assert_says(trial_rows(trial, "SELECT detail FROM holds"), "no 'App' to act on");
 }
 
+static void test_checkpoints_and_outcomes(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial,
+             "<scenario name='s' duration='100s'><hosts name='h' count='1' cores='4'/>"
+             "<application name='App' recovery='resume' checkpoint='1h'>"
+             "<operator name='in' kind='Source' rate='5/s' arrivals='even'/>"
+             "<operator name='out' kind='Sink' input='in'/></application>"
+             "<faults><crash at='92s' operator='out'/></faults></scenario>",
+             "<rule on='timer' at='10s'><checkpoint job='App'/><offload job='App'/></rule>"
+             "<rule on='checkpoint' cooldown='1h'><checkpoint-every interval='2 * 15s'/></rule>"
+             "<rule on='action_outcome' event='offload'>"
+             "<status file='offload' text='{event.subject} {event.outcome}'/></rule>"
+             "<rule on='restored' job='App'><status file='restored' text='{job}'/></rule>");
+    g_assert_cmpstr(trial_rows(trial, "SELECT round(time_s) FROM events WHERE kind = 'checkpoint' "
+                                      "AND time_s < 92"),
+                    ==, "10.0\n40.0\n70.0\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT subject, rtrim(detail ->> 'text', char(10)) "
+                                      "FROM actions WHERE kind = 'status'"),
+                    ==, "offload|App unsupported\nrestored|App\n");
+}
+
+/* `home` asks for a stream twice, and the second time `away` has stopped granting it. */
+static void test_other_sites(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='1m'><link latency='10ms'/>"
+              "<site name='home'><host name='h' cores='2'/><orchestrator><rules>"
+              "<rule on='timer' at='10s' every='40s'>"
+              "<inquire name='q{time}' attributes='type=Stock; priority=2'/></rule>"
+              "<rule on='federation' event='running'><withdraw name='{event.subject}'/></rule>"
+              "</rules></orchestrator></site>"
+              "<site name='away'><host name='a' cores='2'/>"
+              "<source name='stock' type='Stock' class='global' rate='5/s'/><orchestrator><rules>"
+              "<rule on='timer' at='30s'><honour term='open' on='false'/></rule>"
+              "</rules></orchestrator></site>"
+              "<cip name='open' grantor='away' grantee='home' default='allow'/></scenario>",
+              NULL);
+    g_assert_cmpstr(trial_rows(trial, "SELECT kind, subject, outcome FROM actions "
+                                      "WHERE kind != 'submit' ORDER BY time_s, seq"),
+                    ==,
+                    "inquire|q10|done\nwithdraw|q10|done\nhonour|open|done\ninquire|q50|failed\n");
+}
+
 static void test_inline(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -203,6 +250,8 @@ int main(int argc, char **argv)
     g_test_add_func("/rules/failures", test_failures);
     g_test_add_func("/rules/events-and-texts", test_events_and_texts);
     g_test_add_func("/rules/jobs", test_jobs);
+    g_test_add_func("/rules/checkpoints-and-outcomes", test_checkpoints_and_outcomes);
+    g_test_add_func("/rules/other-sites", test_other_sites);
     g_test_add_func("/rules/inline", test_inline);
     g_test_add_func("/rules/errors", test_errors);
     g_test_add_func("/rules/manual", test_manual);

@@ -8,7 +8,7 @@ static void start(Orca *orca)
 {
     orca_submit_all(orca);
     orca_restart_failures(orca, true);
-    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_USER | ORCA_EVENT_OUTCOME});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_USER | ORCA_EVENT_ACTION_OUTCOME});
 }
 
 static void note(Orca *orca, long long number)
@@ -25,7 +25,7 @@ static void event(Orca *orca, const OrcaEvent *told)
     static long long hidden;
     long long *count = orca->state;
 
-    if (told->kind == ORCA_EVENT_OUTCOME) {
+    if (told->kind == ORCA_EVENT_ACTION_OUTCOME) {
         if (told->outcome == ORCA_OUTCOME_UNKNOWN)
             orca_status(orca, "doubt", "action %u", told->action);
     } else if (strcmp(told->name, "add") == 0) {

@@ -17,7 +17,7 @@ static void start(Orca *orca)
 
 static void handle(Orca *orca, const OrcaEvent *event)
 {
-    double queued = orca_window(orca, event->op, "queue_size", ORCA_MINIMUM, ORCA_MINUTE);
+    double queued = orca_window(orca, event->op, "queue_size", ORCA_MIN, ORCA_MINUTE);
 
     if (queued > orca_param(orca, "limit")->number) {
         orca_because(orca, "its queue has been long for a minute");

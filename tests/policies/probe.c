@@ -19,7 +19,7 @@ static void start(Orca *orca)
     orca_timer(orca, "minute", ORCA_MINUTE, 0);
     orca_submit_all(orca);
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_USER | ORCA_EVENT_PE_FAILURE |
-                                               ORCA_EVENT_EPOCH | ORCA_EVENT_OUTCOME});
+                                               ORCA_EVENT_EPOCH | ORCA_EVENT_ACTION_OUTCOME});
 }
 
 static void misbehave(Orca *orca, const char *how)

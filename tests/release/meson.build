@@ -15,6 +15,10 @@ test(
   timeout: 120,
 )
 
+foreach name : ['arrows', 'names']
+  test('release/' + name, find_program(name + '.py'), env: test_env, suite: 'plain')
+endforeach
+
 # Some pages run for real, at a pace that wants the machine to itself.
 test(
   'release/docs',

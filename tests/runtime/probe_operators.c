@@ -55,11 +55,11 @@ static const OrcaOperatorKind counter_kind = {
 
 static void stumble(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
-    if ((double)tuple->serial != orca_setting(op, "at")->number) {
+    if ((double)tuple->serial != orca_operator_param(op, "at")->number) {
         orca_emit(op, port, tuple);
         return;
     }
-    for (volatile bool spins = orca_setting(op, "spins")->number != 0; spins;)
+    for (volatile bool spins = orca_operator_param(op, "spins")->number != 0; spins;)
         continue;
     orca_fail(op, "tuple %d is poisoned; drop it", (int)tuple->serial);
 }

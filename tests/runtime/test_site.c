@@ -151,8 +151,8 @@ static void test_joining(void)
     GSubprocess *agent = trial_start(trial, "agent", "--join", address, "--key", "member.key",
                                      "--name", "late", NULL);
     live_await(trial, "hosts", "late up *");
-    trial_ok(trial, "ctl", "--at", address, "--key", "member.key", "event", "move", "work late",
-             NULL);
+    trial_ok(trial, "ctl", "--connect", address, "--key", "member.key", "event", "move",
+             "work late", NULL);
     live_await(trial, "pes", "A work 0 late running 2 *");
     live_await_output(trial);
 

@@ -72,13 +72,13 @@ static void test_drawings(void)
                 "<operator name='a&lt;b&gt;&amp;lt' kind='Sink' input='s'/></application>");
     trial_ok(trial, "graph", "a.xml", "--json", NULL);
     trial_assert_says(trial->out, "{\"operators\":2,\"edges\":1,\"pes\":2,");
-    trial_ok(trial, "graph", "a.xml", "--dot", NULL);
+    trial_ok(trial, "graph", "a.xml", "--format", "dot", NULL);
     trial_assert_says(trial->out, "digraph*\"a/s\" -> \"a/a<b>&lt\"");
 
     /* Graphviz and its font libraries keep memory until the process ends. */
     trial->environment =
         g_environ_setenv(trial->environment, "LSAN_OPTIONS", "detect_leaks=0", TRUE);
-    trial_ok(trial, "graph", "a.xml", "--svg", NULL);
+    trial_ok(trial, "graph", "a.xml", "--format", "svg", NULL);
     trial_assert_says(trial->out, "<svg*>a&lt;b&gt;&amp;lt</text>*</svg>");
     trial_refused(trial, "did you mean 'svg'?", "graph", "a.xml", "--format", "sgv", NULL);
 }

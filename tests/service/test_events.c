@@ -111,7 +111,7 @@ static void act_wrongly(Orca *orca, Rig *rig)
     g_assert_cmpint(orca_info(orca, 9999)->kind, ==, ORCA_NOTHING);
     g_assert_cmpuint(orca_list(orca, ORCA_PE, 9999)[0], ==, 0);
     g_assert_true(isnan(orca_value(orca, 9999, "tuples_in")));
-    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_OUTCOME});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_ACTION_OUTCOME});
     rig->event = log_event;
 }
 

@@ -130,8 +130,8 @@ static void check_windows(Orca *orca, G_GNUC_UNUSED Rig *rig)
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_INCREASE, 30 * ORCA_SECOND), ==,
                       4000);
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_SPAN, 30 * ORCA_SECOND), ==, 30);
-    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MINIMUM, ORCA_HOUR), ==, 50);
-    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MAXIMUM, ORCA_HOUR), ==, 300);
+    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MIN, ORCA_HOUR), ==, 50);
+    g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_MAX, ORCA_HOUR), ==, 300);
     g_assert_cmpfloat(orca_window(orca, op, "tuples_in", ORCA_RATE, ORCA_HOUR), ==, 4900.0 / 39);
     g_assert_true(isnan(orca_window(orca, op, "no_such", ORCA_MEAN, ORCA_HOUR)));
 }

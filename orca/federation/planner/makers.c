@@ -9,7 +9,7 @@ enum {
     JOINS_PER_PASS = 150000
 };
 
-const char *planner_type_of(const Maker *maker)
+static const char *planner_type_of(const Maker *maker)
 {
     return maker->listing != NULL ? maker->listing->origin.type : maker->processor->gives;
 }

@@ -141,8 +141,6 @@ Planner *planner_new(const OrcaProblem *problem);
 void planner_free(Planner *planner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Planner, planner_free)
 
-const char *planner_type_of(const Maker *maker);
-
 static inline uint32_t planner_site_at(const Planner *planner, uint32_t place)
 {
     return g_array_index(planner->places, uint32_t, place);

@@ -90,7 +90,8 @@ typedef struct {
 
 /* ---- Events ---- */
 
-/* Bits, so that a scope can ask for several. Each comment lists the members that are set. */
+/* Bits, so that a scope can ask for several. Each comment lists the members that are set. In
+ * lower case and without the prefix, these are the names in Python, rules and the results. */
 typedef enum {
     ORCA_EVENT_START = 1 << 0,           /* goes to start(), not to event() */
     ORCA_EVENT_JOB_SUBMITTED = 1 << 1,   /* job */
@@ -104,9 +105,10 @@ typedef enum {
     ORCA_EVENT_USER = 1 << 9,            /* name, text */
     ORCA_EVENT_HOST_UP = 1 << 10,        /* host */
     ORCA_EVENT_HOST_DOWN = 1 << 11,      /* host, epoch, detected_ns */
-    ORCA_EVENT_OUTCOME = 1 << 12,        /* action, name (its kind), outcome, text, its target */
-    ORCA_EVENT_CONNECTED = 1 << 13,      /* job, op (an Import), name (the exporter) */
-    ORCA_EVENT_DISCONNECTED = 1 << 14,   /* the same */
+
+    ORCA_EVENT_ACTION_OUTCOME = 1 << 12,      /* action, name (its kind), outcome, text, target */
+    ORCA_EVENT_STREAM_CONNECTED = 1 << 13,    /* job, op (an Import), name (the exporter) */
+    ORCA_EVENT_STREAM_DISCONNECTED = 1 << 14, /* the same */
 
     /* `epoch` is a checkpoint's number, `detected_ns` when it began, and `value` its bytes. */
     ORCA_EVENT_CHECKPOINT = 1 << 15,        /* job, epoch, detected_ns, value */
@@ -176,8 +178,8 @@ typedef enum {
     ORCA_RATE,     /* change per second; a counter's is never negative */
     ORCA_INCREASE, /* change */
     ORCA_MEAN,     /* these three are of a gauge's values, and of a counter's rates */
-    ORCA_MINIMUM,
-    ORCA_MAXIMUM,
+    ORCA_MIN,
+    ORCA_MAX,
     ORCA_SPAN, /* the seconds that the others rest on */
 } OrcaStatistic;
 
@@ -541,7 +543,7 @@ static inline void orca_publish(Orca *orca, const char *name, double value)
 /* ---- Acting ----
  *
  * Actions take time and can fail. Each is recorded with the event that caused it, and ends in one
- * ORCA_EVENT_OUTCOME. One that is plainly wrong is refused at once. */
+ * ORCA_EVENT_ACTION_OUTCOME. One that is plainly wrong is refused at once. */
 
 static inline OrcaOutcome orca_outcome(Orca *orca, OrcaAction action)
 {

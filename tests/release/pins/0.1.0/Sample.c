@@ -15,7 +15,7 @@ static void open_operator(OrcaOperator *op)
 {
     State *state = op->state;
 
-    state->every = (uint64_t)orca_setting(op, "every")->number;
+    state->every = (uint64_t)orca_operator_param(op, "every")->number;
     state->skipped = orca_metric(op, "tuples_skipped", ORCA_COUNTER);
 }
 

@@ -26,13 +26,14 @@ static void start(Orca *orca)
 {
     State *state = orca->state;
     const char *replicated = orca_param(orca, "application")->text;
+    bool exclusive = orca_param(orca, "exclusive")->number != 0;
 
     state->count = (int)orca_param(orca, "replicas")->number;
     for (int i = 0; i < state->count; i++) {
         char id[32];
 
         snprintf(id, sizeof id, "replica-%d", i);
-        if (!orca_configure(orca, (OrcaConfig){id, replicated, .exclusive = true})) {
+        if (!orca_configure(orca, (OrcaConfig){id, replicated, .exclusive = exclusive})) {
             orca_give_up(orca, "%s", orca_problem(orca));
             return;
         }
@@ -44,7 +45,9 @@ static void start(Orca *orca)
     }
     state->active = state->replicas[0];
     write_status(orca);
+    orca_restart_failures(orca, true);
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE});
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_ACTION_OUTCOME, .name = "status"});
 }
 
 /* The one that has run longest without a failure has the fullest windows. 0 if none runs. */
@@ -65,25 +68,45 @@ static OrcaId oldest_running(Orca *orca)
     return oldest;
 }
 
-static void handle(Orca *orca, const OrcaEvent *event)
+/* While none runs, it looks again each second: no event tells of a replica's first start. */
+static void replace_active(Orca *orca)
 {
     State *state = orca->state;
-    OrcaId successor = event->job == state->active ? oldest_running(orca) : 0;
+    OrcaId successor = oldest_running(orca);
 
-    if (successor) {
-        orca_because(orca, "the active replica failed, and %s has run longest",
-                     orca_info(orca, successor)->name);
-        state->active = successor;
-        write_status(orca);
+    if (orca_info(orca, state->active)->phase == ORCA_PHASE_RUNNING)
+        return;
+    if (!successor) {
+        orca_timer(orca, "look again", ORCA_SECOND, 0);
+        return;
     }
-    orca_because(orca, "it failed: %s", event->text);
-    orca_restart(orca, event->pe);
+    orca_because(orca, "the active replica failed, and %s has run longest",
+                 orca_info(orca, successor)->name);
+    state->active = successor;
+    write_status(orca);
+}
+
+static void handle(Orca *orca, const OrcaEvent *event)
+{
+    if (event->kind == ORCA_EVENT_PE_FAILURE) {
+        replace_active(orca);
+        orca_because(orca, "it failed: %s", event->text);
+        orca_restart(orca, event->pe);
+    } else if (event->outcome == ORCA_OUTCOME_FAILED) {
+        orca_timer(orca, "write again", ORCA_SECOND, 0);
+    } else if (strcmp(event->name, "write again") == 0) {
+        orca_because(orca, "the roles could not be written before");
+        write_status(orca);
+    } else if (strcmp(event->name, "look again") == 0) {
+        replace_active(orca);
+    }
 }
 
 static const OrcaParam params[] = {
     {"application", ORCA_PARAM_TEXT, "Trend", .help = "the one to replicate; others run once"},
     {"replicas", ORCA_PARAM_INTEGER, "3", "how many", .min = 1, .max = MOST_REPLICAS},
     {"status", ORCA_PARAM_TEXT, "status/replicas.txt", .help = "the file with their roles"},
+    {"exclusive", ORCA_PARAM_BOOLEAN, "true", .help = "whether each has hosts of its own"},
     {0},
 };
 

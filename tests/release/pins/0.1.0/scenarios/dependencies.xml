@@ -46,16 +46,17 @@
   <event at="200s" name="submit" value="sn"/>
   <event at="5m" name="cancel" value="sn"/>
 
-  <expect name="sn starts after 20 s" min="20" max="21"
+  <!-- A simulation meets the lower bounds exactly. The rest is for real processes to start and end. -->
+  <expect name="sn starts after 20 s" min="20" max="25"
           sql="SELECT time_s FROM events WHERE kind = 'job_submitted' AND subject = 'sn'"/>
-  <expect name="all starts after 80 s" min="80" max="81"
+  <expect name="all starts after 80 s" min="80" max="85"
           sql="SELECT time_s FROM events WHERE kind = 'job_submitted' AND subject = 'all'"/>
   <expect name="cancelling fb is refused while it feeds others" min="1" max="1"
           sql="SELECT count(*) FROM actions
                WHERE kind = 'cancel' AND subject = 'fb' AND outcome = 'refused'"/>
-  <expect name="msnbc is collected 30 s after all" min="150" max="151"
+  <expect name="msnbc is collected 30 s after all" min="150" max="155"
           sql="SELECT time_s FROM events WHERE kind = 'job_cancelled' AND subject = 'msnbc'"/>
-  <expect name="the second sn rescues fb, which goes 30 s after it" min="330" max="331"
+  <expect name="the second sn rescues fb, which goes 30 s after it" min="330" max="335"
           sql="SELECT time_s FROM events WHERE kind = 'job_cancelled' AND subject = 'fb'"/>
   <expect name="fox is never collected" min="0" max="0"
           sql="SELECT count(*) FROM events WHERE kind = 'job_cancelled' AND subject = 'fox'"/>

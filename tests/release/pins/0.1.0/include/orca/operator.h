@@ -225,7 +225,7 @@ struct OrcaOperatorHost {
     const OrcaField *(*field)(OrcaOperator *op, OrcaSide side, uint32_t port, const char *name,
                               OrcaFieldType type);
     const OrcaOperatorInfo *(*info)(OrcaOperator *op);
-    const OrcaValue *(*setting)(OrcaOperator *op, const char *name);
+    const OrcaValue *(*param)(OrcaOperator *op, const char *name);
     int64_t (*now)(OrcaOperator *op);
     void (*set_timer)(OrcaOperator *op, uint32_t timer, int64_t at_ns);
     double (*random)(OrcaOperator *op);
@@ -299,9 +299,9 @@ static inline const OrcaOperatorInfo *orca_operator_info(OrcaOperator *op)
 }
 
 /* One of the kind's `params`. Valid until close(). */
-static inline const OrcaValue *orca_setting(OrcaOperator *op, const char *name)
+static inline const OrcaValue *orca_operator_param(OrcaOperator *op, const char *name)
 {
-    return op->host->setting(op, name);
+    return op->host->param(op, name);
 }
 
 static inline int64_t orca_operator_now(OrcaOperator *op)

@@ -90,7 +90,8 @@ typedef struct {
 
 /* ---- Events ---- */
 
-/* Bits, so that a scope can ask for several. Each comment lists the members that are set. */
+/* Bits, so that a scope can ask for several. Each comment lists the members that are set. In
+ * lower case and without the prefix, these are the names in Python, rules and the results. */
 typedef enum {
     ORCA_EVENT_START = 1 << 0,           /* goes to start(), not to event() */
     ORCA_EVENT_JOB_SUBMITTED = 1 << 1,   /* job */
@@ -104,9 +105,20 @@ typedef enum {
     ORCA_EVENT_USER = 1 << 9,            /* name, text */
     ORCA_EVENT_HOST_UP = 1 << 10,        /* host */
     ORCA_EVENT_HOST_DOWN = 1 << 11,      /* host, epoch, detected_ns */
-    ORCA_EVENT_OUTCOME = 1 << 12,        /* action, name (its kind), outcome, text, its target */
-    ORCA_EVENT_CONNECTED = 1 << 13,      /* job, op (an Import), name (the exporter) */
-    ORCA_EVENT_DISCONNECTED = 1 << 14,   /* the same */
+
+    ORCA_EVENT_ACTION_OUTCOME = 1 << 12,      /* action, name (its kind), outcome, text, target */
+    ORCA_EVENT_STREAM_CONNECTED = 1 << 13,    /* job, op (an Import), name (the exporter) */
+    ORCA_EVENT_STREAM_DISCONNECTED = 1 << 14, /* the same */
+
+    /* `epoch` is a checkpoint's number, `detected_ns` when it began, and `value` its bytes. */
+    ORCA_EVENT_CHECKPOINT = 1 << 15,        /* job, epoch, detected_ns, value */
+    ORCA_EVENT_CHECKPOINT_FAILED = 1 << 16, /* job, epoch, detected_ns, text (the reason) */
+    ORCA_EVENT_RESTORED = 1 << 17,          /* job, epoch (0: its beginning), detected_ns, value */
+
+    /* Its site has stopped it, for more important jobs or to run it elsewhere; or let it go on. */
+    ORCA_EVENT_JOB_SUSPENDED = 1 << 18, /* job, text (the reason) */
+    ORCA_EVENT_JOB_RESUMED = 1 << 19,   /* the same */
+    ORCA_EVENT_FEDERATION = 1 << 20,    /* name (what happened), subject, text */
 } OrcaEventKind;
 
 typedef enum {
@@ -115,6 +127,7 @@ typedef enum {
     ORCA_OUTCOME_REFUSED, /* nothing was changed */
     ORCA_OUTCOME_FAILED,
     ORCA_OUTCOME_UNSUPPORTED, /* not in this world */
+    ORCA_OUTCOME_UNKNOWN,     /* a crash cut an external command off: it may have had its effect */
 } OrcaOutcome;
 
 /* Texts are never NULL. */
@@ -155,7 +168,7 @@ typedef struct {
     const char *pe; /* "unit", "job/unit" or "job/unit[replica]" */
     const char *host;
     const char *metric;
-    const char *name; /* of a timer or a user event, or the kind of an action */
+    const char *name; /* of a timer, a user or federation event, or the kind of an action */
 } OrcaScope;
 
 /* ---- Metrics ---- */
@@ -165,8 +178,8 @@ typedef enum {
     ORCA_RATE,     /* change per second; a counter's is never negative */
     ORCA_INCREASE, /* change */
     ORCA_MEAN,     /* these three are of a gauge's values, and of a counter's rates */
-    ORCA_MINIMUM,
-    ORCA_MAXIMUM,
+    ORCA_MIN,
+    ORCA_MAX,
     ORCA_SPAN, /* the seconds that the others rest on */
 } OrcaStatistic;
 
@@ -317,6 +330,15 @@ struct OrcaPolicyHost {
     OrcaAction (*add_application)(Orca *orca, const char *path);
     OrcaAction (*status)(Orca *orca, const char *file, const char *text);
     void (*restart_failures)(Orca *orca, bool on);
+    uint64_t (*transaction)(Orca *orca);
+    OrcaAction (*checkpoint)(Orca *orca, OrcaId job);
+    OrcaAction (*checkpoint_every)(Orca *orca, OrcaId job, int64_t interval_ns);
+
+    const char *(*site)(Orca *orca);
+    OrcaAction (*inquire)(Orca *orca, const char *name, const char *const *attributes);
+    OrcaAction (*withdraw)(Orca *orca, const char *name);
+    OrcaAction (*honour)(Orca *orca, const char *term, bool on);
+    OrcaAction (*offload)(Orca *orca, OrcaId job, const char *site);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -353,6 +375,12 @@ static inline double orca_random(Orca *orca)
 static inline void *orca_memory(Orca *orca, OrcaId id, size_t size)
 {
     return orca->host->memory(orca, id, size);
+}
+
+/* The id of the event in hand, from 1. Its actions carry it, and a restart does not change it. */
+static inline uint64_t orca_transaction(Orca *orca)
+{
+    return orca->host->transaction(orca);
 }
 
 /* Why the last call that was refused, or that found nothing, did so. */
@@ -515,7 +543,7 @@ static inline void orca_publish(Orca *orca, const char *name, double value)
 /* ---- Acting ----
  *
  * Actions take time and can fail. Each is recorded with the event that caused it, and ends in one
- * ORCA_EVENT_OUTCOME. One that is plainly wrong is refused at once. */
+ * ORCA_EVENT_ACTION_OUTCOME. One that is plainly wrong is refused at once. */
 
 static inline OrcaOutcome orca_outcome(Orca *orca, OrcaAction action)
 {
@@ -562,7 +590,8 @@ static inline OrcaAction orca_stop(Orca *orca, OrcaId pe)
     return orca->host->stop(orca, pe);
 }
 
-/* A PE that is running loses its state and queue. */
+/* A PE that is running loses its state and queue. In a job that resumes, restarting any PE but a
+ * stopped one takes the whole job back to its last checkpoint. */
 static inline OrcaAction orca_restart(Orca *orca, OrcaId pe)
 {
     return orca->host->restart(orca, pe);
@@ -573,6 +602,18 @@ static inline OrcaAction orca_restart(Orca *orca, OrcaId pe)
 static inline void orca_restart_failures(Orca *orca, bool on)
 {
     orca->host->restart_failures(orca, on);
+}
+
+/* Of a job with recovery="resume". Done when a checkpoint that begins after this has completed. */
+static inline OrcaAction orca_checkpoint(Orca *orca, OrcaId job)
+{
+    return orca->host->checkpoint(orca, job);
+}
+
+/* Counted from the beginning of the last one. With 0, only orca_checkpoint() takes one. */
+static inline OrcaAction orca_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
+{
+    return orca->host->checkpoint_every(orca, job, interval_ns);
 }
 
 /* With its state and queue, to `host` or, for 0, to any other. */
@@ -632,6 +673,42 @@ static inline ORCA_PRINTF(3, 4) OrcaAction
 {
     ORCA_FORMAT(text, format);
     return orca->host->status(orca, file, text);
+}
+
+/* ---- Other sites ----
+ *
+ * Another site can refuse, answer late or not be heard at all. In a scenario without sites, these
+ * actions are unsupported. */
+
+/* The name of this orchestrator's site, valid for the whole run. */
+static inline const char *orca_site(Orca *orca)
+{
+    return orca->host->site(orca);
+}
+
+/* Poses an inquiry, in place of any of the same name. `attributes` are those of an <inquiry>, as in
+ * ORCA_TEXTS("type=Stock", "priority=2"). It is done when a plan runs, and has failed if there is
+ * none yet; either way the site goes on with it until it is withdrawn. */
+static inline OrcaAction orca_inquire(Orca *orca, const char *name, const char *const *attributes)
+{
+    return orca->host->inquire(orca, name, attributes);
+}
+
+static inline OrcaAction orca_withdraw(Orca *orca, const char *name)
+{
+    return orca->host->withdraw(orca, name);
+}
+
+/* Stops or goes back to granting what a CIP, or one "cip/term", grants at this site. */
+static inline OrcaAction orca_honour(Orca *orca, const char *term, bool on)
+{
+    return orca->host->honour(orca, term, on);
+}
+
+/* Moves a job to `site`, or for NULL to the cheapest that takes it. orca_site() brings it back. */
+static inline OrcaAction orca_offload(Orca *orca, OrcaId job, const char *site)
+{
+    return orca->host->offload(orca, job, site);
 }
 
 #undef ORCA_FORMAT
