@@ -39,5 +39,5 @@ static const OrcaParam params[] = {
     {0},
 };
 
-ORCA_POLICY(.name = "mine", .summary = "Keeps replicas near a target busy share",
-            .params = params, .start = start, .event = handle);
+ORCA_POLICY(.name = "mine", .summary = "Keeps replicas near a target busy share", .params = params,
+            .start = start, .event = handle);
