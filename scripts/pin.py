@@ -81,7 +81,7 @@ def describe_abi(scratch: Path) -> str:
 
 
 def describe_commands(spyhop: Path) -> str:
-    commands = re.findall(r"^  ([a-z]+) ", output(spyhop, "--help"), re.MULTILINE)
+    commands = re.findall(r"^  ([a-z-]+) ", output(spyhop, "--help"), re.MULTILINE)
     options = re.compile(r"^  (?:-\w, )?(--[a-z-]+)", re.MULTILINE)
     return "".join(" ".join([command, *options.findall(output(spyhop, command, "--help"))]) + "\n"
                    for command in commands)

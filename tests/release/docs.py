@@ -20,8 +20,8 @@ BUILD = Path(os.environ["G_TEST_BUILDDIR"])
 LINKED = ["operators", "orca", "policies", "python", "scenarios", "traces"]
 
 BLOCK = re.compile(r"(?:^<!-- covered by (\S+) -->\n)?^```(\w*)\n(.*?)^```$", re.M | re.S)
-CALL = re.compile(r"(?:^|[`/ ])spyhop ([a-z]+)\b((?:\\\n|[^`\n#|;])*)", re.M)
-CODE = re.compile(r"^```(?:sh)\n.*?^```$|`[^`\n]+`", re.M | re.S)
+CALL = re.compile(r"(?:^|[`/ ])spyhop ([a-z][a-z-]*)((?:\\\n|[^`\n#|;])*)", re.M)
+CODE = re.compile(r"^```sh\n.*?^```$|`[^`\n]+`", re.M | re.S)
 LINK = re.compile(r"\]\(([^):#]+)[)#]")
 
 

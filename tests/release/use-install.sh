@@ -60,7 +60,7 @@ test "$(completed sim '')" = ''
 
 # Whatever --help lists is in the man page and is completed.
 zcat -f "$prefix"/share/man/man1/spyhop.1* | sed 's/\\-/-/g' >manual
-for command in $(spyhop --help | sed -n 's/^  \([a-z]*\) .*/\1/p'); do
+for command in $(spyhop --help | sed -n 's/^  \([a-z-]*\) .*/\1/p'); do
     [[ " $(completed "$command") " == *" $command "* ]]
     sed -n "/^.SS spyhop $command /,/^.S[SH] /p" manual >section
     offered=" $(completed "$command" --) "
