@@ -117,6 +117,8 @@ char *provenance_policy_name(const Launch *launch)
             g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", name);
         }
     }
+    if (names->len == 0)
+        g_string_append(names, "none");
     return g_string_free(names, FALSE);
 }
 

@@ -31,8 +31,15 @@ static OrcaNode *add_child(OrcaNode *parent, const char *element, const char *pl
 static OrcaNode *first_or_new(OrcaNode *parent, const char *element, const char *place)
 {
     OrcaNode *child = orca_node_child(parent, element, NULL);
+    const OrcaNode *application = orca_node_child(parent, "application", NULL);
 
-    return child != NULL ? child : add_child(parent, element, place);
+    if (child != NULL)
+        return child;
+    child = add_child(parent, element, place);
+    /* With sites, it is the one that the first application would have got by default. */
+    if (orca_node_is(child, "orchestrator") && application != NULL)
+        orca_node_set(child, "site", orca_node_get(application, "site"));
+    return child;
 }
 
 static void remove_children(OrcaNode *parent, const char *element)

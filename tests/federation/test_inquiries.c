@@ -319,6 +319,8 @@ static void test_shipped(void)
 
     trial_ok(trial, "sim", scenario, NULL);
     trial_ok(trial, "rerun", "results.db", "1", NULL);
+    trial_ok(trial, "check", scenario, "--policy", "ds2", NULL);
+    trial_assert_says(trial->out, "lab: policy ds2");
     trial_ok(trial, "sim", scenario, "--engine", "flow", NULL);
     trial_ok(trial, "compare", "results.db", "--tolerance", "wan_bytes=1%", "--tolerance",
              "cip_refusals=0%", NULL);
