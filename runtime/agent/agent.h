@@ -47,7 +47,7 @@ typedef struct {
 } Agent;
 
 /* agent.c */
-gboolean agent_hear_controller(void *agent);
+gboolean agent_hear_controller(void *agent_data);
 
 /* uplink.c */
 void uplink_open(Agent *agent, const Message *first);
