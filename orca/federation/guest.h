@@ -29,6 +29,8 @@ typedef struct {
     int32_t priority;
     int64_t silent_since_ns; /* of an owner that it has taken over from; else NEVER_NS */
     gboolean taking_over;    /* and does not run yet */
+    gboolean orphaned;       /* that owner has not been heard since */
+    gboolean interrupted;    /* by the loss of this site, and its owner has not been told */
     gboolean announced;      /* it has begun to run */
     int64_t poll_ns;
     Copy copy; /* of what it has done here */

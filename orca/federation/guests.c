@@ -100,6 +100,7 @@ static void hear_guard(OrcaEnvoy *envoy, const Letter *letter)
     guest->guard = orca_node_copy(node);
     guest->heard_ns = envoy->now_ns;
     guest->owes_reply = TRUE;
+    guest->orphaned = guest->interrupted = FALSE;
 
     /* The owner's copy ran while this one did. */
     if (orca_node_get(node, "active") != NULL)
@@ -157,7 +158,7 @@ static void start(OrcaEnvoy *envoy, Guest *guest)
 {
     const OrcaRetained *item = NULL;
 
-    if (lodging_copy(envoy, guest, &item) > 0)
+    if (!guest->interrupted && lodging_copy(envoy, guest, &item) > 0)
         copy_take(&guest->copy, item->content);
     copy_begin(&guest->copy, guest->graph, guest_name(guest), guest->origin_ns);
 
@@ -172,6 +173,9 @@ static void start(OrcaEnvoy *envoy, Guest *guest)
                                   (double)envoy->now_ns),
     };
 
+    if (guest->interrupted)
+        submit.as_of_ns = guest->left_ns;
+    guest->interrupted = FALSE;
     guest->priority = (int32_t)fmin(guest->graph->priority, guest->to_run.priority);
     guest->stage = stages_use(envoy, submit, guest->priority, NULL);
     guest->keeping = KEEPING_RUNNING;
@@ -201,9 +205,17 @@ static void watch_owner(OrcaEnvoy *envoy, Guest *guest)
         !is_due(envoy, guest->heard_ns + (int64_t)(lease_ns * (1 + LEASE_MARGIN))))
         return;
     guest->silent_since_ns = guest->heard_ns;
-    guest->taking_over = TRUE;
+    guest->taking_over = guest->orphaned = TRUE;
     if (guest->stage == NULL)
         start(envoy, guest);
+}
+
+/* To its owner the job has been here all along, so it may go on without waiting for a lease. */
+static void take_over_again(OrcaEnvoy *envoy, Guest *guest)
+{
+    guest->silent_since_ns = envoy->now_ns;
+    guest->taking_over = TRUE;
+    start(envoy, guest);
 }
 
 static OrcaNode *letter_about(const Guest *guest, const char *element)
@@ -283,6 +295,7 @@ static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
         copy_take(&guest->copy, tenant->checkpoint);
     if (envoy->down[SERVICE_SITE] || envoy->guests->was_down)
         guest->heard_ns = envoy->now_ns;
+    guest->interrupted |= envoy->down[SERVICE_SITE] && guest->stage != NULL && guest->orphaned;
     if (guest->keeping <= KEEPING_RUNNING &&
         ((envoy->down[SERVICE_SITE] && guest->stage != NULL) ||
          letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RETURN))
@@ -290,6 +303,8 @@ static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
     if (envoy->down[SERVICE_SITE])
         return;
 
+    if (guest->interrupted)
+        take_over_again(envoy, guest);
     if (guest->keeping <= KEEPING_RUNNING)
         refuse(envoy, guest, lodging_judge(envoy, guest, envoy->guests->all, position));
     if (guest->keeping == KEEPING_READY && guest->graph != NULL && is_wanted(envoy, guest))
@@ -334,13 +349,12 @@ static void finish(OrcaEnvoy *envoy)
 
     for (guint i = 0; i < guests->all->len; i++) {
         Guest *guest = guests->all->pdata[i];
-        gboolean unheard = guest->silent_since_ns == guest->heard_ns;
 
         lodging_bill(envoy, guest);
         guests->duplicated += guest->duplicated;
-        if (!unheard && orca_node_get(guest->guard, "active") != NULL)
+        if (!guest->orphaned && orca_node_get(guest->guard, "active") != NULL)
             guests->duplicated += guest->delivered;
-        if (unheard && guest->stage != NULL && guest->graph->backup != ORCA_BACKUP_LEASE)
+        if (guest->orphaned && guest->stage != NULL && guest->graph->backup != ORCA_BACKUP_LEASE)
             warn_of_unknown_duplicates(envoy, guest);
     }
     if (guests->takeovers == 0 && guests->duplicated == 0 && guests->all->len == 0)

@@ -93,7 +93,7 @@ void keeping_write(OrcaEnvoy *envoy, Ward *ward)
     int64_t lease_ns = envoy->holdings->lease_ns;
 
     if (ward->accepted && ward->want != WANT_RETURN && ward->kept_number < ward->copy.number &&
-        is_due(envoy, ward->copy.send_ns)) {
+        ward->heard_ns + lease_ns > envoy->now_ns && is_due(envoy, ward->copy.send_ns)) {
         send_copy(envoy, ward);
         is_due(envoy, ward->copy.send_ns);
     }

@@ -64,6 +64,9 @@ typedef struct {
     GArray *shunned;    /* of uint32_t: sites that refused it, */
     int64_t forgive_ns; /* until this time */
 
+    int64_t bare_ns; /* since when it has lacked the backup that it asks for; else NEVER_NS */
+    gboolean warned; /* of that */
+
     /* A policy's wish: the site, ORCA_NO_INDEX for any, or this site for home. */
     gboolean directed;
     uint32_t destination;

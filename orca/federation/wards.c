@@ -27,6 +27,7 @@ static Ward *add_ward(OrcaEnvoy *envoy, const char *name)
     *ward = (Ward){.name = g_strdup(name),
                    .keeper = ORCA_NO_INDEX,
                    .dismissed = ORCA_NO_INDEX,
+                   .bare_ns = NEVER_NS,
                    .shunned = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     g_ptr_array_add(envoy->wards->all, ward);
     return ward;
@@ -291,6 +292,33 @@ static void tend_data(OrcaEnvoy *envoy, Ward *ward)
         keeping_shun(envoy, ward);
 }
 
+static gboolean lacks_backup(const Ward *ward)
+{
+    if (ward->data != NULL)
+        return ward->copy.number > 0 && !ward->accepted;
+    return ward->graph->backup != ORCA_BACKUP_NONE && !ward->away && !ward->armed;
+}
+
+/* A site that the CIPs rule out is never asked, so no refusal tells of this. */
+static void warn_if_bare(OrcaEnvoy *envoy, Ward *ward)
+{
+    ward->bare_ns = lacks_backup(ward) ? MIN(ward->bare_ns, envoy->now_ns) : NEVER_NS;
+    if (ward->warned || ward->bare_ns == NEVER_NS ||
+        !is_due(envoy, ward->bare_ns + envoy->holdings->lease_ns))
+        return;
+
+    g_autofree char *text = g_strdup_printf(
+        "%s of site %s asks for a backup, and had none for a lease or more. Another site must be "
+        "among its site's `backups`, answer within a lease, have room, and %s.",
+        ward->name, site_name(envoy, envoy->site),
+        ward->data != NULL ? "allow `store` for data that it may read"
+                           : "allow `backup` with enough `cores` and `space` for operators that it "
+                             "has installed");
+
+    ward->warned = TRUE;
+    envoy_record(envoy, (OrcaRecord){ORCA_RECORD_WARNING, .name = "no_backup", .detail = text});
+}
+
 static void work(OrcaEnvoy *envoy)
 {
     const GPtrArray *all = envoy->wards->all;
@@ -309,6 +337,7 @@ static void work(OrcaEnvoy *envoy)
         }
         if (ward->keeper != ORCA_NO_INDEX && ward->action == 0)
             keeping_write(envoy, ward);
+        warn_if_bare(envoy, ward);
         i++;
     }
 }

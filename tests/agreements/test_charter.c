@@ -248,6 +248,7 @@ static void test_bad_charters(void)
         {SITES "<organization name='a' members='b'/>", "already named"},
         {"<site name='a' parent='b'/><site name='b' parent='a'/>", "its own ancestor"},
         {SITES "<link between='a b c'/>", "two ends"},
+        {SITES "<link bandwidth='0Mbit/s'/>", "must carry something"},
         {"<site name='a'><user name='u' secrecy='top'/></site>", "no secrecy level 'top'"},
         {SITES "<mapping><label secrecy='x' to-secrecy='public'/></mapping>", "has that level"},
         {SITES "<mapping><label secrecy='public' to-secrecy='public'/></mapping>", "lowest level"},

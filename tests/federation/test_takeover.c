@@ -84,6 +84,48 @@ static void test_site_returns(const void *engine)
     }
 }
 
+/* The owner is lost for good, and its backup for 5 s. A resumed job makes up for both gaps. */
+static void test_both_lost(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate_pair(trial, engine, "recovery='resume' checkpoint='2s' backup='lease'",
+                  "<site-down site='main' at='21s'/><site-down site='spare' at='50s' for='5s'/>");
+    g_assert_cmpstr(story_of(trial, "J"), ==,
+                    "0 main guarded\n28 spare took_over\n50 spare handed_back\n55 spare "
+                    "took_over\n");
+    g_assert_cmpfloat(trial_figure(trial, "tuples_duplicated"), ==, 0);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_committed"), 7900, 110);
+}
+
+/* Checkpoints are sent in vain until the lease runs out, and not for the 50 s after. */
+static void test_no_copies_to_the_lost(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate_pair(trial, "tuple", "recovery='resume' checkpoint='2s' backup='available'",
+                  "<site-down site='spare' at='20s'/>");
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT max(time_s) FROM wan_traffic WHERE kind = 'copy'"), <, 30);
+    g_assert_cmpfloat(
+        trial_number(trial, "SELECT max(time_s) FROM wan_traffic WHERE kind = 'copy'"), >, 18);
+}
+
+static void test_no_backup(void)
+{
+    for (int allowed = 0; allowed <= 1; allowed++) {
+        g_autoptr(Trial) trial = trial_new();
+        g_autofree char *body = g_strconcat(
+            "<site name='main'>" JOB("J", "backup='lease'", "0") "</site><site name='spare'/>",
+            allowed ? OPEN_CIP : "", NULL);
+
+        simulate(trial, "flow", "30s", body);
+        g_assert_cmpfloat(
+            trial_number(trial, "SELECT count(*) FROM warnings WHERE kind = 'no_backup'"), ==,
+            1 - allowed);
+    }
+}
+
 /* The job is to be offloaded just as its backup is cut off, so the backup is never dismissed. */
 static void test_lost_dismissal(void)
 {
@@ -269,6 +311,9 @@ int main(int argc, char **argv)
     add_for_both_engines("backup-lost", test_backup_lost);
     add_for_both_engines("site-returns", test_site_returns);
     add_for_both_engines("pair", test_pair);
+    add_for_both_engines("both-lost", test_both_lost);
+    g_test_add_func("/no-copies-to-the-lost", test_no_copies_to_the_lost);
+    g_test_add_func("/no-backup", test_no_backup);
     g_test_add_func("/lost-dismissal", test_lost_dismissal);
     g_test_add_func("/state", test_state);
     g_test_add_func("/choice", test_choice);

@@ -274,6 +274,10 @@ static gboolean read_link(OrcaCharter *charter, const OrcaNode *node, GError **e
                             error) ||
         !charter_read_share(node, "loss", &rule.link.loss, error))
         return FALSE;
+    if (rule.link.bytes_per_s == 0)
+        return orca_node_blame(node, "bandwidth", error,
+                               "bandwidth: a link must carry something; leave it out for no limit, "
+                               "or cut the link with a <partition>");
     while (rule.ends[0] == NULL && place > 0 &&
            g_array_index(charter->links, LinkRule, place - 1).ends[0] != NULL)
         place--;
