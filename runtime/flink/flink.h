@@ -42,5 +42,6 @@ gboolean flink_run(const RunPlan *plan, void *data, GError **error);
 #define FLINK_MEASURE_RESTART "flink_restart_s" /* from leaving RUNNING until all tasks ran */
 #define FLINK_MEASURE_DEPLOY "flink_deploy_s"   /* the deployment that the job was found in */
 #define FLINK_METRIC_RESTARTS "restarts"
-#define FLINK_METRIC_ARRIVED "read_or_pending" /* a counter is stored exactly; a gauge as a mean   \
-                                                */
+
+/* A counter is stored exactly; a gauge as a mean. */
+#define FLINK_METRIC_ARRIVED "read_or_pending"
