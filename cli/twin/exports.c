@@ -9,6 +9,8 @@
 #define LARGEST_BYTES ((size_t)512 << 20)
 #define MOST_REPLICAS 32768
 #define LONGEST_GAP 3 /* in steps; a longer one may hide a restart */
+#define LONGEST_LINGER_S 300
+#define LARGEST_REFUND_MS 10000 /* twice the idle time that Flink can have left unbooked */
 
 typedef enum {
     IN,
@@ -211,12 +213,13 @@ static double change_of(const Moment *after, Metric metric)
     return after->values[metric] - after[-1].values[metric];
 }
 
-/* From the counter if it was kept, else from the gauge, which is a mean of the last minute. */
+/* From the counter if it was kept, else from the gauge, which is a mean of the last minute.
+ * Busy time falls when an idle spell is booked, and only the sum of rises and falls is true. */
 static double seconds_of(const Moment *after, Metric counter, Metric gauge, double length_s)
 {
     double ms = change_of(after, counter);
 
-    return (isnan(ms) ? after->values[gauge] * length_s : fmax(0, ms)) / 1000;
+    return (ms >= -LARGEST_REFUND_MS ? ms : after->values[gauge] * length_s) / 1000;
 }
 
 static Span span_of(const Moment *after, gboolean is_source)
@@ -284,6 +287,36 @@ static gboolean has_changed(const Moment *after)
     return FALSE;
 }
 
+/* Whether an attempt never changed, or stood still for longer than an ended one lingers. */
+static gboolean ends_idle(const Moment *start, const Moment *last)
+{
+    for (const Moment *after = last; after > start && is_successor(after - 1, after); after--) {
+        if (has_changed(after))
+            return last->first.time_s - after->first.time_s > LONGEST_LINGER_S;
+    }
+    return TRUE;
+}
+
+/* An idle replica cannot show that it runs. It counts while another of its vertex is seen to, and
+ * no later attempt has its place; or throughout, if all of them are idle. */
+static void add_idle(GArray *spans, const GArray *idle)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    gboolean all_idle = spans->len == 0;
+
+    FOR_EACH_SPAN (span, spans) {
+        g_hash_table_add(seen, g_strdup_printf("%.3f", span->to_s));
+        g_hash_table_add(seen, g_strdup_printf("%.3f %u", span->to_s, span->replica));
+    }
+    FOR_EACH_SPAN (span, idle) {
+        g_autofree char *time = g_strdup_printf("%.3f", span->to_s);
+
+        if ((all_idle || g_hash_table_contains(seen, time)) &&
+            g_hash_table_add(seen, g_strdup_printf("%s %u", time, span->replica)))
+            g_array_append_vals(spans, span, 1);
+    }
+}
+
 /* query_range repeats the last value of a series that has ended for up to five minutes. So the end
  * of an attempt is left out from its last change, which covers only a part of its step. */
 static gboolean make_spans(Intake *intake, const char *path, GError **error)
@@ -292,30 +325,40 @@ static gboolean make_spans(Intake *intake, const char *path, GError **error)
     Observed *observed = intake->observed;
     double step_s = shortest_step_s(moments);
     double end_s = -INFINITY;
+    g_autoptr(GPtrArray) idle = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     gboolean lingers = FALSE;
+    gboolean is_idle = FALSE;
     guint doubled = 0;
     guint count = 0;
 
+    for (uint32_t i = 0; i < observed->graph->vertex_count; i++)
+        g_ptr_array_add(idle, g_array_new(FALSE, FALSE, sizeof(Span)));
     for (guint i = 0; i < moments->len; i++)
         end_s = fmax(end_s, g_array_index(moments, Moment, i).first.time_s);
     for (guint i = moments->len; i-- > 1;) {
         const Moment *after = &g_array_index(moments, Moment, i);
         uint32_t vertex = after->first.vertex;
 
-        if (i + 1 == moments->len || !is_successor(after, after + 1))
+        if (i + 1 == moments->len || !is_successor(after, after + 1)) {
             lingers = TRUE;
+            is_idle = ends_idle((const Moment *)moments->data, after);
+        }
         if (!is_successor(after - 1, after))
             continue;
 
         Span span = span_of(after, observed->graph->vertices[vertex].feed != NULL);
         gboolean ends_early = lingers && after->first.time_s < end_s;
         lingers = lingers && !has_changed(after);
-        if (!lingers && !ends_early && span.in >= 0 && !(span.out < 0) &&
-            span.to_s - span.from_s <= LONGEST_GAP * step_s)
+        if (!(span.in >= 0) || span.out < 0 || span.to_s - span.from_s > LONGEST_GAP * step_s)
+            continue;
+        if (lingers && is_idle)
+            g_array_append_val(idle->pdata[vertex], span);
+        else if (!lingers && (is_idle || !ends_early))
             g_array_append_val(observed_spans(observed, vertex), span);
     }
 
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
+        add_idle(observed_spans(observed, i), idle->pdata[i]);
         doubled += count_replicas(observed_spans(observed, i));
         count += observed_spans(observed, i)->len;
     }

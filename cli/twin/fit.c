@@ -13,6 +13,7 @@
 typedef struct {
     double in;
     double out;
+    double out_in; /* the tuples in the spans whose output is known */
     double bytes_out;
     double busy_s;
     double busy_in; /* the tuples in the spans whose busy time is known */
@@ -72,13 +73,16 @@ static Sums sum_up(const GArray *spans)
 {
     Sums sums = {.cost_s = NAN};
     double seconds = 0;
+    double out_seconds = 0;
     double first_s = INFINITY;
 
     FOR_EACH_SPAN (span, spans) {
         sums.in += span->in;
         sums.out += fmax(0, span->out);
+        sums.out_in += isnan(span->out) ? 0 : span->in;
+        out_seconds += isnan(span->out) ? 0 : (span->to_s - span->from_s) / span->parallelism;
         sums.bytes_out += fmax(0, span->bytes_out);
-        sums.busy_s += fmax(0, span->busy_s);
+        sums.busy_s += isnan(span->busy_s) ? 0 : span->busy_s;
         sums.busy_in += isnan(span->busy_s) ? 0 : span->in;
         seconds += (span->to_s - span->from_s) / span->parallelism;
         if (span->from_s < first_s) {
@@ -87,7 +91,7 @@ static Sums sum_up(const GArray *spans)
         }
     }
     sums.in_per_s = sums.in / seconds;
-    sums.out_per_s = sums.out / seconds;
+    sums.out_per_s = sums.out / out_seconds;
     if (sums.busy_in > 0 && sums.busy_s > 0)
         sums.cost_s = sums.busy_s / sums.busy_in;
     return sums;
@@ -151,7 +155,7 @@ static double or_one(double ratio)
 
 static double selectivity_of(const Fit *fit, uint32_t vertex)
 {
-    return or_one(fit->sums[vertex].out / fit->sums[vertex].in);
+    return or_one(fit->sums[vertex].out / fit->sums[vertex].out_in);
 }
 
 /* Of its sender's output. A sender with several readers may give each a part, by side outputs; it
@@ -324,6 +328,11 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
                                            : "Sink");
     orca_node_set(node, "input", inputs->len > 0 ? inputs->str : NULL);
     set_seconds(node, "cost", sums->cost_s);
+    if (vertex->edge_count > 0 && sums->in > 0 && sums->out_in == 0)
+        observed_note(fit->observed,
+                      "the selectivity of '%s' could not be measured, as its numRecordsOut is "
+                      "missing; it passes all on",
+                      vertex->name);
     if (vertex->feed == NULL && vertex->edge_count > 0 && selectivity_of(fit, index) != 1)
         set_number(node, "selectivity", selectivity_of(fit, index), "");
     set_text(node, "parallelism", "%u", parallelism);
@@ -336,6 +345,19 @@ static void add_operator(const Fit *fit, uint32_t index, double hot)
         set_text(node, "queue", "%.0f", queue);
     if (vertex->feed != NULL)
         describe_source(fit, node, index, hot);
+}
+
+/* A job that is one chain has its sink inside its source. */
+static void add_chained_sink(const Fit *fit, uint32_t source)
+{
+    g_autofree char *from = name_of(fit, source);
+    g_autofree char *name = g_strconcat(from, "_to_sink", NULL);
+    OrcaNode *node = add_node(fit->application, "operator", name);
+
+    orca_node_set(node, "kind", "Sink");
+    orca_node_set(node, "input", from);
+    orca_node_set(node, "pe", from);
+    orca_node_set(node, "cost", "0");
 }
 
 void twin_settle_restart(Observed *observed)
@@ -409,8 +431,11 @@ OrcaNode *twin_fit(Observed *observed, char *const *files)
     settle_costs(&fit);
 
     g_autofree double *hot = find_skew(&fit);
-    for (uint32_t i = 0; i < graph->vertex_count; i++)
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
         add_operator(&fit, i, hot[i]);
+        if (graph->vertices[i].feed != NULL && graph->vertices[i].edge_count == 0)
+            add_chained_sink(&fit, i);
+    }
     for (guint i = 0; i < observed->gaps->len; i++)
         add_node(fit.application, "note", NULL)->text = g_strdup(observed->gaps->pdata[i]);
     return scenario;

@@ -52,12 +52,25 @@ static gboolean knows_lag(const GArray *spans)
     return FALSE;
 }
 
+static void *seat_of(const Span *span)
+{
+    return GUINT_TO_POINTER(span->parallelism << 16 | span->replica);
+}
+
+/* Kafka's reader has no lag to report until its first record. So a replica that never reads is
+ * offered nothing, rather than as much as the others. */
 static void spread(const GArray *spans, double from_s, double step_s, Step *steps, guint count)
 {
     gboolean with_lag = knows_lag(spans);
+    g_autoptr(GHashTable) readers = g_hash_table_new(NULL, NULL);
 
     FOR_EACH_SPAN (span, spans) {
-        double offered = span->in + (with_lag ? span->backlog_growth : 0);
+        if (span->in > 0 || !isnan(span->backlog_growth))
+            g_hash_table_add(readers, seat_of(span));
+    }
+    FOR_EACH_SPAN (span, spans) {
+        gboolean has_lag = with_lag && g_hash_table_contains(readers, seat_of(span));
+        double offered = span->in + (has_lag ? span->backlog_growth : 0);
         double start_s = span->from_s - from_s;
         double end_s = span->to_s - from_s;
 

@@ -73,6 +73,16 @@ static const char *setting_of(JsonNode *settings, const char *key)
     return "";
 }
 
+/* The autoscaler falls back on the names that its keys had in the Kubernetes operator. */
+static gboolean autoscaler_says(JsonNode *settings, const char *name, const char *value)
+{
+    g_autofree char *key = g_strconcat("job.autoscaler.", name, NULL);
+    g_autofree char *older = g_strconcat(FLINK_OLDER_PREFIX, key, NULL);
+    const char *text = setting_of(settings, key);
+
+    return g_ascii_strcasecmp(*text != '\0' ? text : setting_of(settings, older), value) == 0;
+}
+
 static gboolean read_settings(Flink *flink, GError **error)
 {
     g_autoptr(RestReply) reply = flink_insist(flink, (RestCall){0}, "/jobmanager/config", error);
@@ -83,9 +93,8 @@ static gboolean read_settings(Flink *flink, GError **error)
     if (!flink_parse_duration(fetch, &flink->fetch_ns))
         flink->fetch_ns = USUAL_FETCH_NS;
 
-    if (flink->options.apply &&
-        g_ascii_strcasecmp(setting_of(reply->json, "job.autoscaler.enabled"), "true") == 0 &&
-        g_ascii_strcasecmp(setting_of(reply->json, "job.autoscaler.scaling.enabled"), "false") != 0)
+    if (flink->options.apply && autoscaler_says(reply->json, "enabled", "true") &&
+        !autoscaler_says(reply->json, "scaling.enabled", "false"))
         return spyhop_bad_input(error,
                                 "%s: Flink's own autoscaler is on, and would undo the policy's "
                                 "work; set job.autoscaler.scaling.enabled to false, or leave out "

@@ -64,6 +64,7 @@ typedef struct {
     const OrcaParam *declared;
     OrcaNode *orchestrator;
     GPtrArray *warnings;
+    GHashTable *current; /* the params that were set by their present names */
     guint keys;
 } Reading;
 
@@ -90,9 +91,12 @@ static gboolean take_key(Reading *reading, const char *key, const char *value, l
     if (name == NULL)
         return TRUE;
 
+    gboolean is_older = strstr(key, "." FLINK_OLDER_PREFIX PREFIX) != NULL;
     name += strlen("." PREFIX);
-    if (g_str_equal(name, "scale-up.grace-period"))
+    if (g_str_equal(name, "scale-up.grace-period")) {
         name = "scale-down.interval"; /* Flink takes that as this one's older name */
+        is_older = TRUE;
+    }
     reading->keys++;
 
     const OrcaParam *param = orca_params_declared(reading->declared, name);
@@ -101,6 +105,12 @@ static gboolean take_key(Reading *reading, const char *key, const char *value, l
         warn_of_unmodelled(reading, name, line);
         return TRUE;
     }
+
+    /* Flink looks at an older name only if the present one is not set, whatever their order. */
+    if (!is_older)
+        g_hash_table_add(reading->current, (char *)param->name);
+    else if (g_hash_table_contains(reading->current, param->name))
+        return TRUE;
     if (param->type == ORCA_PARAM_DURATION && !flink_parse_duration(value, &ns))
         return spyhop_bad_input(error, "%s:%ld: '%s' is no duration to Flink; write it like 5 min",
                                 reading->path, line, value);
@@ -197,7 +207,8 @@ OrcaNode *flink_keys_read(const char *path, GPtrArray *warnings, GError **error)
     if (text == NULL)
         return NULL;
 
-    Reading reading = {path, policy->policy->params, orchestrator, warnings, 0};
+    g_autoptr(GHashTable) current = g_hash_table_new(g_str_hash, g_str_equal);
+    Reading reading = {path, policy->policy->params, orchestrator, warnings, current, 0};
     orca_node_set(orchestrator, "policy", POLICY);
     if (!read_yaml(&reading, text, error))
         return NULL;

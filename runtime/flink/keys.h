@@ -3,6 +3,8 @@
 
 #include "orca/model/node.h"
 
+#define FLINK_OLDER_PREFIX "kubernetes.operator." /* of job.autoscaler.* keys */
+
 /* As Flink writes it: "5 min", "30 seconds", "PT5M", or milliseconds without a unit. */
 gboolean flink_parse_duration(const char *text, int64_t *ns);
 

@@ -24,8 +24,8 @@ void flink_rescale_admit(Flink *flink, Order *order)
     const Job *job = order->job;
     uint32_t to = order->request.parallelism;
 
-    if (job->attached &&
-        !keeps_bounds(&flink->options, vertex_of_unit(job, order->request.unit)->parallelism, to))
+    order->before = vertex_of_unit(job, order->request.unit)->parallelism;
+    if (job->attached && !keeps_bounds(&flink->options, order->before, to))
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED,
                             "%u is outside --min-parallelism and --max-parallelism", to);
     else if (job->attached && !flink->options.apply)
@@ -142,10 +142,12 @@ void flink_rescale_send(Flink *flink, Job *job)
     }
 }
 
-/* Left as it is, a requirement would rescale the job whenever slots turn up. */
+/* Left as it is, a requirement would rescale the job whenever slots turn up. But a job that has
+ * lost slots meanwhile must be free to take them back. */
 static void withdraw(Flink *flink, Order *order, uint32_t reached)
 {
-    Order back = {.request = {.unit = order->request.unit, .parallelism = reached}};
+    uint32_t kept = MAX(reached, MIN(order->before, order->request.parallelism));
+    Order back = {.request = {.unit = order->request.unit, .parallelism = kept}};
     g_autoptr(GPtrArray) orders = g_ptr_array_new();
 
     flink_orders_answer(flink, order, ORCA_OUTCOME_FAILED,

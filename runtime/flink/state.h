@@ -83,6 +83,7 @@ typedef struct {
     OrcaRequest request; /* without its pointers */
     Job *job;
     char trigger[FLINK_ID_LENGTH + 1]; /* of a checkpoint */
+    uint32_t before;                   /* of a rescale: the parallelism when it was asked for */
     gboolean attempted;
     gboolean sent;
     gboolean answered;

@@ -46,27 +46,31 @@ def replies(mode: str, query: str) -> dict[str, Any]:
     job = {"jid": JOB, "name": "Orders", "state": state, "end-time": -1,
            "last-modification": BEGAN * 1000 + 2000}
     bounds = {"parallelism": {"lowerBound": 1, "upperBound": 1}}
+    # In this mode the sink has a second replica, and loses it as soon as a rescale is asked for.
+    sinks = 2 if mode == "shrinking" and "PUT" not in Path("requests").read_text() else 1
+    widths = {SOURCE: 1, SINK: sinks}
     return {
         "/config": {"flink-version": "1.17.2" if mode == "old" else "2.1.0"},
         "/jobmanager/config": [
             {"key": "metrics.fetcher.update-interval", "value": "10 ms"},
-            {"key": "job.autoscaler.enabled", "value": str(mode == "autoscaled").lower()}],
+            {"key": mode if mode.endswith("enabled") else "other", "value": "true"}],
         "/jobmanager/metrics": [],
         "/overview": {"taskmanagers": 1},
         "/taskmanagers": {"taskmanagers": [{"id": "tm"}]},
         "/jobs/overview": {"jobs": [{**job, "tasks": {"running": 2, "finished": 0, "total": 2}}]},
         f"/jobs/{JOB}": {
             **job, "now": time.time() * 1000, "timestamps": {"RUNNING": BEGAN * 1000},
-            "vertices": [{"id": key, "name": name, "parallelism": 1, "maxParallelism": 128,
-                          "tasks": {"RUNNING": 1, "FINISHED": 0}} for key, name in NAMES.items()],
+            "vertices": [{"id": key, "name": name, "parallelism": widths[key],
+                          "maxParallelism": 128, "tasks": {"RUNNING": widths[key], "FINISHED": 0}}
+                         for key, name in NAMES.items()],
             "plan": {"name": "Orders", "nodes": [
-                {"id": SINK, "parallelism": 1, "inputs": [{"id": SOURCE}]},
+                {"id": SINK, "parallelism": sinks, "inputs": [{"id": SOURCE}]},
                 {"id": SOURCE, "parallelism": 1}]}},
         f"/jobs/{JOB}/checkpoints/config": {"interval": 60000, "unaligned_checkpoints": False},
         f"/jobs/{JOB}/exceptions": {"exceptionHistory": {"entries": []}},
         f"/jobs/{JOB}/resource-requirements": {SOURCE: bounds, SINK: bounds},
         f"/jobs/{JOB}/vertices/{SOURCE}": {"subtasks": [subtask(SOURCE, age_ms)]},
-        f"/jobs/{JOB}/vertices/{SINK}": {"subtasks": [subtask(SINK, age_ms)]},
+        f"/jobs/{JOB}/vertices/{SINK}": {"subtasks": [subtask(SINK, age_ms)] * sinks},
         f"/jobs/{JOB}/vertices/{SOURCE}/subtasks/metrics": [{"id": name[2:]} for name in gauges],
         f"/jobs/{JOB}/vertices/{SOURCE}/metrics": [
             {"id": name, "value": str(gauges[name])} for name in asked if name in gauges],

@@ -107,6 +107,62 @@ static void test_twin_from_prometheus(void)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 2 * 1200.0 * END_S, 2);
 }
 
+/* One attempt, whose odd samples are too high by `wobble`. */
+static void add_steady(GString *json, const char *name, const char *labels, int per_s, int wobble)
+{
+    g_string_append_printf(
+        json, "%s{\"metric\": {\"__name__\": \"flink_taskmanager_job_task_%s\", %s}, \"values\": [",
+        json->str[json->len - 1] == '[' ? "" : ",\n", name, labels);
+    for (int at_s = 0; at_s <= END_S; at_s += STEP_S)
+        g_string_append_printf(json, "%s[%d, \"%d\"]", at_s > 0 ? "," : "", 1700000000 + at_s,
+                               per_s * at_s + at_s / STEP_S % 2 * wobble);
+    g_string_append(json, "]}");
+}
+
+/* Of the source's three replicas one reads 1,000/s. The others have no partition, and so no lag;
+ * nothing of the first ever changes. `work` lacks its output, and its busy time rises and falls. */
+static void test_twin_of_patchy_export(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autoptr(GString) json = g_string_new("{\"data\": {\"result\": [");
+
+    add_steady(json, "numRecordsOut", TASK("s", "0"), 0, 0);
+    add_steady(json, "numRecordsOut", TASK("s", "1"), 1000, 0);
+    add_steady(json, "operator_pendingRecords", TASK("s", "1"), 0, 0);
+    add_steady(json, "numRecordsOut", TASK("s", "2"), 0, 0);
+    add_steady(json, "accumulateBusyTimeMs", TASK("s", "2"), 1, 0);
+    add_steady(json, "numRecordsIn", TASK("w", "0"), 1000, 0);
+    add_steady(json, "accumulateBusyTimeMs", TASK("w", "0"), 10, 4000);
+    add_steady(json, "numRecordsIn", TASK("k", "0"), 1000, 0);
+    add_steady(json, "accumulateBusyTimeMs", TASK("k", "0"), 100, 0);
+    trial_write(trial, "peak.json", g_string_append(json, "]}}")->str);
+    trial_write(trial, "job.json", PLAN);
+
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "30s",
+             NULL);
+    trial_assert_says(trial->out, "selectivity of 'work' could not be measured");
+    trial_assert_says(trial_read(trial, "twin.xml"), "\"work\" kind=\"Work\"*cost=\"10us\"");
+    trial_ok(trial, "sim", "twin.xml", "--engine", "flow", NULL);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 1000.0 * END_S, 2);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 1000.0 * END_S, 5000);
+}
+
+/* A run on Flink counts what such a job reads as delivered, and so must its twin. */
+static void test_twin_of_one_chain(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    write_export(trial);
+    trial_write(trial, "job.json",
+                "{\"plan\": {\"name\": \"Chain\", \"nodes\": [{\"id\": \"s\", \"parallelism\": 1, "
+                "\"description\": \"Source: in\"}]}}");
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "30s",
+             NULL);
+    trial_ok(trial, "sim", "twin.xml", "--engine", "flow", NULL);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 1200.0 * END_S, 5000);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "replica_seconds"), END_S, 1);
+}
+
 static void test_twin_refusals(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -166,6 +222,13 @@ static void test_keys_in_and_out(void)
     trial_ok(trial, "sim", "scenario.xml", "--policy", "ds2", NULL);
     trial_refused(trial, "'ds2', which Flink does not have", "flink-keys", "results.db", "last",
                   NULL);
+    trial_write(trial, "both.yaml",
+                "job.autoscaler.metrics.window: 3 min\n"
+                "kubernetes.operator.job.autoscaler.metrics.window: 9 min\n"
+                "job.autoscaler.scale-down.interval: 4 min\n"
+                "job.autoscaler.scale-up.grace-period: 9 min\n");
+    trial_ok(trial, "flink-keys", "both.yaml", NULL);
+    trial_assert_says(trial->out, "value=\"3m\"*value=\"4m\"");
     trial_write(trial, "bad.yaml", "a: 1\njob.autoscaler.restart.time: soon\n");
     trial_refused(trial, "bad.yaml:2: 'soon' is no duration", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "job.autoscaler.utilization.target: 70\n");
@@ -191,6 +254,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/flink/twin-from-prometheus", test_twin_from_prometheus);
+    g_test_add_func("/flink/twin-of-patchy-export", test_twin_of_patchy_export);
+    g_test_add_func("/flink/twin-of-one-chain", test_twin_of_one_chain);
     g_test_add_func("/flink/twin-refusals", test_twin_refusals);
     g_test_add_func("/flink/keys-in-and-out", test_keys_in_and_out);
     g_test_add_func("/flink/scenarios-that-cannot-run", test_scenarios_that_cannot_run);

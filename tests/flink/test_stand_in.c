@@ -174,7 +174,9 @@ static void test_refusals(Stage *stage, G_GNUC_UNUSED const void *scheme)
     trial_refused(trial, "real time", ATTACH(stage), "--speed", "2", NULL);
     trial_write(trial, "mode", "old");
     trial_refused(trial, "Flink 1.17.2 is too old", ATTACH(stage), NULL);
-    trial_write(trial, "mode", "autoscaled");
+    trial_write(trial, "mode", "job.autoscaler.enabled");
+    trial_refused(trial, "own autoscaler is on", ATTACH(stage), "--apply", NULL);
+    trial_write(trial, "mode", "kubernetes.operator.job.autoscaler.enabled");
     trial_refused(trial, "own autoscaler is on", ATTACH(stage), "--apply", NULL);
     g_assert_false(trial_has(trial, "results.db"));
 }
@@ -204,6 +206,20 @@ static void test_lacking_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
                       "may lack slots");
     trial_assert_says(trial_read(trial, "requests"),
                       "PUT*\"upperBound\":2}}}\n*PUT*\"upperBound\":1}}}\n");
+}
+
+/* From 2, asked for 3, it falls to 1. Withdrawing must not hold it there. */
+static void test_losing_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+
+    trial_write(trial, "mode", "shrinking");
+    GSubprocess *run = trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s",
+                                   "--rescales-per-hour", "1", "--param", "grow=Sink_out", NULL);
+    trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused'");
+    interrupt(trial, run);
+    trial_assert_says(trial_read(trial, "requests"),
+                      "PUT*\"upperBound\":3}}}\n*PUT*\"upperBound\":2}}}\n");
 }
 
 static void assert_no_secret(Trial *trial)
@@ -259,6 +275,7 @@ int main(int argc, char **argv)
     g_test_add("/flink/refusals", Stage, "http", set_up, test_refusals, tear_down);
     g_test_add("/flink/static-scheduler", Stage, "http", set_up, test_static_scheduler, tear_down);
     g_test_add("/flink/lacking-slots", Stage, "http", set_up, test_lacking_slots, tear_down);
+    g_test_add("/flink/losing-slots", Stage, "http", set_up, test_losing_slots, tear_down);
     g_test_add("/flink/credentials", Stage, "https", set_up, test_credentials, tear_down);
     return g_test_run();
 }
