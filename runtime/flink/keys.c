@@ -159,6 +159,9 @@ static gboolean take_event(Reading *reading, const yaml_event_t *event, GString 
         level->has_key = !level->has_key;
         if (level->has_key)
             g_string_append_printf(g_string_truncate(key, level->key_length), ".%s", text);
+        else if (event->type == YAML_ALIAS_EVENT && strstr(key->str, "." PREFIX) != NULL)
+            return spyhop_bad_input(error, "%s:%ld: aliases are not followed; write the value out",
+                                    reading->path, line);
         else if ((is_scalar || is_list) && !take_key(reading, key->str, text, line, error))
             return FALSE;
     }

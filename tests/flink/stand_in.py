@@ -40,6 +40,7 @@ def subtask(vertex: str, age_ms: int) -> dict[str, Any]:
 def replies(mode: str, query: str) -> dict[str, Any]:
     age_ms = 3_600_000 if mode == "stale" else int((time.time() - BEGAN) * 1000)
     gauges = {"0.Source__in.pendingRecords": age_ms / 50, "0.Source__in.numRecordsOut": age_ms / 10,
+              "0.numRecordsOut": age_ms / 10,
               "0.accumulateBusyTimeMs": age_ms / 2, "0.accumulateIdleTimeMs": age_ms / 2}
     asked = parse_qs(query).get("get", [""])[0].split(",")
     state = "FAILED" if mode == "failed" else "RUNNING"

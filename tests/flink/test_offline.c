@@ -229,6 +229,8 @@ static void test_keys_in_and_out(void)
                 "job.autoscaler.scale-up.grace-period: 9 min\n");
     trial_ok(trial, "flink-keys", "both.yaml", NULL);
     trial_assert_says(trial->out, "value=\"3m\"*value=\"4m\"");
+    trial_write(trial, "bad.yaml", "a: &x 3 min\njob.autoscaler.metrics.window: *x\n");
+    trial_refused(trial, "bad.yaml:2: aliases", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "a: 1\njob.autoscaler.restart.time: soon\n");
     trial_refused(trial, "bad.yaml:2: 'soon' is no duration", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "job.autoscaler.utilization.target: 70\n");
