@@ -71,4 +71,5 @@ def main(program: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(str(pathlib.Path(sys.argv[1] if len(sys.argv) > 1 else "build/spyhop").resolve())))
+    given = sys.argv[1] if len(sys.argv) > 1 else "build/spyhop"
+    sys.exit(main(str(pathlib.Path(given).resolve())))

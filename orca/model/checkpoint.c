@@ -45,6 +45,8 @@ static int compare_shares(const void *left, const void *right)
 /* Takes the shares of one operator, from `*at` on. */
 static GVariant *pack_operator(const OrcaGraph *graph, const GArray *shares, guint *at)
 {
+    ORCA_CHECK(graph != NULL);
+
     const OrcaShare *first = &g_array_index(shares, OrcaShare, *at);
     const OrcaVertex *vertex = &graph->vertices[first->vertex];
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
