@@ -161,8 +161,12 @@ static gboolean check_spared(const Scenario *scenario, const Outcome *baseline, 
         for (guint h = 0; h < site->hosts->len; h++)
             g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);
     }
-    for (guint i = 0; i < baseline->seats->len; i++)
-        g_ptr_array_add(known, (char *)g_array_index(baseline->seats, Spell, i).victim.job);
+    for (guint i = 0; i < baseline->seats->len; i++) {
+        const char *interned = g_array_index(baseline->seats, Spell, i).victim.job;
+
+        if (!g_ptr_array_find(known, interned, NULL))
+            g_ptr_array_add(known, (char *)interned);
+    }
     return check_among("--spare", "job, operator, host or site", typed.spared, known, error);
 }
 

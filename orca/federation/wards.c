@@ -374,6 +374,26 @@ void wards_serve(OrcaEnvoy *envoy, uint32_t orchestrator, const OrcaRequest *req
         keeping_answer_policy(envoy, ward, ORCA_OUTCOME_DONE, site_name(envoy, at));
 }
 
+/* Such a job is offered nothing, so the summary shows neither loss nor downtime. */
+static void warn_of_stranded(OrcaEnvoy *envoy)
+{
+    for (guint i = 0; !envoy->down[SERVICE_SITE] && i < envoy->wards->all->len; i++) {
+        const Ward *ward = envoy->wards->all->pdata[i];
+
+        if (!ward->away || ward->keeper == ORCA_NO_INDEX ||
+            ward->heard_ns + envoy->holdings->lease_ns > envoy->now_ns)
+            continue;
+
+        g_autofree char *text = g_strdup_printf(
+            "Job %s was not at site %s at the end, and %s had been silent since %.0f s. If that "
+            "site was lost, the job ran nowhere, and no figure counts the input that it missed.",
+            ward->name, site_name(envoy, envoy->site), site_name(envoy, ward->keeper),
+            ns_to_seconds(ward->heard_ns));
+        envoy_record(envoy,
+                     (OrcaRecord){ORCA_RECORD_WARNING, .name = "job_stranded", .detail = text});
+    }
+}
+
 static void open_wards(OrcaEnvoy *envoy)
 {
     envoy->wards = g_new0(Wards, 1);
@@ -398,4 +418,4 @@ static void close_wards(OrcaEnvoy *envoy)
 
 static const LetterReader readers[] = {{"guarding", keeping_hear}, {"progress", keeping_hear}, {0}};
 
-const EnvoyPart wards_part = {open_wards, close_wards, work, NULL, readers};
+const EnvoyPart wards_part = {open_wards, close_wards, work, warn_of_stranded, readers};

@@ -165,6 +165,13 @@ static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
     return TRUE;
 }
 
+/* A job that was admitted without hosts gets those of the jobs that give way to it. */
+static gboolean awaits_room(const OrcaSite *site, const Change *change)
+{
+    return change->kind == CHANGE_SUBMIT && !change->job->suspended &&
+           job_pe(change->job, 0, 0)->host == NULL && triage_is_making_room(site);
+}
+
 /* A command that was sent first has to be in the state that is handed over. */
 static gboolean controls_are_answered(const OrcaSite *site, const Change *change)
 {
@@ -338,7 +345,7 @@ static void run(OrcaSite *site, const Change *change)
 static gboolean advance(OrcaSite *site, Change *change)
 {
     if (change->stage == STAGE_BOOT) {
-        if (!hosts_have_booted(site, change) ||
+        if (awaits_room(site, change) || !hosts_have_booted(site, change) ||
             (change->kind != CHANGE_RESTART && !controls_are_answered(site, change)))
             return FALSE;
         change->stage = STAGE_RETIRE;

@@ -88,6 +88,10 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
     Job *job = job_new(site, graph, pes);
     if (placement_seat(site, pes, error))
         return job;
+    if (triage_can_make_room(site, job)) {
+        g_clear_error(error);
+        return job;
+    }
 
     /* No world has heard of these numbers, so the next job can have them. */
     g_ptr_array_set_size(site->pes, (int)(site->pes->len - pes->len));
@@ -151,6 +155,8 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     outbox_done(site, orchestrator, request->action);
     rollback_announce_start(site, job, start);
     streams_connect(site, job);
+    if (job_pe(job, 0, 0)->host == NULL)
+        triage_review(site);
 }
 
 /* Returns the tuples that were waiting in the PE's parcel. */

@@ -360,6 +360,9 @@ void pairs_take_over(OrcaSite *site, Pe *pe);
 void pairs_remove(OrcaSite *site, const Pe *pe);
 
 /* triage.c */
+/* Whether a job that finds no free slots would have them once less important ones gave way. */
+gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer);
+gboolean triage_is_making_room(const OrcaSite *site); /* a suspended job still holds a host */
 void triage_review(OrcaSite *site);
 void triage_apply(OrcaSite *site, Job *job);
 void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reason);

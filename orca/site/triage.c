@@ -106,6 +106,48 @@ static void choose(OrcaSite *site, const GPtrArray *jobs)
     }
 }
 
+static GPtrArray *list_jobs(const OrcaSite *site)
+{
+    GPtrArray *jobs = g_ptr_array_new();
+
+    for (guint i = 0; i < site->orchestrators->len; i++)
+        g_ptr_array_extend(jobs, g_array_index(site->orchestrators, Orchestrator, i).live, NULL,
+                           NULL);
+    return jobs;
+}
+
+gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer)
+{
+    g_autoptr(GPtrArray) jobs = list_jobs(site);
+    int64_t free_slots = shared_room(site).slots - needs_of(newcomer).slots;
+    int64_t held_below = 0;
+
+    for (uint32_t pool = 0; pool < newcomer->graph->pool_count; pool++) {
+        if (newcomer->graph->pools[pool].exclusive)
+            return FALSE;
+    }
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+
+        if (job->priority < newcomer->graph->priority)
+            held_below += needs_of(job).slots;
+        else if (!job->suspended)
+            free_slots -= needs_of(job).slots;
+    }
+    return free_slots >= 0 && held_below > free_slots;
+}
+
+gboolean triage_is_making_room(const OrcaSite *site)
+{
+    for (guint i = 0; i < site->pes->len; i++) {
+        const Pe *pe = site->pes->pdata[i];
+
+        if (pe != NULL && pe->member && pe->host != NULL && pe->job->suspended)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static gboolean try_moving(OrcaSite *site, Pe *pe)
 {
     if (pe->phase != ORCA_PHASE_RUNNING || !pe->member || pe->load_microcores == 0)
@@ -149,10 +191,7 @@ void triage_review(OrcaSite *site)
     if (!site->ranks_jobs)
         return;
 
-    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-    for (guint i = 0; i < site->orchestrators->len; i++)
-        g_ptr_array_extend(jobs, g_array_index(site->orchestrators, Orchestrator, i).live, NULL,
-                           NULL);
+    g_autoptr(GPtrArray) jobs = list_jobs(site);
     g_ptr_array_sort(jobs, compare_importance);
     choose(site, jobs);
     rebalance(site, jobs);

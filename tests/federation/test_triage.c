@@ -30,6 +30,38 @@ static void test_host_loss(const void *engine)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "backlog_peak"), 3000, 10);
 }
 
+/* Low comes first and takes the only slot. */
+static void test_slot_is_given_up(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, engine, "20s",
+             "<platform pe-start='1s'/><host name='h' cores='4' slots='1'/>" JOB("Low", "", "wait")
+                 JOB("High", "priority='1'", "wait"));
+    g_assert_cmpstr(suspensions(trial), ==, "0.0|job_suspended|Low\n");
+    g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 0);
+    g_assert_cmpstr(trial_rows(trial, "SELECT DISTINCT job FROM metrics WHERE name = 'tuples_in' "
+                                      "AND time_s > 10 AND value > 100"),
+                    ==, "High\n");
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 2000, 5);
+}
+
+static void test_stranded(void)
+{
+    for (int lost = 0; lost <= 1; lost++) {
+        g_autoptr(Trial) trial = trial_new();
+        g_autofree char *body = g_strconcat(
+            "<site name='a'><host name='h' cores='1'/>" JOB("High", "priority='1'", "wait")
+                JOB("Low", "offload='true'", "wait") "</site><site name='b'/>" OPEN_CIP,
+            lost ? "<faults><site-down site='b' at='10s'/></faults>" : "", NULL);
+
+        simulate(trial, "flow", "30s", body);
+        g_assert_cmpfloat(
+            trial_number(trial, "SELECT count(*) FROM warnings WHERE kind = 'job_stranded'"), ==,
+            lost);
+    }
+}
+
 static void test_equals_share(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -136,6 +168,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     add_for_both_engines("host-loss", test_host_loss);
+    add_for_both_engines("slot-is-given-up", test_slot_is_given_up);
+    g_test_add_func("/stranded", test_stranded);
     add_for_both_engines("equals-share", test_equals_share);
     add_for_both_engines("rebalance", test_rebalance);
     add_for_both_engines("checkpointed-job", test_checkpointed_job);
