@@ -38,10 +38,11 @@ gboolean flink_check(Flink *flink, const Scenario *scenario, GError **error);
 /* A LaunchWorld, whose `data` is the Flink. */
 gboolean flink_run(const RunPlan *plan, void *data, GError **error);
 
-/* What a run leaves in the `measurements` view, in seconds, and in `metrics`, for a twin. */
-#define FLINK_MEASURE_RESTART "flink_restart_s" /* from leaving RUNNING until all tasks ran */
-#define FLINK_MEASURE_DEPLOY "flink_deploy_s"   /* the deployment that the job was found in */
-#define FLINK_METRIC_RESTARTS "restarts"
+/* What a run leaves for a twin. These are in the `measurements` view: the seconds from leaving
+ * RUNNING until all tasks ran, and those of the deployment that the job was found in. */
+#define FLINK_MEASURE_RESTART "flink_restart_s"
+#define FLINK_MEASURE_DEPLOY "flink_deploy_s"
 
-/* A counter is stored exactly; a gauge as a mean. */
+/* These are counters, which are stored exactly; a gauge such as the backlog is stored as a mean. */
+#define FLINK_METRIC_RESTARTS "restarts"
 #define FLINK_METRIC_ARRIVED "read_or_pending"
