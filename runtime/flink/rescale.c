@@ -19,6 +19,19 @@ static gboolean keeps_bounds(const FlinkOptions *options, uint32_t from, uint32_
     return options->max_parallelism == 0 || to <= options->max_parallelism || to < from;
 }
 
+/* One that Flink has taken stands until it takes the later one, which may yet be refused. */
+static void supersede(Flink *flink, const Order *later, gboolean sent)
+{
+    for (guint i = 0; i < flink->orders->len; i++) {
+        Order *earlier = flink->orders->pdata[i];
+
+        if (is_open_rescale(earlier, later->job) && earlier->sent == sent &&
+            earlier->request.unit == later->request.unit)
+            flink_orders_answer(flink, earlier, ORCA_OUTCOME_FAILED,
+                                "a later rescale took its place");
+    }
+}
+
 void flink_rescale_admit(Flink *flink, Order *order)
 {
     const Job *job = order->job;
@@ -34,13 +47,8 @@ void flink_rescale_admit(Flink *flink, Order *order)
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED, "the hosts have only %u slots",
                             flink_cluster_slots(flink->site));
 
-    for (guint i = 0; !order->answered && i < flink->orders->len; i++) {
-        Order *earlier = flink->orders->pdata[i];
-
-        if (is_open_rescale(earlier, job) && earlier->request.unit == order->request.unit)
-            flink_orders_answer(flink, earlier, ORCA_OUTCOME_FAILED,
-                                "a later rescale took its place");
-    }
+    if (!order->answered)
+        supersede(flink, order, FALSE);
 }
 
 /* A lower bound above the slots that there are would stop the job, so it is never raised. */
@@ -129,8 +137,10 @@ void flink_rescale_send(Flink *flink, Job *job)
 
     g_autoptr(RestReply) reply = put_requirements(flink, job, orders);
     if (reply->problem == NULL) {
-        for (guint i = 0; i < orders->len; i++)
+        for (guint i = 0; i < orders->len; i++) {
+            supersede(flink, orders->pdata[i], TRUE);
             ((Order *)orders->pdata[i])->sent = TRUE;
+        }
     } else if (strstr(reply->problem, "UnsupportedOperationException") != NULL) {
         answer_all(flink, orders, ORCA_OUTCOME_UNSUPPORTED,
                    "the job does not use the adaptive scheduler; set jobmanager.scheduler to "

@@ -208,6 +208,21 @@ static void test_lacking_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
                       "PUT*\"upperBound\":2}}}\n*PUT*\"upperBound\":1}}}\n");
 }
 
+/* A rescale that is over the budget must not orphan the one that Flink has taken. */
+static void test_second_thoughts(Stage *stage, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = stage->trial;
+    GSubprocess *run =
+        trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s", "--rescales-per-hour", "1",
+                    "--param", "grow=Sink_out", "--param", "insist=true", NULL);
+
+    trial_wait_for(trial, "SELECT count(*) FROM actions WHERE detail LIKE '%%may lack slots%%'");
+    trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused' AND "
+                          "time_s > (SELECT min(time_s) + 2 FROM actions WHERE kind = 'rescale')");
+    interrupt(trial, run);
+    trial_assert_says(trial_read(trial, "requests"), "PUT*PUT*\"upperBound\":1}}}\n");
+}
+
 /* From 2, asked for 3, it falls to 1. Withdrawing must not hold it there. */
 static void test_losing_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
 {
@@ -275,6 +290,7 @@ int main(int argc, char **argv)
     g_test_add("/flink/refusals", Stage, "http", set_up, test_refusals, tear_down);
     g_test_add("/flink/static-scheduler", Stage, "http", set_up, test_static_scheduler, tear_down);
     g_test_add("/flink/lacking-slots", Stage, "http", set_up, test_lacking_slots, tear_down);
+    g_test_add("/flink/second-thoughts", Stage, "http", set_up, test_second_thoughts, tear_down);
     g_test_add("/flink/losing-slots", Stage, "http", set_up, test_losing_slots, tear_down);
     g_test_add("/flink/credentials", Stage, "https", set_up, test_credentials, tear_down);
     return g_test_run();

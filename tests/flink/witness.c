@@ -4,6 +4,7 @@
 static const OrcaParam params[] = {
     {"meddle", ORCA_PARAM_TEXT, "", "the operator to try each action on", 0, 0, NULL},
     {"grow", ORCA_PARAM_TEXT, "", "the operator to grow by one in each epoch", 0, 0, NULL},
+    {"insist", ORCA_PARAM_BOOLEAN, "false", "ask for 9 while a rescale is under way", 0, 0, NULL},
     {"checkpoint", ORCA_PARAM_BOOLEAN, "false", "ask for one in each epoch", 0, 0, NULL},
     {0},
 };
@@ -41,6 +42,8 @@ static void handle(Orca *orca, const OrcaEvent *event)
         return;
 
     orca_publish(orca, "missing", isnan(survey->stages[0]->in_per_s) ? 1 : 0);
+    if (!survey->complete && *meddled && orca_param(orca, "insist")->number != 0)
+        orca_rescale(orca, survey->stages[survey->count - 1]->id, 9);
     if (!survey->complete)
         return;
     for (uint32_t i = 0; i < survey->count; i++) {
@@ -54,6 +57,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
         if (strcmp(stage->name, orca_param(orca, "grow")->text) == 0)
             orca_rescale(orca, stage->id, stage->parallelism + 1);
     }
+    *meddled |= orca_param(orca, "insist")->number != 0;
     if (orca_param(orca, "checkpoint")->number != 0)
         orca_checkpoint(orca, job);
     if (orca_param(orca, "meddle")->given && !*meddled) {
