@@ -39,16 +39,25 @@ WHERE run_id = ?1 AND duration_s >= ?2
                     WHERE run_id = ?1 AND state = 'down' AND until_s > run.duration_s - ?2);
 
 -- name: invariant_pes_recover
--- For these, ?2 is when the quiet time at the end of the run began.
+-- For these, ?2 is when the quiet time at the end of the run began. A job that was suspended in
+-- that time waits on purpose.
 SELECT job || '/' || subject || '[' || replica || '] is ' || name
 FROM (SELECT job, subject, replica, name, time_ns, max(seq) FROM stored_notes
       WHERE run_id = ?1 AND topic = 5 GROUP BY site, job, subject, replica)
 WHERE name IN ('waiting', 'starting', 'retiring', 'failed') AND time_ns / 1e9 <= ?2
+    AND job NOT IN (SELECT subject FROM events
+                    WHERE run_id = ?1 AND kind IN ('job_suspended', 'job_resumed') GROUP BY site, subject
+                    HAVING max(time_s) > ?2 OR max(iif(kind = 'job_suspended', seq, 0)) = max(seq))
 ORDER BY time_ns;
 
 -- name: invariant_actions_end
 SELECT kind || ' of ' || subject FROM actions
-WHERE run_id = ?1 AND outcome = 'pending' AND kind <> 'external' AND time_s <= ?2 ORDER BY seq;
+WHERE run_id = ?1 AND outcome = 'pending' AND kind <> 'external' AND time_s <= ?2
+    AND coalesce(detail ->> 'job', subject) NOT IN (
+        SELECT subject FROM events
+        WHERE run_id = ?1 AND kind IN ('job_suspended', 'job_resumed') GROUP BY site, subject
+        HAVING max(time_s) > ?2 OR max(iif(kind = 'job_suspended', seq, 0)) = max(seq))
+ORDER BY seq;
 
 -- name: invariant_tuples_move
 -- A stopped PE holds others back on purpose, and one that is down is the first invariant's.

@@ -105,6 +105,24 @@ static void test_invariants(void)
                     ==, "0.0|1\n0.0|1\n0.0|1\n");
 }
 
+/* Low crashes as it starts, and its restart waits for room that never comes. */
+static void test_suspended_job_waits(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='200s'><platform pe-start='2s'/><host name='h' "
+              "cores='1'/><application name='High' priority='1'><operator name='a' kind='Source' "
+              "rate='1/s' cost='700ms'/></application><application name='Low'><operator name='b' "
+              "kind='Source' rate='1/s' cost='700ms'/></application><faults><crash at='1s' "
+              "operator='b'/></faults><expect invariant='pes-recover'/><expect "
+              "invariant='actions-end'/></scenario>",
+              NULL);
+    g_assert_cmpstr(trial_rows(trial, "SELECT outcome FROM actions WHERE kind = 'restart_pe'"), ==,
+                    "pending\n");
+    g_assert_cmpstr(trial_rows(trial, "SELECT value FROM expectations"), ==, "0.0\n0.0\n");
+}
+
 /* A start that takes the rest of the run, and an operator that takes nothing more. */
 static void test_what_is_stuck(void)
 {
@@ -153,6 +171,7 @@ int main(int argc, char **argv)
     g_test_add_func("/conditions/replicas", test_replicas_add_up);
     g_test_add_func("/conditions/signal", test_a_signal_holds_until_its_next_row);
     g_test_add_func("/conditions/invariants", test_invariants);
+    g_test_add_func("/conditions/suspended-job-waits", test_suspended_job_waits);
     g_test_add_func("/conditions/stuck", test_what_is_stuck);
     g_test_add_func("/conditions/refusals", test_refusals);
     return g_test_run();
