@@ -105,6 +105,9 @@ static void test_one_digest(void)
 
     GSubprocess *processes[PROCESSES];
     set_variable(trial, "LOCPATH", trial->folder);
+    /* glibc's newlocale() leaks its copy of LOCPATH, and p11-kit calls it before main(). */
+    trial_write(trial, "locale.supp", "leak:__argz_add_sep\n");
+    set_variable(trial, "LSAN_OPTIONS", "suppressions=locale.supp:print_suppressions=0");
     for (size_t i = 0; i < PROCESSES; i++) {
         g_autofree char *path = g_strdup_printf("földer %zu/s%zu.xml", i, i);
         g_autofree char *trace = g_strdup_printf("földer %zu/load.csv", i);
