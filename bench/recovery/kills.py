@@ -103,10 +103,12 @@ class Run:
             self.controller.wait()
 
 
-def try_run(build: Path, top: Path, seed: int, victims: list[str], killed: Counter[str]) -> bool:
+def try_run(build: Path, top: Path, seed: int, victims: list[str], spare_s: float,
+            killed: Counter[str]) -> bool:
     """The pauses are drawn so that some kills come in the middle of the recovery from the last."""
     draw = random.Random(seed)
-    settings = {"seed": seed, "rate": RATE, "tuples": int(RATE * SECONDS_PER_KILL * len(victims))}
+    length_s = SECONDS_PER_KILL * len(victims) + spare_s
+    settings = {"seed": seed, "rate": RATE, "tuples": int(RATE * length_s)}
     plain, folder = top / f"plain{seed}", top / f"real{seed}"
     launch(build, plain, "sim", SCENARIO.format(recovery="restart", **settings))
     folder.mkdir()
@@ -137,10 +139,14 @@ def main() -> int:
     killed: Counter[str] = Counter()
     verdicts: list[bool] = []
     with tempfile.TemporaryDirectory() as name:
-        while killed.total() < options.kills and len(verdicts) < options.kills:
+        # On a slow machine a run can end before its last kill. The next ones then last longer.
+        spare_s = 0.0
+        while killed.total() < options.kills and spare_s < PATIENCE_S:
+            victims, before = VICTIMS[:options.kills - killed.total()], killed.total()
             verdicts.append(try_run(options.build.resolve(), Path(name).resolve(),
-                                    options.seed + len(verdicts),
-                                    VICTIMS[:options.kills - killed.total()], killed))
+                                    options.seed + len(verdicts), victims, spare_s, killed))
+            if killed.total() < before + len(victims):
+                spare_s = 2 * spare_s + 3
     print(f"{sum(verdicts)} of {len(verdicts)} runs gave exactly the undisturbed rows, through "
           f"{killed.total()} kills: " + ", ".join(f"{kind} {killed[kind]}" for kind in killed))
     return 0 if all(verdicts) and killed.total() >= options.kills else 1

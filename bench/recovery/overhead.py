@@ -2,18 +2,21 @@
 """Measures what a checkpoint every 10 s costs the real keyed count in throughput."""
 
 import argparse
+import sqlite3
 import statistics
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from jobs import launch
 
-# The source is never short of tuples: their count only has to outlast the run.
-SCENARIO = """<scenario name="count" duration="{seconds}s">
+# All tuples are due at once, so the run lasts as long as the job takes for them.
+SCENARIO = """<scenario name="count">
 <plugin file="{build}/bench/throughput/count.so"/><hosts name="h" count="1" cores="2"/>
 <application name="Count" recovery="{recovery}" checkpoint="{interval}">
-<operator name="in" kind="Source" rate="{rate}/s" arrivals="even" keys="uniform(1000)"/>
+<operator name="in" kind="Source" rate="1000000000/s" arrivals="even" count="{records}"
+          keys="uniform(1000)"/>
 <operator name="count" kind="RunningCount" input="in" pe="p" queue="25000"/>
 <operator name="out" kind="Sink" input="count" pe="p"/>
 </application></scenario>"""
@@ -24,10 +27,9 @@ TARGET = 0.05
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--seconds", type=int, default=31)
+    parser.add_argument("--records", type=int, default=400_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--interval", default="10s")
-    parser.add_argument("--rate", type=int, default=30_000_000, help="more than it can take")
     options = parser.parse_args()
     build = options.build.resolve()
 
@@ -37,12 +39,15 @@ def main() -> int:
             for recovery in sorted(rates, reverse=repeat % 2 == 1):
                 scenario = SCENARIO.format_map(vars(options) | {"build": build,
                                                                 "recovery": recovery})
-                summary = launch(build, Path(name) / f"{recovery}{repeat}", "run", scenario)
-                if summary["tuples_delivered"] > 0.95 * summary["tuples_offered"]:
-                    sys.exit("the job kept up with its source; raise --rate")
-                if recovery == "resume" and summary["checkpoints"] == 0:
-                    sys.exit("no checkpoint was completed")
-                rates[recovery].append(summary["tuples_delivered"] / options.seconds / 1e6)
+                folder = Path(name) / f"{recovery}{repeat}"
+                summary = launch(build, folder, "run", scenario)
+                if summary["tuples_delivered"] != options.records:
+                    sys.exit("not every record was delivered once")
+                if recovery == "resume" and summary["checkpoints"] < 2:
+                    sys.exit("the run was shorter than the interval; raise --records")
+                with closing(sqlite3.connect(folder / "results.db")) as results:
+                    duration_s = results.execute("SELECT duration_s FROM runs").fetchone()[0]
+                rates[recovery].append(options.records / duration_s / 1e6)
 
     for recovery, found in rates.items():
         print(f"{recovery}: {statistics.median(found):.2f} million tuples a second "
