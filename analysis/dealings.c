@@ -8,6 +8,7 @@ static const int topics[] = {
     [ORCA_RECORD_DECISION] = 1,
     [ORCA_RECORD_TRAFFIC] = 2,
     [ORCA_RECORD_FEDERATION] = 3,
+    [ORCA_RECORD_PRESENCE] = 4,
 };
 
 static void add_charge(Batch *batch, const OrcaRecord *record)
@@ -47,7 +48,12 @@ void dealings_add_part(Batch *batch, const OrcaRecord *record)
               CELLS(cell_text(record->name), cell_int(figure_is_longest(record->name))));
 }
 
-void dealings_settle(Batch *batch, int64_t warmup_ns)
+void dealings_settle_charges(Batch *batch, int64_t warmup_ns)
 {
     batch_add(batch, "settle_charges", CELLS(cell_int(warmup_ns)));
+}
+
+void dealings_settle_absences(Batch *batch, int64_t warmup_ns, int64_t end_ns)
+{
+    batch_add(batch, "settle_absences", CELLS(cell_int(warmup_ns), cell_int(end_ns)));
 }

@@ -11,4 +11,7 @@ void dealings_add(Batch *batch, int64_t seq, const OrcaRecord *record);
 void dealings_add_part(Batch *batch, const OrcaRecord *record);
 
 /* Works out federation_cost from the charges so far. */
-void dealings_settle(Batch *batch, int64_t warmup_ns);
+void dealings_settle_charges(Batch *batch, int64_t warmup_ns);
+
+/* Adds to downtime_s the time in which jobs were at no site. Call it once, after all figures. */
+void dealings_settle_absences(Batch *batch, int64_t warmup_ns, int64_t end_ns);

@@ -22,7 +22,7 @@ static const struct {
     {"latency_p99_s", ""},
     {"latency_is_estimate", "the flow engine reckons latencies, and does not measure them"},
     {"slo_violation_s", "outside the latency objective"},
-    {"downtime_s", "with some PE not running"},
+    {"downtime_s", "with some PE or job not running"},
     {"recovery_s", "from a failure until caught up"},
     {"overprovisioned_s", "with more replicas than the load needed"},
     {"underprovisioned_s", "with fewer replicas than the load needed"},

@@ -35,6 +35,7 @@ struct RunWriter {
     int64_t dealings;
     int64_t warmup_ns;
     gboolean federated;
+    gboolean one_site; /* of several, so it cannot tell where the jobs that left it are */
     int64_t now_ns;
     gint64 began_us;
     gint64 written_us;
@@ -206,6 +207,7 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_TRAFFIC:
     case ORCA_RECORD_CHARGE:
     case ORCA_RECORD_FEDERATION:
+    case ORCA_RECORD_PRESENCE:
         dealings_add(writer->batch, ++writer->dealings, record);
         break;
     }
@@ -283,6 +285,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->actions.by_orchestrator = new_numbers();
     writer->warmup_ns = heading->setup->warmup_ns;
     writer->federated = heading->setup->charter != NULL;
+    writer->one_site = heading->site != NULL;
     writer->began_us = g_get_monotonic_time() - (gint64)(age_s * G_USEC_PER_SEC);
     writer->is_real = !isnan(heading->speed);
     return writer;
@@ -341,7 +344,9 @@ gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
 gboolean writer_drain(RunWriter *writer, GError **error)
 {
     if (writer->federated)
-        dealings_settle(writer->batch, writer->warmup_ns);
+        dealings_settle_charges(writer->batch, writer->warmup_ns);
+    if (writer->federated && !writer->one_site)
+        dealings_settle_absences(writer->batch, writer->warmup_ns, writer->now_ns);
     rollup_finish(writer->rollup);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);

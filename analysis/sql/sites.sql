@@ -15,7 +15,7 @@ CREATE TABLE stored_parts (
 
 CREATE TABLE stored_dealings (
     run_id INTEGER NOT NULL,
-    topic INTEGER NOT NULL, -- 1 decision, 2 traffic, 3 anything else
+    topic INTEGER NOT NULL, -- 1 decision, 2 traffic, 3 anything else, 4 where a job is
     seq INTEGER NOT NULL,
     time_ns INTEGER NOT NULL,
     site TEXT,

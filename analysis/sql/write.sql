@@ -118,3 +118,25 @@ SELECT ?1, ?2, iif(?3, max(value), total(value)) FROM stored_parts WHERE run_id 
 INSERT OR REPLACE INTO stored_summary
 SELECT ?1, 'federation_cost', total(amount) FROM stored_charges
 WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee;
+
+-- name: settle_absences
+-- No site knows whether a job that left it runs elsewhere, so only their records together tell.
+WITH moves AS (
+    SELECT peer, subject, time_ns,
+        (name = 'present') - lag(name = 'present', 1, site = peer) OVER here AS step
+    FROM stored_dealings WHERE run_id = ?1 AND topic = 4
+    WINDOW here AS (PARTITION BY peer, subject, site ORDER BY seq)),
+copies AS (
+    SELECT peer, subject, time_ns,
+        1 + sum(sum(step)) OVER (PARTITION BY peer, subject ORDER BY time_ns) = 0 AS nowhere
+    FROM moves GROUP BY peer, subject, time_ns),
+changes AS (
+    SELECT peer, time_ns,
+        nowhere - lag(nowhere, 1, 0) OVER (PARTITION BY peer, subject ORDER BY time_ns) AS step
+    FROM copies),
+spans AS (
+    SELECT time_ns, lead(time_ns, 1, ?3) OVER home AS until_ns, sum(sum(step)) OVER home AS jobs
+    FROM changes GROUP BY peer, time_ns WINDOW home AS (PARTITION BY peer ORDER BY time_ns))
+UPDATE stored_summary
+SET value = value + (SELECT total(max(until_ns - max(time_ns, ?2), 0)) / 1e9 FROM spans WHERE jobs > 0)
+WHERE run_id = ?1 AND name = 'downtime_s';

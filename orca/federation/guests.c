@@ -51,6 +51,7 @@ static void stop(OrcaEnvoy *envoy, Guest *guest, Keeping keeping)
     if (guest->stage == NULL)
         return;
     lodging_accrue(envoy, guest);
+    envoy_place(envoy, guest_name(guest), guest->owner, FALSE);
     guest->announced = FALSE;
     guest->left_ns = envoy->now_ns;
     stages_release(envoy, g_steal_pointer(&guest->stage), guest->priority);
@@ -239,6 +240,7 @@ static void tend_stage(OrcaEnvoy *envoy, Guest *guest)
     if (!guest->announced) {
         lodging_accrue(envoy, guest);
         guest->announced = guest->owes_reply = TRUE;
+        envoy_place(envoy, guest_name(guest), guest->owner, TRUE);
     }
     if (guest->taking_over) {
         Guests *guests = envoy->guests;

@@ -83,6 +83,12 @@ void envoy_figure(OrcaEnvoy *envoy, const char *name, double value)
     envoy_record(envoy, (OrcaRecord){ORCA_RECORD_FIGURE, .name = name, .value = value});
 }
 
+void envoy_place(OrcaEnvoy *envoy, const char *job, uint32_t owner, gboolean present)
+{
+    envoy_record(envoy, (OrcaRecord){ORCA_RECORD_PRESENCE, .name = present ? "present" : "absent",
+                                     .subject = job, .peer = site_name(envoy, owner)});
+}
+
 void envoy_tell(OrcaEnvoy *envoy, const char *what, const char *subject, uint32_t peer,
                 const char *format, ...)
 {

@@ -157,6 +157,7 @@ uint32_t envoy_ask_site(OrcaEnvoy *envoy, OrcaRequest request); /* gives the act
 void envoy_answer(OrcaEnvoy *envoy, uint32_t orchestrator, uint32_t action, OrcaOutcome outcome,
                   const char *text);
 void envoy_record(OrcaEnvoy *envoy, OrcaRecord record);
+void envoy_place(OrcaEnvoy *envoy, const char *job, uint32_t owner, gboolean present);
 void envoy_figure(OrcaEnvoy *envoy, const char *name, double value);
 
 /* Tells the results and the site's policies what has happened. `peer` may be ORCA_NO_INDEX. */

@@ -77,8 +77,16 @@ static void enrol_jobs(OrcaEnvoy *envoy)
     }
 }
 
+static void set_missed(OrcaEnvoy *envoy, Ward *ward, gboolean missed)
+{
+    if (ward->missed != missed)
+        envoy_place(envoy, ward->name, envoy->site, !missed);
+    ward->missed = missed;
+}
+
 static void remove_ward(OrcaEnvoy *envoy, Ward *ward)
 {
+    set_missed(envoy, ward, FALSE);
     keeping_answer_policy(envoy, ward, ORCA_OUTCOME_FAILED, "the job is gone");
     keeping_dismiss(envoy, ward);
     g_ptr_array_remove(envoy->wards->all, ward);
@@ -88,6 +96,7 @@ static void take_off(OrcaEnvoy *envoy, Ward *ward, const char *reason)
 {
     if (ward->away)
         return;
+    set_missed(envoy, ward, TRUE);
     ward->away = TRUE;
     ward->left_ns = envoy->now_ns;
     ward->action = envoy_ask_site(
@@ -244,8 +253,12 @@ static gboolean tend_job(OrcaEnvoy *envoy, Ward *ward)
         return TRUE;
     if (!ward->away && tenant == NULL)
         return FALSE;
+    if (!ward->away && ward->missed && tenant_is_running(tenant))
+        set_missed(envoy, ward, FALSE);
     if (envoy->down[SERVICE_SITE]) {
         take_off(envoy, ward, "its site is lost");
+        if (ward->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
+            set_missed(envoy, ward, FALSE);
         ward->lost = TRUE;
         return TRUE;
     }
@@ -374,7 +387,7 @@ void wards_serve(OrcaEnvoy *envoy, uint32_t orchestrator, const OrcaRequest *req
         keeping_answer_policy(envoy, ward, ORCA_OUTCOME_DONE, site_name(envoy, at));
 }
 
-/* Such a job is offered nothing, so the summary shows neither loss nor downtime. */
+/* Such a job is offered nothing, so the summary shows no loss. */
 static void warn_of_stranded(OrcaEnvoy *envoy)
 {
     for (guint i = 0; !envoy->down[SERVICE_SITE] && i < envoy->wards->all->len; i++) {
@@ -386,7 +399,8 @@ static void warn_of_stranded(OrcaEnvoy *envoy)
 
         g_autofree char *text = g_strdup_printf(
             "Job %s was not at site %s at the end, and %s had been silent since %.0f s. If that "
-            "site was lost, the job ran nowhere, and no figure counts the input that it missed.",
+            "site was lost, the job ran nowhere. downtime_s counts that time, but no figure counts "
+            "the input that it missed.",
             ward->name, site_name(envoy, envoy->site), site_name(envoy, ward->keeper),
             ns_to_seconds(ward->heard_ns));
         envoy_record(envoy,

@@ -25,6 +25,9 @@ typedef enum {
     ORCA_RECORD_CHARGE,
     /* name (what happened), subject (an inquiry, a job or data), detail */
     ORCA_RECORD_FEDERATION,
+    /* subject (a job of the site `peer`), name: "present" once it runs at this site, "absent" once
+     * it has left. A job is present at home until this says otherwise, and for good once dropped. */
+    ORCA_RECORD_PRESENCE,
 
     /* How a job is built. Each has job, subject (an operator) and name. An operator's name is its
      * kind, its `host` its unit, its `peer` the application, and its `detail` any composite. */

@@ -37,6 +37,33 @@ static void test_lease(const void *engine)
                     "51 main returned\n52 main guarded\n");
     g_assert_cmpfloat(overlap_s(trial), ==, 0);
     g_assert_cmpfloat(trial_figure(trial, "tuples_duplicated"), ==, 0);
+    /* A tenth of a lease and a letter's way out, and a letter's way back. */
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), 0.9 + 0.1 + 0.1, 0.05);
+}
+
+/* Two jobs that are down together count once, and one that its class drops does not count. */
+static void test_downtime(const void *engine)
+{
+    static const struct {
+        const char *jobs;
+        const char *outage;
+        double downtime_s;
+    } cases[] = {
+        {JOB("A", "", "0") JOB("B", "", "0"), "for='30s'", 30 + 2},
+        {JOB("A", "", "0"), "", 60},
+        {JOB("A", "recovery='terminate'", "0"), "", 0},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Trial) trial = trial_new();
+        g_autofree char *body = g_strdup_printf(
+            "<platform pe-start='2s'/><site name='main'>%s</site><site name='spare'/>"
+            "<faults><site-down site='main' at='20s' %s/></faults>",
+            cases[i].jobs, cases[i].outage);
+
+        simulate(trial, engine, "80s", body);
+        g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), cases[i].downtime_s, 0.01);
+    }
 }
 
 /* From 28.4 s until the first guard after the partition, and its answer, have gone round. */
@@ -63,6 +90,7 @@ static void test_backup_lost(const void *engine)
         /* A lost backup looks like a partition, so a lease stops the job from 27.4 s to 51.6 s. */
         g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"),
                                        leased ? 5580 : 8000, 30);
+        g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), leased ? 24.2 : 0, 0.3);
     }
 }
 
@@ -307,6 +335,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     add_for_both_engines("lease", test_lease);
+    add_for_both_engines("downtime", test_downtime);
     add_for_both_engines("available", test_available);
     add_for_both_engines("backup-lost", test_backup_lost);
     add_for_both_engines("site-returns", test_site_returns);
