@@ -21,6 +21,7 @@ site_lib = static_library(
   'meters.c',
   'metrics.c',
   'outbox.c',
+  'packing.c',
   'pairs.c',
   'pe.c',
   'placement.c',

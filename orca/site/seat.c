@@ -43,9 +43,8 @@ static gboolean pool_admits(const Pe *pe, const Host *host)
     } else if (pool->exclusive && host->pes->len > 0) {
         return FALSE;
     }
-    return in_pool(pool, host) &&
-           (pool->size == 0 || pe->job->pool_uses[pe_unit(pe)->pool]->len < pool->size ||
-            find_use(pe, host) != NULL);
+    return pool->size == 0 || pe->job->pool_uses[pe_unit(pe)->pool]->len < pool->size ||
+           find_use(pe, host) != NULL;
 }
 
 static gboolean shares_slot(const Pe *pe, const Host *host)
@@ -75,11 +74,22 @@ static gboolean must_stay_apart(const Pe *pe, const Host *host)
     return FALSE;
 }
 
-gboolean seat_fits(const Pe *pe, const Host *host)
+int64_t host_microcores(const Host *host)
+{
+    return llround(host->spec.cores * host->spec.speed * 1e6);
+}
+
+gboolean seat_is_eligible(const Pe *pe, const Host *host)
 {
     const char *named = pe_unit(pe)->host;
 
-    if (!host->up || (named != NULL && !g_str_equal(named, host->spec.name)))
+    return host->up && (named == NULL || g_str_equal(named, host->spec.name)) &&
+           (host->owner == NULL || host->owner == pe->job) && in_pool(pe_pool(pe), host);
+}
+
+gboolean seat_fits(const Pe *pe, const Host *host)
+{
+    if (!seat_is_eligible(pe, host))
         return FALSE;
     if (host->spec.slots != 0 && host->slots_used >= host->spec.slots && !shares_slot(pe, host))
         return FALSE;

@@ -266,6 +266,8 @@ void hosts_settle(OrcaSite *site);
 void seat_take(OrcaSite *site, Pe *pe, Host *host);
 void seat_leave(OrcaSite *site, Pe *pe);
 void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism);
+int64_t host_microcores(const Host *host);
+gboolean seat_is_eligible(const Pe *pe, const Host *host); /* whatever other PEs are there */
 gboolean seat_fits(const Pe *pe, const Host *host);
 void seats_reserve(OrcaSite *site, Job *job);
 void seats_unreserve(OrcaSite *site, const Job *job);
@@ -358,6 +360,16 @@ void pairs_lose(OrcaSite *site, Pe *standby);
 gboolean pairs_can_take_over(const Pe *pe);
 void pairs_take_over(OrcaSite *site, Pe *pe);
 void pairs_remove(OrcaSite *site, const Pe *pe);
+
+/* packing.c */
+typedef struct Packing Packing;
+
+Packing *packing_new(const OrcaSite *site);
+void packing_free(Packing *packing);
+void packing_step_down(Packing *packing);               /* the jobs to come are less important */
+gboolean packing_add(Packing *packing, const Job *job); /* FALSE, and not added, if it does harm */
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packing, packing_free)
 
 /* triage.c */
 /* Whether a job that finds no free slots would have them once less important ones gave way. */

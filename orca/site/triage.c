@@ -2,8 +2,6 @@
  * resumes them when there is room. Then it moves PEs off hosts that are overloaded.
  *
  * None of this happens on a site where no job has stated a priority. */
-#include <math.h>
-
 #include "orca/site/state.h"
 
 /* What there is, or what a job needs. */
@@ -11,11 +9,6 @@ typedef struct {
     int64_t microcores;
     int64_t slots;
 } Room;
-
-static int64_t microcores_of(const Host *host)
-{
-    return llround(host->spec.cores * host->spec.speed * 1e6);
-}
 
 static Room shared_room(const OrcaSite *site)
 {
@@ -26,7 +19,7 @@ static Room shared_room(const OrcaSite *site)
 
         if (!host->up || host->owner != NULL)
             continue;
-        room.microcores += microcores_of(host);
+        room.microcores += host_microcores(host);
         room.slots += host->spec.slots != 0 ? host->spec.slots : INT32_MAX;
     }
     return room;
@@ -88,19 +81,22 @@ static void choose(OrcaSite *site, const GPtrArray *jobs)
     Room room = shared_room(site);
     Room used = {0};
     Room above = {0};
+    g_autoptr(Packing) packing = packing_new(site);
 
     for (guint i = 0; i < jobs->len; i++) {
         Job *job = jobs->pdata[i];
         Room needs = needs_of(job);
 
-        if (i > 0 && job->priority != ((const Job *)jobs->pdata[i - 1])->priority)
+        if (i > 0 && job->priority != ((const Job *)jobs->pdata[i - 1])->priority) {
             above = used;
+            packing_step_down(packing);
+        }
 
         gboolean lacks_cores = needs.microcores > 0 && above.microcores > 0 &&
                                used.microcores + needs.microcores > room.microcores;
         gboolean lacks_slots =
             needs.slots > 0 && above.slots > 0 && used.slots + needs.slots > room.slots;
-        set_suspended(site, job, lacks_cores || lacks_slots);
+        set_suspended(site, job, lacks_cores || lacks_slots || !packing_add(packing, job));
         used.microcores += job->suspended ? 0 : needs.microcores;
         used.slots += job->suspended ? 0 : needs.slots;
     }
@@ -154,7 +150,7 @@ static gboolean try_moving(OrcaSite *site, Pe *pe)
         return FALSE;
 
     Host *target = placement_move(site, pe, NULL);
-    if (target == NULL || target->load_microcores + pe->load_microcores > microcores_of(target))
+    if (target == NULL || target->load_microcores + pe->load_microcores > host_microcores(target))
         return FALSE;
 
     GPtrArray *alone = g_ptr_array_new();
@@ -175,7 +171,7 @@ static void rebalance(OrcaSite *site, const GPtrArray *jobs)
     for (guint i = 0; i < site->hosts->len; i++) {
         const Host *host = site->hosts->pdata[i];
 
-        if (host->load_microcores <= microcores_of(host))
+        if (host->load_microcores <= host_microcores(host))
             continue;
 
         g_autoptr(GPtrArray) seated = g_ptr_array_copy(host->pes, NULL, NULL);

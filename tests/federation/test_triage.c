@@ -74,6 +74,18 @@ static void test_equals_share(const void *engine)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 10 / 0.006, 5);
 }
 
+/* The three need 1.8 of the 2 cores, but no host has room for two of them. */
+static void test_hosts_are_not_one_pool(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate(trial, engine, "60s",
+             "<hosts name='h' count='2' cores='1'/>" JOB("Low", "priority='0'", "drop")
+                 JOB("Middle", "priority='1'", "wait") JOB("High", "priority='2'", "wait"));
+    g_assert_cmpstr(suspensions(trial), ==, "0.0|job_suspended|Low\n");
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 12000, 5);
+}
+
 static void test_rebalance(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -171,6 +183,7 @@ int main(int argc, char **argv)
     add_for_both_engines("slot-is-given-up", test_slot_is_given_up);
     g_test_add_func("/stranded", test_stranded);
     add_for_both_engines("equals-share", test_equals_share);
+    add_for_both_engines("hosts-are-not-one-pool", test_hosts_are_not_one_pool);
     add_for_both_engines("rebalance", test_rebalance);
     add_for_both_engines("checkpointed-job", test_checkpointed_job);
     add_for_both_engines("replan", test_replan);
