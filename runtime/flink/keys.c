@@ -35,9 +35,11 @@ gboolean flink_parse_duration(const char *text, int64_t *ns)
     g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
     char *unit = NULL;
 
-    /* ISO 8601 without its two letters is our own form: P1DT2H is 1d2h. */
+    /* ISO 8601 without its two letters is our own form: P1DT2H is 1d2h. An M before the T
+     * would be months, which Flink does not take. */
     if (*lower == 'p')
-        return quantity_parse_duration(g_strdelimit(lower, "pt", ' '), ns, NULL);
+        return lower[strcspn(lower, "mt")] != 'm' &&
+               quantity_parse_duration(g_strdelimit(lower, "pt", ' '), ns, NULL);
 
     guint64 count = g_ascii_strtoull(lower, &unit, 10);
     for (size_t i = 0; g_ascii_isdigit(*lower) && i < G_N_ELEMENTS(units); i++) {
@@ -66,6 +68,7 @@ typedef struct {
     GPtrArray *warnings;
     GHashTable *current; /* the params that were set by their present names */
     guint keys;
+    guint earlier_keys; /* in the YAML documents before this one */
 } Reading;
 
 static void warn_of_unmodelled(Reading *reading, const char *name, long line)
@@ -90,6 +93,11 @@ static gboolean take_key(Reading *reading, const char *key, const char *value, l
     const char *name = strstr(key, "." PREFIX);
     if (name == NULL)
         return TRUE;
+    if (reading->earlier_keys > 0)
+        return spyhop_bad_input(error,
+                                "%s:%ld: a second YAML document has " PREFIX "* keys; give "
+                                "only that of the job",
+                                reading->path, line);
 
     gboolean is_older = strstr(key, "." FLINK_OLDER_PREFIX PREFIX) != NULL;
     name += strlen("." PREFIX);
@@ -192,6 +200,8 @@ static gboolean read_yaml(Reading *reading, const char *text, GError **error)
                                      parser.problem_mark.line + 1, parser.problem);
             break;
         }
+        if (event.type == YAML_DOCUMENT_START_EVENT)
+            reading->earlier_keys = reading->keys;
         ended = event.type == YAML_STREAM_END_EVENT;
         sound = take_event(reading, &event, key, levels, error);
         yaml_event_delete(&event);
@@ -211,7 +221,7 @@ OrcaNode *flink_keys_read(const char *path, GPtrArray *warnings, GError **error)
         return NULL;
 
     g_autoptr(GHashTable) current = g_hash_table_new(g_str_hash, g_str_equal);
-    Reading reading = {path, policy->policy->params, orchestrator, warnings, current, 0};
+    Reading reading = {path, policy->policy->params, orchestrator, warnings, current, 0, 0};
     orca_node_set(orchestrator, "policy", POLICY);
     if (!read_yaml(&reading, text, error))
         return NULL;

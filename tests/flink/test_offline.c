@@ -233,6 +233,11 @@ static void test_keys_in_and_out(void)
     trial_refused(trial, "bad.yaml:2: aliases", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "a: 1\njob.autoscaler.restart.time: soon\n");
     trial_refused(trial, "bad.yaml:2: 'soon' is no duration", "flink-keys", "bad.yaml", NULL);
+    trial_write(trial, "bad.yaml", "job.autoscaler.restart.time: P1M\n");
+    trial_refused(trial, "bad.yaml:1: 'P1M' is no duration", "flink-keys", "bad.yaml", NULL);
+    trial_write(trial, "bad.yaml",
+                "job.autoscaler.restart.time: PT1M\n---\njob.autoscaler.restart.time: PT2M\n");
+    trial_refused(trial, "bad.yaml:3: a second YAML document", "flink-keys", "bad.yaml", NULL);
     trial_write(trial, "bad.yaml", "job.autoscaler.utilization.target: 70\n");
     trial_refused(trial, "bad.yaml:1:*out of range", "flink-keys", "bad.yaml", NULL);
 }
