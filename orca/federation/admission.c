@@ -229,7 +229,7 @@ static gboolean examine_processor(Hearing *hearing, const OrcaNode *step, Yield 
     hearing->tariff += verdict.price_per_core_h + verdict.price_per_host_h;
     return verdict.allowed
                ? heed(hearing, &verdict, name)
-               : refuse(hearing, name, "running '%s' is refused by %s", name, verdict.term);
+               : refuse(hearing, name, "running '%s' is refused (%s)", name, verdict.term);
 }
 
 static gboolean examine(Hearing *hearing, const OrcaNode *step, Yield *yield)
@@ -275,8 +275,8 @@ static gboolean clear_origin(Hearing *hearing, const OrcaOrigin *origin)
             origin->name);
 
         if (!verdict.allowed)
-            return refuse(hearing, origin->name, "reading '%s' at %s is refused by %s",
-                          origin->name, site_name(hearing->envoy, reader), verdict.term);
+            return refuse(hearing, origin->name, "reading '%s' at %s is refused (%s)", origin->name,
+                          site_name(hearing->envoy, reader), verdict.term);
         if (!claim_quota(hearing, &verdict, origin->name) || !heed(hearing, &verdict, origin->name))
             return FALSE;
         if (last && verdict.price_per_gb > fragment->price_per_gb) {

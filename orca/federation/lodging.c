@@ -69,7 +69,7 @@ char *lodging_prepare(OrcaEnvoy *envoy, Guest *guest)
 static char *refuse_by(OrcaEnvoy *envoy, const Guest *guest, const char *request, const char *term)
 {
     terms_log(envoy, site_name(envoy, guest->owner), request, guest_name(guest), FALSE, term);
-    return g_strdup_printf("its %s is refused by %s", request, term);
+    return g_strdup_printf("its %s is refused (%s)", request, term);
 }
 
 /* The whole job is billed by the term of its dearest operator. */
@@ -140,7 +140,7 @@ char *lodging_judge(OrcaEnvoy *envoy, Guest *guest, const GPtrArray *all, guint 
         guest->to_store = terms_decide(envoy, to_store, guest_name(guest));
         return guest->to_store.allowed
                    ? NULL
-                   : g_strdup_printf("storing it is refused by %s", guest->to_store.term);
+                   : g_strdup_printf("storing it is refused (%s)", guest->to_store.term);
     }
     guest->to_store = terms_consult(envoy, to_store);
     if (!guest->to_store.allowed && guest->graph->recovery.kind == ORCA_RECOVERY_RESUME &&

@@ -46,7 +46,7 @@ typedef struct {
     uint32_t action; /* that takes it off or puts it back, until it is answered */
     gboolean returning;
     gboolean missed; /* it has not run here since it was taken off, and is not dropped */
-    gboolean lost; /* with the site, or with its store */
+    gboolean lost;   /* with the site, or with its store */
     int64_t revived_ns;
     int64_t retry_ns;
 

@@ -26,7 +26,8 @@ typedef enum {
     /* name (what happened), subject (an inquiry, a job or data), detail */
     ORCA_RECORD_FEDERATION,
     /* subject (a job of the site `peer`), name: "present" once it runs at this site, "absent" once
-     * it has left. A job is present at home until this says otherwise, and for good once dropped. */
+     * it has left. A job is present at home until this says otherwise, and for good once dropped.
+     */
     ORCA_RECORD_PRESENCE,
 
     /* How a job is built. Each has job, subject (an operator) and name. An operator's name is its

@@ -62,7 +62,8 @@ static void test_downtime(const void *engine)
             cases[i].jobs, cases[i].outage);
 
         simulate(trial, engine, "80s", body);
-        g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), cases[i].downtime_s, 0.01);
+        g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), cases[i].downtime_s,
+                                       0.01);
     }
 }
 
