@@ -31,6 +31,7 @@ typedef struct {
     gboolean taking_over;    /* and does not run yet */
     gboolean orphaned;       /* that owner has not been heard since */
     gboolean interrupted;    /* by the loss of this site, and its owner has not been told */
+    gboolean twin_lost;      /* the same for a pair, whose owner may be alive */
     gboolean announced;      /* it has begun to run */
     int64_t poll_ns;
     Copy copy; /* of what it has done here */

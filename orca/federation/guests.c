@@ -101,7 +101,7 @@ static void hear_guard(OrcaEnvoy *envoy, const Letter *letter)
     guest->guard = orca_node_copy(node);
     guest->heard_ns = envoy->now_ns;
     guest->owes_reply = TRUE;
-    guest->orphaned = guest->interrupted = FALSE;
+    guest->orphaned = guest->interrupted = guest->twin_lost = FALSE;
 
     /* The owner's copy ran while this one did. */
     if (orca_node_get(node, "active") != NULL)
@@ -176,7 +176,7 @@ static void start(OrcaEnvoy *envoy, Guest *guest)
 
     if (guest->interrupted)
         submit.as_of_ns = guest->left_ns;
-    guest->interrupted = FALSE;
+    guest->interrupted = guest->twin_lost = FALSE;
     guest->priority = (int32_t)fmin(guest->graph->priority, guest->to_run.priority);
     guest->stage = stages_use(envoy, submit, guest->priority, NULL);
     guest->keeping = KEEPING_RUNNING;
@@ -298,6 +298,8 @@ static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
     if (envoy->down[SERVICE_SITE] || envoy->guests->was_down)
         guest->heard_ns = envoy->now_ns;
     guest->interrupted |= envoy->down[SERVICE_SITE] && guest->stage != NULL && guest->orphaned;
+    guest->twin_lost |= envoy->down[SERVICE_SITE] && guest->stage != NULL &&
+                        guest->graph->backup == ORCA_BACKUP_PAIR;
     if (guest->keeping <= KEEPING_RUNNING &&
         ((envoy->down[SERVICE_SITE] && guest->stage != NULL) ||
          letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RETURN))
@@ -311,7 +313,7 @@ static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
         refuse(envoy, guest, lodging_judge(envoy, guest, envoy->guests->all, position));
     if (guest->keeping == KEEPING_READY && guest->graph != NULL && is_wanted(envoy, guest))
         start(envoy, guest);
-    if (guest->keeping <= KEEPING_RUNNING)
+    if (guest->keeping <= KEEPING_RUNNING || guest->twin_lost)
         watch_owner(envoy, guest);
     if (guest->stage != NULL)
         tend_stage(envoy, guest);

@@ -188,6 +188,17 @@ static void test_pair(const void *engine)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_duplicated"), 1950, 300);
 }
 
+/* The backup is back at 40 s, and waits 1.1 leases for a word from the site. */
+static void test_pair_outlives_both(const void *engine)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    simulate_pair(trial, engine, "backup='pair'",
+                  "<site-down site='spare' at='20s' for='20s'/><site-down site='main' at='30s'/>");
+    g_assert_cmpfloat(trial_figure(trial, "takeovers"), ==, 1);
+    g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), 10 + 9.9, 0.01);
+}
+
 /* The totals are those of a run in which nothing fails. */
 static void test_state(void)
 {
@@ -341,6 +352,7 @@ int main(int argc, char **argv)
     add_for_both_engines("backup-lost", test_backup_lost);
     add_for_both_engines("site-returns", test_site_returns);
     add_for_both_engines("pair", test_pair);
+    add_for_both_engines("pair-outlives-both", test_pair_outlives_both);
     add_for_both_engines("both-lost", test_both_lost);
     g_test_add_func("/no-copies-to-the-lost", test_no_copies_to_the_lost);
     g_test_add_func("/no-backup", test_no_backup);
