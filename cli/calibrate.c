@@ -23,6 +23,11 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
                                     " is a simulation, which knows only "
                                     "the costs that it was told; name a run from `spyhop run`",
                                     store_path(store), run->id);
+        if (g_str_equal(run->world, "flink"))
+            return spyhop_bad_input(error,
+                                    "%s: run %" G_GINT64_FORMAT " is of Flink, which does not time "
+                                    "single tuples; fit its costs with `spyhop twin`",
+                                    store_path(store), run->id);
         if (run->summary->len == 0)
             return spyhop_bad_input(error,
                                     "%s: run %" G_GINT64_FORMAT " is '%s' and did not get to store "

@@ -111,6 +111,7 @@ static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
                       "HTTP 503*leader election");
     trial_ok(trial, "replay", "results.db", "last", NULL);
 
+    trial_refused(trial, "is of Flink*`spyhop twin`", "calibrate", "results.db", "1", NULL);
     trial_ok(trial, "twin", "results.db", "--restart", "2s", NULL);
     trial_assert_says(trial_read(trial, "twin.xml"), "recovery=\"resume\" checkpoint=\"1m\"");
     trial_ok(trial, "sim", "twin.xml", NULL);
