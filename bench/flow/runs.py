@@ -43,11 +43,6 @@ def simulate(folder: Path, scenario: str, engine: str, *options: str) -> Run:
     return Run(json.loads(output)["summary"], cpu_s, usage.ru_maxrss * 1024, database)
 
 
-def fastest(repeats: int, folder: Path, scenario: str, engine: str, *options: str) -> Run:
-    runs = [simulate(folder, scenario, engine, *options) for _ in range(repeats)]
-    return min(runs, key=lambda run: run.cpu_s)
-
-
 def shared_file(name: str) -> Path:
     path = DATA / name
     if not path.exists():

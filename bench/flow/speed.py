@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runs import fastest, verdict
+from runs import simulate, verdict
 
 # Per tuple at 100,000 tuples a second. With the source and the sink they make ten operators.
 COSTS_NS = [4000, 12000, 6000, 20000, 3000, 9000, 15000, 5000]
@@ -46,10 +46,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         daily_load(folder, 1)
-        tuples = fastest(1, folder, scenario(1), "tuple", "--duration", f"{TUPLE_DURATION_S}s")
+        tuples = simulate(folder, scenario(1), "tuple", "--duration", f"{TUPLE_DURATION_S}s")
         daily_load(folder, FLOW_DURATION_S // 86400)
-        flow = fastest(3, folder, scenario(1), "flow")
-        faster = fastest(3, folder, scenario(1000), "flow")
+        # In turns, so that a slow spell of the machine falls on both.
+        rounds = [[simulate(folder, scenario(speed_up), "flow") for speed_up in (1, 1000)]
+                  for _ in range(3)]
+        flow, faster = (min(runs, key=lambda run: run.cpu_s) for runs in zip(*rounds))
 
     tuple_speed = TUPLE_DURATION_S / tuples.cpu_s
     flow_speed = FLOW_DURATION_S / flow.cpu_s
