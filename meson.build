@@ -50,12 +50,20 @@ subdir('sim')
 subdir('runtime')
 subdir('cli')
 
-# Declared here so that it is built at the top of the build folder.
+# Declared here so that they are built at the top of the build folder.
+worker = executable(
+  'spyhop-worker',
+  worker_sources,
+  c_args: source_args,
+  dependencies: [base_dep, json_dep, runtime_dep],
+  install: true,
+)
 spyhop = executable(
   'spyhop',
   cli_sources,
   c_args: source_args,
   dependencies: cli_deps,
+  link_depends: worker, # whatever needs the one needs the other
   install: true,
 )
 

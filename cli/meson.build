@@ -6,6 +6,8 @@ cli_sources = files(
   'table.c',
 )
 
+worker_sources = files('command.c', 'worker.c')
+
 # What the commands that run a scenario share
 cli_sources += files(
   'expect.c',
@@ -54,7 +56,7 @@ cli_sources += files('trace.c', 'trace_view.c')
 cli_sources += files('cip.c', 'policies.c')
 
 # Running for real
-cli_sources += files('agent.c', 'ctl.c', 'merge.c', 'processes.c', 'resume.c', 'run.c')
+cli_sources += files('agent.c', 'ctl.c', 'merge.c', 'resume.c', 'run.c', 'site.c')
 
 # Flink
 cli_sources += files('flink_keys.c', 'on_flink.c', 'twin.c')

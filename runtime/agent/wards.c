@@ -159,8 +159,14 @@ gboolean wards_start_next(Agent *agent)
     Ward *ward = g_queue_pop_head(&agent->unborn);
     g_autofree char *pe = g_strdup_printf("%u", ward->pe);
     g_autofree char *incarnation = g_strdup_printf("%u", ward->incarnation);
-    const char *argv[] = {child_program(), "pe",       "--", agent->downlink_endpoint, pe,
-                          incarnation,     ward->name, NULL};
+    const char *argv[] = {child_worker_program(),
+                          "pe",
+                          "--",
+                          agent->downlink_endpoint,
+                          pe,
+                          incarnation,
+                          ward->name,
+                          NULL};
     g_autoptr(GError) error = NULL;
 
     ward->unborn = FALSE;

@@ -125,8 +125,13 @@ gboolean life_begin(PolicyProcess *policy, GError **error)
 {
     Controller *controller = policy->controller;
     g_autofree char *number = g_strdup_printf("%u", controller->life_count);
-    const char *argv[] = {child_program(), "orchestrator", "--", controller->local_endpoint,
-                          number,          policy->name,   NULL};
+    const char *argv[] = {child_worker_program(),
+                          "orchestrator",
+                          "--",
+                          controller->local_endpoint,
+                          number,
+                          policy->name,
+                          NULL};
 
     policy->number = controller->life_count++;
     policy->process = offspring_start(

@@ -202,6 +202,18 @@ const char *child_program(void)
     return path;
 }
 
+const char *child_worker_program(void)
+{
+    static char *path;
+
+    if (!path) {
+        g_autofree char *folder = g_path_get_dirname(child_program());
+
+        path = g_build_filename(folder, "spyhop-worker", NULL);
+    }
+    return path;
+}
+
 char *child_describe(int wait_status)
 {
     if (wait_status == CHILD_STATUS_UNKNOWN)

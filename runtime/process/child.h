@@ -45,6 +45,9 @@ void child_end(Child *child);
 /* The path of the running program. */
 const char *child_program(void);
 
+/* That of the program beside it, for PEs and orchestrators. */
+const char *child_worker_program(void);
+
 /* "was killed by signal 9 (Killed)". Free it with g_free(). */
 char *child_describe(int wait_status);
 

@@ -1,7 +1,11 @@
-/* The internal commands that a real run starts: the process of a PE, an orchestrator or a site. */
+/* `spyhop-worker`: the process of a PE or an orchestrator. A run may have hundreds, so this program
+ * leaves out the libraries that only commands need, which would cost each a megabyte or two. */
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+
 #include "cli/command.h"
 #include "runtime/runtime.h"
-#include "runtime/sites.h"
 
 static Status serve_pe(char **arguments, GError **error)
 {
@@ -16,7 +20,7 @@ static Status serve_pe(char **arguments, GError **error)
                : STATUS_BROKE;
 }
 
-const Command pe_process_command = {
+static const Command pe_command = {
     .name = "pe",
     .usage = "AGENT PE INCARNATION [NAME]",
     .min_arguments = 3,
@@ -33,7 +37,7 @@ static Status serve_policy(char **arguments, GError **error)
     return runtime_serve_policy(arguments[0], (uint32_t)number, error) ? STATUS_DONE : STATUS_BROKE;
 }
 
-const Command policy_process_command = {
+static const Command policy_command = {
     .name = "orchestrator",
     .usage = "CONTROLLER NUMBER [NAME]",
     .min_arguments = 2,
@@ -41,19 +45,15 @@ const Command policy_process_command = {
     .run = serve_policy,
 };
 
-static Status serve_site(char **arguments, GError **error)
+int main(int argc, char **argv)
 {
-    guint64 site;
+    const Command *const commands[] = {&pe_command, &policy_command};
 
-    if (!command_parse_count("NUMBER", arguments[1], 0, G_MAXUINT32, &site, error))
-        return STATUS_BAD_INPUT;
-    return sites_serve(arguments[0], (uint32_t)site, error) ? STATUS_DONE : STATUS_BROKE;
+    setlocale(LC_CTYPE, "");
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i]->name))
+            return (int)command_invoke(commands[i], argv + 1);
+    fputs("spyhop-worker: only a real run starts this program; use `spyhop run`\n", stderr);
+    return STATUS_BAD_INPUT;
 }
-
-const Command site_process_command = {
-    .name = "site",
-    .usage = "RUN NUMBER [NAME]",
-    .min_arguments = 2,
-    .max_arguments = 3,
-    .run = serve_site,
-};
