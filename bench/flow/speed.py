@@ -49,9 +49,9 @@ def main() -> int:
         tuples = simulate(folder, scenario(1), "tuple", "--duration", f"{TUPLE_DURATION_S}s")
         daily_load(folder, FLOW_DURATION_S // 86400)
         # In turns, so that a slow spell of the machine falls on both.
-        rounds = [[simulate(folder, scenario(speed_up), "flow") for speed_up in (1, 1000)]
-                  for _ in range(3)]
-        flow, faster = (min(runs, key=lambda run: run.cpu_s) for runs in zip(*rounds))
+        runs = [simulate(folder, scenario(speed_up), "flow") for speed_up in [1, 1000] * 3]
+        flow = min(runs[0::2], key=lambda run: run.cpu_s)
+        faster = min(runs[1::2], key=lambda run: run.cpu_s)
 
     tuple_speed = TUPLE_DURATION_S / tuples.cpu_s
     flow_speed = FLOW_DURATION_S / flow.cpu_s
