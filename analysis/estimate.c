@@ -5,7 +5,7 @@
 #include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
 
-#include "draws/fit.h"
+#include "random/fit.h"
 
 /* A spread this small changes a queue's wait by a quarter of a percent. */
 #define CONSTANT_VARIATION 0.05

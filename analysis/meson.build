@@ -3,7 +3,7 @@ analysis_resources = gnome.compile_resources(
   'analysis.gresource.xml',
   c_name: 'analysis',
 )
-analysis_deps = [model_dep, codec_dep, draws_dep, gio_dep, json_dep, sqlite_dep]
+analysis_deps = [model_dep, codec_dep, random_dep, gio_dep, json_dep, sqlite_dep]
 
 analysis_lib = static_library(
   'analysis',

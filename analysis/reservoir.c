@@ -1,7 +1,7 @@
 /* Keeps a fair, bounded sample of measurements: each one seen is as likely to be in it. */
 #include "analysis/reservoir.h"
 
-#include "draws/stream.h"
+#include "random/stream.h"
 
 /* Pins an exponential's mean to about 1.6%, and tells the families of distributions apart. */
 #define CAPACITY 4000

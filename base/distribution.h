@@ -1,4 +1,4 @@
-/* Descriptions of random durations and keys. Drawing from them is the job of draws/. */
+/* Descriptions of random durations and keys. Drawing from them is the job of random/. */
 #pragma once
 
 #include <glib.h>

@@ -4,8 +4,8 @@
 #include "base/quantity.h"
 #include "cli/folder.h"
 #include "cli/launch.h"
-#include "hosting/policy.h"
-#include "hosting/remote/peer.h"
+#include "plugins/policy.h"
+#include "plugins/remote/peer.h"
 #include "sim/sim.h"
 
 #define AGENT "agent"

@@ -3,7 +3,7 @@
 
 #include "analysis/run.h"
 #include "cli/command.h"
-#include "runtime/flink/keys.h"
+#include "connect/flink/keys.h"
 #include "scenarios/loader/scenario.h"
 
 static char **params;

@@ -5,8 +5,8 @@
 #include "analysis/writer.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "hosting/plan.h"
 #include "scenarios/loader/scenario.h"
+#include "world/plan.h"
 
 #define LAUNCH_OUTPUT "results.db"
 

@@ -4,7 +4,7 @@
 #include "base/quantity.h"
 #include "cli/launch.h"
 #include "cli/report/watch.h"
-#include "runtime/flink/flink.h"
+#include "connect/flink/flink.h"
 
 enum {
     USUAL_RESCALES_PER_HOUR = 6,

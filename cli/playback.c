@@ -4,8 +4,8 @@
 #include "analysis/journal.h"
 #include "base/error.h"
 #include "base/quantity.h"
-#include "hosting/orchestrator.h"
 #include "orca/site/codec.h"
+#include "world/orchestrator.h"
 
 /* One orchestrator. */
 typedef struct {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/decision.h"
-#include "hosting/plan.h"
+#include "world/plan.h"
 
 typedef struct {
     uint64_t steps;

@@ -1,7 +1,7 @@
 /* `spyhop policies`: lists the shipped policies, or describes any policy's params. */
 #include "cli/command.h"
 #include "cli/table.h"
-#include "hosting/policy.h"
+#include "plugins/policy.h"
 
 static char *describe_values(const OrcaParam *param)
 {

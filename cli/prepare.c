@@ -4,11 +4,11 @@
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "cli/expect.h"
-#include "hosting/compile.h"
-#include "hosting/plugins.h"
-#include "hosting/policy.h"
 #include "orca/pe/probe.h"
 #include "orca/site/site.h"
+#include "plugins/compile.h"
+#include "plugins/plugins.h"
+#include "plugins/policy.h"
 #include "sim/sim.h"
 
 LaunchSettings launch_settings;

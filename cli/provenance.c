@@ -1,8 +1,8 @@
 /* Stores what a run was made from. */
 #include "cli/provenance.h"
 
-#include "hosting/plugins.h"
-#include "hosting/policy.h"
+#include "plugins/plugins.h"
+#include "plugins/policy.h"
 
 static void clear_file(gpointer data)
 {

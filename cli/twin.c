@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/table.h"
-#include "runtime/flink/keys.h"
+#include "connect/flink/keys.h"
 
 #define LONGEST_RESTART_NS (86400 * NS_PER_S)
 

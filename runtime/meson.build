@@ -1,25 +1,25 @@
 zmq_dep = dependency('libzmq', version: '>=4.3', include_type: 'system')
 
-runtime_deps = [hosting_dep, scenario_dep, site_dep, pe_dep, codec_dep, zmq_dep, sqlite_dep, threads_dep]
+runtime_deps = [io_dep, scenario_dep, site_dep, pe_dep, codec_dep, zmq_dep, sqlite_dep, threads_dep]
 runtime_lib = static_library(
   'runtime',
   'agent/agent.c',
   'agent/mirror.c',
   'agent/uplink.c',
   'agent/wards.c',
-  'border/alone.c',
-  'border/assembly.c',
-  'border/border.c',
-  'border/courier.c',
-  'border/dispatch.c',
-  'border/gateway.c',
-  'border/inbound.c',
-  'border/logbook.c',
-  'border/logbooks.c',
-  'border/muster.c',
-  'border/outbound.c',
-  'border/peers.c',
-  'border/together.c',
+  'federation/alone.c',
+  'federation/assembly.c',
+  'federation/border.c',
+  'federation/courier.c',
+  'federation/dispatch.c',
+  'federation/gateway.c',
+  'federation/inbound.c',
+  'federation/logbook.c',
+  'federation/logbooks.c',
+  'federation/muster.c',
+  'federation/outbound.c',
+  'federation/peers.c',
+  'federation/together.c',
   'controller/agenda.c',
   'controller/books.c',
   'controller/briefing.c',
@@ -68,5 +68,3 @@ runtime_lib = static_library(
   dependencies: runtime_deps,
 )
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: runtime_deps)
-
-subdir('flink')

@@ -1,8 +1,8 @@
 /* The real runtime: what each of its processes runs. docs/cluster.md is the guide. */
 #pragma once
 
-#include "hosting/plan.h"
 #include "scenarios/loader/scenario.h"
+#include "world/plan.h"
 
 typedef struct Resumption Resumption;
 

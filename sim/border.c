@@ -1,6 +1,6 @@
 /* Runs each site's envoy, carries letters between them, and joins the halves of bridges. */
-#include "hosting/wan.h"
 #include "sim/world.h"
+#include "world/model/wan.h"
 
 typedef struct {
     OrcaBridge out; /* a half that is not open has the job ORCA_NO_INDEX */

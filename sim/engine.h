@@ -2,8 +2,8 @@
  * world's, and the same over every engine. */
 #pragma once
 
-#include "hosting/plan.h"
 #include "orca/site/site.h"
+#include "world/plan.h"
 
 typedef struct SimEngine SimEngine;
 

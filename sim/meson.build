@@ -4,7 +4,7 @@ sim_flow_sources = []
 subdir('tuple')
 subdir('flow')
 
-sim_deps = [hosting_dep, site_dep, draws_dep, traces_dep, sim_tuple_deps]
+sim_deps = [io_dep, site_dep, random_dep, traces_dep, sim_tuple_deps]
 sim_lib = static_library(
   'sim',
   'border.c',

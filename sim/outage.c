@@ -1,8 +1,8 @@
 /* Crashes of policies and controllers. A policy that may crash takes its steps from a docket, as
  * every policy does for real, and is truly thrown away and brought back from its history. */
-#include "hosting/errand.h"
 #include "orca/site/codec.h"
 #include "sim/world.h"
+#include "world/external.h"
 
 typedef struct {
     OrcaRecorder recorder;

@@ -1,6 +1,6 @@
 /* Carries messages between a site, its orchestrators and the engine. They take no time. */
-#include "hosting/errand.h"
 #include "sim/world.h"
+#include "world/external.h"
 
 void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
 {

@@ -1,7 +1,7 @@
 /* Simulates one run. */
 #pragma once
 
-#include "hosting/plan.h"
+#include "world/plan.h"
 
 /* The names of the engines, ending with NULL. The first is the default. */
 const char *const *sim_engine_names(void);

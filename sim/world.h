@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/quantity.h"
-#include "hosting/committer.h"
-#include "hosting/faults.h"
-#include "hosting/orchestrator.h"
-#include "hosting/provision.h"
+#include "io/committer.h"
 #include "orca/federation/envoy.h"
 #include "sim/engine.h"
+#include "world/model/faults.h"
+#include "world/model/provisioning.h"
+#include "world/orchestrator.h"
 
 typedef struct SimWorld SimWorld;
 typedef struct SimOutages SimOutages;

@@ -7,7 +7,7 @@
  * period [0, T) holds rate * T of them. */
 #pragma once
 
-#include "draws/sampler.h"
+#include "random/sampler.h"
 #include "traces/trace.h"
 
 /* While it lasts, each arrival brings `factor` - 1 more with it, spread over the time since the one

@@ -1,7 +1,7 @@
 /* Reads an event log, in which each row is a tuple, and finds each tuple's time and fields. */
 #include "traces/load.h"
 
-#include "draws/stream.h"
+#include "random/stream.h"
 #include "traces/number.h"
 
 #include <math.h>

@@ -5,7 +5,7 @@
  * in time by one random amount, so that those that failed together still do. */
 #include "traces/outages.h"
 
-#include "draws/stream.h"
+#include "random/stream.h"
 
 #include <math.h>
 #include <string.h>

@@ -6,7 +6,7 @@ traces_resources = gnome.compile_resources(
   c_name: 'traces',
 )
 
-traces_private_deps = [draws_dep, gio_dep, json_dep, sqlite_dep, csv_dep]
+traces_private_deps = [random_dep, gio_dep, json_dep, sqlite_dep, csv_dep]
 traces_sources = files(
   'arrivals.c',
   'cells.c',
@@ -42,4 +42,4 @@ traces_lib = static_library(
   c_args: source_args,
   dependencies: traces_private_deps,
 )
-traces_dep = declare_dependency(link_with: traces_lib, dependencies: [draws_dep])
+traces_dep = declare_dependency(link_with: traces_lib, dependencies: [random_dep])

@@ -1,7 +1,7 @@
 /* The inside of a FailureTrace, and what `spyhop trace` says about one. */
 #pragma once
 
-#include "draws/fit.h"
+#include "random/fit.h"
 #include "traces/failures.h"
 #include "traces/layout.h"
 #include "traces/report.h"

@@ -1,7 +1,7 @@
 /* Reshapes a trace's steps: window, smoothing, noise, compression, scale and loop. */
 #include "traces/load.h"
 
-#include "draws/sampler.h"
+#include "random/sampler.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "analysis/invariant.h"
 #include "cli/expect.h"
 #include "cli/hunt/hunt.h"
-#include "hosting/policy.h"
+#include "plugins/policy.h"
 
 /* A trial runs in a folder of its own, and the finding may be put anywhere. */
 static void settle_file_params(const OrcaOrchestratorSpec *spec, const Policy *policy)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/launch.h"
-#include "draws/stream.h"
 #include "orca/model/faults.h"
+#include "random/stream.h"
 
 /* ---- arsenal.c: the faults that a hunt can use ---- */
 

@@ -9,7 +9,7 @@
 #include "base/quantity.h"
 #include "cli/hunt/hunt.h"
 #include "cli/summary.h"
-#include "hosting/compile.h"
+#include "plugins/compile.h"
 
 #define OPEN_FOLDERS 16
 

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "cli/launch.h"
 #include "cli/twin/twin.h"
-#include "runtime/flink/rest.h"
+#include "connect/http.h"
 #include "scenarios/loader/outline.h"
 #include "traces/input.h"
 

@@ -1,7 +1,7 @@
 /* Reads what a run on Flink observed. */
 #include "cli/launch.h"
 #include "cli/twin/twin.h"
-#include "runtime/flink/flink.h"
+#include "connect/flink/flink.h"
 
 /* Columns of the statement "twin_spans". */
 enum {

@@ -1,7 +1,7 @@
 /* What every other process of a run is told first: the scenario, its files and the pace. */
 #include "runtime/controller/controller.h"
 
-#include "hosting/compile.h"
+#include "plugins/compile.h"
 
 /* Below this, an ordinary stall of a loaded machine would pass for a failure. --speed shortens
  * the detection time only so far, and a scenario that states less a little further. */

@@ -2,8 +2,8 @@
 #include "runtime/controller/controller.h"
 
 #include "base/suggest.h"
-#include "hosting/errand.h"
 #include "orca/model/faults.h"
+#include "world/external.h"
 
 typedef struct {
     Controller *controller;

@@ -3,19 +3,19 @@
 #pragma once
 
 #include "base/error.h"
-#include "hosting/committer.h"
-#include "hosting/faults.h"
-#include "hosting/provision.h"
+#include "io/committer.h"
 #include "orca/service/docket.h"
-#include "runtime/border/border.h"
 #include "runtime/controller/diary.h"
 #include "runtime/controller/recovery.h"
+#include "runtime/federation/border.h"
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
 #include "runtime/process/scratch.h"
 #include "runtime/runtime.h"
 #include "runtime/wire/tether.h"
+#include "world/model/faults.h"
+#include "world/model/provisioning.h"
 
 typedef struct Books Books;
 typedef struct Logs Logs;

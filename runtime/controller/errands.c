@@ -2,8 +2,8 @@
  * command runs beside the controller. */
 #include "runtime/controller/controller.h"
 
-#include "hosting/errand.h"
 #include "orca/site/request.h"
+#include "world/external.h"
 
 typedef struct {
     Controller *controller;

@@ -2,7 +2,7 @@
  * counts them. In between it is here, and goes on filling. */
 #include "runtime/controller/controller.h"
 
-#include "hosting/source_log.h"
+#include "io/source_log.h"
 
 typedef struct {
     Position position;

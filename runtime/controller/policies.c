@@ -2,7 +2,7 @@
  * and the controller chooses which and when, so the journal is exactly what the policy got. */
 #include "runtime/controller/controller.h"
 
-#include "hosting/errand.h"
+#include "world/external.h"
 
 void policy_process_free(void *data)
 {

@@ -2,7 +2,7 @@
  * writer of the same database, would otherwise hold up heartbeats until every host was fenced. */
 #pragma once
 
-#include "hosting/plan.h"
+#include "world/plan.h"
 
 typedef struct Scribe Scribe;
 

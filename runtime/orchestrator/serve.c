@@ -1,11 +1,11 @@
 /* An orchestrator's process: retakes the steps that its predecessors committed, then takes one step
  * at a time and answers with all that came of it. */
 #include "base/error.h"
-#include "hosting/orchestrator.h"
 #include "runtime/orchestrator/notebook.h"
 #include "runtime/process/briefed.h"
 #include "runtime/process/pages.h"
 #include "runtime/runtime.h"
+#include "world/orchestrator.h"
 
 typedef struct {
     Briefed briefed;

@@ -3,14 +3,14 @@
  * unless they are named real, wall or CPU. */
 #pragma once
 
-#include "hosting/costs.h"
-#include "hosting/io.h"
-#include "hosting/source_log.h"
-#include "hosting/upload.h"
+#include "io/io.h"
+#include "io/source_log.h"
 #include "orca/pe/lane.h"
 #include "runtime/process/briefed.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
+#include "world/model/costs.h"
+#include "world/model/upload.h"
 
 #define MEASURES_PER_PUSH 32
 

@@ -2,7 +2,7 @@
  * it is told of. */
 #pragma once
 
-#include "hosting/plugins.h"
+#include "plugins/plugins.h"
 #include "runtime/wire/message.h"
 
 typedef struct {

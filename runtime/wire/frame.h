@@ -11,8 +11,8 @@ typedef enum {
     FRAME_MESSAGE = 1, /* runtime/wire/message.h */
     FRAME_BATCH,       /* runtime/wire/batch.h */
     FRAME_CALL,        /* to and from a shared service */
-    FRAME_DISPATCH,    /* runtime/border/dispatch.h */
-    FRAME_LOG,         /* runtime/border/logbook.h */
+    FRAME_DISPATCH,    /* runtime/federation/dispatch.h */
+    FRAME_LOG,         /* runtime/federation/logbook.h */
 } FrameKind;
 
 typedef struct {

@@ -2,9 +2,9 @@
  * share of a host's link, and a rollback puts what was read since back into the logs. */
 #include <math.h>
 
-#include "hosting/upload.h"
 #include "orca/model/checkpoint.h"
 #include "sim/flow/state.h"
+#include "world/model/upload.h"
 
 /* Rates change, so a barrier in a queue is looked at this often at least. */
 #define LONGEST_GUESS_S 0.25

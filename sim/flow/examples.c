@@ -2,7 +2,7 @@
  * lie between. They show what a condition lets through, and how a field spreads as a key. */
 #include <math.h>
 
-#include "hosting/source_log.h"
+#include "io/source_log.h"
 #include "sim/flow/state.h"
 
 /* A share of one half is then found to within 0.2%. It divides evenly among most port counts. */

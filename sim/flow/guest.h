@@ -1,8 +1,8 @@
 /* The inside of a FlowModel, shared by the host that it gives its operator and by its callers. */
 #pragma once
 
-#include "draws/stream.h"
 #include "orca/model/expression.h"
+#include "random/stream.h"
 #include "sim/flow/model.h"
 
 typedef struct {

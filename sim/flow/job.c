@@ -1,8 +1,8 @@
 /* A job's operators, its sources' logs, and where its replicas are believed to be. */
 #include <math.h>
 
-#include "hosting/spikes.h"
 #include "sim/flow/state.h"
+#include "world/model/spikes.h"
 
 /* A heavier tail than this is not felt in the length of a run. */
 #define MOST_VARIANCE 100.0

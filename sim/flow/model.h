@@ -1,7 +1,7 @@
 /* An operator, opened without I/O or timers so that its flow model can be asked. */
 #pragma once
 
-#include "hosting/plan.h"
+#include "world/plan.h"
 
 typedef struct FlowModel FlowModel;
 

@@ -6,12 +6,12 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "hosting/costs.h"
 #include "sim/engine.h"
 #include "sim/flow/ledger.h"
 #include "sim/flow/model.h"
 #include "sim/flow/sharing.h"
 #include "sim/flow/supply.h"
+#include "world/model/costs.h"
 
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "hosting/spikes.h"
+#include "world/model/spikes.h"
 
 /* A constant Poisson rate gets a drawn count for each block of this length. */
 #define BLOCK_NS (600 * NS_PER_S)

@@ -1,8 +1,8 @@
 /* What arrives at a source, as steps of constant rate. A plain value: a copy is a second cursor. */
 #pragma once
 
-#include "draws/stream.h"
 #include "orca/model/graph.h"
+#include "random/stream.h"
 #include "traces/arrivals.h"
 
 typedef struct {

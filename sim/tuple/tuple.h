@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/error.h"
-#include "hosting/costs.h"
-#include "hosting/io.h"
-#include "hosting/source_log.h"
-#include "hosting/upload.h"
-#include "hosting/wan.h"
+#include "io/io.h"
+#include "io/source_log.h"
 #include "orca/pe/fifo.h"
 #include "orca/pe/lane.h"
 #include "sim/engine.h"
 #include "sim/tuple/calendar.h"
+#include "world/model/costs.h"
+#include "world/model/upload.h"
+#include "world/model/wan.h"
 
 typedef struct Worker Worker;
 typedef struct Process Process;

@@ -1,6 +1,6 @@
 /* Carries a lane's part of a checkpoint to the store. It goes through its host's uplink a chunk at
  * a time, so that tuples and other parts share the link with it. */
-#include "hosting/upload.h"
+#include "world/model/upload.h"
 #include "sim/tuple/tuple.h"
 
 static void deliver(Worker *worker)

@@ -8,10 +8,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "hosting/policy.h"
 #include "orca/federation/envoy.h"
 #include "orca/federation/letter.h"
 #include "orca/federation/planner.h"
+#include "plugins/policy.h"
 #include "sim/sim.h"
 #include "tests/agreements/expedition.h"
 #include "tests/support/fixture.h"

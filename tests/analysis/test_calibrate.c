@@ -1,6 +1,6 @@
 /* `calibrate` recovers the costs that made-up real runs were generated from. */
 #include "analysis/calibration.h"
-#include "draws/stream.h"
+#include "random/stream.h"
 #include "tests/analysis/ledger.h"
 
 #define COST_S 0.002

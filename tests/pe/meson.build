@@ -1,7 +1,7 @@
 foreach name : ['layout', 'tally']
   test(
     'pe-' + name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: [pe_dep, draws_dep]),
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [pe_dep, random_dep]),
     protocol: 'tap',
   )
 endforeach

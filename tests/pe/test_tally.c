@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "draws/stream.h"
 #include "orca/pe/tally.h"
+#include "random/stream.h"
 
 #define MS_NS INT64_C(1000000)
 

@@ -2,7 +2,7 @@
  */
 #include <unistd.h>
 
-#include "hosting/committer.h"
+#include "io/committer.h"
 #include "orca/model/checkpoint.h"
 #include "tests/support/trial.h"
 

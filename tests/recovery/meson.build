@@ -1,4 +1,4 @@
-foreach name, more : {'classes': [], 'commits': [hosting_dep], 'takeover': [sim_dep, fixture_dep]}
+foreach name, more : {'classes': [], 'commits': [io_dep], 'takeover': [sim_dep, fixture_dep]}
   test(
     'recovery/' + name,
     executable(name, name + '.c', dependencies: [trial_dep, more]),

@@ -24,7 +24,7 @@ def in_python(name: str) -> list[str]:
 
 
 def in_rules(name: str) -> set[str]:
-    return set(find("hosting/rules.xsd", rf'simpleType name="{name}".*?</', r'value="(\w+)"'))
+    return set(find("plugins/rules/rules.xsd", rf'simpleType name="{name}".*?</', r'value="(\w+)"'))
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 /* The parts of a border that need no process: the common origin, the peers file and the books. */
-#include "runtime/border/assembly.h"
-#include "runtime/border/muster.h"
-#include "runtime/border/peers.h"
+#include "runtime/federation/assembly.h"
+#include "runtime/federation/muster.h"
+#include "runtime/federation/peers.h"
 #include "runtime/process/clock.h"
 
 #define DAY_NS (86400 * NS_PER_S)

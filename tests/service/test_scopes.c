@@ -1,7 +1,7 @@
 /* Holds the scope matcher, and inspection, against recursive SQL on random nested graphs. */
 #include <sqlite3.h>
 
-#include "draws/stream.h"
+#include "random/stream.h"
 #include "tests/support/rig.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The two engines on seeded random jobs with faults and rescales. bench/flow has many more, under
  * closed-loop policies and on saturated hosts, where the engines are known to differ more. */
-#include "draws/stream.h"
+#include "random/stream.h"
 #include "tests/sim/flow_run.h"
 
 #define SCENARIOS 12

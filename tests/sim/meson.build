@@ -7,7 +7,7 @@ endforeach
 foreach name : ['tuple_changes', 'tuple_exact', 'tuple_queues']
   test(
     name,
-    executable(name, name + '.c', dependencies: [trial_dep, draws_dep]),
+    executable(name, name + '.c', dependencies: [trial_dep, random_dep]),
     env: test_env,
     depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
     protocol: 'tap',
@@ -25,7 +25,7 @@ flow_script = shared_module(
 foreach name : ['flow_theory', 'flow_actions', 'flow_agreement']
   test(
     name,
-    executable(name, name + '.c', dependencies: [trial_dep, draws_dep, m_dep]),
+    executable(name, name + '.c', dependencies: [trial_dep, random_dep, m_dep]),
     env: test_env,
     depends: [spyhop, flow_script, operator_modules, policy_modules],
     protocol: 'tap',

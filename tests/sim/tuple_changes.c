@@ -1,5 +1,5 @@
 /* Rescales, moves, crashes and circles of imports: what they may lose, and what they may not. */
-#include "draws/stream.h"
+#include "random/stream.h"
 #include "tests/support/trial.h"
 
 #define WORLDS 30

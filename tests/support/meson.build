@@ -9,7 +9,7 @@ trial_lib = static_library(
 )
 trial_dep = declare_dependency(link_with: trial_lib, dependencies: [base_dep, gio_dep, sqlite_dep])
 
-rig_deps = [hosting_dep, scenario_dep, service_dep, site_dep, codec_dep]
+rig_deps = [io_dep, scenario_dep, service_dep, site_dep, codec_dep]
 rig_lib = static_library('rig', 'rig.c', dependencies: rig_deps)
 rig_dep = declare_dependency(link_with: rig_lib, dependencies: rig_deps)
 

@@ -2,8 +2,8 @@
 #include "tests/support/rig.h"
 
 #include "base/quantity.h"
-#include "hosting/plugins.h"
 #include "orca/site/codec.h"
+#include "plugins/plugins.h"
 
 static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
 {

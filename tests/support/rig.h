@@ -8,9 +8,9 @@
  * PEs start and retire at once, unless the scenario's <platform> says otherwise. */
 #pragma once
 
-#include "hosting/policy.h"
 #include "orca/service/service.h"
 #include "orca/site/site.h"
+#include "plugins/policy.h"
 #include "scenarios/loader/scenario.h"
 
 /* What an operator reports, over all of its replicas. Rates are per second. */

@@ -1,0 +1,315 @@
+/* Commits sinks' output, and takes it back. */
+#include "io/committer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "orca/model/checkpoint.h"
+
+#define JOURNAL_NAME ".commits"
+
+/* One line of the journal, which is written before the bytes that it tells of. */
+typedef struct {
+    char *line;   /* of jobs that started from each other's checkpoints */
+    char *writer; /* one of them */
+    uint32_t checkpoint;
+    char *path;
+    uint64_t offset;
+    uint64_t size;
+} Entry;
+
+enum {
+    ENTRY_FIELDS = 6
+};
+
+struct Committer {
+    const RunPlan *plan;
+    char *folder;
+    char *journal_path;
+    GHashTable *done; /* "writer checkpoint path" to Entry; NULL until the journal is read */
+};
+
+static void free_entry(void *data)
+{
+    Entry *entry = data;
+
+    g_free(entry->line);
+    g_free(entry->writer);
+    g_free(entry->path);
+    g_free(entry);
+}
+
+Committer *committer_new(const RunPlan *plan)
+{
+    Committer *committer = g_new0(Committer, 1);
+
+    committer->plan = plan;
+    committer->folder = g_canonicalize_filename(plan->folder != NULL ? plan->folder : ".", NULL);
+    committer->journal_path = g_build_filename(committer->folder, JOURNAL_NAME, NULL);
+    return committer;
+}
+
+void committer_free(Committer *committer)
+{
+    if (committer == NULL)
+        return;
+    g_clear_pointer(&committer->done, g_hash_table_unref);
+    g_free(committer->folder);
+    g_free(committer->journal_path);
+    g_free(committer);
+}
+
+static gboolean cannot_write(const char *path, GError **error)
+{
+    return spyhop_run_broke(error,
+                            "%s: cannot commit a sink's output: %s; check the path, its "
+                            "permissions and the free space",
+                            path, g_strerror(errno));
+}
+
+static char *format_entry(const Entry *entry)
+{
+    g_autofree char *line = g_strescape(entry->line, NULL);
+    g_autofree char *path = g_strescape(entry->path, NULL);
+
+    return g_strdup_printf("%s\t%s\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\n", line, entry->writer,
+                           entry->checkpoint, entry->offset, entry->size, path);
+}
+
+/* Oldest first. A last line without its newline was cut short, before any of its bytes. */
+static GPtrArray *read_journal(const Committer *committer)
+{
+    GPtrArray *entries = g_ptr_array_new_with_free_func(free_entry);
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents(committer->journal_path, &text, NULL, NULL))
+        return entries;
+    for (char *line = text, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
+        *end = '\0';
+
+        g_auto(GStrv) fields = g_strsplit(line, "\t", -1);
+        if (g_strv_length(fields) != ENTRY_FIELDS)
+            continue;
+
+        Entry entry = {g_strcompress(fields[0]),
+                       g_strdup(fields[1]),
+                       (uint32_t)g_ascii_strtoull(fields[2], NULL, 10),
+                       g_strcompress(fields[5]),
+                       g_ascii_strtoull(fields[3], NULL, 10),
+                       g_ascii_strtoull(fields[4], NULL, 10)};
+        g_ptr_array_add(entries, g_memdup2(&entry, sizeof entry));
+    }
+    return entries;
+}
+
+static char *key_of(const Entry *entry)
+{
+    return g_strdup_printf("%s %u %s", entry->writer, entry->checkpoint, entry->path);
+}
+
+/* What this process commits is never asked for again, so only an earlier one's is looked up. */
+static const Entry *find_earlier(Committer *committer, const Entry *wanted)
+{
+    g_autofree char *key = key_of(wanted);
+
+    if (committer->done == NULL) {
+        g_autoptr(GPtrArray) entries = read_journal(committer);
+
+        committer->done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
+        while (entries->len > 0) {
+            Entry *entry = g_ptr_array_steal_index(entries, entries->len - 1);
+
+            g_hash_table_replace(committer->done, key_of(entry), entry);
+        }
+    }
+    return g_hash_table_lookup(committer->done, key);
+}
+
+static int open_for_writing(const char *path, int flags)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    g_mkdir_with_parents(folder, 0777);
+    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+}
+
+static gboolean write_all(int descriptor, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(descriptor, (const char *)data + done, size - done);
+
+        if (written < 0 && errno != EINTR)
+            return FALSE;
+        done += (size_t)MAX(written, 0);
+    }
+    return TRUE;
+}
+
+static gboolean note(const Committer *committer, const Entry *entry, GError **error)
+{
+    g_autofree char *line = format_entry(entry);
+    int descriptor = open_for_writing(committer->journal_path, O_APPEND);
+    gboolean noted = (descriptor >= 0 && write_all(descriptor, line, strlen(line))) ||
+                     cannot_write(committer->journal_path, error);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    return noted;
+}
+
+/* One file's part of a commit. */
+typedef struct {
+    Entry entry;
+    OrcaOutput first;
+    GByteArray *rows;
+} Batch;
+
+static gboolean append(Committer *committer, Batch *batch, int descriptor, GError **error)
+{
+    Entry *entry = &batch->entry;
+    const Entry *earlier = find_earlier(committer, entry);
+    struct stat status;
+
+    if (fstat(descriptor, &status) != 0)
+        return cannot_write(entry->path, error);
+    entry->offset = (uint64_t)status.st_size;
+    if (earlier != NULL && entry->offset >= earlier->offset + earlier->size)
+        return TRUE;
+    if (earlier != NULL && entry->offset >= earlier->offset) {
+        entry->offset = earlier->offset;
+        if (ftruncate(descriptor, (off_t)entry->offset) != 0)
+            return cannot_write(entry->path, error);
+    }
+
+    if (entry->offset == 0 && batch->first.heading_size > 0)
+        g_byte_array_prepend(batch->rows, batch->first.heading, (guint)batch->first.heading_size);
+    entry->size = batch->rows->len;
+    if (earlier == NULL && !note(committer, entry, error))
+        return FALSE;
+    return write_all(descriptor, batch->rows->data, batch->rows->len) ||
+           cannot_write(entry->path, error);
+}
+
+/* The lock is the one that sinks take for a heading. */
+static gboolean write_batch(Committer *committer, Batch *batch, GError **error)
+{
+    int descriptor = open_for_writing(batch->entry.path, O_APPEND);
+
+    if (descriptor < 0)
+        return cannot_write(batch->entry.path, error);
+    flock(descriptor, LOCK_EX);
+
+    gboolean written = append(committer, batch, descriptor, error);
+    close(descriptor);
+    return written;
+}
+
+static void clear_batch(void *data)
+{
+    g_free(((Batch *)data)->entry.path);
+    g_byte_array_unref(((Batch *)data)->rows);
+}
+
+static gboolean commit(Committer *committer, Entry model, GBytes *parcel, GError **error)
+{
+    g_autoptr(GArray) batches = g_array_new(FALSE, FALSE, sizeof(Batch));
+    OrcaOutput output;
+
+    g_array_set_clear_func(batches, clear_batch);
+    for (size_t at = 0; orca_parcel_next_output(parcel, &at, &output);) {
+        g_autofree char *path = g_canonicalize_filename(output.path, committer->folder);
+        guint index = 0;
+
+        while (index < batches->len &&
+               !g_str_equal(g_array_index(batches, Batch, index).entry.path, path))
+            index++;
+        if (index == batches->len) {
+            model.path = g_steal_pointer(&path);
+            g_array_append_vals(batches, &(Batch){model, output, g_byte_array_new()}, 1);
+        }
+        g_byte_array_append(g_array_index(batches, Batch, index).rows, output.rows,
+                            (guint)output.rows_size);
+    }
+    for (guint i = 0; i < batches->len; i++) {
+        if (!write_batch(committer, &g_array_index(batches, Batch, i), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Only from the end of the file: nothing that another writer has added is touched. */
+static gboolean take_back(const Entry *entry)
+{
+    struct stat status;
+
+    if (stat(entry->path, &status) != 0 || (uint64_t)status.st_size > entry->offset + entry->size)
+        return FALSE;
+    return (uint64_t)status.st_size <= entry->offset ||
+           truncate(entry->path, (off_t)entry->offset) == 0;
+}
+
+static void warn_of_duplicates(const Committer *committer, int64_t now_ns, const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *text = g_strdup_printf(
+        "A job went back past output that it had committed to %s, which something else has "
+        "changed since. Those rows could not be taken back, and are there twice.",
+        name);
+    OrcaRecord warning = {ORCA_RECORD_WARNING, now_ns, .name = "output_repeated", .detail = text};
+
+    committer->plan->recorder->record(committer->plan->recorder, &warning);
+}
+
+static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to, gboolean own_only,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) entries = read_journal(committer);
+    g_autoptr(GString) kept = g_string_new("");
+    g_autofree char *stuck = NULL;
+    guint count = entries->len;
+
+    for (guint i = entries->len; i-- > 0;) {
+        const Entry *entry = entries->pdata[i];
+
+        if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line) ||
+            (own_only && !g_str_equal(entry->writer, to->writer)))
+            continue;
+        if (!take_back(entry) && stuck == NULL)
+            stuck = g_strdup(entry->path);
+        g_ptr_array_remove_index(entries, i);
+    }
+    if (stuck != NULL)
+        warn_of_duplicates(committer, now_ns, stuck);
+    if (entries->len == count)
+        return TRUE;
+
+    for (guint i = 0; i < entries->len; i++) {
+        g_autofree char *line = format_entry(entries->pdata[i]);
+
+        g_string_append(kept, line);
+    }
+    g_clear_pointer(&committer->done, g_hash_table_unref);
+    return g_file_set_contents_full(committer->journal_path, kept->str, (gssize)kept->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0666, NULL) ||
+           cannot_write(committer->journal_path, error);
+}
+
+gboolean committer_obey(Committer *committer, int64_t now_ns, const OrcaCommand *command,
+                        GError **error)
+{
+    if (command->kind != ORCA_COMMAND_COMMIT && command->kind != ORCA_COMMAND_ROLL_BACK)
+        return TRUE;
+
+    g_autofree char *line = g_strdup_printf("%s@%" PRId64, command->text, command->origin_ns);
+    g_autofree char *writer = g_strdup_printf("%u.%u", command->site, command->job);
+    Entry entry = {line, writer, .checkpoint = command->checkpoint};
+
+    if (command->kind == ORCA_COMMAND_COMMIT)
+        return commit(committer, entry, command->parcel, error);
+    return roll_back(committer, now_ns, &entry, command->twinned, error);
+}

@@ -1,0 +1,198 @@
+/* The calls that a remote policy can make: one for each member of OrcaPolicyHost. */
+#include "base/error.h"
+#include "orca/service/service.h"
+#include "plugins/remote/peer.h"
+
+enum {
+    MOST_ARGUMENTS = 12
+};
+
+typedef struct {
+    const char *text;
+    const char **texts;
+    int64_t integer;
+    uint32_t id;
+    double number;
+} Argument;
+
+typedef struct {
+    Remote *remote;
+    Orca *orca;
+    const OrcaPolicyHost *host;
+    GString *answer;
+    Argument at[MOST_ARGUMENTS];
+} Call;
+
+static void answer_integer(const Call *call, int64_t integer)
+{
+    g_string_append_printf(call->answer, "%" G_GINT64_FORMAT, integer);
+}
+
+static void answer_param(const Call *call, const OrcaValue *value)
+{
+    g_string_append_c(call->answer, '[');
+    remote_put_text(call->answer, value->text);
+    g_string_append_c(call->answer, ',');
+    remote_put_number(call->answer, value->number);
+    g_string_append_c(call->answer, ']');
+}
+
+static void answer_survey(const Call *call, OrcaId job)
+{
+    GArray *surveyed = call->remote->surveyed;
+    guint at = 0;
+
+    while (at < surveyed->len && g_array_index(surveyed, OrcaId, at) != job)
+        at++;
+    if (at == surveyed->len)
+        g_array_append_val(surveyed, job);
+    remote_put_survey(call->answer, orca_survey(call->orca, job));
+}
+
+static OrcaScope scope_of(const Argument *a)
+{
+    return (OrcaScope){a[0].id,   a[1].text, a[2].text, a[3].text, a[4].text,  a[5].text,
+                       a[6].text, a[7].text, a[8].text, a[9].text, a[10].text, a[11].text};
+}
+
+static OrcaConfig config_of(const Argument *a)
+{
+    return (OrcaConfig){a[0].text, a[1].text,    a[2].texts, a[3].texts,
+                        a[4].id,   a[5].integer, a[6].id,    a[7].id};
+}
+
+/* A name, its arguments (i integer, n number or null, s text, ? text or null, l list of texts),
+ * and what to do. Those that put nothing in `answer` get no reply. */
+#define CALLS(X)                                                                                   \
+    X(param, "s", answer_param(c, h->param(o, a[0].text)))                                         \
+    X(random, "", remote_put_number(c->answer, h->random(o)))                                      \
+    X(problem, "", remote_put_text(c->answer, h->problem(o)))                                      \
+    X(give_up, "s", h->give_up(o, a[0].text))                                                      \
+    X(crash, "s", orca_service_crash(o, a[0].text))                                                \
+    X(transaction, "", answer_integer(c, (int64_t)h->transaction(o)))                              \
+    X(subscribe, "i???????????", orca_subscribe(o, scope_of(a)))                                   \
+    X(unsubscribe, "s", answer_integer(c, h->unsubscribe(o, a[0].text)))                           \
+    X(timer, "sii", h->timer(o, a[0].text, a[1].integer, a[2].integer))                            \
+    X(poll, "i", answer_integer(c, h->poll(o, a[0].integer)))                                      \
+    X(applications, "", remote_put_texts(c->answer, h->applications(o)))                           \
+    X(list, "ii", remote_put_ids(c->answer, h->list(o, a[0].id, a[1].id)))                         \
+    X(neighbours, "ii", remote_put_ids(c->answer, h->neighbours(o, a[0].id, a[1].id)))             \
+    X(find, "iis", answer_integer(c, h->find(o, a[0].id, a[1].id, a[2].text)))                     \
+    X(info, "i", remote_put_info(c->answer, h->info(o, a[0].id)))                                  \
+    X(measure, "iisii",                                                                            \
+      remote_put_number(c->answer,                                                                 \
+                        h->measure(o, a[0].id, a[1].id, a[2].text, a[3].id, a[4].integer)))        \
+    X(survey, "i", answer_survey(c, a[0].id))                                                      \
+    X(because, "s", h->because(o, a[0].text))                                                      \
+    X(note, "sn", h->note(o, a[0].text, a[1].number))                                              \
+    X(hold, "i", h->hold(o, a[0].id))                                                              \
+    X(publish, "sn", h->publish(o, a[0].text, a[1].number))                                        \
+    X(outcome, "i", answer_integer(c, h->outcome(o, a[0].id)))                                     \
+    X(configure, "s?lliiii", answer_integer(c, orca_configure(o, config_of(a))))                   \
+    X(depend, "ssi", answer_integer(c, h->depend(o, a[0].text, a[1].text, a[2].integer)))          \
+    X(submit, "s", answer_integer(c, h->submit(o, a[0].text)))                                     \
+    X(cancel, "i", answer_integer(c, h->cancel(o, a[0].id)))                                       \
+    X(stop, "i", answer_integer(c, h->stop(o, a[0].id)))                                           \
+    X(restart, "i", answer_integer(c, h->restart(o, a[0].id)))                                     \
+    X(move, "ii", answer_integer(c, h->move(o, a[0].id, a[1].id)))                                 \
+    X(rescale, "in", answer_integer(c, h->rescale(o, a[0].id, a[1].number)))                       \
+    X(control, "iiss", answer_integer(c, h->control(o, a[0].id, a[1].id, a[2].text, a[3].text)))   \
+    X(external, "sl", answer_integer(c, h->external(o, a[0].text, a[1].texts)))                    \
+    X(add_application, "s", answer_integer(c, h->add_application(o, a[0].text)))                   \
+    X(status, "ss", answer_integer(c, h->status(o, a[0].text, a[1].text)))                         \
+    X(site, "", remote_put_text(c->answer, h->site(o)))                                            \
+    X(inquire, "sl", answer_integer(c, h->inquire(o, a[0].text, a[1].texts)))                      \
+    X(withdraw, "s", answer_integer(c, h->withdraw(o, a[0].text)))                                 \
+    X(honour, "si", answer_integer(c, h->honour(o, a[0].text, a[1].id)))                           \
+    X(offload, "i?", answer_integer(c, h->offload(o, a[0].id, a[1].text)))                         \
+    X(checkpoint, "i", answer_integer(c, h->checkpoint(o, a[0].id)))                               \
+    X(checkpoint_every, "ii", answer_integer(c, h->checkpoint_every(o, a[0].id, a[1].integer)))    \
+    X(restart_failures, "i", h->restart_failures(o, a[0].id))
+
+#define DEFINE(name, signature, body)                                                              \
+    static void call_##name(const Call *c)                                                         \
+    {                                                                                              \
+        G_GNUC_UNUSED const Argument *a = c->at;                                                   \
+        G_GNUC_UNUSED const OrcaPolicyHost *h = c->host;                                           \
+        G_GNUC_UNUSED Orca *o = c->orca;                                                           \
+        body;                                                                                      \
+    }
+CALLS(DEFINE)
+
+static const struct {
+    const char *name;
+    const char *signature;
+    void (*run)(const Call *call);
+} calls[] = {
+#define ROW(name, signature, body) {#name, signature, call_##name},
+    CALLS(ROW)};
+
+static GType type_of(JsonNode *node)
+{
+    return JSON_NODE_HOLDS_VALUE(node) ? json_node_get_value_type(node) : G_TYPE_INVALID;
+}
+
+static gboolean read_texts(JsonNode *node, Argument *argument)
+{
+    if (!JSON_NODE_HOLDS_ARRAY(node))
+        return FALSE;
+
+    JsonArray *array = json_node_get_array(node);
+    argument->texts = g_new0(const char *, json_array_get_length(array) + 1);
+    for (guint i = 0; i < json_array_get_length(array); i++) {
+        if (type_of(json_array_get_element(array, i)) != G_TYPE_STRING)
+            return FALSE;
+        argument->texts[i] = json_array_get_string_element(array, i);
+    }
+    return TRUE;
+}
+
+static gboolean read_argument(char kind, JsonNode *node, Argument *argument)
+{
+    GType type = type_of(node);
+
+    argument->number = NAN;
+    if (kind == 'l')
+        return read_texts(node, argument);
+    if (JSON_NODE_HOLDS_NULL(node))
+        return kind == '?' || kind == 'n';
+    if (type == G_TYPE_STRING) {
+        argument->text = json_node_get_string(node);
+        return kind == 's' || kind == '?';
+    }
+    if (type != G_TYPE_INT64 && type != G_TYPE_DOUBLE)
+        return FALSE;
+
+    argument->number = json_node_get_double(node);
+    if (type == G_TYPE_INT64) {
+        argument->integer = json_node_get_int(node);
+        argument->id = (uint32_t)argument->integer;
+    }
+    return kind == 'n' || (kind == 'i' && type == G_TYPE_INT64);
+}
+
+gboolean remote_call(Remote *remote, Orca *orca, JsonArray *message, GError **error)
+{
+    const char *name = json_array_get_string_element(message, 0);
+    size_t row = 0;
+
+    while (row < G_N_ELEMENTS(calls) && !g_str_equal(calls[row].name, name))
+        row++;
+    if (row == G_N_ELEMENTS(calls))
+        return spyhop_run_broke(error, "there is no call '%s'; see docs/python.md", name);
+
+    const char *signature = calls[row].signature;
+    Call call = {remote, orca, orca->host, remote->output, {{0}}};
+    gboolean valid = json_array_get_length(message) == strlen(signature) + 1;
+
+    for (guint i = 0; valid && signature[i] != '\0'; i++)
+        valid = read_argument(signature[i], json_array_get_element(message, i + 1), &call.at[i]);
+    if (valid)
+        calls[row].run(&call);
+    for (size_t i = 0; i < MOST_ARGUMENTS; i++)
+        g_free(call.at[i].texts);
+    return valid || spyhop_run_broke(error,
+                                     "the call '%s' has the wrong arguments: %s; see "
+                                     "docs/python.md",
+                                     name, g_strchomp(remote->line));
+}

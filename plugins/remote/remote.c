@@ -1,0 +1,265 @@
+/* Stands in for a remote policy: passes each callback on, and serves the peer's calls until it
+ * says that it is done. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/error.h"
+#include "orca/service/service.h"
+#include "plugins/remote/peer.h"
+
+enum {
+    PROTOCOL_VERSION = 1
+};
+
+Remote *remote_new(int socket)
+{
+    Remote *remote = g_new0(Remote, 1);
+
+    remote->socket = socket;
+    remote->input = fdopen(socket, "r");
+    ORCA_CHECK(remote->input != NULL);
+    remote->parser = json_parser_new();
+    remote->output = g_string_new("");
+    remote->texts = g_string_chunk_new(256);
+    remote->params = g_array_new(TRUE, TRUE, sizeof(OrcaParam));
+    remote->surveyed = g_array_new(FALSE, FALSE, sizeof(OrcaId));
+    return remote;
+}
+
+void remote_free(Remote *remote)
+{
+    (void)fclose(remote->input);
+    free(remote->line);
+    g_object_unref(remote->parser);
+    g_string_free(remote->output, TRUE);
+    g_string_chunk_free(remote->texts);
+    g_array_unref(remote->params);
+    g_array_unref(remote->surveyed);
+    g_free(remote);
+}
+
+static gboolean flush(Remote *remote)
+{
+    GString *output = g_string_append_c(remote->output, '\n');
+    size_t sent = 0;
+
+    while (sent < output->len) {
+        ssize_t count = send(remote->socket, output->str + sent, output->len - sent, MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR)
+            break;
+        sent += (size_t)MAX(count, 0);
+    }
+
+    gboolean whole = sent == output->len;
+    g_string_truncate(output, 0);
+    return whole;
+}
+
+gboolean remote_send(Remote *remote, const char *line)
+{
+    g_string_assign(remote->output, line);
+    return flush(remote);
+}
+
+static gboolean read_line(Remote *remote, GError **error)
+{
+    while (getline(&remote->line, &remote->line_size, remote->input) < 0) {
+        if (feof(remote->input) || errno != EINTR)
+            return spyhop_run_broke(error, "its process ended without an answer; see what it "
+                                           "printed, and do not exit from a policy");
+        clearerr(remote->input);
+    }
+    return TRUE;
+}
+
+static JsonArray *parse_line(Remote *remote, GError **error)
+{
+    JsonNode *root = json_parser_load_from_data(remote->parser, remote->line, -1, NULL)
+                         ? json_parser_get_root(remote->parser)
+                         : NULL;
+    JsonArray *array =
+        root != NULL && JSON_NODE_HOLDS_ARRAY(root) ? json_node_get_array(root) : NULL;
+
+    if (array != NULL && json_array_get_length(array) > 0 &&
+        json_node_get_value_type(json_array_get_element(array, 0)) == G_TYPE_STRING)
+        return array;
+    spyhop_run_broke(error,
+                     "it sent '%.80s', which is no call; send a JSON array that begins with "
+                     "the call's name",
+                     g_strchomp(remote->line));
+    return NULL;
+}
+
+JsonArray *remote_receive(Remote *remote, GError **error)
+{
+    return read_line(remote, error) ? parse_line(remote, error) : NULL;
+}
+
+static gboolean serve(Remote *remote, Orca *orca, GError **error)
+{
+    flush(remote);
+    while (read_line(remote, error)) {
+        if (g_str_equal(remote->line, "[\"done\"]\n"))
+            return TRUE;
+
+        JsonArray *message = parse_line(remote, error);
+        if (message == NULL)
+            return FALSE;
+        if (g_str_equal(json_array_get_string_element(message, 0), "done"))
+            return TRUE;
+        if (!remote_call(remote, orca, message, error))
+            return FALSE;
+        if (remote->output->len > 0)
+            flush(remote);
+    }
+    return FALSE;
+}
+
+/* Sends the output, which holds a callback. */
+static void converse(Orca *orca)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!serve((Remote *)orca->policy->data, orca, &error))
+        orca_service_crash(orca, error->message);
+}
+
+static void check(Orca *orca)
+{
+    g_string_assign(((Remote *)orca->policy->data)->output, "[\"check\"]");
+    converse(orca);
+}
+
+static void start(Orca *orca)
+{
+    Remote *remote = (Remote *)orca->policy->data;
+
+    g_array_set_size(remote->surveyed, 0);
+    g_string_printf(remote->output, "[\"start\",%" G_GINT64_FORMAT "]", orca_now(orca));
+    converse(orca);
+}
+
+static void put_surveys(Remote *remote, Orca *orca)
+{
+    guint kept = 0;
+
+    for (guint i = 0; i < remote->surveyed->len; i++) {
+        OrcaId job = g_array_index(remote->surveyed, OrcaId, i);
+        const OrcaSurvey *survey = orca_survey(orca, job);
+        if (survey->count == 0)
+            continue;
+        if (kept > 0)
+            g_string_append_c(remote->output, ',');
+        remote_put_survey(remote->output, survey);
+        g_array_index(remote->surveyed, OrcaId, kept++) = job;
+    }
+    g_array_set_size(remote->surveyed, kept);
+}
+
+static void handle(Orca *orca, const OrcaEvent *event)
+{
+    Remote *remote = (Remote *)orca->policy->data;
+
+    g_string_assign(remote->output, "[\"event\",");
+    remote_put_event(remote->output, event);
+    g_string_append(remote->output, ",[");
+    if (event->kind == ORCA_EVENT_EPOCH)
+        put_surveys(remote, orca);
+    g_string_append(remote->output, "],");
+    remote_put_ids(remote->output, orca_list(orca, ORCA_JOB, 0));
+    if (remote->add_extra != NULL)
+        remote->add_extra(g_string_append_c(remote->output, ','), remote->extra_data);
+    g_string_append_c(remote->output, ']');
+    converse(orca);
+}
+
+static const char *text_member(Remote *remote, JsonObject *object, const char *name,
+                               const char *fallback)
+{
+    JsonNode *node = json_object_get_member(object, name);
+
+    if (node == NULL || !JSON_NODE_HOLDS_VALUE(node) || json_node_get_string(node) == NULL)
+        return fallback;
+    return g_string_chunk_insert(remote->texts, json_node_get_string(node));
+}
+
+static gboolean read_param(Remote *remote, JsonNode *node, GError **error)
+{
+    static const char *const types[] = {"text",     "integer", "number", "boolean",
+                                        "duration", "choice",  "file"};
+    JsonObject *object = JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
+    const char *type = object != NULL ? text_member(remote, object, "type", "") : "";
+
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        if (!g_str_equal(type, types[i]))
+            continue;
+
+        OrcaParam param = {
+            .name = text_member(remote, object, "name", "?"),
+            .type = (OrcaParamType)i,
+            .fallback = text_member(remote, object, "default", NULL),
+            .help = text_member(remote, object, "help", ""),
+            .min = json_object_get_double_member_with_default(object, "min", -INFINITY),
+            .max = json_object_get_double_member_with_default(object, "max", INFINITY),
+            .choices = text_member(remote, object, "choices", ""),
+        };
+        if (isinf(param.min) && isinf(param.max))
+            param.min = param.max = 0;
+        g_array_append_val(remote->params, param);
+        return TRUE;
+    }
+    return spyhop_bad_input(error,
+                            "a param has the type '%s'; use text, integer, number, boolean, "
+                            "duration, choice or file",
+                            type);
+}
+
+gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    JsonArray *message = remote_receive(remote, &problem);
+
+    if (message == NULL)
+        return spyhop_bad_input(error, "%s", problem->message);
+
+    JsonNode *body = json_array_get_element(message, json_array_get_length(message) - 1);
+    if (g_strv_contains(ORCA_TEXTS("give_up", "crash"), json_array_get_string_element(message, 0)))
+        return spyhop_bad_input(error, "%s", json_node_get_string(body));
+
+    JsonObject *hello = JSON_NODE_HOLDS_OBJECT(body) ? json_node_get_object(body) : NULL;
+    if (hello == NULL ||
+        json_object_get_int_member_with_default(hello, "protocol", 0) != PROTOCOL_VERSION)
+        return spyhop_bad_input(error, "it does not speak protocol %d; see docs/python.md",
+                                PROTOCOL_VERSION);
+
+    JsonNode *params = json_object_get_member(hello, "params");
+    JsonArray *list = params && JSON_NODE_HOLDS_ARRAY(params) ? json_node_get_array(params) : NULL;
+    for (guint i = 0; list != NULL && i < json_array_get_length(list); i++) {
+        if (!read_param(remote, json_array_get_element(list, i), error))
+            return FALSE;
+    }
+
+    remote->interpreter = text_member(remote, hello, "interpreter", "unknown");
+    *table = (OrcaPolicy){
+        .size = sizeof *table,
+        .name = text_member(remote, hello, "name", "remote"),
+        .summary = text_member(remote, hello, "summary", ""),
+        .params = (const OrcaParam *)remote->params->data,
+        .data = remote,
+        .check = check,
+        .start = start,
+        .event = handle,
+    };
+    return TRUE;
+}
+
+const char *remote_interpreter(const Remote *remote)
+{
+    return remote->interpreter;
+}
+
+void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data)
+{
+    remote->add_extra = add;
+    remote->extra_data = data;
+}

@@ -1,0 +1,282 @@
+/* Checks a <rules> element and compiles it into a book. */
+#include "plugins/rules/book.h"
+
+#include "orca/model/attributes.h"
+
+#define MOST_ELEMENTS 1000
+
+#define JOB_FILTERS "application job"
+#define OPERATOR_FILTERS JOB_FILTERS " operator kind composite composite-type pe"
+
+/* What a rule can wait for, what is then known, and the attributes that narrow it. */
+typedef struct {
+    const char *name;
+    uint32_t event;
+    RuleNeed gives;
+    const char *attributes;
+} Trigger;
+
+static const Trigger triggers[] = {
+    {"metric", ORCA_EVENT_OPERATOR_METRIC, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS " for"},
+    {"pe_failure", ORCA_EVENT_PE_FAILURE, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS " host"},
+    {"job_submitted", ORCA_EVENT_JOB_SUBMITTED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"job_cancelled", ORCA_EVENT_JOB_CANCELLED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"job_suspended", ORCA_EVENT_JOB_SUSPENDED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"job_resumed", ORCA_EVENT_JOB_RESUMED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"checkpoint", ORCA_EVENT_CHECKPOINT, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"checkpoint_failed", ORCA_EVENT_CHECKPOINT_FAILED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"restored", ORCA_EVENT_RESTORED, RULE_NEEDS_JOB, JOB_FILTERS},
+    {"stream_connected", ORCA_EVENT_STREAM_CONNECTED, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS},
+    {"stream_disconnected", ORCA_EVENT_STREAM_DISCONNECTED, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS},
+    {"action_outcome", ORCA_EVENT_ACTION_OUTCOME, RULE_NEEDS_OPERATOR, JOB_FILTERS " event"},
+    {"federation", ORCA_EVENT_FEDERATION, RULE_NEEDS_NOTHING, "event"},
+    {"host_down", ORCA_EVENT_HOST_DOWN, RULE_NEEDS_NOTHING, "host"},
+    {"host_up", ORCA_EVENT_HOST_UP, RULE_NEEDS_NOTHING, "host"},
+    {"user", ORCA_EVENT_USER, RULE_NEEDS_NOTHING, "event"},
+    {"timer", ORCA_EVENT_TIMER, RULE_NEEDS_NOTHING, "at every"},
+    {"start", ORCA_EVENT_START, RULE_NEEDS_NOTHING, ""},
+};
+
+gboolean rule_check_attributes(const OrcaNode *node, const char *const *known, GError **error)
+{
+    for (guint i = 0; i < node->attributes->len; i++) {
+        const char *name = g_array_index(node->attributes, OrcaAttribute, i).name;
+
+        if (!g_strv_contains(known, name) && !g_str_equal(name, "noNamespaceSchemaLocation")) {
+            return orca_node_unknown(node, name, "attribute", name, known, error);
+        }
+    }
+    if (node->children->len > 0 && !orca_node_is(node, "rule") && !orca_node_is(node, "rules")) {
+        return orca_node_error(node, error, "<%s> holds no elements; close it with '/>'",
+                               node->element);
+    }
+    return TRUE;
+}
+
+static const RuleStepKind *find_step_kind(const OrcaNode *node, GError **error)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    for (const RuleStepKind *kind = rule_step_kinds; kind->element != NULL; kind++) {
+        if (orca_node_is(node, kind->element)) {
+            return kind;
+        }
+        g_ptr_array_add(known, (char *)kind->element);
+    }
+    g_ptr_array_add(known, NULL);
+    orca_node_unknown(node, NULL, "action", node->element, (const char *const *)known->pdata,
+                      error);
+    return NULL;
+}
+
+static gboolean read_step(RuleBook *book, const Trigger *trigger, RuleStep *step, GError **error)
+{
+    const OrcaNode *node = step->node;
+    const char *known[RULE_STEP_TEXTS + 1] = {0};
+
+    step->kind = find_step_kind(node, error);
+    if (step->kind == NULL) {
+        return FALSE;
+    }
+    for (int i = 0; i < RULE_STEP_TEXTS; i++) {
+        known[i] = step->kind->attributes[i].name;
+    }
+    if (!rule_check_attributes(node, known, error)) {
+        return FALSE;
+    }
+    for (int i = 0; known[i] != NULL; i++) {
+        const RuleStepAttribute *attribute = &step->kind->attributes[i];
+
+        if ((attribute->required && !orca_require(node, known[i], error)) ||
+            !rule_text_read(book, node, known[i], attribute->computed, &step->texts[i], error)) {
+            return FALSE;
+        }
+    }
+    if (step->kind->need > trigger->gives && step->texts[0] == NULL) {
+        return orca_node_error(node, error, "a '%s' rule has nothing for <%s> to act on; %s%s",
+                               trigger->name, node->element,
+                               known[0] != NULL ? "name it in the attribute " : "remove it",
+                               known[0] != NULL ? known[0] : "");
+    }
+    return TRUE;
+}
+
+static const Trigger *find_trigger(const OrcaNode *node, GError **error)
+{
+    const char *on = orca_node_get(node, "on");
+    const char *known[G_N_ELEMENTS(triggers) + 1] = {0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(triggers); i++) {
+        if (on == NULL || g_str_equal(on, triggers[i].name)) {
+            return &triggers[i];
+        }
+        known[i] = triggers[i].name;
+    }
+    orca_node_unknown(node, "on", "event", on, known, error);
+    return NULL;
+}
+
+static OrcaScope scope_of(const Rule *rule, const Trigger *trigger)
+{
+    const OrcaNode *node = rule->node;
+
+    return (OrcaScope){
+        .events = trigger->event,
+        .key = rule->key,
+        .application = orca_node_get(node, "application"),
+        .job = orca_node_get(node, "job"),
+        .composite_type = orca_node_get(node, "composite-type"),
+        .composite = orca_node_get(node, "composite"),
+        .operator_type = orca_node_get(node, "kind"),
+        .operator_name = orca_node_get(node, "operator"),
+        .pe = orca_node_get(node, "pe"),
+        .host = orca_node_get(node, "host"),
+        .name = orca_node_get(node, "event"),
+
+        /* Every operator has this metric, so it brings one event per operator and epoch. */
+        .metric = "parallelism",
+    };
+}
+
+static gboolean read_rule(RuleBook *book, Rule *rule, GError **error)
+{
+    const OrcaNode *node = rule->node;
+    const Trigger *trigger = find_trigger(node, error);
+
+    if (trigger == NULL) {
+        return FALSE;
+    }
+
+    g_autofree char *names = g_strconcat("name on when cooldown ", trigger->attributes, NULL);
+    g_auto(GStrv) known = orca_split_words(names);
+
+    if (!rule_check_attributes(node, (const char *const *)known, error) ||
+        !rule_text_read(book, node, "when", TRUE, &rule->when, error) ||
+        !rule_text_read(book, node, "for", TRUE, &rule->lasting, error) ||
+        !rule_text_read(book, node, "cooldown", TRUE, &rule->cooldown, error) ||
+        !rule_text_read(book, node, "at", TRUE, &rule->at, error) ||
+        !rule_text_read(book, node, "every", TRUE, &rule->every, error)) {
+        return FALSE;
+    }
+    if (trigger->event == ORCA_EVENT_TIMER && rule->at == NULL && rule->every == NULL) {
+        return orca_node_error(node, error, "the timer has no time; add `at` or `every`");
+    }
+    if (node->children->len == 0) {
+        return orca_node_error(node, error, "the rule does nothing; add an action, like <rescale>");
+    }
+    rule->scope = scope_of(rule, trigger);
+    g_array_set_size(rule->steps, node->children->len);
+    for (guint i = 0; i < node->children->len; i++) {
+        RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
+
+        step->node = node->children->pdata[i];
+        if (!read_step(book, trigger, step, error)) {
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean read_declaration(RuleBook *book, const OrcaNode *node, GError **error)
+{
+    if (orca_node_is(node, "param")) {
+        return rule_names_add_param(book, node, error);
+    }
+    if (orca_node_is(node, "metric")) {
+        return rule_names_add_metric(book, node, error);
+    }
+    if (!orca_node_is(node, "rule")) {
+        return orca_node_unknown(node, NULL, "element", node->element,
+                                 ORCA_TEXTS("rule", "param", "metric"), error);
+    }
+
+    Rule rule = {node, g_strdup_printf("rule-%u", book->rules->len + 1),
+                 .steps = g_array_new(FALSE, TRUE, sizeof(RuleStep))};
+
+    g_array_append_val(book->rules, rule);
+    return TRUE;
+}
+
+static gboolean read_book(RuleBook *book, GError **error)
+{
+    const OrcaNode *root = book->root;
+
+    if (!orca_node_is(root, "rules")) {
+        return orca_node_error(root, error, "<%s> is not a policy; begin with <rules>",
+                               root->element);
+    }
+    if (root->children->len > MOST_ELEMENTS) {
+        return orca_node_error(root, error, "there are over %d rules and names; use wider scopes",
+                               MOST_ELEMENTS);
+    }
+    if (!rule_check_attributes(root, ORCA_TEXTS("name", "summary", "poll", "submit", "restart"),
+                               error) ||
+        !orca_read_duration(root, "poll", &book->poll_ns, error) ||
+        !orca_read_either(root, "submit", "none", "all", &book->submits_all, error) ||
+        !orca_read_flag(root, "restart", &book->restarts, error)) {
+        return FALSE;
+    }
+
+    /* Names come first, wherever they were written. */
+    rule_names_add_built_in(book);
+    for (guint i = 0; i < root->children->len; i++) {
+        if (!read_declaration(book, root->children->pdata[i], error)) {
+            return FALSE;
+        }
+    }
+    for (guint i = 0; i < book->rules->len; i++) {
+        if (!read_rule(book, &g_array_index(book->rules, Rule, i), error)) {
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+RuleBook *rule_book_new(OrcaNode *root, GError **error)
+{
+    RuleBook *book = g_new(RuleBook, 1);
+
+    *book = (RuleBook){
+        .root = root,
+        .submits_all = TRUE,
+        .restarts = TRUE,
+        .params = g_array_new(TRUE, TRUE, sizeof(OrcaParam)),
+        .names = g_array_new(FALSE, FALSE, sizeof(RuleName)),
+        .rules = g_array_new(FALSE, FALSE, sizeof(Rule)),
+    };
+    if (!read_book(book, error)) {
+        rule_book_free(book);
+        return NULL;
+    }
+    return book;
+}
+
+static void clear_rule(Rule *rule)
+{
+    for (guint i = 0; i < rule->steps->len; i++) {
+        for (int k = 0; k < RULE_STEP_TEXTS; k++) {
+            rule_text_free(g_array_index(rule->steps, RuleStep, i).texts[k]);
+        }
+    }
+    g_array_unref(rule->steps);
+    rule_text_free(rule->when);
+    rule_text_free(rule->lasting);
+    rule_text_free(rule->cooldown);
+    rule_text_free(rule->at);
+    rule_text_free(rule->every);
+    g_free(rule->key);
+}
+
+void rule_book_free(void *data)
+{
+    RuleBook *book = data;
+
+    for (guint i = 0; i < book->rules->len; i++) {
+        clear_rule(&g_array_index(book->rules, Rule, i));
+    }
+    g_array_unref(book->rules);
+    g_array_unref(book->names);
+    g_array_unref(book->params);
+    orca_node_free(book->root);
+    g_free(book);
+}

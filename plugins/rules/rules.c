@@ -1,0 +1,239 @@
+/* Runs a book of rules as a policy, through the public interface alone. */
+#include "plugins/rules/rules.h"
+
+#include "base/suggest.h"
+#include "orca/model/attributes.h"
+#include "plugins/rules/book.h"
+#include "scenarios/loader/document.h"
+
+/* What one rule remembers of one subject. */
+typedef struct {
+    uint64_t met_epoch; /* the last in which its condition held; 0 for none */
+    int64_t met_since_ns;
+    int64_t rested_ns; /* when its cooldown ends */
+} Watch;
+
+typedef struct {
+    GHashTable *watches; /* by rule and subject */
+} State;
+
+static Watch *watch_of(const RuleContext *context, const Rule *rule)
+{
+    State *state = context->orca->state;
+    const OrcaEvent *event = context->event;
+    OrcaId subject = event->pe != 0 ? event->pe : event->op;
+    g_autofree char *key = g_strdup_printf("%s %u", rule->key, subject);
+    Watch *watch = g_hash_table_lookup(state->watches, key);
+
+    if (watch == NULL) {
+        watch = g_new0(Watch, 1);
+        g_hash_table_insert(state->watches, g_steal_pointer(&key), watch);
+    }
+    return watch;
+}
+
+static gboolean condition_holds(const RuleContext *context, const Rule *rule)
+{
+    double truth = rule->when != NULL ? rule_text_number(rule->when, context) : 1;
+
+    return !isnan(truth) && truth != 0;
+}
+
+/* Metrics from before or during a rescale would ask for the same rescale again. */
+static gboolean is_disturbed(const RuleContext *context, const Rule *rule)
+{
+    for (guint i = 0; i < rule->steps->len; i++) {
+        if (g_array_index(rule->steps, RuleStep, i).kind->waits_for_calm) {
+            return !orca_survey(context->orca, context->event->job)->complete;
+        }
+    }
+    return FALSE;
+}
+
+/* An epoch in which the condition fails, or is unknown, starts the wait again. */
+static gboolean has_lasted(const RuleContext *context, const Rule *rule, Watch *watch)
+{
+    const OrcaEvent *event = context->event;
+
+    if (watch->met_epoch == 0 || watch->met_epoch + 1 != event->epoch) {
+        watch->met_since_ns = event->time_ns;
+    }
+    watch->met_epoch = event->epoch;
+
+    /* For real, polls come a little late, and one must not be lost to that. */
+    int64_t slack_ns = orca_poll(context->orca, 0) / 10;
+
+    return event->time_ns - watch->met_since_ns + slack_ns >=
+           rule_text_duration(rule->lasting, context);
+}
+
+static void explain(const RuleContext *context, const Rule *rule)
+{
+    const char *name = orca_node_get(rule->node, "name");
+    const char *when = orca_node_get(rule->node, "when");
+
+    orca_because(context->orca, "%s%s%s", name != NULL ? name : rule->key, when != NULL ? ": " : "",
+                 when != NULL ? when : "");
+    condition_holds(context, rule);
+}
+
+static void apply(RuleContext context, const Rule *rule)
+{
+    gboolean on_metric = context.event->kind == ORCA_EVENT_OPERATOR_METRIC;
+    gboolean acted = FALSE;
+
+    if (on_metric) {
+        rule_names_fill_windows(&context);
+    }
+    if ((on_metric && is_disturbed(&context, rule)) || !condition_holds(&context, rule)) {
+        return;
+    }
+
+    Watch *watch = watch_of(&context, rule);
+
+    if ((on_metric && !has_lasted(&context, rule, watch)) ||
+        orca_now(context.orca) < watch->rested_ns) {
+        return;
+    }
+
+    int64_t cooldown_ns = rule_text_duration(rule->cooldown, &context);
+
+    context.explains = TRUE;
+    for (guint i = 0; i < rule->steps->len; i++) {
+        const RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
+
+        explain(&context, rule);
+        acted = step->kind->take(&context, step) || acted;
+    }
+    if (acted) {
+        *watch = (Watch){.rested_ns = orca_now(context.orca) + cooldown_ns};
+    }
+}
+
+static void handle(Orca *orca, const OrcaEvent *event)
+{
+    RuleContext context = {orca, orca->policy->data, event, event->op, FALSE};
+
+    /* <hold> turns this off for one failure. */
+    orca_restart_failures(orca, context.book->restarts);
+    if (context.op == 0 && event->pe != 0) {
+        context.op = orca_list(orca, ORCA_OPERATOR, event->pe)[0];
+    }
+    for (guint i = 0; i < context.book->rules->len; i++) {
+        const Rule *rule = &g_array_index(context.book->rules, Rule, i);
+
+        if (event->kind == ORCA_EVENT_TIMER ? g_str_equal(event->name, rule->key)
+                                            : orca_matched(event, rule->key)) {
+            apply(context, rule);
+        }
+    }
+}
+
+/* A rule about a misspelt operator would never fire, and nobody would know. */
+static void check_operator_names(Orca *orca, const OrcaNode *node, const char *const *known)
+{
+    const char *list = orca_node_get(node, "operator");
+    g_auto(GStrv) names = list != NULL && strchr(list, '{') == NULL ? orca_split_words(list) : NULL;
+
+    for (char **name = names; name != NULL && *name != NULL; name++) {
+        if (!g_strv_contains(known, *name)) {
+            g_autofree char *fix = suggest_fix(*name, known);
+
+            orca_give_up(orca, "%s:%ld: no operator '%s'; %s", node->file, node->line, *name, fix);
+        }
+    }
+    for (guint i = 0; i < node->children->len; i++) {
+        check_operator_names(orca, node->children->pdata[i], known);
+    }
+}
+
+static void submit_all(Orca *orca, const RuleBook *book)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    orca_submit_all(orca);
+    for (const OrcaId *op = orca_list(orca, ORCA_OPERATOR, 0); *op != 0; op++) {
+        const char *path = orca_info(orca, *op)->name;
+        const char *last = strrchr(path, '.');
+
+        g_ptr_array_add(known, (char *)path);
+        if (last != NULL) {
+            g_ptr_array_add(known, (char *)last + 1);
+        }
+    }
+    g_ptr_array_add(known, NULL);
+    if (known->len > 1) {
+        check_operator_names(orca, book->root, (const char *const *)known->pdata);
+    }
+}
+
+static void start(Orca *orca)
+{
+    State *state = orca->state;
+    const RuleBook *book = orca->policy->data;
+    RuleContext context = {orca, book, &(OrcaEvent){.kind = ORCA_EVENT_START}, 0, FALSE};
+
+    state->watches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    orca_poll(orca, book->poll_ns);
+    if (book->submits_all) {
+        submit_all(orca, book);
+    }
+    orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE});
+
+    for (guint i = 0; i < book->rules->len; i++) {
+        const Rule *rule = &g_array_index(book->rules, Rule, i);
+
+        if (rule->scope.events == ORCA_EVENT_START) {
+            apply(context, rule);
+        } else if (rule->scope.events == ORCA_EVENT_TIMER) {
+            orca_timer(orca, rule->key,
+                       rule_text_duration(rule->at != NULL ? rule->at : rule->every, &context),
+                       rule_text_duration(rule->every, &context));
+        } else {
+            orca_subscribe(orca, rule->scope);
+        }
+    }
+}
+
+static void close_rules(Orca *orca)
+{
+    State *state = orca->state;
+
+    g_clear_pointer(&state->watches, g_hash_table_unref);
+}
+
+gboolean rules_load_node(Policy *policy, const OrcaNode *rules, GError **error)
+{
+    RuleBook *book = rule_book_new(orca_node_copy(rules), error);
+
+    if (book == NULL) {
+        return FALSE;
+    }
+
+    const char *name = orca_node_get(book->root, "name");
+    const char *summary = orca_node_get(book->root, "summary");
+
+    policy->data = book;
+    policy->free_data = rule_book_free;
+    policy->table = (OrcaPolicy){
+        .size = sizeof(OrcaPolicy),
+        .name = name != NULL ? name : "rules",
+        .summary = summary != NULL ? summary : "Rules in XML",
+        .params = &g_array_index(book->params, OrcaParam, 0),
+        .state_size = sizeof(State),
+        .data = book,
+        .start = start,
+        .event = handle,
+        .close = close_rules,
+    };
+    return TRUE;
+}
+
+gboolean rules_load(Policy *policy, const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = document_read(path, error);
+    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
+    g_autoptr(OrcaNode) root = text != NULL ? document_parse(text, path, error) : NULL;
+
+    return root != NULL && rules_load_node(policy, root, error);
+}

@@ -1,0 +1,116 @@
+/* Fits each family of distributions to samples, and ranks them by Kolmogorov-Smirnov distance. */
+#include "random/fit.h"
+
+#include "random/sampler.h"
+
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_sort_double.h>
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+
+/* Samples that vary by less than this share of their mean are a constant. */
+#define CONSTANT_SPREAD 0.01
+
+/* GSL's incomplete gamma function aborts on larger shapes, where a lognormal fits as well. */
+#define GAMMA_SHAPE_LIMIT 1e4
+
+/* The CDFs are compared at this many samples at most, evenly spaced in rank. */
+#define COMPARISON_LIMIT 4000
+
+double fit_cdf(const Distribution *distribution, double ns)
+{
+    Sampler form = sampler_of(distribution);
+    unsigned below = 0;
+
+    if (ns < 0)
+        return 0;
+    switch (form.kind) {
+    case DISTRIBUTION_EXPONENTIAL:
+        return gsl_cdf_exponential_P(ns, form.a);
+    case DISTRIBUTION_UNIFORM:
+        return gsl_cdf_flat_P(ns, distribution->a, distribution->b);
+    case DISTRIBUTION_LOGNORMAL:
+        return ns > 0 ? gsl_cdf_lognormal_P(ns, form.a, form.b) : 0;
+    case DISTRIBUTION_GAMMA:
+        if (form.a > GAMMA_SHAPE_LIMIT)
+            return gsl_cdf_gaussian_P(ns - distribution->a, distribution->b);
+        return gsl_cdf_gamma_P(ns, form.a, form.b);
+    case DISTRIBUTION_WEIBULL:
+        return gsl_cdf_weibull_P(ns, form.a, form.b);
+    case DISTRIBUTION_PARETO:
+        return gsl_cdf_pareto_P(ns, form.b, form.a);
+    case DISTRIBUTION_EMPIRICAL:
+        for (unsigned i = 0; i < form.samples_ns->len; i++)
+            below += g_array_index(form.samples_ns, double, i) <= ns;
+        return (double)below / form.samples_ns->len;
+    default:
+        return ns >= form.a;
+    }
+}
+
+static double distance_of(const Distribution *distribution, const double *sorted_ns, size_t count)
+{
+    double distance = 0;
+
+    for (size_t i = 0; i < count; i += count / COMPARISON_LIMIT + 1) {
+        double expected = fit_cdf(distribution, sorted_ns[i]) * (double)count;
+
+        distance = MAX(distance, MAX(expected - (double)i, (double)i + 1 - expected));
+    }
+    return distance / (double)count;
+}
+
+/* The deviation of the logarithms, which a long tail disturbs less than that of the samples. */
+static double log_deviation(const double *samples_ns, size_t count)
+{
+    g_autofree double *logs = g_new(double, count);
+
+    for (size_t i = 0; i < count; i++)
+        logs[i] = log(MAX(samples_ns[i], 1));
+    return gsl_stats_sd(logs, 1, count);
+}
+
+/* Every candidate has the samples' mean, since capacity and availability hang on it. */
+Fit fit_distribution(const double *samples_ns, size_t count)
+{
+    if (count == 0)
+        return (Fit){0};
+
+    double mean = gsl_stats_mean(samples_ns, 1, count);
+    double deviation = count > 1 ? gsl_stats_sd_m(samples_ns, 1, count, mean) : 0;
+    if (mean <= 0 || deviation < CONSTANT_SPREAD * mean)
+        return (Fit){.distribution = {.kind = DISTRIBUTION_CONSTANT, .a = MAX(mean, 0)}};
+
+    g_autofree double *sorted_ns = g_memdup2(samples_ns, count * sizeof *samples_ns);
+    gsl_sort(sorted_ns, 1, count);
+
+    double spread = CLAMP(log_deviation(sorted_ns, count), 1e-3, 10);
+    double weibull_shape = G_PI / sqrt(6) / spread;
+    double reach = MIN(sqrt(3) * deviation, mean);
+    double least = MAX(sorted_ns[0], mean * 1e-3);
+    const Distribution candidates[] = {
+        {.kind = DISTRIBUTION_EXPONENTIAL, .a = mean},
+        {.kind = DISTRIBUTION_GAMMA, .a = mean, .b = deviation},
+        {.kind = DISTRIBUTION_LOGNORMAL, .a = mean, .b = deviation},
+        {.kind = DISTRIBUTION_UNIFORM, .a = mean - reach, .b = mean + reach},
+        {.kind = DISTRIBUTION_WEIBULL,
+         .a = mean / tgamma(1 + 1 / weibull_shape),
+         .b = weibull_shape},
+        {.kind = DISTRIBUTION_LOGNORMAL,
+         .a = mean,
+         .b = mean * sqrt(expm1(MIN(spread * spread, 9)))},
+        {.kind = DISTRIBUTION_PARETO, .a = least, .b = mean / (mean - least)},
+    };
+
+    /* The exponential has one parameter, so it gets the benefit of the sampling noise. */
+    double noise = 0.7 / sqrt((double)count);
+    Fit best = {.distance = INFINITY};
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        double distance = distance_of(&candidates[i], sorted_ns, count);
+
+        if (distance + (best.distribution.kind == DISTRIBUTION_EXPONENTIAL ? noise : 0) <
+            best.distance)
+            best = (Fit){candidates[i], distance};
+    }
+    return best;
+}

@@ -1,0 +1,51 @@
+/* What a controller does as one site of several: it runs the envoy, with the courier and the
+ * gateway as its world. A NULL border is that of a scenario without sites. */
+#pragma once
+
+#include "runtime/federation/logbook.h"
+#include "runtime/wire/keys.h"
+#include "world/model/faults.h"
+
+typedef struct Border Border;
+typedef struct Controller Controller;
+
+/* Who a site is among the others. All of it is borrowed. */
+typedef struct Membership {
+    uint32_t site;
+    const GArray *peers; /* of PeerSite */
+    const Keyring *keys;
+    Logbook *logbook;
+    gboolean shares_machine; /* with all the others */
+} Membership;
+
+/* Refuses a scenario or a grace period with which several sites cannot run. */
+gboolean border_check(const OrcaSetup *setup, int64_t grace_ns, GError **error);
+
+/* After the controller's doors, and before its agents. */
+Border *border_open(Controller *controller, const Membership *membership, GError **error);
+void border_close(Border *border);
+
+/* Right after the scenario's orchestrators. */
+void border_attach(Border *border);
+
+/* Call it again and again once this site is ready. TRUE, with the real time of the scenario's time
+ * 0, once that has come. It may set the controller's error instead. */
+gboolean border_muster(Border *border, int64_t *origin_real_ns);
+
+/* Each of the site's commands, once the orders have it. */
+void border_follow(Border *border, const OrcaCommand *command, int64_t now_ns);
+gboolean border_is_envoy(const Border *border, uint32_t orchestrator);
+
+/* Whether it takes a policy's request, which the site is then not to see. */
+gboolean border_serves(const Border *border, const OrcaRequest *request);
+void border_serve(Border *border, uint32_t orchestrator, const OrcaRequest *request, int64_t at_ns);
+
+void border_strike(Border *border, const FaultEffect *effect, int64_t at_ns);
+
+/* A duty of the agenda. */
+int64_t border_next_ns(const Controller *controller);
+void border_work(Controller *controller, int64_t at_ns);
+
+/* At the end, before the books are closed; and after. */
+void border_finish(Border *border);
+void border_account(Border *border);

@@ -1,0 +1,198 @@
+/* Writes a site's records, journal and accounts as frames, and decodes them. */
+#include "runtime/federation/logbook.h"
+
+#include "base/quantity.h"
+#include "random/stream.h"
+#include "runtime/wire/frame.h"
+
+static const OrcaMember entry_members[] = {
+    ORCA_MEMBER(LogEntry, kind, U32),
+    ORCA_MEMBER(LogEntry, time_ns, U64),
+    ORCA_MEMBER(LogEntry, name, TEXT),
+    ORCA_MEMBER(LogEntry, text, TEXT),
+    ORCA_MEMBER(LogEntry, fingerprint, TEXT),
+    ORCA_MEMBER(LogEntry, speed, U64),
+    ORCA_MEMBER(LogEntry, record, POINTER, .shape = &orca_record_shape),
+    ORCA_MEMBER(LogEntry, notice, POINTER, .shape = &orca_notice_shape),
+    ORCA_MEMBER(LogEntry, command, POINTER, .shape = &orca_command_shape),
+    ORCA_MEMBER(LogEntry, closed, U32),
+    ORCA_MEMBER(LogEntry, books, RAW),
+    ORCA_MEMBER(LogEntry, figures, RAW),
+    ORCA_MEMBER(LogEntry, tally, BYTES),
+    ORCA_MEMBER(LogEntry, backlogs, BYTES),
+    ORCA_MEMBER(LogEntry, passages, BYTES),
+    ORCA_MEMBER(LogEntry, lives, BYTES),
+    {0},
+};
+static const OrcaShape entry_shape = {sizeof(LogEntry), entry_members};
+
+struct Logbook {
+    OrcaRecorder recorder;
+    RunPlan plan;
+    const RunPlan *target;
+    LogSink sink;
+    GMutex lock;
+    gboolean told_to_end;
+};
+
+/* Whether it has all that the store reads without looking. */
+static gboolean is_whole(const OrcaRecord *record)
+{
+    switch (record->kind) {
+    case ORCA_RECORD_SAMPLE:
+        return record->sample && record->job && record->subject;
+    case ORCA_RECORD_PE:
+    case ORCA_RECORD_MEASURE:
+        return record->name && record->job && record->subject;
+    case ORCA_RECORD_CHARGE:
+        return record->name && record->host && record->peer;
+    case ORCA_RECORD_EVENT:
+    case ORCA_RECORD_ACTION:
+    case ORCA_RECORD_METRIC:
+    case ORCA_RECORD_FIGURE:
+        return record->name != NULL;
+    default:
+        return TRUE;
+    }
+}
+
+static gboolean is_sound(const LogEntry *entry)
+{
+    if (entry->time_ns < 0 || entry->time_ns > NEVER_NS)
+        return FALSE;
+    switch (entry->kind) {
+    case LOG_HEADING:
+        return entry->name && entry->text && entry->fingerprint && entry->speed > 0;
+    case LOG_RECORD:
+        return entry->record && is_whole(entry->record);
+    case LOG_STEP:
+        return entry->name != NULL;
+    case LOG_COMMAND:
+        return entry->command != NULL;
+    default:
+        return (guint)entry->kind < LOG_KIND_COUNT;
+    }
+}
+
+LogEntry *log_entry_decode(GBytes *frame, const char **why)
+{
+    LogEntry *entry = frame_unpack(FRAME_LOG, &entry_shape, frame, why);
+
+    if (!entry || is_sound(entry))
+        return entry;
+    orca_unpacked_free(entry);
+    *why = "its body is malformed";
+    return NULL;
+}
+
+uint64_t log_frame_checksum(GBytes *frame)
+{
+    return draw_hash(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
+}
+
+void logbook_write(Logbook *logbook, const LogEntry *entry)
+{
+    g_autoptr(GBytes) frame = frame_pack(FRAME_LOG, &entry_shape, entry);
+
+    g_mutex_lock(&logbook->lock);
+    logbook->sink.write(logbook->sink.data, frame);
+    g_mutex_unlock(&logbook->lock);
+}
+
+static Logbook *logbook_of(const RunPlan *plan)
+{
+    return (Logbook *)plan->recorder;
+}
+
+static void write_record(OrcaRecorder *recorder, const OrcaRecord *record)
+{
+    Logbook *logbook = (Logbook *)recorder;
+    OrcaRecorder *target = logbook->target->recorder;
+
+    logbook_write(logbook, &(LogEntry){LOG_RECORD, MAX(record->time_ns, 0), .record = record});
+    if (target)
+        target->record(target, record);
+}
+
+static void write_step(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
+                       const OrcaNotice *notice)
+{
+    const RunPlan *target = logbook_of(plan)->target;
+
+    logbook_write(logbook_of(plan), &(LogEntry){LOG_STEP, now_ns, orchestrator, .notice = notice});
+    if (target->journal)
+        target->journal(target, orchestrator, now_ns, notice);
+}
+
+static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **error)
+{
+    Logbook *logbook = logbook_of(plan);
+    const RunPlan *target = logbook->target;
+
+    g_mutex_lock(&logbook->lock);
+    gboolean goes_on = logbook->sink.attend(logbook->sink.data, error);
+    g_mutex_unlock(&logbook->lock);
+
+    goes_on = goes_on && (!target->progress || target->progress(target, now_ns, error));
+    logbook->told_to_end |= !goes_on;
+    return goes_on;
+}
+
+Logbook *logbook_new(const RunPlan *plan, LogSink sink)
+{
+    Logbook *logbook = g_new(Logbook, 1);
+
+    *logbook = (Logbook){{write_record}, *plan, plan, .sink = sink};
+    logbook->plan.recorder = &logbook->recorder;
+    logbook->plan.journal = write_step;
+    logbook->plan.progress = note_progress;
+    g_mutex_init(&logbook->lock);
+    return logbook;
+}
+
+void logbook_free(Logbook *logbook)
+{
+    g_mutex_clear(&logbook->lock);
+    g_free(logbook);
+}
+
+const RunPlan *logbook_plan(const Logbook *logbook)
+{
+    return &logbook->plan;
+}
+
+void logbook_end(Logbook *logbook, const GError *failure)
+{
+    gboolean broke = failure && !logbook->told_to_end;
+
+    logbook_write(logbook, &(LogEntry){LOG_END, .text = broke ? failure->message : NULL});
+}
+
+static void digest_text(GChecksum *digest, const char *text)
+{
+    g_checksum_update(digest, (const guchar *)text, (gssize)strlen(text) + 1);
+}
+
+static void digest_node(GChecksum *digest, const OrcaNode *node)
+{
+    digest_text(digest, node->element);
+    for (guint i = 0; i < node->attributes->len; i++) {
+        const OrcaAttribute *attribute = orca_node_attribute(node, i);
+        const char *value = attribute->value;
+
+        digest_text(digest, attribute->name);
+        digest_text(digest, g_path_is_absolute(value) ? strrchr(value, '/') : value);
+    }
+    digest_text(digest, node->text ? node->text : "");
+    for (guint i = 0; i < node->children->len; i++)
+        digest_node(digest, node->children->pdata[i]);
+    digest_text(digest, "/");
+}
+
+char *logbook_fingerprint(const OrcaNode *scenario)
+{
+    g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
+
+    digest_node(digest, scenario);
+    return g_strdup(g_checksum_get_string(digest));
+}

@@ -1,1 +1,0 @@
-test('draws', executable('test_draws', 'test_draws.c', dependencies: draws_dep))

@@ -1,0 +1,307 @@
+/* Compares each unit's parallelism with what its load calls for, from one change to the next. */
+#include "world/model/provisioning.h"
+
+#include "base/quantity.h"
+#include "traces/trace.h"
+#include "world/model/spikes.h"
+
+/* A load that exactly fills its replicas must not be judged by a rounding error. */
+#define SLACK 1e-9
+
+typedef struct {
+    uint32_t site;
+    uint32_t number;
+    int64_t submitted_ns;
+    OrcaGraph *graph;
+    uint32_t *parallelism; /* by unit */
+    double *level;         /* by vertex: its present input over its mean input */
+    double *weight;
+    double *mean_level; /* the same, over the part of the traces that the run reaches */
+    Spike **spikes;     /* by vertex */
+} Job;
+
+struct Provision {
+    const RunPlan *plan;
+    GPtrArray *jobs;
+    int64_t now_ns;
+    int64_t over_ns;
+    int64_t under_ns;
+    gboolean has_costs;
+};
+
+typedef struct {
+    gboolean over;
+    gboolean under;
+    int64_t until_ns;
+} Verdict;
+
+static void free_job(gpointer data)
+{
+    Job *job = data;
+
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++)
+        g_free(job->spikes[i]);
+    g_free(job->spikes);
+    orca_graph_unref(job->graph);
+    g_free(job->parallelism);
+    g_free(job->level);
+    g_free(job->weight);
+    g_free(job->mean_level);
+    g_free(job);
+}
+
+Provision *provision_new(const RunPlan *plan)
+{
+    Provision *provision = g_new(Provision, 1);
+
+    *provision = (Provision){plan, g_ptr_array_new_with_free_func(free_job),
+                             .now_ns = plan->setup->warmup_ns};
+    return provision;
+}
+
+void provision_free(Provision *provision)
+{
+    if (provision == NULL)
+        return;
+    g_ptr_array_unref(provision->jobs);
+    g_free(provision);
+}
+
+/* The expected rate at `age_ns` after the submission, which holds until `*end_ns`. */
+static double source_rate_per_s(const Provision *provision, const OrcaFeed *feed, int64_t age_ns,
+                                int64_t *end_ns)
+{
+    TraceStep step = {0, NEVER_NS, 0, 0};
+    double rate_per_s = feed->rate_per_s;
+
+    *end_ns = NEVER_NS;
+    if (feed->trace != NULL) {
+        const Trace *trace = g_hash_table_lookup(provision->plan->traces, feed->trace);
+
+        if (!trace_step(trace, trace_step_index(trace, age_ns), &step))
+            return 0;
+        rate_per_s = step.tuples / ns_to_seconds(step.end_ns - step.start_ns);
+    }
+    if (feed->counted && rate_per_s > 0) {
+        double left_ns = ((double)feed->count - step.tuples_before) / rate_per_s * (double)NS_PER_S;
+        int64_t dry_ns = step.start_ns + (int64_t)CLAMP(left_ns, 0, (double)NEVER_NS / 2);
+
+        if (age_ns >= dry_ns)
+            return 0;
+        step.end_ns = MIN(step.end_ns, dry_ns);
+    }
+    *end_ns = step.end_ns;
+    return rate_per_s;
+}
+
+/* An operator's level is the mean of its producers', by how much each of them sends. `level` comes
+ * with those of the sources, and zeros. */
+static void spread_levels(const OrcaGraph *graph, double *level, double *weight)
+{
+    memset(weight, 0, graph->vertex_count * sizeof *weight);
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        double out_per_s = vertex->rate_per_s * vertex->selectivity;
+
+        if (weight[i] > 0)
+            level[i] /= weight[i];
+        for (uint32_t e = vertex->first_edge; e < vertex->first_edge + vertex->edge_count; e++) {
+            level[graph->edges[e].to] += level[i] * out_per_s;
+            weight[graph->edges[e].to] += out_per_s;
+        }
+    }
+}
+
+static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
+{
+    const OrcaGraph *graph = job->graph;
+    int64_t age_ns = provision->now_ns - job->submitted_ns;
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+        int64_t end_ns = NEVER_NS;
+
+        job->level[i] = 0;
+        if (vertex->feed == NULL || !(vertex->rate_per_s > 0))
+            continue;
+        job->level[i] =
+            source_rate_per_s(provision, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
+        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
+        job->level[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
+        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
+    }
+    spread_levels(graph, job->level, job->weight);
+}
+
+/* Over the first `span_ns` of a source, or over all of its trace if that is shorter. */
+static double mean_level(const Provision *provision, const OrcaVertex *source, int64_t span_ns)
+{
+    TraceStep step;
+
+    if (source->feed->trace == NULL || span_ns <= 0)
+        return 1;
+
+    const Trace *trace = g_hash_table_lookup(provision->plan->traces, source->feed->trace);
+    if (!trace_step(trace, trace_step_index(trace, span_ns), &step))
+        return 1;
+
+    double share = (double)(span_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
+    return (step.tuples_before + share * step.tuples) / ns_to_seconds(span_ns) / source->rate_per_s;
+}
+
+static void find_mean_levels(const Provision *provision, Job *job)
+{
+    int64_t span_ns = provision->plan->setup->duration_ns - job->submitted_ns;
+
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &job->graph->vertices[i];
+
+        if (vertex->feed != NULL && vertex->rate_per_s > 0)
+            job->mean_level[i] = mean_level(provision, vertex, span_ns);
+    }
+    spread_levels(job->graph, job->mean_level, job->weight);
+}
+
+/* Whether this many replicas keep up, in each of the unit's lanes. */
+static gboolean suffices(const Job *job, const OrcaUnit *unit, uint32_t parallelism)
+{
+    for (uint32_t lane = 0; lane < unit->lane_count; lane++) {
+        double busy_replicas = 0;
+
+        for (uint32_t i = 0; i < unit->vertex_count; i++) {
+            const OrcaVertex *vertex = &job->graph->vertices[unit->vertices[i]];
+            double cost_ns =
+                distribution_mean_ns(&vertex->cost) * (1 + vertex->contention * (parallelism - 1));
+
+            if (vertex->lane == lane)
+                busy_replicas += job->level[unit->vertices[i]] * vertex->rate_per_s *
+                                 (cost_ns + distribution_mean_ns(&vertex->wait)) / (double)NS_PER_S;
+        }
+        if (busy_replicas > parallelism + SLACK)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean states_cost(const OrcaGraph *graph, const OrcaUnit *unit)
+{
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        const OrcaVertex *vertex = &graph->vertices[unit->vertices[i]];
+
+        if (vertex->rate_per_s > 0 &&
+            (vertex->cost.kind != DISTRIBUTION_NONE || vertex->wait.kind != DISTRIBUTION_NONE))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void judge_job(Provision *provision, Job *job, Verdict *verdict)
+{
+    find_levels(provision, job, verdict);
+    for (uint32_t i = 0; i < job->graph->unit_count; i++) {
+        const OrcaUnit *unit = &job->graph->units[i];
+        uint32_t parallelism = job->parallelism[i];
+
+        if (!states_cost(job->graph, unit))
+            continue;
+        provision->has_costs = TRUE;
+        verdict->under |= !suffices(job, unit, parallelism);
+        verdict->over |=
+            parallelism > MAX(1, unit->min_parallelism) && suffices(job, unit, parallelism - 1);
+    }
+}
+
+static void catch_up(Provision *provision, int64_t now_ns)
+{
+    while (provision->now_ns < now_ns) {
+        Verdict verdict = {.until_ns = now_ns};
+
+        for (guint i = 0; i < provision->jobs->len; i++)
+            judge_job(provision, provision->jobs->pdata[i], &verdict);
+        verdict.until_ns = MAX(verdict.until_ns, provision->now_ns + 1);
+        if (verdict.under)
+            provision->under_ns += verdict.until_ns - provision->now_ns;
+        else if (verdict.over)
+            provision->over_ns += verdict.until_ns - provision->now_ns;
+        provision->now_ns = verdict.until_ns;
+    }
+}
+
+static void add_job(Provision *provision, const OrcaCommand *command)
+{
+    OrcaGraph *graph = orca_graph_ref(command->graph);
+    Job *job = g_new(Job, 1);
+
+    *job = (Job){command->site,
+                 command->job,
+                 command->origin_ns,
+                 graph,
+                 g_new(uint32_t, graph->unit_count),
+                 g_new(double, graph->vertex_count),
+                 g_new(double, graph->vertex_count),
+                 g_new0(double, graph->vertex_count),
+                 g_new0(Spike *, graph->vertex_count)};
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        if (graph->vertices[i].feed != NULL)
+            job->spikes[i] = spikes_of_source(provision->plan->setup, command->text,
+                                              graph->vertices[i].name, command->origin_ns);
+    }
+    find_mean_levels(provision, job);
+    for (uint32_t i = 0; i < graph->unit_count; i++)
+        job->parallelism[i] = graph->units[i].parallelism;
+    g_ptr_array_add(provision->jobs, job);
+}
+
+void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *command)
+{
+    if (command->kind == ORCA_COMMAND_ADD_JOB) {
+        catch_up(provision, now_ns);
+        add_job(provision, command);
+    }
+    if (command->kind != ORCA_COMMAND_ROUTE && command->kind != ORCA_COMMAND_REMOVE_JOB)
+        return;
+
+    for (guint i = 0; i < provision->jobs->len; i++) {
+        Job *job = provision->jobs->pdata[i];
+
+        if (job->site != command->site || job->number != command->job)
+            continue;
+        if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
+            catch_up(provision, now_ns);
+            g_ptr_array_remove_index(provision->jobs, i);
+        } else if (job->parallelism[command->unit] != command->parallelism) {
+            catch_up(provision, now_ns);
+            job->parallelism[command->unit] = command->parallelism;
+        }
+        return;
+    }
+}
+
+double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint32_t number,
+                                 uint32_t vertex)
+{
+    for (guint i = 0; i < provision->jobs->len; i++) {
+        const Job *job = provision->jobs->pdata[i];
+
+        if (job->site == site && job->number == number)
+            return job->mean_level[vertex] * job->graph->vertices[vertex].rate_per_s;
+    }
+    return 0;
+}
+
+static void record(const Provision *provision, int64_t now_ns, const char *name, int64_t ns)
+{
+    OrcaRecorder *recorder = provision->plan->recorder;
+    OrcaRecord figure = {ORCA_RECORD_FIGURE, now_ns, .name = name, .value = ns_to_seconds(ns)};
+
+    recorder->record(recorder, &figure);
+}
+
+void provision_record(Provision *provision, int64_t now_ns)
+{
+    catch_up(provision, now_ns);
+    if (!provision->has_costs)
+        return;
+    record(provision, now_ns, "overprovisioned_s", provision->over_ns);
+    record(provision, now_ns, "underprovisioned_s", provision->under_ns);
+}

@@ -1,0 +1,24 @@
+/* Times how long a run had too few, or too many, replicas for its load.
+ *
+ * It needs only a site's commands, the traces and the stated costs, so every world gives the same
+ * answer for the same rescales. docs/model.md has the definition. */
+#pragma once
+
+#include "orca/site/site.h"
+#include "world/plan.h"
+
+typedef struct Provision Provision;
+
+/* Borrows `plan`. */
+Provision *provision_new(const RunPlan *plan);
+void provision_free(Provision *provision);
+
+/* Give it every command, in order of time. It heeds ADD_JOB, REMOVE_JOB and ROUTE. */
+void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *command);
+
+/* The expected input of an operator of job `number`, from its submission to the run's end. */
+double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint32_t number,
+                                 uint32_t vertex);
+
+/* Records overprovisioned_s and underprovisioned_s, unless no operator stated a cost. */
+void provision_record(Provision *provision, int64_t now_ns);

@@ -1,0 +1,176 @@
+/* Puts a guard between the service and the policy, and a journal in front of the service. */
+#include "world/orchestrator.h"
+
+#include "base/error.h"
+#include "plugins/crash_trap.h"
+#include "random/stream.h"
+
+struct Orchestrator {
+    OrcaPolicy guarded; /* first, so that a callback finds the rest through `orca->policy` */
+    OrcaRecorder recorder;
+    OrcaRecorder *results;
+    const RunPlan *plan;
+    const OrcaOrchestratorSpec *spec;
+    Policy *policy;
+    Guard *guard;
+    gboolean broken; /* it was cut off in a callback, so its state cannot be trusted */
+    DrawStream stream;
+    OrcaService *service;
+};
+
+/* A callback with an event, or one without. */
+typedef struct {
+    Orca *orca;
+    const OrcaEvent *event;
+    void (*plain)(Orca *orca);
+} Call;
+
+static Orchestrator *orchestrator_of(const Orca *orca)
+{
+    return (Orchestrator *)orca->policy;
+}
+
+static void make_call(void *data)
+{
+    const Call *call = data;
+
+    if (call->plain != NULL)
+        call->plain(call->orca);
+    else
+        orchestrator_of(call->orca)->policy->policy->event(call->orca, call->event);
+}
+
+static void guarded_call(Call call)
+{
+    Orchestrator *orchestrator = orchestrator_of(call.orca);
+    const char *mishap = guard_call(orchestrator->guard, make_call, &call);
+
+    if (mishap == NULL)
+        return;
+    orchestrator->broken = TRUE;
+
+    g_autofree char *text =
+        g_strdup_printf("it %s while handling the %s event; fix %s", mishap,
+                        orca_event_name(call.event != NULL ? call.event->kind : ORCA_EVENT_START),
+                        (const char *)g_ptr_array_index(orchestrator->policy->files, 0));
+    orca_service_crash(call.orca, text);
+}
+
+static void guarded_start(Orca *orca)
+{
+    guarded_call((Call){orca, NULL, orchestrator_of(orca)->policy->policy->start});
+}
+
+static void guarded_event(Orca *orca, const OrcaEvent *event)
+{
+    guarded_call((Call){orca, event, NULL});
+}
+
+/* The results are whole by now, so a mishap here is only worth a mention. */
+static void guarded_close(Orca *orca)
+{
+    Orchestrator *orchestrator = orchestrator_of(orca);
+    Call call = {orca, NULL, orchestrator->policy->policy->close};
+    const char *mishap =
+        orchestrator->broken ? NULL : guard_call(orchestrator->guard, make_call, &call);
+
+    if (mishap != NULL)
+        g_printerr("policy '%s' %s in close()\n", orchestrator->guarded.name, mishap);
+}
+
+/* Waiting for the database is not the policy's doing. */
+static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
+{
+    Orchestrator *orchestrator =
+        (Orchestrator *)((char *)recorder - offsetof(Orchestrator, recorder));
+
+    if (orchestrator->results == NULL)
+        return;
+    guard_pause(orchestrator->guard);
+    orchestrator->results->record(orchestrator->results, entry);
+    guard_resume(orchestrator->guard);
+}
+
+static double draw(void *stream)
+{
+    return draw_uniform(stream);
+}
+
+Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
+                                const OrcaOrchestratorSpec *spec, OrcaRecorder *recorder,
+                                GError **error)
+{
+    g_autoptr(Orchestrator) orchestrator = g_new0(Orchestrator, 1);
+
+    orchestrator->policy = policy_open(spec, error);
+    if (orchestrator->policy == NULL)
+        return NULL;
+
+    const OrcaPolicy *policy = orchestrator->policy->policy;
+    g_autofree char *name = g_strdup_printf("policy '%s'", policy->name);
+    orchestrator->guard = guard_new(name, error);
+    if (orchestrator->guard == NULL)
+        return NULL;
+
+    const char *site_name = g_array_index(plan->setup->sites, OrcaSiteSpec, site).name;
+    g_autofree char *entity = g_strjoin("/", site_name != NULL ? site_name : "", spec->name, NULL);
+    orchestrator->stream = draw_stream(plan->setup->seed, entity, "policy");
+    orchestrator->plan = plan;
+    orchestrator->spec = spec;
+    orchestrator->results = recorder;
+    orchestrator->recorder.record = record;
+    orchestrator->guarded = *policy;
+    orchestrator->guarded.start = guarded_start;
+    orchestrator->guarded.event = policy->event != NULL ? guarded_event : NULL;
+    orchestrator->guarded.close = policy->close != NULL ? guarded_close : NULL;
+    orchestrator->service = orca_service_new(&(OrcaServiceConfig){
+        .setup = plan->setup,
+        .site = site,
+        .spec = spec,
+        .policy = &orchestrator->guarded,
+        .params = orchestrator->policy->params,
+        .recorder = recorder != NULL ? &orchestrator->recorder : NULL,
+        .random = draw,
+        .random_data = &orchestrator->stream,
+    });
+    return g_steal_pointer(&orchestrator);
+}
+
+void orchestrator_free(Orchestrator *orchestrator)
+{
+    if (orchestrator == NULL)
+        return;
+    orca_service_free(orchestrator->service);
+    policy_free(orchestrator->policy);
+    guard_free(orchestrator->guard);
+    g_free(orchestrator);
+}
+
+gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const OrcaNotice *notice,
+                           OrcaRequests *requests, GError **error)
+{
+    const RunPlan *plan = orchestrator->plan;
+
+    if (plan->journal != NULL)
+        plan->journal(plan, orchestrator->spec->name, now_ns, notice);
+    return orca_service_step(orchestrator->service, now_ns, notice, requests, error);
+}
+
+void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder)
+{
+    orchestrator->results = recorder;
+}
+
+gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error)
+{
+    OrcaRecorder *results = g_steal_pointer(&orchestrator->results);
+    gboolean recalled = orca_history_recall(history, orchestrator->service, error);
+
+    orchestrator->results = results;
+    return recalled;
+}
+
+OrcaService *orchestrator_service(Orchestrator *orchestrator)
+{
+    return orchestrator->service;
+}
