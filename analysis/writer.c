@@ -284,7 +284,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
     writer->warmup_ns = heading->setup->warmup_ns;
-    writer->federated = heading->setup->charter != NULL;
+    writer->federated = heading->setup->agreements != NULL;
     writer->one_site = heading->site != NULL;
     writer->began_us = g_get_monotonic_time() - (gint64)(age_s * G_USEC_PER_SEC);
     writer->is_real = !isnan(heading->speed);

@@ -6,7 +6,7 @@
 #include "base/suggest.h"
 #include "cli/launch.h"
 #include "cli/table.h"
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 #include "orca/model/attributes.h"
 
 typedef struct {
@@ -60,9 +60,9 @@ static void print_findings_json(const GArray *findings, guint faults)
     command_print_json(json_builder_end_object(json_builder_end_array(json)));
 }
 
-static Status check(const OrcaCharter *charter)
+static Status check(const OrcaAgreements *agreements)
 {
-    g_autoptr(GArray) findings = orca_charter_review(charter);
+    g_autoptr(GArray) findings = orca_agreements_review(agreements);
     guint faults = 0;
 
     for (guint i = 0; i < findings->len; i++) {
@@ -94,18 +94,18 @@ static gboolean choose(const char *what, const char *typed, const char *const *n
     return spyhop_bad_input(error, "no %s '%s'; %s", what, typed, fix);
 }
 
-static gboolean choose_site(const OrcaCharter *charter, const char *typed, uint32_t *site,
+static gboolean choose_site(const OrcaAgreements *agreements, const char *typed, uint32_t *site,
                             GError **error)
 {
-    uint32_t count = orca_charter_site_count(charter);
+    uint32_t count = orca_agreements_site_count(agreements);
     g_autofree const char **names = g_new0(const char *, count + 1);
 
     for (uint32_t i = 0; i < count; i++)
-        names[i] = orca_charter_site(charter, i)->name;
+        names[i] = orca_agreements_site(agreements, i)->name;
     return choose("site", typed, names, site, error);
 }
 
-static gboolean choose_origin(const OrcaCharter *charter, uint32_t site, const char *typed,
+static gboolean choose_origin(const OrcaAgreements *agreements, uint32_t site, const char *typed,
                               const char *const *ways, OrcaOrigin *origin, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -113,16 +113,16 @@ static gboolean choose_origin(const OrcaCharter *charter, uint32_t site, const c
 
     if (typed == NULL)
         return spyhop_bad_input(error, "which source? Give its name after the owner's");
-    while (orca_charter_origin(charter, site, names->len) != NULL)
-        g_ptr_array_add(names, (char *)orca_charter_origin(charter, site, names->len)->name);
+    while (orca_agreements_origin(agreements, site, names->len) != NULL)
+        g_ptr_array_add(names, (char *)orca_agreements_origin(agreements, site, names->len)->name);
     g_ptr_array_add(names, NULL);
     if (!choose("source", typed, (const char *const *)names->pdata, &index, error))
         return FALSE;
 
-    *origin = *orca_charter_origin(charter, site, index);
+    *origin = *orca_agreements_origin(agreements, site, index);
     origin->sanitized = ways;
     for (; ways != NULL && *ways != NULL; ways++)
-        orca_charter_relabel(charter, site, *ways, &origin->label);
+        orca_agreements_relabel(agreements, site, *ways, &origin->label);
     return TRUE;
 }
 
@@ -139,15 +139,15 @@ static gboolean check_options(const OrcaQuestion *question, const char *name, GE
 }
 
 /* ASKER ASK OWNER [NAME] */
-static gboolean read_question(const OrcaCharter *charter, char **words, OrcaQuestion *question,
-                              GError **error)
+static gboolean read_question(const OrcaAgreements *agreements, char **words,
+                              OrcaQuestion *question, GError **error)
 {
     uint32_t ask = 0;
     uint32_t model = 0;
 
-    if (!choose_site(charter, words[0], &question->asker, error) ||
+    if (!choose_site(agreements, words[0], &question->asker, error) ||
         !choose("ask", words[1], orca_ask_names, &ask, error) ||
-        !choose_site(charter, words[2], &question->owner, error) ||
+        !choose_site(agreements, words[2], &question->owner, error) ||
         !choose("model", settings.model != NULL ? settings.model : "remote",
                 orca_model_names + ORCA_MODEL_LEND, &model, error))
         return FALSE;
@@ -220,20 +220,20 @@ static void print_verdict(const OrcaVerdict *verdict, const GPtrArray *reasons)
     }
 }
 
-static Status explain(const OrcaCharter *charter, char **words, GError **error)
+static Status explain(const OrcaAgreements *agreements, char **words, GError **error)
 {
     g_autoptr(GPtrArray) reasons = g_ptr_array_new_with_free_func(g_free);
     g_auto(GStrv) ways = orca_split_words(settings.sanitized);
     OrcaOrigin origin = {0};
     OrcaQuestion question = {.origin = &origin};
 
-    if (!read_question(charter, words, &question, error))
+    if (!read_question(agreements, words, &question, error))
         return STATUS_BAD_INPUT;
-    if (question.ask <= ORCA_ASK_READ && !choose_origin(charter, question.owner, words[3],
+    if (question.ask <= ORCA_ASK_READ && !choose_origin(agreements, question.owner, words[3],
                                                         (const char *const *)ways, &origin, error))
         return STATUS_BAD_INPUT;
 
-    OrcaVerdict verdict = orca_charter_explain(charter, &question, reasons);
+    OrcaVerdict verdict = orca_agreements_explain(agreements, &question, reasons);
     print_verdict(&verdict, reasons);
     return verdict.allowed ? STATUS_DONE : STATUS_UNMET;
 }
@@ -257,12 +257,12 @@ static Status dispatch(char **arguments, GError **error)
     g_autoptr(Scenario) scenario = scenario_load(arguments[1], &loading, error);
     if (scenario == NULL)
         return STATUS_BAD_INPUT;
-    if (scenario->setup->charter == NULL) {
+    if (scenario->setup->agreements == NULL) {
         orca_node_error(scenario->root, error, "there is no <site>, and so no CIP; add sites");
         return STATUS_BAD_INPUT;
     }
-    return explains ? explain(scenario->setup->charter, arguments + 2, error)
-                    : check(scenario->setup->charter);
+    return explains ? explain(scenario->setup->agreements, arguments + 2, error)
+                    : check(scenario->setup->agreements);
 }
 
 static Status run_cip(char **arguments, GError **error)

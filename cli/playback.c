@@ -109,7 +109,7 @@ static gboolean play(Player *player, const JournalStep *entry, GError **error)
         return TRUE;
     if (!verbatim && !catch_up(player, entry->now_ns, error))
         return FALSE;
-    if (notice != NULL && notice->kind == ORCA_NOTICE_SUCCESSION) {
+    if (notice != NULL && notice->kind == ORCA_NOTICE_TAKEOVER) {
         notice_omission(player, entry->now_ns);
         player->replaced = TRUE;
         return TRUE;

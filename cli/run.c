@@ -179,7 +179,7 @@ static Status run(char **arguments, GError **error)
     chosen.awaited = (const char *const *)hosts;
 
     g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
-    if (launch && (launch->scenario->setup->charter || site_name || peers_file))
+    if (launch && (launch->scenario->setup->agreements || site_name || peers_file))
         return run_sites(launch, &chosen, error);
     if (!launch || !runtime_check(launch->scenario, &chosen, error))
         return STATUS_BAD_INPUT;

@@ -6,11 +6,11 @@
 #define CLOSING_GRACE_S 2
 #define LARGEST_WRITE ((size_t)1 << 30)
 
-IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data)
+IoClient *io_client_new(IoReactor *hub, IoWake wake, void *data)
 {
-    IoDesk *desk = g_new(IoDesk, 1);
+    IoClient *desk = g_new(IoClient, 1);
 
-    *desk = (IoDesk){
+    *desk = (IoClient){
         .hub = hub,
         .wake = wake,
         .wake_data = data,
@@ -26,11 +26,11 @@ IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data)
     };
     pthread_mutex_init(&desk->lock, NULL);
     pthread_cond_init(&desk->progressed, NULL);
-    io_hub_attach(hub, desk);
+    io_reactor_attach(hub, desk);
     return desk;
 }
 
-static void drain(IoDesk *desk)
+static void drain(IoClient *desk)
 {
     struct timespec deadline;
 
@@ -39,7 +39,7 @@ static void drain(IoDesk *desk)
     pthread_mutex_lock(&desk->lock);
     desk->closing = TRUE;
     if (desk->hub->mode == IO_REAL) {
-        io_hub_ring(desk->hub);
+        io_reactor_ring(desk->hub);
         while (desk->busy &&
                pthread_cond_timedwait(&desk->progressed, &desk->lock, &deadline) == 0) {
         }
@@ -49,13 +49,13 @@ static void drain(IoDesk *desk)
     }
 }
 
-void io_desk_free(IoDesk *desk)
+void io_client_free(IoClient *desk)
 {
     if (desk == NULL) {
         return;
     }
     drain(desk);
-    io_hub_detach(desk->hub, desk);
+    io_reactor_detach(desk->hub, desk);
     g_ptr_array_unref(desk->channels);
     g_array_unref(desk->kinds);
     g_ptr_array_unref(desk->event_values);
@@ -71,7 +71,7 @@ void io_desk_free(IoDesk *desk)
 }
 
 /* Called with the lock held, after a request was added. Releases it. */
-static void send_request(IoDesk *desk)
+static void send_request(IoClient *desk)
 {
     gboolean was_busy = desk->busy;
 
@@ -84,11 +84,11 @@ static void send_request(IoDesk *desk)
     if (desk->hub->mode == IO_VIRTUAL) {
         io_serve(desk, FALSE);
     } else if (!was_busy) {
-        io_hub_ring(desk->hub);
+        io_reactor_ring(desk->hub);
     }
 }
 
-static void request_with_values(IoDesk *desk, IoRecord record, const char *const *values)
+static void request_with_values(IoClient *desk, IoRecord record, const char *const *values)
 {
     pthread_mutex_lock(&desk->lock);
     desk->last_request = desk->outbox->len;
@@ -96,7 +96,7 @@ static void request_with_values(IoDesk *desk, IoRecord record, const char *const
     send_request(desk);
 }
 
-uint32_t io_desk_open(IoDesk *desk, OrcaIoKind kind, const char *target)
+uint32_t io_client_open(IoClient *desk, OrcaIoKind kind, const char *target)
 {
     IoRecord record = {kind, IO_REQUEST_OPEN, desk->kinds->len, 1, 0};
     const char *name = target != NULL ? target : "";
@@ -110,7 +110,7 @@ uint32_t io_desk_open(IoDesk *desk, OrcaIoKind kind, const char *target)
 }
 
 /* Whether writes may be joined into one system call. A table's heading must stay apart. */
-static gboolean joins_writes(IoDesk *desk, uint32_t channel)
+static gboolean joins_writes(IoClient *desk, uint32_t channel)
 {
     if (channel >= desk->kinds->len) {
         return FALSE;
@@ -125,7 +125,7 @@ static gboolean joins_writes(IoDesk *desk, uint32_t channel)
     return *kind == ORCA_IO_APPEND || *kind == ORCA_IO_CONNECT;
 }
 
-void io_desk_write(IoDesk *desk, uint32_t channel, const void *data, size_t size)
+void io_client_write(IoClient *desk, uint32_t channel, const void *data, size_t size)
 {
     gboolean joins = joins_writes(desk, channel);
     IoRecord last = {0};
@@ -149,8 +149,8 @@ void io_desk_write(IoDesk *desk, uint32_t channel, const void *data, size_t size
     send_request(desk);
 }
 
-void io_desk_query(IoDesk *desk, uint32_t channel, uint64_t tag, const char *sql,
-                   const char *const *arguments, uint32_t count)
+void io_client_query(IoClient *desk, uint32_t channel, uint64_t tag, const char *sql,
+                     const char *const *arguments, uint32_t count)
 {
     g_autofree const char **values = g_new(const char *, (size_t)count + 1);
 
@@ -161,7 +161,7 @@ void io_desk_query(IoDesk *desk, uint32_t channel, uint64_t tag, const char *sql
     request_with_values(desk, (IoRecord){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
 }
 
-static void fetch_events(IoDesk *desk)
+static void fetch_events(IoClient *desk)
 {
     while (desk->hub->mode == IO_VIRTUAL && desk->inbox->len == 0 && io_serve(desk, TRUE)) {
     }
@@ -171,11 +171,11 @@ static void fetch_events(IoDesk *desk)
     pthread_mutex_unlock(&desk->lock);
 
     if (desk->hub->mode == IO_REAL && desk->reading.bytes->len >= IO_EVENT_BYTES) {
-        io_hub_ring(desk->hub);
+        io_reactor_ring(desk->hub);
     }
 }
 
-const OrcaIoEvent *io_desk_next(IoDesk *desk)
+const OrcaIoEvent *io_client_next(IoClient *desk)
 {
     IoRecord record;
 
@@ -195,12 +195,12 @@ const OrcaIoEvent *io_desk_next(IoDesk *desk)
     return &desk->event;
 }
 
-gboolean io_desk_congested(const IoDesk *desk)
+gboolean io_client_congested(const IoClient *desk)
 {
     return g_atomic_int_get(&desk->congested);
 }
 
-gboolean io_desk_settled(IoDesk *desk)
+gboolean io_client_settled(IoClient *desk)
 {
     pthread_mutex_lock(&desk->lock);
 

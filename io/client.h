@@ -20,7 +20,7 @@ typedef enum {
     IO_REQUEST_QUERY,
 } IoRequestKind;
 
-struct IoHub {
+struct IoReactor {
     IoMode mode;
     char *folder;
     GPtrArray *scanners; /* IO_VIRTUAL: the desks that scan a folder, oldest first */
@@ -36,8 +36,8 @@ struct IoHub {
     int stopping; /* atomic */
 };
 
-struct IoDesk {
-    IoHub *hub;
+struct IoClient {
+    IoReactor *hub;
     IoWake wake;
     void *wake_data;
 
@@ -67,14 +67,14 @@ struct IoDesk {
 };
 
 /* Tells the I/O thread that there is work. */
-void io_hub_ring(IoHub *hub);
-void io_hub_attach(IoHub *hub, IoDesk *desk);
-void io_hub_detach(IoHub *hub, IoDesk *desk);
+void io_reactor_ring(IoReactor *hub);
+void io_reactor_attach(IoReactor *hub, IoClient *desk);
+void io_reactor_detach(IoReactor *hub, IoClient *desk);
 
 /* Serves requests and, if `reads`, reads ahead. TRUE if another call would get further at once. */
-gboolean io_serve(IoDesk *desk, gboolean reads);
+gboolean io_serve(IoClient *desk, gboolean reads);
 
 /* Adds the descriptors that the desk waits for. TRUE if it has to be rescanned now and then. */
-gboolean io_watch(IoDesk *desk, GArray *descriptors);
-void io_mark_rescan(IoDesk *desk);
+gboolean io_watch(IoClient *desk, GArray *descriptors);
+void io_mark_rescan(IoClient *desk);
 void io_channel_free(void *data);

@@ -215,13 +215,13 @@ static void clear_batch(void *data)
     g_byte_array_unref(((Batch *)data)->rows);
 }
 
-static gboolean commit(Committer *committer, Entry model, GBytes *parcel, GError **error)
+static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError **error)
 {
     g_autoptr(GArray) batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     OrcaOutput output;
 
     g_array_set_clear_func(batches, clear_batch);
-    for (size_t at = 0; orca_parcel_next_output(parcel, &at, &output);) {
+    for (size_t at = 0; orca_blob_next_output(blob, &at, &output);) {
         g_autofree char *path = g_canonicalize_filename(output.path, committer->folder);
         guint index = 0;
 
@@ -299,8 +299,8 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
            cannot_write(committer->journal_path, error);
 }
 
-gboolean committer_obey(Committer *committer, int64_t now_ns, const OrcaCommand *command,
-                        GError **error)
+gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand *command,
+                         GError **error)
 {
     if (command->kind != ORCA_COMMAND_COMMIT && command->kind != ORCA_COMMAND_ROLL_BACK)
         return TRUE;
@@ -310,6 +310,6 @@ gboolean committer_obey(Committer *committer, int64_t now_ns, const OrcaCommand 
     Entry entry = {line, writer, .checkpoint = command->checkpoint};
 
     if (command->kind == ORCA_COMMAND_COMMIT)
-        return commit(committer, entry, command->parcel, error);
+        return commit(committer, entry, command->blob, error);
     return roll_back(committer, now_ns, &entry, command->twinned, error);
 }

@@ -15,5 +15,5 @@ Committer *committer_new(const RunPlan *plan);
 void committer_free(Committer *committer);
 
 /* Heeds ORCA_COMMAND_COMMIT and ORCA_COMMAND_ROLL_BACK. A failure should end the run. */
-gboolean committer_obey(Committer *committer, int64_t now_ns, const OrcaCommand *command,
-                        GError **error);
+gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand *command,
+                         GError **error);

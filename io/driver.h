@@ -33,7 +33,7 @@ typedef struct {
 } IoDriver;
 
 struct IoChannel {
-    IoDesk *desk;
+    IoClient *desk;
     uint32_t id;
     IoMode mode;
     char *target; /* as the operator wrote it */

@@ -8,8 +8,8 @@
 #include <glib.h>
 #include <orca/operator.h>
 
-typedef struct IoHub IoHub;
-typedef struct IoDesk IoDesk;
+typedef struct IoReactor IoReactor;
+typedef struct IoClient IoClient;
 
 typedef enum {
     /* No thread: each request is carried out inside the call, so it takes no virtual time. There
@@ -26,37 +26,37 @@ typedef enum {
 typedef void (*IoWake)(void *data);
 
 /* `folder` is where relative paths begin. It is made when it is first written to. */
-IoHub *io_hub_new(IoMode mode, const char *folder);
+IoReactor *io_reactor_new(IoMode mode, const char *folder);
 
 /* After its desks. */
-void io_hub_free(IoHub *hub);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoHub, io_hub_free)
+void io_reactor_free(IoReactor *hub);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoReactor, io_reactor_free)
 
 /* Something other than a desk changed files, such as an external command: scanners look again. */
-void io_hub_rescan(IoHub *hub);
+void io_reactor_rescan(IoReactor *hub);
 
 /* Fails, as bad input, once an IO_VIRTUAL hub has refused a channel. The run should end. */
-gboolean io_hub_check(const IoHub *hub, GError **error);
+gboolean io_reactor_check(const IoReactor *hub, GError **error);
 
-/* One thread at a time may use a desk. Until io_desk_free(), no call on it blocks in IO_REAL. */
-IoDesk *io_desk_new(IoHub *hub, IoWake wake, void *data);
+/* One thread at a time may use a desk. Until io_client_free(), no call on it blocks in IO_REAL. */
+IoClient *io_client_new(IoReactor *hub, IoWake wake, void *data);
 
 /* Gives pending writes a moment to finish, then closes every channel. No wake follows. */
-void io_desk_free(IoDesk *desk);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoDesk, io_desk_free)
+void io_client_free(IoClient *desk);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IoClient, io_client_free)
 
 /* As orca_io_open(), orca_io_write() and orca_io_query(). Every failure is an ERROR event. */
-uint32_t io_desk_open(IoDesk *desk, OrcaIoKind kind, const char *target);
-void io_desk_write(IoDesk *desk, uint32_t channel, const void *data, size_t size);
-void io_desk_query(IoDesk *desk, uint32_t channel, uint64_t tag, const char *sql,
-                   const char *const *arguments, uint32_t count);
+uint32_t io_client_open(IoClient *desk, OrcaIoKind kind, const char *target);
+void io_client_write(IoClient *desk, uint32_t channel, const void *data, size_t size);
+void io_client_query(IoClient *desk, uint32_t channel, uint64_t tag, const char *sql,
+                     const char *const *arguments, uint32_t count);
 
 /* The next event, valid until the next call of this function. After NULL, wait for a wake. */
-const OrcaIoEvent *io_desk_next(IoDesk *desk);
+const OrcaIoEvent *io_client_next(IoClient *desk);
 
 /* Too much is waiting to be written: give the replica events, but no tuples. Takes no lock. */
-gboolean io_desk_congested(const IoDesk *desk);
+gboolean io_client_congested(const IoClient *desk);
 
 /* Every write and query is done, and its events were taken. Wait for this before finish(), and
  * again before the final punctuation. */
-gboolean io_desk_settled(IoDesk *desk);
+gboolean io_client_settled(IoClient *desk);

@@ -7,11 +7,11 @@
 
 #define RESCAN_MS 50
 
-IoHub *io_hub_new(IoMode mode, const char *folder)
+IoReactor *io_reactor_new(IoMode mode, const char *folder)
 {
-    IoHub *hub = g_new(IoHub, 1);
+    IoReactor *hub = g_new(IoReactor, 1);
 
-    *hub = (IoHub){
+    *hub = (IoReactor){
         .mode = mode,
         .folder = g_canonicalize_filename(folder != NULL ? folder : ".", NULL),
         .scanners = g_ptr_array_new(),
@@ -25,14 +25,14 @@ IoHub *io_hub_new(IoMode mode, const char *folder)
     return hub;
 }
 
-void io_hub_free(IoHub *hub)
+void io_reactor_free(IoReactor *hub)
 {
     if (hub == NULL) {
         return;
     }
     if (hub->thread != NULL) {
         g_atomic_int_set(&hub->stopping, TRUE);
-        io_hub_ring(hub);
+        io_reactor_ring(hub);
         g_thread_join(hub->thread);
     }
     if (hub->bell >= 0) {
@@ -48,16 +48,16 @@ void io_hub_free(IoHub *hub)
     g_free(hub);
 }
 
-void io_hub_ring(IoHub *hub)
+void io_reactor_ring(IoReactor *hub)
 {
     (void)eventfd_write(hub->bell, 1);
 }
 
 /* For real, the thread rescans by the clock. */
-void io_hub_rescan(IoHub *hub)
+void io_reactor_rescan(IoReactor *hub)
 {
     for (guint i = 0; i < hub->scanners->len; i++) {
-        IoDesk *desk = hub->scanners->pdata[i];
+        IoClient *desk = hub->scanners->pdata[i];
 
         io_mark_rescan(desk);
         if (!desk->closing) {
@@ -66,13 +66,13 @@ void io_hub_rescan(IoHub *hub)
     }
 }
 
-gboolean io_hub_check(const IoHub *hub, GError **error)
+gboolean io_reactor_check(const IoReactor *hub, GError **error)
 {
     return hub->refusal == NULL || spyhop_bad_input(error, "%s", hub->refusal);
 }
 
 /* With the lock held. */
-static void admit_newcomers(IoHub *hub)
+static void admit_newcomers(IoReactor *hub)
 {
     pthread_mutex_lock(&hub->door);
     g_ptr_array_extend(hub->desks, hub->newcomers, NULL, NULL);
@@ -81,7 +81,7 @@ static void admit_newcomers(IoHub *hub)
 }
 
 /* Returns how long the thread may then wait, in milliseconds; -1 for ever. */
-static int serve_desks(IoHub *hub, gboolean rescan, GArray *descriptors)
+static int serve_desks(IoReactor *hub, gboolean rescan, GArray *descriptors)
 {
     gboolean again = FALSE;
     gboolean rescans = FALSE;
@@ -89,7 +89,7 @@ static int serve_desks(IoHub *hub, gboolean rescan, GArray *descriptors)
     pthread_mutex_lock(&hub->lock);
     admit_newcomers(hub);
     for (guint i = 0; i < hub->desks->len; i++) {
-        IoDesk *desk = hub->desks->pdata[i];
+        IoClient *desk = hub->desks->pdata[i];
 
         if (rescan) {
             io_mark_rescan(desk);
@@ -107,7 +107,7 @@ static int serve_desks(IoHub *hub, gboolean rescan, GArray *descriptors)
 
 static void *run_hub(void *data)
 {
-    IoHub *hub = data;
+    IoReactor *hub = data;
     g_autoptr(GArray) descriptors = g_array_new(FALSE, FALSE, sizeof(GPollFD));
     int64_t rescan_us = 0;
 
@@ -133,7 +133,7 @@ static void *run_hub(void *data)
     return NULL;
 }
 
-void io_hub_attach(IoHub *hub, IoDesk *desk)
+void io_reactor_attach(IoReactor *hub, IoClient *desk)
 {
     if (hub->mode == IO_VIRTUAL) {
         return;
@@ -146,7 +146,7 @@ void io_hub_attach(IoHub *hub, IoDesk *desk)
     pthread_mutex_unlock(&hub->door);
 }
 
-void io_hub_detach(IoHub *hub, IoDesk *desk)
+void io_reactor_detach(IoReactor *hub, IoClient *desk)
 {
     pthread_mutex_lock(&hub->lock);
     admit_newcomers(hub);
@@ -156,6 +156,6 @@ void io_hub_detach(IoHub *hub, IoDesk *desk)
 
     /* A socket stays open for as long as the thread polls it. */
     if (hub->mode == IO_REAL) {
-        io_hub_ring(hub);
+        io_reactor_ring(hub);
     }
 }

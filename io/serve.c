@@ -59,7 +59,7 @@ void io_channel_free(void *data)
     g_free(channel);
 }
 
-static void give_error(IoDesk *desk, uint32_t channel, uint64_t tag, const char *message)
+static void give_error(IoClient *desk, uint32_t channel, uint64_t tag, const char *message)
 {
     io_records_put(desk->staged, (IoRecord){tag, ORCA_IO_ERROR, channel, 1, 0}, &message);
 }
@@ -68,7 +68,7 @@ static void give_error(IoDesk *desk, uint32_t channel, uint64_t tag, const char 
 static gboolean stand_in(IoChannel *channel, OrcaIoKind *kind, char **file, GError **error)
 {
     const char *mark = strstr(channel->target, IO_SAMPLE_MARK);
-    IoHub *hub = channel->desk->hub;
+    IoReactor *hub = channel->desk->hub;
 
     if (*kind == ORCA_IO_CONNECT) {
         *kind = ORCA_IO_APPEND;
@@ -88,7 +88,7 @@ static gboolean stand_in(IoChannel *channel, OrcaIoKind *kind, char **file, GErr
 
 static gboolean start_channel(IoChannel *channel, OrcaIoKind kind, GError **error)
 {
-    IoHub *hub = channel->desk->hub;
+    IoReactor *hub = channel->desk->hub;
     g_autofree char *file = NULL;
 
     if ((size_t)kind >= G_N_ELEMENTS(drivers) || channel->target[0] == '\0') {
@@ -107,7 +107,7 @@ static gboolean start_channel(IoChannel *channel, OrcaIoKind kind, GError **erro
     return channel->driver->open(channel, error);
 }
 
-static void open_channel(IoDesk *desk, OrcaIoKind kind, const char *target)
+static void open_channel(IoClient *desk, OrcaIoKind kind, const char *target)
 {
     IoChannel *channel = g_new(IoChannel, 1);
     g_autoptr(GError) error = NULL;
@@ -123,7 +123,7 @@ static void open_channel(IoDesk *desk, OrcaIoKind kind, const char *target)
 
 /* ---- Serving ---- */
 
-static IoProgress serve_request(IoDesk *desk, const IoRecord *record, const char *payload)
+static IoProgress serve_request(IoClient *desk, const IoRecord *record, const char *payload)
 {
     g_autoptr(GError) error = NULL;
     gboolean writes = record->code == IO_REQUEST_WRITE;
@@ -162,13 +162,13 @@ static IoProgress serve_request(IoDesk *desk, const IoRecord *record, const char
         return IO_DONE;
     }
     if (writes && desk->hub->mode == IO_VIRTUAL) {
-        io_hub_rescan(desk->hub);
+        io_reactor_rescan(desk->hub);
     }
     return progress;
 }
 
 /* Returns how the last request fared. */
-static IoProgress serve_requests(IoDesk *desk)
+static IoProgress serve_requests(IoClient *desk)
 {
     IoRecord record;
     const char *payload;
@@ -184,7 +184,7 @@ static IoProgress serve_requests(IoDesk *desk)
     return IO_DONE;
 }
 
-static gboolean read_channels(IoDesk *desk)
+static gboolean read_channels(IoClient *desk)
 {
     gboolean again = FALSE;
 
@@ -212,7 +212,7 @@ static gboolean read_channels(IoDesk *desk)
 }
 
 /* Takes new requests. TRUE if that ended the congestion. */
-static gboolean collect(IoDesk *desk, gboolean *reads)
+static gboolean collect(IoClient *desk, gboolean *reads)
 {
     gboolean relieved = FALSE;
 
@@ -222,12 +222,12 @@ static gboolean collect(IoDesk *desk, gboolean *reads)
         relieved = g_atomic_int_compare_and_exchange(&desk->congested, TRUE, FALSE);
     }
     desk->has_room = desk->closing || desk->inbox->len < IO_EVENT_BYTES;
-    *reads = *reads && desk->has_room && !desk->closing && !io_desk_congested(desk);
+    *reads = *reads && desk->has_room && !desk->closing && !io_client_congested(desk);
     pthread_mutex_unlock(&desk->lock);
     return relieved;
 }
 
-gboolean io_serve(IoDesk *desk, gboolean reads)
+gboolean io_serve(IoClient *desk, gboolean reads)
 {
     gboolean news = collect(desk, &reads);
     IoProgress progress = serve_requests(desk);
@@ -259,9 +259,9 @@ gboolean io_serve(IoDesk *desk, gboolean reads)
     return again;
 }
 
-gboolean io_watch(IoDesk *desk, GArray *descriptors)
+gboolean io_watch(IoClient *desk, GArray *descriptors)
 {
-    gboolean reads = desk->has_room && !io_desk_congested(desk);
+    gboolean reads = desk->has_room && !io_client_congested(desk);
     gboolean rescans = desk->serving.at < desk->serving.bytes->len;
 
     for (guint i = 0; i < desk->channels->len; i++) {
@@ -278,7 +278,7 @@ gboolean io_watch(IoDesk *desk, GArray *descriptors)
     return rescans;
 }
 
-void io_mark_rescan(IoDesk *desk)
+void io_mark_rescan(IoClient *desk)
 {
     for (guint i = 0; i < desk->channels->len; i++) {
         ((IoChannel *)desk->channels->pdata[i])->rescan = TRUE;

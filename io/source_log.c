@@ -219,13 +219,13 @@ static void rewind_partition(SourceLog *log, Partition *partition, uint64_t offs
     *log->backlog += again;
 }
 
-gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *parcel)
+gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob)
 {
     uint32_t index = 0;
     uint64_t offset = 0;
     gboolean any = FALSE;
 
-    for (size_t at = 0; orca_parcel_next_offset(parcel, &at, vertex, &index, &offset); any = TRUE) {
+    for (size_t at = 0; orca_blob_next_offset(blob, &at, vertex, &index, &offset); any = TRUE) {
         if (index >= log->vertex->feed->partitions)
             continue;
 
@@ -241,12 +241,12 @@ gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *parcel)
     return any;
 }
 
-void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *parcel, int64_t as_of_ns)
+void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns)
 {
     uint32_t index = 0;
     uint64_t offset = 0;
 
-    for (size_t at = 0; orca_parcel_next_offset(parcel, &at, vertex, &index, &offset);) {
+    for (size_t at = 0; orca_blob_next_offset(blob, &at, vertex, &index, &offset);) {
         if (index >= log->vertex->feed->partitions)
             continue;
 
@@ -407,7 +407,7 @@ static void add_bookmark(Partition *partition)
         partition->bookmarks[i] = first || i == 0 ? partition->head : partition->bookmarks[i - 1];
 }
 
-void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *parcel)
+void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *blob)
 {
     uint32_t partitions = reader->log->vertex->feed->partitions;
 
@@ -417,7 +417,7 @@ void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray
         if (partition->reader != reader)
             continue;
         add_bookmark(partition);
-        orca_parcel_add_offset(parcel, vertex, i, partitions, partition->head.offset);
+        orca_blob_add_offset(blob, vertex, i, partitions, partition->head.offset);
     }
 }
 

@@ -35,10 +35,10 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
 
 /* Goes back to the offsets that `parcel` has for operator `vertex`, in partitions that have no
  * reader. What is to be read again counts as created. FALSE if the parcel has none. */
-gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *parcel);
+gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 
 /* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again. */
-void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *parcel, int64_t as_of_ns);
+void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as_of_ns);
 
 uint64_t source_log_backlog(const SourceLog *log);
 
@@ -57,7 +57,7 @@ const OrcaTuple *source_reader_take(SourceReader *reader, gboolean *more, gboole
 void source_reader_hold(SourceReader *reader, gboolean held);
 
 /* The lane's offsets() hook. */
-void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *parcel);
+void source_reader_add_offsets(SourceReader *reader, uint32_t vertex, GByteArray *blob);
 
 /* Sets tuples_offered and backlog. Arrivals that no earlier reader has sampled count as its own. */
 void source_reader_sample(SourceReader *reader, OrcaSample *sample);

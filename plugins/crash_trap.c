@@ -33,7 +33,7 @@ static const struct {
     {SIGABRT, "aborted"},
 };
 
-struct Guard {
+struct CrashTrap {
     char *name;
     char *overdue_words;
     int64_t limit_ns;
@@ -50,7 +50,7 @@ struct Guard {
     gboolean closing;
 };
 
-static _Thread_local Guard *volatile active;
+static _Thread_local CrashTrap *volatile active;
 static struct sigaction previous[G_N_ELEMENTS(crashes)];
 
 static void escape(int mishap)
@@ -117,7 +117,7 @@ static void give_thread_a_stack(void)
 }
 
 /* FALSE once the guard is being freed. */
-static gboolean nap(Guard *guard, int64_t duration_us)
+static gboolean nap(CrashTrap *guard, int64_t duration_us)
 {
     int64_t until_us = g_get_monotonic_time() + duration_us;
 
@@ -131,7 +131,7 @@ static gboolean nap(Guard *guard, int64_t duration_us)
 }
 
 /* The jump may have left a lock held, such as the allocator's, so this allocates nothing. */
-static void last_resort(const Guard *guard, const char *verdict)
+static void last_resort(const CrashTrap *guard, const char *verdict)
 {
     const char *parts[] = {guard->name, " ", verdict, "\n"};
 
@@ -144,7 +144,7 @@ static void last_resort(const Guard *guard, const char *verdict)
 
 static void *watch(void *data)
 {
-    Guard *guard = data;
+    CrashTrap *guard = data;
     uint64_t seen = 0;
     int looks = 0;
 
@@ -166,7 +166,7 @@ static void *watch(void *data)
 }
 
 /* The watchdog must not take signals that are meant for the program. */
-static void start_watchdog(Guard *guard)
+static void start_watchdog(CrashTrap *guard)
 {
     sigset_t all;
     sigset_t before;
@@ -178,7 +178,7 @@ static void start_watchdog(Guard *guard)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-Guard *guard_new(const char *name, GError **error)
+CrashTrap *crash_trap_new(const char *name, GError **error)
 {
     static GOnce once = G_ONCE_INIT;
     const char *setting = g_getenv("SPYHOP_POLICY_TIMEOUT");
@@ -191,7 +191,7 @@ Guard *guard_new(const char *name, GError **error)
     g_once(&once, install_handlers, NULL);
     give_thread_a_stack();
 
-    Guard *guard = g_new0(Guard, 1);
+    CrashTrap *guard = g_new0(CrashTrap, 1);
     g_autofree char *limit = quantity_format_duration(limit_ns);
     guard->name = g_strdup(name);
     guard->overdue_words =
@@ -205,7 +205,7 @@ Guard *guard_new(const char *name, GError **error)
     return guard;
 }
 
-void guard_free(Guard *guard)
+void crash_trap_free(CrashTrap *guard)
 {
     if (guard == NULL)
         return;
@@ -223,7 +223,7 @@ void guard_free(Guard *guard)
 }
 
 /* Only the owner writes the count, so it needs no locked instruction. */
-static void set_running(Guard *guard, gboolean running)
+static void set_running(CrashTrap *guard, gboolean running)
 {
     uint64_t calls = atomic_load_explicit(&guard->calls, memory_order_relaxed);
 
@@ -231,17 +231,17 @@ static void set_running(Guard *guard, gboolean running)
         atomic_store_explicit(&guard->calls, calls + 1, memory_order_relaxed);
 }
 
-void guard_pause(Guard *guard)
+void crash_trap_pause(CrashTrap *guard)
 {
     set_running(guard, FALSE);
 }
 
-void guard_resume(Guard *guard)
+void crash_trap_resume(CrashTrap *guard)
 {
     set_running(guard, active == guard);
 }
 
-static const char *explain(const Guard *guard)
+static const char *explain(const CrashTrap *guard)
 {
     if (guard->mishap == EXITED) {
         (void)atexit(on_exit_call);
@@ -254,7 +254,7 @@ static const char *explain(const Guard *guard)
     return guard->overdue_words;
 }
 
-const char *guard_call(Guard *guard, void (*function)(void *data), void *data)
+const char *crash_trap_call(CrashTrap *guard, void (*function)(void *data), void *data)
 {
     if (sigsetjmp(guard->landing, 0) != 0) {
         active = NULL;

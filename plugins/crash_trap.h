@@ -3,18 +3,18 @@
 
 #include <glib.h>
 
-typedef struct Guard Guard;
+typedef struct CrashTrap CrashTrap;
 
 /* For the calling thread. `name` is for the last resort: if the process is wedged after a
  * mishap, it says so and exits with status 3. A call may last SPYHOP_POLICY_TIMEOUT, 10 s by
  * default and for ever with 0. */
-Guard *guard_new(const char *name, GError **error);
-void guard_free(Guard *guard);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guard, guard_free)
+CrashTrap *crash_trap_new(const char *name, GError **error);
+void crash_trap_free(CrashTrap *guard);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CrashTrap, crash_trap_free)
 
 /* Returns NULL, or what went wrong: "crashed with a segmentation fault". */
-const char *guard_call(Guard *guard, void (*function)(void *data), void *data);
+const char *crash_trap_call(CrashTrap *guard, void (*function)(void *data), void *data);
 
 /* Time between these two, within a call, is not held against it. */
-void guard_pause(Guard *guard);
-void guard_resume(Guard *guard);
+void crash_trap_pause(CrashTrap *guard);
+void crash_trap_resume(CrashTrap *guard);

@@ -208,9 +208,9 @@ static gboolean run_check(const Policy *policy, const char *owner, GError **erro
     if (policy->table.check == NULL)
         return TRUE;
 
-    g_autoptr(Guard) guard = guard_new(owner, error);
+    g_autoptr(CrashTrap) guard = crash_trap_new(owner, error);
     Check check = {policy, error, FALSE};
-    const char *mishap = guard != NULL ? guard_call(guard, make_check, &check) : NULL;
+    const char *mishap = guard != NULL ? crash_trap_call(guard, make_check, &check) : NULL;
     if (mishap != NULL)
         return spyhop_run_broke(error, "%s %s in check(), which may only read params and give up",
                                 owner, mishap);

@@ -9,7 +9,7 @@ runtime_lib = static_library(
   'agent/wards.c',
   'federation/alone.c',
   'federation/assembly.c',
-  'federation/border.c',
+  'federation/federated.c',
   'federation/courier.c',
   'federation/dispatch.c',
   'federation/gateway.c',

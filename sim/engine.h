@@ -50,9 +50,9 @@ typedef struct {
      * their count: 0 unless the PE is alive and has been told to run. */
     uint32_t (*sample)(SimEngine *engine, uint32_t site, uint32_t pe, const OrcaSample **samples);
 
-    /* Records the summary's tuple counts, backlog and latencies. `parcel_tuples` are pending in
+    /* Records the summary's tuple counts, backlog and latencies. `blob_tuples` are pending in
      * the sites' hands. Fails if the books do not balance. */
-    gboolean (*finish)(SimEngine *engine, uint64_t parcel_tuples, GError **error);
+    gboolean (*finish)(SimEngine *engine, uint64_t blob_tuples, GError **error);
 
     /* The seconds so far that are known to have missed the latency objective. */
     double (*violation_s)(SimEngine *engine);

@@ -7,7 +7,7 @@ subdir('flow')
 sim_deps = [io_dep, site_dep, random_dep, traces_dep, sim_tuple_deps]
 sim_lib = static_library(
   'sim',
-  'border.c',
+  'federation.c',
   'outage.c',
   'push.c',
   'relay.c',

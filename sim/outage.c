@@ -6,8 +6,8 @@
 
 typedef struct {
     OrcaRecorder recorder;
-    GPtrArray *records; /* of the step in hand */
-    OrcaDocket *docket; /* NULL if nothing can make it crash and go on */
+    GPtrArray *records;    /* of the step in hand */
+    OrcaStepLog *step_log; /* NULL if nothing can make it crash and go on */
     uint64_t callback;
     gboolean down;
     int64_t back_ns;
@@ -63,7 +63,7 @@ SimOutages *sim_outages_new(const SimWorld *world, const SimSite *site)
             continue;
         outages->wards[i] = (Ward){{keep_record},
                                    g_ptr_array_new_with_free_func(orca_unpacked_free),
-                                   .docket = orca_docket_new(spec_of(site, i)->attempts)};
+                                   .step_log = orca_step_log_new(spec_of(site, i)->attempts)};
         watch(&outages->wards[i], g_ptr_array_index(site->orchestrators, i));
     }
     return outages;
@@ -72,7 +72,7 @@ SimOutages *sim_outages_new(const SimWorld *world, const SimSite *site)
 void sim_outages_free(SimOutages *outages)
 {
     for (guint i = 0; outages != NULL && i < outages->count; i++) {
-        orca_docket_free(outages->wards[i].docket);
+        orca_step_log_free(outages->wards[i].step_log);
         g_clear_pointer(&outages->wards[i].records, g_ptr_array_unref);
     }
     g_free(outages);
@@ -87,12 +87,12 @@ int64_t sim_orchestrator_wake_ns(const SimSite *site, uint32_t number)
 {
     const Ward *ward = &site->outages->wards[number];
 
-    if (ward->docket == NULL)
+    if (ward->step_log == NULL)
         return orca_service_wake_ns(
             orchestrator_service(g_ptr_array_index(site->orchestrators, number)));
     if (ward->down)
         return ward->back_ns;
-    return orca_docket_is_empty(ward->docket) ? orca_docket_wake_ns(ward->docket) : 0;
+    return orca_step_log_is_empty(ward->step_log) ? orca_step_log_wake_ns(ward->step_log) : 0;
 }
 
 /* Takes `text`. */
@@ -121,11 +121,11 @@ static gboolean reopen(SimWorld *world, SimSite *site, uint32_t number)
 static void revive(SimWorld *world, SimSite *site, uint32_t number)
 {
     Ward *ward = &site->outages->wards[number];
-    g_autoptr(GBytes) history = orca_docket_history(ward->docket);
+    g_autoptr(GBytes) history = orca_step_log_history(ward->step_log);
     g_autoptr(GError) error = NULL;
 
     ward->down = FALSE;
-    orca_docket_return(ward->docket, world->now_ns);
+    orca_step_log_return(ward->step_log, world->now_ns);
 
     /* A learner that drives the simulation is not ours to start again. It only misses the time. */
     if (policy_is_offered(spec_of(site, number)->policy) || !reopen(world, site, number) ||
@@ -135,7 +135,7 @@ static void revive(SimWorld *world, SimSite *site, uint32_t number)
     warn(world, site, "policy_state_lost",
          g_strdup_printf(ORCA_STATE_LOST_FORMAT, spec_of(site, number)->name,
                          error != NULL ? error->message : ORCA_HISTORY_TOO_LONG));
-    orca_docket_succeed(ward->docket, world->now_ns);
+    orca_step_log_take_over(ward->step_log, world->now_ns);
     reopen(world, site, number);
 }
 
@@ -147,7 +147,7 @@ static gboolean survives_crash(SimWorld *world, SimSite *site, uint32_t number, 
     const OrcaOrchestratorSpec *spec = spec_of(site, number);
 
     if (spec->attempts == 0 || ward->callback == 0 ||
-        orca_docket_crash(ward->docket, ward->callback, error->message) == ORCA_VERDICT_HOPELESS)
+        orca_step_log_crash(ward->step_log, ward->callback, error->message) == ORCA_CRASH_GIVE_UP)
         return FALSE;
     warn(world, site, "policy_crashed",
          g_strdup_printf(ORCA_CRASHED_FORMAT, spec->name, error->message));
@@ -168,7 +168,7 @@ static void take_step(SimWorld *world, SimSite *site, uint32_t number, const Orc
     if (!orca_service_step(service, step->at_ns, step->notice, &requests, &error) &&
         survives_crash(world, site, number, error))
         return;
-    if (plan->journal != NULL && orca_docket_journals(ward->docket, step))
+    if (plan->journal != NULL && orca_step_log_journals(ward->step_log, step))
         plan->journal(plan, spec_of(site, number)->name, step->at_ns, step->notice);
     for (guint i = 0; i < ward->records->len; i++)
         plan->recorder->record(plan->recorder, g_ptr_array_index(ward->records, i));
@@ -178,7 +178,7 @@ static void take_step(SimWorld *world, SimSite *site, uint32_t number, const Orc
     }
 
     OrcaMark mark = orca_service_mark(service);
-    orca_docket_commit(ward->docket, &requests, &mark);
+    orca_step_log_commit(ward->step_log, &requests, &mark);
     sim_conclude_step(world, site, number, requests);
 }
 
@@ -186,20 +186,20 @@ gboolean sim_outages_step(SimWorld *world, SimSite *site, uint32_t number, const
 {
     Ward *ward = &site->outages->wards[number];
 
-    if (ward->docket == NULL)
+    if (ward->step_log == NULL)
         return FALSE;
 
     /* What has piled up is worked off by ticks, with the answers to each step in between. */
-    gboolean is_behind = ward->down || !orca_docket_is_empty(ward->docket);
+    gboolean is_behind = ward->down || !orca_step_log_is_empty(ward->step_log);
     if (notice != NULL)
-        orca_docket_post(ward->docket, world->now_ns, notice);
+        orca_step_log_post(ward->step_log, world->now_ns, notice);
     if (notice != NULL && is_behind)
         return TRUE;
     if (ward->down)
         revive(world, site, number);
 
     const OrcaStep *step =
-        world->error == NULL ? orca_docket_take(ward->docket, world->now_ns) : NULL;
+        world->error == NULL ? orca_step_log_take(ward->step_log, world->now_ns) : NULL;
     if (step != NULL)
         take_step(world, site, number, step);
     return TRUE;
@@ -229,9 +229,9 @@ static void resume(SimWorld *world, SimTask *task)
 
 static void report_cut_off(SimWorld *world, SimTask *task)
 {
-    g_autoptr(ErrandResult) result = errand_cut_off(task->input.requests->action);
+    g_autoptr(ExternalResult) result = external_cut_off(task->input.requests->action);
 
-    warn(world, task->site, "outcome_unknown", errand_describe_cut_off(task->input.requests));
+    warn(world, task->site, "outcome_unknown", external_describe_cut_off(task->input.requests));
     sim_step_orchestrator(world, task->site, task->input.orchestrator, &result->notice);
 }
 
@@ -252,7 +252,7 @@ void sim_crash_controller(SimWorld *world, SimSite *site, int64_t until_ns)
 
         if (task->site == site && task->run == resume)
             task->run = skip;
-        if (task->site == site && task->run == sim_run_errand)
+        if (task->site == site && task->run == sim_run_external)
             g_ptr_array_add(commands, task);
     }
     sim_task_add(world, site, until_ns, &(OrcaInput){0})->run = resume;

@@ -14,24 +14,25 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     orca_site_step(site->core, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++) {
         const OrcaCommand *command = &commands.items[i];
-        provision_hear(world->provision, world->now_ns, command);
+        provisioning_on_command(world->provisioning, world->now_ns, command);
         if (world->error == NULL)
-            committer_obey(world->committer, world->now_ns, command, &world->error);
+            committer_apply(world->committer, world->now_ns, command, &world->error);
         if (command->kind == ORCA_COMMAND_ADD_JOB && world->plan->job_added != NULL)
             world->plan->job_added(world->plan, command->graph);
         if (command->kind != ORCA_COMMAND_NOTIFY)
             world->kind->execute(world->engine, command);
         else if (command->orchestrator < site->orchestrators->len)
             sim_step_orchestrator(world, site, command->orchestrator, command->notice);
-        if (site->envoy != NULL)
-            sim_step_envoy(world, site,
-                           (OrcaEnvoyInput){ORCA_ENVOY_SITE_COMMAND, .command = command});
+        if (site->federation != NULL)
+            sim_step_federation(
+                world, site,
+                (OrcaFederationInput){ORCA_FEDERATION_SITE_COMMAND, .command = command});
     }
 }
 
-void sim_run_errand(SimWorld *world, SimTask *task)
+void sim_run_external(SimWorld *world, SimTask *task)
 {
-    g_autoptr(ErrandResult) result = errand_do(world->plan, task->input.requests);
+    g_autoptr(ExternalResult) result = external_simulate(world->plan, task->input.requests);
 
     if (world->kind->files_changed != NULL)
         world->kind->files_changed(world->engine);
@@ -92,11 +93,12 @@ void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests req
     g_autofree OrcaRequest *for_site = g_new(OrcaRequest, requests.count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < requests.count; i++) {
-        if (site->envoy != NULL && orca_envoy_serves(&requests.items[i]))
-            sim_tell_envoy(world, site, world->now_ns,
-                           (OrcaEnvoyInput){ORCA_ENVOY_REQUEST, .orchestrator = number,
-                                            .request = &requests.items[i]});
-        else if (!errand_is_one(&requests.items[i]))
+        if (site->federation != NULL && orca_federation_serves(&requests.items[i]))
+            sim_tell_federation(world, site, world->now_ns,
+                                (OrcaFederationInput){ORCA_FEDERATION_REQUEST,
+                                                      .orchestrator = number,
+                                                      .request = &requests.items[i]});
+        else if (!external_is_request(&requests.items[i]))
             for_site[count++] = requests.items[i];
     }
     if (count > 0)
@@ -104,12 +106,12 @@ void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests req
 
     for (uint32_t i = 0; i < requests.count; i++) {
         const OrcaRequest *request = &requests.items[i];
-        if (!errand_is_one(request))
+        if (!external_is_request(request))
             continue;
 
-        const OrcaExternalSpec *command = errand_command(world->plan, request);
+        const OrcaExternalSpec *command = external_command(world->plan, request);
         int64_t at_ns = world->now_ns + (command != NULL ? command->duration_ns : 0);
-        add_requests(world, site, number, at_ns, request, 1)->run = sim_run_errand;
+        add_requests(world, site, number, at_ns, request, 1)->run = sim_run_external;
     }
 }
 

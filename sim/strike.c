@@ -55,8 +55,9 @@ void sim_strike(SimWorld *world)
     } else if (effect.kind == FAULT_EFFECT_PARTITION) {
         sim_update_cuts(world);
     } else if (effect.kind == FAULT_EFFECT_SERVICE) {
-        sim_tell_envoy(world, site, world->now_ns,
-                       (OrcaEnvoyInput){ORCA_ENVOY_SERVICE, .text = effect.name, .up = effect.up});
+        sim_tell_federation(
+            world, site, world->now_ns,
+            (OrcaFederationInput){ORCA_FEDERATION_SERVICE, .text = effect.name, .up = effect.up});
     } else if (effect.kind == FAULT_EFFECT_HANGS) {
         update_hangs(world, site);
     } else if (effect.kind == FAULT_EFFECT_REQUESTS) {

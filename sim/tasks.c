@@ -35,8 +35,8 @@ SimTask *sim_task_add(SimWorld *world, SimSite *site, int64_t at_ns, const OrcaI
     *task = (SimTask){give_to_site, at_ns, world->task_count++, site, .input = *input};
     task->input.requests = requests;
     task->input.text = g_strdup(input->text);
-    if (input->parcel != NULL)
-        g_bytes_ref(input->parcel);
+    if (input->blob != NULL)
+        g_bytes_ref(input->blob);
 
     if (at_ns <= world->now_ns)
         g_queue_push_tail(&world->at_once, task);
@@ -54,8 +54,8 @@ void sim_task_free(void *data)
         orca_request_clear(&requests[i]);
     g_free(requests);
     g_free((char *)task->input.text);
-    g_clear_pointer(&task->input.parcel, g_bytes_unref);
-    g_clear_pointer(&task->envoy_input.letter, g_bytes_unref);
+    g_clear_pointer(&task->input.blob, g_bytes_unref);
+    g_clear_pointer(&task->federation_input.letter, g_bytes_unref);
     g_free(task);
 }
 

@@ -7,7 +7,7 @@
 #include "sim/world.h"
 
 #include "base/error.h"
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "sim/sim.h"
 
 /* A run with no set end is given up when nothing has moved for this long. */
@@ -59,8 +59,8 @@ static gboolean open_world(SimWorld *world)
         if (!open_site(world, number))
             return FALSE;
     }
-    sim_border_open(world);
-    world->provision = provision_new(world->plan);
+    sim_federation_open(world);
+    world->provisioning = provisioning_new(world->plan);
     world->committer = committer_new(world->plan);
     world->faults = fault_schedule_new(world->plan, world->cores);
     world->engine = world->kind->create(world->plan, sim_hear_engine, world, &world->error);
@@ -73,8 +73,8 @@ static void close_world(SimWorld *world)
         sim_tasks_run_next(world);
     g_sequence_free(world->calendar);
     g_queue_clear_full(&world->at_once, sim_task_free);
-    sim_border_close(world);
-    g_clear_pointer(&world->provision, provision_free);
+    sim_federation_close(world);
+    g_clear_pointer(&world->provisioning, provisioning_free);
     g_clear_pointer(&world->committer, committer_free);
     g_clear_pointer(&world->faults, fault_schedule_free);
     if (world->engine != NULL)
@@ -149,8 +149,9 @@ static gboolean do_what_is_due(SimWorld *world, int64_t *next_ns)
             sim_step_site(world, site, (OrcaInput){.kind = ORCA_INPUT_TICK});
             return TRUE;
         }
-        if (site->envoy != NULL && is_due(world, orca_envoy_wake_ns(site->envoy), next_ns)) {
-            sim_step_envoy(world, site, (OrcaEnvoyInput){.kind = ORCA_ENVOY_TICK});
+        if (site->federation != NULL &&
+            is_due(world, orca_federation_wake_ns(site->federation), next_ns)) {
+            sim_step_federation(world, site, (OrcaFederationInput){.kind = ORCA_FEDERATION_TICK});
             return TRUE;
         }
     }
@@ -209,7 +210,8 @@ static void run(SimWorld *world)
     const RunPlan *plan = world->plan;
 
     for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
-        for (uint32_t i = 0; i < site->orchestrators->len + (site->envoy != NULL ? 1 : 0); i++) {
+        for (uint32_t i = 0; i < site->orchestrators->len + (site->federation != NULL ? 1 : 0);
+             i++) {
             sim_step_site(world, site, (OrcaInput){ORCA_INPUT_ATTACH, .orchestrator = i});
             sim_tasks_run_at_once(world);
         }
@@ -235,17 +237,17 @@ static void summarize(SimWorld *world)
             sim_push(world, site, TRUE);
         orca_site_add_figures(site->core, world->now_ns, &figures);
     }
-    sim_border_finish(world);
+    sim_federation_finish(world);
 
     /* A parcel can be in the middle of a hand-over, or waiting for a controller that is away. */
     while (!g_sequence_is_empty(world->calendar))
         sim_tasks_run_next(world);
     for (const GList *link = world->at_once.head; link != NULL; link = link->next)
-        figures.parcel_tuples += orca_parcel_tuples(((const SimTask *)link->data)->input.parcel);
+        figures.blob_tuples += orca_blob_tuples(((const SimTask *)link->data)->input.blob);
 
-    world->kind->finish(world->engine, figures.parcel_tuples,
+    world->kind->finish(world->engine, figures.blob_tuples,
                         world->error == NULL ? &world->error : NULL);
-    provision_record(world->provision, world->now_ns);
+    provisioning_record(world->provisioning, world->now_ns);
     orca_site_figures_record(&figures, world->now_ns, world->plan->recorder);
 }
 

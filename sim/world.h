@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 #include "io/committer.h"
-#include "orca/federation/envoy.h"
+#include "orca/federation/federation.h"
 #include "sim/engine.h"
 #include "world/model/faults.h"
 #include "world/model/provisioning.h"
@@ -11,7 +11,7 @@
 
 typedef struct SimWorld SimWorld;
 typedef struct SimOutages SimOutages;
-typedef struct SimBorder SimBorder;
+typedef struct SimFederation SimFederation;
 
 typedef struct {
     gboolean down;
@@ -26,9 +26,9 @@ typedef struct {
     GPtrArray *orchestrators;
     SimHost *hosts;
     SimOutages *outages;
-    OrcaEnvoy *envoy;  /* NULL in a scenario without sites, as is the border */
-    int64_t pushed_ns; /* the last push that was taken */
-    double work_done;  /* as of that push: a sum that changes while tuples move */
+    OrcaFederation *federation; /* NULL in a scenario without sites, as is the border */
+    int64_t pushed_ns;          /* the last push that was taken */
+    double work_done;           /* as of that push: a sum that changes while tuples move */
 } SimSite;
 
 /* Something that the control plane has to do, at once or at a set time. */
@@ -38,8 +38,8 @@ struct SimTask {
     int64_t at_ns;
     uint64_t serial;
     SimSite *site;
-    OrcaInput input;            /* owns its text, parcel and requests */
-    OrcaEnvoyInput envoy_input; /* owns its letter */
+    OrcaInput input;                      /* owns its text, parcel and requests */
+    OrcaFederationInput federation_input; /* owns its letter */
 };
 
 struct SimWorld {
@@ -50,9 +50,9 @@ struct SimWorld {
     SimSite *sites;
     OrcaSite **cores;
     FaultSchedule *faults;
-    Provision *provision;
+    Provisioning *provisioning;
     Committer *committer;
-    SimBorder *border;
+    SimFederation *federated;
 
     int64_t now_ns;
     GQueue at_once;
@@ -76,7 +76,7 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input);
 void sim_step_orchestrator(SimWorld *world, SimSite *site, uint32_t number,
                            const OrcaNotice *notice);
 void sim_conclude_step(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
-void sim_run_errand(SimWorld *world, SimTask *task);
+void sim_run_external(SimWorld *world, SimTask *task);
 void sim_serve(SimWorld *world, SimSite *site, uint32_t number, OrcaRequests requests);
 void sim_hear_engine(void *world_data, uint32_t site_number, const OrcaInput *input,
                      const OrcaSample *samples, uint32_t sample_count);
@@ -96,13 +96,13 @@ gboolean sim_outages_step(SimWorld *world, SimSite *site, uint32_t number,
                           const OrcaNotice *notice);
 
 /* border.c */
-void sim_border_open(SimWorld *world);
-void sim_border_finish(SimWorld *world);
-void sim_border_close(SimWorld *world);
-void sim_step_envoy(SimWorld *world, SimSite *site, OrcaEnvoyInput input);
+void sim_federation_open(SimWorld *world);
+void sim_federation_finish(SimWorld *world);
+void sim_federation_close(SimWorld *world);
+void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput input);
 
 /* The same as a task. It copies a letter or a request; a text has to last. */
-void sim_tell_envoy(SimWorld *world, SimSite *site, int64_t at_ns, OrcaEnvoyInput input);
+void sim_tell_federation(SimWorld *world, SimSite *site, int64_t at_ns, OrcaFederationInput input);
 void sim_update_cuts(SimWorld *world);
 
 /* strike.c */

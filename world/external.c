@@ -13,7 +13,7 @@ enum {
     MOST_OUTPUT_BYTES = 64 * 1024
 };
 
-void errand_result_free(ErrandResult *result)
+void external_result_free(ExternalResult *result)
 {
     g_clear_pointer(&result->application, orca_node_free);
     g_free(result->text);
@@ -21,9 +21,9 @@ void errand_result_free(ErrandResult *result)
 }
 
 /* Takes `text`. */
-static ErrandResult *result_new(uint32_t action, OrcaOutcome outcome, char *text)
+static ExternalResult *result_new(uint32_t action, OrcaOutcome outcome, char *text)
 {
-    ErrandResult *result = g_new0(ErrandResult, 1);
+    ExternalResult *result = g_new0(ExternalResult, 1);
 
     result->text = text;
     result->notice =
@@ -31,7 +31,7 @@ static ErrandResult *result_new(uint32_t action, OrcaOutcome outcome, char *text
     return result;
 }
 
-static ErrandResult *result_of_error(uint32_t action, const GError *error)
+static ExternalResult *result_of_error(uint32_t action, const GError *error)
 {
     if (error == NULL)
         return result_new(action, ORCA_OUTCOME_DONE, g_strdup(""));
@@ -41,7 +41,7 @@ static ErrandResult *result_of_error(uint32_t action, const GError *error)
                       g_strdup(error->message));
 }
 
-static ErrandResult *result_of_exit(uint32_t action, int status, const char *output, size_t size)
+static ExternalResult *result_of_exit(uint32_t action, int status, const char *output, size_t size)
 {
     char *text = g_strchomp(
         g_utf8_make_valid(size > 0 ? output : "", (gssize)MIN(size, (size_t)MOST_OUTPUT_BYTES)));
@@ -78,7 +78,7 @@ static gboolean replace_file(const RunPlan *plan, const char *name, const char *
                                     G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
 }
 
-const OrcaExternalSpec *errand_command(const RunPlan *plan, const OrcaRequest *request)
+const OrcaExternalSpec *external_command(const RunPlan *plan, const OrcaRequest *request)
 {
     const GArray *commands = plan->setup->externals;
 
@@ -94,9 +94,9 @@ static void die_with_parent(void *data G_GNUC_UNUSED)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GError **error)
+GSubprocess *external_spawn(const RunPlan *plan, const OrcaRequest *request, GError **error)
 {
-    const OrcaExternalSpec *command = errand_command(plan, request);
+    const OrcaExternalSpec *command = external_command(plan, request);
 
     if (command == NULL || command->argv == NULL || command->argv[0] == NULL) {
         spyhop_bad_input(error,
@@ -124,8 +124,8 @@ GSubprocess *errand_spawn(const RunPlan *plan, const OrcaRequest *request, GErro
     return g_subprocess_launcher_spawnv(launcher, (const char *const *)argv, error);
 }
 
-ErrandResult *errand_ended(uint32_t action, GSubprocess *process, GBytes *output,
-                           const GError *error)
+ExternalResult *external_ended(uint32_t action, GSubprocess *process, GBytes *output,
+                               const GError *error)
 {
     enum {
         SIGNALLED = 128
@@ -142,14 +142,14 @@ ErrandResult *errand_ended(uint32_t action, GSubprocess *process, GBytes *output
     return result_of_exit(action, status, data, size);
 }
 
-ErrandResult *errand_cut_off(uint32_t action)
+ExternalResult *external_cut_off(uint32_t action)
 {
     return result_new(action, ORCA_OUTCOME_UNKNOWN,
                       g_strdup("the controller crashed while the command ran; it may have had its "
                                "effect, and was not run again"));
 }
 
-char *errand_describe_cut_off(const OrcaRequest *request)
+char *external_describe_cut_off(const OrcaRequest *request)
 {
     return g_strdup_printf("The command '%s' (action %u, transaction %" G_GUINT64_FORMAT ") was "
                            "running when the controller crashed. Its outcome is unknown, and it is "
@@ -157,17 +157,17 @@ char *errand_describe_cut_off(const OrcaRequest *request)
                            request->name, request->action, request->transaction);
 }
 
-static ErrandResult *simulate_command(const RunPlan *plan, const OrcaRequest *request)
+static ExternalResult *simulate_command(const RunPlan *plan, const OrcaRequest *request)
 {
-    const OrcaExternalSpec *command = errand_command(plan, request);
+    const OrcaExternalSpec *command = external_command(plan, request);
     g_autoptr(GError) error = NULL;
 
     if (command == NULL || command->runs_in_simulation) {
-        g_autoptr(GSubprocess) process = errand_spawn(plan, request, &error);
+        g_autoptr(GSubprocess) process = external_spawn(plan, request, &error);
         g_autoptr(GBytes) output = NULL;
         if (process != NULL)
             g_subprocess_communicate(process, NULL, NULL, &output, NULL, &error);
-        return errand_ended(request->action, process, output, error);
+        return external_ended(request->action, process, output, error);
     }
 
     const char *output = command->output != NULL ? command->output : "";
@@ -176,7 +176,7 @@ static ErrandResult *simulate_command(const RunPlan *plan, const OrcaRequest *re
     return result_of_exit(request->action, command->status, output, strlen(output));
 }
 
-ErrandResult *errand_do(const RunPlan *plan, const OrcaRequest *request)
+ExternalResult *external_simulate(const RunPlan *plan, const OrcaRequest *request)
 {
     g_autoptr(GError) error = NULL;
     OrcaNode *application = NULL;
@@ -188,7 +188,7 @@ ErrandResult *errand_do(const RunPlan *plan, const OrcaRequest *request)
     else
         application = plan->load_application(plan, request->name, &error);
 
-    ErrandResult *result = result_of_error(request->action, error);
+    ExternalResult *result = result_of_error(request->action, error);
     result->notice.application = result->application = application;
     return result;
 }

@@ -12,7 +12,7 @@ struct Orchestrator {
     const RunPlan *plan;
     const OrcaOrchestratorSpec *spec;
     Policy *policy;
-    Guard *guard;
+    CrashTrap *guard;
     gboolean broken; /* it was cut off in a callback, so its state cannot be trusted */
     DrawStream stream;
     OrcaService *service;
@@ -43,7 +43,7 @@ static void make_call(void *data)
 static void guarded_call(Call call)
 {
     Orchestrator *orchestrator = orchestrator_of(call.orca);
-    const char *mishap = guard_call(orchestrator->guard, make_call, &call);
+    const char *mishap = crash_trap_call(orchestrator->guard, make_call, &call);
 
     if (mishap == NULL)
         return;
@@ -72,7 +72,7 @@ static void guarded_close(Orca *orca)
     Orchestrator *orchestrator = orchestrator_of(orca);
     Call call = {orca, NULL, orchestrator->policy->policy->close};
     const char *mishap =
-        orchestrator->broken ? NULL : guard_call(orchestrator->guard, make_call, &call);
+        orchestrator->broken ? NULL : crash_trap_call(orchestrator->guard, make_call, &call);
 
     if (mishap != NULL)
         g_printerr("policy '%s' %s in close()\n", orchestrator->guarded.name, mishap);
@@ -86,9 +86,9 @@ static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
 
     if (orchestrator->results == NULL)
         return;
-    guard_pause(orchestrator->guard);
+    crash_trap_pause(orchestrator->guard);
     orchestrator->results->record(orchestrator->results, entry);
-    guard_resume(orchestrator->guard);
+    crash_trap_resume(orchestrator->guard);
 }
 
 static double draw(void *stream)
@@ -108,7 +108,7 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
 
     const OrcaPolicy *policy = orchestrator->policy->policy;
     g_autofree char *name = g_strdup_printf("policy '%s'", policy->name);
-    orchestrator->guard = guard_new(name, error);
+    orchestrator->guard = crash_trap_new(name, error);
     if (orchestrator->guard == NULL)
         return NULL;
 
@@ -142,7 +142,7 @@ void orchestrator_free(Orchestrator *orchestrator)
         return;
     orca_service_free(orchestrator->service);
     policy_free(orchestrator->policy);
-    guard_free(orchestrator->guard);
+    crash_trap_free(orchestrator->guard);
     g_free(orchestrator);
 }
 

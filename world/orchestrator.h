@@ -1,7 +1,7 @@
 /* One orchestrator as every world runs it: its policy loaded, its steps journalled and guarded. */
 #pragma once
 
-#include "orca/service/docket.h"
+#include "orca/service/step_log.h"
 #include "plugins/policy.h"
 #include "world/plan.h"
 

@@ -15,7 +15,7 @@ static gboolean has_checkpoints(const Scenario *scenario)
 
 static gboolean stands_alone(const Scenario *scenario)
 {
-    return scenario->setup->charter == NULL;
+    return scenario->setup->agreements == NULL;
 }
 
 static gboolean has_sites(const Scenario *scenario)

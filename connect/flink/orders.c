@@ -9,7 +9,7 @@ typedef struct {
     GCancellable *abandoned;
 } Command;
 
-static void queue_answer(Flink *flink, guint owner, ErrandResult *result)
+static void queue_answer(Flink *flink, guint owner, ExternalResult *result)
 {
     Answer *answer = g_new(Answer, 1);
 
@@ -19,7 +19,7 @@ static void queue_answer(Flink *flink, guint owner, ErrandResult *result)
 
 void flink_orders_answer(Flink *flink, Order *order, OrcaOutcome outcome, const char *format, ...)
 {
-    ErrandResult *result = g_new0(ErrandResult, 1);
+    ExternalResult *result = g_new0(ExternalResult, 1);
 
     if (format != NULL) {
         va_list arguments;
@@ -41,24 +41,24 @@ static void command_ended(G_GNUC_UNUSED GObject *source, GAsyncResult *result, v
 
     g_subprocess_communicate_finish(command->process, result, &output, NULL, &error);
     queue_answer(command->flink, command->owner,
-                 errand_ended(command->action, command->process, output, error));
+                 external_ended(command->action, command->process, output, error));
     g_ptr_array_remove(command->flink->commands, command);
     g_object_unref(command->abandoned);
     g_object_unref(command->process);
 }
 
-static void run_errand(Flink *flink, guint owner, const OrcaRequest *request)
+static void run_external(Flink *flink, guint owner, const OrcaRequest *request)
 {
     g_autoptr(GError) error = NULL;
 
-    if (errand_command(flink->plan, request) == NULL) {
-        queue_answer(flink, owner, errand_do(flink->plan, request));
+    if (external_command(flink->plan, request) == NULL) {
+        queue_answer(flink, owner, external_simulate(flink->plan, request));
         return;
     }
 
-    GSubprocess *process = errand_spawn(flink->plan, request, &error);
+    GSubprocess *process = external_spawn(flink->plan, request, &error);
     if (process == NULL) {
-        queue_answer(flink, owner, errand_ended(request->action, NULL, NULL, error));
+        queue_answer(flink, owner, external_ended(request->action, NULL, NULL, error));
         return;
     }
 
@@ -150,8 +150,8 @@ void flink_orders_take(Flink *flink, guint owner, const OrcaRequest *request)
     } else if (request->kind == ORCA_REQUEST_EXTERNAL && flink->job_id != NULL &&
                !flink->options.apply) {
         flink_orders_answer(flink, &order, ORCA_OUTCOME_REFUSED, FLINK_WATCHING);
-    } else if (errand_is_one(request)) {
-        run_errand(flink, owner, request);
+    } else if (external_is_request(request)) {
+        run_external(flink, owner, request);
     } else {
         admit(flink, &order, request);
         if (!order.answered)

@@ -93,7 +93,7 @@ typedef struct {
 /* A notice, or a poll to answer, that waits for the policy's step to end. */
 typedef struct {
     guint owner;
-    ErrandResult *result; /* NULL for a poll */
+    ExternalResult *result; /* NULL for a poll */
 } Answer;
 
 typedef struct {

@@ -93,7 +93,7 @@ static void give_answers(Flink *flink)
             flink_samples_answer_poll(flink, answer->owner);
         } else {
             flink_notify(flink, answer->owner, &answer->result->notice);
-            errand_result_free(answer->result);
+            external_result_free(answer->result);
         }
     }
 }

@@ -28,25 +28,25 @@ struct Accounts {
     uint64_t terms_version;
 };
 
-static uint32_t center_of(const OrcaEnvoy *envoy, uint32_t organization)
+static uint32_t center_of(const OrcaFederation *federation, uint32_t organization)
 {
-    return orca_charter_organization(envoy->charter, organization)->accounting;
+    return orca_agreements_organization(federation->agreements, organization)->accounting;
 }
 
-static gboolean is_accountable(const OrcaEnvoy *envoy, uint32_t organization)
+static gboolean is_accountable(const OrcaFederation *federation, uint32_t organization)
 {
-    return center_of(envoy, organization) != ORCA_NO_INDEX &&
-           orca_charter_is_member(envoy->charter, organization, envoy->site);
+    return center_of(federation, organization) != ORCA_NO_INDEX &&
+           orca_agreements_is_member(federation->agreements, organization, federation->site);
 }
 
 /* A site that belongs to no organization with a Center keeps its own ledger. */
-static uint32_t keeper_of(const OrcaEnvoy *envoy)
+static uint32_t keeper_of(const OrcaFederation *federation)
 {
-    for (uint32_t i = 0; i < orca_charter_organization_count(envoy->charter); i++) {
-        if (is_accountable(envoy, i))
-            return center_of(envoy, i);
+    for (uint32_t i = 0; i < orca_agreements_organization_count(federation->agreements); i++) {
+        if (is_accountable(federation, i))
+            return center_of(federation, i);
     }
-    return envoy->site;
+    return federation->site;
 }
 
 static Claim *find_claim(const Accounts *accounts, const char *term, const char *source)
@@ -60,68 +60,71 @@ static Claim *find_claim(const Accounts *accounts, const char *term, const char 
     return NULL;
 }
 
-ClaimState accounts_claim(OrcaEnvoy *envoy, const OrcaVerdict *verdict, const char *source)
+ClaimState accounts_claim(OrcaFederation *federation, const OrcaVerdict *verdict,
+                          const char *source)
 {
-    Claim *claim = find_claim(envoy->accounts, verdict->quota_term, source);
+    Claim *claim = find_claim(federation->accounts, verdict->quota_term, source);
 
     if (claim == NULL) {
         claim = g_new(Claim, 1);
         *claim = (Claim){verdict->quota_organization, verdict->quota_term, source, verdict->quota,
-                         .first_ns = envoy->now_ns};
-        g_ptr_array_add(envoy->accounts->claims, claim);
+                         .first_ns = federation->now_ns};
+        g_ptr_array_add(federation->accounts->claims, claim);
     }
     claim->wanted = TRUE;
     if (claim->denied)
         return CLAIM_DENIED;
-    if (!is_due(envoy, claim->held_until_ns))
+    if (!is_due(federation, claim->held_until_ns))
         return CLAIM_HELD;
-    return claim->held_until_ns > 0 || is_due(envoy, claim->first_ns + envoy->holdings->lease_ns)
+    return claim->held_until_ns > 0 ||
+                   is_due(federation, claim->first_ns + federation->inventory->lease_ns)
                ? CLAIM_DENIED
                : CLAIM_PENDING;
 }
 
-static void write_to_center(OrcaEnvoy *envoy, const Claim *claim, const char *element)
+static void write_to_center(OrcaFederation *federation, const Claim *claim, const char *element)
 {
     OrcaNode *node =
         letter_new(element, "organization",
-                   orca_charter_organization(envoy->charter, claim->organization)->name, "term",
-                   claim->term, "source", claim->source, NULL);
+                   orca_agreements_organization(federation->agreements, claim->organization)->name,
+                   "term", claim->term, "source", claim->source, NULL);
 
     letter_put_number(node, "share", claim->share);
-    letter_put_number(node, "asked", (double)envoy->now_ns);
-    letter_put_number(node, "lease", (double)envoy->holdings->lease_ns);
-    post_send(envoy, center_of(envoy, claim->organization), node);
+    letter_put_number(node, "asked", (double)federation->now_ns);
+    letter_put_number(node, "lease", (double)federation->inventory->lease_ns);
+    post_send(federation, center_of(federation, claim->organization), node);
 }
 
-static void hear_ruling(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_ruling(OrcaFederation *federation, const Letter *letter)
 {
     const OrcaNode *node = letter->node;
     Claim *claim =
-        find_claim(envoy->accounts, letter_text(node, "term"), letter_text(node, "source"));
-    int64_t asked_ns = (int64_t)fmin(letter_amount(node, "asked"), (double)envoy->now_ns);
+        find_claim(federation->accounts, letter_text(node, "term"), letter_text(node, "source"));
+    int64_t asked_ns = (int64_t)fmin(letter_amount(node, "asked"), (double)federation->now_ns);
 
-    if (claim == NULL || letter->from != center_of(envoy, claim->organization) ||
+    if (claim == NULL || letter->from != center_of(federation, claim->organization) ||
         asked_ns < claim->first_ns)
         return;
     if (orca_node_get(node, "granted") == NULL)
         claim->denied = TRUE;
     else
-        claim->held_until_ns = asked_ns + envoy->holdings->lease_ns;
+        claim->held_until_ns = asked_ns + federation->inventory->lease_ns;
 }
 
-static void take_census(OrcaEnvoy *envoy)
+static void take_census(OrcaFederation *federation)
 {
-    Accounts *accounts = envoy->accounts;
-    const GArray *sources = envoy->holdings->sources;
+    Accounts *accounts = federation->accounts;
+    const GArray *sources = federation->inventory->sources;
     uint32_t count = 0;
 
-    accounts->terms_version = envoy->terms_version;
+    accounts->terms_version = federation->terms_version;
     for (guint i = 0; i < sources->len; i++)
-        count += offers_is_available(envoy, &g_array_index(sources, OrcaSource, i)) ? 1 : 0;
-    for (uint32_t i = 0;
-         count != accounts->census && i < orca_charter_organization_count(envoy->charter); i++) {
-        if (is_accountable(envoy, i))
-            post_send_surely(envoy, center_of(envoy, i), "census",
+        count += offers_is_available(federation, &g_array_index(sources, OrcaSource, i)) ? 1 : 0;
+    for (uint32_t i = 0; count != accounts->census &&
+                         i < orca_agreements_organization_count(federation->agreements);
+         i++) {
+        if (is_accountable(federation, i))
+            post_send_surely(federation, center_of(federation, i), "census",
                              letter_put_number(letter_new("census", NULL), "sources", count));
     }
     accounts->census = count;
@@ -139,10 +142,11 @@ static double *owed_by(const Accounts *accounts, uint32_t site, const char *curr
     return owed;
 }
 
-gboolean accounts_is_overdrawn(const OrcaEnvoy *envoy, uint32_t payer, const OrcaVerdict *verdict)
+gboolean accounts_is_overdrawn(const OrcaFederation *federation, uint32_t payer,
+                               const OrcaVerdict *verdict)
 {
     return isfinite(verdict->credit) &&
-           *owed_by(envoy->accounts, payer, verdict->currency) >= verdict->credit;
+           *owed_by(federation->accounts, payer, verdict->currency) >= verdict->credit;
 }
 
 static char *charge_key(const OrcaNode *charge)
@@ -150,87 +154,89 @@ static char *charge_key(const OrcaNode *charge)
     return g_strconcat("charge ", letter_text(charge, "entry"), NULL);
 }
 
-void accounts_charge(OrcaEnvoy *envoy, uint32_t payer, const char *currency, double amount,
-                     const char *reason)
+void accounts_charge(OrcaFederation *federation, uint32_t payer, const char *currency,
+                     double amount, const char *reason)
 {
-    Accounts *accounts = envoy->accounts;
+    Accounts *accounts = federation->accounts;
 
-    if (payer == envoy->site || !(amount > 0))
+    if (payer == federation->site || !(amount > 0))
         return;
 
-    OrcaNode *charge = letter_new("charge", "payer", site_name(envoy, payer), "currency", currency,
-                                  "reason", reason, NULL);
+    OrcaNode *charge = letter_new("charge", "payer", site_name(federation, payer), "currency",
+                                  currency, "reason", reason, NULL);
     letter_put_number(letter_put_number(charge, "amount", amount), "entry",
                       ++accounts->charge_count);
     *owed_by(accounts, payer, currency) += amount;
     g_ptr_array_add(accounts->charges, charge);
 
     g_autofree char *key = charge_key(charge);
-    post_send_surely(envoy, keeper_of(envoy), key, orca_node_copy(charge));
-    post_send_surely(envoy, payer, key, orca_node_copy(charge));
+    post_send_surely(federation, keeper_of(federation), key, orca_node_copy(charge));
+    post_send_surely(federation, payer, key, orca_node_copy(charge));
 }
 
-void accounts_record(OrcaEnvoy *envoy, uint32_t payee, const OrcaNode *charge)
+void accounts_record(OrcaFederation *federation, uint32_t payee, const OrcaNode *charge)
 {
-    envoy_record(envoy, (OrcaRecord){ORCA_RECORD_CHARGE, .host = site_name(envoy, payee),
-                                     .peer = letter_text(charge, "payer"),
-                                     .seq = letter_count(charge, "entry"),
-                                     .name = letter_text(charge, "currency"),
-                                     .subject = letter_text(charge, "reason"),
-                                     .value = letter_amount(charge, "amount")});
+    federation_record(federation,
+                      (OrcaRecord){ORCA_RECORD_CHARGE, .host = site_name(federation, payee),
+                                   .peer = letter_text(charge, "payer"),
+                                   .seq = letter_count(charge, "entry"),
+                                   .name = letter_text(charge, "currency"),
+                                   .subject = letter_text(charge, "reason"),
+                                   .value = letter_amount(charge, "amount")});
 }
 
 /* What this site is charged counts against what the other owes it, which is how barter is paid. */
-static void hear_charge(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_charge(OrcaFederation *federation, const Letter *letter)
 {
     const OrcaNode *node = letter->node;
 
-    if (site_in(envoy, node, "payer") == envoy->site &&
-        g_hash_table_add(envoy->accounts->bills_seen,
+    if (site_in(federation, node, "payer") == federation->site &&
+        g_hash_table_add(federation->accounts->bills_seen,
                          g_strdup_printf("%u %u", letter->from, letter_count(node, "entry"))))
-        *owed_by(envoy->accounts, letter->from, letter_text(node, "currency")) -=
+        *owed_by(federation->accounts, letter->from, letter_text(node, "currency")) -=
             letter_amount(node, "amount");
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Accounts *accounts = envoy->accounts;
+    Accounts *accounts = federation->accounts;
 
-    if (accounts->terms_version != envoy->terms_version)
-        take_census(envoy);
+    if (accounts->terms_version != federation->terms_version)
+        take_census(federation);
     for (guint i = 0; i < accounts->claims->len;) {
         Claim *claim = accounts->claims->pdata[i];
 
         if (!claim->wanted) {
-            write_to_center(envoy, claim, "release");
+            write_to_center(federation, claim, "release");
             g_ptr_array_remove_index(accounts->claims, i);
             continue;
         }
-        if (comes_round(envoy, &claim->ask_ns, envoy->holdings->lease_ns / RENEWALS_PER_LEASE))
-            write_to_center(envoy, claim, "claim");
+        if (comes_round(federation, &claim->ask_ns,
+                        federation->inventory->lease_ns / RENEWALS_PER_LEASE))
+            write_to_center(federation, claim, "claim");
         claim->wanted = FALSE;
         i++;
     }
     while (accounts->charges->len > 0) {
         g_autofree char *key = charge_key(accounts->charges->pdata[0]);
 
-        if (post_unheard_since_ns(envoy, keeper_of(envoy), key) < NEVER_NS)
+        if (post_unheard_since_ns(federation, keeper_of(federation), key) < NEVER_NS)
             break;
         g_ptr_array_remove_index(accounts->charges, 0);
     }
 }
 
 /* What the keeper has not confirmed is still owed. */
-static void finish(OrcaEnvoy *envoy)
+static void finish(OrcaFederation *federation)
 {
-    for (guint i = 0; i < envoy->accounts->charges->len; i++)
-        accounts_record(envoy, envoy->site, envoy->accounts->charges->pdata[i]);
+    for (guint i = 0; i < federation->accounts->charges->len; i++)
+        accounts_record(federation, federation->site, federation->accounts->charges->pdata[i]);
 }
 
-static void open_accounts(OrcaEnvoy *envoy)
+static void open_accounts(OrcaFederation *federation)
 {
-    envoy->accounts = g_new(Accounts, 1);
-    *envoy->accounts = (Accounts){
+    federation->accounts = g_new(Accounts, 1);
+    *federation->accounts = (Accounts){
         .claims = g_ptr_array_new_with_free_func(g_free),
         .owed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .bills_seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -238,15 +244,15 @@ static void open_accounts(OrcaEnvoy *envoy)
     };
 }
 
-static void close_accounts(OrcaEnvoy *envoy)
+static void close_accounts(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->accounts->claims);
-    g_hash_table_unref(envoy->accounts->owed);
-    g_hash_table_unref(envoy->accounts->bills_seen);
-    g_ptr_array_unref(envoy->accounts->charges);
-    g_free(envoy->accounts);
+    g_ptr_array_unref(federation->accounts->claims);
+    g_hash_table_unref(federation->accounts->owed);
+    g_hash_table_unref(federation->accounts->bills_seen);
+    g_ptr_array_unref(federation->accounts->charges);
+    g_free(federation->accounts);
 }
 
 static const LetterReader readers[] = {{"ruling", hear_ruling}, {"charge", hear_charge}, {0}};
 
-const EnvoyPart accounts_part = {open_accounts, close_accounts, work, finish, readers};
+const FederationPart accounts_part = {open_accounts, close_accounts, work, finish, readers};

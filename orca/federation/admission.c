@@ -10,7 +10,7 @@
 #define RATE_TOLERANCE 1.1
 
 typedef struct {
-    OrcaEnvoy *envoy;
+    OrcaFederation *federation;
     Fragment *fragment;
     Refusal *refusal;
     GArray *origins;  /* of this site */
@@ -45,8 +45,8 @@ static gboolean refuse(const Hearing *hearing, const char *subject, const char *
 static gboolean refuse_by(const Hearing *hearing, const char *request, const char *subject,
                           const char *term)
 {
-    terms_log(hearing->envoy, site_name(hearing->envoy, hearing->fragment->home), request, subject,
-              FALSE, term);
+    terms_log(hearing->federation, site_name(hearing->federation, hearing->fragment->home), request,
+              subject, FALSE, term);
     return refuse(hearing, subject, "the %s under %s would be exceeded", request, term);
 }
 
@@ -59,24 +59,24 @@ static gboolean has_inlet(const OrcaNode *step)
     return orca_node_is(step, "inlet");
 }
 
-static gboolean is_own_sanitizer(const OrcaEnvoy *envoy, const OrcaNode *step)
+static gboolean is_own_sanitizer(const OrcaFederation *federation, const OrcaNode *step)
 {
     const OrcaInstalled *installed =
-        orca_holdings_processor(envoy->holdings, letter_text(step, "name"));
+        orca_inventory_processor(federation->inventory, letter_text(step, "name"));
 
     return installed != NULL && installed->processor.sanitizes != NULL && !has_inlet(step);
 }
 
-gboolean admission_needs_leave(const OrcaEnvoy *envoy, const Fragment *fragment,
+gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment *fragment,
                                const OrcaNode *step)
 {
-    if (fragment->home == envoy->site || !orca_node_is(step, "processor"))
+    if (fragment->home == federation->site || !orca_node_is(step, "processor"))
         return FALSE;
     FOR_EACH_PART (input, step) {
-        if (admission_needs_leave(envoy, fragment, input))
+        if (admission_needs_leave(federation, fragment, input))
             return TRUE;
     }
-    return !is_own_sanitizer(envoy, step);
+    return !is_own_sanitizer(federation, step);
 }
 
 static OrcaQuestion question_to_run(const Fragment *fragment, const OrcaNode *step)
@@ -86,12 +86,12 @@ static OrcaQuestion question_to_run(const Fragment *fragment, const OrcaNode *st
                           .user = orca_node_get(fragment->order, "user")};
 }
 
-OrcaVerdict admission_terms_of(const OrcaEnvoy *envoy, const Fragment *fragment,
+OrcaVerdict admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
                                const OrcaNode *step)
 {
-    if (fragment->home == envoy->site || is_own_sanitizer(envoy, step))
+    if (fragment->home == federation->site || is_own_sanitizer(federation, step))
         return (OrcaVerdict){.allowed = TRUE, .currency = ""};
-    return terms_consult(envoy, question_to_run(fragment, step));
+    return terms_consult(federation, question_to_run(fragment, step));
 }
 
 static gboolean heed(Hearing *hearing, const OrcaVerdict *verdict, const char *subject)
@@ -106,21 +106,22 @@ static gboolean heed(Hearing *hearing, const OrcaVerdict *verdict, const char *s
     limits->hosts = fmin(limits->hosts, verdict->hosts);
     limits->bytes_per_s = fmin(limits->bytes_per_s, verdict->bytes_per_s);
     limits->priority = fmin(limits->priority, verdict->priority);
-    return !accounts_is_overdrawn(hearing->envoy, hearing->fragment->home, verdict) ||
+    return !accounts_is_overdrawn(hearing->federation, hearing->fragment->home, verdict) ||
            refuse_by(hearing, "credit", subject, verdict->term);
 }
 
 static gboolean examine_source(Hearing *hearing, const OrcaNode *step, Yield *yield)
 {
     const char *name = letter_text(step, "name");
-    const OrcaSource *source = orca_holdings_source(hearing->envoy->holdings, name);
+    const OrcaSource *source = orca_inventory_source(hearing->federation->inventory, name);
 
-    if (source == NULL || step->children->len > 0 || !offers_is_available(hearing->envoy, source))
+    if (source == NULL || step->children->len > 0 ||
+        !offers_is_available(hearing->federation, source))
         return refuse(hearing, name, "it has no source '%s' now", name);
 
     const OrcaListing *listing = &source->listing;
     g_array_append_vals(hearing->origins, &listing->origin, 1);
-    *yield = (Yield){listing->origin.type, hearing->envoy->site, listing->rate_per_s,
+    *yield = (Yield){listing->origin.type, hearing->federation->site, listing->rate_per_s,
                      listing->rate_per_s * listing->tuple_bytes};
     return TRUE;
 }
@@ -128,28 +129,28 @@ static gboolean examine_source(Hearing *hearing, const OrcaNode *step, Yield *yi
 /* The sender has cleared its stream for a list of sites, and it must go to no other. */
 static gboolean examine_inlet(Hearing *hearing, const OrcaNode *step, Yield *yield)
 {
-    const OrcaEnvoy *envoy = hearing->envoy;
+    const OrcaFederation *federation = hearing->federation;
     const OrcaNode *order = hearing->fragment->order;
-    uint32_t site = site_in(envoy, step, "site");
+    uint32_t site = site_in(federation, step, "site");
 
-    if (site == ORCA_NO_INDEX || site == envoy->site || step->children->len > 0)
+    if (site == ORCA_NO_INDEX || site == federation->site || step->children->len > 0)
         return refuse(hearing, NULL, "the order is malformed");
 
     const OrcaNode *offer =
-        fragments_offer(envoy, hearing->fragment, site, letter_count(step, "part"));
+        fragments_offer(federation, hearing->fragment, site, letter_count(step, "part"));
     *yield = (Yield){.site = site};
     hearing->pending |= offer == NULL;
     if (offer == NULL)
         return TRUE;
 
-    g_autofree char *audience = g_strchomp(
-        g_strjoin(" ", site_name(envoy, envoy->site), letter_text(order, "audience"), NULL));
+    g_autofree char *audience = g_strchomp(g_strjoin(" ", site_name(federation, federation->site),
+                                                     letter_text(order, "audience"), NULL));
     if (!g_str_equal(audience, letter_text(offer, "audience")) ||
         !g_str_equal(letter_text(order, "user"), letter_text(offer, "user"))) {
-        terms_log(hearing->envoy, site_name(envoy, hearing->fragment->home), "read",
+        terms_log(hearing->federation, site_name(federation, hearing->fragment->home), "read",
                   letter_text(offer, "name"), FALSE, "audience");
         return refuse(hearing, NULL, "%s has not cleared its stream for that way home",
-                      site_name(envoy, site));
+                      site_name(federation, site));
     }
     *yield = (Yield){letter_text(offer, "type"), site, letter_amount(offer, "rate"),
                      letter_amount(offer, "bytes")};
@@ -161,9 +162,9 @@ static gboolean examine(Hearing *hearing, const OrcaNode *step, Yield *yield);
 static gboolean examine_inputs(Hearing *hearing, const OrcaNode *step, const char *const *takes,
                                Yield *sum)
 {
-    const OrcaEnvoy *envoy = hearing->envoy;
+    const OrcaFederation *federation = hearing->federation;
 
-    *sum = (Yield){.site = envoy->site};
+    *sum = (Yield){.site = federation->site};
     if (step->children->len != g_strv_length((char **)takes))
         return refuse(hearing, letter_text(step, "name"), "'%s' takes other inputs",
                       letter_text(step, "name"));
@@ -172,8 +173,9 @@ static gboolean examine_inputs(Hearing *hearing, const OrcaNode *step, const cha
 
         if (!examine(hearing, input, &given))
             return FALSE;
-        if (given.type != NULL && !orca_charter_converts(envoy->charter, given.site, given.type,
-                                                         envoy->site, *takes, "", NULL))
+        if (given.type != NULL &&
+            !orca_agreements_converts(federation->agreements, given.site, given.type,
+                                      federation->site, *takes, "", NULL))
             return refuse(hearing, letter_text(step, "name"), "it cannot make a %s of a %s", *takes,
                           given.type);
         sum->rate_per_s += given.rate_per_s;
@@ -201,13 +203,13 @@ static void sanitize(Hearing *hearing, guint first, const OrcaProcessor *process
 
 static gboolean examine_processor(Hearing *hearing, const OrcaNode *step, Yield *yield)
 {
-    OrcaEnvoy *envoy = hearing->envoy;
+    OrcaFederation *federation = hearing->federation;
     const char *name = letter_text(step, "name");
-    const OrcaInstalled *installed = orca_holdings_processor(envoy->holdings, name);
+    const OrcaInstalled *installed = orca_inventory_processor(federation->inventory, name);
     guint first = hearing->origins->len;
 
     if (installed == NULL) {
-        terms_log(envoy, site_name(envoy, hearing->fragment->home), "run", name, FALSE,
+        terms_log(federation, site_name(federation, hearing->fragment->home), "run", name, FALSE,
                   "not installed");
         return refuse(hearing, name, "it has not installed '%s'", name);
     }
@@ -217,14 +219,14 @@ static gboolean examine_processor(Hearing *hearing, const OrcaNode *step, Yield 
         return FALSE;
 
     double cores = yield->rate_per_s * processor->cost_s;
-    *yield = (Yield){processor->gives, envoy->site, yield->rate_per_s * processor->selectivity,
+    *yield = (Yield){processor->gives, federation->site, yield->rate_per_s * processor->selectivity,
                      yield->bytes_per_s * processor->selectivity};
-    if (is_own_sanitizer(envoy, step)) {
+    if (is_own_sanitizer(federation, step)) {
         sanitize(hearing, first, processor);
         return TRUE;
     }
 
-    OrcaVerdict verdict = terms_decide(envoy, question_to_run(hearing->fragment, step), name);
+    OrcaVerdict verdict = terms_decide(federation, question_to_run(hearing->fragment, step), name);
     hearing->fragment->cores += cores;
     hearing->tariff += verdict.price_per_core_h + verdict.price_per_host_h;
     return verdict.allowed
@@ -254,7 +256,7 @@ static gboolean claim_quota(Hearing *hearing, const OrcaVerdict *verdict, const 
     if (verdict->quota_organization == ORCA_NO_INDEX)
         return TRUE;
 
-    ClaimState state = accounts_claim(hearing->envoy, verdict, source);
+    ClaimState state = accounts_claim(hearing->federation, verdict, source);
     hearing->pending |= state == CLAIM_PENDING;
     return state != CLAIM_DENIED || refuse_by(hearing, "quota", source, verdict->quota_term);
 }
@@ -269,14 +271,14 @@ static gboolean clear_origin(Hearing *hearing, const OrcaOrigin *origin)
             count > 0 ? g_array_index(fragment->audience, uint32_t, i) : fragment->home;
         gboolean last = i + 1 >= count;
         OrcaVerdict verdict = terms_decide(
-            hearing->envoy,
+            hearing->federation,
             (OrcaQuestion){ORCA_ASK_READ, .asker = reader, .origin = origin, .for_user = last,
                            .user = last ? orca_node_get(fragment->order, "user") : NULL},
             origin->name);
 
         if (!verdict.allowed)
             return refuse(hearing, origin->name, "reading '%s' at %s is refused (%s)", origin->name,
-                          site_name(hearing->envoy, reader), verdict.term);
+                          site_name(hearing->federation, reader), verdict.term);
         if (!claim_quota(hearing, &verdict, origin->name) || !heed(hearing, &verdict, origin->name))
             return FALSE;
         if (last && verdict.price_per_gb > fragment->price_per_gb) {
@@ -303,7 +305,7 @@ static gboolean is_within_limits(const Hearing *hearing, const GPtrArray *all, g
         hosts += letter_count(other->order, "hosts");
         bytes_per_s +=
             fmax(other->bytes_per_s,
-                 tolls_measured_bytes_per_s(hearing->envoy, other->outlet) / RATE_TOLERANCE);
+                 tolls_measured_bytes_per_s(hearing->federation, other->outlet) / RATE_TOLERANCE);
     }
     if (cores > hearing->limits.cores * (1 + 1e-9) || hosts > hearing->limits.hosts)
         return refuse_by(hearing, "capacity", subject, hearing->cores_term);
@@ -311,12 +313,12 @@ static gboolean is_within_limits(const Hearing *hearing, const GPtrArray *all, g
            refuse_by(hearing, "bandwidth", subject, hearing->bandwidth_term);
 }
 
-Admission admission_judge(OrcaEnvoy *envoy, Fragment *fragment, const GPtrArray *all, guint earlier,
-                          Refusal *refusal)
+Admission admission_judge(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
+                          guint earlier, Refusal *refusal)
 {
     g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(OrcaOrigin));
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    Hearing hearing = {envoy,
+    Hearing hearing = {federation,
                        fragment,
                        refusal,
                        origins,

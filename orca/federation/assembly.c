@@ -16,7 +16,7 @@ enum {
 
 /* One job while it is being written. */
 typedef struct {
-    OrcaEnvoy *envoy;
+    OrcaFederation *federation;
     Fragment *fragment;
     OrcaNode *application;
     GString *name;
@@ -36,9 +36,10 @@ static void clear_bench(Bench *bench)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bench, clear_bench)
 
-static Bench new_bench(OrcaEnvoy *envoy, Fragment *fragment, const char *name, GError **error)
+static Bench new_bench(OrcaFederation *federation, Fragment *fragment, const char *name,
+                       GError **error)
 {
-    return (Bench){.envoy = envoy,
+    return (Bench){.federation = federation,
                    .fragment = fragment,
                    .application = letter_new("application", "name", name, NULL),
                    .name = g_string_new(NULL),
@@ -51,7 +52,7 @@ static void mark_as_private(const Bench *bench)
 {
     const Fragment *fragment = bench->fragment;
 
-    g_string_append_printf(bench->name, "@%s.%u.%u", site_name(bench->envoy, fragment->home),
+    g_string_append_printf(bench->name, "@%s.%u.%u", site_name(bench->federation, fragment->home),
                            letter_count(fragment->order, "ticket"),
                            letter_count(fragment->order, "part"));
 }
@@ -91,17 +92,17 @@ static OrcaNode *import_from(const Stage *stage)
 static const char *add_inlet(Bench *bench, const OrcaNode *step, const OrcaNode *offer,
                              const char *pe)
 {
-    OrcaEnvoy *envoy = bench->envoy;
-    Inlet inlet = {.site = site_in(envoy, step, "site"), .part = letter_count(step, "part")};
-    double way_s =
-        ns_to_seconds(orca_charter_link(envoy->charter, inlet.site, envoy->site).latency_ns);
+    OrcaFederation *federation = bench->federation;
+    Inlet inlet = {.site = site_in(federation, step, "site"), .part = letter_count(step, "part")};
+    double way_s = ns_to_seconds(
+        orca_agreements_link(federation->agreements, inlet.site, federation->site).latency_ns);
     double rate_per_s = letter_amount(offer, "rate");
     OrcaNode *import = import_of("~abroad", letter_text(offer, "fields"), rate_per_s);
 
     letter_put_number(
         import, "queue",
         CLAMP(ceil(8 * way_s * rate_per_s), SHORTEST_INLET_QUEUE, LONGEST_INLET_QUEUE));
-    g_string_append_printf(bench->name, "%s.%u", site_name(envoy, inlet.site), inlet.part);
+    g_string_append_printf(bench->name, "%s.%u", site_name(federation, inlet.site), inlet.part);
     mark_as_private(bench);
 
     const char *name = add_operator(bench, import, "~in", pe);
@@ -113,17 +114,19 @@ static const char *add_inlet(Bench *bench, const OrcaNode *step, const OrcaNode 
 static const char *add_conversions(const Bench *bench, const char *input, uint32_t site,
                                    const char *type, const char *wanted, const char *pe)
 {
-    const OrcaEnvoy *envoy = bench->envoy;
+    const OrcaFederation *federation = bench->federation;
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
-    g_autoptr(OrcaGraph) graph = orca_graph_build(
-        envoy->setup->catalog, &(OrcaSubmission){.application = bench->application}, bench->error);
+    g_autoptr(OrcaGraph) graph =
+        orca_graph_build(federation->setup->catalog,
+                         &(OrcaSubmission){.application = bench->application}, bench->error);
 
     if (graph == NULL)
         return NULL;
 
     g_autofree char *fields =
         orca_schema_format(&graph->vertices[orca_graph_find(graph, input)].outputs[0]);
-    if (!orca_charter_converts(envoy->charter, site, type, envoy->site, wanted, fields, steps)) {
+    if (!orca_agreements_converts(federation->agreements, site, type, federation->site, wanted,
+                                  fields, steps)) {
         spyhop_bad_input(bench->error, "the mapping from %s to %s does not fit the fields '%s'",
                          type, wanted, fields);
         input = NULL;
@@ -137,53 +140,53 @@ static const char *add_conversions(const Bench *bench, const char *input, uint32
     return input;
 }
 
-static const char *type_of(const OrcaEnvoy *envoy, const OrcaNode *step)
+static const char *type_of(const OrcaFederation *federation, const OrcaNode *step)
 {
     const char *name = letter_text(step, "name");
 
     if (orca_node_is(step, "source"))
-        return orca_holdings_source(envoy->holdings, name)->listing.origin.type;
-    return orca_holdings_processor(envoy->holdings, name)->processor.gives;
+        return orca_inventory_source(federation->inventory, name)->listing.origin.type;
+    return orca_inventory_processor(federation->inventory, name)->processor.gives;
 }
 
-static Stage *build_stage(OrcaEnvoy *envoy, Fragment *fragment, const OrcaNode *step,
+static Stage *build_stage(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
                           GError **error);
 static const char *add_processor(Bench *bench, const OrcaNode *step, char **pe);
 
 /* Gives the operator in this job that has the step's output, as a stream of type `wanted`. */
 static const char *add_input(Bench *bench, const OrcaNode *step, const char *wanted, const char *pe)
 {
-    OrcaEnvoy *envoy = bench->envoy;
+    OrcaFederation *federation = bench->federation;
     const char *input = NULL;
 
     if (orca_node_is(step, "inlet")) {
-        uint32_t site = site_in(envoy, step, "site");
+        uint32_t site = site_in(federation, step, "site");
         const OrcaNode *offer =
-            fragments_offer(envoy, bench->fragment, site, letter_count(step, "part"));
+            fragments_offer(federation, bench->fragment, site, letter_count(step, "part"));
 
         return add_conversions(bench, add_inlet(bench, step, offer, pe), site,
                                letter_text(offer, "type"), wanted, pe);
     }
-    if (bench->lent && admission_needs_leave(envoy, bench->fragment, step)) {
+    if (bench->lent && admission_needs_leave(federation, bench->fragment, step)) {
         g_autofree char *own_pe = NULL;
 
         input = add_processor(bench, step, &own_pe);
     } else {
-        const Stage *stage = build_stage(envoy, bench->fragment, step, bench->error);
+        const Stage *stage = build_stage(federation, bench->fragment, step, bench->error);
 
         if (stage == NULL)
             return NULL;
         g_string_append(bench->name, stage->name);
         input = add_operator(bench, import_from(stage), "~in", pe);
     }
-    return input != NULL
-               ? add_conversions(bench, input, envoy->site, type_of(envoy, step), wanted, pe)
-               : NULL;
+    return input != NULL ? add_conversions(bench, input, federation->site,
+                                           type_of(federation, step), wanted, pe)
+                         : NULL;
 }
 
 static void add_price(Bench *bench, const OrcaNode *step)
 {
-    OrcaVerdict verdict = admission_terms_of(bench->envoy, bench->fragment, step);
+    OrcaVerdict verdict = admission_terms_of(bench->federation, bench->fragment, step);
     double price_per_h =
         bench->lent ? verdict.price_per_host_h * letter_count(bench->fragment->order, "hosts")
                     : verdict.price_per_core_h;
@@ -195,7 +198,7 @@ static void add_price(Bench *bench, const OrcaNode *step)
 static const char *add_processor(Bench *bench, const OrcaNode *step, char **pe)
 {
     const char *name = letter_text(step, "name");
-    const OrcaInstalled *installed = orca_holdings_processor(bench->envoy->holdings, name);
+    const OrcaInstalled *installed = orca_inventory_processor(bench->federation->inventory, name);
     g_autoptr(GString) inputs = g_string_new(NULL);
     const char *const *takes = installed->processor.takes;
 
@@ -233,9 +236,9 @@ static Stage *submit(Bench *bench)
     OrcaSubmission submission = {.application = bench->application,
                                  .exclusive = bench->lent,
                                  .exclusive_size = MAX(letter_count(fragment->order, "hosts"), 1)};
-    Stage *stage =
-        stages_use(bench->envoy, (OrcaRequest){.name = bench->name->str, .submission = submission},
-                   fragment->priority, bench->error);
+    Stage *stage = stages_use(bench->federation,
+                              (OrcaRequest){.name = bench->name->str, .submission = submission},
+                              fragment->priority, bench->error);
 
     if (stage == NULL)
         return NULL;
@@ -271,7 +274,8 @@ static Stage *build_source(Bench *bench, const OrcaSource *source)
 {
     const char *name = source->listing.origin.name;
 
-    g_string_printf(bench->name, "%s.%s", site_name(bench->envoy, bench->envoy->site), name);
+    g_string_printf(bench->name, "%s.%s", site_name(bench->federation, bench->federation->site),
+                    name);
     if (!source->listing.origin.stored)
         return submit_exported(
             bench, add_operator(bench, orca_node_copy(source->feed), name, "feed"), NULL, "feed");
@@ -304,19 +308,20 @@ static Stage *build_result(Bench *bench, const OrcaNode *step)
     return submit(bench);
 }
 
-static Stage *build_stage(OrcaEnvoy *envoy, Fragment *fragment, const OrcaNode *step,
+static Stage *build_stage(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
                           GError **error)
 {
     const char *name = letter_text(step, "name");
-    g_auto(Bench) bench = new_bench(envoy, fragment, name, error);
+    g_auto(Bench) bench = new_bench(federation, fragment, name, error);
     g_autofree char *pe = NULL;
 
     if (orca_node_is(step, "source"))
-        return build_source(&bench, orca_holdings_source(envoy->holdings, name));
+        return build_source(&bench, orca_inventory_source(federation->inventory, name));
     if (orca_node_is(step, "result"))
         return build_result(&bench, step);
 
-    bench.lent = fragment->model == ORCA_MODEL_LEND && admission_needs_leave(envoy, fragment, step);
+    bench.lent =
+        fragment->model == ORCA_MODEL_LEND && admission_needs_leave(federation, fragment, step);
 
     const char *output = add_processor(&bench, step, &pe);
     if (bench.lent)
@@ -324,21 +329,21 @@ static Stage *build_stage(OrcaEnvoy *envoy, Fragment *fragment, const OrcaNode *
     return submit_exported(&bench, output, NULL, pe);
 }
 
-gboolean assembly_build(OrcaEnvoy *envoy, Fragment *fragment, GError **error)
+gboolean assembly_build(OrcaFederation *federation, Fragment *fragment, GError **error)
 {
     const OrcaNode *top = fragment_top(fragment);
 
     if (!orca_node_is(top, "result"))
-        fragment->type = type_of(envoy, top);
-    return build_stage(envoy, fragment, top, error) != NULL;
+        fragment->type = type_of(federation, top);
+    return build_stage(federation, fragment, top, error) != NULL;
 }
 
-gboolean assembly_ship(OrcaEnvoy *envoy, Fragment *fragment, GError **error)
+gboolean assembly_ship(OrcaFederation *federation, Fragment *fragment, GError **error)
 {
     for (; fragment->shipments->len > 0; g_array_remove_index(fragment->shipments, 0)) {
         const Shipment *shipment = &g_array_index(fragment->shipments, Shipment, 0);
         const char *name = shipment->data->listing.origin.name;
-        g_auto(Bench) bench = new_bench(envoy, fragment, name, error);
+        g_auto(Bench) bench = new_bench(federation, fragment, name, error);
 
         g_string_printf(bench.name, "read-%s", shipment->relay->name);
         if (submit_exported(

@@ -92,27 +92,27 @@ static int compare_names(const void *left, const void *right, G_GNUC_UNUSED void
     return strcmp(left, right);
 }
 
-static void add_always(const OrcaEnvoy *envoy, OrcaNode *summary, uint32_t site)
+static void add_always(const OrcaFederation *federation, OrcaNode *summary, uint32_t site)
 {
-    letter_add(summary, "always", "site", site_name(envoy, site), NULL);
+    letter_add(summary, "always", "site", site_name(federation, site), NULL);
 }
 
-static uint32_t root_of(const OrcaCharter *charter, uint32_t site)
+static uint32_t root_of(const OrcaAgreements *agreements, uint32_t site)
 {
-    while (orca_charter_site(charter, site)->parent != ORCA_NO_INDEX)
-        site = orca_charter_site(charter, site)->parent;
+    while (orca_agreements_site(agreements, site)->parent != ORCA_NO_INDEX)
+        site = orca_agreements_site(agreements, site)->parent;
     return site;
 }
 
-static const GArray *list_tree(const OrcaEnvoy *envoy)
+static const GArray *list_tree(const OrcaFederation *federation)
 {
-    const OrcaCharter *charter = envoy->charter;
-    GArray *tree = envoy->branch->tree;
-    uint32_t root = root_of(charter, envoy->site);
+    const OrcaAgreements *agreements = federation->agreements;
+    GArray *tree = federation->branch->tree;
+    uint32_t root = root_of(agreements, federation->site);
 
-    for (uint32_t site = 0, count = tree->len == 0 ? orca_charter_site_count(charter) : 0;
+    for (uint32_t site = 0, count = tree->len == 0 ? orca_agreements_site_count(agreements) : 0;
          site < count; site++) {
-        if (root_of(charter, site) == root)
+        if (root_of(agreements, site) == root)
             g_array_append_val(tree, site);
     }
     return tree;
@@ -120,25 +120,25 @@ static const GArray *list_tree(const OrcaEnvoy *envoy)
 
 /* Referrals give a summary away to whoever searches by it. So what any site of the tree may not see
  * stays out, and this site is then asked by every search. */
-static OrcaNode *summarize(OrcaEnvoy *envoy)
+static OrcaNode *summarize(OrcaFederation *federation)
 {
-    const Branch *branch = envoy->branch;
+    const Branch *branch = federation->branch;
     g_autoptr(GTree) types = g_tree_new_full(compare_names, NULL, g_free, g_free);
     g_autoptr(OrcaNode) own = letter_new("offers", NULL);
     OrcaNode *summary = letter_new("summary", NULL);
 
-    if (offers_list(envoy, NULL, list_tree(envoy), FALSE, own) > 0)
-        add_always(envoy, summary, envoy->site);
+    if (offers_list(federation, NULL, list_tree(federation), FALSE, own) > 0)
+        add_always(federation, summary, federation->site);
     FOR_EACH_PART (offer, own)
         widen(types, offer_type(offer), bounds_of(offer));
     for (guint i = 0; i < branch->strays->len; i++)
-        add_always(envoy, summary, g_array_index(branch->strays, uint32_t, i));
+        add_always(federation, summary, g_array_index(branch->strays, uint32_t, i));
 
     for (guint i = 0; i < branch->children->len; i++) {
         const Child *child = &g_array_index(branch->children, Child, i);
 
         if (child->summary == NULL) {
-            add_always(envoy, summary, child->site);
+            add_always(federation, summary, child->site);
             continue;
         }
         FOR_EACH_PART (line, child->summary) {
@@ -170,14 +170,16 @@ static void refer(OrcaNode *answer, const char *site)
 }
 
 /* A site outside the tree is referred to every branch. */
-void branch_refer(const OrcaEnvoy *envoy, uint32_t asker, const OrcaNode *query, OrcaNode *answer)
+void branch_refer(const OrcaFederation *federation, uint32_t asker, const OrcaNode *query,
+                  OrcaNode *answer)
 {
-    const Branch *branch = envoy->branch;
+    const Branch *branch = federation->branch;
     g_auto(GStrv) types = letter_words(query, "types");
-    gboolean outsider = root_of(envoy->charter, asker) != root_of(envoy->charter, envoy->site);
+    gboolean outsider =
+        root_of(federation->agreements, asker) != root_of(federation->agreements, federation->site);
 
     for (guint i = 0; i < branch->strays->len; i++)
-        refer(answer, site_name(envoy, g_array_index(branch->strays, uint32_t, i)));
+        refer(answer, site_name(federation, g_array_index(branch->strays, uint32_t, i)));
     for (guint i = 0; i < branch->children->len; i++) {
         const Child *child = &g_array_index(branch->children, Child, i);
         gboolean promising = outsider || child->summary == NULL;
@@ -192,13 +194,13 @@ void branch_refer(const OrcaEnvoy *envoy, uint32_t asker, const OrcaNode *query,
                 promising |= may_match(line, query);
         }
         if (promising)
-            refer(answer, site_name(envoy, child->site));
+            refer(answer, site_name(federation, child->site));
     }
 }
 
-static void hear_summary(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_summary(OrcaFederation *federation, const Letter *letter)
 {
-    Branch *branch = envoy->branch;
+    Branch *branch = federation->branch;
 
     for (guint i = 0; i < branch->children->len; i++) {
         Child *child = &g_array_index(branch->children, Child, i);
@@ -211,9 +213,9 @@ static void hear_summary(OrcaEnvoy *envoy, const Letter *letter)
     }
 }
 
-static void hear_stray(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_stray(OrcaFederation *federation, const Letter *letter)
 {
-    GArray *strays = envoy->branch->strays;
+    GArray *strays = federation->branch->strays;
 
     for (guint i = strays->len; i-- > 0;) {
         if (g_array_index(strays, uint32_t, i) == letter->from)
@@ -221,53 +223,54 @@ static void hear_stray(OrcaEnvoy *envoy, const Letter *letter)
     }
     if (orca_node_get(letter->node, "astray") != NULL)
         g_array_append_vals(strays, &letter->from, 1);
-    envoy->branch->changed = TRUE;
+    federation->branch->changed = TRUE;
 }
 
 /* At the start, one summary that has all the children's does for many that have some. */
-static gboolean awaits_children(OrcaEnvoy *envoy)
+static gboolean awaits_children(OrcaFederation *federation)
 {
-    const Branch *branch = envoy->branch;
+    const Branch *branch = federation->branch;
 
     for (guint i = 0; i < branch->children->len; i++) {
         if (g_array_index(branch->children, Child, i).summary == NULL)
-            return !is_due(envoy, envoy->holdings->lease_ns);
+            return !is_due(federation, federation->inventory->lease_ns);
     }
     return FALSE;
 }
 
-static void watch_parent(OrcaEnvoy *envoy, uint32_t parent)
+static void watch_parent(OrcaFederation *federation, uint32_t parent)
 {
-    Branch *branch = envoy->branch;
-    int64_t since_ns = post_unheard_since_ns(envoy, parent, SUMMARY_KEY);
+    Branch *branch = federation->branch;
+    int64_t since_ns = post_unheard_since_ns(federation, parent, SUMMARY_KEY);
     gboolean astray =
-        since_ns < NEVER_NS && is_due(envoy, since_ns + post_patience_ns(envoy, parent));
+        since_ns < NEVER_NS && is_due(federation, since_ns + post_patience_ns(federation, parent));
 
     for (guint i = 1; astray != branch->astray && i < branch->ancestors->len; i++)
-        post_send_surely(envoy, g_array_index(branch->ancestors, uint32_t, i), "stray",
+        post_send_surely(federation, g_array_index(branch->ancestors, uint32_t, i), "stray",
                          letter_new("stray", "astray", astray ? "yes" : NULL, NULL));
     branch->astray = astray;
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Branch *branch = envoy->branch;
+    Branch *branch = federation->branch;
 
-    if (branch->ancestors->len == 0 || envoy->down[SERVICE_SOURCES] || awaits_children(envoy))
+    if (branch->ancestors->len == 0 || federation->down[SERVICE_SOURCES] ||
+        awaits_children(federation))
         return;
 
     uint32_t parent = g_array_index(branch->ancestors, uint32_t, 0);
-    if (branch->changed || branch->terms_version != envoy->terms_version) {
-        OrcaNode *summary = summarize(envoy);
+    if (branch->changed || branch->terms_version != federation->terms_version) {
+        OrcaNode *summary = summarize(federation);
 
         if (!letter_equal(summary, branch->sent))
-            post_send_surely(envoy, parent, SUMMARY_KEY, orca_node_copy(summary));
+            post_send_surely(federation, parent, SUMMARY_KEY, orca_node_copy(summary));
         g_clear_pointer(&branch->sent, orca_node_free);
         branch->sent = summary;
         branch->changed = FALSE;
-        branch->terms_version = envoy->terms_version;
+        branch->terms_version = federation->terms_version;
     }
-    watch_parent(envoy, parent);
+    watch_parent(federation, parent);
 }
 
 static void clear_child(void *data)
@@ -275,35 +278,35 @@ static void clear_child(void *data)
     g_clear_pointer(&((Child *)data)->summary, orca_node_free);
 }
 
-static void open_branch(OrcaEnvoy *envoy)
+static void open_branch(OrcaFederation *federation)
 {
-    const OrcaCharter *charter = envoy->charter;
-    Branch *branch = envoy->branch = g_new0(Branch, 1);
+    const OrcaAgreements *agreements = federation->agreements;
+    Branch *branch = federation->branch = g_new0(Branch, 1);
 
     branch->children = g_array_new(FALSE, FALSE, sizeof(Child));
     branch->ancestors = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     branch->tree = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     branch->strays = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_array_set_clear_func(branch->children, clear_child);
-    for (Child child = {0}; child.site < orca_charter_site_count(charter); child.site++) {
-        if (orca_charter_site(charter, child.site)->parent == envoy->site)
+    for (Child child = {0}; child.site < orca_agreements_site_count(agreements); child.site++) {
+        if (orca_agreements_site(agreements, child.site)->parent == federation->site)
             g_array_append_val(branch->children, child);
     }
-    for (uint32_t site = envoy->site;
-         (site = orca_charter_site(charter, site)->parent) != ORCA_NO_INDEX;)
+    for (uint32_t site = federation->site;
+         (site = orca_agreements_site(agreements, site)->parent) != ORCA_NO_INDEX;)
         g_array_append_val(branch->ancestors, site);
 }
 
-static void close_branch(OrcaEnvoy *envoy)
+static void close_branch(OrcaFederation *federation)
 {
-    g_array_unref(envoy->branch->children);
-    g_array_unref(envoy->branch->ancestors);
-    g_array_unref(envoy->branch->tree);
-    g_array_unref(envoy->branch->strays);
-    g_clear_pointer(&envoy->branch->sent, orca_node_free);
-    g_free(envoy->branch);
+    g_array_unref(federation->branch->children);
+    g_array_unref(federation->branch->ancestors);
+    g_array_unref(federation->branch->tree);
+    g_array_unref(federation->branch->strays);
+    g_clear_pointer(&federation->branch->sent, orca_node_free);
+    g_free(federation->branch);
 }
 
 static const LetterReader readers[] = {{"summary", hear_summary}, {"stray", hear_stray}, {0}};
 
-const EnvoyPart branch_part = {open_branch, close_branch, work, NULL, readers};
+const FederationPart branch_part = {open_branch, close_branch, work, NULL, readers};

@@ -28,16 +28,17 @@ void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t or
         copy->state = orca_checkpoint_of_beginning(name, origin_ns);
 }
 
-void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter)
+void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *letter)
 {
-    double bytes_per_s = orca_charter_link(envoy->charter, envoy->site, to).bytes_per_s;
+    double bytes_per_s =
+        orca_agreements_link(federation->agreements, federation->site, to).bytes_per_s;
     double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
 
-    if (envoy->now_ns < copy->send_ns) {
+    if (federation->now_ns < copy->send_ns) {
         orca_node_free(letter);
         return;
     }
-    copy->send_ns = envoy->now_ns + (int64_t)MIN(sending_ns, (double)NEVER_NS / 4) +
-                    post_patience_ns(envoy, to);
-    post_send_bulk(envoy, to, letter, copy->state, copy->bytes);
+    copy->send_ns = federation->now_ns + (int64_t)MIN(sending_ns, (double)NEVER_NS / 4) +
+                    post_patience_ns(federation, to);
+    post_send_bulk(federation, to, letter, copy->state, copy->bytes);
 }

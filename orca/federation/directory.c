@@ -15,7 +15,8 @@ struct Directory {
 };
 
 /* A representative reads what it passes on, so it has to be allowed to. */
-static OrcaNode *list_for(OrcaEnvoy *envoy, const OrcaNode *query, uint32_t asker, uint32_t via)
+static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uint32_t asker,
+                          uint32_t via)
 {
     g_autoptr(GArray) readers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     OrcaNode *offers = letter_new("answer", NULL);
@@ -23,18 +24,18 @@ static OrcaNode *list_for(OrcaEnvoy *envoy, const OrcaNode *query, uint32_t aske
     g_array_append_val(readers, asker);
     if (via != asker)
         g_array_append_val(readers, via);
-    offers_list(envoy, query, readers, TRUE, offers);
+    offers_list(federation, query, readers, TRUE, offers);
     return offers;
 }
 
 /* Its load is told only to a site that is offered something. */
-static void send_answer(OrcaEnvoy *envoy, uint32_t asker, const OrcaNode *query,
+static void send_answer(OrcaFederation *federation, uint32_t asker, const OrcaNode *query,
                         const OrcaNode *offers, gboolean pushed)
 {
     OrcaNode *answer = orca_node_copy(offers);
 
-    if (offers->children->len > 0 || asker == envoy->site) {
-        OrcaCapacity capacity = roster_capacity(envoy, letter_priority(query));
+    if (offers->children->len > 0 || asker == federation->site) {
+        OrcaCapacity capacity = roster_capacity(federation, letter_priority(query));
 
         letter_put_number(answer, "cores", capacity.free_cores);
         letter_put_number(answer, "hosts", capacity.free_hosts);
@@ -45,18 +46,18 @@ static void send_answer(OrcaEnvoy *envoy, uint32_t asker, const OrcaNode *query,
     else
         orca_node_set(answer, "number", letter_text(query, "number"));
     if (orca_node_get(query, "refer") != NULL)
-        branch_refer(envoy, asker, query, answer);
-    post_send_delegated(envoy, asker, answer);
+        branch_refer(federation, asker, query, answer);
+    post_send_delegated(federation, asker, answer);
 }
 
-static void set_trigger(OrcaEnvoy *envoy, const Letter *letter, const OrcaNode *offers)
+static void set_trigger(OrcaFederation *federation, const Letter *letter, const OrcaNode *offers)
 {
-    GPtrArray *triggers = envoy->directory->triggers;
+    GPtrArray *triggers = federation->directory->triggers;
     Trigger *trigger = g_new(Trigger, 1);
     double life_ns = MIN(letter_amount(letter->node, "stands"), (double)NEVER_NS / 2);
 
     *trigger = (Trigger){letter->from, letter->via, orca_node_copy(letter->node),
-                         orca_node_copy(offers), envoy->now_ns + (int64_t)life_ns};
+                         orca_node_copy(offers), federation->now_ns + (int64_t)life_ns};
     orca_node_set(trigger->query, "number", NULL);
     for (guint i = triggers->len; i-- > 0;) {
         const Trigger *earlier = triggers->pdata[i];
@@ -67,41 +68,42 @@ static void set_trigger(OrcaEnvoy *envoy, const Letter *letter, const OrcaNode *
     g_ptr_array_add(triggers, trigger);
 }
 
-static void hear_query(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_query(OrcaFederation *federation, const Letter *letter)
 {
-    uint32_t representative = post_representative(envoy, envoy->site, letter->from);
+    uint32_t representative = post_representative(federation, federation->site, letter->from);
 
-    if (envoy->down[SERVICE_SOURCES])
+    if (federation->down[SERVICE_SOURCES])
         return;
-    if (representative != envoy->site && representative != letter->via) {
-        terms_log(envoy, site_name(envoy, letter->from), "discover", "", FALSE, "delegation");
+    if (representative != federation->site && representative != letter->via) {
+        terms_log(federation, site_name(federation, letter->from), "discover", "", FALSE,
+                  "delegation");
         return;
     }
 
-    g_autoptr(OrcaNode) offers = list_for(envoy, letter->node, letter->from, letter->via);
-    send_answer(envoy, letter->from, letter->node, offers, FALSE);
+    g_autoptr(OrcaNode) offers = list_for(federation, letter->node, letter->from, letter->via);
+    send_answer(federation, letter->from, letter->node, offers, FALSE);
     if (orca_node_get(letter->node, "stands") != NULL)
-        set_trigger(envoy, letter, offers);
+        set_trigger(federation, letter, offers);
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Directory *directory = envoy->directory;
+    Directory *directory = federation->directory;
 
-    if (directory->terms_version == envoy->terms_version || envoy->down[SERVICE_SOURCES])
+    if (directory->terms_version == federation->terms_version || federation->down[SERVICE_SOURCES])
         return;
-    directory->terms_version = envoy->terms_version;
+    directory->terms_version = federation->terms_version;
     for (guint i = directory->triggers->len; i-- > 0;) {
         Trigger *trigger = directory->triggers->pdata[i];
 
-        if (trigger->until_ns <= envoy->now_ns) {
+        if (trigger->until_ns <= federation->now_ns) {
             g_ptr_array_remove_index(directory->triggers, i);
             continue;
         }
 
-        OrcaNode *offers = list_for(envoy, trigger->query, trigger->asker, trigger->via);
+        OrcaNode *offers = list_for(federation, trigger->query, trigger->asker, trigger->via);
         if (!letter_equal(offers, trigger->offers))
-            send_answer(envoy, trigger->asker, trigger->query, offers, TRUE);
+            send_answer(federation, trigger->asker, trigger->query, offers, TRUE);
         orca_node_free(trigger->offers);
         trigger->offers = offers;
     }
@@ -116,18 +118,18 @@ static void free_trigger(void *data)
     g_free(trigger);
 }
 
-static void open_directory(OrcaEnvoy *envoy)
+static void open_directory(OrcaFederation *federation)
 {
-    envoy->directory = g_new0(Directory, 1);
-    envoy->directory->triggers = g_ptr_array_new_with_free_func(free_trigger);
+    federation->directory = g_new0(Directory, 1);
+    federation->directory->triggers = g_ptr_array_new_with_free_func(free_trigger);
 }
 
-static void close_directory(OrcaEnvoy *envoy)
+static void close_directory(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->directory->triggers);
-    g_free(envoy->directory);
+    g_ptr_array_unref(federation->directory->triggers);
+    g_free(federation->directory);
 }
 
 static const LetterReader readers[] = {{"query", hear_query}, {0}};
 
-const EnvoyPart directory_part = {open_directory, close_directory, work, NULL, readers};
+const FederationPart directory_part = {open_directory, close_directory, work, NULL, readers};

@@ -88,34 +88,35 @@ static inline const OrcaNode *fragment_top(const Fragment *fragment)
 }
 
 /* fragments.c: what the site of an <inlet> has said of its stream; or NULL. */
-const OrcaNode *fragments_offer(const OrcaEnvoy *envoy, const Fragment *fragment, uint32_t site,
-                                uint32_t part);
+const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment *fragment,
+                                uint32_t site, uint32_t part);
 
 /* admission.c. Limits count the first `earlier` of `all` too. */
-Admission admission_judge(OrcaEnvoy *envoy, Fragment *fragment, const GPtrArray *all, guint earlier,
-                          Refusal *refusal);
+Admission admission_judge(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
+                          guint earlier, Refusal *refusal);
 
 /* Whether a step or one below it needs the owner's leave to run. */
-gboolean admission_needs_leave(const OrcaEnvoy *envoy, const Fragment *fragment,
+gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment *fragment,
                                const OrcaNode *step);
-OrcaVerdict admission_terms_of(const OrcaEnvoy *envoy, const Fragment *fragment,
+OrcaVerdict admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
                                const OrcaNode *step);
 
 /* assembly.c */
-gboolean assembly_build(OrcaEnvoy *envoy, Fragment *fragment, GError **error);
-gboolean assembly_ship(OrcaEnvoy *envoy, Fragment *fragment, GError **error);
+gboolean assembly_build(OrcaFederation *federation, Fragment *fragment, GError **error);
+gboolean assembly_ship(OrcaFederation *federation, Fragment *fragment, GError **error);
 
 #define STAGE_OUTPUT "~out"
 
 /* tolls.c: outlets, and what fragments owe. */
-Outlet *tolls_open_outlet(OrcaEnvoy *envoy, const Fragment *fragment, OrcaBridge bridge);
-void tolls_close_outlet(OrcaEnvoy *envoy, Outlet *outlet);
-double tolls_measured_bytes_per_s(const OrcaEnvoy *envoy, const Outlet *outlet);
-void tolls_accrue(OrcaEnvoy *envoy, Fragment *fragment);
-void tolls_bill(OrcaEnvoy *envoy, Fragment *fragment);
+Outlet *tolls_open_outlet(OrcaFederation *federation, const Fragment *fragment, OrcaBridge bridge);
+void tolls_close_outlet(OrcaFederation *federation, Outlet *outlet);
+double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet);
+void tolls_accrue(OrcaFederation *federation, Fragment *fragment);
+void tolls_bill(OrcaFederation *federation, Fragment *fragment);
 
 /* orders.c: an <order> for each fragment of a plan, the home site's first. `site` says whose. */
-GPtrArray *orders_write(const OrcaEnvoy *envoy, const OrcaInquiry *inquiry, const OrcaPlan *plan);
+GPtrArray *orders_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
+                        const OrcaPlan *plan);
 
 /* The plan in words: "tally@depot(stock@depot)". Free it with g_free(). */
-char *orders_describe(const OrcaEnvoy *envoy, const OrcaPlan *plan);
+char *orders_describe(const OrcaFederation *federation, const OrcaPlan *plan);

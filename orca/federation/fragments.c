@@ -19,38 +19,39 @@ static gboolean is_about(const OrcaNode *node, uint32_t ticket, uint32_t part)
     return letter_count(node, "ticket") == ticket && letter_count(node, "part") == part;
 }
 
-static Offer *find_offer(const OrcaEnvoy *envoy, uint32_t site, uint32_t home, uint32_t ticket,
-                         uint32_t part)
+static Offer *find_offer(const OrcaFederation *federation, uint32_t site, uint32_t home,
+                         uint32_t ticket, uint32_t part)
 {
-    for (guint i = 0; i < envoy->fragments->offers->len; i++) {
-        Offer *offer = envoy->fragments->offers->pdata[i];
+    for (guint i = 0; i < federation->fragments->offers->len; i++) {
+        Offer *offer = federation->fragments->offers->pdata[i];
 
         if (offer->site == site && is_about(offer->node, ticket, part) &&
-            site_in(envoy, offer->node, "home") == home)
+            site_in(federation, offer->node, "home") == home)
             return offer;
     }
     return NULL;
 }
 
-const OrcaNode *fragments_offer(const OrcaEnvoy *envoy, const Fragment *fragment, uint32_t site,
-                                uint32_t part)
+const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment *fragment,
+                                uint32_t site, uint32_t part)
 {
     const Offer *offer =
-        find_offer(envoy, site, fragment->home, letter_count(fragment->order, "ticket"), part);
+        find_offer(federation, site, fragment->home, letter_count(fragment->order, "ticket"), part);
 
     return offer != NULL ? offer->node : NULL;
 }
 
-static void hear_offer(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_offer(OrcaFederation *federation, const Letter *letter)
 {
     const OrcaNode *node = letter->node;
     Offer *offer = g_new(Offer, 1);
 
-    g_ptr_array_remove(envoy->fragments->offers,
-                       find_offer(envoy, letter->from, site_in(envoy, node, "home"),
+    g_ptr_array_remove(federation->fragments->offers,
+                       find_offer(federation, letter->from, site_in(federation, node, "home"),
                                   letter_count(node, "ticket"), letter_count(node, "part")));
-    *offer = (Offer){letter->from, orca_node_copy(node), envoy->now_ns + letter_lease_ns(node)};
-    g_ptr_array_add(envoy->fragments->offers, offer);
+    *offer =
+        (Offer){letter->from, orca_node_copy(node), federation->now_ns + letter_lease_ns(node)};
+    g_ptr_array_add(federation->fragments->offers, offer);
 }
 
 static void clear_inlet(void *data)
@@ -71,13 +72,13 @@ static void free_fragment(void *data)
 }
 
 /* The way has to end at the site that gave the order. Only that site's own part has none. */
-static gboolean read_audience(const OrcaEnvoy *envoy, Fragment *fragment)
+static gboolean read_audience(const OrcaFederation *federation, Fragment *fragment)
 {
     g_auto(GStrv) names = letter_words(fragment->order, "audience");
-    uint32_t site = envoy->site;
+    uint32_t site = federation->site;
 
     for (char **name = names; *name != NULL; name++) {
-        uint32_t next = orca_charter_find_site(envoy->charter, *name);
+        uint32_t next = orca_agreements_find_site(federation->agreements, *name);
 
         if (next == ORCA_NO_INDEX || next == site)
             return FALSE;
@@ -87,7 +88,7 @@ static gboolean read_audience(const OrcaEnvoy *envoy, Fragment *fragment)
     return site == fragment->home;
 }
 
-static Fragment *add_fragment(OrcaEnvoy *envoy, const Letter *letter)
+static Fragment *add_fragment(OrcaFederation *federation, const Letter *letter)
 {
     Fragment *fragment = g_new(Fragment, 1);
 
@@ -99,22 +100,22 @@ static Fragment *add_fragment(OrcaEnvoy *envoy, const Letter *letter)
         .uses = g_array_new(FALSE, FALSE, sizeof(StageUse)),
         .inlets = g_array_new(FALSE, FALSE, sizeof(Inlet)),
         .shipments = g_array_new(FALSE, FALSE, sizeof(Shipment)),
-        .accrued_ns = envoy->now_ns,
+        .accrued_ns = federation->now_ns,
     };
     g_array_set_clear_func(fragment->inlets, clear_inlet);
-    if (fragment->order->children->len != 1 || !read_audience(envoy, fragment)) {
+    if (fragment->order->children->len != 1 || !read_audience(federation, fragment)) {
         free_fragment(fragment);
         return NULL;
     }
-    g_ptr_array_add(envoy->fragments->all, fragment);
+    g_ptr_array_add(federation->fragments->all, fragment);
     return fragment;
 }
 
 /* A renewal can only prolong the order that was admitted, and say that the plan is ready. */
-static void hear_order(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_order(OrcaFederation *federation, const Letter *letter)
 {
     const OrcaNode *node = letter->node;
-    const GPtrArray *all = envoy->fragments->all;
+    const GPtrArray *all = federation->fragments->all;
     Fragment *fragment = NULL;
 
     for (guint i = 0; i < all->len; i++) {
@@ -124,43 +125,45 @@ static void hear_order(OrcaEnvoy *envoy, const Letter *letter)
             is_about(other->order, letter_count(node, "ticket"), letter_count(node, "part")))
             fragment = other;
     }
-    if (fragment == NULL && (fragment = add_fragment(envoy, letter)) == NULL)
+    if (fragment == NULL && (fragment = add_fragment(federation, letter)) == NULL)
         return;
     orca_node_set(fragment->order, "go", orca_node_get(node, "go"));
-    fragment->until_ns = envoy->now_ns + letter_lease_ns(node);
+    fragment->until_ns = federation->now_ns + letter_lease_ns(node);
     fragment->renewed = TRUE;
 }
 
-static void close_inlet(OrcaEnvoy *envoy, Inlet *inlet)
+static void close_inlet(OrcaFederation *federation, Inlet *inlet)
 {
     if (inlet->open)
-        envoy_command(envoy, (OrcaEnvoyCommand){ORCA_ENVOY_CLOSE, .bridge = inlet->bridge});
+        federation_command(federation,
+                           (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = inlet->bridge});
     inlet->open = FALSE;
 }
 
-static void end_fragment(OrcaEnvoy *envoy, Fragment *fragment)
+static void end_fragment(OrcaFederation *federation, Fragment *fragment)
 {
-    tolls_bill(envoy, fragment);
+    tolls_bill(federation, fragment);
     if (fragment->outlet != NULL)
-        tolls_close_outlet(envoy, fragment->outlet);
+        tolls_close_outlet(federation, fragment->outlet);
     for (guint i = 0; i < fragment->inlets->len; i++)
-        close_inlet(envoy, &g_array_index(fragment->inlets, Inlet, i));
+        close_inlet(federation, &g_array_index(fragment->inlets, Inlet, i));
     for (guint i = fragment->uses->len; i-- > 0;)
-        stages_release(envoy, g_array_index(fragment->uses, StageUse, i).stage, fragment->priority);
-    g_ptr_array_remove(envoy->fragments->all, fragment);
-    envoy->unsettled = TRUE;
+        stages_release(federation, g_array_index(fragment->uses, StageUse, i).stage,
+                       fragment->priority);
+    g_ptr_array_remove(federation->fragments->all, fragment);
+    federation->unsettled = TRUE;
 }
 
-static void hear_cancel(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_cancel(OrcaFederation *federation, const Letter *letter)
 {
-    const GPtrArray *all = envoy->fragments->all;
+    const GPtrArray *all = federation->fragments->all;
 
     for (guint i = all->len; i-- > 0;) {
         Fragment *fragment = all->pdata[i];
 
         if (fragment->home == letter->from &&
             letter_count(fragment->order, "ticket") == letter_count(letter->node, "ticket"))
-            end_fragment(envoy, fragment);
+            end_fragment(federation, fragment);
     }
 }
 
@@ -170,7 +173,8 @@ static OrcaNode *letter_about(const Fragment *fragment, const char *element)
                       letter_text(fragment->order, "part"), NULL);
 }
 
-static void report(OrcaEnvoy *envoy, Fragment *fragment, const char *state, const Refusal *refusal)
+static void report(OrcaFederation *federation, Fragment *fragment, const char *state,
+                   const Refusal *refusal)
 {
     if (!fragment->renewed && g_strcmp0(state, fragment->state) == 0)
         return;
@@ -179,60 +183,64 @@ static void report(OrcaEnvoy *envoy, Fragment *fragment, const char *state, cons
     orca_node_set(status, "state", state);
     orca_node_set(status, "subject", refusal->subject);
     orca_node_set(status, "reason", refusal->text);
-    post_send(envoy, fragment->home, status);
+    post_send(federation, fragment->home, status);
     fragment->state = state;
     fragment->renewed = FALSE;
 }
 
-static OrcaBridge end_at(const OrcaEnvoy *envoy, const Stage *stage, const char *vertex)
+static OrcaBridge end_at(const OrcaFederation *federation, const Stage *stage, const char *vertex)
 {
-    return (OrcaBridge){envoy->site, envoy->site, .job = stage_tenant(envoy, stage)->number,
+    return (OrcaBridge){federation->site, federation->site,
+                        .job = stage_tenant(federation, stage)->number,
                         .vertex = orca_graph_find(stage->graph, vertex)};
 }
 
-static void record_end(OrcaEnvoy *envoy, OrcaRecordKind kind, const Stage *stage, OrcaBridge bridge)
+static void record_end(OrcaFederation *federation, OrcaRecordKind kind, const Stage *stage,
+                       OrcaBridge bridge)
 {
     g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, bridge.number);
 
-    envoy_record(envoy, (OrcaRecord){kind, .name = number, .job = stage->name,
-                                     .subject = stage->graph->vertices[bridge.vertex].name,
-                                     .peer = site_name(envoy, bridge.from_site)});
+    federation_record(federation,
+                      (OrcaRecord){kind, .name = number, .job = stage->name,
+                                   .subject = stage->graph->vertices[bridge.vertex].name,
+                                   .peer = site_name(federation, bridge.from_site)});
 }
 
-static void tend_inlet(OrcaEnvoy *envoy, const Fragment *fragment, Inlet *inlet)
+static void tend_inlet(OrcaFederation *federation, const Fragment *fragment, Inlet *inlet)
 {
-    const OrcaNode *offer = fragments_offer(envoy, fragment, inlet->site, inlet->part);
+    const OrcaNode *offer = fragments_offer(federation, fragment, inlet->site, inlet->part);
     uint64_t number = offer != NULL ? letter_count(offer, "bridge") : 0;
 
     if (inlet->bridge.number != number)
-        close_inlet(envoy, inlet);
+        close_inlet(federation, inlet);
     if (inlet->open || number == 0)
         return;
-    inlet->bridge = end_at(envoy, inlet->stage, inlet->vertex);
+    inlet->bridge = end_at(federation, inlet->stage, inlet->vertex);
     inlet->bridge.from_site = inlet->site;
     inlet->bridge.number = number;
     inlet->open = TRUE;
-    record_end(envoy, ORCA_RECORD_INLET, inlet->stage, inlet->bridge);
-    envoy_command(envoy, (OrcaEnvoyCommand){ORCA_ENVOY_OPEN, .bridge = inlet->bridge});
+    record_end(federation, ORCA_RECORD_INLET, inlet->stage, inlet->bridge);
+    federation_command(federation,
+                       (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = inlet->bridge});
 }
 
-static void tend_outlet(OrcaEnvoy *envoy, Fragment *fragment)
+static void tend_outlet(OrcaFederation *federation, Fragment *fragment)
 {
     const Stage *stage = g_array_index(fragment->uses, StageUse, fragment->uses->len - 1).stage;
-    OrcaBridge bridge = end_at(envoy, stage, STAGE_OUTPUT);
+    OrcaBridge bridge = end_at(federation, stage, STAGE_OUTPUT);
     const OrcaVertex *output = &stage->graph->vertices[bridge.vertex];
 
     if (fragment->outlet != NULL && !fragment->renewed)
         return;
     bridge.to_site = g_array_index(fragment->audience, uint32_t, 0);
     if (fragment->outlet == NULL)
-        fragment->outlet = tolls_open_outlet(envoy, fragment, bridge);
-    record_end(envoy, ORCA_RECORD_OUTLET, stage, fragment->outlet->bridge);
+        fragment->outlet = tolls_open_outlet(federation, fragment, bridge);
+    record_end(federation, ORCA_RECORD_OUTLET, stage, fragment->outlet->bridge);
 
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
     OrcaNode *offer = letter_about(fragment, "offer");
     orca_node_set(offer, "name", fragment->outlet->subject);
-    orca_node_set(offer, "home", site_name(envoy, fragment->home));
+    orca_node_set(offer, "home", site_name(federation, fragment->home));
     orca_node_set(offer, "type", fragment->type);
     orca_node_set(offer, "fields", fields);
     for (const char *const *name = (const char *const[]){"audience", "user", "lease", NULL};
@@ -240,17 +248,17 @@ static void tend_outlet(OrcaEnvoy *envoy, Fragment *fragment)
         orca_node_set(offer, *name, orca_node_get(fragment->order, *name));
     letter_put_number(offer, "bridge", (double)fragment->outlet->bridge.number);
     letter_put_number(offer, "rate", output->rate_per_s);
-    post_send(envoy, bridge.to_site, letter_put_number(offer, "bytes", fragment->bytes_per_s));
+    post_send(federation, bridge.to_site, letter_put_number(offer, "bytes", fragment->bytes_per_s));
 }
 
 /* Gives its state, or NULL with a refusal. */
-static const char *tend_stages(OrcaEnvoy *envoy, Fragment *fragment, Refusal *refusal)
+static const char *tend_stages(OrcaFederation *federation, Fragment *fragment, Refusal *refusal)
 {
     const char *state = "running";
 
     for (guint i = 0; i < fragment->uses->len; i++) {
         const Stage *stage = g_array_index(fragment->uses, StageUse, i).stage;
-        const Tenant *tenant = stage_tenant(envoy, stage);
+        const Tenant *tenant = stage_tenant(federation, stage);
 
         if (stage->refusal != NULL) {
             *refusal = (Refusal){g_strdup(stage->graph->application),
@@ -265,16 +273,17 @@ static const char *tend_stages(OrcaEnvoy *envoy, Fragment *fragment, Refusal *re
             state = "starting";
     }
     for (guint i = 0; i < fragment->inlets->len; i++)
-        tend_inlet(envoy, fragment, &g_array_index(fragment->inlets, Inlet, i));
+        tend_inlet(federation, fragment, &g_array_index(fragment->inlets, Inlet, i));
     if (fragment->audience->len > 0)
-        tend_outlet(envoy, fragment);
+        tend_outlet(federation, fragment);
     return state;
 }
 
-static const char *tend(OrcaEnvoy *envoy, Fragment *fragment, guint position, Refusal *refusal)
+static const char *tend(OrcaFederation *federation, Fragment *fragment, guint position,
+                        Refusal *refusal)
 {
     Admission admission =
-        admission_judge(envoy, fragment, envoy->fragments->all, position, refusal);
+        admission_judge(federation, fragment, federation->fragments->all, position, refusal);
     g_autoptr(GError) error = NULL;
 
     if (admission == ADMISSION_REFUSED)
@@ -282,55 +291,56 @@ static const char *tend(OrcaEnvoy *envoy, Fragment *fragment, guint position, Re
     if (admission == ADMISSION_PENDING && fragment->uses->len == 0)
         return "waiting";
     if (admission == ADMISSION_PENDING && fragment->outlet != NULL)
-        tolls_close_outlet(envoy, g_steal_pointer(&fragment->outlet));
+        tolls_close_outlet(federation, g_steal_pointer(&fragment->outlet));
     if (admission == ADMISSION_PENDING)
         return "waiting";
 
-    if ((fragment->uses->len == 0 && !assembly_build(envoy, fragment, &error)) ||
-        (orca_node_get(fragment->order, "go") != NULL && !assembly_ship(envoy, fragment, &error))) {
+    if ((fragment->uses->len == 0 && !assembly_build(federation, fragment, &error)) ||
+        (orca_node_get(fragment->order, "go") != NULL &&
+         !assembly_ship(federation, fragment, &error))) {
         const char *name = letter_text(fragment_top(fragment), "name");
 
-        envoy_record(envoy, (OrcaRecord){ORCA_RECORD_WARNING, .name = "unbuildable",
-                                         .detail = error->message});
+        federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "unbuildable",
+                                                   .detail = error->message});
         *refusal = (Refusal){g_strdup(name), g_strdup_printf("it cannot build '%s'", name)};
         return NULL;
     }
-    return tend_stages(envoy, fragment, refusal);
+    return tend_stages(federation, fragment, refusal);
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Fragments *fragments = envoy->fragments;
+    Fragments *fragments = federation->fragments;
     gboolean bills = fragments->all->len > 0 &&
-                     falls_due(envoy, &fragments->bill_ns, envoy->holdings->refresh_ns);
+                     falls_due(federation, &fragments->bill_ns, federation->inventory->refresh_ns);
 
     for (guint i = fragments->offers->len; i-- > 0;) {
-        if (is_due(envoy, ((const Offer *)fragments->offers->pdata[i])->until_ns))
+        if (is_due(federation, ((const Offer *)fragments->offers->pdata[i])->until_ns))
             g_ptr_array_remove_index(fragments->offers, i);
     }
     for (guint i = 0; i < fragments->all->len;) {
         Fragment *fragment = fragments->all->pdata[i];
-        gboolean expired = is_due(envoy, fragment->until_ns);
+        gboolean expired = is_due(federation, fragment->until_ns);
         Refusal refusal = {0};
-        const char *state = expired ? NULL : tend(envoy, fragment, i, &refusal);
+        const char *state = expired ? NULL : tend(federation, fragment, i, &refusal);
 
         if (!expired)
-            report(envoy, fragment, state != NULL ? state : "refused", &refusal);
+            report(federation, fragment, state != NULL ? state : "refused", &refusal);
         g_free(refusal.subject);
         g_free(refusal.text);
         if (state == NULL)
-            end_fragment(envoy, fragment);
+            end_fragment(federation, fragment);
         else
             i++;
     }
     for (guint i = 0; i < fragments->all->len; i++)
-        (bills ? tolls_bill : tolls_accrue)(envoy, fragments->all->pdata[i]);
+        (bills ? tolls_bill : tolls_accrue)(federation, fragments->all->pdata[i]);
 }
 
-static void finish(OrcaEnvoy *envoy)
+static void finish(OrcaFederation *federation)
 {
-    for (guint i = 0; i < envoy->fragments->all->len; i++)
-        tolls_bill(envoy, envoy->fragments->all->pdata[i]);
+    for (guint i = 0; i < federation->fragments->all->len; i++)
+        tolls_bill(federation, federation->fragments->all->pdata[i]);
 }
 
 static void free_offer(void *data)
@@ -339,21 +349,21 @@ static void free_offer(void *data)
     g_free(data);
 }
 
-static void open_fragments(OrcaEnvoy *envoy)
+static void open_fragments(OrcaFederation *federation)
 {
-    envoy->fragments = g_new0(Fragments, 1);
-    envoy->fragments->all = g_ptr_array_new_with_free_func(free_fragment);
-    envoy->fragments->offers = g_ptr_array_new_with_free_func(free_offer);
+    federation->fragments = g_new0(Fragments, 1);
+    federation->fragments->all = g_ptr_array_new_with_free_func(free_fragment);
+    federation->fragments->offers = g_ptr_array_new_with_free_func(free_offer);
 }
 
-static void close_fragments(OrcaEnvoy *envoy)
+static void close_fragments(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->fragments->all);
-    g_ptr_array_unref(envoy->fragments->offers);
-    g_free(envoy->fragments);
+    g_ptr_array_unref(federation->fragments->all);
+    g_ptr_array_unref(federation->fragments->offers);
+    g_free(federation->fragments);
 }
 
 static const LetterReader readers[] = {
     {"order", hear_order}, {"offer", hear_offer}, {"cancel", hear_cancel}, {0}};
 
-const EnvoyPart fragments_part = {open_fragments, close_fragments, work, finish, readers};
+const FederationPart fragments_part = {open_fragments, close_fragments, work, finish, readers};

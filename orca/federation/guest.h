@@ -7,7 +7,7 @@ typedef struct {
     uint32_t owner;
     OrcaNode *guard; /* the newest */
     uint32_t epoch;
-    OrcaAsk errand;
+    OrcaAsk external;
     int64_t heard_ns;
     gboolean owes_reply;
 
@@ -53,11 +53,12 @@ static inline const char *guest_name(const Guest *guest)
 }
 
 /* lodging.c. These give the reason for a refusal, to free with g_free(), or NULL. */
-char *lodging_prepare(OrcaEnvoy *envoy, Guest *guest);
-char *lodging_judge(OrcaEnvoy *envoy, Guest *guest, const GPtrArray *all, guint earlier);
-char *lodging_store(OrcaEnvoy *envoy, Guest *guest, const Letter *copy);
+char *lodging_prepare(OrcaFederation *federation, Guest *guest);
+char *lodging_judge(OrcaFederation *federation, Guest *guest, const GPtrArray *all, guint earlier);
+char *lodging_store(OrcaFederation *federation, Guest *guest, const Letter *copy);
 
 /* The number of the copy that the store has; 0 for none. */
-uint32_t lodging_copy(const OrcaEnvoy *envoy, const Guest *guest, const OrcaRetained **item);
-void lodging_accrue(OrcaEnvoy *envoy, Guest *guest);
-void lodging_bill(OrcaEnvoy *envoy, Guest *guest);
+uint32_t lodging_copy(const OrcaFederation *federation, const Guest *guest,
+                      const OrcaRetained **item);
+void lodging_accrue(OrcaFederation *federation, Guest *guest);
+void lodging_bill(OrcaFederation *federation, Guest *guest);

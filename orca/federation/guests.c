@@ -31,10 +31,10 @@ static void free_guest(void *data)
     g_free(guest);
 }
 
-static Guest *find_guest(const OrcaEnvoy *envoy, const Letter *letter)
+static Guest *find_guest(const OrcaFederation *federation, const Letter *letter)
 {
-    for (guint i = 0; i < envoy->guests->all->len; i++) {
-        Guest *guest = envoy->guests->all->pdata[i];
+    for (guint i = 0; i < federation->guests->all->len; i++) {
+        Guest *guest = federation->guests->all->pdata[i];
 
         if (guest->owner == letter->from &&
             g_str_equal(guest_name(guest), letter_text(letter->node, "name")))
@@ -43,63 +43,64 @@ static Guest *find_guest(const OrcaEnvoy *envoy, const Letter *letter)
     return NULL;
 }
 
-static void stop(OrcaEnvoy *envoy, Guest *guest, Keeping keeping)
+static void stop(OrcaFederation *federation, Guest *guest, Keeping keeping)
 {
     guest->keeping = keeping;
     guest->owes_reply = TRUE;
     guest->copy.send_ns = 0;
     if (guest->stage == NULL)
         return;
-    lodging_accrue(envoy, guest);
-    envoy_place(envoy, guest_name(guest), guest->owner, FALSE);
+    lodging_accrue(federation, guest);
+    federation_place(federation, guest_name(guest), guest->owner, FALSE);
     guest->announced = FALSE;
-    guest->left_ns = envoy->now_ns;
-    stages_release(envoy, g_steal_pointer(&guest->stage), guest->priority);
-    envoy_tell(envoy, "handed_back", guest_name(guest), guest->owner, "%s", "");
+    guest->left_ns = federation->now_ns;
+    stages_release(federation, g_steal_pointer(&guest->stage), guest->priority);
+    federation_tell(federation, "handed_back", guest_name(guest), guest->owner, "%s", "");
 }
 
 /* Takes `reason`, which may be NULL. */
-static void refuse(OrcaEnvoy *envoy, Guest *guest, char *reason)
+static void refuse(OrcaFederation *federation, Guest *guest, char *reason)
 {
     if (reason == NULL)
         return;
     g_free(guest->refusal);
     guest->refusal = reason;
-    stop(envoy, guest, KEEPING_REFUSED);
-    orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
+    stop(federation, guest, KEEPING_REFUSED);
+    orca_retention_remove(vault_store(federation), guest->owner, guest_name(guest));
 }
 
-static void remove_guest(OrcaEnvoy *envoy, Guest *guest)
+static void remove_guest(OrcaFederation *federation, Guest *guest)
 {
-    stop(envoy, guest, KEEPING_RETURNED);
-    lodging_bill(envoy, guest);
-    envoy->guests->duplicated += guest->duplicated;
+    stop(federation, guest, KEEPING_RETURNED);
+    lodging_bill(federation, guest);
+    federation->guests->duplicated += guest->duplicated;
     if (guest->graph != NULL)
-        orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
-    g_ptr_array_remove(envoy->guests->all, guest);
+        orca_retention_remove(vault_store(federation), guest->owner, guest_name(guest));
+    g_ptr_array_remove(federation->guests->all, guest);
 }
 
-static void hear_guard(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_guard(OrcaFederation *federation, const Letter *letter)
 {
     const OrcaNode *node = letter->node;
-    Guest *guest = find_guest(envoy, letter);
+    Guest *guest = find_guest(federation, letter);
     uint32_t epoch = letter_count(node, "epoch");
-    OrcaAsk errand = letter_choice(node, "errand", orca_ask_names, ORCA_ASK_READ);
+    OrcaAsk external = letter_choice(node, "errand", orca_ask_names, ORCA_ASK_READ);
 
-    if ((guest != NULL && epoch < guest->epoch) || errand < ORCA_ASK_OFFLOAD)
+    if ((guest != NULL && epoch < guest->epoch) || external < ORCA_ASK_OFFLOAD)
         return;
     if (guest != NULL && epoch > guest->epoch)
-        remove_guest(envoy, g_steal_pointer(&guest));
+        remove_guest(federation, g_steal_pointer(&guest));
     if (guest == NULL) {
         guest = g_new(Guest, 1);
-        *guest = (Guest){letter->from, orca_node_copy(node),        epoch,
-                         errand,       .silent_since_ns = NEVER_NS, .accrued_ns = envoy->now_ns};
-        g_ptr_array_add(envoy->guests->all, guest);
-        refuse(envoy, guest, lodging_prepare(envoy, guest));
+        *guest =
+            (Guest){letter->from, orca_node_copy(node),        epoch,
+                    external,     .silent_since_ns = NEVER_NS, .accrued_ns = federation->now_ns};
+        g_ptr_array_add(federation->guests->all, guest);
+        refuse(federation, guest, lodging_prepare(federation, guest));
     }
     orca_node_free(guest->guard);
     guest->guard = orca_node_copy(node);
-    guest->heard_ns = envoy->now_ns;
+    guest->heard_ns = federation->now_ns;
     guest->owes_reply = TRUE;
     guest->orphaned = guest->interrupted = guest->twin_lost = FALSE;
 
@@ -111,32 +112,32 @@ static void hear_guard(OrcaEnvoy *envoy, const Letter *letter)
         guest->silent_since_ns = NEVER_NS;
 }
 
-static void hear_copy(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_copy(OrcaFederation *federation, const Letter *letter)
 {
-    Guest *guest = find_guest(envoy, letter);
+    Guest *guest = find_guest(federation, letter);
 
     if (guest == NULL || guest->epoch != letter_count(letter->node, "epoch") ||
         guest->keeping > KEEPING_RUNNING)
         return;
-    refuse(envoy, guest, lodging_store(envoy, guest, letter));
+    refuse(federation, guest, lodging_store(federation, guest, letter));
     guest->owes_reply = TRUE;
 }
 
-static void hear_dismissal(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_dismissal(OrcaFederation *federation, const Letter *letter)
 {
-    Guest *guest = find_guest(envoy, letter);
+    Guest *guest = find_guest(federation, letter);
 
     if (guest == NULL || guest->epoch > letter_count(letter->node, "epoch"))
         return;
-    lodging_accrue(envoy, guest);
-    orca_retention_remove(vault_store(envoy), guest->owner, guest_name(guest));
-    remove_guest(envoy, guest);
+    lodging_accrue(federation, guest);
+    orca_retention_remove(vault_store(federation), guest->owner, guest_name(guest));
+    remove_guest(federation, guest);
 }
 
-void guests_hear_metrics(OrcaEnvoy *envoy, const OrcaNotice *notice)
+void guests_hear_metrics(OrcaFederation *federation, const OrcaNotice *notice)
 {
-    for (guint i = 0; i < envoy->guests->all->len; i++) {
-        Guest *guest = envoy->guests->all->pdata[i];
+    for (guint i = 0; i < federation->guests->all->len; i++) {
+        Guest *guest = federation->guests->all->pdata[i];
 
         for (const OrcaJobSamples *job = notice->jobs; job < notice->jobs + notice->count; job++) {
             double reading = 0;
@@ -155,68 +156,69 @@ void guests_hear_metrics(OrcaEnvoy *envoy, const OrcaNotice *notice)
     }
 }
 
-static void start(OrcaEnvoy *envoy, Guest *guest)
+static void start(OrcaFederation *federation, Guest *guest)
 {
     const OrcaRetained *item = NULL;
 
-    if (!guest->interrupted && lodging_copy(envoy, guest, &item) > 0)
+    if (!guest->interrupted && lodging_copy(federation, guest, &item) > 0)
         copy_take(&guest->copy, item->content);
     copy_begin(&guest->copy, guest->graph, guest_name(guest), guest->origin_ns);
 
     gboolean told = orca_node_get(guest->guard, "left") != NULL;
-    g_autofree char *name = g_strjoin("@", guest_name(guest), site_name(envoy, guest->owner), NULL);
+    g_autofree char *name =
+        g_strjoin("@", guest_name(guest), site_name(federation, guest->owner), NULL);
     OrcaRequest submit = {
         .name = name,
         .submission = {guest->application, (const char *const *)guest->params,
                        .fusion = (const char *const *)guest->fusion},
         .state = guest->copy.state,
         .as_of_ns = (int64_t)fmin(letter_amount(guest->guard, told ? "left" : "sent"),
-                                  (double)envoy->now_ns),
+                                  (double)federation->now_ns),
     };
 
     if (guest->interrupted)
         submit.as_of_ns = guest->left_ns;
     guest->interrupted = guest->twin_lost = FALSE;
     guest->priority = (int32_t)fmin(guest->graph->priority, guest->to_run.priority);
-    guest->stage = stages_use(envoy, submit, guest->priority, NULL);
+    guest->stage = stages_use(federation, submit, guest->priority, NULL);
     guest->keeping = KEEPING_RUNNING;
     guest->sent_number = guest->copy.number;
     if (guest->stage == NULL)
-        refuse(envoy, guest, g_strdup("the job cannot be built there"));
+        refuse(federation, guest, g_strdup("the job cannot be built there"));
 }
 
 /* An offloaded job waits for the checkpoint at which it left. A pair waits for the first. */
-static gboolean is_wanted(const OrcaEnvoy *envoy, const Guest *guest)
+static gboolean is_wanted(const OrcaFederation *federation, const Guest *guest)
 {
     const OrcaRetained *item = NULL;
     uint32_t needed = letter_count(guest->guard, "checkpoint");
 
-    if (guest->errand == ORCA_ASK_BACKUP)
+    if (guest->external == ORCA_ASK_BACKUP)
         needed = guest->graph->recovery.kind == ORCA_RECOVERY_RESUME ? 1 : 0;
     return letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RUN &&
-           lodging_copy(envoy, guest, &item) >= needed;
+           lodging_copy(federation, guest, &item) >= needed;
 }
 
-static void watch_owner(OrcaEnvoy *envoy, Guest *guest)
+static void watch_owner(OrcaFederation *federation, Guest *guest)
 {
     double lease_ns = (double)letter_lease_ns(guest->guard);
 
-    if (orca_node_get(guest->guard, "armed") == NULL || guest->errand != ORCA_ASK_BACKUP ||
+    if (orca_node_get(guest->guard, "armed") == NULL || guest->external != ORCA_ASK_BACKUP ||
         guest->silent_since_ns < NEVER_NS ||
-        !is_due(envoy, guest->heard_ns + (int64_t)(lease_ns * (1 + LEASE_MARGIN))))
+        !is_due(federation, guest->heard_ns + (int64_t)(lease_ns * (1 + LEASE_MARGIN))))
         return;
     guest->silent_since_ns = guest->heard_ns;
     guest->taking_over = guest->orphaned = TRUE;
     if (guest->stage == NULL)
-        start(envoy, guest);
+        start(federation, guest);
 }
 
 /* To its owner the job has been here all along, so it may go on without waiting for a lease. */
-static void take_over_again(OrcaEnvoy *envoy, Guest *guest)
+static void take_over_again(OrcaFederation *federation, Guest *guest)
 {
-    guest->silent_since_ns = envoy->now_ns;
+    guest->silent_since_ns = federation->now_ns;
     guest->taking_over = TRUE;
-    start(envoy, guest);
+    start(federation, guest);
 }
 
 static OrcaNode *letter_about(const Guest *guest, const char *element)
@@ -225,51 +227,54 @@ static OrcaNode *letter_about(const Guest *guest, const char *element)
                              guest->epoch);
 }
 
-static void tend_stage(OrcaEnvoy *envoy, Guest *guest)
+static void tend_stage(OrcaFederation *federation, Guest *guest)
 {
-    const Tenant *tenant = stage_tenant(envoy, guest->stage);
+    const Tenant *tenant = stage_tenant(federation, guest->stage);
     int64_t push_ns =
-        g_array_index(envoy->setup->sites, OrcaSiteSpec, envoy->site).platform.push_ns;
+        g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).platform.push_ns;
 
     if (guest->stage->refusal != NULL) {
-        refuse(envoy, guest, g_strdup("it has no place for the job"));
+        refuse(federation, guest, g_strdup("it has no place for the job"));
         return;
     }
     if (!tenant_is_running(tenant))
         return;
     if (!guest->announced) {
-        lodging_accrue(envoy, guest);
+        lodging_accrue(federation, guest);
         guest->announced = guest->owes_reply = TRUE;
-        envoy_place(envoy, guest_name(guest), guest->owner, TRUE);
+        federation_place(federation, guest_name(guest), guest->owner, TRUE);
     }
     if (guest->taking_over) {
-        Guests *guests = envoy->guests;
+        Guests *guests = federation->guests;
 
         guest->taking_over = FALSE;
         guests->takeovers++;
         guests->takeover_s =
-            fmax(guests->takeover_s, ns_to_seconds(envoy->now_ns - guest->silent_since_ns));
-        envoy_tell(envoy, "took_over", guest_name(guest), guest->owner,
-                   guest->copy.number > 0 ? "from checkpoint %u" : "afresh", guest->copy.number);
+            fmax(guests->takeover_s, ns_to_seconds(federation->now_ns - guest->silent_since_ns));
+        federation_tell(federation, "took_over", guest_name(guest), guest->owner,
+                        guest->copy.number > 0 ? "from checkpoint %u" : "afresh",
+                        guest->copy.number);
     }
     /* Just after each push. */
-    if (comes_round(envoy, &guest->poll_ns, push_ns - envoy->now_ns % push_ns + push_ns / 10))
-        envoy_ask_site(envoy, (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = envoy->now_ns});
+    if (comes_round(federation, &guest->poll_ns,
+                    push_ns - federation->now_ns % push_ns + push_ns / 10))
+        federation_ask_site(federation,
+                            (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = federation->now_ns});
     if (guest->sent_number < guest->copy.number &&
-        guest->heard_ns + letter_lease_ns(guest->guard) > envoy->now_ns &&
-        is_due(envoy, guest->copy.send_ns)) {
+        guest->heard_ns + letter_lease_ns(guest->guard) > federation->now_ns &&
+        is_due(federation, guest->copy.send_ns)) {
         guest->sent_number = guest->copy.number;
         copy_send(
-            envoy, &guest->copy, guest->owner,
-            letter_put_number(letter_about(guest, "progress"), "left", (double)envoy->now_ns));
+            federation, &guest->copy, guest->owner,
+            letter_put_number(letter_about(guest, "progress"), "left", (double)federation->now_ns));
     }
 }
 
-static void reply(OrcaEnvoy *envoy, Guest *guest)
+static void reply(OrcaFederation *federation, Guest *guest)
 {
     const OrcaRetained *item = NULL;
     OrcaNode *letter = letter_about(guest, "guarding");
-    uint32_t number = lodging_copy(envoy, guest, &item);
+    uint32_t number = lodging_copy(federation, guest, &item);
     gboolean starting = guest->keeping == KEEPING_RUNNING && !guest->announced;
 
     guest->owes_reply = FALSE;
@@ -284,104 +289,105 @@ static void reply(OrcaEnvoy *envoy, Guest *guest)
         guest->copy.bytes = (double)item->bytes;
     }
     if (guest->keeping <= KEEPING_RUNNING || (guest->copy.state == NULL && guest->copy.bytes == 0))
-        post_send(envoy, guest->owner, letter);
+        post_send(federation, guest->owner, letter);
     else
-        copy_send(envoy, &guest->copy, guest->owner, letter);
+        copy_send(federation, &guest->copy, guest->owner, letter);
 }
 
-static void tend(OrcaEnvoy *envoy, Guest *guest, guint position)
+static void tend(OrcaFederation *federation, Guest *guest, guint position)
 {
-    const Tenant *tenant = guest->stage != NULL ? stage_tenant(envoy, guest->stage) : NULL;
+    const Tenant *tenant = guest->stage != NULL ? stage_tenant(federation, guest->stage) : NULL;
 
     if (tenant != NULL)
         copy_take(&guest->copy, tenant->checkpoint);
-    if (envoy->down[SERVICE_SITE] || envoy->guests->was_down)
-        guest->heard_ns = envoy->now_ns;
-    guest->interrupted |= envoy->down[SERVICE_SITE] && guest->stage != NULL && guest->orphaned;
-    guest->twin_lost |= envoy->down[SERVICE_SITE] && guest->stage != NULL &&
+    if (federation->down[SERVICE_SITE] || federation->guests->was_down)
+        guest->heard_ns = federation->now_ns;
+    guest->interrupted |= federation->down[SERVICE_SITE] && guest->stage != NULL && guest->orphaned;
+    guest->twin_lost |= federation->down[SERVICE_SITE] && guest->stage != NULL &&
                         guest->graph->backup == ORCA_BACKUP_PAIR;
     if (guest->keeping <= KEEPING_RUNNING &&
-        ((envoy->down[SERVICE_SITE] && guest->stage != NULL) ||
+        ((federation->down[SERVICE_SITE] && guest->stage != NULL) ||
          letter_choice(guest->guard, "want", want_names, WANT_STANDBY) == WANT_RETURN))
-        stop(envoy, guest, KEEPING_RETURNED);
-    if (envoy->down[SERVICE_SITE])
+        stop(federation, guest, KEEPING_RETURNED);
+    if (federation->down[SERVICE_SITE])
         return;
 
     if (guest->interrupted)
-        take_over_again(envoy, guest);
+        take_over_again(federation, guest);
     if (guest->keeping <= KEEPING_RUNNING)
-        refuse(envoy, guest, lodging_judge(envoy, guest, envoy->guests->all, position));
-    if (guest->keeping == KEEPING_READY && guest->graph != NULL && is_wanted(envoy, guest))
-        start(envoy, guest);
+        refuse(federation, guest,
+               lodging_judge(federation, guest, federation->guests->all, position));
+    if (guest->keeping == KEEPING_READY && guest->graph != NULL && is_wanted(federation, guest))
+        start(federation, guest);
     if (guest->keeping <= KEEPING_RUNNING || guest->twin_lost)
-        watch_owner(envoy, guest);
+        watch_owner(federation, guest);
     if (guest->stage != NULL)
-        tend_stage(envoy, guest);
+        tend_stage(federation, guest);
     if (guest->owes_reply)
-        reply(envoy, guest);
+        reply(federation, guest);
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Guests *guests = envoy->guests;
-    gboolean bills =
-        guests->all->len > 0 && falls_due(envoy, &guests->bill_ns, envoy->holdings->refresh_ns);
+    Guests *guests = federation->guests;
+    gboolean bills = guests->all->len > 0 &&
+                     falls_due(federation, &guests->bill_ns, federation->inventory->refresh_ns);
 
     for (guint i = 0; i < guests->all->len; i++) {
-        tend(envoy, guests->all->pdata[i], i);
+        tend(federation, guests->all->pdata[i], i);
         if (bills)
-            lodging_bill(envoy, guests->all->pdata[i]);
+            lodging_bill(federation, guests->all->pdata[i]);
     }
-    guests->was_down = envoy->down[SERVICE_SITE];
+    guests->was_down = federation->down[SERVICE_SITE];
 }
 
-static void warn_of_unknown_duplicates(OrcaEnvoy *envoy, const Guest *guest)
+static void warn_of_unknown_duplicates(OrcaFederation *federation, const Guest *guest)
 {
     g_autofree char *text = g_strdup_printf(
         "Site %s ran %s to the end with no word from %s. If that site was only cut off, up to %.0f "
         "more tuples were delivered twice than tuples_duplicated says.",
-        site_name(envoy, envoy->site), guest_name(guest), site_name(envoy, guest->owner),
-        guest->delivered);
+        site_name(federation, federation->site), guest_name(guest),
+        site_name(federation, guest->owner), guest->delivered);
 
-    envoy_record(envoy,
-                 (OrcaRecord){ORCA_RECORD_WARNING, .name = "duplicates_unknown", .detail = text});
+    federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "duplicates_unknown",
+                                               .detail = text});
 }
 
-static void finish(OrcaEnvoy *envoy)
+static void finish(OrcaFederation *federation)
 {
-    Guests *guests = envoy->guests;
+    Guests *guests = federation->guests;
 
     for (guint i = 0; i < guests->all->len; i++) {
         Guest *guest = guests->all->pdata[i];
 
-        lodging_bill(envoy, guest);
+        lodging_bill(federation, guest);
         guests->duplicated += guest->duplicated;
         if (!guest->orphaned && orca_node_get(guest->guard, "active") != NULL)
             guests->duplicated += guest->delivered;
         if (guest->orphaned && guest->stage != NULL && guest->graph->backup != ORCA_BACKUP_LEASE)
-            warn_of_unknown_duplicates(envoy, guest);
+            warn_of_unknown_duplicates(federation, guest);
     }
     if (guests->takeovers == 0 && guests->duplicated == 0 && guests->all->len == 0)
         return;
-    envoy_figure(envoy, "takeovers", guests->takeovers);
-    envoy_figure(envoy, "tuples_duplicated", guests->duplicated);
+    federation_figure(federation, "takeovers", guests->takeovers);
+    federation_figure(federation, "tuples_duplicated", guests->duplicated);
     if (guests->takeovers > 0)
-        envoy_figure(envoy, "takeover_s", guests->takeover_s);
+        federation_figure(federation, "takeover_s", guests->takeover_s);
 }
 
-static void open_guests(OrcaEnvoy *envoy)
+static void open_guests(OrcaFederation *federation)
 {
-    envoy->guests = g_new0(Guests, 1);
-    envoy->guests->all = g_ptr_array_new_with_free_func(free_guest);
+    federation->guests = g_new0(Guests, 1);
+    federation->guests->all = g_ptr_array_new_with_free_func(free_guest);
 }
 
-static void close_guests(OrcaEnvoy *envoy)
+static void close_guests(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->guests->all);
-    g_free(envoy->guests);
+    g_ptr_array_unref(federation->guests->all);
+    g_free(federation->guests);
 }
 
 static const LetterReader readers[] = {
     {"guard", hear_guard}, {"copy", hear_copy}, {"dismiss", hear_dismissal}, {0}};
 
-const EnvoyPart guests_part = {open_guests, close_guests, work, finish, readers};
+const FederationPart guests_part = {open_guests, close_guests, work, finish, readers};

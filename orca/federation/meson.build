@@ -1,4 +1,4 @@
-subdir('charter')
+subdir('cip')
 subdir('planner')
 subdir('reserve')
 
@@ -12,10 +12,10 @@ federation_lib = static_library(
   'center.c',
   'copies.c',
   'directory.c',
-  'envoy.c',
+  'federation.c',
   'fragments.c',
   'guests.c',
-  'holdings.c',
+  'inventory.c',
   'keepers.c',
   'keeping.c',
   'letter.c',

@@ -4,10 +4,10 @@
 
 #include "orca/federation/state.h"
 
-gboolean offers_is_available(const OrcaEnvoy *envoy, const OrcaSource *source)
+gboolean offers_is_available(const OrcaFederation *federation, const OrcaSource *source)
 {
-    return source->from_ns <= envoy->now_ns && envoy->now_ns < source->until_ns &&
-           (!source->listing.origin.stored || vault_holds(envoy, source));
+    return source->from_ns <= federation->now_ns && federation->now_ns < source->until_ns &&
+           (!source->listing.origin.stored || vault_holds(federation, source));
 }
 
 static void put_label(OrcaNode *offer, OrcaLabel label)
@@ -113,60 +113,62 @@ gboolean offer_matches(const OrcaNode *offer, const OrcaNode *query)
                                                  rate_per_s <= letter_amount(query, "max-rate")));
 }
 
-static gboolean may_see_source(OrcaEnvoy *envoy, const OrcaSource *source, uint32_t reader,
-                               gboolean logs)
+static gboolean may_see_source(OrcaFederation *federation, const OrcaSource *source,
+                               uint32_t reader, gboolean logs)
 {
     const OrcaOrigin *origin = &source->listing.origin;
     OrcaQuestion question = {ORCA_ASK_DISCOVER, .asker = reader, .origin = origin};
 
-    return (logs ? terms_decide(envoy, question, origin->name) : terms_consult(envoy, question))
+    return (logs ? terms_decide(federation, question, origin->name)
+                 : terms_consult(federation, question))
         .allowed;
 }
 
 /* A sanitizer is shown to whoever may see something for it to work on. */
-static gboolean may_see_processor(OrcaEnvoy *envoy, const OrcaProcessor *processor, uint32_t reader)
+static gboolean may_see_processor(OrcaFederation *federation, const OrcaProcessor *processor,
+                                  uint32_t reader)
 {
-    const GArray *sources = envoy->holdings->sources;
+    const GArray *sources = federation->inventory->sources;
 
     for (OrcaModel model = ORCA_MODEL_LEND; model < ORCA_MODEL_COUNT; model++) {
-        if (terms_consult(envoy, (OrcaQuestion){ORCA_ASK_RUN, .asker = reader, .model = model,
-                                                .operator_name = processor->name})
+        if (terms_consult(federation, (OrcaQuestion){ORCA_ASK_RUN, .asker = reader, .model = model,
+                                                     .operator_name = processor->name})
                 .allowed)
             return TRUE;
     }
     for (guint i = 0; processor->sanitizes != NULL && i < sources->len; i++) {
-        if (may_see_source(envoy, &g_array_index(sources, OrcaSource, i), reader, FALSE))
+        if (may_see_source(federation, &g_array_index(sources, OrcaSource, i), reader, FALSE))
             return TRUE;
     }
     return FALSE;
 }
 
-guint offers_list(OrcaEnvoy *envoy, const OrcaNode *query, const GArray *readers, gboolean logs,
-                  OrcaNode *into)
+guint offers_list(OrcaFederation *federation, const OrcaNode *query, const GArray *readers,
+                  gboolean logs, OrcaNode *into)
 {
-    const OrcaHoldings *holdings = envoy->holdings;
-    guint source_count = holdings->sources->len;
+    const OrcaInventory *inventory = federation->inventory;
+    guint source_count = inventory->sources->len;
     guint withheld = 0;
 
-    for (guint i = 0; i < source_count + holdings->processors->len; i++) {
+    for (guint i = 0; i < source_count + inventory->processors->len; i++) {
         const OrcaSource *source =
-            i < source_count ? &g_array_index(holdings->sources, OrcaSource, i) : NULL;
+            i < source_count ? &g_array_index(inventory->sources, OrcaSource, i) : NULL;
         const OrcaProcessor *processor =
             source != NULL
                 ? NULL
-                : &g_array_index(holdings->processors, OrcaInstalled, i - source_count).processor;
+                : &g_array_index(inventory->processors, OrcaInstalled, i - source_count).processor;
         g_autoptr(OrcaNode) offer =
             source != NULL ? write_listing(&source->listing) : write_processor(processor);
         gboolean seen = TRUE;
 
-        if ((source != NULL && !offers_is_available(envoy, source)) ||
+        if ((source != NULL && !offers_is_available(federation, source)) ||
             (query != NULL && !offer_matches(offer, query)))
             continue;
         for (guint r = 0; seen && r < readers->len; r++) {
             uint32_t reader = g_array_index(readers, uint32_t, r);
 
-            seen = source != NULL ? may_see_source(envoy, source, reader, logs)
-                                  : may_see_processor(envoy, processor, reader);
+            seen = source != NULL ? may_see_source(federation, source, reader, logs)
+                                  : may_see_processor(federation, processor, reader);
         }
         if (seen)
             orca_node_append(into, g_steal_pointer(&offer));

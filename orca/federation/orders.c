@@ -2,7 +2,7 @@
 #include "orca/federation/fragment.h"
 
 typedef struct {
-    const OrcaEnvoy *envoy;
+    const OrcaFederation *federation;
     const OrcaInquiry *inquiry;
     const OrcaPlan *plan;
     GPtrArray *orders;
@@ -38,7 +38,7 @@ static void write_step(const Cutting *cutting, const Sheet *sheet, uint32_t inde
 
     if (step->site != sheet->site) {
         letter_put_number(
-            letter_add(parent, "inlet", "site", site_name(cutting->envoy, step->site), NULL),
+            letter_add(parent, "inlet", "site", site_name(cutting->federation, step->site), NULL),
             "part", index + 1);
         write_order(cutting, index, sheet->way);
         return;
@@ -59,12 +59,12 @@ static void write_step(const Cutting *cutting, const Sheet *sheet, uint32_t inde
 /* Without an audience it is the home site's, which ends in the result. */
 static void write_order(const Cutting *cutting, uint32_t top, const char *audience)
 {
-    const OrcaEnvoy *envoy = cutting->envoy;
+    const OrcaFederation *federation = cutting->federation;
     const OrcaInquiry *inquiry = cutting->inquiry;
-    uint32_t site = audience != NULL ? cutting->plan->steps[top].site : envoy->site;
-    g_autofree char *way = g_strjoin(" ", site_name(envoy, site), audience, NULL);
+    uint32_t site = audience != NULL ? cutting->plan->steps[top].site : federation->site;
+    g_autofree char *way = g_strjoin(" ", site_name(federation, site), audience, NULL);
     OrcaNode *order =
-        letter_new("order", "site", site_name(envoy, site), "audience", audience, "model",
+        letter_new("order", "site", site_name(federation, site), "audience", audience, "model",
                    orca_model_names[inquiry->wish.model], "user", inquiry->wish.user, NULL);
     OrcaNode *parent = audience != NULL
                            ? order
@@ -73,37 +73,39 @@ static void write_order(const Cutting *cutting, uint32_t top, const char *audien
 
     letter_put_number(order, "part", audience != NULL ? top + 1 : 0);
     letter_put_number(order, "priority", inquiry->wish.priority);
-    letter_put_number(order, "lease", (double)envoy->holdings->lease_ns);
+    letter_put_number(order, "lease", (double)federation->inventory->lease_ns);
     g_ptr_array_add(cutting->orders, order);
     write_step(cutting, &(Sheet){order, site, way}, top, parent);
 }
 
-GPtrArray *orders_write(const OrcaEnvoy *envoy, const OrcaInquiry *inquiry, const OrcaPlan *plan)
+GPtrArray *orders_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
+                        const OrcaPlan *plan)
 {
     GPtrArray *orders = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
 
-    write_order(&(Cutting){envoy, inquiry, plan, orders}, plan->count - 1, NULL);
+    write_order(&(Cutting){federation, inquiry, plan, orders}, plan->count - 1, NULL);
     return orders;
 }
 
-static void describe(const OrcaEnvoy *envoy, const OrcaPlan *plan, uint32_t index, GString *text)
+static void describe(const OrcaFederation *federation, const OrcaPlan *plan, uint32_t index,
+                     GString *text)
 {
     const OrcaPlanStep *step = &plan->steps[index];
 
-    g_string_append_printf(text, "%s@%s", name_of(step), site_name(envoy, step->site));
+    g_string_append_printf(text, "%s@%s", name_of(step), site_name(federation, step->site));
     for (uint32_t port = 0, input; (input = producer_of(plan, index, port)) != ORCA_NO_INDEX;
          port++) {
         g_string_append(text, port == 0 ? "(" : ", ");
-        describe(envoy, plan, input, text);
+        describe(federation, plan, input, text);
     }
     if (step->processor != NULL)
         g_string_append_c(text, ')');
 }
 
-char *orders_describe(const OrcaEnvoy *envoy, const OrcaPlan *plan)
+char *orders_describe(const OrcaFederation *federation, const OrcaPlan *plan)
 {
     GString *text = g_string_new(NULL);
 
-    describe(envoy, plan, plan->count - 1, text);
+    describe(federation, plan, plan->count - 1, text);
     return g_string_free(text, FALSE);
 }

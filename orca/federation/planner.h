@@ -1,7 +1,7 @@
 /* Composes sources and processors into a job for an inquiry, and chooses a site for each part. */
 #pragma once
 
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 
 /* A data source record. */
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
 } OrcaWish;
 
 typedef struct {
-    const OrcaCharter *charter;
+    const OrcaAgreements *agreements;
     int64_t now_ns;
     uint32_t home;
     OrcaWish wish;

@@ -33,16 +33,16 @@ struct Post {
     double bytes;
 };
 
-void post_count(OrcaEnvoy *envoy, uint32_t to, const char *kind, const char *subject,
+void post_count(OrcaFederation *federation, uint32_t to, const char *kind, const char *subject,
                 uint64_t bytes, uint64_t count)
 {
-    Post *post = envoy->post;
+    Post *post = federation->post;
     g_autofree char *name = g_strdup_printf("%u %s %s", to, kind, subject);
     Flow *flow = g_hash_table_lookup(post->flows_by_name, name);
-    int64_t period_ns = envoy->setup->resolution_ns;
+    int64_t period_ns = federation->setup->resolution_ns;
 
     if (post->flows->len == 0)
-        post->record_ns = (envoy->now_ns + period_ns - 1) / period_ns * period_ns;
+        post->record_ns = (federation->now_ns + period_ns - 1) / period_ns * period_ns;
     if (flow == NULL) {
         flow = g_new(Flow, 1);
         *flow = (Flow){.to = to, .kind = kind, .subject = g_strdup(subject)};
@@ -51,95 +51,101 @@ void post_count(OrcaEnvoy *envoy, uint32_t to, const char *kind, const char *sub
     }
     flow->bytes += bytes;
     flow->count += count;
-    post->bytes += is_measured(envoy) ? (double)bytes : 0;
+    post->bytes += is_measured(federation) ? (double)bytes : 0;
 }
 
-static void record_flows(OrcaEnvoy *envoy)
+static void record_flows(OrcaFederation *federation)
 {
-    Post *post = envoy->post;
+    Post *post = federation->post;
 
     for (guint i = 0; i < post->flows->len; i++) {
         const Flow *flow = post->flows->pdata[i];
 
-        envoy_record(envoy, (OrcaRecord){ORCA_RECORD_TRAFFIC, .peer = site_name(envoy, flow->to),
-                                         .name = flow->kind, .subject = flow->subject,
-                                         .value = (double)flow->bytes, .seq = flow->count});
+        federation_record(federation,
+                          (OrcaRecord){ORCA_RECORD_TRAFFIC, .peer = site_name(federation, flow->to),
+                                       .name = flow->kind, .subject = flow->subject,
+                                       .value = (double)flow->bytes, .seq = flow->count});
     }
     g_hash_table_remove_all(post->flows_by_name);
     g_ptr_array_set_size(post->flows, 0);
 }
 
-static void dispatch(OrcaEnvoy *envoy, uint32_t to, OrcaNode *node, GBytes *enclosure,
+static void dispatch(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *enclosure,
                      double weight)
 {
-    if (envoy->down[SERVICE_SITE])
+    if (federation->down[SERVICE_SITE])
         return;
-    orca_node_set(node, "sender", site_name(envoy, envoy->site));
+    orca_node_set(node, "sender", site_name(federation, federation->site));
 
     GBytes *sealed = letter_seal(node, enclosure);
-    if (to == envoy->site) {
-        g_queue_push_tail(&envoy->post->own, sealed);
+    if (to == federation->site) {
+        g_queue_push_tail(&federation->post->own, sealed);
         return;
     }
 
     gboolean bulk = enclosure != NULL || weight > 0;
     uint64_t bytes = MAX(g_bytes_get_size(sealed), (uint64_t)MIN(weight, 1e18));
-    post_count(envoy, to, bulk ? "copy" : "letter",
+    post_count(federation, to, bulk ? "copy" : "letter",
                bulk ? letter_text(node, "name") : node->element, bytes, 1);
-    envoy_command(envoy, (OrcaEnvoyCommand){
-                             ORCA_ENVOY_SEND, .site = to, .bulk = bulk, .bytes = bytes,
-                             .letter = envoy_keep(envoy, sealed, (GDestroyNotify)g_bytes_unref)});
+    federation_command(
+        federation,
+        (OrcaFederationCommand){
+            ORCA_FEDERATION_SEND, .site = to, .bulk = bulk, .bytes = bytes,
+            .letter = federation_keep(federation, sealed, (GDestroyNotify)g_bytes_unref)});
 }
 
-void post_send_bulk(OrcaEnvoy *envoy, uint32_t to, OrcaNode *node, GBytes *enclosure, double bytes)
+void post_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *enclosure,
+                    double bytes)
 {
-    dispatch(envoy, to, node, enclosure, bytes);
+    dispatch(federation, to, node, enclosure, bytes);
     orca_node_free(node);
 }
 
-void post_send(OrcaEnvoy *envoy, uint32_t to, OrcaNode *node)
+void post_send(OrcaFederation *federation, uint32_t to, OrcaNode *node)
 {
-    post_send_bulk(envoy, to, node, NULL, 0);
+    post_send_bulk(federation, to, node, NULL, 0);
 }
 
-uint32_t post_representative(const OrcaEnvoy *envoy, uint32_t member, uint32_t outsider)
+uint32_t post_representative(const OrcaFederation *federation, uint32_t member, uint32_t outsider)
 {
-    const OrcaCharter *charter = envoy->charter;
+    const OrcaAgreements *agreements = federation->agreements;
 
-    for (uint32_t i = 0; i < orca_charter_organization_count(charter); i++) {
-        uint32_t site = orca_charter_organization(charter, i)->representative;
+    for (uint32_t i = 0; i < orca_agreements_organization_count(agreements); i++) {
+        uint32_t site = orca_agreements_organization(agreements, i)->representative;
 
-        if (site != ORCA_NO_INDEX && orca_charter_is_member(charter, i, member) &&
-            !orca_charter_is_member(charter, i, outsider))
+        if (site != ORCA_NO_INDEX && orca_agreements_is_member(agreements, i, member) &&
+            !orca_agreements_is_member(agreements, i, outsider))
             return site;
     }
     return member;
 }
 
 /* A query is for the site that it goes to, and an answer from the site that it comes from. */
-static uint32_t go_between(const OrcaEnvoy *envoy, const OrcaNode *node, uint32_t from, uint32_t to)
+static uint32_t go_between(const OrcaFederation *federation, const OrcaNode *node, uint32_t from,
+                           uint32_t to)
 {
-    return orca_node_is(node, "query") ? post_representative(envoy, to, from)
-                                       : post_representative(envoy, from, to);
+    return orca_node_is(node, "query") ? post_representative(federation, to, from)
+                                       : post_representative(federation, from, to);
 }
 
-void post_send_delegated(OrcaEnvoy *envoy, uint32_t to, OrcaNode *node)
+void post_send_delegated(OrcaFederation *federation, uint32_t to, OrcaNode *node)
 {
-    uint32_t via = go_between(envoy, node, envoy->site, to);
+    uint32_t via = go_between(federation, node, federation->site, to);
 
-    if (via != envoy->site && via != to)
-        orca_node_set(node, "onward", site_name(envoy, to));
-    post_send(envoy, via != envoy->site ? via : to, node);
+    if (via != federation->site && via != to)
+        orca_node_set(node, "onward", site_name(federation, to));
+    post_send(federation, via != federation->site ? via : to, node);
 }
 
-int64_t post_patience_ns(const OrcaEnvoy *envoy, uint32_t to)
+int64_t post_patience_ns(const OrcaFederation *federation, uint32_t to)
 {
-    uint32_t via = post_representative(envoy, to, envoy->site);
-    int64_t way_ns = orca_charter_link(envoy->charter, envoy->site, to).latency_ns;
+    uint32_t via = post_representative(federation, to, federation->site);
+    int64_t way_ns = orca_agreements_link(federation->agreements, federation->site, to).latency_ns;
 
     if (via != to)
-        way_ns = MAX(way_ns, orca_charter_link(envoy->charter, envoy->site, via).latency_ns +
-                                 orca_charter_link(envoy->charter, via, to).latency_ns);
+        way_ns = MAX(
+            way_ns, orca_agreements_link(federation->agreements, federation->site, via).latency_ns +
+                        orca_agreements_link(federation->agreements, via, to).latency_ns);
     return MIN(way_ns, NEVER_NS / 16) * 4 + THINKING_NS;
 }
 
@@ -154,31 +160,31 @@ static Unheard *find_unheard(const Post *post, uint32_t to, const char *key)
     return NULL;
 }
 
-void post_send_surely(OrcaEnvoy *envoy, uint32_t to, const char *key, OrcaNode *node)
+void post_send_surely(OrcaFederation *federation, uint32_t to, const char *key, OrcaNode *node)
 {
-    Post *post = envoy->post;
+    Post *post = federation->post;
     Unheard *unheard = find_unheard(post, to, key);
 
     if (unheard == NULL) {
         unheard = g_new(Unheard, 1);
-        *unheard = (Unheard){.to = to, .key = g_strdup(key), .first_ns = envoy->now_ns};
+        *unheard = (Unheard){.to = to, .key = g_strdup(key), .first_ns = federation->now_ns};
         g_ptr_array_add(post->unheard, unheard);
     }
     g_clear_pointer(&unheard->node, orca_node_free);
     unheard->node = letter_put_number(node, "receipt", ++post->receipt_count);
-    unheard->again_ns = envoy->now_ns;
+    unheard->again_ns = federation->now_ns;
 }
 
-int64_t post_unheard_since_ns(const OrcaEnvoy *envoy, uint32_t to, const char *key)
+int64_t post_unheard_since_ns(const OrcaFederation *federation, uint32_t to, const char *key)
 {
-    const Unheard *unheard = find_unheard(envoy->post, to, key);
+    const Unheard *unheard = find_unheard(federation->post, to, key);
 
     return unheard != NULL ? unheard->first_ns : NEVER_NS;
 }
 
-static void hear_receipt(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_receipt(OrcaFederation *federation, const Letter *letter)
 {
-    GPtrArray *all = envoy->post->unheard;
+    GPtrArray *all = federation->post->unheard;
 
     for (guint i = all->len; i-- > 0;) {
         const Unheard *unheard = all->pdata[i];
@@ -189,79 +195,82 @@ static void hear_receipt(OrcaEnvoy *envoy, const Letter *letter)
     }
 }
 
-static void pass_on(OrcaEnvoy *envoy, uint32_t from, const OrcaNode *node)
+static void pass_on(OrcaFederation *federation, uint32_t from, const OrcaNode *node)
 {
-    uint32_t to = site_in(envoy, node, "onward");
+    uint32_t to = site_in(federation, node, "onward");
 
-    if (to == ORCA_NO_INDEX || go_between(envoy, node, from, to) != envoy->site)
+    if (to == ORCA_NO_INDEX || go_between(federation, node, from, to) != federation->site)
         return;
 
     OrcaNode *copy = orca_node_copy(node);
     orca_node_set(copy, "onward", NULL);
-    orca_node_set(copy, "author", site_name(envoy, from));
-    post_send(envoy, to, copy);
+    orca_node_set(copy, "author", site_name(federation, from));
+    post_send(federation, to, copy);
 }
 
 /* Only a representative may speak for another site. */
-static gboolean identify(OrcaEnvoy *envoy, Letter *letter)
+static gboolean identify(OrcaFederation *federation, Letter *letter)
 {
     const OrcaNode *node = letter->node;
     const char *claimed = letter_text(node, "sender");
-    gboolean true_name = g_str_equal(claimed, site_name(envoy, letter->via));
+    gboolean true_name = g_str_equal(claimed, site_name(federation, letter->via));
 
     if (true_name && orca_node_get(node, "author") != NULL) {
         claimed = letter_text(node, "author");
-        letter->from = site_in(envoy, node, "author");
+        letter->from = site_in(federation, node, "author");
         true_name = letter->from != ORCA_NO_INDEX && g_strv_contains(delegated, node->element) &&
-                    go_between(envoy, node, letter->from, envoy->site) == letter->via;
+                    go_between(federation, node, letter->from, federation->site) == letter->via;
     }
     if (!true_name)
-        terms_log(envoy, site_name(envoy, letter->via), "identify", claimed, FALSE, "identity");
+        terms_log(federation, site_name(federation, letter->via), "identify", claimed, FALSE,
+                  "identity");
     return true_name;
 }
 
-void post_receive(OrcaEnvoy *envoy, uint32_t from, GBytes *sealed)
+void post_receive(OrcaFederation *federation, uint32_t from, GBytes *sealed)
 {
     g_autoptr(GBytes) enclosure = NULL;
     g_autoptr(OrcaNode) node = letter_open(sealed, &enclosure);
     Letter letter = {from, from, node, enclosure};
 
-    if (node == NULL || !identify(envoy, &letter))
+    if (node == NULL || !identify(federation, &letter))
         return;
     if (orca_node_get(node, "onward") != NULL) {
         if (letter.from == from && g_strv_contains(delegated, node->element))
-            pass_on(envoy, from, node);
+            pass_on(federation, from, node);
         return;
     }
     if (orca_node_get(node, "receipt") != NULL)
-        post_send(envoy, from, letter_new("receipt", "number", letter_text(node, "receipt"), NULL));
-    envoy_read(envoy, &letter);
+        post_send(federation, from,
+                  letter_new("receipt", "number", letter_text(node, "receipt"), NULL));
+    federation_read(federation, &letter);
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Post *post = envoy->post;
+    Post *post = federation->post;
 
     for (guint i = 0; i < post->unheard->len; i++) {
         Unheard *unheard = post->unheard->pdata[i];
-        int64_t waited_ns = MIN(envoy->now_ns - unheard->first_ns, envoy->holdings->refresh_ns);
+        int64_t waited_ns =
+            MIN(federation->now_ns - unheard->first_ns, federation->inventory->refresh_ns);
 
-        if (comes_round(envoy, &unheard->again_ns,
-                        MAX(waited_ns, post_patience_ns(envoy, unheard->to))))
-            dispatch(envoy, unheard->to, unheard->node, NULL, 0);
+        if (comes_round(federation, &unheard->again_ns,
+                        MAX(waited_ns, post_patience_ns(federation, unheard->to))))
+            dispatch(federation, unheard->to, unheard->node, NULL, 0);
     }
     for (GBytes *sealed; (sealed = g_queue_pop_head(&post->own)) != NULL; g_bytes_unref(sealed)) {
-        post_receive(envoy, envoy->site, sealed);
-        envoy->unsettled = TRUE;
+        post_receive(federation, federation->site, sealed);
+        federation->unsettled = TRUE;
     }
-    if (post->flows->len > 0 && is_due(envoy, post->record_ns))
-        record_flows(envoy);
+    if (post->flows->len > 0 && is_due(federation, post->record_ns))
+        record_flows(federation);
 }
 
-static void finish(OrcaEnvoy *envoy)
+static void finish(OrcaFederation *federation)
 {
-    record_flows(envoy);
-    envoy_figure(envoy, "wan_bytes", envoy->post->bytes);
+    record_flows(federation);
+    federation_figure(federation, "wan_bytes", federation->post->bytes);
 }
 
 static void free_unheard(void *data)
@@ -279,23 +288,23 @@ static void free_flow(void *data)
     g_free(data);
 }
 
-static void open_post(OrcaEnvoy *envoy)
+static void open_post(OrcaFederation *federation)
 {
-    envoy->post = g_new0(Post, 1);
-    envoy->post->unheard = g_ptr_array_new_with_free_func(free_unheard);
-    envoy->post->flows = g_ptr_array_new_with_free_func(free_flow);
-    envoy->post->flows_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    federation->post = g_new0(Post, 1);
+    federation->post->unheard = g_ptr_array_new_with_free_func(free_unheard);
+    federation->post->flows = g_ptr_array_new_with_free_func(free_flow);
+    federation->post->flows_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-static void close_post(OrcaEnvoy *envoy)
+static void close_post(OrcaFederation *federation)
 {
-    g_queue_clear_full(&envoy->post->own, (GDestroyNotify)g_bytes_unref);
-    g_ptr_array_unref(envoy->post->unheard);
-    g_ptr_array_unref(envoy->post->flows);
-    g_hash_table_unref(envoy->post->flows_by_name);
-    g_free(envoy->post);
+    g_queue_clear_full(&federation->post->own, (GDestroyNotify)g_bytes_unref);
+    g_ptr_array_unref(federation->post->unheard);
+    g_ptr_array_unref(federation->post->flows);
+    g_hash_table_unref(federation->post->flows_by_name);
+    g_free(federation->post);
 }
 
 static const LetterReader readers[] = {{"receipt", hear_receipt}, {0}};
 
-const EnvoyPart post_part = {open_post, close_post, work, finish, readers};
+const FederationPart post_part = {open_post, close_post, work, finish, readers};

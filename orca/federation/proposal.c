@@ -1,22 +1,23 @@
 /* Puts what is known of other sites before the planner. */
 #include "orca/federation/pursuit.h"
 
-static gboolean is_taboo(const OrcaEnvoy *envoy, const Pursuit *pursuit, uint32_t site,
+static gboolean is_taboo(const OrcaFederation *federation, const Pursuit *pursuit, uint32_t site,
                          const char *name)
 {
     for (guint i = 0; i < pursuit->taboos->len; i++) {
         const Taboo *taboo = &g_array_index(pursuit->taboos, Taboo, i);
 
-        if (taboo->site == site && taboo->until_ns > envoy->now_ns &&
+        if (taboo->site == site && taboo->until_ns > federation->now_ns &&
             (*taboo->subject == '\0' || g_str_equal(taboo->subject, name)))
             return TRUE;
     }
     return FALSE;
 }
 
-static char *facts_of(const OrcaEnvoy *envoy, const OrcaPlan *plan)
+static char *facts_of(const OrcaFederation *federation, const OrcaPlan *plan)
 {
-    g_autofree char *label = orca_label_format(envoy->charter, envoy->site, plan->label);
+    g_autofree char *label =
+        orca_label_format(federation->agreements, federation->site, plan->label);
     char quality[G_ASCII_DTOSTR_BUF_SIZE];
     char price[G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -26,7 +27,7 @@ static char *facts_of(const OrcaEnvoy *envoy, const OrcaPlan *plan)
                            plan->wan_bytes_per_s, label);
 }
 
-static Proposal solve(const OrcaEnvoy *envoy, const OrcaInquiry *inquiry,
+static Proposal solve(const OrcaFederation *federation, const OrcaInquiry *inquiry,
                       const OrcaProblem *problem)
 {
     g_autoptr(GError) error = NULL;
@@ -34,14 +35,14 @@ static Proposal solve(const OrcaEnvoy *envoy, const OrcaInquiry *inquiry,
 
     if (plan == NULL)
         return (Proposal){.text = g_strdup(error->message)};
-    return (Proposal){orders_write(envoy, inquiry, plan), orders_describe(envoy, plan),
-                      facts_of(envoy, plan), plan->quality, plan->score};
+    return (Proposal){orders_write(federation, inquiry, plan), orders_describe(federation, plan),
+                      facts_of(federation, plan), plan->quality, plan->score};
 }
 
-Proposal proposal_make(OrcaEnvoy *envoy, const Pursuit *pursuit, const GPtrArray *types)
+Proposal proposal_make(OrcaFederation *federation, const Pursuit *pursuit, const GPtrArray *types)
 {
     const OrcaWish *wish = &pursuit->inquiry->wish;
-    const GPtrArray *acquaintances = search_acquaintances(envoy);
+    const GPtrArray *acquaintances = search_acquaintances(federation);
     g_autoptr(OrcaNode) query = search_query(pursuit->inquiry, types);
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GPtrArray) shelves = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
@@ -58,7 +59,7 @@ Proposal proposal_make(OrcaEnvoy *envoy, const Pursuit *pursuit, const GPtrArray
         g_ptr_array_add(shelves, processors);
         FOR_EACH_PART (offer, known->offers) {
             if (!offer_matches(offer, query) ||
-                is_taboo(envoy, pursuit, known->site, letter_text(offer, "name")))
+                is_taboo(federation, pursuit, known->site, letter_text(offer, "name")))
                 continue;
             if (orca_node_is(offer, "processor")) {
                 OrcaProcessor processor = offer_read_processor(offer, lists);
@@ -71,15 +72,15 @@ Proposal proposal_make(OrcaEnvoy *envoy, const Pursuit *pursuit, const GPtrArray
                 g_array_append_val(listings, listing);
             }
         }
-        if (known->site == envoy->site)
-            capacity = roster_capacity(envoy, wish->priority);
+        if (known->site == federation->site)
+            capacity = roster_capacity(federation, wish->priority);
         capacity.processor_count = processors->len;
         capacity.processors = (const OrcaProcessor *)processors->data;
         g_array_append_val(capacities, capacity);
     }
-    return solve(envoy, pursuit->inquiry,
-                 &(OrcaProblem){envoy->charter, envoy->now_ns, envoy->site, *wish, listings->len,
-                                (const OrcaListing *)listings->data, capacities->len,
+    return solve(federation, pursuit->inquiry,
+                 &(OrcaProblem){federation->agreements, federation->now_ns, federation->site, *wish,
+                                listings->len, (const OrcaListing *)listings->data, capacities->len,
                                 (const OrcaCapacity *)capacities->data});
 }
 

@@ -51,6 +51,6 @@ typedef struct {
 } Proposal;
 
 /* proposal.c */
-Proposal proposal_make(OrcaEnvoy *envoy, const Pursuit *pursuit, const GPtrArray *types);
+Proposal proposal_make(OrcaFederation *federation, const Pursuit *pursuit, const GPtrArray *types);
 void proposal_clear(Proposal *proposal);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Proposal, proposal_clear)

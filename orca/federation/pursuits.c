@@ -36,9 +36,9 @@ static void free_pursuit(void *data)
     g_free(pursuit);
 }
 
-static Pursuit *add_pursuit(OrcaEnvoy *envoy, const OrcaInquiry *inquiry)
+static Pursuit *add_pursuit(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    GPtrArray *all = envoy->pursuits->all;
+    GPtrArray *all = federation->pursuits->all;
     Pursuit *pursuit = g_new(Pursuit, 1);
     guint at = 0;
 
@@ -56,16 +56,17 @@ static Pursuit *add_pursuit(OrcaEnvoy *envoy, const OrcaInquiry *inquiry)
     return pursuit;
 }
 
-static void answer(OrcaEnvoy *envoy, Pursuit *pursuit, OrcaOutcome outcome, const char *text)
+static void answer(OrcaFederation *federation, Pursuit *pursuit, OrcaOutcome outcome,
+                   const char *text)
 {
-    envoy_answer(envoy, pursuit->orchestrator, pursuit->action, outcome, text);
+    federation_answer(federation, pursuit->orchestrator, pursuit->action, outcome, text);
     pursuit->action = 0;
 }
 
-static void drop_plan(OrcaEnvoy *envoy, Pursuit *pursuit)
+static void drop_plan(OrcaFederation *federation, Pursuit *pursuit)
 {
     for (guint i = 0; i < pursuit->commissions->len; i++)
-        post_send(envoy, g_array_index(pursuit->commissions, Commission, i).site,
+        post_send(federation, g_array_index(pursuit->commissions, Commission, i).site,
                   letter_put_number(letter_new("cancel", NULL), "ticket", pursuit->ticket));
     g_array_set_size(pursuit->commissions, 0);
     g_clear_pointer(&pursuit->plan, g_free);
@@ -74,27 +75,27 @@ static void drop_plan(OrcaEnvoy *envoy, Pursuit *pursuit)
     pursuit->paused = FALSE;
 }
 
-static void look_again(const OrcaEnvoy *envoy, Pursuit *pursuit)
+static void look_again(const OrcaFederation *federation, Pursuit *pursuit)
 {
-    pursuit->look_ns = envoy->now_ns;
+    pursuit->look_ns = federation->now_ns;
     pursuit->looking_ns = NEVER_NS;
     pursuit->afresh = TRUE;
 }
 
-static void give_up_on(OrcaEnvoy *envoy, Pursuit *pursuit, uint32_t site, const char *subject,
-                       int64_t for_ns)
+static void give_up_on(OrcaFederation *federation, Pursuit *pursuit, uint32_t site,
+                       const char *subject, int64_t for_ns)
 {
     for (guint i = pursuit->taboos->len; i-- > 0;) {
-        if (g_array_index(pursuit->taboos, Taboo, i).until_ns <= envoy->now_ns)
+        if (g_array_index(pursuit->taboos, Taboo, i).until_ns <= federation->now_ns)
             g_array_remove_index(pursuit->taboos, i);
     }
-    g_array_append_vals(pursuit->taboos, &(Taboo){site, g_strdup(subject), envoy->now_ns + for_ns},
-                        1);
-    drop_plan(envoy, pursuit);
-    look_again(envoy, pursuit);
+    g_array_append_vals(pursuit->taboos,
+                        &(Taboo){site, g_strdup(subject), federation->now_ns + for_ns}, 1);
+    drop_plan(federation, pursuit);
+    look_again(federation, pursuit);
 }
 
-static void hear_of_part(OrcaEnvoy *envoy, Pursuit *pursuit, Commission *commission,
+static void hear_of_part(OrcaFederation *federation, Pursuit *pursuit, Commission *commission,
                          const OrcaNode *status)
 {
     const char *state = letter_text(status, "state");
@@ -104,29 +105,31 @@ static void hear_of_part(OrcaEnvoy *envoy, Pursuit *pursuit, Commission *commiss
 
     if (g_str_equal(state, "refused")) {
         /* A result that cannot be placed is no source or processor to do without. */
-        gboolean whole = g_str_equal(letter_text(status, "subject"), name) && site == envoy->site;
+        gboolean whole =
+            g_str_equal(letter_text(status, "subject"), name) && site == federation->site;
 
-        envoy_tell(envoy, "refused", name, site, "%s", letter_text(status, "reason"));
-        give_up_on(envoy, pursuit, site, letter_text(status, "subject"),
-                   TABOO_REFRESHES * envoy->holdings->refresh_ns);
+        federation_tell(federation, "refused", name, site, "%s", letter_text(status, "reason"));
+        give_up_on(federation, pursuit, site, letter_text(status, "subject"),
+                   TABOO_REFRESHES * federation->inventory->refresh_ns);
         if (whole || *letter_text(status, "subject") == '\0')
-            pursuit->look_ns += envoy->holdings->lease_ns / RENEWALS_PER_LEASE;
+            pursuit->look_ns += federation->inventory->lease_ns / RENEWALS_PER_LEASE;
         return;
     }
     if (suspended && !commission->suspended) {
-        envoy_tell(envoy, "suspended", name, site, "more important work has taken its place");
-        look_again(envoy, pursuit);
+        federation_tell(federation, "suspended", name, site,
+                        "more important work has taken its place");
+        look_again(federation, pursuit);
     }
-    commission->heard_ns = envoy->now_ns;
+    commission->heard_ns = federation->now_ns;
     commission->placed = !g_str_equal(state, "waiting");
     commission->running = g_str_equal(state, "running");
     commission->suspended = suspended;
 }
 
-static void hear_status(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_status(OrcaFederation *federation, const Letter *letter)
 {
-    for (guint i = 0; i < envoy->pursuits->all->len; i++) {
-        Pursuit *pursuit = envoy->pursuits->all->pdata[i];
+    for (guint i = 0; i < federation->pursuits->all->len; i++) {
+        Pursuit *pursuit = federation->pursuits->all->pdata[i];
 
         for (guint at = 0; at < pursuit->commissions->len; at++) {
             Commission *commission = &g_array_index(pursuit->commissions, Commission, at);
@@ -134,7 +137,7 @@ static void hear_status(OrcaEnvoy *envoy, const Letter *letter)
             if (pursuit->ticket == letter_count(letter->node, "ticket") &&
                 commission->site == letter->from &&
                 letter_count(commission->order, "part") == letter_count(letter->node, "part"))
-                hear_of_part(envoy, pursuit, commission, letter->node);
+                hear_of_part(federation, pursuit, commission, letter->node);
         }
     }
 }
@@ -148,85 +151,87 @@ static gboolean is_suspended(const Pursuit *pursuit)
     return FALSE;
 }
 
-static void adopt(OrcaEnvoy *envoy, Pursuit *pursuit, const Proposal *proposal)
+static void adopt(OrcaFederation *federation, Pursuit *pursuit, const Proposal *proposal)
 {
-    drop_plan(envoy, pursuit);
+    drop_plan(federation, pursuit);
     g_clear_pointer(&pursuit->excuse, g_free);
-    pursuit->ticket = ++envoy->pursuits->ticket_count;
+    pursuit->ticket = ++federation->pursuits->ticket_count;
     pursuit->plan = g_strdup(proposal->text);
     pursuit->quality = proposal->quality;
     pursuit->score = proposal->score;
-    pursuit->renew_ns = envoy->now_ns;
+    pursuit->renew_ns = federation->now_ns;
     for (guint i = 0; i < proposal->orders->len; i++) {
         OrcaNode *order = orca_node_copy(proposal->orders->pdata[i]);
         Commission commission = {letter_put_number(order, "ticket", pursuit->ticket),
-                                 site_in(envoy, order, "site"), .heard_ns = envoy->now_ns};
+                                 site_in(federation, order, "site"),
+                                 .heard_ns = federation->now_ns};
 
         g_array_append_val(pursuit->commissions, commission);
     }
-    envoy_tell(envoy, "planned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s: %s", proposal->text,
-               proposal->facts);
+    federation_tell(federation, "planned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s: %s",
+                    proposal->text, proposal->facts);
 }
 
 /* What was refused is hidden from the planner, which would then call it unknown. */
-static void excuse(OrcaEnvoy *envoy, Pursuit *pursuit, const char *reason)
+static void excuse(OrcaFederation *federation, Pursuit *pursuit, const char *reason)
 {
     const GArray *taboos = pursuit->taboos;
     const Taboo *last = taboos->len > 0 ? &g_array_index(taboos, Taboo, taboos->len - 1) : NULL;
     g_autofree char *text =
-        last != NULL && last->until_ns > envoy->now_ns
-            ? g_strdup_printf("%s, now that %s has %s", reason, site_name(envoy, last->site),
+        last != NULL && last->until_ns > federation->now_ns
+            ? g_strdup_printf("%s, now that %s has %s", reason, site_name(federation, last->site),
                               *last->subject != '\0' ? "refused" : "dropped out")
             : g_strdup(reason);
 
     if (g_strcmp0(pursuit->excuse, text) == 0)
         return;
-    envoy_tell(envoy, "unplanned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", text);
-    answer(envoy, pursuit, ORCA_OUTCOME_FAILED, text);
+    federation_tell(federation, "unplanned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", text);
+    answer(federation, pursuit, ORCA_OUTCOME_FAILED, text);
     g_free(pursuit->excuse);
     pursuit->excuse = g_steal_pointer(&text);
 }
 
-static void consider(OrcaEnvoy *envoy, Pursuit *pursuit, const Proposal *proposal)
+static void consider(OrcaFederation *federation, Pursuit *pursuit, const Proposal *proposal)
 {
     if (proposal->orders == NULL) {
-        turns_end(envoy, pursuit->inquiry);
+        turns_end(federation, pursuit->inquiry);
         if (pursuit->ticket == 0)
-            excuse(envoy, pursuit, proposal->text);
+            excuse(federation, pursuit, proposal->text);
     } else if (pursuit->ticket == 0 ||
                (!g_str_equal(proposal->text, pursuit->plan) &&
                 (is_suspended(pursuit) || proposal->quality > pursuit->quality ||
                  (pursuit->inquiry->wish.model == ORCA_MODEL_PLAN &&
                   proposal->score < pursuit->score * WORTH_A_CHANGE)))) {
-        adopt(envoy, pursuit, proposal);
+        adopt(federation, pursuit, proposal);
     }
 }
 
-static void look(OrcaEnvoy *envoy, Pursuit *pursuit)
+static void look(OrcaFederation *federation, Pursuit *pursuit)
 {
     g_autoptr(GPtrArray) types = g_ptr_array_new_with_free_func(g_free);
 
-    if (!is_due(envoy, pursuit->look_ns) || envoy->down[SERVICE_PLANNER] ||
-        envoy->down[SERVICE_SOURCES] || envoy->down[SERVICE_SITE] ||
-        (pursuit->ticket == 0 && !turns_take(envoy, pursuit->inquiry)))
+    if (!is_due(federation, pursuit->look_ns) || federation->down[SERVICE_PLANNER] ||
+        federation->down[SERVICE_SOURCES] || federation->down[SERVICE_SITE] ||
+        (pursuit->ticket == 0 && !turns_take(federation, pursuit->inquiry)))
         return;
-    pursuit->looking_ns = MIN(pursuit->looking_ns, envoy->now_ns);
-    if (!search_is_complete(envoy, pursuit->inquiry, pursuit->looking_ns,
-                            pursuit->afresh || turns_scheduler(envoy, envoy->site) != ORCA_NO_INDEX,
+    pursuit->looking_ns = MIN(pursuit->looking_ns, federation->now_ns);
+    if (!search_is_complete(federation, pursuit->inquiry, pursuit->looking_ns,
+                            pursuit->afresh ||
+                                turns_scheduler(federation, federation->site) != ORCA_NO_INDEX,
                             types))
         return;
 
-    g_auto(Proposal) proposal = proposal_make(envoy, pursuit, types);
-    pursuit->look_ns = envoy->now_ns + envoy->holdings->refresh_ns;
+    g_auto(Proposal) proposal = proposal_make(federation, pursuit, types);
+    pursuit->look_ns = federation->now_ns + federation->inventory->refresh_ns;
     pursuit->looking_ns = NEVER_NS;
     pursuit->afresh = FALSE;
-    is_due(envoy, pursuit->look_ns);
-    consider(envoy, pursuit, &proposal);
+    is_due(federation, pursuit->look_ns);
+    consider(federation, pursuit, &proposal);
 }
 
-static void watch(OrcaEnvoy *envoy, Pursuit *pursuit)
+static void watch(OrcaFederation *federation, Pursuit *pursuit)
 {
-    int64_t lease_ns = envoy->holdings->lease_ns;
+    int64_t lease_ns = federation->inventory->lease_ns;
     gboolean placed = TRUE;
     gboolean running = TRUE;
 
@@ -235,71 +240,73 @@ static void watch(OrcaEnvoy *envoy, Pursuit *pursuit)
 
         placed &= commission->placed;
         running &= commission->running;
-        if (is_due(envoy, commission->heard_ns + lease_ns)) {
-            envoy_tell(envoy, "silent", pursuit->inquiry->name, commission->site,
-                       "no word for a whole lease");
-            give_up_on(envoy, pursuit, commission->site, "", lease_ns);
-            envoy->unsettled = TRUE;
+        if (is_due(federation, commission->heard_ns + lease_ns)) {
+            federation_tell(federation, "silent", pursuit->inquiry->name, commission->site,
+                            "no word for a whole lease");
+            give_up_on(federation, pursuit, commission->site, "", lease_ns);
+            federation->unsettled = TRUE;
             return;
         }
     }
     if (placed)
-        turns_end(envoy, pursuit->inquiry);
+        turns_end(federation, pursuit->inquiry);
     if (running && (!pursuit->going || pursuit->paused)) {
-        envoy_tell(envoy, "running", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", pursuit->plan);
-        answer(envoy, pursuit, ORCA_OUTCOME_DONE, pursuit->plan);
-        pursuit->renew_ns = pursuit->going ? pursuit->renew_ns : envoy->now_ns;
+        federation_tell(federation, "running", pursuit->inquiry->name, ORCA_NO_INDEX, "%s",
+                        pursuit->plan);
+        answer(federation, pursuit, ORCA_OUTCOME_DONE, pursuit->plan);
+        pursuit->renew_ns = pursuit->going ? pursuit->renew_ns : federation->now_ns;
         pursuit->going = TRUE;
     }
     pursuit->paused = !running && (pursuit->paused || is_suspended(pursuit));
 
-    if (!comes_round(envoy, &pursuit->renew_ns, lease_ns / RENEWALS_PER_LEASE))
+    if (!comes_round(federation, &pursuit->renew_ns, lease_ns / RENEWALS_PER_LEASE))
         return;
     for (guint i = 0; i < pursuit->commissions->len; i++) {
         const Commission *commission = &g_array_index(pursuit->commissions, Commission, i);
 
         orca_node_set(commission->order, "go", pursuit->going ? "yes" : NULL);
-        post_send(envoy, commission->site, orca_node_copy(commission->order));
+        post_send(federation, commission->site, orca_node_copy(commission->order));
     }
 }
 
-static void withdraw(OrcaEnvoy *envoy, Pursuit *pursuit)
+static void withdraw(OrcaFederation *federation, Pursuit *pursuit)
 {
-    drop_plan(envoy, pursuit);
-    turns_end(envoy, pursuit->inquiry);
-    answer(envoy, pursuit, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
-    envoy_tell(envoy, "withdrawn", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", "");
-    g_ptr_array_remove(envoy->pursuits->all, pursuit);
+    drop_plan(federation, pursuit);
+    turns_end(federation, pursuit->inquiry);
+    answer(federation, pursuit, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
+    federation_tell(federation, "withdrawn", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", "");
+    g_ptr_array_remove(federation->pursuits->all, pursuit);
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    const GPtrArray *all = envoy->pursuits->all;
+    const GPtrArray *all = federation->pursuits->all;
 
     for (guint i = 0; i < all->len;) {
         Pursuit *pursuit = all->pdata[i];
 
-        if (is_due(envoy, pursuit->inquiry->until_ns)) {
-            withdraw(envoy, pursuit);
+        if (is_due(federation, pursuit->inquiry->until_ns)) {
+            withdraw(federation, pursuit);
             continue;
         }
-        look(envoy, pursuit);
+        look(federation, pursuit);
         if (pursuit->ticket != 0)
-            watch(envoy, pursuit);
+            watch(federation, pursuit);
         i++;
     }
 }
 
-void pursuits_reconsider(OrcaEnvoy *envoy)
+void pursuits_reconsider(OrcaFederation *federation)
 {
-    for (guint i = 0; i < envoy->pursuits->all->len; i++) {
-        Pursuit *pursuit = envoy->pursuits->all->pdata[i];
+    for (guint i = 0; i < federation->pursuits->all->len; i++) {
+        Pursuit *pursuit = federation->pursuits->all->pdata[i];
 
-        pursuit->look_ns = MAX(MIN(pursuit->look_ns, envoy->now_ns), pursuit->inquiry->at_ns);
+        pursuit->look_ns = MAX(MIN(pursuit->look_ns, federation->now_ns), pursuit->inquiry->at_ns);
     }
 }
 
-static OrcaInquiry *read_request(const OrcaEnvoy *envoy, const OrcaRequest *request, GError **error)
+static OrcaInquiry *read_request(const OrcaFederation *federation, const OrcaRequest *request,
+                                 GError **error)
 {
     g_autoptr(OrcaNode) node = orca_node_new("inquiry", "orca_inquire()", 0);
 
@@ -313,55 +320,56 @@ static OrcaInquiry *read_request(const OrcaEnvoy *envoy, const OrcaRequest *requ
         orca_node_set(node, halves[0], halves[1]);
     }
     orca_node_set(node, "name", request->name);
-    return orca_inquiry_read(envoy->charter, envoy->site, node, error);
+    return orca_inquiry_read(federation->agreements, federation->site, node, error);
 }
 
-void pursuits_serve(OrcaEnvoy *envoy, uint32_t orchestrator, const OrcaRequest *request)
+void pursuits_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
 {
     g_autoptr(GError) error = NULL;
     Pursuit *pursuit = NULL;
     OrcaInquiry *inquiry = NULL;
 
-    for (guint i = 0; i < envoy->pursuits->all->len; i++) {
-        Pursuit *other = envoy->pursuits->all->pdata[i];
+    for (guint i = 0; i < federation->pursuits->all->len; i++) {
+        Pursuit *other = federation->pursuits->all->pdata[i];
 
         pursuit = g_str_equal(other->inquiry->name, request->name) ? other : pursuit;
     }
     if (request->kind == ORCA_REQUEST_WITHDRAW && pursuit == NULL)
         spyhop_bad_input(&error, "this site has no inquiry '%s'", request->name);
     if (request->kind == ORCA_REQUEST_INQUIRE)
-        inquiry = read_request(envoy, request, &error);
+        inquiry = read_request(federation, request, &error);
     if (error != NULL) {
-        envoy_answer(envoy, orchestrator, request->action, ORCA_OUTCOME_REFUSED, error->message);
+        federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_REFUSED,
+                          error->message);
         return;
     }
 
     if (pursuit != NULL)
-        withdraw(envoy, pursuit);
+        withdraw(federation, pursuit);
     if (inquiry == NULL) {
-        envoy_answer(envoy, orchestrator, request->action, ORCA_OUTCOME_DONE, "");
+        federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_DONE, "");
         return;
     }
-    pursuit = add_pursuit(envoy, inquiry);
+    pursuit = add_pursuit(federation, inquiry);
     pursuit->own = inquiry;
     pursuit->orchestrator = orchestrator;
     pursuit->action = request->action;
 }
 
-static void open_pursuits(OrcaEnvoy *envoy)
+static void open_pursuits(OrcaFederation *federation)
 {
-    envoy->pursuits = g_new0(Pursuits, 1);
-    envoy->pursuits->all = g_ptr_array_new_with_free_func(free_pursuit);
-    for (guint i = 0; i < envoy->holdings->inquiries->len; i++)
-        add_pursuit(envoy, envoy->holdings->inquiries->pdata[i]);
+    federation->pursuits = g_new0(Pursuits, 1);
+    federation->pursuits->all = g_ptr_array_new_with_free_func(free_pursuit);
+    for (guint i = 0; i < federation->inventory->inquiries->len; i++)
+        add_pursuit(federation, federation->inventory->inquiries->pdata[i]);
 }
 
-static void close_pursuits(OrcaEnvoy *envoy)
+static void close_pursuits(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->pursuits->all);
-    g_free(envoy->pursuits);
+    g_ptr_array_unref(federation->pursuits->all);
+    g_free(federation->pursuits);
 }
 
 static const LetterReader readers[] = {{"status", hear_status}, {0}};
 
-const EnvoyPart pursuits_part = {open_pursuits, close_pursuits, work, NULL, readers};
+const FederationPart pursuits_part = {open_pursuits, close_pursuits, work, NULL, readers};

@@ -57,10 +57,10 @@ static Tenant *tenant_numbered(const Roster *roster, uint32_t number)
     return NULL;
 }
 
-Tenant *roster_find(const OrcaEnvoy *envoy, const char *name)
+Tenant *roster_find(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < envoy->roster->tenants->len; i++) {
-        Tenant *tenant = envoy->roster->tenants->pdata[i];
+    for (guint i = 0; i < federation->roster->tenants->len; i++) {
+        Tenant *tenant = federation->roster->tenants->pdata[i];
 
         if (g_str_equal(tenant->submitted.name, name))
             return tenant;
@@ -68,10 +68,11 @@ Tenant *roster_find(const OrcaEnvoy *envoy, const char *name)
     return NULL;
 }
 
-static void learn_host(OrcaEnvoy *envoy, const OrcaNotice *notice)
+static void learn_host(OrcaFederation *federation, const OrcaNotice *notice)
 {
-    const GArray *stated = g_array_index(envoy->setup->sites, OrcaSiteSpec, envoy->site).hosts;
-    GArray *machines = envoy->roster->machines;
+    const GArray *stated =
+        g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).hosts;
+    GArray *machines = federation->roster->machines;
     double speed =
         notice->host < stated->len ? g_array_index(stated, OrcaHostSpec, notice->host).speed : 1;
 
@@ -79,12 +80,12 @@ static void learn_host(OrcaEnvoy *envoy, const OrcaNotice *notice)
     g_array_index(machines, Machine, notice->host) = (Machine){notice->cores * speed, notice->up};
 }
 
-static void hear_notice(OrcaEnvoy *envoy, uint32_t orchestrator, const OrcaNotice *notice)
+static void hear_notice(OrcaFederation *federation, uint32_t orchestrator, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_HOST)
-        learn_host(envoy, notice);
-    for (guint i = 0; i < envoy->roster->tenants->len; i++) {
-        Tenant *tenant = envoy->roster->tenants->pdata[i];
+        learn_host(federation, notice);
+    for (guint i = 0; i < federation->roster->tenants->len; i++) {
+        Tenant *tenant = federation->roster->tenants->pdata[i];
 
         if (tenant->orchestrator != orchestrator || tenant->handle != notice->job)
             continue;
@@ -97,25 +98,25 @@ static void hear_notice(OrcaEnvoy *envoy, uint32_t orchestrator, const OrcaNotic
     }
 }
 
-void roster_hear(OrcaEnvoy *envoy, const OrcaCommand *command)
+void roster_hear(OrcaFederation *federation, const OrcaCommand *command)
 {
-    Tenant *tenant = tenant_numbered(envoy->roster, command->job);
+    Tenant *tenant = tenant_numbered(federation->roster, command->job);
 
     if (command->kind == ORCA_COMMAND_NOTIFY) {
-        hear_notice(envoy, command->orchestrator, command->notice);
+        hear_notice(federation, command->orchestrator, command->notice);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        add_tenant(envoy->roster, command);
+        add_tenant(federation->roster, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        g_ptr_array_remove(envoy->roster->tenants, tenant);
+        g_ptr_array_remove(federation->roster->tenants, tenant);
     } else if (command->kind == ORCA_COMMAND_ROUTE && tenant != NULL) {
         g_array_set_size(tenant->peers[command->unit], 0);
         g_array_append_vals(tenant->peers[command->unit], command->peers, command->parallelism);
     }
 }
 
-const GPtrArray *roster_tenants(const OrcaEnvoy *envoy)
+const GPtrArray *roster_tenants(const OrcaFederation *federation)
 {
-    return envoy->roster->tenants;
+    return federation->roster->tenants;
 }
 
 gboolean tenant_is_running(const Tenant *tenant)
@@ -144,10 +145,10 @@ static gboolean sits_on(const Tenant *tenant, uint32_t host)
     return FALSE;
 }
 
-OrcaCapacity roster_capacity(const OrcaEnvoy *envoy, int32_t priority)
+OrcaCapacity roster_capacity(const OrcaFederation *federation, int32_t priority)
 {
-    const Roster *roster = envoy->roster;
-    OrcaCapacity capacity = {.site = envoy->site};
+    const Roster *roster = federation->roster;
+    OrcaCapacity capacity = {.site = federation->site};
 
     for (uint32_t host = 0; host < roster->machines->len; host++) {
         const Machine *machine = &g_array_index(roster->machines, Machine, host);
@@ -171,18 +172,18 @@ OrcaCapacity roster_capacity(const OrcaEnvoy *envoy, int32_t priority)
     return capacity;
 }
 
-static void open_roster(OrcaEnvoy *envoy)
+static void open_roster(OrcaFederation *federation)
 {
-    envoy->roster = g_new(Roster, 1);
-    envoy->roster->tenants = g_ptr_array_new_with_free_func(free_tenant);
-    envoy->roster->machines = g_array_new(FALSE, TRUE, sizeof(Machine));
+    federation->roster = g_new(Roster, 1);
+    federation->roster->tenants = g_ptr_array_new_with_free_func(free_tenant);
+    federation->roster->machines = g_array_new(FALSE, TRUE, sizeof(Machine));
 }
 
-static void close_roster(OrcaEnvoy *envoy)
+static void close_roster(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->roster->tenants);
-    g_array_unref(envoy->roster->machines);
-    g_free(envoy->roster);
+    g_ptr_array_unref(federation->roster->tenants);
+    g_array_unref(federation->roster->machines);
+    g_free(federation->roster);
 }
 
-const EnvoyPart roster_part = {.open = open_roster, .close = close_roster};
+const FederationPart roster_part = {.open = open_roster, .close = close_roster};

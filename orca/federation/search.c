@@ -56,57 +56,57 @@ static void *key_of(uint32_t site)
     return GUINT_TO_POINTER(site + 1);
 }
 
-static void ask(OrcaEnvoy *envoy, Round *round, uint32_t site);
+static void ask(OrcaFederation *federation, Round *round, uint32_t site);
 
 /* Every site knows the shape of the tree, so it can go round one that is lost. */
-static void go_round(OrcaEnvoy *envoy, Round *round, uint32_t lost)
+static void go_round(OrcaFederation *federation, Round *round, uint32_t lost)
 {
     round->gaps = TRUE;
-    for (uint32_t site = 0; site < orca_charter_site_count(envoy->charter); site++) {
-        if (orca_charter_site(envoy->charter, site)->parent == lost)
-            ask(envoy, round, site);
+    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+        if (orca_agreements_site(federation->agreements, site)->parent == lost)
+            ask(federation, round, site);
     }
 }
 
-static void ask(OrcaEnvoy *envoy, Round *round, uint32_t site)
+static void ask(OrcaFederation *federation, Round *round, uint32_t site)
 {
-    const int64_t *silent_ns = g_hash_table_lookup(envoy->search->silent, key_of(site));
+    const int64_t *silent_ns = g_hash_table_lookup(federation->search->silent, key_of(site));
 
     if (site == ORCA_NO_INDEX || !g_hash_table_add(round->asked, key_of(site)))
         return;
-    if (silent_ns != NULL && *silent_ns > envoy->now_ns) {
-        go_round(envoy, round, site);
+    if (silent_ns != NULL && *silent_ns > federation->now_ns) {
+        go_round(federation, round, site);
         return;
     }
 
-    Asked asked = {site, envoy->now_ns + post_patience_ns(envoy, site)};
+    Asked asked = {site, federation->now_ns + post_patience_ns(federation, site)};
     g_array_append_val(round->awaited, asked);
-    post_send_delegated(envoy, site,
+    post_send_delegated(federation, site,
                         letter_put_number(orca_node_copy(round->query), "number", round->number));
 }
 
-static Round *begin_round(OrcaEnvoy *envoy, OrcaNode *query)
+static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
 {
-    const OrcaHoldings *holdings = envoy->holdings;
-    gboolean by_tree = holdings->discovery == ORCA_DISCOVERY_HIERARCHY;
+    const OrcaInventory *inventory = federation->inventory;
+    gboolean by_tree = inventory->discovery == ORCA_DISCOVERY_HIERARCHY;
     Round *round = g_rc_box_new(Round);
 
-    *round = (Round){.number = ++envoy->search->round_count,
+    *round = (Round){.number = ++federation->search->round_count,
                      .query = query,
-                     .began_ns = envoy->now_ns,
+                     .began_ns = federation->now_ns,
                      .awaited = g_array_new(FALSE, FALSE, sizeof(Asked)),
                      .asked = g_hash_table_new(NULL, NULL),
                      .answered = g_hash_table_new(NULL, NULL)};
-    g_ptr_array_add(envoy->search->rounds, round);
+    g_ptr_array_add(federation->search->rounds, round);
     if (by_tree)
         orca_node_set(query, "refer", "yes");
-    if (holdings->discovery == ORCA_DISCOVERY_PUSH)
-        letter_put_number(query, "stands", (double)holdings->refresh_ns * TRIGGER_REFRESHES);
+    if (inventory->discovery == ORCA_DISCOVERY_PUSH)
+        letter_put_number(query, "stands", (double)inventory->refresh_ns * TRIGGER_REFRESHES);
 
-    for (uint32_t site = 0; site < orca_charter_site_count(envoy->charter); site++) {
-        if (!by_tree || site == envoy->site ||
-            orca_charter_site(envoy->charter, site)->parent == ORCA_NO_INDEX)
-            ask(envoy, round, site);
+    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+        if (!by_tree || site == federation->site ||
+            orca_agreements_site(federation->agreements, site)->parent == ORCA_NO_INDEX)
+            ask(federation, round, site);
     }
     return round;
 }
@@ -148,11 +148,11 @@ static int compare_offers(const void *left, const void *right)
                   letter_text(*(OrcaNode *const *)right, "name"));
 }
 
-static void learn(OrcaEnvoy *envoy, const Letter *answer, const OrcaNode *query)
+static void learn(OrcaFederation *federation, const Letter *answer, const OrcaNode *query)
 {
     const OrcaNode *node = answer->node;
     Acquaintance *known =
-        acquaintance(envoy->search, answer->from, orca_node_get(node, "cores") != NULL);
+        acquaintance(federation->search, answer->from, orca_node_get(node, "cores") != NULL);
 
     if (known == NULL)
         return;
@@ -182,15 +182,15 @@ static gboolean stop_awaiting(Round *round, uint32_t site)
     return FALSE;
 }
 
-static void hear_answer(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_answer(OrcaFederation *federation, const Letter *letter)
 {
-    Search *search = envoy->search;
+    Search *search = federation->search;
     const OrcaNode *trigger = orca_node_child(letter->node, "query", NULL);
 
     g_hash_table_remove(search->silent, key_of(letter->from));
     if (trigger != NULL) {
-        learn(envoy, letter, trigger);
-        pursuits_reconsider(envoy);
+        learn(federation, letter, trigger);
+        pursuits_reconsider(federation);
     }
     for (guint i = 0; i < search->rounds->len; i++) {
         Round *round = search->rounds->pdata[i];
@@ -199,39 +199,40 @@ static void hear_answer(OrcaEnvoy *envoy, const Letter *letter)
             !stop_awaiting(round, letter->from))
             continue;
         g_hash_table_add(round->answered, key_of(letter->from));
-        learn(envoy, letter, round->query);
+        learn(federation, letter, round->query);
         FOR_EACH_PART (line, letter->node) {
             if (orca_node_is(line, "refer"))
-                ask(envoy, round, site_in(envoy, line, "site"));
+                ask(federation, round, site_in(federation, line, "site"));
         }
     }
 }
 
-static void give_up_on_the_late(OrcaEnvoy *envoy, Round *round)
+static void give_up_on_the_late(OrcaFederation *federation, Round *round)
 {
     for (guint i = 0; i < round->awaited->len;) {
         Asked asked = g_array_index(round->awaited, Asked, i);
-        int64_t until_ns = envoy->now_ns + envoy->holdings->lease_ns / RENEWALS_PER_LEASE;
+        int64_t until_ns =
+            federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
 
-        if (!is_due(envoy, asked.until_ns)) {
+        if (!is_due(federation, asked.until_ns)) {
             i++;
             continue;
         }
         g_array_remove_index(round->awaited, i);
-        g_hash_table_replace(envoy->search->silent, key_of(asked.site),
+        g_hash_table_replace(federation->search->silent, key_of(asked.site),
                              g_memdup2(&until_ns, sizeof until_ns));
-        go_round(envoy, round, asked.site);
+        go_round(federation, round, asked.site);
     }
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    Search *search = envoy->search;
+    Search *search = federation->search;
 
     for (guint i = search->rounds->len; i-- > 0;) {
         Round *round = search->rounds->pdata[i];
 
-        give_up_on_the_late(envoy, round);
+        give_up_on_the_late(federation, round);
         if (round->awaited->len > 0)
             continue;
         for (guint at = 0; at < search->acquaintances->len; at++) {
@@ -241,7 +242,7 @@ static void work(OrcaEnvoy *envoy)
                 forget_matches(known, round->query);
         }
         round->over = TRUE;
-        envoy->unsettled = TRUE;
+        federation->unsettled = TRUE;
         g_ptr_array_remove_index(search->rounds, i);
     }
 }
@@ -263,21 +264,22 @@ OrcaNode *search_query(const OrcaInquiry *inquiry, const GPtrArray *types)
     return query;
 }
 
-static void add_type(const OrcaEnvoy *envoy, uint32_t site, const char *type, GPtrArray *types)
+static void add_type(const OrcaFederation *federation, uint32_t site, const char *type,
+                     GPtrArray *types)
 {
     g_autoptr(GPtrArray) aliases = g_ptr_array_new();
 
     g_ptr_array_add(aliases, (char *)type);
-    orca_charter_add_aliases(envoy->charter, site, type, aliases);
+    orca_agreements_add_aliases(federation->agreements, site, type, aliases);
     for (guint i = 0; i < aliases->len && types->len < MOST_TYPES; i++) {
         if (!g_ptr_array_find_with_equal_func(types, aliases->pdata[i], g_str_equal, NULL))
             g_ptr_array_add(types, g_strdup(aliases->pdata[i]));
     }
 }
 
-static void add_inputs_for(const OrcaEnvoy *envoy, const char *type, GPtrArray *types)
+static void add_inputs_for(const OrcaFederation *federation, const char *type, GPtrArray *types)
 {
-    const GPtrArray *acquaintances = envoy->search->acquaintances;
+    const GPtrArray *acquaintances = federation->search->acquaintances;
 
     for (guint i = 0; i < acquaintances->len; i++) {
         const Acquaintance *known = acquaintances->pdata[i];
@@ -288,7 +290,7 @@ static void add_inputs_for(const OrcaEnvoy *envoy, const char *type, GPtrArray *
 
             g_auto(GStrv) takes = letter_words(offer, "takes");
             for (char **input = takes; *input != NULL; input++)
-                add_type(envoy, known->site, *input, types);
+                add_type(federation, known->site, *input, types);
         }
     }
 }
@@ -299,46 +301,46 @@ static char *coverage_key(const OrcaInquiry *inquiry, const char *type)
                            inquiry->max_rate_per_s, inquiry->wish.priority);
 }
 
-static gboolean is_fresh(const OrcaEnvoy *envoy, const Round *round, int64_t since_ns,
+static gboolean is_fresh(const OrcaFederation *federation, const Round *round, int64_t since_ns,
                          gboolean afresh)
 {
-    int64_t life_ns = envoy->holdings->refresh_ns / 2;
+    int64_t life_ns = federation->inventory->refresh_ns / 2;
 
     if (orca_node_get(round->query, "stands") != NULL && !round->gaps)
-        life_ns = envoy->holdings->refresh_ns * (TRIGGER_REFRESHES - 2);
+        life_ns = federation->inventory->refresh_ns * (TRIGGER_REFRESHES - 2);
     return round->began_ns >= since_ns - (afresh ? 0 : life_ns);
 }
 
-gboolean search_is_complete(OrcaEnvoy *envoy, const OrcaInquiry *inquiry, int64_t since_ns,
-                            gboolean afresh, GPtrArray *types)
+gboolean search_is_complete(OrcaFederation *federation, const OrcaInquiry *inquiry,
+                            int64_t since_ns, gboolean afresh, GPtrArray *types)
 {
     g_autoptr(GPtrArray) unsought = g_ptr_array_new();
     gboolean complete = TRUE;
 
-    add_type(envoy, envoy->site, inquiry->wish.type, types);
+    add_type(federation, federation->site, inquiry->wish.type, types);
     for (guint i = 0; i < types->len; i++) {
         g_autofree char *key = coverage_key(inquiry, types->pdata[i]);
-        const Round *round = g_hash_table_lookup(envoy->search->covered, key);
+        const Round *round = g_hash_table_lookup(federation->search->covered, key);
 
-        if (round == NULL || !is_fresh(envoy, round, since_ns, afresh))
+        if (round == NULL || !is_fresh(federation, round, since_ns, afresh))
             g_ptr_array_add(unsought, types->pdata[i]);
         else
             complete &= round->over;
-        add_inputs_for(envoy, types->pdata[i], types);
+        add_inputs_for(federation, types->pdata[i], types);
     }
     if (unsought->len == 0 || !complete)
         return complete;
 
-    Round *round = begin_round(envoy, search_query(inquiry, unsought));
+    Round *round = begin_round(federation, search_query(inquiry, unsought));
     for (guint i = 0; i < unsought->len; i++)
-        g_hash_table_replace(envoy->search->covered, coverage_key(inquiry, unsought->pdata[i]),
+        g_hash_table_replace(federation->search->covered, coverage_key(inquiry, unsought->pdata[i]),
                              g_rc_box_acquire(round));
     return FALSE;
 }
 
-const GPtrArray *search_acquaintances(const OrcaEnvoy *envoy)
+const GPtrArray *search_acquaintances(const OrcaFederation *federation)
 {
-    return envoy->search->acquaintances;
+    return federation->search->acquaintances;
 }
 
 static void free_acquaintance(void *data)
@@ -350,10 +352,10 @@ static void free_acquaintance(void *data)
     g_free(known);
 }
 
-static void open_search(OrcaEnvoy *envoy)
+static void open_search(OrcaFederation *federation)
 {
-    envoy->search = g_new(Search, 1);
-    *envoy->search = (Search){
+    federation->search = g_new(Search, 1);
+    *federation->search = (Search){
         .rounds = g_ptr_array_new_with_free_func(release_round),
         .covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_round),
         .acquaintances = g_ptr_array_new_with_free_func(free_acquaintance),
@@ -361,15 +363,15 @@ static void open_search(OrcaEnvoy *envoy)
     };
 }
 
-static void close_search(OrcaEnvoy *envoy)
+static void close_search(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->search->rounds);
-    g_hash_table_unref(envoy->search->covered);
-    g_ptr_array_unref(envoy->search->acquaintances);
-    g_hash_table_unref(envoy->search->silent);
-    g_free(envoy->search);
+    g_ptr_array_unref(federation->search->rounds);
+    g_hash_table_unref(federation->search->covered);
+    g_ptr_array_unref(federation->search->acquaintances);
+    g_hash_table_unref(federation->search->silent);
+    g_free(federation->search);
 }
 
 static const LetterReader readers[] = {{"answer", hear_answer}, {0}};
 
-const EnvoyPart search_part = {open_search, close_search, work, NULL, readers};
+const FederationPart search_part = {open_search, close_search, work, NULL, readers};

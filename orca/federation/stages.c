@@ -17,10 +17,10 @@ static void free_stage(void *data)
     g_free(stage);
 }
 
-static Stage *find_stage(const OrcaEnvoy *envoy, const char *name)
+static Stage *find_stage(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < envoy->stages->all->len; i++) {
-        Stage *stage = envoy->stages->all->pdata[i];
+    for (guint i = 0; i < federation->stages->all->len; i++) {
+        Stage *stage = federation->stages->all->pdata[i];
 
         if (g_str_equal(stage->name, name))
             return stage;
@@ -28,45 +28,47 @@ static Stage *find_stage(const OrcaEnvoy *envoy, const char *name)
     return NULL;
 }
 
-Tenant *stage_tenant(const OrcaEnvoy *envoy, const Stage *stage)
+Tenant *stage_tenant(const OrcaFederation *federation, const Stage *stage)
 {
-    return stage->action == 0 && stage->refusal == NULL ? roster_find(envoy, stage->name) : NULL;
+    return stage->action == 0 && stage->refusal == NULL ? roster_find(federation, stage->name)
+                                                        : NULL;
 }
 
-static Stage *submit_stage(OrcaEnvoy *envoy, OrcaRequest submit, int32_t priority, GError **error)
+static Stage *submit_stage(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+                           GError **error)
 {
     g_autoptr(OrcaNode) application = orca_node_copy(submit.submission.application);
 
     submit.submission.application = letter_put_number(application, "priority", priority);
 
-    OrcaGraph *graph = orca_graph_build(envoy->setup->catalog, &submit.submission, error);
+    OrcaGraph *graph = orca_graph_build(federation->setup->catalog, &submit.submission, error);
     if (graph == NULL)
         return NULL;
 
     Stage *stage = g_new(Stage, 1);
     submit.kind = ORCA_REQUEST_SUBMIT;
-    submit.job = envoy->stages->handle_count++;
+    submit.job = federation->stages->handle_count++;
     *stage = (Stage){.name = g_strdup(submit.name),
                      .handle = submit.job,
-                     .action = envoy_ask_site(envoy, submit),
+                     .action = federation_ask_site(federation, submit),
                      .graph = graph,
                      .priorities = g_array_new(FALSE, FALSE, sizeof(int32_t))};
-    g_ptr_array_add(envoy->stages->all, stage);
+    g_ptr_array_add(federation->stages->all, stage);
     return stage;
 }
 
-Stage *stages_use(OrcaEnvoy *envoy, OrcaRequest submit, int32_t priority, GError **error)
+Stage *stages_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority, GError **error)
 {
-    Stage *stage = find_stage(envoy, submit.name);
+    Stage *stage = find_stage(federation, submit.name);
 
     if (stage == NULL)
-        stage = submit_stage(envoy, submit, priority, error);
+        stage = submit_stage(federation, submit, priority, error);
     if (stage != NULL)
         g_array_append_val(stage->priorities, priority);
     return stage;
 }
 
-void stages_release(OrcaEnvoy *envoy, Stage *stage, int32_t priority)
+void stages_release(OrcaFederation *federation, Stage *stage, int32_t priority)
 {
     guint user = 0;
 
@@ -76,21 +78,23 @@ void stages_release(OrcaEnvoy *envoy, Stage *stage, int32_t priority)
     if (stage->priorities->len > 0)
         return;
 
-    Tenant *tenant = stage_tenant(envoy, stage);
+    Tenant *tenant = stage_tenant(federation, stage);
     if (tenant != NULL)
         tenant->leaving = TRUE;
-    envoy_ask_site(envoy, (OrcaRequest){ORCA_REQUEST_CANCEL, .job = stage->handle});
-    g_ptr_array_remove(envoy->stages->all, stage);
+    federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_CANCEL, .job = stage->handle});
+    g_ptr_array_remove(federation->stages->all, stage);
 }
 
-void stages_hear(OrcaEnvoy *envoy, const OrcaNotice *notice)
+void stages_hear(OrcaFederation *federation, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_PE_FAILED)
-        envoy_ask_site(envoy, (OrcaRequest){ORCA_REQUEST_RESTART_PE, .job = notice->job,
-                                            .unit = notice->unit, .replica = notice->replica});
+        federation_ask_site(federation,
+                            (OrcaRequest){ORCA_REQUEST_RESTART_PE, .job = notice->job,
+                                          .unit = notice->unit, .replica = notice->replica});
 
-    for (guint i = 0; notice->kind == ORCA_NOTICE_OUTCOME && i < envoy->stages->all->len; i++) {
-        Stage *stage = envoy->stages->all->pdata[i];
+    for (guint i = 0; notice->kind == ORCA_NOTICE_OUTCOME && i < federation->stages->all->len;
+         i++) {
+        Stage *stage = federation->stages->all->pdata[i];
 
         if (stage->action != notice->action)
             continue;
@@ -101,11 +105,11 @@ void stages_hear(OrcaEnvoy *envoy, const OrcaNotice *notice)
 }
 
 /* A job that is shared is as important as the most important of its users. */
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    for (guint i = 0; i < envoy->stages->all->len; i++) {
-        const Stage *stage = envoy->stages->all->pdata[i];
-        Tenant *tenant = stage_tenant(envoy, stage);
+    for (guint i = 0; i < federation->stages->all->len; i++) {
+        const Stage *stage = federation->stages->all->pdata[i];
+        Tenant *tenant = stage_tenant(federation, stage);
         int32_t highest = INT32_MIN;
 
         for (guint user = 0; user < stage->priorities->len; user++)
@@ -113,21 +117,21 @@ static void work(OrcaEnvoy *envoy)
         if (tenant == NULL || tenant->priority == highest)
             continue;
         tenant->priority = highest;
-        envoy_ask_site(envoy,
-                       (OrcaRequest){ORCA_REQUEST_RANK, .job = stage->handle, .priority = highest});
+        federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_RANK, .job = stage->handle,
+                                                      .priority = highest});
     }
 }
 
-static void open_stages(OrcaEnvoy *envoy)
+static void open_stages(OrcaFederation *federation)
 {
-    envoy->stages = g_new0(Stages, 1);
-    envoy->stages->all = g_ptr_array_new_with_free_func(free_stage);
+    federation->stages = g_new0(Stages, 1);
+    federation->stages->all = g_ptr_array_new_with_free_func(free_stage);
 }
 
-static void close_stages(OrcaEnvoy *envoy)
+static void close_stages(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->stages->all);
-    g_free(envoy->stages);
+    g_ptr_array_unref(federation->stages->all);
+    g_free(federation->stages);
 }
 
-const EnvoyPart stages_part = {.open = open_stages, .close = close_stages, .work = work};
+const FederationPart stages_part = {.open = open_stages, .close = close_stages, .work = work};

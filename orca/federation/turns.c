@@ -40,96 +40,99 @@ static Turn *add_turn(GPtrArray *turns, uint32_t site, const char *inquiry, int3
 }
 
 /* A site whose scheduler has been silent for a lease plans alone. */
-gboolean turns_take(OrcaEnvoy *envoy, const OrcaInquiry *inquiry)
+gboolean turns_take(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    Turns *turns = envoy->turns;
-    int64_t lease_ns = envoy->holdings->lease_ns;
+    Turns *turns = federation->turns;
+    int64_t lease_ns = federation->inventory->lease_ns;
 
     if (turns->scheduler == ORCA_NO_INDEX)
         return TRUE;
 
-    Turn *turn = find_turn(turns->wanted, envoy->site, inquiry->name);
+    Turn *turn = find_turn(turns->wanted, federation->site, inquiry->name);
     if (turn == NULL) {
-        turn = add_turn(turns->wanted, envoy->site, inquiry->name, inquiry->wish.priority);
-        turn->until_ns = envoy->now_ns + lease_ns;
+        turn = add_turn(turns->wanted, federation->site, inquiry->name, inquiry->wish.priority);
+        turn->until_ns = federation->now_ns + lease_ns;
     }
-    if (turn->granted || is_due(envoy, turn->until_ns))
+    if (turn->granted || is_due(federation, turn->until_ns))
         return TRUE;
-    if (comes_round(envoy, &turn->ask_ns, lease_ns / RENEWALS_PER_LEASE))
-        post_send(envoy, turns->scheduler,
+    if (comes_round(federation, &turn->ask_ns, lease_ns / RENEWALS_PER_LEASE))
+        post_send(federation, turns->scheduler,
                   letter_put_number(letter_new("wait", "inquiry", inquiry->name, NULL), "priority",
                                     turn->priority));
     return FALSE;
 }
 
-void turns_end(OrcaEnvoy *envoy, const OrcaInquiry *inquiry)
+void turns_end(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    Turns *turns = envoy->turns;
+    Turns *turns = federation->turns;
 
-    if (g_ptr_array_remove(turns->wanted, find_turn(turns->wanted, envoy->site, inquiry->name)))
-        post_send(envoy, turns->scheduler, letter_new("done", "inquiry", inquiry->name, NULL));
+    if (g_ptr_array_remove(turns->wanted,
+                           find_turn(turns->wanted, federation->site, inquiry->name)))
+        post_send(federation, turns->scheduler, letter_new("done", "inquiry", inquiry->name, NULL));
 }
 
-static void hear_turn(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_turn(OrcaFederation *federation, const Letter *letter)
 {
-    Turn *turn = find_turn(envoy->turns->wanted, envoy->site, letter_text(letter->node, "inquiry"));
+    Turn *turn = find_turn(federation->turns->wanted, federation->site,
+                           letter_text(letter->node, "inquiry"));
 
-    if (turn == NULL || letter->from != envoy->turns->scheduler)
+    if (turn == NULL || letter->from != federation->turns->scheduler)
         return;
     turn->granted = orca_node_get(letter->node, "granted") != NULL;
-    turn->until_ns = envoy->now_ns + envoy->holdings->lease_ns;
+    turn->until_ns = federation->now_ns + federation->inventory->lease_ns;
 }
 
-uint32_t turns_scheduler(const OrcaEnvoy *envoy, uint32_t site)
+uint32_t turns_scheduler(const OrcaFederation *federation, uint32_t site)
 {
-    const OrcaCharter *charter = envoy->charter;
+    const OrcaAgreements *agreements = federation->agreements;
 
-    for (uint32_t i = 0; i < orca_charter_organization_count(charter); i++) {
-        uint32_t scheduler = orca_charter_organization(charter, i)->scheduler;
+    for (uint32_t i = 0; i < orca_agreements_organization_count(agreements); i++) {
+        uint32_t scheduler = orca_agreements_organization(agreements, i)->scheduler;
 
-        if (scheduler != ORCA_NO_INDEX && orca_charter_is_member(charter, i, site))
+        if (scheduler != ORCA_NO_INDEX && orca_agreements_is_member(agreements, i, site))
             return scheduler;
     }
     return ORCA_NO_INDEX;
 }
 
-static void tell(OrcaEnvoy *envoy, const Turn *turn)
+static void tell(OrcaFederation *federation, const Turn *turn)
 {
-    post_send(envoy, turn->site,
+    post_send(federation, turn->site,
               letter_new("turn", "inquiry", turn->inquiry, "granted", turn->granted ? "yes" : NULL,
                          NULL));
 }
 
-static void hear_wait(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_wait(OrcaFederation *federation, const Letter *letter)
 {
-    GPtrArray *queue = envoy->turns->queue;
+    GPtrArray *queue = federation->turns->queue;
     const char *inquiry = letter_text(letter->node, "inquiry");
     Turn *turn = find_turn(queue, letter->from, inquiry);
 
-    if (turns_scheduler(envoy, letter->from) != envoy->site || envoy->down[SERVICE_PLANNER])
+    if (turns_scheduler(federation, letter->from) != federation->site ||
+        federation->down[SERVICE_PLANNER])
         return;
     if (turn == NULL)
         add_turn(queue, letter->from, inquiry, letter_priority(letter->node));
     else
-        tell(envoy, turn);
+        tell(federation, turn);
 }
 
-static void hear_done(OrcaEnvoy *envoy, const Letter *letter)
+static void hear_done(OrcaFederation *federation, const Letter *letter)
 {
-    GPtrArray *queue = envoy->turns->queue;
+    GPtrArray *queue = federation->turns->queue;
 
     g_ptr_array_remove(queue, find_turn(queue, letter->from, letter_text(letter->node, "inquiry")));
 }
 
-static void work(OrcaEnvoy *envoy)
+static void work(OrcaFederation *federation)
 {
-    GPtrArray *queue = envoy->turns->queue;
+    GPtrArray *queue = federation->turns->queue;
     Turn *next = NULL;
 
     for (guint i = queue->len; i-- > 0;) {
         Turn *turn = queue->pdata[i];
 
-        if (turn->granted && !is_due(envoy, turn->until_ns))
+        if (turn->granted && !is_due(federation, turn->until_ns))
             return;
         if (turn->granted)
             g_ptr_array_remove_index(queue, i);
@@ -139,9 +142,9 @@ static void work(OrcaEnvoy *envoy)
     if (next == NULL)
         return;
     next->granted = TRUE;
-    next->until_ns = envoy->now_ns + envoy->holdings->lease_ns;
-    is_due(envoy, next->until_ns);
-    tell(envoy, next);
+    next->until_ns = federation->now_ns + federation->inventory->lease_ns;
+    is_due(federation, next->until_ns);
+    tell(federation, next);
 }
 
 static void free_turn(void *data)
@@ -150,22 +153,22 @@ static void free_turn(void *data)
     g_free(data);
 }
 
-static void open_turns(OrcaEnvoy *envoy)
+static void open_turns(OrcaFederation *federation)
 {
-    envoy->turns = g_new(Turns, 1);
-    *envoy->turns =
-        (Turns){turns_scheduler(envoy, envoy->site), g_ptr_array_new_with_free_func(free_turn),
-                g_ptr_array_new_with_free_func(free_turn)};
+    federation->turns = g_new(Turns, 1);
+    *federation->turns = (Turns){turns_scheduler(federation, federation->site),
+                                 g_ptr_array_new_with_free_func(free_turn),
+                                 g_ptr_array_new_with_free_func(free_turn)};
 }
 
-static void close_turns(OrcaEnvoy *envoy)
+static void close_turns(OrcaFederation *federation)
 {
-    g_ptr_array_unref(envoy->turns->wanted);
-    g_ptr_array_unref(envoy->turns->queue);
-    g_free(envoy->turns);
+    g_ptr_array_unref(federation->turns->wanted);
+    g_ptr_array_unref(federation->turns->queue);
+    g_free(federation->turns);
 }
 
 static const LetterReader readers[] = {
     {"wait", hear_wait}, {"turn", hear_turn}, {"done", hear_done}, {0}};
 
-const EnvoyPart turns_part = {open_turns, close_turns, work, NULL, readers};
+const FederationPart turns_part = {open_turns, close_turns, work, NULL, readers};

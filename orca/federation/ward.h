@@ -50,9 +50,9 @@ typedef struct {
     int64_t revived_ns;
     int64_t retry_ns;
 
-    uint32_t keeper; /* or ORCA_NO_INDEX */
-    OrcaAsk errand;  /* ORCA_ASK_BACKUP, ORCA_ASK_OFFLOAD or ORCA_ASK_STORE */
-    uint32_t epoch;  /* of the arrangement with that keeper */
+    uint32_t keeper;  /* or ORCA_NO_INDEX */
+    OrcaAsk external; /* ORCA_ASK_BACKUP, ORCA_ASK_OFFLOAD or ORCA_ASK_STORE */
+    uint32_t epoch;   /* of the arrangement with that keeper */
     Want want;
     gboolean accepted;
     gboolean hosted;      /* the keeper has said that it runs the job */
@@ -76,27 +76,31 @@ typedef struct {
 } Ward;
 
 /* wards.c */
-const GPtrArray *wards_list(const OrcaEnvoy *envoy);
-Ward *wards_find(const OrcaEnvoy *envoy, const char *name);
-uint32_t wards_next_epoch(OrcaEnvoy *envoy);
+const GPtrArray *wards_list(const OrcaFederation *federation);
+Ward *wards_find(const OrcaFederation *federation, const char *name);
+uint32_t wards_next_epoch(OrcaFederation *federation);
 
 /* keeping.c */
-void keeping_engage(OrcaEnvoy *envoy, Ward *ward, uint32_t keeper, OrcaAsk errand);
-void keeping_dismiss(OrcaEnvoy *envoy, Ward *ward);
-void keeping_shun(OrcaEnvoy *envoy, Ward *ward); /* dismisses, and looks elsewhere for a while */
-gboolean keeping_is_clear(const OrcaEnvoy *envoy, const Ward *ward); /* no former keeper may act */
-void keeping_ask_for(const OrcaEnvoy *envoy, Ward *ward, Want want);
-void keeping_write(OrcaEnvoy *envoy, Ward *ward);
-void keeping_hear(OrcaEnvoy *envoy, const Letter *letter);
-void keeping_answer_policy(OrcaEnvoy *envoy, Ward *ward, OrcaOutcome outcome, const char *text);
+void keeping_engage(OrcaFederation *federation, Ward *ward, uint32_t keeper, OrcaAsk external);
+void keeping_dismiss(OrcaFederation *federation, Ward *ward);
+void keeping_shun(OrcaFederation *federation,
+                  Ward *ward); /* dismisses, and looks elsewhere for a while */
+gboolean keeping_is_clear(const OrcaFederation *federation,
+                          const Ward *ward); /* no former keeper may act */
+void keeping_ask_for(const OrcaFederation *federation, Ward *ward, Want want);
+void keeping_write(OrcaFederation *federation, Ward *ward);
+void keeping_hear(OrcaFederation *federation, const Letter *letter);
+void keeping_answer_policy(OrcaFederation *federation, Ward *ward, OrcaOutcome outcome,
+                           const char *text);
 
 /* copies.c */
 gboolean copy_take(Copy *copy, GBytes *state); /* FALSE if it is torn */
 void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns);
-void copy_send(OrcaEnvoy *envoy, Copy *copy, uint32_t to, OrcaNode *letter); /* takes `letter` */
+void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to,
+               OrcaNode *letter); /* takes `letter` */
 
 /* keepers.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */
-uint32_t keepers_choose_host(const OrcaEnvoy *envoy, const Ward *ward);
+uint32_t keepers_choose_host(const OrcaFederation *federation, const Ward *ward);
 
 /* Data may be copied only to a site that may read it, and under no quota. */
-gboolean keepers_may_hold(const OrcaEnvoy *envoy, const Ward *ward, uint32_t site);
+gboolean keepers_may_hold(const OrcaFederation *federation, const Ward *ward, uint32_t site);

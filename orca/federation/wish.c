@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "orca/federation/holdings.h"
+#include "orca/federation/inventory.h"
 #include "orca/model/attributes.h"
 
 static const char *const attribute_names[] = {
@@ -48,16 +48,16 @@ static gboolean read_model(const OrcaNode *node, OrcaModel *model, GError **erro
     return name == NULL || orca_node_unknown(node, "model", "model", name, orca_model_names, error);
 }
 
-static gboolean read_wish(const OrcaCharter *charter, uint32_t site, const OrcaNode *node,
+static gboolean read_wish(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
                           OrcaWish *wish, GError **error)
 {
     OrcaLabel label = {0};
 
-    if (!orca_charter_clearance(charter, site, wish->user, &label))
+    if (!orca_agreements_clearance(agreements, site, wish->user, &label))
         return orca_node_blame(node, "user", error, "site '%s' has no user '%s'; add a <user>",
-                               orca_charter_site(charter, site)->name, wish->user);
+                               orca_agreements_site(agreements, site)->name, wish->user);
     label.integrity = 0;
-    if (!orca_label_read(charter, site, node, &label, error))
+    if (!orca_label_read(agreements, site, node, &label, error))
         return FALSE;
     wish->integrity = label.integrity;
     return orca_read_number(node, "quality", 0, 1, &wish->quality, error) &&
@@ -66,8 +66,8 @@ static gboolean read_wish(const OrcaCharter *charter, uint32_t site, const OrcaN
            read_model(node, &wish->model, error);
 }
 
-OrcaInquiry *orca_inquiry_read(const OrcaCharter *charter, uint32_t site, const OrcaNode *node,
-                               GError **error)
+OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
+                               const OrcaNode *node, GError **error)
 {
     const char *tags = orca_node_get(node, "tags");
     char **tag_list = orca_split_words(tags != NULL ? tags : "");
@@ -84,7 +84,7 @@ OrcaInquiry *orca_inquiry_read(const OrcaCharter *charter, uint32_t site, const 
     inquiry->max_rate_per_s = INFINITY;
     inquiry->until_ns = NEVER_NS;
 
-    if (check_names(node, error) && read_wish(charter, site, node, &inquiry->wish, error) &&
+    if (check_names(node, error) && read_wish(agreements, site, node, &inquiry->wish, error) &&
         orca_read_quantity(node, "min-rate", quantity_parse_rate, &inquiry->min_rate_per_s,
                            error) &&
         orca_read_quantity(node, "max-rate", quantity_parse_rate, &inquiry->max_rate_per_s,

@@ -2,7 +2,7 @@
 #include "orca/model/checkpoint.h"
 
 #include "base/error.h"
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 
 /* Per operator: its name, its key groups and partitions (0 for none), and a parcel per replica. */
 #define OPERATORS_TYPE "a(suuaay)"
@@ -57,9 +57,9 @@ static GVariant *pack_operator(const OrcaGraph *graph, const GArray *shares, gui
         const OrcaShare *share = *at < shares->len ? &g_array_index(shares, OrcaShare, *at) : NULL;
         gboolean own = share != NULL && share->vertex == first->vertex && share->replica == replica;
 
-        g_variant_builder_add_value(&replicas,
-                                    g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING,
-                                                             own ? share->parcel : nothing, TRUE));
+        g_variant_builder_add_value(
+            &replicas,
+            g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, own ? share->blob : nothing, TRUE));
         *at += own ? 1 : 0;
     }
     while (*at < shares->len && g_array_index(shares, OrcaShare, *at).vertex == first->vertex)
@@ -166,28 +166,27 @@ gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph 
 }
 
 /* Copies, so that the pieces are aligned. */
-static GPtrArray *unpack_parcels(GVariant *replicas)
+static GPtrArray *unpack_blobs(GVariant *replicas)
 {
-    GPtrArray *parcels = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    GPtrArray *blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 
     for (gsize i = 0; i < g_variant_n_children(replicas); i++) {
-        g_autoptr(GVariant) parcel = g_variant_get_child_value(replicas, i);
+        g_autoptr(GVariant) blob = g_variant_get_child_value(replicas, i);
 
-        g_ptr_array_add(parcels,
-                        g_bytes_new(g_variant_get_data(parcel), g_variant_get_size(parcel)));
+        g_ptr_array_add(blobs, g_bytes_new(g_variant_get_data(blob), g_variant_get_size(blob)));
     }
-    return parcels;
+    return blobs;
 }
 
-static void add_pieces(GByteArray *hand, GBytes *parcel, uint32_t vertex)
+static void add_pieces(GByteArray *hand, GBytes *blob, uint32_t vertex)
 {
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &at)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
         OrcaPiece renumbered = *piece;
 
         renumbered.tag = (piece->tag & ORCA_MARK_MASK) | vertex;
-        memcpy(orca_parcel_add(hand, &renumbered), piece + 1, piece->size);
+        memcpy(orca_blob_add(hand, &renumbered), piece + 1, piece->size);
     }
 }
 
@@ -195,14 +194,13 @@ static void add_pieces(GByteArray *hand, GBytes *parcel, uint32_t vertex)
 static void deal_operator(GVariant *replicas, uint32_t vertex, GByteArray **hands,
                           uint32_t parallelism)
 {
-    g_autoptr(GPtrArray) parcels = unpack_parcels(replicas);
+    g_autoptr(GPtrArray) blobs = unpack_blobs(replicas);
     g_autofree GBytes **dealt = g_new0(GBytes *, parallelism);
 
-    if (parcels->len != parallelism)
-        orca_parcels_deal((GBytes **)parcels->pdata, parcels->len, dealt, parallelism);
+    if (blobs->len != parallelism)
+        orca_blobs_repartition((GBytes **)blobs->pdata, blobs->len, dealt, parallelism);
     for (uint32_t replica = 0; replica < parallelism; replica++) {
-        add_pieces(hands[replica], dealt[replica] ? dealt[replica] : parcels->pdata[replica],
-                   vertex);
+        add_pieces(hands[replica], dealt[replica] ? dealt[replica] : blobs->pdata[replica], vertex);
         g_clear_pointer(&dealt[replica], g_bytes_unref);
     }
 }
@@ -234,8 +232,8 @@ void orca_checkpoint_deal(const OrcaCheckpoint *checkpoint, const OrcaGraph *gra
         uint32_t partitions = known[vertex] ? 0 : partitions_of(&graph->vertices[vertex]);
 
         for (uint32_t partition = 0; partition < partitions; partition++)
-            orca_parcel_add_offset(hands[orca_owner(partition, partitions, parallelism)], vertex,
-                                   partition, partitions, 0);
+            orca_blob_add_offset(hands[orca_owner(partition, partitions, parallelism)], vertex,
+                                 partition, partitions, 0);
     }
     for (uint32_t replica = 0; replica < parallelism; replica++)
         dealt[replica] = g_byte_array_free_to_bytes(hands[replica]);

@@ -10,7 +10,7 @@ typedef struct {
     uint32_t vertex;
     uint32_t replica;
     uint32_t parallelism;
-    GBytes *parcel;
+    GBytes *blob;
 } OrcaShare;
 
 typedef struct {
@@ -58,13 +58,13 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
 #define ORCA_MARK_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
 #define ORCA_MARK_MASK (UINT32_C(15) << 28)
 
-void orca_parcel_add_offset(GByteArray *parcel, uint32_t vertex, uint32_t partition,
-                            uint32_t partitions, uint64_t offset);
-void orca_parcel_add_delivered(GByteArray *parcel, uint32_t vertex, uint64_t tuples);
+void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
+                          uint32_t partitions, uint64_t offset);
+void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples);
 
 /* The next offset of a source, from `*at`, which starts at 0. FALSE at the end. */
-gboolean orca_parcel_next_offset(GBytes *parcel, size_t *at, uint32_t vertex, uint32_t *partition,
-                                 uint64_t *offset);
+gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,
+                               uint64_t *offset);
 
 /* What a sink has written to a file and that waits for a checkpoint. */
 typedef struct {
@@ -75,7 +75,7 @@ typedef struct {
     size_t rows_size;
 } OrcaOutput;
 
-void orca_parcel_add_output(GByteArray *parcel, uint32_t vertex, const OrcaOutput *output);
+void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *output);
 
 /* As for offsets. `output` points into the parcel. */
-gboolean orca_parcel_next_output(GBytes *parcel, size_t *at, OrcaOutput *output);
+gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output);

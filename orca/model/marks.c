@@ -1,6 +1,6 @@
 /* Writes and reads the pieces of a snapshot that are not an operator's own state. */
 #include "orca/model/checkpoint.h"
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 
 /* Followed by the path with its NUL, the heading and the rows. */
 typedef struct {
@@ -8,27 +8,27 @@ typedef struct {
     uint32_t heading_size;
 } OutputHead;
 
-void orca_parcel_add_offset(GByteArray *parcel, uint32_t vertex, uint32_t partition,
-                            uint32_t partitions, uint64_t offset)
+void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
+                          uint32_t partitions, uint64_t offset)
 {
     OrcaPiece piece = {ORCA_PIECE_OWNED, partition, partitions, .size = sizeof offset,
                        .tag = ORCA_MARK_OFFSET | vertex};
 
-    memcpy(orca_parcel_add(parcel, &piece), &offset, sizeof offset);
+    memcpy(orca_blob_add(blob, &piece), &offset, sizeof offset);
 }
 
-void orca_parcel_add_delivered(GByteArray *parcel, uint32_t vertex, uint64_t tuples)
+void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
 {
     OrcaPiece piece = {ORCA_PIECE_IN_TURN, .size = sizeof tuples,
                        .tag = ORCA_MARK_DELIVERED | vertex};
 
-    memcpy(orca_parcel_add(parcel, &piece), &tuples, sizeof tuples);
+    memcpy(orca_blob_add(blob, &piece), &tuples, sizeof tuples);
 }
 
-gboolean orca_parcel_next_offset(GBytes *parcel, size_t *at, uint32_t vertex, uint32_t *partition,
-                                 uint64_t *offset)
+gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,
+                               uint64_t *offset)
 {
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, at)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
         if (piece->tag == (ORCA_MARK_OFFSET | vertex) && piece->size == sizeof *offset) {
             *partition = piece->slot;
             memcpy(offset, piece + 1, sizeof *offset);
@@ -45,22 +45,22 @@ static char *put(char *to, const void *data, size_t size)
     return to + size;
 }
 
-void orca_parcel_add_output(GByteArray *parcel, uint32_t vertex, const OrcaOutput *output)
+void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *output)
 {
     OutputHead head = {(uint32_t)strlen(output->path) + 1, (uint32_t)output->heading_size};
     size_t size = sizeof head + head.path_size + head.heading_size + output->rows_size;
     OrcaPiece piece = {ORCA_PIECE_IN_TURN, .size = (uint32_t)size,
                        .tag = ORCA_MARK_OUTPUT | vertex};
-    char *to = put(orca_parcel_add(parcel, &piece), &head, sizeof head);
+    char *to = put(orca_blob_add(blob, &piece), &head, sizeof head);
 
     to = put(to, output->path, head.path_size);
     to = put(to, output->heading, head.heading_size);
     put(to, output->rows, output->rows_size);
 }
 
-gboolean orca_parcel_next_output(GBytes *parcel, size_t *at, OrcaOutput *output)
+gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output)
 {
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, at)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
         if ((piece->tag & ORCA_MARK_MASK) != ORCA_MARK_OUTPUT || piece->size < sizeof(OutputHead))
             continue;
 

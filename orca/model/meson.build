@@ -15,7 +15,7 @@ model_lib = static_library(
   'marks.c',
   'node.c',
   'params.c',
-  'parcel.c',
+  'state_blob.c',
   'ports.c',
   'recovery.c',
   'sample.c',

@@ -124,11 +124,11 @@ typedef struct {
     int64_t resolution_ns; /* of stored metrics */
     int64_t objective_ns;  /* the latency objective; 0 for none */
     OrcaCatalog *catalog;
-    GPtrArray *applications;     /* of OrcaNode */
-    GArray *sites;               /* of OrcaSiteSpec */
-    GArray *faults;              /* of OrcaFaultSpec; a failure trace adds one per outage */
-    GArray *user_events;         /* of OrcaUserEventSpec, in time order */
-    GArray *externals;           /* of OrcaExternalSpec */
-    GArray *services;            /* of OrcaServiceSpec */
-    struct OrcaCharter *charter; /* NULL unless the scenario has <site>s */
+    GPtrArray *applications;           /* of OrcaNode */
+    GArray *sites;                     /* of OrcaSiteSpec */
+    GArray *faults;                    /* of OrcaFaultSpec; a failure trace adds one per outage */
+    GArray *user_events;               /* of OrcaUserEventSpec, in time order */
+    GArray *externals;                 /* of OrcaExternalSpec */
+    GArray *services;                  /* of OrcaServiceSpec */
+    struct OrcaAgreements *agreements; /* NULL unless the scenario has <site>s */
 } OrcaSetup;

@@ -111,10 +111,10 @@ static void take_snapshot(Instance *instance)
     guint before = lane->snapshot->len;
 
     orca_lane_enter(lane, instance);
-    lane->parcel = lane->snapshot;
+    lane->blob = lane->snapshot;
     if (instance->vertex->kind->save != NULL)
         instance->vertex->kind->save(&instance->op);
-    lane->parcel = NULL;
+    lane->blob = NULL;
     if (instance->vertex->feed != NULL)
         hooks->offsets(instance->context, lane->snapshot);
 

@@ -1,5 +1,5 @@
 /* Packs a retired lane's state and tuples into a parcel, and unpacks them in its successors. */
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/pe/parts.h"
 
 typedef enum {
@@ -53,7 +53,7 @@ static void add_piece(const Instance *instance, OrcaPiece piece, const Label *la
     piece.tag = instance->index;
     piece.size = (uint32_t)(sizeof *label + size);
 
-    Label *place = orca_parcel_add(instance->lane->parcel, &piece);
+    Label *place = orca_blob_add(instance->lane->blob, &piece);
     *place = *label;
     if (size > 0)
         memcpy(place + 1, data, size);
@@ -63,7 +63,7 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
 {
     Instance *instance = (Instance *)op;
 
-    if (instance->lane->parcel == NULL) {
+    if (instance->lane->blob == NULL) {
         orca_instance_fail(instance, "it saves state outside save(); do it there");
     } else if (key == NULL) {
         add_piece(instance, (OrcaPiece){.rule = ORCA_PIECE_SHARED},
@@ -100,7 +100,7 @@ static void pack_instance(Instance *instance)
 
     if (instance->opened && instance->vertex->kind->save != NULL)
         instance->vertex->kind->save(&instance->op);
-    orca_instance_pack_output(instance, instance->lane->parcel);
+    orca_instance_pack_output(instance, instance->lane->blob);
 
     for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
         const Fan *fan = outlet->fan;
@@ -120,12 +120,12 @@ static void pack_instance(Instance *instance)
     fifo_clear(&instance->queue);
 }
 
-void orca_lane_pack(OrcaLane *lane, GByteArray *parcel)
+void orca_lane_pack(OrcaLane *lane, GByteArray *blob)
 {
-    lane->parcel = parcel;
+    lane->blob = blob;
     for (uint32_t i = 0; i < lane->count; i++)
         pack_instance(&lane->instances[i]);
-    lane->parcel = NULL;
+    lane->blob = NULL;
 }
 
 static gboolean inherit_queued(Instance *instance, const Label *label, size_t size)
@@ -177,11 +177,11 @@ static void unpack_piece(Instance *instance, const Label *label, size_t size)
     }
 }
 
-void orca_lane_unpack(OrcaLane *lane, GBytes *parcel)
+void orca_lane_unpack(OrcaLane *lane, GBytes *blob)
 {
     size_t offset = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
         Instance *instance = orca_lane_instance(lane, piece->tag);
 
         if (instance != NULL && piece->size >= sizeof(Label))

@@ -155,7 +155,7 @@ void orca_lane_rewire(OrcaLane *lane, int64_t now_ns)
     }
 }
 
-void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *parcel)
+void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob)
 {
     ORCA_CHECK(lane->state == ORCA_LANE_IDLE);
 
@@ -170,7 +170,7 @@ void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *parcel)
         if (instance->vertex->kind->open != NULL)
             instance->vertex->kind->open(&instance->op);
     }
-    orca_lane_unpack(lane, parcel);
+    orca_lane_unpack(lane, blob);
     for (uint32_t i = 0; i < lane->count; i++)
         orca_instance_owe(&lane->instances[i]);
     orca_lane_end(lane, now_ns);

@@ -67,8 +67,8 @@ typedef struct {
 
     void (*control_done)(void *world, uint32_t control, gboolean accepted);
 
-    /* A source's snapshot: orca_parcel_add_offset() for each of its partitions. */
-    void (*offsets)(void *op, GByteArray *parcel);
+    /* A source's snapshot: orca_blob_add_offset() for each of its partitions. */
+    void (*offsets)(void *op, GByteArray *blob);
 
     /* Spend, or note, the time that the operator stands still for a snapshot. */
     void (*charge_snapshot)(void *op, uint64_t bytes);
@@ -111,7 +111,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config);
 void orca_lane_free(OrcaLane *lane);
 
 /* Opens the operators, restores this lane's pieces of the PE's `parcel` (or NULL), and rewires. */
-void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *parcel);
+void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob);
 
 /* Call when the directory has changed. Opens and seals links, and re-routes what waits. */
 void orca_lane_rewire(OrcaLane *lane, int64_t now_ns);
@@ -129,7 +129,7 @@ void orca_lane_abandon_checkpoint(OrcaLane *lane);
 void orca_lane_retire(OrcaLane *lane);
 
 /* Moves a retired lane's state and tuples to the end of `parcel`, which a PE's lanes share. */
-void orca_lane_pack(OrcaLane *lane, GByteArray *parcel);
+void orca_lane_pack(OrcaLane *lane, GByteArray *blob);
 
 /* The operator's log has a tuple or has ended, or one of its channels has an event. */
 void orca_lane_poke(OrcaLane *lane, uint32_t vertex);

@@ -225,7 +225,7 @@ struct OrcaLane {
     GQueue controls;
     char *failure;
     uint32_t failed_vertex;
-    GByteArray *parcel; /* while packing */
+    GByteArray *blob; /* while packing */
     OrcaSample *samples;
 
     uint32_t checkpoint; /* under way, or 0 */
@@ -280,7 +280,7 @@ gboolean orca_instance_withholds(const Instance *instance, OrcaIoKind kind);
 uint32_t orca_instance_open_withheld(Instance *instance, OrcaIoKind kind, const char *path);
 gboolean orca_instance_withhold(Instance *instance, uint32_t channel, const void *data,
                                 size_t size);
-void orca_instance_pack_output(Instance *instance, GByteArray *parcel);
+void orca_instance_pack_output(Instance *instance, GByteArray *blob);
 
 /* wiring.c */
 gboolean orca_edge_is_local(const OrcaGraph *graph, const OrcaEdge *edge);
@@ -292,7 +292,7 @@ Fan *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, u
                        uint32_t vertex);
 
 /* handover.c */
-void orca_lane_unpack(OrcaLane *lane, GBytes *parcel);
+void orca_lane_unpack(OrcaLane *lane, GBytes *blob);
 void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size);
 
 /* Walks all outlets of an operator. Start with a zeroed cursor. */

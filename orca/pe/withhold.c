@@ -63,7 +63,7 @@ gboolean orca_instance_withhold(Instance *instance, uint32_t channel, const void
     return TRUE;
 }
 
-void orca_instance_pack_output(Instance *instance, GByteArray *parcel)
+void orca_instance_pack_output(Instance *instance, GByteArray *blob)
 {
     uint64_t taken = 0;
 
@@ -71,17 +71,16 @@ void orca_instance_pack_output(Instance *instance, GByteArray *parcel)
         return;
     for (uint32_t port = 0; port < instance->vertex->input_count; port++)
         taken += instance->inputs[port].tuples;
-    orca_parcel_add_delivered(parcel, instance->index, taken - instance->packed_tuples);
+    orca_blob_add_delivered(blob, instance->index, taken - instance->packed_tuples);
     instance->packed_tuples = taken;
 
     for (guint i = 0; instance->withheld != NULL && i < instance->withheld->len; i++) {
         Withheld *file = instance->withheld->pdata[i];
 
         if (file->rows->len > 0 || !file->announced)
-            orca_parcel_add_output(parcel, instance->index,
-                                   &(OrcaOutput){file->path, file->heading->data,
-                                                 file->heading->len, file->rows->data,
-                                                 file->rows->len});
+            orca_blob_add_output(blob, instance->index,
+                                 &(OrcaOutput){file->path, file->heading->data, file->heading->len,
+                                               file->rows->data, file->rows->len});
         file->announced = TRUE;
         g_byte_array_set_size(file->rows, 0);
     }

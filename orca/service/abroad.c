@@ -4,7 +4,7 @@
 
 OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attributes)
 {
-    Intent intent = service_errand(ORCA_REQUEST_INQUIRE, name);
+    Intent intent = service_named_intent(ORCA_REQUEST_INQUIRE, name);
 
     intent.request.arguments = attributes;
     orca_detail_texts(intent.detail, "attributes", attributes);
@@ -13,12 +13,12 @@ OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attr
 
 OrcaAction service_withdraw(Orca *orca, const char *name)
 {
-    return service_act(service_of(orca), service_errand(ORCA_REQUEST_WITHDRAW, name));
+    return service_act(service_of(orca), service_named_intent(ORCA_REQUEST_WITHDRAW, name));
 }
 
 OrcaAction service_honour(Orca *orca, const char *term, bool on)
 {
-    Intent intent = service_errand(ORCA_REQUEST_HONOUR, term);
+    Intent intent = service_named_intent(ORCA_REQUEST_HONOUR, term);
 
     intent.request.on = on;
     orca_detail_json(intent.detail, "on", on ? "true" : "false");

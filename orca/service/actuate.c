@@ -130,7 +130,7 @@ OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *
     return service_act(service, intent);
 }
 
-Intent service_errand(OrcaRequestKind kind, const char *name)
+Intent service_named_intent(OrcaRequestKind kind, const char *name)
 {
     name = name != NULL ? name : "";
     return (Intent){.request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
@@ -138,7 +138,7 @@ Intent service_errand(OrcaRequestKind kind, const char *name)
 
 OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments)
 {
-    Intent intent = service_errand(ORCA_REQUEST_EXTERNAL, command);
+    Intent intent = service_named_intent(ORCA_REQUEST_EXTERNAL, command);
 
     intent.request.arguments = arguments;
     orca_detail_texts(intent.detail, "arguments", arguments);
@@ -147,12 +147,12 @@ OrcaAction service_external(Orca *orca, const char *command, const char *const *
 
 OrcaAction service_add_application(Orca *orca, const char *path)
 {
-    return service_act(service_of(orca), service_errand(ORCA_REQUEST_LOAD, path));
+    return service_act(service_of(orca), service_named_intent(ORCA_REQUEST_LOAD, path));
 }
 
 OrcaAction service_status(Orca *orca, const char *file, const char *text)
 {
-    Intent intent = service_errand(ORCA_REQUEST_STATUS, file);
+    Intent intent = service_named_intent(ORCA_REQUEST_STATUS, file);
 
     intent.request.text = text != NULL ? text : "";
     orca_detail_text(intent.detail, "text", text);

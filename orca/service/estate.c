@@ -168,7 +168,7 @@ void estate_list(const Estate *estate, void (*give)(void *data, const OrcaNotice
 
     for (; node != streams; node = g_tree_node_next(node))
         give(data, g_tree_node_value(node));
-    give(data, &(OrcaNotice){ORCA_NOTICE_SUCCESSION, .mark = &estate->mark,
+    give(data, &(OrcaNotice){ORCA_NOTICE_TAKEOVER, .mark = &estate->mark,
                              .tags = (const char *const *)estate->job_names->pdata});
     give(data, &(OrcaNotice){.kind = ORCA_NOTICE_START});
     for (; node != NULL; node = g_tree_node_next(node))

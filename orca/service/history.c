@@ -2,7 +2,7 @@
  * memory and on the way to the policy's process. */
 #include "base/error.h"
 #include "base/quantity.h"
-#include "orca/service/docket.h"
+#include "orca/service/step_log.h"
 #include "orca/site/codec.h"
 
 #define TICK UINT64_MAX

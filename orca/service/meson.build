@@ -7,7 +7,7 @@ service_lib = static_library(
   'callback.c',
   'config.c',
   'detail.c',
-  'docket.c',
+  'step_log.c',
   'entity.c',
   'epoch.c',
   'estate.c',

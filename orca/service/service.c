@@ -174,7 +174,7 @@ static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice)
     [ORCA_NOTICE_INHERIT_APPLICATION] = service_inherit_application,
     [ORCA_NOTICE_INHERIT_JOB] = service_inherit_job,
     [ORCA_NOTICE_INHERIT_ACTION] = service_inherit_action,
-    [ORCA_NOTICE_SUCCESSION] = service_succeed,
+    [ORCA_NOTICE_TAKEOVER] = service_succeed,
 };
 
 static void tick(OrcaService *service)

@@ -288,7 +288,7 @@ typedef struct {
 OrcaAction service_act(OrcaService *service, Intent intent);
 
 /* An action whose subject is a name, rather than a job or a part of one. */
-Intent service_errand(OrcaRequestKind kind, const char *name);
+Intent service_named_intent(OrcaRequestKind kind, const char *name);
 void service_conclude(OrcaService *service, const OrcaNotice *notice);
 OrcaOutcome service_outcome(Orca *orca, OrcaAction action);
 

@@ -4,7 +4,7 @@
  *   wait for hosts to boot, retire, deal out the parcels, start, wait out the pause, run. */
 #include <math.h>
 
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
 typedef enum {
@@ -128,13 +128,13 @@ void change_pe_ready(OrcaSite *site, Pe *pe)
         stop_awaiting(site, pe);
 }
 
-void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel)
+void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *blob)
 {
     if (pe->phase != ORCA_PHASE_RETIRING)
         return;
-    pe->parcel = parcel != NULL ? g_bytes_ref(parcel) : NULL;
+    pe->blob = blob != NULL ? g_bytes_ref(blob) : NULL;
     if (job_resumes(pe->job))
-        checkpoint_take_output(pe->job, parcel);
+        checkpoint_take_output(pe->job, blob);
     pe_set_phase(site, pe,
                  pe->change->kind == CHANGE_STOP ? ORCA_PHASE_STOPPED : ORCA_PHASE_WAITING);
     stop_awaiting(site, pe);
@@ -211,14 +211,14 @@ static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelis
 {
     Unit *unit = &job->units[index];
     uint32_t before = unit->parallelism;
-    g_autofree GBytes **parcels = g_new(GBytes *, before);
+    g_autofree GBytes **blobs = g_new(GBytes *, before);
     g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
 
     for (uint32_t replica = 0; replica < before; replica++)
-        parcels[replica] = g_steal_pointer(&job_pe(job, index, replica)->parcel);
-    orca_parcels_deal(parcels, before, dealt, parallelism);
+        blobs[replica] = g_steal_pointer(&job_pe(job, index, replica)->blob);
+    orca_blobs_repartition(blobs, before, dealt, parallelism);
     for (uint32_t replica = 0; replica < before; replica++)
-        g_clear_pointer(&parcels[replica], g_bytes_unref);
+        g_clear_pointer(&blobs[replica], g_bytes_unref);
 
     unit->parallelism = parallelism;
     outbox_unit_changed(site, job, index);
@@ -226,7 +226,7 @@ static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelis
         Pe *pe = job_pe(job, index, replica);
         pe_set_member(site, pe, replica < parallelism);
         if (pe->member) {
-            pe->parcel = dealt[replica];
+            pe->blob = dealt[replica];
         } else {
             metrics_keep_last(site, pe);
             seat_leave(site, pe);
@@ -284,14 +284,14 @@ int64_t change_restore_ns(const OrcaSite *site, const Pe *pe)
     const OrcaUnit *unit = pe_unit(pe);
     double bytes = 0;
 
-    if (bytes_per_s == 0 || (!pe->job->has_run && pe->parcel == NULL))
+    if (bytes_per_s == 0 || (!pe->job->has_run && pe->blob == NULL))
         return 0;
     for (uint32_t i = 0; i < unit->vertex_count; i++)
         bytes += pe->job->graph->vertices[unit->vertices[i]].state_bytes;
 
     bytes /= pe->job->units[pe->unit].parallelism;
-    if (job_resumes(pe->job) && pe->parcel != NULL)
-        bytes = MAX(bytes, (double)g_bytes_get_size(pe->parcel));
+    if (job_resumes(pe->job) && pe->blob != NULL)
+        bytes = MAX(bytes, (double)g_bytes_get_size(pe->blob));
 
     double seconds = bytes / bytes_per_s;
     return llround(MIN(seconds * NS_PER_S, (double)NEVER_NS / 2));
@@ -334,7 +334,7 @@ static void run(OrcaSite *site, const Change *change)
     FOR_EACH_PE(pe, change)
     {
         pe_command(site, pe, ORCA_COMMAND_RUN_PE);
-        outbox_keep(site, g_steal_pointer(&pe->parcel), (GDestroyNotify)g_bytes_unref);
+        outbox_keep(site, g_steal_pointer(&pe->blob), (GDestroyNotify)g_bytes_unref);
         pe->started_ns = site->now_ns;
         pe_set_phase(site, pe, ORCA_PHASE_RUNNING);
     }

@@ -2,7 +2,7 @@
  * waits out the store, and has the sinks' output committed. */
 #include <math.h>
 
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
 static void revisit(OrcaSite *site, void *job)
@@ -12,7 +12,7 @@ static void revisit(OrcaSite *site, void *job)
 
 static void clear_share(void *share)
 {
-    g_bytes_unref(((OrcaShare *)share)->parcel);
+    g_bytes_unref(((OrcaShare *)share)->blob);
 }
 
 static void end_of_wait(OrcaSite *site, void *owner);
@@ -115,7 +115,7 @@ static void commit(OrcaSite *site, Job *job)
                              .checkpoint = saves->number,
                              .text = saves->origin,
                              .origin_ns = saves->origin_ns,
-                             .parcel = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
+                             .blob = outbox_keep(site, output, (GDestroyNotify)g_bytes_unref),
                          });
 }
 
@@ -153,22 +153,22 @@ static void end_of_wait(OrcaSite *site, void *owner)
         checkpoint_abandon(site, job, "it timed out");
 }
 
-void checkpoint_take_output(Job *job, GBytes *parcel)
+void checkpoint_take_output(Job *job, GBytes *blob)
 {
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &at)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
         uint32_t mark = piece->tag & ORCA_MARK_MASK;
 
         if (mark == ORCA_MARK_OUTPUT)
-            memcpy(orca_parcel_add(job->saves.output, piece), piece + 1, piece->size);
+            memcpy(orca_blob_add(job->saves.output, piece), piece + 1, piece->size);
         else if (mark == ORCA_MARK_DELIVERED && piece->size == sizeof(uint64_t))
             job->saves.delivered += *(const uint64_t *)(piece + 1);
     }
 }
 
 /* An operator's pieces lie together. Gives what they cost to move, with its output. */
-static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *parcel)
+static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
 {
     Job *job = pe->job;
     uint32_t parallelism = job->units[pe->unit].parallelism;
@@ -176,9 +176,9 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *parcel)
     uint64_t output_bytes = 0;
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &at)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
         if (piece->tag == vertex || piece->tag == (ORCA_MARK_OFFSET | vertex))
-            memcpy(orca_parcel_add(own, piece), piece + 1, piece->size);
+            memcpy(orca_blob_add(own, piece), piece + 1, piece->size);
         else if (piece->tag == (ORCA_MARK_OUTPUT | vertex))
             output_bytes += piece->size;
     }
@@ -204,13 +204,13 @@ void checkpoint_take_part(OrcaSite *site, const Pe *pe, const OrcaInput *input)
 
     /* What a sink wrote before a checkpoint that failed belongs to the next. */
     if (job_resumes(job))
-        checkpoint_take_output(job, input->parcel);
+        checkpoint_take_output(job, input->blob);
     if (!saves->under_way || input->checkpoint != saves->number || saves->awaited == 0)
         return;
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         if (job->graph->vertices[unit->vertices[i]].lane == input->lane)
-            bytes += (double)take_share(pe, unit->vertices[i], input->parcel);
+            bytes += (double)take_share(pe, unit->vertices[i], input->blob);
     }
 
     double store_ns = bytes_per_s > 0 ? bytes / bytes_per_s * NS_PER_S : 0;

@@ -37,11 +37,14 @@ struct OrcaShape {
     const OrcaMember *members; /* ends with {0} */
 };
 
-#define ORCA_MEMBER(type, member, wire_kind, ...)                                                  \
+/* Results and logbooks hold the names, so a member that is renamed keeps its `stored_name`. */
+#define ORCA_NAMED_MEMBER(stored_name, type, member, wire_kind, ...)                               \
     {                                                                                              \
-        .name = #member, .wire = ORCA_WIRE_##wire_kind, .offset = offsetof(type, member),          \
+        .name = stored_name, .wire = ORCA_WIRE_##wire_kind, .offset = offsetof(type, member),      \
         .size = sizeof(((type *)NULL)->member), __VA_ARGS__                                        \
     }
+
+#define ORCA_MEMBER(type, member, ...) ORCA_NAMED_MEMBER(#member, type, member, __VA_ARGS__)
 
 #define ORCA_ARRAY_MEMBER(type, member, count, item_shape)                                         \
     ORCA_MEMBER(type, member, ARRAY, .shape = (item_shape), .count_offset = offsetof(type, count))

@@ -152,7 +152,7 @@ static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, name, TEXT),
     ORCA_MEMBER(OrcaCommand, text, TEXT),
     ORCA_MEMBER(OrcaCommand, submission, POINTER, .shape = &submission_shape),
-    ORCA_MEMBER(OrcaCommand, parcel, BYTES),
+    ORCA_NAMED_MEMBER("parcel", OrcaCommand, blob, BYTES),
     ORCA_FLAT_MEMBER(OrcaCommand, peers, parallelism, &peer_shape),
     ORCA_MEMBER(OrcaCommand, notice, POINTER, .shape = &orca_notice_shape),
     {0},
@@ -171,7 +171,7 @@ static const OrcaMember input_members[] = {
     ORCA_MEMBER(OrcaInput, checkpoint, U32),
     ORCA_MEMBER(OrcaInput, accepted, U32),
     ORCA_MEMBER(OrcaInput, text, TEXT),
-    ORCA_MEMBER(OrcaInput, parcel, BYTES),
+    ORCA_MEMBER(OrcaInput, blob, BYTES),
     ORCA_ARRAY_MEMBER(OrcaInput, requests, request_count, &orca_request_shape),
     {0},
 };

@@ -1,5 +1,5 @@
 /* Submits and cancels jobs. */
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/site/request.h"
 #include "orca/site/state.h"
 
@@ -7,7 +7,7 @@ static void free_pe(void *data)
 {
     Pe *pe = data;
 
-    g_clear_pointer(&pe->parcel, g_bytes_unref);
+    g_clear_pointer(&pe->blob, g_bytes_unref);
     g_free(pe->standby);
     g_free(pe);
 }
@@ -169,7 +169,7 @@ static uint64_t remove_pe(OrcaSite *site, Pe *pe)
     pe_set_member(site, pe, FALSE);
     seat_leave(site, pe);
     g_ptr_array_index(site->pes, pe->number) = NULL;
-    return orca_parcel_tuples(pe->parcel);
+    return orca_blob_tuples(pe->blob);
 }
 
 void job_cancel(OrcaSite *site, Job *job)

@@ -102,7 +102,7 @@ typedef enum {
     ORCA_NOTICE_INHERIT_APPLICATION, /* application */
     ORCA_NOTICE_INHERIT_JOB,         /* request, outcome and detected_ns of its submission */
     ORCA_NOTICE_INHERIT_ACTION,      /* request: it has no outcome yet */
-    ORCA_NOTICE_SUCCESSION,          /* mark, tags (the names of jobs that are gone) */
+    ORCA_NOTICE_TAKEOVER,            /* mark, tags (the names of jobs that are gone) */
     /* job, checkpoint, outcome, text, as_of_ns (when it began); bytes and state if it is done */
     ORCA_NOTICE_CHECKPOINT,
     ORCA_NOTICE_RESTORED, /* job, checkpoint (0 for the job's beginning), as_of_ns, bytes */

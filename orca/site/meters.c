@@ -1,7 +1,7 @@
 /* Sums what a site uses over time, for the summary. Nothing counts during the warm-up. */
 #include <math.h>
 
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
 #define NS_PER_HOUR 3600e9
@@ -81,7 +81,7 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
     for (guint i = 0; i < site->pes->len; i++) {
         const Pe *pe = g_ptr_array_index(site->pes, i);
         if (pe != NULL)
-            figures->parcel_tuples += orca_parcel_tuples(pe->parcel);
+            figures->blob_tuples += orca_blob_tuples(pe->blob);
     }
 }
 

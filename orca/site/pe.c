@@ -125,7 +125,7 @@ void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)
         .replica = pe->replica,
         .parallelism = pe->job->units[pe->unit].parallelism,
         .host = pe_peer(pe).host,
-        .parcel = kind == ORCA_COMMAND_RUN_PE ? pe->parcel : NULL,
+        .blob = kind == ORCA_COMMAND_RUN_PE ? pe->blob : NULL,
     };
 
     outbox_command(site, command);

@@ -1,5 +1,5 @@
 /* Keeps a job's last checkpoints, and takes the whole job back to the newest that is sound. */
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
 void rollback_keep(Job *job, GBytes *sealed, uint64_t committed)
@@ -59,9 +59,9 @@ static uint64_t deal(Job *job, const OrcaCheckpoint *checkpoint)
         for (uint32_t replica = 0; replica < parallelism; replica++) {
             Pe *pe = job_pe(job, unit, replica);
 
-            tuples += orca_parcel_tuples(pe->parcel);
-            g_clear_pointer(&pe->parcel, g_bytes_unref);
-            pe->parcel = dealt[replica];
+            tuples += orca_blob_tuples(pe->blob);
+            g_clear_pointer(&pe->blob, g_bytes_unref);
+            pe->blob = dealt[replica];
         }
     }
     return tuples;
@@ -74,12 +74,12 @@ static GBytes *list_offsets(const Job *job)
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
-            GBytes *parcel = job_pe(job, unit, replica)->parcel;
+            GBytes *blob = job_pe(job, unit, replica)->blob;
             size_t at = 0;
 
-            for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &at)) != NULL;) {
+            for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
                 if ((piece->tag & ORCA_MARK_MASK) == ORCA_MARK_OFFSET)
-                    memcpy(orca_parcel_add(offsets, piece), piece + 1, piece->size);
+                    memcpy(orca_blob_add(offsets, piece), piece + 1, piece->size);
             }
         }
     }
@@ -127,7 +127,7 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     saves->number = start->number;
     rollback_keep(job, job->submitted.state, 0);
     deal(job, start);
-    command.parcel = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
+    command.blob = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
     command.as_of_ns = MIN(MAX(job->submitted.as_of_ns, start->taken_ns), site->now_ns);
     outbox_command(site, command);
 }

@@ -161,7 +161,7 @@ static void hear_from_pe(OrcaSite *site, const OrcaInput *input)
     else if (input->kind == ORCA_INPUT_SNAPSHOT)
         checkpoint_take_part(site, pe, input);
     else if (input->kind == ORCA_INPUT_PE_RETIRED)
-        change_pe_retired(site, pe, input->parcel);
+        change_pe_retired(site, pe, input->blob);
     else if (input->kind == ORCA_INPUT_PE_FINISHED)
         pe_set_finished(site, pe, TRUE);
     else if (input->kind == ORCA_INPUT_PE_FAILED)

@@ -40,7 +40,7 @@ typedef struct {
     uint32_t checkpoint;
     gboolean accepted;
     const char *text;
-    GBytes *parcel;
+    GBytes *blob;
     const OrcaHostSpec *spec;
     uint32_t request_count;
     const OrcaRequest *requests;
@@ -117,7 +117,7 @@ typedef struct {
     const char *text;
     OrcaGraph *graph; /* take a reference to keep it */
     const OrcaSubmission *submission;
-    GBytes *parcel;
+    GBytes *blob;
     const OrcaPeer *peers;
     const OrcaNotice *notice;
 } OrcaCommand;
@@ -194,7 +194,7 @@ typedef struct {
     uint64_t pe_failures;
     gboolean ranked; /* some job has stated a priority */
     uint64_t suspensions;
-    uint64_t parcel_tuples; /* pending in the site's hands, between two incarnations */
+    uint64_t blob_tuples; /* pending in the site's hands, between two incarnations */
     OrcaSaveFigures saves;
 } OrcaSiteFigures;
 

@@ -60,7 +60,7 @@ typedef struct Pe {
     gboolean warned_of;
     gboolean suspended; /* it was stopped with its job, not by a policy */
     int64_t started_ns;
-    GBytes *parcel;
+    GBytes *blob;
     Change *change;
 
     /* pairs.c */
@@ -326,7 +326,7 @@ void change_set_target(Change *change, Host *host);
 void change_set_rollback(Change *change); /* which then has to have every member of the job */
 int64_t change_restore_ns(const OrcaSite *site, const Pe *pe);
 void change_pe_ready(OrcaSite *site, Pe *pe);
-void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *parcel);
+void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *blob);
 void change_pe_failed(OrcaSite *site, Pe *pe);
 gboolean changes_advance(OrcaSite *site, Job *job); /* TRUE if one ended */
 void changes_abandon(OrcaSite *site, Job *job);
@@ -340,7 +340,7 @@ void checkpoints_advance(OrcaSite *site, Job *job);
 void checkpoints_end(OrcaSite *site, Job *job);
 gboolean checkpoint_is_possible(const Job *job);
 void checkpoint_take_part(OrcaSite *site, const Pe *pe, const OrcaInput *input);
-void checkpoint_take_output(Job *job, GBytes *parcel);
+void checkpoint_take_output(Job *job, GBytes *blob);
 void checkpoint_abandon(OrcaSite *site, Job *job, const char *reason);
 
 /* rollback.c. `start` is the checkpoint that a job was submitted with, or NULL. */

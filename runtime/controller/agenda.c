@@ -61,14 +61,14 @@ void agenda_step_site(Controller *controller, const OrcaInput *given)
     orca_site_step(controller->site, &input, &commands);
     for (const OrcaCommand *command = commands.items; command < commands.items + commands.count;
          command++) {
-        provision_hear(controller->provision, input.now_ns, command);
+        provisioning_on_command(controller->provisioning, input.now_ns, command);
         if (command->kind == ORCA_COMMAND_ADD_JOB && controller->plan->job_added != NULL)
             controller->plan->job_added(controller->plan, command->graph);
         if (command->kind != ORCA_COMMAND_NOTIFY)
             orders_add(controller, command);
-        else if (!border_is_envoy(controller->border, command->orchestrator))
+        else if (!federated_is_own_orchestrator(controller->federated, command->orchestrator))
             notify(controller, command, input.now_ns);
-        border_follow(controller->border, command, input.now_ns);
+        federated_follow(controller->federated, command, input.now_ns);
     }
 }
 
@@ -102,7 +102,7 @@ static void strike(Controller *controller, int64_t at_ns)
         policy_notify(policies_find_attached(controller, effect.orchestrator), effect.notice,
                       at_ns);
     } else {
-        border_strike(controller->border, &effect, at_ns);
+        federated_strike(controller->federated, &effect, at_ns);
     }
 }
 
@@ -163,7 +163,7 @@ static const struct {
     void (*run)(Controller *controller, int64_t at_ns);
 } duties[] = {
     {next_fault_ns, strike},     {next_task_ns, run_task},
-    {next_tick_ns, tick},        {border_next_ns, border_work},
+    {next_tick_ns, tick},        {federated_next_ns, federated_work},
     {next_event_ns, send_event}, {books_next_second_ns, books_inspect},
 };
 

@@ -79,7 +79,7 @@ void books_note_run(Controller *controller, uint32_t pe)
     g_hash_table_remove(controller->books->broken, GUINT_TO_POINTER(pe));
 }
 
-void books_lose_parcel(Controller *controller, uint64_t tuples)
+void books_lose_blob(Controller *controller, uint64_t tuples)
 {
     controller->books->tally.books.lost += tuples;
 }
@@ -117,14 +117,14 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
         logs_take_back(controller->logs, incarnation, NULL, 0);
     }
 
-    uint64_t in_parcels = incarnation->given_tuples - own.unpacked;
+    uint64_t in_blobs = incarnation->given_tuples - own.unpacked;
     if (!incarnation->handed_over)
-        in_parcels += own.packed;
+        in_blobs += own.packed;
     if (standing) {
-        own.pending = standing->pending + in_parcels;
+        own.pending = standing->pending + in_blobs;
     } else {
         /* The ledger also counts what its log shed or let expire, which the lanes never held. */
-        own.lost += held_by(&own) + (passed - own.taken) + in_parcels;
+        own.lost += held_by(&own) + (passed - own.taken) + in_blobs;
         books->any_killed = TRUE;
     }
     if (standing && !incarnation->handed_over)
@@ -217,13 +217,13 @@ static void account_for_links(Books *books)
         total->created += (uint64_t)-missing;
 }
 
-gboolean books_record(Controller *controller, uint64_t parcel_tuples, GError **error)
+gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **error)
 {
     Books *books = controller->books;
     int64_t oldest_ns;
     uint64_t backlog = logs_advance(controller->logs, controller->end_ns - 1, &oldest_ns);
 
-    books->tally.books.pending += backlog + parcel_tuples;
+    books->tally.books.pending += backlog + blob_tuples;
     if (controller->end_ns > books->tally.warmup_ns)
         books->tally.backlog_peak = MAX(books->tally.backlog_peak, backlog);
     orca_tally_inspect(&books->tally, controller->end_ns, oldest_ns,

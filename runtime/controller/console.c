@@ -21,8 +21,8 @@ typedef struct {
 static GBytes *read_application(const void *data)
 {
     const ApplicationFile *file = data;
-    g_autoptr(ErrandResult) result =
-        errand_do(file->plan, &(OrcaRequest){ORCA_REQUEST_LOAD, .name = file->path});
+    g_autoptr(ExternalResult) result =
+        external_simulate(file->plan, &(OrcaRequest){ORCA_REQUEST_LOAD, .name = file->path});
 
     return orca_pack(&orca_notice_shape, &result->notice);
 }
@@ -126,7 +126,7 @@ static gboolean swap(Question *question, GError **error)
     Controller *controller = question->controller;
     const PolicyOrder *asked = question->order ? question->order : &(PolicyOrder){0};
 
-    if (!question->words[0] && controller->attached_count != (controller->border ? 2 : 1))
+    if (!question->words[0] && controller->attached_count != (controller->federated ? 2 : 1))
         return spyhop_bad_input(error,
                                 "name the orchestrator; 'spyhop ctl orchestrators' lists them");
 
@@ -236,7 +236,7 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
     if (fault->kind == ORCA_FAULT_SERVICE_DOWN || fault->kind == ORCA_FAULT_SITE_DOWN)
         return spyhop_bad_input(error, "ctl cannot cause this one; put the <%s> in the scenario",
                                 type->element);
-    if (fault->kind == ORCA_FAULT_PARTITION && !controller->border)
+    if (fault->kind == ORCA_FAULT_PARTITION && !controller->federated)
         return spyhop_bad_input(error, "a partition lies between sites, and this run has one; use "
                                        "host-down");
     if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)

@@ -118,13 +118,14 @@ static void start(Controller *controller)
 {
     for (guint i = 0; i < controller->policies->len; i++)
         policy_attach(g_ptr_array_index(controller->policies, i));
-    border_attach(controller->border);
+    federated_attach(controller->federated);
     for (policies_work(controller, -1); !controller->error && !policies_are_idle(controller);
          policies_work(controller, -1))
         wait_a_little(controller, NEVER_NS);
 
     controller->origin_real_ns = controller_real_ns(controller);
-    while (!controller->error && !border_muster(controller->border, &controller->origin_real_ns))
+    while (!controller->error &&
+           !federated_muster(controller->federated, &controller->origin_real_ns))
         wait_a_little(controller, controller_real_ns(controller) + MUSTER_REAL_NS);
     controller->started = TRUE;
     for (guint i = 0; i < controller->hosts->len; i++)
@@ -171,7 +172,7 @@ static void wind_up(Controller *controller)
 
     controller->end_ns = controller_now_ns(controller);
     controller->ending = TRUE;
-    errands_kill(controller);
+    externals_kill(controller);
     incarnations_freeze(controller);
     for (policies_work(controller, -1);
          controller_real_ns(controller) < deadline_ns &&
@@ -189,12 +190,12 @@ static void summarize(Controller *controller)
 
     if (refusals > 0)
         controller_warn(controller, "refused", TRUE, "%u frames or peers were refused.", refusals);
-    border_finish(controller->border);
+    federated_finish(controller->federated);
     orca_site_add_figures(controller->site, controller->end_ns, &figures);
-    books_record(controller, figures.parcel_tuples, controller->error ? NULL : &controller->error);
+    books_record(controller, figures.blob_tuples, controller->error ? NULL : &controller->error);
     orca_site_figures_record(&figures, controller->end_ns, controller->plan->recorder);
-    provision_record(controller->provision, controller->end_ns);
-    border_account(controller->border);
+    provisioning_record(controller->provisioning, controller->end_ns);
+    federated_account(controller->federated);
 }
 
 static gboolean open_controller(Controller *controller, GError **error)
@@ -217,10 +218,10 @@ static gboolean open_controller(Controller *controller, GError **error)
     controller->incarnations = incarnations_new();
     controller->orders = orders_new();
     controller->books = books_new(setup);
-    controller->provision = provision_new(controller->plan);
+    controller->provisioning = provisioning_new(controller->plan);
     controller->committer = committer_new(controller->plan);
     controller->logs = logs_new(controller);
-    controller->errands = g_ptr_array_new();
+    controller->externals = g_ptr_array_new();
     controller->warned = g_hash_table_new(g_str_hash, g_str_equal);
     controller->newest =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_bytes_unref);
@@ -231,7 +232,8 @@ static gboolean open_controller(Controller *controller, GError **error)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     child_raise_limits();
     return briefing_prepare(controller, error) && doors_open(controller, error) &&
-           (!membership || (controller->border = border_open(controller, membership, error))) &&
+           (!membership ||
+            (controller->federated = federated_open(controller, membership, error))) &&
            recovery_begin(controller->recovery, error) && launch_hosts(controller, error) &&
            policies_start_scenario(controller, error);
 }
@@ -240,10 +242,10 @@ static void close_controller(Controller *controller)
 {
     controller->ending = TRUE;
     recovery_end(controller->recovery);
-    errands_abandon(controller);
+    externals_abandon(controller);
     policies_dismiss(controller);
     launch_release(controller);
-    g_clear_pointer(&controller->border, border_close);
+    g_clear_pointer(&controller->federated, federated_close);
     g_ptr_array_unref(controller->policies);
     g_hash_table_unref(controller->incarnations);
     g_ptr_array_unref(controller->hosts);
@@ -253,9 +255,9 @@ static void close_controller(Controller *controller)
 
     g_hash_table_unref(controller->newest);
     g_hash_table_unref(controller->warned);
-    g_ptr_array_unref(controller->errands);
+    g_ptr_array_unref(controller->externals);
     logs_free(controller->logs);
-    provision_free(controller->provision);
+    provisioning_free(controller->provisioning);
     committer_free(controller->committer);
     books_free(controller->books);
     orders_free(controller->orders);

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "io/committer.h"
-#include "orca/service/docket.h"
+#include "orca/service/step_log.h"
 #include "runtime/controller/diary.h"
 #include "runtime/controller/recovery.h"
-#include "runtime/federation/border.h"
+#include "runtime/federation/federated.h"
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
@@ -102,7 +102,7 @@ typedef struct PolicyProcess {
     uint32_t attached_as; /* ORCA_NO_INDEX until it is */
     Line asker;           /* `ctl` waits to hear whether it opens */
 
-    OrcaDocket *docket;                /* NULL for a version that is not, or no longer, in charge */
+    OrcaStepLog *step_log;             /* NULL for a version that is not, or no longer, in charge */
     struct PolicyProcess *predecessor; /* the version that it replaces once it has opened */
     gboolean cancelled;
     gboolean blemished; /* its failure is the controller's `blemish` */
@@ -120,8 +120,8 @@ struct Controller {
     uint32_t number; /* of its site */
     const OrcaSiteSpec *spec;
     OrcaSite *site;
-    OrcaSite **sites; /* by number; NULL but for its own */
-    Border *border;   /* or NULL */
+    OrcaSite **sites;         /* by number; NULL but for its own */
+    FederatedSite *federated; /* or NULL */
     FaultSchedule *faults;
     GPtrArray *injected; /* of OrcaFaultSpec */
     GError *error;       /* ends the run */
@@ -143,7 +143,7 @@ struct Controller {
     GPtrArray *offspring;
     int64_t resumed_real_ns;
     uint32_t life_count;
-    uint32_t errand_count;
+    uint32_t external_count;
 
     Scratch *scratch;
     Network *network;
@@ -164,12 +164,12 @@ struct Controller {
     GHashTable *incarnations;
     Orders *orders;
     Books *books;
-    Provision *provision;
+    Provisioning *provisioning;
     Committer *committer;
     Logs *logs;
     Services *services;
     Child *srun;
-    GPtrArray *errands; /* those that have no outcome yet */
+    GPtrArray *externals; /* those that have no outcome yet */
     GHashTable *warned;
     GHashTable *newest; /* what `ctl metrics` shows */
 };
@@ -304,10 +304,10 @@ GBytes *books_backlogs(const Books *books);
 
 /* The counts so far, with all that the site holds as lost. */
 OrcaBooks books_as_if_killed(const Controller *controller);
-void books_lose_parcel(Controller *controller, uint64_t tuples);
+void books_lose_blob(Controller *controller, uint64_t tuples);
 int64_t books_next_second_ns(const Controller *controller);
 void books_inspect(Controller *controller, int64_t second_ns);
-gboolean books_record(Controller *controller, uint64_t parcel_tuples, GError **error);
+gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **error);
 
 /* logs.c: sources' logs. The controller keeps the partitions that no PE has. */
 Logs *logs_new(Controller *controller);
@@ -321,7 +321,7 @@ void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions);
 gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower);
 
 /* Gives the Positions of the PE's partitions, which go back to any offsets in `parcel`. */
-GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64_t now_ns,
+GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
                   int64_t *submitted_ns);
 
 /* Gives how many tuples the PE has read, shed or let expire. */
@@ -364,11 +364,11 @@ int64_t life_watch(PolicyProcess *policy);
 void policies_strike(Controller *controller, const char *name, int64_t until_ns);
 
 /* errands.c */
-void errands_run(PolicyProcess *policy, const OrcaRequest *request, int64_t at_ns);
-void errands_conclude(Controller *controller, uint32_t number, GBytes *packed);
-void errands_reconcile(Controller *controller);
-void errands_kill(Controller *controller);
-void errands_abandon(Controller *controller);
+void externals_run(PolicyProcess *policy, const OrcaRequest *request, int64_t at_ns);
+void externals_conclude(Controller *controller, uint32_t number, GBytes *packed);
+void externals_reconcile(Controller *controller);
+void externals_kill(Controller *controller);
+void externals_abandon(Controller *controller);
 
 /* services.c */
 Services *services_open(Controller *controller, GError **error);

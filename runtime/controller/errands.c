@@ -13,134 +13,135 @@ typedef struct {
     OrcaRequest request;
     GSubprocess *process; /* while a command runs */
     GCancellable *abandoned;
-} Errand;
+} External;
 
-static gboolean is_command(const Errand *errand)
+static gboolean is_command(const External *external)
 {
-    return errand_command(errand->controller->plan, &errand->request) != NULL;
+    return external_command(external->controller->plan, &external->request) != NULL;
 }
 
-static void drop(Errand *errand)
+static void drop(External *external)
 {
-    g_ptr_array_remove(errand->controller->errands, errand);
-    orca_request_clear(&errand->request);
-    g_clear_object(&errand->abandoned);
-    g_clear_object(&errand->process);
-    g_free(errand);
+    g_ptr_array_remove(external->controller->externals, external);
+    orca_request_clear(&external->request);
+    g_clear_object(&external->abandoned);
+    g_clear_object(&external->process);
+    g_free(external);
 }
 
-static void conclude(Errand *errand, const OrcaNotice *notice)
+static void conclude(External *external, const OrcaNotice *notice)
 {
-    Controller *controller = errand->controller;
+    Controller *controller = external->controller;
 
     if (!controller->ending)
-        policy_notify(policies_find_attached(controller, errand->orchestrator), notice,
-                      is_command(errand) ? controller_now_ns(controller) : errand->asked_ns);
-    drop(errand);
+        policy_notify(policies_find_attached(controller, external->orchestrator), notice,
+                      is_command(external) ? controller_now_ns(controller) : external->asked_ns);
+    drop(external);
 }
 
-void errands_conclude(Controller *controller, uint32_t number, GBytes *packed)
+void externals_conclude(Controller *controller, uint32_t number, GBytes *packed)
 {
     OrcaNotice *notice = orca_unpack(&orca_notice_shape, packed);
 
-    for (guint i = 0; notice && i < controller->errands->len; i++)
-        if (((Errand *)g_ptr_array_index(controller->errands, i))->number == number)
-            conclude(g_ptr_array_index(controller->errands, i), notice);
+    for (guint i = 0; notice && i < controller->externals->len; i++)
+        if (((External *)g_ptr_array_index(controller->externals, i))->number == number)
+            conclude(g_ptr_array_index(controller->externals, i), notice);
     orca_unpacked_free(notice);
 }
 
-static void report(Errand *errand, ErrandResult *result)
+static void report(External *external, ExternalResult *result)
 {
     g_autoptr(GBytes) packed = orca_pack(&orca_notice_shape, &result->notice);
 
-    recovery_note(errand->controller->recovery, NEWS_ERRAND, errand->number, packed);
-    conclude(errand, &result->notice);
-    errand_result_free(result);
+    recovery_note(external->controller->recovery, NEWS_EXTERNAL, external->number, packed);
+    conclude(external, &result->notice);
+    external_result_free(result);
 }
 
 static void command_ended(GObject *source G_GNUC_UNUSED, GAsyncResult *result, void *data)
 {
-    Errand *errand = data;
+    External *external = data;
     g_autoptr(GBytes) output = NULL;
     g_autoptr(GError) error = NULL;
 
-    g_subprocess_communicate_finish(errand->process, result, &output, NULL, &error);
-    report(errand, errand_ended(errand->request.action, errand->process, output, error));
+    g_subprocess_communicate_finish(external->process, result, &output, NULL, &error);
+    report(external, external_ended(external->request.action, external->process, output, error));
 }
 
 static void begin(void *data)
 {
-    Errand *errand = data;
-    const RunPlan *plan = errand->controller->plan;
+    External *external = data;
+    const RunPlan *plan = external->controller->plan;
     g_autoptr(GError) error = NULL;
 
-    if (!is_command(errand)) {
-        report(errand, errand_do(plan, &errand->request));
+    if (!is_command(external)) {
+        report(external, external_simulate(plan, &external->request));
         return;
     }
-    if (errand->controller->ending) {
-        report(errand, errand_cut_off(errand->request.action));
+    if (external->controller->ending) {
+        report(external, external_cut_off(external->request.action));
         return;
     }
-    errand->process = errand_spawn(plan, &errand->request, &error);
-    if (!errand->process) {
-        report(errand, errand_ended(errand->request.action, NULL, NULL, error));
+    external->process = external_spawn(plan, &external->request, &error);
+    if (!external->process) {
+        report(external, external_ended(external->request.action, NULL, NULL, error));
         return;
     }
-    errand->abandoned = g_cancellable_new();
-    g_subprocess_communicate_async(errand->process, NULL, errand->abandoned, command_ended, errand);
+    external->abandoned = g_cancellable_new();
+    g_subprocess_communicate_async(external->process, NULL, external->abandoned, command_ended,
+                                   external);
 }
 
-void errands_run(PolicyProcess *policy, const OrcaRequest *request, int64_t at_ns)
+void externals_run(PolicyProcess *policy, const OrcaRequest *request, int64_t at_ns)
 {
     Controller *controller = policy->controller;
-    Errand *errand = g_new(Errand, 1);
+    External *external = g_new(External, 1);
 
-    *errand = (Errand){controller, controller->errand_count++, policy->attached_as, at_ns,
-                       .request = orca_request_copy(request)};
-    g_ptr_array_add(controller->errands, errand);
-    recovery_later(controller->recovery, begin, errand, NULL);
+    *external = (External){controller, controller->external_count++, policy->attached_as, at_ns,
+                           .request = orca_request_copy(request)};
+    g_ptr_array_add(controller->externals, external);
+    recovery_later(controller->recovery, begin, external, NULL);
 }
 
 /* Writing a status file or reading an application can be done twice. A command cannot. */
-void errands_reconcile(Controller *controller)
+void externals_reconcile(Controller *controller)
 {
-    g_autoptr(GPtrArray) open = g_ptr_array_copy(controller->errands, NULL, NULL);
+    g_autoptr(GPtrArray) open = g_ptr_array_copy(controller->externals, NULL, NULL);
 
     for (guint i = 0; i < open->len; i++) {
-        Errand *errand = g_ptr_array_index(open, i);
+        External *external = g_ptr_array_index(open, i);
 
-        if (!is_command(errand)) {
-            recovery_later(controller->recovery, begin, errand, NULL);
+        if (!is_command(external)) {
+            recovery_later(controller->recovery, begin, external, NULL);
             continue;
         }
 
-        g_autoptr(ErrandResult) result = errand_cut_off(errand->request.action);
-        g_autofree char *text = errand_describe_cut_off(&errand->request);
+        g_autoptr(ExternalResult) result = external_cut_off(external->request.action);
+        g_autofree char *text = external_describe_cut_off(&external->request);
         controller_warn(controller, "outcome_unknown", FALSE, "%s", text);
-        conclude(errand, &result->notice);
+        conclude(external, &result->notice);
     }
 }
 
-void errands_kill(Controller *controller)
+void externals_kill(Controller *controller)
 {
-    for (guint i = 0; i < controller->errands->len; i++) {
-        const Errand *errand = g_ptr_array_index(controller->errands, i);
+    for (guint i = 0; i < controller->externals->len; i++) {
+        const External *external = g_ptr_array_index(controller->externals, i);
 
-        if (!errand->process)
+        if (!external->process)
             continue;
-        g_subprocess_force_exit(errand->process);
-        g_subprocess_wait(errand->process, NULL, NULL);
-        g_cancellable_cancel(errand->abandoned);
+        g_subprocess_force_exit(external->process);
+        g_subprocess_wait(external->process, NULL, NULL);
+        g_cancellable_cancel(external->abandoned);
     }
 }
 
-void errands_abandon(Controller *controller)
+void externals_abandon(Controller *controller)
 {
-    errands_kill(controller);
-    for (guint i = controller->errands->len; i > 0; i--)
-        if (!((Errand *)g_ptr_array_index(controller->errands, i - 1))->process)
-            drop(g_ptr_array_index(controller->errands, i - 1));
-    while (controller->errands->len > 0)
+    externals_kill(controller);
+    for (guint i = controller->externals->len; i > 0; i--)
+        if (!((External *)g_ptr_array_index(controller->externals, i - 1))->process)
+            drop(g_ptr_array_index(controller->externals, i - 1));
+    while (controller->externals->len > 0)
         g_main_context_iteration(NULL, TRUE);
 }

@@ -229,7 +229,7 @@ static void take_leave(Controller *controller, Incarnation *incarnation, const M
     bury(controller, incarnation, incarnation->doomed ? NULL : left->standing, TRUE);
     if (retired) {
         input->kind = ORCA_INPUT_PE_RETIRED;
-        input->parcel = left->standing->parcel;
+        input->blob = left->standing->blob;
         agenda_step_site(controller, input);
     }
 }
@@ -281,7 +281,7 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
         input.kind = ORCA_INPUT_SNAPSHOT;
         input.lane = message->number;
         input.checkpoint = (uint32_t)message->era;
-        input.parcel = message->bytes;
+        input.blob = message->bytes;
         agenda_step_site(controller, &input);
     } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {
         input.kind =

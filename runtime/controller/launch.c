@@ -49,7 +49,7 @@ gboolean runtime_check(const Scenario *scenario, const RuntimeOptions *options, 
     g_autofree char *srun = g_find_program_in_path("srun");
     g_autoptr(Keyring) keys = NULL;
 
-    if (options->membership && !border_check(scenario->setup, options->grace_ns, error))
+    if (options->membership && !federated_check(scenario->setup, options->grace_ns, error))
         return FALSE;
     if (options->on_slurm && !srun)
         return spyhop_bad_input(error,

@@ -143,7 +143,7 @@ static void list_policies(const Controller *controller, const GArray *views G_GN
     for (guint i = 0; i < controller->policies->len; i++) {
         const PolicyProcess *policy = g_ptr_array_index(controller->policies, i);
 
-        if (!policy->docket)
+        if (!policy->step_log)
             continue;
         add_text(cells, policy->name);
         add_text(cells, policy->policy);

@@ -63,7 +63,7 @@ static void forget_history(PolicyProcess *policy, const char *why)
 {
     controller_warn(policy->controller, "policy_state_lost", FALSE, ORCA_STATE_LOST_FORMAT,
                     policy->name, why);
-    orca_docket_succeed(policy->docket, controller_now_ns(policy->controller));
+    orca_step_log_take_over(policy->step_log, controller_now_ns(policy->controller));
 }
 
 /* FALSE if it is not to be started again. */
@@ -75,7 +75,7 @@ static gboolean survives_crash(PolicyProcess *policy, uint64_t callback, const c
         return FALSE;
     if (opening && callback != 0)
         forget_history(policy, problem);
-    else if (orca_docket_crash(policy->docket, callback, problem) == ORCA_VERDICT_HOPELESS)
+    else if (orca_step_log_crash(policy->step_log, callback, problem) == ORCA_CRASH_GIVE_UP)
         return FALSE;
     controller_warn(policy->controller, "policy_crashed", FALSE, ORCA_CRASHED_FORMAT, policy->name,
                     problem);
@@ -181,9 +181,9 @@ static void welcome(PolicyProcess *policy, const Line *line)
     g_autofree char *page = page_path(policy);
     g_autoptr(GBytes) history = NULL;
 
-    if (predecessor && predecessor->docket)
-        history = orca_docket_bequest(predecessor->docket, controller_now_ns(controller));
-    else if (!predecessor && !(history = orca_docket_history(policy->docket)))
+    if (predecessor && predecessor->step_log)
+        history = orca_step_log_snapshot(predecessor->step_log, controller_now_ns(controller));
+    else if (!predecessor && !(history = orca_step_log_history(policy->step_log)))
         forget_history(policy, ORCA_HISTORY_TOO_LONG);
     line_set(&policy->line, line);
     line_send(line, &(Message){MESSAGE_WELCOME, .briefing = &controller->briefing, .order = &order,
@@ -196,18 +196,18 @@ static gboolean replace_predecessor(PolicyProcess *policy)
     Controller *controller = policy->controller;
     PolicyProcess *old = g_steal_pointer(&policy->predecessor);
 
-    if (!old->docket || old->cancelled || controller->ending) {
+    if (!old->step_log || old->cancelled || controller->ending) {
         life_fail(policy, "the orchestrator was cancelled or swapped meanwhile; try again");
         return FALSE;
     }
     life_end(old);
-    policy->docket = g_steal_pointer(&old->docket);
+    policy->step_log = g_steal_pointer(&old->step_log);
     policy->attached_as = old->attached_as;
     policy->of_scenario = old->of_scenario;
     old->attached_as = ORCA_NO_INDEX;
     if (old->blemished)
         g_clear_error(&controller->blemish);
-    orca_docket_succeed(policy->docket, controller_now_ns(controller));
+    orca_step_log_take_over(policy->step_log, controller_now_ns(controller));
     controller_warn(controller, "policy_swapped", FALSE,
                     "Orchestrator %s now runs %s, in place of %s.", policy->name, policy->policy,
                     old->policy);
@@ -232,7 +232,7 @@ static void hear_opening(PolicyProcess *policy, const Message *opened)
     life_enter(policy, LIFE_IDLE);
     policy->stillbirths = 0;
     policy->opened = TRUE;
-    orca_docket_return(policy->docket, controller_now_ns(controller));
+    orca_step_log_return(policy->step_log, controller_now_ns(controller));
     if (policy->attached_as == ORCA_NO_INDEX && controller->started)
         policy_attach(policy);
     answer_asker(policy, NULL);

@@ -70,7 +70,7 @@ void logs_add_job(Logs *logs, const OrcaCommand *command)
                      NEVER_NS,     .partitions = g_new(Partition, vertex->feed->partitions)};
         log->log = source_log_new(vertex, command->text, plan->setup, plan->traces,
                                   command->origin_ns, books_of(logs), &log->backlog);
-        source_log_resume(log->log, number, command->parcel, command->as_of_ns);
+        source_log_resume(log->log, number, command->blob, command->as_of_ns);
         for (uint32_t i = 0; i < vertex->feed->partitions; i++)
             log->partitions[i] =
                 (Partition){.position = {number, i, .reported = source_log_tail(log->log, i)}};
@@ -107,7 +107,7 @@ gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower)
     return TRUE;
 }
 
-GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64_t now_ns,
+GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
                   int64_t *submitted_ns)
 {
     GByteArray *lent = g_byte_array_new();
@@ -120,7 +120,7 @@ GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *parcel, int64
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
             if (is_for(log, at, borrower))
                 source_log_advance(log->log, at, now_ns - 1);
-        source_log_rewind(log->log, log->partitions[0].position.vertex, parcel);
+        source_log_rewind(log->log, log->partitions[0].position.vertex, blob);
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++) {
             Position *position = &log->partitions[at].position;
 

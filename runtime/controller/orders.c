@@ -3,7 +3,7 @@
  * changes and its peers' messages in an order that a simulation could have had. */
 #include "runtime/controller/controller.h"
 
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 
 /* Every era wakes every PE, so the more there are, the longer orders gather for the next. */
 #define PES_PER_PAUSE_MS 4
@@ -79,7 +79,7 @@ static void write_output(void *data)
     Controller *controller = output->controller;
 
     if (!controller->error)
-        committer_obey(controller->committer, output->at_ns, output->command, &controller->error);
+        committer_apply(controller->committer, output->at_ns, output->command, &controller->error);
 }
 
 static void free_output(void *output)
@@ -100,7 +100,7 @@ void orders_add(Controller *controller, const OrcaCommand *command)
     if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {
         Output output = {controller, controller->site_ns, copy_command(command)};
 
-        books_lose_parcel(controller, command->tuples);
+        books_lose_blob(controller, command->tuples);
         recovery_surely(controller->recovery, write_output, g_memdup2(&output, sizeof output),
                         free_output);
         return;
@@ -111,13 +111,13 @@ void orders_add(Controller *controller, const OrcaCommand *command)
         logs_add_job(controller->logs, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         logs_remove_job(controller->logs, command->job, controller->site_ns);
-        books_lose_parcel(controller, command->tuples);
+        books_lose_blob(controller, command->tuples);
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
         books_note_run(controller, command->pe);
         if (target)
-            target->given_tuples = orca_parcel_tuples(command->parcel);
+            target->given_tuples = orca_blob_tuples(command->blob);
         else
-            books_lose_parcel(controller, orca_parcel_tuples(command->parcel));
+            books_lose_blob(controller, orca_blob_tuples(command->blob));
     }
     g_ptr_array_add(controller->orders->waiting, copy_command(command));
 }
@@ -153,11 +153,11 @@ static Incarnation *target_of(const Controller *controller, const OrcaCommand *c
     return command->kind == kind && target && !target->doomed ? target : NULL;
 }
 
-static void hand_over(Controller *controller, Incarnation *target, GBytes *parcel)
+static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
 {
-    Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = parcel};
+    Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = blob};
     g_autoptr(GBytes) positions =
-        logs_lend(controller->logs, target, parcel, controller->site_ns, &handover.time_ns);
+        logs_lend(controller->logs, target, blob, controller->site_ns, &handover.time_ns);
 
     handover.positions = positions;
     target->ran = TRUE;
@@ -172,7 +172,7 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
     for (guint i = 0; i < commands->len; i++) {
         OrcaCommand command = *(OrcaCommand *)g_ptr_array_index(commands, i);
 
-        command.parcel = NULL;
+        command.blob = NULL;
         if (command.kind != ORCA_COMMAND_START_PE)
             g_array_append_val(listed, command);
     }
@@ -271,7 +271,7 @@ void orders_flush(Controller *controller)
         Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
 
         if (target)
-            hand_over(controller, target, command->parcel);
+            hand_over(controller, target, command->blob);
         any_runs |= target != NULL;
         update_standing(orders, command);
     }

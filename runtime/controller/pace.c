@@ -34,8 +34,8 @@ static Demand demand_on(const Controller *controller, const Host *host)
         const OrcaUnit *unit = &view.graph->units[view.unit];
         for (uint32_t i = 0; i < unit->vertex_count; i++) {
             const OrcaVertex *vertex = &view.graph->vertices[unit->vertices[i]];
-            double rate_per_s = provision_mean_rate_per_s(controller->provision, controller->number,
-                                                          incarnation->job, unit->vertices[i]);
+            double rate_per_s = provisioning_mean_rate_per_s(
+                controller->provisioning, controller->number, incarnation->job, unit->vertices[i]);
             double cores = rate_per_s * distribution_mean_ns(&vertex->cost) / (double)NS_PER_S;
 
             load += cores / incarnation->parallelism / host->spec.speed;

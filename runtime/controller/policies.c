@@ -11,7 +11,7 @@ void policy_process_free(void *data)
     child_end(policy->process);
     line_set(&policy->line, NULL);
     line_set(&policy->asker, NULL);
-    orca_docket_free(policy->docket);
+    orca_step_log_free(policy->step_log);
     orca_node_free(policy->applications);
     g_strfreev(policy->params);
     g_free(policy->policy);
@@ -35,7 +35,7 @@ PolicyProcess *policies_start(Controller *controller, const PolicyOrder *order,
         .of_scenario = !controller->started,
         .attached_as = ORCA_NO_INDEX,
         .predecessor = predecessor,
-        .docket = predecessor ? NULL : orca_docket_new(order->attempts),
+        .step_log = predecessor ? NULL : orca_step_log_new(order->attempts),
     };
     g_ptr_array_add(controller->policies, policy);
     policy->ended = !life_begin(policy, error);
@@ -107,7 +107,7 @@ void policy_cancel(PolicyProcess *policy)
 void policy_notify(PolicyProcess *policy, const OrcaNotice *notice, int64_t at_ns)
 {
     if (!policy->cancelled)
-        orca_docket_post(policy->docket, at_ns, notice);
+        orca_step_log_post(policy->step_log, at_ns, notice);
 }
 
 void policies_send_event(Controller *controller, const OrcaUserEventSpec *event)
@@ -125,7 +125,7 @@ void policies_send_event(Controller *controller, const OrcaUserEventSpec *event)
 
 static void work(PolicyProcess *policy, int64_t now_ns)
 {
-    const OrcaStep *step = orca_docket_take(policy->docket, now_ns);
+    const OrcaStep *step = orca_step_log_take(policy->step_log, now_ns);
 
     if (!step)
         return;
@@ -146,7 +146,7 @@ int64_t policies_work(Controller *controller, int64_t now_ns)
         if (policy->life == LIFE_IDLE)
             work(policy, now_ns);
         if (policy->life == LIFE_IDLE)
-            next_ns = MIN(next_ns, orca_docket_wake_ns(policy->docket));
+            next_ns = MIN(next_ns, orca_step_log_wake_ns(policy->step_log));
 
         int64_t watch_ns = life_watch(policy);
         next_ns = MIN(next_ns, watch_ns);
@@ -160,7 +160,7 @@ gboolean policies_are_idle(const Controller *controller)
         const PolicyProcess *policy = g_ptr_array_index(controller->policies, i);
         gboolean is_up = policy->life == LIFE_IDLE || policy->life == LIFE_STEPPING;
 
-        if (!policy->ended && policy->docket && !orca_docket_is_empty(policy->docket) &&
+        if (!policy->ended && policy->step_log && !orca_step_log_is_empty(policy->step_log) &&
             (is_up || !controller->ending))
             return FALSE;
     }
@@ -178,24 +178,25 @@ void policy_serve(PolicyProcess *policy, int64_t at_ns, const OrcaRequest *reque
         count = fault_schedule_intercept(policy->controller->faults, policy->controller->number,
                                          policy->attached_as, at_ns, requests, count, passed);
     for (uint32_t i = 0; i < count; i++)
-        if (!errand_is_one(&passed[i]) && !border_serves(policy->controller->border, &passed[i]))
+        if (!external_is_request(&passed[i]) &&
+            !federated_serves(policy->controller->federated, &passed[i]))
             for_site[input.request_count++] = passed[i];
     if (input.request_count > 0)
         agenda_step_site(policy->controller, &input);
     for (uint32_t i = 0; i < count && !policy->controller->ending; i++) {
-        if (errand_is_one(&passed[i]))
-            errands_run(policy, &passed[i], at_ns);
-        else if (border_serves(policy->controller->border, &passed[i]))
-            border_serve(policy->controller->border, policy->attached_as, &passed[i], at_ns);
+        if (external_is_request(&passed[i]))
+            externals_run(policy, &passed[i], at_ns);
+        else if (federated_serves(policy->controller->federated, &passed[i]))
+            federated_serve(policy->controller->federated, policy->attached_as, &passed[i], at_ns);
     }
 }
 
 void policy_record_step(PolicyProcess *policy, const Message *stepped)
 {
     const RunPlan *plan = policy->controller->plan;
-    const OrcaStep *step = orca_docket_take(policy->docket, -1);
+    const OrcaStep *step = orca_step_log_take(policy->step_log, -1);
 
-    if (plan->journal && orca_docket_journals(policy->docket, step))
+    if (plan->journal && orca_step_log_journals(policy->step_log, step))
         plan->journal(plan, policy->name, step->at_ns, step->notice);
     for (uint32_t i = 0; i < stepped->record_count; i++)
         controller_record(policy->controller, stepped->records[i]);
@@ -206,8 +207,8 @@ void policy_commit_step(PolicyProcess *policy, const Message *stepped)
     OrcaRequests requests = {stepped->request_count, stepped->requests};
 
     policy_record_step(policy, stepped);
-    orca_docket_commit(policy->docket, &requests, stepped->mark);
-    policy_serve(policy, orca_docket_time_ns(policy->docket), requests.items, requests.count);
+    orca_step_log_commit(policy->step_log, &requests, stepped->mark);
+    policy_serve(policy, orca_step_log_time_ns(policy->step_log), requests.items, requests.count);
 }
 
 void policies_dismiss(Controller *controller)

@@ -157,8 +157,8 @@ static void replay_until_pause(Recovery *recovery)
             expect(recovery, doors_replay(controller, entry.number, bytes));
         else if (entry.kind == NEWS_CHILD)
             offspring_replay(controller, entry.number, bytes);
-        else if (entry.kind == NEWS_ERRAND)
-            errands_conclude(controller, entry.number, bytes);
+        else if (entry.kind == NEWS_EXTERNAL)
+            externals_conclude(controller, entry.number, bytes);
         else if (entry.kind == NEWS_GENERATION)
             resume_reconcile(controller, entry.number);
         else
@@ -347,7 +347,7 @@ static void crash(void *data)
 
     if (recovery->absent_until_real_ns == 0)
         return;
-    errands_kill(controller);
+    externals_kill(controller);
     offspring_abandon(controller);
     controller->options->restart(controller->options->restart_data);
 }

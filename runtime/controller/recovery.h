@@ -41,7 +41,7 @@ typedef enum {
     NEWS_FACT = 1,       /* number: 0 if there was none */
     NEWS_FRAME = 2,      /* number: a socket; bytes: the route's size, the route and the frame */
     NEWS_CHILD = 3,      /* number: a child that has ended; bytes: its wait status */
-    NEWS_ERRAND = 4,     /* number: an errand; bytes: the notice of its outcome */
+    NEWS_EXTERNAL = 4,   /* number: an errand; bytes: the notice of its outcome */
     NEWS_GENERATION = 5, /* number: that of a controller that has resumed */
 } NewsKind;
 

@@ -197,5 +197,5 @@ void resume_reconcile(Controller *controller, uint32_t generation)
                     generation, g_hash_table_size(controller->incarnations));
     rejoin_expect(controller);
     policies_strike(controller, NULL, 0);
-    errands_reconcile(controller);
+    externals_reconcile(controller);
 }

@@ -1,6 +1,6 @@
 /* Runs one site of a scenario for its own operator, and keeps its logbook in a file. */
 #include "base/error.h"
-#include "runtime/federation/border.h"
+#include "runtime/federation/federated.h"
 #include "runtime/federation/peers.h"
 #include "runtime/process/clock.h"
 #include "runtime/sites.h"
@@ -56,7 +56,7 @@ LoneSite *lone_site_new(const Scenario *scenario, const RuntimeOptions *options,
 
     *site = (LoneSite){scenario, .options = *options};
     site->options.membership = &site->membership;
-    if (!scenario->setup->charter) {
+    if (!scenario->setup->agreements) {
         spyhop_bad_input(error, "--site: the scenario has no <site>; leave out --site and --peers");
         return NULL;
     }

@@ -169,7 +169,7 @@ static gboolean find_arrived(const Assembly *assembly, uint32_t site, const Pass
 /* A tuple that has crossed was neither filtered nor created. One that left and did not arrive is
  * pending if its bridge is still open, and lost if not. What arrived from a site after its last
  * account stays as created. */
-static void settle_border(const Assembly *assembly, uint32_t site, OrcaBooks *books)
+static void settle_federated(const Assembly *assembly, uint32_t site, OrcaBooks *books)
 {
     const Part *part = &assembly->parts[site];
     Passage sent;
@@ -231,7 +231,7 @@ static gboolean record_tally(const Assembly *assembly, GError **error)
             orca_tally_merge_packed(&tally, part->tally);
         if (part->account)
             orca_books_add(&books, &part->account->books);
-        settle_border(assembly, site, &books);
+        settle_federated(assembly, site, &books);
     }
     tally.books = books;
 
@@ -252,9 +252,9 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* A second counts once, however many sites were short in it. */
-static void record_provision(const Assembly *assembly)
+static void record_provisioning(const Assembly *assembly)
 {
-    Provision *provision = provision_new(assembly->plan);
+    Provisioning *provisioning = provisioning_new(assembly->plan);
     g_autoptr(OrcaDirectory) known = orca_directory_new();
 
     g_ptr_array_sort(assembly->commands, compare_times);
@@ -274,10 +274,10 @@ static void record_provision(const Assembly *assembly)
             (command.unit >= job->graph->unit_count || command.parallelism == 0))
             continue;
         orca_directory_apply(known, &command);
-        provision_hear(provision, MIN(entry->time_ns, assembly->now_ns), &command);
+        provisioning_on_command(provisioning, MIN(entry->time_ns, assembly->now_ns), &command);
     }
-    provision_record(provision, assembly->now_ns);
-    provision_free(provision);
+    provisioning_record(provisioning, assembly->now_ns);
+    provisioning_free(provisioning);
 }
 
 static void record_mean_checkpoint(const Assembly *assembly)
@@ -334,7 +334,7 @@ gboolean assembly_finish(Assembly *assembly, GError **error)
 
     gboolean balanced = any_started && record_tally(assembly, broken ? NULL : error);
     if (any_started)
-        record_provision(assembly);
+        record_provisioning(assembly);
     record_mean_checkpoint(assembly);
     if (broken)
         return spyhop_run_broke(error, "site %s: %s", broken->name, broken->failure);

@@ -61,7 +61,7 @@ static void free_held(void *held)
 static WanKind kind_of(const Dispatch *dispatch)
 {
     if (dispatch->kind == DISPATCH_LETTER)
-        return WAN_LETTERS;
+        return WAN_MESSAGES;
     return dispatch->kind == DISPATCH_BULK ? WAN_BULK : WAN_TUPLES;
 }
 
@@ -289,7 +289,7 @@ static uint64_t accord_of(const OrcaSetup *setup, double speed)
 }
 
 /* The site's pair, to talk to `site_key`. Its agents' keys admit nobody here. */
-static Keyring *border_keys(const Keyring *own, const char *site_key, char **allowed)
+static Keyring *federated_keys(const Keyring *own, const char *site_key, char **allowed)
 {
     Keyring *keys = g_memdup2(own, sizeof *own);
 
@@ -313,13 +313,13 @@ static gboolean open_sockets(Courier *courier, const Keyring *keys, GError **err
             continue;
         muster_expect(courier->muster, site);
         g_strv_builder_add(allowed, peer->key);
-        route->keys = border_keys(keys, peer->key, NULL);
+        route->keys = federated_keys(keys, peer->key, NULL);
         route->socket =
             network_connect(courier->network, ZMQ_PUSH, peer->endpoint, route->keys, error);
         if (!route->socket)
             return FALSE;
     }
-    courier->keys = border_keys(keys, keys->public_key, g_strv_builder_end(allowed));
+    courier->keys = federated_keys(keys, keys->public_key, g_strv_builder_end(allowed));
     courier->inlet = network_listen(courier->network, ZMQ_PULL, own, courier->keys, NULL, error);
     return courier->inlet != NULL;
 }

@@ -246,8 +246,8 @@ void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge)
 
 static void meter(Half *half, GArray *traffic)
 {
-    OrcaEnvoyInput input = {ORCA_ENVOY_TRAFFIC, .tuples = half->unmetered_tuples,
-                            .bytes = half->unmetered_bytes, .bridge = half->bridge};
+    OrcaFederationInput input = {ORCA_FEDERATION_TRAFFIC, .tuples = half->unmetered_tuples,
+                                 .bytes = half->unmetered_bytes, .bridge = half->bridge};
 
     if (half->outgoing)
         g_array_append_val(traffic, input);

@@ -5,7 +5,7 @@
  * In the site's own books, a tuple that enters is created and one that leaves is filtered. */
 #pragma once
 
-#include "orca/federation/envoy.h"
+#include "orca/federation/federation.h"
 #include "runtime/controller/controller.h"
 #include "runtime/federation/courier.h"
 #include "runtime/federation/logbook.h"
@@ -21,7 +21,7 @@ void gateway_follow(Gateway *gateway, const OrcaCommand *command);
 
 void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge);
 
-/* Both add ORCA_ENVOY_TRAFFIC inputs, without a time, to `traffic`. */
+/* Both add ORCA_FEDERATION_TRAFFIC inputs, without a time, to `traffic`. */
 void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *traffic);
 void gateway_meter(Gateway *gateway, GArray *traffic);
 

@@ -2,7 +2,7 @@
  * addresses, and assembles their logbooks as they come. It has no part in their dealings. */
 #include "base/error.h"
 #include "runtime/federation/assembly.h"
-#include "runtime/federation/border.h"
+#include "runtime/federation/federated.h"
 #include "runtime/federation/peers.h"
 #include "runtime/process/briefed.h"
 #include "runtime/process/child.h"

@@ -25,7 +25,7 @@ void member_free(void *data)
 {
     Member *member = data;
 
-    g_clear_pointer(&member->desk, io_desk_free);
+    g_clear_pointer(&member->desk, io_client_free);
     g_clear_pointer(&member->reader, source_reader_free);
     g_clear_pointer(&member->log, source_log_free);
     g_free(member);
@@ -142,33 +142,33 @@ void members_heed_desks(Worker *worker)
     }
 }
 
-static IoDesk *desk_of(Member *member)
+static IoClient *desk_of(Member *member)
 {
     if (!member->desk)
-        member->desk = io_desk_new(member->worker->process->hub, stir, member);
+        member->desk = io_client_new(member->worker->process->hub, stir, member);
     return member->desk;
 }
 
 static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
 {
-    return io_desk_open(desk_of(op), kind, target);
+    return io_client_open(desk_of(op), kind, target);
 }
 
 static void io_write(void *op, uint32_t channel, const void *data, size_t size)
 {
-    io_desk_write(desk_of(op), channel, data, size);
+    io_client_write(desk_of(op), channel, data, size);
 }
 
 static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count)
 {
-    io_desk_query(desk_of(op), channel, tag, sql, arguments, count);
+    io_client_query(desk_of(op), channel, tag, sql, arguments, count);
 }
 
 static gboolean io_next(void *op, OrcaIoEvent *event)
 {
     const Member *member = op;
-    const OrcaIoEvent *next = member->desk ? io_desk_next(member->desk) : NULL;
+    const OrcaIoEvent *next = member->desk ? io_client_next(member->desk) : NULL;
 
     if (next)
         *event = *next;
@@ -179,14 +179,14 @@ static gboolean io_congested(void *op)
 {
     const Member *member = op;
 
-    return member->desk && io_desk_congested(member->desk);
+    return member->desk && io_client_congested(member->desk);
 }
 
 static gboolean io_settled(void *op)
 {
     const Member *member = op;
 
-    return !member->desk || io_desk_settled(member->desk);
+    return !member->desk || io_client_settled(member->desk);
 }
 
 static void control_done(void *world, uint32_t control, gboolean accepted)
@@ -195,11 +195,11 @@ static void control_done(void *world, uint32_t control, gboolean accepted)
             (Message){MESSAGE_CONTROL_DONE, .number = control, .flag = accepted});
 }
 
-static void offsets(void *op, GByteArray *parcel)
+static void offsets(void *op, GByteArray *blob)
 {
     Member *member = op;
 
-    source_reader_add_offsets(member->reader, member->number, parcel);
+    source_reader_add_offsets(member->reader, member->number, blob);
 }
 
 static void charge_snapshot(void *op, uint64_t bytes)

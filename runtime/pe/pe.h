@@ -25,7 +25,7 @@ typedef struct {
     double speed;
     HostPage *host;
     Keyring *keys; /* or NULL */
-    IoHub *hub;
+    IoReactor *hub;
 
     /* Set before the workers start. */
     OrcaCommand start;
@@ -71,7 +71,7 @@ typedef struct {
     uint32_t position_count;
     uint64_t offered_before; /* earlier incarnations have reported these */
 
-    IoDesk *desk;
+    IoClient *desk;
     gint stirred; /* atomic: the desk has news */
 
     /* Of the step in hand. */
@@ -168,7 +168,7 @@ struct Worker {
 
     /* Left for the main thread. */
     uint64_t pending;
-    GByteArray *parcel; /* if it retired */
+    GByteArray *blob; /* if it retired */
     GArray *flows;
     char *failure;
 };

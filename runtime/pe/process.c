@@ -191,7 +191,7 @@ static void send_outbox(PeProcess *process)
 
 static void leave(PeProcess *process, const GError *error)
 {
-    g_autoptr(GByteArray) parcel = g_byte_array_new();
+    g_autoptr(GByteArray) blob = g_byte_array_new();
     g_autoptr(GArray) flows = g_array_new(FALSE, FALSE, sizeof(Flow));
     Standing standing = {.retired = process->workers->len > 0};
     Message left = {MESSAGE_LEFT, .standing = &standing, .text = error ? error->message : NULL};
@@ -200,25 +200,25 @@ static void leave(PeProcess *process, const GError *error)
         Worker *worker = g_ptr_array_index(process->workers, i);
 
         g_thread_join(worker->thread);
-        standing.retired &= worker->parcel != NULL;
+        standing.retired &= worker->blob != NULL;
         standing.pending += worker->pending;
-        if (worker->parcel)
-            g_byte_array_append(parcel, worker->parcel->data, worker->parcel->len);
+        if (worker->blob)
+            g_byte_array_append(blob, worker->blob->data, worker->blob->len);
         g_array_append_vals(flows, worker->flows->data, worker->flows->len);
         left.time_ns = MAX(left.time_ns, worker->now_ns);
         if (!left.text)
             left.text = worker->failure;
     }
-    if (parcel->len > FRAME_MAX_BYTES / 8 * 7) {
+    if (blob->len > FRAME_MAX_BYTES / 8 * 7) {
         left.text = "its state is over the 224 MiB that one PE can hand over; use more replicas";
-        g_byte_array_set_size(parcel, 0);
+        g_byte_array_set_size(blob, 0);
     }
 
     g_autoptr(GBytes) ledger = process->ledger ? ledger_read(process->ledger_path) : NULL;
-    g_autoptr(GBytes) parcel_bytes = g_bytes_new_static(parcel->data, parcel->len);
+    g_autoptr(GBytes) blob_bytes = g_bytes_new_static(blob->data, blob->len);
     g_autoptr(GBytes) flow_bytes = g_bytes_new_static(flows->data, flows->len * sizeof(Flow));
     left.bytes = ledger;
-    standing.parcel = parcel_bytes;
+    standing.blob = blob_bytes;
     standing.flows = flow_bytes;
     pe_post(process, left);
     send_outbox(process);
@@ -240,7 +240,7 @@ static gboolean equip(PeProcess *process, GError **error)
     process->platform =
         &g_array_index(process->setup->sites, OrcaSiteSpec, briefing->site).platform;
     process->speed = briefing->speed;
-    process->hub = io_hub_new(IO_REAL, briefing->work_folder);
+    process->hub = io_reactor_new(IO_REAL, briefing->work_folder);
     if (briefing->data_keys)
         process->keys = keyring_parse(briefing->data_keys, "the run's keys", NULL);
     process->host = host_page_open(briefing->host_folder, error);
@@ -276,7 +276,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     g_clear_error(&self.error);
     g_ptr_array_unref(process->workers);
     g_async_queue_unref(process->outbox);
-    g_clear_pointer(&process->hub, io_hub_free);
+    g_clear_pointer(&process->hub, io_reactor_free);
     g_clear_pointer(&process->graph, orca_graph_unref);
     message_free(process->handover);
     ledger_close(process->ledger);

@@ -56,7 +56,7 @@ void pe_worker_free(void *data)
     g_array_unref(worker->backlogs);
     g_array_unref(worker->flows);
     orca_tally_clear(&worker->tally);
-    g_clear_pointer(&worker->parcel, g_byte_array_unref);
+    g_clear_pointer(&worker->blob, g_byte_array_unref);
     g_clear_pointer(&worker->upload.part, g_bytes_unref);
     g_free(worker->endpoint);
     g_free(worker->failure);
@@ -321,8 +321,8 @@ static void wind_up(Worker *worker)
     members_advance_logs(worker, worker->now_ns);
     pe_report_last(worker, state == ORCA_LANE_RETIRED || (over && state != ORCA_LANE_FAILED));
     if (state == ORCA_LANE_RETIRED) {
-        worker->parcel = g_byte_array_new();
-        orca_lane_pack(worker->lane, worker->parcel);
+        worker->blob = g_byte_array_new();
+        orca_lane_pack(worker->lane, worker->blob);
     }
     if (orca_lane_failure(worker->lane)) {
         worker->failure = g_strdup(orca_lane_failure(worker->lane));
@@ -343,7 +343,7 @@ static void *run_worker(void *data)
         wind_up(worker);
     g_clear_pointer(&worker->lane, orca_lane_free);
     g_ptr_array_set_size(worker->members, 0);
-    links_close(worker, worker->parcel ? RETIRED_LINGER_MS : 0);
+    links_close(worker, worker->blob ? RETIRED_LINGER_MS : 0);
     network_close(worker->services, 0);
     g_atomic_int_add(&worker->process->workers_left, -1);
     g_main_context_wakeup(NULL);

@@ -54,7 +54,7 @@ static const OrcaShape address_shape = {sizeof(Address), address_members};
 static const OrcaMember standing_members[] = {
     ORCA_MEMBER(Standing, retired, U32),
     ORCA_MEMBER(Standing, pending, U64),
-    ORCA_MEMBER(Standing, parcel, BYTES),
+    ORCA_MEMBER(Standing, blob, BYTES),
     ORCA_MEMBER(Standing, flows, BYTES),
     {0},
 };

@@ -125,7 +125,7 @@ typedef struct {
 typedef struct {
     gboolean retired;
     uint64_t pending; /* in its lanes */
-    GBytes *parcel;
+    GBytes *blob;
     GBytes *flows; /* of Flow */
 } Standing;
 

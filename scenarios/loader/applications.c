@@ -194,7 +194,7 @@ static void warn_of_idle_imports(Loading *loading)
 {
     const GPtrArray *graphs = loading->scenario->graphs;
 
-    if (loading->outline_only || loading->scenario->setup->charter != NULL ||
+    if (loading->outline_only || loading->scenario->setup->agreements != NULL ||
         graphs->len < loading->scenario->setup->applications->len)
         return;
     for (guint i = 0; i < graphs->len; i++) {

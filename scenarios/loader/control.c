@@ -184,7 +184,7 @@ gboolean loading_read_orchestrators(Loading *loading, GError **error)
     OrcaNode *root = loading->scenario->root;
     g_autoptr(GHashTable) commands = g_hash_table_new(g_str_hash, g_str_equal);
 
-    if (loading->scenario->setup->charter != NULL) {
+    if (loading->scenario->setup->agreements != NULL) {
         add_default_orchestrators(root);
     } else if (orca_node_child(root, "orchestrator", NULL) == NULL) {
         if (loading->scenario->setup->applications->len == 0)

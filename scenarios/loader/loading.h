@@ -64,11 +64,11 @@ gboolean loading_has_operator(const OrcaNode *root, const OrcaNode *application,
 /* These read the finished tree, in this order. */
 gboolean loading_read_kinds(Loading *loading, GError **error);
 gboolean loading_read_catalog(Loading *loading, GError **error);
-gboolean loading_read_charter(Loading *loading, GError **error);
+gboolean loading_read_agreements(Loading *loading, GError **error);
 gboolean loading_read_site(Loading *loading, GError **error);
 gboolean loading_read_applications(Loading *loading, GError **error);
 gboolean loading_read_orchestrators(Loading *loading, GError **error);
-gboolean loading_check_holdings(Loading *loading, GError **error);
+gboolean loading_check_inventory(Loading *loading, GError **error);
 gboolean loading_open_failures(Loading *loading, GError **error);
 gboolean loading_read_times(Loading *loading, GError **error);
 gboolean loading_read_faults(Loading *loading, GError **error);

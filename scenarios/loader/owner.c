@@ -1,5 +1,5 @@
 /* Makes an empty scenario, whose lists free what is put in them. */
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 #include "scenarios/loader/loading.h"
 #include "traces/trace.h"
 
@@ -134,7 +134,7 @@ Scenario *scenario_new(void)
 static void free_setup(OrcaSetup *setup)
 {
     g_free(setup->name);
-    g_clear_pointer(&setup->charter, orca_charter_free);
+    g_clear_pointer(&setup->agreements, orca_agreements_free);
     orca_catalog_free(setup->catalog);
     g_ptr_array_unref(setup->applications);
     g_array_unref(setup->sites);

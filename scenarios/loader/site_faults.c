@@ -60,7 +60,7 @@ gboolean loading_place_fault(const Loading *loading, OrcaFaultSpec *fault, GErro
     gboolean on_host = fault->host != NULL &&
                        g_hash_table_lookup_extended(loading->hosts, fault->host, NULL, &site);
 
-    if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH && loading->scenario->setup->charter != NULL)
+    if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH && loading->scenario->setup->agreements != NULL)
         return orca_node_error(fault->node, error,
                                "the controller of a <site> cannot be resumed; use <site-down>");
     if (name == NULL) {

@@ -2,14 +2,14 @@
  *
  * What a <site> holds that a scenario could hold too is moved up beside it, with a `site`
  * attribute, so that the other stages find each kind of element in one place. */
-#include "orca/federation/holdings.h"
+#include "orca/federation/inventory.h"
 #include "scenarios/loader/loading.h"
 
 /* Each of these belongs to one site. An application or a platform without one is for all. */
 static const char *const local_elements[] = {"host", "hosts", "orchestrator", NULL};
 static const char *const movable_elements[] = {"host",        "hosts",    "orchestrator",
                                                "application", "platform", NULL};
-static const char *const agreements[] = {"cip", "organization", "link", "mapping", NULL};
+static const char *const agreement_tags[] = {"cip", "organization", "link", "mapping", NULL};
 
 void loading_flatten_sites(OrcaNode *root)
 {
@@ -35,9 +35,9 @@ gboolean loading_find_site(const Loading *loading, const OrcaNode *node, const c
 {
     const OrcaSetup *setup = loading->scenario->setup;
 
-    if (setup->charter == NULL)
+    if (setup->agreements == NULL)
         return orca_node_blame(node, attribute, error, "the scenario has no sites; add <site>s");
-    *site = orca_charter_find_site(setup->charter, name);
+    *site = orca_agreements_find_site(setup->agreements, name);
     if (*site != ORCA_NO_INDEX)
         return TRUE;
 
@@ -49,18 +49,18 @@ gboolean loading_find_site(const Loading *loading, const OrcaNode *node, const c
 
 uint32_t loading_site_of(const Loading *loading, const OrcaNode *node)
 {
-    const OrcaCharter *charter = loading->scenario->setup->charter;
+    const OrcaAgreements *agreements = loading->scenario->setup->agreements;
     const char *name = orca_node_get(node, "site");
 
-    if (charter == NULL)
+    if (agreements == NULL)
         return 0;
-    return name != NULL ? orca_charter_find_site(charter, name) : ORCA_NO_INDEX;
+    return name != NULL ? orca_agreements_find_site(agreements, name) : ORCA_NO_INDEX;
 }
 
 static gboolean check_place(const Loading *loading, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "site");
-    gboolean federated = loading->scenario->setup->charter != NULL;
+    gboolean federated = loading->scenario->setup->agreements != NULL;
     uint32_t site = 0;
 
     if (name != NULL)
@@ -68,22 +68,22 @@ static gboolean check_place(const Loading *loading, const OrcaNode *node, GError
     if (federated && g_strv_contains(local_elements, node->element))
         return orca_node_error(node, error, "this <%s> is at no site; move it into a <site>",
                                node->element);
-    if (!federated && g_strv_contains(agreements, node->element))
+    if (!federated && g_strv_contains(agreement_tags, node->element))
         return orca_node_error(node, error, "<%s> is about sites, and there are none; add <site>s",
                                node->element);
     return TRUE;
 }
 
-gboolean loading_read_charter(Loading *loading, GError **error)
+gboolean loading_read_agreements(Loading *loading, GError **error)
 {
     const OrcaNode *root = loading->scenario->root;
     OrcaSetup *setup = loading->scenario->setup;
 
     if (orca_node_child(root, "site", NULL) == NULL)
         scenario_add_site(loading->scenario, "main");
-    else if ((setup->charter = orca_charter_new(root, error)) == NULL)
+    else if ((setup->agreements = orca_agreements_new(root, error)) == NULL)
         return FALSE;
-    if (setup->charter != NULL && orca_node_child(root, "link", NULL) == NULL)
+    if (setup->agreements != NULL && orca_node_child(root, "link", NULL) == NULL)
         g_ptr_array_add(loading->scenario->ideal, g_strdup("links between sites"));
     FOR_EACH_CHILD (node, root, "site")
         scenario_add_site(loading->scenario, orca_node_get(node, "name"))->node = node;
@@ -108,18 +108,18 @@ static gboolean check_kinds(const Loading *loading, const OrcaNode *site, char *
     return TRUE;
 }
 
-gboolean loading_check_holdings(Loading *loading, GError **error)
+gboolean loading_check_inventory(Loading *loading, GError **error)
 {
     const OrcaSetup *setup = loading->scenario->setup;
 
-    if (setup->charter != NULL && orca_node_get(loading->scenario->root, "duration") == NULL)
+    if (setup->agreements != NULL && orca_node_get(loading->scenario->root, "duration") == NULL)
         return orca_node_error(loading->scenario->root, error,
                                "sites wait for each other without end; state a `duration`");
-    for (guint i = 0; setup->charter != NULL && i < setup->sites->len; i++) {
-        g_autoptr(OrcaHoldings) holdings = orca_holdings_read(setup, i, error);
+    for (guint i = 0; setup->agreements != NULL && i < setup->sites->len; i++) {
+        g_autoptr(OrcaInventory) inventory = orca_inventory_read(setup, i, error);
 
-        if (holdings == NULL ||
-            !check_kinds(loading, loading_site(loading, i)->node, holdings->kinds, error))
+        if (inventory == NULL ||
+            !check_kinds(loading, loading_site(loading, i)->node, inventory->kinds, error))
             return FALSE;
     }
     return TRUE;

@@ -1,5 +1,5 @@
 /* Streams that cross between sites: their share of a line, their delay, and their meters. */
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 #include "sim/flow/state.h"
 
 static FlowLine *line_between(FlowEngine *engine, uint32_t from, uint32_t to)
@@ -10,7 +10,7 @@ static FlowLine *line_between(FlowEngine *engine, uint32_t from, uint32_t to)
             return known;
     }
 
-    OrcaWanLink link = orca_charter_link(engine->plan->setup->charter, from, to);
+    OrcaWanLink link = orca_agreements_link(engine->plan->setup->agreements, from, to);
     FlowLine *line = g_new(FlowLine, 1);
     *line = (FlowLine){from, to, .latency_s = ns_to_seconds(link.latency_ns),
                        .limit.capacity = link.bytes_per_s};

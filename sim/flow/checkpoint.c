@@ -139,9 +139,8 @@ static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *
 
     for (uint32_t i = 0; i < partitions; i++) {
         if (orca_owner(i, partitions, source->stage_count) == replica)
-            orca_parcel_add_offset(pieces, (uint32_t)(source - source->job->vertices), i,
-                                   partitions,
-                                   (uint64_t)(llround(read) + partitions - 1 - i) / partitions);
+            orca_blob_add_offset(pieces, (uint32_t)(source - source->job->vertices), i, partitions,
+                                 (uint64_t)(llround(read) + partitions - 1 - i) / partitions);
     }
 }
 
@@ -179,7 +178,7 @@ void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteAr
     if (pe->job->graph->vertices[vertex].kind->role != ORCA_ROLE_SINK ||
         pe->job->graph->recovery.kind != ORCA_RECOVERY_RESUME)
         return;
-    orca_parcel_add_delivered(pieces, vertex, taken - pe->cells[cell].in_reported);
+    orca_blob_add_delivered(pieces, vertex, taken - pe->cells[cell].in_reported);
     pe->cells[cell].in_reported = taken;
 }
 
@@ -195,11 +194,11 @@ static void report(FlowJob *job, Part *part)
             flow_checkpoint_add_delivered(pe, i, pe->cells[i].in_at_snapshot, part->pieces);
     }
 
-    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(g_steal_pointer(&part->pieces));
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(g_steal_pointer(&part->pieces));
     job->checkpoint->parts_due--;
     if (pe != NULL)
         flow_report(pe, (OrcaInput){ORCA_INPUT_SNAPSHOT, .lane = part->lane,
-                                    .checkpoint = job->checkpoint->number, .parcel = parcel});
+                                    .checkpoint = job->checkpoint->number, .blob = blob});
 }
 
 static void upload(FlowJob *job, Part *part)

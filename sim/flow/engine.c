@@ -270,7 +270,7 @@ static void command_pe(FlowEngine *engine, const OrcaCommand *command)
     if (pe == NULL || pe->incarnation != command->incarnation)
         return;
     if (command->kind == ORCA_COMMAND_RUN_PE)
-        flow_pe_run(pe, command->parcel);
+        flow_pe_run(pe, command->blob);
     else if (command->kind == ORCA_COMMAND_RETIRE_PE)
         flow_pe_retire(pe);
     else if (command->kind == ORCA_COMMAND_CONTROL)
@@ -371,7 +371,7 @@ static uint32_t sample(SimEngine *base, uint32_t site, uint32_t number, const Or
     return pe->cell_count;
 }
 
-static gboolean finish(SimEngine *base, uint64_t parcel_tuples G_GNUC_UNUSED, GError **error)
+static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GError **error)
 {
     FlowEngine *engine = own(base);
     double pending = 0;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "orca/model/expression.h"
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "orca/pe/layout.h"
 #include "orca/pe/link.h"
 
@@ -149,10 +149,10 @@ static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t
     FlowModel *model = model_of(op);
     OrcaPiece piece = {.rule = ORCA_PIECE_SHARED, .size = (uint32_t)size, .tag = model->tag};
 
-    if (key != NULL || model->parcel == NULL)
+    if (key != NULL || model->blob == NULL)
         return;
 
-    void *room = orca_parcel_add(model->parcel, &piece);
+    void *room = orca_blob_add(model->blob, &piece);
     if (size > 0)
         memcpy(room, data, size);
 }

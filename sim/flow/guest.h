@@ -29,7 +29,7 @@ struct FlowModel {
     /* Where emit(), shed() and save() leave things, when they are expected. */
     GByteArray **outputs;
     double *counts; /* by output port, then shed */
-    GByteArray *parcel;
+    GByteArray *blob;
     uint32_t tag;
 };
 

@@ -104,7 +104,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell, const OrcaC
     if (spec->feed != NULL) {
         open_log(vertex, command);
         deal_log(vertex);
-        if (command->parcel != NULL)
+        if (command->blob != NULL)
             flow_replay_open(vertex, command);
     }
     if (spec->imports != NULL)

@@ -1,7 +1,7 @@
 /* Asks an operator's flow model, and tries the operator on example tuples if the model says so. */
 #include <math.h>
 
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "sim/flow/guest.h"
 
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind)
@@ -190,24 +190,24 @@ gboolean flow_model_control(FlowModel *model, const char *command, const char *a
     return kind->control != NULL && kind->control(&model->op, command, argument);
 }
 
-void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *parcel)
+void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *blob)
 {
     if (model->config.vertex->kind->save == NULL)
         return;
-    model->parcel = parcel;
+    model->blob = blob;
     model->tag = tag;
     model->config.vertex->kind->save(&model->op);
-    model->parcel = NULL;
+    model->blob = NULL;
 }
 
-void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *parcel)
+void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob)
 {
     const OrcaOperatorKind *kind = model->config.vertex->kind;
     size_t offset = 0;
 
-    if (parcel == NULL || kind->restore == NULL || model->failure != NULL)
+    if (blob == NULL || kind->restore == NULL || model->failure != NULL)
         return;
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;) {
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
         if (piece->tag == tag)
             kind->restore(&model->op, NULL, piece + 1, piece->size);
     }

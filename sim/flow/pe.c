@@ -63,7 +63,7 @@ static void leave(FlowClaim *claim)
     flow_pool_leave(claim);
 }
 
-static void open_cell(FlowPe *pe, uint32_t index, GBytes *parcel)
+static void open_cell(FlowPe *pe, uint32_t index, GBytes *blob)
 {
     FlowVertex *vertex = vertex_of(pe, index);
     const OrcaVertex *spec = vertex->spec;
@@ -77,24 +77,24 @@ static void open_cell(FlowPe *pe, uint32_t index, GBytes *parcel)
     if (spec->input_count > 1 || spec->output_count > 1)
         cell->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
     if (spec->feed != NULL)
-        flow_replay_source(vertex, pe->replica, parcel);
+        flow_replay_source(vertex, pe->replica, blob);
     if (flow_kind_has_model(spec->kind)) {
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
         cell->model = flow_model_open(&config);
-        flow_model_restore(cell->model, (uint32_t)(vertex - pe->job->vertices), parcel);
+        flow_model_restore(cell->model, (uint32_t)(vertex - pe->job->vertices), blob);
     }
     if (cell->port_totals != NULL || (cell->model != NULL && flow_model_has_metrics(cell->model)))
         cell->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
 }
 
-void flow_pe_run(FlowPe *pe, GBytes *parcel)
+void flow_pe_run(FlowPe *pe, GBytes *blob)
 {
     flow_region_touch(pe->job->region);
     pe->running = TRUE;
     pe->started_ns = pe->job->engine->now_ns;
     *seat_of(pe) = (FlowSeat){.pe = pe};
     for (uint32_t i = 0; i < pe->cell_count; i++)
-        open_cell(pe, i, parcel);
+        open_cell(pe, i, blob);
     flow_samples_init(pe);
 }
 
@@ -132,9 +132,9 @@ void flow_pe_retire(FlowPe *pe)
         flow_checkpoint_add_delivered(pe, i, pe->cells[i].total.in, state);
     }
 
-    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(state);
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(state);
     seat_of(pe)->retired = TRUE;
-    flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .parcel = parcel});
+    flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .blob = blob});
     flow_pe_free(pe);
 }
 

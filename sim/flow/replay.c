@@ -3,7 +3,7 @@
 #include "sim/flow/state.h"
 
 /* Gives by how much the backlog has grown. */
-static double seek(FlowVertex *source, uint32_t replica, GBytes *parcel)
+static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
 {
     FlowStage *stage = &source->stages[replica];
     uint32_t partitions = source->spec->feed->partitions;
@@ -12,8 +12,8 @@ static double seek(FlowVertex *source, uint32_t replica, GBytes *parcel)
     double read = 0;
     gboolean any = FALSE;
 
-    for (size_t at = 0; orca_parcel_next_offset(
-             parcel, &at, (uint32_t)(source - source->job->vertices), &partition, &offset);) {
+    for (size_t at = 0; orca_blob_next_offset(blob, &at, (uint32_t)(source - source->job->vertices),
+                                              &partition, &offset);) {
         if (orca_owner(partition, partitions, source->stage_count) == replica) {
             read += (double)offset;
             any = TRUE;
@@ -35,9 +35,9 @@ static void count_replay(FlowEngine *engine, double tuples)
     engine->replayed += tuples;
 }
 
-void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *parcel)
+void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
 {
-    count_replay(source->job->engine, seek(source, replica, parcel));
+    count_replay(source->job->engine, seek(source, replica, blob));
 }
 
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
@@ -50,7 +50,7 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     double counted = flow_supply_total(&source->supply, command->as_of_ns);
     flow_supply_seek(&source->supply, engine->now_ns);
     for (uint32_t replica = 0; replica < source->stage_count; replica++)
-        backlog += seek(source, replica, command->parcel);
+        backlog += seek(source, replica, command->blob);
 
     double arrived = flow_supply_total(&source->supply, engine->now_ns);
     double fresh = MIN(backlog, arrived - counted);

@@ -401,7 +401,7 @@ void flow_job_punctuate(FlowJob *job);
 
 /* pe.c */
 void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command);
-void flow_pe_run(FlowPe *pe, GBytes *parcel);
+void flow_pe_run(FlowPe *pe, GBytes *blob);
 void flow_pe_retire(FlowPe *pe);
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command);
 void flow_pe_kill(FlowPe *pe);
@@ -417,7 +417,7 @@ void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteAr
 
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
-void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *parcel);
+void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob);
 void flow_replay_empty_queues(FlowJob *job);
 
 /* region.c */

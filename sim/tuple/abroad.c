@@ -60,7 +60,7 @@ void abroad_open(SimEngine *engine)
 {
     const OrcaSetup *setup = engine->plan->setup;
 
-    engine->wan = setup->charter != NULL ? wan_new(setup) : NULL;
+    engine->wan = setup->agreements != NULL ? wan_new(setup) : NULL;
     engine->lines = g_ptr_array_new_with_free_func(free_line);
     engine->meters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }

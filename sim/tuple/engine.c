@@ -1,5 +1,5 @@
 /* The tuple engine as the simulated world sees it. */
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "sim/tuple/tuple.h"
 
 static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
@@ -15,7 +15,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .report = report,
         .world = world,
         .directory = orca_directory_new(),
-        .hub = io_hub_new(IO_VIRTUAL, plan->folder),
+        .hub = io_reactor_new(IO_VIRTUAL, plan->folder),
         .site_count = setup->sites->len,
         .sites = g_new(Site, setup->sites->len),
         .services = g_new0(Service, service_count),
@@ -52,7 +52,7 @@ static void free_engine(SimEngine *engine)
     }
     abroad_close(engine);
     orca_directory_free(engine->directory);
-    io_hub_free(engine->hub);
+    io_reactor_free(engine->hub);
     calendar_clear(&engine->calendar);
     orca_tally_clear(&engine->tally);
     g_ptr_array_unref(engine->stale_jobs);
@@ -109,9 +109,9 @@ static void command_process(SimEngine *engine, const OrcaCommand *command)
 
     if (process == NULL)
         engine->tally.books.lost +=
-            command->kind == ORCA_COMMAND_RUN_PE ? orca_parcel_tuples(command->parcel) : 0;
+            command->kind == ORCA_COMMAND_RUN_PE ? orca_blob_tuples(command->blob) : 0;
     else if (command->kind == ORCA_COMMAND_RUN_PE)
-        process_run(process, command->parcel);
+        process_run(process, command->blob);
     else if (command->kind == ORCA_COMMAND_RETIRE_PE)
         process_retire(process);
     else if (command->kind == ORCA_COMMAND_CONTROL)
@@ -139,7 +139,7 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_ROLL_BACK:
         engine->tally.books.lost += command->tuples;
-        io_hub_rescan(engine->hub);
+        io_reactor_rescan(engine->hub);
         break;
     default:
         change_directory(engine, command);
@@ -188,11 +188,11 @@ static uint32_t sample(SimEngine *engine, uint32_t site, uint32_t pe, const Orca
     return process != NULL ? process_sample(process, samples) : 0;
 }
 
-static gboolean finish(SimEngine *engine, uint64_t parcel_tuples, GError **error)
+static gboolean finish(SimEngine *engine, uint64_t blob_tuples, GError **error)
 {
     OrcaTally *tally = &engine->tally;
 
-    tally->books.pending = census_close(engine) + parcel_tuples;
+    tally->books.pending = census_close(engine) + blob_tuples;
     return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error);
 }
 
@@ -204,13 +204,13 @@ static double violation_s(SimEngine *engine)
 static const GError *refusal(SimEngine *engine)
 {
     if (engine->refusal == NULL)
-        io_hub_check(engine->hub, &engine->refusal);
+        io_reactor_check(engine->hub, &engine->refusal);
     return engine->refusal;
 }
 
 static void files_changed(SimEngine *engine)
 {
-    io_hub_rescan(engine->hub);
+    io_reactor_rescan(engine->hub);
 }
 
 const SimEngineKind sim_tuple_engine = {

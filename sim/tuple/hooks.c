@@ -100,34 +100,34 @@ static void wake_for_io(void *op)
     worker_wake(replica->worker);
 }
 
-static IoDesk *desk_of(void *op)
+static IoClient *desk_of(void *op)
 {
     Replica *replica = op;
 
     if (replica->desk == NULL)
-        replica->desk = io_desk_new(replica->worker->engine->hub, wake_for_io, replica);
+        replica->desk = io_client_new(replica->worker->engine->hub, wake_for_io, replica);
     return replica->desk;
 }
 
 static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
 {
-    return io_desk_open(desk_of(op), kind, target);
+    return io_client_open(desk_of(op), kind, target);
 }
 
 static void io_write(void *op, uint32_t channel, const void *data, size_t size)
 {
-    io_desk_write(desk_of(op), channel, data, size);
+    io_client_write(desk_of(op), channel, data, size);
 }
 
 static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count)
 {
-    io_desk_query(desk_of(op), channel, tag, sql, arguments, count);
+    io_client_query(desk_of(op), channel, tag, sql, arguments, count);
 }
 
 static gboolean io_next(void *op, OrcaIoEvent *event)
 {
-    const OrcaIoEvent *next = io_desk_next(desk_of(op));
+    const OrcaIoEvent *next = io_client_next(desk_of(op));
 
     if (next == NULL)
         return FALSE;
@@ -139,12 +139,12 @@ static gboolean io_next(void *op, OrcaIoEvent *event)
 
 static gboolean io_congested(void *op)
 {
-    return io_desk_congested(desk_of(op));
+    return io_client_congested(desk_of(op));
 }
 
 static gboolean io_settled(void *op)
 {
-    return io_desk_settled(desk_of(op));
+    return io_client_settled(desk_of(op));
 }
 
 static void wake(void *world)
@@ -158,11 +158,11 @@ static void control_done(void *world, uint32_t control, gboolean accepted)
                    (OrcaInput){ORCA_INPUT_CONTROL_DONE, .control = control, .accepted = accepted});
 }
 
-static void offsets(void *op, GByteArray *parcel)
+static void offsets(void *op, GByteArray *blob)
 {
     Replica *replica = op;
 
-    source_reader_add_offsets(replica->reader, replica->vertex, parcel);
+    source_reader_add_offsets(replica->reader, replica->vertex, blob);
 }
 
 static void charge_snapshot(void *op, uint64_t bytes)

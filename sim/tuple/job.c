@@ -20,7 +20,7 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index, const OrcaC
 
     source->log = source_log_new(vertex, command->text, engine->plan->setup, engine->plan->traces,
                                  command->origin_ns, &engine->tally.books, &engine->backlog);
-    source_log_resume(source->log, index, command->parcel, command->as_of_ns);
+    source_log_resume(source->log, index, command->blob, command->as_of_ns);
     source->taps = g_new(Tap, vertex->feed->partitions);
     for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
         Tap *tap = &source->taps[i];
@@ -97,13 +97,13 @@ void job_checkpoint(const Job *job, const OrcaCommand *command)
 }
 
 /* What has outlived its retention meanwhile must be gone before the first read. */
-void job_rewind(const Process *process, uint32_t vertex, GBytes *parcel)
+void job_rewind(const Process *process, uint32_t vertex, GBytes *blob)
 {
     const Source *source = &process->job->sources[vertex];
     uint32_t partitions = process->job->entry->graph->vertices[vertex].feed->partitions;
     int64_t now_ns = process->workers[0].engine->now_ns;
 
-    if (!source_log_rewind(source->log, vertex, parcel))
+    if (!source_log_rewind(source->log, vertex, blob))
         return;
     for (uint32_t i = 0; i < partitions; i++)
         if (orca_owner(i, partitions, process->parallelism) == process->replica)

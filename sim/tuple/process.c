@@ -116,7 +116,7 @@ static void assign_taps(const Replica *replica, Worker *reader)
             process->job->sources[replica->vertex].taps[i].reader = reader;
 }
 
-void process_run(Process *process, GBytes *parcel)
+void process_run(Process *process, GBytes *blob)
 {
     int64_t now_ns = engine_of(process)->now_ns;
 
@@ -131,12 +131,12 @@ void process_run(Process *process, GBytes *parcel)
             SourceLog *log = process->job->sources[replica->vertex].log;
 
             if (log != NULL) {
-                job_rewind(process, replica->vertex, parcel);
+                job_rewind(process, replica->vertex, blob);
                 replica->reader = source_reader_new(log, process->replica, process->parallelism);
                 assign_taps(replica, worker);
             }
         }
-        orca_lane_run(worker->lane, now_ns, parcel);
+        orca_lane_run(worker->lane, now_ns, blob);
 
         /* Opening and restoring are part of the start, whose time the site has waited out. */
         worker->spell_count = 0;
@@ -168,7 +168,7 @@ static void end_worker(Worker *worker)
         if (replica->reader != NULL)
             assign_taps(replica, NULL);
         g_clear_pointer(&replica->reader, source_reader_free);
-        g_clear_pointer(&replica->desk, io_desk_free);
+        g_clear_pointer(&replica->desk, io_client_free);
     }
     g_clear_pointer(&worker->replicas, g_free);
     g_clear_pointer(&worker->spells, g_free);
@@ -210,8 +210,8 @@ static void hand_over(Process *process)
         orca_lane_pack(lane, pieces);
     }
 
-    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(pieces);
-    process_report(process, (OrcaInput){ORCA_INPUT_PE_RETIRED, .parcel = parcel});
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(pieces);
+    process_report(process, (OrcaInput){ORCA_INPUT_PE_RETIRED, .blob = blob});
     process_end(process);
 }
 

@@ -56,7 +56,7 @@ typedef struct {
     SourceReader *reader;
     Costs costs;
     Service *service; /* or NULL */
-    IoDesk *desk;     /* made on first use */
+    IoClient *desk;   /* made on first use */
     uint32_t vertex;
 } Replica;
 
@@ -192,7 +192,7 @@ struct SimEngine {
     SimReport report;
     void *world;
     OrcaDirectory *directory;
-    IoHub *hub;
+    IoReactor *hub;
     uint32_t site_count;
     Site *sites;
     Service *services;
@@ -297,7 +297,7 @@ void upload_drop(Worker *worker);
 
 /* process.c */
 void process_start(SimEngine *engine, const OrcaCommand *command);
-void process_run(Process *process, GBytes *parcel);
+void process_run(Process *process, GBytes *blob);
 void process_retire(Process *process);
 void process_end(Process *process);
 void process_crash(Process *process);
@@ -314,7 +314,7 @@ void tuple_job_free(SimEngine *engine, Job *job);
 void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
-void job_rewind(const Process *process, uint32_t vertex, GBytes *parcel);
+void job_rewind(const Process *process, uint32_t vertex, GBytes *blob);
 
 /* census.c */
 void census_init(SimEngine *engine);

@@ -10,7 +10,7 @@ static void deliver(Worker *worker)
     alarm_unset(&worker->upload_alarm);
     process_report(worker->process,
                    (OrcaInput){ORCA_INPUT_SNAPSHOT, .checkpoint = worker->upload.checkpoint,
-                               .lane = worker->number, .parcel = part});
+                               .lane = worker->number, .blob = part});
 }
 
 static void ring(Alarm *alarm)

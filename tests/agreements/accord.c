@@ -368,10 +368,10 @@ AccordAnswer accord_decide(const Accord *accord, const AccordCase *question)
     return answer;
 }
 
-OrcaCharter *accord_parse(const char *xml, GError **error)
+OrcaAgreements *accord_parse(const char *xml, GError **error)
 {
     g_autofree char *text = g_strconcat("<scenario>", xml, "</scenario>", NULL);
     g_autoptr(OrcaNode) root = document_parse(text, "test.xml", error);
 
-    return root != NULL ? orca_charter_new(root, error) : NULL;
+    return root != NULL ? orca_agreements_new(root, error) : NULL;
 }

@@ -2,7 +2,7 @@
  * charter: it is written from docs/cips.md. Sets are bit masks, and times are whole seconds. */
 #pragma once
 
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 
 enum {
     MOST_SITES = 6,
@@ -101,4 +101,4 @@ void accord_write_agreements(const Accord *accord, GString *xml);
 AccordAnswer accord_decide(const Accord *accord, const AccordCase *question);
 
 /* A charter from the children of a <scenario>, as the file "test.xml". */
-OrcaCharter *accord_parse(const char *xml, GError **error);
+OrcaAgreements *accord_parse(const char *xml, GError **error);

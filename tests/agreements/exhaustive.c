@@ -67,22 +67,23 @@ static OrcaVerdict may_read(const Court *court, uint32_t leaf, uint32_t site)
 {
     const OrcaProblem *problem = court->problem;
 
-    return orca_charter_decide(problem->charter, &(OrcaQuestion){.ask = ORCA_ASK_READ,
-                                                                 .owner = court->steps[leaf].site,
-                                                                 .asker = site,
-                                                                 .origin = &court->origins[leaf],
-                                                                 .for_user = site == problem->home,
-                                                                 .user = problem->wish.user});
+    return orca_agreements_decide(problem->agreements,
+                                  &(OrcaQuestion){.ask = ORCA_ASK_READ,
+                                                  .owner = court->steps[leaf].site,
+                                                  .asker = site,
+                                                  .origin = &court->origins[leaf],
+                                                  .for_user = site == problem->home,
+                                                  .user = problem->wish.user});
 }
 
 static OrcaVerdict may_run(const Court *court, const char *name, uint32_t site)
 {
-    return orca_charter_decide(court->problem->charter,
-                               &(OrcaQuestion){.ask = ORCA_ASK_RUN,
-                                               .owner = site,
-                                               .asker = court->problem->home,
-                                               .model = court->problem->wish.model,
-                                               .operator_name = name});
+    return orca_agreements_decide(court->problem->agreements,
+                                  &(OrcaQuestion){.ask = ORCA_ASK_RUN,
+                                                  .owner = site,
+                                                  .asker = court->problem->home,
+                                                  .model = court->problem->wish.model,
+                                                  .operator_name = name});
 }
 
 static double as_money(const OrcaVerdict *verdict, double price)
@@ -242,7 +243,7 @@ static void judge_loan(Court *court, uint32_t index)
 static void judge_hop(Court *court, uint32_t index, uint32_t to)
 {
     uint32_t from = court->steps[index].site;
-    OrcaWanLink link = orca_charter_link(court->problem->charter, from, to);
+    OrcaWanLink link = orca_agreements_link(court->problem->agreements, from, to);
     double bytes_per_s = court->streams[index].bytes_per_s;
     double price = 0, money = 0, limit = INFINITY, home_limit = INFINITY;
     uint32_t home = court->problem->home;

@@ -25,7 +25,7 @@ test(
     'test_customs.c',
     'expedition.c',
     dependencies: [accord_dep, sim_dep],
-    link_args: '-Wl,--wrap=orca_envoy_step,--wrap=orca_plan',
+    link_args: '-Wl,--wrap=orca_federation_step,--wrap=orca_plan',
   ),
   env: test_env,
   suite: 'agreements',

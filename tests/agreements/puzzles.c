@@ -19,7 +19,7 @@ static Puzzle *puzzle_new(const GString *xml)
     Puzzle *puzzle = g_new0(Puzzle, 1);
 
     puzzle->blocks = g_ptr_array_new_with_free_func(g_free);
-    puzzle->problem.charter = accord_parse(xml->str, &error);
+    puzzle->problem.agreements = accord_parse(xml->str, &error);
     g_assert_no_error(error);
     puzzle->problem.wish =
         (OrcaWish){.tags = no_words, .budget_per_h = INFINITY, .model = ORCA_MODEL_PLAN};
@@ -28,7 +28,7 @@ static Puzzle *puzzle_new(const GString *xml)
 
 void puzzle_free(Puzzle *puzzle)
 {
-    orca_charter_free((OrcaCharter *)puzzle->problem.charter);
+    orca_agreements_free((OrcaAgreements *)puzzle->problem.agreements);
     g_ptr_array_unref(puzzle->blocks);
     g_free(puzzle);
 }

@@ -9,26 +9,27 @@
 #define CIP(terms) SITES "<cip name='p' grantor='a' grantee='b'>" terms "</cip>"
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static OrcaCharter *charter_of(const char *xml)
+static OrcaAgreements *agreements_of(const char *xml)
 {
     g_autoptr(GError) error = NULL;
-    OrcaCharter *charter = accord_parse(xml, &error);
+    OrcaAgreements *agreements = accord_parse(xml, &error);
 
     g_assert_no_error(error);
-    return charter;
+    return agreements;
 }
 
-static OrcaVerdict read_as(const OrcaCharter *charter, OrcaAsk ask, const OrcaOrigin *origin,
+static OrcaVerdict read_as(const OrcaAgreements *agreements, OrcaAsk ask, const OrcaOrigin *origin,
                            uint32_t asker, const char *user)
 {
-    return orca_charter_decide(charter, &(OrcaQuestion){ask, origin->site, asker, .origin = origin,
-                                                        .for_user = user != NULL, .user = user});
+    return orca_agreements_decide(agreements,
+                                  &(OrcaQuestion){ask, origin->site, asker, .origin = origin,
+                                                  .for_user = user != NULL, .user = user});
 }
 
 /* Section 7.2 of the paper. */
 static void test_nda(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         "<site name='ibm'><security secrecy='public ibm-confidential'/>"
         "<source name='stock' type='Stock' secrecy='ibm-confidential'/>"
         "<source name='news' type='News'/></site>"
@@ -41,107 +42,111 @@ static void test_nda(void)
         "<mapping from='ibm' to='fema'><label secrecy='ibm-confidential' "
         "to-secrecy='confidential' to-categories='IBM-NDA'/></mapping>"
         "<cip name='open' grantor='*' grantee='*' default='allow'/>");
-    OrcaOrigin stock = *orca_charter_origin(charter, 0, 0);
+    OrcaOrigin stock = *orca_agreements_origin(agreements, 0, 0);
     OrcaLabel label;
 
-    g_assert_true(read_as(charter, ORCA_ASK_READ, &stock, 1, "ana").allowed);
-    g_assert_true(read_as(charter, ORCA_ASK_READ, &stock, 1, "bo").allowed);
-    g_assert_cmpstr(read_as(charter, ORCA_ASK_READ, &stock, 1, "cy").term, ==, "labels");
-    g_assert_cmpstr(read_as(charter, ORCA_ASK_READ, &stock, 1, "di").term, ==, "labels");
-    g_assert_false(read_as(charter, ORCA_ASK_READ, &stock, 1, "stranger").allowed);
-    g_assert_false(read_as(charter, ORCA_ASK_DISCOVER, &stock, 2, NULL).allowed);
+    g_assert_true(read_as(agreements, ORCA_ASK_READ, &stock, 1, "ana").allowed);
+    g_assert_true(read_as(agreements, ORCA_ASK_READ, &stock, 1, "bo").allowed);
+    g_assert_cmpstr(read_as(agreements, ORCA_ASK_READ, &stock, 1, "cy").term, ==, "labels");
+    g_assert_cmpstr(read_as(agreements, ORCA_ASK_READ, &stock, 1, "di").term, ==, "labels");
+    g_assert_false(read_as(agreements, ORCA_ASK_READ, &stock, 1, "stranger").allowed);
+    g_assert_false(read_as(agreements, ORCA_ASK_DISCOVER, &stock, 2, NULL).allowed);
     g_assert_true(
-        read_as(charter, ORCA_ASK_READ, orca_charter_origin(charter, 0, 1), 1, "di").allowed);
+        read_as(agreements, ORCA_ASK_READ, orca_agreements_origin(agreements, 0, 1), 1, "di")
+            .allowed);
 
-    g_assert_true(orca_label_translate(charter, 0, stock.label, 1, &label));
-    g_autofree char *text = orca_label_format(charter, 1, label);
+    g_assert_true(orca_label_translate(agreements, 0, stock.label, 1, &label));
+    g_autofree char *text = orca_label_format(agreements, 1, label);
     g_assert_cmpstr(text, ==, "confidential+IBM-NDA");
-    g_assert_false(orca_label_translate(charter, 1, label, 0, &label));
+    g_assert_false(orca_label_translate(agreements, 1, label, 0, &label));
 
     /* As a letter might claim. */
     stock.label = (OrcaLabel){.categories = 4};
-    g_assert_false(read_as(charter, ORCA_ASK_READ, &stock, 1, "bo").allowed);
-    g_assert_false(read_as(charter, ORCA_ASK_READ, &stock, 9, NULL).allowed);
+    g_assert_false(read_as(agreements, ORCA_ASK_READ, &stock, 1, "bo").allowed);
+    g_assert_false(read_as(agreements, ORCA_ASK_READ, &stock, 9, NULL).allowed);
 }
 
 static void test_integrity(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         "<site name='a'><security integrity='raw checked signed'/></site>"
         "<site name='b'><security integrity='low high'/></site>"
         "<mapping from='a' to='b'><label integrity='checked' to-integrity='high'/></mapping>");
     OrcaLabel label;
 
     for (uint32_t level = 0; level < 3; level++) {
-        g_assert_true(orca_label_translate(charter, 0, (OrcaLabel){.integrity = level}, 1, &label));
+        g_assert_true(
+            orca_label_translate(agreements, 0, (OrcaLabel){.integrity = level}, 1, &label));
         g_assert_cmpuint(label.integrity, ==, level > 0);
     }
-    g_assert_true(orca_label_translate(charter, 1, (OrcaLabel){.integrity = 1}, 0, &label));
+    g_assert_true(orca_label_translate(agreements, 1, (OrcaLabel){.integrity = 1}, 0, &label));
     g_assert_cmpuint(label.integrity, ==, 0);
 }
 
 static void test_discovery_needs_a_sanitizer(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         "<site name='a'><security secrecy='low high'/>"
         "<source name='patients' type='Patient' secrecy='high'/><source name='pay' type='Pay'/>"
         "<processor name='parse' takes='Patient' gives='Case'/>"
         "<processor name='blur' takes='Case' gives='Case' sanitizes='anonymous' secrecy='low'/>"
         "</site><site name='b'/>"
         "<cip name='p' grantor='a' grantee='b'><allow ask='read' sanitized='anonymous'/></cip>");
-    const OrcaOrigin *patients = orca_charter_origin(charter, 0, 0);
+    const OrcaOrigin *patients = orca_agreements_origin(agreements, 0, 0);
 
-    g_assert_cmpstr(read_as(charter, ORCA_ASK_DISCOVER, patients, 1, NULL).term, ==, "p/allow-1");
-    g_assert_cmpstr(read_as(charter, ORCA_ASK_READ, patients, 1, NULL).term, ==, "p/default");
+    g_assert_cmpstr(read_as(agreements, ORCA_ASK_DISCOVER, patients, 1, NULL).term, ==,
+                    "p/allow-1");
+    g_assert_cmpstr(read_as(agreements, ORCA_ASK_READ, patients, 1, NULL).term, ==, "p/default");
     g_assert_false(
-        read_as(charter, ORCA_ASK_DISCOVER, orca_charter_origin(charter, 0, 1), 1, NULL).allowed);
+        read_as(agreements, ORCA_ASK_DISCOVER, orca_agreements_origin(agreements, 0, 1), 1, NULL)
+            .allowed);
 }
 
 /* Section 5.3. A member's own, more generous CIP does not get it out of the quota. */
 static void test_quota_and_times(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         SITES "<organization name='x' members='c'/><organization name='v' members='a x' "
               "accounting='c'/><cip name='own' grantor='a' grantee='b' from='0s' until='1m'>"
               "<allow ask='read' bandwidth='1MB/s'/></cip><cip name='all' grantor='v' grantee='b'>"
               "<allow name='third' ask='read' quota='30%' until='2m'/></cip>");
     OrcaVerdict verdict =
-        read_as(charter, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
+        read_as(agreements, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
 
     g_assert_cmpfloat(verdict.quota, ==, 0.3);
     g_assert_cmpuint(verdict.quota_organization, ==, 1);
     g_assert_cmpstr(verdict.quota_term, ==, "all/third");
     g_assert_cmpfloat(verdict.bytes_per_s, ==, 1e6);
     g_assert_true(isinf(verdict.cores));
-    g_assert_cmpint(orca_charter_next_change_ns(charter, 0), ==, 60 * NS_PER_S);
-    g_assert_cmpint(orca_charter_next_change_ns(charter, 60 * NS_PER_S), ==, 120 * NS_PER_S);
-    g_assert_cmpint(orca_charter_next_change_ns(charter, 120 * NS_PER_S), ==, NEVER_NS);
-    g_assert_true(orca_charter_grants_by(charter, 2, "all/third"));
-    g_assert_false(orca_charter_grants_by(charter, 2, "own"));
+    g_assert_cmpint(orca_agreements_next_change_ns(agreements, 0), ==, 60 * NS_PER_S);
+    g_assert_cmpint(orca_agreements_next_change_ns(agreements, 60 * NS_PER_S), ==, 120 * NS_PER_S);
+    g_assert_cmpint(orca_agreements_next_change_ns(agreements, 120 * NS_PER_S), ==, NEVER_NS);
+    g_assert_true(orca_agreements_grants_by(agreements, 2, "all/third"));
+    g_assert_false(orca_agreements_grants_by(agreements, 2, "own"));
 }
 
 static void test_links(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         SITES "<organization name='v' members='a b'/>"
               "<link between='v' latency='1ms'/><link between='c v' loss='10%'/>"
               "<link between='a c' latency='9ms'/><link latency='40ms' bandwidth='8Mbit/s'/>");
 
-    g_assert_cmpint(orca_charter_link(charter, 1, 0).latency_ns, ==, 1000000);
-    g_assert_cmpint(orca_charter_link(charter, 1, 2).latency_ns, ==, 40000000);
-    g_assert_cmpint(orca_charter_link(charter, 2, 0).latency_ns, ==, 9000000);
-    g_assert_cmpfloat(orca_charter_link(charter, 2, 0).loss, ==, 0.1);
-    g_assert_cmpfloat(orca_charter_link(charter, 0, 1).bytes_per_s, ==, 1e6);
-    g_assert_cmpint(orca_charter_link(charter, 0, 0).latency_ns, ==, 0);
+    g_assert_cmpint(orca_agreements_link(agreements, 1, 0).latency_ns, ==, 1000000);
+    g_assert_cmpint(orca_agreements_link(agreements, 1, 2).latency_ns, ==, 40000000);
+    g_assert_cmpint(orca_agreements_link(agreements, 2, 0).latency_ns, ==, 9000000);
+    g_assert_cmpfloat(orca_agreements_link(agreements, 2, 0).loss, ==, 0.1);
+    g_assert_cmpfloat(orca_agreements_link(agreements, 0, 1).bytes_per_s, ==, 1e6);
+    g_assert_cmpint(orca_agreements_link(agreements, 0, 0).latency_ns, ==, 0);
 }
 
-static void assert_steps(const OrcaCharter *charter, uint32_t from, const char *type, uint32_t to,
-                         const char *wanted, const char *expected)
+static void assert_steps(const OrcaAgreements *agreements, uint32_t from, const char *type,
+                         uint32_t to, const char *wanted, const char *expected)
 {
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
     g_autoptr(GString) text = g_string_new(NULL);
 
-    if (!orca_charter_converts(charter, from, type, to, wanted, "zip:int,n:int", steps))
+    if (!orca_agreements_converts(agreements, from, type, to, wanted, "zip:int,n:int", steps))
         g_string_append(text, "never");
     for (guint i = 0; i < steps->len; i++) {
         g_string_append_printf(text, "[%s|%s]", orca_node_get(steps->pdata[i], "fields"),
@@ -153,7 +158,7 @@ static void assert_steps(const OrcaCharter *charter, uint32_t from, const char *
 
 static void test_mappings(void)
 {
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         SITES
         "<mapping from='a' to='a'><type from='S@1' to='S@2'>"
         "<field name='zip' type='text' pad-left='5'/></type></mapping>"
@@ -164,30 +169,30 @@ static void test_mappings(void)
         "<user-name from='al' to='bo'/><user-name from='bo' to='root'/></mapping>");
     g_autoptr(GPtrArray) aliases = g_ptr_array_new();
 
-    assert_steps(charter, 0, "S@1", 1, "I",
+    assert_steps(agreements, 0, "S@1", 1, "I",
                  "[zip:text,n:int|zip from=zip pad-left=5]"
                  "[zip9:text,by:text|zip9 from=zip pad=9; by value=a%3B%20%24%7Bb%7D]");
-    assert_steps(charter, 0, "S@1", 0, "S@2", "[zip:text,n:int|zip from=zip pad-left=5]");
-    assert_steps(charter, 0, "S@1", 2, "S@1", "");
-    assert_steps(charter, 0, "S@1", 2, "I", "never");
-    assert_steps(charter, 0, "S@2", 1, "Other", "never");
-    assert_steps(charter, 1, "I", 0, "S@2", "never");
-    assert_steps(charter, 0, "Z", 1, "Z", "[zip:int,n:int|n from=n scale=2]");
-    assert_steps(charter, 0, "Z", 0, "Z", "");
+    assert_steps(agreements, 0, "S@1", 0, "S@2", "[zip:text,n:int|zip from=zip pad-left=5]");
+    assert_steps(agreements, 0, "S@1", 2, "S@1", "");
+    assert_steps(agreements, 0, "S@1", 2, "I", "never");
+    assert_steps(agreements, 0, "S@2", 1, "Other", "never");
+    assert_steps(agreements, 1, "I", 0, "S@2", "never");
+    assert_steps(agreements, 0, "Z", 1, "Z", "[zip:int,n:int|n from=n scale=2]");
+    assert_steps(agreements, 0, "Z", 0, "Z", "");
 
-    orca_charter_add_aliases(charter, 1, "I", aliases);
+    orca_agreements_add_aliases(agreements, 1, "I", aliases);
     g_ptr_array_add(aliases, NULL);
     g_assert_cmpstrv(aliases->pdata, WORDS("I", "S@2", "S@1"));
-    g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_OPERATOR, 0, "count@1", 1), ==,
+    g_assert_cmpstr(orca_agreements_translate(agreements, ORCA_NAME_OPERATOR, 0, "count@1", 1), ==,
                     "tally");
-    g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_USER, 0, "al", 1), ==, "bo");
-    g_assert_cmpstr(orca_charter_translate(charter, ORCA_NAME_USER, 0, "al", 2), ==, "al");
+    g_assert_cmpstr(orca_agreements_translate(agreements, ORCA_NAME_USER, 0, "al", 1), ==, "bo");
+    g_assert_cmpstr(orca_agreements_translate(agreements, ORCA_NAME_USER, 0, "al", 2), ==, "al");
 }
 
 static void test_review(void)
 {
     static const char *const kinds[] = {"conflict", "dead", "settled"};
-    g_autoptr(OrcaCharter) charter = charter_of(
+    g_autoptr(OrcaAgreements) agreements = agreements_of(
         "<site name='a'><source name='payroll' type='Pay'/></site><site name='b'/>"
         "<cip name='top' grantor='a' grantee='*'><deny name='private' ask='read' class='private'/>"
         "<deny name='slip' ask='read' source='payrol'/></cip>"
@@ -197,7 +202,7 @@ static void test_review(void)
         "<allow name='all' ask='read' source='payroll'/></cip>"
         "<cip name='peer' grantor='a' grantee='b'><deny name='lend' ask='run' "
         "models='lend'/></cip>");
-    g_autoptr(GArray) findings = orca_charter_review(charter);
+    g_autoptr(GArray) findings = orca_agreements_review(agreements);
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (guint i = 0; i < findings->len; i++) {
@@ -277,11 +282,11 @@ static void test_many_sites(void)
     for (int site = 0; site < 1000; site++)
         g_string_append_printf(xml, "<site name='s%d'/>", site);
 
-    g_autoptr(OrcaCharter) charter = charter_of(xml->str);
-    g_autoptr(GArray) findings = orca_charter_review(charter);
+    g_autoptr(OrcaAgreements) agreements = agreements_of(xml->str);
+    g_autoptr(GArray) findings = orca_agreements_review(agreements);
     for (uint32_t site = 0; site < 999; site++)
         g_assert_cmpint(
-            orca_charter_decide(charter, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site})
+            orca_agreements_decide(agreements, &(OrcaQuestion){ORCA_ASK_STORE, 999, .asker = site})
                 .allowed,
             ==, site > 0);
     g_assert_cmpuint(findings->len, ==, 0);

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "orca/federation/envoy.h"
+#include "orca/federation/federation.h"
 #include "orca/federation/letter.h"
 #include "orca/federation/planner.h"
 #include "plugins/policy.h"
@@ -30,7 +30,7 @@ static struct {
     guint32 seed;
     char *xml;
     Expedition expedition;
-    OrcaCharter *lax; /* what home sites plan by, if not the real one */
+    OrcaAgreements *lax; /* what home sites plan by, if not the real one */
     int last_tick[MOST_SITES * NAMES];
     uint32_t under_quota[LAST_S * TICKS_PER_S + 1]; /* a bit for each source */
     GHashTable *ledger;                             /* "payee entry" to "payer amount" */
@@ -260,18 +260,18 @@ static void read_letter(const OrcaNode *letter, int to, double now_s)
     }
 }
 
-void __real_orca_envoy_step(OrcaEnvoy *envoy, const OrcaEnvoyInput *input,
-                            OrcaEnvoyCommands *commands);
+void __real_orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
+                                 OrcaFederationCommands *commands);
 
-void __wrap_orca_envoy_step(OrcaEnvoy *envoy, const OrcaEnvoyInput *input,
-                            OrcaEnvoyCommands *commands)
+void __wrap_orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
+                                 OrcaFederationCommands *commands)
 {
-    if (input->kind == ORCA_ENVOY_TRAFFIC)
+    if (input->kind == ORCA_FEDERATION_TRAFFIC)
         run.sent_bytes[input->bridge.from_site] += (double)input->bytes;
-    __real_orca_envoy_step(envoy, input, commands);
-    for (const OrcaEnvoyCommand *command = commands->items;
+    __real_orca_federation_step(federation, input, commands);
+    for (const OrcaFederationCommand *command = commands->items;
          command != NULL && command < commands->items + commands->count; command++) {
-        if (command->kind != ORCA_ENVOY_SEND)
+        if (command->kind != ORCA_FEDERATION_SEND)
             continue;
 
         g_autoptr(GBytes) enclosure = NULL;
@@ -293,7 +293,7 @@ OrcaPlan *__wrap_orca_plan(const OrcaProblem *problem, GError **error)
 
     for (uint32_t i = 0; i < problem->listing_count; i++)
         listings[i].origin.label = (OrcaLabel){0};
-    reckless.charter = run.lax;
+    reckless.agreements = run.lax;
     reckless.listings = listings;
     reckless.wish.user = NULL;
 
@@ -305,7 +305,7 @@ OrcaPlan *__wrap_orca_plan(const OrcaProblem *problem, GError **error)
     return plan;
 }
 
-static OrcaCharter *lax_charter(void)
+static OrcaAgreements *lax_agreements(void)
 {
     g_autoptr(GString) xml =
         g_string_new("<cip name='all' grantor='*' grantee='*' default='allow'/>");
@@ -369,7 +369,7 @@ static void simulate(guint32 seed)
     memset(&run, 0, sizeof run);
     run.seed = seed;
     run.xml = expedition_draw(&run.expedition, seed);
-    run.lax = seed % 4 == 1 ? lax_charter() : NULL;
+    run.lax = seed % 4 == 1 ? lax_agreements() : NULL;
     run.ledger = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     run.bills = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < G_N_ELEMENTS(run.last_tick); i++)
@@ -385,7 +385,7 @@ static void simulate(guint32 seed)
     check_ledger();
     g_hash_table_unref(run.ledger);
     g_hash_table_unref(run.bills);
-    orca_charter_free(run.lax);
+    orca_agreements_free(run.lax);
     g_free(run.xml);
 }
 

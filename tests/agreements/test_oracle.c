@@ -7,7 +7,7 @@ enum {
     QUESTIONS = 500
 };
 
-static OrcaCharter *charter_of(const Accord *accord, GString *xml)
+static OrcaAgreements *agreements_of(const Accord *accord, GString *xml)
 {
     g_autoptr(GError) error = NULL;
 
@@ -18,9 +18,9 @@ static OrcaCharter *charter_of(const Accord *accord, GString *xml)
     }
     accord_write_agreements(accord, xml);
 
-    OrcaCharter *charter = accord_parse(xml->str, &error);
+    OrcaAgreements *agreements = accord_parse(xml->str, &error);
     g_assert_no_error(error);
-    return charter;
+    return agreements;
 }
 
 /* The name numbered NAMES is one that no term lists. */
@@ -44,7 +44,7 @@ static AccordCase draw_case(const Accord *accord, GRand *random)
     return drawn;
 }
 
-static OrcaVerdict ask(const OrcaCharter *charter, const AccordCase *drawn)
+static OrcaVerdict ask(const OrcaAgreements *agreements, const AccordCase *drawn)
 {
     static const char *const types[] = {"t0", "t1@2", "t2", "t3"};
     static const char *const sources[] = {"s0", "s1", "s2", "s3"};
@@ -59,17 +59,17 @@ static OrcaVerdict ask(const OrcaCharter *charter, const AccordCase *drawn)
                          drawn->class,       {drawn->label.secrecy, 0, drawn->label.categories},
                          ways[drawn->ways]};
 
-    return orca_charter_decide(charter,
-                               &(OrcaQuestion){.ask = drawn->ask,
-                                               .owner = drawn->owner,
-                                               .asker = drawn->asker,
-                                               .now_ns = (int64_t)drawn->now_s * NS_PER_S,
-                                               .origin = &origin,
-                                               .model = drawn->model,
-                                               .operator_name = operators[drawn->operator_number],
-                                               .for_user = drawn->user != UNSTATED,
-                                               .user = drawn->user >= 0 ? users[drawn->user] : NULL,
-                                               .withdrawn = withdrawn});
+    return orca_agreements_decide(
+        agreements, &(OrcaQuestion){.ask = drawn->ask,
+                                    .owner = drawn->owner,
+                                    .asker = drawn->asker,
+                                    .now_ns = (int64_t)drawn->now_s * NS_PER_S,
+                                    .origin = &origin,
+                                    .model = drawn->model,
+                                    .operator_name = operators[drawn->operator_number],
+                                    .for_user = drawn->user != UNSTATED,
+                                    .user = drawn->user >= 0 ? users[drawn->user] : NULL,
+                                    .withdrawn = withdrawn});
 }
 
 static void test_verdicts(void)
@@ -83,15 +83,15 @@ static void test_verdicts(void)
 
         accord_draw(&accord, random);
 
-        g_autoptr(OrcaCharter) charter = charter_of(&accord, xml);
+        g_autoptr(OrcaAgreements) agreements = agreements_of(&accord, xml);
         for (int i = 0; i < QUESTIONS; i++) {
             AccordCase drawn = draw_case(&accord, random);
-            OrcaVerdict whole = ask(charter, &drawn);
+            OrcaVerdict whole = ask(agreements, &drawn);
 
             drawn.withdrawn = i % 4 == 0 ? 1U << g_rand_int_range(random, 0, accord.cip_count) : 0;
 
             AccordAnswer expected = accord_decide(&accord, &drawn);
-            OrcaVerdict verdict = ask(charter, &drawn);
+            OrcaVerdict verdict = ask(agreements, &drawn);
             if (verdict.allowed != expected.allowed || strcmp(verdict.term, expected.term) != 0)
                 g_error("seed %u, question %d: %s, not %s\n%s", seed, i, verdict.term,
                         expected.term, xml->str);
@@ -128,8 +128,8 @@ static void test_dead_terms_never_decide(void)
 
         accord_draw(&accord, random);
 
-        g_autoptr(OrcaCharter) charter = charter_of(&accord, xml);
-        g_autoptr(GArray) findings = orca_charter_review(charter);
+        g_autoptr(OrcaAgreements) agreements = agreements_of(&accord, xml);
+        g_autoptr(GArray) findings = orca_agreements_review(agreements);
         for (guint i = 0; i < findings->len; i++)
             dead += g_array_index(findings, OrcaFinding, i).kind == ORCA_FINDING_DEAD;
         for (int i = 0; i < QUESTIONS; i++) {

@@ -91,7 +91,7 @@ static void field_init(Field *field, const char *terms)
 
 static void field_clear(Field *field)
 {
-    orca_charter_free((OrcaCharter *)field->problem.charter);
+    orca_agreements_free((OrcaAgreements *)field->problem.agreements);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Field, field_clear)
 

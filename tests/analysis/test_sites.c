@@ -9,7 +9,7 @@
 static Ledger *federation_new(void)
 {
     Ledger *ledger = ledger_new();
-    ledger->setup.charter = (struct OrcaCharter *)ledger;
+    ledger->setup.agreements = (struct OrcaAgreements *)ledger;
     return ledger;
 }
 

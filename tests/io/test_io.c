@@ -6,8 +6,8 @@
 
 typedef struct {
     Trial *trial;
-    IoHub *hub;
-    IoDesk *desk;
+    IoReactor *hub;
+    IoClient *desk;
     sem_t wakes;
     GString *log;
 } Bench;
@@ -20,16 +20,16 @@ static void wake(void *data)
 static void set_up(Bench *bench, const void *mode)
 {
     bench->trial = trial_new();
-    bench->hub = io_hub_new(GPOINTER_TO_INT(mode), bench->trial->folder);
+    bench->hub = io_reactor_new(GPOINTER_TO_INT(mode), bench->trial->folder);
     sem_init(&bench->wakes, 0, 0);
-    bench->desk = io_desk_new(bench->hub, wake, bench);
+    bench->desk = io_client_new(bench->hub, wake, bench);
     bench->log = g_string_new(NULL);
 }
 
 static void tear_down(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
-    io_desk_free(bench->desk);
-    io_hub_free(bench->hub);
+    io_client_free(bench->desk);
+    io_reactor_free(bench->hub);
     sem_destroy(&bench->wakes);
     g_string_free(bench->log, TRUE);
     trial_free(bench->trial);
@@ -54,7 +54,7 @@ static const OrcaIoEvent *next_event(Bench *bench)
 {
     const OrcaIoEvent *event;
 
-    while ((event = io_desk_next(bench->desk)) == NULL) {
+    while ((event = io_client_next(bench->desk)) == NULL) {
         await_wake(bench);
     }
     return event;
@@ -62,7 +62,7 @@ static const OrcaIoEvent *next_event(Bench *bench)
 
 static void settle(Bench *bench)
 {
-    while (!io_desk_settled(bench->desk)) {
+    while (!io_client_settled(bench->desk)) {
         await_wake(bench);
     }
 }
@@ -90,7 +90,7 @@ static const char *take(Bench *bench, int count)
 
 static void put(Bench *bench, uint32_t channel, const char *text)
 {
-    io_desk_write(bench->desk, channel, text, strlen(text));
+    io_client_write(bench->desk, channel, text, strlen(text));
 }
 
 static void test_saved_forms(Bench *bench, G_GNUC_UNUSED const void *mode)
@@ -114,7 +114,7 @@ static void test_saved_forms(Bench *bench, G_GNUC_UNUSED const void *mode)
 
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_file_set_contents(trial_path(bench->trial, "in"), forms[i].bytes, forms[i].size, NULL);
-        io_desk_open(bench->desk, ORCA_IO_READ, "in");
+        io_client_open(bench->desk, ORCA_IO_READ, "in");
         g_assert_cmpstr(take(bench, 4), ==, "1:a 2: 3:\xc3\xa9 end ");
     }
 }
@@ -136,7 +136,7 @@ static void test_long_gzip(Bench *bench, G_GNUC_UNUSED const void *mode)
     g_output_stream_write_all(out, bench->log->str, bench->log->len, NULL, NULL, NULL);
     g_output_stream_close(out, NULL, NULL);
 
-    io_desk_open(bench->desk, ORCA_IO_READ, "in.gz");
+    io_client_open(bench->desk, ORCA_IO_READ, "in.gz");
     for (int i = 1; i <= LINES; i++) {
         g_assert_cmpint(g_ascii_strtoll(next_event(bench)->values[0], NULL, 10), ==, i);
     }
@@ -147,14 +147,14 @@ static void test_errors(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
     g_autofree char *endless = g_strnfill(600000, 'x');
 
-    io_desk_open(bench->desk, ORCA_IO_READ, "absent");
+    io_client_open(bench->desk, ORCA_IO_READ, "absent");
     trial_assert_says(take(bench, 1), "error *absent: cannot read it: No such file");
 
     trial_write(bench->trial, "endless", endless);
-    io_desk_open(bench->desk, ORCA_IO_READ, "endless");
+    io_client_open(bench->desk, ORCA_IO_READ, "endless");
     trial_assert_says(take(bench, 1), "error *endless:1: the line is longer than 512 KiB");
 
-    put(bench, io_desk_open(bench->desk, ORCA_IO_APPEND, "endless/below"), "lost\n");
+    put(bench, io_client_open(bench->desk, ORCA_IO_APPEND, "endless/below"), "lost\n");
     trial_assert_says(take(bench, 1), "error *endless: cannot make the folder");
 
     put(bench, 99, "lost\n");
@@ -163,10 +163,10 @@ static void test_errors(Bench *bench, G_GNUC_UNUSED const void *mode)
 
 static void test_writes(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
-    uint32_t whole = io_desk_open(bench->desk, ORCA_IO_REPLACE, "deep/whole");
+    uint32_t whole = io_client_open(bench->desk, ORCA_IO_REPLACE, "deep/whole");
 
     for (int i = 0; i < 2; i++) {
-        uint32_t table = io_desk_open(bench->desk, ORCA_IO_TABLE, "deep/table");
+        uint32_t table = io_client_open(bench->desk, ORCA_IO_TABLE, "deep/table");
 
         put(bench, table, "heading\n");
         put(bench, table, "a\n");
@@ -181,12 +181,12 @@ static void test_writes(Bench *bench, G_GNUC_UNUSED const void *mode)
 
 static void test_scan(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
-    io_desk_open(bench->desk, ORCA_IO_SCAN, "inbox");
+    io_client_open(bench->desk, ORCA_IO_SCAN, "inbox");
 
-    uint32_t growing = io_desk_open(bench->desk, ORCA_IO_APPEND, "inbox/log");
-    uint32_t model = io_desk_open(bench->desk, ORCA_IO_REPLACE, "inbox/model");
+    uint32_t growing = io_client_open(bench->desk, ORCA_IO_APPEND, "inbox/log");
+    uint32_t model = io_client_open(bench->desk, ORCA_IO_REPLACE, "inbox/model");
 
-    put(bench, io_desk_open(bench->desk, ORCA_IO_APPEND, "inbox/copy.part"), "not yet\n");
+    put(bench, io_client_open(bench->desk, ORCA_IO_APPEND, "inbox/copy.part"), "not yet\n");
     put(bench, growing, "a\n");
     g_assert_cmpstr(take(bench, 1), ==, "1:a|log ");
     put(bench, model, "x\n");
@@ -203,23 +203,23 @@ static void test_store(Bench *bench, G_GNUC_UNUSED const void *mode)
         ROWS = 50000
     };
     const char *row[] = {"'); DROP TABLE t; --", NULL};
-    uint32_t store = io_desk_open(bench->desk, ORCA_IO_STORE, "store.db");
+    uint32_t store = io_client_open(bench->desk, ORCA_IO_STORE, "store.db");
 
-    io_desk_query(bench->desk, store, 1, "CREATE TABLE t (a, b)", NULL, 0);
-    io_desk_query(bench->desk, store, 2, "INSERT INTO t VALUES (?, ?)", row, 2);
-    io_desk_query(bench->desk, store, 3, "SELECT * FROM t", NULL, 0);
+    io_client_query(bench->desk, store, 1, "CREATE TABLE t (a, b)", NULL, 0);
+    io_client_query(bench->desk, store, 2, "INSERT INTO t VALUES (?, ?)", row, 2);
+    io_client_query(bench->desk, store, 3, "SELECT * FROM t", NULL, 0);
     g_assert_cmpstr(take(bench, 4), ==, "end end 3:'); DROP TABLE t; --|NULL end ");
 
-    io_desk_query(bench->desk, store, 4, "SELECT 1; SELECT 2", NULL, 0);
+    io_client_query(bench->desk, store, 4, "SELECT 1; SELECT 2", NULL, 0);
     trial_assert_says(take(bench, 1), "error *store.db: * is not one statement");
 
-    io_desk_query(bench->desk, store, 5,
-                  "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
-                  "SELECT i FROM n LIMIT 50000",
-                  NULL, 0);
-    io_desk_query(bench->desk, store, 6, "SELECT 'after'", NULL, 0);
+    io_client_query(bench->desk, store, 5,
+                    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+                    "SELECT i FROM n LIMIT 50000",
+                    NULL, 0);
+    io_client_query(bench->desk, store, 6, "SELECT 'after'", NULL, 0);
     for (int i = 1; i <= ROWS; i++) {
-        g_assert_false(io_desk_settled(bench->desk));
+        g_assert_false(io_client_settled(bench->desk));
         g_assert_cmpint(g_ascii_strtoll(next_event(bench)->values[0], NULL, 10), ==, i);
     }
     g_assert_cmpstr(take(bench, 3), ==, "end 6:after end ");
@@ -230,18 +230,18 @@ static void test_no_network(Bench *bench, G_GNUC_UNUSED const void *mode)
 {
     g_autoptr(GError) error = NULL;
 
-    put(bench, io_desk_open(bench->desk, ORCA_IO_CONNECT, "far.invalid:9"), "a\n");
-    io_desk_open(bench->desk, ORCA_IO_LISTEN, "9?sample=tcp-far.invalid-9.out");
+    put(bench, io_client_open(bench->desk, ORCA_IO_CONNECT, "far.invalid:9"), "a\n");
+    io_client_open(bench->desk, ORCA_IO_LISTEN, "9?sample=tcp-far.invalid-9.out");
     g_assert_cmpstr(take(bench, 2), ==, "1:a end ");
-    g_assert_true(io_hub_check(bench->hub, NULL));
+    g_assert_true(io_reactor_check(bench->hub, NULL));
 
-    io_desk_open(bench->desk, ORCA_IO_LISTEN, "9");
-    g_assert_false(io_hub_check(bench->hub, &error));
+    io_client_open(bench->desk, ORCA_IO_LISTEN, "9");
+    g_assert_false(io_reactor_check(bench->hub, &error));
     trial_assert_says(error->message, "a simulation cannot listen on '9'; *sample=");
 }
 
 /* The desk listens on a loopback port that was free a moment ago. */
-static char *listen_anywhere(Bench *bench, IoDesk *desk)
+static char *listen_anywhere(Bench *bench, IoClient *desk)
 {
     g_autoptr(GSocket) socket = g_socket_new(G_SOCKET_FAMILY_IPV4, G_SOCKET_TYPE_STREAM, 0, NULL);
     g_autoptr(GSocketAddress) any = g_inet_socket_address_new_from_string("127.0.0.1", 0);
@@ -253,8 +253,8 @@ static char *listen_anywhere(Bench *bench, IoDesk *desk)
         g_strdup_printf("%d", g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(bound)));
 
     g_socket_close(socket, NULL);
-    io_desk_open(desk, ORCA_IO_LISTEN, port);
-    while (!io_desk_settled(desk)) {
+    io_client_open(desk, ORCA_IO_LISTEN, port);
+    while (!io_client_settled(desk)) {
         await_wake(bench);
     }
     return port;
@@ -269,15 +269,15 @@ static void test_back_pressure(Bench *bench, G_GNUC_UNUSED const void *mode)
     };
     g_autofree char *port = listen_anywhere(bench, bench->desk);
     g_autofree char *line = g_strnfill(LINE_BYTES, 'x');
-    g_autoptr(IoDesk) sender = io_desk_new(bench->hub, wake, bench);
-    uint32_t channel = io_desk_open(sender, ORCA_IO_CONNECT, port);
+    g_autoptr(IoClient) sender = io_client_new(bench->hub, wake, bench);
+    uint32_t channel = io_client_open(sender, ORCA_IO_CONNECT, port);
     int sent = 0;
 
     line[LINE_BYTES - 1] = '\n';
     do {
-        for (; !io_desk_congested(sender); sent++) {
+        for (; !io_client_congested(sender); sent++) {
             g_assert_cmpint(sent, <, BEYOND_ANY_BUFFER);
-            io_desk_write(sender, channel, line, LINE_BYTES);
+            io_client_write(sender, channel, line, LINE_BYTES);
         }
     } while (is_woken(bench, 1));
 
@@ -287,9 +287,9 @@ static void test_back_pressure(Bench *bench, G_GNUC_UNUSED const void *mode)
         g_assert_cmpint(event->tag, ==, i);
         g_assert_cmpint(strlen(event->values[0]), ==, LINE_BYTES - 1);
     }
-    g_assert_false(io_desk_congested(sender));
+    g_assert_false(io_client_congested(sender));
 
-    io_desk_open(bench->desk, ORCA_IO_LISTEN, port);
+    io_client_open(bench->desk, ORCA_IO_LISTEN, port);
     trial_assert_says(take(bench, 1), "error *; choose another port");
 }
 

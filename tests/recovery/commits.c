@@ -22,13 +22,13 @@ static void obey(Trial *trial, const char *job, uint32_t checkpoint, const char 
     GByteArray *pieces = g_byte_array_new();
 
     if (rows != NULL)
-        orca_parcel_add_output(pieces, 0, &(OrcaOutput){"a\tb.csv", "n\n", 2, rows, strlen(rows)});
+        orca_blob_add_output(pieces, 0, &(OrcaOutput){"a\tb.csv", "n\n", 2, rows, strlen(rows)});
 
-    g_autoptr(GBytes) parcel = g_byte_array_free_to_bytes(pieces);
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(pieces);
     OrcaCommand command = {rows != NULL ? ORCA_COMMAND_COMMIT : ORCA_COMMAND_ROLL_BACK,
                            .job = (uint32_t)job[0], .text = job, .checkpoint = checkpoint,
-                           .parcel = parcel};
-    g_assert_true(committer_obey(committer, 0, &command, NULL));
+                           .blob = blob};
+    g_assert_true(committer_apply(committer, 0, &command, NULL));
     committer_free(committer);
 }
 

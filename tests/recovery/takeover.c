@@ -89,8 +89,8 @@ static void hear(void *data, G_GNUC_UNUSED uint32_t site, const OrcaInput *input
                  G_GNUC_UNUSED const OrcaSample *samples, G_GNUC_UNUSED uint32_t sample_count)
 {
     g_queue_push_tail(&((World *)data)->inputs, g_memdup2(input, sizeof *input));
-    if (input->parcel != NULL)
-        g_bytes_ref(input->parcel);
+    if (input->blob != NULL)
+        g_bytes_ref(input->blob);
 }
 
 static void step(World *world, OrcaInput input)
@@ -121,7 +121,7 @@ static void run_until(World *world, int seconds)
 
         if (input != NULL) {
             step(world, *input);
-            g_clear_pointer(&input->parcel, g_bytes_unref);
+            g_clear_pointer(&input->blob, g_bytes_unref);
         } else if (wake_ns <= world->now_ns) {
             step(world, (OrcaInput){.kind = ORCA_INPUT_TICK});
         } else {

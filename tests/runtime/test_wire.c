@@ -10,7 +10,7 @@
 static GBytes *rich_message(void)
 {
     g_autoptr(OrcaNode) application = orca_node_new("application", "a.xml", 3);
-    g_autoptr(GBytes) parcel = g_bytes_new("12345678", 8);
+    g_autoptr(GBytes) blob = g_bytes_new("12345678", 8);
     OrcaSubmission submission = {application, (const char *const[]){"a=1", "b=\xff", NULL},
                                  .exclusive = TRUE};
     OrcaCommand commands[] = {
@@ -27,7 +27,7 @@ static GBytes *rich_message(void)
 
     orca_node_set(application, "name", "Shop");
     orca_node_append(application, orca_node_new("operator", "a.xml", 4));
-    return message_encode(&(Message){MESSAGE_ORDERS, .era = G_MAXUINT64, .bytes = parcel,
+    return message_encode(&(Message){MESSAGE_ORDERS, .era = G_MAXUINT64, .bytes = blob,
                                      .command_count = 2, .commands = commands, .sample_count = 1,
                                      .samples = &sample});
 }

@@ -1,6 +1,6 @@
 /* Timelines of submissions, failures, restarts, rescales, moves, controls and streams. */
 #include "base/quantity.h"
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 #include "tests/site/desk.h"
 
 /* Unit 0 is on h1; unit 1 on h2 and h1. The job runs from 2 s; the clock is left at 100 s. */
@@ -35,22 +35,21 @@ static void test_a_rescale_deals_out_the_state(void)
     g_autoptr(Desk) desk = running("");
 
     for (uint32_t replica = 0; replica < 2; replica++) {
-        GByteArray *parcel = g_byte_array_new();
+        GByteArray *blob = g_byte_array_new();
         for (uint32_t group = 3 * replica; group < 3 * replica + 3; group++)
-            orca_parcel_add(parcel,
-                            &(OrcaPiece){ORCA_PIECE_OWNED, group, 6, .tuples = 1u << group});
-        desk->parcels->pdata[desk_peer(desk, "A", "w", replica).pe] =
-            g_byte_array_free_to_bytes(parcel);
+            orca_blob_add(blob, &(OrcaPiece){ORCA_PIECE_OWNED, group, 6, .tuples = 1u << group});
+        desk->blobs->pdata[desk_peer(desk, "A", "w", replica).pe] =
+            g_byte_array_free_to_bytes(blob);
     }
     desk_request(desk, rescale(1, 3));
-    g_assert_cmpuint(desk_figures(desk).parcel_tuples, ==, 63);
+    g_assert_cmpuint(desk_figures(desk).blob_tuples, ==, 63);
     desk_wait_until(desk, 200);
     desk_expect(desk, "100 retire 1.0\n100 retire 1.1\n"
                       "110 run 1.0\n110 run 1.1\n110 run 1.2\n110 action 2 done\n");
 
     for (uint32_t replica = 0; replica < 3; replica++) {
-        GBytes *parcel = desk->parcels->pdata[desk_peer(desk, "A", "w", replica).pe];
-        g_assert_cmpuint(orca_parcel_tuples(parcel), ==, 3u << (2 * replica));
+        GBytes *blob = desk->blobs->pdata[desk_peer(desk, "A", "w", replica).pe];
+        g_assert_cmpuint(orca_blob_tuples(blob), ==, 3u << (2 * replica));
     }
     OrcaSiteFigures figures = desk_figures(desk);
     g_assert_cmpfloat(figures.replica_seconds, ==, 3 * 100 + 4 * 100);

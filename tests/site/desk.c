@@ -37,10 +37,10 @@ static void hear(Desk *desk, const OrcaNotice *notice)
     }
 }
 
-static void unref_parcel(void *parcel)
+static void unref_blob(void *blob)
 {
-    if (parcel != NULL)
-        g_bytes_unref(parcel);
+    if (blob != NULL)
+        g_bytes_unref(blob);
 }
 
 static void answer(Desk *desk, const OrcaCommand *command, OrcaInputKind kind)
@@ -54,8 +54,8 @@ static void answer(Desk *desk, const OrcaCommand *command, OrcaInputKind kind)
 
 static void carry_out(Desk *desk, const OrcaCommand *command)
 {
-    if (desk->parcels->len <= command->pe)
-        g_ptr_array_set_size(desk->parcels, (int)command->pe + 1);
+    if (desk->blobs->len <= command->pe)
+        g_ptr_array_set_size(desk->blobs, (int)command->pe + 1);
 
     if (command->kind == ORCA_COMMAND_NOTIFY) {
         hear(desk, command->notice);
@@ -63,8 +63,8 @@ static void carry_out(Desk *desk, const OrcaCommand *command)
         answer(desk, command, ORCA_INPUT_PE_READY);
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
         note(desk, "run %u.%u", command->unit, command->replica);
-        unref_parcel(desk->parcels->pdata[command->pe]);
-        desk->parcels->pdata[command->pe] = command->parcel ? g_bytes_ref(command->parcel) : NULL;
+        unref_blob(desk->blobs->pdata[command->pe]);
+        desk->blobs->pdata[command->pe] = command->blob ? g_bytes_ref(command->blob) : NULL;
     } else if (command->kind == ORCA_COMMAND_RETIRE_PE) {
         note(desk, "retire %u.%u", command->unit, command->replica);
         answer(desk, command, ORCA_INPUT_PE_RETIRED);
@@ -84,7 +84,7 @@ static void step_once(Desk *desk, OrcaInput input)
 
     input.now_ns = desk->now_ns;
     if (input.kind == ORCA_INPUT_PE_RETIRED)
-        input.parcel = desk->parcels->pdata[input.pe];
+        input.blob = desk->blobs->pdata[input.pe];
     orca_site_step(desk->site, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++)
         carry_out(desk, &commands.items[i]);
@@ -111,7 +111,7 @@ Desk *desk_new(const char *body)
     desk->outcomes = g_array_new(FALSE, TRUE, sizeof(int));
     g_array_set_size(desk->outcomes, 1);
     desk->timeline = g_string_new("");
-    desk->parcels = g_ptr_array_new_with_free_func(unref_parcel);
+    desk->blobs = g_ptr_array_new_with_free_func(unref_blob);
     desk_step(desk, (OrcaInput){ORCA_INPUT_ATTACH, .orchestrator = 0});
     desk_expect(desk, NULL);
     return desk;
@@ -124,7 +124,7 @@ void desk_free(Desk *desk)
     g_array_unref(desk->answers);
     g_array_unref(desk->outcomes);
     g_string_free(desk->timeline, TRUE);
-    g_ptr_array_unref(desk->parcels);
+    g_ptr_array_unref(desk->blobs);
     g_free(desk);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     GArray *answers;  /* of OrcaInput */
     GArray *outcomes; /* by action, from 1: how many it has had */
     GString *timeline;
-    GPtrArray *parcels; /* by PE: what it last ran with, which is what it retires with */
+    GPtrArray *blobs; /* by PE: what it last ran with, which is what it retires with */
     OrcaJobSamples polled;
 } Desk;
 

@@ -20,7 +20,7 @@ typedef struct {
     Spike **spikes;     /* by vertex */
 } Job;
 
-struct Provision {
+struct Provisioning {
     const RunPlan *plan;
     GPtrArray *jobs;
     int64_t now_ns;
@@ -50,33 +50,33 @@ static void free_job(gpointer data)
     g_free(job);
 }
 
-Provision *provision_new(const RunPlan *plan)
+Provisioning *provisioning_new(const RunPlan *plan)
 {
-    Provision *provision = g_new(Provision, 1);
+    Provisioning *provisioning = g_new(Provisioning, 1);
 
-    *provision = (Provision){plan, g_ptr_array_new_with_free_func(free_job),
-                             .now_ns = plan->setup->warmup_ns};
-    return provision;
+    *provisioning = (Provisioning){plan, g_ptr_array_new_with_free_func(free_job),
+                                   .now_ns = plan->setup->warmup_ns};
+    return provisioning;
 }
 
-void provision_free(Provision *provision)
+void provisioning_free(Provisioning *provisioning)
 {
-    if (provision == NULL)
+    if (provisioning == NULL)
         return;
-    g_ptr_array_unref(provision->jobs);
-    g_free(provision);
+    g_ptr_array_unref(provisioning->jobs);
+    g_free(provisioning);
 }
 
 /* The expected rate at `age_ns` after the submission, which holds until `*end_ns`. */
-static double source_rate_per_s(const Provision *provision, const OrcaFeed *feed, int64_t age_ns,
-                                int64_t *end_ns)
+static double source_rate_per_s(const Provisioning *provisioning, const OrcaFeed *feed,
+                                int64_t age_ns, int64_t *end_ns)
 {
     TraceStep step = {0, NEVER_NS, 0, 0};
     double rate_per_s = feed->rate_per_s;
 
     *end_ns = NEVER_NS;
     if (feed->trace != NULL) {
-        const Trace *trace = g_hash_table_lookup(provision->plan->traces, feed->trace);
+        const Trace *trace = g_hash_table_lookup(provisioning->plan->traces, feed->trace);
 
         if (!trace_step(trace, trace_step_index(trace, age_ns), &step))
             return 0;
@@ -112,10 +112,10 @@ static void spread_levels(const OrcaGraph *graph, double *level, double *weight)
     }
 }
 
-static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
+static void find_levels(const Provisioning *provisioning, Job *job, Verdict *verdict)
 {
     const OrcaGraph *graph = job->graph;
-    int64_t age_ns = provision->now_ns - job->submitted_ns;
+    int64_t age_ns = provisioning->now_ns - job->submitted_ns;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         const OrcaVertex *vertex = &graph->vertices[i];
@@ -125,7 +125,7 @@ static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
         if (vertex->feed == NULL || !(vertex->rate_per_s > 0))
             continue;
         job->level[i] =
-            source_rate_per_s(provision, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
+            source_rate_per_s(provisioning, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
         verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
         job->level[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
         verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
@@ -134,14 +134,15 @@ static void find_levels(const Provision *provision, Job *job, Verdict *verdict)
 }
 
 /* Over the first `span_ns` of a source, or over all of its trace if that is shorter. */
-static double mean_level(const Provision *provision, const OrcaVertex *source, int64_t span_ns)
+static double mean_level(const Provisioning *provisioning, const OrcaVertex *source,
+                         int64_t span_ns)
 {
     TraceStep step;
 
     if (source->feed->trace == NULL || span_ns <= 0)
         return 1;
 
-    const Trace *trace = g_hash_table_lookup(provision->plan->traces, source->feed->trace);
+    const Trace *trace = g_hash_table_lookup(provisioning->plan->traces, source->feed->trace);
     if (!trace_step(trace, trace_step_index(trace, span_ns), &step))
         return 1;
 
@@ -149,15 +150,15 @@ static double mean_level(const Provision *provision, const OrcaVertex *source, i
     return (step.tuples_before + share * step.tuples) / ns_to_seconds(span_ns) / source->rate_per_s;
 }
 
-static void find_mean_levels(const Provision *provision, Job *job)
+static void find_mean_levels(const Provisioning *provisioning, Job *job)
 {
-    int64_t span_ns = provision->plan->setup->duration_ns - job->submitted_ns;
+    int64_t span_ns = provisioning->plan->setup->duration_ns - job->submitted_ns;
 
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         const OrcaVertex *vertex = &job->graph->vertices[i];
 
         if (vertex->feed != NULL && vertex->rate_per_s > 0)
-            job->mean_level[i] = mean_level(provision, vertex, span_ns);
+            job->mean_level[i] = mean_level(provisioning, vertex, span_ns);
     }
     spread_levels(job->graph, job->mean_level, job->weight);
 }
@@ -195,39 +196,39 @@ static gboolean states_cost(const OrcaGraph *graph, const OrcaUnit *unit)
     return FALSE;
 }
 
-static void judge_job(Provision *provision, Job *job, Verdict *verdict)
+static void judge_job(Provisioning *provisioning, Job *job, Verdict *verdict)
 {
-    find_levels(provision, job, verdict);
+    find_levels(provisioning, job, verdict);
     for (uint32_t i = 0; i < job->graph->unit_count; i++) {
         const OrcaUnit *unit = &job->graph->units[i];
         uint32_t parallelism = job->parallelism[i];
 
         if (!states_cost(job->graph, unit))
             continue;
-        provision->has_costs = TRUE;
+        provisioning->has_costs = TRUE;
         verdict->under |= !suffices(job, unit, parallelism);
         verdict->over |=
             parallelism > MAX(1, unit->min_parallelism) && suffices(job, unit, parallelism - 1);
     }
 }
 
-static void catch_up(Provision *provision, int64_t now_ns)
+static void catch_up(Provisioning *provisioning, int64_t now_ns)
 {
-    while (provision->now_ns < now_ns) {
+    while (provisioning->now_ns < now_ns) {
         Verdict verdict = {.until_ns = now_ns};
 
-        for (guint i = 0; i < provision->jobs->len; i++)
-            judge_job(provision, provision->jobs->pdata[i], &verdict);
-        verdict.until_ns = MAX(verdict.until_ns, provision->now_ns + 1);
+        for (guint i = 0; i < provisioning->jobs->len; i++)
+            judge_job(provisioning, provisioning->jobs->pdata[i], &verdict);
+        verdict.until_ns = MAX(verdict.until_ns, provisioning->now_ns + 1);
         if (verdict.under)
-            provision->under_ns += verdict.until_ns - provision->now_ns;
+            provisioning->under_ns += verdict.until_ns - provisioning->now_ns;
         else if (verdict.over)
-            provision->over_ns += verdict.until_ns - provision->now_ns;
-        provision->now_ns = verdict.until_ns;
+            provisioning->over_ns += verdict.until_ns - provisioning->now_ns;
+        provisioning->now_ns = verdict.until_ns;
     }
 }
 
-static void add_job(Provision *provision, const OrcaCommand *command)
+static void add_job(Provisioning *provisioning, const OrcaCommand *command)
 {
     OrcaGraph *graph = orca_graph_ref(command->graph);
     Job *job = g_new(Job, 1);
@@ -243,45 +244,45 @@ static void add_job(Provision *provision, const OrcaCommand *command)
                  g_new0(Spike *, graph->vertex_count)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].feed != NULL)
-            job->spikes[i] = spikes_of_source(provision->plan->setup, command->text,
+            job->spikes[i] = spikes_of_source(provisioning->plan->setup, command->text,
                                               graph->vertices[i].name, command->origin_ns);
     }
-    find_mean_levels(provision, job);
+    find_mean_levels(provisioning, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)
         job->parallelism[i] = graph->units[i].parallelism;
-    g_ptr_array_add(provision->jobs, job);
+    g_ptr_array_add(provisioning->jobs, job);
 }
 
-void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *command)
+void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const OrcaCommand *command)
 {
     if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        catch_up(provision, now_ns);
-        add_job(provision, command);
+        catch_up(provisioning, now_ns);
+        add_job(provisioning, command);
     }
     if (command->kind != ORCA_COMMAND_ROUTE && command->kind != ORCA_COMMAND_REMOVE_JOB)
         return;
 
-    for (guint i = 0; i < provision->jobs->len; i++) {
-        Job *job = provision->jobs->pdata[i];
+    for (guint i = 0; i < provisioning->jobs->len; i++) {
+        Job *job = provisioning->jobs->pdata[i];
 
         if (job->site != command->site || job->number != command->job)
             continue;
         if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-            catch_up(provision, now_ns);
-            g_ptr_array_remove_index(provision->jobs, i);
+            catch_up(provisioning, now_ns);
+            g_ptr_array_remove_index(provisioning->jobs, i);
         } else if (job->parallelism[command->unit] != command->parallelism) {
-            catch_up(provision, now_ns);
+            catch_up(provisioning, now_ns);
             job->parallelism[command->unit] = command->parallelism;
         }
         return;
     }
 }
 
-double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint32_t number,
-                                 uint32_t vertex)
+double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t site,
+                                    uint32_t number, uint32_t vertex)
 {
-    for (guint i = 0; i < provision->jobs->len; i++) {
-        const Job *job = provision->jobs->pdata[i];
+    for (guint i = 0; i < provisioning->jobs->len; i++) {
+        const Job *job = provisioning->jobs->pdata[i];
 
         if (job->site == site && job->number == number)
             return job->mean_level[vertex] * job->graph->vertices[vertex].rate_per_s;
@@ -289,19 +290,19 @@ double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint
     return 0;
 }
 
-static void record(const Provision *provision, int64_t now_ns, const char *name, int64_t ns)
+static void record(const Provisioning *provisioning, int64_t now_ns, const char *name, int64_t ns)
 {
-    OrcaRecorder *recorder = provision->plan->recorder;
+    OrcaRecorder *recorder = provisioning->plan->recorder;
     OrcaRecord figure = {ORCA_RECORD_FIGURE, now_ns, .name = name, .value = ns_to_seconds(ns)};
 
     recorder->record(recorder, &figure);
 }
 
-void provision_record(Provision *provision, int64_t now_ns)
+void provisioning_record(Provisioning *provisioning, int64_t now_ns)
 {
-    catch_up(provision, now_ns);
-    if (!provision->has_costs)
+    catch_up(provisioning, now_ns);
+    if (!provisioning->has_costs)
         return;
-    record(provision, now_ns, "overprovisioned_s", provision->over_ns);
-    record(provision, now_ns, "underprovisioned_s", provision->under_ns);
+    record(provisioning, now_ns, "overprovisioned_s", provisioning->over_ns);
+    record(provisioning, now_ns, "underprovisioned_s", provisioning->under_ns);
 }

@@ -7,18 +7,19 @@
 #include "orca/site/site.h"
 #include "world/plan.h"
 
-typedef struct Provision Provision;
+typedef struct Provisioning Provisioning;
 
 /* Borrows `plan`. */
-Provision *provision_new(const RunPlan *plan);
-void provision_free(Provision *provision);
+Provisioning *provisioning_new(const RunPlan *plan);
+void provisioning_free(Provisioning *provisioning);
 
 /* Give it every command, in order of time. It heeds ADD_JOB, REMOVE_JOB and ROUTE. */
-void provision_hear(Provision *provision, int64_t now_ns, const OrcaCommand *command);
+void provisioning_on_command(Provisioning *provisioning, int64_t now_ns,
+                             const OrcaCommand *command);
 
 /* The expected input of an operator of job `number`, from its submission to the run's end. */
-double provision_mean_rate_per_s(const Provision *provision, uint32_t site, uint32_t number,
-                                 uint32_t vertex);
+double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t site,
+                                    uint32_t number, uint32_t vertex);
 
 /* Records overprovisioned_s and underprovisioned_s, unless no operator stated a cost. */
-void provision_record(Provision *provision, int64_t now_ns);
+void provisioning_record(Provisioning *provisioning, int64_t now_ns);

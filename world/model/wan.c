@@ -2,7 +2,7 @@
 #include "world/model/wan.h"
 
 #include "base/quantity.h"
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 #include "random/stream.h"
 
 /* No link is busy past this, so that a latency can still be added. */
@@ -39,17 +39,17 @@ void wan_free(Wan *wan)
 
 static Way *way_of(Wan *wan, uint32_t from, uint32_t to)
 {
-    const OrcaCharter *charter = wan->setup->charter;
-    uint64_t key = (uint64_t)from * orca_charter_site_count(charter) + to;
+    const OrcaAgreements *agreements = wan->setup->agreements;
+    uint64_t key = (uint64_t)from * orca_agreements_site_count(agreements) + to;
     Way *way = g_hash_table_lookup(wan->ways, &key);
 
     if (way != NULL)
         return way;
 
-    g_autofree char *name = g_strconcat(orca_charter_site(charter, from)->name, ">",
-                                        orca_charter_site(charter, to)->name, NULL);
+    g_autofree char *name = g_strconcat(orca_agreements_site(agreements, from)->name, ">",
+                                        orca_agreements_site(agreements, to)->name, NULL);
     way = g_new(Way, 1);
-    *way = (Way){key, orca_charter_link(charter, from, to),
+    *way = (Way){key, orca_agreements_link(agreements, from, to),
                  .losses = draw_stream(wan->setup->seed, name, "loss")};
     g_hash_table_insert(wan->ways, &way->key, way);
     return way;

@@ -7,7 +7,7 @@ typedef struct Wan Wan;
 
 /* Each kind waits only behind its own, and has the link's bandwidth to itself. */
 typedef enum {
-    WAN_LETTERS,
+    WAN_MESSAGES,
     WAN_BULK,
     WAN_TUPLES, /* and whatever else a bridge carries, with 0 bytes */
     WAN_KIND_COUNT,

@@ -14,18 +14,18 @@ static void judge(const Planner *planner, Form *form)
 
     form->verdicts = g_new0(OrcaVerdict, planner->places->len);
     for (uint32_t place = 0; place < planner->places->len; place++)
-        form->verdicts[place] = orca_charter_decide(
-            problem->charter, &(OrcaQuestion){.ask = ORCA_ASK_READ,
-                                              .owner = form->origin.site,
-                                              .asker = planner_site_at(planner, place),
-                                              .now_ns = problem->now_ns,
-                                              .origin = &form->origin,
-                                              .for_user = place == 0,
-                                              .user = place == 0 ? problem->wish.user : NULL});
+        form->verdicts[place] = orca_agreements_decide(
+            problem->agreements, &(OrcaQuestion){.ask = ORCA_ASK_READ,
+                                                 .owner = form->origin.site,
+                                                 .asker = planner_site_at(planner, place),
+                                                 .now_ns = problem->now_ns,
+                                                 .origin = &form->origin,
+                                                 .for_user = place == 0,
+                                                 .user = place == 0 ? problem->wish.user : NULL});
     form->deliverable =
         form->verdicts[0].allowed &&
-        orca_label_translate(problem->charter, form->origin.site, form->origin.label, problem->home,
-                             &form->home_label) &&
+        orca_label_translate(problem->agreements, form->origin.site, form->origin.label,
+                             problem->home, &form->home_label) &&
         form->home_label.integrity >= problem->wish.integrity;
 }
 

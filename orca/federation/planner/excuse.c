@@ -4,7 +4,7 @@
 
 static const char *site_name(const Planner *planner, uint32_t site)
 {
-    return orca_charter_site(planner->problem.charter, site)->name;
+    return orca_agreements_site(planner->problem.agreements, site)->name;
 }
 
 static char *blame_use(const Planner *planner, const Use *use)
@@ -40,7 +40,7 @@ static char *blame_source(const Planner *planner, const Form *form)
     const OrcaOrigin *origin = &form->origin;
     const char *owner = site_name(planner, origin->site);
     const char *home = site_name(planner, problem->home);
-    g_autofree char *label = orca_label_format(problem->charter, origin->site, origin->label);
+    g_autofree char *label = orca_label_format(problem->agreements, origin->site, origin->label);
     OrcaLabel translated;
 
     if (form->verdicts[0].allowed)
@@ -49,12 +49,12 @@ static char *blame_source(const Planner *planner, const Form *form)
     if (strcmp(form->verdicts[0].term, "labels") != 0)
         return g_strdup_printf("%s may not read %s at %s (%s)", home, origin->name, owner,
                                form->verdicts[0].term);
-    if (!orca_label_translate(problem->charter, origin->site, origin->label, problem->home,
+    if (!orca_label_translate(problem->agreements, origin->site, origin->label, problem->home,
                               &translated))
         return g_strdup_printf("%s at %s is labelled %s, which has no translation at %s",
                                origin->name, owner, label, home);
 
-    g_autofree char *needed = orca_label_format(problem->charter, problem->home, translated);
+    g_autofree char *needed = orca_label_format(problem->agreements, problem->home, translated);
     if (problem->wish.user == NULL)
         return g_strdup_printf("%s at %s needs a user who is cleared for %s", origin->name, owner,
                                needed);

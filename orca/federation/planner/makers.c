@@ -73,15 +73,15 @@ static GPtrArray *find_feeders(const Planner *planner, GHashTable *by_type, uint
     g_autoptr(GPtrArray) aliases = g_ptr_array_new();
     GPtrArray *feeders = g_ptr_array_new();
 
-    orca_charter_add_aliases(planner->problem.charter, site, type, aliases);
+    orca_agreements_add_aliases(planner->problem.agreements, site, type, aliases);
     for (guint i = 0; i < aliases->len; i++) {
         const GPtrArray *alike = g_hash_table_lookup(by_type, aliases->pdata[i]);
 
         for (guint j = 0; alike != NULL && j < alike->len; j++) {
             Maker *maker = alike->pdata[j];
 
-            if (!orca_charter_converts(planner->problem.charter, maker->site, aliases->pdata[i],
-                                       site, type, NULL, NULL))
+            if (!orca_agreements_converts(planner->problem.agreements, maker->site,
+                                          aliases->pdata[i], site, type, NULL, NULL))
                 continue;
             g_ptr_array_add(feeders, maker);
             if (!maker->useful)
@@ -116,13 +116,13 @@ static void connect_processor(Planner *planner, GHashTable *by_type, Maker *make
     planner->port_count += maker->port_count;
     if (place_of(planner, maker->site) == ORCA_NO_INDEX)
         g_array_append_val(planner->places, maker->site);
-    maker->run = orca_charter_decide(problem->charter,
-                                     &(OrcaQuestion){.ask = ORCA_ASK_RUN,
-                                                     .owner = maker->site,
-                                                     .asker = problem->home,
-                                                     .now_ns = problem->now_ns,
-                                                     .model = problem->wish.model,
-                                                     .operator_name = maker->processor->name});
+    maker->run = orca_agreements_decide(problem->agreements,
+                                        &(OrcaQuestion){.ask = ORCA_ASK_RUN,
+                                                        .owner = maker->site,
+                                                        .asker = problem->home,
+                                                        .now_ns = problem->now_ns,
+                                                        .model = problem->wish.model,
+                                                        .operator_name = maker->processor->name});
 }
 
 /* All listings are family 0. Returns the number of families. */
@@ -141,8 +141,8 @@ static uint32_t number_families(const Planner *planner, const GPtrArray *useful)
         }
 
         const char *name =
-            orca_charter_translate(planner->problem.charter, ORCA_NAME_OPERATOR, maker->site,
-                                   maker->processor->name, planner->problem.home);
+            orca_agreements_translate(planner->problem.agreements, ORCA_NAME_OPERATOR, maker->site,
+                                      maker->processor->name, planner->problem.home);
         if (!g_hash_table_contains(numbers, name))
             g_hash_table_insert(numbers, (char *)name,
                                 GUINT_TO_POINTER(g_hash_table_size(numbers) + 1));

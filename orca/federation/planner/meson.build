@@ -8,6 +8,6 @@ planner_lib = static_library(
   'planner.c',
   'search.c',
   c_args: source_args,
-  dependencies: charter_dep,
+  dependencies: agreements_dep,
 )
-planner_dep = declare_dependency(link_with: planner_lib, dependencies: charter_dep)
+planner_dep = declare_dependency(link_with: planner_lib, dependencies: agreements_dep)

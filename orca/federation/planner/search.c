@@ -54,12 +54,12 @@ static void draft_listing(Beam *beam, const Maker *maker)
 
 static const OrcaWanLink *link_between(Planner *planner, uint32_t from, uint32_t to)
 {
-    int64_t key = (int64_t)from * orca_charter_site_count(planner->problem.charter) + to;
+    int64_t key = (int64_t)from * orca_agreements_site_count(planner->problem.agreements) + to;
     OrcaWanLink *link = g_hash_table_lookup(planner->links, &key);
 
     if (link == NULL) {
         link = g_new(OrcaWanLink, 1);
-        *link = orca_charter_link(planner->problem.charter, from, to);
+        *link = orca_agreements_link(planner->problem.agreements, from, to);
         g_hash_table_insert(planner->links, g_memdup2(&key, sizeof key), link);
     }
     return link;

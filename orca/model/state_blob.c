@@ -1,5 +1,5 @@
 /* Writes, walks and deals parcels. */
-#include "orca/model/parcel.h"
+#include "orca/model/state_blob.h"
 
 #include <string.h>
 
@@ -11,22 +11,22 @@ static size_t padded_size(const OrcaPiece *piece)
     return sizeof *piece + (((size_t)piece->size + 7) & ~(size_t)7);
 }
 
-void *orca_parcel_add(GByteArray *parcel, const OrcaPiece *piece)
+void *orca_blob_add(GByteArray *blob, const OrcaPiece *piece)
 {
-    size_t start = parcel->len;
+    size_t start = blob->len;
     size_t size = padded_size(piece);
 
     ORCA_CHECK(start + size <= G_MAXUINT);
-    g_byte_array_set_size(parcel, (guint)(start + size));
-    memset(parcel->data + start, 0, size);
-    memcpy(parcel->data + start, piece, sizeof *piece);
-    return parcel->data + start + sizeof *piece;
+    g_byte_array_set_size(blob, (guint)(start + size));
+    memset(blob->data + start, 0, size);
+    memcpy(blob->data + start, piece, sizeof *piece);
+    return blob->data + start + sizeof *piece;
 }
 
-const OrcaPiece *orca_parcel_next(GBytes *parcel, size_t *offset)
+const OrcaPiece *orca_blob_next(GBytes *blob, size_t *offset)
 {
     size_t size = 0;
-    const uint8_t *data = parcel != NULL ? g_bytes_get_data(parcel, &size) : NULL;
+    const uint8_t *data = blob != NULL ? g_bytes_get_data(blob, &size) : NULL;
 
     if (data == NULL || size - *offset < sizeof(OrcaPiece))
         return NULL;
@@ -39,22 +39,23 @@ const OrcaPiece *orca_parcel_next(GBytes *parcel, size_t *offset)
     return piece;
 }
 
-uint64_t orca_parcel_tuples(GBytes *parcel)
+uint64_t orca_blob_tuples(GBytes *blob)
 {
     uint64_t tuples = 0;
     size_t offset = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_parcel_next(parcel, &offset)) != NULL;)
+    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;)
         tuples += piece->tuples;
     return tuples;
 }
 
 static void hand_to(GByteArray *hand, const OrcaPiece *piece)
 {
-    memcpy(orca_parcel_add(hand, piece), piece + 1, piece->size);
+    memcpy(orca_blob_add(hand, piece), piece + 1, piece->size);
 }
 
-void orca_parcels_deal(GBytes *const *parcels, uint32_t count, GBytes **dealt, uint32_t parallelism)
+void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **dealt,
+                            uint32_t parallelism)
 {
     ORCA_CHECK(parallelism > 0);
 
@@ -67,7 +68,7 @@ void orca_parcels_deal(GBytes *const *parcels, uint32_t count, GBytes **dealt, u
 
     for (uint32_t i = 0; i < count; i++) {
         size_t offset = 0;
-        for (const OrcaPiece *piece; (piece = orca_parcel_next(parcels[i], &offset)) != NULL;) {
+        for (const OrcaPiece *piece; (piece = orca_blob_next(blobs[i], &offset)) != NULL;) {
             if (piece->rule == ORCA_PIECE_OWNED) {
                 hand_to(hands[orca_owner(piece->slot, piece->slots, parallelism)], piece);
             } else if (piece->rule == ORCA_PIECE_IN_TURN) {

@@ -52,18 +52,18 @@ typedef struct {
     char **kinds;   /* the operator kinds that it has installed; NULL for all */
     char **backups; /* the sites that may back it up; NULL for any that a CIP allows */
     GPtrArray *texts;
-} OrcaHoldings;
+} OrcaInventory;
 
 /* Needs the setup's catalog, applications and charter. */
-OrcaHoldings *orca_holdings_read(const OrcaSetup *setup, uint32_t site, GError **error);
-void orca_holdings_free(OrcaHoldings *holdings);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaHoldings, orca_holdings_free)
+OrcaInventory *orca_inventory_read(const OrcaSetup *setup, uint32_t site, GError **error);
+void orca_inventory_free(OrcaInventory *inventory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaInventory, orca_inventory_free)
 
 /* NULL if there is none. */
-const OrcaSource *orca_holdings_source(const OrcaHoldings *holdings, const char *name);
-const OrcaInstalled *orca_holdings_processor(const OrcaHoldings *holdings, const char *name);
+const OrcaSource *orca_inventory_source(const OrcaInventory *inventory, const char *name);
+const OrcaInstalled *orca_inventory_processor(const OrcaInventory *inventory, const char *name);
 
 /* From an <inquiry>. */
-OrcaInquiry *orca_inquiry_read(const OrcaCharter *charter, uint32_t site, const OrcaNode *node,
-                               GError **error);
+OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
+                               const OrcaNode *node, GError **error);
 void orca_inquiry_free(OrcaInquiry *inquiry);

@@ -6,7 +6,7 @@
 
 #include "orca/site/site.h"
 
-typedef struct OrcaEnvoy OrcaEnvoy;
+typedef struct OrcaFederation OrcaFederation;
 
 /* One stream from an Export at one site to an Import at another. Each end opens its own half, and
  * tuples pass only while both are open. They go against the Import's credits, and are shed at the
@@ -20,28 +20,29 @@ typedef struct {
 } OrcaBridge;
 
 typedef enum {
-    ORCA_ENVOY_TICK,
+    ORCA_FEDERATION_TICK,
     /* command: each that the site gives, in order. That includes every ORCA_COMMAND_NOTIFY, and
      * those for the envoy's own number go nowhere else. */
-    ORCA_ENVOY_SITE_COMMAND,
-    /* orchestrator, request: a policy's, for which orca_envoy_serves() */
-    ORCA_ENVOY_REQUEST,
+    ORCA_FEDERATION_SITE_COMMAND,
+    /* orchestrator, request: a policy's, for which orca_federation_serves() */
+    ORCA_FEDERATION_REQUEST,
     /* site, letter. The world vouches for `site`, by its key; the letter may say anything. */
-    ORCA_ENVOY_LETTER,
+    ORCA_FEDERATION_MESSAGE,
     /* text: the name that was claimed by someone whom the world cannot vouch for */
-    ORCA_ENVOY_IMPOSTOR,
+    ORCA_FEDERATION_IMPOSTOR,
     /* bridge, tuples, bytes: what has left by an outgoing bridge since it was last told. Tell it
-     * in answer to ORCA_ENVOY_METER and ORCA_ENVOY_CLOSE, and before ORCA_ENVOY_FINISH. */
-    ORCA_ENVOY_TRAFFIC,
+     * in answer to ORCA_FEDERATION_METER and ORCA_FEDERATION_CLOSE, and before
+     * ORCA_FEDERATION_FINISH. */
+    ORCA_FEDERATION_TRAFFIC,
     /* text ("planner", "sources", "store", or "site" for all of it), up: by a fault */
-    ORCA_ENVOY_SERVICE,
+    ORCA_FEDERATION_SERVICE,
     /* The run ends: it records what is left, and its lines of the summary. No command follows. */
-    ORCA_ENVOY_FINISH,
-} OrcaEnvoyInputKind;
+    ORCA_FEDERATION_FINISH,
+} OrcaFederationInputKind;
 
 /* Pointers are borrowed for the step. */
 typedef struct {
-    OrcaEnvoyInputKind kind;
+    OrcaFederationInputKind kind;
     int64_t now_ns;
     uint32_t site;
     uint32_t orchestrator;
@@ -53,22 +54,22 @@ typedef struct {
     const OrcaRequest *request;
     GBytes *letter;
     OrcaBridge bridge;
-} OrcaEnvoyInput;
+} OrcaFederationInput;
 
 typedef enum {
-    ORCA_ENVOY_ASK_SITE, /* request: give it to the site, later, as the envoy's own */
-    ORCA_ENVOY_NOTIFY,   /* orchestrator, notice */
+    ORCA_FEDERATION_ASK_SITE, /* request: give it to the site, later, as the envoy's own */
+    ORCA_FEDERATION_NOTIFY,   /* orchestrator, notice */
     /* site, letter, bytes: what it weighs on the link, which is more than its size when it stands
      * for stored data. Letters to one site wait behind each other, but not behind tuples, and
      * `bulk` ones wait only behind other bulk. */
-    ORCA_ENVOY_SEND,
-    ORCA_ENVOY_OPEN,  /* bridge: this site's half. Its job has been added. */
-    ORCA_ENVOY_CLOSE, /* bridge. Its job may be gone. */
-    ORCA_ENVOY_METER, /* report the traffic of every outgoing bridge */
-} OrcaEnvoyCommandKind;
+    ORCA_FEDERATION_SEND,
+    ORCA_FEDERATION_OPEN,  /* bridge: this site's half. Its job has been added. */
+    ORCA_FEDERATION_CLOSE, /* bridge. Its job may be gone. */
+    ORCA_FEDERATION_METER, /* report the traffic of every outgoing bridge */
+} OrcaFederationCommandKind;
 
 typedef struct {
-    OrcaEnvoyCommandKind kind;
+    OrcaFederationCommandKind kind;
     uint32_t site;
     uint32_t orchestrator;
     gboolean bulk;
@@ -77,25 +78,26 @@ typedef struct {
     const OrcaRequest *request;
     const OrcaNotice *notice;
     OrcaBridge bridge;
-} OrcaEnvoyCommand;
+} OrcaFederationCommand;
 
 /* Valid, with all that it points to, until the envoy's next step. */
 typedef struct {
     uint32_t count;
-    const OrcaEnvoyCommand *items;
-} OrcaEnvoyCommands;
+    const OrcaFederationCommand *items;
+} OrcaFederationCommands;
 
 /* Only for a setup that has a charter. `orchestrator` is the number that it will be attached as.
  * Borrows `setup` and `recorder`. */
-OrcaEnvoy *orca_envoy_new(const OrcaSetup *setup, uint32_t site, uint32_t orchestrator,
-                          OrcaRecorder *recorder);
-void orca_envoy_free(OrcaEnvoy *envoy);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaEnvoy, orca_envoy_free)
+OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint32_t orchestrator,
+                                    OrcaRecorder *recorder);
+void orca_federation_free(OrcaFederation *federation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaFederation, orca_federation_free)
 
-void orca_envoy_step(OrcaEnvoy *envoy, const OrcaEnvoyInput *input, OrcaEnvoyCommands *commands);
+void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
+                          OrcaFederationCommands *commands);
 
 /* When it next needs a tick; NEVER_NS if it does not. */
-int64_t orca_envoy_wake_ns(const OrcaEnvoy *envoy);
+int64_t orca_federation_wake_ns(const OrcaFederation *federation);
 
 /* Whether a policy's request is for the envoy rather than the site. */
-gboolean orca_envoy_serves(const OrcaRequest *request);
+gboolean orca_federation_serves(const OrcaRequest *request);

@@ -24,14 +24,14 @@ typedef struct {
 } OrcaPiece;
 
 /* Returns where to write the piece's `size` bytes, valid until `parcel` next grows. */
-void *orca_parcel_add(GByteArray *parcel, const OrcaPiece *piece);
+void *orca_blob_add(GByteArray *blob, const OrcaPiece *piece);
 
 /* Start with `*offset` at 0. NULL at the end, or at a piece that is cut off or makes no sense. */
-const OrcaPiece *orca_parcel_next(GBytes *parcel, size_t *offset);
+const OrcaPiece *orca_blob_next(GBytes *blob, size_t *offset);
 
 /* `parcel` may be NULL. */
-uint64_t orca_parcel_tuples(GBytes *parcel);
+uint64_t orca_blob_tuples(GBytes *blob);
 
 /* Deals the pieces of `count` parcels, any of them NULL, to `parallelism` new ones, in order. */
-void orca_parcels_deal(GBytes *const *parcels, uint32_t count, GBytes **dealt,
-                       uint32_t parallelism);
+void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **dealt,
+                            uint32_t parallelism);

@@ -3,12 +3,12 @@
  * A term counts if some question matches it and nothing stands in its way. The questions tried are
  * those least likely to match any other term: a name that nobody uses wherever it takes any. */
 #include "base/quantity.h"
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 #define UNUSED_NAME "\x01"
 
 typedef struct {
-    const OrcaCharter *charter;
+    const OrcaAgreements *agreements;
     GArray *findings;
     GArray *samples; /* of site numbers: two of each kind that the CIPs tell apart */
     GArray *times;   /* of int64_t: 0, and each at which something changes */
@@ -35,15 +35,15 @@ static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, con
     g_array_append_val(review->findings, finding);
 }
 
-static GArray *sample_sites(const OrcaCharter *charter)
+static GArray *sample_sites(const OrcaAgreements *agreements)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GArray *samples = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
-    for (uint32_t site = 0; site < charter->sites->len; site++) {
+    for (uint32_t site = 0; site < agreements->sites->len; site++) {
         GString *kind = g_string_new(NULL);
 
-        CHARTER_EACH (Cip, cip, charter->cips)
+        AGREEMENTS_EACH (Cip, cip, agreements->cips)
             g_string_append_c(kind, (char)('0' + site_set_has(cip->grantors, site) +
                                            2 * site_set_has(cip->grantees, site)));
 
@@ -67,10 +67,11 @@ static GStrv examples_of(Words patterns)
 
 static gboolean counts_for(Review *review, const OrcaQuestion *question)
 {
-    if (!charter_term_matches(review->charter, review->term, question))
+    if (!agreements_term_matches(review->agreements, review->term, question))
         return FALSE;
 
-    const Term *obstacle = charter_obstacle(review->charter, review->cip, review->term, question);
+    const Term *obstacle =
+        agreements_obstacle(review->agreements, review->cip, review->term, question);
     if (review->obstacle == NULL)
         review->obstacle = obstacle;
     return obstacle == NULL;
@@ -82,8 +83,8 @@ static gboolean counts_when_sanitized(Review *review, OrcaQuestion question, Orc
 {
     g_autoptr(GPtrArray) ways = g_ptr_array_new();
 
-    CHARTER_EACH (Cip, cip, review->charter->cips) {
-        CHARTER_EACH (Term, term, cip->terms) {
+    AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
+        AGREEMENTS_EACH (Term, term, cip->terms) {
             for (Words way = term->ways; way != NULL && *way != NULL; way++) {
                 if ((!term->allows || term == review->term) && g_strcmp0(*way, omitted) != 0)
                     g_ptr_array_add(ways, (char *)*way);
@@ -164,13 +165,13 @@ static gboolean counts_for_work(Review *review, OrcaQuestion question)
 static gboolean ever_counts(Review *review)
 {
     review->obstacle = NULL;
-    CHARTER_EACH (uint32_t, owner, review->samples) {
+    AGREEMENTS_EACH (uint32_t, owner, review->samples) {
         if (!site_set_has(review->cip->grantors, *owner))
             continue;
-        CHARTER_EACH (uint32_t, asker, review->samples) {
+        AGREEMENTS_EACH (uint32_t, asker, review->samples) {
             if (*owner == *asker || !site_set_has(review->cip->grantees, *asker))
                 continue;
-            CHARTER_EACH (int64_t, now_ns, review->times) {
+            AGREEMENTS_EACH (int64_t, now_ns, review->times) {
                 OrcaQuestion question = {.owner = *owner, .asker = *asker, .now_ns = *now_ns};
 
                 if (period_has(review->term->period, *now_ns) &&
@@ -200,7 +201,7 @@ static gboolean report_if_dead(Review *review)
     else if (term->models == 1U << ORCA_MODEL_SHIP)
         report(review, ORCA_FINDING_DEAD, NULL,
                "the ship model runs nothing at another site; use ask=\"read\"");
-    else if (charter_terms_overlap(review->charter, review->cip, term, review->cip, term))
+    else if (agreements_terms_overlap(review->agreements, review->cip, term, review->cip, term))
         return FALSE; /* its users go by other names at home, so no example matched */
     else
         report(review, ORCA_FINDING_DEAD, NULL,
@@ -214,13 +215,13 @@ static void report_disagreement(Review *review, const Cip *cip, const Term *othe
     const char *theirs = other->allows ? "allows" : "denies";
 
     if (other->allows == review->term->allows ||
-        !charter_terms_overlap(review->charter, review->cip, review->term, cip, other))
+        !agreements_terms_overlap(review->agreements, review->cip, review->term, cip, other))
         return;
-    if (charter_is_under(review->cip, cip))
+    if (agreements_is_under(review->cip, cip))
         report(review, ORCA_FINDING_SETTLED, other,
                "some of what it %s, its superior %s %s; the superior wins", own, other->name,
                theirs);
-    else if (review->term->allows && !charter_is_under(cip, review->cip))
+    else if (review->term->allows && !agreements_is_under(cip, review->cip))
         report(review, ORCA_FINDING_CONFLICT, other,
                "some of what it allows, %s denies, and the deny wins; narrow one, or put one CIP "
                "under the other",
@@ -232,12 +233,13 @@ static void review_term(Review *review)
     if (report_if_dead(review))
         return;
 
-    g_autoptr(GPtrArray) idle = charter_find_idle_names(review->charter, review->cip, review->term);
+    g_autoptr(GPtrArray) idle =
+        agreements_find_idle_names(review->agreements, review->cip, review->term);
     for (guint i = 0; i < idle->len; i++)
         report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)idle->pdata[i]);
 
-    CHARTER_EACH (Cip, cip, review->charter->cips) {
-        CHARTER_EACH (Term, other, cip->terms) {
+    AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
+        AGREEMENTS_EACH (Term, other, cip->terms) {
             if (cip != review->cip)
                 report_disagreement(review, cip, other);
         }
@@ -266,19 +268,20 @@ static void clear_finding(void *finding)
     g_free(((OrcaFinding *)finding)->text);
 }
 
-GArray *orca_charter_review(const OrcaCharter *charter)
+GArray *orca_agreements_review(const OrcaAgreements *agreements)
 {
-    g_autoptr(GArray) samples = sample_sites(charter);
+    g_autoptr(GArray) samples = sample_sites(agreements);
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    Review review = {charter, g_array_new(FALSE, FALSE, sizeof(OrcaFinding)), samples,
+    Review review = {agreements, g_array_new(FALSE, FALSE, sizeof(OrcaFinding)), samples,
                      .times = times};
     const Term *first_in_money = NULL;
 
     g_array_set_clear_func(review.findings, clear_finding);
-    for (int64_t at_ns = 0; at_ns < NEVER_NS; at_ns = orca_charter_next_change_ns(charter, at_ns))
+    for (int64_t at_ns = 0; at_ns < NEVER_NS;
+         at_ns = orca_agreements_next_change_ns(agreements, at_ns))
         g_array_append_val(times, at_ns);
-    CHARTER_EACH (Cip, cip, charter->cips) {
-        CHARTER_EACH (Term, term, cip->terms) {
+    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
+        AGREEMENTS_EACH (Term, term, cip->terms) {
             review.cip = cip;
             review.term = term;
             review_term(&review);

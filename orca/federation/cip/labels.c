@@ -1,18 +1,18 @@
 /* Each site's lattices and users, and the translation of labels between sites. */
 #include "base/error.h"
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 enum {
     MOST_CATEGORIES = 64
 };
 
-static gboolean read_names(OrcaCharter *charter, const OrcaNode *node, const char *attribute,
+static gboolean read_names(OrcaAgreements *agreements, const OrcaNode *node, const char *attribute,
                            Words *names, GError **error)
 {
-    if (!charter_read_words(charter, node, attribute, names, error))
+    if (!agreements_read_words(agreements, node, attribute, names, error))
         return FALSE;
     for (uint32_t i = 0; (*names)[i] != NULL; i++) {
-        if (charter_word_index(*names, (*names)[i]) != i)
+        if (agreements_word_index(*names, (*names)[i]) != i)
             return orca_node_blame(node, attribute, error, "%s lists '%s' twice; remove one",
                                    attribute, (*names)[i]);
     }
@@ -24,12 +24,12 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static gboolean read_lattice(OrcaCharter *charter, const OrcaNode *node, Lattice *lattice,
+static gboolean read_lattice(OrcaAgreements *agreements, const OrcaNode *node, Lattice *lattice,
                              GError **error)
 {
-    if (!read_names(charter, node, "secrecy", &lattice->secrecy, error) ||
-        !read_names(charter, node, "categories", &lattice->categories, error) ||
-        !read_names(charter, node, "integrity", &lattice->integrity, error))
+    if (!read_names(agreements, node, "secrecy", &lattice->secrecy, error) ||
+        !read_names(agreements, node, "categories", &lattice->categories, error) ||
+        !read_names(agreements, node, "integrity", &lattice->integrity, error))
         return FALSE;
 
     guint count = g_strv_length((char **)lattice->categories);
@@ -43,10 +43,10 @@ static gboolean read_lattice(OrcaCharter *charter, const OrcaNode *node, Lattice
     return TRUE;
 }
 
-static const Lattice *share_lattice(OrcaCharter *charter, const Lattice *lattice)
+static const Lattice *share_lattice(OrcaAgreements *agreements, const Lattice *lattice)
 {
-    for (guint i = 0; i < charter->lattices->len; i++) {
-        const Lattice *known = charter->lattices->pdata[i];
+    for (guint i = 0; i < agreements->lattices->len; i++) {
+        const Lattice *known = agreements->lattices->pdata[i];
 
         if (g_strv_equal(known->secrecy, lattice->secrecy) &&
             g_strv_equal(known->categories, lattice->categories) &&
@@ -55,63 +55,64 @@ static const Lattice *share_lattice(OrcaCharter *charter, const Lattice *lattice
     }
 
     Lattice *copy = g_memdup2(lattice, sizeof *lattice);
-    g_ptr_array_add(charter->lattices, copy);
+    g_ptr_array_add(agreements->lattices, copy);
     return copy;
 }
 
-static gboolean read_user(OrcaCharter *charter, uint32_t site, const OrcaNode *node, GError **error)
+static gboolean read_user(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                          GError **error)
 {
-    User user = {.name = charter_text(charter, node, "name")};
+    User user = {.name = agreements_text(agreements, node, "name")};
 
     if (!orca_require_name(node, "name", error))
         return FALSE;
-    if (orca_charter_clearance(charter, site, user.name, &user.clearance))
+    if (orca_agreements_clearance(agreements, site, user.name, &user.clearance))
         return orca_node_error(node, error, "site '%s' has two users named '%s'; rename one",
-                               charter_site_name(charter, site), user.name);
-    if (!orca_label_read(charter, site, node, &user.clearance, error))
+                               agreements_site_name(agreements, site), user.name);
+    if (!orca_label_read(agreements, site, node, &user.clearance, error))
         return FALSE;
-    g_array_append_val(charter_site(charter, site)->users, user);
+    g_array_append_val(agreements_site(agreements, site)->users, user);
     return TRUE;
 }
 
-gboolean charter_read_security(OrcaCharter *charter, uint32_t site, const OrcaNode *node,
-                               GError **error)
+gboolean agreements_read_security(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                                  GError **error)
 {
     static const char *const public_only[] = {"public", NULL};
     static const char *const any_integrity[] = {"any", NULL};
     static const char *const none[] = {NULL};
-    g_autoptr(GPtrArray) securities = charter_children(node, "security");
-    g_autoptr(GPtrArray) users = charter_children(node, "user");
+    g_autoptr(GPtrArray) securities = agreements_children(node, "security");
+    g_autoptr(GPtrArray) users = agreements_children(node, "user");
     Lattice lattice = {public_only, none, any_integrity};
 
     if (securities->len > 1)
         return orca_node_error(securities->pdata[1], error,
                                "site '%s' has a second <security>; merge them",
-                               charter_site_name(charter, site));
-    if (securities->len == 1 && !read_lattice(charter, securities->pdata[0], &lattice, error))
+                               agreements_site_name(agreements, site));
+    if (securities->len == 1 && !read_lattice(agreements, securities->pdata[0], &lattice, error))
         return FALSE;
-    charter_site(charter, site)->lattice = share_lattice(charter, &lattice);
+    agreements_site(agreements, site)->lattice = share_lattice(agreements, &lattice);
 
     for (guint i = 0; i < users->len; i++) {
-        if (!read_user(charter, site, users->pdata[i], error))
+        if (!read_user(agreements, site, users->pdata[i], error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean orca_label_read(const OrcaCharter *charter, uint32_t site, const OrcaNode *node,
+gboolean orca_label_read(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
                          OrcaLabel *label, GError **error)
 {
-    const Lattice *lattice = charter_site(charter, site)->lattice;
+    const Lattice *lattice = agreements_site(agreements, site)->lattice;
     const char *secrecy = orca_node_get(node, "secrecy");
     const char *integrity = orca_node_get(node, "integrity");
     g_auto(GStrv) categories = orca_split_words(orca_node_get(node, "categories"));
 
-    if (secrecy != NULL && !charter_choose(node, "secrecy", "secrecy level", secrecy,
-                                           lattice->secrecy, &label->secrecy, error))
+    if (secrecy != NULL && !agreements_choose(node, "secrecy", "secrecy level", secrecy,
+                                              lattice->secrecy, &label->secrecy, error))
         return FALSE;
-    if (integrity != NULL && !charter_choose(node, "integrity", "integrity level", integrity,
-                                             lattice->integrity, &label->integrity, error))
+    if (integrity != NULL && !agreements_choose(node, "integrity", "integrity level", integrity,
+                                                lattice->integrity, &label->integrity, error))
         return FALSE;
     if (categories == NULL)
         return TRUE;
@@ -120,8 +121,8 @@ gboolean orca_label_read(const OrcaCharter *charter, uint32_t site, const OrcaNo
     for (char **name = categories; *name != NULL; name++) {
         uint32_t index = 0;
 
-        if (!charter_choose(node, "categories", "category", *name, lattice->categories, &index,
-                            error))
+        if (!agreements_choose(node, "categories", "category", *name, lattice->categories, &index,
+                               error))
             return FALSE;
         label->categories |= UINT64_C(1) << index;
     }
@@ -138,9 +139,9 @@ static gboolean fits(const Lattice *lattice, OrcaLabel label)
            (categories == MOST_CATEGORIES || label.categories >> categories == 0);
 }
 
-char *orca_label_format(const OrcaCharter *charter, uint32_t site, OrcaLabel label)
+char *orca_label_format(const OrcaAgreements *agreements, uint32_t site, OrcaLabel label)
 {
-    const Lattice *lattice = charter_site(charter, site)->lattice;
+    const Lattice *lattice = agreements_site(agreements, site)->lattice;
 
     if (!fits(lattice, label))
         return g_strdup("unknown");
@@ -166,13 +167,13 @@ gboolean orca_label_may_read(OrcaLabel clearance, OrcaLabel label)
     return clearance.secrecy >= label.secrecy && (label.categories & ~clearance.categories) == 0;
 }
 
-gboolean orca_charter_clearance(const OrcaCharter *charter, uint32_t site, const char *user,
-                                OrcaLabel *clearance)
+gboolean orca_agreements_clearance(const OrcaAgreements *agreements, uint32_t site,
+                                   const char *user, OrcaLabel *clearance)
 {
     *clearance = (OrcaLabel){0};
     if (user == NULL)
         return TRUE;
-    CHARTER_EACH (User, known, charter_site(charter, site)->users) {
+    AGREEMENTS_EACH (User, known, agreements_site(agreements, site)->users) {
         if (strcmp(known->name, user) == 0) {
             *clearance = known->clearance;
             return TRUE;
@@ -185,21 +186,21 @@ gboolean orca_charter_clearance(const OrcaCharter *charter, uint32_t site, const
 static uint32_t subject_in(const LabelRule *rule, const Lattice *lattice)
 {
     if (rule->secrecy != NULL)
-        return charter_word_index(lattice->secrecy, rule->secrecy);
+        return agreements_word_index(lattice->secrecy, rule->secrecy);
     if (rule->category != NULL)
-        return charter_word_index(lattice->categories, rule->category);
-    return charter_word_index(lattice->integrity, rule->integrity);
+        return agreements_word_index(lattice->categories, rule->category);
+    return agreements_word_index(lattice->integrity, rule->integrity);
 }
 
 static gboolean result_in(const LabelRule *rule, const Lattice *lattice, OrcaLabel *result)
 {
     *result = (OrcaLabel){0};
     if (rule->to_secrecy != NULL)
-        result->secrecy = charter_word_index(lattice->secrecy, rule->to_secrecy);
+        result->secrecy = agreements_word_index(lattice->secrecy, rule->to_secrecy);
     if (rule->to_integrity != NULL)
-        result->integrity = charter_word_index(lattice->integrity, rule->to_integrity);
+        result->integrity = agreements_word_index(lattice->integrity, rule->to_integrity);
     for (Words name = rule->to_categories; name != NULL && *name != NULL; name++) {
-        uint32_t index = charter_word_index(lattice->categories, *name);
+        uint32_t index = agreements_word_index(lattice->categories, *name);
 
         if (index == ORCA_NO_INDEX)
             return FALSE;
@@ -208,17 +209,17 @@ static gboolean result_in(const LabelRule *rule, const Lattice *lattice, OrcaLab
     return result->secrecy != ORCA_NO_INDEX && result->integrity != ORCA_NO_INDEX;
 }
 
-gboolean orca_label_translate(const OrcaCharter *charter, uint32_t from, OrcaLabel label,
+gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, OrcaLabel label,
                               uint32_t to, OrcaLabel *translated)
 {
-    const Lattice *source = charter_site(charter, from)->lattice;
-    const Lattice *target = charter_site(charter, to)->lattice;
+    const Lattice *source = agreements_site(agreements, from)->lattice;
+    const Lattice *target = agreements_site(agreements, to)->lattice;
     OrcaLabel left = label; /* what no rule has spoken for */
     OrcaLabel sum = {0};
 
     if (!fits(source, label))
         return FALSE;
-    CHARTER_EACH (LabelRule, rule, charter->label_rules) {
+    AGREEMENTS_EACH (LabelRule, rule, agreements->label_rules) {
         OrcaLabel result;
 
         if (from == to || !site_set_has(rule->from_sites, from) ||
@@ -269,22 +270,22 @@ static gboolean check_shape(const LabelRule *rule, const OrcaNode *node, GError 
     return TRUE;
 }
 
-static gboolean check_names(const OrcaCharter *charter, const LabelRule *rule, const OrcaNode *node,
-                            GError **error)
+static gboolean check_names(const OrcaAgreements *agreements, const LabelRule *rule,
+                            const OrcaNode *node, GError **error)
 {
     gboolean has_subject = FALSE;
     gboolean has_result = FALSE;
     OrcaLabel result;
 
-    for (uint32_t site = 0; site < charter->sites->len; site++) {
-        const Lattice *lattice = charter_site(charter, site)->lattice;
+    for (uint32_t site = 0; site < agreements->sites->len; site++) {
+        const Lattice *lattice = agreements_site(agreements, site)->lattice;
         uint32_t subject = subject_in(rule, lattice);
 
         if (site_set_has(rule->from_sites, site) && rule->secrecy != NULL && subject == 0)
             return orca_node_error(node, error,
                                    "'%s' is the lowest level of site '%s', which is public "
                                    "everywhere; add a level below it",
-                                   rule->secrecy, charter_site_name(charter, site));
+                                   rule->secrecy, agreements_site_name(agreements, site));
         has_subject |= site_set_has(rule->from_sites, site) && subject != ORCA_NO_INDEX;
         has_result |= site_set_has(rule->to_sites, site) && result_in(rule, lattice, &result);
     }
@@ -296,22 +297,22 @@ static gboolean check_names(const OrcaCharter *charter, const LabelRule *rule, c
     return TRUE;
 }
 
-gboolean charter_read_label_rule(OrcaCharter *charter, const OrcaNode *node, SiteSet from,
-                                 SiteSet to, GError **error)
+gboolean agreements_read_label_rule(OrcaAgreements *agreements, const OrcaNode *node, SiteSet from,
+                                    SiteSet to, GError **error)
 {
     LabelRule rule = {
-        .secrecy = charter_text(charter, node, "secrecy"),
-        .category = charter_text(charter, node, "category"),
-        .integrity = charter_text(charter, node, "integrity"),
-        .to_secrecy = charter_text(charter, node, "to-secrecy"),
-        .to_integrity = charter_text(charter, node, "to-integrity"),
+        .secrecy = agreements_text(agreements, node, "secrecy"),
+        .category = agreements_text(agreements, node, "category"),
+        .integrity = agreements_text(agreements, node, "integrity"),
+        .to_secrecy = agreements_text(agreements, node, "to-secrecy"),
+        .to_integrity = agreements_text(agreements, node, "to-integrity"),
         .from_sites = from,
         .to_sites = to,
     };
 
-    if (!charter_read_words(charter, node, "to-categories", &rule.to_categories, error) ||
-        !check_shape(&rule, node, error) || !check_names(charter, &rule, node, error))
+    if (!agreements_read_words(agreements, node, "to-categories", &rule.to_categories, error) ||
+        !check_shape(&rule, node, error) || !check_names(agreements, &rule, node, error))
         return FALSE;
-    g_array_append_val(charter->label_rules, rule);
+    g_array_append_val(agreements->label_rules, rule);
     return TRUE;
 }

@@ -6,12 +6,12 @@
 
 #include "orca/model/graph.h"
 
-typedef struct OrcaCharter OrcaCharter;
+typedef struct OrcaAgreements OrcaAgreements;
 
 /* From a <scenario>. Sites are numbered in the order of its <site> elements. */
-OrcaCharter *orca_charter_new(const OrcaNode *scenario, GError **error);
-void orca_charter_free(OrcaCharter *charter);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaCharter, orca_charter_free)
+OrcaAgreements *orca_agreements_new(const OrcaNode *scenario, GError **error);
+void orca_agreements_free(OrcaAgreements *agreements);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaAgreements, orca_agreements_free)
 
 /* ---- Sites, links and organizations ---- */
 
@@ -36,16 +36,18 @@ typedef struct {
     uint32_t scheduler;      /* orders the planning of all members */
 } OrcaOrganization;
 
-uint32_t orca_charter_site_count(const OrcaCharter *charter);
-const OrcaMember *orca_charter_site(const OrcaCharter *charter, uint32_t site);
-uint32_t orca_charter_find_site(const OrcaCharter *charter, const char *name);
-OrcaWanLink orca_charter_link(const OrcaCharter *charter, uint32_t from, uint32_t to);
+uint32_t orca_agreements_site_count(const OrcaAgreements *agreements);
+const OrcaMember *orca_agreements_site(const OrcaAgreements *agreements, uint32_t site);
+uint32_t orca_agreements_find_site(const OrcaAgreements *agreements, const char *name);
+OrcaWanLink orca_agreements_link(const OrcaAgreements *agreements, uint32_t from, uint32_t to);
 
-uint32_t orca_charter_organization_count(const OrcaCharter *charter);
-const OrcaOrganization *orca_charter_organization(const OrcaCharter *charter, uint32_t index);
+uint32_t orca_agreements_organization_count(const OrcaAgreements *agreements);
+const OrcaOrganization *orca_agreements_organization(const OrcaAgreements *agreements,
+                                                     uint32_t index);
 
 /* At any depth. */
-gboolean orca_charter_is_member(const OrcaCharter *charter, uint32_t organization, uint32_t site);
+gboolean orca_agreements_is_member(const OrcaAgreements *agreements, uint32_t organization,
+                                   uint32_t site);
 
 /* ---- Labels ---- */
 
@@ -57,11 +59,11 @@ typedef struct {
 } OrcaLabel;
 
 /* From the attributes `secrecy`, `categories` and `integrity`; those left out stay as they are. */
-gboolean orca_label_read(const OrcaCharter *charter, uint32_t site, const OrcaNode *node,
+gboolean orca_label_read(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
                          OrcaLabel *label, GError **error);
 
 /* Free it with g_free(). */
-char *orca_label_format(const OrcaCharter *charter, uint32_t site, OrcaLabel label);
+char *orca_label_format(const OrcaAgreements *agreements, uint32_t site, OrcaLabel label);
 
 /* Of what is derived from both: the higher secrecy, all categories, the lower integrity. */
 OrcaLabel orca_label_join(OrcaLabel a, OrcaLabel b);
@@ -70,12 +72,12 @@ OrcaLabel orca_label_join(OrcaLabel a, OrcaLabel b);
 gboolean orca_label_may_read(OrcaLabel clearance, OrcaLabel label);
 
 /* FALSE if `to` has no label for it, so that it cannot go there. */
-gboolean orca_label_translate(const OrcaCharter *charter, uint32_t from, OrcaLabel label,
+gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, OrcaLabel label,
                               uint32_t to, OrcaLabel *translated);
 
 /* Of one of a site's <user>s. A NULL user may read what is public. FALSE for an unknown one. */
-gboolean orca_charter_clearance(const OrcaCharter *charter, uint32_t site, const char *user,
-                                OrcaLabel *clearance);
+gboolean orca_agreements_clearance(const OrcaAgreements *agreements, uint32_t site,
+                                   const char *user, OrcaLabel *clearance);
 
 /* ---- Mappings ---- */
 
@@ -87,19 +89,19 @@ typedef enum {
 } OrcaNameKind;
 
 /* What `to` calls it: `name` itself if no mapping says otherwise. */
-const char *orca_charter_translate(const OrcaCharter *charter, OrcaNameKind kind, uint32_t from,
-                                   const char *name, uint32_t to);
+const char *orca_agreements_translate(const OrcaAgreements *agreements, OrcaNameKind kind,
+                                      uint32_t from, const char *name, uint32_t to);
 
 /* Adds to `types`, borrowed, every type of any site that can become `type` at `site`. */
-void orca_charter_add_aliases(const OrcaCharter *charter, uint32_t site, const char *type,
-                              GPtrArray *types);
+void orca_agreements_add_aliases(const OrcaAgreements *agreements, uint32_t site, const char *type,
+                                 GPtrArray *types);
 
 /* Whether a stream of `type` at `from` can serve as `wanted` at `to`, which may be the same site.
  * If `steps` is not NULL, it gets an owned <operator> without name or input for each mapping that
  * changes tuples on the way, in order. `fields` are the stream's, as in "zip:text,cases:int". */
-gboolean orca_charter_converts(const OrcaCharter *charter, uint32_t from, const char *type,
-                               uint32_t to, const char *wanted, const char *fields,
-                               GPtrArray *steps);
+gboolean orca_agreements_converts(const OrcaAgreements *agreements, uint32_t from, const char *type,
+                                  uint32_t to, const char *wanted, const char *fields,
+                                  GPtrArray *steps);
 
 /* ---- Common Interest Policies ---- */
 
@@ -183,24 +185,26 @@ typedef struct {
     double price_per_host_h;
 } OrcaVerdict;
 
-OrcaVerdict orca_charter_decide(const OrcaCharter *charter, const OrcaQuestion *question);
+OrcaVerdict orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question);
 
 /* The same, and adds the steps of the reasoning to `reasons`, as texts to free with g_free(). */
-OrcaVerdict orca_charter_explain(const OrcaCharter *charter, const OrcaQuestion *question,
-                                 GPtrArray *reasons);
+OrcaVerdict orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
+                                    GPtrArray *reasons);
 
 /* A site's <source>s and <data>, in order; NULL after the last. */
-const OrcaOrigin *orca_charter_origin(const OrcaCharter *charter, uint32_t site, uint32_t index);
+const OrcaOrigin *orca_agreements_origin(const OrcaAgreements *agreements, uint32_t site,
+                                         uint32_t index);
 
 /* Changes `label` as the site's first <processor> that sanitizes in this way does, if at all. */
-void orca_charter_relabel(const OrcaCharter *charter, uint32_t site, const char *way,
-                          OrcaLabel *label);
+void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *way,
+                             OrcaLabel *label);
 
 /* When a CIP or a term next begins or ends, after `now_ns`; or NEVER_NS. */
-int64_t orca_charter_next_change_ns(const OrcaCharter *charter, int64_t now_ns);
+int64_t orca_agreements_next_change_ns(const OrcaAgreements *agreements, int64_t now_ns);
 
 /* Whether `name` is a CIP or a term of which `site` is a grantor. */
-gboolean orca_charter_grants_by(const OrcaCharter *charter, uint32_t site, const char *name);
+gboolean orca_agreements_grants_by(const OrcaAgreements *agreements, uint32_t site,
+                                   const char *name);
 
 typedef enum {
     ORCA_FINDING_CONFLICT, /* two terms disagree, and neither CIP is under the other */
@@ -218,4 +222,4 @@ typedef struct {
 } OrcaFinding;
 
 /* Of OrcaFinding, in the order of the terms. Free it with g_array_unref(). */
-GArray *orca_charter_review(const OrcaCharter *charter);
+GArray *orca_agreements_review(const OrcaAgreements *agreements);

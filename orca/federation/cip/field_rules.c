@@ -1,7 +1,7 @@
 /* Reads a type's <field> rules, and turns them into a Translate operator. */
 #include <float.h>
 
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 #include "orca/model/fields.h"
 
 enum {
@@ -49,7 +49,7 @@ static gboolean read_steps(const OrcaNode *node, GString *steps, GError **error)
     return TRUE;
 }
 
-static gboolean read_field(OrcaCharter *charter, const OrcaNode *node, FieldRule *rule,
+static gboolean read_field(OrcaAgreements *agreements, const OrcaNode *node, FieldRule *rule,
                            GError **error)
 {
     const char *type_name = orca_node_get(node, "type");
@@ -65,28 +65,29 @@ static gboolean read_field(OrcaCharter *charter, const OrcaNode *node, FieldRule
         return orca_node_error(node, error,
                                "a dropped field has nothing to change; keep only name and drop");
     if (type_name != NULL &&
-        !charter_choose(node, "type", "field type", type_name, type_names, &type, error))
+        !agreements_choose(node, "type", "field type", type_name, type_names, &type, error))
         return FALSE;
 
-    rule->name = charter_text(charter, node, "name");
-    rule->to = orca_node_get(node, "to") != NULL ? charter_text(charter, node, "to") : rule->name;
+    rule->name = agreements_text(agreements, node, "name");
+    rule->to =
+        orca_node_get(node, "to") != NULL ? agreements_text(agreements, node, "to") : rule->name;
     rule->constant = value != NULL;
     rule->typed = type_name != NULL;
     rule->type = (OrcaFieldType)type;
     add_step(steps, value != NULL ? "value" : "from", value != NULL ? value : rule->name);
     if (!read_steps(node, steps, error))
         return FALSE;
-    rule->steps = charter_keep(charter, g_strdup(steps->str));
+    rule->steps = agreements_keep(agreements, g_strdup(steps->str));
     return TRUE;
 }
 
-gboolean charter_read_field_rules(OrcaCharter *charter, const OrcaNode *node, NameRule *rule,
-                                  GError **error)
+gboolean agreements_read_field_rules(OrcaAgreements *agreements, const OrcaNode *node,
+                                     NameRule *rule, GError **error)
 {
-    FieldRule *fields = charter_keep(charter, g_new0(FieldRule, node->children->len));
+    FieldRule *fields = agreements_keep(agreements, g_new0(FieldRule, node->children->len));
 
     for (guint i = 0; i < node->children->len; i++) {
-        if (!read_field(charter, node->children->pdata[i], &fields[i], error))
+        if (!read_field(agreements, node->children->pdata[i], &fields[i], error))
             return FALSE;
         for (guint j = 0; j < i; j++) {
             if (!fields[i].drop && !fields[j].drop && strcmp(fields[i].to, fields[j].to) == 0)
@@ -129,7 +130,7 @@ static void derive_fields(const NameRule *rule, const OrcaSchema *input, OrcaSch
         add_result(&rule->fields[i], input, output);
 }
 
-OrcaNode *charter_translator(const NameRule *rule, const char *fields)
+OrcaNode *agreements_translator(const NameRule *rule, const char *fields)
 {
     OrcaNode *node = orca_node_new("operator", rule->place.file, rule->place.line);
     g_autoptr(GString) rules = g_string_new(NULL);

@@ -1,5 +1,5 @@
 /* Reads a <site>'s sources, processors and data, and proves each by building it. */
-#include "orca/federation/holdings.h"
+#include "orca/federation/inventory.h"
 
 #include <math.h>
 
@@ -25,14 +25,14 @@ static const char *const discovery_names[] = {"pull", "push", "hierarchy", NULL}
 typedef struct {
     const OrcaSetup *setup;
     uint32_t site;
-    OrcaHoldings *holdings;
+    OrcaInventory *inventory;
 } Reading;
 
 static const char *const *keep_words(const Reading *reading, const OrcaNode *node, const char *name)
 {
     char **words = letter_words(node, name);
 
-    g_ptr_array_add(reading->holdings->texts, words);
+    g_ptr_array_add(reading->inventory->texts, words);
     return (const char *const *)words;
 }
 
@@ -61,7 +61,7 @@ static OrcaNode *operator_of(const OrcaNode *node, const char *kind)
 
 static gboolean check_kind(const Reading *reading, const OrcaNode *op, GError **error)
 {
-    const char *const *kinds = (const char *const *)reading->holdings->kinds;
+    const char *const *kinds = (const char *const *)reading->inventory->kinds;
 
     return kinds == NULL || g_strv_contains(kinds, letter_text(op, "kind")) ||
            orca_node_blame(op, "kind", error,
@@ -75,7 +75,7 @@ static void describe_stream(const Reading *reading, const OrcaGraph *graph, cons
     char **fields = g_new0(char *, 2);
 
     fields[0] = orca_schema_format(&end->outputs[0]);
-    g_ptr_array_add(reading->holdings->texts, fields);
+    g_ptr_array_add(reading->inventory->texts, fields);
     source->fields = fields[0];
     source->listing.rate_per_s = end->rate_per_s;
     source->listing.tuple_bytes = graph->vertices[0].feed != NULL
@@ -150,7 +150,7 @@ static gboolean prove_export(const Reading *reading, OrcaSource *source, GError 
 
 static gboolean read_source(const Reading *reading, const OrcaNode *node, GError **error)
 {
-    GArray *sources = reading->holdings->sources;
+    GArray *sources = reading->inventory->sources;
     gboolean derived = orca_node_get(node, "stream") != NULL;
     guint class = 0;
 
@@ -170,7 +170,8 @@ static gboolean read_source(const Reading *reading, const OrcaNode *node, GError
         !read_choice(node, "class", orca_class_names, &class, error))
         return FALSE;
     origin->class = (OrcaClass) class;
-    return orca_label_read(reading->setup->charter, reading->site, node, &origin->label, error) &&
+    return orca_label_read(reading->setup->agreements, reading->site, node, &origin->label,
+                           error) &&
            orca_read_number(node, "quality", 0, 1, &source->listing.quality, error) &&
            orca_read_duration(node, "from", &source->from_ns, error) &&
            orca_read_duration(node, "until", &source->until_ns, error) &&
@@ -199,7 +200,7 @@ static gboolean read_costs(const Reading *reading, const OrcaNode *node, OrcaIns
 
 static gboolean read_processor(const Reading *reading, const OrcaNode *node, GError **error)
 {
-    GArray *processors = reading->holdings->processors;
+    GArray *processors = reading->inventory->processors;
 
     g_array_set_size(processors, processors->len + 1);
 
@@ -225,7 +226,7 @@ static gboolean read_processor(const Reading *reading, const OrcaNode *node, GEr
                                "only a sanitizer may change a label; add `sanitizes`");
     return orca_require_name(node, "gives", error) &&
            orca_read_number(node, "quality", 0, 1, &processor->quality, error) &&
-           orca_label_read(reading->setup->charter, reading->site, node, &processor->label,
+           orca_label_read(reading->setup->agreements, reading->site, node, &processor->label,
                            error) &&
            read_costs(reading, node, installed, error) &&
            check_kind(reading, installed->work, error);
@@ -233,10 +234,11 @@ static gboolean read_processor(const Reading *reading, const OrcaNode *node, GEr
 
 static gboolean read_inquiry(const Reading *reading, const OrcaNode *node, GError **error)
 {
-    OrcaInquiry *inquiry = orca_inquiry_read(reading->setup->charter, reading->site, node, error);
+    OrcaInquiry *inquiry =
+        orca_inquiry_read(reading->setup->agreements, reading->site, node, error);
 
     if (inquiry != NULL)
-        g_ptr_array_add(reading->holdings->inquiries, inquiry);
+        g_ptr_array_add(reading->inventory->inquiries, inquiry);
     return inquiry != NULL;
 }
 
@@ -277,22 +279,22 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
 
 static gboolean read_settings(const Reading *reading, const OrcaNode *node, GError **error)
 {
-    OrcaHoldings *holdings = reading->holdings;
+    OrcaInventory *inventory = reading->inventory;
     guint discovery = 0;
 
-    holdings->kinds = orca_split_words(orca_node_get(node, "operators"));
-    holdings->backups = orca_split_words(orca_node_get(node, "backups"));
-    for (char **name = holdings->backups; name != NULL && *name != NULL; name++) {
-        if (orca_charter_find_site(reading->setup->charter, *name) == ORCA_NO_INDEX)
+    inventory->kinds = orca_split_words(orca_node_get(node, "operators"));
+    inventory->backups = orca_split_words(orca_node_get(node, "backups"));
+    for (char **name = inventory->backups; name != NULL && *name != NULL; name++) {
+        if (orca_agreements_find_site(reading->setup->agreements, *name) == ORCA_NO_INDEX)
             return orca_node_blame(node, "backups", error, "there is no site '%s'; check the name",
                                    *name);
     }
     if (!read_choice(node, "discovery", discovery_names, &discovery, error))
         return FALSE;
-    holdings->discovery = (OrcaDiscoveryMode)discovery;
-    return read_period(node, "lease", &holdings->lease_ns, error) &&
-           read_period(node, "refresh", &holdings->refresh_ns, error) &&
-           orca_read_quantity(node, "store", quantity_parse_bytes, &holdings->store_bytes, error);
+    inventory->discovery = (OrcaDiscoveryMode)discovery;
+    return read_period(node, "lease", &inventory->lease_ns, error) &&
+           read_period(node, "refresh", &inventory->refresh_ns, error) &&
+           orca_read_quantity(node, "store", quantity_parse_bytes, &inventory->store_bytes, error);
 }
 
 static void clear_source(void *data)
@@ -305,13 +307,13 @@ static void clear_processor(void *data)
     orca_node_free(((OrcaInstalled *)data)->work);
 }
 
-OrcaHoldings *orca_holdings_read(const OrcaSetup *setup, uint32_t site, GError **error)
+OrcaInventory *orca_inventory_read(const OrcaSetup *setup, uint32_t site, GError **error)
 {
     const OrcaNode *node = g_array_index(setup->sites, OrcaSiteSpec, site).node;
-    g_autoptr(OrcaHoldings) holdings = g_new(OrcaHoldings, 1);
-    const Reading reading = {setup, site, holdings};
+    g_autoptr(OrcaInventory) inventory = g_new(OrcaInventory, 1);
+    const Reading reading = {setup, site, inventory};
 
-    *holdings = (OrcaHoldings){
+    *inventory = (OrcaInventory){
         .sources = g_array_new(FALSE, TRUE, sizeof(OrcaSource)),
         .processors = g_array_new(FALSE, TRUE, sizeof(OrcaInstalled)),
         .inquiries = g_ptr_array_new_with_free_func((GDestroyNotify)orca_inquiry_free),
@@ -320,28 +322,28 @@ OrcaHoldings *orca_holdings_read(const OrcaSetup *setup, uint32_t site, GError *
         .store_bytes = INFINITY,
         .texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
     };
-    g_array_set_clear_func(holdings->sources, clear_source);
-    g_array_set_clear_func(holdings->processors, clear_processor);
+    g_array_set_clear_func(inventory->sources, clear_source);
+    g_array_set_clear_func(inventory->processors, clear_processor);
     if (!read_settings(&reading, node, error) || !read_children(&reading, node, error))
         return NULL;
-    return g_steal_pointer(&holdings);
+    return g_steal_pointer(&inventory);
 }
 
-void orca_holdings_free(OrcaHoldings *holdings)
+void orca_inventory_free(OrcaInventory *inventory)
 {
-    g_array_unref(holdings->sources);
-    g_array_unref(holdings->processors);
-    g_ptr_array_unref(holdings->inquiries);
-    g_strfreev(holdings->kinds);
-    g_strfreev(holdings->backups);
-    g_ptr_array_unref(holdings->texts);
-    g_free(holdings);
+    g_array_unref(inventory->sources);
+    g_array_unref(inventory->processors);
+    g_ptr_array_unref(inventory->inquiries);
+    g_strfreev(inventory->kinds);
+    g_strfreev(inventory->backups);
+    g_ptr_array_unref(inventory->texts);
+    g_free(inventory);
 }
 
-const OrcaSource *orca_holdings_source(const OrcaHoldings *holdings, const char *name)
+const OrcaSource *orca_inventory_source(const OrcaInventory *inventory, const char *name)
 {
-    for (guint i = 0; i < holdings->sources->len; i++) {
-        const OrcaSource *source = &g_array_index(holdings->sources, OrcaSource, i);
+    for (guint i = 0; i < inventory->sources->len; i++) {
+        const OrcaSource *source = &g_array_index(inventory->sources, OrcaSource, i);
 
         if (g_str_equal(source->listing.origin.name, name))
             return source;
@@ -349,10 +351,10 @@ const OrcaSource *orca_holdings_source(const OrcaHoldings *holdings, const char 
     return NULL;
 }
 
-const OrcaInstalled *orca_holdings_processor(const OrcaHoldings *holdings, const char *name)
+const OrcaInstalled *orca_inventory_processor(const OrcaInventory *inventory, const char *name)
 {
-    for (guint i = 0; i < holdings->processors->len; i++) {
-        const OrcaInstalled *installed = &g_array_index(holdings->processors, OrcaInstalled, i);
+    for (guint i = 0; i < inventory->processors->len; i++) {
+        const OrcaInstalled *installed = &g_array_index(inventory->processors, OrcaInstalled, i);
 
         if (g_str_equal(installed->processor.name, name))
             return installed;

@@ -16,7 +16,7 @@
     "Orchestrator %s starts afresh with the jobs that it had, and its state is lost: %s."
 #define ORCA_HISTORY_TOO_LONG "its history has grown too long to keep"
 
-typedef struct OrcaDocket OrcaDocket;
+typedef struct OrcaStepLog OrcaStepLog;
 
 typedef struct {
     int64_t at_ns;
@@ -24,48 +24,49 @@ typedef struct {
 } OrcaStep;
 
 /* An event is set aside once it has crashed the policy `attempts` times. */
-OrcaDocket *orca_docket_new(uint32_t attempts);
-void orca_docket_free(OrcaDocket *docket);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaDocket, orca_docket_free)
+OrcaStepLog *orca_step_log_new(uint32_t attempts);
+void orca_step_log_free(OrcaStepLog *step_log);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaStepLog, orca_step_log_free)
 
 /* Copies `notice`. */
-void orca_docket_post(OrcaDocket *docket, int64_t at_ns, const OrcaNotice *notice);
+void orca_step_log_post(OrcaStepLog *step_log, int64_t at_ns, const OrcaNotice *notice);
 
 /* The next step, or NULL if none is due. It stays the next, and valid, until it is committed. */
-const OrcaStep *orca_docket_take(OrcaDocket *docket, int64_t now_ns);
-void orca_docket_commit(OrcaDocket *docket, const OrcaRequests *requests, const OrcaMark *mark);
+const OrcaStep *orca_step_log_take(OrcaStepLog *step_log, int64_t now_ns);
+void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests,
+                          const OrcaMark *mark);
 
 /* Whether the step belongs in the journal that `replay` reads. That ends where a successor begins,
- * with its ORCA_NOTICE_SUCCESSION. */
-gboolean orca_docket_journals(const OrcaDocket *docket, const OrcaStep *step);
+ * with its ORCA_NOTICE_TAKEOVER. */
+gboolean orca_step_log_journals(const OrcaStepLog *step_log, const OrcaStep *step);
 
 /* Whether no notice waits. */
-gboolean orca_docket_is_empty(const OrcaDocket *docket);
+gboolean orca_step_log_is_empty(const OrcaStepLog *step_log);
 
 /* When the next tick is due, and the time of the last step that was taken. */
-int64_t orca_docket_wake_ns(const OrcaDocket *docket);
-int64_t orca_docket_time_ns(const OrcaDocket *docket);
+int64_t orca_step_log_wake_ns(const OrcaStepLog *step_log);
+int64_t orca_step_log_time_ns(const OrcaStepLog *step_log);
 
 /* The policy was away until `now_ns`. What waits keeps its order, and is heard no earlier. */
-void orca_docket_return(OrcaDocket *docket, int64_t now_ns);
+void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns);
 
 typedef enum {
-    ORCA_VERDICT_RESTART,  /* start it again, from its history */
-    ORCA_VERDICT_HOPELESS, /* it crashes in start(), or on too many events */
-} OrcaVerdict;
+    ORCA_CRASH_RESTART, /* start it again, from its history */
+    ORCA_CRASH_GIVE_UP, /* it crashes in start(), or on too many events */
+} OrcaCrashResponse;
 
 /* The policy has crashed in `callback` (see orca_service_show_callbacks()), or outside any for 0.
  */
-OrcaVerdict orca_docket_crash(OrcaDocket *docket, uint64_t callback, const char *how);
+OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, const char *how);
 
 /* The committed steps; NULL if they have grown too many to keep. */
-GBytes *orca_docket_history(const OrcaDocket *docket);
+GBytes *orca_step_log_history(const OrcaStepLog *step_log);
 
 /* Begins a new history, for a policy that inherits the jobs and starts with no state. */
-void orca_docket_succeed(OrcaDocket *docket, int64_t now_ns);
+void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns);
 
 /* The steps with which a successor would begin, as a history that any answer satisfies. */
-GBytes *orca_docket_bequest(const OrcaDocket *docket, int64_t now_ns);
+GBytes *orca_step_log_snapshot(const OrcaStepLog *step_log, int64_t now_ns);
 
 /* history.c */
 void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t print);

@@ -1,6 +1,6 @@
-charter_lib = static_library(
-  'charter',
-  'charter.c',
+agreements_lib = static_library(
+  'agreements',
+  'agreements.c',
   'decide.c',
   'field_rules.c',
   'holdings.c',
@@ -14,4 +14,4 @@ charter_lib = static_library(
   c_args: source_args,
   dependencies: [model_dep, m_dep],
 )
-charter_dep = declare_dependency(link_with: charter_lib, dependencies: [model_dep, m_dep])
+agreements_dep = declare_dependency(link_with: agreements_lib, dependencies: [model_dep, m_dep])

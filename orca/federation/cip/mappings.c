@@ -1,5 +1,5 @@
 /* What one site calls another's types, operators, data and users, through chains of versions. */
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 static const char *const rule_elements[] = {
     [ORCA_NAME_TYPE] = "type",
@@ -10,36 +10,37 @@ static const char *const rule_elements[] = {
     NULL,
 };
 
-static gboolean read_name_rule(OrcaCharter *charter, const OrcaNode *node, NameRule rule,
+static gboolean read_name_rule(OrcaAgreements *agreements, const OrcaNode *node, NameRule rule,
                                GError **error)
 {
     if (!orca_require_name(node, "from", error) || !orca_require_name(node, "to", error))
         return FALSE;
-    rule.from = charter_text(charter, node, "from");
-    rule.to = charter_text(charter, node, "to");
+    rule.from = agreements_text(agreements, node, "from");
+    rule.to = agreements_text(agreements, node, "to");
     rule.place = (Place){node->file, node->line};
-    if (!charter_read_field_rules(charter, node, &rule, error))
+    if (!agreements_read_field_rules(agreements, node, &rule, error))
         return FALSE;
-    g_array_append_val(charter->name_rules, rule);
+    g_array_append_val(agreements->name_rules, rule);
     return TRUE;
 }
 
-gboolean charter_read_mapping(OrcaCharter *charter, const OrcaNode *node, GError **error)
+gboolean agreements_read_mapping(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
     NameRule rule = {0};
-    gboolean good = charter_read_party(charter, node, "from", &rule.from_sites, error) &&
-                    charter_read_party(charter, node, "to", &rule.to_sites, error);
+    gboolean good = agreements_read_party(agreements, node, "from", &rule.from_sites, error) &&
+                    agreements_read_party(agreements, node, "to", &rule.to_sites, error);
 
     for (guint i = 0; good && i < node->children->len; i++) {
         const OrcaNode *child = node->children->pdata[i];
         uint32_t kind = 0;
 
-        if (!charter_choose(child, NULL, "rule", child->element, rule_elements, &kind, error))
+        if (!agreements_choose(child, NULL, "rule", child->element, rule_elements, &kind, error))
             return FALSE;
         rule.kind = (OrcaNameKind)kind;
         good = orca_node_is(child, "label")
-                   ? charter_read_label_rule(charter, child, rule.from_sites, rule.to_sites, error)
-                   : read_name_rule(charter, child, rule, error);
+                   ? agreements_read_label_rule(agreements, child, rule.from_sites, rule.to_sites,
+                                                error)
+                   : read_name_rule(agreements, child, rule, error);
     }
     return good;
 }
@@ -68,16 +69,16 @@ static gboolean has_text(GPtrArray *texts, const char *text)
     return g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL);
 }
 
-const char *orca_charter_translate(const OrcaCharter *charter, OrcaNameKind kind, uint32_t from,
-                                   const char *name, uint32_t to)
+const char *orca_agreements_translate(const OrcaAgreements *agreements, OrcaNameKind kind,
+                                      uint32_t from, const char *name, uint32_t to)
 {
-    if (name == NULL || charter->name_rules->len == 0)
+    if (name == NULL || agreements->name_rules->len == 0)
         return name;
 
     g_autoptr(GPtrArray) seen = g_ptr_array_new();
     gboolean renamed = from == to; /* a name changes once, and its version any number of times */
-    for (guint i = 0; i < charter->name_rules->len;) {
-        const NameRule *rule = &g_array_index(charter->name_rules, NameRule, i++);
+    for (guint i = 0; i < agreements->name_rules->len;) {
+        const NameRule *rule = &g_array_index(agreements->name_rules, NameRule, i++);
 
         if (rule->kind != kind || strcmp(rule->from, name) != 0 || !covers(rule, from, to) ||
             has_text(seen, rule->to) || (renamed && !changes_version(rule)))
@@ -90,18 +91,18 @@ const char *orca_charter_translate(const OrcaCharter *charter, OrcaNameKind kind
     return name;
 }
 
-void orca_charter_add_aliases(const OrcaCharter *charter, uint32_t site, const char *type,
-                              GPtrArray *types)
+void orca_agreements_add_aliases(const OrcaAgreements *agreements, uint32_t site, const char *type,
+                                 GPtrArray *types)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
 
     g_ptr_array_add(found, (char *)type);
     for (guint i = 0; i < found->len; i++) {
-        CHARTER_EACH (NameRule, rule, charter->name_rules) {
+        AGREEMENTS_EACH (NameRule, rule, agreements->name_rules) {
             if (rule->kind == ORCA_NAME_TYPE && strcmp(rule->to, found->pdata[i]) == 0 &&
                 !has_text(found, rule->from) &&
                 (site_set_has(rule->to_sites, site) ||
-                 charter_count_common(charter, rule->from_sites, rule->to_sites) > 0))
+                 agreements_count_common(agreements, rule->from_sites, rule->to_sites) > 0))
                 g_ptr_array_add(found, (char *)rule->from);
         }
         if (!has_text(types, found->pdata[i]))
@@ -118,7 +119,7 @@ typedef struct {
 } Stop;
 
 typedef struct {
-    const OrcaCharter *charter;
+    const OrcaAgreements *agreements;
     uint32_t from;
     uint32_t to;
     GArray *stops; /* of Stop, in order of the number of rules that lead to them */
@@ -126,7 +127,7 @@ typedef struct {
 
 static gboolean needs_rule_to_cross(const Route *route, const char *type)
 {
-    CHARTER_EACH (NameRule, rule, route->charter->name_rules) {
+    AGREEMENTS_EACH (NameRule, rule, route->agreements->name_rules) {
         if (rule->kind == ORCA_NAME_TYPE && keeps_name(rule) && strcmp(rule->from, type) == 0 &&
             covers(rule, route->from, route->to))
             return TRUE;
@@ -136,7 +137,7 @@ static gboolean needs_rule_to_cross(const Route *route, const char *type)
 
 static void reach(Route *route, Stop stop)
 {
-    CHARTER_EACH (Stop, known, route->stops) {
+    AGREEMENTS_EACH (Stop, known, route->stops) {
         if (known->crossed == stop.crossed && strcmp(known->type, stop.type) == 0)
             return;
     }
@@ -150,7 +151,7 @@ static void go_on_from(Route *route, uint32_t index)
     Stop stop = g_array_index(route->stops, Stop, index);
     uint32_t here = stop.crossed ? route->to : route->from;
 
-    CHARTER_EACH (NameRule, rule, route->charter->name_rules) {
+    AGREEMENTS_EACH (NameRule, rule, route->agreements->name_rules) {
         if (rule->kind != ORCA_NAME_TYPE || strcmp(rule->from, stop.type) != 0)
             continue;
 
@@ -176,20 +177,20 @@ static const char *add_steps(const Route *route, uint32_t index, const char *fie
     if (stop->rule == NULL || stop->rule->field_count == 0)
         return fields;
 
-    OrcaNode *step = charter_translator(stop->rule, fields);
+    OrcaNode *step = agreements_translator(stop->rule, fields);
     g_ptr_array_add(steps, step);
     return orca_node_get(step, "fields");
 }
 
-gboolean orca_charter_converts(const OrcaCharter *charter, uint32_t from, const char *type,
-                               uint32_t to, const char *wanted, const char *fields,
-                               GPtrArray *steps)
+gboolean orca_agreements_converts(const OrcaAgreements *agreements, uint32_t from, const char *type,
+                                  uint32_t to, const char *wanted, const char *fields,
+                                  GPtrArray *steps)
 {
-    if (charter->name_rules->len == 0)
+    if (agreements->name_rules->len == 0)
         return strcmp(type, wanted) == 0;
 
     g_autoptr(GArray) stops = g_array_new(FALSE, FALSE, sizeof(Stop));
-    Route route = {charter, from, to, stops};
+    Route route = {agreements, from, to, stops};
 
     reach(&route, (Stop){type, from == to, NULL, ORCA_NO_INDEX});
     for (uint32_t i = 0; i < stops->len; i++) {

@@ -6,10 +6,10 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 typedef struct {
-    const OrcaCharter *charter;
+    const OrcaAgreements *agreements;
     const OrcaQuestion *question;
     GPtrArray *reasons; /* or NULL */
 } Hearing;
@@ -25,7 +25,7 @@ static G_GNUC_PRINTF(2, 3) void note(const Hearing *hearing, const char *format,
     va_end(arguments);
 }
 
-OrcaVerdict charter_no_limits(void)
+OrcaVerdict agreements_no_limits(void)
 {
     return (OrcaVerdict){
         .cores = INFINITY,
@@ -42,7 +42,7 @@ OrcaVerdict charter_no_limits(void)
 
 static OrcaVerdict plain_verdict(gboolean allowed, const char *term)
 {
-    OrcaVerdict verdict = charter_no_limits();
+    OrcaVerdict verdict = agreements_no_limits();
 
     verdict.allowed = allowed;
     verdict.term = term;
@@ -62,21 +62,22 @@ static gboolean covers(const Cip *cip, const OrcaQuestion *question)
 
 static gboolean is_withdrawn(const OrcaQuestion *question, const Cip *cip, const char *term)
 {
-    return charter_word_index(question->withdrawn, cip->name) != ORCA_NO_INDEX ||
-           charter_word_index(question->withdrawn, term) != ORCA_NO_INDEX;
+    return agreements_word_index(question->withdrawn, cip->name) != ORCA_NO_INDEX ||
+           agreements_word_index(question->withdrawn, term) != ORCA_NO_INDEX;
 }
 
 /* Only grants can be withdrawn: putting a deny aside would let a site out of its agreements. */
-static const Term *speech(const OrcaCharter *charter, const Cip *cip, const OrcaQuestion *question)
+static const Term *speech(const OrcaAgreements *agreements, const Cip *cip,
+                          const OrcaQuestion *question)
 {
     const Term *allow = NULL;
 
     if (!covers(cip, question))
         return NULL;
-    CHARTER_EACH (Term, term, cip->terms) {
+    AGREEMENTS_EACH (Term, term, cip->terms) {
         if (term->allows && (allow != NULL || is_withdrawn(question, cip, term->name)))
             continue;
-        if (!charter_term_matches(charter, term, question))
+        if (!agreements_term_matches(agreements, term, question))
             continue;
         if (!term->allows)
             return term;
@@ -86,31 +87,31 @@ static const Term *speech(const OrcaCharter *charter, const Cip *cip, const Orca
 }
 
 /* What the highest of its superiors that speaks says; or NULL. */
-static const Term *speech_above(const OrcaCharter *charter, const Cip *cip,
+static const Term *speech_above(const OrcaAgreements *agreements, const Cip *cip,
                                 const OrcaQuestion *question)
 {
     const Term *highest = NULL;
 
     for (const Cip *above = cip->superior; above != NULL; above = above->superior) {
-        const Term *term = speech(charter, above, question);
+        const Term *term = speech(agreements, above, question);
 
         highest = term != NULL ? term : highest;
     }
     return highest;
 }
 
-const Term *charter_obstacle(const OrcaCharter *charter, const Cip *cip, const Term *term,
-                             const OrcaQuestion *question)
+const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip, const Term *term,
+                                const OrcaQuestion *question)
 {
-    const Term *own = speech(charter, cip, question);
+    const Term *own = speech(agreements, cip, question);
 
     if (own == NULL || own != term)
         return own;
-    CHARTER_EACH (Cip, other, charter->cips) {
-        const Term *rival = other->superior == NULL ? speech(charter, other, question) : NULL;
+    AGREEMENTS_EACH (Cip, other, agreements->cips) {
+        const Term *rival = other->superior == NULL ? speech(agreements, other, question) : NULL;
 
         if (rival != NULL && rival->allows != term->allows &&
-            (term->allows || charter_is_under(cip, other)))
+            (term->allows || agreements_is_under(cip, other)))
             return rival;
     }
     return NULL;
@@ -138,9 +139,9 @@ static void bind_by(const Hearing *hearing, const Cip *cip, const Term *term, Or
     if (!isinf(grant.quota) && hearing->question->ask <= ORCA_ASK_READ) {
         grant.quota_term = term->name;
         for (Words name = cip->grantor_names; grant.quota_organization == ORCA_NO_INDEX; name++) {
-            uint32_t index = charter_find_organization(hearing->charter, *name);
+            uint32_t index = agreements_find_organization(hearing->agreements, *name);
 
-            if (orca_charter_is_member(hearing->charter, index, hearing->question->owner))
+            if (orca_agreements_is_member(hearing->agreements, index, hearing->question->owner))
                 grant.quota_organization = index;
         }
     }
@@ -168,7 +169,7 @@ static OrcaVerdict by_default(const Hearing *hearing)
 {
     const char *term = NULL;
 
-    CHARTER_EACH (Cip, cip, hearing->charter->cips) {
+    AGREEMENTS_EACH (Cip, cip, hearing->agreements->cips) {
         if (!covers(cip, hearing->question))
             continue;
         if (cip->allows_by_default && !is_withdrawn(hearing->question, cip, cip->default_name)) {
@@ -181,22 +182,22 @@ static OrcaVerdict by_default(const Hearing *hearing)
         note(hearing, "no term speaks, and what is not allowed is forbidden");
     else
         note(hearing, "no CIP in force has %s as a grantor and %s as a grantee",
-             charter_site_name(hearing->charter, hearing->question->owner),
-             charter_site_name(hearing->charter, hearing->question->asker));
+             agreements_site_name(hearing->agreements, hearing->question->owner),
+             agreements_site_name(hearing->agreements, hearing->question->asker));
     return plain_verdict(FALSE, term != NULL ? term : "no agreement");
 }
 
 static OrcaVerdict by_terms(const Hearing *hearing)
 {
-    OrcaVerdict verdict = charter_no_limits();
+    OrcaVerdict verdict = agreements_no_limits();
     const Term *deny = NULL;
     const Term *pricing = NULL;
     uint32_t pricing_depth = UINT32_MAX;
 
-    CHARTER_EACH (Cip, cip, hearing->charter->cips) {
-        const Term *term = speech(hearing->charter, cip, hearing->question);
+    AGREEMENTS_EACH (Cip, cip, hearing->agreements->cips) {
+        const Term *term = speech(hearing->agreements, cip, hearing->question);
         const Term *above =
-            term != NULL ? speech_above(hearing->charter, cip, hearing->question) : NULL;
+            term != NULL ? speech_above(hearing->agreements, cip, hearing->question) : NULL;
 
         note_speech(hearing, cip, term, above);
         if (term == NULL)
@@ -245,7 +246,7 @@ static OrcaVerdict by_agreement(const Hearing *hearing)
 
         whole.withdrawn = NULL;
 
-        OrcaVerdict before = by_terms(&(Hearing){hearing->charter, &whole, NULL});
+        OrcaVerdict before = by_terms(&(Hearing){hearing->agreements, &whole, NULL});
         tighten(&verdict, &before);
     }
     return verdict;
@@ -256,18 +257,19 @@ static void note_label(const Hearing *hearing, const char *before, uint32_t site
     if (hearing->reasons == NULL)
         return;
 
-    g_autofree char *text = orca_label_format(hearing->charter, site, label);
-    note(hearing, "%s %s at %s", before, text, charter_site_name(hearing->charter, site));
+    g_autofree char *text = orca_label_format(hearing->agreements, site, label);
+    note(hearing, "%s %s at %s", before, text, agreements_site_name(hearing->agreements, site));
 }
 
 static gboolean labels_permit(const Hearing *hearing, OrcaLabel label)
 {
     const OrcaQuestion *question = hearing->question;
-    const char *asker = charter_site_name(hearing->charter, question->asker);
+    const char *asker = agreements_site_name(hearing->agreements, question->asker);
     OrcaLabel clearance;
 
     note_label(hearing, "it is labelled", question->owner, label);
-    if (!orca_label_translate(hearing->charter, question->owner, label, question->asker, &label)) {
+    if (!orca_label_translate(hearing->agreements, question->owner, label, question->asker,
+                              &label)) {
         note(hearing, "no mapping gives that label a meaning at %s", asker);
         return FALSE;
     }
@@ -275,7 +277,8 @@ static gboolean labels_permit(const Hearing *hearing, OrcaLabel label)
         note_label(hearing, "which is", question->asker, label);
     if (!question->for_user)
         return TRUE;
-    if (!orca_charter_clearance(hearing->charter, question->asker, question->user, &clearance)) {
+    if (!orca_agreements_clearance(hearing->agreements, question->asker, question->user,
+                                   &clearance)) {
         note(hearing, "%s has no user '%s'", asker, question->user);
         return FALSE;
     }
@@ -300,12 +303,12 @@ static OrcaVerdict once_sanitized(const Hearing *hearing, OrcaVerdict refusal)
 {
     OrcaOrigin origin = *hearing->question->origin;
     OrcaQuestion question = *hearing->question;
-    Hearing again = {hearing->charter, &question, hearing->reasons};
+    Hearing again = {hearing->agreements, &question, hearing->reasons};
     g_autoptr(GPtrArray) tools = g_ptr_array_new();
     g_autoptr(GPtrArray) ways = g_ptr_array_new();
     gboolean changes = FALSE;
 
-    charter_add_tools_for(hearing->charter, &origin, tools);
+    agreements_add_tools_for(hearing->agreements, &origin, tools);
     for (Words way = origin.sanitized; way != NULL && *way != NULL; way++)
         g_ptr_array_add(ways, (char *)*way);
     for (guint i = 0; i < tools->len; i++) {
@@ -336,14 +339,14 @@ static OrcaVerdict once_sanitized(const Hearing *hearing, OrcaVerdict refusal)
     return plain_verdict(FALSE, "labels");
 }
 
-OrcaVerdict orca_charter_explain(const OrcaCharter *charter, const OrcaQuestion *question,
-                                 GPtrArray *reasons)
+OrcaVerdict orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
+                                    GPtrArray *reasons)
 {
-    Hearing hearing = {charter, question, reasons};
+    Hearing hearing = {agreements, question, reasons};
     const OrcaOrigin *origin = question->origin;
 
     /* Questions are put together from letters, which may say anything. */
-    if (question->owner >= charter->sites->len || question->asker >= charter->sites->len ||
+    if (question->owner >= agreements->sites->len || question->asker >= agreements->sites->len ||
         (uint32_t)question->ask > ORCA_ASK_STORE || (uint32_t)question->model >= ORCA_MODEL_COUNT)
         return plain_verdict(FALSE, "no agreement");
     if (question->ask > ORCA_ASK_READ)
@@ -359,7 +362,7 @@ OrcaVerdict orca_charter_explain(const OrcaCharter *charter, const OrcaQuestion 
     return verdict;
 }
 
-OrcaVerdict orca_charter_decide(const OrcaCharter *charter, const OrcaQuestion *question)
+OrcaVerdict orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question)
 {
-    return orca_charter_explain(charter, question, NULL);
+    return orca_agreements_explain(agreements, question, NULL);
 }

@@ -7,12 +7,12 @@ typedef struct {
     OrcaBridge in;
 } Bridge;
 
-struct SimBorder {
+struct SimFederation {
     Wan *wan;
     GArray *bridges;
 };
 
-static uint32_t envoy_number(const SimSite *site)
+static uint32_t federation_number(const SimSite *site)
 {
     return site->orchestrators->len;
 }
@@ -34,39 +34,39 @@ static OrcaCommand connection_of(const Bridge *bridge, OrcaCommandKind kind)
                          .lossy = TRUE};
 }
 
-static void give_to_envoy(SimWorld *world, SimTask *task)
+static void give_to_federation(SimWorld *world, SimTask *task)
 {
-    task->envoy_input.request = task->input.requests;
-    if (task->envoy_input.kind != ORCA_ENVOY_LETTER ||
-        !fault_schedule_cuts(world->faults, task->envoy_input.site, task->site->number))
-        sim_step_envoy(world, task->site, task->envoy_input);
+    task->federation_input.request = task->input.requests;
+    if (task->federation_input.kind != ORCA_FEDERATION_MESSAGE ||
+        !fault_schedule_cuts(world->faults, task->federation_input.site, task->site->number))
+        sim_step_federation(world, task->site, task->federation_input);
 }
 
-void sim_tell_envoy(SimWorld *world, SimSite *site, int64_t at_ns, OrcaEnvoyInput input)
+void sim_tell_federation(SimWorld *world, SimSite *site, int64_t at_ns, OrcaFederationInput input)
 {
     SimTask *task = sim_task_add(
         world, site, at_ns,
         &(OrcaInput){.requests = input.request, .request_count = input.request != NULL ? 1 : 0});
 
-    task->run = give_to_envoy;
-    task->envoy_input = input;
+    task->run = give_to_federation;
+    task->federation_input = input;
     if (input.letter != NULL)
         g_bytes_ref(input.letter);
 }
 
-static OrcaEnvoyInput read_meter(SimWorld *world, const Bridge *bridge)
+static OrcaFederationInput read_meter(SimWorld *world, const Bridge *bridge)
 {
     OrcaCommand connection = connection_of(bridge, ORCA_COMMAND_CONNECT);
     SimTraffic traffic = world->kind->take_traffic(world->engine, &connection);
 
-    return (OrcaEnvoyInput){ORCA_ENVOY_TRAFFIC, .bridge = bridge->out, .tuples = traffic.tuples,
-                            .bytes = traffic.bytes};
+    return (OrcaFederationInput){ORCA_FEDERATION_TRAFFIC, .bridge = bridge->out,
+                                 .tuples = traffic.tuples, .bytes = traffic.bytes};
 }
 
 static void meter(SimWorld *world, const Bridge *bridge)
 {
-    sim_tell_envoy(world, &world->sites[bridge->out.from_site], world->now_ns,
-                   read_meter(world, bridge));
+    sim_tell_federation(world, &world->sites[bridge->out.from_site], world->now_ns,
+                        read_meter(world, bridge));
 }
 
 static void update_cut(SimWorld *world, const Bridge *bridge)
@@ -80,13 +80,13 @@ static void update_cut(SimWorld *world, const Bridge *bridge)
 
 void sim_update_cuts(SimWorld *world)
 {
-    for (guint i = 0; i < world->border->bridges->len; i++)
-        update_cut(world, &g_array_index(world->border->bridges, Bridge, i));
+    for (guint i = 0; i < world->federated->bridges->len; i++)
+        update_cut(world, &g_array_index(world->federated->bridges, Bridge, i));
 }
 
 static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboolean open)
 {
-    GArray *bridges = world->border->bridges;
+    GArray *bridges = world->federated->bridges;
     Bridge unopened = {half, half};
     guint at = 0;
 
@@ -121,40 +121,41 @@ static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboo
 }
 
 /* A partition loses a letter if it is there when the letter leaves, or when it would arrive. */
-static void send_letter(SimWorld *world, const SimSite *site, const OrcaEnvoyCommand *command)
+static void send_letter(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
 {
     if (fault_schedule_cuts(world->faults, site->number, command->site))
         return;
 
-    int64_t at_ns = wan_send(world->border->wan, site->number, command->site,
-                             command->bulk ? WAN_BULK : WAN_LETTERS, command->bytes, world->now_ns);
+    int64_t at_ns =
+        wan_send(world->federated->wan, site->number, command->site,
+                 command->bulk ? WAN_BULK : WAN_MESSAGES, command->bytes, world->now_ns);
     if (at_ns < NEVER_NS)
-        sim_tell_envoy(
-            world, &world->sites[command->site], at_ns,
-            (OrcaEnvoyInput){ORCA_ENVOY_LETTER, .site = site->number, .letter = command->letter});
+        sim_tell_federation(world, &world->sites[command->site], at_ns,
+                            (OrcaFederationInput){ORCA_FEDERATION_MESSAGE, .site = site->number,
+                                                  .letter = command->letter});
 }
 
-static void obey(SimWorld *world, SimSite *site, const OrcaEnvoyCommand *command)
+static void obey(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
 {
-    const GArray *bridges = world->border->bridges;
+    const GArray *bridges = world->federated->bridges;
 
     switch (command->kind) {
-    case ORCA_ENVOY_ASK_SITE:
+    case ORCA_FEDERATION_ASK_SITE:
         sim_task_add(world, site, world->now_ns,
-                     &(OrcaInput){ORCA_INPUT_REQUESTS, .orchestrator = envoy_number(site),
+                     &(OrcaInput){ORCA_INPUT_REQUESTS, .orchestrator = federation_number(site),
                                   .requests = command->request, .request_count = 1});
         break;
-    case ORCA_ENVOY_NOTIFY:
+    case ORCA_FEDERATION_NOTIFY:
         sim_step_orchestrator(world, site, command->orchestrator, command->notice);
         break;
-    case ORCA_ENVOY_SEND:
+    case ORCA_FEDERATION_SEND:
         send_letter(world, site, command);
         break;
-    case ORCA_ENVOY_OPEN:
-    case ORCA_ENVOY_CLOSE:
-        set_half(world, site, command->bridge, command->kind == ORCA_ENVOY_OPEN);
+    case ORCA_FEDERATION_OPEN:
+    case ORCA_FEDERATION_CLOSE:
+        set_half(world, site, command->bridge, command->kind == ORCA_FEDERATION_OPEN);
         break;
-    case ORCA_ENVOY_METER:
+    case ORCA_FEDERATION_METER:
         for (guint i = 0; i < bridges->len; i++) {
             const Bridge *bridge = &g_array_index(bridges, Bridge, i);
 
@@ -165,47 +166,51 @@ static void obey(SimWorld *world, SimSite *site, const OrcaEnvoyCommand *command
     }
 }
 
-void sim_step_envoy(SimWorld *world, SimSite *site, OrcaEnvoyInput input)
+void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput input)
 {
-    OrcaEnvoyCommands commands;
+    OrcaFederationCommands commands;
 
     input.now_ns = world->now_ns;
-    orca_envoy_step(site->envoy, &input, &commands);
+    orca_federation_step(site->federation, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++)
         obey(world, site, &commands.items[i]);
 }
 
-void sim_border_open(SimWorld *world)
+void sim_federation_open(SimWorld *world)
 {
     const RunPlan *plan = world->plan;
 
-    if (plan->setup->charter == NULL)
+    if (plan->setup->agreements == NULL)
         return;
-    world->border = g_new(SimBorder, 1);
-    *world->border = (SimBorder){wan_new(plan->setup), g_array_new(FALSE, FALSE, sizeof(Bridge))};
+    world->federated = g_new(SimFederation, 1);
+    *world->federated =
+        (SimFederation){wan_new(plan->setup), g_array_new(FALSE, FALSE, sizeof(Bridge))};
     for (SimSite *site = world->sites; site < world->sites + world->site_count; site++)
-        site->envoy = orca_envoy_new(plan->setup, site->number, envoy_number(site), plan->recorder);
+        site->federation =
+            orca_federation_new(plan->setup, site->number, federation_number(site), plan->recorder);
 }
 
-void sim_border_finish(SimWorld *world)
+void sim_federation_finish(SimWorld *world)
 {
-    for (guint i = 0; world->border != NULL && i < world->border->bridges->len; i++) {
-        const Bridge *bridge = &g_array_index(world->border->bridges, Bridge, i);
+    for (guint i = 0; world->federated != NULL && i < world->federated->bridges->len; i++) {
+        const Bridge *bridge = &g_array_index(world->federated->bridges, Bridge, i);
 
         if (is_joined(bridge))
-            sim_step_envoy(world, &world->sites[bridge->out.from_site], read_meter(world, bridge));
+            sim_step_federation(world, &world->sites[bridge->out.from_site],
+                                read_meter(world, bridge));
     }
-    for (uint32_t i = 0; world->border != NULL && i < world->site_count; i++)
-        sim_step_envoy(world, &world->sites[i], (OrcaEnvoyInput){.kind = ORCA_ENVOY_FINISH});
+    for (uint32_t i = 0; world->federated != NULL && i < world->site_count; i++)
+        sim_step_federation(world, &world->sites[i],
+                            (OrcaFederationInput){.kind = ORCA_FEDERATION_FINISH});
 }
 
-void sim_border_close(SimWorld *world)
+void sim_federation_close(SimWorld *world)
 {
-    if (world->border == NULL)
+    if (world->federated == NULL)
         return;
     for (uint32_t i = 0; i < world->site_count; i++)
-        orca_envoy_free(world->sites[i].envoy);
-    wan_free(world->border->wan);
-    g_array_unref(world->border->bridges);
-    g_free(world->border);
+        orca_federation_free(world->sites[i].federation);
+    wan_free(world->federated->wan);
+    g_array_unref(world->federated->bridges);
+    g_free(world->federated);
 }

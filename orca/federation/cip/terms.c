@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 enum {
     READING = ASK_BIT(ORCA_ASK_READ),
@@ -64,20 +64,20 @@ static gboolean check_attributes(const OrcaNode *node, const Term *term, GError 
 }
 
 /* A bit for each of `names`, from `first` on, that is listed; all of them if none is. */
-static gboolean read_choices(OrcaCharter *charter, const OrcaNode *node, const char *attribute,
-                             const char *what, Words names, uint32_t first, uint32_t *bits,
-                             GError **error)
+static gboolean read_choices(OrcaAgreements *agreements, const OrcaNode *node,
+                             const char *attribute, const char *what, Words names, uint32_t first,
+                             uint32_t *bits, GError **error)
 {
     Words words = (const char *const[]){"*", NULL};
 
-    if (!charter_read_words(charter, node, attribute, &words, error))
+    if (!agreements_read_words(agreements, node, attribute, &words, error))
         return FALSE;
     for (; *words != NULL; words++) {
         uint32_t index = 0;
 
         if (strcmp(*words, "*") == 0)
             *bits |= (1U << g_strv_length((char **)names)) - (1U << first);
-        else if (charter_choose(node, attribute, what, *words, names + first, &index, error))
+        else if (agreements_choose(node, attribute, what, *words, names + first, &index, error))
             *bits |= 1U << (first + index);
         else
             return FALSE;
@@ -98,23 +98,24 @@ static gboolean read_period(const OrcaNode *node, Period *period, GError **error
     return TRUE;
 }
 
-static gboolean read_subject(OrcaCharter *charter, const OrcaNode *node, Term *term, GError **error)
+static gboolean read_subject(OrcaAgreements *agreements, const OrcaNode *node, Term *term,
+                             GError **error)
 {
     gboolean stored = FALSE;
 
     if (!orca_read_flag(node, "stored", &stored, error))
         return FALSE;
     term->stored = orca_node_get(node, "stored") == NULL ? 3 : stored ? 2 : 1;
-    return read_choices(charter, node, "class", "class", orca_class_names, 0, &term->classes,
+    return read_choices(agreements, node, "class", "class", orca_class_names, 0, &term->classes,
                         error) &&
-           read_choices(charter, node, "models", "model", orca_model_names, 0, &term->models,
+           read_choices(agreements, node, "models", "model", orca_model_names, 0, &term->models,
                         error) &&
-           charter_read_words(charter, node, "type", &term->types, error) &&
-           charter_read_words(charter, node, "source", &term->sources, error) &&
-           charter_read_words(charter, node, "users", &term->users, error) &&
-           charter_read_words(charter, node, "operators", &term->operators, error) &&
-           charter_read_words(charter, node, term->allows ? "sanitized" : "unless-sanitized",
-                              &term->ways, error);
+           agreements_read_words(agreements, node, "type", &term->types, error) &&
+           agreements_read_words(agreements, node, "source", &term->sources, error) &&
+           agreements_read_words(agreements, node, "users", &term->users, error) &&
+           agreements_read_words(agreements, node, "operators", &term->operators, error) &&
+           agreements_read_words(agreements, node, term->allows ? "sanitized" : "unless-sanitized",
+                                 &term->ways, error);
 }
 
 static gboolean read_amount(const OrcaNode *node, const char *name, double *amount, GError **error)
@@ -122,21 +123,22 @@ static gboolean read_amount(const OrcaNode *node, const char *name, double *amou
     return orca_read_number(node, name, 0, 1e15, amount, error);
 }
 
-static gboolean read_grant(OrcaCharter *charter, const OrcaNode *node, Term *term, GError **error)
+static gboolean read_grant(OrcaAgreements *agreements, const OrcaNode *node, Term *term,
+                           GError **error)
 {
     static const char *const pricing[] = {"currency", "price-per-gb", "price-per-core-hour",
                                           "price-per-host-hour"};
     OrcaVerdict *grant = &term->grant;
 
-    *grant = charter_no_limits();
+    *grant = agreements_no_limits();
     for (guint i = 0; i < G_N_ELEMENTS(pricing); i++)
         term->priced |= orca_node_get(node, pricing[i]) != NULL;
     if (orca_node_get(node, "currency") != NULL) {
         if (!orca_require_name(node, "currency", error))
             return FALSE;
-        grant->currency = charter_text(charter, node, "currency");
+        grant->currency = agreements_text(agreements, node, "currency");
     }
-    return charter_read_share(node, "quota", &grant->quota, error) &&
+    return agreements_read_share(node, "quota", &grant->quota, error) &&
            orca_read_quantity(node, "bandwidth", quantity_parse_bandwidth, &grant->bytes_per_s,
                               error) &&
            orca_read_quantity(node, "space", quantity_parse_bytes, &grant->bytes, error) &&
@@ -149,16 +151,16 @@ static gboolean read_grant(OrcaCharter *charter, const OrcaNode *node, Term *ter
            read_amount(node, "price-per-host-hour", &grant->price_per_host_h, error);
 }
 
-static gboolean check_quota(const OrcaCharter *charter, const Cip *cip, const Term *term,
+static gboolean check_quota(const OrcaAgreements *agreements, const Cip *cip, const Term *term,
                             const OrcaNode *node, GError **error)
 {
     if (isinf(term->grant.quota))
         return TRUE;
     for (Words name = cip->grantor_names; *name != NULL; name++) {
-        uint32_t index = charter_find_organization(charter, *name);
+        uint32_t index = agreements_find_organization(agreements, *name);
 
         if (index == ORCA_NO_INDEX ||
-            orca_charter_organization(charter, index)->accounting == ORCA_NO_INDEX)
+            orca_agreements_organization(agreements, index)->accounting == ORCA_NO_INDEX)
             return orca_node_blame(node, "quota", error,
                                    "grantor '%s' has no Accounting Center to hold a quota; make "
                                    "it an <organization> with accounting=\"SITE\"",
@@ -166,10 +168,10 @@ static gboolean check_quota(const OrcaCharter *charter, const Cip *cip, const Te
     }
 
     /* A stream is counted against one quota, so a second on it would go unenforced. */
-    for (const Cip *other = (const Cip *)(void *)charter->cips->data; other < cip; other++) {
-        CHARTER_EACH (Term, rival, other->terms) {
+    for (const Cip *other = (const Cip *)(void *)agreements->cips->data; other < cip; other++) {
+        AGREEMENTS_EACH (Term, rival, other->terms) {
             if (!isinf(rival->grant.quota) &&
-                charter_terms_overlap(charter, cip, term, other, rival))
+                agreements_terms_overlap(agreements, cip, term, other, rival))
                 return orca_node_blame(node, "quota", error,
                                        "%s (line %ld) puts a quota on some of the same sources "
                                        "for the same sites; keep one, or narrow them",
@@ -179,103 +181,107 @@ static gboolean check_quota(const OrcaCharter *charter, const Cip *cip, const Te
     return TRUE;
 }
 
-static gboolean name_term(OrcaCharter *charter, const Cip *cip, const OrcaNode *node, Term *term,
-                          GError **error)
+static gboolean name_term(OrcaAgreements *agreements, const Cip *cip, const OrcaNode *node,
+                          Term *term, GError **error)
 {
     const char *name = orca_node_get(node, "name");
 
     if (name != NULL && !orca_require_name(node, "name", error))
         return FALSE;
-    term->name =
-        charter_keep(charter, name != NULL ? g_strdup_printf("%s/%s", cip->name, name)
-                                           : g_strdup_printf("%s/%s-%u", cip->name, node->element,
-                                                             cip->terms->len + 1));
+    term->name = agreements_keep(
+        agreements,
+        name != NULL ? g_strdup_printf("%s/%s", cip->name, name)
+                     : g_strdup_printf("%s/%s-%u", cip->name, node->element, cip->terms->len + 1));
 
     gboolean taken = strcmp(term->name, cip->default_name) == 0;
-    CHARTER_EACH (Term, other, cip->terms)
+    AGREEMENTS_EACH (Term, other, cip->terms)
         taken |= strcmp(other->name, term->name) == 0;
     if (taken)
         return orca_node_error(node, error, "the name '%s' is taken; choose another", term->name);
     return TRUE;
 }
 
-static gboolean read_term(OrcaCharter *charter, Cip *cip, const OrcaNode *node, GError **error)
+static gboolean read_term(OrcaAgreements *agreements, Cip *cip, const OrcaNode *node,
+                          GError **error)
 {
     Term term = {.place = {node->file, node->line}, .allows = orca_node_is(node, "allow")};
 
     if (!term.allows && !orca_node_is(node, "deny"))
         return orca_node_error(node, error, "<cip> has no element <%s>; use <allow> or <deny>",
                                node->element);
-    if (!name_term(charter, cip, node, &term, error) || !orca_require(node, "ask", error) ||
-        !read_choices(charter, node, "ask", "ask", orca_ask_names, ORCA_ASK_READ, &term.asks,
+    if (!name_term(agreements, cip, node, &term, error) || !orca_require(node, "ask", error) ||
+        !read_choices(agreements, node, "ask", "ask", orca_ask_names, ORCA_ASK_READ, &term.asks,
                       error) ||
         !check_attributes(node, &term, error) || !read_period(node, &term.period, error) ||
-        !read_subject(charter, node, &term, error) || !read_grant(charter, node, &term, error))
+        !read_subject(agreements, node, &term, error) ||
+        !read_grant(agreements, node, &term, error))
         return FALSE;
     term.period.from_ns = MAX(term.period.from_ns, cip->period.from_ns);
     term.period.until_ns = MIN(term.period.until_ns, cip->period.until_ns);
-    if (!check_quota(charter, cip, &term, node, error))
+    if (!check_quota(agreements, cip, &term, node, error))
         return FALSE;
     g_array_append_val(cip->terms, term);
     return TRUE;
 }
 
-static const Cip *find_cip(const OrcaCharter *charter, const char *name)
+static const Cip *find_cip(const OrcaAgreements *agreements, const char *name)
 {
-    CHARTER_EACH (Cip, cip, charter->cips) {
+    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
         if (strcmp(cip->name, name) == 0)
             return cip;
     }
     return NULL;
 }
 
-static gboolean read_cip(OrcaCharter *charter, const OrcaNode *node, GError **error)
+static gboolean read_cip(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
-    Cip read = {.name = charter_text(charter, node, "name"), .place = {node->file, node->line}};
+    Cip read = {.name = agreements_text(agreements, node, "name"),
+                .place = {node->file, node->line}};
 
     if (!orca_require_name(node, "name", error) || !orca_require(node, "grantor", error) ||
         !orca_require(node, "grantee", error) ||
-        !charter_read_words(charter, node, "grantor", &read.grantor_names, error) ||
-        !charter_read_party(charter, node, "grantor", &read.grantors, error) ||
-        !charter_read_party(charter, node, "grantee", &read.grantees, error) ||
+        !agreements_read_words(agreements, node, "grantor", &read.grantor_names, error) ||
+        !agreements_read_party(agreements, node, "grantor", &read.grantors, error) ||
+        !agreements_read_party(agreements, node, "grantee", &read.grantees, error) ||
         !orca_read_either(node, "default", "deny", "allow", &read.allows_by_default, error) ||
         !read_period(node, &read.period, error))
         return FALSE;
-    if (find_cip(charter, read.name) != NULL)
+    if (find_cip(agreements, read.name) != NULL)
         return orca_node_error(node, error, "two CIPs are named '%s'; rename one", read.name);
-    read.default_name = charter_keep(charter, g_strconcat(read.name, "/default", NULL));
+    read.default_name = agreements_keep(agreements, g_strconcat(read.name, "/default", NULL));
     read.terms = g_array_new(FALSE, TRUE, sizeof(Term));
-    g_array_append_val(charter->cips, read);
+    g_array_append_val(agreements->cips, read);
 
-    Cip *cip = &g_array_index(charter->cips, Cip, charter->cips->len - 1);
+    Cip *cip = &g_array_index(agreements->cips, Cip, agreements->cips->len - 1);
     for (guint i = 0; i < node->children->len; i++) {
-        if (!read_term(charter, cip, node->children->pdata[i], error))
+        if (!read_term(agreements, cip, node->children->pdata[i], error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean read_superior(OrcaCharter *charter, Cip *cip, const OrcaNode *node, GError **error)
+static gboolean read_superior(OrcaAgreements *agreements, Cip *cip, const OrcaNode *node,
+                              GError **error)
 {
     const char *name = orca_node_get(node, "under");
 
     if (name == NULL)
         return TRUE;
 
-    const Cip *superior = find_cip(charter, name);
+    const Cip *superior = find_cip(agreements, name);
     if (superior == NULL) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-        CHARTER_EACH (Cip, other, charter->cips)
+        AGREEMENTS_EACH (Cip, other, agreements->cips)
             g_ptr_array_add(names, (char *)other->name);
         g_ptr_array_add(names, NULL);
         return orca_node_unknown(node, "under", "CIP", name, (Words)names->pdata, error);
     }
-    if (superior == cip || charter_is_under(superior, cip))
+    if (superior == cip || agreements_is_under(superior, cip))
         return orca_node_blame(node, "under", error,
                                "CIP '%s' would be under itself; break the cycle", cip->name);
-    if (charter_count_common(charter, cip->grantors, superior->grantors) == 0 ||
-        charter_count_common(charter, cip->grantees, superior->grantees) == 0)
+    if (agreements_count_common(agreements, cip->grantors, superior->grantors) == 0 ||
+        agreements_count_common(agreements, cip->grantees, superior->grantees) == 0)
         return orca_node_blame(node, "under", error,
                                "'%s' could never bind '%s'; give them a grantor and a grantee in "
                                "common, as with grantee=\"*\"",
@@ -284,17 +290,17 @@ static gboolean read_superior(OrcaCharter *charter, Cip *cip, const OrcaNode *no
     return TRUE;
 }
 
-gboolean charter_read_cips(OrcaCharter *charter, const OrcaNode *scenario, GError **error)
+gboolean agreements_read_cips(OrcaAgreements *agreements, const OrcaNode *scenario, GError **error)
 {
-    g_autoptr(GPtrArray) nodes = charter_children(scenario, "cip");
+    g_autoptr(GPtrArray) nodes = agreements_children(scenario, "cip");
     gboolean good = TRUE;
 
     for (guint i = 0; good && i < nodes->len; i++)
-        good = read_cip(charter, nodes->pdata[i], error);
+        good = read_cip(agreements, nodes->pdata[i], error);
     for (guint i = 0; good && i < nodes->len; i++)
-        good =
-            read_superior(charter, &g_array_index(charter->cips, Cip, i), nodes->pdata[i], error);
-    CHARTER_EACH (Cip, cip, charter->cips) {
+        good = read_superior(agreements, &g_array_index(agreements->cips, Cip, i), nodes->pdata[i],
+                             error);
+    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
         for (const Cip *above = cip->superior; above != NULL; above = above->superior)
             cip->depth++;
     }
@@ -309,26 +315,27 @@ static int64_t sooner_change_ns(Period period, int64_t now_ns, int64_t soonest_n
                                                                   : soonest_ns;
 }
 
-int64_t orca_charter_next_change_ns(const OrcaCharter *charter, int64_t now_ns)
+int64_t orca_agreements_next_change_ns(const OrcaAgreements *agreements, int64_t now_ns)
 {
     int64_t soonest_ns = NEVER_NS;
 
-    CHARTER_EACH (Cip, cip, charter->cips) {
+    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
         soonest_ns = sooner_change_ns(cip->period, now_ns, soonest_ns);
-        CHARTER_EACH (Term, term, cip->terms)
+        AGREEMENTS_EACH (Term, term, cip->terms)
             soonest_ns = sooner_change_ns(term->period, now_ns, soonest_ns);
     }
     return soonest_ns;
 }
 
-gboolean orca_charter_grants_by(const OrcaCharter *charter, uint32_t site, const char *name)
+gboolean orca_agreements_grants_by(const OrcaAgreements *agreements, uint32_t site,
+                                   const char *name)
 {
-    CHARTER_EACH (Cip, cip, charter->cips) {
+    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
         if (!site_set_has(cip->grantors, site))
             continue;
         if (strcmp(cip->name, name) == 0 || strcmp(cip->default_name, name) == 0)
             return TRUE;
-        CHARTER_EACH (Term, term, cip->terms) {
+        AGREEMENTS_EACH (Term, term, cip->terms) {
             if (strcmp(term->name, name) == 0)
                 return TRUE;
         }

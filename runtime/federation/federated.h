@@ -6,7 +6,7 @@
 #include "runtime/wire/keys.h"
 #include "world/model/faults.h"
 
-typedef struct Border Border;
+typedef struct FederatedSite FederatedSite;
 typedef struct Controller Controller;
 
 /* Who a site is among the others. All of it is borrowed. */
@@ -19,33 +19,34 @@ typedef struct Membership {
 } Membership;
 
 /* Refuses a scenario or a grace period with which several sites cannot run. */
-gboolean border_check(const OrcaSetup *setup, int64_t grace_ns, GError **error);
+gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **error);
 
 /* After the controller's doors, and before its agents. */
-Border *border_open(Controller *controller, const Membership *membership, GError **error);
-void border_close(Border *border);
+FederatedSite *federated_open(Controller *controller, const Membership *membership, GError **error);
+void federated_close(FederatedSite *federated);
 
 /* Right after the scenario's orchestrators. */
-void border_attach(Border *border);
+void federated_attach(FederatedSite *federated);
 
 /* Call it again and again once this site is ready. TRUE, with the real time of the scenario's time
  * 0, once that has come. It may set the controller's error instead. */
-gboolean border_muster(Border *border, int64_t *origin_real_ns);
+gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns);
 
 /* Each of the site's commands, once the orders have it. */
-void border_follow(Border *border, const OrcaCommand *command, int64_t now_ns);
-gboolean border_is_envoy(const Border *border, uint32_t orchestrator);
+void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
+gboolean federated_is_own_orchestrator(const FederatedSite *federated, uint32_t orchestrator);
 
 /* Whether it takes a policy's request, which the site is then not to see. */
-gboolean border_serves(const Border *border, const OrcaRequest *request);
-void border_serve(Border *border, uint32_t orchestrator, const OrcaRequest *request, int64_t at_ns);
+gboolean federated_serves(const FederatedSite *federated, const OrcaRequest *request);
+void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
+                     int64_t at_ns);
 
-void border_strike(Border *border, const FaultEffect *effect, int64_t at_ns);
+void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns);
 
 /* A duty of the agenda. */
-int64_t border_next_ns(const Controller *controller);
-void border_work(Controller *controller, int64_t at_ns);
+int64_t federated_next_ns(const Controller *controller);
+void federated_work(Controller *controller, int64_t at_ns);
 
 /* At the end, before the books are closed; and after. */
-void border_finish(Border *border);
-void border_account(Border *border);
+void federated_finish(FederatedSite *federated);
+void federated_account(FederatedSite *federated);

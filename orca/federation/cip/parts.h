@@ -1,11 +1,11 @@
 /* The inside of a charter, shared by the files that read it and those that answer from it. */
 #pragma once
 
-#include "orca/federation/charter.h"
+#include "orca/federation/cip/agreements.h"
 #include "orca/model/attributes.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a declared name */
-#define CHARTER_EACH(Type, item, array)                                                            \
+#define AGREEMENTS_EACH(Type, item, array)                                                         \
     for (Type *item = (Type *)(void *)(array)->data;                                               \
          item != NULL && item < (Type *)(void *)(array)->data + (array)->len; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -134,7 +134,7 @@ typedef struct {
     SiteSet to_sites;
 } LabelRule;
 
-struct OrcaCharter {
+struct OrcaAgreements {
     GPtrArray *blocks; /* all memory that is not in an array below */
     GArray *sites;     /* of Site */
     GHashTable *site_numbers;
@@ -149,37 +149,38 @@ struct OrcaCharter {
 /* ---- charter.c ---- */
 
 /* Takes a block, which then lives as long as the charter. */
-void *charter_keep(OrcaCharter *charter, void *block);
+void *agreements_keep(OrcaAgreements *agreements, void *block);
 
 /* An attribute's value that lives as long as the charter; or NULL. */
-const char *charter_text(OrcaCharter *charter, const OrcaNode *node, const char *attribute);
+const char *agreements_text(OrcaAgreements *agreements, const OrcaNode *node,
+                            const char *attribute);
 
 /* Leaves `words` alone if the attribute is absent, and refuses an empty list. */
-gboolean charter_read_words(OrcaCharter *charter, const OrcaNode *node, const char *attribute,
-                            Words *words, GError **error);
+gboolean agreements_read_words(OrcaAgreements *agreements, const OrcaNode *node,
+                               const char *attribute, Words *words, GError **error);
 
 /* "0.3" or "30%". */
-gboolean charter_read_share(const OrcaNode *node, const char *attribute, double *share,
-                            GError **error);
+gboolean agreements_read_share(const OrcaNode *node, const char *attribute, double *share,
+                               GError **error);
 
 /* Borrows the children of one element. */
-GPtrArray *charter_children(const OrcaNode *node, const char *element);
+GPtrArray *agreements_children(const OrcaNode *node, const char *element);
 
 /* The position of `word`; or ORCA_NO_INDEX. */
-uint32_t charter_word_index(Words words, const char *word);
+uint32_t agreements_word_index(Words words, const char *word);
 
 /* Finds `word`, from an attribute, among `names`, or refuses it as an unknown `what`. */
-gboolean charter_choose(const OrcaNode *node, const char *attribute, const char *what,
-                        const char *word, Words names, uint32_t *index, GError **error);
+gboolean agreements_choose(const OrcaNode *node, const char *attribute, const char *what,
+                           const char *word, Words names, uint32_t *index, GError **error);
 
-static inline Site *charter_site(const OrcaCharter *charter, uint32_t site)
+static inline Site *agreements_site(const OrcaAgreements *agreements, uint32_t site)
 {
-    return &g_array_index(charter->sites, Site, site);
+    return &g_array_index(agreements->sites, Site, site);
 }
 
-static inline const char *charter_site_name(const OrcaCharter *charter, uint32_t site)
+static inline const char *agreements_site_name(const OrcaAgreements *agreements, uint32_t site)
 {
-    return charter_site(charter, site)->member.name;
+    return agreements_site(agreements, site)->member.name;
 }
 
 /* ---- parties.c ---- */
@@ -190,44 +191,46 @@ static inline gboolean site_set_has(SiteSet set, uint32_t site)
 }
 
 /* How many sites are in both. */
-uint32_t charter_count_common(const OrcaCharter *charter, SiteSet a, SiteSet b);
-uint32_t charter_find_organization(const OrcaCharter *charter, const char *name);
+uint32_t agreements_count_common(const OrcaAgreements *agreements, SiteSet a, SiteSet b);
+uint32_t agreements_find_organization(const OrcaAgreements *agreements, const char *name);
 
 /* A list of sites and organizations. An absent attribute, like "*", stands for all. */
-gboolean charter_read_party(OrcaCharter *charter, const OrcaNode *node, const char *attribute,
-                            SiteSet *set, GError **error);
-gboolean charter_read_parties(OrcaCharter *charter, const OrcaNode *scenario, GError **error);
+gboolean agreements_read_party(OrcaAgreements *agreements, const OrcaNode *node,
+                               const char *attribute, SiteSet *set, GError **error);
+gboolean agreements_read_parties(OrcaAgreements *agreements, const OrcaNode *scenario,
+                                 GError **error);
 
 /* ---- labels.c ---- */
 
-gboolean charter_read_security(OrcaCharter *charter, uint32_t site, const OrcaNode *node,
-                               GError **error);
-gboolean charter_read_label_rule(OrcaCharter *charter, const OrcaNode *node, SiteSet from,
-                                 SiteSet to, GError **error);
+gboolean agreements_read_security(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                                  GError **error);
+gboolean agreements_read_label_rule(OrcaAgreements *agreements, const OrcaNode *node, SiteSet from,
+                                    SiteSet to, GError **error);
 
 /* ---- holdings.c ---- */
 
-gboolean charter_read_holdings(OrcaCharter *charter, uint32_t site, const OrcaNode *node,
-                               GError **error);
+gboolean agreements_read_inventory(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                                   GError **error);
 
 /* Adds each Tool of its owner that `origin`, or something derived from it, could feed. */
-void charter_add_tools_for(const OrcaCharter *charter, const OrcaOrigin *origin, GPtrArray *tools);
+void agreements_add_tools_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
+                              GPtrArray *tools);
 
 /* ---- mappings.c, field_rules.c ---- */
 
-gboolean charter_read_mapping(OrcaCharter *charter, const OrcaNode *node, GError **error);
-gboolean charter_read_field_rules(OrcaCharter *charter, const OrcaNode *node, NameRule *rule,
-                                  GError **error);
+gboolean agreements_read_mapping(OrcaAgreements *agreements, const OrcaNode *node, GError **error);
+gboolean agreements_read_field_rules(OrcaAgreements *agreements, const OrcaNode *node,
+                                     NameRule *rule, GError **error);
 
 /* The <operator> that applies `rule` to tuples with `fields`. */
-OrcaNode *charter_translator(const NameRule *rule, const char *fields);
+OrcaNode *agreements_translator(const NameRule *rule, const char *fields);
 
 /* ---- terms.c, match.c, decide.c ---- */
 
-gboolean charter_read_cips(OrcaCharter *charter, const OrcaNode *scenario, GError **error);
+gboolean agreements_read_cips(OrcaAgreements *agreements, const OrcaNode *scenario, GError **error);
 
 /* Neither allows nor limits, and is free. */
-OrcaVerdict charter_no_limits(void);
+OrcaVerdict agreements_no_limits(void);
 
 static inline gboolean period_has(Period period, int64_t now_ns)
 {
@@ -235,21 +238,22 @@ static inline gboolean period_has(Period period, int64_t now_ns)
 }
 
 /* With * and ?. A pattern without a version stands for every version. */
-gboolean charter_name_fits(const char *pattern, const char *name);
-gboolean charter_term_matches(const OrcaCharter *charter, const Term *term,
-                              const OrcaQuestion *question);
+gboolean agreements_name_fits(const char *pattern, const char *name);
+gboolean agreements_term_matches(const OrcaAgreements *agreements, const Term *term,
+                                 const OrcaQuestion *question);
 
 /* Whether one question could match both. Two patterns with wildcards may be taken to overlap. */
-gboolean charter_terms_overlap(const OrcaCharter *charter, const Cip *cip_a, const Term *a,
-                               const Cip *cip_b, const Term *b);
-gboolean charter_is_under(const Cip *cip, const Cip *superior);
+gboolean agreements_terms_overlap(const OrcaAgreements *agreements, const Cip *cip_a, const Term *a,
+                                  const Cip *cip_b, const Term *b);
+gboolean agreements_is_under(const Cip *cip, const Cip *superior);
 
 /* What keeps `term` from counting for a question that it matches: a term of its own CIP, or of one
  * that no other can overrule; or NULL. */
-const Term *charter_obstacle(const OrcaCharter *charter, const Cip *cip, const Term *term,
-                             const OrcaQuestion *question);
+const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip, const Term *term,
+                                const OrcaQuestion *question);
 
 /* ---- idle_names.c ---- */
 
 /* Of text: "cause; fix" for each name in the term that stands for nothing. */
-GPtrArray *charter_find_idle_names(const OrcaCharter *charter, const Cip *cip, const Term *term);
+GPtrArray *agreements_find_idle_names(const OrcaAgreements *agreements, const Cip *cip,
+                                      const Term *term);

@@ -1,6 +1,6 @@
 /* Finds the names in a term that stand for nothing at its sites: a slip in a deny lets data out. */
 #include "base/suggest.h"
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
 /* What the sites have. Each list is borrowed. */
 typedef struct {
@@ -19,23 +19,24 @@ static void add_name(GPtrArray *names, const char *name)
 
 static void add_grantor(const Site *site, Stock *stock)
 {
-    CHARTER_EACH (OrcaOrigin, origin, site->origins) {
+    AGREEMENTS_EACH (OrcaOrigin, origin, site->origins) {
         add_name(stock->sources, origin->name);
         add_name(stock->types, origin->type);
     }
-    CHARTER_EACH (Tool, tool, site->tools) {
+    AGREEMENTS_EACH (Tool, tool, site->tools) {
         add_name(stock->operators, tool->name);
         add_name(stock->ways, tool->sanitizes);
     }
 }
 
-static void add_grantee(const OrcaCharter *charter, const Cip *cip, uint32_t site, Stock *stock)
+static void add_grantee(const OrcaAgreements *agreements, const Cip *cip, uint32_t site,
+                        Stock *stock)
 {
-    CHARTER_EACH (User, user, charter_site(charter, site)->users) {
-        for (uint32_t owner = 0; owner < charter->sites->len; owner++) {
+    AGREEMENTS_EACH (User, user, agreements_site(agreements, site)->users) {
+        for (uint32_t owner = 0; owner < agreements->sites->len; owner++) {
             if (site_set_has(cip->grantors, owner))
-                add_name(stock->users,
-                         orca_charter_translate(charter, ORCA_NAME_USER, site, user->name, owner));
+                add_name(stock->users, orca_agreements_translate(agreements, ORCA_NAME_USER, site,
+                                                                 user->name, owner));
         }
     }
 }
@@ -47,7 +48,7 @@ static void find_idle(Words patterns, GPtrArray *names, const char *lack, GPtrAr
         gboolean used = strcmp(*patterns, "*") == 0;
 
         for (guint i = 0; i + 1 < names->len; i++)
-            used |= charter_name_fits(*patterns, names->pdata[i]);
+            used |= agreements_name_fits(*patterns, names->pdata[i]);
         if (used)
             continue;
 
@@ -56,7 +57,8 @@ static void find_idle(Words patterns, GPtrArray *names, const char *lack, GPtrAr
     }
 }
 
-GPtrArray *charter_find_idle_names(const OrcaCharter *charter, const Cip *cip, const Term *term)
+GPtrArray *agreements_find_idle_names(const OrcaAgreements *agreements, const Cip *cip,
+                                      const Term *term)
 {
     g_autoptr(GPtrArray) sources = g_ptr_array_new();
     g_autoptr(GPtrArray) types = g_ptr_array_new();
@@ -66,11 +68,11 @@ GPtrArray *charter_find_idle_names(const OrcaCharter *charter, const Cip *cip, c
     Stock stock = {sources, types, operators, ways, users};
     GPtrArray *idle = g_ptr_array_new_with_free_func(g_free);
 
-    for (uint32_t site = 0; site < charter->sites->len; site++) {
+    for (uint32_t site = 0; site < agreements->sites->len; site++) {
         if (site_set_has(cip->grantors, site))
-            add_grantor(charter_site(charter, site), &stock);
+            add_grantor(agreements_site(agreements, site), &stock);
         if (site_set_has(cip->grantees, site) && term->users != NULL)
-            add_grantee(charter, cip, site, &stock);
+            add_grantee(agreements, cip, site, &stock);
     }
     find_idle(term->users, users, "no grantee has a user", idle);
 

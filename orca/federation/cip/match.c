@@ -1,7 +1,7 @@
 /* Whether a term is about a question, and whether two terms could be about the same one. */
-#include "orca/federation/charter/parts.h"
+#include "orca/federation/cip/parts.h"
 
-gboolean charter_name_fits(const char *pattern, const char *name)
+gboolean agreements_name_fits(const char *pattern, const char *name)
 {
     const char *version = strchr(name, '@');
 
@@ -19,7 +19,7 @@ gboolean charter_name_fits(const char *pattern, const char *name)
 static gboolean any_fits(Words patterns, const char *name)
 {
     for (Words pattern = patterns; pattern != NULL && *pattern != NULL; pattern++) {
-        if (name != NULL && charter_name_fits(*pattern, name))
+        if (name != NULL && agreements_name_fits(*pattern, name))
             return TRUE;
     }
     return patterns == NULL;
@@ -28,13 +28,13 @@ static gboolean any_fits(Words patterns, const char *name)
 static gboolean has_all(Words have, Words needed)
 {
     for (; *needed != NULL; needed++) {
-        if (charter_word_index(have, *needed) == ORCA_NO_INDEX)
+        if (agreements_word_index(have, *needed) == ORCA_NO_INDEX)
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean matches_user(const OrcaCharter *charter, const Term *term,
+static gboolean matches_user(const OrcaAgreements *agreements, const Term *term,
                              const OrcaQuestion *question)
 {
     if (term->users == NULL)
@@ -43,8 +43,9 @@ static gboolean matches_user(const OrcaCharter *charter, const Term *term,
     /* A site may see the record of what any one of its users could read. */
     if (!question->for_user)
         return term->allows && question->ask == ORCA_ASK_DISCOVER;
-    return any_fits(term->users, orca_charter_translate(charter, ORCA_NAME_USER, question->asker,
-                                                        question->user, question->owner));
+    return any_fits(term->users,
+                    orca_agreements_translate(agreements, ORCA_NAME_USER, question->asker,
+                                              question->user, question->owner));
 }
 
 static gboolean matches_origin(const Term *term, const OrcaOrigin *origin)
@@ -59,18 +60,18 @@ static gboolean matches_operator(const Term *term, const char *name)
 {
     if (name != NULL || term->operators == NULL)
         return any_fits(term->operators, name);
-    return term->allows || charter_word_index(term->operators, "*") != ORCA_NO_INDEX;
+    return term->allows || agreements_word_index(term->operators, "*") != ORCA_NO_INDEX;
 }
 
-gboolean charter_term_matches(const OrcaCharter *charter, const Term *term,
-                              const OrcaQuestion *question)
+gboolean agreements_term_matches(const OrcaAgreements *agreements, const Term *term,
+                                 const OrcaQuestion *question)
 {
     OrcaAsk ask = question->ask == ORCA_ASK_DISCOVER ? ORCA_ASK_READ : question->ask;
 
     if ((term->asks & ASK_BIT(ask)) == 0 || !period_has(term->period, question->now_ns))
         return FALSE;
     if (ask == ORCA_ASK_READ)
-        return matches_origin(term, question->origin) && matches_user(charter, term, question);
+        return matches_origin(term, question->origin) && matches_user(agreements, term, question);
     if (ask == ORCA_ASK_RUN && (term->models >> question->model & 1) == 0)
         return FALSE;
     return ask == ORCA_ASK_STORE || matches_operator(term, question->operator_name);
@@ -87,9 +88,9 @@ static gboolean patterns_meet(const char *a, const char *b)
     /* "Stock" stands for "Stock@2", which "Stock@*" matches. */
     g_autofree char *a_stem = g_strndup(a, strcspn(a, "@"));
     g_autofree char *b_stem = g_strndup(b, strcspn(b, "@"));
-    return charter_name_fits(a, b) || charter_name_fits(b, a) ||
-           (strchr(b, '@') == NULL && charter_name_fits(a_stem, b)) ||
-           (strchr(a, '@') == NULL && charter_name_fits(b_stem, a));
+    return agreements_name_fits(a, b) || agreements_name_fits(b, a) ||
+           (strchr(b, '@') == NULL && agreements_name_fits(a_stem, b)) ||
+           (strchr(a, '@') == NULL && agreements_name_fits(b_stem, a));
 }
 
 static gboolean lists_meet(Words a, Words b)
@@ -105,16 +106,17 @@ static gboolean lists_meet(Words a, Words b)
     return FALSE;
 }
 
-static gboolean parties_meet(const OrcaCharter *charter, const Cip *a, const Cip *b)
+static gboolean parties_meet(const OrcaAgreements *agreements, const Cip *a, const Cip *b)
 {
-    uint32_t owners = charter_count_common(charter, a->grantors, b->grantors);
-    uint32_t askers = owners > 0 ? charter_count_common(charter, a->grantees, b->grantees) : 0;
+    uint32_t owners = agreements_count_common(agreements, a->grantors, b->grantors);
+    uint32_t askers =
+        owners > 0 ? agreements_count_common(agreements, a->grantees, b->grantees) : 0;
 
     if (owners != 1 || askers != 1)
         return askers > 0;
 
     /* No CIP is between a site and itself. */
-    for (uint32_t site = 0; site < charter->sites->len; site++) {
+    for (uint32_t site = 0; site < agreements->sites->len; site++) {
         if (site_set_has(a->grantors, site) && site_set_has(b->grantors, site))
             return !site_set_has(a->grantees, site) || !site_set_has(b->grantees, site);
     }
@@ -133,8 +135,8 @@ static gboolean readings_meet(const Term *a, const Term *b)
            lists_meet(a->users, b->users);
 }
 
-gboolean charter_terms_overlap(const OrcaCharter *charter, const Cip *cip_a, const Term *a,
-                               const Cip *cip_b, const Term *b)
+gboolean agreements_terms_overlap(const OrcaAgreements *agreements, const Cip *cip_a, const Term *a,
+                                  const Cip *cip_b, const Term *b)
 {
     uint32_t asks = a->asks & b->asks;
 
@@ -146,10 +148,10 @@ gboolean charter_terms_overlap(const OrcaCharter *charter, const Cip *cip_a, con
         asks &= ASK_BIT(ORCA_ASK_READ) | ASK_BIT(ORCA_ASK_STORE);
     if (!readings_meet(a, b))
         asks &= ~ASK_BIT(ORCA_ASK_READ);
-    return asks != 0 && parties_meet(charter, cip_a, cip_b);
+    return asks != 0 && parties_meet(agreements, cip_a, cip_b);
 }
 
-gboolean charter_is_under(const Cip *cip, const Cip *superior)
+gboolean agreements_is_under(const Cip *cip, const Cip *superior)
 {
     for (const Cip *above = cip->superior; above != NULL; above = above->superior) {
         if (above == superior)

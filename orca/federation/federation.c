@@ -1,0 +1,178 @@
+/* The envoy's life cycle, and its step: hands each input to the part whose job it is. */
+#include "orca/federation/state.h"
+
+/* In the order that they work. Those that use a part come before it, so that it can tell what is
+ * no longer asked of it. */
+static const FederationPart *const parts[] = {
+    &vault_part,  &wards_part,  &keepers_part, &guests_part,    &pursuits_part, &fragments_part,
+    &tolls_part,  &turns_part,  &search_part,  &directory_part, &branch_part,   &accounts_part,
+    &center_part, &stages_part, &roster_part,  &post_part,
+};
+
+static const char *const service_names[] = {"planner", "sources", "store", "site"};
+
+OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint32_t orchestrator,
+                                    OrcaRecorder *recorder)
+{
+    OrcaFederation *federation = g_new(OrcaFederation, 1);
+
+    *federation = (OrcaFederation){
+        .setup = setup,
+        .agreements = setup->agreements,
+        .inventory = orca_inventory_read(setup, site, NULL),
+        .site = site,
+        .orchestrator = orchestrator,
+        .recorder = recorder,
+        .wake_ns = NEVER_NS,
+        .withdrawn = g_ptr_array_new_with_free_func(g_free),
+        .decided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    };
+    ORCA_CHECK(federation->inventory != NULL);
+    g_ptr_array_add(federation->withdrawn, NULL);
+    federation_clear_outbox(federation);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        parts[i]->open(federation);
+    return federation;
+}
+
+void orca_federation_free(OrcaFederation *federation)
+{
+    if (federation == NULL)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        parts[i]->close(federation);
+    federation_clear_outbox(federation);
+    g_array_unref(federation->commands);
+    g_array_unref(federation->garbage);
+    g_ptr_array_unref(federation->withdrawn);
+    g_hash_table_unref(federation->decided);
+    orca_inventory_free(federation->inventory);
+    g_free(federation);
+}
+
+void federation_read(OrcaFederation *federation, const Letter *letter)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        for (const LetterReader *reader = parts[i]->readers; reader != NULL && reader->hear != NULL;
+             reader++) {
+            if (orca_node_is(letter->node, reader->element))
+                reader->hear(federation, letter);
+        }
+    }
+}
+
+static void hear_site(OrcaFederation *federation, const OrcaCommand *command)
+{
+    roster_hear(federation, command);
+    if (command->kind != ORCA_COMMAND_NOTIFY)
+        return;
+    wards_take_notice(federation, command);
+    if (command->orchestrator != federation->orchestrator)
+        return;
+    if (command->notice->kind == ORCA_NOTICE_METRICS)
+        guests_hear_metrics(federation, command->notice);
+    federation->started |= command->notice->kind == ORCA_NOTICE_START;
+    stages_hear(federation, command->notice);
+}
+
+static void hear_of_service(OrcaFederation *federation, const char *name, gboolean up)
+{
+    for (Service service = 0; service < SERVICE_COUNT; service++) {
+        if (g_strcmp0(name, service_names[service]) == 0)
+            federation->down[service] = !up;
+    }
+    federation->terms_version++;
+}
+
+static void serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
+{
+    if (request->kind == ORCA_REQUEST_HONOUR)
+        terms_serve(federation, orchestrator, request);
+    else if (request->kind == ORCA_REQUEST_OFFLOAD)
+        wards_serve(federation, orchestrator, request);
+    else
+        pursuits_serve(federation, orchestrator, request);
+}
+
+static void finish(OrcaFederation *federation)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i]->finish != NULL)
+            parts[i]->finish(federation);
+    }
+    federation_figure(federation, "cip_refusals", (double)federation->refusals);
+    federation->started = FALSE;
+    g_array_set_size(federation->commands, 0);
+}
+
+static void hear(OrcaFederation *federation, const OrcaFederationInput *input)
+{
+    switch (input->kind) {
+    case ORCA_FEDERATION_TICK:
+        break;
+    case ORCA_FEDERATION_SITE_COMMAND:
+        hear_site(federation, input->command);
+        break;
+    case ORCA_FEDERATION_REQUEST:
+        serve(federation, input->orchestrator, input->request);
+        break;
+    case ORCA_FEDERATION_MESSAGE:
+        if (federation->started && !federation->down[SERVICE_SITE])
+            post_receive(federation, input->site, input->letter);
+        break;
+    case ORCA_FEDERATION_IMPOSTOR:
+        terms_log(federation, input->text, "identify", input->text, FALSE, "identity");
+        break;
+    case ORCA_FEDERATION_TRAFFIC:
+        tolls_hear_traffic(federation, input);
+        break;
+    case ORCA_FEDERATION_SERVICE:
+        hear_of_service(federation, input->text, input->up);
+        break;
+    case ORCA_FEDERATION_FINISH:
+        finish(federation);
+        break;
+    }
+}
+
+static void settle(OrcaFederation *federation)
+{
+    do {
+        federation->wake_ns = NEVER_NS;
+        federation->unsettled = FALSE;
+        if (!federation->started)
+            return;
+        terms_follow_clock(federation);
+        for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+            if (parts[i]->work != NULL)
+                parts[i]->work(federation);
+        }
+    } while (federation->unsettled);
+}
+
+void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
+                          OrcaFederationCommands *commands)
+{
+    federation_clear_outbox(federation);
+    federation->now_ns = MAX(federation->now_ns, input->now_ns);
+    hear(federation, input);
+
+    /* The site is in the middle of a step of its own, and has more to say. */
+    if (input->kind == ORCA_FEDERATION_SITE_COMMAND || input->kind == ORCA_FEDERATION_TRAFFIC)
+        federation->wake_ns = federation->now_ns;
+    else
+        settle(federation);
+
+    commands->count = federation->commands->len;
+    commands->items = (const OrcaFederationCommand *)federation->commands->data;
+}
+
+int64_t orca_federation_wake_ns(const OrcaFederation *federation)
+{
+    return federation->wake_ns;
+}
+
+gboolean orca_federation_serves(const OrcaRequest *request)
+{
+    return request->kind >= ORCA_REQUEST_INQUIRE && request->kind <= ORCA_REQUEST_OFFLOAD;
+}

@@ -1,0 +1,236 @@
+/* Queues an orchestrator's steps, commits them, and decides what becomes of a crash. */
+#include "orca/service/step_log.h"
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "orca/service/estate.h"
+#include "orca/site/codec.h"
+
+enum {
+    MOST_HISTORY_BYTES = 128 << 20,
+    MOST_SET_ASIDE = 10,
+};
+
+typedef struct {
+    OrcaStep step;
+    GBytes *packed;    /* the notice, or NULL */
+    gboolean settled;  /* its time is fixed, and no tick comes before it */
+    gboolean personal; /* it means nothing to a successor */
+    gboolean answers_poll;
+} Posted;
+
+struct OrcaStepLog {
+    GQueue waiting;
+    guint polls_answered; /* among those */
+    int64_t time_ns;
+    int64_t returned_ns;
+    OrcaMark mark;
+    GByteArray *history; /* NULL once it is too long */
+    Estate *estate;
+    gboolean succeeded;
+
+    uint32_t attempts;
+    uint64_t suspect; /* the callback of the last crash */
+    uint32_t strikes;
+    uint32_t set_aside;
+};
+
+static Posted *posted_new(int64_t at_ns, const OrcaNotice *notice)
+{
+    Posted *posted = g_new0(Posted, 1);
+
+    posted->step.at_ns = at_ns;
+    posted->personal = notice == NULL || notice->kind == ORCA_NOTICE_METRICS;
+    if (notice != NULL) {
+        posted->packed = orca_pack(&orca_notice_shape, notice);
+        posted->step.notice = orca_unpack(&orca_notice_shape, posted->packed);
+    }
+    return posted;
+}
+
+static void posted_free(void *data)
+{
+    Posted *posted = data;
+
+    orca_unpacked_free((OrcaNotice *)posted->step.notice);
+    g_clear_pointer(&posted->packed, g_bytes_unref);
+    g_free(posted);
+}
+
+OrcaStepLog *orca_step_log_new(uint32_t attempts)
+{
+    OrcaStepLog *step_log = g_new0(OrcaStepLog, 1);
+
+    step_log->mark.wake_ns = NEVER_NS;
+    step_log->history = g_byte_array_new();
+    step_log->estate = estate_new();
+    step_log->attempts = attempts > 0 ? attempts : ORCA_DEFAULT_ATTEMPTS;
+    return step_log;
+}
+
+void orca_step_log_free(OrcaStepLog *step_log)
+{
+    if (step_log == NULL)
+        return;
+    g_queue_clear_full(&step_log->waiting, posted_free);
+    g_clear_pointer(&step_log->history, g_byte_array_unref);
+    estate_free(step_log->estate);
+    g_free(step_log);
+}
+
+void orca_step_log_post(OrcaStepLog *step_log, int64_t at_ns, const OrcaNotice *notice)
+{
+    Posted *posted = posted_new(at_ns, notice);
+
+    /* The answer to a poll comes before the timers of the poll's instant. */
+    if (notice->kind == ORCA_NOTICE_METRICS) {
+        posted->answers_poll = TRUE;
+        posted->step.at_ns = step_log->time_ns;
+        step_log->polls_answered++;
+    }
+    g_queue_push_tail(&step_log->waiting, posted);
+}
+
+const OrcaStep *orca_step_log_take(OrcaStepLog *step_log, int64_t now_ns)
+{
+    Posted *next = g_queue_peek_head(&step_log->waiting);
+    int64_t wake_ns = step_log->mark.wake_ns;
+
+    if (next != NULL && next->settled)
+        return &next->step;
+    if (wake_ns <= now_ns && step_log->polls_answered == 0 &&
+        (next == NULL || wake_ns < next->step.at_ns)) {
+        next = posted_new(wake_ns, NULL);
+        g_queue_push_head(&step_log->waiting, next);
+    }
+    if (next == NULL)
+        return NULL;
+
+    step_log->time_ns = MAX(MAX(step_log->time_ns, step_log->returned_ns), next->step.at_ns);
+    next->step.at_ns = step_log->time_ns;
+    next->settled = TRUE;
+    return &next->step;
+}
+
+void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests, const OrcaMark *mark)
+{
+    Posted *done = g_queue_pop_head(&step_log->waiting);
+
+    ORCA_CHECK(done != NULL && done->settled);
+    step_log->polls_answered -= done->answers_poll != FALSE;
+    step_log->mark = *mark;
+    estate_note(step_log->estate, done->step.at_ns, done->step.notice, requests, mark);
+    if (step_log->history != NULL) {
+        orca_history_add(step_log->history, done->step.at_ns, done->packed,
+                         orca_history_print(requests, mark));
+        if (step_log->history->len > MOST_HISTORY_BYTES)
+            g_clear_pointer(&step_log->history, g_byte_array_unref);
+    }
+    posted_free(done);
+}
+
+gboolean orca_step_log_journals(const OrcaStepLog *step_log, const OrcaStep *step)
+{
+    return !step_log->succeeded ||
+           (step->notice != NULL && step->notice->kind == ORCA_NOTICE_TAKEOVER);
+}
+
+gboolean orca_step_log_is_empty(const OrcaStepLog *step_log)
+{
+    return step_log->waiting.length == 0;
+}
+
+int64_t orca_step_log_wake_ns(const OrcaStepLog *step_log)
+{
+    return step_log->mark.wake_ns;
+}
+
+int64_t orca_step_log_time_ns(const OrcaStepLog *step_log)
+{
+    return step_log->time_ns;
+}
+
+void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns)
+{
+    step_log->returned_ns = MAX(step_log->returned_ns, now_ns);
+}
+
+static Posted *own_step(int64_t at_ns, const OrcaNotice *notice)
+{
+    Posted *posted = posted_new(at_ns, notice);
+
+    posted->settled = TRUE;
+    posted->personal = TRUE;
+    return posted;
+}
+
+OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, const char *how)
+{
+    if (callback == 0)
+        return ORCA_CRASH_RESTART;
+
+    step_log->strikes = callback == step_log->suspect ? step_log->strikes + 1 : 1;
+    step_log->suspect = callback;
+    if (step_log->strikes < step_log->attempts)
+        return ORCA_CRASH_RESTART;
+    if (callback == ORCA_START_CALLBACK || step_log->set_aside == MOST_SET_ASIDE)
+        return ORCA_CRASH_GIVE_UP;
+
+    OrcaNotice notice = {ORCA_NOTICE_SET_ASIDE, .epoch = callback, .text = how};
+    g_queue_push_head(&step_log->waiting, own_step(step_log->time_ns, &notice));
+    step_log->set_aside++;
+    return ORCA_CRASH_RESTART;
+}
+
+GBytes *orca_step_log_history(const OrcaStepLog *step_log)
+{
+    return step_log->history != NULL ? g_bytes_new(step_log->history->data, step_log->history->len)
+                                     : NULL;
+}
+
+typedef struct {
+    int64_t at_ns;
+    GQueue steps;
+} Bequest;
+
+static void bequeath(void *data, const OrcaNotice *notice)
+{
+    Bequest *bequest = data;
+
+    g_queue_push_tail(&bequest->steps, own_step(bequest->at_ns, notice));
+}
+
+GBytes *orca_step_log_snapshot(const OrcaStepLog *step_log, int64_t now_ns)
+{
+    Bequest bequest = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
+    GByteArray *history = g_byte_array_new();
+
+    estate_list(step_log->estate, bequeath, &bequest);
+    for (Posted *posted; (posted = g_queue_pop_head(&bequest.steps)) != NULL; posted_free(posted))
+        orca_history_add(history, posted->step.at_ns, posted->packed, 0);
+    return g_byte_array_free_to_bytes(history);
+}
+
+void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns)
+{
+    Bequest bequest = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
+
+    estate_list(step_log->estate, bequeath, &bequest);
+    for (Posted *posted; (posted = g_queue_pop_head(&step_log->waiting)) != NULL;) {
+        posted->settled = FALSE;
+        if (posted->personal)
+            posted_free(posted);
+        else
+            g_queue_push_tail(&bequest.steps, posted);
+    }
+    g_clear_pointer(&step_log->history, g_byte_array_unref);
+    *step_log = (OrcaStepLog){
+        .waiting = bequest.steps,
+        .time_ns = bequest.at_ns,
+        .mark.wake_ns = NEVER_NS,
+        .history = g_byte_array_new(),
+        .estate = step_log->estate,
+        .succeeded = TRUE,
+        .attempts = step_log->attempts,
+    };
+}
