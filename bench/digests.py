@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Prints the digest of every shipped scenario and of generated ones, in both engines.
+
+A change that should not alter results leaves the output as it was: run this on a build from before
+the change and on one from after it, and compare the two with diff.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+sys.path += [str(BENCH / "flow"), str(BENCH / "recovery")]
+
+import generate  # noqa: E402
+import schedules  # noqa: E402
+import sites  # noqa: E402
+
+Files = dict[str, str]
+
+
+def control_faults(draw: random.Random) -> str:
+    """Faults of the control plane, which the other generators leave alone."""
+    kinds = ['<policy-crash {} for="{}s"/>', '<controller-crash {} for="{}s"/>',
+             '<actions-late {} for="{}0s"/>', '<actions-fail {} for="{}0s"/>']
+    return "".join(draw.choice(kinds).format(f'at="{draw.randint(0, 280)}s"', draw.randint(1, 40))
+                   for _ in range(draw.randint(1, 4)))
+
+
+def generated(build: Path, number: int) -> Files:
+    """In turn: autoscaling, the same with a failing control plane, checkpoints, and sites."""
+    if number % 4 == 2:
+        return {"scenario.xml": schedules.draw_scenario(build, number)}
+    if number % 4 == 3:
+        return {"scenario.xml": sites.draw_scenario(number // 4)}
+    scenario = generate.scenario(number)
+    xml = scenario.xml
+    if number % 4 == 1:
+        xml = xml.replace("<faults>", "<faults>" + control_faults(random.Random(number)))
+    return {"scenario.xml": xml, "load.csv": scenario.trace}
+
+
+def digest(build: Path, path: Path, files: Files, engine: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in files.items():
+            (Path(folder) / name).write_text(text)
+        done = subprocess.run([build / "spyhop", "sim", path, "--engine", engine, "--json"],
+                              cwd=folder, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        return f"exit status {done.returncode}"
+    return str(json.loads(done.stdout)["digest"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("--count", type=int, default=200, help="of generated scenarios")
+    options = parser.parse_args()
+    build = options.build.resolve()
+
+    cases: list[tuple[str, Path, Files]] = [
+        (path.name, path, {}) for path in sorted(BENCH.parent.glob("scenarios/*.xml"))]
+    cases += [(f"generated-{number}", Path("scenario.xml"), generated(build, number))
+              for number in range(options.count)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = [(name, engine, pool.submit(digest, build, path, files, engine))
+                for name, path, files in cases for engine in ("tuple", "flow")]
+        for name, engine, run in runs:
+            print(name, engine, run.result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
