@@ -3,6 +3,7 @@ test_env = environment(
   {
     'G_TEST_SRCDIR': meson.project_source_root(),
     'G_TEST_BUILDDIR': meson.project_build_root(),
+    'SPYHOP_CHECK_INVARIANTS': '1',
   },
 )
 

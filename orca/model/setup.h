@@ -131,4 +131,7 @@ typedef struct {
     GArray *externals;                 /* of OrcaExternalSpec */
     GArray *services;                  /* of OrcaServiceSpec */
     struct OrcaAgreements *agreements; /* NULL unless the scenario has <site>s */
+
+    /* Each step function checks its invariants after every step. Tests and hunts pay for that. */
+    gboolean checks_invariants;
 } OrcaSetup;

@@ -112,6 +112,7 @@ Scenario *scenario_new(void)
     Scenario *scenario = g_new0(Scenario, 1);
     OrcaSetup *setup = g_new0(OrcaSetup, 1);
 
+    setup->checks_invariants = g_getenv("SPYHOP_CHECK_INVARIANTS") != NULL;
     setup->catalog = orca_catalog_new();
     setup->applications = g_ptr_array_new();
     setup->sites = list_of(sizeof(OrcaSiteSpec), clear_site);
