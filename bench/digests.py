@@ -24,6 +24,9 @@ import sites  # noqa: E402
 
 Files = dict[str, str]
 
+# Its 18 days would take the tuple engine hours.
+SHORTENED = {("shelf.xml", "tuple"): ["--duration", "3m", "--set", "shelf.warmup=0s"]}
+
 
 def control_faults(draw: random.Random) -> str:
     """Faults of the control plane, which the other generators leave alone."""
@@ -50,7 +53,8 @@ def digest(build: Path, path: Path, files: Files, engine: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
             (Path(folder) / name).write_text(text)
-        done = subprocess.run([build / "spyhop", "sim", path, "--engine", engine, "--json"],
+        done = subprocess.run([build / "spyhop", "sim", path, "--engine", engine, "--json",
+                               *SHORTENED.get((path.name, engine), [])],
                               cwd=folder, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         return f"exit status {done.returncode}"
