@@ -4,7 +4,7 @@
 #include "runtime/runtime.h"
 
 /* Reads the run's journal and changes to the folder in which the run began. Writes nothing. */
-Resumption *resumption_open(const char *journal, GError **error);
+Resumption *resumption_open(const char *path, GError **error);
 void resumption_free(Resumption *resumption);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Resumption, resumption_free)
 

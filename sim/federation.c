@@ -14,7 +14,7 @@ struct SimFederation {
 
 static uint32_t federation_number(const SimSite *site)
 {
-    return site->orchestrators->len;
+    return site->spec->orchestrators->len;
 }
 
 static gboolean is_joined(const Bridge *bridge)
@@ -34,22 +34,34 @@ static OrcaCommand connection_of(const Bridge *bridge, OrcaCommandKind kind)
                          .lossy = TRUE};
 }
 
-static void give_to_federation(SimWorld *world, SimTask *task)
+static void step_federation(ControlLoop *loop, const Task *task)
 {
-    task->federation_input.request = task->input.requests;
-    if (task->federation_input.kind != ORCA_FEDERATION_MESSAGE ||
-        !fault_schedule_cuts(world->faults, task->federation_input.site, task->site->number))
-        sim_step_federation(world, task->site, task->federation_input);
+    OrcaFederationInput input = *(const OrcaFederationInput *)task->data;
+
+    input.request = task->input.requests;
+    if (input.kind != ORCA_FEDERATION_MESSAGE ||
+        !fault_schedule_cuts(loop->faults, input.site, task->site))
+        sim_step_federation(loop->data, sim_site_of(loop, task), input);
 }
 
-void sim_tell_federation(SimWorld *world, SimSite *site, int64_t at_ns, OrcaFederationInput input)
+static void free_input(void *data)
 {
-    SimTask *task = sim_task_add(
-        world, site, at_ns,
-        &(OrcaInput){.requests = input.request, .request_count = input.request != NULL ? 1 : 0});
+    OrcaFederationInput *input = data;
 
-    task->run = give_to_federation;
-    task->federation_input = input;
+    g_clear_pointer(&input->letter, g_bytes_unref);
+    g_free(input);
+}
+
+void sim_queue_for_federation(SimWorld *world, const SimSite *site, int64_t at_ns,
+                              OrcaFederationInput input)
+{
+    Task *task = loop_add_task(&world->loop, step_federation, site->number,
+                               &(OrcaInput){.now_ns = at_ns,
+                                            .requests = input.request,
+                                            .request_count = input.request != NULL ? 1 : 0});
+
+    task->data = g_memdup2(&input, sizeof input);
+    task->free_data = free_input;
     if (input.letter != NULL)
         g_bytes_ref(input.letter);
 }
@@ -65,8 +77,8 @@ static OrcaFederationInput read_meter(SimWorld *world, const Bridge *bridge)
 
 static void meter(SimWorld *world, const Bridge *bridge)
 {
-    sim_tell_federation(world, &world->sites[bridge->out.from_site], world->now_ns,
-                        read_meter(world, bridge));
+    sim_queue_for_federation(world, &world->sites[bridge->out.from_site], world->loop.now_ns,
+                             read_meter(world, bridge));
 }
 
 static void update_cut(SimWorld *world, const Bridge *bridge)
@@ -75,7 +87,8 @@ static void update_cut(SimWorld *world, const Bridge *bridge)
     uint32_t to = bridge->out.to_site;
 
     if (is_joined(bridge))
-        world->kind->set_cut(world->engine, from, to, fault_schedule_cuts(world->faults, from, to));
+        world->kind->set_cut(world->engine, from, to,
+                             fault_schedule_cuts(world->loop.faults, from, to));
 }
 
 void sim_update_cuts(SimWorld *world)
@@ -123,16 +136,17 @@ static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboo
 /* A partition loses a letter if it is there when the letter leaves, or when it would arrive. */
 static void send_letter(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
 {
-    if (fault_schedule_cuts(world->faults, site->number, command->site))
+    if (fault_schedule_cuts(world->loop.faults, site->number, command->site))
         return;
 
     int64_t at_ns =
         wan_send(world->federated->wan, site->number, command->site,
-                 command->bulk ? WAN_BULK : WAN_MESSAGES, command->bytes, world->now_ns);
+                 command->bulk ? WAN_BULK : WAN_MESSAGES, command->bytes, world->loop.now_ns);
     if (at_ns < NEVER_NS)
-        sim_tell_federation(world, &world->sites[command->site], at_ns,
-                            (OrcaFederationInput){ORCA_FEDERATION_MESSAGE, .site = site->number,
-                                                  .letter = command->letter});
+        sim_queue_for_federation(world, &world->sites[command->site], at_ns,
+                                 (OrcaFederationInput){ORCA_FEDERATION_MESSAGE,
+                                                       .site = site->number,
+                                                       .letter = command->letter});
 }
 
 static void obey(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
@@ -141,12 +155,13 @@ static void obey(SimWorld *world, SimSite *site, const OrcaFederationCommand *co
 
     switch (command->kind) {
     case ORCA_FEDERATION_ASK_SITE:
-        sim_task_add(world, site, world->now_ns,
-                     &(OrcaInput){ORCA_INPUT_REQUESTS, .orchestrator = federation_number(site),
-                                  .requests = command->request, .request_count = 1});
+        sim_queue_input(world, site, world->loop.now_ns,
+                        (OrcaInput){ORCA_INPUT_REQUESTS, .orchestrator = federation_number(site),
+                                    .requests = command->request, .request_count = 1});
         break;
     case ORCA_FEDERATION_NOTIFY:
-        sim_step_orchestrator(world, site, command->orchestrator, command->notice);
+        loop_notify(&world->loop, site->number, command->orchestrator, command->notice,
+                    world->loop.now_ns);
         break;
     case ORCA_FEDERATION_SEND:
         send_letter(world, site, command);
@@ -170,7 +185,7 @@ void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput inp
 {
     OrcaFederationCommands commands;
 
-    input.now_ns = world->now_ns;
+    input.now_ns = world->loop.now_ns;
     orca_federation_step(site->federation, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++)
         obey(world, site, &commands.items[i]);

@@ -7,12 +7,11 @@ subdir('flow')
 sim_deps = [io_dep, site_dep, random_dep, traces_dep, sim_tuple_deps]
 sim_lib = static_library(
   'sim',
+  'faults.c',
   'federation.c',
-  'outage.c',
+  'policies.c',
   'push.c',
-  'relay.c',
-  'strike.c',
-  'tasks.c',
+  'site.c',
   'world.c',
   sim_tuple_sources,
   sim_flow_sources,

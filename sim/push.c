@@ -15,28 +15,41 @@ static int64_t push_before(const SimWorld *world, const SimSite *site, int64_t r
     int64_t period_ns = site->spec->platform.push_ns;
     int64_t push_ns = (reader_ns - 1) / period_ns * period_ns;
 
-    if (reader_ns >= NEVER_NS || push_ns <= site->pushed_ns || push_ns < world->now_ns)
+    if (reader_ns >= NEVER_NS || push_ns <= site->pushed_ns || push_ns < world->loop.now_ns)
         return NEVER_NS;
     return push_ns;
 }
 
-int64_t sim_next_push_ns(const SimWorld *world, const SimSite *site)
+static int64_t next_push_ns(const SimWorld *world, const SimSite *site)
 {
     int64_t period_ns = site->spec->platform.push_ns;
     int64_t stored_ns = round_up(site->pushed_ns + 1, world->plan->setup->resolution_ns);
     int64_t next_ns = round_up(stored_ns, period_ns);
 
     /* A fault can make the push before it the last that a PE is known by. */
-    int64_t wanted_ns = push_before(world, site, fault_schedule_next_ns(world->faults));
+    int64_t wanted_ns = push_before(world, site, fault_schedule_next_ns(world->loop.faults));
     next_ns = MIN(next_ns, wanted_ns);
 
-    for (guint i = 0; i < site->orchestrators->len; i++) {
-        const OrcaService *service =
-            orchestrator_service(g_ptr_array_index(site->orchestrators, i));
-        wanted_ns = push_before(world, site, orca_service_next_poll_ns(service));
+    for (guint i = 0; i < site->spec->orchestrators->len; i++) {
+        const Supervisor *supervisor = world->loop.sites[site->number].attached->pdata[i];
+
+        wanted_ns = push_before(world, site, sim_next_poll_ns(supervisor));
         next_ns = MIN(next_ns, wanted_ns);
     }
     return next_ns;
+}
+
+gboolean sim_do_due_push(void *data, Due *due)
+{
+    SimWorld *world = data;
+
+    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
+        if (is_due(due, next_push_ns(world, site))) {
+            sim_push(world, site, orca_site_keeps_push(site->core, world->loop.now_ns));
+            return TRUE;
+        }
+    }
+    return FALSE;
 }
 
 void sim_push(SimWorld *world, SimSite *site, gboolean keep)
@@ -44,12 +57,12 @@ void sim_push(SimWorld *world, SimSite *site, gboolean keep)
     uint32_t pe_count = orca_site_pe_count(site->core);
     double work_done = 0;
 
-    site->pushed_ns = world->now_ns;
+    site->pushed_ns = world->loop.now_ns;
     for (uint32_t pe = 0; pe < pe_count; pe++) {
         const OrcaSample *samples = NULL;
         OrcaPeView view;
         if (!orca_site_view_pe(site->core, pe, &view) ||
-            fault_schedule_hides(world->faults, site->number, &view))
+            fault_schedule_hides(world->loop.faults, site->number, &view))
             continue;
 
         uint32_t count = world->kind->sample(world->engine, site->number, pe, &samples);
@@ -60,6 +73,6 @@ void sim_push(SimWorld *world, SimSite *site, gboolean keep)
 
     if (work_done != site->work_done) {
         site->work_done = work_done;
-        world->worked_ns = world->now_ns;
+        world->worked_ns = world->loop.now_ns;
     }
 }

@@ -149,12 +149,9 @@ ExternalResult *external_cut_off(uint32_t action)
                                "effect, and was not run again"));
 }
 
-char *external_describe_cut_off(const OrcaRequest *request)
+ExternalResult *external_refused(uint32_t action, const char *why)
 {
-    return g_strdup_printf("The command '%s' (action %u, transaction %" G_GUINT64_FORMAT ") was "
-                           "running when the controller crashed. Its outcome is unknown, and it is "
-                           "not run again.",
-                           request->name, request->action, request->transaction);
+    return result_new(action, ORCA_OUTCOME_REFUSED, g_strdup(why));
 }
 
 static ExternalResult *simulate_command(const RunPlan *plan, const OrcaRequest *request)

@@ -38,4 +38,5 @@ ExternalResult *external_ended(uint32_t action, GSubprocess *process, GBytes *ou
 
 /* The outcome of a command that was running when its controller crashed. */
 ExternalResult *external_cut_off(uint32_t action);
-char *external_describe_cut_off(const OrcaRequest *request);
+
+ExternalResult *external_refused(uint32_t action, const char *why);

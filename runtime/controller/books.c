@@ -1,5 +1,6 @@
 /* The run's books, put together from the ledgers of all its PEs. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/books.h"
+#include "runtime/controller/logs.h"
 
 struct Books {
     OrcaTally tally;
@@ -63,7 +64,7 @@ void books_take_report(Controller *controller, const Message *report)
     const uint64_t *backlogs = report->backlogs ? g_bytes_get_data(report->backlogs, &size) : NULL;
 
     if (!report->bytes || !orca_tally_merge_packed(&books->tally, report->bytes))
-        network_refuse(controller->network, "a report", "its tally is malformed");
+        network_refuse(controller->endpoints.network, "a report", "its tally is malformed");
     for (size_t i = 0; i < size / sizeof *backlogs && report->era + i <= last_second; i++)
         add_backlog(books, report->era + i, backlogs[i]);
 }
@@ -221,12 +222,12 @@ gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **err
 {
     Books *books = controller->books;
     int64_t oldest_ns;
-    uint64_t backlog = logs_advance(controller->logs, controller->end_ns - 1, &oldest_ns);
+    uint64_t backlog = logs_advance(controller->logs, controller->clock.end_ns - 1, &oldest_ns);
 
     books->tally.books.pending += backlog + blob_tuples;
-    if (controller->end_ns > books->tally.warmup_ns)
+    if (controller->clock.end_ns > books->tally.warmup_ns)
         books->tally.backlog_peak = MAX(books->tally.backlog_peak, backlog);
-    orca_tally_inspect(&books->tally, controller->end_ns, oldest_ns,
+    orca_tally_inspect(&books->tally, controller->clock.end_ns, oldest_ns,
                        g_hash_table_size(books->broken) > 0);
     account_for_links(books);
     if (books->any_inexact)
@@ -234,5 +235,6 @@ gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **err
             controller, "books_estimated", TRUE,
             "A host was lost with the ledgers of its PEs. Their counts are those of its "
             "last heartbeat, and its sources went on from there.");
-    return orca_tally_record(&books->tally, controller->end_ns, controller->plan->recorder, error);
+    return orca_tally_record(&books->tally, controller->clock.end_ns, controller->plan->recorder,
+                             error);
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
     Controller *controller;
-    const Line *line;
+    const Connection *connection;
     const char *const *words;
     const PolicyOrder *order;
     gboolean answers_later;
@@ -29,8 +29,8 @@ static GBytes *read_application(const void *data)
 
 static OrcaNode *load_application(const Controller *controller, const char *path, GError **error)
 {
-    g_autoptr(GBytes) packed = recovery_learn(controller->recovery, read_application,
-                                              &(ApplicationFile){controller->plan, path});
+    g_autoptr(GBytes) packed =
+        wal_read(controller->wal, read_application, &(ApplicationFile){controller->plan, path});
     OrcaNotice *outcome = orca_unpack(&orca_notice_shape, packed);
     OrcaNode *application = outcome->application ? orca_node_copy(outcome->application) : NULL;
 
@@ -56,53 +56,6 @@ static gboolean add_application(const Question *question, const char *name, Orca
     return application != NULL;
 }
 
-static gboolean submit(Question *question, GError **error)
-{
-    Controller *controller = question->controller;
-    g_autoptr(OrcaNode) applications = orca_node_new("orchestrator", "ctl submit", 1);
-
-    if (!question->order || !question->order->name || !question->order->policy ||
-        question->order->poll_ns <= 0)
-        return spyhop_bad_input(error, "submit needs a name and a --policy");
-    for (guint i = 0; i < controller->policies->len; i++) {
-        const PolicyProcess *other = g_ptr_array_index(controller->policies, i);
-
-        if (g_str_equal(other->name, question->order->name) && (other->opened || !other->ended))
-            return spyhop_bad_input(
-                error, "this run has had an orchestrator '%s'; choose another name", other->name);
-    }
-    for (const char *const *name = question->words; *name; name++)
-        if (!add_application(question, *name, applications, error))
-            return FALSE;
-
-    PolicyOrder order = *question->order;
-    order.applications = applications;
-    PolicyProcess *policy = policies_start(controller, &order, NULL, error);
-    if (policy)
-        line_set(&policy->asker, question->line);
-    question->answers_later = policy != NULL;
-    return policy != NULL;
-}
-
-static PolicyProcess *find_policy(const Question *question, const char *name, GError **error)
-{
-    PolicyProcess *policy = policies_find(question->controller, name);
-
-    if (!policy)
-        spyhop_bad_input(error, "no orchestrator '%s'; 'spyhop ctl orchestrators' lists them",
-                         name);
-    return policy;
-}
-
-static gboolean cancel(Question *question, GError **error)
-{
-    PolicyProcess *policy = find_policy(question, question->words[0], error);
-
-    if (policy)
-        policy_cancel(policy);
-    return policy != NULL;
-}
-
 /* Those of `given`, and those of `kept` that it does not name. */
 static char **merge_params(char *const *kept, const char *const *given)
 {
@@ -121,34 +74,105 @@ static char **merge_params(char *const *kept, const char *const *given)
     return g_strv_builder_end(builder);
 }
 
+/* Takes `params` and `node`, which may be NULL. The answer goes out once the policy has started. */
+static gboolean start_policy(Question *question, OrcaOrchestratorSpec given, Supervisor *old,
+                             GError **error)
+{
+    Controller *controller = question->controller;
+    OrcaOrchestratorSpec *spec = g_memdup2(&given, sizeof given);
+
+    spec->name = g_strdup(given.name);
+    spec->policy = g_strdup(given.policy);
+    g_ptr_array_add(controller->console.orchestrators, spec);
+
+    Supervisor *started = supervisor_start(&controller->loop, controller->number, spec, old, error);
+    if (started)
+        policy_process_report_to(started, question->connection);
+    question->answers_later = started != NULL;
+    return started != NULL;
+}
+
+static void free_orchestrator(void *data)
+{
+    OrcaOrchestratorSpec *spec = data;
+
+    orca_node_free((OrcaNode *)spec->node);
+    g_strfreev(spec->params);
+    g_free(spec->policy);
+    g_free(spec->name);
+    g_free(spec);
+}
+
+static gboolean submit(Question *question, GError **error)
+{
+    const GPtrArray *supervisors = question->controller->loop.supervisors;
+    const PolicyOrder *asked = question->order;
+    g_autoptr(OrcaNode) node = orca_node_new("orchestrator", "ctl submit", 1);
+
+    if (!asked || !asked->name || !asked->policy || asked->poll_ns <= 0)
+        return spyhop_bad_input(error, "submit needs a name and a --policy");
+    for (guint i = 0; i < supervisors->len; i++) {
+        const Supervisor *other = supervisors->pdata[i];
+
+        if (g_str_equal(other->spec->name, asked->name) &&
+            (other->has_started || other->state != POLICY_ENDED))
+            return spyhop_bad_input(
+                error, "this run has had an orchestrator '%s'; choose another name", asked->name);
+    }
+    for (const char *const *name = question->words; *name; name++)
+        if (!add_application(question, *name, node, error))
+            return FALSE;
+
+    OrcaOrchestratorSpec spec = {(char *)asked->name, (char *)asked->policy,
+                                 merge_params(NULL, asked->params), asked->poll_ns,
+                                 .applications = node->children};
+    spec.node = g_steal_pointer(&node);
+    return start_policy(question, spec, NULL, error);
+}
+
+static Supervisor *find_policy(const Controller *controller, const char *name, GError **error)
+{
+    Supervisor *found = loop_find_policy(&controller->loop, name);
+
+    if (!found)
+        spyhop_bad_input(error, "no orchestrator '%s'; 'spyhop ctl orchestrators' lists them",
+                         name);
+    return found;
+}
+
+static gboolean cancel(Question *question, GError **error)
+{
+    Supervisor *found = find_policy(question->controller, question->words[0], error);
+
+    if (found)
+        supervisor_cancel(found);
+    return found != NULL;
+}
+
 static gboolean swap(Question *question, GError **error)
 {
     Controller *controller = question->controller;
+    const GPtrArray *attached = controller->loop.sites[controller->number].attached;
     const PolicyOrder *asked = question->order ? question->order : &(PolicyOrder){0};
 
-    if (!question->words[0] && controller->attached_count != (controller->federated ? 2 : 1))
+    if (!question->words[0] && attached->len != (controller->federated ? 2 : 1))
         return spyhop_bad_input(error,
                                 "name the orchestrator; 'spyhop ctl orchestrators' lists them");
 
-    PolicyProcess *old = question->words[0] ? find_policy(question, question->words[0], error)
-                                            : policies_find_attached(controller, 0);
+    Supervisor *old = find_policy(controller, question->words[0], error);
     if (!old)
         return FALSE;
     if (old->cancelled)
         return spyhop_bad_input(error, "'%s' was cancelled; start another with 'spyhop ctl submit'",
-                                old->name);
+                                old->spec->name);
 
-    g_auto(GStrv) params = merge_params(asked->policy ? NULL : old->params, asked->params);
-    PolicyOrder order = {
-        old->name, asked->policy ? asked->policy : old->policy, (const char *const *)params,
-        asked->poll_ns > 0 ? asked->poll_ns : old->poll_ns, .applications = old->applications};
-    PolicyProcess *policy = policies_start(controller, &order, old, error);
-    if (!policy)
-        return FALSE;
-    policy->element = asked->policy ? NULL : old->element;
-    line_set(&policy->asker, question->line);
-    question->answers_later = TRUE;
-    return TRUE;
+    /* The node may hold the old policy's rules. */
+    OrcaOrchestratorSpec spec = *old->spec;
+    spec.policy = asked->policy ? (char *)asked->policy : spec.policy;
+    spec.params = merge_params(asked->policy ? NULL : spec.params, asked->params);
+    spec.poll_ns = asked->poll_ns > 0 ? asked->poll_ns : spec.poll_ns;
+    spec.node = asked->policy || !spec.node ? NULL : orca_node_copy(spec.node);
+    return start_policy(question, spec, old, error);
 }
 
 static gboolean send_event(Question *question, GError **error)
@@ -161,13 +185,13 @@ static gboolean send_event(Question *question, GError **error)
         .orchestrator = (char *)(words[1] ? words[2] : NULL),
     };
 
-    if (event.orchestrator && !find_policy(question, event.orchestrator, error))
+    if (event.orchestrator && !find_policy(question->controller, event.orchestrator, error))
         return FALSE;
-    policies_send_event(question->controller, &event);
+    loop_send_user_event(&question->controller->loop, &event);
     return TRUE;
 }
 
-void console_free_fault(void *data)
+static void free_fault(void *data)
 {
     OrcaFaultSpec *fault = data;
 
@@ -177,6 +201,23 @@ void console_free_fault(void *data)
     g_free(fault->host);
     g_free(fault->orchestrator);
     g_free(fault);
+}
+
+void console_init(Console *console)
+{
+    *console = (Console){
+        .faults = g_ptr_array_new_with_free_func(free_fault),
+        .orchestrators = g_ptr_array_new_with_free_func(free_orchestrator),
+        .samples = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+                                         (GDestroyNotify)g_bytes_unref),
+    };
+}
+
+void console_clear(Console *console)
+{
+    g_ptr_array_unref(console->faults);
+    g_ptr_array_unref(console->orchestrators);
+    g_hash_table_unref(console->samples);
 }
 
 static gboolean choose(const char *what, const char *word, const char *const *choices,
@@ -245,10 +286,8 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return spyhop_bad_input(error, "a slow host needs factor=X, of 1 or more");
     if (type->target == ORCA_STRIKES_PE && !fault->operator_name)
         return spyhop_bad_input(error, "a %s needs operator=NAME", type->element);
-    if (fault->orchestrator && !policies_find(controller, fault->orchestrator))
-        return spyhop_bad_input(error,
-                                "no orchestrator '%s'; 'spyhop ctl orchestrators' lists them",
-                                fault->orchestrator);
+    if (fault->orchestrator && !find_policy(controller, fault->orchestrator, error))
+        return FALSE;
     if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH &&
         distribution_mean_ns(&fault->duration) / controller->options->speed >=
             (double)controller->briefing.grace_ns)
@@ -278,7 +317,7 @@ static gboolean inject(Question *question, GError **error)
         .at_ns = controller_now_ns(controller), .until_ns = NEVER_NS, .replica = ORCA_NO_INDEX};
     fault->site = controller->number;
     fault->other_site = ORCA_NO_INDEX;
-    g_ptr_array_add(controller->injected, fault);
+    g_ptr_array_add(controller->console.faults, fault);
     orca_fault_elements(kinds);
     if (!choose("fault", question->words[0], kinds, &kind, error))
         return FALSE;
@@ -288,13 +327,13 @@ static gboolean inject(Question *question, GError **error)
             return FALSE;
     if (!check_fault(controller, fault, error))
         return FALSE;
-    fault_schedule_add(controller->faults, fault);
+    fault_schedule_add(controller->loop.faults, fault);
     return TRUE;
 }
 
 static gboolean stop(Question *question, GError **error G_GNUC_UNUSED)
 {
-    question->controller->stop_wanted = TRUE;
+    question->controller->console.stop_wanted = TRUE;
     return TRUE;
 }
 
@@ -322,26 +361,27 @@ static gboolean carry_out(Question *question, const char *verb, GError **error)
             continue;
         if (count < verbs[i].least || count > verbs[i].most)
             return spyhop_bad_input(error, "usage: spyhop ctl %s %s", verb, verbs[i].usage);
-        if (!question->controller->started || question->controller->ending)
+        if (!question->controller->loop.started || question->controller->loop.ending)
             return spyhop_bad_input(
                 error, "the run is %s",
-                question->controller->ending ? "ending" : "waiting for its hosts; try again");
+                question->controller->loop.ending ? "ending" : "waiting for its hosts; try again");
         return verbs[i].run(question, error);
     }
     return spyhop_bad_input(error, "this run does not know that verb; see 'spyhop ctl --help'");
 }
 
-void console_answer(Controller *controller, const Line *line, const Message *message)
+void console_answer(Controller *controller, const Connection *connection, const Message *message)
 {
     static const char *const no_words[] = {NULL};
-    Question question = {controller, line, message->texts ? message->texts : no_words,
+    Question question = {controller, connection, message->texts ? message->texts : no_words,
                          message->order, FALSE};
     g_autoptr(GError) error = NULL;
 
-    if (listing_answer(controller, line, message->name))
+    if (listing_answer(controller, connection, message->name))
         return;
     if (!carry_out(&question, message->name, &error))
-        line_send(line, &(Message){MESSAGE_ANSWER, .text = error->message, .flag = TRUE});
+        connection_send(connection,
+                        &(Message){MESSAGE_ANSWER, .text = error->message, .flag = TRUE});
     else if (!question.answers_later)
-        line_send(line, &(Message){.kind = MESSAGE_ANSWER});
+        connection_send(connection, &(Message){.kind = MESSAGE_ANSWER});
 }

@@ -1,6 +1,6 @@
 /* Hosts as the controller knows them: who serves each, and when the site hears that one has gone or
  * is back. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/pes.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ Host *host_new(Controller *controller, const OrcaHostSpec *spec)
     *host = (Host){controller, ORCA_NO_INDEX, *spec, .slowdown = 1};
     host->spec.name = g_strdup(spec->name);
     host->spec.tags = spec->tags ? g_strdupv(spec->tags) : g_new0(char *, 1);
-    g_ptr_array_add(controller->hosts, host);
+    g_ptr_array_add(controller->hosts.all, host);
     return host;
 }
 
@@ -26,7 +26,7 @@ void host_process_free(void *data)
     Host *host = data;
 
     child_end(host->agent);
-    line_set(&host->line, NULL);
+    connection_set(&host->connection, NULL);
     tether_clear(&host->tether);
     g_free(host->spec.name);
     g_strfreev(host->spec.tags);
@@ -36,27 +36,26 @@ void host_process_free(void *data)
 
 Host *hosts_find(const Controller *controller, uint32_t number)
 {
-    for (guint i = 0; i < controller->hosts->len; i++)
-        if (((Host *)g_ptr_array_index(controller->hosts, i))->number == number)
-            return g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++)
+        if (((Host *)g_ptr_array_index(controller->hosts.all, i))->number == number)
+            return g_ptr_array_index(controller->hosts.all, i);
     return NULL;
 }
 
 Host *hosts_find_named(const Controller *controller, const char *name)
 {
-    for (guint i = 0; i < controller->hosts->len; i++)
-        if (g_str_equal(((Host *)g_ptr_array_index(controller->hosts, i))->spec.name, name))
-            return g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++)
+        if (g_str_equal(((Host *)g_ptr_array_index(controller->hosts.all, i))->spec.name, name))
+            return g_ptr_array_index(controller->hosts.all, i);
     return NULL;
 }
 
-Host *hosts_find_line(const Controller *controller, const Line *line)
+Host *hosts_find_connection(const Controller *controller, const Connection *connection)
 {
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
-        if (host->line.route && host->line.socket == line->socket &&
-            g_bytes_equal(host->line.route, line->route))
+        if (connection_is(&host->connection, connection))
             return host;
     }
     return NULL;
@@ -69,8 +68,9 @@ gboolean host_is_usable(const Host *host)
 
 void host_send_clock(const Host *host)
 {
-    line_send(&host->line, &(Message){MESSAGE_CLOCK, .time_ns = host->controller->origin_real_ns,
-                                      .value = host->slowdown});
+    connection_send(&host->connection,
+                    &(Message){MESSAGE_CLOCK, .time_ns = host->controller->clock.origin_real_ns,
+                               .value = host->slowdown});
 }
 
 static void report_if_back(Host *host, int64_t at_ns)
@@ -78,20 +78,22 @@ static void report_if_back(Host *host, int64_t at_ns)
     if (!host->lost || !host_is_usable(host))
         return;
     host->lost = FALSE;
-    agenda_step_site(host->controller,
-                     &(OrcaInput){ORCA_INPUT_HOST_UP, at_ns, .host = host->number});
+    controller_step_site(host->controller,
+                         &(OrcaInput){ORCA_INPUT_HOST_UP, at_ns, .host = host->number});
 }
 
 /* By now its lease has run out, so whatever it ran is dead and has written its last. */
-static void detect_loss(Controller *controller, const OrcaInput *input)
+static void detect_loss(ControlLoop *loop, const Task *task)
 {
+    Controller *controller = loop->data;
+    const OrcaInput *input = &task->input;
     Host *host = hosts_find(controller, input->host);
 
     if (!host->ready)
         incarnations_abandon(controller, host);
     host->undetected = FALSE;
     host->lost = TRUE;
-    agenda_step_site(controller, input);
+    controller_step_site(controller, input);
     report_if_back(host, input->now_ns);
 }
 
@@ -100,17 +102,18 @@ void host_fail(Host *host, int64_t failed_ns)
     Controller *controller = host->controller;
     int64_t detected_ns = failed_ns + controller->spec->platform.detection_ns;
 
-    if (!controller->started || host->lost || host->undetected || host->number == ORCA_NO_INDEX)
+    if (!controller->loop.started || host->lost || host->undetected ||
+        host->number == ORCA_NO_INDEX)
         return;
     host->undetected = TRUE;
     incarnations_doom(controller, host, failed_ns);
-    agenda_add(controller, detect_loss,
-               &(OrcaInput){ORCA_INPUT_HOST_LOST, detected_ns, .host = host->number});
+    loop_add_task(&controller->loop, detect_loss, controller->number,
+                  &(OrcaInput){ORCA_INPUT_HOST_LOST, detected_ns, .host = host->number});
 }
 
 void host_hang_up(Host *host)
 {
-    line_set(&host->line, NULL);
+    connection_set(&host->connection, NULL);
     host->ready = FALSE;
 }
 
@@ -129,17 +132,17 @@ void host_strike(Host *host, const FaultEffect *effect, int64_t at_ns)
     host->down = !effect->up;
     host->slowdown = effect->slowdown;
     host_send_clock(host);
-    if (host->local && !host->agent && !host->down && !controller->error)
-        launch_local_agent(host, &controller->error);
+    if (host->local && !host->agent && !host->down && !controller->loop.error)
+        launch_local_agent(host, &controller->loop.error);
     report_if_back(host, at_ns);
 }
 
 static Host *first_vacancy(const Controller *controller)
 {
     for (guint i = 0; i < controller->spec->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
-        if (!host->local && !host->line.route)
+        if (!host->local && !host->connection.route)
             return host;
     }
     return NULL;
@@ -157,45 +160,45 @@ static Host *add_newcomer(Controller *controller, const Message *hello)
                                                 .tags = (char **)hello->texts});
 }
 
-static void refuse_agent(Controller *controller, const Line *line, const char *why,
+static void refuse_agent(Controller *controller, const Connection *connection, const char *why,
                          gboolean for_now)
 {
     if (!for_now)
-        network_refuse(controller->network, "an agent", why);
-    line_send(line, &(Message){MESSAGE_REFUSED, .text = why, .flag = for_now});
+        network_refuse(controller->endpoints.network, "an agent", why);
+    connection_send(connection, &(Message){MESSAGE_REFUSED, .text = why, .flag = for_now});
 }
 
-void hosts_greet(Controller *controller, const Line *line, const Message *hello)
+void hosts_greet(Controller *controller, const Connection *connection, const Message *hello)
 {
     Host *host =
         hello->name ? hosts_find_named(controller, hello->name) : first_vacancy(controller);
     Briefing briefing = controller->briefing;
 
-    if (controller->ending) {
-        line_send(line, &(Message){.kind = MESSAGE_GOODBYE});
+    if (controller->loop.ending) {
+        connection_send(connection, &(Message){.kind = MESSAGE_GOODBYE});
     } else if (g_strcmp0(hello->text, SPYHOP_VERSION) != 0) {
-        refuse_agent(controller, line,
+        refuse_agent(controller, connection,
                      "the controller is version " SPYHOP_VERSION
                      " and the agent is not; install the same one on both",
                      FALSE);
     } else if (host && host->local != hello->flag) {
-        refuse_agent(controller, line,
+        refuse_agent(controller, connection,
                      "the run starts a host of this name itself; choose another "
                      "--name, or list it in the run's --await",
                      FALSE);
-    } else if (host && host->line.route) {
-        refuse_agent(controller, line, "another agent serves this host; choose another --name",
-                     TRUE);
+    } else if (host && host->connection.route) {
+        refuse_agent(controller, connection,
+                     "another agent serves this host; choose another --name", TRUE);
     } else {
         host = host ? host : add_newcomer(controller, hello);
         incarnations_abandon(controller, host);
-        line_set(&host->line, line);
+        connection_set(&host->connection, connection);
         rejoin_begin_stay(host, hello);
         host->heard_real_ns = controller_real_ns(controller);
         host->real_cores = hello->number;
         briefing.host_name = host->spec.name;
         briefing.host_speed = host->spec.speed;
-        line_send(line, &(Message){MESSAGE_WELCOME, .briefing = &briefing});
+        connection_send(connection, &(Message){MESSAGE_WELCOME, .briefing = &briefing});
     }
 }
 
@@ -216,8 +219,8 @@ static void send_chunk(const Host *host, const Message *fetch)
     }
 
     g_autoptr(GBytes) chunk = g_bytes_new_take(data, (size_t)MAX(size, 0));
-    line_send(&host->line,
-              &(Message){MESSAGE_CHUNK, .bytes = chunk, .flag = size < (ssize_t)CHUNK_BYTES});
+    connection_send(&host->connection,
+                    &(Message){MESSAGE_CHUNK, .bytes = chunk, .flag = size < (ssize_t)CHUNK_BYTES});
 }
 
 static void admit(Host *host)
@@ -228,8 +231,8 @@ static void admit(Host *host)
     host->ready = TRUE;
     host_send_clock(host);
     if (host->number == ORCA_NO_INDEX) {
-        agenda_step_site(controller,
-                         &(OrcaInput){ORCA_INPUT_HOST_JOINED, now_ns, .spec = &host->spec});
+        controller_step_site(controller,
+                             &(OrcaInput){ORCA_INPUT_HOST_JOINED, now_ns, .spec = &host->spec});
         host->number = orca_site_find_host(controller->site, host->spec.name);
     }
     report_if_back(host, now_ns);
@@ -243,9 +246,9 @@ void host_hear(Host *host, const Message *message)
     host->tether.received += tether_carries(message->kind) != FALSE;
     if (message->kind == MESSAGE_BEAT) {
         tether_confirm(&host->tether, message->era);
-        line_send(&host->line,
-                  &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
-                             .time_ns = host->heard_real_ns, .era = host->tether.received});
+        connection_send(&host->connection,
+                        &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
+                                   .time_ns = host->heard_real_ns, .era = host->tether.received});
     } else if (message->kind == MESSAGE_FETCH) {
         send_chunk(host, message);
     } else if (message->kind == MESSAGE_AGENT_READY) {
@@ -267,22 +270,22 @@ static gboolean is_silent(const Host *host)
 
     if (!host->ready)
         allowed_ns = SETTLING_REAL_NS;
-    return host->line.route &&
+    return host->connection.route &&
            controller_real_ns(host->controller) - host->heard_real_ns > allowed_ns;
 }
 
 void hosts_watch(Controller *controller)
 {
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         /* It may be this process that has been slow. */
         if (is_silent(host))
-            doors_hear(controller);
+            wal_receive(controller->wal);
         if (!is_silent(host))
             continue;
         host_hang_up(host);
-        if (controller->started)
+        if (controller->loop.started)
             controller_warn(controller, "host_silent", FALSE, "Host %s stopped answering.",
                             host->spec.name);
         host_fail(host, controller_now_ns(controller) - controller->spec->platform.detection_ns);

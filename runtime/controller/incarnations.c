@@ -1,5 +1,6 @@
 /* The processes of PEs: what they report, and how their ends reach the site and the books. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/books.h"
+#include "runtime/controller/logs.h"
 
 static void free_incarnation(void *data)
 {
@@ -40,7 +41,7 @@ Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
         .replica = start->replica,
         .parallelism = start->parallelism,
         .host = host,
-        .ordered_ns = controller->site_ns,
+        .ordered_ns = controller->clock.site_ns,
     };
     g_hash_table_insert(controller->incarnations, &added->key, added);
     return added;
@@ -67,10 +68,10 @@ static void bury(Controller *controller, Incarnation *incarnation, const Standin
     if (host->local) {
         g_autofree char *path =
             ledger_path(host->folder, incarnation->pe, incarnation->incarnation);
-        g_autoptr(GBytes) ledger = recovery_learn(controller->recovery, read_ledger, path);
+        g_autoptr(GBytes) ledger = wal_read(controller->wal, read_ledger, path);
 
         keep_ledger(incarnation, ledger);
-        controller_remove_file(controller, g_steal_pointer(&path));
+        wal_remove_file(controller->wal, g_steal_pointer(&path));
     }
     books_close_pe(controller, incarnation, standing, exact || host->local || !incarnation->ran);
     if (incarnation->endpoints)
@@ -81,8 +82,8 @@ static void bury(Controller *controller, Incarnation *incarnation, const Standin
 static void end(Controller *controller, Incarnation *incarnation, MessageKind how, gboolean over)
 {
     if (incarnation->started)
-        line_send(&incarnation->host->line,
-                  &(Message){how, incarnation->pe, incarnation->incarnation, .flag = over});
+        connection_send(&incarnation->host->connection,
+                        &(Message){how, incarnation->pe, incarnation->incarnation, .flag = over});
     else
         bury(controller, incarnation, NULL, TRUE);
 }
@@ -107,7 +108,7 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
 
     incarnation->doomed = TRUE;
     books_note_failure(controller, incarnation, failed_ns);
-    agenda_add(controller, agenda_step_site, &failed);
+    controller_queue_input(controller, &failed);
 }
 
 void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
@@ -142,10 +143,10 @@ void incarnations_update_hangs(Controller *controller)
         OrcaPeView view;
 
         if (each->started && !each->doomed && orca_site_view_pe(controller->site, each->pe, &view))
-            line_send(&each->host->line,
-                      &(Message){MESSAGE_PAUSE, each->pe, each->incarnation,
-                                 .flag = fault_schedule_hangs(controller->faults,
-                                                              controller->number, &view)});
+            connection_send(&each->host->connection,
+                            &(Message){MESSAGE_PAUSE, each->pe, each->incarnation,
+                                       .flag = fault_schedule_hangs(controller->loop.faults,
+                                                                    controller->number, &view)});
     }
 }
 
@@ -188,23 +189,26 @@ void incarnations_freeze(Controller *controller)
 static void take_report(Controller *controller, Incarnation *incarnation, const Message *report)
 {
     int64_t duration_ns = controller->plan->setup->duration_ns;
-    gboolean final = report->flag && (controller->ending || report->time_ns >= duration_ns - 1);
+    gboolean final =
+        report->flag && (controller->loop.ending || report->time_ns >= duration_ns - 1);
     OrcaPeView view;
 
     books_take_report(controller, report);
     pace_take_report(controller, incarnation, report);
     for (uint32_t i = 0; i < report->record_count; i++) {
-        const OrcaRecord *record = &report->records[i];
+        OrcaRecord record = report->records[i];
 
-        if (record->kind == ORCA_RECORD_MEASURE && record->name && record->job && record->subject)
-            controller_record(controller, *record);
+        record.site = controller->spec->name;
+        if (record.kind == ORCA_RECORD_MEASURE && record.name && record.job && record.subject)
+            controller->plan->recorder->record(controller->plan->recorder, &record);
     }
     if (!orca_site_view_pe(controller->site, incarnation->pe, &view) ||
-        fault_schedule_hides(controller->faults, controller->number, &view))
+        fault_schedule_hides(controller->loop.faults, controller->number, &view))
         return;
 
     for (uint32_t i = 0; final && i < report->sample_count; i++)
-        report->samples[i].sampled_ns = controller->ending ? controller->end_ns : duration_ns;
+        report->samples[i].sampled_ns =
+            controller->loop.ending ? controller->clock.end_ns : duration_ns;
 
     gboolean kept = report->flag ? final : orca_site_keeps_push(controller->site, report->time_ns);
     if (orca_site_push(controller->site, incarnation->pe, incarnation->incarnation, report->samples,
@@ -218,11 +222,11 @@ static void take_leave(Controller *controller, Incarnation *incarnation, const M
                        OrcaInput *input)
 {
     gboolean retired =
-        left->standing->retired && !left->text && !incarnation->doomed && !controller->ending;
+        left->standing->retired && !left->text && !incarnation->doomed && !controller->loop.ending;
 
     keep_ledger(incarnation, left->bytes);
     if (left->text && !incarnation->doomed)
-        report_failure(controller, incarnation, MAX(left->time_ns, controller->site_ns),
+        report_failure(controller, incarnation, MAX(left->time_ns, controller->clock.site_ns),
                        left->text);
 
     incarnation->handed_over = retired;
@@ -230,7 +234,7 @@ static void take_leave(Controller *controller, Incarnation *incarnation, const M
     if (retired) {
         input->kind = ORCA_INPUT_PE_RETIRED;
         input->blob = left->standing->blob;
-        agenda_step_site(controller, input);
+        controller_step_site(controller, input);
     }
 }
 
@@ -239,7 +243,7 @@ static void take_end(Controller *controller, Incarnation *incarnation, const Mes
     OrcaPeView view;
 
     keep_ledger(incarnation, ended->bytes);
-    if (!incarnation->doomed && !controller->ending) {
+    if (!incarnation->doomed && !controller->loop.ending) {
         if (orca_site_view_pe(controller->site, incarnation->pe, &view))
             controller_warn(controller, "pe_died", FALSE, "Replica %u of %s in job %s %s.",
                             view.replica, view.graph->units[view.unit].name, view.job_name,
@@ -267,8 +271,8 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
     } else if (message->kind == MESSAGE_ENDED) {
         take_end(controller, incarnation, message);
     } else if (message->kind == MESSAGE_PE_READY && message->texts && !incarnation->endpoints) {
-        int64_t repaired_ns =
-            fault_schedule_repaired_ns(controller->faults, controller->number, incarnation->pe);
+        int64_t repaired_ns = fault_schedule_repaired_ns(controller->loop.faults,
+                                                         controller->number, incarnation->pe);
 
         pace_check_start(controller, incarnation);
         incarnation->pid = message->number;
@@ -276,16 +280,16 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
         orders_add_address(controller, incarnation, FALSE);
         input.kind = ORCA_INPUT_PE_READY;
         input.now_ns = MAX(input.now_ns, repaired_ns);
-        agenda_add(controller, agenda_step_site, &input);
+        controller_queue_input(controller, &input);
     } else if (message->kind == MESSAGE_SNAPSHOT) {
         input.kind = ORCA_INPUT_SNAPSHOT;
         input.lane = message->number;
         input.checkpoint = (uint32_t)message->era;
         input.blob = message->bytes;
-        agenda_step_site(controller, &input);
+        controller_step_site(controller, &input);
     } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {
         input.kind =
             message->kind == MESSAGE_FINISHED ? ORCA_INPUT_PE_FINISHED : ORCA_INPUT_CONTROL_DONE;
-        agenda_step_site(controller, &input);
+        controller_step_site(controller, &input);
     }
 }

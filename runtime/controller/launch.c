@@ -1,5 +1,5 @@
 /* Gets an agent running for each host: on this machine, or through Slurm. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/pes.h"
 
 #include "base/suggest.h"
 
@@ -76,19 +76,19 @@ static void local_agent_ended(void *data, int wait_status)
 
     host->agent = NULL;
     host->struck = FALSE;
-    if (!controller->started && !controller->ending && !controller->error)
-        spyhop_run_broke(&controller->error, "the agent of host %s %s", host->spec.name, how);
-    if (!by_fault && !controller->ending)
+    if (!controller->loop.started && !controller->loop.ending && !controller->loop.error)
+        spyhop_run_broke(&controller->loop.error, "the agent of host %s %s", host->spec.name, how);
+    if (!by_fault && !controller->loop.ending)
         controller_warn(controller, "host_silent", FALSE, "The agent of host %s %s.",
                         host->spec.name, how);
-    if (controller->released)
+    if (controller->hosts.released)
         return;
     host_hang_up(host);
     host_fail(host, controller_now_ns(controller));
     g_usleep(LAST_BREATH_US);
     incarnations_abandon(controller, host);
-    if (by_fault && !host->down && !controller->ending && !controller->error)
-        launch_local_agent(host, &controller->error);
+    if (by_fault && !host->down && !controller->loop.ending && !controller->loop.error)
+        launch_local_agent(host, &controller->loop.error);
 }
 
 gboolean launch_local_agent(Host *host, GError **error)
@@ -96,7 +96,7 @@ gboolean launch_local_agent(Host *host, GError **error)
     const char *argv[] = {child_program(),
                           "agent",
                           "--join",
-                          host->controller->local_endpoint,
+                          host->controller->endpoints.local,
                           "--name",
                           host->spec.name,
                           "--shared-folder",
@@ -109,7 +109,7 @@ gboolean launch_local_agent(Host *host, GError **error)
     ChildSpec spec = {argv, .cpus = host->pinned ? &host->cpus : NULL, .ended = local_agent_ended,
                       .data = host, .outlives = TRUE};
 
-    host->agent = offspring_start(host->controller, &spec, error);
+    host->agent = wal_start_child(host->controller->wal, &spec, error);
     return host->agent != NULL;
 }
 
@@ -135,8 +135,8 @@ static void pin_if_possible(Controller *controller)
     cpu_set_t allowed;
     size_t cpu = 0;
 
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         wanted += host->local ? host->spec.cores : 0;
     }
@@ -145,8 +145,8 @@ static void pin_if_possible(Controller *controller)
         return;
     for (uint64_t taken = cores_of_sites(controller, controller->number); taken > 0; cpu++)
         taken -= CPU_ISSET(cpu, &allowed) ? 1 : 0;
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         host->pinned = host->local;
         for (; host->local && (uint32_t)CPU_COUNT(&host->cpus) < host->spec.cores; cpu++)
@@ -160,9 +160,9 @@ static void srun_ended(void *data, int wait_status)
     Controller *controller = data;
     g_autofree char *how = child_describe(wait_status);
 
-    controller->srun = NULL;
-    if (!controller->ending && !controller->error)
-        spyhop_run_broke(&controller->error,
+    controller->hosts.srun = NULL;
+    if (!controller->loop.ending && !controller->loop.error)
+        spyhop_run_broke(&controller->loop.error,
                          "srun %s before the end of the run; see its messages "
                          "above, and --slurm-option",
                          how);
@@ -173,15 +173,15 @@ static gboolean launch_srun(Controller *controller, GError **error)
 {
     const RuntimeOptions *options = controller->options;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autoptr(Keyring) member = keyring_admit(controller->keys);
+    g_autoptr(Keyring) member = keyring_admit(controller->endpoints.keys);
     g_autofree char *key = keyring_format(member);
     g_autofree char *grace = quantity_format_duration(options->grace_ns);
     uint32_t cores = 1;
 
-    for (guint i = 0; i < controller->hosts->len; i++)
-        cores = MAX(cores, ((Host *)g_ptr_array_index(controller->hosts, i))->spec.cores);
+    for (guint i = 0; i < controller->hosts.all->len; i++)
+        cores = MAX(cores, ((Host *)g_ptr_array_index(controller->hosts.all, i))->spec.cores);
 
-    g_autofree char *node_count = g_strdup_printf("%u", controller->hosts->len);
+    g_autofree char *node_count = g_strdup_printf("%u", controller->hosts.all->len);
     g_autofree char *core_count = g_strdup_printf("%u", cores);
     g_strv_builder_add_many(builder, "srun", "--job-name=spyhop", "--nodes", node_count, "--ntasks",
                             node_count, "--ntasks-per-node=1", "--cpus-per-task", core_count,
@@ -189,30 +189,30 @@ static gboolean launch_srun(Controller *controller, GError **error)
     if (options->slurm_options)
         g_strv_builder_addv(builder, (const char **)options->slurm_options);
     g_strv_builder_add_many(builder, child_program(), "agent", "--join",
-                            controller->remote_endpoint, "--key", "-", "--grace", grace, NULL);
+                            controller->endpoints.remote, "--key", "-", "--grace", grace, NULL);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     ChildSpec spec = {(const char *const *)argv, key,
                       .death_signal = SIGTERM,   .ended = srun_ended,
                       .data = controller,        .outlives = TRUE};
-    controller->srun = offspring_start(controller, &spec, error);
-    return controller->srun != NULL;
+    controller->hosts.srun = wal_start_child(controller->wal, &spec, error);
+    return controller->hosts.srun != NULL;
 }
 
 gboolean launch_hosts(Controller *controller, GError **error)
 {
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         host->local = !is_awaited(controller->options, host->spec.name);
     }
     pin_if_possible(controller);
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         if (!host->local)
             continue;
-        host->folder = g_strdup_printf("%s/%u", controller->scratch->path, i);
+        host->folder = g_strdup_printf("%s/%u", controller->endpoints.scratch->path, i);
         g_mkdir(host->folder, 0700);
         if (!launch_local_agent(host, error))
             return FALSE;
@@ -222,13 +222,11 @@ gboolean launch_hosts(Controller *controller, GError **error)
 
 static gboolean has_children(const Controller *controller)
 {
-    for (guint i = 0; i < controller->hosts->len; i++)
-        if (((Host *)g_ptr_array_index(controller->hosts, i))->agent)
+    for (guint i = 0; i < controller->hosts.all->len; i++)
+        if (((Host *)g_ptr_array_index(controller->hosts.all, i))->agent)
             return TRUE;
-    for (guint i = 0; i < controller->policies->len; i++)
-        if (((PolicyProcess *)g_ptr_array_index(controller->policies, i))->process)
-            return TRUE;
-    return controller->srun != NULL;
+    return controller->hosts.srun ||
+           (controller->policies.loop && policy_processes_remain(&controller->policies));
 }
 
 static void await_children(const Controller *controller)
@@ -241,20 +239,20 @@ static void await_children(const Controller *controller)
 
 void launch_release(Controller *controller)
 {
-    controller->released = TRUE;
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts, i);
+    controller->hosts.released = TRUE;
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        Host *host = g_ptr_array_index(controller->hosts.all, i);
 
-        line_send(&host->line, &(Message){.kind = MESSAGE_GOODBYE});
-        if (!host->line.route)
+        connection_send(&host->connection, &(Message){.kind = MESSAGE_GOODBYE});
+        if (!host->connection.route)
             child_signal(host->agent, SIGKILL);
     }
     await_children(controller);
 
     /* It may still be in the queue, or waiting for a node that is gone. */
-    if (controller->srun) {
-        child_signal(controller->srun, SIGTERM);
+    if (controller->hosts.srun) {
+        child_signal(controller->hosts.srun, SIGTERM);
         await_children(controller);
-        child_end(g_steal_pointer(&controller->srun));
+        child_end(g_steal_pointer(&controller->hosts.srun));
     }
 }

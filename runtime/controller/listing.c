@@ -1,5 +1,5 @@
 /* Answers `spyhop ctl`: the verbs that list things. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/pes.h"
 
 #include <math.h>
 
@@ -37,14 +37,16 @@ static GArray *list_views(const Controller *controller)
 
 static void list_hosts(const Controller *controller, const GArray *views, GPtrArray *cells)
 {
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts.all, i);
         guint pes = 0;
 
         for (guint at = 0; at < views->len; at++)
             pes += g_array_index(views, OrcaPeView, at).peer.host == host->number;
         add_text(cells, host->spec.name);
-        add_text(cells, host_is_usable(host) ? "up" : controller->started ? "down" : "awaited");
+        add_text(cells, host_is_usable(host)       ? "up"
+                        : controller->loop.started ? "down"
+                                                   : "awaited");
         add_number(cells, host->spec.cores);
         add_number(cells, pes);
         add_number(cells, pid_of(host->agent));
@@ -97,7 +99,7 @@ void listing_note_samples(Controller *controller, const OrcaPeView *view, const 
     for (uint32_t i = 0; i < report->sample_count; i++) {
         uint64_t key = (uint64_t)view->peer.pe << 32 | report->samples[i].vertex;
 
-        g_hash_table_replace(controller->newest, g_memdup2(&key, sizeof key),
+        g_hash_table_replace(controller->console.samples, g_memdup2(&key, sizeof key),
                              orca_pack(&orca_sample_shape, &report->samples[i]));
     }
 }
@@ -123,7 +125,7 @@ static void list_metrics(const Controller *controller, const GArray *views, GPtr
 
         for (uint32_t at = 0; at < unit->vertex_count; at++) {
             uint64_t key = (uint64_t)view->peer.pe << 32 | unit->vertices[at];
-            GBytes *packed = g_hash_table_lookup(controller->newest, &key);
+            GBytes *packed = g_hash_table_lookup(controller->console.samples, &key);
             OrcaSample *sample = packed ? orca_unpack(&orca_sample_shape, packed) : NULL;
 
             for (int metric = 0; sample && metric < ORCA_BUILTIN_COUNT; metric++)
@@ -140,17 +142,20 @@ static void list_metrics(const Controller *controller, const GArray *views, GPtr
 static void list_policies(const Controller *controller, const GArray *views G_GNUC_UNUSED,
                           GPtrArray *cells)
 {
-    for (guint i = 0; i < controller->policies->len; i++) {
-        const PolicyProcess *policy = g_ptr_array_index(controller->policies, i);
+    static const char *const states[] = {
+        [POLICY_DOWN] = "starting",    [POLICY_STARTING] = "starting", [POLICY_IDLE] = "running",
+        [POLICY_STEPPING] = "running", [POLICY_KILLED] = "starting",   [POLICY_ENDED] = "ended",
+    };
 
-        if (!policy->step_log)
+    for (guint i = 0; i < controller->loop.supervisors->len; i++) {
+        const Supervisor *supervisor = controller->loop.supervisors->pdata[i];
+
+        if (!supervisor->step_log)
             continue;
-        add_text(cells, policy->name);
-        add_text(cells, policy->policy);
-        add_text(cells, policy->ended               ? "ended"
-                        : policy->life >= LIFE_IDLE ? "running"
-                                                    : "starting");
-        add_number(cells, pid_of(policy->process));
+        add_text(cells, supervisor->spec->name);
+        add_text(cells, supervisor->spec->policy);
+        add_text(cells, states[supervisor->state]);
+        add_number(cells, pid_of(policy_process_of(supervisor)));
     }
 }
 
@@ -167,7 +172,8 @@ static const struct {
     {"orchestrators", "orchestrator policy state #pid", list_policies},
 };
 
-gboolean listing_answer(const Controller *controller, const Line *line, const char *verb)
+gboolean listing_answer(const Controller *controller, const Connection *connection,
+                        const char *verb)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(listings); i++) {
         if (g_strcmp0(listings[i].verb, verb) != 0)
@@ -181,8 +187,8 @@ gboolean listing_answer(const Controller *controller, const Line *line, const ch
             add_text(cells, *heading);
         listings[i].list(controller, views, cells);
         g_ptr_array_add(cells, NULL);
-        line_send(line, &(Message){MESSAGE_ANSWER, .number = g_strv_length(headings),
-                                   .texts = (const char *const *)cells->pdata});
+        connection_send(connection, &(Message){MESSAGE_ANSWER, .number = g_strv_length(headings),
+                                               .texts = (const char *const *)cells->pdata});
         return TRUE;
     }
     return FALSE;

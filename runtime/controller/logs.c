@@ -1,6 +1,7 @@
 /* The logs of all sources. A partition is lent to one PE at a time, which takes in its arrivals and
  * counts them. In between it is here, and goes on filling. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/logs.h"
+#include "runtime/controller/books.h"
 
 #include "io/source_log.h"
 

@@ -1,7 +1,8 @@
 /* Takes the site's commands to the PEs. Every PE gets the same orders in the same sequence, in
  * numbered eras, and reads no tuples from an era that it has not reached. So each sees the site's
  * changes and its peers' messages in an order that a simulation could have had. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/books.h"
+#include "runtime/controller/logs.h"
 
 #include "orca/model/state_blob.h"
 
@@ -78,8 +79,9 @@ static void write_output(void *data)
     const Output *output = data;
     Controller *controller = output->controller;
 
-    if (!controller->error)
-        committer_apply(controller->committer, output->at_ns, output->command, &controller->error);
+    if (!controller->loop.error)
+        committer_apply(controller->committer, output->at_ns, output->command,
+                        &controller->loop.error);
 }
 
 static void free_output(void *output)
@@ -98,11 +100,11 @@ void orders_add(Controller *controller, const OrcaCommand *command)
         return;
     }
     if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {
-        Output output = {controller, controller->site_ns, copy_command(command)};
+        Output output = {controller, controller->clock.site_ns, copy_command(command)};
 
         books_lose_blob(controller, command->tuples);
-        recovery_surely(controller->recovery, write_output, g_memdup2(&output, sizeof output),
-                        free_output);
+        wal_at_least_once(controller->wal, write_output, g_memdup2(&output, sizeof output),
+                          free_output);
         return;
     }
     if (command->kind == ORCA_COMMAND_START_PE) {
@@ -110,7 +112,7 @@ void orders_add(Controller *controller, const OrcaCommand *command)
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
         logs_add_job(controller->logs, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        logs_remove_job(controller->logs, command->job, controller->site_ns);
+        logs_remove_job(controller->logs, command->job, controller->clock.site_ns);
         books_lose_blob(controller, command->tuples);
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
         books_note_run(controller, command->pe);
@@ -157,11 +159,11 @@ static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
 {
     Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = blob};
     g_autoptr(GBytes) positions =
-        logs_lend(controller->logs, target, blob, controller->site_ns, &handover.time_ns);
+        logs_lend(controller->logs, target, blob, controller->clock.site_ns, &handover.time_ns);
 
     handover.positions = positions;
     target->ran = TRUE;
-    line_send(&target->host->line, &handover);
+    connection_send(&target->host->connection, &handover);
 }
 
 static void broadcast(const Controller *controller, const GPtrArray *commands,
@@ -186,11 +188,11 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
         .address_count = addresses->len,
         .addresses = (const Address *)addresses->data,
     });
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         if (host->ready)
-            line_send_frame(&host->line, MESSAGE_ORDERS, frame);
+            connection_send_frame(&host->connection, MESSAGE_ORDERS, frame);
     }
 }
 
@@ -204,9 +206,9 @@ static void start(const Controller *controller, Incarnation *target, OrcaCommand
         name = g_strdup_printf("%s/%s/%u", view.job_name, view.graph->units[view.unit].name,
                                view.replica);
     target->started = TRUE;
-    line_send(&target->host->line,
-              &(Message){MESSAGE_START, target->pe, target->incarnation, .name = name,
-                         .command_count = 1, .commands = command});
+    connection_send(&target->host->connection,
+                    &(Message){MESSAGE_START, target->pe, target->incarnation, .name = name,
+                               .command_count = 1, .commands = command});
 }
 
 static void start_newcomers(Controller *controller)

@@ -1,5 +1,5 @@
 /* Says so when the machine, and not the scenario, is shaping the results. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/pes.h"
 
 /* Judged over this much real time, so that one hiccup is not taken for a trend. */
 #define WINDOW_REAL_NS NS_PER_S
@@ -52,8 +52,8 @@ void pace_check_cores(Controller *controller)
     guint cores = g_get_num_processors();
     double needed = 0;
 
-    for (guint i = 0; i < controller->hosts->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts, i);
+    for (guint i = 0; i < controller->hosts.all->len; i++) {
+        const Host *host = g_ptr_array_index(controller->hosts.all, i);
         Demand demand = demand_on(controller, host);
         double used = MIN(demand.load_cores, host->spec.cores);
 

@@ -1,5 +1,5 @@
-/* What a controller leaves for a successor besides its news, and how the successor takes over. */
-#include "runtime/controller/controller.h"
+/* Opens a controller's journal, and takes a run over from the controller that wrote one. */
+#include "runtime/controller/resume.h"
 
 #include "runtime/resumption.h"
 
@@ -8,7 +8,7 @@
 #define GROUP "run"
 
 struct Resumption {
-    Diary *diary; /* until a controller takes it */
+    Journal *journal; /* until a controller takes it */
     RuntimeOptions options;
     char *folder;
 };
@@ -25,50 +25,41 @@ static void set_list(GKeyFile *heading, const char *name, const char *const *lis
         g_key_file_set_string_list(heading, GROUP, name, list, g_strv_length((char **)list));
 }
 
-gboolean resume_open_diary(Controller *controller, GError **error)
+static Journal *create_journal(const Controller *controller, GError **error)
 {
     const RuntimeOptions *options = controller->options;
-
-    if (options->resumption) {
-        controller->diary = g_steal_pointer(&options->resumption->diary);
-        return TRUE;
-    }
-    if (!options->journal)
-        return TRUE;
-
     g_autoptr(GKeyFile) heading = g_key_file_new();
     g_autofree char *here = g_get_current_dir();
     set_text(heading, "version", SPYHOP_VERSION);
     set_text(heading, "current-folder", here);
     set_text(heading, "work-folder", controller->plan->folder);
-    set_text(heading, "private-folder", controller->scratch->path);
-    set_text(heading, "listen", controller->remote_endpoint ? options->listen : NULL);
+    set_text(heading, "private-folder", controller->endpoints.scratch->path);
+    set_text(heading, "listen", controller->endpoints.remote ? options->listen : NULL);
     set_text(heading, "key", options->key_file);
     set_list(heading, "await", options->awaited);
     set_list(heading, "slurm-options", options->slurm_options);
     g_key_file_set_boolean(heading, GROUP, "slurm", options->on_slurm);
-    g_key_file_set_boolean(heading, GROUP, "ports", controller->remote_socket != NULL);
+    g_key_file_set_boolean(heading, GROUP, "ports", controller->endpoints.remote != NULL);
     g_key_file_set_double(heading, GROUP, "speed", options->speed);
     g_key_file_set_int64(heading, GROUP, "wait-ns", options->patience_ns);
     g_key_file_set_int64(heading, GROUP, "grace-ns", options->grace_ns);
-    controller->diary = diary_create(options->journal, heading, error);
-    return controller->diary != NULL;
+    return journal_create(options->journal, heading, error);
 }
 
 static char *text_of(const Resumption *resumption, const char *name)
 {
-    return g_key_file_get_string(diary_heading(resumption->diary), GROUP, name, NULL);
+    return g_key_file_get_string(journal_heading(resumption->journal), GROUP, name, NULL);
 }
 
 static const char *const *list_of(const Resumption *resumption, const char *name)
 {
-    return (const char *const *)g_key_file_get_string_list(diary_heading(resumption->diary), GROUP,
-                                                           name, NULL, NULL);
+    return (const char *const *)g_key_file_get_string_list(journal_heading(resumption->journal),
+                                                           GROUP, name, NULL, NULL);
 }
 
 static gboolean check_heading(const Resumption *resumption, GError **error)
 {
-    const char *path = diary_path(resumption->diary);
+    const char *path = journal_path(resumption->journal);
     g_autofree char *version = text_of(resumption, "version");
     g_autofree char *private_folder = text_of(resumption, "private-folder");
     g_autofree char *here = text_of(resumption, "current-folder");
@@ -90,16 +81,16 @@ static gboolean check_heading(const Resumption *resumption, GError **error)
     return TRUE;
 }
 
-Resumption *resumption_open(const char *journal, GError **error)
+Resumption *resumption_open(const char *path, GError **error)
 {
-    Diary *diary = diary_open(journal, error);
+    Journal *journal = journal_open(path, error);
 
-    if (!diary)
+    if (!journal)
         return NULL;
 
-    GKeyFile *heading = diary_heading(diary);
+    GKeyFile *heading = journal_heading(journal);
     g_autoptr(Resumption) resumption = g_new0(Resumption, 1);
-    resumption->diary = diary;
+    resumption->journal = journal;
     resumption->folder = text_of(resumption, "work-folder");
     resumption->options = (RuntimeOptions){
         .speed = g_key_file_get_double(heading, GROUP, "speed", NULL),
@@ -117,8 +108,8 @@ Resumption *resumption_open(const char *journal, GError **error)
 
 void resumption_free(Resumption *resumption)
 {
-    if (resumption->diary)
-        diary_close(resumption->diary, FALSE);
+    if (resumption->journal)
+        journal_close(resumption->journal, FALSE);
     g_strfreev((char **)resumption->options.slurm_options);
     g_strfreev((char **)resumption->options.awaited);
     g_free((char *)resumption->options.listen);
@@ -140,12 +131,12 @@ const char *resumption_folder(const Resumption *resumption)
 /* A local socket can be taken from a process that is frozen, but a port cannot. */
 gboolean resumption_take_over(Resumption *resumption, const char *results, GError **error)
 {
-    ProcessId predecessor = diary_owner(resumption->diary);
+    ProcessId predecessor = journal_owner(resumption->journal);
 
-    if (!diary_take_over(resumption->diary, results, error))
+    if (!journal_take_over(resumption->journal, results, error))
         return FALSE;
     if (predecessor.pid != getpid() &&
-        g_key_file_get_boolean(diary_heading(resumption->diary), GROUP, "ports", NULL))
+        g_key_file_get_boolean(journal_heading(resumption->journal), GROUP, "ports", NULL))
         process_kill(predecessor);
     return TRUE;
 }
@@ -163,7 +154,7 @@ Scratch *resume_open_scratch(const Controller *controller, GError **error)
 
 char *resume_recall(const Controller *controller, const char *name)
 {
-    g_autofree char *path = g_build_filename(controller->scratch->path, name, NULL);
+    g_autofree char *path = g_build_filename(controller->endpoints.scratch->path, name, NULL);
     char *text = NULL;
 
     if (controller->options->resumption)
@@ -174,7 +165,7 @@ char *resume_recall(const Controller *controller, const char *name)
 gboolean resume_remember(const Controller *controller, const char *name, const char *text,
                          GError **error)
 {
-    g_autofree char *path = g_build_filename(controller->scratch->path, name, NULL);
+    g_autofree char *path = g_build_filename(controller->endpoints.scratch->path, name, NULL);
 
     return !controller->options->journal ||
            g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
@@ -189,13 +180,61 @@ Keyring *resume_keys(const Controller *controller, const char *name, GError **er
     return keys && resume_remember(controller, name, text, error) ? g_steal_pointer(&keys) : NULL;
 }
 
-void resume_reconcile(Controller *controller, uint32_t generation)
+static void replay_outcome(void *controller, uint32_t number, GBytes *packed)
 {
-    controller->resumed_real_ns = controller_real_ns(controller);
+    OrcaNotice *outcome = orca_unpack(&orca_notice_shape, packed);
+
+    if (outcome)
+        loop_replay_outcome(&((Controller *)controller)->loop, number, outcome);
+    orca_unpacked_free(outcome);
+}
+
+static void resume(void *data, uint32_t generation)
+{
+    Controller *controller = data;
+
     controller_warn(controller, "controller_resumed", FALSE,
                     "The controller has resumed as generation %u, with %u PEs to adopt.",
                     generation, g_hash_table_size(controller->incarnations));
     rejoin_expect(controller);
-    policies_strike(controller, NULL, 0);
-    externals_reconcile(controller);
+    loop_kill_policies(&controller->loop, controller->number, NULL, 0);
+    loop_interrupt_externals(&controller->loop, controller->number);
+    loop_resume_externals(&controller->loop, controller->number);
+}
+
+static uint64_t check(void *data)
+{
+    const Controller *controller = data;
+
+    return (uint64_t)controller->clock.site_ns ^ controller->loop.task_count << 40;
+}
+
+static gboolean keeps_waiting(void *data)
+{
+    const Controller *controller = data;
+
+    return controller->plan->progress(controller->plan, controller_now_ns(controller), NULL);
+}
+
+static void crash(void *data)
+{
+    Controller *controller = data;
+
+    loop_kill_commands(&controller->loop);
+    controller->options->restart(controller->options->restart_data);
+}
+
+gboolean resume_begin(Controller *controller, GError **error)
+{
+    static const WalHooks hooks = {replay_outcome, resume, check, keeps_waiting, crash};
+    Resumption *resumption = controller->options->resumption;
+
+    if (!resumption && !controller->options->journal)
+        return TRUE;
+
+    Journal *journal =
+        resumption ? g_steal_pointer(&resumption->journal) : create_journal(controller, error);
+    if (journal)
+        wal_begin(controller->wal, journal, &hooks, controller);
+    return journal != NULL;
 }

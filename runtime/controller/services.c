@@ -1,7 +1,7 @@
 /* The shared <service>s: FIFO queues before a fixed number of servers. A caller books the server
  * that is free first and sleeps until its call is done, so the trip here is hidden in the wait. It
  * has a thread, because a write to the results must not hold up a call. */
-#include "runtime/controller/controller.h"
+#include "runtime/controller/resume.h"
 
 #include "runtime/wire/call.h"
 
@@ -68,20 +68,22 @@ static void *serve(void *data)
 Services *services_open(Controller *controller, GError **error)
 {
     const GArray *specs = controller->plan->setup->services;
-    g_autofree char *wanted = controller->data_keys
-                                  ? g_strdup_printf("tcp://%s:*", controller->address)
-                                  : g_strdup_printf("ipc://%s/services", controller->scratch->path);
+    g_autofree char *wanted =
+        controller->endpoints.data_keys
+            ? g_strdup_printf("tcp://%s:*", controller->endpoints.address)
+            : g_strdup_printf("ipc://%s/services", controller->endpoints.scratch->path);
     g_autofree char *earlier = resume_recall(controller, "services-endpoint");
     char *endpoint = NULL;
-    void *socket = network_listen(controller->network, ZMQ_ROUTER, earlier ? earlier : wanted,
-                                  controller->data_keys, &endpoint, error);
+    void *socket =
+        network_listen(controller->endpoints.network, ZMQ_ROUTER, earlier ? earlier : wanted,
+                       controller->endpoints.data_keys, &endpoint, error);
 
     if (!socket)
         return NULL;
 
     Services *services = g_new(Services, 1);
     *services =
-        (Services){controller->network, socket, endpoint,
+        (Services){controller->endpoints.network, socket, endpoint,
                    .free_ns = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     for (guint i = 0; i < specs->len; i++) {
         GArray *servers = g_array_new(FALSE, TRUE, sizeof(int64_t));

@@ -5,9 +5,6 @@
 
 #define ROUND_REAL_NS (250 * NS_PER_MS)
 
-/* As the agenda has it for the site. */
-#define SLACK_REAL_NS (20 * NS_PER_MS)
-
 #define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
 
 /* A tally grows with the run, so it is written down ever more rarely. */
@@ -23,7 +20,6 @@ struct FederatedSite {
     gboolean ready;
     gboolean finished;
     int64_t federation_ns; /* of its last step */
-    int64_t struck_ns;     /* while it hears of a fault; else -1 */
     int64_t next_round_ns;
     int64_t next_tally_ns;
 };
@@ -43,8 +39,8 @@ static void carry_out(FederatedSite *federated, const OrcaFederationCommand *com
         g_array_append_vals(requests, command->request, 1);
         break;
     case ORCA_FEDERATION_NOTIFY:
-        policy_notify(policies_find_attached(federated->controller, command->orchestrator),
-                      command->notice, federated->federation_ns);
+        loop_notify(&federated->controller->loop, federated->controller->number,
+                    command->orchestrator, command->notice, federated->federation_ns);
         break;
     case ORCA_FEDERATION_SEND:
         courier_send(federated->courier, command->site, letter, command->bytes,
@@ -62,37 +58,15 @@ static void carry_out(FederatedSite *federated, const OrcaFederationCommand *com
     }
 }
 
-/* One that was due at once has been put on the agenda an instant early. */
-static void ask_site_at_once(Controller *controller, const OrcaInput *early)
-{
-    OrcaInput input = *early;
-
-    input.now_ns++;
-    agenda_step_site(controller, &input);
-}
-
-/* As in simulation, what follows from one fault comes before the next fault of its instant. */
-static void ask_site(const FederatedSite *federated, const GArray *requests)
-{
-    int64_t at_ns = federated->struck_ns >= 0 ? federated->struck_ns - 1 : federated->federation_ns;
-
-    agenda_add(federated->controller,
-               federated->struck_ns >= 0 ? ask_site_at_once : agenda_step_site,
-               &(OrcaInput){ORCA_INPUT_REQUESTS, at_ns, federated->orchestrator,
-                            .request_count = requests->len,
-                            .requests = (const OrcaRequest *)requests->data});
-}
-
 /* Traffic that it asks for is told after all of the step's commands, which a step would free. */
 static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
 {
     Controller *controller = federated->controller;
-    int64_t earliest_ns = controller_now_ns(controller) - scaled_ns(federated, SLACK_REAL_NS);
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(OrcaFederationInput));
 
     if (federated->finished)
         return;
-    federated->federation_ns = MAX(federated->federation_ns, MAX(at_ns, earliest_ns));
+    federated->federation_ns = controller_step_ns(controller, federated->federation_ns, at_ns);
     g_array_append_val(inputs, first);
     for (guint i = 0; i < inputs->len; i++) {
         g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
@@ -101,10 +75,13 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
 
         input.now_ns = federated->federation_ns;
         orca_federation_step(federated->federation, &input, &commands);
-        for (uint32_t at = 0; at < commands.count && !controller->ending; at++)
+        for (uint32_t at = 0; at < commands.count && !controller->loop.ending; at++)
             carry_out(federated, &commands.items[at], requests, inputs);
         if (requests->len > 0)
-            ask_site(federated, requests);
+            controller_queue_input(controller,
+                                   &(OrcaInput){ORCA_INPUT_REQUESTS, at_ns, federated->orchestrator,
+                                                .request_count = requests->len,
+                                                .requests = (const OrcaRequest *)requests->data});
     }
 }
 
@@ -147,11 +124,10 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
 {
     const RunPlan *plan = controller->plan;
     FederatedSite *federated = g_new(FederatedSite, 1);
-    g_autofree char *sign = g_build_filename(controller->scratch->path, SITE_SIGN, NULL);
+    g_autofree char *sign = g_build_filename(controller->endpoints.scratch->path, SITE_SIGN, NULL);
 
-    *federated =
-        (FederatedSite){controller, membership->logbook,
-                        .orchestrator = controller->spec->orchestrators->len, .struck_ns = -1};
+    *federated = (FederatedSite){controller, membership->logbook,
+                                 .orchestrator = controller->spec->orchestrators->len};
     federated->federation =
         orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
     federated->courier =
@@ -175,16 +151,6 @@ void federated_close(FederatedSite *federated)
     courier_close(federated->courier);
     orca_federation_free(federated->federation);
     g_free(federated);
-}
-
-void federated_attach(FederatedSite *federated)
-{
-    if (!federated)
-        return;
-    ORCA_CHECK(federated->controller->attached_count == federated->orchestrator);
-    federated->controller->attached_count++;
-    agenda_step_site(federated->controller,
-                     &(OrcaInput){ORCA_INPUT_ATTACH, .orchestrator = federated->orchestrator});
 }
 
 static void name_absentees(FederatedSite *federated)
@@ -213,7 +179,7 @@ gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns)
         muster_be_ready(muster, now_ns + (patience_ns > 0 ? patience_ns : NEVER_NS));
     federated->ready = TRUE;
     if (muster_is_second_life(muster))
-        return spyhop_run_broke(&controller->error,
+        return spyhop_run_broke(&controller->loop.error,
                                 "site %s has already taken part in this run, and cannot join it "
                                 "again; wait for the next",
                                 controller->spec->name);
@@ -231,11 +197,6 @@ gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns)
     return TRUE;
 }
 
-gboolean federated_is_own_orchestrator(const FederatedSite *federated, uint32_t orchestrator)
-{
-    return federated && orchestrator == federated->orchestrator;
-}
-
 void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns)
 {
     if (!federated)
@@ -246,11 +207,6 @@ void federated_follow(FederatedSite *federated, const OrcaCommand *command, int6
     gateway_follow(federated->gateway, command);
     step(federated, (OrcaFederationInput){ORCA_FEDERATION_SITE_COMMAND, .command = command},
          now_ns);
-}
-
-gboolean federated_serves(const FederatedSite *federated, const OrcaRequest *request)
-{
-    return federated && orca_federation_serves(request);
 }
 
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
@@ -268,17 +224,15 @@ void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64
         return;
 
     const Controller *controller = federated->controller;
-    federated->struck_ns = at_ns;
     if (effect->kind == FAULT_EFFECT_SERVICE && effect->site == controller->number)
         step(federated,
              (OrcaFederationInput){ORCA_FEDERATION_SERVICE, .up = effect->up, .text = effect->name},
              at_ns);
-    federated->struck_ns = -1;
     for (uint32_t site = 0;
          effect->kind == FAULT_EFFECT_PARTITION && site < controller->plan->setup->sites->len;
          site++)
         courier_cut(federated->courier, site,
-                    fault_schedule_cuts(controller->faults, controller->number, site), at_ns);
+                    fault_schedule_cuts(controller->loop.faults, controller->number, site), at_ns);
 }
 
 static void write_account(FederatedSite *federated, int64_t now_ns, gboolean closed)
@@ -301,7 +255,7 @@ static void write_account(FederatedSite *federated, int64_t now_ns, gboolean clo
 
     if (with_tally)
         federated->next_tally_ns = now_ns + now_ns / TALLY_GROWTH;
-    orca_site_add_figures(controller->site, closed ? now_ns : controller->site_ns,
+    orca_site_add_figures(controller->site, closed ? now_ns : controller->clock.site_ns,
                           &account.figures);
     logbook_write(federated->logbook, &account);
 }
@@ -363,8 +317,9 @@ void federated_finish(FederatedSite *federated)
 
     gateway_meter(federated->gateway, traffic);
     for (guint i = 0; i < traffic->len; i++)
-        step(federated, g_array_index(traffic, OrcaFederationInput, i), controller->end_ns);
-    step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_FINISH}, controller->end_ns);
+        step(federated, g_array_index(traffic, OrcaFederationInput, i), controller->clock.end_ns);
+    step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_FINISH},
+         controller->clock.end_ns);
     federated->finished = TRUE;
     gateway_close_books(federated->gateway);
     if (refusals > 0)
@@ -376,5 +331,5 @@ void federated_finish(FederatedSite *federated)
 void federated_account(FederatedSite *federated)
 {
     if (federated)
-        write_account(federated, federated->controller->end_ns, TRUE);
+        write_account(federated, federated->controller->clock.end_ns, TRUE);
 }

@@ -25,19 +25,13 @@ gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **erro
 FederatedSite *federated_open(Controller *controller, const Membership *membership, GError **error);
 void federated_close(FederatedSite *federated);
 
-/* Right after the scenario's orchestrators. */
-void federated_attach(FederatedSite *federated);
-
 /* Call it again and again once this site is ready. TRUE, with the real time of the scenario's time
  * 0, once that has come. It may set the controller's error instead. */
 gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns);
 
 /* Each of the site's commands, once the orders have it. */
 void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
-gboolean federated_is_own_orchestrator(const FederatedSite *federated, uint32_t orchestrator);
 
-/* Whether it takes a policy's request, which the site is then not to see. */
-gboolean federated_serves(const FederatedSite *federated, const OrcaRequest *request);
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
                      int64_t at_ns);
 

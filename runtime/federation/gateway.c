@@ -63,10 +63,10 @@ static void *socket_to(Gateway *gateway, const OrcaEnd *end)
     Door *door = g_hash_table_lookup(gateway->doors, endpoint);
     if (!door) {
         door = g_new(Door, 1);
-        *door =
-            (Door){network_connect(controller->network, ZMQ_PUSH, endpoint, controller->data_keys,
-                                   controller->error ? NULL : &controller->error),
-                   end->pe, end->incarnation};
+        *door = (Door){network_connect(controller->endpoints.network, ZMQ_PUSH, endpoint,
+                                       controller->endpoints.data_keys,
+                                       controller->loop.error ? NULL : &controller->loop.error),
+                       end->pe, end->incarnation};
         g_hash_table_insert(gateway->doors, g_strdup(endpoint), door);
     }
     return door->socket;
@@ -153,7 +153,7 @@ static gboolean hear_pes(void *data)
         size_t offset = 0;
 
         if (why)
-            network_refuse(gateway->controller->network, "a frame for the gateway", why);
+            network_refuse(gateway->controller->endpoints.network, "a frame for the gateway", why);
         while (!why && (name = wire_batch_next(batch, &offset, &message)))
             take_message(gateway, name, &message);
     }
@@ -333,9 +333,10 @@ void gateway_close_books(Gateway *gateway)
 Gateway *gateway_open(Controller *controller, Courier *courier, GError **error)
 {
     Gateway *gateway = g_new(Gateway, 1);
-    g_autofree char *wanted = controller->data_keys
-                                  ? g_strdup_printf("tcp://%s:*", controller->address)
-                                  : g_strdup_printf("ipc://%s/gateway", controller->scratch->path);
+    g_autofree char *wanted =
+        controller->endpoints.data_keys
+            ? g_strdup_printf("tcp://%s:*", controller->endpoints.address)
+            : g_strdup_printf("ipc://%s/gateway", controller->endpoints.scratch->path);
 
     *gateway = (Gateway){
         .controller = controller,
@@ -349,8 +350,8 @@ Gateway *gateway_open(Controller *controller, Courier *courier, GError **error)
     };
     for (uint32_t i = 0; i < 2 * controller->plan->setup->sites->len; i++)
         g_array_append_vals(gateway->totals, &(Passage){i / 2, (uint16_t)(i % 2), TRUE, 0, 0}, 1);
-    gateway->inlet = network_listen(controller->network, ZMQ_PULL, wanted, controller->data_keys,
-                                    &gateway->endpoint, error);
+    gateway->inlet = network_listen(controller->endpoints.network, ZMQ_PULL, wanted,
+                                    controller->endpoints.data_keys, &gateway->endpoint, error);
     if (!gateway->inlet) {
         gateway_close(gateway);
         return NULL;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "orca/federation/federation.h"
-#include "runtime/controller/controller.h"
+#include "runtime/controller/books.h"
 #include "runtime/federation/courier.h"
 #include "runtime/federation/logbook.h"
 

@@ -1,16 +1,16 @@
 /* An orchestrator's process: retakes the steps that its predecessors committed, then takes one step
  * at a time and answers with all that came of it. */
 #include "base/error.h"
-#include "runtime/orchestrator/notebook.h"
 #include "runtime/process/briefed.h"
 #include "runtime/process/pages.h"
 #include "runtime/runtime.h"
 #include "world/orchestrator.h"
+#include "world/record_buffer.h"
 
 typedef struct {
     Briefed briefed;
     uint32_t number;
-    Notebook notebook;
+    RecordBuffer buffer;
     Orchestrator *orchestrator;
     uint64_t *callback; /* in a file, so that it outlives any end of this process */
     gboolean diverged;
@@ -30,9 +30,10 @@ static void answer(Server *server, const OrcaRequests *requests, const GError *e
         stepped.request_count = requests->count;
         stepped.requests = requests->items;
     }
-    notebook_lend(&server->notebook, &stepped);
+    stepped.record_count = server->buffer.records->len;
+    stepped.records = (const OrcaRecord *)server->buffer.records->data;
     message_send(server->briefed.socket, NULL, &stepped);
-    notebook_clear(&server->notebook);
+    record_buffer_empty(&server->buffer);
 }
 
 static void take_steps(Server *server)
@@ -78,7 +79,7 @@ static void serve(Server *server, const Message *welcome)
         .setup = scenario->setup,
         .traces = scenario->traces,
         .folder = server->briefed.briefing->work_folder,
-        .recorder = &server->notebook.recorder,
+        .recorder = &server->buffer.recorder,
     };
     OrcaOrchestratorSpec spec = {
         .name = (char *)order->name,
@@ -106,10 +107,10 @@ gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **er
     Message hello = {MESSAGE_POLICY_HELLO, .number = number};
     gboolean opened = briefed_open(&server.briefed, endpoint, &hello, error);
 
-    notebook_init(&server.notebook);
+    record_buffer_init(&server.buffer);
     if (opened)
         serve(&server, server.briefed.welcome);
-    notebook_clear(&server.notebook);
+    record_buffer_clear(&server.buffer);
     briefed_close(&server.briefed);
     return opened;
 }

@@ -83,6 +83,11 @@ typedef struct {
     const char *host_address; /* where its PEs listen, if `data_keys` is set */
 } Briefing;
 
+/* Fills in the scenario, its files and the folders. Call briefing_clear() even if it fails. */
+gboolean briefing_init(Briefing *briefing, const Scenario *scenario, const char *work_folder,
+                       GError **error);
+void briefing_clear(Briefing *briefing);
+
 /* An orchestrator to start. Its applications are the children of a node. */
 typedef struct {
     const char *name;
@@ -91,7 +96,6 @@ typedef struct {
     int64_t poll_ns;
     OrcaNode *applications;
     OrcaNode *element; /* its <orchestrator>, which may hold its rules; or NULL */
-    uint32_t attempts;
 } PolicyOrder;
 
 /* The number that a site's gateway has among its PEs. It has one lane, and one process. */

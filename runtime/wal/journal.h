@@ -7,39 +7,40 @@
 
 #include <stdint.h>
 
-typedef struct Diary Diary;
+typedef struct Journal Journal;
 
 /* Replaces any file at `path`, as generation 1. */
-Diary *diary_create(const char *path, GKeyFile *heading, GError **error);
+Journal *journal_create(const char *path, GKeyFile *heading, GError **error);
 
 /* Only reads. Refuses a file that is no such journal, or has a newer format. */
-Diary *diary_open(const char *path, GError **error);
+Journal *journal_open(const char *path, GError **error);
 
 /* With `remove`, the run is over and the file goes too. */
-void diary_close(Diary *diary, gboolean remove);
+void journal_close(Journal *journal, gboolean remove);
 
-GKeyFile *diary_heading(const Diary *diary);
-const char *diary_path(const Diary *diary);
-uint32_t diary_generation(const Diary *diary);
+GKeyFile *journal_heading(const Journal *journal);
+const char *journal_path(const Journal *journal);
+uint32_t journal_generation(const Journal *journal);
 
 /* The process of that generation. */
-ProcessId diary_owner(const Diary *diary);
+ProcessId journal_owner(const Journal *journal);
 
 /* Begins the next generation, after which the last can commit nothing. Its process is killed if it
  * has stopped while holding the lock of this file or of the database `results`. */
-gboolean diary_take_over(Diary *diary, const char *results, GError **error);
+gboolean journal_take_over(Journal *journal, const char *results, GError **error);
 
 /* Fails if a later generation has begun. `check` sums up the controller's state after `entries`. */
-gboolean diary_commit(Diary *diary, const GByteArray *entries, uint64_t check, GError **error);
+gboolean journal_commit(Journal *journal, const GByteArray *entries, uint64_t check,
+                        GError **error);
 
 /* No generation can begin between these two. Fails if a later one has. */
-gboolean diary_lock(Diary *diary, GError **error);
-void diary_unlock(Diary *diary);
+gboolean journal_lock(Journal *journal, GError **error);
+void journal_unlock(Journal *journal);
 
 /* The commits in order, one a call. NULL after the last, or with an error. */
-GBytes *diary_read(Diary *diary, uint64_t *check, GError **error);
+GBytes *journal_next_commit(Journal *journal, uint64_t *check, GError **error);
 
 /* The processes that are to outlive their controller, by the controller's numbers for them. One
  * that was never started has the pid 0. */
-gboolean diary_note_child(Diary *diary, uint32_t number, ProcessId process, GError **error);
-ProcessId diary_find_child(Diary *diary, uint32_t number);
+gboolean journal_note_child(Journal *journal, uint32_t number, ProcessId process, GError **error);
+ProcessId journal_find_child(Journal *journal, uint32_t number);

@@ -1,0 +1,28 @@
+/* The run's tuple counts and latencies, put together from those of all its PEs. */
+#pragma once
+
+#include "runtime/controller/pes.h"
+
+Books *books_new(const OrcaSetup *setup);
+void books_free(Books *books);
+OrcaTally *books_tally(Books *books);
+void books_take_report(Controller *controller, const Message *report);
+void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
+void books_note_run(Controller *controller, uint32_t pe);
+
+/* `standing` is NULL for a PE that was killed; `exact` is FALSE if its ledger may be old. */
+void books_close_pe(Controller *controller, const Incarnation *incarnation,
+                    const Standing *standing, gboolean exact);
+
+/* It lived to the end. `flows` are of Flow, or NULL. */
+void books_note_survivor(Books *books, uint64_t key, GBytes *flows);
+
+/* Of uint64_t: all sources' backlog at each whole second. */
+GBytes *books_backlogs(const Books *books);
+
+/* The counts so far, with all that the site holds as lost. */
+OrcaBooks books_as_if_killed(const Controller *controller);
+void books_lose_blob(Controller *controller, uint64_t tuples);
+int64_t books_next_second_ns(const Controller *controller);
+void books_inspect(Controller *controller, int64_t second_ns);
+gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **error);

@@ -1,0 +1,63 @@
+/* The processes of a site's PEs, and the commands that go to them. */
+#pragma once
+
+#include "runtime/controller/controller.h"
+
+/* One process of a PE, from its start until its books are in. */
+typedef struct {
+    uint64_t key;
+    uint32_t pe;
+    uint32_t incarnation;
+    uint32_t job;
+    uint32_t unit;
+    uint32_t replica;
+    uint32_t parallelism;
+    Host *host;
+    uint32_t pid;
+    char **endpoints;
+    gboolean started; /* its agent has been told */
+    gboolean ran;
+    gboolean doomed;      /* its end is expected, or has been reported */
+    gboolean handed_over; /* the site took its parcel */
+    int64_t ordered_ns;   /* to start */
+    uint64_t given_tuples;
+    GBytes *ledger; /* the last that was heard of */
+    Pace pace;
+} Incarnation;
+
+/* incarnations.c */
+GHashTable *incarnations_new(void);
+Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32_t incarnation);
+Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start);
+void incarnation_dismiss(Controller *controller, Incarnation *incarnation);
+void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
+                       const char *reason);
+void incarnations_update_hangs(Controller *controller);
+void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message);
+
+/* At the end of the run. */
+void incarnations_freeze(Controller *controller);
+
+/* Kills the PEs of a host that has failed. The site will hear of them with the host. */
+void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns);
+
+/* Closes the books of all PEs of a host that will send no more. */
+void incarnations_abandon(Controller *controller, const Host *host);
+
+/* orders.c */
+Orders *orders_new(void);
+void orders_free(Orders *orders);
+void orders_add(Controller *controller, const OrcaCommand *command);
+void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
+void orders_flush(Controller *controller);
+
+/* The era by which PEs will have all orders so far. */
+uint64_t orders_era(const Orders *orders);
+
+/* When orders that are gathering may go; NEVER_NS if there are none. */
+int64_t orders_due_real_ns(const Controller *controller);
+
+/* pace.c */
+void pace_take_report(Controller *controller, Incarnation *incarnation, const Message *report);
+void pace_check_start(Controller *controller, const Incarnation *incarnation);
+void pace_check_cores(Controller *controller);

@@ -1,0 +1,63 @@
+/* What every other process of a run is told first: the scenario and its files. */
+#include "plugins/compile.h"
+#include "runtime/wire/message.h"
+
+static void add_file(GArray *files, const char *path, const char *hash)
+{
+    ScenarioFile file = {.path = g_strdup(path), .hash = g_strdup(hash)};
+
+    g_array_append_val(files, file);
+}
+
+/* Hosts get the library in place of its source, so they need no compiler and no headers. */
+static gboolean build_plugin(GArray *files, OrcaNode *plugin, GError **error)
+{
+    g_autofree char *library = compile_plugin(orca_node_get(plugin, "file"), error);
+    g_autoptr(GMappedFile) file = library ? g_mapped_file_new(library, FALSE, error) : NULL;
+
+    if (!file)
+        return FALSE;
+
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+    add_file(files, library, hash);
+    orca_node_set(plugin, "file", library);
+    return TRUE;
+}
+
+gboolean briefing_init(Briefing *briefing, const Scenario *scenario, const char *work_folder,
+                       GError **error)
+{
+    GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
+    OrcaNode *root = orca_node_copy(scenario->root);
+    gboolean built = TRUE;
+
+    for (guint i = 0; i < scenario->files->len; i++) {
+        const ScenarioFile *file = &g_array_index(scenario->files, ScenarioFile, i);
+
+        if (file->path[0] != '\0' && !g_str_equal(file->role, "scenario"))
+            add_file(files, file->path, file->hash);
+    }
+    for (guint i = 0; built && i < root->children->len; i++) {
+        OrcaNode *element = g_ptr_array_index(root->children, i);
+
+        if (orca_node_is(element, "plugin") &&
+            g_str_has_suffix(orca_node_get(element, "file"), ".c"))
+            built = build_plugin(files, element, error);
+    }
+    *briefing = (Briefing){root, scenario->folder, files->len,
+                           .work_folder = g_canonicalize_filename(work_folder, NULL), .speed = 1};
+    briefing->files = (ScenarioFile *)(void *)g_array_free(files, FALSE);
+    return built;
+}
+
+void briefing_clear(Briefing *briefing)
+{
+    for (uint32_t i = 0; i < briefing->file_count; i++) {
+        g_free(briefing->files[i].path);
+        g_free(briefing->files[i].hash);
+    }
+    g_free((ScenarioFile *)briefing->files);
+    orca_node_free(briefing->scenario);
+    g_free((char *)briefing->work_folder);
+}
