@@ -1,4 +1,4 @@
-/* Runs each site's envoy, carries letters between them, and joins the halves of bridges. */
+/* Runs each site's federation, carries messages between them, and joins the halves of bridges. */
 #include "sim/world.h"
 #include "world/model/wan.h"
 
@@ -133,8 +133,8 @@ static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboo
         g_array_remove_index(bridges, at);
 }
 
-/* A partition loses a letter if it is there when the letter leaves, or when it would arrive. */
-static void send_letter(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
+/* A partition loses a message if it is there when the letter leaves, or when it would arrive. */
+static void send_message(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
 {
     if (fault_schedule_cuts(world->loop.faults, site->number, command->site))
         return;
@@ -149,7 +149,7 @@ static void send_letter(SimWorld *world, const SimSite *site, const OrcaFederati
                                                        .letter = command->letter});
 }
 
-static void obey(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
+static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
 {
     const GArray *bridges = world->federated->bridges;
 
@@ -164,7 +164,7 @@ static void obey(SimWorld *world, SimSite *site, const OrcaFederationCommand *co
                     world->loop.now_ns);
         break;
     case ORCA_FEDERATION_SEND:
-        send_letter(world, site, command);
+        send_message(world, site, command);
         break;
     case ORCA_FEDERATION_OPEN:
     case ORCA_FEDERATION_CLOSE:
@@ -188,7 +188,7 @@ void sim_step_federation(SimWorld *world, SimSite *site, OrcaFederationInput inp
     input.now_ns = world->loop.now_ns;
     orca_federation_step(site->federation, &input, &commands);
     for (uint32_t i = 0; i < commands.count; i++)
-        obey(world, site, &commands.items[i]);
+        apply(world, site, &commands.items[i]);
 }
 
 void sim_federation_open(SimWorld *world)

@@ -186,7 +186,8 @@ static void summarize(SimWorld *world)
     }
     sim_federation_finish(world);
 
-    /* A parcel can be in the middle of a hand-over, or waiting for a controller that is away. */
+    /* A state blob can be in the middle of a hand-over, or waiting for a controller that is away.
+     */
     figures.blob_tuples += loop_drop_tasks(&world->loop);
 
     world->kind->finish(world->engine, figures.blob_tuples,

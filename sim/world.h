@@ -12,7 +12,7 @@ typedef struct SimFederation SimFederation;
 
 typedef struct {
     gboolean down;
-    gboolean undetected; /* it went down, and its site has not heard yet */
+    gboolean undetected; /* it went down, and its site has not been told yet */
     double slowdown;
 } SimHost;
 
@@ -24,7 +24,7 @@ typedef struct {
     int64_t back_ns;     /* its controller takes no input until then */
     uint32_t generation; /* of its controller */
     uint32_t crashes;
-    OrcaFederation *federation; /* NULL in a scenario without sites, as is the border */
+    OrcaFederation *federation; /* NULL in a scenario without sites, as is the world's */
     int64_t pushed_ns;          /* the last push that was taken */
     double work_done;           /* as of that push: a sum that changes while tuples move */
 } SimSite;

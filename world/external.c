@@ -1,4 +1,4 @@
-/* Carries out errands, the same way in every world. */
+/* Carries out external requests, the same way in every world. */
 #include "world/external.h"
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* Puts a guard between the service and the policy, and a journal in front of the service. */
+/* Puts a crash trap between the service and the policy, and a journal in front of the service. */
 #include "world/orchestrator.h"
 
 #include "base/error.h"
@@ -6,13 +6,13 @@
 #include "random/stream.h"
 
 struct Orchestrator {
-    OrcaPolicy guarded; /* first, so that a callback finds the rest through `orca->policy` */
+    OrcaPolicy trapped; /* first, so that a callback finds the rest through `orca->policy` */
     OrcaRecorder recorder;
     OrcaRecorder *results;
     const RunPlan *plan;
     const OrcaOrchestratorSpec *spec;
     Policy *policy;
-    CrashTrap *guard;
+    CrashTrap *trap;
     gboolean broken; /* it was cut off in a callback, so its state cannot be trusted */
     DrawStream stream;
     OrcaService *service;
@@ -40,42 +40,42 @@ static void make_call(void *data)
         orchestrator_of(call->orca)->policy->policy->event(call->orca, call->event);
 }
 
-static void guarded_call(Call call)
+static void trapped_call(Call call)
 {
     Orchestrator *orchestrator = orchestrator_of(call.orca);
-    const char *mishap = crash_trap_call(orchestrator->guard, make_call, &call);
+    const char *crash = crash_trap_call(orchestrator->trap, make_call, &call);
 
-    if (mishap == NULL)
+    if (crash == NULL)
         return;
     orchestrator->broken = TRUE;
 
     g_autofree char *text =
-        g_strdup_printf("it %s while handling the %s event; fix %s", mishap,
+        g_strdup_printf("it %s while handling the %s event; fix %s", crash,
                         orca_event_name(call.event != NULL ? call.event->kind : ORCA_EVENT_START),
                         (const char *)g_ptr_array_index(orchestrator->policy->files, 0));
     orca_service_crash(call.orca, text);
 }
 
-static void guarded_start(Orca *orca)
+static void trapped_start(Orca *orca)
 {
-    guarded_call((Call){orca, NULL, orchestrator_of(orca)->policy->policy->start});
+    trapped_call((Call){orca, NULL, orchestrator_of(orca)->policy->policy->start});
 }
 
-static void guarded_event(Orca *orca, const OrcaEvent *event)
+static void trapped_event(Orca *orca, const OrcaEvent *event)
 {
-    guarded_call((Call){orca, event, NULL});
+    trapped_call((Call){orca, event, NULL});
 }
 
-/* The results are whole by now, so a mishap here is only worth a mention. */
-static void guarded_close(Orca *orca)
+/* The results are whole by now, so a crash here is only worth a mention. */
+static void trapped_close(Orca *orca)
 {
     Orchestrator *orchestrator = orchestrator_of(orca);
     Call call = {orca, NULL, orchestrator->policy->policy->close};
-    const char *mishap =
-        orchestrator->broken ? NULL : crash_trap_call(orchestrator->guard, make_call, &call);
+    const char *crash =
+        orchestrator->broken ? NULL : crash_trap_call(orchestrator->trap, make_call, &call);
 
-    if (mishap != NULL)
-        g_printerr("policy '%s' %s in close()\n", orchestrator->guarded.name, mishap);
+    if (crash != NULL)
+        g_printerr("policy '%s' %s in close()\n", orchestrator->trapped.name, crash);
 }
 
 /* Waiting for the database is not the policy's doing. */
@@ -86,9 +86,9 @@ static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
 
     if (orchestrator->results == NULL)
         return;
-    crash_trap_pause(orchestrator->guard);
+    crash_trap_pause(orchestrator->trap);
     orchestrator->results->record(orchestrator->results, entry);
-    crash_trap_resume(orchestrator->guard);
+    crash_trap_resume(orchestrator->trap);
 }
 
 static double draw(void *stream)
@@ -108,8 +108,8 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
 
     const OrcaPolicy *policy = orchestrator->policy->policy;
     g_autofree char *name = g_strdup_printf("policy '%s'", policy->name);
-    orchestrator->guard = crash_trap_new(name, error);
-    if (orchestrator->guard == NULL)
+    orchestrator->trap = crash_trap_new(name, error);
+    if (orchestrator->trap == NULL)
         return NULL;
 
     const char *site_name = g_array_index(plan->setup->sites, OrcaSiteSpec, site).name;
@@ -119,15 +119,15 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
     orchestrator->spec = spec;
     orchestrator->results = recorder;
     orchestrator->recorder.record = record;
-    orchestrator->guarded = *policy;
-    orchestrator->guarded.start = guarded_start;
-    orchestrator->guarded.event = policy->event != NULL ? guarded_event : NULL;
-    orchestrator->guarded.close = policy->close != NULL ? guarded_close : NULL;
+    orchestrator->trapped = *policy;
+    orchestrator->trapped.start = trapped_start;
+    orchestrator->trapped.event = policy->event != NULL ? trapped_event : NULL;
+    orchestrator->trapped.close = policy->close != NULL ? trapped_close : NULL;
     orchestrator->service = orca_service_new(&(OrcaServiceConfig){
         .setup = plan->setup,
         .site = site,
         .spec = spec,
-        .policy = &orchestrator->guarded,
+        .policy = &orchestrator->trapped,
         .params = orchestrator->policy->params,
         .recorder = recorder != NULL ? &orchestrator->recorder : NULL,
         .random = draw,
@@ -142,7 +142,7 @@ void orchestrator_free(Orchestrator *orchestrator)
         return;
     orca_service_free(orchestrator->service);
     policy_free(orchestrator->policy);
-    crash_trap_free(orchestrator->guard);
+    crash_trap_free(orchestrator->trap);
     g_free(orchestrator);
 }
 

@@ -1,4 +1,4 @@
-/* One orchestrator as every world runs it: its policy loaded, its steps journalled and guarded. */
+/* One orchestrator as every world runs it: its policy loaded, its steps run under a crash trap. */
 #pragma once
 
 #include "orca/service/step_log.h"

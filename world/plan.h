@@ -1,4 +1,4 @@
-/* All that a world needs for one run. The command line puts it together and owns its parts. */
+/* All that a world needs for one run. The launch puts it together and owns its parts. */
 #pragma once
 
 #include "orca/model/setup.h"

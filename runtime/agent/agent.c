@@ -9,11 +9,11 @@
 #define GREET_AGAIN_NS (3 * NS_PER_S)
 #define BEATS_PER_LIVENESS 5
 
-static void end_stay(Agent *agent)
+static void end_session(Agent *agent)
 {
     g_hash_table_remove_all(agent->pes);
     uplink_close(agent);
-    tether_clear(&agent->tether);
+    resend_clear(&agent->resend);
     agent->rejoining_ns = 0;
     g_clear_pointer(&agent->mirror, mirror_free);
     g_clear_pointer(&agent->welcome, message_free);
@@ -32,7 +32,7 @@ static void greet(Agent *agent)
         .flag = options->shared_folder != NULL,
     };
 
-    end_stay(agent);
+    end_session(agent);
     hello.echo_ns = agent->greeted_ns = clock_real_ns();
     uplink_open(agent, &hello);
 }
@@ -41,7 +41,7 @@ static void send_beat(Agent *agent)
 {
     agent->beaten_ns = clock_real_ns();
     uplink_send(agent, &(Message){MESSAGE_BEAT, .echo_ns = agent->beaten_ns,
-                                  .era = agent->tether.received});
+                                  .era = agent->resend.received});
 }
 
 static void set_origin(Agent *agent)
@@ -70,7 +70,7 @@ static void gather_files(Agent *agent, const Message *chunk)
     uplink_send(agent, &(Message){.kind = MESSAGE_AGENT_READY});
 }
 
-static void settle_in(Agent *agent, Message *welcome)
+static void on_welcome(Agent *agent, Message *welcome)
 {
     agent->welcome = welcome;
     agent->briefing = *welcome->briefing;
@@ -87,7 +87,7 @@ static void settle_in(Agent *agent, Message *welcome)
     gather_files(agent, NULL);
 }
 
-static void obey(Agent *agent, Delivery *delivery)
+static void apply(Agent *agent, Delivery *delivery)
 {
     const Message *message = delivery->message;
 
@@ -100,7 +100,7 @@ static void obey(Agent *agent, Delivery *delivery)
             spyhop_bad_input(&agent->error, "%s: %s", agent->options->join, message->text);
     } else if (!agent->welcome) {
         if (message->kind == MESSAGE_WELCOME && message->briefing)
-            settle_in(agent, g_steal_pointer(&delivery->message));
+            on_welcome(agent, g_steal_pointer(&delivery->message));
     } else if (message->kind == MESSAGE_CHUNK && !agent->ready) {
         gather_files(agent, message);
     } else if (message->kind == MESSAGE_BEAT_BACK) {
@@ -112,18 +112,18 @@ static void obey(Agent *agent, Delivery *delivery)
         set_origin(agent);
         atomic_store(&agent->page->slowdown, message->value);
     } else {
-        wards_obey(agent, delivery);
+        pes_on_controller_message(agent, delivery);
     }
 }
 
-gboolean agent_hear_controller(void *data)
+gboolean agent_receive(void *data)
 {
     Agent *agent = data;
     g_auto(Delivery) delivery = {0};
 
     while (!agent->error && message_receive(agent->network, agent->uplink, 0, &delivery))
-        if (delivery.message && !uplink_hear(agent, delivery.message))
-            obey(agent, &delivery);
+        if (delivery.message && !uplink_on_message(agent, delivery.message))
+            apply(agent, &delivery);
     return G_SOURCE_CONTINUE;
 }
 
@@ -131,7 +131,7 @@ static void fence(Agent *agent)
 {
     g_printerr("spyhop: %s is cut off from its controller, and has ended its %u PEs\n", agent->name,
                g_hash_table_size(agent->pes));
-    end_stay(agent);
+    end_session(agent);
     agent->give_up_ns = clock_real_ns() + agent->options->grace_ns;
     agent->greeted_ns = 0;
     g_free(agent->refusal);
@@ -151,7 +151,7 @@ static int64_t keep_time(Agent *agent)
         uplink_keep_time(agent, real_ns);
         if (real_ns >= agent->beaten_ns + period_ns) {
             send_beat(agent);
-            wards_inspect(agent);
+            pes_watch(agent);
         }
         return MIN(agent->beaten_ns + period_ns, atomic_load(&agent->page->lease_ns));
     }
@@ -196,7 +196,7 @@ static gboolean find_place(Agent *agent, GError **error)
 static void serve(Agent *agent)
 {
     guint sources[] = {
-        network_watch(agent->downlink, wards_hear, agent),
+        network_watch(agent->downlink, pes_receive, agent),
         g_unix_signal_add(SIGTERM, stop, agent),
         g_unix_signal_add(SIGINT, stop, agent),
     };
@@ -205,7 +205,7 @@ static void serve(Agent *agent)
         int64_t next_ns = keep_time(agent);
 
         if (!agent->error)
-            clock_iterate_until(wards_start_next(agent) ? 0 : next_ns);
+            clock_iterate_until(pes_start_next(agent) ? 0 : next_ns);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
         g_source_remove(sources[i]);
@@ -220,13 +220,13 @@ gboolean runtime_serve_host(const AgentOptions *options, GError **error)
         .uplink_endpoint = network_endpoint(options->join),
         .give_up_ns = clock_real_ns() + options->patience_ns,
         .refusal = g_strdup("no answer; check the address, and that the run allows this key"),
-        .pes = wards_new(),
+        .pes = pes_new(),
     };
 
     child_raise_limits();
     if (find_place(&agent, &agent.error))
         serve(&agent);
-    end_stay(&agent);
+    end_session(&agent);
     g_hash_table_unref(agent.pes);
     network_close(agent.downlink, 0);
     network_free(agent.network);

@@ -6,7 +6,7 @@
 #include "runtime/process/pages.h"
 #include "runtime/process/scratch.h"
 #include "runtime/runtime.h"
-#include "runtime/wire/tether.h"
+#include "runtime/wire/resend_buffer.h"
 
 typedef struct Mirror Mirror;
 
@@ -23,7 +23,7 @@ typedef struct {
     char *refusal; /* what to say if it has to give up */
     GError *error;
 
-    /* One stay with the controller. */
+    /* One session with the controller. */
     char *uplink_endpoint;
     void *uplink;
     guint uplink_watch;
@@ -35,19 +35,19 @@ typedef struct {
     int64_t give_up_ns;
     int64_t beaten_ns;
     int64_t answered_ns;  /* when it sent the last beat that was answered */
-    int64_t rejoining_ns; /* when it asked to; 0 while its line is whole */
-    Tether tether;
+    int64_t rejoining_ns; /* when it asked to; 0 while it is connected */
+    ResendBuffer resend;
     ClockOffset offset;
     int64_t controller_origin_ns;
 
     void *downlink;
     char *downlink_endpoint;
     GHashTable *pes;
-    GQueue unborn; /* those whose processes are still to be started */
+    GQueue unstarted; /* those whose processes are still to be started */
 } Agent;
 
 /* agent.c */
-gboolean agent_hear_controller(void *agent_data);
+gboolean agent_receive(void *agent_data);
 
 /* uplink.c */
 void uplink_open(Agent *agent, const Message *first);
@@ -57,19 +57,19 @@ void uplink_send_frame(Agent *agent, MessageKind kind, GBytes *frame);
 void uplink_renew_lease(Agent *agent, int64_t asked_ns);
 void uplink_keep_time(Agent *agent, int64_t real_ns);
 
-/* Takes note of each message from the controller. TRUE if it was only about the line. */
-gboolean uplink_hear(Agent *agent, const Message *message);
+/* Takes note of each message from the controller. TRUE if it was only about the connection. */
+gboolean uplink_on_message(Agent *agent, const Message *message);
 
-/* wards.c: the agent's PEs. */
-GHashTable *wards_new(void);
-void wards_obey(Agent *agent, const Delivery *delivery);
-gboolean wards_hear(void *agent_data);
+/* pes.c: the agent's PEs. */
+GHashTable *pes_new(void);
+void pes_on_controller_message(Agent *agent, const Delivery *delivery);
+gboolean pes_receive(void *agent_data);
 
 /* Starting a process blocks, so they start one at a time, between messages. FALSE if none did. */
-gboolean wards_start_next(Agent *agent);
+gboolean pes_start_next(Agent *agent);
 
-/* Kills those that have hung, and sends the ledgers of the others if they could be lost. */
-void wards_inspect(Agent *agent);
+/* Kills those that have hung, and sends the counters of the others if they could be lost. */
+void pes_watch(Agent *agent);
 
 /* mirror.c: this host's copy of the scenario's files, under `folder`. */
 Mirror *mirror_new(const Briefing *briefing, const char *folder);

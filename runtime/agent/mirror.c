@@ -121,7 +121,7 @@ gboolean mirror_advance(Mirror *mirror, const Message *chunk, void *uplink, gboo
     *complete = !mirror->partial;
     if (mirror->partial)
         message_send(uplink, NULL,
-                     &(Message){MESSAGE_FETCH, .number = mirror->next, .era = mirror->offset});
+                     &(Message){MESSAGE_FETCH, .number = mirror->next, .offset = mirror->offset});
     return TRUE;
 }
 

@@ -1,8 +1,8 @@
-/* An agent's line to its controller. In a run with a grace period the line may break, as when the
+/* An agent's connection to its controller. In a run with a grace period it may break, as when the
  * controller crashes: the PEs keep running, and what either side missed is sent again. */
 #include "runtime/agent/agent.h"
 
-static gboolean is_tethered(const Agent *agent)
+static gboolean can_rejoin(const Agent *agent)
 {
     return agent->welcome && agent->briefing.grace_ns > 0;
 }
@@ -21,14 +21,14 @@ void uplink_open(Agent *agent, const Message *first)
                                     &agent->error);
     if (!agent->uplink)
         return;
-    agent->uplink_watch = network_watch(agent->uplink, agent_hear_controller, agent);
+    agent->uplink_watch = network_watch(agent->uplink, agent_receive, agent);
     message_send(agent->uplink, NULL, first);
 }
 
 void uplink_send_frame(Agent *agent, MessageKind kind, GBytes *frame)
 {
-    if (is_tethered(agent) && tether_carries(kind))
-        tether_keep(&agent->tether, frame);
+    if (can_rejoin(agent) && resend_covers(kind))
+        resend_keep(&agent->resend, frame);
     if (agent->uplink && (agent->rejoining_ns == 0 || kind == MESSAGE_BEAT))
         message_send_frame(agent->uplink, NULL, frame);
 }
@@ -44,7 +44,7 @@ static void ask_to_rejoin(Agent *agent)
 {
     agent->rejoining_ns = clock_real_ns();
     uplink_open(agent, &(Message){MESSAGE_REJOIN, .name = agent->name, .echo_ns = agent->greeted_ns,
-                                  .era = agent->tether.received});
+                                  .era = agent->resend.received});
 }
 
 /* It ends a little before the controller gives this host up. The PEs get it a piece at a time, so
@@ -59,14 +59,14 @@ static void extend_lease(Agent *agent, int64_t real_ns)
 void uplink_renew_lease(Agent *agent, int64_t asked_ns)
 {
     agent->answered_ns = asked_ns;
-    extend_lease(agent, is_tethered(agent) ? clock_real_ns() : asked_ns);
+    extend_lease(agent, can_rejoin(agent) ? clock_real_ns() : asked_ns);
 }
 
 void uplink_keep_time(Agent *agent, int64_t real_ns)
 {
     int64_t liveness_ns = agent->briefing.liveness_ns;
 
-    if (!is_tethered(agent) || !agent->ready)
+    if (!can_rejoin(agent) || !agent->ready)
         return;
     extend_lease(agent, real_ns);
     if (agent->rejoining_ns != 0 ? real_ns - agent->rejoining_ns > liveness_ns
@@ -83,21 +83,21 @@ static void rejoin(Agent *agent, const Message *answer)
     uplink_renew_lease(agent, agent->rejoining_ns);
     agent->rejoining_ns = 0;
     agent->beaten_ns = 0;
-    tether_confirm(&agent->tether, answer->era);
-    for (const GList *link = agent->tether.unconfirmed.head; link; link = link->next)
+    resend_confirm(&agent->resend, answer->era);
+    for (const GList *link = agent->resend.unconfirmed.head; link; link = link->next)
         message_send_frame(agent->uplink, NULL, link->data);
 }
 
-gboolean uplink_hear(Agent *agent, const Message *message)
+gboolean uplink_on_message(Agent *agent, const Message *message)
 {
-    if (is_tethered(agent) && message->kind == MESSAGE_BEAT_BACK)
-        tether_confirm(&agent->tether, message->era);
-    agent->tether.received += is_tethered(agent) && tether_carries(message->kind);
+    if (can_rejoin(agent) && message->kind == MESSAGE_BEAT_BACK)
+        resend_confirm(&agent->resend, message->era);
+    agent->resend.received += can_rejoin(agent) && resend_covers(message->kind);
 
     /* If it has asked already, the question was lost with yet another controller. */
-    if (message->kind == MESSAGE_STRANGER && is_tethered(agent))
+    if (message->kind == MESSAGE_UNKNOWN_PEER && can_rejoin(agent))
         ask_to_rejoin(agent);
     else if (message->kind == MESSAGE_REJOINED && agent->rejoining_ns != 0)
         rejoin(agent, message);
-    return message->kind == MESSAGE_STRANGER || message->kind == MESSAGE_REJOINED;
+    return message->kind == MESSAGE_UNKNOWN_PEER || message->kind == MESSAGE_REJOINED;
 }

@@ -1,4 +1,4 @@
-/* The run's books, put together from the ledgers of all its PEs. */
+/* The run's books, put together from the counters of all its PEs. */
 #include "runtime/controller/books.h"
 #include "runtime/controller/logs.h"
 
@@ -65,8 +65,8 @@ void books_take_report(Controller *controller, const Message *report)
 
     if (!report->bytes || !orca_tally_merge_packed(&books->tally, report->bytes))
         network_refuse(controller->endpoints.network, "a report", "its tally is malformed");
-    for (size_t i = 0; i < size / sizeof *backlogs && report->era + i <= last_second; i++)
-        add_backlog(books, report->era + i, backlogs[i]);
+    for (size_t i = 0; i < size / sizeof *backlogs && report->first_second + i <= last_second; i++)
+        add_backlog(books, report->first_second + i, backlogs[i]);
 }
 
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns)
@@ -101,18 +101,18 @@ void books_note_survivor(Books *books, uint64_t key, GBytes *flows)
 }
 
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
-                    const Standing *standing, gboolean exact)
+                    const FinalState *final_state, gboolean exact)
 {
     Books *books = controller->books;
     size_t size = 0;
-    const OrcaBooks *ledger =
-        incarnation->ledger ? g_bytes_get_data(incarnation->ledger, &size) : NULL;
+    const OrcaBooks *counters =
+        incarnation->counters ? g_bytes_get_data(incarnation->counters, &size) : NULL;
     OrcaBooks own = {0};
     uint64_t passed = 0;
 
     if (size >= sizeof own) {
-        own = *ledger;
-        passed = logs_take_back(controller->logs, incarnation, (const Position *)(ledger + 1),
+        own = *counters;
+        passed = logs_take_back(controller->logs, incarnation, (const Position *)(counters + 1),
                                 (size - sizeof own) / sizeof(Position));
     } else {
         logs_take_back(controller->logs, incarnation, NULL, 0);
@@ -121,15 +121,15 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
     uint64_t in_blobs = incarnation->given_tuples - own.unpacked;
     if (!incarnation->handed_over)
         in_blobs += own.packed;
-    if (standing) {
-        own.pending = standing->pending + in_blobs;
+    if (final_state) {
+        own.pending = final_state->pending + in_blobs;
     } else {
-        /* The ledger also counts what its log shed or let expire, which the lanes never held. */
+        /* The counters also hold what its log shed or let expire, which the lanes never held. */
         own.lost += held_by(&own) + (passed - own.taken) + in_blobs;
         books->any_killed = TRUE;
     }
-    if (standing && !incarnation->handed_over)
-        books_note_survivor(books, incarnation->key, standing->flows);
+    if (final_state && !incarnation->handed_over)
+        books_note_survivor(books, incarnation->key, final_state->flows);
     books->any_inexact |= !exact;
     orca_books_add(&books->tally.books, &own);
 }
@@ -139,14 +139,14 @@ GBytes *books_backlogs(const Books *books)
     return g_bytes_new(books->backlogs->data, books->backlogs->len * sizeof(uint64_t));
 }
 
-static GBytes *newest_ledger(const Incarnation *incarnation)
+static GBytes *newest_counters(const Incarnation *incarnation)
 {
     if (!incarnation->host->local)
-        return incarnation->ledger ? g_bytes_ref(incarnation->ledger) : NULL;
+        return incarnation->counters ? g_bytes_ref(incarnation->counters) : NULL;
 
     g_autofree char *path =
-        ledger_path(incarnation->host->folder, incarnation->pe, incarnation->incarnation);
-    return ledger_read(path);
+        counter_page_path(incarnation->host->folder, incarnation->pe, incarnation->incarnation);
+    return counter_page_read(path);
 }
 
 OrcaBooks books_as_if_killed(const Controller *controller)
@@ -157,13 +157,13 @@ OrcaBooks books_as_if_killed(const Controller *controller)
 
     g_hash_table_iter_init(&incarnations, controller->incarnations);
     while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
-        g_autoptr(GBytes) ledger = newest_ledger(each);
+        g_autoptr(GBytes) counters = newest_counters(each);
 
-        if (ledger && g_bytes_get_size(ledger) >= sizeof all)
-            orca_books_add(&all, g_bytes_get_data(ledger, NULL));
+        if (counters && g_bytes_get_size(counters) >= sizeof all)
+            orca_books_add(&all, g_bytes_get_data(counters, NULL));
     }
 
-    /* The ledgers are of slightly different moments. */
+    /* The counters are of slightly different moments. */
     uint64_t went = all.delivered + all.filtered + all.shed + all.lost;
     all.created += went - MIN(went, all.offered + all.created);
     all.lost += all.offered + all.created - went;
@@ -197,7 +197,7 @@ void books_inspect(Controller *controller, int64_t second_ns)
 
 /* Tuples on their way between two survivors are pending. Any others that were sent and never
  * received are lost, if a PE was killed; if none was, the books will not balance, as they should
- * not. A ledger that is out of date has tuples sent again, and those count as created. */
+ * not. Counters that are out of date have tuples sent again, and those count as created. */
 static void account_for_links(Books *books)
 {
     OrcaBooks *total = &books->tally.books;

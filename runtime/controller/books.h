@@ -10,9 +10,9 @@ void books_take_report(Controller *controller, const Message *report);
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
 void books_note_run(Controller *controller, uint32_t pe);
 
-/* `standing` is NULL for a PE that was killed; `exact` is FALSE if its ledger may be old. */
+/* `final_state` is NULL for a PE that was killed; `exact` is FALSE if its counters may be old. */
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
-                    const Standing *standing, gboolean exact);
+                    const FinalState *final_state, gboolean exact);
 
 /* It lived to the end. `flows` are of Flow, or NULL. */
 void books_note_survivor(Books *books, uint64_t key, GBytes *flows);

@@ -1,16 +1,16 @@
 /* A real run from start to end: gathers hosts and policies, lets time run, and closes the books. */
 #include "runtime/controller/controller.h"
 
+#include "runtime/controller/async_recorder.h"
 #include "runtime/controller/books.h"
 #include "runtime/controller/logs.h"
 #include "runtime/controller/resume.h"
-#include "runtime/controller/scribe.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define GLANCE_REAL_NS (100 * NS_PER_MS)
-#define MUSTER_REAL_NS (2 * NS_PER_MS)
+#define LONGEST_WAIT_REAL_NS (100 * NS_PER_MS)
+#define START_SYNC_REAL_NS (2 * NS_PER_MS)
 
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
 
@@ -22,9 +22,9 @@
 static void wait_a_little(Controller *controller, int64_t until_real_ns)
 {
     g_autoptr(GError) error = NULL;
-    int64_t glance_ns = controller_real_ns(controller) + GLANCE_REAL_NS;
+    int64_t limit_ns = controller_real_ns(controller) + LONGEST_WAIT_REAL_NS;
 
-    wal_wait(controller->wal, MIN(until_real_ns, glance_ns));
+    wal_wait(controller->wal, MIN(until_real_ns, limit_ns));
     hosts_watch(controller);
     policy_processes_watch(&controller->policies);
     if (controller->plan->progress(controller->plan, controller_now_ns(controller), &error) ||
@@ -36,7 +36,7 @@ static void wait_a_little(Controller *controller, int64_t until_real_ns)
 }
 
 /* The name of a host or an orchestrator that is not there yet; NULL if all are. */
-static const char *absentee(const Controller *controller)
+static const char *first_missing(const Controller *controller)
 {
     for (guint i = 0; i < controller->spec->hosts->len; i++) {
         const Host *host = g_ptr_array_index(controller->hosts.all, i);
@@ -53,12 +53,12 @@ static void gather(Controller *controller)
     int64_t deadline_ns =
         controller_real_ns(controller) + (patience_ns > 0 ? patience_ns : NEVER_NS);
 
-    while (!controller->loop.error && absentee(controller)) {
+    while (!controller->loop.error && first_missing(controller)) {
         if (controller_real_ns(controller) > deadline_ns)
             spyhop_run_broke(&controller->loop.error,
                              "'%s' did not join in time; start its agent, or "
                              "allow longer with --wait",
-                             absentee(controller));
+                             first_missing(controller));
         wait_a_little(controller, deadline_ns);
     }
 }
@@ -73,7 +73,7 @@ static void start(Controller *controller)
     controller->clock.origin_real_ns = controller_real_ns(controller);
     while (!controller->loop.error &&
            !federated_muster(controller->federated, &controller->clock.origin_real_ns))
-        wait_a_little(controller, controller_real_ns(controller) + MUSTER_REAL_NS);
+        wait_a_little(controller, controller_real_ns(controller) + START_SYNC_REAL_NS);
     controller->loop.started = TRUE;
     for (guint i = 0; i < controller->hosts.all->len; i++)
         host_send_clock(g_ptr_array_index(controller->hosts.all, i));
@@ -241,8 +241,8 @@ static gboolean close_controller(Controller *controller, GError **error)
 gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
                      GError **error)
 {
-    Scribe *scribe = scribe_new(plan);
-    Controller controller = {.plan = scribe_plan(scribe), .options = options};
+    AsyncRecorder *async = async_recorder_new(plan);
+    Controller controller = {.plan = async_recorder_plan(async), .options = options};
 
     if (open_controller(&controller, scenario, &controller.loop.error))
         gather(&controller);
@@ -254,6 +254,6 @@ gboolean runtime_run(const RunPlan *plan, const Scenario *scenario, const Runtim
     }
 
     gboolean complete = close_controller(&controller, error);
-    scribe_free(scribe);
+    async_recorder_free(async);
     return complete;
 }

@@ -12,9 +12,9 @@ static void on_message(void *data, const Connection *from, const Message *messag
     Host *host = hosts_find_connection(controller, from);
 
     if (message->kind == MESSAGE_REJOIN || (!host && message->kind == MESSAGE_BEAT))
-        rejoin_hear(controller, from, message);
+        rejoin_on_message(controller, from, message);
     else if (host)
-        host_hear(host, message);
+        host_on_message(host, message);
     else if (message->kind == MESSAGE_AGENT_HELLO)
         hosts_greet(controller, from, message);
     else if (message->kind == MESSAGE_ASK)

@@ -1,5 +1,5 @@
-/* Hosts as the controller knows them: who serves each, and when the site hears that one has gone or
- * is back. */
+/* Hosts as the controller knows them: who serves each, and when the site is told that one has gone
+ * or is back. */
 #include "runtime/controller/pes.h"
 
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #define CHUNK_BYTES ((size_t)1 << 20)
 
 /* An agent that is checking and fetching files may not beat for this long. */
-#define SETTLING_REAL_NS (120 * NS_PER_S)
+#define SETUP_REAL_NS (120 * NS_PER_S)
 
 Host *host_new(Controller *controller, const OrcaHostSpec *spec)
 {
@@ -27,7 +27,7 @@ void host_process_free(void *data)
 
     child_end(host->agent);
     connection_set(&host->connection, NULL);
-    tether_clear(&host->tether);
+    resend_clear(&host->resend);
     g_free(host->spec.name);
     g_strfreev(host->spec.tags);
     g_free(host->folder);
@@ -106,7 +106,7 @@ void host_fail(Host *host, int64_t failed_ns)
         host->number == ORCA_NO_INDEX)
         return;
     host->undetected = TRUE;
-    incarnations_doom(controller, host, failed_ns);
+    incarnations_give_up(controller, host, failed_ns);
     loop_add_task(&controller->loop, detect_loss, controller->number,
                   &(OrcaInput){ORCA_INPUT_HOST_LOST, detected_ns, .host = host->number});
 }
@@ -118,13 +118,13 @@ void host_hang_up(Host *host)
 }
 
 /* An agent on another machine cannot be started again, so there only the PEs are killed. */
-void host_strike(Host *host, const FaultEffect *effect, int64_t at_ns)
+void host_inject(Host *host, const FaultEffect *effect, int64_t at_ns)
 {
     Controller *controller = host->controller;
 
     if (!effect->up && !host->down) {
         host_fail(host, at_ns);
-        host->struck = host->agent != NULL;
+        host->killed_by_fault = host->agent != NULL;
         child_signal(host->agent, SIGKILL);
         if (host->local)
             host_hang_up(host);
@@ -137,7 +137,7 @@ void host_strike(Host *host, const FaultEffect *effect, int64_t at_ns)
     report_if_back(host, at_ns);
 }
 
-static Host *first_vacancy(const Controller *controller)
+static Host *first_unserved(const Controller *controller)
 {
     for (guint i = 0; i < controller->spec->hosts->len; i++) {
         Host *host = g_ptr_array_index(controller->hosts.all, i);
@@ -148,7 +148,7 @@ static Host *first_vacancy(const Controller *controller)
     return NULL;
 }
 
-static Host *add_newcomer(Controller *controller, const Message *hello)
+static Host *add_joined_host(Controller *controller, const Message *hello)
 {
     g_autofree char *name = g_strdup(hello->name);
 
@@ -171,7 +171,7 @@ static void refuse_agent(Controller *controller, const Connection *connection, c
 void hosts_greet(Controller *controller, const Connection *connection, const Message *hello)
 {
     Host *host =
-        hello->name ? hosts_find_named(controller, hello->name) : first_vacancy(controller);
+        hello->name ? hosts_find_named(controller, hello->name) : first_unserved(controller);
     Briefing briefing = controller->briefing;
 
     if (controller->loop.ending) {
@@ -190,11 +190,11 @@ void hosts_greet(Controller *controller, const Connection *connection, const Mes
         refuse_agent(controller, connection,
                      "another agent serves this host; choose another --name", TRUE);
     } else {
-        host = host ? host : add_newcomer(controller, hello);
+        host = host ? host : add_joined_host(controller, hello);
         incarnations_abandon(controller, host);
         connection_set(&host->connection, connection);
-        rejoin_begin_stay(host, hello);
-        host->heard_real_ns = controller_real_ns(controller);
+        rejoin_begin_session(host, hello);
+        host->last_message_real_ns = controller_real_ns(controller);
         host->real_cores = hello->number;
         briefing.host_name = host->spec.name;
         briefing.host_speed = host->spec.speed;
@@ -202,7 +202,7 @@ void hosts_greet(Controller *controller, const Connection *connection, const Mes
     }
 }
 
-/* Only files of the briefing can be asked for. One that cannot be read fails its hash. */
+/* Only files of the bootstrap can be asked for. One that cannot be read fails its hash. */
 static void send_chunk(const Host *host, const Message *fetch)
 {
     const Briefing *briefing = &host->controller->briefing;
@@ -213,7 +213,7 @@ static void send_chunk(const Host *host, const Message *fetch)
         int file = open(briefing->files[fetch->number].path, O_RDONLY | O_CLOEXEC);
 
         if (file >= 0) {
-            size = pread(file, data, CHUNK_BYTES, (off_t)fetch->era);
+            size = pread(file, data, CHUNK_BYTES, (off_t)fetch->offset);
             close(file);
         }
     }
@@ -238,17 +238,18 @@ static void admit(Host *host)
     report_if_back(host, now_ns);
 }
 
-void host_hear(Host *host, const Message *message)
+void host_on_message(Host *host, const Message *message)
 {
     Controller *controller = host->controller;
 
-    host->heard_real_ns = controller_real_ns(controller);
-    host->tether.received += tether_carries(message->kind) != FALSE;
+    host->last_message_real_ns = controller_real_ns(controller);
+    host->resend.received += resend_covers(message->kind) != FALSE;
     if (message->kind == MESSAGE_BEAT) {
-        tether_confirm(&host->tether, message->era);
+        resend_confirm(&host->resend, message->era);
         connection_send(&host->connection,
                         &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
-                                   .time_ns = host->heard_real_ns, .era = host->tether.received});
+                                   .time_ns = host->last_message_real_ns,
+                                   .era = host->resend.received});
     } else if (message->kind == MESSAGE_FETCH) {
         send_chunk(host, message);
     } else if (message->kind == MESSAGE_AGENT_READY) {
@@ -257,7 +258,7 @@ void host_hear(Host *host, const Message *message)
         Incarnation *incarnation = incarnations_find(controller, message->pe, message->incarnation);
 
         if (incarnation && incarnation->host == host)
-            incarnation_hear(controller, incarnation, message);
+            incarnation_on_message(controller, incarnation, message);
     }
 }
 
@@ -269,9 +270,9 @@ static gboolean is_silent(const Host *host)
     int64_t allowed_ns = briefing->liveness_ns + (host->local ? 0 : briefing->grace_ns);
 
     if (!host->ready)
-        allowed_ns = SETTLING_REAL_NS;
+        allowed_ns = SETUP_REAL_NS;
     return host->connection.route &&
-           controller_real_ns(host->controller) - host->heard_real_ns > allowed_ns;
+           controller_real_ns(host->controller) - host->last_message_real_ns > allowed_ns;
 }
 
 void hosts_watch(Controller *controller)

@@ -15,18 +15,18 @@ typedef struct {
     gboolean local; /* this controller starts its agent */
     char *folder;
     Child *agent;
-    gboolean struck; /* a fault has killed that agent */
+    gboolean killed_by_fault; /* a fault has killed that agent */
     gboolean pinned;
     cpu_set_t cpus;
 
     Connection connection;
     gboolean ready;
-    int64_t heard_real_ns;
-    int64_t stay; /* tells one agent, and one of its greetings, from another */
-    Tether tether;
+    int64_t last_message_real_ns;
+    int64_t session; /* tells one agent, and one of its greetings, from another */
+    ResendBuffer resend;
 
     gboolean down;       /* by a fault */
-    gboolean undetected; /* it has failed, and the site has not heard yet */
+    gboolean undetected; /* it has failed, and the site has not been told yet */
     gboolean lost;       /* as the site has it */
     double slowdown;
 } Host;
@@ -46,11 +46,11 @@ Host *hosts_find_named(const Controller *controller, const char *name);
 Host *hosts_find_connection(const Controller *controller, const Connection *connection);
 gboolean host_is_usable(const Host *host);
 void hosts_greet(Controller *controller, const Connection *connection, const Message *hello);
-void host_hear(Host *host, const Message *message);
+void host_on_message(Host *host, const Message *message);
 void host_send_clock(const Host *host);
 void host_fail(Host *host, int64_t failed_ns);
 void host_hang_up(Host *host);
-void host_strike(Host *host, const FaultEffect *effect, int64_t at_ns);
+void host_inject(Host *host, const FaultEffect *effect, int64_t at_ns);
 void hosts_watch(Controller *controller);
 
 /* launch.c */
@@ -59,8 +59,9 @@ gboolean launch_local_agent(Host *host, GError **error);
 void launch_release(Controller *controller);
 
 /* rejoin.c */
-void rejoin_begin_stay(Host *host, const Message *hello);
-void rejoin_hear(Controller *controller, const Connection *connection, const Message *message);
+void rejoin_begin_session(Host *host, const Message *hello);
+void rejoin_on_message(Controller *controller, const Connection *connection,
+                       const Message *message);
 
 /* A controller that has resumed decides nothing until its agents have caught it up. */
 void rejoin_expect(Controller *controller);

@@ -7,7 +7,7 @@ static void free_incarnation(void *data)
     Incarnation *incarnation = data;
 
     g_strfreev(incarnation->endpoints);
-    g_clear_pointer(&incarnation->ledger, g_bytes_unref);
+    g_clear_pointer(&incarnation->counters, g_bytes_unref);
     g_free(incarnation);
 }
 
@@ -23,7 +23,7 @@ Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32
     return g_hash_table_lookup(controller->incarnations, &key);
 }
 
-/* One for a host that has failed never starts; the site will hear of it with the host. */
+/* One for a host that has failed never starts; the site is told of it with the host. */
 Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
 {
     Host *host = hosts_find(controller, start->host);
@@ -41,39 +41,39 @@ Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
         .replica = start->replica,
         .parallelism = start->parallelism,
         .host = host,
-        .ordered_ns = controller->clock.site_ns,
+        .requested_ns = controller->clock.site_ns,
     };
     g_hash_table_insert(controller->incarnations, &added->key, added);
     return added;
 }
 
-static void keep_ledger(Incarnation *incarnation, GBytes *ledger)
+static void keep_counters(Incarnation *incarnation, GBytes *counters)
 {
-    if (!ledger)
+    if (!counters)
         return;
-    g_clear_pointer(&incarnation->ledger, g_bytes_unref);
-    incarnation->ledger = g_bytes_ref(ledger);
+    g_clear_pointer(&incarnation->counters, g_bytes_unref);
+    incarnation->counters = g_bytes_ref(counters);
 }
 
-static GBytes *read_ledger(const void *path)
+static GBytes *read_counters(const void *path)
 {
-    return ledger_read(path);
+    return counter_page_read(path);
 }
 
-static void bury(Controller *controller, Incarnation *incarnation, const Standing *standing,
-                 gboolean exact)
+static void remove_incarnation(Controller *controller, Incarnation *incarnation,
+                               const FinalState *final_state, gboolean exact)
 {
     const Host *host = incarnation->host;
 
     if (host->local) {
         g_autofree char *path =
-            ledger_path(host->folder, incarnation->pe, incarnation->incarnation);
-        g_autoptr(GBytes) ledger = wal_read(controller->wal, read_ledger, path);
+            counter_page_path(host->folder, incarnation->pe, incarnation->incarnation);
+        g_autoptr(GBytes) counters = wal_read(controller->wal, read_counters, path);
 
-        keep_ledger(incarnation, ledger);
+        keep_counters(incarnation, counters);
         wal_remove_file(controller->wal, g_steal_pointer(&path));
     }
-    books_close_pe(controller, incarnation, standing, exact || host->local || !incarnation->ran);
+    books_close_pe(controller, incarnation, final_state, exact || host->local || !incarnation->ran);
     if (incarnation->endpoints)
         orders_add_address(controller, incarnation, TRUE);
     g_hash_table_remove(controller->incarnations, &incarnation->key);
@@ -85,13 +85,13 @@ static void end(Controller *controller, Incarnation *incarnation, MessageKind ho
         connection_send(&incarnation->host->connection,
                         &(Message){how, incarnation->pe, incarnation->incarnation, .flag = over});
     else
-        bury(controller, incarnation, NULL, TRUE);
+        remove_incarnation(controller, incarnation, NULL, TRUE);
 }
 
 /* It gets a moment to finish its writes and to report its latencies. */
 void incarnation_dismiss(Controller *controller, Incarnation *incarnation)
 {
-    incarnation->doomed = TRUE;
+    incarnation->given_up = TRUE;
     end(controller, incarnation, MESSAGE_FREEZE, FALSE);
 }
 
@@ -106,7 +106,7 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
         .text = reason,
     };
 
-    incarnation->doomed = TRUE;
+    incarnation->given_up = TRUE;
     books_note_failure(controller, incarnation, failed_ns);
     controller_queue_input(controller, &failed);
 }
@@ -114,7 +114,7 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
 void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
                        const char *reason)
 {
-    if (incarnation->doomed)
+    if (incarnation->given_up)
         return;
     report_failure(controller, incarnation, at_ns, reason);
     end(controller, incarnation, MESSAGE_KILL, FALSE);
@@ -142,7 +142,8 @@ void incarnations_update_hangs(Controller *controller)
         const Incarnation *each = link->data;
         OrcaPeView view;
 
-        if (each->started && !each->doomed && orca_site_view_pe(controller->site, each->pe, &view))
+        if (each->started && !each->given_up &&
+            orca_site_view_pe(controller->site, each->pe, &view))
             connection_send(&each->host->connection,
                             &(Message){MESSAGE_PAUSE, each->pe, each->incarnation,
                                        .flag = fault_schedule_hangs(controller->loop.faults,
@@ -150,26 +151,26 @@ void incarnations_update_hangs(Controller *controller)
     }
 }
 
-void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns)
+void incarnations_give_up(Controller *controller, const Host *host, int64_t failed_ns)
 {
-    g_autoptr(GList) victims = list_incarnations(controller, host);
+    g_autoptr(GList) targets = list_incarnations(controller, host);
 
-    for (GList *link = victims; link; link = link->next) {
-        Incarnation *victim = link->data;
+    for (GList *link = targets; link; link = link->next) {
+        Incarnation *target = link->data;
 
-        if (!victim->doomed)
-            books_note_failure(controller, victim, failed_ns);
-        victim->doomed = TRUE;
-        end(controller, victim, MESSAGE_KILL, FALSE);
+        if (!target->given_up)
+            books_note_failure(controller, target, failed_ns);
+        target->given_up = TRUE;
+        end(controller, target, MESSAGE_KILL, FALSE);
     }
 }
 
 void incarnations_abandon(Controller *controller, const Host *host)
 {
-    g_autoptr(GList) victims = list_incarnations(controller, host);
+    g_autoptr(GList) targets = list_incarnations(controller, host);
 
-    for (GList *link = victims; link; link = link->next)
-        bury(controller, link->data, NULL, FALSE);
+    for (GList *link = targets; link; link = link->next)
+        remove_incarnation(controller, link->data, NULL, FALSE);
 }
 
 void incarnations_freeze(Controller *controller)
@@ -179,9 +180,9 @@ void incarnations_freeze(Controller *controller)
     for (GList *link = all; link; link = link->next) {
         Incarnation *incarnation = link->data;
 
-        if (!incarnation->doomed && !incarnation->endpoints)
+        if (!incarnation->given_up && !incarnation->endpoints)
             pace_check_start(controller, incarnation);
-        if (!incarnation->doomed)
+        if (!incarnation->given_up)
             end(controller, incarnation, MESSAGE_FREEZE, TRUE);
     }
 }
@@ -218,22 +219,23 @@ static void take_report(Controller *controller, Incarnation *incarnation, const 
     listing_note_samples(controller, &view, report);
 }
 
-static void take_leave(Controller *controller, Incarnation *incarnation, const Message *left,
-                       OrcaInput *input)
+static void take_final_state(Controller *controller, Incarnation *incarnation, const Message *left,
+                             OrcaInput *input)
 {
-    gboolean retired =
-        left->standing->retired && !left->text && !incarnation->doomed && !controller->loop.ending;
+    gboolean retired = left->final_state->retired && !left->text && !incarnation->given_up &&
+                       !controller->loop.ending;
 
-    keep_ledger(incarnation, left->bytes);
-    if (left->text && !incarnation->doomed)
+    keep_counters(incarnation, left->bytes);
+    if (left->text && !incarnation->given_up)
         report_failure(controller, incarnation, MAX(left->time_ns, controller->clock.site_ns),
                        left->text);
 
     incarnation->handed_over = retired;
-    bury(controller, incarnation, incarnation->doomed ? NULL : left->standing, TRUE);
+    remove_incarnation(controller, incarnation, incarnation->given_up ? NULL : left->final_state,
+                       TRUE);
     if (retired) {
         input->kind = ORCA_INPUT_PE_RETIRED;
-        input->blob = left->standing->blob;
+        input->blob = left->final_state->blob;
         controller_step_site(controller, input);
     }
 }
@@ -242,8 +244,8 @@ static void take_end(Controller *controller, Incarnation *incarnation, const Mes
 {
     OrcaPeView view;
 
-    keep_ledger(incarnation, ended->bytes);
-    if (!incarnation->doomed && !controller->loop.ending) {
+    keep_counters(incarnation, ended->bytes);
+    if (!incarnation->given_up && !controller->loop.ending) {
         if (orca_site_view_pe(controller->site, incarnation->pe, &view))
             controller_warn(controller, "pe_died", FALSE, "Replica %u of %s in job %s %s.",
                             view.replica, view.graph->units[view.unit].name, view.job_name,
@@ -251,10 +253,11 @@ static void take_end(Controller *controller, Incarnation *incarnation, const Mes
         report_failure(controller, incarnation, MIN(ended->time_ns, controller_now_ns(controller)),
                        ended->text ? ended->text : "crash");
     }
-    bury(controller, incarnation, NULL, TRUE);
+    remove_incarnation(controller, incarnation, NULL, TRUE);
 }
 
-void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message)
+void incarnation_on_message(Controller *controller, Incarnation *incarnation,
+                            const Message *message)
 {
     OrcaInput input = {.now_ns = controller_now_ns(controller),
                        .pe = incarnation->pe,
@@ -264,10 +267,10 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
 
     if (message->kind == MESSAGE_REPORT) {
         take_report(controller, incarnation, message);
-    } else if (message->kind == MESSAGE_LEDGER) {
-        keep_ledger(incarnation, message->bytes);
-    } else if (message->kind == MESSAGE_LEFT && message->standing) {
-        take_leave(controller, incarnation, message, &input);
+    } else if (message->kind == MESSAGE_COUNTERS) {
+        keep_counters(incarnation, message->bytes);
+    } else if (message->kind == MESSAGE_LEFT && message->final_state) {
+        take_final_state(controller, incarnation, message, &input);
     } else if (message->kind == MESSAGE_ENDED) {
         take_end(controller, incarnation, message);
     } else if (message->kind == MESSAGE_PE_READY && message->texts && !incarnation->endpoints) {
@@ -284,7 +287,7 @@ void incarnation_hear(Controller *controller, Incarnation *incarnation, const Me
     } else if (message->kind == MESSAGE_SNAPSHOT) {
         input.kind = ORCA_INPUT_SNAPSHOT;
         input.lane = message->number;
-        input.checkpoint = (uint32_t)message->era;
+        input.checkpoint = message->checkpoint;
         input.blob = message->bytes;
         controller_step_site(controller, &input);
     } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {

@@ -9,7 +9,7 @@
 #define RELEASE_REAL_NS (3 * NS_PER_S)
 
 /* The PEs of an agent that has died get their SIGKILL with it, but may take a moment to stop. */
-#define LAST_BREATH_US 20000
+#define KILL_DELAY_US 20000
 
 static gboolean is_awaited(const RuntimeOptions *options, const char *name)
 {
@@ -72,10 +72,10 @@ static void local_agent_ended(void *data, int wait_status)
     Host *host = data;
     Controller *controller = host->controller;
     g_autofree char *how = child_describe(wait_status);
-    gboolean by_fault = host->struck;
+    gboolean by_fault = host->killed_by_fault;
 
     host->agent = NULL;
-    host->struck = FALSE;
+    host->killed_by_fault = FALSE;
     if (!controller->loop.started && !controller->loop.ending && !controller->loop.error)
         spyhop_run_broke(&controller->loop.error, "the agent of host %s %s", host->spec.name, how);
     if (!by_fault && !controller->loop.ending)
@@ -85,7 +85,7 @@ static void local_agent_ended(void *data, int wait_status)
         return;
     host_hang_up(host);
     host_fail(host, controller_now_ns(controller));
-    g_usleep(LAST_BREATH_US);
+    g_usleep(KILL_DELAY_US);
     incarnations_abandon(controller, host);
     if (by_fault && !host->down && !controller->loop.ending && !controller->loop.error)
         launch_local_agent(host, &controller->loop.error);

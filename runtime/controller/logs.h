@@ -13,7 +13,7 @@ void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions);
 
 gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower);
 
-/* Gives the Positions of the PE's partitions, which go back to any offsets in `parcel`. */
+/* Gives the Positions of the PE's partitions, which go back to any offsets in `blob`. */
 GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
                   int64_t *submitted_ns);
 

@@ -1,20 +1,21 @@
-/* Takes the site's commands to the PEs. Every PE gets the same orders in the same sequence, in
- * numbered eras, and reads no tuples from an era that it has not reached. So each sees the site's
- * changes and its peers' messages in an order that a simulation could have had. */
+/* Takes the site's commands to the PEs. Every PE gets the same commands in the same order, in
+ * batches with sequence numbers, and reads no tuples sent under one that it has not reached. So
+ * each sees the site's changes and its peers' messages in an order that a simulation could have
+ * had. */
 #include "runtime/controller/books.h"
 #include "runtime/controller/logs.h"
 
 #include "orca/model/state_blob.h"
 
-/* Every era wakes every PE, so the more there are, the longer orders gather for the next. */
+/* Every batch wakes every PE, so the more there are, the longer commands gather for the next. */
 #define PES_PER_PAUSE_MS 4
 
 struct Orders {
     uint64_t era;
-    int64_t pause_real_ns; /* until then, no era begins */
+    int64_t pause_real_ns; /* until then, no batch is sent */
     GPtrArray *waiting;    /* of OrcaCommand */
-    GPtrArray *standing;   /* the jobs, routes and connections that a new PE has to know */
-    GArray *addresses;     /* of Address: the news since the last era */
+    GPtrArray *in_force;   /* the jobs, routes and connections that a new PE has to know */
+    GArray *addresses;     /* of Address: the changes since the last batch */
 };
 
 static void clear_address(void *address)
@@ -27,7 +28,7 @@ Orders *orders_new(void)
     Orders *orders = g_new0(Orders, 1);
 
     orders->waiting = g_ptr_array_new_with_free_func(orca_unpacked_free);
-    orders->standing = g_ptr_array_new_with_free_func(orca_unpacked_free);
+    orders->in_force = g_ptr_array_new_with_free_func(orca_unpacked_free);
     orders->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
     g_array_set_clear_func(orders->addresses, clear_address);
     return orders;
@@ -36,7 +37,7 @@ Orders *orders_new(void)
 void orders_free(Orders *orders)
 {
     g_ptr_array_unref(orders->waiting);
-    g_ptr_array_unref(orders->standing);
+    g_ptr_array_unref(orders->in_force);
     g_array_unref(orders->addresses);
     g_free(orders);
 }
@@ -137,14 +138,14 @@ static gboolean supersedes(const OrcaCommand *new, const OrcaCommand *old)
            old->other_vertex == new->other_vertex;
 }
 
-static void update_standing(Orders *orders, const OrcaCommand *command)
+static void update_in_force(Orders *orders, const OrcaCommand *command)
 {
-    for (guint i = orders->standing->len; i > 0; i--)
-        if (supersedes(command, g_ptr_array_index(orders->standing, i - 1)))
-            g_ptr_array_remove_index(orders->standing, i - 1);
+    for (guint i = orders->in_force->len; i > 0; i--)
+        if (supersedes(command, g_ptr_array_index(orders->in_force, i - 1)))
+            g_ptr_array_remove_index(orders->in_force, i - 1);
     if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_ROUTE ||
         command->kind == ORCA_COMMAND_CONNECT)
-        g_ptr_array_add(orders->standing, copy_command(command));
+        g_ptr_array_add(orders->in_force, copy_command(command));
 }
 
 static Incarnation *target_of(const Controller *controller, const OrcaCommand *command,
@@ -152,7 +153,7 @@ static Incarnation *target_of(const Controller *controller, const OrcaCommand *c
 {
     Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
 
-    return command->kind == kind && target && !target->doomed ? target : NULL;
+    return command->kind == kind && target && !target->given_up ? target : NULL;
 }
 
 static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
@@ -167,7 +168,7 @@ static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
 }
 
 static void broadcast(const Controller *controller, const GPtrArray *commands,
-                      const GArray *addresses, gboolean standing)
+                      const GArray *addresses, gboolean in_force)
 {
     g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
 
@@ -180,8 +181,8 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
     }
 
     g_autoptr(GBytes) frame = message_encode(&(Message){
-        .kind = MESSAGE_ORDERS,
-        .flag = standing,
+        .kind = MESSAGE_COMMANDS,
+        .flag = in_force,
         .era = controller->orders->era,
         .command_count = listed->len,
         .commands = (OrcaCommand *)listed->data,
@@ -192,7 +193,7 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
         const Host *host = g_ptr_array_index(controller->hosts.all, i);
 
         if (host->ready)
-            connection_send_frame(&host->connection, MESSAGE_ORDERS, frame);
+            connection_send_frame(&host->connection, MESSAGE_COMMANDS, frame);
     }
 }
 
@@ -211,7 +212,7 @@ static void start(const Controller *controller, Incarnation *target, OrcaCommand
                                .command_count = 1, .commands = command});
 }
 
-static void start_newcomers(Controller *controller)
+static void start_new_pes(Controller *controller)
 {
     const Orders *orders = controller->orders;
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(Address));
@@ -236,7 +237,7 @@ static void start_newcomers(Controller *controller)
         if (address.endpoints)
             g_array_append_val(addresses, address);
     }
-    broadcast(controller, orders->standing, addresses, TRUE);
+    broadcast(controller, orders->in_force, addresses, TRUE);
 }
 
 /* A source cannot run until the PE that it replaces has said how far it read. */
@@ -260,7 +261,7 @@ int64_t orders_due_real_ns(const Controller *controller)
     return orders->waiting->len > 0 && !must_wait(controller) ? orders->pause_real_ns : NEVER_NS;
 }
 
-/* News of addresses can wait for a command: nothing is sent to a PE before a route shows it. */
+/* A change of address can wait for a command: nothing is sent to a PE before a route shows it. */
 void orders_flush(Controller *controller)
 {
     Orders *orders = controller->orders;
@@ -275,11 +276,11 @@ void orders_flush(Controller *controller)
         if (target)
             hand_over(controller, target, command->blob);
         any_runs |= target != NULL;
-        update_standing(orders, command);
+        update_in_force(orders, command);
     }
     orders->era++;
     broadcast(controller, orders->waiting, orders->addresses, FALSE);
-    start_newcomers(controller);
+    start_new_pes(controller);
     g_ptr_array_set_size(orders->waiting, 0);
     g_array_set_size(orders->addresses, 0);
     if (any_runs)

@@ -27,7 +27,7 @@ static Demand demand_on(const Controller *controller, const Host *host)
         double load = 0;
         gboolean costly = FALSE;
 
-        if (incarnation->host != host || incarnation->doomed ||
+        if (incarnation->host != host || incarnation->given_up ||
             !orca_site_view_pe(controller->site, incarnation->pe, &view))
             continue;
 
@@ -83,7 +83,7 @@ void pace_check_cores(Controller *controller)
 void pace_check_start(Controller *controller, const Incarnation *incarnation)
 {
     const OrcaPlatform *platform = &controller->spec->platform;
-    int64_t took_ns = controller_now_ns(controller) - incarnation->ordered_ns;
+    int64_t took_ns = controller_now_ns(controller) - incarnation->requested_ns;
 
     if (controller->options->speed > 1 && took_ns > platform->pe_start_ns + platform->push_ns)
         controller_warn(controller, "cannot_keep_pace", TRUE,
@@ -92,7 +92,8 @@ void pace_check_start(Controller *controller, const Incarnation *incarnation)
                         ns_to_seconds(took_ns), ns_to_seconds(platform->pe_start_ns));
 }
 
-static void judge(Controller *controller, const Incarnation *incarnation, const OrcaPeView *view)
+static void warn_if_behind(Controller *controller, const Incarnation *incarnation,
+                           const OrcaPeView *view)
 {
     const Pace *pace = &incarnation->pace;
     const char *name = view->graph->units[view->unit].name;
@@ -131,6 +132,6 @@ void pace_take_report(Controller *controller, Incarnation *incarnation, const Me
     if (pace->period_ns < (report->flag ? WINDOW_REAL_NS / 4 : WINDOW_REAL_NS))
         return;
     if (orca_site_view_pe(controller->site, incarnation->pe, &view))
-        judge(controller, incarnation, &view);
+        warn_if_behind(controller, incarnation, &view);
     *pace = (Pace){0};
 }

@@ -17,11 +17,11 @@ typedef struct {
     char **endpoints;
     gboolean started; /* its agent has been told */
     gboolean ran;
-    gboolean doomed;      /* its end is expected, or has been reported */
-    gboolean handed_over; /* the site took its parcel */
-    int64_t ordered_ns;   /* to start */
+    gboolean given_up;    /* its end is expected, or has been reported */
+    gboolean handed_over; /* the site took its state blob */
+    int64_t requested_ns; /* to start */
     uint64_t given_tuples;
-    GBytes *ledger; /* the last that was heard of */
+    GBytes *counters; /* the last that were reported */
     Pace pace;
 } Incarnation;
 
@@ -33,28 +33,29 @@ void incarnation_dismiss(Controller *controller, Incarnation *incarnation);
 void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
                        const char *reason);
 void incarnations_update_hangs(Controller *controller);
-void incarnation_hear(Controller *controller, Incarnation *incarnation, const Message *message);
+void incarnation_on_message(Controller *controller, Incarnation *incarnation,
+                            const Message *message);
 
 /* At the end of the run. */
 void incarnations_freeze(Controller *controller);
 
-/* Kills the PEs of a host that has failed. The site will hear of them with the host. */
-void incarnations_doom(Controller *controller, const Host *host, int64_t failed_ns);
+/* Kills the PEs of a host that has failed. The site is told of them with the host. */
+void incarnations_give_up(Controller *controller, const Host *host, int64_t failed_ns);
 
 /* Closes the books of all PEs of a host that will send no more. */
 void incarnations_abandon(Controller *controller, const Host *host);
 
-/* orders.c */
+/* broadcast.c */
 Orders *orders_new(void);
 void orders_free(Orders *orders);
 void orders_add(Controller *controller, const OrcaCommand *command);
 void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
 void orders_flush(Controller *controller);
 
-/* The era by which PEs will have all orders so far. */
+/* The sequence number by which PEs will have all commands so far. */
 uint64_t orders_era(const Orders *orders);
 
-/* When orders that are gathering may go; NEVER_NS if there are none. */
+/* When commands that are gathering may go; NEVER_NS if there are none. */
 int64_t orders_due_real_ns(const Controller *controller);
 
 /* pace.c */

@@ -4,12 +4,12 @@
 /* An agent tries a new connection once in a liveness period. */
 #define PERIODS_TO_REJOIN 2
 
-void rejoin_begin_stay(Host *host, const Message *hello)
+void rejoin_begin_session(Host *host, const Message *hello)
 {
-    tether_clear(&host->tether);
-    host->stay = hello->echo_ns;
+    resend_clear(&host->resend);
+    host->session = hello->echo_ns;
     if (host->controller->briefing.grace_ns > 0)
-        host->connection.tether = &host->tether;
+        host->connection.resend = &host->resend;
 }
 
 /* A new process gives its peers the routes that the last one gave to others. So a host gets an
@@ -25,8 +25,8 @@ void rejoin_expect(Controller *controller)
         connection_set(&host->connection, NULL);
         if (host->ready)
             host->connection.route = g_bytes_new(NULL, 0);
-        host->heard_real_ns = controller_real_ns(controller) +
-                              (PERIODS_TO_REJOIN - 1) * controller->briefing.liveness_ns;
+        host->last_message_real_ns = controller_real_ns(controller) +
+                                     (PERIODS_TO_REJOIN - 1) * controller->briefing.liveness_ns;
     }
 }
 
@@ -45,25 +45,25 @@ gboolean rejoin_is_awaited(const Controller *controller)
     return FALSE;
 }
 
-void rejoin_hear(Controller *controller, const Connection *connection, const Message *message)
+void rejoin_on_message(Controller *controller, const Connection *connection, const Message *message)
 {
     Host *host = message->name ? hosts_find_named(controller, message->name) : NULL;
 
     if (message->kind == MESSAGE_BEAT) {
-        connection_send(connection, &(Message){.kind = MESSAGE_STRANGER});
+        connection_send(connection, &(Message){.kind = MESSAGE_UNKNOWN_PEER});
         return;
     }
-    if (!host || !host->connection.route || !host->connection.tether ||
-        host->connection.listener != connection->listener || host->stay != message->echo_ns) {
+    if (!host || !host->connection.route || !host->connection.resend ||
+        host->connection.listener != connection->listener || host->session != message->echo_ns) {
         connection_send(connection, &(Message){MESSAGE_REJOINED, .flag = FALSE});
         return;
     }
     connection_set(&host->connection, connection);
-    host->connection.tether = &host->tether;
-    host->heard_real_ns = controller_real_ns(controller);
-    tether_confirm(&host->tether, message->era);
+    host->connection.resend = &host->resend;
+    host->last_message_real_ns = controller_real_ns(controller);
+    resend_confirm(&host->resend, message->era);
     connection_send(connection,
-                    &(Message){MESSAGE_REJOINED, .flag = TRUE, .era = host->tether.received});
-    for (const GList *link = host->tether.unconfirmed.head; link; link = link->next)
+                    &(Message){MESSAGE_REJOINED, .flag = TRUE, .era = host->resend.received});
+    for (const GList *link = host->resend.unconfirmed.head; link; link = link->next)
         connection_send_frame(connection, MESSAGE_REJOINED, link->data);
 }

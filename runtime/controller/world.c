@@ -109,7 +109,7 @@ static void inject(void *data, const FaultEffect *effect)
     int64_t at_ns = controller->loop.now_ns;
 
     if (effect->kind == FAULT_EFFECT_HOST) {
-        host_strike(hosts_find(controller, effect->host), effect, at_ns);
+        host_inject(hosts_find(controller, effect->host), effect, at_ns);
     } else if (effect->kind == FAULT_EFFECT_CRASH) {
         Incarnation *target =
             incarnations_find(controller, effect->peer.pe, effect->peer.incarnation);

@@ -140,8 +140,7 @@ static void welcome(Supervisor *supervisor, const Connection *from)
     const OrcaOrchestratorSpec *spec = supervisor->spec;
     const Briefing *briefing = processes_of(supervisor)->briefing;
     const OrcaNode *origin = spec->node ? spec->node : briefing->scenario;
-    g_autoptr(OrcaNode) applications =
-        orca_node_new("orchestrator", origin->file, origin->line);
+    g_autoptr(OrcaNode) applications = orca_node_new("orchestrator", origin->file, origin->line);
     PolicyOrder order = {spec->name,    spec->policy, (const char *const *)spec->params,
                          spec->poll_ns, applications, (OrcaNode *)spec->node};
     g_autofree char *page = page_path(supervisor);
@@ -169,7 +168,7 @@ static void on_stepped(Supervisor *supervisor, const Message *stepped)
                                      stepped->record_count,
                                      stepped->records,
                                      error,
-                                     stepped->era});
+                                     stepped->callback});
 }
 
 void policy_processes_on_message(void *processes, const Connection *from, const Message *message)

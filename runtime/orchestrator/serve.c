@@ -8,7 +8,7 @@
 #include "world/record_buffer.h"
 
 typedef struct {
-    Briefed briefed;
+    Briefed context;
     uint32_t number;
     RecordBuffer buffer;
     Orchestrator *orchestrator;
@@ -23,7 +23,7 @@ static void answer(Server *server, const OrcaRequests *requests, const GError *e
 
     if (error) {
         stepped.text = error->message;
-        stepped.era = server->callback ? *server->callback : 0;
+        stepped.callback = server->callback ? *server->callback : 0;
     } else {
         mark = orca_service_mark(orchestrator_service(server->orchestrator));
         stepped.mark = &mark;
@@ -32,7 +32,7 @@ static void answer(Server *server, const OrcaRequests *requests, const GError *e
     }
     stepped.record_count = server->buffer.records->len;
     stepped.records = (const OrcaRecord *)server->buffer.records->data;
-    message_send(server->briefed.socket, NULL, &stepped);
+    message_send(server->context.socket, NULL, &stepped);
     record_buffer_empty(&server->buffer);
 }
 
@@ -44,7 +44,7 @@ static void take_steps(Server *server)
     while (!error) {
         OrcaRequests requests = {0};
 
-        message_receive(server->briefed.network, server->briefed.socket, -1, &delivery);
+        message_receive(server->context.network, server->context.socket, -1, &delivery);
         if (!delivery.message)
             continue;
         if (delivery.message->kind != MESSAGE_STEP)
@@ -61,7 +61,7 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
 {
     g_clear_pointer(&server->orchestrator, orchestrator_free);
     server->orchestrator =
-        orchestrator_open(plan, server->briefed.briefing->site, spec, plan->recorder, error);
+        orchestrator_open(plan, server->context.briefing->site, spec, plan->recorder, error);
     if (!server->orchestrator)
         return FALSE;
     orca_service_show_callbacks(orchestrator_service(server->orchestrator), server->callback);
@@ -73,12 +73,12 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
 static void serve(Server *server, const Message *welcome)
 {
     const PolicyOrder *order = welcome->order;
-    const Scenario *scenario = server->briefed.scenario;
+    const Scenario *scenario = server->context.scenario;
     g_autoptr(GError) error = NULL;
     RunPlan plan = {
         .setup = scenario->setup,
         .traces = scenario->traces,
-        .folder = server->briefed.briefing->work_folder,
+        .folder = server->context.briefing->work_folder,
         .recorder = &server->buffer.recorder,
     };
     OrcaOrchestratorSpec spec = {
@@ -105,12 +105,12 @@ gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **er
 {
     Server server = {.number = number};
     Message hello = {MESSAGE_POLICY_HELLO, .number = number};
-    gboolean opened = briefed_open(&server.briefed, endpoint, &hello, error);
+    gboolean opened = briefed_open(&server.context, endpoint, &hello, error);
 
     record_buffer_init(&server.buffer);
     if (opened)
-        serve(&server, server.briefed.welcome);
+        serve(&server, server.context.welcome);
     record_buffer_clear(&server.buffer);
-    briefed_close(&server.briefed);
+    briefed_close(&server.context);
     return opened;
 }

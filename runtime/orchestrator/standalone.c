@@ -1,4 +1,4 @@
-/* Gives policies' processes what a controller would: a private folder, a socket and a briefing. */
+/* Gives policies' processes what a controller would: a private folder, a socket and a bootstrap. */
 #include "runtime/orchestrator/processes.h"
 #include "runtime/process/clock.h"
 

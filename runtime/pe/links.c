@@ -16,7 +16,7 @@ typedef struct {
     GPtrArray *batches; /* of GByteArray; the first is kept for the next time */
     uint64_t bytes;     /* on the modelled network */
     int64_t arrive_ns;
-    gboolean laden;
+    gboolean unsent;
 } Outlet;
 
 struct Peer {
@@ -42,8 +42,8 @@ static Peer *find_peer(const Worker *worker, uint32_t pe, uint32_t incarnation)
 static void close_peer(Worker *worker, Peer *peer, int linger_ms)
 {
     for (Outlet *outlet = peer->outlets; outlet < peer->outlets + peer->lane_count; outlet++) {
-        if (outlet->laden)
-            g_ptr_array_remove(worker->laden, outlet);
+        if (outlet->unsent)
+            g_ptr_array_remove(worker->unsent, outlet);
         network_close(outlet->socket, linger_ms);
         g_clear_pointer(&outlet->batches, g_ptr_array_unref);
         g_free(outlet->endpoint);
@@ -53,18 +53,18 @@ static void close_peer(Worker *worker, Peer *peer, int linger_ms)
 gboolean links_open(Worker *worker, GError **error)
 {
     const PeProcess *process = worker->process;
-    const Briefing *briefing = process->briefed.briefing;
+    const Briefing *briefing = process->context.briefing;
     g_autofree char *wanted =
         process->keys ? g_strdup_printf("tcp://%s:*", briefing->host_address)
                       : g_strdup_printf("ipc://%s/%u.%u.%u", briefing->host_folder, process->pe,
                                         process->incarnation, worker->number);
 
     worker->peers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-    worker->laden = g_ptr_array_new();
+    worker->unsent = g_ptr_array_new();
     if (briefing->gateway)
         links_learn(worker, &(Address){GATEWAY_PE, 0, process->start.host,
                                        (const char *const[]){briefing->gateway, NULL}});
-    worker->inlet = network_listen(process->briefed.network, ZMQ_PULL, wanted, process->keys,
+    worker->inlet = network_listen(process->context.network, ZMQ_PULL, wanted, process->keys,
                                    &worker->endpoint, error);
     return worker->inlet != NULL;
 }
@@ -83,7 +83,7 @@ void links_close(Worker *worker, int linger_ms)
         close_peer(worker, peer, linger_ms);
     }
     g_clear_pointer(&worker->peers, g_hash_table_unref);
-    g_ptr_array_unref(worker->laden);
+    g_ptr_array_unref(worker->unsent);
     g_queue_clear_full(&worker->arrivals, g_free);
     network_close(worker->inlet, 0);
 }
@@ -131,9 +131,9 @@ static void load(Worker *worker, Outlet *outlet, const OrcaLinkName *name,
 {
     if (!outlet->batches)
         outlet->batches = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
-    if (!outlet->laden)
-        g_ptr_array_add(worker->laden, outlet);
-    outlet->laden = TRUE;
+    if (!outlet->unsent)
+        g_ptr_array_add(worker->unsent, outlet);
+    outlet->unsent = TRUE;
 
     GPtrArray *batches = outlet->batches;
     if (batches->len == 0 || ((GByteArray *)batches->pdata[batches->len - 1])->len >= BATCH_BYTES)
@@ -205,7 +205,7 @@ static void transmit(Worker *worker, Outlet *outlet)
         outlet->arrive_ns = MAX(outlet->arrive_ns, arrive_ns);
     }
     if (!outlet->socket)
-        outlet->socket = network_connect(process->briefed.network, ZMQ_PUSH, outlet->endpoint,
+        outlet->socket = network_connect(process->context.network, ZMQ_PUSH, outlet->endpoint,
                                          process->keys, &error);
     if (error)
         orca_lane_fail(worker->lane, ((Member *)worker->members->pdata[0])->number, error->message);
@@ -221,14 +221,14 @@ static void transmit(Worker *worker, Outlet *outlet)
     g_ptr_array_set_size(outlet->batches, 1);
     g_byte_array_set_size(outlet->batches->pdata[0], 0);
     outlet->bytes = 0;
-    outlet->laden = FALSE;
+    outlet->unsent = FALSE;
 }
 
 void links_transmit(Worker *worker)
 {
-    for (guint i = 0; i < worker->laden->len; i++)
-        transmit(worker, g_ptr_array_index(worker->laden, i));
-    g_ptr_array_set_size(worker->laden, 0);
+    for (guint i = 0; i < worker->unsent->len; i++)
+        transmit(worker, g_ptr_array_index(worker->unsent, i));
+    g_ptr_array_set_size(worker->unsent, 0);
 }
 
 static void deliver_message(Worker *worker, const BatchHeader *batch, const OrcaLinkName *name,
@@ -237,7 +237,7 @@ static void deliver_message(Worker *worker, const BatchHeader *batch, const Orca
     OrcaLink *link = orca_lane_link(worker->lane, name, message->kind);
 
     if (link && !orca_link_accepts(link, message)) {
-        network_refuse(worker->process->briefed.network, "a link's message",
+        network_refuse(worker->process->context.network, "a link's message",
                        "it is malformed, or over its credit");
         return;
     }
@@ -280,7 +280,7 @@ static void drain_inlet(Worker *worker)
         const char *why = wire_batch_check(aligned, zmq_msg_size(&frame));
 
         if (why) {
-            network_refuse(worker->process->briefed.network, "a frame", why);
+            network_refuse(worker->process->context.network, "a frame", why);
             g_free(aligned);
         } else {
             hold_back(worker, aligned);
@@ -311,5 +311,5 @@ void links_receive(Worker *worker)
             deliver_message(worker, batch, name, &message);
     }
     worker->listening = FALSE;
-    worker->sheet.receiving_wall_ns += clock_real_ns() - began_ns;
+    worker->time_use.receiving_wall_ns += clock_real_ns() - began_ns;
 }

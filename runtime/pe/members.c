@@ -25,7 +25,7 @@ void member_free(void *data)
 {
     Member *member = data;
 
-    g_clear_pointer(&member->desk, io_client_free);
+    g_clear_pointer(&member->io, io_client_free);
     g_clear_pointer(&member->reader, source_reader_free);
     g_clear_pointer(&member->log, source_log_free);
     g_free(member);
@@ -53,7 +53,7 @@ static void open_log(Member *member, const Position *positions, size_t count)
     const PeProcess *process = worker->process;
 
     member->log = source_log_new(member->vertex, process->origin, process->setup,
-                                 process->briefed.scenario->traces, process->handover->time_ns,
+                                 process->context.scenario->traces, process->handover->time_ns,
                                  &worker->books, &worker->backlog);
     member->first_position = worker->positions->len;
     for (const Position *position = positions; position < positions + count; position++) {
@@ -124,51 +124,51 @@ static void hold(void *op, gboolean held)
     source_reader_hold(((Member *)op)->reader, held);
 }
 
-static void stir(void *data)
+static void on_io_wake(void *data)
 {
     Member *member = data;
 
-    g_atomic_int_set(&member->stirred, TRUE);
-    pe_worker_ring(member->worker);
+    g_atomic_int_set(&member->has_io_events, TRUE);
+    pe_worker_wake(member->worker);
 }
 
-void members_heed_desks(Worker *worker)
+void members_poll_io(Worker *worker)
 {
     for (guint i = 0; i < worker->members->len; i++) {
         Member *member = g_ptr_array_index(worker->members, i);
 
-        if (member->desk && g_atomic_int_compare_and_exchange(&member->stirred, TRUE, FALSE))
+        if (member->io && g_atomic_int_compare_and_exchange(&member->has_io_events, TRUE, FALSE))
             orca_lane_poke(worker->lane, member->number);
     }
 }
 
-static IoClient *desk_of(Member *member)
+static IoClient *io_of(Member *member)
 {
-    if (!member->desk)
-        member->desk = io_client_new(member->worker->process->hub, stir, member);
-    return member->desk;
+    if (!member->io)
+        member->io = io_client_new(member->worker->process->reactor, on_io_wake, member);
+    return member->io;
 }
 
 static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
 {
-    return io_client_open(desk_of(op), kind, target);
+    return io_client_open(io_of(op), kind, target);
 }
 
 static void io_write(void *op, uint32_t channel, const void *data, size_t size)
 {
-    io_client_write(desk_of(op), channel, data, size);
+    io_client_write(io_of(op), channel, data, size);
 }
 
 static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count)
 {
-    io_client_query(desk_of(op), channel, tag, sql, arguments, count);
+    io_client_query(io_of(op), channel, tag, sql, arguments, count);
 }
 
 static gboolean io_next(void *op, OrcaIoEvent *event)
 {
     const Member *member = op;
-    const OrcaIoEvent *next = member->desk ? io_client_next(member->desk) : NULL;
+    const OrcaIoEvent *next = member->io ? io_client_next(member->io) : NULL;
 
     if (next)
         *event = *next;
@@ -179,14 +179,14 @@ static gboolean io_congested(void *op)
 {
     const Member *member = op;
 
-    return member->desk && io_client_congested(member->desk);
+    return member->io && io_client_congested(member->io);
 }
 
 static gboolean io_settled(void *op)
 {
     const Member *member = op;
 
-    return !member->desk || io_client_settled(member->desk);
+    return !member->io || io_client_settled(member->io);
 }
 
 static void control_done(void *world, uint32_t control, gboolean accepted)

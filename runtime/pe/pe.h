@@ -17,7 +17,7 @@
 typedef struct Worker Worker;
 
 typedef struct {
-    Briefed briefed;
+    Briefed context;
     uint32_t pe;
     uint32_t incarnation;
     const OrcaSetup *setup;
@@ -25,15 +25,15 @@ typedef struct {
     double speed;
     HostPage *host;
     Keyring *keys; /* or NULL */
-    IoReactor *hub;
+    IoReactor *reactor;
 
     /* Set before the workers start. */
     OrcaCommand start;
     char *job_name;
     char *origin; /* the name of the job whose logs it reads */
     OrcaGraph *graph;
-    char *ledger_path;
-    Ledger *ledger;
+    char *counter_page_path;
+    CounterPage *counters;
     GPtrArray *workers;
 
     /* Set before they are told to run. */
@@ -47,7 +47,7 @@ typedef struct {
 
 typedef enum {
     FREEZE_NONE,
-    FREEZE_KILLED, /* by order, or because a lane failed */
+    FREEZE_KILLED, /* by a command, or because a lane failed */
     FREEZE_RUN_OVER,
 } Freeze;
 
@@ -71,8 +71,8 @@ typedef struct {
     uint32_t position_count;
     uint64_t offered_before; /* earlier incarnations have reported these */
 
-    IoClient *desk;
-    gint stirred; /* atomic: the desk has news */
+    IoClient *io;
+    gint has_io_events; /* atomic: its I/O client has an event */
 
     /* Of the step in hand. */
     uint32_t tuples;
@@ -102,14 +102,14 @@ typedef struct {
     int64_t receiving_wall_ns;
     uint64_t sent;
     uint64_t received;
-} Timesheet;
+} TimeUse;
 
 struct Worker {
     PeProcess *process;
     uint32_t number;
     GThread *thread;
     GAsyncQueue *mailbox; /* of Message, each shared with the other workers */
-    int bell;
+    int wake_fd;
     _Atomic int64_t stepping_since_ns; /* real; 0 outside operators' code */
 
     OrcaDirectory *directory;
@@ -129,7 +129,7 @@ struct Worker {
     int64_t origin_ns;
     int64_t started_ns;
     int64_t next_arrival_ns;
-    int64_t attended_real_ns;
+    int64_t polled_real_ns;
     int64_t flushed_real_ns;
     uint32_t slice; /* steps between two looks at the clock */
 
@@ -138,7 +138,7 @@ struct Worker {
     char *endpoint;
     uint64_t era;
     GHashTable *peers;
-    GPtrArray *laden; /* outlets that have something to send */
+    GPtrArray *unsent; /* outlets that have something to send */
     GQueue arrivals;
     gboolean listening; /* it has just woken */
 
@@ -158,7 +158,7 @@ struct Worker {
     int64_t upload_ns; /* when its last chunk will have left */
 
     /* report.c */
-    Timesheet sheet;
+    TimeUse time_use;
     DrawStream sampling;
     Reservoir latency_measures;
     int64_t next_push_ns;
@@ -182,17 +182,17 @@ void pe_release_message(void *shared);
 /* worker.c */
 Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error);
 void pe_worker_start(Worker *worker);
-void pe_worker_ring(Worker *worker);
+void pe_worker_wake(Worker *worker);
 void pe_worker_free(void *worker_data);
 void pe_worker_look_at_clock(Worker *worker);
 void pe_worker_flush(Worker *worker);
 void pe_worker_commit(Worker *worker);
 
-/* Does what cannot wait for the end of a step: orders, arrivals, pushes. */
-void pe_worker_attend(Worker *worker);
+/* Does what cannot wait for the end of a step: commands, arrivals, pushes. */
+void pe_worker_poll(Worker *worker);
 
 /* Until the real time, or until something needs attention. `socket` may be NULL. */
-void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket);
+void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket);
 
 /* members.c */
 extern const OrcaLaneHooks member_hooks;
@@ -200,7 +200,7 @@ void member_free(void *member_data);
 void members_open_logs(Worker *worker);
 void members_advance_logs(Worker *worker, int64_t now_ns);
 void members_note_positions(Worker *worker);
-void members_heed_desks(Worker *worker);
+void members_poll_io(Worker *worker);
 
 /* links.c */
 gboolean links_open(Worker *worker, GError **error);
@@ -215,9 +215,9 @@ int64_t links_next_ns(const Worker *worker);
 int64_t links_leave_host_ns(const Worker *worker, uint64_t bytes);
 
 /* snapshot.c */
-void snapshot_obey(Worker *worker, const OrcaCommand *command);
+void snapshot_on_command(Worker *worker, const OrcaCommand *command);
 void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
-void snapshot_attend(Worker *worker);
+void snapshot_poll(Worker *worker);
 int64_t snapshot_next_ns(const Worker *worker);
 
 /* spend.c */

@@ -1,4 +1,4 @@
-/* A PE's main thread: starts the workers, passes orders on, and watches the lease. */
+/* A PE's main thread: starts the workers, passes commands on, and watches the lease. */
 #include "runtime/pe/pe.h"
 
 #include "base/error.h"
@@ -33,7 +33,7 @@ void pe_freeze(PeProcess *process, Freeze why)
 {
     g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, why);
     for (guint i = 0; i < process->workers->len; i++)
-        pe_worker_ring(g_ptr_array_index(process->workers, i));
+        pe_worker_wake(g_ptr_array_index(process->workers, i));
 }
 
 /* A Message that several threads hold. */
@@ -78,7 +78,7 @@ static gboolean build_graphs(PeProcess *process, Message *orders, GError **error
     return TRUE;
 }
 
-static gboolean create_ledger(PeProcess *process, const OrcaUnit *unit, GError **error)
+static gboolean create_counters(PeProcess *process, const OrcaUnit *unit, GError **error)
 {
     uint32_t positions = 0;
 
@@ -88,10 +88,11 @@ static gboolean create_ledger(PeProcess *process, const OrcaUnit *unit, GError *
         if (feed)
             positions += feed->partitions / process->start.parallelism + 1;
     }
-    process->ledger_path =
-        ledger_path(process->briefed.briefing->host_folder, process->pe, process->incarnation);
-    process->ledger = ledger_create(process->ledger_path, unit->lane_count, positions, error);
-    return process->ledger != NULL;
+    process->counter_page_path = counter_page_path(process->context.briefing->host_folder,
+                                                   process->pe, process->incarnation);
+    process->counters =
+        counter_page_create(process->counter_page_path, unit->lane_count, positions, error);
+    return process->counters != NULL;
 }
 
 static gboolean start_workers(PeProcess *process, GError **error)
@@ -99,7 +100,7 @@ static gboolean start_workers(PeProcess *process, GError **error)
     const OrcaUnit *unit = &process->graph->units[process->start.unit];
     g_autofree const char **endpoints = g_new0(const char *, unit->lane_count + 1);
 
-    if (!create_ledger(process, unit, error))
+    if (!create_counters(process, unit, error))
         return FALSE;
     for (uint32_t lane = 0; lane < unit->lane_count; lane++) {
         Worker *worker = pe_worker_new(process, lane, error);
@@ -118,7 +119,7 @@ static gboolean start_workers(PeProcess *process, GError **error)
     return TRUE;
 }
 
-static void take_orders(PeProcess *process, Message *orders, GError **error)
+static void take_commands(PeProcess *process, Message *orders, GError **error)
 {
     Message **shared = pe_share_message(orders);
     gboolean usable = build_graphs(process, orders, error);
@@ -129,22 +130,22 @@ static void take_orders(PeProcess *process, Message *orders, GError **error)
         Worker *worker = g_ptr_array_index(process->workers, i);
 
         g_async_queue_push(worker->mailbox, g_atomic_rc_box_acquire(shared));
-        pe_worker_ring(worker);
+        pe_worker_wake(worker);
     }
     pe_release_message(shared);
 }
 
-static gboolean hear_agent(void *data)
+static gboolean receive_from_agent(void *data)
 {
     Main *self = data;
     PeProcess *process = &self->process;
     g_auto(Delivery) delivery = {0};
 
-    message_receive(process->briefed.network, process->briefed.socket, 0, &delivery);
+    message_receive(process->context.network, process->context.socket, 0, &delivery);
     if (!delivery.message || self->error)
         return G_SOURCE_CONTINUE;
-    if (delivery.message->kind == MESSAGE_ORDERS)
-        take_orders(process, g_steal_pointer(&delivery.message), &self->error);
+    if (delivery.message->kind == MESSAGE_COMMANDS)
+        take_commands(process, g_steal_pointer(&delivery.message), &self->error);
     else if (delivery.message->kind == MESSAGE_HANDOVER && !process->handover)
         process->handover = g_steal_pointer(&delivery.message);
     else if (delivery.message->kind == MESSAGE_FREEZE)
@@ -173,7 +174,7 @@ static gboolean beat(void *data)
     PeProcess *process = &self->process;
     int64_t real_ns = clock_real_ns();
     int64_t lease_left_ns = atomic_load(&process->host->lease_ns) - real_ns;
-    int64_t pause_ns = MIN(process->briefed.briefing->liveness_ns / 4, lease_left_ns);
+    int64_t pause_ns = MIN(process->context.briefing->liveness_ns / 4, lease_left_ns);
 
     if (lease_left_ns <= 0)
         raise(SIGKILL);
@@ -186,22 +187,23 @@ static gboolean beat(void *data)
 static void send_outbox(PeProcess *process)
 {
     for (GBytes *frame; (frame = g_async_queue_try_pop(process->outbox)); g_bytes_unref(frame))
-        message_send_frame(process->briefed.socket, NULL, frame);
+        message_send_frame(process->context.socket, NULL, frame);
 }
 
 static void leave(PeProcess *process, const GError *error)
 {
     g_autoptr(GByteArray) blob = g_byte_array_new();
     g_autoptr(GArray) flows = g_array_new(FALSE, FALSE, sizeof(Flow));
-    Standing standing = {.retired = process->workers->len > 0};
-    Message left = {MESSAGE_LEFT, .standing = &standing, .text = error ? error->message : NULL};
+    FinalState final_state = {.retired = process->workers->len > 0};
+    Message left = {MESSAGE_LEFT, .final_state = &final_state,
+                    .text = error ? error->message : NULL};
 
     for (guint i = 0; i < process->workers->len; i++) {
         Worker *worker = g_ptr_array_index(process->workers, i);
 
         g_thread_join(worker->thread);
-        standing.retired &= worker->blob != NULL;
-        standing.pending += worker->pending;
+        final_state.retired &= worker->blob != NULL;
+        final_state.pending += worker->pending;
         if (worker->blob)
             g_byte_array_append(blob, worker->blob->data, worker->blob->len);
         g_array_append_vals(flows, worker->flows->data, worker->flows->len);
@@ -214,12 +216,13 @@ static void leave(PeProcess *process, const GError *error)
         g_byte_array_set_size(blob, 0);
     }
 
-    g_autoptr(GBytes) ledger = process->ledger ? ledger_read(process->ledger_path) : NULL;
+    g_autoptr(GBytes) counters =
+        process->counters ? counter_page_read(process->counter_page_path) : NULL;
     g_autoptr(GBytes) blob_bytes = g_bytes_new_static(blob->data, blob->len);
     g_autoptr(GBytes) flow_bytes = g_bytes_new_static(flows->data, flows->len * sizeof(Flow));
-    left.bytes = ledger;
-    standing.blob = blob_bytes;
-    standing.flows = flow_bytes;
+    left.bytes = counters;
+    final_state.blob = blob_bytes;
+    final_state.flows = flow_bytes;
     pe_post(process, left);
     send_outbox(process);
 }
@@ -231,16 +234,16 @@ static gboolean is_done(PeProcess *process)
     return g_atomic_int_get(&process->workers_left) == 0;
 }
 
-static gboolean equip(PeProcess *process, GError **error)
+static gboolean open_resources(PeProcess *process, GError **error)
 {
-    const Briefing *briefing = process->briefed.briefing;
+    const Briefing *briefing = process->context.briefing;
 
-    process->start = process->briefed.welcome->commands[0];
-    process->setup = process->briefed.scenario->setup;
+    process->start = process->context.welcome->commands[0];
+    process->setup = process->context.scenario->setup;
     process->platform =
         &g_array_index(process->setup->sites, OrcaSiteSpec, briefing->site).platform;
     process->speed = briefing->speed;
-    process->hub = io_reactor_new(IO_REAL, briefing->work_folder);
+    process->reactor = io_reactor_new(IO_REAL, briefing->work_folder);
     if (briefing->data_keys)
         process->keys = keyring_parse(briefing->data_keys, "the run's keys", NULL);
     process->host = host_page_open(briefing->host_folder, error);
@@ -257,9 +260,9 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     process->outbox = g_async_queue_new();
     process->workers = g_ptr_array_new_with_free_func(pe_worker_free);
-    if (briefed_open(&process->briefed, endpoint, &hello, &self.error) &&
-        equip(process, &self.error)) {
-        guint watch = network_watch(process->briefed.socket, hear_agent, &self);
+    if (briefed_open(&process->context, endpoint, &hello, &self.error) &&
+        open_resources(process, &self.error)) {
+        guint watch = network_watch(process->context.socket, receive_from_agent, &self);
 
         beat(&self);
         for (send_outbox(process); !is_done(process); send_outbox(process))
@@ -268,23 +271,23 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
         g_source_remove(self.beat);
     }
 
-    gboolean briefed = process->briefed.briefing != NULL;
-    if (briefed)
+    gboolean context = process->context.briefing != NULL;
+    if (context)
         leave(process, self.error);
     else
         g_propagate_error(error, g_steal_pointer(&self.error));
     g_clear_error(&self.error);
     g_ptr_array_unref(process->workers);
     g_async_queue_unref(process->outbox);
-    g_clear_pointer(&process->hub, io_reactor_free);
+    g_clear_pointer(&process->reactor, io_reactor_free);
     g_clear_pointer(&process->graph, orca_graph_unref);
     message_free(process->handover);
-    ledger_close(process->ledger);
+    counter_page_close(process->counters);
     host_page_close(process->host);
-    g_free(process->ledger_path);
+    g_free(process->counter_page_path);
     g_free(process->job_name);
     g_free(process->origin);
-    briefed_close(&process->briefed);
+    briefed_close(&process->context);
     keyring_free(process->keys);
-    return briefed;
+    return context;
 }

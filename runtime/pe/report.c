@@ -1,9 +1,9 @@
 /* A lane's metric pushes, with its latencies and the measurements that `calibrate` reads. */
 #include "runtime/pe/pe.h"
 
-static void new_sheet(Worker *worker)
+static void reset_time_use(Worker *worker)
 {
-    worker->sheet = (Timesheet){
+    worker->time_use = (TimeUse){
         .since_wall_ns = clock_real_ns(),
         .since_cpu_ns = clock_cpu_ns(),
         .sent = worker->books.sent,
@@ -23,7 +23,7 @@ void pe_report_begin(Worker *worker)
     worker->sampling = draw_fork(draw_stream(process->setup->seed, "", "measures"), process->pe);
     worker->next_push_ns = multiple_after(worker->now_ns, process->platform->push_ns);
     worker->next_second_ns = multiple_after(worker->now_ns, NS_PER_S);
-    new_sheet(worker);
+    reset_time_use(worker);
 }
 
 void pe_measure(Worker *worker, Reservoir *reservoir, double ns)
@@ -52,7 +52,8 @@ static void add_measure(const Member *member, const char *name, double value_s, 
     g_array_append_val(records, record);
 }
 
-static void pour(Reservoir *reservoir, const Member *member, const char *name, GArray *records)
+static void record_measures(Reservoir *reservoir, const Member *member, const char *name,
+                            GArray *records)
 {
     for (uint32_t i = 0; i < MIN(reservoir->seen, MEASURES_PER_PUSH); i++)
         add_measure(member, name, reservoir->values_s[i], records);
@@ -63,12 +64,12 @@ static void pour(Reservoir *reservoir, const Member *member, const char *name, G
  * by the time that each took. */
 static void measure_transport(const Worker *worker, double cpu_ns, GArray *records)
 {
-    const Timesheet *sheet = &worker->sheet;
+    const TimeUse *time_use = &worker->time_use;
     const Member *first = g_ptr_array_index(worker->members, 0);
-    double sent = (double)(worker->books.sent - sheet->sent);
-    double received = (double)(worker->books.received - sheet->received);
-    double sending = sent > 0 ? (double)sheet->sending_wall_ns + 1 : 0;
-    double receiving = received > 0 ? (double)sheet->receiving_wall_ns + 1 : 0;
+    double sent = (double)(worker->books.sent - time_use->sent);
+    double received = (double)(worker->books.received - time_use->received);
+    double sending = sent > 0 ? (double)time_use->sending_wall_ns + 1 : 0;
+    double receiving = received > 0 ? (double)time_use->receiving_wall_ns + 1 : 0;
     double total_s = cpu_ns * worker->process->speed / (double)NS_PER_S;
 
     if (sent >= MEASURES_PER_PUSH)
@@ -81,22 +82,22 @@ static void measure_transport(const Worker *worker, double cpu_ns, GArray *recor
 
 /* Time that no operator was timed for is shared out in the proportions of the traced steps. Moving
  * tuples makes an operator busy, but is not its own CPU time. */
-static Pace close_sheet(Worker *worker, GArray *records)
+static Pace report_time_use(Worker *worker, GArray *records)
 {
-    const Timesheet *sheet = &worker->sheet;
-    int64_t period_ns = clock_real_ns() - sheet->since_wall_ns;
-    int64_t loose_wall_ns = period_ns - sheet->asleep_wall_ns - sheet->traced_wall_ns -
-                            sheet->burn_wall_ns - sheet->waited_wall_ns;
+    const TimeUse *time_use = &worker->time_use;
+    int64_t period_ns = clock_real_ns() - time_use->since_wall_ns;
+    int64_t loose_wall_ns = period_ns - time_use->asleep_wall_ns - time_use->traced_wall_ns -
+                            time_use->burn_wall_ns - time_use->waited_wall_ns;
     int64_t loose_cpu_ns =
-        clock_cpu_ns() - sheet->since_cpu_ns - sheet->traced_cpu_ns - sheet->burn_cpu_ns;
-    double in_steps = MIN((double)sheet->untraced_wall_ns / (double)MAX(loose_wall_ns, 1), 1);
+        clock_cpu_ns() - time_use->since_cpu_ns - time_use->traced_cpu_ns - time_use->burn_cpu_ns;
+    double in_steps = MIN((double)time_use->untraced_wall_ns / (double)MAX(loose_wall_ns, 1), 1);
     double weights = 0;
     Pace pace = {
         .period_ns = period_ns,
-        .overhead_ns = loose_wall_ns + (worker->process->speed > 1 ? sheet->traced_wall_ns
-                                                                   : -sheet->untraced_wall_ns),
-        .burn_ns = sheet->burn_wall_ns,
-        .burn_cpu_ns = sheet->burn_cpu_ns,
+        .overhead_ns = loose_wall_ns + (worker->process->speed > 1 ? time_use->traced_wall_ns
+                                                                   : -time_use->untraced_wall_ns),
+        .burn_ns = time_use->burn_wall_ns,
+        .burn_cpu_ns = time_use->burn_cpu_ns,
     };
 
     for (guint i = 0; i < worker->members->len; i++)
@@ -108,17 +109,17 @@ static Pace close_sheet(Worker *worker, GArray *records)
         member->busy_wall_ns += share * (double)MAX(loose_wall_ns, 0);
         member->cpu_ns += share * in_steps * (double)MAX(loose_cpu_ns, 0);
         member->weight /= 2;
-        pour(&member->cost_measures, member, "cost_s", records);
-        pour(&member->wait_measures, member, "wait_s", records);
+        record_measures(&member->cost_measures, member, "cost_s", records);
+        record_measures(&member->wait_measures, member, "wait_s", records);
     }
-    pour(&worker->latency_measures, worker->members->pdata[0], "latency_s", records);
+    record_measures(&worker->latency_measures, worker->members->pdata[0], "latency_s", records);
 
     /* Falling asleep and waking take CPU time too, but no wall time that a tuple could have had: a
      * lane with a queue does neither. Charged per tuple, they would lower its simulated capacity.
      */
     int64_t awake_cpu_ns = MAX(MIN(loose_cpu_ns, loose_wall_ns), 0);
     measure_transport(worker, (1 - in_steps) * (double)awake_cpu_ns, records);
-    new_sheet(worker);
+    reset_time_use(worker);
     return pace;
 }
 
@@ -170,8 +171,8 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
         .time_ns = time_ns,
         .bytes = tally,
         .backlogs = backlogs,
-        .era = (uint64_t)(worker->next_second_ns / NS_PER_S) - worker->backlogs->len,
-        .pace = close_sheet(worker, records),
+        .first_second = (uint64_t)(worker->next_second_ns / NS_PER_S) - worker->backlogs->len,
+        .pace = report_time_use(worker, records),
     };
 
     if (!last)

@@ -17,10 +17,10 @@ static void deliver(Worker *worker)
         return;
     }
     pe_post(worker->process, (Message){MESSAGE_SNAPSHOT, .number = worker->number,
-                                       .era = worker->upload.checkpoint, .bytes = part});
+                                       .checkpoint = worker->upload.checkpoint, .bytes = part});
 }
 
-void snapshot_attend(Worker *worker)
+void snapshot_poll(Worker *worker)
 {
     if (worker->upload.part == NULL || worker->now_ns < worker->upload_ns)
         return;
@@ -59,10 +59,10 @@ void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t byte
     worker->upload_ns = worker->now_ns;
     if (worker->upload.left_bytes > 0)
         worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, least_chunk_bytes(worker));
-    snapshot_attend(worker);
+    snapshot_poll(worker);
 }
 
-void snapshot_obey(Worker *worker, const OrcaCommand *command)
+void snapshot_on_command(Worker *worker, const OrcaCommand *command)
 {
     if (!worker->running || command->job != worker->process->start.job)
         return;

@@ -4,7 +4,7 @@
 
 #include "runtime/wire/call.h"
 
-#define ATTEND_REAL_NS NS_PER_MS
+#define POLL_REAL_NS NS_PER_MS
 #define FLUSH_BEFORE_REAL_NS (50 * NS_PER_US)
 
 /* A longer delay is a stall of the machine, which later waits should not make up for. */
@@ -29,7 +29,7 @@ double spend_factor(const Worker *worker)
 
     return atomic_load_explicit(&process->host->slowdown, memory_order_relaxed) *
            costs_cold_factor(process->platform, worker->now_ns - worker->started_ns) /
-           process->briefed.briefing->host_speed;
+           process->context.briefing->host_speed;
 }
 
 static void book(Member *member, int64_t wall_ns, int64_t cpu_ns)
@@ -51,17 +51,17 @@ void spend_enter(void *world, void *op)
 
         book(member, wall_ns - worker->entered_wall_ns, own_ns);
         member->weight += (double)own_ns;
-        worker->sheet.traced_wall_ns += wall_ns - worker->entered_wall_ns;
-        worker->sheet.traced_cpu_ns += own_ns;
+        worker->time_use.traced_wall_ns += wall_ns - worker->entered_wall_ns;
+        worker->time_use.traced_cpu_ns += own_ns;
     }
     worker->entered = op;
     worker->entered_cpu_ns = cpu_ns;
     worker->entered_wall_ns = wall_ns;
 }
 
-static void attend_midway(Worker *worker)
+static void poll_midway(Worker *worker)
 {
-    pe_worker_attend(worker);
+    pe_worker_poll(worker);
     if (!worker->stopped)
         pe_worker_flush(worker);
 }
@@ -76,8 +76,8 @@ static void burn(Member *member, int64_t wanted_ns)
         int64_t began_ns = clock_cpu_ns();
         int64_t burnt_ns = 0;
 
-        while (burnt_ns < MIN(left_ns, ATTEND_REAL_NS)) {
-            int64_t until_ns = clock_real_ns() + MIN(left_ns, ATTEND_REAL_NS) - burnt_ns;
+        while (burnt_ns < MIN(left_ns, POLL_REAL_NS)) {
+            int64_t until_ns = clock_real_ns() + MIN(left_ns, POLL_REAL_NS) - burnt_ns;
 
             /* The real clock needs no system call, and never runs slower than the CPU's. */
             while (clock_real_ns() < until_ns)
@@ -86,11 +86,11 @@ static void burn(Member *member, int64_t wanted_ns)
         }
         pe_worker_look_at_clock(worker);
         book(member, worker->real_ns - began_wall_ns, burnt_ns);
-        worker->sheet.burn_wall_ns += worker->real_ns - began_wall_ns;
-        worker->sheet.burn_cpu_ns += burnt_ns;
+        worker->time_use.burn_wall_ns += worker->real_ns - began_wall_ns;
+        worker->time_use.burn_cpu_ns += burnt_ns;
         left_ns -= burnt_ns;
         if (left_ns > 0)
-            attend_midway(worker);
+            poll_midway(worker);
     }
     worker->overburnt_ns = MAX(-left_ns, 0);
 }
@@ -98,22 +98,22 @@ static void burn(Member *member, int64_t wanted_ns)
 static void book_wait(Member *member, int64_t wall_ns)
 {
     book(member, wall_ns, 0);
-    member->worker->sheet.waited_wall_ns += wall_ns;
+    member->worker->time_use.waited_wall_ns += wall_ns;
 }
 
 /* Moving tuples in the middle of a wait does not prolong it, so it counts as part of the wait. */
-static void doze_in_step(Member *member, int64_t until_real_ns, void *socket)
+static void sleep_in_step(Member *member, int64_t until_real_ns, void *socket)
 {
     Worker *worker = member->worker;
     int64_t began_ns = clock_real_ns();
 
-    pe_worker_doze(worker, until_real_ns, socket);
+    pe_worker_sleep(worker, until_real_ns, socket);
 
     int64_t woken_ns = worker->real_ns;
     book_wait(member, woken_ns - began_ns);
     if (woken_ns >= until_real_ns)
         return;
-    attend_midway(worker);
+    poll_midway(worker);
     book_wait(member, MIN(clock_real_ns(), until_real_ns) - woken_ns);
 }
 
@@ -121,13 +121,13 @@ static void doze_in_step(Member *member, int64_t until_real_ns, void *socket)
 static gboolean await_booking(Member *member, Call *call)
 {
     Worker *worker = member->worker;
-    const Briefing *briefing = worker->process->briefed.briefing;
+    const Briefing *briefing = worker->process->context.briefing;
     int64_t until_ns = briefing->grace_ns > 0 ? clock_real_ns() + briefing->liveness_ns : NEVER_NS;
 
     while (!worker->stopped && zmq_recv(worker->services, call, sizeof *call, ZMQ_DONTWAIT) < 0) {
         if (worker->real_ns >= until_ns)
             return FALSE;
-        doze_in_step(member, until_ns, worker->services);
+        sleep_in_step(member, until_ns, worker->services);
     }
     return TRUE;
 }
@@ -147,8 +147,8 @@ static int64_t call_service(Member *member, int64_t came_real_ns)
     for (;;) {
         if (!worker->services)
             worker->services =
-                network_connect(process->briefed.network, ZMQ_DEALER,
-                                process->briefed.briefing->services, process->keys, NULL);
+                network_connect(process->context.network, ZMQ_DEALER,
+                                process->context.briefing->services, process->keys, NULL);
         if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
             orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
             return came_real_ns;
@@ -170,7 +170,7 @@ static void wait_out(Member *member)
     if (member->vertex->service != ORCA_NO_INDEX)
         until_ns = call_service(member, began_ns);
     for (pe_worker_look_at_clock(worker); worker->real_ns < until_ns && !worker->stopped;)
-        doze_in_step(member, until_ns, NULL);
+        sleep_in_step(member, until_ns, NULL);
     worker->overslept_ns = CLAMP(worker->real_ns - until_ns, 0, MOST_CARRIED_REAL_NS);
 }
 
@@ -182,7 +182,7 @@ static void spend(Member *member, double factor)
     double own_ns = (double)member->step_cpu_ns;
     double stated_ns = (double)member->owed_cpu_ns / speed;
     double total_ns = MAX(MAX(stated_ns, own_ns) * factor, own_ns);
-    double nominal = 1 / worker->process->briefed.briefing->host_speed;
+    double nominal = 1 / worker->process->context.briefing->host_speed;
 
     if (total_ns - own_ns + (double)member->owed_wait_ns / speed > FLUSH_BEFORE_REAL_NS)
         pe_worker_flush(worker);

@@ -28,7 +28,7 @@ Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
     worker->process = process;
     worker->number = number;
     worker->mailbox = g_async_queue_new_full(pe_release_message);
-    worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->directory = orca_directory_new();
     worker->members = g_ptr_array_new_with_free_func(member_free);
     worker->positions = g_array_new(FALSE, FALSE, sizeof(Position));
@@ -49,7 +49,7 @@ void pe_worker_free(void *data)
 
     links_close(worker, 0);
     g_async_queue_unref(worker->mailbox);
-    close(worker->bell);
+    close(worker->wake_fd);
     orca_directory_free(worker->directory);
     g_ptr_array_unref(worker->members);
     g_array_unref(worker->positions);
@@ -63,9 +63,9 @@ void pe_worker_free(void *data)
     g_free(worker);
 }
 
-void pe_worker_ring(Worker *worker)
+void pe_worker_wake(Worker *worker)
 {
-    eventfd_write(worker->bell, 1);
+    eventfd_write(worker->wake_fd, 1);
 }
 
 /* A run covers the time before its end, so the lane's clock stops just short of that. */
@@ -88,8 +88,8 @@ void pe_worker_look_at_clock(Worker *worker)
 void pe_worker_commit(Worker *worker)
 {
     members_note_positions(worker);
-    ledger_commit(worker->process->ledger, worker->number, &worker->books,
-                  (const Position *)worker->positions->data, worker->positions->len);
+    counter_page_commit(worker->process->counters, worker->number, &worker->books,
+                        (const Position *)worker->positions->data, worker->positions->len);
 }
 
 void pe_worker_flush(Worker *worker)
@@ -100,7 +100,7 @@ void pe_worker_flush(Worker *worker)
     pe_worker_commit(worker);
     links_transmit(worker);
     worker->flushed_real_ns = clock_real_ns();
-    worker->sheet.sending_wall_ns += worker->flushed_real_ns - began_ns;
+    worker->time_use.sending_wall_ns += worker->flushed_real_ns - began_ns;
 }
 
 static void create_lane(Worker *worker)
@@ -135,7 +135,7 @@ static void run_lane(Worker *worker)
     orca_lane_run(worker->lane, worker->now_ns, worker->process->handover->bytes);
 }
 
-static void obey(Worker *worker, const OrcaCommand *command)
+static void apply(Worker *worker, const OrcaCommand *command)
 {
     const PeProcess *process = worker->process;
 
@@ -147,7 +147,7 @@ static void obey(Worker *worker, const OrcaCommand *command)
             orca_lane_rewire(worker->lane, worker->now_ns);
     } else if (command->kind == ORCA_COMMAND_CHECKPOINT ||
                command->kind == ORCA_COMMAND_ABANDON_CHECKPOINT) {
-        snapshot_obey(worker, command);
+        snapshot_on_command(worker, command);
     } else if (command->pe != process->pe || command->incarnation != process->incarnation) {
         return;
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
@@ -173,22 +173,22 @@ static void read_mail(Worker *worker)
         for (uint32_t i = 0; i < orders->address_count; i++)
             links_learn(worker, &orders->addresses[i]);
         for (uint32_t i = 0; i < orders->command_count && !worker->stopped; i++)
-            obey(worker, &orders->commands[i]);
+            apply(worker, &orders->commands[i]);
         if (!worker->lane)
             create_lane(worker);
         pe_release_message(shared);
     }
 }
 
-void pe_worker_attend(Worker *worker)
+void pe_worker_poll(Worker *worker)
 {
-    worker->attended_real_ns = worker->real_ns;
+    worker->polled_real_ns = worker->real_ns;
     read_mail(worker);
     if (!worker->running || worker->stopped)
         return;
     links_receive(worker);
-    members_heed_desks(worker);
-    snapshot_attend(worker);
+    members_poll_io(worker);
+    snapshot_poll(worker);
     pe_report_what_is_due(worker);
 }
 
@@ -202,11 +202,11 @@ static struct pollfd poll_item(void *socket)
     return item;
 }
 
-/* A socket's descriptor is armed once a read has found nothing, and each attendance ends so. */
-void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket)
+/* A socket's descriptor is armed once a read has found nothing, and each poll ends so. */
+void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket)
 {
     const PeProcess *process = worker->process;
-    struct pollfd items[] = {{.fd = worker->bell, .events = POLLIN},
+    struct pollfd items[] = {{.fd = worker->wake_fd, .events = POLLIN},
                              poll_item(worker->running ? worker->inlet : NULL),
                              poll_item(socket)};
     int64_t next_ns = process->setup->duration_ns;
@@ -223,7 +223,7 @@ void pe_worker_doze(Worker *worker, int64_t until_real_ns, void *socket)
         ppoll(items, G_N_ELEMENTS(items),
               &(struct timespec){pause_ns / NS_PER_S, pause_ns % NS_PER_S}, NULL);
         if (items[0].revents)
-            eventfd_read(worker->bell, &rings);
+            eventfd_read(worker->wake_fd, &rings);
         worker->listening = TRUE;
     }
     pe_worker_look_at_clock(worker);
@@ -246,7 +246,7 @@ static gboolean run_slice(Worker *worker)
     pe_worker_look_at_clock(worker);
     int64_t took_ns = MAX(worker->real_ns - began_ns, 1);
     int64_t fitting = SLICE_REAL_NS * steps / took_ns;
-    worker->sheet.untraced_wall_ns += took_ns;
+    worker->time_use.untraced_wall_ns += took_ns;
     worker->slice = (uint32_t)CLAMP(fitting, 1, MIN(2 * worker->slice, LONGEST_SLICE));
     return TRUE;
 }
@@ -268,13 +268,13 @@ static void rest(Worker *worker)
 
     if (worker->running)
         wake_ns = MIN(orca_lane_wake_ns(worker->lane), worker->next_arrival_ns);
-    pe_worker_doze(worker, clock_to_real_ns(wake_ns, worker->origin_ns, worker->process->speed),
-                   NULL);
-    worker->sheet.asleep_wall_ns += worker->real_ns - began_ns;
+    pe_worker_sleep(worker, clock_to_real_ns(wake_ns, worker->origin_ns, worker->process->speed),
+                    NULL);
+    worker->time_use.asleep_wall_ns += worker->real_ns - began_ns;
 }
 
 /* FALSE when the lane has come to its end. */
-static gboolean heed_state(Worker *worker)
+static gboolean follow_lane_state(Worker *worker)
 {
     PeProcess *process = worker->process;
     OrcaLaneState state = orca_lane_state(worker->lane);
@@ -292,15 +292,15 @@ static void drive(Worker *worker)
     gboolean idle = TRUE;
 
     for (pe_worker_look_at_clock(worker); !worker->stopped;) {
-        if (idle || worker->real_ns - worker->attended_real_ns >= EXCHANGE_REAL_NS) {
-            pe_worker_attend(worker);
+        if (idle || worker->real_ns - worker->polled_real_ns >= EXCHANGE_REAL_NS) {
+            pe_worker_poll(worker);
             pe_worker_look_at_clock(worker);
         }
         idle = !worker->running || worker->stopped || !work(worker);
         if (worker->running && !worker->stopped &&
             (idle || worker->real_ns - worker->flushed_real_ns >= EXCHANGE_REAL_NS)) {
             pe_worker_flush(worker);
-            if (!heed_state(worker))
+            if (!follow_lane_state(worker))
                 return;
             pe_worker_look_at_clock(worker);
 

@@ -15,5 +15,5 @@ typedef struct {
 } Briefed;
 
 /* Call briefed_close() even if it fails. */
-gboolean briefed_open(Briefed *briefed, const char *endpoint, const Message *hello, GError **error);
-void briefed_close(Briefed *briefed);
+gboolean briefed_open(Briefed *context, const char *endpoint, const Message *hello, GError **error);
+void briefed_close(Briefed *context);

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#define ADOPTED_GLANCE_MS 20
+#define ADOPTED_POLL_MS 20
 
 struct Child {
     GPid pid;
@@ -22,7 +22,7 @@ struct Child {
 typedef struct {
     const ChildSpec *spec;
     pid_t parent;
-} Birth;
+} ChildSetup;
 
 /* Children are reaped here and not by GLib, so a process id is never used after it is free. */
 static GPtrArray *children;
@@ -81,12 +81,12 @@ static void watch_children(void)
 
 static void prepare_child(void *data)
 {
-    const Birth *birth = data;
-    const ChildSpec *spec = birth->spec;
+    const ChildSetup *setup = data;
+    const ChildSpec *spec = setup->spec;
 
     if (!spec->outlives)
         prctl(PR_SET_PDEATHSIG, spec->death_signal ? spec->death_signal : SIGKILL);
-    if (getppid() != birth->parent)
+    if (getppid() != setup->parent)
         _exit(1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     setpgid(0, 0);
@@ -117,7 +117,7 @@ Child *child_reserve(ChildEnded ended, void *data)
 
 gboolean child_launch(Child *child, const ChildSpec *spec, GError **error)
 {
-    Birth birth = {spec, getpid()};
+    ChildSetup setup = {spec, getpid()};
     g_autoptr(GError) cause = NULL;
     int input = pipe_with(spec->input ? spec->input : "");
     GPid pid;
@@ -126,7 +126,7 @@ gboolean child_launch(Child *child, const ChildSpec *spec, GError **error)
         watch_children();
     g_spawn_async_with_pipes_and_fds(
         NULL, spec->argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
-        &birth, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
+        &setup, input, -1, -1, NULL, NULL, 0, &pid, NULL, NULL, NULL, &cause);
     close(input);
     if (cause)
         return spyhop_run_broke(error, "cannot start %s: %s", spec->argv[0], cause->message);
@@ -157,7 +157,7 @@ void child_adopt(Child *child, ProcessId process)
 {
     child->pid = process.pid;
     child->adopted = process;
-    child->watch = g_timeout_add(ADOPTED_GLANCE_MS, watch_adopted, child);
+    child->watch = g_timeout_add(ADOPTED_POLL_MS, watch_adopted, child);
     child_signal(child, child->owed_signal);
 }
 

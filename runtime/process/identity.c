@@ -35,7 +35,8 @@ ProcessId process_identify(GPid pid)
 
 gboolean process_is_alive(ProcessId process)
 {
-    return process.birth != 0 && process_identify(process.pid).birth == process.birth;
+    return process.start_ticks != 0 &&
+           process_identify(process.pid).start_ticks == process.start_ticks;
 }
 
 void process_kill(ProcessId process)

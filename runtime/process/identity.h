@@ -6,7 +6,7 @@
 
 typedef struct {
     GPid pid;
-    int64_t birth; /* in clock ticks since the machine started; 0 if it is not running */
+    int64_t start_ticks; /* in clock ticks since the machine started; 0 if it is not running */
 } ProcessId;
 
 ProcessId process_identify(GPid pid);

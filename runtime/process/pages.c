@@ -1,4 +1,4 @@
-/* Maps the host's page and the PEs' ledgers. */
+/* Maps the host's page and the PEs' counter pages. */
 #include "runtime/process/pages.h"
 
 #include "base/error.h"
@@ -12,10 +12,10 @@ typedef struct {
     OrcaBooks books;
     uint64_t count;
     Position positions[];
-} Sheet;
+} Slot;
 
-/* Each lane then has a count of its commits and two sheets, of which it writes the older. */
-struct Ledger {
+/* Each lane then has a count of its commits and two slots, of which it writes the older. */
+struct CounterPage {
     uint32_t lanes;
     uint32_t positions;
 };
@@ -59,98 +59,99 @@ void word_page_close(uint64_t *word)
     munmap(word, sizeof *word);
 }
 
-static size_t sheet_size(const Ledger *ledger)
+static size_t slot_size(const CounterPage *counters)
 {
-    return sizeof(Sheet) + ledger->positions * sizeof(Position);
+    return sizeof(Slot) + counters->positions * sizeof(Position);
 }
 
-static size_t lane_offset(const Ledger *ledger, uint32_t lane)
+static size_t lane_offset(const CounterPage *counters, uint32_t lane)
 {
-    return sizeof *ledger + lane * (sizeof(uint64_t) + 2 * sheet_size(ledger));
+    return sizeof *counters + lane * (sizeof(uint64_t) + 2 * slot_size(counters));
 }
 
-static _Atomic uint64_t *commits_of(Ledger *ledger, uint32_t lane)
+static _Atomic uint64_t *commits_of(CounterPage *counters, uint32_t lane)
 {
-    return (_Atomic uint64_t *)((char *)ledger + lane_offset(ledger, lane));
+    return (_Atomic uint64_t *)((char *)counters + lane_offset(counters, lane));
 }
 
-static Sheet *sheet_of(Ledger *ledger, uint32_t lane, uint64_t commit)
+static Slot *slot_of(CounterPage *counters, uint32_t lane, uint64_t commit)
 {
-    return (Sheet *)((char *)(commits_of(ledger, lane) + 1) + commit % 2 * sheet_size(ledger));
+    return (Slot *)((char *)(commits_of(counters, lane) + 1) + commit % 2 * slot_size(counters));
 }
 
-char *ledger_path(const char *folder, uint32_t pe, uint32_t incarnation)
+char *counter_page_path(const char *folder, uint32_t pe, uint32_t incarnation)
 {
     return g_strdup_printf("%s/%u.%u.ledger", folder, pe, incarnation);
 }
 
-Ledger *ledger_create(const char *path, uint32_t lanes, uint32_t positions, GError **error)
+CounterPage *counter_page_create(const char *path, uint32_t lanes, uint32_t positions,
+                                 GError **error)
 {
-    Ledger header = {lanes, positions};
-    Ledger *ledger = map_file(path, lane_offset(&header, lanes), error);
+    CounterPage header = {lanes, positions};
+    CounterPage *counters = map_file(path, lane_offset(&header, lanes), error);
 
-    if (ledger)
-        *ledger = header;
-    return ledger;
+    if (counters)
+        *counters = header;
+    return counters;
 }
 
-void ledger_close(Ledger *ledger)
+void counter_page_close(CounterPage *counters)
 {
-    if (ledger)
-        munmap(ledger, lane_offset(ledger, ledger->lanes));
+    if (counters)
+        munmap(counters, lane_offset(counters, counters->lanes));
 }
 
-void ledger_commit(Ledger *ledger, uint32_t lane, const OrcaBooks *books, const Position *positions,
-                   uint32_t count)
+void counter_page_commit(CounterPage *counters, uint32_t lane, const OrcaBooks *books,
+                         const Position *positions, uint32_t count)
 {
-    uint64_t commit = atomic_load(commits_of(ledger, lane)) + 1;
-    Sheet *sheet = sheet_of(ledger, lane, commit);
+    uint64_t commit = atomic_load(commits_of(counters, lane)) + 1;
+    Slot *slot = slot_of(counters, lane, commit);
 
-    ORCA_CHECK(count <= ledger->positions);
-    sheet->books = *books;
-    sheet->count = count;
+    ORCA_CHECK(count <= counters->positions);
+    slot->books = *books;
+    slot->count = count;
     if (count > 0)
-        memcpy(sheet->positions, positions, count * sizeof *positions);
-    atomic_store(commits_of(ledger, lane), commit);
+        memcpy(slot->positions, positions, count * sizeof *positions);
+    atomic_store(commits_of(counters, lane), commit);
 }
 
-static GBytes *read_sheets(Ledger *ledger)
+static GBytes *read_slots(CounterPage *counters)
 {
-    g_autofree Sheet *sheet = g_malloc(sheet_size(ledger));
+    g_autofree Slot *slot = g_malloc(slot_size(counters));
     GByteArray *bytes = g_byte_array_new();
     OrcaBooks books = {0};
 
-    for (uint32_t lane = 0; lane < ledger->lanes; lane++) {
+    for (uint32_t lane = 0; lane < counters->lanes; lane++) {
         uint64_t commit;
 
         do {
-            commit = atomic_load(commits_of(ledger, lane));
-            memcpy(sheet, sheet_of(ledger, lane, commit), sheet_size(ledger));
-        } while (commit != atomic_load(commits_of(ledger, lane)));
-        orca_books_add(&books, &sheet->books);
-        g_byte_array_append(bytes, (const guint8 *)sheet->positions,
-                            (guint)(MIN(sheet->count, ledger->positions) * sizeof(Position)));
+            commit = atomic_load(commits_of(counters, lane));
+            memcpy(slot, slot_of(counters, lane, commit), slot_size(counters));
+        } while (commit != atomic_load(commits_of(counters, lane)));
+        orca_books_add(&books, &slot->books);
+        g_byte_array_append(bytes, (const guint8 *)slot->positions,
+                            (guint)(MIN(slot->count, counters->positions) * sizeof(Position)));
     }
     g_byte_array_prepend(bytes, (const guint8 *)&books, sizeof books);
     return g_byte_array_free_to_bytes(bytes);
 }
 
-GBytes *ledger_read(const char *path)
+GBytes *counter_page_read(const char *path)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    Ledger *ledger = MAP_FAILED;
+    CounterPage *counters = MAP_FAILED;
     GBytes *bytes = NULL;
     struct stat status;
 
     if (descriptor < 0)
         return NULL;
-    if (fstat(descriptor, &status) == 0 && (size_t)status.st_size >= sizeof *ledger)
-        ledger = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (fstat(descriptor, &status) == 0 && (size_t)status.st_size >= sizeof *counters)
+        counters = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     close(descriptor);
-    if (ledger == MAP_FAILED)
+    if (counters == MAP_FAILED)
         return NULL;
-    if (lane_offset(ledger, ledger->lanes) == (size_t)status.st_size)
-        bytes = read_sheets(ledger);
-    munmap(ledger, (size_t)status.st_size);
+    if (lane_offset(counters, counters->lanes) == (size_t)status.st_size)
+        bytes = read_slots(counters);
+    munmap(counters, (size_t)status.st_size);
     return bytes;
 }

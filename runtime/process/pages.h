@@ -30,20 +30,21 @@ typedef struct {
 } Position;
 
 /* A PE's books and log positions, which outlive it. Each lane commits its own, all at once, before
- * anything that they count leaves it. So whenever a PE is killed, its ledger tells of one moment,
+ * anything that they count leaves it. So whenever a PE is killed, its page tells of one moment,
  * and no other PE has seen anything later. */
-typedef struct Ledger Ledger;
+typedef struct CounterPage CounterPage;
 
-char *ledger_path(const char *folder, uint32_t pe, uint32_t incarnation);
+char *counter_page_path(const char *folder, uint32_t pe, uint32_t incarnation);
 
 /* `positions` is the most that one lane will commit. */
-Ledger *ledger_create(const char *path, uint32_t lanes, uint32_t positions, GError **error);
-void ledger_close(Ledger *ledger);
+CounterPage *counter_page_create(const char *path, uint32_t lanes, uint32_t positions,
+                                 GError **error);
+void counter_page_close(CounterPage *counters);
 
 /* From the lane's thread. */
-void ledger_commit(Ledger *ledger, uint32_t lane, const OrcaBooks *books, const Position *positions,
-                   uint32_t count);
+void counter_page_commit(CounterPage *counters, uint32_t lane, const OrcaBooks *books,
+                         const Position *positions, uint32_t count);
 
 /* The last commits, as the sum of the lanes' OrcaBooks followed by their Positions. NULL if there
- * is no such ledger. Its PE may be running. */
-GBytes *ledger_read(const char *path);
+ * is no such page. Its PE may be running. */
+GBytes *counter_page_read(const char *path);

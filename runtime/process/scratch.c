@@ -11,7 +11,7 @@
 
 /* The read ends when the owner does. A folder that lasts is left to any new owner that comes within
  * $2 seconds. A process that is dying with the owner may still add a file. */
-#define JANITOR                                                                                    \
+#define CLEANER                                                                                    \
     "trap '' HUP INT TERM; read -r _; left=$2;"                                                    \
     "while [ \"$left\" -ge 0 ]; do"                                                                \
     " read -r owner <\"$1/owner\" || break; [ \"$owner\" = \"$3\" ] || exit;"                      \
@@ -42,16 +42,16 @@ static char *make_folder(const char *role, GError **error)
     return NULL;
 }
 
-static Scratch *hire_janitor(const char *path, const char *seconds, const char *owner,
-                             GError **error)
+static Scratch *start_cleaner(const char *path, const char *seconds, const char *owner,
+                              GError **error)
 {
-    const char *argv[] = {"/bin/sh", "-c", JANITOR, "janitor", path, seconds, owner, NULL};
+    const char *argv[] = {"/bin/sh", "-c", CLEANER, "janitor", path, seconds, owner, NULL};
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
                         G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
     Scratch scratch = {.lasting = owner != NULL};
 
     if (!g_spawn_async_with_pipes("/", (char **)argv, NULL, flags, leave_process_group, NULL,
-                                  &scratch.janitor, &scratch.leash, NULL, NULL, NULL)) {
+                                  &scratch.cleaner, &scratch.cleaner_pipe, NULL, NULL, NULL)) {
         rmdir(path);
         spyhop_run_broke(error, "cannot start /bin/sh; check the limit on processes");
         return NULL;
@@ -64,7 +64,7 @@ Scratch *scratch_new(const char *role, GError **error)
 {
     g_autofree char *path = make_folder(role, error);
 
-    return path ? hire_janitor(path, "-1", NULL, error) : NULL;
+    return path ? start_cleaner(path, "-1", NULL, error) : NULL;
 }
 
 /* A process that has replaced its own program is a new owner too, hence the time. */
@@ -81,7 +81,7 @@ Scratch *scratch_new_lasting(const char *role, const char *path, int64_t grace_n
     if (!folder ||
         !g_file_set_contents_full(file, line, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error))
         return NULL;
-    return hire_janitor(folder, seconds, owner, error);
+    return start_cleaner(folder, seconds, owner, error);
 }
 
 GPid scratch_owner(const char *path)
@@ -101,8 +101,8 @@ void scratch_free(Scratch *scratch)
 
         unlink(file);
     }
-    close(scratch->leash);
-    while (waitpid(scratch->janitor, NULL, 0) < 0 && errno == EINTR)
+    close(scratch->cleaner_pipe);
+    while (waitpid(scratch->cleaner, NULL, 0) < 0 && errno == EINTR)
         continue;
     g_free(scratch->path);
     g_free(scratch);

@@ -1,5 +1,5 @@
-/* A folder that is private to the user, for sockets, ledgers and shipped files. It is removed even
- * if its owner is killed. */
+/* A folder that is private to the user, for sockets, counter pages and shipped files. It is removed
+ * even if its owner is killed. */
 #pragma once
 
 #include <glib.h>
@@ -10,8 +10,8 @@
 
 typedef struct {
     char *path;
-    GPid janitor;
-    int leash;
+    GPid cleaner;
+    int cleaner_pipe;
     gboolean lasting;
 } Scratch;
 

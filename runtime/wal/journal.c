@@ -49,7 +49,7 @@ static const char schema[] =
                                                            "PRAGMA user_version = " G_STRINGIFY(
                                                                FORMAT_VERSION) ";";
 
-static gboolean complain(const Journal *journal, GError **error)
+static gboolean set_error(const Journal *journal, GError **error)
 {
     return spyhop_run_broke(error, "%s: %s; check that its disk has room and can be written to",
                             journal->path, sqlite3_errmsg(journal->connection));
@@ -58,7 +58,7 @@ static gboolean complain(const Journal *journal, GError **error)
 static gboolean run_script(const Journal *journal, const char *sql, GError **error)
 {
     return sqlite3_exec(journal->connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
-           complain(journal, error);
+           set_error(journal, error);
 }
 
 /* NULL on failure, which every call of SQLite's on a statement takes for an error. */
@@ -120,8 +120,8 @@ static gboolean add_process(const Journal *journal, const char *sql, uint32_t nu
 
     sqlite3_bind_int64(insert, 1, number);
     sqlite3_bind_int64(insert, 2, process.pid);
-    sqlite3_bind_int64(insert, 3, process.birth);
-    return sqlite3_step(insert) == SQLITE_DONE || complain(journal, error);
+    sqlite3_bind_int64(insert, 3, process.start_ticks);
+    return sqlite3_step(insert) == SQLITE_DONE || set_error(journal, error);
 }
 
 /* A commit is safe from the death of the process as soon as it is written. No PE survives the
@@ -139,7 +139,7 @@ static gboolean write_heading(const Journal *journal, const char *settings, GErr
     g_autoptr(Statement) insert = prepare(journal, "INSERT INTO heading VALUES (?)");
 
     sqlite3_bind_text(insert, 1, settings, -1, SQLITE_STATIC);
-    return sqlite3_step(insert) == SQLITE_DONE || complain(journal, error);
+    return sqlite3_step(insert) == SQLITE_DONE || set_error(journal, error);
 }
 
 Journal *journal_create(const char *path, GKeyFile *heading, GError **error)
@@ -258,7 +258,7 @@ gboolean journal_take_over(Journal *journal, const char *results, GError **error
     if (begin_generation(journal, NULL))
         return TRUE;
     if (sqlite3_errcode(journal->connection) != SQLITE_CONSTRAINT)
-        return complain(journal, error);
+        return set_error(journal, error);
     return spyhop_bad_input(
         error, "%s: another controller has just resumed this run; leave it to it", journal->path);
 }
@@ -278,7 +278,7 @@ gboolean journal_lock(Journal *journal, GError **error)
 
     g_autoptr(Statement) newest = prepare(journal, "SELECT max(generation) FROM generations");
     if (sqlite3_step(newest) != SQLITE_ROW)
-        return complain(journal, error);
+        return set_error(journal, error);
     return sqlite3_column_int64(newest, 0) == journal->generation || refuse_fenced(journal, error);
 }
 
@@ -320,7 +320,7 @@ gboolean journal_commit(Journal *journal, const GByteArray *entries, uint64_t ch
     sqlite3_bind_int64(journal->append, 3, (int64_t)check);
     sqlite3_bind_int64(journal->append, 4, packed ? entries->len : 0);
 
-    gboolean written = sqlite3_step(journal->append) == SQLITE_DONE || complain(journal, error);
+    gboolean written = sqlite3_step(journal->append) == SQLITE_DONE || set_error(journal, error);
     sqlite3_reset(journal->append);
     return written && (sqlite3_changes(journal->connection) == 1 || refuse_fenced(journal, error));
 }

@@ -1,4 +1,4 @@
-/* The SQLite file in which a controller commits all that it has heard before it acts on any of it.
+/* The SQLite file in which a controller commits all of its inputs before it acts on any of it.
  * It has one writer: the controller of its newest generation. docs/orchestrator-recovery.md has the
  * format. */
 #pragma once

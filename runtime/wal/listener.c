@@ -132,8 +132,8 @@ void connection_send_frame(const Connection *connection, MessageKind kind, GByte
 {
     if (!connection->route)
         return;
-    if (connection->tether && tether_carries(kind))
-        tether_keep(connection->tether, frame);
+    if (connection->resend && resend_covers(kind))
+        resend_keep(connection->resend, frame);
     if (g_bytes_get_size(connection->route) == 0)
         return;
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "runtime/wal/journal.h"
-#include "runtime/wire/tether.h"
+#include "runtime/wire/resend_buffer.h"
 
 typedef struct WriteAheadLog WriteAheadLog;
 
@@ -87,8 +87,8 @@ typedef struct Listener Listener;
 /* A peer of a listener. */
 typedef struct {
     const Listener *listener;
-    GBytes *route;  /* NULL for none; empty while the peer has yet to reconnect */
-    Tether *tether; /* keeps what is sent; or NULL */
+    GBytes *route;        /* NULL for none; empty while the peer has yet to reconnect */
+    ResendBuffer *resend; /* keeps what is sent; or NULL */
 } Connection;
 
 typedef void (*OnMessage)(void *data, const Connection *from, const Message *message);

@@ -6,7 +6,7 @@
 
 typedef struct {
     FrameHeader frame;
-    uint64_t era;      /* of the sender's orders: the receiver waits until it has those too */
+    uint64_t era;      /* of the sender's commands: the receiver waits until it has those too */
     int64_t sent_ns;   /* in scenario time */
     int64_t arrive_ns; /* the stated latency and bandwidth hold it back until then */
 } BatchHeader;

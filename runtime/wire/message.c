@@ -31,7 +31,7 @@ static const OrcaMember briefing_members[] = {
 };
 static const OrcaShape briefing_shape = {sizeof(Briefing), briefing_members};
 
-static const OrcaMember order_members[] = {
+static const OrcaMember policy_members[] = {
     ORCA_MEMBER(PolicyOrder, name, TEXT),
     ORCA_MEMBER(PolicyOrder, policy, TEXT),
     ORCA_MEMBER(PolicyOrder, params, TEXTS),
@@ -40,7 +40,7 @@ static const OrcaMember order_members[] = {
     ORCA_MEMBER(PolicyOrder, element, NODE),
     {0},
 };
-static const OrcaShape order_shape = {sizeof(PolicyOrder), order_members};
+static const OrcaShape policy_shape = {sizeof(PolicyOrder), policy_members};
 
 static const OrcaMember address_members[] = {
     ORCA_MEMBER(Address, pe, U32),
@@ -51,14 +51,14 @@ static const OrcaMember address_members[] = {
 };
 static const OrcaShape address_shape = {sizeof(Address), address_members};
 
-static const OrcaMember standing_members[] = {
-    ORCA_MEMBER(Standing, retired, U32),
-    ORCA_MEMBER(Standing, pending, U64),
-    ORCA_MEMBER(Standing, blob, BYTES),
-    ORCA_MEMBER(Standing, flows, BYTES),
+static const OrcaMember final_state_members[] = {
+    ORCA_MEMBER(FinalState, retired, U32),
+    ORCA_MEMBER(FinalState, pending, U64),
+    ORCA_MEMBER(FinalState, blob, BYTES),
+    ORCA_MEMBER(FinalState, flows, BYTES),
     {0},
 };
-static const OrcaShape standing_shape = {sizeof(Standing), standing_members};
+static const OrcaShape final_state_shape = {sizeof(FinalState), final_state_members};
 
 static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, kind, U32),
@@ -66,7 +66,11 @@ static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, incarnation, U32),
     ORCA_MEMBER(Message, number, U32),
     ORCA_MEMBER(Message, flag, U32),
+    ORCA_MEMBER(Message, checkpoint, U32),
     ORCA_MEMBER(Message, era, U64),
+    ORCA_MEMBER(Message, offset, U64),
+    ORCA_MEMBER(Message, first_second, U64),
+    ORCA_MEMBER(Message, callback, U64),
     ORCA_MEMBER(Message, time_ns, U64),
     ORCA_MEMBER(Message, echo_ns, U64),
     ORCA_MEMBER(Message, value, U64),
@@ -78,8 +82,8 @@ static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, backlogs, BYTES),
     ORCA_MEMBER(Message, pace, RAW),
     ORCA_MEMBER(Message, briefing, POINTER, .shape = &briefing_shape),
-    ORCA_MEMBER(Message, order, POINTER, .shape = &order_shape),
-    ORCA_MEMBER(Message, standing, POINTER, .shape = &standing_shape),
+    ORCA_MEMBER(Message, order, POINTER, .shape = &policy_shape),
+    ORCA_MEMBER(Message, final_state, POINTER, .shape = &final_state_shape),
     ORCA_MEMBER(Message, notice, POINTER, .shape = &orca_notice_shape),
     ORCA_MEMBER(Message, mark, POINTER, .shape = &orca_mark_shape),
     ORCA_ARRAY_MEMBER(Message, commands, command_count, &orca_command_shape),

@@ -9,10 +9,10 @@ typedef enum {
     /* Joining. */
     MESSAGE_AGENT_HELLO, /* name (or NULL), number (cores), texts (tags), text (version), flag: it
                             was started by this controller, and shares its folder */
-    MESSAGE_WELCOME,     /* briefing; to an orchestrator also order, text (a file for the number
- of its callback), bytes (a history), flag (only to rehearse it) */
+    MESSAGE_WELCOME,     /* bootstrap; to an orchestrator also order, text (a file for the number
+                            of its callback), bytes (a history), flag (only to rehearse it) */
     MESSAGE_REFUSED,     /* text; flag: trying again may help */
-    MESSAGE_FETCH,       /* number (of a briefing's file), era (the offset) */
+    MESSAGE_FETCH,       /* number (of a bootstrap's file), offset */
     MESSAGE_CHUNK,       /* bytes; flag: the last */
     MESSAGE_AGENT_READY,
 
@@ -23,41 +23,42 @@ typedef enum {
     MESSAGE_START,     /* pe, incarnation, name, commands: the one START_PE */
     MESSAGE_KILL,      /* pe, incarnation: SIGKILL */
     MESSAGE_PAUSE,     /* pe, incarnation: SIGSTOP with flag, and SIGCONT without */
-    MESSAGE_LEDGER,    /* pe, incarnation, bytes: as it stands */
-    MESSAGE_ENDED,     /* pe, incarnation, time_ns, text (why), name (how), bytes (the ledger) */
+    MESSAGE_COUNTERS,  /* pe, incarnation, bytes: as it stands */
+    MESSAGE_ENDED,     /* pe, incarnation, time_ns, text (why), name (how), bytes (the counters) */
     MESSAGE_GOODBYE,
 
     /* To PEs. */
-    MESSAGE_ORDERS,   /* era, commands, addresses; flag: all that stands, for a new PE */
-    MESSAGE_HANDOVER, /* pe, incarnation, bytes (a parcel), positions, time_ns (of submission) */
+    MESSAGE_COMMANDS, /* sequence, commands, addresses; flag: all in force, for a new PE */
+    MESSAGE_HANDOVER, /* pe, incarnation, bytes (a blob), positions, time_ns (of submission) */
     MESSAGE_FREEZE,   /* pe, incarnation: stop, report and exit; flag: the run is over */
 
     /* From PEs, each with pe and incarnation. */
     MESSAGE_PE_HELLO,
     MESSAGE_ALIVE,
     MESSAGE_PE_READY, /* number (its process id), texts (an endpoint per lane) */
-    MESSAGE_REPORT,   /* time_ns, samples, records, bytes (a tally), backlogs, era (the second of
-                         the first of those), positions, pace; flag: it is the last */
+    MESSAGE_REPORT,   /* time_ns, samples, records, bytes (a tally), backlogs, first_second,
+                         positions, pace; flag: it is the last */
     MESSAGE_FINISHED,
     MESSAGE_CONTROL_DONE, /* number, flag (accepted) */
-    MESSAGE_SNAPSHOT,     /* number (the lane), era (the checkpoint), bytes (its part) */
-    MESSAGE_LEFT,         /* time_ns, bytes (the ledger), standing; text if an operator failed */
+    MESSAGE_SNAPSHOT,     /* number (the lane), checkpoint, bytes (its part) */
+    MESSAGE_LEFT, /* time_ns, bytes (the counters), final_state; text if an operator failed */
 
     /* With an orchestrator's process. */
     MESSAGE_POLICY_HELLO, /* number */
     MESSAGE_STEP,         /* time_ns, notice (or NULL) */
-    MESSAGE_STEPPED,      /* number, requests, records, mark; on failure text, era (the callback
- that crashed), flag (the history did not repeat) */
+    MESSAGE_STEPPED,      /* number, requests, records, mark; on failure text, callback,
+                             flag (the history did not repeat) */
 
     /* With `spyhop ctl`. */
     MESSAGE_ASK,    /* name (the verb), texts, order */
     MESSAGE_ANSWER, /* text; texts (cells, the headings first), number (columns); flag: an error */
 
-    /* Mending a line that broke. With a grace period, a hello's echo_ns names the agent's stay, and
-     * a beat and its answer have in `era` how many frames their sender has taken. */
-    MESSAGE_STRANGER, /* the answer to a beat on a line that the controller does not know */
-    MESSAGE_REJOIN,   /* name, echo_ns (the stay), era */
-    MESSAGE_REJOINED, /* era; flag: the stay goes on */
+    /* Mending a connection that broke. With a grace period, a hello's echo_ns names the agent's
+     * session, and a beat and its answer have in `sequence` how many frames their sender has taken.
+     */
+    MESSAGE_UNKNOWN_PEER, /* the answer to a beat on a connection that is not known */
+    MESSAGE_REJOIN,       /* name, echo_ns (the session), sequence */
+    MESSAGE_REJOINED,     /* sequence; flag: the session goes on */
     MESSAGE_KIND_COUNT,
 } MessageKind;
 
@@ -131,7 +132,7 @@ typedef struct {
     uint64_t pending; /* in its lanes */
     GBytes *blob;
     GBytes *flows; /* of Flow */
-} Standing;
+} FinalState;
 
 typedef struct {
     MessageKind kind;
@@ -139,7 +140,11 @@ typedef struct {
     uint32_t incarnation;
     uint32_t number;
     gboolean flag;
+    uint32_t checkpoint;
     uint64_t era;
+    uint64_t offset;
+    uint64_t first_second; /* of `backlogs` */
+    uint64_t callback;     /* in which a policy crashed */
     int64_t time_ns;
     int64_t echo_ns;
     double value;
@@ -152,7 +157,7 @@ typedef struct {
     Pace pace;
     const Briefing *briefing;
     const PolicyOrder *order;
-    const Standing *standing;
+    const FinalState *final_state;
     const OrcaNotice *notice;
     const OrcaMark *mark;
     uint32_t command_count;

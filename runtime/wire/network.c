@@ -1,4 +1,4 @@
-/* Opens sockets, and keeps the door: checks keys, and logs the handshakes that fail. */
+/* Opens sockets, checks keys, and logs the handshakes that fail. */
 #include "runtime/wire/network.h"
 
 #include "base/error.h"
@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
-#define MAX_DOORS 256
+#define MAX_AUTHENTICATORS 256
 #define ALWAYS_LOGGED 10
-#define MOST_STRANGERS 100
+#define MOST_REFUSED_KEYS 100
 
 /* The parts of a request in ZeroMQ's authentication protocol (RFC 27). */
 enum {
@@ -28,18 +28,18 @@ enum {
 
 struct Network {
     void *context;
-    GThread *doorkeeper;
-    const Keyring *keyrings[MAX_DOORS]; /* by ZAP domain */
+    GThread *authentication_thread;
+    const Keyring *keyrings[MAX_AUTHENTICATORS]; /* by ZAP domain */
     gint keyring_count;
     gint refusals;
-    GAsyncQueue *strangers;
+    GAsyncQueue *refused_keys;
 };
 
 Network *network_new(void)
 {
     Network *network = g_new0(Network, 1);
 
-    network->strangers = g_async_queue_new_full(g_free);
+    network->refused_keys = g_async_queue_new_full(g_free);
     network->context = zmq_ctx_new();
     ORCA_CHECK(network->context);
     zmq_ctx_set(network->context, ZMQ_MAX_SOCKETS, 16384);
@@ -52,9 +52,9 @@ void network_free(Network *network)
         return;
     while (zmq_ctx_term(network->context) != 0 && errno == EINTR)
         continue;
-    if (network->doorkeeper)
-        g_thread_join(network->doorkeeper);
-    g_async_queue_unref(network->strangers);
+    if (network->authentication_thread)
+        g_thread_join(network->authentication_thread);
+    g_async_queue_unref(network->refused_keys);
     g_free(network);
 }
 
@@ -73,7 +73,7 @@ guint network_refusals(Network *network)
 
 char *network_take_stranger(Network *network)
 {
-    return g_async_queue_try_pop(network->strangers);
+    return g_async_queue_try_pop(network->refused_keys);
 }
 
 const char *network_sender_key(const zmq_msg_t *part)
@@ -97,7 +97,7 @@ void network_close(void *socket, int linger_ms)
 typedef struct {
     Network *network;
     void *socket;
-} Door;
+} Authenticator;
 
 static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_bytes,
                        char key[KEY_TEXT_SIZE])
@@ -112,7 +112,7 @@ static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_byt
 }
 
 /* FALSE once the context has ended. */
-static gboolean answer_knock(const Door *door)
+static gboolean answer_request(const Authenticator *authenticator)
 {
     char parts[ZAP_PARTS][256] = {{0}};
     int sizes[ZAP_PARTS] = {0};
@@ -122,55 +122,55 @@ static gboolean answer_knock(const Door *door)
     gboolean admitted;
 
     for (int i = 0; more; i = MIN(i + 1, ZAP_KEY)) {
-        while ((sizes[i] = zmq_recv(door->socket, parts[i], sizeof parts[i] - 1, 0)) < 0)
+        while ((sizes[i] = zmq_recv(authenticator->socket, parts[i], sizeof parts[i] - 1, 0)) < 0)
             if (errno != EINTR)
                 return FALSE;
-        zmq_getsockopt(door->socket, ZMQ_RCVMORE, &more, &more_size);
+        zmq_getsockopt(authenticator->socket, ZMQ_RCVMORE, &more, &more_size);
     }
-    admitted = admits(door->network, parts, sizes[ZAP_KEY], key);
+    admitted = admits(authenticator->network, parts, sizes[ZAP_KEY], key);
     if (!admitted) {
         g_autofree char *peer = g_strconcat("a peer at ", parts[ZAP_ADDRESS], NULL);
 
-        network_refuse(door->network, peer, "its key is not on the list");
-        if (g_async_queue_length(door->network->strangers) < MOST_STRANGERS)
-            g_async_queue_push(door->network->strangers, g_strdup(key));
+        network_refuse(authenticator->network, peer, "its key is not on the list");
+        if (g_async_queue_length(authenticator->network->refused_keys) < MOST_REFUSED_KEYS)
+            g_async_queue_push(authenticator->network->refused_keys, g_strdup(key));
     }
-    zmq_send(door->socket, "1.0", 3, ZMQ_SNDMORE);
-    zmq_send(door->socket, parts[ZAP_SEQUENCE], strlen(parts[ZAP_SEQUENCE]), ZMQ_SNDMORE);
-    zmq_send(door->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
-    zmq_send(door->socket, "", 0, ZMQ_SNDMORE);
-    zmq_send(door->socket, key, strlen(key), ZMQ_SNDMORE);
-    zmq_send(door->socket, "", 0, 0);
+    zmq_send(authenticator->socket, "1.0", 3, ZMQ_SNDMORE);
+    zmq_send(authenticator->socket, parts[ZAP_SEQUENCE], strlen(parts[ZAP_SEQUENCE]), ZMQ_SNDMORE);
+    zmq_send(authenticator->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
+    zmq_send(authenticator->socket, "", 0, ZMQ_SNDMORE);
+    zmq_send(authenticator->socket, key, strlen(key), ZMQ_SNDMORE);
+    zmq_send(authenticator->socket, "", 0, 0);
     return TRUE;
 }
 
-static void *keep_door(void *data)
+static void *authenticate(void *data)
 {
-    g_autofree Door *door = data;
+    g_autofree Authenticator *authenticator = data;
 
-    while (answer_knock(door))
+    while (answer_request(authenticator))
         continue;
-    network_close(door->socket, 0);
+    network_close(authenticator->socket, 0);
     return NULL;
 }
 
 /* Without a handler ZeroMQ would admit any key, so the handler is bound before the first port. */
-static void guard(Network *network, void *socket, const Keyring *keyring)
+static void require_keys(Network *network, void *socket, const Keyring *keyring)
 {
     gint domain = 0;
     char name[16];
 
-    if (!network->doorkeeper) {
-        Door *door = g_new(Door, 1);
+    if (!network->authentication_thread) {
+        Authenticator *authenticator = g_new(Authenticator, 1);
 
-        *door = (Door){network, zmq_socket(network->context, ZMQ_REP)};
-        ORCA_CHECK(door->socket && zmq_bind(door->socket, ZAP_ENDPOINT) == 0);
-        network->doorkeeper = g_thread_new("door", keep_door, door);
+        *authenticator = (Authenticator){network, zmq_socket(network->context, ZMQ_REP)};
+        ORCA_CHECK(authenticator->socket && zmq_bind(authenticator->socket, ZAP_ENDPOINT) == 0);
+        network->authentication_thread = g_thread_new("door", authenticate, authenticator);
     }
     while (domain < network->keyring_count && network->keyrings[domain] != keyring)
         domain++;
     if (domain == network->keyring_count) {
-        ORCA_CHECK(domain < MAX_DOORS);
+        ORCA_CHECK(domain < MAX_AUTHENTICATORS);
         g_atomic_pointer_set(&network->keyrings[domain], keyring);
         g_atomic_int_inc(&network->keyring_count);
     }
@@ -225,7 +225,7 @@ void *network_listen(Network *network, int type, const char *endpoint, const Key
     if (!socket)
         return NULL;
     if (needs_keys(endpoint, keyring))
-        guard(network, socket, keyring);
+        require_keys(network, socket, keyring);
     if (zmq_bind(socket, endpoint) != 0) {
         spyhop_bad_input(error, "cannot listen on %s: %s; choose another address", endpoint,
                          zmq_strerror(errno));

@@ -27,7 +27,7 @@ static GBytes *rich_message(void)
 
     orca_node_set(application, "name", "Shop");
     orca_node_append(application, orca_node_new("operator", "a.xml", 4));
-    return message_encode(&(Message){MESSAGE_ORDERS, .era = G_MAXUINT64, .bytes = blob,
+    return message_encode(&(Message){MESSAGE_COMMANDS, .era = G_MAXUINT64, .bytes = blob,
                                      .command_count = 2, .commands = commands, .sample_count = 1,
                                      .samples = &sample});
 }
@@ -175,11 +175,11 @@ static void test_keys(void)
 }
 
 /* A writer whose every commit has the same number all over is killed at some point of one. */
-static void test_ledger_survives_a_kill(void)
+static void test_counters_survives_a_kill(void)
 {
     Scratch *scratch = scratch_new("test", NULL);
-    g_autofree char *path = ledger_path(scratch->path, 1, 1);
-    Ledger *ledger = ledger_create(path, 1, 64, NULL);
+    g_autofree char *path = counter_page_path(scratch->path, 1, 1);
+    CounterPage *counters = counter_page_create(path, 1, 64, NULL);
 
     for (uint64_t round = 1; round <= 20; round++) {
         pid_t writer = fork();
@@ -190,23 +190,23 @@ static void test_ledger_survives_a_kill(void)
 
             for (size_t i = 0; i < G_N_ELEMENTS(positions); i++)
                 positions[i] = (Position){.head = n};
-            ledger_commit(ledger, 0, &(OrcaBooks){.taken = n}, positions, 64);
+            counter_page_commit(counters, 0, &(OrcaBooks){.taken = n}, positions, 64);
         }
         while (seen >> 40 != round) {
-            g_autoptr(GBytes) early = ledger_read(path);
+            g_autoptr(GBytes) early = counter_page_read(path);
 
             seen = ((const OrcaBooks *)g_bytes_get_data(early, NULL))->taken;
         }
         kill(writer, SIGKILL);
         waitpid(writer, NULL, 0);
 
-        g_autoptr(GBytes) last = ledger_read(path);
+        g_autoptr(GBytes) last = counter_page_read(path);
         const OrcaBooks *books = g_bytes_get_data(last, NULL);
         g_assert_cmpuint(books->taken, >=, seen);
         for (int i = 0; i < 64; i++)
             g_assert_cmpuint(((const Position *)(books + 1))[i].head, ==, books->taken);
     }
-    ledger_close(ledger);
+    counter_page_close(counters);
     scratch_free(scratch);
     g_assert_false(g_file_test(path, G_FILE_TEST_EXISTS));
 }
@@ -234,7 +234,7 @@ static void test_clock_offset(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/wire/ledger-survives-a-kill", test_ledger_survives_a_kill);
+    g_test_add_func("/wire/ledger-survives-a-kill", test_counters_survives_a_kill);
     g_test_add_func("/wire/round-trip", test_round_trip);
     g_test_add_func("/wire/bad-envelopes", test_bad_envelopes);
     g_test_add_func("/wire/fuzz", test_fuzz);

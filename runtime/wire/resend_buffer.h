@@ -10,15 +10,15 @@ typedef struct {
     uint64_t received;
     uint64_t confirmed;
     GQueue unconfirmed; /* of GBytes */
-} Tether;
+} ResendBuffer;
 
 /* FALSE for the messages that belong to one connection, and are neither counted nor sent again. */
-gboolean tether_carries(MessageKind kind);
+gboolean resend_covers(MessageKind kind);
 
-void tether_keep(Tether *tether, GBytes *frame);
+void resend_keep(ResendBuffer *resend, GBytes *frame);
 
 /* The other end has taken `count` frames in all. */
-void tether_confirm(Tether *tether, uint64_t count);
+void resend_confirm(ResendBuffer *resend, uint64_t count);
 
 /* Leaves it zeroed. */
-void tether_clear(Tether *tether);
+void resend_clear(ResendBuffer *resend);

@@ -4,13 +4,13 @@
 
 #include "world/plan.h"
 
-typedef struct Scribe Scribe;
+typedef struct AsyncRecorder AsyncRecorder;
 
-/* Until it is freed, only the scribe's thread uses the recorder, journal and progress of `plan`. */
-Scribe *scribe_new(const RunPlan *plan);
+/* Until it is freed, only its own thread uses the recorder, journal and progress of `plan`. */
+AsyncRecorder *async_recorder_new(const RunPlan *plan);
 
 /* A copy of the plan whose recorder, journal and progress never block. */
-const RunPlan *scribe_plan(const Scribe *scribe);
+const RunPlan *async_recorder_plan(const AsyncRecorder *async);
 
 /* Waits until everything has been passed on. */
-void scribe_free(Scribe *scribe);
+void async_recorder_free(AsyncRecorder *async);
