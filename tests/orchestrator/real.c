@@ -11,9 +11,9 @@
 #define JOURNAL "results.db.runs/1.journal"
 #define PATIENCE_US ((gint64)60 * G_USEC_PER_SEC)
 
-static const char *tally(Trial *trial)
+static const char *counting(Trial *trial)
 {
-    return trial_built(trial, "tests/orchestrator/tally.so");
+    return trial_built(trial, "tests/orchestrator/counting.so");
 }
 
 static void await_file(Trial *trial, const char *name, const char *text)
@@ -59,7 +59,7 @@ static void test_policy(const void *in_python)
 {
     Trial *trial = live_trial_new();
     const char *policy =
-        in_python ? trial_source(trial, "tests/orchestrator/tally.py") : tally(trial);
+        in_python ? trial_source(trial, "tests/orchestrator/counting.py") : counting(trial);
     GSubprocess *run =
         live_start(trial, REAL("<orchestrator attempts='2'/>"), "--policy", policy, NULL);
     const char *pes = list_pes(trial);
@@ -87,7 +87,7 @@ static void test_policy(const void *in_python)
 static void test_swap(void)
 {
     Trial *trial = live_trial_new();
-    GSubprocess *run = live_start(trial, REAL(""), "--policy", tally(trial), NULL);
+    GSubprocess *run = live_start(trial, REAL(""), "--policy", counting(trial), NULL);
     const char *pes = list_pes(trial);
 
     add(trial, "1\n");
@@ -137,7 +137,8 @@ static void kill_controller(Trial *trial, GSubprocess *run)
 static void test_resume(void)
 {
     Trial *trial = live_trial_new();
-    GSubprocess *run = live_start(trial, REAL(""), "--policy", tally(trial), "--grace", "2m", NULL);
+    GSubprocess *run =
+        live_start(trial, REAL(""), "--policy", counting(trial), "--grace", "2m", NULL);
     const char *pes = list_pes(trial);
 
     add(trial, "1\n");
@@ -184,7 +185,8 @@ static gboolean is_locked(Trial *trial, const char *name)
 static void test_fence(void)
 {
     Trial *trial = live_trial_new();
-    GSubprocess *old = live_start(trial, REAL(""), "--policy", tally(trial), "--grace", "2m", NULL);
+    GSubprocess *old =
+        live_start(trial, REAL(""), "--policy", counting(trial), "--grace", "2m", NULL);
     const char *pes = list_pes(trial);
 
     /* One that is frozen with a lock is killed instead. */
@@ -219,7 +221,7 @@ static void test_faults(void)
             "duration='5s'", PLATFORM,
             "<event name='add' at='0s'/><event name='add' at='2s'/><event name='add' at='4s'/>"
             "<faults><controller-crash at='1500ms' for='2s'/><policy-crash at='500ms'/></faults>"));
-    trial_ok(trial, "run", "scenario.xml", "--policy", tally(trial), "--json", NULL);
+    trial_ok(trial, "run", "scenario.xml", "--policy", counting(trial), "--json", NULL);
     g_assert_true(g_str_has_prefix(trial->out, "{"));
     assert_transactions(trial, 3);
     g_assert_cmpfloat(trial_number(trial, "SELECT time_s FROM actions WHERE seq = 3"), >=, 3.5);
@@ -241,7 +243,8 @@ static void test_storm(void)
                      "at='900ms'/>"
                      "<event name='rescale' value='4' at='1500ms'/>"
                      "<faults><controller-crash every='310ms' until='2s'/></faults>"));
-    trial_ok(trial, "run", "scenario.xml", "--policy", tally(trial), "--set", "in.count=800", NULL);
+    trial_ok(trial, "run", "scenario.xml", "--policy", counting(trial), "--set", "in.count=800",
+             NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 800);
     g_assert_cmpfloat(trial_figure(trial, "pe_failures"), ==, 0);
     g_assert_cmpstr(trial_rows(trial, "SELECT detail ->> 'to' FROM actions WHERE kind = 'rescale'"),

@@ -12,8 +12,8 @@ typedef struct {
 static Trial *simulate(const char *scenario, const Variant *variant, int status)
 {
     Trial *trial = trial_new();
-    const char *policy = variant->in_python ? trial_source(trial, "tests/orchestrator/tally.py")
-                                            : trial_built(trial, "tests/orchestrator/tally.so");
+    const char *policy = variant->in_python ? trial_source(trial, "tests/orchestrator/counting.py")
+                                            : trial_built(trial, "tests/orchestrator/counting.so");
 
     trial_write(trial, "scenario.xml", scenario);
     if (trial_run(trial, "sim", "scenario.xml", "--policy", policy, "--engine", variant->engine,
@@ -128,8 +128,8 @@ static void test_controller_crash(const void *variant)
         200 * 33, 10);
 }
 
-/* A parcel that waits for the controller at the end of the run is still in the books, or the run
- * would fail. */
+/* A state blob that waits for the controller at the end of the run is still in the books, or the
+ * run would fail. */
 static void test_controller_never_back(const void *variant)
 {
     g_autoptr(Trial) trial =

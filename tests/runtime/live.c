@@ -30,7 +30,7 @@ Trial *live_trial_new(void)
     g_assert_no_errno(
         symlink(trial_built(trial, "tests/runtime/probe.so"), trial_path(trial, "probe.so")));
     g_assert_no_errno(
-        symlink(trial_built(trial, "tests/runtime/obedient.so"), trial_path(trial, "obedient.so")));
+        symlink(trial_built(trial, "tests/runtime/scripted.so"), trial_path(trial, "scripted.so")));
     return trial;
 }
 

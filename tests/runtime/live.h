@@ -4,7 +4,7 @@
 #include "tests/support/trial.h"
 
 /* A trial whose runs keep their sockets in a folder of their own, and which has the test plugins
- * as probe.so and obedient.so. */
+ * as probe.so and scripted.so. */
 Trial *live_trial_new(void);
 
 /* Asserts that no process or temporary file of its runs is left, soon after, and frees it. */

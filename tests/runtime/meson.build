@@ -1,5 +1,5 @@
 live_plugins = []
-foreach name, source : {'probe': 'probe_operators.c', 'obedient': 'obedient.c'}
+foreach name, source : {'probe': 'probe_operators.c', 'scripted': 'scripted.c'}
   live_plugins += shared_module(name, source, name_prefix: '', dependencies: [public_dep, m_dep])
 endforeach
 

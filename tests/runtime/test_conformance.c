@@ -11,7 +11,7 @@
     "<scenario name='both' " attributes "><plugin file='probe.so'/>"                               \
     "<hosts name='h' count='3' cores='2'/>"                                                        \
     "<platform pe-start='1s' failure-detection='1s' metric-push='500ms'/>"                         \
-    "<orchestrator policy='./obedient.so'/>"
+    "<orchestrator policy='./scripted.so'/>"
 
 #define SOURCE(attributes)                                                                         \
     "<operator name='in' kind='Source' rate='200/s' keys='uniform(40)' " attributes "/>"
@@ -66,7 +66,7 @@ static const Case cases[] = {
          "arrivals='even'") "<operator name='weak' kind='Stumble' input='in' "
                             "at='500'/>" OUT("weak") "</application></scenario>",
      0, CONTROL_COUNTS, 0, "*pe_failure|A/weak|1|*tuple 500 is poisoned*"},
-    {"errands-and-refusals",
+    {"external-requests-and-refusals",
      HEAD("") "<application name='A'>" SOURCE(
          "count='1200'") "<operator name='all' kind='Filter' input='in' condition='serial "
                          ">= 0'/>" OUT("all") "</application>"

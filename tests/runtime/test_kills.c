@@ -7,7 +7,7 @@
     "<scenario name='kills' duration='10m'><plugin file='probe.so'/>"                              \
     "<hosts name='h' count='2' cores='2'/>"                                                        \
     "<platform failure-detection='1500ms' metric-push='200ms'/>"                                   \
-    "<orchestrator policy='./obedient.so'/><application name='A'>"                                 \
+    "<orchestrator policy='./scripted.so'/><application name='A'>"                                 \
     "<operator name='in' kind='Source' rate='500/s' arrivals='even' host='h1'/>"                   \
     "<operator name='work' input='in' " middle "/>"                                                \
     "<operator name='out' kind='FileSink' input='work' file='out.csv' header='false' host='h1'/>"  \
@@ -110,7 +110,7 @@ static void test_policy(void)
     live_await_output(trial);
     live_await(trial, "orchestrators", "* running *");
     g_assert_cmpint(live_stop(trial, run), ==, 0);
-    trial_assert_says(trial->err, "obedient.so' was killed by signal 9");
+    trial_assert_says(trial->err, "scripted.so' was killed by signal 9");
     g_assert_cmpstr(failures(trial), ==, "");
     assert_output_matches_books(trial);
     live_trial_finish(trial);

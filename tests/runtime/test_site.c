@@ -14,7 +14,7 @@
 #define QUICK "<platform failure-detection='1500ms' metric-push='200ms'/>"
 
 static const char *const endless =
-    SCENARIO("duration='10m'", QUICK "<orchestrator name='main' policy='./obedient.so'/>",
+    SCENARIO("duration='10m'", QUICK "<orchestrator name='main' policy='./scripted.so'/>",
              "rate='200/s'", "");
 
 static void test_ctl(void)

@@ -1,4 +1,4 @@
-/* Frames, keys, ledgers and clocks, without a run. */
+/* Frames, keys, counter pages and clocks, without a run. */
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
 #include "runtime/process/scratch.h"
@@ -175,7 +175,7 @@ static void test_keys(void)
 }
 
 /* A writer whose every commit has the same number all over is killed at some point of one. */
-static void test_counters_survives_a_kill(void)
+static void test_counters_survive_a_kill(void)
 {
     Scratch *scratch = scratch_new("test", NULL);
     g_autofree char *path = counter_page_path(scratch->path, 1, 1);
@@ -234,7 +234,7 @@ static void test_clock_offset(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/wire/ledger-survives-a-kill", test_counters_survives_a_kill);
+    g_test_add_func("/wire/counters-survive-a-kill", test_counters_survive_a_kill);
     g_test_add_func("/wire/round-trip", test_round_trip);
     g_test_add_func("/wire/bad-envelopes", test_bad_envelopes);
     g_test_add_func("/wire/fuzz", test_fuzz);

@@ -50,5 +50,5 @@ static const OrcaParam params[] = {
     {.name = "step", .type = ORCA_PARAM_INTEGER, .fallback = "1", .help = "what each event adds"},
     {0}};
 
-ORCA_POLICY(.name = "tally", .params = params, .state_size = sizeof(long long), .start = start,
+ORCA_POLICY(.name = "counting", .params = params, .state_size = sizeof(long long), .start = start,
             .event = event);

@@ -1,9 +1,9 @@
-"""Counts "add" events and notes each count, as tally.c does, and raises on "poison"."""
+"""Counts "add" events and notes each count, as counting.c does, and raises on "poison"."""
 
 import spyhop
 
 
-class Tally(spyhop.Policy):
+class Counting(spyhop.Policy):
     count = 0
 
     def start(self, orca: spyhop.Orca) -> None:

@@ -45,5 +45,5 @@ static void event(Orca *orca, const OrcaEvent *told)
         abort();
 }
 
-ORCA_POLICY(.name = "obedient", .summary = "Does as user events say", .start = start,
+ORCA_POLICY(.name = "scripted", .summary = "Does as user events say", .start = start,
             .event = event);
