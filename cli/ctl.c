@@ -202,7 +202,7 @@ static Message *ask_to_submit(char **words, GError **error)
 {
     g_autofree char *policy_name = anchor(policy ? policy : "static");
     g_auto(GStrv) names = g_new0(char *, (applications ? g_strv_length(applications) : 0) + 1);
-    PolicyOrder order = {words[0], policy_name, .params = (const char *const *)params};
+    PolicySpec order = {words[0], policy_name, .params = (const char *const *)params};
 
     if (g_strv_length(words) != 1) {
         spyhop_bad_input(error,
@@ -221,7 +221,7 @@ static Message *ask_to_submit(char **words, GError **error)
 static Message *ask_to_swap(char **words, GError **error)
 {
     g_autofree char *policy_name = policy ? anchor(policy) : NULL;
-    PolicyOrder order = {.policy = policy_name, .params = (const char *const *)params};
+    PolicySpec order = {.policy = policy_name, .params = (const char *const *)params};
 
     if (poll_period && !quantity_parse_duration(poll_period, &order.poll_ns, error))
         return NULL;

@@ -41,7 +41,7 @@ static void send_beat(Agent *agent)
 {
     agent->beaten_ns = clock_real_ns();
     uplink_send(agent, &(Message){MESSAGE_BEAT, .echo_ns = agent->beaten_ns,
-                                  .era = agent->resend.received});
+                                  .sequence = agent->resend.received});
 }
 
 static void set_origin(Agent *agent)
@@ -59,8 +59,8 @@ static void gather_files(Agent *agent, const Message *chunk)
     if (!complete)
         return;
     if (agent->mirror) {
-        mirror_relocate(agent->mirror, agent->briefing.scenario);
-        agent->briefing.scenario_folder = mirror_scenario_folder(agent->mirror);
+        mirror_relocate(agent->mirror, agent->bootstrap.scenario);
+        agent->bootstrap.scenario_folder = mirror_scenario_folder(agent->mirror);
     }
 
     /* Checking large files can take longer than a lease, and no PE runs yet. */
@@ -73,16 +73,16 @@ static void gather_files(Agent *agent, const Message *chunk)
 static void on_welcome(Agent *agent, Message *welcome)
 {
     agent->welcome = welcome;
-    agent->briefing = *welcome->briefing;
-    agent->briefing.host_folder = agent->folder;
+    agent->bootstrap = *welcome->bootstrap;
+    agent->bootstrap.host_folder = agent->folder;
     if (agent->address)
-        agent->briefing.host_address = agent->address;
+        agent->bootstrap.host_address = agent->address;
     if (agent->options->work_folder)
-        agent->briefing.work_folder = agent->options->work_folder;
+        agent->bootstrap.work_folder = agent->options->work_folder;
     g_free(agent->name);
-    agent->name = g_strdup(agent->briefing.host_name);
+    agent->name = g_strdup(agent->bootstrap.host_name);
     if (agent->scratch)
-        agent->mirror = mirror_new(welcome->briefing, agent->folder);
+        agent->mirror = mirror_new(welcome->bootstrap, agent->folder);
     uplink_renew_lease(agent, clock_real_ns());
     gather_files(agent, NULL);
 }
@@ -99,7 +99,7 @@ static void apply(Agent *agent, Delivery *delivery)
         if (!message->flag)
             spyhop_bad_input(&agent->error, "%s: %s", agent->options->join, message->text);
     } else if (!agent->welcome) {
-        if (message->kind == MESSAGE_WELCOME && message->briefing)
+        if (message->kind == MESSAGE_WELCOME && message->bootstrap)
             on_welcome(agent, g_steal_pointer(&delivery->message));
     } else if (message->kind == MESSAGE_CHUNK && !agent->ready) {
         gather_files(agent, message);
@@ -146,7 +146,7 @@ static int64_t keep_time(Agent *agent)
     if (agent->welcome && real_ns >= atomic_load(&agent->page->lease_ns))
         fence(agent);
     if (agent->welcome) {
-        int64_t period_ns = agent->briefing.liveness_ns / BEATS_PER_LIVENESS;
+        int64_t period_ns = agent->bootstrap.liveness_ns / BEATS_PER_LIVENESS;
 
         uplink_keep_time(agent, real_ns);
         if (real_ns >= agent->beaten_ns + period_ns) {

@@ -27,8 +27,8 @@ typedef struct {
     char *uplink_endpoint;
     void *uplink;
     guint uplink_watch;
-    Message *welcome;  /* NULL until then */
-    Briefing briefing; /* as this host's PEs get it */
+    Message *welcome;    /* NULL until then */
+    Bootstrap bootstrap; /* as this host's PEs get it */
     Mirror *mirror;
     gboolean ready;
     int64_t greeted_ns;
@@ -72,7 +72,7 @@ gboolean pes_start_next(Agent *agent);
 void pes_watch(Agent *agent);
 
 /* mirror.c: this host's copy of the scenario's files, under `folder`. */
-Mirror *mirror_new(const Briefing *briefing, const char *folder);
+Mirror *mirror_new(const Bootstrap *bootstrap, const char *folder);
 void mirror_free(Mirror *mirror);
 
 /* Takes the chunk that was asked for, if any, and asks the controller for the next. `*complete`

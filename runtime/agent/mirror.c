@@ -8,7 +8,7 @@
 #include <glib/gstdio.h>
 
 struct Mirror {
-    const Briefing *briefing;
+    const Bootstrap *bootstrap;
     char *root;
     char *scenario_folder;
     uint32_t next;
@@ -24,13 +24,13 @@ static char *mirror_path(const Mirror *mirror, const char *path)
     return g_build_filename(mirror->root, plain, NULL);
 }
 
-Mirror *mirror_new(const Briefing *briefing, const char *folder)
+Mirror *mirror_new(const Bootstrap *bootstrap, const char *folder)
 {
     Mirror *mirror = g_new0(Mirror, 1);
 
-    mirror->briefing = briefing;
+    mirror->bootstrap = bootstrap;
     mirror->root = g_build_filename(folder, "files", NULL);
-    mirror->scenario_folder = mirror_path(mirror, briefing->scenario_folder);
+    mirror->scenario_folder = mirror_path(mirror, bootstrap->scenario_folder);
     g_mkdir_with_parents(mirror->scenario_folder, 0700);
     return mirror;
 }
@@ -69,7 +69,7 @@ static gboolean cannot_write(const char *path, GError **error)
 
 static gboolean take_chunk(Mirror *mirror, const Message *chunk, GError **error)
 {
-    const ScenarioFile *file = &mirror->briefing->files[mirror->next];
+    const ScenarioFile *file = &mirror->bootstrap->files[mirror->next];
     g_autofree char *copy = mirror_path(mirror, file->path);
     size_t size = 0;
     const void *data = chunk->bytes ? g_bytes_get_data(chunk->bytes, &size) : NULL;
@@ -93,7 +93,7 @@ static gboolean take_chunk(Mirror *mirror, const Message *chunk, GError **error)
 /* A file that is already here, as on a shared file system, is linked and not copied. */
 static gboolean begin_file(Mirror *mirror, GError **error)
 {
-    const ScenarioFile *file = &mirror->briefing->files[mirror->next];
+    const ScenarioFile *file = &mirror->bootstrap->files[mirror->next];
     g_autofree char *copy = mirror_path(mirror, file->path);
     g_autofree char *folder = g_path_get_dirname(copy);
 
@@ -115,7 +115,7 @@ gboolean mirror_advance(Mirror *mirror, const Message *chunk, void *uplink, gboo
 {
     if (chunk && mirror->partial && !take_chunk(mirror, chunk, error))
         return FALSE;
-    while (!mirror->partial && mirror->next < mirror->briefing->file_count)
+    while (!mirror->partial && mirror->next < mirror->bootstrap->file_count)
         if (!begin_file(mirror, error))
             return FALSE;
     *complete = !mirror->partial;
@@ -135,7 +135,7 @@ void mirror_relocate(const Mirror *mirror, OrcaNode *node)
             continue;
         copy = mirror_path(mirror, attribute->value);
         if (g_file_test(copy, G_FILE_TEST_IS_REGULAR) ||
-            g_str_equal(attribute->value, mirror->briefing->scenario_folder)) {
+            g_str_equal(attribute->value, mirror->bootstrap->scenario_folder)) {
             g_free(attribute->value);
             attribute->value = g_steal_pointer(&copy);
         }

@@ -93,7 +93,7 @@ static void report_end(LocalPe *local, const char *how)
         .incarnation = local->incarnation,
         .time_ns =
             clock_to_scenario_ns(local->hung ? local->last_message_ns : clock_real_ns(),
-                                 atomic_load(&agent->page->origin_ns), agent->briefing.speed),
+                                 atomic_load(&agent->page->origin_ns), agent->bootstrap.speed),
         .text = local->hung ? "hang" : "crash",
         .name = local->hung ? "stopped answering" : how,
         .bytes = counters,
@@ -116,13 +116,13 @@ static void on_pe_ended(void *data, int wait_status)
     if (wait_status != 0 || local->left)
         report_end(local, how);
     else
-        local->deadline_ns = clock_real_ns() + local->agent->briefing.liveness_ns;
+        local->deadline_ns = clock_real_ns() + local->agent->bootstrap.liveness_ns;
 }
 
 static void add_pe(Agent *agent, const Message *start)
 {
     LocalPe *local = g_new(LocalPe, 1);
-    Message welcome = {MESSAGE_WELCOME, .briefing = &agent->briefing, .command_count = 1,
+    Message welcome = {MESSAGE_WELCOME, .bootstrap = &agent->bootstrap, .command_count = 1,
                        .commands = start->commands};
 
     *local = (LocalPe){key_of(start),
@@ -231,7 +231,7 @@ void pes_on_controller_message(Agent *agent, const Delivery *delivery)
             report_end(local, "never started");
     } else {
         if (message->kind == MESSAGE_FREEZE) {
-            local->deadline_ns = clock_real_ns() + agent->briefing.liveness_ns + EXIT_NS;
+            local->deadline_ns = clock_real_ns() + agent->bootstrap.liveness_ns + EXIT_NS;
             set_paused(local, FALSE);
         }
         tell(local, delivery->frame);
@@ -253,7 +253,7 @@ static void on_pe_message(LocalPe *local, const Delivery *delivery)
     }
     if (kind == MESSAGE_LEFT) {
         local->left = TRUE;
-        local->deadline_ns = local->last_message_ns + local->agent->briefing.liveness_ns + EXIT_NS;
+        local->deadline_ns = local->last_message_ns + local->agent->bootstrap.liveness_ns + EXIT_NS;
         if (!local->child)
             report_end(local, "exited");
     }
@@ -292,7 +292,7 @@ void pes_watch(Agent *agent)
     g_autoptr(GList) pes = g_hash_table_get_values(agent->pes);
     for (GList *link = pes; link; link = link->next) {
         LocalPe *local = link->data;
-        int64_t allowed_ns = local->beating ? agent->briefing.liveness_ns : START_NS;
+        int64_t allowed_ns = local->beating ? agent->bootstrap.liveness_ns : START_NS;
 
         if (local->unstarted || (local->paused && local->child))
             continue;

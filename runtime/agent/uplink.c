@@ -4,7 +4,7 @@
 
 static gboolean can_rejoin(const Agent *agent)
 {
-    return agent->welcome && agent->briefing.grace_ns > 0;
+    return agent->welcome && agent->bootstrap.grace_ns > 0;
 }
 
 void uplink_close(Agent *agent)
@@ -44,16 +44,16 @@ static void ask_to_rejoin(Agent *agent)
 {
     agent->rejoining_ns = clock_real_ns();
     uplink_open(agent, &(Message){MESSAGE_REJOIN, .name = agent->name, .echo_ns = agent->greeted_ns,
-                                  .era = agent->resend.received});
+                                  .sequence = agent->resend.received});
 }
 
 /* It ends a little before the controller gives this host up. The PEs get it a piece at a time, so
  * that they do not outlast an agent that hangs. */
 static void extend_lease(Agent *agent, int64_t real_ns)
 {
-    int64_t from_ns = MIN(real_ns, agent->answered_ns + agent->briefing.grace_ns);
+    int64_t from_ns = MIN(real_ns, agent->answered_ns + agent->bootstrap.grace_ns);
 
-    atomic_store(&agent->page->lease_ns, from_ns + agent->briefing.liveness_ns / 20 * 19);
+    atomic_store(&agent->page->lease_ns, from_ns + agent->bootstrap.liveness_ns / 20 * 19);
 }
 
 void uplink_renew_lease(Agent *agent, int64_t asked_ns)
@@ -64,7 +64,7 @@ void uplink_renew_lease(Agent *agent, int64_t asked_ns)
 
 void uplink_keep_time(Agent *agent, int64_t real_ns)
 {
-    int64_t liveness_ns = agent->briefing.liveness_ns;
+    int64_t liveness_ns = agent->bootstrap.liveness_ns;
 
     if (!can_rejoin(agent) || !agent->ready)
         return;
@@ -83,7 +83,7 @@ static void rejoin(Agent *agent, const Message *answer)
     uplink_renew_lease(agent, agent->rejoining_ns);
     agent->rejoining_ns = 0;
     agent->beaten_ns = 0;
-    resend_confirm(&agent->resend, answer->era);
+    resend_confirm(&agent->resend, answer->sequence);
     for (const GList *link = agent->resend.unconfirmed.head; link; link = link->next)
         message_send_frame(agent->uplink, NULL, link->data);
 }
@@ -91,7 +91,7 @@ static void rejoin(Agent *agent, const Message *answer)
 gboolean uplink_on_message(Agent *agent, const Message *message)
 {
     if (can_rejoin(agent) && message->kind == MESSAGE_BEAT_BACK)
-        resend_confirm(&agent->resend, message->era);
+        resend_confirm(&agent->resend, message->sequence);
     agent->resend.received += can_rejoin(agent) && resend_covers(message->kind);
 
     /* If it has asked already, the question was lost with yet another controller. */

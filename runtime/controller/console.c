@@ -9,7 +9,7 @@ typedef struct {
     Controller *controller;
     const Connection *connection;
     const char *const *words;
-    const PolicyOrder *order;
+    const PolicySpec *order;
     gboolean answers_later;
 } Question;
 
@@ -106,7 +106,7 @@ static void free_orchestrator(void *data)
 static gboolean submit(Question *question, GError **error)
 {
     const GPtrArray *supervisors = question->controller->loop.supervisors;
-    const PolicyOrder *asked = question->order;
+    const PolicySpec *asked = question->order;
     g_autoptr(OrcaNode) node = orca_node_new("orchestrator", "ctl submit", 1);
 
     if (!asked || !asked->name || !asked->policy || asked->poll_ns <= 0)
@@ -153,7 +153,7 @@ static gboolean swap(Question *question, GError **error)
 {
     Controller *controller = question->controller;
     const GPtrArray *attached = controller->loop.sites[controller->number].attached;
-    const PolicyOrder *asked = question->order ? question->order : &(PolicyOrder){0};
+    const PolicySpec *asked = question->order ? question->order : &(PolicySpec){0};
 
     if (!question->words[0] && attached->len != (controller->federated ? 2 : 1))
         return spyhop_bad_input(error,
@@ -290,7 +290,7 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return FALSE;
     if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH &&
         distribution_mean_ns(&fault->duration) / controller->options->speed >=
-            (double)controller->briefing.grace_ns)
+            (double)controller->bootstrap.grace_ns)
         return spyhop_bad_input(error,
                                 "the run would not survive this; start it with a longer --grace");
     if (!fault->operator_name)

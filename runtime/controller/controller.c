@@ -103,19 +103,19 @@ static void run(Controller *controller)
 
         if (is_over(controller, now_ns))
             return;
-        orders_flush(controller);
+        broadcast_flush(controller);
 
         int64_t next_real_ns =
             clock_to_real_ns(next_ns, controller->clock.origin_real_ns, controller->options->speed);
-        int64_t orders_real_ns = orders_due_real_ns(controller);
-        wait_a_little(controller, MIN(next_real_ns, orders_real_ns));
+        int64_t broadcast_real_ns = broadcast_due_real_ns(controller);
+        wait_a_little(controller, MIN(next_real_ns, broadcast_real_ns));
     }
 }
 
 static void wind_up(Controller *controller)
 {
     int64_t deadline_ns =
-        controller_real_ns(controller) + controller->briefing.liveness_ns + WIND_UP_REAL_NS;
+        controller_real_ns(controller) + controller->bootstrap.liveness_ns + WIND_UP_REAL_NS;
 
     controller->clock.end_ns = controller_now_ns(controller);
     controller->loop.ending = TRUE;
@@ -145,19 +145,19 @@ static void summarize(Controller *controller)
     federated_account(controller->federated);
 }
 
-static gboolean prepare_briefing(Controller *controller, const Scenario *scenario, GError **error)
+static gboolean prepare_bootstrap(Controller *controller, const Scenario *scenario, GError **error)
 {
     const RuntimeOptions *options = controller->options;
-    Briefing *briefing = &controller->briefing;
+    Bootstrap *bootstrap = &controller->bootstrap;
     int64_t detection_ns = controller->spec->platform.detection_ns;
     int64_t least_ns = CLAMP(detection_ns, LEAST_LIVENESS_REAL_NS, LEAST_SPED_LIVENESS_REAL_NS);
 
-    if (!briefing_init(briefing, scenario, controller->plan->folder, error))
+    if (!bootstrap_init(bootstrap, scenario, controller->plan->folder, error))
         return FALSE;
-    briefing->speed = options->speed;
-    briefing->site = controller->number;
-    briefing->grace_ns = options->journal ? options->grace_ns : 0;
-    briefing->liveness_ns = MAX((int64_t)((double)detection_ns / options->speed), least_ns);
+    bootstrap->speed = options->speed;
+    bootstrap->site = controller->number;
+    bootstrap->grace_ns = options->journal ? options->grace_ns : 0;
+    bootstrap->liveness_ns = MAX((int64_t)((double)detection_ns / options->speed), least_ns);
     return TRUE;
 }
 
@@ -165,7 +165,7 @@ static gboolean start_policies(Controller *controller)
 {
     controller->policies = (PolicyProcesses){.loop = &controller->loop,
                                              .wal = controller->wal,
-                                             .briefing = &controller->briefing,
+                                             .bootstrap = &controller->bootstrap,
                                              .folder = controller->endpoints.scratch->path,
                                              .endpoint = controller->endpoints.local};
     policy_processes_install(&controller->policies);
@@ -189,7 +189,7 @@ static gboolean open_controller(Controller *controller, const Scenario *scenario
     console_init(&controller->console);
     controller->hosts.all = g_ptr_array_new_with_free_func(host_process_free);
     controller->incarnations = incarnations_new();
-    controller->orders = orders_new();
+    controller->broadcast = broadcast_new();
     controller->books = books_new(setup);
     controller->provisioning = provisioning_new(controller->plan);
     controller->committer = committer_new(controller->plan);
@@ -200,7 +200,7 @@ static gboolean open_controller(Controller *controller, const Scenario *scenario
     /* The PEs of an agent that is killed come to this process to be reaped. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     child_raise_limits();
-    return prepare_briefing(controller, scenario, error) && endpoints_open(controller, error) &&
+    return prepare_bootstrap(controller, scenario, error) && endpoints_open(controller, error) &&
            (!membership ||
             (controller->federated = federated_open(controller, membership, error))) &&
            resume_begin(controller, error) && launch_hosts(controller, error) &&
@@ -228,11 +228,11 @@ static gboolean close_controller(Controller *controller, GError **error)
     provisioning_free(controller->provisioning);
     committer_free(controller->committer);
     books_free(controller->books);
-    orders_free(controller->orders);
+    broadcast_free(controller->broadcast);
     console_clear(&controller->console);
     orca_site_free(controller->site);
     g_free(controller->sites);
-    briefing_clear(&controller->briefing);
+    bootstrap_clear(&controller->bootstrap);
     g_hash_table_unref(controller->warned);
     wal_free(controller->wal);
     return complete;

@@ -16,7 +16,7 @@
 
 typedef struct Books Books;
 typedef struct Logs Logs;
-typedef struct Orders Orders;
+typedef struct Broadcast Broadcast;
 
 typedef struct {
     int64_t origin_real_ns;
@@ -39,12 +39,12 @@ struct Controller {
     FederatedSite *federated; /* or NULL */
 
     Endpoints endpoints;
-    Briefing briefing;
+    Bootstrap bootstrap;
     Console console;
     Hosts hosts;
     PolicyProcesses policies;
     GHashTable *incarnations;
-    Orders *orders;
+    Broadcast *broadcast;
 
     Books *books;
     Logs *logs;

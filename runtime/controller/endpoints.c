@@ -107,8 +107,8 @@ static gboolean open_remote(Controller *controller, GError **error)
     endpoints->data_keys = resume_keys(controller, "data-keys", error);
     if (!endpoints->data_keys)
         return FALSE;
-    controller->briefing.data_keys = keyring_format(endpoints->data_keys);
-    controller->briefing.host_address = endpoints->address;
+    controller->bootstrap.data_keys = keyring_format(endpoints->data_keys);
+    controller->bootstrap.host_address = endpoints->address;
     if (options->listen)
         g_printerr("spyhop: listening on %s\n", endpoints->remote);
     return TRUE;
@@ -136,9 +136,9 @@ gboolean endpoints_open(Controller *controller, GError **error)
         return TRUE;
     endpoints->services = services_open(controller, error);
     if (endpoints->services)
-        controller->briefing.services = services_endpoint(endpoints->services);
+        controller->bootstrap.services = services_endpoint(endpoints->services);
     return endpoints->services &&
-           resume_remember(controller, "services-endpoint", controller->briefing.services, error);
+           resume_remember(controller, "services-endpoint", controller->bootstrap.services, error);
 }
 
 void endpoints_close(Controller *controller)
@@ -151,7 +151,7 @@ void endpoints_close(Controller *controller)
     keyring_free(endpoints->keys);
     keyring_free(endpoints->data_keys);
     scratch_free(endpoints->scratch);
-    g_free((char *)controller->briefing.data_keys);
+    g_free((char *)controller->bootstrap.data_keys);
     g_free(endpoints->local);
     g_free(endpoints->remote);
     g_free(endpoints->address);

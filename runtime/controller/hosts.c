@@ -172,7 +172,7 @@ void hosts_greet(Controller *controller, const Connection *connection, const Mes
 {
     Host *host =
         hello->name ? hosts_find_named(controller, hello->name) : first_unserved(controller);
-    Briefing briefing = controller->briefing;
+    Bootstrap bootstrap = controller->bootstrap;
 
     if (controller->loop.ending) {
         connection_send(connection, &(Message){.kind = MESSAGE_GOODBYE});
@@ -196,21 +196,21 @@ void hosts_greet(Controller *controller, const Connection *connection, const Mes
         rejoin_begin_session(host, hello);
         host->last_message_real_ns = controller_real_ns(controller);
         host->real_cores = hello->number;
-        briefing.host_name = host->spec.name;
-        briefing.host_speed = host->spec.speed;
-        connection_send(connection, &(Message){MESSAGE_WELCOME, .briefing = &briefing});
+        bootstrap.host_name = host->spec.name;
+        bootstrap.host_speed = host->spec.speed;
+        connection_send(connection, &(Message){MESSAGE_WELCOME, .bootstrap = &bootstrap});
     }
 }
 
 /* Only files of the bootstrap can be asked for. One that cannot be read fails its hash. */
 static void send_chunk(const Host *host, const Message *fetch)
 {
-    const Briefing *briefing = &host->controller->briefing;
+    const Bootstrap *bootstrap = &host->controller->bootstrap;
     char *data = g_malloc(CHUNK_BYTES);
     ssize_t size = 0;
 
-    if (fetch->number < briefing->file_count) {
-        int file = open(briefing->files[fetch->number].path, O_RDONLY | O_CLOEXEC);
+    if (fetch->number < bootstrap->file_count) {
+        int file = open(bootstrap->files[fetch->number].path, O_RDONLY | O_CLOEXEC);
 
         if (file >= 0) {
             size = pread(file, data, CHUNK_BYTES, (off_t)fetch->offset);
@@ -245,11 +245,11 @@ void host_on_message(Host *host, const Message *message)
     host->last_message_real_ns = controller_real_ns(controller);
     host->resend.received += resend_covers(message->kind) != FALSE;
     if (message->kind == MESSAGE_BEAT) {
-        resend_confirm(&host->resend, message->era);
+        resend_confirm(&host->resend, message->sequence);
         connection_send(&host->connection,
                         &(Message){MESSAGE_BEAT_BACK, .echo_ns = message->echo_ns,
                                    .time_ns = host->last_message_real_ns,
-                                   .era = host->resend.received});
+                                   .sequence = host->resend.received});
     } else if (message->kind == MESSAGE_FETCH) {
         send_chunk(host, message);
     } else if (message->kind == MESSAGE_AGENT_READY) {
@@ -266,8 +266,8 @@ void host_on_message(Host *host, const Message *message)
  * run on for the whole grace period. */
 static gboolean is_silent(const Host *host)
 {
-    const Briefing *briefing = &host->controller->briefing;
-    int64_t allowed_ns = briefing->liveness_ns + (host->local ? 0 : briefing->grace_ns);
+    const Bootstrap *bootstrap = &host->controller->bootstrap;
+    int64_t allowed_ns = bootstrap->liveness_ns + (host->local ? 0 : bootstrap->grace_ns);
 
     if (!host->ready)
         allowed_ns = SETUP_REAL_NS;

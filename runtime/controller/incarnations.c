@@ -75,7 +75,7 @@ static void remove_incarnation(Controller *controller, Incarnation *incarnation,
     }
     books_close_pe(controller, incarnation, final_state, exact || host->local || !incarnation->ran);
     if (incarnation->endpoints)
-        orders_add_address(controller, incarnation, TRUE);
+        broadcast_add_address(controller, incarnation, TRUE);
     g_hash_table_remove(controller->incarnations, &incarnation->key);
 }
 
@@ -280,7 +280,7 @@ void incarnation_on_message(Controller *controller, Incarnation *incarnation,
         pace_check_start(controller, incarnation);
         incarnation->pid = message->number;
         incarnation->endpoints = g_strdupv((char **)message->texts);
-        orders_add_address(controller, incarnation, FALSE);
+        broadcast_add_address(controller, incarnation, FALSE);
         input.kind = ORCA_INPUT_PE_READY;
         input.now_ns = MAX(input.now_ns, repaired_ns);
         controller_queue_input(controller, &input);

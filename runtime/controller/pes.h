@@ -46,17 +46,17 @@ void incarnations_give_up(Controller *controller, const Host *host, int64_t fail
 void incarnations_abandon(Controller *controller, const Host *host);
 
 /* broadcast.c */
-Orders *orders_new(void);
-void orders_free(Orders *orders);
-void orders_add(Controller *controller, const OrcaCommand *command);
-void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
-void orders_flush(Controller *controller);
+Broadcast *broadcast_new(void);
+void broadcast_free(Broadcast *broadcast);
+void broadcast_add(Controller *controller, const OrcaCommand *command);
+void broadcast_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone);
+void broadcast_flush(Controller *controller);
 
 /* The sequence number by which PEs will have all commands so far. */
-uint64_t orders_era(const Orders *orders);
+uint64_t broadcast_sequence(const Broadcast *broadcast);
 
 /* When commands that are gathering may go; NEVER_NS if there are none. */
-int64_t orders_due_real_ns(const Controller *controller);
+int64_t broadcast_due_real_ns(const Controller *controller);
 
 /* pace.c */
 void pace_take_report(Controller *controller, Incarnation *incarnation, const Message *report);

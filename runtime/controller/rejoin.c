@@ -8,7 +8,7 @@ void rejoin_begin_session(Host *host, const Message *hello)
 {
     resend_clear(&host->resend);
     host->session = hello->echo_ns;
-    if (host->controller->briefing.grace_ns > 0)
+    if (host->controller->bootstrap.grace_ns > 0)
         host->connection.resend = &host->resend;
 }
 
@@ -26,7 +26,7 @@ void rejoin_expect(Controller *controller)
         if (host->ready)
             host->connection.route = g_bytes_new(NULL, 0);
         host->last_message_real_ns = controller_real_ns(controller) +
-                                     (PERIODS_TO_REJOIN - 1) * controller->briefing.liveness_ns;
+                                     (PERIODS_TO_REJOIN - 1) * controller->bootstrap.liveness_ns;
     }
 }
 
@@ -34,7 +34,7 @@ gboolean rejoin_is_awaited(const Controller *controller)
 {
     if (controller->hosts.resumed_real_ns == 0 ||
         controller_real_ns(controller) - controller->hosts.resumed_real_ns >
-            PERIODS_TO_REJOIN * controller->briefing.liveness_ns)
+            PERIODS_TO_REJOIN * controller->bootstrap.liveness_ns)
         return FALSE;
     for (guint i = 0; i < controller->hosts.all->len; i++) {
         const Host *host = g_ptr_array_index(controller->hosts.all, i);
@@ -61,9 +61,9 @@ void rejoin_on_message(Controller *controller, const Connection *connection, con
     connection_set(&host->connection, connection);
     host->connection.resend = &host->resend;
     host->last_message_real_ns = controller_real_ns(controller);
-    resend_confirm(&host->resend, message->era);
+    resend_confirm(&host->resend, message->sequence);
     connection_send(connection,
-                    &(Message){MESSAGE_REJOINED, .flag = TRUE, .era = host->resend.received});
+                    &(Message){MESSAGE_REJOINED, .flag = TRUE, .sequence = host->resend.received});
     for (const GList *link = host->resend.unconfirmed.head; link; link = link->next)
         connection_send_frame(connection, MESSAGE_REJOINED, link->data);
 }

@@ -57,7 +57,7 @@ void controller_step_site(Controller *controller, const OrcaInput *given)
          command++) {
         provisioning_on_command(controller->provisioning, input.now_ns, command);
         if (!loop_take_command(&controller->loop, command, input.now_ns))
-            orders_add(controller, command);
+            broadcast_add(controller, command);
         federated_follow(controller->federated, command, input.now_ns);
     }
 }

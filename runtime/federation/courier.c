@@ -261,7 +261,7 @@ static gboolean ping(void *data)
     int64_t now_ns = clock_real_ns();
     gboolean running = muster_origin_ns(courier->muster, now_ns) != 0;
 
-    for (char *key; (key = network_take_stranger(courier->network)); g_free(key))
+    for (char *key; (key = network_take_refused_key(courier->network)); g_free(key))
         expose(courier, key, "no site has this key");
     if (running && courier->pings++ % (PINGS_SKIPPED_WHILE_RUNNING + 1) != 0)
         return G_SOURCE_CONTINUE;

@@ -84,7 +84,7 @@ void half_tell_pe(Half *half, const OrcaMessage *message)
         note_flow(gateway, end, message->count);
     }
     wire_batch_add(batch, &half->link, message);
-    wire_batch_seal(batch, half->era, controller_now_ns(gateway->controller), 0);
+    wire_batch_seal(batch, half->sequence, controller_now_ns(gateway->controller), 0);
 
     g_autoptr(GBytes) frame = g_byte_array_free_to_bytes(batch);
     if (socket)
@@ -357,7 +357,7 @@ Gateway *gateway_open(Controller *controller, Courier *courier, GError **error)
         return NULL;
     }
     gateway->watch = network_watch(gateway->inlet, hear_pes, gateway);
-    controller->briefing.gateway = gateway->endpoint;
+    controller->bootstrap.gateway = gateway->endpoint;
     return gateway;
 }
 

@@ -26,8 +26,8 @@ typedef struct {
 
     /* Incoming. */
     uint32_t sessions;
-    uint64_t era;     /* of the orders that let the Import run */
-    GByteArray *held; /* tuples that came while it had no room, as when it moves */
+    uint64_t sequence; /* of the orders that let the Import run */
+    GByteArray *held;  /* tuples that came while it had no room, as when it moves */
     uint32_t held_count;
 } Half;
 

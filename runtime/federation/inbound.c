@@ -49,7 +49,7 @@ static void open_link(Half *half, const OrcaPeer *peer)
         .session = half->session,
     };
     half->linked = TRUE;
-    half->era = orders_era(half->gateway->controller->orders);
+    half->sequence = broadcast_sequence(half->gateway->controller->broadcast);
     half_tell_pe(half, &(OrcaMessage){.kind = ORCA_MESSAGE_OPEN, .count = 1});
 }
 

@@ -6,7 +6,7 @@ static void order(const Half *half, OrcaCommand command)
 {
     command.site = half->gateway->controller->number;
     command.pe = ORCA_NO_INDEX;
-    orders_add(half->gateway->controller, &command);
+    broadcast_add(half->gateway->controller, &command);
 }
 
 static void order_connection(const Half *half, OrcaCommandKind kind)

@@ -4,10 +4,10 @@
 #include "runtime/federation/assembly.h"
 #include "runtime/federation/federated.h"
 #include "runtime/federation/peers.h"
-#include "runtime/process/briefed.h"
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/scratch.h"
+#include "runtime/process/worker_context.h"
 #include "runtime/sites.h"
 
 #include <sys/prctl.h>
@@ -86,15 +86,15 @@ static void welcome(Local *local, GBytes *route)
     const Together *together = local->together;
     g_autofree char *keys = keyring_format(local->keys);
     g_autofree char *folder = g_canonicalize_filename(together->plan->folder, NULL);
-    Briefing briefing = {.scenario = together->scenario->root,
-                         .scenario_folder = together->scenario->folder,
-                         .work_folder = folder,
-                         .speed = together->speed};
+    Bootstrap bootstrap = {.scenario = together->scenario->root,
+                           .scenario_folder = together->scenario->folder,
+                           .work_folder = folder,
+                           .speed = together->speed};
 
     local->route = g_bytes_ref(route);
     message_send(together->socket, route,
                  &(Message){MESSAGE_WELCOME, .time_ns = together->plan->setup->resolution_ns,
-                            .name = keys, .text = together->peers->str, .briefing = &briefing});
+                            .name = keys, .text = together->peers->str, .bootstrap = &bootstrap});
     if (together->stopping)
         dismiss(local);
 }
@@ -260,7 +260,7 @@ gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const Runt
 /* ---- In the process of one site ---- */
 
 typedef struct {
-    Briefed briefed;
+    WorkerContext context;
     uint32_t site;
 } Uplink;
 
@@ -268,7 +268,7 @@ static void send_entry(void *data, GBytes *frame)
 {
     const Uplink *uplink = data;
 
-    message_send(uplink->briefed.socket, NULL,
+    message_send(uplink->context.socket, NULL,
                  &(Message){MESSAGE_CHUNK, .number = uplink->site, .bytes = frame});
 }
 
@@ -277,7 +277,7 @@ static gboolean heed_goodbye(void *data, GError **error)
     const Uplink *uplink = data;
     g_auto(Delivery) delivery = {0};
 
-    return !message_receive(uplink->briefed.network, uplink->briefed.socket, 0, &delivery) ||
+    return !message_receive(uplink->context.network, uplink->context.socket, 0, &delivery) ||
            spyhop_run_broke(error, "the run is over");
 }
 
@@ -288,9 +288,9 @@ static OrcaNode *load_application(const RunPlan *plan, const char *path, GError 
 
 static void run_site(Uplink *uplink)
 {
-    Scenario *scenario = uplink->briefed.scenario;
-    const Message *welcome = uplink->briefed.welcome;
-    RunPlan plan = {scenario->setup, scenario->traces, welcome->briefing->work_folder,
+    Scenario *scenario = uplink->context.scenario;
+    const Message *welcome = uplink->context.welcome;
+    RunPlan plan = {scenario->setup, scenario->traces, welcome->bootstrap->work_folder,
                     .load_application = load_application, .data = scenario};
     g_autoptr(Logbook) logbook = logbook_new(&plan, (LogSink){send_entry, heed_goodbye, uplink});
     g_autoptr(GError) failure = NULL;
@@ -298,7 +298,7 @@ static void run_site(Uplink *uplink)
     g_autoptr(GArray) peers =
         keys ? peers_parse(welcome->text, "the run's peers", plan.setup, &failure) : NULL;
     Membership membership = {uplink->site, peers, keys, logbook, .shares_machine = TRUE};
-    RuntimeOptions options = {.speed = welcome->briefing->speed, .membership = &membership};
+    RuntimeOptions options = {.speed = welcome->bootstrap->speed, .membership = &membership};
 
     scenario->setup->resolution_ns = welcome->time_ns;
     if (peers)
@@ -309,11 +309,11 @@ static void run_site(Uplink *uplink)
 gboolean sites_serve(const char *endpoint, uint32_t site, GError **error)
 {
     Uplink uplink = {.site = site};
-    gboolean opened = briefed_open(&uplink.briefed, endpoint,
-                                   &(Message){MESSAGE_AGENT_HELLO, .number = site}, error);
+    gboolean opened = worker_context_open(&uplink.context, endpoint,
+                                          &(Message){MESSAGE_AGENT_HELLO, .number = site}, error);
 
     if (opened)
         run_site(&uplink);
-    briefed_close(&uplink.briefed);
+    worker_context_close(&uplink.context);
     return opened;
 }

@@ -138,20 +138,20 @@ void policy_processes_install(PolicyProcesses *processes)
 static void welcome(Supervisor *supervisor, const Connection *from)
 {
     const OrcaOrchestratorSpec *spec = supervisor->spec;
-    const Briefing *briefing = processes_of(supervisor)->briefing;
-    const OrcaNode *origin = spec->node ? spec->node : briefing->scenario;
+    const Bootstrap *bootstrap = processes_of(supervisor)->bootstrap;
+    const OrcaNode *origin = spec->node ? spec->node : bootstrap->scenario;
     g_autoptr(OrcaNode) applications = orca_node_new("orchestrator", origin->file, origin->line);
-    PolicyOrder order = {spec->name,    spec->policy, (const char *const *)spec->params,
-                         spec->poll_ns, applications, (OrcaNode *)spec->node};
+    PolicySpec order = {spec->name,    spec->policy, (const char *const *)spec->params,
+                        spec->poll_ns, applications, (OrcaNode *)spec->node};
     g_autofree char *page = page_path(supervisor);
     g_autoptr(GBytes) history = supervisor_history(supervisor);
 
     for (guint i = 0; i < spec->applications->len; i++)
         orca_node_append(applications, orca_node_copy(spec->applications->pdata[i]));
     connection_set(&((PolicyProcess *)supervisor->instance)->connection, from);
-    connection_send(from,
-                    &(Message){MESSAGE_WELCOME, .briefing = briefing, .order = &order, .text = page,
-                               .bytes = history, .flag = supervisor->predecessor != NULL});
+    connection_send(from, &(Message){MESSAGE_WELCOME, .bootstrap = bootstrap, .order = &order,
+                                     .text = page, .bytes = history,
+                                     .flag = supervisor->predecessor != NULL});
 }
 
 static void on_stepped(Supervisor *supervisor, const Message *stepped)

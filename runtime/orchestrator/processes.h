@@ -10,7 +10,7 @@ typedef struct {
     PolicyRunner runner;
     ControlLoop *loop;
     WriteAheadLog *wal;
-    const Briefing *briefing;
+    const Bootstrap *bootstrap;
     const char *folder; /* private to the run */
     const char *endpoint;
     uint32_t started_count;

@@ -1,14 +1,14 @@
 /* An orchestrator's process: retakes the steps that its predecessors committed, then takes one step
  * at a time and answers with all that came of it. */
 #include "base/error.h"
-#include "runtime/process/briefed.h"
 #include "runtime/process/pages.h"
+#include "runtime/process/worker_context.h"
 #include "runtime/runtime.h"
 #include "world/orchestrator.h"
 #include "world/record_buffer.h"
 
 typedef struct {
-    Briefed context;
+    WorkerContext context;
     uint32_t number;
     RecordBuffer buffer;
     Orchestrator *orchestrator;
@@ -61,7 +61,7 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
 {
     g_clear_pointer(&server->orchestrator, orchestrator_free);
     server->orchestrator =
-        orchestrator_open(plan, server->context.briefing->site, spec, plan->recorder, error);
+        orchestrator_open(plan, server->context.bootstrap->site, spec, plan->recorder, error);
     if (!server->orchestrator)
         return FALSE;
     orca_service_show_callbacks(orchestrator_service(server->orchestrator), server->callback);
@@ -72,13 +72,13 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
 /* A new version rehearses its start first, while the old one can still carry on. */
 static void serve(Server *server, const Message *welcome)
 {
-    const PolicyOrder *order = welcome->order;
+    const PolicySpec *order = welcome->order;
     const Scenario *scenario = server->context.scenario;
     g_autoptr(GError) error = NULL;
     RunPlan plan = {
         .setup = scenario->setup,
         .traces = scenario->traces,
-        .folder = server->context.briefing->work_folder,
+        .folder = server->context.bootstrap->work_folder,
         .recorder = &server->buffer.recorder,
     };
     OrcaOrchestratorSpec spec = {
@@ -105,12 +105,12 @@ gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **er
 {
     Server server = {.number = number};
     Message hello = {MESSAGE_POLICY_HELLO, .number = number};
-    gboolean opened = briefed_open(&server.context, endpoint, &hello, error);
+    gboolean opened = worker_context_open(&server.context, endpoint, &hello, error);
 
     record_buffer_init(&server.buffer);
     if (opened)
         serve(&server, server.context.welcome);
     record_buffer_clear(&server.buffer);
-    briefed_close(&server.context);
+    worker_context_close(&server.context);
     return opened;
 }

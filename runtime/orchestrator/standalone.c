@@ -8,7 +8,7 @@
 
 struct StandalonePolicies {
     PolicyProcesses processes;
-    Briefing briefing;
+    Bootstrap bootstrap;
     Scratch *scratch;
     Network *network;
     char *endpoint;
@@ -37,9 +37,9 @@ StandalonePolicies *standalone_policies_open(ControlLoop *loop, const Scenario *
 
     policies->network = network_new();
     policies->processes =
-        (PolicyProcesses){.loop = loop, .wal = wal_new(), .briefing = &policies->briefing};
+        (PolicyProcesses){.loop = loop, .wal = wal_new(), .bootstrap = &policies->bootstrap};
     policy_processes_install(&policies->processes);
-    if (briefing_init(&policies->briefing, scenario, loop->plan->folder, &loop->error) &&
+    if (bootstrap_init(&policies->bootstrap, scenario, loop->plan->folder, &loop->error) &&
         listen_for_policies(policies, &loop->error))
         loop_start_policies(loop, 0);
     while (!loop->error && loop_awaited_policy(loop) &&
@@ -75,7 +75,7 @@ void standalone_policies_close(StandalonePolicies *policies)
     wal_free(processes->wal);
     network_free(policies->network);
     scratch_free(policies->scratch);
-    briefing_clear(&policies->briefing);
+    bootstrap_clear(&policies->bootstrap);
     g_free(policies->endpoint);
     g_free(policies);
 }

@@ -53,17 +53,17 @@ static void close_peer(Worker *worker, Peer *peer, int linger_ms)
 gboolean links_open(Worker *worker, GError **error)
 {
     const PeProcess *process = worker->process;
-    const Briefing *briefing = process->context.briefing;
+    const Bootstrap *bootstrap = process->context.bootstrap;
     g_autofree char *wanted =
-        process->keys ? g_strdup_printf("tcp://%s:*", briefing->host_address)
-                      : g_strdup_printf("ipc://%s/%u.%u.%u", briefing->host_folder, process->pe,
+        process->keys ? g_strdup_printf("tcp://%s:*", bootstrap->host_address)
+                      : g_strdup_printf("ipc://%s/%u.%u.%u", bootstrap->host_folder, process->pe,
                                         process->incarnation, worker->number);
 
     worker->peers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     worker->unsent = g_ptr_array_new();
-    if (briefing->gateway)
+    if (bootstrap->gateway)
         links_learn(worker, &(Address){GATEWAY_PE, 0, process->start.host,
-                                       (const char *const[]){briefing->gateway, NULL}});
+                                       (const char *const[]){bootstrap->gateway, NULL}});
     worker->inlet = network_listen(process->context.network, ZMQ_PULL, wanted, process->keys,
                                    &worker->endpoint, error);
     return worker->inlet != NULL;
@@ -213,7 +213,7 @@ static void transmit(Worker *worker, Outlet *outlet)
     for (guint i = 0; outlet->socket && i < outlet->batches->len; i++) {
         GByteArray *batch = g_ptr_array_index(outlet->batches, i);
 
-        wire_batch_seal(batch, worker->era, worker->now_ns, outlet->arrive_ns);
+        wire_batch_seal(batch, worker->sequence, worker->now_ns, outlet->arrive_ns);
         while (zmq_send(outlet->socket, batch->data, batch->len, ZMQ_DONTWAIT) < 0 &&
                errno == EINTR)
             continue;
@@ -293,7 +293,7 @@ int64_t links_next_ns(const Worker *worker)
 {
     const BatchHeader *batch = worker->arrivals.head ? worker->arrivals.head->data : NULL;
 
-    return batch && batch->era <= worker->era ? batch->arrive_ns : NEVER_NS;
+    return batch && batch->sequence <= worker->sequence ? batch->arrive_ns : NEVER_NS;
 }
 
 void links_receive(Worker *worker)

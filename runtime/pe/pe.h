@@ -6,9 +6,9 @@
 #include "io/io.h"
 #include "io/source_log.h"
 #include "orca/pe/lane.h"
-#include "runtime/process/briefed.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/pages.h"
+#include "runtime/process/worker_context.h"
 #include "world/model/costs.h"
 #include "world/model/upload.h"
 
@@ -17,7 +17,7 @@
 typedef struct Worker Worker;
 
 typedef struct {
-    Briefed context;
+    WorkerContext context;
     uint32_t pe;
     uint32_t incarnation;
     const OrcaSetup *setup;
@@ -136,7 +136,7 @@ struct Worker {
     /* links.c */
     void *inlet;
     char *endpoint;
-    uint64_t era;
+    uint64_t sequence;
     GHashTable *peers;
     GPtrArray *unsent; /* outlets that have something to send */
     GQueue arrivals;

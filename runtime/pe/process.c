@@ -59,10 +59,10 @@ void pe_release_message(void *shared)
     g_atomic_rc_box_release_full(shared, free_shared);
 }
 
-static gboolean build_graphs(PeProcess *process, Message *orders, GError **error)
+static gboolean build_graphs(PeProcess *process, Message *broadcast, GError **error)
 {
-    for (uint32_t i = 0; i < orders->command_count; i++) {
-        OrcaCommand *command = &orders->commands[i];
+    for (uint32_t i = 0; i < broadcast->command_count; i++) {
+        OrcaCommand *command = &broadcast->commands[i];
 
         if (command->kind != ORCA_COMMAND_ADD_JOB)
             continue;
@@ -88,7 +88,7 @@ static gboolean create_counters(PeProcess *process, const OrcaUnit *unit, GError
         if (feed)
             positions += feed->partitions / process->start.parallelism + 1;
     }
-    process->counter_page_path = counter_page_path(process->context.briefing->host_folder,
+    process->counter_page_path = counter_page_path(process->context.bootstrap->host_folder,
                                                    process->pe, process->incarnation);
     process->counters =
         counter_page_create(process->counter_page_path, unit->lane_count, positions, error);
@@ -119,10 +119,10 @@ static gboolean start_workers(PeProcess *process, GError **error)
     return TRUE;
 }
 
-static void take_commands(PeProcess *process, Message *orders, GError **error)
+static void take_commands(PeProcess *process, Message *broadcast, GError **error)
 {
-    Message **shared = pe_share_message(orders);
-    gboolean usable = build_graphs(process, orders, error);
+    Message **shared = pe_share_message(broadcast);
+    gboolean usable = build_graphs(process, broadcast, error);
 
     if (usable && process->graph && process->workers->len == 0)
         usable = start_workers(process, error);
@@ -174,7 +174,7 @@ static gboolean beat(void *data)
     PeProcess *process = &self->process;
     int64_t real_ns = clock_real_ns();
     int64_t lease_left_ns = atomic_load(&process->host->lease_ns) - real_ns;
-    int64_t pause_ns = MIN(process->context.briefing->liveness_ns / 4, lease_left_ns);
+    int64_t pause_ns = MIN(process->context.bootstrap->liveness_ns / 4, lease_left_ns);
 
     if (lease_left_ns <= 0)
         raise(SIGKILL);
@@ -236,17 +236,17 @@ static gboolean is_done(PeProcess *process)
 
 static gboolean open_resources(PeProcess *process, GError **error)
 {
-    const Briefing *briefing = process->context.briefing;
+    const Bootstrap *bootstrap = process->context.bootstrap;
 
     process->start = process->context.welcome->commands[0];
     process->setup = process->context.scenario->setup;
     process->platform =
-        &g_array_index(process->setup->sites, OrcaSiteSpec, briefing->site).platform;
-    process->speed = briefing->speed;
-    process->reactor = io_reactor_new(IO_REAL, briefing->work_folder);
-    if (briefing->data_keys)
-        process->keys = keyring_parse(briefing->data_keys, "the run's keys", NULL);
-    process->host = host_page_open(briefing->host_folder, error);
+        &g_array_index(process->setup->sites, OrcaSiteSpec, bootstrap->site).platform;
+    process->speed = bootstrap->speed;
+    process->reactor = io_reactor_new(IO_REAL, bootstrap->work_folder);
+    if (bootstrap->data_keys)
+        process->keys = keyring_parse(bootstrap->data_keys, "the run's keys", NULL);
+    process->host = host_page_open(bootstrap->host_folder, error);
     return process->host != NULL;
 }
 
@@ -260,7 +260,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     process->outbox = g_async_queue_new();
     process->workers = g_ptr_array_new_with_free_func(pe_worker_free);
-    if (briefed_open(&process->context, endpoint, &hello, &self.error) &&
+    if (worker_context_open(&process->context, endpoint, &hello, &self.error) &&
         open_resources(process, &self.error)) {
         guint watch = network_watch(process->context.socket, receive_from_agent, &self);
 
@@ -271,7 +271,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
         g_source_remove(self.beat);
     }
 
-    gboolean context = process->context.briefing != NULL;
+    gboolean context = process->context.bootstrap != NULL;
     if (context)
         leave(process, self.error);
     else
@@ -287,7 +287,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     g_free(process->counter_page_path);
     g_free(process->job_name);
     g_free(process->origin);
-    briefed_close(&process->context);
+    worker_context_close(&process->context);
     keyring_free(process->keys);
     return context;
 }

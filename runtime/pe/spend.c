@@ -29,7 +29,7 @@ double spend_factor(const Worker *worker)
 
     return atomic_load_explicit(&process->host->slowdown, memory_order_relaxed) *
            costs_cold_factor(process->platform, worker->now_ns - worker->started_ns) /
-           process->context.briefing->host_speed;
+           process->context.bootstrap->host_speed;
 }
 
 static void book(Member *member, int64_t wall_ns, int64_t cpu_ns)
@@ -121,8 +121,9 @@ static void sleep_in_step(Member *member, int64_t until_real_ns, void *socket)
 static gboolean await_booking(Member *member, Call *call)
 {
     Worker *worker = member->worker;
-    const Briefing *briefing = worker->process->context.briefing;
-    int64_t until_ns = briefing->grace_ns > 0 ? clock_real_ns() + briefing->liveness_ns : NEVER_NS;
+    const Bootstrap *bootstrap = worker->process->context.bootstrap;
+    int64_t until_ns =
+        bootstrap->grace_ns > 0 ? clock_real_ns() + bootstrap->liveness_ns : NEVER_NS;
 
     while (!worker->stopped && zmq_recv(worker->services, call, sizeof *call, ZMQ_DONTWAIT) < 0) {
         if (worker->real_ns >= until_ns)
@@ -148,7 +149,7 @@ static int64_t call_service(Member *member, int64_t came_real_ns)
         if (!worker->services)
             worker->services =
                 network_connect(process->context.network, ZMQ_DEALER,
-                                process->context.briefing->services, process->keys, NULL);
+                                process->context.bootstrap->services, process->keys, NULL);
         if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
             orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
             return came_real_ns;
@@ -182,7 +183,7 @@ static void spend(Member *member, double factor)
     double own_ns = (double)member->step_cpu_ns;
     double stated_ns = (double)member->owed_cpu_ns / speed;
     double total_ns = MAX(MAX(stated_ns, own_ns) * factor, own_ns);
-    double nominal = 1 / worker->process->context.briefing->host_speed;
+    double nominal = 1 / worker->process->context.bootstrap->host_speed;
 
     if (total_ns - own_ns + (double)member->owed_wait_ns / speed > FLUSH_BEFORE_REAL_NS)
         pe_worker_flush(worker);

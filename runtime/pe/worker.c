@@ -167,13 +167,13 @@ static void read_mail(Worker *worker)
     Message **shared;
 
     while (!worker->stopped && (shared = g_async_queue_try_pop(worker->mailbox))) {
-        const Message *orders = *shared;
+        const Message *broadcast = *shared;
 
-        worker->era = orders->era;
-        for (uint32_t i = 0; i < orders->address_count; i++)
-            links_learn(worker, &orders->addresses[i]);
-        for (uint32_t i = 0; i < orders->command_count && !worker->stopped; i++)
-            apply(worker, &orders->commands[i]);
+        worker->sequence = broadcast->sequence;
+        for (uint32_t i = 0; i < broadcast->address_count; i++)
+            links_learn(worker, &broadcast->addresses[i]);
+        for (uint32_t i = 0; i < broadcast->command_count && !worker->stopped; i++)
+            apply(worker, &broadcast->commands[i]);
         if (!worker->lane)
             create_lane(worker);
         pe_release_message(shared);

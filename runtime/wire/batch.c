@@ -21,11 +21,11 @@ void wire_batch_add(GByteArray *batch, const OrcaLinkName *name, const OrcaMessa
     g_byte_array_append(batch, message->data, (guint)message->size);
 }
 
-void wire_batch_seal(GByteArray *batch, uint64_t era, int64_t sent_ns, int64_t arrive_ns)
+void wire_batch_seal(GByteArray *batch, uint64_t sequence, int64_t sent_ns, int64_t arrive_ns)
 {
     BatchHeader header = {
         .frame = frame_header(FRAME_BATCH, batch->len - sizeof(FrameHeader)),
-        .era = era,
+        .sequence = sequence,
         .sent_ns = sent_ns,
         .arrive_ns = arrive_ns,
     };

@@ -6,7 +6,7 @@
 
 typedef struct {
     FrameHeader frame;
-    uint64_t era;      /* of the sender's commands: the receiver waits until it has those too */
+    uint64_t sequence; /* of the sender's commands: the receiver waits until it has those too */
     int64_t sent_ns;   /* in scenario time */
     int64_t arrive_ns; /* the stated latency and bandwidth hold it back until then */
 } BatchHeader;
@@ -15,7 +15,7 @@ typedef struct {
 void wire_batch_add(GByteArray *batch, const OrcaLinkName *name, const OrcaMessage *message);
 
 /* Fills in the header of a batch that has a message. */
-void wire_batch_seal(GByteArray *batch, uint64_t era, int64_t sent_ns, int64_t arrive_ns);
+void wire_batch_seal(GByteArray *batch, uint64_t sequence, int64_t sent_ns, int64_t arrive_ns);
 
 /* NULL if all of the batch is well formed; else why not, as a constant phrase. `data` is aligned
  * to 8 bytes. What tuples hold is for orca_link_accepts() to check. */

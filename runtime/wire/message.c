@@ -10,37 +10,37 @@ static const OrcaMember file_members[] = {
 };
 static const OrcaShape file_shape = {sizeof(ScenarioFile), file_members};
 
-static const OrcaMember briefing_members[] = {
-    ORCA_MEMBER(Briefing, scenario, NODE),
-    ORCA_MEMBER(Briefing, scenario_folder, TEXT),
-    ORCA_ARRAY_MEMBER(Briefing, files, file_count, &file_shape),
-    ORCA_MEMBER(Briefing, work_folder, TEXT),
-    ORCA_MEMBER(Briefing, speed, U64),
-    ORCA_MEMBER(Briefing, liveness_ns, U64),
-    ORCA_MEMBER(Briefing, grace_ns, U64),
-    ORCA_MEMBER(Briefing, data_keys, TEXT),
-    ORCA_MEMBER(Briefing, services, TEXT),
-    ORCA_MEMBER(Briefing, site, U32),
-    ORCA_MEMBER(Briefing, gateway, TEXT),
-    ORCA_MEMBER(Briefing, host, U32),
-    ORCA_MEMBER(Briefing, host_name, TEXT),
-    ORCA_MEMBER(Briefing, host_speed, U64),
-    ORCA_MEMBER(Briefing, host_folder, TEXT),
-    ORCA_MEMBER(Briefing, host_address, TEXT),
+static const OrcaMember bootstrap_members[] = {
+    ORCA_MEMBER(Bootstrap, scenario, NODE),
+    ORCA_MEMBER(Bootstrap, scenario_folder, TEXT),
+    ORCA_ARRAY_MEMBER(Bootstrap, files, file_count, &file_shape),
+    ORCA_MEMBER(Bootstrap, work_folder, TEXT),
+    ORCA_MEMBER(Bootstrap, speed, U64),
+    ORCA_MEMBER(Bootstrap, liveness_ns, U64),
+    ORCA_MEMBER(Bootstrap, grace_ns, U64),
+    ORCA_MEMBER(Bootstrap, data_keys, TEXT),
+    ORCA_MEMBER(Bootstrap, services, TEXT),
+    ORCA_MEMBER(Bootstrap, site, U32),
+    ORCA_MEMBER(Bootstrap, gateway, TEXT),
+    ORCA_MEMBER(Bootstrap, host, U32),
+    ORCA_MEMBER(Bootstrap, host_name, TEXT),
+    ORCA_MEMBER(Bootstrap, host_speed, U64),
+    ORCA_MEMBER(Bootstrap, host_folder, TEXT),
+    ORCA_MEMBER(Bootstrap, host_address, TEXT),
     {0},
 };
-static const OrcaShape briefing_shape = {sizeof(Briefing), briefing_members};
+static const OrcaShape bootstrap_shape = {sizeof(Bootstrap), bootstrap_members};
 
 static const OrcaMember policy_members[] = {
-    ORCA_MEMBER(PolicyOrder, name, TEXT),
-    ORCA_MEMBER(PolicyOrder, policy, TEXT),
-    ORCA_MEMBER(PolicyOrder, params, TEXTS),
-    ORCA_MEMBER(PolicyOrder, poll_ns, U64),
-    ORCA_MEMBER(PolicyOrder, applications, NODE),
-    ORCA_MEMBER(PolicyOrder, element, NODE),
+    ORCA_MEMBER(PolicySpec, name, TEXT),
+    ORCA_MEMBER(PolicySpec, policy, TEXT),
+    ORCA_MEMBER(PolicySpec, params, TEXTS),
+    ORCA_MEMBER(PolicySpec, poll_ns, U64),
+    ORCA_MEMBER(PolicySpec, applications, NODE),
+    ORCA_MEMBER(PolicySpec, element, NODE),
     {0},
 };
-static const OrcaShape policy_shape = {sizeof(PolicyOrder), policy_members};
+static const OrcaShape policy_shape = {sizeof(PolicySpec), policy_members};
 
 static const OrcaMember address_members[] = {
     ORCA_MEMBER(Address, pe, U32),
@@ -67,7 +67,7 @@ static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, number, U32),
     ORCA_MEMBER(Message, flag, U32),
     ORCA_MEMBER(Message, checkpoint, U32),
-    ORCA_MEMBER(Message, era, U64),
+    ORCA_MEMBER(Message, sequence, U64),
     ORCA_MEMBER(Message, offset, U64),
     ORCA_MEMBER(Message, first_second, U64),
     ORCA_MEMBER(Message, callback, U64),
@@ -81,7 +81,7 @@ static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, positions, BYTES),
     ORCA_MEMBER(Message, backlogs, BYTES),
     ORCA_MEMBER(Message, pace, RAW),
-    ORCA_MEMBER(Message, briefing, POINTER, .shape = &briefing_shape),
+    ORCA_MEMBER(Message, bootstrap, POINTER, .shape = &bootstrap_shape),
     ORCA_MEMBER(Message, order, POINTER, .shape = &policy_shape),
     ORCA_MEMBER(Message, final_state, POINTER, .shape = &final_state_shape),
     ORCA_MEMBER(Message, notice, POINTER, .shape = &orca_notice_shape),

@@ -82,12 +82,12 @@ typedef struct {
     double host_speed;
     const char *host_folder;  /* private to the run */
     const char *host_address; /* where its PEs listen, if `data_keys` is set */
-} Briefing;
+} Bootstrap;
 
-/* Fills in the scenario, its files and the folders. Call briefing_clear() even if it fails. */
-gboolean briefing_init(Briefing *briefing, const Scenario *scenario, const char *work_folder,
-                       GError **error);
-void briefing_clear(Briefing *briefing);
+/* Fills in the scenario, its files and the folders. Call bootstrap_clear() even if it fails. */
+gboolean bootstrap_init(Bootstrap *bootstrap, const Scenario *scenario, const char *work_folder,
+                        GError **error);
+void bootstrap_clear(Bootstrap *bootstrap);
 
 /* An orchestrator to start. Its applications are the children of a node. */
 typedef struct {
@@ -97,7 +97,7 @@ typedef struct {
     int64_t poll_ns;
     OrcaNode *applications;
     OrcaNode *element; /* its <orchestrator>, which may hold its rules; or NULL */
-} PolicyOrder;
+} PolicySpec;
 
 /* The number that a site's gateway has among its PEs. It has one lane, and one process. */
 #define GATEWAY_PE (ORCA_NO_INDEX - 1)
@@ -141,7 +141,7 @@ typedef struct {
     uint32_t number;
     gboolean flag;
     uint32_t checkpoint;
-    uint64_t era;
+    uint64_t sequence;
     uint64_t offset;
     uint64_t first_second; /* of `backlogs` */
     uint64_t callback;     /* in which a policy crashed */
@@ -155,8 +155,8 @@ typedef struct {
     GBytes *positions; /* of Position */
     GBytes *backlogs;  /* of uint64_t */
     Pace pace;
-    const Briefing *briefing;
-    const PolicyOrder *order;
+    const Bootstrap *bootstrap;
+    const PolicySpec *order;
     const FinalState *final_state;
     const OrcaNotice *notice;
     const OrcaMark *mark;

@@ -71,7 +71,7 @@ guint network_refusals(Network *network)
     return (guint)g_atomic_int_get(&network->refusals);
 }
 
-char *network_take_stranger(Network *network)
+char *network_take_refused_key(Network *network)
 {
     return g_async_queue_try_pop(network->refused_keys);
 }

@@ -33,7 +33,7 @@ guint network_refusals(Network *network);
 
 /* The public key of a peer that was turned away, once; NULL if there is none. Only the first
  * hundred are kept. Free it with g_free(). */
-char *network_take_stranger(Network *network);
+char *network_take_refused_key(Network *network);
 
 /* The public key, as the handshake proved it, of the peer that sent this to a listening socket
  * under CURVE. Else NULL. */

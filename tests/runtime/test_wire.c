@@ -27,7 +27,7 @@ static GBytes *rich_message(void)
 
     orca_node_set(application, "name", "Shop");
     orca_node_append(application, orca_node_new("operator", "a.xml", 4));
-    return message_encode(&(Message){MESSAGE_COMMANDS, .era = G_MAXUINT64, .bytes = blob,
+    return message_encode(&(Message){MESSAGE_COMMANDS, .sequence = G_MAXUINT64, .bytes = blob,
                                      .command_count = 2, .commands = commands, .sample_count = 1,
                                      .samples = &sample});
 }
@@ -52,7 +52,7 @@ static void test_round_trip(void)
     g_autoptr(Message) message = message_decode(frame, &why);
     const OrcaSubmission *submission = message->commands[0].submission;
 
-    g_assert_cmpuint(message->era, ==, G_MAXUINT64);
+    g_assert_cmpuint(message->sequence, ==, G_MAXUINT64);
     g_assert_null(message->text);
     g_assert_cmpstr(message->commands[0].name, ==, "");
     g_assert_cmpstr(submission->params[1], ==, "b=\xff");

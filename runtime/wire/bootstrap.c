@@ -25,8 +25,8 @@ static gboolean build_plugin(GArray *files, OrcaNode *plugin, GError **error)
     return TRUE;
 }
 
-gboolean briefing_init(Briefing *briefing, const Scenario *scenario, const char *work_folder,
-                       GError **error)
+gboolean bootstrap_init(Bootstrap *bootstrap, const Scenario *scenario, const char *work_folder,
+                        GError **error)
 {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
     OrcaNode *root = orca_node_copy(scenario->root);
@@ -45,19 +45,19 @@ gboolean briefing_init(Briefing *briefing, const Scenario *scenario, const char 
             g_str_has_suffix(orca_node_get(element, "file"), ".c"))
             built = build_plugin(files, element, error);
     }
-    *briefing = (Briefing){root, scenario->folder, files->len,
-                           .work_folder = g_canonicalize_filename(work_folder, NULL), .speed = 1};
-    briefing->files = (ScenarioFile *)(void *)g_array_free(files, FALSE);
+    *bootstrap = (Bootstrap){root, scenario->folder, files->len,
+                             .work_folder = g_canonicalize_filename(work_folder, NULL), .speed = 1};
+    bootstrap->files = (ScenarioFile *)(void *)g_array_free(files, FALSE);
     return built;
 }
 
-void briefing_clear(Briefing *briefing)
+void bootstrap_clear(Bootstrap *bootstrap)
 {
-    for (uint32_t i = 0; i < briefing->file_count; i++) {
-        g_free(briefing->files[i].path);
-        g_free(briefing->files[i].hash);
+    for (uint32_t i = 0; i < bootstrap->file_count; i++) {
+        g_free(bootstrap->files[i].path);
+        g_free(bootstrap->files[i].hash);
     }
-    g_free((ScenarioFile *)briefing->files);
-    orca_node_free(briefing->scenario);
-    g_free((char *)briefing->work_folder);
+    g_free((ScenarioFile *)bootstrap->files);
+    orca_node_free(bootstrap->scenario);
+    g_free((char *)bootstrap->work_folder);
 }

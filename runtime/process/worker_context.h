@@ -9,11 +9,12 @@ typedef struct {
     Network *network;
     void *socket; /* to the parent */
     Message *welcome;
-    const Briefing *briefing;
+    const Bootstrap *bootstrap;
     PluginKinds *kinds;
     Scenario *scenario;
-} Briefed;
+} WorkerContext;
 
-/* Call briefed_close() even if it fails. */
-gboolean briefed_open(Briefed *context, const char *endpoint, const Message *hello, GError **error);
-void briefed_close(Briefed *context);
+/* Call worker_context_close() even if it fails. */
+gboolean worker_context_open(WorkerContext *context, const char *endpoint, const Message *hello,
+                             GError **error);
+void worker_context_close(WorkerContext *context);

@@ -10,8 +10,8 @@
 /* Every batch wakes every PE, so the more there are, the longer commands gather for the next. */
 #define PES_PER_PAUSE_MS 4
 
-struct Orders {
-    uint64_t era;
+struct Broadcast {
+    uint64_t sequence;
     int64_t pause_real_ns; /* until then, no batch is sent */
     GPtrArray *waiting;    /* of OrcaCommand */
     GPtrArray *in_force;   /* the jobs, routes and connections that a new PE has to know */
@@ -23,28 +23,28 @@ static void clear_address(void *address)
     g_strfreev((char **)((Address *)address)->endpoints);
 }
 
-Orders *orders_new(void)
+Broadcast *broadcast_new(void)
 {
-    Orders *orders = g_new0(Orders, 1);
+    Broadcast *broadcast = g_new0(Broadcast, 1);
 
-    orders->waiting = g_ptr_array_new_with_free_func(orca_unpacked_free);
-    orders->in_force = g_ptr_array_new_with_free_func(orca_unpacked_free);
-    orders->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
-    g_array_set_clear_func(orders->addresses, clear_address);
-    return orders;
+    broadcast->waiting = g_ptr_array_new_with_free_func(orca_unpacked_free);
+    broadcast->in_force = g_ptr_array_new_with_free_func(orca_unpacked_free);
+    broadcast->addresses = g_array_new(FALSE, FALSE, sizeof(Address));
+    g_array_set_clear_func(broadcast->addresses, clear_address);
+    return broadcast;
 }
 
-void orders_free(Orders *orders)
+void broadcast_free(Broadcast *broadcast)
 {
-    g_ptr_array_unref(orders->waiting);
-    g_ptr_array_unref(orders->in_force);
-    g_array_unref(orders->addresses);
-    g_free(orders);
+    g_ptr_array_unref(broadcast->waiting);
+    g_ptr_array_unref(broadcast->in_force);
+    g_array_unref(broadcast->addresses);
+    g_free(broadcast);
 }
 
-uint64_t orders_era(const Orders *orders)
+uint64_t broadcast_sequence(const Broadcast *broadcast)
 {
-    return orders->era + (orders->waiting->len > 0 ? 1 : 0);
+    return broadcast->sequence + (broadcast->waiting->len > 0 ? 1 : 0);
 }
 
 static OrcaCommand *copy_command(const OrcaCommand *command)
@@ -60,12 +60,12 @@ static Address address_of(const Incarnation *incarnation)
                      (const char *const *)incarnation->endpoints};
 }
 
-void orders_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone)
+void broadcast_add_address(Controller *controller, const Incarnation *incarnation, gboolean gone)
 {
     Address address = address_of(incarnation);
 
     address.endpoints = gone ? NULL : (const char *const *)g_strdupv(incarnation->endpoints);
-    g_array_append_val(controller->orders->addresses, address);
+    g_array_append_val(controller->broadcast->addresses, address);
 }
 
 /* Sinks' rows to commit or to take back. */
@@ -91,7 +91,7 @@ static void free_output(void *output)
     g_free(output);
 }
 
-void orders_add(Controller *controller, const OrcaCommand *command)
+void broadcast_add(Controller *controller, const OrcaCommand *command)
 {
     Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
 
@@ -122,7 +122,7 @@ void orders_add(Controller *controller, const OrcaCommand *command)
         else
             books_lose_blob(controller, orca_blob_tuples(command->blob));
     }
-    g_ptr_array_add(controller->orders->waiting, copy_command(command));
+    g_ptr_array_add(controller->broadcast->waiting, copy_command(command));
 }
 
 static gboolean supersedes(const OrcaCommand *new, const OrcaCommand *old)
@@ -138,14 +138,14 @@ static gboolean supersedes(const OrcaCommand *new, const OrcaCommand *old)
            old->other_vertex == new->other_vertex;
 }
 
-static void update_in_force(Orders *orders, const OrcaCommand *command)
+static void update_in_force(Broadcast *broadcast, const OrcaCommand *command)
 {
-    for (guint i = orders->in_force->len; i > 0; i--)
-        if (supersedes(command, g_ptr_array_index(orders->in_force, i - 1)))
-            g_ptr_array_remove_index(orders->in_force, i - 1);
+    for (guint i = broadcast->in_force->len; i > 0; i--)
+        if (supersedes(command, g_ptr_array_index(broadcast->in_force, i - 1)))
+            g_ptr_array_remove_index(broadcast->in_force, i - 1);
     if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_ROUTE ||
         command->kind == ORCA_COMMAND_CONNECT)
-        g_ptr_array_add(orders->in_force, copy_command(command));
+        g_ptr_array_add(broadcast->in_force, copy_command(command));
 }
 
 static Incarnation *target_of(const Controller *controller, const OrcaCommand *command,
@@ -167,8 +167,8 @@ static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
     connection_send(&target->host->connection, &handover);
 }
 
-static void broadcast(const Controller *controller, const GPtrArray *commands,
-                      const GArray *addresses, gboolean in_force)
+static void send_to_all(const Controller *controller, const GPtrArray *commands,
+                        const GArray *addresses, gboolean in_force)
 {
     g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
 
@@ -183,7 +183,7 @@ static void broadcast(const Controller *controller, const GPtrArray *commands,
     g_autoptr(GBytes) frame = message_encode(&(Message){
         .kind = MESSAGE_COMMANDS,
         .flag = in_force,
-        .era = controller->orders->era,
+        .sequence = controller->broadcast->sequence,
         .command_count = listed->len,
         .commands = (OrcaCommand *)listed->data,
         .address_count = addresses->len,
@@ -214,14 +214,14 @@ static void start(const Controller *controller, Incarnation *target, OrcaCommand
 
 static void start_new_pes(Controller *controller)
 {
-    const Orders *orders = controller->orders;
+    const Broadcast *broadcast = controller->broadcast;
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(Address));
     gboolean any = FALSE;
     GHashTableIter incarnations;
     void *each;
 
-    for (guint i = 0; i < orders->waiting->len; i++) {
-        OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
+    for (guint i = 0; i < broadcast->waiting->len; i++) {
+        OrcaCommand *command = g_ptr_array_index(broadcast->waiting, i);
         Incarnation *target = target_of(controller, command, ORCA_COMMAND_START_PE);
 
         if (target)
@@ -237,13 +237,13 @@ static void start_new_pes(Controller *controller)
         if (address.endpoints)
             g_array_append_val(addresses, address);
     }
-    broadcast(controller, orders->in_force, addresses, TRUE);
+    send_to_all(controller, broadcast->in_force, addresses, TRUE);
 }
 
 /* A source cannot run until the PE that it replaces has said how far it read. */
 static gboolean must_wait(const Controller *controller)
 {
-    const GPtrArray *waiting = controller->orders->waiting;
+    const GPtrArray *waiting = controller->broadcast->waiting;
 
     for (guint i = 0; i < waiting->len; i++) {
         const Incarnation *target = target_of(controller, waiting->pdata[i], ORCA_COMMAND_RUN_PE);
@@ -254,38 +254,39 @@ static gboolean must_wait(const Controller *controller)
     return FALSE;
 }
 
-int64_t orders_due_real_ns(const Controller *controller)
+int64_t broadcast_due_real_ns(const Controller *controller)
 {
-    const Orders *orders = controller->orders;
+    const Broadcast *broadcast = controller->broadcast;
 
-    return orders->waiting->len > 0 && !must_wait(controller) ? orders->pause_real_ns : NEVER_NS;
+    return broadcast->waiting->len > 0 && !must_wait(controller) ? broadcast->pause_real_ns
+                                                                 : NEVER_NS;
 }
 
 /* A change of address can wait for a command: nothing is sent to a PE before a route shows it. */
-void orders_flush(Controller *controller)
+void broadcast_flush(Controller *controller)
 {
-    Orders *orders = controller->orders;
+    Broadcast *broadcast = controller->broadcast;
     gboolean any_runs = FALSE;
 
-    if (controller_real_ns(controller) < orders_due_real_ns(controller))
+    if (controller_real_ns(controller) < broadcast_due_real_ns(controller))
         return;
-    for (guint i = 0; i < orders->waiting->len; i++) {
-        const OrcaCommand *command = g_ptr_array_index(orders->waiting, i);
+    for (guint i = 0; i < broadcast->waiting->len; i++) {
+        const OrcaCommand *command = g_ptr_array_index(broadcast->waiting, i);
         Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
 
         if (target)
             hand_over(controller, target, command->blob);
         any_runs |= target != NULL;
-        update_in_force(orders, command);
+        update_in_force(broadcast, command);
     }
-    orders->era++;
-    broadcast(controller, orders->waiting, orders->addresses, FALSE);
+    broadcast->sequence++;
+    send_to_all(controller, broadcast->waiting, broadcast->addresses, FALSE);
     start_new_pes(controller);
-    g_ptr_array_set_size(orders->waiting, 0);
-    g_array_set_size(orders->addresses, 0);
+    g_ptr_array_set_size(broadcast->waiting, 0);
+    g_array_set_size(broadcast->addresses, 0);
     if (any_runs)
         pace_check_cores(controller);
-    orders->pause_real_ns =
+    broadcast->pause_real_ns =
         controller_real_ns(controller) +
         g_hash_table_size(controller->incarnations) / PES_PER_PAUSE_MS * NS_PER_MS;
 }

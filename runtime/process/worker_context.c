@@ -1,5 +1,5 @@
 /* Greets the parent, and loads the scenario of its bootstrap. */
-#include "runtime/process/briefed.h"
+#include "runtime/process/worker_context.h"
 
 #include "base/error.h"
 
@@ -13,10 +13,10 @@ static const OrcaOperatorKind *const *find_kinds(const char *path, void *kinds, 
     return plugin_kinds_list(kinds);
 }
 
-static gboolean load_scenario(Briefed *context, GError **error)
+static gboolean load_scenario(WorkerContext *context, GError **error)
 {
-    g_autofree char *xml = scenario_format(context->briefing->scenario);
-    g_autofree char *path = g_build_filename(context->briefing->scenario_folder, "run.xml", NULL);
+    g_autofree char *xml = scenario_format(context->bootstrap->scenario);
+    g_autofree char *path = g_build_filename(context->bootstrap->scenario_folder, "run.xml", NULL);
 
     context->kinds = plugin_kinds_new(error);
     if (!context->kinds)
@@ -27,7 +27,8 @@ static gboolean load_scenario(Briefed *context, GError **error)
     return context->scenario != NULL;
 }
 
-gboolean briefed_open(Briefed *context, const char *endpoint, const Message *hello, GError **error)
+gboolean worker_context_open(WorkerContext *context, const char *endpoint, const Message *hello,
+                             GError **error)
 {
     g_auto(Delivery) delivery = {0};
 
@@ -37,15 +38,15 @@ gboolean briefed_open(Briefed *context, const char *endpoint, const Message *hel
         return FALSE;
     message_send(context->socket, NULL, hello);
     message_receive(context->network, context->socket, PATIENCE_MS, &delivery);
-    if (!delivery.message || !delivery.message->briefing)
+    if (!delivery.message || !delivery.message->bootstrap)
         return spyhop_run_broke(
             error, "%s: no bootstrap came; only 'spyhop run' starts this command", endpoint);
     context->welcome = g_steal_pointer(&delivery.message);
-    context->briefing = context->welcome->briefing;
+    context->bootstrap = context->welcome->bootstrap;
     return load_scenario(context, error);
 }
 
-void briefed_close(Briefed *context)
+void worker_context_close(WorkerContext *context)
 {
     network_close(context->socket, LINGER_MS);
     network_free(context->network);
