@@ -72,4 +72,4 @@ cli_sources += report_sources
 cli_deps = [base_dep, json_dep, dependency('libgvc', include_type: 'system')]
 cli_deps += report_deps
 cli_deps += [analysis_dep, io_dep, runtime_dep, scenario_dep, sim_dep, traces_dep]
-cli_deps += [agreements_dep, flink_dep]
+cli_deps += [federation_dep, flink_dep]

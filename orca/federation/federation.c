@@ -1,5 +1,5 @@
 /* The envoy's life cycle, and its step: hands each input to the part whose job it is. */
-#include "orca/federation/state.h"
+#include "orca/federation/component/component.h"
 
 /* In the order that they work. Those that use a part come before it, so that it can tell what is
  * no longer asked of it. */

@@ -2,7 +2,7 @@
  *
  * What a <site> holds that a scenario could hold too is moved up beside it, with a `site`
  * attribute, so that the other stages find each kind of element in one place. */
-#include "orca/federation/inventory.h"
+#include "orca/federation/inventory/inventory.h"
 #include "scenarios/loader/loading.h"
 
 /* Each of these belongs to one site. An application or a platform without one is for all. */

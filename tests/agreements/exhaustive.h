@@ -2,7 +2,7 @@
  * trying every tree at every site. Only the charter is shared with the planner. */
 #pragma once
 
-#include "orca/federation/planner.h"
+#include "orca/federation/planner/planner.h"
 
 typedef struct {
     OrcaProblem problem;

@@ -1,17 +1,17 @@
-accord_deps = [fixture_dep, planner_dep, reserve_dep]
-accord_lib = static_library(
-  'accord',
-  'accord.c',
+cip_model_deps = [fixture_dep, federation_dep]
+cip_model_lib = static_library(
+  'cip_model',
+  'cip_model.c',
   'exhaustive.c',
-  'puzzles.c',
-  dependencies: accord_deps,
+  'random_problems.c',
+  dependencies: cip_model_deps,
 )
-accord_dep = declare_dependency(link_with: accord_lib, dependencies: accord_deps)
+cip_model_dep = declare_dependency(link_with: cip_model_lib, dependencies: cip_model_deps)
 
-foreach name : ['charter', 'oracle', 'planner', 'reserve']
+foreach name : ['cips', 'oracle', 'planner', 'optimizers']
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: accord_dep),
+    executable('test_' + name, 'test_' + name + '.c', dependencies: cip_model_dep),
     env: test_env,
     suite: 'agreements',
     timeout: 120,
@@ -19,12 +19,12 @@ foreach name : ['charter', 'oracle', 'planner', 'reserve']
 endforeach
 
 test(
-  'customs',
+  'enforcement',
   executable(
-    'test_customs',
-    'test_customs.c',
-    'expedition.c',
-    dependencies: [accord_dep, sim_dep],
+    'test_enforcement',
+    'test_enforcement.c',
+    'random_scenario.c',
+    dependencies: [cip_model_dep, sim_dep],
     link_args: '-Wl,--wrap=orca_federation_step,--wrap=orca_plan',
   ),
   env: test_env,

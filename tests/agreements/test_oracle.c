@@ -1,6 +1,6 @@
 /* The charter against an independent oracle, over random federations. */
 #include "base/quantity.h"
-#include "tests/agreements/accord.h"
+#include "tests/agreements/cip_model.h"
 
 enum {
     FEDERATIONS = 1000,

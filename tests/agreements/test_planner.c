@@ -1,7 +1,7 @@
 /* The planner against brute force, on a case worked by hand, and when there is no plan. */
 #include <math.h>
 
-#include "tests/agreements/accord.h"
+#include "tests/agreements/cip_model.h"
 #include "tests/agreements/exhaustive.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

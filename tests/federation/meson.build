@@ -1,4 +1,4 @@
-foreach name : ['inquiries', 'discovery', 'triage', 'takeover']
+foreach name : ['inquiries', 'discovery', 'priorities', 'takeover']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),

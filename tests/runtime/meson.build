@@ -57,8 +57,8 @@ test(
 )
 
 test(
-  'border',
-  executable('test_border', 'test_border.c', dependencies: runtime_dep),
+  'federation',
+  executable('test_federation', 'test_federation.c', dependencies: runtime_dep),
   env: test_env,
   suite: 'runtime',
 )

@@ -1,6 +1,6 @@
 /* Makes and frees a charter, and owns its memory. */
 #include "base/quantity.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 const char *const orca_class_names[] = {"private", "local", "global", NULL};
 const char *const orca_model_names[] = {"ship", "lend", "remote", "plan", NULL};

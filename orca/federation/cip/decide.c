@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 typedef struct {
     const OrcaAgreements *agreements;

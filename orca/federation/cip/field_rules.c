@@ -1,7 +1,7 @@
 /* Reads a type's <field> rules, and turns them into a Translate operator. */
 #include <float.h>
 
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 #include "orca/model/fields.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Each site's lattices and users, and the translation of labels between sites. */
 #include "base/error.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 enum {
     MOST_CATEGORIES = 64

@@ -1,5 +1,5 @@
 /* What one site calls another's types, operators, data and users, through chains of versions. */
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 static const char *const rule_elements[] = {
     [ORCA_NAME_TYPE] = "type",

@@ -1,5 +1,5 @@
 /* Whether a term is about a question, and whether two terms could be about the same one. */
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 gboolean agreements_name_fits(const char *pattern, const char *name)
 {

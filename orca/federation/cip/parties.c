@@ -1,7 +1,7 @@
 /* Sites, the organizations that they form, and the links between them. */
 #include "base/error.h"
 #include "base/quantity.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 enum {
     DEEPEST_NESTING = 64

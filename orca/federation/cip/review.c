@@ -3,7 +3,7 @@
  * A term counts if some question matches it and nothing stands in its way. The questions tried are
  * those least likely to match any other term: a name that nobody uses wherever it takes any. */
 #include "base/quantity.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 #define UNUSED_NAME "\x01"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "orca/federation/cip/parts.h"
+#include "orca/federation/cip/internal.h"
 
 enum {
     READING = ASK_BIT(ORCA_ASK_READ),

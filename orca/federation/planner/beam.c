@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "orca/federation/planner/parts.h"
+#include "orca/federation/planner/internal.h"
 
 #define ROUNDING 1e-9
 

@@ -1,6 +1,6 @@
 /* Runs as many passes of the search as a problem needs, and writes the best draft out as a plan. */
 #include "base/error.h"
-#include "orca/federation/planner/parts.h"
+#include "orca/federation/planner/internal.h"
 
 /* Returns its position. `loan` is its consumer's, if that is on a lent host. */
 static uint32_t add_step(GArray *steps, const Draft *draft, Loan *loan)

@@ -1,7 +1,7 @@
 /* One pass from the sources to home: carries drafts to each processor, joins them, and runs it. */
 #include <math.h>
 
-#include "orca/federation/planner/parts.h"
+#include "orca/federation/planner/internal.h"
 
 static gboolean waives(const Planner *planner, Waiver waiver)
 {

@@ -1,0 +1,44 @@
+/* Checkpoints and data on their way between two sites. */
+#include "orca/federation/backup/protected_job.h"
+#include "orca/model/checkpoint.h"
+
+const char *const want_names[] = {"standby", "run", "return", NULL};
+const char *const keeping_names[] = {"ready", "starting", "running", "returned", "refused", NULL};
+
+gboolean copy_take(Copy *copy, GBytes *state)
+{
+    if (state == NULL || state == copy->state)
+        return state != NULL;
+
+    g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(state, NULL);
+    if (checkpoint == NULL)
+        return FALSE;
+    g_clear_pointer(&copy->state, g_bytes_unref);
+    copy->state = g_bytes_ref(state);
+    copy->number = checkpoint->number;
+    copy->bytes = (double)checkpoint->bytes;
+    return TRUE;
+}
+
+/* Before its first checkpoint, a job that resumes must still find the same logs wherever it runs.
+ */
+void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns)
+{
+    if (copy->state == NULL && graph->recovery.kind == ORCA_RECOVERY_RESUME)
+        copy->state = orca_checkpoint_of_beginning(name, origin_ns);
+}
+
+void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *letter)
+{
+    double bytes_per_s =
+        orca_agreements_link(federation->agreements, federation->site, to).bytes_per_s;
+    double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
+
+    if (federation->now_ns < copy->send_ns) {
+        orca_node_free(letter);
+        return;
+    }
+    copy->send_ns = federation->now_ns + (int64_t)MIN(sending_ns, (double)NEVER_NS / 4) +
+                    post_patience_ns(federation, to);
+    post_send_bulk(federation, to, letter, copy->state, copy->bytes);
+}

@@ -1,0 +1,87 @@
+/* Puts questions to this site's own copy of the CIPs, logs the answers, and follows changes. */
+#include "orca/federation/component/component.h"
+
+OrcaVerdict terms_consult(const OrcaFederation *federation, OrcaQuestion question)
+{
+    question.owner = federation->site;
+    question.now_ns = federation->now_ns;
+    question.withdrawn = (const char *const *)federation->withdrawn->pdata;
+    return orca_agreements_decide(federation->agreements, &question);
+}
+
+void terms_log(OrcaFederation *federation, const char *requester, const char *request,
+               const char *subject, gboolean allowed, const char *term)
+{
+    g_autofree char *asked = g_strjoin("\n", requester, request, subject, NULL);
+    g_autofree char *answer = g_strconcat(allowed ? "+" : "-", term, NULL);
+
+    if (g_strcmp0(g_hash_table_lookup(federation->decided, asked), answer) == 0)
+        return;
+    g_hash_table_replace(federation->decided, g_steal_pointer(&asked), g_steal_pointer(&answer));
+    federation->refusals += allowed || !is_measured(federation) ? 0 : 1;
+    federation_record(federation,
+                      (OrcaRecord){ORCA_RECORD_DECISION, .peer = requester, .name = request,
+                                   .subject = subject, .detail = term,
+                                   .outcome = allowed ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_REFUSED});
+}
+
+OrcaVerdict terms_decide(OrcaFederation *federation, OrcaQuestion question, const char *subject)
+{
+    OrcaVerdict verdict = terms_consult(federation, question);
+
+    if (question.asker != federation->site || !verdict.allowed)
+        terms_log(federation, site_name(federation, question.asker), orca_ask_names[question.ask],
+                  subject, verdict.allowed, verdict.term);
+    return verdict;
+}
+
+void terms_follow_clock(OrcaFederation *federation)
+{
+    if (!is_due(federation, federation->terms_change_ns))
+        return;
+
+    int64_t next_ns = orca_agreements_next_change_ns(federation->agreements, federation->now_ns);
+    for (guint i = 0; i < federation->inventory->sources->len; i++) {
+        const OrcaSource *source = &g_array_index(federation->inventory->sources, OrcaSource, i);
+
+        if (source->from_ns > federation->now_ns)
+            next_ns = MIN(next_ns, source->from_ns);
+        if (source->until_ns > federation->now_ns)
+            next_ns = MIN(next_ns, source->until_ns);
+    }
+    federation->terms_version++;
+    federation->terms_change_ns = next_ns;
+    is_due(federation, next_ns);
+}
+
+void terms_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
+{
+    if (!orca_agreements_grants_by(federation->agreements, federation->site, request->name)) {
+        federation_answer(
+            federation, orchestrator, request->action, ORCA_OUTCOME_REFUSED,
+            "this site grants nothing by that name; give a CIP's name, or \"cip/term\"");
+        return;
+    }
+    for (guint i = federation->withdrawn->len - 1; i-- > 0;) {
+        if (g_str_equal(federation->withdrawn->pdata[i], request->name))
+            g_ptr_array_remove_index(federation->withdrawn, i);
+    }
+    if (!request->on)
+        g_ptr_array_insert(federation->withdrawn, 0, g_strdup(request->name));
+    federation->terms_version++;
+    federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_DONE, "");
+}
+
+/* One that reads or writes this site's files or sockets is for others only if it is listed. */
+gboolean terms_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind)
+{
+    const char *const *kinds = (const char *const *)federation->inventory->kinds;
+
+    if (kinds != NULL)
+        return g_strv_contains(kinds, kind->name);
+    for (const OrcaParam *param = kind->params; param != NULL && param->name != NULL; param++) {
+        if (param->type == ORCA_PARAM_FILE)
+            return FALSE;
+    }
+    return kind->io == NULL && kind->role != ORCA_ROLE_READER;
+}

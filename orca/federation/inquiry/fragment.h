@@ -1,0 +1,122 @@
+/* A fragment: the connected part of an inquiry's plan that one site carries out.
+ *
+ * Its order holds a tree of <source>, <processor> and <inlet> steps, under a <result> at the home
+ * site. An inlet is the output of another site's fragment. */
+#pragma once
+
+#include "orca/federation/component/component.h"
+
+typedef struct {
+    Stage *stage;
+    const char *currency;
+    double price_per_h;
+    double share; /* of that, which this user is now running up */
+    double owed;
+} StageUse;
+
+typedef struct {
+    uint32_t site;
+    uint32_t part;
+    const Stage *stage;
+    char *vertex;
+    gboolean open;
+    OrcaBridge bridge;
+} Inlet;
+
+/* Stored data, which is read only once the whole plan is ready for it. */
+typedef struct {
+    const OrcaSource *data;
+    const Stage *relay;
+} Shipment;
+
+/* The bridge by which a fragment's output leaves. It outlasts the fragment, until it is paid for.
+ */
+typedef struct {
+    OrcaBridge bridge;
+    uint32_t payer;
+    char *subject;
+    const char *currency;
+    double price_per_gb;
+    int64_t opened_ns;
+    int64_t closed_ns;
+    double bytes;
+    double unbilled_bytes;
+} Outlet;
+
+typedef struct {
+    uint32_t home;
+    OrcaNode *order;
+    int64_t until_ns;
+    GArray *audience; /* of uint32_t: the sites that its output passes, the home site last */
+    OrcaModel model;
+    int32_t priority;
+
+    /* Set by admission. */
+    double cores; /* that count against the home site's limit */
+    double bytes_per_s;
+    const char *currency; /* of its output */
+    double price_per_gb;
+    double tariff;
+
+    /* Set by assembly. */
+    GArray *uses; /* of StageUse; the last gives the output */
+    GArray *inlets;
+    GArray *shipments;
+    const char *type;
+
+    Outlet *outlet;
+    const char *state; /* as last told */
+    gboolean renewed;  /* since then */
+    int64_t accrued_ns;
+} Fragment;
+
+typedef enum {
+    ADMISSION_GRANTED,
+    ADMISSION_PENDING,
+    ADMISSION_REFUSED,
+} Admission;
+
+/* Free both texts with g_free(). */
+typedef struct {
+    char *subject; /* the source or processor to do without; NULL for the whole site */
+    char *text;
+} Refusal;
+
+static inline const OrcaNode *fragment_top(const Fragment *fragment)
+{
+    return fragment->order->children->pdata[0];
+}
+
+/* fragments.c: what the site of an <inlet> has said of its stream; or NULL. */
+const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment *fragment,
+                                uint32_t site, uint32_t part);
+
+/* admission.c. Limits count the first `earlier` of `all` too. */
+Admission admission_judge(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
+                          guint earlier, Refusal *refusal);
+
+/* Whether a step or one below it needs the owner's leave to run. */
+gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment *fragment,
+                               const OrcaNode *step);
+OrcaVerdict admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
+                               const OrcaNode *step);
+
+/* assembly.c */
+gboolean assembly_build(OrcaFederation *federation, Fragment *fragment, GError **error);
+gboolean assembly_ship(OrcaFederation *federation, Fragment *fragment, GError **error);
+
+#define STAGE_OUTPUT "~out"
+
+/* tolls.c: outlets, and what fragments owe. */
+Outlet *tolls_open_outlet(OrcaFederation *federation, const Fragment *fragment, OrcaBridge bridge);
+void tolls_close_outlet(OrcaFederation *federation, Outlet *outlet);
+double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet);
+void tolls_accrue(OrcaFederation *federation, Fragment *fragment);
+void tolls_bill(OrcaFederation *federation, Fragment *fragment);
+
+/* orders.c: an <order> for each fragment of a plan, the home site's first. `site` says whose. */
+GPtrArray *orders_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
+                        const OrcaPlan *plan);
+
+/* The plan in words: "tally@depot(stock@depot)". Free it with g_free(). */
+char *orders_describe(const OrcaFederation *federation, const OrcaPlan *plan);

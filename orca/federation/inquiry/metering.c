@@ -1,0 +1,144 @@
+/* Meters the streams that leave this site and the work that it does for others, and bills both. */
+#include "orca/federation/inquiry/fragment.h"
+
+#define NS_PER_H (3600 * (double)NS_PER_S)
+#define BYTES_PER_GB 1e9
+
+struct Tolls {
+    GPtrArray *outlets;
+    uint64_t bridge_count;
+    int64_t meter_ns;
+    int64_t bill_ns;
+    gboolean awaits_readings; /* to bill by, which come before its next work */
+};
+
+Outlet *tolls_open_outlet(OrcaFederation *federation, const Fragment *fragment, OrcaBridge bridge)
+{
+    Outlet *outlet = g_new(Outlet, 1);
+
+    bridge.number = ++federation->tolls->bridge_count;
+    *outlet = (Outlet){.bridge = bridge,
+                       .payer = fragment->home,
+                       .subject = g_strdup(letter_text(fragment_top(fragment), "name")),
+                       .currency = fragment->currency,
+                       .price_per_gb = fragment->price_per_gb,
+                       .opened_ns = federation->now_ns,
+                       .closed_ns = NEVER_NS};
+    g_ptr_array_add(federation->tolls->outlets, outlet);
+    federation_command(federation, (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = bridge});
+    return outlet;
+}
+
+void tolls_close_outlet(OrcaFederation *federation, Outlet *outlet)
+{
+    outlet->closed_ns = federation->now_ns;
+    federation_command(federation,
+                       (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = outlet->bridge});
+}
+
+void tolls_hear_traffic(OrcaFederation *federation, const OrcaFederationInput *input)
+{
+    for (guint i = 0; input->tuples > 0 && i < federation->tolls->outlets->len; i++) {
+        Outlet *outlet = federation->tolls->outlets->pdata[i];
+
+        if (outlet->bridge.number != input->bridge.number)
+            continue;
+        outlet->bytes += (double)input->bytes;
+        outlet->unbilled_bytes += (double)input->bytes;
+        post_count(federation, outlet->bridge.to_site, "stream", outlet->subject, input->bytes,
+                   input->tuples);
+    }
+}
+
+/* 0 until it has been open for long enough to tell. */
+double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet)
+{
+    if (outlet == NULL || federation->now_ns - outlet->opened_ns < federation->inventory->lease_ns)
+        return 0;
+    return outlet->bytes / ns_to_seconds(federation->now_ns - outlet->opened_ns);
+}
+
+/* Work is paid for while it runs, in equal parts by those who share it. */
+void tolls_accrue(OrcaFederation *federation, Fragment *fragment)
+{
+    double hours = (double)(federation->now_ns - fragment->accrued_ns) / NS_PER_H;
+
+    fragment->accrued_ns = federation->now_ns;
+    for (guint i = 0; i < fragment->uses->len; i++) {
+        StageUse *use = &g_array_index(fragment->uses, StageUse, i);
+
+        use->owed += use->share * use->price_per_h * hours;
+        use->share = tenant_is_running(stage_tenant(federation, use->stage))
+                         ? 1.0 / use->stage->priorities->len
+                         : 0;
+    }
+}
+
+void tolls_bill(OrcaFederation *federation, Fragment *fragment)
+{
+    tolls_accrue(federation, fragment);
+    for (guint i = 0; i < fragment->uses->len; i++) {
+        StageUse *use = &g_array_index(fragment->uses, StageUse, i);
+        g_autofree char *reason =
+            g_strconcat(fragment->model == ORCA_MODEL_LEND ? "hosts for " : "run ",
+                        use->stage->graph->application, NULL);
+
+        accounts_charge(federation, fragment->home, use->currency, use->owed, reason);
+        use->owed = 0;
+    }
+}
+
+static void bill_outlets(OrcaFederation *federation)
+{
+    GPtrArray *outlets = federation->tolls->outlets;
+
+    for (guint i = 0; i < outlets->len;) {
+        Outlet *outlet = outlets->pdata[i];
+        g_autofree char *reason = g_strconcat("read ", outlet->subject, NULL);
+
+        accounts_charge(federation, outlet->payer, outlet->currency,
+                        outlet->unbilled_bytes / BYTES_PER_GB * outlet->price_per_gb, reason);
+        outlet->unbilled_bytes = 0;
+        if (outlet->closed_ns < federation->now_ns - federation->inventory->lease_ns)
+            g_ptr_array_remove_index(outlets, i);
+        else
+            i++;
+    }
+}
+
+/* Meter readings fall where the results' periods end. */
+static void work(OrcaFederation *federation)
+{
+    Tolls *tolls = federation->tolls;
+    int64_t period_ns = federation->setup->resolution_ns;
+
+    if (tolls->outlets->len == 0)
+        return;
+    if (tolls->awaits_readings)
+        bill_outlets(federation);
+    tolls->awaits_readings =
+        falls_due(federation, &tolls->bill_ns, federation->inventory->refresh_ns);
+    if (falls_due(federation, &tolls->meter_ns, period_ns - federation->now_ns % period_ns) ||
+        tolls->awaits_readings)
+        federation_command(federation, (OrcaFederationCommand){.kind = ORCA_FEDERATION_METER});
+}
+
+static void free_outlet(void *data)
+{
+    g_free(((Outlet *)data)->subject);
+    g_free(data);
+}
+
+static void open_tolls(OrcaFederation *federation)
+{
+    federation->tolls = g_new0(Tolls, 1);
+    federation->tolls->outlets = g_ptr_array_new_with_free_func(free_outlet);
+}
+
+static void close_tolls(OrcaFederation *federation)
+{
+    g_ptr_array_unref(federation->tolls->outlets);
+    g_free(federation->tolls);
+}
+
+const FederationPart tolls_part = {open_tolls, close_tolls, work, bill_outlets, NULL};

@@ -1,0 +1,219 @@
+/* Says why there is no plan: finds one with a demand waived, and tells how it breaks that demand.
+ */
+#include "orca/federation/planner/internal.h"
+
+static const char *site_name(const Planner *planner, uint32_t site)
+{
+    return orca_agreements_site(planner->problem.agreements, site)->name;
+}
+
+static char *blame_use(const Planner *planner, const Use *use)
+{
+    const char *site = site_name(planner, use->site);
+    const char *peer = site_name(planner, use->peer);
+
+    switch (use->kind) {
+    case USE_CORES:
+        return g_strdup_printf("it needs %.3g cores at %s, which has %.3g free at this priority",
+                               use->amount, site, use->limit);
+    case USE_GRANTED:
+        return g_strdup_printf("it needs %.3g cores at %s, whose CIP grants %.3g", use->amount,
+                               site, use->limit);
+    case USE_LENT:
+        return g_strdup_printf("it needs %.0f hosts at %s, which can lend %.0f", use->amount, site,
+                               use->limit);
+    case USE_HOST:
+        return g_strdup_printf("it needs %.3g cores on one host at %s, whose hosts have %.3g",
+                               use->amount, site, use->limit);
+    case USE_LINK:
+    case USE_SHARE:
+        break;
+    }
+    return g_strdup_printf("it would send %.3g MB/s from %s to %s, where the %s %.3g MB/s",
+                           use->amount / 1e6, site, peer,
+                           use->kind == USE_LINK ? "link carries" : "CIP grants", use->limit / 1e6);
+}
+
+static char *blame_source(const Planner *planner, const Form *form)
+{
+    const OrcaProblem *problem = &planner->problem;
+    const OrcaOrigin *origin = &form->origin;
+    const char *owner = site_name(planner, origin->site);
+    const char *home = site_name(planner, problem->home);
+    g_autofree char *label = orca_label_format(problem->agreements, origin->site, origin->label);
+    OrcaLabel translated;
+
+    if (form->verdicts[0].allowed)
+        return g_strdup_printf("%s at %s has less integrity than the inquiry asks for",
+                               origin->name, owner);
+    if (strcmp(form->verdicts[0].term, "labels") != 0)
+        return g_strdup_printf("%s may not read %s at %s (%s)", home, origin->name, owner,
+                               form->verdicts[0].term);
+    if (!orca_label_translate(problem->agreements, origin->site, origin->label, problem->home,
+                              &translated))
+        return g_strdup_printf("%s at %s is labelled %s, which has no translation at %s",
+                               origin->name, owner, label, home);
+
+    g_autofree char *needed = orca_label_format(problem->agreements, problem->home, translated);
+    if (problem->wish.user == NULL)
+        return g_strdup_printf("%s at %s needs a user who is cleared for %s", origin->name, owner,
+                               needed);
+    return g_strdup_printf("user %s is not cleared for %s, which %s at %s needs",
+                           problem->wish.user, needed, origin->name, owner);
+}
+
+/* The first step at a site that may not read what it is fed; or NULL. */
+static char *blame_carrier(const Planner *planner, const Draft *draft)
+{
+    for (const Draft *ports = draft; ports != NULL && ports->input != NULL;
+         ports = ports->earlier) {
+        char *deeper = blame_carrier(planner, ports->input);
+
+        if (deeper != NULL)
+            return deeper;
+    }
+
+    const Maker *maker = draft->maker;
+    if (maker == NULL || maker->processor == NULL ||
+        (draft->readers.bits[maker->place / 64] >> (maker->place % 64) & 1) != 0)
+        return NULL;
+    return g_strdup_printf("%s would run at %s, which may not read all of its sources",
+                           maker->processor->name, site_name(planner, maker->site));
+}
+
+static void add_faults(const Planner *planner, const Draft *result, GPtrArray *faults)
+{
+    const OrcaWish *wish = &planner->problem.wish;
+    char *reading = result->refused != NULL ? blame_source(planner, result->refused)
+                                            : blame_carrier(planner, result);
+
+    for (uint32_t i = 0; wish->tags[i] != NULL; i++) {
+        if ((result->tags >> i & 1) == 0)
+            g_ptr_array_add(faults, g_strdup_printf("no way to make %s adds the tag '%s'%s",
+                                                    wish->type, wish->tags[i],
+                                                    result->tags != 0 ? " to the others" : ""));
+    }
+    if (reading != NULL)
+        g_ptr_array_add(faults, reading);
+    if (result->barred != NULL)
+        g_ptr_array_add(faults,
+                        g_strdup_printf("%s may not run %s at %s by the %s model (%s)",
+                                        site_name(planner, planner->problem.home),
+                                        result->barred->processor->name,
+                                        site_name(planner, result->barred->site),
+                                        orca_model_names[wish->model], result->barred->run.term));
+    if (planner_exceeds(wish->quality, result->quality))
+        g_ptr_array_add(faults, g_strdup_printf("its quality would be %.3g, below %.3g",
+                                                result->quality, wish->quality));
+    for (const Use *use = result->uses; use != NULL && use < result->uses + result->use_count;
+         use++) {
+        if (planner_exceeds(use->amount, use->limit)) {
+            g_ptr_array_add(faults, blame_use(planner, use));
+            break;
+        }
+    }
+    if (planner_exceeds(result->money_per_h, wish->budget_per_h))
+        g_ptr_array_add(faults,
+                        g_strdup_printf("it would cost %.4g an hour, over the budget of %.4g",
+                                        result->money_per_h, wish->budget_per_h));
+}
+
+/* NULL if there is no plan even so. */
+static char *faults_if_waived(Planner *planner, uint32_t waived)
+{
+    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
+
+    planner->waived = waived;
+    planner->weighs_uses = FALSE;
+
+    const Draft *result = planner_search(planner);
+    if (result == NULL)
+        return NULL;
+    add_faults(planner, result, faults);
+    if (faults->len == 0)
+        return g_strdup("the search found no way to fit it within all limits at once");
+    g_ptr_array_add(faults, NULL);
+    return g_strjoinv(", and ", (char **)faults->pdata);
+}
+
+static gboolean any_has_drafts(const GPtrArray *makers)
+{
+    for (guint i = 0; i < makers->len; i++) {
+        const GPtrArray *drafts = ((const Maker *)makers->pdata[i])->drafts;
+
+        if (drafts != NULL && drafts->len > 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* After a pass in which all was waived, and any processor could run anywhere. */
+static char *blame_types(const Planner *planner)
+{
+    const Maker *starved = NULL;
+    uint32_t starved_port = 0;
+
+    for (guint i = 0; i < planner->makers->len; i++) {
+        const Maker *maker = planner->makers->pdata[i];
+
+        for (uint32_t port = 0; port < maker->port_count; port++) {
+            if (maker->drafts->len > 0 || any_has_drafts(maker->feeders[port]) ||
+                (starved != NULL && maker->feeders[port]->len > 0))
+                continue;
+            if (starved == NULL || starved->feeders[starved_port]->len > 0) {
+                starved = maker;
+                starved_port = port;
+            }
+        }
+    }
+    if (starved != NULL)
+        return g_strdup_printf("%s at %s needs %s, which no known source gives or leads to",
+                               starved->processor->name, site_name(planner, starved->site),
+                               starved->processor->takes[starved_port]);
+    if (planner->finishers->len > 0)
+        return g_strdup_printf("the processors that lead to %s need more sources than are known",
+                               planner->problem.wish.type);
+    return g_strdup_printf("no known source or processor gives %s", planner->problem.wish.type);
+}
+
+/* The processors are not where this model can use them. */
+static char *blame_model(const Planner *planner)
+{
+    OrcaProblem problem = planner->problem;
+    const char *model = orca_model_names[problem.wish.model];
+
+    problem.wish.model = ORCA_MODEL_PLAN;
+
+    g_autoptr(Planner) anywhere = planner_new(&problem);
+    anywhere->waived = WAIVE_ALL;
+
+    g_autoptr(OrcaPlan) plan = planner_solve(anywhere);
+    if (plan == NULL)
+        return blame_types(anywhere);
+
+    for (uint32_t i = plan->count; i-- > 0;) {
+        const OrcaPlanStep *step = &plan->steps[i];
+
+        if (step->processor != NULL && step->site != problem.home)
+            return g_strdup_printf("it needs processors of other sites, such as %s at %s, where "
+                                   "the %s model cannot use them; install them at home, or use "
+                                   "the plan model",
+                                   step->processor->name, site_name(planner, step->site), model);
+    }
+    return g_strdup_printf("the %s model cannot place it", model);
+}
+
+char *planner_excuse(Planner *planner)
+{
+    g_autofree char *all = faults_if_waived(planner, WAIVE_ALL);
+
+    if (all == NULL)
+        return blame_model(planner);
+    for (uint32_t waiver = 1; waiver < WAIVE_ALL; waiver <<= 1) {
+        char *one = faults_if_waived(planner, waiver);
+
+        if (one != NULL)
+            return one;
+    }
+    return g_steal_pointer(&all);
+}

@@ -1,0 +1,335 @@
+/* Steps a site's envoy, and carries out what it says. */
+#include "runtime/controller/federation.h"
+
+#include "runtime/controller/gateway.h"
+
+#define ROUND_REAL_NS (250 * NS_PER_MS)
+
+#define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
+
+/* A tally grows with the run, so it is written down ever more rarely. */
+#define TALLY_GROWTH 20
+
+struct FederatedSite {
+    Controller *controller;
+    Logbook *logbook;
+    OrcaFederation *federation;
+    Courier *courier;
+    Gateway *gateway;
+    uint32_t orchestrator;
+    gboolean ready;
+    gboolean finished;
+    int64_t federation_ns; /* of its last step */
+    int64_t next_round_ns;
+    int64_t next_tally_ns;
+};
+
+static int64_t scaled_ns(const FederatedSite *federated, int64_t real_ns)
+{
+    return (int64_t)((double)real_ns * federated->controller->options->speed);
+}
+
+static void carry_out(FederatedSite *federated, const OrcaFederationCommand *command,
+                      GArray *requests, GArray *traffic)
+{
+    Dispatch letter = {command->bulk ? DISPATCH_BULK : DISPATCH_LETTER, .bytes = command->letter};
+
+    switch (command->kind) {
+    case ORCA_FEDERATION_ASK_SITE:
+        g_array_append_vals(requests, command->request, 1);
+        break;
+    case ORCA_FEDERATION_NOTIFY:
+        loop_notify(&federated->controller->loop, federated->controller->number,
+                    command->orchestrator, command->notice, federated->federation_ns);
+        break;
+    case ORCA_FEDERATION_SEND:
+        courier_send(federated->courier, command->site, letter, command->bytes,
+                     federated->federation_ns);
+        break;
+    case ORCA_FEDERATION_OPEN:
+        gateway_open_bridge(federated->gateway, &command->bridge);
+        break;
+    case ORCA_FEDERATION_CLOSE:
+        gateway_close_bridge(federated->gateway, &command->bridge, traffic);
+        break;
+    case ORCA_FEDERATION_METER:
+        gateway_meter(federated->gateway, traffic);
+        break;
+    }
+}
+
+/* Traffic that it asks for is told after all of the step's commands, which a step would free. */
+static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
+{
+    Controller *controller = federated->controller;
+    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(OrcaFederationInput));
+
+    if (federated->finished)
+        return;
+    federated->federation_ns = controller_step_ns(controller, federated->federation_ns, at_ns);
+    g_array_append_val(inputs, first);
+    for (guint i = 0; i < inputs->len; i++) {
+        g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
+        OrcaFederationInput input = g_array_index(inputs, OrcaFederationInput, i);
+        OrcaFederationCommands commands = {0};
+
+        input.now_ns = federated->federation_ns;
+        orca_federation_step(federated->federation, &input, &commands);
+        for (uint32_t at = 0; at < commands.count && !controller->loop.ending; at++)
+            carry_out(federated, &commands.items[at], requests, inputs);
+        if (requests->len > 0)
+            controller_queue_input(controller,
+                                   &(OrcaInput){ORCA_INPUT_REQUESTS, at_ns, federated->orchestrator,
+                                                .request_count = requests->len,
+                                                .requests = (const OrcaRequest *)requests->data});
+    }
+}
+
+static void deliver(void *data, uint32_t site, const Dispatch *dispatch)
+{
+    FederatedSite *federated = data;
+    g_autoptr(GBytes) empty = g_bytes_new(NULL, 0);
+
+    if (dispatch->kind != DISPATCH_LETTER && dispatch->kind != DISPATCH_BULK)
+        gateway_receive(federated->gateway, site, dispatch);
+    else
+        step(federated,
+             (OrcaFederationInput){ORCA_FEDERATION_MESSAGE, .site = site,
+                                   .letter = dispatch->bytes ? dispatch->bytes : empty},
+             dispatch->arrive_ns);
+}
+
+static void expose(void *data, const char *claimed, const char *how)
+{
+    FederatedSite *federated = data;
+    Controller *controller = federated->controller;
+
+    controller_warn(controller, "impostor", FALSE, "Site %s refused someone who came as '%s': %s.",
+                    controller->spec->name, claimed, how);
+    step(federated, (OrcaFederationInput){ORCA_FEDERATION_IMPOSTOR, .text = claimed},
+         controller_now_ns(controller));
+}
+
+gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **error)
+{
+    if (grace_ns > 0)
+        return spyhop_bad_input(error, "--grace: the controller of one site of several cannot be "
+                                       "resumed; leave it out");
+    return setup->duration_ns < NEVER_NS ||
+           spyhop_bad_input(error, "no site can tell when the others have drained; give the "
+                                   "scenario a duration, or use --duration");
+}
+
+FederatedSite *federated_open(Controller *controller, const Membership *membership, GError **error)
+{
+    const RunPlan *plan = controller->plan;
+    FederatedSite *federated = g_new(FederatedSite, 1);
+    g_autofree char *sign = g_build_filename(controller->endpoints.scratch->path, SITE_SIGN, NULL);
+
+    *federated = (FederatedSite){controller, membership->logbook,
+                                 .orchestrator = controller->spec->orchestrators->len};
+    federated->federation =
+        orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
+    federated->courier =
+        courier_open(plan->setup, membership->site, membership->peers, membership->keys,
+                     controller->options->speed, (CourierHooks){deliver, expose, federated}, error);
+    federated->gateway =
+        federated->courier ? gateway_open(controller, federated->courier, error) : NULL;
+    if (!federated->gateway) {
+        federated_close(federated);
+        return NULL;
+    }
+    g_file_set_contents(sign, controller->spec->name, -1, NULL);
+    return federated;
+}
+
+void federated_close(FederatedSite *federated)
+{
+    if (!federated)
+        return;
+    gateway_close(federated->gateway);
+    courier_close(federated->courier);
+    orca_federation_free(federated->federation);
+    g_free(federated);
+}
+
+static void name_absentees(FederatedSite *federated)
+{
+    Controller *controller = federated->controller;
+    const OrcaSetup *setup = controller->plan->setup;
+
+    for (uint32_t site = 0; site < setup->sites->len; site++)
+        if (site != controller->number && !courier_reaches(federated->courier, site))
+            controller_warn(controller, "site_absent", FALSE, "Site %s starts without site %s.",
+                            controller->spec->name, peers_site_name(setup, site));
+}
+
+gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns)
+{
+    if (!federated)
+        return TRUE;
+
+    int64_t now_ns = clock_real_ns();
+    Controller *controller = federated->controller;
+    Muster *muster = courier_muster(federated->courier);
+    int64_t patience_ns = controller->options->patience_ns;
+
+    *origin_real_ns = now_ns;
+    if (!federated->ready)
+        muster_be_ready(muster, now_ns + (patience_ns > 0 ? patience_ns : NEVER_NS));
+    federated->ready = TRUE;
+    if (muster_is_second_life(muster))
+        return spyhop_run_broke(&controller->loop.error,
+                                "site %s has already taken part in this run, and cannot join it "
+                                "again; wait for the next",
+                                controller->spec->name);
+
+    int64_t origin_ns = muster_origin_ns(muster, now_ns);
+    if (origin_ns == 0 || origin_ns > now_ns)
+        return FALSE;
+    *origin_real_ns = origin_ns;
+    if (now_ns - origin_ns > NS_PER_S)
+        controller_warn(controller, "site_late", TRUE, "Site %s joins at %.1f s.",
+                        controller->spec->name,
+                        ns_to_seconds(scaled_ns(federated, now_ns - origin_ns)));
+    else
+        name_absentees(federated);
+    return TRUE;
+}
+
+void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns)
+{
+    if (!federated)
+        return;
+    if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_REMOVE_JOB ||
+        command->kind == ORCA_COMMAND_ROUTE)
+        logbook_write(federated->logbook, &(LogEntry){LOG_COMMAND, now_ns, .command = command});
+    gateway_follow(federated->gateway, command);
+    step(federated, (OrcaFederationInput){ORCA_FEDERATION_SITE_COMMAND, .command = command},
+         now_ns);
+}
+
+void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
+                     int64_t at_ns)
+{
+    step(federated,
+         (OrcaFederationInput){ORCA_FEDERATION_REQUEST, .orchestrator = orchestrator,
+                               .request = request},
+         at_ns);
+}
+
+void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns)
+{
+    if (!federated)
+        return;
+
+    const Controller *controller = federated->controller;
+    if (effect->kind == FAULT_EFFECT_SERVICE && effect->site == controller->number)
+        step(federated,
+             (OrcaFederationInput){ORCA_FEDERATION_SERVICE, .up = effect->up, .text = effect->name},
+             at_ns);
+    for (uint32_t site = 0;
+         effect->kind == FAULT_EFFECT_PARTITION && site < controller->plan->setup->sites->len;
+         site++)
+        courier_cut(federated->courier, site,
+                    fault_schedule_cuts(controller->loop.faults, controller->number, site), at_ns);
+}
+
+static void write_account(FederatedSite *federated, int64_t now_ns, gboolean closed)
+{
+    Controller *controller = federated->controller;
+    gboolean with_tally = closed || now_ns >= federated->next_tally_ns;
+    g_autoptr(GBytes) tally = with_tally ? orca_tally_pack(books_tally(controller->books)) : NULL;
+    g_autoptr(GBytes) backlogs = with_tally ? books_backlogs(controller->books) : NULL;
+    g_autoptr(GBytes) passages = gateway_passages(federated->gateway);
+    g_autoptr(GBytes) lives = muster_lives(courier_muster(federated->courier));
+    LogEntry account = {LOG_ACCOUNT,
+                        now_ns,
+                        .closed = closed,
+                        .books = closed ? books_tally(controller->books)->books
+                                        : books_as_if_killed(controller),
+                        .tally = tally,
+                        .backlogs = backlogs,
+                        .passages = passages,
+                        .lives = lives};
+
+    if (with_tally)
+        federated->next_tally_ns = now_ns + now_ns / TALLY_GROWTH;
+    orca_site_add_figures(controller->site, closed ? now_ns : controller->clock.site_ns,
+                          &account.figures);
+    logbook_write(federated->logbook, &account);
+}
+
+static void check_clocks(FederatedSite *federated)
+{
+    Controller *controller = federated->controller;
+    const OrcaSetup *setup = controller->plan->setup;
+
+    for (uint32_t site = 0; site < setup->sites->len; site++) {
+        int64_t skew_ns = ABS(muster_skew_ns(courier_muster(federated->courier), site));
+
+        if (skew_ns > MOST_SKEW_REAL_NS)
+            controller_warn(controller, "clocks_apart", TRUE,
+                            "The clocks of sites %s and %s are %.1f s apart, so latencies and "
+                            "leases between them are wrong.",
+                            controller->spec->name, peers_site_name(setup, site),
+                            ns_to_seconds(scaled_ns(federated, skew_ns)));
+    }
+}
+
+int64_t federated_next_ns(const Controller *controller)
+{
+    const FederatedSite *federated = controller->federated;
+
+    if (!federated)
+        return NEVER_NS;
+
+    int64_t arrival_ns = courier_next_ns(federated->courier);
+    int64_t wake_ns = orca_federation_wake_ns(federated->federation);
+    return MIN(MIN(arrival_ns, wake_ns), federated->next_round_ns);
+}
+
+void federated_work(Controller *controller, int64_t at_ns)
+{
+    FederatedSite *federated = controller->federated;
+    int64_t now_ns = controller_now_ns(controller);
+
+    if (courier_next_ns(federated->courier) <= at_ns) {
+        courier_deliver(federated->courier, now_ns);
+    } else if (federated->next_round_ns > at_ns) {
+        step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_TICK}, at_ns);
+    } else {
+        federated->next_round_ns = now_ns + scaled_ns(federated, ROUND_REAL_NS);
+        gateway_refresh(federated->gateway);
+        check_clocks(federated);
+        write_account(federated, now_ns, FALSE);
+    }
+}
+
+void federated_finish(FederatedSite *federated)
+{
+    if (!federated)
+        return;
+
+    Controller *controller = federated->controller;
+    g_autoptr(GArray) traffic = g_array_new(FALSE, FALSE, sizeof(OrcaFederationInput));
+    guint refusals = courier_refusals(federated->courier);
+
+    gateway_meter(federated->gateway, traffic);
+    for (guint i = 0; i < traffic->len; i++)
+        step(federated, g_array_index(traffic, OrcaFederationInput, i), controller->clock.end_ns);
+    step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_FINISH},
+         controller->clock.end_ns);
+    federated->finished = TRUE;
+    gateway_close_books(federated->gateway);
+    if (refusals > 0)
+        controller_warn(controller, "refused", FALSE,
+                        "Site %s refused %u frames or peers at its border.", controller->spec->name,
+                        refusals);
+}
+
+void federated_account(FederatedSite *federated)
+{
+    if (federated)
+        write_account(federated, federated->controller->clock.end_ns, TRUE);
+}

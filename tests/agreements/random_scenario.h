@@ -1,0 +1,42 @@
+/* A random federation at work: its agreements, sources, processors, inquiries and faults. */
+#pragma once
+
+#include "tests/agreements/cip_model.h"
+
+/* Sources fall in this bin of a summary's qualities, and processors in another. */
+#define SOURCE_QUALITY "0.55"
+#define SOURCE_BIN 5
+
+enum {
+    INQUIRIES = 3, /* at each site; the one numbered n at site s is named "qS-N" */
+    UNIFORM_PRICE = 7
+};
+
+typedef struct {
+    gboolean exists;
+    int type;
+    int class;
+    gboolean stored;
+    AccordLabel label;
+} Spring;
+
+typedef enum {
+    WASHER_NONE,
+    WASHER_PLAIN,
+    WASHER_RELABELS, /* as public */
+} Washer;
+
+typedef struct {
+    Accord accord;
+    Spring springs[MOST_SITES][NAMES];
+    Washer washers[MOST_SITES][NAMES][WAYS]; /* by type */
+    int parents[MOST_SITES];
+    int users[MOST_SITES][INQUIRIES];
+    int quota_places; /* under the first term of the first CIP; or UNSTATED */
+
+    /* Every stream goes straight home, at UNIFORM_PRICE a GB. */
+    gboolean uniform;
+} Expedition;
+
+/* Returns its scenario, which uses the kinds Stamp and Witness. Free it with g_free(). */
+char *expedition_draw(Expedition *expedition, guint32 seed);
