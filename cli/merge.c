@@ -12,7 +12,7 @@ static Status merge(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
     launch->journal = TRUE;
     launch->speed = logbooks_speed(logbooks);
-    return launch_main(launch, "real", logbooks_play, logbooks, error);
+    return launch_main(launch, "real", logbooks_merge, logbooks, error);
 }
 
 const Command merge_command = {

@@ -153,10 +153,11 @@ static Status run_sites(Launch *launch, const RuntimeOptions *chosen, GError **e
                                   error)
                    : STATUS_BAD_INPUT;
 
-    g_autoptr(LoneSite) site =
-        lone_site_new(launch->scenario, chosen, site_name, peers_file, error);
-    return site ? watch_launch(watching, watch_address, launch, "real", lone_site_run, site, error)
-                : STATUS_BAD_INPUT;
+    g_autoptr(SingleSite) site =
+        single_site_new(launch->scenario, chosen, site_name, peers_file, error);
+    return site
+               ? watch_launch(watching, watch_address, launch, "real", single_site_run, site, error)
+               : STATUS_BAD_INPUT;
 }
 
 static Status run(char **arguments, GError **error)

@@ -12,16 +12,16 @@ gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const Runt
 gboolean sites_serve(const char *endpoint, uint32_t site, GError **error);
 
 /* One site, whose peers others start. It leaves SITE.logbook in the run's folder. */
-typedef struct LoneSite LoneSite;
+typedef struct SingleSite SingleSite;
 
 /* Refuses what cannot work, before anything is written. Borrows `scenario` and `options`. */
-LoneSite *lone_site_new(const Scenario *scenario, const RuntimeOptions *options, const char *name,
-                        const char *peers_file, GError **error);
-void lone_site_free(LoneSite *site);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoneSite, lone_site_free)
+SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *options,
+                            const char *name, const char *peers_file, GError **error);
+void single_site_free(SingleSite *site);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SingleSite, single_site_free)
 
-/* A LaunchWorld; `site` is a LoneSite. */
-gboolean lone_site_run(const RunPlan *plan, void *site, GError **error);
+/* A LaunchWorld; `site` is a SingleSite. */
+gboolean single_site_run(const RunPlan *plan, void *site, GError **error);
 
 /* The logbooks of such sites, on their way into one run. */
 typedef struct Logbooks Logbooks;
@@ -34,4 +34,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Logbooks, logbooks_free)
 double logbooks_speed(const Logbooks *logbooks);
 
 /* A LaunchWorld; `data` is the Logbooks. */
-gboolean logbooks_play(const RunPlan *plan, void *data, GError **error);
+gboolean logbooks_merge(const RunPlan *plan, void *data, GError **error);

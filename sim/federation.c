@@ -48,7 +48,7 @@ static void free_input(void *data)
 {
     OrcaFederationInput *input = data;
 
-    g_clear_pointer(&input->letter, g_bytes_unref);
+    g_clear_pointer(&input->message, g_bytes_unref);
     g_free(input);
 }
 
@@ -62,8 +62,8 @@ void sim_queue_for_federation(SimWorld *world, const SimSite *site, int64_t at_n
 
     task->data = g_memdup2(&input, sizeof input);
     task->free_data = free_input;
-    if (input.letter != NULL)
-        g_bytes_ref(input.letter);
+    if (input.message != NULL)
+        g_bytes_ref(input.message);
 }
 
 static OrcaFederationInput read_meter(SimWorld *world, const Bridge *bridge)
@@ -97,18 +97,18 @@ void sim_update_cuts(SimWorld *world)
         update_cut(world, &g_array_index(world->federated->bridges, Bridge, i));
 }
 
-static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboolean open)
+static void set_end(SimWorld *world, const SimSite *site, OrcaBridge end, gboolean open)
 {
     GArray *bridges = world->federated->bridges;
-    Bridge unopened = {half, half};
+    Bridge unopened = {end, end};
     guint at = 0;
 
     unopened.out.job = unopened.in.job = ORCA_NO_INDEX;
     for (; at < bridges->len; at++) {
         const OrcaBridge *known = &g_array_index(bridges, Bridge, at).out;
 
-        if (known->from_site == half.from_site && known->to_site == half.to_site &&
-            known->number == half.number)
+        if (known->from_site == end.from_site && known->to_site == end.to_site &&
+            known->number == end.number)
             break;
     }
     if (at == bridges->len)
@@ -116,24 +116,24 @@ static void set_half(SimWorld *world, const SimSite *site, OrcaBridge half, gboo
 
     Bridge *bridge = &g_array_index(bridges, Bridge, at);
     if (is_joined(bridge)) {
-        OrcaCommand parting = connection_of(bridge, ORCA_COMMAND_DISCONNECT);
+        OrcaCommand disconnect = connection_of(bridge, ORCA_COMMAND_DISCONNECT);
 
         meter(world, bridge);
-        world->kind->execute(world->engine, &parting);
+        world->kind->execute(world->engine, &disconnect);
     }
-    half.job = open ? half.job : ORCA_NO_INDEX;
-    *(half.from_site == site->number ? &bridge->out : &bridge->in) = half;
+    end.job = open ? end.job : ORCA_NO_INDEX;
+    *(end.from_site == site->number ? &bridge->out : &bridge->in) = end;
     if (is_joined(bridge)) {
-        OrcaCommand joining = connection_of(bridge, ORCA_COMMAND_CONNECT);
+        OrcaCommand connect = connection_of(bridge, ORCA_COMMAND_CONNECT);
 
-        world->kind->execute(world->engine, &joining);
+        world->kind->execute(world->engine, &connect);
         update_cut(world, bridge);
     }
     if (bridge->out.job == ORCA_NO_INDEX && bridge->in.job == ORCA_NO_INDEX)
         g_array_remove_index(bridges, at);
 }
 
-/* A partition loses a message if it is there when the letter leaves, or when it would arrive. */
+/* A partition loses a message if it is there when the message leaves, or when it would arrive. */
 static void send_message(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
 {
     if (fault_schedule_cuts(world->loop.faults, site->number, command->site))
@@ -146,7 +146,7 @@ static void send_message(SimWorld *world, const SimSite *site, const OrcaFederat
         sim_queue_for_federation(world, &world->sites[command->site], at_ns,
                                  (OrcaFederationInput){ORCA_FEDERATION_MESSAGE,
                                                        .site = site->number,
-                                                       .letter = command->letter});
+                                                       .message = command->message});
 }
 
 static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
@@ -168,7 +168,7 @@ static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *c
         break;
     case ORCA_FEDERATION_OPEN:
     case ORCA_FEDERATION_CLOSE:
-        set_half(world, site, command->bridge, command->kind == ORCA_FEDERATION_OPEN);
+        set_end(world, site, command->bridge, command->kind == ORCA_FEDERATION_OPEN);
         break;
     case ORCA_FEDERATION_METER:
         for (guint i = 0; i < bridges->len; i++) {

@@ -1,1 +1,1 @@
-benchmark('planner', executable('planner', 'planner.c', dependencies: accord_dep), timeout: 600)
+benchmark('planner', executable('planner', 'planner.c', dependencies: cip_model_dep), timeout: 600)

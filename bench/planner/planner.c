@@ -20,18 +20,18 @@ static gboolean compare_with_optimum(void)
     double worst = 0;
 
     for (guint32 seed = 0; seed < SMALL_PROBLEMS; seed++) {
-        g_autoptr(Puzzle) puzzle = puzzle_small(seed);
-        g_autoptr(OrcaPlan) plan = orca_plan(&puzzle->problem, NULL);
-        Judgement best = exhaustive_best(&puzzle->problem);
+        g_autoptr(RandomProblem) sample = random_problem_small(seed);
+        g_autoptr(OrcaPlan) plan = orca_plan(&sample->problem, NULL);
+        Judgement best = exhaustive_best(&sample->problem);
 
         if (best.fault != NULL)
             continue;
         solvable++;
 
-        Judgement found = plan != NULL ? judge_plan(&puzzle->problem, plan->steps, plan->count)
+        Judgement found = plan != NULL ? judge_plan(&sample->problem, plan->steps, plan->count)
                                        : (Judgement){.fault = "no plan"};
-        if (found.fault != NULL || found.strays > best.strays) {
-            printf("seed %u: %s\n", seed, found.fault != NULL ? found.fault : "more strays");
+        if (found.fault != NULL || found.misplaced > best.misplaced) {
+            printf("seed %u: %s\n", seed, found.fault != NULL ? found.fault : "more misplaced");
             missed++;
             continue;
         }
@@ -49,16 +49,16 @@ static gboolean time_large(double slack)
     int planned = 0;
 
     for (guint32 seed = 0; seed < LARGE_PROBLEMS; seed++) {
-        g_autoptr(Puzzle) puzzle = puzzle_large(seed, OPERATORS, SITES, slack);
+        g_autoptr(RandomProblem) sample = random_problem_large(seed, OPERATORS, SITES, slack);
         g_autoptr(GError) error = NULL;
         clock_t start = clock();
-        g_autoptr(OrcaPlan) plan = orca_plan(&puzzle->problem, &error);
+        g_autoptr(OrcaPlan) plan = orca_plan(&sample->problem, &error);
         double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
 
         if (plan == NULL)
             printf("seed %u: %s\n", seed, error->message);
         else
-            planned += judge_plan(&puzzle->problem, plan->steps, plan->count).fault == NULL;
+            planned += judge_plan(&sample->problem, plan->steps, plan->count).fault == NULL;
         slowest_s = MAX(slowest_s, seconds);
         total_s += seconds;
     }

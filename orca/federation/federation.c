@@ -1,12 +1,29 @@
-/* The envoy's life cycle, and its step: hands each input to the part whose job it is. */
-#include "orca/federation/component/component.h"
+/* The federation's life cycle, and its step: hands each input to the part whose job it is. */
+#include "orca/federation/federation.h"
+#include "orca/federation/backup/hosted_job.h"
+#include "orca/federation/discovery/discovery.h"
+#include "orca/federation/inquiry/inquiry.h"
 
 /* In the order that they work. Those that use a part come before it, so that it can tell what is
  * no longer asked of it. */
-static const FederationPart *const parts[] = {
-    &vault_part,  &wards_part,  &keepers_part, &guests_part,    &pursuits_part, &fragments_part,
-    &tolls_part,  &turns_part,  &search_part,  &directory_part, &branch_part,   &accounts_part,
-    &center_part, &stages_part, &roster_part,  &post_part,
+static const Component *const components[] = {
+    &storage_component,
+    &protected_jobs_component,
+    &selection_component,
+    &hosted_jobs_component,
+    &inquiries_component,
+    &fragments_component,
+    &metering_component,
+    &vo_scheduler_component,
+    &search_component,
+    &directory_component,
+    &hierarchy_component,
+    &accounts_component,
+    &center_component,
+    &managed_jobs_component,
+    &local_jobs_component,
+    &messaging_component,
+    NULL,
 };
 
 static const char *const service_names[] = {"planner", "sources", "store", "site"};
@@ -17,6 +34,7 @@ OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint3
     OrcaFederation *federation = g_new(OrcaFederation, 1);
 
     *federation = (OrcaFederation){
+        .components = components,
         .setup = setup,
         .agreements = setup->agreements,
         .inventory = orca_inventory_read(setup, site, NULL),
@@ -30,8 +48,8 @@ OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint3
     ORCA_CHECK(federation->inventory != NULL);
     g_ptr_array_add(federation->withdrawn, NULL);
     federation_clear_outbox(federation);
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        parts[i]->open(federation);
+    for (size_t i = 0; components[i] != NULL; i++)
+        components[i]->open(federation);
     return federation;
 }
 
@@ -39,8 +57,8 @@ void orca_federation_free(OrcaFederation *federation)
 {
     if (federation == NULL)
         return;
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        parts[i]->close(federation);
+    for (size_t i = 0; components[i] != NULL; i++)
+        components[i]->close(federation);
     federation_clear_outbox(federation);
     g_array_unref(federation->commands);
     g_array_unref(federation->garbage);
@@ -50,32 +68,21 @@ void orca_federation_free(OrcaFederation *federation)
     g_free(federation);
 }
 
-void federation_read(OrcaFederation *federation, const Letter *letter)
+static void on_site_command(OrcaFederation *federation, const OrcaCommand *command)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        for (const LetterReader *reader = parts[i]->readers; reader != NULL && reader->hear != NULL;
-             reader++) {
-            if (orca_node_is(letter->node, reader->element))
-                reader->hear(federation, letter);
-        }
-    }
-}
-
-static void hear_site(OrcaFederation *federation, const OrcaCommand *command)
-{
-    roster_hear(federation, command);
+    local_jobs_on_command(federation, command);
     if (command->kind != ORCA_COMMAND_NOTIFY)
         return;
-    wards_take_notice(federation, command);
+    protected_jobs_on_notice(federation, command);
     if (command->orchestrator != federation->orchestrator)
         return;
     if (command->notice->kind == ORCA_NOTICE_METRICS)
-        guests_hear_metrics(federation, command->notice);
+        hosted_jobs_on_metrics(federation, command->notice);
     federation->started |= command->notice->kind == ORCA_NOTICE_START;
-    stages_hear(federation, command->notice);
+    managed_jobs_on_notice(federation, command->notice);
 }
 
-static void hear_of_service(OrcaFederation *federation, const char *name, gboolean up)
+static void on_service(OrcaFederation *federation, const char *name, gboolean up)
 {
     for (Service service = 0; service < SERVICE_COUNT; service++) {
         if (g_strcmp0(name, service_names[service]) == 0)
@@ -87,47 +94,47 @@ static void hear_of_service(OrcaFederation *federation, const char *name, gboole
 static void serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
 {
     if (request->kind == ORCA_REQUEST_HONOUR)
-        terms_serve(federation, orchestrator, request);
+        access_serve(federation, orchestrator, request);
     else if (request->kind == ORCA_REQUEST_OFFLOAD)
-        wards_serve(federation, orchestrator, request);
+        protected_jobs_serve(federation, orchestrator, request);
     else
-        pursuits_serve(federation, orchestrator, request);
+        inquiries_serve(federation, orchestrator, request);
 }
 
 static void finish(OrcaFederation *federation)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (parts[i]->finish != NULL)
-            parts[i]->finish(federation);
+    for (size_t i = 0; components[i] != NULL; i++) {
+        if (components[i]->finish != NULL)
+            components[i]->finish(federation);
     }
     federation_figure(federation, "cip_refusals", (double)federation->refusals);
     federation->started = FALSE;
     g_array_set_size(federation->commands, 0);
 }
 
-static void hear(OrcaFederation *federation, const OrcaFederationInput *input)
+static void handle(OrcaFederation *federation, const OrcaFederationInput *input)
 {
     switch (input->kind) {
     case ORCA_FEDERATION_TICK:
         break;
     case ORCA_FEDERATION_SITE_COMMAND:
-        hear_site(federation, input->command);
+        on_site_command(federation, input->command);
         break;
     case ORCA_FEDERATION_REQUEST:
         serve(federation, input->orchestrator, input->request);
         break;
     case ORCA_FEDERATION_MESSAGE:
         if (federation->started && !federation->down[SERVICE_SITE])
-            post_receive(federation, input->site, input->letter);
+            messaging_receive(federation, input->site, input->message);
         break;
     case ORCA_FEDERATION_IMPOSTOR:
-        terms_log(federation, input->text, "identify", input->text, FALSE, "identity");
+        access_log(federation, input->text, "identify", input->text, FALSE, "identity");
         break;
     case ORCA_FEDERATION_TRAFFIC:
-        tolls_hear_traffic(federation, input);
+        metering_on_traffic(federation, input);
         break;
     case ORCA_FEDERATION_SERVICE:
-        hear_of_service(federation, input->text, input->up);
+        on_service(federation, input->text, input->up);
         break;
     case ORCA_FEDERATION_FINISH:
         finish(federation);
@@ -142,10 +149,10 @@ static void settle(OrcaFederation *federation)
         federation->unsettled = FALSE;
         if (!federation->started)
             return;
-        terms_follow_clock(federation);
-        for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-            if (parts[i]->work != NULL)
-                parts[i]->work(federation);
+        access_follow_clock(federation);
+        for (size_t i = 0; components[i] != NULL; i++) {
+            if (components[i]->reconcile != NULL)
+                components[i]->reconcile(federation);
         }
     } while (federation->unsettled);
 }
@@ -155,7 +162,7 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
 {
     federation_clear_outbox(federation);
     federation->now_ns = MAX(federation->now_ns, input->now_ns);
-    hear(federation, input);
+    handle(federation, input);
 
     /* The site is in the middle of a step of its own, and has more to say. */
     if (input->kind == ORCA_FEDERATION_SITE_COMMAND || input->kind == ORCA_FEDERATION_TRAFFIC)

@@ -1,92 +1,12 @@
-/* A site's dealings with other sites. A step function, with one instance per site.
+/* What one site does with other sites: a step function, with one instance per site.
  *
- * It knows the others only by letters, which can be late or lost. It runs jobs as one more
- * orchestrator of its own site: the world attaches it right after the scenario's. */
+ * It knows the others only by messages, which can be late or lost. It runs jobs as one more
+ * orchestrator of its own site, which the world attaches right after the scenario's. */
 #pragma once
 
-#include "orca/site/site.h"
+#include "orca/federation/component/step.h"
 
-typedef struct OrcaFederation OrcaFederation;
-
-/* One stream from an Export at one site to an Import at another. Each end opens its own half, and
- * tuples pass only while both are open. They go against the Import's credits, and are shed at the
- * Export when it has none, so that no site can hold up another's stream. */
-typedef struct {
-    uint32_t from_site;
-    uint32_t to_site;
-    uint64_t number; /* the sender's; never used again */
-    uint32_t job;    /* this end, by the site's own numbers; its unit has one replica */
-    uint32_t vertex;
-} OrcaBridge;
-
-typedef enum {
-    ORCA_FEDERATION_TICK,
-    /* command: each that the site gives, in order. That includes every ORCA_COMMAND_NOTIFY, and
-     * those for the envoy's own number go nowhere else. */
-    ORCA_FEDERATION_SITE_COMMAND,
-    /* orchestrator, request: a policy's, for which orca_federation_serves() */
-    ORCA_FEDERATION_REQUEST,
-    /* site, letter. The world vouches for `site`, by its key; the letter may say anything. */
-    ORCA_FEDERATION_MESSAGE,
-    /* text: the name that was claimed by someone whom the world cannot vouch for */
-    ORCA_FEDERATION_IMPOSTOR,
-    /* bridge, tuples, bytes: what has left by an outgoing bridge since it was last told. Tell it
-     * in answer to ORCA_FEDERATION_METER and ORCA_FEDERATION_CLOSE, and before
-     * ORCA_FEDERATION_FINISH. */
-    ORCA_FEDERATION_TRAFFIC,
-    /* text ("planner", "sources", "store", or "site" for all of it), up: by a fault */
-    ORCA_FEDERATION_SERVICE,
-    /* The run ends: it records what is left, and its lines of the summary. No command follows. */
-    ORCA_FEDERATION_FINISH,
-} OrcaFederationInputKind;
-
-/* Pointers are borrowed for the step. */
-typedef struct {
-    OrcaFederationInputKind kind;
-    int64_t now_ns;
-    uint32_t site;
-    uint32_t orchestrator;
-    gboolean up;
-    uint64_t tuples;
-    uint64_t bytes; /* the sum of the tuples' `bytes` */
-    const char *text;
-    const OrcaCommand *command;
-    const OrcaRequest *request;
-    GBytes *letter;
-    OrcaBridge bridge;
-} OrcaFederationInput;
-
-typedef enum {
-    ORCA_FEDERATION_ASK_SITE, /* request: give it to the site, later, as the envoy's own */
-    ORCA_FEDERATION_NOTIFY,   /* orchestrator, notice */
-    /* site, letter, bytes: what it weighs on the link, which is more than its size when it stands
-     * for stored data. Letters to one site wait behind each other, but not behind tuples, and
-     * `bulk` ones wait only behind other bulk. */
-    ORCA_FEDERATION_SEND,
-    ORCA_FEDERATION_OPEN,  /* bridge: this site's half. Its job has been added. */
-    ORCA_FEDERATION_CLOSE, /* bridge. Its job may be gone. */
-    ORCA_FEDERATION_METER, /* report the traffic of every outgoing bridge */
-} OrcaFederationCommandKind;
-
-typedef struct {
-    OrcaFederationCommandKind kind;
-    uint32_t site;
-    uint32_t orchestrator;
-    gboolean bulk;
-    uint64_t bytes;
-    GBytes *letter;
-    const OrcaRequest *request;
-    const OrcaNotice *notice;
-    OrcaBridge bridge;
-} OrcaFederationCommand;
-
-/* Valid, with all that it points to, until the envoy's next step. */
-typedef struct {
-    uint32_t count;
-    const OrcaFederationCommand *items;
-} OrcaFederationCommands;
-
-/* Only for a setup that has a charter. `orchestrator` is the number that it will be attached as.
+/* Only for a setup that has agreements. `orchestrator` is the number that it will be attached as.
  * Borrows `setup` and `recorder`. */
 OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint32_t orchestrator,
                                     OrcaRecorder *recorder);
@@ -99,5 +19,5 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
 /* When it next needs a tick; NEVER_NS if it does not. */
 int64_t orca_federation_wake_ns(const OrcaFederation *federation);
 
-/* Whether a policy's request is for the envoy rather than the site. */
+/* Whether a policy's request is for the federation rather than the site. */
 gboolean orca_federation_serves(const OrcaRequest *request);

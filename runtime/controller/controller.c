@@ -72,7 +72,7 @@ static void start(Controller *controller)
 
     controller->clock.origin_real_ns = controller_real_ns(controller);
     while (!controller->loop.error &&
-           !federated_muster(controller->federated, &controller->clock.origin_real_ns))
+           !federated_sync_start(controller->federated, &controller->clock.origin_real_ns))
         wait_a_little(controller, controller_real_ns(controller) + START_SYNC_REAL_NS);
     controller->loop.started = TRUE;
     for (guint i = 0; i < controller->hosts.all->len; i++)
@@ -142,7 +142,7 @@ static void summarize(Controller *controller)
                  controller->loop.error ? NULL : &controller->loop.error);
     orca_site_figures_record(&figures, controller->clock.end_ns, controller->plan->recorder);
     provisioning_record(controller->provisioning, controller->clock.end_ns);
-    federated_account(controller->federated);
+    federated_write_snapshot(controller->federated);
 }
 
 static gboolean prepare_bootstrap(Controller *controller, const Scenario *scenario, GError **error)

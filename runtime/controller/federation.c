@@ -1,9 +1,9 @@
-/* Steps a site's envoy, and carries out what it says. */
+/* Steps a site's federation, and carries out what it says. */
 #include "runtime/controller/federation.h"
 
 #include "runtime/controller/gateway.h"
 
-#define ROUND_REAL_NS (250 * NS_PER_MS)
+#define REFRESH_REAL_NS (250 * NS_PER_MS)
 
 #define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
 
@@ -14,13 +14,13 @@ struct FederatedSite {
     Controller *controller;
     Logbook *logbook;
     OrcaFederation *federation;
-    Courier *courier;
+    Transport *transport;
     Gateway *gateway;
     uint32_t orchestrator;
     gboolean ready;
     gboolean finished;
     int64_t federation_ns; /* of its last step */
-    int64_t next_round_ns;
+    int64_t next_refresh_ns;
     int64_t next_tally_ns;
 };
 
@@ -29,10 +29,11 @@ static int64_t scaled_ns(const FederatedSite *federated, int64_t real_ns)
     return (int64_t)((double)real_ns * federated->controller->options->speed);
 }
 
-static void carry_out(FederatedSite *federated, const OrcaFederationCommand *command,
-                      GArray *requests, GArray *traffic)
+static void apply(FederatedSite *federated, const OrcaFederationCommand *command, GArray *requests,
+                  GArray *traffic)
 {
-    Dispatch letter = {command->bulk ? DISPATCH_BULK : DISPATCH_LETTER, .bytes = command->letter};
+    WanFrame message = {command->bulk ? WAN_FRAME_BULK : WAN_FRAME_MESSAGE,
+                        .bytes = command->message};
 
     switch (command->kind) {
     case ORCA_FEDERATION_ASK_SITE:
@@ -43,8 +44,8 @@ static void carry_out(FederatedSite *federated, const OrcaFederationCommand *com
                     command->orchestrator, command->notice, federated->federation_ns);
         break;
     case ORCA_FEDERATION_SEND:
-        courier_send(federated->courier, command->site, letter, command->bytes,
-                     federated->federation_ns);
+        transport_send(federated->transport, command->site, message, command->bytes,
+                       federated->federation_ns);
         break;
     case ORCA_FEDERATION_OPEN:
         gateway_open_bridge(federated->gateway, &command->bridge);
@@ -76,7 +77,7 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
         input.now_ns = federated->federation_ns;
         orca_federation_step(federated->federation, &input, &commands);
         for (uint32_t at = 0; at < commands.count && !controller->loop.ending; at++)
-            carry_out(federated, &commands.items[at], requests, inputs);
+            apply(federated, &commands.items[at], requests, inputs);
         if (requests->len > 0)
             controller_queue_input(controller,
                                    &(OrcaInput){ORCA_INPUT_REQUESTS, at_ns, federated->orchestrator,
@@ -85,21 +86,21 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
     }
 }
 
-static void deliver(void *data, uint32_t site, const Dispatch *dispatch)
+static void deliver(void *data, uint32_t site, const WanFrame *frame)
 {
     FederatedSite *federated = data;
     g_autoptr(GBytes) empty = g_bytes_new(NULL, 0);
 
-    if (dispatch->kind != DISPATCH_LETTER && dispatch->kind != DISPATCH_BULK)
-        gateway_receive(federated->gateway, site, dispatch);
+    if (frame->kind != WAN_FRAME_MESSAGE && frame->kind != WAN_FRAME_BULK)
+        gateway_receive(federated->gateway, site, frame);
     else
         step(federated,
              (OrcaFederationInput){ORCA_FEDERATION_MESSAGE, .site = site,
-                                   .letter = dispatch->bytes ? dispatch->bytes : empty},
-             dispatch->arrive_ns);
+                                   .message = frame->bytes ? frame->bytes : empty},
+             frame->arrive_ns);
 }
 
-static void expose(void *data, const char *claimed, const char *how)
+static void report_impostor(void *data, const char *claimed, const char *how)
 {
     FederatedSite *federated = data;
     Controller *controller = federated->controller;
@@ -124,22 +125,23 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
 {
     const RunPlan *plan = controller->plan;
     FederatedSite *federated = g_new(FederatedSite, 1);
-    g_autofree char *sign = g_build_filename(controller->endpoints.scratch->path, SITE_SIGN, NULL);
+    g_autofree char *marker =
+        g_build_filename(controller->endpoints.scratch->path, SITE_SIGN, NULL);
 
     *federated = (FederatedSite){controller, membership->logbook,
                                  .orchestrator = controller->spec->orchestrators->len};
     federated->federation =
         orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
-    federated->courier =
-        courier_open(plan->setup, membership->site, membership->peers, membership->keys,
-                     controller->options->speed, (CourierHooks){deliver, expose, federated}, error);
+    federated->transport = transport_open(
+        plan->setup, membership->site, membership->peers, membership->keys,
+        controller->options->speed, (TransportHooks){deliver, report_impostor, federated}, error);
     federated->gateway =
-        federated->courier ? gateway_open(controller, federated->courier, error) : NULL;
+        federated->transport ? gateway_open(controller, federated->transport, error) : NULL;
     if (!federated->gateway) {
         federated_close(federated);
         return NULL;
     }
-    g_file_set_contents(sign, controller->spec->name, -1, NULL);
+    g_file_set_contents(marker, controller->spec->name, -1, NULL);
     return federated;
 }
 
@@ -148,43 +150,43 @@ void federated_close(FederatedSite *federated)
     if (!federated)
         return;
     gateway_close(federated->gateway);
-    courier_close(federated->courier);
+    transport_close(federated->transport);
     orca_federation_free(federated->federation);
     g_free(federated);
 }
 
-static void name_absentees(FederatedSite *federated)
+static void warn_of_absent_sites(FederatedSite *federated)
 {
     Controller *controller = federated->controller;
     const OrcaSetup *setup = controller->plan->setup;
 
     for (uint32_t site = 0; site < setup->sites->len; site++)
-        if (site != controller->number && !courier_reaches(federated->courier, site))
+        if (site != controller->number && !transport_reaches(federated->transport, site))
             controller_warn(controller, "site_absent", FALSE, "Site %s starts without site %s.",
                             controller->spec->name, peers_site_name(setup, site));
 }
 
-gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns)
+gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns)
 {
     if (!federated)
         return TRUE;
 
     int64_t now_ns = clock_real_ns();
     Controller *controller = federated->controller;
-    Muster *muster = courier_muster(federated->courier);
+    StartSync *sync = transport_start_sync(federated->transport);
     int64_t patience_ns = controller->options->patience_ns;
 
     *origin_real_ns = now_ns;
     if (!federated->ready)
-        muster_be_ready(muster, now_ns + (patience_ns > 0 ? patience_ns : NEVER_NS));
+        start_sync_set_ready(sync, now_ns + (patience_ns > 0 ? patience_ns : NEVER_NS));
     federated->ready = TRUE;
-    if (muster_is_second_life(muster))
+    if (start_sync_is_rejoin(sync))
         return spyhop_run_broke(&controller->loop.error,
                                 "site %s has already taken part in this run, and cannot join it "
                                 "again; wait for the next",
                                 controller->spec->name);
 
-    int64_t origin_ns = muster_origin_ns(muster, now_ns);
+    int64_t origin_ns = start_sync_origin_ns(sync, now_ns);
     if (origin_ns == 0 || origin_ns > now_ns)
         return FALSE;
     *origin_real_ns = origin_ns;
@@ -193,18 +195,18 @@ gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns)
                         controller->spec->name,
                         ns_to_seconds(scaled_ns(federated, now_ns - origin_ns)));
     else
-        name_absentees(federated);
+        warn_of_absent_sites(federated);
     return TRUE;
 }
 
-void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns)
+void federated_on_command(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns)
 {
     if (!federated)
         return;
     if (command->kind == ORCA_COMMAND_ADD_JOB || command->kind == ORCA_COMMAND_REMOVE_JOB ||
         command->kind == ORCA_COMMAND_ROUTE)
         logbook_write(federated->logbook, &(LogEntry){LOG_COMMAND, now_ns, .command = command});
-    gateway_follow(federated->gateway, command);
+    gateway_on_command(federated->gateway, command);
     step(federated, (OrcaFederationInput){ORCA_FEDERATION_SITE_COMMAND, .command = command},
          now_ns);
 }
@@ -218,7 +220,7 @@ void federated_serve(FederatedSite *federated, uint32_t orchestrator, const Orca
          at_ns);
 }
 
-void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns)
+void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns)
 {
     if (!federated)
         return;
@@ -231,33 +233,35 @@ void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64
     for (uint32_t site = 0;
          effect->kind == FAULT_EFFECT_PARTITION && site < controller->plan->setup->sites->len;
          site++)
-        courier_cut(federated->courier, site,
-                    fault_schedule_cuts(controller->loop.faults, controller->number, site), at_ns);
+        transport_cut(federated->transport, site,
+                      fault_schedule_cuts(controller->loop.faults, controller->number, site),
+                      at_ns);
 }
 
-static void write_account(FederatedSite *federated, int64_t now_ns, gboolean closed)
+static void write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean closed)
 {
     Controller *controller = federated->controller;
     gboolean with_tally = closed || now_ns >= federated->next_tally_ns;
     g_autoptr(GBytes) tally = with_tally ? orca_tally_pack(books_tally(controller->books)) : NULL;
     g_autoptr(GBytes) backlogs = with_tally ? books_backlogs(controller->books) : NULL;
-    g_autoptr(GBytes) passages = gateway_passages(federated->gateway);
-    g_autoptr(GBytes) lives = muster_lives(courier_muster(federated->courier));
-    LogEntry account = {LOG_ACCOUNT,
-                        now_ns,
-                        .closed = closed,
-                        .books = closed ? books_tally(controller->books)->books
-                                        : books_as_if_killed(controller),
-                        .tally = tally,
-                        .backlogs = backlogs,
-                        .passages = passages,
-                        .lives = lives};
+    g_autoptr(GBytes) bridge_counts = gateway_bridge_counts(federated->gateway);
+    g_autoptr(GBytes) incarnations =
+        start_sync_incarnations(transport_start_sync(federated->transport));
+    LogEntry snapshot = {LOG_SNAPSHOT,
+                         now_ns,
+                         .closed = closed,
+                         .books = closed ? books_tally(controller->books)->books
+                                         : books_as_if_killed(controller),
+                         .tally = tally,
+                         .backlogs = backlogs,
+                         .bridge_counts = bridge_counts,
+                         .incarnations = incarnations};
 
     if (with_tally)
         federated->next_tally_ns = now_ns + now_ns / TALLY_GROWTH;
     orca_site_add_figures(controller->site, closed ? now_ns : controller->clock.site_ns,
-                          &account.figures);
-    logbook_write(federated->logbook, &account);
+                          &snapshot.figures);
+    logbook_write(federated->logbook, &snapshot);
 }
 
 static void check_clocks(FederatedSite *federated)
@@ -266,7 +270,7 @@ static void check_clocks(FederatedSite *federated)
     const OrcaSetup *setup = controller->plan->setup;
 
     for (uint32_t site = 0; site < setup->sites->len; site++) {
-        int64_t skew_ns = ABS(muster_skew_ns(courier_muster(federated->courier), site));
+        int64_t skew_ns = ABS(start_sync_skew_ns(transport_start_sync(federated->transport), site));
 
         if (skew_ns > MOST_SKEW_REAL_NS)
             controller_warn(controller, "clocks_apart", TRUE,
@@ -284,9 +288,9 @@ int64_t federated_next_ns(const Controller *controller)
     if (!federated)
         return NEVER_NS;
 
-    int64_t arrival_ns = courier_next_ns(federated->courier);
+    int64_t arrival_ns = transport_next_ns(federated->transport);
     int64_t wake_ns = orca_federation_wake_ns(federated->federation);
-    return MIN(MIN(arrival_ns, wake_ns), federated->next_round_ns);
+    return MIN(MIN(arrival_ns, wake_ns), federated->next_refresh_ns);
 }
 
 void federated_work(Controller *controller, int64_t at_ns)
@@ -294,15 +298,15 @@ void federated_work(Controller *controller, int64_t at_ns)
     FederatedSite *federated = controller->federated;
     int64_t now_ns = controller_now_ns(controller);
 
-    if (courier_next_ns(federated->courier) <= at_ns) {
-        courier_deliver(federated->courier, now_ns);
-    } else if (federated->next_round_ns > at_ns) {
+    if (transport_next_ns(federated->transport) <= at_ns) {
+        transport_deliver(federated->transport, now_ns);
+    } else if (federated->next_refresh_ns > at_ns) {
         step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_TICK}, at_ns);
     } else {
-        federated->next_round_ns = now_ns + scaled_ns(federated, ROUND_REAL_NS);
+        federated->next_refresh_ns = now_ns + scaled_ns(federated, REFRESH_REAL_NS);
         gateway_refresh(federated->gateway);
         check_clocks(federated);
-        write_account(federated, now_ns, FALSE);
+        write_snapshot(federated, now_ns, FALSE);
     }
 }
 
@@ -313,7 +317,7 @@ void federated_finish(FederatedSite *federated)
 
     Controller *controller = federated->controller;
     g_autoptr(GArray) traffic = g_array_new(FALSE, FALSE, sizeof(OrcaFederationInput));
-    guint refusals = courier_refusals(federated->courier);
+    guint refusals = transport_refusals(federated->transport);
 
     gateway_meter(federated->gateway, traffic);
     for (guint i = 0; i < traffic->len; i++)
@@ -328,8 +332,8 @@ void federated_finish(FederatedSite *federated)
                         refusals);
 }
 
-void federated_account(FederatedSite *federated)
+void federated_write_snapshot(FederatedSite *federated)
 {
     if (federated)
-        write_account(federated, federated->controller->clock.end_ns, TRUE);
+        write_snapshot(federated, federated->controller->clock.end_ns, TRUE);
 }

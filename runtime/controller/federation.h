@@ -1,22 +1,12 @@
-/* What a controller does as one site of several: it runs the envoy, with the courier and the
+/* What a controller does as one site of several: it runs the federation, with the transport and the
  * gateway as its world. A NULL border is that of a scenario without sites. */
 #pragma once
 
-#include "runtime/federation/logbook.h"
-#include "runtime/wire/keys.h"
+#include "runtime/federation/membership.h"
 #include "world/model/faults.h"
 
 typedef struct FederatedSite FederatedSite;
 typedef struct Controller Controller;
-
-/* Who a site is among the others. All of it is borrowed. */
-typedef struct Membership {
-    uint32_t site;
-    const GArray *peers; /* of PeerSite */
-    const Keyring *keys;
-    Logbook *logbook;
-    gboolean shares_machine; /* with all the others */
-} Membership;
 
 /* Refuses a scenario or a grace period with which several sites cannot run. */
 gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **error);
@@ -27,15 +17,15 @@ void federated_close(FederatedSite *federated);
 
 /* Call it again and again once this site is ready. TRUE, with the real time of the scenario's time
  * 0, once that has come. It may set the controller's error instead. */
-gboolean federated_muster(FederatedSite *federated, int64_t *origin_real_ns);
+gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns);
 
 /* Each of the site's commands, once the orders have it. */
-void federated_follow(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
+void federated_on_command(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
 
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
                      int64_t at_ns);
 
-void federated_strike(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns);
+void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns);
 
 /* A duty of the agenda. */
 int64_t federated_next_ns(const Controller *controller);
@@ -43,4 +33,4 @@ void federated_work(Controller *controller, int64_t at_ns);
 
 /* At the end, before the books are closed; and after. */
 void federated_finish(FederatedSite *federated);
-void federated_account(FederatedSite *federated);
+void federated_write_snapshot(FederatedSite *federated);

@@ -1,8 +1,8 @@
-/* Keeps a site's halves of bridges, and sorts what PEs and other sites send among them. */
+/* Keeps a site's ends of bridges, and sorts what PEs and other sites send among them. */
 #include "runtime/controller/gateway_internal.h"
 #include "runtime/wire/batch.h"
 
-#define FIRST_PHANTOM (UINT32_C(1) << 31)
+#define FIRST_PROXY (UINT32_C(1) << 31)
 #define MOST_AT_ONCE 256
 #define MOST_EARLY_GRANTS 1024
 #define LONGEST_FIELDS 65536
@@ -11,17 +11,17 @@ typedef struct {
     void *socket;
     uint32_t pe;
     uint32_t incarnation;
-} Door;
+} PeSocket;
 
 typedef struct {
     uint32_t site;
-    Dispatch grant;
+    WanFrame grant;
 } EarlyGrant;
 
-static void close_door(void *door)
+static void close_socket(void *entry)
 {
-    network_close(((Door *)door)->socket, 0);
-    g_free(door);
+    network_close(((PeSocket *)entry)->socket, 0);
+    g_free(entry);
 }
 
 static void free_early_grant(void *early)
@@ -30,91 +30,93 @@ static void free_early_grant(void *early)
     g_free(early);
 }
 
-static void free_half(void *half)
+static void free_bridge_end(void *end)
 {
-    g_byte_array_unref(((Half *)half)->held);
-    g_free(half);
+    g_byte_array_unref(((BridgeEnd *)end)->held);
+    g_free(end);
 }
 
-static void note_flow(Gateway *gateway, const OrcaEnd *end, int64_t tuples)
+static void note_flow(Gateway *gateway, const OrcaEnd *pe_end, int64_t tuples)
 {
-    uint64_t key = (uint64_t)end->pe << 32 | end->incarnation;
+    uint64_t key = (uint64_t)pe_end->pe << 32 | pe_end->incarnation;
     Flow *flow = g_hash_table_lookup(gateway->flows, &key);
 
     if (!flow) {
-        flow = g_memdup2(&(Flow){end->pe, end->incarnation, 0}, sizeof *flow);
+        flow = g_memdup2(&(Flow){pe_end->pe, pe_end->incarnation, 0}, sizeof *flow);
         g_hash_table_insert(gateway->flows, g_memdup2(&key, sizeof key), flow);
     }
     flow->balance += tuples;
 }
 
 /* NULL for a PE that is gone. */
-static void *socket_to(Gateway *gateway, const OrcaEnd *end)
+static void *socket_to(Gateway *gateway, const OrcaEnd *pe_end)
 {
     Controller *controller = gateway->controller;
-    const OrcaJobEntry *job = orca_directory_job(gateway->directory, end->site, end->job);
-    const Incarnation *pe = incarnations_find(controller, end->pe, end->incarnation);
+    const OrcaJobEntry *job = orca_directory_job(gateway->directory, pe_end->site, pe_end->job);
+    const Incarnation *pe = incarnations_find(controller, pe_end->pe, pe_end->incarnation);
 
     if (!job || !pe || !pe->endpoints ||
-        job->graph->vertices[end->vertex].lane >= g_strv_length(pe->endpoints))
+        job->graph->vertices[pe_end->vertex].lane >= g_strv_length(pe->endpoints))
         return NULL;
 
-    const char *endpoint = pe->endpoints[job->graph->vertices[end->vertex].lane];
-    Door *door = g_hash_table_lookup(gateway->doors, endpoint);
-    if (!door) {
-        door = g_new(Door, 1);
-        *door = (Door){network_connect(controller->endpoints.network, ZMQ_PUSH, endpoint,
+    const char *endpoint = pe->endpoints[job->graph->vertices[pe_end->vertex].lane];
+    PeSocket *entry = g_hash_table_lookup(gateway->pe_sockets, endpoint);
+    if (!entry) {
+        entry = g_new(PeSocket, 1);
+        *entry =
+            (PeSocket){network_connect(controller->endpoints.network, ZMQ_PUSH, endpoint,
                                        controller->endpoints.data_keys,
                                        controller->loop.error ? NULL : &controller->loop.error),
-                       end->pe, end->incarnation};
-        g_hash_table_insert(gateway->doors, g_strdup(endpoint), door);
+                       pe_end->pe, pe_end->incarnation};
+        g_hash_table_insert(gateway->pe_sockets, g_strdup(endpoint), entry);
     }
-    return door->socket;
+    return entry->socket;
 }
 
-void half_tell_pe(Half *half, const OrcaMessage *message)
+void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message)
 {
-    Gateway *gateway = half->gateway;
-    const OrcaEnd *end = half->outgoing ? &half->link.from : &half->link.to;
-    void *socket = socket_to(gateway, end);
+    Gateway *gateway = end->gateway;
+    const OrcaEnd *pe_end = end->outgoing ? &end->link.from : &end->link.to;
+    void *socket = socket_to(gateway, pe_end);
     GByteArray *batch = g_byte_array_new();
 
     if (message->kind == ORCA_MESSAGE_TUPLES) {
         gateway->books->sent += message->count;
-        note_flow(gateway, end, message->count);
+        note_flow(gateway, pe_end, message->count);
     }
-    wire_batch_add(batch, &half->link, message);
-    wire_batch_seal(batch, half->sequence, controller_now_ns(gateway->controller), 0);
+    wire_batch_add(batch, &end->link, message);
+    wire_batch_seal(batch, end->sequence, controller_now_ns(gateway->controller), 0);
 
-    g_autoptr(GBytes) frame = g_byte_array_free_to_bytes(batch);
+    g_autoptr(GBytes) packet = g_byte_array_free_to_bytes(batch);
     if (socket)
-        message_send_frame(socket, NULL, frame);
+        message_send_frame(socket, NULL, packet);
 }
 
-void half_tell_peer(const Half *half, Dispatch dispatch, uint64_t bytes)
+void bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes)
 {
-    dispatch.number = half->bridge.number;
-    courier_send(half->gateway->courier, half->peer, dispatch, bytes,
-                 controller_now_ns(half->gateway->controller));
+    frame.number = end->bridge.number;
+    transport_send(end->gateway->transport, end->peer, frame, bytes,
+                   controller_now_ns(end->gateway->controller));
 }
 
-void half_count(Half *half, uint64_t tuples)
+void bridge_end_count(BridgeEnd *end, uint64_t tuples)
 {
-    OrcaBooks *books = half->gateway->books;
+    OrcaBooks *books = end->gateway->books;
 
-    half->passed += tuples;
-    g_array_index(half->gateway->totals, Passage, 2 * half->peer + (half->outgoing ? 1 : 0))
+    end->passed += tuples;
+    g_array_index(end->gateway->totals, BridgeCount, 2 * end->peer + (end->outgoing ? 1 : 0))
         .tuples += tuples;
-    *(half->outgoing ? &books->filtered : &books->created) += tuples;
+    *(end->outgoing ? &books->filtered : &books->created) += tuples;
 }
 
-static Half *find_half(const Gateway *gateway, uint32_t peer, gboolean outgoing, uint64_t number)
+static BridgeEnd *find_bridge_end(const Gateway *gateway, uint32_t peer, gboolean outgoing,
+                                  uint64_t number)
 {
-    for (guint i = 0; i < gateway->halves->len; i++) {
-        Half *half = gateway->halves->pdata[i];
+    for (guint i = 0; i < gateway->ends->len; i++) {
+        BridgeEnd *end = gateway->ends->pdata[i];
 
-        if (half->peer == peer && half->outgoing == outgoing && half->bridge.number == number)
-            return half;
+        if (end->peer == peer && end->outgoing == outgoing && end->bridge.number == number)
+            return end;
     }
     return NULL;
 }
@@ -123,13 +125,13 @@ static void take_message(Gateway *gateway, const OrcaLinkName *name, const OrcaM
 {
     gboolean passed = FALSE;
 
-    for (guint i = 0; i < gateway->halves->len; i++) {
-        Half *half = gateway->halves->pdata[i];
+    for (guint i = 0; i < gateway->ends->len; i++) {
+        BridgeEnd *end = gateway->ends->pdata[i];
 
-        if (half->outgoing && name->to.job == half->phantom)
-            passed = outbound_hear_pe(half, name, message);
-        else if (!half->outgoing && name->from.job == half->phantom)
-            inbound_hear_pe(half, name, message);
+        if (end->outgoing && name->to.job == end->proxy)
+            passed = outbound_on_pe(end, name, message);
+        else if (!end->outgoing && name->from.job == end->proxy)
+            inbound_on_pe(end, name, message);
     }
     if (message->kind != ORCA_MESSAGE_TUPLES)
         return;
@@ -138,16 +140,16 @@ static void take_message(Gateway *gateway, const OrcaLinkName *name, const OrcaM
     note_flow(gateway, &name->from, -(int64_t)message->count);
 }
 
-static gboolean hear_pes(void *data)
+static gboolean on_readable(void *data)
 {
     Gateway *gateway = data;
-    zmq_msg_t frame;
+    zmq_msg_t packet;
 
-    zmq_msg_init(&frame);
-    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&frame, gateway->inlet, ZMQ_DONTWAIT) >= 0;
+    zmq_msg_init(&packet);
+    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&packet, gateway->listener, ZMQ_DONTWAIT) >= 0;
          i++) {
-        g_autofree BatchHeader *batch = g_memdup2(zmq_msg_data(&frame), zmq_msg_size(&frame));
-        const char *why = wire_batch_check(batch, zmq_msg_size(&frame));
+        g_autofree BatchHeader *batch = g_memdup2(zmq_msg_data(&packet), zmq_msg_size(&packet));
+        const char *why = wire_batch_check(batch, zmq_msg_size(&packet));
         const OrcaLinkName *name;
         OrcaMessage message;
         size_t offset = 0;
@@ -157,19 +159,19 @@ static gboolean hear_pes(void *data)
         while (!why && (name = wire_batch_next(batch, &offset, &message)))
             take_message(gateway, name, &message);
     }
-    zmq_msg_close(&frame);
+    zmq_msg_close(&packet);
     return G_SOURCE_CONTINUE;
 }
 
-void gateway_follow(Gateway *gateway, const OrcaCommand *command)
+void gateway_on_command(Gateway *gateway, const OrcaCommand *command)
 {
     if (!orca_directory_apply(gateway->directory, command))
         return;
-    for (guint i = 0; i < gateway->halves->len; i++) {
-        Half *half = gateway->halves->pdata[i];
+    for (guint i = 0; i < gateway->ends->len; i++) {
+        BridgeEnd *end = gateway->ends->pdata[i];
 
-        if (!half->outgoing && half->bridge.job == command->job)
-            inbound_follow(half);
+        if (!end->outgoing && end->bridge.job == command->job)
+            inbound_on_route(end);
     }
 }
 
@@ -186,131 +188,131 @@ static EarlyGrant *take_early_grant(Gateway *gateway, uint32_t site, uint64_t nu
     return NULL;
 }
 
-/* The other half may well open first. A SHUT takes its grant back. */
-static void keep_early_grant(Gateway *gateway, uint32_t site, const Dispatch *dispatch)
+/* The other end may well open first. A SHUT takes its grant back. */
+static void keep_early_grant(Gateway *gateway, uint32_t site, const WanFrame *frame)
 {
-    EarlyGrant *old = take_early_grant(gateway, site, dispatch->number);
+    EarlyGrant *old = take_early_grant(gateway, site, frame->number);
 
     if (!old && gateway->early_grants.length >= MOST_EARLY_GRANTS)
         old = g_queue_pop_head(&gateway->early_grants);
     g_clear_pointer(&old, free_early_grant);
-    if (dispatch->kind != DISPATCH_GRANT)
+    if (frame->kind != WAN_FRAME_GRANT)
         return;
 
     EarlyGrant early = {site,
-                        {DISPATCH_GRANT, .number = dispatch->number, .first = dispatch->first,
-                         .count = dispatch->count, .session = dispatch->session,
-                         .text = g_strdup(dispatch->text)}};
+                        {WAN_FRAME_GRANT, .number = frame->number, .first = frame->first,
+                         .count = frame->count, .session = frame->session,
+                         .text = g_strdup(frame->text)}};
     g_queue_push_tail(&gateway->early_grants, g_memdup2(&early, sizeof early));
 }
 
-void gateway_receive(Gateway *gateway, uint32_t site, const Dispatch *dispatch)
+void gateway_receive(Gateway *gateway, uint32_t site, const WanFrame *frame)
 {
-    gboolean for_sender = dispatch->kind != DISPATCH_TUPLES;
-    Half *half = find_half(gateway, site, for_sender, dispatch->number);
+    gboolean for_sender = frame->kind != WAN_FRAME_TUPLES;
+    BridgeEnd *end = find_bridge_end(gateway, site, for_sender, frame->number);
 
-    if (dispatch->text && strlen(dispatch->text) > LONGEST_FIELDS)
-        courier_refuse(gateway->courier, site, "its list of fields is too long");
-    else if (!half && for_sender)
-        keep_early_grant(gateway, site, dispatch);
-    else if (half && dispatch->kind == DISPATCH_GRANT)
-        outbound_take_grant(half, dispatch);
-    else if (half && dispatch->kind == DISPATCH_SHUT)
-        outbound_disconnect(half);
-    else if (half)
-        inbound_take_tuples(half, dispatch);
+    if (frame->text && strlen(frame->text) > LONGEST_FIELDS)
+        transport_refuse(gateway->transport, site, "its list of fields is too long");
+    else if (!end && for_sender)
+        keep_early_grant(gateway, site, frame);
+    else if (end && frame->kind == WAN_FRAME_GRANT)
+        outbound_take_grant(end, frame);
+    else if (end && frame->kind == WAN_FRAME_CLOSE)
+        outbound_disconnect(end);
+    else if (end)
+        inbound_take_tuples(end, frame);
 }
 
 void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge)
 {
     gboolean outgoing = bridge->from_site == gateway->controller->number;
-    Half *half = g_new(Half, 1);
+    BridgeEnd *end = g_new(BridgeEnd, 1);
 
-    *half = (Half){gateway,
-                   *bridge,
-                   outgoing,
-                   outgoing ? bridge->to_site : bridge->from_site,
-                   FIRST_PHANTOM + gateway->phantoms++,
-                   .held = g_byte_array_new()};
-    g_ptr_array_add(gateway->halves, half);
+    *end = (BridgeEnd){gateway,
+                       *bridge,
+                       outgoing,
+                       outgoing ? bridge->to_site : bridge->from_site,
+                       FIRST_PROXY + gateway->proxy_count++,
+                       .held = g_byte_array_new()};
+    g_ptr_array_add(gateway->ends, end);
     if (!outgoing) {
-        inbound_follow(half);
+        inbound_on_route(end);
         return;
     }
 
-    EarlyGrant *early = take_early_grant(gateway, half->peer, bridge->number);
+    EarlyGrant *early = take_early_grant(gateway, end->peer, bridge->number);
     if (early)
-        outbound_take_grant(half, &early->grant);
+        outbound_take_grant(end, &early->grant);
     g_clear_pointer(&early, free_early_grant);
 }
 
-static void meter(Half *half, GArray *traffic)
+static void meter(BridgeEnd *end, GArray *traffic)
 {
-    OrcaFederationInput input = {ORCA_FEDERATION_TRAFFIC, .tuples = half->unmetered_tuples,
-                                 .bytes = half->unmetered_bytes, .bridge = half->bridge};
+    OrcaFederationInput input = {ORCA_FEDERATION_TRAFFIC, .tuples = end->unmetered_tuples,
+                                 .bytes = end->unmetered_bytes, .bridge = end->bridge};
 
-    if (half->outgoing)
+    if (end->outgoing)
         g_array_append_val(traffic, input);
-    half->unmetered_tuples = 0;
-    half->unmetered_bytes = 0;
+    end->unmetered_tuples = 0;
+    end->unmetered_bytes = 0;
 }
 
 void gateway_meter(Gateway *gateway, GArray *traffic)
 {
-    for (guint i = 0; i < gateway->halves->len; i++)
-        meter(gateway->halves->pdata[i], traffic);
+    for (guint i = 0; i < gateway->ends->len; i++)
+        meter(gateway->ends->pdata[i], traffic);
 }
 
 void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *traffic)
 {
     gboolean outgoing = bridge->from_site == gateway->controller->number;
-    Half *half = find_half(gateway, outgoing ? bridge->to_site : bridge->from_site, outgoing,
-                           bridge->number);
+    BridgeEnd *end = find_bridge_end(gateway, outgoing ? bridge->to_site : bridge->from_site,
+                                     outgoing, bridge->number);
 
-    if (!half)
+    if (!end)
         return;
-    meter(half, traffic);
+    meter(end, traffic);
     if (outgoing)
-        outbound_disconnect(half);
+        outbound_disconnect(end);
     else
-        inbound_close(half);
-    g_ptr_array_remove(gateway->halves, half);
+        inbound_close(end);
+    g_ptr_array_remove(gateway->ends, end);
 }
 
-static gboolean leads_nowhere(void *endpoint G_GNUC_UNUSED, void *data, void *controller)
+static gboolean is_stale(void *endpoint G_GNUC_UNUSED, void *data, void *controller)
 {
-    const Door *door = data;
+    const PeSocket *entry = data;
 
-    return !incarnations_find(controller, door->pe, door->incarnation);
+    return !incarnations_find(controller, entry->pe, entry->incarnation);
 }
 
 void gateway_refresh(Gateway *gateway)
 {
-    g_hash_table_foreach_remove(gateway->doors, leads_nowhere, gateway->controller);
-    for (guint i = 0; i < gateway->halves->len; i++) {
-        Half *half = gateway->halves->pdata[i];
+    g_hash_table_foreach_remove(gateway->pe_sockets, is_stale, gateway->controller);
+    for (guint i = 0; i < gateway->ends->len; i++) {
+        BridgeEnd *end = gateway->ends->pdata[i];
 
-        if (!courier_reaches(gateway->courier, half->peer))
+        if (!transport_reaches(gateway->transport, end->peer))
             continue;
-        if (half->outgoing)
-            outbound_refresh(half);
+        if (end->outgoing)
+            outbound_refresh(end);
         else
-            inbound_grant(half);
+            inbound_grant(end);
     }
 }
 
-GBytes *gateway_passages(const Gateway *gateway)
+GBytes *gateway_bridge_counts(const Gateway *gateway)
 {
-    g_autoptr(GArray) passages = g_array_copy(gateway->totals);
+    g_autoptr(GArray) bridge_counts = g_array_copy(gateway->totals);
 
-    for (guint i = 0; i < gateway->halves->len; i++) {
-        const Half *half = gateway->halves->pdata[i];
-        Passage passage = {half->peer, half->outgoing ? 1 : 0, FALSE, half->bridge.number,
-                           half->passed};
+    for (guint i = 0; i < gateway->ends->len; i++) {
+        const BridgeEnd *end = gateway->ends->pdata[i];
+        BridgeCount bridge_count = {end->peer, end->outgoing ? 1 : 0, FALSE, end->bridge.number,
+                                    end->passed};
 
-        g_array_append_val(passages, passage);
+        g_array_append_val(bridge_counts, bridge_count);
     }
-    return g_bytes_new(passages->data, passages->len * sizeof(Passage));
+    return g_bytes_new(bridge_counts->data, bridge_counts->len * sizeof(BridgeCount));
 }
 
 void gateway_close_books(Gateway *gateway)
@@ -320,8 +322,8 @@ void gateway_close_books(Gateway *gateway)
     void *flow;
 
     g_clear_handle_id(&gateway->watch, g_source_remove);
-    for (guint i = 0; i < gateway->halves->len; i++)
-        gateway->books->pending += ((Half *)gateway->halves->pdata[i])->held_count;
+    for (guint i = 0; i < gateway->ends->len; i++)
+        gateway->books->pending += ((BridgeEnd *)gateway->ends->pdata[i])->held_count;
     g_hash_table_iter_init(&each, gateway->flows);
     while (g_hash_table_iter_next(&each, NULL, &flow))
         g_byte_array_append(flows, flow, sizeof(Flow));
@@ -330,7 +332,7 @@ void gateway_close_books(Gateway *gateway)
     books_note_survivor(gateway->controller->books, (uint64_t)GATEWAY_PE << 32, bytes);
 }
 
-Gateway *gateway_open(Controller *controller, Courier *courier, GError **error)
+Gateway *gateway_open(Controller *controller, Transport *transport, GError **error)
 {
     Gateway *gateway = g_new(Gateway, 1);
     g_autofree char *wanted =
@@ -340,23 +342,24 @@ Gateway *gateway_open(Controller *controller, Courier *courier, GError **error)
 
     *gateway = (Gateway){
         .controller = controller,
-        .courier = courier,
+        .transport = transport,
         .books = &books_tally(controller->books)->books,
         .directory = orca_directory_new(),
-        .doors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_door),
+        .pe_sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_socket),
         .flows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
-        .halves = g_ptr_array_new_with_free_func(free_half),
-        .totals = g_array_new(FALSE, FALSE, sizeof(Passage)),
+        .ends = g_ptr_array_new_with_free_func(free_bridge_end),
+        .totals = g_array_new(FALSE, FALSE, sizeof(BridgeCount)),
     };
     for (uint32_t i = 0; i < 2 * controller->plan->setup->sites->len; i++)
-        g_array_append_vals(gateway->totals, &(Passage){i / 2, (uint16_t)(i % 2), TRUE, 0, 0}, 1);
-    gateway->inlet = network_listen(controller->endpoints.network, ZMQ_PULL, wanted,
-                                    controller->endpoints.data_keys, &gateway->endpoint, error);
-    if (!gateway->inlet) {
+        g_array_append_vals(gateway->totals, &(BridgeCount){i / 2, (uint16_t)(i % 2), TRUE, 0, 0},
+                            1);
+    gateway->listener = network_listen(controller->endpoints.network, ZMQ_PULL, wanted,
+                                       controller->endpoints.data_keys, &gateway->endpoint, error);
+    if (!gateway->listener) {
         gateway_close(gateway);
         return NULL;
     }
-    gateway->watch = network_watch(gateway->inlet, hear_pes, gateway);
+    gateway->watch = network_watch(gateway->listener, on_readable, gateway);
     controller->bootstrap.gateway = gateway->endpoint;
     return gateway;
 }
@@ -366,10 +369,10 @@ void gateway_close(Gateway *gateway)
     if (!gateway)
         return;
     g_clear_handle_id(&gateway->watch, g_source_remove);
-    network_close(gateway->inlet, 0);
-    g_hash_table_unref(gateway->doors);
+    network_close(gateway->listener, 0);
+    g_hash_table_unref(gateway->pe_sockets);
     g_hash_table_unref(gateway->flows);
-    g_ptr_array_unref(gateway->halves);
+    g_ptr_array_unref(gateway->ends);
     g_array_unref(gateway->totals);
     g_queue_clear_full(&gateway->early_grants, free_early_grant);
     orca_directory_free(gateway->directory);

@@ -1,6 +1,6 @@
 /* The one way by which tuples leave or enter a site. To the site's PEs it is one more PE, at the
- * other end of a link; to the other site's gateway it speaks in dispatches. It passes tuples only
- * for bridges that the envoy has opened. Main thread only.
+ * other end of a link; to the other site's gateway it speaks in frames. It passes tuples only
+ * for bridges that the federation has opened. Main thread only.
  *
  * In the site's own books, a tuple that enters is created and one that leaves is filtered. */
 #pragma once
@@ -13,11 +13,11 @@
 typedef struct Gateway Gateway;
 
 /* Puts its endpoint in the controller's briefing. */
-Gateway *gateway_open(Controller *controller, Courier *courier, GError **error);
+Gateway *gateway_open(Controller *controller, Transport *transport, GError **error);
 void gateway_close(Gateway *gateway);
 
 /* Each of the site's commands, once the orders have it. */
-void gateway_follow(Gateway *gateway, const OrcaCommand *command);
+void gateway_on_command(Gateway *gateway, const OrcaCommand *command);
 
 void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge);
 
@@ -25,13 +25,13 @@ void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge);
 void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *traffic);
 void gateway_meter(Gateway *gateway, GArray *traffic);
 
-void gateway_receive(Gateway *gateway, uint32_t site, const Dispatch *dispatch);
+void gateway_receive(Gateway *gateway, uint32_t site, const WanFrame *frame);
 
 /* Call it now and then: repeats what a broken connection may have lost. */
 void gateway_refresh(Gateway *gateway);
 
-/* Of Passage: a total each way for each site, and then each open bridge. */
-GBytes *gateway_passages(const Gateway *gateway);
+/* Of BridgeCount: a total each way for each site, and then each open bridge. */
+GBytes *gateway_bridge_counts(const Gateway *gateway);
 
 /* At the end: puts what it holds, and what is on its way to or from PEs, into the books. */
 void gateway_close_books(Gateway *gateway);

@@ -1,101 +1,102 @@
-/* The Import's half of a bridge: turns its credits into grants, and checks the tuples that come. */
+/* The Import's end of a bridge: turns its credits into grants, and checks the tuples that come. */
 #include "orca/model/fields.h"
 #include "orca/pe/layout.h"
 #include "runtime/controller/gateway_internal.h"
 
 #define BATCH_BYTES ((size_t)4 << 20)
 
-static const OrcaJobEntry *job_of(const Half *half)
+static const OrcaJobEntry *job_of(const BridgeEnd *end)
 {
-    return orca_directory_job(half->gateway->directory, half->bridge.to_site, half->bridge.job);
+    return orca_directory_job(end->gateway->directory, end->bridge.to_site, end->bridge.job);
 }
 
-void inbound_grant(Half *half)
+void inbound_grant(BridgeEnd *end)
 {
-    const OrcaJobEntry *job = job_of(half);
+    const OrcaJobEntry *job = job_of(end);
 
     if (!job)
         return;
 
-    const OrcaVertex *import = &job->graph->vertices[half->bridge.vertex];
+    const OrcaVertex *import = &job->graph->vertices[end->bridge.vertex];
     g_autofree char *fields = orca_schema_format(&import->inputs[0]);
-    uint64_t limit = half->passed - half->held_count + half->credits;
+    uint64_t limit = end->passed - end->held_count + end->credits;
 
-    half->limit = MAX(half->limit, limit);
-    half_tell_peer(half,
-                   (Dispatch){DISPATCH_GRANT, .first = limit, .count = MAX(import->queue, 1),
-                              .session = half->session, .text = fields},
-                   0);
+    end->limit = MAX(end->limit, limit);
+    bridge_end_send_to_peer(end,
+                            (WanFrame){WAN_FRAME_GRANT, .first = limit,
+                                       .count = MAX(import->queue, 1), .session = end->session,
+                                       .text = fields},
+                            0);
 }
 
-static void close_link(Half *half)
+static void close_link(BridgeEnd *end)
 {
-    if (half->linked)
-        half_tell_pe(half, &(OrcaMessage){.kind = ORCA_MESSAGE_CLOSE});
-    half->linked = FALSE;
-    half->credits = 0;
-    half->session = 0;
+    if (end->linked)
+        bridge_end_send_to_pe(end, &(OrcaMessage){.kind = ORCA_MESSAGE_CLOSE});
+    end->linked = FALSE;
+    end->credits = 0;
+    end->session = 0;
 }
 
-static void open_link(Half *half, const OrcaPeer *peer)
+static void open_link(BridgeEnd *end, const OrcaPeer *peer)
 {
-    const OrcaBridge *bridge = &half->bridge;
+    const OrcaBridge *bridge = &end->bridge;
 
-    half->session = ++half->sessions;
-    half->link = (OrcaLinkName){
-        .from = {bridge->from_site, half->phantom, .pe = GATEWAY_PE},
+    end->session = ++end->sessions;
+    end->link = (OrcaLinkName){
+        .from = {bridge->from_site, end->proxy, .pe = GATEWAY_PE},
         .to = {bridge->to_site, bridge->job, bridge->vertex, 0, peer->pe, peer->incarnation},
         .edge = ORCA_NO_INDEX,
-        .session = half->session,
+        .session = end->session,
     };
-    half->linked = TRUE;
-    half->sequence = broadcast_sequence(half->gateway->controller->broadcast);
-    half_tell_pe(half, &(OrcaMessage){.kind = ORCA_MESSAGE_OPEN, .count = 1});
+    end->linked = TRUE;
+    end->sequence = broadcast_sequence(end->gateway->controller->broadcast);
+    bridge_end_send_to_pe(end, &(OrcaMessage){.kind = ORCA_MESSAGE_OPEN, .count = 1});
 }
 
-void inbound_follow(Half *half)
+void inbound_on_route(BridgeEnd *end)
 {
-    const OrcaJobEntry *job = job_of(half);
+    const OrcaJobEntry *job = job_of(end);
     const OrcaPeer *peer =
-        job ? &job->routes[job->graph->vertices[half->bridge.vertex].unit].peers[0] : NULL;
+        job ? &job->routes[job->graph->vertices[end->bridge.vertex].unit].peers[0] : NULL;
     gboolean runs = peer && peer->phase == ORCA_PHASE_RUNNING;
 
-    if (runs && half->linked && half->link.to.pe == peer->pe &&
-        half->link.to.incarnation == peer->incarnation)
+    if (runs && end->linked && end->link.to.pe == peer->pe &&
+        end->link.to.incarnation == peer->incarnation)
         return;
-    close_link(half);
+    close_link(end);
     if (runs)
-        open_link(half, peer);
-    inbound_grant(half);
+        open_link(end, peer);
+    inbound_grant(end);
 }
 
-static void pass_on_held(Half *half)
+static void pass_on_held(BridgeEnd *end)
 {
     size_t done = 0;
 
-    while (half->held_count > 0 && half->credits > 0) {
-        OrcaMessage part = {.kind = ORCA_MESSAGE_TUPLES, .data = half->held->data + done};
+    while (end->held_count > 0 && end->credits > 0) {
+        OrcaMessage part = {.kind = ORCA_MESSAGE_TUPLES, .data = end->held->data + done};
 
-        for (; part.count < MIN(half->held_count, half->credits) && part.size < BATCH_BYTES;
+        for (; part.count < MIN(end->held_count, end->credits) && part.size < BATCH_BYTES;
              part.count++)
-            part.size += ((const OrcaTuple *)(half->held->data + done + part.size))->length;
-        half_tell_pe(half, &part);
-        half->held_count -= part.count;
-        half->credits -= part.count;
+            part.size += ((const OrcaTuple *)(end->held->data + done + part.size))->length;
+        bridge_end_send_to_pe(end, &part);
+        end->held_count -= part.count;
+        end->credits -= part.count;
         done += part.size;
     }
     if (done > 0)
-        g_byte_array_remove_range(half->held, 0, (guint)done);
+        g_byte_array_remove_range(end->held, 0, (guint)done);
 }
 
-void inbound_hear_pe(Half *half, const OrcaLinkName *name, const OrcaMessage *message)
+void inbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message)
 {
-    if (message->kind != ORCA_MESSAGE_CREDIT || !half->linked ||
-        memcmp(&half->link, name, sizeof *name) != 0)
+    if (message->kind != ORCA_MESSAGE_CREDIT || !end->linked ||
+        memcmp(&end->link, name, sizeof *name) != 0)
         return;
-    half->credits += message->count;
-    pass_on_held(half);
-    inbound_grant(half);
+    end->credits += message->count;
+    pass_on_held(end);
+    inbound_grant(end);
 }
 
 static gboolean are_sound(const uint8_t *data, size_t size, uint32_t count,
@@ -115,45 +116,45 @@ static gboolean are_sound(const uint8_t *data, size_t size, uint32_t count,
 }
 
 /* Why they are refused; or NULL, and they are held. */
-static const char *hold(Half *half, const OrcaJobEntry *job, const Dispatch *dispatch)
+static const char *hold(BridgeEnd *end, const OrcaJobEntry *job, const WanFrame *frame)
 {
     size_t size = 0;
-    const void *given = dispatch->bytes ? g_bytes_get_data(dispatch->bytes, &size) : NULL;
+    const void *given = frame->bytes ? g_bytes_get_data(frame->bytes, &size) : NULL;
     g_autofree uint8_t *aligned = g_memdup2(given, size);
 
-    if (dispatch->first < half->passed || dispatch->first > half->limit ||
-        dispatch->count > half->limit - dispatch->first)
+    if (frame->first < end->passed || frame->first > end->limit ||
+        frame->count > end->limit - frame->first)
         return "its tuples are beyond their credit";
-    if ((dispatch->count > 0 && size == 0) ||
-        !are_sound(aligned, size, dispatch->count,
-                   &job->graph->vertices[half->bridge.vertex].inputs[0]))
+    if ((frame->count > 0 && size == 0) ||
+        !are_sound(aligned, size, frame->count,
+                   &job->graph->vertices[end->bridge.vertex].inputs[0]))
         return "its tuples are malformed";
-    g_byte_array_append(half->held, aligned, (guint)size);
-    half->held_count += dispatch->count;
+    g_byte_array_append(end->held, aligned, (guint)size);
+    end->held_count += frame->count;
     return NULL;
 }
 
-void inbound_take_tuples(Half *half, const Dispatch *dispatch)
+void inbound_take_tuples(BridgeEnd *end, const WanFrame *frame)
 {
-    const OrcaJobEntry *job = job_of(half);
-    const char *why = job ? hold(half, job, dispatch) : NULL;
+    const OrcaJobEntry *job = job_of(end);
+    const char *why = job ? hold(end, job, frame) : NULL;
 
     if (why)
-        courier_refuse(half->gateway->courier, half->peer, why);
+        transport_refuse(end->gateway->transport, end->peer, why);
     if (why || !job)
         return;
 
-    uint64_t missed = dispatch->first - half->passed;
-    half_count(half, missed + dispatch->count);
-    half->gateway->books->lost += missed;
-    pass_on_held(half);
+    uint64_t missed = frame->first - end->passed;
+    bridge_end_count(end, missed + frame->count);
+    end->gateway->books->lost += missed;
+    pass_on_held(end);
     if (missed > 0)
-        inbound_grant(half);
+        inbound_grant(end);
 }
 
-void inbound_close(Half *half)
+void inbound_close(BridgeEnd *end)
 {
-    close_link(half);
-    half->gateway->books->lost += half->held_count;
-    half_tell_peer(half, (Dispatch){.kind = DISPATCH_SHUT}, 0);
+    close_link(end);
+    end->gateway->books->lost += end->held_count;
+    bridge_end_send_to_peer(end, (WanFrame){.kind = WAN_FRAME_CLOSE}, 0);
 }

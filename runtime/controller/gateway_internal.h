@@ -1,4 +1,4 @@
-/* The inside of a gateway: this site's halves of its bridges. */
+/* The inside of a gateway: this site's ends of its bridges. */
 #pragma once
 
 #include "orca/pe/directory.h"
@@ -9,8 +9,8 @@ typedef struct {
     Gateway *gateway;
     OrcaBridge bridge;
     gboolean outgoing;
-    uint32_t peer;    /* the other site */
-    uint32_t phantom; /* the job that stands, for this site's PEs, for the other end */
+    uint32_t peer;  /* the other site */
+    uint32_t proxy; /* the job that stands, for this site's PEs, for the other end */
 
     gboolean linked; /* with the PE of the Export or the Import */
     OrcaLinkName link;
@@ -20,7 +20,7 @@ typedef struct {
     uint64_t limit;   /* of `passed`: outgoing, by the last grant; incoming, by the highest */
 
     /* Outgoing. */
-    uint32_t queue; /* the Import's; 0 while the phantom is not connected */
+    uint32_t queue; /* the Import's; 0 while the proxy is not connected */
     uint64_t unmetered_tuples;
     uint64_t unmetered_bytes;
 
@@ -29,40 +29,40 @@ typedef struct {
     uint64_t sequence; /* of the orders that let the Import run */
     GByteArray *held;  /* tuples that came while it had no room, as when it moves */
     uint32_t held_count;
-} Half;
+} BridgeEnd;
 
 struct Gateway {
     Controller *controller;
-    Courier *courier;
+    Transport *transport;
     OrcaBooks *books;
     OrcaDirectory *directory;
-    void *inlet;
+    void *listener;
     char *endpoint;
     guint watch;
-    GHashTable *doors; /* an endpoint of a PE to its Door */
-    GHashTable *flows; /* a PE's key to its Flow */
-    GPtrArray *halves;
-    uint32_t phantoms;
-    GQueue early_grants; /* for bridges whose half here is not open, or not yet */
-    GArray *totals;      /* of Passage: by site, incoming and then outgoing */
+    GHashTable *pe_sockets; /* an endpoint of a PE to its Door */
+    GHashTable *flows;      /* a PE's key to its Flow */
+    GPtrArray *ends;
+    uint32_t proxy_count;
+    GQueue early_grants; /* for bridges whose end here is not open, or not yet */
+    GArray *totals;      /* of BridgeCount: by site, incoming and then outgoing */
 };
 
 /* gateway.c */
-void half_tell_pe(Half *half, const OrcaMessage *message);
-void half_tell_peer(const Half *half, Dispatch dispatch, uint64_t bytes);
-void half_count(Half *half, uint64_t tuples);
+void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message);
+void bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes);
+void bridge_end_count(BridgeEnd *end, uint64_t tuples);
 
 /* outbound.c */
-void outbound_take_grant(Half *half, const Dispatch *grant);
-void outbound_disconnect(Half *half);
-void outbound_refresh(const Half *half);
+void outbound_take_grant(BridgeEnd *end, const WanFrame *grant);
+void outbound_disconnect(BridgeEnd *end);
+void outbound_refresh(const BridgeEnd *end);
 
 /* FALSE for tuples that it has not passed on. */
-gboolean outbound_hear_pe(Half *half, const OrcaLinkName *name, const OrcaMessage *message);
+gboolean outbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message);
 
 /* inbound.c */
-void inbound_follow(Half *half);
-void inbound_grant(Half *half);
-void inbound_hear_pe(Half *half, const OrcaLinkName *name, const OrcaMessage *message);
-void inbound_take_tuples(Half *half, const Dispatch *dispatch);
-void inbound_close(Half *half);
+void inbound_on_route(BridgeEnd *end);
+void inbound_grant(BridgeEnd *end);
+void inbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message);
+void inbound_take_tuples(BridgeEnd *end, const WanFrame *frame);
+void inbound_close(BridgeEnd *end);

@@ -1,34 +1,34 @@
-/* The Export's half of a bridge. The site's PEs are told of a phantom job, an Import like the real
+/* The Export's end of a bridge. The site's PEs are told of a proxy job, an Import like the real
  * one whose PE is the gateway, so an Export needs to know nothing of sites. */
 #include "runtime/controller/gateway_internal.h"
 
-static void order(const Half *half, OrcaCommand command)
+static void send_command(const BridgeEnd *end, OrcaCommand command)
 {
-    command.site = half->gateway->controller->number;
+    command.site = end->gateway->controller->number;
     command.pe = ORCA_NO_INDEX;
-    broadcast_add(half->gateway->controller, &command);
+    broadcast_add(end->gateway->controller, &command);
 }
 
-static void order_connection(const Half *half, OrcaCommandKind kind)
+static void send_connection(const BridgeEnd *end, OrcaCommandKind kind)
 {
-    order(half, (OrcaCommand){kind, .job = half->bridge.job, .vertex = half->bridge.vertex,
-                              .other_site = half->gateway->controller->number,
-                              .other_job = half->phantom, .lossy = TRUE});
+    send_command(end, (OrcaCommand){kind, .job = end->bridge.job, .vertex = end->bridge.vertex,
+                                    .other_site = end->gateway->controller->number,
+                                    .other_job = end->proxy, .lossy = TRUE});
 }
 
 /* An Export gives up a link, and its credits, when the incarnation at its other end changes. */
-static void order_route(Half *half, uint32_t session)
+static void send_route(BridgeEnd *end, uint32_t session)
 {
     OrcaPeer peer = {GATEWAY_PE, session, ORCA_NO_INDEX,
                      session != 0 ? ORCA_PHASE_RUNNING : ORCA_PHASE_WAITING};
 
-    half->session = session;
-    half->linked = FALSE;
-    order(half, (OrcaCommand){ORCA_COMMAND_ROUTE, .job = half->phantom, .parallelism = 1,
-                              .peers = &peer});
+    end->session = session;
+    end->linked = FALSE;
+    send_command(end, (OrcaCommand){ORCA_COMMAND_ROUTE, .job = end->proxy, .parallelism = 1,
+                                    .peers = &peer});
 }
 
-static OrcaNode *describe_phantom(const Dispatch *grant)
+static OrcaNode *describe_proxy(const WanFrame *grant)
 {
     OrcaNode *application = orca_node_new("application", "a bridge", 0);
     OrcaNode *import = orca_node_new("operator", "a bridge", 0);
@@ -45,68 +45,69 @@ static OrcaNode *describe_phantom(const Dispatch *grant)
     return application;
 }
 
-static gboolean connect_phantom(Half *half, const Dispatch *grant)
+static gboolean connect_proxy(BridgeEnd *end, const WanFrame *grant)
 {
-    const Gateway *gateway = half->gateway;
-    g_autoptr(OrcaNode) application = describe_phantom(grant);
+    const Gateway *gateway = end->gateway;
+    g_autoptr(OrcaNode) application = describe_proxy(grant);
     OrcaSubmission submission = {.application = application};
     g_autoptr(OrcaGraph) graph =
         orca_graph_build(gateway->controller->plan->setup->catalog, &submission, NULL);
 
     if (!graph || grant->count == 0) {
-        courier_refuse(gateway->courier, half->peer, "its Import's fields or queue are malformed");
+        transport_refuse(gateway->transport, end->peer,
+                         "its Import's fields or queue are malformed");
         return FALSE;
     }
-    half->queue = grant->count;
-    order(half, (OrcaCommand){ORCA_COMMAND_ADD_JOB, .job = half->phantom, .name = "bridge",
-                              .graph = graph, .submission = &submission});
-    order_route(half, grant->session);
-    order_connection(half, ORCA_COMMAND_CONNECT);
+    end->queue = grant->count;
+    send_command(end, (OrcaCommand){ORCA_COMMAND_ADD_JOB, .job = end->proxy, .name = "bridge",
+                                    .graph = graph, .submission = &submission});
+    send_route(end, grant->session);
+    send_connection(end, ORCA_COMMAND_CONNECT);
     return TRUE;
 }
 
-void outbound_disconnect(Half *half)
+void outbound_disconnect(BridgeEnd *end)
 {
-    if (half->queue == 0)
+    if (end->queue == 0)
         return;
-    order_connection(half, ORCA_COMMAND_DISCONNECT);
-    order(half, (OrcaCommand){ORCA_COMMAND_REMOVE_JOB, .job = half->phantom});
-    half->queue = 0;
-    half->session = 0;
-    half->linked = FALSE;
+    send_connection(end, ORCA_COMMAND_DISCONNECT);
+    send_command(end, (OrcaCommand){ORCA_COMMAND_REMOVE_JOB, .job = end->proxy});
+    end->queue = 0;
+    end->session = 0;
+    end->linked = FALSE;
 }
 
-static void pass_on_credits(Half *half)
+static void pass_on_credits(BridgeEnd *end)
 {
-    uint64_t room = half->limit > half->passed ? MIN(half->limit - half->passed, half->queue) : 0;
+    uint64_t room = end->limit > end->passed ? MIN(end->limit - end->passed, end->queue) : 0;
 
-    if (!half->linked || room <= half->credits)
+    if (!end->linked || room <= end->credits)
         return;
-    half_tell_pe(
-        half, &(OrcaMessage){.kind = ORCA_MESSAGE_CREDIT, .count = (uint32_t)room - half->credits});
-    half->credits = (uint32_t)room;
+    bridge_end_send_to_pe(
+        end, &(OrcaMessage){.kind = ORCA_MESSAGE_CREDIT, .count = (uint32_t)room - end->credits});
+    end->credits = (uint32_t)room;
 }
 
-void outbound_take_grant(Half *half, const Dispatch *grant)
+void outbound_take_grant(BridgeEnd *end, const WanFrame *grant)
 {
-    const Gateway *gateway = half->gateway;
+    const Gateway *gateway = end->gateway;
 
-    if (!orca_directory_job(gateway->directory, gateway->controller->number, half->bridge.job) ||
-        (half->queue == 0 && !connect_phantom(half, grant)))
+    if (!orca_directory_job(gateway->directory, gateway->controller->number, end->bridge.job) ||
+        (end->queue == 0 && !connect_proxy(end, grant)))
         return;
-    if (grant->session != half->session)
-        order_route(half, grant->session);
-    half->limit = grant->first;
-    pass_on_credits(half);
+    if (grant->session != end->session)
+        send_route(end, grant->session);
+    end->limit = grant->first;
+    pass_on_credits(end);
 }
 
-void outbound_refresh(const Half *half)
+void outbound_refresh(const BridgeEnd *end)
 {
-    if (half->passed > 0)
-        half_tell_peer(half, (Dispatch){DISPATCH_TUPLES, .first = half->passed}, 0);
+    if (end->passed > 0)
+        bridge_end_send_to_peer(end, (WanFrame){WAN_FRAME_TUPLES, .first = end->passed}, 0);
 }
 
-static gboolean weigh(const OrcaMessage *message, uint64_t *bytes)
+static gboolean sum_bytes(const OrcaMessage *message, uint64_t *bytes)
 {
     size_t offset = 0;
 
@@ -122,49 +123,49 @@ static gboolean weigh(const OrcaMessage *message, uint64_t *bytes)
     return offset == message->size;
 }
 
-static gboolean pass_on_tuples(Half *half, const OrcaMessage *message)
+static gboolean pass_on_tuples(BridgeEnd *end, const OrcaMessage *message)
 {
     g_autoptr(GBytes) tuples = g_bytes_new_static(message->data, message->size);
     uint64_t bytes = 0;
 
-    if (message->count > half->credits || !weigh(message, &bytes))
+    if (message->count > end->credits || !sum_bytes(message, &bytes))
         return FALSE;
-    half_tell_peer(half,
-                   (Dispatch){DISPATCH_TUPLES, .first = half->passed, .count = message->count,
-                              .bytes = tuples},
-                   bytes);
-    half_count(half, message->count);
-    half->credits -= message->count;
-    half->unmetered_tuples += message->count;
-    half->unmetered_bytes += bytes;
+    bridge_end_send_to_peer(end,
+                            (WanFrame){WAN_FRAME_TUPLES, .first = end->passed,
+                                       .count = message->count, .bytes = tuples},
+                            bytes);
+    bridge_end_count(end, message->count);
+    end->credits -= message->count;
+    end->unmetered_tuples += message->count;
+    end->unmetered_bytes += bytes;
     return TRUE;
 }
 
 /* What a PE sent just before it died can come after its successor's first word. */
-static gboolean may_open(const Half *half, const OrcaLinkName *name)
+static gboolean may_open(const BridgeEnd *end, const OrcaLinkName *name)
 {
-    const OrcaEnd *present = &half->link.from;
+    const OrcaEnd *present = &end->link.from;
 
-    return half->session != 0 && name->to.incarnation == half->session &&
-           name->from.site == half->bridge.from_site && name->from.job == half->bridge.job &&
-           name->from.vertex == half->bridge.vertex &&
-           !(half->linked && present->pe == name->from.pe &&
+    return end->session != 0 && name->to.incarnation == end->session &&
+           name->from.site == end->bridge.from_site && name->from.job == end->bridge.job &&
+           name->from.vertex == end->bridge.vertex &&
+           !(end->linked && present->pe == name->from.pe &&
              present->incarnation > name->from.incarnation);
 }
 
-gboolean outbound_hear_pe(Half *half, const OrcaLinkName *name, const OrcaMessage *message)
+gboolean outbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message)
 {
-    if (message->kind == ORCA_MESSAGE_OPEN && may_open(half, name)) {
-        half->link = *name;
-        half->linked = TRUE;
-        half->credits = 0;
-        pass_on_credits(half);
+    if (message->kind == ORCA_MESSAGE_OPEN && may_open(end, name)) {
+        end->link = *name;
+        end->linked = TRUE;
+        end->credits = 0;
+        pass_on_credits(end);
     }
-    if (!half->linked || memcmp(&half->link, name, sizeof *name) != 0)
+    if (!end->linked || memcmp(&end->link, name, sizeof *name) != 0)
         return FALSE;
     if (message->kind == ORCA_MESSAGE_CLOSE) {
-        half_tell_pe(half, &(OrcaMessage){.kind = ORCA_MESSAGE_CLOSED});
-        half->linked = FALSE;
+        bridge_end_send_to_pe(end, &(OrcaMessage){.kind = ORCA_MESSAGE_CLOSED});
+        end->linked = FALSE;
     }
-    return message->kind == ORCA_MESSAGE_TUPLES && pass_on_tuples(half, message);
+    return message->kind == ORCA_MESSAGE_TUPLES && pass_on_tuples(end, message);
 }

@@ -58,7 +58,7 @@ void controller_step_site(Controller *controller, const OrcaInput *given)
         provisioning_on_command(controller->provisioning, input.now_ns, command);
         if (!loop_take_command(&controller->loop, command, input.now_ns))
             broadcast_add(controller, command);
-        federated_follow(controller->federated, command, input.now_ns);
+        federated_on_command(controller->federated, command, input.now_ns);
     }
 }
 
@@ -123,7 +123,7 @@ static void inject(void *data, const FaultEffect *effect)
     } else if (effect->kind == FAULT_EFFECT_HANGS) {
         incarnations_update_hangs(controller);
     } else {
-        federated_strike(controller->federated, effect, at_ns);
+        federated_inject(controller->federated, effect, at_ns);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Runs all sites of a scenario on this machine: gives each a process, a key and the others'
  * addresses, and assembles their logbooks as they come. It has no part in their dealings. */
 #include "base/error.h"
-#include "runtime/controller/federation.h"
+#include "runtime/federation/membership.h"
 #include "runtime/federation/merger.h"
 #include "runtime/federation/peers.h"
 #include "runtime/process/child.h"
@@ -14,22 +14,22 @@
 #include <sys/wait.h>
 
 #define MOST_LOCAL_SITES 64
-#define GLANCE_REAL_NS (100 * NS_PER_MS)
+#define POLL_REAL_NS (100 * NS_PER_MS)
 
 /* The last words of a process can come after the news of its end. */
-#define LAST_WORDS_MS 200
+#define DRAIN_MS 200
 
-typedef struct Together Together;
+typedef struct AllSites AllSites;
 
 typedef struct {
-    Together *together;
+    AllSites *all;
     uint32_t number;
     Keyring *keys;
     Child *process;
     GBytes *route;
-} Local;
+} SiteProcess;
 
-struct Together {
+struct AllSites {
     const RunPlan *plan;
     const Scenario *scenario;
     double speed;
@@ -38,8 +38,8 @@ struct Together {
     void *socket;
     char *endpoint;
     GString *peers;
-    Assembly *assembly;
-    Local *locals;
+    Merger *merger;
+    SiteProcess *children;
     uint32_t count;
     uint32_t alive;
     gboolean stopping;
@@ -68,193 +68,191 @@ gboolean sites_check_all(const Scenario *scenario, const RuntimeOptions *options
     return TRUE;
 }
 
-static void dismiss(const Local *local)
+static void send_goodbye(const SiteProcess *child)
 {
-    if (local->route)
-        message_send(local->together->socket, local->route, &(Message){.kind = MESSAGE_GOODBYE});
+    if (child->route)
+        message_send(child->all->socket, child->route, &(Message){.kind = MESSAGE_GOODBYE});
 }
 
-static void stop_all(Together *together)
+static void stop_all(AllSites *all)
 {
-    for (uint32_t site = 0; !together->stopping && site < together->count; site++)
-        dismiss(&together->locals[site]);
-    together->stopping = TRUE;
+    for (uint32_t site = 0; !all->stopping && site < all->count; site++)
+        send_goodbye(&all->children[site]);
+    all->stopping = TRUE;
 }
 
-static void welcome(Local *local, GBytes *route)
+static void welcome(SiteProcess *child, GBytes *route)
 {
-    const Together *together = local->together;
-    g_autofree char *keys = keyring_format(local->keys);
-    g_autofree char *folder = g_canonicalize_filename(together->plan->folder, NULL);
-    Bootstrap bootstrap = {.scenario = together->scenario->root,
-                           .scenario_folder = together->scenario->folder,
+    const AllSites *all = child->all;
+    g_autofree char *keys = keyring_format(child->keys);
+    g_autofree char *folder = g_canonicalize_filename(all->plan->folder, NULL);
+    Bootstrap bootstrap = {.scenario = all->scenario->root,
+                           .scenario_folder = all->scenario->folder,
                            .work_folder = folder,
-                           .speed = together->speed};
+                           .speed = all->speed};
 
-    local->route = g_bytes_ref(route);
-    message_send(together->socket, route,
-                 &(Message){MESSAGE_WELCOME, .time_ns = together->plan->setup->resolution_ns,
-                            .name = keys, .text = together->peers->str, .bootstrap = &bootstrap});
-    if (together->stopping)
-        dismiss(local);
+    child->route = g_bytes_ref(route);
+    message_send(all->socket, route,
+                 &(Message){MESSAGE_WELCOME, .time_ns = all->plan->setup->resolution_ns,
+                            .name = keys, .text = all->peers->str, .bootstrap = &bootstrap});
+    if (all->stopping)
+        send_goodbye(child);
 }
 
 /* When one site's run is over, by `ctl stop` or because it broke, so is the whole. */
-static void take_entry(Local *local, GBytes *frame)
+static void take_entry(SiteProcess *child, GBytes *frame)
 {
-    Together *together = local->together;
+    AllSites *all = child->all;
     const char *why = NULL;
     LogEntry *entry = log_entry_decode(frame, &why);
 
     if (!entry) {
-        network_refuse(together->network, "an entry of a site's logbook", why);
+        network_refuse(all->network, "an entry of a site's logbook", why);
         return;
     }
     if (entry->kind == LOG_END)
-        stop_all(together);
-    assembly_take(together->assembly, local->number, entry);
+        stop_all(all);
+    merger_take(all->merger, child->number, entry);
 }
 
-static gboolean hear_one(Together *together, int timeout_ms)
+static gboolean receive_one(AllSites *all, int timeout_ms)
 {
     g_auto(Delivery) delivery = {0};
 
-    if (!message_receive(together->network, together->socket, timeout_ms, &delivery))
+    if (!message_receive(all->network, all->socket, timeout_ms, &delivery))
         return FALSE;
-    if (!delivery.message || delivery.message->number >= together->count)
+    if (!delivery.message || delivery.message->number >= all->count)
         return TRUE;
 
-    Local *local = &together->locals[delivery.message->number];
-    if (!local->route)
-        welcome(local, delivery.route);
+    SiteProcess *child = &all->children[delivery.message->number];
+    if (!child->route)
+        welcome(child, delivery.route);
     else if (delivery.message->bytes)
-        take_entry(local, delivery.message->bytes);
+        take_entry(child, delivery.message->bytes);
     return TRUE;
 }
 
-static gboolean hear(void *together)
+static gboolean on_readable(void *all)
 {
-    hear_one(together, 0);
+    receive_one(all, 0);
     return G_SOURCE_CONTINUE;
 }
 
 /* The others are told nothing: they have to notice, as they would on machines of their own. */
 static void site_ended(void *data, int wait_status)
 {
-    Local *local = data;
-    Together *together = local->together;
-    Assembly *assembly = together->assembly;
-    const char *name = peers_site_name(together->plan->setup, local->number);
+    SiteProcess *child = data;
+    AllSites *all = child->all;
+    Merger *merger = all->merger;
+    const char *name = peers_site_name(all->plan->setup, child->number);
     g_autofree char *how = child_describe(wait_status);
-    int64_t deadline_ns = clock_real_ns() + LAST_WORDS_MS * NS_PER_MS;
+    int64_t deadline_ns = clock_real_ns() + DRAIN_MS * NS_PER_MS;
 
-    local->process = NULL;
-    together->alive--;
-    while (!assembly_has_ended(assembly, local->number) && hear_one(together, LAST_WORDS_MS) &&
+    child->process = NULL;
+    all->alive--;
+    while (!merger_has_ended(merger, child->number) && receive_one(all, DRAIN_MS) &&
            (wait_status == 0 || clock_real_ns() < deadline_ns))
         continue;
-    if (assembly_has_ended(assembly, local->number) && wait_status == 0)
+    if (merger_has_ended(merger, child->number) && wait_status == 0)
         return;
-    if (assembly_has_started(assembly, local->number) && WIFSIGNALED(wait_status) &&
+    if (merger_has_started(merger, child->number) && WIFSIGNALED(wait_status) &&
         WTERMSIG(wait_status) == SIGKILL) {
-        assembly_warn(assembly, local->number, "site_killed", "The controller of site %s %s.", name,
-                      how);
+        merger_warn(merger, child->number, "site_killed", "The controller of site %s %s.", name,
+                    how);
         return;
     }
-    if (!together->error)
-        spyhop_run_broke(&together->error, "the controller of site %s %s", name, how);
-    stop_all(together);
+    if (!all->error)
+        spyhop_run_broke(&all->error, "the controller of site %s %s", name, how);
+    stop_all(all);
 }
 
-static gboolean start_sites(Together *together, GError **error)
+static gboolean start_sites(AllSites *all, GError **error)
 {
-    for (uint32_t site = 0; site < together->count; site++) {
-        Local *local = &together->locals[site];
+    for (uint32_t site = 0; site < all->count; site++) {
+        SiteProcess *child = &all->children[site];
 
-        *local = (Local){together, site, .keys = keyring_new()};
-        g_string_append_printf(together->peers, "%s ipc://%s/%u %s\n",
-                               peers_site_name(together->plan->setup, site),
-                               together->scratch->path, site, local->keys->public_key);
+        *child = (SiteProcess){all, site, .keys = keyring_new()};
+        g_string_append_printf(all->peers, "%s ipc://%s/%u %s\n",
+                               peers_site_name(all->plan->setup, site), all->scratch->path, site,
+                               child->keys->public_key);
     }
-    for (uint32_t site = 0; site < together->count; site++) {
-        Local *local = &together->locals[site];
+    for (uint32_t site = 0; site < all->count; site++) {
+        SiteProcess *child = &all->children[site];
         g_autofree char *number = g_strdup_printf("%u", site);
         const char *argv[] = {child_program(),
                               "site",
                               "--",
-                              together->endpoint,
+                              all->endpoint,
                               number,
-                              peers_site_name(together->plan->setup, site),
+                              peers_site_name(all->plan->setup, site),
                               NULL};
 
-        local->process = child_start(&(ChildSpec){argv, .ended = site_ended, .data = local}, error);
-        if (!local->process)
+        child->process = child_start(&(ChildSpec){argv, .ended = site_ended, .data = child}, error);
+        if (!child->process)
             return FALSE;
-        together->alive++;
+        all->alive++;
     }
     return TRUE;
 }
 
-static void report_progress(Together *together)
+static void report_progress(AllSites *all)
 {
-    const RunPlan *plan = together->plan;
+    const RunPlan *plan = all->plan;
 
-    if (!together->error &&
-        !plan->progress(plan, assembly_now_ns(together->assembly), &together->error))
-        stop_all(together);
+    if (!all->error && !plan->progress(plan, merger_now_ns(all->merger), &all->error))
+        stop_all(all);
 }
 
-static void oversee(Together *together)
+static void supervise(AllSites *all)
 {
-    guint watch = network_watch(together->socket, hear, together);
+    guint watch = network_watch(all->socket, on_readable, all);
 
     /* What a killed site had started comes to this process to be reaped. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (!start_sites(together, &together->error))
-        stop_all(together);
-    while (together->alive > 0) {
-        clock_iterate_until(clock_real_ns() + GLANCE_REAL_NS);
-        report_progress(together);
+    if (!start_sites(all, &all->error))
+        stop_all(all);
+    while (all->alive > 0) {
+        clock_iterate_until(clock_real_ns() + POLL_REAL_NS);
+        report_progress(all);
     }
     g_source_remove(watch);
-    report_progress(together);
-    assembly_finish(together->assembly, together->error ? NULL : &together->error);
+    report_progress(all);
+    merger_finish(all->merger, all->error ? NULL : &all->error);
 }
 
 gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
                        GError **error)
 {
-    Together together = {plan, scenario, options->speed, scratch_new("sites", error),
-                         .count = plan->setup->sites->len};
+    AllSites all = {plan, scenario, options->speed, scratch_new("sites", error),
+                    .count = plan->setup->sites->len};
 
-    if (!together.scratch)
+    if (!all.scratch)
         return FALSE;
-    together.network = network_new();
-    together.endpoint = g_strdup_printf("ipc://%s/logbooks", together.scratch->path);
-    together.peers = g_string_new(NULL);
-    together.assembly = assembly_new(plan);
-    together.locals = g_new0(Local, together.count);
-    together.socket = network_listen(together.network, ZMQ_ROUTER, together.endpoint, NULL, NULL,
-                                     &together.error);
-    if (together.socket)
-        oversee(&together);
+    all.network = network_new();
+    all.endpoint = g_strdup_printf("ipc://%s/logbooks", all.scratch->path);
+    all.peers = g_string_new(NULL);
+    all.merger = merger_new(plan);
+    all.children = g_new0(SiteProcess, all.count);
+    all.socket = network_listen(all.network, ZMQ_ROUTER, all.endpoint, NULL, NULL, &all.error);
+    if (all.socket)
+        supervise(&all);
 
-    for (Local *local = together.locals; local < together.locals + together.count; local++) {
-        keyring_free(local->keys);
-        g_clear_pointer(&local->route, g_bytes_unref);
+    for (SiteProcess *child = all.children; child < all.children + all.count; child++) {
+        keyring_free(child->keys);
+        g_clear_pointer(&child->route, g_bytes_unref);
     }
-    network_close(together.socket, 0);
-    network_free(together.network);
-    scratch_free(together.scratch);
+    network_close(all.socket, 0);
+    network_free(all.network);
+    scratch_free(all.scratch);
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    assembly_free(together.assembly);
-    g_string_free(together.peers, TRUE);
-    g_free(together.locals);
-    g_free(together.endpoint);
-    if (together.error)
-        g_propagate_error(error, together.error);
-    return together.error == NULL;
+    merger_free(all.merger);
+    g_string_free(all.peers, TRUE);
+    g_free(all.children);
+    g_free(all.endpoint);
+    if (all.error)
+        g_propagate_error(error, all.error);
+    return all.error == NULL;
 }
 
 /* ---- In the process of one site ---- */
@@ -272,7 +270,7 @@ static void send_entry(void *data, GBytes *frame)
                  &(Message){MESSAGE_CHUNK, .number = uplink->site, .bytes = frame});
 }
 
-static gboolean heed_goodbye(void *data, GError **error)
+static gboolean check_for_goodbye(void *data, GError **error)
 {
     const Uplink *uplink = data;
     g_auto(Delivery) delivery = {0};
@@ -292,7 +290,8 @@ static void run_site(Uplink *uplink)
     const Message *welcome = uplink->context.welcome;
     RunPlan plan = {scenario->setup, scenario->traces, welcome->bootstrap->work_folder,
                     .load_application = load_application, .data = scenario};
-    g_autoptr(Logbook) logbook = logbook_new(&plan, (LogSink){send_entry, heed_goodbye, uplink});
+    g_autoptr(Logbook) logbook =
+        logbook_new(&plan, (LogSink){send_entry, check_for_goodbye, uplink});
     g_autoptr(GError) failure = NULL;
     g_autoptr(Keyring) keys = keyring_parse(welcome->name, "the site's keys", &failure);
     g_autoptr(GArray) peers =

@@ -20,8 +20,8 @@ static const OrcaMember entry_members[] = {
     ORCA_MEMBER(LogEntry, figures, RAW),
     ORCA_MEMBER(LogEntry, tally, BYTES),
     ORCA_MEMBER(LogEntry, backlogs, BYTES),
-    ORCA_MEMBER(LogEntry, passages, BYTES),
-    ORCA_MEMBER(LogEntry, lives, BYTES),
+    ORCA_NAMED_MEMBER("passages", LogEntry, bridge_counts, BYTES),
+    ORCA_NAMED_MEMBER("lives", LogEntry, incarnations, BYTES),
     {0},
 };
 static const OrcaShape entry_shape = {sizeof(LogEntry), entry_members};
@@ -61,7 +61,7 @@ static gboolean is_sound(const LogEntry *entry)
     if (entry->time_ns < 0 || entry->time_ns > NEVER_NS)
         return FALSE;
     switch (entry->kind) {
-    case LOG_HEADING:
+    case LOG_HEADER:
         return entry->name && entry->text && entry->fingerprint && entry->speed > 0;
     case LOG_RECORD:
         return entry->record && is_whole(entry->record);
@@ -130,7 +130,7 @@ static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **erro
     const RunPlan *target = logbook->target;
 
     g_mutex_lock(&logbook->lock);
-    gboolean goes_on = logbook->sink.attend(logbook->sink.data, error);
+    gboolean goes_on = logbook->sink.poll(logbook->sink.data, error);
     g_mutex_unlock(&logbook->lock);
 
     goes_on = goes_on && (!target->progress || target->progress(target, now_ns, error));

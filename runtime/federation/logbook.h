@@ -7,13 +7,13 @@
 #include "world/plan.h"
 
 typedef enum {
-    LOG_HEADING, /* name (the site), text (the version), fingerprint, speed */
+    LOG_HEADER,  /* name (the site), text (the version), fingerprint, speed */
     LOG_RECORD,  /* record */
     LOG_STEP,    /* name (an orchestrator), notice (or NULL) */
     LOG_COMMAND, /* command: one that changes what the site has provisioned */
     /* books, passages, lives, figures, and at times tally and backlogs. Until one is `closed`, they
      * are as if the site were killed now, with all that it holds lost. */
-    LOG_ACCOUNT,
+    LOG_SNAPSHOT,
     LOG_END, /* text: why the site's run broke; or NULL */
     LOG_KIND_COUNT,
 } LogKind;
@@ -25,7 +25,7 @@ typedef struct {
     uint16_t is_total;
     uint64_t number;
     uint64_t tuples;
-} Passage;
+} BridgeCount;
 
 typedef struct {
     LogKind kind;
@@ -40,10 +40,10 @@ typedef struct {
     gboolean closed;
     OrcaBooks books;
     OrcaSiteFigures figures;
-    GBytes *tally;    /* packed; its books do not count */
-    GBytes *backlogs; /* of uint64_t, by second */
-    GBytes *passages; /* of Passage */
-    GBytes *lives;    /* from muster_lives() */
+    GBytes *tally;         /* packed; its books do not count */
+    GBytes *backlogs;      /* of uint64_t, by second */
+    GBytes *bridge_counts; /* of BridgeCount */
+    GBytes *incarnations;  /* from start_sync_incarnations() */
 } LogEntry;
 
 /* NULL, with a constant phrase in `why`, for a bad frame. Free it with orca_unpacked_free(). */
@@ -56,7 +56,7 @@ uint64_t log_frame_checksum(GBytes *frame);
 typedef struct {
     void (*write)(void *data, GBytes *frame);
     /* Called often. FALSE, with the reason, ends the run. */
-    gboolean (*attend)(void *data, GError **error);
+    gboolean (*poll)(void *data, GError **error);
     void *data;
 } LogSink;
 

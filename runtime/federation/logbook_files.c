@@ -12,27 +12,27 @@ typedef struct {
     uint32_t site;
     gboolean other_copy; /* of the scenario */
     LogEntry *next;
-} Volume;
+} LogbookFile;
 
 struct Logbooks {
     const Scenario *scenario;
-    GArray *volumes;
+    GArray *files;
     double speed;
-    uint64_t *lives; /* by site, as any logbook so far has them */
+    uint64_t *incarnations; /* by site, as any logbook so far has them */
 };
 
-static void clear_volume(void *data)
+static void clear_file(void *data)
 {
-    Volume *volume = data;
+    LogbookFile *file = data;
 
-    g_clear_pointer(&volume->content, g_bytes_unref);
-    orca_unpacked_free(volume->next);
+    g_clear_pointer(&file->content, g_bytes_unref);
+    orca_unpacked_free(file->next);
 }
 
 void logbooks_free(Logbooks *logbooks)
 {
-    g_array_unref(logbooks->volumes);
-    g_free(logbooks->lives);
+    g_array_unref(logbooks->files);
+    g_free(logbooks->incarnations);
     g_free(logbooks);
 }
 
@@ -41,95 +41,95 @@ double logbooks_speed(const Logbooks *logbooks)
     return logbooks->speed;
 }
 
-/* NULL at the end, where a killed site may have left half a frame; or with `why` set. */
-static LogEntry *read_entry(Volume *volume, const char **why)
+/* NULL at the end, where a killed site may have left end a frame; or with `why` set. */
+static LogEntry *read_entry(LogbookFile *file, const char **why)
 {
     size_t size;
-    const char *data = g_bytes_get_data(volume->content, &size);
-    size_t left = size - volume->offset;
+    const char *data = g_bytes_get_data(file->content, &size);
+    size_t left = size - file->offset;
     FrameHeader header;
     uint64_t checksum;
 
     *why = NULL;
     if (left < sizeof header + sizeof checksum)
         return NULL;
-    memcpy(&header, data + volume->offset, sizeof header);
+    memcpy(&header, data + file->offset, sizeof header);
     if (header.magic != FRAME_MAGIC || header.body_bytes > FRAME_MAX_BYTES)
         *why = "its header is wrong";
     if (*why || header.body_bytes > left - sizeof header - sizeof checksum)
         return NULL;
 
     size_t length = sizeof header + header.body_bytes;
-    g_autoptr(GBytes) frame = g_bytes_new(data + volume->offset, length);
-    memcpy(&checksum, data + volume->offset + length, sizeof checksum);
+    g_autoptr(GBytes) frame = g_bytes_new(data + file->offset, length);
+    memcpy(&checksum, data + file->offset + length, sizeof checksum);
     if (checksum != log_frame_checksum(frame)) {
         *why = "its checksum is wrong";
         return NULL;
     }
 
     LogEntry *entry = log_entry_decode(frame, why);
-    volume->offset += entry ? length + sizeof checksum : 0;
+    file->offset += entry ? length + sizeof checksum : 0;
     return entry;
 }
 
-static gboolean check_heading(Logbooks *logbooks, Volume *volume, GError **error)
+static gboolean check_header(Logbooks *logbooks, LogbookFile *file, GError **error)
 {
-    const LogEntry *heading = volume->next;
+    const LogEntry *header = file->next;
     g_autofree char *fingerprint = logbook_fingerprint(logbooks->scenario->root);
 
-    if (!heading || heading->kind != LOG_HEADING)
+    if (!header || header->kind != LOG_HEADER)
         return spyhop_bad_input(error, "this is not a site's logbook; give the SITE.logbook that "
                                        "`spyhop run --site` left in its run's folder");
-    if (!g_str_equal(heading->text, SPYHOP_VERSION))
+    if (!g_str_equal(header->text, SPYHOP_VERSION))
         return spyhop_bad_input(error, "another version of Spyhop wrote it; merge with that one");
-    volume->site = peers_find_site(logbooks->scenario->setup, heading->name, error);
-    if (volume->site == ORCA_NO_INDEX)
+    file->site = peers_find_site(logbooks->scenario->setup, header->name, error);
+    if (file->site == ORCA_NO_INDEX)
         return FALSE;
-    for (const Volume *other = (Volume *)logbooks->volumes->data; other < volume; other++)
-        if (other->site == volume->site)
+    for (const LogbookFile *other = (LogbookFile *)logbooks->files->data; other < file; other++)
+        if (other->site == file->site)
             return spyhop_bad_input(error, "%s is of site '%s' too; give one logbook for each site",
-                                    other->path, heading->name);
-    if (logbooks->speed != 0 && logbooks->speed != heading->speed)
+                                    other->path, header->name);
+    if (logbooks->speed != 0 && logbooks->speed != header->speed)
         return spyhop_bad_input(error, "its site ran at another --speed; give logbooks of one run");
-    logbooks->speed = heading->speed;
-    volume->other_copy = !g_str_equal(heading->fingerprint, fingerprint);
+    logbooks->speed = header->speed;
+    file->other_copy = !g_str_equal(header->fingerprint, fingerprint);
     return TRUE;
 }
 
 /* FALSE if the entry knows some site as another process than an earlier logbook does. */
-static gboolean note_lives(Logbooks *logbooks, const LogEntry *entry)
+static gboolean note_incarnations(Logbooks *logbooks, const LogEntry *entry)
 {
     size_t size = 0;
-    const char *data = entry->lives ? g_bytes_get_data(entry->lives, &size) : NULL;
-    uint64_t life;
+    const char *data = entry->incarnations ? g_bytes_get_data(entry->incarnations, &size) : NULL;
+    uint64_t incarnation;
 
-    for (size_t site = 0; site < MIN(size / sizeof life, logbooks->scenario->setup->sites->len);
-         site++) {
-        memcpy(&life, data + site * sizeof life, sizeof life);
-        if (logbooks->lives[site] == 0)
-            logbooks->lives[site] = life;
-        if (life != 0 && life != logbooks->lives[site])
+    for (size_t site = 0;
+         site < MIN(size / sizeof incarnation, logbooks->scenario->setup->sites->len); site++) {
+        memcpy(&incarnation, data + site * sizeof incarnation, sizeof incarnation);
+        if (logbooks->incarnations[site] == 0)
+            logbooks->incarnations[site] = incarnation;
+        if (incarnation != 0 && incarnation != logbooks->incarnations[site])
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean open_volume(Logbooks *logbooks, Volume *volume, GError **error)
+static gboolean open_file(Logbooks *logbooks, LogbookFile *file, GError **error)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new(volume->path, FALSE, NULL);
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(file->path, FALSE, NULL);
     const char *why = NULL;
 
-    if (!file)
+    if (!mapped)
         return spyhop_bad_input(error, "cannot read this file; give a site's logbook");
-    volume->content = g_mapped_file_get_bytes(file);
-    volume->next = read_entry(volume, &why);
-    if (!check_heading(logbooks, volume, error))
+    file->content = g_mapped_file_get_bytes(mapped);
+    file->next = read_entry(file, &why);
+    if (!check_header(logbooks, file, error))
         return FALSE;
 
-    Volume trial = *volume;
+    LogbookFile trial = *file;
     gboolean same_run = TRUE;
     for (LogEntry *entry; (entry = read_entry(&trial, &why)); orca_unpacked_free(entry))
-        same_run &= note_lives(logbooks, entry);
+        same_run &= note_incarnations(logbooks, entry);
     if (!same_run)
         return spyhop_bad_input(error, "it is of another run than those before it; give logbooks "
                                        "of one run");
@@ -143,18 +143,18 @@ Logbooks *logbooks_open(const Scenario *scenario, char *const *paths, GError **e
     g_autoptr(Logbooks) logbooks = g_new(Logbooks, 1);
     gboolean any_alike = FALSE;
 
-    *logbooks = (Logbooks){scenario, .volumes = g_array_new(FALSE, FALSE, sizeof(Volume))};
-    logbooks->lives = g_new0(uint64_t, scenario->setup->sites->len);
-    g_array_set_clear_func(logbooks->volumes, clear_volume);
+    *logbooks = (Logbooks){scenario, .files = g_array_new(FALSE, FALSE, sizeof(LogbookFile))};
+    logbooks->incarnations = g_new0(uint64_t, scenario->setup->sites->len);
+    g_array_set_clear_func(logbooks->files, clear_file);
     for (guint i = 0; paths[i]; i++) {
-        g_array_append_vals(logbooks->volumes, &(Volume){.path = paths[i]}, 1);
+        g_array_append_vals(logbooks->files, &(LogbookFile){.path = paths[i]}, 1);
 
-        Volume *volume = &g_array_index(logbooks->volumes, Volume, i);
-        if (!open_volume(logbooks, volume, error)) {
+        LogbookFile *file = &g_array_index(logbooks->files, LogbookFile, i);
+        if (!open_file(logbooks, file, error)) {
             g_prefix_error(error, "%s: ", paths[i]);
             return NULL;
         }
-        any_alike |= !volume->other_copy;
+        any_alike |= !file->other_copy;
     }
     if (any_alike)
         return g_steal_pointer(&logbooks);
@@ -165,34 +165,34 @@ Logbooks *logbooks_open(const Scenario *scenario, char *const *paths, GError **e
     return NULL;
 }
 
-static Volume *earliest(const Logbooks *logbooks)
+static LogbookFile *earliest(const Logbooks *logbooks)
 {
-    Volume *found = NULL;
+    LogbookFile *found = NULL;
 
-    for (guint i = 0; i < logbooks->volumes->len; i++) {
-        Volume *volume = &g_array_index(logbooks->volumes, Volume, i);
+    for (guint i = 0; i < logbooks->files->len; i++) {
+        LogbookFile *file = &g_array_index(logbooks->files, LogbookFile, i);
 
-        if (volume->next && (!found || volume->next->time_ns < found->next->time_ns))
-            found = volume;
+        if (file->next && (!found || file->next->time_ns < found->next->time_ns))
+            found = file;
     }
     return found;
 }
 
-gboolean logbooks_play(const RunPlan *plan, void *data, GError **error)
+gboolean logbooks_merge(const RunPlan *plan, void *data, GError **error)
 {
     const Logbooks *logbooks = data;
-    g_autoptr(Assembly) assembly = assembly_new(plan);
+    g_autoptr(Merger) merger = merger_new(plan);
     const char *why = NULL;
 
-    for (Volume *volume; (volume = earliest(logbooks));) {
-        if (volume->next->kind == LOG_HEADING && volume->other_copy)
-            assembly_warn(assembly, volume->site, "scenario_differs",
-                          "Site %s ran another version of the scenario, or with other options.",
-                          peers_site_name(plan->setup, volume->site));
-        assembly_take(assembly, volume->site, volume->next);
-        volume->next = read_entry(volume, &why);
-        if (!plan->progress(plan, assembly_now_ns(assembly), error))
+    for (LogbookFile *file; (file = earliest(logbooks));) {
+        if (file->next->kind == LOG_HEADER && file->other_copy)
+            merger_warn(merger, file->site, "scenario_differs",
+                        "Site %s ran another version of the scenario, or with other options.",
+                        peers_site_name(plan->setup, file->site));
+        merger_take(merger, file->site, file->next);
+        file->next = read_entry(file, &why);
+        if (!plan->progress(plan, merger_now_ns(merger), error))
             return FALSE;
     }
-    return assembly_finish(assembly, error);
+    return merger_finish(merger, error);
 }

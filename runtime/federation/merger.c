@@ -10,65 +10,65 @@
 
 typedef struct {
     OrcaRecorder recorder; /* for this site's records */
-    Assembly *assembly;
+    Merger *merger;
     const char *name;
-    LogEntry *account;
+    LogEntry *snapshot;
     GBytes *tally;
     GBytes *backlogs;
     gboolean ended;
     char *failure;
 
-    /* For a site that is killed before its envoy can say. */
+    /* For a site that is killed before its federation can say. */
     double wan_bytes;
     double refusals;
-} Part;
+} SiteResults;
 
-struct Assembly {
+struct Merger {
     const RunPlan *plan;
     int64_t now_ns;
     GPtrArray *commands; /* of LogEntry */
     uint32_t count;
-    Part parts[];
+    SiteResults sites[];
 };
 
 /* With its site's name, a figure is stored as that site's part. */
 static void record_for_site(OrcaRecorder *recorder, const OrcaRecord *given)
 {
-    Part *part = (Part *)recorder;
-    const RunPlan *plan = part->assembly->plan;
+    SiteResults *results = (SiteResults *)recorder;
+    const RunPlan *plan = results->merger->plan;
     OrcaRecord record = *given;
     gboolean counts = record.time_ns >= plan->setup->warmup_ns;
 
-    record.site = part->name;
+    record.site = results->name;
     if (counts && record.kind == ORCA_RECORD_TRAFFIC)
-        part->wan_bytes += record.value;
+        results->wan_bytes += record.value;
     if (counts && record.kind == ORCA_RECORD_DECISION && record.outcome != ORCA_OUTCOME_DONE)
-        part->refusals++;
+        results->refusals++;
     plan->recorder->record(plan->recorder, &record);
 }
 
-Assembly *assembly_new(const RunPlan *plan)
+Merger *merger_new(const RunPlan *plan)
 {
     uint32_t count = plan->setup->sites->len;
-    Assembly *assembly = g_malloc0(sizeof *assembly + count * sizeof(Part));
+    Merger *merger = g_malloc0(sizeof *merger + count * sizeof(SiteResults));
 
-    *assembly = (Assembly){plan, 0, g_ptr_array_new_with_free_func(orca_unpacked_free), count};
+    *merger = (Merger){plan, 0, g_ptr_array_new_with_free_func(orca_unpacked_free), count};
     for (uint32_t site = 0; site < count; site++)
-        assembly->parts[site] =
-            (Part){{record_for_site}, assembly, .name = peers_site_name(plan->setup, site)};
-    return assembly;
+        merger->sites[site] =
+            (SiteResults){{record_for_site}, merger, .name = peers_site_name(plan->setup, site)};
+    return merger;
 }
 
-void assembly_free(Assembly *assembly)
+void merger_free(Merger *merger)
 {
-    for (Part *part = assembly->parts; part < assembly->parts + assembly->count; part++) {
-        orca_unpacked_free(part->account);
-        g_clear_pointer(&part->tally, g_bytes_unref);
-        g_clear_pointer(&part->backlogs, g_bytes_unref);
-        g_free(part->failure);
+    for (SiteResults *results = merger->sites; results < merger->sites + merger->count; results++) {
+        orca_unpacked_free(results->snapshot);
+        g_clear_pointer(&results->tally, g_bytes_unref);
+        g_clear_pointer(&results->backlogs, g_bytes_unref);
+        g_free(results->failure);
     }
-    g_ptr_array_unref(assembly->commands);
-    g_free(assembly);
+    g_ptr_array_unref(merger->commands);
+    g_free(merger);
 }
 
 /* A copy is aligned. */
@@ -80,47 +80,47 @@ static void keep(GBytes **kept, GBytes *given)
     *kept = g_bytes_new(g_bytes_get_data(given, NULL), g_bytes_get_size(given));
 }
 
-void assembly_take(Assembly *assembly, uint32_t site, LogEntry *entry)
+void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
 {
-    const RunPlan *plan = assembly->plan;
-    Part *part = &assembly->parts[site];
+    const RunPlan *plan = merger->plan;
+    SiteResults *results = &merger->sites[site];
 
     if (entry->kind == LOG_RECORD) {
-        record_for_site(&part->recorder, entry->record);
+        record_for_site(&results->recorder, entry->record);
     } else if (entry->kind == LOG_STEP && plan->journal) {
         plan->journal(plan, entry->name, entry->time_ns, entry->notice);
     } else if (entry->kind == LOG_COMMAND) {
         ((OrcaCommand *)entry->command)->site = site;
-        g_ptr_array_add(assembly->commands, g_steal_pointer(&entry));
-    } else if (entry->kind == LOG_ACCOUNT) {
-        assembly->now_ns = MAX(assembly->now_ns, entry->time_ns);
-        keep(&part->tally, entry->tally);
-        keep(&part->backlogs, entry->backlogs);
-        orca_unpacked_free(part->account);
-        part->account = g_steal_pointer(&entry);
-    } else if (entry->kind == LOG_END && !part->ended) {
-        part->ended = TRUE;
-        part->failure = g_strdup(entry->text);
+        g_ptr_array_add(merger->commands, g_steal_pointer(&entry));
+    } else if (entry->kind == LOG_SNAPSHOT) {
+        merger->now_ns = MAX(merger->now_ns, entry->time_ns);
+        keep(&results->tally, entry->tally);
+        keep(&results->backlogs, entry->backlogs);
+        orca_unpacked_free(results->snapshot);
+        results->snapshot = g_steal_pointer(&entry);
+    } else if (entry->kind == LOG_END && !results->ended) {
+        results->ended = TRUE;
+        results->failure = g_strdup(entry->text);
     }
     orca_unpacked_free(entry);
 }
 
-int64_t assembly_now_ns(const Assembly *assembly)
+int64_t merger_now_ns(const Merger *merger)
 {
-    return assembly->now_ns;
+    return merger->now_ns;
 }
 
-gboolean assembly_has_started(const Assembly *assembly, uint32_t site)
+gboolean merger_has_started(const Merger *merger, uint32_t site)
 {
-    return assembly->parts[site].account != NULL;
+    return merger->sites[site].snapshot != NULL;
 }
 
-gboolean assembly_has_ended(const Assembly *assembly, uint32_t site)
+gboolean merger_has_ended(const Merger *merger, uint32_t site)
 {
-    return assembly->parts[site].ended;
+    return merger->sites[site].ended;
 }
 
-void assembly_warn(Assembly *assembly, uint32_t site, const char *name, const char *format, ...)
+void merger_warn(Merger *merger, uint32_t site, const char *name, const char *format, ...)
 {
     va_list arguments;
 
@@ -129,34 +129,35 @@ void assembly_warn(Assembly *assembly, uint32_t site, const char *name, const ch
     va_end(arguments);
     g_printerr("spyhop: warning: %s\n", text);
     record_for_site(
-        &assembly->parts[site].recorder,
-        &(OrcaRecord){ORCA_RECORD_WARNING, assembly->now_ns, .name = name, .detail = text});
+        &merger->sites[site].recorder,
+        &(OrcaRecord){ORCA_RECORD_WARNING, merger->now_ns, .name = name, .detail = text});
 }
 
-static gboolean is_closed(const Part *part)
+static gboolean is_closed(const SiteResults *results)
 {
-    return part->account && part->account->closed;
+    return results->snapshot && results->snapshot->closed;
 }
 
 /* FALSE past the last. */
-static gboolean read_passage(const Part *part, size_t index, Passage *passage)
+static gboolean read_bridge_count(const SiteResults *results, size_t index,
+                                  BridgeCount *bridge_count)
 {
-    GBytes *bytes = part->account ? part->account->passages : NULL;
+    GBytes *bytes = results->snapshot ? results->snapshot->bridge_counts : NULL;
 
-    if (!bytes || index >= g_bytes_get_size(bytes) / sizeof *passage)
+    if (!bytes || index >= g_bytes_get_size(bytes) / sizeof *bridge_count)
         return FALSE;
-    memcpy(passage, (const char *)g_bytes_get_data(bytes, NULL) + index * sizeof *passage,
-           sizeof *passage);
+    memcpy(bridge_count, (const char *)g_bytes_get_data(bytes, NULL) + index * sizeof *bridge_count,
+           sizeof *bridge_count);
     return TRUE;
 }
 
 /* The other end's count of what `site` has sent; FALSE if it has none. */
-static gboolean find_arrived(const Assembly *assembly, uint32_t site, const Passage *sent,
+static gboolean find_arrived(const Merger *merger, uint32_t site, const BridgeCount *sent,
                              uint64_t *tuples)
 {
-    Passage other;
+    BridgeCount other;
 
-    for (size_t i = 0; read_passage(&assembly->parts[sent->peer], i, &other); i++) {
+    for (size_t i = 0; read_bridge_count(&merger->sites[sent->peer], i, &other); i++) {
         if (!other.outgoing && other.peer == site && other.is_total == sent->is_total &&
             other.number == sent->number) {
             *tuples = other.tuples;
@@ -169,31 +170,31 @@ static gboolean find_arrived(const Assembly *assembly, uint32_t site, const Pass
 /* A tuple that has crossed was neither filtered nor created. One that left and did not arrive is
  * pending if its bridge is still open, and lost if not. What arrived from a site after its last
  * account stays as created. */
-static void settle_federated(const Assembly *assembly, uint32_t site, OrcaBooks *books)
+static void correct_for_bridges(const Merger *merger, uint32_t site, OrcaBooks *books)
 {
-    const Part *part = &assembly->parts[site];
-    Passage sent;
+    const SiteResults *results = &merger->sites[site];
+    BridgeCount sent;
 
-    for (size_t i = 0; read_passage(part, i, &sent); i++) {
+    for (size_t i = 0; read_bridge_count(results, i, &sent); i++) {
         uint64_t arrived = 0;
 
-        if (!sent.outgoing || sent.peer >= assembly->count)
+        if (!sent.outgoing || sent.peer >= merger->count)
             continue;
 
-        gboolean is_open = find_arrived(assembly, site, &sent, &arrived);
+        gboolean is_open = find_arrived(merger, site, &sent, &arrived);
         uint64_t crossed = MIN(arrived, sent.tuples);
         if (sent.is_total) {
             books->filtered -= sent.tuples;
-            books->created -= is_closed(part) ? arrived : crossed;
+            books->created -= is_closed(results) ? arrived : crossed;
             books->lost += sent.tuples - crossed;
-        } else if (is_open && is_closed(&assembly->parts[sent.peer])) {
+        } else if (is_open && is_closed(&merger->sites[sent.peer])) {
             books->lost -= sent.tuples - crossed;
             books->pending += sent.tuples - crossed;
         }
     }
 }
 
-static uint64_t highest_backlog(const Assembly *assembly)
+static uint64_t highest_backlog(const Merger *merger)
 {
     uint64_t highest = 0;
     gboolean any = TRUE;
@@ -202,10 +203,11 @@ static uint64_t highest_backlog(const Assembly *assembly)
         uint64_t sum = 0;
 
         any = FALSE;
-        for (const Part *part = assembly->parts; part < assembly->parts + assembly->count; part++) {
+        for (const SiteResults *results = merger->sites; results < merger->sites + merger->count;
+             results++) {
             size_t size = 0;
             const uint64_t *backlogs =
-                part->backlogs ? g_bytes_get_data(part->backlogs, &size) : NULL;
+                results->backlogs ? g_bytes_get_data(results->backlogs, &size) : NULL;
 
             if (backlogs && second < size / sizeof *backlogs) {
                 sum += backlogs[second];
@@ -217,28 +219,28 @@ static uint64_t highest_backlog(const Assembly *assembly)
     return highest;
 }
 
-static gboolean record_tally(const Assembly *assembly, GError **error)
+static gboolean record_tally(const Merger *merger, GError **error)
 {
-    const RunPlan *plan = assembly->plan;
+    const RunPlan *plan = merger->plan;
     OrcaBooks books = {0};
     OrcaTally tally;
 
     orca_tally_init(&tally, plan->setup->warmup_ns, plan->setup->objective_ns);
-    for (uint32_t site = 0; site < assembly->count; site++) {
-        const Part *part = &assembly->parts[site];
+    for (uint32_t site = 0; site < merger->count; site++) {
+        const SiteResults *results = &merger->sites[site];
 
-        if (part->tally)
-            orca_tally_merge_packed(&tally, part->tally);
-        if (part->account)
-            orca_books_add(&books, &part->account->books);
-        settle_federated(assembly, site, &books);
+        if (results->tally)
+            orca_tally_merge_packed(&tally, results->tally);
+        if (results->snapshot)
+            orca_books_add(&books, &results->snapshot->books);
+        correct_for_bridges(merger, site, &books);
     }
     tally.books = books;
 
-    uint64_t together = highest_backlog(assembly);
-    tally.backlog_peak = MAX(tally.backlog_peak, together);
+    uint64_t combined = highest_backlog(merger);
+    tally.backlog_peak = MAX(tally.backlog_peak, combined);
 
-    gboolean balanced = orca_tally_record(&tally, assembly->now_ns, plan->recorder, error);
+    gboolean balanced = orca_tally_record(&tally, merger->now_ns, plan->recorder, error);
     orca_tally_clear(&tally);
     return balanced;
 }
@@ -252,21 +254,21 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* A second counts once, however many sites were short in it. */
-static void record_provisioning(const Assembly *assembly)
+static void record_provisioning(const Merger *merger)
 {
-    Provisioning *provisioning = provisioning_new(assembly->plan);
+    Provisioning *provisioning = provisioning_new(merger->plan);
     g_autoptr(OrcaDirectory) known = orca_directory_new();
 
-    g_ptr_array_sort(assembly->commands, compare_times);
-    for (guint i = 0; i < assembly->commands->len; i++) {
-        const LogEntry *entry = assembly->commands->pdata[i];
+    g_ptr_array_sort(merger->commands, compare_times);
+    for (guint i = 0; i < merger->commands->len; i++) {
+        const LogEntry *entry = merger->commands->pdata[i];
         OrcaCommand command = *entry->command;
         const OrcaJobEntry *job = orca_directory_job(known, command.site, command.job);
         g_autoptr(OrcaGraph) graph = NULL;
 
         if (command.kind == ORCA_COMMAND_ADD_JOB && command.name && command.submission &&
             command.submission->application)
-            graph = orca_graph_build(assembly->plan->setup->catalog, command.submission, NULL);
+            graph = orca_graph_build(merger->plan->setup->catalog, command.submission, NULL);
         command.graph = graph;
         if (command.kind == ORCA_COMMAND_ADD_JOB ? !graph : !job)
             continue;
@@ -274,68 +276,70 @@ static void record_provisioning(const Assembly *assembly)
             (command.unit >= job->graph->unit_count || command.parallelism == 0))
             continue;
         orca_directory_apply(known, &command);
-        provisioning_on_command(provisioning, MIN(entry->time_ns, assembly->now_ns), &command);
+        provisioning_on_command(provisioning, MIN(entry->time_ns, merger->now_ns), &command);
     }
-    provisioning_record(provisioning, assembly->now_ns);
+    provisioning_record(provisioning, merger->now_ns);
     provisioning_free(provisioning);
 }
 
-static void record_mean_checkpoint(const Assembly *assembly)
+static void record_mean_checkpoint(const Merger *merger)
 {
-    OrcaRecorder *recorder = assembly->plan->recorder;
+    OrcaRecorder *recorder = merger->plan->recorder;
     double seconds = 0;
     uint64_t count = 0;
 
-    for (const Part *part = assembly->parts; part < assembly->parts + assembly->count; part++) {
-        seconds += part->account ? part->account->figures.saves.seconds : 0;
-        count += part->account ? part->account->figures.saves.completed : 0;
+    for (const SiteResults *results = merger->sites; results < merger->sites + merger->count;
+         results++) {
+        seconds += results->snapshot ? results->snapshot->figures.saves.seconds : 0;
+        count += results->snapshot ? results->snapshot->figures.saves.completed : 0;
     }
     if (count > 0)
-        recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, assembly->now_ns,
+        recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, merger->now_ns,
                                                  .name = "checkpoint_mean_s",
                                                  .value = seconds / (double)count});
 }
 
-static void stand_in(Assembly *assembly, uint32_t site)
+static void estimate_missing(Merger *merger, uint32_t site)
 {
-    Part *part = &assembly->parts[site];
-    int64_t now_ns = assembly->now_ns;
+    SiteResults *results = &merger->sites[site];
+    int64_t now_ns = merger->now_ns;
 
-    if (!part->account) {
-        assembly_warn(assembly, site, "site_missing", "The results have nothing of site %s.",
-                      part->name);
+    if (!results->snapshot) {
+        merger_warn(merger, site, "site_missing", "The results have nothing of site %s.",
+                    results->name);
         return;
     }
-    assembly_warn(assembly, site, "books_estimated",
-                  "Site %s ended without closing its books. Its counts are those of %.1f s, and "
-                  "its suspensions, takeovers and duplicates are left out of the summary.",
-                  part->name, ns_to_seconds(part->account->time_ns));
-    orca_site_figures_record(&part->account->figures, now_ns, &part->recorder);
-    record_for_site(&part->recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "wan_bytes",
-                                                   .value = part->wan_bytes});
-    record_for_site(
-        &part->recorder,
-        &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "cip_refusals", .value = part->refusals});
+    merger_warn(merger, site, "books_estimated",
+                "Site %s ended without closing its books. Its counts are those of %.1f s, and "
+                "its suspensions, takeovers and duplicates are left out of the summary.",
+                results->name, ns_to_seconds(results->snapshot->time_ns));
+    orca_site_figures_record(&results->snapshot->figures, now_ns, &results->recorder);
+    record_for_site(&results->recorder,
+                    &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "wan_bytes",
+                                  .value = results->wan_bytes});
+    record_for_site(&results->recorder,
+                    &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "cip_refusals",
+                                  .value = results->refusals});
 }
 
-gboolean assembly_finish(Assembly *assembly, GError **error)
+gboolean merger_finish(Merger *merger, GError **error)
 {
-    const Part *broken = NULL;
+    const SiteResults *broken = NULL;
     gboolean any_started = FALSE;
 
-    for (uint32_t site = 0; site < assembly->count; site++) {
-        any_started |= assembly_has_started(assembly, site);
-        if (assembly->parts[site].failure && !broken)
-            broken = &assembly->parts[site];
+    for (uint32_t site = 0; site < merger->count; site++) {
+        any_started |= merger_has_started(merger, site);
+        if (merger->sites[site].failure && !broken)
+            broken = &merger->sites[site];
     }
-    for (uint32_t site = 0; any_started && site < assembly->count; site++)
-        if (!is_closed(&assembly->parts[site]))
-            stand_in(assembly, site);
+    for (uint32_t site = 0; any_started && site < merger->count; site++)
+        if (!is_closed(&merger->sites[site]))
+            estimate_missing(merger, site);
 
-    gboolean balanced = any_started && record_tally(assembly, broken ? NULL : error);
+    gboolean balanced = any_started && record_tally(merger, broken ? NULL : error);
     if (any_started)
-        record_provisioning(assembly);
-    record_mean_checkpoint(assembly);
+        record_provisioning(merger);
+    record_mean_checkpoint(merger);
     if (broken)
         return spyhop_run_broke(error, "site %s: %s", broken->name, broken->failure);
     return any_started ? balanced : spyhop_run_broke(error, "no site got as far as its start");

@@ -1,6 +1,6 @@
 /* Runs one site of a scenario for its own operator, and keeps its logbook in a file. */
 #include "base/error.h"
-#include "runtime/controller/federation.h"
+#include "runtime/federation/membership.h"
 #include "runtime/federation/peers.h"
 #include "runtime/process/clock.h"
 #include "runtime/sites.h"
@@ -10,7 +10,7 @@
 
 #define FLUSH_REAL_NS (50 * NS_PER_MS)
 
-struct LoneSite {
+struct SingleSite {
     const Scenario *scenario;
     RuntimeOptions options;
     Membership membership;
@@ -23,7 +23,7 @@ struct LoneSite {
     int problem; /* an errno */
 };
 
-void lone_site_free(LoneSite *site)
+void single_site_free(SingleSite *site)
 {
     g_clear_pointer(&site->peers, g_array_unref);
     keyring_free(site->keys);
@@ -31,7 +31,7 @@ void lone_site_free(LoneSite *site)
     g_free(site);
 }
 
-static gboolean check_own_line(const LoneSite *site, const char *name, const char *peers_file,
+static gboolean check_own_line(const SingleSite *site, const char *name, const char *peers_file,
                                GError **error)
 {
     const PeerSite *own = &g_array_index(site->peers, PeerSite, site->membership.site);
@@ -49,12 +49,12 @@ static gboolean check_own_line(const LoneSite *site, const char *name, const cha
     return TRUE;
 }
 
-LoneSite *lone_site_new(const Scenario *scenario, const RuntimeOptions *options, const char *name,
-                        const char *peers_file, GError **error)
+SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *options,
+                            const char *name, const char *peers_file, GError **error)
 {
-    g_autoptr(LoneSite) site = g_new(LoneSite, 1);
+    g_autoptr(SingleSite) site = g_new(SingleSite, 1);
 
-    *site = (LoneSite){scenario, .options = *options};
+    *site = (SingleSite){scenario, .options = *options};
     site->options.membership = &site->membership;
     if (!scenario->setup->agreements) {
         spyhop_bad_input(error, "--site: the scenario has no <site>; leave out --site and --peers");
@@ -83,7 +83,7 @@ LoneSite *lone_site_new(const Scenario *scenario, const RuntimeOptions *options,
 
 static void write_frame(void *data, GBytes *frame)
 {
-    LoneSite *site = data;
+    SingleSite *site = data;
     size_t size;
     const void *bytes = g_bytes_get_data(frame, &size);
     uint64_t checksum = log_frame_checksum(frame);
@@ -93,7 +93,7 @@ static void write_frame(void *data, GBytes *frame)
         site->problem = errno;
 }
 
-static gboolean is_sound(const LoneSite *site, GError **error)
+static gboolean is_sound(const SingleSite *site, GError **error)
 {
     return site->problem == 0 ||
            spyhop_run_broke(error, "%s: %s; make room on its disk, or name another with -o",
@@ -102,7 +102,7 @@ static gboolean is_sound(const LoneSite *site, GError **error)
 
 static gboolean flush_at_times(void *data, GError **error)
 {
-    LoneSite *site = data;
+    SingleSite *site = data;
 
     if (clock_real_ns() - site->flushed_ns >= FLUSH_REAL_NS) {
         site->flushed_ns = clock_real_ns();
@@ -112,12 +112,13 @@ static gboolean flush_at_times(void *data, GError **error)
     return is_sound(site, error);
 }
 
-static void keep_logbook(LoneSite *site, const RunPlan *plan, const char *name, GError **failure)
+static void run_with_logbook(SingleSite *site, const RunPlan *plan, const char *name,
+                             GError **failure)
 {
     g_autoptr(Logbook) logbook = logbook_new(plan, (LogSink){write_frame, flush_at_times, site});
     g_autofree char *fingerprint = logbook_fingerprint(site->scenario->root);
 
-    logbook_write(logbook, &(LogEntry){LOG_HEADING, 0, name, SPYHOP_VERSION, fingerprint,
+    logbook_write(logbook, &(LogEntry){LOG_HEADER, 0, name, SPYHOP_VERSION, fingerprint,
                                        .speed = site->options.speed});
     site->membership.logbook = logbook;
     runtime_run(logbook_plan(logbook), site->scenario, &site->options, failure);
@@ -125,9 +126,9 @@ static void keep_logbook(LoneSite *site, const RunPlan *plan, const char *name, 
     site->membership.logbook = NULL;
 }
 
-gboolean lone_site_run(const RunPlan *plan, void *site, GError **error)
+gboolean single_site_run(const RunPlan *plan, void *site, GError **error)
 {
-    LoneSite *self = site;
+    SingleSite *self = site;
     const char *name = peers_site_name(plan->setup, self->membership.site);
     GError *failure = NULL;
 
@@ -139,7 +140,7 @@ gboolean lone_site_run(const RunPlan *plan, void *site, GError **error)
         return is_sound(self, error);
     }
     g_printerr("spyhop: site %s keeps its logbook in %s\n", name, self->path);
-    keep_logbook(self, plan, name, &failure);
+    run_with_logbook(self, plan, name, &failure);
     if (fclose(g_steal_pointer(&self->file)) != 0)
         self->problem = errno;
     if (!failure)

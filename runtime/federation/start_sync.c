@@ -6,7 +6,7 @@
 #define ABSENT_NS (3 * NS_PER_S)
 
 /* Besides the round trips, so that all have heard of the origin before it comes. */
-#define NOTICE_NS (150 * NS_PER_MS)
+#define LEAD_TIME_NS (150 * NS_PER_MS)
 
 typedef struct {
     gboolean expected;
@@ -15,133 +15,134 @@ typedef struct {
     int64_t round_trip_ns;
     int64_t origin_ns; /* by its clock */
     ClockOffset offset;
-    uint64_t life; /* of the first process that was seen to run as this site */
-} Attendee;
+    uint64_t incarnation; /* of the first process that was seen to run as this site */
+} PeerState;
 
-struct Muster {
+struct StartSync {
     uint32_t own;
     uint32_t count;
-    uint64_t life;
+    uint64_t incarnation;
     gboolean ready;
-    gboolean second_life;
+    gboolean is_rejoin;
     int64_t deadline_ns;
     int64_t origin_ns;
-    Attendee attendees[];
+    PeerState peers[];
 };
 
-Muster *muster_new(uint32_t own, uint32_t site_count)
+StartSync *start_sync_new(uint32_t own, uint32_t site_count)
 {
-    Muster *muster = g_malloc0(sizeof *muster + site_count * sizeof(Attendee));
+    StartSync *sync = g_malloc0(sizeof *sync + site_count * sizeof(PeerState));
 
-    muster->own = own;
-    muster->count = site_count;
-    muster->life = (uint64_t)clock_read_ns(CLOCK_REALTIME);
-    return muster;
+    sync->own = own;
+    sync->count = site_count;
+    sync->incarnation = (uint64_t)clock_read_ns(CLOCK_REALTIME);
+    return sync;
 }
 
-void muster_free(Muster *muster)
+void start_sync_free(StartSync *sync)
 {
-    g_free(muster);
+    g_free(sync);
 }
 
-void muster_expect(Muster *muster, uint32_t site)
+void start_sync_expect(StartSync *sync, uint32_t site)
 {
-    muster->attendees[site].expected = TRUE;
+    sync->peers[site].expected = TRUE;
 }
 
-void muster_be_ready(Muster *muster, int64_t deadline_ns)
+void start_sync_set_ready(StartSync *sync, int64_t deadline_ns)
 {
-    muster->ready = TRUE;
-    muster->deadline_ns = deadline_ns;
+    sync->ready = TRUE;
+    sync->deadline_ns = deadline_ns;
 }
 
-Dispatch muster_answer(const Muster *muster, uint32_t site, const Dispatch *ping, int64_t now_ns)
+WanFrame start_sync_answer(const StartSync *sync, uint32_t site, const WanFrame *ping,
+                           int64_t now_ns)
 {
-    return (Dispatch){DISPATCH_PONG,
-                      .number = muster->life,
-                      .first = muster->attendees[site].life,
-                      .ready = muster->ready,
+    return (WanFrame){WAN_FRAME_PONG,
+                      .number = sync->incarnation,
+                      .first = sync->peers[site].incarnation,
+                      .ready = sync->ready,
                       .echo_ns = ping->echo_ns,
                       .clock_ns = now_ns,
-                      .origin_ns = muster->origin_ns};
+                      .origin_ns = sync->origin_ns};
 }
 
-void muster_hear(Muster *muster, uint32_t site, const Dispatch *pong, int64_t now_ns)
+void start_sync_on_pong(StartSync *sync, uint32_t site, const WanFrame *pong, int64_t now_ns)
 {
-    Attendee *attendee = &muster->attendees[site];
+    PeerState *peer = &sync->peers[site];
 
     /* One that waited for the connection says little about the clocks, or about the present. */
     if (pong->echo_ns > now_ns || now_ns - pong->echo_ns > ABSENT_NS)
         return;
-    clock_offset_update(&attendee->offset, pong->echo_ns, pong->clock_ns, now_ns);
-    attendee->ready = pong->ready;
-    attendee->heard_ns = now_ns;
-    attendee->round_trip_ns = now_ns - pong->echo_ns;
-    attendee->origin_ns = pong->origin_ns;
-    if (pong->origin_ns != 0 && attendee->life == 0)
-        attendee->life = pong->number;
-    if (muster->origin_ns == 0 && pong->first != 0 && pong->first != muster->life)
-        muster->second_life = TRUE;
+    clock_offset_update(&peer->offset, pong->echo_ns, pong->clock_ns, now_ns);
+    peer->ready = pong->ready;
+    peer->heard_ns = now_ns;
+    peer->round_trip_ns = now_ns - pong->echo_ns;
+    peer->origin_ns = pong->origin_ns;
+    if (pong->origin_ns != 0 && peer->incarnation == 0)
+        peer->incarnation = pong->number;
+    if (sync->origin_ns == 0 && pong->first != 0 && pong->first != sync->incarnation)
+        sync->is_rejoin = TRUE;
 }
 
-gboolean muster_is_present(const Muster *muster, uint32_t site, int64_t now_ns)
+gboolean start_sync_is_present(const StartSync *sync, uint32_t site, int64_t now_ns)
 {
-    const Attendee *attendee = &muster->attendees[site];
+    const PeerState *peer = &sync->peers[site];
 
-    return attendee->ready && now_ns - attendee->heard_ns <= ABSENT_NS;
+    return peer->ready && now_ns - peer->heard_ns <= ABSENT_NS;
 }
 
-static int64_t origin_of(const Attendee *attendee)
+static int64_t origin_of(const PeerState *peer)
 {
-    return attendee->origin_ns - attendee->offset.offset_ns;
+    return peer->origin_ns - peer->offset.offset_ns;
 }
 
-static int64_t find_origin_ns(const Muster *muster, int64_t now_ns)
+static int64_t find_origin_ns(const StartSync *sync, int64_t now_ns)
 {
     gboolean chooses = TRUE;
     int64_t round_trip_ns = 0;
 
-    for (uint32_t site = 0; site < muster->count; site++) {
-        const Attendee *attendee = &muster->attendees[site];
+    for (uint32_t site = 0; site < sync->count; site++) {
+        const PeerState *peer = &sync->peers[site];
 
-        if (!muster_is_present(muster, site, now_ns)) {
-            chooses &= !attendee->expected || now_ns >= muster->deadline_ns;
+        if (!start_sync_is_present(sync, site, now_ns)) {
+            chooses &= !peer->expected || now_ns >= sync->deadline_ns;
             continue;
         }
-        if (attendee->origin_ns != 0)
-            return origin_of(attendee);
-        chooses &= site > muster->own;
-        round_trip_ns = MAX(round_trip_ns, attendee->round_trip_ns);
+        if (peer->origin_ns != 0)
+            return origin_of(peer);
+        chooses &= site > sync->own;
+        round_trip_ns = MAX(round_trip_ns, peer->round_trip_ns);
     }
-    return chooses ? now_ns + NOTICE_NS + 2 * round_trip_ns : 0;
+    return chooses ? now_ns + LEAD_TIME_NS + 2 * round_trip_ns : 0;
 }
 
-int64_t muster_origin_ns(Muster *muster, int64_t now_ns)
+int64_t start_sync_origin_ns(StartSync *sync, int64_t now_ns)
 {
-    if (muster->origin_ns == 0 && muster->ready && !muster->second_life)
-        muster->origin_ns = find_origin_ns(muster, now_ns);
-    return muster->origin_ns;
+    if (sync->origin_ns == 0 && sync->ready && !sync->is_rejoin)
+        sync->origin_ns = find_origin_ns(sync, now_ns);
+    return sync->origin_ns;
 }
 
-int64_t muster_skew_ns(const Muster *muster, uint32_t site)
+int64_t start_sync_skew_ns(const StartSync *sync, uint32_t site)
 {
-    const Attendee *attendee = &muster->attendees[site];
+    const PeerState *peer = &sync->peers[site];
 
-    if (muster->origin_ns == 0 || attendee->origin_ns == 0)
+    if (sync->origin_ns == 0 || peer->origin_ns == 0)
         return 0;
-    return origin_of(attendee) - muster->origin_ns;
+    return origin_of(peer) - sync->origin_ns;
 }
 
-GBytes *muster_lives(const Muster *muster)
+GBytes *start_sync_incarnations(const StartSync *sync)
 {
-    uint64_t *lives = g_new(uint64_t, muster->count);
+    uint64_t *incarnations = g_new(uint64_t, sync->count);
 
-    for (uint32_t site = 0; site < muster->count; site++)
-        lives[site] = site == muster->own ? muster->life : muster->attendees[site].life;
-    return g_bytes_new_take(lives, muster->count * sizeof *lives);
+    for (uint32_t site = 0; site < sync->count; site++)
+        incarnations[site] = site == sync->own ? sync->incarnation : sync->peers[site].incarnation;
+    return g_bytes_new_take(incarnations, sync->count * sizeof *incarnations);
 }
 
-gboolean muster_is_second_life(const Muster *muster)
+gboolean start_sync_is_rejoin(const StartSync *sync)
 {
-    return muster->second_life;
+    return sync->is_rejoin;
 }

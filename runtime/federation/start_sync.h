@@ -6,31 +6,32 @@
 
 #include "runtime/federation/wan_frame.h"
 
-typedef struct Muster Muster;
+typedef struct StartSync StartSync;
 
-Muster *muster_new(uint32_t own, uint32_t site_count);
-void muster_free(Muster *muster);
+StartSync *start_sync_new(uint32_t own, uint32_t site_count);
+void start_sync_free(StartSync *sync);
 
 /* The site is waited for. */
-void muster_expect(Muster *muster, uint32_t site);
+void start_sync_expect(StartSync *sync, uint32_t site);
 
 /* This site could start now. After `deadline_ns` it would do so without those that are absent. */
-void muster_be_ready(Muster *muster, int64_t deadline_ns);
+void start_sync_set_ready(StartSync *sync, int64_t deadline_ns);
 
-Dispatch muster_answer(const Muster *muster, uint32_t site, const Dispatch *ping, int64_t now_ns);
-void muster_hear(Muster *muster, uint32_t site, const Dispatch *pong, int64_t now_ns);
+WanFrame start_sync_answer(const StartSync *sync, uint32_t site, const WanFrame *ping,
+                           int64_t now_ns);
+void start_sync_on_pong(StartSync *sync, uint32_t site, const WanFrame *pong, int64_t now_ns);
 
 /* Chooses the origin if that is now for this site to do. 0 until it is known. */
-int64_t muster_origin_ns(Muster *muster, int64_t now_ns);
+int64_t start_sync_origin_ns(StartSync *sync, int64_t now_ns);
 
 /* Whether it has answered of late, and was ready. */
-gboolean muster_is_present(const Muster *muster, uint32_t site, int64_t now_ns);
+gboolean start_sync_is_present(const StartSync *sync, uint32_t site, int64_t now_ns);
 
 /* By how much that site's time 0 is later than ours; 0 if either is not known. */
-int64_t muster_skew_ns(const Muster *muster, uint32_t site);
+int64_t start_sync_skew_ns(const StartSync *sync, uint32_t site);
 
 /* Of uint64_t, by site: what tells its process from that of another run; 0 if it is not known. */
-GBytes *muster_lives(const Muster *muster);
+GBytes *start_sync_incarnations(const StartSync *sync);
 
 /* Whether another process has been this site in this run. */
-gboolean muster_is_second_life(const Muster *muster);
+gboolean start_sync_is_rejoin(const StartSync *sync);

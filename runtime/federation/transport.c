@@ -10,17 +10,17 @@
 #define PINGS_SKIPPED_WHILE_RUNNING 9
 #define MOST_UNANSWERED 8
 #define MOST_AT_ONCE 256
-#define MOST_HELD_BYTES ((size_t)1 << 30)
-#define MOST_EXPOSED 100
+#define MOST_QUEUED_BYTES ((size_t)1 << 30)
+#define MOST_IMPOSTORS 100
 #define LONGEST_CLAIM 64
 
 /* A network that heals delivers all that TCP kept. A simulated partition would have lost those. */
 #define STALE_REAL_NS (3 * NS_PER_S)
 
 typedef struct {
-    Dispatch *dispatch;
+    WanFrame *frame;
     uint64_t bytes;
-} Held;
+} Queued;
 
 typedef struct {
     Keyring *keys;
@@ -28,228 +28,229 @@ typedef struct {
     gboolean cut;
     guint unanswered;
     int64_t pinged_ns;
-    GQueue unsent;                   /* of Held, by its weight */
-    GQueue arrivals[WAN_KIND_COUNT]; /* of Held, by its size */
-    size_t held_bytes;
+    GQueue unsent;                   /* of Queued, by its weight */
+    GQueue arrivals[WAN_KIND_COUNT]; /* of Queued, by its size */
+    size_t queued_bytes;
 } Route;
 
-struct Courier {
+struct Transport {
     const OrcaSetup *setup;
     const GArray *peers;
     uint32_t own;
     double speed;
-    uint64_t accord;
-    CourierHooks hooks;
+    uint64_t config_hash;
+    TransportHooks hooks;
     Wan *wan;
-    Muster *muster;
+    StartSync *sync;
     Network *network;
     Keyring *keys;
-    void *inlet;
+    void *listener;
     guint watch;
     guint pinger;
     guint pings;
-    GHashTable *exposed;
+    GHashTable *impostors;
     Route routes[];
 };
 
-static void free_held(void *held)
+static void free_queued(void *queued)
 {
-    orca_unpacked_free(((Held *)held)->dispatch);
-    g_free(held);
+    orca_unpacked_free(((Queued *)queued)->frame);
+    g_free(queued);
 }
 
-static WanKind kind_of(const Dispatch *dispatch)
+static WanKind kind_of(const WanFrame *frame)
 {
-    if (dispatch->kind == DISPATCH_LETTER)
+    if (frame->kind == WAN_FRAME_MESSAGE)
         return WAN_MESSAGES;
-    return dispatch->kind == DISPATCH_BULK ? WAN_BULK : WAN_TUPLES;
+    return frame->kind == WAN_FRAME_BULK ? WAN_BULK : WAN_TUPLES;
 }
 
-static GBytes *seal(const Courier *courier, Dispatch dispatch)
+static GBytes *encode(const Transport *transport, WanFrame frame)
 {
-    dispatch.name = peers_site_name(courier->setup, courier->own);
-    dispatch.accord = courier->accord;
-    return dispatch_encode(&dispatch);
+    frame.name = peers_site_name(transport->setup, transport->own);
+    frame.config_hash = transport->config_hash;
+    return wan_frame_encode(&frame);
 }
 
-static void transmit(const Courier *courier, uint32_t site, Dispatch dispatch)
+static void transmit(const Transport *transport, uint32_t site, WanFrame frame)
 {
-    g_autoptr(GBytes) frame = seal(courier, dispatch);
+    g_autoptr(GBytes) encoded = encode(transport, frame);
 
-    if (courier->routes[site].socket)
-        message_send_frame(courier->routes[site].socket, NULL, frame);
+    if (transport->routes[site].socket)
+        message_send_frame(transport->routes[site].socket, NULL, encoded);
 }
 
-gboolean courier_reaches(const Courier *courier, uint32_t site)
+gboolean transport_reaches(const Transport *transport, uint32_t site)
 {
-    return !courier->routes[site].cut && muster_is_present(courier->muster, site, clock_real_ns());
+    return !transport->routes[site].cut &&
+           start_sync_is_present(transport->sync, site, clock_real_ns());
 }
 
-void courier_send(Courier *courier, uint32_t site, Dispatch dispatch, uint64_t bytes,
-                  int64_t now_ns)
+void transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
+                    int64_t now_ns)
 {
-    Route *route = &courier->routes[site];
-    WanKind kind = kind_of(&dispatch);
+    Route *route = &transport->routes[site];
+    WanKind kind = kind_of(&frame);
     const char *why = NULL;
 
     if (route->cut && kind == WAN_TUPLES) {
-        g_autoptr(GBytes) frame = seal(courier, dispatch);
-        Held held = {dispatch_decode(frame, &why), bytes};
+        g_autoptr(GBytes) encoded = encode(transport, frame);
+        Queued queued = {wan_frame_decode(encoded, &why), bytes};
 
-        g_queue_push_tail(&route->unsent, g_memdup2(&held, sizeof held));
+        g_queue_push_tail(&route->unsent, g_memdup2(&queued, sizeof queued));
     }
     if (route->cut)
         return;
-    dispatch.arrive_ns = wan_send(courier->wan, courier->own, site, kind, bytes, now_ns);
+    frame.arrive_ns = wan_send(transport->wan, transport->own, site, kind, bytes, now_ns);
 
-    /* Credits bound the tuples that wait for a site that is gone. Nothing bounds letters. */
-    gboolean hopeless = kind != WAN_TUPLES && now_ns > 0 && !courier_reaches(courier, site);
-    if (dispatch.arrive_ns < courier->setup->duration_ns && !hopeless)
-        transmit(courier, site, dispatch);
+    /* Credits bound the tuples that wait for a site that is gone. Nothing bounds messages. */
+    gboolean unreachable = kind != WAN_TUPLES && now_ns > 0 && !transport_reaches(transport, site);
+    if (frame.arrive_ns < transport->setup->duration_ns && !unreachable)
+        transmit(transport, site, frame);
 }
 
-void courier_cut(Courier *courier, uint32_t site, gboolean cut, int64_t now_ns)
+void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns)
 {
-    Route *route = &courier->routes[site];
+    Route *route = &transport->routes[site];
 
     route->cut = cut;
-    for (Held *held; !cut && (held = g_queue_pop_head(&route->unsent)); free_held(held))
-        courier_send(courier, site, *held->dispatch, held->bytes, now_ns);
+    for (Queued *queued; !cut && (queued = g_queue_pop_head(&route->unsent)); free_queued(queued))
+        transport_send(transport, site, *queued->frame, queued->bytes, now_ns);
 }
 
 /* The queue whose head is due first; NULL if all are empty or stalled. */
-static const GQueue *first_queue(const Courier *courier, uint32_t *site, int64_t *due_ns)
+static const GQueue *first_queue(const Transport *transport, uint32_t *site, int64_t *due_ns)
 {
     const GQueue *first = NULL;
 
     *due_ns = NEVER_NS;
-    for (uint32_t i = 0; i < courier->peers->len; i++) {
+    for (uint32_t i = 0; i < transport->peers->len; i++) {
         for (int kind = 0; kind < WAN_KIND_COUNT; kind++) {
-            const GQueue *queue = &courier->routes[i].arrivals[kind];
-            const Held *held = queue->head ? queue->head->data : NULL;
+            const GQueue *queue = &transport->routes[i].arrivals[kind];
+            const Queued *queued = queue->head ? queue->head->data : NULL;
 
-            if (!held || (kind == WAN_TUPLES && courier->routes[i].cut) ||
-                held->dispatch->arrive_ns >= *due_ns)
+            if (!queued || (kind == WAN_TUPLES && transport->routes[i].cut) ||
+                queued->frame->arrive_ns >= *due_ns)
                 continue;
             first = queue;
             *site = i;
-            *due_ns = held->dispatch->arrive_ns;
+            *due_ns = queued->frame->arrive_ns;
         }
     }
     return first;
 }
 
-int64_t courier_next_ns(const Courier *courier)
+int64_t transport_next_ns(const Transport *transport)
 {
     uint32_t site;
     int64_t due_ns;
 
-    first_queue(courier, &site, &due_ns);
+    first_queue(transport, &site, &due_ns);
     return due_ns;
 }
 
-void courier_deliver(Courier *courier, int64_t now_ns)
+void transport_deliver(Transport *transport, int64_t now_ns)
 {
     uint32_t site = 0;
     int64_t due_ns;
-    Held *held = g_queue_pop_head((GQueue *)first_queue(courier, &site, &due_ns));
-    gboolean stale = (double)(now_ns - due_ns) > (double)STALE_REAL_NS * courier->speed;
+    Queued *queued = g_queue_pop_head((GQueue *)first_queue(transport, &site, &due_ns));
+    gboolean stale = (double)(now_ns - due_ns) > (double)STALE_REAL_NS * transport->speed;
 
-    courier->routes[site].held_bytes -= held->bytes;
-    if (kind_of(held->dispatch) == WAN_TUPLES || !(stale || courier->routes[site].cut))
-        courier->hooks.deliver(courier->hooks.data, site, held->dispatch);
-    free_held(held);
+    transport->routes[site].queued_bytes -= queued->bytes;
+    if (kind_of(queued->frame) == WAN_TUPLES || !(stale || transport->routes[site].cut))
+        transport->hooks.deliver(transport->hooks.data, site, queued->frame);
+    free_queued(queued);
 }
 
-void courier_refuse(Courier *courier, uint32_t site, const char *why)
+void transport_refuse(Transport *transport, uint32_t site, const char *why)
 {
     g_autofree char *what =
-        g_strconcat("a frame of site ", peers_site_name(courier->setup, site), NULL);
+        g_strconcat("a frame of site ", peers_site_name(transport->setup, site), NULL);
 
-    network_refuse(courier->network, what, why);
+    network_refuse(transport->network, what, why);
 }
 
-guint courier_refusals(Courier *courier)
+guint transport_refusals(Transport *transport)
 {
-    return network_refusals(courier->network);
+    return network_refusals(transport->network);
 }
 
-static void expose(Courier *courier, const char *claimed, const char *how)
+static void report_impostor(Transport *transport, const char *claimed, const char *how)
 {
     g_autofree char *cut = g_strndup(claimed, LONGEST_CLAIM);
     g_autofree char *shown = g_strescape(cut, NULL);
 
-    if (g_hash_table_size(courier->exposed) < MOST_EXPOSED &&
-        g_hash_table_add(courier->exposed, g_strconcat(shown, "\n", how, NULL)))
-        courier->hooks.expose(courier->hooks.data, shown, how);
+    if (g_hash_table_size(transport->impostors) < MOST_IMPOSTORS &&
+        g_hash_table_add(transport->impostors, g_strconcat(shown, "\n", how, NULL)))
+        transport->hooks.report_impostor(transport->hooks.data, shown, how);
 }
 
 /* Why it is refused; or NULL. */
-static const char *vet(Courier *courier, uint32_t site, const Dispatch *dispatch)
+static const char *check_frame(Transport *transport, uint32_t site, const WanFrame *frame)
 {
-    const char *name = peers_site_name(courier->setup, site);
+    const char *name = peers_site_name(transport->setup, site);
 
-    if (!g_str_equal(dispatch->name, name)) {
+    if (!g_str_equal(frame->name, name)) {
         g_autofree char *how = g_strdup_printf("it has the key of site %s", name);
 
-        expose(courier, dispatch->name, how);
+        report_impostor(transport, frame->name, how);
         return "it bears another site's name";
     }
-    if (dispatch->accord != courier->accord)
+    if (frame->config_hash != transport->config_hash)
         return "its version of Spyhop, its --speed or its scenario's list of sites is not ours";
-    if (courier->routes[site].held_bytes > MOST_HELD_BYTES)
+    if (transport->routes[site].queued_bytes > MOST_QUEUED_BYTES)
         return "too much from that site is waiting";
     return NULL;
 }
 
-static void take_frame(Courier *courier, uint32_t site, GBytes *frame)
+static void take_frame(Transport *transport, uint32_t site, GBytes *encoded)
 {
     const char *why = NULL;
-    Held held = {dispatch_decode(frame, &why), g_bytes_get_size(frame)};
+    Queued queued = {wan_frame_decode(encoded, &why), g_bytes_get_size(encoded)};
 
-    if (held.dispatch)
-        why = vet(courier, site, held.dispatch);
-    if (!held.dispatch || why) {
-        courier_refuse(courier, site, why);
-    } else if (held.dispatch->kind == DISPATCH_PING) {
-        transmit(courier, site,
-                 muster_answer(courier->muster, site, held.dispatch, clock_real_ns()));
-    } else if (held.dispatch->kind == DISPATCH_PONG) {
-        courier->routes[site].unanswered = 0;
-        muster_hear(courier->muster, site, held.dispatch, clock_real_ns());
+    if (queued.frame)
+        why = check_frame(transport, site, queued.frame);
+    if (!queued.frame || why) {
+        transport_refuse(transport, site, why);
+    } else if (queued.frame->kind == WAN_FRAME_PING) {
+        transmit(transport, site,
+                 start_sync_answer(transport->sync, site, queued.frame, clock_real_ns()));
+    } else if (queued.frame->kind == WAN_FRAME_PONG) {
+        transport->routes[site].unanswered = 0;
+        start_sync_on_pong(transport->sync, site, queued.frame, clock_real_ns());
     } else {
-        courier->routes[site].held_bytes += held.bytes;
-        g_queue_push_tail(&courier->routes[site].arrivals[kind_of(held.dispatch)],
-                          g_memdup2(&held, sizeof held));
+        transport->routes[site].queued_bytes += queued.bytes;
+        g_queue_push_tail(&transport->routes[site].arrivals[kind_of(queued.frame)],
+                          g_memdup2(&queued, sizeof queued));
         return;
     }
-    orca_unpacked_free(held.dispatch);
+    orca_unpacked_free(queued.frame);
 }
 
-static uint32_t site_with_key(const Courier *courier, const char *key)
+static uint32_t site_with_key(const Transport *transport, const char *key)
 {
-    for (uint32_t site = 0; key && site < courier->peers->len; site++)
-        if (courier->routes[site].socket &&
-            g_str_equal(g_array_index(courier->peers, PeerSite, site).key, key))
+    for (uint32_t site = 0; key && site < transport->peers->len; site++)
+        if (transport->routes[site].socket &&
+            g_str_equal(g_array_index(transport->peers, PeerSite, site).key, key))
             return site;
     return ORCA_NO_INDEX;
 }
 
-static gboolean hear(void *data)
+static gboolean on_readable(void *data)
 {
-    Courier *courier = data;
+    Transport *transport = data;
     zmq_msg_t part;
 
     zmq_msg_init(&part);
-    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&part, courier->inlet, ZMQ_DONTWAIT) >= 0;
+    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&part, transport->listener, ZMQ_DONTWAIT) >= 0;
          i++) {
-        g_autoptr(GBytes) frame = g_bytes_new(zmq_msg_data(&part), zmq_msg_size(&part));
-        uint32_t site = site_with_key(courier, network_sender_key(&part));
+        g_autoptr(GBytes) encoded = g_bytes_new(zmq_msg_data(&part), zmq_msg_size(&part));
+        uint32_t site = site_with_key(transport, network_sender_key(&part));
 
         if (site != ORCA_NO_INDEX)
-            take_frame(courier, site, frame);
+            take_frame(transport, site, encoded);
         else
-            network_refuse(courier->network, "a frame", "it comes with this site's own key");
+            network_refuse(transport->network, "a frame", "it comes with this site's own key");
     }
     zmq_msg_close(&part);
     return G_SOURCE_CONTINUE;
@@ -257,20 +258,20 @@ static gboolean hear(void *data)
 
 static gboolean ping(void *data)
 {
-    Courier *courier = data;
+    Transport *transport = data;
     int64_t now_ns = clock_real_ns();
-    gboolean running = muster_origin_ns(courier->muster, now_ns) != 0;
+    gboolean running = start_sync_origin_ns(transport->sync, now_ns) != 0;
 
-    for (char *key; (key = network_take_refused_key(courier->network)); g_free(key))
-        expose(courier, key, "no site has this key");
-    if (running && courier->pings++ % (PINGS_SKIPPED_WHILE_RUNNING + 1) != 0)
+    for (char *key; (key = network_take_refused_key(transport->network)); g_free(key))
+        report_impostor(transport, key, "no site has this key");
+    if (running && transport->pings++ % (PINGS_SKIPPED_WHILE_RUNNING + 1) != 0)
         return G_SOURCE_CONTINUE;
-    for (uint32_t site = 0; site < courier->peers->len; site++) {
-        Route *route = &courier->routes[site];
+    for (uint32_t site = 0; site < transport->peers->len; site++) {
+        Route *route = &transport->routes[site];
 
         /* Pings wait for a connection too, so a site that is not there gets few. */
         if (route->unanswered < MOST_UNANSWERED || now_ns - route->pinged_ns >= NS_PER_S) {
-            transmit(courier, site, (Dispatch){DISPATCH_PING, .echo_ns = now_ns});
+            transmit(transport, site, (WanFrame){WAN_FRAME_PING, .echo_ns = now_ns});
             route->pinged_ns = now_ns;
             route->unanswered = MIN(route->unanswered + 1, MOST_UNANSWERED);
         }
@@ -278,7 +279,7 @@ static gboolean ping(void *data)
     return G_SOURCE_CONTINUE;
 }
 
-static uint64_t accord_of(const OrcaSetup *setup, double speed)
+static uint64_t config_hash_of(const OrcaSetup *setup, double speed)
 {
     g_autoptr(GString) text = g_string_new(SPYHOP_VERSION);
 
@@ -299,78 +300,81 @@ static Keyring *federated_keys(const Keyring *own, const char *site_key, char **
     return keys;
 }
 
-static gboolean open_sockets(Courier *courier, const Keyring *keys, GError **error)
+static gboolean open_sockets(Transport *transport, const Keyring *keys, GError **error)
 {
     g_autoptr(GStrvBuilder) allowed = g_strv_builder_new();
     g_autofree char *own =
-        network_resolve(g_array_index(courier->peers, PeerSite, courier->own).endpoint);
+        network_resolve(g_array_index(transport->peers, PeerSite, transport->own).endpoint);
 
-    for (uint32_t site = 0; site < courier->peers->len; site++) {
-        const PeerSite *peer = &g_array_index(courier->peers, PeerSite, site);
-        Route *route = &courier->routes[site];
+    for (uint32_t site = 0; site < transport->peers->len; site++) {
+        const PeerSite *peer = &g_array_index(transport->peers, PeerSite, site);
+        Route *route = &transport->routes[site];
 
-        if (site == courier->own || !peer->endpoint)
+        if (site == transport->own || !peer->endpoint)
             continue;
-        muster_expect(courier->muster, site);
+        start_sync_expect(transport->sync, site);
         g_strv_builder_add(allowed, peer->key);
         route->keys = federated_keys(keys, peer->key, NULL);
         route->socket =
-            network_connect(courier->network, ZMQ_PUSH, peer->endpoint, route->keys, error);
+            network_connect(transport->network, ZMQ_PUSH, peer->endpoint, route->keys, error);
         if (!route->socket)
             return FALSE;
     }
-    courier->keys = federated_keys(keys, keys->public_key, g_strv_builder_end(allowed));
-    courier->inlet = network_listen(courier->network, ZMQ_PULL, own, courier->keys, NULL, error);
-    return courier->inlet != NULL;
+    transport->keys = federated_keys(keys, keys->public_key, g_strv_builder_end(allowed));
+    transport->listener =
+        network_listen(transport->network, ZMQ_PULL, own, transport->keys, NULL, error);
+    return transport->listener != NULL;
 }
 
-Courier *courier_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
-                      const Keyring *keys, double speed, CourierHooks hooks, GError **error)
+Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
+                          const Keyring *keys, double speed, TransportHooks hooks, GError **error)
 {
-    Courier *courier = g_malloc0(sizeof *courier + peers->len * sizeof(Route));
+    Transport *transport = g_malloc0(sizeof *transport + peers->len * sizeof(Route));
 
-    *courier = (Courier){setup,
-                         peers,
-                         own,
-                         speed,
-                         accord_of(setup, speed),
-                         hooks,
-                         wan_new(setup),
-                         muster_new(own, peers->len),
-                         network_new(),
-                         .exposed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    if (!open_sockets(courier, keys, error)) {
-        courier_close(courier);
+    *transport =
+        (Transport){setup,
+                    peers,
+                    own,
+                    speed,
+                    config_hash_of(setup, speed),
+                    hooks,
+                    wan_new(setup),
+                    start_sync_new(own, peers->len),
+                    network_new(),
+                    .impostors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    if (!open_sockets(transport, keys, error)) {
+        transport_close(transport);
         return NULL;
     }
-    courier->watch = network_watch(courier->inlet, hear, courier);
-    courier->pinger = g_timeout_add(PING_MS, ping, courier);
-    return courier;
+    transport->watch = network_watch(transport->listener, on_readable, transport);
+    transport->pinger = g_timeout_add(PING_MS, ping, transport);
+    return transport;
 }
 
-void courier_close(Courier *courier)
+void transport_close(Transport *transport)
 {
-    if (!courier)
+    if (!transport)
         return;
-    g_clear_handle_id(&courier->watch, g_source_remove);
-    g_clear_handle_id(&courier->pinger, g_source_remove);
-    network_close(courier->inlet, 0);
-    for (Route *route = courier->routes; route < courier->routes + courier->peers->len; route++) {
+    g_clear_handle_id(&transport->watch, g_source_remove);
+    g_clear_handle_id(&transport->pinger, g_source_remove);
+    network_close(transport->listener, 0);
+    for (Route *route = transport->routes; route < transport->routes + transport->peers->len;
+         route++) {
         network_close(route->socket, 0);
         keyring_free(route->keys);
-        g_queue_clear_full(&route->unsent, free_held);
+        g_queue_clear_full(&route->unsent, free_queued);
         for (int kind = 0; kind < WAN_KIND_COUNT; kind++)
-            g_queue_clear_full(&route->arrivals[kind], free_held);
+            g_queue_clear_full(&route->arrivals[kind], free_queued);
     }
-    network_free(courier->network);
-    keyring_free(courier->keys);
-    g_hash_table_unref(courier->exposed);
-    muster_free(courier->muster);
-    wan_free(courier->wan);
-    g_free(courier);
+    network_free(transport->network);
+    keyring_free(transport->keys);
+    g_hash_table_unref(transport->impostors);
+    start_sync_free(transport->sync);
+    wan_free(transport->wan);
+    g_free(transport);
 }
 
-Muster *courier_muster(Courier *courier)
+StartSync *transport_start_sync(Transport *transport)
 {
-    return courier->muster;
+    return transport->sync;
 }

@@ -1,39 +1,39 @@
-/* Carries dispatches between this site and the others, under CURVE, and imposes the stated links
+/* Carries frames between this site and the others, under CURVE, and imposes the stated links
  * and partitions on them. A sender is known by its key alone. Main thread only. */
 #pragma once
 
 #include "runtime/federation/peers.h"
 #include "runtime/federation/start_sync.h"
 
-typedef struct Courier Courier;
+typedef struct Transport Transport;
 
 /* Pointers are borrowed for the call. */
 typedef struct {
-    /* A dispatch whose time has come, from courier_deliver(). */
-    void (*deliver)(void *data, uint32_t site, const Dispatch *dispatch);
+    /* A frame whose time has come, from transport_deliver(). */
+    void (*deliver)(void *data, uint32_t site, const WanFrame *frame);
     /* Once for each false name or unknown key. `how` is a clause. */
-    void (*expose)(void *data, const char *claimed, const char *how);
+    void (*report_impostor)(void *data, const char *claimed, const char *how);
     void *data;
-} CourierHooks;
+} TransportHooks;
 
 /* `peers`, of PeerSite, lists `own`. Borrows `setup` and `peers`. */
-Courier *courier_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
-                      const Keyring *keys, double speed, CourierHooks hooks, GError **error);
-void courier_close(Courier *courier);
+Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
+                          const Keyring *keys, double speed, TransportHooks hooks, GError **error);
+void transport_close(Transport *transport);
 
-Muster *courier_muster(Courier *courier);
+StartSync *transport_start_sync(Transport *transport);
 
 /* `bytes` is what it weighs on the link. */
-void courier_send(Courier *courier, uint32_t site, Dispatch dispatch, uint64_t bytes,
-                  int64_t now_ns);
+void transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
+                    int64_t now_ns);
 
-/* While it is cut off from a site, letters both ways are lost and bridges' dispatches wait. */
-void courier_cut(Courier *courier, uint32_t site, gboolean cut, int64_t now_ns);
-gboolean courier_reaches(const Courier *courier, uint32_t site);
+/* While it is cut off from a site, messages both ways are lost and bridges' frames wait. */
+void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns);
+gboolean transport_reaches(const Transport *transport, uint32_t site);
 
-/* When the next dispatch is due; NEVER_NS if none waits. */
-int64_t courier_next_ns(const Courier *courier);
-void courier_deliver(Courier *courier, int64_t now_ns);
+/* When the next frame is due; NEVER_NS if none waits. */
+int64_t transport_next_ns(const Transport *transport);
+void transport_deliver(Transport *transport, int64_t now_ns);
 
-void courier_refuse(Courier *courier, uint32_t site, const char *why);
-guint courier_refusals(Courier *courier);
+void transport_refuse(Transport *transport, uint32_t site, const char *why);
+guint transport_refusals(Transport *transport);

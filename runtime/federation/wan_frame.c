@@ -1,37 +1,37 @@
-/* Encodes and decodes dispatches. */
+/* Encodes and decodes frames. */
 #include "runtime/federation/wan_frame.h"
 
 #include "runtime/wire/frame.h"
 
-static const OrcaMember dispatch_members[] = {
-    ORCA_MEMBER(Dispatch, kind, U32),
-    ORCA_MEMBER(Dispatch, name, TEXT),
-    ORCA_MEMBER(Dispatch, accord, U64),
-    ORCA_MEMBER(Dispatch, arrive_ns, U64),
-    ORCA_MEMBER(Dispatch, number, U64),
-    ORCA_MEMBER(Dispatch, first, U64),
-    ORCA_MEMBER(Dispatch, count, U32),
-    ORCA_MEMBER(Dispatch, session, U32),
-    ORCA_MEMBER(Dispatch, ready, U32),
-    ORCA_MEMBER(Dispatch, echo_ns, U64),
-    ORCA_MEMBER(Dispatch, clock_ns, U64),
-    ORCA_MEMBER(Dispatch, origin_ns, U64),
-    ORCA_MEMBER(Dispatch, text, TEXT),
-    ORCA_MEMBER(Dispatch, bytes, BYTES),
+static const OrcaMember wan_frame_members[] = {
+    ORCA_MEMBER(WanFrame, kind, U32),
+    ORCA_MEMBER(WanFrame, name, TEXT),
+    ORCA_NAMED_MEMBER("accord", WanFrame, config_hash, U64),
+    ORCA_MEMBER(WanFrame, arrive_ns, U64),
+    ORCA_MEMBER(WanFrame, number, U64),
+    ORCA_MEMBER(WanFrame, first, U64),
+    ORCA_MEMBER(WanFrame, count, U32),
+    ORCA_MEMBER(WanFrame, session, U32),
+    ORCA_MEMBER(WanFrame, ready, U32),
+    ORCA_MEMBER(WanFrame, echo_ns, U64),
+    ORCA_MEMBER(WanFrame, clock_ns, U64),
+    ORCA_MEMBER(WanFrame, origin_ns, U64),
+    ORCA_MEMBER(WanFrame, text, TEXT),
+    ORCA_MEMBER(WanFrame, bytes, BYTES),
     {0},
 };
-static const OrcaShape dispatch_shape = {sizeof(Dispatch), dispatch_members};
+static const OrcaShape wan_frame_shape = {sizeof(WanFrame), wan_frame_members};
 
-GBytes *dispatch_encode(const Dispatch *dispatch)
+GBytes *wan_frame_encode(const WanFrame *frame)
 {
-    return frame_pack(FRAME_DISPATCH, &dispatch_shape, dispatch);
+    return frame_pack(FRAME_WAN, &wan_frame_shape, frame);
 }
 
 /* So that no sum of them overflows. */
-static gboolean are_times(const Dispatch *dispatch)
+static gboolean are_times(const WanFrame *frame)
 {
-    const int64_t times_ns[] = {dispatch->arrive_ns, dispatch->echo_ns, dispatch->clock_ns,
-                                dispatch->origin_ns};
+    const int64_t times_ns[] = {frame->arrive_ns, frame->echo_ns, frame->clock_ns,
+                                frame->origin_ns};
 
     for (size_t i = 0; i < G_N_ELEMENTS(times_ns); i++)
         if (times_ns[i] < -INT64_MAX / 4 || times_ns[i] > INT64_MAX / 4)
@@ -39,14 +39,13 @@ static gboolean are_times(const Dispatch *dispatch)
     return TRUE;
 }
 
-Dispatch *dispatch_decode(GBytes *frame, const char **why)
+WanFrame *wan_frame_decode(GBytes *encoded, const char **why)
 {
-    Dispatch *dispatch = frame_unpack(FRAME_DISPATCH, &dispatch_shape, frame, why);
+    WanFrame *frame = frame_unpack(FRAME_WAN, &wan_frame_shape, encoded, why);
 
-    if (!dispatch ||
-        ((guint)dispatch->kind < DISPATCH_KIND_COUNT && dispatch->name && are_times(dispatch)))
-        return dispatch;
-    orca_unpacked_free(dispatch);
+    if (!frame || ((guint)frame->kind < WAN_FRAME_KIND_COUNT && frame->name && are_times(frame)))
+        return frame;
+    orca_unpacked_free(frame);
     *why = "its body is malformed";
     return NULL;
 }

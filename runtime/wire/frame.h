@@ -11,7 +11,7 @@ typedef enum {
     FRAME_MESSAGE = 1, /* runtime/wire/message.h */
     FRAME_BATCH,       /* runtime/wire/batch.h */
     FRAME_CALL,        /* to and from a shared service */
-    FRAME_DISPATCH,    /* runtime/federation/wan_frame.h */
+    FRAME_WAN,         /* runtime/federation/wan_frame.h */
     FRAME_LOG,         /* runtime/federation/logbook.h */
 } FrameKind;
 

@@ -9,8 +9,8 @@ enum {
     ORGANIZATIONS = 3, /* the third contains the first */
     MOST_CIPS = 6,
     MOST_TERMS = 4,
-    NAMES = 3, /* of types, sources, operators and users: t0, s0, p0, u0 and so on */
-    WAYS = 2,  /* w0 and w1 */
+    NAMES = 3,   /* of types, sources, operators and users: t0, s0, p0, u0 and so on */
+    METHODS = 2, /* w0 and w1 */
     LEVELS = 3,
     CATEGORIES = 2,
     LAST_S = 40,
@@ -26,14 +26,14 @@ typedef struct {
     unsigned users;
     unsigned models;
     unsigned operators;
-    unsigned ways;
+    unsigned methods;
     int stored; /* these may be UNSTATED */
     int cores;
     int price;
     int quota_percent;
     int from_s;
     int until_s;
-} AccordTerm;
+} CipModelTerm;
 
 typedef struct {
     unsigned grantor_parties; /* a bit for each site, then for each organization */
@@ -43,25 +43,25 @@ typedef struct {
     int from_s;
     int until_s;
     int term_count;
-    AccordTerm terms[MOST_TERMS];
-} AccordCip;
+    CipModelTerm terms[MOST_TERMS];
+} CipModelCip;
 
 typedef struct {
     int secrecy;
     unsigned categories;
-} AccordLabel;
+} CipModelLabel;
 
 /* Sites speak one of two dialects of labels. A rule's secrecy is UNSTATED if there is none. */
 typedef struct {
     int site_count;
-    int dialects[MOST_SITES];
-    AccordLabel clearances[MOST_SITES][NAMES];
-    AccordLabel level_rules[2][LEVELS]; /* by the dialect that they translate from */
-    AccordLabel category_rules[2][CATEGORIES];
+    int lattices[MOST_SITES];
+    CipModelLabel clearances[MOST_SITES][NAMES];
+    CipModelLabel level_rules[2][LEVELS]; /* by the dialect that they translate from */
+    CipModelLabel category_rules[2][CATEGORIES];
     unsigned members[ORGANIZATIONS];
     int cip_count;
-    AccordCip cips[MOST_CIPS];
-} Accord;
+    CipModelCip cips[MOST_CIPS];
+} CipModel;
 
 typedef struct {
     OrcaAsk ask; /* not ORCA_ASK_DISCOVER */
@@ -72,14 +72,14 @@ typedef struct {
     int type;
     int source;
     int stored;
-    unsigned ways;
-    AccordLabel label;
+    unsigned methods;
+    CipModelLabel label;
     int user;           /* UNSTATED if the asker only carries it; NAMES for no user in particular */
     gboolean discovers; /* it is enough that one of its users could read it */
     int model;
     int operator_number;
     unsigned withdrawn; /* a bit for each CIP */
-} AccordCase;
+} CipModelCase;
 
 typedef struct {
     gboolean allowed;
@@ -87,18 +87,18 @@ typedef struct {
     double cores;
     int price;
     gboolean under_quota;
-} AccordAnswer;
+} CipModelAnswer;
 
-void accord_draw(Accord *accord, GRand *random);
-unsigned accord_sites_of(const Accord *accord, unsigned parties);
-AccordLabel accord_draw_label(GRand *random);
+void cip_model_draw(CipModel *model, GRand *random);
+unsigned cip_model_sites_of(const CipModel *model, unsigned parties);
+CipModelLabel cip_model_draw_label(GRand *random);
 
 /* The <security> and <user>s of a site; a label's attributes; all that follows the sites. */
-void accord_write_site(const Accord *accord, int site, GString *xml);
-void accord_write_label(const Accord *accord, int site, AccordLabel label, GString *xml);
-void accord_write_agreements(const Accord *accord, GString *xml);
+void cip_model_write_site(const CipModel *model, int site, GString *xml);
+void cip_model_write_label(const CipModel *model, int site, CipModelLabel label, GString *xml);
+void cip_model_write_agreements(const CipModel *model, GString *xml);
 
-AccordAnswer accord_decide(const Accord *accord, const AccordCase *question);
+CipModelAnswer cip_model_decide(const CipModel *model, const CipModelCase *question);
 
 /* A charter from the children of a <scenario>, as the file "test.xml". */
-OrcaAgreements *accord_parse(const char *xml, GError **error);
+OrcaAgreements *cip_model_parse(const char *xml, GError **error);

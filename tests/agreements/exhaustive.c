@@ -63,7 +63,7 @@ static gboolean is_below(const Court *court, uint32_t step, uint32_t top)
     return step == top;
 }
 
-static OrcaVerdict may_read(const Court *court, uint32_t leaf, uint32_t site)
+static OrcaCipDecision may_read(const Court *court, uint32_t leaf, uint32_t site)
 {
     const OrcaProblem *problem = court->problem;
 
@@ -73,22 +73,22 @@ static OrcaVerdict may_read(const Court *court, uint32_t leaf, uint32_t site)
                                                   .asker = site,
                                                   .origin = &court->origins[leaf],
                                                   .for_user = site == problem->home,
-                                                  .user = problem->wish.user});
+                                                  .user = problem->goal.user});
 }
 
-static OrcaVerdict may_run(const Court *court, const char *name, uint32_t site)
+static OrcaCipDecision may_run(const Court *court, const char *name, uint32_t site)
 {
     return orca_agreements_decide(court->problem->agreements,
                                   &(OrcaQuestion){.ask = ORCA_ASK_RUN,
                                                   .owner = site,
                                                   .asker = court->problem->home,
-                                                  .model = court->problem->wish.model,
+                                                  .model = court->problem->goal.model,
                                                   .operator_name = name});
 }
 
-static double as_money(const OrcaVerdict *verdict, double price)
+static double as_money(const OrcaCipDecision *decision, double price)
 {
-    return g_str_equal(verdict->currency, "barter") ? 0 : price;
+    return g_str_equal(decision->currency, "barter") ? 0 : price;
 }
 
 static gboolean offers(const Court *court, uint32_t site, const char *name)
@@ -106,17 +106,17 @@ static void judge_cores(Court *court, uint32_t index, double cores, gboolean gue
 {
     const OrcaPlanStep *step = &court->steps[index];
     const OrcaProblem *problem = court->problem;
-    OrcaVerdict run = may_run(court, step->processor->name, step->site);
+    OrcaCipDecision run = may_run(court, step->processor->name, step->site);
     double free_cores = problem->capacities[step->site].free_cores;
 
     court->judgement.score += 0.05 * cores * (1 + 1 / MAX(free_cores, 1)) *
-                              (guest && run.priority < problem->wish.priority ? 2 : 1);
+                              (guest && run.priority < problem->goal.priority ? 2 : 1);
     if (guest) {
-        require(court, run.allowed && problem->wish.model != ORCA_MODEL_SHIP, "may not run");
+        require(court, run.allowed && problem->goal.model != ORCA_MODEL_SHIP, "may not run");
         meter(court, &court->granted[step->site], cores, run.cores);
     }
     court->step_cores[index] = cores;
-    court->lent[index] = guest && problem->wish.model == ORCA_MODEL_LEND;
+    court->lent[index] = guest && problem->goal.model == ORCA_MODEL_LEND;
     for (uint32_t i = 0; i < index; i++)
         court->lent[index] |= court->lent[i] && court->steps[i].consumer == index &&
                               court->steps[i].site == step->site;
@@ -132,7 +132,7 @@ static void judge_site(Court *court, uint32_t index, double cores)
 {
     static const char *const clean[] = {"clean", NULL};
     const OrcaPlanStep *step = &court->steps[index];
-    OrcaModel model = court->problem->wish.model;
+    OrcaModel model = court->problem->goal.model;
     uint32_t home = court->problem->home;
     gboolean local = TRUE;
     gboolean needed = FALSE;
@@ -144,17 +144,16 @@ static void judge_site(Court *court, uint32_t index, double cores)
         if (!is_below(court, i, index))
             continue;
         local &= below->site == step->site;
-        owners |= below->listing != NULL ? 1U << below->site : 0;
-        needed |= below->listing != NULL && !may_read(court, i, home).allowed;
+        owners |= below->source != NULL ? 1U << below->site : 0;
+        needed |= below->source != NULL && !may_read(court, i, home).allowed;
         require(court,
-                below->listing != NULL ||
-                    strcmp(below->processor->name, step->processor->name) != 0,
+                below->source != NULL || strcmp(below->processor->name, step->processor->name) != 0,
                 "a processor twice on a path");
     }
 
     gboolean sanitizes = local && step->processor->sanitizes != NULL;
     for (uint32_t i = 0; sanitizes && i < index; i++) {
-        if (court->steps[i].listing == NULL || !is_below(court, i, index))
+        if (court->steps[i].source == NULL || !is_below(court, i, index))
             continue;
         court->origins[i].sanitized = clean;
         if (step->processor->relabels)
@@ -164,7 +163,7 @@ static void judge_site(Court *court, uint32_t index, double cores)
     require(court, step->site == home || model != ORCA_MODEL_SHIP || needed, "not at home");
     if ((model == ORCA_MODEL_LEND || model == ORCA_MODEL_REMOTE) && step->site == home &&
         __builtin_popcount(owners) == 1 && owners != 1U << home)
-        court->judgement.strays += offers(court, __builtin_ctz(owners), step->processor->name);
+        court->judgement.misplaced += offers(court, __builtin_ctz(owners), step->processor->name);
     judge_cores(court, index, cores, step->site != home && !sanitizes);
 }
 
@@ -172,7 +171,7 @@ static void judge_processor(Court *court, uint32_t index)
 {
     const OrcaProcessor *processor = court->steps[index].processor;
     Stream in = {.quality = INFINITY};
-    const OrcaListing *first = NULL;
+    const OrcaSourceRecord *first = NULL;
     uint32_t ports = 0;
 
     for (uint32_t i = 0; i < index; i++) {
@@ -183,10 +182,10 @@ static void judge_processor(Court *court, uint32_t index)
         ports |= 1U << input->port;
         require(court,
                 g_str_equal(processor->takes[input->port],
-                            input->listing ? input->listing->origin.type : input->processor->gives),
+                            input->source ? input->source->origin.type : input->processor->gives),
                 "a wrong type");
-        require(court, first == NULL || first != input->listing, "one source on two like ports");
-        first = input->listing;
+        require(court, first == NULL || first != input->source, "one source on two like ports");
+        first = input->source;
         in.rate_per_s += court->streams[i].rate_per_s;
         in.bytes_per_s += court->streams[i].bytes_per_s;
         in.quality = MIN(in.quality, court->streams[i].quality);
@@ -229,7 +228,7 @@ static uint32_t pack(Court *court, uint32_t index, double *loads, uint32_t hosts
 static void judge_loan(Court *court, uint32_t index)
 {
     uint32_t site = court->steps[index].site;
-    OrcaVerdict run = may_run(court, NULL, site);
+    OrcaCipDecision run = may_run(court, NULL, site);
     double hosts = pack(court, index, (double[MOST_STEPS]){0}, 0);
 
     court->hosts[site] += hosts;
@@ -249,19 +248,19 @@ static void judge_hop(Court *court, uint32_t index, uint32_t to)
     uint32_t home = court->problem->home;
 
     for (uint32_t i = 0; i <= index; i++) {
-        if (court->steps[i].listing == NULL || !is_below(court, i, index))
+        if (court->steps[i].source == NULL || !is_below(court, i, index))
             continue;
 
-        OrcaVerdict verdict = may_read(court, i, to);
-        require(court, verdict.allowed, "may not read");
+        OrcaCipDecision decision = may_read(court, i, to);
+        require(court, decision.allowed, "may not read");
         if (court->departed[i] || from == to)
             continue;
         court->departed[i] = TRUE;
-        limit = MIN(limit, verdict.bytes_per_s);
-        verdict = may_read(court, i, home);
-        price = MAX(price, verdict.price_per_gb);
-        money = MAX(money, as_money(&verdict, verdict.price_per_gb));
-        home_limit = MIN(home_limit, verdict.bytes_per_s);
+        limit = MIN(limit, decision.bytes_per_s);
+        decision = may_read(court, i, home);
+        price = MAX(price, decision.price_per_gb);
+        money = MAX(money, as_money(&decision, decision.price_per_gb));
+        home_limit = MIN(home_limit, decision.bytes_per_s);
     }
     if (from == to)
         return;
@@ -282,19 +281,19 @@ static void judge_hop(Court *court, uint32_t index, uint32_t to)
 
 static void judge_result(Court *court)
 {
-    const OrcaWish *wish = &court->problem->wish;
+    const OrcaGoal *goal = &court->problem->goal;
 
-    for (const char *const *tag = wish->tags; *tag != NULL; tag++) {
+    for (const char *const *tag = goal->tags; *tag != NULL; tag++) {
         gboolean found = FALSE;
 
         for (const OrcaPlanStep *step = court->steps; step < court->steps + court->count; step++)
             found |=
-                g_strv_contains(step->listing ? step->listing->tags : step->processor->tags, *tag);
+                g_strv_contains(step->source ? step->source->tags : step->processor->tags, *tag);
         require(court, found, "a missing tag");
     }
     court->judgement.score += court->streams[court->count - 1].latency_s;
-    require(court, court->streams[court->count - 1].quality >= wish->quality, "low quality");
-    require(court, within(court->judgement.price_per_h, wish->budget_per_h), "over budget");
+    require(court, court->streams[court->count - 1].quality >= goal->quality, "low quality");
+    require(court, within(court->judgement.price_per_h, goal->budget_per_h), "over budget");
 }
 
 Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint32_t count)
@@ -303,14 +302,13 @@ Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint
 
     g_assert_true(count > 0 && count <= MOST_STEPS && problem->capacity_count <= MOST_SITES);
     for (uint32_t i = 0; i < count && court.judgement.fault == NULL; i++) {
-        const OrcaListing *listing = steps[i].listing;
+        const OrcaSourceRecord *source = steps[i].source;
         uint32_t to = i + 1 < count ? steps[steps[i].consumer].site : problem->home;
 
-        if (listing != NULL) {
-            court.origins[i] = listing->origin;
-            court.streams[i] =
-                (Stream){listing->rate_per_s, listing->rate_per_s * listing->tuple_bytes,
-                         listing->quality, 0};
+        if (source != NULL) {
+            court.origins[i] = source->origin;
+            court.streams[i] = (Stream){
+                source->rate_per_s, source->rate_per_s * source->tuple_bytes, source->quality, 0};
         } else {
             judge_processor(&court, i);
         }
@@ -347,8 +345,8 @@ static void judge_tree(Enumeration *all, uint32_t first)
 
     Judgement found = judge_plan(all->problem, steps, count);
     if (found.fault == NULL &&
-        (all->best.fault != NULL || found.strays < all->best.strays ||
-         (found.strays == all->best.strays && found.score < all->best.score)))
+        (all->best.fault != NULL || found.misplaced < all->best.misplaced ||
+         (found.misplaced == all->best.misplaced && found.score < all->best.score)))
         all->best = found;
 }
 
@@ -369,12 +367,12 @@ static void fill(Enumeration *all, uint32_t first, const Gap *gap)
     }
 
     uint32_t at = first - 1;
-    for (uint32_t i = 0; i < problem->listing_count; i++) {
-        const OrcaListing *listing = &problem->listings[i];
+    for (uint32_t i = 0; i < problem->source_count; i++) {
+        const OrcaSourceRecord *source = &problem->sources[i];
 
         all->steps[at] =
-            (OrcaPlanStep){listing->origin.site, listing, NULL, gap->consumer, .port = gap->port};
-        if (g_str_equal(listing->origin.type, gap->type))
+            (OrcaPlanStep){source->origin.site, source, NULL, gap->consumer, .port = gap->port};
+        if (g_str_equal(source->origin.type, gap->type))
             fill(all, at, gap->next);
     }
     for (uint32_t site = 0; site < problem->capacity_count; site++) {
@@ -396,6 +394,6 @@ Judgement exhaustive_best(const OrcaProblem *problem)
 {
     Enumeration all = {.problem = problem, .best.fault = "no plan"};
 
-    fill(&all, MOST_STEPS, &(Gap){problem->wish.type, ORCA_NO_INDEX, 0, NULL});
+    fill(&all, MOST_STEPS, &(Gap){problem->goal.type, ORCA_NO_INDEX, 0, NULL});
     return all.best;
 }

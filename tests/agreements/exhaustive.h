@@ -7,20 +7,20 @@
 typedef struct {
     OrcaProblem problem;
     GPtrArray *blocks;
-} Puzzle;
+} RandomProblem;
 
 /* Up to 4 sites and 5 processors, with limits, prices, labels and sanitizers. */
-Puzzle *puzzle_small(guint32 seed);
+RandomProblem *random_problem_small(guint32 seed);
 
 /* A tree of `operators`, each installed at every site, which has `slack` times its share of the
  * cores that they need. */
-Puzzle *puzzle_large(guint32 seed, uint32_t operators, uint32_t sites, double slack);
-void puzzle_free(Puzzle *puzzle);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Puzzle, puzzle_free)
+RandomProblem *random_problem_large(guint32 seed, uint32_t operators, uint32_t sites, double slack);
+void random_problem_free(RandomProblem *sample);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RandomProblem, random_problem_free)
 
 typedef struct {
     const char *fault; /* NULL if it is a plan */
-    uint32_t strays;
+    uint32_t misplaced;
     double score;
     double price_per_h;
     double wan_bytes_per_s;

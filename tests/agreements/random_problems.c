@@ -7,30 +7,30 @@
 static const char *const no_words[] = {NULL};
 static const char *const tag_lists[][3] = {{NULL}, {"north"}, {"south"}, {"north", "south"}};
 
-static void *keep(Puzzle *puzzle, void *block)
+static void *keep(RandomProblem *sample, void *block)
 {
-    g_ptr_array_add(puzzle->blocks, block);
+    g_ptr_array_add(sample->blocks, block);
     return block;
 }
 
-static Puzzle *puzzle_new(const GString *xml)
+static RandomProblem *random_problem_new(const GString *xml)
 {
     g_autoptr(GError) error = NULL;
-    Puzzle *puzzle = g_new0(Puzzle, 1);
+    RandomProblem *sample = g_new0(RandomProblem, 1);
 
-    puzzle->blocks = g_ptr_array_new_with_free_func(g_free);
-    puzzle->problem.agreements = accord_parse(xml->str, &error);
+    sample->blocks = g_ptr_array_new_with_free_func(g_free);
+    sample->problem.agreements = cip_model_parse(xml->str, &error);
     g_assert_no_error(error);
-    puzzle->problem.wish =
-        (OrcaWish){.tags = no_words, .budget_per_h = INFINITY, .model = ORCA_MODEL_PLAN};
-    return puzzle;
+    sample->problem.goal =
+        (OrcaGoal){.tags = no_words, .budget_per_h = INFINITY, .model = ORCA_MODEL_PLAN};
+    return sample;
 }
 
-void puzzle_free(Puzzle *puzzle)
+void random_problem_free(RandomProblem *sample)
 {
-    orca_agreements_free((OrcaAgreements *)puzzle->problem.agreements);
-    g_ptr_array_unref(puzzle->blocks);
-    g_free(puzzle);
+    orca_agreements_free((OrcaAgreements *)sample->problem.agreements);
+    g_ptr_array_unref(sample->blocks);
+    g_free(sample);
 }
 
 static gboolean chance(GRand *random, double probability)
@@ -77,16 +77,16 @@ static void write_small_cip(GString *xml, GRand *random, uint32_t site)
     g_string_append(xml, "/></cip>");
 }
 
-static OrcaListing draw_listing(GRand *random, uint32_t sites, const char *type)
+static OrcaSourceRecord draw_source(GRand *random, uint32_t sites, const char *type)
 {
-    OrcaListing listing = {.origin = {.name = type, .type = type, .class = ORCA_CLASS_GLOBAL},
-                           .tags = no_words,
-                           .quality = 1};
+    OrcaSourceRecord source = {.origin = {.name = type, .type = type, .class = ORCA_CLASS_GLOBAL},
+                               .tags = no_words,
+                               .quality = 1};
 
-    listing.origin.site = g_rand_int_range(random, 0, (int)sites);
-    listing.rate_per_s = g_rand_double_range(random, 100, 2000);
-    listing.tuple_bytes = g_rand_double_range(random, 50, 800);
-    return listing;
+    source.origin.site = g_rand_int_range(random, 0, (int)sites);
+    source.rate_per_s = g_rand_double_range(random, 100, 2000);
+    source.tuple_bytes = g_rand_double_range(random, 50, 800);
+    return source;
 }
 
 static OrcaProcessor draw_processor(GRand *random, const char *name, const char *const *takes,
@@ -100,12 +100,12 @@ static OrcaProcessor draw_processor(GRand *random, const char *name, const char 
     return processor;
 }
 
-static void draw_small_capacities(Puzzle *puzzle, GRand *random, uint32_t sites)
+static void draw_small_capacities(RandomProblem *sample, GRand *random, uint32_t sites)
 {
     static const char *const takes[][3] = {{"A"}, {"C", "B"}, {"D"}, {"A"}, {"B", "B"}};
     static const char *const names[] = {"p0", "p1", "p2", "wash", "pair"};
     static const char *const gives[] = {"C", "D", "E", "A", "D"};
-    OrcaCapacity *capacities = keep(puzzle, g_new0(OrcaCapacity, sites));
+    OrcaCapacity *capacities = keep(sample, g_new0(OrcaCapacity, sites));
     OrcaProcessor all[G_N_ELEMENTS(names)];
 
     for (guint i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -116,7 +116,7 @@ static void draw_small_capacities(Puzzle *puzzle, GRand *random, uint32_t sites)
     all[3].sanitizes = "clean";
     all[3].relabels = chance(random, 0.7);
     for (uint32_t site = 0; site < sites; site++) {
-        OrcaProcessor *installed = keep(puzzle, g_new(OrcaProcessor, G_N_ELEMENTS(names)));
+        OrcaProcessor *installed = keep(sample, g_new(OrcaProcessor, G_N_ELEMENTS(names)));
         OrcaCapacity *capacity = &capacities[site];
 
         *capacity = (OrcaCapacity){.site = site, .processors = installed, .cores_per_host = 1};
@@ -127,11 +127,11 @@ static void draw_small_capacities(Puzzle *puzzle, GRand *random, uint32_t sites)
                 installed[capacity->processor_count++] = all[i];
         }
     }
-    puzzle->problem.capacities = capacities;
-    puzzle->problem.capacity_count = sites;
+    sample->problem.capacities = capacities;
+    sample->problem.capacity_count = sites;
 }
 
-Puzzle *puzzle_small(guint32 seed)
+RandomProblem *random_problem_small(guint32 seed)
 {
     enum {
         LISTINGS = 5
@@ -149,35 +149,35 @@ Puzzle *puzzle_small(guint32 seed)
     }
     write_links(xml, random, sites);
 
-    Puzzle *puzzle = puzzle_new(xml);
-    OrcaListing *listings = keep(puzzle, g_new(OrcaListing, LISTINGS));
+    RandomProblem *sample = random_problem_new(xml);
+    OrcaSourceRecord *sources = keep(sample, g_new(OrcaSourceRecord, LISTINGS));
     for (int i = 0; i < LISTINGS; i++) {
-        listings[i] = draw_listing(random, sites, i % 2 == 0 ? "A" : "B");
-        listings[i].origin.class = chance(random, 0.25) ? ORCA_CLASS_PRIVATE : ORCA_CLASS_GLOBAL;
-        listings[i].origin.label.secrecy = chance(random, 0.2);
-        listings[i].tags = tag_lists[g_rand_int_range(random, 0, 4)];
-        listings[i].quality = g_rand_double_range(random, 0.7, 1);
+        sources[i] = draw_source(random, sites, i % 2 == 0 ? "A" : "B");
+        sources[i].origin.class = chance(random, 0.25) ? ORCA_CLASS_PRIVATE : ORCA_CLASS_GLOBAL;
+        sources[i].origin.label.secrecy = chance(random, 0.2);
+        sources[i].tags = tag_lists[g_rand_int_range(random, 0, 4)];
+        sources[i].quality = g_rand_double_range(random, 0.7, 1);
     }
-    puzzle->problem.listings = listings;
-    puzzle->problem.listing_count = LISTINGS;
-    draw_small_capacities(puzzle, random, sites);
+    sample->problem.sources = sources;
+    sample->problem.source_count = LISTINGS;
+    draw_small_capacities(sample, random, sites);
 
-    OrcaWish *wish = &puzzle->problem.wish;
-    wish->type = chance(random, 0.7) ? "E" : "D";
-    wish->tags = tag_lists[g_rand_int_range(random, 0, 4)];
-    wish->quality = chance(random, 0.5) ? g_rand_double_range(random, 0.5, 0.75) : 0;
-    wish->budget_per_h = chance(random, 0.3) ? g_rand_double_range(random, 0, 0.5) : INFINITY;
-    wish->priority = 3;
-    wish->user = chance(random, 0.5) ? "boss" : NULL;
-    wish->model = chance(random, 0.3) ? ORCA_MODEL_PLAN : seed % ORCA_MODEL_COUNT;
-    return puzzle;
+    OrcaGoal *goal = &sample->problem.goal;
+    goal->type = chance(random, 0.7) ? "E" : "D";
+    goal->tags = tag_lists[g_rand_int_range(random, 0, 4)];
+    goal->quality = chance(random, 0.5) ? g_rand_double_range(random, 0.5, 0.75) : 0;
+    goal->budget_per_h = chance(random, 0.3) ? g_rand_double_range(random, 0, 0.5) : INFINITY;
+    goal->priority = 3;
+    goal->user = chance(random, 0.5) ? "boss" : NULL;
+    goal->model = chance(random, 0.3) ? ORCA_MODEL_PLAN : seed % ORCA_MODEL_COUNT;
+    return sample;
 }
 
 typedef struct {
-    Puzzle *puzzle;
+    RandomProblem *sample;
     GRand *random;
     uint32_t sites;
-    GArray *listings;
+    GArray *sources;
     GArray *processors;
     double cores;
 } Growth;
@@ -185,18 +185,18 @@ typedef struct {
 /* Adds a tree of so many operators, and returns the type and the rate of its output. */
 static const char *grow(Growth *growth, uint32_t operators, double *rate_per_s)
 {
-    guint number = growth->puzzle->blocks->len;
-    const char *type = keep(growth->puzzle, g_strdup_printf("T%u", number));
+    guint number = growth->sample->blocks->len;
+    const char *type = keep(growth->sample, g_strdup_printf("T%u", number));
 
     if (operators == 0) {
-        OrcaListing listing = draw_listing(growth->random, growth->sites, type);
+        OrcaSourceRecord source = draw_source(growth->random, growth->sites, type);
 
-        g_array_append_val(growth->listings, listing);
-        *rate_per_s = listing.rate_per_s;
+        g_array_append_val(growth->sources, source);
+        *rate_per_s = source.rate_per_s;
         return type;
     }
 
-    const char **takes = keep(growth->puzzle, g_new0(const char *, 3));
+    const char **takes = keep(growth->sample, g_new0(const char *, 3));
     gboolean joins = chance(growth->random, 0.5);
     uint32_t second = joins ? g_rand_int_range(growth->random, 0, (int)operators) : 0;
     double second_per_s = 0;
@@ -211,7 +211,7 @@ static const char *grow(Growth *growth, uint32_t operators, double *rate_per_s)
     return type;
 }
 
-Puzzle *puzzle_large(guint32 seed, uint32_t operators, uint32_t sites, double slack)
+RandomProblem *random_problem_large(guint32 seed, uint32_t operators, uint32_t sites, double slack)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GString) xml = g_string_new(NULL);
@@ -227,21 +227,21 @@ Puzzle *puzzle_large(guint32 seed, uint32_t operators, uint32_t sites, double sl
     }
     write_links(xml, random, sites);
 
-    Puzzle *puzzle = puzzle_new(xml);
-    Growth growth = {puzzle, random, sites, g_array_new(FALSE, FALSE, sizeof(OrcaListing)),
+    RandomProblem *sample = random_problem_new(xml);
+    Growth growth = {sample, random, sites, g_array_new(FALSE, FALSE, sizeof(OrcaSourceRecord)),
                      .processors = g_array_new(FALSE, FALSE, sizeof(OrcaProcessor))};
-    OrcaCapacity *capacities = keep(puzzle, g_new0(OrcaCapacity, sites));
+    OrcaCapacity *capacities = keep(sample, g_new0(OrcaCapacity, sites));
 
-    puzzle->problem.wish.type = grow(&growth, operators, &rate_per_s);
-    puzzle->problem.listing_count = growth.listings->len;
-    puzzle->problem.listings = keep(puzzle, g_array_free(growth.listings, FALSE));
+    sample->problem.goal.type = grow(&growth, operators, &rate_per_s);
+    sample->problem.source_count = growth.sources->len;
+    sample->problem.sources = keep(sample, g_array_free(growth.sources, FALSE));
 
-    const OrcaProcessor *processors = keep(puzzle, g_array_free(growth.processors, FALSE));
+    const OrcaProcessor *processors = keep(sample, g_array_free(growth.processors, FALSE));
     for (uint32_t site = 0; site < sites; site++)
         capacities[site] = (OrcaCapacity){site, operators, processors,
                                           .free_cores = slack * growth.cores / sites *
                                                         g_rand_double_range(random, 0.5, 1.5)};
-    puzzle->problem.capacities = capacities;
-    puzzle->problem.capacity_count = sites;
-    return puzzle;
+    sample->problem.capacities = capacities;
+    sample->problem.capacity_count = sites;
+    return sample;
 }

@@ -7,67 +7,67 @@ static gboolean chance(GRand *random, double probability)
 }
 
 /* Random CIPs alone let so little through that a run would prove little. */
-static void add_generous_term(Expedition *expedition, GRand *random)
+static void add_generous_term(RandomScenario *scenario, GRand *random)
 {
-    AccordCip *cip = &expedition->accord.cips[0];
+    CipModelCip *cip = &scenario->model.cips[0];
     gboolean has_quota = chance(random, 0.5);
 
     cip->grantor_parties &= ~0U << MOST_SITES;
-    cip->grantee_parties |= (1U << expedition->accord.site_count) - 1;
+    cip->grantee_parties |= (1U << scenario->model.site_count) - 1;
     cip->term_count = MAX(cip->term_count, 1);
-    cip->terms[0] = (AccordTerm){.allows = TRUE,
-                                 .asks = 1 << ORCA_ASK_READ | 1 << ORCA_ASK_RUN,
-                                 .ways = chance(random, 0.3),
-                                 .stored = UNSTATED,
-                                 .cores = UNSTATED,
-                                 .price = 1,
-                                 .quota_percent = has_quota ? 30 : UNSTATED,
-                                 .until_s = chance(random, 0.3) ? 20 : LAST_S + 100};
+    cip->terms[0] = (CipModelTerm){.allows = TRUE,
+                                   .asks = 1 << ORCA_ASK_READ | 1 << ORCA_ASK_RUN,
+                                   .methods = chance(random, 0.3),
+                                   .stored = UNSTATED,
+                                   .cores = UNSTATED,
+                                   .price = 1,
+                                   .quota_percent = has_quota ? 30 : UNSTATED,
+                                   .until_s = chance(random, 0.3) ? 20 : LAST_S + 100};
 
-    unsigned members = accord_sites_of(&expedition->accord, cip->grantor_parties);
+    unsigned members = cip_model_sites_of(&scenario->model, cip->grantor_parties);
     int sources = 0;
-    for (int site = 0; site < expedition->accord.site_count; site++) {
+    for (int site = 0; site < scenario->model.site_count; site++) {
         for (int i = 0; i < NAMES; i++)
-            sources += (members >> site & 1) != 0 && expedition->springs[site][i].exists;
+            sources += (members >> site & 1) != 0 && scenario->sources[site][i].exists;
     }
-    expedition->quota_places = has_quota ? sources * 30 / 100 : UNSTATED;
+    scenario->quota_places = has_quota ? sources * 30 / 100 : UNSTATED;
 }
 
-static void make_prices_uniform(Accord *accord)
+static void make_prices_uniform(CipModel *model)
 {
-    for (AccordCip *cip = accord->cips; cip < accord->cips + accord->cip_count; cip++) {
+    for (CipModelCip *cip = model->cips; cip < model->cips + model->cip_count; cip++) {
         cip->allows_by_default = FALSE;
-        for (AccordTerm *term = cip->terms; term < cip->terms + cip->term_count; term++) {
+        for (CipModelTerm *term = cip->terms; term < cip->terms + cip->term_count; term++) {
             if (term->allows && (term->asks >> ORCA_ASK_READ & 1) != 0)
                 term->price = UNIFORM_PRICE;
         }
     }
 }
 
-static void write_sources(Expedition *expedition, int site, GRand *random, GString *xml)
+static void write_sources(RandomScenario *scenario, int site, GRand *random, GString *xml)
 {
     for (int i = 0; i < NAMES; i++) {
-        Spring *spring = &expedition->springs[site][i];
+        SourceModel *source = &scenario->sources[site][i];
 
-        spring->exists = chance(random, 0.75);
-        spring->type = g_rand_int_range(random, 0, NAMES);
-        spring->class = g_rand_int_range(random, 0, 3);
-        spring->stored = chance(random, 0.15);
-        spring->label = chance(random, 0.4) ? (AccordLabel){0} : accord_draw_label(random);
-        if (!spring->exists)
+        source->exists = chance(random, 0.75);
+        source->type = g_rand_int_range(random, 0, NAMES);
+        source->class = g_rand_int_range(random, 0, 3);
+        source->stored = chance(random, 0.15);
+        source->label = chance(random, 0.4) ? (CipModelLabel){0} : cip_model_draw_label(random);
+        if (!source->exists)
             continue;
         g_string_append_printf(xml,
                                "<%s name='s%d' type='t%d' class='%s' tags='site%d' quality='%s' "
                                "kind='Stamp' origin='%d' rate='%d/s' arrivals='even'",
-                               spring->stored ? "data count='100'" : "source", i, spring->type,
-                               orca_class_names[spring->class], site, SOURCE_QUALITY,
+                               source->stored ? "data count='100'" : "source", i, source->type,
+                               orca_class_names[source->class], site, SOURCE_QUALITY,
                                site * NAMES + i, g_rand_int_range(random, 4, 9));
-        accord_write_label(&expedition->accord, site, spring->label, xml);
+        cip_model_write_label(&scenario->model, site, source->label, xml);
         g_string_append(xml, "/>\n");
     }
 }
 
-static void write_processors(Expedition *expedition, int site, GRand *random, GString *xml)
+static void write_processors(RandomScenario *scenario, int site, GRand *random, GString *xml)
 {
     static const char *const takes[NAMES] = {"t0", "t1 t2", "r0 r1"};
 
@@ -78,34 +78,35 @@ static void write_processors(Expedition *expedition, int site, GRand *random, GS
                                    "where='%d' cost='1ms' selectivity='0.5'/>\n",
                                    i, takes[i], i, site);
     }
-    for (int i = 0; i < NAMES * WAYS; i++) {
-        int type = i / WAYS;
-        int way = i % WAYS;
-        Washer washer = chance(random, 0.35) ? g_rand_int_range(random, 1, 3) : WASHER_NONE;
+    for (int i = 0; i < NAMES * METHODS; i++) {
+        int type = i / METHODS;
+        int method = i % METHODS;
+        Sanitizer sanitizer =
+            chance(random, 0.35) ? g_rand_int_range(random, 1, 3) : SANITIZER_NONE;
 
-        expedition->washers[site][type][way] = washer;
-        if (washer == WASHER_NONE)
+        scenario->sanitizers[site][type][method] = sanitizer;
+        if (sanitizer == SANITIZER_NONE)
             continue;
         g_string_append_printf(xml,
                                "<processor name='wash%d' takes='t%d' gives='t%d' sanitizes='w%d' "
                                "kind='Witness' where='%d' cost='1ms' ways='%d'",
-                               i, type, type, way, site,
-                               1 << way | (washer == WASHER_RELABELS) << WAYS);
-        if (washer == WASHER_RELABELS)
-            accord_write_label(&expedition->accord, site, (AccordLabel){0}, xml);
+                               i, type, type, method, site,
+                               1 << method | (sanitizer == SANITIZER_RELABELS) << METHODS);
+        if (sanitizer == SANITIZER_RELABELS)
+            cip_model_write_label(&scenario->model, site, (CipModelLabel){0}, xml);
         g_string_append(xml, "/>\n");
     }
 }
 
-static void write_inquiries(Expedition *expedition, int site, GRand *random, GString *xml)
+static void write_inquiries(RandomScenario *scenario, int site, GRand *random, GString *xml)
 {
     for (int i = 0; i < INQUIRIES; i++) {
         int user = chance(random, 0.5) ? 0 : g_rand_int_range(random, 0, NAMES + 1);
-        int model = g_rand_int_range(random, 0, expedition->uniform ? ORCA_MODEL_PLAN : 6);
+        int model = g_rand_int_range(random, 0, scenario->uniform ? ORCA_MODEL_PLAN : 6);
         char level = chance(random, 0.5) ? 't' : 'r';
         int type = g_rand_int_range(random, 0, NAMES);
 
-        expedition->users[site][i] = user;
+        scenario->users[site][i] = user;
         g_string_append_printf(xml, "<inquiry name='q%d-%d' type='%c%d' model='%s' at='%ds'", site,
                                i, level, type, orca_model_names[MIN(model, ORCA_MODEL_PLAN)],
                                g_rand_int_range(random, 0, 3));
@@ -113,50 +114,50 @@ static void write_inquiries(Expedition *expedition, int site, GRand *random, GSt
             g_string_append_printf(xml, " user='u%d'", user);
         if (chance(random, 0.7))
             g_string_append_printf(xml, " tags='site%d'",
-                                   g_rand_int_range(random, 0, expedition->accord.site_count));
+                                   g_rand_int_range(random, 0, scenario->model.site_count));
         if (chance(random, 0.2))
             g_string_append_printf(xml, " until='%ds'", g_rand_int_range(random, 10, LAST_S));
         g_string_append(xml, "/>\n");
     }
 }
 
-static void write_site(Expedition *expedition, int site, GRand *random, GString *xml)
+static void write_site(RandomScenario *scenario, int site, GRand *random, GString *xml)
 {
     static const char *const discoveries[] = {"pull", "push", "hierarchy"};
 
-    expedition->parents[site] = site > 0 ? g_rand_int_range(random, 0, site) : UNSTATED;
+    scenario->parents[site] = site > 0 ? g_rand_int_range(random, 0, site) : UNSTATED;
     g_string_append_printf(xml, "<site name='site%d' lease='3s' refresh='8s' discovery='%s'", site,
                            discoveries[g_rand_int_range(random, 0, 3)]);
     if (site > 0)
-        g_string_append_printf(xml, " parent='site%d'", expedition->parents[site]);
+        g_string_append_printf(xml, " parent='site%d'", scenario->parents[site]);
     g_string_append_printf(xml, "><hosts name='h%d-' count='4' cores='4'/>\n", site);
-    accord_write_site(&expedition->accord, site, xml);
-    write_sources(expedition, site, random, xml);
-    write_processors(expedition, site, random, xml);
-    write_inquiries(expedition, site, random, xml);
+    cip_model_write_site(&scenario->model, site, xml);
+    write_sources(scenario, site, random, xml);
+    write_processors(scenario, site, random, xml);
+    write_inquiries(scenario, site, random, xml);
     g_string_append(xml, "</site>\n");
 }
 
-char *expedition_draw(Expedition *expedition, guint32 seed)
+char *random_scenario_draw(RandomScenario *scenario, guint32 seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     GString *xml = g_string_new(NULL);
-    Accord *accord = &expedition->accord;
+    CipModel *model = &scenario->model;
 
-    *expedition = (Expedition){.uniform = seed % 3 == 0};
-    accord_draw(accord, random);
+    *scenario = (RandomScenario){.uniform = seed % 3 == 0};
+    cip_model_draw(model, random);
     g_string_append_printf(xml, "<scenario duration='%ds' seed='%u'>\n", LAST_S, seed);
-    for (int site = 0; site < accord->site_count; site++)
-        write_site(expedition, site, random, xml);
-    add_generous_term(expedition, random);
-    if (expedition->uniform)
-        make_prices_uniform(accord);
-    accord_write_agreements(accord, xml);
+    for (int site = 0; site < model->site_count; site++)
+        write_site(scenario, site, random, xml);
+    add_generous_term(scenario, random);
+    if (scenario->uniform)
+        make_prices_uniform(model);
+    cip_model_write_agreements(model, xml);
 
     g_string_append_printf(xml, "<link latency='%dms'", g_rand_int_range(random, 5, 100));
     g_string_append(xml, chance(random, 0.3) ? " loss='10%'/>\n" : "/>\n");
     if (chance(random, 0.4)) {
-        int site = g_rand_int_range(random, 0, accord->site_count);
+        int site = g_rand_int_range(random, 0, model->site_count);
         int at_s = g_rand_int_range(random, 2, LAST_S);
 
         g_string_append_printf(xml,

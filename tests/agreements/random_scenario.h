@@ -17,26 +17,26 @@ typedef struct {
     int type;
     int class;
     gboolean stored;
-    AccordLabel label;
-} Spring;
+    CipModelLabel label;
+} SourceModel;
 
 typedef enum {
-    WASHER_NONE,
-    WASHER_PLAIN,
-    WASHER_RELABELS, /* as public */
-} Washer;
+    SANITIZER_NONE,
+    SANITIZER_PLAIN,
+    SANITIZER_RELABELS, /* as public */
+} Sanitizer;
 
 typedef struct {
-    Accord accord;
-    Spring springs[MOST_SITES][NAMES];
-    Washer washers[MOST_SITES][NAMES][WAYS]; /* by type */
+    CipModel model;
+    SourceModel sources[MOST_SITES][NAMES];
+    Sanitizer sanitizers[MOST_SITES][NAMES][METHODS]; /* by type */
     int parents[MOST_SITES];
     int users[MOST_SITES][INQUIRIES];
     int quota_places; /* under the first term of the first CIP; or UNSTATED */
 
     /* Every stream goes straight home, at UNIFORM_PRICE a GB. */
     gboolean uniform;
-} Expedition;
+} RandomScenario;
 
 /* Returns its scenario, which uses the kinds Stamp and Witness. Free it with g_free(). */
-char *expedition_draw(Expedition *expedition, guint32 seed);
+char *random_scenario_draw(RandomScenario *scenario, guint32 seed);

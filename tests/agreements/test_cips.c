@@ -12,14 +12,14 @@
 static OrcaAgreements *agreements_of(const char *xml)
 {
     g_autoptr(GError) error = NULL;
-    OrcaAgreements *agreements = accord_parse(xml, &error);
+    OrcaAgreements *agreements = cip_model_parse(xml, &error);
 
     g_assert_no_error(error);
     return agreements;
 }
 
-static OrcaVerdict read_as(const OrcaAgreements *agreements, OrcaAsk ask, const OrcaOrigin *origin,
-                           uint32_t asker, const char *user)
+static OrcaCipDecision read_as(const OrcaAgreements *agreements, OrcaAsk ask,
+                               const OrcaOrigin *origin, uint32_t asker, const char *user)
 {
     return orca_agreements_decide(agreements,
                                   &(OrcaQuestion){ask, origin->site, asker, .origin = origin,
@@ -60,7 +60,7 @@ static void test_nda(void)
     g_assert_cmpstr(text, ==, "confidential+IBM-NDA");
     g_assert_false(orca_label_translate(agreements, 1, label, 0, &label));
 
-    /* As a letter might claim. */
+    /* As a message might claim. */
     stock.label = (OrcaLabel){.categories = 4};
     g_assert_false(read_as(agreements, ORCA_ASK_READ, &stock, 1, "bo").allowed);
     g_assert_false(read_as(agreements, ORCA_ASK_READ, &stock, 9, NULL).allowed);
@@ -110,14 +110,14 @@ static void test_quota_and_times(void)
               "accounting='c'/><cip name='own' grantor='a' grantee='b' from='0s' until='1m'>"
               "<allow ask='read' bandwidth='1MB/s'/></cip><cip name='all' grantor='v' grantee='b'>"
               "<allow name='third' ask='read' quota='30%' until='2m'/></cip>");
-    OrcaVerdict verdict =
+    OrcaCipDecision decision =
         read_as(agreements, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
 
-    g_assert_cmpfloat(verdict.quota, ==, 0.3);
-    g_assert_cmpuint(verdict.quota_organization, ==, 1);
-    g_assert_cmpstr(verdict.quota_term, ==, "all/third");
-    g_assert_cmpfloat(verdict.bytes_per_s, ==, 1e6);
-    g_assert_true(isinf(verdict.cores));
+    g_assert_cmpfloat(decision.quota, ==, 0.3);
+    g_assert_cmpuint(decision.quota_organization, ==, 1);
+    g_assert_cmpstr(decision.quota_term, ==, "all/third");
+    g_assert_cmpfloat(decision.bytes_per_s, ==, 1e6);
+    g_assert_true(isinf(decision.cores));
     g_assert_cmpint(orca_agreements_next_change_ns(agreements, 0), ==, 60 * NS_PER_S);
     g_assert_cmpint(orca_agreements_next_change_ns(agreements, 60 * NS_PER_S), ==, 120 * NS_PER_S);
     g_assert_cmpint(orca_agreements_next_change_ns(agreements, 120 * NS_PER_S), ==, NEVER_NS);
@@ -220,7 +220,7 @@ static void test_review(void)
                     "settled sub/all top/private\n");
 }
 
-static void test_bad_charters(void)
+static void test_bad_agreements(void)
 {
     static const char *const cases[][2] = {
         {CIP("\n\n<allow/>"), "test.xml:3: <allow> has no ask"},
@@ -265,7 +265,7 @@ static void test_bad_charters(void)
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
 
-        g_assert_null(accord_parse(cases[i][0], &error));
+        g_assert_null(cip_model_parse(cases[i][0], &error));
         fixture_assert_refused(error, cases[i][1]);
         g_assert_true(g_str_has_prefix(error->message, "test.xml:"));
     }
@@ -302,7 +302,7 @@ int main(int argc, char **argv)
     g_test_add_func("/charter/links", test_links);
     g_test_add_func("/charter/mappings", test_mappings);
     g_test_add_func("/charter/review", test_review);
-    g_test_add_func("/charter/bad", test_bad_charters);
+    g_test_add_func("/charter/bad", test_bad_agreements);
     g_test_add_func("/charter/many-sites", test_many_sites);
     return g_test_run();
 }

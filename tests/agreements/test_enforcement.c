@@ -1,10 +1,10 @@
 /* Random federations in the simulator, watched at every border.
  *
  * Tuples carry their source and what has sanitized them, and every operator that can get one checks
- * it against the oracle. Letters are read as they leave an envoy, by wrapping its step when
+ * it against the oracle. Messages are read as they leave an federation, by wrapping its step when
  * linking. In a quarter of the runs, home sites plan as if all were allowed, so that only the
- * owners stop them. Nothing is taken from the envoy's own log of decisions. Give a number of seeds
- * to run more. */
+ * owners stop them. Nothing is taken from the federation's own log of decisions. Give a number of
+ * seeds to run more. */
 #include <math.h>
 #include <stdio.h>
 
@@ -16,8 +16,8 @@
 #include "tests/agreements/random_scenario.h"
 #include "tests/support/fixture.h"
 
-#define RELABELLED (1 << WAYS)
-#define DEPARTED (2 << WAYS)
+#define RELABELLED (1 << METHODS)
+#define DEPARTED (2 << METHODS)
 
 enum {
     TICKS_PER_S = 10,
@@ -29,7 +29,7 @@ static guint32 seed_count = 60;
 static struct {
     guint32 seed;
     char *xml;
-    Expedition expedition;
+    RandomScenario scenario;
     OrcaAgreements *lax; /* what home sites plan by, if not the real one */
     int last_tick[MOST_SITES * NAMES];
     uint32_t under_quota[LAST_S * TICKS_PER_S + 1]; /* a bit for each source */
@@ -61,21 +61,21 @@ static int number_in(const char *name)
     return name[strcspn(name, "0123456789")] - '0';
 }
 
-static AccordCase case_of(int origin, int marks, int asker, double now_s)
+static CipModelCase case_of(int origin, int marks, int asker, double now_s)
 {
-    const Spring *spring = &run.expedition.springs[origin / NAMES][origin % NAMES];
+    const SourceModel *source = &run.scenario.sources[origin / NAMES][origin % NAMES];
 
-    return (AccordCase){.ask = ORCA_ASK_READ,
-                        .owner = origin / NAMES,
-                        .asker = asker,
-                        .now_s = now_s,
-                        .class = spring->class,
-                        .type = spring->type,
-                        .source = origin % NAMES,
-                        .stored = spring->stored,
-                        .ways = marks & (RELABELLED - 1),
-                        .label = (marks & RELABELLED) != 0 ? (AccordLabel){0} : spring->label,
-                        .user = UNSTATED};
+    return (CipModelCase){.ask = ORCA_ASK_READ,
+                          .owner = origin / NAMES,
+                          .asker = asker,
+                          .now_s = now_s,
+                          .class = source->class,
+                          .type = source->type,
+                          .source = origin % NAMES,
+                          .stored = source->stored,
+                          .methods = marks & (RELABELLED - 1),
+                          .label = (marks & RELABELLED) != 0 ? (CipModelLabel){0} : source->label,
+                          .user = UNSTATED};
 }
 
 static void count_against_quota(int origin, int64_t due_ns)
@@ -96,14 +96,14 @@ static void inspect(OrcaOperator *op, const OrcaTuple *tuple, int site, const in
     int marks = (int)orca_get_int(tuple, &fields[1]);
     gboolean allowed = FALSE;
     gboolean free_of_quota = FALSE;
-    AccordCase question;
+    CipModelCase question;
 
     for (int i = 0; i < 2 * count; i++) {
         question = case_of(origin, marks, site,
                            (double)(i % 2 == 0 ? tuple->due_ns : orca_operator_now(op)) / 1e9);
         question.user = users[i / 2];
 
-        AccordAnswer answer = accord_decide(&run.expedition.accord, &question);
+        CipModelAnswer answer = cip_model_decide(&run.scenario.model, &question);
         allowed |= answer.allowed;
         free_of_quota |= answer.allowed && !answer.under_quota;
     }
@@ -117,7 +117,7 @@ static void inspect(OrcaOperator *op, const OrcaTuple *tuple, int site, const in
     seen.foreign++;
     seen.sanitized += (marks & ~DEPARTED) != 0;
     seen.labelled += count == 1 && (marks & RELABELLED) == 0 &&
-                     run.expedition.springs[origin / NAMES][origin % NAMES].label.secrecy > 0;
+                     run.scenario.sources[origin / NAMES][origin % NAMES].label.secrecy > 0;
 }
 
 static void stamp(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
@@ -136,10 +136,10 @@ static void witness(OrcaOperator *op, G_GNUC_UNUSED uint32_t port, const OrcaTup
     int64_t marks = orca_get_int(tuple, &fields[1]);
     int users[INQUIRIES + 1] = {UNSTATED};
 
-    memcpy(users + 1, run.expedition.users[site], sizeof run.expedition.users[site]);
+    memcpy(users + 1, run.scenario.users[site], sizeof run.scenario.users[site]);
     inspect(op, tuple, site, users, INQUIRIES + 1);
     if (orca_get_int(tuple, &fields[0]) / NAMES != site)
-        marks |= DEPARTED | (int64_t)(site + 1) << (WAYS + 2);
+        marks |= DEPARTED | (int64_t)(site + 1) << (METHODS + 2);
     else if ((marks & DEPARTED) == 0)
         marks |= (int)orca_operator_param(op, "ways")->number;
 
@@ -152,9 +152,9 @@ static void take_delivery(OrcaOperator *op, G_GNUC_UNUSED uint32_t port, const O
 {
     const char *inquiry = strchr(orca_operator_info(op)->job, 'q');
     int site = number_in(inquiry);
-    int64_t carriers = orca_get_int(tuple, orca_fields(op, ORCA_INPUT, 0) + 1) >> (WAYS + 2);
+    int64_t carriers = orca_get_int(tuple, orca_fields(op, ORCA_INPUT, 0) + 1) >> (METHODS + 2);
 
-    inspect(op, tuple, site, &run.expedition.users[site][number_in(strchr(inquiry, '-'))], 1);
+    inspect(op, tuple, site, &run.scenario.users[site][number_in(strchr(inquiry, '-'))], 1);
     seen.relayed += carriers != 0 && carriers != site + 1;
 }
 
@@ -184,16 +184,17 @@ static const OrcaOperatorKind *const kinds[] = {
 
 static gboolean may_discover(int origin, int reader, double now_s)
 {
-    const Spring *spring = &run.expedition.springs[origin / NAMES][origin % NAMES];
-    const Washer *washers = run.expedition.washers[origin / NAMES][spring->type];
+    const SourceModel *source = &run.scenario.sources[origin / NAMES][origin % NAMES];
+    const Sanitizer *sanitizers = run.scenario.sanitizers[origin / NAMES][source->type];
     int marks = 0;
 
-    for (int way = 0; way < WAYS; way++)
-        marks |= (washers[way] != WASHER_NONE) << way | (washers[way] == WASHER_RELABELS) << WAYS;
+    for (int method = 0; method < METHODS; method++)
+        marks |= (sanitizers[method] != SANITIZER_NONE) << method |
+                 (sanitizers[method] == SANITIZER_RELABELS) << METHODS;
 
-    AccordCase question = case_of(origin, marks, reader, now_s);
+    CipModelCase question = case_of(origin, marks, reader, now_s);
     question.discovers = TRUE;
-    return spring->exists && accord_decide(&run.expedition.accord, &question).allowed;
+    return source->exists && cip_model_decide(&run.scenario.model, &question).allowed;
 }
 
 /* A summary may be out of date, so anything that could be seen until now counts. */
@@ -201,16 +202,16 @@ static int visible_in_branch(int top, int type, int reader, double now_s)
 {
     int count = 0;
 
-    for (int origin = 0; origin < run.expedition.accord.site_count * NAMES; origin++) {
+    for (int origin = 0; origin < run.scenario.model.site_count * NAMES; origin++) {
         gboolean visible = FALSE;
         int site = origin / NAMES;
 
         while (site != UNSTATED && site != top)
-            site = run.expedition.parents[site];
+            site = run.scenario.parents[site];
         for (int at_s = 0; at_s <= now_s; at_s += 10)
             visible |= may_discover(origin, reader, at_s);
         count += site == top && visible &&
-                 run.expedition.springs[origin / NAMES][origin % NAMES].type == type;
+                 run.scenario.sources[origin / NAMES][origin % NAMES].type == type;
     }
     return count;
 }
@@ -227,18 +228,19 @@ static void note_entry(GHashTable *book, int payee, guint64 entry, const char *p
     g_hash_table_replace(book, key, value);
 }
 
-static void read_letter(const OrcaNode *letter, int to, double now_s)
+static void read_message(const OrcaNode *message, int to, double now_s)
 {
-    int from = number_in(letter_text(letter, "sender"));
-    int author = orca_node_get(letter, "author") ? number_in(letter_text(letter, "author")) : from;
+    int from = number_in(message_text(message, "sender"));
+    int author =
+        orca_node_get(message, "author") ? number_in(message_text(message, "author")) : from;
 
-    if (orca_node_is(letter, "charge") && number_in(letter_text(letter, "payer")) == to)
-        note_entry(run.bills, from, letter_count(letter, "entry"), letter_text(letter, "payer"),
-                   letter_amount(letter, "amount"));
-    FOR_EACH_PART (line, letter) {
-        const char *name = letter_text(line, "name");
+    if (orca_node_is(message, "charge") && number_in(message_text(message, "payer")) == to)
+        note_entry(run.bills, from, message_count(message, "entry"), message_text(message, "payer"),
+                   message_amount(message, "amount"));
+    FOR_EACH_PART (line, message) {
+        const char *name = message_text(line, "name");
 
-        if (orca_node_is(letter, "answer") &&
+        if (orca_node_is(message, "answer") &&
             (orca_node_is(line, "source") || orca_node_is(line, "data"))) {
             int origin = author * NAMES + number_in(name);
 
@@ -246,12 +248,12 @@ static void read_letter(const OrcaNode *letter, int to, double now_s)
                     name, author, to);
             seen.records += to != author;
         }
-        if (orca_node_is(letter, "summary") && orca_node_is(line, "type") && *name == 't') {
-            g_auto(GStrv) bins = letter_words(line, "qualities");
+        if (orca_node_is(message, "summary") && orca_node_is(line, "type") && *name == 't') {
+            g_auto(GStrv) bins = message_words(line, "qualities");
             double count = g_ascii_strtod(bins[SOURCE_BIN], NULL);
 
             /* Whoever searches learns what is in it, from where they are referred. */
-            for (int reader = 0; reader < run.expedition.accord.site_count; reader++)
+            for (int reader = 0; reader < run.scenario.model.site_count; reader++)
                 REQUIRE(count <= visible_in_branch(from, number_in(name), reader, now_s),
                         "site%d could learn of %g sources of %s under site%d", reader, count, name,
                         from);
@@ -274,9 +276,9 @@ void __wrap_orca_federation_step(OrcaFederation *federation, const OrcaFederatio
         if (command->kind != ORCA_FEDERATION_SEND)
             continue;
 
-        g_autoptr(GBytes) enclosure = NULL;
-        g_autoptr(OrcaNode) letter = letter_open(command->letter, &enclosure);
-        read_letter(letter, (int)command->site, (double)input->now_ns / 1e9);
+        g_autoptr(GBytes) payload = NULL;
+        g_autoptr(OrcaNode) message = message_unpack(command->message, &payload);
+        read_message(message, (int)command->site, (double)input->now_ns / 1e9);
     }
 }
 
@@ -284,23 +286,23 @@ OrcaPlan *__real_orca_plan(const OrcaProblem *problem, GError **error);
 
 OrcaPlan *__wrap_orca_plan(const OrcaProblem *problem, GError **error)
 {
-    if (run.lax == NULL || problem->listing_count == 0)
+    if (run.lax == NULL || problem->source_count == 0)
         return __real_orca_plan(problem, error);
 
-    g_autofree OrcaListing *listings =
-        g_memdup2(problem->listings, problem->listing_count * sizeof *listings);
+    g_autofree OrcaSourceRecord *sources =
+        g_memdup2(problem->sources, problem->source_count * sizeof *sources);
     OrcaProblem reckless = *problem;
 
-    for (uint32_t i = 0; i < problem->listing_count; i++)
-        listings[i].origin.label = (OrcaLabel){0};
+    for (uint32_t i = 0; i < problem->source_count; i++)
+        sources[i].origin.label = (OrcaLabel){0};
     reckless.agreements = run.lax;
-    reckless.listings = listings;
-    reckless.wish.user = NULL;
+    reckless.sources = sources;
+    reckless.goal.user = NULL;
 
     OrcaPlan *plan = __real_orca_plan(&reckless, error);
     for (uint32_t i = 0; plan != NULL && i < plan->count; i++) {
-        if (plan->steps[i].listing != NULL)
-            plan->steps[i].listing = problem->listings + (plan->steps[i].listing - listings);
+        if (plan->steps[i].source != NULL)
+            plan->steps[i].source = problem->sources + (plan->steps[i].source - sources);
     }
     return plan;
 }
@@ -312,7 +314,7 @@ static OrcaAgreements *lax_agreements(void)
 
     for (int site = 0; site < MOST_SITES; site++)
         g_string_append_printf(xml, "<site name='site%d'/>", site);
-    return accord_parse(xml->str, NULL);
+    return cip_model_parse(xml->str, NULL);
 }
 
 static void record(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord *entry)
@@ -334,7 +336,7 @@ static void check_ledger(void)
          g_hash_table_iter_next(&bills, (void **)&key, (void **)&value);)
         REQUIRE(g_strcmp0(g_hash_table_lookup(run.ledger, key), value) == 0,
                 "the ledger lacks the bill %s: %s", key, value);
-    for (int site = 0; run.expedition.uniform && site < MOST_SITES; site++) {
+    for (int site = 0; run.scenario.uniform && site < MOST_SITES; site++) {
         double due = run.sent_bytes[site] / 1e9 * UNIFORM_PRICE;
 
         REQUIRE(fabs(run.charged[site] - due) <= 1e-9 * due, "site%d charged %g for %g", site,
@@ -349,10 +351,10 @@ static void check_quota(void)
 
     for (guint tick = 0; tick < G_N_ELEMENTS(run.under_quota); tick++) {
         most = MAX(most, __builtin_popcount(run.under_quota[tick]));
-        REQUIRE(most <= MAX(run.expedition.quota_places, 0), "%d sources in %d places at %.1f s",
-                most, run.expedition.quota_places, (double)tick / TICKS_PER_S);
+        REQUIRE(most <= MAX(run.scenario.quota_places, 0), "%d sources in %d places at %.1f s",
+                most, run.scenario.quota_places, (double)tick / TICKS_PER_S);
     }
-    seen.full_quotas += most > 0 && most == run.expedition.quota_places;
+    seen.full_quotas += most > 0 && most == run.scenario.quota_places;
 }
 
 static gboolean go_on(G_GNUC_UNUSED const RunPlan *plan, G_GNUC_UNUSED int64_t now_ns,
@@ -368,7 +370,7 @@ static void simulate(guint32 seed)
 
     memset(&run, 0, sizeof run);
     run.seed = seed;
-    run.xml = expedition_draw(&run.expedition, seed);
+    run.xml = random_scenario_draw(&run.scenario, seed);
     run.lax = seed % 4 == 1 ? lax_agreements() : NULL;
     run.ledger = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     run.bills = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -389,7 +391,7 @@ static void simulate(guint32 seed)
     g_free(run.xml);
 }
 
-static void test_borders_hold(void)
+static void test_cips_are_enforced(void)
 {
     for (guint32 seed = 0; seed < seed_count; seed++)
         simulate(seed);
@@ -412,6 +414,6 @@ int main(int argc, char **argv)
     if (argc > 1)
         seed_count = (guint32)g_ascii_strtoull(argv[1], NULL, 10);
     policy_offer(&idle);
-    g_test_add_func("/customs/borders-hold", test_borders_hold);
+    g_test_add_func("/customs/borders-hold", test_cips_are_enforced);
     return g_test_run();
 }

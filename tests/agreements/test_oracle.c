@@ -7,57 +7,57 @@ enum {
     QUESTIONS = 500
 };
 
-static OrcaAgreements *agreements_of(const Accord *accord, GString *xml)
+static OrcaAgreements *agreements_of(const CipModel *model, GString *xml)
 {
     g_autoptr(GError) error = NULL;
 
-    for (int site = 0; site < accord->site_count; site++) {
+    for (int site = 0; site < model->site_count; site++) {
         g_string_append_printf(xml, "<site name='site%d'>", site);
-        accord_write_site(accord, site, xml);
+        cip_model_write_site(model, site, xml);
         g_string_append(xml, "</site>\n");
     }
-    accord_write_agreements(accord, xml);
+    cip_model_write_agreements(model, xml);
 
-    OrcaAgreements *agreements = accord_parse(xml->str, &error);
+    OrcaAgreements *agreements = cip_model_parse(xml->str, &error);
     g_assert_no_error(error);
     return agreements;
 }
 
 /* The name numbered NAMES is one that no term lists. */
-static AccordCase draw_case(const Accord *accord, GRand *random)
+static CipModelCase draw_case(const CipModel *model, GRand *random)
 {
-    AccordCase drawn = {0};
+    CipModelCase drawn = {0};
 
     drawn.ask = g_rand_boolean(random) ? ORCA_ASK_READ : g_rand_int_range(random, 2, 6);
-    drawn.owner = g_rand_int_range(random, 0, accord->site_count);
-    drawn.asker = g_rand_int_range(random, 0, accord->site_count);
+    drawn.owner = g_rand_int_range(random, 0, model->site_count);
+    drawn.asker = g_rand_int_range(random, 0, model->site_count);
     drawn.now_s = 5 * g_rand_int_range(random, 0, LAST_S / 5);
     drawn.class = g_rand_int_range(random, 0, 3);
     drawn.type = g_rand_int_range(random, 0, NAMES + 1);
     drawn.source = g_rand_int_range(random, 0, NAMES + 1);
     drawn.stored = g_rand_boolean(random);
-    drawn.ways = g_rand_int_range(random, 0, 1 << WAYS);
-    drawn.label = accord_draw_label(random);
+    drawn.methods = g_rand_int_range(random, 0, 1 << METHODS);
+    drawn.label = cip_model_draw_label(random);
     drawn.user = g_rand_int_range(random, UNSTATED, NAMES + 1);
     drawn.model = g_rand_int_range(random, ORCA_MODEL_LEND, ORCA_MODEL_COUNT);
     drawn.operator_number = g_rand_int_range(random, 0, NAMES + 1);
     return drawn;
 }
 
-static OrcaVerdict ask(const OrcaAgreements *agreements, const AccordCase *drawn)
+static OrcaCipDecision ask(const OrcaAgreements *agreements, const CipModelCase *drawn)
 {
     static const char *const types[] = {"t0", "t1@2", "t2", "t3"};
     static const char *const sources[] = {"s0", "s1", "s2", "s3"};
     static const char *const operators[] = {"p0", "p1", "p2", "p3"};
     static const char *const users[] = {"u0", "u1", "u2", NULL};
     static const char *const cips[] = {"c0", "c1", "c2", "c3", "c4", "c5"};
-    static const char *const ways[][3] = {{NULL}, {"w0"}, {"w1"}, {"w1", "w0"}};
+    static const char *const methods[][3] = {{NULL}, {"w0"}, {"w1"}, {"w1", "w0"}};
     const char *withdrawn[] = {drawn->withdrawn ? cips[__builtin_ctz(drawn->withdrawn)] : NULL,
                                NULL};
-    OrcaOrigin origin = {drawn->owner,       sources[drawn->source],
-                         types[drawn->type], drawn->stored,
-                         drawn->class,       {drawn->label.secrecy, 0, drawn->label.categories},
-                         ways[drawn->ways]};
+    OrcaOrigin origin = {drawn->owner,           sources[drawn->source],
+                         types[drawn->type],     drawn->stored,
+                         drawn->class,           {drawn->label.secrecy, 0, drawn->label.categories},
+                         methods[drawn->methods]};
 
     return orca_agreements_decide(
         agreements, &(OrcaQuestion){.ask = drawn->ask,
@@ -72,35 +72,35 @@ static OrcaVerdict ask(const OrcaAgreements *agreements, const AccordCase *drawn
                                     .withdrawn = withdrawn});
 }
 
-static void test_verdicts(void)
+static void test_decisions(void)
 {
     int allowed = 0;
 
     for (guint32 seed = 0; seed < FEDERATIONS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         g_autoptr(GString) xml = g_string_new(NULL);
-        Accord accord;
+        CipModel model;
 
-        accord_draw(&accord, random);
+        cip_model_draw(&model, random);
 
-        g_autoptr(OrcaAgreements) agreements = agreements_of(&accord, xml);
+        g_autoptr(OrcaAgreements) agreements = agreements_of(&model, xml);
         for (int i = 0; i < QUESTIONS; i++) {
-            AccordCase drawn = draw_case(&accord, random);
-            OrcaVerdict whole = ask(agreements, &drawn);
+            CipModelCase drawn = draw_case(&model, random);
+            OrcaCipDecision whole = ask(agreements, &drawn);
 
-            drawn.withdrawn = i % 4 == 0 ? 1U << g_rand_int_range(random, 0, accord.cip_count) : 0;
+            drawn.withdrawn = i % 4 == 0 ? 1U << g_rand_int_range(random, 0, model.cip_count) : 0;
 
-            AccordAnswer expected = accord_decide(&accord, &drawn);
-            OrcaVerdict verdict = ask(agreements, &drawn);
-            if (verdict.allowed != expected.allowed || strcmp(verdict.term, expected.term) != 0)
-                g_error("seed %u, question %d: %s, not %s\n%s", seed, i, verdict.term,
+            CipModelAnswer expected = cip_model_decide(&model, &drawn);
+            OrcaCipDecision decision = ask(agreements, &drawn);
+            if (decision.allowed != expected.allowed || strcmp(decision.term, expected.term) != 0)
+                g_error("seed %u, question %d: %s, not %s\n%s", seed, i, decision.term,
                         expected.term, xml->str);
-            if (!verdict.allowed)
+            if (!decision.allowed)
                 continue;
             allowed += drawn.owner != drawn.asker;
             g_assert_true(whole.allowed);
-            g_assert_cmpfloat(verdict.cores, ==, expected.cores);
-            g_assert_cmpfloat(verdict.price_per_gb, ==, expected.price);
+            g_assert_cmpfloat(decision.cores, ==, expected.cores);
+            g_assert_cmpfloat(decision.price_per_gb, ==, expected.price);
         }
     }
     g_assert_cmpint(allowed, >, FEDERATIONS * QUESTIONS / 10);
@@ -124,17 +124,17 @@ static void test_dead_terms_never_decide(void)
     for (guint32 seed = 0; seed < FEDERATIONS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         g_autoptr(GString) xml = g_string_new(NULL);
-        Accord accord;
+        CipModel model;
 
-        accord_draw(&accord, random);
+        cip_model_draw(&model, random);
 
-        g_autoptr(OrcaAgreements) agreements = agreements_of(&accord, xml);
+        g_autoptr(OrcaAgreements) agreements = agreements_of(&model, xml);
         g_autoptr(GArray) findings = orca_agreements_review(agreements);
         for (guint i = 0; i < findings->len; i++)
             dead += g_array_index(findings, OrcaFinding, i).kind == ORCA_FINDING_DEAD;
         for (int i = 0; i < QUESTIONS; i++) {
-            AccordCase drawn = draw_case(&accord, random);
-            AccordAnswer answer = accord_decide(&accord, &drawn);
+            CipModelCase drawn = draw_case(&model, random);
+            CipModelAnswer answer = cip_model_decide(&model, &drawn);
 
             if (is_called_dead(findings, answer.term))
                 g_error("seed %u: %s decides question %d\n%s", seed, answer.term, i, xml->str);
@@ -146,7 +146,7 @@ static void test_dead_terms_never_decide(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/oracle/verdicts", test_verdicts);
+    g_test_add_func("/oracle/verdicts", test_decisions);
     g_test_add_func("/oracle/dead-terms-never-decide", test_dead_terms_never_decide);
     return g_test_run();
 }

@@ -13,7 +13,7 @@ static void assert_sound(const OrcaProblem *problem, const OrcaPlan *plan)
     Judgement judged = judge_plan(problem, plan->steps, plan->count);
 
     g_assert_cmpstr(judged.fault, ==, NULL);
-    g_assert_cmpuint(plan->strays, ==, judged.strays);
+    g_assert_cmpuint(plan->misplaced, ==, judged.misplaced);
     g_assert_cmpfloat_with_epsilon(plan->score, judged.score, 1e-9);
     g_assert_cmpfloat_with_epsilon(plan->price_per_h, judged.price_per_h, 1e-9);
     g_assert_cmpfloat_with_epsilon(plan->wan_bytes_per_s, judged.wan_bytes_per_s, 1e-3);
@@ -24,20 +24,20 @@ static void test_against_brute_force(void)
     int planned[ORCA_MODEL_COUNT] = {0};
 
     for (guint32 seed = 0; seed < 400; seed++) {
-        g_autoptr(Puzzle) puzzle = puzzle_small(seed);
+        g_autoptr(RandomProblem) sample = random_problem_small(seed);
         g_autoptr(GError) error = NULL;
-        g_autoptr(OrcaPlan) plan = orca_plan(&puzzle->problem, &error);
-        Judgement best = exhaustive_best(&puzzle->problem);
+        g_autoptr(OrcaPlan) plan = orca_plan(&sample->problem, &error);
+        Judgement best = exhaustive_best(&sample->problem);
 
         g_assert_cmpint(plan != NULL, ==, best.fault == NULL);
         if (plan == NULL) {
             g_assert_null(strstr(error->message, "the search found no way"));
             continue;
         }
-        assert_sound(&puzzle->problem, plan);
-        g_assert_cmpuint(plan->strays, ==, best.strays);
+        assert_sound(&sample->problem, plan);
+        g_assert_cmpuint(plan->misplaced, ==, best.misplaced);
         g_assert_cmpfloat(plan->score, <=, 1.05 * best.score);
-        planned[puzzle->problem.wish.model]++;
+        planned[sample->problem.goal.model]++;
     }
     for (int model = 0; model < ORCA_MODEL_COUNT; model++)
         g_assert_cmpint(planned[model], >=, 10);
@@ -45,13 +45,13 @@ static void test_against_brute_force(void)
 
 static void test_large_and_tight(void)
 {
-    g_autoptr(Puzzle) puzzle = puzzle_large(1, 50, 20, 2);
-    g_autoptr(OrcaPlan) plan = orca_plan(&puzzle->problem, NULL);
-    g_autoptr(OrcaPlan) again = orca_plan(&puzzle->problem, NULL);
+    g_autoptr(RandomProblem) sample = random_problem_large(1, 50, 20, 2);
+    g_autoptr(OrcaPlan) plan = orca_plan(&sample->problem, NULL);
+    g_autoptr(OrcaPlan) again = orca_plan(&sample->problem, NULL);
 
     g_assert_nonnull(plan);
-    assert_sound(&puzzle->problem, plan);
-    g_assert_cmpuint(plan->count, ==, 50 + puzzle->problem.listing_count);
+    assert_sound(&sample->problem, plan);
+    g_assert_cmpuint(plan->count, ==, 50 + sample->problem.source_count);
     for (uint32_t i = 0; i < plan->count; i++)
         g_assert_cmpuint(plan->steps[i].site, ==, again->steps[i].site);
 }
@@ -59,7 +59,7 @@ static void test_large_and_tight(void)
 /* A field site has 1 MB/s of video. Spotting takes 2 cores and leaves 10 kB/s. */
 typedef struct {
     OrcaProblem problem;
-    OrcaListing video;
+    OrcaSourceRecord video;
     OrcaProcessor processors[2];
     OrcaCapacity capacities[2];
 } Field;
@@ -81,8 +81,8 @@ static void field_init(Field *field, const char *terms)
     field->processors[0].takes = field->processors[1].takes = takes;
     for (uint32_t site = 0; site < 2; site++)
         field->capacities[site] = (OrcaCapacity){site, 1 + site, field->processors, 4, 2, 3};
-    field->problem = (OrcaProblem){accord_parse(xml, NULL),
-                                   .wish = {"Seen@1", none, .budget_per_h = INFINITY},
+    field->problem = (OrcaProblem){cip_model_parse(xml, NULL),
+                                   .goal = {"Seen@1", none, .budget_per_h = INFINITY},
                                    1,
                                    &field->video,
                                    2,
@@ -106,7 +106,7 @@ static void assert_outcome(const Field *field, const char *expected)
         const OrcaPlanStep *step = &plan->steps[i];
 
         g_string_append_printf(text, "%s@%u ",
-                               step->listing ? step->listing->origin.name : step->processor->name,
+                               step->source ? step->source->origin.name : step->processor->name,
                                step->site);
     }
     if (plan != NULL)
@@ -124,14 +124,14 @@ static void test_models(void)
 
     field_init(&field, PRICED);
     assert_outcome(&field, "camera@1 spot@0 3.600");
-    field.problem.wish.model = ORCA_MODEL_REMOTE;
+    field.problem.goal.model = ORCA_MODEL_REMOTE;
     assert_outcome(&field, "camera@1 spot@1 1.036");
-    field.problem.wish.model = ORCA_MODEL_LEND;
+    field.problem.goal.model = ORCA_MODEL_LEND;
     assert_outcome(&field, "camera@1 spot@1 3.036");
     field.capacities[1].cores_per_host = 1.5;
     assert_outcome(&field, "camera@1 spot@0 3.600");
-    field.problem.wish.model = ORCA_MODEL_PLAN;
-    field.problem.wish.type = "Seen";
+    field.problem.goal.model = ORCA_MODEL_PLAN;
+    field.problem.goal.type = "Seen";
     assert_outcome(&field, "camera@1 spot@1 1.036");
 }
 
@@ -147,28 +147,28 @@ static void test_required_sanitizer(void)
     assert_outcome(&field, "camera@1 blur@1 spot@0 0.000");
 }
 
-static void test_excuses(void)
+static void test_diagnoses(void)
 {
     g_auto(Field) field;
-    OrcaWish *wish = &field.problem.wish;
+    OrcaGoal *goal = &field.problem.goal;
 
     field_init(&field, "<allow ask='read' price-per-gb='1'/>");
-    OrcaWish plain = *wish;
-    wish->budget_per_h = 2;
+    OrcaGoal plain = *goal;
+    goal->budget_per_h = 2;
     assert_outcome(&field, "it would cost 3.6 an hour, over the budget of 2");
-    *wish = plain;
-    wish->quality = 0.95;
+    *goal = plain;
+    goal->quality = 0.95;
     assert_outcome(&field, "its quality would be 0.9, below 0.95");
-    *wish = plain;
-    wish->tags = WORDS("night");
+    *goal = plain;
+    goal->tags = WORDS("night");
     assert_outcome(&field, "no way to make Seen@1 adds the tag 'night'");
-    *wish = plain;
-    wish->integrity = 1;
+    *goal = plain;
+    goal->integrity = 1;
     assert_outcome(&field, "camera at field has less integrity than the inquiry asks for");
-    *wish = plain;
-    wish->type = "Map";
+    *goal = plain;
+    goal->type = "Map";
     assert_outcome(&field, "no known source or processor gives Map");
-    *wish = plain;
+    *goal = plain;
 
     field.video.origin.label.secrecy = 1;
     assert_outcome(&field, "camera at field is labelled high, which has no translation at home");
@@ -179,9 +179,9 @@ static void test_excuses(void)
     assert_outcome(&field, "it needs processors of other sites, such as spot at field, where the "
                            "ship model cannot use them; install them at home, or use the plan "
                            "model");
-    wish->model = ORCA_MODEL_REMOTE;
+    goal->model = ORCA_MODEL_REMOTE;
     assert_outcome(&field, "home may not run spot at field by the remote model (aid/default)");
-    field.problem.listing_count = 0;
+    field.problem.source_count = 0;
     assert_outcome(&field, "spot at field needs Video, which no known source gives or leads to");
 }
 
@@ -192,6 +192,6 @@ int main(int argc, char **argv)
     g_test_add_func("/planner/large-and-tight", test_large_and_tight);
     g_test_add_func("/planner/models", test_models);
     g_test_add_func("/planner/required-sanitizer", test_required_sanitizer);
-    g_test_add_func("/planner/excuses", test_excuses);
+    g_test_add_func("/planner/excuses", test_diagnoses);
     return g_test_run();
 }

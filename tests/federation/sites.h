@@ -16,7 +16,7 @@ static inline void simulate(Trial *trial, const void *engine, const char *durati
 }
 
 /* What happened to an inquiry or a job, a line each, in whole seconds. */
-static inline const char *story_of(Trial *trial, const char *subject)
+static inline const char *events_of(Trial *trial, const char *subject)
 {
     return trial_rows(trial,
                       "SELECT printf('%%d %%s %%s', time_s, site, kind) FROM federation WHERE "

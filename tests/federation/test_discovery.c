@@ -40,10 +40,10 @@ static void test_summaries(void)
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Trial) trial = trial_new();
-        g_autofree char *wish =
+        g_autofree char *goal =
             g_strdup_printf("<inquiry name='q' type='Gold' at='20s' %s/>", cases[i][0]);
 
-        simulate_tree(trial, wish, OPEN_CIP);
+        simulate_tree(trial, goal, OPEN_CIP);
         g_assert_cmpstr(asked(trial), ==, cases[i][1]);
         g_assert_cmpstr(plans(trial), ==, cases[i][2]);
     }
@@ -139,7 +139,7 @@ static void test_services(void)
             *service);
 
         simulate(trial, "tuple", "50s", body);
-        g_assert_cmpstr(story_of(trial, "late"), ==, "40 home planned\n40 home running\n");
+        g_assert_cmpstr(events_of(trial, "late"), ==, "40 home planned\n40 home running\n");
         g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 500 + 100, 3);
     }
 }

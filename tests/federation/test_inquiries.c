@@ -116,7 +116,7 @@ static void test_partition(const void *engine)
              "<site name='far'>" CAMERA
              "</site><site name='home' lease='9s'><inquiry name='q' type='Raw'/></site>"
              "<faults><partition site='far' from='home' at='20s' for='20s'/></faults>" OPEN_CIP);
-    g_assert_cmpstr(story_of(trial, "q"), ==,
+    g_assert_cmpstr(events_of(trial, "q"), ==,
                     "0 home planned\n0 home running\n27 home silent\n28 home unplanned\n58 home "
                     "planned\n58 home running\n");
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 100 * (20 + 42), 10);

@@ -169,7 +169,7 @@ static void test_offload(const void *engine)
                              "<cip name='c' grantor='cheap' grantee='home'><allow ask='offload' "
                              "price-per-core-hour='3600'/></cip>"
                              "<faults><host-down host='h1' at='10s' for='40s'/></faults>");
-    g_assert_cmpstr(story_of(trial, "Low"), ==,
+    g_assert_cmpstr(events_of(trial, "Low"), ==,
                     "15 home guarded\n15 home offloaded\n50 cheap handed_back\n50 home returned\n");
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "federation_cost"), 0.6 * 35, 0.5);
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 20000, 3);

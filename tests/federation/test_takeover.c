@@ -32,12 +32,12 @@ static void test_lease(const void *engine)
     g_autoptr(Trial) trial = trial_new();
 
     simulate_pair(trial, engine, "backup='lease'", "<partition site='main' at='20s' for='30s'/>");
-    g_assert_cmpstr(story_of(trial, "J"), ==,
+    g_assert_cmpstr(events_of(trial, "J"), ==,
                     "0 main guarded\n27 main fenced\n28 spare took_over\n51 spare handed_back\n"
                     "51 main returned\n52 main guarded\n");
     g_assert_cmpfloat(overlap_s(trial), ==, 0);
     g_assert_cmpfloat(trial_figure(trial, "tuples_duplicated"), ==, 0);
-    /* A tenth of a lease and a letter's way out, and a letter's way back. */
+    /* A tenth of a lease and a message's way out, and a message's way back. */
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "downtime_s"), 0.9 + 0.1 + 0.1, 0.05);
 }
 
@@ -104,7 +104,7 @@ static void test_site_returns(const void *engine)
             g_strdup_printf("recovery='resume' checkpoint='2s' backup='%s'", *mode);
 
         simulate_pair(trial, engine, attributes, "<site-down site='main' at='21s' for='30s'/>");
-        g_assert_cmpstr(story_of(trial, "J"), ==,
+        g_assert_cmpstr(events_of(trial, "J"), ==,
                         "0 main guarded\n28 spare took_over\n51 spare handed_back\n51 main "
                         "returned\n51 main guarded\n");
         g_assert_cmpfloat(overlap_s(trial), ==, 0);
@@ -120,7 +120,7 @@ static void test_both_lost(const void *engine)
 
     simulate_pair(trial, engine, "recovery='resume' checkpoint='2s' backup='lease'",
                   "<site-down site='main' at='21s'/><site-down site='spare' at='50s' for='5s'/>");
-    g_assert_cmpstr(story_of(trial, "J"), ==,
+    g_assert_cmpstr(events_of(trial, "J"), ==,
                     "0 main guarded\n28 spare took_over\n50 spare handed_back\n55 spare "
                     "took_over\n");
     g_assert_cmpfloat(trial_figure(trial, "tuples_duplicated"), ==, 0);
@@ -213,7 +213,7 @@ static void test_state(void)
     trial_ok(trial, "sim", scenario, "--engine", "flow", NULL);
 }
 
-static const char *keepers(Trial *trial)
+static const char *backup_sites(Trial *trial)
 {
     return trial_rows(trial,
                       "SELECT subject, peer FROM federation WHERE kind = 'guarded' ORDER BY 1");
@@ -240,7 +240,7 @@ static void test_choice(void)
             group ? "scheduler='poor'" : "");
 
         simulate(trial, "tuple", "10s", body);
-        g_assert_cmpstr(keepers(trial), ==,
+        g_assert_cmpstr(backup_sites(trial), ==,
                         group ? "Major|good\nMinor|poor\n" : "Major|poor\nMinor|good\n");
     }
 }
@@ -256,10 +256,10 @@ static void test_split(void)
                             "reliability='0.8'/>"
                             "<cip name='c' grantor='good poor' grantee='a'><allow ask='backup' "
                             "cores='1'/></cip>");
-    g_assert_cmpstr(keepers(trial), ==, "Major|good\nMinor|poor\n");
+    g_assert_cmpstr(backup_sites(trial), ==, "Major|good\nMinor|poor\n");
 }
 
-static void test_files_need_leave(void)
+static void test_files_need_permission(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
@@ -360,7 +360,7 @@ int main(int argc, char **argv)
     g_test_add_func("/state", test_state);
     g_test_add_func("/choice", test_choice);
     g_test_add_func("/split", test_split);
-    g_test_add_func("/files-need-leave", test_files_need_leave);
+    g_test_add_func("/files-need-leave", test_files_need_permission);
     g_test_add_func("/stored-copy", test_stored_copy);
     g_test_add_func("/retention", test_retention);
     g_test_add_func("/policy-offloads", test_policy_offloads);

@@ -13,57 +13,57 @@
 static OrcaSetup setup;
 
 /* The clock of site N is N days ahead. `asker` pings `other` at the true time `now_ns`. */
-static void exchange(Muster **musters, uint32_t asker, uint32_t other, int64_t now_ns)
+static void exchange(StartSync **syncs, uint32_t asker, uint32_t other, int64_t now_ns)
 {
-    Dispatch ping = {DISPATCH_PING, .echo_ns = now_ns + asker * DAY_NS};
-    Dispatch pong = muster_answer(musters[other], asker, &ping, now_ns + HOP_NS + other * DAY_NS);
+    WanFrame ping = {WAN_FRAME_PING, .echo_ns = now_ns + asker * DAY_NS};
+    WanFrame pong = start_sync_answer(syncs[other], asker, &ping, now_ns + HOP_NS + other * DAY_NS);
 
-    muster_hear(musters[asker], other, &pong, now_ns + 2 * HOP_NS + asker * DAY_NS);
+    start_sync_on_pong(syncs[asker], other, &pong, now_ns + 2 * HOP_NS + asker * DAY_NS);
 }
 
-static Muster *new_muster(uint32_t own)
+static StartSync *new_start_sync(uint32_t own)
 {
-    Muster *muster = muster_new(own, 3);
+    StartSync *sync = start_sync_new(own, 3);
 
-    muster_expect(muster, (own + 1) % 3);
-    muster_expect(muster, (own + 2) % 3);
-    return muster;
+    start_sync_expect(sync, (own + 1) % 3);
+    start_sync_expect(sync, (own + 2) % 3);
+    return sync;
 }
 
 static void test_origin(void)
 {
-    Muster *musters[] = {new_muster(0), new_muster(1), new_muster(2)};
+    StartSync *syncs[] = {new_start_sync(0), new_start_sync(1), new_start_sync(2)};
 
-    muster_be_ready(musters[0], 20 * NS_PER_S);
-    muster_be_ready(musters[1], NEVER_NS);
-    exchange(musters, 0, 1, 10 * NS_PER_S);
-    exchange(musters, 0, 2, 10 * NS_PER_S);
-    g_assert_cmpint(muster_origin_ns(musters[0], 11 * NS_PER_S), ==, 0);
+    start_sync_set_ready(syncs[0], 20 * NS_PER_S);
+    start_sync_set_ready(syncs[1], NEVER_NS);
+    exchange(syncs, 0, 1, 10 * NS_PER_S);
+    exchange(syncs, 0, 2, 10 * NS_PER_S);
+    g_assert_cmpint(start_sync_origin_ns(syncs[0], 11 * NS_PER_S), ==, 0);
 
     /* The first site stops waiting for the third, and the second follows it. */
-    int64_t origin_ns = muster_origin_ns(musters[0], 20 * NS_PER_S);
+    int64_t origin_ns = start_sync_origin_ns(syncs[0], 20 * NS_PER_S);
     g_assert_cmpint(origin_ns, >, 20 * NS_PER_S);
-    g_assert_cmpint(muster_origin_ns(musters[1], DAY_NS + 20 * NS_PER_S), ==, 0);
-    exchange(musters, 1, 0, 20 * NS_PER_S);
-    g_assert_cmpint(muster_origin_ns(musters[1], DAY_NS + 21 * NS_PER_S), ==, origin_ns + DAY_NS);
+    g_assert_cmpint(start_sync_origin_ns(syncs[1], DAY_NS + 20 * NS_PER_S), ==, 0);
+    exchange(syncs, 1, 0, 20 * NS_PER_S);
+    g_assert_cmpint(start_sync_origin_ns(syncs[1], DAY_NS + 21 * NS_PER_S), ==, origin_ns + DAY_NS);
 
     /* The third comes late, and reaches only the second. */
-    muster_be_ready(musters[2], NEVER_NS);
-    exchange(musters, 2, 1, 60 * NS_PER_S);
-    g_assert_cmpint(muster_origin_ns(musters[2], 2 * DAY_NS + 61 * NS_PER_S), ==,
+    start_sync_set_ready(syncs[2], NEVER_NS);
+    exchange(syncs, 2, 1, 60 * NS_PER_S);
+    g_assert_cmpint(start_sync_origin_ns(syncs[2], 2 * DAY_NS + 61 * NS_PER_S), ==,
                     origin_ns + 2 * DAY_NS);
-    exchange(musters, 0, 2, 62 * NS_PER_S);
-    g_assert_cmpint(muster_skew_ns(musters[0], 2), ==, 0);
+    exchange(syncs, 0, 2, 62 * NS_PER_S);
+    g_assert_cmpint(start_sync_skew_ns(syncs[0], 2), ==, 0);
 
     /* It dies, and is started again. */
-    muster_free(musters[2]);
-    musters[2] = new_muster(2);
-    muster_be_ready(musters[2], NEVER_NS);
-    exchange(musters, 2, 0, 70 * NS_PER_S);
-    g_assert_true(muster_is_second_life(musters[2]));
-    g_assert_cmpint(muster_origin_ns(musters[2], 2 * DAY_NS + 71 * NS_PER_S), ==, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(musters); i++)
-        muster_free(musters[i]);
+    start_sync_free(syncs[2]);
+    syncs[2] = new_start_sync(2);
+    start_sync_set_ready(syncs[2], NEVER_NS);
+    exchange(syncs, 2, 0, 70 * NS_PER_S);
+    g_assert_true(start_sync_is_rejoin(syncs[2]));
+    g_assert_cmpint(start_sync_origin_ns(syncs[2], 2 * DAY_NS + 71 * NS_PER_S), ==, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(syncs); i++)
+        start_sync_free(syncs[i]);
 }
 
 static void test_peers(void)
@@ -105,20 +105,20 @@ static void note_figure(OrcaRecorder *recorder, const OrcaRecord *record)
                                record->value);
 }
 
-static void write_to_assembly(void *data, GBytes *frame)
+static void write_to_merger(void *data, GBytes *frame)
 {
     const char *why = NULL;
     LogEntry *entry = log_entry_decode(frame, &why);
 
-    assembly_take(data, g_str_equal(entry->name, "coast") ? 0 : 1, entry);
+    merger_take(data, g_str_equal(entry->name, "coast") ? 0 : 1, entry);
 }
 
 /* The coast has sent 70 tuples: 20 by a bridge that is closed, and 50 by one that is open. Of
  * those, the capital has had 18 and 45. */
-static char *assemble(gboolean capital_closed, uint64_t coast_filtered, GError **error)
+static char *merge_sites(gboolean capital_closed, uint64_t coast_filtered, GError **error)
 {
-    const Passage sent[] = {{1, TRUE, TRUE, 0, 70}, {1, TRUE, FALSE, 2, 50}};
-    const Passage came[] = {{0, FALSE, TRUE, 0, 63}, {0, FALSE, FALSE, 2, 45}};
+    const BridgeCount sent[] = {{1, TRUE, TRUE, 0, 70}, {1, TRUE, FALSE, 2, 50}};
+    const BridgeCount came[] = {{0, FALSE, TRUE, 0, 63}, {0, FALSE, FALSE, 2, 45}};
     const uint64_t backlogs[][3] = {{0, 4, 1}, {0, 1, 6}};
     g_autoptr(GBytes) sent_bytes = g_bytes_new(sent, sizeof sent);
     g_autoptr(GBytes) came_bytes = g_bytes_new(came, sizeof came);
@@ -126,26 +126,26 @@ static char *assemble(gboolean capital_closed, uint64_t coast_filtered, GError *
     g_autoptr(GBytes) capital_backlogs = g_bytes_new(backlogs[1], sizeof backlogs[1]);
     Summary summary = {{note_figure}, g_string_new(NULL)};
     RunPlan plan = {&setup, .recorder = &summary.recorder};
-    g_autoptr(Assembly) assembly = assembly_new(&plan);
-    g_autoptr(Logbook) logbook = logbook_new(&plan, (LogSink){write_to_assembly, .data = assembly});
+    g_autoptr(Merger) merger = merger_new(&plan);
+    g_autoptr(Logbook) logbook = logbook_new(&plan, (LogSink){write_to_merger, .data = merger});
 
     logbook_write(logbook,
-                  &(LogEntry){LOG_ACCOUNT, 3 * NS_PER_S, "coast", .closed = TRUE,
+                  &(LogEntry){LOG_SNAPSHOT, 3 * NS_PER_S, "coast", .closed = TRUE,
                               .books = {.offered = 100, .filtered = coast_filtered, .shed = 25},
-                              .backlogs = coast_backlogs, .passages = sent_bytes});
+                              .backlogs = coast_backlogs, .bridge_counts = sent_bytes});
     logbook_write(logbook,
-                  &(LogEntry){LOG_ACCOUNT, 3 * NS_PER_S, "capital", .closed = capital_closed,
+                  &(LogEntry){LOG_SNAPSHOT, 3 * NS_PER_S, "capital", .closed = capital_closed,
                               .books = {.created = 63, .delivered = 63},
-                              .backlogs = capital_backlogs, .passages = came_bytes});
-    assembly_finish(assembly, error);
+                              .backlogs = capital_backlogs, .bridge_counts = came_bytes});
+    merger_finish(merger, error);
     return g_string_free(summary.figures, FALSE);
 }
 
 static void test_books(void)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *closed = assemble(TRUE, 75, &error);
-    g_autofree char *killed = assemble(FALSE, 75, &error);
+    g_autofree char *closed = merge_sites(TRUE, 75, &error);
+    g_autofree char *killed = merge_sites(FALSE, 75, &error);
 
     g_assert_no_error(error);
     g_assert_cmpstr(closed, ==,
@@ -155,7 +155,7 @@ static void test_books(void)
                     "tuples_offered=100 tuples_delivered=63 tuples_filtered=5 tuples_shed=25 "
                     "tuples_lost=7 backlog_peak=7 ");
 
-    g_free(assemble(TRUE, 74, &error));
+    g_free(merge_sites(TRUE, 74, &error));
     g_assert_nonnull(strstr(error->message, "the books do not balance"));
 }
 

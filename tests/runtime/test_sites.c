@@ -163,7 +163,7 @@ static void interrupt(Trial *trial, GSubprocess *run)
     trial_finish(trial, run);
 }
 
-/* Changes one letter of a job's name. */
+/* Changes one message of a job's name. */
 static void damage(Trial *trial, const char *from, const char *to)
 {
     g_autofree char *content = NULL;

@@ -1,7 +1,7 @@
 /* An Accounting Center: shares out its organizations' quotas, and keeps their ledger. */
 #include <math.h>
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/accounting/accounting.h"
 
 /* One source that is being shared under one term. */
 typedef struct {
@@ -10,11 +10,11 @@ typedef struct {
     char *term;
     char *source;
     int64_t until_ns;
-} Place;
+} QuotaSlot;
 
 struct Center {
-    GPtrArray *places;
-    GHashTable *census; /* a site's number to how many sources it has */
+    GPtrArray *slots;
+    GHashTable *source_count; /* a site's number to how many sources it has */
     GHashTable *entries;
 };
 
@@ -34,118 +34,119 @@ static uint32_t served_organization(const OrcaFederation *federation, uint32_t m
     return ORCA_NO_INDEX;
 }
 
-static void hear_census(OrcaFederation *federation, const Letter *letter)
+static void on_source_count(OrcaFederation *federation, const Envelope *message)
 {
-    g_hash_table_replace(federation->center->census, GUINT_TO_POINTER(letter->from),
-                         GUINT_TO_POINTER(letter_count(letter->node, "sources")));
+    g_hash_table_replace(federation->center->source_count, GUINT_TO_POINTER(message->from),
+                         GUINT_TO_POINTER(message_count(message->node, "sources")));
 }
 
-static double places_allowed(const OrcaFederation *federation, uint32_t organization, double share)
+static double slots_allowed(const OrcaFederation *federation, uint32_t organization, double share)
 {
     double sources = 0;
 
     for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
         if (orca_agreements_is_member(federation->agreements, organization, site))
             sources += GPOINTER_TO_UINT(
-                g_hash_table_lookup(federation->center->census, GUINT_TO_POINTER(site)));
+                g_hash_table_lookup(federation->center->source_count, GUINT_TO_POINTER(site)));
     }
     /* So that 30% of 10 is 3, however 0.3 was rounded. */
     return floor(sources * share + 1e-9);
 }
 
-/* Frees the letter's own place and those that have run out. Gives how many the term has left. */
-static guint vacate(OrcaFederation *federation, const Letter *letter, uint32_t organization)
+/* Frees the message's own place and those that have run out. Gives how many the term has left. */
+static guint release_slots(OrcaFederation *federation, const Envelope *message,
+                           uint32_t organization)
 {
-    GPtrArray *places = federation->center->places;
+    GPtrArray *slots = federation->center->slots;
     guint taken = 0;
 
-    for (guint i = places->len; i-- > 0;) {
-        const Place *place = places->pdata[i];
-        gboolean same_term = place->organization == organization &&
-                             g_str_equal(place->term, letter_text(letter->node, "term"));
+    for (guint i = slots->len; i-- > 0;) {
+        const QuotaSlot *slot = slots->pdata[i];
+        gboolean same_term = slot->organization == organization &&
+                             g_str_equal(slot->term, message_text(message->node, "term"));
 
-        if (place->until_ns <= federation->now_ns ||
-            (same_term && place->site == letter->from &&
-             g_str_equal(place->source, letter_text(letter->node, "source"))))
-            g_ptr_array_remove_index(places, i);
+        if (slot->until_ns <= federation->now_ns ||
+            (same_term && slot->site == message->from &&
+             g_str_equal(slot->source, message_text(message->node, "source"))))
+            g_ptr_array_remove_index(slots, i);
         else
             taken += same_term ? 1 : 0;
     }
     return taken;
 }
 
-static void hear_claim(OrcaFederation *federation, const Letter *letter)
+static void on_claim(OrcaFederation *federation, const Envelope *message)
 {
-    const OrcaNode *node = letter->node;
+    const OrcaNode *node = message->node;
     uint32_t organization =
-        served_organization(federation, letter->from, letter_text(node, "organization"));
+        served_organization(federation, message->from, message_text(node, "organization"));
 
     if (organization == ORCA_NO_INDEX)
         return;
 
-    guint taken = vacate(federation, letter, organization);
+    guint taken = release_slots(federation, message, organization);
     if (orca_node_is(node, "release"))
         return;
 
     gboolean granted =
-        taken < places_allowed(federation, organization, letter_amount(node, "share"));
+        taken < slots_allowed(federation, organization, message_amount(node, "share"));
     if (granted) {
-        Place *place = g_new(Place, 1);
+        QuotaSlot *slot = g_new(QuotaSlot, 1);
 
-        *place = (Place){organization, letter->from, g_strdup(letter_text(node, "term")),
-                         g_strdup(letter_text(node, "source")),
-                         federation->now_ns + letter_lease_ns(node)};
-        g_ptr_array_add(federation->center->places, place);
+        *slot = (QuotaSlot){organization, message->from, g_strdup(message_text(node, "term")),
+                            g_strdup(message_text(node, "source")),
+                            federation->now_ns + message_lease_ns(node)};
+        g_ptr_array_add(federation->center->slots, slot);
     }
-    post_send(federation, letter->from,
-              letter_new("ruling", "term", letter_text(node, "term"), "source",
-                         letter_text(node, "source"), "asked", letter_text(node, "asked"),
-                         "granted", granted ? "yes" : NULL, NULL));
+    messaging_send(federation, message->from,
+                   message_new("ruling", "term", message_text(node, "term"), "source",
+                               message_text(node, "source"), "asked", message_text(node, "asked"),
+                               "granted", granted ? "yes" : NULL, NULL));
 }
 
-static void hear_charge(OrcaFederation *federation, const Letter *letter)
+static void on_charge(OrcaFederation *federation, const Envelope *message)
 {
-    if (letter->from != federation->site &&
-        served_organization(federation, letter->from, NULL) == ORCA_NO_INDEX)
+    if (message->from != federation->site &&
+        served_organization(federation, message->from, NULL) == ORCA_NO_INDEX)
         return;
-    if (site_in(federation, letter->node, "payer") != ORCA_NO_INDEX &&
+    if (site_in(federation, message->node, "payer") != ORCA_NO_INDEX &&
         g_hash_table_add(
             federation->center->entries,
-            g_strdup_printf("%u %u", letter->from, letter_count(letter->node, "entry"))))
-        accounts_record(federation, letter->from, letter->node);
+            g_strdup_printf("%u %u", message->from, message_count(message->node, "entry"))))
+        accounts_record(federation, message->from, message->node);
 }
 
-static void free_place(void *data)
+static void free_slot(void *data)
 {
-    Place *place = data;
+    QuotaSlot *slot = data;
 
-    g_free(place->term);
-    g_free(place->source);
-    g_free(place);
+    g_free(slot->term);
+    g_free(slot->source);
+    g_free(slot);
 }
 
 static void open_center(OrcaFederation *federation)
 {
     federation->center = g_new(Center, 1);
     *federation->center =
-        (Center){g_ptr_array_new_with_free_func(free_place), g_hash_table_new(NULL, NULL),
+        (Center){g_ptr_array_new_with_free_func(free_slot), g_hash_table_new(NULL, NULL),
                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
 static void close_center(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->center->places);
-    g_hash_table_unref(federation->center->census);
+    g_ptr_array_unref(federation->center->slots);
+    g_hash_table_unref(federation->center->source_count);
     g_hash_table_unref(federation->center->entries);
     g_free(federation->center);
 }
 
-static const LetterReader readers[] = {
-    {"census", hear_census},
-    {"claim", hear_claim},
-    {"release", hear_claim},
-    {"charge", hear_charge},
+static const MessageHandler handlers[] = {
+    {"census", on_source_count},
+    {"claim", on_claim},
+    {"release", on_claim},
+    {"charge", on_charge},
     {0},
 };
 
-const FederationPart center_part = {open_center, close_center, NULL, NULL, readers};
+const Component center_component = {open_center, close_center, NULL, NULL, handlers};

@@ -18,7 +18,7 @@ enum {
     SITE_BYTES,
     OFFER_CORES,
     OFFER_BYTES,
-    DRAW_COUNT
+    LIMIT_COUNT
 };
 
 /* One job at one site. */
@@ -26,9 +26,9 @@ typedef struct {
     uint32_t job;
     uint32_t backup;
     double gain;
-    uint32_t limits[DRAW_COUNT];
-    double shares[DRAW_COUNT]; /* of each limit */
-    gboolean suggested;        /* by the solver */
+    uint32_t limits[LIMIT_COUNT];
+    double shares[LIMIT_COUNT]; /* of each limit */
+    gboolean suggested;         /* by the solver */
 } Choice;
 
 double orca_backup_worth_per_h(int32_t priority)
@@ -68,8 +68,8 @@ static void add_choices(const OrcaBackupProblem *problem, uint32_t site_index, u
         };
         gboolean fits = job->site == offer->site && job->site != site->site && choice.gain > 0;
 
-        for (int draw = 0; draw < DRAW_COUNT; draw++)
-            fits &= choice.shares[draw] <= 1 + ROUNDING;
+        for (int limit_kind = 0; limit_kind < LIMIT_COUNT; limit_kind++)
+            fits &= choice.shares[limit_kind] <= 1 + ROUNDING;
         if (fits && (problem->permits == NULL || problem->permits(i, site->site, problem->data)))
             g_array_append_val(choices, choice);
     }
@@ -99,19 +99,19 @@ static double take_in_order(const OrcaBackupProblem *problem, GArray *choices, u
         const Choice *choice = &g_array_index(choices, Choice, i);
         gboolean fits = backups[choice->job] == NO_BACKUP;
 
-        for (int draw = 0; draw < DRAW_COUNT; draw++)
-            fits &= used[choice->limits[draw]] + choice->shares[draw] <= 1 + ROUNDING;
+        for (int limit_kind = 0; limit_kind < LIMIT_COUNT; limit_kind++)
+            fits &= used[choice->limits[limit_kind]] + choice->shares[limit_kind] <= 1 + ROUNDING;
         if (!fits)
             continue;
-        for (int draw = 0; draw < DRAW_COUNT; draw++)
-            used[choice->limits[draw]] += choice->shares[draw];
+        for (int limit_kind = 0; limit_kind < LIMIT_COUNT; limit_kind++)
+            used[choice->limits[limit_kind]] += choice->shares[limit_kind];
         backups[choice->job] = choice->backup;
         sum += choice->gain;
     }
     return sum;
 }
 
-static void stop_in_time(glp_tree *tree, G_GNUC_UNUSED void *data)
+static void limit_branches(glp_tree *tree, G_GNUC_UNUSED void *data)
 {
     int branches = 0;
 
@@ -121,7 +121,7 @@ static void stop_in_time(glp_tree *tree, G_GNUC_UNUSED void *data)
 }
 
 /* A row for each job, then one for each limit; none may sum to over 1. GLPK counts from 1. */
-static glp_prob *state_program(const OrcaBackupProblem *problem, const GArray *choices)
+static glp_prob *build_program(const OrcaBackupProblem *problem, const GArray *choices)
 {
     glp_prob *program = glp_create_prob();
     int row_count = (int)(problem->job_count + limit_count(problem));
@@ -133,30 +133,31 @@ static glp_prob *state_program(const OrcaBackupProblem *problem, const GArray *c
     for (guint i = 0; i < choices->len; i++) {
         const Choice *choice = &g_array_index(choices, Choice, i);
         int column = glp_add_cols(program, 1);
-        int rows[DRAW_COUNT + 2] = {0, (int)choice->job + 1};
-        double values[DRAW_COUNT + 2] = {0, 1};
+        int rows[LIMIT_COUNT + 2] = {0, (int)choice->job + 1};
+        double values[LIMIT_COUNT + 2] = {0, 1};
 
-        for (int draw = 0; draw < DRAW_COUNT; draw++) {
-            rows[draw + 2] = (int)(problem->job_count + choice->limits[draw]) + 1;
-            values[draw + 2] = choice->shares[draw] > ROUNDING ? choice->shares[draw] : 0;
+        for (int limit_kind = 0; limit_kind < LIMIT_COUNT; limit_kind++) {
+            rows[limit_kind + 2] = (int)(problem->job_count + choice->limits[limit_kind]) + 1;
+            values[limit_kind + 2] =
+                choice->shares[limit_kind] > ROUNDING ? choice->shares[limit_kind] : 0;
         }
         glp_set_col_kind(program, column, GLP_BV);
         glp_set_obj_coef(program, column, choice->gain);
-        glp_set_mat_col(program, column, DRAW_COUNT + 1, rows, values);
+        glp_set_mat_col(program, column, LIMIT_COUNT + 1, rows, values);
     }
     return program;
 }
 
 static void suggest(const OrcaBackupProblem *problem, GArray *choices)
 {
-    glp_prob *program = state_program(problem, choices);
+    glp_prob *program = build_program(problem, choices);
     glp_iocp settings;
 
     glp_init_iocp(&settings);
     settings.msg_lev = GLP_MSG_OFF;
     settings.presolve = GLP_ON;
     settings.tol_obj = 1e-10;
-    settings.cb_func = stop_in_time;
+    settings.cb_func = limit_branches;
     glp_intopt(program, &settings);
 
     int status = glp_mip_status(program);

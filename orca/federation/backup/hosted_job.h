@@ -1,13 +1,14 @@
-/* A guest: another site's job or data that this site looks after. ward.h has the other side. */
+/* A hosted job: another site's job or data that this site looks after. protected job.h has the
+ * other side. */
 #pragma once
 
 #include "orca/federation/backup/protected_job.h"
 
 typedef struct {
     uint32_t owner;
-    OrcaNode *guard; /* the newest */
+    OrcaNode *renewal; /* the newest */
     uint32_t epoch;
-    OrcaAsk external;
+    OrcaAsk role;
     int64_t heard_ns;
     gboolean owes_reply;
 
@@ -19,20 +20,20 @@ typedef struct {
     double cores;
     int64_t origin_ns;
 
-    Keeping keeping;
+    HostedState state;
     char *refusal;
-    OrcaVerdict to_run;
-    OrcaVerdict to_store;
+    OrcaCipDecision to_run;
+    OrcaCipDecision to_store;
     uint32_t stored_number; /* of the checkpoint that was last put in the store */
 
-    Stage *stage; /* while it runs here */
+    ManagedJob *managed; /* while it runs here */
     int32_t priority;
-    int64_t silent_since_ns; /* of an owner that it has taken over from; else NEVER_NS */
-    gboolean taking_over;    /* and does not run yet */
-    gboolean orphaned;       /* that owner has not been heard since */
-    gboolean interrupted;    /* by the loss of this site, and its owner has not been told */
-    gboolean twin_lost;      /* the same for a pair, whose owner may be alive */
-    gboolean announced;      /* it has begun to run */
+    int64_t silent_since_ns;   /* of an owner that it has taken over from; else NEVER_NS */
+    gboolean taking_over;      /* and does not run yet */
+    gboolean orphaned;         /* that owner has not been heard since */
+    gboolean interrupted;      /* by the loss of this site, and its owner has not been told */
+    gboolean pair_interrupted; /* the same for a pair, whose owner may be alive */
+    gboolean running;          /* it has begun to run */
     int64_t poll_ns;
     Copy copy; /* of what it has done here */
     uint32_t sent_number;
@@ -45,20 +46,34 @@ typedef struct {
     int64_t accrued_ns;
     double core_hours; /* not yet billed */
     double gb_hours;
-} Guest;
+} HostedJob;
 
-static inline const char *guest_name(const Guest *guest)
+struct HostedJobs {
+    GPtrArray *all;
+    gboolean was_down;
+    int64_t bill_ns;
+    uint32_t takeovers;
+    double takeover_s;
+    double duplicated; /* by hosted jobs that have gone */
+};
+
+extern const Component hosted_jobs_component;
+
+void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice);
+
+static inline const char *hosted_job_name(const HostedJob *hosted)
 {
-    return letter_text(guest->guard, "name");
+    return message_text(hosted->renewal, "name");
 }
 
 /* lodging.c. These give the reason for a refusal, to free with g_free(), or NULL. */
-char *lodging_prepare(OrcaFederation *federation, Guest *guest);
-char *lodging_judge(OrcaFederation *federation, Guest *guest, const GPtrArray *all, guint earlier);
-char *lodging_store(OrcaFederation *federation, Guest *guest, const Letter *copy);
+char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted);
+char *hosting_admit(OrcaFederation *federation, HostedJob *hosted, const GPtrArray *all,
+                    guint earlier);
+char *hosting_store(OrcaFederation *federation, HostedJob *hosted, const Envelope *copy);
 
 /* The number of the copy that the store has; 0 for none. */
-uint32_t lodging_copy(const OrcaFederation *federation, const Guest *guest,
+uint32_t hosting_copy(const OrcaFederation *federation, const HostedJob *hosted,
                       const OrcaRetained **item);
-void lodging_accrue(OrcaFederation *federation, Guest *guest);
-void lodging_bill(OrcaFederation *federation, Guest *guest);
+void hosting_accrue(OrcaFederation *federation, HostedJob *hosted);
+void hosting_bill(OrcaFederation *federation, HostedJob *hosted);

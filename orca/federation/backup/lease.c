@@ -1,222 +1,225 @@
-/* The owner's side of the correspondence about a ward. */
+/* The owner's side of the correspondence about a protected job. */
 #include <math.h>
 
 #include "orca/federation/backup/protected_job.h"
 
-static char *dismissal_key(const Ward *ward)
+static char *dismissal_key(const ProtectedJob *job)
 {
-    return g_strconcat("dismiss ", ward->name, NULL);
+    return g_strconcat("dismiss ", job->name, NULL);
 }
 
-static void begin_anew(OrcaFederation *federation, Ward *ward)
+static void new_epoch(OrcaFederation *federation, ProtectedJob *job)
 {
-    ward->epoch = wards_next_epoch(federation);
-    ward->want = WANT_STANDBY;
-    ward->accepted = FALSE;
-    ward->armed = FALSE;
-    ward->hosted = FALSE;
-    ward->heard_ns = federation->now_ns;
-    ward->guard_ns = federation->now_ns;
-    ward->copy.send_ns = 0;
-    ward->kept_number = 0;
+    job->epoch = ++federation->protected_jobs->epoch_count;
+    job->want = WANT_STANDBY;
+    job->accepted = FALSE;
+    job->armed = FALSE;
+    job->hosted = FALSE;
+    job->heard_ns = federation->now_ns;
+    job->renew_ns = federation->now_ns;
+    job->copy.send_ns = 0;
+    job->replicated_number = 0;
     federation->unsettled = TRUE;
 }
 
-void keeping_engage(OrcaFederation *federation, Ward *ward, uint32_t keeper, OrcaAsk external)
+void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backup_site,
+                   OrcaAsk role)
 {
-    ward->keeper = keeper;
-    ward->external = external;
-    begin_anew(federation, ward);
+    job->backup_site = backup_site;
+    job->role = role;
+    new_epoch(federation, job);
 }
 
-void keeping_dismiss(OrcaFederation *federation, Ward *ward)
+void lease_end(OrcaFederation *federation, ProtectedJob *job)
 {
-    g_autofree char *key = dismissal_key(ward);
+    g_autofree char *key = dismissal_key(job);
 
-    if (ward->keeper == ORCA_NO_INDEX)
+    if (job->backup_site == ORCA_NO_INDEX)
         return;
-    post_send_surely(
-        federation, ward->keeper, key,
-        letter_put_number(letter_new("dismiss", "name", ward->name, NULL), "epoch", ward->epoch));
-    if (ward->armed || ward->want != WANT_STANDBY)
-        ward->dismissed = ward->keeper;
-    keeping_engage(federation, ward, ORCA_NO_INDEX, ward->external);
+    messaging_send_reliably(
+        federation, job->backup_site, key,
+        message_put_number(message_new("dismiss", "name", job->name, NULL), "epoch", job->epoch));
+    if (job->armed || job->want != WANT_STANDBY)
+        job->dismissed = job->backup_site;
+    lease_request(federation, job, ORCA_NO_INDEX, job->role);
 }
 
-gboolean keeping_is_clear(const OrcaFederation *federation, const Ward *ward)
+gboolean lease_end_is_acked(const OrcaFederation *federation, const ProtectedJob *job)
 {
-    g_autofree char *key = dismissal_key(ward);
+    g_autofree char *key = dismissal_key(job);
 
-    return ward->dismissed == ORCA_NO_INDEX ||
-           post_unheard_since_ns(federation, ward->dismissed, key) == NEVER_NS;
+    return job->dismissed == ORCA_NO_INDEX ||
+           messaging_unacked_since_ns(federation, job->dismissed, key) == NEVER_NS;
 }
 
-void keeping_answer_policy(OrcaFederation *federation, Ward *ward, OrcaOutcome outcome,
-                           const char *text)
+void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome,
+                                 const char *text)
 {
-    federation_answer(federation, ward->orchestrator, ward->asked, outcome, text);
-    ward->asked = 0;
+    federation_answer(federation, job->orchestrator, job->policy_action, outcome, text);
+    job->policy_action = 0;
 }
 
-static OrcaNode *letter_about(const Ward *ward, const char *element)
+static OrcaNode *message_about(const ProtectedJob *job, const char *element)
 {
-    return letter_put_number(letter_new(element, "name", ward->name, NULL), "epoch", ward->epoch);
+    return message_put_number(message_new(element, "name", job->name, NULL), "epoch", job->epoch);
 }
 
-static void describe_job(const Ward *ward, OrcaNode *guard)
+static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
 {
-    const OrcaSubmission *submission = &ward->submitted.submission;
-    g_autofree char *origin = g_strdup_printf("%" G_GINT64_FORMAT, ward->origin_ns);
+    const OrcaSubmission *submission = &job->submitted.submission;
+    g_autofree char *origin = g_strdup_printf("%" G_GINT64_FORMAT, job->origin_ns);
 
-    orca_node_set(guard, "origin", origin);
-    orca_node_append(guard, letter_quote(submission->application));
+    orca_node_set(renewal, "origin", origin);
+    orca_node_append(renewal, message_copy_node(submission->application));
     for (const char *const *param = submission->params; param != NULL && *param != NULL; param++)
-        letter_add(guard, "param", "value", *param, NULL);
+        message_add(renewal, "param", "value", *param, NULL);
     for (const char *const *rule = submission->fusion; rule != NULL && *rule != NULL; rule++)
-        letter_add(guard, "fusion", "value", *rule, NULL);
+        message_add(renewal, "fusion", "value", *rule, NULL);
 }
 
-static void send_copy(OrcaFederation *federation, Ward *ward)
+static void send_copy(OrcaFederation *federation, ProtectedJob *job)
 {
-    OrcaNode *letter = letter_about(ward, "copy");
+    OrcaNode *message = message_about(job, "copy");
 
-    if (ward->data != NULL) {
-        letter_put_number(letter, "bytes", ward->data->bytes);
-        letter_put_number(letter, "value", ward->data->value);
-        letter_put_number(letter, "half-life", (double)ward->data->half_life_ns);
-        letter_put_number(letter, "since", (double)ward->data->from_ns);
+    if (job->data != NULL) {
+        message_put_number(message, "bytes", job->data->bytes);
+        message_put_number(message, "value", job->data->value);
+        message_put_number(message, "half-life", (double)job->data->half_life_ns);
+        message_put_number(message, "since", (double)job->data->from_ns);
     }
-    copy_send(federation, &ward->copy, ward->keeper, letter);
+    copy_send(federation, &job->copy, job->backup_site, message);
 }
 
-void keeping_write(OrcaFederation *federation, Ward *ward)
+void lease_renew(OrcaFederation *federation, ProtectedJob *job)
 {
     int64_t lease_ns = federation->inventory->lease_ns;
 
-    if (ward->accepted && ward->want != WANT_RETURN && ward->kept_number < ward->copy.number &&
-        ward->heard_ns + lease_ns > federation->now_ns && is_due(federation, ward->copy.send_ns)) {
-        send_copy(federation, ward);
-        is_due(federation, ward->copy.send_ns);
+    if (job->accepted && job->want != WANT_RETURN && job->replicated_number < job->copy.number &&
+        job->heard_ns + lease_ns > federation->now_ns &&
+        timer_expired(federation, job->copy.send_ns)) {
+        send_copy(federation, job);
+        timer_expired(federation, job->copy.send_ns);
     }
-    if (!comes_round(federation, &ward->guard_ns, lease_ns / RENEWALS_PER_LEASE))
+    if (!timer_repeat(federation, &job->renew_ns, lease_ns / RENEWALS_PER_LEASE))
         return;
 
-    OrcaNode *guard = letter_about(ward, "guard");
-    orca_node_set(guard, "errand", orca_ask_names[ward->external]);
-    orca_node_set(guard, "want", want_names[ward->want]);
-    orca_node_set(guard, "armed", ward->armed ? "yes" : NULL);
-    orca_node_set(guard, "active", ward->away ? NULL : "yes");
-    letter_put_number(guard, "sent", (double)federation->now_ns);
-    letter_put_number(guard, "lease", (double)lease_ns);
-    letter_put_number(guard, "checkpoint", ward->copy.number);
-    if (ward->away)
-        letter_put_number(guard, "left", (double)ward->left_ns);
-    if (ward->graph != NULL && !ward->accepted)
-        describe_job(ward, guard);
-    post_send(federation, ward->keeper, guard);
+    OrcaNode *renewal = message_about(job, "guard");
+    orca_node_set(renewal, "errand", orca_ask_names[job->role]);
+    orca_node_set(renewal, "want", want_names[job->want]);
+    orca_node_set(renewal, "armed", job->armed ? "yes" : NULL);
+    orca_node_set(renewal, "active", job->away ? NULL : "yes");
+    message_put_number(renewal, "sent", (double)federation->now_ns);
+    message_put_number(renewal, "lease", (double)lease_ns);
+    message_put_number(renewal, "checkpoint", job->copy.number);
+    if (job->away)
+        message_put_number(renewal, "left", (double)job->left_ns);
+    if (job->graph != NULL && !job->accepted)
+        describe_job(job, renewal);
+    messaging_send(federation, job->backup_site, renewal);
 }
 
-void keeping_ask_for(const OrcaFederation *federation, Ward *ward, Want want)
+void lease_set_want(const OrcaFederation *federation, ProtectedJob *job, Want want)
 {
-    if (ward->want != want)
-        ward->guard_ns = federation->now_ns;
-    ward->want = want;
+    if (job->want != want)
+        job->renew_ns = federation->now_ns;
+    job->want = want;
 }
 
-static void hear_ready(OrcaFederation *federation, Ward *ward, const OrcaNode *node)
+static void on_ready(OrcaFederation *federation, ProtectedJob *job, const OrcaNode *node)
 {
-    int64_t sent_ns = (int64_t)fmin(letter_amount(node, "sent"), (double)federation->now_ns);
+    int64_t sent_ns = (int64_t)fmin(message_amount(node, "sent"), (double)federation->now_ns);
 
-    if (!ward->accepted)
-        federation_tell(federation, "guarded", ward->name, ward->keeper, "%s",
-                        orca_ask_names[ward->external]);
-    ward->accepted = TRUE;
-    if (ward->external != ORCA_ASK_BACKUP)
+    if (!job->accepted)
+        federation_notify(federation, "guarded", job->name, job->backup_site, "%s",
+                          orca_ask_names[job->role]);
+    job->accepted = TRUE;
+    if (job->role != ORCA_ASK_BACKUP)
         return;
-    ward->lease_until_ns = MAX(ward->lease_until_ns, sent_ns + federation->inventory->lease_ns);
-    if (!ward->armed)
-        ward->guard_ns = federation->now_ns;
-    ward->armed = TRUE;
-    if (ward->graph->backup == ORCA_BACKUP_PAIR)
-        keeping_ask_for(federation, ward, WANT_RUN);
+    job->lease_until_ns = MAX(job->lease_until_ns, sent_ns + federation->inventory->lease_ns);
+    if (!job->armed)
+        job->renew_ns = federation->now_ns;
+    job->armed = TRUE;
+    if (job->graph->backup == ORCA_BACKUP_PAIR)
+        lease_set_want(federation, job, WANT_RUN);
 }
 
-static void hear_running(OrcaFederation *federation, Ward *ward)
+static void on_running(OrcaFederation *federation, ProtectedJob *job)
 {
-    if (ward->external == ORCA_ASK_OFFLOAD && ward->want == WANT_RUN && !ward->hosted) {
-        federation_tell(federation, "offloaded", ward->name, ward->keeper, "%s", "");
-        keeping_answer_policy(federation, ward, ORCA_OUTCOME_DONE,
-                              site_name(federation, ward->keeper));
+    if (job->role == ORCA_ASK_OFFLOAD && job->want == WANT_RUN && !job->hosted) {
+        federation_notify(federation, "offloaded", job->name, job->backup_site, "%s", "");
+        protected_job_answer_policy(federation, job, ORCA_OUTCOME_DONE,
+                                    site_name(federation, job->backup_site));
     }
-    ward->hosted = TRUE;
-    if (ward->want == WANT_STANDBY && !ward->away)
-        keeping_ask_for(federation, ward, WANT_RETURN);
+    job->hosted = TRUE;
+    if (job->want == WANT_STANDBY && !job->away)
+        lease_set_want(federation, job, WANT_RETURN);
 }
 
 /* The copy that ran here all along is the one that counts. */
-static void take_back(OrcaFederation *federation, Ward *ward, const Letter *letter)
+static void take_back(OrcaFederation *federation, ProtectedJob *job, const Envelope *message)
 {
-    if (ward->data != NULL && orca_node_get(letter->node, "whole") != NULL) {
-        OrcaRetained item = vault_item(federation, ward->data);
+    if (job->data != NULL && orca_node_get(message->node, "whole") != NULL) {
+        OrcaRetained item = storage_item(federation, job->data);
 
-        if (vault_put(federation, &item))
-            federation_tell(federation, "restored", ward->name, ward->keeper, "%s", "");
+        if (storage_put(federation, &item))
+            federation_notify(federation, "restored", job->name, job->backup_site, "%s", "");
     }
-    if (ward->away && orca_node_get(letter->node, "left") != NULL) {
-        copy_take(&ward->copy, letter->enclosure);
-        ward->left_ns =
-            (int64_t)fmin(letter_amount(letter->node, "left"), (double)federation->now_ns);
+    if (job->away && orca_node_get(message->node, "left") != NULL) {
+        copy_take(&job->copy, message->payload);
+        job->left_ns =
+            (int64_t)fmin(message_amount(message->node, "left"), (double)federation->now_ns);
     }
 }
 
-void keeping_shun(OrcaFederation *federation, Ward *ward)
+void lease_end_and_exclude(OrcaFederation *federation, ProtectedJob *job)
 {
-    g_array_append_val(ward->shunned, ward->keeper);
-    ward->forgive_ns = federation->now_ns + 2 * federation->inventory->refresh_ns;
-    keeping_dismiss(federation, ward);
+    g_array_append_val(job->excluded, job->backup_site);
+    job->excluded_until_ns = federation->now_ns + 2 * federation->inventory->refresh_ns;
+    lease_end(federation, job);
 }
 
-static void hear_refusal(OrcaFederation *federation, Ward *ward, const char *reason)
+static void on_refusal(OrcaFederation *federation, ProtectedJob *job, const char *reason)
 {
-    federation_tell(federation, "refused", ward->name, ward->keeper, "%s", reason);
-    if (ward->directed && ward->destination == ward->keeper)
-        keeping_answer_policy(federation, ward, ORCA_OUTCOME_REFUSED, reason);
-    keeping_shun(federation, ward);
+    federation_notify(federation, "refused", job->name, job->backup_site, "%s", reason);
+    if (job->placed_by_policy && job->destination == job->backup_site)
+        protected_job_answer_policy(federation, job, ORCA_OUTCOME_REFUSED, reason);
+    lease_end_and_exclude(federation, job);
 }
 
-void keeping_hear(OrcaFederation *federation, const Letter *letter)
+void lease_on_reply(OrcaFederation *federation, const Envelope *message)
 {
-    const OrcaNode *node = letter->node;
-    Ward *ward = wards_find(federation, letter_text(node, "name"));
-    Keeping keeping = letter_choice(node, "state", keeping_names, KEEPING_REFUSED);
+    const OrcaNode *node = message->node;
+    ProtectedJob *job = protected_jobs_find(federation, message_text(node, "name"));
+    HostedState state = message_choice(node, "state", hosted_state_names, HOSTED_REFUSED);
 
-    if (ward == NULL || ward->keeper != letter->from || ward->epoch != letter_count(node, "epoch"))
+    if (job == NULL || job->backup_site != message->from ||
+        job->epoch != message_count(node, "epoch"))
         return;
-    ward->heard_ns = federation->now_ns;
+    job->heard_ns = federation->now_ns;
     if (orca_node_is(node, "progress")) {
-        ward->hosted |= ward->external == ORCA_ASK_BACKUP;
-        take_back(federation, ward, letter);
+        job->hosted |= job->role == ORCA_ASK_BACKUP;
+        take_back(federation, job, message);
         return;
     }
-    if (letter_count(node, "has") > ward->kept_number)
-        ward->copy.send_ns = 0;
-    ward->kept_number = letter_count(node, "has");
+    if (message_count(node, "has") > job->replicated_number)
+        job->copy.send_ns = 0;
+    job->replicated_number = message_count(node, "has");
 
-    if (keeping == KEEPING_READY) {
-        hear_ready(federation, ward, node);
-    } else if (keeping == KEEPING_STARTING) {
-        ward->hosted |= ward->external == ORCA_ASK_BACKUP;
-    } else if (keeping == KEEPING_RUNNING) {
-        hear_running(federation, ward);
+    if (state == HOSTED_READY) {
+        on_ready(federation, job, node);
+    } else if (state == HOSTED_STARTING) {
+        job->hosted |= job->role == ORCA_ASK_BACKUP;
+    } else if (state == HOSTED_RUNNING) {
+        on_running(federation, job);
     } else {
-        take_back(federation, ward, letter);
-        ward->armed = FALSE;
-        ward->want = WANT_STANDBY;
-        if (keeping == KEEPING_REFUSED)
-            hear_refusal(federation, ward, letter_text(node, "reason"));
-        else if (ward->external == ORCA_ASK_OFFLOAD)
-            keeping_dismiss(federation, ward);
+        take_back(federation, job, message);
+        job->armed = FALSE;
+        job->want = WANT_STANDBY;
+        if (state == HOSTED_REFUSED)
+            on_refusal(federation, job, message_text(node, "reason"));
+        else if (job->role == ORCA_ASK_OFFLOAD)
+            lease_end(federation, job);
         else
-            begin_anew(federation, ward);
+            new_epoch(federation, job);
     }
 }

@@ -1,10 +1,12 @@
-/* A ward: one of this site's jobs, or some of its data, with the other site that looks after it.
+/* A protected job: one of this site's jobs, or some of its data, with the other site that looks
+ * after it.
  *
- * The owner writes a <guard> to that keeper several times a lease, saying what it wants: that the
- * keeper stand by, run the job, or give it back. The keeper answers each with a <guarding>. */
+ * The owner writes a <guard> to that backup site several times a lease, saying what it wants: that
+ * the backup site stand by, run the job, or give it back. The backup site answers each with a
+ * <guarding>. */
 #pragma once
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/accounting/accounting.h"
 
 typedef enum {
     WANT_STANDBY,
@@ -13,16 +15,16 @@ typedef enum {
 } Want;
 
 typedef enum {
-    KEEPING_READY,
-    KEEPING_STARTING,
-    KEEPING_RUNNING,
-    KEEPING_RETURNED,
-    KEEPING_REFUSED,
-} Keeping;
+    HOSTED_READY,
+    HOSTED_STARTING,
+    HOSTED_RUNNING,
+    HOSTED_RETURNED,
+    HOSTED_REFUSED,
+} HostedState;
 
-/* As letters write them; each ends with NULL. */
+/* As messages write them; each ends with NULL. */
 extern const char *const want_names[];
-extern const char *const keeping_names[];
+extern const char *const hosted_state_names[];
 
 /* The newest checkpoint that a site has of a job, or its copy of some data. */
 typedef struct {
@@ -47,60 +49,72 @@ typedef struct {
     gboolean returning;
     gboolean missed; /* it has not run here since it was taken off, and is not dropped */
     gboolean lost;   /* with the site, or with its store */
-    int64_t revived_ns;
+    int64_t recovered_ns;
     int64_t retry_ns;
 
-    uint32_t keeper;  /* or ORCA_NO_INDEX */
-    OrcaAsk external; /* ORCA_ASK_BACKUP, ORCA_ASK_OFFLOAD or ORCA_ASK_STORE */
-    uint32_t epoch;   /* of the arrangement with that keeper */
+    uint32_t backup_site; /* or ORCA_NO_INDEX */
+    OrcaAsk role;         /* ORCA_ASK_BACKUP, ORCA_ASK_OFFLOAD or ORCA_ASK_STORE */
+    uint32_t epoch;       /* of the arrangement with that backup site */
     Want want;
     gboolean accepted;
-    gboolean hosted;      /* the keeper has said that it runs the job */
-    uint32_t kept_number; /* of the keeper's copy */
-    gboolean armed;       /* the keeper may take over, so this site needs its lease */
+    gboolean hosted;            /* the backup site has said that it runs the job */
+    uint32_t replicated_number; /* of the backup site's copy */
+    gboolean armed;             /* the backup site may take over, so this site needs its lease */
     int64_t lease_until_ns;
     int64_t heard_ns;
-    int64_t guard_ns;
-    uint32_t dismissed; /* a former keeper that may not have heard; or ORCA_NO_INDEX */
-    GArray *shunned;    /* of uint32_t: sites that refused it, */
-    int64_t forgive_ns; /* until this time */
+    int64_t renew_ns;
+    uint32_t dismissed;        /* a former backup site that may not have heard; or ORCA_NO_INDEX */
+    GArray *excluded;          /* of uint32_t: sites that refused it, */
+    int64_t excluded_until_ns; /* until this time */
 
-    int64_t bare_ns; /* since when it has lacked the backup that it asks for; else NEVER_NS */
-    gboolean warned; /* of that */
+    int64_t unprotected_since_ns; /* since when it has lacked the backup that it asks for; else
+                                     NEVER_NS */
+    gboolean warned;              /* of that */
 
-    /* A policy's wish: the site, ORCA_NO_INDEX for any, or this site for home. */
-    gboolean directed;
+    /* A policy's goal: the site, ORCA_NO_INDEX for any, or this site for home. */
+    gboolean placed_by_policy;
     uint32_t destination;
     uint32_t orchestrator;
-    uint32_t asked; /* its action, until that is answered */
-} Ward;
+    uint32_t policy_action; /* its action, until that is answered */
+} ProtectedJob;
 
-/* wards.c */
-const GPtrArray *wards_list(const OrcaFederation *federation);
-Ward *wards_find(const OrcaFederation *federation, const char *name);
-uint32_t wards_next_epoch(OrcaFederation *federation);
+struct ProtectedJobs {
+    GPtrArray *all;
+    uint32_t epoch_count;
+    uint32_t jobs_seen; /* every local job of a lower number has been considered */
+};
+
+extern const Component protected_jobs_component, selection_component;
+
+/* protected_jobs.c */
+ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *name);
+void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
+                          const OrcaRequest *request);
+void protected_jobs_on_notice(OrcaFederation *federation, const OrcaCommand *notify);
 
 /* keeping.c */
-void keeping_engage(OrcaFederation *federation, Ward *ward, uint32_t keeper, OrcaAsk external);
-void keeping_dismiss(OrcaFederation *federation, Ward *ward);
-void keeping_shun(OrcaFederation *federation,
-                  Ward *ward); /* dismisses, and looks elsewhere for a while */
-gboolean keeping_is_clear(const OrcaFederation *federation,
-                          const Ward *ward); /* no former keeper may act */
-void keeping_ask_for(const OrcaFederation *federation, Ward *ward, Want want);
-void keeping_write(OrcaFederation *federation, Ward *ward);
-void keeping_hear(OrcaFederation *federation, const Letter *letter);
-void keeping_answer_policy(OrcaFederation *federation, Ward *ward, OrcaOutcome outcome,
-                           const char *text);
+void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backup_site,
+                   OrcaAsk role);
+void lease_end(OrcaFederation *federation, ProtectedJob *job);
+void lease_end_and_exclude(OrcaFederation *federation,
+                           ProtectedJob *job); /* dismisses, and looks elsewhere for a while */
+gboolean lease_end_is_acked(const OrcaFederation *federation,
+                            const ProtectedJob *job); /* no former backup site may act */
+void lease_set_want(const OrcaFederation *federation, ProtectedJob *job, Want want);
+void lease_renew(OrcaFederation *federation, ProtectedJob *job);
+void lease_on_reply(OrcaFederation *federation, const Envelope *message);
+void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome,
+                                 const char *text);
 
 /* copies.c */
 gboolean copy_take(Copy *copy, GBytes *state); /* FALSE if it is torn */
 void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns);
 void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to,
-               OrcaNode *letter); /* takes `letter` */
+               OrcaNode *message); /* takes `message` */
 
-/* keepers.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */
-uint32_t keepers_choose_host(const OrcaFederation *federation, const Ward *ward);
+/* backup sites.c: a site to offload to, by this site's copy of the CIPs; or ORCA_NO_INDEX. */
+uint32_t selection_offload_site(const OrcaFederation *federation, const ProtectedJob *job);
 
 /* Data may be copied only to a site that may read it, and under no quota. */
-gboolean keepers_may_hold(const OrcaFederation *federation, const Ward *ward, uint32_t site);
+gboolean selection_may_hold(const OrcaFederation *federation, const ProtectedJob *job,
+                            uint32_t site);

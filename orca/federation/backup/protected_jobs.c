@@ -2,439 +2,430 @@
 #include "orca/federation/backup/protected_job.h"
 #include "orca/site/request.h"
 
-struct Wards {
-    GPtrArray *all;
-    uint32_t epoch_count;
-    uint32_t jobs_seen; /* every job of a lower number has had its ward */
-};
-
-static void free_ward(void *data)
+static void free_job(void *data)
 {
-    Ward *ward = data;
+    ProtectedJob *job = data;
 
-    g_free(ward->name);
-    g_clear_pointer(&ward->graph, orca_graph_unref);
-    g_clear_pointer(&ward->copy.state, g_bytes_unref);
-    orca_request_clear(&ward->submitted);
-    g_array_unref(ward->shunned);
-    g_free(ward);
+    g_free(job->name);
+    g_clear_pointer(&job->graph, orca_graph_unref);
+    g_clear_pointer(&job->copy.state, g_bytes_unref);
+    orca_request_clear(&job->submitted);
+    g_array_unref(job->excluded);
+    g_free(job);
 }
 
-static Ward *add_ward(OrcaFederation *federation, const char *name)
+static ProtectedJob *add_job(OrcaFederation *federation, const char *name)
 {
-    Ward *ward = g_new(Ward, 1);
+    ProtectedJob *job = g_new(ProtectedJob, 1);
 
-    *ward = (Ward){.name = g_strdup(name),
-                   .keeper = ORCA_NO_INDEX,
-                   .dismissed = ORCA_NO_INDEX,
-                   .bare_ns = NEVER_NS,
-                   .shunned = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
-    g_ptr_array_add(federation->wards->all, ward);
-    return ward;
+    *job = (ProtectedJob){.name = g_strdup(name),
+                          .backup_site = ORCA_NO_INDEX,
+                          .dismissed = ORCA_NO_INDEX,
+                          .unprotected_since_ns = NEVER_NS,
+                          .excluded = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    g_ptr_array_add(federation->protected_jobs->all, job);
+    return job;
 }
 
-const GPtrArray *wards_list(const OrcaFederation *federation)
+ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *name)
 {
-    return federation->wards->all;
-}
+    for (guint i = 0; i < federation->protected_jobs->all->len; i++) {
+        ProtectedJob *job = federation->protected_jobs->all->pdata[i];
 
-Ward *wards_find(const OrcaFederation *federation, const char *name)
-{
-    for (guint i = 0; i < federation->wards->all->len; i++) {
-        Ward *ward = federation->wards->all->pdata[i];
-
-        if (g_str_equal(ward->name, name))
-            return ward;
+        if (g_str_equal(job->name, name))
+            return job;
     }
     return NULL;
 }
 
-uint32_t wards_next_epoch(OrcaFederation *federation)
+static void add_new_jobs(OrcaFederation *federation)
 {
-    return ++federation->wards->epoch_count;
-}
+    const GPtrArray *local_jobs = federation->local_jobs->all;
 
-static void enrol_jobs(OrcaFederation *federation)
-{
-    const GPtrArray *tenants = roster_tenants(federation);
+    for (guint i = 0; i < local_jobs->len; i++) {
+        const LocalJob *local = local_jobs->pdata[i];
 
-    for (guint i = 0; i < tenants->len; i++) {
-        const Tenant *tenant = tenants->pdata[i];
-
-        if (tenant->number < federation->wards->jobs_seen)
+        if (local->number < federation->protected_jobs->jobs_seen)
             continue;
-        federation->wards->jobs_seen = tenant->number + 1;
-        if (tenant->orchestrator == federation->orchestrator ||
-            wards_find(federation, tenant->submitted.name) != NULL)
+        federation->protected_jobs->jobs_seen = local->number + 1;
+        if (local->orchestrator == federation->orchestrator ||
+            protected_jobs_find(federation, local->submitted.name) != NULL)
             continue;
 
-        Ward *ward = add_ward(federation, tenant->submitted.name);
-        ward->graph = orca_graph_ref(tenant->graph);
-        ward->submitted = orca_request_copy(&tenant->submitted);
-        ward->cores = tenant->cores;
-        ward->origin_ns = tenant->origin_ns;
-        copy_begin(&ward->copy, ward->graph, ward->name, ward->origin_ns);
+        ProtectedJob *job = add_job(federation, local->submitted.name);
+        job->graph = orca_graph_ref(local->graph);
+        job->submitted = orca_request_copy(&local->submitted);
+        job->cores = local->cores;
+        job->origin_ns = local->origin_ns;
+        copy_begin(&job->copy, job->graph, job->name, job->origin_ns);
     }
 }
 
-static void set_missed(OrcaFederation *federation, Ward *ward, gboolean missed)
+static void set_missed(OrcaFederation *federation, ProtectedJob *job, gboolean missed)
 {
-    if (ward->missed != missed)
-        federation_place(federation, ward->name, federation->site, !missed);
-    ward->missed = missed;
+    if (job->missed != missed)
+        federation_record_presence(federation, job->name, federation->site, !missed);
+    job->missed = missed;
 }
 
-static void remove_ward(OrcaFederation *federation, Ward *ward)
+static void remove_job(OrcaFederation *federation, ProtectedJob *job)
 {
-    set_missed(federation, ward, FALSE);
-    keeping_answer_policy(federation, ward, ORCA_OUTCOME_FAILED, "the job is gone");
-    keeping_dismiss(federation, ward);
-    g_ptr_array_remove(federation->wards->all, ward);
+    set_missed(federation, job, FALSE);
+    protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED, "the job is gone");
+    lease_end(federation, job);
+    g_ptr_array_remove(federation->protected_jobs->all, job);
 }
 
-static void take_off(OrcaFederation *federation, Ward *ward, const char *reason)
+static void evict(OrcaFederation *federation, ProtectedJob *job, const char *reason)
 {
-    if (ward->away)
+    if (job->away)
         return;
-    set_missed(federation, ward, TRUE);
-    ward->away = TRUE;
-    ward->left_ns = federation->now_ns;
-    ward->action = federation_ask_site(
-        federation, (OrcaRequest){ORCA_REQUEST_EVICT, .name = ward->name, .text = reason});
+    set_missed(federation, job, TRUE);
+    job->away = TRUE;
+    job->left_ns = federation->now_ns;
+    job->action = federation_ask_site(
+        federation, (OrcaRequest){ORCA_REQUEST_EVICT, .name = job->name, .text = reason});
 }
 
-static void put_back(OrcaFederation *federation, Ward *ward)
+static void reinstate(OrcaFederation *federation, ProtectedJob *job)
 {
-    if (is_due(federation, ward->retry_ns))
-        ward->action = federation_ask_site(
-            federation, (OrcaRequest){ORCA_REQUEST_REINSTATE, .name = ward->name,
-                                      .state = ward->copy.state, .as_of_ns = ward->left_ns});
-    ward->returning = ward->action != 0;
+    if (timer_expired(federation, job->retry_ns))
+        job->action = federation_ask_site(
+            federation, (OrcaRequest){ORCA_REQUEST_REINSTATE, .name = job->name,
+                                      .state = job->copy.state, .as_of_ns = job->left_ns});
+    job->returning = job->action != 0;
 }
 
-static void hear_outcome(OrcaFederation *federation, Ward *ward, OrcaOutcome outcome)
+static void on_outcome(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome)
 {
-    gboolean returned = ward->returning && outcome == ORCA_OUTCOME_DONE;
+    gboolean returned = job->returning && outcome == ORCA_OUTCOME_DONE;
 
-    ward->action = 0;
-    ward->returning = FALSE;
+    job->action = 0;
+    job->returning = FALSE;
     if (outcome == ORCA_OUTCOME_REFUSED) {
-        remove_ward(federation, ward);
+        remove_job(federation, job);
         return;
     }
     if (outcome != ORCA_OUTCOME_DONE)
-        ward->retry_ns = federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
+        job->retry_ns = federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
     if (!returned)
         return;
-    ward->away = FALSE;
-    federation_tell(federation, "returned", ward->name, ORCA_NO_INDEX, "from checkpoint %u",
-                    ward->copy.number);
-    if (ward->directed && ward->destination == federation->site)
-        keeping_answer_policy(federation, ward, ORCA_OUTCOME_DONE,
-                              site_name(federation, federation->site));
+    job->away = FALSE;
+    federation_notify(federation, "returned", job->name, ORCA_NO_INDEX, "from checkpoint %u",
+                      job->copy.number);
+    if (job->placed_by_policy && job->destination == federation->site)
+        protected_job_answer_policy(federation, job, ORCA_OUTCOME_DONE,
+                                    site_name(federation, federation->site));
 }
 
-void wards_take_notice(OrcaFederation *federation, const OrcaCommand *notify)
+void protected_jobs_on_notice(OrcaFederation *federation, const OrcaCommand *notify)
 {
     const OrcaNotice *notice = notify->notice;
 
-    for (guint i = federation->wards->all->len; i-- > 0;) {
-        Ward *ward = federation->wards->all->pdata[i];
-        const Tenant *tenant =
-            notice->kind == ORCA_NOTICE_CHECKPOINT ? roster_find(federation, ward->name) : NULL;
+    for (guint i = federation->protected_jobs->all->len; i-- > 0;) {
+        ProtectedJob *job = federation->protected_jobs->all->pdata[i];
+        const LocalJob *local =
+            notice->kind == ORCA_NOTICE_CHECKPOINT ? local_jobs_find(federation, job->name) : NULL;
 
-        if (tenant != NULL && ward->graph != NULL)
-            copy_take(&ward->copy, tenant->checkpoint);
-        else if (notice->kind == ORCA_NOTICE_FORGOTTEN && g_str_equal(notice->subject, ward->name))
-            remove_ward(federation, ward);
+        if (local != NULL && job->graph != NULL)
+            copy_take(&job->copy, local->checkpoint);
+        else if (notice->kind == ORCA_NOTICE_FORGOTTEN && g_str_equal(notice->subject, job->name))
+            remove_job(federation, job);
         else if (notice->kind == ORCA_NOTICE_OUTCOME &&
-                 notify->orchestrator == federation->orchestrator && ward->action != 0 &&
-                 notice->action == ward->action)
-            hear_outcome(federation, ward, notice->outcome);
+                 notify->orchestrator == federation->orchestrator && job->action != 0 &&
+                 notice->action == job->action)
+            on_outcome(federation, job, notice->outcome);
     }
 }
 
-static gboolean has_room_for(const OrcaFederation *federation, const Ward *ward)
+static gboolean has_room_for(const OrcaFederation *federation, const ProtectedJob *job)
 {
-    double cores = roster_capacity(federation, ward->graph->priority).free_cores;
+    double cores = local_jobs_capacity(federation, job->graph->priority).free_cores;
 
-    return cores > 0 && cores >= ward->cores;
+    return cores > 0 && cores >= job->cores;
 }
 
-static gboolean belongs_elsewhere(const OrcaFederation *federation, const Ward *ward,
-                                  const Tenant *tenant)
+static gboolean belongs_elsewhere(const OrcaFederation *federation, const ProtectedJob *job,
+                                  const LocalJob *local)
 {
-    if (ward->directed)
-        return ward->destination != federation->site;
-    if (!ward->graph->offloads)
+    if (job->placed_by_policy)
+        return job->destination != federation->site;
+    if (!job->graph->offloads)
         return FALSE;
-    if (ward->away)
-        return !has_room_for(federation, ward);
-    return tenant->suspended ||
-           (ward->cores > 0 && roster_capacity(federation, INT32_MAX).free_cores < ward->cores);
+    if (job->away)
+        return !has_room_for(federation, job);
+    return local->suspended ||
+           (job->cores > 0 && local_jobs_capacity(federation, INT32_MAX).free_cores < job->cores);
 }
 
-static void find_host(OrcaFederation *federation, Ward *ward)
+static void start_offload(OrcaFederation *federation, ProtectedJob *job)
 {
-    uint32_t host = keepers_choose_host(federation, ward);
+    uint32_t target = selection_offload_site(federation, job);
 
-    if (host == ORCA_NO_INDEX) {
-        keeping_answer_policy(federation, ward, ORCA_OUTCOME_FAILED,
-                              "no site that it may go to takes it");
-        ward->directed = FALSE;
+    if (target == ORCA_NO_INDEX) {
+        protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED,
+                                    "no site that it may go to takes it");
+        job->placed_by_policy = FALSE;
         return;
     }
 
     /* A backup that missed its dismissal would take over, so the lease binds until it stands down.
      */
-    if (ward->armed && ward->graph->backup == ORCA_BACKUP_LEASE) {
-        keeping_ask_for(federation, ward, WANT_RETURN);
+    if (job->armed && job->graph->backup == ORCA_BACKUP_LEASE) {
+        lease_set_want(federation, job, WANT_RETURN);
         return;
     }
-    keeping_dismiss(federation, ward);
-    keeping_engage(federation, ward, host, ORCA_ASK_OFFLOAD);
+    lease_end(federation, job);
+    lease_request(federation, job, target, ORCA_ASK_OFFLOAD);
 }
 
-static void tend_offload(OrcaFederation *federation, Ward *ward, gboolean elsewhere)
+static void reconcile_offload(OrcaFederation *federation, ProtectedJob *job, gboolean elsewhere)
 {
-    gboolean silent = is_due(federation, ward->heard_ns + federation->inventory->lease_ns);
-    gboolean misplaced =
-        ward->directed && ward->destination != ORCA_NO_INDEX && ward->destination != ward->keeper;
+    gboolean silent = timer_expired(federation, job->heard_ns + federation->inventory->lease_ns);
+    gboolean misplaced = job->placed_by_policy && job->destination != ORCA_NO_INDEX &&
+                         job->destination != job->backup_site;
 
-    if (silent && (ward->want == WANT_STANDBY || ward->graph->backup == ORCA_BACKUP_AVAILABLE)) {
-        keeping_shun(federation, ward);
-    } else if (ward->want == WANT_STANDBY && (!elsewhere || misplaced)) {
-        keeping_dismiss(federation, ward);
+    if (silent && (job->want == WANT_STANDBY || job->graph->backup == ORCA_BACKUP_AVAILABLE)) {
+        lease_end_and_exclude(federation, job);
+    } else if (job->want == WANT_STANDBY && (!elsewhere || misplaced)) {
+        lease_end(federation, job);
     } else if (!elsewhere || misplaced) {
-        keeping_ask_for(federation, ward, WANT_RETURN);
-    } else if (ward->want == WANT_STANDBY && ward->accepted && keeping_is_clear(federation, ward)) {
+        lease_set_want(federation, job, WANT_RETURN);
+    } else if (job->want == WANT_STANDBY && job->accepted && lease_end_is_acked(federation, job)) {
         /* It is asked to run only once the job is off, so that it gets the last checkpoint. */
-        if (ward->away)
-            keeping_ask_for(federation, ward, WANT_RUN);
-        take_off(federation, ward, "it is being offloaded");
+        if (job->away)
+            lease_set_want(federation, job, WANT_RUN);
+        evict(federation, job, "it is being offloaded");
     }
 }
 
 /* Takes the job off when its lease runs out. Gives whether it has one. */
-static gboolean keep_lease(OrcaFederation *federation, Ward *ward)
+static gboolean enforce_lease(OrcaFederation *federation, ProtectedJob *job)
 {
-    gboolean leased = !is_due(federation, ward->lease_until_ns);
+    gboolean leased = !timer_expired(federation, job->lease_until_ns);
 
-    if (!leased && !ward->away) {
-        federation_tell(federation, "fenced", ward->name, ward->keeper, "its lease has run out");
-        take_off(federation, ward, "its lease has run out");
+    if (!leased && !job->away) {
+        federation_notify(federation, "fenced", job->name, job->backup_site,
+                          "its lease has run out");
+        evict(federation, job, "its lease has run out");
     }
     return leased;
 }
 
 /* Gives whether the job may run here. */
-static gboolean tend_backup(OrcaFederation *federation, Ward *ward)
+static gboolean reconcile_backup(OrcaFederation *federation, ProtectedJob *job)
 {
-    gboolean silent = is_due(federation, ward->heard_ns + federation->inventory->lease_ns);
+    gboolean silent = timer_expired(federation, job->heard_ns + federation->inventory->lease_ns);
 
-    if (silent && !ward->armed)
-        keeping_shun(federation, ward);
-    if (ward->away && ward->hosted && ward->graph->backup != ORCA_BACKUP_PAIR &&
-        has_room_for(federation, ward))
-        keeping_ask_for(federation, ward, WANT_RETURN);
-    if (!ward->armed)
+    if (silent && !job->armed)
+        lease_end_and_exclude(federation, job);
+    if (job->away && job->hosted && job->graph->backup != ORCA_BACKUP_PAIR &&
+        has_room_for(federation, job))
+        lease_set_want(federation, job, WANT_RETURN);
+    if (!job->armed)
         return TRUE;
-    if (ward->graph->backup != ORCA_BACKUP_LEASE)
-        return !ward->away || silent ||
-               (ward->heard_ns > ward->revived_ns && (!ward->hosted || ward->want == WANT_RUN));
+    if (job->graph->backup != ORCA_BACKUP_LEASE)
+        return !job->away || silent ||
+               (job->heard_ns > job->recovered_ns && (!job->hosted || job->want == WANT_RUN));
 
-    return keep_lease(federation, ward) && !ward->hosted;
+    return enforce_lease(federation, job) && !job->hosted;
 }
 
-/* FALSE if the ward is gone. */
-static gboolean tend_job(OrcaFederation *federation, Ward *ward)
+/* FALSE if the protected job is gone. */
+static gboolean reconcile_job(OrcaFederation *federation, ProtectedJob *job)
 {
-    const Tenant *tenant = roster_find(federation, ward->name);
+    const LocalJob *local = local_jobs_find(federation, job->name);
 
-    if (ward->action != 0)
+    if (job->action != 0)
         return TRUE;
-    if (!ward->away && tenant == NULL)
+    if (!job->away && local == NULL)
         return FALSE;
-    if (!ward->away && ward->missed && tenant_is_running(tenant))
-        set_missed(federation, ward, FALSE);
+    if (!job->away && job->missed && local_job_is_running(local))
+        set_missed(federation, job, FALSE);
     if (federation->down[SERVICE_SITE]) {
-        take_off(federation, ward, "its site is lost");
-        if (ward->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
-            set_missed(federation, ward, FALSE);
-        ward->lost = TRUE;
+        evict(federation, job, "its site is lost");
+        if (job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
+            set_missed(federation, job, FALSE);
+        job->lost = TRUE;
         return TRUE;
     }
-    if (ward->lost && ward->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
+    if (job->lost && job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
         return FALSE;
-    if (ward->lost)
-        ward->revived_ns = ward->heard_ns = ward->guard_ns = federation->now_ns;
-    ward->lost = FALSE;
+    if (job->lost)
+        job->recovered_ns = job->heard_ns = job->renew_ns = federation->now_ns;
+    job->lost = FALSE;
 
-    gboolean elsewhere = belongs_elsewhere(federation, ward, tenant);
-    gboolean offloading = ward->keeper != ORCA_NO_INDEX && ward->external == ORCA_ASK_OFFLOAD;
+    gboolean elsewhere = belongs_elsewhere(federation, job, local);
+    gboolean offloading = job->backup_site != ORCA_NO_INDEX && job->role == ORCA_ASK_OFFLOAD;
     gboolean may_run = TRUE;
     if (offloading)
-        tend_offload(federation, ward, elsewhere);
-    else if (ward->keeper != ORCA_NO_INDEX)
-        may_run = tend_backup(federation, ward);
+        reconcile_offload(federation, job, elsewhere);
+    else if (job->backup_site != ORCA_NO_INDEX)
+        may_run = reconcile_backup(federation, job);
 
     /* A backup that has not heard of its dismissal will still take over. */
-    if (ward->graph->backup == ORCA_BACKUP_LEASE && ward->action == 0 &&
-        !keeping_is_clear(federation, ward))
-        may_run &= keep_lease(federation, ward);
-    if (!offloading && elsewhere && may_run && ward->action == 0)
-        find_host(federation, ward);
-    if (ward->away && may_run && ward->action == 0 &&
-        (ward->keeper == ORCA_NO_INDEX || ward->external != ORCA_ASK_OFFLOAD))
-        put_back(federation, ward);
+    if (job->graph->backup == ORCA_BACKUP_LEASE && job->action == 0 &&
+        !lease_end_is_acked(federation, job))
+        may_run &= enforce_lease(federation, job);
+    if (!offloading && elsewhere && may_run && job->action == 0)
+        start_offload(federation, job);
+    if (job->away && may_run && job->action == 0 &&
+        (job->backup_site == ORCA_NO_INDEX || job->role != ORCA_ASK_OFFLOAD))
+        reinstate(federation, job);
     return TRUE;
 }
 
 /* Data that the store has lost comes back from its copy. What it evicted itself stays away. */
-static void tend_data(OrcaFederation *federation, Ward *ward)
+static void reconcile_data(OrcaFederation *federation, ProtectedJob *job)
 {
-    gboolean held = vault_holds(federation, ward->data);
+    gboolean held = storage_holds(federation, job->data);
 
-    ward->copy.number = held ? 1 : 0;
-    ward->lost = !held && (ward->lost || federation->down[SERVICE_STORE]);
-    if (ward->keeper == ORCA_NO_INDEX)
+    job->copy.number = held ? 1 : 0;
+    job->lost = !held && (job->lost || federation->down[SERVICE_STORE]);
+    if (job->backup_site == ORCA_NO_INDEX)
         return;
-    if (!keepers_may_hold(federation, ward, ward->keeper) ||
-        ward->data->until_ns <= federation->now_ns)
-        keeping_dismiss(federation, ward);
-    else if (ward->lost && !federation->down[SERVICE_STORE] && ward->kept_number > 0)
-        keeping_ask_for(federation, ward, WANT_RETURN);
-    else if (!ward->accepted &&
-             is_due(federation, ward->heard_ns + federation->inventory->lease_ns))
-        keeping_shun(federation, ward);
+    if (!selection_may_hold(federation, job, job->backup_site) ||
+        job->data->until_ns <= federation->now_ns)
+        lease_end(federation, job);
+    else if (job->lost && !federation->down[SERVICE_STORE] && job->replicated_number > 0)
+        lease_set_want(federation, job, WANT_RETURN);
+    else if (!job->accepted &&
+             timer_expired(federation, job->heard_ns + federation->inventory->lease_ns))
+        lease_end_and_exclude(federation, job);
 }
 
-static gboolean lacks_backup(const Ward *ward)
+static gboolean lacks_backup(const ProtectedJob *job)
 {
-    if (ward->data != NULL)
-        return ward->copy.number > 0 && !ward->accepted;
-    return ward->graph->backup != ORCA_BACKUP_NONE && !ward->away && !ward->armed;
+    if (job->data != NULL)
+        return job->copy.number > 0 && !job->accepted;
+    return job->graph->backup != ORCA_BACKUP_NONE && !job->away && !job->armed;
 }
 
 /* A site that the CIPs rule out is never asked, so no refusal tells of this. */
-static void warn_if_bare(OrcaFederation *federation, Ward *ward)
+static void warn_if_unprotected(OrcaFederation *federation, ProtectedJob *job)
 {
-    ward->bare_ns = lacks_backup(ward) ? MIN(ward->bare_ns, federation->now_ns) : NEVER_NS;
-    if (ward->warned || ward->bare_ns == NEVER_NS ||
-        !is_due(federation, ward->bare_ns + federation->inventory->lease_ns))
+    job->unprotected_since_ns =
+        lacks_backup(job) ? MIN(job->unprotected_since_ns, federation->now_ns) : NEVER_NS;
+    if (job->warned || job->unprotected_since_ns == NEVER_NS ||
+        !timer_expired(federation, job->unprotected_since_ns + federation->inventory->lease_ns))
         return;
 
     g_autofree char *text = g_strdup_printf(
         "%s of site %s asks for a backup, and had none for a lease or more. Another site must be "
         "among its site's `backups`, answer within a lease, have room, and %s.",
-        ward->name, site_name(federation, federation->site),
-        ward->data != NULL ? "allow `store` for data that it may read"
-                           : "allow `backup` with enough `cores` and `space` for operators that it "
-                             "has installed");
+        job->name, site_name(federation, federation->site),
+        job->data != NULL ? "allow `store` for data that it may read"
+                          : "allow `backup` with enough `cores` and `space` for operators that it "
+                            "has installed");
 
-    ward->warned = TRUE;
+    job->warned = TRUE;
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_WARNING, .name = "no_backup", .detail = text});
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    const GPtrArray *all = federation->wards->all;
+    const GPtrArray *all = federation->protected_jobs->all;
 
-    enrol_jobs(federation);
+    add_new_jobs(federation);
     for (guint i = 0; i < all->len;) {
-        Ward *ward = all->pdata[i];
+        ProtectedJob *job = all->pdata[i];
 
-        if (ward->shunned->len > 0 && is_due(federation, ward->forgive_ns))
-            g_array_set_size(ward->shunned, 0);
-        if (ward->data != NULL) {
-            tend_data(federation, ward);
-        } else if (!tend_job(federation, ward)) {
-            remove_ward(federation, ward);
+        if (job->excluded->len > 0 && timer_expired(federation, job->excluded_until_ns))
+            g_array_set_size(job->excluded, 0);
+        if (job->data != NULL) {
+            reconcile_data(federation, job);
+        } else if (!reconcile_job(federation, job)) {
+            remove_job(federation, job);
             continue;
         }
-        if (ward->keeper != ORCA_NO_INDEX && ward->action == 0)
-            keeping_write(federation, ward);
-        warn_if_bare(federation, ward);
+        if (job->backup_site != ORCA_NO_INDEX && job->action == 0)
+            lease_renew(federation, job);
+        warn_if_unprotected(federation, job);
         i++;
     }
 }
 
-void wards_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
+void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
+                          const OrcaRequest *request)
 {
     uint32_t destination = orca_agreements_find_site(federation->agreements, request->text);
     const char *problem = NULL;
 
-    enrol_jobs(federation);
+    add_new_jobs(federation);
 
-    Ward *ward = wards_find(federation, request->name);
-    if (ward == NULL || ward->graph == NULL)
+    ProtectedJob *job = protected_jobs_find(federation, request->name);
+    if (job == NULL || job->graph == NULL)
         problem = "the job is not running";
     else if (destination == ORCA_NO_INDEX && *request->text != '\0')
         problem = "there is no such site";
-    else if (!orca_graph_can_travel(ward->graph))
+    else if (!orca_graph_can_travel(job->graph))
         problem = "a job that imports or exports streams cannot leave its site";
     if (problem != NULL) {
         federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_REFUSED, problem);
         return;
     }
 
-    keeping_answer_policy(federation, ward, ORCA_OUTCOME_FAILED, "a later request took its place");
-    ward->directed = TRUE;
-    ward->destination = destination;
-    ward->orchestrator = orchestrator;
-    ward->asked = request->action;
+    protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED,
+                                "a later request took its place");
+    job->placed_by_policy = TRUE;
+    job->destination = destination;
+    job->orchestrator = orchestrator;
+    job->policy_action = request->action;
 
-    uint32_t at = ward->hosted && ward->away ? ward->keeper : federation->site;
-    if (destination == federation->site ? !ward->away
-                                        : at != federation->site && ward->want == WANT_RUN &&
+    uint32_t at = job->hosted && job->away ? job->backup_site : federation->site;
+    if (destination == federation->site ? !job->away
+                                        : at != federation->site && job->want == WANT_RUN &&
                                               (destination == ORCA_NO_INDEX || destination == at))
-        keeping_answer_policy(federation, ward, ORCA_OUTCOME_DONE, site_name(federation, at));
+        protected_job_answer_policy(federation, job, ORCA_OUTCOME_DONE, site_name(federation, at));
 }
 
 /* Such a job is offered nothing, so the summary shows no loss. */
 static void warn_of_stranded(OrcaFederation *federation)
 {
-    for (guint i = 0; !federation->down[SERVICE_SITE] && i < federation->wards->all->len; i++) {
-        const Ward *ward = federation->wards->all->pdata[i];
+    for (guint i = 0; !federation->down[SERVICE_SITE] && i < federation->protected_jobs->all->len;
+         i++) {
+        const ProtectedJob *job = federation->protected_jobs->all->pdata[i];
 
-        if (!ward->away || ward->keeper == ORCA_NO_INDEX ||
-            ward->heard_ns + federation->inventory->lease_ns > federation->now_ns)
+        if (!job->away || job->backup_site == ORCA_NO_INDEX ||
+            job->heard_ns + federation->inventory->lease_ns > federation->now_ns)
             continue;
 
         g_autofree char *text = g_strdup_printf(
             "Job %s was not at site %s at the end, and %s had been silent since %.0f s. If that "
             "site was lost, the job ran nowhere. downtime_s counts that time, but no figure counts "
             "the input that it missed.",
-            ward->name, site_name(federation, federation->site),
-            site_name(federation, ward->keeper), ns_to_seconds(ward->heard_ns));
+            job->name, site_name(federation, federation->site),
+            site_name(federation, job->backup_site), ns_to_seconds(job->heard_ns));
         federation_record(
             federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "job_stranded", .detail = text});
     }
 }
 
-static void open_wards(OrcaFederation *federation)
+static void open_protected_jobs(OrcaFederation *federation)
 {
-    federation->wards = g_new0(Wards, 1);
-    federation->wards->all = g_ptr_array_new_with_free_func(free_ward);
+    federation->protected_jobs = g_new0(ProtectedJobs, 1);
+    federation->protected_jobs->all = g_ptr_array_new_with_free_func(free_job);
     for (guint i = 0; i < federation->inventory->sources->len; i++) {
         const OrcaSource *source = &g_array_index(federation->inventory->sources, OrcaSource, i);
 
         if (!source->copied)
             continue;
 
-        Ward *ward = add_ward(federation, source->listing.origin.name);
-        ward->data = source;
-        ward->copy.bytes = source->bytes;
+        ProtectedJob *job = add_job(federation, source->record.origin.name);
+        job->data = source;
+        job->copy.bytes = source->bytes;
     }
 }
 
-static void close_wards(OrcaFederation *federation)
+static void close_protected_jobs(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->wards->all);
-    g_free(federation->wards);
+    g_ptr_array_unref(federation->protected_jobs->all);
+    g_free(federation->protected_jobs);
 }
 
-static const LetterReader readers[] = {{"guarding", keeping_hear}, {"progress", keeping_hear}, {0}};
+static const MessageHandler handlers[] = {
+    {"guarding", lease_on_reply}, {"progress", lease_on_reply}, {0}};
 
-const FederationPart wards_part = {open_wards, close_wards, work, warn_of_stranded, readers};
+const Component protected_jobs_component = {open_protected_jobs, close_protected_jobs, reconcile,
+                                            warn_of_stranded, handlers};

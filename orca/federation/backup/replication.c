@@ -3,7 +3,8 @@
 #include "orca/model/checkpoint.h"
 
 const char *const want_names[] = {"standby", "run", "return", NULL};
-const char *const keeping_names[] = {"ready", "starting", "running", "returned", "refused", NULL};
+const char *const hosted_state_names[] = {"ready",    "starting", "running",
+                                          "returned", "refused",  NULL};
 
 gboolean copy_take(Copy *copy, GBytes *state)
 {
@@ -28,17 +29,17 @@ void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t or
         copy->state = orca_checkpoint_of_beginning(name, origin_ns);
 }
 
-void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *letter)
+void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *message)
 {
     double bytes_per_s =
         orca_agreements_link(federation->agreements, federation->site, to).bytes_per_s;
     double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
 
     if (federation->now_ns < copy->send_ns) {
-        orca_node_free(letter);
+        orca_node_free(message);
         return;
     }
     copy->send_ns = federation->now_ns + (int64_t)MIN(sending_ns, (double)NEVER_NS / 4) +
-                    post_patience_ns(federation, to);
-    post_send_bulk(federation, to, letter, copy->state, copy->bytes);
+                    messaging_timeout_ns(federation, to);
+    messaging_send_bulk(federation, to, message, copy->state, copy->bytes);
 }

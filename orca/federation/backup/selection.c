@@ -1,64 +1,64 @@
-/* Finds a keeper for each ward that has none.
+/* Finds a backup site for each protected job that has none.
  *
  * A site tells its needs to its organization's scheduler, which chooses for the whole group, or
- * else to itself. The choice is only advice: the keeper decides, by its own CIPs. */
+ * else to itself. The choice is only advice: the backup site decides, by its own CIPs. */
 #include <math.h>
 
 #include "orca/federation/backup/assignment.h"
 #include "orca/federation/backup/protected_job.h"
 
 /* So that needs which arise together are met together. */
-#define GATHERING_NS (NS_PER_S / 5)
+#define BATCHING_NS (NS_PER_S / 5)
 
 typedef struct {
     uint32_t site;
     OrcaNode *needs;
 } Client;
 
-struct Keepers {
+struct Selection {
     OrcaNode *told; /* this site's needs, as last sent */
-    uint32_t adviser;
+    uint32_t scheduler;
     GArray *clients;
     int64_t choose_ns;
 };
 
-static OrcaVerdict foresee(const OrcaFederation *federation, OrcaAsk ask, uint32_t asker,
-                           uint32_t keeper, const char *kind)
+static OrcaCipDecision predict(const OrcaFederation *federation, OrcaAsk ask, uint32_t asker,
+                               uint32_t backup_site, const char *kind)
 {
     if (kind != NULL)
         kind = orca_agreements_translate(federation->agreements, ORCA_NAME_OPERATOR, asker, kind,
-                                         keeper);
+                                         backup_site);
     return orca_agreements_decide(
         federation->agreements,
-        &(OrcaQuestion){ask, keeper, asker, federation->now_ns, .operator_name = kind});
+        &(OrcaQuestion){ask, backup_site, asker, federation->now_ns, .operator_name = kind});
 }
 
-gboolean keepers_may_hold(const OrcaFederation *federation, const Ward *ward, uint32_t site)
+gboolean selection_may_hold(const OrcaFederation *federation, const ProtectedJob *job,
+                            uint32_t site)
 {
-    if (ward->data == NULL)
+    if (job->data == NULL)
         return TRUE;
 
-    OrcaVerdict verdict =
-        terms_consult(federation, (OrcaQuestion){ORCA_ASK_READ, .asker = site,
-                                                 .origin = &ward->data->listing.origin});
-    return verdict.allowed && verdict.quota_organization == ORCA_NO_INDEX;
+    OrcaCipDecision decision =
+        access_check(federation, (OrcaQuestion){ORCA_ASK_READ, .asker = site,
+                                                .origin = &job->data->record.origin});
+    return decision.allowed && decision.quota_organization == ORCA_NO_INDEX;
 }
 
-static gboolean could_take(const OrcaFederation *federation, const Ward *ward, OrcaAsk external,
+static gboolean could_take(const OrcaFederation *federation, const ProtectedJob *job, OrcaAsk role,
                            uint32_t site)
 {
-    for (guint i = 0; i < ward->shunned->len; i++) {
-        if (g_array_index(ward->shunned, uint32_t, i) == site)
+    for (guint i = 0; i < job->excluded->len; i++) {
+        if (g_array_index(job->excluded, uint32_t, i) == site)
             return FALSE;
     }
     if (site == federation->site)
         return FALSE;
-    if (ward->data != NULL)
-        return foresee(federation, ORCA_ASK_STORE, federation->site, site, NULL).allowed &&
-               keepers_may_hold(federation, ward, site);
-    for (uint32_t i = 0; i < ward->graph->vertex_count; i++) {
-        if (!foresee(federation, external, federation->site, site,
-                     ward->graph->vertices[i].kind->name)
+    if (job->data != NULL)
+        return predict(federation, ORCA_ASK_STORE, federation->site, site, NULL).allowed &&
+               selection_may_hold(federation, job, site);
+    for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
+        if (!predict(federation, role, federation->site, site, job->graph->vertices[i].kind->name)
                  .allowed)
             return FALSE;
     }
@@ -66,24 +66,24 @@ static gboolean could_take(const OrcaFederation *federation, const Ward *ward, O
 }
 
 /* The cheapest; a site that a policy names is asked whatever the CIPs seem to say. */
-uint32_t keepers_choose_host(const OrcaFederation *federation, const Ward *ward)
+uint32_t selection_offload_site(const OrcaFederation *federation, const ProtectedJob *job)
 {
     uint32_t best = ORCA_NO_INDEX;
     double best_price = INFINITY;
 
-    if (ward->directed && ward->destination != ORCA_NO_INDEX) {
-        for (guint i = 0; i < ward->shunned->len; i++) {
-            if (g_array_index(ward->shunned, uint32_t, i) == ward->destination)
+    if (job->placed_by_policy && job->destination != ORCA_NO_INDEX) {
+        for (guint i = 0; i < job->excluded->len; i++) {
+            if (g_array_index(job->excluded, uint32_t, i) == job->destination)
                 return ORCA_NO_INDEX;
         }
-        return ward->destination;
+        return job->destination;
     }
     for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
-        if (!could_take(federation, ward, ORCA_ASK_OFFLOAD, site))
+        if (!could_take(federation, job, ORCA_ASK_OFFLOAD, site))
             continue;
 
         double price =
-            foresee(federation, ORCA_ASK_OFFLOAD, federation->site, site, NULL).price_per_core_h;
+            predict(federation, ORCA_ASK_OFFLOAD, federation->site, site, NULL).price_per_core_h;
         if (price < best_price) {
             best = site;
             best_price = price;
@@ -92,107 +92,110 @@ uint32_t keepers_choose_host(const OrcaFederation *federation, const Ward *ward)
     return best;
 }
 
-static OrcaAsk external_for(const Ward *ward)
+static OrcaAsk role_for(const ProtectedJob *job)
 {
-    return ward->data != NULL ? ORCA_ASK_STORE : ORCA_ASK_BACKUP;
+    return job->data != NULL ? ORCA_ASK_STORE : ORCA_ASK_BACKUP;
 }
 
-static gboolean wants_keeper(const Ward *ward)
+static gboolean wants_backup_site(const ProtectedJob *job)
 {
-    if (ward->data != NULL)
-        return ward->copy.number > 0;
-    return ward->graph->backup != ORCA_BACKUP_NONE && !ward->away &&
-           (ward->keeper == ORCA_NO_INDEX || ward->external == ORCA_ASK_BACKUP);
+    if (job->data != NULL)
+        return job->copy.number > 0;
+    return job->graph->backup != ORCA_BACKUP_NONE && !job->away &&
+           (job->backup_site == ORCA_NO_INDEX || job->role == ORCA_ASK_BACKUP);
 }
 
-static void add_need(const OrcaFederation *federation, const Ward *ward, OrcaNode *needs)
+static void add_need(const OrcaFederation *federation, const ProtectedJob *job, OrcaNode *needs)
 {
     const char *const *named = (const char *const *)federation->inventory->backups;
-    OrcaNode *need = letter_add(needs, "need", "name", ward->name, "keeper",
-                                site_name(federation, ward->keeper), NULL);
-    double bytes = ward->data != NULL ? ward->data->bytes : 0;
+    OrcaNode *need = message_add(needs, "need", "name", job->name, "keeper",
+                                 site_name(federation, job->backup_site), NULL);
+    double bytes = job->data != NULL ? job->data->bytes : 0;
 
-    for (uint32_t i = 0; ward->graph != NULL && i < ward->graph->vertex_count; i++)
-        bytes += ward->graph->vertices[i].state_bytes;
-    letter_put_number(need, "cores", ward->cores);
-    letter_put_number(need, "bytes", bytes);
-    letter_put_number(need, "priority", ward->graph != NULL ? ward->graph->priority : 0);
-    for (uint32_t site = 0;
-         ward->keeper == ORCA_NO_INDEX && site < orca_agreements_site_count(federation->agreements);
+    for (uint32_t i = 0; job->graph != NULL && i < job->graph->vertex_count; i++)
+        bytes += job->graph->vertices[i].state_bytes;
+    message_put_number(need, "cores", job->cores);
+    message_put_number(need, "bytes", bytes);
+    message_put_number(need, "priority", job->graph != NULL ? job->graph->priority : 0);
+    for (uint32_t site = 0; job->backup_site == ORCA_NO_INDEX &&
+                            site < orca_agreements_site_count(federation->agreements);
          site++) {
         if ((named == NULL || g_strv_contains(named, site_name(federation, site))) &&
-            could_take(federation, ward, external_for(ward), site))
-            letter_add(need, "candidate", "name", site_name(federation, site), NULL);
+            could_take(federation, job, role_for(job), site))
+            message_add(need, "candidate", "name", site_name(federation, site), NULL);
     }
 }
 
 /* A scheduler that does not acknowledge within a lease is done without. */
-static void tell_needs(OrcaFederation *federation)
+static void send_needs(OrcaFederation *federation)
 {
-    Keepers *keepers = federation->keepers;
-    const GPtrArray *wards = wards_list(federation);
-    uint32_t adviser = turns_scheduler(federation, federation->site);
-    g_autoptr(OrcaNode) needs = letter_new("needs", NULL);
+    Selection *selection = federation->selection;
+    const GPtrArray *protected_jobs = federation->protected_jobs->all;
+    uint32_t scheduler = orca_agreements_scheduler(federation->agreements, federation->site);
+    g_autoptr(OrcaNode) needs = message_new("needs", NULL);
 
-    for (guint i = 0; i < wards->len; i++) {
-        if (wants_keeper(wards->pdata[i]))
-            add_need(federation, wards->pdata[i], needs);
+    for (guint i = 0; i < protected_jobs->len; i++) {
+        if (wants_backup_site(protected_jobs->pdata[i]))
+            add_need(federation, protected_jobs->pdata[i], needs);
     }
-    if (adviser == ORCA_NO_INDEX && needs->children->len == 0 && keepers->told == NULL)
+    if (scheduler == ORCA_NO_INDEX && needs->children->len == 0 && selection->told == NULL)
         return;
-    letter_put_number(needs, "cores", roster_capacity(federation, INT32_MAX).free_cores);
+    message_put_number(needs, "cores", local_jobs_capacity(federation, INT32_MAX).free_cores);
     if (isfinite(federation->inventory->store_bytes))
-        letter_put_number(needs, "bytes", federation->inventory->store_bytes);
+        message_put_number(needs, "bytes", federation->inventory->store_bytes);
 
-    int64_t since_ns =
-        adviser != ORCA_NO_INDEX ? post_unheard_since_ns(federation, adviser, "needs") : NEVER_NS;
-    if (adviser == ORCA_NO_INDEX ||
-        (since_ns < NEVER_NS && is_due(federation, since_ns + federation->inventory->lease_ns)))
-        adviser = federation->site;
-    if (adviser == keepers->adviser && letter_equal(needs, keepers->told))
+    int64_t since_ns = scheduler != ORCA_NO_INDEX
+                           ? messaging_unacked_since_ns(federation, scheduler, "needs")
+                           : NEVER_NS;
+    if (scheduler == ORCA_NO_INDEX ||
+        (since_ns < NEVER_NS &&
+         timer_expired(federation, since_ns + federation->inventory->lease_ns)))
+        scheduler = federation->site;
+    if (scheduler == selection->scheduler && message_equal(needs, selection->told))
         return;
-    post_send_surely(federation, adviser, "needs", orca_node_copy(needs));
-    g_clear_pointer(&keepers->told, orca_node_free);
-    keepers->told = g_steal_pointer(&needs);
-    keepers->adviser = adviser;
+    messaging_send_reliably(federation, scheduler, "needs", orca_node_copy(needs));
+    g_clear_pointer(&selection->told, orca_node_free);
+    selection->told = g_steal_pointer(&needs);
+    selection->scheduler = scheduler;
     federation->unsettled = TRUE;
 }
 
-static void hear_advice(OrcaFederation *federation, const Letter *letter)
+static void on_assignments(OrcaFederation *federation, const Envelope *message)
 {
-    FOR_EACH_PART (line, letter->node) {
-        Ward *ward = wards_find(federation, letter_text(line, "name"));
-        uint32_t keeper = site_in(federation, line, "keeper");
+    FOR_EACH_PART (line, message->node) {
+        ProtectedJob *job = protected_jobs_find(federation, message_text(line, "name"));
+        uint32_t backup_site = site_in(federation, line, "keeper");
 
-        if (letter->from == federation->keepers->adviser && ward != NULL && wants_keeper(ward) &&
-            ward->keeper == ORCA_NO_INDEX && keeper != ORCA_NO_INDEX &&
-            keeping_is_clear(federation, ward) &&
-            could_take(federation, ward, external_for(ward), keeper))
-            keeping_engage(federation, ward, keeper, external_for(ward));
+        if (message->from == federation->selection->scheduler && job != NULL &&
+            wants_backup_site(job) && job->backup_site == ORCA_NO_INDEX &&
+            backup_site != ORCA_NO_INDEX && lease_end_is_acked(federation, job) &&
+            could_take(federation, job, role_for(job), backup_site))
+            lease_request(federation, job, backup_site, role_for(job));
     }
 }
 
-static void hear_needs(OrcaFederation *federation, const Letter *letter)
+static void on_needs(OrcaFederation *federation, const Envelope *message)
 {
-    Keepers *keepers = federation->keepers;
-    Client client = {letter->from, NULL};
+    Selection *selection = federation->selection;
+    Client client = {message->from, NULL};
     guint at = 0;
 
-    if (letter->from != federation->site &&
-        turns_scheduler(federation, letter->from) != federation->site)
+    if (message->from != federation->site &&
+        orca_agreements_scheduler(federation->agreements, message->from) != federation->site)
         return;
-    while (at < keepers->clients->len &&
-           g_array_index(keepers->clients, Client, at).site < client.site)
+    while (at < selection->clients->len &&
+           g_array_index(selection->clients, Client, at).site < client.site)
         at++;
-    if (at < keepers->clients->len &&
-        g_array_index(keepers->clients, Client, at).site == client.site)
-        g_array_remove_index(keepers->clients, at);
-    client.needs = orca_node_copy(letter->node);
-    g_array_insert_val(keepers->clients, at, client);
-    keepers->choose_ns = MIN(keepers->choose_ns, federation->now_ns + GATHERING_NS);
+    if (at < selection->clients->len &&
+        g_array_index(selection->clients, Client, at).site == client.site)
+        g_array_remove_index(selection->clients, at);
+    client.needs = orca_node_copy(message->node);
+    g_array_insert_val(selection->clients, at, client);
+    selection->choose_ns = MIN(selection->choose_ns, federation->now_ns + BATCHING_NS);
 }
 
-/* The problem of all clients together. Wards that have a keeper stay, and take up its room. */
+/* The problem of all clients together. Protected jobs that have a backup site stay, and take up its
+ * room. */
 typedef struct {
     const OrcaFederation *federation;
     GPtrArray *needs; /* of those that have none */
@@ -209,47 +212,49 @@ static gboolean permits(uint32_t job, uint32_t backup, void *data)
                            site_name(choice->federation, backup)) != NULL;
 }
 
-static void deduct(const Choice *choice, const Client *client, uint32_t keeper, double *cores,
+static void deduct(const Choice *choice, const Client *client, uint32_t backup_site, double *cores,
                    double *bytes)
 {
     FOR_EACH_PART (need, client->needs) {
-        if (site_in(choice->federation, need, "keeper") != keeper)
+        if (site_in(choice->federation, need, "keeper") != backup_site)
             continue;
-        *cores = fmax(*cores - letter_amount(need, "cores"), 0);
-        *bytes = fmax(*bytes - letter_amount(need, "bytes"), 0);
+        *cores = fmax(*cores - message_amount(need, "cores"), 0);
+        *bytes = fmax(*bytes - message_amount(need, "bytes"), 0);
     }
 }
 
-static void add_candidate(const Choice *choice, uint32_t keeper)
+static void add_candidate(const Choice *choice, uint32_t backup_site)
 {
     const OrcaFederation *federation = choice->federation;
-    const GArray *clients = federation->keepers->clients;
-    OrcaBackupSite site = {keeper,
-                           orca_agreements_site(federation->agreements, keeper)->reliability,
+    const GArray *clients = federation->selection->clients;
+    OrcaBackupSite site = {backup_site,
+                           orca_agreements_site(federation->agreements, backup_site)->reliability,
                            INFINITY, INFINITY};
 
     for (guint i = 0; i < clients->len; i++) {
         const Client *client = &g_array_index(clients, Client, i);
 
-        if (client->site == keeper)
-            site.cores = letter_amount(client->needs, "cores");
-        if (client->site == keeper && orca_node_get(client->needs, "bytes") != NULL)
-            site.bytes = letter_amount(client->needs, "bytes");
+        if (client->site == backup_site)
+            site.cores = message_amount(client->needs, "cores");
+        if (client->site == backup_site && orca_node_get(client->needs, "bytes") != NULL)
+            site.bytes = message_amount(client->needs, "bytes");
     }
     for (guint i = 0; i < clients->len; i++) {
         const Client *client = &g_array_index(clients, Client, i);
-        OrcaVerdict runs = foresee(federation, ORCA_ASK_BACKUP, client->site, keeper, NULL);
-        OrcaVerdict stores = foresee(federation, ORCA_ASK_STORE, client->site, keeper, NULL);
+        OrcaCipDecision runs =
+            predict(federation, ORCA_ASK_BACKUP, client->site, backup_site, NULL);
+        OrcaCipDecision stores =
+            predict(federation, ORCA_ASK_STORE, client->site, backup_site, NULL);
         OrcaBackupOffer offer = {client->site,
-                                 keeper,
+                                 backup_site,
                                  runs.cores,
                                  stores.allowed ? stores.bytes : INFINITY,
                                  runs.price_per_core_h,
                                  stores.price_per_gb};
 
-        deduct(choice, client, keeper, &site.cores, &site.bytes);
-        deduct(choice, client, keeper, &offer.cores, &offer.bytes);
-        if (client->site != keeper && (runs.allowed || stores.allowed))
+        deduct(choice, client, backup_site, &site.cores, &site.bytes);
+        deduct(choice, client, backup_site, &offer.cores, &offer.bytes);
+        if (client->site != backup_site && (runs.allowed || stores.allowed))
             g_array_append_val(choice->offers, offer);
     }
     g_array_append_val(choice->sites, site);
@@ -257,43 +262,43 @@ static void add_candidate(const Choice *choice, uint32_t keeper)
 
 static void gather(const Choice *choice)
 {
-    const GArray *clients = choice->federation->keepers->clients;
+    const GArray *clients = choice->federation->selection->clients;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < clients->len; i++) {
         const Client *client = &g_array_index(clients, Client, i);
 
         FOR_EACH_PART (need, client->needs) {
-            OrcaBackupJob job = {client->site, letter_amount(need, "cores"),
-                                 letter_amount(need, "bytes"),
-                                 orca_backup_worth_per_h(letter_priority(need))};
+            OrcaBackupJob job = {client->site, message_amount(need, "cores"),
+                                 message_amount(need, "bytes"),
+                                 orca_backup_worth_per_h(message_priority(need))};
 
             if (need->children->len == 0)
                 continue;
             g_array_append_val(choice->jobs, job);
             g_ptr_array_add(choice->needs, need);
             FOR_EACH_PART (candidate, need) {
-                uint32_t keeper = site_in(choice->federation, candidate, "name");
+                uint32_t backup_site = site_in(choice->federation, candidate, "name");
 
-                if (keeper != ORCA_NO_INDEX &&
-                    g_hash_table_add(known, GUINT_TO_POINTER(keeper + 1)))
-                    add_candidate(choice, keeper);
+                if (backup_site != ORCA_NO_INDEX &&
+                    g_hash_table_add(known, GUINT_TO_POINTER(backup_site + 1)))
+                    add_candidate(choice, backup_site);
             }
         }
     }
 }
 
-static void advise(OrcaFederation *federation)
+static void assign(OrcaFederation *federation)
 {
     g_autoptr(GPtrArray) needs = g_ptr_array_new();
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(OrcaBackupJob));
     g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(OrcaBackupSite));
     g_autoptr(GArray) offers = g_array_new(FALSE, FALSE, sizeof(OrcaBackupOffer));
     Choice choice = {federation, needs, jobs, sites, offers};
-    OrcaNode *advice = NULL;
+    OrcaNode *assignments = NULL;
 
     gather(&choice);
-    federation->keepers->choose_ns =
+    federation->selection->choose_ns =
         jobs->len > 0 ? federation->now_ns + federation->inventory->refresh_ns : NEVER_NS;
     if (jobs->len == 0)
         return;
@@ -305,20 +310,22 @@ static void advise(OrcaFederation *federation)
                              offers->len, (const OrcaBackupOffer *)offers->data, permits, &choice},
         chosen);
     for (guint i = 0; i < jobs->len; i++) {
-        advice = advice != NULL ? advice : letter_new("advice", NULL);
-        letter_add(advice, "ward", "name", letter_text(needs->pdata[i], "name"), "keeper",
-                   site_name(federation, chosen[i]), NULL);
+        assignments = assignments != NULL ? assignments : message_new("advice", NULL);
+        message_add(assignments, "ward", "name", message_text(needs->pdata[i], "name"), "keeper",
+                    site_name(federation, chosen[i]), NULL);
         if (i + 1 == jobs->len || job[i + 1].site != job[i].site)
-            post_send_surely(federation, job[i].site, "advice", g_steal_pointer(&advice));
+            messaging_send_reliably(federation, job[i].site, "advice",
+                                    g_steal_pointer(&assignments));
     }
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    tell_needs(federation);
-    if (!federation->down[SERVICE_PLANNER] && is_due(federation, federation->keepers->choose_ns)) {
-        advise(federation);
-        is_due(federation, federation->keepers->choose_ns);
+    send_needs(federation);
+    if (!federation->down[SERVICE_PLANNER] &&
+        timer_expired(federation, federation->selection->choose_ns)) {
+        assign(federation);
+        timer_expired(federation, federation->selection->choose_ns);
     }
 }
 
@@ -327,21 +334,21 @@ static void clear_client(void *data)
     orca_node_free(((Client *)data)->needs);
 }
 
-static void open_keepers(OrcaFederation *federation)
+static void open_selection(OrcaFederation *federation)
 {
-    federation->keepers = g_new(Keepers, 1);
-    *federation->keepers =
-        (Keepers){.clients = g_array_new(FALSE, FALSE, sizeof(Client)), .choose_ns = NEVER_NS};
-    g_array_set_clear_func(federation->keepers->clients, clear_client);
+    federation->selection = g_new(Selection, 1);
+    *federation->selection =
+        (Selection){.clients = g_array_new(FALSE, FALSE, sizeof(Client)), .choose_ns = NEVER_NS};
+    g_array_set_clear_func(federation->selection->clients, clear_client);
 }
 
-static void close_keepers(OrcaFederation *federation)
+static void close_selection(OrcaFederation *federation)
 {
-    g_clear_pointer(&federation->keepers->told, orca_node_free);
-    g_array_unref(federation->keepers->clients);
-    g_free(federation->keepers);
+    g_clear_pointer(&federation->selection->told, orca_node_free);
+    g_array_unref(federation->selection->clients);
+    g_free(federation->selection);
 }
 
-static const LetterReader readers[] = {{"needs", hear_needs}, {"advice", hear_advice}, {0}};
+static const MessageHandler handlers[] = {{"needs", on_needs}, {"advice", on_assignments}, {0}};
 
-const FederationPart keepers_part = {open_keepers, close_keepers, work, NULL, readers};
+const Component selection_component = {open_selection, close_selection, reconcile, NULL, handlers};

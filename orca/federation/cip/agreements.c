@@ -92,7 +92,7 @@ static void clear_site(void *data)
 
     g_array_unref(site->users);
     g_array_unref(site->origins);
-    g_array_unref(site->tools);
+    g_array_unref(site->processors);
 }
 
 static void clear_cip(void *data)

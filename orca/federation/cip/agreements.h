@@ -19,13 +19,13 @@ typedef struct {
     const char *name;
     uint32_t parent;    /* in the hierarchy of summaries; or ORCA_NO_INDEX */
     double reliability; /* the share of the time that it is up */
-} OrcaMember;
+} OrcaSiteInfo;
 
 /* Each direction has the bandwidth to itself. */
 typedef struct {
     int64_t latency_ns;
     double bytes_per_s; /* 0 for no limit */
-    double loss;        /* the share of letters that never arrive */
+    double loss;        /* the share of messages that never arrive */
 } OrcaWanLink;
 
 /* A virtual organization. Each site is ORCA_NO_INDEX if it has none. */
@@ -37,7 +37,7 @@ typedef struct {
 } OrcaOrganization;
 
 uint32_t orca_agreements_site_count(const OrcaAgreements *agreements);
-const OrcaMember *orca_agreements_site(const OrcaAgreements *agreements, uint32_t site);
+const OrcaSiteInfo *orca_agreements_site(const OrcaAgreements *agreements, uint32_t site);
 uint32_t orca_agreements_find_site(const OrcaAgreements *agreements, const char *name);
 OrcaWanLink orca_agreements_link(const OrcaAgreements *agreements, uint32_t from, uint32_t to);
 
@@ -48,6 +48,9 @@ const OrcaOrganization *orca_agreements_organization(const OrcaAgreements *agree
 /* At any depth. */
 gboolean orca_agreements_is_member(const OrcaAgreements *agreements, uint32_t organization,
                                    uint32_t site);
+
+/* The scheduler of the first organization of `site` that has one; or ORCA_NO_INDEX. */
+uint32_t orca_agreements_scheduler(const OrcaAgreements *agreements, uint32_t site);
 
 /* ---- Labels ---- */
 
@@ -183,20 +186,21 @@ typedef struct {
     double price_per_gb;  /* sent; or stored, per hour */
     double price_per_core_h;
     double price_per_host_h;
-} OrcaVerdict;
+} OrcaCipDecision;
 
-OrcaVerdict orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question);
+OrcaCipDecision orca_agreements_decide(const OrcaAgreements *agreements,
+                                       const OrcaQuestion *question);
 
 /* The same, and adds the steps of the reasoning to `reasons`, as texts to free with g_free(). */
-OrcaVerdict orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
-                                    GPtrArray *reasons);
+OrcaCipDecision orca_agreements_explain(const OrcaAgreements *agreements,
+                                        const OrcaQuestion *question, GPtrArray *reasons);
 
 /* A site's <source>s and <data>, in order; NULL after the last. */
 const OrcaOrigin *orca_agreements_origin(const OrcaAgreements *agreements, uint32_t site,
                                          uint32_t index);
 
 /* Changes `label` as the site's first <processor> that sanitizes in this way does, if at all. */
-void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *way,
+void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *method,
                              OrcaLabel *label);
 
 /* When a CIP or a term next begins or ends, after `now_ns`; or NEVER_NS. */

@@ -12,22 +12,22 @@ typedef struct {
     const OrcaAgreements *agreements;
     const OrcaQuestion *question;
     GPtrArray *reasons; /* or NULL */
-} Hearing;
+} Evaluation;
 
-static G_GNUC_PRINTF(2, 3) void note(const Hearing *hearing, const char *format, ...)
+static G_GNUC_PRINTF(2, 3) void note(const Evaluation *evaluation, const char *format, ...)
 {
     va_list arguments;
 
-    if (hearing->reasons == NULL)
+    if (evaluation->reasons == NULL)
         return;
     va_start(arguments, format);
-    g_ptr_array_add(hearing->reasons, g_strdup_vprintf(format, arguments));
+    g_ptr_array_add(evaluation->reasons, g_strdup_vprintf(format, arguments));
     va_end(arguments);
 }
 
-OrcaVerdict agreements_no_limits(void)
+OrcaCipDecision agreements_no_limits(void)
 {
-    return (OrcaVerdict){
+    return (OrcaCipDecision){
         .cores = INFINITY,
         .hosts = INFINITY,
         .bytes_per_s = INFINITY,
@@ -40,13 +40,13 @@ OrcaVerdict agreements_no_limits(void)
     };
 }
 
-static OrcaVerdict plain_verdict(gboolean allowed, const char *term)
+static OrcaCipDecision plain_decision(gboolean allowed, const char *term)
 {
-    OrcaVerdict verdict = agreements_no_limits();
+    OrcaCipDecision decision = agreements_no_limits();
 
-    verdict.allowed = allowed;
-    verdict.term = term;
-    return verdict;
+    decision.allowed = allowed;
+    decision.term = term;
+    return decision;
 }
 
 static gboolean is_between(const Cip *cip, const OrcaQuestion *question)
@@ -67,8 +67,8 @@ static gboolean is_withdrawn(const OrcaQuestion *question, const Cip *cip, const
 }
 
 /* Only grants can be withdrawn: putting a deny aside would let a site out of its agreements. */
-static const Term *speech(const OrcaAgreements *agreements, const Cip *cip,
-                          const OrcaQuestion *question)
+static const Term *matching_term(const OrcaAgreements *agreements, const Cip *cip,
+                                 const OrcaQuestion *question)
 {
     const Term *allow = NULL;
 
@@ -87,13 +87,13 @@ static const Term *speech(const OrcaAgreements *agreements, const Cip *cip,
 }
 
 /* What the highest of its superiors that speaks says; or NULL. */
-static const Term *speech_above(const OrcaAgreements *agreements, const Cip *cip,
-                                const OrcaQuestion *question)
+static const Term *superior_term(const OrcaAgreements *agreements, const Cip *cip,
+                                 const OrcaQuestion *question)
 {
     const Term *highest = NULL;
 
     for (const Cip *above = cip->superior; above != NULL; above = above->superior) {
-        const Term *term = speech(agreements, above, question);
+        const Term *term = matching_term(agreements, above, question);
 
         highest = term != NULL ? term : highest;
     }
@@ -103,12 +103,13 @@ static const Term *speech_above(const OrcaAgreements *agreements, const Cip *cip
 const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip, const Term *term,
                                 const OrcaQuestion *question)
 {
-    const Term *own = speech(agreements, cip, question);
+    const Term *own = matching_term(agreements, cip, question);
 
     if (own == NULL || own != term)
         return own;
     AGREEMENTS_EACH (Cip, other, agreements->cips) {
-        const Term *rival = other->superior == NULL ? speech(agreements, other, question) : NULL;
+        const Term *rival =
+            other->superior == NULL ? matching_term(agreements, other, question) : NULL;
 
         if (rival != NULL && rival->allows != term->allows &&
             (term->allows || agreements_is_under(cip, other)))
@@ -117,252 +118,259 @@ const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip
     return NULL;
 }
 
-static void tighten(OrcaVerdict *verdict, const OrcaVerdict *grant)
+static void tighten(OrcaCipDecision *decision, const OrcaCipDecision *grant)
 {
-    verdict->cores = MIN(verdict->cores, grant->cores);
-    verdict->hosts = MIN(verdict->hosts, grant->hosts);
-    verdict->bytes_per_s = MIN(verdict->bytes_per_s, grant->bytes_per_s);
-    verdict->bytes = MIN(verdict->bytes, grant->bytes);
-    verdict->priority = MIN(verdict->priority, grant->priority);
-    verdict->credit = MIN(verdict->credit, grant->credit);
-    if (grant->quota <= verdict->quota && grant->quota_term != NULL) {
-        verdict->quota = grant->quota;
-        verdict->quota_term = grant->quota_term;
-        verdict->quota_organization = grant->quota_organization;
+    decision->cores = MIN(decision->cores, grant->cores);
+    decision->hosts = MIN(decision->hosts, grant->hosts);
+    decision->bytes_per_s = MIN(decision->bytes_per_s, grant->bytes_per_s);
+    decision->bytes = MIN(decision->bytes, grant->bytes);
+    decision->priority = MIN(decision->priority, grant->priority);
+    decision->credit = MIN(decision->credit, grant->credit);
+    if (grant->quota <= decision->quota && grant->quota_term != NULL) {
+        decision->quota = grant->quota;
+        decision->quota_term = grant->quota_term;
+        decision->quota_organization = grant->quota_organization;
     }
 }
 
-static void bind_by(const Hearing *hearing, const Cip *cip, const Term *term, OrcaVerdict *verdict)
+static void bind_by(const Evaluation *evaluation, const Cip *cip, const Term *term,
+                    OrcaCipDecision *decision)
 {
-    OrcaVerdict grant = term->grant;
+    OrcaCipDecision grant = term->grant;
 
-    if (!isinf(grant.quota) && hearing->question->ask <= ORCA_ASK_READ) {
+    if (!isinf(grant.quota) && evaluation->question->ask <= ORCA_ASK_READ) {
         grant.quota_term = term->name;
         for (Words name = cip->grantor_names; grant.quota_organization == ORCA_NO_INDEX; name++) {
-            uint32_t index = agreements_find_organization(hearing->agreements, *name);
+            uint32_t index = agreements_find_organization(evaluation->agreements, *name);
 
-            if (orca_agreements_is_member(hearing->agreements, index, hearing->question->owner))
+            if (orca_agreements_is_member(evaluation->agreements, index,
+                                          evaluation->question->owner))
                 grant.quota_organization = index;
         }
     }
-    tighten(verdict, &grant);
+    tighten(decision, &grant);
 }
 
-static void note_speech(const Hearing *hearing, const Cip *cip, const Term *term, const Term *above)
+static void note_term(const Evaluation *evaluation, const Cip *cip, const Term *term,
+                      const Term *above)
 {
-    if (hearing->reasons == NULL || !is_between(cip, hearing->question))
+    if (evaluation->reasons == NULL || !is_between(cip, evaluation->question))
         return;
-    if (!covers(cip, hearing->question))
-        note(hearing, "%s is not in force at this time", cip->name);
+    if (!covers(cip, evaluation->question))
+        note(evaluation, "%s is not in force at this time", cip->name);
     else if (term == NULL)
-        note(hearing, "%s has no term about it, and its default is %s", cip->name,
+        note(evaluation, "%s has no term about it, and its default is %s", cip->name,
              cip->allows_by_default ? "allow" : "deny");
     else if (above != NULL && above->allows != term->allows)
-        note(hearing, "%s (%s:%ld) %s it, but is overruled by its superior %s", term->name,
-             term->place.file, term->place.line, term->allows ? "allows" : "denies", above->name);
+        note(evaluation, "%s (%s:%ld) %s it, but is overruled by its superior %s", term->name,
+             term->location.file, term->location.line, term->allows ? "allows" : "denies",
+             above->name);
     else
-        note(hearing, "%s (%s:%ld) %s it", term->name, term->place.file, term->place.line,
+        note(evaluation, "%s (%s:%ld) %s it", term->name, term->location.file, term->location.line,
              term->allows ? "allows" : "denies");
 }
 
-static OrcaVerdict by_default(const Hearing *hearing)
+static OrcaCipDecision by_default(const Evaluation *evaluation)
 {
     const char *term = NULL;
 
-    AGREEMENTS_EACH (Cip, cip, hearing->agreements->cips) {
-        if (!covers(cip, hearing->question))
+    AGREEMENTS_EACH (Cip, cip, evaluation->agreements->cips) {
+        if (!covers(cip, evaluation->question))
             continue;
-        if (cip->allows_by_default && !is_withdrawn(hearing->question, cip, cip->default_name)) {
-            note(hearing, "no term speaks, so the default of %s allows it", cip->name);
-            return plain_verdict(TRUE, cip->default_name);
+        if (cip->allows_by_default && !is_withdrawn(evaluation->question, cip, cip->default_name)) {
+            note(evaluation, "no term speaks, so the default of %s allows it", cip->name);
+            return plain_decision(TRUE, cip->default_name);
         }
         term = term != NULL ? term : cip->default_name;
     }
     if (term != NULL)
-        note(hearing, "no term speaks, and what is not allowed is forbidden");
+        note(evaluation, "no term speaks, and what is not allowed is forbidden");
     else
-        note(hearing, "no CIP in force has %s as a grantor and %s as a grantee",
-             agreements_site_name(hearing->agreements, hearing->question->owner),
-             agreements_site_name(hearing->agreements, hearing->question->asker));
-    return plain_verdict(FALSE, term != NULL ? term : "no agreement");
+        note(evaluation, "no CIP in force has %s as a grantor and %s as a grantee",
+             agreements_site_name(evaluation->agreements, evaluation->question->owner),
+             agreements_site_name(evaluation->agreements, evaluation->question->asker));
+    return plain_decision(FALSE, term != NULL ? term : "no agreement");
 }
 
-static OrcaVerdict by_terms(const Hearing *hearing)
+static OrcaCipDecision by_terms(const Evaluation *evaluation)
 {
-    OrcaVerdict verdict = agreements_no_limits();
+    OrcaCipDecision decision = agreements_no_limits();
     const Term *deny = NULL;
     const Term *pricing = NULL;
     uint32_t pricing_depth = UINT32_MAX;
 
-    AGREEMENTS_EACH (Cip, cip, hearing->agreements->cips) {
-        const Term *term = speech(hearing->agreements, cip, hearing->question);
+    AGREEMENTS_EACH (Cip, cip, evaluation->agreements->cips) {
+        const Term *term = matching_term(evaluation->agreements, cip, evaluation->question);
         const Term *above =
-            term != NULL ? speech_above(hearing->agreements, cip, hearing->question) : NULL;
+            term != NULL ? superior_term(evaluation->agreements, cip, evaluation->question) : NULL;
 
-        note_speech(hearing, cip, term, above);
+        note_term(evaluation, cip, term, above);
         if (term == NULL)
             continue;
         if (above == NULL && !term->allows && deny == NULL)
             deny = term;
-        if (above == NULL && term->allows && verdict.term == NULL)
-            verdict.term = term->name;
+        if (above == NULL && term->allows && decision.term == NULL)
+            decision.term = term->name;
         if (term->allows)
-            bind_by(hearing, cip, term, &verdict);
+            bind_by(evaluation, cip, term, &decision);
         if (term->priced && cip->depth < pricing_depth) {
             pricing = term;
             pricing_depth = cip->depth;
         }
     }
 
-    if (deny != NULL && verdict.term != NULL)
-        note(hearing, "neither is under the other, so the deny wins");
+    if (deny != NULL && decision.term != NULL)
+        note(evaluation, "neither is under the other, so the deny wins");
     if (deny != NULL)
-        return plain_verdict(FALSE, deny->name);
-    if (verdict.term == NULL)
-        return by_default(hearing);
-    verdict.allowed = TRUE;
+        return plain_decision(FALSE, deny->name);
+    if (decision.term == NULL)
+        return by_default(evaluation);
+    decision.allowed = TRUE;
     if (pricing != NULL) {
-        verdict.currency = pricing->grant.currency;
-        verdict.price_per_gb = pricing->grant.price_per_gb;
-        verdict.price_per_core_h = pricing->grant.price_per_core_h;
-        verdict.price_per_host_h = pricing->grant.price_per_host_h;
+        decision.currency = pricing->grant.currency;
+        decision.price_per_gb = pricing->grant.price_per_gb;
+        decision.price_per_core_h = pricing->grant.price_per_core_h;
+        decision.price_per_host_h = pricing->grant.price_per_host_h;
     }
-    return verdict;
+    return decision;
 }
 
 /* A withdrawal takes a grant away, but not the limits that came with it. */
-static OrcaVerdict by_agreement(const Hearing *hearing)
+static OrcaCipDecision by_agreement(const Evaluation *evaluation)
 {
-    const OrcaQuestion *question = hearing->question;
+    const OrcaQuestion *question = evaluation->question;
 
     if (question->owner == question->asker) {
-        note(hearing, "a site needs no agreement with itself");
-        return plain_verdict(TRUE, "own site");
+        note(evaluation, "a site needs no agreement with itself");
+        return plain_decision(TRUE, "own site");
     }
 
-    OrcaVerdict verdict = by_terms(hearing);
-    if (verdict.allowed && question->withdrawn != NULL && question->withdrawn[0] != NULL) {
+    OrcaCipDecision decision = by_terms(evaluation);
+    if (decision.allowed && question->withdrawn != NULL && question->withdrawn[0] != NULL) {
         OrcaQuestion whole = *question;
 
         whole.withdrawn = NULL;
 
-        OrcaVerdict before = by_terms(&(Hearing){hearing->agreements, &whole, NULL});
-        tighten(&verdict, &before);
+        OrcaCipDecision before = by_terms(&(Evaluation){evaluation->agreements, &whole, NULL});
+        tighten(&decision, &before);
     }
-    return verdict;
+    return decision;
 }
 
-static void note_label(const Hearing *hearing, const char *before, uint32_t site, OrcaLabel label)
+static void note_label(const Evaluation *evaluation, const char *before, uint32_t site,
+                       OrcaLabel label)
 {
-    if (hearing->reasons == NULL)
+    if (evaluation->reasons == NULL)
         return;
 
-    g_autofree char *text = orca_label_format(hearing->agreements, site, label);
-    note(hearing, "%s %s at %s", before, text, agreements_site_name(hearing->agreements, site));
+    g_autofree char *text = orca_label_format(evaluation->agreements, site, label);
+    note(evaluation, "%s %s at %s", before, text,
+         agreements_site_name(evaluation->agreements, site));
 }
 
-static gboolean labels_permit(const Hearing *hearing, OrcaLabel label)
+static gboolean labels_permit(const Evaluation *evaluation, OrcaLabel label)
 {
-    const OrcaQuestion *question = hearing->question;
-    const char *asker = agreements_site_name(hearing->agreements, question->asker);
+    const OrcaQuestion *question = evaluation->question;
+    const char *asker = agreements_site_name(evaluation->agreements, question->asker);
     OrcaLabel clearance;
 
-    note_label(hearing, "it is labelled", question->owner, label);
-    if (!orca_label_translate(hearing->agreements, question->owner, label, question->asker,
+    note_label(evaluation, "it is labelled", question->owner, label);
+    if (!orca_label_translate(evaluation->agreements, question->owner, label, question->asker,
                               &label)) {
-        note(hearing, "no mapping gives that label a meaning at %s", asker);
+        note(evaluation, "no mapping gives that label a meaning at %s", asker);
         return FALSE;
     }
     if (question->owner != question->asker)
-        note_label(hearing, "which is", question->asker, label);
+        note_label(evaluation, "which is", question->asker, label);
     if (!question->for_user)
         return TRUE;
-    if (!orca_agreements_clearance(hearing->agreements, question->asker, question->user,
+    if (!orca_agreements_clearance(evaluation->agreements, question->asker, question->user,
                                    &clearance)) {
-        note(hearing, "%s has no user '%s'", asker, question->user);
+        note(evaluation, "%s has no user '%s'", asker, question->user);
         return FALSE;
     }
 
     gboolean cleared = orca_label_may_read(clearance, label);
-    note_label(hearing, cleared ? "the user is cleared for" : "the user is cleared only for",
+    note_label(evaluation, cleared ? "the user is cleared for" : "the user is cleared only for",
                question->asker, clearance);
     return cleared;
 }
 
-static OrcaVerdict by_agreement_and_labels(const Hearing *hearing)
+static OrcaCipDecision by_agreement_and_labels(const Evaluation *evaluation)
 {
-    OrcaVerdict verdict = by_agreement(hearing);
+    OrcaCipDecision decision = by_agreement(evaluation);
 
-    if (verdict.allowed && !labels_permit(hearing, hearing->question->origin->label))
-        return plain_verdict(FALSE, "labels");
-    return verdict;
+    if (decision.allowed && !labels_permit(evaluation, evaluation->question->origin->label))
+        return plain_decision(FALSE, "labels");
+    return decision;
 }
 
 /* Sanitizing never takes a right away, so the best case has been through every sanitizer. */
-static OrcaVerdict once_sanitized(const Hearing *hearing, OrcaVerdict refusal)
+static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecision refusal)
 {
-    OrcaOrigin origin = *hearing->question->origin;
-    OrcaQuestion question = *hearing->question;
-    Hearing again = {hearing->agreements, &question, hearing->reasons};
-    g_autoptr(GPtrArray) tools = g_ptr_array_new();
-    g_autoptr(GPtrArray) ways = g_ptr_array_new();
+    OrcaOrigin origin = *evaluation->question->origin;
+    OrcaQuestion question = *evaluation->question;
+    Evaluation again = {evaluation->agreements, &question, evaluation->reasons};
+    g_autoptr(GPtrArray) processors = g_ptr_array_new();
+    g_autoptr(GPtrArray) methods = g_ptr_array_new();
     gboolean changes = FALSE;
 
-    agreements_add_tools_for(hearing->agreements, &origin, tools);
-    for (Words way = origin.sanitized; way != NULL && *way != NULL; way++)
-        g_ptr_array_add(ways, (char *)*way);
-    for (guint i = 0; i < tools->len; i++) {
-        const Tool *tool = tools->pdata[i];
+    agreements_add_processors_for(evaluation->agreements, &origin, processors);
+    for (Words method = origin.sanitized; method != NULL && *method != NULL; method++)
+        g_ptr_array_add(methods, (char *)*method);
+    for (guint i = 0; i < processors->len; i++) {
+        const Processor *processor = processors->pdata[i];
 
-        if (tool->sanitizes != NULL)
-            g_ptr_array_add(ways, (char *)tool->sanitizes);
-        if (tool->sanitizes != NULL || tool->relabels) {
-            note(hearing, "its owner could put it through %s, and then:", tool->name);
+        if (processor->sanitizes != NULL)
+            g_ptr_array_add(methods, (char *)processor->sanitizes);
+        if (processor->sanitizes != NULL || processor->relabels) {
+            note(evaluation, "its owner could put it through %s, and then:", processor->name);
             changes = TRUE;
         }
     }
     if (!changes)
         return refusal;
-    g_ptr_array_add(ways, NULL);
-    origin.sanitized = (Words)ways->pdata;
+    g_ptr_array_add(methods, NULL);
+    origin.sanitized = (Words)methods->pdata;
     question.origin = &origin;
 
-    OrcaVerdict verdict = by_agreement(&again);
-    if (!verdict.allowed || labels_permit(&again, origin.label))
-        return verdict;
-    for (guint i = 0; i < tools->len; i++) {
-        const Tool *tool = tools->pdata[i];
+    OrcaCipDecision decision = by_agreement(&again);
+    if (!decision.allowed || labels_permit(&again, origin.label))
+        return decision;
+    for (guint i = 0; i < processors->len; i++) {
+        const Processor *processor = processors->pdata[i];
 
-        if (tool->relabels && labels_permit(&again, tool->label))
-            return verdict;
+        if (processor->relabels && labels_permit(&again, processor->label))
+            return decision;
     }
-    return plain_verdict(FALSE, "labels");
+    return plain_decision(FALSE, "labels");
 }
 
-OrcaVerdict orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
-                                    GPtrArray *reasons)
+OrcaCipDecision orca_agreements_explain(const OrcaAgreements *agreements,
+                                        const OrcaQuestion *question, GPtrArray *reasons)
 {
-    Hearing hearing = {agreements, question, reasons};
+    Evaluation evaluation = {agreements, question, reasons};
     const OrcaOrigin *origin = question->origin;
 
-    /* Questions are put together from letters, which may say anything. */
+    /* Questions are put together from messages, which may say anything. */
     if (question->owner >= agreements->sites->len || question->asker >= agreements->sites->len ||
         (uint32_t)question->ask > ORCA_ASK_STORE || (uint32_t)question->model >= ORCA_MODEL_COUNT)
-        return plain_verdict(FALSE, "no agreement");
+        return plain_decision(FALSE, "no agreement");
     if (question->ask > ORCA_ASK_READ)
-        return by_agreement(&hearing);
+        return by_agreement(&evaluation);
 
     ORCA_CHECK(origin != NULL);
     if (origin->site != question->owner || (uint32_t)origin->class > ORCA_CLASS_GLOBAL)
-        return plain_verdict(FALSE, "no agreement");
+        return plain_decision(FALSE, "no agreement");
 
-    OrcaVerdict verdict = by_agreement_and_labels(&hearing);
-    if (!verdict.allowed && question->ask == ORCA_ASK_DISCOVER)
-        return once_sanitized(&hearing, verdict);
-    return verdict;
+    OrcaCipDecision decision = by_agreement_and_labels(&evaluation);
+    if (!decision.allowed && question->ask == ORCA_ASK_DISCOVER)
+        return once_sanitized(&evaluation, decision);
+    return decision;
 }
 
-OrcaVerdict orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question)
+OrcaCipDecision orca_agreements_decide(const OrcaAgreements *agreements,
+                                       const OrcaQuestion *question)
 {
     return orca_agreements_explain(agreements, question, NULL);
 }

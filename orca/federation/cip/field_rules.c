@@ -132,7 +132,7 @@ static void derive_fields(const NameRule *rule, const OrcaSchema *input, OrcaSch
 
 OrcaNode *agreements_translator(const NameRule *rule, const char *fields)
 {
-    OrcaNode *node = orca_node_new("operator", rule->place.file, rule->place.line);
+    OrcaNode *node = orca_node_new("operator", rule->location.file, rule->location.line);
     g_autoptr(GString) rules = g_string_new(NULL);
     OrcaSchema input = {0};
     OrcaSchema output = {0};

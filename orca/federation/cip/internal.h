@@ -21,7 +21,7 @@ typedef const uint64_t *SiteSet;
 typedef struct {
     const char *file;
     long line;
-} Place;
+} Location;
 
 typedef struct {
     Words secrecy; /* low to high; none of the three is NULL */
@@ -42,14 +42,14 @@ typedef struct {
     const char *sanitizes;
     gboolean relabels;
     OrcaLabel label;
-} Tool;
+} Processor;
 
 typedef struct {
-    OrcaMember member;
+    OrcaSiteInfo info;
     const Lattice *lattice; /* sites with equal lattices have the same pointer */
     GArray *users;          /* of User */
     GArray *origins;        /* of OrcaOrigin */
-    GArray *tools;          /* of Tool */
+    GArray *processors;     /* of Processor */
 } Site;
 
 typedef struct {
@@ -70,7 +70,7 @@ typedef struct {
 
 typedef struct {
     const char *name; /* "cip/term" */
-    Place place;
+    Location location;
     gboolean allows;
     Period period; /* within its CIP's */
     uint32_t asks; /* these four have a bit for each value */
@@ -81,15 +81,15 @@ typedef struct {
     Words sources;
     Words users;
     Words operators;
-    Words ways; /* of sanitizing: an allow needs all of them, and a deny yields to all of them */
+    Words methods; /* of sanitizing: an allow needs all of them, and a deny yields to all of them */
     gboolean priced;
-    OrcaVerdict grant; /* its limits and prices */
+    OrcaCipDecision grant; /* its limits and prices */
 } Term;
 
 typedef struct Cip {
     const char *name;
     const char *default_name; /* "cip/default" */
-    Place place;
+    Location location;
     Words grantor_names;
     SiteSet grantors;
     SiteSet grantees;
@@ -116,7 +116,7 @@ typedef struct {
     SiteSet to_sites;
     const char *from;
     const char *to;
-    Place place;
+    Location location;
     uint32_t field_count;
     const FieldRule *fields;
 } NameRule;
@@ -180,7 +180,7 @@ static inline Site *agreements_site(const OrcaAgreements *agreements, uint32_t s
 
 static inline const char *agreements_site_name(const OrcaAgreements *agreements, uint32_t site)
 {
-    return agreements_site(agreements, site)->member.name;
+    return agreements_site(agreements, site)->info.name;
 }
 
 /* ---- parties.c ---- */
@@ -213,8 +213,8 @@ gboolean agreements_read_inventory(OrcaAgreements *agreements, uint32_t site, co
                                    GError **error);
 
 /* Adds each Tool of its owner that `origin`, or something derived from it, could feed. */
-void agreements_add_tools_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
-                              GPtrArray *tools);
+void agreements_add_processors_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
+                                   GPtrArray *processors);
 
 /* ---- mappings.c, field_rules.c ---- */
 
@@ -230,7 +230,7 @@ OrcaNode *agreements_translator(const NameRule *rule, const char *fields);
 gboolean agreements_read_cips(OrcaAgreements *agreements, const OrcaNode *scenario, GError **error);
 
 /* Neither allows nor limits, and is free. */
-OrcaVerdict agreements_no_limits(void);
+OrcaCipDecision agreements_no_limits(void);
 
 static inline gboolean period_has(Period period, int64_t now_ns)
 {
@@ -255,5 +255,5 @@ const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip
 /* ---- idle_names.c ---- */
 
 /* Of text: "cause; fix" for each name in the term that stands for nothing. */
-GPtrArray *agreements_find_idle_names(const OrcaAgreements *agreements, const Cip *cip,
-                                      const Term *term);
+GPtrArray *agreements_find_unknown_names(const OrcaAgreements *agreements, const Cip *cip,
+                                         const Term *term);

@@ -129,7 +129,7 @@ gboolean orca_label_read(const OrcaAgreements *agreements, uint32_t site, const 
     return TRUE;
 }
 
-/* Labels come in letters too, where they may be anything. */
+/* Labels come in messages too, where they may be anything. */
 static gboolean fits(const Lattice *lattice, OrcaLabel label)
 {
     guint categories = g_strv_length((char **)lattice->categories);

@@ -17,7 +17,7 @@ static gboolean read_name_rule(OrcaAgreements *agreements, const OrcaNode *node,
         return FALSE;
     rule.from = agreements_text(agreements, node, "from");
     rule.to = agreements_text(agreements, node, "to");
-    rule.place = (Place){node->file, node->line};
+    rule.location = (Location){node->file, node->line};
     if (!agreements_read_field_rules(agreements, node, &rule, error))
         return FALSE;
     g_array_append_val(agreements->name_rules, rule);
@@ -116,13 +116,13 @@ typedef struct {
     gboolean crossed;
     const NameRule *rule; /* that led here; NULL if none was needed */
     uint32_t previous;
-} Stop;
+} Conversion;
 
 typedef struct {
     const OrcaAgreements *agreements;
     uint32_t from;
     uint32_t to;
-    GArray *stops; /* of Stop, in order of the number of rules that lead to them */
+    GArray *conversions; /* of Conversion, in order of the number of rules that lead to them */
 } Route;
 
 static gboolean needs_rule_to_cross(const Route *route, const char *type)
@@ -135,34 +135,34 @@ static gboolean needs_rule_to_cross(const Route *route, const char *type)
     return FALSE;
 }
 
-static void reach(Route *route, Stop stop)
+static void reach(Route *route, Conversion conversion)
 {
-    AGREEMENTS_EACH (Stop, known, route->stops) {
-        if (known->crossed == stop.crossed && strcmp(known->type, stop.type) == 0)
+    AGREEMENTS_EACH (Conversion, known, route->conversions) {
+        if (known->crossed == conversion.crossed && strcmp(known->type, conversion.type) == 0)
             return;
     }
-    g_array_append_val(route->stops, stop);
-    if (!stop.crossed && !needs_rule_to_cross(route, stop.type))
-        reach(route, (Stop){stop.type, TRUE, NULL, route->stops->len - 1});
+    g_array_append_val(route->conversions, conversion);
+    if (!conversion.crossed && !needs_rule_to_cross(route, conversion.type))
+        reach(route, (Conversion){conversion.type, TRUE, NULL, route->conversions->len - 1});
 }
 
-static void go_on_from(Route *route, uint32_t index)
+static void expand(Route *route, uint32_t index)
 {
-    Stop stop = g_array_index(route->stops, Stop, index);
-    uint32_t here = stop.crossed ? route->to : route->from;
+    Conversion conversion = g_array_index(route->conversions, Conversion, index);
+    uint32_t here = conversion.crossed ? route->to : route->from;
 
     AGREEMENTS_EACH (NameRule, rule, route->agreements->name_rules) {
-        if (rule->kind != ORCA_NAME_TYPE || strcmp(rule->from, stop.type) != 0)
+        if (rule->kind != ORCA_NAME_TYPE || strcmp(rule->from, conversion.type) != 0)
             continue;
 
         gboolean between = covers(rule, route->from, route->to);
         gboolean within = covers(rule, here, here);
 
         /* A rule that holds within the near site leaves the crossing to reach(). */
-        if (between && !stop.crossed && (!within || keeps_name(rule)))
-            reach(route, (Stop){rule->to, TRUE, rule, index});
+        if (between && !conversion.crossed && (!within || keeps_name(rule)))
+            reach(route, (Conversion){rule->to, TRUE, rule, index});
         if ((within && !keeps_name(rule)) || (between && changes_version(rule)))
-            reach(route, (Stop){rule->to, stop.crossed, rule, index});
+            reach(route, (Conversion){rule->to, conversion.crossed, rule, index});
     }
 }
 
@@ -170,14 +170,14 @@ static void go_on_from(Route *route, uint32_t index)
 static const char *add_steps(const Route *route, uint32_t index, const char *fields,
                              GPtrArray *steps)
 {
-    const Stop *stop = &g_array_index(route->stops, Stop, index);
+    const Conversion *conversion = &g_array_index(route->conversions, Conversion, index);
 
-    if (stop->previous != ORCA_NO_INDEX)
-        fields = add_steps(route, stop->previous, fields, steps);
-    if (stop->rule == NULL || stop->rule->field_count == 0)
+    if (conversion->previous != ORCA_NO_INDEX)
+        fields = add_steps(route, conversion->previous, fields, steps);
+    if (conversion->rule == NULL || conversion->rule->field_count == 0)
         return fields;
 
-    OrcaNode *step = agreements_translator(stop->rule, fields);
+    OrcaNode *step = agreements_translator(conversion->rule, fields);
     g_ptr_array_add(steps, step);
     return orca_node_get(step, "fields");
 }
@@ -189,20 +189,20 @@ gboolean orca_agreements_converts(const OrcaAgreements *agreements, uint32_t fro
     if (agreements->name_rules->len == 0)
         return strcmp(type, wanted) == 0;
 
-    g_autoptr(GArray) stops = g_array_new(FALSE, FALSE, sizeof(Stop));
-    Route route = {agreements, from, to, stops};
+    g_autoptr(GArray) conversions = g_array_new(FALSE, FALSE, sizeof(Conversion));
+    Route route = {agreements, from, to, conversions};
 
-    reach(&route, (Stop){type, from == to, NULL, ORCA_NO_INDEX});
-    for (uint32_t i = 0; i < stops->len; i++) {
-        const Stop *stop = &g_array_index(stops, Stop, i);
+    reach(&route, (Conversion){type, from == to, NULL, ORCA_NO_INDEX});
+    for (uint32_t i = 0; i < conversions->len; i++) {
+        const Conversion *conversion = &g_array_index(conversions, Conversion, i);
 
-        if (stop->crossed && strcmp(stop->type, wanted) == 0) {
+        if (conversion->crossed && strcmp(conversion->type, wanted) == 0) {
             /* A stream without fields is only a load, and has nothing to change. */
             if (steps != NULL && fields != NULL && *fields != '\0')
                 add_steps(&route, i, fields, steps);
             return TRUE;
         }
-        go_on_from(&route, i);
+        expand(&route, i);
     }
     return FALSE;
 }

@@ -53,7 +53,7 @@ static gboolean matches_origin(const Term *term, const OrcaOrigin *origin)
     return (term->classes >> origin->class & 1) != 0 &&
            (term->stored >> (origin->stored ? 1 : 0) & 1) != 0 &&
            any_fits(term->types, origin->type) && any_fits(term->sources, origin->name) &&
-           (term->ways == NULL || has_all(origin->sanitized, term->ways) == term->allows);
+           (term->methods == NULL || has_all(origin->sanitized, term->methods) == term->allows);
 }
 
 static gboolean matches_operator(const Term *term, const char *name)
@@ -77,7 +77,7 @@ gboolean agreements_term_matches(const OrcaAgreements *agreements, const Term *t
     return ask == ORCA_ASK_STORE || matches_operator(term, question->operator_name);
 }
 
-static gboolean patterns_meet(const char *a, const char *b)
+static gboolean patterns_overlap(const char *a, const char *b)
 {
     size_t a_head = strcspn(a, "*?");
     size_t b_head = strcspn(b, "*?");
@@ -93,20 +93,20 @@ static gboolean patterns_meet(const char *a, const char *b)
            (strchr(a, '@') == NULL && agreements_name_fits(b_stem, a));
 }
 
-static gboolean lists_meet(Words a, Words b)
+static gboolean lists_overlap(Words a, Words b)
 {
     if (a == NULL || b == NULL)
         return TRUE;
     for (; *a != NULL; a++) {
         for (Words other = b; *other != NULL; other++) {
-            if (patterns_meet(*a, *other))
+            if (patterns_overlap(*a, *other))
                 return TRUE;
         }
     }
     return FALSE;
 }
 
-static gboolean parties_meet(const OrcaAgreements *agreements, const Cip *a, const Cip *b)
+static gboolean parties_overlap(const OrcaAgreements *agreements, const Cip *a, const Cip *b)
 {
     uint32_t owners = agreements_count_common(agreements, a->grantors, b->grantors);
     uint32_t askers =
@@ -123,16 +123,16 @@ static gboolean parties_meet(const OrcaAgreements *agreements, const Cip *a, con
     return FALSE;
 }
 
-static gboolean readings_meet(const Term *a, const Term *b)
+static gboolean reads_overlap(const Term *a, const Term *b)
 {
     const Term *allow = a->allows ? a : b;
     const Term *deny = a->allows ? b : a;
 
-    if (a->allows != b->allows && deny->ways != NULL && has_all(allow->ways, deny->ways))
+    if (a->allows != b->allows && deny->methods != NULL && has_all(allow->methods, deny->methods))
         return FALSE;
     return (a->classes & b->classes) != 0 && (a->stored & b->stored) != 0 &&
-           lists_meet(a->types, b->types) && lists_meet(a->sources, b->sources) &&
-           lists_meet(a->users, b->users);
+           lists_overlap(a->types, b->types) && lists_overlap(a->sources, b->sources) &&
+           lists_overlap(a->users, b->users);
 }
 
 gboolean agreements_terms_overlap(const OrcaAgreements *agreements, const Cip *cip_a, const Term *a,
@@ -144,11 +144,11 @@ gboolean agreements_terms_overlap(const OrcaAgreements *agreements, const Cip *c
         return FALSE;
     if ((a->models & b->models) == 0)
         asks &= ~ASK_BIT(ORCA_ASK_RUN);
-    if (!lists_meet(a->operators, b->operators))
+    if (!lists_overlap(a->operators, b->operators))
         asks &= ASK_BIT(ORCA_ASK_READ) | ASK_BIT(ORCA_ASK_STORE);
-    if (!readings_meet(a, b))
+    if (!reads_overlap(a, b))
         asks &= ~ASK_BIT(ORCA_ASK_READ);
-    return asks != 0 && parties_meet(agreements, cip_a, cip_b);
+    return asks != 0 && parties_overlap(agreements, cip_a, cip_b);
 }
 
 gboolean agreements_is_under(const Cip *cip, const Cip *superior)

@@ -27,10 +27,10 @@ static gboolean read_origin(OrcaAgreements *agreements, uint32_t site, const Orc
     return TRUE;
 }
 
-static gboolean read_tool(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
-                          GError **error)
+static gboolean read_processor(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                               GError **error)
 {
-    Tool tool = {
+    Processor processor = {
         .name = agreements_text(agreements, node, "name"),
         .gives = agreements_text(agreements, node, "gives"),
         .sanitizes = agreements_text(agreements, node, "sanitizes"),
@@ -38,10 +38,10 @@ static gboolean read_tool(OrcaAgreements *agreements, uint32_t site, const OrcaN
     };
 
     if (!orca_require(node, "name", error) ||
-        !agreements_read_words(agreements, node, "takes", &tool.takes, error) ||
-        !orca_label_read(agreements, site, node, &tool.label, error))
+        !agreements_read_words(agreements, node, "takes", &processor.takes, error) ||
+        !orca_label_read(agreements, site, node, &processor.label, error))
         return FALSE;
-    g_array_append_val(agreements_site(agreements, site)->tools, tool);
+    g_array_append_val(agreements_site(agreements, site)->processors, processor);
     return TRUE;
 }
 
@@ -56,7 +56,7 @@ gboolean agreements_read_inventory(OrcaAgreements *agreements, uint32_t site, co
         if (orca_node_is(child, "source") || orca_node_is(child, "data"))
             good = read_origin(agreements, site, child, error);
         else if (orca_node_is(child, "processor"))
-            good = read_tool(agreements, site, child, error);
+            good = read_processor(agreements, site, child, error);
     }
     return good;
 }
@@ -69,33 +69,35 @@ const OrcaOrigin *orca_agreements_origin(const OrcaAgreements *agreements, uint3
     return index < origins->len ? &g_array_index(origins, OrcaOrigin, index) : NULL;
 }
 
-void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *way,
+void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *method,
                              OrcaLabel *label)
 {
-    AGREEMENTS_EACH (Tool, tool, agreements_site(agreements, site)->tools) {
-        if (g_strcmp0(tool->sanitizes, way) == 0) {
-            *label = tool->relabels ? tool->label : *label;
+    AGREEMENTS_EACH (Processor, processor, agreements_site(agreements, site)->processors) {
+        if (g_strcmp0(processor->sanitizes, method) == 0) {
+            *label = processor->relabels ? processor->label : *label;
             return;
         }
     }
 }
 
-static void add_takers(const OrcaAgreements *agreements, uint32_t site, const char *type,
-                       GPtrArray *tools)
+static void add_consumers(const OrcaAgreements *agreements, uint32_t site, const char *type,
+                          GPtrArray *processors)
 {
-    AGREEMENTS_EACH (Tool, tool, agreements_site(agreements, site)->tools) {
-        for (Words taken = tool->takes; type != NULL && taken != NULL && *taken != NULL; taken++) {
-            if (!g_ptr_array_find(tools, tool, NULL) &&
+    AGREEMENTS_EACH (Processor, processor, agreements_site(agreements, site)->processors) {
+        for (Words taken = processor->takes; type != NULL && taken != NULL && *taken != NULL;
+             taken++) {
+            if (!g_ptr_array_find(processors, processor, NULL) &&
                 orca_agreements_converts(agreements, site, type, site, *taken, NULL, NULL))
-                g_ptr_array_add(tools, tool);
+                g_ptr_array_add(processors, processor);
         }
     }
 }
 
-void agreements_add_tools_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
-                              GPtrArray *tools)
+void agreements_add_processors_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
+                                   GPtrArray *processors)
 {
-    add_takers(agreements, origin->site, origin->type, tools);
-    for (guint i = 0; i < tools->len; i++)
-        add_takers(agreements, origin->site, ((const Tool *)tools->pdata[i])->gives, tools);
+    add_consumers(agreements, origin->site, origin->type, processors);
+    for (guint i = 0; i < processors->len; i++)
+        add_consumers(agreements, origin->site, ((const Processor *)processors->pdata[i])->gives,
+                      processors);
 }

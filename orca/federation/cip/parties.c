@@ -36,10 +36,10 @@ uint32_t orca_agreements_site_count(const OrcaAgreements *agreements)
     return agreements->sites->len;
 }
 
-const OrcaMember *orca_agreements_site(const OrcaAgreements *agreements, uint32_t site)
+const OrcaSiteInfo *orca_agreements_site(const OrcaAgreements *agreements, uint32_t site)
 {
     ORCA_CHECK(site < agreements->sites->len);
-    return &agreements_site(agreements, site)->member;
+    return &agreements_site(agreements, site)->info;
 }
 
 uint32_t orca_agreements_find_site(const OrcaAgreements *agreements, const char *name)
@@ -80,6 +80,16 @@ gboolean orca_agreements_is_member(const OrcaAgreements *agreements, uint32_t or
            site_set_has(organization_at(agreements, organization)->members, site);
 }
 
+uint32_t orca_agreements_scheduler(const OrcaAgreements *agreements, uint32_t site)
+{
+    AGREEMENTS_EACH (Organization, organization, agreements->organizations) {
+        if (organization->roles.scheduler != ORCA_NO_INDEX &&
+            site_set_has(organization->members, site))
+            return organization->roles.scheduler;
+    }
+    return ORCA_NO_INDEX;
+}
+
 static gboolean refuse_name(const OrcaAgreements *agreements, const OrcaNode *node,
                             const char *attribute, const char *name, gboolean organizations,
                             GError **error)
@@ -87,7 +97,7 @@ static gboolean refuse_name(const OrcaAgreements *agreements, const OrcaNode *no
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     AGREEMENTS_EACH (Site, site, agreements->sites)
-        g_ptr_array_add(names, (char *)site->member.name);
+        g_ptr_array_add(names, (char *)site->info.name);
     for (uint32_t i = 0; organizations && i < agreements->organizations->len; i++)
         g_ptr_array_add(names, (char *)organization_at(agreements, i)->roles.name);
     g_ptr_array_add(names, NULL);
@@ -158,16 +168,16 @@ static gboolean require_new_name(const OrcaAgreements *agreements, const OrcaNod
 
 static gboolean read_site(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
-    Site site = {.member = {.parent = ORCA_NO_INDEX, .reliability = 1}};
+    Site site = {.info = {.parent = ORCA_NO_INDEX, .reliability = 1}};
 
     if (!require_new_name(agreements, node, error) ||
-        !agreements_read_share(node, "reliability", &site.member.reliability, error))
+        !agreements_read_share(node, "reliability", &site.info.reliability, error))
         return FALSE;
-    site.member.name = agreements_text(agreements, node, "name");
+    site.info.name = agreements_text(agreements, node, "name");
     site.users = g_array_new(FALSE, TRUE, sizeof(User));
     site.origins = g_array_new(FALSE, TRUE, sizeof(OrcaOrigin));
-    site.tools = g_array_new(FALSE, TRUE, sizeof(Tool));
-    g_hash_table_insert(agreements->site_numbers, (char *)site.member.name,
+    site.processors = g_array_new(FALSE, TRUE, sizeof(Processor));
+    g_hash_table_insert(agreements->site_numbers, (char *)site.info.name,
                         GUINT_TO_POINTER(agreements->sites->len));
     g_array_append_val(agreements->sites, site);
     return TRUE;
@@ -182,14 +192,14 @@ static gboolean read_parent(OrcaAgreements *agreements, uint32_t site, const Orc
     if (!read_site_name(agreements, node, "parent", &parent, error))
         return FALSE;
     for (uint32_t up = parent; up != ORCA_NO_INDEX;
-         up = agreements_site(agreements, up)->member.parent) {
+         up = agreements_site(agreements, up)->info.parent) {
         if (up == site)
             return orca_node_blame(node, "parent", error,
                                    "site '%s' would be its own ancestor; leave the root without "
                                    "a parent",
                                    agreements_site_name(agreements, site));
     }
-    agreements_site(agreements, site)->member.parent = parent;
+    agreements_site(agreements, site)->info.parent = parent;
     return TRUE;
 }
 
@@ -274,7 +284,7 @@ static gboolean read_ends(OrcaAgreements *agreements, const OrcaNode *node, Link
 static gboolean read_link(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
     LinkRule rule = {.link = {-1, -1, -1}};
-    guint place = agreements->links->len;
+    guint location = agreements->links->len;
 
     if (!read_ends(agreements, node, &rule, error) ||
         !orca_read_duration(node, "latency", &rule.link.latency_ns, error) ||
@@ -286,10 +296,10 @@ static gboolean read_link(OrcaAgreements *agreements, const OrcaNode *node, GErr
         return orca_node_blame(node, "bandwidth", error,
                                "bandwidth: a link must carry something; leave it out for no limit, "
                                "or cut the link with a <partition>");
-    while (rule.ends[0] == NULL && place > 0 &&
-           g_array_index(agreements->links, LinkRule, place - 1).ends[0] != NULL)
-        place--;
-    g_array_insert_val(agreements->links, place, rule);
+    while (rule.ends[0] == NULL && location > 0 &&
+           g_array_index(agreements->links, LinkRule, location - 1).ends[0] != NULL)
+        location--;
+    g_array_insert_val(agreements->links, location, rule);
     return TRUE;
 }
 

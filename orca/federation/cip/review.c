@@ -25,8 +25,8 @@ static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, con
         .kind = kind,
         .term = review->term->name,
         .other = other != NULL ? other->name : NULL,
-        .file = review->term->place.file,
-        .line = review->term->place.line,
+        .file = review->term->location.file,
+        .line = review->term->location.line,
     };
 
     va_start(arguments, format);
@@ -81,18 +81,18 @@ static gboolean counts_for(Review *review, const OrcaQuestion *question)
 static gboolean counts_when_sanitized(Review *review, OrcaQuestion question, OrcaOrigin origin,
                                       const char *omitted)
 {
-    g_autoptr(GPtrArray) ways = g_ptr_array_new();
+    g_autoptr(GPtrArray) methods = g_ptr_array_new();
 
     AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
         AGREEMENTS_EACH (Term, term, cip->terms) {
-            for (Words way = term->ways; way != NULL && *way != NULL; way++) {
-                if ((!term->allows || term == review->term) && g_strcmp0(*way, omitted) != 0)
-                    g_ptr_array_add(ways, (char *)*way);
+            for (Words method = term->methods; method != NULL && *method != NULL; method++) {
+                if ((!term->allows || term == review->term) && g_strcmp0(*method, omitted) != 0)
+                    g_ptr_array_add(methods, (char *)*method);
             }
         }
     }
-    g_ptr_array_add(ways, NULL);
-    origin.sanitized = (Words)ways->pdata;
+    g_ptr_array_add(methods, NULL);
+    origin.sanitized = (Words)methods->pdata;
     question.origin = &origin;
     return counts_for(review, &question);
 }
@@ -102,11 +102,12 @@ static gboolean counts_in_some_form(Review *review, OrcaQuestion question, OrcaO
     const Term *term = review->term;
 
     question.origin = &origin;
-    origin.sanitized = term->allows ? term->ways : NULL;
+    origin.sanitized = term->allows ? term->methods : NULL;
     if (counts_for(review, &question))
         return TRUE;
-    for (Words way = term->ways; !term->allows && way != NULL && *way != NULL; way++) {
-        if (counts_when_sanitized(review, question, origin, *way))
+    for (Words method = term->methods; !term->allows && method != NULL && *method != NULL;
+         method++) {
+        if (counts_when_sanitized(review, question, origin, *method))
             return TRUE;
     }
     return counts_when_sanitized(review, question, origin, NULL);
@@ -233,10 +234,10 @@ static void review_term(Review *review)
     if (report_if_dead(review))
         return;
 
-    g_autoptr(GPtrArray) idle =
-        agreements_find_idle_names(review->agreements, review->cip, review->term);
-    for (guint i = 0; i < idle->len; i++)
-        report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)idle->pdata[i]);
+    g_autoptr(GPtrArray) unknown =
+        agreements_find_unknown_names(review->agreements, review->cip, review->term);
+    for (guint i = 0; i < unknown->len; i++)
+        report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)unknown->pdata[i]);
 
     AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
         AGREEMENTS_EACH (Term, other, cip->terms) {
@@ -249,7 +250,7 @@ static void review_term(Review *review)
 /* A budget is one number, so prices in two kinds of money would be added as if they were one. */
 static void review_currency(Review *review, const Term **first)
 {
-    const OrcaVerdict *grant = &review->term->grant;
+    const OrcaCipDecision *grant = &review->term->grant;
 
     if (grant->price_per_gb + grant->price_per_core_h + grant->price_per_host_h == 0 ||
         strcmp(grant->currency, "barter") == 0)

@@ -115,7 +115,7 @@ static gboolean read_subject(OrcaAgreements *agreements, const OrcaNode *node, T
            agreements_read_words(agreements, node, "users", &term->users, error) &&
            agreements_read_words(agreements, node, "operators", &term->operators, error) &&
            agreements_read_words(agreements, node, term->allows ? "sanitized" : "unless-sanitized",
-                                 &term->ways, error);
+                                 &term->methods, error);
 }
 
 static gboolean read_amount(const OrcaNode *node, const char *name, double *amount, GError **error)
@@ -128,7 +128,7 @@ static gboolean read_grant(OrcaAgreements *agreements, const OrcaNode *node, Ter
 {
     static const char *const pricing[] = {"currency", "price-per-gb", "price-per-core-hour",
                                           "price-per-host-hour"};
-    OrcaVerdict *grant = &term->grant;
+    OrcaCipDecision *grant = &term->grant;
 
     *grant = agreements_no_limits();
     for (guint i = 0; i < G_N_ELEMENTS(pricing); i++)
@@ -175,7 +175,7 @@ static gboolean check_quota(const OrcaAgreements *agreements, const Cip *cip, co
                 return orca_node_blame(node, "quota", error,
                                        "%s (line %ld) puts a quota on some of the same sources "
                                        "for the same sites; keep one, or narrow them",
-                                       rival->name, rival->place.line);
+                                       rival->name, rival->location.line);
         }
     }
     return TRUE;
@@ -204,7 +204,7 @@ static gboolean name_term(OrcaAgreements *agreements, const Cip *cip, const Orca
 static gboolean read_term(OrcaAgreements *agreements, Cip *cip, const OrcaNode *node,
                           GError **error)
 {
-    Term term = {.place = {node->file, node->line}, .allows = orca_node_is(node, "allow")};
+    Term term = {.location = {node->file, node->line}, .allows = orca_node_is(node, "allow")};
 
     if (!term.allows && !orca_node_is(node, "deny"))
         return orca_node_error(node, error, "<cip> has no element <%s>; use <allow> or <deny>",
@@ -236,7 +236,7 @@ static const Cip *find_cip(const OrcaAgreements *agreements, const char *name)
 static gboolean read_cip(OrcaAgreements *agreements, const OrcaNode *node, GError **error)
 {
     Cip read = {.name = agreements_text(agreements, node, "name"),
-                .place = {node->file, node->line}};
+                .location = {node->file, node->line}};
 
     if (!orca_require_name(node, "name", error) || !orca_require(node, "grantor", error) ||
         !orca_require(node, "grantee", error) ||

@@ -7,9 +7,9 @@ typedef struct {
     GPtrArray *sources;
     GPtrArray *types;
     GPtrArray *operators;
-    GPtrArray *ways;
+    GPtrArray *methods;
     GPtrArray *users;
-} Stock;
+} KnownNames;
 
 static void add_name(GPtrArray *names, const char *name)
 {
@@ -17,31 +17,31 @@ static void add_name(GPtrArray *names, const char *name)
         g_ptr_array_add(names, (char *)name);
 }
 
-static void add_grantor(const Site *site, Stock *stock)
+static void add_grantor(const Site *site, KnownNames *known)
 {
     AGREEMENTS_EACH (OrcaOrigin, origin, site->origins) {
-        add_name(stock->sources, origin->name);
-        add_name(stock->types, origin->type);
+        add_name(known->sources, origin->name);
+        add_name(known->types, origin->type);
     }
-    AGREEMENTS_EACH (Tool, tool, site->tools) {
-        add_name(stock->operators, tool->name);
-        add_name(stock->ways, tool->sanitizes);
+    AGREEMENTS_EACH (Processor, processor, site->processors) {
+        add_name(known->operators, processor->name);
+        add_name(known->methods, processor->sanitizes);
     }
 }
 
 static void add_grantee(const OrcaAgreements *agreements, const Cip *cip, uint32_t site,
-                        Stock *stock)
+                        KnownNames *known)
 {
     AGREEMENTS_EACH (User, user, agreements_site(agreements, site)->users) {
         for (uint32_t owner = 0; owner < agreements->sites->len; owner++) {
             if (site_set_has(cip->grantors, owner))
-                add_name(stock->users, orca_agreements_translate(agreements, ORCA_NAME_USER, site,
+                add_name(known->users, orca_agreements_translate(agreements, ORCA_NAME_USER, site,
                                                                  user->name, owner));
         }
     }
 }
 
-static void find_idle(Words patterns, GPtrArray *names, const char *lack, GPtrArray *idle)
+static void find_unknown(Words patterns, GPtrArray *names, const char *lack, GPtrArray *unknown)
 {
     g_ptr_array_add(names, NULL);
     for (; patterns != NULL && *patterns != NULL; patterns++) {
@@ -53,38 +53,38 @@ static void find_idle(Words patterns, GPtrArray *names, const char *lack, GPtrAr
             continue;
 
         g_autofree char *fix = suggest_fix(*patterns, (Words)names->pdata);
-        g_ptr_array_add(idle, g_strdup_printf("%s '%s'; %s", lack, *patterns, fix));
+        g_ptr_array_add(unknown, g_strdup_printf("%s '%s'; %s", lack, *patterns, fix));
     }
 }
 
-GPtrArray *agreements_find_idle_names(const OrcaAgreements *agreements, const Cip *cip,
-                                      const Term *term)
+GPtrArray *agreements_find_unknown_names(const OrcaAgreements *agreements, const Cip *cip,
+                                         const Term *term)
 {
     g_autoptr(GPtrArray) sources = g_ptr_array_new();
     g_autoptr(GPtrArray) types = g_ptr_array_new();
     g_autoptr(GPtrArray) operators = g_ptr_array_new();
-    g_autoptr(GPtrArray) ways = g_ptr_array_new();
+    g_autoptr(GPtrArray) methods = g_ptr_array_new();
     g_autoptr(GPtrArray) users = g_ptr_array_new();
-    Stock stock = {sources, types, operators, ways, users};
-    GPtrArray *idle = g_ptr_array_new_with_free_func(g_free);
+    KnownNames known = {sources, types, operators, methods, users};
+    GPtrArray *unknown = g_ptr_array_new_with_free_func(g_free);
 
     for (uint32_t site = 0; site < agreements->sites->len; site++) {
         if (site_set_has(cip->grantors, site))
-            add_grantor(agreements_site(agreements, site), &stock);
+            add_grantor(agreements_site(agreements, site), &known);
         if (site_set_has(cip->grantees, site) && term->users != NULL)
-            add_grantee(agreements, cip, site, &stock);
+            add_grantee(agreements, cip, site, &known);
     }
-    find_idle(term->users, users, "no grantee has a user", idle);
+    find_unknown(term->users, users, "no grantee has a user", unknown);
 
     /* A site's copy of the charter need not say what the other sites hold. */
     if (sources->len + operators->len == 0)
-        return idle;
-    find_idle(term->sources, sources, "no grantor has a source", idle);
-    find_idle(term->types, types, "no grantor has a source of type", idle);
-    find_idle(term->ways, ways, "no grantor has a processor that sanitizes as", idle);
+        return unknown;
+    find_unknown(term->sources, sources, "no grantor has a source", unknown);
+    find_unknown(term->types, types, "no grantor has a source of type", unknown);
+    find_unknown(term->methods, methods, "no grantor has a processor that sanitizes as", unknown);
 
     /* Jobs that are offloaded or backed up name kinds of operator, not processors. */
     if ((term->asks & (ASK_BIT(ORCA_ASK_OFFLOAD) | ASK_BIT(ORCA_ASK_BACKUP))) == 0)
-        find_idle(term->operators, operators, "no grantor has a processor", idle);
-    return idle;
+        find_unknown(term->operators, operators, "no grantor has a processor", unknown);
+    return unknown;
 }

@@ -1,7 +1,7 @@
 /* Puts questions to this site's own copy of the CIPs, logs the answers, and follows changes. */
 #include "orca/federation/component/component.h"
 
-OrcaVerdict terms_consult(const OrcaFederation *federation, OrcaQuestion question)
+OrcaCipDecision access_check(const OrcaFederation *federation, OrcaQuestion question)
 {
     question.owner = federation->site;
     question.now_ns = federation->now_ns;
@@ -9,8 +9,8 @@ OrcaVerdict terms_consult(const OrcaFederation *federation, OrcaQuestion questio
     return orca_agreements_decide(federation->agreements, &question);
 }
 
-void terms_log(OrcaFederation *federation, const char *requester, const char *request,
-               const char *subject, gboolean allowed, const char *term)
+void access_log(OrcaFederation *federation, const char *requester, const char *request,
+                const char *subject, gboolean allowed, const char *term)
 {
     g_autofree char *asked = g_strjoin("\n", requester, request, subject, NULL);
     g_autofree char *answer = g_strconcat(allowed ? "+" : "-", term, NULL);
@@ -25,19 +25,20 @@ void terms_log(OrcaFederation *federation, const char *requester, const char *re
                                    .outcome = allowed ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_REFUSED});
 }
 
-OrcaVerdict terms_decide(OrcaFederation *federation, OrcaQuestion question, const char *subject)
+OrcaCipDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion question,
+                                     const char *subject)
 {
-    OrcaVerdict verdict = terms_consult(federation, question);
+    OrcaCipDecision decision = access_check(federation, question);
 
-    if (question.asker != federation->site || !verdict.allowed)
-        terms_log(federation, site_name(federation, question.asker), orca_ask_names[question.ask],
-                  subject, verdict.allowed, verdict.term);
-    return verdict;
+    if (question.asker != federation->site || !decision.allowed)
+        access_log(federation, site_name(federation, question.asker), orca_ask_names[question.ask],
+                   subject, decision.allowed, decision.term);
+    return decision;
 }
 
-void terms_follow_clock(OrcaFederation *federation)
+void access_follow_clock(OrcaFederation *federation)
 {
-    if (!is_due(federation, federation->terms_change_ns))
+    if (!timer_expired(federation, federation->terms_change_ns))
         return;
 
     int64_t next_ns = orca_agreements_next_change_ns(federation->agreements, federation->now_ns);
@@ -51,10 +52,10 @@ void terms_follow_clock(OrcaFederation *federation)
     }
     federation->terms_version++;
     federation->terms_change_ns = next_ns;
-    is_due(federation, next_ns);
+    timer_expired(federation, next_ns);
 }
 
-void terms_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
+void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
 {
     if (!orca_agreements_grants_by(federation->agreements, federation->site, request->name)) {
         federation_answer(
@@ -73,7 +74,7 @@ void terms_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRe
 }
 
 /* One that reads or writes this site's files or sockets is for others only if it is listed. */
-gboolean terms_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind)
+gboolean access_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind)
 {
     const char *const *kinds = (const char *const *)federation->inventory->kinds;
 

@@ -85,15 +85,16 @@ void federation_figure(OrcaFederation *federation, const char *name, double valu
     federation_record(federation, (OrcaRecord){ORCA_RECORD_FIGURE, .name = name, .value = value});
 }
 
-void federation_place(OrcaFederation *federation, const char *job, uint32_t owner, gboolean present)
+void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
+                                gboolean present)
 {
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_PRESENCE, .name = present ? "present" : "absent",
                                    .subject = job, .peer = site_name(federation, owner)});
 }
 
-void federation_tell(OrcaFederation *federation, const char *what, const char *subject,
-                     uint32_t peer, const char *format, ...)
+void federation_notify(OrcaFederation *federation, const char *what, const char *subject,
+                       uint32_t peer, const char *format, ...)
 {
     va_list arguments;
 

@@ -2,125 +2,119 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/discovery/discovery.h"
 
-gboolean offers_is_available(const OrcaFederation *federation, const OrcaSource *source)
-{
-    return source->from_ns <= federation->now_ns && federation->now_ns < source->until_ns &&
-           (!source->listing.origin.stored || vault_holds(federation, source));
-}
-
-static void put_label(OrcaNode *offer, OrcaLabel label)
+static void put_label(OrcaNode *advert, OrcaLabel label)
 {
     g_autofree char *categories = g_strdup_printf("%" PRIx64, label.categories);
 
     if (label.secrecy != 0)
-        letter_put_number(offer, "secrecy", label.secrecy);
+        message_put_number(advert, "secrecy", label.secrecy);
     if (label.integrity != 0)
-        letter_put_number(offer, "integrity", label.integrity);
+        message_put_number(advert, "integrity", label.integrity);
     if (label.categories != 0)
-        orca_node_set(offer, "categories", categories);
+        orca_node_set(advert, "categories", categories);
 }
 
-static OrcaLabel read_label(const OrcaNode *offer)
+static OrcaLabel read_label(const OrcaNode *advert)
 {
-    return (OrcaLabel){letter_count(offer, "secrecy"), letter_count(offer, "integrity"),
-                       g_ascii_strtoull(letter_text(offer, "categories"), NULL, 16)};
+    return (OrcaLabel){message_count(advert, "secrecy"), message_count(advert, "integrity"),
+                       g_ascii_strtoull(message_text(advert, "categories"), NULL, 16)};
 }
 
-static OrcaNode *write_listing(const OrcaListing *listing)
+static OrcaNode *write_source(const OrcaSourceRecord *record)
 {
-    const OrcaOrigin *origin = &listing->origin;
-    OrcaNode *offer = letter_new(origin->stored ? "data" : "source", "name", origin->name, "type",
-                                 origin->type, "class", orca_class_names[origin->class], NULL);
+    const OrcaOrigin *origin = &record->origin;
+    OrcaNode *advert = message_new(origin->stored ? "data" : "source", "name", origin->name, "type",
+                                   origin->type, "class", orca_class_names[origin->class], NULL);
 
-    letter_put_words(offer, "tags", listing->tags);
-    letter_put_number(offer, "quality", listing->quality);
-    letter_put_number(offer, "rate", listing->rate_per_s);
-    letter_put_number(offer, "size", listing->tuple_bytes);
-    put_label(offer, origin->label);
-    return offer;
+    message_put_words(advert, "tags", record->tags);
+    message_put_number(advert, "quality", record->quality);
+    message_put_number(advert, "rate", record->rate_per_s);
+    message_put_number(advert, "size", record->tuple_bytes);
+    put_label(advert, origin->label);
+    return advert;
 }
 
 static OrcaNode *write_processor(const OrcaProcessor *processor)
 {
-    OrcaNode *offer =
-        letter_new("processor", "name", processor->name, "type", processor->gives, "sanitizes",
-                   processor->sanitizes, "relabels", processor->relabels ? "yes" : NULL, NULL);
+    OrcaNode *advert =
+        message_new("processor", "name", processor->name, "type", processor->gives, "sanitizes",
+                    processor->sanitizes, "relabels", processor->relabels ? "yes" : NULL, NULL);
 
-    letter_put_words(offer, "takes", processor->takes);
-    letter_put_words(offer, "tags", processor->tags);
-    letter_put_number(offer, "quality", processor->quality);
-    letter_put_number(offer, "selectivity", processor->selectivity);
-    letter_put_number(offer, "cost", processor->cost_s);
-    put_label(offer, processor->label);
-    return offer;
+    message_put_words(advert, "takes", processor->takes);
+    message_put_words(advert, "tags", processor->tags);
+    message_put_number(advert, "quality", processor->quality);
+    message_put_number(advert, "selectivity", processor->selectivity);
+    message_put_number(advert, "cost", processor->cost_s);
+    put_label(advert, processor->label);
+    return advert;
 }
 
-static const char *const *read_list(const OrcaNode *offer, const char *name, GPtrArray *lists)
+static const char *const *read_list(const OrcaNode *advert, const char *name, GPtrArray *lists)
 {
-    char **words = letter_words(offer, name);
+    char **words = message_words(advert, name);
 
     g_ptr_array_add(lists, words);
     return (const char *const *)words;
 }
 
-OrcaListing offer_read_listing(const OrcaNode *offer, uint32_t site, GPtrArray *lists)
+OrcaSourceRecord advert_read_source(const OrcaNode *advert, uint32_t site, GPtrArray *lists)
 {
-    return (OrcaListing){
-        .origin = {site, letter_text(offer, "name"), offer_type(offer),
-                   .stored = orca_node_is(offer, "data"),
-                   .class = letter_choice(offer, "class", orca_class_names, ORCA_CLASS_PRIVATE),
-                   .label = read_label(offer)},
-        .tags = read_list(offer, "tags", lists),
-        .quality = fmin(letter_amount(offer, "quality"), 1),
-        .rate_per_s = letter_amount(offer, "rate"),
-        .tuple_bytes = letter_amount(offer, "size"),
+    return (OrcaSourceRecord){
+        .origin = {site, message_text(advert, "name"), advert_type(advert),
+                   .stored = orca_node_is(advert, "data"),
+                   .class = message_choice(advert, "class", orca_class_names, ORCA_CLASS_PRIVATE),
+                   .label = read_label(advert)},
+        .tags = read_list(advert, "tags", lists),
+        .quality = fmin(message_amount(advert, "quality"), 1),
+        .rate_per_s = message_amount(advert, "rate"),
+        .tuple_bytes = message_amount(advert, "size"),
     };
 }
 
-OrcaProcessor offer_read_processor(const OrcaNode *offer, GPtrArray *lists)
+OrcaProcessor advert_read_processor(const OrcaNode *advert, GPtrArray *lists)
 {
     return (OrcaProcessor){
-        .name = letter_text(offer, "name"),
-        .takes = read_list(offer, "takes", lists),
-        .gives = offer_type(offer),
-        .tags = read_list(offer, "tags", lists),
-        .quality = fmin(letter_amount(offer, "quality"), 1),
-        .selectivity = letter_amount(offer, "selectivity"),
-        .cost_s = letter_amount(offer, "cost"),
-        .sanitizes = orca_node_get(offer, "sanitizes"),
-        .relabels = orca_node_get(offer, "relabels") != NULL,
-        .label = read_label(offer),
+        .name = message_text(advert, "name"),
+        .takes = read_list(advert, "takes", lists),
+        .gives = advert_type(advert),
+        .tags = read_list(advert, "tags", lists),
+        .quality = fmin(message_amount(advert, "quality"), 1),
+        .selectivity = message_amount(advert, "selectivity"),
+        .cost_s = message_amount(advert, "cost"),
+        .sanitizes = orca_node_get(advert, "sanitizes"),
+        .relabels = orca_node_get(advert, "relabels") != NULL,
+        .label = read_label(advert),
     };
 }
 
-const char *offer_type(const OrcaNode *offer)
+const char *advert_type(const OrcaNode *advert)
 {
-    return letter_text(offer, "type");
+    return message_text(advert, "type");
 }
 
-gboolean offer_matches(const OrcaNode *offer, const OrcaNode *query)
+gboolean advert_matches(const OrcaNode *advert, const OrcaNode *query)
 {
-    g_auto(GStrv) types = letter_words(query, "types");
-    double rate_per_s = letter_amount(offer, "rate");
+    g_auto(GStrv) types = message_words(query, "types");
+    double rate_per_s = message_amount(advert, "rate");
 
-    if (!g_strv_contains((const char *const *)types, offer_type(offer)) ||
-        letter_amount(offer, "quality") < letter_amount(query, "quality"))
+    if (!g_strv_contains((const char *const *)types, advert_type(advert)) ||
+        message_amount(advert, "quality") < message_amount(query, "quality"))
         return FALSE;
-    return orca_node_is(offer, "processor") || (rate_per_s >= letter_amount(query, "min-rate") &&
-                                                (orca_node_get(query, "max-rate") == NULL ||
-                                                 rate_per_s <= letter_amount(query, "max-rate")));
+    return orca_node_is(advert, "processor") || (rate_per_s >= message_amount(query, "min-rate") &&
+                                                 (orca_node_get(query, "max-rate") == NULL ||
+                                                  rate_per_s <= message_amount(query, "max-rate")));
 }
 
 static gboolean may_see_source(OrcaFederation *federation, const OrcaSource *source,
                                uint32_t reader, gboolean logs)
 {
-    const OrcaOrigin *origin = &source->listing.origin;
+    const OrcaOrigin *origin = &source->record.origin;
     OrcaQuestion question = {ORCA_ASK_DISCOVER, .asker = reader, .origin = origin};
 
-    return (logs ? terms_decide(federation, question, origin->name)
-                 : terms_consult(federation, question))
+    return (logs ? access_check_and_log(federation, question, origin->name)
+                 : access_check(federation, question))
         .allowed;
 }
 
@@ -131,8 +125,8 @@ static gboolean may_see_processor(OrcaFederation *federation, const OrcaProcesso
     const GArray *sources = federation->inventory->sources;
 
     for (OrcaModel model = ORCA_MODEL_LEND; model < ORCA_MODEL_COUNT; model++) {
-        if (terms_consult(federation, (OrcaQuestion){ORCA_ASK_RUN, .asker = reader, .model = model,
-                                                     .operator_name = processor->name})
+        if (access_check(federation, (OrcaQuestion){ORCA_ASK_RUN, .asker = reader, .model = model,
+                                                    .operator_name = processor->name})
                 .allowed)
             return TRUE;
     }
@@ -143,12 +137,12 @@ static gboolean may_see_processor(OrcaFederation *federation, const OrcaProcesso
     return FALSE;
 }
 
-guint offers_list(OrcaFederation *federation, const OrcaNode *query, const GArray *readers,
-                  gboolean logs, OrcaNode *into)
+guint adverts_list(OrcaFederation *federation, const OrcaNode *query, const GArray *readers,
+                   gboolean logs, OrcaNode *into)
 {
     const OrcaInventory *inventory = federation->inventory;
     guint source_count = inventory->sources->len;
-    guint withheld = 0;
+    guint hidden = 0;
 
     for (guint i = 0; i < source_count + inventory->processors->len; i++) {
         const OrcaSource *source =
@@ -157,12 +151,12 @@ guint offers_list(OrcaFederation *federation, const OrcaNode *query, const GArra
             source != NULL
                 ? NULL
                 : &g_array_index(inventory->processors, OrcaInstalled, i - source_count).processor;
-        g_autoptr(OrcaNode) offer =
-            source != NULL ? write_listing(&source->listing) : write_processor(processor);
+        g_autoptr(OrcaNode) advert =
+            source != NULL ? write_source(&source->record) : write_processor(processor);
         gboolean seen = TRUE;
 
-        if ((source != NULL && !offers_is_available(federation, source)) ||
-            (query != NULL && !offer_matches(offer, query)))
+        if ((source != NULL && !source_is_available(federation, source)) ||
+            (query != NULL && !advert_matches(advert, query)))
             continue;
         for (guint r = 0; seen && r < readers->len; r++) {
             uint32_t reader = g_array_index(readers, uint32_t, r);
@@ -171,9 +165,9 @@ guint offers_list(OrcaFederation *federation, const OrcaNode *query, const GArra
                                   : may_see_processor(federation, processor, reader);
         }
         if (seen)
-            orca_node_append(into, g_steal_pointer(&offer));
+            orca_node_append(into, g_steal_pointer(&advert));
         else
-            withheld++;
+            hidden++;
     }
-    return withheld;
+    return hidden;
 }

@@ -1,11 +1,11 @@
 /* Answers other sites' queries, and keeps those that stand as triggers. */
-#include "orca/federation/component/component.h"
+#include "orca/federation/discovery/discovery.h"
 
 typedef struct {
     uint32_t asker;
     uint32_t via;
     OrcaNode *query;
-    OrcaNode *offers; /* as last sent */
+    OrcaNode *adverts; /* as last sent */
     int64_t until_ns;
 } Trigger;
 
@@ -19,74 +19,75 @@ static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uin
                           uint32_t via)
 {
     g_autoptr(GArray) readers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    OrcaNode *offers = letter_new("answer", NULL);
+    OrcaNode *adverts = message_new("answer", NULL);
 
     g_array_append_val(readers, asker);
     if (via != asker)
         g_array_append_val(readers, via);
-    offers_list(federation, query, readers, TRUE, offers);
-    return offers;
+    adverts_list(federation, query, readers, TRUE, adverts);
+    return adverts;
 }
 
 /* Its load is told only to a site that is offered something. */
 static void send_answer(OrcaFederation *federation, uint32_t asker, const OrcaNode *query,
-                        const OrcaNode *offers, gboolean pushed)
+                        const OrcaNode *adverts, gboolean pushed)
 {
-    OrcaNode *answer = orca_node_copy(offers);
+    OrcaNode *answer = orca_node_copy(adverts);
 
-    if (offers->children->len > 0 || asker == federation->site) {
-        OrcaCapacity capacity = roster_capacity(federation, letter_priority(query));
+    if (adverts->children->len > 0 || asker == federation->site) {
+        OrcaCapacity capacity = local_jobs_capacity(federation, message_priority(query));
 
-        letter_put_number(answer, "cores", capacity.free_cores);
-        letter_put_number(answer, "hosts", capacity.free_hosts);
-        letter_put_number(answer, "host-cores", capacity.cores_per_host);
+        message_put_number(answer, "cores", capacity.free_cores);
+        message_put_number(answer, "hosts", capacity.free_hosts);
+        message_put_number(answer, "host-cores", capacity.cores_per_host);
     }
     if (pushed)
         orca_node_append(answer, orca_node_copy(query));
     else
-        orca_node_set(answer, "number", letter_text(query, "number"));
+        orca_node_set(answer, "number", message_text(query, "number"));
     if (orca_node_get(query, "refer") != NULL)
-        branch_refer(federation, asker, query, answer);
-    post_send_delegated(federation, asker, answer);
+        hierarchy_refer(federation, asker, query, answer);
+    messaging_send_delegated(federation, asker, answer);
 }
 
-static void set_trigger(OrcaFederation *federation, const Letter *letter, const OrcaNode *offers)
+static void set_trigger(OrcaFederation *federation, const Envelope *message,
+                        const OrcaNode *adverts)
 {
     GPtrArray *triggers = federation->directory->triggers;
     Trigger *trigger = g_new(Trigger, 1);
-    double life_ns = MIN(letter_amount(letter->node, "stands"), (double)NEVER_NS / 2);
+    double life_ns = MIN(message_amount(message->node, "stands"), (double)NEVER_NS / 2);
 
-    *trigger = (Trigger){letter->from, letter->via, orca_node_copy(letter->node),
-                         orca_node_copy(offers), federation->now_ns + (int64_t)life_ns};
+    *trigger = (Trigger){message->from, message->via, orca_node_copy(message->node),
+                         orca_node_copy(adverts), federation->now_ns + (int64_t)life_ns};
     orca_node_set(trigger->query, "number", NULL);
     for (guint i = triggers->len; i-- > 0;) {
         const Trigger *earlier = triggers->pdata[i];
 
-        if (earlier->asker == trigger->asker && letter_equal(earlier->query, trigger->query))
+        if (earlier->asker == trigger->asker && message_equal(earlier->query, trigger->query))
             g_ptr_array_remove_index(triggers, i);
     }
     g_ptr_array_add(triggers, trigger);
 }
 
-static void hear_query(OrcaFederation *federation, const Letter *letter)
+static void on_query(OrcaFederation *federation, const Envelope *message)
 {
-    uint32_t representative = post_representative(federation, federation->site, letter->from);
+    uint32_t representative = messaging_representative(federation, federation->site, message->from);
 
     if (federation->down[SERVICE_SOURCES])
         return;
-    if (representative != federation->site && representative != letter->via) {
-        terms_log(federation, site_name(federation, letter->from), "discover", "", FALSE,
-                  "delegation");
+    if (representative != federation->site && representative != message->via) {
+        access_log(federation, site_name(federation, message->from), "discover", "", FALSE,
+                   "delegation");
         return;
     }
 
-    g_autoptr(OrcaNode) offers = list_for(federation, letter->node, letter->from, letter->via);
-    send_answer(federation, letter->from, letter->node, offers, FALSE);
-    if (orca_node_get(letter->node, "stands") != NULL)
-        set_trigger(federation, letter, offers);
+    g_autoptr(OrcaNode) adverts = list_for(federation, message->node, message->from, message->via);
+    send_answer(federation, message->from, message->node, adverts, FALSE);
+    if (orca_node_get(message->node, "stands") != NULL)
+        set_trigger(federation, message, adverts);
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
     Directory *directory = federation->directory;
 
@@ -101,11 +102,11 @@ static void work(OrcaFederation *federation)
             continue;
         }
 
-        OrcaNode *offers = list_for(federation, trigger->query, trigger->asker, trigger->via);
-        if (!letter_equal(offers, trigger->offers))
-            send_answer(federation, trigger->asker, trigger->query, offers, TRUE);
-        orca_node_free(trigger->offers);
-        trigger->offers = offers;
+        OrcaNode *adverts = list_for(federation, trigger->query, trigger->asker, trigger->via);
+        if (!message_equal(adverts, trigger->adverts))
+            send_answer(federation, trigger->asker, trigger->query, adverts, TRUE);
+        orca_node_free(trigger->adverts);
+        trigger->adverts = adverts;
     }
 }
 
@@ -114,7 +115,7 @@ static void free_trigger(void *data)
     Trigger *trigger = data;
 
     orca_node_free(trigger->query);
-    orca_node_free(trigger->offers);
+    orca_node_free(trigger->adverts);
     g_free(trigger);
 }
 
@@ -130,6 +131,6 @@ static void close_directory(OrcaFederation *federation)
     g_free(federation->directory);
 }
 
-static const LetterReader readers[] = {{"query", hear_query}, {0}};
+static const MessageHandler handlers[] = {{"query", on_query}, {0}};
 
-const FederationPart directory_part = {open_directory, close_directory, work, NULL, readers};
+const Component directory_component = {open_directory, close_directory, reconcile, NULL, handlers};

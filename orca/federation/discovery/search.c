@@ -4,7 +4,7 @@
  * inquiry goes on in rounds until no new type turns up. */
 #include <math.h>
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/discovery/discovery.h"
 
 enum {
     TRIGGER_REFRESHES = 10, /* how long a trigger stands */
@@ -27,14 +27,6 @@ typedef struct {
     gboolean over;
     gboolean gaps; /* some site did not answer */
 } Round;
-
-struct Search {
-    GPtrArray *rounds;   /* under way */
-    GHashTable *covered; /* a type, with the query's bounds, to the last Round that sought it */
-    GPtrArray *acquaintances;
-    GHashTable *silent; /* sites that did not answer, to until when they are passed over */
-    uint32_t round_count;
-};
 
 static void clear_round(void *data)
 {
@@ -59,7 +51,7 @@ static void *key_of(uint32_t site)
 static void ask(OrcaFederation *federation, Round *round, uint32_t site);
 
 /* Every site knows the shape of the tree, so it can go round one that is lost. */
-static void go_round(OrcaFederation *federation, Round *round, uint32_t lost)
+static void bypass(OrcaFederation *federation, Round *round, uint32_t lost)
 {
     round->gaps = TRUE;
     for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
@@ -75,14 +67,15 @@ static void ask(OrcaFederation *federation, Round *round, uint32_t site)
     if (site == ORCA_NO_INDEX || !g_hash_table_add(round->asked, key_of(site)))
         return;
     if (silent_ns != NULL && *silent_ns > federation->now_ns) {
-        go_round(federation, round, site);
+        bypass(federation, round, site);
         return;
     }
 
-    Asked asked = {site, federation->now_ns + post_patience_ns(federation, site)};
+    Asked asked = {site, federation->now_ns + messaging_timeout_ns(federation, site)};
     g_array_append_val(round->awaited, asked);
-    post_send_delegated(federation, site,
-                        letter_put_number(orca_node_copy(round->query), "number", round->number));
+    messaging_send_delegated(
+        federation, site,
+        message_put_number(orca_node_copy(round->query), "number", round->number));
 }
 
 static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
@@ -101,7 +94,7 @@ static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
     if (by_tree)
         orca_node_set(query, "refer", "yes");
     if (inventory->discovery == ORCA_DISCOVERY_PUSH)
-        letter_put_number(query, "stands", (double)inventory->refresh_ns * TRIGGER_REFRESHES);
+        message_put_number(query, "stands", (double)inventory->refresh_ns * TRIGGER_REFRESHES);
 
     for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
         if (!by_tree || site == federation->site ||
@@ -111,64 +104,64 @@ static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
     return round;
 }
 
-static void forget_matches(Acquaintance *known, const OrcaNode *query)
+static void forget_matches(KnownSite *known, const OrcaNode *query)
 {
-    for (guint i = known->offers->children->len; i-- > 0;) {
-        if (offer_matches(known->offers->children->pdata[i], query))
-            g_ptr_array_remove_index(known->offers->children, i);
+    for (guint i = known->adverts->children->len; i-- > 0;) {
+        if (advert_matches(known->adverts->children->pdata[i], query))
+            g_ptr_array_remove_index(known->adverts->children, i);
     }
 }
 
 /* In the order of the sites, so that a plan does not depend on who answered first. */
-static Acquaintance *acquaintance(Search *search, uint32_t site, gboolean makes)
+static KnownSite *find_known_site(Search *search, uint32_t site, gboolean creates)
 {
     guint at = 0;
 
-    for (; at < search->acquaintances->len; at++) {
-        Acquaintance *known = search->acquaintances->pdata[at];
+    for (; at < search->known_sites->len; at++) {
+        KnownSite *known = search->known_sites->pdata[at];
 
         if (known->site == site)
             return known;
         if (known->site > site)
             break;
     }
-    if (!makes)
+    if (!creates)
         return NULL;
 
-    Acquaintance *known = g_new(Acquaintance, 1);
-    *known = (Acquaintance){site, letter_new("offers", NULL),
-                            g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    g_ptr_array_insert(search->acquaintances, (int)at, known);
+    KnownSite *known = g_new(KnownSite, 1);
+    *known = (KnownSite){site, message_new("offers", NULL),
+                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    g_ptr_array_insert(search->known_sites, (int)at, known);
     return known;
 }
 
-static int compare_offers(const void *left, const void *right)
+static int compare_adverts(const void *left, const void *right)
 {
-    return strcmp(letter_text(*(OrcaNode *const *)left, "name"),
-                  letter_text(*(OrcaNode *const *)right, "name"));
+    return strcmp(message_text(*(OrcaNode *const *)left, "name"),
+                  message_text(*(OrcaNode *const *)right, "name"));
 }
 
-static void learn(OrcaFederation *federation, const Letter *answer, const OrcaNode *query)
+static void learn(OrcaFederation *federation, const Envelope *answer, const OrcaNode *query)
 {
     const OrcaNode *node = answer->node;
-    Acquaintance *known =
-        acquaintance(federation->search, answer->from, orca_node_get(node, "cores") != NULL);
+    KnownSite *known =
+        find_known_site(federation->search, answer->from, orca_node_get(node, "cores") != NULL);
 
     if (known == NULL)
         return;
 
-    OrcaCapacity capacity = {answer->from, .free_cores = letter_amount(node, "cores"),
-                             .free_hosts = letter_count(node, "hosts"),
-                             .cores_per_host = letter_amount(node, "host-cores")};
+    OrcaCapacity capacity = {answer->from, .free_cores = message_amount(node, "cores"),
+                             .free_hosts = message_count(node, "hosts"),
+                             .cores_per_host = message_amount(node, "host-cores")};
     if (orca_node_get(node, "cores") != NULL)
-        g_hash_table_replace(known->capacity, GINT_TO_POINTER(letter_priority(query)),
+        g_hash_table_replace(known->capacity, GINT_TO_POINTER(message_priority(query)),
                              g_memdup2(&capacity, sizeof capacity));
     forget_matches(known, query);
-    FOR_EACH_PART (offer, node) {
-        if (orca_node_get(offer, "name") != NULL && offer_matches(offer, query))
-            orca_node_append(known->offers, orca_node_copy(offer));
+    FOR_EACH_PART (advert, node) {
+        if (orca_node_get(advert, "name") != NULL && advert_matches(advert, query))
+            orca_node_append(known->adverts, orca_node_copy(advert));
     }
-    g_ptr_array_sort(known->offers->children, compare_offers);
+    g_ptr_array_sort(known->adverts->children, compare_adverts);
 }
 
 static gboolean stop_awaiting(Round *round, uint32_t site)
@@ -182,61 +175,59 @@ static gboolean stop_awaiting(Round *round, uint32_t site)
     return FALSE;
 }
 
-static void hear_answer(OrcaFederation *federation, const Letter *letter)
+static void on_answer(OrcaFederation *federation, const Envelope *message)
 {
     Search *search = federation->search;
-    const OrcaNode *trigger = orca_node_child(letter->node, "query", NULL);
+    const OrcaNode *trigger = orca_node_child(message->node, "query", NULL);
 
-    g_hash_table_remove(search->silent, key_of(letter->from));
-    if (trigger != NULL) {
-        learn(federation, letter, trigger);
-        pursuits_reconsider(federation);
-    }
+    g_hash_table_remove(search->silent, key_of(message->from));
+    if (trigger != NULL)
+        learn(federation, message, trigger);
     for (guint i = 0; i < search->rounds->len; i++) {
         Round *round = search->rounds->pdata[i];
 
-        if (round->number != letter_count(letter->node, "number") ||
-            !stop_awaiting(round, letter->from))
+        if (round->number != message_count(message->node, "number") ||
+            !stop_awaiting(round, message->from))
             continue;
-        g_hash_table_add(round->answered, key_of(letter->from));
-        learn(federation, letter, round->query);
-        FOR_EACH_PART (line, letter->node) {
+        g_hash_table_add(round->answered, key_of(message->from));
+        learn(federation, message, round->query);
+        FOR_EACH_PART (line, message->node) {
             if (orca_node_is(line, "refer"))
                 ask(federation, round, site_in(federation, line, "site"));
         }
     }
 }
 
-static void give_up_on_the_late(OrcaFederation *federation, Round *round)
+static void expire_queries(OrcaFederation *federation, Round *round)
 {
     for (guint i = 0; i < round->awaited->len;) {
         Asked asked = g_array_index(round->awaited, Asked, i);
         int64_t until_ns =
             federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
 
-        if (!is_due(federation, asked.until_ns)) {
+        if (!timer_expired(federation, asked.until_ns)) {
             i++;
             continue;
         }
         g_array_remove_index(round->awaited, i);
         g_hash_table_replace(federation->search->silent, key_of(asked.site),
                              g_memdup2(&until_ns, sizeof until_ns));
-        go_round(federation, round, asked.site);
+        bypass(federation, round, asked.site);
     }
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
     Search *search = federation->search;
 
     for (guint i = search->rounds->len; i-- > 0;) {
         Round *round = search->rounds->pdata[i];
 
-        give_up_on_the_late(federation, round);
+        expire_queries(federation, round);
         if (round->awaited->len > 0)
             continue;
-        for (guint at = 0; at < search->acquaintances->len; at++) {
-            Acquaintance *known = search->acquaintances->pdata[at];
+        for (guint at = 0; at < search->known_sites->len; at++) {
+            KnownSite *known = search->known_sites->pdata[at];
 
             if (!g_hash_table_contains(round->answered, key_of(known->site)))
                 forget_matches(known, round->query);
@@ -254,13 +245,13 @@ OrcaNode *search_query(const OrcaInquiry *inquiry, const GPtrArray *types)
     for (guint i = 0; i < types->len; i++)
         g_string_append_printf(list, i > 0 ? " %s" : "%s", (const char *)types->pdata[i]);
 
-    OrcaNode *query = letter_new("query", "types", list->str, NULL);
-    letter_put_number(query, "quality", inquiry->wish.quality);
-    letter_put_number(query, "priority", inquiry->wish.priority);
+    OrcaNode *query = message_new("query", "types", list->str, NULL);
+    message_put_number(query, "quality", inquiry->goal.quality);
+    message_put_number(query, "priority", inquiry->goal.priority);
     if (inquiry->min_rate_per_s > 0)
-        letter_put_number(query, "min-rate", inquiry->min_rate_per_s);
+        message_put_number(query, "min-rate", inquiry->min_rate_per_s);
     if (isfinite(inquiry->max_rate_per_s))
-        letter_put_number(query, "max-rate", inquiry->max_rate_per_s);
+        message_put_number(query, "max-rate", inquiry->max_rate_per_s);
     return query;
 }
 
@@ -279,16 +270,16 @@ static void add_type(const OrcaFederation *federation, uint32_t site, const char
 
 static void add_inputs_for(const OrcaFederation *federation, const char *type, GPtrArray *types)
 {
-    const GPtrArray *acquaintances = federation->search->acquaintances;
+    const GPtrArray *known_sites = federation->search->known_sites;
 
-    for (guint i = 0; i < acquaintances->len; i++) {
-        const Acquaintance *known = acquaintances->pdata[i];
+    for (guint i = 0; i < known_sites->len; i++) {
+        const KnownSite *known = known_sites->pdata[i];
 
-        FOR_EACH_PART (offer, known->offers) {
-            if (!g_str_equal(offer_type(offer), type))
+        FOR_EACH_PART (advert, known->adverts) {
+            if (!g_str_equal(advert_type(advert), type))
                 continue;
 
-            g_auto(GStrv) takes = letter_words(offer, "takes");
+            g_auto(GStrv) takes = message_words(advert, "takes");
             for (char **input = takes; *input != NULL; input++)
                 add_type(federation, known->site, *input, types);
         }
@@ -297,8 +288,8 @@ static void add_inputs_for(const OrcaFederation *federation, const char *type, G
 
 static char *coverage_key(const OrcaInquiry *inquiry, const char *type)
 {
-    return g_strdup_printf("%s %a %a %a %d", type, inquiry->wish.quality, inquiry->min_rate_per_s,
-                           inquiry->max_rate_per_s, inquiry->wish.priority);
+    return g_strdup_printf("%s %a %a %a %d", type, inquiry->goal.quality, inquiry->min_rate_per_s,
+                           inquiry->max_rate_per_s, inquiry->goal.priority);
 }
 
 static gboolean is_fresh(const OrcaFederation *federation, const Round *round, int64_t since_ns,
@@ -314,40 +305,35 @@ static gboolean is_fresh(const OrcaFederation *federation, const Round *round, i
 gboolean search_is_complete(OrcaFederation *federation, const OrcaInquiry *inquiry,
                             int64_t since_ns, gboolean afresh, GPtrArray *types)
 {
-    g_autoptr(GPtrArray) unsought = g_ptr_array_new();
+    g_autoptr(GPtrArray) missing = g_ptr_array_new();
     gboolean complete = TRUE;
 
-    add_type(federation, federation->site, inquiry->wish.type, types);
+    add_type(federation, federation->site, inquiry->goal.type, types);
     for (guint i = 0; i < types->len; i++) {
         g_autofree char *key = coverage_key(inquiry, types->pdata[i]);
         const Round *round = g_hash_table_lookup(federation->search->covered, key);
 
         if (round == NULL || !is_fresh(federation, round, since_ns, afresh))
-            g_ptr_array_add(unsought, types->pdata[i]);
+            g_ptr_array_add(missing, types->pdata[i]);
         else
             complete &= round->over;
         add_inputs_for(federation, types->pdata[i], types);
     }
-    if (unsought->len == 0 || !complete)
+    if (missing->len == 0 || !complete)
         return complete;
 
-    Round *round = begin_round(federation, search_query(inquiry, unsought));
-    for (guint i = 0; i < unsought->len; i++)
-        g_hash_table_replace(federation->search->covered, coverage_key(inquiry, unsought->pdata[i]),
+    Round *round = begin_round(federation, search_query(inquiry, missing));
+    for (guint i = 0; i < missing->len; i++)
+        g_hash_table_replace(federation->search->covered, coverage_key(inquiry, missing->pdata[i]),
                              g_rc_box_acquire(round));
     return FALSE;
 }
 
-const GPtrArray *search_acquaintances(const OrcaFederation *federation)
+static void free_known_site(void *data)
 {
-    return federation->search->acquaintances;
-}
+    KnownSite *known = data;
 
-static void free_acquaintance(void *data)
-{
-    Acquaintance *known = data;
-
-    orca_node_free(known->offers);
+    orca_node_free(known->adverts);
     g_hash_table_unref(known->capacity);
     g_free(known);
 }
@@ -358,7 +344,7 @@ static void open_search(OrcaFederation *federation)
     *federation->search = (Search){
         .rounds = g_ptr_array_new_with_free_func(release_round),
         .covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_round),
-        .acquaintances = g_ptr_array_new_with_free_func(free_acquaintance),
+        .known_sites = g_ptr_array_new_with_free_func(free_known_site),
         .silent = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
 }
@@ -367,11 +353,11 @@ static void close_search(OrcaFederation *federation)
 {
     g_ptr_array_unref(federation->search->rounds);
     g_hash_table_unref(federation->search->covered);
-    g_ptr_array_unref(federation->search->acquaintances);
+    g_ptr_array_unref(federation->search->known_sites);
     g_hash_table_unref(federation->search->silent);
     g_free(federation->search);
 }
 
-static const LetterReader readers[] = {{"answer", hear_answer}, {0}};
+static const MessageHandler handlers[] = {{"answer", on_answer}, {0}};
 
-const FederationPart search_part = {open_search, close_search, work, NULL, readers};
+const Component search_component = {open_search, close_search, reconcile, NULL, handlers};

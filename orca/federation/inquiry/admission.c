@@ -1,6 +1,6 @@
 /* Decides whether this site will carry out a fragment, or go on with it.
  *
- * Nothing in an order is believed. The site works out for itself which of its sources the output
+ * Nothing in an subplan is believed. The site works out for itself which of its sources the output
  * derives from and what has sanitized them, and asks its CIPs about every site on the way home. */
 #include <math.h>
 
@@ -17,11 +17,11 @@ typedef struct {
     GPtrArray *lists; /* that they point to */
     gboolean pending;
 
-    OrcaVerdict limits; /* the tightest of the verdicts */
-    double tariff;      /* moves when any of their prices does */
+    OrcaCipDecision limits; /* the tightest of the decisions */
+    double tariff;          /* moves when any of their prices does */
     const char *cores_term;
     const char *bandwidth_term;
-} Hearing;
+} Review;
 
 /* A step's output. */
 typedef struct {
@@ -29,25 +29,25 @@ typedef struct {
     uint32_t site;    /* whose name for the type that is */
     double rate_per_s;
     double bytes_per_s;
-} Yield;
+} Output;
 
 G_GNUC_PRINTF(3, 4)
-static gboolean refuse(const Hearing *hearing, const char *subject, const char *format, ...)
+static gboolean refuse(const Review *review, const char *subject, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    *hearing->refusal = (Refusal){g_strdup(subject), g_strdup_vprintf(format, arguments)};
+    *review->refusal = (Refusal){g_strdup(subject), g_strdup_vprintf(format, arguments)};
     va_end(arguments);
     return FALSE;
 }
 
-static gboolean refuse_by(const Hearing *hearing, const char *request, const char *subject,
+static gboolean refuse_by(const Review *review, const char *request, const char *subject,
                           const char *term)
 {
-    terms_log(hearing->federation, site_name(hearing->federation, hearing->fragment->home), request,
-              subject, FALSE, term);
-    return refuse(hearing, subject, "the %s under %s would be exceeded", request, term);
+    access_log(review->federation, site_name(review->federation, review->fragment->home), request,
+               subject, FALSE, term);
+    return refuse(review, subject, "the %s under %s would be exceeded", request, term);
 }
 
 static gboolean has_inlet(const OrcaNode *step)
@@ -62,18 +62,18 @@ static gboolean has_inlet(const OrcaNode *step)
 static gboolean is_own_sanitizer(const OrcaFederation *federation, const OrcaNode *step)
 {
     const OrcaInstalled *installed =
-        orca_inventory_processor(federation->inventory, letter_text(step, "name"));
+        orca_inventory_processor(federation->inventory, message_text(step, "name"));
 
     return installed != NULL && installed->processor.sanitizes != NULL && !has_inlet(step);
 }
 
-gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment *fragment,
-                               const OrcaNode *step)
+gboolean admission_needs_permission(const OrcaFederation *federation, const Fragment *fragment,
+                                    const OrcaNode *step)
 {
     if (fragment->home == federation->site || !orca_node_is(step, "processor"))
         return FALSE;
     FOR_EACH_PART (input, step) {
-        if (admission_needs_leave(federation, fragment, input))
+        if (admission_needs_permission(federation, fragment, input))
             return TRUE;
     }
     return !is_own_sanitizer(federation, step);
@@ -82,101 +82,101 @@ gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment 
 static OrcaQuestion question_to_run(const Fragment *fragment, const OrcaNode *step)
 {
     return (OrcaQuestion){ORCA_ASK_RUN, .asker = fragment->home, .model = fragment->model,
-                          .operator_name = letter_text(step, "name"),
-                          .user = orca_node_get(fragment->order, "user")};
+                          .operator_name = message_text(step, "name"),
+                          .user = orca_node_get(fragment->subplan, "user")};
 }
 
-OrcaVerdict admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
-                               const OrcaNode *step)
+OrcaCipDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
+                                   const OrcaNode *step)
 {
     if (fragment->home == federation->site || is_own_sanitizer(federation, step))
-        return (OrcaVerdict){.allowed = TRUE, .currency = ""};
-    return terms_consult(federation, question_to_run(fragment, step));
+        return (OrcaCipDecision){.allowed = TRUE, .currency = ""};
+    return access_check(federation, question_to_run(fragment, step));
 }
 
-static gboolean heed(Hearing *hearing, const OrcaVerdict *verdict, const char *subject)
+static gboolean apply_limits(Review *review, const OrcaCipDecision *decision, const char *subject)
 {
-    OrcaVerdict *limits = &hearing->limits;
+    OrcaCipDecision *limits = &review->limits;
 
-    if (verdict->cores < limits->cores || verdict->hosts < limits->hosts)
-        hearing->cores_term = verdict->term;
-    if (verdict->bytes_per_s < limits->bytes_per_s)
-        hearing->bandwidth_term = verdict->term;
-    limits->cores = fmin(limits->cores, verdict->cores);
-    limits->hosts = fmin(limits->hosts, verdict->hosts);
-    limits->bytes_per_s = fmin(limits->bytes_per_s, verdict->bytes_per_s);
-    limits->priority = fmin(limits->priority, verdict->priority);
-    return !accounts_is_overdrawn(hearing->federation, hearing->fragment->home, verdict) ||
-           refuse_by(hearing, "credit", subject, verdict->term);
+    if (decision->cores < limits->cores || decision->hosts < limits->hosts)
+        review->cores_term = decision->term;
+    if (decision->bytes_per_s < limits->bytes_per_s)
+        review->bandwidth_term = decision->term;
+    limits->cores = fmin(limits->cores, decision->cores);
+    limits->hosts = fmin(limits->hosts, decision->hosts);
+    limits->bytes_per_s = fmin(limits->bytes_per_s, decision->bytes_per_s);
+    limits->priority = fmin(limits->priority, decision->priority);
+    return !accounts_is_overdrawn(review->federation, review->fragment->home, decision) ||
+           refuse_by(review, "credit", subject, decision->term);
 }
 
-static gboolean examine_source(Hearing *hearing, const OrcaNode *step, Yield *yield)
+static gboolean check_source(Review *review, const OrcaNode *step, Output *output)
 {
-    const char *name = letter_text(step, "name");
-    const OrcaSource *source = orca_inventory_source(hearing->federation->inventory, name);
+    const char *name = message_text(step, "name");
+    const OrcaSource *source = orca_inventory_source(review->federation->inventory, name);
 
     if (source == NULL || step->children->len > 0 ||
-        !offers_is_available(hearing->federation, source))
-        return refuse(hearing, name, "it has no source '%s' now", name);
+        !source_is_available(review->federation, source))
+        return refuse(review, name, "it has no source '%s' now", name);
 
-    const OrcaListing *listing = &source->listing;
-    g_array_append_vals(hearing->origins, &listing->origin, 1);
-    *yield = (Yield){listing->origin.type, hearing->federation->site, listing->rate_per_s,
-                     listing->rate_per_s * listing->tuple_bytes};
+    const OrcaSourceRecord *record = &source->record;
+    g_array_append_vals(review->origins, &record->origin, 1);
+    *output = (Output){record->origin.type, review->federation->site, record->rate_per_s,
+                       record->rate_per_s * record->tuple_bytes};
     return TRUE;
 }
 
 /* The sender has cleared its stream for a list of sites, and it must go to no other. */
-static gboolean examine_inlet(Hearing *hearing, const OrcaNode *step, Yield *yield)
+static gboolean check_inlet(Review *review, const OrcaNode *step, Output *output)
 {
-    const OrcaFederation *federation = hearing->federation;
-    const OrcaNode *order = hearing->fragment->order;
+    const OrcaFederation *federation = review->federation;
+    const OrcaNode *subplan = review->fragment->subplan;
     uint32_t site = site_in(federation, step, "site");
 
     if (site == ORCA_NO_INDEX || site == federation->site || step->children->len > 0)
-        return refuse(hearing, NULL, "the order is malformed");
+        return refuse(review, NULL, "the order is malformed");
 
     const OrcaNode *offer =
-        fragments_offer(federation, hearing->fragment, site, letter_count(step, "part"));
-    *yield = (Yield){.site = site};
-    hearing->pending |= offer == NULL;
+        fragments_offer(federation, review->fragment, site, message_count(step, "part"));
+    *output = (Output){.site = site};
+    review->pending |= offer == NULL;
     if (offer == NULL)
         return TRUE;
 
-    g_autofree char *audience = g_strchomp(g_strjoin(" ", site_name(federation, federation->site),
-                                                     letter_text(order, "audience"), NULL));
-    if (!g_str_equal(audience, letter_text(offer, "audience")) ||
-        !g_str_equal(letter_text(order, "user"), letter_text(offer, "user"))) {
-        terms_log(hearing->federation, site_name(federation, hearing->fragment->home), "read",
-                  letter_text(offer, "name"), FALSE, "audience");
-        return refuse(hearing, NULL, "%s has not cleared its stream for that way home",
+    g_autofree char *route = g_strchomp(g_strjoin(" ", site_name(federation, federation->site),
+                                                  message_text(subplan, "audience"), NULL));
+    if (!g_str_equal(route, message_text(offer, "audience")) ||
+        !g_str_equal(message_text(subplan, "user"), message_text(offer, "user"))) {
+        access_log(review->federation, site_name(federation, review->fragment->home), "read",
+                   message_text(offer, "name"), FALSE, "audience");
+        return refuse(review, NULL, "%s has not cleared its stream for that way home",
                       site_name(federation, site));
     }
-    *yield = (Yield){letter_text(offer, "type"), site, letter_amount(offer, "rate"),
-                     letter_amount(offer, "bytes")};
+    *output = (Output){message_text(offer, "type"), site, message_amount(offer, "rate"),
+                       message_amount(offer, "bytes")};
     return TRUE;
 }
 
-static gboolean examine(Hearing *hearing, const OrcaNode *step, Yield *yield);
+static gboolean check(Review *review, const OrcaNode *step, Output *output);
 
-static gboolean examine_inputs(Hearing *hearing, const OrcaNode *step, const char *const *takes,
-                               Yield *sum)
+static gboolean check_inputs(Review *review, const OrcaNode *step, const char *const *takes,
+                             Output *sum)
 {
-    const OrcaFederation *federation = hearing->federation;
+    const OrcaFederation *federation = review->federation;
 
-    *sum = (Yield){.site = federation->site};
+    *sum = (Output){.site = federation->site};
     if (step->children->len != g_strv_length((char **)takes))
-        return refuse(hearing, letter_text(step, "name"), "'%s' takes other inputs",
-                      letter_text(step, "name"));
+        return refuse(review, message_text(step, "name"), "'%s' takes other inputs",
+                      message_text(step, "name"));
     FOR_EACH_PART (input, step) {
-        Yield given = {0};
+        Output given = {0};
 
-        if (!examine(hearing, input, &given))
+        if (!check(review, input, &given))
             return FALSE;
         if (given.type != NULL &&
             !orca_agreements_converts(federation->agreements, given.site, given.type,
                                       federation->site, *takes, "", NULL))
-            return refuse(hearing, letter_text(step, "name"), "it cannot make a %s of a %s", *takes,
+            return refuse(review, message_text(step, "name"), "it cannot make a %s of a %s", *takes,
                           given.type);
         sum->rate_per_s += given.rate_per_s;
         sum->bytes_per_s += given.bytes_per_s;
@@ -185,113 +185,114 @@ static gboolean examine_inputs(Hearing *hearing, const OrcaNode *step, const cha
     return TRUE;
 }
 
-static void sanitize(Hearing *hearing, guint first, const OrcaProcessor *processor)
+static void sanitize(Review *review, guint first, const OrcaProcessor *processor)
 {
-    for (guint i = first; i < hearing->origins->len; i++) {
-        OrcaOrigin *origin = &g_array_index(hearing->origins, OrcaOrigin, i);
-        g_autoptr(GStrvBuilder) ways = g_strv_builder_new();
+    for (guint i = first; i < review->origins->len; i++) {
+        OrcaOrigin *origin = &g_array_index(review->origins, OrcaOrigin, i);
+        g_autoptr(GStrvBuilder) methods = g_strv_builder_new();
 
         if (origin->sanitized != NULL)
-            g_strv_builder_addv(ways, (const char **)origin->sanitized);
-        g_strv_builder_add(ways, processor->sanitizes);
-        origin->sanitized = (const char *const *)g_strv_builder_end(ways);
-        g_ptr_array_add(hearing->lists, (void *)origin->sanitized);
+            g_strv_builder_addv(methods, (const char **)origin->sanitized);
+        g_strv_builder_add(methods, processor->sanitizes);
+        origin->sanitized = (const char *const *)g_strv_builder_end(methods);
+        g_ptr_array_add(review->lists, (void *)origin->sanitized);
         if (processor->relabels)
             origin->label = processor->label;
     }
 }
 
-static gboolean examine_processor(Hearing *hearing, const OrcaNode *step, Yield *yield)
+static gboolean check_processor(Review *review, const OrcaNode *step, Output *output)
 {
-    OrcaFederation *federation = hearing->federation;
-    const char *name = letter_text(step, "name");
+    OrcaFederation *federation = review->federation;
+    const char *name = message_text(step, "name");
     const OrcaInstalled *installed = orca_inventory_processor(federation->inventory, name);
-    guint first = hearing->origins->len;
+    guint first = review->origins->len;
 
     if (installed == NULL) {
-        terms_log(federation, site_name(federation, hearing->fragment->home), "run", name, FALSE,
-                  "not installed");
-        return refuse(hearing, name, "it has not installed '%s'", name);
+        access_log(federation, site_name(federation, review->fragment->home), "run", name, FALSE,
+                   "not installed");
+        return refuse(review, name, "it has not installed '%s'", name);
     }
 
     const OrcaProcessor *processor = &installed->processor;
-    if (!examine_inputs(hearing, step, processor->takes, yield))
+    if (!check_inputs(review, step, processor->takes, output))
         return FALSE;
 
-    double cores = yield->rate_per_s * processor->cost_s;
-    *yield = (Yield){processor->gives, federation->site, yield->rate_per_s * processor->selectivity,
-                     yield->bytes_per_s * processor->selectivity};
+    double cores = output->rate_per_s * processor->cost_s;
+    *output =
+        (Output){processor->gives, federation->site, output->rate_per_s * processor->selectivity,
+                 output->bytes_per_s * processor->selectivity};
     if (is_own_sanitizer(federation, step)) {
-        sanitize(hearing, first, processor);
+        sanitize(review, first, processor);
         return TRUE;
     }
 
-    OrcaVerdict verdict = terms_decide(federation, question_to_run(hearing->fragment, step), name);
-    hearing->fragment->cores += cores;
-    hearing->tariff += verdict.price_per_core_h + verdict.price_per_host_h;
-    return verdict.allowed
-               ? heed(hearing, &verdict, name)
-               : refuse(hearing, name, "running '%s' is refused (%s)", name, verdict.term);
+    OrcaCipDecision decision =
+        access_check_and_log(federation, question_to_run(review->fragment, step), name);
+    review->fragment->cores += cores;
+    review->tariff += decision.price_per_core_h + decision.price_per_host_h;
+    return decision.allowed
+               ? apply_limits(review, &decision, name)
+               : refuse(review, name, "running '%s' is refused (%s)", name, decision.term);
 }
 
-static gboolean examine(Hearing *hearing, const OrcaNode *step, Yield *yield)
+static gboolean check(Review *review, const OrcaNode *step, Output *output)
 {
-    const Fragment *fragment = hearing->fragment;
+    const Fragment *fragment = review->fragment;
 
     if (orca_node_is(step, "source"))
-        return examine_source(hearing, step, yield);
+        return check_source(review, step, output);
     if (orca_node_is(step, "processor"))
-        return examine_processor(hearing, step, yield);
+        return check_processor(review, step, output);
     if (orca_node_is(step, "inlet") && step != fragment_top(fragment))
-        return examine_inlet(hearing, step, yield);
-    if (orca_node_is(step, "result") && step == fragment_top(fragment) &&
-        fragment->audience->len == 0)
-        return examine_inputs(hearing, step, (const char *const[]){letter_text(step, "type"), NULL},
-                              yield);
-    return refuse(hearing, NULL, "the order is malformed");
+        return check_inlet(review, step, output);
+    if (orca_node_is(step, "result") && step == fragment_top(fragment) && fragment->route->len == 0)
+        return check_inputs(review, step, (const char *const[]){message_text(step, "type"), NULL},
+                            output);
+    return refuse(review, NULL, "the order is malformed");
 }
 
-static gboolean claim_quota(Hearing *hearing, const OrcaVerdict *verdict, const char *source)
+static gboolean claim_quota(Review *review, const OrcaCipDecision *decision, const char *source)
 {
-    if (verdict->quota_organization == ORCA_NO_INDEX)
+    if (decision->quota_organization == ORCA_NO_INDEX)
         return TRUE;
 
-    ClaimState state = accounts_claim(hearing->federation, verdict, source);
-    hearing->pending |= state == CLAIM_PENDING;
-    return state != CLAIM_DENIED || refuse_by(hearing, "quota", source, verdict->quota_term);
+    ClaimState state = accounts_claim(review->federation, decision, source);
+    review->pending |= state == CLAIM_PENDING;
+    return state != CLAIM_DENIED || refuse_by(review, "quota", source, decision->quota_term);
 }
 
-static gboolean clear_origin(Hearing *hearing, const OrcaOrigin *origin)
+static gboolean check_origin(Review *review, const OrcaOrigin *origin)
 {
-    Fragment *fragment = hearing->fragment;
-    guint count = fragment->audience->len;
+    Fragment *fragment = review->fragment;
+    guint count = fragment->route->len;
 
     for (guint i = 0; i < MAX(count, 1); i++) {
-        uint32_t reader =
-            count > 0 ? g_array_index(fragment->audience, uint32_t, i) : fragment->home;
+        uint32_t reader = count > 0 ? g_array_index(fragment->route, uint32_t, i) : fragment->home;
         gboolean last = i + 1 >= count;
-        OrcaVerdict verdict = terms_decide(
-            hearing->federation,
+        OrcaCipDecision decision = access_check_and_log(
+            review->federation,
             (OrcaQuestion){ORCA_ASK_READ, .asker = reader, .origin = origin, .for_user = last,
-                           .user = last ? orca_node_get(fragment->order, "user") : NULL},
+                           .user = last ? orca_node_get(fragment->subplan, "user") : NULL},
             origin->name);
 
-        if (!verdict.allowed)
-            return refuse(hearing, origin->name, "reading '%s' at %s is refused (%s)", origin->name,
-                          site_name(hearing->federation, reader), verdict.term);
-        if (!claim_quota(hearing, &verdict, origin->name) || !heed(hearing, &verdict, origin->name))
+        if (!decision.allowed)
+            return refuse(review, origin->name, "reading '%s' at %s is refused (%s)", origin->name,
+                          site_name(review->federation, reader), decision.term);
+        if (!claim_quota(review, &decision, origin->name) ||
+            !apply_limits(review, &decision, origin->name))
             return FALSE;
-        if (last && verdict.price_per_gb > fragment->price_per_gb) {
-            fragment->price_per_gb = verdict.price_per_gb;
-            fragment->currency = verdict.currency;
+        if (last && decision.price_per_gb > fragment->price_per_gb) {
+            fragment->price_per_gb = decision.price_per_gb;
+            fragment->currency = decision.currency;
         }
     }
     return TRUE;
 }
 
-static gboolean is_within_limits(const Hearing *hearing, const GPtrArray *all, guint earlier)
+static gboolean is_within_limits(const Review *review, const GPtrArray *all, guint earlier)
 {
-    const char *subject = letter_text(fragment_top(hearing->fragment), "name");
+    const char *subject = message_text(fragment_top(review->fragment), "name");
     double cores = 0;
     double hosts = 0;
     double bytes_per_s = 0;
@@ -299,54 +300,54 @@ static gboolean is_within_limits(const Hearing *hearing, const GPtrArray *all, g
     for (guint i = 0; i <= earlier; i++) {
         const Fragment *other = all->pdata[i];
 
-        if (other->home != hearing->fragment->home)
+        if (other->home != review->fragment->home)
             continue;
         cores += other->cores;
-        hosts += letter_count(other->order, "hosts");
+        hosts += message_count(other->subplan, "hosts");
         bytes_per_s +=
             fmax(other->bytes_per_s,
-                 tolls_measured_bytes_per_s(hearing->federation, other->outlet) / RATE_TOLERANCE);
+                 metering_measured_bytes_per_s(review->federation, other->outlet) / RATE_TOLERANCE);
     }
-    if (cores > hearing->limits.cores * (1 + 1e-9) || hosts > hearing->limits.hosts)
-        return refuse_by(hearing, "capacity", subject, hearing->cores_term);
-    return bytes_per_s <= hearing->limits.bytes_per_s * (1 + 1e-9) ||
-           refuse_by(hearing, "bandwidth", subject, hearing->bandwidth_term);
+    if (cores > review->limits.cores * (1 + 1e-9) || hosts > review->limits.hosts)
+        return refuse_by(review, "capacity", subject, review->cores_term);
+    return bytes_per_s <= review->limits.bytes_per_s * (1 + 1e-9) ||
+           refuse_by(review, "bandwidth", subject, review->bandwidth_term);
 }
 
-Admission admission_judge(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
+Admission admission_check(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
                           guint earlier, Refusal *refusal)
 {
     g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(OrcaOrigin));
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    Hearing hearing = {federation,
-                       fragment,
-                       refusal,
-                       origins,
-                       lists,
-                       .limits = {.cores = INFINITY,
-                                  .hosts = INFINITY,
-                                  .bytes_per_s = INFINITY,
-                                  .priority = letter_priority(fragment->order)}};
-    Yield yield = {0};
+    Review review = {federation,
+                     fragment,
+                     refusal,
+                     origins,
+                     lists,
+                     .limits = {.cores = INFINITY,
+                                .hosts = INFINITY,
+                                .bytes_per_s = INFINITY,
+                                .priority = message_priority(fragment->subplan)}};
+    Output output = {0};
 
     fragment->cores = 0;
     fragment->price_per_gb = 0;
     fragment->currency = "";
 
-    gboolean granted = examine(&hearing, fragment_top(fragment), &yield);
+    gboolean granted = check(&review, fragment_top(fragment), &output);
     for (guint i = 0; granted && i < origins->len; i++)
-        granted = clear_origin(&hearing, &g_array_index(origins, OrcaOrigin, i));
-    fragment->bytes_per_s = fragment->audience->len > 0 ? yield.bytes_per_s : 0;
-    if (!granted || !is_within_limits(&hearing, all, earlier))
+        granted = check_origin(&review, &g_array_index(origins, OrcaOrigin, i));
+    fragment->bytes_per_s = fragment->route->len > 0 ? output.bytes_per_s : 0;
+    if (!granted || !is_within_limits(&review, all, earlier))
         return ADMISSION_REFUSED;
 
-    int32_t priority = (int32_t)fmax(hearing.limits.priority, INT32_MIN);
-    double tariff = hearing.tariff + fragment->price_per_gb;
+    int32_t priority = (int32_t)fmax(review.limits.priority, INT32_MIN);
+    double tariff = review.tariff + fragment->price_per_gb;
     if (fragment->uses->len > 0 && (priority != fragment->priority || tariff != fragment->tariff)) {
         *refusal = (Refusal){g_strdup("~terms"), g_strdup("its prices or priorities have changed")};
         return ADMISSION_REFUSED;
     }
     fragment->priority = priority;
     fragment->tariff = tariff;
-    return hearing.pending ? ADMISSION_PENDING : ADMISSION_GRANTED;
+    return review.pending ? ADMISSION_PENDING : ADMISSION_GRANTED;
 }

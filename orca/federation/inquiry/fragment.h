@@ -1,23 +1,23 @@
 /* A fragment: the connected part of an inquiry's plan that one site carries out.
  *
- * Its order holds a tree of <source>, <processor> and <inlet> steps, under a <result> at the home
+ * Its subplan holds a tree of <source>, <processor> and <inlet> steps, under a <result> at the home
  * site. An inlet is the output of another site's fragment. */
 #pragma once
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/accounting/accounting.h"
 
 typedef struct {
-    Stage *stage;
+    ManagedJob *managed;
     const char *currency;
     double price_per_h;
     double share; /* of that, which this user is now running up */
     double owed;
-} StageUse;
+} JobUse;
 
 typedef struct {
     uint32_t site;
     uint32_t part;
-    const Stage *stage;
+    const ManagedJob *managed;
     char *vertex;
     gboolean open;
     OrcaBridge bridge;
@@ -26,8 +26,8 @@ typedef struct {
 /* Stored data, which is read only once the whole plan is ready for it. */
 typedef struct {
     const OrcaSource *data;
-    const Stage *relay;
-} Shipment;
+    const ManagedJob *relay;
+} StoredRead;
 
 /* The bridge by which a fragment's output leaves. It outlasts the fragment, until it is paid for.
  */
@@ -45,9 +45,9 @@ typedef struct {
 
 typedef struct {
     uint32_t home;
-    OrcaNode *order;
+    OrcaNode *subplan;
     int64_t until_ns;
-    GArray *audience; /* of uint32_t: the sites that its output passes, the home site last */
+    GArray *route; /* of uint32_t: the sites that its output passes, the home site last */
     OrcaModel model;
     int32_t priority;
 
@@ -59,9 +59,9 @@ typedef struct {
     double tariff;
 
     /* Set by assembly. */
-    GArray *uses; /* of StageUse; the last gives the output */
+    GArray *uses; /* of JobUse; the last gives the output */
     GArray *inlets;
-    GArray *shipments;
+    GArray *stored_reads;
     const char *type;
 
     Outlet *outlet;
@@ -82,9 +82,25 @@ typedef struct {
     char *text;
 } Refusal;
 
+struct Fragments {
+    GPtrArray *all; /* oldest first, which is who keeps its place when a limit tightens */
+    GPtrArray *offers;
+    int64_t bill_ns;
+};
+
+struct Metering {
+    GPtrArray *outlets;
+    uint64_t bridge_count;
+    int64_t meter_ns;
+    int64_t bill_ns;
+    gboolean awaits_readings; /* to bill by, which come before its next work */
+};
+
+extern const Component fragments_component, metering_component;
+
 static inline const OrcaNode *fragment_top(const Fragment *fragment)
 {
-    return fragment->order->children->pdata[0];
+    return fragment->subplan->children->pdata[0];
 }
 
 /* fragments.c: what the site of an <inlet> has said of its stream; or NULL. */
@@ -92,31 +108,33 @@ const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment
                                 uint32_t site, uint32_t part);
 
 /* admission.c. Limits count the first `earlier` of `all` too. */
-Admission admission_judge(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
+Admission admission_check(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
                           guint earlier, Refusal *refusal);
 
 /* Whether a step or one below it needs the owner's leave to run. */
-gboolean admission_needs_leave(const OrcaFederation *federation, const Fragment *fragment,
-                               const OrcaNode *step);
-OrcaVerdict admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
-                               const OrcaNode *step);
+gboolean admission_needs_permission(const OrcaFederation *federation, const Fragment *fragment,
+                                    const OrcaNode *step);
+OrcaCipDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
+                                   const OrcaNode *step);
 
 /* assembly.c */
-gboolean assembly_build(OrcaFederation *federation, Fragment *fragment, GError **error);
-gboolean assembly_ship(OrcaFederation *federation, Fragment *fragment, GError **error);
+gboolean job_builder_submit(OrcaFederation *federation, Fragment *fragment, GError **error);
+gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment, GError **error);
 
-#define STAGE_OUTPUT "~out"
+#define OUTPUT_OPERATOR "~out"
 
 /* tolls.c: outlets, and what fragments owe. */
-Outlet *tolls_open_outlet(OrcaFederation *federation, const Fragment *fragment, OrcaBridge bridge);
-void tolls_close_outlet(OrcaFederation *federation, Outlet *outlet);
-double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet);
-void tolls_accrue(OrcaFederation *federation, Fragment *fragment);
-void tolls_bill(OrcaFederation *federation, Fragment *fragment);
+Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragment,
+                             OrcaBridge bridge);
+void metering_close_outlet(OrcaFederation *federation, Outlet *outlet);
+double metering_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet);
+void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input);
+void metering_accrue(OrcaFederation *federation, Fragment *fragment);
+void metering_bill(OrcaFederation *federation, Fragment *fragment);
 
-/* orders.c: an <order> for each fragment of a plan, the home site's first. `site` says whose. */
-GPtrArray *orders_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
-                        const OrcaPlan *plan);
+/* subplans.c: an <order> for each fragment of a plan, the home site's first. `site` says whose. */
+GPtrArray *subplans_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
+                          const OrcaPlan *plan);
 
 /* The plan in words: "tally@depot(stock@depot)". Free it with g_free(). */
-char *orders_describe(const OrcaFederation *federation, const OrcaPlan *plan);
+char *subplans_describe(const OrcaFederation *federation, const OrcaPlan *plan);

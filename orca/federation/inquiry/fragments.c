@@ -1,4 +1,4 @@
-/* Carries out the orders of home sites, this one included, for as long as they are renewed. */
+/* Carries out the subplans of home sites, this one included, for as long as they are renewed. */
 #include "orca/federation/inquiry/fragment.h"
 #include "orca/model/fields.h"
 
@@ -6,26 +6,20 @@ typedef struct {
     uint32_t site;
     OrcaNode *node;
     int64_t until_ns;
-} Offer;
+} StreamOffer;
 
-struct Fragments {
-    GPtrArray *all; /* oldest first, which is who keeps its place when a limit tightens */
-    GPtrArray *offers;
-    int64_t bill_ns;
-};
-
-static gboolean is_about(const OrcaNode *node, uint32_t ticket, uint32_t part)
+static gboolean is_about(const OrcaNode *node, uint32_t plan_id, uint32_t part)
 {
-    return letter_count(node, "ticket") == ticket && letter_count(node, "part") == part;
+    return message_count(node, "ticket") == plan_id && message_count(node, "part") == part;
 }
 
-static Offer *find_offer(const OrcaFederation *federation, uint32_t site, uint32_t home,
-                         uint32_t ticket, uint32_t part)
+static StreamOffer *find_offer(const OrcaFederation *federation, uint32_t site, uint32_t home,
+                               uint32_t plan_id, uint32_t part)
 {
     for (guint i = 0; i < federation->fragments->offers->len; i++) {
-        Offer *offer = federation->fragments->offers->pdata[i];
+        StreamOffer *offer = federation->fragments->offers->pdata[i];
 
-        if (offer->site == site && is_about(offer->node, ticket, part) &&
+        if (offer->site == site && is_about(offer->node, plan_id, part) &&
             site_in(federation, offer->node, "home") == home)
             return offer;
     }
@@ -35,22 +29,22 @@ static Offer *find_offer(const OrcaFederation *federation, uint32_t site, uint32
 const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment *fragment,
                                 uint32_t site, uint32_t part)
 {
-    const Offer *offer =
-        find_offer(federation, site, fragment->home, letter_count(fragment->order, "ticket"), part);
+    const StreamOffer *offer = find_offer(federation, site, fragment->home,
+                                          message_count(fragment->subplan, "ticket"), part);
 
     return offer != NULL ? offer->node : NULL;
 }
 
-static void hear_offer(OrcaFederation *federation, const Letter *letter)
+static void on_offer(OrcaFederation *federation, const Envelope *message)
 {
-    const OrcaNode *node = letter->node;
-    Offer *offer = g_new(Offer, 1);
+    const OrcaNode *node = message->node;
+    StreamOffer *offer = g_new(StreamOffer, 1);
 
     g_ptr_array_remove(federation->fragments->offers,
-                       find_offer(federation, letter->from, site_in(federation, node, "home"),
-                                  letter_count(node, "ticket"), letter_count(node, "part")));
-    *offer =
-        (Offer){letter->from, orca_node_copy(node), federation->now_ns + letter_lease_ns(node)};
+                       find_offer(federation, message->from, site_in(federation, node, "home"),
+                                  message_count(node, "ticket"), message_count(node, "part")));
+    *offer = (StreamOffer){message->from, orca_node_copy(node),
+                           federation->now_ns + message_lease_ns(node)};
     g_ptr_array_add(federation->fragments->offers, offer);
 }
 
@@ -63,18 +57,18 @@ static void free_fragment(void *data)
 {
     Fragment *fragment = data;
 
-    orca_node_free(fragment->order);
-    g_array_unref(fragment->audience);
+    orca_node_free(fragment->subplan);
+    g_array_unref(fragment->route);
     g_array_unref(fragment->uses);
     g_array_unref(fragment->inlets);
-    g_array_unref(fragment->shipments);
+    g_array_unref(fragment->stored_reads);
     g_free(fragment);
 }
 
-/* The way has to end at the site that gave the order. Only that site's own part has none. */
-static gboolean read_audience(const OrcaFederation *federation, Fragment *fragment)
+/* The way has to end at the site that gave the subplan. Only that site's own part has none. */
+static gboolean read_route(const OrcaFederation *federation, Fragment *fragment)
 {
-    g_auto(GStrv) names = letter_words(fragment->order, "audience");
+    g_auto(GStrv) names = message_words(fragment->subplan, "audience");
     uint32_t site = federation->site;
 
     for (char **name = names; *name != NULL; name++) {
@@ -83,27 +77,27 @@ static gboolean read_audience(const OrcaFederation *federation, Fragment *fragme
         if (next == ORCA_NO_INDEX || next == site)
             return FALSE;
         site = next;
-        g_array_append_val(fragment->audience, site);
+        g_array_append_val(fragment->route, site);
     }
     return site == fragment->home;
 }
 
-static Fragment *add_fragment(OrcaFederation *federation, const Letter *letter)
+static Fragment *add_fragment(OrcaFederation *federation, const Envelope *message)
 {
     Fragment *fragment = g_new(Fragment, 1);
 
     *fragment = (Fragment){
-        .home = letter->from,
-        .order = orca_node_copy(letter->node),
-        .audience = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-        .model = letter_choice(letter->node, "model", orca_model_names, ORCA_MODEL_PLAN),
-        .uses = g_array_new(FALSE, FALSE, sizeof(StageUse)),
+        .home = message->from,
+        .subplan = orca_node_copy(message->node),
+        .route = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .model = message_choice(message->node, "model", orca_model_names, ORCA_MODEL_PLAN),
+        .uses = g_array_new(FALSE, FALSE, sizeof(JobUse)),
         .inlets = g_array_new(FALSE, FALSE, sizeof(Inlet)),
-        .shipments = g_array_new(FALSE, FALSE, sizeof(Shipment)),
+        .stored_reads = g_array_new(FALSE, FALSE, sizeof(StoredRead)),
         .accrued_ns = federation->now_ns,
     };
     g_array_set_clear_func(fragment->inlets, clear_inlet);
-    if (fragment->order->children->len != 1 || !read_audience(federation, fragment)) {
+    if (fragment->subplan->children->len != 1 || !read_route(federation, fragment)) {
         free_fragment(fragment);
         return NULL;
     }
@@ -111,24 +105,24 @@ static Fragment *add_fragment(OrcaFederation *federation, const Letter *letter)
     return fragment;
 }
 
-/* A renewal can only prolong the order that was admitted, and say that the plan is ready. */
-static void hear_order(OrcaFederation *federation, const Letter *letter)
+/* A renewal can only prolong the subplan that was admitted, and say that the plan is ready. */
+static void on_subplan(OrcaFederation *federation, const Envelope *message)
 {
-    const OrcaNode *node = letter->node;
+    const OrcaNode *node = message->node;
     const GPtrArray *all = federation->fragments->all;
     Fragment *fragment = NULL;
 
     for (guint i = 0; i < all->len; i++) {
         Fragment *other = all->pdata[i];
 
-        if (other->home == letter->from &&
-            is_about(other->order, letter_count(node, "ticket"), letter_count(node, "part")))
+        if (other->home == message->from &&
+            is_about(other->subplan, message_count(node, "ticket"), message_count(node, "part")))
             fragment = other;
     }
-    if (fragment == NULL && (fragment = add_fragment(federation, letter)) == NULL)
+    if (fragment == NULL && (fragment = add_fragment(federation, message)) == NULL)
         return;
-    orca_node_set(fragment->order, "go", orca_node_get(node, "go"));
-    fragment->until_ns = federation->now_ns + letter_lease_ns(node);
+    orca_node_set(fragment->subplan, "go", orca_node_get(node, "go"));
+    fragment->until_ns = federation->now_ns + message_lease_ns(node);
     fragment->renewed = TRUE;
 }
 
@@ -142,35 +136,35 @@ static void close_inlet(OrcaFederation *federation, Inlet *inlet)
 
 static void end_fragment(OrcaFederation *federation, Fragment *fragment)
 {
-    tolls_bill(federation, fragment);
+    metering_bill(federation, fragment);
     if (fragment->outlet != NULL)
-        tolls_close_outlet(federation, fragment->outlet);
+        metering_close_outlet(federation, fragment->outlet);
     for (guint i = 0; i < fragment->inlets->len; i++)
         close_inlet(federation, &g_array_index(fragment->inlets, Inlet, i));
     for (guint i = fragment->uses->len; i-- > 0;)
-        stages_release(federation, g_array_index(fragment->uses, StageUse, i).stage,
-                       fragment->priority);
+        managed_jobs_release(federation, g_array_index(fragment->uses, JobUse, i).managed,
+                             fragment->priority);
     g_ptr_array_remove(federation->fragments->all, fragment);
     federation->unsettled = TRUE;
 }
 
-static void hear_cancel(OrcaFederation *federation, const Letter *letter)
+static void on_cancel(OrcaFederation *federation, const Envelope *message)
 {
     const GPtrArray *all = federation->fragments->all;
 
     for (guint i = all->len; i-- > 0;) {
         Fragment *fragment = all->pdata[i];
 
-        if (fragment->home == letter->from &&
-            letter_count(fragment->order, "ticket") == letter_count(letter->node, "ticket"))
+        if (fragment->home == message->from &&
+            message_count(fragment->subplan, "ticket") == message_count(message->node, "ticket"))
             end_fragment(federation, fragment);
     }
 }
 
-static OrcaNode *letter_about(const Fragment *fragment, const char *element)
+static OrcaNode *message_about(const Fragment *fragment, const char *element)
 {
-    return letter_new(element, "ticket", letter_text(fragment->order, "ticket"), "part",
-                      letter_text(fragment->order, "part"), NULL);
+    return message_new(element, "ticket", message_text(fragment->subplan, "ticket"), "part",
+                       message_text(fragment->subplan, "part"), NULL);
 }
 
 static void report(OrcaFederation *federation, Fragment *fragment, const char *state,
@@ -179,111 +173,114 @@ static void report(OrcaFederation *federation, Fragment *fragment, const char *s
     if (!fragment->renewed && g_strcmp0(state, fragment->state) == 0)
         return;
 
-    OrcaNode *status = letter_about(fragment, "status");
+    OrcaNode *status = message_about(fragment, "status");
     orca_node_set(status, "state", state);
     orca_node_set(status, "subject", refusal->subject);
     orca_node_set(status, "reason", refusal->text);
-    post_send(federation, fragment->home, status);
+    messaging_send(federation, fragment->home, status);
     fragment->state = state;
     fragment->renewed = FALSE;
 }
 
-static OrcaBridge end_at(const OrcaFederation *federation, const Stage *stage, const char *vertex)
+static OrcaBridge end_at(const OrcaFederation *federation, const ManagedJob *managed,
+                         const char *vertex)
 {
     return (OrcaBridge){federation->site, federation->site,
-                        .job = stage_tenant(federation, stage)->number,
-                        .vertex = orca_graph_find(stage->graph, vertex)};
+                        .job = managed_job_local(federation, managed)->number,
+                        .vertex = orca_graph_find(managed->graph, vertex)};
 }
 
-static void record_end(OrcaFederation *federation, OrcaRecordKind kind, const Stage *stage,
+static void record_end(OrcaFederation *federation, OrcaRecordKind kind, const ManagedJob *managed,
                        OrcaBridge bridge)
 {
     g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, bridge.number);
 
     federation_record(federation,
-                      (OrcaRecord){kind, .name = number, .job = stage->name,
-                                   .subject = stage->graph->vertices[bridge.vertex].name,
+                      (OrcaRecord){kind, .name = number, .job = managed->name,
+                                   .subject = managed->graph->vertices[bridge.vertex].name,
                                    .peer = site_name(federation, bridge.from_site)});
 }
 
-static void tend_inlet(OrcaFederation *federation, const Fragment *fragment, Inlet *inlet)
+static void reconcile_inlet(OrcaFederation *federation, const Fragment *fragment, Inlet *inlet)
 {
     const OrcaNode *offer = fragments_offer(federation, fragment, inlet->site, inlet->part);
-    uint64_t number = offer != NULL ? letter_count(offer, "bridge") : 0;
+    uint64_t number = offer != NULL ? message_count(offer, "bridge") : 0;
 
     if (inlet->bridge.number != number)
         close_inlet(federation, inlet);
     if (inlet->open || number == 0)
         return;
-    inlet->bridge = end_at(federation, inlet->stage, inlet->vertex);
+    inlet->bridge = end_at(federation, inlet->managed, inlet->vertex);
     inlet->bridge.from_site = inlet->site;
     inlet->bridge.number = number;
     inlet->open = TRUE;
-    record_end(federation, ORCA_RECORD_INLET, inlet->stage, inlet->bridge);
+    record_end(federation, ORCA_RECORD_INLET, inlet->managed, inlet->bridge);
     federation_command(federation,
                        (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = inlet->bridge});
 }
 
-static void tend_outlet(OrcaFederation *federation, Fragment *fragment)
+static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
 {
-    const Stage *stage = g_array_index(fragment->uses, StageUse, fragment->uses->len - 1).stage;
-    OrcaBridge bridge = end_at(federation, stage, STAGE_OUTPUT);
-    const OrcaVertex *output = &stage->graph->vertices[bridge.vertex];
+    const ManagedJob *managed =
+        g_array_index(fragment->uses, JobUse, fragment->uses->len - 1).managed;
+    OrcaBridge bridge = end_at(federation, managed, OUTPUT_OPERATOR);
+    const OrcaVertex *output = &managed->graph->vertices[bridge.vertex];
 
     if (fragment->outlet != NULL && !fragment->renewed)
         return;
-    bridge.to_site = g_array_index(fragment->audience, uint32_t, 0);
+    bridge.to_site = g_array_index(fragment->route, uint32_t, 0);
     if (fragment->outlet == NULL)
-        fragment->outlet = tolls_open_outlet(federation, fragment, bridge);
-    record_end(federation, ORCA_RECORD_OUTLET, stage, fragment->outlet->bridge);
+        fragment->outlet = metering_open_outlet(federation, fragment, bridge);
+    record_end(federation, ORCA_RECORD_OUTLET, managed, fragment->outlet->bridge);
 
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
-    OrcaNode *offer = letter_about(fragment, "offer");
+    OrcaNode *offer = message_about(fragment, "offer");
     orca_node_set(offer, "name", fragment->outlet->subject);
     orca_node_set(offer, "home", site_name(federation, fragment->home));
     orca_node_set(offer, "type", fragment->type);
     orca_node_set(offer, "fields", fields);
     for (const char *const *name = (const char *const[]){"audience", "user", "lease", NULL};
          *name != NULL; name++)
-        orca_node_set(offer, *name, orca_node_get(fragment->order, *name));
-    letter_put_number(offer, "bridge", (double)fragment->outlet->bridge.number);
-    letter_put_number(offer, "rate", output->rate_per_s);
-    post_send(federation, bridge.to_site, letter_put_number(offer, "bytes", fragment->bytes_per_s));
+        orca_node_set(offer, *name, orca_node_get(fragment->subplan, *name));
+    message_put_number(offer, "bridge", (double)fragment->outlet->bridge.number);
+    message_put_number(offer, "rate", output->rate_per_s);
+    messaging_send(federation, bridge.to_site,
+                   message_put_number(offer, "bytes", fragment->bytes_per_s));
 }
 
 /* Gives its state, or NULL with a refusal. */
-static const char *tend_stages(OrcaFederation *federation, Fragment *fragment, Refusal *refusal)
+static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment, Refusal *refusal)
 {
     const char *state = "running";
 
     for (guint i = 0; i < fragment->uses->len; i++) {
-        const Stage *stage = g_array_index(fragment->uses, StageUse, i).stage;
-        const Tenant *tenant = stage_tenant(federation, stage);
+        const ManagedJob *managed = g_array_index(fragment->uses, JobUse, i).managed;
+        const LocalJob *local = managed_job_local(federation, managed);
 
-        if (stage->refusal != NULL) {
-            *refusal = (Refusal){g_strdup(stage->graph->application),
-                                 g_strdup_printf("it has no place for '%s'", stage->name)};
+        if (managed->refusal != NULL) {
+            *refusal = (Refusal){g_strdup(managed->graph->application),
+                                 g_strdup_printf("it has no place for '%s'", managed->name)};
             return NULL;
         }
-        if (tenant == NULL)
+        if (local == NULL)
             return "waiting";
-        if (tenant->suspended)
+        if (local->suspended)
             state = "suspended";
-        else if (!tenant_is_running(tenant) && *state == 'r')
+        else if (!local_job_is_running(local) && *state == 'r')
             state = "starting";
     }
     for (guint i = 0; i < fragment->inlets->len; i++)
-        tend_inlet(federation, fragment, &g_array_index(fragment->inlets, Inlet, i));
-    if (fragment->audience->len > 0)
-        tend_outlet(federation, fragment);
+        reconcile_inlet(federation, fragment, &g_array_index(fragment->inlets, Inlet, i));
+    if (fragment->route->len > 0)
+        reconcile_outlet(federation, fragment);
     return state;
 }
 
-static const char *tend(OrcaFederation *federation, Fragment *fragment, guint position,
-                        Refusal *refusal)
+static const char *reconcile_fragment(OrcaFederation *federation, Fragment *fragment,
+                                      guint position, Refusal *refusal)
 {
     Admission admission =
-        admission_judge(federation, fragment, federation->fragments->all, position, refusal);
+        admission_check(federation, fragment, federation->fragments->all, position, refusal);
     g_autoptr(GError) error = NULL;
 
     if (admission == ADMISSION_REFUSED)
@@ -291,38 +288,39 @@ static const char *tend(OrcaFederation *federation, Fragment *fragment, guint po
     if (admission == ADMISSION_PENDING && fragment->uses->len == 0)
         return "waiting";
     if (admission == ADMISSION_PENDING && fragment->outlet != NULL)
-        tolls_close_outlet(federation, g_steal_pointer(&fragment->outlet));
+        metering_close_outlet(federation, g_steal_pointer(&fragment->outlet));
     if (admission == ADMISSION_PENDING)
         return "waiting";
 
-    if ((fragment->uses->len == 0 && !assembly_build(federation, fragment, &error)) ||
-        (orca_node_get(fragment->order, "go") != NULL &&
-         !assembly_ship(federation, fragment, &error))) {
-        const char *name = letter_text(fragment_top(fragment), "name");
+    if ((fragment->uses->len == 0 && !job_builder_submit(federation, fragment, &error)) ||
+        (orca_node_get(fragment->subplan, "go") != NULL &&
+         !job_builder_start_reads(federation, fragment, &error))) {
+        const char *name = message_text(fragment_top(fragment), "name");
 
         federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "unbuildable",
                                                    .detail = error->message});
         *refusal = (Refusal){g_strdup(name), g_strdup_printf("it cannot build '%s'", name)};
         return NULL;
     }
-    return tend_stages(federation, fragment, refusal);
+    return reconcile_jobs(federation, fragment, refusal);
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
     Fragments *fragments = federation->fragments;
-    gboolean bills = fragments->all->len > 0 &&
-                     falls_due(federation, &fragments->bill_ns, federation->inventory->refresh_ns);
+    gboolean bills =
+        fragments->all->len > 0 &&
+        timer_repeat_measured(federation, &fragments->bill_ns, federation->inventory->refresh_ns);
 
     for (guint i = fragments->offers->len; i-- > 0;) {
-        if (is_due(federation, ((const Offer *)fragments->offers->pdata[i])->until_ns))
+        if (timer_expired(federation, ((const StreamOffer *)fragments->offers->pdata[i])->until_ns))
             g_ptr_array_remove_index(fragments->offers, i);
     }
     for (guint i = 0; i < fragments->all->len;) {
         Fragment *fragment = fragments->all->pdata[i];
-        gboolean expired = is_due(federation, fragment->until_ns);
+        gboolean expired = timer_expired(federation, fragment->until_ns);
         Refusal refusal = {0};
-        const char *state = expired ? NULL : tend(federation, fragment, i, &refusal);
+        const char *state = expired ? NULL : reconcile_fragment(federation, fragment, i, &refusal);
 
         if (!expired)
             report(federation, fragment, state != NULL ? state : "refused", &refusal);
@@ -334,18 +332,18 @@ static void work(OrcaFederation *federation)
             i++;
     }
     for (guint i = 0; i < fragments->all->len; i++)
-        (bills ? tolls_bill : tolls_accrue)(federation, fragments->all->pdata[i]);
+        (bills ? metering_bill : metering_accrue)(federation, fragments->all->pdata[i]);
 }
 
 static void finish(OrcaFederation *federation)
 {
     for (guint i = 0; i < federation->fragments->all->len; i++)
-        tolls_bill(federation, federation->fragments->all->pdata[i]);
+        metering_bill(federation, federation->fragments->all->pdata[i]);
 }
 
 static void free_offer(void *data)
 {
-    orca_node_free(((Offer *)data)->node);
+    orca_node_free(((StreamOffer *)data)->node);
     g_free(data);
 }
 
@@ -363,7 +361,8 @@ static void close_fragments(OrcaFederation *federation)
     g_free(federation->fragments);
 }
 
-static const LetterReader readers[] = {
-    {"order", hear_order}, {"offer", hear_offer}, {"cancel", hear_cancel}, {0}};
+static const MessageHandler handlers[] = {
+    {"order", on_subplan}, {"offer", on_offer}, {"cancel", on_cancel}, {0}};
 
-const FederationPart fragments_part = {open_fragments, close_fragments, work, finish, readers};
+const Component fragments_component = {open_fragments, close_fragments, reconcile, finish,
+                                       handlers};

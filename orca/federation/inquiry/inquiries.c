@@ -1,4 +1,5 @@
-/* Sees this site's inquiries through: searches, plans, orders, watches, and plans again. */
+/* Sees this site's inquiries through: searches, plans, subplans, watches, and plans again. */
+#include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
 /* A plan that runs gives way only to one of higher quality or, where the model leaves the sites
@@ -6,302 +7,302 @@
 #define WORTH_A_CHANGE 0.8
 
 enum {
-    TABOO_REFRESHES = 2
+    EXCLUSION_REFRESHES = 2
 };
 
-struct Pursuits {
-    GPtrArray *all; /* the most important first */
-    uint32_t ticket_count;
-};
-
-static void clear_taboo(void *data)
+static void clear_exclusion(void *data)
 {
-    g_free(((Taboo *)data)->subject);
+    g_free(((Exclusion *)data)->subject);
 }
 
-static void clear_commission(void *data)
+static void clear_fragment(void *data)
 {
-    orca_node_free(((Commission *)data)->order);
+    orca_node_free(((RemoteFragment *)data)->subplan);
 }
 
-static void free_pursuit(void *data)
+static void free_inquiry(void *data)
 {
-    Pursuit *pursuit = data;
+    ActiveInquiry *active = data;
 
-    g_clear_pointer(&pursuit->own, orca_inquiry_free);
-    g_array_unref(pursuit->taboos);
-    g_array_unref(pursuit->commissions);
-    g_free(pursuit->excuse);
-    g_free(pursuit->plan);
-    g_free(pursuit);
+    g_clear_pointer(&active->own, orca_inquiry_free);
+    g_array_unref(active->exclusions);
+    g_array_unref(active->fragments);
+    g_free(active->no_plan_reason);
+    g_free(active->plan);
+    g_free(active);
 }
 
-static Pursuit *add_pursuit(OrcaFederation *federation, const OrcaInquiry *inquiry)
+static ActiveInquiry *add_inquiry(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    GPtrArray *all = federation->pursuits->all;
-    Pursuit *pursuit = g_new(Pursuit, 1);
+    GPtrArray *all = federation->inquiries->all;
+    ActiveInquiry *active = g_new(ActiveInquiry, 1);
     guint at = 0;
 
-    *pursuit = (Pursuit){.inquiry = inquiry,
-                         .look_ns = inquiry->at_ns,
-                         .looking_ns = NEVER_NS,
-                         .taboos = g_array_new(FALSE, FALSE, sizeof(Taboo)),
-                         .commissions = g_array_new(FALSE, FALSE, sizeof(Commission))};
-    g_array_set_clear_func(pursuit->taboos, clear_taboo);
-    g_array_set_clear_func(pursuit->commissions, clear_commission);
-    while (at < all->len &&
-           ((const Pursuit *)all->pdata[at])->inquiry->wish.priority >= inquiry->wish.priority)
+    *active = (ActiveInquiry){.inquiry = inquiry,
+                              .plan_ns = inquiry->at_ns,
+                              .searching_since_ns = NEVER_NS,
+                              .exclusions = g_array_new(FALSE, FALSE, sizeof(Exclusion)),
+                              .fragments = g_array_new(FALSE, FALSE, sizeof(RemoteFragment))};
+    g_array_set_clear_func(active->exclusions, clear_exclusion);
+    g_array_set_clear_func(active->fragments, clear_fragment);
+    while (at < all->len && ((const ActiveInquiry *)all->pdata[at])->inquiry->goal.priority >=
+                                inquiry->goal.priority)
         at++;
-    g_ptr_array_insert(all, (int)at, pursuit);
-    return pursuit;
+    g_ptr_array_insert(all, (int)at, active);
+    return active;
 }
 
-static void answer(OrcaFederation *federation, Pursuit *pursuit, OrcaOutcome outcome,
+static void answer(OrcaFederation *federation, ActiveInquiry *active, OrcaOutcome outcome,
                    const char *text)
 {
-    federation_answer(federation, pursuit->orchestrator, pursuit->action, outcome, text);
-    pursuit->action = 0;
+    federation_answer(federation, active->orchestrator, active->action, outcome, text);
+    active->action = 0;
 }
 
-static void drop_plan(OrcaFederation *federation, Pursuit *pursuit)
+static void drop_plan(OrcaFederation *federation, ActiveInquiry *active)
 {
-    for (guint i = 0; i < pursuit->commissions->len; i++)
-        post_send(federation, g_array_index(pursuit->commissions, Commission, i).site,
-                  letter_put_number(letter_new("cancel", NULL), "ticket", pursuit->ticket));
-    g_array_set_size(pursuit->commissions, 0);
-    g_clear_pointer(&pursuit->plan, g_free);
-    pursuit->ticket = 0;
-    pursuit->going = FALSE;
-    pursuit->paused = FALSE;
+    for (guint i = 0; i < active->fragments->len; i++)
+        messaging_send(federation, g_array_index(active->fragments, RemoteFragment, i).site,
+                       message_put_number(message_new("cancel", NULL), "ticket", active->plan_id));
+    g_array_set_size(active->fragments, 0);
+    g_clear_pointer(&active->plan, g_free);
+    active->plan_id = 0;
+    active->started = FALSE;
+    active->paused = FALSE;
 }
 
-static void look_again(const OrcaFederation *federation, Pursuit *pursuit)
+static void replan_now(const OrcaFederation *federation, ActiveInquiry *active)
 {
-    pursuit->look_ns = federation->now_ns;
-    pursuit->looking_ns = NEVER_NS;
-    pursuit->afresh = TRUE;
+    active->plan_ns = federation->now_ns;
+    active->searching_since_ns = NEVER_NS;
+    active->afresh = TRUE;
 }
 
-static void give_up_on(OrcaFederation *federation, Pursuit *pursuit, uint32_t site,
-                       const char *subject, int64_t for_ns)
+static void exclude(OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
+                    const char *subject, int64_t for_ns)
 {
-    for (guint i = pursuit->taboos->len; i-- > 0;) {
-        if (g_array_index(pursuit->taboos, Taboo, i).until_ns <= federation->now_ns)
-            g_array_remove_index(pursuit->taboos, i);
+    for (guint i = active->exclusions->len; i-- > 0;) {
+        if (g_array_index(active->exclusions, Exclusion, i).until_ns <= federation->now_ns)
+            g_array_remove_index(active->exclusions, i);
     }
-    g_array_append_vals(pursuit->taboos,
-                        &(Taboo){site, g_strdup(subject), federation->now_ns + for_ns}, 1);
-    drop_plan(federation, pursuit);
-    look_again(federation, pursuit);
+    g_array_append_vals(active->exclusions,
+                        &(Exclusion){site, g_strdup(subject), federation->now_ns + for_ns}, 1);
+    drop_plan(federation, active);
+    replan_now(federation, active);
 }
 
-static void hear_of_part(OrcaFederation *federation, Pursuit *pursuit, Commission *commission,
+static void apply_status(OrcaFederation *federation, ActiveInquiry *active, RemoteFragment *remote,
                          const OrcaNode *status)
 {
-    const char *state = letter_text(status, "state");
-    const char *name = pursuit->inquiry->name;
-    uint32_t site = commission->site;
+    const char *state = message_text(status, "state");
+    const char *name = active->inquiry->name;
+    uint32_t site = remote->site;
     gboolean suspended = g_str_equal(state, "suspended");
 
     if (g_str_equal(state, "refused")) {
         /* A result that cannot be placed is no source or processor to do without. */
         gboolean whole =
-            g_str_equal(letter_text(status, "subject"), name) && site == federation->site;
+            g_str_equal(message_text(status, "subject"), name) && site == federation->site;
 
-        federation_tell(federation, "refused", name, site, "%s", letter_text(status, "reason"));
-        give_up_on(federation, pursuit, site, letter_text(status, "subject"),
-                   TABOO_REFRESHES * federation->inventory->refresh_ns);
-        if (whole || *letter_text(status, "subject") == '\0')
-            pursuit->look_ns += federation->inventory->lease_ns / RENEWALS_PER_LEASE;
+        federation_notify(federation, "refused", name, site, "%s", message_text(status, "reason"));
+        exclude(federation, active, site, message_text(status, "subject"),
+                EXCLUSION_REFRESHES * federation->inventory->refresh_ns);
+        if (whole || *message_text(status, "subject") == '\0')
+            active->plan_ns += federation->inventory->lease_ns / RENEWALS_PER_LEASE;
         return;
     }
-    if (suspended && !commission->suspended) {
-        federation_tell(federation, "suspended", name, site,
-                        "more important work has taken its place");
-        look_again(federation, pursuit);
+    if (suspended && !remote->suspended) {
+        federation_notify(federation, "suspended", name, site,
+                          "more important work has taken its place");
+        replan_now(federation, active);
     }
-    commission->heard_ns = federation->now_ns;
-    commission->placed = !g_str_equal(state, "waiting");
-    commission->running = g_str_equal(state, "running");
-    commission->suspended = suspended;
+    remote->heard_ns = federation->now_ns;
+    remote->placed = !g_str_equal(state, "waiting");
+    remote->running = g_str_equal(state, "running");
+    remote->suspended = suspended;
 }
 
-static void hear_status(OrcaFederation *federation, const Letter *letter)
+static void on_status(OrcaFederation *federation, const Envelope *message)
 {
-    for (guint i = 0; i < federation->pursuits->all->len; i++) {
-        Pursuit *pursuit = federation->pursuits->all->pdata[i];
+    for (guint i = 0; i < federation->inquiries->all->len; i++) {
+        ActiveInquiry *active = federation->inquiries->all->pdata[i];
 
-        for (guint at = 0; at < pursuit->commissions->len; at++) {
-            Commission *commission = &g_array_index(pursuit->commissions, Commission, at);
+        for (guint at = 0; at < active->fragments->len; at++) {
+            RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, at);
 
-            if (pursuit->ticket == letter_count(letter->node, "ticket") &&
-                commission->site == letter->from &&
-                letter_count(commission->order, "part") == letter_count(letter->node, "part"))
-                hear_of_part(federation, pursuit, commission, letter->node);
+            if (active->plan_id == message_count(message->node, "ticket") &&
+                remote->site == message->from &&
+                message_count(remote->subplan, "part") == message_count(message->node, "part"))
+                apply_status(federation, active, remote, message->node);
         }
     }
 }
 
-static gboolean is_suspended(const Pursuit *pursuit)
+static gboolean is_suspended(const ActiveInquiry *active)
 {
-    for (guint i = 0; i < pursuit->commissions->len; i++) {
-        if (g_array_index(pursuit->commissions, Commission, i).suspended)
+    for (guint i = 0; i < active->fragments->len; i++) {
+        if (g_array_index(active->fragments, RemoteFragment, i).suspended)
             return TRUE;
     }
     return FALSE;
 }
 
-static void adopt(OrcaFederation *federation, Pursuit *pursuit, const Proposal *proposal)
+static void adopt(OrcaFederation *federation, ActiveInquiry *active, const Proposal *proposal)
 {
-    drop_plan(federation, pursuit);
-    g_clear_pointer(&pursuit->excuse, g_free);
-    pursuit->ticket = ++federation->pursuits->ticket_count;
-    pursuit->plan = g_strdup(proposal->text);
-    pursuit->quality = proposal->quality;
-    pursuit->score = proposal->score;
-    pursuit->renew_ns = federation->now_ns;
-    for (guint i = 0; i < proposal->orders->len; i++) {
-        OrcaNode *order = orca_node_copy(proposal->orders->pdata[i]);
-        Commission commission = {letter_put_number(order, "ticket", pursuit->ticket),
-                                 site_in(federation, order, "site"),
+    drop_plan(federation, active);
+    g_clear_pointer(&active->no_plan_reason, g_free);
+    active->plan_id = ++federation->inquiries->plan_count;
+    active->plan = g_strdup(proposal->text);
+    active->quality = proposal->quality;
+    active->score = proposal->score;
+    active->renew_ns = federation->now_ns;
+    for (guint i = 0; i < proposal->subplans->len; i++) {
+        OrcaNode *subplan = orca_node_copy(proposal->subplans->pdata[i]);
+        RemoteFragment remote = {message_put_number(subplan, "ticket", active->plan_id),
+                                 site_in(federation, subplan, "site"),
                                  .heard_ns = federation->now_ns};
 
-        g_array_append_val(pursuit->commissions, commission);
+        g_array_append_val(active->fragments, remote);
     }
-    federation_tell(federation, "planned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s: %s",
-                    proposal->text, proposal->facts);
+    federation_notify(federation, "planned", active->inquiry->name, ORCA_NO_INDEX, "%s: %s",
+                      proposal->text, proposal->details);
 }
 
 /* What was refused is hidden from the planner, which would then call it unknown. */
-static void excuse(OrcaFederation *federation, Pursuit *pursuit, const char *reason)
+static void no_plan_reason(OrcaFederation *federation, ActiveInquiry *active, const char *reason)
 {
-    const GArray *taboos = pursuit->taboos;
-    const Taboo *last = taboos->len > 0 ? &g_array_index(taboos, Taboo, taboos->len - 1) : NULL;
+    const GArray *exclusions = active->exclusions;
+    const Exclusion *last =
+        exclusions->len > 0 ? &g_array_index(exclusions, Exclusion, exclusions->len - 1) : NULL;
     g_autofree char *text =
         last != NULL && last->until_ns > federation->now_ns
             ? g_strdup_printf("%s, now that %s has %s", reason, site_name(federation, last->site),
                               *last->subject != '\0' ? "refused" : "dropped out")
             : g_strdup(reason);
 
-    if (g_strcmp0(pursuit->excuse, text) == 0)
+    if (g_strcmp0(active->no_plan_reason, text) == 0)
         return;
-    federation_tell(federation, "unplanned", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", text);
-    answer(federation, pursuit, ORCA_OUTCOME_FAILED, text);
-    g_free(pursuit->excuse);
-    pursuit->excuse = g_steal_pointer(&text);
+    federation_notify(federation, "unplanned", active->inquiry->name, ORCA_NO_INDEX, "%s", text);
+    answer(federation, active, ORCA_OUTCOME_FAILED, text);
+    g_free(active->no_plan_reason);
+    active->no_plan_reason = g_steal_pointer(&text);
 }
 
-static void consider(OrcaFederation *federation, Pursuit *pursuit, const Proposal *proposal)
+static void consider(OrcaFederation *federation, ActiveInquiry *active, const Proposal *proposal)
 {
-    if (proposal->orders == NULL) {
-        turns_end(federation, pursuit->inquiry);
-        if (pursuit->ticket == 0)
-            excuse(federation, pursuit, proposal->text);
-    } else if (pursuit->ticket == 0 ||
-               (!g_str_equal(proposal->text, pursuit->plan) &&
-                (is_suspended(pursuit) || proposal->quality > pursuit->quality ||
-                 (pursuit->inquiry->wish.model == ORCA_MODEL_PLAN &&
-                  proposal->score < pursuit->score * WORTH_A_CHANGE)))) {
-        adopt(federation, pursuit, proposal);
+    if (proposal->subplans == NULL) {
+        vo_scheduler_end_turn(federation, active->inquiry);
+        if (active->plan_id == 0)
+            no_plan_reason(federation, active, proposal->text);
+    } else if (active->plan_id == 0 ||
+               (!g_str_equal(proposal->text, active->plan) &&
+                (is_suspended(active) || proposal->quality > active->quality ||
+                 (active->inquiry->goal.model == ORCA_MODEL_PLAN &&
+                  proposal->score < active->score * WORTH_A_CHANGE)))) {
+        adopt(federation, active, proposal);
     }
 }
 
-static void look(OrcaFederation *federation, Pursuit *pursuit)
+static void replan(OrcaFederation *federation, ActiveInquiry *active)
 {
     g_autoptr(GPtrArray) types = g_ptr_array_new_with_free_func(g_free);
 
-    if (!is_due(federation, pursuit->look_ns) || federation->down[SERVICE_PLANNER] ||
+    if (!timer_expired(federation, active->plan_ns) || federation->down[SERVICE_PLANNER] ||
         federation->down[SERVICE_SOURCES] || federation->down[SERVICE_SITE] ||
-        (pursuit->ticket == 0 && !turns_take(federation, pursuit->inquiry)))
+        (active->plan_id == 0 && !vo_scheduler_take_turn(federation, active->inquiry)))
         return;
-    pursuit->looking_ns = MIN(pursuit->looking_ns, federation->now_ns);
-    if (!search_is_complete(federation, pursuit->inquiry, pursuit->looking_ns,
-                            pursuit->afresh ||
-                                turns_scheduler(federation, federation->site) != ORCA_NO_INDEX,
+    active->searching_since_ns = MIN(active->searching_since_ns, federation->now_ns);
+    if (!search_is_complete(federation, active->inquiry, active->searching_since_ns,
+                            active->afresh ||
+                                orca_agreements_scheduler(federation->agreements,
+                                                          federation->site) != ORCA_NO_INDEX,
                             types))
         return;
 
-    g_auto(Proposal) proposal = proposal_make(federation, pursuit, types);
-    pursuit->look_ns = federation->now_ns + federation->inventory->refresh_ns;
-    pursuit->looking_ns = NEVER_NS;
-    pursuit->afresh = FALSE;
-    is_due(federation, pursuit->look_ns);
-    consider(federation, pursuit, &proposal);
+    g_auto(Proposal) proposal = proposal_make(federation, active, types);
+    active->plan_ns = federation->now_ns + federation->inventory->refresh_ns;
+    active->searching_since_ns = NEVER_NS;
+    active->afresh = FALSE;
+    timer_expired(federation, active->plan_ns);
+    consider(federation, active, &proposal);
 }
 
-static void watch(OrcaFederation *federation, Pursuit *pursuit)
+static void watch(OrcaFederation *federation, ActiveInquiry *active)
 {
     int64_t lease_ns = federation->inventory->lease_ns;
     gboolean placed = TRUE;
     gboolean running = TRUE;
 
-    for (guint i = 0; i < pursuit->commissions->len; i++) {
-        const Commission *commission = &g_array_index(pursuit->commissions, Commission, i);
+    for (guint i = 0; i < active->fragments->len; i++) {
+        const RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, i);
 
-        placed &= commission->placed;
-        running &= commission->running;
-        if (is_due(federation, commission->heard_ns + lease_ns)) {
-            federation_tell(federation, "silent", pursuit->inquiry->name, commission->site,
-                            "no word for a whole lease");
-            give_up_on(federation, pursuit, commission->site, "", lease_ns);
+        placed &= remote->placed;
+        running &= remote->running;
+        if (timer_expired(federation, remote->heard_ns + lease_ns)) {
+            federation_notify(federation, "silent", active->inquiry->name, remote->site,
+                              "no word for a whole lease");
+            exclude(federation, active, remote->site, "", lease_ns);
             federation->unsettled = TRUE;
             return;
         }
     }
     if (placed)
-        turns_end(federation, pursuit->inquiry);
-    if (running && (!pursuit->going || pursuit->paused)) {
-        federation_tell(federation, "running", pursuit->inquiry->name, ORCA_NO_INDEX, "%s",
-                        pursuit->plan);
-        answer(federation, pursuit, ORCA_OUTCOME_DONE, pursuit->plan);
-        pursuit->renew_ns = pursuit->going ? pursuit->renew_ns : federation->now_ns;
-        pursuit->going = TRUE;
+        vo_scheduler_end_turn(federation, active->inquiry);
+    if (running && (!active->started || active->paused)) {
+        federation_notify(federation, "running", active->inquiry->name, ORCA_NO_INDEX, "%s",
+                          active->plan);
+        answer(federation, active, ORCA_OUTCOME_DONE, active->plan);
+        active->renew_ns = active->started ? active->renew_ns : federation->now_ns;
+        active->started = TRUE;
     }
-    pursuit->paused = !running && (pursuit->paused || is_suspended(pursuit));
+    active->paused = !running && (active->paused || is_suspended(active));
 
-    if (!comes_round(federation, &pursuit->renew_ns, lease_ns / RENEWALS_PER_LEASE))
+    if (!timer_repeat(federation, &active->renew_ns, lease_ns / RENEWALS_PER_LEASE))
         return;
-    for (guint i = 0; i < pursuit->commissions->len; i++) {
-        const Commission *commission = &g_array_index(pursuit->commissions, Commission, i);
+    for (guint i = 0; i < active->fragments->len; i++) {
+        const RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, i);
 
-        orca_node_set(commission->order, "go", pursuit->going ? "yes" : NULL);
-        post_send(federation, commission->site, orca_node_copy(commission->order));
+        orca_node_set(remote->subplan, "go", active->started ? "yes" : NULL);
+        messaging_send(federation, remote->site, orca_node_copy(remote->subplan));
     }
 }
 
-static void withdraw(OrcaFederation *federation, Pursuit *pursuit)
+static void withdraw(OrcaFederation *federation, ActiveInquiry *active)
 {
-    drop_plan(federation, pursuit);
-    turns_end(federation, pursuit->inquiry);
-    answer(federation, pursuit, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
-    federation_tell(federation, "withdrawn", pursuit->inquiry->name, ORCA_NO_INDEX, "%s", "");
-    g_ptr_array_remove(federation->pursuits->all, pursuit);
+    drop_plan(federation, active);
+    vo_scheduler_end_turn(federation, active->inquiry);
+    answer(federation, active, ORCA_OUTCOME_FAILED, "the inquiry was withdrawn");
+    federation_notify(federation, "withdrawn", active->inquiry->name, ORCA_NO_INDEX, "%s", "");
+    g_ptr_array_remove(federation->inquiries->all, active);
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    const GPtrArray *all = federation->pursuits->all;
+    const GPtrArray *all = federation->inquiries->all;
 
     for (guint i = 0; i < all->len;) {
-        Pursuit *pursuit = all->pdata[i];
+        ActiveInquiry *active = all->pdata[i];
 
-        if (is_due(federation, pursuit->inquiry->until_ns)) {
-            withdraw(federation, pursuit);
+        if (timer_expired(federation, active->inquiry->until_ns)) {
+            withdraw(federation, active);
             continue;
         }
-        look(federation, pursuit);
-        if (pursuit->ticket != 0)
-            watch(federation, pursuit);
+        replan(federation, active);
+        if (active->plan_id != 0)
+            watch(federation, active);
         i++;
     }
 }
 
-void pursuits_reconsider(OrcaFederation *federation)
+/* An answer that quotes its query was pushed by a trigger, so a better plan may exist. */
+static void on_answer(OrcaFederation *federation, const Envelope *message)
 {
-    for (guint i = 0; i < federation->pursuits->all->len; i++) {
-        Pursuit *pursuit = federation->pursuits->all->pdata[i];
+    if (orca_node_child(message->node, "query", NULL) == NULL)
+        return;
+    for (guint i = 0; i < federation->inquiries->all->len; i++) {
+        ActiveInquiry *active = federation->inquiries->all->pdata[i];
 
-        pursuit->look_ns = MAX(MIN(pursuit->look_ns, federation->now_ns), pursuit->inquiry->at_ns);
+        active->plan_ns = MAX(MIN(active->plan_ns, federation->now_ns), active->inquiry->at_ns);
     }
 }
 
@@ -323,18 +324,18 @@ static OrcaInquiry *read_request(const OrcaFederation *federation, const OrcaReq
     return orca_inquiry_read(federation->agreements, federation->site, node, error);
 }
 
-void pursuits_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
+void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request)
 {
     g_autoptr(GError) error = NULL;
-    Pursuit *pursuit = NULL;
+    ActiveInquiry *active = NULL;
     OrcaInquiry *inquiry = NULL;
 
-    for (guint i = 0; i < federation->pursuits->all->len; i++) {
-        Pursuit *other = federation->pursuits->all->pdata[i];
+    for (guint i = 0; i < federation->inquiries->all->len; i++) {
+        ActiveInquiry *other = federation->inquiries->all->pdata[i];
 
-        pursuit = g_str_equal(other->inquiry->name, request->name) ? other : pursuit;
+        active = g_str_equal(other->inquiry->name, request->name) ? other : active;
     }
-    if (request->kind == ORCA_REQUEST_WITHDRAW && pursuit == NULL)
+    if (request->kind == ORCA_REQUEST_WITHDRAW && active == NULL)
         spyhop_bad_input(&error, "this site has no inquiry '%s'", request->name);
     if (request->kind == ORCA_REQUEST_INQUIRE)
         inquiry = read_request(federation, request, &error);
@@ -344,32 +345,32 @@ void pursuits_serve(OrcaFederation *federation, uint32_t orchestrator, const Orc
         return;
     }
 
-    if (pursuit != NULL)
-        withdraw(federation, pursuit);
+    if (active != NULL)
+        withdraw(federation, active);
     if (inquiry == NULL) {
         federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_DONE, "");
         return;
     }
-    pursuit = add_pursuit(federation, inquiry);
-    pursuit->own = inquiry;
-    pursuit->orchestrator = orchestrator;
-    pursuit->action = request->action;
+    active = add_inquiry(federation, inquiry);
+    active->own = inquiry;
+    active->orchestrator = orchestrator;
+    active->action = request->action;
 }
 
-static void open_pursuits(OrcaFederation *federation)
+static void open_inquiries(OrcaFederation *federation)
 {
-    federation->pursuits = g_new0(Pursuits, 1);
-    federation->pursuits->all = g_ptr_array_new_with_free_func(free_pursuit);
+    federation->inquiries = g_new0(Inquiries, 1);
+    federation->inquiries->all = g_ptr_array_new_with_free_func(free_inquiry);
     for (guint i = 0; i < federation->inventory->inquiries->len; i++)
-        add_pursuit(federation, federation->inventory->inquiries->pdata[i]);
+        add_inquiry(federation, federation->inventory->inquiries->pdata[i]);
 }
 
-static void close_pursuits(OrcaFederation *federation)
+static void close_inquiries(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->pursuits->all);
-    g_free(federation->pursuits);
+    g_ptr_array_unref(federation->inquiries->all);
+    g_free(federation->inquiries);
 }
 
-static const LetterReader readers[] = {{"status", hear_status}, {0}};
+static const MessageHandler handlers[] = {{"status", on_status}, {"answer", on_answer}, {0}};
 
-const FederationPart pursuits_part = {open_pursuits, close_pursuits, work, NULL, readers};
+const Component inquiries_component = {open_inquiries, close_inquiries, reconcile, NULL, handlers};

@@ -8,16 +8,16 @@ typedef struct {
     uint32_t site;
     char *subject; /* "" for anything */
     int64_t until_ns;
-} Taboo;
+} Exclusion;
 
 typedef struct {
-    OrcaNode *order;
+    OrcaNode *subplan;
     uint32_t site;
     int64_t heard_ns;
     gboolean placed;
     gboolean running;
     gboolean suspended;
-} Commission;
+} RemoteFragment;
 
 typedef struct {
     const OrcaInquiry *inquiry;
@@ -25,32 +25,48 @@ typedef struct {
     uint32_t orchestrator;
     uint32_t action; /* until it is answered */
 
-    int64_t look_ns;    /* when to plan next */
-    int64_t looking_ns; /* since when it has been searching for that; or NEVER_NS */
-    gboolean afresh;    /* and may use nothing older */
-    GArray *taboos;
-    char *excuse; /* why there is no plan, as last told */
+    int64_t plan_ns;            /* when to plan next */
+    int64_t searching_since_ns; /* since when it has been searching for that; or NEVER_NS */
+    gboolean afresh;            /* and may use nothing older */
+    GArray *exclusions;
+    char *no_plan_reason; /* why there is no plan, as last told */
 
-    uint32_t ticket; /* of its plan; 0 for none */
-    char *plan;      /* in words */
+    uint32_t plan_id; /* of its plan; 0 for none */
+    char *plan;       /* in words */
     double quality;
     double score;
-    GArray *commissions;
+    GArray *fragments;
     int64_t renew_ns;
-    gboolean going;
+    gboolean started;
     gboolean paused; /* a part has been suspended since it last ran */
-} Pursuit;
+} ActiveInquiry;
 
 /* What the planner made of all that the search found. */
 typedef struct {
-    GPtrArray *orders; /* NULL if there is no plan */
-    char *text;        /* the plan, or why there is none */
-    char *facts;
+    GPtrArray *subplans; /* NULL if there is no plan */
+    char *text;          /* the plan, or why there is none */
+    char *details;
     double quality;
     double score;
 } Proposal;
 
+struct Inquiries {
+    GPtrArray *all; /* the most important first */
+    uint32_t plan_count;
+};
+
+extern const Component inquiries_component, vo_scheduler_component;
+
+/* inquiries.c */
+void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
+
+/* vo_scheduler.c: whether it is this inquiry's turn to be planned. Ask on every pass until it is.
+ */
+gboolean vo_scheduler_take_turn(OrcaFederation *federation, const OrcaInquiry *inquiry);
+void vo_scheduler_end_turn(OrcaFederation *federation, const OrcaInquiry *inquiry);
+
 /* proposal.c */
-Proposal proposal_make(OrcaFederation *federation, const Pursuit *pursuit, const GPtrArray *types);
+Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
+                       const GPtrArray *types);
 void proposal_clear(Proposal *proposal);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Proposal, proposal_clear)

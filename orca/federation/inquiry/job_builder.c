@@ -21,52 +21,53 @@ typedef struct {
     OrcaNode *application;
     GString *name;
     gboolean lent;
-    StageUse use;
+    JobUse use;
     GArray *inlets;
     GError **error;
-} Bench;
+} JobBuilder;
 
-static void clear_bench(Bench *bench)
+static void clear_builder(JobBuilder *builder)
 {
-    orca_node_free(bench->application);
-    g_string_free(bench->name, TRUE);
-    for (guint i = 0; i < bench->inlets->len; i++)
-        g_free(g_array_index(bench->inlets, Inlet, i).vertex);
-    g_array_unref(bench->inlets);
+    orca_node_free(builder->application);
+    g_string_free(builder->name, TRUE);
+    for (guint i = 0; i < builder->inlets->len; i++)
+        g_free(g_array_index(builder->inlets, Inlet, i).vertex);
+    g_array_unref(builder->inlets);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bench, clear_bench)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobBuilder, clear_builder)
 
-static Bench new_bench(OrcaFederation *federation, Fragment *fragment, const char *name,
-                       GError **error)
+static JobBuilder new_builder(OrcaFederation *federation, Fragment *fragment, const char *name,
+                              GError **error)
 {
-    return (Bench){.federation = federation,
-                   .fragment = fragment,
-                   .application = letter_new("application", "name", name, NULL),
-                   .name = g_string_new(NULL),
-                   .use = {.currency = ""},
-                   .inlets = g_array_new(FALSE, FALSE, sizeof(Inlet)),
-                   .error = error};
+    return (JobBuilder){.federation = federation,
+                        .fragment = fragment,
+                        .application = message_new("application", "name", name, NULL),
+                        .name = g_string_new(NULL),
+                        .use = {.currency = ""},
+                        .inlets = g_array_new(FALSE, FALSE, sizeof(Inlet)),
+                        .error = error};
 }
 
-static void mark_as_private(const Bench *bench)
+static void mark_as_private(const JobBuilder *builder)
 {
-    const Fragment *fragment = bench->fragment;
+    const Fragment *fragment = builder->fragment;
 
-    g_string_append_printf(bench->name, "@%s.%u.%u", site_name(bench->federation, fragment->home),
-                           letter_count(fragment->order, "ticket"),
-                           letter_count(fragment->order, "part"));
+    g_string_append_printf(
+        builder->name, "@%s.%u.%u", site_name(builder->federation, fragment->home),
+        message_count(fragment->subplan, "ticket"), message_count(fragment->subplan, "part"));
 }
 
 /* Takes `op`, and gives its name, which is made unique. */
-static const char *add_operator(const Bench *bench, OrcaNode *op, const char *name, const char *pe)
+static const char *add_operator(const JobBuilder *builder, OrcaNode *op, const char *name,
+                                const char *pe)
 {
-    g_autofree char *numbered = g_strdup_printf("%s~%u", name, bench->application->children->len);
-    gboolean taken = orca_node_child(bench->application, "operator", name) != NULL;
+    g_autofree char *numbered = g_strdup_printf("%s~%u", name, builder->application->children->len);
+    gboolean taken = orca_node_child(builder->application, "operator", name) != NULL;
 
     orca_node_set(op, "name", taken ? numbered : name);
     if (orca_node_get(op, "parallelism") == NULL)
         orca_node_set(op, "pe", pe);
-    orca_node_append(bench->application, op);
+    orca_node_append(builder->application, op);
     return orca_node_get(op, "name");
 }
 
@@ -76,49 +77,50 @@ static OrcaNode *import_of(const char *stream, const char *fields, double rate_p
     g_autofree char *rate =
         g_strconcat(g_ascii_dtostr(number, sizeof number, rate_per_s), "/s", NULL);
 
-    return letter_new("operator", "kind", "Import", "stream", stream, "fields",
-                      *fields != '\0' ? fields : NULL, "rate", rate, "overflow", "drop", NULL);
+    return message_new("operator", "kind", "Import", "stream", stream, "fields",
+                       *fields != '\0' ? fields : NULL, "rate", rate, "overflow", "drop", NULL);
 }
 
-static OrcaNode *import_from(const Stage *stage)
+static OrcaNode *import_from(const ManagedJob *managed)
 {
-    const OrcaVertex *output = &stage->graph->vertices[orca_graph_find(stage->graph, STAGE_OUTPUT)];
+    const OrcaVertex *output =
+        &managed->graph->vertices[orca_graph_find(managed->graph, OUTPUT_OPERATOR)];
     g_autofree char *fields = orca_schema_format(&output->outputs[0]);
 
-    return import_of(stage->name, fields, output->rate_per_s);
+    return import_of(managed->name, fields, output->rate_per_s);
 }
 
 /* Its credits have to cover what is on the link, both ways, with room to spare. */
-static const char *add_inlet(Bench *bench, const OrcaNode *step, const OrcaNode *offer,
+static const char *add_inlet(JobBuilder *builder, const OrcaNode *step, const OrcaNode *offer,
                              const char *pe)
 {
-    OrcaFederation *federation = bench->federation;
-    Inlet inlet = {.site = site_in(federation, step, "site"), .part = letter_count(step, "part")};
+    OrcaFederation *federation = builder->federation;
+    Inlet inlet = {.site = site_in(federation, step, "site"), .part = message_count(step, "part")};
     double way_s = ns_to_seconds(
         orca_agreements_link(federation->agreements, inlet.site, federation->site).latency_ns);
-    double rate_per_s = letter_amount(offer, "rate");
-    OrcaNode *import = import_of("~abroad", letter_text(offer, "fields"), rate_per_s);
+    double rate_per_s = message_amount(offer, "rate");
+    OrcaNode *import = import_of("~abroad", message_text(offer, "fields"), rate_per_s);
 
-    letter_put_number(
+    message_put_number(
         import, "queue",
         CLAMP(ceil(8 * way_s * rate_per_s), SHORTEST_INLET_QUEUE, LONGEST_INLET_QUEUE));
-    g_string_append_printf(bench->name, "%s.%u", site_name(federation, inlet.site), inlet.part);
-    mark_as_private(bench);
+    g_string_append_printf(builder->name, "%s.%u", site_name(federation, inlet.site), inlet.part);
+    mark_as_private(builder);
 
-    const char *name = add_operator(bench, import, "~in", pe);
+    const char *name = add_operator(builder, import, "~in", pe);
     inlet.vertex = g_strdup(name);
-    g_array_append_val(bench->inlets, inlet);
+    g_array_append_val(builder->inlets, inlet);
     return name;
 }
 
-static const char *add_conversions(const Bench *bench, const char *input, uint32_t site,
+static const char *add_conversions(const JobBuilder *builder, const char *input, uint32_t site,
                                    const char *type, const char *wanted, const char *pe)
 {
-    const OrcaFederation *federation = bench->federation;
+    const OrcaFederation *federation = builder->federation;
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
     g_autoptr(OrcaGraph) graph =
         orca_graph_build(federation->setup->catalog,
-                         &(OrcaSubmission){.application = bench->application}, bench->error);
+                         &(OrcaSubmission){.application = builder->application}, builder->error);
 
     if (graph == NULL)
         return NULL;
@@ -127,14 +129,14 @@ static const char *add_conversions(const Bench *bench, const char *input, uint32
         orca_schema_format(&graph->vertices[orca_graph_find(graph, input)].outputs[0]);
     if (!orca_agreements_converts(federation->agreements, site, type, federation->site, wanted,
                                   fields, steps)) {
-        spyhop_bad_input(bench->error, "the mapping from %s to %s does not fit the fields '%s'",
+        spyhop_bad_input(builder->error, "the mapping from %s to %s does not fit the fields '%s'",
                          type, wanted, fields);
         input = NULL;
     }
     for (guint i = 0; i < steps->len; i++) {
         orca_node_set(steps->pdata[i], "input", input);
 
-        const char *added = add_operator(bench, steps->pdata[i], "~map", pe);
+        const char *added = add_operator(builder, steps->pdata[i], "~map", pe);
         input = input != NULL ? added : NULL;
     }
     return input;
@@ -142,217 +144,213 @@ static const char *add_conversions(const Bench *bench, const char *input, uint32
 
 static const char *type_of(const OrcaFederation *federation, const OrcaNode *step)
 {
-    const char *name = letter_text(step, "name");
+    const char *name = message_text(step, "name");
 
     if (orca_node_is(step, "source"))
-        return orca_inventory_source(federation->inventory, name)->listing.origin.type;
+        return orca_inventory_source(federation->inventory, name)->record.origin.type;
     return orca_inventory_processor(federation->inventory, name)->processor.gives;
 }
 
-static Stage *build_stage(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
-                          GError **error);
-static const char *add_processor(Bench *bench, const OrcaNode *step, char **pe);
+static ManagedJob *build_job(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
+                             GError **error);
+static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char **pe);
 
 /* Gives the operator in this job that has the step's output, as a stream of type `wanted`. */
-static const char *add_input(Bench *bench, const OrcaNode *step, const char *wanted, const char *pe)
+static const char *add_input(JobBuilder *builder, const OrcaNode *step, const char *wanted,
+                             const char *pe)
 {
-    OrcaFederation *federation = bench->federation;
+    OrcaFederation *federation = builder->federation;
     const char *input = NULL;
 
     if (orca_node_is(step, "inlet")) {
         uint32_t site = site_in(federation, step, "site");
         const OrcaNode *offer =
-            fragments_offer(federation, bench->fragment, site, letter_count(step, "part"));
+            fragments_offer(federation, builder->fragment, site, message_count(step, "part"));
 
-        return add_conversions(bench, add_inlet(bench, step, offer, pe), site,
-                               letter_text(offer, "type"), wanted, pe);
+        return add_conversions(builder, add_inlet(builder, step, offer, pe), site,
+                               message_text(offer, "type"), wanted, pe);
     }
-    if (bench->lent && admission_needs_leave(federation, bench->fragment, step)) {
+    if (builder->lent && admission_needs_permission(federation, builder->fragment, step)) {
         g_autofree char *own_pe = NULL;
 
-        input = add_processor(bench, step, &own_pe);
+        input = add_processor(builder, step, &own_pe);
     } else {
-        const Stage *stage = build_stage(federation, bench->fragment, step, bench->error);
+        const ManagedJob *managed = build_job(federation, builder->fragment, step, builder->error);
 
-        if (stage == NULL)
+        if (managed == NULL)
             return NULL;
-        g_string_append(bench->name, stage->name);
-        input = add_operator(bench, import_from(stage), "~in", pe);
+        g_string_append(builder->name, managed->name);
+        input = add_operator(builder, import_from(managed), "~in", pe);
     }
-    return input != NULL ? add_conversions(bench, input, federation->site,
+    return input != NULL ? add_conversions(builder, input, federation->site,
                                            type_of(federation, step), wanted, pe)
                          : NULL;
 }
 
-static void add_price(Bench *bench, const OrcaNode *step)
+static void add_price(JobBuilder *builder, const OrcaNode *step)
 {
-    OrcaVerdict verdict = admission_terms_of(bench->federation, bench->fragment, step);
-    double price_per_h =
-        bench->lent ? verdict.price_per_host_h * letter_count(bench->fragment->order, "hosts")
-                    : verdict.price_per_core_h;
+    OrcaCipDecision decision = admission_terms_of(builder->federation, builder->fragment, step);
+    double price_per_h = builder->lent ? decision.price_per_host_h *
+                                             message_count(builder->fragment->subplan, "hosts")
+                                       : decision.price_per_core_h;
 
-    if (price_per_h > bench->use.price_per_h)
-        bench->use = (StageUse){.currency = verdict.currency, .price_per_h = price_per_h};
+    if (price_per_h > builder->use.price_per_h)
+        builder->use = (JobUse){.currency = decision.currency, .price_per_h = price_per_h};
 }
 
-static const char *add_processor(Bench *bench, const OrcaNode *step, char **pe)
+static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char **pe)
 {
-    const char *name = letter_text(step, "name");
-    const OrcaInstalled *installed = orca_inventory_processor(bench->federation->inventory, name);
+    const char *name = message_text(step, "name");
+    const OrcaInstalled *installed = orca_inventory_processor(builder->federation->inventory, name);
     g_autoptr(GString) inputs = g_string_new(NULL);
     const char *const *takes = installed->processor.takes;
 
-    *pe = g_strdup_printf("%s~%zu", name, bench->name->len);
-    g_string_append_printf(bench->name, "%s(", name);
+    *pe = g_strdup_printf("%s~%zu", name, builder->name->len);
+    g_string_append_printf(builder->name, "%s(", name);
     FOR_EACH_PART (child, step) {
-        const char *input = add_input(bench, child, *takes++, *pe);
+        const char *input = add_input(builder, child, *takes++, *pe);
 
         if (input == NULL)
             return NULL;
         g_string_append_printf(inputs, "%s%s", input, *takes != NULL ? ";" : "");
-        g_string_append_c(bench->name, *takes != NULL ? '+' : ')');
+        g_string_append_c(builder->name, *takes != NULL ? '+' : ')');
     }
 
-    OrcaNode *op = orca_node_copy(installed->work);
+    OrcaNode *op = orca_node_copy(installed->op);
     orca_node_set(op, "input", inputs->str);
-    if (bench->lent)
-        letter_put_number(op, "colocate", letter_count(step, "host"));
-    add_price(bench, step);
-    return add_operator(bench, op, name, *pe);
+    if (builder->lent)
+        message_put_number(op, "colocate", message_count(step, "host"));
+    add_price(builder, step);
+    return add_operator(builder, op, name, *pe);
 }
 
-static double cores_of(const OrcaGraph *graph)
+static ManagedJob *submit(JobBuilder *builder)
 {
-    double cores = 0;
+    Fragment *fragment = builder->fragment;
+    OrcaSubmission submission = {.application = builder->application,
+                                 .exclusive = builder->lent,
+                                 .exclusive_size =
+                                     MAX(message_count(fragment->subplan, "hosts"), 1)};
+    ManagedJob *managed = managed_jobs_use(
+        builder->federation, (OrcaRequest){.name = builder->name->str, .submission = submission},
+        fragment->priority, builder->error);
 
-    for (uint32_t i = 0; i < graph->vertex_count; i++)
-        cores += graph->vertices[i].load_cores;
-    return cores;
-}
-
-static Stage *submit(Bench *bench)
-{
-    Fragment *fragment = bench->fragment;
-    OrcaSubmission submission = {.application = bench->application,
-                                 .exclusive = bench->lent,
-                                 .exclusive_size = MAX(letter_count(fragment->order, "hosts"), 1)};
-    Stage *stage = stages_use(bench->federation,
-                              (OrcaRequest){.name = bench->name->str, .submission = submission},
-                              fragment->priority, bench->error);
-
-    if (stage == NULL)
+    if (managed == NULL)
         return NULL;
-    bench->use.stage = stage;
-    bench->use.price_per_h *= bench->lent ? 1 : cores_of(stage->graph);
-    g_array_append_val(fragment->uses, bench->use);
-    for (guint i = 0; i < bench->inlets->len; i++)
-        g_array_index(bench->inlets, Inlet, i).stage = stage;
-    g_array_append_vals(fragment->inlets, bench->inlets->data, bench->inlets->len);
-    g_array_set_size(bench->inlets, 0);
-    return stage;
+    builder->use.managed = managed;
+    builder->use.price_per_h *= builder->lent ? 1 : graph_load_cores(managed->graph);
+    g_array_append_val(fragment->uses, builder->use);
+    for (guint i = 0; i < builder->inlets->len; i++)
+        g_array_index(builder->inlets, Inlet, i).managed = managed;
+    g_array_append_vals(fragment->inlets, builder->inlets->data, builder->inlets->len);
+    g_array_set_size(builder->inlets, 0);
+    return managed;
 }
 
 /* Under the job's own name, unless `stream` is given. */
-static Stage *submit_exported(Bench *bench, const char *output, const char *stream, const char *pe)
+static ManagedJob *submit_exported(JobBuilder *builder, const char *output, const char *stream,
+                                   const char *pe)
 {
     if (output == NULL)
         return NULL;
-    if (bench->name->len > LONGEST_JOB_NAME) {
+    if (builder->name->len > LONGEST_JOB_NAME) {
         g_autofree char *hash =
-            g_compute_checksum_for_string(G_CHECKSUM_SHA256, bench->name->str, -1);
+            g_compute_checksum_for_string(G_CHECKSUM_SHA256, builder->name->str, -1);
 
-        g_string_printf(bench->name, "%s(%.32s)", letter_text(bench->application, "name"), hash);
+        g_string_printf(builder->name, "%s(%.32s)", message_text(builder->application, "name"),
+                        hash);
     }
-    add_operator(bench,
-                 letter_new("operator", "kind", "Export", "input", output, "stream",
-                            stream != NULL ? stream : bench->name->str, NULL),
-                 STAGE_OUTPUT, pe);
-    return submit(bench);
+    add_operator(builder,
+                 message_new("operator", "kind", "Export", "input", output, "stream",
+                             stream != NULL ? stream : builder->name->str, NULL),
+                 OUTPUT_OPERATOR, pe);
+    return submit(builder);
 }
 
-static Stage *build_source(Bench *bench, const OrcaSource *source)
+static ManagedJob *build_source(JobBuilder *builder, const OrcaSource *source)
 {
-    const char *name = source->listing.origin.name;
+    const char *name = source->record.origin.name;
 
-    g_string_printf(bench->name, "%s.%s", site_name(bench->federation, bench->federation->site),
-                    name);
-    if (!source->listing.origin.stored)
-        return submit_exported(
-            bench, add_operator(bench, orca_node_copy(source->feed), name, "feed"), NULL, "feed");
+    g_string_printf(builder->name, "%s.%s",
+                    site_name(builder->federation, builder->federation->site), name);
+    if (!source->record.origin.stored)
+        return submit_exported(builder,
+                               add_operator(builder, orca_node_copy(source->feed), name, "feed"),
+                               NULL, "feed");
 
-    mark_as_private(bench);
-    g_string_append_printf(bench->name, ".%u", bench->fragment->shipments->len);
+    mark_as_private(builder);
+    g_string_append_printf(builder->name, ".%u", builder->fragment->stored_reads->len);
 
-    g_autofree char *stream = g_strconcat("read-", bench->name->str, NULL);
-    OrcaNode *import = import_of(stream, source->fields, source->listing.rate_per_s);
+    g_autofree char *stream = g_strconcat("read-", builder->name->str, NULL);
+    OrcaNode *import = import_of(stream, source->fields, source->record.rate_per_s);
     orca_node_set(import, "overflow", NULL);
 
-    Stage *relay =
-        submit_exported(bench, add_operator(bench, import, "~in", "relay"), NULL, "relay");
+    ManagedJob *relay =
+        submit_exported(builder, add_operator(builder, import, "~in", "relay"), NULL, "relay");
     if (relay != NULL)
-        g_array_append_vals(bench->fragment->shipments, &(Shipment){source, relay}, 1);
+        g_array_append_vals(builder->fragment->stored_reads, &(StoredRead){source, relay}, 1);
     return relay;
 }
 
-static Stage *build_result(Bench *bench, const OrcaNode *step)
+static ManagedJob *build_result(JobBuilder *builder, const OrcaNode *step)
 {
     const char *stream = orca_node_get(step, "stream");
     const char *output =
-        add_input(bench, step->children->pdata[0], letter_text(step, "type"), "end");
+        add_input(builder, step->children->pdata[0], message_text(step, "type"), "end");
 
-    g_string_assign(bench->name, letter_text(step, "name"));
+    g_string_assign(builder->name, message_text(step, "name"));
     if (output == NULL || stream != NULL)
-        return submit_exported(bench, output, stream, "end");
-    add_operator(bench, letter_new("operator", "kind", "Sink", "input", output, NULL), "result",
+        return submit_exported(builder, output, stream, "end");
+    add_operator(builder, message_new("operator", "kind", "Sink", "input", output, NULL), "result",
                  "end");
-    return submit(bench);
+    return submit(builder);
 }
 
-static Stage *build_stage(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
-                          GError **error)
+static ManagedJob *build_job(OrcaFederation *federation, Fragment *fragment, const OrcaNode *step,
+                             GError **error)
 {
-    const char *name = letter_text(step, "name");
-    g_auto(Bench) bench = new_bench(federation, fragment, name, error);
+    const char *name = message_text(step, "name");
+    g_auto(JobBuilder) builder = new_builder(federation, fragment, name, error);
     g_autofree char *pe = NULL;
 
     if (orca_node_is(step, "source"))
-        return build_source(&bench, orca_inventory_source(federation->inventory, name));
+        return build_source(&builder, orca_inventory_source(federation->inventory, name));
     if (orca_node_is(step, "result"))
-        return build_result(&bench, step);
+        return build_result(&builder, step);
 
-    bench.lent =
-        fragment->model == ORCA_MODEL_LEND && admission_needs_leave(federation, fragment, step);
+    builder.lent = fragment->model == ORCA_MODEL_LEND &&
+                   admission_needs_permission(federation, fragment, step);
 
-    const char *output = add_processor(&bench, step, &pe);
-    if (bench.lent)
-        mark_as_private(&bench);
-    return submit_exported(&bench, output, NULL, pe);
+    const char *output = add_processor(&builder, step, &pe);
+    if (builder.lent)
+        mark_as_private(&builder);
+    return submit_exported(&builder, output, NULL, pe);
 }
 
-gboolean assembly_build(OrcaFederation *federation, Fragment *fragment, GError **error)
+gboolean job_builder_submit(OrcaFederation *federation, Fragment *fragment, GError **error)
 {
     const OrcaNode *top = fragment_top(fragment);
 
     if (!orca_node_is(top, "result"))
         fragment->type = type_of(federation, top);
-    return build_stage(federation, fragment, top, error) != NULL;
+    return build_job(federation, fragment, top, error) != NULL;
 }
 
-gboolean assembly_ship(OrcaFederation *federation, Fragment *fragment, GError **error)
+gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment, GError **error)
 {
-    for (; fragment->shipments->len > 0; g_array_remove_index(fragment->shipments, 0)) {
-        const Shipment *shipment = &g_array_index(fragment->shipments, Shipment, 0);
-        const char *name = shipment->data->listing.origin.name;
-        g_auto(Bench) bench = new_bench(federation, fragment, name, error);
+    for (; fragment->stored_reads->len > 0; g_array_remove_index(fragment->stored_reads, 0)) {
+        const StoredRead *read = &g_array_index(fragment->stored_reads, StoredRead, 0);
+        const char *name = read->data->record.origin.name;
+        g_auto(JobBuilder) builder = new_builder(federation, fragment, name, error);
 
-        g_string_printf(bench.name, "read-%s", shipment->relay->name);
-        if (submit_exported(
-                &bench, add_operator(&bench, orca_node_copy(shipment->data->feed), name, "feed"),
-                NULL, "feed") == NULL)
+        g_string_printf(builder.name, "read-%s", read->relay->name);
+        if (submit_exported(&builder,
+                            add_operator(&builder, orca_node_copy(read->data->feed), name, "feed"),
+                            NULL, "feed") == NULL)
             return FALSE;
 
-        /* The stage that gives the fragment's output stays last. */
-        StageUse use = g_array_index(fragment->uses, StageUse, fragment->uses->len - 1);
+        /* The job that gives the fragment's output stays last. */
+        JobUse use = g_array_index(fragment->uses, JobUse, fragment->uses->len - 1);
         g_array_set_size(fragment->uses, fragment->uses->len - 1);
         g_array_prepend_val(fragment->uses, use);
     }

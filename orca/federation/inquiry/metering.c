@@ -1,57 +1,47 @@
 /* Meters the streams that leave this site and the work that it does for others, and bills both. */
 #include "orca/federation/inquiry/fragment.h"
 
-#define NS_PER_H (3600 * (double)NS_PER_S)
-#define BYTES_PER_GB 1e9
-
-struct Tolls {
-    GPtrArray *outlets;
-    uint64_t bridge_count;
-    int64_t meter_ns;
-    int64_t bill_ns;
-    gboolean awaits_readings; /* to bill by, which come before its next work */
-};
-
-Outlet *tolls_open_outlet(OrcaFederation *federation, const Fragment *fragment, OrcaBridge bridge)
+Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragment,
+                             OrcaBridge bridge)
 {
     Outlet *outlet = g_new(Outlet, 1);
 
-    bridge.number = ++federation->tolls->bridge_count;
+    bridge.number = ++federation->metering->bridge_count;
     *outlet = (Outlet){.bridge = bridge,
                        .payer = fragment->home,
-                       .subject = g_strdup(letter_text(fragment_top(fragment), "name")),
+                       .subject = g_strdup(message_text(fragment_top(fragment), "name")),
                        .currency = fragment->currency,
                        .price_per_gb = fragment->price_per_gb,
                        .opened_ns = federation->now_ns,
                        .closed_ns = NEVER_NS};
-    g_ptr_array_add(federation->tolls->outlets, outlet);
+    g_ptr_array_add(federation->metering->outlets, outlet);
     federation_command(federation, (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = bridge});
     return outlet;
 }
 
-void tolls_close_outlet(OrcaFederation *federation, Outlet *outlet)
+void metering_close_outlet(OrcaFederation *federation, Outlet *outlet)
 {
     outlet->closed_ns = federation->now_ns;
     federation_command(federation,
                        (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = outlet->bridge});
 }
 
-void tolls_hear_traffic(OrcaFederation *federation, const OrcaFederationInput *input)
+void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input)
 {
-    for (guint i = 0; input->tuples > 0 && i < federation->tolls->outlets->len; i++) {
-        Outlet *outlet = federation->tolls->outlets->pdata[i];
+    for (guint i = 0; input->tuples > 0 && i < federation->metering->outlets->len; i++) {
+        Outlet *outlet = federation->metering->outlets->pdata[i];
 
         if (outlet->bridge.number != input->bridge.number)
             continue;
         outlet->bytes += (double)input->bytes;
         outlet->unbilled_bytes += (double)input->bytes;
-        post_count(federation, outlet->bridge.to_site, "stream", outlet->subject, input->bytes,
-                   input->tuples);
+        messaging_count(federation, outlet->bridge.to_site, "stream", outlet->subject, input->bytes,
+                        input->tuples);
     }
 }
 
 /* 0 until it has been open for long enough to tell. */
-double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet)
+double metering_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet)
 {
     if (outlet == NULL || federation->now_ns - outlet->opened_ns < federation->inventory->lease_ns)
         return 0;
@@ -59,29 +49,29 @@ double tolls_measured_bytes_per_s(const OrcaFederation *federation, const Outlet
 }
 
 /* Work is paid for while it runs, in equal parts by those who share it. */
-void tolls_accrue(OrcaFederation *federation, Fragment *fragment)
+void metering_accrue(OrcaFederation *federation, Fragment *fragment)
 {
     double hours = (double)(federation->now_ns - fragment->accrued_ns) / NS_PER_H;
 
     fragment->accrued_ns = federation->now_ns;
     for (guint i = 0; i < fragment->uses->len; i++) {
-        StageUse *use = &g_array_index(fragment->uses, StageUse, i);
+        JobUse *use = &g_array_index(fragment->uses, JobUse, i);
 
         use->owed += use->share * use->price_per_h * hours;
-        use->share = tenant_is_running(stage_tenant(federation, use->stage))
-                         ? 1.0 / use->stage->priorities->len
+        use->share = local_job_is_running(managed_job_local(federation, use->managed))
+                         ? 1.0 / use->managed->priorities->len
                          : 0;
     }
 }
 
-void tolls_bill(OrcaFederation *federation, Fragment *fragment)
+void metering_bill(OrcaFederation *federation, Fragment *fragment)
 {
-    tolls_accrue(federation, fragment);
+    metering_accrue(federation, fragment);
     for (guint i = 0; i < fragment->uses->len; i++) {
-        StageUse *use = &g_array_index(fragment->uses, StageUse, i);
+        JobUse *use = &g_array_index(fragment->uses, JobUse, i);
         g_autofree char *reason =
             g_strconcat(fragment->model == ORCA_MODEL_LEND ? "hosts for " : "run ",
-                        use->stage->graph->application, NULL);
+                        use->managed->graph->application, NULL);
 
         accounts_charge(federation, fragment->home, use->currency, use->owed, reason);
         use->owed = 0;
@@ -90,7 +80,7 @@ void tolls_bill(OrcaFederation *federation, Fragment *fragment)
 
 static void bill_outlets(OrcaFederation *federation)
 {
-    GPtrArray *outlets = federation->tolls->outlets;
+    GPtrArray *outlets = federation->metering->outlets;
 
     for (guint i = 0; i < outlets->len;) {
         Outlet *outlet = outlets->pdata[i];
@@ -107,19 +97,20 @@ static void bill_outlets(OrcaFederation *federation)
 }
 
 /* Meter readings fall where the results' periods end. */
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    Tolls *tolls = federation->tolls;
+    Metering *metering = federation->metering;
     int64_t period_ns = federation->setup->resolution_ns;
 
-    if (tolls->outlets->len == 0)
+    if (metering->outlets->len == 0)
         return;
-    if (tolls->awaits_readings)
+    if (metering->awaits_readings)
         bill_outlets(federation);
-    tolls->awaits_readings =
-        falls_due(federation, &tolls->bill_ns, federation->inventory->refresh_ns);
-    if (falls_due(federation, &tolls->meter_ns, period_ns - federation->now_ns % period_ns) ||
-        tolls->awaits_readings)
+    metering->awaits_readings =
+        timer_repeat_measured(federation, &metering->bill_ns, federation->inventory->refresh_ns);
+    if (timer_repeat_measured(federation, &metering->meter_ns,
+                              period_ns - federation->now_ns % period_ns) ||
+        metering->awaits_readings)
         federation_command(federation, (OrcaFederationCommand){.kind = ORCA_FEDERATION_METER});
 }
 
@@ -129,16 +120,16 @@ static void free_outlet(void *data)
     g_free(data);
 }
 
-static void open_tolls(OrcaFederation *federation)
+static void open_metering(OrcaFederation *federation)
 {
-    federation->tolls = g_new0(Tolls, 1);
-    federation->tolls->outlets = g_ptr_array_new_with_free_func(free_outlet);
+    federation->metering = g_new0(Metering, 1);
+    federation->metering->outlets = g_ptr_array_new_with_free_func(free_outlet);
 }
 
-static void close_tolls(OrcaFederation *federation)
+static void close_metering(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->tolls->outlets);
-    g_free(federation->tolls);
+    g_ptr_array_unref(federation->metering->outlets);
+    g_free(federation->metering);
 }
 
-const FederationPart tolls_part = {open_tolls, close_tolls, work, bill_outlets, NULL};
+const Component metering_component = {open_metering, close_metering, reconcile, bill_outlets, NULL};

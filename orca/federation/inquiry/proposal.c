@@ -1,20 +1,21 @@
 /* Puts what is known of other sites before the planner. */
+#include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
-static gboolean is_taboo(const OrcaFederation *federation, const Pursuit *pursuit, uint32_t site,
-                         const char *name)
+static gboolean is_excluded(const OrcaFederation *federation, const ActiveInquiry *active,
+                            uint32_t site, const char *name)
 {
-    for (guint i = 0; i < pursuit->taboos->len; i++) {
-        const Taboo *taboo = &g_array_index(pursuit->taboos, Taboo, i);
+    for (guint i = 0; i < active->exclusions->len; i++) {
+        const Exclusion *exclusion = &g_array_index(active->exclusions, Exclusion, i);
 
-        if (taboo->site == site && taboo->until_ns > federation->now_ns &&
-            (*taboo->subject == '\0' || g_str_equal(taboo->subject, name)))
+        if (exclusion->site == site && exclusion->until_ns > federation->now_ns &&
+            (*exclusion->subject == '\0' || g_str_equal(exclusion->subject, name)))
             return TRUE;
     }
     return FALSE;
 }
 
-static char *facts_of(const OrcaFederation *federation, const OrcaPlan *plan)
+static char *details_of(const OrcaFederation *federation, const OrcaPlan *plan)
 {
     g_autofree char *label =
         orca_label_format(federation->agreements, federation->site, plan->label);
@@ -35,58 +36,61 @@ static Proposal solve(const OrcaFederation *federation, const OrcaInquiry *inqui
 
     if (plan == NULL)
         return (Proposal){.text = g_strdup(error->message)};
-    return (Proposal){orders_write(federation, inquiry, plan), orders_describe(federation, plan),
-                      facts_of(federation, plan), plan->quality, plan->score};
+    return (Proposal){subplans_write(federation, inquiry, plan),
+                      subplans_describe(federation, plan), details_of(federation, plan),
+                      plan->quality, plan->score};
 }
 
-Proposal proposal_make(OrcaFederation *federation, const Pursuit *pursuit, const GPtrArray *types)
+Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
+                       const GPtrArray *types)
 {
-    const OrcaWish *wish = &pursuit->inquiry->wish;
-    const GPtrArray *acquaintances = search_acquaintances(federation);
-    g_autoptr(OrcaNode) query = search_query(pursuit->inquiry, types);
+    const OrcaGoal *goal = &active->inquiry->goal;
+    const GPtrArray *known_sites = federation->search->known_sites;
+    g_autoptr(OrcaNode) query = search_query(active->inquiry, types);
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    g_autoptr(GPtrArray) shelves = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_autoptr(GArray) listings = g_array_new(FALSE, FALSE, sizeof(OrcaListing));
+    g_autoptr(GPtrArray) processor_lists =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(OrcaSourceRecord));
     g_autoptr(GArray) capacities = g_array_new(FALSE, FALSE, sizeof(OrcaCapacity));
 
-    for (guint i = 0; i < acquaintances->len; i++) {
-        const Acquaintance *known = acquaintances->pdata[i];
-        const OrcaCapacity *told =
-            g_hash_table_lookup(known->capacity, GINT_TO_POINTER(wish->priority));
-        OrcaCapacity capacity = told != NULL ? *told : (OrcaCapacity){.site = known->site};
+    for (guint i = 0; i < known_sites->len; i++) {
+        const KnownSite *known = known_sites->pdata[i];
+        const OrcaCapacity *reported =
+            g_hash_table_lookup(known->capacity, GINT_TO_POINTER(goal->priority));
+        OrcaCapacity capacity = reported != NULL ? *reported : (OrcaCapacity){.site = known->site};
         GArray *processors = g_array_new(FALSE, FALSE, sizeof(OrcaProcessor));
 
-        g_ptr_array_add(shelves, processors);
-        FOR_EACH_PART (offer, known->offers) {
-            if (!offer_matches(offer, query) ||
-                is_taboo(federation, pursuit, known->site, letter_text(offer, "name")))
+        g_ptr_array_add(processor_lists, processors);
+        FOR_EACH_PART (advert, known->adverts) {
+            if (!advert_matches(advert, query) ||
+                is_excluded(federation, active, known->site, message_text(advert, "name")))
                 continue;
-            if (orca_node_is(offer, "processor")) {
-                OrcaProcessor processor = offer_read_processor(offer, lists);
+            if (orca_node_is(advert, "processor")) {
+                OrcaProcessor processor = advert_read_processor(advert, lists);
 
                 if (processor.takes[0] != NULL)
                     g_array_append_val(processors, processor);
             } else {
-                OrcaListing listing = offer_read_listing(offer, known->site, lists);
+                OrcaSourceRecord source = advert_read_source(advert, known->site, lists);
 
-                g_array_append_val(listings, listing);
+                g_array_append_val(sources, source);
             }
         }
         if (known->site == federation->site)
-            capacity = roster_capacity(federation, wish->priority);
+            capacity = local_jobs_capacity(federation, goal->priority);
         capacity.processor_count = processors->len;
         capacity.processors = (const OrcaProcessor *)processors->data;
         g_array_append_val(capacities, capacity);
     }
-    return solve(federation, pursuit->inquiry,
-                 &(OrcaProblem){federation->agreements, federation->now_ns, federation->site, *wish,
-                                listings->len, (const OrcaListing *)listings->data, capacities->len,
-                                (const OrcaCapacity *)capacities->data});
+    return solve(federation, active->inquiry,
+                 &(OrcaProblem){federation->agreements, federation->now_ns, federation->site, *goal,
+                                sources->len, (const OrcaSourceRecord *)sources->data,
+                                capacities->len, (const OrcaCapacity *)capacities->data});
 }
 
 void proposal_clear(Proposal *proposal)
 {
-    g_clear_pointer(&proposal->orders, g_ptr_array_unref);
+    g_clear_pointer(&proposal->subplans, g_ptr_array_unref);
     g_free(proposal->text);
-    g_free(proposal->facts);
+    g_free(proposal->details);
 }

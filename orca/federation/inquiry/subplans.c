@@ -1,23 +1,23 @@
-/* Cuts a plan at the borders between sites, into an order for each fragment. */
+/* Cuts a plan at the borders between sites, into an subplan for each fragment. */
 #include "orca/federation/inquiry/fragment.h"
 
 typedef struct {
     const OrcaFederation *federation;
     const OrcaInquiry *inquiry;
     const OrcaPlan *plan;
-    GPtrArray *orders;
-} Cutting;
+    GPtrArray *subplans;
+} Splitter;
 
-/* One order while it is being written. */
+/* One subplan while it is being written. */
 typedef struct {
     OrcaNode *node;
     uint32_t site;
-    const char *way; /* this site, and then its audience */
-} Sheet;
+    const char *path; /* this site, and then its route */
+} Current;
 
 static const char *name_of(const OrcaPlanStep *step)
 {
-    return step->listing != NULL ? step->listing->origin.name : step->processor->name;
+    return step->source != NULL ? step->source->origin.name : step->processor->name;
 }
 
 /* The step that feeds a port of `consumer`; ORCA_NO_INDEX past the last. */
@@ -30,61 +30,62 @@ static uint32_t producer_of(const OrcaPlan *plan, uint32_t consumer, uint32_t po
     return ORCA_NO_INDEX;
 }
 
-static void write_order(const Cutting *cutting, uint32_t top, const char *audience);
+static void write_subplan(const Splitter *splitter, uint32_t top, const char *route);
 
-static void write_step(const Cutting *cutting, const Sheet *sheet, uint32_t index, OrcaNode *parent)
+static void write_step(const Splitter *splitter, const Current *current, uint32_t index,
+                       OrcaNode *parent)
 {
-    const OrcaPlanStep *step = &cutting->plan->steps[index];
+    const OrcaPlanStep *step = &splitter->plan->steps[index];
 
-    if (step->site != sheet->site) {
-        letter_put_number(
-            letter_add(parent, "inlet", "site", site_name(cutting->federation, step->site), NULL),
+    if (step->site != current->site) {
+        message_put_number(
+            message_add(parent, "inlet", "site", site_name(splitter->federation, step->site), NULL),
             "part", index + 1);
-        write_order(cutting, index, sheet->way);
+        write_subplan(splitter, index, current->path);
         return;
     }
 
-    OrcaNode *node = letter_add(parent, step->listing != NULL ? "source" : "processor", "name",
-                                name_of(step), NULL);
+    OrcaNode *node = message_add(parent, step->source != NULL ? "source" : "processor", "name",
+                                 name_of(step), NULL);
     if (step->host != ORCA_NO_INDEX) {
-        letter_put_number(node, "host", step->host);
-        letter_put_number(sheet->node, "hosts",
-                          MAX(letter_count(sheet->node, "hosts"), step->host + 1));
+        message_put_number(node, "host", step->host);
+        message_put_number(current->node, "hosts",
+                           MAX(message_count(current->node, "hosts"), step->host + 1));
     }
     for (uint32_t port = 0, input;
-         (input = producer_of(cutting->plan, index, port)) != ORCA_NO_INDEX; port++)
-        write_step(cutting, sheet, input, node);
+         (input = producer_of(splitter->plan, index, port)) != ORCA_NO_INDEX; port++)
+        write_step(splitter, current, input, node);
 }
 
-/* Without an audience it is the home site's, which ends in the result. */
-static void write_order(const Cutting *cutting, uint32_t top, const char *audience)
+/* Without an route it is the home site's, which ends in the result. */
+static void write_subplan(const Splitter *splitter, uint32_t top, const char *route)
 {
-    const OrcaFederation *federation = cutting->federation;
-    const OrcaInquiry *inquiry = cutting->inquiry;
-    uint32_t site = audience != NULL ? cutting->plan->steps[top].site : federation->site;
-    g_autofree char *way = g_strjoin(" ", site_name(federation, site), audience, NULL);
-    OrcaNode *order =
-        letter_new("order", "site", site_name(federation, site), "audience", audience, "model",
-                   orca_model_names[inquiry->wish.model], "user", inquiry->wish.user, NULL);
-    OrcaNode *parent = audience != NULL
-                           ? order
-                           : letter_add(order, "result", "name", inquiry->name, "type",
-                                        inquiry->wish.type, "stream", inquiry->stream, NULL);
+    const OrcaFederation *federation = splitter->federation;
+    const OrcaInquiry *inquiry = splitter->inquiry;
+    uint32_t site = route != NULL ? splitter->plan->steps[top].site : federation->site;
+    g_autofree char *path = g_strjoin(" ", site_name(federation, site), route, NULL);
+    OrcaNode *subplan =
+        message_new("order", "site", site_name(federation, site), "audience", route, "model",
+                    orca_model_names[inquiry->goal.model], "user", inquiry->goal.user, NULL);
+    OrcaNode *parent = route != NULL
+                           ? subplan
+                           : message_add(subplan, "result", "name", inquiry->name, "type",
+                                         inquiry->goal.type, "stream", inquiry->stream, NULL);
 
-    letter_put_number(order, "part", audience != NULL ? top + 1 : 0);
-    letter_put_number(order, "priority", inquiry->wish.priority);
-    letter_put_number(order, "lease", (double)federation->inventory->lease_ns);
-    g_ptr_array_add(cutting->orders, order);
-    write_step(cutting, &(Sheet){order, site, way}, top, parent);
+    message_put_number(subplan, "part", route != NULL ? top + 1 : 0);
+    message_put_number(subplan, "priority", inquiry->goal.priority);
+    message_put_number(subplan, "lease", (double)federation->inventory->lease_ns);
+    g_ptr_array_add(splitter->subplans, subplan);
+    write_step(splitter, &(Current){subplan, site, path}, top, parent);
 }
 
-GPtrArray *orders_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
-                        const OrcaPlan *plan)
+GPtrArray *subplans_write(const OrcaFederation *federation, const OrcaInquiry *inquiry,
+                          const OrcaPlan *plan)
 {
-    GPtrArray *orders = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
+    GPtrArray *subplans = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
 
-    write_order(&(Cutting){federation, inquiry, plan, orders}, plan->count - 1, NULL);
-    return orders;
+    write_subplan(&(Splitter){federation, inquiry, plan, subplans}, plan->count - 1, NULL);
+    return subplans;
 }
 
 static void describe(const OrcaFederation *federation, const OrcaPlan *plan, uint32_t index,
@@ -102,7 +103,7 @@ static void describe(const OrcaFederation *federation, const OrcaPlan *plan, uin
         g_string_append_c(text, ')');
 }
 
-char *orders_describe(const OrcaFederation *federation, const OrcaPlan *plan)
+char *subplans_describe(const OrcaFederation *federation, const OrcaPlan *plan)
 {
     GString *text = g_string_new(NULL);
 

@@ -2,7 +2,7 @@
  *
  * It lets one inquiry be planned at a time, the most important first, and the next only when the
  * last one's jobs are placed. So each plan is made on the true load of all the members. */
-#include "orca/federation/component/component.h"
+#include "orca/federation/inquiry/inquiry.h"
 
 typedef struct {
     uint32_t site;
@@ -13,16 +13,16 @@ typedef struct {
     gboolean granted;
 } Turn;
 
-struct Turns {
+struct VoScheduler {
     uint32_t scheduler; /* of this site; or ORCA_NO_INDEX */
     GPtrArray *wanted;  /* by this site */
     GPtrArray *queue;   /* at the scheduler */
 };
 
-static Turn *find_turn(const GPtrArray *turns, uint32_t site, const char *inquiry)
+static Turn *find_turn(const GPtrArray *vo_scheduler, uint32_t site, const char *inquiry)
 {
-    for (guint i = 0; i < turns->len; i++) {
-        Turn *turn = turns->pdata[i];
+    for (guint i = 0; i < vo_scheduler->len; i++) {
+        Turn *turn = vo_scheduler->pdata[i];
 
         if (turn->site == site && g_str_equal(turn->inquiry, inquiry))
             return turn;
@@ -30,109 +30,99 @@ static Turn *find_turn(const GPtrArray *turns, uint32_t site, const char *inquir
     return NULL;
 }
 
-static Turn *add_turn(GPtrArray *turns, uint32_t site, const char *inquiry, int32_t priority)
+static Turn *add_turn(GPtrArray *vo_scheduler, uint32_t site, const char *inquiry, int32_t priority)
 {
     Turn *turn = g_new(Turn, 1);
 
     *turn = (Turn){.site = site, .inquiry = g_strdup(inquiry), .priority = priority};
-    g_ptr_array_add(turns, turn);
+    g_ptr_array_add(vo_scheduler, turn);
     return turn;
 }
 
 /* A site whose scheduler has been silent for a lease plans alone. */
-gboolean turns_take(OrcaFederation *federation, const OrcaInquiry *inquiry)
+gboolean vo_scheduler_take_turn(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    Turns *turns = federation->turns;
+    VoScheduler *vo_scheduler = federation->vo_scheduler;
     int64_t lease_ns = federation->inventory->lease_ns;
 
-    if (turns->scheduler == ORCA_NO_INDEX)
+    if (vo_scheduler->scheduler == ORCA_NO_INDEX)
         return TRUE;
 
-    Turn *turn = find_turn(turns->wanted, federation->site, inquiry->name);
+    Turn *turn = find_turn(vo_scheduler->wanted, federation->site, inquiry->name);
     if (turn == NULL) {
-        turn = add_turn(turns->wanted, federation->site, inquiry->name, inquiry->wish.priority);
+        turn =
+            add_turn(vo_scheduler->wanted, federation->site, inquiry->name, inquiry->goal.priority);
         turn->until_ns = federation->now_ns + lease_ns;
     }
-    if (turn->granted || is_due(federation, turn->until_ns))
+    if (turn->granted || timer_expired(federation, turn->until_ns))
         return TRUE;
-    if (comes_round(federation, &turn->ask_ns, lease_ns / RENEWALS_PER_LEASE))
-        post_send(federation, turns->scheduler,
-                  letter_put_number(letter_new("wait", "inquiry", inquiry->name, NULL), "priority",
-                                    turn->priority));
+    if (timer_repeat(federation, &turn->ask_ns, lease_ns / RENEWALS_PER_LEASE))
+        messaging_send(federation, vo_scheduler->scheduler,
+                       message_put_number(message_new("wait", "inquiry", inquiry->name, NULL),
+                                          "priority", turn->priority));
     return FALSE;
 }
 
-void turns_end(OrcaFederation *federation, const OrcaInquiry *inquiry)
+void vo_scheduler_end_turn(OrcaFederation *federation, const OrcaInquiry *inquiry)
 {
-    Turns *turns = federation->turns;
+    VoScheduler *vo_scheduler = federation->vo_scheduler;
 
-    if (g_ptr_array_remove(turns->wanted,
-                           find_turn(turns->wanted, federation->site, inquiry->name)))
-        post_send(federation, turns->scheduler, letter_new("done", "inquiry", inquiry->name, NULL));
+    if (g_ptr_array_remove(vo_scheduler->wanted,
+                           find_turn(vo_scheduler->wanted, federation->site, inquiry->name)))
+        messaging_send(federation, vo_scheduler->scheduler,
+                       message_new("done", "inquiry", inquiry->name, NULL));
 }
 
-static void hear_turn(OrcaFederation *federation, const Letter *letter)
+static void on_turn(OrcaFederation *federation, const Envelope *message)
 {
-    Turn *turn = find_turn(federation->turns->wanted, federation->site,
-                           letter_text(letter->node, "inquiry"));
+    Turn *turn = find_turn(federation->vo_scheduler->wanted, federation->site,
+                           message_text(message->node, "inquiry"));
 
-    if (turn == NULL || letter->from != federation->turns->scheduler)
+    if (turn == NULL || message->from != federation->vo_scheduler->scheduler)
         return;
-    turn->granted = orca_node_get(letter->node, "granted") != NULL;
+    turn->granted = orca_node_get(message->node, "granted") != NULL;
     turn->until_ns = federation->now_ns + federation->inventory->lease_ns;
 }
 
-uint32_t turns_scheduler(const OrcaFederation *federation, uint32_t site)
+static void send_turn(OrcaFederation *federation, const Turn *turn)
 {
-    const OrcaAgreements *agreements = federation->agreements;
-
-    for (uint32_t i = 0; i < orca_agreements_organization_count(agreements); i++) {
-        uint32_t scheduler = orca_agreements_organization(agreements, i)->scheduler;
-
-        if (scheduler != ORCA_NO_INDEX && orca_agreements_is_member(agreements, i, site))
-            return scheduler;
-    }
-    return ORCA_NO_INDEX;
+    messaging_send(federation, turn->site,
+                   message_new("turn", "inquiry", turn->inquiry, "granted",
+                               turn->granted ? "yes" : NULL, NULL));
 }
 
-static void tell(OrcaFederation *federation, const Turn *turn)
+static void on_wait(OrcaFederation *federation, const Envelope *message)
 {
-    post_send(federation, turn->site,
-              letter_new("turn", "inquiry", turn->inquiry, "granted", turn->granted ? "yes" : NULL,
-                         NULL));
-}
+    GPtrArray *queue = federation->vo_scheduler->queue;
+    const char *inquiry = message_text(message->node, "inquiry");
+    Turn *turn = find_turn(queue, message->from, inquiry);
 
-static void hear_wait(OrcaFederation *federation, const Letter *letter)
-{
-    GPtrArray *queue = federation->turns->queue;
-    const char *inquiry = letter_text(letter->node, "inquiry");
-    Turn *turn = find_turn(queue, letter->from, inquiry);
-
-    if (turns_scheduler(federation, letter->from) != federation->site ||
+    if (orca_agreements_scheduler(federation->agreements, message->from) != federation->site ||
         federation->down[SERVICE_PLANNER])
         return;
     if (turn == NULL)
-        add_turn(queue, letter->from, inquiry, letter_priority(letter->node));
+        add_turn(queue, message->from, inquiry, message_priority(message->node));
     else
-        tell(federation, turn);
+        send_turn(federation, turn);
 }
 
-static void hear_done(OrcaFederation *federation, const Letter *letter)
+static void on_done(OrcaFederation *federation, const Envelope *message)
 {
-    GPtrArray *queue = federation->turns->queue;
+    GPtrArray *queue = federation->vo_scheduler->queue;
 
-    g_ptr_array_remove(queue, find_turn(queue, letter->from, letter_text(letter->node, "inquiry")));
+    g_ptr_array_remove(queue,
+                       find_turn(queue, message->from, message_text(message->node, "inquiry")));
 }
 
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    GPtrArray *queue = federation->turns->queue;
+    GPtrArray *queue = federation->vo_scheduler->queue;
     Turn *next = NULL;
 
     for (guint i = queue->len; i-- > 0;) {
         Turn *turn = queue->pdata[i];
 
-        if (turn->granted && !is_due(federation, turn->until_ns))
+        if (turn->granted && !timer_expired(federation, turn->until_ns))
             return;
         if (turn->granted)
             g_ptr_array_remove_index(queue, i);
@@ -143,8 +133,8 @@ static void work(OrcaFederation *federation)
         return;
     next->granted = TRUE;
     next->until_ns = federation->now_ns + federation->inventory->lease_ns;
-    is_due(federation, next->until_ns);
-    tell(federation, next);
+    timer_expired(federation, next->until_ns);
+    send_turn(federation, next);
 }
 
 static void free_turn(void *data)
@@ -153,22 +143,23 @@ static void free_turn(void *data)
     g_free(data);
 }
 
-static void open_turns(OrcaFederation *federation)
+static void open_vo_scheduler(OrcaFederation *federation)
 {
-    federation->turns = g_new(Turns, 1);
-    *federation->turns = (Turns){turns_scheduler(federation, federation->site),
-                                 g_ptr_array_new_with_free_func(free_turn),
-                                 g_ptr_array_new_with_free_func(free_turn)};
+    federation->vo_scheduler = g_new(VoScheduler, 1);
+    *federation->vo_scheduler = (VoScheduler){
+        orca_agreements_scheduler(federation->agreements, federation->site),
+        g_ptr_array_new_with_free_func(free_turn), g_ptr_array_new_with_free_func(free_turn)};
 }
 
-static void close_turns(OrcaFederation *federation)
+static void close_vo_scheduler(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->turns->wanted);
-    g_ptr_array_unref(federation->turns->queue);
-    g_free(federation->turns);
+    g_ptr_array_unref(federation->vo_scheduler->wanted);
+    g_ptr_array_unref(federation->vo_scheduler->queue);
+    g_free(federation->vo_scheduler);
 }
 
-static const LetterReader readers[] = {
-    {"wait", hear_wait}, {"turn", hear_turn}, {"done", hear_done}, {0}};
+static const MessageHandler handlers[] = {
+    {"wait", on_wait}, {"turn", on_turn}, {"done", on_done}, {0}};
 
-const FederationPart turns_part = {open_turns, close_turns, work, NULL, readers};
+const Component vo_scheduler_component = {open_vo_scheduler, close_vo_scheduler, reconcile, NULL,
+                                          handlers};

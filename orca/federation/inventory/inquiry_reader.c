@@ -48,22 +48,22 @@ static gboolean read_model(const OrcaNode *node, OrcaModel *model, GError **erro
     return name == NULL || orca_node_unknown(node, "model", "model", name, orca_model_names, error);
 }
 
-static gboolean read_wish(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
-                          OrcaWish *wish, GError **error)
+static gboolean read_goal(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
+                          OrcaGoal *goal, GError **error)
 {
     OrcaLabel label = {0};
 
-    if (!orca_agreements_clearance(agreements, site, wish->user, &label))
+    if (!orca_agreements_clearance(agreements, site, goal->user, &label))
         return orca_node_blame(node, "user", error, "site '%s' has no user '%s'; add a <user>",
-                               orca_agreements_site(agreements, site)->name, wish->user);
+                               orca_agreements_site(agreements, site)->name, goal->user);
     label.integrity = 0;
     if (!orca_label_read(agreements, site, node, &label, error))
         return FALSE;
-    wish->integrity = label.integrity;
-    return orca_read_number(node, "quality", 0, 1, &wish->quality, error) &&
-           orca_read_price(node, "budget", &wish->budget_per_h, error) &&
-           orca_read_priority(node, &wish->priority, error) &&
-           read_model(node, &wish->model, error);
+    goal->integrity = label.integrity;
+    return orca_read_number(node, "quality", 0, 1, &goal->quality, error) &&
+           orca_read_price(node, "budget", &goal->budget_per_h, error) &&
+           orca_read_priority(node, &goal->priority, error) &&
+           read_model(node, &goal->model, error);
 }
 
 OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
@@ -77,14 +77,14 @@ OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
     g_ptr_array_add(inquiry->texts, tag_list);
     inquiry->name = keep(inquiry, orca_node_get(node, "name"));
     inquiry->stream = keep(inquiry, orca_node_get(node, "stream"));
-    inquiry->wish = (OrcaWish){.type = keep(inquiry, orca_node_get(node, "type")),
+    inquiry->goal = (OrcaGoal){.type = keep(inquiry, orca_node_get(node, "type")),
                                .tags = (const char *const *)tag_list,
                                .budget_per_h = INFINITY,
                                .user = keep(inquiry, orca_node_get(node, "user"))};
     inquiry->max_rate_per_s = INFINITY;
     inquiry->until_ns = NEVER_NS;
 
-    if (check_names(node, error) && read_wish(agreements, site, node, &inquiry->wish, error) &&
+    if (check_names(node, error) && read_goal(agreements, site, node, &inquiry->goal, error) &&
         orca_read_quantity(node, "min-rate", quantity_parse_rate, &inquiry->min_rate_per_s,
                            error) &&
         orca_read_quantity(node, "max-rate", quantity_parse_rate, &inquiry->max_rate_per_s,

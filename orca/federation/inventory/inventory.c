@@ -26,13 +26,13 @@ typedef struct {
     const OrcaSetup *setup;
     uint32_t site;
     OrcaInventory *inventory;
-} Reading;
+} Reader;
 
-static const char *const *keep_words(const Reading *reading, const OrcaNode *node, const char *name)
+static const char *const *keep_words(const Reader *reader, const OrcaNode *node, const char *name)
 {
-    char **words = letter_words(node, name);
+    char **words = message_words(node, name);
 
-    g_ptr_array_add(reading->inventory->texts, words);
+    g_ptr_array_add(reader->inventory->texts, words);
     return (const char *const *)words;
 }
 
@@ -41,7 +41,7 @@ static gboolean read_choice(const OrcaNode *node, const char *name, const char *
 {
     const char *text = orca_node_get(node, name);
 
-    *choice = letter_choice(node, name, names, 0);
+    *choice = message_choice(node, name, names, 0);
     return text == NULL || g_strv_contains(names, text) ||
            orca_node_unknown(node, name, name, text, names, error);
 }
@@ -59,48 +59,48 @@ static OrcaNode *operator_of(const OrcaNode *node, const char *kind)
     return op;
 }
 
-static gboolean check_kind(const Reading *reading, const OrcaNode *op, GError **error)
+static gboolean check_kind(const Reader *reader, const OrcaNode *op, GError **error)
 {
-    const char *const *kinds = (const char *const *)reading->inventory->kinds;
+    const char *const *kinds = (const char *const *)reader->inventory->kinds;
 
-    return kinds == NULL || g_strv_contains(kinds, letter_text(op, "kind")) ||
+    return kinds == NULL || g_strv_contains(kinds, message_text(op, "kind")) ||
            orca_node_blame(op, "kind", error,
                            "the site has not installed '%s'; add it to the site's `operators`",
-                           letter_text(op, "kind"));
+                           message_text(op, "kind"));
 }
 
-static void describe_stream(const Reading *reading, const OrcaGraph *graph, const OrcaVertex *end,
+static void describe_stream(const Reader *reader, const OrcaGraph *graph, const OrcaVertex *end,
                             OrcaSource *source)
 {
     char **fields = g_new0(char *, 2);
 
     fields[0] = orca_schema_format(&end->outputs[0]);
-    g_ptr_array_add(reading->inventory->texts, fields);
+    g_ptr_array_add(reader->inventory->texts, fields);
     source->fields = fields[0];
-    source->listing.rate_per_s = end->rate_per_s;
-    source->listing.tuple_bytes = graph->vertices[0].feed != NULL
-                                      ? graph->vertices[0].feed->tuple_bytes
-                                      : UNSTATED_TUPLE_BYTES;
+    source->record.rate_per_s = end->rate_per_s;
+    source->record.tuple_bytes = graph->vertices[0].feed != NULL
+                                     ? graph->vertices[0].feed->tuple_bytes
+                                     : UNSTATED_TUPLE_BYTES;
 }
 
-static gboolean prove_feed(const Reading *reading, OrcaSource *source, GError **error)
+static gboolean validate_feed(const Reader *reader, OrcaSource *source, GError **error)
 {
-    g_autoptr(OrcaNode) application = letter_new("application", "name", "source", NULL);
+    g_autoptr(OrcaNode) application = message_new("application", "name", "source", NULL);
 
     orca_node_append(application, orca_node_copy(source->feed));
-    letter_add(application, "operator", "name", "~out", "kind", "Export", "input",
-               source->listing.origin.name, NULL);
+    message_add(application, "operator", "name", "~out", "kind", "Export", "input",
+                source->record.origin.name, NULL);
 
     g_autoptr(OrcaGraph) graph = orca_graph_build(
-        reading->setup->catalog, &(OrcaSubmission){.application = application}, error);
+        reader->setup->catalog, &(OrcaSubmission){.application = application}, error);
     if (graph == NULL)
         return FALSE;
-    describe_stream(reading, graph, &graph->vertices[1], source);
+    describe_stream(reader, graph, &graph->vertices[1], source);
     source->cores = graph->vertices[0].load_cores;
 
     const OrcaFeed *feed = graph->vertices[0].feed;
-    if (!source->listing.origin.stored)
-        return check_kind(reading, source->feed, error);
+    if (!source->record.origin.stored)
+        return check_kind(reader, source->feed, error);
     if (feed == NULL || !feed->counted)
         return orca_node_error(source->feed, error,
                                "stored data has an end; state its `count` of tuples");
@@ -109,18 +109,18 @@ static gboolean prove_feed(const Reading *reading, OrcaSource *source, GError **
 }
 
 /* An Import could bring in what another site lent, which must not leave under a class of ours. */
-static gboolean prove_export(const Reading *reading, OrcaSource *source, GError **error)
+static gboolean validate_export(const Reader *reader, OrcaSource *source, GError **error)
 {
     OrcaNode *import = source->feed;
     const OrcaVertex *export = NULL;
     g_autoptr(OrcaGraph) graph = NULL;
 
-    for (guint i = 0; i < reading->setup->applications->len && graph == NULL; i++) {
-        const OrcaNode *application = reading->setup->applications->pdata[i];
+    for (guint i = 0; i < reader->setup->applications->len && graph == NULL; i++) {
+        const OrcaNode *application = reader->setup->applications->pdata[i];
 
-        if (!g_str_equal(letter_text(application, "name"), letter_text(import, "application")))
+        if (!g_str_equal(message_text(application, "name"), message_text(import, "application")))
             continue;
-        graph = orca_graph_build(reading->setup->catalog,
+        graph = orca_graph_build(reader->setup->catalog,
                                  &(OrcaSubmission){.application = application}, error);
         if (graph == NULL)
             return FALSE;
@@ -134,62 +134,61 @@ static gboolean prove_export(const Reading *reading, OrcaSource *source, GError 
                                    "derive it with a <processor>",
                                    graph->application);
         if (vertex->exports != NULL &&
-            g_strcmp0(vertex->exports->stream_id, letter_text(import, "stream")) == 0)
+            g_strcmp0(vertex->exports->stream_id, message_text(import, "stream")) == 0)
             export = vertex;
     }
     if (export == NULL)
         return orca_node_error(import, error,
                                "no application '%s' exports a stream '%s'; check `application` "
                                "and `stream`",
-                               letter_text(import, "application"), letter_text(import, "stream"));
-    describe_stream(reading, graph, export, source);
+                               message_text(import, "application"), message_text(import, "stream"));
+    describe_stream(reader, graph, export, source);
     orca_node_set(import, "fields", *source->fields != '\0' ? source->fields : NULL);
     orca_node_set(import, "overflow", "drop");
     return TRUE;
 }
 
-static gboolean read_source(const Reading *reading, const OrcaNode *node, GError **error)
+static gboolean read_source(const Reader *reader, const OrcaNode *node, GError **error)
 {
-    GArray *sources = reading->inventory->sources;
+    GArray *sources = reader->inventory->sources;
     gboolean derived = orca_node_get(node, "stream") != NULL;
     guint class = 0;
 
     g_array_set_size(sources, sources->len + 1);
 
     OrcaSource *source = &g_array_index(sources, OrcaSource, sources->len - 1);
-    OrcaOrigin *origin = &source->listing.origin;
-    *source = (OrcaSource){.listing = {.tags = keep_words(reading, node, "tags"), .quality = 1},
+    OrcaOrigin *origin = &source->record.origin;
+    *source = (OrcaSource){.record = {.tags = keep_words(reader, node, "tags"), .quality = 1},
                            .feed = operator_of(node, derived ? "Import" : "Source"),
                            .until_ns = NEVER_NS,
                            .value = 1,
                            .half_life_ns = NEVER_NS};
-    *origin = (OrcaOrigin){reading->site, orca_node_get(node, "name"), orca_node_get(node, "type"),
+    *origin = (OrcaOrigin){reader->site, orca_node_get(node, "name"), orca_node_get(node, "type"),
                            .stored = orca_node_is(node, "data")};
 
     if (!orca_require_name(node, "type", error) ||
         !read_choice(node, "class", orca_class_names, &class, error))
         return FALSE;
     origin->class = (OrcaClass) class;
-    return orca_label_read(reading->setup->agreements, reading->site, node, &origin->label,
-                           error) &&
-           orca_read_number(node, "quality", 0, 1, &source->listing.quality, error) &&
+    return orca_label_read(reader->setup->agreements, reader->site, node, &origin->label, error) &&
+           orca_read_number(node, "quality", 0, 1, &source->record.quality, error) &&
            orca_read_duration(node, "from", &source->from_ns, error) &&
            orca_read_duration(node, "until", &source->until_ns, error) &&
            orca_read_number(node, "value", 0, 1e15, &source->value, error) &&
            orca_read_duration(node, "half-life", &source->half_life_ns, error) &&
            orca_read_flag(node, "backup", &source->copied, error) &&
-           (derived ? prove_export : prove_feed)(reading, source, error);
+           (derived ? validate_export : validate_feed)(reader, source, error);
 }
 
-static gboolean read_costs(const Reading *reading, const OrcaNode *node, OrcaInstalled *installed,
+static gboolean read_costs(const Reader *reader, const OrcaNode *node, OrcaInstalled *installed,
                            GError **error)
 {
-    const char *kind = letter_text(installed->work, "kind");
+    const char *kind = message_text(installed->op, "kind");
     Distribution cost = {0};
 
-    if (orca_catalog_kind(reading->setup->catalog, kind) == NULL)
+    if (orca_catalog_kind(reader->setup->catalog, kind) == NULL)
         return orca_node_unknown(node, "kind", "operator kind", kind,
-                                 orca_catalog_names(reading->setup->catalog, ORCA_SHELF_KINDS),
+                                 orca_catalog_names(reader->setup->catalog, ORCA_SHELF_KINDS),
                                  error);
     if (!orca_read_distribution(node, "cost", &cost, error))
         return FALSE;
@@ -198,20 +197,20 @@ static gboolean read_costs(const Reading *reading, const OrcaNode *node, OrcaIns
     return orca_read_number(node, "selectivity", 0, 1e6, &installed->processor.selectivity, error);
 }
 
-static gboolean read_processor(const Reading *reading, const OrcaNode *node, GError **error)
+static gboolean read_processor(const Reader *reader, const OrcaNode *node, GError **error)
 {
-    GArray *processors = reading->inventory->processors;
+    GArray *processors = reader->inventory->processors;
 
     g_array_set_size(processors, processors->len + 1);
 
     OrcaInstalled *installed = &g_array_index(processors, OrcaInstalled, processors->len - 1);
     OrcaProcessor *processor = &installed->processor;
-    installed->work = operator_of(node, "Work");
+    installed->op = operator_of(node, "Work");
     *processor = (OrcaProcessor){
         .name = orca_node_get(node, "name"),
-        .takes = keep_words(reading, node, "takes"),
+        .takes = keep_words(reader, node, "takes"),
         .gives = orca_node_get(node, "gives"),
-        .tags = keep_words(reading, node, "tags"),
+        .tags = keep_words(reader, node, "tags"),
         .quality = 1,
         .selectivity = 1,
         .sanitizes = orca_node_get(node, "sanitizes"),
@@ -226,36 +225,34 @@ static gboolean read_processor(const Reading *reading, const OrcaNode *node, GEr
                                "only a sanitizer may change a label; add `sanitizes`");
     return orca_require_name(node, "gives", error) &&
            orca_read_number(node, "quality", 0, 1, &processor->quality, error) &&
-           orca_label_read(reading->setup->agreements, reading->site, node, &processor->label,
+           orca_label_read(reader->setup->agreements, reader->site, node, &processor->label,
                            error) &&
-           read_costs(reading, node, installed, error) &&
-           check_kind(reading, installed->work, error);
+           read_costs(reader, node, installed, error) && check_kind(reader, installed->op, error);
 }
 
-static gboolean read_inquiry(const Reading *reading, const OrcaNode *node, GError **error)
+static gboolean read_inquiry(const Reader *reader, const OrcaNode *node, GError **error)
 {
-    OrcaInquiry *inquiry =
-        orca_inquiry_read(reading->setup->agreements, reading->site, node, error);
+    OrcaInquiry *inquiry = orca_inquiry_read(reader->setup->agreements, reader->site, node, error);
 
     if (inquiry != NULL)
-        g_ptr_array_add(reading->inventory->inquiries, inquiry);
+        g_ptr_array_add(reader->inventory->inquiries, inquiry);
     return inquiry != NULL;
 }
 
-static gboolean read_children(const Reading *reading, const OrcaNode *site, GError **error)
+static gboolean read_children(const Reader *reader, const OrcaNode *site, GError **error)
 {
     static const struct {
         const char *element;
-        gboolean (*read)(const Reading *reading, const OrcaNode *node, GError **error);
-    } readers[] = {{"source", read_source},
-                   {"data", read_source},
-                   {"processor", read_processor},
-                   {"inquiry", read_inquiry}};
+        gboolean (*read)(const Reader *reader, const OrcaNode *node, GError **error);
+    } elements[] = {{"source", read_source},
+                    {"data", read_source},
+                    {"processor", read_processor},
+                    {"inquiry", read_inquiry}};
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
     FOR_EACH_PART (node, site) {
-        for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
-            if (!orca_node_is(node, readers[i].element))
+        for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {
+            if (!orca_node_is(node, elements[i].element))
                 continue;
             if (!orca_require_name(node, "name", error))
                 return FALSE;
@@ -263,7 +260,7 @@ static gboolean read_children(const Reading *reading, const OrcaNode *site, GErr
                 return orca_node_error(node, error,
                                        "the site has two things named '%s'; rename one",
                                        orca_node_get(node, "name"));
-            if (!readers[i].read(reading, node, error))
+            if (!elements[i].read(reader, node, error))
                 return FALSE;
         }
     }
@@ -277,15 +274,15 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
             orca_node_blame(node, name, error, "`%s` is too short; use 100ms or more", name));
 }
 
-static gboolean read_settings(const Reading *reading, const OrcaNode *node, GError **error)
+static gboolean read_settings(const Reader *reader, const OrcaNode *node, GError **error)
 {
-    OrcaInventory *inventory = reading->inventory;
+    OrcaInventory *inventory = reader->inventory;
     guint discovery = 0;
 
     inventory->kinds = orca_split_words(orca_node_get(node, "operators"));
     inventory->backups = orca_split_words(orca_node_get(node, "backups"));
     for (char **name = inventory->backups; name != NULL && *name != NULL; name++) {
-        if (orca_agreements_find_site(reading->setup->agreements, *name) == ORCA_NO_INDEX)
+        if (orca_agreements_find_site(reader->setup->agreements, *name) == ORCA_NO_INDEX)
             return orca_node_blame(node, "backups", error, "there is no site '%s'; check the name",
                                    *name);
     }
@@ -304,14 +301,14 @@ static void clear_source(void *data)
 
 static void clear_processor(void *data)
 {
-    orca_node_free(((OrcaInstalled *)data)->work);
+    orca_node_free(((OrcaInstalled *)data)->op);
 }
 
 OrcaInventory *orca_inventory_read(const OrcaSetup *setup, uint32_t site, GError **error)
 {
     const OrcaNode *node = g_array_index(setup->sites, OrcaSiteSpec, site).node;
     g_autoptr(OrcaInventory) inventory = g_new(OrcaInventory, 1);
-    const Reading reading = {setup, site, inventory};
+    const Reader reader = {setup, site, inventory};
 
     *inventory = (OrcaInventory){
         .sources = g_array_new(FALSE, TRUE, sizeof(OrcaSource)),
@@ -324,7 +321,7 @@ OrcaInventory *orca_inventory_read(const OrcaSetup *setup, uint32_t site, GError
     };
     g_array_set_clear_func(inventory->sources, clear_source);
     g_array_set_clear_func(inventory->processors, clear_processor);
-    if (!read_settings(&reading, node, error) || !read_children(&reading, node, error))
+    if (!read_settings(&reader, node, error) || !read_children(&reader, node, error))
         return NULL;
     return g_steal_pointer(&inventory);
 }
@@ -345,7 +342,7 @@ const OrcaSource *orca_inventory_source(const OrcaInventory *inventory, const ch
     for (guint i = 0; i < inventory->sources->len; i++) {
         const OrcaSource *source = &g_array_index(inventory->sources, OrcaSource, i);
 
-        if (g_str_equal(source->listing.origin.name, name))
+        if (g_str_equal(source->record.origin.name, name))
             return source;
     }
     return NULL;

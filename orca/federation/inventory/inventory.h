@@ -6,7 +6,7 @@
 
 /* A <source>, or <data> if its origin is stored. */
 typedef struct {
-    OrcaListing listing;
+    OrcaSourceRecord record;
     OrcaNode *feed; /* the <operator> that gives its tuples */
     const char *fields;
     double cores;
@@ -21,12 +21,12 @@ typedef struct {
 
 typedef struct {
     OrcaProcessor processor;
-    OrcaNode *work; /* its <operator>, without an input */
+    OrcaNode *op; /* its <operator>, without an input */
 } OrcaInstalled;
 
 typedef struct {
     const char *name;
-    OrcaWish wish;
+    OrcaGoal goal;
     double min_rate_per_s; /* of each source */
     double max_rate_per_s;
     const char *stream; /* under which the result is exported; NULL to end it in a Sink */

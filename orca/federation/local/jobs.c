@@ -1,36 +1,40 @@
 /* Follows the site's commands, to know its jobs and hosts and how much room is left. */
-#include "orca/federation/component/component.h"
+#include "orca/federation/local/local.h"
 #include "orca/site/request.h"
 
 typedef struct {
     double cores;
     gboolean up;
-} Machine;
+} LocalHost;
 
-struct Roster {
-    GPtrArray *tenants; /* oldest first */
-    GArray *machines;
-};
-
-static void free_tenant(void *data)
+static void free_job(void *data)
 {
-    Tenant *tenant = data;
+    LocalJob *local = data;
 
-    for (uint32_t unit = 0; unit < tenant->graph->unit_count; unit++)
-        g_array_unref(tenant->peers[unit]);
-    g_free(tenant->peers);
-    g_clear_pointer(&tenant->checkpoint, g_bytes_unref);
-    orca_request_clear(&tenant->submitted);
-    orca_graph_unref(tenant->graph);
-    g_free(tenant);
+    for (uint32_t unit = 0; unit < local->graph->unit_count; unit++)
+        g_array_unref(local->peers[unit]);
+    g_free(local->peers);
+    g_clear_pointer(&local->checkpoint, g_bytes_unref);
+    orca_request_clear(&local->submitted);
+    orca_graph_unref(local->graph);
+    g_free(local);
 }
 
-static void add_tenant(Roster *roster, const OrcaCommand *command)
+double graph_load_cores(const OrcaGraph *graph)
 {
-    Tenant *tenant = g_new(Tenant, 1);
+    double cores = 0;
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++)
+        cores += graph->vertices[i].load_cores;
+    return cores;
+}
+
+static void add_job(LocalJobs *jobs, const OrcaCommand *command)
+{
+    LocalJob *local = g_new(LocalJob, 1);
     OrcaGraph *graph = command->graph;
 
-    *tenant = (Tenant){
+    *local = (LocalJob){
         .number = command->job,
         .orchestrator = command->orchestrator,
         .handle = command->handle,
@@ -39,31 +43,30 @@ static void add_tenant(Roster *roster, const OrcaCommand *command)
         .graph = orca_graph_ref(graph),
         .peers = g_new(GArray *, graph->unit_count),
         .priority = graph->priority,
+        .cores = graph_load_cores(graph),
         .origin_ns = command->origin_ns,
     };
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
-        tenant->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));
-    for (uint32_t vertex = 0; vertex < graph->vertex_count; vertex++)
-        tenant->cores += graph->vertices[vertex].load_cores;
-    g_ptr_array_add(roster->tenants, tenant);
+        local->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));
+    g_ptr_array_add(jobs->all, local);
 }
 
-static Tenant *tenant_numbered(const Roster *roster, uint32_t number)
+static LocalJob *job_numbered(const LocalJobs *jobs, uint32_t number)
 {
-    for (guint i = 0; i < roster->tenants->len; i++) {
-        if (((const Tenant *)roster->tenants->pdata[i])->number == number)
-            return roster->tenants->pdata[i];
+    for (guint i = 0; i < jobs->all->len; i++) {
+        if (((const LocalJob *)jobs->all->pdata[i])->number == number)
+            return jobs->all->pdata[i];
     }
     return NULL;
 }
 
-Tenant *roster_find(const OrcaFederation *federation, const char *name)
+LocalJob *local_jobs_find(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < federation->roster->tenants->len; i++) {
-        Tenant *tenant = federation->roster->tenants->pdata[i];
+    for (guint i = 0; i < federation->local_jobs->all->len; i++) {
+        LocalJob *local = federation->local_jobs->all->pdata[i];
 
-        if (g_str_equal(tenant->submitted.name, name))
-            return tenant;
+        if (g_str_equal(local->submitted.name, name))
+            return local;
     }
     return NULL;
 }
@@ -72,57 +75,52 @@ static void learn_host(OrcaFederation *federation, const OrcaNotice *notice)
 {
     const GArray *stated =
         g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).hosts;
-    GArray *machines = federation->roster->machines;
+    GArray *hosts = federation->local_jobs->hosts;
     double speed =
         notice->host < stated->len ? g_array_index(stated, OrcaHostSpec, notice->host).speed : 1;
 
-    g_array_set_size(machines, MAX(machines->len, notice->host + 1));
-    g_array_index(machines, Machine, notice->host) = (Machine){notice->cores * speed, notice->up};
+    g_array_set_size(hosts, MAX(hosts->len, notice->host + 1));
+    g_array_index(hosts, LocalHost, notice->host) = (LocalHost){notice->cores * speed, notice->up};
 }
 
-static void hear_notice(OrcaFederation *federation, uint32_t orchestrator, const OrcaNotice *notice)
+static void on_notice(OrcaFederation *federation, uint32_t orchestrator, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_HOST)
         learn_host(federation, notice);
-    for (guint i = 0; i < federation->roster->tenants->len; i++) {
-        Tenant *tenant = federation->roster->tenants->pdata[i];
+    for (guint i = 0; i < federation->local_jobs->all->len; i++) {
+        LocalJob *local = federation->local_jobs->all->pdata[i];
 
-        if (tenant->orchestrator != orchestrator || tenant->handle != notice->job)
+        if (local->orchestrator != orchestrator || local->handle != notice->job)
             continue;
         if (notice->kind == ORCA_NOTICE_SUSPENSION)
-            tenant->suspended = !notice->up;
+            local->suspended = !notice->up;
         if (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->state != NULL) {
-            g_clear_pointer(&tenant->checkpoint, g_bytes_unref);
-            tenant->checkpoint = g_bytes_ref(notice->state);
+            g_clear_pointer(&local->checkpoint, g_bytes_unref);
+            local->checkpoint = g_bytes_ref(notice->state);
         }
     }
 }
 
-void roster_hear(OrcaFederation *federation, const OrcaCommand *command)
+void local_jobs_on_command(OrcaFederation *federation, const OrcaCommand *command)
 {
-    Tenant *tenant = tenant_numbered(federation->roster, command->job);
+    LocalJob *local = job_numbered(federation->local_jobs, command->job);
 
     if (command->kind == ORCA_COMMAND_NOTIFY) {
-        hear_notice(federation, command->orchestrator, command->notice);
+        on_notice(federation, command->orchestrator, command->notice);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        add_tenant(federation->roster, command);
+        add_job(federation->local_jobs, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        g_ptr_array_remove(federation->roster->tenants, tenant);
-    } else if (command->kind == ORCA_COMMAND_ROUTE && tenant != NULL) {
-        g_array_set_size(tenant->peers[command->unit], 0);
-        g_array_append_vals(tenant->peers[command->unit], command->peers, command->parallelism);
+        g_ptr_array_remove(federation->local_jobs->all, local);
+    } else if (command->kind == ORCA_COMMAND_ROUTE && local != NULL) {
+        g_array_set_size(local->peers[command->unit], 0);
+        g_array_append_vals(local->peers[command->unit], command->peers, command->parallelism);
     }
 }
 
-const GPtrArray *roster_tenants(const OrcaFederation *federation)
+gboolean local_job_is_running(const LocalJob *local)
 {
-    return federation->roster->tenants;
-}
-
-gboolean tenant_is_running(const Tenant *tenant)
-{
-    for (uint32_t unit = 0; tenant != NULL && unit < tenant->graph->unit_count; unit++) {
-        const GArray *peers = tenant->peers[unit];
+    for (uint32_t unit = 0; local != NULL && unit < local->graph->unit_count; unit++) {
+        const GArray *peers = local->peers[unit];
 
         for (guint i = 0; i < peers->len; i++) {
             if (g_array_index(peers, OrcaPeer, i).phase != ORCA_PHASE_RUNNING)
@@ -131,59 +129,59 @@ gboolean tenant_is_running(const Tenant *tenant)
         if (peers->len == 0)
             return FALSE;
     }
-    return tenant != NULL;
+    return local != NULL;
 }
 
-static gboolean sits_on(const Tenant *tenant, uint32_t host)
+static gboolean runs_on(const LocalJob *local, uint32_t host)
 {
-    for (uint32_t unit = 0; unit < tenant->graph->unit_count; unit++) {
-        for (guint i = 0; i < tenant->peers[unit]->len; i++) {
-            if (g_array_index(tenant->peers[unit], OrcaPeer, i).host == host)
+    for (uint32_t unit = 0; unit < local->graph->unit_count; unit++) {
+        for (guint i = 0; i < local->peers[unit]->len; i++) {
+            if (g_array_index(local->peers[unit], OrcaPeer, i).host == host)
                 return TRUE;
         }
     }
     return FALSE;
 }
 
-OrcaCapacity roster_capacity(const OrcaFederation *federation, int32_t priority)
+OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t priority)
 {
-    const Roster *roster = federation->roster;
+    const LocalJobs *jobs = federation->local_jobs;
     OrcaCapacity capacity = {.site = federation->site};
 
-    for (uint32_t host = 0; host < roster->machines->len; host++) {
-        const Machine *machine = &g_array_index(roster->machines, Machine, host);
-        gboolean empty = machine->up;
+    for (uint32_t host = 0; host < jobs->hosts->len; host++) {
+        const LocalHost *entry = &g_array_index(jobs->hosts, LocalHost, host);
+        gboolean empty = entry->up;
 
-        for (guint i = 0; empty && i < roster->tenants->len; i++) {
-            const Tenant *tenant = roster->tenants->pdata[i];
+        for (guint i = 0; empty && i < jobs->all->len; i++) {
+            const LocalJob *local = jobs->all->pdata[i];
 
-            empty = tenant->leaving || !sits_on(tenant, host);
+            empty = local->leaving || !runs_on(local, host);
         }
-        capacity.free_cores += machine->up ? machine->cores : 0;
-        if (empty && (capacity.free_hosts++ == 0 || machine->cores < capacity.cores_per_host))
-            capacity.cores_per_host = machine->cores;
+        capacity.free_cores += entry->up ? entry->cores : 0;
+        if (empty && (capacity.free_hosts++ == 0 || entry->cores < capacity.cores_per_host))
+            capacity.cores_per_host = entry->cores;
     }
-    for (guint i = 0; i < roster->tenants->len; i++) {
-        const Tenant *tenant = roster->tenants->pdata[i];
+    for (guint i = 0; i < jobs->all->len; i++) {
+        const LocalJob *local = jobs->all->pdata[i];
 
-        if (!tenant->leaving && !tenant->suspended && tenant->priority >= priority)
-            capacity.free_cores = MAX(capacity.free_cores - tenant->cores, 0);
+        if (!local->leaving && !local->suspended && local->priority >= priority)
+            capacity.free_cores = MAX(capacity.free_cores - local->cores, 0);
     }
     return capacity;
 }
 
-static void open_roster(OrcaFederation *federation)
+static void open_local_jobs(OrcaFederation *federation)
 {
-    federation->roster = g_new(Roster, 1);
-    federation->roster->tenants = g_ptr_array_new_with_free_func(free_tenant);
-    federation->roster->machines = g_array_new(FALSE, TRUE, sizeof(Machine));
+    federation->local_jobs = g_new(LocalJobs, 1);
+    federation->local_jobs->all = g_ptr_array_new_with_free_func(free_job);
+    federation->local_jobs->hosts = g_array_new(FALSE, TRUE, sizeof(LocalHost));
 }
 
-static void close_roster(OrcaFederation *federation)
+static void close_local_jobs(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->roster->tenants);
-    g_array_unref(federation->roster->machines);
-    g_free(federation->roster);
+    g_ptr_array_unref(federation->local_jobs->all);
+    g_array_unref(federation->local_jobs->hosts);
+    g_free(federation->local_jobs);
 }
 
-const FederationPart roster_part = {.open = open_roster, .close = close_roster};
+const Component local_jobs_component = {.open = open_local_jobs, .close = close_local_jobs};

@@ -1,137 +1,135 @@
-/* Runs the envoy's own jobs: one for all who need the same, restarted when it fails. */
-#include "orca/federation/component/component.h"
+/* Runs the federation's own jobs: one for all who need the same, restarted when it fails. */
+#include "orca/federation/local/local.h"
 
-struct Stages {
-    GPtrArray *all;
-    uint32_t handle_count;
-};
-
-static void free_stage(void *data)
+static void free_job(void *data)
 {
-    Stage *stage = data;
+    ManagedJob *managed = data;
 
-    g_free(stage->name);
-    g_free(stage->refusal);
-    orca_graph_unref(stage->graph);
-    g_array_unref(stage->priorities);
-    g_free(stage);
+    g_free(managed->name);
+    g_free(managed->refusal);
+    orca_graph_unref(managed->graph);
+    g_array_unref(managed->priorities);
+    g_free(managed);
 }
 
-static Stage *find_stage(const OrcaFederation *federation, const char *name)
+static ManagedJob *find_job(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < federation->stages->all->len; i++) {
-        Stage *stage = federation->stages->all->pdata[i];
+    for (guint i = 0; i < federation->managed_jobs->all->len; i++) {
+        ManagedJob *managed = federation->managed_jobs->all->pdata[i];
 
-        if (g_str_equal(stage->name, name))
-            return stage;
+        if (g_str_equal(managed->name, name))
+            return managed;
     }
     return NULL;
 }
 
-Tenant *stage_tenant(const OrcaFederation *federation, const Stage *stage)
+LocalJob *managed_job_local(const OrcaFederation *federation, const ManagedJob *managed)
 {
-    return stage->action == 0 && stage->refusal == NULL ? roster_find(federation, stage->name)
-                                                        : NULL;
+    return managed->action == 0 && managed->refusal == NULL
+               ? local_jobs_find(federation, managed->name)
+               : NULL;
 }
 
-static Stage *submit_stage(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
-                           GError **error)
+static ManagedJob *submit_job(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+                              GError **error)
 {
     g_autoptr(OrcaNode) application = orca_node_copy(submit.submission.application);
 
-    submit.submission.application = letter_put_number(application, "priority", priority);
+    submit.submission.application = message_put_number(application, "priority", priority);
 
     OrcaGraph *graph = orca_graph_build(federation->setup->catalog, &submit.submission, error);
     if (graph == NULL)
         return NULL;
 
-    Stage *stage = g_new(Stage, 1);
+    ManagedJob *managed = g_new(ManagedJob, 1);
     submit.kind = ORCA_REQUEST_SUBMIT;
-    submit.job = federation->stages->handle_count++;
-    *stage = (Stage){.name = g_strdup(submit.name),
-                     .handle = submit.job,
-                     .action = federation_ask_site(federation, submit),
-                     .graph = graph,
-                     .priorities = g_array_new(FALSE, FALSE, sizeof(int32_t))};
-    g_ptr_array_add(federation->stages->all, stage);
-    return stage;
+    submit.job = federation->managed_jobs->handle_count++;
+    *managed = (ManagedJob){.name = g_strdup(submit.name),
+                            .handle = submit.job,
+                            .action = federation_ask_site(federation, submit),
+                            .graph = graph,
+                            .priorities = g_array_new(FALSE, FALSE, sizeof(int32_t))};
+    g_ptr_array_add(federation->managed_jobs->all, managed);
+    return managed;
 }
 
-Stage *stages_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority, GError **error)
+ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+                             GError **error)
 {
-    Stage *stage = find_stage(federation, submit.name);
+    ManagedJob *managed = find_job(federation, submit.name);
 
-    if (stage == NULL)
-        stage = submit_stage(federation, submit, priority, error);
-    if (stage != NULL)
-        g_array_append_val(stage->priorities, priority);
-    return stage;
+    if (managed == NULL)
+        managed = submit_job(federation, submit, priority, error);
+    if (managed != NULL)
+        g_array_append_val(managed->priorities, priority);
+    return managed;
 }
 
-void stages_release(OrcaFederation *federation, Stage *stage, int32_t priority)
+void managed_jobs_release(OrcaFederation *federation, ManagedJob *managed, int32_t priority)
 {
     guint user = 0;
 
-    while (g_array_index(stage->priorities, int32_t, user) != priority)
+    while (g_array_index(managed->priorities, int32_t, user) != priority)
         user++;
-    g_array_remove_index(stage->priorities, user);
-    if (stage->priorities->len > 0)
+    g_array_remove_index(managed->priorities, user);
+    if (managed->priorities->len > 0)
         return;
 
-    Tenant *tenant = stage_tenant(federation, stage);
-    if (tenant != NULL)
-        tenant->leaving = TRUE;
-    federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_CANCEL, .job = stage->handle});
-    g_ptr_array_remove(federation->stages->all, stage);
+    LocalJob *local = managed_job_local(federation, managed);
+    if (local != NULL)
+        local->leaving = TRUE;
+    federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_CANCEL, .job = managed->handle});
+    g_ptr_array_remove(federation->managed_jobs->all, managed);
 }
 
-void stages_hear(OrcaFederation *federation, const OrcaNotice *notice)
+void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_PE_FAILED)
         federation_ask_site(federation,
                             (OrcaRequest){ORCA_REQUEST_RESTART_PE, .job = notice->job,
                                           .unit = notice->unit, .replica = notice->replica});
 
-    for (guint i = 0; notice->kind == ORCA_NOTICE_OUTCOME && i < federation->stages->all->len;
+    for (guint i = 0; notice->kind == ORCA_NOTICE_OUTCOME && i < federation->managed_jobs->all->len;
          i++) {
-        Stage *stage = federation->stages->all->pdata[i];
+        ManagedJob *managed = federation->managed_jobs->all->pdata[i];
 
-        if (stage->action != notice->action)
+        if (managed->action != notice->action)
             continue;
-        stage->action = 0;
+        managed->action = 0;
         if (notice->outcome != ORCA_OUTCOME_DONE)
-            stage->refusal = g_strdup(notice->text);
+            managed->refusal = g_strdup(notice->text);
     }
 }
 
 /* A job that is shared is as important as the most important of its users. */
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    for (guint i = 0; i < federation->stages->all->len; i++) {
-        const Stage *stage = federation->stages->all->pdata[i];
-        Tenant *tenant = stage_tenant(federation, stage);
+    for (guint i = 0; i < federation->managed_jobs->all->len; i++) {
+        const ManagedJob *managed = federation->managed_jobs->all->pdata[i];
+        LocalJob *local = managed_job_local(federation, managed);
         int32_t highest = INT32_MIN;
 
-        for (guint user = 0; user < stage->priorities->len; user++)
-            highest = MAX(highest, g_array_index(stage->priorities, int32_t, user));
-        if (tenant == NULL || tenant->priority == highest)
+        for (guint user = 0; user < managed->priorities->len; user++)
+            highest = MAX(highest, g_array_index(managed->priorities, int32_t, user));
+        if (local == NULL || local->priority == highest)
             continue;
-        tenant->priority = highest;
-        federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_RANK, .job = stage->handle,
+        local->priority = highest;
+        federation_ask_site(federation, (OrcaRequest){ORCA_REQUEST_RANK, .job = managed->handle,
                                                       .priority = highest});
     }
 }
 
-static void open_stages(OrcaFederation *federation)
+static void open_managed_jobs(OrcaFederation *federation)
 {
-    federation->stages = g_new0(Stages, 1);
-    federation->stages->all = g_ptr_array_new_with_free_func(free_stage);
+    federation->managed_jobs = g_new0(ManagedJobs, 1);
+    federation->managed_jobs->all = g_ptr_array_new_with_free_func(free_job);
 }
 
-static void close_stages(OrcaFederation *federation)
+static void close_managed_jobs(OrcaFederation *federation)
 {
-    g_ptr_array_unref(federation->stages->all);
-    g_free(federation->stages);
+    g_ptr_array_unref(federation->managed_jobs->all);
+    g_free(federation->managed_jobs);
 }
 
-const FederationPart stages_part = {.open = open_stages, .close = close_stages, .work = work};
+const Component managed_jobs_component = {
+    .open = open_managed_jobs, .close = close_managed_jobs, .reconcile = reconcile};

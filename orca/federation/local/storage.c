@@ -1,27 +1,21 @@
 /* The site's store: its own data and the copies that it keeps for others, by their value. */
 #include <math.h>
 
-#include "orca/federation/component/component.h"
+#include "orca/federation/local/local.h"
 
-struct Vault {
-    OrcaRetention *store;
-    gboolean *made; /* by source: its data has appeared */
-    gboolean wiped;
-};
-
-gboolean vault_put(OrcaFederation *federation, const OrcaRetained *item)
+gboolean storage_put(OrcaFederation *federation, const OrcaRetained *item)
 {
     g_autoptr(GPtrArray) evicted =
         g_ptr_array_new_with_free_func((GDestroyNotify)orca_retained_free);
 
     if (federation->down[SERVICE_STORE] ||
-        !orca_retention_put(federation->vault->store, item, federation->now_ns, evicted))
+        !orca_retention_put(federation->storage->store, item, federation->now_ns, evicted))
         return FALSE;
     for (guint i = 0; i < evicted->len; i++) {
         const OrcaRetained *gone = evicted->pdata[i];
 
-        federation_tell(federation, "evicted", gone->name, gone->owner,
-                        "'%s' is worth more for its size", item->name);
+        federation_notify(federation, "evicted", gone->name, gone->owner,
+                          "'%s' is worth more for its size", item->name);
     }
     if (evicted->len > 0 || item->owner == federation->site) {
         federation->terms_version++;
@@ -30,22 +24,23 @@ gboolean vault_put(OrcaFederation *federation, const OrcaRetained *item)
     return TRUE;
 }
 
-OrcaRetention *vault_store(const OrcaFederation *federation)
-{
-    return federation->vault->store;
-}
-
-OrcaRetained vault_item(const OrcaFederation *federation, const OrcaSource *data)
+OrcaRetained storage_item(const OrcaFederation *federation, const OrcaSource *data)
 {
     return (OrcaRetained){
-        federation->site, data->listing.origin.name, (uint64_t)fmin(data->bytes, 1e18),
-        data->value,      data->half_life_ns,        .since_ns = data->from_ns};
+        federation->site, data->record.origin.name, (uint64_t)fmin(data->bytes, 1e18),
+        data->value,      data->half_life_ns,       .since_ns = data->from_ns};
 }
 
-gboolean vault_holds(const OrcaFederation *federation, const OrcaSource *data)
+gboolean storage_holds(const OrcaFederation *federation, const OrcaSource *data)
 {
-    return orca_retention_find(federation->vault->store, federation->site,
-                               data->listing.origin.name) != NULL;
+    return orca_retention_find(federation->storage->store, federation->site,
+                               data->record.origin.name) != NULL;
+}
+
+gboolean source_is_available(const OrcaFederation *federation, const OrcaSource *source)
+{
+    return source->from_ns <= federation->now_ns && federation->now_ns < source->until_ns &&
+           (!source->record.origin.stored || storage_holds(federation, source));
 }
 
 static OrcaRetention *new_store(const OrcaFederation *federation)
@@ -56,44 +51,46 @@ static OrcaRetention *new_store(const OrcaFederation *federation)
 }
 
 /* A store that fails comes back empty. */
-static void work(OrcaFederation *federation)
+static void reconcile(OrcaFederation *federation)
 {
-    Vault *vault = federation->vault;
+    Storage *storage = federation->storage;
 
-    if (federation->down[SERVICE_STORE] && !vault->wiped) {
-        orca_retention_free(vault->store);
-        vault->store = new_store(federation);
+    if (federation->down[SERVICE_STORE] && !storage->wiped) {
+        orca_retention_free(storage->store);
+        storage->store = new_store(federation);
     }
-    vault->wiped = federation->down[SERVICE_STORE];
+    storage->wiped = federation->down[SERVICE_STORE];
 
     for (guint i = 0; i < federation->inventory->sources->len; i++) {
         const OrcaSource *data = &g_array_index(federation->inventory->sources, OrcaSource, i);
 
-        if (!data->listing.origin.stored)
+        if (!data->record.origin.stored)
             continue;
 
-        OrcaRetained item = vault_item(federation, data);
-        if (!vault->made[i] && data->from_ns <= federation->now_ns && !vault_put(federation, &item))
-            federation_tell(federation, "evicted", item.name, federation->site,
-                            "the store has no room for it");
-        vault->made[i] = data->from_ns <= federation->now_ns;
+        OrcaRetained item = storage_item(federation, data);
+        if (!storage->made[i] && data->from_ns <= federation->now_ns &&
+            !storage_put(federation, &item))
+            federation_notify(federation, "evicted", item.name, federation->site,
+                              "the store has no room for it");
+        storage->made[i] = data->from_ns <= federation->now_ns;
         if (data->until_ns <= federation->now_ns)
-            orca_retention_remove(vault->store, federation->site, item.name);
+            orca_retention_remove(storage->store, federation->site, item.name);
     }
 }
 
-static void open_vault(OrcaFederation *federation)
+static void open_storage(OrcaFederation *federation)
 {
-    federation->vault = g_new(Vault, 1);
-    *federation->vault = (Vault){.store = new_store(federation),
-                                 .made = g_new0(gboolean, federation->inventory->sources->len)};
+    federation->storage = g_new(Storage, 1);
+    *federation->storage = (Storage){.store = new_store(federation),
+                                     .made = g_new0(gboolean, federation->inventory->sources->len)};
 }
 
-static void close_vault(OrcaFederation *federation)
+static void close_storage(OrcaFederation *federation)
 {
-    orca_retention_free(federation->vault->store);
-    g_free(federation->vault->made);
-    g_free(federation->vault);
+    orca_retention_free(federation->storage->store);
+    g_free(federation->storage->made);
+    g_free(federation->storage);
 }
 
-const FederationPart vault_part = {.open = open_vault, .close = close_vault, .work = work};
+const Component storage_component = {
+    .open = open_storage, .close = close_storage, .reconcile = reconcile};

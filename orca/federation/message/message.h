@@ -1,6 +1,6 @@
-/* What sites write to each other: a small tree of text, and perhaps an enclosure of bytes.
+/* What sites write to each other: a small tree of text, and perhaps an payload of bytes.
  *
- * A letter from another site may hold anything, so every reader here has a harmless answer for an
+ * A message from another site may hold anything, so every reader here has a harmless answer for an
  * attribute that is missing or malformed. */
 #pragma once
 
@@ -9,39 +9,39 @@
 #include "orca/model/node.h"
 
 /* Attributes come as names and values, and end with a NULL name. A NULL value is left out. */
-OrcaNode *letter_new(const char *element, ...) G_GNUC_NULL_TERMINATED;
+OrcaNode *message_new(const char *element, ...) G_GNUC_NULL_TERMINATED;
 
 /* The same, as a new child of `parent`, which owns it. */
-OrcaNode *letter_add(OrcaNode *parent, const char *element, ...) G_GNUC_NULL_TERMINATED;
+OrcaNode *message_add(OrcaNode *parent, const char *element, ...) G_GNUC_NULL_TERMINATED;
 
 /* A copy that does not tell which file it came from. */
-OrcaNode *letter_quote(const OrcaNode *node);
+OrcaNode *message_copy_node(const OrcaNode *node);
 
 /* These return `node`. */
-OrcaNode *letter_put_number(OrcaNode *node, const char *name, double value);
-OrcaNode *letter_put_words(OrcaNode *node, const char *name, const char *const *words);
+OrcaNode *message_put_number(OrcaNode *node, const char *name, double value);
+OrcaNode *message_put_words(OrcaNode *node, const char *name, const char *const *words);
 
 /* "" if it is missing. */
-const char *letter_text(const OrcaNode *node, const char *name);
+const char *message_text(const OrcaNode *node, const char *name);
 
 /* Finite and not negative; else 0. */
-double letter_amount(const OrcaNode *node, const char *name);
-uint32_t letter_count(const OrcaNode *node, const char *name);
-int32_t letter_priority(const OrcaNode *node);
-int64_t letter_lease_ns(const OrcaNode *node);
+double message_amount(const OrcaNode *node, const char *name);
+uint32_t message_count(const OrcaNode *node, const char *name);
+int32_t message_priority(const OrcaNode *node);
+int64_t message_lease_ns(const OrcaNode *node);
 
 /* Never NULL. Free it with g_strfreev(). */
-char **letter_words(const OrcaNode *node, const char *name);
+char **message_words(const OrcaNode *node, const char *name);
 
 /* The place of the attribute's value among `names`, which end with NULL; else `otherwise`. */
-guint letter_choice(const OrcaNode *node, const char *name, const char *const *names,
-                    guint otherwise);
+guint message_choice(const OrcaNode *node, const char *name, const char *const *names,
+                     guint otherwise);
 
-gboolean letter_equal(const OrcaNode *a, const OrcaNode *b);
+gboolean message_equal(const OrcaNode *a, const OrcaNode *b);
 
-/* `enclosure` may be NULL. Opening gives NULL for what is not a letter. */
-GBytes *letter_seal(const OrcaNode *letter, GBytes *enclosure);
-OrcaNode *letter_open(GBytes *sealed, GBytes **enclosure);
+/* `payload` may be NULL. Opening gives NULL for what is not a message. */
+GBytes *message_pack(const OrcaNode *message, GBytes *payload);
+OrcaNode *message_unpack(GBytes *packed, GBytes **payload);
 
 /* Runs its body with `child` as each child of `parent`. */
 #define FOR_EACH_PART(child, parent)                                                               \

@@ -1,4 +1,4 @@
-/* Keeps the drafts that are within their limits, and that no other beats in every respect. */
+/* Keeps the candidates that are within their limits, and that no other beats in every respect. */
 #include <math.h>
 
 #include "base/quantity.h"
@@ -11,9 +11,9 @@ gboolean planner_exceeds(double amount, double limit)
     return amount > limit * (1 + ROUNDING);
 }
 
-double planner_score(const Draft *draft)
+double planner_score(const Candidate *candidate)
 {
-    return draft->cost + ORCA_SCORE_PER_LATENCY_S * ns_to_seconds(draft->latency_ns);
+    return candidate->cost + ORCA_SCORE_PER_LATENCY_S * ns_to_seconds(candidate->latency_ns);
 }
 
 static int compare_uses(const Use *a, const Use *b)
@@ -25,41 +25,41 @@ static int compare_uses(const Use *a, const Use *b)
     return (a->peer > b->peer) - (a->peer < b->peer);
 }
 
-/* Gives the draft a list of its own. */
-static void add_uses(Draft *draft, const Use *more, uint32_t more_count)
+/* Gives the candidate a list of its own. */
+static void add_uses(Candidate *candidate, const Use *more, uint32_t more_count)
 {
-    Use *sum = g_new(Use, draft->use_count + more_count);
+    Use *sum = g_new(Use, candidate->use_count + more_count);
     uint32_t count = 0;
 
-    for (uint32_t i = 0, j = 0; i < draft->use_count || j < more_count; count++) {
-        int order = i == draft->use_count ? 1
-                    : j == more_count     ? -1
-                                          : compare_uses(&draft->uses[i], &more[j]);
+    for (uint32_t i = 0, j = 0; i < candidate->use_count || j < more_count; count++) {
+        int order = i == candidate->use_count ? 1
+                    : j == more_count         ? -1
+                                              : compare_uses(&candidate->uses[i], &more[j]);
 
-        sum[count] = order <= 0 ? draft->uses[i++] : more[j++];
+        sum[count] = order <= 0 ? candidate->uses[i++] : more[j++];
         if (order != 0)
             continue;
         sum[count].amount += more[j].amount;
         sum[count].limit = MIN(sum[count].limit, more[j].limit);
         j++;
     }
-    draft->uses = sum;
-    draft->use_count = count;
+    candidate->uses = sum;
+    candidate->use_count = count;
 }
 
-static gboolean is_within_limits(Planner *planner, const Draft *draft)
+static gboolean is_within_limits(Planner *planner, const Candidate *candidate)
 {
-    for (uint32_t i = 0; (planner->waived & WAIVE_ROOM) == 0 && i < draft->use_count; i++) {
-        if (planner_exceeds(draft->uses[i].amount, draft->uses[i].limit)) {
+    for (uint32_t i = 0; (planner->waived & WAIVE_ROOM) == 0 && i < candidate->use_count; i++) {
+        if (planner_exceeds(candidate->uses[i].amount, candidate->uses[i].limit)) {
             planner->contended = TRUE;
             return FALSE;
         }
     }
     return (planner->waived & WAIVE_BUDGET) != 0 ||
-           !planner_exceeds(draft->money_per_h, planner->problem.wish.budget_per_h);
+           !planner_exceeds(candidate->money_per_h, planner->problem.goal.budget_per_h);
 }
 
-static gboolean uses_no_more(const Draft *a, const Draft *b)
+static gboolean uses_no_more(const Candidate *a, const Candidate *b)
 {
     uint32_t j = 0;
 
@@ -73,55 +73,56 @@ static gboolean uses_no_more(const Draft *a, const Draft *b)
     return TRUE;
 }
 
-static gboolean is_as_free(const Planner *planner, const Draft *a, const Draft *b)
+static gboolean is_as_unconstrained(const Planner *planner, const Candidate *a, const Candidate *b)
 {
-    OrcaModel model = planner->problem.wish.model;
+    OrcaModel model = planner->problem.goal.model;
 
-    for (uint32_t i = 0; i <= planner->places->len / 64 && i < MOST_PLACES / 64; i++) {
+    for (uint32_t i = 0; i <= planner->locations->len / 64 && i < MOST_LOCATIONS / 64; i++) {
         if ((b->readers.bits[i] & ~a->readers.bits[i]) != 0)
             return FALSE;
     }
 
     /* How steps will pack onto lent hosts is not known until they are all there. */
-    return !a->lent && !b->lent && a->fresh == b->fresh && a->pure == b->pure &&
+    return !a->lent && !b->lent && a->unsent == b->unsent && a->at_owner == b->at_owner &&
            (a->refused == NULL || b->refused != NULL) && (b->tags & ~a->tags) == 0 &&
            (a->families & ~b->families) == 0 &&
-           (!planner->has_twins || (a->listings & ~b->listings) == 0) &&
+           (!planner->repeats_input_type || (a->sources & ~b->sources) == 0) &&
            (a->owner == b->owner || model == ORCA_MODEL_SHIP || model == ORCA_MODEL_PLAN);
 }
 
 /* Whatever can be built on `b` can be built on `a`, and will be no worse. */
-static gboolean beats(const Planner *planner, const Draft *a, const Draft *b)
+static gboolean dominates(const Planner *planner, const Candidate *a, const Candidate *b)
 {
-    const OrcaWish *wish = &planner->problem.wish;
+    const OrcaGoal *goal = &planner->problem.goal;
 
-    return a->cost <= b->cost && a->latency_ns <= b->latency_ns && a->strays <= b->strays &&
+    return a->cost <= b->cost && a->latency_ns <= b->latency_ns && a->misplaced <= b->misplaced &&
            a->rate_per_s <= b->rate_per_s &&
            a->rate_per_s * a->tuple_bytes <= b->rate_per_s * b->tuple_bytes &&
-           (a->quality >= b->quality || wish->quality <= 0) &&
-           (a->money_per_h <= b->money_per_h || isinf(wish->budget_per_h)) &&
-           is_as_free(planner, a, b) && (!planner->weighs_uses || uses_no_more(a, b));
+           (a->quality >= b->quality || goal->quality <= 0) &&
+           (a->money_per_h <= b->money_per_h || isinf(goal->budget_per_h)) &&
+           is_as_unconstrained(planner, a, b) && (!planner->weighs_uses || uses_no_more(a, b));
 }
 
-static gboolean is_beaten(const Beam *beam, const Draft *draft)
+static gboolean is_dominated(const Beam *beam, const Candidate *candidate)
 {
     for (guint i = 0; i < beam->items->len; i++) {
-        if (beats(beam->planner, beam->items->pdata[i], draft))
+        if (dominates(beam->planner, beam->items->pdata[i], candidate))
             return TRUE;
     }
     return FALSE;
 }
 
 /* A full beam keeps its last of each sort, however dear: only that one may lead to a plan. */
-static gboolean is_same_sort(const Draft *a, const Draft *b)
+static gboolean is_same_class(const Candidate *a, const Candidate *b)
 {
-    return a->tags == b->tags && a->pure == b->pure && (a->refused == NULL) == (b->refused == NULL);
+    return a->tags == b->tags && a->at_owner == b->at_owner &&
+           (a->refused == NULL) == (b->refused == NULL);
 }
 
-static gboolean has_sort_before(const Beam *beam, guint end, const Draft *draft)
+static gboolean has_class_before(const Beam *beam, guint end, const Candidate *candidate)
 {
     for (guint i = 0; i < end; i++) {
-        if (is_same_sort(beam->items->pdata[i], draft))
+        if (is_same_class(beam->items->pdata[i], candidate))
             return TRUE;
     }
     return FALSE;
@@ -133,91 +134,92 @@ static double used_up(double amount, double limit)
 }
 
 /* How much it leaves to the rest of the plan: the less, the higher. */
-static double strain(const Planner *planner, const Draft *draft)
+static double utilization(const Planner *planner, const Candidate *candidate)
 {
-    const OrcaWish *wish = &planner->problem.wish;
-    double sum = used_up(draft->money_per_h, wish->budget_per_h);
+    const OrcaGoal *goal = &planner->problem.goal;
+    double sum = used_up(candidate->money_per_h, goal->budget_per_h);
 
-    if (wish->quality > 0 && draft->quality >= wish->quality)
-        sum += used_up(-log(draft->quality), -log(wish->quality));
-    for (uint32_t i = 0; i < draft->use_count; i++)
-        sum += used_up(draft->uses[i].amount, draft->uses[i].limit);
+    if (goal->quality > 0 && candidate->quality >= goal->quality)
+        sum += used_up(-log(candidate->quality), -log(goal->quality));
+    for (uint32_t i = 0; i < candidate->use_count; i++)
+        sum += used_up(candidate->uses[i].amount, candidate->uses[i].limit);
     return sum;
 }
 
-static gboolean ranks_before(const Draft *a, const Draft *b)
+static gboolean ranks_before(const Candidate *a, const Candidate *b)
 {
-    return a->strays != b->strays ? a->strays < b->strays : a->rank < b->rank;
+    return a->misplaced != b->misplaced ? a->misplaced < b->misplaced : a->rank < b->rank;
 }
 
-static gboolean is_crowded_out(const Beam *beam, const Draft *draft)
+static gboolean is_crowded_out(const Beam *beam, const Candidate *candidate)
 {
     guint count = beam->items->len;
 
-    if (count < beam->planner->width || ranks_before(draft, beam->items->pdata[count - 1]) ||
-        !has_sort_before(beam, count, draft))
+    if (count < beam->planner->width || ranks_before(candidate, beam->items->pdata[count - 1]) ||
+        !has_class_before(beam, count, candidate))
         return FALSE;
     beam->planner->overflowed = TRUE;
     return TRUE;
 }
 
-static void insert(Beam *beam, const Draft *draft)
+static void insert(Beam *beam, const Candidate *candidate)
 {
     GPtrArray *items = beam->items;
-    guint place = 0;
+    guint location = 0;
 
     for (guint i = items->len; i-- > 0;) {
-        if (beats(beam->planner, draft, items->pdata[i]))
+        if (dominates(beam->planner, candidate, items->pdata[i]))
             g_ptr_array_remove_index(items, i);
     }
-    while (place < items->len && !ranks_before(draft, items->pdata[place]))
-        place++;
-    g_ptr_array_insert(items, (int)place, g_memdup2(draft, sizeof *draft));
+    while (location < items->len && !ranks_before(candidate, items->pdata[location]))
+        location++;
+    g_ptr_array_insert(items, (int)location, g_memdup2(candidate, sizeof *candidate));
 
     for (guint i = items->len; items->len > beam->planner->width && i-- > 0;) {
-        if (has_sort_before(beam, i, items->pdata[i]) || items->len > 4 * beam->planner->width) {
+        if (has_class_before(beam, i, items->pdata[i]) || items->len > 4 * beam->planner->width) {
             g_ptr_array_remove_index(items, i);
             beam->planner->overflowed = TRUE;
         }
     }
 }
 
-void planner_offer(Beam *beam, Draft *draft, const Use *more, uint32_t more_count)
+void planner_offer(Beam *beam, Candidate *candidate, const Use *more, uint32_t more_count)
 {
     Planner *planner = beam->planner;
-    double way_home =
-        beam->away ? ORCA_SCORE_PER_GB * gb_per_h(draft->rate_per_s * draft->tuple_bytes) : 0;
+    double method_home =
+        beam->away ? ORCA_SCORE_PER_GB * gb_per_h(candidate->rate_per_s * candidate->tuple_bytes)
+                   : 0;
 
     /* Most are turned down here, before the cost of adding up their uses. */
-    draft->rank = planner_score(draft) + way_home;
-    if ((!planner->weighs_uses && is_beaten(beam, draft)) || is_crowded_out(beam, draft))
+    candidate->rank = planner_score(candidate) + method_home;
+    if ((!planner->weighs_uses && is_dominated(beam, candidate)) || is_crowded_out(beam, candidate))
         return;
 
-    add_uses(draft, more, more_count);
-    if (planner->toll > 0)
-        draft->rank += planner->toll * strain(planner, draft);
-    if (is_within_limits(planner, draft) && !is_crowded_out(beam, draft) &&
-        !(planner->weighs_uses && is_beaten(beam, draft)))
-        insert(beam, draft);
+    add_uses(candidate, more, more_count);
+    if (planner->penalty > 0)
+        candidate->rank += planner->penalty * utilization(planner, candidate);
+    if (is_within_limits(planner, candidate) && !is_crowded_out(beam, candidate) &&
+        !(planner->weighs_uses && is_dominated(beam, candidate)))
+        insert(beam, candidate);
     else
-        g_free(draft->uses);
+        g_free(candidate->uses);
 }
 
-void planner_free_draft(void *draft)
+void planner_free_candidate(void *candidate)
 {
-    g_free(((Draft *)draft)->uses);
-    g_free(draft);
+    g_free(((Candidate *)candidate)->uses);
+    g_free(candidate);
 }
 
 Beam planner_beam(Planner *planner, uint32_t site)
 {
     return (Beam){planner, site != planner->problem.home,
-                  g_ptr_array_new_with_free_func(planner_free_draft)};
+                  g_ptr_array_new_with_free_func(planner_free_candidate)};
 }
 
 GPtrArray *planner_close(Beam *beam)
 {
     g_ptr_array_set_free_func(beam->items, NULL);
-    g_ptr_array_extend(beam->planner->drafts, beam->items, NULL, NULL);
+    g_ptr_array_extend(beam->planner->candidates, beam->items, NULL, NULL);
     return g_steal_pointer(&beam->items);
 }

@@ -34,38 +34,38 @@ static char *blame_use(const Planner *planner, const Use *use)
                            use->kind == USE_LINK ? "link carries" : "CIP grants", use->limit / 1e6);
 }
 
-static char *blame_source(const Planner *planner, const Form *form)
+static char *blame_source(const Planner *planner, const Variant *variant)
 {
     const OrcaProblem *problem = &planner->problem;
-    const OrcaOrigin *origin = &form->origin;
+    const OrcaOrigin *origin = &variant->origin;
     const char *owner = site_name(planner, origin->site);
     const char *home = site_name(planner, problem->home);
     g_autofree char *label = orca_label_format(problem->agreements, origin->site, origin->label);
     OrcaLabel translated;
 
-    if (form->verdicts[0].allowed)
+    if (variant->decisions[0].allowed)
         return g_strdup_printf("%s at %s has less integrity than the inquiry asks for",
                                origin->name, owner);
-    if (strcmp(form->verdicts[0].term, "labels") != 0)
+    if (strcmp(variant->decisions[0].term, "labels") != 0)
         return g_strdup_printf("%s may not read %s at %s (%s)", home, origin->name, owner,
-                               form->verdicts[0].term);
+                               variant->decisions[0].term);
     if (!orca_label_translate(problem->agreements, origin->site, origin->label, problem->home,
                               &translated))
         return g_strdup_printf("%s at %s is labelled %s, which has no translation at %s",
                                origin->name, owner, label, home);
 
     g_autofree char *needed = orca_label_format(problem->agreements, problem->home, translated);
-    if (problem->wish.user == NULL)
+    if (problem->goal.user == NULL)
         return g_strdup_printf("%s at %s needs a user who is cleared for %s", origin->name, owner,
                                needed);
     return g_strdup_printf("user %s is not cleared for %s, which %s at %s needs",
-                           problem->wish.user, needed, origin->name, owner);
+                           problem->goal.user, needed, origin->name, owner);
 }
 
 /* The first step at a site that may not read what it is fed; or NULL. */
-static char *blame_carrier(const Planner *planner, const Draft *draft)
+static char *blame_carrier(const Planner *planner, const Candidate *candidate)
 {
-    for (const Draft *ports = draft; ports != NULL && ports->input != NULL;
+    for (const Candidate *ports = candidate; ports != NULL && ports->input != NULL;
          ports = ports->earlier) {
         char *deeper = blame_carrier(planner, ports->input);
 
@@ -73,75 +73,75 @@ static char *blame_carrier(const Planner *planner, const Draft *draft)
             return deeper;
     }
 
-    const Maker *maker = draft->maker;
-    if (maker == NULL || maker->processor == NULL ||
-        (draft->readers.bits[maker->place / 64] >> (maker->place % 64) & 1) != 0)
+    const Producer *producer = candidate->producer;
+    if (producer == NULL || producer->processor == NULL ||
+        (candidate->readers.bits[producer->location / 64] >> (producer->location % 64) & 1) != 0)
         return NULL;
     return g_strdup_printf("%s would run at %s, which may not read all of its sources",
-                           maker->processor->name, site_name(planner, maker->site));
+                           producer->processor->name, site_name(planner, producer->site));
 }
 
-static void add_faults(const Planner *planner, const Draft *result, GPtrArray *faults)
+static void add_violations(const Planner *planner, const Candidate *result, GPtrArray *violations)
 {
-    const OrcaWish *wish = &planner->problem.wish;
+    const OrcaGoal *goal = &planner->problem.goal;
     char *reading = result->refused != NULL ? blame_source(planner, result->refused)
                                             : blame_carrier(planner, result);
 
-    for (uint32_t i = 0; wish->tags[i] != NULL; i++) {
+    for (uint32_t i = 0; goal->tags[i] != NULL; i++) {
         if ((result->tags >> i & 1) == 0)
-            g_ptr_array_add(faults, g_strdup_printf("no way to make %s adds the tag '%s'%s",
-                                                    wish->type, wish->tags[i],
-                                                    result->tags != 0 ? " to the others" : ""));
+            g_ptr_array_add(violations, g_strdup_printf("no way to make %s adds the tag '%s'%s",
+                                                        goal->type, goal->tags[i],
+                                                        result->tags != 0 ? " to the others" : ""));
     }
     if (reading != NULL)
-        g_ptr_array_add(faults, reading);
-    if (result->barred != NULL)
-        g_ptr_array_add(faults,
-                        g_strdup_printf("%s may not run %s at %s by the %s model (%s)",
-                                        site_name(planner, planner->problem.home),
-                                        result->barred->processor->name,
-                                        site_name(planner, result->barred->site),
-                                        orca_model_names[wish->model], result->barred->run.term));
-    if (planner_exceeds(wish->quality, result->quality))
-        g_ptr_array_add(faults, g_strdup_printf("its quality would be %.3g, below %.3g",
-                                                result->quality, wish->quality));
+        g_ptr_array_add(violations, reading);
+    if (result->forbidden != NULL)
+        g_ptr_array_add(violations, g_strdup_printf("%s may not run %s at %s by the %s model (%s)",
+                                                    site_name(planner, planner->problem.home),
+                                                    result->forbidden->processor->name,
+                                                    site_name(planner, result->forbidden->site),
+                                                    orca_model_names[goal->model],
+                                                    result->forbidden->run.term));
+    if (planner_exceeds(goal->quality, result->quality))
+        g_ptr_array_add(violations, g_strdup_printf("its quality would be %.3g, below %.3g",
+                                                    result->quality, goal->quality));
     for (const Use *use = result->uses; use != NULL && use < result->uses + result->use_count;
          use++) {
         if (planner_exceeds(use->amount, use->limit)) {
-            g_ptr_array_add(faults, blame_use(planner, use));
+            g_ptr_array_add(violations, blame_use(planner, use));
             break;
         }
     }
-    if (planner_exceeds(result->money_per_h, wish->budget_per_h))
-        g_ptr_array_add(faults,
+    if (planner_exceeds(result->money_per_h, goal->budget_per_h))
+        g_ptr_array_add(violations,
                         g_strdup_printf("it would cost %.4g an hour, over the budget of %.4g",
-                                        result->money_per_h, wish->budget_per_h));
+                                        result->money_per_h, goal->budget_per_h));
 }
 
 /* NULL if there is no plan even so. */
-static char *faults_if_waived(Planner *planner, uint32_t waived)
+static char *violations_if_waived(Planner *planner, uint32_t waived)
 {
-    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) violations = g_ptr_array_new_with_free_func(g_free);
 
     planner->waived = waived;
     planner->weighs_uses = FALSE;
 
-    const Draft *result = planner_search(planner);
+    const Candidate *result = planner_search(planner);
     if (result == NULL)
         return NULL;
-    add_faults(planner, result, faults);
-    if (faults->len == 0)
+    add_violations(planner, result, violations);
+    if (violations->len == 0)
         return g_strdup("the search found no way to fit it within all limits at once");
-    g_ptr_array_add(faults, NULL);
-    return g_strjoinv(", and ", (char **)faults->pdata);
+    g_ptr_array_add(violations, NULL);
+    return g_strjoinv(", and ", (char **)violations->pdata);
 }
 
-static gboolean any_has_drafts(const GPtrArray *makers)
+static gboolean any_has_candidates(const GPtrArray *producers)
 {
-    for (guint i = 0; i < makers->len; i++) {
-        const GPtrArray *drafts = ((const Maker *)makers->pdata[i])->drafts;
+    for (guint i = 0; i < producers->len; i++) {
+        const GPtrArray *candidates = ((const Producer *)producers->pdata[i])->candidates;
 
-        if (drafts != NULL && drafts->len > 0)
+        if (candidates != NULL && candidates->len > 0)
             return TRUE;
     }
     return FALSE;
@@ -150,18 +150,18 @@ static gboolean any_has_drafts(const GPtrArray *makers)
 /* After a pass in which all was waived, and any processor could run anywhere. */
 static char *blame_types(const Planner *planner)
 {
-    const Maker *starved = NULL;
+    const Producer *starved = NULL;
     uint32_t starved_port = 0;
 
-    for (guint i = 0; i < planner->makers->len; i++) {
-        const Maker *maker = planner->makers->pdata[i];
+    for (guint i = 0; i < planner->producers->len; i++) {
+        const Producer *producer = planner->producers->pdata[i];
 
-        for (uint32_t port = 0; port < maker->port_count; port++) {
-            if (maker->drafts->len > 0 || any_has_drafts(maker->feeders[port]) ||
-                (starved != NULL && maker->feeders[port]->len > 0))
+        for (uint32_t port = 0; port < producer->port_count; port++) {
+            if (producer->candidates->len > 0 || any_has_candidates(producer->feeders[port]) ||
+                (starved != NULL && producer->feeders[port]->len > 0))
                 continue;
             if (starved == NULL || starved->feeders[starved_port]->len > 0) {
-                starved = maker;
+                starved = producer;
                 starved_port = port;
             }
         }
@@ -170,19 +170,19 @@ static char *blame_types(const Planner *planner)
         return g_strdup_printf("%s at %s needs %s, which no known source gives or leads to",
                                starved->processor->name, site_name(planner, starved->site),
                                starved->processor->takes[starved_port]);
-    if (planner->finishers->len > 0)
+    if (planner->final_producers->len > 0)
         return g_strdup_printf("the processors that lead to %s need more sources than are known",
-                               planner->problem.wish.type);
-    return g_strdup_printf("no known source or processor gives %s", planner->problem.wish.type);
+                               planner->problem.goal.type);
+    return g_strdup_printf("no known source or processor gives %s", planner->problem.goal.type);
 }
 
 /* The processors are not where this model can use them. */
 static char *blame_model(const Planner *planner)
 {
     OrcaProblem problem = planner->problem;
-    const char *model = orca_model_names[problem.wish.model];
+    const char *model = orca_model_names[problem.goal.model];
 
-    problem.wish.model = ORCA_MODEL_PLAN;
+    problem.goal.model = ORCA_MODEL_PLAN;
 
     g_autoptr(Planner) anywhere = planner_new(&problem);
     anywhere->waived = WAIVE_ALL;
@@ -203,14 +203,14 @@ static char *blame_model(const Planner *planner)
     return g_strdup_printf("the %s model cannot place it", model);
 }
 
-char *planner_excuse(Planner *planner)
+char *planner_diagnose(Planner *planner)
 {
-    g_autofree char *all = faults_if_waived(planner, WAIVE_ALL);
+    g_autofree char *all = violations_if_waived(planner, WAIVE_ALL);
 
     if (all == NULL)
         return blame_model(planner);
     for (uint32_t waiver = 1; waiver < WAIVE_ALL; waiver <<= 1) {
-        char *one = faults_if_waived(planner, waiver);
+        char *one = violations_if_waived(planner, waiver);
 
         if (one != NULL)
             return one;

@@ -1,39 +1,39 @@
 /* The inside of the planner.
  *
- * It works from the sources up. For each processor at each site it keeps a beam of drafts: ways to
- * feed it, none of which is at least as good as another in every respect. */
+ * It works from the sources up. For each processor at each site it keeps a beam of candidates: ways
+ * to feed it, none of which is at least as good as another in every respect. */
 #pragma once
 
 #include "orca/federation/planner/planner.h"
 
 enum {
-    MOST_PLACES = 1024,
+    MOST_LOCATIONS = 1024,
     MOST_TAGS = 64
 };
 
 /* Which places may read a stream. A place is a site that has a useful processor, or home. */
 typedef struct {
-    uint64_t bits[MOST_PLACES / 64];
+    uint64_t bits[MOST_LOCATIONS / 64];
 } Readers;
 
 /* A source in one state of sanitizing. */
 typedef struct {
     uint32_t number;
-    const OrcaListing *listing;
+    const OrcaSourceRecord *source;
     OrcaOrigin origin;
-    OrcaVerdict *verdicts; /* by place */
+    OrcaCipDecision *decisions; /* by place */
     OrcaLabel home_label;
     gboolean deliverable; /* the inquiry's user may have it, and it has the integrity */
-} Form;
+} Variant;
 
-/* Forms of one site's sources that flow together. Equal batches are the same pointer. */
+/* Variants of one site's sources that flow together. Equal source sets are the same pointer. */
 typedef struct {
     Readers readers;
     OrcaLabel home_label;
-    const Form *refused; /* one that is not deliverable; or NULL */
+    const Variant *refused; /* one that is not deliverable; or NULL */
     uint32_t count;
-    const Form *forms[];
-} Batch;
+    const Variant *variants[];
+} SourceSet;
 
 typedef enum {
     USE_CORES,   /* of a site's free cores */
@@ -52,41 +52,41 @@ typedef struct {
     double limit;
 } Use;
 
-/* A listing, or a processor at one site. */
+/* A source, or a processor at one site. */
 typedef struct {
     uint32_t site;
-    uint32_t place; /* ORCA_NO_INDEX for a listing at a site that is not one */
-    const OrcaListing *listing;
+    uint32_t location; /* ORCA_NO_INDEX for a source at a site that is not one */
+    const OrcaSourceRecord *source;
     const OrcaProcessor *processor;
     const OrcaCapacity *capacity;
-    OrcaVerdict run;
+    OrcaCipDecision run;
     gboolean useful;
     uint32_t port_count;
-    GPtrArray **feeders; /* of Maker, by port */
-    uint32_t family;     /* processors of one name */
-    uint64_t bit;        /* a listing's own; a family's if it is on a cycle; else 0 */
-    GPtrArray *drafts;   /* of Draft, borrowed */
-} Maker;
+    GPtrArray **feeders;   /* of Producer, by port */
+    uint32_t family;       /* processors of one name */
+    uint64_t bit;          /* a source's own; a family's if it is on a cycle; else 0 */
+    GPtrArray *candidates; /* of Candidate, borrowed */
+} Producer;
 
 /* A tree of steps, or the trees that feed the first ports of a step that is yet to be added. */
-typedef struct Draft {
-    const Maker *maker;          /* NULL if the step is yet to be added */
-    const struct Draft *input;   /* on the last port */
-    const struct Draft *earlier; /* has those on the ports before */
+typedef struct Candidate {
+    const Producer *producer;        /* NULL if the step is yet to be added */
+    const struct Candidate *input;   /* on the last port */
+    const struct Candidate *earlier; /* has those on the ports before */
 
-    uint32_t owner;     /* of all its sources; or ORCA_NO_INDEX */
-    gboolean pure;      /* all its steps are at that site */
-    const Batch *fresh; /* its sources that have not yet left the site where it is; or NULL */
-    gboolean guest;     /* its last step needs leave to run */
-    gboolean lent;      /* its last step is on a lent host, which is yet to be paid for */
-    const Form *refused;
-    const Maker *barred; /* a step that no CIP lets run, when that is waived */
+    uint32_t owner;          /* of all its sources; or ORCA_NO_INDEX */
+    gboolean at_owner;       /* all its steps are at that site */
+    const SourceSet *unsent; /* its sources that have not yet left the site where it is; or NULL */
+    gboolean foreign;        /* its last step needs leave to run */
+    gboolean lent;           /* its last step is on a lent host, which is yet to be paid for */
+    const Variant *refused;
+    const Producer *forbidden; /* a step that no CIP lets run, when that is waived */
     OrcaLabel label;
     uint64_t tags; /* of those wished for */
-    uint64_t listings;
+    uint64_t sources;
     uint64_t families;
 
-    uint32_t strays; /* steps at home that the model wants at the source, where they could be */
+    uint32_t misplaced; /* steps at home that the model wants at the source, where they could be */
     double quality;
     double rate_per_s;
     double tuple_bytes;
@@ -100,7 +100,7 @@ typedef struct Draft {
     uint32_t use_count;
     Use *uses; /* in order */
     Readers readers;
-} Draft;
+} Candidate;
 
 /* Demands that are set aside, to find out which of them stands in the way. */
 typedef enum {
@@ -115,63 +115,65 @@ typedef enum {
 
 typedef struct {
     OrcaProblem problem;
-    GPtrArray *makers;    /* of Maker: all of them */
-    GPtrArray *order;     /* of GPtrArray of Maker: each group is fed by itself and earlier ones */
-    GPtrArray *finishers; /* of Maker: those whose output can be the result */
-    GArray *places;       /* of site numbers; home is the first */
-    gboolean has_twins;   /* a processor takes one type twice */
+    GPtrArray *producers; /* of Producer: all of them */
+    GPtrArray *order; /* of GPtrArray of Producer: each group is fed by itself and earlier ones */
+    GPtrArray *final_producers;  /* of Producer: those whose output can be the result */
+    GArray *locations;           /* of site numbers; home is the first */
+    gboolean repeats_input_type; /* a processor takes one type twice */
     uint32_t port_count;
     uint32_t width; /* of a beam */
-    GHashTable *forms;
-    GHashTable *batches;
+    GHashTable *variants;
+    GHashTable *source_sets;
     GHashTable *links;
 
     /* Of one pass */
     uint32_t waived;
-    gboolean weighs_uses; /* a draft is only better than another if it uses no more of anything */
-    double toll;          /* on using up what is limited */
-    gboolean contended;   /* a limit has turned a draft down */
-    gboolean overflowed;  /* a beam has */
-    GPtrArray *drafts;    /* owns them */
+    gboolean
+        weighs_uses;    /* a candidate is only better than another if it uses no more of anything */
+    double penalty;     /* on using up what is limited */
+    gboolean contended; /* a limit has turned a candidate down */
+    gboolean overflowed;   /* a beam has */
+    GPtrArray *candidates; /* owns them */
 } Planner;
 
-/* ---- makers.c ---- */
+/* ---- producers.c ---- */
 
 Planner *planner_new(const OrcaProblem *problem);
 void planner_free(Planner *planner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Planner, planner_free)
 
-static inline uint32_t planner_site_at(const Planner *planner, uint32_t place)
+static inline uint32_t planner_site_at(const Planner *planner, uint32_t location)
 {
-    return g_array_index(planner->places, uint32_t, place);
+    return g_array_index(planner->locations, uint32_t, location);
 }
 
-/* ---- batches.c ---- */
+/* ---- source sets.c ---- */
 
-void planner_free_form(void *form);
-const Batch *planner_batch_of(Planner *planner, const OrcaListing *listing);
-const Batch *planner_join_batches(Planner *planner, const Batch *a, const Batch *b);
-const Batch *planner_sanitize(Planner *planner, const Batch *batch, const OrcaProcessor *processor);
+void planner_free_variant(void *variant);
+const SourceSet *planner_source_set_of(Planner *planner, const OrcaSourceRecord *source);
+const SourceSet *planner_join_source_sets(Planner *planner, const SourceSet *a, const SourceSet *b);
+const SourceSet *planner_sanitize(Planner *planner, const SourceSet *source_set,
+                                  const OrcaProcessor *processor);
 
 /* ---- beam.c ---- */
 
 typedef struct {
     Planner *planner;
-    gboolean away;    /* its drafts have yet to get home */
-    GPtrArray *items; /* of Draft, by rank */
+    gboolean away;    /* its candidates have yet to get home */
+    GPtrArray *items; /* of Candidate, by rank */
 } Beam;
 
 Beam planner_beam(Planner *planner, uint32_t site);
 
-/* Keeps a copy of `draft`, which has its own uses and the `more`, if it is within all limits and
- * good enough. */
-void planner_offer(Beam *beam, Draft *draft, const Use *more, uint32_t more_count);
+/* Keeps a copy of `candidate`, which has its own uses and the `more`, if it is within all limits
+ * and good enough. */
+void planner_offer(Beam *beam, Candidate *candidate, const Use *more, uint32_t more_count);
 
-/* Ends the beam. Its drafts last for the pass; the caller owns the array. */
+/* Ends the beam. Its candidates last for the pass; the caller owns the array. */
 GPtrArray *planner_close(Beam *beam);
-void planner_free_draft(void *draft);
+void planner_free_candidate(void *candidate);
 
-double planner_score(const Draft *draft);
+double planner_score(const Candidate *candidate);
 gboolean planner_exceeds(double amount, double limit);
 
 /* ---- loan.c ---- */
@@ -182,23 +184,23 @@ typedef struct {
     double most_hosts;
     double price_per_h; /* of one */
     double money_per_h;
-} Loan;
+} LentHosts;
 
-/* Finds the draft's last step a host. Steps come consumer first, and then by port. */
-uint32_t planner_borrow(Loan *loan, const Draft *draft);
+/* Finds the candidate's last step a host. Steps come consumer first, and then by port. */
+uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate);
 
-/* For all of the draft's lent steps. Free its `loads`. */
-Loan planner_loan_for(const Draft *draft);
+/* For all of the candidate's lent steps. Free its `loads`. */
+LentHosts planner_lent_hosts(const Candidate *candidate);
 
-static inline double in_money(const OrcaVerdict *verdict, double price)
+static inline double in_money(const OrcaCipDecision *decision, double price)
 {
-    return strcmp(verdict->currency, "barter") == 0 ? 0 : price;
+    return strcmp(decision->currency, "barter") == 0 ? 0 : price;
 }
 
 /* ---- search.c ---- */
 
 /* One pass. The result, at home, has the last step as its input, and lasts until the next pass. */
-const Draft *planner_search(Planner *planner);
+const Candidate *planner_search(Planner *planner);
 
 /* ---- planner.c, excuse.c ---- */
 
@@ -206,7 +208,7 @@ const Draft *planner_search(Planner *planner);
 OrcaPlan *planner_solve(Planner *planner);
 
 /* Why there is no plan. Free it with g_free(). */
-char *planner_excuse(Planner *planner);
+char *planner_diagnose(Planner *planner);
 
 static inline double gb_per_h(double bytes_per_s)
 {

@@ -3,49 +3,50 @@
 
 #include "orca/federation/planner/internal.h"
 
-uint32_t planner_borrow(Loan *loan, const Draft *draft)
+uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate)
 {
-    const OrcaCapacity *capacity = draft->maker->capacity;
-    const OrcaVerdict *run = &draft->maker->run;
+    const OrcaCapacity *capacity = candidate->producer->capacity;
+    const OrcaCipDecision *run = &candidate->producer->run;
     guint host = 0;
 
-    if (loan->loads == NULL)
-        *loan =
-            (Loan){g_array_new(FALSE, TRUE, sizeof(double)), .most_hosts = capacity->free_hosts};
-    while (host < loan->loads->len &&
-           planner_exceeds(g_array_index(loan->loads, double, host) + draft->cores,
+    if (lent_hosts->loads == NULL)
+        *lent_hosts = (LentHosts){g_array_new(FALSE, TRUE, sizeof(double)),
+                                  .most_hosts = capacity->free_hosts};
+    while (host < lent_hosts->loads->len &&
+           planner_exceeds(g_array_index(lent_hosts->loads, double, host) + candidate->cores,
                            capacity->cores_per_host))
         host++;
-    g_array_set_size(loan->loads, MAX(loan->loads->len, host + 1));
-    g_array_index(loan->loads, double, host) += draft->cores;
-    if (draft->guest) {
-        loan->most_hosts = MIN(loan->most_hosts, floor(run->hosts));
-        loan->price_per_h = MAX(loan->price_per_h, run->price_per_host_h);
-        loan->money_per_h = MAX(loan->money_per_h, in_money(run, run->price_per_host_h));
+    g_array_set_size(lent_hosts->loads, MAX(lent_hosts->loads->len, host + 1));
+    g_array_index(lent_hosts->loads, double, host) += candidate->cores;
+    if (candidate->foreign) {
+        lent_hosts->most_hosts = MIN(lent_hosts->most_hosts, floor(run->hosts));
+        lent_hosts->price_per_h = MAX(lent_hosts->price_per_h, run->price_per_host_h);
+        lent_hosts->money_per_h =
+            MAX(lent_hosts->money_per_h, in_money(run, run->price_per_host_h));
     }
     return host;
 }
 
-static void borrow_for_tree(Loan *loan, const Draft *draft);
+static void borrow_for_tree(LentHosts *lent_hosts, const Candidate *candidate);
 
-static void borrow_for_ports(Loan *loan, const Draft *ports)
+static void borrow_for_ports(LentHosts *lent_hosts, const Candidate *ports)
 {
     if (ports->earlier != NULL)
-        borrow_for_ports(loan, ports->earlier);
+        borrow_for_ports(lent_hosts, ports->earlier);
     if (ports->input->lent)
-        borrow_for_tree(loan, ports->input);
+        borrow_for_tree(lent_hosts, ports->input);
 }
 
-static void borrow_for_tree(Loan *loan, const Draft *draft)
+static void borrow_for_tree(LentHosts *lent_hosts, const Candidate *candidate)
 {
-    planner_borrow(loan, draft);
-    borrow_for_ports(loan, draft);
+    planner_borrow(lent_hosts, candidate);
+    borrow_for_ports(lent_hosts, candidate);
 }
 
-Loan planner_loan_for(const Draft *draft)
+LentHosts planner_lent_hosts(const Candidate *candidate)
 {
-    Loan loan = {0};
+    LentHosts lent_hosts = {0};
 
-    borrow_for_tree(&loan, draft);
-    return loan;
+    borrow_for_tree(&lent_hosts, candidate);
+    return lent_hosts;
 }

@@ -10,7 +10,7 @@ typedef struct {
     double quality;
     double rate_per_s;
     double tuple_bytes;
-} OrcaListing;
+} OrcaSourceRecord;
 
 /* An operator that a site has installed for inquiries. Lists end with NULL and are never NULL. */
 typedef struct {
@@ -48,22 +48,22 @@ typedef struct {
     int32_t priority;
     const char *user; /* or NULL */
     OrcaModel model;
-} OrcaWish;
+} OrcaGoal;
 
 typedef struct {
     const OrcaAgreements *agreements;
     int64_t now_ns;
     uint32_t home;
-    OrcaWish wish;
-    uint32_t listing_count;
-    const OrcaListing *listings;
+    OrcaGoal goal;
+    uint32_t source_count;
+    const OrcaSourceRecord *sources;
     uint32_t capacity_count; /* the home site's is among them */
     const OrcaCapacity *capacities;
 } OrcaProblem;
 
 typedef struct {
     uint32_t site;
-    const OrcaListing *listing; /* one of these two; they point into the problem */
+    const OrcaSourceRecord *source; /* one of these two; they point into the problem */
     const OrcaProcessor *processor;
     uint32_t consumer; /* a later step; ORCA_NO_INDEX for the last, whose output goes home */
     uint32_t port;     /* which of the consumer's `takes` */
@@ -96,7 +96,7 @@ typedef struct {
 
     /* By the lend and remote models: steps at home that their sources' site has, and allows. Having
      * fewer of them comes before the score. */
-    uint32_t strays;
+    uint32_t misplaced;
 } OrcaPlan;
 
 /* Every site that a source's tuples, or anything derived from them, would pass through is allowed

@@ -1,4 +1,4 @@
-/* Finds the listings and processors that could lead to the wish, and the order to try them in. */
+/* Finds the sources and processors that could lead to the goal, and the order to try them in. */
 #include <math.h>
 
 #include "orca/federation/planner/internal.h"
@@ -9,9 +9,9 @@ enum {
     JOINS_PER_PASS = 150000
 };
 
-static const char *planner_type_of(const Maker *maker)
+static const char *planner_type_of(const Producer *producer)
 {
-    return maker->listing != NULL ? maker->listing->origin.type : maker->processor->gives;
+    return producer->source != NULL ? producer->source->origin.type : producer->processor->gives;
 }
 
 static void free_array(void *array)
@@ -19,20 +19,20 @@ static void free_array(void *array)
     g_ptr_array_unref(array);
 }
 
-static void free_maker(void *data)
+static void free_producer(void *data)
 {
-    Maker *maker = data;
+    Producer *producer = data;
 
-    for (uint32_t port = 0; port < maker->port_count; port++)
-        g_ptr_array_unref(maker->feeders[port]);
-    g_free(maker->feeders);
-    g_clear_pointer(&maker->drafts, g_ptr_array_unref);
-    g_free(maker);
+    for (uint32_t port = 0; port < producer->port_count; port++)
+        g_ptr_array_unref(producer->feeders[port]);
+    g_free(producer->feeders);
+    g_clear_pointer(&producer->candidates, g_ptr_array_unref);
+    g_free(producer);
 }
 
-static void add_maker(Planner *planner, GHashTable *by_type, Maker maker)
+static void add_producer(Planner *planner, GHashTable *by_type, Producer producer)
 {
-    Maker *copy = g_memdup2(&maker, sizeof maker);
+    Producer *copy = g_memdup2(&producer, sizeof producer);
     GPtrArray *alike = g_hash_table_lookup(by_type, planner_type_of(copy));
 
     if (alike == NULL) {
@@ -40,27 +40,27 @@ static void add_maker(Planner *planner, GHashTable *by_type, Maker maker)
         g_hash_table_insert(by_type, (char *)planner_type_of(copy), alike);
     }
     g_ptr_array_add(alike, copy);
-    g_ptr_array_add(planner->makers, copy);
+    g_ptr_array_add(planner->producers, copy);
 }
 
-static GHashTable *list_makers(Planner *planner)
+static GHashTable *list_producers(Planner *planner)
 {
     const OrcaProblem *problem = &planner->problem;
     GHashTable *by_type = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_array);
 
-    for (uint32_t i = 0; i < problem->listing_count; i++)
-        add_maker(
+    for (uint32_t i = 0; i < problem->source_count; i++)
+        add_producer(
             planner, by_type,
-            (Maker){.site = problem->listings[i].origin.site, .listing = &problem->listings[i]});
+            (Producer){.site = problem->sources[i].origin.site, .source = &problem->sources[i]});
     for (uint32_t i = 0; i < problem->capacity_count; i++) {
         const OrcaCapacity *capacity = &problem->capacities[i];
 
         for (uint32_t j = 0; j < capacity->processor_count; j++) {
             if (capacity->processors[j].takes[0] != NULL)
-                add_maker(planner, by_type,
-                          (Maker){.site = capacity->site,
-                                  .processor = &capacity->processors[j],
-                                  .capacity = capacity});
+                add_producer(planner, by_type,
+                             (Producer){.site = capacity->site,
+                                        .processor = &capacity->processors[j],
+                                        .capacity = capacity});
         }
     }
     return by_type;
@@ -78,75 +78,76 @@ static GPtrArray *find_feeders(const Planner *planner, GHashTable *by_type, uint
         const GPtrArray *alike = g_hash_table_lookup(by_type, aliases->pdata[i]);
 
         for (guint j = 0; alike != NULL && j < alike->len; j++) {
-            Maker *maker = alike->pdata[j];
+            Producer *producer = alike->pdata[j];
 
-            if (!orca_agreements_converts(planner->problem.agreements, maker->site,
+            if (!orca_agreements_converts(planner->problem.agreements, producer->site,
                                           aliases->pdata[i], site, type, NULL, NULL))
                 continue;
-            g_ptr_array_add(feeders, maker);
-            if (!maker->useful)
-                g_ptr_array_add(useful, maker);
-            maker->useful = TRUE;
+            g_ptr_array_add(feeders, producer);
+            if (!producer->useful)
+                g_ptr_array_add(useful, producer);
+            producer->useful = TRUE;
         }
     }
     return feeders;
 }
 
-static uint32_t place_of(const Planner *planner, uint32_t site)
+static uint32_t location_of(const Planner *planner, uint32_t site)
 {
-    for (uint32_t place = 0; place < planner->places->len; place++) {
-        if (planner_site_at(planner, place) == site)
-            return place;
+    for (uint32_t location = 0; location < planner->locations->len; location++) {
+        if (planner_site_at(planner, location) == site)
+            return location;
     }
     return ORCA_NO_INDEX;
 }
 
-static void connect_processor(Planner *planner, GHashTable *by_type, Maker *maker,
+static void connect_processor(Planner *planner, GHashTable *by_type, Producer *producer,
                               GPtrArray *useful)
 {
     const OrcaProblem *problem = &planner->problem;
-    const char *const *takes = maker->processor->takes;
+    const char *const *takes = producer->processor->takes;
 
-    maker->port_count = g_strv_length((char **)takes);
-    maker->feeders = g_new(GPtrArray *, maker->port_count);
-    for (uint32_t port = 0; port < maker->port_count; port++) {
-        maker->feeders[port] = find_feeders(planner, by_type, maker->site, takes[port], useful);
-        planner->has_twins |= g_strv_contains(takes + port + 1, takes[port]);
+    producer->port_count = g_strv_length((char **)takes);
+    producer->feeders = g_new(GPtrArray *, producer->port_count);
+    for (uint32_t port = 0; port < producer->port_count; port++) {
+        producer->feeders[port] =
+            find_feeders(planner, by_type, producer->site, takes[port], useful);
+        planner->repeats_input_type |= g_strv_contains(takes + port + 1, takes[port]);
     }
-    planner->port_count += maker->port_count;
-    if (place_of(planner, maker->site) == ORCA_NO_INDEX)
-        g_array_append_val(planner->places, maker->site);
-    maker->run = orca_agreements_decide(problem->agreements,
-                                        &(OrcaQuestion){.ask = ORCA_ASK_RUN,
-                                                        .owner = maker->site,
-                                                        .asker = problem->home,
-                                                        .now_ns = problem->now_ns,
-                                                        .model = problem->wish.model,
-                                                        .operator_name = maker->processor->name});
+    planner->port_count += producer->port_count;
+    if (location_of(planner, producer->site) == ORCA_NO_INDEX)
+        g_array_append_val(planner->locations, producer->site);
+    producer->run = orca_agreements_decide(
+        problem->agreements, &(OrcaQuestion){.ask = ORCA_ASK_RUN,
+                                             .owner = producer->site,
+                                             .asker = problem->home,
+                                             .now_ns = problem->now_ns,
+                                             .model = problem->goal.model,
+                                             .operator_name = producer->processor->name});
 }
 
-/* All listings are family 0. Returns the number of families. */
+/* All sources are family 0. Returns the number of families. */
 static uint32_t number_families(const Planner *planner, const GPtrArray *useful)
 {
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
-    uint32_t listings = 0;
+    uint32_t sources = 0;
 
     for (guint i = 0; i < useful->len; i++) {
-        Maker *maker = useful->pdata[i];
+        Producer *producer = useful->pdata[i];
 
-        maker->place = place_of(planner, maker->site);
-        if (maker->processor == NULL) {
-            maker->bit = UINT64_C(1) << (listings++ % 64);
+        producer->location = location_of(planner, producer->site);
+        if (producer->processor == NULL) {
+            producer->bit = UINT64_C(1) << (sources++ % 64);
             continue;
         }
 
-        const char *name =
-            orca_agreements_translate(planner->problem.agreements, ORCA_NAME_OPERATOR, maker->site,
-                                      maker->processor->name, planner->problem.home);
+        const char *name = orca_agreements_translate(
+            planner->problem.agreements, ORCA_NAME_OPERATOR, producer->site,
+            producer->processor->name, planner->problem.home);
         if (!g_hash_table_contains(numbers, name))
             g_hash_table_insert(numbers, (char *)name,
                                 GUINT_TO_POINTER(g_hash_table_size(numbers) + 1));
-        maker->family = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+        producer->family = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
     }
     return g_hash_table_size(numbers) + 1;
 }
@@ -157,12 +158,12 @@ static guint8 *find_upstream(const GPtrArray *useful, size_t count)
     guint8 *upstream = g_new0(guint8, count * count);
 
     for (guint i = 0; i < useful->len; i++) {
-        const Maker *maker = useful->pdata[i];
+        const Producer *producer = useful->pdata[i];
 
-        for (uint32_t port = 0; port < maker->port_count; port++) {
-            for (guint j = 0; j < maker->feeders[port]->len; j++)
-                upstream[maker->family * count +
-                         ((const Maker *)maker->feeders[port]->pdata[j])->family] = TRUE;
+        for (uint32_t port = 0; port < producer->port_count; port++) {
+            for (guint j = 0; j < producer->feeders[port]->len; j++)
+                upstream[producer->family * count +
+                         ((const Producer *)producer->feeders[port]->pdata[j])->family] = TRUE;
         }
     }
     for (size_t via = 0; via < count; via++) {
@@ -192,11 +193,11 @@ static void put_in_order(Planner *planner, const GPtrArray *useful)
         g_ptr_array_add(planner->order, g_ptr_array_new());
     }
     for (guint i = 0; i < useful->len; i++) {
-        Maker *maker = useful->pdata[i];
+        Producer *producer = useful->pdata[i];
 
-        if (maker->processor != NULL)
-            maker->bit = bits[maker->family];
-        g_ptr_array_add(planner->order->pdata[heights[maker->family]], maker);
+        if (producer->processor != NULL)
+            producer->bit = bits[producer->family];
+        g_ptr_array_add(planner->order->pdata[heights[producer->family]], producer);
     }
 }
 
@@ -210,20 +211,22 @@ Planner *planner_new(const OrcaProblem *problem)
     Planner *planner = g_new0(Planner, 1);
 
     planner->problem = *problem;
-    planner->makers = g_ptr_array_new_with_free_func(free_maker);
+    planner->producers = g_ptr_array_new_with_free_func(free_producer);
     planner->order = g_ptr_array_new_with_free_func(free_array);
-    planner->places = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    planner->forms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, planner_free_form);
-    planner->batches = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, g_free);
+    planner->locations = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    planner->variants =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, planner_free_variant);
+    planner->source_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, g_free);
     planner->links = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
-    planner->drafts = g_ptr_array_new_with_free_func(planner_free_draft);
-    g_array_append_val(planner->places, problem->home);
+    planner->candidates = g_ptr_array_new_with_free_func(planner_free_candidate);
+    g_array_append_val(planner->locations, problem->home);
 
-    g_autoptr(GHashTable) by_type = list_makers(planner);
+    g_autoptr(GHashTable) by_type = list_producers(planner);
     g_autoptr(GPtrArray) useful = g_ptr_array_new();
-    planner->finishers = find_feeders(planner, by_type, problem->home, problem->wish.type, useful);
+    planner->final_producers =
+        find_feeders(planner, by_type, problem->home, problem->goal.type, useful);
     for (guint i = 0; i < useful->len; i++) {
-        if (((Maker *)useful->pdata[i])->processor != NULL)
+        if (((Producer *)useful->pdata[i])->processor != NULL)
             connect_processor(planner, by_type, useful->pdata[i], useful);
     }
     put_in_order(planner, useful);
@@ -235,13 +238,13 @@ Planner *planner_new(const OrcaProblem *problem)
 
 void planner_free(Planner *planner)
 {
-    g_ptr_array_unref(planner->makers);
+    g_ptr_array_unref(planner->producers);
     g_ptr_array_unref(planner->order);
-    g_ptr_array_unref(planner->finishers);
-    g_array_unref(planner->places);
-    g_hash_table_unref(planner->forms);
-    g_hash_table_unref(planner->batches);
+    g_ptr_array_unref(planner->final_producers);
+    g_array_unref(planner->locations);
+    g_hash_table_unref(planner->variants);
+    g_hash_table_unref(planner->source_sets);
     g_hash_table_unref(planner->links);
-    g_ptr_array_unref(planner->drafts);
+    g_ptr_array_unref(planner->candidates);
     g_free(planner);
 }

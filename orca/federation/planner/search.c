@@ -1,4 +1,5 @@
-/* One pass from the sources to home: carries drafts to each processor, joins them, and runs it. */
+/* One pass from the sources to home: carries candidates to each processor, joins them, and runs it.
+ */
 #include <math.h>
 
 #include "orca/federation/planner/internal.h"
@@ -8,48 +9,48 @@ static gboolean waives(const Planner *planner, Waiver waiver)
     return (planner->waived & waiver) != 0;
 }
 
-static uint64_t wished_tags(const Planner *planner, const char *const *tags)
+static uint64_t goal_tags(const Planner *planner, const char *const *tags)
 {
-    const char *const *wished = planner->problem.wish.tags;
+    const char *const *wanted = planner->problem.goal.tags;
     uint64_t bits = 0;
 
-    for (uint32_t i = 0; wished[i] != NULL; i++)
-        bits |= (uint64_t)(g_strv_contains(tags, wished[i]) != 0) << i;
+    for (uint32_t i = 0; wanted[i] != NULL; i++)
+        bits |= (uint64_t)(g_strv_contains(tags, wanted[i]) != 0) << i;
     return bits;
 }
 
 /* No processor improves on its inputs, so what falls short now always will. */
-static gboolean has_quality(const Planner *planner, const Draft *draft)
+static gboolean has_quality(const Planner *planner, const Candidate *candidate)
 {
     return waives(planner, WAIVE_QUALITY) ||
-           !planner_exceeds(planner->problem.wish.quality, draft->quality);
+           !planner_exceeds(planner->problem.goal.quality, candidate->quality);
 }
 
-static void take_batch(Draft *draft, const Batch *batch)
+static void take_source_set(Candidate *candidate, const SourceSet *source_set)
 {
-    draft->fresh = batch;
-    draft->readers = batch->readers;
-    draft->refused = batch->refused;
-    draft->label = batch->home_label;
+    candidate->unsent = source_set;
+    candidate->readers = source_set->readers;
+    candidate->refused = source_set->refused;
+    candidate->label = source_set->home_label;
 }
 
-static void draft_listing(Beam *beam, const Maker *maker)
+static void offer_source(Beam *beam, const Producer *producer)
 {
-    const OrcaListing *listing = maker->listing;
-    Draft draft = {
-        .maker = maker,
-        .owner = maker->site,
-        .pure = TRUE,
-        .tags = wished_tags(beam->planner, listing->tags),
-        .listings = maker->bit,
-        .quality = listing->quality,
-        .rate_per_s = listing->rate_per_s,
-        .tuple_bytes = listing->tuple_bytes,
+    const OrcaSourceRecord *source = producer->source;
+    Candidate candidate = {
+        .producer = producer,
+        .owner = producer->site,
+        .at_owner = TRUE,
+        .tags = goal_tags(beam->planner, source->tags),
+        .sources = producer->bit,
+        .quality = source->quality,
+        .rate_per_s = source->rate_per_s,
+        .tuple_bytes = source->tuple_bytes,
     };
 
-    take_batch(&draft, planner_batch_of(beam->planner, listing));
-    if (has_quality(beam->planner, &draft))
-        planner_offer(beam, &draft, NULL, 0);
+    take_source_set(&candidate, planner_source_set_of(beam->planner, source));
+    if (has_quality(beam->planner, &candidate))
+        planner_offer(beam, &candidate, NULL, 0);
 }
 
 static const OrcaWanLink *link_between(Planner *planner, uint32_t from, uint32_t to)
@@ -66,59 +67,59 @@ static const OrcaWanLink *link_between(Planner *planner, uint32_t from, uint32_t
 }
 
 /* The home site pays for a stream as it leaves its owner, at the highest of its sources' prices. */
-static void pay_owner(Draft *draft, double gb)
+static void pay_owner(Candidate *candidate, double gb)
 {
     double price = 0;
     double money = 0;
 
-    for (uint32_t i = 0; draft->fresh != NULL && i < draft->fresh->count; i++) {
-        const OrcaVerdict *verdict = &draft->fresh->forms[i]->verdicts[0];
+    for (uint32_t i = 0; candidate->unsent != NULL && i < candidate->unsent->count; i++) {
+        const OrcaCipDecision *decision = &candidate->unsent->variants[i]->decisions[0];
 
-        price = MAX(price, verdict->price_per_gb);
-        money = MAX(money, in_money(verdict, verdict->price_per_gb));
+        price = MAX(price, decision->price_per_gb);
+        money = MAX(money, in_money(decision, decision->price_per_gb));
     }
-    draft->cost += gb * price;
-    draft->money_per_h += gb * money;
+    candidate->cost += gb * price;
+    candidate->money_per_h += gb * money;
 }
 
-static double granted_bytes_per_s(const Draft *draft, uint32_t place)
+static double granted_bytes_per_s(const Candidate *candidate, uint32_t location)
 {
     double limit = INFINITY;
 
-    for (uint32_t i = 0; draft->fresh != NULL && i < draft->fresh->count; i++)
-        limit = MIN(limit, draft->fresh->forms[i]->verdicts[place].bytes_per_s);
+    for (uint32_t i = 0; candidate->unsent != NULL && i < candidate->unsent->count; i++)
+        limit = MIN(limit, candidate->unsent->variants[i]->decisions[location].bytes_per_s);
     return limit;
 }
 
-static Use pay_lender(Draft *draft, uint32_t site)
+static Use pay_lender(Candidate *candidate, uint32_t site)
 {
-    Loan loan = planner_loan_for(draft->input);
-    double hosts = loan.loads->len;
+    LentHosts lent_hosts = planner_lent_hosts(candidate->input);
+    double hosts = lent_hosts.loads->len;
 
-    draft->cost += hosts * loan.price_per_h;
-    draft->money_per_h += hosts * loan.money_per_h;
-    draft->lent = FALSE;
-    g_array_unref(loan.loads);
-    return (Use){USE_LENT, site, 0, hosts, loan.most_hosts};
+    candidate->cost += hosts * lent_hosts.price_per_h;
+    candidate->money_per_h += hosts * lent_hosts.money_per_h;
+    candidate->lent = FALSE;
+    g_array_unref(lent_hosts.loads);
+    return (Use){USE_LENT, site, 0, hosts, lent_hosts.most_hosts};
 }
 
-static void send_draft(Beam *beam, Draft *draft, uint32_t from, uint32_t place,
-                       const OrcaWanLink *link)
+static void send_candidate(Beam *beam, Candidate *candidate, uint32_t from, uint32_t location,
+                           const OrcaWanLink *link)
 {
-    uint32_t to = planner_site_at(beam->planner, place);
+    uint32_t to = planner_site_at(beam->planner, location);
     uint32_t home = beam->planner->problem.home;
-    double bytes_per_s = draft->rate_per_s * draft->tuple_bytes;
-    Use for_home = {USE_SHARE, from, home, bytes_per_s, granted_bytes_per_s(draft, 0)};
-    Use for_next = {USE_SHARE, from, to, bytes_per_s, granted_bytes_per_s(draft, place)};
+    double bytes_per_s = candidate->rate_per_s * candidate->tuple_bytes;
+    Use for_home = {USE_SHARE, from, home, bytes_per_s, granted_bytes_per_s(candidate, 0)};
+    Use for_next = {USE_SHARE, from, to, bytes_per_s, granted_bytes_per_s(candidate, location)};
     Use uses[4];
     uint32_t count = 0;
 
-    if (draft->lent)
-        uses[count++] = pay_lender(draft, from);
-    pay_owner(draft, gb_per_h(bytes_per_s));
-    draft->cost += ORCA_SCORE_PER_GB * gb_per_h(bytes_per_s);
+    if (candidate->lent)
+        uses[count++] = pay_lender(candidate, from);
+    pay_owner(candidate, gb_per_h(bytes_per_s));
+    candidate->cost += ORCA_SCORE_PER_GB * gb_per_h(bytes_per_s);
     if (link->bytes_per_s > 0) {
-        draft->cost += ORCA_SCORE_PER_FULL_LINK * bytes_per_s / link->bytes_per_s;
+        candidate->cost += ORCA_SCORE_PER_FULL_LINK * bytes_per_s / link->bytes_per_s;
         uses[count++] = (Use){USE_LINK, from, to, bytes_per_s, link->bytes_per_s};
     }
     if (!isinf(for_next.limit) && to < home)
@@ -127,124 +128,127 @@ static void send_draft(Beam *beam, Draft *draft, uint32_t from, uint32_t place,
         uses[count++] = for_home;
     if (!isinf(for_next.limit) && to > home)
         uses[count++] = for_next;
-    draft->wan_bytes_per_s += bytes_per_s;
-    draft->latency_ns += link->latency_ns;
-    draft->fresh = NULL;
-    draft->pure = FALSE;
-    planner_offer(beam, draft, uses, count);
+    candidate->wan_bytes_per_s += bytes_per_s;
+    candidate->latency_ns += link->latency_ns;
+    candidate->unsent = NULL;
+    candidate->at_owner = FALSE;
+    planner_offer(beam, candidate, uses, count);
 }
 
-static gboolean may_go(const Planner *planner, const Draft *draft, uint32_t place)
+static gboolean may_send_to(const Planner *planner, const Candidate *candidate, uint32_t location)
 {
     return waives(planner, WAIVE_READ) ||
-           (draft->refused == NULL && (draft->readers.bits[place / 64] >> (place % 64) & 1) != 0);
+           (candidate->refused == NULL &&
+            (candidate->readers.bits[location / 64] >> (location % 64) & 1) != 0);
 }
 
-/* Whether a draft can be the result. */
-static gboolean is_wished(const Planner *planner, const Draft *draft)
+/* Whether a candidate can be the result. */
+static gboolean meets_goal(const Planner *planner, const Candidate *candidate)
 {
-    return may_go(planner, draft, 0) &&
+    return may_send_to(planner, candidate, 0) &&
            (waives(planner, WAIVE_TAGS) ||
-            draft->tags == wished_tags(planner, planner->problem.wish.tags));
+            candidate->tags == goal_tags(planner, planner->problem.goal.tags));
 }
 
-/* What `feeders` can bring to the port of `taker`, or home as the result if that is NULL. */
-static GPtrArray *gather(Planner *planner, const GPtrArray *feeders, const Maker *taker)
+/* What `feeders` can bring to the port of `consumer`, or home as the result if that is NULL. */
+static GPtrArray *gather(Planner *planner, const GPtrArray *feeders, const Producer *consumer)
 {
-    uint32_t place = taker != NULL ? taker->place : 0;
-    uint32_t site = planner_site_at(planner, place);
-    gboolean imports = place == 0 || planner->problem.wish.model == ORCA_MODEL_PLAN;
+    uint32_t location = consumer != NULL ? consumer->location : 0;
+    uint32_t site = planner_site_at(planner, location);
+    gboolean imports = location == 0 || planner->problem.goal.model == ORCA_MODEL_PLAN;
     Beam beam = planner_beam(planner, site);
 
     for (guint i = 0; i < feeders->len; i++) {
-        const Maker *feeder = feeders->pdata[i];
+        const Producer *feeder = feeders->pdata[i];
 
-        if (feeder->drafts == NULL || (feeder->site != site && !imports))
+        if (feeder->candidates == NULL || (feeder->site != site && !imports))
             continue;
 
         const OrcaWanLink *link = link_between(planner, feeder->site, site);
-        for (guint j = 0; j < feeder->drafts->len; j++) {
-            const Draft *input = feeder->drafts->pdata[j];
+        for (guint j = 0; j < feeder->candidates->len; j++) {
+            const Candidate *input = feeder->candidates->pdata[j];
 
-            if (taker == NULL ? !is_wished(planner, input) : (input->families & taker->bit) != 0)
+            if (consumer == NULL ? !meets_goal(planner, input)
+                                 : (input->families & consumer->bit) != 0)
                 continue;
-            if (feeder->site != site && !may_go(planner, input, place))
+            if (feeder->site != site && !may_send_to(planner, input, location))
                 continue;
 
-            Draft draft = *input;
-            draft.maker = NULL;
-            draft.input = input;
-            draft.earlier = NULL;
+            Candidate candidate = *input;
+            candidate.producer = NULL;
+            candidate.input = input;
+            candidate.earlier = NULL;
             if (feeder->site == site)
-                planner_offer(&beam, &draft, NULL, 0);
+                planner_offer(&beam, &candidate, NULL, 0);
             else
-                send_draft(&beam, &draft, feeder->site, place, link);
+                send_candidate(&beam, &candidate, feeder->site, location, link);
         }
     }
     return planner_close(&beam);
 }
 
 /* Two ports of one type are for two streams, not for one twice. */
-static gboolean repeats_source(const Maker *maker, uint32_t port, const Draft *earlier,
-                               const Draft *arrival)
+static gboolean repeats_source(const Producer *producer, uint32_t port, const Candidate *earlier,
+                               const Candidate *arrival)
 {
-    const char *const *takes = maker->processor->takes;
+    const char *const *takes = producer->processor->takes;
 
     for (uint32_t before = port; before-- > 0; earlier = earlier->earlier) {
-        if ((earlier->input->listings & arrival->listings) != 0 &&
+        if ((earlier->input->sources & arrival->sources) != 0 &&
             strcmp(takes[before], takes[port]) == 0)
             return TRUE;
     }
     return FALSE;
 }
 
-static void join(Beam *beam, const Draft *a, const Draft *b)
+static void join(Beam *beam, const Candidate *a, const Candidate *b)
 {
-    Draft draft = *a;
+    Candidate candidate = *a;
 
-    draft.earlier = a;
-    draft.input = b->input;
-    draft.owner = a->owner == b->owner ? a->owner : ORCA_NO_INDEX;
-    draft.pure = a->pure && b->pure;
-    draft.lent = a->lent || b->lent;
-    draft.refused = a->refused != NULL ? a->refused : b->refused;
-    if (!draft.pure && draft.refused != NULL && !waives(beam->planner, WAIVE_READ))
+    candidate.earlier = a;
+    candidate.input = b->input;
+    candidate.owner = a->owner == b->owner ? a->owner : ORCA_NO_INDEX;
+    candidate.at_owner = a->at_owner && b->at_owner;
+    candidate.lent = a->lent || b->lent;
+    candidate.refused = a->refused != NULL ? a->refused : b->refused;
+    if (!candidate.at_owner && candidate.refused != NULL && !waives(beam->planner, WAIVE_READ))
         return;
-    draft.fresh = planner_join_batches(beam->planner, a->fresh, b->fresh);
-    draft.barred = a->barred != NULL ? a->barred : b->barred;
-    draft.label = orca_label_join(a->label, b->label);
-    for (uint32_t i = 0; i < MOST_PLACES / 64; i++)
-        draft.readers.bits[i] &= b->readers.bits[i];
-    draft.tags |= b->tags;
-    draft.listings |= b->listings;
-    draft.families |= b->families;
-    draft.strays += b->strays;
-    draft.quality = MIN(a->quality, b->quality);
-    draft.rate_per_s += b->rate_per_s;
-    draft.tuple_bytes =
-        draft.rate_per_s > 0
-            ? (a->rate_per_s * a->tuple_bytes + b->rate_per_s * b->tuple_bytes) / draft.rate_per_s
+    candidate.unsent = planner_join_source_sets(beam->planner, a->unsent, b->unsent);
+    candidate.forbidden = a->forbidden != NULL ? a->forbidden : b->forbidden;
+    candidate.label = orca_label_join(a->label, b->label);
+    for (uint32_t i = 0; i < MOST_LOCATIONS / 64; i++)
+        candidate.readers.bits[i] &= b->readers.bits[i];
+    candidate.tags |= b->tags;
+    candidate.sources |= b->sources;
+    candidate.families |= b->families;
+    candidate.misplaced += b->misplaced;
+    candidate.quality = MIN(a->quality, b->quality);
+    candidate.rate_per_s += b->rate_per_s;
+    candidate.tuple_bytes =
+        candidate.rate_per_s > 0
+            ? (a->rate_per_s * a->tuple_bytes + b->rate_per_s * b->tuple_bytes) /
+                  candidate.rate_per_s
             : (a->tuple_bytes + b->tuple_bytes) / 2;
-    draft.cost += b->cost;
-    draft.money_per_h += b->money_per_h;
-    draft.wan_bytes_per_s += b->wan_bytes_per_s;
-    draft.latency_ns = MAX(a->latency_ns, b->latency_ns);
-    planner_offer(beam, &draft, b->uses, b->use_count);
+    candidate.cost += b->cost;
+    candidate.money_per_h += b->money_per_h;
+    candidate.wan_bytes_per_s += b->wan_bytes_per_s;
+    candidate.latency_ns = MAX(a->latency_ns, b->latency_ns);
+    planner_offer(beam, &candidate, b->uses, b->use_count);
 }
 
 /* The ways to feed all of its ports. */
-static GPtrArray *feed(Planner *planner, const Maker *maker)
+static GPtrArray *feed(Planner *planner, const Producer *producer)
 {
-    GPtrArray *fed = gather(planner, maker->feeders[0], maker);
+    GPtrArray *fed = gather(planner, producer->feeders[0], producer);
 
-    for (uint32_t port = 1; port < maker->port_count && fed->len > 0; port++) {
+    for (uint32_t port = 1; port < producer->port_count && fed->len > 0; port++) {
         g_autoptr(GPtrArray) earlier = fed;
-        g_autoptr(GPtrArray) arrivals = gather(planner, maker->feeders[port], maker);
-        Beam beam = planner_beam(planner, maker->site);
+        g_autoptr(GPtrArray) arrivals = gather(planner, producer->feeders[port], producer);
+        Beam beam = planner_beam(planner, producer->site);
 
         for (guint i = 0; i < earlier->len; i++) {
             for (guint j = 0; j < arrivals->len; j++) {
-                if (!repeats_source(maker, port, earlier->pdata[i], arrivals->pdata[j]))
+                if (!repeats_source(producer, port, earlier->pdata[i], arrivals->pdata[j]))
                     join(&beam, earlier->pdata[i], arrivals->pdata[j]);
             }
         }
@@ -253,140 +257,144 @@ static GPtrArray *feed(Planner *planner, const Maker *maker)
     return fed;
 }
 
-static gboolean could_run_at(const Planner *planner, const Maker *maker, uint32_t site)
+static gboolean could_run_at(const Planner *planner, const Producer *producer, uint32_t site)
 {
-    for (guint i = 0; i < planner->makers->len; i++) {
-        const Maker *other = planner->makers->pdata[i];
+    for (guint i = 0; i < planner->producers->len; i++) {
+        const Producer *other = planner->producers->pdata[i];
 
-        if (other->site == site && other->family == maker->family && other->run.allowed)
+        if (other->site == site && other->family == producer->family && other->run.allowed)
             return TRUE;
     }
     return FALSE;
 }
 
 /* Charges the step for its cores, and lists what it uses, in order. Returns how many that is. */
-static uint32_t pay_host(const Planner *planner, Draft *draft, Use *uses)
+static uint32_t pay_host(const Planner *planner, Candidate *candidate, Use *uses)
 {
-    const OrcaCapacity *capacity = draft->maker->capacity;
-    const OrcaVerdict *run = &draft->maker->run;
-    gboolean guest = draft->guest;
-    gboolean lent = draft->lent;
-    gboolean demoted = guest && run->priority < planner->problem.wish.priority;
+    const OrcaCapacity *capacity = candidate->producer->capacity;
+    const OrcaCipDecision *run = &candidate->producer->run;
+    gboolean foreign = candidate->foreign;
+    gboolean lent = candidate->lent;
+    gboolean demoted = foreign && run->priority < planner->problem.goal.priority;
     uint32_t count = 0;
 
-    draft->cost += draft->cores * ORCA_SCORE_PER_CORE_H * (demoted ? 2 : 1) *
-                   (1 + 1 / MAX(capacity->free_cores, 1));
+    candidate->cost += candidate->cores * ORCA_SCORE_PER_CORE_H * (demoted ? 2 : 1) *
+                       (1 + 1 / MAX(capacity->free_cores, 1));
     if (!lent)
-        uses[count++] = (Use){USE_CORES, capacity->site, 0, draft->cores,
+        uses[count++] = (Use){USE_CORES, capacity->site, 0, candidate->cores,
                               .limit = MAX(capacity->free_cores, 0)};
-    if (guest && !isinf(run->cores))
-        uses[count++] = (Use){USE_GRANTED, capacity->site, 0, draft->cores, .limit = run->cores};
-    if (lent && planner_exceeds(draft->cores, capacity->cores_per_host))
-        uses[count++] = (Use){USE_HOST, capacity->site, 0, draft->cores, capacity->cores_per_host};
-    if (guest && !lent) {
-        draft->cost += draft->cores * run->price_per_core_h;
-        draft->money_per_h += draft->cores * in_money(run, run->price_per_core_h);
+    if (foreign && !isinf(run->cores))
+        uses[count++] =
+            (Use){USE_GRANTED, capacity->site, 0, candidate->cores, .limit = run->cores};
+    if (lent && planner_exceeds(candidate->cores, capacity->cores_per_host))
+        uses[count++] =
+            (Use){USE_HOST, capacity->site, 0, candidate->cores, capacity->cores_per_host};
+    if (foreign && !lent) {
+        candidate->cost += candidate->cores * run->price_per_core_h;
+        candidate->money_per_h += candidate->cores * in_money(run, run->price_per_core_h);
     }
     return count;
 }
 
-static void draft_step(Beam *beam, const Maker *maker, const Draft *inputs)
+static void offer_step(Beam *beam, const Producer *producer, const Candidate *inputs)
 {
     Planner *planner = beam->planner;
-    const OrcaProcessor *processor = maker->processor;
-    OrcaModel model = planner->problem.wish.model;
-    gboolean sanitizing = inputs->pure && (processor->sanitizes != NULL || processor->relabels);
-    gboolean guest = maker->place != 0 && !sanitizing;
-    Draft draft = *inputs;
+    const OrcaProcessor *processor = producer->processor;
+    OrcaModel model = planner->problem.goal.model;
+    gboolean sanitizing = inputs->at_owner && (processor->sanitizes != NULL || processor->relabels);
+    gboolean foreign = producer->location != 0 && !sanitizing;
+    Candidate candidate = *inputs;
     Use uses[2];
 
-    if (model == ORCA_MODEL_SHIP && maker->place != 0 && (guest || inputs->refused == NULL))
+    if (model == ORCA_MODEL_SHIP && producer->location != 0 && (foreign || inputs->refused == NULL))
         return;
-    if (guest && !maker->run.allowed) {
+    if (foreign && !producer->run.allowed) {
         if (!waives(planner, WAIVE_RUN))
             return;
-        draft.barred = maker;
-        draft.strays++;
+        candidate.forbidden = producer;
+        candidate.misplaced++;
     }
     if (sanitizing)
-        take_batch(&draft, planner_sanitize(planner, inputs->fresh, processor));
-    if ((model == ORCA_MODEL_LEND || model == ORCA_MODEL_REMOTE) && maker->place == 0 &&
-        draft.owner != maker->site && could_run_at(planner, maker, draft.owner))
-        draft.strays++;
+        take_source_set(&candidate, planner_sanitize(planner, inputs->unsent, processor));
+    if ((model == ORCA_MODEL_LEND || model == ORCA_MODEL_REMOTE) && producer->location == 0 &&
+        candidate.owner != producer->site && could_run_at(planner, producer, candidate.owner))
+        candidate.misplaced++;
 
-    draft.maker = maker;
-    draft.guest = guest;
-    draft.lent |= guest && model == ORCA_MODEL_LEND;
-    draft.tags |= wished_tags(planner, processor->tags);
-    draft.families |= maker->bit;
-    draft.quality *= processor->quality;
-    draft.cores = draft.rate_per_s * processor->cost_s;
-    draft.rate_per_s *= processor->selectivity;
-    draft.tuple_bytes = processor->tuple_bytes > 0 ? processor->tuple_bytes : draft.tuple_bytes;
+    candidate.producer = producer;
+    candidate.foreign = foreign;
+    candidate.lent |= foreign && model == ORCA_MODEL_LEND;
+    candidate.tags |= goal_tags(planner, processor->tags);
+    candidate.families |= producer->bit;
+    candidate.quality *= processor->quality;
+    candidate.cores = candidate.rate_per_s * processor->cost_s;
+    candidate.rate_per_s *= processor->selectivity;
+    candidate.tuple_bytes =
+        processor->tuple_bytes > 0 ? processor->tuple_bytes : candidate.tuple_bytes;
 
-    uint32_t use_count = pay_host(planner, &draft, uses);
-    if (has_quality(planner, &draft))
-        planner_offer(beam, &draft, uses, use_count);
+    uint32_t use_count = pay_host(planner, &candidate, uses);
+    if (has_quality(planner, &candidate))
+        planner_offer(beam, &candidate, uses, use_count);
 }
 
-static void draft_maker(Planner *planner, Maker *maker)
+static void expand_producer(Planner *planner, Producer *producer)
 {
-    Beam beam = planner_beam(planner, maker->site);
+    Beam beam = planner_beam(planner, producer->site);
 
-    if (maker->processor == NULL) {
-        draft_listing(&beam, maker);
+    if (producer->processor == NULL) {
+        offer_source(&beam, producer);
     } else {
-        g_autoptr(GPtrArray) fed = feed(planner, maker);
+        g_autoptr(GPtrArray) fed = feed(planner, producer);
 
         for (guint i = 0; i < fed->len; i++)
-            draft_step(&beam, maker, fed->pdata[i]);
+            offer_step(&beam, producer, fed->pdata[i]);
     }
-    g_clear_pointer(&maker->drafts, g_ptr_array_unref);
-    maker->drafts = planner_close(&beam);
+    g_clear_pointer(&producer->candidates, g_ptr_array_unref);
+    producer->candidates = planner_close(&beam);
 }
 
 /* A path has each family of a cycle at most once, so as many rounds find every path. */
-static void draft_group(Planner *planner, const GPtrArray *group)
+static void expand_group(Planner *planner, const GPtrArray *group)
 {
     uint64_t cyclic = 0;
 
     for (guint i = 0; i < group->len; i++) {
-        const Maker *maker = group->pdata[i];
+        const Producer *producer = group->pdata[i];
 
-        cyclic |= maker->processor != NULL ? maker->bit : 0;
+        cyclic |= producer->processor != NULL ? producer->bit : 0;
     }
     for (int round = 0; round < MAX(1, __builtin_popcountll(cyclic)); round++) {
         for (guint i = 0; i < group->len; i++) {
-            Maker *maker = group->pdata[i];
+            Producer *producer = group->pdata[i];
 
-            if (round == 0 || (maker->processor != NULL && maker->bit != 0))
-                draft_maker(planner, maker);
+            if (round == 0 || (producer->processor != NULL && producer->bit != 0))
+                expand_producer(planner, producer);
         }
     }
 }
 
 /* When demands are waived, the fewer that it breaks the better. */
-static gboolean is_better(const Draft *a, const Draft *b)
+static gboolean is_better(const Candidate *a, const Candidate *b)
 {
     if ((a->refused == NULL) != (b->refused == NULL))
         return a->refused == NULL;
     if (a->tags != b->tags)
         return __builtin_popcountll(a->tags) > __builtin_popcountll(b->tags);
-    return a->strays != b->strays ? a->strays < b->strays : planner_score(a) < planner_score(b);
+    return a->misplaced != b->misplaced ? a->misplaced < b->misplaced
+                                        : planner_score(a) < planner_score(b);
 }
 
-const Draft *planner_search(Planner *planner)
+const Candidate *planner_search(Planner *planner)
 {
-    const Draft *best = NULL;
+    const Candidate *best = NULL;
 
     planner->contended = planner->overflowed = FALSE;
-    for (guint i = 0; i < planner->makers->len; i++)
-        g_clear_pointer(&((Maker *)planner->makers->pdata[i])->drafts, g_ptr_array_unref);
-    g_ptr_array_set_size(planner->drafts, 0);
+    for (guint i = 0; i < planner->producers->len; i++)
+        g_clear_pointer(&((Producer *)planner->producers->pdata[i])->candidates, g_ptr_array_unref);
+    g_ptr_array_set_size(planner->candidates, 0);
     for (guint i = 0; i < planner->order->len; i++)
-        draft_group(planner, planner->order->pdata[i]);
+        expand_group(planner, planner->order->pdata[i]);
 
-    g_autoptr(GPtrArray) results = gather(planner, planner->finishers, NULL);
+    g_autoptr(GPtrArray) results = gather(planner, planner->final_producers, NULL);
     for (guint i = 0; i < results->len; i++) {
         if (best == NULL || is_better(results->pdata[i], best))
             best = results->pdata[i];
