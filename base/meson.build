@@ -2,12 +2,15 @@ base_lib = static_library(
   'base',
   'distribution.c',
   'error.c',
+  'folder.c',
+  'json.c',
+  'json_text.c',
   'quantity.c',
   'suggest.c',
   'warn.c',
   c_args: source_args,
   include_directories: root_inc,
-  dependencies: [glib_dep, m_dep],
+  dependencies: [glib_dep, json_dep, m_dep],
 )
 base_dep = declare_dependency(
   link_with: base_lib,

@@ -1,8 +1,8 @@
 /* `spyhop env`: the simulator's half of Python's spyhop.Env. Runs episode after episode for the
  * peer on a socket, with the peer as the policy and no database. */
 
+#include "base/folder.h"
 #include "base/quantity.h"
-#include "cli/folder.h"
 #include "cli/launch.h"
 #include "plugins/policy.h"
 #include "plugins/remote/peer.h"
@@ -34,9 +34,9 @@ static void keep_figure(OrcaRecorder *recorder, const OrcaRecord *record)
         return;
     if (episode->summary->len > 0)
         g_string_append_c(episode->summary, ',');
-    remote_put_text(episode->summary, record->name);
+    json_append_text(episode->summary, record->name);
     g_string_append_c(episode->summary, ':');
-    remote_put_number(episode->summary, record->value);
+    json_append_number(episode->summary, record->value);
 
     episode->totals.now_ns = record->time_ns;
     if (g_str_equal(record->name, "cost"))
@@ -50,13 +50,13 @@ static void keep_figure(OrcaRecorder *recorder, const OrcaRecord *record)
 static void put_totals(GString *line, SimTotals totals)
 {
     g_string_append(line, "{\"time_s\":");
-    remote_put_number(line, ns_to_seconds(totals.now_ns));
+    json_append_number(line, ns_to_seconds(totals.now_ns));
     g_string_append(line, ",\"cost\":");
-    remote_put_number(line, totals.cost);
+    json_append_number(line, totals.cost);
     g_string_append(line, ",\"replica_seconds\":");
-    remote_put_number(line, totals.replica_seconds);
+    json_append_number(line, totals.replica_seconds);
     g_string_append(line, ",\"slo_violation_s\":");
-    remote_put_number(line, totals.slo_violation_s);
+    json_append_number(line, totals.slo_violation_s);
     g_string_append_c(line, '}');
 }
 
@@ -75,7 +75,7 @@ static void tell(Remote *remote, const char *word, const char *text)
 {
     g_autoptr(GString) line = g_string_new("");
 
-    remote_put_texts(line, (const char *[]){word, text, NULL});
+    json_append_texts(line, (const char *[]){word, text, NULL});
     remote_send(remote, line->str);
 }
 

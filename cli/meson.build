@@ -65,7 +65,7 @@ cli_sources += files('twin/exports.c', 'twin/fit.c', 'twin/load.c', 'twin/watche
 # Looking at results
 cli_sources += files('calibrate.c', 'playback.c', 'replay.c')
 cli_sources += files('compare.c', 'contrast.c', 'contrast_json.c', 'tolerance.c')
-cli_sources += files('export.c', 'folder.c', 'junit.c', 'output.c', 'report.c', 'rows.c', 'runs.c')
+cli_sources += files('export.c', 'junit.c', 'output.c', 'report.c', 'rows.c', 'runs.c')
 subdir('report')
 cli_sources += report_sources
 

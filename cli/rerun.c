@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "analysis/run.h"
-#include "cli/folder.h"
+#include "base/folder.h"
 #include "cli/provenance.h"
 #include "cli/table.h"
 #include "sim/sim.h"

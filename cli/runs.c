@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/run.h"
-#include "cli/folder.h"
+#include "base/folder.h"
 #include "cli/rows.h"
 #include "cli/table.h"
 

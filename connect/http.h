@@ -1,8 +1,8 @@
 /* A client of Flink's REST API. Credentials stay in here: no message that it gives holds them. */
 #pragma once
 
+#include "base/json.h"
 #include "connect/flink/flink.h"
-#include "traces/json.h"
 
 typedef struct Rest Rest;
 

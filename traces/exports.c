@@ -1,7 +1,8 @@
-/* Reads the replies of Prometheus's query_range and CloudWatch's get-metric-data. */
+/* Makes a table of the replies to Prometheus's query_range and CloudWatch's get-metric-data.
+ * CloudWatch's clients differ in the letter case of its members. */
 #include "traces/json.h"
 
-#include <string.h>
+#include "traces/prometheus.h"
 
 static void start_format(Table *table, const char *format)
 {
@@ -20,115 +21,73 @@ static void store_sample(Table *table, const char *series, JsonNode *time, JsonN
     json_store_line(table, value);
 }
 
-/* As Prometheus prints it: up{instance="a",job="b"}. */
-static char *name_by_labels(JsonNode *labels)
+static void store_prometheus(const PrometheusSeries *series, void *table)
 {
-    const char *metric = json_as_text(json_member(labels, "__name__"));
-    g_autoptr(GString) name = g_string_new(metric);
-    g_autoptr(GList) keys = NULL;
-    const char *lead = "{";
-
-    if (JSON_NODE_HOLDS_OBJECT(labels))
-        keys = g_list_sort(json_object_get_members(json_node_get_object(labels)),
-                           (GCompareFunc)strcmp);
-    for (const GList *key = keys; key != NULL; key = key->next) {
-        const char *value =
-            json_as_text(json_object_get_member(json_node_get_object(labels), key->data));
-
-        if (value != NULL && strcmp(key->data, "__name__") != 0) {
-            g_string_append_printf(name, "%s%s=\"%s\"", lead, (const char *)key->data, value);
-            lead = ",";
-        }
-    }
-    if (*lead == ',' || metric == NULL)
-        g_string_append(name, *lead == ',' ? "}" : "{}");
-    return g_utf8_make_valid(name->str, -1);
-}
-
-static gboolean store_prometheus(Table *table, JsonNode *series, GError **error)
-{
-    g_autofree char *name = name_by_labels(json_member(series, "metric"));
-    JsonArray *samples = json_as_array(json_member(series, "values"));
+    g_autofree char *name = prometheus_series_name(series);
 
     start_format(table, "prometheus");
-    if (samples == NULL)
-        return table_refuse(table, error, "this is the reply to an instant query; use query_range");
-    for (unsigned i = 0; i < json_array_get_length(samples); i++) {
-        JsonArray *pair = json_as_array(json_array_get_element(samples, i));
+    for (guint i = 0; i < json_length(series->samples); i++) {
+        JsonNode *pair = json_item(series->samples, i);
 
-        if (pair == NULL || json_array_get_length(pair) != 2)
-            return table_refuse(
-                table, error, "sample %u of %s is not [time, value]; export it again", i + 1, name);
-        store_sample(table, name, json_array_get_element(pair, 0), json_array_get_element(pair, 1));
+        store_sample(table, name, json_item(pair, 0), json_item(pair, 1));
     }
-    return TRUE;
 }
 
-static gboolean store_cloudwatch(Table *table, JsonNode *series, GError **error)
+static gboolean store_cloudwatch_series(Table *table, JsonNode *series, GError **error)
 {
-    const char *id = json_as_text(json_member(series, "Id"));
-    const char *label = json_as_text(json_member(series, "Label"));
-    JsonArray *times = json_as_array(json_member(series, "Timestamps"));
-    JsonArray *values = json_as_array(json_member(series, "Values"));
-    unsigned count = times != NULL ? json_array_get_length(times) : 0;
+    const char *id = json_as_text(json_member_any_case(series, "Id"));
+    const char *label = json_as_text(json_member_any_case(series, "Label"));
+    JsonNode *times = json_member_any_case(series, "Timestamps");
+    JsonNode *values = json_member_any_case(series, "Values");
     g_autofree char *raw =
         g_strdup_printf("%s{id=\"%s\"}", label != NULL ? label : "", id != NULL ? id : "");
     g_autofree char *name = g_utf8_make_valid(raw, -1);
 
     start_format(table, "cloudwatch");
-    if (count != (values != NULL ? json_array_get_length(values) : 0))
+    if (json_length(times) != json_length(values))
         return table_refuse(table, error,
                             "%s has not as many Values as Timestamps; export it again", name);
-    for (unsigned i = 0; i < count; i++)
-        store_sample(table, name, json_array_get_element(times, i),
-                     json_array_get_element(values, i));
+    for (unsigned i = 0; i < json_length(times); i++)
+        store_sample(table, name, json_item(times, i), json_item(values, i));
     return TRUE;
 }
 
-/* Both services answer with part of the data rather than fail. */
-static void note_shortfalls(Table *table, JsonNode *reply)
+/* CloudWatch answers with part of the data rather than fail. The JSON parser limits the depth. */
+static gboolean store_cloudwatch(Table *table, JsonNode *node, GError **error)
 {
-    JsonArray *warnings = json_as_array(json_member(reply, "warnings"));
-    const char *status = json_as_text(json_member(reply, "StatusCode"));
+    const char *status = json_as_text(json_member_any_case(node, "StatusCode"));
 
-    if (warnings != NULL && json_array_get_length(warnings) > 0 &&
-        json_member(reply, "status") != NULL)
-        reading_note(table->reading, "the reply has warnings, so it may lack samples");
     if (g_strcmp0(status, "InternalError") == 0 || g_strcmp0(status, "Forbidden") == 0)
         reading_note(table->reading, "a query ended with %s, so it may lack samples", status);
-    if (json_member(reply, "MetricDataResults") != NULL)
-        table->lacks_page = json_as_text(json_member(reply, "NextToken")) != NULL &&
+    if (json_member_any_case(node, "MetricDataResults") != NULL)
+        table->lacks_page = json_as_text(json_member_any_case(node, "NextToken")) != NULL &&
                             (table->format == NULL || table->lacks_page);
-}
+    if (json_member_any_case(node, "Timestamps") != NULL &&
+        json_member_any_case(node, "Id") != NULL)
+        return store_cloudwatch_series(table, node, error);
 
-/* The depth is within that of the document, which is limited. */
-gboolean exports_store(Table *table, JsonNode *node, GError **error)
-{
-    JsonArray *array = json_as_array(node);
-    JsonNode *labels = json_member(node, "metric");
-    const char *fault = json_as_text(json_member(node, "error"));
-
-    note_shortfalls(table, node);
-    for (unsigned i = 0; array != NULL && i < json_array_get_length(array); i++) {
-        if (!exports_store(table, json_array_get_element(array, i), error))
+    for (guint i = 0; i < json_length(node); i++) {
+        if (!store_cloudwatch(table, json_item(node, i), error))
             return FALSE;
     }
-    if (fault != NULL && json_member(node, "errorType") != NULL)
-        return table_refuse(table, error,
-                            "the query failed with '%.200s'; correct it and export again", fault);
-    if (labels != NULL && JSON_NODE_HOLDS_OBJECT(labels) &&
-        (json_as_array(json_member(node, "values")) != NULL ||
-         json_as_array(json_member(node, "value")) != NULL))
-        return store_prometheus(table, node, error);
-    if (json_member(node, "Timestamps") != NULL && json_member(node, "Id") != NULL)
-        return store_cloudwatch(table, node, error);
-
     for (const char *const *name = WORDS("data", "result", "MetricDataResults"); *name != NULL;
          name++) {
-        JsonNode *inner = json_member(node, *name);
+        JsonNode *inner = json_member_any_case(node, *name);
 
-        if (inner != NULL && !exports_store(table, inner, error))
+        if (inner != NULL && !store_cloudwatch(table, inner, error))
             return FALSE;
     }
     return TRUE;
+}
+
+gboolean exports_store(Table *table, JsonNode *node, GError **error)
+{
+    PrometheusReader reader = {.on_series = store_prometheus, .data = table};
+    g_autoptr(GError) problem = NULL;
+
+    if (!prometheus_parse(&reader, node, &problem))
+        return table_refuse(table, error, "%s", problem->message);
+    if (reader.has_warnings)
+        reading_note(table->reading, "the reply has warnings, so it may lack samples");
+    return store_cloudwatch(table, node, error);
 }

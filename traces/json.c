@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define DOCUMENT_LIMIT_BYTES ((size_t)128 << 20)
-#define DEPTH_LIMIT 64
 #define NAMING_LINES 10000
 #define STORED_CELL_LIMIT 50000000
 
@@ -17,41 +16,9 @@ typedef struct {
     unsigned lines_before;       /* that document */
 } Records;
 
-JsonNode *json_member(JsonNode *node, const char *name)
-{
-    JsonObjectIter members;
-    const char *found = NULL;
-    JsonNode *value = NULL;
-
-    if (node == NULL || !JSON_NODE_HOLDS_OBJECT(node))
-        return NULL;
-    json_object_iter_init_ordered(&members, json_node_get_object(node));
-    while (json_object_iter_next_ordered(&members, &found, &value)) {
-        if (g_ascii_strcasecmp(found, name) == 0)
-            return value;
-    }
-    return NULL;
-}
-
-JsonArray *json_as_array(JsonNode *node)
-{
-    return node != NULL && JSON_NODE_HOLDS_ARRAY(node) ? json_node_get_array(node) : NULL;
-}
-
-static GType value_type(JsonNode *node)
-{
-    return node != NULL && JSON_NODE_HOLDS_VALUE(node) ? json_node_get_value_type(node)
-                                                       : G_TYPE_NONE;
-}
-
-const char *json_as_text(JsonNode *node)
-{
-    return value_type(node) == G_TYPE_STRING ? json_node_get_string(node) : NULL;
-}
-
 void json_store(Table *table, JsonNode *node)
 {
-    GType type = value_type(node);
+    GType type = json_scalar_type(node);
     char digits[24];
 
     if (type == G_TYPE_DOUBLE) {
@@ -69,84 +36,10 @@ void json_store(Table *table, JsonNode *node)
     }
 }
 
-/* Python writes these, though JSON has no such numbers. Each becomes an empty string. */
-static void blank_non_finite(char *at)
+static JsonNode *parse_next(Table *table, char **cursor, GError **error)
 {
-    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        if (*at == *words[i] && g_str_has_prefix(at, words[i])) {
-            memset(at, ' ', strlen(words[i]));
-            at[0] = at[1] = '"';
-        }
-    }
-}
-
-/* Finds where the value at `text` ends, without building it: json-glib recurses without a limit.
- * Returns NULL if it never does, with `depth` past the limit if that is why. */
-static char *find_end(char *text, int *depth, uint64_t *line)
-{
-    gboolean in_string = FALSE;
-
-    *depth = 0;
-    for (char *at = text; *at != '\0' && *depth <= DEPTH_LIMIT; at++) {
-        if (!in_string && (*at == 'N' || *at == 'I' || *at == '-'))
-            blank_non_finite(at);
-        *line += *at == '\n' && at[1] != '\0';
-        if (*at == '"')
-            in_string = !in_string;
-        else if (in_string)
-            at += *at == '\\' && at[1] != '\0';
-        else if (*at == '[' || *at == '{')
-            (*depth)++;
-        else if (*at == '\'' || *at == '/')
-            break; /* json-glib takes these for strings and comments, which would hide brackets */
-        else if ((*at == ']' || *at == '}') && --*depth <= 0)
-            return at + 1;
-    }
-    return NULL;
-}
-
-static void record_line(JsonParser *parser, G_GNUC_UNUSED GError *fault, guint *line)
-{
-    *line = json_parser_get_current_line(parser);
-}
-
-/* Parses the value at `*cursor` and moves past it, counting lines in the table. */
-static JsonNode *parse_next(Table *table, JsonParser *parser, char **cursor, GError **error)
-{
-    uint64_t first_line = table->line;
-    guint fault_line = 1;
-    int depth = 0;
-    char *end = find_end(*cursor, &depth, &table->line);
-
-    if (end == NULL) {
-        if (depth > DEPTH_LIMIT)
-            table_refuse(table, error, "nested deeper than the limit of %d; flatten it",
-                         DEPTH_LIMIT);
-        else
-            table_refuse(table, error, "the JSON is cut off or malformed; export it again");
-        return NULL;
-    }
-
-    gulong handler = g_signal_connect(parser, "error", G_CALLBACK(record_line), &fault_line);
-    gboolean parsed = json_parser_load_from_data(parser, *cursor, end - *cursor, NULL);
-
-    g_signal_handler_disconnect(parser, handler);
-    *cursor = end;
-    if (parsed && json_parser_get_root(parser) != NULL)
-        return json_parser_get_root(parser);
-    table->line = first_line + MAX(fault_line, 1) - 1;
-    table_refuse(table, error, "the JSON is malformed; correct it or export it again");
-    return NULL;
-}
-
-JsonNode *json_parse_text(char *text, const char *path, GError **error)
-{
-    g_autoptr(JsonParser) parser = json_parser_new();
-    Table place = {.reading = &(Reading){.path = (char *)path}, .line = 1};
-
-    return parse_next(&place, parser, &text, error) != NULL ? json_parser_steal_root(parser) : NULL;
+    return json_parse_next(((Records *)table->state)->parser, cursor, table->reading->path,
+                           &table->line, error);
 }
 
 static void free_records(gpointer data)
@@ -211,7 +104,7 @@ static void take_value(Table *table, JsonNode *node)
     }
 }
 
-/* Members of members get names like "fault_type.Class". The depth is within DEPTH_LIMIT. */
+/* Members of members get names like "fault_type.Class". The parser limits the depth. */
 static void flatten(Table *table, JsonNode *node)
 {
     GString *name = ((Records *)table->state)->name;
@@ -286,7 +179,7 @@ static gboolean are_alike(JsonArray *one, JsonArray *other)
         return JSON_NODE_TYPE(record) == JSON_NODE_TYPE(json_array_get_element(other, 0));
     json_object_iter_init_ordered(&members, json_node_get_object(record));
     return json_object_iter_next_ordered(&members, &name, &record) &&
-           json_member(json_array_get_element(other, 0), name) != NULL;
+           json_member_any_case(json_array_get_element(other, 0), name) != NULL;
 }
 
 /* The records are in the document's longest array, and in any like it. */
@@ -371,7 +264,7 @@ gboolean table_open_json(Table *table, GError **error)
     g_signal_connect(records->parser, "array-element", G_CALLBACK(remember_line), records);
     while (find_document(table, &cursor)) {
         gboolean had_records = !records->adds_columns;
-        JsonNode *root = parse_next(table, records->parser, &cursor, error);
+        JsonNode *root = parse_next(table, &cursor, error);
 
         if (root != NULL && had_records)
             return table_refuse(table, error, "a second document follows the first; keep one");
@@ -390,7 +283,6 @@ gboolean table_open_json(Table *table, GError **error)
 
 static gboolean next_line(Table *table, GError **error)
 {
-    const Records *records = table->state;
     size_t length = 0;
     char *line;
 
@@ -400,7 +292,7 @@ static gboolean next_line(Table *table, GError **error)
         if (*table_skip_remarks(line) == '\0')
             continue;
 
-        JsonNode *record = parse_next(table, records->parser, &line, error);
+        JsonNode *record = parse_next(table, &line, error);
         if (record == NULL)
             return FALSE;
         if (line[strspn(line, " \t,")] != '\0')
@@ -441,13 +333,11 @@ gboolean table_is_json_lines(const char *start)
                                 "^{ *\"status\" *: *\"error\" *, *\"errorType\"";
     g_autofree char *first = g_strndup(start, strcspn(start, "\n"));
     gboolean has_more = *table_skip_remarks(start + strlen(first)) != '\0';
-    uint64_t line = 0;
-    int depth = 0;
 
     if (*start != '{' && (*start != '[' || !has_more))
         return FALSE;
 
-    const char *end = find_end(first, &depth, &line);
+    const char *end = json_find_end(first);
     return end != NULL && end[strspn(end, " \t,")] == '\0' &&
            !g_regex_match_simple(reply, first, G_REGEX_RAW, 0) &&
            (has_more || strchr(first, '[') == NULL);

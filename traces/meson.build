@@ -24,6 +24,7 @@ traces_sources = files(
   'number.c',
   'outages.c',
   'profile.c',
+  'prometheus.c',
   'reading.c',
   'repair.c',
   'run.c',

@@ -31,9 +31,9 @@ static void answer_integer(const Call *call, int64_t integer)
 static void answer_param(const Call *call, const OrcaValue *value)
 {
     g_string_append_c(call->answer, '[');
-    remote_put_text(call->answer, value->text);
+    json_append_text(call->answer, value->text);
     g_string_append_c(call->answer, ',');
-    remote_put_number(call->answer, value->number);
+    json_append_number(call->answer, value->number);
     g_string_append_c(call->answer, ']');
 }
 
@@ -65,8 +65,8 @@ static OrcaConfig config_of(const Argument *a)
  * and what to do. Those that put nothing in `answer` get no reply. */
 #define CALLS(X)                                                                                   \
     X(param, "s", answer_param(c, h->param(o, a[0].text)))                                         \
-    X(random, "", remote_put_number(c->answer, h->random(o)))                                      \
-    X(problem, "", remote_put_text(c->answer, h->problem(o)))                                      \
+    X(random, "", json_append_number(c->answer, h->random(o)))                                     \
+    X(problem, "", json_append_text(c->answer, h->problem(o)))                                     \
     X(give_up, "s", h->give_up(o, a[0].text))                                                      \
     X(crash, "s", orca_service_crash(o, a[0].text))                                                \
     X(transaction, "", answer_integer(c, (int64_t)h->transaction(o)))                              \
@@ -74,14 +74,14 @@ static OrcaConfig config_of(const Argument *a)
     X(unsubscribe, "s", answer_integer(c, h->unsubscribe(o, a[0].text)))                           \
     X(timer, "sii", h->timer(o, a[0].text, a[1].integer, a[2].integer))                            \
     X(poll, "i", answer_integer(c, h->poll(o, a[0].integer)))                                      \
-    X(applications, "", remote_put_texts(c->answer, h->applications(o)))                           \
+    X(applications, "", json_append_texts(c->answer, h->applications(o)))                          \
     X(list, "ii", remote_put_ids(c->answer, h->list(o, a[0].id, a[1].id)))                         \
     X(neighbours, "ii", remote_put_ids(c->answer, h->neighbours(o, a[0].id, a[1].id)))             \
     X(find, "iis", answer_integer(c, h->find(o, a[0].id, a[1].id, a[2].text)))                     \
     X(info, "i", remote_put_info(c->answer, h->info(o, a[0].id)))                                  \
     X(measure, "iisii",                                                                            \
-      remote_put_number(c->answer,                                                                 \
-                        h->measure(o, a[0].id, a[1].id, a[2].text, a[3].id, a[4].integer)))        \
+      json_append_number(c->answer,                                                                \
+                         h->measure(o, a[0].id, a[1].id, a[2].text, a[3].id, a[4].integer)))       \
     X(survey, "i", answer_survey(c, a[0].id))                                                      \
     X(because, "s", h->because(o, a[0].text))                                                      \
     X(note, "sn", h->note(o, a[0].text, a[1].number))                                              \
@@ -100,7 +100,7 @@ static OrcaConfig config_of(const Argument *a)
     X(external, "sl", answer_integer(c, h->external(o, a[0].text, a[1].texts)))                    \
     X(add_application, "s", answer_integer(c, h->add_application(o, a[0].text)))                   \
     X(status, "ss", answer_integer(c, h->status(o, a[0].text, a[1].text)))                         \
-    X(site, "", remote_put_text(c->answer, h->site(o)))                                            \
+    X(site, "", json_append_text(c->answer, h->site(o)))                                           \
     X(inquire, "sl", answer_integer(c, h->inquire(o, a[0].text, a[1].texts)))                      \
     X(withdraw, "s", answer_integer(c, h->withdraw(o, a[0].text)))                                 \
     X(honour, "si", answer_integer(c, h->honour(o, a[0].text, a[1].id)))                           \
@@ -127,29 +127,20 @@ static const struct {
 #define ROW(name, signature, body) {#name, signature, call_##name},
     CALLS(ROW)};
 
-static GType type_of(JsonNode *node)
-{
-    return JSON_NODE_HOLDS_VALUE(node) ? json_node_get_value_type(node) : G_TYPE_INVALID;
-}
-
 static gboolean read_texts(JsonNode *node, Argument *argument)
 {
-    if (!JSON_NODE_HOLDS_ARRAY(node))
-        return FALSE;
-
-    JsonArray *array = json_node_get_array(node);
-    argument->texts = g_new0(const char *, json_array_get_length(array) + 1);
-    for (guint i = 0; i < json_array_get_length(array); i++) {
-        if (type_of(json_array_get_element(array, i)) != G_TYPE_STRING)
+    argument->texts = g_new0(const char *, json_length(node) + 1);
+    for (guint i = 0; i < json_length(node); i++) {
+        argument->texts[i] = json_as_text(json_item(node, i));
+        if (argument->texts[i] == NULL)
             return FALSE;
-        argument->texts[i] = json_array_get_string_element(array, i);
     }
-    return TRUE;
+    return json_as_array(node) != NULL;
 }
 
 static gboolean read_argument(char kind, JsonNode *node, Argument *argument)
 {
-    GType type = type_of(node);
+    GType type = json_scalar_type(node);
 
     argument->number = NAN;
     if (kind == 'l')

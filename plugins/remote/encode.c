@@ -2,40 +2,6 @@
  */
 #include "plugins/remote/peer.h"
 
-void remote_put_text(GString *line, const char *text)
-{
-    g_autofree char *repaired =
-        g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-
-    g_string_append_c(line, '"');
-    for (const char *c = repaired != NULL ? repaired : text; *c != '\0'; c++) {
-        if (*c == '"' || *c == '\\' || (unsigned char)*c < ' ')
-            g_string_append_printf(line, "\\u%04x", (unsigned char)*c);
-        else
-            g_string_append_c(line, *c);
-    }
-    g_string_append_c(line, '"');
-}
-
-void remote_put_texts(GString *line, const char *const *texts)
-{
-    g_string_append_c(line, '[');
-    for (size_t i = 0; texts != NULL && texts[i] != NULL; i++) {
-        if (i > 0)
-            g_string_append_c(line, ',');
-        remote_put_text(line, texts[i]);
-    }
-    g_string_append_c(line, ']');
-}
-
-void remote_put_number(GString *line, double number)
-{
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-    g_string_append(line,
-                    isfinite(number) ? g_ascii_dtostr(digits, sizeof digits, number) : "null");
-}
-
 void remote_put_ids(GString *line, const OrcaId *ids)
 {
     g_string_append_c(line, '[');
@@ -65,14 +31,14 @@ void remote_put_event(GString *line, const OrcaEvent *event)
     g_string_append_c(line, '[');
     put_integers(line, integers, G_N_ELEMENTS(integers));
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        remote_put_text(line, texts[i]);
+        json_append_text(line, texts[i]);
         g_string_append_c(line, ',');
     }
-    remote_put_texts(line, event->keys);
+    json_append_texts(line, event->keys);
     g_string_append_c(line, ',');
-    remote_put_number(line, event->value);
+    json_append_number(line, event->value);
     g_string_append_c(line, ',');
-    remote_put_number(line, event->rate_per_s);
+    json_append_number(line, event->rate_per_s);
     g_string_append_c(line, ']');
 }
 
@@ -99,11 +65,11 @@ void remote_put_info(GString *line, const OrcaInfo *info)
 
     g_string_append_c(line, '[');
     put_integers(line, integers, G_N_ELEMENTS(integers));
-    remote_put_text(line, info->name);
+    json_append_text(line, info->name);
     g_string_append_c(line, ',');
-    remote_put_text(line, info->type);
+    json_append_text(line, info->type);
     g_string_append_c(line, ',');
-    remote_put_texts(line, info->tags);
+    json_append_texts(line, info->tags);
     g_string_append_c(line, ']');
 }
 
@@ -166,9 +132,9 @@ void remote_put_survey(GString *line, const OrcaSurvey *survey)
 
     g_string_append_c(line, '[');
     put_integers(line, integers, G_N_ELEMENTS(integers));
-    remote_put_number(line, survey->backlog);
+    json_append_number(line, survey->backlog);
     g_string_append_c(line, ',');
-    remote_put_number(line, survey->latency_p99_s);
+    json_append_number(line, survey->latency_p99_s);
     put_packed(line, stages);
     put_packed(line, inflows);
     g_string_append_c(line, ']');

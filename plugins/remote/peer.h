@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/json_text.h"
 #include "plugins/remote/remote.h"
 
 struct Remote {
@@ -24,9 +25,6 @@ struct Remote {
 /* Makes the call that `message` names, and appends its answer, if it has one, to the output. */
 gboolean remote_call(Remote *remote, Orca *orca, JsonArray *message, GError **error);
 
-void remote_put_text(GString *line, const char *text);
-void remote_put_texts(GString *line, const char *const *texts);
-void remote_put_number(GString *line, double number);
 void remote_put_ids(GString *line, const OrcaId *ids);
 void remote_put_event(GString *line, const OrcaEvent *event);
 void remote_put_info(GString *line, const OrcaInfo *info);

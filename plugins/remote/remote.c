@@ -77,12 +77,9 @@ static JsonArray *parse_line(Remote *remote, GError **error)
     JsonNode *root = json_parser_load_from_data(remote->parser, remote->line, -1, NULL)
                          ? json_parser_get_root(remote->parser)
                          : NULL;
-    JsonArray *array =
-        root != NULL && JSON_NODE_HOLDS_ARRAY(root) ? json_node_get_array(root) : NULL;
 
-    if (array != NULL && json_array_get_length(array) > 0 &&
-        json_node_get_value_type(json_array_get_element(array, 0)) == G_TYPE_STRING)
-        return array;
+    if (json_as_text(json_item(root, 0)) != NULL)
+        return json_as_array(root);
     spyhop_run_broke(error,
                      "it sent '%.80s', which is no call; send a JSON array that begins with "
                      "the call's name",
@@ -173,22 +170,19 @@ static void handle(Orca *orca, const OrcaEvent *event)
     converse(orca);
 }
 
-static const char *text_member(Remote *remote, JsonObject *object, const char *name,
+static const char *text_member(Remote *remote, JsonNode *object, const char *name,
                                const char *fallback)
 {
-    JsonNode *node = json_object_get_member(object, name);
+    const char *text = json_as_text(json_member(object, name));
 
-    if (node == NULL || !JSON_NODE_HOLDS_VALUE(node) || json_node_get_string(node) == NULL)
-        return fallback;
-    return g_string_chunk_insert(remote->texts, json_node_get_string(node));
+    return text != NULL ? g_string_chunk_insert(remote->texts, text) : fallback;
 }
 
-static gboolean read_param(Remote *remote, JsonNode *node, GError **error)
+static gboolean read_param(Remote *remote, JsonNode *object, GError **error)
 {
     static const char *const types[] = {"text",     "integer", "number", "boolean",
                                         "duration", "choice",  "file"};
-    JsonObject *object = JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
-    const char *type = object != NULL ? text_member(remote, object, "type", "") : "";
+    const char *type = json_text(object, "type");
 
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
         if (!g_str_equal(type, types[i]))
@@ -199,8 +193,8 @@ static gboolean read_param(Remote *remote, JsonNode *node, GError **error)
             .type = (OrcaParamType)i,
             .fallback = text_member(remote, object, "default", NULL),
             .help = text_member(remote, object, "help", ""),
-            .min = json_object_get_double_member_with_default(object, "min", -INFINITY),
-            .max = json_object_get_double_member_with_default(object, "max", INFINITY),
+            .min = fmax(json_number(object, "min"), -INFINITY),
+            .max = fmin(json_number(object, "max"), INFINITY),
             .choices = text_member(remote, object, "choices", ""),
         };
         if (isinf(param.min) && isinf(param.max))
@@ -226,24 +220,21 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
     if (g_strv_contains(ORCA_TEXTS("give_up", "crash"), json_array_get_string_element(message, 0)))
         return spyhop_bad_input(error, "%s", json_node_get_string(body));
 
-    JsonObject *hello = JSON_NODE_HOLDS_OBJECT(body) ? json_node_get_object(body) : NULL;
-    if (hello == NULL ||
-        json_object_get_int_member_with_default(hello, "protocol", 0) != PROTOCOL_VERSION)
+    if (json_number(body, "protocol") != PROTOCOL_VERSION)
         return spyhop_bad_input(error, "it does not speak protocol %d; see docs/python.md",
                                 PROTOCOL_VERSION);
 
-    JsonNode *params = json_object_get_member(hello, "params");
-    JsonArray *list = params && JSON_NODE_HOLDS_ARRAY(params) ? json_node_get_array(params) : NULL;
-    for (guint i = 0; list != NULL && i < json_array_get_length(list); i++) {
-        if (!read_param(remote, json_array_get_element(list, i), error))
+    JsonNode *params = json_member(body, "params");
+    for (guint i = 0; i < json_length(params); i++) {
+        if (!read_param(remote, json_item(params, i), error))
             return FALSE;
     }
 
-    remote->interpreter = text_member(remote, hello, "interpreter", "unknown");
+    remote->interpreter = text_member(remote, body, "interpreter", "unknown");
     *table = (OrcaPolicy){
         .size = sizeof *table,
-        .name = text_member(remote, hello, "name", "remote"),
-        .summary = text_member(remote, hello, "summary", ""),
+        .name = text_member(remote, body, "name", "remote"),
+        .summary = text_member(remote, body, "summary", ""),
         .params = (const OrcaParam *)remote->params->data,
         .data = remote,
         .check = check,

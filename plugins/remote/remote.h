@@ -2,8 +2,9 @@
  * docs/python.md has the protocol. */
 #pragma once
 
-#include <json-glib/json-glib.h>
 #include <orca/policy.h>
+
+#include "base/json.h"
 
 typedef struct Remote Remote;
 

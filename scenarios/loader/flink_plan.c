@@ -1,11 +1,11 @@
 /* Reads a Flink plan: a REST reply for a job or its plan, or an execution plan. */
-#include <json-glib/json-glib.h>
+#include <math.h>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "scenarios/loader/outline.h"
 
 enum {
-    DEEPEST_JSON = 64,
     LONGEST_NAME = 60,
     FEWEST_KEY_GROUPS = 128,
     MOST_KEY_GROUPS = 32768,
@@ -14,57 +14,27 @@ enum {
 typedef struct {
     const char *path;
     Outline *outline;
-    GHashTable *vertices;  /* id to the JsonObject that a job's reply has for it */
+    GHashTable *vertices;  /* id to the JsonNode that a job's reply has for it */
     GHashTable *operators; /* id to OutlineOperator */
     GHashTable *ids;       /* to fill in; or NULL */
     GHashTable *ports;     /* OutlineOperator to how many ports it has dealt out */
 } Plan;
 
-/* These give NULL or 0 for a member that is absent or of another type. */
-static JsonNode *member_of(JsonObject *object, const char *name, JsonNodeType type)
+static const char *text_of(JsonNode *object, const char *name)
 {
-    JsonNode *member = object != NULL ? json_object_get_member(object, name) : NULL;
-
-    return member != NULL && JSON_NODE_TYPE(member) == type ? member : NULL;
+    return json_as_text(json_member(object, name));
 }
 
-static const char *text_of(JsonObject *object, const char *name)
+/* 0 for a member that is absent or no number. */
+static gint64 number_of(JsonNode *object, const char *name)
 {
-    JsonNode *member = member_of(object, name, JSON_NODE_VALUE);
+    double number = json_number(object, name);
 
-    return member != NULL ? json_node_get_string(member) : NULL;
-}
-
-static gint64 number_of(JsonObject *object, const char *name)
-{
-    JsonNode *member = member_of(object, name, JSON_NODE_VALUE);
-
-    if (text_of(object, name) != NULL)
-        return g_ascii_strtoll(text_of(object, name), NULL, 10);
-    return member != NULL ? json_node_get_int(member) : 0;
-}
-
-static JsonArray *array_of(JsonObject *object, const char *name)
-{
-    JsonNode *member = member_of(object, name, JSON_NODE_ARRAY);
-
-    return member != NULL ? json_node_get_array(member) : NULL;
-}
-
-static guint length_of(JsonArray *array)
-{
-    return array != NULL ? json_array_get_length(array) : 0;
-}
-
-static JsonObject *object_at(JsonArray *array, guint index)
-{
-    JsonNode *element = json_array_get_element(array, index);
-
-    return JSON_NODE_HOLDS_OBJECT(element) ? json_node_get_object(element) : NULL;
+    return isnan(number) ? 0 : (gint64)CLAMP(number, -1e18, 1e18);
 }
 
 /* Text in a REST reply, a number in an execution plan. */
-static char *id_of(JsonObject *object)
+static char *id_of(JsonNode *object)
 {
     const char *text = text_of(object, "id");
 
@@ -90,7 +60,7 @@ static char *words_of(const char *label, size_t length)
 }
 
 /* A description is HTML, with one line for each chained operator, which may begin "[5]:". */
-static char *label_of(JsonObject *node, JsonObject *vertex)
+static char *label_of(JsonNode *node, JsonNode *vertex)
 {
     const char *label = text_of(vertex, "name");
 
@@ -99,7 +69,7 @@ static char *label_of(JsonObject *node, JsonObject *vertex)
     if (label != NULL)
         return g_utf8_make_valid(label, -1);
 
-    label = text_of(node, "description") != NULL ? text_of(node, "description") : "";
+    label = json_text(node, "description");
     if (*label == '[' && strstr(label, "]:") != NULL)
         label = strstr(label, "]:") + 2;
     return g_utf8_make_valid(label, (gssize)strcspn(label, "<(&"));
@@ -113,13 +83,13 @@ static void set_count(OrcaNode *node, const char *attribute, gint64 count)
         orca_node_set(node, attribute, text);
 }
 
-static gboolean add_operator(Plan *plan, JsonObject *node, GError **error)
+static gboolean add_operator(Plan *plan, JsonNode *node, GError **error)
 {
-    if (node == NULL || member_of(node, "id", JSON_NODE_VALUE) == NULL)
+    if (json_scalar_type(json_member(node, "id")) == 0)
         return spyhop_bad_input(error, "%s:1: a node has no id; save the plan again", plan->path);
 
     char *id = id_of(node);
-    JsonObject *vertex = g_hash_table_lookup(plan->vertices, id);
+    JsonNode *vertex = g_hash_table_lookup(plan->vertices, id);
     g_autofree char *label = label_of(node, vertex);
     g_autofree char *name = words_of(label, strlen(label));
     const char *arrow = strstr(label, "->");
@@ -143,7 +113,7 @@ static gboolean add_operator(Plan *plan, JsonObject *node, GError **error)
 
 /* Unless it is stated, Flink takes the power of two at or above one and a half times the
  * parallelism. */
-static gint64 key_groups_of(JsonObject *node, JsonObject *vertex)
+static gint64 key_groups_of(JsonNode *node, JsonNode *vertex)
 {
     gint64 parallelism = CLAMP(number_of(node, "parallelism"), 1, MOST_KEY_GROUPS);
     gint64 groups = FEWEST_KEY_GROUPS;
@@ -153,18 +123,18 @@ static gint64 key_groups_of(JsonObject *node, JsonObject *vertex)
     return number_of(vertex, "maxParallelism") > 0 ? number_of(vertex, "maxParallelism") : groups;
 }
 
-static gboolean connect_inputs(Plan *plan, JsonObject *node, GError **error)
+static gboolean connect_inputs(Plan *plan, JsonNode *node, GError **error)
 {
     g_autofree char *id = id_of(node);
     OutlineOperator *op = g_hash_table_lookup(plan->operators, id);
-    JsonArray *inputs = array_of(node, "inputs");
+    JsonNode *inputs = json_member(node, "inputs");
 
-    if (inputs == NULL)
-        inputs = array_of(node, "predecessors");
-    for (guint i = 0; i < length_of(inputs); i++) {
-        g_autofree char *from_id = id_of(object_at(inputs, i));
+    if (json_as_array(inputs) == NULL)
+        inputs = json_member(node, "predecessors");
+    for (guint i = 0; i < json_length(inputs); i++) {
+        g_autofree char *from_id = id_of(json_item(inputs, i));
         OutlineOperator *from = g_hash_table_lookup(plan->operators, from_id);
-        const char *strategy = text_of(object_at(inputs, i), "ship_strategy");
+        const char *strategy = text_of(json_item(inputs, i), "ship_strategy");
 
         if (from == NULL)
             return spyhop_bad_input(error,
@@ -187,45 +157,6 @@ static gboolean connect_inputs(Plan *plan, JsonObject *node, GError **error)
     return TRUE;
 }
 
-/* The parser recurses once for each level. */
-static gboolean check_depth(const char *text, const char *path, GError **error)
-{
-    gboolean quoted = FALSE;
-    long line = 1;
-    int depth = 0;
-
-    for (; *text != '\0'; text++) {
-        line += *text == '\n';
-        if (quoted && *text == '\\' && text[1] != '\0')
-            text++;
-        else if (*text == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
-        if (depth > DEEPEST_JSON)
-            return spyhop_bad_input(error, "%s:%ld: the JSON nests over %d deep; give a Flink plan",
-                                    path, line, DEEPEST_JSON);
-    }
-    return depth == 0 ||
-           spyhop_bad_input(error, "%s:%ld: the JSON is cut off; save the plan again", path, line);
-}
-
-static JsonObject *parse(JsonParser *parser, const char *text, const char *path, GError **error)
-{
-    g_autoptr(GError) problem = NULL;
-
-    if (!check_depth(text, path, error))
-        return NULL;
-    if (json_parser_load_from_data(parser, text, -1, &problem))
-        return json_node_get_object(json_parser_get_root(parser));
-
-    /* Its messages read "<data>:LINE:COLUMN: cause". */
-    const char *place = strchr(problem->message, ':');
-    spyhop_bad_input(error, "%s:%s; save the plan again", path,
-                     place != NULL ? place + 1 : problem->message);
-    return NULL;
-}
-
 OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
 {
     return flink_plan_read_live(text, path, NULL, error);
@@ -233,20 +164,20 @@ OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
 
 OrcaNode *flink_plan_read_live(const char *text, const char *path, GHashTable *ids, GError **error)
 {
-    g_autoptr(JsonParser) parser = json_parser_new();
-    JsonObject *reply = parse(parser, text, path, error);
-    JsonNode *inner = member_of(reply, "plan", JSON_NODE_OBJECT);
-    JsonObject *graph = inner != NULL ? json_node_get_object(inner) : reply;
-    JsonArray *nodes = array_of(graph, "nodes");
-    JsonArray *details = array_of(reply, "vertices");
+    g_autoptr(JsonNode) reply = json_parse_text(text, path, error);
+    JsonNode *inner = json_member(reply, "plan");
+    JsonNode *graph = json_as_object(inner) != NULL ? inner : reply;
+    JsonNode *nodes = json_member(graph, "nodes");
+    JsonNode *details = json_member(reply, "vertices");
 
     if (reply == NULL)
         return NULL;
-    if (length_of(nodes) == 0) {
+    if (json_length(nodes) == 0) {
         spyhop_bad_input(error, "%s:1: %s", path,
-                         nodes != NULL ? "the plan has no nodes yet; fetch it once the job runs"
-                                       : "this JSON is no Flink plan; give the reply to /jobs/ID, "
-                                         "or an execution plan");
+                         json_as_array(nodes) != NULL
+                             ? "the plan has no nodes yet; fetch it once the job runs"
+                             : "this JSON is no Flink plan; give the reply to /jobs/ID, "
+                               "or an execution plan");
         return NULL;
     }
 
@@ -256,14 +187,14 @@ OrcaNode *flink_plan_read_live(const char *text, const char *path, GHashTable *i
     g_autoptr(GHashTable) ports = g_hash_table_new(NULL, NULL);
     Plan plan = {path, outline, vertices, operators, ids, ports};
 
-    for (guint i = 0; i < length_of(details); i++)
-        g_hash_table_insert(vertices, id_of(object_at(details, i)), object_at(details, i));
-    for (guint i = 0; i < length_of(nodes); i++) {
-        if (!add_operator(&plan, object_at(nodes, i), error))
+    for (guint i = 0; i < json_length(details); i++)
+        g_hash_table_insert(vertices, id_of(json_item(details, i)), json_item(details, i));
+    for (guint i = 0; i < json_length(nodes); i++) {
+        if (!add_operator(&plan, json_item(nodes, i), error))
             return NULL;
     }
-    for (guint i = 0; i < length_of(nodes); i++) {
-        if (!connect_inputs(&plan, object_at(nodes, i), error))
+    for (guint i = 0; i < json_length(nodes); i++) {
+        if (!connect_inputs(&plan, json_item(nodes, i), error))
             return NULL;
     }
     return outline_finish(outline);

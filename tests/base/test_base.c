@@ -1,6 +1,10 @@
 /* Units, name suggestions, errors and the notation of distributions. */
+#include <glib/gstdio.h>
+#include <unistd.h>
+
 #include "base/distribution.h"
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 
@@ -79,6 +83,21 @@ static void test_key_shares(void)
     g_assert_false(keys_parse("uniform(0)", &keys, NULL));
 }
 
+static void test_removal_spares_what_links_point_to(void)
+{
+    g_autofree char *top = g_dir_make_tmp(NULL, NULL);
+
+    g_assert_no_errno(g_chdir(top));
+    g_assert_no_errno(g_mkdir_with_parents("kept/inner", 0700));
+    g_assert_no_errno(g_mkdir_with_parents("gone/inner", 0700));
+    g_assert_no_errno(symlink("../../kept", "gone/inner/link"));
+    folder_remove("gone");
+    g_assert_false(g_file_test("gone", G_FILE_TEST_EXISTS));
+    g_assert_true(g_file_test("kept/inner", G_FILE_TEST_EXISTS));
+    folder_empty(top);
+    g_assert_no_errno(g_rmdir(top));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -87,5 +106,6 @@ int main(int argc, char **argv)
     g_test_add_func("/base/suggestions", test_suggestions);
     g_test_add_func("/base/distributions", test_distributions);
     g_test_add_func("/base/key-shares", test_key_shares);
+    g_test_add_func("/base/folders", test_removal_spares_what_links_point_to);
     return g_test_run();
 }

@@ -1,11 +1,12 @@
 /* Runs the built program in a temporary folder, and reads its results. */
 #include "tests/support/trial.h"
 
-#include <ftw.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+
+#include "base/folder.h"
 
 #define PATIENCE_S 60
 #define POLL_US 10000
@@ -27,15 +28,9 @@ Trial *trial_new(void)
     return trial;
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
-{
-    return remove(path);
-}
-
 void trial_free(Trial *trial)
 {
-    nftw(trial->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    folder_remove(trial->folder);
     g_free(trial->folder);
     g_strfreev(trial->environment);
     g_ptr_array_unref(trial->strings);

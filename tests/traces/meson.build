@@ -1,9 +1,9 @@
 trace_sample_dep = declare_dependency(
   link_with: static_library('trace-sample', 'sample.c', dependencies: [traces_dep, gio_dep]),
-  dependencies: [traces_dep, gio_dep],
+  dependencies: [traces_dep, gio_dep, json_dep],
 )
 
-foreach name : ['arrivals', 'failures', 'formats', 'steps']
+foreach name : ['arrivals', 'failures', 'formats', 'prometheus', 'steps']
   test(
     'traces-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trace_sample_dep),

@@ -1,5 +1,5 @@
 /* Removes a folder, deepest entries first. */
-#include "cli/folder.h"
+#include "base/folder.h"
 
 #include <ftw.h>
 #include <glib.h>
@@ -8,13 +8,20 @@
 #define OPEN_FOLDERS 16
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+                        G_GNUC_UNUSED int type, struct FTW *place)
 {
-    (void)remove(path);
+    if (place->level > 0)
+        (void)remove(path);
     return 0;
+}
+
+void folder_empty(const char *path)
+{
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 void folder_remove(const char *path)
 {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    folder_empty(path);
+    (void)remove(path);
 }
