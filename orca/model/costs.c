@@ -1,4 +1,4 @@
-/* Reads what a tuple costs an operator, estimates its load, and applies the calibration. */
+/* Reads what a tuple costs an operator, and applies the calibration. */
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
@@ -132,26 +132,6 @@ static gboolean calibrate(const OrcaNode *entry, DraftOperator *op, OrcaVertex *
                            error);
 }
 
-/* An operator's output is taken to be spread evenly over its ports. */
-static double mean_input_per_s(const Draft *draft, const DraftOperator *op)
-{
-    const OrcaVertex *vertices = draft->graph->vertices;
-    const OrcaFeed *feed = vertices[op->vertex].feed;
-    double rate_per_s = 0;
-
-    if (feed != NULL)
-        return feed->trace != NULL ? op->origin->mean_per_s : feed->rate_per_s;
-    if (vertices[op->vertex].imports != NULL)
-        return vertices[op->vertex].imports->rate_per_s;
-    for (guint i = 0; i < op->inputs->len; i++) {
-        const DraftOperator *from = g_array_index(op->inputs, DraftInput, i).from;
-        const OrcaVertex *producer = &vertices[from->vertex];
-
-        rate_per_s += producer->rate_per_s * from->selectivity / producer->output_count;
-    }
-    return MIN(rate_per_s, 1e100);
-}
-
 static gboolean read_service(const Draft *draft, const OrcaNode *node, OrcaVertex *vertex,
                              GError **error)
 {
@@ -179,12 +159,10 @@ gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error)
     if (!read_figures(op->node, op, vertex, error))
         return FALSE;
 
-    double cost_ns = distribution_mean_ns(&vertex->cost);
-    op->selectivity = vertex->selectivity;
-    op->busy_ns = cost_ns + distribution_mean_ns(&vertex->wait);
+    vertex->declared_selectivity = vertex->selectivity;
+    op->cost_ns = distribution_mean_ns(&vertex->cost);
+    op->busy_ns = op->cost_ns + distribution_mean_ns(&vertex->wait);
     vertex->states_cost = op->busy_ns > 0;
-    vertex->rate_per_s = mean_input_per_s(draft, op);
-    vertex->load_cores = vertex->rate_per_s * cost_ns / (double)NS_PER_S;
 
     const OrcaNode *entries[] = {
         orca_catalog_calibration(catalog, application, NULL, vertex->kind->name),

@@ -52,8 +52,8 @@ struct DraftOperator {
     const OrcaTraceFacts *origin; /* the trace that its tuples come from, or NULL */
     DraftReplicas replicas;
     gboolean threaded;
-    double selectivity; /* as declared, like the next */
-    double busy_ns;     /* mean cost and wait */
+    double cost_ns; /* the declared mean */
+    double busy_ns; /* the same, with the wait */
 };
 
 typedef struct {
@@ -77,11 +77,12 @@ static inline DraftOperator *draft_operator(const Draft *draft, uint32_t index)
 gboolean draft_bind_params(Draft *draft, Scope *scope, const char *const *given, GError **error);
 OrcaNode *draft_fill_in(Draft *draft, const Scope *scope, const OrcaNode *node, GError **error);
 
-/* The stages, in order. Each has a file of its name. */
+/* The stages, in order. */
 gboolean draft_expand(Draft *draft, GError **error);
 gboolean draft_apply_sets(Draft *draft, GError **error);
 gboolean draft_wire(Draft *draft, GError **error);
 gboolean draft_read_vertex(Draft *draft, DraftOperator *op, GError **error);
+void draft_estimate_loads(Draft *draft);
 gboolean draft_fuse(Draft *draft, GError **error);
 gboolean draft_read_units(Draft *draft, GError **error);
 gboolean draft_read_recovery(Draft *draft, GError **error);

@@ -38,6 +38,7 @@ static gboolean run_stages(Draft *draft, GError **error)
         if (!draft_read_vertex(draft, draft_operator(draft, i), error))
             return FALSE;
     }
+    draft_estimate_loads(draft);
     return draft_fuse(draft, error) && draft_read_units(draft, error) &&
            draft_read_recovery(draft, error);
 }

@@ -79,10 +79,11 @@ typedef struct {
     uint32_t edge_count; /* that leave it */
     uint32_t first_edge;
 
-    /* Per tuple in. These have the calibration applied; `load_cores` has not. */
+    /* Per tuple in. These three have the calibration applied; the next three have not. */
     Distribution cost;
     Distribution wait;
     double selectivity;
+    double declared_selectivity;
     double load_cores; /* of all replicas together, from declared costs and mean rates */
     double rate_per_s; /* its mean input, from mean rates and declared selectivities */
     double contention; /* its cost is 1 + contention * (parallelism - 1) times as high */
@@ -217,6 +218,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaGraph, orca_graph_unref)
 
 /* By path; ORCA_NO_INDEX if there is none. */
 uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
+
+/* `input_per_s` is by vertex. Given the rates of those with a `feed`, this sets the others': an
+ * Import gets the rate that it expects, and the rest what their producers send, at calibrated
+ * selectivities. An operator's output is taken to be spread evenly over its ports. */
+void orca_graph_propagate_rates(const OrcaGraph *graph, double *input_per_s);
 
 /* Whether it could run at another site: it neither imports nor exports. */
 gboolean orca_graph_can_travel(const OrcaGraph *graph);

@@ -17,6 +17,7 @@ model_lib = static_library(
   'params.c',
   'state_blob.c',
   'ports.c',
+  'rates.c',
   'recovery.c',
   'sample.c',
   'sets.c',

@@ -180,6 +180,56 @@ static void test_contention_and_cold_start(void)
     assert_figure(cold, "latency_mean_s", 0.2 * 0.06 + 0.8 * 0.01, 0);
 }
 
+/* 100/s at the calibrated selectivity of 3 is 300/s, which needs 1.5 replicas of 5 ms. */
+static void test_provisioning_is_calibrated(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='4s'>" HOSTS
+              "<calibration><operator name='a' selectivity='3'/></calibration>"
+              "<application name='A'><operator name='in' kind='Source' rate='100/s'/>"
+              "<operator name='a' kind='Work' input='in'/>"
+              "<operator name='b' kind='Sink' input='a' cost='5ms'/></application></scenario>",
+              NULL);
+    assert_figure(trial, "underprovisioned_s", 4, 0);
+}
+
+/* An Import's 150/s need 1.5 replicas of 10 ms, so two are neither too few nor too many. */
+static void test_provisioning_counts_imports(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='4s'>" HOSTS
+              "<application name='A'><operator name='in' kind='Source' rate='150/s'/>"
+              "<operator name='give' kind='Export' input='in' stream='s'/></application>"
+              "<application name='B'><operator name='get' kind='Import' stream='s' rate='150/s'/>"
+              "<operator name='b' kind='Sink' input='get' cost='10ms' parallelism='2'/>"
+              "</application></scenario>",
+              NULL);
+    assert_figure(trial, "underprovisioned_s", 0, 0);
+    assert_figure(trial, "overprovisioned_s", 0, 0);
+}
+
+/* `b` gets half of 100/s, and 50/s that end after 2 s. At 18 ms, its two replicas are one too
+ * many from then on: 0.9 replicas suffice. */
+static void test_provisioning_divides_among_ports(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_sim(trial,
+              "<scenario name='s' duration='5s'>" HOSTS
+              "<application name='A'><operator name='in' kind='Source' rate='100/s'/>"
+              "<operator name='brief' kind='Source' rate='50/s' count='100'/>"
+              "<operator name='split' kind='Work' input='in' outputs='2'/>"
+              "<operator name='a' kind='Sink' input='split:0'/>"
+              "<operator name='b' kind='Sink' input='split:1 brief' cost='18ms' parallelism='2'/>"
+              "</application></scenario>",
+              NULL);
+    assert_figure(trial, "overprovisioned_s", 3, 1e-6);
+}
+
 static void test_transport_cost(void)
 {
     g_autoptr(Trial) trial = simulate("duration='10s'", "rate='10/s'", "",
@@ -264,6 +314,9 @@ int main(int argc, char **argv)
     g_test_add_func("/tuple/exact/speed-and-slowdown", test_speed_and_slowdown);
     g_test_add_func("/tuple/exact/shared-cores", test_shared_cores);
     g_test_add_func("/tuple/exact/contention-and-cold-start", test_contention_and_cold_start);
+    g_test_add_func("/tuple/exact/provisioning/calibrated", test_provisioning_is_calibrated);
+    g_test_add_func("/tuple/exact/provisioning/imports", test_provisioning_counts_imports);
+    g_test_add_func("/tuple/exact/provisioning/ports", test_provisioning_divides_among_ports);
     g_test_add_func("/tuple/exact/transport-cost", test_transport_cost);
     g_test_add_func("/tuple/exact/links", test_links);
     g_test_add_func("/tuple/exact/count", test_count_ends_the_run);

@@ -14,10 +14,9 @@ typedef struct {
     int64_t submitted_ns;
     OrcaGraph *graph;
     uint32_t *parallelism; /* by unit */
-    double *level;         /* by vertex: its present input over its mean input */
-    double *weight;
-    double *mean_level; /* the same, over the part of the traces that the run reaches */
-    Spike **spikes;     /* by vertex */
+    double *rate_per_s;    /* by vertex: its expected input now */
+    double *mean_per_s;    /* the same, over the part of the traces that the run reaches */
+    Spike **spikes;        /* by vertex */
 } Job;
 
 struct Provisioning {
@@ -29,11 +28,12 @@ struct Provisioning {
     gboolean has_costs;
 };
 
+/* A stretch of time in which no rate changes. */
 typedef struct {
     gboolean over;
     gboolean under;
     int64_t until_ns;
-} Verdict;
+} Interval;
 
 static void free_job(gpointer data)
 {
@@ -44,9 +44,8 @@ static void free_job(gpointer data)
     g_free(job->spikes);
     orca_graph_unref(job->graph);
     g_free(job->parallelism);
-    g_free(job->level);
-    g_free(job->weight);
-    g_free(job->mean_level);
+    g_free(job->rate_per_s);
+    g_free(job->mean_per_s);
     g_free(job);
 }
 
@@ -94,25 +93,7 @@ static double source_rate_per_s(const Provisioning *provisioning, const OrcaFeed
     return rate_per_s;
 }
 
-/* An operator's level is the mean of its producers', by how much each of them sends. `level` comes
- * with those of the sources, and zeros. */
-static void spread_levels(const OrcaGraph *graph, double *level, double *weight)
-{
-    memset(weight, 0, graph->vertex_count * sizeof *weight);
-    for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        const OrcaVertex *vertex = &graph->vertices[i];
-        double out_per_s = vertex->rate_per_s * vertex->selectivity;
-
-        if (weight[i] > 0)
-            level[i] /= weight[i];
-        for (uint32_t e = vertex->first_edge; e < vertex->first_edge + vertex->edge_count; e++) {
-            level[graph->edges[e].to] += level[i] * out_per_s;
-            weight[graph->edges[e].to] += out_per_s;
-        }
-    }
-}
-
-static void find_levels(const Provisioning *provisioning, Job *job, Verdict *verdict)
+static void find_rates(const Provisioning *provisioning, Job *job, Interval *interval)
 {
     const OrcaGraph *graph = job->graph;
     int64_t age_ns = provisioning->now_ns - job->submitted_ns;
@@ -121,36 +102,34 @@ static void find_levels(const Provisioning *provisioning, Job *job, Verdict *ver
         const OrcaVertex *vertex = &graph->vertices[i];
         int64_t end_ns = NEVER_NS;
 
-        job->level[i] = 0;
         if (vertex->feed == NULL || !(vertex->rate_per_s > 0))
             continue;
-        job->level[i] =
-            source_rate_per_s(provisioning, vertex->feed, age_ns, &end_ns) / vertex->rate_per_s;
-        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
-        job->level[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
-        verdict->until_ns = MIN(verdict->until_ns, job->submitted_ns + end_ns);
+        job->rate_per_s[i] = source_rate_per_s(provisioning, vertex->feed, age_ns, &end_ns);
+        interval->until_ns = MIN(interval->until_ns, job->submitted_ns + end_ns);
+        job->rate_per_s[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
+        interval->until_ns = MIN(interval->until_ns, job->submitted_ns + end_ns);
     }
-    spread_levels(graph, job->level, job->weight);
+    orca_graph_propagate_rates(graph, job->rate_per_s);
 }
 
 /* Over the first `span_ns` of a source, or over all of its trace if that is shorter. */
-static double mean_level(const Provisioning *provisioning, const OrcaVertex *source,
-                         int64_t span_ns)
+static double source_mean_per_s(const Provisioning *provisioning, const OrcaVertex *source,
+                                int64_t span_ns)
 {
     TraceStep step;
 
     if (source->feed->trace == NULL || span_ns <= 0)
-        return 1;
+        return source->rate_per_s;
 
     const Trace *trace = g_hash_table_lookup(provisioning->plan->traces, source->feed->trace);
     if (!trace_step(trace, trace_step_index(trace, span_ns), &step))
-        return 1;
+        return source->rate_per_s;
 
     double share = (double)(span_ns - step.start_ns) / (double)(step.end_ns - step.start_ns);
-    return (step.tuples_before + share * step.tuples) / ns_to_seconds(span_ns) / source->rate_per_s;
+    return (step.tuples_before + share * step.tuples) / ns_to_seconds(span_ns);
 }
 
-static void find_mean_levels(const Provisioning *provisioning, Job *job)
+static void find_mean_rates(const Provisioning *provisioning, Job *job)
 {
     int64_t span_ns = provisioning->plan->setup->duration_ns - job->submitted_ns;
 
@@ -158,9 +137,9 @@ static void find_mean_levels(const Provisioning *provisioning, Job *job)
         const OrcaVertex *vertex = &job->graph->vertices[i];
 
         if (vertex->feed != NULL && vertex->rate_per_s > 0)
-            job->mean_level[i] = mean_level(provisioning, vertex, span_ns);
+            job->mean_per_s[i] = source_mean_per_s(provisioning, vertex, span_ns);
     }
-    spread_levels(job->graph, job->mean_level, job->weight);
+    orca_graph_propagate_rates(job->graph, job->mean_per_s);
 }
 
 /* Whether this many replicas keep up, in each of the unit's lanes. */
@@ -175,7 +154,7 @@ static gboolean suffices(const Job *job, const OrcaUnit *unit, uint32_t parallel
                 distribution_mean_ns(&vertex->cost) * (1 + vertex->contention * (parallelism - 1));
 
             if (vertex->lane == lane)
-                busy_replicas += job->level[unit->vertices[i]] * vertex->rate_per_s *
+                busy_replicas += job->rate_per_s[unit->vertices[i]] *
                                  (cost_ns + distribution_mean_ns(&vertex->wait)) / (double)NS_PER_S;
         }
         if (busy_replicas > parallelism + SLACK)
@@ -184,30 +163,30 @@ static gboolean suffices(const Job *job, const OrcaUnit *unit, uint32_t parallel
     return TRUE;
 }
 
-static gboolean states_cost(const OrcaGraph *graph, const OrcaUnit *unit)
+static gboolean has_load(const Job *job, const OrcaUnit *unit)
 {
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const OrcaVertex *vertex = &graph->vertices[unit->vertices[i]];
+        uint32_t v = unit->vertices[i];
+        const OrcaVertex *vertex = &job->graph->vertices[v];
 
-        if (vertex->rate_per_s > 0 &&
-            (vertex->cost.kind != DISTRIBUTION_NONE || vertex->wait.kind != DISTRIBUTION_NONE))
+        if (MAX(vertex->rate_per_s, job->rate_per_s[v]) > 0 && !orca_vertex_is_free(vertex))
             return TRUE;
     }
     return FALSE;
 }
 
-static void judge_job(Provisioning *provisioning, Job *job, Verdict *verdict)
+static void assess_job(Provisioning *provisioning, Job *job, Interval *interval)
 {
-    find_levels(provisioning, job, verdict);
+    find_rates(provisioning, job, interval);
     for (uint32_t i = 0; i < job->graph->unit_count; i++) {
         const OrcaUnit *unit = &job->graph->units[i];
         uint32_t parallelism = job->parallelism[i];
 
-        if (!states_cost(job->graph, unit))
+        if (!has_load(job, unit))
             continue;
         provisioning->has_costs = TRUE;
-        verdict->under |= !suffices(job, unit, parallelism);
-        verdict->over |=
+        interval->under |= !suffices(job, unit, parallelism);
+        interval->over |=
             parallelism > MAX(1, unit->min_parallelism) && suffices(job, unit, parallelism - 1);
     }
 }
@@ -215,16 +194,16 @@ static void judge_job(Provisioning *provisioning, Job *job, Verdict *verdict)
 static void catch_up(Provisioning *provisioning, int64_t now_ns)
 {
     while (provisioning->now_ns < now_ns) {
-        Verdict verdict = {.until_ns = now_ns};
+        Interval interval = {.until_ns = now_ns};
 
         for (guint i = 0; i < provisioning->jobs->len; i++)
-            judge_job(provisioning, provisioning->jobs->pdata[i], &verdict);
-        verdict.until_ns = MAX(verdict.until_ns, provisioning->now_ns + 1);
-        if (verdict.under)
-            provisioning->under_ns += verdict.until_ns - provisioning->now_ns;
-        else if (verdict.over)
-            provisioning->over_ns += verdict.until_ns - provisioning->now_ns;
-        provisioning->now_ns = verdict.until_ns;
+            assess_job(provisioning, provisioning->jobs->pdata[i], &interval);
+        interval.until_ns = MAX(interval.until_ns, provisioning->now_ns + 1);
+        if (interval.under)
+            provisioning->under_ns += interval.until_ns - provisioning->now_ns;
+        else if (interval.over)
+            provisioning->over_ns += interval.until_ns - provisioning->now_ns;
+        provisioning->now_ns = interval.until_ns;
     }
 }
 
@@ -238,8 +217,7 @@ static void add_job(Provisioning *provisioning, const OrcaCommand *command)
                  command->origin_ns,
                  graph,
                  g_new(uint32_t, graph->unit_count),
-                 g_new(double, graph->vertex_count),
-                 g_new(double, graph->vertex_count),
+                 g_new0(double, graph->vertex_count),
                  g_new0(double, graph->vertex_count),
                  g_new0(Spike *, graph->vertex_count)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
@@ -247,7 +225,7 @@ static void add_job(Provisioning *provisioning, const OrcaCommand *command)
             job->spikes[i] = spikes_of_source(provisioning->plan->setup, command->text,
                                               graph->vertices[i].name, command->origin_ns);
     }
-    find_mean_levels(provisioning, job);
+    find_mean_rates(provisioning, job);
     for (uint32_t i = 0; i < graph->unit_count; i++)
         job->parallelism[i] = graph->units[i].parallelism;
     g_ptr_array_add(provisioning->jobs, job);
@@ -285,7 +263,7 @@ double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t s
         const Job *job = provisioning->jobs->pdata[i];
 
         if (job->site == site && job->number == number)
-            return job->mean_level[vertex] * job->graph->vertices[vertex].rate_per_s;
+            return job->mean_per_s[vertex];
     }
     return 0;
 }
