@@ -148,7 +148,7 @@ static void describe_vertex(GString *text, const OrcaGraph *graph, const OrcaVer
     describe(text, "PE ", unit->vertex_count > 1 ? unit->name : NULL);
     describe(text, "pool ", unit->pool > 0 ? graph->pools[unit->pool].name : NULL);
     describe(text, "host ", unit->host);
-    describe(text, "co-located", unit->company != ORCA_NO_INDEX ? "" : NULL);
+    describe(text, "co-located", unit->colocation_group != ORCA_NO_INDEX ? "" : NULL);
     describe_list(text, "ex-located ", unit->exlocate);
     describe(text, "isolated", unit->isolate ? "" : NULL);
     if (end != NULL) {

@@ -4,7 +4,7 @@
  * a backlog takes no memory. Times are the run's. Not thread-safe. */
 #pragma once
 
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 #include "world/plan.h"
 
 typedef struct SourceLog SourceLog;

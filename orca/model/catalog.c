@@ -15,7 +15,7 @@ typedef struct {
 } KeptTrace;
 
 struct OrcaCatalog {
-    Shelf shelves[ORCA_SHELF_COUNT];
+    Shelf shelves[ORCA_CATALOG_SECTION_COUNT];
     char *folder;
     OrcaNode *calibration;
     GHashTable *calibrated; /* calibration_key() to a child of `calibration` */
@@ -37,14 +37,14 @@ static void free_trace(void *data)
 
 OrcaCatalog *orca_catalog_new(void)
 {
-    static const GDestroyNotify free_item[ORCA_SHELF_COUNT] = {
-        [ORCA_SHELF_COMPOSITES] = free_composite,
-        [ORCA_SHELF_TRACES] = free_trace,
-        [ORCA_SHELF_SERVICES] = g_free,
+    static const GDestroyNotify free_item[ORCA_CATALOG_SECTION_COUNT] = {
+        [ORCA_CATALOG_COMPOSITES] = free_composite,
+        [ORCA_CATALOG_TRACES] = free_trace,
+        [ORCA_CATALOG_SERVICES] = g_free,
     };
     OrcaCatalog *catalog = g_new0(OrcaCatalog, 1);
 
-    for (int i = 0; i < ORCA_SHELF_COUNT; i++) {
+    for (int i = 0; i < ORCA_CATALOG_SECTION_COUNT; i++) {
         Shelf *shelf = &catalog->shelves[i];
 
         shelf->names = g_ptr_array_new_with_free_func(g_free);
@@ -59,7 +59,7 @@ void orca_catalog_free(OrcaCatalog *catalog)
 {
     if (catalog == NULL)
         return;
-    for (int i = 0; i < ORCA_SHELF_COUNT; i++) {
+    for (int i = 0; i < ORCA_CATALOG_SECTION_COUNT; i++) {
         g_hash_table_unref(catalog->shelves[i].items);
         g_ptr_array_unref(catalog->shelves[i].names);
     }
@@ -70,7 +70,8 @@ void orca_catalog_free(OrcaCatalog *catalog)
 }
 
 /* Returns the shelf's own copy of `name`. */
-static const char *shelve(OrcaCatalog *catalog, OrcaShelf which, const char *name, void *item)
+static const char *shelve(OrcaCatalog *catalog, OrcaCatalogSection which, const char *name,
+                          void *item)
 {
     Shelf *shelf = &catalog->shelves[which];
     void *kept = NULL;
@@ -83,19 +84,19 @@ static const char *shelve(OrcaCatalog *catalog, OrcaShelf which, const char *nam
     return kept;
 }
 
-static const void *look_up(const OrcaCatalog *catalog, OrcaShelf which, const char *name)
+static const void *look_up(const OrcaCatalog *catalog, OrcaCatalogSection which, const char *name)
 {
     return g_hash_table_lookup(catalog->shelves[which].items, name);
 }
 
 void orca_catalog_add_kind(OrcaCatalog *catalog, const OrcaOperatorKind *kind)
 {
-    shelve(catalog, ORCA_SHELF_KINDS, kind->name, (void *)kind);
+    shelve(catalog, ORCA_CATALOG_KINDS, kind->name, (void *)kind);
 }
 
 void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite)
 {
-    shelve(catalog, ORCA_SHELF_COMPOSITES, orca_node_get(composite, "name"),
+    shelve(catalog, ORCA_CATALOG_COMPOSITES, orca_node_get(composite, "name"),
            orca_node_copy(composite));
 }
 
@@ -108,14 +109,14 @@ void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceFacts *facts)
     trace->facts = *facts;
     trace->facts.fields = trace->schema.fields;
     trace->facts.field_means = trace->means;
-    trace->facts.name = shelve(catalog, ORCA_SHELF_TRACES, facts->name, trace);
+    trace->facts.name = shelve(catalog, ORCA_CATALOG_TRACES, facts->name, trace);
 }
 
 void orca_catalog_add_service(OrcaCatalog *catalog, const char *name)
 {
-    uint32_t number = g_hash_table_size(catalog->shelves[ORCA_SHELF_SERVICES].items);
+    uint32_t number = g_hash_table_size(catalog->shelves[ORCA_CATALOG_SERVICES].items);
 
-    shelve(catalog, ORCA_SHELF_SERVICES, name, g_memdup2(&number, sizeof number));
+    shelve(catalog, ORCA_CATALOG_SERVICES, name, g_memdup2(&number, sizeof number));
 }
 
 static char *calibration_key(const char *application, const char *path, const char *type)
@@ -168,29 +169,29 @@ const char *orca_catalog_folder(const OrcaCatalog *catalog)
 
 const OrcaOperatorKind *orca_catalog_kind(const OrcaCatalog *catalog, const char *name)
 {
-    return look_up(catalog, ORCA_SHELF_KINDS, name);
+    return look_up(catalog, ORCA_CATALOG_KINDS, name);
 }
 
 const OrcaNode *orca_catalog_composite(const OrcaCatalog *catalog, const char *name)
 {
-    return look_up(catalog, ORCA_SHELF_COMPOSITES, name);
+    return look_up(catalog, ORCA_CATALOG_COMPOSITES, name);
 }
 
 const OrcaTraceFacts *orca_catalog_trace(const OrcaCatalog *catalog, const char *name)
 {
-    const KeptTrace *trace = look_up(catalog, ORCA_SHELF_TRACES, name);
+    const KeptTrace *trace = look_up(catalog, ORCA_CATALOG_TRACES, name);
 
     return trace != NULL ? &trace->facts : NULL;
 }
 
 uint32_t orca_catalog_service(const OrcaCatalog *catalog, const char *name)
 {
-    const uint32_t *number = look_up(catalog, ORCA_SHELF_SERVICES, name);
+    const uint32_t *number = look_up(catalog, ORCA_CATALOG_SERVICES, name);
 
     return number != NULL ? *number : ORCA_NO_INDEX;
 }
 
-const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaShelf shelf)
+const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection shelf)
 {
     return (const char *const *)catalog->shelves[shelf].names->pdata;
 }

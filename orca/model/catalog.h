@@ -47,12 +47,12 @@ const OrcaNode *orca_catalog_calibration(const OrcaCatalog *catalog, const char 
                                          const char *path, const char *type);
 
 typedef enum {
-    ORCA_SHELF_KINDS,
-    ORCA_SHELF_COMPOSITES,
-    ORCA_SHELF_TRACES,
-    ORCA_SHELF_SERVICES,
-    ORCA_SHELF_COUNT,
-} OrcaShelf;
+    ORCA_CATALOG_KINDS,
+    ORCA_CATALOG_COMPOSITES,
+    ORCA_CATALOG_TRACES,
+    ORCA_CATALOG_SERVICES,
+    ORCA_CATALOG_SECTION_COUNT,
+} OrcaCatalogSection;
 
 /* In the order added, then NULL. */
-const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaShelf shelf);
+const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection shelf);

@@ -34,8 +34,8 @@ static uint32_t partitions_of(const OrcaVertex *vertex)
 
 static int compare_shares(const void *left, const void *right)
 {
-    const OrcaShare *a = left;
-    const OrcaShare *b = right;
+    const OrcaReplicaState *a = left;
+    const OrcaReplicaState *b = right;
 
     if (a->vertex != b->vertex)
         return a->vertex < b->vertex ? -1 : 1;
@@ -47,14 +47,15 @@ static GVariant *pack_operator(const OrcaGraph *graph, const GArray *shares, gui
 {
     ORCA_CHECK(graph != NULL);
 
-    const OrcaShare *first = &g_array_index(shares, OrcaShare, *at);
+    const OrcaReplicaState *first = &g_array_index(shares, OrcaReplicaState, *at);
     const OrcaVertex *vertex = &graph->vertices[first->vertex];
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
     GVariantBuilder replicas;
 
     g_variant_builder_init(&replicas, G_VARIANT_TYPE("aay"));
     for (uint32_t replica = 0; replica < first->parallelism; replica++) {
-        const OrcaShare *share = *at < shares->len ? &g_array_index(shares, OrcaShare, *at) : NULL;
+        const OrcaReplicaState *share =
+            *at < shares->len ? &g_array_index(shares, OrcaReplicaState, *at) : NULL;
         gboolean own = share != NULL && share->vertex == first->vertex && share->replica == replica;
 
         g_variant_builder_add_value(
@@ -62,7 +63,8 @@ static GVariant *pack_operator(const OrcaGraph *graph, const GArray *shares, gui
             g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, own ? share->blob : nothing, TRUE));
         *at += own ? 1 : 0;
     }
-    while (*at < shares->len && g_array_index(shares, OrcaShare, *at).vertex == first->vertex)
+    while (*at < shares->len &&
+           g_array_index(shares, OrcaReplicaState, *at).vertex == first->vertex)
         ++*at;
     return g_variant_new("(suuaay)", vertex->name, key_groups_of(vertex), partitions_of(vertex),
                          &replicas);
@@ -90,7 +92,7 @@ GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph,
 
 GBytes *orca_checkpoint_of_beginning(const char *origin, int64_t origin_ns)
 {
-    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(OrcaShare));
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(OrcaReplicaState));
     OrcaCheckpoint head = {.taken_ns = origin_ns, .origin_ns = origin_ns, .origin = (char *)origin};
 
     return orca_checkpoint_seal(&head, NULL, none);
@@ -182,10 +184,10 @@ static void add_pieces(GByteArray *hand, GBytes *blob, uint32_t vertex)
 {
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-        OrcaPiece renumbered = *piece;
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
+        OrcaChunk renumbered = *piece;
 
-        renumbered.tag = (piece->tag & ORCA_MARK_MASK) | vertex;
+        renumbered.tag = (piece->tag & ORCA_TAG_KIND_MASK) | vertex;
         memcpy(orca_blob_add(hand, &renumbered), piece + 1, piece->size);
     }
 }
@@ -205,8 +207,8 @@ static void deal_operator(GVariant *replicas, uint32_t vertex, GByteArray **hand
     }
 }
 
-void orca_checkpoint_deal(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph, uint32_t unit,
-                          GBytes **dealt, uint32_t parallelism)
+void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
+                                 uint32_t unit, GBytes **dealt, uint32_t parallelism)
 {
     const OrcaUnit *spec = &graph->units[unit];
     g_autofree GByteArray **hands = g_new(GByteArray *, parallelism);

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t replica;
     uint32_t parallelism;
     GBytes *blob;
-} OrcaShare;
+} OrcaReplicaState;
 
 typedef struct {
     uint32_t number;   /* from 1; it goes on counting in a job that starts from it */
@@ -22,8 +22,8 @@ typedef struct {
     GVariant *operators;
 } OrcaCheckpoint;
 
-/* `shares` are of OrcaShare, in any order; a replica with none has no state. `head->operators` is
- * not used. */
+/* `shares` are of OrcaReplicaState, in any order; a replica with none has no state.
+ * `head->operators` is not used. */
 GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *shares);
 
 /* Number 0, with no state: a job that starts from it reads the logs of `origin` from their start.
@@ -41,8 +41,8 @@ gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph 
 
 /* One parcel for each replica of a unit. Every partition of its sources has an offset in them, 0 if
  * the checkpoint has none. A NULL `checkpoint` stands for the job's beginning. */
-void orca_checkpoint_deal(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph, uint32_t unit,
-                          GBytes **dealt, uint32_t parallelism);
+void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
+                                 uint32_t unit, GBytes **dealt, uint32_t parallelism);
 
 /* What one replica's snapshot of `size` bytes costs to move. */
 static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t parallelism,
@@ -53,10 +53,10 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
 
 /* ---- The pieces that are not an operator's own. Their tag is a mark plus the vertex. ---- */
 
-#define ORCA_MARK_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
-#define ORCA_MARK_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
-#define ORCA_MARK_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
-#define ORCA_MARK_MASK (UINT32_C(15) << 28)
+#define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
+#define ORCA_TAG_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
+#define ORCA_TAG_DELIVERED (UINT32_C(3) << 28) /* a uint64_t: what a sink took since its last */
+#define ORCA_TAG_KIND_MASK (UINT32_C(15) << 28)
 
 void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
                           uint32_t partitions, uint64_t offset);

@@ -140,7 +140,7 @@ static gboolean read_service(const Draft *draft, const OrcaNode *node, OrcaVerte
     vertex->service = name != NULL ? orca_catalog_service(draft->catalog, name) : ORCA_NO_INDEX;
     if (name != NULL && vertex->service == ORCA_NO_INDEX)
         return orca_node_unknown(node, "calls", "service", name,
-                                 orca_catalog_names(draft->catalog, ORCA_SHELF_SERVICES), error);
+                                 orca_catalog_names(draft->catalog, ORCA_CATALOG_SERVICES), error);
     if (name != NULL && vertex->wait.kind == DISTRIBUTION_NONE)
         return orca_node_blame(node, "calls", error,
                                "'%s' calls '%s' for no time; add `wait`, the time of one call",

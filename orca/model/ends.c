@@ -33,7 +33,7 @@ static gboolean read_load(const Draft *draft, DraftOperator *op, OrcaFeed *feed,
     op->origin = orca_catalog_trace(draft->catalog, trace);
     return op->origin != NULL ||
            orca_node_unknown(node, "trace", "trace", trace,
-                             orca_catalog_names(draft->catalog, ORCA_SHELF_TRACES), error);
+                             orca_catalog_names(draft->catalog, ORCA_CATALOG_TRACES), error);
 }
 
 gboolean draft_read_feed(Draft *draft, DraftOperator *op, GError **error)

@@ -103,7 +103,7 @@ static const OrcaNode *find_type(Expansion *expansion, const OrcaNode *instance,
         if (orca_node_is(application->children->pdata[i], "composite"))
             g_ptr_array_add(names, (char *)orca_node_get(application->children->pdata[i], "name"));
     }
-    for (const char *const *name = orca_catalog_names(catalog, ORCA_SHELF_COMPOSITES);
+    for (const char *const *name = orca_catalog_names(catalog, ORCA_CATALOG_COMPOSITES);
          *name != NULL; name++)
         g_ptr_array_add(names, (char *)*name);
     g_ptr_array_add(names, NULL);

@@ -137,11 +137,12 @@ typedef struct {
     uint32_t min_parallelism;
     uint32_t max_parallelism; /* never above its key groups or partitions */
 
-    uint32_t pool;    /* always one: pool 0 is the default, of all hosts */
-    char *host;       /* or NULL */
-    uint32_t company; /* units that must share a host have the same number; or ORCA_NO_INDEX */
-    char **exlocate;  /* no two PEs with a label in common share a host; or NULL */
-    gboolean isolate; /* each of its PEs has a host to itself */
+    uint32_t pool; /* always one: pool 0 is the default, of all hosts */
+    char *host;    /* or NULL */
+    uint32_t
+        colocation_group; /* units that must share a host have the same number; or ORCA_NO_INDEX */
+    char **exlocate;      /* no two PEs with a label in common share a host; or NULL */
+    gboolean isolate;     /* each of its PEs has a host to itself */
 } OrcaUnit;
 
 typedef enum {
@@ -225,7 +226,7 @@ uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
 void orca_graph_propagate_rates(const OrcaGraph *graph, double *input_per_s);
 
 /* Whether it could run at another site: it neither imports nor exports. */
-gboolean orca_graph_can_travel(const OrcaGraph *graph);
+gboolean orca_graph_is_relocatable(const OrcaGraph *graph);
 
 /* The built-in attributes of <operator>, from index 0; NULL past the last. */
 const char *orca_operator_attribute(size_t index);

@@ -11,16 +11,16 @@ typedef struct {
 void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
                           uint32_t partitions, uint64_t offset)
 {
-    OrcaPiece piece = {ORCA_PIECE_OWNED, partition, partitions, .size = sizeof offset,
-                       .tag = ORCA_MARK_OFFSET | vertex};
+    OrcaChunk piece = {ORCA_CHUNK_OWNED, partition, partitions, .size = sizeof offset,
+                       .tag = ORCA_TAG_OFFSET | vertex};
 
     memcpy(orca_blob_add(blob, &piece), &offset, sizeof offset);
 }
 
 void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
 {
-    OrcaPiece piece = {ORCA_PIECE_IN_TURN, .size = sizeof tuples,
-                       .tag = ORCA_MARK_DELIVERED | vertex};
+    OrcaChunk piece = {ORCA_CHUNK_ROUND_ROBIN, .size = sizeof tuples,
+                       .tag = ORCA_TAG_DELIVERED | vertex};
 
     memcpy(orca_blob_add(blob, &piece), &tuples, sizeof tuples);
 }
@@ -28,8 +28,8 @@ void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
 gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,
                                uint64_t *offset)
 {
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
-        if (piece->tag == (ORCA_MARK_OFFSET | vertex) && piece->size == sizeof *offset) {
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
+        if (piece->tag == (ORCA_TAG_OFFSET | vertex) && piece->size == sizeof *offset) {
             *partition = piece->slot;
             memcpy(offset, piece + 1, sizeof *offset);
             return TRUE;
@@ -49,8 +49,8 @@ void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *o
 {
     OutputHead head = {(uint32_t)strlen(output->path) + 1, (uint32_t)output->heading_size};
     size_t size = sizeof head + head.path_size + head.heading_size + output->rows_size;
-    OrcaPiece piece = {ORCA_PIECE_IN_TURN, .size = (uint32_t)size,
-                       .tag = ORCA_MARK_OUTPUT | vertex};
+    OrcaChunk piece = {ORCA_CHUNK_ROUND_ROBIN, .size = (uint32_t)size,
+                       .tag = ORCA_TAG_OUTPUT | vertex};
     char *to = put(orca_blob_add(blob, &piece), &head, sizeof head);
 
     to = put(to, output->path, head.path_size);
@@ -60,8 +60,9 @@ void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *o
 
 gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output)
 {
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
-        if ((piece->tag & ORCA_MARK_MASK) != ORCA_MARK_OUTPUT || piece->size < sizeof(OutputHead))
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, at)) != NULL;) {
+        if ((piece->tag & ORCA_TAG_KIND_MASK) != ORCA_TAG_OUTPUT ||
+            piece->size < sizeof(OutputHead))
             continue;
 
         const OutputHead *head = (const OutputHead *)(piece + 1);

@@ -36,7 +36,7 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
                             name));
 }
 
-gboolean orca_graph_can_travel(const OrcaGraph *graph)
+gboolean orca_graph_is_relocatable(const OrcaGraph *graph)
 {
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].imports != NULL || graph->vertices[i].exports != NULL)
@@ -57,7 +57,7 @@ static gboolean read_standing(const OrcaNode *node, OrcaGraph *graph, GError **e
     graph->ranked = orca_node_get(node, "priority") != NULL;
     graph->backup = graph->recovery.kind != ORCA_RECOVERY_TERMINATE ? backup : ORCA_BACKUP_NONE;
     return (graph->backup == ORCA_BACKUP_NONE && !graph->offloads) ||
-           orca_graph_can_travel(graph) ||
+           orca_graph_is_relocatable(graph) ||
            orca_node_error(
                node, error,
                "'%s' imports or exports streams, so it cannot run at another site; remove `backup` "

@@ -6,12 +6,12 @@
 #include "base/error.h"
 #include "orca/model/graph.h"
 
-static size_t padded_size(const OrcaPiece *piece)
+static size_t padded_size(const OrcaChunk *piece)
 {
     return sizeof *piece + (((size_t)piece->size + 7) & ~(size_t)7);
 }
 
-void *orca_blob_add(GByteArray *blob, const OrcaPiece *piece)
+void *orca_blob_add(GByteArray *blob, const OrcaChunk *piece)
 {
     size_t start = blob->len;
     size_t size = padded_size(piece);
@@ -23,17 +23,17 @@ void *orca_blob_add(GByteArray *blob, const OrcaPiece *piece)
     return blob->data + start + sizeof *piece;
 }
 
-const OrcaPiece *orca_blob_next(GBytes *blob, size_t *offset)
+const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset)
 {
     size_t size = 0;
     const uint8_t *data = blob != NULL ? g_bytes_get_data(blob, &size) : NULL;
 
-    if (data == NULL || size - *offset < sizeof(OrcaPiece))
+    if (data == NULL || size - *offset < sizeof(OrcaChunk))
         return NULL;
 
-    const OrcaPiece *piece = (const OrcaPiece *)(data + *offset);
-    if (size - *offset < padded_size(piece) || piece->rule > ORCA_PIECE_SHARED ||
-        (piece->rule == ORCA_PIECE_OWNED && piece->slot >= piece->slots))
+    const OrcaChunk *piece = (const OrcaChunk *)(data + *offset);
+    if (size - *offset < padded_size(piece) || piece->rule > ORCA_CHUNK_SHARED ||
+        (piece->rule == ORCA_CHUNK_OWNED && piece->slot >= piece->slots))
         return NULL;
     *offset += padded_size(piece);
     return piece;
@@ -44,12 +44,12 @@ uint64_t orca_blob_tuples(GBytes *blob)
     uint64_t tuples = 0;
     size_t offset = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;)
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;)
         tuples += piece->tuples;
     return tuples;
 }
 
-static void hand_to(GByteArray *hand, const OrcaPiece *piece)
+static void hand_to(GByteArray *hand, const OrcaChunk *piece)
 {
     memcpy(orca_blob_add(hand, piece), piece + 1, piece->size);
 }
@@ -68,10 +68,10 @@ void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **dealt
 
     for (uint32_t i = 0; i < count; i++) {
         size_t offset = 0;
-        for (const OrcaPiece *piece; (piece = orca_blob_next(blobs[i], &offset)) != NULL;) {
-            if (piece->rule == ORCA_PIECE_OWNED) {
+        for (const OrcaChunk *piece; (piece = orca_blob_next(blobs[i], &offset)) != NULL;) {
+            if (piece->rule == ORCA_CHUNK_OWNED) {
                 hand_to(hands[orca_owner(piece->slot, piece->slots, parallelism)], piece);
-            } else if (piece->rule == ORCA_PIECE_IN_TURN) {
+            } else if (piece->rule == ORCA_CHUNK_ROUND_ROBIN) {
                 hand_to(hands[turn++ % parallelism], piece);
             } else if (sharer >= i) {
                 sharer = i;

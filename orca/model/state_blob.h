@@ -8,10 +8,10 @@
 #include <stdint.h>
 
 typedef enum {
-    ORCA_PIECE_OWNED,   /* to orca_owner(slot, slots, parallelism) */
-    ORCA_PIECE_IN_TURN, /* to any one replica */
-    ORCA_PIECE_SHARED,  /* to all; only the first parcel that has such pieces is heeded */
-} OrcaPieceRule;
+    ORCA_CHUNK_OWNED,       /* to orca_owner(slot, slots, parallelism) */
+    ORCA_CHUNK_ROUND_ROBIN, /* to any one replica */
+    ORCA_CHUNK_SHARED,      /* to all; only the first parcel that has such pieces is heeded */
+} OrcaChunkRule;
 
 /* Followed by `size` bytes, padded to a multiple of 8. */
 typedef struct {
@@ -21,13 +21,13 @@ typedef struct {
     uint32_t tuples; /* that it holds, for the books; none in a shared piece */
     uint32_t size;
     uint32_t tag; /* the PE engine's own */
-} OrcaPiece;
+} OrcaChunk;
 
 /* Returns where to write the piece's `size` bytes, valid until `parcel` next grows. */
-void *orca_blob_add(GByteArray *blob, const OrcaPiece *piece);
+void *orca_blob_add(GByteArray *blob, const OrcaChunk *piece);
 
 /* Start with `*offset` at 0. NULL at the end, or at a piece that is cut off or makes no sense. */
-const OrcaPiece *orca_blob_next(GBytes *blob, size_t *offset);
+const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset);
 
 /* `parcel` may be NULL. */
 uint64_t orca_blob_tuples(GBytes *blob);

@@ -238,12 +238,12 @@ static gboolean read_constraints(const Draft *draft, OrcaUnit *unit, GError **er
     return TRUE;
 }
 
-/* While companies form, `company` links each unit towards the first of its company. */
+/* While companies form, `colocation_group` links each unit towards the first of its company. */
 static uint32_t first_of_company(OrcaUnit *units, uint32_t unit)
 {
-    while (units[unit].company != unit) {
-        units[unit].company = units[units[unit].company].company;
-        unit = units[unit].company;
+    while (units[unit].colocation_group != unit) {
+        units[unit].colocation_group = units[units[unit].colocation_group].colocation_group;
+        unit = units[unit].colocation_group;
     }
     return unit;
 }
@@ -257,7 +257,7 @@ static void form_companies(const Draft *draft)
     for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
         g_auto(GStrv) labels = gather_labels(draft, &units[i], "colocate");
 
-        units[i].company = labels != NULL ? i : ORCA_NO_INDEX;
+        units[i].colocation_group = labels != NULL ? i : ORCA_NO_INDEX;
         for (char **label = labels; label != NULL && *label != NULL; label++) {
             OrcaUnit *founder = g_hash_table_lookup(founders, *label);
 
@@ -267,14 +267,16 @@ static void form_companies(const Draft *draft)
             }
             uint32_t theirs = first_of_company(units, (uint32_t)(founder - units));
             uint32_t ours = first_of_company(units, i);
-            units[MAX(ours, theirs)].company = MIN(ours, theirs);
+            units[MAX(ours, theirs)].colocation_group = MIN(ours, theirs);
         }
     }
 
     /* Links point backwards, so each leads to a unit that has its number already. */
     for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
-        if (units[i].company != ORCA_NO_INDEX)
-            units[i].company = units[i].company == i ? count++ : units[units[i].company].company;
+        if (units[i].colocation_group != ORCA_NO_INDEX)
+            units[i].colocation_group = units[i].colocation_group == i
+                                            ? count++
+                                            : units[units[i].colocation_group].colocation_group;
     }
 }
 

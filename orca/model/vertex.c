@@ -189,7 +189,7 @@ static gboolean read_kind(const Draft *draft, const OrcaNode *node, OrcaVertex *
     vertex->kind = orca_catalog_kind(draft->catalog, kind);
     if (vertex->kind == NULL)
         return orca_node_unknown(node, "kind", "operator kind", kind,
-                                 orca_catalog_names(draft->catalog, ORCA_SHELF_KINDS), error);
+                                 orca_catalog_names(draft->catalog, ORCA_CATALOG_KINDS), error);
 
     vertex->modelled = orca_node_get(node, "type") != NULL &&
                        orca_params_declared(vertex->kind->params, "type") == NULL;

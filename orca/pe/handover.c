@@ -34,20 +34,20 @@ static const OrcaVertex *keyed_vertex(const Instance *instance)
     return NULL;
 }
 
-static OrcaPiece owned_by(uint64_t number, uint32_t slots)
+static OrcaChunk owned_by(uint64_t number, uint32_t slots)
 {
     slots = MAX(1, slots);
-    return (OrcaPiece){
-        .rule = ORCA_PIECE_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
+    return (OrcaChunk){
+        .rule = ORCA_CHUNK_OWNED, .slot = (uint32_t)(number % slots), .slots = slots};
 }
 
-static OrcaPiece owned_by_key(uint64_t key, uint32_t groups)
+static OrcaChunk owned_by_key(uint64_t key, uint32_t groups)
 {
     groups = MAX(1, groups);
     return owned_by(keys_group(key, groups, keys_stride(groups)), groups);
 }
 
-static void add_piece(const Instance *instance, OrcaPiece piece, const Label *label,
+static void add_piece(const Instance *instance, OrcaChunk piece, const Label *label,
                       const void *data, size_t size)
 {
     piece.tag = instance->index;
@@ -66,7 +66,7 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
     if (instance->lane->blob == NULL) {
         orca_instance_fail(instance, "it saves state outside save(); do it there");
     } else if (key == NULL) {
-        add_piece(instance, (OrcaPiece){.rule = ORCA_PIECE_SHARED},
+        add_piece(instance, (OrcaChunk){.rule = ORCA_CHUNK_SHARED},
                   &(Label){.content = CONTENT_SHARED_STATE}, data, size);
     } else if (!instance->finished) {
         /* A successor finishes again, and must not emit the same state a second time. */
@@ -83,7 +83,7 @@ static void add_tuple(const Instance *instance, const Label *label, const OrcaTu
 {
     const OrcaVertex *keyed = keyed_vertex(instance);
     const OrcaFeed *feed = instance->lane->instances[0].vertex->feed;
-    OrcaPiece piece = {.rule = ORCA_PIECE_IN_TURN};
+    OrcaChunk piece = {.rule = ORCA_CHUNK_ROUND_ROBIN};
 
     if (keyed != NULL)
         piece = owned_by_key(tuple->key, keyed->key_groups);
@@ -134,7 +134,7 @@ static gboolean inherit_queued(Instance *instance, const Label *label, size_t si
     uint32_t ports = instance->vertex->input_count;
 
     if (label->place >= ports ||
-        !orca_tuple_is_sound(tuple, size, orca_instance_input(instance, label->place)))
+        !orca_tuple_is_valid(tuple, size, orca_instance_input(instance, label->place)))
         return FALSE;
     if (instance->heirs == NULL) {
         instance->heirs = g_new(Inlet, ports);
@@ -154,7 +154,7 @@ static gboolean inherit_unsent(Instance *instance, const Label *label, size_t si
     Fan *fan = orca_instance_fan(instance, label->place, label->site, label->job, label->vertex);
 
     if (fan == NULL ||
-        !orca_tuple_is_sound(tuple, size, &fan->graph->vertices[fan->vertex].inputs[fan->port]))
+        !orca_tuple_is_valid(tuple, size, &fan->graph->vertices[fan->vertex].inputs[fan->port]))
         return FALSE;
     outlet_append(instance->lane, fan_choose(fan, tuple->key), tuple);
     return TRUE;
@@ -181,7 +181,7 @@ void orca_lane_unpack(OrcaLane *lane, GBytes *blob)
 {
     size_t offset = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
         Instance *instance = orca_lane_instance(lane, piece->tag);
 
         if (instance != NULL && piece->size >= sizeof(Label))

@@ -344,7 +344,7 @@ static gboolean tuples_are_sound(const Inlet *inlet, const OrcaMessage *message)
     size_t left = message->size;
 
     for (uint32_t i = 0; i < message->count; i++) {
-        if (!orca_tuple_is_sound(tuple, left, schema))
+        if (!orca_tuple_is_valid(tuple, left, schema))
             return FALSE;
         left -= tuple->length;
         tuple = tuple_after(tuple);

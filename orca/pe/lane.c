@@ -207,7 +207,7 @@ void orca_lane_retire(OrcaLane *lane)
     }
 }
 
-void orca_lane_poke(OrcaLane *lane, uint32_t vertex)
+void orca_lane_notify(OrcaLane *lane, uint32_t vertex)
 {
     Instance *first = lane->instances;
     Instance *instance = first->index == vertex ? first : orca_lane_instance(lane, vertex);

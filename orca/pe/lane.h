@@ -12,7 +12,7 @@
 
 #include "orca/pe/directory.h"
 #include "orca/pe/link.h"
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 
 typedef struct OrcaLane OrcaLane;
 
@@ -33,8 +33,8 @@ typedef struct {
 
     double (*random)(void *op);
 
-    /* A source's oldest tuple that is due, valid until the next call; or NULL, setting `*ended`
-     * if none will ever come. After NULL it is not asked again until orca_lane_poke(). Clearing
+    /* A source's oldest tuple that is due, valid until the next call; or NULL, setting `*ended` if
+     * none will ever come. After NULL it is not asked again until orca_lane_notify(). Clearing
      * `*more` along with a tuple saves that last call. */
     const OrcaTuple *(*take)(void *op, gboolean *more, gboolean *ended);
 
@@ -46,8 +46,8 @@ typedef struct {
     void (*io_query)(void *op, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count);
 
-    /* The operator's next event, valid until the next call. After FALSE it is not asked again
-     * until orca_lane_poke(), or until the operator uses a channel. */
+    /* The operator's next event, valid until the next call. After FALSE it is not asked again until
+     * orca_lane_notify(), or until the operator uses a channel. */
     gboolean (*io_next)(void *op, OrcaIoEvent *event);
 
     /* Asked only of an operator that has opened a channel; poke it when an answer changes. While
@@ -82,7 +82,7 @@ typedef struct {
     const OrcaLaneHooks *hooks;
     void *world;
     const OrcaDirectory *directory; /* already has the job */
-    OrcaTally *tally;               /* lanes of one thread may share one */
+    OrcaStats *stats;               /* lanes of one thread may share one */
     OrcaBooks *books;               /* &tally->books, or memory that outlives a crash */
     uint32_t site;
     uint32_t job;
@@ -93,7 +93,7 @@ typedef struct {
     uint32_t pe;
     uint32_t incarnation;
     int64_t push_ns; /* the period of a sink's latency gauges */
-    gboolean prompt; /* return each credit at once, rather than at the next flush */
+    gboolean eager;  /* return each credit at once, rather than at the next flush */
 } OrcaLaneConfig;
 
 typedef enum {
@@ -132,13 +132,13 @@ void orca_lane_retire(OrcaLane *lane);
 void orca_lane_pack(OrcaLane *lane, GByteArray *blob);
 
 /* The operator's log has a tuple or has ended, or one of its channels has an event. */
-void orca_lane_poke(OrcaLane *lane, uint32_t vertex);
+void orca_lane_notify(OrcaLane *lane, uint32_t vertex);
 
 /* Runs one step, if any can run. What it emits is held until orca_lane_end(). */
 gboolean orca_lane_begin(OrcaLane *lane, int64_t now_ns);
 
-/* Takes sinks' latencies and frees the step's output to leave. With `prompt` it flushes too.
- * FALSE promises that the state is unchanged and that nothing waits, not even a timer. */
+/* Takes sinks' latencies and frees the step's output to leave. With `eager` it flushes too. FALSE
+ * promises that the state is unchanged and that nothing waits, not even a timer. */
 gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns);
 
 /* Sends what has credit, and any replies. May be called in the middle of a step. */

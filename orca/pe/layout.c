@@ -106,7 +106,7 @@ void orca_project(const OrcaProjection *projection, const OrcaTuple *from, OrcaT
     }
 }
 
-gboolean orca_tuple_is_sound(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema)
+gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema)
 {
     if (size < sizeof *tuple || tuple->length > MIN(size, ORCA_TUPLE_MAX_BYTES) ||
         tuple->length < slots_end(schema) || tuple->length % sizeof(OrcaSlot) != 0)

@@ -34,7 +34,7 @@ static inline size_t orca_text_room(size_t length)
 void orca_tuple_put_text(OrcaTuple *tuple, uint32_t field, const char *text, size_t length);
 
 /* Whether a tuple from outside fits in `size` bytes and can be read as `schema` says. */
-gboolean orca_tuple_is_sound(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema);
+gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSchema *schema);
 
 /* The key that a field gives: the same on every machine. */
 uint64_t orca_tuple_hash(const OrcaTuple *tuple, const OrcaField *field);

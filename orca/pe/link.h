@@ -51,8 +51,8 @@ typedef struct OrcaLink {
     void *transport; /* the world's own; NULL at first */
 
     /* A world may point both ends at each other, until either is forgotten, if their lanes are
-     * `prompt`, share a thread and are no time apart. Most messages then need no send(). */
-    struct OrcaLink *twin;
+     * `eager`, share a thread and are no time apart. Most messages then need no send(). */
+    struct OrcaLink *opposite;
 
     gboolean outgoing;
     OrcaLinkName name;

@@ -67,12 +67,12 @@ static gboolean probe_lane(const OrcaLaneConfig *config, GError **error)
 gboolean orca_probe(OrcaGraph *graph, GError **error)
 {
     g_autoptr(OrcaDirectory) directory = orca_directory_new();
-    OrcaTally tally;
+    OrcaStats stats;
     OrcaLaneConfig config = {
-        .hooks = &hooks, .directory = directory, .tally = &tally, .books = &tally.books};
+        .hooks = &hooks, .directory = directory, .stats = &stats, .books = &stats.books};
     gboolean sound = TRUE;
 
-    orca_tally_init(&tally, 0, 0);
+    orca_stats_init(&stats, 0, 0);
     orca_directory_apply(
         directory,
         &(OrcaCommand){.kind = ORCA_COMMAND_ADD_JOB, .name = graph->application, .graph = graph});
@@ -83,6 +83,6 @@ gboolean orca_probe(OrcaGraph *graph, GError **error)
         for (config.lane = 0; sound && config.lane < unit->lane_count; config.lane++)
             sound = probe_lane(&config, error);
     }
-    orca_tally_clear(&tally);
+    orca_stats_clear(&stats);
     return sound;
 }

@@ -144,14 +144,14 @@ void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 /* What orca_inlet_flush() and its message would do, when nothing else comes of them. */
 static inline gboolean credit_twin(Inlet *inlet)
 {
-    Outlet *twin = (Outlet *)inlet->link.twin;
+    Outlet *opposite = (Outlet *)inlet->link.opposite;
 
-    if (G_UNLIKELY(twin == NULL || twin->state != LINK_OPEN || twin->ready > 0 ||
+    if (G_UNLIKELY(opposite == NULL || opposite->state != LINK_OPEN || opposite->ready > 0 ||
                    inlet->held + inlet->outstanding + 1 != inlet->window ||
                    inlet->owner->inherited > 0))
         return FALSE;
     inlet->outstanding++;
-    twin->credits++;
+    opposite->credits++;
     return TRUE;
 }
 
@@ -164,12 +164,12 @@ static inline void repay(OrcaLane *lane, Inlet *inlet)
     if (G_UNLIKELY(inlet->inherited)) {
         instance->inherited--;
         orca_instance_owe(instance);
-        if (lane->config.prompt)
+        if (lane->config.eager)
             orca_lane_flush(lane, lane->now_ns);
         return;
     }
 
-    if (!lane->config.prompt)
+    if (!lane->config.eager)
         inlet_list(lane, inlet);
     else if (!credit_twin(inlet))
         orca_inlet_flush(lane, inlet);
@@ -271,7 +271,7 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
         if (G_UNLIKELY(now_ns >= gauge->end_ns))
             orca_gauge_roll(gauge, now_ns, lane->config.push_ns);
         orca_histogram_add(&gauge->current, latency_ns, 1);
-        orca_tally_latency(lane->config.tally, now_ns, latency_ns);
+        orca_stats_latency(lane->config.stats, now_ns, latency_ns);
     }
     lane->config.books->delivered += lane->delivery_count;
     lane->delivery_count = 0;
@@ -280,15 +280,16 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
 /* The same for orca_outlet_flush(), and a step that put out one tuple. */
 static inline gboolean hand_to_twin(OrcaLane *lane, Outlet *outlet)
 {
-    Inlet *twin = (Inlet *)outlet->link.twin;
+    Inlet *opposite = (Inlet *)outlet->link.opposite;
     Fifo *outbox = &outlet->outbox;
 
-    if (G_UNLIKELY(twin == NULL || outbox->count != 1 || outlet->credits == 0 || outlet->listed))
+    if (G_UNLIKELY(opposite == NULL || outbox->count != 1 || outlet->credits == 0 ||
+                   outlet->listed))
         return FALSE;
 
-    OrcaLane *receiver = twin->owner->lane;
-    inlet_enqueue(twin, (const OrcaTuple *)outbox->head);
-    twin->outstanding--;
+    OrcaLane *receiver = opposite->owner->lane;
+    inlet_enqueue(opposite, (const OrcaTuple *)outbox->head);
+    opposite->outstanding--;
     outlet->credits--;
     outbox->count = 0;
     outbox->tail = outbox->head;
@@ -305,7 +306,7 @@ static inline void release(OrcaLane *lane, Outlet *outlet)
     if (hand_to_twin(lane, outlet))
         return;
     outlet->ready = outlet->outbox.count;
-    if (lane->config.prompt) {
+    if (lane->config.eager) {
         orca_outlet_flush(lane, outlet);
         return;
     }
@@ -332,7 +333,7 @@ gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
     }
 
     if (G_UNLIKELY(lane->chores || lane->timer_ns != NEVER_NS || lane->sole == NULL)) {
-        if (lane->config.prompt)
+        if (lane->config.eager)
             orca_lane_flush(lane, now_ns);
         return TRUE;
     }

@@ -13,10 +13,10 @@ void orca_link_forget(OrcaLane *lane, OrcaLink *link)
 {
     if (link->transport != NULL)
         lane->config.hooks->forget(lane->config.world, link);
-    if (link->twin != NULL)
-        link->twin->twin = NULL;
+    if (link->opposite != NULL)
+        link->opposite->opposite = NULL;
     link->transport = NULL;
-    link->twin = NULL;
+    link->opposite = NULL;
 }
 
 static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)

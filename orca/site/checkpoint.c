@@ -12,7 +12,7 @@ static void revisit(OrcaSite *site, void *job)
 
 static void clear_share(void *share)
 {
-    g_bytes_unref(((OrcaShare *)share)->blob);
+    g_bytes_unref(((OrcaReplicaState *)share)->blob);
 }
 
 static void end_of_wait(OrcaSite *site, void *owner);
@@ -23,7 +23,7 @@ void checkpoints_init(Job *job)
         .interval_ns = job->graph->recovery.interval_ns,
         .due = {.ring = revisit, .owner = job},
         .deadline = {.ring = end_of_wait, .owner = job},
-        .shares = g_array_new(FALSE, FALSE, sizeof(OrcaShare)),
+        .shares = g_array_new(FALSE, FALSE, sizeof(OrcaReplicaState)),
         .actions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .next_actions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .output = g_byte_array_new(),
@@ -157,12 +157,12 @@ void checkpoint_take_output(Job *job, GBytes *blob)
 {
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-        uint32_t mark = piece->tag & ORCA_MARK_MASK;
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
+        uint32_t mark = piece->tag & ORCA_TAG_KIND_MASK;
 
-        if (mark == ORCA_MARK_OUTPUT)
+        if (mark == ORCA_TAG_OUTPUT)
             memcpy(orca_blob_add(job->saves.output, piece), piece + 1, piece->size);
-        else if (mark == ORCA_MARK_DELIVERED && piece->size == sizeof(uint64_t))
+        else if (mark == ORCA_TAG_DELIVERED && piece->size == sizeof(uint64_t))
             job->saves.delivered += *(const uint64_t *)(piece + 1);
     }
 }
@@ -176,17 +176,18 @@ static uint64_t take_share(const Pe *pe, uint32_t vertex, GBytes *blob)
     uint64_t output_bytes = 0;
     size_t at = 0;
 
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-        if (piece->tag == vertex || piece->tag == (ORCA_MARK_OFFSET | vertex))
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
+        if (piece->tag == vertex || piece->tag == (ORCA_TAG_OFFSET | vertex))
             memcpy(orca_blob_add(own, piece), piece + 1, piece->size);
-        else if (piece->tag == (ORCA_MARK_OUTPUT | vertex))
+        else if (piece->tag == (ORCA_TAG_OUTPUT | vertex))
             output_bytes += piece->size;
     }
 
     uint64_t bytes = orca_snapshot_bytes(&job->graph->vertices[vertex], parallelism, own->len);
     job->saves.bytes += bytes;
     if (own->len > 0) {
-        OrcaShare share = {vertex, pe->replica, parallelism, g_byte_array_free_to_bytes(own)};
+        OrcaReplicaState share = {vertex, pe->replica, parallelism,
+                                  g_byte_array_free_to_bytes(own)};
         g_array_append_val(job->saves.shares, share);
     } else {
         g_byte_array_unref(own);

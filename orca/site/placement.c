@@ -40,7 +40,8 @@ static Host *host_of_sibling(const Pe *pe, gboolean same_company)
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         if (pe->replica >= job->units[unit].pes->len ||
-            (same_company && job->graph->units[unit].company != pe_unit(pe)->company))
+            (same_company &&
+             job->graph->units[unit].colocation_group != pe_unit(pe)->colocation_group))
             continue;
 
         Host *host = job_pe(job, unit, pe->replica)->host;
@@ -53,7 +54,7 @@ static Host *host_of_sibling(const Pe *pe, gboolean same_company)
 static Host *forced_host(const OrcaSite *site, const Pe *pe)
 {
     const OrcaUnit *unit = pe_unit(pe);
-    Host *companion = unit->company != ORCA_NO_INDEX ? host_of_sibling(pe, TRUE) : NULL;
+    Host *companion = unit->colocation_group != ORCA_NO_INDEX ? host_of_sibling(pe, TRUE) : NULL;
 
     if (companion != NULL || unit->host == NULL)
         return companion;
@@ -101,7 +102,7 @@ static int freedom(const Pe *pe)
         return 1;
     if (unit->isolate || pool->exclusive)
         return 2;
-    return unit->exlocate != NULL || unit->company != ORCA_NO_INDEX ? 3 : 4;
+    return unit->exlocate != NULL || unit->colocation_group != ORCA_NO_INDEX ? 3 : 4;
 }
 
 static int compare_freedom(const void *left, const void *right)
@@ -122,7 +123,7 @@ static void describe_constraints(const OrcaSite *site, const Pe *pe, GString *te
         g_string_append(text, ", has no other job");
     if (unit->isolate)
         g_string_append(text, ", has no other PE");
-    if (unit->company != ORCA_NO_INDEX)
+    if (unit->colocation_group != ORCA_NO_INDEX)
         g_string_append(text, ", has the PEs that it is colocated with");
     if (unit->exlocate != NULL)
         g_string_append(text, ", has none that it is exlocated from");

@@ -55,7 +55,7 @@ static uint64_t deal(Job *job, const OrcaCheckpoint *checkpoint)
         uint32_t parallelism = job->units[unit].parallelism;
         g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
 
-        orca_checkpoint_deal(checkpoint, job->graph, unit, dealt, parallelism);
+        orca_checkpoint_repartition(checkpoint, job->graph, unit, dealt, parallelism);
         for (uint32_t replica = 0; replica < parallelism; replica++) {
             Pe *pe = job_pe(job, unit, replica);
 
@@ -77,8 +77,8 @@ static GBytes *list_offsets(const Job *job)
             GBytes *blob = job_pe(job, unit, replica)->blob;
             size_t at = 0;
 
-            for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-                if ((piece->tag & ORCA_MARK_MASK) == ORCA_MARK_OFFSET)
+            for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
+                if ((piece->tag & ORCA_TAG_KIND_MASK) == ORCA_TAG_OFFSET)
                     memcpy(orca_blob_add(offsets, piece), piece + 1, piece->size);
             }
         }

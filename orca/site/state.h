@@ -110,7 +110,7 @@ typedef struct {
     Alarm deadline;
     uint32_t awaited; /* lanes */
     uint64_t bytes;
-    GArray *shares; /* of OrcaShare */
+    GArray *shares; /* of OrcaReplicaState */
     GArray *actions;
 
     /* What sinks have handed in since the last commit. */

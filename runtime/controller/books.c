@@ -3,7 +3,7 @@
 #include "runtime/controller/logs.h"
 
 struct Books {
-    OrcaTally tally;
+    OrcaStats stats;
     int64_t next_second_ns;
     GArray *backlogs;   /* of uint64_t: all sources' at each whole second */
     GHashTable *broken; /* PEs that have failed and do not yet run again */
@@ -19,7 +19,7 @@ Books *books_new(const OrcaSetup *setup)
 {
     Books *books = g_new0(Books, 1);
 
-    orca_tally_init(&books->tally, setup->warmup_ns, setup->objective_ns);
+    orca_stats_init(&books->stats, setup->warmup_ns, setup->objective_ns);
     books->next_second_ns = NS_PER_S;
     books->backlogs = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     books->broken = g_hash_table_new(NULL, NULL);
@@ -30,7 +30,7 @@ Books *books_new(const OrcaSetup *setup)
 
 void books_free(Books *books)
 {
-    orca_tally_clear(&books->tally);
+    orca_stats_clear(&books->stats);
     g_array_unref(books->backlogs);
     g_hash_table_unref(books->broken);
     g_hash_table_unref(books->survivors);
@@ -38,22 +38,22 @@ void books_free(Books *books)
     g_free(books);
 }
 
-OrcaTally *books_tally(Books *books)
+OrcaStats *books_stats(Books *books)
 {
-    return &books->tally;
+    return &books->stats;
 }
 
 /* Each place knows its own exact peak. Sums across places are known at whole seconds. */
 static void add_backlog(Books *books, uint64_t second, uint64_t backlog)
 {
-    if (backlog == 0 || (int64_t)second * NS_PER_S < books->tally.warmup_ns)
+    if (backlog == 0 || (int64_t)second * NS_PER_S < books->stats.warmup_ns)
         return;
     if (second >= books->backlogs->len)
         g_array_set_size(books->backlogs, (guint)second + 1);
 
     uint64_t *sum = &g_array_index(books->backlogs, uint64_t, second);
     *sum += backlog;
-    books->tally.backlog_peak = MAX(books->tally.backlog_peak, *sum);
+    books->stats.backlog_peak = MAX(books->stats.backlog_peak, *sum);
 }
 
 void books_take_report(Controller *controller, const Message *report)
@@ -63,7 +63,7 @@ void books_take_report(Controller *controller, const Message *report)
     size_t size = 0;
     const uint64_t *backlogs = report->backlogs ? g_bytes_get_data(report->backlogs, &size) : NULL;
 
-    if (!report->bytes || !orca_tally_merge_packed(&books->tally, report->bytes))
+    if (!report->bytes || !orca_stats_merge_packed(&books->stats, report->bytes))
         network_refuse(controller->endpoints.network, "a report", "its tally is malformed");
     for (size_t i = 0; i < size / sizeof *backlogs && report->first_second + i <= last_second; i++)
         add_backlog(books, report->first_second + i, backlogs[i]);
@@ -71,7 +71,7 @@ void books_take_report(Controller *controller, const Message *report)
 
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns)
 {
-    orca_tally_failure(&controller->books->tally, MAX(at_ns, 0));
+    orca_stats_failure(&controller->books->stats, MAX(at_ns, 0));
     g_hash_table_add(controller->books->broken, GUINT_TO_POINTER(incarnation->pe));
 }
 
@@ -82,7 +82,7 @@ void books_note_run(Controller *controller, uint32_t pe)
 
 void books_lose_blob(Controller *controller, uint64_t tuples)
 {
-    controller->books->tally.books.lost += tuples;
+    controller->books->stats.books.lost += tuples;
 }
 
 static uint64_t held_by(const OrcaBooks *books)
@@ -131,7 +131,7 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
     if (final_state && !incarnation->handed_over)
         books_note_survivor(books, incarnation->key, final_state->flows);
     books->any_inexact |= !exact;
-    orca_books_add(&books->tally.books, &own);
+    orca_books_add(&books->stats.books, &own);
 }
 
 GBytes *books_backlogs(const Books *books)
@@ -151,7 +151,7 @@ static GBytes *newest_counters(const Incarnation *incarnation)
 
 OrcaBooks books_as_if_killed(const Controller *controller)
 {
-    OrcaBooks all = controller->books->tally.books;
+    OrcaBooks all = controller->books->stats.books;
     GHashTableIter incarnations;
     void *each;
 
@@ -191,7 +191,7 @@ void books_inspect(Controller *controller, int64_t second_ns)
     add_backlog(books, (uint64_t)(second_ns / NS_PER_S),
                 logs_advance(controller->logs, second_ns - 1, &oldest_ns));
     g_hash_table_foreach_remove(books->broken, is_gone, controller->site);
-    orca_tally_inspect(&books->tally, second_ns, oldest_ns, g_hash_table_size(books->broken) > 0);
+    orca_stats_inspect(&books->stats, second_ns, oldest_ns, g_hash_table_size(books->broken) > 0);
     books->next_second_ns = second_ns + NS_PER_S;
 }
 
@@ -200,7 +200,7 @@ void books_inspect(Controller *controller, int64_t second_ns)
  * not. Counters that are out of date have tuples sent again, and those count as created. */
 static void account_for_links(Books *books)
 {
-    OrcaBooks *total = &books->tally.books;
+    OrcaBooks *total = &books->stats.books;
     int64_t missing = (int64_t)(total->sent - total->received);
 
     for (guint i = 0; i < books->flows->len; i++) {
@@ -224,10 +224,10 @@ gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **err
     int64_t oldest_ns;
     uint64_t backlog = logs_advance(controller->logs, controller->clock.end_ns - 1, &oldest_ns);
 
-    books->tally.books.pending += backlog + blob_tuples;
-    if (controller->clock.end_ns > books->tally.warmup_ns)
-        books->tally.backlog_peak = MAX(books->tally.backlog_peak, backlog);
-    orca_tally_inspect(&books->tally, controller->clock.end_ns, oldest_ns,
+    books->stats.books.pending += backlog + blob_tuples;
+    if (controller->clock.end_ns > books->stats.warmup_ns)
+        books->stats.backlog_peak = MAX(books->stats.backlog_peak, backlog);
+    orca_stats_inspect(&books->stats, controller->clock.end_ns, oldest_ns,
                        g_hash_table_size(books->broken) > 0);
     account_for_links(books);
     if (books->any_inexact)
@@ -235,6 +235,6 @@ gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **err
             controller, "books_estimated", TRUE,
             "A host was lost with the ledgers of its PEs. Their counts are those of its "
             "last heartbeat, and its sources went on from there.");
-    return orca_tally_record(&books->tally, controller->clock.end_ns, controller->plan->recorder,
+    return orca_stats_record(&books->stats, controller->clock.end_ns, controller->plan->recorder,
                              error);
 }

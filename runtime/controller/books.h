@@ -5,7 +5,7 @@
 
 Books *books_new(const OrcaSetup *setup);
 void books_free(Books *books);
-OrcaTally *books_tally(Books *books);
+OrcaStats *books_stats(Books *books);
 void books_take_report(Controller *controller, const Message *report);
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
 void books_note_run(Controller *controller, uint32_t pe);

@@ -265,12 +265,12 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
                             GError **error)
 {
     const OrcaFaultType *type = &orca_fault_types[fault->kind];
-    gboolean of_host = type->target == ORCA_STRIKES_HOST;
+    gboolean of_host = type->target == ORCA_TARGET_HOST;
     const OrcaPeer *peers;
 
     if (fault->host ? orca_site_find_host(controller->site, fault->host) == ORCA_NO_INDEX : of_host)
         return spyhop_bad_input(error, "no such host; give host=NAME from 'spyhop ctl hosts'");
-    if (type->target == ORCA_STRIKES_LOAD)
+    if (type->target == ORCA_TARGET_LOAD)
         return spyhop_bad_input(error,
                                 "arrivals are settled before the run; put the <%s> in the scenario",
                                 type->element);
@@ -284,7 +284,7 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return spyhop_bad_input(error, "%s needs for=DURATION", type->element);
     if (type->needs_factor && !(fault->factor >= 1))
         return spyhop_bad_input(error, "a slow host needs factor=X, of 1 or more");
-    if (type->target == ORCA_STRIKES_PE && !fault->operator_name)
+    if (type->target == ORCA_TARGET_PE && !fault->operator_name)
         return spyhop_bad_input(error, "a %s needs operator=NAME", type->element);
     if (fault->orchestrator && !find_policy(controller, fault->orchestrator, error))
         return FALSE;

@@ -8,7 +8,7 @@
 #define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
 
 /* A tally grows with the run, so it is written down ever more rarely. */
-#define TALLY_GROWTH 20
+#define STATS_GROWTH 20
 
 struct FederatedSite {
     Controller *controller;
@@ -21,7 +21,7 @@ struct FederatedSite {
     gboolean finished;
     int64_t federation_ns; /* of its last step */
     int64_t next_refresh_ns;
-    int64_t next_tally_ns;
+    int64_t next_stats_ns;
 };
 
 static int64_t scaled_ns(const FederatedSite *federated, int64_t real_ns)
@@ -241,24 +241,24 @@ void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64
 static void write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean closed)
 {
     Controller *controller = federated->controller;
-    gboolean with_tally = closed || now_ns >= federated->next_tally_ns;
-    g_autoptr(GBytes) tally = with_tally ? orca_tally_pack(books_tally(controller->books)) : NULL;
-    g_autoptr(GBytes) backlogs = with_tally ? books_backlogs(controller->books) : NULL;
+    gboolean with_stats = closed || now_ns >= federated->next_stats_ns;
+    g_autoptr(GBytes) stats = with_stats ? orca_stats_pack(books_stats(controller->books)) : NULL;
+    g_autoptr(GBytes) backlogs = with_stats ? books_backlogs(controller->books) : NULL;
     g_autoptr(GBytes) bridge_counts = gateway_bridge_counts(federated->gateway);
     g_autoptr(GBytes) incarnations =
         start_sync_incarnations(transport_start_sync(federated->transport));
     LogEntry snapshot = {LOG_SNAPSHOT,
                          now_ns,
                          .closed = closed,
-                         .books = closed ? books_tally(controller->books)->books
+                         .books = closed ? books_stats(controller->books)->books
                                          : books_as_if_killed(controller),
-                         .tally = tally,
+                         .tally = stats,
                          .backlogs = backlogs,
                          .bridge_counts = bridge_counts,
                          .incarnations = incarnations};
 
-    if (with_tally)
-        federated->next_tally_ns = now_ns + now_ns / TALLY_GROWTH;
+    if (with_stats)
+        federated->next_stats_ns = now_ns + now_ns / STATS_GROWTH;
     orca_site_add_figures(controller->site, closed ? now_ns : controller->clock.site_ns,
                           &snapshot.figures);
     logbook_write(federated->logbook, &snapshot);

@@ -343,7 +343,7 @@ Gateway *gateway_open(Controller *controller, Transport *transport, GError **err
     *gateway = (Gateway){
         .controller = controller,
         .transport = transport,
-        .books = &books_tally(controller->books)->books,
+        .books = &books_stats(controller->books)->books,
         .directory = orca_directory_new(),
         .pe_sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_socket),
         .flows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),

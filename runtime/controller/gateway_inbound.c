@@ -107,7 +107,7 @@ static gboolean are_sound(const uint8_t *data, size_t size, uint32_t count,
     for (uint32_t i = 0; i < count; i++) {
         const OrcaTuple *tuple = (const OrcaTuple *)(data + offset);
 
-        if (!orca_tuple_is_sound(tuple, size - offset, schema) || tuple->due_ns < -NEVER_NS ||
+        if (!orca_tuple_is_valid(tuple, size - offset, schema) || tuple->due_ns < -NEVER_NS ||
             tuple->due_ns > NEVER_NS)
             return FALSE;
         offset += tuple->length;

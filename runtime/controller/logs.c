@@ -52,7 +52,7 @@ void logs_free(Logs *logs)
 
 static OrcaBooks *books_of(const Logs *logs)
 {
-    return &books_tally(logs->controller->books)->books;
+    return &books_stats(logs->controller->books)->books;
 }
 
 void logs_add_job(Logs *logs, const OrcaCommand *command)

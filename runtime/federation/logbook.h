@@ -2,7 +2,7 @@
  * make one run of it: see assembly.h. */
 #pragma once
 
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 #include "orca/site/site.h"
 #include "world/plan.h"
 

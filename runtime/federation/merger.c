@@ -223,14 +223,14 @@ static gboolean record_tally(const Merger *merger, GError **error)
 {
     const RunPlan *plan = merger->plan;
     OrcaBooks books = {0};
-    OrcaTally tally;
+    OrcaStats tally;
 
-    orca_tally_init(&tally, plan->setup->warmup_ns, plan->setup->objective_ns);
+    orca_stats_init(&tally, plan->setup->warmup_ns, plan->setup->objective_ns);
     for (uint32_t site = 0; site < merger->count; site++) {
         const SiteResults *results = &merger->sites[site];
 
         if (results->tally)
-            orca_tally_merge_packed(&tally, results->tally);
+            orca_stats_merge_packed(&tally, results->tally);
         if (results->snapshot)
             orca_books_add(&books, &results->snapshot->books);
         correct_for_bridges(merger, site, &books);
@@ -240,8 +240,8 @@ static gboolean record_tally(const Merger *merger, GError **error)
     uint64_t combined = highest_backlog(merger);
     tally.backlog_peak = MAX(tally.backlog_peak, combined);
 
-    gboolean balanced = orca_tally_record(&tally, merger->now_ns, plan->recorder, error);
-    orca_tally_clear(&tally);
+    gboolean balanced = orca_stats_record(&tally, merger->now_ns, plan->recorder, error);
+    orca_stats_clear(&tally);
     return balanced;
 }
 

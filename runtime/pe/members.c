@@ -93,10 +93,10 @@ void members_advance_logs(Worker *worker, int64_t now_ns)
 
         int64_t next_ns = source_reader_advance(member->reader, now_ns);
         worker->next_arrival_ns = MIN(worker->next_arrival_ns, next_ns);
-        orca_lane_poke(worker->lane, member->number);
+        orca_lane_notify(worker->lane, member->number);
     }
-    if (now_ns >= worker->tally.warmup_ns)
-        worker->tally.backlog_peak = MAX(worker->tally.backlog_peak, worker->backlog);
+    if (now_ns >= worker->stats.warmup_ns)
+        worker->stats.backlog_peak = MAX(worker->stats.backlog_peak, worker->backlog);
 }
 
 void members_note_positions(Worker *worker)
@@ -138,7 +138,7 @@ void members_poll_io(Worker *worker)
         Member *member = g_ptr_array_index(worker->members, i);
 
         if (member->io && g_atomic_int_compare_and_exchange(&member->has_io_events, TRUE, FALSE))
-            orca_lane_poke(worker->lane, member->number);
+            orca_lane_notify(worker->lane, member->number);
     }
 }
 

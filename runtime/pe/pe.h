@@ -117,7 +117,7 @@ struct Worker {
     GPtrArray *members;
     gboolean has_costs;
     OrcaBooks books;
-    OrcaTally tally;
+    OrcaStats stats;
     uint64_t backlog;
     GArray *positions;
 

@@ -161,7 +161,7 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
 {
     const PeProcess *process = worker->process;
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(OrcaRecord));
-    g_autoptr(GBytes) tally = orca_tally_pack(&worker->tally);
+    g_autoptr(GBytes) stats = orca_stats_pack(&worker->stats);
     g_autoptr(GBytes) backlogs =
         g_bytes_new(worker->backlogs->data, worker->backlogs->len * sizeof(uint64_t));
     g_autoptr(GBytes) positions = NULL;
@@ -169,7 +169,7 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
         .kind = MESSAGE_REPORT,
         .flag = last,
         .time_ns = time_ns,
-        .bytes = tally,
+        .bytes = stats,
         .backlogs = backlogs,
         .first_second = (uint64_t)(worker->next_second_ns / NS_PER_S) - worker->backlogs->len,
         .pace = report_time_use(worker, records),
@@ -189,8 +189,8 @@ static void send_report(Worker *worker, int64_t time_ns, gboolean last, gboolean
     pe_post(worker->process, report);
 
     g_array_set_size(worker->backlogs, 0);
-    orca_tally_clear(&worker->tally);
-    orca_tally_init(&worker->tally, process->setup->warmup_ns, process->setup->objective_ns);
+    orca_stats_clear(&worker->stats);
+    orca_stats_init(&worker->stats, process->setup->warmup_ns, process->setup->objective_ns);
 }
 
 static void inspect_seconds(Worker *worker)
@@ -204,9 +204,9 @@ static void inspect_seconds(Worker *worker)
         oldest_ns = MIN(oldest_ns, due_ns);
     }
     for (; worker->next_second_ns <= worker->now_ns; worker->next_second_ns += NS_PER_S) {
-        orca_tally_watch_drops(&worker->tally, worker->next_second_ns, &worker->books,
+        orca_stats_watch_drops(&worker->stats, worker->next_second_ns, &worker->books,
                                &worker->dropped_seen);
-        orca_tally_inspect(&worker->tally, worker->next_second_ns, oldest_ns, FALSE);
+        orca_stats_inspect(&worker->stats, worker->next_second_ns, oldest_ns, FALSE);
         if (worker->positions->len > 0)
             g_array_append_val(worker->backlogs, worker->backlog);
     }

@@ -36,7 +36,7 @@ Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
     worker->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
     worker->next_arrival_ns = NEVER_NS;
     worker->slice = 1;
-    orca_tally_init(&worker->tally, process->setup->warmup_ns, process->setup->objective_ns);
+    orca_stats_init(&worker->stats, process->setup->warmup_ns, process->setup->objective_ns);
     if (links_open(worker, error))
         return worker;
     pe_worker_free(worker);
@@ -55,7 +55,7 @@ void pe_worker_free(void *data)
     g_array_unref(worker->positions);
     g_array_unref(worker->backlogs);
     g_array_unref(worker->flows);
-    orca_tally_clear(&worker->tally);
+    orca_stats_clear(&worker->stats);
     g_clear_pointer(&worker->blob, g_byte_array_unref);
     g_clear_pointer(&worker->upload.part, g_bytes_unref);
     g_free(worker->endpoint);
@@ -110,7 +110,7 @@ static void create_lane(Worker *worker)
         .hooks = &member_hooks,
         .world = worker,
         .directory = worker->directory,
-        .tally = &worker->tally,
+        .stats = &worker->stats,
         .books = &worker->books,
         .site = process->start.site,
         .job = process->start.job,

@@ -1,7 +1,7 @@
 /* Memory that the processes of one host share, through files in its private folder. */
 #pragma once
 
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 
 #include <stdatomic.h>
 

@@ -36,7 +36,7 @@ typedef enum {
     MESSAGE_PE_HELLO,
     MESSAGE_ALIVE,
     MESSAGE_PE_READY, /* number (its process id), texts (an endpoint per lane) */
-    MESSAGE_REPORT,   /* time_ns, samples, records, bytes (a tally), backlogs, first_second,
+    MESSAGE_REPORT,   /* time_ns, samples, records, bytes (an OrcaStats), backlogs, first_second,
                          positions, pace; flag: it is the last */
     MESSAGE_FINISHED,
     MESSAGE_CONTROL_DONE, /* number, flag (accepted) */

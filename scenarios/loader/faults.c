@@ -95,16 +95,16 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
                                "`until` ends the repeats of `every`; for a length, use `for`");
     if (drawn && distribution_mean_ns(&fault->every) < SHORTEST_MEAN_GAP_NS)
         return orca_node_blame(node, "every", error, "`every` is too short; use 1ms or more");
-    if (!drawn && type->target == ORCA_STRIKES_PE && fault->operator_name == NULL &&
+    if (!drawn && type->target == ORCA_TARGET_PE && fault->operator_name == NULL &&
         fault->job == NULL)
         return orca_require(node, "operator", error);
-    if (!drawn && type->target == ORCA_STRIKES_HOST && fault->host == NULL)
+    if (!drawn && type->target == ORCA_TARGET_HOST && fault->host == NULL)
         return orca_require(node, "host", error);
     if (fault->orchestrator != NULL && !check_orchestrator(loading, fault, error))
         return FALSE;
     if (type->needs_length && fault->duration.kind == DISTRIBUTION_NONE)
         return orca_require(node, "for", error);
-    if (type->target == ORCA_STRIKES_LOAD && !check_spike(loading, fault, error))
+    if (type->target == ORCA_TARGET_LOAD && !check_spike(loading, fault, error))
         return FALSE;
 
     if (fault->at_ns >= loading->scenario->setup->duration_ns)

@@ -161,7 +161,7 @@ OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, 
         return NULL;
     }
 
-    for (const char *const *name = orca_catalog_names(catalog, ORCA_SHELF_KINDS); *name != NULL;
+    for (const char *const *name = orca_catalog_names(catalog, ORCA_CATALOG_KINDS); *name != NULL;
          name++)
         orca_catalog_add_kind(scratch->setup->catalog, orca_catalog_kind(catalog, *name));
     loading_name_after_file(application, absolute);

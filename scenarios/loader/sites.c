@@ -103,7 +103,7 @@ static gboolean check_kinds(const Loading *loading, const OrcaNode *site, char *
     for (char **kind = kinds; kind != NULL && *kind != NULL; kind++) {
         if (orca_catalog_kind(catalog, *kind) == NULL)
             return orca_node_unknown(site, "operators", "operator kind", *kind,
-                                     orca_catalog_names(catalog, ORCA_SHELF_KINDS), error);
+                                     orca_catalog_names(catalog, ORCA_CATALOG_KINDS), error);
     }
     return TRUE;
 }

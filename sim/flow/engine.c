@@ -409,7 +409,7 @@ static void want_metric(SimEngine *base, const OrcaOrchestratorSpec *asker, cons
     FlowEngine *engine = own(base);
     const OrcaCatalog *catalog = engine->plan->setup->catalog;
 
-    for (const char *const *kind = orca_catalog_names(catalog, ORCA_SHELF_KINDS); *kind; kind++) {
+    for (const char *const *kind = orca_catalog_names(catalog, ORCA_CATALOG_KINDS); *kind; kind++) {
         if (flow_kind_models_metric(orca_catalog_kind(catalog, *kind), name))
             return;
     }

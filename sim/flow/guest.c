@@ -147,7 +147,7 @@ static OrcaCondition *condition(OrcaOperator *op, const char *text, const char *
 static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     FlowModel *model = model_of(op);
-    OrcaPiece piece = {.rule = ORCA_PIECE_SHARED, .size = (uint32_t)size, .tag = model->tag};
+    OrcaChunk piece = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
 
     if (key != NULL || model->blob == NULL)
         return;

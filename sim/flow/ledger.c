@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 
 #define WORD_BITS 64
 
@@ -362,14 +362,14 @@ static void record(OrcaRecorder *recorder, int64_t now_ns, const char *name, dou
 gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
                             OrcaRecorder *recorder, GError **error)
 {
-    OrcaTally tally;
+    OrcaStats tally;
 
-    orca_tally_init(&tally, 0, 0);
+    orca_stats_init(&tally, 0, 0);
     tally.books = whole_books(ledger, pending);
     tally.backlog_peak = whole(ledger->backlog_peak);
     fill_histogram(ledger, &tally.latency);
-    gboolean balanced = orca_tally_record(&tally, now_ns, recorder, error);
-    orca_tally_clear(&tally);
+    gboolean balanced = orca_stats_record(&tally, now_ns, recorder, error);
+    orca_stats_clear(&tally);
 
     record(recorder, now_ns, "latency_is_estimate", 1);
     if (ledger->setup->objective_ns > 0)

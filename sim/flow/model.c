@@ -207,7 +207,7 @@ void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob)
 
     if (blob == NULL || kind->restore == NULL || model->failure != NULL)
         return;
-    for (const OrcaPiece *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
+    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
         if (piece->tag == tag)
             kind->restore(&model->op, NULL, piece + 1, piece->size);
     }

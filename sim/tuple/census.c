@@ -69,8 +69,8 @@ static void ring(Alarm *alarm)
     SimEngine *engine = OWNER_OF(alarm, SimEngine, inspection);
     Census census = take_census(engine);
     gboolean behind =
-        orca_tally_inspect(&engine->tally, engine->now_ns, census.oldest_ns, census.broken);
-    gboolean again = behind || engine->tally.objective_ns > 0;
+        orca_stats_inspect(&engine->stats, engine->now_ns, census.oldest_ns, census.broken);
+    gboolean again = behind || engine->stats.objective_ns > 0;
 
     alarm_set(alarm, again ? engine->now_ns + NS_PER_S : NEVER_NS);
 }
@@ -78,7 +78,7 @@ static void ring(Alarm *alarm)
 void census_init(SimEngine *engine)
 {
     calendar_add(&engine->calendar, &engine->inspection, ring);
-    if (engine->tally.objective_ns > 0)
+    if (engine->stats.objective_ns > 0)
         census_watch(engine);
 }
 
@@ -95,7 +95,7 @@ uint64_t census_close(SimEngine *engine)
 
     /* The last second may be cut short: it is judged by the ages at the end of the run. */
     int64_t early_ns = (NS_PER_S - now_ns % NS_PER_S) % NS_PER_S;
-    orca_tally_inspect(&engine->tally, now_ns + early_ns, census.oldest_ns + early_ns,
+    orca_stats_inspect(&engine->stats, now_ns + early_ns, census.oldest_ns + early_ns,
                        census.broken);
     return census.tuples;
 }

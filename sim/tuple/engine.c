@@ -31,7 +31,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         engine->services[i].free_servers =
             g_array_index(setup->services, OrcaServiceSpec, i).capacity;
     calendar_init(&engine->calendar);
-    orca_tally_init(&engine->tally, setup->warmup_ns, setup->objective_ns);
+    orca_stats_init(&engine->stats, setup->warmup_ns, setup->objective_ns);
     census_init(engine);
     abroad_open(engine);
     return engine;
@@ -54,7 +54,7 @@ static void free_engine(SimEngine *engine)
     orca_directory_free(engine->directory);
     io_reactor_free(engine->hub);
     calendar_clear(&engine->calendar);
-    orca_tally_clear(&engine->tally);
+    orca_stats_clear(&engine->stats);
     g_ptr_array_unref(engine->stale_jobs);
     g_array_unref(engine->samples);
     g_array_unref(engine->backlog_changes);
@@ -80,7 +80,7 @@ static void change_directory(SimEngine *engine, const OrcaCommand *command)
 
     job_outdate(engine, command->site, command->job);
     if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        engine->tally.books.lost += command->tuples;
+        engine->stats.books.lost += command->tuples;
         if (job != NULL)
             tuple_job_free(engine, job);
     }
@@ -108,7 +108,7 @@ static void command_process(SimEngine *engine, const OrcaCommand *command)
     Process *process = process_find(engine, command->site, command->pe, command->incarnation);
 
     if (process == NULL)
-        engine->tally.books.lost +=
+        engine->stats.books.lost +=
             command->kind == ORCA_COMMAND_RUN_PE ? orca_blob_tuples(command->blob) : 0;
     else if (command->kind == ORCA_COMMAND_RUN_PE)
         process_run(process, command->blob);
@@ -138,7 +138,7 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
         break;
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_ROLL_BACK:
-        engine->tally.books.lost += command->tuples;
+        engine->stats.books.lost += command->tuples;
         io_reactor_rescan(engine->hub);
         break;
     default:
@@ -190,15 +190,15 @@ static uint32_t sample(SimEngine *engine, uint32_t site, uint32_t pe, const Orca
 
 static gboolean finish(SimEngine *engine, uint64_t blob_tuples, GError **error)
 {
-    OrcaTally *tally = &engine->tally;
+    OrcaStats *stats = &engine->stats;
 
-    tally->books.pending = census_close(engine) + blob_tuples;
-    return orca_tally_record(tally, engine->now_ns, engine->plan->recorder, error);
+    stats->books.pending = census_close(engine) + blob_tuples;
+    return orca_stats_record(stats, engine->now_ns, engine->plan->recorder, error);
 }
 
 static double violation_s(SimEngine *engine)
 {
-    return orca_tally_violation_so_far(&engine->tally, engine->now_ns);
+    return orca_stats_violation_so_far(&engine->stats, engine->now_ns);
 }
 
 static const GError *refusal(SimEngine *engine)

@@ -96,7 +96,7 @@ static void wake_for_io(void *op)
 
     if (replica->worker->lane == NULL)
         return;
-    orca_lane_poke(replica->worker->lane, replica->vertex);
+    orca_lane_notify(replica->worker->lane, replica->vertex);
     worker_wake(replica->worker);
 }
 

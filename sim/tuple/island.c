@@ -120,15 +120,15 @@ static gint by_time(gconstpointer a, gconstpointer b)
 static void find_backlog_peak(SimEngine *engine, uint64_t backlog, int64_t from_ns)
 {
     GArray *changes = engine->backlog_changes;
-    OrcaTally *tally = &engine->tally;
+    OrcaStats *stats = &engine->stats;
 
     g_array_sort(changes, by_time);
     g_array_append_vals(changes, &(BacklogChange){engine->now_ns, 0}, 1);
     for (guint i = 0; i < changes->len; i++) {
         const BacklogChange *change = &g_array_index(changes, BacklogChange, i);
 
-        if (change->at_ns > MAX(from_ns, tally->warmup_ns))
-            tally->backlog_peak = MAX(tally->backlog_peak, backlog);
+        if (change->at_ns > MAX(from_ns, stats->warmup_ns))
+            stats->backlog_peak = MAX(stats->backlog_peak, backlog);
         backlog += (uint64_t)change->tuples;
         from_ns = change->at_ns;
     }

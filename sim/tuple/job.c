@@ -8,7 +8,7 @@ static void ring_tap(Alarm *alarm)
 
     alarm_set(alarm, source_log_advance(tap->log, tap->partition, engine->now_ns));
     if (tap->reader != NULL) {
-        orca_lane_poke(tap->reader->lane, tap->vertex);
+        orca_lane_notify(tap->reader->lane, tap->vertex);
         worker_offer(tap->reader);
     }
 }
@@ -19,7 +19,7 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index, const OrcaC
     Source *source = &job->sources[index];
 
     source->log = source_log_new(vertex, command->text, engine->plan->setup, engine->plan->traces,
-                                 command->origin_ns, &engine->tally.books, &engine->backlog);
+                                 command->origin_ns, &engine->stats.books, &engine->backlog);
     source_log_resume(source->log, index, command->blob, command->as_of_ns);
     source->taps = g_new(Tap, vertex->feed->partitions);
     for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
@@ -64,7 +64,7 @@ void tuple_job_free(SimEngine *engine, Job *job)
             continue;
         for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++)
             alarm_unset(&source->taps[partition].alarm);
-        engine->tally.books.lost += source_log_backlog(source->log);
+        engine->stats.books.lost += source_log_backlog(source->log);
         source_log_free(source->log);
         g_free(source->taps);
     }

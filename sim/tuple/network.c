@@ -87,8 +87,8 @@ static void accept_wire(SimEngine *engine, Wire *wire)
     wire->holders++;
     link->transport = &wire->to_sender;
     if (wire->to_sender.via == NULL) {
-        link->twin = wire->to_sender.link;
-        link->twin->twin = link;
+        link->opposite = wire->to_sender.link;
+        link->opposite->opposite = link;
     }
 }
 
@@ -100,7 +100,7 @@ static inline void deliver(SimEngine *engine, const Way *way, const OrcaMessage 
         if (message->kind == ORCA_MESSAGE_OPEN)
             accept_wire(engine, way->wire);
         if (message->kind == ORCA_MESSAGE_TUPLES)
-            engine->tally.books.lost += message->count;
+            engine->stats.books.lost += message->count;
         if (way->link == NULL)
             return;
     }

@@ -66,8 +66,8 @@ static void start_worker(Worker *worker, Host *host)
         .hooks = hooks,
         .world = worker,
         .directory = engine->directory,
-        .tally = &engine->tally,
-        .books = &engine->tally.books,
+        .stats = &engine->stats,
+        .books = &engine->stats.books,
         .site = process->site,
         .job = process->job->number,
         .unit = process->unit,
@@ -77,7 +77,7 @@ static void start_worker(Worker *worker, Host *host)
         .pe = process->pe,
         .incarnation = process->incarnation,
         .push_ns = process->platform->push_ns,
-        .prompt = TRUE,
+        .eager = TRUE,
     });
     host_admit(host, worker);
     if (host->shared)
@@ -194,7 +194,7 @@ void process_crash(Process *process)
 
     process_end(process);
     process->broken = TRUE;
-    orca_tally_failure(&engine->tally, engine->now_ns);
+    orca_stats_failure(&engine->stats, engine->now_ns);
     census_watch(engine);
 }
 

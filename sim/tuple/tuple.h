@@ -186,7 +186,7 @@ struct SimEngine {
     uint64_t noted_backlog;
     uint32_t idle_steps; /* since time last moved, or a tuple last came from outside */
     gboolean reported;
-    OrcaTally tally;
+    OrcaStats stats;
 
     const RunPlan *plan;
     SimReport report;

@@ -201,13 +201,13 @@ static inline void give_turn(SimEngine *engine)
 /* A backlog that is gone within the instant of its arrival was never there. */
 static inline void move_time(SimEngine *engine, int64_t to_ns)
 {
-    OrcaTally *tally = &engine->tally;
+    OrcaStats *stats = &engine->stats;
 
     if (to_ns == engine->now_ns)
         return;
     if (G_LIKELY(engine->island_count == 0)) {
-        if (G_UNLIKELY(engine->backlog > tally->backlog_peak) && to_ns > tally->warmup_ns)
-            tally->backlog_peak = engine->backlog;
+        if (G_UNLIKELY(engine->backlog > stats->backlog_peak) && to_ns > stats->warmup_ns)
+            stats->backlog_peak = engine->backlog;
     } else if (engine->backlog != engine->noted_backlog) {
         BacklogChange change = {engine->now_ns, (int64_t)(engine->backlog - engine->noted_backlog)};
 

@@ -167,10 +167,13 @@ static void test_constraints(void)
 
     g_assert_cmpstrv(pool->tags, ((const char *[]){"ssd", "gpu", NULL}));
     g_assert_true(pool->exclusive && pool->size == 2);
-    g_assert_cmpuint(unit_of(graph, "s")->company, ==, ORCA_NO_INDEX);
-    g_assert_cmpuint(unit_of(graph, "a")->company, ==, unit_of(graph, "c")->company);
-    g_assert_cmpuint(unit_of(graph, "a")->company, ==, unit_of(graph, "d")->company);
-    g_assert_cmpuint(unit_of(graph, "a")->company, !=, unit_of(graph, "b")->company);
+    g_assert_cmpuint(unit_of(graph, "s")->colocation_group, ==, ORCA_NO_INDEX);
+    g_assert_cmpuint(unit_of(graph, "a")->colocation_group, ==,
+                     unit_of(graph, "c")->colocation_group);
+    g_assert_cmpuint(unit_of(graph, "a")->colocation_group, ==,
+                     unit_of(graph, "d")->colocation_group);
+    g_assert_cmpuint(unit_of(graph, "a")->colocation_group, !=,
+                     unit_of(graph, "b")->colocation_group);
     g_assert_cmpstr(unit_of(graph, "b")->exlocate[0], ==, "e");
 }
 

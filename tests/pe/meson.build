@@ -1,4 +1,4 @@
-foreach name : ['layout', 'tally']
+foreach name : ['layout', 'stats']
   test(
     'pe-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [pe_dep, random_dep]),

@@ -33,7 +33,7 @@ static void test_projection_goes_by_name(void)
 
     orca_project(projection, trade, quote);
     g_assert_cmpuint(quote->length, ==, length);
-    g_assert_true(orca_tuple_is_sound(quote, length, &quotes));
+    g_assert_true(orca_tuple_is_valid(quote, length, &quotes));
     g_assert_cmpint(quote->due_ns, ==, 7);
     g_assert_cmpfloat(orca_get_real(quote, &quote_fields[0]), ==, 42);
     g_assert_cmpstr(orca_get_text(quote, &quote_fields[1]), ==, "");
@@ -45,12 +45,12 @@ static void test_unsound_tuples_are_refused(void)
     g_autofree OrcaTuple *trade = new_trade("A", "note");
     OrcaSlot *symbol = (OrcaSlot *)(trade + 1);
 
-    g_assert_true(orca_tuple_is_sound(trade, trade->length, &trades));
-    g_assert_false(orca_tuple_is_sound(trade, trade->length - 1, &trades));
+    g_assert_true(orca_tuple_is_valid(trade, trade->length, &trades));
+    g_assert_false(orca_tuple_is_valid(trade, trade->length - 1, &trades));
     symbol->text.length = 0;
-    g_assert_false(orca_tuple_is_sound(trade, trade->length, &trades));
+    g_assert_false(orca_tuple_is_valid(trade, trade->length, &trades));
     symbol->text.length = UINT32_MAX;
-    g_assert_false(orca_tuple_is_sound(trade, trade->length, &trades));
+    g_assert_false(orca_tuple_is_valid(trade, trade->length, &trades));
 }
 
 static void test_keys_depend_on_the_field_alone(void)

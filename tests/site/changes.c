@@ -37,7 +37,7 @@ static void test_a_rescale_deals_out_the_state(void)
     for (uint32_t replica = 0; replica < 2; replica++) {
         GByteArray *blob = g_byte_array_new();
         for (uint32_t group = 3 * replica; group < 3 * replica + 3; group++)
-            orca_blob_add(blob, &(OrcaPiece){ORCA_PIECE_OWNED, group, 6, .tuples = 1u << group});
+            orca_blob_add(blob, &(OrcaChunk){ORCA_CHUNK_OWNED, group, 6, .tuples = 1u << group});
         desk->blobs->pdata[desk_peer(desk, "A", "w", replica).pe] =
             g_byte_array_free_to_bytes(blob);
     }

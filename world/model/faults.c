@@ -116,7 +116,7 @@ static gboolean strikes_each_host(const OrcaFaultSpec *spec)
 {
     if (spec->kind == ORCA_FAULT_METRICS_LOST)
         return repeats(spec) && spec->operator_name == NULL && spec->job == NULL;
-    return orca_fault_types[spec->kind].target == ORCA_STRIKES_HOST;
+    return orca_fault_types[spec->kind].target == ORCA_TARGET_HOST;
 }
 
 void fault_schedule_add(FaultSchedule *schedule, const OrcaFaultSpec *spec)
@@ -335,7 +335,7 @@ static void begin(FaultSchedule *schedule, Track *track)
     if (spec->duration.kind == DISTRIBUTION_NONE && !is_instant(spec->kind))
         duration_ns = NEVER_NS;
     track->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
-    if (orca_fault_types[spec->kind].target == ORCA_STRIKES_PE)
+    if (orca_fault_types[spec->kind].target == ORCA_TARGET_PE)
         strike_pe(schedule, track, duration_ns);
     else
         record_fault(schedule, track, NULL, duration_ns);

@@ -54,7 +54,7 @@ char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted)
                          &(OrcaSubmission){hosted->application, (const char *const *)hosted->params,
                                            .fusion = (const char *const *)hosted->fusion},
                          NULL);
-    if (hosted->graph == NULL || !orca_graph_can_travel(hosted->graph))
+    if (hosted->graph == NULL || !orca_graph_is_relocatable(hosted->graph))
         return g_strdup("the job cannot be built there");
 
     int64_t origin_ns = g_ascii_strtoll(message_text(hosted->renewal, "origin"), NULL, 10);

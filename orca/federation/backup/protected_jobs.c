@@ -359,7 +359,7 @@ void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
         problem = "the job is not running";
     else if (destination == ORCA_NO_INDEX && *request->text != '\0')
         problem = "there is no such site";
-    else if (!orca_graph_can_travel(job->graph))
+    else if (!orca_graph_is_relocatable(job->graph))
         problem = "a job that imports or exports streams cannot leave its site";
     if (problem != NULL) {
         federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_REFUSED, problem);

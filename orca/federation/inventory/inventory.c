@@ -188,7 +188,7 @@ static gboolean read_costs(const Reader *reader, const OrcaNode *node, OrcaInsta
 
     if (orca_catalog_kind(reader->setup->catalog, kind) == NULL)
         return orca_node_unknown(node, "kind", "operator kind", kind,
-                                 orca_catalog_names(reader->setup->catalog, ORCA_SHELF_KINDS),
+                                 orca_catalog_names(reader->setup->catalog, ORCA_CATALOG_KINDS),
                                  error);
     if (!orca_read_distribution(node, "cost", &cost, error))
         return FALSE;

@@ -1,5 +1,5 @@
 /* Keeps, merges and records a run's tally. */
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -47,9 +47,9 @@ void orca_books_add(OrcaBooks *into, const OrcaBooks *from)
     into->replayed += from->replayed;
 }
 
-void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns)
+void orca_stats_init(OrcaStats *stats, int64_t warmup_ns, int64_t objective_ns)
 {
-    *tally = (OrcaTally){
+    *stats = (OrcaStats){
         .warmup_ns = warmup_ns,
         .objective_ns = objective_ns,
         .settled_fed_ns = warmup_ns,
@@ -58,17 +58,17 @@ void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns)
     };
 }
 
-void orca_tally_clear(OrcaTally *tally)
+void orca_stats_clear(OrcaStats *stats)
 {
-    orca_histogram_clear(&tally->latency);
-    g_clear_pointer(&tally->seconds, g_array_unref);
-    g_clear_pointer(&tally->failures_ns, g_array_unref);
+    orca_histogram_clear(&stats->latency);
+    g_clear_pointer(&stats->seconds, g_array_unref);
+    g_clear_pointer(&stats->failures_ns, g_array_unref);
 }
 
 /* Seconds are listed as they come, and may be listed twice; fold() puts that right. */
-static Second *second_of(OrcaTally *tally, int64_t time_ns)
+static Second *second_of(OrcaStats *stats, int64_t time_ns)
 {
-    GArray *seconds = tally->seconds;
+    GArray *seconds = stats->seconds;
     Second fresh = {.number = (uint32_t)(time_ns / NS_PER_S)};
 
     if (seconds->len == 0 ||
@@ -77,34 +77,34 @@ static Second *second_of(OrcaTally *tally, int64_t time_ns)
     return &g_array_index(seconds, Second, seconds->len - 1);
 }
 
-void orca_tally_judge(OrcaTally *tally, int64_t now_ns, uint64_t count, uint64_t late)
+void orca_stats_count_late(OrcaStats *stats, int64_t now_ns, uint64_t count, uint64_t late)
 {
-    Second *second = second_of(tally, now_ns);
+    Second *second = second_of(stats, now_ns);
 
     second->delivered += count;
     second->late += late;
 }
 
-void orca_tally_watch_drops(OrcaTally *tally, int64_t now_ns, const OrcaBooks *books,
+void orca_stats_watch_drops(OrcaStats *stats, int64_t now_ns, const OrcaBooks *books,
                             uint64_t *dropped_seen)
 {
     uint64_t dropped = books->shed + books->lost;
 
-    if (dropped > *dropped_seen && tally->objective_ns > 0 && now_ns >= NS_PER_S)
-        second_of(tally, now_ns - NS_PER_S)->dropped = TRUE;
+    if (dropped > *dropped_seen && stats->objective_ns > 0 && now_ns >= NS_PER_S)
+        second_of(stats, now_ns - NS_PER_S)->dropped = TRUE;
     *dropped_seen = dropped;
 }
 
-gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
+gboolean orca_stats_inspect(OrcaStats *stats, int64_t now_ns, int64_t oldest_due_ns,
                             gboolean broken)
 {
     int64_t age_ns = now_ns - oldest_due_ns;
-    gboolean overdue = tally->objective_ns > 0 && age_ns > tally->objective_ns;
-    gboolean behind = broken || (tally->objective_ns > 0 ? overdue : age_ns > CAUGHT_UP_NS);
+    gboolean overdue = stats->objective_ns > 0 && age_ns > stats->objective_ns;
+    gboolean behind = broken || (stats->objective_ns > 0 ? overdue : age_ns > CAUGHT_UP_NS);
 
-    orca_tally_watch_drops(tally, now_ns, &tally->books, &tally->dropped_seen);
+    orca_stats_watch_drops(stats, now_ns, &stats->books, &stats->dropped_seen);
     if (behind && now_ns >= NS_PER_S) {
-        Second *second = second_of(tally, now_ns - NS_PER_S);
+        Second *second = second_of(stats, now_ns - NS_PER_S);
 
         second->overdue |= overdue ? 1 : 0;
         second->behind = TRUE;
@@ -112,12 +112,12 @@ gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due
     return behind;
 }
 
-void orca_tally_failure(OrcaTally *tally, int64_t now_ns)
+void orca_stats_failure(OrcaStats *stats, int64_t now_ns)
 {
-    g_array_append_val(tally->failures_ns, now_ns);
+    g_array_append_val(stats->failures_ns, now_ns);
 }
 
-static void merge(OrcaTally *into, const OrcaTally *from)
+static void merge(OrcaStats *into, const OrcaStats *from)
 {
     orca_books_add(&into->books, &from->books);
     into->backlog_peak = MAX(into->backlog_peak, from->backlog_peak);
@@ -131,22 +131,22 @@ static void append(GByteArray *bytes, const void *data, size_t size)
     g_byte_array_append(bytes, data, (guint)size);
 }
 
-GBytes *orca_tally_pack(const OrcaTally *tally)
+GBytes *orca_stats_pack(const OrcaStats *stats)
 {
-    const OrcaHistogram *latency = &tally->latency;
-    PackedHead head = {tally->books,        tally->backlog_peak,    latency->total,
+    const OrcaHistogram *latency = &stats->latency;
+    PackedHead head = {stats->books,        stats->backlog_peak,    latency->total,
                        latency->sum_ns,     latency->first,         latency->width,
-                       tally->seconds->len, tally->failures_ns->len};
+                       stats->seconds->len, stats->failures_ns->len};
     GByteArray *bytes = g_byte_array_new();
 
     append(bytes, &head, sizeof head);
     append(bytes, latency->counts, head.width * sizeof(uint64_t));
-    append(bytes, tally->seconds->data, head.second_count * sizeof(Second));
-    append(bytes, tally->failures_ns->data, head.failure_count * sizeof(int64_t));
+    append(bytes, stats->seconds->data, head.second_count * sizeof(Second));
+    append(bytes, stats->failures_ns->data, head.failure_count * sizeof(int64_t));
     return g_byte_array_free_to_bytes(bytes);
 }
 
-gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed)
+gboolean orca_stats_merge_packed(OrcaStats *into, GBytes *packed)
 {
     size_t size = 0;
     const uint8_t *data = g_bytes_get_data(packed, &size);
@@ -162,8 +162,8 @@ gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed)
         size != sizeof head + counts_size + seconds_size + head.failure_count * sizeof(int64_t))
         return FALSE;
 
-    OrcaTally from;
-    orca_tally_init(&from, 0, 0);
+    OrcaStats from;
+    orca_stats_init(&from, 0, 0);
     from.books = head.books;
     from.backlog_peak = head.backlog_peak;
     data += sizeof head;
@@ -172,7 +172,7 @@ gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed)
     g_array_append_vals(from.seconds, data + counts_size, head.second_count);
     g_array_append_vals(from.failures_ns, data + counts_size + seconds_size, head.failure_count);
     merge(into, &from);
-    orca_tally_clear(&from);
+    orca_stats_clear(&from);
     return TRUE;
 }
 
@@ -209,40 +209,40 @@ static GArray *fold(GArray *listed)
 
 /* A second's p99 is above the objective just when more than 1% of its tuples are.
  * `*fed_ns` is the end of the last second that had a delivery. */
-static double violation_s(const OrcaTally *tally, const GArray *seconds, int64_t now_ns,
+static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t now_ns,
                           int64_t *fed_ns)
 {
     int64_t total_ns = 0;
 
     for (guint i = 0; i < seconds->len; i++) {
         const Second *second = &g_array_index(seconds, Second, i);
-        int64_t start_ns = MAX(tally->warmup_ns, second->number * NS_PER_S);
+        int64_t start_ns = MAX(stats->warmup_ns, second->number * NS_PER_S);
         int64_t end_ns = MIN(now_ns, (second->number + INT64_C(1)) * NS_PER_S);
 
         if (second->delivered > 0)
             *fed_ns = end_ns;
 
-        gboolean starved = second->dropped && end_ns - *fed_ns > tally->objective_ns;
+        gboolean starved = second->dropped && end_ns - *fed_ns > stats->objective_ns;
         if (starved || second->overdue || second->late > second->delivered / 100)
             total_ns += MAX(0, end_ns - start_ns);
     }
     return ns_to_seconds(total_ns);
 }
 
-double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns)
+double orca_stats_violation_so_far(OrcaStats *stats, int64_t now_ns)
 {
     g_autoptr(GArray) fresh = g_array_new(FALSE, FALSE, sizeof(Second));
 
-    for (; tally->settled_count < tally->seconds->len; tally->settled_count++) {
-        const Second *second = &g_array_index(tally->seconds, Second, tally->settled_count);
+    for (; stats->settled_count < stats->seconds->len; stats->settled_count++) {
+        const Second *second = &g_array_index(stats->seconds, Second, stats->settled_count);
         if ((second->number + INT64_C(1)) * NS_PER_S >= now_ns)
             break;
         g_array_append_vals(fresh, second, 1);
     }
 
     g_autoptr(GArray) folded = fold(fresh);
-    tally->settled_violation_s += violation_s(tally, folded, now_ns, &tally->settled_fed_ns);
-    return tally->settled_violation_s;
+    stats->settled_violation_s += violation_s(stats, folded, now_ns, &stats->settled_fed_ns);
+    return stats->settled_violation_s;
 }
 
 /* The end of the first second, from the failure's own on, at which the run was not behind. */
@@ -259,14 +259,14 @@ static int64_t recovered_ns(GArray *seconds, int64_t failure_ns)
     return (wanted.number + INT64_C(1)) * NS_PER_S;
 }
 
-static double recovery_s(const OrcaTally *tally, GArray *seconds, int64_t now_ns)
+static double recovery_s(const OrcaStats *stats, GArray *seconds, int64_t now_ns)
 {
     double longest_s = NAN;
 
-    for (guint i = 0; i < tally->failures_ns->len; i++) {
-        int64_t failure_ns = g_array_index(tally->failures_ns, int64_t, i);
+    for (guint i = 0; i < stats->failures_ns->len; i++) {
+        int64_t failure_ns = g_array_index(stats->failures_ns, int64_t, i);
 
-        if (failure_ns < tally->warmup_ns || failure_ns > now_ns)
+        if (failure_ns < stats->warmup_ns || failure_ns > now_ns)
             continue;
 
         int64_t end_ns = recovered_ns(seconds, failure_ns);
@@ -289,12 +289,12 @@ static gboolean check_books(const OrcaBooks *books, GError **error)
                             came, went);
 }
 
-gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder *recorder,
+gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder *recorder,
                            GError **error)
 {
-    const OrcaBooks *books = &tally->books;
-    g_autoptr(GArray) seconds = fold(tally->seconds);
-    int64_t fed_ns = tally->warmup_ns;
+    const OrcaBooks *books = &stats->books;
+    g_autoptr(GArray) seconds = fold(stats->seconds);
+    int64_t fed_ns = stats->warmup_ns;
     const struct {
         const char *name;
         double value;
@@ -307,13 +307,13 @@ gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder 
         {"tuples_lost", (double)books->lost},
         {"tuples_pending", (double)books->pending},
         {"tuples_replayed", books->replayed > 0 ? (double)books->replayed : NAN},
-        {"backlog_peak", (double)tally->backlog_peak},
-        {"latency_mean_s", orca_histogram_mean_s(&tally->latency)},
-        {"latency_p50_s", orca_histogram_quantile_s(&tally->latency, 0.5)},
-        {"latency_p99_s", orca_histogram_quantile_s(&tally->latency, 0.99)},
+        {"backlog_peak", (double)stats->backlog_peak},
+        {"latency_mean_s", orca_histogram_mean_s(&stats->latency)},
+        {"latency_p50_s", orca_histogram_quantile_s(&stats->latency, 0.5)},
+        {"latency_p99_s", orca_histogram_quantile_s(&stats->latency, 0.99)},
         {"slo_violation_s",
-         tally->objective_ns > 0 ? violation_s(tally, seconds, now_ns, &fed_ns) : NAN},
-        {"recovery_s", recovery_s(tally, seconds, now_ns)},
+         stats->objective_ns > 0 ? violation_s(stats, seconds, now_ns, &fed_ns) : NAN},
+        {"recovery_s", recovery_s(stats, seconds, now_ns)},
     };
 
     for (size_t i = 0; recorder != NULL && i < G_N_ELEMENTS(figures); i++)

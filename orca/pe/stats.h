@@ -44,49 +44,49 @@ typedef struct {
     int64_t settled_fed_ns;
     uint64_t dropped_seen;
     GArray *failures_ns;
-} OrcaTally;
+} OrcaStats;
 
-void orca_tally_init(OrcaTally *tally, int64_t warmup_ns, int64_t objective_ns);
-void orca_tally_clear(OrcaTally *tally);
+void orca_stats_init(OrcaStats *stats, int64_t warmup_ns, int64_t objective_ns);
+void orca_stats_clear(OrcaStats *stats);
 
 /* Of the second that `now_ns` is in: `count` tuples were delivered, `late` of them later than the
  * objective. Lanes do this themselves. */
-void orca_tally_judge(OrcaTally *tally, int64_t now_ns, uint64_t count, uint64_t late);
+void orca_stats_count_late(OrcaStats *stats, int64_t now_ns, uint64_t count, uint64_t late);
 
 /* Notes the latency of one delivered tuple. It does not touch the books. */
-static inline void orca_tally_latency(OrcaTally *tally, int64_t now_ns, int64_t latency_ns)
+static inline void orca_stats_latency(OrcaStats *stats, int64_t now_ns, int64_t latency_ns)
 {
-    if (now_ns < tally->warmup_ns)
+    if (now_ns < stats->warmup_ns)
         return;
-    orca_histogram_add(&tally->latency, latency_ns, 1);
-    if (tally->objective_ns > 0)
-        orca_tally_judge(tally, now_ns, 1, latency_ns > tally->objective_ns);
+    orca_histogram_add(&stats->latency, latency_ns, 1);
+    if (stats->objective_ns > 0)
+        orca_stats_count_late(stats, now_ns, 1, latency_ns > stats->objective_ns);
 }
 
 /* Call at each whole second, from any number of places, with the earliest due time of what is
  * pending there (NEVER_NS for nothing), and whether a PE that failed does not yet run again. It
  * may be skipped while there is no objective and nothing to recover from. Returns whether this
  * place is still behind. */
-gboolean orca_tally_inspect(OrcaTally *tally, int64_t now_ns, int64_t oldest_due_ns,
+gboolean orca_stats_inspect(OrcaStats *stats, int64_t now_ns, int64_t oldest_due_ns,
                             gboolean broken);
 
 /* Call before an inspection if the books are kept outside the tally. It notes whether they have
  * shed or lost tuples since `*dropped_seen`, which it keeps. */
-void orca_tally_watch_drops(OrcaTally *tally, int64_t now_ns, const OrcaBooks *books,
+void orca_stats_watch_drops(OrcaStats *stats, int64_t now_ns, const OrcaBooks *books,
                             uint64_t *dropped_seen);
 
 /* A PE died at this time, which starts a recovery. */
-void orca_tally_failure(OrcaTally *tally, int64_t now_ns);
+void orca_stats_failure(OrcaStats *stats, int64_t now_ns);
 
 /* slo_violation_s up to the last second that has been inspected, for a tally that is filled in
  * time order. Each call looks only at what is new. */
-double orca_tally_violation_so_far(OrcaTally *tally, int64_t now_ns);
+double orca_stats_violation_so_far(OrcaStats *stats, int64_t now_ns);
 
 /* For another process of the same program. Merging is FALSE, and changes nothing, on bad bytes. */
-GBytes *orca_tally_pack(const OrcaTally *tally);
-gboolean orca_tally_merge_packed(OrcaTally *into, GBytes *packed);
+GBytes *orca_stats_pack(const OrcaStats *stats);
+gboolean orca_stats_merge_packed(OrcaStats *into, GBytes *packed);
 
 /* Records the tuple counts, backlog_peak, the latencies, slo_violation_s and recovery_s, leaving
  * out those that have no value. Then fails if the books do not balance. */
-gboolean orca_tally_record(const OrcaTally *tally, int64_t now_ns, OrcaRecorder *recorder,
+gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder *recorder,
                            GError **error);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "orca/pe/tally.h"
+#include "orca/pe/stats.h"
 #include "random/stream.h"
 
 #define MS_NS INT64_C(1000000)
@@ -22,11 +22,11 @@ static void catch_figure(OrcaRecorder *recorder, const OrcaRecord *record)
         catcher->value = record->value;
 }
 
-static double figure(const OrcaTally *tally, int64_t now_ns, const char *name)
+static double figure(const OrcaStats *stats, int64_t now_ns, const char *name)
 {
     Catcher catcher = {{catch_figure}, name, NAN};
 
-    g_assert_true(orca_tally_record(tally, now_ns, &catcher.recorder, NULL));
+    g_assert_true(orca_stats_record(stats, now_ns, &catcher.recorder, NULL));
     return catcher.value;
 }
 
@@ -55,73 +55,73 @@ static void test_percentiles_match_sorting(void)
     orca_histogram_clear(&halves[1]);
 }
 
-static void deliver(OrcaTally *tally, int second, int count, int64_t latency_ns)
+static void deliver(OrcaStats *stats, int second, int count, int64_t latency_ns)
 {
     for (int i = 0; i < count; i++)
-        orca_tally_latency(tally, second * NS_PER_S + i, latency_ns);
+        orca_stats_latency(stats, second * NS_PER_S + i, latency_ns);
 }
 
 /* A second is judged by the tuples of all processes together. */
 static void test_objective_across_processes(void)
 {
-    OrcaTally here;
-    OrcaTally there;
+    OrcaStats here;
+    OrcaStats there;
 
-    orca_tally_init(&here, NS_PER_S, 100 * MS_NS);
-    orca_tally_init(&there, NS_PER_S, 100 * MS_NS);
+    orca_stats_init(&here, NS_PER_S, 100 * MS_NS);
+    orca_stats_init(&there, NS_PER_S, 100 * MS_NS);
     deliver(&there, 0, 5, 200 * MS_NS);
     deliver(&here, 1, 99, MS_NS);
     deliver(&there, 1, 1, 200 * MS_NS);
     deliver(&here, 2, 98, MS_NS);
     deliver(&there, 2, 2, 200 * MS_NS);
-    orca_tally_inspect(&here, 3 * NS_PER_S, 0, FALSE);
-    orca_tally_inspect(&there, 5 * NS_PER_S, 4899 * MS_NS, FALSE);
-    orca_tally_inspect(&there, 6 * NS_PER_S, 5900 * MS_NS, FALSE);
+    orca_stats_inspect(&here, 3 * NS_PER_S, 0, FALSE);
+    orca_stats_inspect(&there, 5 * NS_PER_S, 4899 * MS_NS, FALSE);
+    orca_stats_inspect(&there, 6 * NS_PER_S, 5900 * MS_NS, FALSE);
 
-    g_autoptr(GBytes) packed = orca_tally_pack(&there);
+    g_autoptr(GBytes) packed = orca_stats_pack(&there);
     g_autoptr(GBytes) torn = g_bytes_new_from_bytes(packed, 0, g_bytes_get_size(packed) - 1);
-    g_assert_false(orca_tally_merge_packed(&here, torn));
-    g_assert_true(orca_tally_merge_packed(&here, packed));
+    g_assert_false(orca_stats_merge_packed(&here, torn));
+    g_assert_true(orca_stats_merge_packed(&here, packed));
     g_assert_cmpfloat(figure(&here, 10 * NS_PER_S, "slo_violation_s"), ==, 2);
     g_assert_cmpfloat_with_epsilon(figure(&here, 10 * NS_PER_S, "latency_mean_s"),
                                    (197 * 0.001 + 3 * 0.2) / 200, 1e-12);
-    orca_tally_clear(&here);
-    orca_tally_clear(&there);
+    orca_stats_clear(&here);
+    orca_stats_clear(&there);
 }
 
 static void test_recovery(void)
 {
-    OrcaTally tally;
+    OrcaStats stats;
 
-    orca_tally_init(&tally, 0, 0);
-    g_assert_true(isnan(figure(&tally, NS_PER_S, "recovery_s")));
-    orca_tally_failure(&tally, 2500 * MS_NS);
-    g_assert_true(orca_tally_inspect(&tally, 3 * NS_PER_S, NEVER_NS, TRUE));
-    g_assert_true(orca_tally_inspect(&tally, 4 * NS_PER_S, 2600 * MS_NS, FALSE));
-    g_assert_cmpfloat(figure(&tally, 4 * NS_PER_S, "recovery_s"), ==, 1.5);
-    g_assert_false(orca_tally_inspect(&tally, 5 * NS_PER_S, 4500 * MS_NS, FALSE));
-    g_assert_cmpfloat(figure(&tally, 9 * NS_PER_S, "recovery_s"), ==, 2.5);
-    orca_tally_clear(&tally);
+    orca_stats_init(&stats, 0, 0);
+    g_assert_true(isnan(figure(&stats, NS_PER_S, "recovery_s")));
+    orca_stats_failure(&stats, 2500 * MS_NS);
+    g_assert_true(orca_stats_inspect(&stats, 3 * NS_PER_S, NEVER_NS, TRUE));
+    g_assert_true(orca_stats_inspect(&stats, 4 * NS_PER_S, 2600 * MS_NS, FALSE));
+    g_assert_cmpfloat(figure(&stats, 4 * NS_PER_S, "recovery_s"), ==, 1.5);
+    g_assert_false(orca_stats_inspect(&stats, 5 * NS_PER_S, 4500 * MS_NS, FALSE));
+    g_assert_cmpfloat(figure(&stats, 9 * NS_PER_S, "recovery_s"), ==, 2.5);
+    orca_stats_clear(&stats);
 }
 
 static void test_unbalanced_books_break_the_run(void)
 {
     g_autoptr(GError) error = NULL;
-    OrcaTally tally;
+    OrcaStats stats;
 
-    orca_tally_init(&tally, 0, 0);
-    tally.books = (OrcaBooks){.offered = 10, .created = 2, .delivered = 8, .pending = 3};
-    g_assert_false(orca_tally_record(&tally, 0, NULL, &error));
+    orca_stats_init(&stats, 0, 0);
+    stats.books = (OrcaBooks){.offered = 10, .created = 2, .delivered = 8, .pending = 3};
+    g_assert_false(orca_stats_record(&stats, 0, NULL, &error));
     g_assert_cmpint(error->code, ==, 3);
-    orca_tally_clear(&tally);
+    orca_stats_clear(&stats);
 }
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/tally/percentiles", test_percentiles_match_sorting);
-    g_test_add_func("/tally/objective", test_objective_across_processes);
-    g_test_add_func("/tally/recovery", test_recovery);
-    g_test_add_func("/tally/unbalanced", test_unbalanced_books_break_the_run);
+    g_test_add_func("/stats/percentiles", test_percentiles_match_sorting);
+    g_test_add_func("/stats/objective", test_objective_across_processes);
+    g_test_add_func("/stats/recovery", test_recovery);
+    g_test_add_func("/stats/unbalanced", test_unbalanced_books_break_the_run);
     return g_test_run();
 }
