@@ -1,4 +1,5 @@
 /* Runs each site's federation, carries messages between them, and joins the halves of bridges. */
+#include "base/each.h"
 #include "sim/world.h"
 #include "world/model/wan.h"
 
@@ -171,9 +172,7 @@ static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *c
         set_end(world, site, command->bridge, command->kind == ORCA_FEDERATION_OPEN);
         break;
     case ORCA_FEDERATION_METER:
-        for (guint i = 0; i < bridges->len; i++) {
-            const Bridge *bridge = &g_array_index(bridges, Bridge, i);
-
+        FOR_EACH_VALUE (const Bridge, bridge, bridges) {
             if (is_joined(bridge) && bridge->out.from_site == site->number)
                 meter(world, bridge);
         }

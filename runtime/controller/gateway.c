@@ -1,4 +1,5 @@
 /* Keeps a site's ends of bridges, and sorts what PEs and other sites send among them. */
+#include "base/each.h"
 #include "runtime/controller/gateway_internal.h"
 #include "runtime/wire/batch.h"
 
@@ -112,9 +113,7 @@ void bridge_end_count(BridgeEnd *end, uint64_t tuples)
 static BridgeEnd *find_bridge_end(const Gateway *gateway, uint32_t peer, gboolean outgoing,
                                   uint64_t number)
 {
-    for (guint i = 0; i < gateway->ends->len; i++) {
-        BridgeEnd *end = gateway->ends->pdata[i];
-
+    FOR_EACH (BridgeEnd, end, gateway->ends) {
         if (end->peer == peer && end->outgoing == outgoing && end->bridge.number == number)
             return end;
     }
@@ -125,9 +124,7 @@ static void take_message(Gateway *gateway, const OrcaLinkName *name, const OrcaM
 {
     gboolean passed = FALSE;
 
-    for (guint i = 0; i < gateway->ends->len; i++) {
-        BridgeEnd *end = gateway->ends->pdata[i];
-
+    FOR_EACH (BridgeEnd, end, gateway->ends) {
         if (end->outgoing && name->to.job == end->proxy)
             passed = outbound_on_pe(end, name, message);
         else if (!end->outgoing && name->from.job == end->proxy)
@@ -167,9 +164,7 @@ void gateway_on_command(Gateway *gateway, const OrcaCommand *command)
 {
     if (!orca_directory_apply(gateway->directory, command))
         return;
-    for (guint i = 0; i < gateway->ends->len; i++) {
-        BridgeEnd *end = gateway->ends->pdata[i];
-
+    FOR_EACH (BridgeEnd, end, gateway->ends) {
         if (!end->outgoing && end->bridge.job == command->job)
             inbound_on_route(end);
     }
@@ -289,9 +284,7 @@ static gboolean is_stale(void *endpoint G_GNUC_UNUSED, void *data, void *control
 void gateway_refresh(Gateway *gateway)
 {
     g_hash_table_foreach_remove(gateway->pe_sockets, is_stale, gateway->controller);
-    for (guint i = 0; i < gateway->ends->len; i++) {
-        BridgeEnd *end = gateway->ends->pdata[i];
-
+    FOR_EACH (BridgeEnd, end, gateway->ends) {
         if (!transport_reaches(gateway->transport, end->peer))
             continue;
         if (end->outgoing)
@@ -305,8 +298,7 @@ GBytes *gateway_bridge_counts(const Gateway *gateway)
 {
     g_autoptr(GArray) bridge_counts = g_array_copy(gateway->totals);
 
-    for (guint i = 0; i < gateway->ends->len; i++) {
-        const BridgeEnd *end = gateway->ends->pdata[i];
+    FOR_EACH (const BridgeEnd, end, gateway->ends) {
         BridgeCount bridge_count = {end->peer, end->outgoing ? 1 : 0, FALSE, end->bridge.number,
                                     end->passed};
 

@@ -1,4 +1,5 @@
 /* Reads the logbook files of sites that ran apart, and plays them into one run in order of time. */
+#include "base/each.h"
 #include "base/error.h"
 #include "runtime/federation/merger.h"
 #include "runtime/federation/peers.h"
@@ -169,9 +170,7 @@ static LogbookFile *earliest(const Logbooks *logbooks)
 {
     LogbookFile *found = NULL;
 
-    for (guint i = 0; i < logbooks->files->len; i++) {
-        LogbookFile *file = &g_array_index(logbooks->files, LogbookFile, i);
-
+    FOR_EACH_VALUE (LogbookFile, file, logbooks->files) {
         if (file->next && (!found || file->next->time_ns < found->next->time_ns))
             found = file;
     }

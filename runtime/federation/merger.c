@@ -1,5 +1,6 @@
 /* Passes on the sites' records, and works out the figures that are not the sum of theirs. */
 #include "runtime/federation/merger.h"
+#include "base/each.h"
 
 #include "base/error.h"
 #include "base/quantity.h"
@@ -260,8 +261,7 @@ static void record_provisioning(const Merger *merger)
     g_autoptr(OrcaDirectory) known = orca_directory_new();
 
     g_ptr_array_sort(merger->commands, compare_times);
-    for (guint i = 0; i < merger->commands->len; i++) {
-        const LogEntry *entry = merger->commands->pdata[i];
+    FOR_EACH (const LogEntry, entry, merger->commands) {
         OrcaCommand command = *entry->command;
         const OrcaJobEntry *job = orca_directory_job(known, command.site, command.job);
         g_autoptr(OrcaGraph) graph = NULL;

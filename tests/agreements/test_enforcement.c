@@ -237,7 +237,7 @@ static void read_message(const OrcaNode *message, int to, double now_s)
     if (orca_node_is(message, "charge") && number_in(message_text(message, "payer")) == to)
         note_entry(run.bills, from, message_count(message, "entry"), message_text(message, "payer"),
                    message_amount(message, "amount"));
-    FOR_EACH_PART (line, message) {
+    FOR_EACH (OrcaNode, line, message->children) {
         const char *name = message_text(line, "name");
 
         if (orca_node_is(message, "answer") &&

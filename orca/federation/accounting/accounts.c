@@ -29,9 +29,7 @@ static uint32_t ledger_site(const OrcaFederation *federation)
 
 static Claim *find_claim(const Accounts *accounts, const char *term, const char *source)
 {
-    for (guint i = 0; i < accounts->claims->len; i++) {
-        Claim *claim = accounts->claims->pdata[i];
-
+    FOR_EACH (Claim, claim, accounts->claims) {
         if (g_str_equal(claim->term, term) && g_str_equal(claim->source, source))
             return claim;
     }

@@ -4,6 +4,8 @@
 #include <glpk.h>
 #include <math.h>
 
+#include "base/each.h"
+
 #define NO_BACKUP UINT32_MAX
 #define ROUNDING 1e-9
 
@@ -95,8 +97,7 @@ static double take_in_order(const OrcaBackupProblem *problem, GArray *choices, u
     g_array_sort(choices, compare_choices);
     for (uint32_t i = 0; i < problem->job_count; i++)
         backups[i] = NO_BACKUP;
-    for (guint i = 0; i < choices->len; i++) {
-        const Choice *choice = &g_array_index(choices, Choice, i);
+    FOR_EACH_VALUE (const Choice, choice, choices) {
         gboolean fits = backups[choice->job] == NO_BACKUP;
 
         for (int limit_kind = 0; limit_kind < LIMIT_COUNT; limit_kind++)
@@ -130,8 +131,7 @@ static glp_prob *build_program(const OrcaBackupProblem *problem, const GArray *c
     glp_add_rows(program, row_count);
     for (int row = 1; row <= row_count; row++)
         glp_set_row_bnds(program, row, GLP_UP, 0, 1);
-    for (guint i = 0; i < choices->len; i++) {
-        const Choice *choice = &g_array_index(choices, Choice, i);
+    FOR_EACH_VALUE (const Choice, choice, choices) {
         int column = glp_add_cols(program, 1);
         int rows[LIMIT_COUNT + 2] = {0, (int)choice->job + 1};
         double values[LIMIT_COUNT + 2] = {0, 1};

@@ -25,9 +25,7 @@ static void free_job(void *data)
 
 static HostedJob *find_job(const OrcaFederation *federation, const Envelope *message)
 {
-    for (guint i = 0; i < federation->hosted_jobs->all->len; i++) {
-        HostedJob *hosted = federation->hosted_jobs->all->pdata[i];
-
+    FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
         if (hosted->owner == message->from &&
             g_str_equal(hosted_job_name(hosted), message_text(message->node, "name")))
             return hosted;
@@ -128,9 +126,7 @@ static void on_dismissal(OrcaFederation *federation, const Envelope *message)
 
 void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice)
 {
-    for (guint i = 0; i < federation->hosted_jobs->all->len; i++) {
-        HostedJob *hosted = federation->hosted_jobs->all->pdata[i];
-
+    FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
         for (const OrcaJobSamples *job = notice->jobs; job < notice->jobs + notice->count; job++) {
             double reading = 0;
 
@@ -353,9 +349,7 @@ static void finish(OrcaFederation *federation)
 {
     HostedJobs *hosted_jobs = federation->hosted_jobs;
 
-    for (guint i = 0; i < hosted_jobs->all->len; i++) {
-        HostedJob *hosted = hosted_jobs->all->pdata[i];
-
+    FOR_EACH (HostedJob, hosted, hosted_jobs->all) {
         hosting_bill(federation, hosted);
         hosted_jobs->duplicated += hosted->duplicated;
         if (!hosted->orphaned && orca_node_get(hosted->renewal, "active") != NULL)

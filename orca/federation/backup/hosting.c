@@ -22,7 +22,7 @@ static void localize(const OrcaFederation *federation, uint32_t owner, OrcaNode 
 
         orca_node_set(node, "kind", ours);
     }
-    FOR_EACH_PART (child, node)
+    FOR_EACH (OrcaNode, child, node->children)
         localize(federation, owner, child);
 }
 
@@ -30,7 +30,7 @@ static char **values_of(const OrcaNode *renewal, const char *element)
 {
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
 
-    FOR_EACH_PART (child, renewal) {
+    FOR_EACH (OrcaNode, child, renewal->children) {
         if (orca_node_is(child, element))
             g_strv_builder_add(values, message_text(child, "value"));
     }

@@ -29,9 +29,7 @@ static ProtectedJob *add_job(OrcaFederation *federation, const char *name)
 
 ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < federation->protected_jobs->all->len; i++) {
-        ProtectedJob *job = federation->protected_jobs->all->pdata[i];
-
+    FOR_EACH (ProtectedJob, job, federation->protected_jobs->all) {
         if (g_str_equal(job->name, name))
             return job;
     }
@@ -42,9 +40,7 @@ static void add_new_jobs(OrcaFederation *federation)
 {
     const GPtrArray *local_jobs = federation->local_jobs->all;
 
-    for (guint i = 0; i < local_jobs->len; i++) {
-        const LocalJob *local = local_jobs->pdata[i];
-
+    FOR_EACH (const LocalJob, local, local_jobs) {
         if (local->number < federation->protected_jobs->jobs_seen)
             continue;
         federation->protected_jobs->jobs_seen = local->number + 1;
@@ -406,9 +402,7 @@ static void open_protected_jobs(OrcaFederation *federation)
 {
     federation->protected_jobs = g_new0(ProtectedJobs, 1);
     federation->protected_jobs->all = g_ptr_array_new_with_free_func(free_job);
-    for (guint i = 0; i < federation->inventory->sources->len; i++) {
-        const OrcaSource *source = &g_array_index(federation->inventory->sources, OrcaSource, i);
-
+    FOR_EACH_VALUE (const OrcaSource, source, federation->inventory->sources) {
         if (!source->copied)
             continue;
 

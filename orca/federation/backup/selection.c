@@ -162,7 +162,7 @@ static void send_needs(OrcaFederation *federation)
 
 static void on_assignments(OrcaFederation *federation, const Envelope *message)
 {
-    FOR_EACH_PART (line, message->node) {
+    FOR_EACH (OrcaNode, line, message->node->children) {
         ProtectedJob *job = protected_jobs_find(federation, message_text(line, "name"));
         uint32_t backup_site = site_in(federation, line, "keeper");
 
@@ -215,7 +215,7 @@ static gboolean permits(uint32_t job, uint32_t backup, void *data)
 static void deduct(const Choice *choice, const Client *client, uint32_t backup_site, double *cores,
                    double *bytes)
 {
-    FOR_EACH_PART (need, client->needs) {
+    FOR_EACH (OrcaNode, need, client->needs->children) {
         if (site_in(choice->federation, need, "keeper") != backup_site)
             continue;
         *cores = fmax(*cores - message_amount(need, "cores"), 0);
@@ -231,16 +231,13 @@ static void add_candidate(const Choice *choice, uint32_t backup_site)
                            orca_agreements_site(federation->agreements, backup_site)->reliability,
                            INFINITY, INFINITY};
 
-    for (guint i = 0; i < clients->len; i++) {
-        const Client *client = &g_array_index(clients, Client, i);
-
+    FOR_EACH_VALUE (const Client, client, clients) {
         if (client->site == backup_site)
             site.cores = message_amount(client->needs, "cores");
         if (client->site == backup_site && orca_node_get(client->needs, "bytes") != NULL)
             site.bytes = message_amount(client->needs, "bytes");
     }
-    for (guint i = 0; i < clients->len; i++) {
-        const Client *client = &g_array_index(clients, Client, i);
+    FOR_EACH_VALUE (const Client, client, clients) {
         OrcaCipDecision runs =
             predict(federation, ORCA_ASK_BACKUP, client->site, backup_site, NULL);
         OrcaCipDecision stores =
@@ -265,10 +262,8 @@ static void gather(const Choice *choice)
     const GArray *clients = choice->federation->selection->clients;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 
-    for (guint i = 0; i < clients->len; i++) {
-        const Client *client = &g_array_index(clients, Client, i);
-
-        FOR_EACH_PART (need, client->needs) {
+    FOR_EACH_VALUE (const Client, client, clients) {
+        FOR_EACH (OrcaNode, need, client->needs->children) {
             OrcaBackupJob job = {client->site, message_amount(need, "cores"),
                                  message_amount(need, "bytes"),
                                  orca_backup_worth_per_h(message_priority(need))};
@@ -277,7 +272,7 @@ static void gather(const Choice *choice)
                 continue;
             g_array_append_val(choice->jobs, job);
             g_ptr_array_add(choice->needs, need);
-            FOR_EACH_PART (candidate, need) {
+            FOR_EACH (OrcaNode, candidate, need->children) {
                 uint32_t backup_site = site_in(choice->federation, candidate, "name");
 
                 if (backup_site != ORCA_NO_INDEX &&

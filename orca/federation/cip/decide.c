@@ -74,7 +74,7 @@ static const Term *matching_term(const OrcaAgreements *agreements, const Cip *ci
 
     if (!covers(cip, question))
         return NULL;
-    AGREEMENTS_EACH (Term, term, cip->terms) {
+    FOR_EACH_VALUE (Term, term, cip->terms) {
         if (term->allows && (allow != NULL || is_withdrawn(question, cip, term->name)))
             continue;
         if (!agreements_term_matches(agreements, term, question))
@@ -107,7 +107,7 @@ const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip
 
     if (own == NULL || own != term)
         return own;
-    AGREEMENTS_EACH (Cip, other, agreements->cips) {
+    FOR_EACH_VALUE (Cip, other, agreements->cips) {
         const Term *rival =
             other->superior == NULL ? matching_term(agreements, other, question) : NULL;
 
@@ -174,7 +174,7 @@ static OrcaCipDecision by_default(const Evaluation *evaluation)
 {
     const char *term = NULL;
 
-    AGREEMENTS_EACH (Cip, cip, evaluation->agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, evaluation->agreements->cips) {
         if (!covers(cip, evaluation->question))
             continue;
         if (cip->allows_by_default && !is_withdrawn(evaluation->question, cip, cip->default_name)) {
@@ -199,7 +199,7 @@ static OrcaCipDecision by_terms(const Evaluation *evaluation)
     const Term *pricing = NULL;
     uint32_t pricing_depth = UINT32_MAX;
 
-    AGREEMENTS_EACH (Cip, cip, evaluation->agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, evaluation->agreements->cips) {
         const Term *term = matching_term(evaluation->agreements, cip, evaluation->question);
         const Term *above =
             term != NULL ? superior_term(evaluation->agreements, cip, evaluation->question) : NULL;
@@ -318,9 +318,7 @@ static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecis
     agreements_add_processors_for(evaluation->agreements, &origin, processors);
     for (Words method = origin.sanitized; method != NULL && *method != NULL; method++)
         g_ptr_array_add(methods, (char *)*method);
-    for (guint i = 0; i < processors->len; i++) {
-        const Processor *processor = processors->pdata[i];
-
+    FOR_EACH (const Processor, processor, processors) {
         if (processor->sanitizes != NULL)
             g_ptr_array_add(methods, (char *)processor->sanitizes);
         if (processor->sanitizes != NULL || processor->relabels) {
@@ -337,9 +335,7 @@ static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecis
     OrcaCipDecision decision = by_agreement(&again);
     if (!decision.allowed || labels_permit(&again, origin.label))
         return decision;
-    for (guint i = 0; i < processors->len; i++) {
-        const Processor *processor = processors->pdata[i];
-
+    FOR_EACH (const Processor, processor, processors) {
         if (processor->relabels && labels_permit(&again, processor->label))
             return decision;
     }

@@ -1,14 +1,9 @@
 /* The inside of a charter, shared by the files that read it and those that answer from it. */
 #pragma once
 
+#include "base/each.h"
 #include "orca/federation/cip/agreements.h"
 #include "orca/model/attributes.h"
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a declared name */
-#define AGREEMENTS_EACH(Type, item, array)                                                         \
-    for (Type *item = (Type *)(void *)(array)->data;                                               \
-         item != NULL && item < (Type *)(void *)(array)->data + (array)->len; item++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define ASK_BIT(ask) (1U << (ask))
 

@@ -45,9 +45,7 @@ static gboolean read_lattice(OrcaAgreements *agreements, const OrcaNode *node, L
 
 static const Lattice *share_lattice(OrcaAgreements *agreements, const Lattice *lattice)
 {
-    for (guint i = 0; i < agreements->lattices->len; i++) {
-        const Lattice *known = agreements->lattices->pdata[i];
-
+    FOR_EACH (const Lattice, known, agreements->lattices) {
         if (g_strv_equal(known->secrecy, lattice->secrecy) &&
             g_strv_equal(known->categories, lattice->categories) &&
             g_strv_equal(known->integrity, lattice->integrity))
@@ -173,7 +171,7 @@ gboolean orca_agreements_clearance(const OrcaAgreements *agreements, uint32_t si
     *clearance = (OrcaLabel){0};
     if (user == NULL)
         return TRUE;
-    AGREEMENTS_EACH (User, known, agreements_site(agreements, site)->users) {
+    FOR_EACH_VALUE (User, known, agreements_site(agreements, site)->users) {
         if (strcmp(known->name, user) == 0) {
             *clearance = known->clearance;
             return TRUE;
@@ -219,7 +217,7 @@ gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, O
 
     if (!fits(source, label))
         return FALSE;
-    AGREEMENTS_EACH (LabelRule, rule, agreements->label_rules) {
+    FOR_EACH_VALUE (LabelRule, rule, agreements->label_rules) {
         OrcaLabel result;
 
         if (from == to || !site_set_has(rule->from_sites, from) ||

@@ -98,7 +98,7 @@ void orca_agreements_add_aliases(const OrcaAgreements *agreements, uint32_t site
 
     g_ptr_array_add(found, (char *)type);
     for (guint i = 0; i < found->len; i++) {
-        AGREEMENTS_EACH (NameRule, rule, agreements->name_rules) {
+        FOR_EACH_VALUE (NameRule, rule, agreements->name_rules) {
             if (rule->kind == ORCA_NAME_TYPE && strcmp(rule->to, found->pdata[i]) == 0 &&
                 !has_text(found, rule->from) &&
                 (site_set_has(rule->to_sites, site) ||
@@ -127,7 +127,7 @@ typedef struct {
 
 static gboolean needs_rule_to_cross(const Route *route, const char *type)
 {
-    AGREEMENTS_EACH (NameRule, rule, route->agreements->name_rules) {
+    FOR_EACH_VALUE (NameRule, rule, route->agreements->name_rules) {
         if (rule->kind == ORCA_NAME_TYPE && keeps_name(rule) && strcmp(rule->from, type) == 0 &&
             covers(rule, route->from, route->to))
             return TRUE;
@@ -137,7 +137,7 @@ static gboolean needs_rule_to_cross(const Route *route, const char *type)
 
 static void reach(Route *route, Conversion conversion)
 {
-    AGREEMENTS_EACH (Conversion, known, route->conversions) {
+    FOR_EACH_VALUE (Conversion, known, route->conversions) {
         if (known->crossed == conversion.crossed && strcmp(known->type, conversion.type) == 0)
             return;
     }
@@ -151,7 +151,7 @@ static void expand(Route *route, uint32_t index)
     Conversion conversion = g_array_index(route->conversions, Conversion, index);
     uint32_t here = conversion.crossed ? route->to : route->from;
 
-    AGREEMENTS_EACH (NameRule, rule, route->agreements->name_rules) {
+    FOR_EACH_VALUE (NameRule, rule, route->agreements->name_rules) {
         if (rule->kind != ORCA_NAME_TYPE || strcmp(rule->from, conversion.type) != 0)
             continue;
 

@@ -72,7 +72,7 @@ const OrcaOrigin *orca_agreements_origin(const OrcaAgreements *agreements, uint3
 void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *method,
                              OrcaLabel *label)
 {
-    AGREEMENTS_EACH (Processor, processor, agreements_site(agreements, site)->processors) {
+    FOR_EACH_VALUE (Processor, processor, agreements_site(agreements, site)->processors) {
         if (g_strcmp0(processor->sanitizes, method) == 0) {
             *label = processor->relabels ? processor->label : *label;
             return;
@@ -83,7 +83,7 @@ void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, co
 static void add_consumers(const OrcaAgreements *agreements, uint32_t site, const char *type,
                           GPtrArray *processors)
 {
-    AGREEMENTS_EACH (Processor, processor, agreements_site(agreements, site)->processors) {
+    FOR_EACH_VALUE (Processor, processor, agreements_site(agreements, site)->processors) {
         for (Words taken = processor->takes; type != NULL && taken != NULL && *taken != NULL;
              taken++) {
             if (!g_ptr_array_find(processors, processor, NULL) &&

@@ -82,7 +82,7 @@ gboolean orca_agreements_is_member(const OrcaAgreements *agreements, uint32_t or
 
 uint32_t orca_agreements_scheduler(const OrcaAgreements *agreements, uint32_t site)
 {
-    AGREEMENTS_EACH (Organization, organization, agreements->organizations) {
+    FOR_EACH_VALUE (Organization, organization, agreements->organizations) {
         if (organization->roles.scheduler != ORCA_NO_INDEX &&
             site_set_has(organization->members, site))
             return organization->roles.scheduler;
@@ -96,7 +96,7 @@ static gboolean refuse_name(const OrcaAgreements *agreements, const OrcaNode *no
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    AGREEMENTS_EACH (Site, site, agreements->sites)
+    FOR_EACH_VALUE (Site, site, agreements->sites)
         g_ptr_array_add(names, (char *)site->info.name);
     for (uint32_t i = 0; organizations && i < agreements->organizations->len; i++)
         g_ptr_array_add(names, (char *)organization_at(agreements, i)->roles.name);
@@ -310,7 +310,7 @@ OrcaWanLink orca_agreements_link(const OrcaAgreements *agreements, uint32_t from
     ORCA_CHECK(from < agreements->sites->len && to < agreements->sites->len);
     if (from == to)
         return link;
-    AGREEMENTS_EACH (LinkRule, rule, agreements->links) {
+    FOR_EACH_VALUE (LinkRule, rule, agreements->links) {
         if (rule->ends[0] != NULL &&
             !(site_set_has(rule->ends[0], from) && site_set_has(rule->ends[1], to)) &&
             !(site_set_has(rule->ends[0], to) && site_set_has(rule->ends[1], from)))

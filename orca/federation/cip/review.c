@@ -43,7 +43,7 @@ static GArray *sample_sites(const OrcaAgreements *agreements)
     for (uint32_t site = 0; site < agreements->sites->len; site++) {
         GString *kind = g_string_new(NULL);
 
-        AGREEMENTS_EACH (Cip, cip, agreements->cips)
+        FOR_EACH_VALUE (Cip, cip, agreements->cips)
             g_string_append_c(kind, (char)('0' + site_set_has(cip->grantors, site) +
                                            2 * site_set_has(cip->grantees, site)));
 
@@ -83,8 +83,8 @@ static gboolean counts_when_sanitized(Review *review, OrcaQuestion question, Orc
 {
     g_autoptr(GPtrArray) methods = g_ptr_array_new();
 
-    AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
-        AGREEMENTS_EACH (Term, term, cip->terms) {
+    FOR_EACH_VALUE (Cip, cip, review->agreements->cips) {
+        FOR_EACH_VALUE (Term, term, cip->terms) {
             for (Words method = term->methods; method != NULL && *method != NULL; method++) {
                 if ((!term->allows || term == review->term) && g_strcmp0(*method, omitted) != 0)
                     g_ptr_array_add(methods, (char *)*method);
@@ -166,13 +166,13 @@ static gboolean counts_for_work(Review *review, OrcaQuestion question)
 static gboolean ever_counts(Review *review)
 {
     review->obstacle = NULL;
-    AGREEMENTS_EACH (uint32_t, owner, review->samples) {
+    FOR_EACH_VALUE (uint32_t, owner, review->samples) {
         if (!site_set_has(review->cip->grantors, *owner))
             continue;
-        AGREEMENTS_EACH (uint32_t, asker, review->samples) {
+        FOR_EACH_VALUE (uint32_t, asker, review->samples) {
             if (*owner == *asker || !site_set_has(review->cip->grantees, *asker))
                 continue;
-            AGREEMENTS_EACH (int64_t, now_ns, review->times) {
+            FOR_EACH_VALUE (int64_t, now_ns, review->times) {
                 OrcaQuestion question = {.owner = *owner, .asker = *asker, .now_ns = *now_ns};
 
                 if (period_has(review->term->period, *now_ns) &&
@@ -239,8 +239,8 @@ static void review_term(Review *review)
     for (guint i = 0; i < unknown->len; i++)
         report(review, ORCA_FINDING_DEAD, NULL, "%s", (const char *)unknown->pdata[i]);
 
-    AGREEMENTS_EACH (Cip, cip, review->agreements->cips) {
-        AGREEMENTS_EACH (Term, other, cip->terms) {
+    FOR_EACH_VALUE (Cip, cip, review->agreements->cips) {
+        FOR_EACH_VALUE (Term, other, cip->terms) {
             if (cip != review->cip)
                 report_disagreement(review, cip, other);
         }
@@ -281,8 +281,8 @@ GArray *orca_agreements_review(const OrcaAgreements *agreements)
     for (int64_t at_ns = 0; at_ns < NEVER_NS;
          at_ns = orca_agreements_next_change_ns(agreements, at_ns))
         g_array_append_val(times, at_ns);
-    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
-        AGREEMENTS_EACH (Term, term, cip->terms) {
+    FOR_EACH_VALUE (Cip, cip, agreements->cips) {
+        FOR_EACH_VALUE (Term, term, cip->terms) {
             review.cip = cip;
             review.term = term;
             review_term(&review);

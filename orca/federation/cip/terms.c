@@ -169,7 +169,7 @@ static gboolean check_quota(const OrcaAgreements *agreements, const Cip *cip, co
 
     /* A stream is counted against one quota, so a second on it would go unenforced. */
     for (const Cip *other = (const Cip *)(void *)agreements->cips->data; other < cip; other++) {
-        AGREEMENTS_EACH (Term, rival, other->terms) {
+        FOR_EACH_VALUE (Term, rival, other->terms) {
             if (!isinf(rival->grant.quota) &&
                 agreements_terms_overlap(agreements, cip, term, other, rival))
                 return orca_node_blame(node, "quota", error,
@@ -194,7 +194,7 @@ static gboolean name_term(OrcaAgreements *agreements, const Cip *cip, const Orca
                      : g_strdup_printf("%s/%s-%u", cip->name, node->element, cip->terms->len + 1));
 
     gboolean taken = strcmp(term->name, cip->default_name) == 0;
-    AGREEMENTS_EACH (Term, other, cip->terms)
+    FOR_EACH_VALUE (Term, other, cip->terms)
         taken |= strcmp(other->name, term->name) == 0;
     if (taken)
         return orca_node_error(node, error, "the name '%s' is taken; choose another", term->name);
@@ -226,7 +226,7 @@ static gboolean read_term(OrcaAgreements *agreements, Cip *cip, const OrcaNode *
 
 static const Cip *find_cip(const OrcaAgreements *agreements, const char *name)
 {
-    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, agreements->cips) {
         if (strcmp(cip->name, name) == 0)
             return cip;
     }
@@ -272,7 +272,7 @@ static gboolean read_superior(OrcaAgreements *agreements, Cip *cip, const OrcaNo
     if (superior == NULL) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-        AGREEMENTS_EACH (Cip, other, agreements->cips)
+        FOR_EACH_VALUE (Cip, other, agreements->cips)
             g_ptr_array_add(names, (char *)other->name);
         g_ptr_array_add(names, NULL);
         return orca_node_unknown(node, "under", "CIP", name, (Words)names->pdata, error);
@@ -300,7 +300,7 @@ gboolean agreements_read_cips(OrcaAgreements *agreements, const OrcaNode *scenar
     for (guint i = 0; good && i < nodes->len; i++)
         good = read_superior(agreements, &g_array_index(agreements->cips, Cip, i), nodes->pdata[i],
                              error);
-    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, agreements->cips) {
         for (const Cip *above = cip->superior; above != NULL; above = above->superior)
             cip->depth++;
     }
@@ -319,9 +319,9 @@ int64_t orca_agreements_next_change_ns(const OrcaAgreements *agreements, int64_t
 {
     int64_t soonest_ns = NEVER_NS;
 
-    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, agreements->cips) {
         soonest_ns = sooner_change_ns(cip->period, now_ns, soonest_ns);
-        AGREEMENTS_EACH (Term, term, cip->terms)
+        FOR_EACH_VALUE (Term, term, cip->terms)
             soonest_ns = sooner_change_ns(term->period, now_ns, soonest_ns);
     }
     return soonest_ns;
@@ -330,12 +330,12 @@ int64_t orca_agreements_next_change_ns(const OrcaAgreements *agreements, int64_t
 gboolean orca_agreements_grants_by(const OrcaAgreements *agreements, uint32_t site,
                                    const char *name)
 {
-    AGREEMENTS_EACH (Cip, cip, agreements->cips) {
+    FOR_EACH_VALUE (Cip, cip, agreements->cips) {
         if (!site_set_has(cip->grantors, site))
             continue;
         if (strcmp(cip->name, name) == 0 || strcmp(cip->default_name, name) == 0)
             return TRUE;
-        AGREEMENTS_EACH (Term, term, cip->terms) {
+        FOR_EACH_VALUE (Term, term, cip->terms) {
             if (strcmp(term->name, name) == 0)
                 return TRUE;
         }

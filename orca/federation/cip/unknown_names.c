@@ -19,11 +19,11 @@ static void add_name(GPtrArray *names, const char *name)
 
 static void add_grantor(const Site *site, KnownNames *known)
 {
-    AGREEMENTS_EACH (OrcaOrigin, origin, site->origins) {
+    FOR_EACH_VALUE (OrcaOrigin, origin, site->origins) {
         add_name(known->sources, origin->name);
         add_name(known->types, origin->type);
     }
-    AGREEMENTS_EACH (Processor, processor, site->processors) {
+    FOR_EACH_VALUE (Processor, processor, site->processors) {
         add_name(known->operators, processor->name);
         add_name(known->methods, processor->sanitizes);
     }
@@ -32,7 +32,7 @@ static void add_grantor(const Site *site, KnownNames *known)
 static void add_grantee(const OrcaAgreements *agreements, const Cip *cip, uint32_t site,
                         KnownNames *known)
 {
-    AGREEMENTS_EACH (User, user, agreements_site(agreements, site)->users) {
+    FOR_EACH_VALUE (User, user, agreements_site(agreements, site)->users) {
         for (uint32_t owner = 0; owner < agreements->sites->len; owner++) {
             if (site_set_has(cip->grantors, owner))
                 add_name(known->users, orca_agreements_translate(agreements, ORCA_NAME_USER, site,

@@ -42,9 +42,7 @@ void access_follow_clock(OrcaFederation *federation)
         return;
 
     int64_t next_ns = orca_agreements_next_change_ns(federation->agreements, federation->now_ns);
-    for (guint i = 0; i < federation->inventory->sources->len; i++) {
-        const OrcaSource *source = &g_array_index(federation->inventory->sources, OrcaSource, i);
-
+    FOR_EACH_VALUE (const OrcaSource, source, federation->inventory->sources) {
         if (source->from_ns > federation->now_ns)
             next_ns = MIN(next_ns, source->from_ns);
         if (source->until_ns > federation->now_ns)

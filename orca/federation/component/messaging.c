@@ -58,15 +58,12 @@ static void record_traffic(OrcaFederation *federation)
 {
     Messaging *messaging = federation->messaging;
 
-    for (guint i = 0; i < messaging->traffic->len; i++) {
-        const Traffic *traffic = messaging->traffic->pdata[i];
-
+    FOR_EACH (const Traffic, traffic, messaging->traffic)
         federation_record(federation,
                           (OrcaRecord){ORCA_RECORD_TRAFFIC,
                                        .peer = site_name(federation, traffic->to),
                                        .name = traffic->kind, .subject = traffic->subject,
                                        .value = (double)traffic->bytes, .seq = traffic->count});
-    }
     g_hash_table_remove_all(messaging->traffic_by_name);
     g_ptr_array_set_size(messaging->traffic, 0);
 }
@@ -153,9 +150,7 @@ int64_t messaging_timeout_ns(const OrcaFederation *federation, uint32_t to)
 
 static Unacked *find_unacked(const Messaging *messaging, uint32_t to, const char *key)
 {
-    for (guint i = 0; i < messaging->unacked->len; i++) {
-        Unacked *unacked = messaging->unacked->pdata[i];
-
+    FOR_EACH (Unacked, unacked, messaging->unacked) {
         if (unacked->to == to && g_str_equal(unacked->key, key))
             return unacked;
     }
@@ -264,8 +259,7 @@ static void reconcile(OrcaFederation *federation)
 {
     Messaging *messaging = federation->messaging;
 
-    for (guint i = 0; i < messaging->unacked->len; i++) {
-        Unacked *unacked = messaging->unacked->pdata[i];
+    FOR_EACH (Unacked, unacked, messaging->unacked) {
         int64_t waited_ns =
             MIN(federation->now_ns - unacked->first_ns, federation->inventory->refresh_ns);
 

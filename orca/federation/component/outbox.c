@@ -13,11 +13,8 @@ void federation_clear_outbox(OrcaFederation *federation)
         federation->garbage = g_array_new(FALSE, FALSE, sizeof(Garbage));
         federation->commands = g_array_new(FALSE, FALSE, sizeof(OrcaFederationCommand));
     }
-    for (guint i = 0; i < federation->garbage->len; i++) {
-        const Garbage *garbage = &g_array_index(federation->garbage, Garbage, i);
-
+    FOR_EACH_VALUE (const Garbage, garbage, federation->garbage)
         garbage->destroy(garbage->data);
-    }
     g_array_set_size(federation->garbage, 0);
     g_array_set_size(federation->commands, 0);
 }

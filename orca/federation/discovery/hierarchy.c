@@ -129,19 +129,17 @@ static OrcaNode *summarize(OrcaFederation *federation)
 
     if (adverts_list(federation, NULL, list_tree(federation), FALSE, own) > 0)
         add_always(federation, summary, federation->site);
-    FOR_EACH_PART (advert, own)
+    FOR_EACH (OrcaNode, advert, own->children)
         widen(types, advert_type(advert), bounds_of(advert));
     for (guint i = 0; i < hierarchy->orphans->len; i++)
         add_always(federation, summary, g_array_index(hierarchy->orphans, uint32_t, i));
 
-    for (guint i = 0; i < hierarchy->children->len; i++) {
-        const Child *child = &g_array_index(hierarchy->children, Child, i);
-
+    FOR_EACH_VALUE (const Child, child, hierarchy->children) {
         if (child->summary == NULL) {
             add_always(federation, summary, child->site);
             continue;
         }
-        FOR_EACH_PART (line, child->summary) {
+        FOR_EACH (OrcaNode, line, child->summary->children) {
             if (orca_node_is(line, "type"))
                 widen(types, message_text(line, "name"), read_bounds(line));
             else
@@ -180,8 +178,7 @@ void hierarchy_refer(const OrcaFederation *federation, uint32_t asker, const Orc
 
     for (guint i = 0; i < hierarchy->orphans->len; i++)
         refer(answer, site_name(federation, g_array_index(hierarchy->orphans, uint32_t, i)));
-    for (guint i = 0; i < hierarchy->children->len; i++) {
-        const Child *child = &g_array_index(hierarchy->children, Child, i);
+    FOR_EACH_VALUE (const Child, child, hierarchy->children) {
         gboolean promising = outsider || child->summary == NULL;
 
         for (guint at = 0;
@@ -202,9 +199,7 @@ static void on_summary(OrcaFederation *federation, const Envelope *message)
 {
     Hierarchy *hierarchy = federation->hierarchy;
 
-    for (guint i = 0; i < hierarchy->children->len; i++) {
-        Child *child = &g_array_index(hierarchy->children, Child, i);
-
+    FOR_EACH_VALUE (Child, child, hierarchy->children) {
         if (child->site != message->from)
             continue;
         g_clear_pointer(&child->summary, orca_node_free);

@@ -157,7 +157,7 @@ static void learn(OrcaFederation *federation, const Envelope *answer, const Orca
         g_hash_table_replace(known->capacity, GINT_TO_POINTER(message_priority(query)),
                              g_memdup2(&capacity, sizeof capacity));
     forget_matches(known, query);
-    FOR_EACH_PART (advert, node) {
+    FOR_EACH (OrcaNode, advert, node->children) {
         if (orca_node_get(advert, "name") != NULL && advert_matches(advert, query))
             orca_node_append(known->adverts, orca_node_copy(advert));
     }
@@ -183,15 +183,13 @@ static void on_answer(OrcaFederation *federation, const Envelope *message)
     g_hash_table_remove(search->silent, key_of(message->from));
     if (trigger != NULL)
         learn(federation, message, trigger);
-    for (guint i = 0; i < search->rounds->len; i++) {
-        Round *round = search->rounds->pdata[i];
-
+    FOR_EACH (Round, round, search->rounds) {
         if (round->number != message_count(message->node, "number") ||
             !stop_awaiting(round, message->from))
             continue;
         g_hash_table_add(round->answered, key_of(message->from));
         learn(federation, message, round->query);
-        FOR_EACH_PART (line, message->node) {
+        FOR_EACH (OrcaNode, line, message->node->children) {
             if (orca_node_is(line, "refer"))
                 ask(federation, round, site_in(federation, line, "site"));
         }
@@ -226,9 +224,7 @@ static void reconcile(OrcaFederation *federation)
         expire_queries(federation, round);
         if (round->awaited->len > 0)
             continue;
-        for (guint at = 0; at < search->known_sites->len; at++) {
-            KnownSite *known = search->known_sites->pdata[at];
-
+        FOR_EACH (KnownSite, known, search->known_sites) {
             if (!g_hash_table_contains(round->answered, key_of(known->site)))
                 forget_matches(known, round->query);
         }
@@ -272,10 +268,8 @@ static void add_inputs_for(const OrcaFederation *federation, const char *type, G
 {
     const GPtrArray *known_sites = federation->search->known_sites;
 
-    for (guint i = 0; i < known_sites->len; i++) {
-        const KnownSite *known = known_sites->pdata[i];
-
-        FOR_EACH_PART (advert, known->adverts) {
+    FOR_EACH (const KnownSite, known, known_sites) {
+        FOR_EACH (OrcaNode, advert, known->adverts->children) {
             if (!g_str_equal(advert_type(advert), type))
                 continue;
 

@@ -52,7 +52,7 @@ static gboolean refuse_by(const Review *review, const char *request, const char 
 
 static gboolean has_inlet(const OrcaNode *step)
 {
-    FOR_EACH_PART (input, step) {
+    FOR_EACH (OrcaNode, input, step->children) {
         if (has_inlet(input))
             return TRUE;
     }
@@ -72,7 +72,7 @@ gboolean admission_needs_permission(const OrcaFederation *federation, const Frag
 {
     if (fragment->home == federation->site || !orca_node_is(step, "processor"))
         return FALSE;
-    FOR_EACH_PART (input, step) {
+    FOR_EACH (OrcaNode, input, step->children) {
         if (admission_needs_permission(federation, fragment, input))
             return TRUE;
     }
@@ -168,7 +168,7 @@ static gboolean check_inputs(Review *review, const OrcaNode *step, const char *c
     if (step->children->len != g_strv_length((char **)takes))
         return refuse(review, message_text(step, "name"), "'%s' takes other inputs",
                       message_text(step, "name"));
-    FOR_EACH_PART (input, step) {
+    FOR_EACH (OrcaNode, input, step->children) {
         Output given = {0};
 
         if (!check(review, input, &given))

@@ -16,9 +16,7 @@ static gboolean is_about(const OrcaNode *node, uint32_t plan_id, uint32_t part)
 static StreamOffer *find_offer(const OrcaFederation *federation, uint32_t site, uint32_t home,
                                uint32_t plan_id, uint32_t part)
 {
-    for (guint i = 0; i < federation->fragments->offers->len; i++) {
-        StreamOffer *offer = federation->fragments->offers->pdata[i];
-
+    FOR_EACH (StreamOffer, offer, federation->fragments->offers) {
         if (offer->site == site && is_about(offer->node, plan_id, part) &&
             site_in(federation, offer->node, "home") == home)
             return offer;
@@ -112,9 +110,7 @@ static void on_subplan(OrcaFederation *federation, const Envelope *message)
     const GPtrArray *all = federation->fragments->all;
     Fragment *fragment = NULL;
 
-    for (guint i = 0; i < all->len; i++) {
-        Fragment *other = all->pdata[i];
-
+    FOR_EACH (Fragment, other, all) {
         if (other->home == message->from &&
             is_about(other->subplan, message_count(node, "ticket"), message_count(node, "part")))
             fragment = other;

@@ -124,12 +124,8 @@ static void apply_status(OrcaFederation *federation, ActiveInquiry *active, Remo
 
 static void on_status(OrcaFederation *federation, const Envelope *message)
 {
-    for (guint i = 0; i < federation->inquiries->all->len; i++) {
-        ActiveInquiry *active = federation->inquiries->all->pdata[i];
-
-        for (guint at = 0; at < active->fragments->len; at++) {
-            RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, at);
-
+    FOR_EACH (ActiveInquiry, active, federation->inquiries->all) {
+        FOR_EACH_VALUE (RemoteFragment, remote, active->fragments) {
             if (active->plan_id == message_count(message->node, "ticket") &&
                 remote->site == message->from &&
                 message_count(remote->subplan, "part") == message_count(message->node, "part"))
@@ -233,9 +229,7 @@ static void watch(OrcaFederation *federation, ActiveInquiry *active)
     gboolean placed = TRUE;
     gboolean running = TRUE;
 
-    for (guint i = 0; i < active->fragments->len; i++) {
-        const RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, i);
-
+    FOR_EACH_VALUE (const RemoteFragment, remote, active->fragments) {
         placed &= remote->placed;
         running &= remote->running;
         if (timer_expired(federation, remote->heard_ns + lease_ns)) {
@@ -259,9 +253,7 @@ static void watch(OrcaFederation *federation, ActiveInquiry *active)
 
     if (!timer_repeat(federation, &active->renew_ns, lease_ns / RENEWALS_PER_LEASE))
         return;
-    for (guint i = 0; i < active->fragments->len; i++) {
-        const RemoteFragment *remote = &g_array_index(active->fragments, RemoteFragment, i);
-
+    FOR_EACH_VALUE (const RemoteFragment, remote, active->fragments) {
         orca_node_set(remote->subplan, "go", active->started ? "yes" : NULL);
         messaging_send(federation, remote->site, orca_node_copy(remote->subplan));
     }
@@ -299,11 +291,8 @@ static void on_answer(OrcaFederation *federation, const Envelope *message)
 {
     if (orca_node_child(message->node, "query", NULL) == NULL)
         return;
-    for (guint i = 0; i < federation->inquiries->all->len; i++) {
-        ActiveInquiry *active = federation->inquiries->all->pdata[i];
-
+    FOR_EACH (ActiveInquiry, active, federation->inquiries->all)
         active->plan_ns = MAX(MIN(active->plan_ns, federation->now_ns), active->inquiry->at_ns);
-    }
 }
 
 static OrcaInquiry *read_request(const OrcaFederation *federation, const OrcaRequest *request,
@@ -330,11 +319,8 @@ void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const Or
     ActiveInquiry *active = NULL;
     OrcaInquiry *inquiry = NULL;
 
-    for (guint i = 0; i < federation->inquiries->all->len; i++) {
-        ActiveInquiry *other = federation->inquiries->all->pdata[i];
-
+    FOR_EACH (ActiveInquiry, other, federation->inquiries->all)
         active = g_str_equal(other->inquiry->name, request->name) ? other : active;
-    }
     if (request->kind == ORCA_REQUEST_WITHDRAW && active == NULL)
         spyhop_bad_input(&error, "this site has no inquiry '%s'", request->name);
     if (request->kind == ORCA_REQUEST_INQUIRE)

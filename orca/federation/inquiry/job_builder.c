@@ -207,7 +207,7 @@ static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char
 
     *pe = g_strdup_printf("%s~%zu", name, builder->name->len);
     g_string_append_printf(builder->name, "%s(", name);
-    FOR_EACH_PART (child, step) {
+    FOR_EACH (OrcaNode, child, step->children) {
         const char *input = add_input(builder, child, *takes++, *pe);
 
         if (input == NULL)

@@ -54,9 +54,7 @@ void metering_accrue(OrcaFederation *federation, Fragment *fragment)
     double hours = (double)(federation->now_ns - fragment->accrued_ns) / NS_PER_H;
 
     fragment->accrued_ns = federation->now_ns;
-    for (guint i = 0; i < fragment->uses->len; i++) {
-        JobUse *use = &g_array_index(fragment->uses, JobUse, i);
-
+    FOR_EACH_VALUE (JobUse, use, fragment->uses) {
         use->owed += use->share * use->price_per_h * hours;
         use->share = local_job_is_running(managed_job_local(federation, use->managed))
                          ? 1.0 / use->managed->priorities->len
@@ -67,8 +65,7 @@ void metering_accrue(OrcaFederation *federation, Fragment *fragment)
 void metering_bill(OrcaFederation *federation, Fragment *fragment)
 {
     metering_accrue(federation, fragment);
-    for (guint i = 0; i < fragment->uses->len; i++) {
-        JobUse *use = &g_array_index(fragment->uses, JobUse, i);
+    FOR_EACH_VALUE (JobUse, use, fragment->uses) {
         g_autofree char *reason =
             g_strconcat(fragment->model == ORCA_MODEL_LEND ? "hosts for " : "run ",
                         use->managed->graph->application, NULL);

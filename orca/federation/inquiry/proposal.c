@@ -5,9 +5,7 @@
 static gboolean is_excluded(const OrcaFederation *federation, const ActiveInquiry *active,
                             uint32_t site, const char *name)
 {
-    for (guint i = 0; i < active->exclusions->len; i++) {
-        const Exclusion *exclusion = &g_array_index(active->exclusions, Exclusion, i);
-
+    FOR_EACH_VALUE (const Exclusion, exclusion, active->exclusions) {
         if (exclusion->site == site && exclusion->until_ns > federation->now_ns &&
             (*exclusion->subject == '\0' || g_str_equal(exclusion->subject, name)))
             return TRUE;
@@ -53,15 +51,14 @@ Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(OrcaSourceRecord));
     g_autoptr(GArray) capacities = g_array_new(FALSE, FALSE, sizeof(OrcaCapacity));
 
-    for (guint i = 0; i < known_sites->len; i++) {
-        const KnownSite *known = known_sites->pdata[i];
+    FOR_EACH (const KnownSite, known, known_sites) {
         const OrcaCapacity *reported =
             g_hash_table_lookup(known->capacity, GINT_TO_POINTER(goal->priority));
         OrcaCapacity capacity = reported != NULL ? *reported : (OrcaCapacity){.site = known->site};
         GArray *processors = g_array_new(FALSE, FALSE, sizeof(OrcaProcessor));
 
         g_ptr_array_add(processor_lists, processors);
-        FOR_EACH_PART (advert, known->adverts) {
+        FOR_EACH (OrcaNode, advert, known->adverts->children) {
             if (!advert_matches(advert, query) ||
                 is_excluded(federation, active, known->site, message_text(advert, "name")))
                 continue;

@@ -21,9 +21,7 @@ struct VoScheduler {
 
 static Turn *find_turn(const GPtrArray *vo_scheduler, uint32_t site, const char *inquiry)
 {
-    for (guint i = 0; i < vo_scheduler->len; i++) {
-        Turn *turn = vo_scheduler->pdata[i];
-
+    FOR_EACH (Turn, turn, vo_scheduler) {
         if (turn->site == site && g_str_equal(turn->inquiry, inquiry))
             return turn;
     }

@@ -250,7 +250,7 @@ static gboolean read_children(const Reader *reader, const OrcaNode *site, GError
                     {"inquiry", read_inquiry}};
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-    FOR_EACH_PART (node, site) {
+    FOR_EACH (OrcaNode, node, site->children) {
         for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {
             if (!orca_node_is(node, elements[i].element))
                 continue;
@@ -339,9 +339,7 @@ void orca_inventory_free(OrcaInventory *inventory)
 
 const OrcaSource *orca_inventory_source(const OrcaInventory *inventory, const char *name)
 {
-    for (guint i = 0; i < inventory->sources->len; i++) {
-        const OrcaSource *source = &g_array_index(inventory->sources, OrcaSource, i);
-
+    FOR_EACH_VALUE (const OrcaSource, source, inventory->sources) {
         if (g_str_equal(source->record.origin.name, name))
             return source;
     }
@@ -350,9 +348,7 @@ const OrcaSource *orca_inventory_source(const OrcaInventory *inventory, const ch
 
 const OrcaInstalled *orca_inventory_processor(const OrcaInventory *inventory, const char *name)
 {
-    for (guint i = 0; i < inventory->processors->len; i++) {
-        const OrcaInstalled *installed = &g_array_index(inventory->processors, OrcaInstalled, i);
-
+    FOR_EACH_VALUE (const OrcaInstalled, installed, inventory->processors) {
         if (g_str_equal(installed->processor.name, name))
             return installed;
     }

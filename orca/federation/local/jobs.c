@@ -62,9 +62,7 @@ static LocalJob *job_numbered(const LocalJobs *jobs, uint32_t number)
 
 LocalJob *local_jobs_find(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < federation->local_jobs->all->len; i++) {
-        LocalJob *local = federation->local_jobs->all->pdata[i];
-
+    FOR_EACH (LocalJob, local, federation->local_jobs->all) {
         if (g_str_equal(local->submitted.name, name))
             return local;
     }
@@ -87,9 +85,7 @@ static void on_notice(OrcaFederation *federation, uint32_t orchestrator, const O
 {
     if (notice->kind == ORCA_NOTICE_HOST)
         learn_host(federation, notice);
-    for (guint i = 0; i < federation->local_jobs->all->len; i++) {
-        LocalJob *local = federation->local_jobs->all->pdata[i];
-
+    FOR_EACH (LocalJob, local, federation->local_jobs->all) {
         if (local->orchestrator != orchestrator || local->handle != notice->job)
             continue;
         if (notice->kind == ORCA_NOTICE_SUSPENSION)
@@ -161,9 +157,7 @@ OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t prior
         if (empty && (capacity.free_hosts++ == 0 || entry->cores < capacity.cores_per_host))
             capacity.cores_per_host = entry->cores;
     }
-    for (guint i = 0; i < jobs->all->len; i++) {
-        const LocalJob *local = jobs->all->pdata[i];
-
+    FOR_EACH (const LocalJob, local, jobs->all) {
         if (!local->leaving && !local->suspended && local->priority >= priority)
             capacity.free_cores = MAX(capacity.free_cores - local->cores, 0);
     }

@@ -14,9 +14,7 @@ static void free_job(void *data)
 
 static ManagedJob *find_job(const OrcaFederation *federation, const char *name)
 {
-    for (guint i = 0; i < federation->managed_jobs->all->len; i++) {
-        ManagedJob *managed = federation->managed_jobs->all->pdata[i];
-
+    FOR_EACH (ManagedJob, managed, federation->managed_jobs->all) {
         if (g_str_equal(managed->name, name))
             return managed;
     }
@@ -104,8 +102,7 @@ void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice
 /* A job that is shared is as important as the most important of its users. */
 static void reconcile(OrcaFederation *federation)
 {
-    for (guint i = 0; i < federation->managed_jobs->all->len; i++) {
-        const ManagedJob *managed = federation->managed_jobs->all->pdata[i];
+    FOR_EACH (const ManagedJob, managed, federation->managed_jobs->all) {
         LocalJob *local = managed_job_local(federation, managed);
         int32_t highest = INT32_MIN;
 

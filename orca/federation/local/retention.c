@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 
 struct OrcaRetention {
@@ -61,9 +62,7 @@ void orca_retention_free(OrcaRetention *store)
 const OrcaRetained *orca_retention_find(const OrcaRetention *store, uint32_t owner,
                                         const char *name)
 {
-    for (guint i = 0; i < store->items->len; i++) {
-        const OrcaRetained *item = store->items->pdata[i];
-
+    FOR_EACH (const OrcaRetained, item, store->items) {
         if (item->owner == owner && g_str_equal(item->name, name))
             return item;
     }
@@ -79,11 +78,8 @@ uint64_t orca_retention_used_bytes(const OrcaRetention *store, uint32_t owner)
 {
     uint64_t bytes = 0;
 
-    for (guint i = 0; i < store->items->len; i++) {
-        const OrcaRetained *item = store->items->pdata[i];
-
+    FOR_EACH (const OrcaRetained, item, store->items)
         bytes += owner == UINT32_MAX || item->owner == owner ? item->bytes : 0;
-    }
     return bytes;
 }
 

@@ -11,12 +11,9 @@ gboolean storage_put(OrcaFederation *federation, const OrcaRetained *item)
     if (federation->down[SERVICE_STORE] ||
         !orca_retention_put(federation->storage->store, item, federation->now_ns, evicted))
         return FALSE;
-    for (guint i = 0; i < evicted->len; i++) {
-        const OrcaRetained *gone = evicted->pdata[i];
-
+    FOR_EACH (const OrcaRetained, gone, evicted)
         federation_notify(federation, "evicted", gone->name, gone->owner,
                           "'%s' is worth more for its size", item->name);
-    }
     if (evicted->len > 0 || item->owner == federation->site) {
         federation->terms_version++;
         federation->unsettled = TRUE;

@@ -48,7 +48,7 @@ OrcaNode *message_copy_node(const OrcaNode *node)
     for (guint i = 0; i < node->attributes->len; i++)
         orca_node_set(copy, orca_node_attribute(node, i)->name,
                       orca_node_attribute(node, i)->value);
-    FOR_EACH_PART (child, node)
+    FOR_EACH (OrcaNode, child, node->children)
         orca_node_append(copy, message_copy_node(child));
     return copy;
 }

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "base/each.h"
 #include "orca/model/node.h"
 
 /* Attributes come as names and values, and end with a NULL name. A NULL value is left out. */
@@ -42,10 +43,3 @@ gboolean message_equal(const OrcaNode *a, const OrcaNode *b);
 /* `payload` may be NULL. Opening gives NULL for what is not a message. */
 GBytes *message_pack(const OrcaNode *message, GBytes *payload);
 OrcaNode *message_unpack(GBytes *packed, GBytes **payload);
-
-/* Runs its body with `child` as each child of `parent`. */
-#define FOR_EACH_PART(child, parent)                                                               \
-    for (guint child##_at = 0, child##_once = 1; child##_once; child##_once = 0)                   \
-        for (OrcaNode * (child); child##_at < (parent)->children->len &&                           \
-                                 ((child) = (parent)->children->pdata[child##_at]) != NULL;        \
-             child##_at++)

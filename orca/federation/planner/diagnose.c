@@ -153,9 +153,7 @@ static char *blame_types(const Planner *planner)
     const Producer *starved = NULL;
     uint32_t starved_port = 0;
 
-    for (guint i = 0; i < planner->producers->len; i++) {
-        const Producer *producer = planner->producers->pdata[i];
-
+    FOR_EACH (const Producer, producer, planner->producers) {
         for (uint32_t port = 0; port < producer->port_count; port++) {
             if (producer->candidates->len > 0 || any_has_candidates(producer->feeders[port]) ||
                 (starved != NULL && producer->feeders[port]->len > 0))

@@ -4,6 +4,7 @@
  * to feed it, none of which is at least as good as another in every respect. */
 #pragma once
 
+#include "base/each.h"
 #include "orca/federation/planner/planner.h"
 
 enum {

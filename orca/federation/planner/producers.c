@@ -132,9 +132,7 @@ static uint32_t number_families(const Planner *planner, const GPtrArray *useful)
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
     uint32_t sources = 0;
 
-    for (guint i = 0; i < useful->len; i++) {
-        Producer *producer = useful->pdata[i];
-
+    FOR_EACH (Producer, producer, useful) {
         producer->location = location_of(planner, producer->site);
         if (producer->processor == NULL) {
             producer->bit = UINT64_C(1) << (sources++ % 64);
@@ -157,9 +155,7 @@ static guint8 *find_upstream(const GPtrArray *useful, size_t count)
 {
     guint8 *upstream = g_new0(guint8, count * count);
 
-    for (guint i = 0; i < useful->len; i++) {
-        const Producer *producer = useful->pdata[i];
-
+    FOR_EACH (const Producer, producer, useful) {
         for (uint32_t port = 0; port < producer->port_count; port++) {
             for (guint j = 0; j < producer->feeders[port]->len; j++)
                 upstream[producer->family * count +
@@ -192,9 +188,7 @@ static void put_in_order(Planner *planner, const GPtrArray *useful)
             bits[a] = UINT64_C(1) << (cyclic++ % 64);
         g_ptr_array_add(planner->order, g_ptr_array_new());
     }
-    for (guint i = 0; i < useful->len; i++) {
-        Producer *producer = useful->pdata[i];
-
+    FOR_EACH (Producer, producer, useful) {
         if (producer->processor != NULL)
             producer->bit = bits[producer->family];
         g_ptr_array_add(planner->order->pdata[heights[producer->family]], producer);

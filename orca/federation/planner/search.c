@@ -158,16 +158,12 @@ static GPtrArray *gather(Planner *planner, const GPtrArray *feeders, const Produ
     gboolean imports = location == 0 || planner->problem.goal.model == ORCA_MODEL_PLAN;
     Beam beam = planner_beam(planner, site);
 
-    for (guint i = 0; i < feeders->len; i++) {
-        const Producer *feeder = feeders->pdata[i];
-
+    FOR_EACH (const Producer, feeder, feeders) {
         if (feeder->candidates == NULL || (feeder->site != site && !imports))
             continue;
 
         const OrcaWanLink *link = link_between(planner, feeder->site, site);
-        for (guint j = 0; j < feeder->candidates->len; j++) {
-            const Candidate *input = feeder->candidates->pdata[j];
-
+        FOR_EACH (const Candidate, input, feeder->candidates) {
             if (consumer == NULL ? !meets_goal(planner, input)
                                  : (input->families & consumer->bit) != 0)
                 continue;
@@ -259,9 +255,7 @@ static GPtrArray *feed(Planner *planner, const Producer *producer)
 
 static gboolean could_run_at(const Planner *planner, const Producer *producer, uint32_t site)
 {
-    for (guint i = 0; i < planner->producers->len; i++) {
-        const Producer *other = planner->producers->pdata[i];
-
+    FOR_EACH (const Producer, other, planner->producers) {
         if (other->site == site && other->family == producer->family && other->run.allowed)
             return TRUE;
     }
@@ -357,15 +351,10 @@ static void expand_group(Planner *planner, const GPtrArray *group)
 {
     uint64_t cyclic = 0;
 
-    for (guint i = 0; i < group->len; i++) {
-        const Producer *producer = group->pdata[i];
-
+    FOR_EACH (const Producer, producer, group)
         cyclic |= producer->processor != NULL ? producer->bit : 0;
-    }
     for (int round = 0; round < MAX(1, __builtin_popcountll(cyclic)); round++) {
-        for (guint i = 0; i < group->len; i++) {
-            Producer *producer = group->pdata[i];
-
+        FOR_EACH (Producer, producer, group) {
             if (round == 0 || (producer->processor != NULL && producer->bit != 0))
                 expand_producer(planner, producer);
         }

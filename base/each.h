@@ -1,0 +1,15 @@
+/* Loops over GLib arrays. The body may append to the array. */
+#pragma once
+
+#include <glib.h>
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a declared name */
+#define FOR_EACH_AT(Type, item, array, element)                                                    \
+    for (guint item##_at = 0, item##_once = 1; item##_once; item##_once = 0)                       \
+        for (Type * item; item##_at < (array)->len && (item = (element), TRUE); item##_at++)
+
+/* Declares `item` as each pointer of a GPtrArray, or as a pointer to each value of a GArray. */
+#define FOR_EACH(Type, item, array) FOR_EACH_AT(Type, item, array, (array)->pdata[item##_at])
+#define FOR_EACH_VALUE(Type, item, array)                                                          \
+    FOR_EACH_AT(Type, item, array, &g_array_index(array, Type, item##_at))
+/* NOLINTEND(bugprone-macro-parentheses) */
