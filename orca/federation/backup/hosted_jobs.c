@@ -210,12 +210,6 @@ static void take_over_again(OrcaFederation *federation, HostedJob *hosted)
     start(federation, hosted);
 }
 
-static OrcaNode *message_about(const HostedJob *hosted, const char *element)
-{
-    return message_put_number(message_new(element, "name", hosted_job_name(hosted), NULL), "epoch",
-                              hosted->epoch);
-}
-
 static void reconcile_running(OrcaFederation *federation, HostedJob *hosted)
 {
     const LocalJob *local = managed_job_local(federation, hosted->managed);
@@ -254,15 +248,16 @@ static void reconcile_running(OrcaFederation *federation, HostedJob *hosted)
         timer_expired(federation, hosted->copy.send_ns)) {
         hosted->sent_number = hosted->copy.number;
         copy_send(federation, &hosted->copy, hosted->owner,
-                  message_put_number(message_about(hosted, "progress"), "left",
-                                     (double)federation->now_ns));
+                  message_put_number(
+                      message_about_job("progress", hosted_job_name(hosted), hosted->epoch), "left",
+                      (double)federation->now_ns));
     }
 }
 
 static void reply(OrcaFederation *federation, HostedJob *hosted)
 {
     const OrcaRetained *item = NULL;
-    OrcaNode *message = message_about(hosted, "guarding");
+    OrcaNode *message = message_about_job("guarding", hosted_job_name(hosted), hosted->epoch);
     uint32_t number = hosting_copy(federation, hosted, &item);
     gboolean starting = hosted->state == HOSTED_RUNNING && !hosted->running;
 

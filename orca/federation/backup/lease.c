@@ -1,4 +1,4 @@
-/* The owner's side of the correspondence about a protected job. */
+/* The owner's side of a protected job's lease: requests, renews and ends it, and reads replies. */
 #include <math.h>
 
 #include "orca/federation/backup/protected_job.h"
@@ -12,9 +12,7 @@ static void new_epoch(OrcaFederation *federation, ProtectedJob *job)
 {
     job->epoch = ++federation->protected_jobs->epoch_count;
     job->want = WANT_STANDBY;
-    job->accepted = FALSE;
-    job->armed = FALSE;
-    job->hosted = FALSE;
+    job->lease = job->backup_site != ORCA_NO_INDEX ? LEASE_REQUESTED : LEASE_NONE;
     job->heard_ns = federation->now_ns;
     job->renew_ns = federation->now_ns;
     job->copy.send_ns = 0;
@@ -36,10 +34,9 @@ void lease_end(OrcaFederation *federation, ProtectedJob *job)
 
     if (job->backup_site == ORCA_NO_INDEX)
         return;
-    messaging_send_reliably(
-        federation, job->backup_site, key,
-        message_put_number(message_new("dismiss", "name", job->name, NULL), "epoch", job->epoch));
-    if (job->armed || job->want != WANT_STANDBY)
+    messaging_send_reliably(federation, job->backup_site, key,
+                            message_about_job("dismiss", job->name, job->epoch));
+    if (is_armed(job) || job->want != WANT_STANDBY)
         job->dismissed = job->backup_site;
     lease_request(federation, job, ORCA_NO_INDEX, job->role);
 }
@@ -59,11 +56,6 @@ void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, 
     job->policy_action = 0;
 }
 
-static OrcaNode *message_about(const ProtectedJob *job, const char *element)
-{
-    return message_put_number(message_new(element, "name", job->name, NULL), "epoch", job->epoch);
-}
-
 static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
 {
     const OrcaSubmission *submission = &job->submitted.submission;
@@ -79,7 +71,7 @@ static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
 
 static void send_copy(OrcaFederation *federation, ProtectedJob *job)
 {
-    OrcaNode *message = message_about(job, "copy");
+    OrcaNode *message = message_about_job("copy", job->name, job->epoch);
 
     if (job->data != NULL) {
         message_put_number(message, "bytes", job->data->bytes);
@@ -94,7 +86,8 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
 {
     int64_t lease_ns = federation->inventory->lease_ns;
 
-    if (job->accepted && job->want != WANT_RETURN && job->replicated_number < job->copy.number &&
+    if (job->lease >= LEASE_STANDBY && job->want != WANT_RETURN &&
+        job->replicated_number < job->copy.number &&
         job->heard_ns + lease_ns > federation->now_ns &&
         timer_expired(federation, job->copy.send_ns)) {
         send_copy(federation, job);
@@ -103,17 +96,17 @@ void lease_renew(OrcaFederation *federation, ProtectedJob *job)
     if (!timer_repeat(federation, &job->renew_ns, lease_ns / RENEWALS_PER_LEASE))
         return;
 
-    OrcaNode *renewal = message_about(job, "guard");
+    OrcaNode *renewal = message_about_job("guard", job->name, job->epoch);
     orca_node_set(renewal, "errand", orca_ask_names[job->role]);
     orca_node_set(renewal, "want", want_names[job->want]);
-    orca_node_set(renewal, "armed", job->armed ? "yes" : NULL);
-    orca_node_set(renewal, "active", job->away ? NULL : "yes");
+    orca_node_set(renewal, "armed", is_armed(job) ? "yes" : NULL);
+    orca_node_set(renewal, "active", is_away(job) ? NULL : "yes");
     message_put_number(renewal, "sent", (double)federation->now_ns);
     message_put_number(renewal, "lease", (double)lease_ns);
     message_put_number(renewal, "checkpoint", job->copy.number);
-    if (job->away)
+    if (is_away(job))
         message_put_number(renewal, "left", (double)job->left_ns);
-    if (job->graph != NULL && !job->accepted)
+    if (job->graph != NULL && job->lease < LEASE_STANDBY)
         describe_job(job, renewal);
     messaging_send(federation, job->backup_site, renewal);
 }
@@ -129,33 +122,35 @@ static void on_ready(OrcaFederation *federation, ProtectedJob *job, const OrcaNo
 {
     int64_t sent_ns = (int64_t)fmin(message_amount(node, "sent"), (double)federation->now_ns);
 
-    if (!job->accepted)
+    if (job->lease == LEASE_REQUESTED) {
         federation_notify(federation, "guarded", job->name, job->backup_site, "%s",
                           orca_ask_names[job->role]);
-    job->accepted = TRUE;
-    if (job->role != ORCA_ASK_BACKUP)
+        job->lease = LEASE_STANDBY;
+        /* A backup site takes over only after a renewal that says that it is armed. */
+        if (is_armed(job))
+            job->renew_ns = federation->now_ns;
+    }
+    if (!is_armed(job))
         return;
     job->lease_until_ns = MAX(job->lease_until_ns, sent_ns + federation->inventory->lease_ns);
-    if (!job->armed)
-        job->renew_ns = federation->now_ns;
-    job->armed = TRUE;
     if (job->graph->backup == ORCA_BACKUP_PAIR)
         lease_set_want(federation, job, WANT_RUN);
 }
 
 static void on_running(OrcaFederation *federation, ProtectedJob *job)
 {
-    if (job->role == ORCA_ASK_OFFLOAD && job->want == WANT_RUN && !job->hosted) {
+    if (job->role == ORCA_ASK_OFFLOAD && job->want == WANT_RUN && job->lease != LEASE_HOSTING) {
         federation_notify(federation, "offloaded", job->name, job->backup_site, "%s", "");
         protected_job_answer_policy(federation, job, ORCA_OUTCOME_DONE,
                                     site_name(federation, job->backup_site));
     }
-    job->hosted = TRUE;
-    if (job->want == WANT_STANDBY && !job->away)
+    if (job->lease == LEASE_STANDBY)
+        job->lease = LEASE_HOSTING;
+    if (job->want == WANT_STANDBY && !is_away(job))
         lease_set_want(federation, job, WANT_RETURN);
 }
 
-/* The copy that ran here all along is the one that counts. */
+/* The backup site's checkpoint is taken only if the job has not run here all along. */
 static void take_back(OrcaFederation *federation, ProtectedJob *job, const Envelope *message)
 {
     if (job->data != NULL && orca_node_get(message->node, "whole") != NULL) {
@@ -164,7 +159,7 @@ static void take_back(OrcaFederation *federation, ProtectedJob *job, const Envel
         if (storage_put(federation, &item))
             federation_notify(federation, "restored", job->name, job->backup_site, "%s", "");
     }
-    if (job->away && orca_node_get(message->node, "left") != NULL) {
+    if (is_away(job) && orca_node_get(message->node, "left") != NULL) {
         copy_take(&job->copy, message->payload);
         job->left_ns =
             (int64_t)fmin(message_amount(message->node, "left"), (double)federation->now_ns);
@@ -197,7 +192,8 @@ void lease_on_reply(OrcaFederation *federation, const Envelope *message)
         return;
     job->heard_ns = federation->now_ns;
     if (orca_node_is(node, "progress")) {
-        job->hosted |= job->role == ORCA_ASK_BACKUP;
+        if (is_armed(job))
+            job->lease = LEASE_HOSTING;
         take_back(federation, job, message);
         return;
     }
@@ -208,12 +204,14 @@ void lease_on_reply(OrcaFederation *federation, const Envelope *message)
     if (state == HOSTED_READY) {
         on_ready(federation, job, node);
     } else if (state == HOSTED_STARTING) {
-        job->hosted |= job->role == ORCA_ASK_BACKUP;
+        if (is_armed(job))
+            job->lease = LEASE_HOSTING;
     } else if (state == HOSTED_RUNNING) {
         on_running(federation, job);
     } else {
         take_back(federation, job, message);
-        job->armed = FALSE;
+        /* It has stood down, so it need not be waited for as `dismissed`. */
+        job->lease = LEASE_REQUESTED;
         job->want = WANT_STANDBY;
         if (state == HOSTED_REFUSED)
             on_refusal(federation, job, message_text(node, "reason"));

@@ -57,16 +57,38 @@ static void add_new_jobs(OrcaFederation *federation)
     }
 }
 
-static void set_missed(OrcaFederation *federation, ProtectedJob *job, gboolean missed)
+/* Whether its absence counts as downtime. A job that its class drops with the site does not. */
+static gboolean is_missing(const ProtectedJob *job)
 {
-    if (job->missed != missed)
-        federation_record_presence(federation, job->name, federation->site, !missed);
-    job->missed = missed;
+    if (job->state == JOB_FAILING || job->state == JOB_SITE_DOWN)
+        return job->graph->recovery.kind != ORCA_RECOVERY_TERMINATE;
+    return job->state != JOB_HOME && job->state != JOB_DATA_LOST;
+}
+
+static void set_state(OrcaFederation *federation, ProtectedJob *job, JobState state)
+{
+    static const uint32_t successors[] = {
+        [JOB_HOME] = 1 << JOB_EVICTING | 1 << JOB_DATA_LOST,
+        [JOB_EVICTING] = 1 << JOB_AWAY | 1 << JOB_FAILING,
+        [JOB_AWAY] = 1 << JOB_REINSTATING | 1 << JOB_SITE_DOWN,
+        [JOB_REINSTATING] = 1 << JOB_RESTARTING | 1 << JOB_AWAY,
+        [JOB_RESTARTING] = 1 << JOB_HOME | 1 << JOB_EVICTING,
+        [JOB_FAILING] = 1 << JOB_SITE_DOWN,
+        [JOB_SITE_DOWN] = 1 << JOB_AWAY,
+        [JOB_DATA_LOST] = 1 << JOB_HOME,
+    };
+    gboolean was_missing = is_missing(job);
+
+    ORCA_CHECK(state == job->state || (successors[job->state] >> state & 1) != 0);
+    job->state = state;
+    if (is_missing(job) != was_missing)
+        federation_record_presence(federation, job->name, federation->site, was_missing);
 }
 
 static void remove_job(OrcaFederation *federation, ProtectedJob *job)
 {
-    set_missed(federation, job, FALSE);
+    if (is_missing(job))
+        federation_record_presence(federation, job->name, federation->site, TRUE);
     protected_job_answer_policy(federation, job, ORCA_OUTCOME_FAILED, "the job is gone");
     lease_end(federation, job);
     g_ptr_array_remove(federation->protected_jobs->all, job);
@@ -74,10 +96,9 @@ static void remove_job(OrcaFederation *federation, ProtectedJob *job)
 
 static void evict(OrcaFederation *federation, ProtectedJob *job, const char *reason)
 {
-    if (job->away)
+    if (is_away(job))
         return;
-    set_missed(federation, job, TRUE);
-    job->away = TRUE;
+    set_state(federation, job, JOB_EVICTING);
     job->left_ns = federation->now_ns;
     job->action = federation_ask_site(
         federation, (OrcaRequest){ORCA_REQUEST_EVICT, .name = job->name, .text = reason});
@@ -85,28 +106,28 @@ static void evict(OrcaFederation *federation, ProtectedJob *job, const char *rea
 
 static void reinstate(OrcaFederation *federation, ProtectedJob *job)
 {
-    if (timer_expired(federation, job->retry_ns))
-        job->action = federation_ask_site(
-            federation, (OrcaRequest){ORCA_REQUEST_REINSTATE, .name = job->name,
-                                      .state = job->copy.state, .as_of_ns = job->left_ns});
-    job->returning = job->action != 0;
+    if (!timer_expired(federation, job->retry_ns))
+        return;
+    set_state(federation, job, JOB_REINSTATING);
+    job->action = federation_ask_site(
+        federation, (OrcaRequest){ORCA_REQUEST_REINSTATE, .name = job->name,
+                                  .state = job->copy.state, .as_of_ns = job->left_ns});
 }
 
 static void on_outcome(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome)
 {
-    gboolean returned = job->returning && outcome == ORCA_OUTCOME_DONE;
-
     job->action = 0;
-    job->returning = FALSE;
     if (outcome == ORCA_OUTCOME_REFUSED) {
         remove_job(federation, job);
         return;
     }
     if (outcome != ORCA_OUTCOME_DONE)
         job->retry_ns = federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
-    if (!returned)
+    if (job->state != JOB_REINSTATING || outcome != ORCA_OUTCOME_DONE) {
+        set_state(federation, job, job->state == JOB_FAILING ? JOB_SITE_DOWN : JOB_AWAY);
         return;
-    job->away = FALSE;
+    }
+    set_state(federation, job, JOB_RESTARTING);
     federation_notify(federation, "returned", job->name, ORCA_NO_INDEX, "from checkpoint %u",
                       job->copy.number);
     if (job->placed_by_policy && job->destination == federation->site)
@@ -148,7 +169,7 @@ static gboolean belongs_elsewhere(const OrcaFederation *federation, const Protec
         return job->destination != federation->site;
     if (!job->graph->offloads)
         return FALSE;
-    if (job->away)
+    if (is_away(job))
         return !has_room_for(federation, job);
     return local->suspended ||
            (job->cores > 0 && local_jobs_capacity(federation, INT32_MAX).free_cores < job->cores);
@@ -165,9 +186,8 @@ static void start_offload(OrcaFederation *federation, ProtectedJob *job)
         return;
     }
 
-    /* A backup that missed its dismissal would take over, so the lease binds until it stands down.
-     */
-    if (job->armed && job->graph->backup == ORCA_BACKUP_LEASE) {
+    /* A backup site that missed its dismissal would take over, so it has to stand down first. */
+    if (is_armed(job) && job->graph->backup == ORCA_BACKUP_LEASE) {
         lease_set_want(federation, job, WANT_RETURN);
         return;
     }
@@ -187,20 +207,21 @@ static void reconcile_offload(OrcaFederation *federation, ProtectedJob *job, gbo
         lease_end(federation, job);
     } else if (!elsewhere || misplaced) {
         lease_set_want(federation, job, WANT_RETURN);
-    } else if (job->want == WANT_STANDBY && job->accepted && lease_end_is_acked(federation, job)) {
-        /* It is asked to run only once the job is off, so that it gets the last checkpoint. */
-        if (job->away)
+    } else if (job->want == WANT_STANDBY && job->lease >= LEASE_STANDBY &&
+               lease_end_is_acked(federation, job)) {
+        /* It is asked to run only after the eviction, so that it gets the last checkpoint. */
+        if (is_away(job))
             lease_set_want(federation, job, WANT_RUN);
         evict(federation, job, "it is being offloaded");
     }
 }
 
-/* Takes the job off when its lease runs out. Gives whether it has one. */
+/* Evicts the job when its lease runs out. Returns whether the lease still holds. */
 static gboolean enforce_lease(OrcaFederation *federation, ProtectedJob *job)
 {
     gboolean leased = !timer_expired(federation, job->lease_until_ns);
 
-    if (!leased && !job->away) {
+    if (!leased && !is_away(job)) {
         federation_notify(federation, "fenced", job->name, job->backup_site,
                           "its lease has run out");
         evict(federation, job, "its lease has run out");
@@ -213,43 +234,43 @@ static gboolean reconcile_backup(OrcaFederation *federation, ProtectedJob *job)
 {
     gboolean silent = timer_expired(federation, job->heard_ns + federation->inventory->lease_ns);
 
-    if (silent && !job->armed)
+    if (silent && !is_armed(job))
         lease_end_and_exclude(federation, job);
-    if (job->away && job->hosted && job->graph->backup != ORCA_BACKUP_PAIR &&
+    if (is_away(job) && job->lease == LEASE_HOSTING && job->graph->backup != ORCA_BACKUP_PAIR &&
         has_room_for(federation, job))
         lease_set_want(federation, job, WANT_RETURN);
-    if (!job->armed)
+    if (!is_armed(job))
         return TRUE;
     if (job->graph->backup != ORCA_BACKUP_LEASE)
-        return !job->away || silent ||
-               (job->heard_ns > job->recovered_ns && (!job->hosted || job->want == WANT_RUN));
+        return !is_away(job) || silent ||
+               (job->heard_ns > job->recovered_ns &&
+                (job->lease != LEASE_HOSTING || job->want == WANT_RUN));
 
-    return enforce_lease(federation, job) && !job->hosted;
+    return enforce_lease(federation, job) && job->lease != LEASE_HOSTING;
 }
 
-/* FALSE if the protected job is gone. */
+/* FALSE if the job is gone. */
 static gboolean reconcile_job(OrcaFederation *federation, ProtectedJob *job)
 {
     const LocalJob *local = local_jobs_find(federation, job->name);
 
     if (job->action != 0)
         return TRUE;
-    if (!job->away && local == NULL)
+    if (!is_away(job) && local == NULL)
         return FALSE;
-    if (!job->away && job->missed && local_job_is_running(local))
-        set_missed(federation, job, FALSE);
+    if (job->state == JOB_RESTARTING && local_job_is_running(local))
+        set_state(federation, job, JOB_HOME);
     if (federation->down[SERVICE_SITE]) {
         evict(federation, job, "its site is lost");
-        if (job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
-            set_missed(federation, job, FALSE);
-        job->lost = TRUE;
+        set_state(federation, job, job->state == JOB_EVICTING ? JOB_FAILING : JOB_SITE_DOWN);
         return TRUE;
     }
-    if (job->lost && job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
-        return FALSE;
-    if (job->lost)
+    if (job->state == JOB_SITE_DOWN) {
+        if (job->graph->recovery.kind == ORCA_RECOVERY_TERMINATE)
+            return FALSE;
         job->recovered_ns = job->heard_ns = job->renew_ns = federation->now_ns;
-    job->lost = FALSE;
+        set_state(federation, job, JOB_AWAY);
+    }
 
     gboolean elsewhere = belongs_elsewhere(federation, job, local);
     gboolean offloading = job->backup_site != ORCA_NO_INDEX && job->role == ORCA_ASK_OFFLOAD;
@@ -265,7 +286,7 @@ static gboolean reconcile_job(OrcaFederation *federation, ProtectedJob *job)
         may_run &= enforce_lease(federation, job);
     if (!offloading && elsewhere && may_run && job->action == 0)
         start_offload(federation, job);
-    if (job->away && may_run && job->action == 0 &&
+    if (job->state == JOB_AWAY && may_run &&
         (job->backup_site == ORCA_NO_INDEX || job->role != ORCA_ASK_OFFLOAD))
         reinstate(federation, job);
     return TRUE;
@@ -277,15 +298,17 @@ static void reconcile_data(OrcaFederation *federation, ProtectedJob *job)
     gboolean held = storage_holds(federation, job->data);
 
     job->copy.number = held ? 1 : 0;
-    job->lost = !held && (job->lost || federation->down[SERVICE_STORE]);
+    if (held || federation->down[SERVICE_STORE])
+        set_state(federation, job, held ? JOB_HOME : JOB_DATA_LOST);
     if (job->backup_site == ORCA_NO_INDEX)
         return;
     if (!selection_may_hold(federation, job, job->backup_site) ||
         job->data->until_ns <= federation->now_ns)
         lease_end(federation, job);
-    else if (job->lost && !federation->down[SERVICE_STORE] && job->replicated_number > 0)
+    else if (job->state == JOB_DATA_LOST && !federation->down[SERVICE_STORE] &&
+             job->replicated_number > 0)
         lease_set_want(federation, job, WANT_RETURN);
-    else if (!job->accepted &&
+    else if (job->lease < LEASE_STANDBY &&
              timer_expired(federation, job->heard_ns + federation->inventory->lease_ns))
         lease_end_and_exclude(federation, job);
 }
@@ -293,8 +316,8 @@ static void reconcile_data(OrcaFederation *federation, ProtectedJob *job)
 static gboolean lacks_backup(const ProtectedJob *job)
 {
     if (job->data != NULL)
-        return job->copy.number > 0 && !job->accepted;
-    return job->graph->backup != ORCA_BACKUP_NONE && !job->away && !job->armed;
+        return job->copy.number > 0 && job->lease < LEASE_STANDBY;
+    return job->graph->backup != ORCA_BACKUP_NONE && !is_away(job) && !is_armed(job);
 }
 
 /* A site that the CIPs rule out is never asked, so no refusal tells of this. */
@@ -369,21 +392,21 @@ void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
     job->orchestrator = orchestrator;
     job->policy_action = request->action;
 
-    uint32_t at = job->hosted && job->away ? job->backup_site : federation->site;
-    if (destination == federation->site ? !job->away
+    uint32_t at = job->lease == LEASE_HOSTING && is_away(job) ? job->backup_site : federation->site;
+    if (destination == federation->site ? !is_away(job)
                                         : at != federation->site && job->want == WANT_RUN &&
                                               (destination == ORCA_NO_INDEX || destination == at))
         protected_job_answer_policy(federation, job, ORCA_OUTCOME_DONE, site_name(federation, at));
 }
 
-/* Such a job is offered nothing, so the summary shows no loss. */
+/* A job that runs nowhere is offered no tuples, so the summary shows no loss. */
 static void warn_of_stranded(OrcaFederation *federation)
 {
     for (guint i = 0; !federation->down[SERVICE_SITE] && i < federation->protected_jobs->all->len;
          i++) {
         const ProtectedJob *job = federation->protected_jobs->all->pdata[i];
 
-        if (!job->away || job->backup_site == ORCA_NO_INDEX ||
+        if (!is_away(job) || job->backup_site == ORCA_NO_INDEX ||
             job->heard_ns + federation->inventory->lease_ns > federation->now_ns)
             continue;
 

@@ -6,6 +6,11 @@ const char *const want_names[] = {"standby", "run", "return", NULL};
 const char *const hosted_state_names[] = {"ready",    "starting", "running",
                                           "returned", "refused",  NULL};
 
+OrcaNode *message_about_job(const char *element, const char *name, uint32_t epoch)
+{
+    return message_put_number(message_new(element, "name", name, NULL), "epoch", epoch);
+}
+
 gboolean copy_take(Copy *copy, GBytes *state)
 {
     if (state == NULL || state == copy->state)

@@ -45,14 +45,19 @@ gboolean selection_may_hold(const OrcaFederation *federation, const ProtectedJob
     return decision.allowed && decision.quota_organization == ORCA_NO_INDEX;
 }
 
+static gboolean is_excluded(const ProtectedJob *job, uint32_t site)
+{
+    FOR_EACH_VALUE (const uint32_t, excluded, job->excluded) {
+        if (*excluded == site)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static gboolean could_take(const OrcaFederation *federation, const ProtectedJob *job, OrcaAsk role,
                            uint32_t site)
 {
-    for (guint i = 0; i < job->excluded->len; i++) {
-        if (g_array_index(job->excluded, uint32_t, i) == site)
-            return FALSE;
-    }
-    if (site == federation->site)
+    if (site == federation->site || is_excluded(job, site))
         return FALSE;
     if (job->data != NULL)
         return predict(federation, ORCA_ASK_STORE, federation->site, site, NULL).allowed &&
@@ -71,13 +76,8 @@ uint32_t selection_offload_site(const OrcaFederation *federation, const Protecte
     uint32_t best = ORCA_NO_INDEX;
     double best_price = INFINITY;
 
-    if (job->placed_by_policy && job->destination != ORCA_NO_INDEX) {
-        for (guint i = 0; i < job->excluded->len; i++) {
-            if (g_array_index(job->excluded, uint32_t, i) == job->destination)
-                return ORCA_NO_INDEX;
-        }
-        return job->destination;
-    }
+    if (job->placed_by_policy && job->destination != ORCA_NO_INDEX)
+        return is_excluded(job, job->destination) ? ORCA_NO_INDEX : job->destination;
     for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
         if (!could_take(federation, job, ORCA_ASK_OFFLOAD, site))
             continue;
@@ -101,7 +101,7 @@ static gboolean wants_backup_site(const ProtectedJob *job)
 {
     if (job->data != NULL)
         return job->copy.number > 0;
-    return job->graph->backup != ORCA_BACKUP_NONE && !job->away &&
+    return job->graph->backup != ORCA_BACKUP_NONE && !is_away(job) &&
            (job->backup_site == ORCA_NO_INDEX || job->role == ORCA_ASK_BACKUP);
 }
 
