@@ -26,6 +26,9 @@ static const Component *const components[] = {
     NULL,
 };
 
+/* Components that keep undoing each other's work would otherwise hang the run. */
+#define MOST_PASSES 100000
+
 static const char *const service_names[] = {"planner", "sources", "store", "site"};
 
 OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint32_t orchestrator,
@@ -144,7 +147,10 @@ static void handle(OrcaFederation *federation, const OrcaFederationInput *input)
 
 static void settle(OrcaFederation *federation)
 {
+    uint32_t passes = 0;
+
     do {
+        ORCA_CHECK(++passes <= MOST_PASSES);
         federation->wake_ns = NEVER_NS;
         federation->unsettled = FALSE;
         if (!federation->started)
@@ -170,6 +176,12 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
     else
         settle(federation);
 
+    if (federation->setup->checks_invariants) {
+        const char *violation = orca_federation_violation(federation);
+
+        if (violation != NULL)
+            orca_check_failed(__FILE__, __LINE__, violation);
+    }
     commands->count = federation->commands->len;
     commands->items = (const OrcaFederationCommand *)federation->commands->data;
 }

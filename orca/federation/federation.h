@@ -16,6 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaFederation, orca_federation_free)
 void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
                           OrcaFederationCommands *commands);
 
+/* The first invariant that its state breaks, in words; or NULL. If the setup `checks_invariants`,
+ * a step that leaves one broken aborts. */
+const char *orca_federation_violation(const OrcaFederation *federation);
+
 /* When it next needs a tick; NEVER_NS if it does not. */
 int64_t orca_federation_wake_ns(const OrcaFederation *federation);
 

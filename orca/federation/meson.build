@@ -37,6 +37,7 @@ federation_lib = static_library(
   'inquiry/proposal.c',
   'inquiry/subplans.c',
   'inquiry/vo_scheduler.c',
+  'invariants.c',
   'inventory/inquiry_reader.c',
   'inventory/inventory.c',
   'local/jobs.c',

@@ -8,3 +8,15 @@ foreach name : ['inquiries', 'discovery', 'priorities', 'takeover']
     timeout: 120,
   )
 endforeach
+
+test(
+  'invariants',
+  executable(
+    'test_invariants',
+    'test_invariants.c',
+    dependencies: [fixture_dep, sim_dep],
+    link_args: '-Wl,--wrap=orca_federation_step',
+  ),
+  env: test_env,
+  suite: 'federation',
+)

@@ -149,6 +149,7 @@ static void start(OrcaFederation *federation, HostedJob *hosted)
 {
     const OrcaRetained *item = NULL;
 
+    ORCA_CHECK(hosted->graph != NULL && hosted->managed == NULL);
     if (!hosted->interrupted && hosting_copy(federation, hosted, &item) > 0)
         copy_take(&hosted->copy, item->content);
     copy_begin(&hosted->copy, hosted->graph, hosted_job_name(hosted), hosted->origin_ns);

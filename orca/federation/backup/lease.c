@@ -23,6 +23,7 @@ static void new_epoch(OrcaFederation *federation, ProtectedJob *job)
 void lease_request(OrcaFederation *federation, ProtectedJob *job, uint32_t backup_site,
                    OrcaAsk role)
 {
+    ORCA_CHECK(backup_site != federation->site);
     job->backup_site = backup_site;
     job->role = role;
     new_epoch(federation, job);
@@ -168,6 +169,7 @@ static void take_back(OrcaFederation *federation, ProtectedJob *job, const Envel
 
 void lease_end_and_exclude(OrcaFederation *federation, ProtectedJob *job)
 {
+    ORCA_CHECK(job->lease != LEASE_NONE);
     g_array_append_val(job->excluded, job->backup_site);
     job->excluded_until_ns = federation->now_ns + 2 * federation->inventory->refresh_ns;
     lease_end(federation, job);

@@ -128,6 +128,7 @@ static inline gboolean timer_expired(OrcaFederation *federation, int64_t at_ns)
 /* Whether the time has come for something that repeats, which then moves on by `period_ns`. */
 static inline gboolean timer_repeat(OrcaFederation *federation, int64_t *at_ns, int64_t period_ns)
 {
+    ORCA_CHECK(period_ns > 0);
     if (!timer_expired(federation, *at_ns))
         return FALSE;
     *at_ns = federation->now_ns + period_ns;
@@ -180,7 +181,28 @@ void access_follow_clock(OrcaFederation *federation);
 void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
 gboolean access_has_installed(const OrcaFederation *federation, const OrcaOperatorKind *kind);
 
-/* post.c. These take `node`. A message to this site itself arrives within the step. */
+/* messaging.c */
+
+/* A message that is sent until it is acknowledged. */
+typedef struct {
+    uint32_t to;
+    char *key;
+    OrcaNode *node;
+    int64_t first_ns;
+    int64_t resend_ns;
+} Unacked;
+
+struct Messaging {
+    GQueue loopback; /* of GBytes: to this site itself */
+    GPtrArray *unacked;
+    uint32_t receipt_count;
+    GPtrArray *traffic; /* since the last were recorded */
+    GHashTable *traffic_by_name;
+    int64_t record_ns;
+    double bytes;
+};
+
+/* These take `node`. A message to this site itself arrives within the step. */
 void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node);
 void messaging_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                          double bytes);

@@ -9,29 +9,11 @@ static const char *const delegated[] = {"query", "answer", NULL};
 
 typedef struct {
     uint32_t to;
-    char *key;
-    OrcaNode *node;
-    int64_t first_ns;
-    int64_t resend_ns;
-} Unacked;
-
-typedef struct {
-    uint32_t to;
     const char *kind;
     char *subject;
     uint64_t bytes;
     uint64_t count;
 } Traffic;
-
-struct Messaging {
-    GQueue loopback; /* of GBytes: to this site itself */
-    GPtrArray *unacked;
-    uint32_t receipt_count;
-    GPtrArray *traffic; /* since the last were recorded */
-    GHashTable *traffic_by_name;
-    int64_t record_ns;
-    double bytes;
-};
 
 void messaging_count(OrcaFederation *federation, uint32_t to, const char *kind, const char *subject,
                      uint64_t bytes, uint64_t count)
@@ -71,6 +53,7 @@ static void record_traffic(OrcaFederation *federation)
 static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                      double weight)
 {
+    ORCA_CHECK(to < orca_agreements_site_count(federation->agreements));
     if (federation->down[SERVICE_SITE])
         return;
     orca_node_set(node, "sender", site_name(federation, federation->site));

@@ -55,6 +55,22 @@ struct Inquiries {
     uint32_t plan_count;
 };
 
+/* One inquiry's wait for, or hold on, its organization's scheduler. */
+typedef struct {
+    uint32_t site;
+    char *inquiry;
+    int32_t priority;
+    int64_t until_ns; /* at the scheduler, of the turn; at the asker, of its patience */
+    int64_t ask_ns;
+    gboolean granted;
+} Turn;
+
+struct VoScheduler {
+    uint32_t scheduler; /* of this site; or ORCA_NO_INDEX */
+    GPtrArray *wanted;  /* by this site */
+    GPtrArray *queue;   /* at the scheduler */
+};
+
 extern const Component inquiries_component, vo_scheduler_component;
 
 /* inquiries.c */

@@ -21,6 +21,7 @@ Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragmen
 
 void metering_close_outlet(OrcaFederation *federation, Outlet *outlet)
 {
+    ORCA_CHECK(outlet->closed_ns == NEVER_NS);
     outlet->closed_ns = federation->now_ns;
     federation_command(federation,
                        (OrcaFederationCommand){ORCA_FEDERATION_CLOSE, .bridge = outlet->bridge});

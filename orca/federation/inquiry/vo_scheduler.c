@@ -4,21 +4,6 @@
  * last one's jobs are placed. So each plan is made on the true load of all the members. */
 #include "orca/federation/inquiry/inquiry.h"
 
-typedef struct {
-    uint32_t site;
-    char *inquiry;
-    int32_t priority;
-    int64_t until_ns; /* at the scheduler, of the turn; at the asker, of its patience */
-    int64_t ask_ns;
-    gboolean granted;
-} Turn;
-
-struct VoScheduler {
-    uint32_t scheduler; /* of this site; or ORCA_NO_INDEX */
-    GPtrArray *wanted;  /* by this site */
-    GPtrArray *queue;   /* at the scheduler */
-};
-
 static Turn *find_turn(const GPtrArray *vo_scheduler, uint32_t site, const char *inquiry)
 {
     FOR_EACH (Turn, turn, vo_scheduler) {

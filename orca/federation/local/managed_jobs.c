@@ -67,8 +67,10 @@ void managed_jobs_release(OrcaFederation *federation, ManagedJob *managed, int32
 {
     guint user = 0;
 
-    while (g_array_index(managed->priorities, int32_t, user) != priority)
+    while (user < managed->priorities->len &&
+           g_array_index(managed->priorities, int32_t, user) != priority)
         user++;
+    ORCA_CHECK(user < managed->priorities->len);
     g_array_remove_index(managed->priorities, user);
     if (managed->priorities->len > 0)
         return;
