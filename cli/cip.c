@@ -169,7 +169,7 @@ typedef struct {
     double value;
 } Amount;
 
-static void print_verdict_json(const OrcaCipDecision *verdict, const GPtrArray *reasons,
+static void print_verdict_json(const OrcaDecision *verdict, const GPtrArray *reasons,
                                const Amount *amounts)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
@@ -186,7 +186,7 @@ static void print_verdict_json(const OrcaCipDecision *verdict, const GPtrArray *
     command_print_json(json_builder_end_object(json));
 }
 
-static void print_verdict(const OrcaCipDecision *verdict, const GPtrArray *reasons)
+static void print_verdict(const OrcaDecision *verdict, const GPtrArray *reasons)
 {
     const Amount amounts[] = {
         {"cores", "cores, at most", verdict->cores},
@@ -233,7 +233,7 @@ static Status explain(const OrcaAgreements *agreements, char **words, GError **e
                                                         (const char *const *)ways, &origin, error))
         return STATUS_BAD_INPUT;
 
-    OrcaCipDecision verdict = orca_agreements_explain(agreements, &question, reasons);
+    OrcaDecision verdict = orca_agreements_explain(agreements, &question, reasons);
     print_verdict(&verdict, reasons);
     return verdict.allowed ? STATUS_DONE : STATUS_UNMET;
 }

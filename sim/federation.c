@@ -206,14 +206,14 @@ void sim_federation_open(SimWorld *world)
 
 void sim_federation_finish(SimWorld *world)
 {
-    for (guint i = 0; world->federated != NULL && i < world->federated->bridges->len; i++) {
-        const Bridge *bridge = &g_array_index(world->federated->bridges, Bridge, i);
-
+    if (world->federated == NULL)
+        return;
+    FOR_EACH_VALUE (const Bridge, bridge, world->federated->bridges) {
         if (is_joined(bridge))
             sim_step_federation(world, &world->sites[bridge->out.from_site],
                                 read_meter(world, bridge));
     }
-    for (uint32_t i = 0; world->federated != NULL && i < world->site_count; i++)
+    for (uint32_t i = 0; i < world->site_count; i++)
         sim_step_federation(world, &world->sites[i],
                             (OrcaFederationInput){.kind = ORCA_FEDERATION_FINISH});
 }

@@ -1,11 +1,11 @@
-/* The federation's life cycle, and its step: hands each input to the part whose job it is. */
+/* The federation's life cycle, and its step: routes each input to a component. */
 #include "orca/federation/federation.h"
 #include "orca/federation/backup/hosted_job.h"
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
-/* In the order that they work. Those that use a part come before it, so that it can tell what is
- * no longer asked of it. */
+/* In the order that they reconcile. A component comes after those that use it, so that it can tell
+ * what is no longer asked of it. */
 static const Component *const components[] = {
     &storage_component,
     &protected_jobs_component,
@@ -42,15 +42,18 @@ OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint3
         .agreements = setup->agreements,
         .inventory = orca_inventory_read(setup, site, NULL),
         .site = site,
+        .site_count = orca_agreements_site_count(setup->agreements),
         .orchestrator = orchestrator,
         .recorder = recorder,
         .wake_ns = NEVER_NS,
-        .withdrawn = g_ptr_array_new_with_free_func(g_free),
-        .decided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .commands = g_array_new(FALSE, FALSE, sizeof(OrcaFederationCommand)),
+        .garbage = federation_new_pool(),
+        .owned = federation_new_pool(),
     };
     ORCA_CHECK(federation->inventory != NULL);
+    federation->decided = federation_new_map(federation, g_free);
+    federation->withdrawn = federation_new_list(federation, g_free);
     g_ptr_array_add(federation->withdrawn, NULL);
-    federation_clear_outbox(federation);
     for (size_t i = 0; components[i] != NULL; i++)
         components[i]->open(federation);
     return federation;
@@ -60,13 +63,13 @@ void orca_federation_free(OrcaFederation *federation)
 {
     if (federation == NULL)
         return;
-    for (size_t i = 0; components[i] != NULL; i++)
-        components[i]->close(federation);
-    federation_clear_outbox(federation);
+    for (size_t i = 0; components[i] != NULL; i++) {
+        if (components[i]->close != NULL)
+            components[i]->close(federation);
+    }
     g_array_unref(federation->commands);
     g_array_unref(federation->garbage);
-    g_ptr_array_unref(federation->withdrawn);
-    g_hash_table_unref(federation->decided);
+    g_array_unref(federation->owned);
     orca_inventory_free(federation->inventory);
     g_free(federation);
 }
@@ -166,11 +169,12 @@ static void settle(OrcaFederation *federation)
 void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput *input,
                           OrcaFederationCommands *commands)
 {
-    federation_clear_outbox(federation);
+    g_array_set_size(federation->garbage, 0);
+    g_array_set_size(federation->commands, 0);
     federation->now_ns = MAX(federation->now_ns, input->now_ns);
     handle(federation, input);
 
-    /* The site is in the middle of a step of its own, and has more to say. */
+    /* The site is in the middle of a step of its own, and more commands follow. */
     if (input->kind == ORCA_FEDERATION_SITE_COMMAND || input->kind == ORCA_FEDERATION_TRAFFIC)
         federation->wake_ns = federation->now_ns;
     else

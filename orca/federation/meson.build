@@ -22,6 +22,7 @@ federation_lib = static_library(
   'cip/terms.c',
   'cip/unknown_names.c',
   'component/access.c',
+  'component/memory.c',
   'component/messaging.c',
   'component/outbox.c',
   'discovery/adverts.c',

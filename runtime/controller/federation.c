@@ -59,7 +59,8 @@ static void apply(FederatedSite *federated, const OrcaFederationCommand *command
     }
 }
 
-/* Traffic that it asks for is told after all of the step's commands, which a step would free. */
+/* Traffic that it asks for is reported after all of the step's commands, which a step would free.
+ */
 static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
 {
     Controller *controller = federated->controller;

@@ -1,5 +1,5 @@
 /* What a controller does as one site of several: it runs the federation, with the transport and the
- * gateway as its world. A NULL border is that of a scenario without sites. */
+ * gateway as its world. Without sites, the FederatedSite is NULL. */
 #pragma once
 
 #include "runtime/federation/membership.h"
@@ -11,7 +11,7 @@ typedef struct Controller Controller;
 /* Refuses a scenario or a grace period with which several sites cannot run. */
 gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **error);
 
-/* After the controller's doors, and before its agents. */
+/* After the controller's endpoints, and before its agents. */
 FederatedSite *federated_open(Controller *controller, const Membership *membership, GError **error);
 void federated_close(FederatedSite *federated);
 
@@ -19,7 +19,7 @@ void federated_close(FederatedSite *federated);
  * 0, once that has come. It may set the controller's error instead. */
 gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns);
 
-/* Each of the site's commands, once the orders have it. */
+/* Each of the site's commands, after it is broadcast. */
 void federated_on_command(FederatedSite *federated, const OrcaCommand *command, int64_t now_ns);
 
 void federated_serve(FederatedSite *federated, uint32_t orchestrator, const OrcaRequest *request,
@@ -27,7 +27,7 @@ void federated_serve(FederatedSite *federated, uint32_t orchestrator, const Orca
 
 void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64_t at_ns);
 
-/* A duty of the agenda. */
+/* When it next has work, for the control loop; and one piece of that work. */
 int64_t federated_next_ns(const Controller *controller);
 void federated_work(Controller *controller, int64_t at_ns);
 

@@ -183,7 +183,7 @@ static EarlyGrant *take_early_grant(Gateway *gateway, uint32_t site, uint64_t nu
     return NULL;
 }
 
-/* The other end may well open first. A SHUT takes its grant back. */
+/* The other end may well open first. A CLOSE takes its grant back. */
 static void keep_early_grant(Gateway *gateway, uint32_t site, const WanFrame *frame)
 {
     EarlyGrant *old = take_early_grant(gateway, site, frame->number);

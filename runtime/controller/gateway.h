@@ -1,5 +1,5 @@
 /* The one way by which tuples leave or enter a site. To the site's PEs it is one more PE, at the
- * other end of a link; to the other site's gateway it speaks in frames. It passes tuples only
+ * other end of a link; to the other site's gateway it sends frames. It passes tuples only
  * for bridges that the federation has opened. Main thread only.
  *
  * In the site's own books, a tuple that enters is created and one that leaves is filtered. */
@@ -12,11 +12,11 @@
 
 typedef struct Gateway Gateway;
 
-/* Puts its endpoint in the controller's briefing. */
+/* Puts its endpoint in the controller's bootstrap. */
 Gateway *gateway_open(Controller *controller, Transport *transport, GError **error);
 void gateway_close(Gateway *gateway);
 
-/* Each of the site's commands, once the orders have it. */
+/* Each of the site's commands, after it is broadcast. */
 void gateway_on_command(Gateway *gateway, const OrcaCommand *command);
 
 void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge);

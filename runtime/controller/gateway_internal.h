@@ -26,7 +26,7 @@ typedef struct {
 
     /* Incoming. */
     uint32_t sessions;
-    uint64_t sequence; /* of the orders that let the Import run */
+    uint64_t sequence; /* of the broadcast that lets the Import run */
     GByteArray *held;  /* tuples that came while it had no room, as when it moves */
     uint32_t held_count;
 } BridgeEnd;
@@ -52,7 +52,7 @@ void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message);
 void bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes);
 void bridge_end_count(BridgeEnd *end, uint64_t tuples);
 
-/* outbound.c */
+/* gateway_outbound.c */
 void outbound_take_grant(BridgeEnd *end, const WanFrame *grant);
 void outbound_disconnect(BridgeEnd *end);
 void outbound_refresh(const BridgeEnd *end);
@@ -60,7 +60,7 @@ void outbound_refresh(const BridgeEnd *end);
 /* FALSE for tuples that it has not passed on. */
 gboolean outbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message);
 
-/* inbound.c */
+/* gateway_inbound.c */
 void inbound_on_route(BridgeEnd *end);
 void inbound_grant(BridgeEnd *end);
 void inbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message);

@@ -141,7 +141,7 @@ static gboolean pass_on_tuples(BridgeEnd *end, const OrcaMessage *message)
     return TRUE;
 }
 
-/* What a PE sent just before it died can come after its successor's first word. */
+/* What a PE sent just before it died can come after its successor's first message. */
 static gboolean may_open(const BridgeEnd *end, const OrcaLinkName *name)
 {
     const OrcaEnd *present = &end->link.from;

@@ -1,5 +1,5 @@
 /* Runs all sites of a scenario on this machine: gives each a process, a key and the others'
- * addresses, and assembles their logbooks as they come. It has no part in their dealings. */
+ * addresses, and merges their logbooks as they come. Their messages do not pass through it. */
 #include "base/error.h"
 #include "runtime/federation/membership.h"
 #include "runtime/federation/merger.h"
@@ -16,7 +16,7 @@
 #define MOST_LOCAL_SITES 64
 #define POLL_REAL_NS (100 * NS_PER_MS)
 
-/* The last words of a process can come after the news of its end. */
+/* A process's last entries can arrive after its exit is reported. */
 #define DRAIN_MS 200
 
 typedef struct AllSites AllSites;

@@ -1,4 +1,4 @@
-/* Writes a site's records, journal and accounts as frames, and decodes them. */
+/* Writes a site's records, recorded inputs and snapshots as frames, and decodes them. */
 #include "runtime/federation/logbook.h"
 
 #include "base/quantity.h"

@@ -1,5 +1,5 @@
-/* All that one site has to say for a run's results, as a stream. The logbooks of a run's sites
- * make one run of it: see assembly.h. */
+/* A logbook: all that one site contributes to a run's results, as a stream of entries. merger.h
+ * makes one run out of those of all sites. */
 #pragma once
 
 #include "orca/pe/stats.h"
@@ -11,8 +11,8 @@ typedef enum {
     LOG_RECORD,  /* record */
     LOG_STEP,    /* name (an orchestrator), notice (or NULL) */
     LOG_COMMAND, /* command: one that changes what the site has provisioned */
-    /* books, passages, lives, figures, and at times tally and backlogs. Until one is `closed`, they
-     * are as if the site were killed now, with all that it holds lost. */
+    /* books, bridge_counts, incarnations, figures, and at times tally and backlogs. Until one is
+     * `closed`, they are as if the site were killed now, with all that it holds lost. */
     LOG_SNAPSHOT,
     LOG_END, /* text: why the site's run broke; or NULL */
     LOG_KIND_COUNT,

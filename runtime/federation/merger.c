@@ -170,7 +170,7 @@ static gboolean find_arrived(const Merger *merger, uint32_t site, const BridgeCo
 
 /* A tuple that has crossed was neither filtered nor created. One that left and did not arrive is
  * pending if its bridge is still open, and lost if not. What arrived from a site after its last
- * account stays as created. */
+ * snapshot stays as created. */
 static void correct_for_bridges(const Merger *merger, uint32_t site, OrcaBooks *books)
 {
     const SiteResults *results = &merger->sites[site];

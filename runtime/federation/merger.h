@@ -5,7 +5,7 @@
 
 typedef struct Merger Merger;
 
-/* Everything goes to the plan's recorder and journal. Borrows `plan`. */
+/* All records and recorded inputs go to the plan. Borrows `plan`. */
 Merger *merger_new(const RunPlan *plan);
 void merger_free(Merger *merger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merger, merger_free)

@@ -5,7 +5,7 @@
 
 #define ABSENT_NS (3 * NS_PER_S)
 
-/* Besides the round trips, so that all have heard of the origin before it comes. */
+/* Besides the round trips, so that all know the origin before it comes. */
 #define LEAD_TIME_NS (150 * NS_PER_MS)
 
 typedef struct {

@@ -8,7 +8,8 @@ typedef enum {
     /* These two keep the clocks together. No link delays them, and no fault cuts them off. */
     WAN_FRAME_PING, /* echo_ns (the sender's clock) */
     WAN_FRAME_PONG, /* echo_ns, clock_ns, ready, origin_ns (0 until it is known), number (the
-                      sender's life), first (the life of the receiver that it has seen running) */
+                      sender's incarnation), first (the incarnation of the receiver that it has seen
+                      running) */
 
     WAN_FRAME_MESSAGE, /* bytes */
     WAN_FRAME_BULK,    /* bytes */

@@ -1,5 +1,5 @@
 /* A random federation as plain numbers, its XML, and an oracle for it that shares no code with the
- * charter: it is written from docs/cips.md. Sets are bit masks, and times are whole seconds. */
+ * agreements: it is written from docs/cips.md. Sets are bit masks, and times are whole seconds. */
 #pragma once
 
 #include "orca/federation/cip/agreements.h"
@@ -51,12 +51,12 @@ typedef struct {
     unsigned categories;
 } CipModelLabel;
 
-/* Sites speak one of two dialects of labels. A rule's secrecy is UNSTATED if there is none. */
+/* Sites use one of two lattices of labels. A rule's secrecy is UNSTATED if there is none. */
 typedef struct {
     int site_count;
     int lattices[MOST_SITES];
     CipModelLabel clearances[MOST_SITES][NAMES];
-    CipModelLabel level_rules[2][LEVELS]; /* by the dialect that they translate from */
+    CipModelLabel level_rules[2][LEVELS]; /* by the lattice that they translate from */
     CipModelLabel category_rules[2][CATEGORIES];
     unsigned members[ORGANIZATIONS];
     int cip_count;
@@ -100,5 +100,5 @@ void cip_model_write_agreements(const CipModel *model, GString *xml);
 
 CipModelAnswer cip_model_decide(const CipModel *model, const CipModelCase *question);
 
-/* A charter from the children of a <scenario>, as the file "test.xml". */
+/* Agreements from the children of a <scenario>, as the file "test.xml". */
 OrcaAgreements *cip_model_parse(const char *xml, GError **error);

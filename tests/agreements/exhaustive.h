@@ -1,5 +1,5 @@
 /* Random planning problems, a judge of plans written from docs/inquiries.md, and the best plan by
- * trying every tree at every site. Only the charter is shared with the planner. */
+ * trying every tree at every site. Only the agreements are shared with the planner. */
 #pragma once
 
 #include "orca/federation/planner/planner.h"
@@ -26,7 +26,7 @@ typedef struct {
     double wan_bytes_per_s;
 } Judgement;
 
-/* It reads only each step's site, listing, processor, consumer and port, and the host of one that
+/* It reads only each step's site, source, processor, consumer and port, and the host of one that
  * states its cores. */
 Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint32_t count);
 

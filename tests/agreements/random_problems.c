@@ -134,7 +134,7 @@ static void draw_small_capacities(RandomProblem *sample, GRand *random, uint32_t
 RandomProblem *random_problem_small(guint32 seed)
 {
     enum {
-        LISTINGS = 5
+        SOURCES = 5
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GString) xml = g_string_new(NULL);
@@ -150,8 +150,8 @@ RandomProblem *random_problem_small(guint32 seed)
     write_links(xml, random, sites);
 
     RandomProblem *sample = random_problem_new(xml);
-    OrcaSourceRecord *sources = keep(sample, g_new(OrcaSourceRecord, LISTINGS));
-    for (int i = 0; i < LISTINGS; i++) {
+    OrcaSourceRecord *sources = keep(sample, g_new(OrcaSourceRecord, SOURCES));
+    for (int i = 0; i < SOURCES; i++) {
         sources[i] = draw_source(random, sites, i % 2 == 0 ? "A" : "B");
         sources[i].origin.class = chance(random, 0.25) ? ORCA_CLASS_PRIVATE : ORCA_CLASS_GLOBAL;
         sources[i].origin.label.secrecy = chance(random, 0.2);
@@ -159,7 +159,7 @@ RandomProblem *random_problem_small(guint32 seed)
         sources[i].quality = g_rand_double_range(random, 0.7, 1);
     }
     sample->problem.sources = sources;
-    sample->problem.source_count = LISTINGS;
+    sample->problem.source_count = SOURCES;
     draw_small_capacities(sample, random, sites);
 
     OrcaGoal *goal = &sample->problem.goal;

@@ -18,8 +18,8 @@ static OrcaAgreements *agreements_of(const char *xml)
     return agreements;
 }
 
-static OrcaCipDecision read_as(const OrcaAgreements *agreements, OrcaAsk ask,
-                               const OrcaOrigin *origin, uint32_t asker, const char *user)
+static OrcaDecision read_as(const OrcaAgreements *agreements, OrcaAsk ask, const OrcaOrigin *origin,
+                            uint32_t asker, const char *user)
 {
     return orca_agreements_decide(agreements,
                                   &(OrcaQuestion){ask, origin->site, asker, .origin = origin,
@@ -110,7 +110,7 @@ static void test_quota_and_times(void)
               "accounting='c'/><cip name='own' grantor='a' grantee='b' from='0s' until='1m'>"
               "<allow ask='read' bandwidth='1MB/s'/></cip><cip name='all' grantor='v' grantee='b'>"
               "<allow name='third' ask='read' quota='30%' until='2m'/></cip>");
-    OrcaCipDecision decision =
+    OrcaDecision decision =
         read_as(agreements, ORCA_ASK_READ, &(OrcaOrigin){.name = "s", .type = "T"}, 1, NULL);
 
     g_assert_cmpfloat(decision.quota, ==, 0.3);
@@ -295,14 +295,14 @@ static void test_many_sites(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/charter/nda", test_nda);
-    g_test_add_func("/charter/integrity", test_integrity);
-    g_test_add_func("/charter/discovery-needs-a-sanitizer", test_discovery_needs_a_sanitizer);
-    g_test_add_func("/charter/quota-and-times", test_quota_and_times);
-    g_test_add_func("/charter/links", test_links);
-    g_test_add_func("/charter/mappings", test_mappings);
-    g_test_add_func("/charter/review", test_review);
-    g_test_add_func("/charter/bad", test_bad_agreements);
-    g_test_add_func("/charter/many-sites", test_many_sites);
+    g_test_add_func("/cips/nda", test_nda);
+    g_test_add_func("/cips/integrity", test_integrity);
+    g_test_add_func("/cips/discovery-needs-a-sanitizer", test_discovery_needs_a_sanitizer);
+    g_test_add_func("/cips/quota-and-times", test_quota_and_times);
+    g_test_add_func("/cips/links", test_links);
+    g_test_add_func("/cips/mappings", test_mappings);
+    g_test_add_func("/cips/review", test_review);
+    g_test_add_func("/cips/bad", test_bad_agreements);
+    g_test_add_func("/cips/many-sites", test_many_sites);
     return g_test_run();
 }

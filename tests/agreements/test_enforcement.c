@@ -1,7 +1,7 @@
-/* Random federations in the simulator, watched at every border.
+/* Random federations in the simulator, with all that passes between sites watched.
  *
  * Tuples carry their source and what has sanitized them, and every operator that can get one checks
- * it against the oracle. Messages are read as they leave an federation, by wrapping its step when
+ * it against the oracle. Messages are read as they leave a federation, by wrapping its step when
  * linking. In a quarter of the runs, home sites plan as if all were allowed, so that only the
  * owners stop them. Nothing is taken from the federation's own log of decisions. Give a number of
  * seeds to run more. */
@@ -326,7 +326,7 @@ static void record(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord *entry
     seen.refusals += entry->kind == ORCA_RECORD_DECISION && entry->outcome != ORCA_OUTCOME_DONE;
 }
 
-/* What payers were billed is what payees are credited, and is what crossed their borders. */
+/* What payers were billed is what payees are credited, and is what left their sites. */
 static void check_ledger(void)
 {
     GHashTableIter bills;
@@ -395,10 +395,11 @@ static void test_cips_are_enforced(void)
 {
     for (guint32 seed = 0; seed < seed_count; seed++)
         simulate(seed);
-    g_test_message("tuples abroad %u, sanitized %u, labelled %u, by a third site %u; records %u, "
-                   "summaries %u, full quotas %u, charges %u, refusals %u",
-                   seen.foreign, seen.sanitized, seen.labelled, seen.relayed, seen.records,
-                   seen.summaries, seen.full_quotas, seen.charges, seen.refusals);
+    g_test_message(
+        "tuples at other sites %u, sanitized %u, labelled %u, by a third site %u; records %u, "
+        "summaries %u, full quotas %u, charges %u, refusals %u",
+        seen.foreign, seen.sanitized, seen.labelled, seen.relayed, seen.records, seen.summaries,
+        seen.full_quotas, seen.charges, seen.refusals);
 
     /* A federation in which nothing moved would pass too. */
     g_assert_cmpuint(MIN(MIN(seen.sanitized, seen.labelled), seen.relayed), >, 100);
@@ -414,6 +415,6 @@ int main(int argc, char **argv)
     if (argc > 1)
         seed_count = (guint32)g_ascii_strtoull(argv[1], NULL, 10);
     policy_offer(&idle);
-    g_test_add_func("/customs/borders-hold", test_cips_are_enforced);
+    g_test_add_func("/enforcement/random-federations", test_cips_are_enforced);
     return g_test_run();
 }

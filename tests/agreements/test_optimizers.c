@@ -107,8 +107,6 @@ static void test_older_of_equals_goes(void)
     g_assert_null(orca_retention_find(store, 0, "old"));
     g_assert_true(orca_retention_item(store, 0)->content == content);
     g_assert_null(orca_retention_item(store, 1));
-    g_assert_cmpfloat(orca_retained_value(&(OrcaRetained){.value = 8, .half_life_ns = 5}, 10), ==,
-                      2);
 }
 
 static gboolean permits(uint32_t job, uint32_t backup, G_GNUC_UNUSED void *data)

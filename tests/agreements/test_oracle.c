@@ -1,4 +1,4 @@
-/* The charter against an independent oracle, over random federations. */
+/* CIP decisions against an independent oracle, over random federations. */
 #include "base/quantity.h"
 #include "tests/agreements/cip_model.h"
 
@@ -44,7 +44,7 @@ static CipModelCase draw_case(const CipModel *model, GRand *random)
     return drawn;
 }
 
-static OrcaCipDecision ask(const OrcaAgreements *agreements, const CipModelCase *drawn)
+static OrcaDecision ask(const OrcaAgreements *agreements, const CipModelCase *drawn)
 {
     static const char *const types[] = {"t0", "t1@2", "t2", "t3"};
     static const char *const sources[] = {"s0", "s1", "s2", "s3"};
@@ -86,12 +86,12 @@ static void test_decisions(void)
         g_autoptr(OrcaAgreements) agreements = agreements_of(&model, xml);
         for (int i = 0; i < QUESTIONS; i++) {
             CipModelCase drawn = draw_case(&model, random);
-            OrcaCipDecision whole = ask(agreements, &drawn);
+            OrcaDecision whole = ask(agreements, &drawn);
 
             drawn.withdrawn = i % 4 == 0 ? 1U << g_rand_int_range(random, 0, model.cip_count) : 0;
 
             CipModelAnswer expected = cip_model_decide(&model, &drawn);
-            OrcaCipDecision decision = ask(agreements, &drawn);
+            OrcaDecision decision = ask(agreements, &drawn);
             if (decision.allowed != expected.allowed || strcmp(decision.term, expected.term) != 0)
                 g_error("seed %u, question %d: %s, not %s\n%s", seed, i, decision.term,
                         expected.term, xml->str);

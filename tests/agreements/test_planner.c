@@ -192,6 +192,6 @@ int main(int argc, char **argv)
     g_test_add_func("/planner/large-and-tight", test_large_and_tight);
     g_test_add_func("/planner/models", test_models);
     g_test_add_func("/planner/required-sanitizer", test_required_sanitizer);
-    g_test_add_func("/planner/excuses", test_diagnoses);
+    g_test_add_func("/planner/diagnoses", test_diagnoses);
     return g_test_run();
 }

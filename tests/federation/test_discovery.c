@@ -3,7 +3,7 @@
 #include "tests/federation/sites.h"
 
 /* A root r; its children a and b; their children a1, a2, b1 and b2. Only a2 and b1 have gold. */
-static void simulate_tree(Trial *trial, const char *wishes, const char *rest)
+static void simulate_tree(Trial *trial, const char *inquiries, const char *rest)
 {
     g_autofree char *body = g_strdup_printf(
         "<link latency='10ms'/><site name='r'/><site name='a' parent='r'/><site name='b' "
@@ -14,7 +14,7 @@ static void simulate_tree(Trial *trial, const char *wishes, const char *rest)
         "<site name='b1' parent='b'><source name='ingot' type='Gold' quality='0.9' rate='1/s' "
         "from='15s'/></site>"
         "<site name='b2' parent='b'><source name='ore' type='Iron' rate='1/s'/></site>%s",
-        wishes, rest);
+        inquiries, rest);
 
     simulate(trial, "tuple", "30s", body);
 }

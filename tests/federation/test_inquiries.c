@@ -140,13 +140,13 @@ static void test_quota(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
     g_autoptr(GString) body = g_string_new("<link latency='30ms'/>");
-    g_autoptr(GString) wishes = g_string_new(NULL);
+    g_autoptr(GString) inquiries = g_string_new(NULL);
 
     for (int site = 0; site < 5; site++) {
         g_string_append_printf(body, "<site name='s%d'>", site);
         for (int i = 2 * site; i < 2 * site + 2; i++) {
             g_string_append_printf(body, "<source name='f%d' type='T%d' rate='10/s'/>", i, i);
-            g_string_append_printf(wishes, "<inquiry name='q%d' type='T%d' at='1s'/>", i, i);
+            g_string_append_printf(inquiries, "<inquiry name='q%d' type='T%d' at='1s'/>", i, i);
         }
         g_string_append(body, "</site>");
     }
@@ -156,7 +156,7 @@ static void test_quota(const void *engine)
         "accounting='s2'/>"
         "<cip name='c' grantor='vo' grantee='home'><allow ask='read' quota='30%%'/></cip>"
         "<faults><partition site='s2' at='100s'/></faults>",
-        wishes->str);
+        inquiries->str);
     simulate(trial, engine, "150s", body->str);
     g_assert_cmpfloat(
         trial_number(trial,
@@ -257,7 +257,7 @@ static void test_policy(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    trial_write(trial, "envoy.c",
+    trial_write(trial, "inquirer.c",
                 "#include <orca/policy.h>\n"
                 "static void start(Orca *o) {\n"
                 "  if (!strcmp(orca_site(o), \"far\")) orca_timer(o, \"stop\", 10000000000, 0);\n"
@@ -269,11 +269,11 @@ static void test_policy(void)
                 "static void event(Orca *o, const OrcaEvent *e) {\n"
                 "  if (e->kind == ORCA_EVENT_TIMER) orca_honour(o, \"deal\", false);\n"
                 "  else orca_withdraw(o, e->subject); }\n"
-                "ORCA_POLICY(.name = \"envoy\", .start = start, .event = event);\n");
+                "ORCA_POLICY(.name = \"inquirer\", .start = start, .event = event);\n");
     simulate(trial, "tuple", "20s",
              "<link latency='1s'/><site name='far'>" CAMERA
-             "<orchestrator policy='envoy.c'/></site>"
-             "<site name='home'><orchestrator policy='envoy.c'/></site>" PRICED);
+             "<orchestrator policy='inquirer.c'/></site>"
+             "<site name='home'><orchestrator policy='inquirer.c'/></site>" PRICED);
     g_assert_cmpstr(
         trial_rows(trial, "SELECT time_s, site, kind, subject, outcome FROM actions"), ==,
         "0.0|home|inquire|q|done\n0.0|home|inquire|none|failed\n0.0|home|inquire|bad|refused\n"

@@ -208,12 +208,17 @@ static void test_step_aborts(void)
     g_test_trap_assert_stderr("*internal check failed: a job's lease is at most one lease period*");
 }
 
+static void start(Orca *orca)
+{
+    orca_submit_all(orca);
+}
+
 int main(int argc, char **argv)
 {
-    static const OrcaPolicy idle = {.size = sizeof idle, .name = "static"};
+    static const OrcaPolicy policy = {.size = sizeof policy, .name = "static", .start = start};
 
     g_test_init(&argc, &argv, NULL);
-    policy_offer(&idle);
+    policy_offer(&policy);
     g_test_add_func("/invariants/every-rule-can-fail", test_every_rule_can_fail);
     g_test_add_func("/invariants/step-aborts", test_step_aborts);
     return g_test_run();

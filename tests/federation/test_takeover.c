@@ -1,4 +1,4 @@
-/* Backup sites: takeover, leases, duplicates, the choice of keepers, and stored data. */
+/* Backup sites: takeover, leases, duplicates, the choice of backup sites, and stored data. */
 #include "tests/federation/sites.h"
 
 #define JOB(name, attributes, cost)                                                                \
@@ -6,7 +6,7 @@
     "arrivals='even' pe='all'/><operator name='out' kind='Sink' input='in' cost='" cost            \
     "' pe='all'/></application>"
 
-/* Guards go every 3 s, so the last before a fault at 20 s is that of 18.4 s. */
+/* Renewals go every 3 s, so the last before a fault at 20 s is that of 18.4 s. */
 static void simulate_pair(Trial *trial, const void *engine, const char *attributes,
                           const char *faults)
 {
@@ -67,7 +67,7 @@ static void test_downtime(const void *engine)
     }
 }
 
-/* From 28.4 s until the first guard after the partition, and its answer, have gone round. */
+/* From 28.4 s until the first renewal after the partition, and its answer, have gone round. */
 static void test_available(const void *engine)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -183,7 +183,7 @@ static void test_pair(const void *engine)
     g_autoptr(Trial) trial = trial_new();
 
     simulate_pair(trial, engine, "backup='pair'", "<site-down site='main' at='20s'/>");
-    /* The twin runs from 0.5 s, with no gap when the site is lost. */
+    /* The second copy runs from 0.5 s, with no gap when the site is lost. */
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_delivered"), 2000 + 7950, 10);
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_duplicated"), 1950, 300);
 }
@@ -360,7 +360,7 @@ int main(int argc, char **argv)
     g_test_add_func("/state", test_state);
     g_test_add_func("/choice", test_choice);
     g_test_add_func("/split", test_split);
-    g_test_add_func("/files-need-leave", test_files_need_permission);
+    g_test_add_func("/files-need-permission", test_files_need_permission);
     g_test_add_func("/stored-copy", test_stored_copy);
     g_test_add_func("/retention", test_retention);
     g_test_add_func("/policy-offloads", test_policy_offloads);

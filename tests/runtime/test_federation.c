@@ -1,4 +1,5 @@
-/* The parts of a border that need no process: the common origin, the peers file and the books. */
+/* The parts of runtime/federation that need no process: the common origin, the peers file and the
+ * books. */
 #include "runtime/federation/merger.h"
 #include "runtime/federation/peers.h"
 #include "runtime/federation/start_sync.h"
@@ -167,8 +168,8 @@ int main(int argc, char **argv)
         sites, (OrcaSiteSpec[]){{.name = (char *)"coast"}, {.name = (char *)"capital"}}, 2);
     setup.sites = sites;
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/border/origin", test_origin);
-    g_test_add_func("/border/peers", test_peers);
-    g_test_add_func("/border/books", test_books);
+    g_test_add_func("/federation/origin", test_origin);
+    g_test_add_func("/federation/peers", test_peers);
+    g_test_add_func("/federation/books", test_books);
     return g_test_run();
 }

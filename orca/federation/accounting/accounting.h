@@ -27,22 +27,22 @@ typedef struct {
     gboolean wanted; /* in this pass */
 } Claim;
 
-struct Accounts {
+typedef struct Accounts {
     GPtrArray *claims;
     GHashTable *owed; /* "site currency" to what that site owes this one, less the reverse */
     GHashTable *bills_seen;
-    GPtrArray *charges; /* of OrcaNode: those that the keeper may not have */
+    GPtrArray *charges; /* of OrcaNode: those that the ledger's site has not acknowledged */
     uint32_t charge_count;
-    uint32_t source_count; /* as last told */
+    uint32_t source_count; /* as last reported */
     uint64_t terms_version;
-};
+} Accounts;
 
 /* Claims a slot of the decision's quota. Call it on every pass for as long as the slot is needed.
  */
-ClaimState accounts_claim(OrcaFederation *federation, const OrcaCipDecision *decision,
+ClaimState accounts_claim(OrcaFederation *federation, const OrcaDecision *decision,
                           const char *source);
 void accounts_charge(OrcaFederation *federation, uint32_t payer, const char *currency,
                      double amount, const char *reason);
 gboolean accounts_is_overdrawn(const OrcaFederation *federation, uint32_t payer,
-                               const OrcaCipDecision *decision);
+                               const OrcaDecision *decision);
 void accounts_record(OrcaFederation *federation, uint32_t payee, const OrcaNode *charge);

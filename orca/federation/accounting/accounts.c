@@ -1,7 +1,7 @@
 /* This site's side of accounting: its claims on its organizations' quotas, and its bills.
  *
  * A claim is a lease that this site counts from when it asked, and the Accounting Center from when
- * it was asked, so the Center never gives away a place that is still in use. */
+ * it was asked, so the Center never gives away a slot that is still in use. */
 #include <math.h>
 
 #include "orca/federation/accounting/accounting.h"
@@ -36,7 +36,7 @@ static Claim *find_claim(const Accounts *accounts, const char *term, const char 
     return NULL;
 }
 
-ClaimState accounts_claim(OrcaFederation *federation, const OrcaCipDecision *decision,
+ClaimState accounts_claim(OrcaFederation *federation, const OrcaDecision *decision,
                           const char *source)
 {
     Claim *claim = find_claim(federation->accounts, decision->quota_term, source);
@@ -120,7 +120,7 @@ static double *owed_by(const Accounts *accounts, uint32_t site, const char *curr
 }
 
 gboolean accounts_is_overdrawn(const OrcaFederation *federation, uint32_t payer,
-                               const OrcaCipDecision *decision)
+                               const OrcaDecision *decision)
 {
     return isfinite(decision->credit) &&
            *owed_by(federation->accounts, payer, decision->currency) >= decision->credit;
@@ -203,7 +203,7 @@ static void reconcile(OrcaFederation *federation)
     }
 }
 
-/* What the keeper has not confirmed is still owed. */
+/* What the ledger's site has not acknowledged is still owed. */
 static void finish(OrcaFederation *federation)
 {
     for (guint i = 0; i < federation->accounts->charges->len; i++)
@@ -212,24 +212,13 @@ static void finish(OrcaFederation *federation)
 
 static void open_accounts(OrcaFederation *federation)
 {
-    federation->accounts = g_new(Accounts, 1);
-    *federation->accounts = (Accounts){
-        .claims = g_ptr_array_new_with_free_func(g_free),
-        .owed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .bills_seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .charges = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free),
-    };
-}
-
-static void close_accounts(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->accounts->claims);
-    g_hash_table_unref(federation->accounts->owed);
-    g_hash_table_unref(federation->accounts->bills_seen);
-    g_ptr_array_unref(federation->accounts->charges);
-    g_free(federation->accounts);
+    federation->accounts = FEDERATION_NEW(federation, Accounts);
+    federation->accounts->claims = federation_new_list(federation, g_free);
+    federation->accounts->owed = federation_new_map(federation, g_free);
+    federation->accounts->bills_seen = federation_new_map(federation, NULL);
+    federation->accounts->charges = federation_new_list(federation, (GDestroyNotify)orca_node_free);
 }
 
 static const MessageHandler handlers[] = {{"ruling", on_claim_reply}, {"charge", on_charge}, {0}};
 
-const Component accounts_component = {open_accounts, close_accounts, reconcile, finish, handlers};
+const Component accounts_component = {open_accounts, reconcile, handlers, .finish = finish};

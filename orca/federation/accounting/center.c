@@ -12,11 +12,11 @@ typedef struct {
     int64_t until_ns;
 } QuotaSlot;
 
-struct Center {
+typedef struct Center {
     GPtrArray *slots;
-    GHashTable *source_count; /* a site's number to how many sources it has */
+    uint32_t *source_count; /* by site */
     GHashTable *entries;
-};
+} Center;
 
 /* One of which this site is the Center and `member` a member, and, unless NULL, of this name. */
 static uint32_t served_organization(const OrcaFederation *federation, uint32_t member,
@@ -36,24 +36,22 @@ static uint32_t served_organization(const OrcaFederation *federation, uint32_t m
 
 static void on_source_count(OrcaFederation *federation, const Envelope *message)
 {
-    g_hash_table_replace(federation->center->source_count, GUINT_TO_POINTER(message->from),
-                         GUINT_TO_POINTER(message_count(message->node, "sources")));
+    federation->center->source_count[message->from] = message_count(message->node, "sources");
 }
 
 static double slots_allowed(const OrcaFederation *federation, uint32_t organization, double share)
 {
     double sources = 0;
 
-    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+    for (uint32_t site = 0; site < federation->site_count; site++) {
         if (orca_agreements_is_member(federation->agreements, organization, site))
-            sources += GPOINTER_TO_UINT(
-                g_hash_table_lookup(federation->center->source_count, GUINT_TO_POINTER(site)));
+            sources += federation->center->source_count[site];
     }
     /* So that 30% of 10 is 3, however 0.3 was rounded. */
     return floor(sources * share + 1e-9);
 }
 
-/* Frees the message's own place and those that have run out. Gives how many the term has left. */
+/* Frees the slot that the message names, and expired ones. Returns how many of its term remain. */
 static guint release_slots(OrcaFederation *federation, const Envelope *message,
                            uint32_t organization)
 {
@@ -127,18 +125,11 @@ static void free_slot(void *data)
 
 static void open_center(OrcaFederation *federation)
 {
-    federation->center = g_new(Center, 1);
-    *federation->center =
-        (Center){g_ptr_array_new_with_free_func(free_slot), g_hash_table_new(NULL, NULL),
-                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-}
-
-static void close_center(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->center->slots);
-    g_hash_table_unref(federation->center->source_count);
-    g_hash_table_unref(federation->center->entries);
-    g_free(federation->center);
+    federation->center = FEDERATION_NEW(federation, Center);
+    federation->center->slots = federation_new_list(federation, free_slot);
+    federation->center->entries = federation_new_map(federation, NULL);
+    federation->center->source_count =
+        federation_own(federation, g_new0(uint32_t, federation->site_count), g_free);
 }
 
 static const MessageHandler handlers[] = {
@@ -149,4 +140,4 @@ static const MessageHandler handlers[] = {
     {0},
 };
 
-const Component center_component = {open_center, close_center, NULL, NULL, handlers};
+const Component center_component = {open_center, .handlers = handlers};

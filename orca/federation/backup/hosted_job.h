@@ -1,5 +1,5 @@
-/* A hosted job: another site's job or data that this site looks after. protected job.h has the
- * other side. */
+/* A hosted job: another site's job or data that this site backs up, stores or runs.
+ * protected_job.h has the owner's side. */
 #pragma once
 
 #include "orca/federation/backup/protected_job.h"
@@ -22,24 +22,24 @@ typedef struct {
 
     HostedState state;
     char *refusal;
-    OrcaCipDecision to_run;
-    OrcaCipDecision to_store;
+    OrcaDecision to_run;
+    OrcaDecision to_store;
     uint32_t stored_number; /* of the checkpoint that was last put in the store */
 
     ManagedJob *managed; /* while it runs here */
     int32_t priority;
     int64_t silent_since_ns;   /* of an owner that it has taken over from; else NEVER_NS */
     gboolean taking_over;      /* and does not run yet */
-    gboolean orphaned;         /* that owner has not been heard since */
+    gboolean orphaned;         /* that owner has been silent since */
     gboolean interrupted;      /* by the loss of this site, and its owner has not been told */
     gboolean pair_interrupted; /* the same for a pair, whose owner may be alive */
-    gboolean running;          /* it has begun to run */
+    gboolean running;          /* all of its PEs have started */
     int64_t poll_ns;
     Copy copy; /* of what it has done here */
     uint32_t sent_number;
     int64_t left_ns; /* when it stopped running here; 0 if it never ran */
 
-    double delivered; /* by its sinks, as last pushed */
+    double delivered; /* tuples, by its sinks, as of the last metric push */
     double last_reading;
     double duplicated;
 
@@ -48,14 +48,14 @@ typedef struct {
     double gb_hours;
 } HostedJob;
 
-struct HostedJobs {
+typedef struct HostedJobs {
     GPtrArray *all;
     gboolean was_down;
     int64_t bill_ns;
     uint32_t takeovers;
     double takeover_s;
     double duplicated; /* by hosted jobs that have gone */
-};
+} HostedJobs;
 
 extern const Component hosted_jobs_component;
 
@@ -66,7 +66,7 @@ static inline const char *hosted_job_name(const HostedJob *hosted)
     return message_text(hosted->renewal, "name");
 }
 
-/* lodging.c. These give the reason for a refusal, to free with g_free(), or NULL. */
+/* hosting.c. The first three return the reason for a refusal, to free with g_free(), or NULL. */
 char *hosting_prepare(OrcaFederation *federation, HostedJob *hosted);
 char *hosting_admit(OrcaFederation *federation, HostedJob *hosted, const GPtrArray *all,
                     guint earlier);

@@ -1,6 +1,4 @@
-/* The backup site's side: stands by for other sites' jobs, runs them when it must, and gives them
- * back.
- */
+/* The backup site's side: stands by for other sites' jobs, takes them over, and returns them. */
 #include <math.h>
 
 #include "orca/federation/backup/hosted_job.h"
@@ -364,18 +362,11 @@ static void finish(OrcaFederation *federation)
 
 static void open_hosted_jobs(OrcaFederation *federation)
 {
-    federation->hosted_jobs = g_new0(HostedJobs, 1);
-    federation->hosted_jobs->all = g_ptr_array_new_with_free_func(free_job);
-}
-
-static void close_hosted_jobs(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->hosted_jobs->all);
-    g_free(federation->hosted_jobs);
+    federation->hosted_jobs = FEDERATION_NEW(federation, HostedJobs);
+    federation->hosted_jobs->all = federation_new_list(federation, free_job);
 }
 
 static const MessageHandler handlers[] = {
     {"guard", on_renewal}, {"copy", on_copy}, {"dismiss", on_dismissal}, {0}};
 
-const Component hosted_jobs_component = {open_hosted_jobs, close_hosted_jobs, reconcile, finish,
-                                         handlers};
+const Component hosted_jobs_component = {open_hosted_jobs, reconcile, handlers, .finish = finish};

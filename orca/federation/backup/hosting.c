@@ -1,5 +1,4 @@
-/* The terms on which this site keeps a hosted job: what may run and be stored, and what it costs.
- */
+/* Admission of hosted jobs: what may run and be stored here, and what it costs. */
 #include <math.h>
 
 #include "orca/federation/backup/hosted_job.h"
@@ -71,17 +70,17 @@ static char *refuse_by(OrcaFederation *federation, const HostedJob *hosted, cons
     return g_strdup_printf("its %s is refused (%s)", request, term);
 }
 
-/* The whole job is billed by the term of its dearest operator. */
+/* The whole job is billed by the term of its most expensive operator. */
 static char *check_operators(OrcaFederation *federation, HostedJob *hosted)
 {
     const char *request = orca_ask_names[hosted->role];
-    OrcaCipDecision *terms = &hosted->to_run;
+    OrcaDecision *terms = &hosted->to_run;
     double cores = INFINITY;
     double priority = INFINITY;
 
     for (uint32_t i = 0; i < hosted->graph->vertex_count; i++) {
         const OrcaOperatorKind *kind = hosted->graph->vertices[i].kind;
-        OrcaCipDecision decision =
+        OrcaDecision decision =
             access_check(federation, (OrcaQuestion){hosted->role, .asker = hosted->owner,
                                                     .operator_name = kind->name});
 
@@ -100,7 +99,7 @@ static char *check_operators(OrcaFederation *federation, HostedJob *hosted)
     return NULL;
 }
 
-/* Room is kept for all that it stands by for at once. */
+/* Room is reserved for taking over all hosted jobs at once. */
 static char *check_room(OrcaFederation *federation, const HostedJob *hosted, const GPtrArray *all,
                         guint earlier)
 {
@@ -210,8 +209,8 @@ void hosting_accrue(OrcaFederation *federation, HostedJob *hosted)
         hosted->gb_hours += (double)item->bytes / BYTES_PER_GB * hours;
 }
 
-static void charge(OrcaFederation *federation, const HostedJob *hosted,
-                   const OrcaCipDecision *terms, const char *verb, double amount)
+static void charge(OrcaFederation *federation, const HostedJob *hosted, const OrcaDecision *terms,
+                   const char *verb, double amount)
 {
     g_autofree char *reason = g_strjoin(" ", verb, hosted_job_name(hosted), NULL);
 

@@ -129,11 +129,11 @@ static inline gboolean is_armed(const ProtectedJob *job)
     return job->role == ORCA_ASK_BACKUP && job->lease >= LEASE_STANDBY;
 }
 
-struct ProtectedJobs {
+typedef struct ProtectedJobs {
     GPtrArray *all;
     uint32_t epoch_count;
     uint32_t jobs_seen; /* every local job of a lower number has been considered */
-};
+} ProtectedJobs;
 
 extern const Component protected_jobs_component, selection_component;
 

@@ -229,7 +229,7 @@ static gboolean enforce_lease(OrcaFederation *federation, ProtectedJob *job)
     return leased;
 }
 
-/* Gives whether the job may run here. */
+/* Returns whether the job may run here. */
 static gboolean reconcile_backup(OrcaFederation *federation, ProtectedJob *job)
 {
     gboolean silent = timer_expired(federation, job->heard_ns + federation->inventory->lease_ns);
@@ -280,7 +280,7 @@ static gboolean reconcile_job(OrcaFederation *federation, ProtectedJob *job)
     else if (job->backup_site != ORCA_NO_INDEX)
         may_run = reconcile_backup(federation, job);
 
-    /* A backup that has not heard of its dismissal will still take over. */
+    /* A backup site that missed its dismissal will still take over. */
     if (job->graph->backup == ORCA_BACKUP_LEASE && job->action == 0 &&
         !lease_end_is_acked(federation, job))
         may_run &= enforce_lease(federation, job);
@@ -292,7 +292,7 @@ static gboolean reconcile_job(OrcaFederation *federation, ProtectedJob *job)
     return TRUE;
 }
 
-/* Data that the store has lost comes back from its copy. What it evicted itself stays away. */
+/* Data that the store has lost comes back from its copy. What it evicted itself does not. */
 static void reconcile_data(OrcaFederation *federation, ProtectedJob *job)
 {
     gboolean held = storage_holds(federation, job->data);
@@ -402,11 +402,8 @@ void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
 /* A job that runs nowhere is offered no tuples, so the summary shows no loss. */
 static void warn_of_stranded(OrcaFederation *federation)
 {
-    for (guint i = 0; !federation->down[SERVICE_SITE] && i < federation->protected_jobs->all->len;
-         i++) {
-        const ProtectedJob *job = federation->protected_jobs->all->pdata[i];
-
-        if (!is_away(job) || job->backup_site == ORCA_NO_INDEX ||
+    FOR_EACH (const ProtectedJob, job, federation->protected_jobs->all) {
+        if (federation->down[SERVICE_SITE] || !is_away(job) || job->backup_site == ORCA_NO_INDEX ||
             job->heard_ns + federation->inventory->lease_ns > federation->now_ns)
             continue;
 
@@ -423,8 +420,8 @@ static void warn_of_stranded(OrcaFederation *federation)
 
 static void open_protected_jobs(OrcaFederation *federation)
 {
-    federation->protected_jobs = g_new0(ProtectedJobs, 1);
-    federation->protected_jobs->all = g_ptr_array_new_with_free_func(free_job);
+    federation->protected_jobs = FEDERATION_NEW(federation, ProtectedJobs);
+    federation->protected_jobs->all = federation_new_list(federation, free_job);
     FOR_EACH_VALUE (const OrcaSource, source, federation->inventory->sources) {
         if (!source->copied)
             continue;
@@ -435,14 +432,8 @@ static void open_protected_jobs(OrcaFederation *federation)
     }
 }
 
-static void close_protected_jobs(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->protected_jobs->all);
-    g_free(federation->protected_jobs);
-}
-
 static const MessageHandler handlers[] = {
     {"guarding", lease_on_reply}, {"progress", lease_on_reply}, {0}};
 
-const Component protected_jobs_component = {open_protected_jobs, close_protected_jobs, reconcile,
-                                            warn_of_stranded, handlers};
+const Component protected_jobs_component = {open_protected_jobs, reconcile, handlers,
+                                            .finish = warn_of_stranded};

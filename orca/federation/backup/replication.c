@@ -1,4 +1,4 @@
-/* Checkpoints and data on their way between two sites. */
+/* Replicates checkpoints and stored data between two sites. */
 #include "orca/federation/backup/protected_job.h"
 #include "orca/model/checkpoint.h"
 

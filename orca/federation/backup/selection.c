@@ -1,6 +1,6 @@
 /* Finds a backup site for each protected job that has none.
  *
- * A site tells its needs to its organization's scheduler, which chooses for the whole group, or
+ * A site sends its needs to its organization's scheduler, which chooses for the whole group, or
  * else to itself. The choice is only advice: the backup site decides, by its own CIPs. */
 #include <math.h>
 
@@ -15,15 +15,15 @@ typedef struct {
     OrcaNode *needs;
 } Client;
 
-struct Selection {
+typedef struct Selection {
     OrcaNode *told; /* this site's needs, as last sent */
     uint32_t scheduler;
     GArray *clients;
     int64_t choose_ns;
-};
+} Selection;
 
-static OrcaCipDecision predict(const OrcaFederation *federation, OrcaAsk ask, uint32_t asker,
-                               uint32_t backup_site, const char *kind)
+static OrcaDecision predict(const OrcaFederation *federation, OrcaAsk ask, uint32_t asker,
+                            uint32_t backup_site, const char *kind)
 {
     if (kind != NULL)
         kind = orca_agreements_translate(federation->agreements, ORCA_NAME_OPERATOR, asker, kind,
@@ -39,7 +39,7 @@ gboolean selection_may_hold(const OrcaFederation *federation, const ProtectedJob
     if (job->data == NULL)
         return TRUE;
 
-    OrcaCipDecision decision =
+    OrcaDecision decision =
         access_check(federation, (OrcaQuestion){ORCA_ASK_READ, .asker = site,
                                                 .origin = &job->data->record.origin});
     return decision.allowed && decision.quota_organization == ORCA_NO_INDEX;
@@ -78,7 +78,7 @@ uint32_t selection_offload_site(const OrcaFederation *federation, const Protecte
 
     if (job->placed_by_policy && job->destination != ORCA_NO_INDEX)
         return is_excluded(job, job->destination) ? ORCA_NO_INDEX : job->destination;
-    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+    for (uint32_t site = 0; site < federation->site_count; site++) {
         if (!could_take(federation, job, ORCA_ASK_OFFLOAD, site))
             continue;
 
@@ -117,8 +117,7 @@ static void add_need(const OrcaFederation *federation, const ProtectedJob *job, 
     message_put_number(need, "cores", job->cores);
     message_put_number(need, "bytes", bytes);
     message_put_number(need, "priority", job->graph != NULL ? job->graph->priority : 0);
-    for (uint32_t site = 0; job->backup_site == ORCA_NO_INDEX &&
-                            site < orca_agreements_site_count(federation->agreements);
+    for (uint32_t site = 0; job->backup_site == ORCA_NO_INDEX && site < federation->site_count;
          site++) {
         if ((named == NULL || g_strv_contains(named, site_name(federation, site))) &&
             could_take(federation, job, role_for(job), site))
@@ -238,10 +237,8 @@ static void add_candidate(const Choice *choice, uint32_t backup_site)
             site.bytes = message_amount(client->needs, "bytes");
     }
     FOR_EACH_VALUE (const Client, client, clients) {
-        OrcaCipDecision runs =
-            predict(federation, ORCA_ASK_BACKUP, client->site, backup_site, NULL);
-        OrcaCipDecision stores =
-            predict(federation, ORCA_ASK_STORE, client->site, backup_site, NULL);
+        OrcaDecision runs = predict(federation, ORCA_ASK_BACKUP, client->site, backup_site, NULL);
+        OrcaDecision stores = predict(federation, ORCA_ASK_STORE, client->site, backup_site, NULL);
         OrcaBackupOffer offer = {client->site,
                                  backup_site,
                                  runs.cores,
@@ -346,4 +343,5 @@ static void close_selection(OrcaFederation *federation)
 
 static const MessageHandler handlers[] = {{"needs", on_needs}, {"advice", on_assignments}, {0}};
 
-const Component selection_component = {open_selection, close_selection, reconcile, NULL, handlers};
+const Component selection_component = {open_selection, reconcile, handlers,
+                                       .close = close_selection};

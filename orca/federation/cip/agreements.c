@@ -1,4 +1,4 @@
-/* Makes and frees a charter, and owns its memory. */
+/* Creates and frees the agreements, and has the helpers that their readers share. */
 #include "base/quantity.h"
 #include "orca/federation/cip/internal.h"
 

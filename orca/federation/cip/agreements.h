@@ -1,7 +1,7 @@
 /* What sites have agreed: who they are, their links, organizations, CIPs, lattices and mappings.
  *
- * Each site reads its own copy. It plans by that copy, but only the owner's decides. A charter
- * never changes once read, and all that it returns lives as long as it does. */
+ * Each site reads its own copy. It plans by that copy, but only the owner's decides. Agreements
+ * never change once read, and all that they return lives as long as they do. */
 #pragma once
 
 #include "orca/model/graph.h"
@@ -33,7 +33,7 @@ typedef struct {
     const char *name;
     uint32_t accounting;     /* holds its quotas and its ledger */
     uint32_t representative; /* answers outsiders' searches */
-    uint32_t scheduler;      /* orders the planning of all members */
+    uint32_t scheduler;      /* lets its members plan one at a time */
 } OrcaOrganization;
 
 uint32_t orca_agreements_site_count(const OrcaAgreements *agreements);
@@ -122,7 +122,7 @@ typedef struct {
     gboolean stored;
     OrcaClass class;
     OrcaLabel label;              /* after any sanitizing */
-    const char *const *sanitized; /* the ways in which its owner has; or NULL */
+    const char *const *sanitized; /* the methods that its owner has applied; or NULL */
 } OrcaOrigin;
 
 typedef enum {
@@ -186,20 +186,19 @@ typedef struct {
     double price_per_gb;  /* sent; or stored, per hour */
     double price_per_core_h;
     double price_per_host_h;
-} OrcaCipDecision;
+} OrcaDecision;
 
-OrcaCipDecision orca_agreements_decide(const OrcaAgreements *agreements,
-                                       const OrcaQuestion *question);
+OrcaDecision orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question);
 
 /* The same, and adds the steps of the reasoning to `reasons`, as texts to free with g_free(). */
-OrcaCipDecision orca_agreements_explain(const OrcaAgreements *agreements,
-                                        const OrcaQuestion *question, GPtrArray *reasons);
+OrcaDecision orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
+                                     GPtrArray *reasons);
 
 /* A site's <source>s and <data>, in order; NULL after the last. */
 const OrcaOrigin *orca_agreements_origin(const OrcaAgreements *agreements, uint32_t site,
                                          uint32_t index);
 
-/* Changes `label` as the site's first <processor> that sanitizes in this way does, if at all. */
+/* Changes `label` as the site's first <processor> that sanitizes by this method does, if at all. */
 void orca_agreements_relabel(const OrcaAgreements *agreements, uint32_t site, const char *method,
                              OrcaLabel *label);
 

@@ -1,8 +1,8 @@
-/* Answers a question from the CIPs and the labels, and can say how.
+/* Answers a question from the CIPs and the labels, and can explain the answer.
  *
- * A CIP speaks with its first deny that matches, else with its first allow. Of a chain of CIPs, the
- * highest that speaks is heard. Of those heard, a deny beats an allow. If none speaks, any default
- * of "allow" allows. */
+ * A CIP's matching term is its first deny that matches, else its first allow. In a chain of CIPs,
+ * the highest matching term overrules those below. Among the rest, a deny beats an allow. If no
+ * term matches, any default of "allow" allows. */
 #include <math.h>
 
 #include "base/error.h"
@@ -25,9 +25,9 @@ static G_GNUC_PRINTF(2, 3) void note(const Evaluation *evaluation, const char *f
     va_end(arguments);
 }
 
-OrcaCipDecision agreements_no_limits(void)
+OrcaDecision agreements_no_limits(void)
 {
-    return (OrcaCipDecision){
+    return (OrcaDecision){
         .cores = INFINITY,
         .hosts = INFINITY,
         .bytes_per_s = INFINITY,
@@ -40,9 +40,9 @@ OrcaCipDecision agreements_no_limits(void)
     };
 }
 
-static OrcaCipDecision plain_decision(gboolean allowed, const char *term)
+static OrcaDecision plain_decision(gboolean allowed, const char *term)
 {
-    OrcaCipDecision decision = agreements_no_limits();
+    OrcaDecision decision = agreements_no_limits();
 
     decision.allowed = allowed;
     decision.term = term;
@@ -86,7 +86,7 @@ static const Term *matching_term(const OrcaAgreements *agreements, const Cip *ci
     return allow;
 }
 
-/* What the highest of its superiors that speaks says; or NULL. */
+/* The matching term of its highest superior that has one; or NULL. */
 static const Term *superior_term(const OrcaAgreements *agreements, const Cip *cip,
                                  const OrcaQuestion *question)
 {
@@ -118,7 +118,7 @@ const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip
     return NULL;
 }
 
-static void tighten(OrcaCipDecision *decision, const OrcaCipDecision *grant)
+static void tighten(OrcaDecision *decision, const OrcaDecision *grant)
 {
     decision->cores = MIN(decision->cores, grant->cores);
     decision->hosts = MIN(decision->hosts, grant->hosts);
@@ -134,9 +134,9 @@ static void tighten(OrcaCipDecision *decision, const OrcaCipDecision *grant)
 }
 
 static void bind_by(const Evaluation *evaluation, const Cip *cip, const Term *term,
-                    OrcaCipDecision *decision)
+                    OrcaDecision *decision)
 {
-    OrcaCipDecision grant = term->grant;
+    OrcaDecision grant = term->grant;
 
     if (!isinf(grant.quota) && evaluation->question->ask <= ORCA_ASK_READ) {
         grant.quota_term = term->name;
@@ -170,7 +170,7 @@ static void note_term(const Evaluation *evaluation, const Cip *cip, const Term *
              term->allows ? "allows" : "denies");
 }
 
-static OrcaCipDecision by_default(const Evaluation *evaluation)
+static OrcaDecision by_default(const Evaluation *evaluation)
 {
     const char *term = NULL;
 
@@ -192,9 +192,9 @@ static OrcaCipDecision by_default(const Evaluation *evaluation)
     return plain_decision(FALSE, term != NULL ? term : "no agreement");
 }
 
-static OrcaCipDecision by_terms(const Evaluation *evaluation)
+static OrcaDecision by_terms(const Evaluation *evaluation)
 {
-    OrcaCipDecision decision = agreements_no_limits();
+    OrcaDecision decision = agreements_no_limits();
     const Term *deny = NULL;
     const Term *pricing = NULL;
     uint32_t pricing_depth = UINT32_MAX;
@@ -236,7 +236,7 @@ static OrcaCipDecision by_terms(const Evaluation *evaluation)
 }
 
 /* A withdrawal takes a grant away, but not the limits that came with it. */
-static OrcaCipDecision by_agreement(const Evaluation *evaluation)
+static OrcaDecision by_agreement(const Evaluation *evaluation)
 {
     const OrcaQuestion *question = evaluation->question;
 
@@ -245,13 +245,13 @@ static OrcaCipDecision by_agreement(const Evaluation *evaluation)
         return plain_decision(TRUE, "own site");
     }
 
-    OrcaCipDecision decision = by_terms(evaluation);
+    OrcaDecision decision = by_terms(evaluation);
     if (decision.allowed && question->withdrawn != NULL && question->withdrawn[0] != NULL) {
         OrcaQuestion whole = *question;
 
         whole.withdrawn = NULL;
 
-        OrcaCipDecision before = by_terms(&(Evaluation){evaluation->agreements, &whole, NULL});
+        OrcaDecision before = by_terms(&(Evaluation){evaluation->agreements, &whole, NULL});
         tighten(&decision, &before);
     }
     return decision;
@@ -296,9 +296,9 @@ static gboolean labels_permit(const Evaluation *evaluation, OrcaLabel label)
     return cleared;
 }
 
-static OrcaCipDecision by_agreement_and_labels(const Evaluation *evaluation)
+static OrcaDecision by_agreement_and_labels(const Evaluation *evaluation)
 {
-    OrcaCipDecision decision = by_agreement(evaluation);
+    OrcaDecision decision = by_agreement(evaluation);
 
     if (decision.allowed && !labels_permit(evaluation, evaluation->question->origin->label))
         return plain_decision(FALSE, "labels");
@@ -306,7 +306,7 @@ static OrcaCipDecision by_agreement_and_labels(const Evaluation *evaluation)
 }
 
 /* Sanitizing never takes a right away, so the best case has been through every sanitizer. */
-static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecision refusal)
+static OrcaDecision once_sanitized(const Evaluation *evaluation, OrcaDecision refusal)
 {
     OrcaOrigin origin = *evaluation->question->origin;
     OrcaQuestion question = *evaluation->question;
@@ -332,7 +332,7 @@ static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecis
     origin.sanitized = (Words)methods->pdata;
     question.origin = &origin;
 
-    OrcaCipDecision decision = by_agreement(&again);
+    OrcaDecision decision = by_agreement(&again);
     if (!decision.allowed || labels_permit(&again, origin.label))
         return decision;
     FOR_EACH (const Processor, processor, processors) {
@@ -342,8 +342,8 @@ static OrcaCipDecision once_sanitized(const Evaluation *evaluation, OrcaCipDecis
     return plain_decision(FALSE, "labels");
 }
 
-OrcaCipDecision orca_agreements_explain(const OrcaAgreements *agreements,
-                                        const OrcaQuestion *question, GPtrArray *reasons)
+OrcaDecision orca_agreements_explain(const OrcaAgreements *agreements, const OrcaQuestion *question,
+                                     GPtrArray *reasons)
 {
     Evaluation evaluation = {agreements, question, reasons};
     const OrcaOrigin *origin = question->origin;
@@ -359,14 +359,13 @@ OrcaCipDecision orca_agreements_explain(const OrcaAgreements *agreements,
     if (origin->site != question->owner || (uint32_t)origin->class > ORCA_CLASS_GLOBAL)
         return plain_decision(FALSE, "no agreement");
 
-    OrcaCipDecision decision = by_agreement_and_labels(&evaluation);
+    OrcaDecision decision = by_agreement_and_labels(&evaluation);
     if (!decision.allowed && question->ask == ORCA_ASK_DISCOVER)
         return once_sanitized(&evaluation, decision);
     return decision;
 }
 
-OrcaCipDecision orca_agreements_decide(const OrcaAgreements *agreements,
-                                       const OrcaQuestion *question)
+OrcaDecision orca_agreements_decide(const OrcaAgreements *agreements, const OrcaQuestion *question)
 {
     return orca_agreements_explain(agreements, question, NULL);
 }

@@ -1,4 +1,4 @@
-/* The inside of a charter, shared by the files that read it and those that answer from it. */
+/* The inside of OrcaAgreements, shared by the files that read it and those that query it. */
 #pragma once
 
 #include "base/each.h"
@@ -78,7 +78,7 @@ typedef struct {
     Words operators;
     Words methods; /* of sanitizing: an allow needs all of them, and a deny yields to all of them */
     gboolean priced;
-    OrcaCipDecision grant; /* its limits and prices */
+    OrcaDecision grant; /* its limits and prices */
 } Term;
 
 typedef struct Cip {
@@ -141,12 +141,12 @@ struct OrcaAgreements {
     GArray *label_rules; /* of LabelRule */
 };
 
-/* ---- charter.c ---- */
+/* ---- agreements.c ---- */
 
-/* Takes a block, which then lives as long as the charter. */
+/* Takes a block, which then lives as long as the agreements. */
 void *agreements_keep(OrcaAgreements *agreements, void *block);
 
-/* An attribute's value that lives as long as the charter; or NULL. */
+/* An attribute's value that lives as long as the agreements; or NULL. */
 const char *agreements_text(OrcaAgreements *agreements, const OrcaNode *node,
                             const char *attribute);
 
@@ -202,7 +202,7 @@ gboolean agreements_read_security(OrcaAgreements *agreements, uint32_t site, con
 gboolean agreements_read_label_rule(OrcaAgreements *agreements, const OrcaNode *node, SiteSet from,
                                     SiteSet to, GError **error);
 
-/* ---- holdings.c ---- */
+/* ---- origins.c ---- */
 
 gboolean agreements_read_inventory(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
                                    GError **error);
@@ -225,7 +225,7 @@ OrcaNode *agreements_translator(const NameRule *rule, const char *fields);
 gboolean agreements_read_cips(OrcaAgreements *agreements, const OrcaNode *scenario, GError **error);
 
 /* Neither allows nor limits, and is free. */
-OrcaCipDecision agreements_no_limits(void);
+OrcaDecision agreements_no_limits(void);
 
 static inline gboolean period_has(Period period, int64_t now_ns)
 {
@@ -247,7 +247,7 @@ gboolean agreements_is_under(const Cip *cip, const Cip *superior);
 const Term *agreements_obstacle(const OrcaAgreements *agreements, const Cip *cip, const Term *term,
                                 const OrcaQuestion *question);
 
-/* ---- idle_names.c ---- */
+/* ---- unknown_names.c ---- */
 
 /* Of text: "cause; fix" for each name in the term that stands for nothing. */
 GPtrArray *agreements_find_unknown_names(const OrcaAgreements *agreements, const Cip *cip,

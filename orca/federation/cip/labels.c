@@ -212,7 +212,7 @@ gboolean orca_label_translate(const OrcaAgreements *agreements, uint32_t from, O
 {
     const Lattice *source = agreements_site(agreements, from)->lattice;
     const Lattice *target = agreements_site(agreements, to)->lattice;
-    OrcaLabel left = label; /* what no rule has spoken for */
+    OrcaLabel left = label; /* what no rule has translated */
     OrcaLabel sum = {0};
 
     if (!fits(source, label))

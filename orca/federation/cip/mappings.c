@@ -110,7 +110,7 @@ void orca_agreements_add_aliases(const OrcaAgreements *agreements, uint32_t site
     }
 }
 
-/* A type that the stream can have, on the near or the far side of the border. */
+/* A type that the stream can have, before or after it has crossed to the other site. */
 typedef struct {
     const char *type;
     gboolean crossed;
@@ -166,7 +166,7 @@ static void expand(Route *route, uint32_t index)
     }
 }
 
-/* Returns the fields that the stream has at the stop. */
+/* Returns the fields that the stream has after that conversion. */
 static const char *add_steps(const Route *route, uint32_t index, const char *fields,
                              GPtrArray *steps)
 {

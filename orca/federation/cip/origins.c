@@ -97,7 +97,6 @@ void agreements_add_processors_for(const OrcaAgreements *agreements, const OrcaO
                                    GPtrArray *processors)
 {
     add_consumers(agreements, origin->site, origin->type, processors);
-    for (guint i = 0; i < processors->len; i++)
-        add_consumers(agreements, origin->site, ((const Processor *)processors->pdata[i])->gives,
-                      processors);
+    FOR_EACH (const Processor, processor, processors)
+        add_consumers(agreements, origin->site, processor->gives, processors);
 }

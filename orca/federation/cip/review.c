@@ -77,7 +77,7 @@ static gboolean counts_for(Review *review, const OrcaQuestion *question)
     return obstacle == NULL;
 }
 
-/* Sanitized as the term asks, and in every way that a deny yields to, but for `omitted`. */
+/* Sanitized as the term asks, and by every method that a deny yields to, but for `omitted`. */
 static gboolean counts_when_sanitized(Review *review, OrcaQuestion question, OrcaOrigin origin,
                                       const char *omitted)
 {
@@ -250,7 +250,7 @@ static void review_term(Review *review)
 /* A budget is one number, so prices in two kinds of money would be added as if they were one. */
 static void review_currency(Review *review, const Term **first)
 {
-    const OrcaCipDecision *grant = &review->term->grant;
+    const OrcaDecision *grant = &review->term->grant;
 
     if (grant->price_per_gb + grant->price_per_core_h + grant->price_per_host_h == 0 ||
         strcmp(grant->currency, "barter") == 0)

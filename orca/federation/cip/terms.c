@@ -128,7 +128,7 @@ static gboolean read_grant(OrcaAgreements *agreements, const OrcaNode *node, Ter
 {
     static const char *const pricing[] = {"currency", "price-per-gb", "price-per-core-hour",
                                           "price-per-host-hour"};
-    OrcaCipDecision *grant = &term->grant;
+    OrcaDecision *grant = &term->grant;
 
     *grant = agreements_no_limits();
     for (guint i = 0; i < G_N_ELEMENTS(pricing); i++)

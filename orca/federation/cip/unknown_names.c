@@ -1,4 +1,4 @@
-/* Finds the names in a term that stand for nothing at its sites: a slip in a deny lets data out. */
+/* Finds the names in a term that stand for nothing at its sites: a typo in a deny lets data out. */
 #include "base/suggest.h"
 #include "orca/federation/cip/internal.h"
 
@@ -76,7 +76,7 @@ GPtrArray *agreements_find_unknown_names(const OrcaAgreements *agreements, const
     }
     find_unknown(term->users, users, "no grantee has a user", unknown);
 
-    /* A site's copy of the charter need not say what the other sites hold. */
+    /* A site's copy of the agreements need not say what the other sites hold. */
     if (sources->len + operators->len == 0)
         return unknown;
     find_unknown(term->sources, sources, "no grantor has a source", unknown);

@@ -1,7 +1,8 @@
-/* Puts questions to this site's own copy of the CIPs, logs the answers, and follows changes. */
+/* Checks requests against this site's own copy of the CIPs, logs the decisions, and follows
+ * changes. */
 #include "orca/federation/component/component.h"
 
-OrcaCipDecision access_check(const OrcaFederation *federation, OrcaQuestion question)
+OrcaDecision access_check(const OrcaFederation *federation, OrcaQuestion question)
 {
     question.owner = federation->site;
     question.now_ns = federation->now_ns;
@@ -25,10 +26,10 @@ void access_log(OrcaFederation *federation, const char *requester, const char *r
                                    .outcome = allowed ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_REFUSED});
 }
 
-OrcaCipDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion question,
-                                     const char *subject)
+OrcaDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion question,
+                                  const char *subject)
 {
-    OrcaCipDecision decision = access_check(federation, question);
+    OrcaDecision decision = access_check(federation, question);
 
     if (question.asker != federation->site || !decision.allowed)
         access_log(federation, site_name(federation, question.asker), orca_ask_names[question.ask],

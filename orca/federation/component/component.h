@@ -22,24 +22,7 @@ typedef enum {
     SERVICE_COUNT,
 } Service;
 
-typedef struct Messaging Messaging;
-typedef struct LocalJobs LocalJobs;
-typedef struct Search Search;
-typedef struct Directory Directory;
-typedef struct Hierarchy Hierarchy;
-typedef struct Accounts Accounts;
-typedef struct Center Center;
-typedef struct ManagedJobs ManagedJobs;
-typedef struct Fragments Fragments;
-typedef struct Metering Metering;
-typedef struct Inquiries Inquiries;
-typedef struct VoScheduler VoScheduler;
-typedef struct Storage Storage;
-typedef struct ProtectedJobs ProtectedJobs;
-typedef struct Selection Selection;
-typedef struct HostedJobs HostedJobs;
-
-/* A message that has arrived. `from` is vouched for. */
+/* A message that has arrived. `from` is authenticated. */
 typedef struct {
     uint32_t from;
     uint32_t via; /* the representative that passed it on; else `from` */
@@ -52,13 +35,13 @@ typedef struct {
     void (*handle)(OrcaFederation *federation, const Envelope *message);
 } MessageHandler;
 
-/* One concern of the federation. Any  member but the first two may be NULL. */
+/* One concern of the federation. Any member but the first may be NULL. */
 typedef struct {
     void (*open)(OrcaFederation *federation);
-    void (*close)(OrcaFederation *federation);
     void (*reconcile)(OrcaFederation *federation);
-    void (*finish)(OrcaFederation *federation);
-    const MessageHandler *handlers; /* ends with {0} */
+    const MessageHandler *handlers;             /* ends with {0} */
+    void (*finish)(OrcaFederation *federation); /* records what is left when the run ends */
+    void (*close)(OrcaFederation *federation);  /* frees what the federation does not own */
 } Component;
 
 struct OrcaFederation {
@@ -67,13 +50,14 @@ struct OrcaFederation {
     const OrcaAgreements *agreements;
     OrcaInventory *inventory;
     uint32_t site;
+    uint32_t site_count;
     uint32_t orchestrator;
     OrcaRecorder *recorder;
 
     int64_t now_ns;
     int64_t wake_ns;
     gboolean started;
-    gboolean unsettled;      /* some part has changed what another acts on */
+    gboolean unsettled;      /* some component has changed what another acts on */
     uint64_t terms_version;  /* moves when anything that it offers or allows may have changed */
     int64_t terms_change_ns; /* when that next happens by the clock */
     gboolean down[SERVICE_COUNT];
@@ -83,24 +67,25 @@ struct OrcaFederation {
     uint32_t action_count;
 
     GArray *commands;
-    GArray *garbage;
+    GArray *garbage; /* freed at the next step */
+    GArray *owned;   /* freed with the federation */
 
-    Messaging *messaging;
-    LocalJobs *local_jobs;
-    Search *search;
-    Directory *directory;
-    Hierarchy *hierarchy;
-    Accounts *accounts;
-    Center *center;
-    ManagedJobs *managed_jobs;
-    Fragments *fragments;
-    Metering *metering;
-    Inquiries *inquiries;
-    VoScheduler *vo_scheduler;
-    Storage *storage;
-    ProtectedJobs *protected_jobs;
-    Selection *selection;
-    HostedJobs *hosted_jobs;
+    struct Messaging *messaging;
+    struct LocalJobs *local_jobs;
+    struct Search *search;
+    struct Directory *directory;
+    struct Hierarchy *hierarchy;
+    struct Accounts *accounts;
+    struct Center *center;
+    struct ManagedJobs *managed_jobs;
+    struct Fragments *fragments;
+    struct Metering *metering;
+    struct Inquiries *inquiries;
+    struct VoScheduler *vo_scheduler;
+    struct Storage *storage;
+    struct ProtectedJobs *protected_jobs;
+    struct Selection *selection;
+    struct HostedJobs *hosted_jobs;
 };
 
 extern const Component messaging_component;
@@ -151,13 +136,17 @@ static inline gboolean timer_repeat_measured(OrcaFederation *federation, int64_t
     return timer_repeat(federation, at_ns, left_ns > 0 ? MIN(period_ns, left_ns) : period_ns);
 }
 
-/* outbox.c */
-void federation_clear_outbox(OrcaFederation *federation);
-void *federation_keep(OrcaFederation *federation, void *data,
-                      GDestroyNotify destroy); /* until the next step */
+/* memory.c. What is kept lasts until the next step; the rest, as long as the federation. */
+GArray *federation_new_pool(void);
+void *federation_keep(OrcaFederation *federation, void *data, GDestroyNotify destroy);
+void *federation_own(OrcaFederation *federation, void *data, GDestroyNotify destroy);
+GPtrArray *federation_new_list(OrcaFederation *federation, GDestroyNotify free_item);
+GHashTable *federation_new_map(OrcaFederation *federation, GDestroyNotify free_value); /* by text */
+#define FEDERATION_NEW(federation, Type) federation_own(federation, g_new0(Type, 1), g_free)
+
+/* outbox.c. Asking the site returns the number of the action. */
 void federation_command(OrcaFederation *federation, OrcaFederationCommand command);
-uint32_t federation_ask_site(OrcaFederation *federation,
-                             OrcaRequest request); /* gives the action's number */
+uint32_t federation_ask_site(OrcaFederation *federation, OrcaRequest request);
 void federation_answer(OrcaFederation *federation, uint32_t orchestrator, uint32_t action,
                        OrcaOutcome outcome, const char *text);
 void federation_record(OrcaFederation *federation, OrcaRecord record);
@@ -169,10 +158,10 @@ void federation_figure(OrcaFederation *federation, const char *name, double valu
 void federation_notify(OrcaFederation *federation, const char *what, const char *subject,
                        uint32_t peer, const char *format, ...) G_GNUC_PRINTF(5, 6);
 
-/* terms.c. Both fill in the time and what is withdrawn, with this site as the owner. */
-OrcaCipDecision access_check(const OrcaFederation *federation, OrcaQuestion question);
-OrcaCipDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion question,
-                                     const char *subject);
+/* access.c. Both fill in the time and what is withdrawn, with this site as the owner. */
+OrcaDecision access_check(const OrcaFederation *federation, OrcaQuestion question);
+OrcaDecision access_check_and_log(OrcaFederation *federation, OrcaQuestion question,
+                                  const char *subject);
 
 /* Logs a decision, unless it is the same as the last on that request. */
 void access_log(OrcaFederation *federation, const char *requester, const char *request,
@@ -192,7 +181,7 @@ typedef struct {
     int64_t resend_ns;
 } Unacked;
 
-struct Messaging {
+typedef struct Messaging {
     GQueue loopback; /* of GBytes: to this site itself */
     GPtrArray *unacked;
     uint32_t receipt_count;
@@ -200,7 +189,7 @@ struct Messaging {
     GHashTable *traffic_by_name;
     int64_t record_ns;
     double bytes;
-};
+} Messaging;
 
 /* These take `node`. A message to this site itself arrives within the step. */
 void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node);

@@ -1,4 +1,4 @@
-/* Sends and receives messages, repeats those that must arrive, and counts all that leaves. */
+/* Sends and receives messages, resends those that must arrive, and counts all that leaves. */
 #include "orca/federation/component/component.h"
 
 /* What a busy site may add to the time on the links. */
@@ -53,7 +53,7 @@ static void record_traffic(OrcaFederation *federation)
 static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                      double weight)
 {
-    ORCA_CHECK(to < orca_agreements_site_count(federation->agreements));
+    ORCA_CHECK(to < federation->site_count);
     if (federation->down[SERVICE_SITE])
         return;
     orca_node_set(node, "sender", site_name(federation, federation->site));
@@ -225,6 +225,7 @@ void messaging_receive(OrcaFederation *federation, uint32_t from, GBytes *packed
     g_autoptr(OrcaNode) node = message_unpack(packed, &payload);
     Envelope message = {from, from, node, payload};
 
+    ORCA_CHECK(from < federation->site_count);
     if (node == NULL || !authenticate(federation, &message))
         return;
     if (orca_node_get(node, "onward") != NULL) {
@@ -283,22 +284,18 @@ static void free_traffic(void *data)
 static void open_messaging(OrcaFederation *federation)
 {
     federation->messaging = g_new0(Messaging, 1);
-    federation->messaging->unacked = g_ptr_array_new_with_free_func(free_unacked);
-    federation->messaging->traffic = g_ptr_array_new_with_free_func(free_traffic);
-    federation->messaging->traffic_by_name =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    federation->messaging->unacked = federation_new_list(federation, free_unacked);
+    federation->messaging->traffic = federation_new_list(federation, free_traffic);
+    federation->messaging->traffic_by_name = federation_new_map(federation, NULL);
 }
 
 static void close_messaging(OrcaFederation *federation)
 {
     g_queue_clear_full(&federation->messaging->loopback, (GDestroyNotify)g_bytes_unref);
-    g_ptr_array_unref(federation->messaging->unacked);
-    g_ptr_array_unref(federation->messaging->traffic);
-    g_hash_table_unref(federation->messaging->traffic_by_name);
     g_free(federation->messaging);
 }
 
 static const MessageHandler handlers[] = {{"receipt", on_receipt}, {0}};
 
-const Component messaging_component = {open_messaging, close_messaging, reconcile, finish,
-                                       handlers};
+const Component messaging_component = {open_messaging, reconcile, handlers, finish,
+                                       close_messaging};

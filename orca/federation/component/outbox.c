@@ -1,32 +1,6 @@
-/* Collects one step's commands and records, and keeps what they point to until the next step. */
+/* Collects one step's commands, notices and records. */
 #include "orca/federation/component/component.h"
 #include "orca/site/request.h"
-
-typedef struct {
-    void *data;
-    GDestroyNotify destroy;
-} Garbage;
-
-void federation_clear_outbox(OrcaFederation *federation)
-{
-    if (federation->garbage == NULL) {
-        federation->garbage = g_array_new(FALSE, FALSE, sizeof(Garbage));
-        federation->commands = g_array_new(FALSE, FALSE, sizeof(OrcaFederationCommand));
-    }
-    FOR_EACH_VALUE (const Garbage, garbage, federation->garbage)
-        garbage->destroy(garbage->data);
-    g_array_set_size(federation->garbage, 0);
-    g_array_set_size(federation->commands, 0);
-}
-
-void *federation_keep(OrcaFederation *federation, void *data, GDestroyNotify destroy)
-{
-    Garbage garbage = {data, destroy};
-
-    if (data != NULL)
-        g_array_append_val(federation->garbage, garbage);
-    return data;
-}
 
 void federation_command(OrcaFederation *federation, OrcaFederationCommand command)
 {

@@ -5,7 +5,7 @@
 
 typedef struct OrcaFederation OrcaFederation;
 
-/* One stream from an Export at one site to an Import at another. Each end opens its own half, and
+/* One stream from an Export at one site to an Import at another. Each end opens its own end, and
  * tuples pass only while both are open. They go against the Import's credits, and are shed at the
  * Export when it has none, so that no site can hold up another's stream. */
 typedef struct {
@@ -23,11 +23,11 @@ typedef enum {
     ORCA_FEDERATION_SITE_COMMAND,
     /* orchestrator, request: a policy's, for which orca_federation_serves() */
     ORCA_FEDERATION_REQUEST,
-    /* site, message. The world vouches for `site`, by its key; the message may say anything. */
+    /* site, message. The world has authenticated `site`; the message may say anything. */
     ORCA_FEDERATION_MESSAGE,
-    /* text: the name that was claimed by someone whom the world cannot vouch for */
+    /* text: the name that was claimed by someone who could not be authenticated */
     ORCA_FEDERATION_IMPOSTOR,
-    /* bridge, tuples, bytes: what has left by an outgoing bridge since it was last told. Tell it
+    /* bridge, tuples, bytes: what has left by an outgoing bridge since the last report. Report it
      * in answer to ORCA_FEDERATION_METER and ORCA_FEDERATION_CLOSE, and before
      * ORCA_FEDERATION_FINISH. */
     ORCA_FEDERATION_TRAFFIC,

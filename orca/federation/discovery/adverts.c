@@ -1,4 +1,4 @@
-/* Writes and reads the records of sources and processors, and decides who may see each. */
+/* Writes and reads the adverts of sources and processors, and decides who may see each. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -51,14 +51,6 @@ static OrcaNode *write_processor(const OrcaProcessor *processor)
     return advert;
 }
 
-static const char *const *read_list(const OrcaNode *advert, const char *name, GPtrArray *lists)
-{
-    char **words = message_words(advert, name);
-
-    g_ptr_array_add(lists, words);
-    return (const char *const *)words;
-}
-
 OrcaSourceRecord advert_read_source(const OrcaNode *advert, uint32_t site, GPtrArray *lists)
 {
     return (OrcaSourceRecord){
@@ -66,7 +58,7 @@ OrcaSourceRecord advert_read_source(const OrcaNode *advert, uint32_t site, GPtrA
                    .stored = orca_node_is(advert, "data"),
                    .class = message_choice(advert, "class", orca_class_names, ORCA_CLASS_PRIVATE),
                    .label = read_label(advert)},
-        .tags = read_list(advert, "tags", lists),
+        .tags = message_keep_words(advert, "tags", lists),
         .quality = fmin(message_amount(advert, "quality"), 1),
         .rate_per_s = message_amount(advert, "rate"),
         .tuple_bytes = message_amount(advert, "size"),
@@ -77,9 +69,9 @@ OrcaProcessor advert_read_processor(const OrcaNode *advert, GPtrArray *lists)
 {
     return (OrcaProcessor){
         .name = message_text(advert, "name"),
-        .takes = read_list(advert, "takes", lists),
+        .takes = message_keep_words(advert, "takes", lists),
         .gives = advert_type(advert),
-        .tags = read_list(advert, "tags", lists),
+        .tags = message_keep_words(advert, "tags", lists),
         .quality = fmin(message_amount(advert, "quality"), 1),
         .selectivity = message_amount(advert, "selectivity"),
         .cost_s = message_amount(advert, "cost"),

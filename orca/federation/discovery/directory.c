@@ -1,4 +1,4 @@
-/* Answers other sites' queries, and keeps those that stand as triggers. */
+/* Answers other sites' queries, and keeps standing queries as triggers. */
 #include "orca/federation/discovery/discovery.h"
 
 typedef struct {
@@ -9,10 +9,10 @@ typedef struct {
     int64_t until_ns;
 } Trigger;
 
-struct Directory {
+typedef struct Directory {
     GPtrArray *triggers;
     uint64_t terms_version;
-};
+} Directory;
 
 /* A representative reads what it passes on, so it has to be allowed to. */
 static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uint32_t asker,
@@ -28,7 +28,7 @@ static OrcaNode *list_for(OrcaFederation *federation, const OrcaNode *query, uin
     return adverts;
 }
 
-/* Its load is told only to a site that is offered something. */
+/* Its load is revealed only to a site that gets an advert. */
 static void send_answer(OrcaFederation *federation, uint32_t asker, const OrcaNode *query,
                         const OrcaNode *adverts, gboolean pushed)
 {
@@ -121,16 +121,10 @@ static void free_trigger(void *data)
 
 static void open_directory(OrcaFederation *federation)
 {
-    federation->directory = g_new0(Directory, 1);
-    federation->directory->triggers = g_ptr_array_new_with_free_func(free_trigger);
-}
-
-static void close_directory(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->directory->triggers);
-    g_free(federation->directory);
+    federation->directory = FEDERATION_NEW(federation, Directory);
+    federation->directory->triggers = federation_new_list(federation, free_trigger);
 }
 
 static const MessageHandler handlers[] = {{"query", on_query}, {0}};
 
-const Component directory_component = {open_directory, close_directory, reconcile, NULL, handlers};
+const Component directory_component = {open_directory, reconcile, .handlers = handlers};

@@ -30,13 +30,13 @@ typedef struct {
     GHashTable *capacity; /* a priority to an OrcaCapacity */
 } KnownSite;
 
-struct Search {
+typedef struct Search {
     GPtrArray *rounds;   /* under way */
     GHashTable *covered; /* a type, with the query's bounds, to the last Round that sought it */
     GPtrArray *known_sites;
-    GHashTable *silent; /* sites that did not answer, to until when they are passed over */
+    int64_t *silent_until_ns; /* by site: one that did not answer is skipped until then */
     uint32_t round_count;
-};
+} Search;
 
 /* Whether all that could serve the inquiry has been searched for since `since_ns`. If not, it
  * starts a search. `types` gets the types that could serve it. */

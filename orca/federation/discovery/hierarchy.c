@@ -1,7 +1,7 @@
-/* This site's place in the hierarchy: sums up its branch for its parent, and refers searches down.
+/* The discovery hierarchy: summarizes this site's subtree for its parent, and refers searches down.
  *
  * A summary has, for each type, the bounds of the rates and a histogram of the qualities. It is
- * sent only when it changes. A branch of which nothing is known is always searched. */
+ * sent only when it changes. A subtree of which nothing is known is always searched. */
 #include <math.h>
 
 #include "orca/federation/discovery/discovery.h"
@@ -23,7 +23,7 @@ typedef struct {
     OrcaNode *summary; /* NULL until it has sent one */
 } Child;
 
-struct Hierarchy {
+typedef struct Hierarchy {
     GArray *children;
     GArray *ancestors; /* of uint32_t, the parent first */
     GArray *tree;      /* of uint32_t: every site under the same root; made when it is needed */
@@ -32,7 +32,7 @@ struct Hierarchy {
     uint64_t terms_version;
     gboolean changed;
     gboolean orphaned;
-};
+} Hierarchy;
 
 static guint bin_of(double quality)
 {
@@ -110,8 +110,9 @@ static const GArray *list_tree(const OrcaFederation *federation)
     GArray *tree = federation->hierarchy->tree;
     uint32_t root = root_of(agreements, federation->site);
 
-    for (uint32_t site = 0, count = tree->len == 0 ? orca_agreements_site_count(agreements) : 0;
-         site < count; site++) {
+    if (tree->len > 0)
+        return tree;
+    for (uint32_t site = 0; site < federation->site_count; site++) {
         if (root_of(agreements, site) == root)
             g_array_append_val(tree, site);
     }
@@ -167,7 +168,7 @@ static void refer(OrcaNode *answer, const char *site)
     message_add(answer, "refer", "site", site, NULL);
 }
 
-/* A site outside the tree is referred to every branch. */
+/* A site outside the tree is referred to every subtree. */
 void hierarchy_refer(const OrcaFederation *federation, uint32_t asker, const OrcaNode *query,
                      OrcaNode *answer)
 {
@@ -221,7 +222,7 @@ static void on_orphan(OrcaFederation *federation, const Envelope *message)
     federation->hierarchy->changed = TRUE;
 }
 
-/* At the start, one summary that has all the children's does for many that have some. */
+/* At the start, waiting for all children saves sending a summary after each. */
 static gboolean awaits_children(OrcaFederation *federation)
 {
     const Hierarchy *hierarchy = federation->hierarchy;
@@ -285,7 +286,7 @@ static void open_hierarchy(OrcaFederation *federation)
     hierarchy->tree = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     hierarchy->orphans = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_array_set_clear_func(hierarchy->children, clear_child);
-    for (Child child = {0}; child.site < orca_agreements_site_count(agreements); child.site++) {
+    for (Child child = {0}; child.site < federation->site_count; child.site++) {
         if (orca_agreements_site(agreements, child.site)->parent == federation->site)
             g_array_append_val(hierarchy->children, child);
     }
@@ -306,4 +307,5 @@ static void close_hierarchy(OrcaFederation *federation)
 
 static const MessageHandler handlers[] = {{"summary", on_summary}, {"stray", on_orphan}, {0}};
 
-const Component hierarchy_component = {open_hierarchy, close_hierarchy, reconcile, NULL, handlers};
+const Component hierarchy_component = {open_hierarchy, reconcile, handlers,
+                                       .close = close_hierarchy};

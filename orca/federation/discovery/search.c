@@ -7,7 +7,7 @@
 #include "orca/federation/discovery/discovery.h"
 
 enum {
-    TRIGGER_REFRESHES = 10, /* how long a trigger stands */
+    TRIGGER_REFRESHES = 10, /* how long a trigger lasts */
     MOST_TYPES = 1024,
 };
 
@@ -50,11 +50,11 @@ static void *key_of(uint32_t site)
 
 static void ask(OrcaFederation *federation, Round *round, uint32_t site);
 
-/* Every site knows the shape of the tree, so it can go round one that is lost. */
+/* Every site knows the shape of the tree, so it can bypass one that is lost. */
 static void bypass(OrcaFederation *federation, Round *round, uint32_t lost)
 {
     round->gaps = TRUE;
-    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+    for (uint32_t site = 0; site < federation->site_count; site++) {
         if (orca_agreements_site(federation->agreements, site)->parent == lost)
             ask(federation, round, site);
     }
@@ -62,11 +62,10 @@ static void bypass(OrcaFederation *federation, Round *round, uint32_t lost)
 
 static void ask(OrcaFederation *federation, Round *round, uint32_t site)
 {
-    const int64_t *silent_ns = g_hash_table_lookup(federation->search->silent, key_of(site));
 
     if (site == ORCA_NO_INDEX || !g_hash_table_add(round->asked, key_of(site)))
         return;
-    if (silent_ns != NULL && *silent_ns > federation->now_ns) {
+    if (federation->search->silent_until_ns[site] > federation->now_ns) {
         bypass(federation, round, site);
         return;
     }
@@ -96,7 +95,7 @@ static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
     if (inventory->discovery == ORCA_DISCOVERY_PUSH)
         message_put_number(query, "stands", (double)inventory->refresh_ns * TRIGGER_REFRESHES);
 
-    for (uint32_t site = 0; site < orca_agreements_site_count(federation->agreements); site++) {
+    for (uint32_t site = 0; site < federation->site_count; site++) {
         if (!by_tree || site == federation->site ||
             orca_agreements_site(federation->agreements, site)->parent == ORCA_NO_INDEX)
             ask(federation, round, site);
@@ -180,7 +179,7 @@ static void on_answer(OrcaFederation *federation, const Envelope *message)
     Search *search = federation->search;
     const OrcaNode *trigger = orca_node_child(message->node, "query", NULL);
 
-    g_hash_table_remove(search->silent, key_of(message->from));
+    search->silent_until_ns[message->from] = 0;
     if (trigger != NULL)
         learn(federation, message, trigger);
     FOR_EACH (Round, round, search->rounds) {
@@ -208,8 +207,7 @@ static void expire_queries(OrcaFederation *federation, Round *round)
             continue;
         }
         g_array_remove_index(round->awaited, i);
-        g_hash_table_replace(federation->search->silent, key_of(asked.site),
-                             g_memdup2(&until_ns, sizeof until_ns));
+        federation->search->silent_until_ns[asked.site] = until_ns;
         bypass(federation, round, asked.site);
     }
 }
@@ -334,24 +332,14 @@ static void free_known_site(void *data)
 
 static void open_search(OrcaFederation *federation)
 {
-    federation->search = g_new(Search, 1);
-    *federation->search = (Search){
-        .rounds = g_ptr_array_new_with_free_func(release_round),
-        .covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_round),
-        .known_sites = g_ptr_array_new_with_free_func(free_known_site),
-        .silent = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-    };
-}
-
-static void close_search(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->search->rounds);
-    g_hash_table_unref(federation->search->covered);
-    g_ptr_array_unref(federation->search->known_sites);
-    g_hash_table_unref(federation->search->silent);
-    g_free(federation->search);
+    federation->search = FEDERATION_NEW(federation, Search);
+    federation->search->rounds = federation_new_list(federation, release_round);
+    federation->search->covered = federation_new_map(federation, release_round);
+    federation->search->known_sites = federation_new_list(federation, free_known_site);
+    federation->search->silent_until_ns =
+        federation_own(federation, g_new0(int64_t, federation->site_count), g_free);
 }
 
 static const MessageHandler handlers[] = {{"answer", on_answer}, {0}};
 
-const Component search_component = {open_search, close_search, reconcile, NULL, handlers};
+const Component search_component = {open_search, reconcile, .handlers = handlers};

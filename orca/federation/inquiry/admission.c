@@ -1,6 +1,6 @@
 /* Decides whether this site will carry out a fragment, or go on with it.
  *
- * Nothing in an subplan is believed. The site works out for itself which of its sources the output
+ * Nothing in a subplan is trusted. The site works out for itself which of its sources the output
  * derives from and what has sanitized them, and asks its CIPs about every site on the way home. */
 #include <math.h>
 
@@ -17,8 +17,8 @@ typedef struct {
     GPtrArray *lists; /* that they point to */
     gboolean pending;
 
-    OrcaCipDecision limits; /* the tightest of the decisions */
-    double tariff;          /* moves when any of their prices does */
+    OrcaDecision limits; /* the tightest of the decisions */
+    double tariff;       /* moves when any of their prices does */
     const char *cores_term;
     const char *bandwidth_term;
 } Review;
@@ -86,17 +86,17 @@ static OrcaQuestion question_to_run(const Fragment *fragment, const OrcaNode *st
                           .user = orca_node_get(fragment->subplan, "user")};
 }
 
-OrcaCipDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
-                                   const OrcaNode *step)
+OrcaDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
+                                const OrcaNode *step)
 {
     if (fragment->home == federation->site || is_own_sanitizer(federation, step))
-        return (OrcaCipDecision){.allowed = TRUE, .currency = ""};
+        return (OrcaDecision){.allowed = TRUE, .currency = ""};
     return access_check(federation, question_to_run(fragment, step));
 }
 
-static gboolean apply_limits(Review *review, const OrcaCipDecision *decision, const char *subject)
+static gboolean apply_limits(Review *review, const OrcaDecision *decision, const char *subject)
 {
-    OrcaCipDecision *limits = &review->limits;
+    OrcaDecision *limits = &review->limits;
 
     if (decision->cores < limits->cores || decision->hosts < limits->hosts)
         review->cores_term = decision->term;
@@ -227,7 +227,7 @@ static gboolean check_processor(Review *review, const OrcaNode *step, Output *ou
         return TRUE;
     }
 
-    OrcaCipDecision decision =
+    OrcaDecision decision =
         access_check_and_log(federation, question_to_run(review->fragment, step), name);
     review->fragment->cores += cores;
     review->tariff += decision.price_per_core_h + decision.price_per_host_h;
@@ -252,7 +252,7 @@ static gboolean check(Review *review, const OrcaNode *step, Output *output)
     return refuse(review, NULL, "the order is malformed");
 }
 
-static gboolean claim_quota(Review *review, const OrcaCipDecision *decision, const char *source)
+static gboolean claim_quota(Review *review, const OrcaDecision *decision, const char *source)
 {
     if (decision->quota_organization == ORCA_NO_INDEX)
         return TRUE;
@@ -270,7 +270,7 @@ static gboolean check_origin(Review *review, const OrcaOrigin *origin)
     for (guint i = 0; i < MAX(count, 1); i++) {
         uint32_t reader = count > 0 ? g_array_index(fragment->route, uint32_t, i) : fragment->home;
         gboolean last = i + 1 >= count;
-        OrcaCipDecision decision = access_check_and_log(
+        OrcaDecision decision = access_check_and_log(
             review->federation,
             (OrcaQuestion){ORCA_ASK_READ, .asker = reader, .origin = origin, .for_user = last,
                            .user = last ? orca_node_get(fragment->subplan, "user") : NULL},

@@ -1,7 +1,8 @@
 /* A fragment: the connected part of an inquiry's plan that one site carries out.
  *
- * Its subplan holds a tree of <source>, <processor> and <inlet> steps, under a <result> at the home
- * site. An inlet is the output of another site's fragment. */
+ * Its subplan, sent as an <order> message, holds a tree of <source>, <processor> and <inlet> steps,
+ * under a <result> at the home site. An inlet is the output of another site's fragment; an outlet
+ * is this one's. */
 #pragma once
 
 #include "orca/federation/accounting/accounting.h"
@@ -10,7 +11,7 @@ typedef struct {
     ManagedJob *managed;
     const char *currency;
     double price_per_h;
-    double share; /* of that, which this user is now running up */
+    double share; /* of that, which this user now pays */
     double owed;
 } JobUse;
 
@@ -58,14 +59,14 @@ typedef struct {
     double price_per_gb;
     double tariff;
 
-    /* Set by assembly. */
+    /* Set by the job builder. */
     GArray *uses; /* of JobUse; the last gives the output */
     GArray *inlets;
     GArray *stored_reads;
     const char *type;
 
     Outlet *outlet;
-    const char *state; /* as last told */
+    const char *state; /* as last reported */
     gboolean renewed;  /* since then */
     int64_t accrued_ns;
 } Fragment;
@@ -82,19 +83,19 @@ typedef struct {
     char *text;
 } Refusal;
 
-struct Fragments {
-    GPtrArray *all; /* oldest first, which is who keeps its place when a limit tightens */
+typedef struct Fragments {
+    GPtrArray *all; /* oldest first: those are kept when a limit tightens */
     GPtrArray *offers;
     int64_t bill_ns;
-};
+} Fragments;
 
-struct Metering {
+typedef struct Metering {
     GPtrArray *outlets;
     uint64_t bridge_count;
     int64_t meter_ns;
     int64_t bill_ns;
     gboolean awaits_readings; /* to bill by, which come before its next work */
-};
+} Metering;
 
 extern const Component fragments_component, metering_component;
 
@@ -111,19 +112,19 @@ const OrcaNode *fragments_offer(const OrcaFederation *federation, const Fragment
 Admission admission_check(OrcaFederation *federation, Fragment *fragment, const GPtrArray *all,
                           guint earlier, Refusal *refusal);
 
-/* Whether a step or one below it needs the owner's leave to run. */
+/* Whether a step or one below it needs the owner's permission to run. */
 gboolean admission_needs_permission(const OrcaFederation *federation, const Fragment *fragment,
                                     const OrcaNode *step);
-OrcaCipDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
-                                   const OrcaNode *step);
+OrcaDecision admission_terms_of(const OrcaFederation *federation, const Fragment *fragment,
+                                const OrcaNode *step);
 
-/* assembly.c */
+/* job_builder.c */
 gboolean job_builder_submit(OrcaFederation *federation, Fragment *fragment, GError **error);
 gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment, GError **error);
 
 #define OUTPUT_OPERATOR "~out"
 
-/* tolls.c: outlets, and what fragments owe. */
+/* metering.c: outlets, and what fragments owe. */
 Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragment,
                              OrcaBridge bridge);
 void metering_close_outlet(OrcaFederation *federation, Outlet *outlet);

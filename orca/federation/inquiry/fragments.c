@@ -63,7 +63,7 @@ static void free_fragment(void *data)
     g_free(fragment);
 }
 
-/* The way has to end at the site that gave the subplan. Only that site's own part has none. */
+/* The route has to end at the site that sent the subplan. Only that site's own has none. */
 static gboolean read_route(const OrcaFederation *federation, Fragment *fragment)
 {
     g_auto(GStrv) names = message_words(fragment->subplan, "audience");
@@ -244,13 +244,13 @@ static void reconcile_outlet(OrcaFederation *federation, Fragment *fragment)
                    message_put_number(offer, "bytes", fragment->bytes_per_s));
 }
 
-/* Gives its state, or NULL with a refusal. */
+/* Returns its state, or NULL with a refusal. */
 static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment, Refusal *refusal)
 {
     const char *state = "running";
 
-    for (guint i = 0; i < fragment->uses->len; i++) {
-        const ManagedJob *managed = g_array_index(fragment->uses, JobUse, i).managed;
+    FOR_EACH_VALUE (const JobUse, use, fragment->uses) {
+        const ManagedJob *managed = use->managed;
         const LocalJob *local = managed_job_local(federation, managed);
 
         if (managed->refusal != NULL) {
@@ -281,8 +281,7 @@ static const char *reconcile_fragment(OrcaFederation *federation, Fragment *frag
 
     if (admission == ADMISSION_REFUSED)
         return NULL;
-    if (admission == ADMISSION_PENDING && fragment->uses->len == 0)
-        return "waiting";
+
     if (admission == ADMISSION_PENDING && fragment->outlet != NULL)
         metering_close_outlet(federation, g_steal_pointer(&fragment->outlet));
     if (admission == ADMISSION_PENDING)
@@ -345,20 +344,12 @@ static void free_offer(void *data)
 
 static void open_fragments(OrcaFederation *federation)
 {
-    federation->fragments = g_new0(Fragments, 1);
-    federation->fragments->all = g_ptr_array_new_with_free_func(free_fragment);
-    federation->fragments->offers = g_ptr_array_new_with_free_func(free_offer);
-}
-
-static void close_fragments(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->fragments->all);
-    g_ptr_array_unref(federation->fragments->offers);
-    g_free(federation->fragments);
+    federation->fragments = FEDERATION_NEW(federation, Fragments);
+    federation->fragments->all = federation_new_list(federation, free_fragment);
+    federation->fragments->offers = federation_new_list(federation, free_offer);
 }
 
 static const MessageHandler handlers[] = {
     {"order", on_subplan}, {"offer", on_offer}, {"cancel", on_cancel}, {0}};
 
-const Component fragments_component = {open_fragments, close_fragments, reconcile, finish,
-                                       handlers};
+const Component fragments_component = {open_fragments, reconcile, handlers, .finish = finish};

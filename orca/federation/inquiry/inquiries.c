@@ -1,9 +1,9 @@
-/* Sees this site's inquiries through: searches, plans, subplans, watches, and plans again. */
+/* Drives this site's inquiries: searches, plans, sends out subplans, monitors, and plans again. */
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
-/* A plan that runs gives way only to one of higher quality or, where the model leaves the sites
- * free, to one that scores this much. */
+/* A plan that runs is replaced only by one of higher quality or, where the model leaves the sites
+ * free, by one with under this share of its score. */
 #define WORTH_A_CHANGE 0.8
 
 enum {
@@ -345,18 +345,12 @@ void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const Or
 
 static void open_inquiries(OrcaFederation *federation)
 {
-    federation->inquiries = g_new0(Inquiries, 1);
-    federation->inquiries->all = g_ptr_array_new_with_free_func(free_inquiry);
+    federation->inquiries = FEDERATION_NEW(federation, Inquiries);
+    federation->inquiries->all = federation_new_list(federation, free_inquiry);
     for (guint i = 0; i < federation->inventory->inquiries->len; i++)
         add_inquiry(federation, federation->inventory->inquiries->pdata[i]);
 }
 
-static void close_inquiries(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->inquiries->all);
-    g_free(federation->inquiries);
-}
-
 static const MessageHandler handlers[] = {{"status", on_status}, {"answer", on_answer}, {0}};
 
-const Component inquiries_component = {open_inquiries, close_inquiries, reconcile, NULL, handlers};
+const Component inquiries_component = {open_inquiries, reconcile, .handlers = handlers};

@@ -29,7 +29,7 @@ typedef struct {
     int64_t searching_since_ns; /* since when it has been searching for that; or NEVER_NS */
     gboolean afresh;            /* and may use nothing older */
     GArray *exclusions;
-    char *no_plan_reason; /* why there is no plan, as last told */
+    char *no_plan_reason; /* why there is no plan, as last reported */
 
     uint32_t plan_id; /* of its plan; 0 for none */
     char *plan;       /* in words */
@@ -38,7 +38,7 @@ typedef struct {
     GArray *fragments;
     int64_t renew_ns;
     gboolean started;
-    gboolean paused; /* a part has been suspended since it last ran */
+    gboolean paused; /* a fragment has been suspended since it last ran */
 } ActiveInquiry;
 
 /* What the planner made of all that the search found. */
@@ -50,10 +50,10 @@ typedef struct {
     double score;
 } Proposal;
 
-struct Inquiries {
+typedef struct Inquiries {
     GPtrArray *all; /* the most important first */
     uint32_t plan_count;
-};
+} Inquiries;
 
 /* One inquiry's wait for, or hold on, its organization's scheduler. */
 typedef struct {
@@ -65,11 +65,11 @@ typedef struct {
     gboolean granted;
 } Turn;
 
-struct VoScheduler {
+typedef struct VoScheduler {
     uint32_t scheduler; /* of this site; or ORCA_NO_INDEX */
     GPtrArray *wanted;  /* by this site */
     GPtrArray *queue;   /* at the scheduler */
-};
+} VoScheduler;
 
 extern const Component inquiries_component, vo_scheduler_component;
 

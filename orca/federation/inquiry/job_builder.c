@@ -155,7 +155,7 @@ static ManagedJob *build_job(OrcaFederation *federation, Fragment *fragment, con
                              GError **error);
 static const char *add_processor(JobBuilder *builder, const OrcaNode *step, char **pe);
 
-/* Gives the operator in this job that has the step's output, as a stream of type `wanted`. */
+/* Returns the operator in this job that has the step's output, as a stream of type `wanted`. */
 static const char *add_input(JobBuilder *builder, const OrcaNode *step, const char *wanted,
                              const char *pe)
 {
@@ -189,7 +189,7 @@ static const char *add_input(JobBuilder *builder, const OrcaNode *step, const ch
 
 static void add_price(JobBuilder *builder, const OrcaNode *step)
 {
-    OrcaCipDecision decision = admission_terms_of(builder->federation, builder->fragment, step);
+    OrcaDecision decision = admission_terms_of(builder->federation, builder->fragment, step);
     double price_per_h = builder->lent ? decision.price_per_host_h *
                                              message_count(builder->fragment->subplan, "hosts")
                                        : decision.price_per_core_h;

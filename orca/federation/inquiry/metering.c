@@ -29,10 +29,8 @@ void metering_close_outlet(OrcaFederation *federation, Outlet *outlet)
 
 void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input)
 {
-    for (guint i = 0; input->tuples > 0 && i < federation->metering->outlets->len; i++) {
-        Outlet *outlet = federation->metering->outlets->pdata[i];
-
-        if (outlet->bridge.number != input->bridge.number)
+    FOR_EACH (Outlet, outlet, federation->metering->outlets) {
+        if (input->tuples == 0 || outlet->bridge.number != input->bridge.number)
             continue;
         outlet->bytes += (double)input->bytes;
         outlet->unbilled_bytes += (double)input->bytes;
@@ -120,14 +118,8 @@ static void free_outlet(void *data)
 
 static void open_metering(OrcaFederation *federation)
 {
-    federation->metering = g_new0(Metering, 1);
-    federation->metering->outlets = g_ptr_array_new_with_free_func(free_outlet);
+    federation->metering = FEDERATION_NEW(federation, Metering);
+    federation->metering->outlets = federation_new_list(federation, free_outlet);
 }
 
-static void close_metering(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->metering->outlets);
-    g_free(federation->metering);
-}
-
-const Component metering_component = {open_metering, close_metering, reconcile, bill_outlets, NULL};
+const Component metering_component = {open_metering, reconcile, .finish = bill_outlets};

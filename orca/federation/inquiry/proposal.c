@@ -1,4 +1,4 @@
-/* Puts what is known of other sites before the planner. */
+/* Returns the planner what discovery has found, and turns its plan into subplans. */
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 

@@ -1,4 +1,4 @@
-/* Cuts a plan at the borders between sites, into an subplan for each fragment. */
+/* Splits a plan by site, into a subplan for each fragment. */
 #include "orca/federation/inquiry/fragment.h"
 
 typedef struct {
@@ -57,7 +57,7 @@ static void write_step(const Splitter *splitter, const Current *current, uint32_
         write_step(splitter, current, input, node);
 }
 
-/* Without an route it is the home site's, which ends in the result. */
+/* Without a route it is the home site's, which ends in the result. */
 static void write_subplan(const Splitter *splitter, uint32_t top, const char *route)
 {
     const OrcaFederation *federation = splitter->federation;

@@ -128,21 +128,14 @@ static void free_turn(void *data)
 
 static void open_vo_scheduler(OrcaFederation *federation)
 {
-    federation->vo_scheduler = g_new(VoScheduler, 1);
-    *federation->vo_scheduler = (VoScheduler){
-        orca_agreements_scheduler(federation->agreements, federation->site),
-        g_ptr_array_new_with_free_func(free_turn), g_ptr_array_new_with_free_func(free_turn)};
-}
-
-static void close_vo_scheduler(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->vo_scheduler->wanted);
-    g_ptr_array_unref(federation->vo_scheduler->queue);
-    g_free(federation->vo_scheduler);
+    federation->vo_scheduler = FEDERATION_NEW(federation, VoScheduler);
+    federation->vo_scheduler->scheduler =
+        orca_agreements_scheduler(federation->agreements, federation->site);
+    federation->vo_scheduler->wanted = federation_new_list(federation, free_turn);
+    federation->vo_scheduler->queue = federation_new_list(federation, free_turn);
 }
 
 static const MessageHandler handlers[] = {
     {"wait", on_wait}, {"turn", on_turn}, {"done", on_done}, {0}};
 
-const Component vo_scheduler_component = {open_vo_scheduler, close_vo_scheduler, reconcile, NULL,
-                                          handlers};
+const Component vo_scheduler_component = {open_vo_scheduler, reconcile, .handlers = handlers};

@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "orca/federation/inventory/inventory.h"
+#include "orca/federation/message/message.h"
 #include "orca/model/attributes.h"
 
 static const char *const attribute_names[] = {
@@ -40,12 +41,9 @@ static gboolean read_model(const OrcaNode *node, OrcaModel *model, GError **erro
 {
     const char *name = orca_node_get(node, "model");
 
-    for (*model = 0; name != NULL && *model < ORCA_MODEL_COUNT; (*model)++) {
-        if (g_str_equal(orca_model_names[*model], name))
-            return TRUE;
-    }
-    *model = ORCA_MODEL_PLAN;
-    return name == NULL || orca_node_unknown(node, "model", "model", name, orca_model_names, error);
+    *model = message_choice(node, "model", orca_model_names, ORCA_MODEL_PLAN);
+    return name == NULL || g_strv_contains(orca_model_names, name) ||
+           orca_node_unknown(node, "model", "model", name, orca_model_names, error);
 }
 
 static gboolean read_goal(const OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
@@ -69,16 +67,15 @@ static gboolean read_goal(const OrcaAgreements *agreements, uint32_t site, const
 OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
                                const OrcaNode *node, GError **error)
 {
-    const char *tags = orca_node_get(node, "tags");
-    char **tag_list = orca_split_words(tags != NULL ? tags : "");
+
     OrcaInquiry *inquiry = g_new0(OrcaInquiry, 1);
 
     inquiry->texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    g_ptr_array_add(inquiry->texts, tag_list);
+
     inquiry->name = keep(inquiry, orca_node_get(node, "name"));
     inquiry->stream = keep(inquiry, orca_node_get(node, "stream"));
     inquiry->goal = (OrcaGoal){.type = keep(inquiry, orca_node_get(node, "type")),
-                               .tags = (const char *const *)tag_list,
+                               .tags = message_keep_words(node, "tags", inquiry->texts),
                                .budget_per_h = INFINITY,
                                .user = keep(inquiry, orca_node_get(node, "user"))};
     inquiry->max_rate_per_s = INFINITY;

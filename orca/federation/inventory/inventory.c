@@ -1,4 +1,4 @@
-/* Reads a <site>'s sources, processors and data, and proves each by building it. */
+/* Reads a <site>'s sources, processors and data, and validates each by building it. */
 #include "orca/federation/inventory/inventory.h"
 
 #include <math.h>
@@ -27,24 +27,6 @@ typedef struct {
     uint32_t site;
     OrcaInventory *inventory;
 } Reader;
-
-static const char *const *keep_words(const Reader *reader, const OrcaNode *node, const char *name)
-{
-    char **words = message_words(node, name);
-
-    g_ptr_array_add(reader->inventory->texts, words);
-    return (const char *const *)words;
-}
-
-static gboolean read_choice(const OrcaNode *node, const char *name, const char *const *names,
-                            guint *choice, GError **error)
-{
-    const char *text = orca_node_get(node, name);
-
-    *choice = message_choice(node, name, names, 0);
-    return text == NULL || g_strv_contains(names, text) ||
-           orca_node_unknown(node, name, name, text, names, error);
-}
 
 static OrcaNode *operator_of(const OrcaNode *node, const char *kind)
 {
@@ -152,25 +134,21 @@ static gboolean read_source(const Reader *reader, const OrcaNode *node, GError *
 {
     GArray *sources = reader->inventory->sources;
     gboolean derived = orca_node_get(node, "stream") != NULL;
-    guint class = 0;
 
     g_array_set_size(sources, sources->len + 1);
 
     OrcaSource *source = &g_array_index(sources, OrcaSource, sources->len - 1);
-    OrcaOrigin *origin = &source->record.origin;
-    *source = (OrcaSource){.record = {.tags = keep_words(reader, node, "tags"), .quality = 1},
-                           .feed = operator_of(node, derived ? "Import" : "Source"),
-                           .until_ns = NEVER_NS,
-                           .value = 1,
-                           .half_life_ns = NEVER_NS};
-    *origin = (OrcaOrigin){reader->site, orca_node_get(node, "name"), orca_node_get(node, "type"),
-                           .stored = orca_node_is(node, "data")};
 
-    if (!orca_require_name(node, "type", error) ||
-        !read_choice(node, "class", orca_class_names, &class, error))
-        return FALSE;
-    origin->class = (OrcaClass) class;
-    return orca_label_read(reader->setup->agreements, reader->site, node, &origin->label, error) &&
+    *source =
+        (OrcaSource){.record = {.tags = message_keep_words(node, "tags", reader->inventory->texts),
+                                .quality = 1},
+                     .feed = operator_of(node, derived ? "Import" : "Source"),
+                     .until_ns = NEVER_NS,
+                     .value = 1,
+                     .half_life_ns = NEVER_NS};
+    source->record.origin =
+        *orca_agreements_origin(reader->setup->agreements, reader->site, sources->len - 1);
+    return orca_require_name(node, "type", error) &&
            orca_read_number(node, "quality", 0, 1, &source->record.quality, error) &&
            orca_read_duration(node, "from", &source->from_ns, error) &&
            orca_read_duration(node, "until", &source->until_ns, error) &&
@@ -208,9 +186,9 @@ static gboolean read_processor(const Reader *reader, const OrcaNode *node, GErro
     installed->op = operator_of(node, "Work");
     *processor = (OrcaProcessor){
         .name = orca_node_get(node, "name"),
-        .takes = keep_words(reader, node, "takes"),
+        .takes = message_keep_words(node, "takes", reader->inventory->texts),
         .gives = orca_node_get(node, "gives"),
-        .tags = keep_words(reader, node, "tags"),
+        .tags = message_keep_words(node, "tags", reader->inventory->texts),
         .quality = 1,
         .selectivity = 1,
         .sanitizes = orca_node_get(node, "sanitizes"),
@@ -277,7 +255,7 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
 static gboolean read_settings(const Reader *reader, const OrcaNode *node, GError **error)
 {
     OrcaInventory *inventory = reader->inventory;
-    guint discovery = 0;
+    const char *discovery = orca_node_get(node, "discovery");
 
     inventory->kinds = orca_split_words(orca_node_get(node, "operators"));
     inventory->backups = orca_split_words(orca_node_get(node, "backups"));
@@ -286,9 +264,9 @@ static gboolean read_settings(const Reader *reader, const OrcaNode *node, GError
             return orca_node_blame(node, "backups", error, "there is no site '%s'; check the name",
                                    *name);
     }
-    if (!read_choice(node, "discovery", discovery_names, &discovery, error))
-        return FALSE;
-    inventory->discovery = (OrcaDiscoveryMode)discovery;
+    if (discovery != NULL && !g_strv_contains(discovery_names, discovery))
+        return orca_node_unknown(node, "discovery", "discovery", discovery, discovery_names, error);
+    inventory->discovery = message_choice(node, "discovery", discovery_names, ORCA_DISCOVERY_PULL);
     return read_period(node, "lease", &inventory->lease_ns, error) &&
            read_period(node, "refresh", &inventory->refresh_ns, error) &&
            orca_read_quantity(node, "store", quantity_parse_bytes, &inventory->store_bytes, error);

@@ -54,7 +54,7 @@ typedef struct {
     GPtrArray *texts;
 } OrcaInventory;
 
-/* Needs the setup's catalog, applications and charter. */
+/* Needs the setup's catalog, applications and agreements. */
 OrcaInventory *orca_inventory_read(const OrcaSetup *setup, uint32_t site, GError **error);
 void orca_inventory_free(OrcaInventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaInventory, orca_inventory_free)

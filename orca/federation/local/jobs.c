@@ -166,16 +166,10 @@ OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t prior
 
 static void open_local_jobs(OrcaFederation *federation)
 {
-    federation->local_jobs = g_new(LocalJobs, 1);
-    federation->local_jobs->all = g_ptr_array_new_with_free_func(free_job);
-    federation->local_jobs->hosts = g_array_new(FALSE, TRUE, sizeof(LocalHost));
+    federation->local_jobs = FEDERATION_NEW(federation, LocalJobs);
+    federation->local_jobs->all = federation_new_list(federation, free_job);
+    federation->local_jobs->hosts = federation_own(
+        federation, g_array_new(FALSE, TRUE, sizeof(LocalHost)), (GDestroyNotify)g_array_unref);
 }
 
-static void close_local_jobs(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->local_jobs->all);
-    g_array_unref(federation->local_jobs->hosts);
-    g_free(federation->local_jobs);
-}
-
-const Component local_jobs_component = {.open = open_local_jobs, .close = close_local_jobs};
+const Component local_jobs_component = {.open = open_local_jobs};

@@ -23,10 +23,10 @@ typedef struct {
     int64_t origin_ns;  /* when its sources' logs began */
 } LocalJob;
 
-struct LocalJobs {
+typedef struct LocalJobs {
     GPtrArray *all; /* oldest first */
     GArray *hosts;
-};
+} LocalJobs;
 
 void local_jobs_on_command(OrcaFederation *federation, const OrcaCommand *command);
 LocalJob *local_jobs_find(const OrcaFederation *federation, const char *name);
@@ -44,10 +44,10 @@ typedef struct {
     GArray *priorities; /* of int32_t, one for each user */
 } ManagedJob;
 
-struct ManagedJobs {
+typedef struct ManagedJobs {
     GPtrArray *all;
     uint32_t handle_count;
-};
+} ManagedJobs;
 
 /* Uses the job of this name or, if there is none, submits it. Each call needs a release. */
 ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
@@ -59,11 +59,11 @@ void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice
 LocalJob *managed_job_local(const OrcaFederation *federation, const ManagedJob *managed);
 
 /* storage.c */
-struct Storage {
+typedef struct Storage {
     OrcaRetention *store;
     gboolean *made; /* by source: its data has appeared */
     gboolean wiped;
-};
+} Storage;
 
 gboolean storage_holds(const OrcaFederation *federation, const OrcaSource *data);
 gboolean storage_put(OrcaFederation *federation, const OrcaRetained *item);

@@ -1,4 +1,4 @@
-/* Runs the federation's own jobs: one for all who need the same, restarted when it fails. */
+/* Runs the federation's own jobs. Users that need the same job share it; failed PEs restart. */
 #include "orca/federation/local/local.h"
 
 static void free_job(void *data)
@@ -89,11 +89,8 @@ void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice
                             (OrcaRequest){ORCA_REQUEST_RESTART_PE, .job = notice->job,
                                           .unit = notice->unit, .replica = notice->replica});
 
-    for (guint i = 0; notice->kind == ORCA_NOTICE_OUTCOME && i < federation->managed_jobs->all->len;
-         i++) {
-        ManagedJob *managed = federation->managed_jobs->all->pdata[i];
-
-        if (managed->action != notice->action)
+    FOR_EACH (ManagedJob, managed, federation->managed_jobs->all) {
+        if (notice->kind != ORCA_NOTICE_OUTCOME || managed->action != notice->action)
             continue;
         managed->action = 0;
         if (notice->outcome != ORCA_OUTCOME_DONE)
@@ -120,15 +117,8 @@ static void reconcile(OrcaFederation *federation)
 
 static void open_managed_jobs(OrcaFederation *federation)
 {
-    federation->managed_jobs = g_new0(ManagedJobs, 1);
-    federation->managed_jobs->all = g_ptr_array_new_with_free_func(free_job);
+    federation->managed_jobs = FEDERATION_NEW(federation, ManagedJobs);
+    federation->managed_jobs->all = federation_new_list(federation, free_job);
 }
 
-static void close_managed_jobs(OrcaFederation *federation)
-{
-    g_ptr_array_unref(federation->managed_jobs->all);
-    g_free(federation->managed_jobs);
-}
-
-const Component managed_jobs_component = {
-    .open = open_managed_jobs, .close = close_managed_jobs, .reconcile = reconcile};
+const Component managed_jobs_component = {open_managed_jobs, .reconcile = reconcile};

@@ -26,11 +26,6 @@ static double halvings(const OrcaRetained *item, int64_t now_ns)
     return (double)(now_ns - item->since_ns) / (double)item->half_life_ns;
 }
 
-double orca_retained_value(const OrcaRetained *item, int64_t now_ns)
-{
-    return item->value * exp2(-halvings(item, now_ns));
-}
-
 /* As a logarithm, so that old items do not all come to zero. */
 static double density(const OrcaRetained *item, int64_t now_ns)
 {

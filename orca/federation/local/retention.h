@@ -20,7 +20,6 @@ typedef struct {
 } OrcaRetained;
 
 void orca_retained_free(OrcaRetained *item);
-double orca_retained_value(const OrcaRetained *item, int64_t now_ns);
 
 /* UINT64_MAX for no limit. */
 OrcaRetention *orca_retention_new(uint64_t capacity_bytes);

@@ -89,5 +89,4 @@ static void close_storage(OrcaFederation *federation)
     g_free(federation->storage);
 }
 
-const Component storage_component = {
-    .open = open_storage, .close = close_storage, .reconcile = reconcile};
+const Component storage_component = {open_storage, reconcile, .close = close_storage};

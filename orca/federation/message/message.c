@@ -1,4 +1,4 @@
-/* Writes, seals, opens and reads messages. */
+/* Builds, packs, unpacks and reads messages. */
 #include "orca/federation/message/message.h"
 
 #include <math.h>
@@ -107,6 +107,12 @@ int64_t message_lease_ns(const OrcaNode *node)
 char **message_words(const OrcaNode *node, const char *name)
 {
     return orca_split_words(message_text(node, name));
+}
+
+const char *const *message_keep_words(const OrcaNode *node, const char *name, GPtrArray *lists)
+{
+    g_ptr_array_add(lists, message_words(node, name));
+    return lists->pdata[lists->len - 1];
 }
 
 guint message_choice(const OrcaNode *node, const char *name, const char *const *names,

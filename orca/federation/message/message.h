@@ -1,4 +1,4 @@
-/* What sites write to each other: a small tree of text, and perhaps an payload of bytes.
+/* What sites send each other: a small tree of text, and perhaps a payload of bytes.
  *
  * A message from another site may hold anything, so every reader here has a harmless answer for an
  * attribute that is missing or malformed. */
@@ -31,15 +31,16 @@ uint32_t message_count(const OrcaNode *node, const char *name);
 int32_t message_priority(const OrcaNode *node);
 int64_t message_lease_ns(const OrcaNode *node);
 
-/* Never NULL. Free it with g_strfreev(). */
+/* Never NULL. Free the first with g_strfreev(); the second is added to `lists`, which does that. */
 char **message_words(const OrcaNode *node, const char *name);
+const char *const *message_keep_words(const OrcaNode *node, const char *name, GPtrArray *lists);
 
-/* The place of the attribute's value among `names`, which end with NULL; else `otherwise`. */
+/* The index of the attribute's value among `names`, which end with NULL; else `otherwise`. */
 guint message_choice(const OrcaNode *node, const char *name, const char *const *names,
                      guint otherwise);
 
 gboolean message_equal(const OrcaNode *a, const OrcaNode *b);
 
-/* `payload` may be NULL. Opening gives NULL for what is not a message. */
+/* `payload` may be NULL. Unpacking returns NULL for what is not a message. */
 GBytes *message_pack(const OrcaNode *message, GBytes *payload);
 OrcaNode *message_unpack(GBytes *packed, GBytes **payload);

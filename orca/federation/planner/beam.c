@@ -1,4 +1,4 @@
-/* Keeps the candidates that are within their limits, and that no other beats in every respect. */
+/* Keeps the candidates that are within their limits, and that no other dominates. */
 #include <math.h>
 
 #include "base/quantity.h"
@@ -25,7 +25,7 @@ static int compare_uses(const Use *a, const Use *b)
     return (a->peer > b->peer) - (a->peer < b->peer);
 }
 
-/* Gives the candidate a list of its own. */
+/* Returns the candidate a list of its own. */
 static void add_uses(Candidate *candidate, const Use *more, uint32_t more_count)
 {
     Use *sum = g_new(Use, candidate->use_count + more_count);
@@ -112,7 +112,7 @@ static gboolean is_dominated(const Beam *beam, const Candidate *candidate)
     return FALSE;
 }
 
-/* A full beam keeps its last of each sort, however dear: only that one may lead to a plan. */
+/* A full beam keeps its last of each class, however costly: only that one may lead to a plan. */
 static gboolean is_same_class(const Candidate *a, const Candidate *b)
 {
     return a->tags == b->tags && a->at_owner == b->at_owner &&
@@ -186,12 +186,12 @@ static void insert(Beam *beam, const Candidate *candidate)
 void planner_offer(Beam *beam, Candidate *candidate, const Use *more, uint32_t more_count)
 {
     Planner *planner = beam->planner;
-    double method_home =
+    double shipping_cost =
         beam->away ? ORCA_SCORE_PER_GB * gb_per_h(candidate->rate_per_s * candidate->tuple_bytes)
                    : 0;
 
     /* Most are turned down here, before the cost of adding up their uses. */
-    candidate->rank = planner_score(candidate) + method_home;
+    candidate->rank = planner_score(candidate) + shipping_cost;
     if ((!planner->weighs_uses && is_dominated(beam, candidate)) || is_crowded_out(beam, candidate))
         return;
 

@@ -1,4 +1,4 @@
-/* Says why there is no plan: finds one with a demand waived, and tells how it breaks that demand.
+/* Says why there is no plan: finds one with a constraint waived, and tells how it breaks it.
  */
 #include "orca/federation/planner/internal.h"
 
@@ -138,10 +138,8 @@ static char *violations_if_waived(Planner *planner, uint32_t waived)
 
 static gboolean any_has_candidates(const GPtrArray *producers)
 {
-    for (guint i = 0; i < producers->len; i++) {
-        const GPtrArray *candidates = ((const Producer *)producers->pdata[i])->candidates;
-
-        if (candidates != NULL && candidates->len > 0)
+    FOR_EACH (const Producer, producer, producers) {
+        if (producer->candidates != NULL && producer->candidates->len > 0)
             return TRUE;
     }
     return FALSE;

@@ -12,7 +12,7 @@ enum {
     MOST_TAGS = 64
 };
 
-/* Which places may read a stream. A place is a site that has a useful processor, or home. */
+/* Which locations may read a stream. A location is a site that has a useful processor, or home. */
 typedef struct {
     uint64_t bits[MOST_LOCATIONS / 64];
 } Readers;
@@ -22,7 +22,7 @@ typedef struct {
     uint32_t number;
     const OrcaSourceRecord *source;
     OrcaOrigin origin;
-    OrcaCipDecision *decisions; /* by place */
+    OrcaDecision *decisions; /* by location */
     OrcaLabel home_label;
     gboolean deliverable; /* the inquiry's user may have it, and it has the integrity */
 } Variant;
@@ -60,11 +60,11 @@ typedef struct {
     const OrcaSourceRecord *source;
     const OrcaProcessor *processor;
     const OrcaCapacity *capacity;
-    OrcaCipDecision run;
+    OrcaDecision run;
     gboolean useful;
     uint32_t port_count;
     GPtrArray **feeders;   /* of Producer, by port */
-    uint32_t family;       /* processors of one name */
+    uint32_t family;       /* processors of one name are one family */
     uint64_t bit;          /* a source's own; a family's if it is on a cycle; else 0 */
     GPtrArray *candidates; /* of Candidate, borrowed */
 } Producer;
@@ -78,12 +78,12 @@ typedef struct Candidate {
     uint32_t owner;          /* of all its sources; or ORCA_NO_INDEX */
     gboolean at_owner;       /* all its steps are at that site */
     const SourceSet *unsent; /* its sources that have not yet left the site where it is; or NULL */
-    gboolean foreign;        /* its last step needs leave to run */
+    gboolean foreign;        /* its last step needs permission to run */
     gboolean lent;           /* its last step is on a lent host, which is yet to be paid for */
     const Variant *refused;
     const Producer *forbidden; /* a step that no CIP lets run, when that is waived */
     OrcaLabel label;
-    uint64_t tags; /* of those wished for */
+    uint64_t tags; /* of the goal's */
     uint64_t sources;
     uint64_t families;
 
@@ -103,7 +103,7 @@ typedef struct Candidate {
     Readers readers;
 } Candidate;
 
-/* Demands that are set aside, to find out which of them stands in the way. */
+/* Constraints that are set aside, to find out which of them rules out every plan. */
 typedef enum {
     WAIVE_BUDGET = 1 << 0,
     WAIVE_ROOM = 1 << 1,
@@ -133,7 +133,7 @@ typedef struct {
         weighs_uses;    /* a candidate is only better than another if it uses no more of anything */
     double penalty;     /* on using up what is limited */
     gboolean contended; /* a limit has turned a candidate down */
-    gboolean overflowed;   /* a beam has */
+    gboolean overflowed;   /* a beam has been full */
     GPtrArray *candidates; /* owns them */
 } Planner;
 
@@ -148,7 +148,7 @@ static inline uint32_t planner_site_at(const Planner *planner, uint32_t location
     return g_array_index(planner->locations, uint32_t, location);
 }
 
-/* ---- source sets.c ---- */
+/* ---- source_sets.c ---- */
 
 void planner_free_variant(void *variant);
 const SourceSet *planner_source_set_of(Planner *planner, const OrcaSourceRecord *source);
@@ -177,7 +177,7 @@ void planner_free_candidate(void *candidate);
 double planner_score(const Candidate *candidate);
 gboolean planner_exceeds(double amount, double limit);
 
-/* ---- loan.c ---- */
+/* ---- lent_hosts.c ---- */
 
 /* The hosts that one connected part of a plan borrows. */
 typedef struct {
@@ -193,7 +193,7 @@ uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate);
 /* For all of the candidate's lent steps. Free its `loads`. */
 LentHosts planner_lent_hosts(const Candidate *candidate);
 
-static inline double in_money(const OrcaCipDecision *decision, double price)
+static inline double in_money(const OrcaDecision *decision, double price)
 {
     return strcmp(decision->currency, "barter") == 0 ? 0 : price;
 }
@@ -203,7 +203,7 @@ static inline double in_money(const OrcaCipDecision *decision, double price)
 /* One pass. The result, at home, has the last step as its input, and lasts until the next pass. */
 const Candidate *planner_search(Planner *planner);
 
-/* ---- planner.c, excuse.c ---- */
+/* ---- planner.c, diagnose.c ---- */
 
 /* The best of as many passes as it takes; NULL if none finds a plan. */
 OrcaPlan *planner_solve(Planner *planner);

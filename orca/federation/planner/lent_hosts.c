@@ -6,7 +6,7 @@
 uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate)
 {
     const OrcaCapacity *capacity = candidate->producer->capacity;
-    const OrcaCipDecision *run = &candidate->producer->run;
+    const OrcaDecision *run = &candidate->producer->run;
     guint host = 0;
 
     if (lent_hosts->loads == NULL)

@@ -29,7 +29,7 @@ typedef struct {
     OrcaLabel label;
 } OrcaProcessor;
 
-/* What a site has told the home site of itself. */
+/* What a site has reported to the home site. */
 typedef struct {
     uint32_t site;
     uint32_t processor_count;

@@ -14,11 +14,6 @@ static const char *planner_type_of(const Producer *producer)
     return producer->source != NULL ? producer->source->origin.type : producer->processor->gives;
 }
 
-static void free_array(void *array)
-{
-    g_ptr_array_unref(array);
-}
-
 static void free_producer(void *data)
 {
     Producer *producer = data;
@@ -46,7 +41,8 @@ static void add_producer(Planner *planner, GHashTable *by_type, Producer produce
 static GHashTable *list_producers(Planner *planner)
 {
     const OrcaProblem *problem = &planner->problem;
-    GHashTable *by_type = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_array);
+    GHashTable *by_type =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
 
     for (uint32_t i = 0; i < problem->source_count; i++)
         add_producer(
@@ -195,22 +191,18 @@ static void put_in_order(Planner *planner, const GPtrArray *useful)
     }
 }
 
-static void free_bytes(void *bytes)
-{
-    g_bytes_unref(bytes);
-}
-
 Planner *planner_new(const OrcaProblem *problem)
 {
     Planner *planner = g_new0(Planner, 1);
 
     planner->problem = *problem;
     planner->producers = g_ptr_array_new_with_free_func(free_producer);
-    planner->order = g_ptr_array_new_with_free_func(free_array);
+    planner->order = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     planner->locations = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     planner->variants =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, planner_free_variant);
-    planner->source_sets = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, free_bytes, g_free);
+    planner->source_sets =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     planner->links = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     planner->candidates = g_ptr_array_new_with_free_func(planner_free_candidate);
     g_array_append_val(planner->locations, problem->home);

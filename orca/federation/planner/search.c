@@ -73,7 +73,7 @@ static void pay_owner(Candidate *candidate, double gb)
     double money = 0;
 
     for (uint32_t i = 0; candidate->unsent != NULL && i < candidate->unsent->count; i++) {
-        const OrcaCipDecision *decision = &candidate->unsent->variants[i]->decisions[0];
+        const OrcaDecision *decision = &candidate->unsent->variants[i]->decisions[0];
 
         price = MAX(price, decision->price_per_gb);
         money = MAX(money, in_money(decision, decision->price_per_gb));
@@ -266,7 +266,7 @@ static gboolean could_run_at(const Planner *planner, const Producer *producer, u
 static uint32_t pay_host(const Planner *planner, Candidate *candidate, Use *uses)
 {
     const OrcaCapacity *capacity = candidate->producer->capacity;
-    const OrcaCipDecision *run = &candidate->producer->run;
+    const OrcaDecision *run = &candidate->producer->run;
     gboolean foreign = candidate->foreign;
     gboolean lent = candidate->lent;
     gboolean demoted = foreign && run->priority < planner->problem.goal.priority;
@@ -377,8 +377,8 @@ const Candidate *planner_search(Planner *planner)
     const Candidate *best = NULL;
 
     planner->contended = planner->overflowed = FALSE;
-    for (guint i = 0; i < planner->producers->len; i++)
-        g_clear_pointer(&((Producer *)planner->producers->pdata[i])->candidates, g_ptr_array_unref);
+    FOR_EACH (Producer, producer, planner->producers)
+        g_clear_pointer(&producer->candidates, g_ptr_array_unref);
     g_ptr_array_set_size(planner->candidates, 0);
     for (guint i = 0; i < planner->order->len; i++)
         expand_group(planner, planner->order->pdata[i]);

@@ -1,4 +1,4 @@
-/* Who may read which sources, in each state of sanitizing. The charter is asked once for each. */
+/* Who may read which sources, in each state of sanitizing. The CIPs are asked once for each. */
 #include "orca/federation/planner/internal.h"
 
 void planner_free_variant(void *variant)
@@ -12,7 +12,7 @@ static void decide_readers(const Planner *planner, Variant *variant)
 {
     const OrcaProblem *problem = &planner->problem;
 
-    variant->decisions = g_new0(OrcaCipDecision, planner->locations->len);
+    variant->decisions = g_new0(OrcaDecision, planner->locations->len);
     for (uint32_t location = 0; location < planner->locations->len; location++)
         variant->decisions[location] = orca_agreements_decide(
             problem->agreements,
