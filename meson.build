@@ -51,6 +51,8 @@ subdir('analysis')
 subdir('sim')
 subdir('runtime')
 subdir('connect')
+subdir('experiment')
+subdir('report')
 subdir('cli')
 
 # Declared here so that they are built at the top of the build folder.

@@ -3,7 +3,7 @@ analysis_resources = gnome.compile_resources(
   'analysis.gresource.xml',
   c_name: 'analysis',
 )
-analysis_deps = [model_dep, codec_dep, random_dep, gio_dep, json_dep, sqlite_dep]
+analysis_deps = [model_dep, codec_dep, random_dep, traces_dep, gio_dep, json_dep, sqlite_dep]
 
 analysis_lib = static_library(
   'analysis',
@@ -12,6 +12,7 @@ analysis_lib = static_library(
   'batch.c',
   'calibration.c',
   'calibration_xml.c',
+  'capacity.c',
   'comparison.c',
   'crossings.c',
   'contest.c',
@@ -24,6 +25,8 @@ analysis_lib = static_library(
   'inquiry.c',
   'invariant.c',
   'journal.c',
+  'json.c',
+  'json_comparison.c',
   'range.c',
   'ranking.c',
   'reservoir.c',
@@ -36,6 +39,7 @@ analysis_lib = static_library(
   'sweep.c',
   'thinning.c',
   'timeline.c',
+  'tolerance.c',
   'writer.c',
   c_args: source_args,
   dependencies: analysis_deps,

@@ -47,10 +47,10 @@ typedef struct {
     const Cell *cells;
 } Points;
 
-Estimate estimate_of(const double *samples, size_t count, size_t tests)
+Interval interval_of(const double *samples, size_t count, size_t tests)
 {
     if (count < 2)
-        return (Estimate){count == 1 ? samples[0] : NAN, NAN};
+        return (Interval){count == 1 ? samples[0] : NAN, NAN};
 
     double tail = (1 - RANKING_CONFIDENCE) / 2 / (double)MAX(tests, 1);
     double error = gsl_stats_sd(samples, 1, count) / sqrt((double)count);
@@ -59,7 +59,7 @@ Estimate estimate_of(const double *samples, size_t count, size_t tests)
     /* Samples that differ only in their rounding do not vary. */
     if (error <= fabs(mean) * 1e-12)
         error = 0;
-    return (Estimate){mean, gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
+    return (Interval){mean, gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
 }
 
 static gboolean find_figure(const char *name, const char **figure, GError **error)
@@ -216,7 +216,7 @@ static double sample_of(const Tally *tally, const Entry *entry, guint sample, gu
 }
 
 /* Of a column or, with `base`, of its differences from that entry's. */
-static Estimate estimate(const Tally *tally, const Entry *entry, guint column, const Entry *base)
+static Interval estimate(const Tally *tally, const Entry *entry, guint column, const Entry *base)
 {
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(double));
 
@@ -226,7 +226,7 @@ static Estimate estimate(const Tally *tally, const Entry *entry, guint column, c
         if (g_array_index(entry->counts, guint, sample) > 0)
             g_array_append_val(samples, value);
     }
-    return estimate_of((const double *)samples->data, samples->len,
+    return interval_of((const double *)samples->data, samples->len,
                        base != NULL ? tally->entries->len - 1 : 1);
 }
 
@@ -320,7 +320,7 @@ static void rank(Ranking *ranking, const Tally *tally)
         Standing *standing = &entries[i].standing;
         standing->gap = i > 0 && standing->failed == 0
                             ? estimate(tally, &entries[i], SCORE, entries)
-                            : (Estimate){NAN, NAN};
+                            : (Interval){NAN, NAN};
         standing->on_front = is_on_front(tally, standing);
         g_array_append_vals(ranking->standings, standing, 1);
     }
@@ -443,4 +443,55 @@ char *ranking_verdict(const Ranking *ranking)
     if (best->shed > 0)
         g_string_append_printf(text, " %s sheds tuples.", best->candidate);
     return g_string_free(text, FALSE);
+}
+
+char *standing_remark(const Standing *standing)
+{
+    GString *text = g_string_new("");
+
+    if (standing->failed > 0)
+        g_string_append_printf(text, ", no result in %u of %u runs", standing->failed,
+                               standing->runs);
+    if (standing->excess > 0)
+        g_string_append(text, ", out of bounds");
+    else if (!isnan(standing->gap.mean) && !standing_is_behind(standing))
+        g_string_append(text, ", no clear difference");
+    if (standing->unmet > 0)
+        g_string_append_printf(text, ", expectations failed in %u", standing->unmet);
+    if (standing->on_front)
+        g_string_append(text, ", Pareto front");
+    return g_string_free(g_string_erase(text, 0, (gssize)MIN(text->len, 2)), FALSE);
+}
+
+const char *const ranking_number_names[] = {
+    "rank",        "mean",      "margin",           "gap",         "gap_margin",  "cost",
+    "cost_margin", "objective", "objective_margin", "tuples_lost", "tuples_shed", "runs",
+    "failed",      "unmet",     "within_bounds",    "pareto",
+};
+
+double ranking_number(const Ranking *ranking, guint row, size_t column)
+{
+    const Standing *s = &g_array_index(ranking->standings, Standing, row);
+    const double numbers[RANKING_NUMBER_COUNT] = {
+        row + 1,        s->score.mean,     s->score.margin,
+        s->gap.mean,    s->gap.margin,     s->cost.mean,
+        s->cost.margin, s->objective.mean, s->objective.margin,
+        s->lost,        s->shed,           s->runs,
+        s->failed,      s->unmet,          s->excess == 0,
+        s->on_front,
+    };
+
+    return numbers[column];
+}
+
+const char *const ranking_text_names[] = {
+    "stage", "trace", "figure", "cost_figure", "objective_figure", "varies_over"};
+
+const char *ranking_text(const RankingTable *table, size_t column)
+{
+    const Ranking *r = table->ranking;
+    const char *texts[RANKING_TEXT_COUNT] = {table->stage,   table->trace,        r->figure,
+                                             r->cost_figure, r->objective_figure, r->varies_over};
+
+    return texts[column];
 }

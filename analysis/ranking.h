@@ -13,10 +13,10 @@
 typedef struct {
     double mean;
     double margin;
-} Estimate;
+} Interval;
 
 /* `tests` is how many intervals have to hold together (Bonferroni). */
-Estimate estimate_of(const double *samples, size_t count, size_t tests);
+Interval interval_of(const double *samples, size_t count, size_t tests);
 
 typedef struct {
     char *candidate;
@@ -25,10 +25,10 @@ typedef struct {
     guint unmet;   /* failed an <expect> */
     double excess; /* by how much its means break the bounds, relative to them; 0 if they hold */
     gboolean on_front; /* no other is as good in both cost and objective, and better in one */
-    Estimate score;
-    Estimate gap; /* score minus the best's, sample by sample */
-    Estimate cost;
-    Estimate objective;
+    Interval score;
+    Interval gap; /* score minus the best's, sample by sample */
+    Interval cost;
+    Interval objective;
     double lost; /* means */
     double shed;
 } Standing;
@@ -62,3 +62,20 @@ gboolean standing_is_behind(const Standing *standing);
 
 /* The answer in a sentence or two. Free it with g_free(). */
 char *ranking_verdict(const Ranking *ranking);
+
+/* Such as "out of bounds, Pareto front", or "". Free it with g_free(). */
+char *standing_remark(const Standing *standing);
+
+/* A ranking as the columns that JSON and CSV have: numbers for each row, and texts for all. */
+typedef struct {
+    const char *stage;
+    char *trace; /* NULL for all */
+    Ranking *ranking;
+} RankingTable;
+
+#define RANKING_NUMBER_COUNT 16
+#define RANKING_TEXT_COUNT 6
+extern const char *const ranking_number_names[RANKING_NUMBER_COUNT];
+extern const char *const ranking_text_names[RANKING_TEXT_COUNT];
+double ranking_number(const Ranking *ranking, guint row, size_t column);
+const char *ranking_text(const RankingTable *table, size_t column);

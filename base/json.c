@@ -196,3 +196,18 @@ void json_add_integer(JsonBuilder *builder, const char *name, int64_t integer)
 {
     json_builder_add_int_value(json_builder_set_member_name(builder, name), integer);
 }
+
+void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value)
+{
+    json_builder_add_boolean_value(json_builder_set_member_name(builder, name), value);
+}
+
+void json_open_array(JsonBuilder *builder, const char *name)
+{
+    json_builder_begin_array(json_builder_set_member_name(builder, name));
+}
+
+void json_open_object(JsonBuilder *builder, const char *name)
+{
+    json_builder_begin_object(json_builder_set_member_name(builder, name));
+}

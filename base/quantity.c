@@ -155,3 +155,23 @@ char *quantity_format_duration(int64_t ns)
         unit++;
     return g_strdup_printf("%" G_GINT64_FORMAT "%s", ns / (int64_t)unit->factor, unit->name);
 }
+
+char *quantity_format_roughly(double seconds)
+{
+    static const struct {
+        long long seconds;
+        char letter;
+    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
+
+    long long whole = llround(MIN(seconds, 1e15));
+    for (size_t i = 0; i + 1 < G_N_ELEMENTS(units); i++) {
+        long long large = whole / units[i].seconds;
+        long long small = whole % units[i].seconds / units[i + 1].seconds;
+        if (large > 0 && small > 0)
+            return g_strdup_printf("%lld%c%lld%c", large, units[i].letter, small,
+                                   units[i + 1].letter);
+        if (large > 0)
+            return g_strdup_printf("%lld%c", large, units[i].letter);
+    }
+    return g_strdup_printf("%.2gs", seconds);
+}

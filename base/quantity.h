@@ -35,3 +35,6 @@ gboolean quantity_parse_bandwidth(const char *text, double *bytes_per_s, GError 
 /* Exact, in the largest unit that divides it; quantity_parse_duration() reads it back. Free the
  * result with g_free(). */
 char *quantity_format_duration(int64_t ns);
+
+/* For a reader: "0.42s", "3m20s", "87d2h". Free it with g_free(). */
+char *quantity_format_roughly(double seconds);

@@ -4,6 +4,7 @@
 
 #include "analysis/calibration.h"
 #include "cli/summary.h"
+#include "experiment/worlds.h"
 
 static char *output;
 
@@ -17,17 +18,20 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
 {
     for (guint i = 0; i < runs->len; i++) {
         const Run *run = runs->pdata[i];
+        const World *world = world_find(run->world);
+
         if (run_is_simulated(run))
             return spyhop_bad_input(error,
                                     "%s: run %" G_GINT64_FORMAT
                                     " is a simulation, which knows only "
                                     "the costs that it was told; name a run from `spyhop run`",
                                     store_path(store), run->id);
-        if (g_str_equal(run->world, "flink"))
+        if (!world->times_tuples)
             return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT " is of Flink, which does not time "
+                                    "%s: run %" G_GINT64_FORMAT " is of %s, which does not time "
                                     "single tuples; fit its costs with `spyhop twin`",
-                                    store_path(store), run->id);
+                                    store_path(store), run->id,
+                                    world->system != NULL ? world->system : run->world);
         if (run->summary->len == 0)
             return spyhop_bad_input(error,
                                     "%s: run %" G_GINT64_FORMAT " is '%s' and did not get to store "

@@ -1,8 +1,8 @@
 /* spyhop check: validates a scenario, and explains its placement, its load and what is ideal. */
 #include <stdio.h>
 
+#include "analysis/capacity.h"
 #include "base/quantity.h"
-#include "cli/capacity.h"
 #include "cli/launch.h"
 #include "cli/table.h"
 #include "orca/site/site.h"
@@ -152,17 +152,15 @@ static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
     const OperatorLoad *load = &review->capacity->operators[v];
 
     json_builder_begin_object(json);
-    command_json_text(json, "application", review->graph->application);
-    command_json_text(json, "name", vertex->name);
-    command_json_text(json, "pe", unit->name);
-    command_json_number(json, "mean_in_per_s", load->mean_per_s);
-    command_json_number(json, "peak_in_per_s", load->peak_per_s);
-    command_json_number(json, "mean_busy", load->mean_busy);
-    command_json_number(json, "peak_busy", load->peak_busy);
-    json_builder_set_member_name(json, "free");
-    json_builder_add_boolean_value(json, orca_vertex_is_free(vertex));
-    json_builder_set_member_name(json, "hosts");
-    json_builder_begin_array(json);
+    json_add_text(json, "application", review->graph->application);
+    json_add_text(json, "name", vertex->name);
+    json_add_text(json, "pe", unit->name);
+    json_add_number(json, "mean_in_per_s", load->mean_per_s);
+    json_add_number(json, "peak_in_per_s", load->peak_per_s);
+    json_add_number(json, "mean_busy", load->mean_busy);
+    json_add_number(json, "peak_busy", load->peak_busy);
+    json_add_boolean(json, "free", orca_vertex_is_free(vertex));
+    json_open_array(json, "hosts");
     for (uint32_t i = 0; i < unit->parallelism; i++)
         json_builder_add_string_value(json, host_at(review, review->hosts[vertex->unit][i])->name);
     json_builder_end_array(json);
@@ -199,7 +197,8 @@ static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBui
     if (placement == NULL)
         return FALSE;
 
-    g_autoptr(Capacity) capacity = capacity_new(scenario, site, graph, placement);
+    g_autoptr(Capacity) capacity =
+        capacity_new(scenario->setup, scenario->traces, site, graph, placement);
     g_autofree const uint32_t **hosts = g_new(const uint32_t *, graph->unit_count);
     Review review = {scenario, site, graph, capacity, hosts, overloads};
     for (uint32_t i = 0, first = 0; i < graph->unit_count; first += graph->units[i++].parallelism)
@@ -269,8 +268,7 @@ static void show_list(JsonBuilder *json, const char *member, Style style, const 
                       const GPtrArray *lines)
 {
     if (json != NULL) {
-        json_builder_set_member_name(json, member);
-        json_builder_begin_array(json);
+        json_open_array(json, member);
         for (guint i = 0; i < lines->len; i++)
             json_builder_add_string_value(json, lines->pdata[i]);
         json_builder_end_array(json);
@@ -283,7 +281,7 @@ static void show_list(JsonBuilder *json, const char *member, Style style, const 
 
 static Status check(char **arguments, GError **error)
 {
-    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    g_autoptr(Launch) launch = command_prepare(NULL, arguments[0], &launch_settings, error);
 
     if (launch == NULL)
         return STATUS_BAD_INPUT;
@@ -294,9 +292,8 @@ static Status check(char **arguments, GError **error)
     g_autoptr(GPtrArray) unchecked = list_unchecked(scenario);
     if (json != NULL) {
         json_builder_begin_object(json);
-        command_json_text(json, "scenario", scenario->setup->name);
-        json_builder_set_member_name(json, "operators");
-        json_builder_begin_array(json);
+        json_add_text(json, "scenario", scenario->setup->name);
+        json_open_array(json, "operators");
     } else {
         print_heading(scenario);
     }

@@ -4,8 +4,9 @@
 
 #include "base/quantity.h"
 #include "base/suggest.h"
-#include "cli/launch.h"
+#include "cli/command.h"
 #include "cli/table.h"
+#include "experiment/launch.h"
 #include "orca/federation/cip/agreements.h"
 #include "orca/model/attributes.h"
 
@@ -43,18 +44,18 @@ static void print_findings_json(const GArray *findings, guint faults)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
 
-    json_builder_add_boolean_value(json_builder_set_member_name(json, "ok"), faults == 0);
-    json_builder_begin_array(json_builder_set_member_name(json, "findings"));
+    json_add_boolean(json, "ok", faults == 0);
+    json_open_array(json, "findings");
     for (guint i = 0; i < findings->len; i++) {
         const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
 
         json_builder_begin_object(json);
-        command_json_text(json, "kind", finding_names[finding->kind]);
-        command_json_text(json, "term", finding->term);
-        command_json_text(json, "other", finding->other);
-        command_json_text(json, "file", finding->file);
+        json_add_text(json, "kind", finding_names[finding->kind]);
+        json_add_text(json, "term", finding->term);
+        json_add_text(json, "other", finding->other);
+        json_add_text(json, "file", finding->file);
         json_builder_add_int_value(json_builder_set_member_name(json, "line"), finding->line);
-        command_json_text(json, "text", finding->text);
+        json_add_text(json, "text", finding->text);
         json_builder_end_object(json);
     }
     command_print_json(json_builder_end_object(json_builder_end_array(json)));
@@ -174,15 +175,15 @@ static void print_verdict_json(const OrcaDecision *verdict, const GPtrArray *rea
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
 
-    json_builder_add_boolean_value(json_builder_set_member_name(json, "allowed"), verdict->allowed);
-    command_json_text(json, "term", verdict->term);
-    json_builder_begin_array(json_builder_set_member_name(json, "reasons"));
+    json_add_boolean(json, "allowed", verdict->allowed);
+    json_add_text(json, "term", verdict->term);
+    json_open_array(json, "reasons");
     for (guint i = 0; i < reasons->len; i++)
         json_builder_add_string_value(json, reasons->pdata[i]);
     json_builder_end_array(json);
     for (; amounts->name != NULL; amounts++)
-        command_json_number(json, amounts->name, amounts->value);
-    command_json_text(json, "currency", verdict->currency);
+        json_add_number(json, amounts->name, amounts->value);
+    json_add_text(json, "currency", verdict->currency);
     command_print_json(json_builder_end_object(json));
 }
 

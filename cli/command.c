@@ -2,17 +2,15 @@
 #include "cli/command.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/quantity.h"
 #include "base/suggest.h"
 
-/* Doubles hold every whole number below this. */
-#define EXACT_WHOLE_LIMIT 9007199254740992.0
-
 static gboolean wants_json;
+static int saved_output = -1; /* while standard output is diverted */
 
 static const GOptionEntry json_options[] = {
     {"json", 0, 0, G_OPTION_ARG_NONE, &wants_json, "Print one JSON object and nothing else", NULL},
@@ -28,58 +26,59 @@ void command_print_json(JsonBuilder *builder)
 {
     g_autoptr(JsonNode) root = json_builder_get_root(builder);
     g_autofree char *text = json_to_string(root, FALSE);
+
+    command_restore_output();
     puts(text);
 }
 
 int command_divert_output(void)
 {
     fflush(stdout);
-    int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (saved >= 0)
+    if (saved_output < 0)
+        saved_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (saved_output >= 0)
         dup2(STDERR_FILENO, STDOUT_FILENO);
-    return saved;
+    return saved_output;
 }
 
-void command_restore_output(int saved)
+void command_restore_output(void)
 {
-    if (saved < 0)
+    if (saved_output < 0)
         return;
     fflush(stdout);
-    dup2(saved, STDOUT_FILENO);
-    close(saved);
-}
-
-void command_json_text(JsonBuilder *builder, const char *name, const char *text)
-{
-    json_builder_set_member_name(builder, name);
-    if (text == NULL) {
-        json_builder_add_null_value(builder);
-        return;
-    }
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    json_builder_add_string_value(builder, valid);
-}
-
-void command_json_number(JsonBuilder *builder, const char *name, double number)
-{
-    json_builder_set_member_name(builder, name);
-    if (!isfinite(number))
-        json_builder_add_null_value(builder);
-    else if (number == floor(number) && fabs(number) < EXACT_WHOLE_LIMIT)
-        json_builder_add_int_value(builder, (gint64)number);
-    else
-        json_builder_add_double_value(builder, number);
+    dup2(saved_output, STDOUT_FILENO);
+    close(saved_output);
+    saved_output = -1;
 }
 
 gboolean command_parse_count(const char *option, const char *text, guint64 min, guint64 max,
                              guint64 *count, GError **error)
 {
-    if (g_ascii_string_to_unsigned(text, 10, min, max, count, NULL))
+    if (text == NULL || g_ascii_string_to_unsigned(text, 10, min, max, count, NULL))
         return TRUE;
     return spyhop_bad_input(error,
                             "%s: '%s' will not do; give a whole number from %" G_GUINT64_FORMAT
                             " to %" G_GUINT64_FORMAT,
                             option, text, min, max);
+}
+
+gboolean command_parse_uint(const char *option, const char *text, guint max, guint *count,
+                            GError **error)
+{
+    guint64 wide = *count;
+
+    if (!command_parse_count(option, text, 1, max, &wide, error))
+        return FALSE;
+    *count = (guint)wide;
+    return TRUE;
+}
+
+gboolean command_parse_duration(const char *option, const char *text, int64_t *ns, GError **error)
+{
+    if (text == NULL || quantity_parse_duration(text, ns, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", option);
+    return FALSE;
 }
 
 GPtrArray *command_list_options(const Command *command)

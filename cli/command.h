@@ -4,10 +4,8 @@
  * cli/commands.def and in cli/meson.build. */
 #pragma once
 
-#include <glib.h>
-#include <json-glib/json-glib.h>
-
 #include "base/error.h"
+#include "base/json.h"
 
 typedef enum {
     STATUS_DONE = 0,
@@ -41,18 +39,17 @@ gboolean command_wants_json(void);
 /* Prints what was built, as one line on standard output. */
 void command_print_json(JsonBuilder *builder);
 
-/* Sends standard output to standard error, for child processes too, until it is restored with
- * what this returns. Restoring -1 does nothing. */
+/* Sends standard output to standard error, for child processes too, until it is restored or JSON
+ * is printed. Returns a descriptor of the original. */
 int command_divert_output(void);
-void command_restore_output(int saved);
+void command_restore_output(void);
 
-/* Members of an object. A NULL text, or a number that is not finite, becomes null. */
-void command_json_text(JsonBuilder *builder, const char *name, const char *text);
-void command_json_number(JsonBuilder *builder, const char *name, double number);
-
-/* Reads the value of `option` as a whole number within bounds. */
+/* These read the value of `option`, and leave the result as it is if `text` is NULL. */
 gboolean command_parse_count(const char *option, const char *text, guint64 min, guint64 max,
                              guint64 *count, GError **error);
+gboolean command_parse_uint(const char *option, const char *text, guint max, guint *count,
+                            GError **error); /* from 1 */
+gboolean command_parse_duration(const char *option, const char *text, int64_t *ns, GError **error);
 
 /* Its own options, the shared ones and --json, as `const GOptionEntry *`. */
 GPtrArray *command_list_options(const Command *command);

@@ -2,11 +2,12 @@
 #include <stdio.h>
 
 #include "analysis/figures.h"
+#include "analysis/json.h"
+#include "analysis/tolerance.h"
 #include "base/quantity.h"
-#include "cli/contrast.h"
+#include "cli/compare_view.h"
 #include "cli/summary.h"
 #include "cli/table.h"
-#include "cli/tolerance.h"
 
 #define MOST_COLUMNS 6
 #define MOST_UNASKED_DETAILS 3
@@ -109,7 +110,7 @@ static void print_text(Store *store, const GPtrArray *runs, const GPtrArray *com
     }
 
     for (guint i = 0; detailed && i < comparisons->len; i++)
-        contrast_print(comparisons->pdata[i]);
+        compare_view_print(comparisons->pdata[i]);
     if (!detailed && !brief)
         puts("\nName the runs to see how they differ.");
 }
@@ -118,19 +119,17 @@ static void print_json(const GPtrArray *runs, const GPtrArray *comparisons, gboo
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     json_builder_begin_object(builder);
-    json_builder_set_member_name(builder, "runs");
-    json_builder_begin_array(builder);
+    json_open_array(builder, "runs");
     for (guint i = 0; i < runs->len; i++) {
         json_builder_begin_object(builder);
-        summary_add_json(builder, runs->pdata[i]);
+        json_add_run(builder, runs->pdata[i]);
         json_builder_end_object(builder);
     }
     json_builder_end_array(builder);
 
-    json_builder_set_member_name(builder, "comparisons");
-    json_builder_begin_array(builder);
+    json_open_array(builder, "comparisons");
     for (guint i = 0; detailed && i < comparisons->len; i++)
-        contrast_add_json(builder, comparisons->pdata[i]);
+        json_add_comparison(builder, comparisons->pdata[i]);
     json_builder_end_array(builder);
     json_builder_end_object(builder);
     command_print_json(builder);

@@ -155,18 +155,17 @@ static void print_json(const char *verb, const char *const *cells, guint count, 
     g_autoptr(JsonBuilder) builder = json_builder_new();
 
     json_builder_begin_object(builder);
-    json_builder_set_member_name(builder, verb);
-    json_builder_begin_array(builder);
+    json_open_array(builder, verb);
     for (guint row = columns; columns > 0 && row + columns <= count; row += columns) {
         json_builder_begin_object(builder);
         for (guint i = 0; i < columns; i++) {
             const char *cell = cells[row + i];
 
             if (cells[i][0] == '#')
-                command_json_number(builder, cells[i] + 1,
-                                    cell[0] ? g_ascii_strtod(cell, NULL) : (double)NAN);
+                json_add_number(builder, cells[i] + 1,
+                                cell[0] ? g_ascii_strtod(cell, NULL) : (double)NAN);
             else
-                command_json_text(builder, cells[i], cell[0] ? cell : NULL);
+                json_add_text(builder, cells[i], cell[0] ? cell : NULL);
         }
         json_builder_end_object(builder);
     }

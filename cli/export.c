@@ -1,9 +1,10 @@
 /* `spyhop export`: writes one view of a database as CSV or JSON, or expectations as JUnit XML. */
+#include "analysis/json.h"
 #include "base/suggest.h"
+#include "cli/command.h"
 #include "cli/csv.h"
-#include "cli/junit.h"
 #include "cli/output.h"
-#include "cli/rows.h"
+#include "report/junit.h"
 
 static char *output_path;
 static char *format;
@@ -100,7 +101,7 @@ static void write_json(Output *output, Query *row)
     for (const char *separator = "\n"; query_next(row); separator = ",\n") {
         g_autoptr(JsonBuilder) builder = json_builder_new();
 
-        row_add_json(json_builder_begin_object(builder), row);
+        json_add_row(json_builder_begin_object(builder), row);
         g_autoptr(JsonNode) object = json_builder_get_root(json_builder_end_object(builder));
         g_autofree char *text = json_to_string(object, FALSE);
         output_write(output, separator);

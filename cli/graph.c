@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 #include "base/suggest.h"
+#include "cli/command.h"
 #include "cli/drawing.h"
-#include "cli/launch.h"
 #include "cli/table.h"
+#include "experiment/launch.h"
 
 typedef struct {
     guint operators; /* without imports and exports */
@@ -75,7 +76,7 @@ static void build_counts(JsonBuilder *json, const Counts *counts)
     add_integer(json, "operators", counts->operators);
     add_integer(json, "edges", counts->edges);
     if (counts->pes_unknown)
-        command_json_text(json, "pes", NULL);
+        json_add_text(json, "pes", NULL);
     else
         add_integer(json, "pes", counts->pes);
     add_integer(json, "imports", counts->imports);
@@ -89,13 +90,13 @@ static void build_vertex(JsonBuilder *json, const OrcaGraph *graph, const OrcaVe
     const OrcaUnit *unit = &graph->units[vertex->unit];
 
     json_builder_begin_object(json);
-    command_json_text(json, "name", vertex->name);
-    command_json_text(json, "kind", vertex->kind->name);
-    command_json_text(json, "type", vertex->type);
-    command_json_text(json, "pe", unit->name);
-    command_json_text(json, "pool", graph->pools[unit->pool].name);
+    json_add_text(json, "name", vertex->name);
+    json_add_text(json, "kind", vertex->kind->name);
+    json_add_text(json, "type", vertex->type);
+    json_add_text(json, "pe", unit->name);
+    json_add_text(json, "pool", graph->pools[unit->pool].name);
     add_integer(json, "parallelism", unit->parallelism);
-    json_builder_begin_array(json_builder_set_member_name(json, "feeds"));
+    json_open_array(json, "feeds");
     for (uint32_t i = 0; i < vertex->edge_count; i++)
         json_builder_add_string_value(
             json, graph->vertices[graph->edges[vertex->first_edge + i].to].name);
@@ -112,14 +113,14 @@ static void print_json(const Scenario *scenario)
                    scenario->graphs->pdata[i]);
     build_counts(json, &all);
 
-    json_builder_begin_array(json_builder_set_member_name(json, "applications"));
+    json_open_array(json, "applications");
     for (guint i = 0; i < scenario->graphs->len; i++) {
         const OrcaGraph *graph = scenario->graphs->pdata[i];
 
         json_builder_begin_object(json);
-        command_json_text(json, "name", graph->application);
-        command_json_text(json, "format", format_of(drawing_application(scenario, graph)));
-        json_builder_begin_array(json_builder_set_member_name(json, "nodes"));
+        json_add_text(json, "name", graph->application);
+        json_add_text(json, "format", format_of(drawing_application(scenario, graph)));
+        json_open_array(json, "nodes");
         for (uint32_t v = 0; v < graph->vertex_count; v++)
             build_vertex(json, graph, &graph->vertices[v]);
         json_builder_end_object(json_builder_end_array(json));

@@ -4,15 +4,14 @@
 
 static Status merge(char **arguments, GError **error)
 {
-    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    g_autoptr(Launch) launch = command_prepare(NULL, arguments[0], &launch_settings, error);
     g_autoptr(Logbooks) logbooks =
         launch ? logbooks_open(launch->scenario, arguments + 1, error) : NULL;
 
     if (!logbooks)
         return STATUS_BAD_INPUT;
-    launch->journal = TRUE;
     launch->speed = logbooks_speed(logbooks);
-    return launch_main(launch, "real", logbooks_merge, logbooks, error);
+    return command_launch(launch, own_world, logbooks_merge, logbooks, error);
 }
 
 const Command merge_command = {

@@ -46,16 +46,16 @@ static void print_policy(const OrcaPolicy *policy)
 static void add_policy(JsonBuilder *builder, const OrcaPolicy *policy)
 {
     json_builder_begin_object(builder);
-    command_json_text(builder, "name", policy->name);
-    command_json_text(builder, "summary", policy->summary);
-    json_builder_begin_array(json_builder_set_member_name(builder, "params"));
+    json_add_text(builder, "name", policy->name);
+    json_add_text(builder, "summary", policy->summary);
+    json_open_array(builder, "params");
     for (const OrcaParam *param = policy->params; param != NULL && param->name != NULL; param++) {
         g_autofree char *values = describe_values(param);
         json_builder_begin_object(builder);
-        command_json_text(builder, "name", param->name);
-        command_json_text(builder, "default", param->fallback);
-        command_json_text(builder, "values", values);
-        command_json_text(builder, "help", param->help);
+        json_add_text(builder, "name", param->name);
+        json_add_text(builder, "default", param->fallback);
+        json_add_text(builder, "values", values);
+        json_add_text(builder, "help", param->help);
         json_builder_end_object(builder);
     }
     json_builder_end_object(json_builder_end_array(builder));
@@ -67,7 +67,7 @@ static Status list(char **arguments, GError **error)
     g_autoptr(JsonBuilder) builder = json_builder_new();
 
     json_builder_begin_object(builder);
-    json_builder_begin_array(json_builder_set_member_name(builder, "policies"));
+    json_open_array(builder, "policies");
     for (char **name = names; *name != NULL; name++) {
         g_autoptr(Policy) policy = policy_load(*name, error);
         if (policy == NULL)

@@ -1,11 +1,13 @@
 /* `spyhop replay`: feeds a run's recorded inputs to a policy again. */
 #include <stdio.h>
 
+#include "analysis/json.h"
 #include "base/quantity.h"
-#include "cli/contrast.h"
-#include "cli/playback.h"
-#include "cli/provenance.h"
+#include "cli/compare_view.h"
+#include "cli/launch.h"
 #include "cli/table.h"
+#include "experiment/provenance.h"
+#include "experiment/replay.h"
 
 /* For real, a tick or a poll's answer comes a little after its time. */
 #define REAL_SLACK_S 5.0
@@ -44,8 +46,8 @@ static void print_text(const Run *run, const char *policy, const Playback *playb
                     "Given the inputs of run %" G_GINT64_FORMAT ", %s acts differently "
                     "(same actions until then: %" G_GUINT64_FORMAT "):\n",
                     run->id, policy, playback->same);
-        contrast_print_decision("recorded", playback->recorded);
-        contrast_print_decision("replayed", playback->replayed);
+        compare_view_decision("recorded", playback->recorded);
+        compare_view_decision("replayed", playback->replayed);
     }
     for (guint i = 0; i < changes->len; i++)
         style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changes->pdata[i]);
@@ -55,14 +57,13 @@ static void print_json(const Run *run, const char *policy, const Playback *playb
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     json_builder_begin_object(builder);
-    command_json_number(builder, "run_id", (double)run->id);
-    command_json_text(builder, "policy", policy);
-    json_builder_set_member_name(builder, "same");
-    json_builder_add_boolean_value(builder, !playback->differs);
-    command_json_number(builder, "same_actions", (double)playback->same);
-    command_json_number(builder, "missed_polls", (double)playback->missed_polls);
-    contrast_add_decision_json(builder, "recorded", playback->recorded);
-    contrast_add_decision_json(builder, "replayed", playback->replayed);
+    json_add_number(builder, "run_id", (double)run->id);
+    json_add_text(builder, "policy", policy);
+    json_add_boolean(builder, "same", !playback->differs);
+    json_add_number(builder, "same_actions", (double)playback->same);
+    json_add_number(builder, "missed_polls", (double)playback->missed_polls);
+    json_add_decision(builder, "recorded", playback->recorded);
+    json_add_decision(builder, "replayed", playback->replayed);
     json_builder_end_object(builder);
     command_print_json(builder);
 }
@@ -96,7 +97,7 @@ static Status replay(char **arguments, GError **error)
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
     g_autoptr(Run) run = store != NULL ? run_find(store, arguments[1], error) : NULL;
     g_autoptr(Launch) launch =
-        run != NULL ? launch_prepare_text(run->resolved, run->path, &settings, error) : NULL;
+        run != NULL ? command_prepare(run->resolved, run->path, &settings, error) : NULL;
     if (launch == NULL)
         return STATUS_BAD_INPUT;
 
@@ -110,10 +111,9 @@ static Status replay(char **arguments, GError **error)
                              .slack_s = verbatim || run_is_simulated(run) ? 0 : REAL_SLACK_S};
     g_auto(Playback) playback = {0};
 
-    int saved = command_wants_json() ? command_divert_output() : -1;
-    gboolean played = playback_run(&source, &playback, error);
-    command_restore_output(saved);
-    return played ? conclude(store, run, launch, &playback, changes, error) : STATUS_BROKE;
+    return playback_run(&source, &playback, error)
+               ? conclude(store, run, launch, &playback, changes, error)
+               : STATUS_BROKE;
 }
 
 const Command replay_command = {

@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/report/page.h"
+#include "report/page.h"
 
 #define DEFAULT_OUTPUT "report.html"
 #define YIELDING_NICENESS 10

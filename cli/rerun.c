@@ -3,9 +3,10 @@
 
 #include "analysis/run.h"
 #include "base/folder.h"
-#include "cli/provenance.h"
+#include "cli/launch.h"
+#include "cli/progress.h"
 #include "cli/table.h"
-#include "sim/sim.h"
+#include "experiment/provenance.h"
 
 static char *output;
 
@@ -16,7 +17,7 @@ static const GOptionEntry options[] = {
 
 static gboolean check_repeatable(const Store *store, const Run *run, GError **error)
 {
-    if (!g_strv_contains(sim_engine_names(), run->world))
+    if (!world_find(run->world)->simulated)
         return spyhop_bad_input(error,
                                 "%s: run %" G_GINT64_FORMAT " is not a simulation but '%s', so it "
                                 "cannot be repeated exactly; use `spyhop replay`",
@@ -29,29 +30,31 @@ static gboolean check_repeatable(const Store *store, const Run *run, GError **er
     return TRUE;
 }
 
-static Run *simulate_into(const char *path, Launch *launch, char *engine, GError **error)
+static Run *simulate_into(const char *path, Launch *launch, const World *world, GError **error)
 {
     g_autoptr(Store) store = store_open(path, STORE_CREATE, error);
     launch->output = path;
     if (store == NULL)
         return NULL;
 
-    int saved = command_divert_output();
-    gboolean complete = launch_run(launch, store, engine, launch_simulation, engine, error);
-    command_restore_output(saved);
+    launch->progress = progress_show;
+    command_divert_output();
+    gboolean complete = launch_simulate(launch, store, world, error);
+    command_restore_output();
+    progress_stop();
     return complete ? run_load(store, launch->run_id, error) : NULL;
 }
 
-static Run *simulate(Launch *launch, char *engine, GError **error)
+static Run *simulate(Launch *launch, const World *world, GError **error)
 {
     if (output != NULL)
-        return simulate_into(output, launch, engine, error);
+        return simulate_into(output, launch, world, error);
 
     g_autofree char *folder = g_dir_make_tmp("spyhop-rerun-XXXXXX", error);
     if (folder == NULL)
         return NULL;
     g_autofree char *path = g_build_filename(folder, "rerun.db", NULL);
-    Run *run = simulate_into(path, launch, engine, error);
+    Run *run = simulate_into(path, launch, world, error);
     folder_remove(folder);
     return run;
 }
@@ -96,13 +99,11 @@ static void print_json(const Run *before, const Run *now, const GPtrArray *chang
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     json_builder_begin_object(builder);
-    command_json_number(builder, "run_id", (double)before->id);
-    command_json_text(builder, "stored_digest", before->digest);
-    command_json_text(builder, "digest", now->digest);
-    json_builder_set_member_name(builder, "same");
-    json_builder_add_boolean_value(builder, g_str_equal(before->digest, now->digest));
-    json_builder_set_member_name(builder, "changed");
-    json_builder_begin_array(builder);
+    json_add_number(builder, "run_id", (double)before->id);
+    json_add_text(builder, "stored_digest", before->digest);
+    json_add_text(builder, "digest", now->digest);
+    json_add_boolean(builder, "same", g_str_equal(before->digest, now->digest));
+    json_open_array(builder, "changed");
     for (guint i = 0; i < changed->len; i++)
         json_builder_add_string_value(builder, changed->pdata[i]);
     json_builder_end_array(builder);
@@ -118,11 +119,12 @@ static Status rerun(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
 
     g_autoptr(Launch) launch =
-        launch_prepare_text(before->resolved, before->path, &(LaunchSettings){0}, error);
+        command_prepare(before->resolved, before->path, &(LaunchSettings){0}, error);
     if (launch == NULL)
         return STATUS_BAD_INPUT;
     g_autoptr(GPtrArray) changed = provenance_changes(store, before->id, launch);
-    g_autoptr(Run) now = store_check(store, error) ? simulate(launch, before->world, error) : NULL;
+    g_autoptr(Run) now =
+        store_check(store, error) ? simulate(launch, world_find(before->world), error) : NULL;
     if (now == NULL)
         return STATUS_BROKE;
 

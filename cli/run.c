@@ -1,8 +1,7 @@
 /* `spyhop run`: runs a scenario on real processes. */
 #include "base/quantity.h"
 #include "base/suggest.h"
-#include "cli/on_flink.h"
-#include "cli/report/watch.h"
+#include "cli/attach.h"
 #include "cli/resume.h"
 #include "runtime/sites.h"
 
@@ -19,10 +18,8 @@ static char *awaited;
 static char *patience;
 static char *grace;
 static char **slurm_options;
-static FlinkSettings flink;
+static AttachSettings attach;
 static gboolean resuming;
-static gboolean watching;
-static char *watch_address;
 
 static const GOptionEntry options[] = {
     {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
@@ -48,42 +45,50 @@ static const GOptionEntry options[] = {
      NULL},
     {"slurm-option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &slurm_options,
      "Pass this to srun; may be repeated", "OPTION"},
-    {"watch", 0, 0, G_OPTION_ARG_NONE, &watching,
+    {"watch", 0, 0, G_OPTION_ARG_NONE, &watch_settings.wanted,
      "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
-    {"watch-at", 0, 0, G_OPTION_ARG_FILENAME, &watch_address,
+    {"watch-at", 0, 0, G_OPTION_ARG_FILENAME, &watch_settings.address,
      "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"},
-    {"url", 0, 0, G_OPTION_ARG_FILENAME, &flink.url,
+    {"url", 0, 0, G_OPTION_ARG_FILENAME, &attach.url,
      "Flink's web address; without it, a private Flink is started", "URL"},
-    {"job", 0, 0, G_OPTION_ARG_FILENAME, &flink.job, "Watch this running Flink job, by id or name",
+    {"job", 0, 0, G_OPTION_ARG_FILENAME, &attach.job, "Watch this running Flink job, by id or name",
      "ID"},
-    {"apply", 0, 0, G_OPTION_ARG_NONE, &flink.apply, "Let the policy rescale that job", NULL},
-    {"min-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &flink.min_parallelism,
+    {"apply", 0, 0, G_OPTION_ARG_NONE, &attach.apply, "Let the policy rescale that job", NULL},
+    {"min-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &attach.min_parallelism,
      "Shrink none of its vertices below this", "N"},
-    {"max-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &flink.max_parallelism,
+    {"max-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &attach.max_parallelism,
      "Grow none of its vertices beyond this", "N"},
-    {"rescales-per-hour", 0, 0, G_OPTION_ARG_FILENAME, &flink.rescales_per_hour,
+    {"rescales-per-hour", 0, 0, G_OPTION_ARG_FILENAME, &attach.rescales_per_hour,
      "Rescale it at most this often; 6 by default", "N"},
-    {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &flink.token_file,
+    {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &attach.token_file,
      "Send Flink the bearer token in this file", "FILE"},
-    {"ca", 0, 0, G_OPTION_ARG_FILENAME, &flink.ca_file,
+    {"ca", 0, 0, G_OPTION_ARG_FILENAME, &attach.ca_file,
      "Trust these certificates for Flink, in PEM", "FILE"},
-    {"cert", 0, 0, G_OPTION_ARG_FILENAME, &flink.cert_file,
+    {"cert", 0, 0, G_OPTION_ARG_FILENAME, &attach.cert_file,
      "Show Flink this certificate and key, in PEM", "FILE"},
     {0},
 };
 
-static gboolean read_duration(const char *option, const char *text, int64_t *ns, GError **error)
+static gboolean check_place(GError **error)
 {
-    if (!text || quantity_parse_duration(text, ns, error))
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add_many(builder, "local", "slurm", NULL);
+    for (const World *world = worlds; world->name != NULL; world++) {
+        if (world->attach != NULL)
+            g_strv_builder_add(builder, world->name);
+    }
+
+    g_auto(GStrv) places = g_strv_builder_end(builder);
+    if (place == NULL || g_strv_contains((const char *const *)places, place))
         return TRUE;
-    g_prefix_error(error, "%s: ", option);
-    return FALSE;
+
+    g_autofree char *fix = suggest_fix(place, (const char *const *)places);
+    return spyhop_bad_input(error, "--on: cannot run on '%s'; %s", place, fix);
 }
 
 static gboolean read_options(RuntimeOptions *read, GError **error)
 {
-    static const char *const places[] = {"local", "slurm", "flink", NULL};
-
     *read = (RuntimeOptions){
         .speed = 1,
         .on_slurm = g_strcmp0(place, "slurm") == 0,
@@ -91,11 +96,8 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
         .listen = listen_address,
         .key_file = key_file,
     };
-    if (place && !g_strv_contains(places, place)) {
-        g_autofree char *fix = suggest_fix(place, places);
-
-        return spyhop_bad_input(error, "--on: cannot run on '%s'; %s", place, fix);
-    }
+    if (!check_place(error))
+        return FALSE;
     if (speed && (!quantity_parse_number(speed, &read->speed, NULL) || read->speed < SLOWEST ||
                   read->speed > FASTEST))
         return spyhop_bad_input(error, "--speed: '%s' is no speed; give a number from %g to %d",
@@ -103,28 +105,29 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
     if (awaited && !listen_address)
         return spyhop_bad_input(error,
                                 "--await: agents need somewhere to join; add --listen and --key");
-    return read_duration("--wait", patience, &read->patience_ns, error) &&
-           read_duration("--grace", grace, &read->grace_ns, error);
+    return command_parse_duration("--wait", patience, &read->patience_ns, error) &&
+           command_parse_duration("--grace", grace, &read->grace_ns, error);
 }
 
 static Status resume(const char *which, GError **error)
 {
     if (!place && !speed && !listen_address && !key_file && !awaited && !patience && !grace &&
         !slurm_options && !site_name && !peers_file)
-        return resume_main(which, (Viewing){watching, watch_address}, error);
+        return resume_main(which, error);
     spyhop_bad_input(error, "--resume: a run keeps the options that it began with; leave them out");
     return STATUS_BAD_INPUT;
 }
 
-static Status run_on_flink(const char *scenario, const RuntimeOptions *chosen, GError **error)
+static Status run_attached(const World *world, const char *scenario, const RuntimeOptions *chosen,
+                           GError **error)
 {
     if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options &&
         !site_name && !peers_file)
-        return on_flink_run(scenario, &flink, chosen->patience_ns,
-                            (Viewing){watching, watch_address}, error);
+        return attach_run(world, scenario, &attach, chosen->patience_ns, error);
     spyhop_bad_input(error,
-                     "--on flink: it runs in real time, on Flink's own hosts; leave out "
-                     "--speed, --listen, --key, --grace, --site, --peers and --slurm-option");
+                     "--on %s: it runs in real time, on %s's own hosts; leave out "
+                     "--speed, --listen, --key, --grace, --site, --peers and --slurm-option",
+                     world->name, world->system);
     return STATUS_BAD_INPUT;
 }
 
@@ -144,42 +147,40 @@ static Status run_sites(Launch *launch, const RuntimeOptions *chosen, GError **e
 {
     AllSites all = {launch->scenario, chosen};
 
-    launch->journal = TRUE;
     launch->speed = chosen->speed;
     launch->site = site_name;
     if (!site_name && !peers_file)
         return sites_check_all(launch->scenario, chosen, error)
-                   ? watch_launch(watching, watch_address, launch, "real", run_all_sites, &all,
-                                  error)
+                   ? command_launch(launch, own_world, run_all_sites, &all, error)
                    : STATUS_BAD_INPUT;
 
     g_autoptr(SingleSite) site =
         single_site_new(launch->scenario, chosen, site_name, peers_file, error);
-    return site
-               ? watch_launch(watching, watch_address, launch, "real", single_site_run, site, error)
-               : STATUS_BAD_INPUT;
+    return site ? command_launch(launch, own_world, single_site_run, site, error)
+                : STATUS_BAD_INPUT;
 }
 
 static Status run(char **arguments, GError **error)
 {
     g_auto(GStrv) hosts = awaited ? g_strsplit(awaited, ",", -1) : NULL;
+    const World *world = world_find(place);
     RuntimeOptions chosen;
 
-    if (g_strcmp0(place, "flink") != 0 && !on_flink_refuse(&flink, error))
+    if (world->attach == NULL && !attach_refuse(&attach, error))
         return STATUS_BAD_INPUT;
     if (resuming)
         return resume(arguments[0], error);
-    if (!arguments[0] && !flink.job) {
+    if (!arguments[0] && !attach.job) {
         spyhop_bad_input(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
         return STATUS_BAD_INPUT;
     }
     if (!read_options(&chosen, error))
         return STATUS_BAD_INPUT;
-    if (g_strcmp0(place, "flink") == 0)
-        return run_on_flink(arguments[0], &chosen, error);
+    if (world->attach != NULL)
+        return run_attached(world, arguments[0], &chosen, error);
     chosen.awaited = (const char *const *)hosts;
 
-    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
+    g_autoptr(Launch) launch = command_prepare(NULL, arguments[0], &launch_settings, error);
     if (launch && (launch->scenario->setup->agreements || site_name || peers_file))
         return run_sites(launch, &chosen, error);
     if (!launch || !runtime_check(launch->scenario, &chosen, error))
@@ -187,7 +188,7 @@ static Status run(char **arguments, GError **error)
 
     int64_t needed_ns = resume_needed_grace_ns(launch->scenario, chosen.speed);
     chosen.grace_ns = MAX(chosen.grace_ns, needed_ns);
-    return resume_launch(launch, &chosen, (Viewing){watching, watch_address}, error);
+    return resume_launch(launch, &chosen, error);
 }
 
 const Command run_command = {

@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analysis/json.h"
 #include "analysis/run.h"
 #include "base/folder.h"
-#include "cli/rows.h"
+#include "cli/command.h"
 #include "cli/table.h"
 
 static char *label;
@@ -95,8 +96,8 @@ static void list(Store *store, const GPtrArray *runs)
         if (!query_next(row))
             continue;
 
-        row_add_json(json_builder_begin_object(builder), row);
-        command_json_text(builder, "params", run->params);
+        json_add_row(json_builder_begin_object(builder), row);
+        json_add_text(builder, "params", run->params);
         json_builder_end_object(builder);
 
         int last = query_width(row) - 1;

@@ -1,6 +1,4 @@
 /* `spyhop sim`: simulates a scenario. */
-#include "sim/sim.h"
-
 #include <math.h>
 
 #include "base/quantity.h"
@@ -57,17 +55,16 @@ static void warn_if_slow(const Scenario *scenario)
 
 static Status simulate(char **arguments, GError **error)
 {
-    const char *name = engine != NULL ? engine : sim_engine_names()[0];
-    if (!launch_check_engine(name, error))
-        return STATUS_BAD_INPUT;
+    const World *world = world_of_engine(engine, error);
+    g_autoptr(Launch) launch =
+        world != NULL ? command_prepare(NULL, arguments[0], &launch_settings, error) : NULL;
 
-    g_autoptr(Launch) launch = launch_prepare(arguments[0], &launch_settings, error);
     if (launch == NULL)
         return STATUS_BAD_INPUT;
-    launch->journal = journal;
-    if (g_str_equal(name, "tuple"))
+    launch->records_inputs = journal;
+    if (world->moves_tuples)
         warn_if_slow(launch->scenario);
-    return launch_main(launch, name, launch_simulation, (void *)name, error);
+    return command_launch(launch, world, world->run, (void *)world->name, error);
 }
 
 const Command sim_command = {

@@ -4,28 +4,18 @@
 #include <stdio.h>
 
 #include "analysis/figures.h"
+#include "analysis/json.h"
+#include "base/quantity.h"
 #include "base/warn.h"
-#include "cli/progress.h"
 #include "cli/table.h"
+#include "experiment/expect.h"
 
 #define MOST_WARNINGS 12
-#define LONGEST_NAME 90
-
-/* Columns of the statement "expectations". */
-enum {
-    NAME,
-    VALUE,
-    MINIMUM,
-    MAXIMUM,
-    PASSED,
-    PROBLEM,
-    PLACE,
-};
 
 static void print_heading(const Store *store, const Run *run)
 {
-    g_autofree char *duration = progress_format_seconds(run->duration_s);
-    g_autofree char *wall = progress_format_seconds(run->wall_s);
+    g_autofree char *duration = quantity_format_roughly(run->duration_s);
+    g_autofree char *wall = quantity_format_roughly(run->wall_s);
 
     style_print(STYLE_HEADING, "%s under %s%s%s\n", run->scenario, run->policy,
                 run->params[0] != '\0' ? " " : "", run->params);
@@ -91,46 +81,6 @@ void summary_print_warnings(Store *store, const Run *run, const char *prefix)
         printf("The `warnings` view has %u more.\n", count - MOST_WARNINGS);
 }
 
-/* On one line, and not too long: the name may be a whole query. */
-static char *shorten(const char *name)
-{
-    g_auto(GStrv) words = g_regex_split_simple("\\s+", name, 0, 0);
-    g_autofree char *line = g_strstrip(g_strjoinv(" ", words));
-    if (g_utf8_strlen(line, -1) <= LONGEST_NAME)
-        return g_steal_pointer(&line);
-    g_autofree char *start = g_utf8_substring(line, 0, LONGEST_NAME);
-    return g_strconcat(start, "...", NULL);
-}
-
-char *summary_describe_expectation(Query *row)
-{
-    g_autofree char *name = shorten(query_text(row, NAME));
-    double min = query_real(row, MINIMUM);
-    double max = query_real(row, MAXIMUM);
-    GString *text = g_string_new(name);
-
-    if (query_text(row, PROBLEM) != NULL)
-        g_string_append_printf(text, " has no value: %s", query_text(row, PROBLEM));
-    else
-        g_string_append_printf(text, " is %.10g", query_real(row, VALUE));
-
-    if (min == max)
-        g_string_append_printf(text, "; expected %.10g", min);
-    else if (!isnan(min) && !isnan(max))
-        g_string_append_printf(text, "; expected from %.10g to %.10g", min, max);
-    else if (!isnan(min))
-        g_string_append_printf(text, "; expected at least %.10g", min);
-    else if (!isnan(max))
-        g_string_append_printf(text, "; expected at most %.10g", max);
-    return g_string_free(text, FALSE);
-}
-
-char *summary_expectation_failure(Query *row, double *value)
-{
-    *value = query_real(row, VALUE);
-    return query_int(row, PASSED) != 0 ? NULL : summary_describe_expectation(row);
-}
-
 /* Those that failed go to standard error as well, like any reason for a status that is not 0. */
 static Status print_expectations(Store *store, const Run *run)
 {
@@ -138,11 +88,11 @@ static Status print_expectations(Store *store, const Run *run)
     g_autoptr(GString) failures = g_string_new(NULL);
 
     while (query_next(row)) {
-        g_autofree char *text = summary_describe_expectation(row);
-        gboolean passed = query_int(row, PASSED) != 0;
+        g_autofree char *text = expect_describe(row);
+        gboolean passed = query_int(row, EXPECT_PASSED) != 0;
         if (!passed)
-            g_string_append_printf(failures, "%s: expectation failed: %s\n", query_text(row, PLACE),
-                                   text);
+            g_string_append_printf(failures, "%s: expectation failed: %s\n",
+                                   query_text(row, EXPECT_PLACE), text);
         if (!command_wants_json())
             style_print(passed ? STYLE_GOOD : STYLE_BAD, "%s: %s\n", passed ? "Met" : "FAILED",
                         text);
@@ -152,28 +102,11 @@ static Status print_expectations(Store *store, const Run *run)
     return failures->len == 0 ? STATUS_DONE : STATUS_UNMET;
 }
 
-void summary_add_json(JsonBuilder *builder, const Run *run)
-{
-    command_json_number(builder, "run_id", (double)run->id);
-    command_json_text(builder, "scenario", run->scenario);
-    command_json_text(builder, "world", run->world);
-    command_json_text(builder, "policy", run->policy);
-    command_json_text(builder, "status", run->status);
-    command_json_text(builder, "digest", run->digest);
-    json_builder_set_member_name(builder, "summary");
-    json_builder_begin_object(builder);
-    for (guint i = 0; i < run->summary->len; i++) {
-        const Figure *figure = &g_array_index(run->summary, Figure, i);
-        command_json_number(builder, figure->name, figure->value);
-    }
-    json_builder_end_object(builder);
-}
-
 static void print_json(const Run *run)
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     json_builder_begin_object(builder);
-    summary_add_json(builder, run);
+    json_add_run(builder, run);
     json_builder_end_object(builder);
     command_print_json(builder);
 }

@@ -1,10 +1,7 @@
 /* `spyhop sweep`: reads what is to be crossed, and sees the sweep through. */
-#include "cli/sweep/sweep.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <glib/gstdio.h>
-#include <sys/file.h>
+#include "cli/progress.h"
+#include "cli/sweep_view.h"
+#include "runtime/process/child.h"
 
 /* Each "--param" belongs to the "--policy" before it, so their order is kept. */
 static GPtrArray *policy_words;
@@ -69,13 +66,6 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static void clear_family(void *data)
-{
-    g_free(((Family *)data)->policy);
-    g_free(((Family *)data)->own_policy);
-    g_array_unref(((Family *)data)->axes);
-}
-
 static gboolean add_families(Sweep *sweep, Family family, const char *policies, GError **error)
 {
     g_auto(GStrv) names = policies != NULL ? g_strsplit(policies, ",", -1) : NULL;
@@ -119,17 +109,6 @@ static gboolean read_families(Sweep *sweep, Family family, GError **error)
     return TRUE;
 }
 
-static gboolean read_count(const char *option, const char *text, guint max, guint *count,
-                           GError **error)
-{
-    guint64 number = *count;
-
-    if (text != NULL && !command_parse_count(option, text, 1, max, &number, error))
-        return FALSE;
-    *count = (guint)number;
-    return TRUE;
-}
-
 static gboolean read_seeds(Sweep *sweep, GError **error)
 {
     g_autoptr(GArray) axes = axes_new();
@@ -159,8 +138,9 @@ static gboolean read_cases(Sweep *sweep, GError **error)
         if (!axis_add(sweep->trace_axes, "--trace", *trace, error))
             return FALSE;
     }
-    return read_count("--windows", given.window_count, MOST_RUNS, &sweep->window_count, error) &&
-           read_count("--seeds", given.seed_count, MOST_RUNS, &sweep->seed_count, error);
+    return command_parse_uint("--windows", given.window_count, MOST_RUNS, &sweep->window_count,
+                              error) &&
+           command_parse_uint("--seeds", given.seed_count, MOST_RUNS, &sweep->seed_count, error);
 }
 
 static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
@@ -184,82 +164,30 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
         if (!read_families(sweep, (Family){*path, .scenario_named = scenarios[1] != NULL}, error))
             return FALSE;
     }
-    return launch_check_engine(given.engine, error) && read_cases(sweep, error) &&
-           read_count("--candidates", given.candidates, MOST_RUNS, &sweep->budget, error) &&
-           read_count("--jobs", given.jobs, MOST_JOBS, &sweep->jobs, error) &&
+    return world_of_engine(given.engine, error) != NULL && read_cases(sweep, error) &&
+           command_parse_uint("--candidates", given.candidates, MOST_RUNS, &sweep->budget, error) &&
+           command_parse_uint("--jobs", given.jobs, MOST_JOBS, &sweep->jobs, error) &&
            ranking_check_goal(sweep->figure, sweep->bounds, error);
-}
-
-static gboolean run_grid(Sweep *sweep, GError **error)
-{
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
-
-    for (guint i = 0; i < sweep->families->len; i++) {
-        const Family *family = &g_array_index(sweep->families, Family, i);
-        for (Candidate next = {family, 0}; next.index < axes_size(family->axes); next.index++)
-            g_array_append_val(candidates, next);
-    }
-    return sweep_run(sweep, "grid", candidates, FALSE, error);
-}
-
-/* The folder is locked, so that one sweep is not run by two processes at once. */
-static gboolean run_in_folder(Sweep *sweep, GError **error)
-{
-    g_autofree char *database = g_canonicalize_filename(store_path(sweep->store), NULL);
-
-    sweep->folder = g_strdup_printf("%s.sweep-%" G_GINT64_FORMAT, database, sweep->id);
-    (void)g_mkdir(sweep->folder, 0777);
-
-    int lock = open(sweep->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0)
-        return spyhop_run_broke(error, "%s: %s; name a database in a folder of yours",
-                                sweep->folder, g_strerror(errno));
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        close(lock);
-        return spyhop_bad_input(error, "%s: another process is running this sweep; wait for it",
-                                store_path(sweep->store));
-    }
-
-    gboolean whole = slurm_stop_earlier(sweep, error) &&
-                     (sweep->searches ? sweep_search(sweep, error) : run_grid(sweep, error));
-    (void)g_rmdir(sweep->folder);
-    close(lock);
-    return whole;
-}
-
-static Status carry_out(Sweep *sweep, char **scenarios, GError **error)
-{
-    if (!read_options(sweep, scenarios, error) || !sweep_plan(sweep, error))
-        return STATUS_BAD_INPUT;
-
-    g_autoptr(Store) store =
-        store_open(given.output != NULL ? given.output : "results.db", STORE_CREATE, error);
-    sweep->store = store;
-    sweep->id = store != NULL ? sweep_open(store, sweep->definition, sweep->inputs, error) : 0;
-    if (sweep->id == 0)
-        return STATUS_BAD_INPUT;
-    ranking_set_goal(store, sweep->id, sweep->figure, sweep->bounds);
-    return run_in_folder(sweep, error) ? sweep_show(sweep, given.csv, error) : STATUS_BROKE;
 }
 
 static Status sweep_main(char **arguments, GError **error)
 {
-    g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(Family));
-    g_autoptr(GArray) trace_axes = axes_new();
-    g_autoptr(Choice) common = choice_new();
-    Sweep sweep = {.families = families, .trace_axes = trace_axes, .common = common};
+    g_autoptr(Sweep) sweep = sweep_new(child_program());
 
-    g_array_set_clear_func(families, clear_family);
-    Status status = carry_out(&sweep, arguments, error);
+    if (command_wants_json())
+        command_divert_output();
+    if (!read_options(sweep, arguments, error) || !sweep_plan(sweep, error))
+        return STATUS_BAD_INPUT;
 
-    g_clear_pointer(&sweep.cases, g_array_unref);
-    g_clear_pointer(&sweep.window_arguments, g_hash_table_unref);
-    g_strfreev(sweep.seeds);
-    g_free(sweep.bounds);
-    g_free(sweep.definition);
-    g_free(sweep.inputs);
-    g_free(sweep.folder);
-    return status;
+    g_autoptr(Store) store =
+        store_open(given.output != NULL ? given.output : LAUNCH_OUTPUT, STORE_CREATE, error);
+    if (store == NULL)
+        return STATUS_BAD_INPUT;
+
+    sweep->progress = progress_show;
+    gboolean whole = sweep_execute(sweep, store, error);
+    progress_stop();
+    return whole ? sweep_show(sweep, given.csv, error) : STATUS_BROKE;
 }
 
 const Command sweep_command = {

@@ -200,8 +200,7 @@ void trace_view_text(const TraceView *view)
 
 static void add_texts(JsonBuilder *json, const char *name, const char *const *texts)
 {
-    json_builder_set_member_name(json, name);
-    json_builder_begin_array(json);
+    json_open_array(json, name);
     for (; texts != NULL && *texts != NULL; texts++)
         json_builder_add_string_value(json, *texts);
     json_builder_end_array(json);
@@ -219,10 +218,10 @@ static void add_time(JsonBuilder *json, const char *name, const TraceFacts *fact
     g_autofree char *date = facts->is_calendar ? moment_format(ns) : NULL;
 
     if (date != NULL)
-        command_json_text(json, name, date);
+        json_add_text(json, name, date);
     else
-        command_json_number(json, name, ns_to_seconds(ns));
-    command_json_number(json, seconds_name, ns_to_seconds(ns));
+        json_add_number(json, name, ns_to_seconds(ns));
+    json_add_number(json, seconds_name, ns_to_seconds(ns));
 }
 
 static void add_load(JsonBuilder *json, const TraceView *view)
@@ -230,15 +229,15 @@ static void add_load(JsonBuilder *json, const TraceView *view)
     const TraceFacts *facts = view->facts;
 
     add_texts(json, "series", (const char *const *)facts->series);
-    command_json_number(json, "step_s", facts->step_ns > 0 ? ns_to_seconds(facts->step_ns) : NAN);
-    command_json_number(json, "peak", facts->series != NULL ? facts->peak : NAN);
+    json_add_number(json, "step_s", facts->step_ns > 0 ? ns_to_seconds(facts->step_ns) : NAN);
+    json_add_number(json, "peak", facts->series != NULL ? facts->peak : NAN);
     add_count(json, "gaps", facts->gaps);
     add_count(json, "missing", facts->missing_cells);
     add_count(json, "repeats", facts->repeats);
     add_count(json, "steps_back", facts->steps_back);
-    command_json_number(json, "length_s", ns_to_seconds(trace_length_ns(view->load)));
-    command_json_number(json, "tuples", round(trace_total(view->load)));
-    command_json_number(json, "peak_per_s", trace_peak_per_s(view->load));
+    json_add_number(json, "length_s", ns_to_seconds(trace_length_ns(view->load)));
+    json_add_number(json, "tuples", round(trace_total(view->load)));
+    json_add_number(json, "peak_per_s", trace_peak_per_s(view->load));
 }
 
 static void add_failures(JsonBuilder *json, const FailureTrace *failures)
@@ -253,14 +252,14 @@ static void add_failures(JsonBuilder *json, const FailureTrace *failures)
     add_count(json, "machines", failures->machines->len);
     add_count(json, "failed_machines", failures->failed_machines);
     add_count(json, "overlaps", failures->overlaps);
-    command_json_number(json, "length_s", ns_to_seconds(failure_trace_length_ns(failures)));
-    command_json_number(json, "outages_per_machine_day", faults_per_machine_day(failures));
+    json_add_number(json, "length_s", ns_to_seconds(failure_trace_length_ns(failures)));
+    json_add_number(json, "outages_per_machine_day", faults_per_machine_day(failures));
     for (size_t i = 0; i < G_N_ELEMENTS(fits); i++) {
         gboolean has_fit = fits[i].distribution.kind != DISTRIBUTION_NONE;
         g_autofree char *text = has_fit ? distribution_format(&fits[i].distribution) : NULL;
 
-        command_json_text(json, names[i][0], text);
-        command_json_number(json, names[i][1], has_fit ? fits[i].distance : NAN);
+        json_add_text(json, names[i][0], text);
+        json_add_number(json, names[i][1], has_fit ? fits[i].distance : NAN);
     }
 }
 
@@ -272,35 +271,34 @@ void trace_view_json(const TraceView *view)
     const char *values = facts->values;
 
     json_builder_begin_object(json);
-    command_json_text(json, "format", facts->format);
+    json_add_text(json, "format", facts->format);
     add_count(json, "rows", facts->rows);
     add_time(json, "first", facts, facts->first_ns);
     add_time(json, "last", facts, facts->last_ns);
-    command_json_number(json, "total", facts->total);
+    json_add_number(json, "total", facts->total);
     add_texts(json, "columns", (const char *const *)facts->columns);
-    command_json_text(json, "time", facts->time_column);
+    json_add_text(json, "time", facts->time_column);
     if (view->load != NULL)
         add_load(json, view);
     else
         add_failures(json, view->failures);
     add_texts(json, "repairs", view->notes);
 
-    json_builder_set_member_name(json, "choices");
-    json_builder_begin_array(json);
+    json_open_array(json, "choices");
     for (unsigned i = 0; i < view->choices->len; i++) {
         const TraceChoice *choice = view->choices->pdata[i];
 
         if (strcmp(choice->option, "values") == 0)
             values = NULL;
         json_builder_begin_object(json);
-        command_json_text(json, "option", choice->option);
-        command_json_text(json, "question", choice->question);
+        json_add_text(json, "option", choice->option);
+        json_add_text(json, "question", choice->question);
         add_texts(json, "answers", (const char *const *)choice->answers);
         json_builder_end_object(json);
     }
     json_builder_end_array(json);
-    command_json_text(json, "values", values);
-    command_json_text(json, "element", element);
+    json_add_text(json, "values", values);
+    json_add_text(json, "element", element);
     json_builder_end_object(json);
     command_print_json(json);
 }

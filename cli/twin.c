@@ -1,5 +1,5 @@
 /* `spyhop twin`: makes a scenario of a Flink job. */
-#include "cli/twin/twin.h"
+#include "experiment/twin/twin.h"
 
 #include <stdio.h>
 
@@ -58,43 +58,11 @@ static gboolean read_restart(Observed *observed, GError **error)
         twin_settle_restart(observed);
         return TRUE;
     }
-    if (!quantity_parse_duration(restart, &ns, error)) {
-        g_prefix_error(error, "--restart: ");
+    if (!command_parse_duration("--restart", restart, &ns, error))
         return FALSE;
-    }
     observed->restart_s = ns_to_seconds(ns);
     return ns <= LONGEST_RESTART_NS ||
            spyhop_bad_input(error, "--restart: '%s' is over a day; give a shorter time", restart);
-}
-
-/* Fills in `names` by vertex, and adds each file's path and text to `files`. */
-static gboolean make_loads(Observed *observed, const char *path, GPtrArray *names, GPtrArray *files,
-                           GError **error)
-{
-    g_autofree char *stem =
-        g_strndup(path, strlen(path) - (g_str_has_suffix(path, ".xml") ? 4 : 0));
-    gboolean any = FALSE;
-
-    for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
-        const OrcaVertex *vertex = &observed->graph->vertices[i];
-        char *csv = vertex->feed != NULL ? twin_load(observed, i) : NULL;
-        char *file = csv != NULL ? g_strdup_printf("%s-%s.csv", stem, vertex->name) : NULL;
-
-        if (vertex->feed != NULL && csv == NULL)
-            return spyhop_bad_input(error,
-                                    "twin: source '%s' has no two samples in a row; watch "
-                                    "for longer, or export its metrics too",
-                                    vertex->name);
-        g_ptr_array_add(names, file != NULL ? g_path_get_basename(file) : NULL);
-        if (csv != NULL) {
-            g_ptr_array_add(files, file);
-            g_ptr_array_add(files, csv);
-        }
-        FOR_EACH_SPAN (span, observed_spans(observed, i))
-            any |= span->in > 0;
-    }
-    return any || spyhop_bad_input(error, "twin: the job handled no record, so nothing could be "
-                                          "measured; watch it while it has work");
 }
 
 static gboolean write_files(const GPtrArray *files, GError **error)
@@ -160,7 +128,7 @@ static Status twin(char **arguments, GError **error)
 
     if (observed == NULL || !read_restart(observed, error) ||
         (config != NULL && (orchestrator = flink_keys_read(config, warnings, error)) == NULL) ||
-        !make_loads(observed, path, names, files, error))
+        !twin_loads(observed, path, names, files, error))
         return STATUS_BAD_INPUT;
 
     g_autoptr(OrcaNode) scenario = twin_fit(observed, (char *const *)names->pdata);

@@ -20,7 +20,7 @@ SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *opti
 void single_site_free(SingleSite *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SingleSite, single_site_free)
 
-/* A LaunchWorld; `site` is a SingleSite. */
+/* A WorldRun; `site` is a SingleSite. */
 gboolean single_site_run(const RunPlan *plan, void *site, GError **error);
 
 /* The logbooks of such sites, on their way into one run. */
@@ -33,5 +33,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Logbooks, logbooks_free)
 
 double logbooks_speed(const Logbooks *logbooks);
 
-/* A LaunchWorld; `data` is the Logbooks. */
+/* A WorldRun; `data` is the Logbooks. */
 gboolean logbooks_merge(const RunPlan *plan, void *data, GError **error);

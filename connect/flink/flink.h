@@ -35,7 +35,7 @@ const ScenarioAmendment *flink_amendment(Flink *flink);
 /* Refuses a scenario that Flink cannot run, before anything is written. */
 gboolean flink_check(Flink *flink, const Scenario *scenario, GError **error);
 
-/* A LaunchWorld, whose `data` is the Flink. */
+/* A WorldRun, whose `data` is the Flink. */
 gboolean flink_run(const RunPlan *plan, void *data, GError **error);
 
 /* What a run leaves for a twin. These are in the `measurements` view: the seconds from leaving

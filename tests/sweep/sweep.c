@@ -28,14 +28,14 @@ static Trial *trial_with_load(const char *source)
 static void test_intervals(void)
 {
     const double differences[] = {1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4};
-    Estimate estimate = estimate_of(differences, 10, 1);
+    Interval interval = interval_of(differences, 10, 1);
 
-    g_assert_cmpfloat_with_epsilon(estimate.mean - estimate.margin, 0.7001, 1e-4);
-    g_assert_cmpfloat_with_epsilon(estimate.mean + estimate.margin, 2.4599, 1e-4);
+    g_assert_cmpfloat_with_epsilon(interval.mean - interval.margin, 0.7001, 1e-4);
+    g_assert_cmpfloat_with_epsilon(interval.mean + interval.margin, 2.4599, 1e-4);
     /* For five at once, t grows from 2.262 to 3.250. */
-    g_assert_cmpfloat_with_epsilon(estimate_of(differences, 10, 5).margin / estimate.margin,
+    g_assert_cmpfloat_with_epsilon(interval_of(differences, 10, 5).margin / interval.margin,
                                    3.250 / 2.262, 1e-3);
-    g_assert_true(isnan(estimate_of(differences, 1, 1).margin));
+    g_assert_true(isnan(interval_of(differences, 1, 1).margin));
 }
 
 static void test_it_crosses_everything(void)

@@ -1,0 +1,135 @@
+/* Writes a comparison as JSON. */
+#include "analysis/json.h"
+
+static void add_numbers(JsonBuilder *builder, const char *name, const double *values,
+                        uint32_t count)
+{
+    json_open_array(builder, name);
+    for (uint32_t i = 0; i < count; i++) {
+        if (isfinite(values[i]))
+            json_builder_add_double_value(builder, values[i]);
+        else
+            json_builder_add_null_value(builder);
+    }
+    json_builder_end_array(builder);
+}
+
+static void add_figures(JsonBuilder *builder, const GArray *figures)
+{
+    json_open_object(builder, "figures");
+    for (guint i = 0; i < figures->len; i++) {
+        const FigureError *figure = &g_array_index(figures, FigureError, i);
+        json_open_object(builder, figure->name);
+        json_add_number(builder, "value", figure->value);
+        json_add_number(builder, "reference", figure->reference);
+        json_add_number(builder, "error", figure->error);
+        json_add_number(builder, "min", figure->min);
+        json_add_number(builder, "max", figure->max);
+        json_add_number(builder, "deviation", figure->deviation);
+        json_add_boolean(builder, "within_noise", figure->within_noise);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_object(builder);
+}
+
+static void add_curves(JsonBuilder *builder, const char *name, const GPtrArray *curves,
+                       const Grid *grid)
+{
+    json_open_array(builder, name);
+    for (guint i = 0; curves != NULL && i < curves->len; i++) {
+        const Curve *curve = curves->pdata[i];
+        json_builder_begin_object(builder);
+        json_add_text(builder, "operator", curve->subject);
+        json_add_text(builder, "name", curve->name);
+        json_add_number(builder, "error", curve->error);
+        json_add_number(builder, "noise", curve->noise);
+        json_add_number(builder, "start_s", grid->start_s);
+        json_add_number(builder, "step_s", grid->width_s);
+        add_numbers(builder, "value", curve->value, grid->count);
+        add_numbers(builder, "reference", curve->reference, grid->count);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_array(builder);
+}
+
+void json_add_decision(JsonBuilder *builder, const char *name, const Decision *decision)
+{
+    json_builder_set_member_name(builder, name);
+    if (decision == NULL) {
+        json_builder_add_null_value(builder);
+        return;
+    }
+    json_builder_begin_object(builder);
+    json_add_number(builder, "time_s", decision->time_s);
+    json_add_text(builder, "action", decision->what);
+    json_add_text(builder, "cause", decision->cause);
+    json_add_text(builder, "reason", decision->reason);
+    json_add_text(builder, "numbers", decision->numbers);
+    json_builder_end_object(builder);
+}
+
+static void add_decisions(JsonBuilder *builder, const Comparison *comparison)
+{
+    const DecisionPair *first = comparison->first_difference;
+
+    json_add_number(builder, "decisions", comparison->decisions[0]->len);
+    json_add_number(builder, "reference_decisions", comparison->decisions[1]->len);
+    json_add_number(builder, "same_decisions", comparison->same_count);
+    json_builder_set_member_name(builder, "first_difference");
+    if (first == NULL) {
+        json_builder_add_null_value(builder);
+        return;
+    }
+    json_builder_begin_object(builder);
+    json_add_decision(builder, "run", first->sides[0]);
+    json_add_decision(builder, "reference", first->sides[1]);
+    add_curves(builder, "inputs", comparison->inputs, &comparison->input_grid);
+    json_builder_end_object(builder);
+}
+
+static void add_crossings(JsonBuilder *builder, const Crossings *crossings)
+{
+    json_add_number(builder, "cip_decisions", crossings->decision_counts[0]);
+    json_add_number(builder, "reference_cip_decisions", crossings->decision_counts[1]);
+    json_add_number(builder, "same_cip_decisions", crossings->same_count);
+    json_builder_set_member_name(builder, "first_cip_difference");
+    if (crossings->first_difference == NULL) {
+        json_builder_add_null_value(builder);
+    } else {
+        json_builder_begin_object(builder);
+        json_add_number(builder, "run_id", (double)crossings->first_run_id);
+        json_add_number(builder, "time_s", crossings->first_time_s);
+        json_add_text(builder, "decision", crossings->first_difference);
+        json_builder_end_object(builder);
+    }
+
+    json_open_array(builder, "wan_traffic");
+    for (guint i = 0; i < crossings->traffic->len; i++) {
+        const Crossing *crossing = &g_array_index(crossings->traffic, Crossing, i);
+        json_builder_begin_object(builder);
+        json_add_text(builder, "site", crossing->from);
+        json_add_text(builder, "to_site", crossing->to);
+        json_add_text(builder, "kind", crossing->kind);
+        json_add_number(builder, "value", crossing->bytes[0]);
+        json_add_number(builder, "reference", crossing->bytes[1]);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_array(builder);
+}
+
+void json_add_comparison(JsonBuilder *builder, const Comparison *comparison)
+{
+    json_builder_begin_object(builder);
+    json_add_number(builder, "run_id", (double)comparison->run->id);
+    json_open_array(builder, "reference_ids");
+    for (guint i = 0; i < comparison->references->len; i++)
+        json_builder_add_int_value(builder, ((const Run *)comparison->references->pdata[i])->id);
+    json_builder_end_array(builder);
+
+    add_figures(builder, comparison->figures);
+    add_curves(builder, "metrics", comparison->curves, &comparison->grid);
+    add_decisions(builder, comparison);
+    if (comparison->crossings != NULL)
+        add_crossings(builder, comparison->crossings);
+    json_builder_end_object(builder);
+}

@@ -1,0 +1,139 @@
+/* Tells the user what a hunt tried and what it found. */
+#include "cli/hunt_view.h"
+
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "cli/command.h"
+#include "cli/table.h"
+
+static double seconds_since_start(const Hunt *hunt, gint64 at_us)
+{
+    return (double)(at_us - hunt->began_us) / G_USEC_PER_SEC;
+}
+
+static char *format_strike(const Hunt *hunt, guint index)
+{
+    g_autoptr(OrcaNode) node =
+        strike_to_node(&g_array_index(hunt->finding, Strike, index), hunt->launch->scenario->setup);
+
+    return g_strchomp(scenario_format(node));
+}
+
+static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path)
+{
+    json_builder_begin_object(builder);
+    json_add_text(builder, "file", path);
+    json_add_text(builder, "failure", hunt->failure.message);
+    json_add_number(builder, "found_s", seconds_since_start(hunt, hunt->found_us));
+    json_add_number(builder, "found_with", hunt->found_with);
+    json_add_boolean(builder, "minimal", hunt->minimal);
+    json_open_array(builder, "faults");
+    for (guint i = 0; i < hunt->finding->len; i++) {
+        g_autofree char *element = format_strike(hunt, i);
+
+        json_builder_add_string_value(builder, element);
+    }
+    json_builder_end_array(builder);
+    json_builder_end_object(builder);
+}
+
+static void print_json(const Hunt *hunt, const char *path)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+
+    json_builder_begin_object(builder);
+    json_add_number(builder, "trials", (double)hunt->trials);
+    json_add_number(builder, "failed", (double)hunt->failed);
+    json_add_number(builder, "inconclusive", (double)hunt->excused);
+    json_add_number(builder, "shrinking_trials", (double)hunt->shrinking_trials);
+    json_add_number(builder, "wall_s", seconds_since_start(hunt, g_get_monotonic_time()));
+    json_open_object(builder, "struck");
+    for (guint i = 0; i < hunt->bounds.weapons->len; i++) {
+        OrcaFaultKind kind = ((const Weapon *)hunt->bounds.weapons->pdata[i])->kind;
+
+        json_add_number(builder, orca_fault_types[kind].element, (double)hunt->struck[kind]);
+    }
+    json_builder_end_object(builder);
+    json_builder_set_member_name(builder, "finding");
+    if (hunt->finding != NULL)
+        add_finding(builder, hunt, path);
+    else
+        json_builder_add_null_value(builder);
+    json_builder_end_object(builder);
+    command_print_json(builder);
+}
+
+static const char *plural(guint64 count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_effort(const Hunt *hunt)
+{
+    const Bounds *bounds = &hunt->bounds;
+    g_autofree char *took =
+        quantity_format_roughly(seconds_since_start(hunt, g_get_monotonic_time()));
+    g_autofree char *from = quantity_format_roughly(ns_to_seconds(bounds->from_ns));
+    g_autofree char *until = quantity_format_roughly(ns_to_seconds(bounds->until_ns));
+    g_autofree char *longest = quantity_format_roughly(ns_to_seconds(bounds->longest_ns));
+
+    printf("Tried %" G_GUINT64_FORMAT " run%s in %s, with %s%u fault%s from %s to %s, none longer "
+           "than %s:\n ",
+           hunt->trials, plural(hunt->trials), took, hunt->blind ? "" : "up to ",
+           bounds->most_faults, plural(bounds->most_faults), from, until, longest);
+    for (guint i = 0; i < bounds->weapons->len; i++) {
+        OrcaFaultKind kind = ((const Weapon *)bounds->weapons->pdata[i])->kind;
+
+        printf("%s %" G_GUINT64_FORMAT " %s", i > 0 ? "," : "", hunt->struck[kind],
+               orca_fault_types[kind].element);
+    }
+    puts(".");
+    if (hunt->excused > 0)
+        style_print(STYLE_WARNING, "%" G_GUINT64_FORMAT " of them showed nothing; the first: %s\n",
+                    hunt->excused, hunt->excuse);
+    if (hunt->tallies)
+        printf("%" G_GUINT64_FORMAT " of them failed: %.1f%%.\n", hunt->failed,
+               100.0 * (double)hunt->failed / (double)MAX(hunt->trials - hunt->excused, 1));
+}
+
+static void print_finding(const Hunt *hunt, const char *path)
+{
+    guint count = hunt->finding->len;
+    gboolean usual = hunt->world == world_of_engine(NULL, NULL);
+    g_autofree char *quoted =
+        strpbrk(path, " \t'\"\\$&;|<>()*?") != NULL ? g_shell_quote(path) : g_strdup(path);
+
+    style_print(STYLE_BAD, "FOUND: %s\n", hunt->failure.message);
+    if (count == 0)
+        puts("The scenario fails as it is, without another fault.");
+    else
+        printf("It takes %u fault%s%s:\n", count, plural(count),
+               hunt->minimal ? "" : ", or fewer: there was no time to shrink it to the end");
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *element = format_strike(hunt, i);
+
+        printf("  %s\n", element);
+    }
+    printf("To see it: spyhop sim %s%s%s\n", quoted, usual ? "" : " --engine ",
+           usual ? "" : hunt->world->name);
+}
+
+void hunt_print(const Hunt *hunt, const char *path)
+{
+    if (command_wants_json()) {
+        print_json(hunt, path);
+        return;
+    }
+    if (hunt->trials > 0)
+        print_effort(hunt);
+    if (hunt->finding != NULL)
+        print_finding(hunt, path);
+    else if (hunt->trials > hunt->excused)
+        style_print(STYLE_GOOD, "Nothing broke, which is not a proof that nothing can.\n");
+    if (hunt->finding == NULL && hunt->own_count == 0)
+        puts("The scenario has no <expect>, so only the built-in invariants were checked. To hunt "
+             "for slowness, add one such as <expect summary=\"latency_p99_s\" max=\"60\"/>.");
+    if (hunt->finding == NULL && g_file_test(path, G_FILE_TEST_EXISTS))
+        printf("%s is left as it was.\n", path);
+}

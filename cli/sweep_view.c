@@ -1,0 +1,206 @@
+/* A sweep's rankings as tables, JSON and CSV. */
+#include "cli/sweep_view.h"
+
+#include "analysis/json.h"
+#include "cli/csv.h"
+#include "cli/table.h"
+
+enum {
+    MOST_FAILURES_SHOWN = 5,
+    MOST_WARNINGS_SHOWN = 8,
+};
+
+static void clear_section(void *data)
+{
+    g_free(((RankingTable *)data)->trace);
+    ranking_free(((RankingTable *)data)->ranking);
+}
+
+static void add_section(GArray *sections, const Sweep *sweep, const char *stage, const char *trace)
+{
+    RankingTable section = {stage, g_strdup(trace),
+                            ranking_new(sweep->store, sweep->id, stage, trace)};
+
+    g_array_append_val(sections, section);
+}
+
+/* The last is the sweep's answer. */
+static GArray *list_sections(const Sweep *sweep)
+{
+    GArray *sections = g_array_new(FALSE, FALSE, sizeof(RankingTable));
+    const char *stage = sweep->searches ? "check" : "grid";
+    g_autoptr(Query) traces =
+        store_query(sweep->store, "sweep_traces", CELLS(cell_int(sweep->id), cell_text(stage)));
+
+    g_array_set_clear_func(sections, clear_section);
+    if (sweep->searches)
+        add_section(sections, sweep, "tuning", NULL);
+    while (axes_size(sweep->trace_axes) > 1 && query_next(traces))
+        add_section(sections, sweep, stage, query_text(traces, 0));
+    add_section(sections, sweep, stage, NULL);
+    return sections;
+}
+
+static void put_interval(Table *table, Interval interval)
+{
+    g_autofree char *mean = style_number(interval.mean);
+    g_autofree char *margin = style_number(interval.margin);
+
+    if (isnan(interval.margin))
+        table_cell(table, "%s", mean);
+    else
+        table_cell(table, "%s ± %s", mean, margin);
+}
+
+static void print_section(const RankingTable *section)
+{
+    const Ranking *ranking = section->ranking;
+    gboolean shows_cost = !g_str_equal(ranking->figure, ranking->cost_figure);
+    gboolean shows_objective = !g_str_equal(ranking->figure, ranking->objective_figure);
+    g_autofree char *verdict = ranking_verdict(ranking);
+    g_autoptr(Table) table = table_new(shows_cost && shows_objective ? "rlrrrrrrl" : "rlrrrrrl");
+
+    style_print(STYLE_HEADING, "\n%s%s", section->trace != NULL ? section->trace : "All runs",
+                g_str_equal(section->stage, "tuning") ? " of the search"
+                : g_str_equal(section->stage, "check")
+                    ? ", of the winners on what they were not tuned on"
+                    : "");
+    style_print(STYLE_PLAIN, "\n%.0f%% intervals over %s.\n", 100 * RANKING_CONFIDENCE,
+                ranking->varies_over);
+    table_row(table, STYLE_HEADING);
+    const char *headings[] = {"",
+                              "candidate",
+                              ranking->figure,
+                              "paired, minus the first's",
+                              shows_cost ? ranking->cost_figure : NULL,
+                              shows_objective ? ranking->objective_figure : NULL,
+                              "lost",
+                              "shed"};
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++) {
+        if (headings[i] != NULL)
+            table_cell(table, "%s", headings[i]);
+    }
+
+    for (guint i = 0; i < ranking->standings->len; i++) {
+        const Standing *standing = &g_array_index(ranking->standings, Standing, i);
+        g_autofree char *remark = standing_remark(standing);
+        table_row(table, standing->failed > 0 ? STYLE_BAD : STYLE_PLAIN);
+        table_cell(table, "%u", i + 1);
+        table_cell(table, "%s", standing->candidate);
+        put_interval(table, standing->score);
+        put_interval(table, standing->gap);
+        if (shows_cost)
+            put_interval(table, standing->cost);
+        if (shows_objective)
+            put_interval(table, standing->objective);
+        table_number(table, standing->lost);
+        table_number(table, standing->shed);
+        table_cell(table, "%s", remark);
+    }
+    table_print(table);
+    style_print(STYLE_PLAIN, "%s\n", verdict);
+}
+
+static void print_json(const Sweep *sweep, const GArray *sections)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+
+    json_builder_begin_object(builder);
+    json_add_number(builder, "sweep_id", (double)sweep->id);
+    json_add_number(builder, "runs_made", sweep->runs_made);
+    json_add_number(builder, "runs_found", sweep->runs_found);
+    json_open_array(builder, "rankings");
+    for (guint i = 0; i < sections->len; i++)
+        json_add_ranking(builder, &g_array_index(sections, RankingTable, i));
+    json_builder_end_object(json_builder_end_array(builder));
+    command_print_json(builder);
+}
+
+static gboolean write_csv(const char *path, const GArray *sections, GError **error)
+{
+    g_autoptr(GString) csv = g_string_new("");
+    g_autoptr(GError) problem = NULL;
+
+    csv_text(csv, "candidate");
+    for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
+        csv_text(csv, ranking_number_names[i]);
+    for (size_t i = 0; i < RANKING_TEXT_COUNT; i++)
+        csv_text(csv, ranking_text_names[i]);
+    csv_end_row(csv);
+
+    for (guint at = 0; at < sections->len; at++) {
+        const RankingTable *section = &g_array_index(sections, RankingTable, at);
+        for (guint row = 0; row < section->ranking->standings->len; row++) {
+            csv_text(csv, g_array_index(section->ranking->standings, Standing, row).candidate);
+            for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
+                csv_number(csv, ranking_number(section->ranking, row, i));
+            for (size_t i = 0; i < RANKING_TEXT_COUNT; i++)
+                csv_text(csv, ranking_text(section, i));
+            csv_end_row(csv);
+        }
+    }
+    return g_file_set_contents(path, csv->str, -1, &problem) ||
+           spyhop_bad_input(error,
+                            "%s: %s; the runs are stored, so give the same command with "
+                            "another file",
+                            path, problem->message);
+}
+
+static void report_warnings(const Sweep *sweep)
+{
+    g_autoptr(Query) warning =
+        store_query(sweep->store, "sweep_warnings", CELLS(cell_int(sweep->id)));
+    guint count = 0;
+
+    while (query_next(warning)) {
+        int64_t runs = query_int(warning, 1);
+        if (count++ < MOST_WARNINGS_SHOWN)
+            fprintf(stderr, "Warning, in %" G_GINT64_FORMAT " run%s: %s\n", runs,
+                    runs == 1 ? "" : "s", query_text(warning, 0));
+    }
+    if (count > MOST_WARNINGS_SHOWN)
+        fprintf(stderr, "The `warnings` view has %u more.\n", count - MOST_WARNINGS_SHOWN);
+}
+
+static guint report_failures(const Sweep *sweep)
+{
+    g_autoptr(Query) failure =
+        store_query(sweep->store, "sweep_failures", CELLS(cell_int(sweep->id)));
+    guint count = 0;
+
+    while (query_next(failure)) {
+        if (count++ < MOST_FAILURES_SHOWN)
+            fprintf(stderr, "%s broke on seed %s %s %s: %s\n", query_text(failure, 0),
+                    query_text(failure, 3), query_text(failure, 1), query_text(failure, 2),
+                    query_text(failure, 4));
+    }
+    if (count > 0)
+        fprintf(stderr, "%u runs broke; the sweep_runs view lists them\n", count);
+    return count;
+}
+
+Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
+{
+    g_autoptr(GArray) sections = list_sections(sweep);
+    const GArray *final =
+        g_array_index(sections, RankingTable, sections->len - 1).ranking->standings;
+
+    if (!store_check(sweep->store, error))
+        return STATUS_BROKE;
+    if (command_wants_json()) {
+        print_json(sweep, sections);
+    } else {
+        style_print(STYLE_PLAIN,
+                    "Sweep %" G_GINT64_FORMAT " in %s: %u runs made, %u already there.\n",
+                    sweep->id, store_path(sweep->store), sweep->runs_made, sweep->runs_found);
+        for (guint i = 0; i < sections->len; i++)
+            print_section(&g_array_index(sections, RankingTable, i));
+    }
+    (void)fflush(stdout);
+    report_warnings(sweep);
+    if (csv_path != NULL && !write_csv(csv_path, sections, error))
+        return STATUS_BAD_INPUT;
+    if (report_failures(sweep) > 0)
+        return STATUS_BROKE;
+    return g_array_index(final, Standing, 0).excess > 0 ? STATUS_UNMET : STATUS_DONE;
+}

@@ -1,0 +1,171 @@
+/* Checks a scenario's expectations before a run, and judges them after it. */
+#include "experiment/expect.h"
+
+#include "analysis/condition.h"
+#include "analysis/figures.h"
+#include "analysis/inquiry.h"
+#include "analysis/invariant.h"
+#include "base/error.h"
+#include "base/quantity.h"
+
+#define LONGEST_NAME 90
+
+/* An expectation as it is stored: one number and its bounds. */
+typedef struct {
+    char *name;
+    double value;
+    double min;
+    double max;
+    GError *problem;
+} Verdict;
+
+static gboolean check_name(const OrcaNode *node, const char *attribute, const char *what,
+                           const char *const *names, GError **error)
+{
+    const char *typed = orca_node_get(node, attribute);
+
+    return typed == NULL || g_strv_contains(names, typed) ||
+           orca_node_unknown(node, attribute, what, typed, names, error);
+}
+
+static gboolean check_one(const ScenarioExpectation *one, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if ((one->sql != NULL && !inquiry_check(one->sql, &cause)) ||
+        (one->signal != NULL && !inquiry_check_series(one->signal, &cause)))
+        return orca_node_error(one->node, error, "%s", cause->message);
+    return check_name(one->node, "summary", "summary figure", figure_names(), error) &&
+           check_name(one->node, "invariant", "invariant", invariant_names(), error);
+}
+
+gboolean expect_check(const GArray *expectations, GError **error)
+{
+    for (guint i = 0; i < expectations->len; i++) {
+        if (!check_one(&g_array_index(expectations, ScenarioExpectation, i), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+const char *expect_name(const ScenarioExpectation *expectation)
+{
+    const char *names[] = {expectation->name,   expectation->summary, expectation->sql,
+                           expectation->metric, expectation->signal,  expectation->invariant};
+    const char **name = names;
+
+    while (*name == NULL)
+        name++;
+    return *name;
+}
+
+static Verdict judge_value(const ScenarioExpectation *one, Store *store, int64_t run_id)
+{
+    Verdict verdict = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
+
+    if (one->sql != NULL) {
+        inquiry_ask(store, run_id, one->sql, INQUIRY_PATIENCE_S, &verdict.value, &verdict.problem);
+        return verdict;
+    }
+    verdict.value = store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));
+    if (isnan(verdict.value))
+        spyhop_bad_input(&verdict.problem, "this run has no such figure");
+    return verdict;
+}
+
+static Verdict judge_condition(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+                               int64_t run_id)
+{
+    Condition condition = {
+        .metric = one->metric,
+        .signal = one->signal,
+        .operator_name = orca_node_get(one->node, "operator"),
+        .job = orca_node_get(one->node, "job"),
+        .after = (const char *const *)one->after,
+        .min = one->min,
+        .max = one->max,
+    };
+    Verdict verdict = {
+        g_strconcat(expect_name(one),
+                    one->after != NULL ? " (seconds taken)" : " (seconds out of bounds)", NULL),
+        NAN, -INFINITY, ns_to_seconds(MAX(one->within_ns, 0)), NULL};
+
+    condition_measure(&condition, setup, store, run_id, &verdict.value, &verdict.problem);
+    return verdict;
+}
+
+static Verdict judge_invariant(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+                               int64_t run_id)
+{
+    int64_t patience_ns = one->within_ns >= 0 ? one->within_ns : invariant_patience_ns(setup);
+    g_autofree char *first = NULL;
+    int64_t count = invariant_count(one->invariant, patience_ns, store, run_id, &first);
+    char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
+                                 first != NULL ? ": " : "", first != NULL ? first : "");
+
+    return (Verdict){name, (double)count, 0, 0, NULL};
+}
+
+static Verdict judge(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+                     int64_t run_id)
+{
+    if (one->invariant != NULL)
+        return judge_invariant(one, setup, store, run_id);
+    if (one->metric != NULL || one->signal != NULL)
+        return judge_condition(one, setup, store, run_id);
+    return judge_value(one, store, run_id);
+}
+
+void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch)
+{
+    for (guint i = 0; i < scenario->expectations->len; i++) {
+        const ScenarioExpectation *one =
+            &g_array_index(scenario->expectations, ScenarioExpectation, i);
+        g_autofree char *place = g_strdup_printf("%s:%ld", one->node->file, one->node->line);
+        Verdict verdict = judge(one, scenario->setup, store, run_id);
+        gboolean found = verdict.problem == NULL;
+
+        batch_add(
+            batch, "add_expectation",
+            CELLS(cell_text(verdict.name), cell_real(found ? verdict.value : NAN),
+                  cell_real(verdict.min), cell_real(verdict.max),
+                  cell_int(found && verdict.value >= verdict.min && verdict.value <= verdict.max),
+                  cell_text(found ? NULL : verdict.problem->message), cell_text(place)));
+        g_clear_error(&verdict.problem);
+        g_free(verdict.name);
+    }
+}
+
+/* On one line, and not too long: the name may be a whole query. */
+static char *shorten(const char *name)
+{
+    g_auto(GStrv) words = g_regex_split_simple("\\s+", name, 0, 0);
+    g_autofree char *line = g_strstrip(g_strjoinv(" ", words));
+    if (g_utf8_strlen(line, -1) <= LONGEST_NAME)
+        return g_steal_pointer(&line);
+    g_autofree char *start = g_utf8_substring(line, 0, LONGEST_NAME);
+    return g_strconcat(start, "...", NULL);
+}
+
+char *expect_describe(Query *row)
+{
+    g_autofree char *name = shorten(query_text(row, EXPECT_NAME));
+    double min = query_real(row, EXPECT_MINIMUM);
+    double max = query_real(row, EXPECT_MAXIMUM);
+    GString *text = g_string_new(name);
+
+    if (query_text(row, EXPECT_PROBLEM) != NULL)
+        g_string_append_printf(text, " has no value: %s", query_text(row, EXPECT_PROBLEM));
+    else
+        g_string_append_printf(text, " is %.10g", query_real(row, EXPECT_VALUE));
+
+    if (min == max)
+        g_string_append_printf(text, "; expected %.10g", min);
+    else if (!isnan(min) && !isnan(max))
+        g_string_append_printf(text, "; expected from %.10g to %.10g", min, max);
+    else if (!isnan(min))
+        g_string_append_printf(text, "; expected at least %.10g", min);
+    else if (!isnan(max))
+        g_string_append_printf(text, "; expected at most %.10g", max);
+    return g_string_free(text, FALSE);
+}

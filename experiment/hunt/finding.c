@@ -1,0 +1,191 @@
+/* Writes the scenario of each trial, and that of the finding. */
+#include <gio/gio.h>
+
+#include "analysis/invariant.h"
+#include "experiment/expect.h"
+#include "experiment/hunt/hunt.h"
+#include "plugins/policy.h"
+
+/* A trial runs in a folder of its own, and the finding may be put anywhere. */
+static void settle_file_params(const OrcaOrchestratorSpec *spec, const Policy *policy)
+{
+    for (const OrcaParam *param = policy->policy->params;
+         spec->node != NULL && param != NULL && param->name != NULL; param++) {
+        OrcaNode *given = orca_node_child(spec->node, "param", param->name);
+        const char *path = orca_params_get(policy->params, param->name)->text;
+
+        if (given != NULL && param->type == ORCA_PARAM_FILE && *path != '\0') {
+            g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+
+            orca_node_set(given, "value", absolute);
+        }
+    }
+}
+
+static void settle_policies(const Launch *launch)
+{
+    const GArray *sites = launch->scenario->setup->sites;
+    guint next = 0;
+
+    for (guint site = 0; site < sites->len; site++) {
+        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
+
+        for (guint i = 0; i < specs->len; i++)
+            settle_file_params(&g_array_index(specs, OrcaOrchestratorSpec, i),
+                               launch->policies->pdata[next++]);
+    }
+}
+
+static gboolean is_among(char **names, const char *name)
+{
+    return names != NULL && g_strv_contains((const char *const *)names, name);
+}
+
+static void remove_expectation(OrcaNode *root, guint number)
+{
+    for (guint i = 0; i < root->children->len; i++) {
+        if (orca_node_is(root->children->pdata[i], "expect") && number-- == 0) {
+            g_ptr_array_remove_index(root->children, i);
+            return;
+        }
+    }
+}
+
+void hunt_drop_expectation(Hunt *hunt, guint number)
+{
+    remove_expectation(hunt->root, number);
+    hunt->own_count -= number < hunt->own_count ? 1 : 0;
+}
+
+static gboolean states_invariant(const GArray *expectations, const char *name)
+{
+    for (guint i = 0; i < expectations->len; i++) {
+        if (g_strcmp0(g_array_index(expectations, ScenarioExpectation, i).invariant, name) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+void hunt_choose_expectations(Hunt *hunt)
+{
+    const GArray *own = hunt->launch->scenario->expectations;
+
+    settle_policies(hunt->launch);
+    hunt->root = orca_node_copy(hunt->launch->scenario->root);
+    hunt->own_count = own->len;
+    for (guint i = own->len; i-- > 0;) {
+        const ScenarioExpectation *one = &g_array_index(own, ScenarioExpectation, i);
+
+        if (is_among(hunt->skipped, expect_name(one)) ||
+            (hunt->invariants_only && one->invariant == NULL))
+            hunt_drop_expectation(hunt, i);
+    }
+    for (const char *const *name = invariant_names(); *name != NULL; name++) {
+        if (is_among(hunt->skipped, *name) || states_invariant(own, *name))
+            continue;
+
+        OrcaNode *node = orca_node_new("expect", hunt->root->file, hunt->root->line);
+        orca_node_set(node, "invariant", *name);
+        orca_node_append(hunt->root, node);
+    }
+}
+
+static OrcaNode *with_faults(const Hunt *hunt, const GArray *plan)
+{
+    OrcaNode *root = orca_node_copy(hunt->root);
+    OrcaNode *faults = plan->len > 0 ? orca_node_new("faults", root->file, root->line) : NULL;
+
+    for (guint i = 0; i < plan->len; i++)
+        orca_node_append(
+            faults, strike_to_node(&g_array_index(plan, Strike, i), hunt->launch->scenario->setup));
+    if (faults != NULL)
+        orca_node_append(root, faults);
+    return root;
+}
+
+char *hunt_scenario(const Hunt *hunt, const GArray *plan)
+{
+    g_autoptr(OrcaNode) root = with_faults(hunt, plan);
+
+    return scenario_format(root);
+}
+
+/* NULL unless the two have more than the root in common. */
+static char *path_from(const char *folder, const char *path)
+{
+    g_autoptr(GFile) target = g_file_new_for_path(path);
+    g_autoptr(GFile) base = g_file_new_for_path(folder);
+    g_autoptr(GString) way = g_string_new(NULL);
+
+    while (g_file_has_parent(base, NULL)) {
+        g_autofree char *rest = g_file_get_relative_path(base, target);
+        GFile *parent = NULL;
+
+        if (rest != NULL)
+            return g_strconcat(way->str, rest, NULL);
+        parent = g_file_get_parent(base);
+        g_object_unref(base);
+        base = parent;
+        g_string_append(way, "../");
+    }
+    return NULL;
+}
+
+/* So that a finding can be committed beside the scenario that it came from. */
+static void make_paths_relative(OrcaNode *node, const char *folder)
+{
+    const char *attribute = orca_node_is(node, "orchestrator") ? "policy" : "file";
+    const char *path = orca_node_get(node, attribute);
+
+    if (orca_node_is(node, "application"))
+        return;
+    if (path != NULL && g_path_is_absolute(path)) {
+        g_autofree char *relative = path_from(folder, path);
+
+        /* Without a dot or a slash, it would be the name of a shipped policy. */
+        if (relative != NULL && strpbrk(relative, "./") != NULL)
+            orca_node_set(node, attribute, relative);
+    }
+    for (guint i = 0; !orca_node_is(node, "orchestrator") && i < node->children->len; i++)
+        make_paths_relative(node->children->pdata[i], folder);
+}
+
+static char *heading(const Hunt *hunt)
+{
+    g_autofree char *source = g_filename_display_basename(hunt->launch->path);
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, FINDING_MARK " in %s, with the %s engine%s.\n     It fails: %s", source,
+                    hunt->world->name,
+                    hunt->finding->len > 0 ? "; the last <faults> are its own" : "",
+                    hunt->failure.message);
+    while (g_string_replace(text, "--", "- -", 0) > 0)
+        continue;
+    for (char *at = text->str; *at != '\0'; at++) {
+        if (g_ascii_iscntrl(*at) && *at != '\n')
+            *at = ' ';
+    }
+    g_string_prepend(text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- ");
+    return g_string_free(g_string_append(text, " -->\n"), FALSE);
+}
+
+gboolean hunt_write_finding(const Hunt *hunt, const char *path, GError **error)
+{
+    g_autoptr(OrcaNode) root = with_faults(hunt, hunt->finding);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *folder = g_path_get_dirname(absolute);
+    g_autoptr(GError) cause = NULL;
+
+    for (guint i = hunt->own_count + g_strv_length((char **)invariant_names());
+         i-- > hunt->own_count;) {
+        if (i != hunt->failure.expectation)
+            remove_expectation(root, i);
+    }
+    make_paths_relative(root, folder);
+
+    g_autofree char *top = heading(hunt);
+    g_autofree char *body = scenario_format(root);
+    g_autofree char *text = g_strconcat(top, body, NULL);
+    return g_file_set_contents(path, text, -1, &cause) ||
+           spyhop_run_broke(error, "%s: %s; add the faults above by hand", path, cause->message);
+}

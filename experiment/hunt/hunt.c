@@ -1,0 +1,233 @@
+/* Sees a hunt through: a run without faults, then the search, then shrinking. */
+#include "experiment/hunt/hunt.h"
+
+#include "analysis/invariant.h"
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "experiment/expect.h"
+#include "orca/model/attributes.h"
+
+#define DEFAULT_BUDGET_NS (60 * NS_PER_S)
+#define DEFAULT_FAULTS 3
+#define DEFAULT_FACTOR 4
+
+/* A trial may take so many times as long as the run without faults, and this much more. */
+#define PATIENCE_FACTOR 100
+#define PATIENCE_US ((gint64)30 * G_USEC_PER_SEC)
+
+Hunt *hunt_new(Launch *launch, const World *world, const char *program)
+{
+    Hunt hunt = {
+        .launch = launch,
+        .world = world,
+        .program = program,
+        .bounds = {.most_faults = DEFAULT_FAULTS,
+                   .weapons = g_ptr_array_new(),
+                   /* A fault at time 0 would fail the first submissions, which every run needs. */
+                   .from_ns = MAX(launch->scenario->setup->warmup_ns, HUNT_GRAIN_NS),
+                   .until_ns = -1,
+                   .longest_ns = -1,
+                   .factor = DEFAULT_FACTOR},
+        .jobs = g_get_num_processors(),
+        .most_trials = G_MAXUINT64,
+        .budget_ns = DEFAULT_BUDGET_NS,
+        .seed = 1,
+        .began_us = g_get_monotonic_time(),
+    };
+
+    return g_memdup2(&hunt, sizeof hunt);
+}
+
+void hunt_free(Hunt *hunt)
+{
+    pack_free(hunt->pack);
+    g_clear_pointer(&hunt->root, orca_node_free);
+    launch_free(hunt->launch);
+    g_clear_pointer(&hunt->finding, g_array_unref);
+    g_ptr_array_unref(hunt->bounds.weapons);
+    g_free(hunt->failure.message);
+    g_free(hunt->excuse);
+    g_free(hunt);
+}
+
+static gboolean check_among(const char *option, const char *what, char **words, GPtrArray *known,
+                            GError **error)
+{
+    g_ptr_array_add(known, NULL);
+    for (; words != NULL && *words != NULL; words++) {
+        if (g_strv_contains((const char *const *)known->pdata, *words))
+            continue;
+
+        g_autofree char *fix = suggest_fix(*words, (const char *const *)known->pdata);
+        return spyhop_bad_input(error, "%s: no %s '%s'; %s", option, what, *words, fix);
+    }
+    return TRUE;
+}
+
+static gboolean choose_weapons(Hunt *hunt, GError **error)
+{
+    g_auto(GStrv) wanted = orca_split_words(hunt->kinds);
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    for (const Weapon *weapon = hunt_arsenal; weapon->weight > 0; weapon++) {
+        const char *element = orca_fault_types[weapon->kind].element;
+
+        if (weapon->applies != NULL && !weapon->applies(hunt->launch->scenario))
+            continue;
+        g_ptr_array_add(known, (char *)element);
+        if (wanted == NULL || g_strv_contains((const char *const *)wanted, element))
+            g_ptr_array_add(hunt->bounds.weapons, (Weapon *)weapon);
+    }
+    return check_among("--kinds", "kind of fault for this scenario is called", wanted, known,
+                       error) &&
+           (hunt->bounds.weapons->len > 0 ||
+            spyhop_bad_input(error, "--kinds: the list is empty; name one, such as crash"));
+}
+
+static gboolean check_skipped(const Hunt *hunt, GError **error)
+{
+    const Scenario *scenario = hunt->launch->scenario;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    for (guint i = 0; i < scenario->expectations->len; i++)
+        g_ptr_array_add(known, (char *)expect_name(
+                                   &g_array_index(scenario->expectations, ScenarioExpectation, i)));
+    for (const char *const *name = invariant_names(); *name != NULL; name++)
+        g_ptr_array_add(known, (char *)*name);
+    return check_among("--skip", "expectation or invariant", hunt->skipped, known, error);
+}
+
+/* Only a run shows what its jobs are called. */
+static gboolean check_spared(const Hunt *hunt, const Outcome *baseline, GError **error)
+{
+    const Scenario *scenario = hunt->launch->scenario;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+        for (uint32_t v = 0; v < graph->vertex_count; v++)
+            g_ptr_array_add(known, graph->vertices[v].name);
+    }
+    for (guint i = 0; i < scenario->setup->sites->len; i++) {
+        const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, i);
+
+        g_ptr_array_add(known, site->name);
+        for (guint h = 0; h < site->hosts->len; h++)
+            g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);
+    }
+    for (guint i = 0; i < baseline->seats->len; i++) {
+        const char *interned = g_array_index(baseline->seats, Spell, i).victim.job;
+
+        if (!g_ptr_array_find(known, interned, NULL))
+            g_ptr_array_add(known, (char *)interned);
+    }
+    return check_among("--spare", "job, operator, host or site", hunt->bounds.spared, known, error);
+}
+
+typedef struct {
+    const Hunt *hunt;
+    Outcome *outcome;
+} Baseline;
+
+static char *plain_scenario(void *data, G_GNUC_UNUSED guint index)
+{
+    return scenario_format(((Baseline *)data)->hunt->root);
+}
+
+static gboolean hear_baseline(void *data, G_GNUC_UNUSED guint index, Outcome *outcome)
+{
+    ((Baseline *)data)->outcome = outcome;
+    return TRUE;
+}
+
+static Outcome *run_baseline(Hunt *hunt, GError **error)
+{
+    Baseline baseline = {hunt, NULL};
+    Chase chase = {1, plain_scenario, hear_baseline, &baseline, hunt->deadline_us, G_MAXINT64};
+    gint64 began_us = g_get_monotonic_time();
+    gboolean sound = pack_run(hunt->pack, &chase, error);
+    g_autoptr(Outcome) outcome = baseline.outcome;
+
+    hunt->patience_us = PATIENCE_US + PATIENCE_FACTOR * (g_get_monotonic_time() - began_us);
+    if (sound && outcome == NULL)
+        spyhop_run_broke(error,
+                         "%s: not one run came to its end; raise --budget, shorten "
+                         "--duration, or use --engine flow",
+                         hunt->launch->path);
+    else if (sound && outcome->excuse != NULL)
+        spyhop_bad_input(error, "%s", outcome->excuse);
+    else if (sound)
+        return g_steal_pointer(&outcome);
+    return NULL;
+}
+
+/* An invariant that the scenario breaks by itself is taken to be broken on purpose. */
+static void judge_baseline(Hunt *hunt, const Outcome *baseline)
+{
+    const Failure *own = NULL;
+
+    for (guint i = baseline->failures->len; i-- > 0;) {
+        const Failure *failure = &g_array_index(baseline->failures, Failure, i);
+
+        if (failure->expectation < hunt->own_count || failure->expectation == FAILURE_BROKE) {
+            own = failure;
+        } else {
+            if (hunt->on_left_out != NULL)
+                hunt->on_left_out(failure->message);
+            hunt_drop_expectation(hunt, failure->expectation);
+        }
+    }
+    if (own == NULL)
+        return;
+    hunt->finding = plan_new();
+    hunt->failure = (Failure){own->expectation, g_strdup(own->message)};
+    hunt->found_us = g_get_monotonic_time();
+    hunt->minimal = TRUE;
+}
+
+static gboolean settle_bounds(Bounds *bounds, int64_t duration_ns, GError **error)
+{
+    if (bounds->until_ns < 0)
+        bounds->until_ns = bounds->from_ns + (duration_ns - bounds->from_ns) / 3 * 2;
+    if (bounds->longest_ns < 0)
+        bounds->longest_ns = MAX(duration_ns / 10, HUNT_GRAIN_NS);
+    bounds->until_ns = MIN(bounds->until_ns, duration_ns - 1);
+    return bounds->from_ns <= bounds->until_ns ||
+           spyhop_bad_input(error, "--from: it is after --until, or after the run's end; lower it");
+}
+
+static gboolean search_and_shrink(Hunt *hunt, GError **error)
+{
+    g_autoptr(Outcome) baseline = run_baseline(hunt, error);
+    gint64 budget_us = hunt->deadline_us - hunt->began_us;
+
+    if (baseline == NULL)
+        return FALSE;
+    judge_baseline(hunt, baseline);
+    if (hunt->finding != NULL)
+        return TRUE;
+    if (!settle_bounds(&hunt->bounds, baseline->duration_ns, error) ||
+        !check_spared(hunt, baseline, error))
+        return FALSE;
+
+    if (hunt->progress != NULL)
+        hunt->progress(0, (double)budget_us);
+    if (!hunt_search(hunt, g_steal_pointer(&baseline), error))
+        return FALSE;
+    hunt->deadline_us = MAX(hunt->deadline_us, g_get_monotonic_time() + budget_us / 2);
+    return hunt->finding == NULL || hunt_shrink(hunt, error);
+}
+
+gboolean hunt_run(Hunt *hunt, GError **error)
+{
+    if (!choose_weapons(hunt, error) || !check_skipped(hunt, error))
+        return FALSE;
+
+    hunt->deadline_us = hunt->began_us + hunt->budget_ns / 1000;
+    hunt->stream =
+        draw_fork(draw_stream(hunt->launch->scenario->setup->seed, "", "hunt"), hunt->seed);
+    hunt_choose_expectations(hunt);
+    hunt->pack = pack_new(hunt, error);
+    return hunt->pack != NULL && search_and_shrink(hunt, error);
+}

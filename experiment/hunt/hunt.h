@@ -1,0 +1,212 @@
+/* The parts of `spyhop hunt`. docs/hunt.md describes the search. */
+#pragma once
+
+#include "experiment/launch.h"
+#include "orca/model/faults.h"
+#include "random/stream.h"
+
+/* Times and lengths of faults are multiples of this. */
+#define HUNT_GRAIN_NS INT64_C(1000000)
+
+typedef struct Hunt Hunt;
+
+/* ---- arsenal.c: the faults that a hunt can use ---- */
+
+typedef enum {
+    AIM_PE,
+    AIM_PE_OR_ALL,
+    AIM_HOST,
+    AIM_SITE,
+    AIM_SITE_OR_LINK,
+    AIM_SERVICE,
+} Aim;
+
+typedef enum {
+    LENGTH_NONE,
+    LENGTH_SOMETIMES,
+    LENGTH_ALWAYS,
+} Length;
+
+typedef struct {
+    OrcaFaultKind kind;
+    Aim aim;
+    Length length;
+    guint weight;                                  /* how often it is tried, against the others */
+    gboolean (*applies)(const Scenario *scenario); /* NULL: to every scenario */
+} Weapon;
+
+/* Ends with one whose weight is 0. */
+extern const Weapon hunt_arsenal[];
+
+/* A PE, a host or a site. Texts are interned, and NULL where they do not apply. */
+typedef struct {
+    const char *site;
+    const char *job;
+    const char *operator_name;
+    const char *host;
+    uint32_t replica;
+} Victim;
+
+/* One fault that the hunt adds. A plan is a GArray of these. */
+typedef struct {
+    const Weapon *weapon;
+    int64_t at_ns;
+    int64_t for_ns; /* 0 for none */
+    double factor;
+    Victim victim;
+    const char *other_site; /* of a partition; or NULL */
+    const char *service;    /* or NULL */
+} Strike;
+
+GArray *plan_new(void);
+OrcaNode *strike_to_node(const Strike *strike, const OrcaSetup *setup);
+
+/* ---- trial.c: one run, in a process of the pack ---- */
+
+/* Something that a run did, or a PE's time in one state. */
+typedef struct {
+    const char *kind; /* interned: "rescale", "starting", ... */
+    uint64_t label;   /* a hash of its kind, its outcome and the words of its reason */
+    int64_t start_ns;
+    int64_t end_ns;
+    Victim victim;
+} Spell;
+
+/* The expectations are numbered from 0; this stands for a run that did not come to its end. */
+#define FAILURE_BROKE G_MAXUINT
+
+typedef struct {
+    guint expectation;
+    char *message;
+} Failure;
+
+typedef struct {
+    char *excuse;     /* why the run says nothing, such as that it took too long; or NULL */
+    GArray *failures; /* of Failure */
+    GArray *moments;  /* of Spell, by time: where a fault would be awkward */
+    GArray *seats;    /* of Spell: which PE lived where, and when */
+    GArray *values;   /* of double: each expectation's */
+    int64_t duration_ns;
+} Outcome;
+
+Outcome *outcome_new(void);
+void outcome_free(Outcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+void outcome_add_failure(Outcome *outcome, guint expectation, const char *message);
+
+/* The failure that is of the same expectation or, but for its numbers, the same breakage. */
+const Failure *outcome_find(const Outcome *outcome, const Failure *like);
+
+/* The pack and its processes exchange sized frames. Reading gives NULL at the end. */
+gboolean frame_put(int descriptor, const void *data, size_t size);
+GBytes *frame_take(int descriptor);
+Outcome *outcome_decode(GBytes *frame);
+
+/* The internal command whose process calls hunt_serve_trials(). */
+#define HUNT_WORKER "hunt-worker"
+
+/* Simulates each scenario on standard input, and writes its outcome to `replies`. Relative paths
+ * start from the folder of `path`. */
+gboolean hunt_serve_trials(const char *path, const World *world, int replies, GError **error);
+
+/* ---- pack.c: the processes ---- */
+
+typedef struct Pack Pack;
+
+Pack *pack_new(const Hunt *hunt, GError **error);
+void pack_free(Pack *pack);
+
+typedef struct {
+    guint count;
+    char *(*scenario)(void *data, guint index);
+    /* Takes `outcome`. TRUE if no more are wanted; those that have begun are still heard. */
+    gboolean (*hear)(void *data, guint index, Outcome *outcome);
+    void *data;
+    gint64 deadline_us; /* runs that are under way then are dropped */
+    gint64 patience_us; /* for one run */
+} Chase;
+
+/* Runs them in order, several at a time. FALSE if a process cannot be started. */
+gboolean pack_run(Pack *pack, const Chase *chase, GError **error);
+
+/* Ctrl-C makes every deadline come at once. */
+gboolean pack_interrupted(void);
+
+/* ---- The hunt ---- */
+
+typedef struct {
+    guint most_faults;
+    GPtrArray *weapons; /* of Weapon */
+    int64_t from_ns;
+    int64_t until_ns; /* -1 until the first run has shown the duration, as is the next */
+    int64_t longest_ns;
+    double factor;
+    char **spared; /* jobs, operators and hosts; or NULL */
+} Bounds;
+
+struct Hunt {
+    Launch *launch;
+    const World *world;
+    const char *program; /* the `spyhop` that runs the trials */
+
+    /* The caller may change these before it runs. Texts are borrowed, and may be NULL. */
+    Bounds bounds;
+    const char *kinds; /* "crash,host-down" */
+    char **skipped;    /* expectations and invariants */
+    gboolean invariants_only;
+    gboolean blind;   /* faults at random times */
+    gboolean tallies; /* it goes on after a finding */
+    guint jobs;
+    guint64 most_trials;
+    int64_t budget_ns;
+    guint64 seed;
+    ProgressFunc progress;
+    void (*on_left_out)(const char *failure); /* of an invariant that fails without any fault */
+
+    OrcaNode *root;  /* the scenario with the expectations that count, invariants last */
+    guint own_count; /* of those, how many were in it already */
+    gint64 began_us;
+    gint64 deadline_us;
+    gint64 patience_us;
+    DrawStream stream;
+    Pack *pack;
+
+    guint64 trials; /* with faults added, before shrinking */
+    guint64 failed;
+    guint64 excused;
+    guint64 shrinking_trials;
+    guint64 struck[ORCA_FAULT_KIND_COUNT];
+    char *excuse; /* the first */
+    guint behaviours;
+
+    GArray *finding; /* a plan; NULL while there is none */
+    Failure failure;
+    guint found_with; /* faults, before shrinking */
+    gint64 found_us;
+    gboolean minimal; /* shrinking came to its end */
+};
+
+/* hunt.c: takes `launch`. */
+Hunt *hunt_new(Launch *launch, const World *world, const char *program);
+void hunt_free(Hunt *hunt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hunt, hunt_free)
+
+/* Searches, and shrinks what it finds. TRUE whether or not there is a finding. */
+gboolean hunt_run(Hunt *hunt, GError **error);
+
+/* aim.c: a fault to add to `plan`, whose run gave `outcome`. FALSE if none was found. */
+gboolean hunt_aim(Hunt *hunt, const GArray *plan, const Outcome *outcome, Strike *strike);
+
+/* search.c */
+gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error);
+
+/* shrink.c */
+gboolean hunt_shrink(Hunt *hunt, GError **error);
+
+/* finding.c */
+#define FINDING_MARK "Found by `spyhop hunt`"
+
+void hunt_choose_expectations(Hunt *hunt);
+void hunt_drop_expectation(Hunt *hunt, guint number);
+char *hunt_scenario(const Hunt *hunt, const GArray *plan);
+gboolean hunt_write_finding(const Hunt *hunt, const char *path, GError **error);

@@ -1,0 +1,277 @@
+/* Grows plans one fault at a time, from those whose runs did something that none had done before.
+ *
+ * It works in rounds, and takes a round's outcomes in order, so that a hunt can be repeated. */
+#include "experiment/hunt/hunt.h"
+
+#define TRIALS_PER_PROCESS 8
+#define MOST_SURVIVORS 48
+
+/* A new placement lasts, so any later fault meets it. */
+#define SEAT_WORTH 10
+
+/* A value beyond all that were seen is the nearest yet to one of its bounds. */
+#define RECORD_WORTH 40
+
+/* Of survivors that showed nothing new, this share is built on all the same. */
+#define KEPT_ANYWAY 0.1
+
+typedef struct {
+    GArray *plan;
+    Outcome *outcome; /* NULL until it has run */
+    guint novelty;
+    guint children;
+} Trial;
+
+typedef struct {
+    double lowest;
+    double highest;
+} Record;
+
+typedef struct {
+    Hunt *hunt;
+    GPtrArray *levels; /* by the number of faults: an array of the trials that survived them */
+    GHashTable *seen;  /* hashes of behaviour */
+    GPtrArray *round;
+    GArray *records; /* of Record, by the number of faults and then by expectation */
+} Search;
+
+static void free_trial(void *data)
+{
+    Trial *trial = data;
+
+    if (trial == NULL)
+        return;
+    g_array_unref(trial->plan);
+    outcome_free(trial->outcome);
+    g_free(trial);
+}
+
+static guint note(Search *search, uint64_t feature)
+{
+    return g_hash_table_add(search->seen, GSIZE_TO_POINTER(draw_mix(feature))) ? 1 : 0;
+}
+
+/* Behaviour is which thing followed which, which PE lived where, and roughly what each expectation
+ * came to. */
+static guint count_novelty(Search *search, const Outcome *outcome)
+{
+    uint64_t before = 0;
+    guint novelty = 0;
+
+    for (guint i = 0; i < outcome->moments->len; i++) {
+        uint64_t label = g_array_index(outcome->moments, Spell, i).label;
+
+        if (label != before)
+            novelty += note(search, draw_mix(before) + label);
+        before = label;
+    }
+    for (guint i = 0; i < outcome->seats->len; i++) {
+        const Victim *pe = &g_array_index(outcome->seats, Spell, i).victim;
+        g_autofree char *seat =
+            g_strjoin("/", pe->site, pe->job, pe->host, pe->operator_name, NULL);
+
+        novelty += SEAT_WORTH * note(search, draw_hash(seat, strlen(seat)));
+    }
+    for (guint i = 0; i < outcome->values->len; i++) {
+        double value = fabs(g_array_index(outcome->values, double, i));
+        int64_t size = isnormal(value) ? llround(4 * log2(value)) : INT32_MIN;
+
+        novelty += note(search, draw_mix(i + 1) + (uint64_t)size);
+    }
+    return novelty;
+}
+
+static guint count_records(Search *search, const Trial *trial)
+{
+    const GArray *values = trial->outcome->values;
+    guint first = trial->plan->len * values->len;
+    guint broken = 0;
+
+    for (guint i = 0; i < values->len; i++) {
+        double value = g_array_index(values, double, i);
+
+        /* The first to beat are those of the runs with one fault fewer. */
+        while (search->records->len <= first + i) {
+            guint count = search->records->len;
+            Record start = count >= values->len
+                               ? g_array_index(search->records, Record, count - values->len)
+                               : (Record){value, value};
+
+            g_array_append_val(search->records, start);
+        }
+
+        Record *record = &g_array_index(search->records, Record, first + i);
+        broken += value < record->lowest || value > record->highest ? 1 : 0;
+        *record = (Record){fmin(record->lowest, value), fmax(record->highest, value)};
+    }
+    return broken;
+}
+
+static double promise(const Trial *trial)
+{
+    return (1.0 + trial->novelty) / (1.0 + trial->children);
+}
+
+static guint draw_index(Search *search, const GPtrArray *array)
+{
+    return (guint)draw_below(&search->hunt->stream, array->len);
+}
+
+/* Takes `trial`. */
+static void consider_survivor(Search *search, Trial *trial)
+{
+    Hunt *hunt = search->hunt;
+    guint faults = trial->plan->len;
+
+    trial->novelty =
+        count_novelty(search, trial->outcome) + RECORD_WORTH * count_records(search, trial);
+    if (faults >= hunt->bounds.most_faults ||
+        (faults > 0 &&
+         (hunt->blind || (trial->novelty == 0 && draw_uniform(&hunt->stream) >= KEPT_ANYWAY)))) {
+        free_trial(trial);
+        return;
+    }
+    if (search->levels->len == faults)
+        g_ptr_array_add(search->levels, g_ptr_array_new_with_free_func(free_trial));
+
+    GPtrArray *level = search->levels->pdata[faults];
+    if (level->len == MOST_SURVIVORS) {
+        guint one = draw_index(search, level);
+        guint other = draw_index(search, level);
+
+        g_ptr_array_remove_index_fast(
+            level, promise(level->pdata[one]) < promise(level->pdata[other]) ? one : other);
+    }
+    g_ptr_array_add(level, trial);
+}
+
+static Trial *choose_parent(Search *search)
+{
+    const GPtrArray *level = search->levels->pdata[draw_index(search, search->levels)];
+    Trial *chosen = NULL;
+    double total = 0;
+
+    for (guint i = 0; i < level->len; i++) {
+        total += promise(level->pdata[i]);
+        if (draw_uniform(&search->hunt->stream) * total <= promise(level->pdata[i]))
+            chosen = level->pdata[i];
+    }
+    return chosen;
+}
+
+/* A blind hunt draws all of a plan's faults at once, and always as many as it may. */
+static gboolean add_trial(Search *search)
+{
+    Hunt *hunt = search->hunt;
+    Trial *parent = choose_parent(search);
+    Trial *trial = g_new0(Trial, 1);
+    Strike strike;
+
+    parent->children++;
+    trial->plan = g_array_copy(parent->plan);
+    do {
+        if (!hunt_aim(hunt, trial->plan, parent->outcome, &strike)) {
+            free_trial(trial);
+            return FALSE;
+        }
+        g_array_append_val(trial->plan, strike);
+    } while (hunt->blind && trial->plan->len < hunt->bounds.most_faults);
+    g_ptr_array_add(search->round, trial);
+    return TRUE;
+}
+
+static char *scenario_of(void *data, guint index)
+{
+    const Search *search = data;
+
+    return hunt_scenario(search->hunt, ((const Trial *)search->round->pdata[index])->plan);
+}
+
+static gboolean hear(void *data, guint index, Outcome *outcome)
+{
+    const Search *search = data;
+    Hunt *hunt = search->hunt;
+
+    ((Trial *)search->round->pdata[index])->outcome = outcome;
+    if (hunt->progress != NULL)
+        hunt->progress((double)(g_get_monotonic_time() - hunt->began_us),
+                       (double)(hunt->deadline_us - hunt->began_us));
+    return outcome->failures->len > 0 && !hunt->tallies;
+}
+
+/* Takes `trial`. */
+static void judge(Search *search, Trial *trial)
+{
+    Hunt *hunt = search->hunt;
+    Outcome *outcome = trial->outcome;
+
+    hunt->trials++;
+    for (guint i = 0; i < trial->plan->len; i++)
+        hunt->struck[g_array_index(trial->plan, Strike, i).weapon->kind]++;
+
+    if (outcome->excuse != NULL) {
+        if (hunt->excused++ == 0)
+            hunt->excuse = g_steal_pointer(&outcome->excuse);
+    } else if (outcome->failures->len == 0) {
+        consider_survivor(search, trial);
+        return;
+    } else if (hunt->failed++ == 0) {
+        hunt->finding = g_array_copy(trial->plan);
+        hunt->failure = g_array_index(outcome->failures, Failure, 0);
+        hunt->failure.message = g_strdup(hunt->failure.message);
+        hunt->found_with = trial->plan->len;
+        hunt->found_us = g_get_monotonic_time();
+    }
+    free_trial(trial);
+}
+
+static gboolean goes_on(const Hunt *hunt)
+{
+    return hunt->finding == NULL || hunt->tallies;
+}
+
+static gboolean run_round(Search *search, GError **error)
+{
+    Hunt *hunt = search->hunt;
+    guint64 wanted =
+        MIN((guint64)TRIALS_PER_PROCESS * hunt->jobs, hunt->most_trials - hunt->trials);
+
+    g_ptr_array_set_size(search->round, 0);
+    for (guint64 attempt = 0; search->round->len < wanted && attempt < 4 * wanted; attempt++)
+        add_trial(search);
+    if (search->round->len == 0)
+        return spyhop_bad_input(error,
+                                "%s: nothing is there to strike between --from and --until; "
+                                "widen them, spare less, or allow more --kinds",
+                                hunt->launch->path);
+
+    Chase chase = {search->round->len, scenario_of,      hear, search,
+                   hunt->deadline_us,  hunt->patience_us};
+    if (!pack_run(hunt->pack, &chase, error))
+        return FALSE;
+    for (guint i = 0; i < search->round->len && goes_on(hunt); i++) {
+        if (((const Trial *)search->round->pdata[i])->outcome != NULL)
+            judge(search, g_steal_pointer(&search->round->pdata[i]));
+    }
+    return TRUE;
+}
+
+/* Takes `baseline`. */
+gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
+{
+    g_autoptr(GPtrArray) levels = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) round = g_ptr_array_new_with_free_func(free_trial);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(Record));
+    Search search = {hunt, levels, seen, round, records};
+    Trial *first = g_new0(Trial, 1);
+    gboolean sound = TRUE;
+
+    *first = (Trial){.plan = plan_new(), .outcome = baseline};
+    consider_survivor(&search, first);
+    while (sound && goes_on(hunt) && hunt->trials < hunt->most_trials && !pack_interrupted() &&
+           g_get_monotonic_time() < hunt->deadline_us)
+        sound = run_round(&search, error);
+    hunt->behaviours = g_hash_table_size(seen);
+    return sound;
+}

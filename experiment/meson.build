@@ -1,0 +1,19 @@
+experiment_deps = [analysis_dep, flink_dep, io_dep, runtime_dep, scenario_dep, sim_dep]
+experiment_lib = static_library(
+  'experiment',
+  'episodes.c',
+  'expect.c',
+  'launch.c',
+  'prepare.c',
+  'provenance.c',
+  'replay.c',
+  'resume.c',
+  'worlds.c',
+  c_args: source_args,
+  dependencies: experiment_deps,
+)
+experiment_dep = declare_dependency(link_with: experiment_lib, dependencies: experiment_deps)
+
+subdir('hunt')
+subdir('sweep')
+subdir('twin')

@@ -1,0 +1,267 @@
+/* Stores what a run was made from. */
+#include "experiment/provenance.h"
+
+#include "plugins/plugins.h"
+#include "plugins/policy.h"
+
+static void clear_file(gpointer data)
+{
+    ScenarioFile *file = data;
+    g_free(file->role);
+    g_free(file->name);
+    g_free(file->path);
+    g_free(file->hash);
+}
+
+static void add_file(GArray *files, const char *role, const char *path, const char *hash)
+{
+    ScenarioFile file = {.role = g_strdup(role),
+                         .name = g_path_get_basename(path),
+                         .path = g_canonicalize_filename(path, NULL),
+                         .hash = g_strdup(hash)};
+    g_array_append_val(files, file);
+}
+
+/* "" for what cannot be read, such as a folder. */
+static char *hash_file(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    if (file == NULL)
+        return g_strdup("");
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    return g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+}
+
+/* Hashed once: a process keeps the code that it has loaded. */
+static const GArray *program_files(void)
+{
+    static GArray *files;
+    if (files != NULL)
+        return files;
+
+    files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *program_hash = hash_file("/proc/self/exe");
+    add_file(files, "program", program != NULL ? program : "spyhop", program_hash);
+
+    g_auto(GStrv) modules = plugins_shipped("operators");
+    for (char **module = modules; *module != NULL; module++) {
+        g_autofree char *hash = hash_file(*module);
+        add_file(files, "operators", *module, hash);
+    }
+    return files;
+}
+
+static void copy_files(GArray *files, const GArray *from)
+{
+    for (guint i = 0; i < from->len; i++) {
+        const ScenarioFile *file = &g_array_index(from, ScenarioFile, i);
+        ScenarioFile copy = {g_strdup(file->role), g_strdup(file->name), g_strdup(file->path),
+                             g_strdup(file->hash)};
+        g_array_append_val(files, copy);
+    }
+}
+
+/* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
+GArray *provenance_files(const Launch *launch)
+{
+    GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
+    g_array_set_clear_func(files, clear_file);
+    copy_files(files, launch->scenario->files);
+
+    for (guint i = 0; i < launch->policies->len; i++) {
+        const GPtrArray *paths = ((const Policy *)launch->policies->pdata[i])->files;
+        for (guint j = 0; j < paths->len && paths->pdata[j] != NULL; j++) {
+            g_autofree char *hash = hash_file(paths->pdata[j]);
+            add_file(files, j == 0 ? "policy" : "param", paths->pdata[j], hash);
+        }
+    }
+    copy_files(files, program_files());
+    return files;
+}
+
+/* Files that the resolved scenario took in are no longer read, so they cannot have changed. */
+GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch)
+{
+    GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) files = provenance_files(launch);
+    g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run_id)));
+
+    while (query_next(stored)) {
+        const ScenarioFile *namesake = NULL;
+        gboolean same = g_str_equal(query_text(stored, 0), "scenario");
+        for (guint i = 0; i < files->len && !same; i++) {
+            const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+            if (g_str_equal(file->role, query_text(stored, 0)) &&
+                g_str_equal(file->name, query_text(stored, 1))) {
+                namesake = file;
+                same = g_str_equal(file->hash, query_text(stored, 3));
+            }
+        }
+        if (namesake != NULL && !same)
+            g_ptr_array_add(changed, g_strdup_printf("%s %s", namesake->role, namesake->path));
+    }
+    return changed;
+}
+
+char *provenance_policy_name(const Launch *launch)
+{
+    const GArray *sites = launch->scenario->setup->sites;
+    GString *names = g_string_new(NULL);
+
+    for (guint site = 0; site < sites->len; site++) {
+        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
+        for (guint i = 0; i < specs->len; i++) {
+            g_autofree char *name =
+                g_path_get_basename(g_array_index(specs, OrcaOrchestratorSpec, i).policy);
+            g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", name);
+        }
+    }
+    if (names->len == 0)
+        g_string_append(names, "none");
+    return g_string_free(names, FALSE);
+}
+
+static void write_params(Batch *batch, const char *site, const char *orchestrator,
+                         const Policy *policy)
+{
+    for (const OrcaParam *param = policy->policy->params; param != NULL && param->name != NULL;
+         param++) {
+        const OrcaValue *value = orca_params_get(policy->params, param->name);
+        if (value != NULL && (value->given || value->text[0] != '\0'))
+            batch_add(batch, "add_param",
+                      CELLS(cell_text(site), cell_text(orchestrator), cell_text(param->name),
+                            cell_text(value->text), cell_int(value->given)));
+    }
+}
+
+static char *format_stated(const Distribution *distribution)
+{
+    return distribution->kind != DISTRIBUTION_NONE ? distribution_format(distribution) : NULL;
+}
+
+static gboolean may_submit(const OrcaSiteSpec *site, const char *application)
+{
+    for (guint i = 0; i < site->orchestrators->len; i++) {
+        const GPtrArray *nodes =
+            g_array_index(site->orchestrators, OrcaOrchestratorSpec, i).applications;
+        for (guint j = 0; j < nodes->len; j++) {
+            if (g_strcmp0(orca_node_get(nodes->pdata[j], "name"), application) == 0)
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+/* The one site whose orchestrators may submit it; NULL if there are several, or none. */
+static const char *home_of(const OrcaSetup *setup, const OrcaGraph *graph)
+{
+    const char *home = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < setup->sites->len; i++) {
+        const OrcaSiteSpec *site = &g_array_index(setup->sites, OrcaSiteSpec, i);
+        if (may_submit(site, graph->application) && count++ == 0)
+            home = site->name;
+    }
+    return count == 1 ? home : NULL;
+}
+
+static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *graph,
+                         const char *site, const OrcaVertex *vertex)
+{
+    OrcaComposite composite = {0};
+    if (vertex->composite != ORCA_NO_INDEX)
+        composite = graph->composites[vertex->composite];
+    const char *service = NULL;
+    if (vertex->service != ORCA_NO_INDEX)
+        service = g_array_index(setup->services, OrcaServiceSpec, vertex->service).name;
+    const char *cost_field = NULL;
+    if (vertex->cost_field != ORCA_NO_INDEX)
+        cost_field = vertex->inputs[0].fields[vertex->cost_field].name;
+
+    const OrcaUnit *unit = &graph->units[vertex->unit];
+    g_autofree char *cost = format_stated(&vertex->cost);
+    g_autofree char *wait = format_stated(&vertex->wait);
+    batch_add(batch, "add_operator",
+              CELLS(cell_text(graph->application), cell_text(vertex->name), cell_text(vertex->type),
+                    cell_text(composite.name), cell_text(composite.type), cell_text(unit->name),
+                    cell_int(unit->parallelism), cell_text(cost), cell_text(wait),
+                    cell_real(vertex->selectivity), cell_text(service),
+                    cell_text(vertex->feed != NULL ? vertex->feed->trace : NULL),
+                    cell_real(vertex->contention), cell_text(cost_field),
+                    cell_real(vertex->state_bytes), cell_text(site)));
+}
+
+void provenance_write_graph(const Launch *launch, RunWriter *writer, const OrcaGraph *graph)
+{
+    const OrcaSetup *setup = launch->scenario->setup;
+    Batch *batch = writer_batch(writer);
+
+    if (!g_hash_table_add(launch->described, g_strdup(graph->application)))
+        return;
+    const char *site = home_of(setup, graph);
+
+    for (uint32_t i = 0; i < graph->vertex_count; i++)
+        write_vertex(batch, setup, graph, site, &graph->vertices[i]);
+    for (const OrcaEdge *edge = graph->edges; edge != graph->edges + graph->edge_count; edge++)
+        batch_add(batch, "add_edge",
+                  CELLS(cell_text(graph->application), cell_text(graph->vertices[edge->from].name),
+                        cell_int(edge->from_port), cell_text(graph->vertices[edge->to].name),
+                        cell_int(edge->to_port), cell_int(edge->direct), cell_text(site)));
+}
+
+static void write_warnings(OrcaRecorder *recorder, const char *kind, const GPtrArray *texts)
+{
+    for (guint i = 0; i < texts->len && texts->pdata[i] != NULL; i++) {
+        OrcaRecord record = {.kind = ORCA_RECORD_WARNING, .name = kind, .detail = texts->pdata[i]};
+        recorder->record(recorder, &record);
+    }
+}
+
+static void write_inputs(const Launch *launch, RunWriter *writer)
+{
+    Batch *batch = writer_batch(writer);
+    const Scenario *scenario = launch->scenario;
+    const GArray *sites = scenario->setup->sites;
+
+    g_autoptr(GArray) files = provenance_files(launch);
+    for (guint i = 0; i < files->len; i++) {
+        const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+        batch_add(batch, "add_input",
+                  CELLS(cell_text(file->role), cell_text(file->name), cell_text(file->path),
+                        cell_text(file->hash)));
+    }
+
+    for (guint i = 0; i < launch->policies->len; i++) {
+        const char *interpreter = ((const Policy *)launch->policies->pdata[i])->interpreter;
+        if (interpreter != NULL)
+            batch_add(batch, "add_input",
+                      CELLS(cell_text("interpreter"), cell_text(interpreter), cell_text(""),
+                            cell_text("")));
+    }
+
+    guint next_policy = 0;
+    for (guint i = 0; i < sites->len; i++) {
+        const OrcaSiteSpec *site = &g_array_index(sites, OrcaSiteSpec, i);
+        for (guint j = 0; j < site->orchestrators->len; j++)
+            write_params(batch, site->name,
+                         g_array_index(site->orchestrators, OrcaOrchestratorSpec, j).name,
+                         launch->policies->pdata[next_policy++]);
+    }
+
+    for (guint i = 0; i < scenario->graphs->len; i++)
+        provenance_write_graph(launch, writer, scenario->graphs->pdata[i]);
+}
+
+/* A run that is resumed keeps the inputs that it began with. */
+void provenance_write(const Launch *launch, RunWriter *writer)
+{
+    const Scenario *scenario = launch->scenario;
+
+    if (launch->resumed_folder == NULL)
+        write_inputs(launch, writer);
+    write_warnings(writer_recorder(writer), "scenario", scenario->warnings);
+    if (isnan(launch->speed))
+        write_warnings(writer_recorder(writer), "ideal", scenario->ideal);
+}

@@ -1,0 +1,398 @@
+/* Works out what a sweep's candidates face, and what the sweep depends on. */
+#include "base/quantity.h"
+#include "experiment/provenance.h"
+#include "experiment/sweep/sweep.h"
+#include "traces/trace.h"
+
+enum {
+    DEFAULT_SEEDS = 5
+};
+
+typedef struct {
+    Sweep *sweep;
+    GHashTable *inputs; /* a set of "hash path" */
+    uint64_t first_seed;
+} Planner;
+
+/* The values that the choices, which end with NULL, give an option such as "--set=". */
+static char **values_of(const Choice *const *choices, const char *option)
+{
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+
+    for (; *choices != NULL; choices++) {
+        for (guint i = 0; i < (*choices)->arguments->len; i++) {
+            const char *argument = (*choices)->arguments->pdata[i];
+
+            if (g_str_has_prefix(argument, option))
+                g_strv_builder_add(values, argument + strlen(option));
+        }
+    }
+    return g_strv_builder_end(values);
+}
+
+/* Loads it as `spyhop sim` would, given the arguments of the choices. A window's own duration is
+ * never among them, so only the first three options can come more than once. */
+static Launch *dry_load(Planner *planner, const char *path, const Choice *const *choices,
+                        GError **error)
+{
+    g_auto(GStrv) params = values_of(choices, "--param=");
+    g_auto(GStrv) traces = values_of(choices, "--trace=");
+    g_auto(GStrv) sets = values_of(choices, "--set=");
+    g_auto(GStrv) policy = values_of(choices, "--policy=");
+    g_auto(GStrv) duration = values_of(choices, "--duration=");
+    g_auto(GStrv) calibration = values_of(choices, "--calibration=");
+    g_auto(GStrv) resolution = values_of(choices, "--resolution=");
+    LaunchSettings settings = {.params = *params != NULL ? params : NULL,
+                               .traces = traces,
+                               .sets = sets,
+                               .policy = *policy,
+                               .duration = *duration,
+                               .calibration = *calibration,
+                               .resolution = *resolution};
+    Launch *launch = launch_prepare(path, &settings, error);
+
+    if (launch == NULL)
+        return NULL;
+
+    g_autoptr(GArray) files = provenance_files(launch);
+    for (guint i = 0; i < files->len; i++) {
+        const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+        if (*file->path != '\0')
+            g_hash_table_add(planner->inputs, g_strjoin(" ", file->hash, file->path, NULL));
+    }
+    return launch;
+}
+
+static gboolean is_file_trace(const OrcaNode *node)
+{
+    return g_str_equal(node->element, "trace") && orca_node_get(node, "file") != NULL;
+}
+
+static gboolean has_file_trace(const Scenario *scenario)
+{
+    for (guint i = 0; i < scenario->root->children->len; i++) {
+        if (is_file_trace(scenario->root->children->pdata[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean moves_windows(const char *key)
+{
+    return g_str_has_suffix(key, ".from") || g_str_has_suffix(key, ".to") ||
+           g_str_has_suffix(key, ".compress") || g_str_equal(key, "scenario.duration");
+}
+
+/* Each run's seed and window are the sweep's to set, and one of the two settings would be void. */
+static gboolean check_axes(const Sweep *sweep, const Family *family, const Scenario *scenario,
+                           GError **error)
+{
+    gboolean windowed = sweep->window_count > 0 || (sweep->searches && has_file_trace(scenario));
+
+    for (guint i = 0; i < family->axes->len; i++) {
+        const Axis *axis = &g_array_index(family->axes, Axis, i);
+        g_autofree char *named = g_strconcat(scenario->setup->name, ".seed", NULL);
+
+        if (!g_str_equal(axis->option, "--set"))
+            continue;
+        if (g_str_equal(axis->key, "scenario.seed") || g_str_equal(axis->key, named))
+            return spyhop_bad_input(
+                error, "--set: all candidates face the same seeds; list them with --seed");
+        if (windowed && axis->count > 1 && moves_windows(axis->key))
+            return spyhop_bad_input(error,
+                                    "--set: '%s' cannot vary, because all candidates face the same "
+                                    "windows; make a sweep for each value",
+                                    axis->key);
+    }
+    return TRUE;
+}
+
+/* Each value once, with the first of every other axis. */
+static gboolean try_family(Planner *planner, Family *family, GError **error)
+{
+    const Sweep *sweep = planner->sweep;
+    g_autofree guint *positions = g_new0(guint, family->axes->len + 1);
+    g_autoptr(Choice) traces = choice_new();
+
+    choice_add_axes(traces, sweep->trace_axes, 0);
+    family->own_policy = g_strdup("");
+    for (guint axis = 0; axis < MAX(family->axes->len, 1); positions[axis++] = 0) {
+        guint count = axis < family->axes->len ? g_array_index(family->axes, Axis, axis).count : 1;
+        for (positions[axis] = axis > 0; positions[axis] < count; positions[axis]++) {
+            g_autoptr(Choice) candidate =
+                family_candidate(family, axes_index(family->axes, positions));
+            g_autoptr(Launch) launch =
+                dry_load(planner, family->scenario,
+                         (const Choice *[]){sweep->common, candidate, traces, NULL}, error);
+            if (launch == NULL || !check_axes(sweep, family, launch->scenario, error))
+                return FALSE;
+            g_free(family->own_policy);
+            family->own_policy = provenance_policy_name(launch);
+            if (family == (Family *)sweep->families->data && axis == 0)
+                planner->first_seed = launch->scenario->setup->seed;
+        }
+    }
+    return TRUE;
+}
+
+static void set_bound(Choice *window, const OrcaNode *trace, const char *bound, const char *value)
+{
+    g_autofree char *setting =
+        g_strdup_printf("%s.%s=%s", orca_node_get(trace, "name"), bound, value);
+
+    if (*value != '\0')
+        choice_add(window, "--set", setting);
+}
+
+/* `from_ns` and `to_ns` are scenario time, and a trace's bounds are its file's. */
+static gboolean cut_trace(Choice *window, const OrcaNode *trace, int64_t from_ns, int64_t to_ns,
+                          GError **error)
+{
+    const char *compress = orca_node_get(trace, "compress");
+    const char *start = orca_node_get(trace, "from");
+    double factor = compress != NULL ? g_ascii_strtod(compress, NULL) : 1;
+    int64_t start_ns = 0;
+
+    if (start != NULL && !quantity_parse_duration(start, &start_ns, NULL))
+        return orca_node_error(trace, error,
+                               "a trace that starts at a date cannot be cut into equal "
+                               "windows; give each with --window FROM..TO");
+
+    g_autofree char *from = quantity_format_duration(start_ns + llround((double)from_ns * factor));
+    g_autofree char *to = quantity_format_duration(start_ns + llround((double)to_ns * factor));
+    set_bound(window, trace, "from", from);
+    set_bound(window, trace, "to", to);
+    return TRUE;
+}
+
+/* Of the scenario, but never past the end of its longest trace. */
+static int64_t loaded_ns(const Scenario *scenario)
+{
+    GHashTableIter traces;
+    int64_t longest_ns = 0;
+    void *trace = NULL;
+
+    g_hash_table_iter_init(&traces, scenario->traces);
+    while (g_hash_table_iter_next(&traces, NULL, &trace))
+        longest_ns = MAX(longest_ns, trace_length_ns(trace));
+    return MIN(longest_ns, scenario->setup->duration_ns);
+}
+
+static gboolean cut_window(const Sweep *sweep, const Scenario *scenario, guint number,
+                           Choice *window, GError **error)
+{
+    g_auto(GStrv) ends = sweep->windows ? g_strsplit(sweep->windows[number], "..", 2) : NULL;
+    int64_t length_ns = loaded_ns(scenario) / sweep->window_count;
+
+    if (!has_file_trace(scenario))
+        return orca_node_error(scenario->root, error,
+                               "there is no trace file to take windows of; use --seeds instead");
+    if (ends != NULL && g_strv_length(ends) != 2)
+        return spyhop_bad_input(error, "--window: '%s' is not a window; write it like 1d..2d",
+                                sweep->windows[number]);
+    if (length_ns > NS_PER_S)
+        length_ns -= length_ns % NS_PER_S;
+
+    for (guint i = 0; i < scenario->root->children->len; i++) {
+        const OrcaNode *trace = scenario->root->children->pdata[i];
+        if (!is_file_trace(trace))
+            continue;
+        if (ends != NULL) {
+            set_bound(window, trace, "from", ends[0]);
+            set_bound(window, trace, "to", ends[1]);
+        } else if (!cut_trace(window, trace, number * length_ns, (number + 1) * length_ns, error)) {
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static char *window_name(const Sweep *sweep, guint number)
+{
+    if (sweep->window_count == 0)
+        return g_strdup("");
+    return sweep->windows != NULL ? g_strdup(sweep->windows[number])
+                                  : g_strdup_printf("%u of %u", number + 1, sweep->window_count);
+}
+
+static char *window_key(const Family *family, const Choice *traces, const char *window)
+{
+    return g_strjoin("\n", family->scenario, traces->name->str, window, NULL);
+}
+
+const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *faced)
+{
+    g_autofree char *key = window_key(family, faced->traces, faced->window);
+
+    return g_hash_table_lookup(sweep->window_arguments, key);
+}
+
+static gboolean plan_windows(Planner *planner, const Family *family, const Choice *traces,
+                             GError **error)
+{
+    Sweep *sweep = planner->sweep;
+    g_autoptr(Choice) candidate = family_candidate(family, 0);
+    const Choice *choices[] = {sweep->common, candidate, traces, NULL, NULL};
+    g_autoptr(Launch) whole = dry_load(planner, family->scenario, choices, error);
+
+    if (whole == NULL)
+        return FALSE;
+    if (sweep->searches && sweep->window_count == 0 &&
+        g_hash_table_size(sweep->window_arguments) == 0)
+        sweep->window_count = has_file_trace(whole->scenario) ? 2 : 0;
+
+    for (guint number = 0; number < MAX(sweep->window_count, 1); number++) {
+        g_autofree char *name = window_name(sweep, number);
+        Choice *window = choice_new();
+
+        g_hash_table_insert(sweep->window_arguments, window_key(family, traces, name), window);
+        if (sweep->window_count == 0)
+            continue;
+        if (!cut_window(sweep, whole->scenario, number, window, error))
+            return FALSE;
+
+        choices[3] = window;
+        g_autoptr(Launch) part = dry_load(planner, family->scenario, choices, error);
+        if (part == NULL)
+            return FALSE;
+        g_autofree char *duration = quantity_format_duration(loaded_ns(part->scenario));
+        choice_add(window, "--duration", duration);
+    }
+    return TRUE;
+}
+
+static void clear_case(void *data)
+{
+    Case *faced = data;
+
+    choice_free(faced->traces);
+    g_free(faced->window);
+    g_free(faced->seed);
+}
+
+/* A search holds out the later half of the windows or, where there are none, as many seeds again.
+ */
+static void add_cases(const Planner *planner, guint trace_choice)
+{
+    const Sweep *sweep = planner->sweep;
+    gboolean holds_seeds = sweep->searches && sweep->window_count == 0;
+    guint listed = sweep->seeds != NULL ? g_strv_length(sweep->seeds) : 0;
+    guint seeds = listed > 0 ? listed : sweep->seed_count * (holds_seeds ? 2 : 1);
+
+    for (guint window = 0; window < MAX(sweep->window_count, 1); window++) {
+        for (guint seed = 0; seed < seeds; seed++) {
+            Case faced = {choice_new(), window_name(sweep, window),
+                          listed > 0
+                              ? g_strdup(sweep->seeds[seed])
+                              : g_strdup_printf("%" G_GUINT64_FORMAT, planner->first_seed + seed),
+                          sweep->searches && (holds_seeds ? 2 * seed >= seeds
+                                                          : 2 * window >= sweep->window_count)};
+            choice_add_axes(faced.traces, sweep->trace_axes, trace_choice);
+            g_array_append_val(sweep->cases, faced);
+        }
+    }
+}
+
+static gboolean plan_cases(Planner *planner, GError **error)
+{
+    Sweep *sweep = planner->sweep;
+    guint trace_choices = axes_size(sweep->trace_axes);
+    const Family *families = (const Family *)sweep->families->data;
+
+    for (guint choice = 0; choice < trace_choices; choice++) {
+        g_autoptr(Choice) traces = choice_new();
+        choice_add_axes(traces, sweep->trace_axes, choice);
+        for (guint i = 0; i < sweep->families->len; i++) {
+            if ((i == 0 || families[i].scenario != families[i - 1].scenario) &&
+                !plan_windows(planner, &families[i], traces, error))
+                return FALSE;
+        }
+    }
+
+    gboolean one_load = trace_choices == 1 && sweep->window_count <= (sweep->searches ? 3 : 1);
+    if (sweep->seed_count == 0)
+        sweep->seed_count = one_load ? DEFAULT_SEEDS : 1;
+    if ((double)trace_choices * MAX(sweep->window_count, 1) * sweep->seed_count > MOST_RUNS)
+        return spyhop_bad_input(error, "that is over %d runs; take fewer seeds", MOST_RUNS);
+    for (guint choice = 0; choice < trace_choices; choice++)
+        add_cases(planner, choice);
+    if (sweep->searches && !g_array_index(sweep->cases, Case, sweep->cases->len - 1).held_out)
+        return spyhop_bad_input(error,
+                                "--minimize has nothing left to check the winner on; give at "
+                                "least two windows or seeds");
+    return TRUE;
+}
+
+static void define_axes(GString *text, const GArray *axes)
+{
+    for (guint i = 0; i < axes->len; i++) {
+        const Axis *axis = &g_array_index(axes, Axis, i);
+        g_autofree char *values = g_strjoinv(",", axis->values);
+        g_string_append_printf(text, " %s %s=%s", axis->option, axis->key, values);
+    }
+}
+
+/* All that decides which runs are made. How they are ranked, and where they run, does not. */
+static char *define(const Sweep *sweep)
+{
+    GString *text = g_string_new("");
+
+    for (guint i = 0; i < sweep->families->len; i++) {
+        const Family *family = &g_array_index(sweep->families, Family, i);
+        g_string_append_printf(text, "%s %s", family->scenario,
+                               family->policy != NULL ? family->policy : "");
+        define_axes(text, family->axes);
+        g_string_append_c(text, '\n');
+    }
+    for (guint i = 0; i < sweep->common->arguments->len; i++)
+        g_string_append_printf(text, "%s ", (const char *)sweep->common->arguments->pdata[i]);
+    define_axes(text, sweep->trace_axes);
+    for (guint i = 0; i < sweep->cases->len; i++) {
+        const Case *faced = &g_array_index(sweep->cases, Case, i);
+        g_string_append_printf(text, "\n%s|%s|%s", faced->traces->name->str, faced->window,
+                               faced->seed);
+    }
+    if (sweep->searches)
+        g_string_append_printf(text, "\n%s|%s|%u", sweep->figure, sweep->bounds, sweep->budget);
+    return g_string_free(text, FALSE);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+gboolean sweep_plan(Sweep *sweep, GError **error)
+{
+    g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Planner planner = {.sweep = sweep, .inputs = inputs};
+    double candidates = 0;
+
+    sweep->cases = g_array_new(FALSE, FALSE, sizeof(Case));
+    g_array_set_clear_func(sweep->cases, clear_case);
+    sweep->window_arguments =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
+    for (guint i = 0; i < sweep->families->len; i++) {
+        Family *family = &g_array_index(sweep->families, Family, i);
+        candidates += axes_size(family->axes);
+        if (candidates > MOST_RUNS)
+            return spyhop_bad_input(error, "that is over %d candidates; take fewer values",
+                                    MOST_RUNS);
+        if (!try_family(&planner, family, error))
+            return FALSE;
+    }
+    if (!plan_cases(&planner, error))
+        return FALSE;
+    if (!sweep->searches && candidates * sweep->cases->len > MOST_RUNS)
+        return spyhop_bad_input(error,
+                                "that is over %d runs; take fewer values, or search them with "
+                                "--minimize",
+                                MOST_RUNS);
+
+    guint count = 0;
+    g_autofree char **lines = (char **)g_hash_table_get_keys_as_array(inputs, &count);
+    qsort(lines, count, sizeof *lines, compare_lines);
+    sweep->inputs = g_strjoinv("\n", lines);
+    sweep->definition = define(sweep);
+    return TRUE;
+}

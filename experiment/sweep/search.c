@@ -1,0 +1,138 @@
+/* Searches each family's grid for its best candidate, and checks the winners on cases that the
+ * search never saw.
+ *
+ * It is a compass search: try a stride to each side of the best so far along every axis, and halve
+ * the stride when none is better. At a stride of one it also tries two axes at once, which is how
+ * it moves along the edge of a bound. It finds a local optimum, like any search short of the grid.
+ */
+#include "experiment/sweep/sweep.h"
+
+typedef struct {
+    const Family *family;
+    GHashTable *tried; /* a candidate's name to its index */
+    guint budget;
+    gboolean persists; /* the budget is only the default, which ends no search out of bounds */
+    gboolean astray;   /* its best breaks a bound */
+    guint best;
+    guint halvings;
+} Walk;
+
+static void propose(Walk *walk, const guint *positions, GArray *batch)
+{
+    Candidate candidate = {walk->family, axes_index(walk->family->axes, positions)};
+    g_autoptr(Choice) choice = family_candidate(walk->family, candidate.index);
+
+    if ((g_hash_table_size(walk->tried) >= walk->budget && !(walk->persists && walk->astray)) ||
+        g_hash_table_contains(walk->tried, choice->name->str))
+        return;
+    g_hash_table_insert(walk->tried, g_strdup(choice->name->str),
+                        GUINT_TO_POINTER(candidate.index));
+    g_array_append_val(batch, candidate);
+}
+
+/* Move 2i goes up axis i, and move 2i + 1 down it. */
+static void make_move(const Walk *walk, guint *positions, guint move)
+{
+    guint count = g_array_index(walk->family->axes, Axis, move / 2).count;
+    guint stride = MAX(count >> (walk->halvings + 2), 1);
+    guint *position = &positions[move / 2];
+
+    *position =
+        move % 2 == 0 ? MIN(*position + stride, count - 1) : *position - MIN(*position, stride);
+}
+
+static void propose_around(Walk *walk, gboolean diagonals, GArray *batch)
+{
+    const GArray *axes = walk->family->axes;
+    g_autofree guint *positions = g_new(guint, axes->len);
+
+    for (guint move = 0; move < 2 * axes->len; move++) {
+        for (guint second = 0; second < (diagonals ? move / 2 * 2 : 1); second++) {
+            axes_locate(axes, walk->best, positions);
+            make_move(walk, positions, move);
+            if (diagonals)
+                make_move(walk, positions, second);
+            propose(walk, positions, batch);
+        }
+    }
+}
+
+static void propose_next(Walk *walk, GArray *batch)
+{
+    enum {
+        MOST_HALVINGS = 14
+    }; /* by then every stride is one */
+    guint before = batch->len;
+
+    for (propose_around(walk, FALSE, batch); batch->len == before && walk->halvings < MOST_HALVINGS;
+         propose_around(walk, FALSE, batch))
+        walk->halvings++;
+    if (batch->len == before)
+        propose_around(walk, TRUE, batch);
+}
+
+static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
+{
+    guint size = axes_size(family->axes);
+    g_autofree guint *middle = g_new(guint, family->axes->len);
+    Walk walk = {family, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                 .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
+                 .persists = sweep->budget == 0};
+
+    for (guint i = 0; i < family->axes->len; i++)
+        middle[i] = g_array_index(family->axes, Axis, i).count / 2;
+    walk.best = axes_index(family->axes, middle);
+    propose(&walk, middle, batch);
+    propose_around(&walk, FALSE, batch);
+    return walk;
+}
+
+static void note_best(Walk *walk, const Ranking *ranking)
+{
+    for (guint i = 0; i < ranking->standings->len; i++) {
+        void *index = NULL;
+        if (g_hash_table_lookup_extended(walk->tried,
+                                         g_array_index(ranking->standings, Standing, i).candidate,
+                                         NULL, &index)) {
+            walk->best = GPOINTER_TO_UINT(index);
+            walk->astray = g_array_index(ranking->standings, Standing, i).excess > 0;
+            return;
+        }
+    }
+}
+
+static void clear_walk(void *walk)
+{
+    g_hash_table_unref(((Walk *)walk)->tried);
+}
+
+gboolean sweep_search(Sweep *sweep, GError **error)
+{
+    g_autoptr(GArray) batch = g_array_new(FALSE, FALSE, sizeof(Candidate));
+    g_autoptr(GArray) walks = g_array_new(FALSE, FALSE, sizeof(Walk));
+
+    g_array_set_clear_func(walks, clear_walk);
+    for (guint i = 0; i < sweep->families->len; i++) {
+        Walk walk = begin_walk(sweep, &g_array_index(sweep->families, Family, i), batch);
+        g_array_append_val(walks, walk);
+    }
+
+    while (batch->len > 0) {
+        if (!sweep_run(sweep, "tuning", batch, FALSE, error))
+            return FALSE;
+
+        g_autoptr(Ranking) ranking = ranking_new(sweep->store, sweep->id, "tuning", NULL);
+        g_array_set_size(batch, 0);
+        for (Walk *walk = (Walk *)walks->data; walk < (Walk *)walks->data + walks->len; walk++) {
+            note_best(walk, ranking);
+            propose_next(walk, batch);
+        }
+    }
+
+    for (guint i = 0; i < walks->len; i++) {
+        Candidate winner = {g_array_index(walks, Walk, i).family,
+                            g_array_index(walks, Walk, i).best};
+        g_array_append_val(batch, winner);
+    }
+    return sweep_run(sweep, "check", batch, TRUE, error);
+}

@@ -1,0 +1,88 @@
+/* One sweep, and the parts that carry it out. */
+#pragma once
+
+#include "analysis/ranking.h"
+#include "analysis/sweep.h"
+#include "experiment/launch.h"
+#include "experiment/sweep/grid.h"
+
+#define MOST_RUNS 1000000
+
+typedef struct {
+    /* The caller fills these in. */
+    const char *program;   /* the `spyhop` that makes each run */
+    ProgressFunc progress; /* in runs of one round; or NULL */
+    GArray *families;      /* of Family */
+    GArray *trace_axes;
+    char **windows; /* "FROM..TO"; or NULL */
+    guint window_count;
+    char **seeds; /* or NULL, for `seed_count` of them from the scenario's */
+    guint seed_count;
+    Choice *common; /* arguments that every run has */
+    const char *figure;
+    char *bounds;
+    gboolean searches;
+    guint budget; /* candidates of each family that a search may try; 0 for half */
+    guint jobs;
+    gboolean on_slurm;
+
+    /* From sweep_plan(). */
+    GArray *cases;
+    GHashTable *window_arguments; /* "scenario\ntraces\nwindow" to Choice */
+    char *definition;
+    char *inputs;
+
+    Store *store;
+    int64_t id;
+    char *folder; /* for runs under way */
+    guint runs_made;
+    guint runs_found; /* left by an earlier start of the same sweep */
+} Sweep;
+
+Sweep *sweep_new(const char *program);
+void sweep_free(Sweep *sweep);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sweep, sweep_free)
+
+/* plan.c: works out the cases, and tries every value once so that bad input stops the sweep before
+ * it writes anything. */
+gboolean sweep_plan(Sweep *sweep, GError **error);
+
+/* Makes the planned runs that `store` lacks. ranking_new() then ranks them. */
+gboolean sweep_execute(Sweep *sweep, Store *store, GError **error);
+
+/* The rest is for this folder. */
+const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *faced);
+
+/* runs.c */
+typedef struct {
+    const Family *family;
+    guint index;
+} Candidate;
+
+/* Settles each of the candidates on every case that is, or is not, held out. */
+gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gboolean held_out,
+                   GError **error);
+
+/* One run. Its database and its messages go in the sweep's folder, under its point's number. */
+typedef struct {
+    int64_t point;
+    char **argv;
+} Task;
+
+typedef struct {
+    Sweep *sweep;
+    GArray *tasks;
+    guint done;
+} Round;
+
+char *task_file(const Sweep *sweep, const Task *task, const char *extension);
+gboolean round_take(Round *round, const Task *task, int exit_status, GError **error);
+gboolean round_goes_on(const Round *round, GError **error);
+
+/* local.c, slurm.c */
+gboolean round_run_here(Round *round, GError **error);
+gboolean round_run_on_slurm(Round *round, GError **error);
+gboolean slurm_stop_earlier(const Sweep *sweep, GError **error);
+
+/* search.c */
+gboolean sweep_search(Sweep *sweep, GError **error);

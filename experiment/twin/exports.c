@@ -1,0 +1,409 @@
+/* Reads what Prometheus kept of a job, as Flink's Prometheus reporter names it. */
+#include "base/error.h"
+#include "connect/http.h"
+#include "experiment/launch.h"
+#include "experiment/twin/twin.h"
+#include "scenarios/loader/outline.h"
+#include "traces/input.h"
+
+#define LARGEST_BYTES ((size_t)512 << 20)
+#define MOST_REPLICAS 32768
+#define LONGEST_GAP 3 /* in steps; a longer one may hide a restart */
+#define LONGEST_LINGER_S 300
+#define LARGEST_REFUND_MS 10000 /* twice the idle time that Flink can have left unbooked */
+
+typedef enum {
+    IN,
+    OUT,
+    BYTES_OUT,
+    BUSY_MS,
+    BLOCKED_MS,
+    SOURCE_OUT,
+    COUNTER_COUNT,
+    BUSY_MS_PER_S = COUNTER_COUNT,
+    BLOCKED_MS_PER_S,
+    BACKLOG,
+    OFFSET,
+    METRIC_COUNT,
+} Metric;
+
+/* How names end. What comes before depends on the scope formats. */
+static const char *const endings[METRIC_COUNT] = {
+    [IN] = "task_numRecordsIn",
+    [OUT] = "task_numRecordsOut",
+    [BYTES_OUT] = "task_numBytesOut",
+    [BUSY_MS] = "task_accumulateBusyTimeMs",
+    [BLOCKED_MS] = "task_accumulateBackPressuredTimeMs",
+    [SOURCE_OUT] = "operator_numRecordsOut",
+    [BUSY_MS_PER_S] = "task_busyTimeMsPerSecond",
+    [BLOCKED_MS_PER_S] = "task_backPressuredTimeMsPerSecond",
+    [BACKLOG] = "operator_pendingRecords",
+    [OFFSET] = "partition_currentOffset",
+};
+
+/* One attempt of one replica at one time. */
+typedef struct {
+    uint32_t vertex;
+    uint32_t replica;
+    double time_s;
+    GQuark attempt;
+    Metric metric;
+    GQuark operator_name;
+    double value;
+} Point;
+
+typedef struct {
+    Point first;
+    double values[METRIC_COUNT];
+} Moment;
+
+typedef struct {
+    Observed *observed;
+    GHashTable *vertices; /* Flink's id to the index, plus one */
+    GHashTable *partitions;
+    GArray *points;
+    guint foreign; /* series of tasks that the plan does not have */
+} Intake;
+
+static Metric metric_of(JsonNode *labels)
+{
+    Metric metric = 0;
+
+    while (metric < METRIC_COUNT &&
+           !g_str_has_suffix(reply_text(labels, "__name__"), endings[metric]))
+        metric++;
+    if (metric == SOURCE_OUT && !g_str_has_prefix(reply_text(labels, "operator_name"), "Source"))
+        return METRIC_COUNT;
+    return metric;
+}
+
+static gboolean take_series(Intake *intake, JsonNode *series, const char *path, GError **error)
+{
+    JsonNode *labels = json_member(series, "metric");
+    JsonNode *values = json_member(series, "values");
+    guint found =
+        GPOINTER_TO_UINT(g_hash_table_lookup(intake->vertices, reply_text(labels, "task_id")));
+    double replica = reply_number(labels, "subtask_index");
+    g_autofree char *attempt =
+        g_strjoin("/", reply_text(labels, "job_id"), reply_text(labels, "task_attempt_id"), NULL);
+    Point point = {found - 1,
+                   0,
+                   0,
+                   g_quark_from_string(attempt),
+                   metric_of(labels),
+                   g_quark_from_string(reply_text(labels, "operator_name")),
+                   0};
+
+    if (json_as_array(values) == NULL)
+        return spyhop_bad_input(
+            error, "%s:1: this is the reply to an instant query; use query_range", path);
+    intake->foreign += point.metric < METRIC_COUNT && found == 0;
+    if (point.metric == METRIC_COUNT || found == 0 || !(replica >= 0 && replica < MOST_REPLICAS))
+        return TRUE;
+    if (point.metric == OFFSET) {
+        char *key = g_strdup_printf("%u %s %s", point.vertex, reply_text(labels, "topic"),
+                                    reply_text(labels, "partition"));
+
+        intake->observed->partitions[point.vertex] +=
+            g_hash_table_add(intake->partitions, key) != 0;
+        return TRUE;
+    }
+
+    point.replica = (uint32_t)replica;
+    for (guint i = 0; i < reply_length(values); i++) {
+        JsonNode *pair = reply_item(values, i);
+        const char *text = reply_length(pair) == 2 ? json_as_text(reply_item(pair, 1)) : NULL;
+
+        if (text == NULL || !JSON_NODE_HOLDS_VALUE(reply_item(pair, 0)))
+            return spyhop_bad_input(
+                error, "%s:1: a sample is not [time, \"value\"]; export it again", path);
+        point.time_s = json_node_get_double(reply_item(pair, 0));
+        point.value = g_ascii_strtod(text, NULL);
+        if (isfinite(point.value) && point.value >= 0)
+            g_array_append_val(intake->points, point);
+    }
+    return TRUE;
+}
+
+static char *read_text(const char *path, GError **error)
+{
+    g_autoptr(Input) input = input_open(path, error);
+
+    return input != NULL ? input_rest(input, LARGEST_BYTES, error) : NULL;
+}
+
+static gboolean read_export(Intake *intake, const char *path, GError **error)
+{
+    g_autofree char *text = read_text(path, error);
+    g_autoptr(JsonNode) reply = text != NULL ? json_parse_text(text, path, error) : NULL;
+    JsonNode *result = json_member(json_member(reply, "data"), "result");
+
+    if (reply == NULL)
+        return FALSE;
+    if (json_as_array(result) == NULL)
+        return spyhop_bad_input(error,
+                                "%s:1: it holds no result%s%s; save the reply to Prometheus's "
+                                "/api/v1/query_range",
+                                path, *reply_text(reply, "error") != '\0' ? ", but " : "",
+                                reply_text(reply, "error"));
+    for (guint i = 0; i < reply_length(result); i++) {
+        if (!take_series(intake, reply_item(result, i), path, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_moments(const Point *a, const Point *b)
+{
+    int orders[] = {ORDER(a->vertex, b->vertex), ORDER(a->replica, b->replica),
+                    ORDER(a->attempt, b->attempt), ORDER(a->time_s, b->time_s)};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
+        if (orders[i] != 0)
+            return orders[i];
+    }
+    return 0;
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const Point *a = left;
+    const Point *b = right;
+    int order = compare_moments(a, b);
+
+    order = order != 0 ? order : ORDER(a->metric, b->metric);
+    return order != 0 ? order : ORDER(a->operator_name, b->operator_name);
+}
+
+/* Sources that share a task add up. A sample that is in two files counts once. */
+static GArray *gather(GArray *points)
+{
+    GArray *moments = g_array_new(FALSE, FALSE, sizeof(Moment));
+    Moment *moment = NULL;
+
+    g_array_sort(points, compare_points);
+    for (guint i = 0; i < points->len; i++) {
+        const Point *point = &g_array_index(points, Point, i);
+
+        if (moment == NULL || compare_moments(&moment->first, point) != 0) {
+            g_array_set_size(moments, moments->len + 1);
+            moment = &g_array_index(moments, Moment, moments->len - 1);
+            moment->first = *point;
+            for (int k = 0; k < METRIC_COUNT; k++)
+                moment->values[k] = NAN;
+        } else if (compare_points(point - 1, point) == 0) {
+            continue;
+        }
+        moment->values[point->metric] = fmax(0, moment->values[point->metric]) + point->value;
+    }
+    return moments;
+}
+
+static gboolean is_successor(const Moment *before, const Moment *after)
+{
+    return before->first.vertex == after->first.vertex &&
+           before->first.replica == after->first.replica &&
+           before->first.attempt == after->first.attempt;
+}
+
+static double change_of(const Moment *after, Metric metric)
+{
+    return after->values[metric] - after[-1].values[metric];
+}
+
+/* From the counter if it was kept, else from the gauge, which is a mean of the last minute.
+ * Busy time falls when an idle spell is booked, and only the sum of rises and falls is true. */
+static double seconds_of(const Moment *after, Metric counter, Metric gauge, double length_s)
+{
+    double ms = change_of(after, counter);
+
+    return (ms >= -LARGEST_REFUND_MS ? ms : after->values[gauge] * length_s) / 1000;
+}
+
+static Span span_of(const Moment *after, gboolean is_source)
+{
+    double length_s = after->first.time_s - after[-1].first.time_s;
+    double read =
+        isnan(change_of(after, SOURCE_OUT)) ? change_of(after, OUT) : change_of(after, SOURCE_OUT);
+
+    return (Span){.from_s = after[-1].first.time_s,
+                  .to_s = after->first.time_s,
+                  .replica = after->first.replica,
+                  .in = is_source ? read : change_of(after, IN),
+                  .out = change_of(after, OUT),
+                  .bytes_out = change_of(after, BYTES_OUT),
+                  .busy_s = seconds_of(after, BUSY_MS, BUSY_MS_PER_S, length_s),
+                  .blocked_s = seconds_of(after, BLOCKED_MS, BLOCKED_MS_PER_S, length_s),
+                  .backlog_growth = change_of(after, BACKLOG),
+                  .queue_size = NAN};
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const Span *a = left;
+    const Span *b = right;
+
+    return a->to_s != b->to_s ? ORDER(a->to_s, b->to_s) : ORDER(a->replica, b->replica);
+}
+
+/* The replicas that there were at each time are those up to the highest that has a span then. A
+ * replica with two has lingered in Prometheus past its restart, or belongs to another job. */
+static guint count_replicas(GArray *spans)
+{
+    guint doubled = 0;
+
+    g_array_sort(spans, compare_spans);
+    for (guint i = spans->len; i-- > 0;) {
+        Span *span = &g_array_index(spans, Span, i);
+        gboolean is_last = i + 1 == spans->len || span[1].to_s != span->to_s;
+
+        span->parallelism = is_last ? span->replica + 1 : span[1].parallelism;
+        doubled += !is_last && span[1].replica == span->replica;
+    }
+    return doubled;
+}
+
+static double shortest_step_s(const GArray *moments)
+{
+    double step_s = INFINITY;
+
+    for (guint i = 1; i < moments->len; i++) {
+        const Moment *after = &g_array_index(moments, Moment, i);
+
+        if (is_successor(after - 1, after))
+            step_s = fmin(step_s, after->first.time_s - after[-1].first.time_s);
+    }
+    return step_s;
+}
+
+static gboolean has_changed(const Moment *after)
+{
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (change_of(after, metric) != 0 && !isnan(change_of(after, metric)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Whether an attempt never changed, or stood still for longer than an ended one lingers. */
+static gboolean ends_idle(const Moment *start, const Moment *last)
+{
+    for (const Moment *after = last; after > start && is_successor(after - 1, after); after--) {
+        if (has_changed(after))
+            return last->first.time_s - after->first.time_s > LONGEST_LINGER_S;
+    }
+    return TRUE;
+}
+
+/* An idle replica cannot show that it runs. It counts while another of its vertex is seen to, and
+ * no later attempt has its place; or throughout, if all of them are idle. */
+static void add_idle(GArray *spans, const GArray *idle)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    gboolean all_idle = spans->len == 0;
+
+    FOR_EACH_SPAN (span, spans) {
+        g_hash_table_add(seen, g_strdup_printf("%.3f", span->to_s));
+        g_hash_table_add(seen, g_strdup_printf("%.3f %u", span->to_s, span->replica));
+    }
+    FOR_EACH_SPAN (span, idle) {
+        g_autofree char *time = g_strdup_printf("%.3f", span->to_s);
+
+        if ((all_idle || g_hash_table_contains(seen, time)) &&
+            g_hash_table_add(seen, g_strdup_printf("%s %u", time, span->replica)))
+            g_array_append_vals(spans, span, 1);
+    }
+}
+
+/* query_range repeats the last value of a series that has ended for up to five minutes. So the end
+ * of an attempt is left out from its last change, which covers only a part of its step. */
+static gboolean make_spans(Intake *intake, const char *path, GError **error)
+{
+    g_autoptr(GArray) moments = gather(intake->points);
+    Observed *observed = intake->observed;
+    double step_s = shortest_step_s(moments);
+    double end_s = -INFINITY;
+    g_autoptr(GPtrArray) idle = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    gboolean lingers = FALSE;
+    gboolean is_idle = FALSE;
+    guint doubled = 0;
+    guint count = 0;
+
+    for (uint32_t i = 0; i < observed->graph->vertex_count; i++)
+        g_ptr_array_add(idle, g_array_new(FALSE, FALSE, sizeof(Span)));
+    for (guint i = 0; i < moments->len; i++)
+        end_s = fmax(end_s, g_array_index(moments, Moment, i).first.time_s);
+    for (guint i = moments->len; i-- > 1;) {
+        const Moment *after = &g_array_index(moments, Moment, i);
+        uint32_t vertex = after->first.vertex;
+
+        if (i + 1 == moments->len || !is_successor(after, after + 1)) {
+            lingers = TRUE;
+            is_idle = ends_idle((const Moment *)moments->data, after);
+        }
+        if (!is_successor(after - 1, after))
+            continue;
+
+        Span span = span_of(after, observed->graph->vertices[vertex].feed != NULL);
+        gboolean ends_early = lingers && after->first.time_s < end_s;
+        lingers = lingers && !has_changed(after);
+        if (!(span.in >= 0) || span.out < 0 || span.to_s - span.from_s > LONGEST_GAP * step_s)
+            continue;
+        if (lingers && is_idle)
+            g_array_append_val(idle->pdata[vertex], span);
+        else if (!lingers && (is_idle || !ends_early))
+            g_array_append_val(observed_spans(observed, vertex), span);
+    }
+
+    for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
+        add_idle(observed_spans(observed, i), idle->pdata[i]);
+        doubled += count_replicas(observed_spans(observed, i));
+        count += observed_spans(observed, i)->len;
+    }
+    if (count == 0)
+        return spyhop_bad_input(error,
+                                "%s:1: it has no numRecordsIn or numRecordsOut of the plan's "
+                                "tasks%s; export them with all of their labels",
+                                path, intake->foreign > 0 ? ", only of tasks with other ids" : "");
+    return doubled == 0 ||
+           spyhop_bad_input(error,
+                            "%s:1: it holds several jobs with this graph that ran at once; "
+                            "select one by its job_name or job_id",
+                            path);
+}
+
+Observed *observed_in_exports(const char *plan, char *const *exports, GError **error)
+{
+    ScenarioOptions options = {.find_kinds = launch_find_kinds};
+    g_autoptr(Scenario) scenario = scenario_load_graphs(plan, &options, error);
+    g_autofree char *text = scenario != NULL ? read_text(plan, error) : NULL;
+    g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    if (text == NULL)
+        return NULL;
+    if (text[strspn(text, " \t\r\n")] != '{' || scenario->graphs->len != 1) {
+        spyhop_bad_input(error, "%s:1: this is not Flink's reply to /jobs/ID; save that", plan);
+        return NULL;
+    }
+
+    g_autoptr(OrcaNode) application = flink_plan_read_live(text, plan, ids, error);
+    const OrcaGraph *graph = scenario->graphs->pdata[0];
+    g_autoptr(Observed) observed = observed_new(g_steal_pointer(&scenario), graph);
+    g_autoptr(GHashTable) vertices = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(Point));
+    Intake intake = {observed, vertices, partitions, points, 0};
+
+    if (application == NULL)
+        return NULL;
+    for (uint32_t i = 0; i < graph->vertex_count; i++)
+        g_hash_table_insert(vertices, g_hash_table_lookup(ids, graph->vertices[i].name),
+                            GUINT_TO_POINTER(i + 1));
+    for (char *const *path = exports; *path != NULL; path++) {
+        if (!read_export(&intake, *path, error))
+            return NULL;
+    }
+    return make_spans(&intake, exports[0], error) ? g_steal_pointer(&observed) : NULL;
+}

@@ -1,0 +1,442 @@
+/* Fits a scenario to what was observed of a job, and names what could not be measured. */
+#include "base/quantity.h"
+#include "experiment/twin/twin.h"
+
+#define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
+#define LEAST_HOT_SHARE 0.02
+#define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
+#define HOT_KEYS "hot(1000000,%s)"
+#define USUAL_RESTART_S 300
+#define LEAST_COST_S 1e-9
+
+/* Sums over an operator's spans. */
+typedef struct {
+    double in;
+    double out;
+    double out_in; /* the tuples in the spans whose output is known */
+    double bytes_out;
+    double busy_s;
+    double busy_in; /* the tuples in the spans whose busy time is known */
+    double in_per_s;
+    double out_per_s;
+    double cost_s; /* NaN until it is settled */
+    uint32_t parallelism;
+} Sums;
+
+typedef struct {
+    Observed *observed;
+    const OrcaGraph *graph;
+    Sums *sums;
+    OrcaNode *application;
+} Fit;
+
+static void set_text(OrcaNode *node, const char *attribute, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+static void set_text(OrcaNode *node, const char *attribute, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    orca_node_set(node, attribute, text);
+}
+
+static void set_number(OrcaNode *node, const char *attribute, double number, const char *unit)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+    set_text(node, attribute, "%s%s", g_ascii_formatd(digits, sizeof digits, "%.5g", number), unit);
+}
+
+static void set_seconds(OrcaNode *node, const char *attribute, double seconds)
+{
+    if (seconds >= 1)
+        set_number(node, attribute, seconds, "s");
+    else if (seconds >= 1e-3)
+        set_number(node, attribute, seconds * 1e3, "ms");
+    else
+        set_number(node, attribute, fmax(seconds, LEAST_COST_S) * 1e6, "us");
+}
+
+static OrcaNode *add_node(OrcaNode *parent, const char *element, const char *name)
+{
+    OrcaNode *node = orca_node_new(element, parent->file, 1);
+
+    orca_node_set(node, "name", name);
+    orca_node_append(parent, node);
+    return node;
+}
+
+static Sums sum_up(const GArray *spans)
+{
+    Sums sums = {.cost_s = NAN};
+    double seconds = 0;
+    double out_seconds = 0;
+    double first_s = INFINITY;
+
+    FOR_EACH_SPAN (span, spans) {
+        sums.in += span->in;
+        sums.out += fmax(0, span->out);
+        sums.out_in += isnan(span->out) ? 0 : span->in;
+        out_seconds += isnan(span->out) ? 0 : (span->to_s - span->from_s) / span->parallelism;
+        sums.bytes_out += fmax(0, span->bytes_out);
+        sums.busy_s += isnan(span->busy_s) ? 0 : span->busy_s;
+        sums.busy_in += isnan(span->busy_s) ? 0 : span->in;
+        seconds += (span->to_s - span->from_s) / span->parallelism;
+        if (span->from_s < first_s) {
+            first_s = span->from_s;
+            sums.parallelism = span->parallelism;
+        }
+    }
+    sums.in_per_s = sums.in / seconds;
+    sums.out_per_s = sums.out / out_seconds;
+    if (sums.busy_in > 0 && sums.busy_s > 0)
+        sums.cost_s = sums.busy_s / sums.busy_in;
+    return sums;
+}
+
+/* A replica cannot have spent more on a tuple than the time for which it was not blocked. */
+static double highest_cost_s(const GArray *spans)
+{
+    double bound_s = INFINITY;
+
+    FOR_EACH_SPAN (span, spans) {
+        double length_s = span->to_s - span->from_s;
+
+        if (span->in > 0 && !(span->blocked_s > HELD_BACK * length_s))
+            bound_s = fmin(bound_s, (length_s - fmax(0, span->blocked_s)) / span->in);
+    }
+    FOR_EACH_SPAN (span, spans) {
+        if (span->in > 0)
+            bound_s = fmin(bound_s, (span->to_s - span->from_s) / span->in);
+    }
+    return bound_s;
+}
+
+static void settle_costs(const Fit *fit)
+{
+    double dearest_s = 0;
+
+    for (uint32_t i = 0; i < fit->graph->vertex_count; i++) {
+        const char *name = fit->graph->vertices[i].name;
+        Sums *sums = &fit->sums[i];
+
+        if (isnan(sums->cost_s) && sums->in > 0) {
+            /* Flink counts whole milliseconds, so no busy time at all means less than one. */
+            gboolean too_short = sums->busy_in > 0;
+
+            sums->cost_s =
+                too_short ? 1e-3 / sums->busy_in : highest_cost_s(observed_spans(fit->observed, i));
+            observed_note(fit->observed,
+                          "the cost of '%s' could not be measured, as %s; it is set to the most "
+                          "that it can have been",
+                          name, too_short ? "it was never seen busy" : "it reports no busy time");
+        }
+        dearest_s = fmax(dearest_s, sums->cost_s);
+    }
+    for (uint32_t i = 0; i < fit->graph->vertex_count; i++) {
+        if (!isnan(fit->sums[i].cost_s))
+            continue;
+        fit->sums[i].cost_s = dearest_s;
+        observed_note(
+            fit->observed,
+            "the cost and selectivity of '%s' could not be measured, as no record was "
+            "seen to reach it; it is given the highest cost in the job, and passes all on",
+            fit->graph->vertices[i].name);
+    }
+}
+
+static double or_one(double ratio)
+{
+    return isfinite(ratio) && fabs(ratio - 1) > SAME_WITHIN / 4 ? ratio : 1;
+}
+
+static double selectivity_of(const Fit *fit, uint32_t vertex)
+{
+    return or_one(fit->sums[vertex].out / fit->sums[vertex].out_in);
+}
+
+/* Of its sender's output. A sender with several readers may give each a part, by side outputs; it
+ * is what the reader took in, less what its other senders gave it. */
+static double share_of(const Fit *fit, const OrcaEdge *edge)
+{
+    const OrcaGraph *graph = fit->graph;
+    double taken_per_s = fit->sums[edge->to].in_per_s;
+    double sent_per_s = 0;
+
+    if (graph->vertices[edge->from].edge_count == 1)
+        return 1;
+    for (const OrcaEdge *other = graph->edges; other < graph->edges + graph->edge_count; other++) {
+        if (other->to == edge->to && graph->vertices[other->from].edge_count == 1)
+            taken_per_s -= fit->sums[other->from].out_per_s;
+        else if (other->to == edge->to)
+            sent_per_s += fit->sums[other->from].out_per_s;
+    }
+
+    double share = fmax(0, taken_per_s) / sent_per_s;
+    return isfinite(share) && !isnan(taken_per_s) && fabs(share - 1) > SAME_WITHIN ? share : 1;
+}
+
+/* The most that waited for one replica while a sender was held back; NaN if none ever was. */
+static double queue_of(const Fit *fit, uint32_t vertex)
+{
+    const OrcaGraph *graph = fit->graph;
+    gboolean filled = FALSE;
+    double most = NAN;
+
+    for (const OrcaEdge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
+        FOR_EACH_SPAN (span, observed_spans(fit->observed, edge->from))
+            filled |=
+                edge->to == vertex && span->blocked_s > HELD_BACK * (span->to_s - span->from_s);
+    }
+    FOR_EACH_SPAN (span, observed_spans(fit->observed, vertex))
+        most = fmax(most, span->queue_size);
+    return filled ? most : NAN;
+}
+
+/* The share of one hot key that would load the busiest replica as it was loaded, at the highest
+ * parallelism seen. NaN with one replica, which shows no skew. */
+static double hot_share_of(const GArray *spans, uint32_t groups)
+{
+    uint32_t parallelism = 0;
+    double total = 0;
+    double hot = 0;
+
+    FOR_EACH_SPAN (span, spans)
+        parallelism = MAX(parallelism, span->parallelism);
+    if (parallelism < 2)
+        return NAN;
+
+    /* By rates, since replicas need not have been seen for equally long. */
+    g_autofree double *tuples = g_new0(double, parallelism);
+    g_autofree double *seconds = g_new0(double, parallelism);
+    g_autofree double *even = g_new0(double, parallelism);
+    FOR_EACH_SPAN (span, spans) {
+        if (span->parallelism == parallelism && span->replica < parallelism) {
+            tuples[span->replica] += span->in;
+            seconds[span->replica] += span->to_s - span->from_s;
+        }
+    }
+    for (uint32_t group = 0; group < groups; group++)
+        even[orca_owner(group, groups, parallelism)] += 1.0 / groups;
+    for (uint32_t i = 0; i < parallelism; i++)
+        total += tuples[i] / seconds[i];
+    for (uint32_t i = 0; i < parallelism; i++) {
+        double share = tuples[i] / seconds[i] / total;
+        double noise = 3 * share / sqrt(tuples[i]);
+
+        if (share - even[i] > noise)
+            hot = fmax(hot, (share - even[i]) / (1 - even[i]));
+    }
+    return total > 0 ? hot : NAN;
+}
+
+/* Keys belong to a source, so it takes the worst skew that its tuples meet. */
+static double *find_skew(const Fit *fit)
+{
+    const OrcaGraph *graph = fit->graph;
+    double *hot = g_new0(double, graph->vertex_count);
+
+    for (uint32_t i = graph->vertex_count; i-- > 0;) {
+        const OrcaVertex *vertex = &graph->vertices[i];
+
+        if (vertex->keyed)
+            hot[i] = hot_share_of(observed_spans(fit->observed, i), vertex->key_groups);
+        if (isnan(hot[i]))
+            observed_note(fit->observed,
+                          "the skew of the keys of '%s' could not be measured, as it was not seen "
+                          "with records on several replicas",
+                          vertex->name);
+        for (uint32_t k = 0; k < vertex->edge_count; k++)
+            hot[i] = fmax(hot[i], hot[graph->edges[vertex->first_edge + k].to]);
+    }
+    return hot;
+}
+
+/* A composite's operators are "outer.inner", which is not a name. */
+static char *name_of(const Fit *fit, uint32_t vertex)
+{
+    return g_strdelimit(g_strdup(fit->graph->vertices[vertex].name), ".", '_');
+}
+
+/* A source passes on all that it reads, and every reader gets every tuple. Where that is not so,
+ * an operator that is fused to the sender passes on the right share. */
+static void add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
+{
+    g_autofree char *from = name_of(fit, edge->from);
+    g_autofree char *to = name_of(fit, edge->to);
+    gboolean from_source = fit->graph->vertices[edge->from].feed != NULL;
+    double ratio = share_of(fit, edge) * (from_source ? selectivity_of(fit, edge->from) : 1);
+    g_autofree char *name = ratio != 1 ? g_strjoin("_to_", from, to, NULL) : g_strdup(from);
+
+    if (ratio != 1 && orca_node_child(fit->application, "operator", name) == NULL) {
+        OrcaNode *node = add_node(fit->application, "operator", name);
+
+        orca_node_set(node, "kind", "Work");
+        orca_node_set(node, "input", from);
+        orca_node_set(node, "pe", from);
+        orca_node_set(node, "cost", "0");
+        set_number(node, "selectivity", ratio, "");
+    }
+    g_string_append_printf(inputs, "%s%s", inputs->len > 0 ? "; " : "", name);
+}
+
+static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, double hot)
+{
+    const Sums *sums = &fit->sums[index];
+    uint32_t partitions = fit->observed->partitions[index];
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+    orca_node_set(node, "trace", orca_node_get(node, "name"));
+    orca_node_set(node, "arrivals", "even");
+    if (partitions > 0) {
+        set_text(node, "partitions", "%u", partitions);
+        set_text(node, "parallelism", "%u", MIN(partitions, sums->parallelism));
+    } else {
+        observed_note(fit->observed,
+                      "the partitions of '%s' are not known, so only max-parallelism bounds it",
+                      fit->graph->vertices[index].name);
+    }
+    if (sums->bytes_out > 0 && sums->out > 0)
+        set_number(node, "size", fmax(1, round(sums->bytes_out / sums->out)), "B");
+    if (hot >= LEAST_HOT_SHARE)
+        set_text(node, "keys", HOT_KEYS, g_ascii_formatd(digits, sizeof digits, "%.4f", hot));
+}
+
+static void add_operator(const Fit *fit, uint32_t index, double hot)
+{
+    const OrcaGraph *graph = fit->graph;
+    const OrcaVertex *vertex = &graph->vertices[index];
+    const OrcaUnit *unit = &graph->units[vertex->unit];
+    const Sums *sums = &fit->sums[index];
+    uint32_t parallelism = sums->parallelism > 0 ? sums->parallelism : unit->parallelism;
+    g_autofree char *name = name_of(fit, index);
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    double queue = queue_of(fit, index);
+
+    for (uint32_t i = 0; i < graph->edge_count; i++) {
+        if (graph->edges[i].to == index)
+            add_input(fit, &graph->edges[i], inputs);
+    }
+
+    OrcaNode *node = add_node(fit->application, "operator", name);
+    orca_node_set(node, "kind",
+                  vertex->feed != NULL     ? "Source"
+                  : vertex->edge_count > 0 ? "Work"
+                                           : "Sink");
+    orca_node_set(node, "input", inputs->len > 0 ? inputs->str : NULL);
+    set_seconds(node, "cost", sums->cost_s);
+    if (vertex->edge_count > 0 && sums->in > 0 && sums->out_in == 0)
+        observed_note(fit->observed,
+                      "the selectivity of '%s' could not be measured, as its numRecordsOut is "
+                      "missing; it passes all on",
+                      vertex->name);
+    if (vertex->feed == NULL && vertex->edge_count > 0 && selectivity_of(fit, index) != 1)
+        set_number(node, "selectivity", selectivity_of(fit, index), "");
+    set_text(node, "parallelism", "%u", parallelism);
+    if (unit->min_parallelism > 1)
+        set_text(node, "min-parallelism", "%u", MIN(parallelism, unit->min_parallelism));
+    set_text(node, "max-parallelism", "%u", MAX(parallelism, unit->max_parallelism));
+    if (vertex->keyed)
+        set_text(node, "key-groups", "%u", MAX(parallelism, vertex->key_groups));
+    if (queue >= 1)
+        set_text(node, "queue", "%.0f", queue);
+    if (vertex->feed != NULL)
+        describe_source(fit, node, index, hot);
+}
+
+/* A job that is one chain has its sink inside its source. */
+static void add_chained_sink(const Fit *fit, uint32_t source)
+{
+    g_autofree char *from = name_of(fit, source);
+    g_autofree char *name = g_strconcat(from, "_to_sink", NULL);
+    OrcaNode *node = add_node(fit->application, "operator", name);
+
+    orca_node_set(node, "kind", "Sink");
+    orca_node_set(node, "input", from);
+    orca_node_set(node, "pe", from);
+    orca_node_set(node, "cost", "0");
+}
+
+void twin_settle_restart(Observed *observed)
+{
+    if (!isnan(observed->restart_s))
+        return;
+    observed->restart_s = isnan(observed->deploy_s) ? USUAL_RESTART_S : observed->deploy_s;
+    observed_note(observed,
+                  "the restart time could not be measured, as none was seen; it is set to %s. Give "
+                  "yours with --restart",
+                  isnan(observed->deploy_s)
+                      ? "the 5 minutes that Flink's autoscaler assumes"
+                      : "how long the job took to deploy, which leaves out stopping it");
+}
+
+static void add_platform(const Observed *observed, OrcaNode *scenario)
+{
+    OrcaNode *platform = add_node(scenario, "platform", NULL);
+
+    set_text(scenario, "warmup", "%.0fs", observed->lead_s);
+    orca_node_set(platform, "pause", "job");
+    orca_node_set(platform, "restart", "job");
+    orca_node_set(platform, "metric-push", "1s");
+    set_seconds(platform, "rescale", observed->restart_s);
+    set_seconds(platform, "pe-start", observed->restart_s);
+}
+
+/* What the plan said of recovery, and what its reader left out. */
+static void copy_from_plan(Observed *observed, OrcaNode *application)
+{
+    static const char *const copied[] = {"recovery", "checkpoint", "rescale-from"};
+    const OrcaNode *watched =
+        orca_node_child(observed->scenario->root, "application", observed->graph->application);
+
+    for (size_t i = 0; watched != NULL && i < G_N_ELEMENTS(copied); i++)
+        orca_node_set(application, copied[i], orca_node_get(watched, copied[i]));
+    for (guint i = 0; watched != NULL && i < watched->children->len; i++) {
+        const OrcaNode *child = watched->children->pdata[i];
+
+        if (orca_node_is(child, "note") && child->text != NULL)
+            observed_note(observed, "%s", child->text);
+    }
+    if (orca_node_get(application, "recovery") == NULL)
+        observed_note(observed, "no checkpoints are known, so a crash loses tuples; if the job has "
+                                "them, add recovery=\"resume\" and their interval");
+}
+
+OrcaNode *twin_fit(Observed *observed, char *const *files)
+{
+    const OrcaGraph *graph = observed->graph;
+    g_autofree Sums *sums = g_new(Sums, graph->vertex_count);
+    OrcaNode *scenario = orca_node_new("scenario", "", 1);
+
+    add_platform(observed, scenario);
+    for (uint32_t i = 0; i < graph->vertex_count; i++)
+        sums[i] = sum_up(observed_spans(observed, i));
+
+    Fit fit = {observed, graph, sums, NULL};
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        g_autofree char *name = name_of(&fit, i);
+        OrcaNode *trace = files[i] != NULL ? add_node(scenario, "trace", name) : NULL;
+
+        if (trace != NULL) {
+            orca_node_set(trace, "file", files[i]);
+            orca_node_set(trace, "values", "rate");
+        }
+    }
+
+    fit.application = add_node(scenario, "application", graph->application);
+    copy_from_plan(observed, fit.application);
+    settle_costs(&fit);
+
+    g_autofree double *hot = find_skew(&fit);
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        add_operator(&fit, i, hot[i]);
+        if (graph->vertices[i].feed != NULL && graph->vertices[i].edge_count == 0)
+            add_chained_sink(&fit, i);
+    }
+    for (guint i = 0; i < observed->gaps->len; i++)
+        add_node(fit.application, "note", NULL)->text = g_strdup(observed->gaps->pdata[i]);
+    return scenario;
+}

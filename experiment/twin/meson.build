@@ -1,0 +1,10 @@
+twin_lib = static_library(
+  'twin',
+  'exports.c',
+  'fit.c',
+  'load.c',
+  'watched.c',
+  c_args: source_args,
+  dependencies: experiment_dep,
+)
+twin_dep = declare_dependency(link_with: twin_lib, dependencies: experiment_dep)

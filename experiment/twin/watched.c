@@ -1,0 +1,134 @@
+/* Reads what a run on Flink observed. */
+#include "connect/flink/flink.h"
+#include "experiment/launch.h"
+#include "experiment/twin/twin.h"
+
+/* Columns of the statement "twin_spans". */
+enum {
+    OPERATOR,
+    REPLICA,
+    PARALLELISM,
+    FROM_S,
+    TO_S,
+    IN,
+    OUT,
+    BYTES_OUT,
+    BUSY_S,
+    BLOCKED_S,
+    BACKLOG_GROWTH,
+    QUEUE_SIZE,
+};
+
+Observed *observed_new(Scenario *scenario, const OrcaGraph *graph)
+{
+    Observed *observed = g_new(Observed, 1);
+
+    *observed = (Observed){scenario,
+                           graph,
+                           g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                           g_new0(uint32_t, graph->vertex_count),
+                           NAN,
+                           NAN,
+                           0,
+                           g_ptr_array_new_with_free_func(g_free)};
+    for (uint32_t i = 0; i < graph->vertex_count; i++) {
+        const OrcaFeed *feed = graph->vertices[i].feed;
+
+        g_ptr_array_add(observed->spans, g_array_new(FALSE, FALSE, sizeof(Span)));
+        observed->partitions[i] = feed != NULL && feed->partitioned ? feed->partitions : 0;
+    }
+    return observed;
+}
+
+void observed_free(Observed *observed)
+{
+    scenario_free(observed->scenario);
+    g_ptr_array_unref(observed->spans);
+    g_ptr_array_unref(observed->gaps);
+    g_free(observed->partitions);
+    g_free(observed);
+}
+
+void observed_note(Observed *observed, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_ptr_array_add(observed->gaps, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static const OrcaGraph *choose_graph(const Scenario *scenario, const char *job, const char *place,
+                                     GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (guint i = 0; i < scenario->graphs->len; i++) {
+        const OrcaGraph *graph = scenario->graphs->pdata[i];
+
+        if (job != NULL ? g_str_equal(job, graph->application) : scenario->graphs->len == 1)
+            return graph;
+        g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", graph->application);
+    }
+    spyhop_bad_input(error, "%s: which job of the run is meant? give --job with one of: %s", place,
+                     names->str);
+    return NULL;
+}
+
+static void read_spans(Observed *observed, Store *store, const Run *run)
+{
+    const Cell *key = CELLS(cell_int(run->id), cell_text(observed->graph->application),
+                            cell_text(FLINK_METRIC_RESTARTS), cell_text(FLINK_METRIC_ARRIVED));
+    g_autoptr(Query) row = store_query(store, "twin_spans", key);
+    uint32_t vertex = ORCA_NO_INDEX;
+
+    while (query_next(row)) {
+        const char *name = query_text(row, OPERATOR);
+        Span span = {.from_s = query_real(row, FROM_S),
+                     .to_s = query_real(row, TO_S),
+                     .replica = (uint32_t)query_int(row, REPLICA),
+                     .parallelism = (uint32_t)query_int(row, PARALLELISM),
+                     .in = query_real(row, IN),
+                     .out = query_real(row, OUT),
+                     .bytes_out = query_real(row, BYTES_OUT),
+                     .busy_s = query_real(row, BUSY_S),
+                     .blocked_s = query_real(row, BLOCKED_S),
+                     .backlog_growth = query_real(row, BACKLOG_GROWTH),
+                     .queue_size = query_real(row, QUEUE_SIZE)};
+
+        if (vertex == ORCA_NO_INDEX || !g_str_equal(observed->graph->vertices[vertex].name, name))
+            vertex = orca_graph_find(observed->graph, name);
+        if (vertex != ORCA_NO_INDEX)
+            g_array_append_val(observed_spans(observed, vertex), span);
+    }
+}
+
+static double mean_measure(Store *store, const Run *run, const char *job, const char *name)
+{
+    return store_number(store, "twin_measure",
+                        CELLS(cell_int(run->id), cell_text(job), cell_text(name)));
+}
+
+Observed *observed_in_run(Store *store, const Run *run, const char *job, GError **error)
+{
+    if (!world_find(run->world)->has_twin) {
+        spyhop_bad_input(error,
+                         "%s: run %" G_GINT64_FORMAT " was not on Flink; name one from `spyhop run "
+                         "--on flink`, or use `spyhop calibrate`",
+                         store_path(store), run->id);
+        return NULL;
+    }
+
+    ScenarioOptions options = {.find_kinds = launch_find_kinds};
+    g_autoptr(Scenario) scenario = scenario_load_text(run->resolved, run->path, &options, error);
+    const OrcaGraph *graph =
+        scenario != NULL ? choose_graph(scenario, job, store_path(store), error) : NULL;
+    if (graph == NULL)
+        return NULL;
+
+    g_autoptr(Observed) observed = observed_new(g_steal_pointer(&scenario), graph);
+    read_spans(observed, store, run);
+    observed->restart_s = mean_measure(store, run, graph->application, FLINK_MEASURE_RESTART);
+    observed->deploy_s = mean_measure(store, run, graph->application, FLINK_MEASURE_DEPLOY);
+    return store_check(store, error) ? g_steal_pointer(&observed) : NULL;
+}

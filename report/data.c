@@ -1,0 +1,216 @@
+/* Chooses what a report shows, and gathers its answers: runs, rankings and comparisons. */
+#include "analysis/contest.h"
+#include "analysis/figures.h"
+#include "experiment/expect.h"
+#include "experiment/worlds.h"
+#include "report/page.h"
+
+/* The page has eight colours. */
+#define MOST_DETAILS 8
+#define MOST_LEADERS 3
+#define MOST_RUNS 2000
+#define MOST_STAGES 10
+#define MOST_COMPARISONS 6
+
+typedef struct {
+    Store *store;
+    JsonBuilder *builder;
+    GPtrArray *runs;
+    GPtrArray *singles; /* those of `runs` that were named, or are not of a sweep */
+    GPtrArray *leaders; /* one of `runs` for each of the newest sweep's best candidates */
+} Gathering;
+
+static gboolean load_runs(Gathering *gathering, char *const *typed, GError **error)
+{
+    /* An empty database is refused in the same words as everywhere. */
+    if (typed[0] != NULL || store_number(gathering->store, "run_count", NULL) == 0) {
+        g_autoptr(GPtrArray) named = runs_find(gathering->store, typed, error);
+        if (named == NULL)
+            return FALSE;
+        g_ptr_array_extend_and_steal(gathering->runs, g_steal_pointer(&named));
+        for (guint i = 0; i < gathering->runs->len; i++)
+            g_ptr_array_add(gathering->singles, gathering->runs->pdata[i]);
+        return TRUE;
+    }
+
+    g_autoptr(Query) row =
+        store_query(gathering->store, "page_run_ids", CELLS(cell_int(MOST_RUNS)));
+    while (query_next(row)) {
+        Run *run = run_load(gathering->store, query_int(row, 0), error);
+        if (run == NULL)
+            return FALSE;
+        g_ptr_array_add(gathering->runs, run);
+        if (query_int(row, 1) == 0)
+            g_ptr_array_add(gathering->singles, run);
+    }
+    return TRUE;
+}
+
+static void add_run(JsonBuilder *builder, Store *store, const Run *run)
+{
+    const Cell *cells = CELLS(cell_int(run->id));
+    g_autoptr(Query) heading = store_query(store, "page_heading", cells);
+    g_autoptr(Query) verdict = store_query(store, "expectations", cells);
+
+    json_add_run(json_builder_begin_object(builder), run);
+    json_add_text(builder, "params", run->params);
+    if (query_next(heading))
+        json_add_row(builder, heading);
+    json_add_rows(builder, "warnings", store, "page_warnings", cells);
+
+    json_open_array(builder, "expectations");
+    while (query_next(verdict)) {
+        g_autofree char *text = expect_describe(verdict);
+        json_add_row(json_builder_begin_object(builder), verdict);
+        json_add_text(builder, "text", text);
+        json_builder_end_object(builder);
+    }
+    json_builder_end_object(json_builder_end_array(builder));
+}
+
+static void add_vocabulary(JsonBuilder *builder)
+{
+    json_open_object(builder, "figures");
+    for (const char *const *name = figure_names(); *name != NULL; name++)
+        json_add_text(builder, *name, figure_meaning(*name));
+    json_builder_end_object(builder);
+    json_open_object(builder, "worlds");
+    for (const World *world = worlds; world->name != NULL; world++)
+        json_add_text(builder, world->name, world->phrase);
+    json_builder_end_object(builder);
+}
+
+static void begin_contest(JsonBuilder *builder, const char *scenario, const char *world,
+                          double sweep_id, int64_t newest_id)
+{
+    json_add_text(json_builder_begin_object(builder), "scenario", scenario);
+    json_add_text(builder, "world", world);
+    json_add_number(builder, "sweep_id", sweep_id);
+    json_add_number(builder, "newest_id", (double)newest_id);
+    json_open_array(builder, "rankings");
+}
+
+static void find_leaders(Gathering *gathering, Query *stage, const Ranking *ranking)
+{
+    for (guint i = 0; i < MIN(ranking->standings->len, MOST_LEADERS); i++) {
+        const char *candidate = g_array_index(ranking->standings, Standing, i).candidate;
+        double id =
+            store_number(gathering->store, "page_candidate_run",
+                         CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
+
+        for (guint j = 0; j < gathering->runs->len; j++) {
+            if ((double)((const Run *)gathering->runs->pdata[j])->id == id)
+                g_ptr_array_add(gathering->leaders, gathering->runs->pdata[j]);
+        }
+    }
+}
+
+/* `stage` is a row of "page_sweeps". */
+static void add_stage(Gathering *gathering, Query *stage)
+{
+    JsonBuilder *builder = gathering->builder;
+    int64_t sweep_id = query_int(stage, 0);
+    const char *name = query_text(stage, 1);
+    g_autoptr(Ranking) whole = ranking_new(gathering->store, sweep_id, name, NULL);
+    g_autoptr(Query) traces =
+        store_query(gathering->store, "sweep_traces", CELLS(cell_int(sweep_id), cell_text(name)));
+
+    begin_contest(builder, query_text(stage, 4), query_text(stage, 5), (double)sweep_id,
+                  query_int(stage, 3));
+    json_add_ranking(builder, &(RankingTable){name, NULL, whole});
+    while (query_int(stage, 2) > 1 && query_next(traces)) {
+        const char *trace = query_text(traces, 0);
+        g_autoptr(Ranking) part = ranking_new(gathering->store, sweep_id, name, trace);
+        json_add_ranking(builder, &(RankingTable){name, (char *)trace, part});
+    }
+    json_builder_end_object(json_builder_end_array(builder));
+    if (gathering->leaders->len == 0)
+        find_leaders(gathering, stage, whole);
+}
+
+static void add_contests(Gathering *gathering, gboolean with_sweeps)
+{
+    JsonBuilder *builder = gathering->builder;
+    g_autoptr(GArray) contests = contests_find(gathering->store, gathering->singles);
+    g_autoptr(Query) stage = store_query(gathering->store, "page_sweeps",
+                                         CELLS(cell_int(with_sweeps ? MOST_STAGES : 0)));
+
+    json_open_array(builder, "contests");
+    while (query_next(stage))
+        add_stage(gathering, stage);
+    for (guint i = 0; i < contests->len; i++) {
+        const Contest *contest = &g_array_index(contests, Contest, i);
+        const Run *newest = contest->newest;
+
+        begin_contest(builder, newest->scenario, newest->world, NAN, newest->id);
+        json_add_ranking(builder, &(RankingTable){"runs", NULL, contest->ranking});
+        json_builder_end_object(json_builder_end_array(builder));
+    }
+    json_builder_end_array(builder);
+}
+
+/* Newest first. */
+static void add_comparisons(Gathering *gathering)
+{
+    g_autoptr(GPtrArray) comparisons = comparisons_choose(gathering->store, gathering->singles);
+    guint count = 0;
+
+    json_open_array(gathering->builder, "comparisons");
+    for (guint i = comparisons->len; i > 0 && count < MOST_COMPARISONS; i--) {
+        Comparison *comparison = comparisons->pdata[i - 1];
+        const Run *reference = comparison->references->pdata[0];
+
+        if (!g_str_equal(comparison->run->scenario, reference->scenario))
+            continue;
+        comparison_deepen(comparison, gathering->store, DECISION_SLACK_S);
+        json_add_comparison(gathering->builder, comparison);
+        count++;
+    }
+    json_builder_end_array(gathering->builder);
+}
+
+static void add_details(Gathering *gathering)
+{
+    const GPtrArray *singles = gathering->singles;
+    guint count = MIN(singles->len + gathering->leaders->len, MOST_DETAILS);
+    guint first_single = singles->len - (count - gathering->leaders->len);
+
+    json_open_array(gathering->builder, "details");
+    for (guint i = first_single; i < singles->len; i++)
+        page_add_detail(gathering->builder, gathering->store, singles->pdata[i], count);
+    for (guint i = 0; i < gathering->leaders->len; i++)
+        page_add_detail(gathering->builder, gathering->store, gathering->leaders->pdata[i], count);
+    json_builder_end_array(gathering->builder);
+}
+
+char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
+{
+    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
+    g_autoptr(GPtrArray) singles = g_ptr_array_new();
+    g_autoptr(GPtrArray) leaders = g_ptr_array_new();
+    g_autofree char *database = g_path_get_basename(store_path(store));
+    Gathering gathering = {store, builder, runs, singles, leaders};
+
+    /* While a query is open, all see one state of a database that a run is still writing. */
+    g_autoptr(Query) count = store_query(store, "run_count", NULL);
+    double run_count = query_next(count) ? query_real(count, 0) : 0;
+    if (!load_runs(&gathering, typed, error))
+        return NULL;
+
+    json_add_text(json_builder_begin_object(builder), "version", SPYHOP_VERSION);
+    json_add_text(builder, "database", database);
+    json_add_number(builder, "run_count", run_count);
+    json_add_boolean(builder, "live", live);
+    add_vocabulary(builder);
+    json_open_array(builder, "runs");
+    for (guint i = 0; i < runs->len; i++)
+        add_run(builder, store, runs->pdata[i]);
+    json_builder_end_array(builder);
+    add_contests(&gathering, typed[0] == NULL);
+    add_comparisons(&gathering);
+    add_details(&gathering);
+
+    g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(builder));
+    return store_check(store, error) ? json_to_string(root, FALSE) : NULL;
+}
