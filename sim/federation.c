@@ -1,4 +1,4 @@
-/* Runs each site's federation, carries messages between them, and joins the halves of bridges. */
+/* Runs each site's federation, carries messages between them, and joins the ends of bridges. */
 #include "base/each.h"
 #include "sim/world.h"
 #include "world/model/wan.h"

@@ -59,8 +59,7 @@ static void apply(FederatedSite *federated, const OrcaFederationCommand *command
     }
 }
 
-/* Traffic that it asks for is reported after all of the step's commands, which a step would free.
- */
+/* Traffic is reported after all of a step's commands, because the next step frees them. */
 static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
 {
     Controller *controller = federated->controller;

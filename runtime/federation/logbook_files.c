@@ -1,5 +1,4 @@
-/* Reads the logbook files of sites that ran apart, and merges them into one run in order of time.
- */
+/* Reads the logbook files of sites that ran apart, and merges them in order of time. */
 #include "base/each.h"
 #include "base/error.h"
 #include "runtime/federation/merger.h"

@@ -37,8 +37,7 @@ typedef struct Accounts {
     uint64_t terms_version;
 } Accounts;
 
-/* Claims a slot of the decision's quota. Call it on every pass for as long as the slot is needed.
- */
+/* Claims a slot of the decision's quota. Call it on every pass while the slot is needed. */
 ClaimState accounts_claim(OrcaFederation *federation, const OrcaDecision *decision,
                           const char *source);
 void accounts_charge(OrcaFederation *federation, uint32_t payer, const char *currency,

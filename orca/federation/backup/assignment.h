@@ -25,8 +25,7 @@ typedef struct {
     double bytes;
 } OrcaBackupSite;
 
-/* What a candidate's CIPs grant one site. Without one, or at its own site, a job cannot go there.
- */
+/* What a candidate's CIPs grant one site. A job can go only where its site has an offer. */
 typedef struct {
     uint32_t site;
     uint32_t backup;

@@ -26,8 +26,7 @@ gboolean copy_take(Copy *copy, GBytes *state)
     return TRUE;
 }
 
-/* Before its first checkpoint, a job that resumes must still find the same logs wherever it runs.
- */
+/* Even before its first checkpoint, a job that resumes must find the same logs at any site. */
 void copy_begin(Copy *copy, const OrcaGraph *graph, const char *name, int64_t origin_ns)
 {
     if (copy->state == NULL && graph->recovery.kind == ORCA_RECOVERY_RESUME)

@@ -116,8 +116,7 @@ typedef struct {
     const FieldRule *fields;
 } NameRule;
 
-/* By name, because the sites on one side may have unlike lattices. It has one of the first three.
- */
+/* By name, as the sites on one side may have unlike lattices. One of the first three is set. */
 typedef struct {
     const char *secrecy;
     const char *category;

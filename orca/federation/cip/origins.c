@@ -1,5 +1,4 @@
-/* What each site has, as far as CIPs care: its sources, and the processors that can sanitize them.
- */
+/* Reads what CIPs need of each site: its sources, and the processors that sanitize them. */
 #include "orca/federation/cip/internal.h"
 
 static gboolean read_origin(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,

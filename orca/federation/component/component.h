@@ -126,8 +126,7 @@ static inline gboolean is_measured(const OrcaFederation *federation)
     return federation->now_ns >= federation->setup->warmup_ns;
 }
 
-/* As timer_repeat(), and also just before the warm-up ends, so that no reading or bill spans that.
- */
+/* As timer_repeat(), and also just before the warm-up ends, which no bill may span. */
 static inline gboolean timer_repeat_measured(OrcaFederation *federation, int64_t *at_ns,
                                              int64_t period_ns)
 {

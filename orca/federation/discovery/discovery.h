@@ -1,5 +1,4 @@
-/* Resource discovery: how a site advertises its sources and processors, and finds those of others.
- */
+/* Resource discovery: a site advertises its sources and processors, and finds others'. */
 #pragma once
 
 #include "orca/federation/local/local.h"

@@ -30,8 +30,7 @@ typedef struct {
     const ManagedJob *relay;
 } StoredRead;
 
-/* The bridge by which a fragment's output leaves. It outlasts the fragment, until it is paid for.
- */
+/* The bridge by which a fragment's output leaves. It is kept until it has been billed. */
 typedef struct {
     OrcaBridge bridge;
     uint32_t payer;

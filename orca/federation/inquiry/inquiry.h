@@ -76,8 +76,7 @@ extern const Component inquiries_component, vo_scheduler_component;
 /* inquiries.c */
 void inquiries_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaRequest *request);
 
-/* vo_scheduler.c: whether it is this inquiry's turn to be planned. Ask on every pass until it is.
- */
+/* vo_scheduler.c: whether it is this inquiry's turn to be planned. Ask on every pass. */
 gboolean vo_scheduler_take_turn(OrcaFederation *federation, const OrcaInquiry *inquiry);
 void vo_scheduler_end_turn(OrcaFederation *federation, const OrcaInquiry *inquiry);
 

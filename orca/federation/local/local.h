@@ -1,5 +1,4 @@
-/* This site as the federation sees it: its jobs, the jobs that the federation runs, and its store.
- */
+/* This site as the federation sees it: all its jobs, the federation's own, and its store. */
 #pragma once
 
 #include "orca/federation/component/component.h"

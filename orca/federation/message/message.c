@@ -7,12 +7,12 @@
 #include "orca/model/attributes.h"
 
 /* Errors in what another site sent are blamed on this. */
-#define PLACE "letter"
+#define FILE_NAME "letter"
 #define PACKED_TYPE "(vay)"
 
 static OrcaNode *make(const char *element, va_list attributes)
 {
-    OrcaNode *node = orca_node_new(element, PLACE, 0);
+    OrcaNode *node = orca_node_new(element, FILE_NAME, 0);
 
     for (const char *name; (name = va_arg(attributes, const char *)) != NULL;)
         orca_node_set(node, name, va_arg(attributes, const char *));

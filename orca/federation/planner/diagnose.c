@@ -1,5 +1,4 @@
-/* Says why there is no plan: finds one with a constraint waived, and tells how it breaks it.
- */
+/* Says why there is no plan: finds one with a constraint waived, and reports the violation. */
 #include "orca/federation/planner/internal.h"
 
 static const char *site_name(const Planner *planner, uint32_t site)

@@ -92,9 +92,7 @@ OrcaPlan *planner_solve(Planner *planner)
     planner->penalty = 0;
     improve(planner, &best);
 
-    /* That was exact, unless a candidate that was dropped would have fitted where its better did
-     * not.
-     */
+    /* That was exact, unless a limit ruled out a candidate that had displaced one that fits. */
     if (planner->contended) {
         planner->weighs_uses = TRUE;
         improve(planner, &best);

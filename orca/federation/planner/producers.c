@@ -167,8 +167,7 @@ static guint8 *find_upstream(const GPtrArray *useful, size_t count)
     return upstream;
 }
 
-/* With itself counted, a family has more upstream than any that feeds it and that it cannot feed.
- */
+/* Groups producers by how many families can be upstream, so that feeders come first. */
 static void put_in_order(Planner *planner, const GPtrArray *useful)
 {
     size_t count = number_families(planner, useful);

@@ -1,5 +1,4 @@
-/* One pass from the sources to home: carries candidates to each processor, joins them, and runs it.
- */
+/* One pass from the sources to home: extends candidates through each processor in turn. */
 #include <math.h>
 
 #include "orca/federation/planner/internal.h"
