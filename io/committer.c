@@ -186,8 +186,8 @@ static gboolean append(Committer *committer, Batch *batch, int descriptor, GErro
             return cannot_write(entry->path, error);
     }
 
-    if (entry->offset == 0 && batch->first.heading_size > 0)
-        g_byte_array_prepend(batch->rows, batch->first.heading, (guint)batch->first.heading_size);
+    if (entry->offset == 0 && batch->first.header_size > 0)
+        g_byte_array_prepend(batch->rows, batch->first.header, (guint)batch->first.header_size);
     entry->size = batch->rows->len;
     if (earlier == NULL && !note(committer, entry, error))
         return FALSE;

@@ -33,7 +33,7 @@ uint64_t source_log_tail(const SourceLog *log, uint32_t partition);
  * before the partition has a reader. */
 void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t tail);
 
-/* Goes back to the offsets that `parcel` has for operator `vertex`, in partitions that have no
+/* Goes back to the offsets that `blob` has for operator `vertex`, in partitions that have no
  * reader. What is to be read again counts as created. FALSE if the parcel has none. */
 gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 

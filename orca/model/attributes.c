@@ -107,7 +107,7 @@ gboolean orca_read_uint64(const OrcaNode *node, const char *name, uint64_t *valu
         return TRUE;
     }
 
-    /* "1e6" is welcome as far as a double is exact. */
+    /* "1e6" is accepted as long as a double is exact. */
     if (!quantity_parse_number(text, &number, NULL) || number < 0 || number > 0x1p53 ||
         number != floor(number))
         return orca_node_blame(node, name, error,

@@ -6,16 +6,16 @@
 typedef struct {
     GPtrArray *names; /* ends with NULL */
     GHashTable *items;
-} Shelf;
+} Section;
 
 typedef struct {
     OrcaTraceFacts facts;
     OrcaSchema schema;
     double *means;
-} KeptTrace;
+} StoredTrace;
 
 struct OrcaCatalog {
-    Shelf shelves[ORCA_CATALOG_SECTION_COUNT];
+    Section sections[ORCA_CATALOG_SECTION_COUNT];
     char *folder;
     OrcaNode *calibration;
     GHashTable *calibrated; /* calibration_key() to a child of `calibration` */
@@ -28,7 +28,7 @@ static void free_composite(void *composite)
 
 static void free_trace(void *data)
 {
-    KeptTrace *trace = data;
+    StoredTrace *trace = data;
 
     orca_schema_clear(&trace->schema);
     g_free(trace->means);
@@ -45,11 +45,11 @@ OrcaCatalog *orca_catalog_new(void)
     OrcaCatalog *catalog = g_new0(OrcaCatalog, 1);
 
     for (int i = 0; i < ORCA_CATALOG_SECTION_COUNT; i++) {
-        Shelf *shelf = &catalog->shelves[i];
+        Section *section = &catalog->sections[i];
 
-        shelf->names = g_ptr_array_new_with_free_func(g_free);
-        g_ptr_array_add(shelf->names, NULL);
-        shelf->items = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_item[i]);
+        section->names = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(section->names, NULL);
+        section->items = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_item[i]);
     }
     catalog->calibrated = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return catalog;
@@ -60,8 +60,8 @@ void orca_catalog_free(OrcaCatalog *catalog)
     if (catalog == NULL)
         return;
     for (int i = 0; i < ORCA_CATALOG_SECTION_COUNT; i++) {
-        g_hash_table_unref(catalog->shelves[i].items);
-        g_ptr_array_unref(catalog->shelves[i].names);
+        g_hash_table_unref(catalog->sections[i].items);
+        g_ptr_array_unref(catalog->sections[i].names);
     }
     g_hash_table_unref(catalog->calibrated);
     orca_node_free(catalog->calibration);
@@ -69,54 +69,54 @@ void orca_catalog_free(OrcaCatalog *catalog)
     g_free(catalog);
 }
 
-/* Returns the shelf's own copy of `name`. */
-static const char *shelve(OrcaCatalog *catalog, OrcaCatalogSection which, const char *name,
-                          void *item)
+/* Returns the section's own copy of `name`. */
+static const char *add_to_section(OrcaCatalog *catalog, OrcaCatalogSection which, const char *name,
+                                  void *item)
 {
-    Shelf *shelf = &catalog->shelves[which];
+    Section *section = &catalog->sections[which];
     void *kept = NULL;
 
-    if (!g_hash_table_lookup_extended(shelf->items, name, &kept, NULL)) {
+    if (!g_hash_table_lookup_extended(section->items, name, &kept, NULL)) {
         kept = g_strdup(name);
-        g_ptr_array_insert(shelf->names, (gint)shelf->names->len - 1, kept);
+        g_ptr_array_insert(section->names, (gint)section->names->len - 1, kept);
     }
-    g_hash_table_insert(shelf->items, kept, item);
+    g_hash_table_insert(section->items, kept, item);
     return kept;
 }
 
 static const void *look_up(const OrcaCatalog *catalog, OrcaCatalogSection which, const char *name)
 {
-    return g_hash_table_lookup(catalog->shelves[which].items, name);
+    return g_hash_table_lookup(catalog->sections[which].items, name);
 }
 
 void orca_catalog_add_kind(OrcaCatalog *catalog, const OrcaOperatorKind *kind)
 {
-    shelve(catalog, ORCA_CATALOG_KINDS, kind->name, (void *)kind);
+    add_to_section(catalog, ORCA_CATALOG_KINDS, kind->name, (void *)kind);
 }
 
 void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite)
 {
-    shelve(catalog, ORCA_CATALOG_COMPOSITES, orca_node_get(composite, "name"),
-           orca_node_copy(composite));
+    add_to_section(catalog, ORCA_CATALOG_COMPOSITES, orca_node_get(composite, "name"),
+                   orca_node_copy(composite));
 }
 
 void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceFacts *facts)
 {
-    KeptTrace *trace = g_new0(KeptTrace, 1);
+    StoredTrace *trace = g_new0(StoredTrace, 1);
 
     orca_schema_add_all(&trace->schema, facts->fields, facts->field_count);
     trace->means = g_memdup2(facts->field_means, facts->field_count * sizeof(double));
     trace->facts = *facts;
     trace->facts.fields = trace->schema.fields;
     trace->facts.field_means = trace->means;
-    trace->facts.name = shelve(catalog, ORCA_CATALOG_TRACES, facts->name, trace);
+    trace->facts.name = add_to_section(catalog, ORCA_CATALOG_TRACES, facts->name, trace);
 }
 
 void orca_catalog_add_service(OrcaCatalog *catalog, const char *name)
 {
-    uint32_t number = g_hash_table_size(catalog->shelves[ORCA_CATALOG_SERVICES].items);
+    uint32_t number = g_hash_table_size(catalog->sections[ORCA_CATALOG_SERVICES].items);
 
-    shelve(catalog, ORCA_CATALOG_SERVICES, name, g_memdup2(&number, sizeof number));
+    add_to_section(catalog, ORCA_CATALOG_SERVICES, name, g_memdup2(&number, sizeof number));
 }
 
 static char *calibration_key(const char *application, const char *path, const char *type)
@@ -179,7 +179,7 @@ const OrcaNode *orca_catalog_composite(const OrcaCatalog *catalog, const char *n
 
 const OrcaTraceFacts *orca_catalog_trace(const OrcaCatalog *catalog, const char *name)
 {
-    const KeptTrace *trace = look_up(catalog, ORCA_CATALOG_TRACES, name);
+    const StoredTrace *trace = look_up(catalog, ORCA_CATALOG_TRACES, name);
 
     return trace != NULL ? &trace->facts : NULL;
 }
@@ -191,7 +191,7 @@ uint32_t orca_catalog_service(const OrcaCatalog *catalog, const char *name)
     return number != NULL ? *number : ORCA_NO_INDEX;
 }
 
-const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection shelf)
+const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection section)
 {
-    return (const char *const *)catalog->shelves[shelf].names->pdata;
+    return (const char *const *)catalog->sections[section].names->pdata;
 }

@@ -55,4 +55,4 @@ typedef enum {
 } OrcaCatalogSection;
 
 /* In the order added, then NULL. */
-const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection shelf);
+const char *const *orca_catalog_names(const OrcaCatalog *catalog, OrcaCatalogSection section);

@@ -1,10 +1,11 @@
-/* Seals, opens and deals checkpoints. */
+/* Seals, opens and repartitions checkpoints. */
 #include "orca/model/checkpoint.h"
 
 #include "base/error.h"
 #include "orca/model/state_blob.h"
 
-/* Per operator: its name, its key groups and partitions (0 for none), and a parcel per replica. */
+/* Per operator: its name, its key groups and partitions (0 for none), and a state blob per
+ * replica. */
 #define OPERATORS_TYPE "a(suuaay)"
 #define BODY_TYPE "(uuxtxs" OPERATORS_TYPE ")"
 
@@ -32,7 +33,7 @@ static uint32_t partitions_of(const OrcaVertex *vertex)
     return vertex->feed != NULL ? vertex->feed->partitions : 0;
 }
 
-static int compare_shares(const void *left, const void *right)
+static int compare_states(const void *left, const void *right)
 {
     const OrcaReplicaState *a = left;
     const OrcaReplicaState *b = right;
@@ -42,42 +43,42 @@ static int compare_shares(const void *left, const void *right)
     return (a->replica > b->replica) - (a->replica < b->replica);
 }
 
-/* Takes the shares of one operator, from `*at` on. */
-static GVariant *pack_operator(const OrcaGraph *graph, const GArray *shares, guint *at)
+/* Takes the states of one operator, from `*at` on. */
+static GVariant *pack_operator(const OrcaGraph *graph, const GArray *states, guint *at)
 {
     ORCA_CHECK(graph != NULL);
 
-    const OrcaReplicaState *first = &g_array_index(shares, OrcaReplicaState, *at);
+    const OrcaReplicaState *first = &g_array_index(states, OrcaReplicaState, *at);
     const OrcaVertex *vertex = &graph->vertices[first->vertex];
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
     GVariantBuilder replicas;
 
     g_variant_builder_init(&replicas, G_VARIANT_TYPE("aay"));
     for (uint32_t replica = 0; replica < first->parallelism; replica++) {
-        const OrcaReplicaState *share =
-            *at < shares->len ? &g_array_index(shares, OrcaReplicaState, *at) : NULL;
-        gboolean own = share != NULL && share->vertex == first->vertex && share->replica == replica;
+        const OrcaReplicaState *state =
+            *at < states->len ? &g_array_index(states, OrcaReplicaState, *at) : NULL;
+        gboolean own = state != NULL && state->vertex == first->vertex && state->replica == replica;
 
         g_variant_builder_add_value(
             &replicas,
-            g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, own ? share->blob : nothing, TRUE));
+            g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, own ? state->blob : nothing, TRUE));
         *at += own ? 1 : 0;
     }
-    while (*at < shares->len &&
-           g_array_index(shares, OrcaReplicaState, *at).vertex == first->vertex)
+    while (*at < states->len &&
+           g_array_index(states, OrcaReplicaState, *at).vertex == first->vertex)
         ++*at;
     return g_variant_new("(suuaay)", vertex->name, key_groups_of(vertex), partitions_of(vertex),
                          &replicas);
 }
 
-GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *shares)
+GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *states)
 {
     GVariantBuilder operators;
 
-    g_array_sort(shares, compare_shares);
+    g_array_sort(states, compare_states);
     g_variant_builder_init(&operators, G_VARIANT_TYPE(OPERATORS_TYPE));
-    for (guint at = 0; at < shares->len;)
-        g_variant_builder_add_value(&operators, pack_operator(graph, shares, &at));
+    for (guint at = 0; at < states->len;)
+        g_variant_builder_add_value(&operators, pack_operator(graph, states, &at));
 
     g_autoptr(GVariant) body = g_variant_ref_sink(
         g_variant_new(BODY_TYPE, (guint32)FORMAT, head->number, (gint64)head->taken_ns,
@@ -167,7 +168,7 @@ gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph 
     return TRUE;
 }
 
-/* Copies, so that the pieces are aligned. */
+/* Copies, so that the chunks are aligned. */
 static GPtrArray *unpack_blobs(GVariant *replicas)
 {
     GPtrArray *blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
@@ -180,42 +181,43 @@ static GPtrArray *unpack_blobs(GVariant *replicas)
     return blobs;
 }
 
-static void add_pieces(GByteArray *hand, GBytes *blob, uint32_t vertex)
+static void add_chunks(GByteArray *array, GBytes *blob, uint32_t vertex)
 {
     size_t at = 0;
 
-    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-        OrcaChunk renumbered = *piece;
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &at)) != NULL;) {
+        OrcaChunk renumbered = *chunk;
 
-        renumbered.tag = (piece->tag & ORCA_TAG_KIND_MASK) | vertex;
-        memcpy(orca_blob_add(hand, &renumbered), piece + 1, piece->size);
+        renumbered.tag = (chunk->tag & ORCA_TAG_KIND_MASK) | vertex;
+        memcpy(orca_blob_add(array, &renumbered), chunk + 1, chunk->size);
     }
 }
 
 /* At the same parallelism each replica gets its own back, shared state too. */
-static void deal_operator(GVariant *replicas, uint32_t vertex, GByteArray **hands,
-                          uint32_t parallelism)
+static void repartition_operator(GVariant *replicas, uint32_t vertex, GByteArray **arrays,
+                                 uint32_t parallelism)
 {
     g_autoptr(GPtrArray) blobs = unpack_blobs(replicas);
-    g_autofree GBytes **dealt = g_new0(GBytes *, parallelism);
+    g_autofree GBytes **outputs = g_new0(GBytes *, parallelism);
 
     if (blobs->len != parallelism)
-        orca_blobs_repartition((GBytes **)blobs->pdata, blobs->len, dealt, parallelism);
+        orca_blobs_repartition((GBytes **)blobs->pdata, blobs->len, outputs, parallelism);
     for (uint32_t replica = 0; replica < parallelism; replica++) {
-        add_pieces(hands[replica], dealt[replica] ? dealt[replica] : blobs->pdata[replica], vertex);
-        g_clear_pointer(&dealt[replica], g_bytes_unref);
+        add_chunks(arrays[replica], outputs[replica] ? outputs[replica] : blobs->pdata[replica],
+                   vertex);
+        g_clear_pointer(&outputs[replica], g_bytes_unref);
     }
 }
 
 void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
-                                 uint32_t unit, GBytes **dealt, uint32_t parallelism)
+                                 uint32_t unit, GBytes **outputs, uint32_t parallelism)
 {
     const OrcaUnit *spec = &graph->units[unit];
-    g_autofree GByteArray **hands = g_new(GByteArray *, parallelism);
+    g_autofree GByteArray **arrays = g_new(GByteArray *, parallelism);
     g_autofree gboolean *known = g_new0(gboolean, graph->vertex_count);
 
     for (uint32_t replica = 0; replica < parallelism; replica++)
-        hands[replica] = g_byte_array_new();
+        arrays[replica] = g_byte_array_new();
     for (gsize i = 0; checkpoint != NULL && i < g_variant_n_children(checkpoint->operators); i++) {
         g_autofree char *name = NULL;
         g_autoptr(GVariant) replicas = NULL;
@@ -225,7 +227,7 @@ void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGra
         uint32_t vertex = orca_graph_find(graph, name);
         if (vertex != ORCA_NO_INDEX && graph->vertices[vertex].unit == unit) {
             known[vertex] = TRUE;
-            deal_operator(replicas, vertex, hands, parallelism);
+            repartition_operator(replicas, vertex, arrays, parallelism);
         }
     }
 
@@ -234,9 +236,9 @@ void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGra
         uint32_t partitions = known[vertex] ? 0 : partitions_of(&graph->vertices[vertex]);
 
         for (uint32_t partition = 0; partition < partitions; partition++)
-            orca_blob_add_offset(hands[orca_owner(partition, partitions, parallelism)], vertex,
+            orca_blob_add_offset(arrays[orca_owner(partition, partitions, parallelism)], vertex,
                                  partition, partitions, 0);
     }
     for (uint32_t replica = 0; replica < parallelism; replica++)
-        dealt[replica] = g_byte_array_free_to_bytes(hands[replica]);
+        outputs[replica] = g_byte_array_free_to_bytes(arrays[replica]);
 }

@@ -5,7 +5,7 @@
 
 #include "orca/model/graph.h"
 
-/* What one replica of one operator had: a parcel whose pieces are all that operator's. */
+/* What one replica of one operator had: a state blob whose chunks are all that operator's. */
 typedef struct {
     uint32_t vertex;
     uint32_t replica;
@@ -15,16 +15,16 @@ typedef struct {
 
 typedef struct {
     uint32_t number;   /* from 1; it goes on counting in a job that starts from it */
-    int64_t taken_ns;  /* when its barriers set out */
+    int64_t taken_ns;  /* when its barriers were first sent */
     uint64_t bytes;    /* what it costs to move: the stated `state` where that is more */
-    int64_t origin_ns; /* when the first job of its line was submitted, */
+    int64_t origin_ns; /* when the first of the jobs that it descends from was submitted, */
     char *origin;      /* and its name; these two decide what the sources' logs hold */
     GVariant *operators;
 } OrcaCheckpoint;
 
-/* `shares` are of OrcaReplicaState, in any order; a replica with none has no state.
+/* `states` are of OrcaReplicaState, in any order; a replica with none has no state.
  * `head->operators` is not used. */
-GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *shares);
+GBytes *orca_checkpoint_seal(const OrcaCheckpoint *head, const OrcaGraph *graph, GArray *states);
 
 /* Number 0, with no state: a job that starts from it reads the logs of `origin` from their start.
  */
@@ -39,10 +39,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaCheckpoint, orca_checkpoint_free)
 gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
                               GError **error);
 
-/* One parcel for each replica of a unit. Every partition of its sources has an offset in them, 0 if
- * the checkpoint has none. A NULL `checkpoint` stands for the job's beginning. */
+/* One state blob for each replica of a unit. Every partition of its sources has an offset in them,
+ * 0 if the checkpoint has none. A NULL `checkpoint` stands for the job's beginning. */
 void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
-                                 uint32_t unit, GBytes **dealt, uint32_t parallelism);
+                                 uint32_t unit, GBytes **outputs, uint32_t parallelism);
 
 /* What one replica's snapshot of `size` bytes costs to move. */
 static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t parallelism,
@@ -51,7 +51,7 @@ static inline uint64_t orca_snapshot_bytes(const OrcaVertex *vertex, uint32_t pa
     return MAX(size, (uint64_t)(vertex->state_bytes / parallelism));
 }
 
-/* ---- The pieces that are not an operator's own. Their tag is a mark plus the vertex. ---- */
+/* ---- Chunks that are not an operator's own state. A tag is its kind plus the vertex. ---- */
 
 #define ORCA_TAG_OFFSET (UINT32_C(1) << 28)    /* a uint64_t: the next to read; slot: partition */
 #define ORCA_TAG_OUTPUT (UINT32_C(2) << 28)    /* an OrcaOutput */
@@ -69,13 +69,13 @@ gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32
 /* What a sink has written to a file and that waits for a checkpoint. */
 typedef struct {
     const char *path;
-    const void *heading; /* goes first in an empty file */
-    size_t heading_size;
+    const void *header; /* goes first in an empty file */
+    size_t header_size;
     const void *rows;
     size_t rows_size;
 } OrcaOutput;
 
 void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *output);
 
-/* As for offsets. `output` points into the parcel. */
+/* As for offsets. `output` points into the state blob. */
 gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output);

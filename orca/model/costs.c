@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 #include "orca/model/fields.h"
 
 #define HIGHEST_SELECTIVITY 1e6
@@ -48,7 +48,7 @@ static gboolean find_cost_field(OrcaVertex *vertex, const char *name, GError **e
 }
 
 /* "field(NAME,DURATION)" or "field(NAME,DURATION,MEAN)". */
-static gboolean parse_field_cost(const char *text, const DraftOperator *op, OrcaVertex *vertex,
+static gboolean parse_field_cost(const char *text, const BuildOperator *op, OrcaVertex *vertex,
                                  GError **error)
 {
     g_autofree char *inside = g_strdup(text + strlen("field("));
@@ -80,7 +80,7 @@ static gboolean parse_field_cost(const char *text, const DraftOperator *op, Orca
     return TRUE;
 }
 
-static gboolean read_cost(const OrcaNode *node, const DraftOperator *op, OrcaVertex *vertex,
+static gboolean read_cost(const OrcaNode *node, const BuildOperator *op, OrcaVertex *vertex,
                           GError **error)
 {
     const char *text = orca_node_get(node, "cost");
@@ -99,7 +99,7 @@ static gboolean read_cost(const OrcaNode *node, const DraftOperator *op, OrcaVer
 }
 
 /* What an operator and its calibration both can state. */
-static gboolean read_figures(const OrcaNode *node, const DraftOperator *op, OrcaVertex *vertex,
+static gboolean read_figures(const OrcaNode *node, const BuildOperator *op, OrcaVertex *vertex,
                              GError **error)
 {
     return read_cost(node, op, vertex, error) &&
@@ -109,7 +109,7 @@ static gboolean read_figures(const OrcaNode *node, const DraftOperator *op, Orca
            orca_read_number(node, "contention", 0, HIGHEST_CONTENTION, &vertex->contention, error);
 }
 
-static gboolean calibrate(const OrcaNode *entry, DraftOperator *op, OrcaVertex *vertex,
+static gboolean calibrate(const OrcaNode *entry, BuildOperator *op, OrcaVertex *vertex,
                           GError **error)
 {
     OrcaCalibrated *range = &vertex->calibrated;
@@ -132,15 +132,15 @@ static gboolean calibrate(const OrcaNode *entry, DraftOperator *op, OrcaVertex *
                            error);
 }
 
-static gboolean read_service(const Draft *draft, const OrcaNode *node, OrcaVertex *vertex,
+static gboolean read_service(const Build *build, const OrcaNode *node, OrcaVertex *vertex,
                              GError **error)
 {
     const char *name = orca_node_get(node, "calls");
 
-    vertex->service = name != NULL ? orca_catalog_service(draft->catalog, name) : ORCA_NO_INDEX;
+    vertex->service = name != NULL ? orca_catalog_service(build->catalog, name) : ORCA_NO_INDEX;
     if (name != NULL && vertex->service == ORCA_NO_INDEX)
         return orca_node_unknown(node, "calls", "service", name,
-                                 orca_catalog_names(draft->catalog, ORCA_CATALOG_SERVICES), error);
+                                 orca_catalog_names(build->catalog, ORCA_CATALOG_SERVICES), error);
     if (name != NULL && vertex->wait.kind == DISTRIBUTION_NONE)
         return orca_node_blame(node, "calls", error,
                                "'%s' calls '%s' for no time; add `wait`, the time of one call",
@@ -148,11 +148,11 @@ static gboolean read_service(const Draft *draft, const OrcaNode *node, OrcaVerte
     return TRUE;
 }
 
-gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error)
+gboolean build_read_costs(Build *build, BuildOperator *op, GError **error)
 {
-    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
-    const OrcaCatalog *catalog = draft->catalog;
-    const char *application = draft->graph->application;
+    OrcaVertex *vertex = &build->graph->vertices[op->vertex];
+    const OrcaCatalog *catalog = build->catalog;
+    const char *application = build->graph->application;
 
     vertex->selectivity = 1;
     vertex->cost_field = ORCA_NO_INDEX;
@@ -166,7 +166,7 @@ gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error)
 
     const OrcaNode *entries[] = {
         orca_catalog_calibration(catalog, application, NULL, vertex->kind->name),
-        orca_catalog_calibration(catalog, application, NULL, draft_short_type(vertex->type)),
+        orca_catalog_calibration(catalog, application, NULL, build_short_type(vertex->type)),
         orca_catalog_calibration(catalog, application, NULL, vertex->type),
         orca_catalog_calibration(catalog, application, vertex->name, NULL),
     };
@@ -174,5 +174,5 @@ gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error)
         if (!calibrate(entries[i], op, vertex, error))
             return FALSE;
     }
-    return read_service(draft, op->node, vertex, error);
+    return read_service(build, op->node, vertex, error);
 }

@@ -1,6 +1,6 @@
 /* Turns an application's nested composites into one list of operators with paths. */
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 /* An instance hands these to the operators inside it that do not state their own. */
 static const char *const inherited[] = {
@@ -9,7 +9,7 @@ static const char *const inherited[] = {
 };
 
 typedef struct {
-    Draft *draft;
+    Build *build;
     GHashTable *types;  /* the application's own composites, by name */
     GArray *composites; /* of OrcaComposite */
 } Expansion;
@@ -17,7 +17,7 @@ typedef struct {
 static gboolean expand_body(Expansion *expansion, const Scope *scope, const OrcaNode *body,
                             GError **error);
 
-static Scope *add_scope(Draft *draft, const OrcaNode *body, const char *prefix)
+static Scope *add_scope(Build *build, const OrcaNode *body, const char *prefix)
 {
     Scope *scope = g_new0(Scope, 1);
 
@@ -25,31 +25,31 @@ static Scope *add_scope(Draft *draft, const OrcaNode *body, const char *prefix)
     scope->prefix = g_strdup(prefix);
     scope->composite = ORCA_NO_INDEX;
     scope->params = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_ptr_array_add(draft->scopes, scope);
+    g_ptr_array_add(build->scopes, scope);
     return scope;
 }
 
-static char *claim_path(Draft *draft, const Scope *scope, const OrcaNode *node, GError **error)
+static char *claim_path(Build *build, const Scope *scope, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "name");
 
     if (!orca_require_name(node, "name", error))
         return NULL;
-    if (draft->operators->len + draft->scopes->len > MOST_OPERATORS) {
+    if (build->operators->len + build->scopes->len > MOST_OPERATORS) {
         orca_node_error(node, error, "over %d operators and instances; split the application",
                         MOST_OPERATORS);
         return NULL;
     }
 
     g_autofree char *path = g_strconcat(scope->prefix, name, NULL);
-    if (g_hash_table_contains(draft->by_path, path) ||
-        g_hash_table_contains(draft->instances, path) ||
+    if (g_hash_table_contains(build->by_path, path) ||
+        g_hash_table_contains(build->instances, path) ||
         (scope->port_names != NULL &&
          g_strv_contains((const char *const *)scope->port_names, name))) {
         orca_node_error(node, error, "the name '%s' is used twice; rename one", path);
         return NULL;
     }
-    draft->expanded_bytes += strlen(path);
+    build->expanded_bytes += strlen(path);
     return g_steal_pointer(&path);
 }
 
@@ -65,31 +65,31 @@ static void inherit(OrcaNode *node, const Scope *scope)
     }
 }
 
-static gboolean add_operator(Draft *draft, const Scope *scope, const OrcaNode *written,
+static gboolean add_operator(Build *build, const Scope *scope, const OrcaNode *written,
                              GError **error)
 {
-    g_autoptr(OrcaNode) node = draft_fill_in(draft, scope, written, error);
-    char *path = node != NULL ? claim_path(draft, scope, node, error) : NULL;
+    g_autoptr(OrcaNode) node = build_fill_in(build, scope, written, error);
+    char *path = node != NULL ? claim_path(build, scope, node, error) : NULL;
 
     if (path == NULL)
         return FALSE;
     inherit(node, scope);
 
-    DraftOperator *op = g_new0(DraftOperator, 1);
+    BuildOperator *op = g_new0(BuildOperator, 1);
     op->node = g_steal_pointer(&node);
     op->path = path;
     op->scope = scope;
-    op->inputs = g_array_new(FALSE, FALSE, sizeof(DraftInput));
+    op->inputs = g_array_new(FALSE, FALSE, sizeof(BuildInput));
     op->vertex = ORCA_NO_INDEX;
-    g_ptr_array_add(draft->operators, op);
-    g_hash_table_insert(draft->by_path, path, op);
+    g_ptr_array_add(build->operators, op);
+    g_hash_table_insert(build->by_path, path, op);
     return TRUE;
 }
 
 static const OrcaNode *find_type(Expansion *expansion, const OrcaNode *instance, GError **error)
 {
-    const OrcaCatalog *catalog = expansion->draft->catalog;
-    const OrcaNode *application = expansion->draft->submission->application;
+    const OrcaCatalog *catalog = expansion->build->catalog;
+    const OrcaNode *application = expansion->build->submission->application;
     const char *type = orca_node_get(instance, "type");
     const OrcaNode *body = g_hash_table_lookup(expansion->types, type);
 
@@ -158,7 +158,7 @@ static const char *get_or_empty(const OrcaNode *node, const char *name)
     return text != NULL ? text : "";
 }
 
-static gboolean bind_instance(Draft *draft, Scope *scope, gboolean in_place, GError **error)
+static gboolean bind_instance(Build *build, Scope *scope, gboolean in_place, GError **error)
 {
     g_auto(GStrv) given = given_params(scope->instance);
 
@@ -169,10 +169,10 @@ static gboolean bind_instance(Draft *draft, Scope *scope, gboolean in_place, GEr
         g_hash_table_insert(scope->params, g_strdup("instance"),
                             g_strndup(scope->prefix, strlen(scope->prefix) - 1));
     }
-    if (!draft_bind_params(draft, scope, (const char *const *)given, error))
+    if (!build_bind_params(build, scope, (const char *const *)given, error))
         return FALSE;
 
-    g_autoptr(OrcaNode) head = draft_fill_in(draft, scope, scope->body, error);
+    g_autoptr(OrcaNode) head = build_fill_in(build, scope, scope->body, error);
     if (head == NULL)
         return FALSE;
     scope->port_names = orca_split_words(get_or_empty(head, "inputs"));
@@ -192,8 +192,8 @@ static gboolean bind_instance(Draft *draft, Scope *scope, gboolean in_place, GEr
 static gboolean add_instance(Expansion *expansion, const Scope *parent, const OrcaNode *written,
                              GError **error)
 {
-    Draft *draft = expansion->draft;
-    g_autoptr(OrcaNode) instance = draft_fill_in(draft, parent, written, error);
+    Build *build = expansion->build;
+    g_autoptr(OrcaNode) instance = build_fill_in(build, parent, written, error);
     gboolean in_place = orca_node_child(written, "operator", NULL) != NULL ||
                         orca_node_child(written, "instance", NULL) != NULL;
 
@@ -204,22 +204,22 @@ static gboolean add_instance(Expansion *expansion, const Scope *parent, const Or
     if (body == NULL || !check_nesting(parent, body, instance, error))
         return FALSE;
 
-    char *path = claim_path(draft, parent, instance, error);
+    char *path = claim_path(build, parent, instance, error);
     if (path == NULL)
         return FALSE;
 
     OrcaComposite composite = {path, g_strdup(orca_node_get(instance, "type")), parent->composite};
     g_autofree char *prefix = g_strconcat(path, ".", NULL);
-    Scope *scope = add_scope(draft, body, prefix);
+    Scope *scope = add_scope(build, body, prefix);
     inherit(instance, parent);
     scope->parent = parent;
     scope->instance = g_steal_pointer(&instance);
     scope->composite = expansion->composites->len;
     scope->depth = parent->depth + 1;
     g_array_append_val(expansion->composites, composite);
-    g_hash_table_insert(draft->instances, path, scope);
+    g_hash_table_insert(build->instances, path, scope);
 
-    return bind_instance(draft, scope, in_place, error) &&
+    return bind_instance(build, scope, in_place, error) &&
            expand_body(expansion, scope, body, error);
 }
 
@@ -229,7 +229,7 @@ static gboolean expand_body(Expansion *expansion, const Scope *scope, const Orca
     for (guint i = 0; i < body->children->len; i++) {
         const OrcaNode *child = body->children->pdata[i];
 
-        if (orca_node_is(child, "operator") && !add_operator(expansion->draft, scope, child, error))
+        if (orca_node_is(child, "operator") && !add_operator(expansion->build, scope, child, error))
             return FALSE;
         if (orca_node_is(child, "instance") && !add_instance(expansion, scope, child, error))
             return FALSE;
@@ -254,28 +254,28 @@ static gboolean index_types(GHashTable *types, const OrcaNode *application, GErr
     return TRUE;
 }
 
-gboolean draft_expand(Draft *draft, GError **error)
+gboolean build_expand(Build *build, GError **error)
 {
-    const OrcaNode *application = draft->submission->application;
+    const OrcaNode *application = build->submission->application;
     g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
-    Scope *scope = add_scope(draft, application, "");
+    Scope *scope = add_scope(build, application, "");
 
     if (!orca_require_name(application, "name", error) || !index_types(types, application, error) ||
-        !draft_bind_params(draft, scope, draft->submission->params, error))
+        !build_bind_params(build, scope, build->submission->params, error))
         return FALSE;
-    draft->graph->application = g_strdup(orca_node_get(application, "name"));
-    draft->graph->alias = g_strdup(orca_node_get(application, "alias"));
-    draft->application = draft_fill_in(draft, scope, application, error);
-    if (draft->application == NULL)
+    build->graph->application = g_strdup(orca_node_get(application, "name"));
+    build->graph->alias = g_strdup(orca_node_get(application, "alias"));
+    build->application = build_fill_in(build, scope, application, error);
+    if (build->application == NULL)
         return FALSE;
 
-    Expansion expansion = {draft, types, g_array_new(FALSE, FALSE, sizeof(OrcaComposite))};
+    Expansion expansion = {build, types, g_array_new(FALSE, FALSE, sizeof(OrcaComposite))};
     gboolean expanded = expand_body(&expansion, scope, application, error);
-    draft->graph->composite_count = expansion.composites->len;
-    draft->graph->composites = (OrcaComposite *)(void *)g_array_free(expansion.composites, FALSE);
+    build->graph->composite_count = expansion.composites->len;
+    build->graph->composites = (OrcaComposite *)(void *)g_array_free(expansion.composites, FALSE);
 
-    if (expanded && draft->operators->len == 0)
+    if (expanded && build->operators->len == 0)
         return orca_node_error(application, error, "application '%s' has no operator; add one",
-                               draft->graph->application);
+                               build->graph->application);
     return expanded;
 }

@@ -80,7 +80,7 @@ static OrcaTerm compare(StepKind kind, OrcaTerm left, OrcaTerm right)
     }
 }
 
-/* A single value passes for a list of one. */
+/* A single value counts as a list of one. */
 static OrcaTerm contains(OrcaTerm item, OrcaTerm list)
 {
     if (list.type != ORCA_TERM_LIST || item.type == ORCA_TERM_MISSING)

@@ -24,7 +24,7 @@ typedef struct {
     int level;
 } Infix;
 
-/* Longer symbols first. The words spare XML its &amp;&amp;. */
+/* Longer symbols first. The words "and" and "or" need no escaping in XML. */
 static const Infix infixes[] = {
     {"||", STEP_OR, LEVEL_OR},           {"or", STEP_OR, LEVEL_OR},
     {"&&", STEP_AND, LEVEL_AND},         {"and", STEP_AND, LEVEL_AND},
@@ -279,7 +279,7 @@ static const Step *parse_prefixed(Parser *parser)
     if (++parser->nesting > DEEPEST_NESTING)
         return refuse(parser, "nesting over 64 deep", "simplify the expression");
 
-    /* As in Python, "not a == b" denies the comparison; as in C, "!" binds to its operand. */
+    /* As in Python, "not a == b" negates the comparison; as in C, "!" binds to its operand. */
     if (take(parser, "not"))
         step = apply_prefix(parser, STEP_NOT, parse_level(parser, LEVEL_COMPARE));
     else if (take(parser, "!"))

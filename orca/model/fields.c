@@ -17,7 +17,7 @@ static const char *const type_names[] = {
 
 const OrcaField *orca_schema_find(const OrcaSchema *schema, const char *name)
 {
-    for (uint32_t i = 0; i < schema->count; i++) {
+    for (uint32_t i = 0; name != NULL && i < schema->count; i++) {
         if (strcmp(schema->fields[i].name, name) == 0)
             return &schema->fields[i];
     }

@@ -3,7 +3,7 @@
 
 #include "orca/model/graph.h"
 
-/* Borrowed; NULL if there is none. */
+/* Borrowed; NULL if there is none, or if `name` is NULL. */
 const OrcaField *orca_schema_find(const OrcaSchema *schema, const char *name);
 
 void orca_schema_add(OrcaSchema *schema, const char *name, OrcaFieldType type);

@@ -1,12 +1,12 @@
 /* Decides which operators share a PE, by hand or from their costs. */
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 #define DEFAULT_FUSION_LOAD 0.7
 
 typedef struct {
-    Draft *draft;
+    Build *build;
     gboolean automatic;
     double most_load;   /* of one replica's thread */
     GHashTable *wanted; /* the names that `pe` attributes use */
@@ -14,14 +14,14 @@ typedef struct {
     double *loads;      /* by unit */
 } Fusion;
 
-static double load_of(const Draft *draft, const DraftOperator *op)
+static double load_of(const Build *build, const BuildOperator *op)
 {
-    return draft->graph->vertices[op->vertex].rate_per_s * op->busy_ns / (double)NS_PER_S /
+    return build->graph->vertices[op->vertex].rate_per_s * op->busy_ns / (double)NS_PER_S /
            MAX(op->replicas.start, 1);
 }
 
-/* Whether the author left its place open. */
-static gboolean is_free(const Fusion *fusion, const DraftOperator *op)
+/* Whether the author states nothing about its PE or host. */
+static gboolean is_free(const Fusion *fusion, const BuildOperator *op)
 {
     static const char *const binding[] = {"pe", "host", "colocate", "exlocate", "isolate"};
 
@@ -33,14 +33,14 @@ static gboolean is_free(const Fusion *fusion, const DraftOperator *op)
 }
 
 /* Only an operator with one input joins its producer, so PEs never feed each other in a circle. */
-static uint32_t unit_to_join(const Fusion *fusion, const DraftOperator *op)
+static uint32_t unit_to_join(const Fusion *fusion, const BuildOperator *op)
 {
-    const OrcaVertex *vertices = fusion->draft->graph->vertices;
+    const OrcaVertex *vertices = fusion->build->graph->vertices;
 
     if (!fusion->automatic || op->inputs->len != 1 || op->threaded || !is_free(fusion, op))
         return ORCA_NO_INDEX;
 
-    const DraftOperator *from = g_array_index(op->inputs, DraftInput, 0).from;
+    const BuildOperator *from = g_array_index(op->inputs, BuildInput, 0).from;
     uint32_t unit = vertices[from->vertex].unit;
     uint32_t replicas = MAX(op->replicas.start, 1);
     gboolean alike =
@@ -49,14 +49,14 @@ static uint32_t unit_to_join(const Fusion *fusion, const DraftOperator *op)
         g_strcmp0(orca_node_get(op->node, "pool"), orca_node_get(from->node, "pool")) == 0;
 
     if (!alike || !is_free(fusion, from) || vertices[op->vertex].keyed ||
-        fusion->loads[unit] + load_of(fusion->draft, op) > fusion->most_load)
+        fusion->loads[unit] + load_of(fusion->build, op) > fusion->most_load)
         return ORCA_NO_INDEX;
     return unit;
 }
 
-static uint32_t find_unit(Fusion *fusion, const DraftOperator *op)
+static uint32_t find_unit(Fusion *fusion, const BuildOperator *op)
 {
-    OrcaGraph *graph = fusion->draft->graph;
+    OrcaGraph *graph = fusion->build->graph;
     const char *pe = orca_node_get(op->node, "pe");
     g_autofree char *name = g_strdup(pe != NULL ? pe : op->path);
     uint32_t joined = unit_to_join(fusion, op);
@@ -64,7 +64,7 @@ static uint32_t find_unit(Fusion *fusion, const DraftOperator *op)
     if (joined != ORCA_NO_INDEX)
         return joined;
 
-    /* pe="a" joins operator a, unless the submission has just parted them. */
+    /* pe="a" joins operator a, unless the submission has unfused them. */
     if (op->unfused && g_hash_table_contains(fusion->wanted, name)) {
         g_free(name);
         name = g_strconcat(op->path, "-alone", NULL);
@@ -92,21 +92,21 @@ static void list_members(OrcaGraph *graph)
     }
 }
 
-gboolean draft_fuse(Draft *draft, GError **error)
+gboolean build_fuse(Build *build, GError **error)
 {
-    OrcaGraph *graph = draft->graph;
+    OrcaGraph *graph = build->graph;
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree double *loads = g_new0(double, graph->vertex_count);
-    Fusion fusion = {draft, FALSE, DEFAULT_FUSION_LOAD, wanted, named, loads};
+    Fusion fusion = {build, FALSE, DEFAULT_FUSION_LOAD, wanted, named, loads};
 
-    if (!orca_read_either(draft->application, "fusion", "manual", "auto", &fusion.automatic,
+    if (!orca_read_either(build->application, "fusion", "manual", "auto", &fusion.automatic,
                           error) ||
-        !orca_read_number(draft->application, "fusion-load", 0, 1000, &fusion.most_load, error))
+        !orca_read_number(build->application, "fusion-load", 0, 1000, &fusion.most_load, error))
         return FALSE;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        const OrcaNode *node = draft_operator(draft, i)->node;
+        const OrcaNode *node = build_operator(build, i)->node;
         const char *pe = orca_node_get(node, "pe");
 
         if (pe != NULL && !orca_require_name(node, "pe", error))
@@ -117,11 +117,11 @@ gboolean draft_fuse(Draft *draft, GError **error)
 
     graph->units = g_new0(OrcaUnit, graph->vertex_count);
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        uint32_t unit = find_unit(&fusion, draft_operator(draft, i));
+        uint32_t unit = find_unit(&fusion, build_operator(build, i));
 
         graph->vertices[i].unit = unit;
         graph->units[unit].vertex_count++;
-        loads[unit] += load_of(draft, draft_operator(draft, i));
+        loads[unit] += load_of(build, build_operator(build, i));
     }
     list_members(graph);
     return TRUE;

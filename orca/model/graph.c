@@ -1,5 +1,5 @@
-/* Runs the stages that build a graph, and owns the result. */
-#include "orca/model/draft.h"
+/* Runs the passes that build a graph, and owns the result. */
+#include "orca/model/build.h"
 #include "orca/model/fields.h"
 
 typedef struct {
@@ -22,7 +22,7 @@ static void free_scope(void *data)
 
 static void free_operator(void *data)
 {
-    DraftOperator *op = data;
+    BuildOperator *op = data;
 
     orca_node_free(op->node);
     g_free(op->path);
@@ -30,17 +30,17 @@ static void free_operator(void *data)
     g_free(op);
 }
 
-static gboolean run_stages(Draft *draft, GError **error)
+static gboolean run_passes(Build *build, GError **error)
 {
-    if (!draft_expand(draft, error) || !draft_apply_sets(draft, error) || !draft_wire(draft, error))
+    if (!build_expand(build, error) || !build_apply_sets(build, error) || !build_wire(build, error))
         return FALSE;
-    for (guint i = 0; i < draft->operators->len; i++) {
-        if (!draft_read_vertex(draft, draft_operator(draft, i), error))
+    for (guint i = 0; i < build->operators->len; i++) {
+        if (!build_read_vertex(build, build_operator(build, i), error))
             return FALSE;
     }
-    draft_estimate_loads(draft);
-    return draft_fuse(draft, error) && draft_read_units(draft, error) &&
-           draft_read_recovery(draft, error);
+    build_estimate_loads(build);
+    return build_fuse(build, error) && build_read_units(build, error) &&
+           build_read_recovery(build, error);
 }
 
 OrcaGraph *orca_graph_build(const OrcaCatalog *catalog, const OrcaSubmission *submission,
@@ -52,11 +52,11 @@ OrcaGraph *orca_graph_build(const OrcaCatalog *catalog, const OrcaSubmission *su
     g_autoptr(GPtrArray) operators = g_ptr_array_new_with_free_func(free_operator);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) instances = g_hash_table_new(g_str_hash, g_str_equal);
-    Draft draft = {catalog, submission, graph, NULL, scopes, operators, by_path, instances, 0};
+    Build build = {catalog, submission, graph, NULL, scopes, operators, by_path, instances, 0};
 
     indexed->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    gboolean built = run_stages(&draft, error);
-    orca_node_free(draft.application);
+    gboolean built = run_passes(&build, error);
+    orca_node_free(build.application);
     if (!built)
         return NULL;
 

@@ -159,7 +159,7 @@ typedef enum {
 
 #define ORCA_SHORTEST_CHECKPOINT_NS 1000000
 
-/* Only a job that resumes heeds the members after `kind`. */
+/* Only a job that resumes uses the members after `kind`. */
 typedef struct {
     OrcaRecoveryKind kind;
     int64_t interval_ns; /* between checkpoints; this and the next may be NEVER_NS */

@@ -1,17 +1,17 @@
 /* Counts an operator's ports and infers their fields from its producers and its kind. */
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 #include "orca/model/fields.h"
 
-static const OrcaSchema *schema_of(const Draft *draft, const DraftInput *input)
+static const OrcaSchema *schema_of(const Build *build, const BuildInput *input)
 {
-    return &draft->graph->vertices[input->from->vertex].outputs[input->from_port];
+    return &build->graph->vertices[input->from->vertex].outputs[input->from_port];
 }
 
-static gboolean check_producer(const Draft *draft, const DraftOperator *op, const DraftInput *input,
+static gboolean check_producer(const Build *build, const BuildOperator *op, const BuildInput *input,
                                GError **error)
 {
-    const OrcaVertex *from = &draft->graph->vertices[input->from->vertex];
+    const OrcaVertex *from = &build->graph->vertices[input->from->vertex];
 
     if (from->output_count == 0 || from->exports != NULL)
         return orca_node_blame(op->node, "input", error,
@@ -24,35 +24,36 @@ static gboolean check_producer(const Draft *draft, const DraftOperator *op, cons
     return TRUE;
 }
 
-/* A field that both streams have, but in different places, would vanish without a word. */
-static gboolean merge(OrcaSchema *port, const OrcaSchema *other, const DraftOperator *op,
+/* A field that both streams have, but in different places, would be dropped silently. */
+static gboolean merge(OrcaSchema *port, const OrcaSchema *other, const BuildOperator *op,
                       const OrcaVertex *vertex, GError **error)
 {
     for (uint32_t i = 0; vertex->kind->role != ORCA_ROLE_SINK && i < port->count; i++) {
-        const OrcaField *twin = orca_schema_find(other, port->fields[i].name);
+        const OrcaField *counterpart = orca_schema_find(other, port->fields[i].name);
 
-        if (twin != NULL && (twin->index != i || twin->type != port->fields[i].type))
+        if (counterpart != NULL &&
+            (counterpart->index != i || counterpart->type != port->fields[i].type))
             return orca_node_blame(
                 op->node, "input", error,
                 "the inputs of '%s' have field '%s' in different places or "
                 "types; make them agree, or put ';' between them for a port each",
-                op->path, twin->name);
+                op->path, counterpart->name);
     }
     orca_schema_narrow(port, other);
     return TRUE;
 }
 
-static gboolean infer_inputs(const Draft *draft, DraftOperator *op, OrcaVertex *vertex,
+static gboolean infer_inputs(const Build *build, BuildOperator *op, OrcaVertex *vertex,
                              GError **error)
 {
     for (guint i = 0; i < op->inputs->len; i++) {
-        const DraftInput *input = &g_array_index(op->inputs, DraftInput, i);
+        const BuildInput *input = &g_array_index(op->inputs, BuildInput, i);
         OrcaSchema *port = &vertex->inputs[input->to_port];
 
-        if (!check_producer(draft, op, input, error))
+        if (!check_producer(build, op, input, error))
             return FALSE;
 
-        const OrcaSchema *offered = schema_of(draft, input);
+        const OrcaSchema *offered = schema_of(build, input);
         if (port->fields == NULL)
             orca_schema_add_all(port, offered->fields, offered->count);
         else if (!merge(port, offered, op, vertex, error))
@@ -65,7 +66,7 @@ static gboolean infer_inputs(const Draft *draft, DraftOperator *op, OrcaVertex *
 
 /* A source's log, or the streams of other jobs. A kind that passes its tuples on gets them with
  * the stated fields already in place. */
-static gboolean make_entrance(const DraftOperator *op, OrcaVertex *vertex, GError **error)
+static gboolean make_external_input(const BuildOperator *op, OrcaVertex *vertex, GError **error)
 {
     const char *stated = orca_node_get(op->node, "fields");
     OrcaSchema *port = &vertex->inputs[0];
@@ -98,11 +99,11 @@ static gboolean infer_output(const OrcaVertex *vertex, const char *stated, OrcaS
     return own == NULL || orca_schema_parse(port, own, error);
 }
 
-static gboolean infer_outputs(const DraftOperator *op, OrcaVertex *vertex, GError **error)
+static gboolean infer_outputs(const BuildOperator *op, OrcaVertex *vertex, GError **error)
 {
     const char *fields = orca_node_get(op->node, "fields");
-    gboolean entrance = vertex->feed != NULL || vertex->imports != NULL;
-    gboolean stated = fields != NULL && !(entrance && vertex->kind->fields == NULL);
+    gboolean external_input = vertex->feed != NULL || vertex->imports != NULL;
+    gboolean stated = fields != NULL && !(external_input && vertex->kind->fields == NULL);
     g_auto(GStrv) lists = g_strsplit(stated ? fields : "", ";", -1);
     guint list_count = g_strv_length(lists);
 
@@ -118,11 +119,11 @@ static gboolean infer_outputs(const DraftOperator *op, OrcaVertex *vertex, GErro
     return TRUE;
 }
 
-static gboolean count_ports(const DraftOperator *op, OrcaVertex *vertex, GError **error)
+static gboolean count_ports(const BuildOperator *op, OrcaVertex *vertex, GError **error)
 {
     const OrcaOperatorKind *kind = vertex->kind;
-    gboolean entrance = vertex->feed != NULL || vertex->imports != NULL;
-    gboolean takes_input = !entrance && kind->role != ORCA_ROLE_READER;
+    gboolean external_input = vertex->feed != NULL || vertex->imports != NULL;
+    gboolean takes_input = !external_input && kind->role != ORCA_ROLE_READER;
     uint32_t outputs = kind->outputs > 1 ? MAX(kind->outputs, op->used_outputs) : 1;
 
     if (takes_input && op->input_ports == 0)
@@ -138,14 +139,14 @@ static gboolean count_ports(const DraftOperator *op, OrcaVertex *vertex, GError 
         outputs = 1;
     else if (kind->role == ORCA_ROLE_SINK)
         outputs = 0;
-    vertex->input_count = entrance ? 1 : op->input_ports;
+    vertex->input_count = external_input ? 1 : op->input_ports;
     vertex->output_count = outputs;
     vertex->inputs = g_new0(OrcaSchema, vertex->input_count);
     vertex->outputs = g_new0(OrcaSchema, vertex->output_count);
     return TRUE;
 }
 
-static gboolean check_key(const DraftOperator *op, const OrcaVertex *vertex, GError **error)
+static gboolean check_key(const BuildOperator *op, const OrcaVertex *vertex, GError **error)
 {
     for (uint32_t i = 0; vertex->key_field != NULL && i < vertex->input_count; i++) {
         const OrcaSchema *port = &vertex->inputs[i];
@@ -161,12 +162,13 @@ static gboolean check_key(const DraftOperator *op, const OrcaVertex *vertex, GEr
     return TRUE;
 }
 
-gboolean draft_read_ports(Draft *draft, DraftOperator *op, GError **error)
+gboolean build_read_ports(Build *build, BuildOperator *op, GError **error)
 {
-    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
-    gboolean entrance = vertex->feed != NULL || vertex->imports != NULL;
+    OrcaVertex *vertex = &build->graph->vertices[op->vertex];
+    gboolean external_input = vertex->feed != NULL || vertex->imports != NULL;
 
     return count_ports(op, vertex, error) &&
-           (entrance ? make_entrance(op, vertex, error) : infer_inputs(draft, op, vertex, error)) &&
+           (external_input ? make_external_input(op, vertex, error)
+                           : infer_inputs(build, op, vertex, error)) &&
            infer_outputs(op, vertex, error) && check_key(op, vertex, error);
 }

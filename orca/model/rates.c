@@ -1,6 +1,6 @@
 /* Carries rates from a graph's sources to all of its operators. */
 #include "base/quantity.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 #define HIGHEST_RATE_PER_S 1e100 /* so that no product with a cost overflows */
 
@@ -28,22 +28,22 @@ void orca_graph_propagate_rates(const OrcaGraph *graph, double *input_per_s)
 }
 
 /* Placement and fusion ignore the calibration, so that they are the same in every world. */
-void draft_estimate_loads(Draft *draft)
+void build_estimate_loads(Build *build)
 {
-    OrcaGraph *graph = draft->graph;
+    OrcaGraph *graph = build->graph;
     g_autofree double *input_per_s = g_new0(double, graph->vertex_count);
 
     for (uint32_t v = 0; v < graph->vertex_count; v++) {
         const OrcaFeed *feed = graph->vertices[v].feed;
 
         if (feed != NULL)
-            input_per_s[v] = feed->trace != NULL ? draft_operator(draft, v)->origin->mean_per_s
+            input_per_s[v] = feed->trace != NULL ? build_operator(build, v)->origin->mean_per_s
                                                  : feed->rate_per_s;
     }
     propagate(graph, FALSE, input_per_s);
     for (uint32_t v = 0; v < graph->vertex_count; v++) {
         graph->vertices[v].rate_per_s = input_per_s[v];
         graph->vertices[v].load_cores =
-            input_per_s[v] * draft_operator(draft, v)->cost_ns / (double)NS_PER_S;
+            input_per_s[v] * build_operator(build, v)->cost_ns / (double)NS_PER_S;
     }
 }

@@ -1,7 +1,7 @@
 /* Reads how an application is to survive failures. */
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 /* The time-out is Flink's default. */
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
@@ -45,7 +45,7 @@ gboolean orca_graph_is_relocatable(const OrcaGraph *graph)
     return TRUE;
 }
 
-static gboolean read_standing(const OrcaNode *node, OrcaGraph *graph, GError **error)
+static gboolean read_site_settings(const OrcaNode *node, OrcaGraph *graph, GError **error)
 {
     static const char *const backups[] = {"none", "lease", "available", "pair", NULL};
     uint32_t backup = ORCA_BACKUP_NONE;
@@ -65,13 +65,13 @@ static gboolean read_standing(const OrcaNode *node, OrcaGraph *graph, GError **e
                graph->application);
 }
 
-gboolean draft_read_recovery(Draft *draft, GError **error)
+gboolean build_read_recovery(Build *build, GError **error)
 {
     static const char *const origins[] = {"handover", "next-checkpoint", "last-checkpoint", NULL};
     static const char *const for_resume[] = {"checkpoint", "checkpoint-timeout", "rescale-from",
                                              "commit", "pairs"};
-    const OrcaNode *node = draft->application;
-    OrcaRecovery *recovery = &draft->graph->recovery;
+    const OrcaNode *node = build->application;
+    OrcaRecovery *recovery = &build->graph->recovery;
     uint32_t kind = ORCA_RECOVERY_RESTART;
     uint32_t origin = ORCA_RESCALE_FROM_HANDOVER;
 
@@ -82,7 +82,7 @@ gboolean draft_read_recovery(Draft *draft, GError **error)
     recovery->kind = (OrcaRecoveryKind)kind;
 
     for (size_t i = 0; kind != ORCA_RECOVERY_RESUME && i < G_N_ELEMENTS(for_resume); i++) {
-        /* Overriding `recovery` alone, to compare classes, must not be refused. */
+        /* Overriding `recovery` alone, to compare its values, must not be refused. */
         const OrcaAttribute *stated = orca_node_find(node, "recovery");
 
         if (stated == NULL && orca_node_get(node, for_resume[i]) != NULL)
@@ -98,5 +98,5 @@ gboolean draft_read_recovery(Draft *draft, GError **error)
         !orca_read_flag(node, "pairs", &recovery->pairs, error))
         return FALSE;
     recovery->rescale_from = (OrcaRescaleFrom)origin;
-    return read_standing(node, draft->graph, error);
+    return read_site_settings(node, build->graph, error);
 }

@@ -1,22 +1,22 @@
 /* Changes operators as <set> elements and a submission's fusion ask. */
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
-const char *draft_short_type(const char *type)
+const char *build_short_type(const char *type)
 {
     const char *colon = strrchr(type, ':');
 
     return colon != NULL ? colon + 1 : type;
 }
 
-gboolean draft_no_operator(const Draft *draft, const OrcaNode *node, const char *attribute,
+gboolean build_no_operator(const Build *build, const OrcaNode *node, const char *attribute,
                            const char *prefix, const char *typed, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    const OrcaGraph *graph = draft->graph;
+    const OrcaGraph *graph = build->graph;
 
-    for (guint i = 0; i < draft->operators->len + graph->composite_count; i++) {
-        char *path = i < draft->operators->len ? draft_operator(draft, i)->path
-                                               : graph->composites[i - draft->operators->len].name;
+    for (guint i = 0; i < build->operators->len + graph->composite_count; i++) {
+        char *path = i < build->operators->len ? build_operator(build, i)->path
+                                               : graph->composites[i - build->operators->len].name;
 
         if (g_str_has_prefix(path, prefix))
             g_ptr_array_add(names, path + strlen(prefix));
@@ -48,7 +48,7 @@ static void apply(const OrcaNode *set, OrcaNode *node)
         orca_node_append(node, orca_node_copy(set->children->pdata[i]));
 }
 
-static const char *type_of(const DraftOperator *op)
+static const char *type_of(const BuildOperator *op)
 {
     const char *type = orca_node_get(op->node, "type");
 
@@ -57,7 +57,7 @@ static const char *type_of(const DraftOperator *op)
     return type != NULL ? type : "";
 }
 
-static gboolean apply_by_kind(Draft *draft, const OrcaNode *set, GError **error)
+static gboolean apply_by_kind(Build *build, const OrcaNode *set, GError **error)
 {
     const char *pattern = orca_node_get(set, "kind");
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -68,17 +68,17 @@ static gboolean apply_by_kind(Draft *draft, const OrcaNode *set, GError **error)
         return orca_node_error(set, error,
                                "<set> names nothing; add operator=\"...\" or kind=\"...\"");
 
-    for (guint i = 0; i < draft->operators->len; i++) {
-        DraftOperator *op = draft_operator(draft, i);
+    for (guint i = 0; i < build->operators->len; i++) {
+        BuildOperator *op = build_operator(build, i);
         const char *type = type_of(op);
 
         if (g_pattern_match_simple(pattern, type) ||
-            g_pattern_match_simple(pattern, draft_short_type(type)) ||
+            g_pattern_match_simple(pattern, build_short_type(type)) ||
             g_strcmp0(pattern, orca_node_get(op->node, "kind")) == 0) {
             apply(set, op->node);
             matched = TRUE;
-        } else if (g_hash_table_add(seen, (char *)draft_short_type(type))) {
-            g_ptr_array_add(types, g_strdup(draft_short_type(type)));
+        } else if (g_hash_table_add(seen, (char *)build_short_type(type))) {
+            g_ptr_array_add(types, g_strdup(build_short_type(type)));
         }
     }
     g_ptr_array_add(types, NULL);
@@ -87,10 +87,10 @@ static gboolean apply_by_kind(Draft *draft, const OrcaNode *set, GError **error)
 }
 
 /* The path of an instance stands for every operator inside it. */
-static gboolean apply_by_name(Draft *draft, const OrcaNode *set, GError **error)
+static gboolean apply_by_name(Build *build, const OrcaNode *set, GError **error)
 {
     const char *name = orca_node_get(set, "operator");
-    DraftOperator *exact = g_hash_table_lookup(draft->by_path, name);
+    BuildOperator *exact = g_hash_table_lookup(build->by_path, name);
     gboolean matched = FALSE;
 
     if (orca_node_get(set, "name") != NULL)
@@ -100,52 +100,52 @@ static gboolean apply_by_name(Draft *draft, const OrcaNode *set, GError **error)
         return TRUE;
     }
 
-    gboolean instance = g_hash_table_contains(draft->instances, name);
+    gboolean instance = g_hash_table_contains(build->instances, name);
     g_autofree char *pattern = g_strconcat(name, instance ? ".*" : "", NULL);
-    for (guint i = 0; i < draft->operators->len; i++) {
-        if (g_pattern_match_simple(pattern, draft_operator(draft, i)->path)) {
-            apply(set, draft_operator(draft, i)->node);
+    for (guint i = 0; i < build->operators->len; i++) {
+        if (g_pattern_match_simple(pattern, build_operator(build, i)->path)) {
+            apply(set, build_operator(build, i)->node);
             matched = TRUE;
         }
     }
-    return matched || draft_no_operator(draft, set, "operator", "", name, error);
+    return matched || build_no_operator(build, set, "operator", "", name, error);
 }
 
-static gboolean apply_fusion(Draft *draft, const char *setting, GError **error)
+static gboolean apply_fusion(Build *build, const char *setting, GError **error)
 {
     size_t length = strcspn(setting, "=");
     g_autofree char *name = g_strndup(setting, length);
     const char *pe = setting[length] == '=' ? setting + length + 1 : "";
-    DraftOperator *op = g_hash_table_lookup(draft->by_path, name);
+    BuildOperator *op = g_hash_table_lookup(build->by_path, name);
 
     if (op == NULL)
-        return draft_no_operator(draft, draft->application, NULL, "", name, error);
+        return build_no_operator(build, build->application, NULL, "", name, error);
     op->unfused = *pe == '\0';
     orca_node_set(op->node, "pe", op->unfused ? NULL : pe);
     return TRUE;
 }
 
-gboolean draft_apply_sets(Draft *draft, GError **error)
+gboolean build_apply_sets(Build *build, GError **error)
 {
-    const GPtrArray *children = draft->application->children;
+    const GPtrArray *children = build->application->children;
 
     for (guint i = 0; i < children->len; i++) {
         const OrcaNode *set = children->pdata[i];
 
         if (orca_node_is(set, "set") && orca_node_get(set, "operator") == NULL &&
-            !apply_by_kind(draft, set, error))
+            !apply_by_kind(build, set, error))
             return FALSE;
     }
     for (guint i = 0; i < children->len; i++) {
         const OrcaNode *set = children->pdata[i];
 
         if (orca_node_is(set, "set") && orca_node_get(set, "operator") != NULL &&
-            !apply_by_name(draft, set, error))
+            !apply_by_name(build, set, error))
             return FALSE;
     }
-    for (const char *const *fusion = draft->submission->fusion; fusion != NULL && *fusion != NULL;
+    for (const char *const *fusion = build->submission->fusion; fusion != NULL && *fusion != NULL;
          fusion++) {
-        if (!apply_fusion(draft, *fusion, error))
+        if (!apply_fusion(build, *fusion, error))
             return FALSE;
     }
     return TRUE;

@@ -82,7 +82,8 @@ typedef enum {
     ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 
-/* It strikes at `at_ns` or, if `every` is stated, again and again from then until `until_ns`. */
+/* It is injected at `at_ns` or, if `every` is stated, again and again from then until
+ * `until_ns`. */
 typedef struct {
     OrcaFaultKind kind;
     uint32_t site;
@@ -92,9 +93,10 @@ typedef struct {
     Distribution duration; /* `for`; not stated means to the end of the run */
     char *job;             /* NULL: the oldest job that has the operator */
     char *operator_name;   /* or NULL */
-    uint32_t replica;      /* ORCA_NO_INDEX: 0 for a set crash, any one for a drawn one, else all */
-    char *host;            /* NULL: every host, each with its own draws */
-    double factor;         /* of a slow host's costs, or of a spike's load */
+    uint32_t replica; /* ORCA_NO_INDEX: 0 for a crash at a set time, any one for one at a random
+                         time, else all */
+    char *host;       /* NULL: every host, each with its own draws */
+    double factor;    /* of a slow host's costs, or of a spike's load */
     const OrcaNode *node;
     char *orchestrator;  /* of a policy crash; NULL for all */
     uint32_t other_site; /* of a partition; ORCA_NO_INDEX for all */

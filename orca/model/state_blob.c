@@ -1,4 +1,4 @@
-/* Writes, walks and deals parcels. */
+/* Writes, walks and repartitions state blobs. */
 #include "orca/model/state_blob.h"
 
 #include <string.h>
@@ -6,21 +6,21 @@
 #include "base/error.h"
 #include "orca/model/graph.h"
 
-static size_t padded_size(const OrcaChunk *piece)
+static size_t padded_size(const OrcaChunk *chunk)
 {
-    return sizeof *piece + (((size_t)piece->size + 7) & ~(size_t)7);
+    return sizeof *chunk + (((size_t)chunk->size + 7) & ~(size_t)7);
 }
 
-void *orca_blob_add(GByteArray *blob, const OrcaChunk *piece)
+void *orca_blob_add(GByteArray *blob, const OrcaChunk *chunk)
 {
     size_t start = blob->len;
-    size_t size = padded_size(piece);
+    size_t size = padded_size(chunk);
 
     ORCA_CHECK(start + size <= G_MAXUINT);
     g_byte_array_set_size(blob, (guint)(start + size));
     memset(blob->data + start, 0, size);
-    memcpy(blob->data + start, piece, sizeof *piece);
-    return blob->data + start + sizeof *piece;
+    memcpy(blob->data + start, chunk, sizeof *chunk);
+    return blob->data + start + sizeof *chunk;
 }
 
 const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset)
@@ -31,12 +31,12 @@ const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset)
     if (data == NULL || size - *offset < sizeof(OrcaChunk))
         return NULL;
 
-    const OrcaChunk *piece = (const OrcaChunk *)(data + *offset);
-    if (size - *offset < padded_size(piece) || piece->rule > ORCA_CHUNK_SHARED ||
-        (piece->rule == ORCA_CHUNK_OWNED && piece->slot >= piece->slots))
+    const OrcaChunk *chunk = (const OrcaChunk *)(data + *offset);
+    if (size - *offset < padded_size(chunk) || chunk->rule > ORCA_CHUNK_SHARED ||
+        (chunk->rule == ORCA_CHUNK_OWNED && chunk->slot >= chunk->slots))
         return NULL;
-    *offset += padded_size(piece);
-    return piece;
+    *offset += padded_size(chunk);
+    return chunk;
 }
 
 uint64_t orca_blob_tuples(GBytes *blob)
@@ -44,43 +44,43 @@ uint64_t orca_blob_tuples(GBytes *blob)
     uint64_t tuples = 0;
     size_t offset = 0;
 
-    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;)
-        tuples += piece->tuples;
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;)
+        tuples += chunk->tuples;
     return tuples;
 }
 
-static void hand_to(GByteArray *hand, const OrcaChunk *piece)
+static void copy_chunk(GByteArray *array, const OrcaChunk *chunk)
 {
-    memcpy(orca_blob_add(hand, piece), piece + 1, piece->size);
+    memcpy(orca_blob_add(array, chunk), chunk + 1, chunk->size);
 }
 
-void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **dealt,
+void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **outputs,
                             uint32_t parallelism)
 {
     ORCA_CHECK(parallelism > 0);
 
-    g_autofree GByteArray **hands = g_new(GByteArray *, parallelism);
-    uint32_t sharer = UINT32_MAX;
+    g_autofree GByteArray **arrays = g_new(GByteArray *, parallelism);
+    uint32_t shared_from = UINT32_MAX;
     uint32_t turn = 0;
 
     for (uint32_t replica = 0; replica < parallelism; replica++)
-        hands[replica] = g_byte_array_new();
+        arrays[replica] = g_byte_array_new();
 
     for (uint32_t i = 0; i < count; i++) {
         size_t offset = 0;
-        for (const OrcaChunk *piece; (piece = orca_blob_next(blobs[i], &offset)) != NULL;) {
-            if (piece->rule == ORCA_CHUNK_OWNED) {
-                hand_to(hands[orca_owner(piece->slot, piece->slots, parallelism)], piece);
-            } else if (piece->rule == ORCA_CHUNK_ROUND_ROBIN) {
-                hand_to(hands[turn++ % parallelism], piece);
-            } else if (sharer >= i) {
-                sharer = i;
+        for (const OrcaChunk *chunk; (chunk = orca_blob_next(blobs[i], &offset)) != NULL;) {
+            if (chunk->rule == ORCA_CHUNK_OWNED) {
+                copy_chunk(arrays[orca_owner(chunk->slot, chunk->slots, parallelism)], chunk);
+            } else if (chunk->rule == ORCA_CHUNK_ROUND_ROBIN) {
+                copy_chunk(arrays[turn++ % parallelism], chunk);
+            } else if (shared_from >= i) {
+                shared_from = i;
                 for (uint32_t replica = 0; replica < parallelism; replica++)
-                    hand_to(hands[replica], piece);
+                    copy_chunk(arrays[replica], chunk);
             }
         }
     }
 
     for (uint32_t replica = 0; replica < parallelism; replica++)
-        dealt[replica] = g_byte_array_free_to_bytes(hands[replica]);
+        outputs[replica] = g_byte_array_free_to_bytes(arrays[replica]);
 }

@@ -75,19 +75,20 @@ gboolean orca_streams_match(const OrcaGraph *exporter, uint32_t export_vertex,
 {
     const OrcaVertex *from = &exporter->vertices[export_vertex];
     const OrcaVertex *to = &importer->vertices[import_vertex];
-    const OrcaStreamEnd *offer = from->exports;
-    const OrcaStreamEnd *wish = to->imports;
+    const OrcaStreamEnd *exported = from->exports;
+    const OrcaStreamEnd *imported = to->imports;
 
-    if (offer == NULL || wish == NULL)
+    if (exported == NULL || imported == NULL)
         return FALSE;
-    if (wish->application != NULL && strcmp(wish->application, exporter->application) != 0 &&
-        g_strcmp0(wish->application, exporter->alias) != 0)
+    if (imported->application != NULL &&
+        strcmp(imported->application, exporter->application) != 0 &&
+        g_strcmp0(imported->application, exporter->alias) != 0)
         return FALSE;
-    if (wish->stream_id != NULL && g_strcmp0(wish->stream_id, offer->stream_id) != 0)
+    if (imported->stream_id != NULL && g_strcmp0(imported->stream_id, exported->stream_id) != 0)
         return FALSE;
-    if (wish->subscription != NULL &&
-        !orca_subscription_matches(wish->subscription, (const char *const *)offer->properties,
-                                   NULL))
+    if (imported->subscription != NULL &&
+        !orca_subscription_matches(imported->subscription,
+                                   (const char *const *)exported->properties, NULL))
         return FALSE;
     return has_fields(&from->outputs[0], &to->inputs[0]);
 }

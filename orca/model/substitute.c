@@ -1,13 +1,13 @@
 /* Binds the params of an application or a composite, and fills in each ${name}. */
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 /* Params and composites can multiply a small file without end. */
 #define MOST_EXPANDED_BYTES ((size_t)256 << 20)
 
-static const char *find_param(const Draft *draft, const Scope *scope, const char *name)
+static const char *find_param(const Build *build, const Scope *scope, const char *name)
 {
-    const Scope *application = draft->scopes->pdata[0];
+    const Scope *application = build->scopes->pdata[0];
     const char *value = g_hash_table_lookup(scope->params, name);
 
     return value != NULL ? value : g_hash_table_lookup(application->params, name);
@@ -40,16 +40,16 @@ static gboolean no_param(const Scope *scope, const OrcaNode *node, const char *a
                              error);
 }
 
-static gboolean check_budget(const Draft *draft, size_t more, const OrcaNode *node, GError **error)
+static gboolean check_budget(const Build *build, size_t more, const OrcaNode *node, GError **error)
 {
-    if (draft->expanded_bytes + more <= MOST_EXPANDED_BYTES)
+    if (build->expanded_bytes + more <= MOST_EXPANDED_BYTES)
         return TRUE;
     return orca_node_error(node, error, "the application expands to over %zu MiB; make it smaller",
                            MOST_EXPANDED_BYTES >> 20);
 }
 
 /* "$${" stands for "${" itself. */
-static char *substitute(Draft *draft, const Scope *scope, const OrcaNode *node,
+static char *substitute(Build *build, const Scope *scope, const OrcaNode *node,
                         const char *attribute, GError **error)
 {
     g_autoptr(GString) result = g_string_new(NULL);
@@ -69,19 +69,19 @@ static char *substitute(Draft *draft, const Scope *scope, const OrcaNode *node,
         }
 
         g_autofree char *name = g_strndup(open + 2, (gsize)(close - open - 2));
-        const char *value = find_param(draft, scope, name);
+        const char *value = find_param(build, scope, name);
         if (value == NULL) {
             no_param(scope, node, attribute, name, error);
             return NULL;
         }
         g_string_append(result, value);
-        if (!check_budget(draft, result->len, node, error))
+        if (!check_budget(build, result->len, node, error))
             return NULL;
         text = close + 1;
     }
     g_string_append(result, text);
-    draft->expanded_bytes += result->len + sizeof(OrcaAttribute);
-    return check_budget(draft, 0, node, error) ? g_strdup(result->str) : NULL;
+    build->expanded_bytes += result->len + sizeof(OrcaAttribute);
+    return check_budget(build, 0, node, error) ? g_strdup(result->str) : NULL;
 }
 
 static gboolean is_setting(const OrcaNode *parent, const OrcaNode *child)
@@ -93,14 +93,14 @@ static gboolean is_setting(const OrcaNode *parent, const OrcaNode *child)
 }
 
 /* Operators and composites inside `node` are left out: they have a scope of their own. */
-OrcaNode *draft_fill_in(Draft *draft, const Scope *scope, const OrcaNode *node, GError **error)
+OrcaNode *build_fill_in(Build *build, const Scope *scope, const OrcaNode *node, GError **error)
 {
     g_autoptr(OrcaNode) copy = orca_node_new(node->element, node->file, node->line);
 
     for (guint i = 0; i < node->attributes->len; i++) {
         OrcaAttribute attribute = *orca_node_attribute(node, i);
 
-        attribute.value = substitute(draft, scope, node, attribute.name, error);
+        attribute.value = substitute(build, scope, node, attribute.name, error);
         if (attribute.value == NULL)
             return NULL;
         attribute.name = g_strdup(attribute.name);
@@ -110,7 +110,7 @@ OrcaNode *draft_fill_in(Draft *draft, const Scope *scope, const OrcaNode *node, 
         if (!is_setting(node, node->children->pdata[i]))
             continue;
 
-        OrcaNode *child = draft_fill_in(draft, scope, node->children->pdata[i], error);
+        OrcaNode *child = build_fill_in(build, scope, node->children->pdata[i], error);
         if (child == NULL)
             return NULL;
         orca_node_append(copy, child);
@@ -118,7 +118,7 @@ OrcaNode *draft_fill_in(Draft *draft, const Scope *scope, const OrcaNode *node, 
     return g_steal_pointer(&copy);
 }
 
-static gboolean bind_default(Draft *draft, Scope *scope, const OrcaNode *param, GError **error)
+static gboolean bind_default(Build *build, Scope *scope, const OrcaNode *param, GError **error)
 {
     const char *name = orca_node_get(param, "name");
     const char *attribute = orca_node_get(param, "default") != NULL ? "default" : "value";
@@ -130,13 +130,13 @@ static gboolean bind_default(Draft *draft, Scope *scope, const OrcaNode *param, 
                                "param '%s' of '%s' has no value; give it one, or a default", name,
                                orca_node_get(scope->body, "name"));
 
-    char *value = substitute(draft, scope, param, attribute, error);
+    char *value = substitute(build, scope, param, attribute, error);
     if (value != NULL)
         g_hash_table_insert(scope->params, g_strdup(name), value);
     return value != NULL;
 }
 
-gboolean draft_bind_params(Draft *draft, Scope *scope, const char *const *given, GError **error)
+gboolean build_bind_params(Build *build, Scope *scope, const char *const *given, GError **error)
 {
     const OrcaNode *body = scope->body;
     const OrcaNode *user = scope->instance != NULL ? scope->instance : body;
@@ -156,7 +156,7 @@ gboolean draft_bind_params(Draft *draft, Scope *scope, const char *const *given,
         const OrcaNode *child = body->children->pdata[i];
 
         if (orca_node_is(child, "param") &&
-            !(orca_require_name(child, "name", error) && bind_default(draft, scope, child, error)))
+            !(orca_require_name(child, "name", error) && bind_default(build, scope, child, error)))
             return FALSE;
     }
     return TRUE;

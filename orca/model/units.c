@@ -1,6 +1,6 @@
 /* Gives each unit its replicas, its lanes and the constraints on its placement. */
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 enum {
     DEFAULT_MAX_REPLICAS = 1024,
@@ -8,28 +8,28 @@ enum {
 };
 
 /* The operator of the unit that states `attribute`, or NULL. Any others must agree with it. */
-static gboolean find_stated(const Draft *draft, const OrcaUnit *unit, const char *attribute,
-                            const DraftOperator **stater, GError **error)
+static gboolean find_stated(const Build *build, const OrcaUnit *unit, const char *attribute,
+                            const BuildOperator **declarer, GError **error)
 {
-    *stater = NULL;
+    *declarer = NULL;
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const DraftOperator *op = draft_operator(draft, unit->vertices[i]);
+        const BuildOperator *op = build_operator(build, unit->vertices[i]);
         const char *value = orca_node_get(op->node, attribute);
 
         if (value == NULL)
             continue;
-        if (*stater != NULL && strcmp(value, orca_node_get((*stater)->node, attribute)) != 0)
+        if (*declarer != NULL && strcmp(value, orca_node_get((*declarer)->node, attribute)) != 0)
             return orca_node_blame(op->node, attribute, error,
                                    "'%s' and '%s' share PE '%s' but differ in %s; make them agree, "
                                    "or give them a PE each",
-                                   (*stater)->path, op->path, unit->name, attribute);
-        *stater = op;
+                                   (*declarer)->path, op->path, unit->name, attribute);
+        *declarer = op;
     }
     return TRUE;
 }
 
 /* Lowers the unit's maximum to what one of its operators can be split into. */
-static gboolean bound_replicas(OrcaUnit *unit, const DraftOperator *op, const char *attribute,
+static gboolean bound_replicas(OrcaUnit *unit, const BuildOperator *op, const char *attribute,
                                uint32_t bound, GError **error)
 {
     unit->max_parallelism = MIN(unit->max_parallelism, bound);
@@ -41,10 +41,10 @@ static gboolean bound_replicas(OrcaUnit *unit, const DraftOperator *op, const ch
         unit->parallelism, attribute, bound);
 }
 
-static gboolean bound_by_operator(Draft *draft, OrcaUnit *unit, const DraftOperator *op,
+static gboolean bound_by_operator(Build *build, OrcaUnit *unit, const BuildOperator *op,
                                   uint32_t stated_max, GError **error)
 {
-    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
+    OrcaVertex *vertex = &build->graph->vertices[op->vertex];
     uint32_t shares = stated_max != 0 ? stated_max : unit->parallelism;
 
     if (unit->parallelism < op->replicas.min)
@@ -65,39 +65,39 @@ static gboolean bound_by_operator(Draft *draft, OrcaUnit *unit, const DraftOpera
     return bound_replicas(unit, op, "partitions", vertex->feed->partitions, error);
 }
 
-static gboolean read_replicas(Draft *draft, OrcaUnit *unit, GError **error)
+static gboolean read_replicas(Build *build, OrcaUnit *unit, GError **error)
 {
-    const DraftOperator *stater = NULL;
+    const BuildOperator *declarer = NULL;
     uint32_t stated_max = 0;
 
-    if (!find_stated(draft, unit, "parallelism", &stater, error))
+    if (!find_stated(build, unit, "parallelism", &declarer, error))
         return FALSE;
 
     unit->min_parallelism = 1;
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const DraftReplicas *stated = &draft_operator(draft, unit->vertices[i])->replicas;
+        const BuildReplicas *stated = &build_operator(build, unit->vertices[i])->replicas;
 
         unit->min_parallelism = MAX(unit->min_parallelism, stated->min);
         if (stated->max != 0 && (stated_max == 0 || stated->max < stated_max))
             stated_max = stated->max;
     }
-    unit->parallelism = stater != NULL ? stater->replicas.start : unit->min_parallelism;
+    unit->parallelism = declarer != NULL ? declarer->replicas.start : unit->min_parallelism;
     unit->max_parallelism =
         stated_max != 0 ? stated_max : MAX(unit->parallelism, DEFAULT_MAX_REPLICAS);
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        if (!bound_by_operator(draft, unit, draft_operator(draft, unit->vertices[i]),
+        if (!bound_by_operator(build, unit, build_operator(build, unit->vertices[i]),
                                stated_max != 0 ? MAX(stated_max, unit->parallelism) : 0, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static uint32_t lane_of_fused_producer(const OrcaGraph *graph, const DraftOperator *op)
+static uint32_t lane_of_fused_producer(const OrcaGraph *graph, const BuildOperator *op)
 {
     for (guint i = 0; i < op->inputs->len; i++) {
         const OrcaVertex *from =
-            &graph->vertices[g_array_index(op->inputs, DraftInput, i).from->vertex];
+            &graph->vertices[g_array_index(op->inputs, BuildInput, i).from->vertex];
 
         if (from->unit == graph->vertices[op->vertex].unit)
             return from->lane;
@@ -105,18 +105,18 @@ static uint32_t lane_of_fused_producer(const OrcaGraph *graph, const DraftOperat
     return ORCA_NO_INDEX;
 }
 
-static void assign_lanes(Draft *draft, OrcaUnit *unit)
+static void assign_lanes(Build *build, OrcaUnit *unit)
 {
     uint32_t main_lane = ORCA_NO_INDEX;
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const DraftOperator *op = draft_operator(draft, unit->vertices[i]);
+        const BuildOperator *op = build_operator(build, unit->vertices[i]);
         uint32_t lane =
-            op->threaded ? unit->lane_count++ : lane_of_fused_producer(draft->graph, op);
+            op->threaded ? unit->lane_count++ : lane_of_fused_producer(build->graph, op);
 
         if (lane == ORCA_NO_INDEX && main_lane == ORCA_NO_INDEX)
             main_lane = unit->lane_count++;
-        draft->graph->vertices[op->vertex].lane = lane != ORCA_NO_INDEX ? lane : main_lane;
+        build->graph->vertices[op->vertex].lane = lane != ORCA_NO_INDEX ? lane : main_lane;
     }
 }
 
@@ -150,10 +150,10 @@ static gboolean read_pool(const OrcaNode *node, OrcaGraph *graph, GHashTable *po
            orca_read_flag(node, "exclusive", &pool->exclusive, error);
 }
 
-static gboolean read_pools(Draft *draft, GHashTable *pools, GError **error)
+static gboolean read_pools(Build *build, GHashTable *pools, GError **error)
 {
-    const GPtrArray *children = draft->application->children;
-    OrcaGraph *graph = draft->graph;
+    const GPtrArray *children = build->application->children;
+    OrcaGraph *graph = build->graph;
 
     graph->pools = g_new0(OrcaPool, children->len + 1);
     graph->pools[graph->pool_count++].name = g_strdup("default");
@@ -164,25 +164,25 @@ static gboolean read_pools(Draft *draft, GHashTable *pools, GError **error)
     }
     g_hash_table_insert(pools, "default", &graph->pools[0]);
 
-    for (uint32_t i = 0; draft->submission->exclusive && i < graph->pool_count; i++) {
+    for (uint32_t i = 0; build->submission->exclusive && i < graph->pool_count; i++) {
         graph->pools[i].exclusive = TRUE;
         if (graph->pools[i].size == 0)
-            graph->pools[i].size = draft->submission->exclusive_size;
+            graph->pools[i].size = build->submission->exclusive_size;
     }
     return TRUE;
 }
 
-static gboolean choose_pool(const Draft *draft, OrcaUnit *unit, GHashTable *pools, GError **error)
+static gboolean choose_pool(const Build *build, OrcaUnit *unit, GHashTable *pools, GError **error)
 {
-    const OrcaGraph *graph = draft->graph;
-    const DraftOperator *stater = NULL;
+    const OrcaGraph *graph = build->graph;
+    const BuildOperator *declarer = NULL;
 
-    if (!find_stated(draft, unit, "pool", &stater, error))
+    if (!find_stated(build, unit, "pool", &declarer, error))
         return FALSE;
-    if (stater == NULL)
+    if (declarer == NULL)
         return TRUE;
 
-    const char *name = orca_node_get(stater->node, "pool");
+    const char *name = orca_node_get(declarer->node, "pool");
     const OrcaPool *pool = g_hash_table_lookup(pools, name);
     if (pool != NULL) {
         unit->pool = (uint32_t)(pool - graph->pools);
@@ -192,17 +192,17 @@ static gboolean choose_pool(const Draft *draft, OrcaUnit *unit, GHashTable *pool
     g_autofree const char **names = g_new0(const char *, graph->pool_count + 1);
     for (uint32_t i = 0; i < graph->pool_count; i++)
         names[i] = graph->pools[i].name;
-    return orca_node_unknown(stater->node, "pool", "pool", name, names, error);
+    return orca_node_unknown(declarer->node, "pool", "pool", name, names, error);
 }
 
 /* The labels of all of the unit's operators, each once; NULL if there is none. */
-static char **gather_labels(const Draft *draft, const OrcaUnit *unit, const char *attribute)
+static char **gather_labels(const Build *build, const OrcaUnit *unit, const char *attribute)
 {
     g_autoptr(GHashTable) seen = NULL;
     g_autoptr(GStrvBuilder) labels = NULL;
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        const OrcaNode *node = draft_operator(draft, unit->vertices[i])->node;
+        const OrcaNode *node = build_operator(build, unit->vertices[i])->node;
         g_auto(GStrv) words = orca_split_words(orca_node_get(node, attribute));
 
         for (char **word = words; word != NULL && *word != NULL; word++) {
@@ -217,20 +217,20 @@ static char **gather_labels(const Draft *draft, const OrcaUnit *unit, const char
     return labels != NULL ? g_strv_builder_end(labels) : NULL;
 }
 
-static gboolean read_constraints(const Draft *draft, OrcaUnit *unit, GError **error)
+static gboolean read_constraints(const Build *build, OrcaUnit *unit, GError **error)
 {
-    const DraftOperator *stater = NULL;
+    const BuildOperator *declarer = NULL;
 
-    if (!find_stated(draft, unit, "host", &stater, error))
+    if (!find_stated(build, unit, "host", &declarer, error))
         return FALSE;
-    if (stater != NULL)
-        unit->host = g_strdup(orca_node_get(stater->node, "host"));
-    unit->exlocate = gather_labels(draft, unit, "exlocate");
+    if (declarer != NULL)
+        unit->host = g_strdup(orca_node_get(declarer->node, "host"));
+    unit->exlocate = gather_labels(build, unit, "exlocate");
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         gboolean isolate = FALSE;
 
-        if (!orca_read_flag(draft_operator(draft, unit->vertices[i])->node, "isolate", &isolate,
+        if (!orca_read_flag(build_operator(build, unit->vertices[i])->node, "isolate", &isolate,
                             error))
             return FALSE;
         unit->isolate = unit->isolate || isolate;
@@ -238,8 +238,8 @@ static gboolean read_constraints(const Draft *draft, OrcaUnit *unit, GError **er
     return TRUE;
 }
 
-/* While companies form, `colocation_group` links each unit towards the first of its company. */
-static uint32_t first_of_company(OrcaUnit *units, uint32_t unit)
+/* While groups form, `colocation_group` links each unit towards the first of its group. */
+static uint32_t find_group_root(OrcaUnit *units, uint32_t unit)
 {
     while (units[unit].colocation_group != unit) {
         units[unit].colocation_group = units[units[unit].colocation_group].colocation_group;
@@ -248,31 +248,32 @@ static uint32_t first_of_company(OrcaUnit *units, uint32_t unit)
     return unit;
 }
 
-static void form_companies(const Draft *draft)
+static void form_colocation_groups(const Build *build)
 {
-    OrcaUnit *units = draft->graph->units;
-    g_autoptr(GHashTable) founders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    OrcaUnit *units = build->graph->units;
+    g_autoptr(GHashTable) first_by_label =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
-        g_auto(GStrv) labels = gather_labels(draft, &units[i], "colocate");
+    for (uint32_t i = 0; i < build->graph->unit_count; i++) {
+        g_auto(GStrv) labels = gather_labels(build, &units[i], "colocate");
 
         units[i].colocation_group = labels != NULL ? i : ORCA_NO_INDEX;
         for (char **label = labels; label != NULL && *label != NULL; label++) {
-            OrcaUnit *founder = g_hash_table_lookup(founders, *label);
+            OrcaUnit *first = g_hash_table_lookup(first_by_label, *label);
 
-            if (founder == NULL) {
-                g_hash_table_insert(founders, g_strdup(*label), &units[i]);
+            if (first == NULL) {
+                g_hash_table_insert(first_by_label, g_strdup(*label), &units[i]);
                 continue;
             }
-            uint32_t theirs = first_of_company(units, (uint32_t)(founder - units));
-            uint32_t ours = first_of_company(units, i);
+            uint32_t theirs = find_group_root(units, (uint32_t)(first - units));
+            uint32_t ours = find_group_root(units, i);
             units[MAX(ours, theirs)].colocation_group = MIN(ours, theirs);
         }
     }
 
     /* Links point backwards, so each leads to a unit that has its number already. */
-    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
+    for (uint32_t i = 0; i < build->graph->unit_count; i++) {
         if (units[i].colocation_group != ORCA_NO_INDEX)
             units[i].colocation_group = units[i].colocation_group == i
                                             ? count++
@@ -280,21 +281,21 @@ static void form_companies(const Draft *draft)
     }
 }
 
-gboolean draft_read_units(Draft *draft, GError **error)
+gboolean build_read_units(Build *build, GError **error)
 {
     g_autoptr(GHashTable) pools = g_hash_table_new(g_str_hash, g_str_equal);
 
-    if (!read_pools(draft, pools, error))
+    if (!read_pools(build, pools, error))
         return FALSE;
-    for (uint32_t i = 0; i < draft->graph->unit_count; i++) {
-        OrcaUnit *unit = &draft->graph->units[i];
+    for (uint32_t i = 0; i < build->graph->unit_count; i++) {
+        OrcaUnit *unit = &build->graph->units[i];
 
-        if (!read_replicas(draft, unit, error) || !choose_pool(draft, unit, pools, error) ||
-            !read_constraints(draft, unit, error))
+        if (!read_replicas(build, unit, error) || !choose_pool(build, unit, pools, error) ||
+            !read_constraints(build, unit, error))
             return FALSE;
-        assign_lanes(draft, unit);
+        assign_lanes(build, unit);
     }
-    form_companies(draft);
-    mark_direct_edges(draft->graph);
+    form_colocation_groups(build);
+    mark_direct_edges(build->graph);
     return TRUE;
 }

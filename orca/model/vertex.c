@@ -2,7 +2,7 @@
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 enum {
     DEFAULT_QUEUE = 1000,
@@ -15,11 +15,11 @@ typedef enum {
     FOR_IMPORTS = 1 << 1,
     FOR_EXPORTS = 1 << 2,
     FOR_ALL = 1 << 3,
-} Audience;
+} Roles;
 
 static const struct {
     const char *name;
-    unsigned audience;
+    unsigned roles;
 } built_ins[] = {
     {"name", FOR_ALL},
     {"kind", FOR_ALL},
@@ -68,11 +68,11 @@ const char *orca_operator_attribute(size_t index)
 
 static gboolean applies(size_t built_in, const OrcaVertex *vertex)
 {
-    unsigned audience = FOR_ALL | (vertex->feed != NULL ? FOR_SOURCES : 0) |
-                        (vertex->imports != NULL ? FOR_IMPORTS : 0) |
-                        (vertex->exports != NULL ? FOR_EXPORTS : 0);
+    unsigned roles = FOR_ALL | (vertex->feed != NULL ? FOR_SOURCES : 0) |
+                     (vertex->imports != NULL ? FOR_IMPORTS : 0) |
+                     (vertex->exports != NULL ? FOR_EXPORTS : 0);
 
-    return (built_ins[built_in].audience & audience) != 0;
+    return (built_ins[built_in].roles & roles) != 0;
 }
 
 static gboolean check_attribute(const OrcaVertex *vertex, const OrcaNode *node, const char *name,
@@ -104,11 +104,11 @@ static gboolean check_attribute(const OrcaVertex *vertex, const OrcaNode *node, 
                            vertex->kind->name, name, fix);
 }
 
-static void give(GStrvBuilder *given, const Draft *draft, const OrcaParam *declared,
+static void give(GStrvBuilder *given, const Build *build, const OrcaParam *declared,
                  const char *name, const char *value)
 {
     const OrcaParam *param = orca_params_declared(declared, name);
-    const char *folder = orca_catalog_folder(draft->catalog);
+    const char *folder = orca_catalog_folder(build->catalog);
     gboolean relative = param != NULL && param->type == ORCA_PARAM_FILE && folder != NULL &&
                         *value != '\0' && *value != '/';
     g_autofree char *setting = relative ? g_strdup_printf("%s=%s/%s", name, folder, value)
@@ -117,7 +117,7 @@ static void give(GStrvBuilder *given, const Draft *draft, const OrcaParam *decla
     g_strv_builder_add(given, setting);
 }
 
-static gboolean read_params(Draft *draft, const OrcaNode *node, OrcaVertex *vertex, GError **error)
+static gboolean read_params(Build *build, const OrcaNode *node, OrcaVertex *vertex, GError **error)
 {
     const OrcaParam *declared = vertex->kind->params;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -131,7 +131,7 @@ static gboolean read_params(Draft *draft, const OrcaNode *node, OrcaVertex *vert
         if (value == NULL)
             return orca_require(child, "value", error);
         if (orca_node_is(child, "param"))
-            give(builder, draft, declared, orca_node_get(child, "name"), value);
+            give(builder, build, declared, orca_node_get(child, "name"), value);
         else if (vertex->exports == NULL)
             return orca_node_error(child, error, "only an Export has properties; use <param>");
     }
@@ -139,7 +139,7 @@ static gboolean read_params(Draft *draft, const OrcaNode *node, OrcaVertex *vert
         const OrcaAttribute *attribute = orca_node_attribute(node, i);
 
         if (orca_params_declared(declared, attribute->name) != NULL)
-            give(builder, draft, declared, attribute->name, attribute->value);
+            give(builder, build, declared, attribute->name, attribute->value);
     }
 
     g_auto(GStrv) given = g_strv_builder_end(builder);
@@ -179,17 +179,17 @@ static gboolean read_routing(const OrcaNode *node, OrcaVertex *vertex, GError **
     return TRUE;
 }
 
-static gboolean read_kind(const Draft *draft, const OrcaNode *node, OrcaVertex *vertex,
+static gboolean read_kind(const Build *build, const OrcaNode *node, OrcaVertex *vertex,
                           GError **error)
 {
     const char *kind = orca_node_get(node, "kind");
 
     if (!orca_require(node, "kind", error))
         return FALSE;
-    vertex->kind = orca_catalog_kind(draft->catalog, kind);
+    vertex->kind = orca_catalog_kind(build->catalog, kind);
     if (vertex->kind == NULL)
         return orca_node_unknown(node, "kind", "operator kind", kind,
-                                 orca_catalog_names(draft->catalog, ORCA_CATALOG_KINDS), error);
+                                 orca_catalog_names(build->catalog, ORCA_CATALOG_KINDS), error);
 
     vertex->modelled = orca_node_get(node, "type") != NULL &&
                        orca_params_declared(vertex->kind->params, "type") == NULL;
@@ -208,9 +208,9 @@ static gboolean read_kind(const Draft *draft, const OrcaNode *node, OrcaVertex *
     return TRUE;
 }
 
-gboolean draft_read_vertex(Draft *draft, DraftOperator *op, GError **error)
+gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error)
 {
-    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
+    OrcaVertex *vertex = &build->graph->vertices[op->vertex];
     const OrcaNode *node = op->node;
 
     vertex->name = g_strdup(op->path);
@@ -218,13 +218,13 @@ gboolean draft_read_vertex(Draft *draft, DraftOperator *op, GError **error)
     vertex->line = node->line;
     vertex->composite = op->scope->composite;
 
-    return read_kind(draft, node, vertex, error) && read_routing(node, vertex, error) &&
+    return read_kind(build, node, vertex, error) && read_routing(node, vertex, error) &&
            orca_read_count(node, "parallelism", 1, MOST_REPLICAS, &op->replicas.start, error) &&
            orca_read_count(node, "min-parallelism", 1, MOST_REPLICAS, &op->replicas.min, error) &&
            orca_read_count(node, "max-parallelism", 1, MOST_REPLICAS, &op->replicas.max, error) &&
            orca_read_flag(node, "threaded", &op->threaded, error) &&
            orca_read_quantity(node, "state", quantity_parse_bytes, &vertex->state_bytes, error) &&
-           draft_read_feed(draft, op, error) && draft_read_stream_end(draft, op, error) &&
-           draft_read_ports(draft, op, error) && draft_read_costs(draft, op, error) &&
-           read_params(draft, node, vertex, error);
+           build_read_feed(build, op, error) && build_read_stream_end(build, op, error) &&
+           build_read_ports(build, op, error) && build_read_costs(build, op, error) &&
+           read_params(build, node, vertex, error);
 }

@@ -1,19 +1,19 @@
 /* Follows each `input` through composite ports to operators, and orders producers first. */
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 
 enum {
-    /* A way out of the deepest composite and back in, several times over. */
-    LONGEST_DETOUR = 8 * DEEPEST_COMPOSITE,
+    /* Enough to go out of the deepest composite and back in, several times over. */
+    MOST_PORT_HOPS = 8 * DEEPEST_COMPOSITE,
     LONGEST_CYCLE_SHOWN = 12,
 };
 
 /* While an operator's producers are being ordered. */
-#define ON_THE_WAY (ORCA_NO_INDEX - 1)
+#define VISITING (ORCA_NO_INDEX - 1)
 
 typedef struct {
-    Draft *draft;
-    DraftOperator *consumer;
+    Build *build;
+    BuildOperator *consumer;
     uint32_t port;
     uint32_t references; /* followed so far, in the whole application */
     GError **error;
@@ -27,10 +27,10 @@ typedef struct {
     const char *attribute;
 } References;
 
-static gboolean follow_all(Wiring *wiring, const References *list, int detour);
+static gboolean follow_all(Wiring *wiring, const References *list, int hops);
 
 static gboolean follow_output(Wiring *wiring, const References *list, const Scope *inside,
-                              const char *name, uint32_t port, int detour)
+                              const char *name, uint32_t port, int hops)
 {
     guint count = g_strv_length(inside->outputs);
 
@@ -40,10 +40,10 @@ static gboolean follow_output(Wiring *wiring, const References *list, const Scop
                                "numbered from 0",
                                name, port, count);
     return follow_all(wiring, &(References){inside->outputs[port], inside, inside->body, "output"},
-                      detour + 1);
+                      hops + 1);
 }
 
-static gboolean follow(Wiring *wiring, const References *list, char *name, int detour)
+static gboolean follow(Wiring *wiring, const References *list, char *name, int hops)
 {
     const Scope *scope = list->scope;
     char *colon = strchr(name, ':');
@@ -60,31 +60,31 @@ static gboolean follow(Wiring *wiring, const References *list, char *name, int d
         if (strcmp(scope->port_names[i], name) == 0)
             return follow_all(
                 wiring, &(References){scope->inputs[i], scope->parent, scope->instance, "input"},
-                detour + 1);
+                hops + 1);
     }
 
     const char *prefix = *name == '/' ? "" : scope->prefix;
     const char *relative = *name == '/' ? name + 1 : name;
     g_autofree char *path = g_strconcat(prefix, relative, NULL);
-    const Scope *inside = g_hash_table_lookup(wiring->draft->instances, path);
+    const Scope *inside = g_hash_table_lookup(wiring->build->instances, path);
     if (inside != NULL)
-        return follow_output(wiring, list, inside, name, (uint32_t)port, detour);
+        return follow_output(wiring, list, inside, name, (uint32_t)port, hops);
 
-    DraftInput input = {g_hash_table_lookup(wiring->draft->by_path, path), (uint32_t)port,
+    BuildInput input = {g_hash_table_lookup(wiring->build->by_path, path), (uint32_t)port,
                         wiring->port};
     if (input.from == NULL)
-        return draft_no_operator(wiring->draft, list->node, list->attribute, prefix, relative,
+        return build_no_operator(wiring->build, list->node, list->attribute, prefix, relative,
                                  wiring->error);
     input.from->used_outputs = MAX(input.from->used_outputs, input.from_port + 1);
     g_array_append_val(wiring->consumer->inputs, input);
     return TRUE;
 }
 
-static gboolean follow_all(Wiring *wiring, const References *list, int detour)
+static gboolean follow_all(Wiring *wiring, const References *list, int hops)
 {
     g_auto(GStrv) names = orca_split_words(list->text);
 
-    if (detour > LONGEST_DETOUR)
+    if (hops > MOST_PORT_HOPS)
         return orca_node_blame(list->node, list->attribute, wiring->error,
                                "composite ports feed each other in a cycle; put an end to it");
     if (names[0] == NULL)
@@ -96,13 +96,13 @@ static gboolean follow_all(Wiring *wiring, const References *list, int detour)
         if (++wiring->references > MOST_EDGES)
             return orca_node_blame(list->node, list->attribute, wiring->error,
                                    "over %d connections; split the application", MOST_EDGES);
-        if (!follow(wiring, list, *name, detour))
+        if (!follow(wiring, list, *name, hops))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean wire_operator(Wiring *wiring, DraftOperator *op)
+static gboolean wire_operator(Wiring *wiring, BuildOperator *op)
 {
     const char *input = orca_node_get(op->node, "input");
     g_auto(GStrv) ports = g_strsplit(input != NULL ? input : "", ";", -1);
@@ -122,20 +122,20 @@ static gboolean wire_operator(Wiring *wiring, DraftOperator *op)
 }
 
 typedef struct {
-    DraftOperator *op;
+    BuildOperator *op;
     guint next_input;
 } Visit;
 
-/* `way` runs from consumers to producers, and `first` is on it. */
-static gboolean refuse_cycle(const GArray *way, const DraftOperator *first, GError **error)
+/* `stack` runs from consumers to producers, and `first` is on it. */
+static gboolean refuse_cycle(const GArray *stack, const BuildOperator *first, GError **error)
 {
     g_autoptr(GString) cycle = g_string_new(first->path);
 
-    for (guint i = way->len, shown = 0; g_array_index(way, Visit, --i).op != first; shown++) {
+    for (guint i = stack->len, shown = 0; g_array_index(stack, Visit, --i).op != first; shown++) {
         if (shown <= LONGEST_CYCLE_SHOWN)
             g_string_append_printf(
                 cycle, " -> %s",
-                shown < LONGEST_CYCLE_SHOWN ? g_array_index(way, Visit, i).op->path : "...");
+                shown < LONGEST_CYCLE_SHOWN ? g_array_index(stack, Visit, i).op->path : "...");
     }
     return orca_node_blame(first->node, "input", error,
                            "operators form a cycle: %s -> %s; remove one of these inputs, or close "
@@ -144,46 +144,46 @@ static gboolean refuse_cycle(const GArray *way, const DraftOperator *first, GErr
 }
 
 /* Depth first with a stack of its own, because a chain can be as long as the application. */
-static gboolean order_from(DraftOperator *start, GArray *way, GPtrArray *ordered, GError **error)
+static gboolean order_from(BuildOperator *start, GArray *stack, GPtrArray *ordered, GError **error)
 {
-    start->vertex = ON_THE_WAY;
-    g_array_append_vals(way, &(Visit){start, 0}, 1);
+    start->vertex = VISITING;
+    g_array_append_vals(stack, &(Visit){start, 0}, 1);
 
-    while (way->len > 0) {
-        Visit *visit = &g_array_index(way, Visit, way->len - 1);
+    while (stack->len > 0) {
+        Visit *visit = &g_array_index(stack, Visit, stack->len - 1);
 
         if (visit->next_input == visit->op->inputs->len) {
             visit->op->vertex = ordered->len;
             g_ptr_array_add(ordered, visit->op);
-            g_array_set_size(way, way->len - 1);
+            g_array_set_size(stack, stack->len - 1);
             continue;
         }
 
-        DraftOperator *from =
-            g_array_index(visit->op->inputs, DraftInput, visit->next_input++).from;
-        if (from->vertex == ON_THE_WAY)
-            return refuse_cycle(way, from, error);
+        BuildOperator *from =
+            g_array_index(visit->op->inputs, BuildInput, visit->next_input++).from;
+        if (from->vertex == VISITING)
+            return refuse_cycle(stack, from, error);
         if (from->vertex == ORCA_NO_INDEX) {
-            from->vertex = ON_THE_WAY;
-            g_array_append_vals(way, &(Visit){from, 0}, 1);
+            from->vertex = VISITING;
+            g_array_append_vals(stack, &(Visit){from, 0}, 1);
         }
     }
     return TRUE;
 }
 
-static gboolean order_operators(Draft *draft, GError **error)
+static gboolean order_operators(Build *build, GError **error)
 {
-    g_autoptr(GArray) way = g_array_new(FALSE, FALSE, sizeof(Visit));
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(Visit));
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
 
-    for (guint i = 0; i < draft->operators->len; i++) {
-        DraftOperator *op = draft_operator(draft, i);
+    for (guint i = 0; i < build->operators->len; i++) {
+        BuildOperator *op = build_operator(build, i);
 
-        if (op->vertex == ORCA_NO_INDEX && !order_from(op, way, ordered, error))
+        if (op->vertex == ORCA_NO_INDEX && !order_from(op, stack, ordered, error))
             return FALSE;
     }
     for (guint i = 0; i < ordered->len; i++)
-        draft->operators->pdata[i] = ordered->pdata[i];
+        build->operators->pdata[i] = ordered->pdata[i];
     return TRUE;
 }
 
@@ -201,16 +201,16 @@ static int compare_edges(const void *first, const void *second)
     return 0;
 }
 
-static gboolean list_edges(Draft *draft, GError **error)
+static gboolean list_edges(Build *build, GError **error)
 {
-    OrcaGraph *graph = draft->graph;
+    OrcaGraph *graph = build->graph;
     GArray *edges = g_array_new(FALSE, FALSE, sizeof(OrcaEdge));
 
     for (uint32_t to = 0; to < graph->vertex_count; to++) {
-        const GArray *inputs = draft_operator(draft, to)->inputs;
+        const GArray *inputs = build_operator(build, to)->inputs;
 
         for (guint i = 0; i < inputs->len; i++) {
-            const DraftInput *input = &g_array_index(inputs, DraftInput, i);
+            const BuildInput *input = &g_array_index(inputs, BuildInput, i);
             OrcaEdge edge = {input->from->vertex, input->from_port, to, input->to_port, FALSE};
 
             g_array_append_val(edges, edge);
@@ -228,24 +228,24 @@ static gboolean list_edges(Draft *draft, GError **error)
         const OrcaEdge *edge = &graph->edges[i];
 
         if (compare_edges(edge - 1, edge) == 0)
-            return orca_node_blame(draft_operator(draft, edge->to)->node, "input", error,
+            return orca_node_blame(build_operator(build, edge->to)->node, "input", error,
                                    "'%s' feeds one port twice; list it once",
-                                   draft_operator(draft, edge->from)->path);
+                                   build_operator(build, edge->from)->path);
     }
     return TRUE;
 }
 
-gboolean draft_wire(Draft *draft, GError **error)
+gboolean build_wire(Build *build, GError **error)
 {
-    Wiring wiring = {.draft = draft, .error = error};
+    Wiring wiring = {.build = build, .error = error};
 
-    for (guint i = 0; i < draft->operators->len; i++) {
-        if (!wire_operator(&wiring, draft_operator(draft, i)))
+    for (guint i = 0; i < build->operators->len; i++) {
+        if (!wire_operator(&wiring, build_operator(build, i)))
             return FALSE;
     }
-    if (!order_operators(draft, error))
+    if (!order_operators(build, error))
         return FALSE;
-    draft->graph->vertex_count = draft->operators->len;
-    draft->graph->vertices = g_new0(OrcaVertex, draft->operators->len);
-    return list_edges(draft, error);
+    build->graph->vertex_count = build->operators->len;
+    build->graph->vertices = g_new0(OrcaVertex, build->operators->len);
+    return list_edges(build, error);
 }

@@ -118,7 +118,7 @@ static const OrcaField *field(OrcaOperator *op, OrcaSide side, uint32_t port, co
 {
     static const char *const type_names[] = {"int", "real", "text"};
     const OrcaSchema *schema = schema_of((Instance *)op, side, port);
-    const OrcaField *found = orca_schema_field(schema, name);
+    const OrcaField *found = orca_schema_find(schema, name);
 
     if (found != NULL && (found->type == type || (side == ORCA_INPUT && type == ORCA_FIELD_REAL &&
                                                   found->type == ORCA_FIELD_INT)))

@@ -110,7 +110,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config);
 /* Whatever it still holds is counted as lost. */
 void orca_lane_free(OrcaLane *lane);
 
-/* Opens the operators, restores this lane's pieces of the PE's `parcel` (or NULL), and rewires. */
+/* Opens the operators, restores this lane's pieces of the PE's `blob` (or NULL), and rewires. */
 void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob);
 
 /* Call when the directory has changed. Opens and seals links, and re-routes what waits. */
@@ -128,7 +128,7 @@ void orca_lane_abandon_checkpoint(OrcaLane *lane);
 /* No further step begins. Go on receiving, rewiring and flushing until ORCA_LANE_RETIRED. */
 void orca_lane_retire(OrcaLane *lane);
 
-/* Moves a retired lane's state and tuples to the end of `parcel`, which a PE's lanes share. */
+/* Moves a retired lane's state and tuples to the end of `blob`, which a PE's lanes share. */
 void orca_lane_pack(OrcaLane *lane, GByteArray *blob);
 
 /* The operator's log has a tuple or has ended, or one of its channels has an event. */

@@ -15,14 +15,6 @@ static uint32_t slots_end(const OrcaSchema *schema)
     return (uint32_t)(sizeof(OrcaTuple) + schema->count * sizeof(OrcaSlot));
 }
 
-const OrcaField *orca_schema_field(const OrcaSchema *schema, const char *name)
-{
-    for (uint32_t i = 0; name != NULL && i < schema->count; i++)
-        if (strcmp(schema->fields[i].name, name) == 0)
-            return &schema->fields[i];
-    return NULL;
-}
-
 gboolean orca_schema_has_text(const OrcaSchema *schema)
 {
     for (uint32_t i = 0; i < schema->count; i++)
@@ -64,7 +56,7 @@ OrcaProjection *orca_projection_new(const OrcaSchema *from, const OrcaSchema *to
 
     projection->to = to;
     for (uint32_t i = 0; from != NULL && i < to->count; i++) {
-        const OrcaField *source = orca_schema_field(from, to->fields[i].name);
+        const OrcaField *source = orca_schema_find(from, to->fields[i].name);
         OrcaFieldType type = to->fields[i].type;
 
         if (source != NULL &&

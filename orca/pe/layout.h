@@ -1,7 +1,7 @@
 /* The layout of tuples in memory: empty ones, text, keys, and copying fields by name. */
 #pragma once
 
-#include "orca/model/graph.h"
+#include "orca/model/fields.h"
 
 /* How to make a tuple of one schema from a tuple of another. */
 typedef struct {
@@ -38,6 +38,3 @@ gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSche
 
 /* The key that a field gives: the same on every machine. */
 uint64_t orca_tuple_hash(const OrcaTuple *tuple, const OrcaField *field);
-
-/* NULL if there is none, or if `name` is NULL. */
-const OrcaField *orca_schema_field(const OrcaSchema *schema, const char *name);

@@ -31,7 +31,7 @@ static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)
     fan->key_groups = to->keyed ? to->key_groups : 0;
     fan->key_stride = keys_stride(fan->key_groups);
     if (fan->port < to->input_count)
-        fan->key_field = orca_schema_field(&to->inputs[fan->port], to->key_field);
+        fan->key_field = orca_schema_find(&to->inputs[fan->port], to->key_field);
     fan->crosses = leaves_pe && instance->lane->config.hooks->cross != NULL;
     fan->plain = fan->direct == NULL && !fan->lossy && !fan->crosses && fan->key_field == NULL &&
                  fan->projection == NULL && !instance->charged_on_emit;

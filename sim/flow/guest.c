@@ -53,7 +53,7 @@ static const OrcaField *fields(OrcaOperator *op, OrcaSide side, uint32_t port)
 static const OrcaField *field(OrcaOperator *op, OrcaSide side, uint32_t port, const char *name,
                               OrcaFieldType type G_GNUC_UNUSED)
 {
-    const OrcaField *found = orca_schema_field(schema_of(op, side, port), name);
+    const OrcaField *found = orca_schema_find(schema_of(op, side, port), name);
 
     if (found == NULL)
         orca_fail(op, "it has no field '%s'; add one upstream", name);

@@ -58,7 +58,7 @@ static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *
 {
     g_autoptr(GByteArray) tuples = flow_examples(origin);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
-    const OrcaField *field = orca_schema_field(origin->spec->inputs, origin->spec->key_field);
+    const OrcaField *field = orca_schema_find(origin->spec->inputs, origin->spec->key_field);
     uint32_t stride = keys_stride(groups);
     double count = 0;
 

@@ -39,7 +39,7 @@ const OrcaFlow *flow_model_answer(const FlowModel *model);
 
 gboolean flow_model_control(FlowModel *model, const char *command, const char *argument);
 
-/* Only shared state is kept: no tuple has gone into any other. `parcel` may be NULL. */
+/* Only shared state is kept: no tuple has gone into any other. `blob` may be NULL. */
 void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *blob);
 void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob);
 

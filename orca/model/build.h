@@ -1,4 +1,4 @@
-/* A graph while it is being built, and the stages that build it. Private to orca/model. */
+/* A graph while it is being built, and the passes that build it. Private to orca/model. */
 #pragma once
 
 #include "orca/model/catalog.h"
@@ -25,32 +25,32 @@ typedef struct Scope {
     char **outputs;     /* by port, what feeds it inside */
 } Scope;
 
-typedef struct DraftOperator DraftOperator;
+typedef struct BuildOperator BuildOperator;
 
 typedef struct {
-    DraftOperator *from;
+    BuildOperator *from;
     uint32_t from_port;
     uint32_t to_port;
-} DraftInput;
+} BuildInput;
 
 /* How many replicas an operator states; 0 where it does not. */
 typedef struct {
     uint32_t start;
     uint32_t min;
     uint32_t max;
-} DraftReplicas;
+} BuildReplicas;
 
-struct DraftOperator {
+struct BuildOperator {
     OrcaNode *node; /* with params filled in and <set> applied */
     char *path;
     const Scope *scope;
-    GArray *inputs; /* of DraftInput */
+    GArray *inputs; /* of BuildInput */
     uint32_t input_ports;
     uint32_t used_outputs; /* one more than the highest port that is read */
     uint32_t vertex;
     gboolean unfused;             /* by the submission */
     const OrcaTraceFacts *origin; /* the trace that its tuples come from, or NULL */
-    DraftReplicas replicas;
+    BuildReplicas replicas;
     gboolean threaded;
     double cost_ns; /* the declared mean */
     double busy_ns; /* the same, with the wait */
@@ -62,40 +62,40 @@ typedef struct {
     OrcaGraph *graph;
     OrcaNode *application; /* its attributes, pools and sets, with params filled in */
     GPtrArray *scopes;     /* of Scope; the application's is the first */
-    GPtrArray *operators;  /* of DraftOperator; after wiring, in the order of the vertices */
-    GHashTable *by_path;   /* to DraftOperator */
+    GPtrArray *operators;  /* of BuildOperator; after wiring, in the order of the vertices */
+    GHashTable *by_path;   /* to BuildOperator */
     GHashTable *instances; /* path to Scope */
     size_t expanded_bytes;
-} Draft;
+} Build;
 
-static inline DraftOperator *draft_operator(const Draft *draft, uint32_t index)
+static inline BuildOperator *build_operator(const Build *build, uint32_t index)
 {
-    return draft->operators->pdata[index];
+    return build->operators->pdata[index];
 }
 
 /* substitute.c: a scope's params, and copies of nodes with each ${name} filled in. */
-gboolean draft_bind_params(Draft *draft, Scope *scope, const char *const *given, GError **error);
-OrcaNode *draft_fill_in(Draft *draft, const Scope *scope, const OrcaNode *node, GError **error);
+gboolean build_bind_params(Build *build, Scope *scope, const char *const *given, GError **error);
+OrcaNode *build_fill_in(Build *build, const Scope *scope, const OrcaNode *node, GError **error);
 
-/* The stages, in order. */
-gboolean draft_expand(Draft *draft, GError **error);
-gboolean draft_apply_sets(Draft *draft, GError **error);
-gboolean draft_wire(Draft *draft, GError **error);
-gboolean draft_read_vertex(Draft *draft, DraftOperator *op, GError **error);
-void draft_estimate_loads(Draft *draft);
-gboolean draft_fuse(Draft *draft, GError **error);
-gboolean draft_read_units(Draft *draft, GError **error);
-gboolean draft_read_recovery(Draft *draft, GError **error);
+/* The passes, in order. */
+gboolean build_expand(Build *build, GError **error);
+gboolean build_apply_sets(Build *build, GError **error);
+gboolean build_wire(Build *build, GError **error);
+gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error);
+void build_estimate_loads(Build *build);
+gboolean build_fuse(Build *build, GError **error);
+gboolean build_read_units(Build *build, GError **error);
+gboolean build_read_recovery(Build *build, GError **error);
 
-/* Parts of draft_read_vertex(), in order. */
-gboolean draft_read_feed(Draft *draft, DraftOperator *op, GError **error);
-gboolean draft_read_stream_end(Draft *draft, DraftOperator *op, GError **error);
-gboolean draft_read_ports(Draft *draft, DraftOperator *op, GError **error);
-gboolean draft_read_costs(Draft *draft, DraftOperator *op, GError **error);
+/* Parts of build_read_vertex(), in order. */
+gboolean build_read_feed(Build *build, BuildOperator *op, GError **error);
+gboolean build_read_stream_end(Build *build, BuildOperator *op, GError **error);
+gboolean build_read_ports(Build *build, BuildOperator *op, GError **error);
+gboolean build_read_costs(Build *build, BuildOperator *op, GError **error);
 
 /* Refuses `typed`, suggesting an operator or an instance as it is called after `prefix`. */
-gboolean draft_no_operator(const Draft *draft, const OrcaNode *node, const char *attribute,
+gboolean build_no_operator(const Build *build, const OrcaNode *node, const char *attribute,
                            const char *prefix, const char *typed, GError **error);
 
 /* "Functor" for "spl.relational::Functor". */
-const char *draft_short_type(const char *type);
+const char *build_short_type(const char *type);

@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
-#include "orca/model/draft.h"
+#include "orca/model/build.h"
 #include "orca/model/expression.h"
 
 #define FASTEST_PER_S 1e12
@@ -13,7 +13,7 @@ enum {
     DEFAULT_TUPLE_BYTES = 100
 };
 
-static gboolean read_load(const Draft *draft, DraftOperator *op, OrcaFeed *feed, GError **error)
+static gboolean read_load(const Build *build, BuildOperator *op, OrcaFeed *feed, GError **error)
 {
     const OrcaNode *node = op->node;
     const char *trace = orca_node_get(node, "trace");
@@ -30,15 +30,15 @@ static gboolean read_load(const Draft *draft, DraftOperator *op, OrcaFeed *feed,
         return TRUE;
 
     feed->trace = g_strdup(trace);
-    op->origin = orca_catalog_trace(draft->catalog, trace);
+    op->origin = orca_catalog_trace(build->catalog, trace);
     return op->origin != NULL ||
            orca_node_unknown(node, "trace", "trace", trace,
-                             orca_catalog_names(draft->catalog, ORCA_CATALOG_TRACES), error);
+                             orca_catalog_names(build->catalog, ORCA_CATALOG_TRACES), error);
 }
 
-gboolean draft_read_feed(Draft *draft, DraftOperator *op, GError **error)
+gboolean build_read_feed(Build *build, BuildOperator *op, GError **error)
 {
-    OrcaFeed *feed = draft->graph->vertices[op->vertex].feed;
+    OrcaFeed *feed = build->graph->vertices[op->vertex].feed;
     const OrcaNode *node = op->node;
     const char *keys = orca_node_get(node, "keys");
     double bytes = DEFAULT_TUPLE_BYTES;
@@ -50,7 +50,7 @@ gboolean draft_read_feed(Draft *draft, DraftOperator *op, GError **error)
     feed->counted = orca_node_get(node, "count") != NULL;
     feed->partitioned = orca_node_get(node, "partitions") != NULL;
 
-    if (!read_load(draft, op, feed, error) ||
+    if (!read_load(build, op, feed, error) ||
         !orca_read_either(node, "arrivals", "poisson", "even", &feed->even, error) ||
         !orca_read_either(node, "overflow", "wait", "drop", &feed->drops, error) ||
         !orca_read_uint64(node, "count", &feed->count, error) ||
@@ -96,9 +96,9 @@ static void read_export(const OrcaNode *node, OrcaStreamEnd *end)
     }
 }
 
-gboolean draft_read_stream_end(Draft *draft, DraftOperator *op, GError **error)
+gboolean build_read_stream_end(Build *build, BuildOperator *op, GError **error)
 {
-    OrcaVertex *vertex = &draft->graph->vertices[op->vertex];
+    OrcaVertex *vertex = &build->graph->vertices[op->vertex];
 
     if (vertex->exports != NULL)
         read_export(op->node, vertex->exports);

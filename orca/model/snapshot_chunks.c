@@ -1,0 +1,78 @@
+/* Writes and reads the chunks of a snapshot that are not an operator's own state. */
+#include "orca/model/checkpoint.h"
+#include "orca/model/state_blob.h"
+
+/* Followed by the path with its NUL, the header and the rows. */
+typedef struct {
+    uint32_t path_size;
+    uint32_t header_size;
+} OutputHead;
+
+void orca_blob_add_offset(GByteArray *blob, uint32_t vertex, uint32_t partition,
+                          uint32_t partitions, uint64_t offset)
+{
+    OrcaChunk chunk = {ORCA_CHUNK_OWNED, partition, partitions, .size = sizeof offset,
+                       .tag = ORCA_TAG_OFFSET | vertex};
+
+    memcpy(orca_blob_add(blob, &chunk), &offset, sizeof offset);
+}
+
+void orca_blob_add_delivered(GByteArray *blob, uint32_t vertex, uint64_t tuples)
+{
+    OrcaChunk chunk = {ORCA_CHUNK_ROUND_ROBIN, .size = sizeof tuples,
+                       .tag = ORCA_TAG_DELIVERED | vertex};
+
+    memcpy(orca_blob_add(blob, &chunk), &tuples, sizeof tuples);
+}
+
+gboolean orca_blob_next_offset(GBytes *blob, size_t *at, uint32_t vertex, uint32_t *partition,
+                               uint64_t *offset)
+{
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, at)) != NULL;) {
+        if (chunk->tag == (ORCA_TAG_OFFSET | vertex) && chunk->size == sizeof *offset) {
+            *partition = chunk->slot;
+            memcpy(offset, chunk + 1, sizeof *offset);
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static char *put(char *to, const void *data, size_t size)
+{
+    if (size > 0)
+        memcpy(to, data, size);
+    return to + size;
+}
+
+void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *output)
+{
+    OutputHead head = {(uint32_t)strlen(output->path) + 1, (uint32_t)output->header_size};
+    size_t size = sizeof head + head.path_size + head.header_size + output->rows_size;
+    OrcaChunk chunk = {ORCA_CHUNK_ROUND_ROBIN, .size = (uint32_t)size,
+                       .tag = ORCA_TAG_OUTPUT | vertex};
+    char *to = put(orca_blob_add(blob, &chunk), &head, sizeof head);
+
+    to = put(to, output->path, head.path_size);
+    to = put(to, output->header, head.header_size);
+    put(to, output->rows, output->rows_size);
+}
+
+gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output)
+{
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, at)) != NULL;) {
+        if ((chunk->tag & ORCA_TAG_KIND_MASK) != ORCA_TAG_OUTPUT ||
+            chunk->size < sizeof(OutputHead))
+            continue;
+
+        const OutputHead *head = (const OutputHead *)(chunk + 1);
+        const char *path = (const char *)(head + 1);
+        size_t before_rows = sizeof *head + head->path_size + head->header_size;
+        if (before_rows > chunk->size || head->path_size == 0 || path[head->path_size - 1] != '\0')
+            continue;
+        *output = (OrcaOutput){path, path + head->path_size, head->header_size,
+                               (const char *)head + before_rows, chunk->size - before_rows};
+        return TRUE;
+    }
+    return FALSE;
+}
