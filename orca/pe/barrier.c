@@ -1,11 +1,11 @@
 /* A lane's part in a checkpoint: aligns barriers, takes snapshots, and sends the barriers on.
  *
  * An operator takes its snapshot when it has processed all that came before the barriers and
- * nothing that came after. Tuples behind a barrier are set aside until then, and use up their
+ * nothing that came after. Tuples behind a barrier are buffered until then, and use up their
  * sender's credits. Operators take theirs one by one, because a lane can feed itself through
  * another PE; one that is ahead of an operator that it calls waits for it. */
 #include "orca/model/checkpoint.h"
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 void orca_lane_checkpoint(OrcaLane *lane, uint32_t checkpoint)
 {
@@ -16,41 +16,41 @@ void orca_lane_checkpoint(OrcaLane *lane, uint32_t checkpoint)
     lane->snapshots_due = lane->count;
     lane->snapshot = g_byte_array_new();
     lane->snapshot_bytes = 0;
-    lane->chores = true;
+    lane->control_due = true;
     for (uint32_t i = 0; i < lane->count; i++) {
         lane->instances[i].snapshot_due = true;
         lane->instances[i].barriers_due = orca_instance_count_senders(&lane->instances[i]);
     }
 }
 
-/* One of a checkpoint that was given up is ignored. */
+/* A barrier of an abandoned checkpoint is ignored. */
 void orca_inlet_take_barrier(Inlet *inlet, uint32_t checkpoint)
 {
     Instance *instance = inlet->owner;
 
     if (checkpoint != instance->lane->checkpoint || instance->barriers_due == 0 ||
-        inlet->queue == &instance->aside)
+        inlet->queue == &instance->aligning)
         return;
-    inlet->queue = &instance->aside;
+    inlet->queue = &instance->aligning;
     instance->barriers_due--;
 }
 
 static void end_alignment(Instance *instance)
 {
-    size_t size = (size_t)(instance->aside.tail - instance->aside.head);
+    size_t size = (size_t)(instance->aligning.tail - instance->aligning.head);
 
-    if (instance->aside.count > 0) {
-        memcpy(fifo_push(&instance->queue, size), instance->aside.head, size);
-        instance->queue.count += instance->aside.count - 1;
+    if (instance->aligning.count > 0) {
+        memcpy(fifo_push(&instance->queue, size), instance->aligning.head, size);
+        instance->queue.count += instance->aligning.count - 1;
     }
-    fifo_clear(&instance->aside);
+    fifo_clear(&instance->aligning);
     orca_instance_rejoin_inlets(instance);
     instance->snapshot_due = false;
     instance->barriers_due = 0;
 }
 
 /* Holds back the operators that have taken their snapshot and can call one that has not. */
-static void review_holds(OrcaLane *lane)
+static void update_holds(OrcaLane *lane)
 {
     g_autofree bool *ahead = g_new0(bool, lane->count);
 
@@ -129,7 +129,7 @@ static void take_snapshot(Instance *instance)
     end_alignment(instance);
 }
 
-static void hand_in(OrcaLane *lane, uint64_t bytes)
+static void report_part(OrcaLane *lane, uint64_t bytes)
 {
     g_autoptr(GBytes) part = g_byte_array_free_to_bytes(g_steal_pointer(&lane->snapshot));
     uint32_t checkpoint = lane->checkpoint;
@@ -144,7 +144,7 @@ gboolean orca_lane_align(OrcaLane *lane)
 
     /* Not in the step of the last snapshot, whose time has to pass first. */
     if (due == 0) {
-        hand_in(lane, lane->snapshot_bytes * (lane->graph->recovery.pairs ? 2 : 1));
+        report_part(lane, lane->snapshot_bytes * (lane->graph->recovery.pairs ? 2 : 1));
         return TRUE;
     }
     for (uint32_t i = 0; i < lane->count; i++) {
@@ -153,7 +153,7 @@ gboolean orca_lane_align(OrcaLane *lane)
     }
     if (lane->snapshots_due == due)
         return FALSE;
-    review_holds(lane);
+    update_holds(lane);
     return TRUE;
 }
 
@@ -163,8 +163,8 @@ void orca_lane_abandon_checkpoint(OrcaLane *lane)
         return;
     for (uint32_t i = 0; i < lane->count; i++)
         end_alignment(&lane->instances[i]);
-    review_holds(lane);
+    update_holds(lane);
 
     /* Its sinks' output has to reach the next checkpoint. */
-    hand_in(lane, 0);
+    report_part(lane, 0);
 }

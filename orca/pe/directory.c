@@ -1,4 +1,4 @@
-/* Keeps the jobs, routes and connections that a site's commands tell of. */
+/* Keeps the jobs, routes and connections that a site's commands describe. */
 #include "orca/pe/directory.h"
 
 #include "base/error.h"

@@ -35,7 +35,7 @@ OrcaDirectory *orca_directory_new(void);
 void orca_directory_free(OrcaDirectory *directory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaDirectory, orca_directory_free)
 
-/* Heeds ADD_JOB, REMOVE_JOB, ROUTE, CONNECT and DISCONNECT, and returns TRUE for those: rewire
+/* Applies ADD_JOB, REMOVE_JOB, ROUTE, CONNECT and DISCONNECT, and returns TRUE for those: rewire
  * the lanes of that job and of those connected to it. A lane needs the ADD_JOB and the routes of
  * both jobs of a connection. Free a job's lanes before it is removed. */
 gboolean orca_directory_apply(OrcaDirectory *directory, const OrcaCommand *command);

@@ -1,6 +1,6 @@
-/* Packs a retired lane's state and tuples into a parcel, and unpacks them in its successors. */
+/* Packs a retired lane's state and tuples into a state blob, and unpacks them in its successors. */
 #include "orca/model/state_blob.h"
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 typedef enum {
     CONTENT_KEYED_STATE,
@@ -9,7 +9,7 @@ typedef enum {
     CONTENT_UNSENT,
 } Content;
 
-/* What follows a piece's header, whose tag is the vertex. The state or the tuple comes next. */
+/* What follows a chunk's header, whose tag is the vertex. The state or the tuple comes next. */
 typedef struct {
     uint64_t key;
     uint32_t content;
@@ -26,7 +26,7 @@ static const OrcaVertex *keyed_vertex(const Instance *instance)
     const OrcaGraph *graph = instance->lane->graph;
     const OrcaUnit *unit = &graph->units[instance->vertex->unit];
 
-    if (instance->vertex->keyed && instance->intakes->len > 0)
+    if (instance->vertex->keyed && instance->gates->len > 0)
         return instance->vertex;
     for (uint32_t i = 0; i < unit->vertex_count; i++)
         if (graph->vertices[unit->vertices[i]].keyed)
@@ -47,13 +47,13 @@ static OrcaChunk owned_by_key(uint64_t key, uint32_t groups)
     return owned_by(keys_group(key, groups, keys_stride(groups)), groups);
 }
 
-static void add_piece(const Instance *instance, OrcaChunk piece, const Label *label,
+static void add_chunk(const Instance *instance, OrcaChunk chunk, const Label *label,
                       const void *data, size_t size)
 {
-    piece.tag = instance->index;
-    piece.size = (uint32_t)(sizeof *label + size);
+    chunk.tag = instance->index;
+    chunk.size = (uint32_t)(sizeof *label + size);
 
-    Label *place = orca_blob_add(instance->lane->blob, &piece);
+    Label *place = orca_blob_add(instance->lane->blob, &chunk);
     *place = *label;
     if (size > 0)
         memcpy(place + 1, data, size);
@@ -66,13 +66,13 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
     if (instance->lane->blob == NULL) {
         orca_instance_fail(instance, "it saves state outside save(); do it there");
     } else if (key == NULL) {
-        add_piece(instance, (OrcaChunk){.rule = ORCA_CHUNK_SHARED},
+        add_chunk(instance, (OrcaChunk){.rule = ORCA_CHUNK_SHARED},
                   &(Label){.content = CONTENT_SHARED_STATE}, data, size);
     } else if (!instance->finished) {
         /* A successor finishes again, and must not emit the same state a second time. */
         const OrcaVertex *keyed = keyed_vertex(instance);
 
-        add_piece(instance,
+        add_chunk(instance,
                   owned_by_key(*key, (keyed != NULL ? keyed : instance->vertex)->key_groups),
                   &(Label){.key = *key, .content = CONTENT_KEYED_STATE}, data, size);
     }
@@ -83,14 +83,14 @@ static void add_tuple(const Instance *instance, const Label *label, const OrcaTu
 {
     const OrcaVertex *keyed = keyed_vertex(instance);
     const OrcaFeed *feed = instance->lane->instances[0].vertex->feed;
-    OrcaChunk piece = {.rule = ORCA_CHUNK_ROUND_ROBIN};
+    OrcaChunk chunk = {.rule = ORCA_CHUNK_ROUND_ROBIN};
 
     if (keyed != NULL)
-        piece = owned_by_key(tuple->key, keyed->key_groups);
+        chunk = owned_by_key(tuple->key, keyed->key_groups);
     else if (feed != NULL)
-        piece = owned_by(tuple->serial, feed->partitions);
-    piece.tuples = 1;
-    add_piece(instance, piece, label, tuple, tuple->length);
+        chunk = owned_by(tuple->serial, feed->partitions);
+    chunk.tuples = 1;
+    add_chunk(instance, chunk, label, tuple, tuple->length);
     instance->lane->config.books->packed++;
 }
 
@@ -103,7 +103,7 @@ static void pack_instance(Instance *instance)
     orca_instance_pack_output(instance, instance->lane->blob);
 
     for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
-        const Fan *fan = outlet->fan;
+        const FanOut *fan = outlet->fan;
         Label label = {0, CONTENT_UNSENT, fan->edge, fan->site, fan->job, fan->vertex, 0};
         const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;
 
@@ -128,7 +128,7 @@ void orca_lane_pack(OrcaLane *lane, GByteArray *blob)
     lane->blob = NULL;
 }
 
-static gboolean inherit_queued(Instance *instance, const Label *label, size_t size)
+static gboolean restore_queued(Instance *instance, const Label *label, size_t size)
 {
     const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
     uint32_t ports = instance->vertex->input_count;
@@ -136,22 +136,22 @@ static gboolean inherit_queued(Instance *instance, const Label *label, size_t si
     if (label->place >= ports ||
         !orca_tuple_is_valid(tuple, size, orca_instance_input(instance, label->place)))
         return FALSE;
-    if (instance->heirs == NULL) {
-        instance->heirs = g_new(Inlet, ports);
+    if (instance->restored_inlets == NULL) {
+        instance->restored_inlets = g_new(Inlet, ports);
         for (uint32_t port = 0; port < ports; port++)
-            instance->heirs[port] = (Inlet){
-                .owner = instance, .queue = &instance->queue, .port = port, .inherited = true};
+            instance->restored_inlets[port] = (Inlet){
+                .owner = instance, .queue = &instance->queue, .port = port, .restored = true};
     }
-    ORCA_CHECK(instance->heirs[label->place].queue != NULL);
-    inlet_enqueue(&instance->heirs[label->place], tuple);
-    instance->inherited++;
+    ORCA_CHECK(instance->restored_inlets[label->place].queue != NULL);
+    inlet_enqueue(&instance->restored_inlets[label->place], tuple);
+    instance->restored++;
     return TRUE;
 }
 
-static gboolean inherit_unsent(Instance *instance, const Label *label, size_t size)
+static gboolean restore_unsent(Instance *instance, const Label *label, size_t size)
 {
     const OrcaTuple *tuple = (const OrcaTuple *)(label + 1);
-    Fan *fan = orca_instance_fan(instance, label->place, label->site, label->job, label->vertex);
+    FanOut *fan = orca_instance_fan(instance, label->place, label->site, label->job, label->vertex);
 
     if (fan == NULL ||
         !orca_tuple_is_valid(tuple, size, &fan->graph->vertices[fan->vertex].inputs[fan->port]))
@@ -160,14 +160,14 @@ static gboolean inherit_unsent(Instance *instance, const Label *label, size_t si
     return TRUE;
 }
 
-static void unpack_piece(Instance *instance, const Label *label, size_t size)
+static void unpack_chunk(Instance *instance, const Label *label, size_t size)
 {
     OrcaLane *lane = instance->lane;
     const OrcaOperatorKind *kind = instance->vertex->kind;
 
     if (label->content == CONTENT_QUEUED || label->content == CONTENT_UNSENT) {
-        gboolean kept = label->content == CONTENT_QUEUED ? inherit_queued(instance, label, size)
-                                                         : inherit_unsent(instance, label, size);
+        gboolean kept = label->content == CONTENT_QUEUED ? restore_queued(instance, label, size)
+                                                         : restore_unsent(instance, label, size);
 
         lane->config.books->unpacked++;
         lane->config.books->lost += kept ? 0 : 1;
@@ -181,10 +181,10 @@ void orca_lane_unpack(OrcaLane *lane, GBytes *blob)
 {
     size_t offset = 0;
 
-    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
-        Instance *instance = orca_lane_instance(lane, piece->tag);
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
+        Instance *instance = orca_lane_instance(lane, chunk->tag);
 
-        if (instance != NULL && piece->size >= sizeof(Label))
-            unpack_piece(instance, (const Label *)(piece + 1), piece->size - sizeof(Label));
+        if (instance != NULL && chunk->size >= sizeof(Label))
+            unpack_chunk(instance, (const Label *)(chunk + 1), chunk->size - sizeof(Label));
     }
 }

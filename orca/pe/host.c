@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "orca/model/expression.h"
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 #define MOST_METRICS 10000
 
@@ -200,7 +200,7 @@ static const OrcaLaneHooks *use_io(Instance *instance)
 {
     instance->uses_io = true;
     instance->io_ready = true;
-    instance->lane->chores = true;
+    instance->lane->control_due = true;
     return instance->lane->config.hooks;
 }
 
@@ -208,8 +208,8 @@ static uint32_t io_open(OrcaOperator *op, OrcaIoKind kind, const char *target)
 {
     Instance *instance = (Instance *)op;
 
-    if (orca_instance_withholds(instance, kind))
-        return orca_instance_open_withheld(instance, kind, target);
+    if (orca_instance_precommits(instance, kind))
+        return orca_instance_open_precommit(instance, kind, target);
     return use_io(instance)->io_open(instance->context, kind, target);
 }
 
@@ -217,7 +217,7 @@ static void io_write(OrcaOperator *op, uint32_t channel, const void *data, size_
 {
     Instance *instance = (Instance *)op;
 
-    if (!orca_instance_withhold(instance, channel, data, size))
+    if (!orca_instance_precommit(instance, channel, data, size))
         use_io(instance)->io_write(instance->context, channel, data, size);
 }
 
@@ -237,8 +237,8 @@ static void end(OrcaOperator *op)
         orca_instance_fail(instance, "it calls orca_end(), which only a reader may; remove that");
         return;
     }
-    instance->dry = true;
-    instance->lane->chores = true;
+    instance->exhausted = true;
+    instance->lane->control_due = true;
 }
 
 G_GNUC_PRINTF(2, 0) static void fail(OrcaOperator *op, const char *format, va_list arguments)

@@ -1,73 +1,73 @@
 /* The receiving end of a link: queues tuples, grants credits, and notices when senders end. */
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 /* Far above any parallelism, and it bounds what a message can make a lane allocate. */
 #define MOST_SENDERS (1U << 20)
 
-/* Part `index` of `total` split `parts` ways; never nothing. */
+/* Share `index` of `total` split `parts` ways; at least 1. */
 static uint32_t share_of(uint32_t total, uint32_t index, uint32_t parts)
 {
     return MAX(1, total / parts + (index < total % parts));
 }
 
-static Intake *add_intake(Instance *instance, const Intake *model)
+static InputGate *add_gate(Instance *instance, const InputGate *model)
 {
-    Intake *intake = g_memdup2(model, sizeof *model);
+    InputGate *gate = g_memdup2(model, sizeof *model);
 
-    intake->inlets = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(instance->intakes, intake);
-    return intake;
+    gate->inlets = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(instance->gates, gate);
+    return gate;
 }
 
-void orca_instance_add_intakes(Instance *instance, const OrcaJobEntry *job)
+void orca_instance_add_gates(Instance *instance, const OrcaJobEntry *job)
 {
     const OrcaLaneConfig *config = &instance->lane->config;
     const OrcaVertex *vertex = instance->vertex;
 
-    instance->intakes = g_ptr_array_new();
+    instance->gates = g_ptr_array_new();
     for (uint32_t i = job->first_in[instance->index]; i < job->first_in[instance->index + 1]; i++) {
         const OrcaEdge *edge = &job->graph->edges[job->edges_in[i]];
 
         if (edge->direct)
             continue;
-        add_intake(instance, &(Intake){
-                                 .edge = job->edges_in[i],
-                                 .site = config->site,
-                                 .job = config->job,
-                                 .vertex = edge->from,
-                                 .port = edge->to_port,
-                                 .share = share_of(vertex->queue, instance->intakes->len,
-                                                   job->queued_in[instance->index]),
-                                 .local = orca_edge_is_local(job->graph, edge),
-                             });
+        add_gate(instance, &(InputGate){
+                               .edge = job->edges_in[i],
+                               .site = config->site,
+                               .job = config->job,
+                               .vertex = edge->from,
+                               .port = edge->to_port,
+                               .share = share_of(vertex->queue, instance->gates->len,
+                                                 job->queued_in[instance->index]),
+                               .local = orca_edge_is_local(job->graph, edge),
+                           });
     }
 }
 
-static Intake *find_intake(const Instance *instance, const OrcaLinkName *name)
+static InputGate *find_gate(const Instance *instance, const OrcaLinkName *name)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        InputGate *gate = instance->gates->pdata[i];
 
-        if (intake->edge == name->edge && intake->site == name->from.site &&
-            intake->job == name->from.job && intake->vertex == name->from.vertex)
-            return intake;
+        if (gate->edge == name->edge && gate->site == name->from.site &&
+            gate->job == name->from.job && gate->vertex == name->from.vertex)
+            return gate;
     }
     return NULL;
 }
 
-static Inlet *inlet_at(const Intake *intake, uint32_t replica)
+static Inlet *inlet_at(const InputGate *gate, uint32_t replica)
 {
-    return replica < intake->inlets->len ? intake->inlets->pdata[replica] : NULL;
+    return replica < gate->inlets->len ? gate->inlets->pdata[replica] : NULL;
 }
 
 /* NULL if the directory does not have the sender's job. */
-static const OrcaRoute *senders_of(const OrcaLane *lane, const Intake *intake)
+static const OrcaRoute *senders_of(const OrcaLane *lane, const InputGate *gate)
 {
-    const OrcaJobEntry *job = orca_directory_job(lane->config.directory, intake->site, intake->job);
+    const OrcaJobEntry *job = orca_directory_job(lane->config.directory, gate->site, gate->job);
 
-    if (job == NULL || intake->vertex >= job->graph->vertex_count)
+    if (job == NULL || gate->vertex >= job->graph->vertex_count)
         return NULL;
-    return &job->routes[job->graph->vertices[intake->vertex].unit];
+    return &job->routes[job->graph->vertices[gate->vertex].unit];
 }
 
 /* A link may open before the route that shows its sender has come, so a sender that the route
@@ -98,26 +98,26 @@ static gboolean is_superseded(const Inlet *inlet, const OrcaLinkName *name)
              present->session >= name->session));
 }
 
-static OrcaLink *open_inlet(Instance *instance, Intake *intake, const OrcaLinkName *name)
+static OrcaLink *open_inlet(Instance *instance, InputGate *gate, const OrcaLinkName *name)
 {
     uint32_t replica = name->from.replica;
-    Inlet *inlet = inlet_at(intake, replica);
+    Inlet *inlet = inlet_at(gate, replica);
     bool known = false;
 
     if (replica >= MOST_SENDERS || (inlet != NULL && is_superseded(inlet, name)) ||
-        sender_is_gone(senders_of(instance->lane, intake), &name->from, &known))
+        sender_is_gone(senders_of(instance->lane, gate), &name->from, &known))
         return NULL;
 
     if (inlet == NULL) {
-        if (replica >= intake->inlets->len)
-            g_ptr_array_set_size(intake->inlets, (gint)replica + 1);
-        inlet = intake->inlets->pdata[replica] = g_new0(Inlet, 1);
+        if (replica >= gate->inlets->len)
+            g_ptr_array_set_size(gate->inlets, (gint)replica + 1);
+        inlet = gate->inlets->pdata[replica] = g_new0(Inlet, 1);
     }
     orca_link_forget(instance->lane, &inlet->link);
     inlet->link.name = *name;
     inlet->owner = instance;
     inlet->queue = &instance->queue;
-    inlet->port = intake->port;
+    inlet->port = gate->port;
     inlet->outstanding = 0;
     inlet->state = LINK_NONE;
     inlet->known = known;
@@ -127,38 +127,37 @@ static OrcaLink *open_inlet(Instance *instance, Intake *intake, const OrcaLinkNa
 
 OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboolean opening)
 {
-    Intake *intake = find_intake(instance, name);
+    InputGate *gate = find_gate(instance, name);
 
-    if (intake == NULL && opening && name->edge == ORCA_NO_INDEX &&
-        instance->vertex->imports != NULL)
-        intake = add_intake(instance, &(Intake){.edge = ORCA_NO_INDEX,
-                                                .site = name->from.site,
-                                                .job = name->from.job,
-                                                .vertex = name->from.vertex,
-                                                .share = instance->vertex->queue});
-    if (intake == NULL)
+    if (gate == NULL && opening && name->edge == ORCA_NO_INDEX && instance->vertex->imports != NULL)
+        gate = add_gate(instance, &(InputGate){.edge = ORCA_NO_INDEX,
+                                               .site = name->from.site,
+                                               .job = name->from.job,
+                                               .vertex = name->from.vertex,
+                                               .share = instance->vertex->queue});
+    if (gate == NULL)
         return NULL;
     if (opening)
-        return open_inlet(instance, intake, name);
+        return open_inlet(instance, gate, name);
 
-    Inlet *inlet = inlet_at(intake, name->from.replica);
+    Inlet *inlet = inlet_at(gate, name->from.replica);
     if (inlet == NULL || memcmp(&inlet->link.name, name, sizeof *name) != 0)
         return NULL;
     return &inlet->link;
 }
 
-static gboolean intake_is_final(const OrcaLane *lane, const Intake *intake)
+static gboolean gate_is_final(const OrcaLane *lane, const InputGate *gate)
 {
-    const OrcaRoute *route = senders_of(lane, intake);
-    uint32_t first = intake->local ? lane->config.replica : 0;
-    uint32_t end = intake->local ? first + 1 : route->parallelism;
+    const OrcaRoute *route = senders_of(lane, gate);
+    uint32_t first = gate->local ? lane->config.replica : 0;
+    uint32_t end = gate->local ? first + 1 : route->parallelism;
 
     for (uint32_t replica = first; replica < end; replica++) {
-        const Inlet *inlet = inlet_at(intake, replica);
+        const Inlet *inlet = inlet_at(gate, replica);
 
         if (inlet == NULL || !inlet->final)
             return FALSE;
-        if (!intake->local &&
+        if (!gate->local &&
             (inlet->link.name.from.pe != route->peers[replica].pe ||
              inlet->link.name.from.incarnation != route->peers[replica].incarnation))
             return FALSE;
@@ -169,23 +168,23 @@ static gboolean intake_is_final(const OrcaLane *lane, const Intake *intake)
 /* An Import never ends: another exporter may come. */
 static void look_for_end(Instance *instance)
 {
-    if (instance->dry || instance->intakes->len == 0 || instance->vertex->imports != NULL)
+    if (instance->exhausted || instance->gates->len == 0 || instance->vertex->imports != NULL)
         return;
-    for (guint i = 0; i < instance->intakes->len; i++)
-        if (!intake_is_final(instance->lane, instance->intakes->pdata[i]))
+    for (guint i = 0; i < instance->gates->len; i++)
+        if (!gate_is_final(instance->lane, instance->gates->pdata[i]))
             return;
-    instance->dry = true;
-    instance->lane->chores = true;
+    instance->exhausted = true;
+    instance->lane->control_due = true;
 }
 
 void orca_instance_rewire_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
-        const OrcaRoute *route = senders_of(instance->lane, intake);
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
+        const OrcaRoute *route = senders_of(instance->lane, gate);
 
-        for (uint32_t replica = 0; replica < intake->inlets->len; replica++) {
-            Inlet *inlet = inlet_at(intake, replica);
+        for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
+            Inlet *inlet = inlet_at(gate, replica);
 
             if (inlet != NULL && sender_is_gone(route, &inlet->link.name.from, &inlet->known))
                 inlet->state = LINK_CLOSED;
@@ -194,14 +193,14 @@ void orca_instance_rewire_inlets(Instance *instance)
     look_for_end(instance);
 }
 
-void orca_instance_owe(Instance *instance)
+void orca_instance_list_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
 
-        for (uint32_t replica = 0; replica < intake->inlets->len; replica++)
-            if (inlet_at(intake, replica) != NULL)
-                inlet_list(instance->lane, inlet_at(intake, replica));
+        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
+            if (inlet_at(gate, replica) != NULL)
+                inlet_list(instance->lane, inlet_at(gate, replica));
     }
 }
 
@@ -210,33 +209,33 @@ uint32_t orca_instance_count_senders(const Instance *instance)
 {
     uint32_t count = 0;
 
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
 
-        if (intake->edge != ORCA_NO_INDEX)
-            count += intake->local ? 1 : senders_of(instance->lane, intake)->parallelism;
+        if (gate->edge != ORCA_NO_INDEX)
+            count += gate->local ? 1 : senders_of(instance->lane, gate)->parallelism;
     }
     return count;
 }
 
 void orca_instance_rejoin_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
 
-        for (uint32_t replica = 0; replica < intake->inlets->len; replica++)
-            if (inlet_at(intake, replica) != NULL)
-                inlet_at(intake, replica)->queue = &instance->queue;
+        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
+            if (inlet_at(gate, replica) != NULL)
+                inlet_at(gate, replica)->queue = &instance->queue;
     }
 }
 
 gboolean orca_instance_inlets_closed(const Instance *instance)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
 
-        for (uint32_t replica = 0; replica < intake->inlets->len; replica++) {
-            const Inlet *inlet = inlet_at(intake, replica);
+        for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
+            const Inlet *inlet = inlet_at(gate, replica);
 
             if (inlet != NULL && (inlet->state == LINK_OPEN || inlet->state == LINK_CLOSING))
                 return FALSE;
@@ -247,28 +246,28 @@ gboolean orca_instance_inlets_closed(const Instance *instance)
 
 void orca_instance_free_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        InputGate *gate = instance->gates->pdata[i];
 
-        for (uint32_t replica = 0; replica < intake->inlets->len; replica++)
-            if (inlet_at(intake, replica) != NULL)
-                orca_link_forget(instance->lane, &inlet_at(intake, replica)->link);
-        g_ptr_array_unref(intake->inlets);
-        g_free(intake);
+        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
+            if (inlet_at(gate, replica) != NULL)
+                orca_link_forget(instance->lane, &inlet_at(gate, replica)->link);
+        g_ptr_array_unref(gate->inlets);
+        g_free(gate);
     }
-    g_ptr_array_unref(instance->intakes);
+    g_ptr_array_unref(instance->gates);
 }
 
-/* Tuples from a parcel take up room too, or each rescale would lengthen a full queue. */
+/* Tuples from a state blob take up room too, or each rescale would lengthen a full queue. */
 static uint32_t present_window(const Inlet *inlet)
 {
     const Instance *instance = inlet->owner;
 
-    if (G_LIKELY(instance->inherited == 0))
+    if (G_LIKELY(instance->restored == 0))
         return inlet->window;
 
     uint32_t queue = MAX(1, instance->vertex->queue);
-    return (uint32_t)((uint64_t)inlet->window * (queue - MIN(queue, instance->inherited)) / queue);
+    return (uint32_t)((uint64_t)inlet->window * (queue - MIN(queue, instance->restored)) / queue);
 }
 
 void orca_inlet_flush(OrcaLane *lane, Inlet *inlet)
@@ -307,10 +306,10 @@ G_GNUC_NO_INLINE static gboolean receive_signal(Inlet *inlet, const OrcaMessage 
     }
 
     if (message->kind == ORCA_MESSAGE_OPEN) {
-        const Intake *intake = find_intake(instance, &inlet->link.name);
+        const InputGate *gate = find_gate(instance, &inlet->link.name);
 
         inlet->window =
-            share_of(intake->share, inlet->link.name.from.replica % message->count, message->count);
+            share_of(gate->share, inlet->link.name.from.replica % message->count, message->count);
         inlet->state = LINK_OPENING;
     } else {
         inlet->state = LINK_CLOSING;
@@ -337,7 +336,7 @@ gboolean orca_link_receive(OrcaLink *link, const OrcaMessage *message)
     return FALSE;
 }
 
-static gboolean tuples_are_sound(const Inlet *inlet, const OrcaMessage *message)
+static gboolean tuples_are_valid(const Inlet *inlet, const OrcaMessage *message)
 {
     const OrcaSchema *schema = orca_instance_input(inlet->owner, inlet->port);
     const OrcaTuple *tuple = message->data;
@@ -364,7 +363,7 @@ gboolean orca_link_accepts(const OrcaLink *link, const OrcaMessage *message)
 
     const Inlet *inlet = (const Inlet *)link;
     if (message->kind == ORCA_MESSAGE_TUPLES)
-        return message->count <= inlet->outstanding && tuples_are_sound(inlet, message);
+        return message->count <= inlet->outstanding && tuples_are_valid(inlet, message);
     if (message->kind == ORCA_MESSAGE_OPEN)
         return message->count > 0 && inlet->state == LINK_NONE;
     return message->kind == ORCA_MESSAGE_FINAL || message->kind == ORCA_MESSAGE_CLOSE ||

@@ -1,7 +1,7 @@
 /* Looks into a lane: its metrics, and the tuples that it holds. */
 #include <math.h>
 
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 void orca_gauge_roll(LatencyGauge *gauge, int64_t now_ns, int64_t push_ns)
 {
@@ -31,14 +31,14 @@ static void add_port_reading(Instance *instance, OrcaBuiltin builtin, uint32_t p
 
 static uint32_t queued_on_port(const Instance *instance, uint32_t port)
 {
-    uint32_t count = instance->heirs != NULL ? instance->heirs[port].held : 0;
+    uint32_t count = instance->restored_inlets != NULL ? instance->restored_inlets[port].held : 0;
 
-    for (guint i = 0; i < instance->intakes->len; i++) {
-        const Intake *intake = instance->intakes->pdata[i];
+    for (guint i = 0; i < instance->gates->len; i++) {
+        const InputGate *gate = instance->gates->pdata[i];
 
-        for (guint replica = 0; intake->port == port && replica < intake->inlets->len; replica++)
-            if (intake->inlets->pdata[replica] != NULL)
-                count += ((const Inlet *)intake->inlets->pdata[replica])->held;
+        for (guint replica = 0; gate->port == port && replica < gate->inlets->len; replica++)
+            if (gate->inlets->pdata[replica] != NULL)
+                count += ((const Inlet *)gate->inlets->pdata[replica])->held;
     }
     return count;
 }
@@ -86,7 +86,7 @@ static void sample_instance(Instance *instance, int64_t now_ns, OrcaSample *samp
     values[ORCA_BLOCKED_S] = ns_to_seconds(instance->blocked_ns + blocking_ns);
     values[ORCA_FINAL_PUNCTUATIONS] =
         instance->finished ? MAX(1, instance->vertex->input_count) : 0;
-    values[ORCA_QUEUE_SIZE] = instance->queue.count + instance->aside.count;
+    values[ORCA_QUEUE_SIZE] = instance->queue.count + instance->aligning.count;
     values[ORCA_PARALLELISM] = config->parallelism;
     values[ORCA_LATENCY_MEAN_S] = instance->gauge.mean_s;
     values[ORCA_LATENCY_P99_S] = instance->gauge.p99_s;
@@ -125,7 +125,7 @@ uint64_t orca_lane_pending(const OrcaLane *lane)
         const Instance *instance = &lane->instances[i];
         OutletCursor cursor = {0};
 
-        count += instance->queue.count + instance->aside.count;
+        count += instance->queue.count + instance->aligning.count;
         for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor));)
             count += outlet->outbox.count;
     }
@@ -143,7 +143,8 @@ static int64_t oldest_queued(const Fifo *queue, int64_t oldest_ns)
 
 static int64_t oldest_in(const Instance *instance)
 {
-    int64_t oldest_ns = oldest_queued(&instance->queue, oldest_queued(&instance->aside, NEVER_NS));
+    int64_t oldest_ns =
+        oldest_queued(&instance->queue, oldest_queued(&instance->aligning, NEVER_NS));
     OutletCursor cursor = {0};
 
     for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {

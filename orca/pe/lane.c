@@ -1,7 +1,7 @@
 /* The life of a lane, from creation to retirement. */
 #include <math.h>
 
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 static void ignore_tuple(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
@@ -49,8 +49,8 @@ static void init_instance(OrcaLane *lane, Instance *instance, uint32_t index,
     instance->charged_on_emit = charged && kind->role == ORCA_ROLE_READER;
     instance->callers = g_ptr_array_new();
     g_ptr_array_add(instance->callers, instance);
-    orca_instance_add_intakes(instance, job);
-    if (instance->intakes->len > 0 || vertex->feed != NULL || vertex->imports != NULL)
+    orca_instance_add_gates(instance, job);
+    if (instance->gates->len > 0 || vertex->feed != NULL || vertex->imports != NULL)
         lane->entries[lane->entry_count++] = instance;
 }
 
@@ -63,7 +63,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config)
     OrcaLane *lane = g_new0(OrcaLane, 1);
     lane->config = *config;
     lane->timer_ns = NEVER_NS;
-    lane->chores = true;
+    lane->control_due = true;
     lane->crosses = config->hooks->cross != NULL;
     lane->graph = orca_graph_ref(job->graph);
     lane->job_name = g_strdup(job->name);
@@ -84,12 +84,12 @@ static void clear_instance(Instance *instance)
     if (instance->opened && instance->vertex->kind->close != NULL)
         instance->vertex->kind->close(&instance->op);
 
-    instance->lane->config.books->lost += instance->queue.count + instance->aside.count;
+    instance->lane->config.books->lost += instance->queue.count + instance->aligning.count;
     orca_instance_free_fans(instance);
     orca_instance_free_inlets(instance);
     fifo_clear(&instance->queue);
-    fifo_clear(&instance->aside);
-    g_clear_pointer(&instance->withheld, g_ptr_array_unref);
+    fifo_clear(&instance->aligning);
+    g_clear_pointer(&instance->precommitted, g_ptr_array_unref);
     orca_histogram_clear(&instance->gauge.current);
     for (size_t i = 0; instance->draft_maps != NULL && i < orca_instance_map_count(instance); i++)
         g_free(instance->draft_maps[i]);
@@ -100,7 +100,7 @@ static void clear_instance(Instance *instance)
     g_ptr_array_unref(instance->callers);
     g_free(instance->draft_maps);
     g_free(instance->draft);
-    g_free(instance->heirs);
+    g_free(instance->restored_inlets);
     g_free(instance->inputs);
     g_free(instance->outputs);
     g_free(instance->op.state);
@@ -172,7 +172,7 @@ void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob)
     }
     orca_lane_unpack(lane, blob);
     for (uint32_t i = 0; i < lane->count; i++)
-        orca_instance_owe(&lane->instances[i]);
+        orca_instance_list_inlets(&lane->instances[i]);
     orca_lane_end(lane, now_ns);
 }
 
@@ -187,13 +187,13 @@ void orca_lane_control(OrcaLane *lane, uint32_t vertex, uint32_t control, const 
     Control *queued = g_new(Control, 1);
     *queued = (Control){vertex, control, g_strdup(command), g_strdup(argument ? argument : "")};
     g_queue_push_tail(&lane->controls, queued);
-    lane->chores = true;
+    lane->control_due = true;
 }
 
 void orca_lane_retire(OrcaLane *lane)
 {
     lane->state = ORCA_LANE_RETIRING;
-    lane->chores = true;
+    lane->control_due = true;
     for (Control *control; (control = g_queue_pop_head(&lane->controls)) != NULL;) {
         lane->config.hooks->control_done(lane->config.world, control->number, FALSE);
         orca_control_free(control);
@@ -259,7 +259,7 @@ void orca_lane_fail(OrcaLane *lane, uint32_t vertex, const char *reason)
     lane->failure =
         g_strdup_printf("operator '%s': %s", lane->graph->vertices[vertex].name, reason);
     lane->failed_vertex = vertex;
-    lane->chores = true;
+    lane->control_due = true;
 }
 
 void orca_instance_fail(Instance *instance, const char *format, ...)
@@ -284,7 +284,7 @@ void orca_lane_trace(OrcaLane *lane, gboolean on)
 
 static OrcaLink *find_outlet(const Instance *instance, const OrcaLinkName *name)
 {
-    const Fan *fan =
+    const FanOut *fan =
         orca_instance_fan(instance, name->edge, name->to.site, name->to.job, name->to.vertex);
     uint32_t place = fan != NULL && fan->local ? 0 : name->to.replica;
 

@@ -1,6 +1,7 @@
 /* The PE engine: one thread of one PE, the same in simulation and for real.
  *
- * A lane is single-threaded and owns no clock. Its world drives it:
+ * A lane is that thread with its chain of fused operators, like a task in Flink. It owns no clock.
+ * Its world drives it:
  *
  *     while (orca_lane_begin(lane, now_ns))    one tuple, timer or I/O event runs its chain
  *         orca_lane_end(lane, now_ns);         its service time is over
@@ -50,8 +51,8 @@ typedef struct {
      * orca_lane_notify(), or until the operator uses a channel. */
     gboolean (*io_next)(void *op, OrcaIoEvent *event);
 
-    /* Asked only of an operator that has opened a channel; poke it when an answer changes. While
-     * it is congested it gets no tuples, and it does not end until it is settled. */
+    /* Asked only of an operator that has opened a channel; notify the lane when an answer changes.
+     * While it is congested it gets no tuples, and it does not end until it is settled. */
     gboolean (*io_congested)(void *op);
     gboolean (*io_settled)(void *op);
 
@@ -59,7 +60,7 @@ typedef struct {
      * outgoing, else `name.from`. The other end may be in this very lane. */
     void (*send)(void *world, OrcaLink *link, const OrcaMessage *message);
 
-    /* A link's twin has put a tuple in this world's lane, which is not in a step. */
+    /* A link's opposite end has put a tuple in this world's lane, which is not in a step. */
     void (*wake)(void *world);
 
     /* The link is about to be freed or renamed. Called only if its `transport` is set. */
@@ -83,7 +84,7 @@ typedef struct {
     void *world;
     const OrcaDirectory *directory; /* already has the job */
     OrcaStats *stats;               /* lanes of one thread may share one */
-    OrcaBooks *books;               /* &tally->books, or memory that outlives a crash */
+    OrcaBooks *books;               /* &stats->books, or memory that outlives a crash */
     uint32_t site;
     uint32_t job;
     uint32_t unit;
@@ -110,7 +111,7 @@ OrcaLane *orca_lane_new(const OrcaLaneConfig *config);
 /* Whatever it still holds is counted as lost. */
 void orca_lane_free(OrcaLane *lane);
 
-/* Opens the operators, restores this lane's pieces of the PE's `blob` (or NULL), and rewires. */
+/* Opens the operators, restores this lane's chunks of the PE's `blob` (or NULL), and rewires. */
 void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob);
 
 /* Call when the directory has changed. Opens and seals links, and re-routes what waits. */

@@ -4,7 +4,7 @@ per_tuple_args = cc.get_supported_arguments('-fno-tree-slp-vectorize')
 pe_lib = static_library(
   'pe',
   'barrier.c',
-  'chores.c',
+  'control_steps.c',
   'directory.c',
   'fifo.c',
   'handover.c',
@@ -15,11 +15,11 @@ pe_lib = static_library(
   'lane.c',
   'layout.c',
   'outlet.c',
+  'precommit.c',
   'probe.c',
   'stats.c',
   'step.c',
   'wiring.c',
-  'withhold.c',
   c_args: [source_args, per_tuple_args],
   dependencies: model_dep,
 )

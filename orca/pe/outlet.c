@@ -1,5 +1,5 @@
 /* The sending end of a link: spends credits, and holds operators back when there are none. */
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 void orca_instance_hold(Instance *instance, gboolean held)
 {
@@ -32,7 +32,7 @@ void orca_outlet_list(Outlet *outlet)
     }
 }
 
-void orca_outlet_review(Outlet *outlet)
+void orca_outlet_update(Outlet *outlet)
 {
     bool starved = outlet->ready > outlet->credits && !outlet->fan->lossy;
 
@@ -88,17 +88,17 @@ void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
         send_up_to_barrier(lane, outlet);
     send_tuples(lane, outlet, MIN(outlet->ready, outlet->credits));
     if (G_UNLIKELY(outlet->ready > 0 || outlet->starved))
-        orca_outlet_review(outlet);
+        orca_outlet_update(outlet);
 
     /* Punctuation needs no credit: a full queue must not keep a job from ending. */
-    if (G_UNLIKELY(outlet->owes_final) && outlet->outbox.count == 0 &&
+    if (G_UNLIKELY(outlet->final_due) && outlet->outbox.count == 0 &&
         (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
-        outlet->owes_final = false;
+        outlet->final_due = false;
         link_send(lane, &outlet->link, ORCA_MESSAGE_FINAL, 0);
     }
 }
 
-/* A link that never had credit has nothing on its way, so nobody need wait for the reply. */
+/* A link that never had credit has nothing in flight, so nobody need wait for the reply. */
 void orca_outlet_close(Outlet *outlet)
 {
     if (outlet->state != LINK_OPENING && outlet->state != LINK_OPEN)
@@ -106,7 +106,7 @@ void orca_outlet_close(Outlet *outlet)
     outlet->state = outlet->state == LINK_OPEN ? LINK_CLOSING : LINK_CLOSED;
     outlet->credits = 0;
     link_send(outlet->fan->owner->lane, &outlet->link, ORCA_MESSAGE_CLOSE, 0);
-    orca_outlet_review(outlet);
+    orca_outlet_update(outlet);
 }
 
 gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message)

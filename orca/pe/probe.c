@@ -1,9 +1,9 @@
-/* Opens operators in a world where nothing happens. */
+/* Opens operators with hooks that do nothing, to find bad settings. */
 #include "orca/pe/probe.h"
 
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
-/* No hook has anything to do with its arguments. */
+/* No hook uses its arguments. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 static void *attach(void *world, uint32_t vertex, gboolean *charged)
@@ -54,14 +54,14 @@ static gboolean probe_lane(const OrcaLaneConfig *config, GError **error)
 
     orca_lane_run(lane, 0, NULL);
 
-    gboolean sound = lane->failure == NULL;
-    if (!sound) {
+    gboolean valid = lane->failure == NULL;
+    if (!valid) {
         const OrcaVertex *vertex = &lane->graph->vertices[lane->failed_vertex];
 
         spyhop_bad_input(error, "%s:%ld: %s", vertex->file, vertex->line, lane->failure);
     }
     orca_lane_free(lane);
-    return sound;
+    return valid;
 }
 
 gboolean orca_probe(OrcaGraph *graph, GError **error)
@@ -70,19 +70,19 @@ gboolean orca_probe(OrcaGraph *graph, GError **error)
     OrcaStats stats;
     OrcaLaneConfig config = {
         .hooks = &hooks, .directory = directory, .stats = &stats, .books = &stats.books};
-    gboolean sound = TRUE;
+    gboolean valid = TRUE;
 
     orca_stats_init(&stats, 0, 0);
     orca_directory_apply(
         directory,
         &(OrcaCommand){.kind = ORCA_COMMAND_ADD_JOB, .name = graph->application, .graph = graph});
-    for (config.unit = 0; sound && config.unit < graph->unit_count; config.unit++) {
+    for (config.unit = 0; valid && config.unit < graph->unit_count; config.unit++) {
         const OrcaUnit *unit = &graph->units[config.unit];
 
         config.parallelism = unit->parallelism;
-        for (config.lane = 0; sound && config.lane < unit->lane_count; config.lane++)
-            sound = probe_lane(&config, error);
+        for (config.lane = 0; valid && config.lane < unit->lane_count; config.lane++)
+            valid = probe_lane(&config, error);
     }
     orca_stats_clear(&stats);
-    return sound;
+    return valid;
 }

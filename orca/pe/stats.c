@@ -1,4 +1,4 @@
-/* Keeps, merges and records a run's tally. */
+/* Keeps, merges and records a run's statistics. */
 #include "orca/pe/stats.h"
 
 #include <inttypes.h>
@@ -52,7 +52,7 @@ void orca_stats_init(OrcaStats *stats, int64_t warmup_ns, int64_t objective_ns)
     *stats = (OrcaStats){
         .warmup_ns = warmup_ns,
         .objective_ns = objective_ns,
-        .settled_fed_ns = warmup_ns,
+        .settled_delivered_ns = warmup_ns,
         .seconds = g_array_new(FALSE, FALSE, sizeof(Second)),
         .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
     };
@@ -207,10 +207,10 @@ static GArray *fold(GArray *listed)
     return g_array_set_size(seconds, kept);
 }
 
-/* A second's p99 is above the objective just when more than 1% of its tuples are.
- * `*fed_ns` is the end of the last second that had a delivery. */
+/* A second's p99 is above the objective just when more than 1% of its tuples are. `*delivered_ns`
+ * is the end of the last second that had a delivery. */
 static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t now_ns,
-                          int64_t *fed_ns)
+                          int64_t *delivered_ns)
 {
     int64_t total_ns = 0;
 
@@ -220,9 +220,9 @@ static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t
         int64_t end_ns = MIN(now_ns, (second->number + INT64_C(1)) * NS_PER_S);
 
         if (second->delivered > 0)
-            *fed_ns = end_ns;
+            *delivered_ns = end_ns;
 
-        gboolean starved = second->dropped && end_ns - *fed_ns > stats->objective_ns;
+        gboolean starved = second->dropped && end_ns - *delivered_ns > stats->objective_ns;
         if (starved || second->overdue || second->late > second->delivered / 100)
             total_ns += MAX(0, end_ns - start_ns);
     }
@@ -241,7 +241,7 @@ double orca_stats_violation_so_far(OrcaStats *stats, int64_t now_ns)
     }
 
     g_autoptr(GArray) folded = fold(fresh);
-    stats->settled_violation_s += violation_s(stats, folded, now_ns, &stats->settled_fed_ns);
+    stats->settled_violation_s += violation_s(stats, folded, now_ns, &stats->settled_delivered_ns);
     return stats->settled_violation_s;
 }
 
@@ -294,7 +294,7 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
 {
     const OrcaBooks *books = &stats->books;
     g_autoptr(GArray) seconds = fold(stats->seconds);
-    int64_t fed_ns = stats->warmup_ns;
+    int64_t delivered_ns = stats->warmup_ns;
     const struct {
         const char *name;
         double value;
@@ -312,7 +312,7 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
         {"latency_p50_s", orca_histogram_quantile_s(&stats->latency, 0.5)},
         {"latency_p99_s", orca_histogram_quantile_s(&stats->latency, 0.99)},
         {"slo_violation_s",
-         stats->objective_ns > 0 ? violation_s(stats, seconds, now_ns, &fed_ns) : NAN},
+         stats->objective_ns > 0 ? violation_s(stats, seconds, now_ns, &delivered_ns) : NAN},
         {"recovery_s", recovery_s(stats, seconds, now_ns)},
     };
 

@@ -1,4 +1,5 @@
-/* What became of a run's tuples: the books, latencies, and which seconds missed the objective.
+/* A run's statistics: the books (tuples by outcome, which must balance), latencies, and which
+ * seconds missed the objective.
  *
  * Every world ends with one, merged from as many as it has threads. docs/model.md defines the
  * figures. */
@@ -41,7 +42,7 @@ typedef struct {
     GArray *seconds;
     guint settled_count; /* of `seconds`: those that `settled_violation_s` covers */
     double settled_violation_s;
-    int64_t settled_fed_ns;
+    int64_t settled_delivered_ns;
     uint64_t dropped_seen;
     GArray *failures_ns;
 } OrcaStats;
@@ -70,7 +71,7 @@ static inline void orca_stats_latency(OrcaStats *stats, int64_t now_ns, int64_t 
 gboolean orca_stats_inspect(OrcaStats *stats, int64_t now_ns, int64_t oldest_due_ns,
                             gboolean broken);
 
-/* Call before an inspection if the books are kept outside the tally. It notes whether they have
+/* Call before an inspection if the books are kept outside the OrcaStats. It notes whether they have
  * shed or lost tuples since `*dropped_seen`, which it keeps. */
 void orca_stats_watch_drops(OrcaStats *stats, int64_t now_ns, const OrcaBooks *books,
                             uint64_t *dropped_seen);
@@ -78,7 +79,7 @@ void orca_stats_watch_drops(OrcaStats *stats, int64_t now_ns, const OrcaBooks *b
 /* A PE died at this time, which starts a recovery. */
 void orca_stats_failure(OrcaStats *stats, int64_t now_ns);
 
-/* slo_violation_s up to the last second that has been inspected, for a tally that is filled in
+/* slo_violation_s up to the last second that has been inspected, for statistics that are filled in
  * time order. Each call looks only at what is new. */
 double orca_stats_violation_so_far(OrcaStats *stats, int64_t now_ns);
 

@@ -1,5 +1,5 @@
 /* The path of every tuple: out of a queue or a log, down a fused chain, and into outboxes. */
-#include "orca/pe/parts.h"
+#include "orca/pe/state.h"
 
 void orca_lane_enter(OrcaLane *lane, Instance *instance)
 {
@@ -9,10 +9,10 @@ void orca_lane_enter(OrcaLane *lane, Instance *instance)
 }
 
 /* The operator has not passed its tuple on. */
-static void absorb(OrcaLane *lane, Instance *instance, const OrcaTuple *tuple)
+static void count_filtered(OrcaLane *lane, Instance *instance, const OrcaTuple *tuple)
 {
     instance->carrying = false;
-    if (lane->chores && lane->failure != NULL) {
+    if (lane->control_due && lane->failure != NULL) {
         lane->config.books->lost++;
     } else if (!instance->is_sink) {
         lane->config.books->filtered++;
@@ -36,11 +36,11 @@ G_ALWAYS_INLINE static inline void process(OrcaLane *lane, Instance *instance, u
         lane->config.hooks->charge(instance->context, tuple);
     instance->process(&instance->op, port, tuple);
     if (instance->carrying)
-        absorb(lane, instance, tuple);
+        count_filtered(lane, instance, tuple);
 }
 
 /* Gives the tuple the receiver's fields and key. NULL if that makes it too large. */
-static const OrcaTuple *adapt(Fan *fan, const OrcaTuple *tuple)
+static const OrcaTuple *adapt(FanOut *fan, const OrcaTuple *tuple)
 {
     size_t length =
         fan->projection != NULL ? orca_projection_length(fan->projection, tuple) : tuple->length;
@@ -61,14 +61,14 @@ static const OrcaTuple *adapt(Fan *fan, const OrcaTuple *tuple)
 /* Until a new link has its first credits, a queue's worth of tuples may wait for them. */
 static gboolean has_room(const Outlet *outlet)
 {
-    const Fan *fan = outlet->fan;
+    const FanOut *fan = outlet->fan;
 
     if (outlet->state == LINK_OPENING)
         return outlet->outbox.count < fan->graph->vertices[fan->vertex].queue;
     return outlet->outbox.count < outlet->credits;
 }
 
-static void forward(OrcaLane *lane, Fan *fan, const OrcaTuple *tuple)
+static void forward(OrcaLane *lane, FanOut *fan, const OrcaTuple *tuple)
 {
     if (fan->key_field != NULL || fan->projection != NULL)
         tuple = adapt(fan, tuple);
@@ -141,14 +141,14 @@ void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         fan_out(instance, output, tuple);
 }
 
-/* What orca_inlet_flush() and its message would do, when nothing else comes of them. */
-static inline gboolean credit_twin(Inlet *inlet)
+/* What orca_inlet_flush() and its message would do, when they have no other effect. */
+static inline gboolean credit_opposite(Inlet *inlet)
 {
     Outlet *opposite = (Outlet *)inlet->link.opposite;
 
     if (G_UNLIKELY(opposite == NULL || opposite->state != LINK_OPEN || opposite->ready > 0 ||
                    inlet->held + inlet->outstanding + 1 != inlet->window ||
-                   inlet->owner->inherited > 0))
+                   inlet->owner->restored > 0))
         return FALSE;
     inlet->outstanding++;
     opposite->credits++;
@@ -156,14 +156,14 @@ static inline gboolean credit_twin(Inlet *inlet)
 }
 
 /* A place in the queue is free as soon as its tuple is taken into service. */
-static inline void repay(OrcaLane *lane, Inlet *inlet)
+static inline void return_credit(OrcaLane *lane, Inlet *inlet)
 {
     Instance *instance = inlet->owner;
 
     inlet->held--;
-    if (G_UNLIKELY(inlet->inherited)) {
-        instance->inherited--;
-        orca_instance_owe(instance);
+    if (G_UNLIKELY(inlet->restored)) {
+        instance->restored--;
+        orca_instance_list_inlets(instance);
         if (lane->config.eager)
             orca_lane_flush(lane, lane->now_ns);
         return;
@@ -171,7 +171,7 @@ static inline void repay(OrcaLane *lane, Inlet *inlet)
 
     if (!lane->config.eager)
         inlet_list(lane, inlet);
-    else if (!credit_twin(inlet))
+    else if (!credit_opposite(inlet))
         orca_inlet_flush(lane, inlet);
     if (G_UNLIKELY(lane->crosses) && inlet->link.name.from.pe != lane->config.pe)
         lane->config.hooks->cross(instance->context, ORCA_INPUT);
@@ -187,8 +187,8 @@ static inline const OrcaTuple *take_from_log(OrcaLane *lane, Instance *instance)
     if (tuple != NULL) {
         lane->config.books->taken++;
     } else if (ended) {
-        instance->dry = true;
-        lane->chores = true;
+        instance->exhausted = true;
+        lane->control_due = true;
     }
     return tuple;
 }
@@ -207,7 +207,7 @@ G_ALWAYS_INLINE static inline gboolean serve(OrcaLane *lane, Instance *instance)
         /* Returning the credit may bring in more tuples, so the record is popped only later. */
         port = inlet->port;
         lane->in_step = true;
-        repay(lane, inlet);
+        return_credit(lane, inlet);
         tuple = &((const Queued *)instance->queue.head)->tuple;
         fifo_pop(&instance->queue, 1, offsetof(Queued, tuple) + tuple->length);
     } else if (!instance->log_ready || (tuple = take_from_log(lane, instance)) == NULL) {
@@ -238,13 +238,14 @@ static gboolean may_work(const OrcaLane *lane)
     return lane->state == ORCA_LANE_RUNNING && lane->failure == NULL;
 }
 
-G_GNUC_NO_INLINE static gboolean begin_with_chores(OrcaLane *lane)
+G_GNUC_NO_INLINE static gboolean begin_any_step(OrcaLane *lane)
 {
     if (!may_work(lane))
         return FALSE;
 
     /* The second try finds the end of a log, and an I/O event that let a tuple go first. */
-    lane->in_step = orca_lane_do_chore(lane) || serve_in_turn(lane) || orca_lane_do_chore(lane);
+    lane->in_step =
+        orca_lane_run_control_step(lane) || serve_in_turn(lane) || orca_lane_run_control_step(lane);
     return lane->in_step;
 }
 
@@ -253,13 +254,13 @@ gboolean orca_lane_begin(OrcaLane *lane, int64_t now_ns)
     ORCA_CHECK(!lane->in_step);
 
     lane->now_ns = now_ns;
-    if (G_LIKELY(!lane->chores && now_ns < lane->timer_ns && lane->sole != NULL)) {
+    if (G_LIKELY(!lane->control_due && now_ns < lane->timer_ns && lane->sole != NULL)) {
         if (serve(lane, lane->sole))
             return TRUE;
-        if (!lane->chores)
+        if (!lane->control_due)
             return FALSE;
     }
-    return begin_with_chores(lane);
+    return begin_any_step(lane);
 }
 
 static void deliver(OrcaLane *lane, int64_t now_ns)
@@ -278,7 +279,7 @@ static void deliver(OrcaLane *lane, int64_t now_ns)
 }
 
 /* The same for orca_outlet_flush(), and a step that put out one tuple. */
-static inline gboolean hand_to_twin(OrcaLane *lane, Outlet *outlet)
+static inline gboolean send_to_opposite(OrcaLane *lane, Outlet *outlet)
 {
     Inlet *opposite = (Inlet *)outlet->link.opposite;
     Fifo *outbox = &outlet->outbox;
@@ -303,7 +304,7 @@ static inline gboolean hand_to_twin(OrcaLane *lane, Outlet *outlet)
 static inline void release(OrcaLane *lane, Outlet *outlet)
 {
     outlet->touched = false;
-    if (hand_to_twin(lane, outlet))
+    if (send_to_opposite(lane, outlet))
         return;
     outlet->ready = outlet->outbox.count;
     if (lane->config.eager) {
@@ -313,7 +314,7 @@ static inline void release(OrcaLane *lane, Outlet *outlet)
     if (!outlet->listed)
         orca_outlet_list(outlet);
     if (outlet->ready > outlet->credits)
-        orca_outlet_review(outlet);
+        orca_outlet_update(outlet);
 }
 
 gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
@@ -332,7 +333,7 @@ gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
         release(lane, outlet);
     }
 
-    if (G_UNLIKELY(lane->chores || lane->timer_ns != NEVER_NS || lane->sole == NULL)) {
+    if (G_UNLIKELY(lane->control_due || lane->timer_ns != NEVER_NS || lane->sole == NULL)) {
         if (lane->config.eager)
             orca_lane_flush(lane, now_ns);
         return TRUE;
@@ -343,16 +344,16 @@ gboolean orca_lane_end(OrcaLane *lane, int64_t now_ns)
 void orca_lane_flush(OrcaLane *lane, int64_t now_ns)
 {
     lane->now_ns = now_ns;
-    while (lane->unflushed != NULL || lane->owing != NULL) {
+    while (lane->unflushed != NULL || lane->credit_due != NULL) {
         Outlet *outlet = lane->unflushed;
-        Inlet *inlet = lane->owing;
+        Inlet *inlet = lane->credit_due;
 
         if (outlet != NULL) {
             lane->unflushed = outlet->next_unflushed;
             outlet->listed = false;
             orca_outlet_flush(lane, outlet);
         } else {
-            lane->owing = inlet->next_owing;
+            lane->credit_due = inlet->next_credit_due;
             inlet->listed = false;
             orca_inlet_flush(lane, inlet);
         }

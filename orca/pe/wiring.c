@@ -1,5 +1,5 @@
-/* Keeps an operator's fans and outlets in step with the graph and the directory. */
-#include "orca/pe/parts.h"
+/* Keeps An operator's fan-outs and outlets in step with the graph and the directory. */
+#include "orca/pe/state.h"
 
 /* A threaded port is fed by its own PE, unless keys have to find their owners. */
 gboolean orca_edge_is_local(const OrcaGraph *graph, const OrcaEdge *edge)
@@ -19,10 +19,10 @@ void orca_link_forget(OrcaLane *lane, OrcaLink *link)
     link->opposite = NULL;
 }
 
-static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)
+static FanOut *add_fan(Instance *instance, uint32_t port, const FanOut *model)
 {
     Output *output = &instance->outputs[port];
-    Fan *fan = g_memdup2(model, sizeof *model);
+    FanOut *fan = g_memdup2(model, sizeof *model);
     const OrcaVertex *to = &fan->graph->vertices[fan->vertex];
     gboolean leaves_pe = fan->edge == ORCA_NO_INDEX || to->unit != instance->vertex->unit;
 
@@ -36,7 +36,7 @@ static Fan *add_fan(Instance *instance, uint32_t port, const Fan *model)
     fan->plain = fan->direct == NULL && !fan->lossy && !fan->crosses && fan->key_field == NULL &&
                  fan->projection == NULL && !instance->charged_on_emit;
 
-    output->fans = g_renew(Fan *, output->fans, output->fan_count + 1);
+    output->fans = g_renew(FanOut *, output->fans, output->fan_count + 1);
     output->fans[output->fan_count++] = fan;
     return fan;
 }
@@ -52,14 +52,14 @@ void orca_instance_wire(Instance *instance)
 
         ORCA_CHECK(!edge->direct || direct > instance);
         add_fan(instance, edge->from_port,
-                &(Fan){.direct = direct,
-                       .port = edge->to_port,
-                       .local = orca_edge_is_local(lane->graph, edge),
-                       .edge = i,
-                       .site = lane->config.site,
-                       .job = lane->config.job,
-                       .vertex = edge->to,
-                       .graph = lane->graph});
+                &(FanOut){.direct = direct,
+                          .port = edge->to_port,
+                          .local = orca_edge_is_local(lane->graph, edge),
+                          .edge = i,
+                          .site = lane->config.site,
+                          .job = lane->config.job,
+                          .vertex = edge->to,
+                          .graph = lane->graph});
 
         /* Producers come first, so this operator's own callers are all known by now. */
         for (guint c = 0; direct != NULL && c < instance->callers->len; c++)
@@ -68,12 +68,12 @@ void orca_instance_wire(Instance *instance)
     }
 }
 
-Fan *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
-                       uint32_t vertex)
+FanOut *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
+                          uint32_t vertex)
 {
     for (uint32_t port = 0; port < instance->output_count; port++) {
         for (uint32_t i = 0; i < instance->outputs[port].fan_count; i++) {
-            Fan *fan = instance->outputs[port].fans[i];
+            FanOut *fan = instance->outputs[port].fans[i];
 
             if (fan->edge == edge && fan->site == site && fan->job == job &&
                 fan->vertex == vertex && fan->direct == NULL)
@@ -110,16 +110,16 @@ static void free_outlet(OrcaLane *lane, Outlet *outlet)
     g_free(outlet);
 }
 
-/* Lets go of an outlet while the lane lives on. */
+/* Frees an outlet while the lane lives on. */
 static void drop_outlet(OrcaLane *lane, Outlet *outlet)
 {
     outlet->ready = 0;
     orca_outlet_close(outlet);
-    orca_outlet_review(outlet);
+    orca_outlet_update(outlet);
     free_outlet(lane, outlet);
 }
 
-static void free_fan(Fan *fan, void (*release)(OrcaLane *lane, Outlet *outlet))
+static void free_fan(FanOut *fan, void (*release)(OrcaLane *lane, Outlet *outlet))
 {
     for (uint32_t i = 0; i < fan->count; i++)
         release(fan->owner->lane, fan->outlets[i]);
@@ -140,7 +140,7 @@ void orca_instance_free_fans(Instance *instance)
 }
 
 /* Routes the oldest `count` tuples of an outbox anew. */
-static void reroute(Fan *fan, Fifo *outbox, uint32_t count, gboolean ready)
+static void reroute(FanOut *fan, Fifo *outbox, uint32_t count, gboolean ready)
 {
     for (uint32_t i = 0; i < count; i++) {
         const OrcaTuple *tuple = (const OrcaTuple *)outbox->head;
@@ -153,7 +153,7 @@ static void reroute(Fan *fan, Fifo *outbox, uint32_t count, gboolean ready)
 }
 
 /* All tuples of one key wait in one outbox, so they keep their order. */
-static void resize(Fan *fan, uint32_t count)
+static void resize(FanOut *fan, uint32_t count)
 {
     OrcaLane *lane = fan->owner->lane;
     uint32_t old_count = fan->count;
@@ -175,7 +175,7 @@ static void resize(Fan *fan, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         if (!lane->in_step)
             unlist(lane, fan->outlets[i]);
-        orca_outlet_review(fan->outlets[i]);
+        orca_outlet_update(fan->outlets[i]);
     }
     for (uint32_t i = 0; i < old_count; i++)
         drop_outlet(lane, old[i]);
@@ -183,7 +183,7 @@ static void resize(Fan *fan, uint32_t count)
 
 static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
 {
-    const Fan *fan = outlet->fan;
+    const FanOut *fan = outlet->fan;
     OrcaLane *lane = fan->owner->lane;
     const OrcaLaneConfig *config = &lane->config;
 
@@ -195,7 +195,7 @@ static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
         .session = ++lane->sessions,
     };
     outlet->state = LINK_OPENING;
-    outlet->owes_final = fan->owner->ended && fan->edge != ORCA_NO_INDEX;
+    outlet->final_due = fan->owner->ended && fan->edge != ORCA_NO_INDEX;
     link_send(lane, &outlet->link, ORCA_MESSAGE_OPEN, fan->local ? 1 : config->parallelism);
     orca_outlet_list(outlet);
 }
@@ -211,7 +211,7 @@ static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
         orca_link_forget(lane, &outlet->link);
         outlet->state = LINK_NONE;
         outlet->credits = 0;
-        orca_outlet_review(outlet);
+        orca_outlet_update(outlet);
     }
 
     if (peer->phase == ORCA_PHASE_RETIRING)
@@ -220,7 +220,7 @@ static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
         open_link(outlet, replica, peer);
 }
 
-static void follow_route(Fan *fan)
+static void follow_route(FanOut *fan)
 {
     const OrcaLaneConfig *config = &fan->owner->lane->config;
     const OrcaJobEntry *job = orca_directory_job(config->directory, fan->site, fan->job);
@@ -239,7 +239,7 @@ static void follow_route(Fan *fan)
         follow_peer(fan->outlets[replica], replica, &route->peers[replica]);
 }
 
-static gboolean is_connected(const Fan *fan, const GArray *connections)
+static gboolean is_connected(const FanOut *fan, const GArray *connections)
 {
     if (orca_directory_job(fan->owner->lane->config.directory, fan->site, fan->job) == NULL)
         return FALSE;
@@ -265,13 +265,13 @@ static void connect_importer(Instance *instance, const OrcaConnection *connectio
 
     const OrcaSchema *wanted = &importer->graph->vertices[connection->vertex].inputs[0];
     add_fan(instance, 0,
-            &(Fan){.lossy = connection->lossy,
-                   .projection = orca_projection_new(&instance->vertex->outputs[0], wanted),
-                   .edge = ORCA_NO_INDEX,
-                   .site = connection->site,
-                   .job = connection->job,
-                   .vertex = connection->vertex,
-                   .graph = importer->graph});
+            &(FanOut){.lossy = connection->lossy,
+                      .projection = orca_projection_new(&instance->vertex->outputs[0], wanted),
+                      .edge = ORCA_NO_INDEX,
+                      .site = connection->site,
+                      .job = connection->job,
+                      .vertex = connection->vertex,
+                      .graph = importer->graph});
 }
 
 static void follow_connections(Instance *instance)
@@ -283,7 +283,7 @@ static void follow_connections(Instance *instance)
     uint32_t kept = 0;
 
     for (uint32_t i = 0; i < output->fan_count; i++) {
-        Fan *fan = output->fans[i];
+        FanOut *fan = output->fans[i];
 
         if (fan->edge != ORCA_NO_INDEX || is_connected(fan, connections))
             output->fans[kept++] = fan;
@@ -306,7 +306,7 @@ void orca_instance_rewire_outlets(Instance *instance)
         follow_connections(instance);
     for (uint32_t port = 0; port < instance->output_count; port++) {
         Output *output = &instance->outputs[port];
-        const Fan *only = output->fan_count == 1 ? output->fans[0] : NULL;
+        const FanOut *only = output->fan_count == 1 ? output->fans[0] : NULL;
 
         for (uint32_t i = 0; i < output->fan_count; i++)
             if (output->fans[i]->direct == NULL)

@@ -64,7 +64,7 @@ void books_take_report(Controller *controller, const Message *report)
     const uint64_t *backlogs = report->backlogs ? g_bytes_get_data(report->backlogs, &size) : NULL;
 
     if (!report->bytes || !orca_stats_merge_packed(&books->stats, report->bytes))
-        network_refuse(controller->endpoints.network, "a report", "its tally is malformed");
+        network_refuse(controller->endpoints.network, "a report", "its statistics are malformed");
     for (size_t i = 0; i < size / sizeof *backlogs && report->first_second + i <= last_second; i++)
         add_backlog(books, report->first_second + i, backlogs[i]);
 }

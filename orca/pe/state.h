@@ -1,4 +1,4 @@
-/* The parts of a lane, private to orca/pe. What every tuple touches comes first in each. */
+/* The state of a lane, private to orca/pe. What every tuple touches comes first in each struct. */
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +9,7 @@
 #include "orca/pe/layout.h"
 
 typedef struct Instance Instance;
-typedef struct Fan Fan;
+typedef struct FanOut FanOut;
 
 typedef enum {
     LINK_NONE, /* no peer */
@@ -29,10 +29,10 @@ typedef struct Outlet {
     bool touched; /* in the lane's list of that name */
     bool listed;  /* in `unflushed` */
     bool starved;
-    bool owes_final;
+    bool final_due;
     struct Outlet *next_touched;
     struct Outlet *next_unflushed;
-    Fan *fan;
+    FanOut *fan;
     uint32_t barrier; /* the checkpoint whose barrier waits in the outbox, or 0 */
     uint32_t before_barrier;
 } Outlet;
@@ -41,17 +41,17 @@ typedef struct Outlet {
 typedef struct Inlet {
     OrcaLink link;
     Instance *owner;
-    Fifo *queue; /* the owner's, or behind a barrier its `aside` */
+    Fifo *queue; /* the owner's, or behind a barrier its `aligning` */
     uint32_t port;
     uint32_t window;
     uint32_t held;        /* its tuples in the queue */
     uint32_t outstanding; /* credits that have not come back as tuples */
     LinkState state;
-    bool inherited; /* no link: it stands for the parcel */
-    bool listed;    /* in the lane's `owing` */
-    bool known;     /* a route has shown its sender alive */
+    bool restored; /* no link: its tuples came in a state blob */
+    bool listed;   /* in the lane's `credit_due` */
+    bool known;    /* a route has shown its sender alive */
     bool final;
-    struct Inlet *next_owing;
+    struct Inlet *next_credit_due;
 } Inlet;
 
 /* A record of an input queue. */
@@ -61,7 +61,7 @@ typedef struct {
 } Queued;
 
 /* One edge that leaves an operator, or one connection of an Export. */
-struct Fan {
+struct FanOut {
     Instance *direct; /* or NULL */
     Outlet **outlets; /* by replica; just one if `local` */
     uint32_t count;
@@ -94,7 +94,7 @@ typedef struct {
     uint32_t share; /* of the queue */
     bool local;
     GPtrArray *inlets; /* by the sender's replica, with holes */
-} Intake;
+} InputGate;
 
 typedef struct {
     uint64_t tuples;
@@ -106,7 +106,7 @@ typedef struct {
     Outlet *sole; /* if every tuple goes there as it is; or NULL */
     uint32_t least_length;
     uint32_t fan_count;
-    Fan **fans;
+    FanOut **fans;
 } Output;
 
 typedef struct {
@@ -139,7 +139,7 @@ struct Instance {
     bool is_sink;
     bool log_ready;
     bool io_ready;
-    uint32_t inherited; /* queued tuples that came in a parcel */
+    uint32_t restored; /* queued tuples that came in a state blob */
     Fifo queue;
     LatencyGauge gauge;
 
@@ -147,24 +147,24 @@ struct Instance {
     uint32_t index; /* of the vertex */
     OrcaOperatorInfo info;
     GPtrArray *callers; /* the instances that can reach it by calls, itself too */
-    GPtrArray *intakes;
-    Inlet *heirs; /* by input port */
+    GPtrArray *gates;
+    Inlet *restored_inlets; /* by input port */
     int64_t blocked_since_ns;
     int64_t blocked_ns;
 
     bool opened;
     bool uses_io;
     bool congested;
-    bool dry;      /* nothing more will come from its log or links, or it has called orca_end() */
-    bool finished; /* finish() has been called */
+    bool exhausted; /* nothing more will come from its log or links, or it has called orca_end() */
+    bool finished;  /* finish() has been called */
     bool ended;
 
-    Fifo aside; /* of Queued */
+    Fifo aligning; /* of Queued */
     uint32_t barriers_due;
     bool snapshot_due;
-    bool ahead;             /* it has taken its snapshot, and waits for one that it calls */
-    GPtrArray *withheld;    /* a sink's files; or NULL */
-    uint64_t packed_tuples; /* that a sink has told the site of */
+    bool ahead;              /* it has taken its snapshot, and waits for one that it calls */
+    GPtrArray *precommitted; /* a sink's output that waits for a checkpoint; or NULL */
+    uint64_t packed_tuples;  /* that a sink has reported to the site */
 
     GArray *timers;
     GPtrArray *metrics;
@@ -198,7 +198,7 @@ typedef struct {
 struct OrcaLane {
     int64_t now_ns;
     int64_t timer_ns; /* the earliest, blocked or not */
-    bool chores;      /* there may be more to do than tuples */
+    bool control_due; /* there may be more to do than tuples */
     bool in_step;
     bool tracing;
     bool crosses; /* the world has a cross() hook */
@@ -209,7 +209,7 @@ struct OrcaLane {
     Instance **entries; /* those with a queue or a log */
     Outlet *touched;    /* by this step */
     Outlet *unflushed;
-    Inlet *owing;
+    Inlet *credit_due;
     OrcaLaneConfig config;
     Delivery *deliveries;
     uint32_t delivery_room;
@@ -242,8 +242,8 @@ void orca_instance_fail(Instance *instance, const char *format, ...) G_GNUC_PRIN
 void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple);
 void orca_lane_enter(OrcaLane *lane, Instance *instance);
 
-/* chores.c: runs a control command, a timer, an I/O event or an ending, if one is due. */
-gboolean orca_lane_do_chore(OrcaLane *lane);
+/* control_steps.c: runs a control command, a timer, an I/O event or an ending, if one is due. */
+gboolean orca_lane_run_control_step(OrcaLane *lane);
 void orca_instance_set_timer(OrcaOperator *op, uint32_t timer, int64_t at_ns);
 void orca_control_free(gpointer data);
 
@@ -255,15 +255,15 @@ extern const OrcaOperatorHost orca_operator_host;
 void orca_instance_block(Instance *instance, gboolean blocked);
 void orca_instance_hold(Instance *instance, gboolean held); /* it alone, not its callers */
 void orca_outlet_list(Outlet *outlet);
-void orca_outlet_review(Outlet *outlet);
+void orca_outlet_update(Outlet *outlet);
 void orca_outlet_flush(OrcaLane *lane, Outlet *outlet);
 void orca_outlet_close(Outlet *outlet);
 gboolean orca_outlet_receive(Outlet *outlet, const OrcaMessage *message);
 
 /* inlet.c */
-void orca_instance_add_intakes(Instance *instance, const OrcaJobEntry *job);
+void orca_instance_add_gates(Instance *instance, const OrcaJobEntry *job);
 void orca_inlet_flush(OrcaLane *lane, Inlet *inlet);
-void orca_instance_owe(Instance *instance);
+void orca_instance_list_inlets(Instance *instance);
 void orca_instance_rewire_inlets(Instance *instance);
 void orca_instance_free_inlets(Instance *instance);
 OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboolean opening);
@@ -275,11 +275,11 @@ void orca_instance_rejoin_inlets(Instance *instance);
 void orca_inlet_take_barrier(Inlet *inlet, uint32_t checkpoint);
 gboolean orca_lane_align(OrcaLane *lane); /* TRUE if it has done a step */
 
-/* withhold.c */
-gboolean orca_instance_withholds(const Instance *instance, OrcaIoKind kind);
-uint32_t orca_instance_open_withheld(Instance *instance, OrcaIoKind kind, const char *path);
-gboolean orca_instance_withhold(Instance *instance, uint32_t channel, const void *data,
-                                size_t size);
+/* precommit.c */
+gboolean orca_instance_precommits(const Instance *instance, OrcaIoKind kind);
+uint32_t orca_instance_open_precommit(Instance *instance, OrcaIoKind kind, const char *path);
+gboolean orca_instance_precommit(Instance *instance, uint32_t channel, const void *data,
+                                 size_t size);
 void orca_instance_pack_output(Instance *instance, GByteArray *blob);
 
 /* wiring.c */
@@ -288,8 +288,8 @@ void orca_instance_wire(Instance *instance);
 void orca_instance_rewire_outlets(Instance *instance);
 void orca_instance_free_fans(Instance *instance);
 void orca_link_forget(OrcaLane *lane, OrcaLink *link);
-Fan *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
-                       uint32_t vertex);
+FanOut *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site, uint32_t job,
+                          uint32_t vertex);
 
 /* handover.c */
 void orca_lane_unpack(OrcaLane *lane, GBytes *blob);
@@ -309,7 +309,7 @@ static inline size_t orca_instance_map_count(const Instance *instance)
     return (size_t)MAX(1, instance->vertex->input_count) * instance->output_count;
 }
 
-static inline Outlet *fan_choose(Fan *fan, uint64_t key)
+static inline Outlet *fan_choose(FanOut *fan, uint64_t key)
 {
     if (fan->count == 1)
         return fan->outlets[0];
@@ -337,8 +337,8 @@ static inline void inlet_list(OrcaLane *lane, Inlet *inlet)
 {
     if (!inlet->listed) {
         inlet->listed = true;
-        inlet->next_owing = lane->owing;
-        lane->owing = inlet;
+        inlet->next_credit_due = lane->credit_due;
+        lane->credit_due = inlet;
     }
 }
 

@@ -1,5 +1,6 @@
-/* The steps that are not tuples: control commands, timers, I/O events, and an operator's end. */
-#include "orca/pe/parts.h"
+/* Control steps, which process no tuple: control commands, timers, I/O events, and an operator's
+ * end. */
+#include "orca/pe/state.h"
 
 static void find_earliest_timer(OrcaLane *lane)
 {
@@ -111,7 +112,7 @@ static gboolean run_control(OrcaLane *lane)
     return TRUE;
 }
 
-static void review_congestion(Instance *instance)
+static void update_congestion(Instance *instance)
 {
     bool congested = instance->lane->config.hooks->io_congested(instance->context);
 
@@ -144,7 +145,7 @@ static gboolean run_io(OrcaLane *lane)
 {
     for (uint32_t i = 0; i < lane->count; i++)
         if (lane->instances[i].uses_io)
-            review_congestion(&lane->instances[i]);
+            update_congestion(&lane->instances[i]);
 
     if (lane->io_had_turn) {
         lane->io_had_turn = FALSE;
@@ -162,9 +163,9 @@ static gboolean run_io(OrcaLane *lane)
 
 static gboolean inputs_have_ended(const Instance *instance)
 {
-    gboolean only_called = instance->callers->len > 1 && instance->intakes->len == 0;
+    gboolean only_called = instance->callers->len > 1 && instance->gates->len == 0;
 
-    if (!instance->dry && !only_called)
+    if (!instance->exhausted && !only_called)
         return FALSE;
     for (guint i = 0; i < instance->callers->len; i++) {
         const Instance *caller = instance->callers->pdata[i];
@@ -202,7 +203,7 @@ static void punctuate(Instance *instance)
 
     instance->ended = true;
     for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
-        outlet->owes_final = outlet->fan->edge != ORCA_NO_INDEX;
+        outlet->final_due = outlet->fan->edge != ORCA_NO_INDEX;
         orca_outlet_list(outlet);
     }
 }
@@ -213,7 +214,7 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
     for (uint32_t i = 0; i < lane->count; i++) {
         Instance *instance = &lane->instances[i];
 
-        *more |= instance->dry || instance->uses_io;
+        *more |= instance->exhausted || instance->uses_io;
         if (instance->snapshot_due || instance->ahead)
             continue;
         if (instance->ended || !inputs_have_ended(instance) || instance->queue.count > 0 ||
@@ -228,7 +229,7 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
     return FALSE;
 }
 
-gboolean orca_lane_do_chore(OrcaLane *lane)
+gboolean orca_lane_run_control_step(OrcaLane *lane)
 {
     gboolean more = lane->checkpoint != 0;
 
@@ -236,10 +237,10 @@ gboolean orca_lane_do_chore(OrcaLane *lane)
         return TRUE;
     if (run_control(lane) || (lane->timer_ns <= lane->now_ns && fire_timer(lane)))
         return TRUE;
-    if (!lane->chores)
+    if (!lane->control_due)
         return FALSE;
     if (run_io(lane) || end_one(lane, &more))
         return TRUE;
-    lane->chores = more;
+    lane->control_due = more;
     return FALSE;
 }
