@@ -1,13 +1,13 @@
 /* Follows due times through backlogs and queues, first in, first out.
  *
- * A source's come from its supply. A queue keeps marks: the due times that came in at certain
+ * A source's come from its arrivals. A queue keeps marks: the due times that came in at certain
  * positions of its stream, between which they are taken to rise evenly. */
 #include <math.h>
 
 #include "sim/flow/state.h"
 
 /* In tuples. A span's ends look just inside it, since due times jump where a source fell silent. */
-#define NUDGE 1e-3
+#define EPSILON 1e-3
 
 static FlowDue due_at(double time_s)
 {
@@ -19,13 +19,12 @@ static FlowDue due_from_feeds(const FlowStage *stage, double now_s)
     FlowDue due = {INFINITY, 0, -INFINITY};
     double rate = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
         if (link->rate == 0)
             continue;
 
-        /* A circle's way back has not been visited yet, and counts as fresh. */
+        /* The edge that closes a cycle has not been visited yet, and counts as fresh. */
         FlowDue sent = from->aged_s == now_s ? from->due : due_at(now_s);
         due.oldest_s = MIN(due.oldest_s, sent.oldest_s);
         due.newest_s = MAX(due.newest_s, sent.newest_s);
@@ -69,7 +68,7 @@ static FlowDue due_from_marks(FlowStage *stage, double position)
     };
 }
 
-static FlowDue due_from_queue(FlowStage *stage, double now_s, double nudge)
+static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon)
 {
     FlowMark mark = {stage->entered, due_from_feeds(stage, now_s)};
 
@@ -81,7 +80,7 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double nudge)
     if (stage->inflow > 0 || stage->marks->len == 0)
         g_array_append_val(stage->marks, mark);
 
-    FlowDue due = due_from_marks(stage, stage->entered - stage->level - stage->parked + nudge);
+    FlowDue due = due_from_marks(stage, stage->entered - stage->level - stage->parked + epsilon);
 
     /* Replicas that keep up pass their tuples on at once, unless the whole stage is held back. */
     if (stage->held < 1 - 1e-9 && stage->inflow > 0 && stage->tightest == NULL) {
@@ -91,18 +90,18 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double nudge)
     return due;
 }
 
-static FlowDue due_from_log(FlowStage *stage, double now_s, double nudge)
+static FlowDue due_from_log(FlowStage *stage, double now_s, double epsilon)
 {
-    const FlowSupply *supply = &stage->head->supply;
+    const FlowArrivals *arrivals = &stage->head->arrivals;
 
     if (!stage->queued)
         return due_at(now_s);
-    if (stage->level == 0 && nudge > 0)
-        stage->cursor = *supply;
+    if (stage->level == 0 && epsilon > 0)
+        stage->cursor = *arrivals;
 
-    double arrived = flow_supply_total(supply, llround(now_s * NS_PER_S));
-    double position = arrived - stage->level / stage->log_share + nudge;
-    double due_s = flow_supply_due_s(&stage->cursor, supply, position);
+    double arrived = flow_arrivals_total(arrivals, llround(now_s * NS_PER_S));
+    double position = arrived - stage->level / stage->log_share + epsilon;
+    double due_s = flow_arrivals_due_s(&stage->cursor, arrivals, position);
     return due_at(MIN(now_s, due_s));
 }
 
@@ -117,11 +116,10 @@ static FlowAge age_of(FlowDue due, double now_s)
 
 void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
 {
-    double nudge = end == FLOW_SPAN_START ? NUDGE : -NUDGE;
+    double epsilon = end == FLOW_SPAN_START ? EPSILON : -EPSILON;
 
     region->oldest_s[end] = 0;
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         if (!region->queued) {
             stage->ages[end] = (FlowAge){0};
             stage->marks->len = 0;
@@ -129,9 +127,9 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
             continue;
         }
         if (stage->replica == ORCA_NO_INDEX)
-            stage->due = due_from_queue(stage, now_s, nudge);
+            stage->due = due_from_queue(stage, now_s, epsilon);
         else
-            stage->due = due_from_log(stage, now_s, nudge);
+            stage->due = due_from_log(stage, now_s, epsilon);
         stage->aged_s = now_s;
         stage->ages[end] = age_of(stage->due, now_s);
         if (stage->queued)

@@ -33,7 +33,7 @@ typedef struct {
     uint32_t replica;
     uint32_t lane;
     uint32_t operators_due;
-    GByteArray *pieces; /* NULL once it is reported */
+    GByteArray *chunks; /* NULL once it is reported */
     double bytes;
     FlowHost *host; /* while it is on that host's link */
     double bytes_per_s;
@@ -75,7 +75,7 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
         checkpoint->first_parts[unit] = checkpoint->parts->len;
         for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
             for (uint32_t lane = 0; lane < graph->units[unit].lane_count; lane++) {
-                Part part = {unit, replica, lane, .pieces = g_byte_array_new()};
+                Part part = {unit, replica, lane, .chunks = g_byte_array_new()};
                 g_array_append_val(checkpoint->parts, part);
             }
         }
@@ -90,8 +90,8 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
 /* While parts are on a link, tuples can count on half of it. */
 static void count_upload(const FlowJob *job, FlowHost *host, int sign)
 {
-    FLOW_EACH_POINTER(FlowPe, pe, host->pes)
-    flow_region_touch(pe->job->region);
+    FLOW_EACH_POINTER (FlowPe, pe, host->pes)
+        flow_region_touch(pe->job->region);
     host->uploads += (uint32_t)sign;
     host->link.capacity = job->site->platform->bandwidth_bytes_per_s / (host->uploads > 0 ? 2 : 1);
 }
@@ -100,7 +100,7 @@ static void set_paused(const FlowVertex *vertex, gboolean paused)
 {
     flow_region_touch(vertex->job->region);
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
 
         if (pe != NULL && (paused || pe->snapshots > 0))
             pe->snapshots += paused ? 1 : (uint32_t)-1;
@@ -117,11 +117,10 @@ void flow_checkpoint_end(FlowJob *job)
         if (checkpoint->barriers[index].phase == BARRIER_SNAPSHOT)
             set_paused(&job->vertices[index], FALSE);
     }
-    FLOW_EACH(Part, part, checkpoint->parts)
-    {
+    FLOW_EACH (Part, part, checkpoint->parts) {
         if (part->host != NULL)
             count_upload(job, part->host, -1);
-        g_clear_pointer(&part->pieces, g_byte_array_unref);
+        g_clear_pointer(&part->chunks, g_byte_array_unref);
     }
     g_ptr_array_remove(job->engine->checkpointing, job);
     g_array_unref(checkpoint->parts);
@@ -130,39 +129,39 @@ void flow_checkpoint_end(FlowJob *job)
     g_free(checkpoint);
 }
 
-static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *pieces)
+static void add_offsets(const FlowVertex *source, uint32_t replica, GByteArray *chunks)
 {
     const FlowStage *stage = &source->stages[replica];
     uint32_t partitions = source->spec->feed->partitions;
-    double arrived = flow_supply_total(&source->supply, source->job->engine->now_ns);
+    double arrived = flow_arrivals_total(&source->arrivals, source->job->engine->now_ns);
     double read = MAX(0, arrived - stage->level / stage->log_share);
 
     for (uint32_t i = 0; i < partitions; i++) {
         if (orca_owner(i, partitions, source->stage_count) == replica)
-            orca_blob_add_offset(pieces, (uint32_t)(source - source->job->vertices), i, partitions,
+            orca_blob_add_offset(chunks, (uint32_t)(source - source->job->vertices), i, partitions,
                                  (uint64_t)(llround(read) + partitions - 1 - i) / partitions);
     }
 }
 
-/* Gives how long its replicas stand still. */
+/* Returns how long its replicas stand still. */
 static int64_t take_snapshots(const FlowVertex *vertex, uint32_t index)
 {
     uint32_t parallelism = vertex->unit->parallelism;
     double pause_ns = 0;
 
     for (uint32_t replica = 0; replica < parallelism; replica++) {
-        const FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
-        FlowCell *cell = &pe->cells[vertex->cell];
+        const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
+        FlowTask *task = &pe->tasks[vertex->task];
         Part *part = part_of(vertex, replica);
-        guint before = part->pieces->len;
+        guint before = part->chunks->len;
 
-        if (cell->model != NULL)
-            flow_model_save(cell->model, index, part->pieces);
+        if (task->model != NULL)
+            flow_model_save(task->model, index, part->chunks);
         if (vertex->spec->feed != NULL)
-            add_offsets(vertex, replica, part->pieces);
-        cell->in_at_snapshot = cell->total.in;
+            add_offsets(vertex, replica, part->chunks);
+        task->in_at_snapshot = task->total.in;
 
-        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism, part->pieces->len - before);
+        uint64_t bytes = orca_snapshot_bytes(vertex->spec, parallelism, part->chunks->len - before);
         part->bytes += (double)bytes * (vertex->job->graph->recovery.pairs ? 2 : 1);
         pause_ns = MAX(pause_ns, snapshot_pause_ns(vertex->job->site->platform, bytes) *
                                      pe->host->slowdown / pe->host->speed);
@@ -170,31 +169,31 @@ static int64_t take_snapshots(const FlowVertex *vertex, uint32_t index)
     return llround(MIN(pause_ns, (double)NEVER_NS / 2));
 }
 
-void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteArray *pieces)
+void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks)
 {
-    uint32_t vertex = pe->job->graph->units[pe->unit].vertices[cell];
+    uint32_t vertex = pe->job->graph->units[pe->unit].vertices[task];
     uint64_t taken = (uint64_t)llround(in);
 
     if (pe->job->graph->vertices[vertex].kind->role != ORCA_ROLE_SINK ||
         pe->job->graph->recovery.kind != ORCA_RECOVERY_RESUME)
         return;
-    orca_blob_add_delivered(pieces, vertex, taken - pe->cells[cell].in_reported);
-    pe->cells[cell].in_reported = taken;
+    orca_blob_add_delivered(chunks, vertex, taken - pe->tasks[task].in_reported);
+    pe->tasks[task].in_reported = taken;
 }
 
 static void report(FlowJob *job, Part *part)
 {
     const OrcaUnit *unit = &job->graph->units[part->unit];
-    FlowPe *pe = flow_seat(&job->units[part->unit], part->replica)->pe;
+    FlowPe *pe = flow_slot(&job->units[part->unit], part->replica)->pe;
 
     if (part->host != NULL)
         count_upload(job, g_steal_pointer(&part->host), -1);
-    for (uint32_t i = 0; pe != NULL && i < pe->cell_count; i++) {
+    for (uint32_t i = 0; pe != NULL && i < pe->task_count; i++) {
         if (job->graph->vertices[unit->vertices[i]].lane == part->lane)
-            flow_checkpoint_add_delivered(pe, i, pe->cells[i].in_at_snapshot, part->pieces);
+            flow_checkpoint_add_delivered(pe, i, pe->tasks[i].in_at_snapshot, part->chunks);
     }
 
-    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(g_steal_pointer(&part->pieces));
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(g_steal_pointer(&part->chunks));
     job->checkpoint->parts_due--;
     if (pe != NULL)
         flow_report(pe, (OrcaInput){ORCA_INPUT_SNAPSHOT, .lane = part->lane,
@@ -203,7 +202,7 @@ static void report(FlowJob *job, Part *part)
 
 static void upload(FlowJob *job, Part *part)
 {
-    const FlowPe *pe = flow_seat(&job->units[part->unit], part->replica)->pe;
+    const FlowPe *pe = flow_slot(&job->units[part->unit], part->replica)->pe;
 
     if (job->site->platform->bandwidth_bytes_per_s == 0 || part->bytes == 0 || pe == NULL)
         return;
@@ -213,7 +212,7 @@ static void upload(FlowJob *job, Part *part)
 }
 
 /* A host's parts share what tuples leave of its link. That changes, most of all just after a
- * snapshot. Gives when to look again, which is now if the part has arrived. */
+ * snapshot. Returns when to look again, which is now if the part has arrived. */
 static int64_t move_part(FlowJob *job, Part *part)
 {
     int64_t now_ns = job->engine->now_ns;
@@ -242,7 +241,7 @@ static int64_t move_part(FlowJob *job, Part *part)
 static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
 {
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        const FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
 
         if (pe == NULL || pe->hung || pe->snapshots > 0)
             return LONGEST_GUESS_S;
@@ -257,7 +256,7 @@ static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
     return stage->rate > 0 ? MIN(ahead / stage->rate, LONGEST_GUESS_S) : LONGEST_GUESS_S;
 }
 
-/* Gives when to look again. */
+/* Returns when to look again. */
 static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier)
 {
     FlowJob *job = vertex->job;
@@ -308,9 +307,8 @@ static void move(FlowJob *job)
         for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
     }
-    FLOW_EACH(Part, part, checkpoint->parts)
-    {
-        if (part->operators_due > 0 || part->pieces == NULL)
+    FLOW_EACH (Part, part, checkpoint->parts) {
+        if (part->operators_due > 0 || part->chunks == NULL)
             continue;
 
         int64_t wake_ns = move_part(job, part);
@@ -327,8 +325,7 @@ gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns)
 {
     FlowJob *first = NULL;
 
-    FLOW_EACH_POINTER(FlowJob, job, engine->checkpointing)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, engine->checkpointing) {
         if (job->checkpoint->wake_ns < before_ns) {
             first = job;
             before_ns = job->checkpoint->wake_ns;

@@ -41,17 +41,16 @@ static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
 {
     FlowDelay service = {.mean_s = worker->serve_s};
 
-    FLOW_EACH(FlowPart, part, stage->parts)
-    {
+    FLOW_EACH (FlowPart, part, stage->parts) {
         const FlowVertex *vertex = part->vertex;
-        const FlowCell *cell = flow_cell(worker, part);
-        double cpu_s = cell->cpu_each_s * worker->lane->stretch;
-        double wait_s = cell->busy_each_s - cpu_s;
+        const FlowTask *task = flow_task(worker, part);
+        double cpu_s = task->cpu_each_s * worker->lane->stretch;
+        double wait_s = task->busy_each_s - cpu_s;
         double skipped = part->visits < 1 ? 1 - part->visits : 0;
 
         service.variance += part->visits * (cpu_s * cpu_s * vertex->cost_variance +
                                             wait_s * wait_s * vertex->wait_variance +
-                                            cell->busy_each_s * cell->busy_each_s * skipped);
+                                            task->busy_each_s * task->busy_each_s * skipped);
         service.floor_s += part->visits * ((vertex->cost_variance == 0 ? cpu_s : 0) +
                                            (vertex->wait_variance == 0 ? wait_s : 0));
     }
@@ -72,7 +71,7 @@ static double mean_wait_s(double load, double serve_s, double arrivals, double s
 static double burstiness_at(const FlowStage *stage, const FlowWorker *worker, double whole)
 {
     const FlowVertex *head = stage->head;
-    double share = worker->pe->cells[head->cell].share;
+    double share = worker->pe->tasks[head->task].share;
 
     return share * whole + (head->spec->keyed && head->keys.kind != KEYS_SERIAL ? 1 - share : 0);
 }
@@ -84,16 +83,16 @@ static double add_wait(const FlowStage *stage, const FlowWorker *worker, double 
     double serve_s = worker->serve_s;
     double load = MIN(stage->rate * worker->share * serve_s, TOP_LOAD);
     double service = delay->variance / (serve_s * serve_s);
-    FlowCell *cell = &worker->pe->cells[stage->head->cell];
+    FlowTask *task = &worker->pe->tasks[stage->head->task];
 
-    if (load > 0 && (!stage->queued || cell->held == 0)) {
+    if (load > 0 && (!stage->queued || task->held == 0)) {
         double wait_s = mean_wait_s(load, serve_s, burstiness_at(stage, worker, whole), service);
         if (stage->replica == ORCA_NO_INDEX)
             wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
         delay->mean_s += wait_s;
         delay->variance += wait_s * wait_s * (2 / load - 1);
         delay->memory_s = wait_s / (1 - load) / stage->workers->len;
-        cell->mean_queue = wait_s * stage->rate * worker->share;
+        task->mean_queue = wait_s * stage->rate * worker->share;
     }
 
     double own = 1 + (service - 1) / sqrt(stage->workers->len);
@@ -113,14 +112,13 @@ static FlowDelay own_delay(FlowStage *stage, double burstiness)
     double leaving = burstiness;
 
     stage->burstiness = 0;
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    {
-        FlowCell *cell = &worker->pe->cells[stage->head->cell];
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FlowTask *task = &worker->pe->tasks[stage->head->task];
 
         if (last != NULL && is_like(worker, last)) {
-            cell->mean_queue = last->pe->cells[stage->head->cell].mean_queue;
+            task->mean_queue = last->pe->tasks[stage->head->task].mean_queue;
         } else {
-            cell->mean_queue = 0;
+            task->mean_queue = 0;
             delay = service_of(stage, worker);
             leaving =
                 worker->serve_s > 0 ? add_wait(stage, worker, burstiness, &delay) : burstiness;
@@ -139,15 +137,14 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
     Blend blend = {0};
     double sum = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
         FlowDelay delay = from->delay;
         double hop_s = ns_to_seconds(platform->latency_ns);
 
         if (platform->bandwidth_bytes_per_s > 0)
             hop_s += from->head->bytes / platform->bandwidth_bytes_per_s;
-        hop_s = link->crossing != NULL ? flow_crossing_delay_s(link) : hop_s * link->remote;
+        hop_s = link->wan_stream != NULL ? flow_wan_delay_s(link) : hop_s * link->remote;
         delay.floor_s += hop_s;
         delay.mean_s += hop_s;
         blend_in(&blend, delay, link->rate);
@@ -163,15 +160,14 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
 
 void flow_estimate_delays(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         double burstiness = 1;
         FlowDelay before = delay_before(stage, &burstiness);
         FlowDelay own = own_delay(stage, burstiness);
         double held_s = 0;
 
-        FLOW_EACH(FlowPart, part, stage->parts)
-        held_s += part->vertex->delay_s;
+        FLOW_EACH (FlowPart, part, stage->parts)
+            held_s += part->vertex->delay_s;
         stage->delay = (FlowDelay){
             .floor_s = before.floor_s + own.floor_s + held_s,
             .mean_s = before.mean_s + own.mean_s + held_s,

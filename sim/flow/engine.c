@@ -2,7 +2,7 @@
 #include "orca/model/catalog.h"
 #include "sim/flow/state.h"
 
-/* So many regions are woken between two chances to hear Ctrl-C. */
+/* So many regions are woken between two chances to notice Ctrl-C. */
 #define WAKES_PER_CALL 4096
 
 static FlowEngine *own(SimEngine *engine)
@@ -25,7 +25,7 @@ void flow_report(FlowPe *pe, OrcaInput input)
     input.incarnation = pe->incarnation;
     engine->reported = TRUE;
     engine->report(engine->world, pe->job->site->number, &input, pe->samples,
-                   retires ? pe->cell_count : 0);
+                   retires ? pe->task_count : 0);
 }
 
 void flow_warn(FlowEngine *engine, const char *name, const char *format, ...)
@@ -76,8 +76,7 @@ static FlowSite *site_new(const OrcaSiteSpec *spec, uint32_t number)
         .jobs = g_ptr_array_new(),
         .pes = g_ptr_array_new(),
     };
-    FLOW_EACH(const OrcaHostSpec, host_spec, spec->hosts)
-    {
+    FLOW_EACH (const OrcaHostSpec, host_spec, spec->hosts) {
         FlowHost *host = g_new(FlowHost, 1);
         *host = (FlowHost){
             .speed = host_spec->speed,
@@ -113,12 +112,12 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .world = world,
         .sites = g_ptr_array_new_with_free_func(site_free),
         .services = g_new0(FlowPool, setup->services->len),
-        .agenda = g_sequence_new(NULL),
+        .wake_queue = g_sequence_new(NULL),
         .peaked_ns = -1,
         .checkpointing = g_ptr_array_new(),
-        .lines = g_ptr_array_new_with_free_func(flow_line_free),
-        .crossings = g_ptr_array_new_with_free_func(g_free),
-        .ledger = flow_ledger_new(setup),
+        .wan_links = g_ptr_array_new_with_free_func(flow_wan_link_free),
+        .wan_streams = g_ptr_array_new_with_free_func(g_free),
+        .stats = flow_stats_new(setup),
         .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (guint i = 0; i < setup->sites->len; i++)
@@ -134,18 +133,14 @@ static void free_engine(SimEngine *base)
 {
     FlowEngine *engine = own(base);
 
-    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
-    {
-        FLOW_EACH_POINTER(FlowPe, pe, site->pes)
-        {
+    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
+        FLOW_EACH_POINTER (FlowPe, pe, site->pes) {
             if (pe != NULL)
                 flow_pe_kill(pe);
         }
     }
-    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
-    {
-        FLOW_EACH_POINTER(FlowJob, job, site->jobs)
-        {
+    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
+        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
             if (job != NULL)
                 flow_job_free(job);
         }
@@ -153,12 +148,12 @@ static void free_engine(SimEngine *base)
     for (guint i = 0; i < engine->plan->setup->services->len; i++)
         flow_pool_clear(&engine->services[i]);
     g_ptr_array_unref(engine->sites);
-    g_sequence_free(engine->agenda);
+    g_sequence_free(engine->wake_queue);
     g_ptr_array_unref(engine->checkpointing);
-    g_ptr_array_unref(engine->crossings);
-    g_ptr_array_unref(engine->lines);
+    g_ptr_array_unref(engine->wan_streams);
+    g_ptr_array_unref(engine->wan_links);
     g_hash_table_unref(engine->warned);
-    flow_ledger_free(engine->ledger);
+    flow_stats_free(engine->stats);
     g_clear_error(&engine->refusal);
     g_free(engine->services);
     g_free(engine);
@@ -170,7 +165,7 @@ static int64_t advance(SimEngine *base, int64_t until_ns)
 
     engine->reported = FALSE;
     for (int wakes = 0; wakes < WAKES_PER_CALL && !engine->reported && !engine->refusal; wakes++) {
-        GSequenceIter *first = g_sequence_get_begin_iter(engine->agenda);
+        GSequenceIter *first = g_sequence_get_begin_iter(engine->wake_queue);
         FlowRegion *region = g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
 
         if (flow_checkpoints_advance(engine, MIN(region ? region->wake_ns : until_ns, until_ns)))
@@ -224,16 +219,15 @@ static void add_job(FlowEngine *engine, const OrcaCommand *command)
 
 static void remove_job(FlowJob *job, uint32_t number)
 {
-    FlowLedger *ledger = job->engine->ledger;
+    FlowStats *stats = job->engine->stats;
 
     flow_region_touch(job->region);
-    FLOW_EACH_POINTER(FlowPe, pe, job->site->pes)
-    {
+    FLOW_EACH_POINTER (FlowPe, pe, job->site->pes) {
         if (pe != NULL && pe->job == job)
             flow_pe_kill(pe);
     }
-    ledger->offered += flow_job_offered(job);
-    ledger->books.lost += flow_job_pending(job);
+    stats->offered += flow_job_offered(job);
+    stats->books.lost += flow_job_pending(job);
     job->site->jobs->pdata[number] = NULL;
     flow_job_free(job);
 }
@@ -368,7 +362,7 @@ static uint32_t sample(SimEngine *base, uint32_t site, uint32_t number, const Or
     if (pe->job->sampled_ns != own(base)->now_ns)
         flow_sample_job(pe->job);
     *samples = pe->samples;
-    return pe->cell_count;
+    return pe->task_count;
 }
 
 static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GError **error)
@@ -376,14 +370,12 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
     FlowEngine *engine = own(base);
     double pending = 0;
 
-    FLOW_EACH_POINTER(FlowSite, site, engine->sites)
-    {
-        FLOW_EACH_POINTER(FlowJob, job, site->jobs)
-        {
+    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
+        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
             if (job == NULL)
                 continue;
             flow_region_refresh(job->region);
-            engine->ledger->offered += flow_job_offered(job);
+            engine->stats->offered += flow_job_offered(job);
             pending += flow_job_pending(job);
         }
     }
@@ -395,8 +387,7 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
     flow_warn(engine, "latency_estimate",
               "Latencies are estimates: the wait in backlogs and full queues, plus a queueing "
               "formula. The tuple engine measures them.");
-    return flow_ledger_record(engine->ledger, pending, engine->now_ns, engine->plan->recorder,
-                              error);
+    return flow_stats_record(engine->stats, pending, engine->now_ns, engine->plan->recorder, error);
 }
 
 static const GError *refusal(SimEngine *base)
@@ -425,7 +416,7 @@ static void want_metric(SimEngine *base, const OrcaOrchestratorSpec *asker, cons
 
 static double violation_s(SimEngine *base)
 {
-    return flow_ledger_violation_s(own(base)->ledger, own(base)->now_ns);
+    return flow_stats_violation_s(own(base)->stats, own(base)->now_ns);
 }
 
 const SimEngineKind sim_flow_engine = {

@@ -25,15 +25,16 @@ static void open_log(FlowVertex *source, const OrcaCommand *command)
 
     source->spikes = spikes_of_source(engine->plan->setup, command->text, source->spec->name,
                                       command->origin_ns);
-    flow_supply_init(&source->supply, feed, trace, source->spikes,
-                     draw_stream(engine->plan->setup->seed, name, "arrivals"), command->origin_ns);
-    source->expired = source->beginning = source->supply;
+    flow_arrivals_init(&source->arrivals, feed, trace, source->spikes,
+                       draw_stream(engine->plan->setup->seed, name, "arrivals"),
+                       command->origin_ns);
+    source->expired = source->beginning = source->arrivals;
     source->bytes = feed->tuple_bytes;
     source->job->counted |= feed->counted;
 }
 
 /* Each replica gets the backlog of its partitions, which then all lag by the same amount. */
-static void deal_log(FlowVertex *source)
+static void repartition_log(FlowVertex *source)
 {
     uint32_t partitions = source->spec->feed->partitions;
     uint32_t count = source->unit->parallelism;
@@ -41,7 +42,7 @@ static void deal_log(FlowVertex *source)
 
     for (uint32_t replica = 0; replica < count; replica++) {
         flow_stage_init(&stages[replica], source, replica);
-        stages[replica].cursor = source->supply;
+        stages[replica].cursor = source->arrivals;
     }
     for (uint32_t partition = 0; partition < partitions; partition++) {
         FlowStage *to = &stages[orca_owner(partition, partitions, count)];
@@ -77,7 +78,7 @@ static void open_queue(FlowVertex *vertex)
     g_array_set_size(vertex->credits, vertex->unit->parallelism);
 }
 
-static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell, const OrcaCommand *command)
+static void open_vertex(FlowJob *job, uint32_t index, uint32_t task, const OrcaCommand *command)
 {
     const OrcaVertex *spec = &job->graph->vertices[index];
     FlowVertex *vertex = &job->vertices[index];
@@ -86,7 +87,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell, const OrcaC
         .spec = spec,
         .job = job,
         .unit = &job->units[spec->unit],
-        .cell = cell,
+        .task = task,
         .cost_s = distribution_mean_ns(&spec->cost) / NS_PER_S,
         .cost_variance = spec->cost_field != ORCA_NO_INDEX ? 1 : relative_variance(&spec->cost),
         .wait_s = distribution_mean_ns(&spec->wait) / NS_PER_S,
@@ -103,7 +104,7 @@ static void open_vertex(FlowJob *job, uint32_t index, uint32_t cell, const OrcaC
 
     if (spec->feed != NULL) {
         open_log(vertex, command);
-        deal_log(vertex);
+        repartition_log(vertex);
         if (command->blob != NULL)
             flow_replay_open(vertex, command);
     }
@@ -133,10 +134,10 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         FlowUnit *unit = &job->units[index];
 
         unit->parallelism = spec->parallelism;
-        unit->seats = g_array_new(FALSE, TRUE, sizeof(FlowSeat));
-        g_array_set_size(unit->seats, spec->parallelism);
-        for (uint32_t cell = 0; cell < spec->vertex_count; cell++)
-            open_vertex(job, spec->vertices[cell], cell, command);
+        unit->slots = g_array_new(FALSE, TRUE, sizeof(FlowSlot));
+        g_array_set_size(unit->slots, spec->parallelism);
+        for (uint32_t task = 0; task < spec->vertex_count; task++)
+            open_vertex(job, spec->vertices[task], task, command);
     }
     for (uint32_t index = 0; index < graph->edge_count; index++) {
         if (!graph->edges[index].direct)
@@ -175,13 +176,13 @@ static void forget_imports(const FlowJob *importer, FlowJob *exporter)
 void flow_job_free(FlowJob *job)
 {
     flow_checkpoint_end(job);
-    FLOW_EACH_POINTER(FlowJob, other, job->region->jobs)
-    forget_imports(job, other);
+    FLOW_EACH_POINTER (FlowJob, other, job->region->jobs)
+        forget_imports(job, other);
     flow_region_remove(job);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++)
         close_vertex(&job->vertices[index]);
     for (uint32_t index = 0; index < job->graph->unit_count; index++)
-        g_array_unref(job->units[index].seats);
+        g_array_unref(job->units[index].slots);
     orca_graph_unref(job->graph);
     g_free(job->vertices);
     g_free(job->units);
@@ -195,15 +196,15 @@ static void resize(FlowJob *job, uint32_t index, uint32_t parallelism)
     FlowUnit *unit = &job->units[index];
 
     unit->parallelism = parallelism;
-    g_array_set_size(unit->seats, MAX(unit->seats->len, parallelism));
-    for (uint32_t replica = 0; replica < unit->seats->len; replica++)
-        flow_seat(unit, replica)->retired = TRUE;
-    for (uint32_t cell = 0; cell < spec->vertex_count; cell++) {
-        FlowVertex *vertex = &job->vertices[spec->vertices[cell]];
+    g_array_set_size(unit->slots, MAX(unit->slots->len, parallelism));
+    for (uint32_t replica = 0; replica < unit->slots->len; replica++)
+        flow_slot(unit, replica)->retired = TRUE;
+    for (uint32_t task = 0; task < spec->vertex_count; task++) {
+        FlowVertex *vertex = &job->vertices[spec->vertices[task]];
         if (vertex->spec->feed != NULL)
-            deal_log(vertex);
+            repartition_log(vertex);
         else if (vertex->credits != NULL)
-            g_array_set_size(vertex->credits, unit->seats->len);
+            g_array_set_size(vertex->credits, unit->slots->len);
     }
 }
 
@@ -215,14 +216,13 @@ void flow_job_route(FlowJob *job, const OrcaCommand *command)
     if (command->parallelism != unit->parallelism)
         resize(job, command->unit, command->parallelism);
     for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-        flow_seat(unit, replica)->routed = command->peers[replica].phase == ORCA_PHASE_RUNNING;
+        flow_slot(unit, replica)->routed = command->peers[replica].phase == ORCA_PHASE_RUNNING;
 }
 
 /* Other keys may reach its operators from now on. */
 static void forget_keys(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++)
             g_clear_pointer(&job->vertices[index].group_shares, g_free);
     }
@@ -230,9 +230,10 @@ static void forget_keys(FlowRegion *region)
 
 void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy)
 {
-    FlowConnection connection = {
-        importer, lossy,
-        exporter->job->site != importer->job->site ? flow_crossing_open(exporter, importer) : NULL};
+    FlowConnection connection = {importer, lossy,
+                                 exporter->job->site != importer->job->site
+                                     ? flow_wan_stream_open(exporter, importer)
+                                     : NULL};
 
     flow_region_merge(exporter->job->region, importer->job->region);
     g_array_append_val(exporter->connections, connection);
@@ -247,7 +248,7 @@ void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
 
         if (connection->importer != importer)
             continue;
-        g_ptr_array_remove(exporter->job->engine->crossings, connection->crossing);
+        g_ptr_array_remove(exporter->job->engine->wan_streams, connection->wan_stream);
         g_array_remove_index(exporter->connections, i);
     }
     forget_keys(exporter->job->region);
@@ -259,7 +260,7 @@ double flow_job_offered(const FlowJob *job)
 
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         if (job->vertices[index].spec->feed != NULL)
-            offered += flow_supply_total(&job->vertices[index].supply, job->engine->now_ns);
+            offered += flow_arrivals_total(&job->vertices[index].arrivals, job->engine->now_ns);
     }
     return offered;
 }
@@ -283,15 +284,15 @@ static gboolean has_drained(const FlowVertex *vertex)
             return FALSE;
     }
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        if (flow_seat(vertex->unit, replica)->pe == NULL)
+        if (flow_slot(vertex->unit, replica)->pe == NULL)
             return FALSE;
     }
-    return vertex->spec->feed != NULL ? vertex->supply.ended : vertex->spec->imports == NULL;
+    return vertex->spec->feed != NULL ? vertex->arrivals.ended : vertex->spec->imports == NULL;
 }
 
 static gboolean has_finished(const FlowPe *pe)
 {
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
+    for (uint32_t i = 0; i < pe->task_count; i++) {
         if (!pe->job->vertices[pe->samples[i].vertex].finished)
             return FALSE;
     }
@@ -308,8 +309,7 @@ void flow_job_punctuate(FlowJob *job)
         job->vertices[graph->edges[index].to].finished &=
             job->vertices[graph->edges[index].from].finished;
 
-    FLOW_EACH_POINTER(FlowPe, pe, job->region->pes)
-    {
+    FLOW_EACH_POINTER (FlowPe, pe, job->region->pes) {
         if (pe->job == job && !pe->finished && has_finished(pe)) {
             pe->finished = TRUE;
             flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});

@@ -15,7 +15,7 @@ typedef struct {
     double floor_s;
     double mean_s;
     double variance;
-    double memory_s; /* tuples this close together share their luck */
+    double memory_s; /* tuples this close together have correlated delays */
 } FlowDelay;
 
 /* The standard normal's 99th percentile. */

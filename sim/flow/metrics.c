@@ -1,12 +1,12 @@
 /* What PEs push: the fluid counters in whole tuples, with the noise that chance would give them.
  *
  * Arrivals are ahead of their even rate, or behind it, by a drift. That drift passes through every
- * operator that keeps up, and is swallowed by the first that has a queue. */
+ * operator that keeps up, and is absorbed by the first that has a queue. */
 #include <math.h>
 
 #include "sim/flow/state.h"
 
-/* What a queue has swallowed, and what chance gave one replica, fades by this at each sample, so
+/* What a queue has absorbed, and what chance gave one replica, fades by this at each sample, so
  * that counters stay close to the books. */
 #define FADE 0.95
 
@@ -17,7 +17,7 @@ void flow_samples_init(FlowPe *pe)
 {
     const OrcaUnit *unit = &pe->job->graph->units[pe->unit];
 
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
+    for (uint32_t i = 0; i < pe->task_count; i++) {
         const FlowVertex *vertex = &pe->job->vertices[unit->vertices[i]];
         OrcaSample *sample = &pe->samples[i];
 
@@ -39,7 +39,7 @@ typedef struct {
     int64_t now_ns;
     double ahead_s;
     DrawStream stream;
-} Moment;
+} Instant;
 
 static double whole(double tuples)
 {
@@ -51,138 +51,138 @@ static void raise_to(double *counter, double value)
     *counter = MAX(*counter, value);
 }
 
-static double taken(const FlowCell *cell, const Moment *moment)
+static double taken(const FlowTask *task, const Instant *instant)
 {
-    return cell->total.in + cell->per_s.in * moment->ahead_s;
+    return task->total.in + task->per_s.in * instant->ahead_s;
 }
 
 /* Random keys give each replica more or less than its share. Returns what that adds up to. */
-static double scatter_keys(const FlowVertex *vertex, Moment *moment)
+static double scatter_keys(const FlowVertex *vertex, Instant *instant)
 {
     double sum = 0;
 
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
         if (pe == NULL)
             continue;
 
-        FlowCell *cell = &pe->cells[vertex->cell];
-        double fresh = taken(cell, moment) - cell->seen_in;
-        double luck = sqrt(MAX(0, fresh)) * flow_draw_bell(&moment->stream);
-        cell->residue += luck;
-        sum += luck;
+        FlowTask *task = &pe->tasks[vertex->task];
+        double fresh = taken(task, instant) - task->seen_in;
+        double noise = sqrt(MAX(0, fresh)) * flow_draw_normal(&instant->stream);
+        task->residue += noise;
+        sum += noise;
     }
     return sum;
 }
 
-static void read_time(const FlowVertex *vertex, const FlowCell *cell, Moment *moment,
+static void read_time(const FlowVertex *vertex, const FlowTask *task, Instant *instant,
                       double drift_s, OrcaSample *sample)
 {
     double *values = sample->values;
-    double busy_s = cell->total.busy_s + cell->per_s.busy_s * moment->ahead_s + drift_s;
-    double cpu_s = cell->total.cpu_s + cell->per_s.cpu_s * moment->ahead_s;
-    double most_s = ns_to_seconds(moment->now_ns - sample->sampled_ns);
+    double busy_s = task->total.busy_s + task->per_s.busy_s * instant->ahead_s + drift_s;
+    double cpu_s = task->total.cpu_s + task->per_s.cpu_s * instant->ahead_s;
+    double most_s = ns_to_seconds(instant->now_ns - sample->sampled_ns);
 
-    cpu_s += vertex->wait_s > 0 ? drift_s * cell->cpu_each_s / cell->busy_each_s : drift_s;
+    cpu_s += vertex->wait_s > 0 ? drift_s * task->cpu_each_s / task->busy_each_s : drift_s;
     raise_to(&values[ORCA_BUSY_S], MIN(busy_s, values[ORCA_BUSY_S] + most_s));
     raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + most_s));
 }
 
-static void read_counters(const FlowVertex *vertex, FlowCell *cell, gboolean queued, double lead,
-                          Moment *moment, OrcaSample *sample)
+static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean queued, double lead,
+                          Instant *instant, OrcaSample *sample)
 {
     double *values = sample->values;
-    double in = taken(cell, moment);
-    double out = cell->total.out + cell->per_s.out * moment->ahead_s;
-    double wanted = vertex->drift * cell->share;
-    double fresh = in - cell->seen_in;
+    double in = taken(task, instant);
+    double out = task->total.out + task->per_s.out * instant->ahead_s;
+    double wanted = vertex->drift * task->share;
+    double fresh = in - task->seen_in;
 
-    if (queued || cell->seen_in == 0)
-        cell->residue = cell->drift - cell->lead - wanted;
+    if (queued || task->seen_in == 0)
+        task->residue = task->drift - task->lead - wanted;
     else
-        cell->residue *= cell->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
+        task->residue *= task->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
 
-    double drift = wanted + cell->residue + lead;
-    if (cell->busy_each_s > 0) {
+    double drift = wanted + task->residue + lead;
+    if (task->busy_each_s > 0) {
         double variance = vertex->time_variance * fresh;
-        double luck =
-            !queued && variance > 0 ? sqrt(variance) * flow_draw_bell(&moment->stream) : 0;
-        cell->busy_drift_s += (drift - cell->drift + luck) * cell->busy_each_s;
-        read_time(vertex, cell, moment, cell->busy_drift_s, sample);
+        double noise =
+            !queued && variance > 0 ? sqrt(variance) * flow_draw_normal(&instant->stream) : 0;
+        task->busy_drift_s += (drift - task->drift + noise) * task->busy_each_s;
+        read_time(vertex, task, instant, task->busy_drift_s, sample);
     }
-    cell->drift = drift;
-    cell->lead = lead;
-    cell->seen_in = in;
+    task->drift = drift;
+    task->lead = lead;
+    task->seen_in = in;
 
     raise_to(&values[ORCA_TUPLES_IN], whole(in + drift));
     raise_to(&values[ORCA_TUPLES_OUT],
-             whole(out + (vertex->varies ? 0 : drift * cell->out_per_in)));
+             whole(out + (vertex->varies ? 0 : drift * task->out_per_in)));
     raise_to(&values[ORCA_BYTES_IN], whole(values[ORCA_TUPLES_IN] * vertex->bytes));
     raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
-    values[ORCA_BLOCKED_S] = cell->total.blocked_s + cell->per_s.blocked_s * moment->ahead_s;
+    values[ORCA_BLOCKED_S] = task->total.blocked_s + task->per_s.blocked_s * instant->ahead_s;
     values[ORCA_FINAL_PUNCTUATIONS] = vertex->finished ? vertex->spec->input_count : 0;
 }
 
 /* A stage moves at the pace of its slowest replica. A faster one works ahead into the level. */
-static double lead_of(const FlowStage *stage, const FlowCell *cell, int64_t since_ns)
+static double lead_of(const FlowStage *stage, const FlowTask *task, int64_t since_ns)
 {
     if (stage == NULL || stage->level == 0 || stage->replica != ORCA_NO_INDEX)
         return 0;
-    return MIN(stage->level * cell->share,
-               cell->lead + cell->spare_per_s * ns_to_seconds(since_ns));
+    return MIN(stage->level * task->share,
+               task->lead + task->spare_per_s * ns_to_seconds(since_ns));
 }
 
-static void read_log(const FlowVertex *source, FlowStage *stage, FlowCell *cell,
-                     const Moment *moment, OrcaSample *sample)
+static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
+                     const Instant *instant, OrcaSample *sample)
 {
-    double ahead = stage->inflow * moment->ahead_s;
+    double ahead = stage->inflow * instant->ahead_s;
     double drift = source->drift * stage->log_share;
-    double backlog = stage->level + drift - cell->drift - cell->swallowed;
+    double backlog = stage->level + drift - task->drift - task->absorbed;
 
-    cell->offered += stage->unsampled + ahead + drift;
+    task->offered += stage->unsampled + ahead + drift;
     stage->unsampled = -ahead - drift;
-    raise_to(&sample->values[ORCA_TUPLES_OFFERED], whole(cell->offered));
+    raise_to(&sample->values[ORCA_TUPLES_OFFERED], whole(task->offered));
     if (stage->level == 0)
-        cell->swallowed = drift - cell->drift;
+        task->absorbed = drift - task->drift;
     sample->values[ORCA_BACKLOG] = stage->level > 0 ? whole(MAX(0, backlog)) : 0;
 }
 
 /* A queue that chance builds is seen at one instant, where its length is about geometric. */
-static double queue_length(const FlowStage *stage, const FlowCell *cell, Moment *moment)
+static double queue_length(const FlowStage *stage, const FlowTask *task, Instant *instant)
 {
-    double length = MAX(0, stage->level * cell->held - cell->lead);
+    double length = MAX(0, stage->level * task->held - task->lead);
 
-    if (cell->mean_queue > 0.01) {
-        double load = MIN(1, cell->per_s.busy_s);
-        double chance = draw_uniform(&moment->stream);
+    if (task->mean_queue > 0.01) {
+        double load = MIN(1, task->per_s.busy_s);
+        double chance = draw_uniform(&instant->stream);
         if (chance < load)
-            length += cell->mean_queue / load * draw_exponential(&moment->stream) + chance / load;
+            length += task->mean_queue / load * draw_exponential(&instant->stream) + chance / load;
         length = MIN(length, stage->head->spec->queue);
     }
     return whole(length);
 }
 
-static void read_latency(const FlowVertex *sink, const FlowCell *cell, Moment *moment,
+static void read_latency(const FlowVertex *sink, const FlowTask *task, Instant *instant,
                          OrcaSample *sample)
 {
     const FlowStage *stage = sink->main_stage;
     double push_s = ns_to_seconds(sink->job->site->platform->push_ns);
-    double tuples = cell->per_s.in * push_s;
+    double tuples = task->per_s.in * push_s;
 
-    if (stage == NULL || (tuples < 10 && draw_uniform(&moment->stream) >= -expm1(-tuples))) {
+    if (stage == NULL || (tuples < 10 && draw_uniform(&instant->stream) >= -expm1(-tuples))) {
         sample->values[ORCA_LATENCY_MEAN_S] = NAN;
         sample->values[ORCA_LATENCY_P99_S] = NAN;
         return;
     }
 
     const FlowAge *age = &stage->ages[FLOW_SPAN_END];
-    double groups = MAX(1, flow_delay_trials(&stage->delay, cell->per_s.in, push_s));
-    double luck_s = sqrt(stage->delay.variance / groups) * flow_draw_bell(&moment->stream);
+    double groups = MAX(1, flow_delay_trials(&stage->delay, task->per_s.in, push_s));
+    double noise_s = sqrt(stage->delay.variance / groups) * flow_draw_normal(&instant->stream);
 
-    luck_s = MAX(luck_s, stage->delay.floor_s - stage->delay.mean_s);
-    sample->values[ORCA_LATENCY_MEAN_S] = age->mean_s + stage->delay.mean_s + luck_s;
+    noise_s = MAX(noise_s, stage->delay.floor_s - stage->delay.mean_s);
+    sample->values[ORCA_LATENCY_MEAN_S] = age->mean_s + stage->delay.mean_s + noise_s;
     sample->values[ORCA_LATENCY_P99_S] =
-        flow_age_p99_s(age) + flow_delay_at(&stage->delay, FLOW_SCORE_P99) + luck_s;
+        flow_age_p99_s(age) + flow_delay_at(&stage->delay, FLOW_SCORE_P99) + noise_s;
 }
 
 static void add_port(const FlowVertex *vertex, GArray *readings, OrcaBuiltin metric, uint32_t port,
@@ -195,76 +195,76 @@ static void add_port(const FlowVertex *vertex, GArray *readings, OrcaBuiltin met
 }
 
 /* Each port has its share of the operator's counter, so that ports have the same noise. */
-static void read_ports(const FlowVertex *vertex, FlowCell *cell, const Moment *moment,
+static void read_ports(const FlowVertex *vertex, FlowTask *task, const Instant *instant,
                        const OrcaSample *sample)
 {
     const OrcaVertex *spec = vertex->spec;
     const double *selectivity =
-        cell->model != NULL ? flow_model_answer(cell->model)->selectivity : vertex->selectivity;
-    double ahead = cell->per_s.in * moment->ahead_s + cell->drift;
-    double *shown = cell->port_totals + spec->input_count + spec->output_count;
+        task->model != NULL ? flow_model_answer(task->model)->selectivity : vertex->selectivity;
+    double ahead = task->per_s.in * instant->ahead_s + task->drift;
+    double *shown = task->port_totals + spec->input_count + spec->output_count;
 
     for (uint32_t port = 0; spec->input_count > 1 && port < spec->input_count; port++) {
         double share = vertex->port_shares[port];
-        raise_to(&shown[port], whole(cell->port_totals[port] + ahead * share));
-        add_port(vertex, cell->readings, ORCA_TUPLES_IN, port, shown[port]);
-        add_port(vertex, cell->readings, ORCA_BYTES_IN, port, whole(shown[port] * vertex->bytes));
-        add_port(vertex, cell->readings, ORCA_QUEUE_SIZE, port,
+        raise_to(&shown[port], whole(task->port_totals[port] + ahead * share));
+        add_port(vertex, task->readings, ORCA_TUPLES_IN, port, shown[port]);
+        add_port(vertex, task->readings, ORCA_BYTES_IN, port, whole(shown[port] * vertex->bytes));
+        add_port(vertex, task->readings, ORCA_QUEUE_SIZE, port,
                  whole(sample->values[ORCA_QUEUE_SIZE] * share));
     }
     for (uint32_t port = 0; spec->output_count > 1 && port < spec->output_count; port++) {
         uint32_t at = spec->input_count + port;
-        raise_to(&shown[at], whole(cell->port_totals[at] + ahead * selectivity[port]));
-        add_port(vertex, cell->readings, ORCA_TUPLES_OUT, port, shown[at]);
-        add_port(vertex, cell->readings, ORCA_BYTES_OUT, port, whole(shown[at] * vertex->bytes));
+        raise_to(&shown[at], whole(task->port_totals[at] + ahead * selectivity[port]));
+        add_port(vertex, task->readings, ORCA_TUPLES_OUT, port, shown[at]);
+        add_port(vertex, task->readings, ORCA_BYTES_OUT, port, whole(shown[at] * vertex->bytes));
     }
 }
 
-static void read_own(const FlowVertex *vertex, FlowCell *cell, const Moment *moment,
+static void read_own(const FlowVertex *vertex, FlowTask *task, const Instant *instant,
                      OrcaSample *sample)
 {
-    g_array_set_size(cell->readings, 0);
-    if (cell->port_totals != NULL)
-        read_ports(vertex, cell, moment, sample);
-    if (cell->model != NULL && flow_model_has_metrics(cell->model)) {
-        flow_model_ask(cell->model, cell->per_s.in, sample->values[ORCA_TUPLES_IN]);
-        flow_model_read(cell->model, cell->readings);
+    g_array_set_size(task->readings, 0);
+    if (task->port_totals != NULL)
+        read_ports(vertex, task, instant, sample);
+    if (task->model != NULL && flow_model_has_metrics(task->model)) {
+        flow_model_ask(task->model, task->per_s.in, sample->values[ORCA_TUPLES_IN]);
+        flow_model_read(task->model, task->readings);
     }
-    sample->reading_count = cell->readings->len;
-    sample->readings = (OrcaReading *)(void *)cell->readings->data;
+    sample->reading_count = task->readings->len;
+    sample->readings = (OrcaReading *)(void *)task->readings->data;
 }
 
 /* Returns the drift of what its replicas have taken. */
-static double sample_vertex(const FlowVertex *vertex, Moment *moment)
+static double sample_vertex(const FlowVertex *vertex, Instant *instant)
 {
     const OrcaVertex *spec = vertex->spec;
     gboolean random_keys = spec->keyed && vertex->keys.kind != KEYS_SERIAL &&
                            vertex->unit->parallelism > 1 && vertex->stage_count > 0;
-    double luck = random_keys ? scatter_keys(vertex, moment) : 0;
+    double noise = random_keys ? scatter_keys(vertex, instant) : 0;
     double drift = 0;
 
     for (uint32_t replica = 0; replica < vertex->unit->parallelism; replica++) {
-        FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+        FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
         if (pe == NULL)
             continue;
 
-        FlowCell *cell = &pe->cells[vertex->cell];
-        OrcaSample *sample = &pe->samples[vertex->cell];
+        FlowTask *task = &pe->tasks[vertex->task];
+        OrcaSample *sample = &pe->samples[vertex->task];
         FlowStage *stage = flow_stage_of(vertex, replica);
 
-        cell->residue -= luck * cell->share;
-        read_counters(vertex, cell, stage != NULL && (stage->queued || stage->rate < stage->inflow),
-                      lead_of(stage, cell, moment->now_ns - sample->sampled_ns), moment, sample);
+        task->residue -= noise * task->share;
+        read_counters(vertex, task, stage != NULL && (stage->queued || stage->rate < stage->inflow),
+                      lead_of(stage, task, instant->now_ns - sample->sampled_ns), instant, sample);
         if (spec->feed != NULL)
-            read_log(vertex, stage, cell, moment, sample);
+            read_log(vertex, stage, task, instant, sample);
         else if (stage != NULL)
-            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, cell, moment);
+            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, task, instant);
         if (spec->kind->role == ORCA_ROLE_SINK)
-            read_latency(vertex, cell, moment, sample);
-        if (cell->readings != NULL)
-            read_own(vertex, cell, moment, sample);
-        sample->sampled_ns = moment->now_ns;
-        drift += cell->drift;
+            read_latency(vertex, task, instant, sample);
+        if (task->readings != NULL)
+            read_own(vertex, task, instant, sample);
+        sample->sampled_ns = instant->now_ns;
+        drift += task->drift;
     }
     return vertex->varies ? 0 : drift;
 }
@@ -278,29 +278,30 @@ static void pass_on(const FlowVertex *vertex, double drift)
         job->vertices[edges[i].to].drift += drift * vertex->selectivity[edges[i].from_port];
     if (vertex->connections == NULL)
         return;
-    FLOW_EACH(FlowConnection, connection, vertex->connections)
-    connection->importer->drift += drift;
+    FLOW_EACH (FlowConnection, connection, vertex->connections)
+        connection->importer->drift += drift;
 }
 
 void flow_sample_job(FlowJob *job)
 {
     FlowRegion *region = job->region;
-    Moment moment = {.now_ns = job->engine->now_ns};
+    Instant instant = {.now_ns = job->engine->now_ns};
 
-    if (job->sampled_ns == moment.now_ns)
+    if (job->sampled_ns == instant.now_ns)
         return;
-    job->sampled_ns = moment.now_ns;
-    if (region->queued || region->stale || region->wake_ns <= moment.now_ns)
+    job->sampled_ns = instant.now_ns;
+    if (region->queued || region->stale || region->wake_ns <= instant.now_ns)
         flow_region_refresh(region);
-    moment.ahead_s = ns_to_seconds(moment.now_ns - region->clock_ns);
-    moment.stream = draw_fork(job->noise, (uint64_t)moment.now_ns);
+    instant.ahead_s = ns_to_seconds(instant.now_ns - region->clock_ns);
+    instant.stream = draw_fork(job->noise, (uint64_t)instant.now_ns);
 
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         FlowVertex *vertex = &job->vertices[index];
 
         if (vertex->spec->feed != NULL)
-            vertex->drift = flow_supply_scatter(&vertex->supply, &vertex->scatter, moment.now_ns);
-        pass_on(vertex, sample_vertex(vertex, &moment));
+            vertex->drift =
+                flow_arrivals_scatter(&vertex->arrivals, &vertex->scatter, instant.now_ns);
+        pass_on(vertex, sample_vertex(vertex, &instant));
         vertex->drift = 0;
     }
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "orca/model/state_blob.h"
-#include "sim/flow/guest.h"
+#include "sim/flow/operator_host.h"
 
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind)
 {
@@ -49,8 +49,8 @@ static double count_tuples(const GByteArray *tuples)
     return count;
 }
 
-/* Shares by output port, then the share shed; the first is NaN if there were no examples. A twin
- * in the same state is tried, so that the examples leave no mark on the operator's metrics. */
+/* Shares by output port, then the share shed; the first is NaN if there were no examples. A copy in
+ * the same state is tried, so that the examples leave no mark on the operator's metrics. */
 static double *run_trial(const FlowModel *model, GBytes *state)
 {
     g_autoptr(GByteArray) examples = model->config.hooks->examples(model->config.owner);
@@ -61,13 +61,13 @@ static double *run_trial(const FlowModel *model, GBytes *state)
         return shares;
     }
 
-    FlowModel *twin = flow_model_open(&model->config);
+    FlowModel *copy = flow_model_open(&model->config);
     double count = count_tuples(examples);
 
-    flow_model_restore(twin, 0, state);
-    twin->counts = shares;
-    flow_model_process(twin, 0, examples, NULL);
-    flow_model_free(twin);
+    flow_model_restore(copy, 0, state);
+    copy->counts = shares;
+    flow_model_process(copy, 0, examples, NULL);
+    flow_model_free(copy);
     for (uint32_t i = 0; i <= model->info.outputs; i++)
         shares[i] /= count;
     return shares;
@@ -207,9 +207,9 @@ void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob)
 
     if (blob == NULL || kind->restore == NULL || model->failure != NULL)
         return;
-    for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &offset)) != NULL;) {
-        if (piece->tag == tag)
-            kind->restore(&model->op, NULL, piece + 1, piece->size);
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
+        if (chunk->tag == tag)
+            kind->restore(&model->op, NULL, chunk + 1, chunk->size);
     }
 }
 

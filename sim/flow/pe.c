@@ -1,14 +1,14 @@
 /* One incarnation of a PE, from its start to its retirement or death. */
 #include "sim/flow/state.h"
 
-static FlowVertex *vertex_of(const FlowPe *pe, uint32_t cell)
+static FlowVertex *vertex_of(const FlowPe *pe, uint32_t task)
 {
-    return &pe->job->vertices[pe->job->graph->units[pe->unit].vertices[cell]];
+    return &pe->job->vertices[pe->job->graph->units[pe->unit].vertices[task]];
 }
 
-static FlowSeat *seat_of(const FlowPe *pe)
+static FlowSlot *slot_of(const FlowPe *pe)
 {
-    return flow_seat(&pe->job->units[pe->unit], pe->replica);
+    return flow_slot(&pe->job->units[pe->unit], pe->replica);
 }
 
 void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command)
@@ -24,8 +24,8 @@ void flow_pe_start(FlowJob *job, FlowHost *host, const OrcaCommand *command)
         .incarnation = command->incarnation,
         .unit = command->unit,
         .replica = command->replica,
-        .cell_count = unit->vertex_count,
-        .cells = g_new0(FlowCell, unit->vertex_count),
+        .task_count = unit->vertex_count,
+        .tasks = g_new0(FlowTask, unit->vertex_count),
         .samples = g_new0(OrcaSample, unit->vertex_count),
         .lanes = g_new0(FlowClaim, unit->lane_count),
     };
@@ -43,8 +43,8 @@ static void touch_claimants(const FlowPool *pool, gboolean joining)
 {
     if (pool->claims == NULL || pool->claims->len + (joining ? 1 : 0) <= pool->servers)
         return;
-    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-    flow_region_touch(claim->job->region);
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+        flow_region_touch(claim->job->region);
 }
 
 static void join(FlowPool *pool, FlowClaim *claim, FlowJob *job)
@@ -63,28 +63,28 @@ static void leave(FlowClaim *claim)
     flow_pool_leave(claim);
 }
 
-static void open_cell(FlowPe *pe, uint32_t index, GBytes *blob)
+static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
 {
     FlowVertex *vertex = vertex_of(pe, index);
     const OrcaVertex *spec = vertex->spec;
     const OrcaPlatform *platform = pe->job->site->platform;
-    FlowCell *cell = &pe->cells[index];
+    FlowTask *task = &pe->tasks[index];
 
     if (vertex->cost_s + platform->send_cost_ns + platform->receive_cost_ns > 0)
         join(&pe->host->cores, &pe->lanes[spec->lane], pe->job);
     if (spec->service != ORCA_NO_INDEX)
-        join(&pe->job->engine->services[spec->service], &cell->service, pe->job);
+        join(&pe->job->engine->services[spec->service], &task->service, pe->job);
     if (spec->input_count > 1 || spec->output_count > 1)
-        cell->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
+        task->port_totals = g_new0(double, 2 * ((size_t)spec->input_count + spec->output_count));
     if (spec->feed != NULL)
         flow_replay_source(vertex, pe->replica, blob);
     if (flow_kind_has_model(spec->kind)) {
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
-        cell->model = flow_model_open(&config);
-        flow_model_restore(cell->model, (uint32_t)(vertex - pe->job->vertices), blob);
+        task->model = flow_model_open(&config);
+        flow_model_restore(task->model, (uint32_t)(vertex - pe->job->vertices), blob);
     }
-    if (cell->port_totals != NULL || (cell->model != NULL && flow_model_has_metrics(cell->model)))
-        cell->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
+    if (task->port_totals != NULL || (task->model != NULL && flow_model_has_metrics(task->model)))
+        task->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
 }
 
 void flow_pe_run(FlowPe *pe, GBytes *blob)
@@ -92,48 +92,49 @@ void flow_pe_run(FlowPe *pe, GBytes *blob)
     flow_region_touch(pe->job->region);
     pe->running = TRUE;
     pe->started_ns = pe->job->engine->now_ns;
-    *seat_of(pe) = (FlowSeat){.pe = pe};
-    for (uint32_t i = 0; i < pe->cell_count; i++)
-        open_cell(pe, i, blob);
+    *slot_of(pe) = (FlowSlot){.pe = pe};
+    for (uint32_t i = 0; i < pe->task_count; i++)
+        open_task(pe, i, blob);
     flow_samples_init(pe);
 }
 
 static void flow_pe_free(FlowPe *pe)
 {
     if (pe->running)
-        seat_of(pe)->pe = NULL;
+        slot_of(pe)->pe = NULL;
     for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
         leave(&pe->lanes[lane]);
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
-        FlowCell *cell = &pe->cells[i];
-        leave(&cell->service);
-        g_clear_pointer(&cell->model, flow_model_free);
-        g_clear_pointer(&cell->readings, g_array_unref);
-        g_free(cell->port_totals);
+    for (uint32_t i = 0; i < pe->task_count; i++) {
+        FlowTask *task = &pe->tasks[i];
+        leave(&task->service);
+        g_clear_pointer(&task->model, flow_model_free);
+        g_clear_pointer(&task->readings, g_array_unref);
+        g_free(task->port_totals);
     }
     g_ptr_array_remove(pe->host->pes, pe);
     pe->job->site->pes->pdata[pe->number] = NULL;
-    g_free(pe->cells);
+    g_free(pe->tasks);
     g_free(pe->samples);
     g_free(pe->lanes);
     g_free(pe);
 }
 
-/* Its queued tuples stay with their stage, so the parcel has only its operators' shared state. */
+/* Its queued tuples stay with their stage, so the state blob has only its operators' shared
+ * state. */
 void flow_pe_retire(FlowPe *pe)
 {
     GByteArray *state = g_byte_array_new();
 
     flow_sample_job(pe->job);
     flow_region_touch(pe->job->region);
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
-        if (pe->cells[i].model != NULL)
-            flow_model_save(pe->cells[i].model, pe->job->graph->units[pe->unit].vertices[i], state);
-        flow_checkpoint_add_delivered(pe, i, pe->cells[i].total.in, state);
+    for (uint32_t i = 0; i < pe->task_count; i++) {
+        if (pe->tasks[i].model != NULL)
+            flow_model_save(pe->tasks[i].model, pe->job->graph->units[pe->unit].vertices[i], state);
+        flow_checkpoint_add_delivered(pe, i, pe->tasks[i].total.in, state);
     }
 
     g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(state);
-    seat_of(pe)->retired = TRUE;
+    slot_of(pe)->retired = TRUE;
     flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .blob = blob});
     flow_pe_free(pe);
 }
@@ -141,18 +142,18 @@ void flow_pe_retire(FlowPe *pe)
 static gboolean is_standby(const FlowPe *pe)
 {
     return !pe->running && pe->replica < pe->job->units[pe->unit].parallelism &&
-           seat_of(pe)->pe != NULL;
+           slot_of(pe)->pe != NULL;
 }
 
 void flow_pe_kill(FlowPe *pe)
 {
     flow_region_touch(pe->job->region);
-    for (uint32_t i = 0; !is_standby(pe) && i < pe->cell_count; i++) {
+    for (uint32_t i = 0; !is_standby(pe) && i < pe->task_count; i++) {
         FlowVertex *vertex = vertex_of(pe, i);
         if (vertex->credits == NULL)
             continue;
 
-        double held = pe->cells[i].held;
+        double held = pe->tasks[i].held;
         double credit = vertex->spec->queue - held * vertex->stages->level;
         vertex->dying_share += held;
         g_array_index(vertex->credits, double, pe->replica) = credit > 1e-6 ? credit : 0;
@@ -163,22 +164,22 @@ void flow_pe_kill(FlowPe *pe)
 void flow_pe_crash(FlowPe *pe)
 {
     flow_region_touch(pe->job->region);
-    flow_ledger_failure(pe->job->engine->ledger, pe->job->engine->now_ns);
+    flow_stats_failure(pe->job->engine->stats, pe->job->engine->now_ns);
     if (pe->replica < pe->job->units[pe->unit].parallelism && !is_standby(pe))
-        seat_of(pe)->failed = TRUE;
+        slot_of(pe)->failed = TRUE;
     flow_pe_kill(pe);
 }
 
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command)
 {
     const FlowVertex *vertex = &pe->job->vertices[command->vertex];
-    FlowCell *cell = &pe->cells[vertex->cell];
+    FlowTask *task = &pe->tasks[vertex->task];
     OrcaInput done = {.kind = ORCA_INPUT_CONTROL_DONE, .control = command->control};
 
     flow_region_touch(pe->job->region);
-    if (cell->model != NULL) {
-        flow_consult_model(cell);
-        done.accepted = flow_model_control(cell->model, command->name, command->text);
+    if (task->model != NULL) {
+        flow_query_model(task);
+        done.accepted = flow_model_control(task->model, command->name, command->text);
     } else if (vertex->spec->kind->control != NULL && pe->running) {
         flow_refuse(pe->job->engine, vertex->spec,
                     "has no flow model, so the flow engine cannot tell what the command '%s' "

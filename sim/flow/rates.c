@@ -1,7 +1,7 @@
 /* Finds every stage's rate, given what each can do and which queues are empty or full.
  *
- * Supply goes forward through empty queues, and limits go backward through full ones. One pass
- * each way is exact unless several senders share a limit; then the passes repeat until it holds. */
+ * Arrivals go forward through empty queues, and limits go backward through full ones. One pass each
+ * way is exact unless several senders share a limit; then the passes repeat until it holds. */
 #include <math.h>
 
 #include "sim/flow/state.h"
@@ -27,8 +27,7 @@ static void find_bound(FlowStage *stage)
     stage->bound = stage->capacity;
     stage->second_bound = stage->capacity;
     stage->tightest = NULL;
-    FLOW_EACH_POINTER(FlowUse, use, stage->uses)
-    {
+    FLOW_EACH_POINTER (FlowUse, use, stage->uses) {
         if (use->allowed < stage->bound) {
             stage->second_bound = stage->bound;
             stage->bound = use->allowed;
@@ -48,10 +47,9 @@ static double demand(const FlowUse *use)
 }
 
 /* Uses of other regions keep the demand that they last had. TRUE while the level still moves. */
-static gboolean ration(const FlowRegion *region, FlowLimit *limit)
+static gboolean apply_limit(const FlowRegion *region, FlowLimit *limit)
 {
-    FLOW_EACH_POINTER(FlowUse, use, limit->uses)
-    {
+    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
         if (use->stage->head->job->region == region)
             use->demand = demand(use);
     }
@@ -62,10 +60,9 @@ static gboolean ration(const FlowRegion *region, FlowLimit *limit)
     else
         moving = flow_limit_level(limit);
 
-    FLOW_EACH_POINTER(FlowUse, use, limit->uses)
-    {
+    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
         if (use->stage->head->job->region == region)
-            use->allowed = flow_limit_ration(use);
+            use->allowed = flow_limit_fair_rate(use);
     }
     return moving;
 }
@@ -74,14 +71,14 @@ static gboolean pass_backward(const FlowRegion *region)
 {
     gboolean moving = FALSE;
 
-    FLOW_EACH_POINTER(FlowLimit, limit, region->limits)
-    moving |= ration(region, limit);
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+        moving |= apply_limit(region, limit);
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         find_bound(stage);
         stage->inlet.capacity = intake(stage);
         if (stage->inlet.capacity < INFINITY && stage->inlet.uses->len > 0)
-            moving |= ration(region, &stage->inlet);
+            moving |= apply_limit(region, &stage->inlet);
     }
     return moving;
 }
@@ -92,8 +89,7 @@ static double gather(FlowStage *stage)
     double firm = 0;
     double lossy = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         link->rate = link->use.stage->rate * link->use.amount;
         *(link->lossy ? &lossy : &firm) += link->rate;
     }
@@ -102,8 +98,7 @@ static double gather(FlowStage *stage)
 
     double spare = intake(stage) - firm;
     double taken = CLAMP(spare, 0, lossy);
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         if (link->lossy)
             link->rate *= taken / lossy;
     }
@@ -114,12 +109,11 @@ static gboolean pass_forward(const FlowRegion *region)
 {
     gboolean moving = FALSE;
 
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         double before = stage->rate;
 
         if (stage->head->spec->feed != NULL)
-            stage->sent = stage->head->supply.per_s * stage->log_share;
+            stage->sent = stage->head->arrivals.per_s * stage->log_share;
         else
             stage->sent = gather(stage);
         stage->inflow = stage->sent * (1 - stage->dead_share);
@@ -133,12 +127,11 @@ void flow_find_rates(FlowRegion *region)
 {
     gboolean limited = region->lossy || region->limits->len > 0;
 
-    FLOW_EACH_POINTER(FlowLimit, limit, region->limits)
-    flow_limit_restart(limit);
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        FLOW_EACH_POINTER(FlowUse, use, stage->uses)
-        use->allowed = INFINITY;
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+        flow_limit_restart(limit);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH_POINTER (FlowUse, use, stage->uses)
+            use->allowed = INFINITY;
         flow_limit_restart(&stage->inlet);
         stage->bound = stage->capacity;
         stage->second_bound = stage->capacity;

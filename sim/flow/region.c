@@ -20,16 +20,16 @@ static int compare_wakes(gconstpointer first, gconstpointer second, gpointer dat
 
     if (a->wake_ns != b->wake_ns)
         return a->wake_ns < b->wake_ns ? -1 : 1;
-    return (a->ticket > b->ticket) - (a->ticket < b->ticket);
+    return (a->sequence > b->sequence) - (a->sequence < b->sequence);
 }
 
 static void schedule(FlowRegion *region, int64_t wake_ns)
 {
     region->wake_ns = wake_ns;
-    region->ticket = region->engine->tickets++;
+    region->sequence = region->engine->last_sequence++;
     if (region->entry == NULL)
         region->entry =
-            g_sequence_insert_sorted(region->engine->agenda, region, compare_wakes, NULL);
+            g_sequence_insert_sorted(region->engine->wake_queue, region, compare_wakes, NULL);
     else
         g_sequence_sort_changed(region->entry, compare_wakes, NULL);
 }
@@ -51,8 +51,7 @@ static void measure_backlog(FlowRegion *region)
 {
     region->backlog = 0;
     region->backlog_per_s = 0;
-    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
-    {
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
         for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
             region->backlog += source->stages[i].level;
             region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
@@ -79,16 +78,16 @@ static void note_peak(FlowEngine *engine)
         double since_s = ns_to_seconds(engine->now_ns - region->clock_ns);
         backlog += MAX(0, region->backlog + region->backlog_per_s * since_s);
     }
-    engine->ledger->backlog_peak = MAX(engine->ledger->backlog_peak, backlog);
+    engine->stats->backlog_peak = MAX(engine->stats->backlog_peak, backlog);
 }
 
 static void rewire(FlowRegion *region)
 {
     flow_wire(region);
-    flow_staff(region);
-    flow_consult_models(region, TRUE);
-    flow_weigh(region);
-    flow_price(region);
+    flow_assign_replicas(region);
+    flow_query_models(region, TRUE);
+    flow_find_visits(region);
+    flow_find_demands(region);
     region->stale = FALSE;
     region->regime_ns = region->engine->now_ns;
 }
@@ -105,7 +104,7 @@ static void catch_up(FlowRegion *region)
     ORCA_CHECK(!region->stale);
     for (int changes = 0; left_s > 0; changes++) {
         double span_s = MIN(left_s, region->change_in_s);
-        gboolean credit_spent = flow_move(region, from_s, span_s);
+        gboolean credit_spent = flow_integrate(region, from_s, span_s);
 
         ORCA_CHECK(changes < MOST_CHANGES);
         from_s += span_s;
@@ -134,8 +133,8 @@ static int64_t next_wake_ns(const FlowRegion *region)
     int64_t warmup_ns = region->engine->plan->setup->warmup_ns;
     int64_t wake_ns = MIN(region->warm_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
 
-    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
-    wake_ns = MIN(wake_ns, source->supply.end_ns);
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+        wake_ns = MIN(wake_ns, source->arrivals.end_ns);
     if (region->queued) {
         int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
         wake_ns = MIN(wake_ns, now_ns + span_ns);
@@ -154,28 +153,27 @@ static void solve_now(FlowRegion *region)
         flow_region_touch(region);
     if (region->stale)
         rewire(region);
-    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
-    flow_supply_seek(&source->supply, now_ns);
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+        flow_arrivals_seek(&source->arrivals, now_ns);
 
     region->solves = region->solved_ns == now_ns ? region->solves + 1 : 1;
     region->solved_ns = now_ns;
-    region->nudged = FALSE;
+    region->invalidated = FALSE;
     flow_solve(region);
     if (region->queued && !was_queued)
         region->regime_ns = now_ns;
     measure_backlog(region);
 }
 
-static gboolean has_news(const FlowRegion *region)
+static gboolean needs_solving(const FlowRegion *region)
 {
     int64_t now_ns = region->engine->now_ns;
 
-    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
-    {
-        if (source->supply.end_ns <= now_ns)
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+        if (source->arrivals.end_ns <= now_ns)
             return TRUE;
     }
-    return region->stale || region->nudged || region->warm_ns <= now_ns;
+    return region->stale || region->invalidated || region->warm_ns <= now_ns;
 }
 
 /* Rates stand until the next change. Where a queue would grow when empty and drain when not,
@@ -183,11 +181,10 @@ static gboolean has_news(const FlowRegion *region)
 void flow_region_wake(FlowRegion *region)
 {
     catch_up(region);
-    if (has_news(region))
+    if (needs_solving(region))
         solve_now(region);
     schedule(region, next_wake_ns(region));
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         if (job->counted)
             flow_job_punctuate(job);
     }
@@ -209,11 +206,11 @@ void flow_region_touch(FlowRegion *region)
     schedule_now(region);
 }
 
-void flow_region_nudge(FlowRegion *region)
+void flow_region_invalidate(FlowRegion *region)
 {
     if (region->solved_ns == region->engine->now_ns && region->solves >= MOST_TURNS)
         return;
-    region->nudged = TRUE;
+    region->invalidated = TRUE;
     schedule_now(region);
 }
 
@@ -277,8 +274,7 @@ void flow_region_merge(FlowRegion *into, FlowRegion *from)
     flow_region_touch(from);
     if (into == from)
         return;
-    FLOW_EACH_POINTER(FlowJob, job, from->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, from->jobs) {
         job->region = into;
         g_ptr_array_add(into->jobs, job);
     }

@@ -2,7 +2,7 @@
 #include "orca/model/checkpoint.h"
 #include "sim/flow/state.h"
 
-/* Gives by how much the backlog has grown. */
+/* Returns by how much the backlog has grown. */
 static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
 {
     FlowStage *stage = &source->stages[replica];
@@ -20,7 +20,7 @@ static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
         }
     }
 
-    double arrived = flow_supply_total(&source->supply, source->job->engine->now_ns);
+    double arrived = flow_arrivals_total(&source->arrivals, source->job->engine->now_ns);
     double growth = arrived * stage->log_share - read - stage->level;
     if (!any || growth <= 0)
         return 0;
@@ -31,7 +31,7 @@ static double seek(FlowVertex *source, uint32_t replica, GBytes *blob)
 
 static void count_replay(FlowEngine *engine, double tuples)
 {
-    engine->ledger->books.created += tuples;
+    engine->stats->books.created += tuples;
     engine->replayed += tuples;
 }
 
@@ -45,16 +45,16 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     FlowEngine *engine = source->job->engine;
     double backlog = 0;
 
-    flow_supply_seek(&source->supply, command->as_of_ns);
+    flow_arrivals_seek(&source->arrivals, command->as_of_ns);
 
-    double counted = flow_supply_total(&source->supply, command->as_of_ns);
-    flow_supply_seek(&source->supply, engine->now_ns);
+    double counted = flow_arrivals_total(&source->arrivals, command->as_of_ns);
+    flow_arrivals_seek(&source->arrivals, engine->now_ns);
     for (uint32_t replica = 0; replica < source->stage_count; replica++)
         backlog += seek(source, replica, command->blob);
 
-    double arrived = flow_supply_total(&source->supply, engine->now_ns);
+    double arrived = flow_arrivals_total(&source->arrivals, engine->now_ns);
     double fresh = MIN(backlog, arrived - counted);
-    engine->ledger->offered -= arrived - fresh;
+    engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
 }
 
@@ -66,7 +66,7 @@ void flow_replay_empty_queues(FlowJob *job)
 
         if (job->vertices[index].credits == NULL)
             continue;
-        job->engine->ledger->books.lost += stage->level + stage->parked;
+        job->engine->stats->books.lost += stage->level + stage->parked;
         stage->level = stage->parked = 0;
     }
 }

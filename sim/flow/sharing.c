@@ -1,4 +1,4 @@
-/* Processor sharing among a finite number of threads (Engset's model), and max-min fair rations. */
+/* Processor sharing among a finite number of threads (Engset's model), and max-min fair rates. */
 #include "sim/flow/sharing.h"
 
 #include <math.h>
@@ -8,18 +8,18 @@
 
 #define LEVEL_TOLERANCE 1e-10
 
-double flow_pace(FlowPace *pace, double move)
+double flow_damping(FlowDamping *damping, double move)
 {
     const double recovery = 1.25;
 
-    if (pace->last_move == 0)
-        pace->share = 1;
-    else if (move * pace->last_move < 0)
-        pace->share *= pace->last_move / (pace->last_move - move);
+    if (damping->last_move == 0)
+        damping->share = 1;
+    else if (move * damping->last_move < 0)
+        damping->share *= damping->last_move / (damping->last_move - move);
     else
-        pace->share = MIN(1, pace->share * recovery);
-    pace->last_move = move;
-    return pace->share;
+        damping->share = MIN(1, damping->share * recovery);
+    damping->last_move = move;
+    return damping->share;
 }
 
 void flow_pool_join(FlowPool *pool, FlowClaim *claim, FlowJob *job)
@@ -57,7 +57,7 @@ static double slowing(const FlowPool *pool, uint32_t active)
 /* The weight of a state is that of independent claims, times the slowing at each count up to its
  * own. A claim's stretch is the weight of the states with it, over that of the same without it.
  * `later[i][k]` sums over the claims from i on, given k active ones before them. */
-static void weigh_exactly(FlowPool *pool)
+static void stretch_exactly(FlowPool *pool)
 {
     FlowClaim **claims = (FlowClaim **)pool->claims->pdata;
     uint32_t count = pool->claims->len;
@@ -111,7 +111,7 @@ static double stretch_of_equals(const FlowPool *pool, uint32_t count, double cha
     return served > 0 ? wanting / served : 1;
 }
 
-static void weigh_as_equals(FlowPool *pool)
+static void stretch_as_equals(FlowPool *pool)
 {
     FlowClaim **claims = (FlowClaim **)pool->claims->pdata;
     double sum = 0;
@@ -133,7 +133,7 @@ static void weigh_as_equals(FlowPool *pool)
         claims[i]->fair = stretch;
 }
 
-void flow_pool_weigh(FlowPool *pool)
+void flow_pool_find_stretches(FlowPool *pool)
 {
     if (pool->claims == NULL)
         return;
@@ -141,9 +141,9 @@ void flow_pool_weigh(FlowPool *pool)
         for (guint i = 0; i < pool->claims->len; i++)
             ((FlowClaim *)pool->claims->pdata[i])->fair = 1;
     } else if (pool->claims->len <= EXACT_CLAIMS) {
-        weigh_exactly(pool);
+        stretch_exactly(pool);
     } else {
-        weigh_as_equals(pool);
+        stretch_as_equals(pool);
     }
 }
 
@@ -169,11 +169,11 @@ void flow_limit_clear(FlowLimit *limit)
 void flow_limit_restart(FlowLimit *limit)
 {
     limit->level = -1;
-    limit->pace = (FlowPace){0};
+    limit->damping = (FlowDamping){0};
 }
 
-/* With capacity to spare, the level is what the hungriest use could have, so that it never jumps.
- */
+/* With capacity to spare, the level is what the use with the highest demand could have, so that it
+ * never jumps. */
 static double fair_level(const FlowLimit *limit)
 {
     FlowUse **uses = (FlowUse **)limit->uses->pdata;
@@ -181,8 +181,8 @@ static double fair_level(const FlowLimit *limit)
 
     for (;;) {
         double left = limit->capacity;
-        double hungry = 0;
-        double hungriest = 0;
+        double unsatisfied = 0;
+        double greediest = 0;
         double its_weight = 1;
 
         for (guint i = 0; i < limit->uses->len; i++) {
@@ -190,19 +190,19 @@ static double fair_level(const FlowLimit *limit)
             if (uses[i]->amount == 0)
                 continue;
             if (wanted > level * uses[i]->weight)
-                hungry += uses[i]->weight;
+                unsatisfied += uses[i]->weight;
             else
                 left -= wanted;
-            if (wanted * its_weight >= hungriest * uses[i]->weight) {
-                hungriest = wanted;
+            if (wanted * its_weight >= greediest * uses[i]->weight) {
+                greediest = wanted;
                 its_weight = uses[i]->weight;
             }
         }
-        if (hungry == 0)
-            return (hungriest + MAX(left, 0)) / its_weight;
-        if (left / hungry <= level)
+        if (unsatisfied == 0)
+            return (greediest + MAX(left, 0)) / its_weight;
+        if (left / unsatisfied <= level)
             return level;
-        level = left / hungry;
+        level = left / unsatisfied;
     }
 }
 
@@ -217,11 +217,11 @@ gboolean flow_limit_level(FlowLimit *limit)
         limit->level = fair;
         return first;
     }
-    limit->level += flow_pace(&limit->pace, move) * move;
+    limit->level += flow_damping(&limit->damping, move) * move;
     return TRUE;
 }
 
-double flow_limit_ration(const FlowUse *use)
+double flow_limit_fair_rate(const FlowUse *use)
 {
     return use->amount > 0 ? use->limit->level * use->weight / use->amount : INFINITY;
 }

@@ -1,4 +1,5 @@
-/* The two ways in which flows share something scarce: by slowing down, and by being rationed. */
+/* The two ways in which flows share something scarce: by all slowing down (pools), and by a cap on
+ * their rates (limits). */
 #pragma once
 
 #include <glib.h>
@@ -11,10 +12,10 @@ typedef struct FlowStage FlowStage;
 typedef struct {
     double last_move;
     double share;
-} FlowPace;
+} FlowDamping;
 
 /* The share of `move` to make. */
-double flow_pace(FlowPace *pace, double move);
+double flow_damping(FlowDamping *damping, double move);
 
 /* ---- Pools: a host's cores, or a service's servers ---- */
 
@@ -22,7 +23,7 @@ typedef struct {
     uint32_t servers;
     GPtrArray *claims; /* of FlowClaim; NULL until the first */
     uint64_t visit;    /* for whoever lists pools without repeats */
-    FlowPace pace;
+    FlowDamping damping;
 } FlowPool;
 
 /* One thread's use of a pool. */
@@ -31,7 +32,7 @@ typedef struct {
     FlowJob *job;
     double active;  /* the share of time in which it wants a server */
     double stretch; /* how many times as long its work takes as it would alone */
-    double fair;    /* the stretch that flow_pool_weigh() last found */
+    double fair;    /* the stretch that flow_pool_find_stretches() last found */
 } FlowClaim;
 
 void flow_pool_join(FlowPool *pool, FlowClaim *claim, FlowJob *job);
@@ -44,7 +45,7 @@ static inline gboolean flow_pool_is_crowded(const FlowPool *pool)
 }
 
 /* Sets each claim's `fair`, from how active all of them are at their present stretches. */
-void flow_pool_weigh(FlowPool *pool);
+void flow_pool_find_stretches(FlowPool *pool);
 
 /* ---- Limits: a full queue, a thread with several queues, or a host's network link ---- */
 
@@ -55,7 +56,7 @@ typedef struct {
 
     /* The search for the level at which the uses are cut off. */
     double level;
-    FlowPace pace;
+    FlowDamping damping;
 } FlowLimit;
 
 /* One stage's use of a limit. Rates are the stage's tuples per second. */
@@ -79,4 +80,4 @@ void flow_limit_restart(FlowLimit *limit);
 gboolean flow_limit_level(FlowLimit *limit);
 
 /* The rate that the limit's present level gives a use. */
-double flow_limit_ration(const FlowUse *use);
+double flow_limit_fair_rate(const FlowUse *use);

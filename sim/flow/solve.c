@@ -23,26 +23,21 @@ static gboolean differ(double a, double b, double tolerance)
 
 static void find_activity(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
-    {
-        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-        {
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
             if (claim->job->region == region)
                 claim->active = 0;
         }
     }
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        FLOW_EACH(FlowPart, part, stage->parts)
-        {
-            FLOW_EACH(FlowWorker, worker, stage->workers)
-            {
-                FlowCell *cell = flow_cell(worker, part);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            FLOW_EACH (FlowWorker, worker, stage->workers) {
+                FlowTask *task = flow_task(worker, part);
                 double rate = stage->rate * worker->share * part->visits;
 
-                worker->lane->active += rate * cell->cpu_each_s * worker->lane->stretch;
-                if (cell->service.pool != NULL)
-                    cell->service.active += rate * part->vertex->wait_s * cell->service.stretch;
+                worker->lane->active += rate * task->cpu_each_s * worker->lane->stretch;
+                if (task->service.pool != NULL)
+                    task->service.active += rate * part->vertex->wait_s * task->service.stretch;
             }
         }
     }
@@ -52,12 +47,11 @@ static void move_stretches(const FlowRegion *region, FlowPool *pool)
 {
     double move = 0;
 
-    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-    move += claim->job->region == region ? claim->fair - claim->stretch : 0;
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+        move += claim->job->region == region ? claim->fair - claim->stretch : 0;
 
-    double share = flow_pace(&pool->pace, move);
-    FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-    {
+    double share = flow_damping(&pool->damping, move);
+    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
         if (claim->job->region == region)
             claim->stretch += share * (claim->fair - claim->stretch);
     }
@@ -68,11 +62,9 @@ static gboolean share_pools(const FlowRegion *region)
 {
     gboolean changed = FALSE;
 
-    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
-    {
-        flow_pool_weigh(pool);
-        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-        {
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        flow_pool_find_stretches(pool);
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
             if (claim->job->region == region)
                 changed |= differ(claim->fair, claim->stretch, STRETCH_TOLERANCE);
         }
@@ -80,58 +72,51 @@ static gboolean share_pools(const FlowRegion *region)
     if (!changed)
         return FALSE;
 
-    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
-    move_stretches(region, pool);
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+        move_stretches(region, pool);
     return TRUE;
 }
 
-static void tell_neighbours(const FlowRegion *region)
+static void notify_neighbours(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
-    {
-        FLOW_EACH_POINTER(FlowClaim, claim, pool->claims)
-        {
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
             if (claim->job->region != region &&
                 differ(claim->fair, claim->stretch, NEIGHBOUR_TOLERANCE))
-                flow_region_nudge(claim->job->region);
+                flow_region_invalidate(claim->job->region);
         }
     }
-    FLOW_EACH_POINTER(FlowLimit, limit, region->limits)
-    {
-        FLOW_EACH_POINTER(FlowUse, use, limit->uses)
-        {
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
+        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
             FlowRegion *owner = use->stage->head->job->region;
-            if (owner != region && differ(MIN(use->demand, flow_limit_ration(use)),
+            if (owner != region && differ(MIN(use->demand, flow_limit_fair_rate(use)),
                                           MIN(use->demand, use->allowed), NEIGHBOUR_TOLERANCE))
-                flow_region_nudge(owner);
+                flow_region_invalidate(owner);
         }
     }
 }
 
-static void find_cell_rates(const FlowRegion *region)
+static void find_task_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
-    {
-        for (uint32_t i = 0; i < pe->cell_count; i++)
-            pe->cells[i].per_s.in = 0;
+    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+        for (uint32_t i = 0; i < pe->task_count; i++)
+            pe->tasks[i].per_s.in = 0;
     }
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        FLOW_EACH(FlowPart, part, stage->parts)
-        {
-            FLOW_EACH(FlowWorker, worker, stage->workers)
-            flow_cell(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            FLOW_EACH (FlowWorker, worker, stage->workers)
+                flow_task(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
         }
     }
 }
 
 static void settle_rates(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowPool, pool, region->pools)
-    pool->pace = (FlowPace){0};
+    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+        pool->damping = (FlowDamping){0};
     for (int round = 0;; round++) {
         flow_find_rates(region);
-        find_cell_rates(region);
+        find_task_rates(region);
         if (round == MOST_ROUNDS)
             return;
 
@@ -140,11 +125,11 @@ static void settle_rates(FlowRegion *region)
             find_activity(region);
             crowding = share_pools(region);
         }
-        if (flow_consult_models(region, FALSE))
-            flow_weigh(region);
+        if (flow_query_models(region, FALSE))
+            flow_find_visits(region);
         else if (!crowding)
             return;
-        flow_price(region);
+        flow_find_demands(region);
     }
 }
 
@@ -164,8 +149,7 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
     region->per_s.lost += stage->sent - stage->inflow;
-    FLOW_EACH_POINTER(FlowLink, link, stage->links)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->links) {
         if (link->lossy)
             region->per_s.shed += stage->rate * link->use.amount - link->rate;
     }
@@ -186,19 +170,18 @@ static void place_queue(FlowStage *stage)
     double busiest = 0;
 
     /* Credits that take time to come back can bind before any replica is busy all the time. */
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
 
     stage->held = stage->workers->len > 0 ? 0 : 1;
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    {
-        FlowCell *cell = &worker->pe->cells[stage->head->cell];
-        cell->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
-        stage->held += cell->held;
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FlowTask *task = &worker->pe->tasks[stage->head->task];
+        task->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
+        stage->held += task->held;
 
         double own_per_s = 1 / MAX(worker->serve_s, 1 / FLOW_TOP_RATE_PER_S);
         gboolean free = stage->tightest == NULL && stage->rate > 0 && busiest * TIE >= 1;
-        cell->spare_per_s = free ? MAX(0, own_per_s - stage->rate * worker->share) : 0;
+        task->spare_per_s = free ? MAX(0, own_per_s - stage->rate * worker->share) : 0;
     }
 }
 
@@ -209,8 +192,7 @@ static void charge_blocking(const FlowStage *stage)
         return;
 
     const FlowPart *blocked = NULL;
-    FLOW_EACH(FlowOutlet, outlet, stage->outlets)
-    {
+    FLOW_EACH (FlowOutlet, outlet, stage->outlets) {
         gboolean on_link = stage->tightest->limit->capacity > 0 && blocked == NULL;
         if (outlet->link != NULL && (&outlet->link->use == stage->tightest || on_link))
             blocked = &g_array_index(stage->parts, FlowPart, outlet->part);
@@ -218,15 +200,13 @@ static void charge_blocking(const FlowStage *stage)
     if (blocked == NULL)
         return;
 
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    {
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
         double busy = stage->rate * worker->share * worker->serve_s;
         if (worker->lane_use != NULL && stage->tightest->limit == worker->lane_use->limit)
             continue;
-        FLOW_EACH(FlowPart, part, stage->parts)
-        {
-            if (part <= blocked && worker->pe->cells[stage->head->cell].held > 0)
-                flow_cell(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
+        FLOW_EACH (FlowPart, part, stage->parts) {
+            if (part <= blocked && worker->pe->tasks[stage->head->task].held > 0)
+                flow_task(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
         }
     }
 }
@@ -260,34 +240,30 @@ static void find_port_shares(FlowJob *job)
 
 static void find_counter_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++)
             job->vertices[index].rate = 0;
     }
-    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
-    {
-        for (uint32_t i = 0; i < pe->cell_count; i++) {
-            FlowCell *cell = &pe->cells[i];
-            cell->per_s.out = cell->per_s.in * cell->out_per_in;
-            cell->per_s.busy_s = cell->per_s.in * cell->busy_each_s;
-            cell->per_s.cpu_s = cell->per_s.in * cell->cpu_each_s;
-            cell->per_s.blocked_s = 0;
-            pe->job->vertices[pe->samples[i].vertex].rate += cell->per_s.in;
+    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+        for (uint32_t i = 0; i < pe->task_count; i++) {
+            FlowTask *task = &pe->tasks[i];
+            task->per_s.out = task->per_s.in * task->out_per_in;
+            task->per_s.busy_s = task->per_s.in * task->busy_each_s;
+            task->per_s.cpu_s = task->per_s.in * task->cpu_each_s;
+            task->per_s.blocked_s = 0;
+            pe->job->vertices[pe->samples[i].vertex].rate += task->per_s.in;
         }
     }
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    find_port_shares(job);
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs)
+        find_port_shares(job);
 }
 
 static void find_main_stages(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         if (stage->each.delivered == 0)
             continue;
-        FLOW_EACH(FlowPart, part, stage->parts)
-        {
+        FLOW_EACH (FlowPart, part, stage->parts) {
             const FlowStage *main = part->vertex->main_stage;
             if (main == NULL || stage->rate > main->rate)
                 part->vertex->main_stage = stage;
@@ -298,13 +274,12 @@ static void find_main_stages(const FlowRegion *region)
 void flow_solve(FlowRegion *region)
 {
     settle_rates(region);
-    tell_neighbours(region);
+    notify_neighbours(region);
     find_counter_rates(region);
 
     region->per_s = (FlowBooks){0};
     region->queued = FALSE;
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         find_growth(region, stage);
         place_queue(stage);
         charge_blocking(stage);

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "sim/engine.h"
-#include "sim/flow/ledger.h"
+#include "sim/flow/arrivals.h"
 #include "sim/flow/model.h"
 #include "sim/flow/sharing.h"
-#include "sim/flow/supply.h"
+#include "sim/flow/stats.h"
 #include "world/model/costs.h"
 
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
@@ -84,9 +84,9 @@ typedef struct {
     double residue;
     double busy_drift_s;
     double offered;
-    double swallowed; /* drift that is not part of a source's present backlog */
+    double absorbed;  /* drift that is not part of a source's present backlog */
     GArray *readings; /* or NULL */
-} FlowCell;
+} FlowTask;
 
 struct FlowPe {
     FlowJob *job;
@@ -100,8 +100,8 @@ struct FlowPe {
     gboolean finished;
     uint32_t snapshots; /* that it stands still for */
     int64_t started_ns;
-    uint32_t cell_count;
-    FlowCell *cells; /* these two in the order of the unit's vertices */
+    uint32_t task_count;
+    FlowTask *tasks; /* these two in the order of the unit's vertices */
     OrcaSample *samples;
     FlowClaim *lanes;
 };
@@ -112,11 +112,11 @@ typedef struct {
     gboolean routed;  /* senders believe that it runs */
     gboolean retired; /* its queues wait for a successor */
     gboolean failed;  /* and has not run since */
-} FlowSeat;
+} FlowSlot;
 
 typedef struct {
     uint32_t parallelism;
-    GArray *seats; /* may be longer */
+    GArray *slots; /* may be longer */
 } FlowUnit;
 
 /* When the tuples at one point of a stream were due, in seconds. */
@@ -135,7 +135,7 @@ typedef struct {
 typedef struct {
     FlowVertex *vertex;
     double visits;
-    double crossing_s; /* send and receive costs, per visit */
+    double transport_s; /* send and receive costs, per visit */
 } FlowPart;
 
 /* A running replica's share of a stage. */
@@ -156,25 +156,25 @@ typedef struct {
     gboolean cut;
     double latency_s;
     FlowLimit limit;
-} FlowLine;
+} FlowWanLink;
 
-/* A stream on a line. The tuples on their way hold credits, so they count as the receiver's queue.
- */
+/* A stream on a WAN link. The tuples in flight hold credits, so they count as the receiver's
+ * queue. */
 typedef struct {
     FlowVertex *importer;
-    FlowLine *line;
+    FlowWanLink *wan_link;
     double tuples; /* these two since its meter was last read */
     double bytes;
-} FlowCrossing;
+} FlowWanStream;
 
 typedef struct {
     FlowUse use; /* of the receiver's queue; the amount is tuples sent per tuple taken */
     FlowStage *to;
     gboolean lossy;
-    double remote;          /* the share that goes between hosts */
-    double rate;            /* that the receiver takes in */
-    FlowCrossing *crossing; /* or NULL */
-    FlowUse *line_use;
+    double remote;             /* the share that goes between hosts */
+    double rate;               /* that the receiver takes in */
+    FlowWanStream *wan_stream; /* or NULL */
+    FlowUse *wan_use;
 } FlowLink;
 
 /* One output port's way to a link, or to a later part of the same stage. */
@@ -190,17 +190,17 @@ struct FlowStage {
     FlowVertex *head;
     uint32_t replica; /* of a source; else ORCA_NO_INDEX */
 
-    /* What it holds. */
+    /* What it holds. `level` is the queue's length in tuples. */
     double level;
     double parked; /* in the queues of retired replicas */
     double parked_share;
     double entered;
     GArray *marks; /* of FlowMark: the due times of what it holds, oldest first */
     uint32_t first_mark;
-    FlowSupply cursor; /* a source's marks */
-    double unsampled;  /* a source's arrivals that no sample has shown */
-    double log_share;  /* of a source's partitions */
-    gboolean expiring; /* its oldest tuples are at the end of their retention */
+    FlowArrivals cursor; /* a source's marks */
+    double unsampled;    /* a source's arrivals that no sample has shown */
+    double log_share;    /* of a source's partitions */
+    gboolean expiring;   /* its oldest tuples are at the end of their retention */
 
     /* Wiring. */
     GArray *parts;
@@ -224,7 +224,7 @@ struct FlowStage {
     double bound; /* the lower of `capacity` and the tightest of its uses */
     double second_bound;
     const FlowUse *tightest;
-    double sent; /* to it, with what goes to the dead */
+    double sent; /* to it, with what goes to dead replicas */
     double inflow;
     double rate;
     double growth;
@@ -241,14 +241,14 @@ struct FlowStage {
 typedef struct {
     FlowVertex *importer;
     gboolean lossy;
-    FlowCrossing *crossing; /* or NULL */
+    FlowWanStream *wan_stream; /* or NULL */
 } FlowConnection;
 
 struct FlowVertex {
     const OrcaVertex *spec;
     FlowJob *job;
     FlowUnit *unit;
-    uint32_t cell; /* its place in a PE's cells */
+    uint32_t task; /* its place in a PE's tasks */
     double cost_s;
     double cost_variance; /* over the squared mean, as is the next */
     double wait_variance;
@@ -284,9 +284,9 @@ struct FlowVertex {
     GHashTable *trials;
 
     Spike *spikes;
-    FlowSupply supply; /* these of a source */
-    FlowSupply expired;
-    FlowSupply beginning;
+    FlowArrivals arrivals; /* these of a source */
+    FlowArrivals expired;
+    FlowArrivals beginning;
     FlowScatter scatter;
 };
 
@@ -309,10 +309,10 @@ struct FlowRegion {
     GPtrArray *jobs;
     int64_t clock_ns;
     int64_t wake_ns;
-    uint64_t ticket;
-    GSequenceIter *entry; /* in the agenda, or NULL */
+    uint64_t sequence;
+    GSequenceIter *entry; /* in the engine's wake queue, or NULL */
     gboolean stale;       /* its wiring is gone, and its clock is the engine's */
-    gboolean nudged;
+    gboolean invalidated;
     int64_t solved_ns;
     uint32_t solves; /* at that instant */
 
@@ -332,7 +332,7 @@ struct FlowRegion {
     FlowBooks per_s;
     gboolean queued;
     double change_in_s;
-    int64_t regime_ns;  /* the last change that was not a step of a supply */
+    int64_t regime_ns;  /* the last change that was not a step of a source's arrivals */
     double oldest_s[2]; /* the age of the oldest pending tuple, at the ends of the last span */
 
     double backlog;
@@ -348,29 +348,29 @@ struct FlowEngine {
     int64_t now_ns;
     GPtrArray *sites;
     FlowPool *services;
-    GSequence *agenda;
-    uint64_t tickets;
+    GSequence *wake_queue;
+    uint64_t last_sequence;
     uint64_t visits;
     GQueue behind;
     int64_t peaked_ns;
-    FlowLedger *ledger;
+    FlowStats *stats;
     GPtrArray *checkpointing; /* jobs */
     double replayed;
-    GPtrArray *lines;
-    GPtrArray *crossings;
+    GPtrArray *wan_links;
+    GPtrArray *wan_streams;
     GHashTable *warned;
     GError *refusal;
     const char *metric_names[ORCA_BUILTIN_COUNT]; /* interned */
 };
 
-static inline FlowSeat *flow_seat(const FlowUnit *unit, uint32_t replica)
+static inline FlowSlot *flow_slot(const FlowUnit *unit, uint32_t replica)
 {
-    return &g_array_index(unit->seats, FlowSeat, replica);
+    return &g_array_index(unit->slots, FlowSlot, replica);
 }
 
-static inline FlowCell *flow_cell(const FlowWorker *worker, const FlowPart *part)
+static inline FlowTask *flow_task(const FlowWorker *worker, const FlowPart *part)
 {
-    return &worker->pe->cells[part->vertex->cell];
+    return &worker->pe->tasks[part->vertex->task];
 }
 
 /* The stage that feeds one replica of a vertex; NULL if it has none. */
@@ -413,7 +413,7 @@ void flow_checkpoint_end(FlowJob *job);
 /* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
 gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
-void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t cell, double in, GByteArray *pieces);
+void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks);
 
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
@@ -427,7 +427,7 @@ void flow_region_merge(FlowRegion *into, FlowRegion *from);
 /* Call before changing anything that a region's wiring depends on. */
 void flow_region_touch(FlowRegion *region);
 /* Has it solved again at the present time, because a neighbour has changed. */
-void flow_region_nudge(FlowRegion *region);
+void flow_region_invalidate(FlowRegion *region);
 /* Brings it to the present time, solved. */
 void flow_region_refresh(FlowRegion *region);
 void flow_region_wake(FlowRegion *region);
@@ -438,8 +438,8 @@ void flow_stage_clear(FlowStage *stage);
 void flow_wire(FlowRegion *region);
 void flow_unwire(FlowRegion *region);
 
-/* staffing.c */
-void flow_staff(FlowRegion *region);
+/* replicas.c */
+void flow_assign_replicas(FlowRegion *region);
 
 /* keys.c */
 /* Sets its head's `group_shares`, and `keys` for all of its operators. */
@@ -451,12 +451,13 @@ double flow_keys_distinct(const Keys *keys, double tuples);
 GByteArray *flow_examples(FlowVertex *wanted);
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism);
 
-/* prices.c */
-/* Asks all operators' models, or those that go by the rate. TRUE if an answer has changed. */
-gboolean flow_consult_models(FlowRegion *region, gboolean all);
-const OrcaFlow *flow_consult_model(FlowCell *cell);
-void flow_weigh(FlowRegion *region);
-void flow_price(FlowRegion *region);
+/* demands.c */
+/* Queries all operators' models, or only those that depend on the rate. TRUE if an answer has
+ * changed. */
+gboolean flow_query_models(FlowRegion *region, gboolean all);
+const OrcaFlow *flow_query_model(FlowTask *task);
+void flow_find_visits(FlowRegion *region);
+void flow_find_demands(FlowRegion *region);
 
 /* rates.c */
 void flow_find_rates(FlowRegion *region);
@@ -464,11 +465,11 @@ void flow_find_rates(FlowRegion *region);
 /* solve.c */
 void flow_solve(FlowRegion *region);
 
-/* motion.c */
-/* The time until a queue fills or empties, or the dead run out of credit. */
+/* integrate.c */
+/* The time until a queue fills or empties, or a dead replica's senders run out of credit. */
 double flow_next_change_s(const FlowRegion *region);
 /* Moves on by `span_s`, at most to the next change. TRUE if the wiring has to be redone. */
-gboolean flow_move(FlowRegion *region, double from_s, double span_s);
+gboolean flow_integrate(FlowRegion *region, double from_s, double span_s);
 
 /* delay.c */
 void flow_estimate_delays(FlowRegion *region);
@@ -486,9 +487,9 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end);
 void flow_samples_init(FlowPe *pe);
 void flow_sample_job(FlowJob *job);
 
-/* abroad.c */
-FlowCrossing *flow_crossing_open(FlowVertex *exporter, FlowVertex *importer);
-void flow_line_free(void *data);
-double flow_crossing_delay_s(const FlowLink *link);
+/* wan.c */
+FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer);
+void flow_wan_link_free(void *data);
+double flow_wan_delay_s(const FlowLink *link);
 SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);
 void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);

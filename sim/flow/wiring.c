@@ -32,17 +32,15 @@ void flow_stage_clear(FlowStage *stage)
     flow_limit_clear(&stage->inlet);
 }
 
-/* Those who were held back on a network link get the room that is freed. */
+/* Stages that were held back on a network link get the room that is freed. */
 static void leave_limits(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowUse, use, region->uses)
-    flow_limit_leave(use);
-    FLOW_EACH_POINTER(FlowLimit, limit, region->limits)
-    {
-        FLOW_EACH_POINTER(FlowUse, use, limit->uses)
-        {
+    FLOW_EACH_POINTER (FlowUse, use, region->uses)
+        flow_limit_leave(use);
+    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
+        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
             if (use->allowed < use->demand)
-                flow_region_nudge(use->stage->head->job->region);
+                flow_region_invalidate(use->stage->head->job->region);
         }
     }
     g_ptr_array_set_size(region->uses, 0);
@@ -53,10 +51,9 @@ static void leave_limits(FlowRegion *region)
 void flow_unwire(FlowRegion *region)
 {
     leave_limits(region);
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        FLOW_EACH(FlowPart, part, stage->parts)
-        part->vertex->main_stage = NULL;
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH (FlowPart, part, stage->parts)
+            part->vertex->main_stage = NULL;
         stage->receives = FALSE;
         g_array_set_size(stage->parts, 0);
         g_array_set_size(stage->outlets, 0);
@@ -110,8 +107,7 @@ static void list_parts(FlowStage *stage)
 
 static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy)
 {
-    FLOW_EACH_POINTER(FlowLink, known, from->links)
-    {
+    FLOW_EACH_POINTER (FlowLink, known, from->links) {
         if (known->to == to && known->lossy == lossy)
             return known;
     }
@@ -151,28 +147,26 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     }
     if (vertex->connections == NULL)
         return;
-    FLOW_EACH(FlowConnection, connection, vertex->connections)
-    {
+    FLOW_EACH (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
             .link = link_to(stage, connection->importer->stages, connection->lossy),
             .crosses = TRUE,
         };
         g_array_append_val(stage->outlets, outlet);
-        outlet.link->crossing = connection->crossing;
+        outlet.link->wan_stream = connection->wan_stream;
         outlet.link->to->receives = TRUE;
         region->lossy |= connection->lossy;
     }
 }
 
-/* Kahn's algorithm. The site makes one link of every circle lossy, and those do not count. */
+/* Kahn's algorithm. The site makes one link of every cycle lossy, and those do not count. */
 static void sort_stages(FlowRegion *region)
 {
     g_autoptr(GPtrArray) unsorted = g_steal_pointer(&region->stages);
 
     region->stages = g_ptr_array_sized_new(unsorted->len);
-    FLOW_EACH_POINTER(FlowStage, stage, unsorted)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, unsorted) {
         stage->order = stage->inlet.uses->len;
         if (stage->order == 0)
             g_ptr_array_add(region->stages, stage);
@@ -180,8 +174,7 @@ static void sort_stages(FlowRegion *region)
     for (guint i = 0; i < region->stages->len; i++) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         stage->order = i;
-        FLOW_EACH_POINTER(FlowLink, link, stage->links)
-        {
+        FLOW_EACH_POINTER (FlowLink, link, stage->links) {
             if (!link->lossy && --link->to->order == 0)
                 g_ptr_array_add(region->stages, link->to);
         }
@@ -191,8 +184,7 @@ static void sort_stages(FlowRegion *region)
 
 void flow_wire(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             FlowVertex *vertex = &job->vertices[index];
             for (uint32_t i = 0; i < vertex->stage_count; i++)
@@ -203,8 +195,7 @@ void flow_wire(FlowRegion *region)
     }
 
     region->lossy = FALSE;
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         list_parts(stage);
         for (guint part = 0; part < stage->parts->len; part++)
             list_outlets(region, stage, part);

@@ -1,4 +1,5 @@
-/* What became of a run's fluid: the books, latencies, and the seconds that missed the objective. */
+/* A fluid run's statistics: the books (tuples by outcome), latencies, and the seconds that missed
+ * the objective. */
 #pragma once
 
 #include "orca/model/setup.h"
@@ -37,32 +38,32 @@ typedef struct {
     const OrcaSetup *setup;
     double *latencies; /* tuples, by the bucket of an OrcaHistogram */
     double latency_sum_s;
-    double late_owed; /* seconds that are late by chance and have not been marked yet */
-    GArray *late;     /* these four have a bit for each second */
+    double late_carry_s; /* seconds that are late by chance and have not been marked yet */
+    GArray *late;        /* these four have a bit for each second */
     GArray *behind;
-    GArray *fed;     /* tuples were delivered */
-    GArray *dropped; /* tuples were shed or lost */
+    GArray *delivering; /* tuples were delivered */
+    GArray *dropped;    /* tuples were shed or lost */
     GArray *failures_ns;
-} FlowLedger;
+} FlowStats;
 
-FlowLedger *flow_ledger_new(const OrcaSetup *setup);
-void flow_ledger_free(FlowLedger *ledger);
+FlowStats *flow_stats_new(const OrcaSetup *setup);
+void flow_stats_free(FlowStats *stats);
 
 /* Tuples reach a sink, with the `ages` of the span's two ends. It does not touch the books. */
-void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
-                         const FlowDelay *delay);
+void flow_stats_deliver(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
+                        const FlowDelay *delay);
 
 /* The oldest pending tuple of some place has these ages at the span's ends. With `broken`, a PE
  * there has died and does not yet run again. */
-void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken);
+void flow_stats_wait(FlowStats *stats, FlowSpan span, const double oldest_s[2], gboolean broken);
 
 /* Tuples are shed or lost. It does not touch the books. */
-void flow_ledger_drop(FlowLedger *ledger, FlowSpan span);
+void flow_stats_drop(FlowStats *stats, FlowSpan span);
 
-void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns);
+void flow_stats_failure(FlowStats *stats, int64_t now_ns);
 
-double flow_ledger_violation_s(const FlowLedger *ledger, int64_t now_ns);
+double flow_stats_violation_s(const FlowStats *stats, int64_t now_ns);
 
 /* Records the summary in whole tuples. Fails if more than rounding keeps it from balancing. */
-gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
-                            OrcaRecorder *recorder, GError **error);
+gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, OrcaRecorder *recorder,
+                           GError **error);

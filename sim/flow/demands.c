@@ -1,20 +1,21 @@
-/* What one tuple leads to, and what it costs: selectivities, service times and capacities. */
+/* Service demands: what one tuple leads to and costs, as selectivities, service times and
+ * capacities. */
 #include <math.h>
 
 #include "sim/flow/state.h"
 
 #define ANSWER_TOLERANCE 1e-7
 
-static FlowCell *running_cell(const FlowVertex *vertex, uint32_t replica)
+static FlowTask *running_task(const FlowVertex *vertex, uint32_t replica)
 {
-    FlowPe *pe = flow_seat(vertex->unit, replica)->pe;
+    FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
 
-    return pe != NULL ? &pe->cells[vertex->cell] : NULL;
+    return pe != NULL ? &pe->tasks[vertex->task] : NULL;
 }
 
-const OrcaFlow *flow_consult_model(FlowCell *cell)
+const OrcaFlow *flow_query_model(FlowTask *task)
 {
-    return flow_model_ask(cell->model, cell->per_s.in, cell->total.in);
+    return flow_model_ask(task->model, task->per_s.in, task->total.in);
 }
 
 static gboolean update(double *value, double to)
@@ -25,13 +26,13 @@ static gboolean update(double *value, double to)
     return TRUE;
 }
 
-static const OrcaFlow *answer_of(const FlowCell *cell)
+static const OrcaFlow *answer_of(const FlowTask *task)
 {
-    return flow_model_answer(cell->model);
+    return flow_model_answer(task->model);
 }
 
-/* The mean answer of its replicas. It keeps the last one while none runs. */
-static gboolean consult_vertex(FlowVertex *vertex)
+/* The mean answer of its replicas. The last answer stands while none runs. */
+static gboolean query_vertex(FlowVertex *vertex)
 {
     uint32_t parallelism = vertex->unit->parallelism;
     double weights = 0;
@@ -40,16 +41,16 @@ static gboolean consult_vertex(FlowVertex *vertex)
 
     vertex->varies = FALSE;
     for (uint32_t replica = 0; replica < parallelism; replica++) {
-        FlowCell *cell = running_cell(vertex, replica);
-        if (cell == NULL)
+        FlowTask *task = running_task(vertex, replica);
+        if (task == NULL)
             continue;
-        vertex->varies |= flow_consult_model(cell)->aggregates;
-        if (flow_model_failure(cell->model) != NULL)
+        vertex->varies |= flow_query_model(task)->aggregates;
+        if (flow_model_failure(task->model) != NULL)
             flow_refuse(vertex->job->engine, vertex->spec, "failed in the flow engine (%s)",
-                        flow_model_failure(cell->model));
-        weights += cell->share;
-        shed += cell->share * answer_of(cell)->shed_share;
-        delay_s += cell->share * answer_of(cell)->delay_s;
+                        flow_model_failure(task->model));
+        weights += task->share;
+        shed += task->share * answer_of(task)->shed_share;
+        delay_s += task->share * answer_of(task)->delay_s;
     }
     if (weights == 0)
         return FALSE;
@@ -59,27 +60,26 @@ static gboolean consult_vertex(FlowVertex *vertex)
     for (uint32_t port = 0; port < vertex->spec->output_count; port++) {
         double sum = 0;
         for (uint32_t replica = 0; replica < parallelism; replica++) {
-            const FlowCell *cell = running_cell(vertex, replica);
-            sum += cell != NULL ? cell->share * answer_of(cell)->selectivity[port] : 0;
+            const FlowTask *task = running_task(vertex, replica);
+            sum += task != NULL ? task->share * answer_of(task)->selectivity[port] : 0;
         }
         changed |= update(&vertex->selectivity[port], sum / weights);
     }
     return changed;
 }
 
-gboolean flow_consult_models(FlowRegion *region, gboolean all)
+gboolean flow_query_models(FlowRegion *region, gboolean all)
 {
     gboolean changed = FALSE;
 
     if (!all && !region->varies)
         return FALSE;
     region->varies = FALSE;
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             FlowVertex *vertex = &job->vertices[index];
             if (vertex->varies || (all && flow_kind_has_model(vertex->spec->kind)))
-                changed |= consult_vertex(vertex);
+                changed |= query_vertex(vertex);
             region->varies |= vertex->varies;
         }
     }
@@ -96,11 +96,11 @@ static double sum_of(const double *values, uint32_t count)
 }
 
 /* A tuple that leads to nothing is filtered, and each that it leads to beyond one is created. */
-static void enter_part(FlowStage *stage, const FlowPart *part, double heard, double copies)
+static void account_part(FlowStage *stage, const FlowPart *part, double connected, double copies)
 {
     const FlowVertex *vertex = part->vertex;
     double kept = 1 - vertex->shed_share;
-    double passed = vertex->varies ? 0 : MIN(heard, kept);
+    double passed = vertex->varies ? 0 : MIN(connected, kept);
 
     stage->each.shed += part->visits * vertex->shed_share;
     if (vertex->spec->kind->role == ORCA_ROLE_SINK) {
@@ -111,23 +111,23 @@ static void enter_part(FlowStage *stage, const FlowPart *part, double heard, dou
     }
 }
 
-static void weigh_stage(FlowStage *stage)
+static void find_visits(FlowStage *stage)
 {
     const OrcaPlatform *platform = stage->head->job->site->platform;
     FlowPart *parts = &g_array_index(stage->parts, FlowPart, 0);
     guint next = 0;
 
     stage->each = (FlowBooks){0};
-    FLOW_EACH(FlowPart, part, stage->parts)
-    *part = (FlowPart){.vertex = part->vertex, .visits = part == parts};
-    FLOW_EACH_POINTER(FlowLink, link, stage->links)
-    link->use.amount = 0;
-    parts->crossing_s = stage->receives ? platform->receive_cost_ns / NS_PER_S : 0;
+    FLOW_EACH (FlowPart, part, stage->parts)
+        *part = (FlowPart){.vertex = part->vertex, .visits = part == parts};
+    FLOW_EACH_POINTER (FlowLink, link, stage->links)
+        link->use.amount = 0;
+    parts->transport_s = stage->receives ? platform->receive_cost_ns / NS_PER_S : 0;
 
     for (guint index = 0; index < stage->parts->len; index++) {
         FlowPart *part = &parts[index];
         uint32_t last_port = ORCA_NO_INDEX;
-        double heard = 0;
+        double connected = 0;
         double copies = 0;
 
         for (; next < stage->outlets->len; next++) {
@@ -138,35 +138,32 @@ static void weigh_stage(FlowStage *stage)
             double gain = part->vertex->selectivity[outlet->port];
             *(outlet->link != NULL ? &outlet->link->use.amount : &parts[outlet->to_part].visits) +=
                 part->visits * gain;
-            part->crossing_s += outlet->crosses ? gain * platform->send_cost_ns / NS_PER_S : 0;
-            heard += outlet->port != last_port ? gain : 0;
+            part->transport_s += outlet->crosses ? gain * platform->send_cost_ns / NS_PER_S : 0;
+            connected += outlet->port != last_port ? gain : 0;
             copies += gain;
             last_port = outlet->port;
         }
-        enter_part(stage, part, heard, copies);
+        account_part(stage, part, connected, copies);
     }
 }
 
-void flow_weigh(FlowRegion *region)
+void flow_find_visits(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        weigh_stage(stage);
-        FLOW_EACH(FlowPart, part, stage->parts)
-        {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        find_visits(stage);
+        FLOW_EACH (FlowPart, part, stage->parts) {
             const FlowVertex *vertex = part->vertex;
-            FLOW_EACH(FlowWorker, worker, stage->workers)
-            {
-                FlowCell *cell = flow_cell(worker, part);
-                cell->out_per_in =
-                    sum_of(cell->model != NULL ? answer_of(cell)->selectivity : vertex->selectivity,
+            FLOW_EACH (FlowWorker, worker, stage->workers) {
+                FlowTask *task = flow_task(worker, part);
+                task->out_per_in =
+                    sum_of(task->model != NULL ? answer_of(task)->selectivity : vertex->selectivity,
                            vertex->spec->output_count);
             }
         }
     }
 }
 
-static void price_worker(const FlowStage *stage, FlowWorker *worker)
+static void find_worker_demand(const FlowStage *stage, FlowWorker *worker)
 {
     const FlowJob *job = worker->pe->job;
     const FlowHost *host = worker->pe->host;
@@ -176,16 +173,15 @@ static void price_worker(const FlowStage *stage, FlowWorker *worker)
     double others = stage->head->unit->parallelism - 1;
 
     worker->serve_s = 0;
-    FLOW_EACH(FlowPart, part, stage->parts)
-    {
+    FLOW_EACH (FlowPart, part, stage->parts) {
         const FlowVertex *vertex = part->vertex;
-        FlowCell *cell = flow_cell(worker, part);
+        FlowTask *task = flow_task(worker, part);
 
-        cell->cpu_each_s =
-            factor * (vertex->cost_s * (1 + vertex->spec->contention * others) + part->crossing_s);
-        cell->busy_each_s =
-            cell->cpu_each_s * worker->lane->stretch + vertex->wait_s * cell->service.stretch;
-        worker->serve_s += part->visits * cell->busy_each_s;
+        task->cpu_each_s =
+            factor * (vertex->cost_s * (1 + vertex->spec->contention * others) + part->transport_s);
+        task->busy_each_s =
+            task->cpu_each_s * worker->lane->stretch + vertex->wait_s * task->service.stretch;
+        worker->serve_s += part->visits * task->busy_each_s;
     }
 }
 
@@ -194,8 +190,8 @@ static double credit_trip_s(const FlowStage *stage)
 {
     double remote = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    remote += link->remote / stage->feeds->len;
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+        remote += link->remote / stage->feeds->len;
     return remote > 1 - 1e-9 ? 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) : 0;
 }
 
@@ -205,21 +201,19 @@ static void clear_use(FlowUse *use)
         use->amount = use->weight = 0;
 }
 
-static void price_uses(const FlowStage *stage)
+static void find_use_demands(const FlowStage *stage)
 {
     double sent = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->links)
-    sent += link->crossing == NULL ? link->use.amount : 0;
-    FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
-    {
-        if (feed->line_use != NULL)
-            feed->line_use->amount = feed->line_use->weight = MAX(feed->use.stage->head->bytes, 1);
+    FLOW_EACH_POINTER (FlowLink, link, stage->links)
+        sent += link->wan_stream == NULL ? link->use.amount : 0;
+    FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+        if (feed->wan_use != NULL)
+            feed->wan_use->amount = feed->wan_use->weight = MAX(feed->use.stage->head->bytes, 1);
     }
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    clear_use(worker->link_use);
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    {
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        clear_use(worker->link_use);
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
         if (worker->link_use != NULL) {
             worker->link_use->amount += worker->share * worker->remote * sent * stage->head->bytes;
             worker->link_use->weight++;
@@ -232,27 +226,24 @@ static void price_uses(const FlowStage *stage)
     }
 }
 
-void flow_price(FlowRegion *region)
+void flow_find_demands(FlowRegion *region)
 {
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         double trip_s = credit_trip_s(stage) / stage->head->spec->queue;
         double slowest_s = 1 / FLOW_TOP_RATE_PER_S;
 
-        FLOW_EACH(FlowWorker, worker, stage->workers)
-        {
-            price_worker(stage, worker);
+        FLOW_EACH (FlowWorker, worker, stage->workers) {
+            find_worker_demand(stage, worker);
             slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
             if ((worker->pe->hung || worker->pe->snapshots > 0) && worker->share > 0)
                 slowest_s = INFINITY;
         }
-        FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
-        {
-            if (feed->crossing != NULL && feed->crossing->line->cut)
+        FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+            if (feed->wan_stream != NULL && feed->wan_stream->wan_link->cut)
                 slowest_s = INFINITY;
         }
         stage->capacity = stage->top_share > 0 && stage->workers->len > 0 ? 1 / slowest_s : 0;
         if (region->limits->len > 0)
-            price_uses(stage);
+            find_use_demands(stage);
     }
 }

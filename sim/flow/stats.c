@@ -1,5 +1,5 @@
 /* Turns spans of fluid into the figures that the tuple engine gets from single tuples. */
-#include "sim/flow/ledger.h"
+#include "sim/flow/stats.h"
 
 #include <math.h>
 
@@ -15,7 +15,7 @@
 /* A time this close to a whole second is taken to be on it. */
 #define EDGE_S 1e-3
 
-/* A latency that changes during a span is entered at up to so many points. */
+/* A latency that changes during a span is recorded at up to so many points. */
 #define MOST_POINTS 64
 
 /* The books may be off by this share of all tuples: rates are found only so exactly. */
@@ -43,32 +43,32 @@ static const struct {
     {2.968, 0.003},
 };
 
-FlowLedger *flow_ledger_new(const OrcaSetup *setup)
+FlowStats *flow_stats_new(const OrcaSetup *setup)
 {
-    FlowLedger *ledger = g_new(FlowLedger, 1);
+    FlowStats *stats = g_new(FlowStats, 1);
 
-    *ledger = (FlowLedger){
+    *stats = (FlowStats){
         .setup = setup,
         .latencies = g_new0(double, ORCA_HISTOGRAM_BUCKETS),
-        .late_owed = 0.5,
+        .late_carry_s = 0.5,
         .late = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .behind = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
-        .fed = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .delivering = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .dropped = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .failures_ns = g_array_new(FALSE, FALSE, sizeof(int64_t)),
     };
-    return ledger;
+    return stats;
 }
 
-void flow_ledger_free(FlowLedger *ledger)
+void flow_stats_free(FlowStats *stats)
 {
-    g_free(ledger->latencies);
-    g_array_unref(ledger->late);
-    g_array_unref(ledger->behind);
-    g_array_unref(ledger->fed);
-    g_array_unref(ledger->dropped);
-    g_array_unref(ledger->failures_ns);
-    g_free(ledger);
+    g_free(stats->latencies);
+    g_array_unref(stats->late);
+    g_array_unref(stats->behind);
+    g_array_unref(stats->delivering);
+    g_array_unref(stats->dropped);
+    g_array_unref(stats->failures_ns);
+    g_free(stats);
 }
 
 /* From `first` up to, but without, `end`. */
@@ -114,19 +114,19 @@ static FlowSpan part_beyond(FlowSpan span, double first, double last, double lim
     if (first > limit && last > limit)
         return span;
 
-    double crossing_s = span.length_s * (limit - first) / (last - first);
-    return first > limit ? (FlowSpan){span.from_s, crossing_s}
-                         : (FlowSpan){span.from_s + crossing_s, span.length_s - crossing_s};
+    double intercept_s = span.length_s * (limit - first) / (last - first);
+    return first > limit ? (FlowSpan){span.from_s, intercept_s}
+                         : (FlowSpan){span.from_s + intercept_s, span.length_s - intercept_s};
 }
 
-static void add_latency(FlowLedger *ledger, double latency_s, double tuples)
+static void add_latency(FlowStats *stats, double latency_s, double tuples)
 {
     double latency_ns = MIN(latency_s * NS_PER_S, (double)NEVER_NS);
 
-    ledger->latencies[orca_histogram_bucket((int64_t)latency_ns)] += tuples;
+    stats->latencies[orca_histogram_bucket((int64_t)latency_ns)] += tuples;
 }
 
-static void add_ramp(FlowLedger *ledger, double first_s, double last_s, double tuples,
+static void add_ramp(FlowStats *stats, double first_s, double last_s, double tuples,
                      const FlowDelay *delay)
 {
     double rise_s = fabs(last_s - first_s);
@@ -138,15 +138,15 @@ static void add_ramp(FlowLedger *ledger, double first_s, double last_s, double t
         double age_s = first_s + (last_s - first_s) * (point + 0.5) / points;
 
         if (!spread)
-            add_latency(ledger, age_s + delay->mean_s, tuples / points);
+            add_latency(stats, age_s + delay->mean_s, tuples / points);
         for (size_t i = 0; spread && i < G_N_ELEMENTS(slices); i++)
-            add_latency(ledger, age_s + flow_delay_at(delay, slices[i].score),
+            add_latency(stats, age_s + flow_delay_at(delay, slices[i].score),
                         tuples / points * slices[i].share);
     }
 }
 
-/* The chance that a second is late, when the share `tail` of all tuples is. Tuples that wait in
- * one queue together share their luck, so a second has fewer trials than tuples. */
+/* The chance that a second is late, when the share `tail` of all tuples is. Tuples that wait in one
+ * queue together have correlated delays, so a second has fewer trials than tuples. */
 static double chance_of_lateness(double tail, double per_s, const FlowDelay *delay)
 {
     double trials = flow_delay_trials(delay, per_s, 1);
@@ -157,8 +157,8 @@ static double chance_of_lateness(double tail, double per_s, const FlowDelay *del
 }
 
 /* Seconds that are late by chance are put at the start of the span. */
-static void judge_by_chance(FlowLedger *ledger, FlowSpan span, double per_s, double slack_s,
-                            const FlowDelay *delay)
+static void mark_late_by_chance(FlowStats *stats, FlowSpan span, double per_s, double slack_s,
+                                const FlowDelay *delay)
 {
     const double remote_deviations = 30;
     double margin_s = slack_s - delay->mean_s;
@@ -167,53 +167,53 @@ static void judge_by_chance(FlowLedger *ledger, FlowSpan span, double per_s, dou
         margin_s * margin_s >= remote_deviations * remote_deviations * delay->variance)
         return;
 
-    ledger->late_owed +=
+    stats->late_carry_s +=
         span.length_s * chance_of_lateness(flow_delay_beyond(delay, slack_s), per_s, delay);
     double first = ceil(span.from_s);
-    double seconds = MIN(floor(ledger->late_owed), ceil(span.from_s + span.length_s) - first);
-    ledger->late_owed -= seconds;
-    mark(ledger->late, first, first + seconds);
+    double seconds = MIN(floor(stats->late_carry_s), ceil(span.from_s + span.length_s) - first);
+    stats->late_carry_s -= seconds;
+    mark(stats->late, first, first + seconds);
 }
 
-static void judge(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
-                  const FlowDelay *delay)
+static void mark_late(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
+                      const FlowDelay *delay)
 {
-    double objective_s = ns_to_seconds(ledger->setup->objective_ns);
+    double objective_s = ns_to_seconds(stats->setup->objective_ns);
     double first_s = flow_age_p99_s(&ages[0]);
     double last_s = flow_age_p99_s(&ages[1]);
 
     if (first_s == 0 && last_s == 0) {
-        judge_by_chance(ledger, span, per_s, objective_s, delay);
+        mark_late_by_chance(stats, span, per_s, objective_s, delay);
         return;
     }
 
     FlowSpan late =
         part_beyond(span, first_s, last_s, objective_s - flow_delay_at(delay, FLOW_SCORE_P99));
     if (late.length_s > 0)
-        mark_span(ledger->late, late);
+        mark_span(stats->late, late);
 }
 
-void flow_ledger_deliver(FlowLedger *ledger, FlowSpan span, double per_s, const FlowAge ages[2],
-                         const FlowDelay *delay)
+void flow_stats_deliver(FlowStats *stats, FlowSpan span, double per_s, const FlowAge ages[2],
+                        const FlowDelay *delay)
 {
     double tuples = per_s * span.length_s;
     double old_share = (flow_age_old_share(&ages[0]) + flow_age_old_share(&ages[1])) / 2;
 
-    if (span.from_s < ns_to_seconds(ledger->setup->warmup_ns))
+    if (span.from_s < ns_to_seconds(stats->setup->warmup_ns))
         return;
-    ledger->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
-    add_ramp(ledger, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
-    add_ramp(ledger, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
-    if (ledger->setup->objective_ns > 0) {
-        judge(ledger, span, per_s, ages, delay);
-        mark_span(ledger->fed, span);
+    stats->latency_sum_s += tuples * ((ages[0].mean_s + ages[1].mean_s) / 2 + delay->mean_s);
+    add_ramp(stats, ages[0].oldest_s, ages[1].oldest_s, tuples * old_share, delay);
+    add_ramp(stats, ages[0].newest_s, ages[1].newest_s, tuples * (1 - old_share), delay);
+    if (stats->setup->objective_ns > 0) {
+        mark_late(stats, span, per_s, ages, delay);
+        mark_span(stats->delivering, span);
     }
 }
 
-void flow_ledger_drop(FlowLedger *ledger, FlowSpan span)
+void flow_stats_drop(FlowStats *stats, FlowSpan span)
 {
-    if (ledger->setup->objective_ns > 0)
-        mark_span(ledger->dropped, span);
+    if (stats->setup->objective_ns > 0)
+        mark_span(stats->dropped, span);
 }
 
 /* A second is judged at its end. */
@@ -222,23 +222,23 @@ static void mark_ends(GArray *bits, FlowSpan span)
     mark(bits, floor(span.from_s + EDGE_S), floor(span.from_s + span.length_s + EDGE_S));
 }
 
-void flow_ledger_wait(FlowLedger *ledger, FlowSpan span, const double oldest_s[2], gboolean broken)
+void flow_stats_wait(FlowStats *stats, FlowSpan span, const double oldest_s[2], gboolean broken)
 {
     const double caught_up_s = 1;
-    double objective_s = ns_to_seconds(ledger->setup->objective_ns);
+    double objective_s = ns_to_seconds(stats->setup->objective_ns);
     FlowSpan overdue =
         part_beyond(span, oldest_s[0], oldest_s[1], objective_s > 0 ? objective_s : caught_up_s);
 
     if (objective_s > 0 && overdue.length_s > 0)
-        mark_ends(ledger->late, overdue);
+        mark_ends(stats->late, overdue);
     if (broken || overdue.length_s > 0)
-        mark_ends(ledger->behind, broken ? span : overdue);
+        mark_ends(stats->behind, broken ? span : overdue);
 }
 
-void flow_ledger_failure(FlowLedger *ledger, int64_t now_ns)
+void flow_stats_failure(FlowStats *stats, int64_t now_ns)
 {
-    if (now_ns >= ledger->setup->warmup_ns)
-        g_array_append_val(ledger->failures_ns, now_ns);
+    if (now_ns >= stats->setup->warmup_ns)
+        g_array_append_val(stats->failures_ns, now_ns);
 }
 
 /* The end of the last second that `bits` marks in this word, or `otherwise_ns`. */
@@ -249,42 +249,42 @@ static int64_t last_end_ns(int64_t word, uint64_t bits, int64_t otherwise_ns)
 
 /* A second that drops tuples counts once nothing has been delivered for longer than the objective.
  */
-double flow_ledger_violation_s(const FlowLedger *ledger, int64_t now_ns)
+double flow_stats_violation_s(const FlowStats *stats, int64_t now_ns)
 {
-    int64_t warmup_ns = ledger->setup->warmup_ns;
+    int64_t warmup_ns = stats->setup->warmup_ns;
     int64_t fed_ns = warmup_ns;
     int64_t total_ns = 0;
 
-    for (int64_t word = 0; word < MAX(ledger->late->len, ledger->dropped->len); word++) {
-        uint64_t late = word_at(ledger->late, word);
-        uint64_t fed = word_at(ledger->fed, word);
+    for (int64_t word = 0; word < MAX(stats->late->len, stats->dropped->len); word++) {
+        uint64_t late = word_at(stats->late, word);
+        uint64_t delivering = word_at(stats->delivering, word);
 
-        for (uint64_t bits = late | (word_at(ledger->dropped, word) & ~fed); bits;
+        for (uint64_t bits = late | (word_at(stats->dropped, word) & ~delivering); bits;
              bits &= bits - 1) {
             uint64_t bit = bits & -bits;
             int64_t start_ns = (word * WORD_BITS + __builtin_ctzll(bits)) * NS_PER_S;
             int64_t end_ns = MIN(now_ns, start_ns + NS_PER_S);
-            int64_t starved_ns = end_ns - last_end_ns(word, fed & (bit - 1), fed_ns);
+            int64_t starved_ns = end_ns - last_end_ns(word, delivering & (bit - 1), fed_ns);
 
-            if ((late & bit) != 0 || starved_ns > ledger->setup->objective_ns)
+            if ((late & bit) != 0 || starved_ns > stats->setup->objective_ns)
                 total_ns += MAX(0, end_ns - MAX(warmup_ns, start_ns));
         }
-        fed_ns = last_end_ns(word, fed, fed_ns);
+        fed_ns = last_end_ns(word, delivering, fed_ns);
     }
     return ns_to_seconds(total_ns);
 }
 
 /* The longest time from a failure to the end of a second at which nothing was behind. */
-static double recovery_s(const FlowLedger *ledger, int64_t now_ns)
+static double recovery_s(const FlowStats *stats, int64_t now_ns)
 {
     int64_t longest_ns = 0;
     int64_t second = 0;
 
-    for (guint i = 0; i < ledger->failures_ns->len; i++) {
-        int64_t failure_ns = g_array_index(ledger->failures_ns, int64_t, i);
+    for (guint i = 0; i < stats->failures_ns->len; i++) {
+        int64_t failure_ns = g_array_index(stats->failures_ns, int64_t, i);
 
         second = MAX(second, failure_ns / NS_PER_S);
-        while (is_marked(ledger->behind, second))
+        while (is_marked(stats->behind, second))
             second++;
         longest_ns = MAX(longest_ns, MIN(now_ns, (second + 1) * NS_PER_S) - failure_ns);
     }
@@ -292,18 +292,18 @@ static double recovery_s(const FlowLedger *ledger, int64_t now_ns)
 }
 
 /* Only the shape of the histogram matters, so it gets a fine grain whatever the tuples number. */
-static void fill_histogram(const FlowLedger *ledger, OrcaHistogram *histogram)
+static void fill_histogram(const FlowStats *stats, OrcaHistogram *histogram)
 {
     const double grains = 1e12;
     double tuples = 0;
 
     for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++)
-        tuples += ledger->latencies[bucket];
+        tuples += stats->latencies[bucket];
     if (tuples < 0.5)
         return;
 
     for (uint32_t bucket = 0; bucket < ORCA_HISTOGRAM_BUCKETS; bucket++) {
-        uint64_t count = (uint64_t)(ledger->latencies[bucket] / tuples * grains);
+        uint64_t count = (uint64_t)(stats->latencies[bucket] / tuples * grains);
         if (count == 0)
             continue;
         if (bucket - histogram->first >= histogram->width)
@@ -311,7 +311,7 @@ static void fill_histogram(const FlowLedger *ledger, OrcaHistogram *histogram)
         histogram->counts[bucket - histogram->first] = count;
         histogram->total += count;
     }
-    histogram->sum_ns = ledger->latency_sum_s * NS_PER_S / tuples * (double)histogram->total;
+    histogram->sum_ns = stats->latency_sum_s * NS_PER_S / tuples * (double)histogram->total;
 }
 
 static uint64_t whole(double tuples)
@@ -320,11 +320,11 @@ static uint64_t whole(double tuples)
 }
 
 /* The largest outcome takes up the rounding, unless there is more than that to take up. */
-static OrcaBooks whole_books(const FlowLedger *ledger, double pending)
+static OrcaBooks whole_books(const FlowStats *stats, double pending)
 {
-    const FlowBooks *fluid = &ledger->books;
+    const FlowBooks *fluid = &stats->books;
     OrcaBooks books = {
-        .offered = whole(ledger->offered),
+        .offered = whole(stats->offered),
         .created = whole(fluid->created),
         .delivered = whole(fluid->delivered),
         .filtered = whole(fluid->filtered),
@@ -335,7 +335,7 @@ static OrcaBooks whole_books(const FlowLedger *ledger, double pending)
     uint64_t *outcomes[] = {&books.delivered, &books.filtered, &books.shed, &books.lost,
                             &books.pending};
     uint64_t **largest = outcomes;
-    double came = ledger->offered + fluid->created;
+    double came = stats->offered + fluid->created;
     double went = fluid->delivered + fluid->filtered + fluid->shed + fluid->lost + pending;
     uint64_t left = books.offered + books.created;
 
@@ -359,22 +359,22 @@ static void record(OrcaRecorder *recorder, int64_t now_ns, const char *name, dou
     recorder->record(recorder, &figure);
 }
 
-gboolean flow_ledger_record(FlowLedger *ledger, double pending, int64_t now_ns,
-                            OrcaRecorder *recorder, GError **error)
+gboolean flow_stats_record(FlowStats *stats, double pending, int64_t now_ns, OrcaRecorder *recorder,
+                           GError **error)
 {
-    OrcaStats tally;
+    OrcaStats rounded;
 
-    orca_stats_init(&tally, 0, 0);
-    tally.books = whole_books(ledger, pending);
-    tally.backlog_peak = whole(ledger->backlog_peak);
-    fill_histogram(ledger, &tally.latency);
-    gboolean balanced = orca_stats_record(&tally, now_ns, recorder, error);
-    orca_stats_clear(&tally);
+    orca_stats_init(&rounded, 0, 0);
+    rounded.books = whole_books(stats, pending);
+    rounded.backlog_peak = whole(stats->backlog_peak);
+    fill_histogram(stats, &rounded.latency);
+    gboolean balanced = orca_stats_record(&rounded, now_ns, recorder, error);
+    orca_stats_clear(&rounded);
 
     record(recorder, now_ns, "latency_is_estimate", 1);
-    if (ledger->setup->objective_ns > 0)
-        record(recorder, now_ns, "slo_violation_s", flow_ledger_violation_s(ledger, now_ns));
-    if (ledger->failures_ns->len > 0)
-        record(recorder, now_ns, "recovery_s", recovery_s(ledger, now_ns));
+    if (stats->setup->objective_ns > 0)
+        record(recorder, now_ns, "slo_violation_s", flow_stats_violation_s(stats, now_ns));
+    if (stats->failures_ns->len > 0)
+        record(recorder, now_ns, "recovery_s", recovery_s(stats, now_ns));
     return balanced;
 }

@@ -1,4 +1,5 @@
-/* Gives a region's stages their replicas: who takes which share, and what they have in common. */
+/* Assigns replicas to a region's stages: the share that each takes, and the limits that they
+ * share. */
 #include <math.h>
 
 #include "sim/flow/state.h"
@@ -31,14 +32,14 @@ static void add_worker(FlowStage *stage, FlowPe *pe, double share)
     g_array_append_val(stage->workers, worker);
 }
 
-/* What the dead held is lost, and what the retired held waits for their successors. */
+/* What dead replicas held is lost, and what retired ones held waits for their successors. */
 static void hand_over(FlowRegion *region, FlowStage *stage, double retired_share)
 {
     double lost = stage->level * MIN(stage->head->dying_share, 1);
 
     if (lost > stage->level * (1 - 1e-9))
         lost = stage->level;
-    region->engine->ledger->books.lost += lost;
+    region->engine->stats->books.lost += lost;
     stage->level -= lost;
     stage->head->dying_share = 0;
 
@@ -50,7 +51,7 @@ static void hand_over(FlowRegion *region, FlowStage *stage, double retired_share
     }
 }
 
-static void staff_queue(FlowRegion *region, FlowStage *stage)
+static void assign_queue(FlowRegion *region, FlowStage *stage)
 {
     FlowVertex *head = stage->head;
     double working_share = 0;
@@ -61,24 +62,23 @@ static void staff_queue(FlowRegion *region, FlowStage *stage)
     stage->dead_share = 0;
     stage->top_share = 0;
     for (uint32_t replica = 0; replica < head->unit->parallelism; replica++) {
-        const FlowSeat *seat = flow_seat(head->unit, replica);
+        const FlowSlot *slot = flow_slot(head->unit, replica);
         double share = *share_of(head, replica);
 
-        if (seat->pe != NULL) {
-            add_worker(stage, seat->pe, share);
+        if (slot->pe != NULL) {
+            add_worker(stage, slot->pe, share);
             working_share += share;
-        } else if (seat->routed && g_array_index(head->credits, double, replica) > 0) {
+        } else if (slot->routed && g_array_index(head->credits, double, replica) > 0) {
             stage->dead_share += share;
         } else if (share > 0) {
             stage->closed = TRUE;
-            retired_share += seat->retired ? share : 0;
+            retired_share += slot->retired ? share : 0;
         }
     }
 
     if (working_share == 0 && !stage->closed)
         stage->dead_share = 1;
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    {
+    FLOW_EACH (FlowWorker, worker, stage->workers) {
         worker->share = working_share > 0 ? worker->share / working_share : 0;
         stage->top_share = MAX(stage->top_share, worker->share);
     }
@@ -86,9 +86,9 @@ static void staff_queue(FlowRegion *region, FlowStage *stage)
     hand_over(region, stage, retired_share);
 }
 
-static void staff_source(FlowStage *stage)
+static void assign_source(FlowStage *stage)
 {
-    FlowPe *pe = flow_seat(stage->head->unit, stage->replica)->pe;
+    FlowPe *pe = flow_slot(stage->head->unit, stage->replica)->pe;
 
     stage->top_share = 1;
     if (pe != NULL)
@@ -98,22 +98,20 @@ static void staff_source(FlowStage *stage)
 /* How much of what is sent to a stage has to leave the sender's host. */
 static void find_remote_shares(FlowStage *stage)
 {
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    worker->pe->host->scratch += worker->share;
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        worker->pe->host->scratch += worker->share;
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         FlowStage *from = link->use.stage;
         link->remote = 0;
-        FLOW_EACH(FlowWorker, sender, from->workers)
-        {
+        FLOW_EACH (FlowWorker, sender, from->workers) {
             double remote = 1 - sender->pe->host->scratch;
             remote = remote < 1e-9 ? 0 : remote;
             link->remote += sender->share * remote;
             sender->remote += remote / from->links->len;
         }
     }
-    FLOW_EACH(FlowWorker, worker, stage->workers)
-    worker->pe->host->scratch = 0;
+    FLOW_EACH (FlowWorker, worker, stage->workers)
+        worker->pe->host->scratch = 0;
 }
 
 /* A stage has one use of a limit, however many of its replicas share that. */
@@ -165,16 +163,13 @@ static void join_limits(FlowRegion *region, uint64_t visit)
 {
     g_autoptr(GHashTable) lane_limits = g_hash_table_new(NULL, NULL);
 
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         gboolean shares_lane = lane_has_other_stages(stage->head);
-        FLOW_EACH_POINTER(FlowLink, feed, stage->feeds)
-        {
-            if (feed->crossing != NULL && feed->crossing->line->limit.capacity > 0)
-                feed->line_use = use_of(region, &feed->crossing->line->limit, stage, visit);
+        FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+            if (feed->wan_stream != NULL && feed->wan_stream->wan_link->limit.capacity > 0)
+                feed->wan_use = use_of(region, &feed->wan_stream->wan_link->limit, stage, visit);
         }
-        FLOW_EACH(FlowWorker, worker, stage->workers)
-        {
+        FLOW_EACH (FlowWorker, worker, stage->workers) {
             FlowLimit *link = &worker->pe->host->link;
             if (shares_lane)
                 worker->lane_use =
@@ -185,7 +180,7 @@ static void join_limits(FlowRegion *region, uint64_t visit)
     }
 }
 
-/* A claim on a pool with room for all has nothing to find out. */
+/* A claim on a pool with a server for everyone is never stretched. */
 static void note_claim(FlowRegion *region, FlowClaim *claim, uint64_t visit)
 {
     FlowPool *pool = claim->pool;
@@ -207,22 +202,21 @@ static void note_pe(FlowRegion *region, FlowPe *pe, uint64_t visit)
         region->warm_ns = MIN(region->warm_ns, warm_ns);
     for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
         note_claim(region, &pe->lanes[lane], visit);
-    for (uint32_t i = 0; i < pe->cell_count; i++)
-        note_claim(region, &pe->cells[i].service, visit);
+    for (uint32_t i = 0; i < pe->task_count; i++)
+        note_claim(region, &pe->tasks[i].service, visit);
 }
 
 static void list_pes(FlowRegion *region, uint64_t visit)
 {
     region->warm_ns = NEVER_NS;
     region->broken = FALSE;
-    FLOW_EACH_POINTER(FlowJob, job, region->jobs)
-    {
+    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->unit_count; index++) {
             for (uint32_t replica = 0; replica < job->units[index].parallelism; replica++) {
-                const FlowSeat *seat = flow_seat(&job->units[index], replica);
-                region->broken |= seat->failed;
-                if (seat->pe != NULL)
-                    note_pe(region, seat->pe, visit);
+                const FlowSlot *slot = flow_slot(&job->units[index], replica);
+                region->broken |= slot->failed;
+                if (slot->pe != NULL)
+                    note_pe(region, slot->pe, visit);
             }
         }
     }
@@ -234,8 +228,7 @@ static void find_bytes(FlowStage *stage)
     double bytes = 0;
     double weights = 0;
 
-    FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-    {
+    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
         const FlowVertex *from = link->use.stage->head;
         double weight = (from->spec->rate_per_s + 1e-9) / from->stage_count;
         bytes += weight * from->bytes;
@@ -243,41 +236,38 @@ static void find_bytes(FlowStage *stage)
     }
     if (weights > 0)
         stage->head->bytes = bytes / weights;
-    FLOW_EACH(FlowPart, part, stage->parts)
-    {
+    FLOW_EACH (FlowPart, part, stage->parts) {
         part->vertex->bytes = stage->head->bytes;
-        FLOW_EACH(FlowWorker, worker, stage->workers)
-        flow_cell(worker, part)->share =
-            worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
+        FLOW_EACH (FlowWorker, worker, stage->workers)
+            flow_task(worker, part)->share =
+                worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
     }
 }
 
 static gboolean has_keyed_part(const FlowStage *stage)
 {
-    FLOW_EACH(FlowPart, part, stage->parts)
-    {
+    FLOW_EACH (FlowPart, part, stage->parts) {
         if (part->vertex->spec->keyed)
             return TRUE;
     }
     return FALSE;
 }
 
-void flow_staff(FlowRegion *region)
+void flow_assign_replicas(FlowRegion *region)
 {
     uint64_t visit = ++region->engine->visits;
 
     list_pes(region, visit);
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         if (stage->head->group_shares == NULL && has_keyed_part(stage))
             flow_keys_trace(region, stage);
         if (stage->replica == ORCA_NO_INDEX)
-            staff_queue(region, stage);
+            assign_queue(region, stage);
         else
-            staff_source(stage);
+            assign_source(stage);
         find_bytes(stage);
     }
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    find_remote_shares(stage);
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
+        find_remote_shares(stage);
     join_limits(region, visit);
 }

@@ -1,5 +1,5 @@
 /* The host that an operator sees in the flow engine: params and metrics, but no timers or I/O. */
-#include "sim/flow/guest.h"
+#include "sim/flow/operator_host.h"
 
 #include <math.h>
 
@@ -147,12 +147,12 @@ static OrcaCondition *condition(OrcaOperator *op, const char *text, const char *
 static void save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     FlowModel *model = model_of(op);
-    OrcaChunk piece = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
+    OrcaChunk chunk = {.rule = ORCA_CHUNK_SHARED, .size = (uint32_t)size, .tag = model->tag};
 
     if (key != NULL || model->blob == NULL)
         return;
 
-    void *room = orca_blob_add(model->blob, &piece);
+    void *room = orca_blob_add(model->blob, &chunk);
     if (size > 0)
         memcpy(room, data, size);
 }

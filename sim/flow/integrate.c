@@ -1,4 +1,4 @@
-/* Moves a region's levels, counters and books along at their present rates. */
+/* Integrates a region's levels, counters and books over time, at their present rates. */
 #include <math.h>
 
 #include "sim/flow/state.h"
@@ -22,9 +22,9 @@ static double goal_of(const FlowStage *stage)
 
 static double *credit_of(const FlowStage *stage, uint32_t replica)
 {
-    const FlowSeat *seat = flow_seat(stage->head->unit, replica);
+    const FlowSlot *slot = flow_slot(stage->head->unit, replica);
 
-    return seat->pe == NULL && seat->routed ? &g_array_index(stage->head->credits, double, replica)
+    return slot->pe == NULL && slot->routed ? &g_array_index(stage->head->credits, double, replica)
                                             : NULL;
 }
 
@@ -33,7 +33,7 @@ static double sent_to(const FlowStage *stage, uint32_t replica)
     return stage->sent * g_array_index(stage->head->shares, double, replica);
 }
 
-static gboolean feeds_the_dead(const FlowStage *stage)
+static gboolean feeds_dead_replica(const FlowStage *stage)
 {
     return stage->dead_share > 0 && stage->sent > 0;
 }
@@ -42,14 +42,13 @@ double flow_next_change_s(const FlowRegion *region)
 {
     double soonest_s = INFINITY;
 
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         if (stage->growth != 0) {
             double wait_s = (goal_of(stage) - stage->level) / stage->growth;
             if (wait_s < soonest_s)
                 soonest_s = wait_s;
         }
-        for (uint32_t i = 0; feeds_the_dead(stage) && i < stage->head->unit->parallelism; i++) {
+        for (uint32_t i = 0; feeds_dead_replica(stage) && i < stage->head->unit->parallelism; i++) {
             const double *credit = credit_of(stage, i);
             if (credit != NULL && sent_to(stage, i) > 0)
                 soonest_s = MIN(soonest_s, *credit / sent_to(stage, i));
@@ -75,7 +74,7 @@ static gboolean spend_credits(const FlowStage *stage, double span_s)
     return spent;
 }
 
-static void move_level(FlowStage *stage, double span_s)
+static void integrate_level(FlowStage *stage, double span_s)
 {
     double goal = goal_of(stage);
     double step = stage->growth * span_s;
@@ -93,9 +92,9 @@ static double expire(FlowVertex *source, double now_s)
     int64_t cut_ns = now_ns - source->spec->feed->retention_ns;
     double lost = 0;
 
-    flow_supply_seek(&source->expired, MIN(cut_ns, source->supply.end_ns - 1));
-    double kept =
-        flow_supply_total(&source->supply, now_ns) - flow_supply_total(&source->expired, cut_ns);
+    flow_arrivals_seek(&source->expired, MIN(cut_ns, source->arrivals.end_ns - 1));
+    double kept = flow_arrivals_total(&source->arrivals, now_ns) -
+                  flow_arrivals_total(&source->expired, cut_ns);
 
     for (uint32_t i = 0; i < source->stage_count; i++) {
         FlowStage *stage = &source->stages[i];
@@ -110,84 +109,81 @@ static double expire(FlowVertex *source, double now_s)
     return lost;
 }
 
-static void move_ports(const FlowVertex *vertex, FlowCell *cell, double tuples)
+static void integrate_ports(const FlowVertex *vertex, FlowTask *task, double tuples)
 {
     const OrcaVertex *spec = vertex->spec;
     const double *selectivity =
-        cell->model != NULL ? flow_model_answer(cell->model)->selectivity : vertex->selectivity;
+        task->model != NULL ? flow_model_answer(task->model)->selectivity : vertex->selectivity;
 
     for (uint32_t port = 0; port < spec->input_count; port++)
-        cell->port_totals[port] += tuples * vertex->port_shares[port];
+        task->port_totals[port] += tuples * vertex->port_shares[port];
     for (uint32_t port = 0; port < spec->output_count; port++)
-        cell->port_totals[spec->input_count + port] += tuples * selectivity[port];
+        task->port_totals[spec->input_count + port] += tuples * selectivity[port];
 }
 
-static void move_counters(FlowPe *pe, double span_s)
+static void integrate_counters(FlowPe *pe, double span_s)
 {
-    for (uint32_t i = 0; i < pe->cell_count; i++) {
-        FlowCell *cell = &pe->cells[i];
+    for (uint32_t i = 0; i < pe->task_count; i++) {
+        FlowTask *task = &pe->tasks[i];
 
-        cell->total.in += cell->per_s.in * span_s;
-        cell->total.out += cell->per_s.out * span_s;
-        cell->total.busy_s += cell->per_s.busy_s * span_s;
-        cell->total.cpu_s += cell->per_s.cpu_s * span_s;
-        cell->total.blocked_s += cell->per_s.blocked_s * span_s;
-        if (cell->port_totals != NULL)
-            move_ports(&pe->job->vertices[pe->samples[i].vertex], cell, cell->per_s.in * span_s);
+        task->total.in += task->per_s.in * span_s;
+        task->total.out += task->per_s.out * span_s;
+        task->total.busy_s += task->per_s.busy_s * span_s;
+        task->total.cpu_s += task->per_s.cpu_s * span_s;
+        task->total.blocked_s += task->per_s.blocked_s * span_s;
+        if (task->port_totals != NULL)
+            integrate_ports(&pe->job->vertices[pe->samples[i].vertex], task,
+                            task->per_s.in * span_s);
     }
 }
 
-static void enter_latencies(const FlowRegion *region, FlowSpan span)
+static void add_latencies(const FlowRegion *region, FlowSpan span)
 {
-    FlowLedger *ledger = region->engine->ledger;
+    FlowStats *stats = region->engine->stats;
 
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
         double per_s = stage->rate * stage->each.delivered;
         if (per_s > 0)
-            flow_ledger_deliver(ledger, span, per_s, stage->ages, &stage->delay);
+            flow_stats_deliver(stats, span, per_s, stage->ages, &stage->delay);
     }
     if (region->queued || region->broken)
-        flow_ledger_wait(ledger, span, region->oldest_s, region->broken);
+        flow_stats_wait(stats, span, region->oldest_s, region->broken);
 }
 
-gboolean flow_move(FlowRegion *region, double from_s, double span_s)
+gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
 {
-    FlowLedger *ledger = region->engine->ledger;
+    FlowStats *stats = region->engine->stats;
     const double rounding_per_s = 1e-6;
     double expired = 0;
     gboolean rewire = FALSE;
 
     flow_age(region, from_s, FLOW_SPAN_START);
-    FLOW_EACH_POINTER(FlowStage, stage, region->stages)
-    {
-        FLOW_EACH_POINTER(FlowLink, link, stage->feeds)
-        {
-            if (link->crossing == NULL)
+    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+        FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+            if (link->wan_stream == NULL)
                 continue;
-            link->crossing->tuples += link->rate * span_s;
-            link->crossing->bytes += link->rate * span_s * link->use.stage->head->bytes;
+            link->wan_stream->tuples += link->rate * span_s;
+            link->wan_stream->bytes += link->rate * span_s * link->use.stage->head->bytes;
         }
         stage->entered += stage->inflow * span_s;
         stage->unsampled += stage->inflow * span_s;
         if (stage->growth != 0)
-            move_level(stage, span_s);
-        if (feeds_the_dead(stage))
+            integrate_level(stage, span_s);
+        if (feeds_dead_replica(stage))
             rewire |= spend_credits(stage, span_s);
     }
-    FLOW_EACH_POINTER(FlowVertex, source, region->sources)
-    {
+    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
         if (region->queued && source->spec->feed->retention_ns != NEVER_NS)
             expired += expire(source, from_s + span_s);
     }
-    ledger->books.lost += expired;
+    stats->books.lost += expired;
     if (expired > 0 || region->per_s.shed + region->per_s.lost > rounding_per_s)
-        flow_ledger_drop(ledger, (FlowSpan){from_s, span_s});
-    FLOW_EACH_POINTER(FlowPe, pe, region->pes)
-    move_counters(pe, span_s);
-    flow_books_add(&ledger->books, &region->per_s, span_s);
+        flow_stats_drop(stats, (FlowSpan){from_s, span_s});
+    FLOW_EACH_POINTER (FlowPe, pe, region->pes)
+        integrate_counters(pe, span_s);
+    flow_books_add(&stats->books, &region->per_s, span_s);
 
     flow_age(region, from_s + span_s, FLOW_SPAN_END);
-    enter_latencies(region, (FlowSpan){from_s, span_s});
+    add_latencies(region, (FlowSpan){from_s, span_s});
     return rewire;
 }
