@@ -7,7 +7,7 @@
 
 typedef struct SimEngine SimEngine;
 
-/* Tells the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, SNAPSHOT, or of PE_FAILED
+/* Notifies the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, SNAPSHOT, or of PE_FAILED
  * when an operator fails, at the engine's present time. The world copies the input, and acts on it
  * only after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
 typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
@@ -24,7 +24,7 @@ typedef struct {
     void (*free)(SimEngine *engine);
 
     /* Does all that is due before `until_ns`, not at it, and returns the new time. That is earlier
-     * than `until_ns` just after a report, and now and then so that Ctrl-C is heard. */
+     * than `until_ns` just after a report, and now and then so that Ctrl-C is noticed. */
     int64_t (*advance)(SimEngine *engine, int64_t until_ns);
 
     /* Any command but ORCA_COMMAND_NOTIFY. One for a PE that has died, or for a host that is down,

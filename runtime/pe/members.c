@@ -10,7 +10,7 @@ static void *attach(void *world, uint32_t vertex, gboolean *charged)
     member->worker = worker;
     member->number = vertex;
     member->vertex = &process->graph->vertices[vertex];
-    member->stated = costs_stated(member->vertex);
+    member->stated = !orca_vertex_is_free(member->vertex);
     costs_init(&member->costs, member->vertex, process->job_name, process->start.replica,
                process->start.parallelism, process->incarnation, process->setup->seed);
     worker->has_costs |= member->stated;

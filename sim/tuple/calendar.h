@@ -1,4 +1,4 @@
-/* The tuple engine's calendar: a tournament among alarms, each of which is set or not.
+/* The tuple engine's calendar: a tournament tree of alarms, each of which is set or not.
  *
  * Setting one costs a climb of the tree with no branch that depends on the times. Of alarms that
  * are due together the one added first wins, so no other alarm can change their order. */
@@ -8,39 +8,39 @@
 
 typedef struct Alarm Alarm;
 
-/* A time in the upper half and a seat in the lower, so that one comparison orders both. */
-__extension__ typedef unsigned __int128 Match;
+/* A time in the upper half and a slot in the lower, so that one comparison orders both. */
+__extension__ typedef unsigned __int128 AlarmKey;
 
 /* Node 1 is the root, and the children of node n are 2n and 2n + 1. */
 typedef struct {
-    Match *nodes;
-    Alarm **alarms; /* by seat */
-    size_t seats;   /* a power of two */
+    AlarmKey *nodes;
+    Alarm **alarms; /* by slot */
+    size_t slots;   /* a power of two */
     size_t taken;
 } Calendar;
 
 /* It must set the alarm again, if only to NEVER_NS. */
-typedef void (*AlarmRing)(Alarm *alarm);
+typedef void (*AlarmFire)(Alarm *alarm);
 
 struct Alarm {
     int64_t at_ns;
-    AlarmRing ring; /* NULL until it is added */
+    AlarmFire fire; /* NULL until it is added */
     Calendar *calendar;
-    size_t seat;
+    size_t slot;
 };
 
 void calendar_init(Calendar *calendar);
 void calendar_clear(Calendar *calendar);
 
 /* The alarm starts unset. It must not move, and may be freed only while it is unset. */
-void calendar_add(Calendar *calendar, Alarm *alarm, AlarmRing ring);
+void calendar_add(Calendar *calendar, Alarm *alarm, AlarmFire fire);
 
 /* Moves every alarm of `from`, in order, and leaves it cleared. None may have been freed. */
 void calendar_absorb(Calendar *calendar, Calendar *from);
 
-static inline Match match_of(int64_t at_ns, size_t seat)
+static inline AlarmKey alarm_key(int64_t at_ns, size_t slot)
 {
-    return (Match)(uint64_t)at_ns << 64 | seat;
+    return (AlarmKey)(uint64_t)at_ns << 64 | slot;
 }
 
 static inline int64_t calendar_next_ns(const Calendar *calendar)
@@ -56,16 +56,16 @@ static inline Alarm *calendar_next(const Calendar *calendar)
 
 static inline void alarm_set(Alarm *alarm, int64_t at_ns)
 {
-    Match *nodes = alarm->calendar->nodes;
-    size_t node = alarm->calendar->seats + alarm->seat;
-    Match winner = match_of(at_ns, alarm->seat);
+    AlarmKey *nodes = alarm->calendar->nodes;
+    size_t node = alarm->calendar->slots + alarm->slot;
+    AlarmKey winner = alarm_key(at_ns, alarm->slot);
 
     alarm->at_ns = at_ns;
     nodes[node] = winner;
     while (node > 1) {
-        Match rival = nodes[node ^ 1];
+        AlarmKey sibling = nodes[node ^ 1];
 
-        winner = MIN(winner, rival);
+        winner = MIN(winner, sibling);
         node /= 2;
         nodes[node] = winner;
     }
@@ -73,6 +73,6 @@ static inline void alarm_set(Alarm *alarm, int64_t at_ns)
 
 static inline void alarm_unset(Alarm *alarm)
 {
-    if (alarm->ring != NULL && alarm->at_ns != NEVER_NS)
+    if (alarm->fire != NULL && alarm->at_ns != NEVER_NS)
         alarm_set(alarm, NEVER_NS);
 }

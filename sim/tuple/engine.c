@@ -15,7 +15,7 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
         .report = report,
         .world = world,
         .directory = orca_directory_new(),
-        .hub = io_reactor_new(IO_VIRTUAL, plan->folder),
+        .reactor = io_reactor_new(IO_VIRTUAL, plan->folder),
         .site_count = setup->sites->len,
         .sites = g_new(Site, setup->sites->len),
         .services = g_new0(Service, service_count),
@@ -32,8 +32,8 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
             g_array_index(setup->services, OrcaServiceSpec, i).capacity;
     calendar_init(&engine->calendar);
     orca_stats_init(&engine->stats, setup->warmup_ns, setup->objective_ns);
-    census_init(engine);
-    abroad_open(engine);
+    pending_init(engine);
+    tuple_wan_open(engine);
     return engine;
 }
 
@@ -50,9 +50,9 @@ static void free_engine(SimEngine *engine)
         g_ptr_array_unref(site->processes);
         g_ptr_array_unref(site->hosts);
     }
-    abroad_close(engine);
+    tuple_wan_close(engine);
     orca_directory_free(engine->directory);
-    io_reactor_free(engine->hub);
+    io_reactor_free(engine->reactor);
     calendar_clear(&engine->calendar);
     orca_stats_clear(&engine->stats);
     g_ptr_array_unref(engine->stale_jobs);
@@ -139,7 +139,7 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_ROLL_BACK:
         engine->stats.books.lost += command->tuples;
-        io_reactor_rescan(engine->hub);
+        io_reactor_rescan(engine->reactor);
         break;
     default:
         change_directory(engine, command);
@@ -192,7 +192,7 @@ static gboolean finish(SimEngine *engine, uint64_t blob_tuples, GError **error)
 {
     OrcaStats *stats = &engine->stats;
 
-    stats->books.pending = census_close(engine) + blob_tuples;
+    stats->books.pending = pending_close(engine) + blob_tuples;
     return orca_stats_record(stats, engine->now_ns, engine->plan->recorder, error);
 }
 
@@ -204,13 +204,13 @@ static double violation_s(SimEngine *engine)
 static const GError *refusal(SimEngine *engine)
 {
     if (engine->refusal == NULL)
-        io_reactor_check(engine->hub, &engine->refusal);
+        io_reactor_check(engine->reactor, &engine->refusal);
     return engine->refusal;
 }
 
 static void files_changed(SimEngine *engine)
 {
-    io_reactor_rescan(engine->hub);
+    io_reactor_rescan(engine->reactor);
 }
 
 const SimEngineKind sim_tuple_engine = {
@@ -222,8 +222,8 @@ const SimEngineKind sim_tuple_engine = {
     .crash = crash,
     .set_hung = set_hung,
     .set_host = set_host,
-    .set_cut = abroad_set_cut,
-    .take_traffic = abroad_take_traffic,
+    .set_cut = tuple_set_cut,
+    .take_traffic = tuple_take_traffic,
     .sample = sample,
     .finish = finish,
     .violation_s = violation_s,

@@ -11,35 +11,35 @@ static void *attach(void *world, uint32_t index, gboolean *charged)
 
     *replica = (Replica){.worker = worker, .vertex = index};
     costs_init(&replica->costs, vertex, job->name, process->replica, process->parallelism,
-               process->lives, worker->engine->plan->setup->seed);
+               process->restarts, worker->engine->plan->setup->seed);
     if (vertex->service != ORCA_NO_INDEX)
         replica->service = &worker->engine->services[vertex->service];
     worker->computes |= replica->costs.cost.kind != DISTRIBUTION_NONE;
     worker->computes |= job->graph->recovery.kind == ORCA_RECOVERY_RESUME &&
                         process->platform->snapshot_bytes_per_s > 0;
-    *charged = costs_stated(vertex);
+    *charged = !orca_vertex_is_free(vertex);
     return replica;
 }
 
-static inline void add_spell(Replica *replica, SpellKind kind, int64_t ns)
+static inline void add_span(Replica *replica, SpanKind kind, int64_t ns)
 {
     Worker *worker = replica->worker;
 
     if (ns == 0)
         return;
-    if (G_UNLIKELY(worker->spell_count > 0)) {
-        Spell *last = &worker->spells[worker->spell_count - 1];
+    if (G_UNLIKELY(worker->span_count > 0)) {
+        Span *last = &worker->spans[worker->span_count - 1];
 
-        if (last->replica == replica && last->kind == kind && kind != SPELL_CALL) {
+        if (last->replica == replica && last->kind == kind && kind != SPAN_CALL) {
             last->ns = MIN(last->ns + ns, NEVER_NS);
             return;
         }
     }
-    if (G_UNLIKELY(worker->spell_count == worker->spell_room)) {
-        worker->spell_room = 2 * worker->spell_room + 1;
-        worker->spells = g_renew(Spell, worker->spells, worker->spell_room);
+    if (G_UNLIKELY(worker->span_count == worker->span_room)) {
+        worker->span_room = 2 * worker->span_room + 1;
+        worker->spans = g_renew(Span, worker->spans, worker->span_room);
     }
-    worker->spells[worker->spell_count++] = (Spell){replica, ns, kind};
+    worker->spans[worker->span_count++] = (Span){replica, ns, kind};
 }
 
 static int64_t scale(const Worker *worker, double ns)
@@ -57,10 +57,10 @@ static void charge(void *op, const OrcaTuple *tuple)
 
     if (G_UNLIKELY(replica->worker->scaled))
         cpu_ns = scale(replica->worker, (double)cpu_ns);
-    add_spell(replica, SPELL_CPU, cpu_ns);
+    add_span(replica, SPAN_CPU, cpu_ns);
     if (G_UNLIKELY(replica->costs.wait.kind != DISTRIBUTION_NONE))
-        add_spell(replica, replica->service != NULL ? SPELL_CALL : SPELL_WAIT,
-                  costs_draw_wait_ns(&replica->costs));
+        add_span(replica, replica->service != NULL ? SPAN_CALL : SPAN_WAIT,
+                 costs_draw_wait_ns(&replica->costs));
 }
 
 static void cross(void *op, OrcaSide side)
@@ -69,7 +69,7 @@ static void cross(void *op, OrcaSide side)
     const OrcaPlatform *platform = replica->worker->process->platform;
     double ns = side == ORCA_OUTPUT ? platform->send_cost_ns : platform->receive_cost_ns;
 
-    add_spell(replica, SPELL_CPU, scale(replica->worker, ns));
+    add_span(replica, SPAN_CPU, scale(replica->worker, ns));
 }
 
 static double draw(void *op)
@@ -100,34 +100,34 @@ static void wake_for_io(void *op)
     worker_wake(replica->worker);
 }
 
-static IoClient *desk_of(void *op)
+static IoClient *io_of(void *op)
 {
     Replica *replica = op;
 
-    if (replica->desk == NULL)
-        replica->desk = io_client_new(replica->worker->engine->hub, wake_for_io, replica);
-    return replica->desk;
+    if (replica->io == NULL)
+        replica->io = io_client_new(replica->worker->engine->reactor, wake_for_io, replica);
+    return replica->io;
 }
 
 static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
 {
-    return io_client_open(desk_of(op), kind, target);
+    return io_client_open(io_of(op), kind, target);
 }
 
 static void io_write(void *op, uint32_t channel, const void *data, size_t size)
 {
-    io_client_write(desk_of(op), channel, data, size);
+    io_client_write(io_of(op), channel, data, size);
 }
 
 static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count)
 {
-    io_client_query(desk_of(op), channel, tag, sql, arguments, count);
+    io_client_query(io_of(op), channel, tag, sql, arguments, count);
 }
 
 static gboolean io_next(void *op, OrcaIoEvent *event)
 {
-    const OrcaIoEvent *next = io_client_next(desk_of(op));
+    const OrcaIoEvent *next = io_client_next(io_of(op));
 
     if (next == NULL)
         return FALSE;
@@ -139,12 +139,12 @@ static gboolean io_next(void *op, OrcaIoEvent *event)
 
 static gboolean io_congested(void *op)
 {
-    return io_client_congested(desk_of(op));
+    return io_client_congested(io_of(op));
 }
 
 static gboolean io_settled(void *op)
 {
-    return io_client_settled(desk_of(op));
+    return io_client_settled(io_of(op));
 }
 
 static void wake(void *world)
@@ -170,7 +170,7 @@ static void charge_snapshot(void *op, uint64_t bytes)
     Replica *replica = op;
     double ns = snapshot_pause_ns(replica->worker->process->platform, bytes);
 
-    add_spell(replica, SPELL_CPU, scale(replica->worker, ns));
+    add_span(replica, SPAN_CPU, scale(replica->worker, ns));
 }
 
 #define COMMON_HOOKS                                                                               \

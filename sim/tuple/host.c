@@ -21,7 +21,7 @@ static void catch_up(Host *host)
 
 static gboolean finishes_first(const Worker *a, const Worker *b)
 {
-    return a->goal_ns != b->goal_ns ? a->goal_ns < b->goal_ns : a->alarm.seat < b->alarm.seat;
+    return a->goal_ns != b->goal_ns ? a->goal_ns < b->goal_ns : a->alarm.slot < b->alarm.slot;
 }
 
 /* Puts `worker` in the hole at `place`, and moves it to where it belongs. */
@@ -48,7 +48,7 @@ static void take_out(GPtrArray *heap, guint place)
         settle(heap, place, last);
 }
 
-static void ring(Alarm *alarm);
+static void fire(Alarm *alarm);
 
 static void plan_next(Host *host)
 {
@@ -63,8 +63,8 @@ static void plan_next(Host *host)
     const Worker *first = host->sharing->pdata[0];
     double left_ns = MAX(0, first->goal_ns - host->work_ns) * host->slowdown / core_share(host);
     int64_t end_ns = host->engine->now_ns + (int64_t)MIN(left_ns + 0.5, (double)NEVER_NS);
-    if (host->alarm.ring == NULL)
-        calendar_add(calendar, &host->alarm, ring);
+    if (host->alarm.fire == NULL)
+        calendar_add(calendar, &host->alarm, fire);
     alarm_set(&host->alarm, MIN(end_ns, NEVER_NS));
 }
 
@@ -75,7 +75,7 @@ int64_t host_core_time_ns(const Host *host, const Worker *worker)
     return (int64_t)(host->core_ns + since_ns - worker->core_began_ns + 0.5);
 }
 
-static void ring(Alarm *alarm)
+static void fire(Alarm *alarm)
 {
     Host *host = OWNER_OF(alarm, Host, alarm);
     Worker *worker = host->sharing->pdata[0];
@@ -85,7 +85,7 @@ static void ring(Alarm *alarm)
     int64_t cpu_ns = host_core_time_ns(host, worker);
     take_out(host->sharing, 0);
     plan_next(host);
-    worker_end_spell(worker, cpu_ns);
+    worker_end_span(worker, cpu_ns);
 }
 
 void host_share(Host *host, Worker *worker, int64_t work_ns)
@@ -99,8 +99,8 @@ void host_share(Host *host, Worker *worker, int64_t work_ns)
     plan_next(host);
 }
 
-/* When sharing begins, it takes over the spells that are under way. */
-static void review(Host *host)
+/* When sharing begins, it takes over the spans that are under way. */
+static void update(Host *host)
 {
     gboolean was_shared = host->shared;
     int64_t now_ns = host->engine->now_ns;
@@ -111,22 +111,22 @@ static void review(Host *host)
         Worker *worker = host->workers->pdata[i];
 
         island_join(worker->process);
-        if (worker->phase != WORKER_TIMED || worker->spells[worker->spell].kind != SPELL_CPU)
+        if (worker->phase != WORKER_TIMED || worker->spans[worker->span].kind != SPAN_CPU)
             continue;
         host_share(host, worker, worker->alarm.at_ns - now_ns);
-        worker->core_began_ns -= (double)(now_ns - worker->spell_began_ns);
+        worker->core_began_ns -= (double)(now_ns - worker->span_began_ns);
         alarm_unset(&worker->alarm);
     }
 }
 
-void host_admit(Host *host, Worker *worker)
+void host_add_worker(Host *host, Worker *worker)
 {
     g_ptr_array_add(host->workers, worker);
     host->computing += worker->computes ? 1 : 0;
-    review(host);
+    update(host);
 }
 
-void host_dismiss(Host *host, Worker *worker)
+void host_remove_worker(Host *host, Worker *worker)
 {
     guint place = 0;
 
@@ -142,7 +142,7 @@ void host_set_slowdown(Host *host, double slowdown)
 {
     catch_up(host);
     host->slowdown = slowdown;
-    review(host);
+    update(host);
 }
 
 Host *host_get(SimEngine *engine, uint32_t site, uint32_t number)

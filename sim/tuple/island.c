@@ -1,8 +1,8 @@
 /* Runs parts of a large simulation that cannot affect each other one after another, a slice of time
  * each, so that a part's memory stays in the cache. No result depends on this.
  *
- * An island is a connected part of a job that shares nothing and has nothing to tell the world at
- * once. It has a calendar of its own, and catches up after the main one has run. */
+ * An island is a connected part of a job that shares nothing and has nothing urgent to report to
+ * the world. It has a calendar of its own, and catches up after the main one has run. */
 #include "sim/tuple/tuple.h"
 
 /* With fewer, everything fits in the cache anyway. */
@@ -19,7 +19,7 @@ static uint32_t root_of(uint32_t *parents, uint32_t unit)
 }
 
 /* An operator that uses I/O has an io() callback, if only for the errors. */
-static gboolean keeps_to_itself(const OrcaVertex *vertex)
+static gboolean is_independent(const OrcaVertex *vertex)
 {
     return vertex->imports == NULL && vertex->exports == NULL && vertex->service == ORCA_NO_INDEX &&
            vertex->kind->io == NULL && vertex->kind->role != ORCA_ROLE_READER &&
@@ -55,7 +55,7 @@ void islands_find(SimEngine *engine, Job *job)
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
         roots[unit] = root_of(roots, unit);
     for (uint32_t i = 0; i < graph->vertex_count; i++)
-        tied[roots[graph->vertices[i].unit]] |= !keeps_to_itself(&graph->vertices[i]);
+        tied[roots[graph->vertices[i].unit]] |= !is_independent(&graph->vertices[i]);
 
     for (uint32_t unit = 0; unit < graph->unit_count; unit++) {
         if (roots[unit] == unit && !tied[unit] && allows_islands(engine, job)) {

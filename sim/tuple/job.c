@@ -1,15 +1,15 @@
 /* A job in the tuple engine: its sources' logs, and keeping its lanes wired. */
 #include "sim/tuple/tuple.h"
 
-static void ring_tap(Alarm *alarm)
+static void fire_feeder(Alarm *alarm)
 {
-    Tap *tap = OWNER_OF(alarm, Tap, alarm);
-    SimEngine *engine = tap->engine;
+    Feeder *feeder = OWNER_OF(alarm, Feeder, alarm);
+    SimEngine *engine = feeder->engine;
 
-    alarm_set(alarm, source_log_advance(tap->log, tap->partition, engine->now_ns));
-    if (tap->reader != NULL) {
-        orca_lane_notify(tap->reader->lane, tap->vertex);
-        worker_offer(tap->reader);
+    alarm_set(alarm, source_log_advance(feeder->log, feeder->partition, engine->now_ns));
+    if (feeder->reader != NULL) {
+        orca_lane_notify(feeder->reader->lane, feeder->vertex);
+        worker_offer(feeder->reader);
     }
 }
 
@@ -21,13 +21,13 @@ static void open_source(SimEngine *engine, Job *job, uint32_t index, const OrcaC
     source->log = source_log_new(vertex, command->text, engine->plan->setup, engine->plan->traces,
                                  command->origin_ns, &engine->stats.books, &engine->backlog);
     source_log_resume(source->log, index, command->blob, command->as_of_ns);
-    source->taps = g_new(Tap, vertex->feed->partitions);
+    source->feeders = g_new(Feeder, vertex->feed->partitions);
     for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
-        Tap *tap = &source->taps[i];
+        Feeder *feeder = &source->feeders[i];
 
-        *tap = (Tap){.engine = engine, .log = source->log, .partition = i, .vertex = index};
-        calendar_add(island_calendar(engine, job, vertex->unit), &tap->alarm, ring_tap);
-        alarm_set(&tap->alarm, engine->now_ns);
+        *feeder = (Feeder){.engine = engine, .log = source->log, .partition = i, .vertex = index};
+        calendar_add(island_calendar(engine, job, vertex->unit), &feeder->alarm, fire_feeder);
+        alarm_set(&feeder->alarm, engine->now_ns);
     }
 }
 
@@ -63,10 +63,10 @@ void tuple_job_free(SimEngine *engine, Job *job)
         if (source->log == NULL)
             continue;
         for (uint32_t partition = 0; partition < graph->vertices[i].feed->partitions; partition++)
-            alarm_unset(&source->taps[partition].alarm);
+            alarm_unset(&source->feeders[partition].alarm);
         engine->stats.books.lost += source_log_backlog(source->log);
         source_log_free(source->log);
-        g_free(source->taps);
+        g_free(source->feeders);
     }
 
     islands_free(engine, job);
@@ -107,7 +107,7 @@ void job_rewind(const Process *process, uint32_t vertex, GBytes *blob)
         return;
     for (uint32_t i = 0; i < partitions; i++)
         if (orca_owner(i, partitions, process->parallelism) == process->replica)
-            alarm_set(&source->taps[i].alarm, source_log_advance(source->log, i, now_ns));
+            alarm_set(&source->feeders[i].alarm, source_log_advance(source->log, i, now_ns));
 }
 
 static Job *mark_stale(SimEngine *engine, uint32_t site, uint32_t number)

@@ -1,15 +1,15 @@
 sim_tuple_sources = files(
-  'abroad.c',
   'calendar.c',
-  'census.c',
   'engine.c',
   'hooks.c',
   'host.c',
   'island.c',
   'job.c',
   'network.c',
+  'pending.c',
   'process.c',
   'upload.c',
+  'wan.c',
   'worker.c',
 )
 sim_tuple_deps = [pe_dep]

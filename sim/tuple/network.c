@@ -1,21 +1,21 @@
 /* Carries links' messages: at once within a host, through the sender's uplink between hosts, and
- * over a line between sites. */
+ * over a WAN link between sites. */
 #include "sim/tuple/tuple.h"
 
 typedef struct Wire Wire;
 
-/* The way to one end of a link. The other end's `transport` points here. */
+/* The path to one end of a link. The other end's `transport` points here. */
 typedef struct {
     OrcaLink *link; /* NULL before that end exists, and once it is gone */
     Worker *worker;
     Host *via; /* whose uplink leads there; NULL if it takes no time */
     Wire *wire;
-    Line *line; /* in place of that uplink, between sites */
-} Way;
+    WanLink *wan_link; /* in place of that uplink, between sites */
+} Path;
 
 struct Wire {
-    Way to_receiver;
-    Way to_sender;
+    Path to_receiver;
+    Path to_sender;
     uint32_t holders; /* its ends, and the packets on it */
     OrcaLinkName name;
     SimTraffic *meter; /* between sites */
@@ -24,13 +24,13 @@ struct Wire {
 /* Followed by the message's data. */
 typedef struct {
     int64_t arrival_ns;
-    Way *way;
+    Path *path;
     OrcaMessageKind kind;
     uint32_t count;
     size_t size;
 } Packet;
 
-static void let_go(Wire *wire)
+static void release_wire(Wire *wire)
 {
     if (--wire->holders == 0)
         g_free(wire);
@@ -38,10 +38,10 @@ static void let_go(Wire *wire)
 
 void network_forget(G_GNUC_UNUSED void *world, OrcaLink *link)
 {
-    Wire *wire = ((Way *)link->transport)->wire;
+    Wire *wire = ((Path *)link->transport)->wire;
 
     (link->outgoing ? &wire->to_sender : &wire->to_receiver)->link = NULL;
-    let_go(wire);
+    release_wire(wire);
 }
 
 static Worker *worker_at(const SimEngine *engine, const OrcaEnd *end)
@@ -53,7 +53,7 @@ static Worker *worker_at(const SimEngine *engine, const OrcaEnd *end)
     return &process->workers[process->job->entry->graph->vertices[end->vertex].lane];
 }
 
-static void lay_wire(Worker *sender, OrcaLink *link)
+static void open_wire(Worker *sender, OrcaLink *link)
 {
     const OrcaPlatform *platform = sender->process->platform;
     Worker *receiver = worker_at(sender->engine, &link->name.to);
@@ -64,9 +64,9 @@ static void lay_wire(Worker *sender, OrcaLink *link)
         (Wire){{NULL, receiver, .wire = wire}, {link, sender, .wire = wire}, 1, link->name, NULL};
     if (to->site != link->name.from.site) {
         wire->to_receiver.via = wire->to_sender.via = sender->host;
-        wire->to_receiver.line = line_get(sender->engine, link->name.from.site, to->site);
-        wire->to_sender.line = line_get(sender->engine, to->site, link->name.from.site);
-        wire->meter = crossing_meter(sender->engine, to->site, to->job, to->vertex);
+        wire->to_receiver.wan_link = wan_link_get(sender->engine, link->name.from.site, to->site);
+        wire->to_sender.wan_link = wan_link_get(sender->engine, to->site, link->name.from.site);
+        wire->meter = wan_stream_meter(sender->engine, to->site, to->job, to->vertex);
     } else if (receiver != NULL && receiver->host != sender->host &&
                (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
         wire->to_receiver.via = sender->host;
@@ -92,20 +92,20 @@ static void accept_wire(SimEngine *engine, Wire *wire)
     }
 }
 
-static inline void deliver(SimEngine *engine, const Way *way, const OrcaMessage *message)
+static inline void deliver(SimEngine *engine, const Path *path, const OrcaMessage *message)
 {
-    Worker *worker = way->worker;
+    Worker *worker = path->worker;
 
-    if (G_UNLIKELY(way->link == NULL)) {
+    if (G_UNLIKELY(path->link == NULL)) {
         if (message->kind == ORCA_MESSAGE_OPEN)
-            accept_wire(engine, way->wire);
+            accept_wire(engine, path->wire);
         if (message->kind == ORCA_MESSAGE_TUPLES)
             engine->stats.books.lost += message->count;
-        if (way->link == NULL)
+        if (path->link == NULL)
             return;
     }
 
-    if (G_UNLIKELY(orca_link_receive(way->link, message))) {
+    if (G_UNLIKELY(orca_link_receive(path->link, message))) {
         worker->needs_flush = true;
         worker_wake(worker);
     } else if (message->kind == ORCA_MESSAGE_TUPLES && worker->phase == WORKER_IDLE) {
@@ -127,59 +127,59 @@ static void deliver_first(SimEngine *engine, Uplink *uplink)
     alarm_set(&uplink->alarm, packets->count > 0
                                   ? MAX(((const Packet *)packets->head)->arrival_ns, engine->now_ns)
                                   : NEVER_NS);
-    deliver(engine, packet->way,
+    deliver(engine, packet->path,
             &(OrcaMessage){packet->kind, packet->count, packet->size, packet + 1});
-    let_go(packet->way->wire);
+    release_wire(packet->path->wire);
 }
 
-static void ring(Alarm *alarm)
+static void fire(Alarm *alarm)
 {
     Host *host = OWNER_OF(alarm, Host, uplink.alarm);
 
     deliver_first(host->engine, &host->uplink);
 }
 
-static void ring_line(Alarm *alarm)
+static void fire_wan_link(Alarm *alarm)
 {
-    Line *line = OWNER_OF(alarm, Line, uplink.alarm);
+    WanLink *wan_link = OWNER_OF(alarm, WanLink, uplink.alarm);
 
-    deliver_first(line->engine, &line->uplink);
+    deliver_first(wan_link->engine, &wan_link->uplink);
 }
 
-void line_review(Line *line)
+void wan_link_update(WanLink *wan_link)
 {
-    Uplink *uplink = &line->uplink;
+    Uplink *uplink = &wan_link->uplink;
 
-    if (uplink->alarm.ring == NULL)
-        calendar_add(&line->engine->calendar, &uplink->alarm, ring_line);
-    alarm_set(&uplink->alarm,
-              line->cut || uplink->packets.count == 0
-                  ? NEVER_NS
-                  : MAX(((const Packet *)uplink->packets.head)->arrival_ns, line->engine->now_ns));
+    if (uplink->alarm.fire == NULL)
+        calendar_add(&wan_link->engine->calendar, &uplink->alarm, fire_wan_link);
+    alarm_set(&uplink->alarm, wan_link->cut || uplink->packets.count == 0
+                                  ? NEVER_NS
+                                  : MAX(((const Packet *)uplink->packets.head)->arrival_ns,
+                                        wan_link->engine->now_ns));
 }
 
-static void enqueue(Uplink *uplink, Way *way, const OrcaMessage *message, int64_t arrival_ns)
+static void enqueue(Uplink *uplink, Path *path, const OrcaMessage *message, int64_t arrival_ns)
 {
     Packet *packet = fifo_push(&uplink->packets, sizeof *packet + message->size);
 
     uplink->last_arrival_ns = CLAMP(arrival_ns, uplink->last_arrival_ns, NEVER_NS);
-    *packet = (Packet){uplink->last_arrival_ns, way, message->kind, message->count, message->size};
+    *packet = (Packet){uplink->last_arrival_ns, path, message->kind, message->count, message->size};
     if (message->size > 0)
         memcpy(packet + 1, message->data, message->size);
-    way->wire->holders++;
+    path->wire->holders++;
 }
 
-static void post_abroad(Way *way, const OrcaMessage *message, uint32_t bytes)
+static void transmit_over_wan(Path *path, const OrcaMessage *message, uint32_t bytes)
 {
-    Line *line = way->line;
+    WanLink *wan_link = path->wan_link;
 
-    way->wire->meter->tuples += message->kind == ORCA_MESSAGE_TUPLES ? 1 : 0;
-    way->wire->meter->bytes += bytes;
-    enqueue(
-        &line->uplink, way, message,
-        wan_send(line->engine->wan, line->from, line->to, WAN_TUPLES, bytes, line->engine->now_ns));
-    if (line->uplink.packets.count == 1)
-        line_review(line);
+    path->wire->meter->tuples += message->kind == ORCA_MESSAGE_TUPLES ? 1 : 0;
+    path->wire->meter->bytes += bytes;
+    enqueue(&wan_link->uplink, path, message,
+            wan_send(wan_link->engine->wan, wan_link->from, wan_link->to, WAN_TUPLES, bytes,
+                     wan_link->engine->now_ns));
+    if (wan_link->uplink.packets.count == 1)
+        wan_link_update(wan_link);
 }
 
 int64_t uplink_occupy(Host *host, uint64_t bytes)
@@ -188,40 +188,40 @@ int64_t uplink_occupy(Host *host, uint64_t bytes)
     double bytes_per_s = host->platform->bandwidth_bytes_per_s;
     int64_t now_ns = host->engine->now_ns;
 
-    uplink->behind_ns = MAX(0, uplink->behind_ns - (double)(now_ns - uplink->posted_ns));
-    uplink->posted_ns = now_ns;
+    uplink->behind_ns = MAX(0, uplink->behind_ns - (double)(now_ns - uplink->queued_ns));
+    uplink->queued_ns = now_ns;
     if (bytes_per_s > 0)
         uplink->behind_ns += (double)bytes * (double)NS_PER_S / bytes_per_s;
     return now_ns + (int64_t)MIN(uplink->behind_ns + 0.5, (double)NEVER_NS / 4);
 }
 
 /* A message waits its turn on the uplink, takes its time there, and then the latency. */
-static void post(Way *way, const OrcaMessage *message, uint32_t bytes)
+static void transmit(Path *path, const OrcaMessage *message, uint32_t bytes)
 {
-    Host *host = way->via;
+    Host *host = path->via;
     Uplink *uplink = &host->uplink;
 
-    if (way->line != NULL) {
-        post_abroad(way, message, bytes);
+    if (path->wan_link != NULL) {
+        transmit_over_wan(path, message, bytes);
         return;
     }
-    enqueue(uplink, way, message, uplink_occupy(host, bytes) + host->platform->latency_ns);
-    if (uplink->alarm.ring == NULL)
-        calendar_add(&host->engine->calendar, &uplink->alarm, ring);
+    enqueue(uplink, path, message, uplink_occupy(host, bytes) + host->platform->latency_ns);
+    if (uplink->alarm.fire == NULL)
+        calendar_add(&host->engine->calendar, &uplink->alarm, fire);
     if (uplink->packets.count == 1)
         alarm_set(&uplink->alarm, uplink->last_arrival_ns);
 }
 
-G_GNUC_NO_INLINE static void post_singly(Way *way, const OrcaMessage *message)
+G_GNUC_NO_INLINE static void transmit_singly(Path *path, const OrcaMessage *message)
 {
     const OrcaTuple *tuple = message->data;
 
     if (message->kind != ORCA_MESSAGE_TUPLES) {
-        post(way, message, 0);
+        transmit(path, message, 0);
         return;
     }
     for (uint32_t i = 0; i < message->count; i++, tuple = tuple_after(tuple))
-        post(way, &(OrcaMessage){ORCA_MESSAGE_TUPLES, 1, tuple->length, tuple}, tuple->bytes);
+        transmit(path, &(OrcaMessage){ORCA_MESSAGE_TUPLES, 1, tuple->length, tuple}, tuple->bytes);
 }
 
 void network_send(void *world, OrcaLink *link, const OrcaMessage *message)
@@ -229,13 +229,13 @@ void network_send(void *world, OrcaLink *link, const OrcaMessage *message)
     Worker *sender = world;
 
     if (G_UNLIKELY(link->transport == NULL))
-        lay_wire(sender, link);
+        open_wire(sender, link);
 
-    Way *way = link->transport;
-    if (way->via == NULL)
-        deliver(sender->engine, way, message);
+    Path *path = link->transport;
+    if (path->via == NULL)
+        deliver(sender->engine, path, message);
     else
-        post_singly(way, message);
+        transmit_singly(path, message);
 }
 
 uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns)
@@ -257,6 +257,6 @@ void uplink_clear(Uplink *uplink)
     const Packet *packet = (const Packet *)uplink->packets.head;
 
     for (uint32_t i = 0; i < uplink->packets.count; i++, packet = packet_after(packet))
-        let_go(packet->way->wire);
+        release_wire(packet->path->wire);
     fifo_clear(&uplink->packets);
 }

@@ -43,7 +43,7 @@ static Process *create(SimEngine *engine, Job *job, const OrcaCommand *command)
     for (uint32_t i = 0; i < count; i++) {
         process->workers[i] = (Worker){.engine = engine, .process = process, .number = i};
         calendar_add(island_calendar(engine, job, command->unit), &process->workers[i].alarm,
-                     worker_ring);
+                     worker_fire);
     }
     table_put(site->processes, command->pe, process);
     g_ptr_array_add(job->processes, process);
@@ -79,7 +79,7 @@ static void start_worker(Worker *worker, Host *host)
         .push_ns = process->platform->push_ns,
         .eager = TRUE,
     });
-    host_admit(host, worker);
+    host_add_worker(host, worker);
     if (host->shared)
         island_join(process);
 }
@@ -106,14 +106,14 @@ void process_start(SimEngine *engine, const OrcaCommand *command)
 }
 
 /* Gives the replica's partitions to `reader`, which may be NULL. */
-static void assign_taps(const Replica *replica, Worker *reader)
+static void assign_feeders(const Replica *replica, Worker *reader)
 {
     const Process *process = replica->worker->process;
     uint32_t partitions = process->job->entry->graph->vertices[replica->vertex].feed->partitions;
 
     for (uint32_t i = 0; i < partitions; i++)
         if (orca_owner(i, partitions, process->parallelism) == process->replica)
-            process->job->sources[replica->vertex].taps[i].reader = reader;
+            process->job->sources[replica->vertex].feeders[i].reader = reader;
 }
 
 void process_run(Process *process, GBytes *blob)
@@ -133,13 +133,13 @@ void process_run(Process *process, GBytes *blob)
             if (log != NULL) {
                 job_rewind(process, replica->vertex, blob);
                 replica->reader = source_reader_new(log, process->replica, process->parallelism);
-                assign_taps(replica, worker);
+                assign_feeders(replica, worker);
             }
         }
         orca_lane_run(worker->lane, now_ns, blob);
 
         /* Opening and restoring are part of the start, whose time the site has waited out. */
-        worker->spell_count = 0;
+        worker->span_count = 0;
         worker_wake(worker);
     }
 }
@@ -158,7 +158,7 @@ void process_retire(Process *process)
 
 static void end_worker(Worker *worker)
 {
-    host_dismiss(worker->host, worker);
+    host_remove_worker(worker->host, worker);
     worker_abandon_step(worker);
     upload_drop(worker);
     g_clear_pointer(&worker->lane, orca_lane_free);
@@ -166,14 +166,14 @@ static void end_worker(Worker *worker)
         Replica *replica = &worker->replicas[i];
 
         if (replica->reader != NULL)
-            assign_taps(replica, NULL);
+            assign_feeders(replica, NULL);
         g_clear_pointer(&replica->reader, source_reader_free);
-        g_clear_pointer(&replica->desk, io_client_free);
+        g_clear_pointer(&replica->io, io_client_free);
     }
     g_clear_pointer(&worker->replicas, g_free);
-    g_clear_pointer(&worker->spells, g_free);
+    g_clear_pointer(&worker->spans, g_free);
     worker->replica_count = 0;
-    worker->spell_room = 0;
+    worker->span_room = 0;
 }
 
 void process_end(Process *process)
@@ -182,7 +182,7 @@ void process_end(Process *process)
         return;
     for (uint32_t i = 0; i < process->worker_count; i++)
         end_worker(&process->workers[i]);
-    process->lives += process->running ? 1 : 0;
+    process->restarts += process->running ? 1 : 0;
     process->alive = FALSE;
     process->running = FALSE;
     process->finished = FALSE;
@@ -195,22 +195,22 @@ void process_crash(Process *process)
     process_end(process);
     process->broken = TRUE;
     orca_stats_failure(&engine->stats, engine->now_ns);
-    census_watch(engine);
+    pending_watch(engine);
 }
 
 static void hand_over(Process *process)
 {
-    GByteArray *pieces = g_byte_array_new();
+    GByteArray *chunks = g_byte_array_new();
 
     for (uint32_t i = 0; i < process->worker_count; i++) {
         OrcaLane *lane = process->workers[i].lane;
         int64_t oldest_ns = orca_lane_oldest_ns(lane);
 
         process->parked_due_ns = MIN(process->parked_due_ns, oldest_ns);
-        orca_lane_pack(lane, pieces);
+        orca_lane_pack(lane, chunks);
     }
 
-    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(pieces);
+    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(chunks);
     process_report(process, (OrcaInput){ORCA_INPUT_PE_RETIRED, .blob = blob});
     process_end(process);
 }
@@ -223,7 +223,7 @@ static gboolean all_lanes_are(const Process *process, OrcaLaneState state)
     return TRUE;
 }
 
-void process_review(Worker *worker)
+void process_update(Worker *worker)
 {
     Process *process = worker->process;
     OrcaLaneState state = orca_lane_state(worker->lane);

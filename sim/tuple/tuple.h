@@ -24,11 +24,11 @@ typedef struct {
     Worker *reader; /* or NULL */
     uint32_t partition;
     uint32_t vertex;
-} Tap;
+} Feeder;
 
 typedef struct {
     SourceLog *log; /* NULL for any operator but a source */
-    Tap *taps;
+    Feeder *feeders;
 } Source;
 
 typedef struct {
@@ -56,27 +56,27 @@ typedef struct {
     SourceReader *reader;
     Costs costs;
     Service *service; /* or NULL */
-    IoClient *desk;   /* made on first use */
+    IoClient *io;     /* made on first use */
     uint32_t vertex;
 } Replica;
 
 typedef enum {
-    SPELL_CPU,
-    SPELL_WAIT,
-    SPELL_CALL, /* of the replica's service */
-} SpellKind;
+    SPAN_CPU,
+    SPAN_WAIT,
+    SPAN_CALL, /* of the replica's service */
+} SpanKind;
 
 /* One stretch of a step's service time. */
 typedef struct {
     Replica *replica;
     int64_t ns;
-    SpellKind kind;
-} Spell;
+    SpanKind kind;
+} Span;
 
 typedef enum {
     WORKER_IDLE,
-    WORKER_TIMED,   /* its alarm ends the spell */
-    WORKER_SHARING, /* its host ends the spell */
+    WORKER_TIMED,   /* its alarm ends the span */
+    WORKER_SHARING, /* its host ends the span */
     WORKER_QUEUING, /* for a service */
 } WorkerPhase;
 
@@ -91,14 +91,14 @@ struct Worker {
     bool needs_flush;
     bool hung;
     bool scaled; /* its costs may differ from what is drawn */
-    uint32_t spell;
-    uint32_t spell_count;
-    Spell *spells;
-    int64_t spell_began_ns;
+    uint32_t span;
+    uint32_t span_count;
+    Span *spans;
+    int64_t span_began_ns;
     Host *host;
-    uint32_t spell_room;
+    uint32_t span_room;
 
-    double goal_ns;       /* while sharing: the host's `work_ns` that ends the spell */
+    double goal_ns;       /* while sharing: the host's `work_ns` that ends the span */
     double core_began_ns; /* and its `core_ns` at the start */
     Process *process;
     uint32_t number;
@@ -115,7 +115,7 @@ struct Process {
     uint32_t site;
     uint32_t pe;
     uint32_t incarnation;
-    uint32_t lives; /* before this one */
+    uint32_t restarts; /* incarnations before this one */
     uint32_t unit;
     uint32_t replica;
     uint32_t parallelism;
@@ -125,7 +125,7 @@ struct Process {
     gboolean finished;
     gboolean broken; /* it died, and does not run again yet */
     int64_t ran_ns;
-    int64_t parked_due_ns; /* of the oldest tuple in the parcel that it last left */
+    int64_t parked_due_ns; /* of the oldest tuple in the state blob that it last left */
     uint32_t worker_count;
     Worker workers[];
 };
@@ -134,8 +134,8 @@ struct Process {
 typedef struct {
     Alarm alarm;
     Fifo packets;
-    int64_t posted_ns;
-    double behind_ns; /* how long after `posted_ns` all that it was given is on the wire */
+    int64_t queued_ns;
+    double behind_ns; /* how long after `queued_ns` all that it was given is on the wire */
     int64_t last_arrival_ns;
 } Uplink;
 
@@ -146,11 +146,11 @@ typedef struct {
     uint32_t from;
     uint32_t to;
     gboolean cut;
-} Line;
+} WanLink;
 
 struct Host {
     Alarm alarm;
-    gboolean shared; /* new spells of CPU go through processor sharing */
+    gboolean shared; /* new spans of CPU go through processor sharing */
     SimEngine *engine;
     const OrcaPlatform *platform;
     uint32_t cores;
@@ -192,7 +192,7 @@ struct SimEngine {
     SimReport report;
     void *world;
     OrcaDirectory *directory;
-    IoReactor *hub;
+    IoReactor *reactor;
     uint32_t site_count;
     Site *sites;
     Service *services;
@@ -201,7 +201,7 @@ struct SimEngine {
     Alarm inspection;
     GError *refusal;
     Wan *wan; /* NULL without sites */
-    GPtrArray *lines;
+    GPtrArray *wan_links;
     GHashTable *meters;
 
     uint32_t unit_count; /* of all jobs */
@@ -223,7 +223,7 @@ static inline void table_put(GPtrArray *table, uint32_t number, void *item)
     table->pdata[number] = item;
 }
 
-/* It gets a turn before time moves on. */
+/* It is run before time moves on. */
 static inline void worker_wake(Worker *worker)
 {
     SimEngine *engine = worker->engine;
@@ -237,11 +237,11 @@ static inline void worker_wake(Worker *worker)
 }
 
 /* worker.c */
-void worker_ring(Alarm *alarm);
+void worker_fire(Alarm *alarm);
 
 /* As worker_wake(), at the end of an event that has woken nobody else. */
 void worker_offer(Worker *worker);
-void worker_end_spell(Worker *worker, int64_t cpu_ns);
+void worker_end_span(Worker *worker, int64_t cpu_ns);
 void worker_abandon_step(Worker *worker);
 void worker_add_times(Worker *worker, OrcaSample *samples);
 
@@ -268,8 +268,8 @@ const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform);
 /* host.c */
 Host *host_get(SimEngine *engine, uint32_t site, uint32_t number);
 void tuple_host_free(gpointer data);
-void host_admit(Host *host, Worker *worker);
-void host_dismiss(Host *host, Worker *worker);
+void host_add_worker(Host *host, Worker *worker);
+void host_remove_worker(Host *host, Worker *worker);
 void host_set_slowdown(Host *host, double slowdown);
 void host_share(Host *host, Worker *worker, int64_t work_ns);
 int64_t host_core_time_ns(const Host *host, const Worker *worker);
@@ -277,18 +277,18 @@ int64_t host_core_time_ns(const Host *host, const Worker *worker);
 /* network.c */
 void network_send(void *world, OrcaLink *link, const OrcaMessage *message);
 void network_forget(void *world, OrcaLink *link);
-int64_t uplink_occupy(Host *host, uint64_t bytes); /* gives when they will have left */
+int64_t uplink_occupy(Host *host, uint64_t bytes); /* returns when they will have left */
 uint64_t uplink_inspect(const Uplink *uplink, int64_t *oldest_ns);
 void uplink_clear(Uplink *uplink);
-void line_review(Line *line);
+void wan_link_update(WanLink *wan_link);
 
-/* abroad.c */
-void abroad_open(SimEngine *engine);
-void abroad_close(SimEngine *engine);
-Line *line_get(SimEngine *engine, uint32_t from, uint32_t to);
-SimTraffic *crossing_meter(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex);
-SimTraffic abroad_take_traffic(SimEngine *engine, const OrcaCommand *connection);
-void abroad_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
+/* wan.c */
+void tuple_wan_open(SimEngine *engine);
+void tuple_wan_close(SimEngine *engine);
+WanLink *wan_link_get(SimEngine *engine, uint32_t from, uint32_t to);
+SimTraffic *wan_stream_meter(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex);
+SimTraffic tuple_take_traffic(SimEngine *engine, const OrcaCommand *connection);
+void tuple_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
 /* upload.c */
 void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
@@ -301,7 +301,7 @@ void process_run(Process *process, GBytes *blob);
 void process_retire(Process *process);
 void process_end(Process *process);
 void process_crash(Process *process);
-void process_review(Worker *worker);
+void process_update(Worker *worker);
 void process_report(Process *process, OrcaInput input);
 uint32_t process_sample(Process *process, const OrcaSample **samples);
 
@@ -316,11 +316,11 @@ void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
 void job_rewind(const Process *process, uint32_t vertex, GBytes *blob);
 
-/* census.c */
-void census_init(SimEngine *engine);
+/* pending.c */
+void pending_init(SimEngine *engine);
 
 /* Inspects each second from now on, for as long as that is needed. */
-void census_watch(SimEngine *engine);
+void pending_watch(SimEngine *engine);
 
 /* Inspects the last second, and counts the pending tuples. */
-uint64_t census_close(SimEngine *engine);
+uint64_t pending_close(SimEngine *engine);

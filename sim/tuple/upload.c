@@ -13,7 +13,7 @@ static void deliver(Worker *worker)
                                .lane = worker->number, .blob = part});
 }
 
-static void ring(Alarm *alarm)
+static void fire(Alarm *alarm)
 {
     Worker *worker = OWNER_OF(alarm, Worker, upload_alarm);
     uint64_t bytes = upload_next_chunk(&worker->upload);
@@ -29,9 +29,9 @@ void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes
     Worker *worker = world;
 
     upload_start(&worker->upload, worker->process->platform, checkpoint, part, bytes);
-    if (worker->upload_alarm.ring == NULL)
-        calendar_add(&worker->engine->calendar, &worker->upload_alarm, ring);
-    ring(&worker->upload_alarm);
+    if (worker->upload_alarm.fire == NULL)
+        calendar_add(&worker->engine->calendar, &worker->upload_alarm, fire);
+    fire(&worker->upload_alarm);
 }
 
 void upload_hurry(Worker *worker)

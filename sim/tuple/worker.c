@@ -1,49 +1,49 @@
-/* The main loop. A worker runs a step of its lane at once, then lives through its service time. */
+/* The main loop. A worker runs a step of its lane at once, then waits out its service time. */
 #include "sim/tuple/tuple.h"
 
-/* Steps between two looks at the world, so that Ctrl-C is heard. */
+/* Steps between two looks at the world, so that Ctrl-C is noticed. */
 #define STEPS_PER_BURST 200000
 
 /* Steps that may follow one another with no time passing and no new input. */
 #define MOST_IDLE_STEPS 20000000
 
-static inline void time_spell(Worker *worker)
+static inline void time_span(Worker *worker)
 {
     SimEngine *engine = worker->engine;
-    int64_t end_ns = engine->now_ns + worker->spells[worker->spell].ns;
+    int64_t end_ns = engine->now_ns + worker->spans[worker->span].ns;
 
     worker->phase = WORKER_TIMED;
     alarm_set(&worker->alarm, MIN(end_ns, NEVER_NS));
 }
 
-static void begin_shared_spell(Worker *worker, const Spell *spell)
+static void begin_shared_span(Worker *worker, const Span *span)
 {
-    Service *service = spell->replica->service;
+    Service *service = span->replica->service;
 
-    if (spell->kind == SPELL_CALL && service->free_servers > 0) {
+    if (span->kind == SPAN_CALL && service->free_servers > 0) {
         service->free_servers--;
-        time_spell(worker);
+        time_span(worker);
         return;
     }
 
     alarm_unset(&worker->alarm);
-    if (spell->kind == SPELL_CALL) {
+    if (span->kind == SPAN_CALL) {
         worker->phase = WORKER_QUEUING;
         g_queue_push_tail(&service->waiting, worker);
     } else {
-        host_share(worker->host, worker, spell->ns);
+        host_share(worker->host, worker, span->ns);
     }
 }
 
-static inline void begin_spell(Worker *worker)
+static inline void begin_span(Worker *worker)
 {
-    const Spell *spell = &worker->spells[worker->spell];
+    const Span *span = &worker->spans[worker->span];
 
-    worker->spell_began_ns = worker->engine->now_ns;
-    if (G_LIKELY(spell->kind == SPELL_CPU ? !worker->host->shared : spell->kind == SPELL_WAIT))
-        time_spell(worker);
+    worker->span_began_ns = worker->engine->now_ns;
+    if (G_LIKELY(span->kind == SPAN_CPU ? !worker->host->shared : span->kind == SPAN_WAIT))
+        time_span(worker);
     else
-        begin_shared_spell(worker, spell);
+        begin_shared_span(worker, span);
 }
 
 static void leave_service(Service *service)
@@ -51,7 +51,7 @@ static void leave_service(Service *service)
     Worker *next = g_queue_pop_head(&service->waiting);
 
     if (next != NULL)
-        time_spell(next);
+        time_span(next);
     else
         service->free_servers++;
 }
@@ -63,7 +63,7 @@ static void rest(Worker *worker)
 
     if (wake_ns != worker->alarm.at_ns)
         alarm_set(&worker->alarm, wake_ns);
-    process_review(worker);
+    process_update(worker);
 }
 
 static void stop_endless_loop(Worker *worker)
@@ -84,8 +84,8 @@ G_ALWAYS_INLINE static inline void step(Worker *worker)
         alarm_set(&worker->alarm, NEVER_NS);
     } else if (!orca_lane_begin(worker->lane, engine->now_ns)) {
         rest(worker);
-    } else if (worker->spell_count > 0) {
-        begin_spell(worker);
+    } else if (worker->span_count > 0) {
+        begin_span(worker);
     } else {
         if (G_UNLIKELY(worker->alarm.at_ns != NEVER_NS))
             alarm_set(&worker->alarm, NEVER_NS);
@@ -102,22 +102,22 @@ void worker_offer(Worker *worker)
         step(worker);
 }
 
-static inline void end_spell(Worker *worker, int64_t cpu_ns)
+static inline void end_span(Worker *worker, int64_t cpu_ns)
 {
     SimEngine *engine = worker->engine;
-    const Spell *spell = &worker->spells[worker->spell++];
+    const Span *span = &worker->spans[worker->span++];
 
-    spell->replica->busy_ns += engine->now_ns - worker->spell_began_ns;
-    spell->replica->cpu_ns += cpu_ns;
-    if (G_UNLIKELY(spell->kind == SPELL_CALL))
-        leave_service(spell->replica->service);
-    if (G_UNLIKELY(worker->spell < worker->spell_count)) {
-        begin_spell(worker);
+    span->replica->busy_ns += engine->now_ns - worker->span_began_ns;
+    span->replica->cpu_ns += cpu_ns;
+    if (G_UNLIKELY(span->kind == SPAN_CALL))
+        leave_service(span->replica->service);
+    if (G_UNLIKELY(worker->span < worker->span_count)) {
+        begin_span(worker);
         return;
     }
 
-    worker->spell = 0;
-    worker->spell_count = 0;
+    worker->span = 0;
+    worker->span_count = 0;
     worker->phase = WORKER_IDLE;
     if (orca_lane_end(worker->lane, engine->now_ns))
         step(worker);
@@ -125,12 +125,12 @@ static inline void end_spell(Worker *worker, int64_t cpu_ns)
         alarm_set(&worker->alarm, NEVER_NS);
 }
 
-void worker_end_spell(Worker *worker, int64_t cpu_ns)
+void worker_end_span(Worker *worker, int64_t cpu_ns)
 {
-    end_spell(worker, cpu_ns);
+    end_span(worker, cpu_ns);
 }
 
-void worker_ring(Alarm *alarm)
+void worker_fire(Alarm *alarm)
 {
     Worker *worker = OWNER_OF(alarm, Worker, alarm);
 
@@ -139,40 +139,40 @@ void worker_ring(Alarm *alarm)
         return;
     }
 
-    const Spell *spell = &worker->spells[worker->spell];
-    end_spell(worker, spell->kind == SPELL_CPU ? spell->ns : 0);
+    const Span *span = &worker->spans[worker->span];
+    end_span(worker, span->kind == SPAN_CPU ? span->ns : 0);
 }
 
 void worker_abandon_step(Worker *worker)
 {
-    const Spell *spell = worker->phase != WORKER_IDLE ? &worker->spells[worker->spell] : NULL;
+    const Span *span = worker->phase != WORKER_IDLE ? &worker->spans[worker->span] : NULL;
 
     if (worker->phase == WORKER_QUEUING)
-        g_queue_remove(&spell->replica->service->waiting, worker);
-    else if (spell != NULL && spell->kind == SPELL_CALL)
-        leave_service(spell->replica->service);
+        g_queue_remove(&span->replica->service->waiting, worker);
+    else if (span != NULL && span->kind == SPAN_CALL)
+        leave_service(span->replica->service);
     alarm_unset(&worker->alarm);
     worker->phase = WORKER_IDLE;
-    worker->spell = 0;
-    worker->spell_count = 0;
+    worker->span = 0;
+    worker->span_count = 0;
 }
 
 void worker_add_times(Worker *worker, OrcaSample *samples)
 {
-    const Spell *spell = worker->phase != WORKER_IDLE ? &worker->spells[worker->spell] : NULL;
+    const Span *span = worker->phase != WORKER_IDLE ? &worker->spans[worker->span] : NULL;
 
     for (uint32_t i = 0; i < worker->replica_count; i++) {
         const Replica *replica = &worker->replicas[i];
         int64_t busy_ns = replica->busy_ns;
         int64_t cpu_ns = replica->cpu_ns;
 
-        if (spell != NULL && spell->replica == replica) {
-            int64_t elapsed_ns = worker->engine->now_ns - worker->spell_began_ns;
+        if (span != NULL && span->replica == replica) {
+            int64_t elapsed_ns = worker->engine->now_ns - worker->span_began_ns;
 
             busy_ns += elapsed_ns;
             if (worker->phase == WORKER_SHARING)
                 cpu_ns += host_core_time_ns(worker->host, worker);
-            else if (spell->kind == SPELL_CPU)
+            else if (span->kind == SPAN_CPU)
                 cpu_ns += elapsed_ns;
         }
         samples[i].values[ORCA_BUSY_S] = ns_to_seconds(busy_ns);
@@ -198,7 +198,7 @@ static inline void give_turn(SimEngine *engine)
         step(worker);
 }
 
-/* A backlog that is gone within the instant of its arrival was never there. */
+/* A backlog that lasts no time does not count toward the peak. */
 static inline void move_time(SimEngine *engine, int64_t to_ns)
 {
     OrcaStats *stats = &engine->stats;
@@ -236,6 +236,6 @@ void tuple_run_until(SimEngine *engine, const Calendar *calendar, int64_t until_
             return;
 
         Alarm *alarm = calendar_next(calendar);
-        alarm->ring(alarm);
+        alarm->fire(alarm);
     }
 }

@@ -21,9 +21,3 @@ void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_
     }
     costs->next_ns = sampler_draw_ns(&costs->cost, &costs->cost_stream);
 }
-
-gboolean costs_stated(const OrcaVertex *vertex)
-{
-    return vertex->cost.kind != DISTRIBUTION_NONE || vertex->wait.kind != DISTRIBUTION_NONE ||
-           vertex->cost_field != ORCA_NO_INDEX;
-}

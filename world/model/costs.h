@@ -20,9 +20,6 @@ typedef struct {
 void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_t replica,
                 uint32_t parallelism, uint32_t incarnation, uint64_t seed);
 
-/* Whether the operator states anything to spend. */
-gboolean costs_stated(const OrcaVertex *vertex);
-
 /* CPU time on a host of speed 1, once the PE is warm. */
 static inline int64_t costs_draw_cpu_ns(Costs *costs, const OrcaTuple *tuple)
 {
