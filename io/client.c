@@ -1,4 +1,4 @@
-/* The replica's side of a desk: it queues requests and takes events, and never waits. */
+/* The replica's side of a client: it queues requests and takes events, and never waits. */
 #include "io/client.h"
 
 #include "base/error.h"
@@ -6,12 +6,12 @@
 #define CLOSING_GRACE_S 2
 #define LARGEST_WRITE ((size_t)1 << 30)
 
-IoClient *io_client_new(IoReactor *hub, IoWake wake, void *data)
+IoClient *io_client_new(IoReactor *reactor, IoWake wake, void *data)
 {
-    IoClient *desk = g_new(IoClient, 1);
+    IoClient *client = g_new(IoClient, 1);
 
-    *desk = (IoClient){
-        .hub = hub,
+    *client = (IoClient){
+        .reactor = reactor,
         .wake = wake,
         .wake_data = data,
         .kinds = g_array_new(FALSE, FALSE, sizeof(OrcaIoKind)),
@@ -24,99 +24,99 @@ IoClient *io_client_new(IoReactor *hub, IoWake wake, void *data)
         .request_values = g_ptr_array_new(),
         .staged = g_string_new(NULL),
     };
-    pthread_mutex_init(&desk->lock, NULL);
-    pthread_cond_init(&desk->progressed, NULL);
-    io_reactor_attach(hub, desk);
-    return desk;
+    pthread_mutex_init(&client->lock, NULL);
+    pthread_cond_init(&client->progressed, NULL);
+    io_reactor_attach(reactor, client);
+    return client;
 }
 
-static void drain(IoClient *desk)
+static void drain(IoClient *client)
 {
     struct timespec deadline;
 
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += CLOSING_GRACE_S;
-    pthread_mutex_lock(&desk->lock);
-    desk->closing = TRUE;
-    if (desk->hub->mode == IO_REAL) {
-        io_reactor_ring(desk->hub);
-        while (desk->busy &&
-               pthread_cond_timedwait(&desk->progressed, &desk->lock, &deadline) == 0) {
+    pthread_mutex_lock(&client->lock);
+    client->closing = TRUE;
+    if (client->reactor->mode == IO_REAL) {
+        io_reactor_wake(client->reactor);
+        while (client->busy &&
+               pthread_cond_timedwait(&client->progressed, &client->lock, &deadline) == 0) {
         }
     }
-    pthread_mutex_unlock(&desk->lock);
-    while (desk->hub->mode == IO_VIRTUAL && io_serve(desk, FALSE)) {
+    pthread_mutex_unlock(&client->lock);
+    while (client->reactor->mode == IO_VIRTUAL && io_serve(client, FALSE)) {
     }
 }
 
-void io_client_free(IoClient *desk)
+void io_client_free(IoClient *client)
 {
-    if (desk == NULL) {
+    if (client == NULL) {
         return;
     }
-    drain(desk);
-    io_reactor_detach(desk->hub, desk);
-    g_ptr_array_unref(desk->channels);
-    g_array_unref(desk->kinds);
-    g_ptr_array_unref(desk->event_values);
-    g_ptr_array_unref(desk->request_values);
-    g_string_free(desk->reading.bytes, TRUE);
-    g_string_free(desk->inbox, TRUE);
-    g_string_free(desk->outbox, TRUE);
-    g_string_free(desk->serving.bytes, TRUE);
-    g_string_free(desk->staged, TRUE);
-    pthread_mutex_destroy(&desk->lock);
-    pthread_cond_destroy(&desk->progressed);
-    g_free(desk);
+    drain(client);
+    io_reactor_detach(client->reactor, client);
+    g_ptr_array_unref(client->channels);
+    g_array_unref(client->kinds);
+    g_ptr_array_unref(client->event_values);
+    g_ptr_array_unref(client->request_values);
+    g_string_free(client->reading.bytes, TRUE);
+    g_string_free(client->inbox, TRUE);
+    g_string_free(client->outbox, TRUE);
+    g_string_free(client->serving.bytes, TRUE);
+    g_string_free(client->staged, TRUE);
+    pthread_mutex_destroy(&client->lock);
+    pthread_cond_destroy(&client->progressed);
+    g_free(client);
 }
 
 /* Called with the lock held, after a request was added. Releases it. */
-static void send_request(IoClient *desk)
+static void send_request(IoClient *client)
 {
-    gboolean was_busy = desk->busy;
+    gboolean was_busy = client->busy;
 
-    desk->busy = TRUE;
-    if (desk->outbox->len > IO_REQUEST_BYTES) {
-        g_atomic_int_set(&desk->congested, TRUE);
+    client->busy = TRUE;
+    if (client->outbox->len > IO_REQUEST_BYTES) {
+        g_atomic_int_set(&client->congested, TRUE);
     }
-    pthread_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&client->lock);
 
-    if (desk->hub->mode == IO_VIRTUAL) {
-        io_serve(desk, FALSE);
+    if (client->reactor->mode == IO_VIRTUAL) {
+        io_serve(client, FALSE);
     } else if (!was_busy) {
-        io_reactor_ring(desk->hub);
+        io_reactor_wake(client->reactor);
     }
 }
 
-static void request_with_values(IoClient *desk, IoRecord record, const char *const *values)
+static void request_with_values(IoClient *client, IoRecord record, const char *const *values)
 {
-    pthread_mutex_lock(&desk->lock);
-    desk->last_request = desk->outbox->len;
-    io_records_put(desk->outbox, record, values);
-    send_request(desk);
+    pthread_mutex_lock(&client->lock);
+    client->last_request = client->outbox->len;
+    io_records_put(client->outbox, record, values);
+    send_request(client);
 }
 
-uint32_t io_client_open(IoClient *desk, OrcaIoKind kind, const char *target)
+uint32_t io_client_open(IoClient *client, OrcaIoKind kind, const char *target)
 {
-    IoRecord record = {kind, IO_REQUEST_OPEN, desk->kinds->len, 1, 0};
+    IoRecord record = {kind, IO_REQUEST_OPEN, client->kinds->len, 1, 0};
     const char *name = target != NULL ? target : "";
 
-    g_array_append_val(desk->kinds, kind);
-    request_with_values(desk, record, &name);
-    if (desk->hub->mode == IO_VIRTUAL) {
-        desk->wake(desk->wake_data);
+    g_array_append_val(client->kinds, kind);
+    request_with_values(client, record, &name);
+    if (client->reactor->mode == IO_VIRTUAL) {
+        client->wake(client->wake_data);
     }
     return record.channel;
 }
 
-/* Whether writes may be joined into one system call. A table's heading must stay apart. */
-static gboolean joins_writes(IoClient *desk, uint32_t channel)
+/* Whether writes may be joined into one system call. A table's header must stay apart. */
+static gboolean joins_writes(IoClient *client, uint32_t channel)
 {
-    if (channel >= desk->kinds->len) {
+    if (channel >= client->kinds->len) {
         return FALSE;
     }
 
-    OrcaIoKind *kind = &g_array_index(desk->kinds, OrcaIoKind, channel);
+    OrcaIoKind *kind = &g_array_index(client->kinds, OrcaIoKind, channel);
 
     if (*kind == ORCA_IO_TABLE) {
         *kind = ORCA_IO_APPEND;
@@ -125,31 +125,31 @@ static gboolean joins_writes(IoClient *desk, uint32_t channel)
     return *kind == ORCA_IO_APPEND || *kind == ORCA_IO_CONNECT;
 }
 
-void io_client_write(IoClient *desk, uint32_t channel, const void *data, size_t size)
+void io_client_write(IoClient *client, uint32_t channel, const void *data, size_t size)
 {
-    gboolean joins = joins_writes(desk, channel);
+    gboolean joins = joins_writes(client, channel);
     IoRecord last = {0};
 
     ORCA_CHECK(size <= LARGEST_WRITE);
-    pthread_mutex_lock(&desk->lock);
-    if (desk->outbox->len > 0) {
-        memcpy(&last, desk->outbox->str + desk->last_request, sizeof last);
+    pthread_mutex_lock(&client->lock);
+    if (client->outbox->len > 0) {
+        memcpy(&last, client->outbox->str + client->last_request, sizeof last);
     }
 
     /* A write's tag says whether it takes more. */
     if (last.code != IO_REQUEST_WRITE || last.channel != channel || !last.tag ||
         last.size > IO_REQUEST_BYTES) {
         last = (IoRecord){(uint64_t)joins, IO_REQUEST_WRITE, channel, 0, 0};
-        desk->last_request = desk->outbox->len;
-        g_string_set_size(desk->outbox, desk->last_request + sizeof last);
+        client->last_request = client->outbox->len;
+        g_string_set_size(client->outbox, client->last_request + sizeof last);
     }
     last.size += (uint32_t)size;
-    memcpy(desk->outbox->str + desk->last_request, &last, sizeof last);
-    g_string_append_len(desk->outbox, data, (gssize)size);
-    send_request(desk);
+    memcpy(client->outbox->str + client->last_request, &last, sizeof last);
+    g_string_append_len(client->outbox, data, (gssize)size);
+    send_request(client);
 }
 
-void io_client_query(IoClient *desk, uint32_t channel, uint64_t tag, const char *sql,
+void io_client_query(IoClient *client, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count)
 {
     g_autofree const char **values = g_new(const char *, (size_t)count + 1);
@@ -158,54 +158,55 @@ void io_client_query(IoClient *desk, uint32_t channel, uint64_t tag, const char 
     for (uint32_t i = 0; i < count; i++) {
         values[i + 1] = arguments[i];
     }
-    request_with_values(desk, (IoRecord){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
+    request_with_values(client, (IoRecord){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
 }
 
-static void fetch_events(IoClient *desk)
+static void fetch_events(IoClient *client)
 {
-    while (desk->hub->mode == IO_VIRTUAL && desk->inbox->len == 0 && io_serve(desk, TRUE)) {
+    while (client->reactor->mode == IO_VIRTUAL && client->inbox->len == 0 &&
+           io_serve(client, TRUE)) {
     }
 
-    pthread_mutex_lock(&desk->lock);
-    io_records_swap(&desk->reading, &desk->inbox);
-    pthread_mutex_unlock(&desk->lock);
+    pthread_mutex_lock(&client->lock);
+    io_records_swap(&client->reading, &client->inbox);
+    pthread_mutex_unlock(&client->lock);
 
-    if (desk->hub->mode == IO_REAL && desk->reading.bytes->len >= IO_EVENT_BYTES) {
-        io_reactor_ring(desk->hub);
+    if (client->reactor->mode == IO_REAL && client->reading.bytes->len >= IO_EVENT_BYTES) {
+        io_reactor_wake(client->reactor);
     }
 }
 
-const OrcaIoEvent *io_client_next(IoClient *desk)
+const OrcaIoEvent *io_client_next(IoClient *client)
 {
     IoRecord record;
 
-    if (desk->reading.at == desk->reading.bytes->len) {
-        fetch_events(desk);
+    if (client->reading.at == client->reading.bytes->len) {
+        fetch_events(client);
     }
 
-    const char *payload = io_records_peek(&desk->reading, &record);
+    const char *payload = io_records_peek(&client->reading, &record);
 
     if (payload == NULL) {
         return NULL;
     }
-    desk->reading.at += sizeof record + record.size;
-    io_records_values(&record, payload, desk->event_values);
-    desk->event = (OrcaIoEvent){(OrcaIoStatus)record.code, record.channel, record.tag, record.count,
-                                (const char *const *)desk->event_values->pdata};
-    return &desk->event;
+    client->reading.at += sizeof record + record.size;
+    io_records_values(&record, payload, client->event_values);
+    client->event = (OrcaIoEvent){(OrcaIoStatus)record.code, record.channel, record.tag,
+                                  record.count, (const char *const *)client->event_values->pdata};
+    return &client->event;
 }
 
-gboolean io_client_congested(const IoClient *desk)
+gboolean io_client_congested(const IoClient *client)
 {
-    return g_atomic_int_get(&desk->congested);
+    return g_atomic_int_get(&client->congested);
 }
 
-gboolean io_client_settled(IoClient *desk)
+gboolean io_client_settled(IoClient *client)
 {
-    pthread_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&client->lock);
 
-    gboolean settled = !desk->busy && desk->inbox->len == 0;
+    gboolean settled = !client->busy && client->inbox->len == 0;
 
-    pthread_mutex_unlock(&desk->lock);
-    return settled && desk->reading.at == desk->reading.bytes->len;
+    pthread_mutex_unlock(&client->lock);
+    return settled && client->reading.at == client->reading.bytes->len;
 }

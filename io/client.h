@@ -1,5 +1,5 @@
-/* The inside of hubs and desks. A desk has a replica's side and a hub's side, which meet under
- * its lock. In IO_VIRTUAL one thread plays both. */
+/* The inside of reactors and clients. A client has a replica's side and a reactor's side, which
+ * meet under its lock. In IO_VIRTUAL one thread plays both. */
 #pragma once
 
 /* ThreadSanitizer cannot see GLib's locks. */
@@ -8,7 +8,7 @@
 #include "io/driver.h"
 #include "io/records.h"
 
-/* How far a desk reads ahead, and how much may wait to be written. */
+/* How far a client reads ahead, and how much may wait to be written. */
 #define IO_EVENT_BYTES ((size_t)64 << 10)
 #define IO_REQUEST_BYTES ((size_t)1 << 20)
 
@@ -23,21 +23,22 @@ typedef enum {
 struct IoReactor {
     IoMode mode;
     char *folder;
-    GPtrArray *scanners; /* IO_VIRTUAL: the desks that scan a folder, oldest first */
+    GPtrArray *scanners; /* IO_VIRTUAL: the clients that scan a folder, oldest first */
     char *refusal;
 
     /* IO_REAL. The thread holds `lock` while it serves, but not while it waits. */
     GThread *thread;
-    int bell;
+    int wakeup;
     pthread_mutex_t lock;
-    GPtrArray *desks;
-    pthread_mutex_t door; /* guards `newcomers`, so that making a desk never waits for I/O */
-    GPtrArray *newcomers;
+    GPtrArray *clients;
+    pthread_mutex_t
+        attach_lock; /* guards `attaching`, so that making a client never waits for I/O */
+    GPtrArray *attaching;
     int stopping; /* atomic */
 };
 
 struct IoClient {
-    IoReactor *hub;
+    IoReactor *reactor;
     IoWake wake;
     void *wake_data;
 
@@ -57,7 +58,7 @@ struct IoClient {
     gboolean closing;    /* nobody will read events */
     int congested;       /* atomic */
 
-    /* The hub's side. */
+    /* The reactor's side. */
     GPtrArray *channels;
     IoBatch serving;
     GPtrArray *request_values;
@@ -66,15 +67,15 @@ struct IoClient {
     guint turn; /* the channel that reads first */
 };
 
-/* Tells the I/O thread that there is work. */
-void io_reactor_ring(IoReactor *hub);
-void io_reactor_attach(IoReactor *hub, IoClient *desk);
-void io_reactor_detach(IoReactor *hub, IoClient *desk);
+/* Wakes the I/O thread, which has work. */
+void io_reactor_wake(IoReactor *reactor);
+void io_reactor_attach(IoReactor *reactor, IoClient *client);
+void io_reactor_detach(IoReactor *reactor, IoClient *client);
 
 /* Serves requests and, if `reads`, reads ahead. TRUE if another call would get further at once. */
-gboolean io_serve(IoClient *desk, gboolean reads);
+gboolean io_serve(IoClient *client, gboolean reads);
 
-/* Adds the descriptors that the desk waits for. TRUE if it has to be rescanned now and then. */
-gboolean io_watch(IoClient *desk, GArray *descriptors);
-void io_mark_rescan(IoClient *desk);
+/* Adds the descriptors that the client waits for. TRUE if it has to be rescanned now and then. */
+gboolean io_watch(IoClient *client, GArray *descriptors);
+void io_mark_rescan(IoClient *client);
 void io_channel_free(void *data);

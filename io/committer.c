@@ -1,4 +1,4 @@
-/* Commits sinks' output, and takes it back. */
+/* Commits sinks' output, and rolls it back. */
 #include "io/committer.h"
 
 #include <errno.h>
@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "orca/model/checkpoint.h"
 
-#define JOURNAL_NAME ".commits"
+#define LOG_NAME ".commits"
 
-/* One line of the journal, which is written before the bytes that it tells of. */
+/* One line of the commit log, which is written before the bytes that it describes. */
 typedef struct {
     char *line;   /* of jobs that started from each other's checkpoints */
     char *writer; /* one of them */
@@ -30,8 +30,8 @@ enum {
 struct Committer {
     const RunPlan *plan;
     char *folder;
-    char *journal_path;
-    GHashTable *done; /* "writer checkpoint path" to Entry; NULL until the journal is read */
+    char *log_path;
+    GHashTable *done; /* "writer checkpoint path" to Entry; NULL until the commit log is read */
 };
 
 static void free_entry(void *data)
@@ -50,7 +50,7 @@ Committer *committer_new(const RunPlan *plan)
 
     committer->plan = plan;
     committer->folder = g_canonicalize_filename(plan->folder != NULL ? plan->folder : ".", NULL);
-    committer->journal_path = g_build_filename(committer->folder, JOURNAL_NAME, NULL);
+    committer->log_path = g_build_filename(committer->folder, LOG_NAME, NULL);
     return committer;
 }
 
@@ -60,7 +60,7 @@ void committer_free(Committer *committer)
         return;
     g_clear_pointer(&committer->done, g_hash_table_unref);
     g_free(committer->folder);
-    g_free(committer->journal_path);
+    g_free(committer->log_path);
     g_free(committer);
 }
 
@@ -82,12 +82,12 @@ static char *format_entry(const Entry *entry)
 }
 
 /* Oldest first. A last line without its newline was cut short, before any of its bytes. */
-static GPtrArray *read_journal(const Committer *committer)
+static GPtrArray *read_log(const Committer *committer)
 {
     GPtrArray *entries = g_ptr_array_new_with_free_func(free_entry);
     g_autofree char *text = NULL;
 
-    if (!g_file_get_contents(committer->journal_path, &text, NULL, NULL))
+    if (!g_file_get_contents(committer->log_path, &text, NULL, NULL))
         return entries;
     for (char *line = text, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
         *end = '\0';
@@ -118,7 +118,7 @@ static const Entry *find_earlier(Committer *committer, const Entry *wanted)
     g_autofree char *key = key_of(wanted);
 
     if (committer->done == NULL) {
-        g_autoptr(GPtrArray) entries = read_journal(committer);
+        g_autoptr(GPtrArray) entries = read_log(committer);
 
         committer->done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
         while (entries->len > 0) {
@@ -153,9 +153,9 @@ static gboolean write_all(int descriptor, const void *data, size_t size)
 static gboolean note(const Committer *committer, const Entry *entry, GError **error)
 {
     g_autofree char *line = format_entry(entry);
-    int descriptor = open_for_writing(committer->journal_path, O_APPEND);
+    int descriptor = open_for_writing(committer->log_path, O_APPEND);
     gboolean noted = (descriptor >= 0 && write_all(descriptor, line, strlen(line))) ||
-                     cannot_write(committer->journal_path, error);
+                     cannot_write(committer->log_path, error);
 
     if (descriptor >= 0)
         close(descriptor);
@@ -195,7 +195,7 @@ static gboolean append(Committer *committer, Batch *batch, int descriptor, GErro
            cannot_write(entry->path, error);
 }
 
-/* The lock is the one that sinks take for a heading. */
+/* The lock is the one that sinks take for a header. */
 static gboolean write_batch(Committer *committer, Batch *batch, GError **error)
 {
     int descriptor = open_for_writing(batch->entry.path, O_APPEND);
@@ -243,7 +243,7 @@ static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError *
 }
 
 /* Only from the end of the file: nothing that another writer has added is touched. */
-static gboolean take_back(const Entry *entry)
+static gboolean truncate_entry(const Entry *entry)
 {
     struct stat status;
 
@@ -268,7 +268,7 @@ static void warn_of_duplicates(const Committer *committer, int64_t now_ns, const
 static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to, gboolean own_only,
                           GError **error)
 {
-    g_autoptr(GPtrArray) entries = read_journal(committer);
+    g_autoptr(GPtrArray) entries = read_log(committer);
     g_autoptr(GString) kept = g_string_new("");
     g_autofree char *stuck = NULL;
     guint count = entries->len;
@@ -279,7 +279,7 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
         if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line) ||
             (own_only && !g_str_equal(entry->writer, to->writer)))
             continue;
-        if (!take_back(entry) && stuck == NULL)
+        if (!truncate_entry(entry) && stuck == NULL)
             stuck = g_strdup(entry->path);
         g_ptr_array_remove_index(entries, i);
     }
@@ -294,9 +294,9 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
         g_string_append(kept, line);
     }
     g_clear_pointer(&committer->done, g_hash_table_unref);
-    return g_file_set_contents_full(committer->journal_path, kept->str, (gssize)kept->len,
+    return g_file_set_contents_full(committer->log_path, kept->str, (gssize)kept->len,
                                     G_FILE_SET_CONTENTS_CONSISTENT, 0666, NULL) ||
-           cannot_write(committer->journal_path, error);
+           cannot_write(committer->log_path, error);
 }
 
 gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand *command,

@@ -1,4 +1,4 @@
-/* What each kind of channel implements. Drivers run on the hub's side, one call at a time. */
+/* What each kind of channel implements. Drivers run on the reactor's side, one call at a time. */
 #pragma once
 
 #include "io/io.h"
@@ -33,7 +33,7 @@ typedef struct {
 } IoDriver;
 
 struct IoChannel {
-    IoClient *desk;
+    IoClient *client;
     uint32_t id;
     IoMode mode;
     char *target; /* as the operator wrote it */
@@ -53,7 +53,7 @@ extern const IoDriver io_listen_driver;
 extern const IoDriver io_connect_driver;
 extern const IoDriver io_store_driver;
 
-/* Whether the desk wants more events now. */
+/* Whether the client wants more events now. */
 gboolean io_channel_has_room(const IoChannel *channel);
 
 void io_channel_give(IoChannel *channel, OrcaIoStatus status, uint64_t tag,

@@ -34,7 +34,7 @@ const IoDriver io_read_driver = {
 
 typedef struct {
     int descriptor;
-    gboolean headed;
+    gboolean has_header;
 } Appender;
 
 static gboolean open_appender(IoChannel *channel, GError **error)
@@ -73,17 +73,17 @@ static IoProgress append(IoChannel *channel, const IoRequest *request, GError **
     return IO_DONE;
 }
 
-/* Replicas in other processes may be about to write the same heading, hence the lock. */
+/* Replicas in other processes may be about to write the same header, hence the lock. */
 static IoProgress append_to_table(IoChannel *channel, const IoRequest *request, GError **error)
 {
     Appender *appender = channel->state;
     IoProgress progress = IO_DONE;
     struct stat status;
 
-    if (appender->headed) {
+    if (appender->has_header) {
         return append(channel, request, error);
     }
-    appender->headed = TRUE;
+    appender->has_header = TRUE;
     flock(appender->descriptor, LOCK_EX);
     if (fstat(appender->descriptor, &status) != 0 || status.st_size == 0) {
         progress = append(channel, request, error);

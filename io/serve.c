@@ -1,5 +1,5 @@
-/* The hub's side of a desk: it hands requests to drivers, and lets them read while there is room.
- */
+/* The reactor's side of a client: it hands requests to drivers, and lets them read while there is
+ * room. */
 #include <errno.h>
 
 #include "base/error.h"
@@ -16,13 +16,13 @@ static const IoDriver *const drivers[] = {
 
 gboolean io_channel_has_room(const IoChannel *channel)
 {
-    return channel->desk->has_room && channel->desk->staged->len < IO_EVENT_BYTES;
+    return channel->client->has_room && channel->client->staged->len < IO_EVENT_BYTES;
 }
 
 void io_channel_give(IoChannel *channel, OrcaIoStatus status, uint64_t tag,
                      const char *const *values, uint32_t count)
 {
-    io_records_put(channel->desk->staged, (IoRecord){tag, status, channel->id, count, 0}, values);
+    io_records_put(channel->client->staged, (IoRecord){tag, status, channel->id, count, 0}, values);
 }
 
 gboolean io_system_error(GError **error, const char *name, const char *verb, const char *fix)
@@ -59,16 +59,16 @@ void io_channel_free(void *data)
     g_free(channel);
 }
 
-static void give_error(IoClient *desk, uint32_t channel, uint64_t tag, const char *message)
+static void give_error(IoClient *client, uint32_t channel, uint64_t tag, const char *message)
 {
-    io_records_put(desk->staged, (IoRecord){tag, ORCA_IO_ERROR, channel, 1, 0}, &message);
+    io_records_put(client->staged, (IoRecord){tag, ORCA_IO_ERROR, channel, 1, 0}, &message);
 }
 
 /* Puts a file in the place of the network, which a simulation does not have. */
-static gboolean stand_in(IoChannel *channel, OrcaIoKind *kind, char **file, GError **error)
+static gboolean substitute_file(IoChannel *channel, OrcaIoKind *kind, char **file, GError **error)
 {
     const char *mark = strstr(channel->target, IO_SAMPLE_MARK);
-    IoReactor *hub = channel->desk->hub;
+    IoReactor *reactor = channel->client->reactor;
 
     if (*kind == ORCA_IO_CONNECT) {
         *kind = ORCA_IO_APPEND;
@@ -77,76 +77,77 @@ static gboolean stand_in(IoChannel *channel, OrcaIoKind *kind, char **file, GErr
         *kind = ORCA_IO_READ;
         *file = g_strdup(mark + strlen(IO_SAMPLE_MARK));
     } else if (*kind == ORCA_IO_LISTEN) {
-        g_free(hub->refusal);
-        hub->refusal = g_strdup_printf("a simulation cannot listen on '%s'; give the TcpSource a "
-                                       "sample=\"FILE\" of lines, or use 'spyhop run'",
-                                       channel->target);
-        return spyhop_bad_input(error, "%s", hub->refusal);
+        g_free(reactor->refusal);
+        reactor->refusal =
+            g_strdup_printf("a simulation cannot listen on '%s'; give the TcpSource a "
+                            "sample=\"FILE\" of lines, or use 'spyhop run'",
+                            channel->target);
+        return spyhop_bad_input(error, "%s", reactor->refusal);
     }
     return TRUE;
 }
 
 static gboolean start_channel(IoChannel *channel, OrcaIoKind kind, GError **error)
 {
-    IoReactor *hub = channel->desk->hub;
+    IoReactor *reactor = channel->client->reactor;
     g_autofree char *file = NULL;
 
     if ((size_t)kind >= G_N_ELEMENTS(drivers) || channel->target[0] == '\0') {
         return spyhop_run_broke(error, "a channel has no kind or no target; give both");
     }
-    if (hub->mode == IO_VIRTUAL && !stand_in(channel, &kind, &file, error)) {
+    if (reactor->mode == IO_VIRTUAL && !substitute_file(channel, &kind, &file, error)) {
         return FALSE;
     }
-    if (hub->mode == IO_VIRTUAL && kind == ORCA_IO_SCAN &&
-        !g_ptr_array_find(hub->scanners, channel->desk, NULL)) {
-        g_ptr_array_add(hub->scanners, channel->desk);
+    if (reactor->mode == IO_VIRTUAL && kind == ORCA_IO_SCAN &&
+        !g_ptr_array_find(reactor->scanners, channel->client, NULL)) {
+        g_ptr_array_add(reactor->scanners, channel->client);
     }
-    channel->path = g_canonicalize_filename(file != NULL ? file : channel->target, hub->folder);
+    channel->path = g_canonicalize_filename(file != NULL ? file : channel->target, reactor->folder);
     channel->driver = drivers[kind];
     channel->state = g_malloc0(channel->driver->state_size);
     return channel->driver->open(channel, error);
 }
 
-static void open_channel(IoClient *desk, OrcaIoKind kind, const char *target)
+static void open_channel(IoClient *client, OrcaIoKind kind, const char *target)
 {
     IoChannel *channel = g_new(IoChannel, 1);
     g_autoptr(GError) error = NULL;
 
-    *channel =
-        (IoChannel){desk, desk->channels->len, desk->hub->mode, g_strdup(target), .rescan = TRUE};
-    g_ptr_array_add(desk->channels, channel);
+    *channel = (IoChannel){client, client->channels->len, client->reactor->mode, g_strdup(target),
+                           .rescan = TRUE};
+    g_ptr_array_add(client->channels, channel);
     if (!start_channel(channel, kind, &error)) {
-        give_error(desk, channel->id, 0, error->message);
+        give_error(client, channel->id, 0, error->message);
         finish_channel(channel);
     }
 }
 
 /* ---- Serving ---- */
 
-static IoProgress serve_request(IoClient *desk, const IoRecord *record, const char *payload)
+static IoProgress serve_request(IoClient *client, const IoRecord *record, const char *payload)
 {
     g_autoptr(GError) error = NULL;
     gboolean writes = record->code == IO_REQUEST_WRITE;
 
-    io_records_values(record, payload, desk->request_values);
+    io_records_values(record, payload, client->request_values);
 
     IoRequest request = {writes ? 0 : record->tag, payload, record->size, record->count,
-                         (const char *const *)desk->request_values->pdata};
+                         (const char *const *)client->request_values->pdata};
 
     if (record->code == IO_REQUEST_OPEN) {
-        open_channel(desk, (OrcaIoKind)record->tag, request.values[0]);
+        open_channel(client, (OrcaIoKind)record->tag, request.values[0]);
         return IO_DONE;
     }
 
     IoChannel *channel =
-        record->channel < desk->channels->len ? desk->channels->pdata[record->channel] : NULL;
+        record->channel < client->channels->len ? client->channels->pdata[record->channel] : NULL;
 
     if (channel != NULL && channel->finished && writes) {
         return IO_DONE; /* Its failure was reported once. */
     }
     if (channel == NULL || channel->finished ||
         (writes ? channel->driver->write : channel->driver->query) == NULL) {
-        give_error(desk, record->channel, request.tag,
+        give_error(client, record->channel, request.tag,
                    "the channel is not open for that; check the kind given to orca_io_open()");
         return IO_DONE;
     }
@@ -155,42 +156,42 @@ static IoProgress serve_request(IoClient *desk, const IoRecord *record, const ch
                                  : channel->driver->query(channel, &request, &error);
 
     if (progress == IO_FAILED) {
-        give_error(desk, channel->id, request.tag, error->message);
+        give_error(client, channel->id, request.tag, error->message);
         if (writes) {
             finish_channel(channel);
         }
         return IO_DONE;
     }
-    if (writes && desk->hub->mode == IO_VIRTUAL) {
-        io_reactor_rescan(desk->hub);
+    if (writes && client->reactor->mode == IO_VIRTUAL) {
+        io_reactor_rescan(client->reactor);
     }
     return progress;
 }
 
-/* Returns how the last request fared. */
-static IoProgress serve_requests(IoClient *desk)
+/* Returns the progress of the last request. */
+static IoProgress serve_requests(IoClient *client)
 {
     IoRecord record;
     const char *payload;
 
-    while ((payload = io_records_peek(&desk->serving, &record)) != NULL) {
-        IoProgress progress = serve_request(desk, &record, payload);
+    while ((payload = io_records_peek(&client->serving, &record)) != NULL) {
+        IoProgress progress = serve_request(client, &record, payload);
 
         if (progress != IO_DONE) {
             return progress;
         }
-        desk->serving.at += sizeof record + record.size;
+        client->serving.at += sizeof record + record.size;
     }
     return IO_DONE;
 }
 
-static gboolean read_channels(IoClient *desk)
+static gboolean read_channels(IoClient *client)
 {
     gboolean again = FALSE;
 
-    desk->turn++;
-    for (guint i = 0; i < desk->channels->len; i++) {
-        IoChannel *channel = desk->channels->pdata[(desk->turn + i) % desk->channels->len];
+    client->turn++;
+    for (guint i = 0; i < client->channels->len; i++) {
+        IoChannel *channel = client->channels->pdata[(client->turn + i) % client->channels->len];
         g_autoptr(GError) error = NULL;
 
         if (channel->finished || channel->driver->read == NULL) {
@@ -200,7 +201,7 @@ static gboolean read_channels(IoClient *desk)
         IoProgress progress = channel->driver->read(channel, &error);
 
         if (progress == IO_FAILED) {
-            give_error(desk, channel->id, 0, error->message);
+            give_error(client, channel->id, 0, error->message);
             finish_channel(channel);
         } else if (progress == IO_DONE) {
             io_channel_give(channel, ORCA_IO_END, 0, NULL, 0);
@@ -212,60 +213,60 @@ static gboolean read_channels(IoClient *desk)
 }
 
 /* Takes new requests. TRUE if that ended the congestion. */
-static gboolean collect(IoClient *desk, gboolean *reads)
+static gboolean collect(IoClient *client, gboolean *reads)
 {
     gboolean relieved = FALSE;
 
-    pthread_mutex_lock(&desk->lock);
-    if (desk->serving.at == desk->serving.bytes->len) {
-        io_records_swap(&desk->serving, &desk->outbox);
-        relieved = g_atomic_int_compare_and_exchange(&desk->congested, TRUE, FALSE);
+    pthread_mutex_lock(&client->lock);
+    if (client->serving.at == client->serving.bytes->len) {
+        io_records_swap(&client->serving, &client->outbox);
+        relieved = g_atomic_int_compare_and_exchange(&client->congested, TRUE, FALSE);
     }
-    desk->has_room = desk->closing || desk->inbox->len < IO_EVENT_BYTES;
-    *reads = *reads && desk->has_room && !desk->closing && !io_client_congested(desk);
-    pthread_mutex_unlock(&desk->lock);
+    client->has_room = client->closing || client->inbox->len < IO_EVENT_BYTES;
+    *reads = *reads && client->has_room && !client->closing && !io_client_congested(client);
+    pthread_mutex_unlock(&client->lock);
     return relieved;
 }
 
-gboolean io_serve(IoClient *desk, gboolean reads)
+gboolean io_serve(IoClient *client, gboolean reads)
 {
-    gboolean news = collect(desk, &reads);
-    IoProgress progress = serve_requests(desk);
-    gboolean again = reads && read_channels(desk);
+    gboolean wakes = collect(client, &reads);
+    IoProgress progress = serve_requests(client);
+    gboolean again = reads && read_channels(client);
 
-    pthread_mutex_lock(&desk->lock);
+    pthread_mutex_lock(&client->lock);
 
-    gboolean busy = progress != IO_DONE || desk->outbox->len > 0;
+    gboolean busy = progress != IO_DONE || client->outbox->len > 0;
 
-    /* In IO_VIRTUAL, a request that is served at once is no news. */
-    news = news || (desk->staged->len > 0 && desk->inbox->len == 0) ||
-           (desk->busy && !busy && desk->hub->mode == IO_REAL);
-    if (!desk->closing) {
-        g_string_append_len(desk->inbox, desk->staged->str, (gssize)desk->staged->len);
+    /* In IO_VIRTUAL, a request that is served at once needs no wake-up. */
+    wakes = wakes || (client->staged->len > 0 && client->inbox->len == 0) ||
+            (client->busy && !busy && client->reactor->mode == IO_REAL);
+    if (!client->closing) {
+        g_string_append_len(client->inbox, client->staged->str, (gssize)client->staged->len);
     }
-    g_string_truncate(desk->staged, 0);
-    desk->busy = busy;
-    desk->has_room = desk->closing || desk->inbox->len < IO_EVENT_BYTES;
-    again = ((again || progress == IO_AGAIN) && desk->has_room) || (busy && progress == IO_DONE);
-    news = news && !desk->closing;
-    if (desk->closing) {
-        pthread_cond_signal(&desk->progressed);
+    g_string_truncate(client->staged, 0);
+    client->busy = busy;
+    client->has_room = client->closing || client->inbox->len < IO_EVENT_BYTES;
+    again = ((again || progress == IO_AGAIN) && client->has_room) || (busy && progress == IO_DONE);
+    wakes = wakes && !client->closing;
+    if (client->closing) {
+        pthread_cond_signal(&client->progressed);
     }
-    pthread_mutex_unlock(&desk->lock);
+    pthread_mutex_unlock(&client->lock);
 
-    if (news) {
-        desk->wake(desk->wake_data);
+    if (wakes) {
+        client->wake(client->wake_data);
     }
     return again;
 }
 
-gboolean io_watch(IoClient *desk, GArray *descriptors)
+gboolean io_watch(IoClient *client, GArray *descriptors)
 {
-    gboolean reads = desk->has_room && !io_client_congested(desk);
-    gboolean rescans = desk->serving.at < desk->serving.bytes->len;
+    gboolean reads = client->has_room && !io_client_congested(client);
+    gboolean rescans = client->serving.at < client->serving.bytes->len;
 
-    for (guint i = 0; i < desk->channels->len; i++) {
-        IoChannel *channel = desk->channels->pdata[i];
+    for (guint i = 0; i < client->channels->len; i++) {
+        IoChannel *channel = client->channels->pdata[i];
 
         if (channel->finished) {
             continue;
@@ -278,9 +279,9 @@ gboolean io_watch(IoClient *desk, GArray *descriptors)
     return rescans;
 }
 
-void io_mark_rescan(IoClient *desk)
+void io_mark_rescan(IoClient *client)
 {
-    for (guint i = 0; i < desk->channels->len; i++) {
-        ((IoChannel *)desk->channels->pdata[i])->rescan = TRUE;
+    for (guint i = 0; i < client->channels->len; i++) {
+        ((IoChannel *)client->channels->pdata[i])->rescan = TRUE;
     }
 }

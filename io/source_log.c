@@ -234,7 +234,7 @@ gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob)
         if (offset < partition->head.offset)
             rewind_partition(log, partition, offset);
 
-        /* A host that was lost with its ledger had read further than is known here. */
+        /* A host that was lost with its books had read further than is known here. */
         for (; partition->head.offset < offset && backlog_of(partition) > 0; log->books->lost++)
             move_head(log, partition);
     }

@@ -34,7 +34,7 @@ uint64_t source_log_tail(const SourceLog *log, uint32_t partition);
 void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t tail);
 
 /* Goes back to the offsets that `blob` has for operator `vertex`, in partitions that have no
- * reader. What is to be read again counts as created. FALSE if the parcel has none. */
+ * reader. What is to be read again counts as created. FALSE if the state blob has none. */
 gboolean source_log_rewind(SourceLog *log, uint32_t vertex, GBytes *blob);
 
 /* Opens a new log at such offsets. What arrived before `as_of_ns` is not offered again. */

@@ -6,7 +6,7 @@
 #include "io/lines.h"
 
 /* Further senders wait in the kernel's queue. */
-#define MOST_CLIENTS 256
+#define MOST_CONNECTIONS 256
 
 /* "port", "host:port" or "[v6]:port". */
 static GSocketAddress *resolve(const char *target, GError **error)
@@ -67,20 +67,20 @@ static gboolean would_block(const GError *error)
 typedef struct {
     GSocket *socket;
     IoLines lines;
-} Client;
+} Connection;
 
 typedef struct {
     GSocket *socket;
-    GQueue clients; /* the next to be read first */
+    GQueue connections; /* the next to be read first */
 } Listener;
 
-static void free_client(void *data)
+static void free_connection(void *data)
 {
-    Client *client = data;
+    Connection *connection = data;
 
-    g_object_unref(client->socket);
-    io_lines_clear(&client->lines);
-    g_free(client);
+    g_object_unref(connection->socket);
+    io_lines_clear(&connection->lines);
+    g_free(connection);
 }
 
 static gboolean open_listener(IoChannel *channel, GError **error)
@@ -94,7 +94,7 @@ static gboolean open_listener(IoChannel *channel, GError **error)
     }
     listener->socket = new_socket(address, &cause);
     if (listener->socket != NULL) {
-        g_socket_set_listen_backlog(listener->socket, MOST_CLIENTS);
+        g_socket_set_listen_backlog(listener->socket, MOST_CONNECTIONS);
     }
     if (listener->socket == NULL || !g_socket_bind(listener->socket, address, TRUE, &cause) ||
         !g_socket_listen(listener->socket, &cause)) {
@@ -103,55 +103,55 @@ static gboolean open_listener(IoChannel *channel, GError **error)
     return TRUE;
 }
 
-static void accept_clients(Listener *listener)
+static void accept_connections(Listener *listener)
 {
     GSocket *socket;
 
-    while (listener->clients.length < MOST_CLIENTS &&
+    while (listener->connections.length < MOST_CONNECTIONS &&
            (socket = g_socket_accept(listener->socket, NULL, NULL)) != NULL) {
-        Client *client = g_new0(Client, 1);
+        Connection *connection = g_new0(Connection, 1);
 
         g_socket_set_blocking(socket, FALSE);
-        client->socket = socket;
-        g_queue_push_tail(&listener->clients, client);
+        connection->socket = socket;
+        g_queue_push_tail(&listener->connections, connection);
     }
 }
 
 /* A sender that breaks off, or never ends its line, loses only its own connection. */
-static IoProgress read_client(IoChannel *channel, Client *client)
+static IoProgress read_connection(IoChannel *channel, Connection *connection)
 {
     char chunk[IO_CHUNK_BYTES];
     g_autoptr(GError) cause = NULL;
-    gssize size = g_socket_receive(client->socket, chunk, sizeof chunk, NULL, &cause);
+    gssize size = g_socket_receive(connection->socket, chunk, sizeof chunk, NULL, &cause);
 
     if (size < 0) {
         return would_block(cause) ? IO_WAITING : IO_DONE;
     }
-    if (!io_lines_feed(&client->lines, channel, chunk, (size_t)size, NULL) || size == 0) {
+    if (!io_lines_feed(&connection->lines, channel, chunk, (size_t)size, NULL) || size == 0) {
         return IO_DONE;
     }
     return IO_AGAIN;
 }
 
-static IoProgress read_clients(IoChannel *channel, GError **error)
+static IoProgress read_connections(IoChannel *channel, GError **error)
 {
     Listener *listener = channel->state;
     IoProgress result = IO_WAITING;
 
     (void)error;
-    accept_clients(listener);
-    for (guint left = listener->clients.length; left > 0; left--) {
+    accept_connections(listener);
+    for (guint left = listener->connections.length; left > 0; left--) {
         if (!io_channel_has_room(channel)) {
             return IO_AGAIN;
         }
 
-        Client *client = g_queue_pop_head(&listener->clients);
-        IoProgress progress = read_client(channel, client);
+        Connection *connection = g_queue_pop_head(&listener->connections);
+        IoProgress progress = read_connection(channel, connection);
 
         if (progress == IO_DONE) {
-            free_client(client);
+            free_connection(connection);
         } else {
-            g_queue_push_tail(&listener->clients, client);
+            g_queue_push_tail(&listener->connections, connection);
         }
         result = progress == IO_AGAIN ? IO_AGAIN : result;
     }
@@ -162,11 +162,11 @@ static void watch_listener(IoChannel *channel, GArray *descriptors)
 {
     Listener *listener = channel->state;
 
-    if (listener->clients.length < MOST_CLIENTS) {
+    if (listener->connections.length < MOST_CONNECTIONS) {
         watch_socket(descriptors, listener->socket, G_IO_IN);
     }
-    for (GList *link = listener->clients.head; link != NULL; link = link->next) {
-        watch_socket(descriptors, ((Client *)link->data)->socket, G_IO_IN);
+    for (GList *link = listener->connections.head; link != NULL; link = link->next) {
+        watch_socket(descriptors, ((Connection *)link->data)->socket, G_IO_IN);
     }
 }
 
@@ -174,14 +174,14 @@ static void close_listener(IoChannel *channel)
 {
     Listener *listener = channel->state;
 
-    g_queue_clear_full(&listener->clients, free_client);
+    g_queue_clear_full(&listener->connections, free_connection);
     g_clear_object(&listener->socket);
 }
 
 const IoDriver io_listen_driver = {
     .state_size = sizeof(Listener),
     .open = open_listener,
-    .read = read_clients,
+    .read = read_connections,
     .watch = watch_listener,
     .close = close_listener,
 };
