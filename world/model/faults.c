@@ -1,4 +1,4 @@
-/* Draws each fault's times, finds its victim, and keeps track of the faults in force. */
+/* Draws each fault's times, finds its target, and keeps track of the faults in force. */
 #include "world/model/faults.h"
 
 #include <json-glib/json-glib.h>
@@ -18,24 +18,24 @@ typedef struct {
     int64_t at_ns; /* of its next beginning or, while in force, of its end */
     gboolean in_force;
     gboolean fatal; /* a hang that lasts until it is detected, and so is a failure */
-    OrcaPeer victim;
-} Track;
+    OrcaPeer target;
+} Fault;
 
 struct FaultSchedule {
     const RunPlan *plan;
     OrcaSite *const *sites;
-    GPtrArray *tracks;
+    GPtrArray *faults;
     GSequence *upcoming;
     GPtrArray *in_force[ORCA_FAULT_KIND_COUNT];
-    Detour *detour;
-    GHashTable *namesakes; /* a stream's name to how many tracks have it */
+    RequestFaults *delayed;
+    GHashTable *name_counts; /* a stream's name to how many faults have it */
 };
 
 /* Beginnings go before ends, so a host does not come up between two outages that touch. */
-static int compare_tracks(const void *left, const void *right, G_GNUC_UNUSED void *data)
+static int compare_faults(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
-    const Track *a = left;
-    const Track *b = right;
+    const Fault *a = left;
+    const Fault *b = right;
 
     if (a->at_ns != b->at_ns)
         return a->at_ns < b->at_ns ? -1 : 1;
@@ -49,29 +49,29 @@ static gboolean repeats(const OrcaFaultSpec *spec)
     return spec->every.kind != DISTRIBUTION_NONE;
 }
 
-static int64_t draw_ns(Track *track, const Distribution *distribution)
+static int64_t draw_ns(Fault *fault, const Distribution *distribution)
 {
     Sampler sampler = sampler_of(distribution);
 
-    return sampler_draw_ns(&sampler, &track->stream);
+    return sampler_draw_ns(&sampler, &fault->stream);
 }
 
-static void schedule_at(FaultSchedule *schedule, Track *track, int64_t at_ns)
+static void schedule_at(FaultSchedule *schedule, Fault *fault, int64_t at_ns)
 {
-    track->at_ns = at_ns;
+    fault->at_ns = at_ns;
     if (at_ns < NEVER_NS)
-        g_sequence_insert_sorted(schedule->upcoming, track, compare_tracks, NULL);
+        g_sequence_insert_sorted(schedule->upcoming, fault, compare_faults, NULL);
 }
 
-static void schedule_repeat(FaultSchedule *schedule, Track *track, int64_t from_ns)
+static void schedule_repeat(FaultSchedule *schedule, Fault *fault, int64_t from_ns)
 {
-    if (!repeats(track->spec))
+    if (!repeats(fault->spec))
         return;
 
-    int64_t gap_ns = draw_ns(track, &track->spec->every);
+    int64_t gap_ns = draw_ns(fault, &fault->spec->every);
     int64_t at_ns = from_ns + MAX(gap_ns, 1);
-    if (at_ns < track->spec->until_ns)
-        schedule_at(schedule, track, at_ns);
+    if (at_ns < fault->spec->until_ns)
+        schedule_at(schedule, fault, at_ns);
 }
 
 static const OrcaSiteSpec *site_of(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
@@ -79,11 +79,11 @@ static const OrcaSiteSpec *site_of(const FaultSchedule *schedule, const OrcaFaul
     return &g_array_index(schedule->plan->setup->sites, OrcaSiteSpec, spec->site);
 }
 
-static const char *host_name(const FaultSchedule *schedule, const Track *track)
+static const char *host_name(const FaultSchedule *schedule, const Fault *fault)
 {
-    if (track->spec->host != NULL || track->host == ORCA_NO_INDEX)
-        return track->spec->host;
-    return g_array_index(site_of(schedule, track->spec)->hosts, OrcaHostSpec, track->host).name;
+    if (fault->spec->host != NULL || fault->host == ORCA_NO_INDEX)
+        return fault->spec->host;
+    return g_array_index(site_of(schedule, fault->spec)->hosts, OrcaHostSpec, fault->host).name;
 }
 
 static const char *or_empty(const char *text)
@@ -91,28 +91,28 @@ static const char *or_empty(const char *text)
     return text != NULL ? text : "";
 }
 
-/* A track's draws depend on what it strikes, not on the other faults of the scenario. */
-static void add_track(FaultSchedule *schedule, const OrcaFaultSpec *spec, uint32_t host)
+/* A fault's draws depend on its target, not on the other faults of the scenario. */
+static void add_fault(FaultSchedule *schedule, const OrcaFaultSpec *spec, uint32_t host)
 {
-    Track *track = g_new0(Track, 1);
+    Fault *fault = g_new0(Fault, 1);
 
-    *track = (Track){.spec = spec, .serial = schedule->tracks->len, .host = host};
-    g_ptr_array_add(schedule->tracks, track);
+    *fault = (Fault){.spec = spec, .serial = schedule->faults->len, .host = host};
+    g_ptr_array_add(schedule->faults, fault);
 
     char *name = g_strjoin("/", orca_fault_types[spec->kind].name, site_of(schedule, spec)->name,
                            or_empty(spec->job), or_empty(spec->operator_name),
-                           or_empty(host_name(schedule, track)), NULL);
-    guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(schedule->namesakes, name));
-    track->stream = draw_fork(draw_stream(schedule->plan->setup->seed, name, "fault"), earlier);
-    g_hash_table_replace(schedule->namesakes, name, GUINT_TO_POINTER(earlier + 1));
+                           or_empty(host_name(schedule, fault)), NULL);
+    guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(schedule->name_counts, name));
+    fault->stream = draw_fork(draw_stream(schedule->plan->setup->seed, name, "fault"), earlier);
+    g_hash_table_replace(schedule->name_counts, name, GUINT_TO_POINTER(earlier + 1));
 
     if (repeats(spec))
-        schedule_repeat(schedule, track, spec->at_ns);
+        schedule_repeat(schedule, fault, spec->at_ns);
     else
-        schedule_at(schedule, track, spec->at_ns);
+        schedule_at(schedule, fault, spec->at_ns);
 }
 
-static gboolean strikes_each_host(const OrcaFaultSpec *spec)
+static gboolean hits_each_host(const OrcaFaultSpec *spec)
 {
     if (spec->kind == ORCA_FAULT_METRICS_LOST)
         return repeats(spec) && spec->operator_name == NULL && spec->job == NULL;
@@ -128,12 +128,12 @@ void fault_schedule_add(FaultSchedule *schedule, const OrcaFaultSpec *spec)
     if (spec->host != NULL) {
         uint32_t host = orca_site_find_host(site, spec->host);
         ORCA_CHECK(host != ORCA_NO_INDEX);
-        add_track(schedule, spec, host);
-    } else if (strikes_each_host(spec)) {
+        add_fault(schedule, spec, host);
+    } else if (hits_each_host(spec)) {
         for (uint32_t host = 0; host < site_of(schedule, spec)->hosts->len; host++)
-            add_track(schedule, spec, host);
+            add_fault(schedule, spec, host);
     } else {
-        add_track(schedule, spec, ORCA_NO_INDEX);
+        add_fault(schedule, spec, ORCA_NO_INDEX);
     }
 }
 
@@ -143,10 +143,10 @@ FaultSchedule *fault_schedule_new(const RunPlan *plan, OrcaSite *const *sites)
 
     schedule->plan = plan;
     schedule->sites = sites;
-    schedule->detour = detour_new();
-    schedule->tracks = g_ptr_array_new_with_free_func(g_free);
+    schedule->delayed = request_faults_new();
+    schedule->faults = g_ptr_array_new_with_free_func(g_free);
     schedule->upcoming = g_sequence_new(NULL);
-    schedule->namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    schedule->name_counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t kind = 0; kind < G_N_ELEMENTS(schedule->in_force); kind++)
         schedule->in_force[kind] = g_ptr_array_new();
     for (guint i = 0; i < plan->setup->faults->len; i++)
@@ -158,14 +158,14 @@ void fault_schedule_free(FaultSchedule *schedule)
 {
     for (size_t kind = 0; kind < G_N_ELEMENTS(schedule->in_force); kind++)
         g_ptr_array_unref(schedule->in_force[kind]);
-    g_hash_table_unref(schedule->namesakes);
-    detour_free(schedule->detour);
+    g_hash_table_unref(schedule->name_counts);
+    request_faults_free(schedule->delayed);
     g_sequence_free(schedule->upcoming);
-    g_ptr_array_unref(schedule->tracks);
+    g_ptr_array_unref(schedule->faults);
     g_free(schedule);
 }
 
-static Track *first_track(const FaultSchedule *schedule)
+static Fault *first_fault(const FaultSchedule *schedule)
 {
     if (g_sequence_is_empty(schedule->upcoming))
         return NULL;
@@ -174,16 +174,16 @@ static Track *first_track(const FaultSchedule *schedule)
 
 int64_t fault_schedule_next_ns(const FaultSchedule *schedule)
 {
-    const Track *track = first_track(schedule);
+    const Fault *fault = first_fault(schedule);
 
-    return MIN(track != NULL ? track->at_ns : NEVER_NS, detour_next_ns(schedule->detour));
+    return MIN(fault != NULL ? fault->at_ns : NEVER_NS, request_faults_next_ns(schedule->delayed));
 }
 
-static gboolean aims_at(const Track *track, const OrcaPeView *pe)
+static gboolean aims_at(const Fault *fault, const OrcaPeView *pe)
 {
-    const OrcaFaultSpec *spec = track->spec;
+    const OrcaFaultSpec *spec = fault->spec;
 
-    if ((track->host != ORCA_NO_INDEX && track->host != pe->peer.host) ||
+    if ((fault->host != ORCA_NO_INDEX && fault->host != pe->peer.host) ||
         (spec->replica != ORCA_NO_INDEX && spec->replica != pe->replica) ||
         (spec->job != NULL && !g_str_equal(spec->job, pe->job_name)))
         return FALSE;
@@ -199,9 +199,9 @@ static gboolean aims_at(const Track *track, const OrcaPeView *pe)
 }
 
 /* Of the oldest job that has the operator, if one is named. */
-static GArray *list_targets(const OrcaSite *site, const Track *track)
+static GArray *list_targets(const OrcaSite *site, const Fault *fault)
 {
-    const OrcaFaultSpec *spec = track->spec;
+    const OrcaFaultSpec *spec = fault->spec;
     GArray *targets = g_array_new(FALSE, FALSE, sizeof(OrcaPeView));
     const OrcaPeer *peers = NULL;
     uint32_t count = orca_site_pe_count(site);
@@ -211,39 +211,39 @@ static GArray *list_targets(const OrcaSite *site, const Track *track)
     for (uint32_t i = 0; i < count; i++) {
         OrcaPeView view;
         if (orca_site_view_pe(site, peers != NULL ? peers[i].pe : i, &view) &&
-            aims_at(track, &view))
+            aims_at(fault, &view))
             g_array_append_val(targets, view);
     }
     return targets;
 }
 
-static gboolean find_victim(const FaultSchedule *schedule, Track *track, OrcaPeView *victim)
+static gboolean find_target(const FaultSchedule *schedule, Fault *fault, OrcaPeView *target)
 {
-    /* Drawn even if there is no victim, so that later faults are the same under every policy. */
-    double pick = draw_uniform(&track->stream);
-    g_autoptr(GArray) targets = list_targets(schedule->sites[track->spec->site], track);
+    /* Drawn even if there is no target, so that later faults are the same under every policy. */
+    double pick = draw_uniform(&fault->stream);
+    g_autoptr(GArray) targets = list_targets(schedule->sites[fault->spec->site], fault);
 
     if (targets->len == 0)
         return FALSE;
-    if (!repeats(track->spec) && track->spec->operator_name != NULL)
+    if (!repeats(fault->spec) && fault->spec->operator_name != NULL)
         pick = 0;
-    *victim = g_array_index(targets, OrcaPeView, (guint)(pick * targets->len));
+    *target = g_array_index(targets, OrcaPeView, (guint)(pick * targets->len));
     return TRUE;
 }
 
-static void record(const FaultSchedule *schedule, const Track *track, OrcaRecord line)
+static void record(const FaultSchedule *schedule, const Fault *fault, OrcaRecord line)
 {
-    line.time_ns = track->at_ns;
-    line.site = site_of(schedule, track->spec)->name;
+    line.time_ns = fault->at_ns;
+    line.site = site_of(schedule, fault->spec)->name;
     schedule->plan->recorder->record(schedule->plan->recorder, &line);
 }
 
-static void record_fault(const FaultSchedule *schedule, const Track *track,
-                         const OrcaPeView *victim, int64_t duration_ns)
+static void record_fault(const FaultSchedule *schedule, const Fault *fault,
+                         const OrcaPeView *target, int64_t duration_ns)
 {
-    const OrcaFaultSpec *spec = track->spec;
+    const OrcaFaultSpec *spec = fault->spec;
     g_autoptr(JsonObject) members = json_object_new();
-    const char *job = victim != NULL ? victim->job_name : spec->job;
+    const char *job = target != NULL ? target->job_name : spec->job;
     const char *subject = spec->orchestrator != NULL ? spec->orchestrator : spec->operator_name;
 
     if (spec->implied || schedule->sites[spec->site] == NULL)
@@ -256,50 +256,50 @@ static void record_fault(const FaultSchedule *schedule, const Track *track,
         json_object_set_string_member(
             members, "from",
             g_array_index(schedule->plan->setup->sites, OrcaSiteSpec, spec->other_site).name);
-    if (subject == NULL && victim != NULL)
-        subject = victim->graph->vertices[victim->graph->units[victim->unit].vertices[0]].name;
+    if (subject == NULL && target != NULL)
+        subject = target->graph->vertices[target->graph->units[target->unit].vertices[0]].name;
     if (job != NULL)
         json_object_set_string_member(members, "job", job);
-    if (victim != NULL)
-        json_object_set_int_member(members, "replica", victim->replica);
+    if (target != NULL)
+        json_object_set_int_member(members, "replica", target->replica);
     if (orca_fault_types[spec->kind].needs_factor)
         json_object_set_double_member(members, "factor", spec->factor);
 
     g_autoptr(JsonNode) root = json_node_init_object(json_node_alloc(), members);
     g_autofree char *detail = json_to_string(root, FALSE);
-    record(schedule, track,
+    record(schedule, fault,
            (OrcaRecord){.kind = ORCA_RECORD_FAULT,
                         .name = orca_fault_types[spec->kind].name,
-                        .subject = subject != NULL ? subject : or_empty(host_name(schedule, track)),
+                        .subject = subject != NULL ? subject : or_empty(host_name(schedule, fault)),
                         .value = duration_ns < NEVER_NS ? ns_to_seconds(duration_ns) : NAN,
                         .detail = detail});
 }
 
-static void warn_of_miss(const FaultSchedule *schedule, const Track *track)
+static void warn_of_miss(const FaultSchedule *schedule, const Fault *fault)
 {
-    g_autofree char *at = quantity_format_duration(track->at_ns);
+    g_autofree char *at = quantity_format_duration(fault->at_ns);
     g_autofree char *text =
         g_strdup_printf("The %s at %s found no such PE running, so it did not happen.",
-                        orca_fault_types[track->spec->kind].element, at);
+                        orca_fault_types[fault->spec->kind].element, at);
 
-    record(schedule, track,
+    record(schedule, fault,
            (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "fault_missed", .detail = text});
 }
 
-static void strike_pe(const FaultSchedule *schedule, Track *track, int64_t duration_ns)
+static void inject_at_pe(const FaultSchedule *schedule, Fault *fault, int64_t duration_ns)
 {
-    OrcaPeView victim;
+    OrcaPeView target;
 
-    track->victim.pe = ORCA_NO_INDEX;
-    if (!find_victim(schedule, track, &victim) ||
-        (victim.peer.phase != ORCA_PHASE_RUNNING && victim.peer.phase != ORCA_PHASE_STARTING &&
-         victim.peer.phase != ORCA_PHASE_RETIRING)) {
-        if (!repeats(track->spec))
-            warn_of_miss(schedule, track);
+    fault->target.pe = ORCA_NO_INDEX;
+    if (!find_target(schedule, fault, &target) ||
+        (target.peer.phase != ORCA_PHASE_RUNNING && target.peer.phase != ORCA_PHASE_STARTING &&
+         target.peer.phase != ORCA_PHASE_RETIRING)) {
+        if (!repeats(fault->spec))
+            warn_of_miss(schedule, fault);
         return;
     }
-    track->victim = victim.peer;
-    record_fault(schedule, track, &victim, duration_ns);
+    fault->target = target.peer;
+    record_fault(schedule, fault, &target, duration_ns);
 }
 
 static FaultEffect state_of_host(const FaultSchedule *schedule, uint32_t site, uint32_t host)
@@ -308,13 +308,13 @@ static FaultEffect state_of_host(const FaultSchedule *schedule, uint32_t site, u
 
     for (int kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++) {
         for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
-            const Track *track = g_ptr_array_index(schedule->in_force[kind], i);
-            if (track->host != host || track->spec->site != site)
+            const Fault *fault = g_ptr_array_index(schedule->in_force[kind], i);
+            if (fault->host != host || fault->spec->site != site)
                 continue;
-            if (kind == ORCA_FAULT_HOST_DOWN || (kind == ORCA_FAULT_HOST_HANG && track->fatal))
+            if (kind == ORCA_FAULT_HOST_DOWN || (kind == ORCA_FAULT_HOST_HANG && fault->fatal))
                 effect.up = FALSE;
             else if (kind == ORCA_FAULT_SLOW_HOST)
-                effect.slowdown *= track->spec->factor;
+                effect.slowdown *= fault->spec->factor;
         }
     }
     return effect;
@@ -327,38 +327,38 @@ static gboolean is_instant(OrcaFaultKind kind)
            kind == ORCA_FAULT_POLICY_CRASH || kind == ORCA_FAULT_CONTROLLER_CRASH;
 }
 
-static void begin(FaultSchedule *schedule, Track *track)
+static void begin(FaultSchedule *schedule, Fault *fault)
 {
-    const OrcaFaultSpec *spec = track->spec;
-    int64_t duration_ns = draw_ns(track, &spec->duration);
+    const OrcaFaultSpec *spec = fault->spec;
+    int64_t duration_ns = draw_ns(fault, &spec->duration);
 
     if (spec->duration.kind == DISTRIBUTION_NONE && !is_instant(spec->kind))
         duration_ns = NEVER_NS;
-    track->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
+    fault->fatal = duration_ns >= site_of(schedule, spec)->platform.detection_ns;
     if (orca_fault_types[spec->kind].target == ORCA_TARGET_PE)
-        strike_pe(schedule, track, duration_ns);
+        inject_at_pe(schedule, fault, duration_ns);
     else
-        record_fault(schedule, track, NULL, duration_ns);
+        record_fault(schedule, fault, NULL, duration_ns);
 
     /* The PE is given up when it is detected, and that ends its hang. */
-    if (spec->kind == ORCA_FAULT_HANG && track->fatal)
+    if (spec->kind == ORCA_FAULT_HANG && fault->fatal)
         duration_ns = site_of(schedule, spec)->platform.detection_ns;
-    track->in_force = TRUE;
-    g_ptr_array_add(schedule->in_force[spec->kind], track);
-    schedule_at(schedule, track, track->at_ns + duration_ns);
+    fault->in_force = TRUE;
+    g_ptr_array_add(schedule->in_force[spec->kind], fault);
+    schedule_at(schedule, fault, fault->at_ns + duration_ns);
 }
 
-static FaultEffect death_of_victim(const Track *track, const char *reason)
+static FaultEffect crash_target(const Fault *fault, const char *reason)
 {
-    if (!track->in_force || track->victim.pe == ORCA_NO_INDEX)
+    if (!fault->in_force || fault->target.pe == ORCA_NO_INDEX)
         return (FaultEffect){.kind = FAULT_EFFECT_NONE};
-    return (FaultEffect){FAULT_EFFECT_CRASH, track->spec->site, track->victim, .reason = reason};
+    return (FaultEffect){FAULT_EFFECT_CRASH, fault->spec->site, fault->target, .reason = reason};
 }
 
-static FaultEffect outage_of(const Track *track, FaultEffectKind kind)
+static FaultEffect outage_of(const Fault *fault, FaultEffectKind kind)
 {
-    return (FaultEffect){track->in_force ? kind : FAULT_EFFECT_NONE, track->spec->site,
-                         .name = track->spec->orchestrator, .until_ns = track->at_ns};
+    return (FaultEffect){fault->in_force ? kind : FAULT_EFFECT_NONE, fault->spec->site,
+                         .name = fault->spec->orchestrator, .until_ns = fault->at_ns};
 }
 
 static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
@@ -367,7 +367,7 @@ static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFau
     FaultEffect effect = {FAULT_EFFECT_SERVICE, spec->site, .name = spec->service, .up = TRUE};
 
     for (guint i = 0; i < outages->len; i++) {
-        const OrcaFaultSpec *other = ((const Track *)outages->pdata[i])->spec;
+        const OrcaFaultSpec *other = ((const Fault *)outages->pdata[i])->spec;
 
         effect.up &= other->site != spec->site || !g_str_equal(other->service, spec->service);
     }
@@ -379,7 +379,7 @@ gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint3
     const GPtrArray *partitions = schedule->in_force[ORCA_FAULT_PARTITION];
 
     for (guint i = 0; i < partitions->len; i++) {
-        const OrcaFaultSpec *spec = ((const Track *)partitions->pdata[i])->spec;
+        const OrcaFaultSpec *spec = ((const Fault *)partitions->pdata[i])->spec;
         gboolean from_all = spec->other_site == ORCA_NO_INDEX;
 
         if ((spec->site == site && (from_all || spec->other_site == other_site)) ||
@@ -390,33 +390,33 @@ gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint3
 }
 
 /* Of a fault that has just begun, if it is in force, or else has just ended. */
-static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
+static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
 {
-    uint32_t site = track->spec->site;
+    uint32_t site = fault->spec->site;
     FaultEffect hangs = {FAULT_EFFECT_HANGS, .site = site};
 
-    switch (track->spec->kind) {
+    switch (fault->spec->kind) {
     case ORCA_FAULT_CRASH:
-        return death_of_victim(track, "crash");
+        return crash_target(fault, "crash");
     case ORCA_FAULT_HANG:
-        return track->fatal ? death_of_victim(track, "hang") : hangs;
+        return fault->fatal ? crash_target(fault, "hang") : hangs;
     case ORCA_FAULT_HOST_HANG:
-        return track->fatal ? state_of_host(schedule, site, track->host) : hangs;
+        return fault->fatal ? state_of_host(schedule, site, fault->host) : hangs;
     case ORCA_FAULT_TORN_CHECKPOINT:
-        return (FaultEffect){track->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
-                             .input = {ORCA_INPUT_TEAR, .text = track->spec->job}};
+        return (FaultEffect){fault->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
+                             .input = {ORCA_INPUT_TEAR, .text = fault->spec->job}};
     case ORCA_FAULT_POLICY_CRASH:
-        return outage_of(track, FAULT_EFFECT_POLICY);
+        return outage_of(fault, FAULT_EFFECT_POLICY);
     case ORCA_FAULT_CONTROLLER_CRASH:
-        return outage_of(track, FAULT_EFFECT_CONTROLLER);
+        return outage_of(fault, FAULT_EFFECT_CONTROLLER);
     case ORCA_FAULT_PARTITION:
-        return (FaultEffect){FAULT_EFFECT_PARTITION, site, .other_site = track->spec->other_site};
+        return (FaultEffect){FAULT_EFFECT_PARTITION, site, .other_site = fault->spec->other_site};
     case ORCA_FAULT_SERVICE_DOWN:
     case ORCA_FAULT_SITE_DOWN:
-        return state_of_service(schedule, track->spec);
+        return state_of_service(schedule, fault->spec);
     case ORCA_FAULT_HOST_DOWN:
     case ORCA_FAULT_SLOW_HOST:
-        return state_of_host(schedule, site, track->host);
+        return state_of_host(schedule, site, fault->host);
     default:
         return (FaultEffect){.kind = FAULT_EFFECT_NONE};
     }
@@ -424,21 +424,21 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Track *track)
 
 FaultEffect fault_schedule_pop(FaultSchedule *schedule)
 {
-    Track *track = first_track(schedule);
+    Fault *fault = first_fault(schedule);
 
     ORCA_CHECK(fault_schedule_next_ns(schedule) < NEVER_NS);
-    if (track == NULL || detour_next_ns(schedule->detour) < track->at_ns)
-        return detour_pop(schedule->detour);
+    if (fault == NULL || request_faults_next_ns(schedule->delayed) < fault->at_ns)
+        return request_faults_pop(schedule->delayed);
 
     g_sequence_remove(g_sequence_get_begin_iter(schedule->upcoming));
-    if (track->in_force) {
-        track->in_force = FALSE;
-        g_ptr_array_remove(schedule->in_force[track->spec->kind], track);
-        schedule_repeat(schedule, track, track->at_ns);
+    if (fault->in_force) {
+        fault->in_force = FALSE;
+        g_ptr_array_remove(schedule->in_force[fault->spec->kind], fault);
+        schedule_repeat(schedule, fault, fault->at_ns);
     } else {
-        begin(schedule, track);
+        begin(schedule, fault);
     }
-    return effect_of(schedule, track);
+    return effect_of(schedule, fault);
 }
 
 /* When the last fault of a kind that is in force at a site will end; 0 if none is. With `peer`,
@@ -449,15 +449,15 @@ static int64_t end_of_all(const FaultSchedule *schedule, OrcaFaultKind kind, uin
     int64_t end_ns = 0;
 
     for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
-        const Track *track = g_ptr_array_index(schedule->in_force[kind], i);
+        const Fault *fault = g_ptr_array_index(schedule->in_force[kind], i);
         gboolean holds = TRUE;
 
         if (peer != NULL && kind == ORCA_FAULT_HANG)
-            holds = track->victim.pe == peer->pe && track->victim.incarnation == peer->incarnation;
+            holds = fault->target.pe == peer->pe && fault->target.incarnation == peer->incarnation;
         else if (peer != NULL)
-            holds = track->host == peer->host;
-        if (track->spec->site == site && holds && (peer == NULL || !track->fatal))
-            end_ns = MAX(end_ns, MAX(track->at_ns, 1));
+            holds = fault->host == peer->host;
+        if (fault->spec->site == site && holds && (peer == NULL || !fault->fatal))
+            end_ns = MAX(end_ns, MAX(fault->at_ns, 1));
     }
     return end_ns;
 }
@@ -485,7 +485,7 @@ uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32
         if (at_ns == 0 || requests[i].action == 0 || requests[i].kind == ORCA_REQUEST_POLL)
             passed[passed_count++] = requests[i];
         else
-            detour_add(schedule->detour, site, orchestrator, &requests[i], at_ns, fails);
+            request_faults_add(schedule->delayed, site, orchestrator, &requests[i], at_ns, fails);
     }
     return passed_count;
 }
@@ -495,8 +495,8 @@ gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, cons
     const GPtrArray *losses = schedule->in_force[ORCA_FAULT_METRICS_LOST];
 
     for (guint i = 0; i < losses->len; i++) {
-        const Track *track = g_ptr_array_index(losses, i);
-        if (track->spec->site == site && aims_at(track, pe))
+        const Fault *fault = g_ptr_array_index(losses, i);
+        if (fault->spec->site == site && aims_at(fault, pe))
             return TRUE;
     }
     return fault_schedule_hangs(schedule, site, pe);
@@ -512,9 +512,9 @@ int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site,
         orca_site_view_pe(schedule->sites[site], pe, &view))
         repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
     for (guint i = 0; i < crashes->len; i++) {
-        const Track *track = g_ptr_array_index(crashes, i);
-        if (track->spec->site == site && track->victim.pe == pe)
-            repaired_ns = MAX(repaired_ns, track->at_ns);
+        const Fault *fault = g_ptr_array_index(crashes, i);
+        if (fault->spec->site == site && fault->target.pe == pe)
+            repaired_ns = MAX(repaired_ns, fault->at_ns);
     }
     return repaired_ns;
 }

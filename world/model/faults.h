@@ -18,7 +18,7 @@ typedef enum {
     FAULT_EFFECT_POLICY, /* kill the policy of the orchestrator `name`, or all, until `until_ns` */
     FAULT_EFFECT_CONTROLLER, /* the same for the controller, with all of its policies */
     FAULT_EFFECT_PARTITION, /* fault_schedule_cuts() may have changed for `site` and `other_site` */
-    FAULT_EFFECT_SERVICE,   /* tell the site's federation that the service `name` is `up`, or not */
+    FAULT_EFFECT_SERVICE, /* notify the site's federation that the service `name` is `up`, or not */
 } FaultEffectKind;
 
 /* Pointers are valid until the next effect is taken. */

@@ -83,11 +83,11 @@ static double source_rate_per_s(const Provisioning *provisioning, const OrcaFeed
     }
     if (feed->counted && rate_per_s > 0) {
         double left_ns = ((double)feed->count - step.tuples_before) / rate_per_s * (double)NS_PER_S;
-        int64_t dry_ns = step.start_ns + (int64_t)CLAMP(left_ns, 0, (double)NEVER_NS / 2);
+        int64_t exhausted_ns = step.start_ns + (int64_t)CLAMP(left_ns, 0, (double)NEVER_NS / 2);
 
-        if (age_ns >= dry_ns)
+        if (age_ns >= exhausted_ns)
             return 0;
-        step.end_ns = MIN(step.end_ns, dry_ns);
+        step.end_ns = MIN(step.end_ns, exhausted_ns);
     }
     *end_ns = step.end_ns;
     return rate_per_s;

@@ -13,7 +13,7 @@ typedef struct Provisioning Provisioning;
 Provisioning *provisioning_new(const RunPlan *plan);
 void provisioning_free(Provisioning *provisioning);
 
-/* Give it every command, in order of time. It heeds ADD_JOB, REMOVE_JOB and ROUTE. */
+/* Give it every command, in order of time. It applies ADD_JOB, REMOVE_JOB and ROUTE. */
 void provisioning_on_command(Provisioning *provisioning, int64_t now_ns,
                              const OrcaCommand *command);
 

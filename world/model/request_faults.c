@@ -1,4 +1,4 @@
-/* Keeps the requests that a fault has delayed or doomed, until their time. */
+/* Keeps the requests that a fault has delayed, or will fail, until their time. */
 #include "world/model/request_faults.h"
 
 #include "base/quantity.h"
@@ -10,18 +10,18 @@ typedef struct {
     int64_t at_ns;
     gboolean fails;
     OrcaRequest request;
-} Kept;
+} Entry;
 
-struct Detour {
-    GQueue kept;      /* by time, and then in the order made */
+struct RequestFaults {
+    GQueue entries;   /* by time, and then in the order made */
     GArray *released; /* of OrcaRequest: what the last effect points to */
     OrcaNotice failure;
 };
 
-static void free_kept(void *kept)
+static void free_entry(void *entry)
 {
-    orca_request_clear(&((Kept *)kept)->request);
-    g_free(kept);
+    orca_request_clear(&((Entry *)entry)->request);
+    g_free(entry);
 }
 
 static void clear_request(void *request)
@@ -29,66 +29,66 @@ static void clear_request(void *request)
     orca_request_clear(request);
 }
 
-Detour *detour_new(void)
+RequestFaults *request_faults_new(void)
 {
-    Detour *detour = g_new0(Detour, 1);
+    RequestFaults *delayed = g_new0(RequestFaults, 1);
 
-    detour->released = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
-    g_array_set_clear_func(detour->released, clear_request);
-    return detour;
+    delayed->released = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
+    g_array_set_clear_func(delayed->released, clear_request);
+    return delayed;
 }
 
-void detour_free(Detour *detour)
+void request_faults_free(RequestFaults *delayed)
 {
-    g_queue_clear_full(&detour->kept, free_kept);
-    g_array_unref(detour->released);
-    g_free(detour);
+    g_queue_clear_full(&delayed->entries, free_entry);
+    g_array_unref(delayed->released);
+    g_free(delayed);
 }
 
-void detour_add(Detour *detour, uint32_t site, uint32_t orchestrator, const OrcaRequest *request,
-                int64_t at_ns, gboolean fails)
+void request_faults_add(RequestFaults *delayed, uint32_t site, uint32_t orchestrator,
+                        const OrcaRequest *request, int64_t at_ns, gboolean fails)
 {
-    Kept *kept = g_new(Kept, 1);
-    GList *before = detour->kept.tail;
+    Entry *entry = g_new(Entry, 1);
+    GList *before = delayed->entries.tail;
 
-    *kept = (Kept){site, orchestrator, at_ns, fails, orca_request_copy(request)};
-    while (before != NULL && ((Kept *)before->data)->at_ns > at_ns)
+    *entry = (Entry){site, orchestrator, at_ns, fails, orca_request_copy(request)};
+    while (before != NULL && ((Entry *)before->data)->at_ns > at_ns)
         before = before->prev;
-    g_queue_insert_after(&detour->kept, before, kept);
+    g_queue_insert_after(&delayed->entries, before, entry);
 }
 
-int64_t detour_next_ns(const Detour *detour)
+int64_t request_faults_next_ns(const RequestFaults *delayed)
 {
-    return detour->kept.head != NULL ? ((Kept *)detour->kept.head->data)->at_ns : NEVER_NS;
+    return delayed->entries.head != NULL ? ((Entry *)delayed->entries.head->data)->at_ns : NEVER_NS;
 }
 
-static gboolean goes_with(const Kept *next, const Kept *first)
+static gboolean is_same_batch(const Entry *next, const Entry *first)
 {
     return next != NULL && !next->fails && next->at_ns == first->at_ns &&
            next->site == first->site && next->orchestrator == first->orchestrator;
 }
 
-FaultEffect detour_pop(Detour *detour)
+FaultEffect request_faults_pop(RequestFaults *delayed)
 {
-    const Kept first = *(Kept *)g_queue_peek_head(&detour->kept);
+    const Entry first = *(Entry *)g_queue_peek_head(&delayed->entries);
     FaultEffect effect = {FAULT_EFFECT_REQUESTS, first.site, .orchestrator = first.orchestrator};
 
     if (first.fails) {
-        detour->failure = (OrcaNotice){ORCA_NOTICE_OUTCOME, first.request.action,
-                                       ORCA_OUTCOME_FAILED, .text = "a fault made it fail"};
-        free_kept(g_queue_pop_head(&detour->kept));
+        delayed->failure = (OrcaNotice){ORCA_NOTICE_OUTCOME, first.request.action,
+                                        ORCA_OUTCOME_FAILED, .text = "a fault made it fail"};
+        free_entry(g_queue_pop_head(&delayed->entries));
         effect.kind = FAULT_EFFECT_NOTICE;
-        effect.notice = &detour->failure;
+        effect.notice = &delayed->failure;
         return effect;
     }
 
-    g_array_set_size(detour->released, 0);
-    while (goes_with(g_queue_peek_head(&detour->kept), &first)) {
-        g_autofree Kept *kept = g_queue_pop_head(&detour->kept);
+    g_array_set_size(delayed->released, 0);
+    while (is_same_batch(g_queue_peek_head(&delayed->entries), &first)) {
+        g_autofree Entry *entry = g_queue_pop_head(&delayed->entries);
 
-        g_array_append_val(detour->released, kept->request);
+        g_array_append_val(delayed->released, entry->request);
     }
-    effect.requests = (const OrcaRequest *)detour->released->data;
-    effect.request_count = detour->released->len;
+    effect.requests = (const OrcaRequest *)delayed->released->data;
+    effect.request_count = delayed->released->len;
     return effect;
 }

@@ -1,18 +1,19 @@
-/* Keeps the requests that a fault has delayed or doomed, until their time. Private to faults.c. */
+/* Keeps the requests that a fault has delayed, or will fail, until their time. Private to
+ * faults.c. */
 #pragma once
 
 #include "world/model/faults.h"
 
-typedef struct Detour Detour;
+typedef struct RequestFaults RequestFaults;
 
-Detour *detour_new(void);
-void detour_free(Detour *detour);
+RequestFaults *request_faults_new(void);
+void request_faults_free(RequestFaults *delayed);
 
 /* Copies `request`. At `at_ns` it goes on or, with `fails`, is answered as failed. */
-void detour_add(Detour *detour, uint32_t site, uint32_t orchestrator, const OrcaRequest *request,
-                int64_t at_ns, gboolean fails);
+void request_faults_add(RequestFaults *delayed, uint32_t site, uint32_t orchestrator,
+                        const OrcaRequest *request, int64_t at_ns, gboolean fails);
 
-int64_t detour_next_ns(const Detour *detour);
+int64_t request_faults_next_ns(const RequestFaults *delayed);
 
 /* One failure, or all of an orchestrator's requests that go on at that time. */
-FaultEffect detour_pop(Detour *detour);
+FaultEffect request_faults_pop(RequestFaults *delayed);
