@@ -53,10 +53,10 @@ typedef struct {
 /* Saved per key and pane. The label follows, with its NUL. */
 typedef struct {
     int64_t index;
-    int64_t owed_to;
+    int64_t first_window;
     int64_t newest_ns;
-    Tally tally;
-} Piece;
+    Stats stats;
+} SavedRow;
 
 static void fail_for_memory(OrcaOperator *op)
 {
@@ -97,28 +97,28 @@ static void open_aggregate(OrcaOperator *op)
     }
 }
 
-static void emit_row(OrcaOperator *op, int64_t window, const TallyRow *row)
+static void emit_row(OrcaOperator *op, int64_t window, const StatsRow *row)
 {
     const Aggregate *self = op->state;
-    const Tally *tally = &row->tally;
+    const Stats *stats = &row->stats;
     const OrcaField *out = orca_fields(op, ORCA_OUTPUT, 0);
     OrcaTuple *result = orca_draft(op, 0, NULL);
     int64_t end_ns = (window + 1) * self->slide_ns;
     int64_t start_ns = end_ns - self->panes.span * self->slide_ns;
-    double values = (double)tally->values;
+    double values = (double)stats->values;
 
     /* A window that the end of input cut short must not be due in the future. */
     result->due_ns = end_ns - 1 < self->newest_ns ? end_ns - 1 : self->newest_ns;
-    result->key = tally->key;
+    result->key = stats->key;
     result->serial = (uint64_t)window;
     orca_set_real(result, &out[START], (double)start_ns / ORCA_SECOND);
     orca_set_real(result, &out[END], (double)end_ns / ORCA_SECOND);
-    orca_set_int(result, &out[COUNT], (int64_t)tally->count);
-    orca_set_real(result, &out[SUM], values > 0 ? tally->sum : NAN);
-    orca_set_real(result, &out[MIN], values > 0 ? tally->min : NAN);
-    orca_set_real(result, &out[MAX], values > 0 ? tally->max : NAN);
-    orca_set_real(result, &out[MEAN], values > 0 ? tally->sum / values : NAN);
-    orca_set_real(result, &out[DEVIATION], values > 0 ? sqrt(tally->squares / values) : NAN);
+    orca_set_int(result, &out[COUNT], (int64_t)stats->count);
+    orca_set_real(result, &out[SUM], values > 0 ? stats->sum : NAN);
+    orca_set_real(result, &out[MIN], values > 0 ? stats->min : NAN);
+    orca_set_real(result, &out[MAX], values > 0 ? stats->max : NAN);
+    orca_set_real(result, &out[MEAN], values > 0 ? stats->sum / values : NAN);
+    orca_set_real(result, &out[DEVIATION], values > 0 ? sqrt(stats->squares / values) : NAN);
     orca_set_int(result, &out[LATE], window < self->next_window);
     if (row->label != NULL) {
         orca_set_text(op, result, &out[LABEL], row->label);
@@ -134,21 +134,21 @@ static void close_windows(OrcaOperator *op, int64_t limit)
 
     self->current = NULL;
     while ((window = panes_first_window(&self->panes)) < limit) {
-        TallyTable totals = {0};
+        StatsTable totals = {0};
 
         if (!panes_take(&self->panes, window, &totals)) {
-            tally_clear(&totals);
+            stats_clear(&totals);
             fail_for_memory(op);
             return;
         }
-        tally_sort(&totals);
+        stats_sort(&totals);
         for (uint32_t i = 0; i < totals.count; i++) {
             emit_row(op, window, &totals.rows[i]);
         }
         *self->results += totals.count;
         self->active = true;
         self->next_window = window < self->next_window ? self->next_window : window + 1;
-        tally_clear(&totals);
+        stats_clear(&totals);
     }
 }
 
@@ -207,19 +207,19 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         pane = enter_pane(op, tuple->due_ns);
     }
 
-    TallyRow *row = pane != NULL ? tally_find(&pane->table, key) : NULL;
+    StatsRow *row = pane != NULL ? stats_find(&pane->table, key) : NULL;
 
     if (row == NULL && pane != NULL) {
-        row = tally_insert(&pane->table, key,
+        row = stats_insert(&pane->table, key,
                            self->label != NULL ? orca_get_text(tuple, self->label) : NULL);
     }
     if (row == NULL) {
         fail_for_memory(op);
         return;
     }
-    row->tally.count++;
+    row->stats.count++;
     if (self->value != NULL) {
-        tally_add_value(&row->tally, orca_get_real(tuple, self->value));
+        stats_add_value(&row->stats, orca_get_real(tuple, self->value));
     }
     self->active = true;
     self->newest_ns = tuple->due_ns > self->newest_ns ? tuple->due_ns : self->newest_ns;
@@ -257,22 +257,22 @@ static void finish(OrcaOperator *op)
     orca_set_timer(op, 0, -1);
 }
 
-static void save_row(OrcaOperator *op, const Pane *pane, const TallyRow *row)
+static void save_row(OrcaOperator *op, const Pane *pane, const StatsRow *row)
 {
     const Aggregate *self = op->state;
-    Piece piece = {pane->index, pane->owed_to, self->newest_ns, row->tally};
+    SavedRow saved = {pane->index, pane->first_window, self->newest_ns, row->stats};
     size_t label_size = row->label != NULL ? strlen(row->label) + 1 : 0;
-    char *bytes = malloc(sizeof piece + label_size);
+    char *bytes = malloc(sizeof saved + label_size);
 
     if (bytes == NULL) {
         fail_for_memory(op);
         return;
     }
-    memcpy(bytes, &piece, sizeof piece);
+    memcpy(bytes, &saved, sizeof saved);
     if (label_size > 0) {
-        memcpy(bytes + sizeof piece, row->label, label_size);
+        memcpy(bytes + sizeof saved, row->label, label_size);
     }
-    orca_save(op, row->tally.key, bytes, sizeof piece + label_size);
+    orca_save(op, row->stats.key, bytes, sizeof saved + label_size);
     free(bytes);
 }
 
@@ -290,24 +290,24 @@ static void save(OrcaOperator *op)
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     Aggregate *self = op->state;
-    Piece piece;
+    SavedRow saved;
 
-    if (key == NULL || size < sizeof piece) {
+    if (key == NULL || size < sizeof saved) {
         return;
     }
-    memcpy(&piece, data, sizeof piece);
+    memcpy(&saved, data, sizeof saved);
 
-    const char *label = size > sizeof piece ? (const char *)data + sizeof piece : NULL;
-    Pane *pane = panes_get(&self->panes, piece.index, piece.owed_to);
+    const char *label = size > sizeof saved ? (const char *)data + sizeof saved : NULL;
+    Pane *pane = panes_get(&self->panes, saved.index, saved.first_window);
 
-    if (pane == NULL || !tally_merge(&pane->table, &piece.tally, label)) {
+    if (pane == NULL || !stats_merge(&pane->table, &saved.stats, label)) {
         fail_for_memory(op);
         return;
     }
 
     /* Follow the replica that was furthest behind: its queued tuples may come here too. */
-    if (!self->active || piece.newest_ns < self->newest_ns) {
-        self->newest_ns = piece.newest_ns;
+    if (!self->active || saved.newest_ns < self->newest_ns) {
+        self->newest_ns = saved.newest_ns;
     }
     self->active = true;
     if (!self->ticking) {

@@ -11,7 +11,7 @@ operator_libraries = {
     'split.c',
     'standard.c',
     'stores.c',
-    'tally.c',
+    'stats.c',
     'translate.c',
     'work.c',
     'writers.c',
@@ -24,7 +24,7 @@ operator_libraries = {
     'sentiment/sentiment.c',
     'sentiment/words.c',
   ),
-  'market': files('market/market.c', 'market/trades.c', 'market/trend.c', 'market/viewer.c', 'tally.c'),
+  'market': files('market/market.c', 'market/trades.c', 'market/trend.c', 'market/viewer.c', 'stats.c'),
   'profiles': files('profiles/profiles.c'),
 }
 

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-Pane *panes_get(Panes *panes, int64_t index, int64_t owed_to)
+Pane *panes_get(Panes *panes, int64_t index, int64_t first_window)
 {
     for (Pane *pane = panes->newest; pane != NULL; pane = pane->next) {
-        if (pane->index == index && pane->owed_to == owed_to) {
+        if (pane->index == index && pane->first_window == first_window) {
             return pane;
         }
     }
@@ -14,7 +14,7 @@ Pane *panes_get(Panes *panes, int64_t index, int64_t owed_to)
     Pane *pane = malloc(sizeof *pane);
 
     if (pane != NULL) {
-        *pane = (Pane){.next = panes->newest, .index = index, .owed_to = owed_to};
+        *pane = (Pane){.next = panes->newest, .index = index, .first_window = first_window};
         panes->newest = pane;
     }
     return pane;
@@ -25,7 +25,7 @@ int64_t panes_first_window(const Panes *panes)
     int64_t first = PANES_NO_WINDOW;
 
     for (const Pane *pane = panes->newest; pane != NULL; pane = pane->next) {
-        first = pane->owed_to < first ? pane->owed_to : first;
+        first = pane->first_window < first ? pane->first_window : first;
     }
     return first;
 }
@@ -35,37 +35,37 @@ static void remove_pane(Pane **link)
     Pane *pane = *link;
 
     *link = pane->next;
-    tally_clear(&pane->table);
+    stats_clear(&pane->table);
     free(pane);
 }
 
-static bool add_table(TallyTable *totals, const TallyTable *table)
+static bool add_table(StatsTable *totals, const StatsTable *table)
 {
     for (uint32_t i = 0; i < table->count; i++) {
-        if (!tally_merge(totals, &table->rows[i].tally, table->rows[i].label)) {
+        if (!stats_merge(totals, &table->rows[i].stats, table->rows[i].label)) {
             return false;
         }
     }
     return true;
 }
 
-bool panes_take(Panes *panes, int64_t window, TallyTable *totals)
+bool panes_take(Panes *panes, int64_t window, StatsTable *totals)
 {
     Pane **link = &panes->newest;
 
     while (*link != NULL) {
         Pane *pane = *link;
 
-        if (pane->owed_to != window) {
+        if (pane->first_window != window) {
             link = &pane->next;
             continue;
         }
 
-        bool spent = ++pane->owed_to == pane->index + panes->span;
+        bool spent = ++pane->first_window == pane->index + panes->span;
 
         if (spent && totals->rows == NULL) {
             *totals = pane->table;
-            pane->table = (TallyTable){0};
+            pane->table = (StatsTable){0};
         } else if (!add_table(totals, &pane->table)) {
             return false;
         }

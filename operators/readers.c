@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     uint64_t lines;
     uint64_t serial;
-} Piece;
+} SavedRow;
 
 static Place *find_place(OrcaOperator *op, const char *name)
 {
@@ -68,7 +68,7 @@ static void open_files(OrcaOperator *op, OrcaIoKind kind, const char *setting)
     Reader *reader = op->state;
 
     reader->target = orca_operator_param(op, setting)->text;
-    reader->rows.headed = orca_operator_param(op, "header")->number != 0;
+    reader->rows.has_header = orca_operator_param(op, "header")->number != 0;
     reader->rows.strict = strcmp(orca_operator_param(op, "bad-rows")->text, "fail") == 0;
     start(op, kind, reader->target);
 }
@@ -160,10 +160,10 @@ static void save(OrcaOperator *op)
     Text bytes = {0};
 
     for (size_t i = 0; i < reader->place_count; i++) {
-        Piece piece = {reader->places[i].lines, reader->rows.serial};
+        SavedRow saved = {reader->places[i].lines, reader->rows.serial};
 
         bytes.length = 0;
-        text_add(&bytes, (const char *)&piece, sizeof piece);
+        text_add(&bytes, (const char *)&saved, sizeof saved);
         text_add_string(&bytes, reader->places[i].name);
         orca_save(op, 0, bytes.chars, bytes.length + 1);
     }
@@ -173,16 +173,16 @@ static void save(OrcaOperator *op)
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     Reader *reader = op->state;
-    Piece piece;
-    Place *place = key != NULL && size > sizeof piece
-                       ? find_place(op, (const char *)data + sizeof piece)
+    SavedRow saved;
+    Place *place = key != NULL && size > sizeof saved
+                       ? find_place(op, (const char *)data + sizeof saved)
                        : NULL;
 
     if (place != NULL) {
-        memcpy(&piece, data, sizeof piece);
-        place->lines = piece.lines;
+        memcpy(&saved, data, sizeof saved);
+        place->lines = saved.lines;
         place->restored = true;
-        reader->rows.serial = piece.serial;
+        reader->rows.serial = saved.serial;
     }
 }
 

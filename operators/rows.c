@@ -43,7 +43,7 @@ bool rows_are_csv(OrcaOperator *op, const OrcaField *fields)
 static void start_text(Rows *rows)
 {
     rows->separator = rows->stated;
-    rows->wants_header = rows->csv && rows->headed;
+    rows->wants_header = rows->csv && rows->has_header;
     rows->row.length = 0;
 }
 
@@ -243,7 +243,7 @@ static void refuse(Rows *rows, OrcaOperator *op, const char *name, const char *c
 static bool fill(Rows *rows, OrcaOperator *op, const char *name, OrcaTuple *tuple)
 {
     /* An unquoted separator in a cell has shifted all those after it. */
-    if (rows->headed && cell_at(rows, rows->header_width)[0] != '\0') {
+    if (rows->has_header && cell_at(rows, rows->header_width)[0] != '\0') {
         refuse(rows, op, name, "the row has more columns than the header");
         return false;
     }

@@ -1,4 +1,4 @@
-/* Chance that is a function of a tuple's serial, so that generated content is the same in every
+/* Randomness that is a function of a tuple's serial, so that generated content is the same in every
  * world, whichever replica makes it. */
 #pragma once
 

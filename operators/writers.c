@@ -122,11 +122,11 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *setting)
         return;
     }
 
-    bool headed = writer->csv && orca_operator_param(op, "header")->number != 0;
+    bool has_header = writer->csv && orca_operator_param(op, "header")->number != 0;
 
-    writer->channel = orca_io_open(op, headed && kind == ORCA_IO_APPEND ? ORCA_IO_TABLE : kind,
+    writer->channel = orca_io_open(op, has_header && kind == ORCA_IO_APPEND ? ORCA_IO_TABLE : kind,
                                    orca_operator_param(op, setting)->text);
-    if (headed) {
+    if (has_header) {
         send_header(op);
     }
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "../own_fields.h"
-#include "../tally.h"
+#include "../stats.h"
 #include "market.h"
 
 /* In the order of the kind's `fields`. */
@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     Trade trade;
-    Tally onward;
+    Stats onward;
 } Entry;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     size_t first;
     size_t newer_from;
     size_t end;
-    Tally newer;
+    Stats newer;
 } Window;
 
 typedef struct {
@@ -47,11 +47,11 @@ typedef struct {
     const OrcaField *price;
     int64_t window_ns;
     double deviations;
-    TallyTable keys; /* a key's row number is its window's */
+    StatsTable keys; /* a key's row number is its window's */
     Window *windows;
 } Trend;
 
-static const Tally nothing = {.min = INFINITY, .max = -INFINITY};
+static const Stats nothing = {.min = INFINITY, .max = -INFINITY};
 
 static void open_trend(OrcaOperator *op)
 {
@@ -69,7 +69,7 @@ static void open_trend(OrcaOperator *op)
 /* NULL when memory runs out. */
 static Window *window_of(Trend *trend, uint64_t key)
 {
-    const TallyRow *row = tally_find(&trend->keys, key);
+    const StatsRow *row = stats_find(&trend->keys, key);
     size_t count = trend->keys.count;
 
     if (row != NULL) {
@@ -83,18 +83,18 @@ static Window *window_of(Trend *trend, uint64_t key)
     }
     trend->windows = windows;
     windows[count] = (Window){.newer = nothing};
-    return tally_insert(&trend->keys, key, NULL) != NULL ? &windows[count] : NULL;
+    return stats_insert(&trend->keys, key, NULL) != NULL ? &windows[count] : NULL;
 }
 
 static void drop_oldest(Window *window)
 {
     if (window->first == window->newer_from) {
-        Tally onward = nothing;
+        Stats onward = nothing;
 
         window->end -= window->first;
         memmove(window->entries, window->entries + window->first, window->end * sizeof(Entry));
         for (size_t i = window->end; i-- > 0;) {
-            tally_add_value(&onward, window->entries[i].trade.price);
+            stats_add_value(&onward, window->entries[i].trade.price);
             window->entries[i].onward = onward;
         }
         window->first = 0;
@@ -126,7 +126,7 @@ static Window *add_trade(OrcaOperator *op, uint64_t key, Trade trade)
         return NULL;
     }
     window->entries[window->end++].trade = trade;
-    tally_add_value(&window->newer, trade.price);
+    stats_add_value(&window->newer, trade.price);
     return window;
 }
 
@@ -141,10 +141,10 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         return;
     }
 
-    Tally all = window->newer;
+    Stats all = window->newer;
 
     if (window->first < window->newer_from) {
-        tally_combine(&all, &window->entries[window->first].onward);
+        stats_combine(&all, &window->entries[window->first].onward);
     }
 
     double band = trend->deviations * sqrt(all.squares / (double)all.values);
@@ -178,7 +178,7 @@ static void save(OrcaOperator *op)
         for (size_t i = 0; i < count; i++) {
             trades[i] = window->entries[window->first + i].trade;
         }
-        orca_save(op, trend->keys.rows[k].tally.key, trades, count * sizeof *trades);
+        orca_save(op, trend->keys.rows[k].stats.key, trades, count * sizeof *trades);
         free(trades);
     }
 }
@@ -201,7 +201,7 @@ static void close_trend(OrcaOperator *op)
         free(trend->windows[k].entries);
     }
     free(trend->windows);
-    tally_clear(&trend->keys);
+    stats_clear(&trend->keys);
 }
 
 static const OrcaParam params[] = {

@@ -1,4 +1,4 @@
-/* TrendViewer is the user's screen, and the judge of what it shows.
+/* TrendViewer is the user's screen, and checks what it shows.
  *
  * Port 0 has the results of replicas of a Trend. It passes on those of the replica that the status
  * file calls active, or all of them while there is no such file. Port 1 has the results of a Trend
@@ -136,7 +136,7 @@ static Replica *find_replica(OrcaOperator *op, const char *name)
     return replica->early != NULL ? replica : NULL;
 }
 
-static void judge(Viewer *viewer, const Result *result, const Result *reference)
+static void compare(Viewer *viewer, const Result *result, const Result *reference)
 {
     Replica *replica = &viewer->replicas[result->replica];
     bool right = true;
@@ -170,7 +170,7 @@ static void take_reference(Viewer *viewer, const Result *reference)
         Result *early = &viewer->replicas[i].early[slot];
 
         if (holds(early, reference->serial)) {
-            judge(viewer, early, reference);
+            compare(viewer, early, reference);
             early->present = false;
         }
     }
@@ -198,7 +198,7 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     result.replica = (uint32_t)(replica - viewer->replicas);
     result.shown = viewer->active[0] == '\0' || strcmp(viewer->active, replica->name) == 0;
     if (holds(&viewer->references[slot], tuple->serial)) {
-        judge(viewer, &result, &viewer->references[slot]);
+        compare(viewer, &result, &viewer->references[slot]);
     } else {
         replica->early[slot] = result;
     }

@@ -5,7 +5,8 @@
 #include "../own_fields.h"
 #include "../scramble.h"
 
-/* What chance decides. Those that differ by site add the site's number, in steps of PURPOSES. */
+/* The purposes of random draws. Those that differ by site add the site's number, in steps of
+ * PURPOSES. */
 enum {
     AGE,
     GENDER,

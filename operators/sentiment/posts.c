@@ -17,7 +17,7 @@ enum {
     MOOD
 };
 
-/* What chance decides. */
+/* The purposes of random draws. */
 enum {
     WHICH_PRODUCT,
     COMPLAINS,

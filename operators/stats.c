@@ -1,5 +1,5 @@
 /* Running statistics by key, in flat arrays. */
-#include "tally.h"
+#include "stats.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,9 +8,9 @@
 #define FIRST_SLOTS 16U
 #define MOST_SLOTS (1U << 31)
 
-static void index_row(TallyTable *table, uint32_t row)
+static void index_row(StatsTable *table, uint32_t row)
 {
-    uint32_t at = tally_home(table, table->rows[row].tally.key);
+    uint32_t at = stats_home(table, table->rows[row].stats.key);
 
     while (table->slots[at] != 0) {
         at = (at + 1) & table->mask;
@@ -19,7 +19,7 @@ static void index_row(TallyTable *table, uint32_t row)
 }
 
 /* There are always twice as many slots as there is room for rows. */
-static bool grow(TallyTable *table)
+static bool grow(StatsTable *table)
 {
     if (table->mask + 1 == MOST_SLOTS) {
         return false;
@@ -27,7 +27,7 @@ static bool grow(TallyTable *table)
 
     uint32_t slot_count = table->mask == 0 ? FIRST_SLOTS : 2 * (table->mask + 1);
     uint32_t *slots = calloc(slot_count, sizeof *slots);
-    TallyRow *rows = slots != NULL ? realloc(table->rows, slot_count / 2 * sizeof *rows) : NULL;
+    StatsRow *rows = slots != NULL ? realloc(table->rows, slot_count / 2 * sizeof *rows) : NULL;
 
     if (rows == NULL) {
         free(slots);
@@ -43,15 +43,15 @@ static bool grow(TallyTable *table)
     return true;
 }
 
-TallyRow *tally_insert(TallyTable *table, uint64_t key, const char *label)
+StatsRow *stats_insert(StatsTable *table, uint64_t key, const char *label)
 {
     if (table->count == (table->mask + 1) / 2 && !grow(table)) {
         return NULL;
     }
 
-    TallyRow *row = &table->rows[table->count];
+    StatsRow *row = &table->rows[table->count];
 
-    *row = (TallyRow){.tally = {.key = key, .min = INFINITY, .max = -INFINITY}};
+    *row = (StatsRow){.stats = {.key = key, .min = INFINITY, .max = -INFINITY}};
     if (label != NULL) {
         row->label = strdup(label);
         if (row->label == NULL) {
@@ -63,23 +63,23 @@ TallyRow *tally_insert(TallyTable *table, uint64_t key, const char *label)
 }
 
 /* Welford's update: a sum of squares would lose a small spread around a large mean. */
-void tally_add_value(Tally *tally, double value)
+void stats_add_value(Stats *stats, double value)
 {
     if (isnan(value)) {
         return;
     }
 
-    double distance = value - tally->mean;
+    double distance = value - stats->mean;
 
-    tally->values++;
-    tally->sum += value;
-    tally->min = value < tally->min ? value : tally->min;
-    tally->max = value > tally->max ? value : tally->max;
-    tally->mean += distance / (double)tally->values;
-    tally->squares += distance * (value - tally->mean);
+    stats->values++;
+    stats->sum += value;
+    stats->min = value < stats->min ? value : stats->min;
+    stats->max = value > stats->max ? value : stats->max;
+    stats->mean += distance / (double)stats->values;
+    stats->squares += distance * (value - stats->mean);
 }
 
-void tally_combine(Tally *whole, const Tally *part)
+void stats_combine(Stats *whole, const Stats *part)
 {
     whole->count += part->count;
     if (part->values > 0) {
@@ -95,41 +95,41 @@ void tally_combine(Tally *whole, const Tally *part)
     }
 }
 
-bool tally_merge(TallyTable *table, const Tally *part, const char *label)
+bool stats_merge(StatsTable *table, const Stats *part, const char *label)
 {
-    TallyRow *row = tally_find(table, part->key);
+    StatsRow *row = stats_find(table, part->key);
 
     if (row == NULL) {
-        row = tally_insert(table, part->key, label);
+        row = stats_insert(table, part->key, label);
     }
     if (row == NULL) {
         return false;
     }
-    tally_combine(&row->tally, part);
+    stats_combine(&row->stats, part);
     return true;
 }
 
 static int compare_rows(const void *a, const void *b)
 {
-    uint64_t left = ((const TallyRow *)a)->tally.key;
-    uint64_t right = ((const TallyRow *)b)->tally.key;
+    uint64_t left = ((const StatsRow *)a)->stats.key;
+    uint64_t right = ((const StatsRow *)b)->stats.key;
 
     return (left > right) - (left < right);
 }
 
-void tally_sort(TallyTable *table)
+void stats_sort(StatsTable *table)
 {
     if (table->count > 1) {
         qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
     }
 }
 
-void tally_clear(TallyTable *table)
+void stats_clear(StatsTable *table)
 {
     for (uint32_t row = 0; row < table->count; row++) {
         free(table->rows[row].label);
     }
     free(table->rows);
     free(table->slots);
-    *table = (TallyTable){0};
+    *table = (StatsTable){0};
 }

@@ -14,36 +14,36 @@ typedef struct {
     double max;
     double mean;
     double squares; /* of distances from the mean */
-} Tally;
+} Stats;
 
 typedef struct {
-    Tally tally;
+    Stats stats;
     char *label; /* owned; or NULL */
-} TallyRow;
+} StatsRow;
 
 /* All zeros is an empty table. */
 typedef struct {
     uint32_t count;
     uint32_t mask;
     uint32_t *slots; /* a row's index plus one; zero if free */
-    TallyRow *rows;
-} TallyTable;
+    StatsRow *rows;
+} StatsTable;
 
-static inline uint32_t tally_home(const TallyTable *table, uint64_t key)
+static inline uint32_t stats_home(const StatsTable *table, uint64_t key)
 {
     return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & table->mask;
 }
 
 /* NULL if the key has no row. */
-static inline TallyRow *tally_find(const TallyTable *table, uint64_t key)
+static inline StatsRow *stats_find(const StatsTable *table, uint64_t key)
 {
     if (table->count == 0) {
         return NULL;
     }
-    for (uint32_t at = tally_home(table, key); table->slots[at] != 0; at = (at + 1) & table->mask) {
-        TallyRow *row = &table->rows[table->slots[at] - 1];
+    for (uint32_t at = stats_home(table, key); table->slots[at] != 0; at = (at + 1) & table->mask) {
+        StatsRow *row = &table->rows[table->slots[at] - 1];
 
-        if (row->tally.key == key) {
+        if (row->stats.key == key) {
             return row;
         }
     }
@@ -52,16 +52,16 @@ static inline TallyRow *tally_find(const TallyTable *table, uint64_t key)
 
 /* Adds a row for a key that has none, with a copy of `label` unless NULL. Valid until the next is
  * added. NULL when memory runs out. */
-TallyRow *tally_insert(TallyTable *table, uint64_t key, const char *label);
+StatsRow *stats_insert(StatsTable *table, uint64_t key, const char *label);
 
 /* Leaves out NaN, and does not touch `count`. */
-void tally_add_value(Tally *tally, double value);
+void stats_add_value(Stats *stats, double value);
 
-void tally_combine(Tally *whole, const Tally *part);
+void stats_combine(Stats *whole, const Stats *part);
 
 /* Adds `part` to the row of its key. False when memory runs out. */
-bool tally_merge(TallyTable *table, const Tally *part, const char *label);
+bool stats_merge(StatsTable *table, const Stats *part, const char *label);
 
 /* Orders the rows by key. The table can then only be read by row, or cleared. */
-void tally_sort(TallyTable *table);
-void tally_clear(TallyTable *table);
+void stats_sort(StatsTable *table);
+void stats_clear(StatsTable *table);
