@@ -50,7 +50,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-/* Decimal only: strtod() would read the "0x1d" of a typing slip as hexadecimal. */
+/* Decimal only: strtod() would read the "0x1d" of a typo as hexadecimal. */
 static gboolean read_number(const char **cursor, double *value)
 {
     const char *start = skip_spaces(*cursor);

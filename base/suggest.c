@@ -9,7 +9,7 @@ enum {
     MOST_LISTED = 16,
 };
 
-/* Optimal string alignment: a swap of two neighbours is one slip, and case is ignored. */
+/* Optimal string alignment: a swap of two neighbours is one edit, and case is ignored. */
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strnlen(a, LONGEST_COMPARED);

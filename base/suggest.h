@@ -1,8 +1,8 @@
 /* Turns a misspelt name into the "fix" half of an error message. */
 #pragma once
 
-/* Borrows the name in the NULL-terminated `names` that is closest to `typed`; NULL if none is
- * close enough to be a slip. */
+/* Borrows the name in the NULL-terminated `names` that is closest to `typed`; NULL if none is close
+ * enough to be a typo. */
 const char *suggest_nearest(const char *typed, const char *const *names);
 
 /* "did you mean 'x'?", else "use one of: a, b", else "none is defined". Free with g_free(). */

@@ -12,7 +12,7 @@
 
 static char *format_time(const TraceFacts *facts, int64_t ns)
 {
-    return facts->is_calendar ? moment_format(ns) : g_strdup_printf("%.15gs", ns_to_seconds(ns));
+    return facts->is_calendar ? timestamp_format(ns) : g_strdup_printf("%.15gs", ns_to_seconds(ns));
 }
 
 static char *format_length(int64_t ns)
@@ -215,7 +215,7 @@ static void add_count(JsonBuilder *json, const char *name, uint64_t count)
 static void add_time(JsonBuilder *json, const char *name, const TraceFacts *facts, int64_t ns)
 {
     g_autofree char *seconds_name = g_strconcat(name, "_s", NULL);
-    g_autofree char *date = facts->is_calendar ? moment_format(ns) : NULL;
+    g_autofree char *date = facts->is_calendar ? timestamp_format(ns) : NULL;
 
     if (date != NULL)
         json_add_text(json, name, date);

@@ -1,7 +1,7 @@
-/* Reads the rows of CSV, TSV and their kin, passing over what is not data. */
+/* Reads the rows of CSV, TSV and similar files, passing over what is not data. */
 #include "traces/dialect.h"
 
-#include "traces/moment.h"
+#include "traces/timestamp.h"
 
 #include <string.h>
 
@@ -73,7 +73,7 @@ static gboolean is_summary_word(const char *cell)
 }
 
 /* Whether the row is blank, a total or the header again. */
-static gboolean is_aside(Table *table, int count)
+static gboolean is_not_data(Table *table, int count)
 {
     const Dialect *dialect = &((Delimited *)table->state)->dialect;
     const char *anchor = dialect->anchor < count ? table->cells[dialect->anchor] : "";
@@ -89,7 +89,7 @@ static gboolean is_aside(Table *table, int count)
     }
     if (is_blank)
         return TRUE;
-    if (moment_kind(anchor) == MOMENT_DATE)
+    if (timestamp_kind(anchor) == TIMESTAMP_DATE)
         return FALSE;
 
     gboolean is_header = dialect->anchor < (int)table->names->len &&
@@ -163,7 +163,7 @@ static gboolean next_row(Table *table, GError **error)
         int count = split_record(table, line, length, error);
         if (count < 0)
             return FALSE;
-        if (!is_aside(table, count))
+        if (!is_not_data(table, count))
             return fit_to_columns(table, count, error);
     }
     return FALSE;

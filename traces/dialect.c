@@ -1,8 +1,8 @@
 /* Finds a delimited file's separator, its header and where its data begin. */
 #include "traces/dialect.h"
 
-#include "traces/moment.h"
 #include "traces/number.h"
+#include "traces/timestamp.h"
 
 #include <string.h>
 
@@ -32,14 +32,14 @@ static const char *cell_at(const Line *line, int column)
 
 static gboolean is_datum(const char *cell)
 {
-    return number_is_plausible(cell) || moment_kind(cell) != MOMENT_INVALID;
+    return number_is_plausible(cell) || timestamp_kind(cell) != TIMESTAMP_INVALID;
 }
 
 static gboolean is_dated(const char *cell)
 {
-    MomentKind kind = moment_kind(cell);
+    TimestampKind kind = timestamp_kind(cell);
 
-    return kind == MOMENT_DATE || kind == MOMENT_CLOCK;
+    return kind == TIMESTAMP_DATE || kind == TIMESTAMP_CLOCK;
 }
 
 static gboolean read_sample(Table *table, GArray *lines, GError **error)
@@ -200,7 +200,7 @@ static void choose_anchor(const GArray *lines, Dialect *dialect)
         2 * count_where(lines, 0, is_datum) < count_where(lines, dialect->anchor, is_datum);
 }
 
-/* A first row with a mistyped time is data too: skipping it as a title would hide the slip. */
+/* A first row with a mistyped time is data too: skipping it as a title would hide the typo. */
 static gboolean is_data(const Line *line, const Dialect *dialect)
 {
     const char *anchor = cell_at(line, dialect->anchor);

@@ -34,7 +34,7 @@ GArray *failure_trace_outages(const FailureTrace *trace, const char *const *host
                               int64_t until_ns);
 
 /* Under map="name", a machine that fails but is none of `hosts`; else NULL. */
-const char *failure_trace_stranger(const FailureTrace *trace, const char *const *hosts);
+const char *failure_trace_unknown_machine(const FailureTrace *trace, const char *const *hosts);
 
 /* The death of a PE, which only a replayed run has. The names borrow from the trace. */
 typedef struct {

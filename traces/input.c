@@ -16,8 +16,8 @@
 #define UNPACKING_RATIO_LIMIT 400
 #define UNPACKED_FREELY_BYTES (UINT64_C(32) << 20)
 
-/* One step from stored bytes to UTF-8. GConverterInputStream would stop, without a word, after
- * the first member of a gzip file made by `cat a.gz b.gz`. */
+/* One step from stored bytes to UTF-8. GConverterInputStream would stop, silently, after the first
+ * member of a gzip file made by `cat a.gz b.gz`. */
 typedef struct {
     GConverter *converter;
     char pending[CHUNK_BYTES];

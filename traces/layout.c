@@ -35,11 +35,11 @@ gboolean layout_is_text(const Layout *layout, int column)
 
 static gboolean parse_time(Layout *layout, const char *text, int64_t *time_ns, GError **error)
 {
-    MomentKind kind = moment_parse(&layout->rules, text, time_ns);
+    TimestampKind kind = timestamp_parse(&layout->rules, text, time_ns);
     gboolean expects_date = layout->columns[layout->time_column].dates > 0;
 
     /* Among dates, "2024" is one that was cut short, not a count of seconds. */
-    if (G_LIKELY(kind == MOMENT_DATE || (kind != MOMENT_INVALID && !expects_date)))
+    if (G_LIKELY(kind == TIMESTAMP_DATE || (kind != TIMESTAMP_INVALID && !expects_date)))
         return TRUE;
     return table_refuse(layout->table, error,
                         "cannot read the time '%.60s'; write it like 2024-01-31 12:00:00 or in "
@@ -65,7 +65,7 @@ gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **e
 {
     const char *text = layout->table->cells[column];
 
-    if (layout->clock_column >= 0 && moment_kind(text) == MOMENT_CLOCK)
+    if (layout->clock_column >= 0 && timestamp_kind(text) == TIMESTAMP_CLOCK)
         return parse_clock(layout, text, time_ns, error);
     return parse_time(layout, text, time_ns, error);
 }
@@ -91,7 +91,7 @@ static gboolean read_bound(const Layout *layout, const char *option, int64_t fir
 {
     const int64_t day_ns = 86400 * NS_PER_S;
     const char *text = reading_text(layout->table->reading, option);
-    MomentRules rules = layout->rules;
+    TimestampRules rules = layout->rules;
 
     if (text == NULL)
         return TRUE;
@@ -101,10 +101,10 @@ static gboolean read_bound(const Layout *layout, const char *option, int64_t fir
     }
 
     rules.has_previous = FALSE;
-    MomentKind kind = moment_parse(&rules, text, bound_ns);
-    if (kind == MOMENT_CLOCK && layout->is_calendar && rules.zone == NULL)
+    TimestampKind kind = timestamp_parse(&rules, text, bound_ns);
+    if (kind == TIMESTAMP_CLOCK && layout->is_calendar && rules.zone == NULL)
         *bound_ns += first_ns / day_ns * day_ns;
-    else if (kind == MOMENT_INVALID || (kind == MOMENT_CLOCK && layout->is_calendar))
+    else if (kind == TIMESTAMP_INVALID || (kind == TIMESTAMP_CLOCK && layout->is_calendar))
         return reading_refuse(layout->table->reading, option, error,
                               "cannot read '%s'; give a time after the first row, like 2h, or a "
                               "date, like 2024-01-31 12:00",
@@ -147,7 +147,7 @@ void layout_note_rows(const Layout *layout)
                        "total or repeated header rows were skipped");
     reading_note_count(table->reading, table->commented_rows, "row behind a # was skipped",
                        "rows behind a # were skipped");
-    reading_note_count(table->reading, table->mended_rows, "line lacked a closing quote",
+    reading_note_count(table->reading, table->repaired_rows, "line lacked a closing quote",
                        "lines lacked a closing quote");
 }
 

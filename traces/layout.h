@@ -1,9 +1,9 @@
 /* What a table's columns hold: which is the time and how it is written, and which are numbers. */
 #pragma once
 
-#include "traces/moment.h"
 #include "traces/report.h"
 #include "traces/table.h"
+#include "traces/timestamp.h"
 
 typedef struct {
     uint64_t dates;
@@ -33,7 +33,7 @@ typedef struct {
     uint64_t sampled_rows;
     int time_column;
     int clock_column; /* the time of day, when the former has dates alone; else -1 */
-    MomentRules rules;
+    TimestampRules rules;
     gboolean is_calendar; /* times count from 1970, not from the start */
     char decimal_mark;
     GArray *conditions; /* of the `where` option */
@@ -63,7 +63,7 @@ gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **e
 /* Narrows `from_ns` and `to_ns`, which come in as the file's span, by `from` and `to`. */
 gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, GError **error);
 
-/* Notes the rows that the table's reader skipped or mended. */
+/* Notes the rows that the table's reader skipped or repaired. */
 void layout_note_rows(const Layout *layout);
 
 /* Starts `facts` with the format and the columns. */

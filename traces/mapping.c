@@ -1,8 +1,8 @@
 /* Maps a failure trace's machines onto a scenario's hosts.
  *
- * The machines are shuffled and dealt to the hosts in turn, `intensity` to each on average; a host
- * is down while any of its machines is. When the machines run out they are dealt again, all moved
- * in time by one random amount, so that those that failed together still do. */
+ * The machines are shuffled and assigned to the hosts round-robin, `intensity` to each on average;
+ * a host is down while any of its machines is. When the machines run out they are assigned again,
+ * all moved in time by one random amount, so that those that failed together still do. */
 #include "traces/outages.h"
 
 #include "random/stream.h"
@@ -92,20 +92,21 @@ static uint32_t *shuffled(uint32_t count, DrawStream *stream)
     return order;
 }
 
-static void deal(Mapping *mapping, uint32_t host_count, uint64_t seed)
+static void assign_machines(Mapping *mapping, uint32_t host_count, uint64_t seed)
 {
     const FailureTrace *trace = mapping->trace;
     DrawStream host_stream = draw_stream(seed, "failures", "hosts");
     DrawStream stream = draw_stream(seed, "failures", "machines");
     g_autofree uint32_t *hosts = shuffled(host_count, &host_stream);
-    uint64_t hands = (uint64_t)(trace->intensity * host_count + draw_uniform(&stream));
+    uint64_t per_host = (uint64_t)(trace->intensity * host_count + draw_uniform(&stream));
 
-    for (uint64_t dealt = 0; dealt < hands;) {
+    for (uint64_t assigned = 0; assigned < per_host;) {
         g_autofree uint32_t *machines = shuffled(trace->fleet, &stream);
-        int64_t shift_ns = dealt > 0 ? (int64_t)draw_below(&stream, (uint64_t)trace->pass_ns) : 0;
+        int64_t shift_ns =
+            assigned > 0 ? (int64_t)draw_below(&stream, (uint64_t)trace->pass_ns) : 0;
 
-        for (uint32_t i = 0; i < trace->fleet && dealt < hands; i++, dealt++)
-            assign(mapping, machines[i], hosts[dealt % host_count], shift_ns);
+        for (uint32_t i = 0; i < trace->fleet && assigned < per_host; i++, assigned++)
+            assign(mapping, machines[i], hosts[assigned % host_count], shift_ns);
     }
 }
 
@@ -124,7 +125,7 @@ static void match_names(Mapping *mapping, const char *const *hosts)
     }
 }
 
-const char *failure_trace_stranger(const FailureTrace *trace, const char *const *hosts)
+const char *failure_trace_unknown_machine(const FailureTrace *trace, const char *const *hosts)
 {
     for (unsigned i = 0; trace->maps_by_name && i < trace->outages->len; i++) {
         const HostOutage *outage = &g_array_index(trace->outages, HostOutage, i);
@@ -155,7 +156,8 @@ GArray *failure_trace_outages(const FailureTrace *trace, const char *const *host
     if (trace->maps_by_name)
         match_names(&mapping, hosts);
     else
-        deal(&mapping, g_strv_length((char **)hosts), trace->has_seed ? trace->seed : seed);
+        assign_machines(&mapping, g_strv_length((char **)hosts),
+                        trace->has_seed ? trace->seed : seed);
     outages_join(mapping.outages);
     g_array_sort(mapping.outages, compare_by_time);
     return mapping.outages;

@@ -185,7 +185,7 @@ static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage
     const Table *table = layout->table;
     const char *cell = table->cells[columns->end >= 0 ? columns->end : columns->duration];
     double unit_ns = (double)columns->duration_unit_ns;
-    MomentRules clock = MOMENT_RULES_INIT;
+    TimestampRules clock = TIMESTAMP_RULES_INIT;
     double value = 0;
     NumberKind kind = number_parse(cell, layout->decimal_mark, &value);
     int64_t length_ns = 0;
@@ -196,13 +196,13 @@ static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage
     if (columns->end >= 0) {
         if (!layout_time_in(layout, columns->end, &outage->up_ns, error))
             return FALSE;
-        if (outage->up_ns < outage->down_ns && moment_kind(cell) == MOMENT_CLOCK)
+        if (outage->up_ns < outage->down_ns && timestamp_kind(cell) == TIMESTAMP_CLOCK)
             outage->up_ns += 86400 * NS_PER_S;
     } else if (kind == NUMBER_VALUE && fabs(value) * unit_ns < 1e18) {
         outage->up_ns = outage->down_ns + llround(value * unit_ns);
     } else if (quantity_parse_duration(cell, &length_ns, NULL) ||
                (strchr(cell, ':') != strrchr(cell, ':') &&
-                moment_parse(&clock, cell, &length_ns) == MOMENT_CLOCK)) {
+                timestamp_parse(&clock, cell, &length_ns) == TIMESTAMP_CLOCK)) {
         outage->up_ns = MIN(outage->down_ns, NEVER_NS) + length_ns;
     } else {
         return table_refuse(table, error, "'%.60s' is not a duration; write it like 90s or 2h",

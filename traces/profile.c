@@ -31,15 +31,15 @@ static const struct {
 
 static void profile_date(ColumnProfile *profile, const char *cell)
 {
-    MomentRules day_first = {.unit_ns = 1, .order = DATES_DAY_FIRST};
-    MomentRules month_first = {.unit_ns = 1, .order = DATES_MONTH_FIRST};
+    TimestampRules day_first = {.unit_ns = 1, .order = DATES_DAY_FIRST};
+    TimestampRules month_first = {.unit_ns = 1, .order = DATES_MONTH_FIRST};
     int64_t one_ns = 0;
     int64_t other_ns = 0;
 
     profile->dates++;
     profile->has_clock |= strchr(cell, ':') != NULL;
-    profile->not_day_first |= moment_parse(&day_first, cell, &one_ns) == MOMENT_INVALID;
-    profile->not_month_first |= moment_parse(&month_first, cell, &other_ns) == MOMENT_INVALID;
+    profile->not_day_first |= timestamp_parse(&day_first, cell, &one_ns) == TIMESTAMP_INVALID;
+    profile->not_month_first |= timestamp_parse(&month_first, cell, &other_ns) == TIMESTAMP_INVALID;
     profile->order_matters |= one_ns != other_ns;
     if (profile->dates == 1)
         profile->first_date_ns = MAX(one_ns, other_ns);
@@ -48,7 +48,7 @@ static void profile_date(ColumnProfile *profile, const char *cell)
 
 static void profile_number(ColumnProfile *profile, const char *cell, double value)
 {
-    MomentRules compact = {.unit_ns = 1, .numbers = NUMBERS_COMPACT};
+    TimestampRules compact = {.unit_ns = 1, .numbers = NUMBERS_COMPACT};
     int64_t ns = 0;
 
     profile->is_unordered |= profile->numbers > 0 && value < profile->latest;
@@ -60,7 +60,7 @@ static void profile_number(ColumnProfile *profile, const char *cell, double valu
     profile->marks |= number_mark_evidence(cell);
     if (!profile->not_compact)
         profile->not_compact =
-            moment_parse(&compact, cell, &ns) != MOMENT_DATE || strncmp(cell, "1980", 4) < 0;
+            timestamp_parse(&compact, cell, &ns) != TIMESTAMP_DATE || strncmp(cell, "1980", 4) < 0;
 }
 
 static void profile_cell(ColumnProfile *profile, const char *cell)
@@ -78,12 +78,12 @@ static void profile_cell(ColumnProfile *profile, const char *cell)
         return;
     }
 
-    MomentKind moment = moment_kind(cell);
-    if (moment == MOMENT_DATE)
+    TimestampKind timestamp = timestamp_kind(cell);
+    if (timestamp == TIMESTAMP_DATE)
         profile_date(profile, cell);
-    else if (moment == MOMENT_CLOCK)
+    else if (timestamp == TIMESTAMP_CLOCK)
         profile->clocks++;
-    else if (moment == MOMENT_DURATION)
+    else if (timestamp == TIMESTAMP_DURATION)
         profile->durations++;
     else
         profile->texts++;
@@ -323,7 +323,7 @@ static void guess_unit(Layout *layout)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
     g_autofree char *name = g_ascii_strdown(table_name(layout->table, layout->time_column), -1);
-    MomentRules *rules = &layout->rules;
+    TimestampRules *rules = &layout->rules;
 
     if (time->numbers > 0 && !time->not_compact) {
         rules->numbers = NUMBERS_COMPACT;
@@ -351,7 +351,7 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
     static const int64_t units_ns[] = {
         1, 1000, 1000000, NS_PER_S, 60 * NS_PER_S, 3600 * NS_PER_S, DAY_NS, 0};
     const ColumnProfile *time = &layout->columns[layout->time_column];
-    MomentRules *rules = &layout->rules;
+    TimestampRules *rules = &layout->rules;
     int stated = -1;
 
     if (!reading_word(layout->table->reading, "time-unit",
@@ -399,7 +399,7 @@ gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t un
         .columns = g_new0(ColumnProfile, table->names->len + 1),
         .time_column = time_column,
         .clock_column = -1,
-        .rules = MOMENT_RULES_INIT,
+        .rules = TIMESTAMP_RULES_INIT,
         .conditions = conditions_parse(table, error),
     };
     return layout->conditions != NULL && sample(layout, error) && choose_mark(layout, error) &&

@@ -133,7 +133,7 @@ gboolean table_rewind(Table *table, GError **error)
     table->stored_next = 0;
     table->skipped_rows = 0;
     table->commented_rows = 0;
-    table->mended_rows = 0;
+    table->repaired_rows = 0;
     if (table->next == next_stored)
         return TRUE;
     input_free(table->input);

@@ -29,7 +29,7 @@ struct Table {
     uint64_t line;
     uint64_t skipped_rows;   /* titles, totals and repeated headers */
     uint64_t commented_rows; /* comments that look like data */
-    uint64_t mended_rows;
+    uint64_t repaired_rows;
 
     /* For the readers. */
     Input *input;

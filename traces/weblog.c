@@ -104,7 +104,7 @@ static gboolean split_line(Table *table, char *line)
 
     cells[REFERER] = take_quoted(&cursor, &is_open);
     cells[AGENT] = take_quoted(&cursor, &is_open);
-    table->mended_rows += is_open ? 1 : 0;
+    table->repaired_rows += is_open ? 1 : 0;
     return !is_open || !input_lacks_line_end(table->input);
 }
 

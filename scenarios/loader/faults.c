@@ -174,12 +174,12 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
     const OrcaSetup *setup = loading->scenario->setup;
     g_autofree const char **names = loading_host_names(loading);
 
-    const char *stranger = failure_trace_stranger(trace, names);
-    if (stranger != NULL)
+    const char *unknown = failure_trace_unknown_machine(trace, names);
+    if (unknown != NULL)
         g_ptr_array_add(loading->scenario->warnings,
                         g_strdup_printf("failures: those of '%s' are left out, like any on a "
                                         "machine that is not a host; map=\"shuffle\" keeps them",
-                                        stranger));
+                                        unknown));
 
     int64_t until_ns =
         setup->duration_ns != NEVER_NS ? setup->duration_ns : failure_trace_length_ns(trace) + 1;

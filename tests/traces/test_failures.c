@@ -43,13 +43,13 @@ static void test_bare_durations(void)
     g_assert_true(g_pattern_match_simple("*duration-unit=*", error->message));
 }
 
-static void test_strangers(void)
+static void test_unknown_machines(void)
 {
     g_autoptr(FailureTrace) trace = failure_trace_open(
         WORDS("file", sample_file(INTERVALS, -1), "map", "name"), NULL, "s:7", NULL);
 
-    g_assert_cmpstr(failure_trace_stranger(trace, WORDS("a", "b", "d")), ==, "c");
-    g_assert_null(failure_trace_stranger(trace, WORDS("a", "b", "c", "d", "e")));
+    g_assert_cmpstr(failure_trace_unknown_machine(trace, WORDS("a", "b", "d")), ==, "c");
+    g_assert_null(failure_trace_unknown_machine(trace, WORDS("a", "b", "c", "d", "e")));
 }
 
 static void test_forms(void)
@@ -115,6 +115,6 @@ int main(int argc, char **argv)
     g_test_add_func("/failures/simultaneous-stay-together", test_simultaneous_stay_together);
     g_test_add_func("/failures/intensity", test_intensity);
     g_test_add_func("/failures/bare-durations", test_bare_durations);
-    g_test_add_func("/failures/strangers", test_strangers);
+    g_test_add_func("/failures/unknown-machines", test_unknown_machines);
     return g_test_run();
 }

@@ -1,7 +1,7 @@
 /* One series, saved in many ways, must always be the same trace; broken files must be refused. */
 #include "tests/traces/sample.h"
 
-#include "traces/moment.h"
+#include "traces/timestamp.h"
 
 #include <string.h>
 
@@ -286,11 +286,11 @@ static void test_times(void)
         "20240131T130509Z", "2024-01-31 13:05:09 +0000 UTC", "1706706309", "1.706706309e9");
 
     for (; *texts != NULL; texts++) {
-        MomentRules rules = MOMENT_RULES_INIT;
+        TimestampRules rules = TIMESTAMP_RULES_INIT;
         int64_t ns = 0;
 
         g_test_message("%s", *texts);
-        g_assert_cmpint(moment_parse(&rules, *texts, &ns), !=, MOMENT_INVALID);
+        g_assert_cmpint(timestamp_parse(&rules, *texts, &ns), !=, TIMESTAMP_INVALID);
         g_assert_cmpint(ns, ==, 1706706309 * NS_PER_S);
     }
 }

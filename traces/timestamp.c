@@ -1,6 +1,6 @@
 /* Parses dates, clock times and counts of time units. GDateTime reads ISO 8601 alone, and
  * allocates for each. */
-#include "traces/moment.h"
+#include "traces/timestamp.h"
 
 #include "base/quantity.h"
 
@@ -202,7 +202,7 @@ static int64_t local_offset_s(GTimeZone *zone, GTimeType type, int64_t local_s)
     return g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, type, &adjusted_s));
 }
 
-static int64_t to_universal(const MomentRules *rules, const Civil *civil)
+static int64_t to_universal(const TimestampRules *rules, const Civil *civil)
 {
     int64_t local_ns = civil->day * SECONDS_PER_DAY * NS_PER_S + civil->time_ns;
 
@@ -220,7 +220,7 @@ static int64_t to_universal(const MomentRules *rules, const Civil *civil)
     return early_ns;
 }
 
-static gboolean parse_date(MomentRules *rules, const char *text, int64_t *ns)
+static gboolean parse_date(TimestampRules *rules, const char *text, int64_t *ns)
 {
     const char *at = text;
     Civil civil = {0};
@@ -251,7 +251,7 @@ static gboolean parse_date(MomentRules *rules, const char *text, int64_t *ns)
     return *at == '\0';
 }
 
-static gboolean parse_compact(const MomentRules *rules, const char *text, int64_t *ns)
+static gboolean parse_compact(const TimestampRules *rules, const char *text, int64_t *ns)
 {
     int64_t part[6] = {0};
     Civil civil = {0};
@@ -272,7 +272,7 @@ static gboolean parse_compact(const MomentRules *rules, const char *text, int64_
     return TRUE;
 }
 
-static gboolean parse_number(const MomentRules *rules, const char *text, int64_t *ns)
+static gboolean parse_number(const TimestampRules *rules, const char *text, int64_t *ns)
 {
     const char *at = text + (*text == '-');
     double unit_ns = (double)rules->unit_ns;
@@ -313,7 +313,7 @@ static gboolean parse_number(const MomentRules *rules, const char *text, int64_t
 }
 
 /* A time of day far before the previous one is on the next day. */
-static gboolean parse_clock(const MomentRules *rules, const char *text, int64_t *ns)
+static gboolean parse_clock(const TimestampRules *rules, const char *text, int64_t *ns)
 {
     const int64_t day_ns = SECONDS_PER_DAY * NS_PER_S;
     Civil civil = {0};
@@ -326,45 +326,45 @@ static gboolean parse_clock(const MomentRules *rules, const char *text, int64_t 
     return (double)*ns < LATEST_NS;
 }
 
-static MomentKind parse_any(MomentRules *rules, const char *text, int64_t *ns)
+static TimestampKind parse_any(TimestampRules *rules, const char *text, int64_t *ns)
 {
     gboolean expects_date = rules->cached_date[0] != '\0';
 
     if (expects_date && parse_date(rules, text, ns))
-        return MOMENT_DATE;
+        return TIMESTAMP_DATE;
     if (rules->numbers != NUMBERS_COMPACT && parse_number(rules, text, ns))
-        return MOMENT_NUMBER;
+        return TIMESTAMP_NUMBER;
     if (parse_date(rules, text, ns) || parse_compact(rules, text, ns))
-        return MOMENT_DATE;
+        return TIMESTAMP_DATE;
     if (parse_clock(rules, text, ns))
-        return MOMENT_CLOCK;
+        return TIMESTAMP_CLOCK;
     if (is_digit(*text) && quantity_parse_duration(text, ns, NULL))
-        return MOMENT_DURATION;
-    return MOMENT_INVALID;
+        return TIMESTAMP_DURATION;
+    return TIMESTAMP_INVALID;
 }
 
-MomentKind moment_parse(MomentRules *rules, const char *text, int64_t *ns)
+TimestampKind timestamp_parse(TimestampRules *rules, const char *text, int64_t *ns)
 {
-    MomentKind kind = parse_any(rules, text, ns);
+    TimestampKind kind = parse_any(rules, text, ns);
 
-    if (kind != MOMENT_INVALID) {
+    if (kind != TIMESTAMP_INVALID) {
         rules->has_previous = TRUE;
         rules->previous_ns = *ns;
     }
     return kind;
 }
 
-MomentKind moment_kind(const char *text)
+TimestampKind timestamp_kind(const char *text)
 {
-    MomentRules rules = {.unit_ns = 1};
+    TimestampRules rules = {.unit_ns = 1};
     int64_t ns;
-    MomentKind kind = parse_any(&rules, text, &ns);
+    TimestampKind kind = parse_any(&rules, text, &ns);
 
-    rules = (MomentRules){.unit_ns = 1, .order = DATES_MONTH_FIRST};
-    return kind != MOMENT_INVALID ? kind : parse_any(&rules, text, &ns);
+    rules = (TimestampRules){.unit_ns = 1, .order = DATES_MONTH_FIRST};
+    return kind != TIMESTAMP_INVALID ? kind : parse_any(&rules, text, &ns);
 }
 
-char *moment_format(int64_t ns)
+char *timestamp_format(int64_t ns)
 {
     int64_t fraction_ns = (ns % NS_PER_S + NS_PER_S) % NS_PER_S;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((ns - fraction_ns) / NS_PER_S);

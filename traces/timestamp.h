@@ -5,12 +5,12 @@
 #include <stdint.h>
 
 typedef enum {
-    MOMENT_INVALID,
-    MOMENT_DATE,     /* with or without a time of day */
-    MOMENT_CLOCK,    /* "14:30:09" alone */
-    MOMENT_DURATION, /* "90s" */
-    MOMENT_NUMBER,
-} MomentKind;
+    TIMESTAMP_INVALID,
+    TIMESTAMP_DATE,     /* with or without a time of day */
+    TIMESTAMP_CLOCK,    /* "14:30:09" alone */
+    TIMESTAMP_DURATION, /* "90s" */
+    TIMESTAMP_NUMBER,
+} TimestampKind;
 
 typedef enum {
     DATES_DAY_FIRST,
@@ -34,15 +34,15 @@ typedef struct {
     int64_t previous_ns;
     char cached_date[10];
     int64_t cached_day;
-} MomentRules;
+} TimestampRules;
 
-#define MOMENT_RULES_INIT ((MomentRules){.unit_ns = INT64_C(1000000000)})
+#define TIMESTAMP_RULES_INIT ((TimestampRules){.unit_ns = INT64_C(1000000000)})
 
 /* Dates give nanoseconds since 1970 in UTC, from the year 1900 to 2190. */
-MomentKind moment_parse(MomentRules *rules, const char *text, int64_t *ns);
+TimestampKind timestamp_parse(TimestampRules *rules, const char *text, int64_t *ns);
 
 /* What `text` is under either order of day and month. */
-MomentKind moment_kind(const char *text);
+TimestampKind timestamp_kind(const char *text);
 
 /* "2024-01-31T12:00:00Z", with a fraction if it has one. Free it with g_free(). */
-char *moment_format(int64_t ns);
+char *timestamp_format(int64_t ns);
