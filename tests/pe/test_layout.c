@@ -40,7 +40,7 @@ static void test_projection_goes_by_name(void)
     g_assert_cmpstr(orca_get_text(quote, &quote_fields[2]), ==, "EIGHTLEN");
 }
 
-static void test_unsound_tuples_are_refused(void)
+static void test_invalid_tuples_are_refused(void)
 {
     g_autofree OrcaTuple *trade = new_trade("A", "note");
     OrcaSlot *symbol = (OrcaSlot *)(trade + 1);
@@ -73,7 +73,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/layout/projection", test_projection_goes_by_name);
-    g_test_add_func("/layout/unsound", test_unsound_tuples_are_refused);
+    g_test_add_func("/layout/unsound", test_invalid_tuples_are_refused);
     g_test_add_func("/layout/keys", test_keys_depend_on_the_field_alone);
     return g_test_run();
 }

@@ -1,4 +1,4 @@
-/* Tests histograms, and the figures that a tally gives. */
+/* Tests histograms, and the figures that OrcaStats gives. */
 #include <gsl/gsl_sort_double.h>
 #include <math.h>
 
@@ -61,7 +61,7 @@ static void deliver(OrcaStats *stats, int second, int count, int64_t latency_ns)
         orca_stats_latency(stats, second * NS_PER_S + i, latency_ns);
 }
 
-/* A second is judged by the tuples of all processes together. */
+/* A second is assessed by the tuples of all processes together. */
 static void test_objective_across_processes(void)
 {
     OrcaStats here;

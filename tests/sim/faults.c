@@ -1,4 +1,4 @@
-/* When faults strike, when they are detected, and what ends a run. */
+/* When faults begin, when they are detected, and what ends a run. */
 #include "tests/support/trial.h"
 
 /* `in` is on h1 and `out` on h2, unless a fault moves them. */
@@ -28,7 +28,7 @@ static void test_a_short_outage_is_still_detected(void)
     g_assert_cmpstr(timeline(trial), ==,
                     "15.0|host_down|h2\n15.0|pe_failure|A/out\n15.0|host_up|h2\n");
     g_assert_cmpfloat(trial_figure(trial, "downtime_s"), ==, 5 + 2);
-    /* Those due from 10 s until the failure was known were sent into the void. */
+    /* Those due from 10 s until the failure was known were sent to the dead PE, and lost. */
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 5);
 }
 

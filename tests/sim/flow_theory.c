@@ -86,7 +86,7 @@ static void test_hot_key(void)
 #define KEYED(input, cost)                                                                         \
     "<operator name='last' kind='Work' route='key' key-groups='4' parallelism='4' queue='10' "     \
     "input='" input "' cost='" cost "'/>" SINK("last")
-#define TALLY(attributes) "<operator name='tally' kind='Aggregate' input='src' " attributes "/>"
+#define AGGREGATE(attributes) "<operator name='count' kind='Aggregate' input='src' " attributes "/>"
 
 static void test_keys_downstream(void)
 {
@@ -94,14 +94,14 @@ static void test_keys_downstream(void)
 
     /* Each of 20 keys has a result a second, hot or not: 5 for each replica, which can take 6.7. */
     flow_run(trial, "duration='1000s'",
-             HOSTS APP(SOURCE("rate='5000/s' keys='hot(20,0.9)'") TALLY("window='1s'")
-                           KEYED("tally", "150ms")));
+             HOSTS APP(SOURCE("rate='5000/s' keys='hot(20,0.9)'") AGGREGATE("window='1s'")
+                           KEYED("count", "150ms")));
     assert_figure("tuples_delivered", 20 * 1000, 0.01);
 
     /* One result for all keys goes to one replica. */
     flow_run(trial, "duration='1000s'",
-             HOSTS APP(SOURCE("rate='100/s' keys='uniform(20)'") TALLY("window='1s' by='all'")
-                           KEYED("tally", "2s")));
+             HOSTS APP(SOURCE("rate='100/s' keys='uniform(20)'") AGGREGATE("window='1s' by='all'")
+                           KEYED("count", "2s")));
     assert_figure("tuples_delivered", 1000 / 2.0, 0.01);
 
     /* The hot key goes the other way. Four odd keys of 2.5 a second are left, two to a replica. */

@@ -1,7 +1,7 @@
 
 # The tuple engine.
 tuple_plugins = []
-foreach name : ['tuple_script', 'tuple_witness']
+foreach name : ['tuple_script', 'tuple_checkers']
   tuple_plugins += shared_module(name, name + '.c', name_prefix: '', dependencies: [public_dep, m_dep])
 endforeach
 foreach name : ['tuple_changes', 'tuple_exact', 'tuple_queues']
@@ -43,8 +43,8 @@ test(
   timeout: 120,
 )
 test(
-  'sim/mischief',
-  executable('mischief', 'mischief.c', dependencies: [trial_dep, m_dep]),
+  'sim/gray-faults',
+  executable('gray_faults', 'gray_faults.c', dependencies: [trial_dep, m_dep]),
   env: test_env,
   depends: [spyhop, operator_modules, policy_modules],
   protocol: 'tap',

@@ -2,13 +2,13 @@
 #include "random/stream.h"
 #include "tests/support/trial.h"
 
-#define WORLDS 30
+#define SCENARIOS 30
 
 static void simulate(Trial *trial, const char *settings, const char *elements)
 {
     g_autofree char *scenario = g_strdup_printf(
         "<scenario name='changes' %s><plugin file='%s'/><orchestrator policy='%s'/>%s</scenario>",
-        settings, trial_built(trial, "tests/sim/tuple_witness.so"),
+        settings, trial_built(trial, "tests/sim/tuple_checkers.so"),
         trial_built(trial, "tests/sim/tuple_script.so"), elements);
 
     g_test_message("%s", scenario);
@@ -40,13 +40,13 @@ static void add_event(GString *xml, DrawStream *stream, const char *name, const 
                            100 * pick(stream, 80), name, target, number);
 }
 
-/* The auditor sheds any tuple that is out of its key's order, or that follows a loss of state. */
+/* The checker sheds any tuple that is out of its key's order, or that follows a loss of state. */
 static void test_hand_over_keeps_state_and_order(void)
 {
     double rescales = 0;
 
-    for (unsigned world = 0; world < WORLDS; world++) {
-        DrawStream stream = draw_stream(world, "test", "hand-over");
+    for (unsigned seed = 0; seed < SCENARIOS; seed++) {
+        DrawStream stream = draw_stream(seed, "test", "hand-over");
         g_autoptr(Trial) trial = trial_new();
         g_autoptr(GString) xml = g_string_new("");
 
@@ -56,13 +56,14 @@ static void test_hand_over_keeps_state_and_order(void)
             "<application name='A'>"
             "<operator name='in' kind='Source' rate='500/s' count='3000' keys='zipf(40,1)'"
             " partitions='6'/>"
-            "<operator name='rank' kind='Ranker' input='in' cost='exponential(2ms)' queue='30'/>"
-            "<operator name='audit' kind='Auditor' input='rank' cost='exponential(3ms)' "
+            "<operator name='number' kind='Sequencer' input='in' cost='exponential(2ms)' "
+            "queue='30'/>"
+            "<operator name='check' kind='OrderChecker' input='number' cost='exponential(3ms)' "
             "queue='%s'/>"
-            "<operator name='out' kind='Sink' input='audit'/></application>",
+            "<operator name='out' kind='Sink' input='check'/></application>",
             ONE_OF(&stream, "1", "20", "1000"));
         for (unsigned i = 0; i < 12; i++) {
-            const char *target = ONE_OF(&stream, "A in", "A rank", "A audit");
+            const char *target = ONE_OF(&stream, "A in", "A number", "A check");
 
             if (pick(&stream, 4) == 0)
                 add_event(xml, &stream, "move", target, 0);
@@ -75,10 +76,10 @@ static void test_hand_over_keeps_state_and_order(void)
         g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 3000);
         rescales += trial_figure(trial, "rescales");
     }
-    g_assert_cmpfloat(rescales, >, 2 * WORLDS);
+    g_assert_cmpfloat(rescales, >, 2 * SCENARIOS);
 }
 
-/* This also shows that the auditor can object. */
+/* This also shows that the checker can detect an error. */
 static void test_crash_loses_queue_and_state(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -86,10 +87,10 @@ static void test_crash_loses_queue_and_state(void)
     simulate(trial, "",
              "<hosts name='h' count='1' cores='8'/><application name='A'>"
              "<operator name='in' kind='Source' rate='200/s' count='2000' keys='uniform(4)'/>"
-             "<operator name='rank' kind='Ranker' input='in' cost='10ms' queue='30'/>"
-             "<operator name='audit' kind='Auditor' input='rank'/>"
-             "<operator name='out' kind='Sink' input='audit'/></application>"
-             "<faults><crash at='5s' operator='rank'/></faults>");
+             "<operator name='number' kind='Sequencer' input='in' cost='10ms' queue='30'/>"
+             "<operator name='check' kind='OrderChecker' input='number'/>"
+             "<operator name='out' kind='Sink' input='check'/></application>"
+             "<faults><crash at='5s' operator='number'/></faults>");
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 30 + 1);
     g_assert_cmpfloat(trial_figure(trial, "tuples_shed"), ==, 4);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 2000 - 31 - 4);
@@ -116,13 +117,13 @@ static void test_operator_failure(void)
     simulate(trial, "duration='20s'",
              "<hosts name='h' count='1' cores='8'/><application name='A'>"
              "<operator name='in' kind='Source' rate='10/s' arrivals='even' pe='p'/>"
-             "<operator name='choke' kind='Choker' input='in' pe='p'/>"
-             "<operator name='out' kind='Sink' input='choke'/></application>");
+             "<operator name='fail' kind='Failer' input='in' pe='p'/>"
+             "<operator name='out' kind='Sink' input='fail'/></application>");
     g_assert_cmpfloat(trial_figure(trial, "tuples_lost"), ==, 1);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), ==, 199);
     trial_assert_says(
         trial_rows(trial, "SELECT time_s, detail FROM events WHERE kind='pe_failure'"),
-        "15*'choke': it cannot swallow tuple 100");
+        "15*'fail': it fails on tuple 100");
 }
 
 #define CIRCLE(cost)                                                                               \
@@ -184,7 +185,7 @@ static const char *run_pipelines(Trial *trial, const char *count)
             "<operator name='in%u' kind='Source' rate='100/s' %s/>"
             "<operator name='work%u' kind='%s' input='in%u' cost='exponential(7ms)' queue='2'/>"
             "<operator name='out%u' kind='Sink' input='work%u'/>",
-            i, count, i, i % 10 == 0 ? "Choker" : "Work", i, i, i);
+            i, count, i, i % 10 == 0 ? "Failer" : "Work", i, i, i);
     g_string_append(xml, "</application>");
     simulate(trial, "duration='8s' warmup='1100ms' objective='300ms' resolution='1s'", xml->str);
     return trial_rows(trial,
@@ -245,7 +246,7 @@ static void add_random_application(GString *xml, DrawStream *stream, const char 
     g_string_append(xml, "</application>");
 }
 
-static void add_random_trouble(GString *xml, DrawStream *stream, gboolean endless)
+static void add_random_changes(GString *xml, DrawStream *stream, gboolean endless)
 {
     for (unsigned i = 0; i < 12; i++) {
         const char *job = ONE_OF(stream, "A", "B");
@@ -269,22 +270,22 @@ static void add_random_trouble(GString *xml, DrawStream *stream, gboolean endles
                            100 * pick(stream, 80));
 }
 
-/* Half of the worlds are cut off in full flow. The others must end by themselves, with nothing
- * left: a lost credit or punctuation would stall them. */
+/* Half of the runs are cut off in full flow. The others must end by themselves, with nothing left:
+ * a lost credit or punctuation would stall them. */
 static void test_books_balance(void)
 {
     double lost = 0;
 
-    for (unsigned world = 0; world < 2 * WORLDS; world++) {
-        DrawStream stream = draw_stream(world, "test", "books");
-        gboolean endless = world % 2 == 0;
+    for (unsigned seed = 0; seed < 2 * SCENARIOS; seed++) {
+        DrawStream stream = draw_stream(seed, "test", "books");
+        gboolean endless = seed % 2 == 0;
         g_autoptr(Trial) trial = trial_new();
         g_autoptr(GString) xml = g_string_new("<service name='db' capacity='3'/>");
 
         add_site(xml, &stream);
         add_random_application(xml, &stream, "A", endless);
         add_random_application(xml, &stream, "B", endless);
-        add_random_trouble(xml, &stream, endless);
+        add_random_changes(xml, &stream, endless);
         simulate(trial, endless ? "duration='8s' objective='1s'" : "resolution='1h'", xml->str);
 
         g_assert_cmpfloat(trial_number(trial, "SELECT sum(iif(name IN ('tuples_offered', "

@@ -22,28 +22,28 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
     memcpy(&((Counts *)op->state)->counts[*key], data, size);
 }
 
-static void open_ranker(OrcaOperator *op)
+static void open_sequencer(OrcaOperator *op)
 {
-    ((Counts *)op->state)->rank = orca_field(op, ORCA_OUTPUT, 0, "rank", ORCA_FIELD_INT);
+    ((Counts *)op->state)->rank = orca_field(op, ORCA_OUTPUT, 0, "number", ORCA_FIELD_INT);
 }
 
 static void rank(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     Counts *self = op->state;
-    OrcaTuple *ranked = orca_draft(op, port, tuple);
+    OrcaTuple *numbered = orca_draft(op, port, tuple);
 
-    orca_set_int(ranked, self->rank, ++self->counts[tuple->key % KEYS]);
-    orca_emit(op, port, ranked);
+    orca_set_int(numbered, self->rank, ++self->counts[tuple->key % KEYS]);
+    orca_emit(op, port, numbered);
 }
 
-static void open_auditor(OrcaOperator *op)
+static void open_checker(OrcaOperator *op)
 {
     Counts *self = op->state;
 
-    self->rank = orca_field(op, ORCA_INPUT, 0, "rank", ORCA_FIELD_INT);
+    self->rank = orca_field(op, ORCA_INPUT, 0, "number", ORCA_FIELD_INT);
 }
 
-static void audit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+static void check(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     Counts *self = op->state;
     int64_t seen = orca_get_int(tuple, self->rank);
@@ -55,39 +55,39 @@ static void audit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     self->counts[tuple->key % KEYS] = seen;
 }
 
-static void choke(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+static void fail(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     if (tuple->serial == 100)
-        orca_fail(op, "it cannot swallow tuple 100");
+        orca_fail(op, "it fails on tuple 100");
     else
         orca_emit(op, port, tuple);
 }
 
 /* Numbers the tuples of each key. */
-static const OrcaOperatorKind ranker = {
-    .size = sizeof ranker,
-    .name = "Ranker",
+static const OrcaOperatorKind sequencer = {
+    .size = sizeof sequencer,
+    .name = "Sequencer",
     .flags = ORCA_KEYED | ORCA_EXTENDS,
     .fields = "rank:int",
     .state_size = sizeof(Counts),
-    .open = open_ranker,
+    .open = open_sequencer,
     .process = rank,
     .save = save,
     .restore = restore,
 };
 
 /* Sheds any tuple whose number does not follow its key's last. */
-static const OrcaOperatorKind auditor = {
-    .size = sizeof auditor,
-    .name = "Auditor",
+static const OrcaOperatorKind checker = {
+    .size = sizeof checker,
+    .name = "OrderChecker",
     .flags = ORCA_KEYED,
     .state_size = sizeof(Counts),
-    .open = open_auditor,
-    .process = audit,
+    .open = open_checker,
+    .process = check,
     .save = save,
     .restore = restore,
 };
 
-static const OrcaOperatorKind choker = {.size = sizeof choker, .name = "Choker", .process = choke};
+static const OrcaOperatorKind failer = {.size = sizeof failer, .name = "Failer", .process = fail};
 
-ORCA_OPERATORS(&ranker, &auditor, &choker);
+ORCA_OPERATORS(&sequencer, &checker, &failer);

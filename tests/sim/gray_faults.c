@@ -140,11 +140,12 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t e = 0; e < G_N_ELEMENTS(engines); e++) {
         for (size_t i = 0; i < G_N_ELEMENTS(tests); i++) {
-            g_autofree char *path = g_strdup_printf("/mischief/%s/%s", engines[e], tests[i].name);
+            g_autofree char *path =
+                g_strdup_printf("/gray-faults/%s/%s", engines[e], tests[i].name);
 
             g_test_add_data_func(path, engines[e], tests[i].run);
         }
     }
-    g_test_add_func("/mischief/refusals", test_bad_faults_are_refused);
+    g_test_add_func("/gray-faults/refusals", test_bad_faults_are_refused);
     return g_test_run();
 }
