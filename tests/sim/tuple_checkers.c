@@ -5,7 +5,7 @@
 
 typedef struct {
     int64_t counts[KEYS];
-    const OrcaField *rank;
+    const OrcaField *number;
 } Counts;
 
 static void save(OrcaOperator *op)
@@ -24,15 +24,15 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
 
 static void open_sequencer(OrcaOperator *op)
 {
-    ((Counts *)op->state)->rank = orca_field(op, ORCA_OUTPUT, 0, "number", ORCA_FIELD_INT);
+    ((Counts *)op->state)->number = orca_field(op, ORCA_OUTPUT, 0, "number", ORCA_FIELD_INT);
 }
 
-static void rank(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
+static void number(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     Counts *self = op->state;
     OrcaTuple *numbered = orca_draft(op, port, tuple);
 
-    orca_set_int(numbered, self->rank, ++self->counts[tuple->key % KEYS]);
+    orca_set_int(numbered, self->number, ++self->counts[tuple->key % KEYS]);
     orca_emit(op, port, numbered);
 }
 
@@ -40,13 +40,13 @@ static void open_checker(OrcaOperator *op)
 {
     Counts *self = op->state;
 
-    self->rank = orca_field(op, ORCA_INPUT, 0, "number", ORCA_FIELD_INT);
+    self->number = orca_field(op, ORCA_INPUT, 0, "number", ORCA_FIELD_INT);
 }
 
 static void check(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     Counts *self = op->state;
-    int64_t seen = orca_get_int(tuple, self->rank);
+    int64_t seen = orca_get_int(tuple, self->number);
 
     if (seen == self->counts[tuple->key % KEYS] + 1)
         orca_emit(op, port, tuple);
@@ -68,10 +68,10 @@ static const OrcaOperatorKind sequencer = {
     .size = sizeof sequencer,
     .name = "Sequencer",
     .flags = ORCA_KEYED | ORCA_EXTENDS,
-    .fields = "rank:int",
+    .fields = "number:int",
     .state_size = sizeof(Counts),
     .open = open_sequencer,
-    .process = rank,
+    .process = number,
     .save = save,
     .restore = restore,
 };
