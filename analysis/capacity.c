@@ -10,59 +10,71 @@ typedef struct {
     Capacity *capacity;
     Keys *keys;           /* by vertex: how its input's keys are spread, as far as that is known */
     double *transport_ns; /* by vertex: what receiving and sending cost for each tuple in */
-} Estimate;
+} Model;
 
-static void propagate_rates(GHashTable *traces, Estimate *estimate)
+static void find_rates(GHashTable *traces, const OrcaGraph *graph, OperatorLoad *loads)
 {
-    const OrcaGraph *graph = estimate->graph;
-    const OrcaPlatform *platform = &estimate->site->platform;
-    OperatorLoad *loads = estimate->capacity->operators;
+    g_autofree double *mean_per_s = g_new0(double, graph->vertex_count);
+    g_autofree double *peak_per_s = g_new0(double, graph->vertex_count);
+
+    for (uint32_t v = 0; v < graph->vertex_count; v++) {
+        const OrcaFeed *feed = graph->vertices[v].feed;
+
+        mean_per_s[v] = peak_per_s[v] = graph->vertices[v].rate_per_s;
+        if (feed != NULL && feed->trace != NULL)
+            peak_per_s[v] = trace_peak_per_s(g_hash_table_lookup(traces, feed->trace));
+    }
+    orca_graph_propagate_rates(graph, mean_per_s);
+    orca_graph_propagate_rates(graph, peak_per_s);
+    for (uint32_t v = 0; v < graph->vertex_count; v++)
+        loads[v] = (OperatorLoad){.mean_per_s = mean_per_s[v], .peak_per_s = peak_per_s[v]};
+}
+
+/* An operator takes on the keys of an input that outweighs those before it. */
+static void find_keys_and_transport(Model *model)
+{
+    const OrcaGraph *graph = model->graph;
+    const OrcaPlatform *platform = &model->site->platform;
+    const OperatorLoad *loads = model->capacity->operators;
+    g_autofree double *earlier_per_s = g_new0(double, graph->vertex_count);
     g_autofree double *received_per_s = g_new0(double, graph->vertex_count);
 
     for (uint32_t v = 0; v < graph->vertex_count; v++) {
         const OrcaVertex *vertex = &graph->vertices[v];
 
-        if (vertex->feed != NULL) {
-            const char *trace = vertex->feed->trace;
-
-            loads[v].mean_per_s = vertex->rate_per_s;
-            loads[v].peak_per_s = trace != NULL
-                                      ? trace_peak_per_s(g_hash_table_lookup(traces, trace))
-                                      : vertex->rate_per_s;
-            estimate->keys[v] = vertex->feed->keys;
-        }
+        if (vertex->feed != NULL)
+            model->keys[v] = vertex->feed->keys;
         if (vertex->key_field != NULL)
-            estimate->keys[v] = (Keys){0};
+            model->keys[v] = (Keys){0};
         if (received_per_s[v] > 0)
-            estimate->transport_ns[v] =
+            model->transport_ns[v] =
                 platform->receive_cost_ns * received_per_s[v] / loads[v].mean_per_s;
 
         for (uint32_t i = 0; i < vertex->edge_count; i++) {
             const OrcaEdge *edge = &graph->edges[vertex->first_edge + i];
             double share = vertex->selectivity / vertex->output_count;
 
-            if (loads[v].mean_per_s * share >= loads[edge->to].mean_per_s)
-                estimate->keys[edge->to] = estimate->keys[v];
-            loads[edge->to].mean_per_s += loads[v].mean_per_s * share;
-            loads[edge->to].peak_per_s += loads[v].peak_per_s * share;
+            if (loads[v].mean_per_s * share >= earlier_per_s[edge->to])
+                model->keys[edge->to] = model->keys[v];
+            earlier_per_s[edge->to] += loads[v].mean_per_s * share;
             if (graph->vertices[edge->to].unit != vertex->unit) {
                 received_per_s[edge->to] += loads[v].mean_per_s * share;
-                estimate->transport_ns[v] += platform->send_cost_ns * share;
+                model->transport_ns[v] += platform->send_cost_ns * share;
             }
         }
     }
 }
 
 /* Replicas own whole key groups or partitions; others are fed evenly. */
-static void find_shares(const Estimate *estimate, uint32_t v, uint32_t parallelism, double *shares)
+static void find_shares(const Model *model, uint32_t v, uint32_t parallelism, double *shares)
 {
-    const OrcaVertex *vertex = &estimate->graph->vertices[v];
+    const OrcaVertex *vertex = &model->graph->vertices[v];
     uint32_t slots = vertex->feed != NULL ? vertex->feed->partitions
                      : vertex->keyed      ? vertex->key_groups
                                           : parallelism;
     g_autofree double *of_slot = g_new(double, slots);
 
-    keys_shares(vertex->keyed ? &estimate->keys[v] : &(Keys){0}, slots, of_slot);
+    keys_shares(vertex->keyed ? &model->keys[v] : &(Keys){0}, slots, of_slot);
     memset(shares, 0, parallelism * sizeof *shares);
     for (uint32_t slot = 0; slot < slots; slot++)
         shares[orca_owner(slot, slots, parallelism)] += of_slot[slot];
@@ -73,34 +85,33 @@ static gboolean is_head(const OrcaVertex *vertex, uint32_t position)
     return position == 0 || vertex->keyed || vertex->feed != NULL;
 }
 
-static void load_lane(Estimate *estimate, const OrcaUnit *unit, uint32_t lane,
-                      const uint32_t *hosts)
+static void load_lane(Model *model, const OrcaUnit *unit, uint32_t lane, const uint32_t *hosts)
 {
     g_autofree double *shares = g_new0(double, unit->parallelism);
     g_autofree OperatorLoad *threads = g_new0(OperatorLoad, unit->parallelism);
-    OperatorLoad *loads = estimate->capacity->operators;
+    OperatorLoad *loads = model->capacity->operators;
     uint32_t position = 0;
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         uint32_t v = unit->vertices[i];
-        const OrcaVertex *vertex = &estimate->graph->vertices[v];
+        const OrcaVertex *vertex = &model->graph->vertices[v];
         double cost_ns = distribution_mean_ns(&vertex->cost) *
                              (1 + vertex->contention * (unit->parallelism - 1)) +
-                         estimate->transport_ns[v];
+                         model->transport_ns[v];
         double wait_s = distribution_mean_ns(&vertex->wait) / (double)NS_PER_S;
 
         if (vertex->lane != lane)
             continue;
         if (is_head(vertex, position++))
-            find_shares(estimate, v, unit->parallelism, shares);
+            find_shares(model, v, unit->parallelism, shares);
         if (vertex->service != ORCA_NO_INDEX) {
-            estimate->capacity->mean_servers[vertex->service] += loads[v].mean_per_s * wait_s;
-            estimate->capacity->peak_servers[vertex->service] += loads[v].peak_per_s * wait_s;
+            model->capacity->mean_servers[vertex->service] += loads[v].mean_per_s * wait_s;
+            model->capacity->peak_servers[vertex->service] += loads[v].peak_per_s * wait_s;
         }
         for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
-            double speed = g_array_index(estimate->site->hosts, OrcaHostSpec, hosts[replica]).speed;
+            double speed = g_array_index(model->site->hosts, OrcaHostSpec, hosts[replica]).speed;
             double cost_s = cost_ns / (double)NS_PER_S / speed;
-            HostLoad *host = &estimate->capacity->hosts[hosts[replica]];
+            HostLoad *host = &model->capacity->hosts[hosts[replica]];
 
             host->mean_cores += loads[v].mean_per_s * shares[replica] * cost_s;
             host->peak_cores += loads[v].peak_per_s * shares[replica] * cost_s;
@@ -114,7 +125,7 @@ static void load_lane(Estimate *estimate, const OrcaUnit *unit, uint32_t lane,
         threads[0].peak_busy = MAX(threads[0].peak_busy, threads[replica].peak_busy);
     }
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
-        if (estimate->graph->vertices[unit->vertices[i]].lane == lane) {
+        if (model->graph->vertices[unit->vertices[i]].lane == lane) {
             loads[unit->vertices[i]].mean_busy = threads[0].mean_busy;
             loads[unit->vertices[i]].peak_busy = threads[0].peak_busy;
         }
@@ -127,20 +138,21 @@ Capacity *capacity_new(const OrcaSetup *setup, GHashTable *traces, const OrcaSit
     Capacity *capacity = g_new(Capacity, 1);
     g_autofree Keys *keys = g_new0(Keys, graph->vertex_count);
     g_autofree double *transport_ns = g_new0(double, graph->vertex_count);
-    Estimate estimate = {site, graph, capacity, keys, transport_ns};
+    Model model = {site, graph, capacity, keys, transport_ns};
     const uint32_t *hosts = (const uint32_t *)(const void *)placement->data;
 
     capacity->operators = g_new0(OperatorLoad, graph->vertex_count);
     capacity->hosts = g_new0(HostLoad, site->hosts->len);
     capacity->mean_servers = g_new0(double, setup->services->len);
     capacity->peak_servers = g_new0(double, setup->services->len);
-    propagate_rates(traces, &estimate);
+    find_rates(traces, graph, capacity->operators);
+    find_keys_and_transport(&model);
 
     for (uint32_t i = 0; i < graph->unit_count; i++) {
         const OrcaUnit *unit = &graph->units[i];
 
         for (uint32_t lane = 0; lane < unit->lane_count; lane++)
-            load_lane(&estimate, unit, lane, hosts);
+            load_lane(&model, unit, lane, hosts);
         for (uint32_t replica = 0; replica < unit->parallelism; replica++)
             capacity->hosts[*hosts++].pes++;
     }

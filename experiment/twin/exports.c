@@ -1,10 +1,10 @@
 /* Reads what Prometheus kept of a job, as Flink's Prometheus reporter names it. */
 #include "base/error.h"
-#include "connect/http.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
 #include "scenarios/loader/outline.h"
 #include "traces/input.h"
+#include "traces/prometheus.h"
 
 #define LARGEST_BYTES ((size_t)512 << 20)
 #define MOST_REPLICAS 32768
@@ -70,59 +70,48 @@ static Metric metric_of(JsonNode *labels)
     Metric metric = 0;
 
     while (metric < METRIC_COUNT &&
-           !g_str_has_suffix(reply_text(labels, "__name__"), endings[metric]))
+           !g_str_has_suffix(json_text(labels, "__name__"), endings[metric]))
         metric++;
-    if (metric == SOURCE_OUT && !g_str_has_prefix(reply_text(labels, "operator_name"), "Source"))
+    if (metric == SOURCE_OUT && !g_str_has_prefix(json_text(labels, "operator_name"), "Source"))
         return METRIC_COUNT;
     return metric;
 }
 
-static gboolean take_series(Intake *intake, JsonNode *series, const char *path, GError **error)
+static void take_series(const PrometheusSeries *series, void *data)
 {
-    JsonNode *labels = json_member(series, "metric");
-    JsonNode *values = json_member(series, "values");
+    Intake *intake = data;
+    JsonNode *labels = series->labels;
     guint found =
-        GPOINTER_TO_UINT(g_hash_table_lookup(intake->vertices, reply_text(labels, "task_id")));
-    double replica = reply_number(labels, "subtask_index");
+        GPOINTER_TO_UINT(g_hash_table_lookup(intake->vertices, json_text(labels, "task_id")));
+    double replica = json_number(labels, "subtask_index");
     g_autofree char *attempt =
-        g_strjoin("/", reply_text(labels, "job_id"), reply_text(labels, "task_attempt_id"), NULL);
-    Point point = {found - 1,
-                   0,
-                   0,
-                   g_quark_from_string(attempt),
-                   metric_of(labels),
-                   g_quark_from_string(reply_text(labels, "operator_name")),
-                   0};
+        g_strjoin("/", json_text(labels, "job_id"), json_text(labels, "task_attempt_id"), NULL);
+    Point point = {.vertex = found - 1,
+                   .attempt = g_quark_from_string(attempt),
+                   .metric = metric_of(labels),
+                   .operator_name = g_quark_from_string(json_text(labels, "operator_name"))};
 
-    if (json_as_array(values) == NULL)
-        return spyhop_bad_input(
-            error, "%s:1: this is the reply to an instant query; use query_range", path);
     intake->foreign += point.metric < METRIC_COUNT && found == 0;
     if (point.metric == METRIC_COUNT || found == 0 || !(replica >= 0 && replica < MOST_REPLICAS))
-        return TRUE;
+        return;
     if (point.metric == OFFSET) {
-        char *key = g_strdup_printf("%u %s %s", point.vertex, reply_text(labels, "topic"),
-                                    reply_text(labels, "partition"));
+        char *key = g_strdup_printf("%u %s %s", point.vertex, json_text(labels, "topic"),
+                                    json_text(labels, "partition"));
 
         intake->observed->partitions[point.vertex] +=
             g_hash_table_add(intake->partitions, key) != 0;
-        return TRUE;
+        return;
     }
 
     point.replica = (uint32_t)replica;
-    for (guint i = 0; i < reply_length(values); i++) {
-        JsonNode *pair = reply_item(values, i);
-        const char *text = reply_length(pair) == 2 ? json_as_text(reply_item(pair, 1)) : NULL;
+    for (guint i = 0; i < json_length(series->samples); i++) {
+        PrometheusSample sample = prometheus_sample(series, i);
 
-        if (text == NULL || !JSON_NODE_HOLDS_VALUE(reply_item(pair, 0)))
-            return spyhop_bad_input(
-                error, "%s:1: a sample is not [time, \"value\"]; export it again", path);
-        point.time_s = json_node_get_double(reply_item(pair, 0));
-        point.value = g_ascii_strtod(text, NULL);
-        if (isfinite(point.value) && point.value >= 0)
+        point.time_s = sample.time_s;
+        point.value = sample.value;
+        if (!isnan(point.time_s) && point.value >= 0)
             g_array_append_val(intake->points, point);
     }
-    return TRUE;
 }
 
 static char *read_text(const char *path, GError **error)
@@ -130,27 +119,6 @@ static char *read_text(const char *path, GError **error)
     g_autoptr(Input) input = input_open(path, error);
 
     return input != NULL ? input_rest(input, LARGEST_BYTES, error) : NULL;
-}
-
-static gboolean read_export(Intake *intake, const char *path, GError **error)
-{
-    g_autofree char *text = read_text(path, error);
-    g_autoptr(JsonNode) reply = text != NULL ? json_parse_text(text, path, error) : NULL;
-    JsonNode *result = json_member(json_member(reply, "data"), "result");
-
-    if (reply == NULL)
-        return FALSE;
-    if (json_as_array(result) == NULL)
-        return spyhop_bad_input(error,
-                                "%s:1: it holds no result%s%s; save the reply to Prometheus's "
-                                "/api/v1/query_range",
-                                path, *reply_text(reply, "error") != '\0' ? ", but " : "",
-                                reply_text(reply, "error"));
-    for (guint i = 0; i < reply_length(result); i++) {
-        if (!take_series(intake, reply_item(result, i), path, error))
-            return FALSE;
-    }
-    return TRUE;
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -402,8 +370,13 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
         g_hash_table_insert(vertices, g_hash_table_lookup(ids, graph->vertices[i].name),
                             GUINT_TO_POINTER(i + 1));
     for (char *const *path = exports; *path != NULL; path++) {
-        if (!read_export(&intake, *path, error))
+        PrometheusReader reader = {.on_series = take_series, .data = &intake};
+
+        if (!prometheus_read_file(&reader, *path, error))
             return NULL;
+        if (reader.has_warnings)
+            observed_note(observed, "Prometheus gave warnings with %s, so samples may be missing",
+                          *path);
     }
     return make_spans(&intake, exports[0], error) ? g_steal_pointer(&observed) : NULL;
 }
