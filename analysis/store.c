@@ -78,6 +78,15 @@ static void run_script(Store *store, const char *sql)
         succeeded(store, sqlite3_exec(store->connection, sql, NULL, NULL, NULL));
 }
 
+void store_clear(Store *store)
+{
+    g_autoptr(Query) row = store_query(store, "clearing_script", NULL);
+    g_autofree char *script = query_next(row) ? g_strdup(query_text(row, 0)) : NULL;
+
+    g_clear_pointer(&row, query_free);
+    run_script(store, script);
+}
+
 gboolean store_check(Store *store, GError **error)
 {
     if (store->error == NULL)

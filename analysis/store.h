@@ -19,6 +19,9 @@ Store *store_open(const char *path, StoreMode mode, GError **error);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
+/* Removes all runs and sweeps, and numbers them from 1 again. Much cheaper than making a new database. */
+void store_clear(Store *store);
+
 const char *store_path(const Store *store); /* as it was given */
 
 /* FALSE if anything has failed since the last check. */

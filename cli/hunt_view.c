@@ -115,8 +115,9 @@ static void print_finding(const Hunt *hunt, const char *path)
 
         printf("  %s\n", element);
     }
-    printf("To see it: spyhop sim %s%s%s\n", quoted, usual ? "" : " --engine ",
-           usual ? "" : hunt->world->name);
+    printf("To see it: %sspyhop sim %s%s%s\n",
+           hunt_found_our_bug(hunt) ? "SPYHOP_CHECK_INVARIANTS=1 " : "", quoted,
+           usual ? "" : " --engine ", usual ? "" : hunt->world->name);
 }
 
 void hunt_print(const Hunt *hunt, const char *path)

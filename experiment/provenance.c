@@ -1,8 +1,13 @@
 /* Stores what a run was made from. */
 #include "experiment/provenance.h"
 
+#include <sys/stat.h>
+
 #include "plugins/plugins.h"
 #include "plugins/policy.h"
+
+#define SELF "/proc/self/exe"
+#define HASH_DIGITS 64
 
 static void clear_file(gpointer data)
 {
@@ -32,6 +37,32 @@ static char *hash_file(const char *path)
     return g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
 }
 
+/* Hashing the program takes longer than a short run does, so the user's cache keeps the hash for as
+ * long as the file stays untouched. */
+static char *hash_program(void)
+{
+    struct stat file;
+    if (stat(SELF, &file) != 0)
+        return hash_file(SELF);
+
+    g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "spyhop", "hashes", NULL);
+    g_autofree char *path =
+        g_strdup_printf("%s/%jx-%jx", folder, (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+    g_autofree char *stamp = g_strdup_printf("%jd %jd.%ld ", (intmax_t)file.st_size,
+                                             (intmax_t)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+    g_autofree char *cached = NULL;
+
+    if (g_file_get_contents(path, &cached, NULL, NULL) && g_str_has_prefix(cached, stamp) &&
+        strlen(cached) == strlen(stamp) + HASH_DIGITS)
+        return g_strdup(cached + strlen(stamp));
+
+    char *hash = hash_file(SELF);
+    g_autofree char *entry = g_strconcat(stamp, hash, NULL);
+    if (g_mkdir_with_parents(folder, 0700) == 0)
+        g_file_set_contents(path, entry, -1, NULL);
+    return hash;
+}
+
 /* Hashed once: a process keeps the code that it has loaded. */
 static const GArray *program_files(void)
 {
@@ -40,8 +71,8 @@ static const GArray *program_files(void)
         return files;
 
     files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *program_hash = hash_file("/proc/self/exe");
+    g_autofree char *program = g_file_read_link(SELF, NULL);
+    g_autofree char *program_hash = hash_program();
     add_file(files, "program", program != NULL ? program : "spyhop", program_hash);
 
     g_auto(GStrv) modules = plugins_shipped("operators");

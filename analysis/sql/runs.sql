@@ -19,3 +19,7 @@ UPDATE stored_points SET run_id = NULL, error = NULL WHERE run_id = ?;
 
 -- name: run_count
 SELECT count(*) FROM runs;
+
+-- name: clearing_script
+SELECT group_concat(printf('DELETE FROM "%w"', name), ';') FROM sqlite_master
+WHERE type = 'table' AND name != 'stored_builtins';

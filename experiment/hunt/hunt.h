@@ -209,4 +209,8 @@ gboolean hunt_shrink(Hunt *hunt, GError **error);
 void hunt_choose_expectations(Hunt *hunt);
 void hunt_drop_expectation(Hunt *hunt, guint number);
 char *hunt_scenario(const Hunt *hunt, const GArray *plan);
+
+/* One of Spyhop's own assertions failed. Trials check the core's invariants after every step; `sim`
+ * does so only under SPYHOP_CHECK_INVARIANTS. */
+gboolean hunt_found_our_bug(const Hunt *hunt);
 gboolean hunt_write_finding(const Hunt *hunt, const char *path, GError **error);

@@ -197,17 +197,17 @@ static void list_expectations(Store *store, int64_t run_id, GVariantBuilder *fai
 }
 
 /* A scenario that is refused, by the loader or by the engine, has shown nothing. */
-static GVariant *simulate(const char *xml, const char *path, const World *world, gboolean *sound)
+static GVariant *simulate(Store *store, const char *xml, const char *path, const World *world,
+                          gboolean *sound)
 {
     GVariantBuilder failures = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(us)"));
     GVariantBuilder values = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("ad"));
     GVariantBuilder spells = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" SPELL_TYPE));
     g_autoptr(GError) error = NULL;
     g_autoptr(Launch) launch = launch_prepare_text(xml, path, &(LaunchSettings){0}, &error);
-    g_autoptr(Store) store = launch != NULL ? store_open(NULL, STORE_CREATE, &error) : NULL;
     double duration_s = 0;
 
-    if (store != NULL) {
+    if (launch != NULL) {
         launch->scenario->setup->checks_invariants = TRUE;
         if (launch_simulate(launch, store, world, &error)) {
             duration_s = store_number(store, "condition_run", CELLS(cell_int(launch->run_id)));
@@ -218,7 +218,7 @@ static GVariant *simulate(const char *xml, const char *path, const World *world,
     }
 
     g_autofree char *cause = error != NULL ? g_utf8_make_valid(error->message, -1) : NULL;
-    gboolean broke = store != NULL && g_error_matches(error, SPYHOP_ERROR, SPYHOP_ERROR_RUN);
+    gboolean broke = launch != NULL && g_error_matches(error, SPYHOP_ERROR, SPYHOP_ERROR_RUN);
     *sound = !broke;
     if (broke)
         g_variant_builder_add(&failures, "(us)", FAILURE_BROKE, cause);
@@ -236,14 +236,19 @@ gboolean hunt_serve_trials(const char *path, const World *world, int replies, GE
         return FALSE;
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     compile_once_only();
+
+    g_autoptr(Store) store = store_open(NULL, STORE_CREATE, error);
+    if (store == NULL)
+        return FALSE;
     while (sound) {
         g_autoptr(GBytes) frame = frame_take(STDIN_FILENO);
         if (frame == NULL)
             break;
 
         g_autofree char *xml = g_strndup(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
-        g_autoptr(GVariant) reply = simulate(xml, path, world, &sound);
+        g_autoptr(GVariant) reply = simulate(store, xml, path, world, &sound);
         folder_empty(folder);
+        store_clear(store);
         sound &= frame_put(replies, g_variant_get_data(reply), g_variant_get_size(reply));
     }
     return TRUE;

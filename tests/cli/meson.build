@@ -4,7 +4,7 @@ foreach name : ['autoscale', 'loop', 'mishaps', 'sim']
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),
     env: test_env,
     depends: spyhop,
-    suite: 'cli',
+    suite: name == 'loop' ? ['cli', 'real'] : 'cli',
     timeout: 180,
   )
 endforeach
