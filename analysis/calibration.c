@@ -121,7 +121,7 @@ static void add_calls(Fitter *fitter, const char *service, GArray *const *period
     }
 }
 
-/* Autoscalers leave alone what costs nothing. A trifle of a cost would set them to work, in the
+/* Autoscalers leave alone what costs nothing. A tiny cost would set them to work, in the
  * simulation, on an operator that they did not touch for real. */
 static gboolean is_negligible(const Fitter *fitter, const OperatorFit *fit)
 {

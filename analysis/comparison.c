@@ -13,8 +13,8 @@ static gboolean has_sites(const Run *run)
     return !isnan(run_figure(run, "federation_cost"));
 }
 
-/* Runs with equal keys answer the same question. */
-static char *question_of(Store *store, const Run *run)
+/* Runs with equal keys answer the same setup_key. */
+static char *setup_key_of(Store *store, const Run *run)
 {
     g_autoptr(Query) traces = store_query(store, "trace_hashes", CELLS(cell_int(run->id)));
     g_autoptr(Query) site =
@@ -25,11 +25,11 @@ static char *question_of(Store *store, const Run *run)
 }
 
 /* Real runs with equal keys are repeats: they differ at most in their seed. */
-static char *repeat_key_of(const Run *run, const char *question)
+static char *repeat_key_of(const Run *run, const char *setup_key)
 {
     g_autoptr(GRegex) seed = g_regex_new(" seed=\"[0-9]+\"", G_REGEX_RAW, 0, NULL);
     g_autofree char *xml = g_regex_replace_literal(seed, run->resolved, -1, 0, "", 0, NULL);
-    return g_strdup_printf("%s\n%s\n%g\n%s", question, run->world, run->speed, xml);
+    return g_strdup_printf("%s\n%s\n%g\n%s", setup_key, run->world, run->speed, xml);
 }
 
 static FigureError measure_figure(const Comparison *comparison, const char *name)
@@ -102,7 +102,7 @@ static void comparison_free(gpointer data)
     g_clear_pointer(&comparison->decisions[1], g_ptr_array_unref);
     g_clear_pointer(&comparison->pairs, g_array_unref);
     g_clear_pointer(&comparison->inputs, g_ptr_array_unref);
-    g_clear_pointer(&comparison->crossings, crossings_free);
+    g_clear_pointer(&comparison->federation, federation_diff_free);
     g_free(comparison);
 }
 
@@ -116,8 +116,8 @@ static GPtrArray *group_real_runs(Store *store, const GPtrArray *runs)
         Run *run = runs->pdata[i];
         if (run_is_simulated(run) || !run_is_complete(run))
             continue;
-        g_autofree char *question = question_of(store, run);
-        g_autofree char *key = repeat_key_of(run, question);
+        g_autofree char *setup_key = setup_key_of(store, run);
+        g_autofree char *key = repeat_key_of(run, setup_key);
         GPtrArray *group = g_hash_table_lookup(by_key, key);
         if (group == NULL) {
             group = g_ptr_array_new();
@@ -134,11 +134,11 @@ static void pair_with_reality(Store *store, const GPtrArray *runs, const GPtrArr
 {
     for (guint i = 0; i < groups->len; i++) {
         GPtrArray *group = groups->pdata[i];
-        g_autofree char *asked = question_of(store, group->pdata[0]);
+        g_autofree char *other_key = setup_key_of(store, group->pdata[0]);
         for (guint j = 0; j < runs->len; j++) {
             const Run *run = runs->pdata[j];
-            g_autofree char *question = question_of(store, run);
-            if (run_is_simulated(run) && run_is_complete(run) && g_str_equal(question, asked))
+            g_autofree char *setup_key = setup_key_of(store, run);
+            if (run_is_simulated(run) && run_is_complete(run) && g_str_equal(setup_key, other_key))
                 g_ptr_array_add(comparisons, comparison_new(run, group));
         }
     }
@@ -176,7 +176,7 @@ static void find_inputs(Comparison *comparison, Store *store, int64_t reference_
         curves_compare(store, comparison->run->id, &reference_id, 1, &comparison->input_grid);
 }
 
-void comparison_deepen(Comparison *comparison, Store *store, double slack_s)
+void comparison_add_details(Comparison *comparison, Store *store, double slack_s)
 {
     const GPtrArray *references = comparison->references;
     g_autofree int64_t *ids = g_new0(int64_t, references->len + 1);
@@ -196,7 +196,8 @@ void comparison_deepen(Comparison *comparison, Store *store, double slack_s)
         curves_compare(store, comparison->run->id, ids, references->len, &comparison->grid);
 
     if (has_sites(comparison->run) && has_sites(references->pdata[0]))
-        comparison->crossings = crossings_compare(store, comparison->run->id, ids, references->len);
+        comparison->federation =
+            federation_diff_new(store, comparison->run->id, ids, references->len);
 
     comparison->decisions[0] = decisions_load(store, comparison->run->id);
     comparison->decisions[1] = decisions_load(store, ids[0]);

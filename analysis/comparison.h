@@ -1,9 +1,9 @@
 /* One run held against another, or against the mean of repeated real runs. */
 #pragma once
 
-#include "analysis/crossings.h"
 #include "analysis/curve.h"
 #include "analysis/decision.h"
+#include "analysis/federation_diff.h"
 #include "analysis/run.h"
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     GPtrArray *references; /* of borrowed Run */
     GArray *figures;       /* of FigureError */
 
-    /* The rest is there after comparison_deepen(). */
+    /* The rest is there after comparison_add_details(). */
     Grid grid;
     GPtrArray *curves;       /* of Curve */
     GPtrArray *decisions[2]; /* of the run, and of the first reference */
@@ -35,7 +35,7 @@ typedef struct {
     const DecisionPair *first_difference; /* or NULL */
     Grid input_grid;                      /* one bin, that ends at the first difference */
     GPtrArray *inputs;                    /* of Curve, on that grid; or NULL */
-    Crossings *crossings;                 /* NULL unless both sides have sites */
+    FederationDiff *federation;           /* NULL unless both sides have sites */
 } Comparison;
 
 /* Decides what to hold against what, among the complete runs. Each simulation is held against the
@@ -44,7 +44,7 @@ typedef struct {
 GPtrArray *comparisons_choose(Store *store, const GPtrArray *runs);
 
 /* Adds metrics over time, and decisions. Those within `slack_s` count as simultaneous. */
-void comparison_deepen(Comparison *comparison, Store *store, double slack_s);
+void comparison_add_details(Comparison *comparison, Store *store, double slack_s);
 
 /* NULL if no run of the comparison has it. */
 const FigureError *comparison_figure(const Comparison *comparison, const char *name);

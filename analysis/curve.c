@@ -6,40 +6,40 @@ typedef struct {
     char *subject;
     char *name;
     double bins[];
-} Sheet;
+} Binned;
 
-static int compare_sheets(gconstpointer first, gconstpointer second, G_GNUC_UNUSED gpointer data)
+static int compare_binned(gconstpointer first, gconstpointer second, G_GNUC_UNUSED gpointer data)
 {
-    const Sheet *a = first;
-    const Sheet *b = second;
+    const Binned *a = first;
+    const Binned *b = second;
     int order = g_strcmp0(a->subject, b->subject);
     return order != 0 ? order : strcmp(a->name, b->name);
 }
 
-static void sheet_free(gpointer data)
+static void binned_free(gpointer data)
 {
-    Sheet *sheet = data;
-    g_free(sheet->subject);
-    g_free(sheet->name);
-    g_free(sheet);
+    Binned *binned = data;
+    g_free(binned->subject);
+    g_free(binned->name);
+    g_free(binned);
 }
 
-static Sheet *find_sheet(GTree *sheets, const char *subject, char *name, size_t bin_count)
+static Binned *find_binned(GTree *all_binned, const char *subject, char *name, size_t bin_count)
 {
-    Sheet *sheet = g_tree_lookup(sheets, &(Sheet){(char *)subject, name});
-    if (sheet != NULL)
-        return sheet;
+    Binned *binned = g_tree_lookup(all_binned, &(Binned){(char *)subject, name});
+    if (binned != NULL)
+        return binned;
 
-    sheet = g_malloc(sizeof(Sheet) + bin_count * sizeof(double));
-    sheet->subject = g_strdup(subject);
-    sheet->name = g_strdup(name);
+    binned = g_malloc(sizeof(Binned) + bin_count * sizeof(double));
+    binned->subject = g_strdup(subject);
+    binned->name = g_strdup(name);
     for (size_t i = 0; i < bin_count; i++)
-        sheet->bins[i] = NAN;
-    g_tree_insert(sheets, sheet, sheet);
-    return sheet;
+        binned->bins[i] = NAN;
+    g_tree_insert(all_binned, binned, binned);
+    return binned;
 }
 
-static void load(Store *store, int64_t run_id, const Grid *grid, GTree *sheets, size_t position,
+static void load(Store *store, int64_t run_id, const Grid *grid, GTree *all_binned, size_t position,
                  size_t run_count)
 {
     g_autoptr(Query) row =
@@ -49,10 +49,10 @@ static void load(Store *store, int64_t run_id, const Grid *grid, GTree *sheets, 
     while (query_next(row)) {
         g_autofree char *name =
             g_strconcat(query_text(row, 1), query_int(row, 2) ? "/s" : "", NULL);
-        Sheet *sheet = find_sheet(sheets, query_text(row, 0), name, run_count * grid->count);
+        Binned *binned = find_binned(all_binned, query_text(row, 0), name, run_count * grid->count);
         size_t bin = (size_t)query_int(row, 3);
         if (bin < grid->count)
-            sheet->bins[position * grid->count + bin] = query_real(row, 4);
+            binned->bins[position * grid->count + bin] = query_real(row, 4);
     }
 }
 
@@ -97,14 +97,14 @@ static double *mean_of(const double *runs, uint32_t run_count, uint32_t count)
     return mean;
 }
 
-static Curve *curve_new(const Sheet *sheet, uint32_t reference_count, uint32_t count)
+static Curve *curve_new(const Binned *binned, uint32_t reference_count, uint32_t count)
 {
-    const double *references = sheet->bins + count;
+    const double *references = binned->bins + count;
     Curve *curve = g_new0(Curve, 1);
 
-    curve->subject = g_strdup(sheet->subject != NULL ? sheet->subject : "");
-    curve->name = g_strdup(sheet->name);
-    curve->value = g_memdup2(sheet->bins, count * sizeof(double));
+    curve->subject = g_strdup(binned->subject != NULL ? binned->subject : "");
+    curve->name = g_strdup(binned->name);
+    curve->value = g_memdup2(binned->bins, count * sizeof(double));
     curve->reference = mean_of(references, reference_count, count);
     curve->error = distance(curve->value, curve->reference, count, &curve->worst);
     curve->noise = reference_count > 1 ? 0 : NAN;
@@ -129,12 +129,14 @@ static void curve_free(gpointer data)
 GPtrArray *curves_compare(Store *store, int64_t run_id, const int64_t *reference_ids,
                           uint32_t reference_count, const Grid *grid)
 {
-    g_autoptr(GTree) sheets = g_tree_new_full(compare_sheets, NULL, NULL, sheet_free);
+    g_autoptr(GTree) all_binned = g_tree_new_full(compare_binned, NULL, NULL, binned_free);
     for (uint32_t i = 0; i <= reference_count; i++)
-        load(store, i == 0 ? run_id : reference_ids[i - 1], grid, sheets, i, reference_count + 1);
+        load(store, i == 0 ? run_id : reference_ids[i - 1], grid, all_binned, i,
+             reference_count + 1);
 
     GPtrArray *curves = g_ptr_array_new_with_free_func(curve_free);
-    for (GTreeNode *node = g_tree_node_first(sheets); node != NULL; node = g_tree_node_next(node)) {
+    for (GTreeNode *node = g_tree_node_first(all_binned); node != NULL;
+         node = g_tree_node_next(node)) {
         Curve *curve = curve_new(g_tree_node_value(node), reference_count, grid->count);
         if (isnan(curve->error))
             curve_free(curve);

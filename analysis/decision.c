@@ -99,7 +99,7 @@ GPtrArray *decisions_load(Store *store, int64_t run_id)
     return decisions;
 }
 
-static gboolean answers(const Decision *a, const Decision *b, gboolean exactly)
+static gboolean corresponds(const Decision *a, const Decision *b, gboolean exactly)
 {
     if (!g_str_equal(a->orchestrator, b->orchestrator))
         return FALSE;
@@ -108,7 +108,7 @@ static gboolean answers(const Decision *a, const Decision *b, gboolean exactly)
     return g_str_equal(a->kind, b->kind) && g_str_equal(a->subject, b->subject);
 }
 
-/* Gives each pair that lacks its second side the earliest spare decision that answers to it. */
+/* Gives each pair that lacks its second side the earliest spare decision that matches it. */
 static void match(GArray *pairs, const GPtrArray *second, gboolean *taken, double slack_s,
                   gboolean exactly)
 {
@@ -125,7 +125,7 @@ static void match(GArray *pairs, const GPtrArray *second, gboolean *taken, doubl
         for (guint j = earliest;
              pair->sides[1] == NULL && j < second->len && others[j]->time_s <= time_s + slack_s;
              j++) {
-            if (!taken[j] && answers(pair->sides[0], others[j], exactly)) {
+            if (!taken[j] && corresponds(pair->sides[0], others[j], exactly)) {
                 taken[j] = TRUE;
                 pair->sides[1] = others[j];
                 pair->same = exactly;

@@ -29,7 +29,7 @@ char *decision_describe_event(const char *kind, const char *subject, uint64_t ep
 /* Of Decision, in time order. */
 GPtrArray *decisions_load(Store *store, int64_t run_id);
 
-/* Two decisions that answer to each other. A side is NULL if its run did nothing of the kind. */
+/* Two decisions that match. A side is NULL if its run did nothing of the kind. */
 typedef struct {
     const Decision *sides[2];
     gboolean same;

@@ -10,7 +10,7 @@
 /* A spread this small changes a queue's wait by a quarter of a percent. */
 #define CONSTANT_VARIATION 0.05
 
-/* A family is given up if the test refutes it, at 1%, by a gap that matters. */
+/* A family is given up if the test rejects it, at 1%, by a gap that matters. */
 #define KOLMOGOROV_1_PERCENT 1.63
 #define TOLERABLE_DISTANCE 0.05
 #define QUANTILES 50
@@ -87,13 +87,13 @@ Estimate estimate_durations(GArray *samples_ns)
     }
 
     Fit fit = fit_distribution(values, estimate.count);
-    double refuted_at = KOLMOGOROV_1_PERCENT / sqrt((double)estimate.count);
+    double critical_distance = KOLMOGOROV_1_PERCENT / sqrt((double)estimate.count);
     double fitted_mean_ns = distribution_mean_ns(&fit.distribution);
     estimate.distance = fit.distance;
 
     /* A fit that matches the body but not the mean has missed a tail. */
     gboolean has_tail = !(fabs(fitted_mean_ns - mean_ns) <= TOLERABLE_DISTANCE * mean_ns);
-    if (has_tail || fit.distance > MAX(refuted_at, TOLERABLE_DISTANCE)) {
+    if (has_tail || fit.distance > MAX(critical_distance, TOLERABLE_DISTANCE)) {
         estimate.distribution = slice(values, estimate.count);
     } else {
         estimate.distribution = fit.distribution;

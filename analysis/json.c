@@ -67,11 +67,11 @@ void json_add_ranking(JsonBuilder *builder, const RankingTable *table)
         json_add_text(builder, ranking_text_names[i], ranking_text(table, i));
     json_add_text(builder, "verdict", verdict);
     json_open_array(builder, "standings");
-    for (guint row = 0; row < ranking->standings->len; row++) {
-        const Standing *standing = &g_array_index(ranking->standings, Standing, row);
-        g_autofree char *remark = standing_remark(standing);
+    for (guint row = 0; row < ranking->ranks->len; row++) {
+        const Rank *rank = &g_array_index(ranking->ranks, Rank, row);
+        g_autofree char *remark = rank_remark(rank);
         json_builder_begin_object(builder);
-        json_add_text(builder, "candidate", standing->candidate);
+        json_add_text(builder, "candidate", rank->candidate);
         json_add_text(builder, "remark", remark);
         for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
             json_add_number(builder, ranking_number_names[i], ranking_number(ranking, row, i));

@@ -87,31 +87,31 @@ static void add_decisions(JsonBuilder *builder, const Comparison *comparison)
     json_builder_end_object(builder);
 }
 
-static void add_crossings(JsonBuilder *builder, const Crossings *crossings)
+static void add_federation(JsonBuilder *builder, const FederationDiff *federation)
 {
-    json_add_number(builder, "cip_decisions", crossings->decision_counts[0]);
-    json_add_number(builder, "reference_cip_decisions", crossings->decision_counts[1]);
-    json_add_number(builder, "same_cip_decisions", crossings->same_count);
+    json_add_number(builder, "cip_decisions", federation->decision_counts[0]);
+    json_add_number(builder, "reference_cip_decisions", federation->decision_counts[1]);
+    json_add_number(builder, "same_cip_decisions", federation->same_count);
     json_builder_set_member_name(builder, "first_cip_difference");
-    if (crossings->first_difference == NULL) {
+    if (federation->first_difference == NULL) {
         json_builder_add_null_value(builder);
     } else {
         json_builder_begin_object(builder);
-        json_add_number(builder, "run_id", (double)crossings->first_run_id);
-        json_add_number(builder, "time_s", crossings->first_time_s);
-        json_add_text(builder, "decision", crossings->first_difference);
+        json_add_number(builder, "run_id", (double)federation->first_run_id);
+        json_add_number(builder, "time_s", federation->first_time_s);
+        json_add_text(builder, "decision", federation->first_difference);
         json_builder_end_object(builder);
     }
 
     json_open_array(builder, "wan_traffic");
-    for (guint i = 0; i < crossings->traffic->len; i++) {
-        const Crossing *crossing = &g_array_index(crossings->traffic, Crossing, i);
+    for (guint i = 0; i < federation->traffic->len; i++) {
+        const TrafficDiff *traffic = &g_array_index(federation->traffic, TrafficDiff, i);
         json_builder_begin_object(builder);
-        json_add_text(builder, "site", crossing->from);
-        json_add_text(builder, "to_site", crossing->to);
-        json_add_text(builder, "kind", crossing->kind);
-        json_add_number(builder, "value", crossing->bytes[0]);
-        json_add_number(builder, "reference", crossing->bytes[1]);
+        json_add_text(builder, "site", traffic->from);
+        json_add_text(builder, "to_site", traffic->to);
+        json_add_text(builder, "kind", traffic->kind);
+        json_add_number(builder, "value", traffic->bytes[0]);
+        json_add_number(builder, "reference", traffic->bytes[1]);
         json_builder_end_object(builder);
     }
     json_builder_end_array(builder);
@@ -129,7 +129,7 @@ void json_add_comparison(JsonBuilder *builder, const Comparison *comparison)
     add_figures(builder, comparison->figures);
     add_curves(builder, "metrics", comparison->curves, &comparison->grid);
     add_decisions(builder, comparison);
-    if (comparison->crossings != NULL)
-        add_crossings(builder, comparison->crossings);
+    if (comparison->federation != NULL)
+        add_federation(builder, comparison->federation);
     json_builder_end_object(builder);
 }

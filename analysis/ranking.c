@@ -1,4 +1,4 @@
-/* Turns a sweep's runs into samples, and the samples into standings. */
+/* Turns a sweep's runs into samples, and the samples into ranks. */
 #include "analysis/ranking.h"
 
 #include <gsl/gsl_cdf.h>
@@ -26,7 +26,7 @@ typedef struct {
 } Column;
 
 typedef struct {
-    Standing standing;
+    Rank rank;
     GArray *sums;   /* by sample, then by column */
     GArray *counts; /* by sample */
 } Entry;
@@ -193,9 +193,9 @@ static void add_run(Tally *tally, Store *store, Query *point)
                                        cell_text(g_array_index(tally->columns, Column, i).figure)));
         whole = !isnan(values[i]) || (i != SCORE && i < FIRST_BOUND);
     }
-    entry->standing.runs++;
-    entry->standing.unmet += query_int(point, 6) ? 1 : 0;
-    entry->standing.failed += whole ? 0 : 1;
+    entry->rank.runs++;
+    entry->rank.unmet += query_int(point, 6) ? 1 : 0;
+    entry->rank.failed += whole ? 0 : 1;
     if (!whole)
         return;
 
@@ -232,24 +232,24 @@ static Interval estimate(const Tally *tally, const Entry *entry, guint column, c
 
 static void assess(const Tally *tally, Entry *entry)
 {
-    Standing *standing = &entry->standing;
+    Rank *rank = &entry->rank;
 
-    standing->score = estimate(tally, entry, SCORE, NULL);
-    standing->cost = estimate(tally, entry, COST, NULL);
-    standing->objective = estimate(tally, entry, OBJECTIVE, NULL);
-    standing->lost = estimate(tally, entry, LOST, NULL).mean;
-    standing->shed = estimate(tally, entry, SHED, NULL).mean;
+    rank->score = estimate(tally, entry, SCORE, NULL);
+    rank->cost = estimate(tally, entry, COST, NULL);
+    rank->objective = estimate(tally, entry, OBJECTIVE, NULL);
+    rank->lost = estimate(tally, entry, LOST, NULL).mean;
+    rank->shed = estimate(tally, entry, SHED, NULL).mean;
     for (guint i = FIRST_BOUND; i < tally->columns->len; i++) {
         const Column *bound = &g_array_index(tally->columns, Column, i);
         double over = bound->sign * (estimate(tally, entry, i, NULL).mean - bound->limit);
-        standing->excess += fmax(over, 0) / (bound->limit != 0 ? fabs(bound->limit) : 1);
+        rank->excess += fmax(over, 0) / (bound->limit != 0 ? fabs(bound->limit) : 1);
     }
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    const Standing *a = left;
-    const Standing *b = right;
+    const Rank *a = left;
+    const Rank *b = right;
     const double keys[][2] = {{a->failed, b->failed},
                               {a->excess, b->excess},
                               {a->score.mean, b->score.mean},
@@ -262,18 +262,18 @@ static int compare_entries(const void *left, const void *right)
     return 0;
 }
 
-static gboolean is_on_front(const Tally *tally, const Standing *standing)
+static gboolean is_on_front(const Tally *tally, const Rank *rank)
 {
-    double cost = standing->cost.mean;
-    double objective = standing->objective.mean;
+    double cost = rank->cost.mean;
+    double objective = rank->objective.mean;
 
     for (guint i = 0; i < tally->entries->len; i++) {
-        const Standing *other = &g_array_index(tally->entries, Entry, i).standing;
+        const Rank *other = &g_array_index(tally->entries, Entry, i).rank;
         if (other->failed == 0 && other->cost.mean <= cost && other->objective.mean <= objective &&
             (other->cost.mean < cost || other->objective.mean < objective))
             return FALSE;
     }
-    return standing->failed == 0 && !isnan(cost + objective);
+    return rank->failed == 0 && !isnan(cost + objective);
 }
 
 static char *describe_samples(const Tally *tally)
@@ -308,7 +308,7 @@ static void collect(Tally *tally, Store *store, const Points *points)
         add_run(tally, store, point);
 }
 
-static void rank(Ranking *ranking, const Tally *tally)
+static void rank_entries(Ranking *ranking, const Tally *tally)
 {
     Entry *entries = (Entry *)tally->entries->data;
 
@@ -317,12 +317,11 @@ static void rank(Ranking *ranking, const Tally *tally)
     g_array_sort(tally->entries, compare_entries);
 
     for (guint i = 0; i < tally->entries->len; i++) {
-        Standing *standing = &entries[i].standing;
-        standing->gap = i > 0 && standing->failed == 0
-                            ? estimate(tally, &entries[i], SCORE, entries)
-                            : (Interval){NAN, NAN};
-        standing->on_front = is_on_front(tally, standing);
-        g_array_append_vals(ranking->standings, standing, 1);
+        Rank *rank = &entries[i].rank;
+        rank->gap = i > 0 && rank->failed == 0 ? estimate(tally, &entries[i], SCORE, entries)
+                                               : (Interval){NAN, NAN};
+        rank->on_front = is_on_front(tally, rank);
+        g_array_append_vals(ranking->ranks, rank, 1);
     }
     for (guint i = 0; i < tally->entries->len; i++) {
         g_array_unref(entries[i].sums);
@@ -359,8 +358,8 @@ static Ranking *rank_points(Store *store, int64_t sweep_id, const Points *all, c
 
     collect(&tally, store, ranked);
     ranking->varies_over = describe_samples(&tally);
-    ranking->standings = g_array_new(FALSE, FALSE, sizeof(Standing));
-    rank(ranking, &tally);
+    ranking->ranks = g_array_new(FALSE, FALSE, sizeof(Rank));
+    rank_entries(ranking, &tally);
     return ranking;
 }
 
@@ -381,38 +380,38 @@ Ranking *ranking_of_runs(Store *store, const char *candidates)
 
 void ranking_free(Ranking *ranking)
 {
-    for (guint i = 0; i < ranking->standings->len; i++)
-        g_free(g_array_index(ranking->standings, Standing, i).candidate);
-    g_array_unref(ranking->standings);
+    for (guint i = 0; i < ranking->ranks->len; i++)
+        g_free(g_array_index(ranking->ranks, Rank, i).candidate);
+    g_array_unref(ranking->ranks);
     g_free(ranking->figure);
     g_free(ranking->bounds);
     g_free(ranking->varies_over);
     g_free(ranking);
 }
 
-gboolean standing_is_behind(const Standing *standing)
+gboolean rank_is_behind(const Rank *rank)
 {
-    return standing->gap.mean > standing->gap.margin;
+    return rank->gap.mean > rank->gap.margin;
 }
 
-static void compare_with_rivals(const Ranking *ranking, GString *text)
+static void compare_with_others(const Ranking *ranking, GString *text)
 {
-    const Standing *best = (const Standing *)ranking->standings->data;
-    const Standing *close = NULL;
+    const Rank *best = (const Rank *)ranking->ranks->data;
+    const Rank *close = NULL;
     guint close_count = 0;
     guint rivals = 0;
 
-    for (const Standing *rival = best + 1; rival < best + ranking->standings->len; rival++) {
+    for (const Rank *rival = best + 1; rival < best + ranking->ranks->len; rival++) {
         if (rival->failed > 0 || rival->excess > 0)
             continue;
         rivals++;
-        if (!standing_is_behind(rival) && close_count++ == 0)
+        if (!rank_is_behind(rival) && close_count++ == 0)
             close = rival;
     }
 
     if (rivals == 0)
         g_string_append_printf(text, "%s is the only candidate%s.", best->candidate,
-                               ranking->standings->len > 1 ? " that qualifies" : "");
+                               ranking->ranks->len > 1 ? " that qualifies" : "");
     else if (close == NULL)
         g_string_append_printf(text, "%s has the lowest %s, clearly.", best->candidate,
                                ranking->figure);
@@ -429,36 +428,35 @@ static void compare_with_rivals(const Ranking *ranking, GString *text)
 
 char *ranking_verdict(const Ranking *ranking)
 {
-    const Standing *best = (const Standing *)ranking->standings->data;
+    const Rank *best = (const Rank *)ranking->ranks->data;
     GString *text = g_string_new("");
 
-    if (ranking->standings->len == 0 || best->failed > 0)
+    if (ranking->ranks->len == 0 || best->failed > 0)
         return g_string_free(g_string_append(text, "No candidate has a result in every run."),
                              FALSE);
     if (best->excess > 0)
         g_string_printf(text, "No candidate keeps %s; %s comes nearest.", ranking->bounds,
                         best->candidate);
     else
-        compare_with_rivals(ranking, text);
+        compare_with_others(ranking, text);
     if (best->shed > 0)
         g_string_append_printf(text, " %s sheds tuples.", best->candidate);
     return g_string_free(text, FALSE);
 }
 
-char *standing_remark(const Standing *standing)
+char *rank_remark(const Rank *rank)
 {
     GString *text = g_string_new("");
 
-    if (standing->failed > 0)
-        g_string_append_printf(text, ", no result in %u of %u runs", standing->failed,
-                               standing->runs);
-    if (standing->excess > 0)
+    if (rank->failed > 0)
+        g_string_append_printf(text, ", no result in %u of %u runs", rank->failed, rank->runs);
+    if (rank->excess > 0)
         g_string_append(text, ", out of bounds");
-    else if (!isnan(standing->gap.mean) && !standing_is_behind(standing))
+    else if (!isnan(rank->gap.mean) && !rank_is_behind(rank))
         g_string_append(text, ", no clear difference");
-    if (standing->unmet > 0)
-        g_string_append_printf(text, ", expectations failed in %u", standing->unmet);
-    if (standing->on_front)
+    if (rank->unmet > 0)
+        g_string_append_printf(text, ", expectations failed in %u", rank->unmet);
+    if (rank->on_front)
         g_string_append(text, ", Pareto front");
     return g_string_free(g_string_erase(text, 0, (gssize)MIN(text->len, 2)), FALSE);
 }
@@ -471,7 +469,7 @@ const char *const ranking_number_names[] = {
 
 double ranking_number(const Ranking *ranking, guint row, size_t column)
 {
-    const Standing *s = &g_array_index(ranking->standings, Standing, row);
+    const Rank *s = &g_array_index(ranking->ranks, Rank, row);
     const double numbers[RANKING_NUMBER_COUNT] = {
         row + 1,        s->score.mean,     s->score.margin,
         s->gap.mean,    s->gap.margin,     s->cost.mean,

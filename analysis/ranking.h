@@ -31,7 +31,7 @@ typedef struct {
     Interval objective;
     double lost; /* means */
     double shed;
-} Standing;
+} Rank;
 
 typedef struct {
     char *figure;
@@ -39,7 +39,7 @@ typedef struct {
     const char *cost_figure;
     const char *objective_figure;
     char *varies_over; /* "5 seeds", "3 traces, each the mean of 2 seeds" */
-    GArray *standings; /* best first: whole before failed, then within bounds, score and cost */
+    GArray *ranks;     /* best first: whole before failed, then within bounds, score and cost */
 } Ranking;
 
 /* Checks a figure's name, or NULL, and a list of bounds, or "". */
@@ -57,14 +57,14 @@ Ranking *ranking_of_runs(Store *store, const char *candidates);
 void ranking_free(Ranking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_free)
 
-/* Whether the standing is worse than the best beyond doubt. */
-gboolean standing_is_behind(const Standing *standing);
+/* Whether the rank is worse than the best beyond doubt. */
+gboolean rank_is_behind(const Rank *rank);
 
 /* The answer in a sentence or two. Free it with g_free(). */
 char *ranking_verdict(const Ranking *ranking);
 
 /* Such as "out of bounds, Pareto front", or "". Free it with g_free(). */
-char *standing_remark(const Standing *standing);
+char *rank_remark(const Rank *rank);
 
 /* A ranking as the columns that JSON and CSV have: numbers for each row, and texts for all. */
 typedef struct {

@@ -19,7 +19,8 @@ Store *store_open(const char *path, StoreMode mode, GError **error);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
-/* Removes all runs and sweeps, and numbers them from 1 again. Much cheaper than making a new database. */
+/* Removes all runs and sweeps, and numbers them from 1 again. Much cheaper than making a new
+ * database. */
 void store_clear(Store *store);
 
 const char *store_path(const Store *store); /* as it was given */
@@ -64,5 +65,5 @@ void store_execute(Store *store, const char *name, const Cell *cells);
 /* The same for SQL that a query has put together. `sql` must be interned. */
 void store_execute_text(Store *store, const char *sql, const Cell *cells);
 
-/* For expect.c, which runs users' SQL. */
+/* For user_query.c, which runs users' SQL. */
 struct sqlite3 *store_connection(Store *store);

@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "analysis/dealings.h"
+#include "analysis/federation_rows.h"
+#include "analysis/job_graphs.h"
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
-#include "analysis/shapes.h"
 #include "analysis/thinning.h"
 #include "base/quantity.h"
 
@@ -27,12 +27,12 @@ struct RunWriter {
     Rollup *rollup;
     Reservoirs *reservoirs;
     Thinning *thinning;
-    Shapes *shapes;
-    JournalWriter *journal;
+    JobGraphs *job_graphs;
+    InputWriter *inputs;
     Numbering events;
     Numbering actions;
     int64_t notes;
-    int64_t dealings;
+    int64_t federation_seq;
     int64_t warmup_ns;
     gboolean federated;
     gboolean one_site; /* of several, so it cannot tell where the jobs that left it are */
@@ -136,7 +136,7 @@ static void add_figure(RunWriter *writer, const OrcaRecord *record)
 {
     writer->now_ns = MAX(writer->now_ns, record->time_ns);
     if (isfinite(record->value) && record->site != NULL)
-        dealings_add_part(writer->batch, record);
+        federation_rows_add_part(writer->batch, record);
     else if (isfinite(record->value))
         batch_add_digested(writer->batch, "add_figure",
                            CELLS(cell_text(record->name), cell_real(record->value)));
@@ -147,7 +147,7 @@ static void write_batch(RunWriter *writer)
     if (writer->failure != NULL)
         return;
 
-    journal_flush(writer->journal);
+    input_writer_flush(writer->inputs);
     if (writer->is_real)
         batch_add(writer->batch, "check_owner", CELLS(cell_int(getpid())));
     gint64 wall_us = g_get_monotonic_time() - writer->began_us;
@@ -201,14 +201,14 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_EDGE:
     case ORCA_RECORD_OUTLET:
     case ORCA_RECORD_INLET:
-        shapes_add(writer->shapes, record);
+        job_graphs_add(writer->job_graphs, record);
         break;
     case ORCA_RECORD_DECISION:
     case ORCA_RECORD_TRAFFIC:
     case ORCA_RECORD_CHARGE:
     case ORCA_RECORD_FEDERATION:
     case ORCA_RECORD_PRESENCE:
-        dealings_add(writer->batch, ++writer->dealings, record);
+        federation_rows_add(writer->batch, ++writer->federation_seq, record);
         break;
     }
     if (batch_is_full(writer->batch))
@@ -251,10 +251,10 @@ static int64_t insert_run(Store *store, const RunHeading *heading)
 static double reopen_run(Store *store, int64_t run_id)
 {
     g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    g_autoptr(Query) erasers = store_query(store, "run_erasers", NULL);
+    g_autoptr(Query) deletes = store_query(store, "run_deletes", NULL);
 
-    while (query_next(erasers))
-        g_ptr_array_add(statements, (char *)g_intern_string(query_text(erasers, 0)));
+    while (query_next(deletes))
+        g_ptr_array_add(statements, (char *)g_intern_string(query_text(deletes, 0)));
     for (guint i = 0; i < statements->len; i++)
         store_execute_text(store, statements->pdata[i], CELLS(cell_int(run_id)));
     store_execute(store, "reopen_run", CELLS(cell_int(run_id), cell_int(getpid())));
@@ -279,8 +279,8 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->rollup = rollup_new(writer->batch, &heading->resolution);
     writer->reservoirs = reservoirs_new();
     writer->thinning = thinning_new();
-    writer->shapes = shapes_new(writer->batch);
-    writer->journal = journal_writer_new(writer->batch);
+    writer->job_graphs = job_graphs_new(writer->batch);
+    writer->inputs = input_writer_new(writer->batch);
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
     writer->warmup_ns = heading->setup->warmup_ns;
@@ -295,9 +295,9 @@ void writer_free(RunWriter *writer)
 {
     g_hash_table_unref(writer->events.by_orchestrator);
     g_hash_table_unref(writer->actions.by_orchestrator);
-    journal_writer_free(writer->journal);
+    input_writer_free(writer->inputs);
     thinning_free(writer->thinning);
-    shapes_free(writer->shapes);
+    job_graphs_free(writer->job_graphs);
     reservoirs_free(writer->reservoirs);
     rollup_free(writer->rollup);
     batch_free(writer->batch);
@@ -315,9 +315,9 @@ OrcaRecorder *writer_recorder(RunWriter *writer)
     return &writer->recorder;
 }
 
-JournalWriter *writer_journal(RunWriter *writer)
+InputWriter *writer_inputs(RunWriter *writer)
 {
-    return writer->journal;
+    return writer->inputs;
 }
 
 Batch *writer_batch(RunWriter *writer)
@@ -344,9 +344,9 @@ gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
 gboolean writer_drain(RunWriter *writer, GError **error)
 {
     if (writer->federated)
-        dealings_settle_charges(writer->batch, writer->warmup_ns);
+        federation_rows_add_cost(writer->batch, writer->warmup_ns);
     if (writer->federated && !writer->one_site)
-        dealings_settle_absences(writer->batch, writer->warmup_ns, writer->now_ns);
+        federation_rows_add_downtime(writer->batch, writer->warmup_ns, writer->now_ns);
     rollup_finish(writer->rollup);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);
@@ -360,7 +360,7 @@ gboolean writer_end(RunWriter *writer, const char *status, const char *cause, co
     if (complete && !is_sound(writer, error))
         return FALSE;
 
-    /* On a full disk, the last word has a better chance by itself. */
+    /* On a full disk, the status has a better chance in a transaction of its own. */
     if (writer->failure != NULL)
         batch_discard(writer->batch);
     g_autofree char *digest = complete ? batch_digest(writer->batch) : NULL;

@@ -1,7 +1,7 @@
 /* Stores one run as it goes. One thread at a time. */
 #pragma once
 
-#include "analysis/journal.h"
+#include "analysis/recorded_inputs.h"
 #include "analysis/resolution.h"
 #include "orca/model/setup.h"
 #include "orca/site/record.h"
@@ -29,7 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunWriter, writer_free)
 /* These borrow from the writer. */
 int64_t writer_run_id(const RunWriter *writer);
 OrcaRecorder *writer_recorder(RunWriter *writer);
-JournalWriter *writer_journal(RunWriter *writer);
+InputWriter *writer_inputs(RunWriter *writer);
 Batch *writer_batch(RunWriter *writer);
 
 /* Notes the run's time, and writes what is waiting if there is much of it or it has waited for a

@@ -167,7 +167,7 @@ static Status compare(char **arguments, GError **error)
     gboolean asked = arguments[1] != NULL || command_wants_json();
     gboolean detailed = !brief && (asked || comparisons->len <= MOST_UNASKED_DETAILS);
     for (guint i = 0; detailed && i < comparisons->len; i++)
-        comparison_deepen(comparisons->pdata[i], store, ns_to_seconds(slack_ns));
+        comparison_add_details(comparisons->pdata[i], store, ns_to_seconds(slack_ns));
     if (!store_check(store, error) || !tolerances_check(tolerances, comparisons, misses, error))
         return STATUS_BAD_INPUT;
 

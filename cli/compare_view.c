@@ -211,36 +211,38 @@ static void print_decisions(const Comparison *comparison, const char *own)
     print_inputs(comparison, own, other);
 }
 
-static void print_crossings(const Comparison *comparison, const char *own, const char *others)
+static void print_federation(const Comparison *comparison, const char *own, const char *others)
 {
-    const Crossings *crossings = comparison->crossings;
+    const FederationDiff *federation = comparison->federation;
     g_autofree char *other = name_run(comparison->references->pdata[0]);
     g_autoptr(Table) table = table_new("lllrrr");
 
-    if (crossings->first_difference == NULL) {
-        printf("\nCIP decisions: the same %u in %s and %s.\n", crossings->same_count, own, other);
+    if (federation->first_difference == NULL) {
+        printf("\nCIP decisions: the same %u in %s and %s.\n", federation->same_count, own, other);
     } else {
-        printf("\nCIP decisions: %u in %s, %u in %s, %u the same.\n", crossings->decision_counts[0],
-               own, crossings->decision_counts[1], other, crossings->same_count);
+        printf("\nCIP decisions: %u in %s, %u in %s, %u the same.\n",
+               federation->decision_counts[0], own, federation->decision_counts[1], other,
+               federation->same_count);
         style_print(STYLE_WARNING,
                     "The first that differs, only in run %" G_GINT64_FORMAT ", at %.10g s:\n  %s\n",
-                    crossings->first_run_id, crossings->first_time_s, crossings->first_difference);
+                    federation->first_run_id, federation->first_time_s,
+                    federation->first_difference);
     }
-    if (crossings->traffic->len == 0)
+    if (federation->traffic->len == 0)
         return;
 
     puts("\nWide-area bytes:");
     table_headings(table, "from", "to", "kind", own, others, "error", NULL);
-    for (guint i = 0; i < crossings->traffic->len; i++) {
-        const Crossing *crossing = &g_array_index(crossings->traffic, Crossing, i);
-        double difference = crossing->bytes[0] - crossing->bytes[1];
+    for (guint i = 0; i < federation->traffic->len; i++) {
+        const TrafficDiff *traffic = &g_array_index(federation->traffic, TrafficDiff, i);
+        double difference = traffic->bytes[0] - traffic->bytes[1];
         table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", crossing->from);
-        table_cell(table, "%s", crossing->to);
-        table_cell(table, "%s", crossing->kind);
-        table_number(table, crossing->bytes[0]);
-        table_number(table, crossing->bytes[1]);
-        add_percent(table, difference == 0 ? 0 : difference / crossing->bytes[1], TRUE);
+        table_cell(table, "%s", traffic->from);
+        table_cell(table, "%s", traffic->to);
+        table_cell(table, "%s", traffic->kind);
+        table_number(table, traffic->bytes[0]);
+        table_number(table, traffic->bytes[1]);
+        add_percent(table, difference == 0 ? 0 : difference / traffic->bytes[1], TRUE);
     }
     table_print(table);
 }
@@ -260,6 +262,6 @@ void compare_view_print(const Comparison *comparison)
     print_figures(comparison, own, comparison->references->len > 1 ? "mean" : others);
     print_curves(comparison);
     print_decisions(comparison, own);
-    if (comparison->crossings != NULL)
-        print_crossings(comparison, own, comparison->references->len > 1 ? "mean" : others);
+    if (comparison->federation != NULL)
+        print_federation(comparison, own, comparison->references->len > 1 ? "mean" : others);
 }

@@ -1,4 +1,4 @@
-/* Prints a comparison, after comparison_deepen(). */
+/* Prints a comparison, after comparison_add_details(). */
 #pragma once
 
 #include "analysis/comparison.h"

@@ -81,20 +81,20 @@ static void print_section(const RankingTable *section)
             table_cell(table, "%s", headings[i]);
     }
 
-    for (guint i = 0; i < ranking->standings->len; i++) {
-        const Standing *standing = &g_array_index(ranking->standings, Standing, i);
-        g_autofree char *remark = standing_remark(standing);
-        table_row(table, standing->failed > 0 ? STYLE_BAD : STYLE_PLAIN);
+    for (guint i = 0; i < ranking->ranks->len; i++) {
+        const Rank *rank = &g_array_index(ranking->ranks, Rank, i);
+        g_autofree char *remark = rank_remark(rank);
+        table_row(table, rank->failed > 0 ? STYLE_BAD : STYLE_PLAIN);
         table_cell(table, "%u", i + 1);
-        table_cell(table, "%s", standing->candidate);
-        put_interval(table, standing->score);
-        put_interval(table, standing->gap);
+        table_cell(table, "%s", rank->candidate);
+        put_interval(table, rank->score);
+        put_interval(table, rank->gap);
         if (shows_cost)
-            put_interval(table, standing->cost);
+            put_interval(table, rank->cost);
         if (shows_objective)
-            put_interval(table, standing->objective);
-        table_number(table, standing->lost);
-        table_number(table, standing->shed);
+            put_interval(table, rank->objective);
+        table_number(table, rank->lost);
+        table_number(table, rank->shed);
         table_cell(table, "%s", remark);
     }
     table_print(table);
@@ -130,8 +130,8 @@ static gboolean write_csv(const char *path, const GArray *sections, GError **err
 
     for (guint at = 0; at < sections->len; at++) {
         const RankingTable *section = &g_array_index(sections, RankingTable, at);
-        for (guint row = 0; row < section->ranking->standings->len; row++) {
-            csv_text(csv, g_array_index(section->ranking->standings, Standing, row).candidate);
+        for (guint row = 0; row < section->ranking->ranks->len; row++) {
+            csv_text(csv, g_array_index(section->ranking->ranks, Rank, row).candidate);
             for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
                 csv_number(csv, ranking_number(section->ranking, row, i));
             for (size_t i = 0; i < RANKING_TEXT_COUNT; i++)
@@ -182,8 +182,7 @@ static guint report_failures(const Sweep *sweep)
 Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
 {
     g_autoptr(GArray) sections = list_sections(sweep);
-    const GArray *final =
-        g_array_index(sections, RankingTable, sections->len - 1).ranking->standings;
+    const GArray *final = g_array_index(sections, RankingTable, sections->len - 1).ranking->ranks;
 
     if (!store_check(sweep->store, error))
         return STATUS_BROKE;
@@ -202,5 +201,5 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
         return STATUS_BAD_INPUT;
     if (report_failures(sweep) > 0)
         return STATUS_BROKE;
-    return g_array_index(final, Standing, 0).excess > 0 ? STATUS_UNMET : STATUS_DONE;
+    return g_array_index(final, Rank, 0).excess > 0 ? STATUS_UNMET : STATUS_DONE;
 }

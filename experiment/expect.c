@@ -3,8 +3,8 @@
 
 #include "analysis/condition.h"
 #include "analysis/figures.h"
-#include "analysis/inquiry.h"
 #include "analysis/invariant.h"
+#include "analysis/user_query.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -32,8 +32,8 @@ static gboolean check_one(const ScenarioExpectation *one, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if ((one->sql != NULL && !inquiry_check(one->sql, &cause)) ||
-        (one->signal != NULL && !inquiry_check_series(one->signal, &cause)))
+    if ((one->sql != NULL && !user_query_check(one->sql, &cause)) ||
+        (one->signal != NULL && !user_query_check_series(one->signal, &cause)))
         return orca_node_error(one->node, error, "%s", cause->message);
     return check_name(one->node, "summary", "summary figure", figure_names(), error) &&
            check_name(one->node, "invariant", "invariant", invariant_names(), error);
@@ -64,7 +64,8 @@ static Verdict judge_value(const ScenarioExpectation *one, Store *store, int64_t
     Verdict verdict = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
 
     if (one->sql != NULL) {
-        inquiry_ask(store, run_id, one->sql, INQUIRY_PATIENCE_S, &verdict.value, &verdict.problem);
+        user_query_number(store, run_id, one->sql, USER_QUERY_TIMEOUT_S, &verdict.value,
+                          &verdict.problem);
         return verdict;
     }
     verdict.value = store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "analysis/range.h"
+#include "analysis/calibrated_range.h"
 #include "base/quantity.h"
 #include "experiment/expect.h"
 #include "experiment/provenance.h"
@@ -54,10 +54,10 @@ static gboolean report_progress(const RunPlan *plan, int64_t now_ns, GError **er
                             launch->output, launch->run_id, when);
 }
 
-static void write_journal(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
-                          const OrcaNotice *notice)
+static void record_input(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
+                         const OrcaNotice *notice)
 {
-    journal_write(writer_journal(((Launch *)plan->data)->writer), orchestrator, now_ns, notice);
+    input_writer_add(writer_inputs(((Launch *)plan->data)->writer), orchestrator, now_ns, notice);
 }
 
 /* None, unless the run is resumed. */
@@ -112,7 +112,8 @@ static RunWriter *begin(const Launch *launch, Store *store, const char *world_na
 static gboolean judge(Launch *launch, Store *store, GError **error)
 {
     if (isnan(launch->speed))
-        range_warn(store, launch->run_id, launch->scenario->graphs, launch->plan.recorder);
+        calibrated_range_warn(store, launch->run_id, launch->scenario->graphs,
+                              launch->plan.recorder);
     if (launch->site == NULL)
         expect_judge(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
     return store_check(store, error);
@@ -150,7 +151,7 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     launch->plan.folder = folder;
     launch->plan.recorder = writer_recorder(writer);
     launch->plan.progress = report_progress;
-    launch->plan.journal = launch->records_inputs || !world->simulated ? write_journal : NULL;
+    launch->plan.journal = launch->records_inputs || !world->simulated ? record_input : NULL;
     launch->plan.job_added = describe_job;
     launch->described = described_applications(store, launch->run_id);
     provenance_write(launch, writer);

@@ -1,7 +1,7 @@
 /* Steps orchestrators through a journal, and holds their actions against the recorded ones. */
 #include "experiment/replay.h"
 
-#include "analysis/journal.h"
+#include "analysis/recorded_inputs.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/site/codec.h"
@@ -100,7 +100,7 @@ static gboolean catch_up(Player *player, int64_t until_ns, GError **error)
     return TRUE;
 }
 
-static gboolean play(Player *player, const JournalStep *entry, GError **error)
+static gboolean play(Player *player, const RecordedInput *entry, GError **error)
 {
     const OrcaNotice *notice = entry->notice;
     gboolean verbatim = player->source->verbatim;
@@ -204,10 +204,10 @@ gboolean playback_run(const PlaybackSource *source, Playback *playback, GError *
         return FALSE;
     deal_decisions(source, players);
 
-    g_autoptr(JournalReader) reader = journal_reader_new(source->store, source->run_id);
+    g_autoptr(InputReader) reader = input_reader_new(source->store, source->run_id);
     GError *failure = NULL;
-    JournalStep entry;
-    while (!playback->differs && failure == NULL && journal_read(reader, &entry, &failure)) {
+    RecordedInput entry;
+    while (!playback->differs && failure == NULL && input_reader_next(reader, &entry, &failure)) {
         Player *player = find_player(players, entry.orchestrator);
         playback->steps++;
         if (player != NULL)

@@ -1,6 +1,6 @@
 /* Chooses what a report shows, and gathers its answers: runs, rankings and comparisons. */
-#include "analysis/contest.h"
 #include "analysis/figures.h"
+#include "analysis/run_group.h"
 #include "experiment/expect.h"
 #include "experiment/worlds.h"
 #include "report/page.h"
@@ -80,8 +80,8 @@ static void add_vocabulary(JsonBuilder *builder)
     json_builder_end_object(builder);
 }
 
-static void begin_contest(JsonBuilder *builder, const char *scenario, const char *world,
-                          double sweep_id, int64_t newest_id)
+static void begin_group(JsonBuilder *builder, const char *scenario, const char *world,
+                        double sweep_id, int64_t newest_id)
 {
     json_add_text(json_builder_begin_object(builder), "scenario", scenario);
     json_add_text(builder, "world", world);
@@ -92,8 +92,8 @@ static void begin_contest(JsonBuilder *builder, const char *scenario, const char
 
 static void find_leaders(Gathering *gathering, Query *stage, const Ranking *ranking)
 {
-    for (guint i = 0; i < MIN(ranking->standings->len, MOST_LEADERS); i++) {
-        const char *candidate = g_array_index(ranking->standings, Standing, i).candidate;
+    for (guint i = 0; i < MIN(ranking->ranks->len, MOST_LEADERS); i++) {
+        const char *candidate = g_array_index(ranking->ranks, Rank, i).candidate;
         double id =
             store_number(gathering->store, "page_candidate_run",
                          CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
@@ -115,8 +115,8 @@ static void add_stage(Gathering *gathering, Query *stage)
     g_autoptr(Query) traces =
         store_query(gathering->store, "sweep_traces", CELLS(cell_int(sweep_id), cell_text(name)));
 
-    begin_contest(builder, query_text(stage, 4), query_text(stage, 5), (double)sweep_id,
-                  query_int(stage, 3));
+    begin_group(builder, query_text(stage, 4), query_text(stage, 5), (double)sweep_id,
+                query_int(stage, 3));
     json_add_ranking(builder, &(RankingTable){name, NULL, whole});
     while (query_int(stage, 2) > 1 && query_next(traces)) {
         const char *trace = query_text(traces, 0);
@@ -128,22 +128,22 @@ static void add_stage(Gathering *gathering, Query *stage)
         find_leaders(gathering, stage, whole);
 }
 
-static void add_contests(Gathering *gathering, gboolean with_sweeps)
+static void add_groups(Gathering *gathering, gboolean with_sweeps)
 {
     JsonBuilder *builder = gathering->builder;
-    g_autoptr(GArray) contests = contests_find(gathering->store, gathering->singles);
+    g_autoptr(GArray) groups = run_groups_find(gathering->store, gathering->singles);
     g_autoptr(Query) stage = store_query(gathering->store, "page_sweeps",
                                          CELLS(cell_int(with_sweeps ? MOST_STAGES : 0)));
 
     json_open_array(builder, "contests");
     while (query_next(stage))
         add_stage(gathering, stage);
-    for (guint i = 0; i < contests->len; i++) {
-        const Contest *contest = &g_array_index(contests, Contest, i);
-        const Run *newest = contest->newest;
+    for (guint i = 0; i < groups->len; i++) {
+        const RunGroup *group = &g_array_index(groups, RunGroup, i);
+        const Run *newest = group->newest;
 
-        begin_contest(builder, newest->scenario, newest->world, NAN, newest->id);
-        json_add_ranking(builder, &(RankingTable){"runs", NULL, contest->ranking});
+        begin_group(builder, newest->scenario, newest->world, NAN, newest->id);
+        json_add_ranking(builder, &(RankingTable){"runs", NULL, group->ranking});
         json_builder_end_object(json_builder_end_array(builder));
     }
     json_builder_end_array(builder);
@@ -162,7 +162,7 @@ static void add_comparisons(Gathering *gathering)
 
         if (!g_str_equal(comparison->run->scenario, reference->scenario))
             continue;
-        comparison_deepen(comparison, gathering->store, DECISION_SLACK_S);
+        comparison_add_details(comparison, gathering->store, DECISION_SLACK_S);
         json_add_comparison(gathering->builder, comparison);
         count++;
     }
@@ -207,7 +207,7 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     for (guint i = 0; i < runs->len; i++)
         add_run(builder, store, runs->pdata[i]);
     json_builder_end_array(builder);
-    add_contests(&gathering, typed[0] == NULL);
+    add_groups(&gathering, typed[0] == NULL);
     add_comparisons(&gathering);
     add_details(&gathering);
 

@@ -49,5 +49,5 @@ GROUP BY kind ORDER BY min(seq);
 SELECT name, value, min, max, passed, problem, place FROM stored_expectations WHERE run_id = ?
 ORDER BY rowid;
 
--- name: journal
+-- name: recorded_inputs
 SELECT steps FROM stored_journal WHERE run_id = ? ORDER BY chunk;

@@ -1,4 +1,4 @@
--- What format 2 adds to tables.sql: several sites in a run, and their dealings.
+-- What format 2 adds to tables.sql: several sites in a run, and what passes between them.
 
 ALTER TABLE stored_runs ADD COLUMN site TEXT; -- of a run that holds one site of several
 ALTER TABLE stored_operators ADD COLUMN site TEXT;

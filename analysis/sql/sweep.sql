@@ -74,7 +74,7 @@ SELECT status FROM stored_runs ORDER BY run_id DESC;
 SELECT coalesce((SELECT seq FROM main.sqlite_sequence WHERE name = 'stored_runs'), 0) + 1;
 
 -- For each table with rows of a run, the statement that copies run ?1 of the other database to run
--- ?2 of this one. A journal's chunks are numbered anew.
+-- ?2 of this one. Chunks of recorded inputs are numbered anew.
 -- name: copy_statements
 SELECT printf('INSERT INTO main.%s (run_id, %s) SELECT ?2, %s FROM other.%s WHERE run_id = ?1',
               name, columns, columns, name)

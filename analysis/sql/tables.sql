@@ -201,7 +201,7 @@ CREATE TABLE stored_expectations (
 );
 CREATE INDEX stored_expectations_by_run ON stored_expectations (run_id);
 
--- journal.c has the format of a chunk.
+-- Recorded inputs; recorded_inputs.c has the format of a chunk.
 CREATE TABLE stored_journal (
     chunk INTEGER PRIMARY KEY,
     run_id INTEGER NOT NULL,

@@ -13,7 +13,7 @@ SELECT run_id, process FROM stored_runs WHERE status = 'running' AND machine = ?
 UPDATE stored_runs SET status = 'interrupted', error = 'its process was killed'
 WHERE run_id = ? AND status = 'running';
 
--- name: run_erasers
+-- name: run_deletes
 SELECT 'DELETE FROM ' || t.name || ' WHERE run_id = ?'
 FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
 WHERE t.type = 'table' AND c.name = 'run_id' AND t.name GLOB 'stored_*'
@@ -98,7 +98,7 @@ INSERT INTO stored_measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 -- name: add_expectation
 INSERT INTO stored_expectations VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
--- name: add_journal
+-- name: add_recorded_inputs
 INSERT INTO stored_journal (run_id, steps) VALUES (?, ?);
 
 -- name: add_dealing
@@ -114,12 +114,12 @@ INSERT OR REPLACE INTO stored_parts VALUES (?, ?, ?, ?);
 INSERT OR REPLACE INTO stored_summary
 SELECT ?1, ?2, iif(?3, max(value), total(value)) FROM stored_parts WHERE run_id = ?1 AND name = ?2;
 
--- name: settle_charges
+-- name: add_federation_cost
 INSERT OR REPLACE INTO stored_summary
 SELECT ?1, 'federation_cost', total(amount) FROM stored_charges
 WHERE run_id = ?1 AND time_ns >= ?2 AND currency <> 'barter' AND payer <> payee;
 
--- name: settle_absences
+-- name: add_unplaced_downtime
 -- No site knows whether a job that left it runs elsewhere, so only their records together tell.
 WITH moves AS (
     SELECT peer, subject, time_ns,

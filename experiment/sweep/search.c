@@ -89,13 +89,12 @@ static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
 
 static void note_best(Walk *walk, const Ranking *ranking)
 {
-    for (guint i = 0; i < ranking->standings->len; i++) {
+    for (guint i = 0; i < ranking->ranks->len; i++) {
         void *index = NULL;
-        if (g_hash_table_lookup_extended(walk->tried,
-                                         g_array_index(ranking->standings, Standing, i).candidate,
-                                         NULL, &index)) {
+        if (g_hash_table_lookup_extended(
+                walk->tried, g_array_index(ranking->ranks, Rank, i).candidate, NULL, &index)) {
             walk->best = GPOINTER_TO_UINT(index);
-            walk->astray = g_array_index(ranking->standings, Standing, i).excess > 0;
+            walk->astray = g_array_index(ranking->ranks, Rank, i).excess > 0;
             return;
         }
     }

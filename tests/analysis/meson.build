@@ -1,4 +1,4 @@
-ledger_lib = static_library('ledger', 'ledger.c', dependencies: [analysis_dep, trial_dep])
+recording_lib = static_library('recording', 'recording.c', dependencies: [analysis_dep, trial_dep])
 
 foreach name : ['calibrate', 'compare', 'sites', 'store']
   test(
@@ -6,7 +6,7 @@ foreach name : ['calibrate', 'compare', 'sites', 'store']
     executable(
       'test_' + name,
       'test_' + name + '.c',
-      link_with: ledger_lib,
+      link_with: recording_lib,
       dependencies: [analysis_dep, trial_dep],
     ),
     env: test_env,

@@ -1,7 +1,7 @@
 /* `calibrate` recovers the costs that made-up real runs were generated from. */
 #include "analysis/calibration.h"
 #include "random/stream.h"
-#include "tests/analysis/ledger.h"
+#include "tests/analysis/recording.h"
 
 #define COST_S 0.002
 #define CONTENTION 0.25
@@ -16,9 +16,9 @@ static const char scenario[] =
     "<operator name='price' kind='Work' input='orders' cost='1us' wait='1us' calls='db' "
     "parallelism='2'/><operator name='out' kind='Sink' input='price'/></application></scenario>";
 
-static void describe_job(Ledger *ledger)
+static void describe_job(Recording *recording)
 {
-    Batch *batch = writer_batch(ledger->writer);
+    Batch *batch = writer_batch(recording->writer);
     Cell none = cell_null();
     Cell zero = cell_int(0);
     Cell shop = cell_text("Shop");
@@ -34,41 +34,42 @@ static void describe_job(Ledger *ledger)
                     cell_real(1), none, none, zero, none, zero, none));
     batch_add(batch, "add_edge", CELLS(shop, cell_text("orders"), zero, price, zero, zero, none));
     batch_add(batch, "add_edge", CELLS(shop, price, zero, out, zero, zero, none));
-    ledger_record(ledger, 0,
-                  (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "job_submitted", "Shop",
-                               .detail = "{\"application\":\"Shop\"}"});
+    recording_record(recording, 0,
+                     (OrcaRecord){ORCA_RECORD_EVENT, .seq = 1, .name = "job_submitted", "Shop",
+                                  .detail = "{\"application\":\"Shop\"}"});
 }
 
-static void change_pe(Ledger *ledger, double time_s, const char *state)
+static void change_pe(Recording *recording, double time_s, const char *state)
 {
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_PE, .name = state, .subject = "price", .job = "Shop"});
+    recording_record(
+        recording, time_s,
+        (OrcaRecord){ORCA_RECORD_PE, .name = state, .subject = "price", .job = "Shop"});
 }
 
 /* A start of 2 s, and a rescale that waits 30 s for a host and then pauses for 7 s. */
-static void start_and_rescale(Ledger *ledger)
+static void start_and_rescale(Recording *recording)
 {
-    change_pe(ledger, 0, "starting");
-    change_pe(ledger, 2, "running");
-    ledger_record(ledger, 270,
-                  (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "rescale", "price",
-                               .detail = "{\"job\":\"Shop\"}"});
-    change_pe(ledger, 300, "retiring");
-    change_pe(ledger, 301, "starting");
-    change_pe(ledger, 307, "running");
-    ledger_record(ledger, 307,
-                  (OrcaRecord){ORCA_RECORD_OUTCOME, .seq = 1, .outcome = ORCA_OUTCOME_DONE});
+    change_pe(recording, 0, "starting");
+    change_pe(recording, 2, "running");
+    recording_record(recording, 270,
+                     (OrcaRecord){ORCA_RECORD_ACTION, .seq = 1, 1, "rescale", "price",
+                                  .detail = "{\"job\":\"Shop\"}"});
+    change_pe(recording, 300, "retiring");
+    change_pe(recording, 301, "starting");
+    change_pe(recording, 307, "running");
+    recording_record(recording, 307,
+                     (OrcaRecord){ORCA_RECORD_OUTCOME, .seq = 1, .outcome = ORCA_OUTCOME_DONE});
 }
 
-static void measure(Ledger *ledger, double time_s, const char *name, double value)
+static void measure(Recording *recording, double time_s, const char *name, double value)
 {
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .job = "Shop", .subject = "price",
-                               .value = value});
+    recording_record(recording, time_s,
+                     (OrcaRecord){ORCA_RECORD_MEASURE, .name = name, .job = "Shop",
+                                  .subject = "price", .value = value});
 }
 
 /* Two replicas take 30 tuples a second. Later, six keep the service's servers full. */
-static void work(Ledger *ledger, double until_s)
+static void work(Recording *recording, double until_s)
 {
     DrawStream stream = draw_stream(1, "test", "costs");
     double totals[MOST_REPLICAS][4] = {{0}};
@@ -78,54 +79,54 @@ static void work(Ledger *ledger, double until_s)
         double tuples = 3 * (replicas == 2 ? 30 : SERVERS / WAIT_S) / replicas;
         double cost_s = COST_S * (1 + CONTENTION * (replicas - 1));
         for (uint32_t replica = 0; replica < replicas; replica++) {
-            OrcaSample sample = ledger_blank_sample(time_s, replica);
+            OrcaSample sample = recording_blank_sample(time_s, replica);
             double *total = totals[replica];
             sample.values[ORCA_TUPLES_IN] = total[0] += tuples;
             sample.values[ORCA_TUPLES_OUT] = total[1] += tuples * 0.4;
             sample.values[ORCA_CPU_S] = total[2] += tuples * cost_s;
             sample.values[ORCA_BUSY_S] = total[3] += replicas == 2 ? tuples * (cost_s + WAIT_S) : 3;
             sample.values[ORCA_PARALLELISM] = replicas;
-            ledger_sample(ledger, "price", &sample);
+            recording_sample(recording, "price", &sample);
         }
         for (int i = 0; i < 30; i++) {
-            measure(ledger, time_s, "cost_s", cost_s * draw_exponential(&stream));
-            measure(ledger, time_s, "wait_s", WAIT_S);
+            measure(recording, time_s, "cost_s", cost_s * draw_exponential(&stream));
+            measure(recording, time_s, "wait_s", WAIT_S);
         }
-        measure(ledger, time_s, "latency_s", time_s == 9 ? 5 : 300e-6);
+        measure(recording, time_s, "latency_s", time_s == 9 ? 5 : 300e-6);
 
-        OrcaSample sink = ledger_blank_sample(time_s, 0);
+        OrcaSample sink = recording_blank_sample(time_s, 0);
         sink.values[ORCA_TUPLES_IN] = 12.0 * time_s;
         sink.values[ORCA_CPU_S] = 12e-6 * time_s;
         sink.values[ORCA_PARALLELISM] = 1;
-        ledger_sample(ledger, "out", &sink);
+        recording_sample(recording, "out", &sink);
     }
 }
 
-static Ledger *real_run(double until_s)
+static Recording *real_run(double until_s)
 {
-    Ledger *ledger = ledger_new();
-    ledger_begin_real(ledger);
-    describe_job(ledger);
-    start_and_rescale(ledger);
-    work(ledger, until_s);
-    ledger_figure(ledger, "rescales", 1);
-    ledger_end(ledger);
-    return ledger;
+    Recording *recording = recording_new();
+    recording_begin_real(recording);
+    describe_job(recording);
+    start_and_rescale(recording);
+    work(recording, until_s);
+    recording_figure(recording, "rescales", 1);
+    recording_end(recording);
+    return recording;
 }
 
-static Calibration *fit(Ledger *ledger)
+static Calibration *fit(Recording *recording)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) runs = runs_find(ledger->store, (char *[]){NULL}, NULL);
-    Calibration *calibration = calibration_fit(ledger->store, runs, &error);
+    g_autoptr(GPtrArray) runs = runs_find(recording->store, (char *[]){NULL}, NULL);
+    Calibration *calibration = calibration_fit(recording->store, runs, &error);
     g_assert_no_error(error);
     return calibration;
 }
 
 static void test_recovers_the_truth(void)
 {
-    g_autoptr(Ledger) ledger = real_run(600);
-    g_autoptr(Calibration) calibration = fit(ledger);
+    g_autoptr(Recording) recording = real_run(600);
+    g_autoptr(Calibration) calibration = fit(recording);
     const OperatorFit *price = &g_array_index(calibration->operators, OperatorFit, 0);
     const OperatorFit *sink = &g_array_index(calibration->operators, OperatorFit, 1);
 
@@ -144,14 +145,14 @@ static void test_recovers_the_truth(void)
 
 static void test_claims_no_more_than_it_saw(void)
 {
-    g_autoptr(Ledger) ledger = real_run(300);
-    g_autoptr(Calibration) calibration = fit(ledger);
+    g_autoptr(Recording) recording = real_run(300);
+    g_autoptr(Calibration) calibration = fit(recording);
     g_autofree char *xml = calibration_format(calibration);
     trial_assert_says(xml, "contention=\"0\"*db was never saturated");
     g_assert_null(strstr(xml, "<service"));
 
-    trial_write(ledger->trial, "fit.xml", xml);
-    trial_sim(ledger->trial, scenario, "--calibration", "fit.xml", NULL);
+    trial_write(recording->trial, "fit.xml", xml);
+    trial_sim(recording->trial, scenario, "--calibration", "fit.xml", NULL);
 }
 
 static void test_keeps_two_humps(void)
@@ -169,8 +170,8 @@ static void test_keeps_two_humps(void)
 
 static void test_simulation_uses_it(void)
 {
-    g_autoptr(Ledger) ledger = real_run(600);
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = real_run(600);
+    Trial *trial = recording->trial;
     const char *warnings = "SELECT message FROM warnings WHERE kind = 'uncalibrated' "
                            "AND message LIKE '%%price%%' AND run_id = %d";
 

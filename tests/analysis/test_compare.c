@@ -1,58 +1,59 @@
 /* `compare` on made-up runs whose differences can be worked out by hand. */
-#include "tests/analysis/ledger.h"
+#include "tests/analysis/recording.h"
 
-static void rescale(Ledger *ledger, uint64_t seq, double time_s, int to)
+static void rescale(Recording *recording, uint64_t seq, double time_s, int to)
 {
     g_autofree char *detail = g_strdup_printf(
         "{\"to\":%d,\"reason\":\"seen %g\",\"numbers\":{\"rate\":%g}}", to, time_s, time_s * 2);
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_EVENT, .seq = seq, .name = "epoch", .epoch = seq * 10});
-    ledger_record(
-        ledger, time_s,
+    recording_record(
+        recording, time_s,
+        (OrcaRecord){ORCA_RECORD_EVENT, .seq = seq, .name = "epoch", .epoch = seq * 10});
+    recording_record(
+        recording, time_s,
         (OrcaRecord){ORCA_RECORD_ACTION, .seq = seq, seq, "rescale", "price", .detail = detail});
 }
 
 /* Two replicas share `per_s`. */
-static void work(Ledger *ledger, double per_s, double delivered, double latency_s)
+static void work(Recording *recording, double per_s, double delivered, double latency_s)
 {
     for (int time_s = 3; time_s <= 600; time_s += 3) {
         for (uint32_t replica = 0; replica < 2; replica++) {
-            OrcaSample sample = ledger_blank_sample(time_s, replica);
+            OrcaSample sample = recording_blank_sample(time_s, replica);
             sample.values[ORCA_TUPLES_IN] = per_s / 2 * time_s;
-            ledger_sample(ledger, "price", &sample);
+            recording_sample(recording, "price", &sample);
         }
     }
-    ledger_figure(ledger, "tuples_delivered", delivered);
-    ledger_figure(ledger, "latency_mean_s", latency_s);
-    ledger_figure(ledger, "tuples_pending", per_s);
+    recording_figure(recording, "tuples_delivered", delivered);
+    recording_figure(recording, "latency_mean_s", latency_s);
+    recording_figure(recording, "tuples_pending", per_s);
 }
 
 /* A simulation, and real runs that deliver 990, 1,000 and 1,010: a deviation of 10, so one more
  * would fall within 4.303 * 10 * sqrt(4/3) = 49.7 of their mean. */
-static Ledger *four_runs(double simulated_delivered)
+static Recording *four_runs(double simulated_delivered)
 {
-    Ledger *ledger = ledger_new();
-    ledger_begin(ledger);
-    work(ledger, 120, simulated_delivered, 0.23);
-    rescale(ledger, 1, 60, 3);
-    rescale(ledger, 2, 120, 5);
-    ledger_end(ledger);
+    Recording *recording = recording_new();
+    recording_begin(recording);
+    work(recording, 120, simulated_delivered, 0.23);
+    rescale(recording, 1, 60, 3);
+    rescale(recording, 2, 120, 5);
+    recording_end(recording);
 
     for (int offset = -10; offset <= 10; offset += 10) {
-        ledger_begin_real(ledger);
-        work(ledger, 100 + offset, 1000 + offset, 0.2);
-        rescale(ledger, 1, 60.25, 3);
-        rescale(ledger, 2, 120.25, 4);
-        rescale(ledger, 3, 300, 5);
-        ledger_end(ledger);
+        recording_begin_real(recording);
+        work(recording, 100 + offset, 1000 + offset, 0.2);
+        rescale(recording, 1, 60.25, 3);
+        rescale(recording, 2, 120.25, 4);
+        rescale(recording, 3, 300, 5);
+        recording_end(recording);
     }
-    return ledger;
+    return recording;
 }
 
 static void test_errors_and_noise(void)
 {
-    g_autoptr(Ledger) ledger = four_runs(1049);
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = four_runs(1049);
+    Trial *trial = recording->trial;
 
     trial_ok(trial, "compare", "results.db", NULL);
     trial_assert_says(trial->out, "Run 1 (tuple, static) against the mean of runs 2, 3, 4");
@@ -60,15 +61,15 @@ static void test_errors_and_noise(void)
     trial_assert_says(trial->out, "+15.0% * 0.2\n");
     trial_assert_says(trial->out, "Shop/price  tuples_in/s  20.0%   6.7%");
 
-    g_autoptr(Ledger) further = four_runs(1050);
+    g_autoptr(Recording) further = four_runs(1050);
     trial_ok(further->trial, "compare", "results.db", NULL);
     trial_assert_says(further->trial->out, "990  1,010\n");
 }
 
 static void test_first_difference(void)
 {
-    g_autoptr(Ledger) ledger = four_runs(1000);
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = four_runs(1000);
+    Trial *trial = recording->trial;
 
     trial_ok(trial, "compare", "results.db", "1", "last", NULL);
     trial_assert_says(trial->out, "2 in run 1, 3 in run 4, 1 the same");
@@ -88,8 +89,8 @@ static void test_first_difference(void)
 
 static void test_tolerance(void)
 {
-    g_autoptr(Ledger) ledger = four_runs(1049);
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = four_runs(1049);
+    Trial *trial = recording->trial;
 
     trial_ok(trial, "compare", "results.db", "--tolerance", "16%", NULL);
     g_assert_cmpint(trial_run(trial, "compare", "results.db", "--tolerance", "0.05", NULL), ==, 1);
@@ -103,21 +104,21 @@ static void test_tolerance(void)
     trial_refused(trial, "have no cost", "compare", "results.db", "--tolerance=cost=5%", NULL);
     trial_refused(trial, "mean 'rescales'", "compare", "results.db", "--tolerance=rescale=0", NULL);
     trial_refused(trial, "cannot read", "compare", "results.db", "--tolerance=some", NULL);
-    ledger_begin_real(ledger);
+    recording_begin_real(recording);
     trial_refused(trial, "run 5 is 'running'", "compare", "results.db", "--tolerance=90%", NULL);
 }
 
 static void test_pairs_by_policy(void)
 {
-    g_autoptr(Ledger) ledger = four_runs(1000);
-    ledger->heading.policy = "ds2";
+    g_autoptr(Recording) recording = four_runs(1000);
+    recording->heading.policy = "ds2";
     for (int real = 0; real < 2; real++) {
-        (real ? ledger_begin_real : ledger_begin)(ledger);
-        work(ledger, 10, 5, 9);
-        ledger_end(ledger);
+        (real ? recording_begin_real : recording_begin)(recording);
+        work(recording, 10, 5, 9);
+        recording_end(recording);
     }
 
-    Trial *trial = ledger->trial;
+    Trial *trial = recording->trial;
     trial_ok(trial, "compare", "results.db", "--json", NULL);
     g_assert_cmpstr(trial_rows(trial,
                                "SELECT value ->> 'run_id', value ->> 'reference_ids' "

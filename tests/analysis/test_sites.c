@@ -1,60 +1,61 @@
-/* What the views and `compare` show of made-up dealings between sites. */
+/* What the views and `compare` show of made-up exchanges between sites. */
 #include <sqlite3.h>
 
-#include "analysis/inquiry.h"
 #include "analysis/sql.h"
-#include "tests/analysis/ledger.h"
+#include "analysis/user_query.h"
+#include "tests/analysis/recording.h"
 
 /* The writer asks only whether there is a charter. */
-static Ledger *federation_new(void)
+static Recording *federation_new(void)
 {
-    Ledger *ledger = ledger_new();
-    ledger->setup.agreements = (struct OrcaAgreements *)ledger;
-    return ledger;
+    Recording *recording = recording_new();
+    recording->setup.agreements = (struct OrcaAgreements *)recording;
+    return recording;
 }
 
-static void decide(Ledger *ledger, double time_s, const char *subject, OrcaOutcome outcome,
+static void decide(Recording *recording, double time_s, const char *subject, OrcaOutcome outcome,
                    const char *term)
 {
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_DECISION, .site = "a", .peer = "b", .name = "read",
-                               .subject = subject, .outcome = outcome, .detail = term});
+    recording_record(recording, time_s,
+                     (OrcaRecord){ORCA_RECORD_DECISION, .site = "a", .peer = "b", .name = "read",
+                                  .subject = subject, .outcome = outcome, .detail = term});
 }
 
-static void ship(Ledger *ledger, double time_s, double bytes)
+static void ship(Recording *recording, double time_s, double bytes)
 {
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_TRAFFIC, .site = "a", .peer = "b", .name = "stream",
-                               .subject = "radar", .value = bytes, .seq = 4});
+    recording_record(recording, time_s,
+                     (OrcaRecord){ORCA_RECORD_TRAFFIC, .site = "a", .peer = "b", .name = "stream",
+                                  .subject = "radar", .value = bytes, .seq = 4});
 }
 
-static void charge(Ledger *ledger, double time_s, const char *site, const char *payee, uint64_t seq,
-                   double amount, const char *currency)
+static void charge(Recording *recording, double time_s, const char *site, const char *payee,
+                   uint64_t seq, double amount, const char *currency)
 {
-    ledger_record(ledger, time_s,
-                  (OrcaRecord){ORCA_RECORD_CHARGE, .site = site, .peer = "c", .host = payee,
-                               .seq = seq, .value = amount, .name = currency, .subject = "radar"});
+    recording_record(recording, time_s,
+                     (OrcaRecord){ORCA_RECORD_CHARGE, .site = site, .peer = "c", .host = payee,
+                                  .seq = seq, .value = amount, .name = currency,
+                                  .subject = "radar"});
 }
 
-static void part(Ledger *ledger, const char *site, const char *name, double value)
+static void part(Recording *recording, const char *site, const char *name, double value)
 {
-    ledger_record(ledger, 600,
-                  (OrcaRecord){ORCA_RECORD_FIGURE, .site = site, .name = name, .value = value});
+    recording_record(recording, 600,
+                     (OrcaRecord){ORCA_RECORD_FIGURE, .site = site, .name = name, .value = value});
 }
 
 static void test_views(void)
 {
-    g_autoptr(Ledger) ledger = federation_new();
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = federation_new();
+    Trial *trial = recording->trial;
 
-    ledger_begin(ledger);
-    decide(ledger, 1, "radar", ORCA_OUTCOME_DONE, "aid/weather");
-    decide(ledger, 2, "patients", ORCA_OUTCOME_FAILED, "labels");
-    ship(ledger, 3, 400);
-    ledger_record(ledger, 4,
-                  (OrcaRecord){ORCA_RECORD_FEDERATION, .site = "b", .peer = "a", .name = "takeover",
-                               .subject = "Alerts", .detail = "{}"});
-    ledger_end(ledger);
+    recording_begin(recording);
+    decide(recording, 1, "radar", ORCA_OUTCOME_DONE, "aid/weather");
+    decide(recording, 2, "patients", ORCA_OUTCOME_FAILED, "labels");
+    ship(recording, 3, 400);
+    recording_record(recording, 4,
+                     (OrcaRecord){ORCA_RECORD_FEDERATION, .site = "b", .peer = "a",
+                                  .name = "takeover", .subject = "Alerts", .detail = "{}"});
+    recording_end(recording);
 
     g_assert_cmpstr(trial_rows(trial, "SELECT * FROM cip_decisions"), ==,
                     "1|1.0|a|b|read|radar|allowed|aid/weather\n"
@@ -70,22 +71,22 @@ static void test_views(void)
 
 static void test_ledger_and_parts(void)
 {
-    g_autoptr(Ledger) ledger = federation_new();
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = federation_new();
+    Trial *trial = recording->trial;
     double owed = NAN;
 
-    ledger->setup.warmup_ns = 5 * NS_PER_S;
-    ledger_begin(ledger);
-    charge(ledger, 1, "a", "a", 1, 100, "usd");
-    charge(ledger, 10, "a", "a", 2, 3, "usd");
-    charge(ledger, 11, "bank", "a", 2, 3, "usd");
-    charge(ledger, 12, "b", "b", 2, 4, "usd");
-    charge(ledger, 13, "b", "b", 3, 50, "barter");
-    part(ledger, "a", "wan_bytes", 10);
-    part(ledger, "b", "wan_bytes", 5);
-    part(ledger, "a", "takeover_s", 9);
-    part(ledger, "b", "takeover_s", 7);
-    ledger_end(ledger);
+    recording->setup.warmup_ns = 5 * NS_PER_S;
+    recording_begin(recording);
+    charge(recording, 1, "a", "a", 1, 100, "usd");
+    charge(recording, 10, "a", "a", 2, 3, "usd");
+    charge(recording, 11, "bank", "a", 2, 3, "usd");
+    charge(recording, 12, "b", "b", 2, 4, "usd");
+    charge(recording, 13, "b", "b", 3, 50, "barter");
+    part(recording, "a", "wan_bytes", 10);
+    part(recording, "b", "wan_bytes", 5);
+    part(recording, "a", "takeover_s", 9);
+    part(recording, "b", "takeover_s", 7);
+    recording_end(recording);
 
     g_assert_cmpstr(trial_rows(trial, "SELECT site, payer FROM ledger WHERE amount = 3"), ==,
                     "a|c\n");
@@ -94,10 +95,10 @@ static void test_ledger_and_parts(void)
     g_assert_cmpstr(trial_rows(trial, "SELECT name, value FROM summary ORDER BY name"), ==,
                     "federation_cost|7.0\ntakeover_s|9.0\nwan_bytes|15.0\n");
     g_assert_true(
-        inquiry_ask(ledger->store, 1, "SELECT min(amount) FROM balances", 5, &owed, NULL));
+        user_query_number(recording->store, 1, "SELECT min(amount) FROM balances", 5, &owed, NULL));
     g_assert_cmpfloat(owed, ==, -107);
-    g_assert_true(inquiry_ask(ledger->store, 1, "SELECT count(*) - count(site) FROM summary", 5,
-                              &owed, NULL));
+    g_assert_true(user_query_number(recording->store, 1,
+                                    "SELECT count(*) - count(site) FROM summary", 5, &owed, NULL));
     g_assert_cmpfloat(owed, ==, 3);
 }
 
@@ -106,32 +107,33 @@ static void test_digest(void)
     static const OrcaRecordKind kinds[] = {ORCA_RECORD_DECISION, ORCA_RECORD_TRAFFIC,
                                            ORCA_RECORD_CHARGE, ORCA_RECORD_FEDERATION,
                                            ORCA_RECORD_FIGURE};
-    g_autoptr(Ledger) ledger = federation_new();
+    g_autoptr(Recording) recording = federation_new();
 
     for (size_t i = 0; i < 3 * G_N_ELEMENTS(kinds); i++) {
-        ledger_begin(ledger);
-        ledger_record(ledger, 1,
-                      (OrcaRecord){kinds[i / 3], .site = "a", .peer = "b", .host = "a",
-                                   .name = i % 3 == 0 ? "one" : "other"});
-        ledger_end(ledger);
+        recording_begin(recording);
+        recording_record(recording, 1,
+                         (OrcaRecord){kinds[i / 3], .site = "a", .peer = "b", .host = "a",
+                                      .name = i % 3 == 0 ? "one" : "other"});
+        recording_end(recording);
     }
-    g_assert_cmpfloat(trial_number(ledger->trial, "SELECT count(DISTINCT digest) FROM runs"), ==,
+    g_assert_cmpfloat(trial_number(recording->trial, "SELECT count(DISTINCT digest) FROM runs"), ==,
                       2 * G_N_ELEMENTS(kinds));
 }
 
 static void test_compare(void)
 {
-    g_autoptr(Ledger) ledger = federation_new();
-    Trial *trial = ledger->trial;
+    g_autoptr(Recording) recording = federation_new();
+    Trial *trial = recording->trial;
 
     for (int run = 1; run <= 3; run++) {
-        (run == 1 ? ledger_begin : ledger_begin_real)(ledger);
+        (run == 1 ? recording_begin : recording_begin_real)(recording);
         for (int again = 0; again < run; again++)
-            decide(ledger, run + again, "radar", ORCA_OUTCOME_DONE, "aid/weather");
-        decide(ledger, 20 - run, "beds", ORCA_OUTCOME_REFUSED, run < 3 ? "labels" : "aid/default");
-        ship(ledger, 30, run == 1 ? 1040 : 1000);
-        part(ledger, "a", "wan_bytes", run == 1 ? 1040 : 1000);
-        ledger_end(ledger);
+            decide(recording, run + again, "radar", ORCA_OUTCOME_DONE, "aid/weather");
+        decide(recording, 20 - run, "beds", ORCA_OUTCOME_REFUSED,
+               run < 3 ? "labels" : "aid/default");
+        ship(recording, 30, run == 1 ? 1040 : 1000);
+        part(recording, "a", "wan_bytes", run == 1 ? 1040 : 1000);
+        recording_end(recording);
     }
 
     trial_ok(trial, "compare", "results.db", "1", "2", "--tolerance", "5%", NULL);

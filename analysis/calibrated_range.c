@@ -1,5 +1,5 @@
 /* Warns when a simulation leaves the calibrated range of rate or parallelism. */
-#include "analysis/range.h"
+#include "analysis/calibrated_range.h"
 
 #include "analysis/activity.h"
 
@@ -40,7 +40,8 @@ static void check_vertex(Store *store, int64_t run_id, const OrcaGraph *graph,
              known->max_parallelism);
 }
 
-void range_warn(Store *store, int64_t run_id, const GPtrArray *graphs, OrcaRecorder *recorder)
+void calibrated_range_warn(Store *store, int64_t run_id, const GPtrArray *graphs,
+                           OrcaRecorder *recorder)
 {
     for (guint i = 0; i < graphs->len; i++) {
         const OrcaGraph *graph = graphs->pdata[i];

@@ -1,9 +1,9 @@
-/* Stores orchestrators' steps and reads them back.
+/* Stores orchestrators' inputs and reads them back.
  *
  * A chunk is a GVariant array of (orchestrator, time, packed notice), compressed by zlib. A tick
  * has no bytes for its notice, and neither has a notice whose members are all zero, so a flag
  * tells them apart. */
-#include "analysis/journal.h"
+#include "analysis/recorded_inputs.h"
 
 #include <gio/gio.h>
 
@@ -15,13 +15,13 @@
 #define STEP_OVERHEAD_BYTES 32
 #define FASTEST_COMPRESSION 1
 
-struct JournalWriter {
+struct InputWriter {
     Batch *batch;
     GVariantBuilder *chunk; /* NULL while it is empty */
     size_t bytes;
 };
 
-struct JournalReader {
+struct InputReader {
     Store *store;
     Query *chunks;
     GVariant *chunk;
@@ -43,20 +43,20 @@ static GBytes *convert(GConverter *converter, GBytes *input)
     return g_memory_output_stream_steal_as_bytes(G_MEMORY_OUTPUT_STREAM(output));
 }
 
-JournalWriter *journal_writer_new(Batch *batch)
+InputWriter *input_writer_new(Batch *batch)
 {
-    JournalWriter *writer = g_new0(JournalWriter, 1);
+    InputWriter *writer = g_new0(InputWriter, 1);
     writer->batch = batch;
     return writer;
 }
 
-void journal_writer_free(JournalWriter *writer)
+void input_writer_free(InputWriter *writer)
 {
     g_clear_pointer(&writer->chunk, g_variant_builder_unref);
     g_free(writer);
 }
 
-void journal_flush(JournalWriter *writer)
+void input_writer_flush(InputWriter *writer)
 {
     if (writer->chunk == NULL)
         return;
@@ -68,14 +68,14 @@ void journal_flush(JournalWriter *writer)
     g_autoptr(GBytes) packed = convert(G_CONVERTER(zlib), plain);
 
     ORCA_CHECK(packed != NULL);
-    batch_add(writer->batch, "add_journal",
+    batch_add(writer->batch, "add_recorded_inputs",
               CELLS(cell_blob(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed))));
     g_clear_pointer(&writer->chunk, g_variant_builder_unref);
     writer->bytes = 0;
 }
 
-void journal_write(JournalWriter *writer, const char *orchestrator, int64_t now_ns,
-                   const OrcaNotice *notice)
+void input_writer_add(InputWriter *writer, const char *orchestrator, int64_t now_ns,
+                      const OrcaNotice *notice)
 {
     g_autoptr(GBytes) packed =
         notice != NULL ? orca_pack(&orca_notice_shape, notice) : g_bytes_new(NULL, 0);
@@ -86,18 +86,18 @@ void journal_write(JournalWriter *writer, const char *orchestrator, int64_t now_
                           g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, packed, TRUE));
     writer->bytes += g_bytes_get_size(packed) + STEP_OVERHEAD_BYTES;
     if (writer->bytes >= CHUNK_BYTES)
-        journal_flush(writer);
+        input_writer_flush(writer);
 }
 
-JournalReader *journal_reader_new(Store *store, int64_t run_id)
+InputReader *input_reader_new(Store *store, int64_t run_id)
 {
-    JournalReader *reader = g_new0(JournalReader, 1);
+    InputReader *reader = g_new0(InputReader, 1);
     reader->store = store;
-    reader->chunks = store_query(store, "journal", CELLS(cell_int(run_id)));
+    reader->chunks = store_query(store, "recorded_inputs", CELLS(cell_int(run_id)));
     return reader;
 }
 
-void journal_reader_free(JournalReader *reader)
+void input_reader_free(InputReader *reader)
 {
     query_free(reader->chunks);
     g_clear_pointer(&reader->chunk, g_variant_unref);
@@ -105,13 +105,13 @@ void journal_reader_free(JournalReader *reader)
     g_free(reader);
 }
 
-static gboolean refuse_damaged(const JournalReader *reader, GError **error)
+static gboolean refuse_damaged(const InputReader *reader, GError **error)
 {
     return spyhop_bad_input(error, "%s: the run's journal is damaged; record the run again",
                             store_path(reader->store));
 }
 
-static gboolean read_chunk(JournalReader *reader, GError **error)
+static gboolean read_chunk(InputReader *reader, GError **error)
 {
     if (!query_next(reader->chunks)) {
         store_check(reader->store, error);
@@ -131,7 +131,7 @@ static gboolean read_chunk(JournalReader *reader, GError **error)
     return TRUE;
 }
 
-gboolean journal_read(JournalReader *reader, JournalStep *step, GError **error)
+gboolean input_reader_next(InputReader *reader, RecordedInput *step, GError **error)
 {
     while (reader->chunk == NULL || reader->next == g_variant_n_children(reader->chunk)) {
         if (!read_chunk(reader, error))

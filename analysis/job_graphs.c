@@ -1,24 +1,24 @@
 /* Turns operators, edges and the ends of streams into rows, each once. */
-#include "analysis/shapes.h"
+#include "analysis/job_graphs.h"
 
-struct Shapes {
+struct JobGraphs {
     Batch *batch;
     GHashTable *seen;
 };
 
-Shapes *shapes_new(Batch *batch)
+JobGraphs *job_graphs_new(Batch *batch)
 {
-    Shapes *shapes = g_new0(Shapes, 1);
+    JobGraphs *graphs = g_new0(JobGraphs, 1);
 
-    shapes->batch = batch;
-    shapes->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return shapes;
+    graphs->batch = batch;
+    graphs->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return graphs;
 }
 
-void shapes_free(Shapes *shapes)
+void job_graphs_free(JobGraphs *graphs)
 {
-    g_hash_table_unref(shapes->seen);
-    g_free(shapes);
+    g_hash_table_unref(graphs->seen);
+    g_free(graphs);
 }
 
 /* Those of another site come over the network, and may lack anything. */
@@ -28,10 +28,10 @@ static gboolean is_whole(const OrcaRecord *record)
            record->name != NULL && (record->kind != ORCA_RECORD_OPERATOR || record->host != NULL);
 }
 
-void shapes_add(Shapes *shapes, const OrcaRecord *record)
+void job_graphs_add(JobGraphs *graphs, const OrcaRecord *record)
 {
     if (!is_whole(record) ||
-        !g_hash_table_add(shapes->seen,
+        !g_hash_table_add(graphs->seen,
                           g_strdup_printf("%d\n%s\n%s\n%s\n%s\n%s", record->kind, record->site,
                                           record->job, record->subject, record->name,
                                           record->peer != NULL ? record->peer : "")))
@@ -42,13 +42,13 @@ void shapes_add(Shapes *shapes, const OrcaRecord *record)
     Cell subject = cell_text(record->subject);
     Cell name = cell_text(record->name);
     if (record->kind == ORCA_RECORD_OPERATOR)
-        batch_add(shapes->batch, "add_job_operator",
+        batch_add(graphs->batch, "add_job_operator",
                   CELLS(site, job, subject, name, cell_text(record->peer),
                         cell_text(record->detail), cell_text(record->host)));
     else if (record->kind == ORCA_RECORD_EDGE)
-        batch_add(shapes->batch, "add_job_edge", CELLS(site, job, subject, name));
+        batch_add(graphs->batch, "add_job_edge", CELLS(site, job, subject, name));
     else
-        batch_add(shapes->batch, "add_stream_end",
+        batch_add(graphs->batch, "add_stream_end",
                   CELLS(site, job, subject, name,
                         cell_text(record->kind == ORCA_RECORD_INLET ? record->peer : NULL)));
 }

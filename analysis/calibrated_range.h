@@ -5,4 +5,5 @@
 #include "orca/site/record.h"
 
 /* Records a warning for each such operator of `graphs`, from the run's stored metrics. */
-void range_warn(Store *store, int64_t run_id, const GPtrArray *graphs, OrcaRecorder *recorder);
+void calibrated_range_warn(Store *store, int64_t run_id, const GPtrArray *graphs,
+                           OrcaRecorder *recorder);

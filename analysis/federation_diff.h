@@ -1,4 +1,4 @@
-/* How two runs differ at their sites' borders: in what the CIPs decided, and in what crossed. */
+/* How two runs of a federation differ: in what the CIPs decided, and in wide-area traffic. */
 #pragma once
 
 #include "analysis/store.h"
@@ -9,7 +9,7 @@ typedef struct {
     char *to;
     char *kind;
     double bytes[2];
-} Crossing;
+} TrafficDiff;
 
 /* Decisions are compared as sets, without their times, with those of the first reference. */
 typedef struct {
@@ -21,9 +21,9 @@ typedef struct {
     int64_t first_run_id;
     double first_time_s;
 
-    GArray *traffic; /* of Crossing */
-} Crossings;
+    GArray *traffic; /* of TrafficDiff */
+} FederationDiff;
 
-Crossings *crossings_compare(Store *store, int64_t run_id, const int64_t *reference_ids,
-                             size_t count);
-void crossings_free(Crossings *crossings);
+FederationDiff *federation_diff_new(Store *store, int64_t run_id, const int64_t *reference_ids,
+                                    size_t count);
+void federation_diff_free(FederationDiff *federation);

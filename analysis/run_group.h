@@ -8,7 +8,7 @@
 typedef struct {
     const Run *newest; /* borrowed */
     Ranking *ranking;
-} Contest;
+} RunGroup;
 
-/* Of Contest, each with at least two candidates, in the order of their first runs. */
-GArray *contests_find(Store *store, const GPtrArray *runs);
+/* Of RunGroup, each with at least two candidates, in the order of their first runs. */
+GArray *run_groups_find(Store *store, const GPtrArray *runs);

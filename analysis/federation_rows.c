@@ -1,5 +1,5 @@
 /* Turns the records of a federation into rows. */
-#include "analysis/dealings.h"
+#include "analysis/federation_rows.h"
 
 #include "analysis/figures.h"
 
@@ -20,13 +20,14 @@ static void add_charge(Batch *batch, const OrcaRecord *record)
                              cell_text(record->name), cell_text(record->subject)));
 }
 
-void dealings_add(Batch *batch, int64_t seq, const OrcaRecord *record)
+void federation_rows_add(Batch *batch, int64_t seq, const OrcaRecord *record)
 {
     if (record->kind == ORCA_RECORD_CHARGE) {
         add_charge(batch, record);
         return;
     }
 
+    /* The statement's name is part of the digest, so it cannot change. */
     gboolean is_traffic = record->kind == ORCA_RECORD_TRAFFIC;
     batch_add_digested(batch, "add_dealing",
                        CELLS(cell_int(topics[record->kind]), cell_int(seq),
@@ -39,7 +40,7 @@ void dealings_add(Batch *batch, int64_t seq, const OrcaRecord *record)
                              cell_int_if(is_traffic, (int64_t)record->seq)));
 }
 
-void dealings_add_part(Batch *batch, const OrcaRecord *record)
+void federation_rows_add_part(Batch *batch, const OrcaRecord *record)
 {
     batch_add_digested(
         batch, "add_part",
@@ -48,12 +49,12 @@ void dealings_add_part(Batch *batch, const OrcaRecord *record)
               CELLS(cell_text(record->name), cell_int(figure_is_longest(record->name))));
 }
 
-void dealings_settle_charges(Batch *batch, int64_t warmup_ns)
+void federation_rows_add_cost(Batch *batch, int64_t warmup_ns)
 {
-    batch_add(batch, "settle_charges", CELLS(cell_int(warmup_ns)));
+    batch_add(batch, "add_federation_cost", CELLS(cell_int(warmup_ns)));
 }
 
-void dealings_settle_absences(Batch *batch, int64_t warmup_ns, int64_t end_ns)
+void federation_rows_add_downtime(Batch *batch, int64_t warmup_ns, int64_t end_ns)
 {
-    batch_add(batch, "settle_absences", CELLS(cell_int(warmup_ns), cell_int(end_ns)));
+    batch_add(batch, "add_unplaced_downtime", CELLS(cell_int(warmup_ns), cell_int(end_ns)));
 }

@@ -1,5 +1,5 @@
-/* Sorts runs by what they faced, and names the policies that faced it. */
-#include "analysis/contest.h"
+/* Groups runs by their scenario and inputs, and names the policies in each group. */
+#include "analysis/run_group.h"
 
 #include <json-glib/json-glib.h>
 
@@ -10,7 +10,7 @@ typedef struct {
     const Run *newest;
     GHashTable *names;   /* a candidate's identity to its name */
     JsonObject *entries; /* as ranking_of_runs() takes them */
-} Field;
+} Members;
 
 static char *without(const char *pattern, const char *text)
 {
@@ -36,73 +36,74 @@ static gboolean has_name(G_GNUC_UNUSED gpointer identity, gpointer name, gpointe
 }
 
 /* A policy file that was edited between two runs is two candidates. */
-static void enter(Field *field, Store *store, const Run *run)
+static void add_member(Members *members, Store *store, const Run *run)
 {
     g_autofree char *identity = key_of(store, run, SEED, TRUE);
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, run->id);
 
-    if (!g_hash_table_contains(field->names, identity)) {
+    if (!g_hash_table_contains(members->names, identity)) {
         g_autofree char *typed = g_strchomp(g_strjoin(" ", run->policy, run->params, NULL));
         g_autofree char *name = g_utf8_make_valid(typed, -1);
-        gboolean taken = g_hash_table_find(field->names, has_name, name) != NULL;
+        gboolean taken = g_hash_table_find(members->names, has_name, name) != NULL;
 
-        g_hash_table_insert(field->names, g_strdup(identity),
+        g_hash_table_insert(members->names, g_strdup(identity),
                             taken ? g_strdup_printf("%s (as in run %s)", name, id)
                                   : g_strdup(name));
     }
-    json_object_set_string_member(field->entries, id, g_hash_table_lookup(field->names, identity));
-    field->newest = run;
+    json_object_set_string_member(members->entries, id,
+                                  g_hash_table_lookup(members->names, identity));
+    members->newest = run;
 }
 
-static Field *field_new(void)
+static Members *members_new(void)
 {
-    Field *field = g_new0(Field, 1);
+    Members *members = g_new0(Members, 1);
 
-    field->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    field->entries = json_object_new();
-    return field;
+    members->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    members->entries = json_object_new();
+    return members;
 }
 
-static void field_free(gpointer data)
+static void members_free(gpointer data)
 {
-    Field *field = data;
+    Members *members = data;
 
-    g_hash_table_unref(field->names);
-    json_object_unref(field->entries);
-    g_free(field);
+    g_hash_table_unref(members->names);
+    json_object_unref(members->entries);
+    g_free(members);
 }
 
-static void clear_contest(gpointer data)
+static void clear_group(gpointer data)
 {
-    ranking_free(((Contest *)data)->ranking);
+    ranking_free(((RunGroup *)data)->ranking);
 }
 
-GArray *contests_find(Store *store, const GPtrArray *runs)
+GArray *run_groups_find(Store *store, const GPtrArray *runs)
 {
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(field_free);
+    g_autoptr(GPtrArray) all_members = g_ptr_array_new_with_free_func(members_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GArray *contests = g_array_new(FALSE, FALSE, sizeof(Contest));
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(RunGroup));
 
     for (guint i = 0; i < runs->len; i++) {
         if (!run_is_complete(runs->pdata[i]))
             continue;
         g_autofree char *key = key_of(store, runs->pdata[i], ORCHESTRATOR "|" SEED, FALSE);
         if (!g_hash_table_contains(by_key, key)) {
-            g_ptr_array_add(fields, field_new());
-            g_hash_table_insert(by_key, g_strdup(key), fields->pdata[fields->len - 1]);
+            g_ptr_array_add(all_members, members_new());
+            g_hash_table_insert(by_key, g_strdup(key), all_members->pdata[all_members->len - 1]);
         }
-        enter(g_hash_table_lookup(by_key, key), store, runs->pdata[i]);
+        add_member(g_hash_table_lookup(by_key, key), store, runs->pdata[i]);
     }
 
-    g_array_set_clear_func(contests, clear_contest);
-    for (guint i = 0; i < fields->len; i++) {
-        const Field *field = fields->pdata[i];
-        if (g_hash_table_size(field->names) < 2)
+    g_array_set_clear_func(groups, clear_group);
+    for (guint i = 0; i < all_members->len; i++) {
+        const Members *members = all_members->pdata[i];
+        if (g_hash_table_size(members->names) < 2)
             continue;
-        g_autoptr(JsonNode) entries = json_node_init_object(json_node_alloc(), field->entries);
+        g_autoptr(JsonNode) entries = json_node_init_object(json_node_alloc(), members->entries);
         g_autofree char *text = json_to_string(entries, FALSE);
-        Contest contest = {field->newest, ranking_of_runs(store, text)};
-        g_array_append_val(contests, contest);
+        RunGroup group = {members->newest, ranking_of_runs(store, text)};
+        g_array_append_val(groups, group);
     }
-    return contests;
+    return groups;
 }

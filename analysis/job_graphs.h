@@ -5,11 +5,11 @@
 #include "analysis/batch.h"
 #include "orca/site/record.h"
 
-typedef struct Shapes Shapes;
+typedef struct JobGraphs JobGraphs;
 
 /* Rows go to `batch`, which is borrowed. */
-Shapes *shapes_new(Batch *batch);
-void shapes_free(Shapes *shapes);
+JobGraphs *job_graphs_new(Batch *batch);
+void job_graphs_free(JobGraphs *graphs);
 
 /* An ORCA_RECORD_OPERATOR, _EDGE, _OUTLET or _INLET. A job that comes again adds nothing. */
-void shapes_add(Shapes *shapes, const OrcaRecord *record);
+void job_graphs_add(JobGraphs *graphs, const OrcaRecord *record);
