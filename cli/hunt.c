@@ -70,7 +70,7 @@ static gboolean read_options(Hunt *hunt, GError **error)
 {
     Bounds *bounds = &hunt->bounds;
 
-    hunt->kinds = typed.kinds;
+    hunt->kind_names = typed.kinds;
     hunt->skipped = typed.skipped;
     hunt->invariants_only = typed.invariants_only;
     hunt->blind = typed.blind;
@@ -143,17 +143,17 @@ static Status run(char **arguments, GError **error)
 
     hunt->on_left_out = note_left_out;
     hunt->progress = hunt->budget_ns < NEVER_NS ? progress_show : NULL;
-    gboolean sound = hunt_run(hunt, error);
+    gboolean ok = hunt_run(hunt, error);
     progress_stop();
-    if (!sound)
+    if (!ok)
         return STATUS_BROKE;
 
     hunt_print(hunt, path);
     if (hunt->finding != NULL)
         return hunt_write_finding(hunt, path, error) ? STATUS_UNMET : STATUS_BROKE;
-    if (pack_interrupted())
+    if (pool_interrupted())
         spyhop_run_broke(error, "%s: the hunt was interrupted", arguments[0]);
-    else if (hunt->trials == hunt->excused)
+    else if (hunt->trials == hunt->inconclusive)
         spyhop_run_broke(error,
                          "%s: no run with a fault came to its end; raise --budget, or use "
                          "--engine flow",

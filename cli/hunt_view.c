@@ -12,10 +12,10 @@ static double seconds_since_start(const Hunt *hunt, gint64 at_us)
     return (double)(at_us - hunt->began_us) / G_USEC_PER_SEC;
 }
 
-static char *format_strike(const Hunt *hunt, guint index)
+static char *format_fault(const Hunt *hunt, guint index)
 {
-    g_autoptr(OrcaNode) node =
-        strike_to_node(&g_array_index(hunt->finding, Strike, index), hunt->launch->scenario->setup);
+    g_autoptr(OrcaNode) node = hunt_fault_to_node(&g_array_index(hunt->finding, HuntFault, index),
+                                                  hunt->launch->scenario->setup);
 
     return g_strchomp(scenario_format(node));
 }
@@ -30,7 +30,7 @@ static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path
     json_add_boolean(builder, "minimal", hunt->minimal);
     json_open_array(builder, "faults");
     for (guint i = 0; i < hunt->finding->len; i++) {
-        g_autofree char *element = format_strike(hunt, i);
+        g_autofree char *element = format_fault(hunt, i);
 
         json_builder_add_string_value(builder, element);
     }
@@ -45,14 +45,14 @@ static void print_json(const Hunt *hunt, const char *path)
     json_builder_begin_object(builder);
     json_add_number(builder, "trials", (double)hunt->trials);
     json_add_number(builder, "failed", (double)hunt->failed);
-    json_add_number(builder, "inconclusive", (double)hunt->excused);
+    json_add_number(builder, "inconclusive", (double)hunt->inconclusive);
     json_add_number(builder, "shrinking_trials", (double)hunt->shrinking_trials);
     json_add_number(builder, "wall_s", seconds_since_start(hunt, g_get_monotonic_time()));
     json_open_object(builder, "struck");
-    for (guint i = 0; i < hunt->bounds.weapons->len; i++) {
-        OrcaFaultKind kind = ((const Weapon *)hunt->bounds.weapons->pdata[i])->kind;
+    for (guint i = 0; i < hunt->bounds.kinds->len; i++) {
+        OrcaFaultKind kind = ((const HuntKind *)hunt->bounds.kinds->pdata[i])->id;
 
-        json_add_number(builder, orca_fault_types[kind].element, (double)hunt->struck[kind]);
+        json_add_number(builder, orca_fault_types[kind].element, (double)hunt->injected[kind]);
     }
     json_builder_end_object(builder);
     json_builder_set_member_name(builder, "finding");
@@ -82,19 +82,19 @@ static void print_effort(const Hunt *hunt)
            "than %s:\n ",
            hunt->trials, plural(hunt->trials), took, hunt->blind ? "" : "up to ",
            bounds->most_faults, plural(bounds->most_faults), from, until, longest);
-    for (guint i = 0; i < bounds->weapons->len; i++) {
-        OrcaFaultKind kind = ((const Weapon *)bounds->weapons->pdata[i])->kind;
+    for (guint i = 0; i < bounds->kinds->len; i++) {
+        OrcaFaultKind kind = ((const HuntKind *)bounds->kinds->pdata[i])->id;
 
-        printf("%s %" G_GUINT64_FORMAT " %s", i > 0 ? "," : "", hunt->struck[kind],
+        printf("%s %" G_GUINT64_FORMAT " %s", i > 0 ? "," : "", hunt->injected[kind],
                orca_fault_types[kind].element);
     }
     puts(".");
-    if (hunt->excused > 0)
+    if (hunt->inconclusive > 0)
         style_print(STYLE_WARNING, "%" G_GUINT64_FORMAT " of them showed nothing; the first: %s\n",
-                    hunt->excused, hunt->excuse);
+                    hunt->inconclusive, hunt->inconclusive_reason);
     if (hunt->tallies)
         printf("%" G_GUINT64_FORMAT " of them failed: %.1f%%.\n", hunt->failed,
-               100.0 * (double)hunt->failed / (double)MAX(hunt->trials - hunt->excused, 1));
+               100.0 * (double)hunt->failed / (double)MAX(hunt->trials - hunt->inconclusive, 1));
 }
 
 static void print_finding(const Hunt *hunt, const char *path)
@@ -111,7 +111,7 @@ static void print_finding(const Hunt *hunt, const char *path)
         printf("It takes %u fault%s%s:\n", count, plural(count),
                hunt->minimal ? "" : ", or fewer: there was no time to shrink it to the end");
     for (guint i = 0; i < count; i++) {
-        g_autofree char *element = format_strike(hunt, i);
+        g_autofree char *element = format_fault(hunt, i);
 
         printf("  %s\n", element);
     }
@@ -130,7 +130,7 @@ void hunt_print(const Hunt *hunt, const char *path)
         print_effort(hunt);
     if (hunt->finding != NULL)
         print_finding(hunt, path);
-    else if (hunt->trials > hunt->excused)
+    else if (hunt->trials > hunt->inconclusive)
         style_print(STYLE_GOOD, "Nothing broke, which is not a proof that nothing can.\n");
     if (hunt->finding == NULL && hunt->own_count == 0)
         puts("The scenario has no <expect>, so only the built-in invariants were checked. To hunt "

@@ -33,66 +33,66 @@ static gboolean is_same_policy(const Run *run, const Launch *launch, const GPtrA
            g_str_equal(launch->scenario->resolved, run->resolved);
 }
 
-static void print_text(const Run *run, const char *policy, const Playback *playback,
+static void print_text(const Run *run, const char *policy, const Replay *replay,
                        const GPtrArray *changes)
 {
-    if (!playback->differs) {
+    if (!replay->differs) {
         style_print(STYLE_GOOD,
                     "Given the inputs of run %" G_GINT64_FORMAT ", %s takes the same actions "
                     "(%" G_GUINT64_FORMAT ").\n",
-                    run->id, policy, playback->same);
+                    run->id, policy, replay->same);
     } else {
         style_print(STYLE_WARNING,
                     "Given the inputs of run %" G_GINT64_FORMAT ", %s acts differently "
                     "(same actions until then: %" G_GUINT64_FORMAT "):\n",
-                    run->id, policy, playback->same);
-        compare_view_decision("recorded", playback->recorded);
-        compare_view_decision("replayed", playback->replayed);
+                    run->id, policy, replay->same);
+        compare_view_decision("recorded", replay->recorded);
+        compare_view_decision("replayed", replay->replayed);
     }
     for (guint i = 0; i < changes->len; i++)
         style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changes->pdata[i]);
 }
 
-static void print_json(const Run *run, const char *policy, const Playback *playback)
+static void print_json(const Run *run, const char *policy, const Replay *replay)
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     json_builder_begin_object(builder);
     json_add_number(builder, "run_id", (double)run->id);
     json_add_text(builder, "policy", policy);
-    json_add_boolean(builder, "same", !playback->differs);
-    json_add_number(builder, "same_actions", (double)playback->same);
-    json_add_number(builder, "missed_polls", (double)playback->missed_polls);
-    json_add_decision(builder, "recorded", playback->recorded);
-    json_add_decision(builder, "replayed", playback->replayed);
+    json_add_boolean(builder, "same", !replay->differs);
+    json_add_number(builder, "same_actions", (double)replay->same);
+    json_add_number(builder, "missed_polls", (double)replay->missed_polls);
+    json_add_decision(builder, "recorded", replay->recorded);
+    json_add_decision(builder, "replayed", replay->replayed);
     json_builder_end_object(builder);
     command_print_json(builder);
 }
 
 static Status conclude(const Store *store, const Run *run, const Launch *launch,
-                       const Playback *playback, const GPtrArray *changes, GError **error)
+                       const Replay *replay, const GPtrArray *changes, GError **error)
 {
     g_autofree char *policy = provenance_policy_name(launch);
 
     /* A policy that was shown no metrics has not agreed with anything. */
-    if (playback->missed_polls > 0 && !playback->differs) {
+    if (replay->missed_polls > 0 && !replay->differs) {
         spyhop_bad_input(error,
                          "%s: run %" G_GINT64_FORMAT " has no metrics for %" G_GUINT64_FORMAT
                          " of the polls that %s makes; replay a run whose policy polled as often",
-                         store_path(store), run->id, playback->missed_polls, policy);
+                         store_path(store), run->id, replay->missed_polls, policy);
         return STATUS_BAD_INPUT;
     }
-    if (playback->missed_polls > 0)
+    if (replay->missed_polls > 0)
         fprintf(stderr, "Warning: %" G_GUINT64_FORMAT " polls found no recorded metrics.\n",
-                playback->missed_polls);
+                replay->missed_polls);
 
     if (command_wants_json())
-        print_json(run, policy, playback);
+        print_json(run, policy, replay);
     else
-        print_text(run, policy, playback, changes);
-    return playback->differs ? STATUS_UNMET : STATUS_DONE;
+        print_text(run, policy, replay, changes);
+    return replay->differs ? STATUS_UNMET : STATUS_DONE;
 }
 
-static Status replay(char **arguments, GError **error)
+static Status run_replay(char **arguments, GError **error)
 {
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
     g_autoptr(Run) run = store != NULL ? run_find(store, arguments[1], error) : NULL;
@@ -103,16 +103,16 @@ static Status replay(char **arguments, GError **error)
 
     g_autoptr(GPtrArray) changes = provenance_changes(store, run->id, launch);
     gboolean verbatim = is_same_policy(run, launch, changes);
-    PlaybackSource source = {.store = store,
-                             .run_id = run->id,
-                             .plan = &launch->plan,
-                             .end_ns = llround(fmax(run->duration_s, 0) * (double)NS_PER_S),
-                             .verbatim = verbatim,
-                             .slack_s = verbatim || run_is_simulated(run) ? 0 : REAL_SLACK_S};
-    g_auto(Playback) playback = {0};
+    ReplaySource source = {.store = store,
+                           .run_id = run->id,
+                           .plan = &launch->plan,
+                           .end_ns = llround(fmax(run->duration_s, 0) * (double)NS_PER_S),
+                           .verbatim = verbatim,
+                           .slack_s = verbatim || run_is_simulated(run) ? 0 : REAL_SLACK_S};
+    g_auto(Replay) replay = {0};
 
-    return playback_run(&source, &playback, error)
-               ? conclude(store, run, launch, &playback, changes, error)
+    return replay_run(&source, &replay, error)
+               ? conclude(store, run, launch, &replay, changes, error)
                : STATUS_BROKE;
 }
 
@@ -127,5 +127,5 @@ const Command replay_command = {
     .max_arguments = 2,
     .options = options,
     .offers_json = TRUE,
-    .run = replay,
+    .run = run_replay,
 };

@@ -61,7 +61,7 @@ static gboolean go_on(G_GNUC_UNUSED const RunPlan *plan, G_GNUC_UNUSED int64_t n
     return TRUE;
 }
 
-static void tell(Remote *remote, const char *word, const char *text)
+static void send_word(Remote *remote, const char *word, const char *text)
 {
     g_autoptr(GString) line = g_string_new("");
 
@@ -69,7 +69,8 @@ static void tell(Remote *remote, const char *word, const char *text)
     remote_send(remote, line->str);
 }
 
-static gboolean play(Remote *remote, const Launch *launch, const char *engine, GError **error)
+static gboolean run_episode(Remote *remote, const Launch *launch, const char *engine,
+                            GError **error)
 {
     g_autoptr(GString) summary = g_string_new("");
     g_autofree char *folder = g_dir_make_tmp("spyhop-env-XXXXXX", error);
@@ -83,7 +84,7 @@ static gboolean play(Remote *remote, const Launch *launch, const char *engine, G
     plan.recorder = &episode.recorder;
     plan.progress = go_on;
     remote_set_extra(remote, put_totals_so_far, &episode);
-    tell(remote, "begun", seed);
+    send_word(remote, "begun", seed);
 
     gboolean complete = sim_run_watched(&plan, engine, &episode.watch, error);
     folder_remove(folder);
@@ -97,7 +98,7 @@ static gboolean play(Remote *remote, const Launch *launch, const char *engine, G
     return TRUE;
 }
 
-/* Noise on a trace, and the hosts that a failure trace strikes, are drawn while loading. */
+/* Noise on a trace, and the hosts that a failure trace takes down, are drawn while loading. */
 static gboolean loading_draws(const OrcaNode *node)
 {
     for (guint i = 0; i < node->children->len; i++) {
@@ -150,8 +151,8 @@ gboolean episodes_serve(int peer_socket, const char *path, const LaunchSettings 
         const World *world = world_of_engine(engine, &problem);
 
         if (world == NULL || !prepare(&launch, path, *settings, seed, &problem) ||
-            !play(remote, launch, world->name, &problem))
-            tell(remote, "failed", problem->message);
+            !run_episode(remote, launch, world->name, &problem))
+            send_word(remote, "failed", problem->message);
     }
     return TRUE;
 }

@@ -17,7 +17,7 @@ typedef struct {
     double min;
     double max;
     GError *problem;
-} Verdict;
+} Judgement;
 
 static gboolean check_name(const OrcaNode *node, const char *attribute, const char *what,
                            const char *const *names, GError **error)
@@ -59,23 +59,24 @@ const char *expect_name(const ScenarioExpectation *expectation)
     return *name;
 }
 
-static Verdict judge_value(const ScenarioExpectation *one, Store *store, int64_t run_id)
+static Judgement judge_value(const ScenarioExpectation *one, Store *store, int64_t run_id)
 {
-    Verdict verdict = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
+    Judgement judgement = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
 
     if (one->sql != NULL) {
-        user_query_number(store, run_id, one->sql, USER_QUERY_TIMEOUT_S, &verdict.value,
-                          &verdict.problem);
-        return verdict;
+        user_query_number(store, run_id, one->sql, USER_QUERY_TIMEOUT_S, &judgement.value,
+                          &judgement.problem);
+        return judgement;
     }
-    verdict.value = store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));
-    if (isnan(verdict.value))
-        spyhop_bad_input(&verdict.problem, "this run has no such figure");
-    return verdict;
+    judgement.value =
+        store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));
+    if (isnan(judgement.value))
+        spyhop_bad_input(&judgement.problem, "this run has no such figure");
+    return judgement;
 }
 
-static Verdict judge_condition(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
-                               int64_t run_id)
+static Judgement judge_condition(const ScenarioExpectation *one, const OrcaSetup *setup,
+                                 Store *store, int64_t run_id)
 {
     Condition condition = {
         .metric = one->metric,
@@ -86,17 +87,17 @@ static Verdict judge_condition(const ScenarioExpectation *one, const OrcaSetup *
         .min = one->min,
         .max = one->max,
     };
-    Verdict verdict = {
+    Judgement judgement = {
         g_strconcat(expect_name(one),
                     one->after != NULL ? " (seconds taken)" : " (seconds out of bounds)", NULL),
         NAN, -INFINITY, ns_to_seconds(MAX(one->within_ns, 0)), NULL};
 
-    condition_measure(&condition, setup, store, run_id, &verdict.value, &verdict.problem);
-    return verdict;
+    condition_measure(&condition, setup, store, run_id, &judgement.value, &judgement.problem);
+    return judgement;
 }
 
-static Verdict judge_invariant(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
-                               int64_t run_id)
+static Judgement judge_invariant(const ScenarioExpectation *one, const OrcaSetup *setup,
+                                 Store *store, int64_t run_id)
 {
     int64_t patience_ns = one->within_ns >= 0 ? one->within_ns : invariant_patience_ns(setup);
     g_autofree char *first = NULL;
@@ -104,11 +105,11 @@ static Verdict judge_invariant(const ScenarioExpectation *one, const OrcaSetup *
     char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
                                  first != NULL ? ": " : "", first != NULL ? first : "");
 
-    return (Verdict){name, (double)count, 0, 0, NULL};
+    return (Judgement){name, (double)count, 0, 0, NULL};
 }
 
-static Verdict judge(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
-                     int64_t run_id)
+static Judgement judge(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+                       int64_t run_id)
 {
     if (one->invariant != NULL)
         return judge_invariant(one, setup, store, run_id);
@@ -123,17 +124,17 @@ void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch 
         const ScenarioExpectation *one =
             &g_array_index(scenario->expectations, ScenarioExpectation, i);
         g_autofree char *place = g_strdup_printf("%s:%ld", one->node->file, one->node->line);
-        Verdict verdict = judge(one, scenario->setup, store, run_id);
-        gboolean found = verdict.problem == NULL;
+        Judgement judgement = judge(one, scenario->setup, store, run_id);
+        gboolean found = judgement.problem == NULL;
 
-        batch_add(
-            batch, "add_expectation",
-            CELLS(cell_text(verdict.name), cell_real(found ? verdict.value : NAN),
-                  cell_real(verdict.min), cell_real(verdict.max),
-                  cell_int(found && verdict.value >= verdict.min && verdict.value <= verdict.max),
-                  cell_text(found ? NULL : verdict.problem->message), cell_text(place)));
-        g_clear_error(&verdict.problem);
-        g_free(verdict.name);
+        batch_add(batch, "add_expectation",
+                  CELLS(cell_text(judgement.name), cell_real(found ? judgement.value : NAN),
+                        cell_real(judgement.min), cell_real(judgement.max),
+                        cell_int(found && judgement.value >= judgement.min &&
+                                 judgement.value <= judgement.max),
+                        cell_text(found ? NULL : judgement.problem->message), cell_text(place)));
+        g_clear_error(&judgement.problem);
+        g_free(judgement.name);
     }
 }
 

@@ -31,7 +31,7 @@ typedef struct {
     Scenario *scenario;
     char *path;          /* of the scenario; absolute */
     GPtrArray *policies; /* of Policy, one for each orchestrator of each site, in order */
-    RunPlan plan;        /* its recorder, folder and journal are there only while it runs */
+    RunPlan plan;        /* its folder and its hooks for recording are there only while it runs */
 
     /* The caller may change these before it runs. */
     const char *output; /* borrowed, as is `label` */

@@ -1,4 +1,4 @@
-/* Steps orchestrators through a journal, and holds their actions against the recorded ones. */
+/* Feeds recorded inputs to orchestrators, and compares their actions with the recorded ones. */
 #include "experiment/replay.h"
 
 #include "analysis/recorded_inputs.h"
@@ -10,8 +10,8 @@
 /* One orchestrator. */
 typedef struct {
     OrcaRecorder recorder;
-    const PlaybackSource *source;
-    Playback *playback;
+    const ReplaySource *source;
+    Replay *replay;
     const char *name;
     Orchestrator *orchestrator;
     GQueue expected;   /* of Decision: those of the run that it has yet to repeat */
@@ -19,123 +19,123 @@ typedef struct {
     uint64_t action_count;
     gboolean awaits_metrics;
     gboolean replaced; /* by another policy, whose actions are not its own to repeat */
-} Player;
+} Replayer;
 
 /* Takes `replayed`, which may be NULL. */
-static void note_difference(Player *player, Decision *replayed, gboolean with_recorded)
+static void note_difference(Replayer *replayer, Decision *replayed, gboolean with_recorded)
 {
-    player->playback->differs = TRUE;
-    player->playback->replayed = replayed;
-    player->playback->recorded = with_recorded ? g_queue_pop_head(&player->expected) : NULL;
+    replayer->replay->differs = TRUE;
+    replayer->replay->replayed = replayed;
+    replayer->replay->recorded = with_recorded ? g_queue_pop_head(&replayer->expected) : NULL;
 }
 
-static void judge_action(Player *player, const OrcaRecord *record)
+static void judge_action(Replayer *replayer, const OrcaRecord *record)
 {
-    gboolean has_cause = record->cause > 0 && record->cause <= player->events->len;
+    gboolean has_cause = record->cause > 0 && record->cause <= replayer->events->len;
     Decision *decision =
-        decision_new(ns_to_seconds(record->time_ns), player->name, record->name, record->subject,
-                     record->detail, has_cause ? player->events->pdata[record->cause - 1] : NULL);
-    const Decision *expected = g_queue_peek_head(&player->expected);
+        decision_new(ns_to_seconds(record->time_ns), replayer->name, record->name, record->subject,
+                     record->detail, has_cause ? replayer->events->pdata[record->cause - 1] : NULL);
+    const Decision *expected = g_queue_peek_head(&replayer->expected);
     gboolean on_time =
-        expected != NULL && fabs(expected->time_s - decision->time_s) <= player->source->slack_s;
+        expected != NULL && fabs(expected->time_s - decision->time_s) <= replayer->source->slack_s;
 
-    player->action_count++;
+    replayer->action_count++;
     if (!on_time || !g_str_equal(expected->what, decision->what)) {
-        note_difference(player, decision, on_time);
+        note_difference(replayer, decision, on_time);
         return;
     }
-    player->playback->same++;
+    replayer->replay->same++;
     decision_free(decision);
-    decision_free(g_queue_pop_head(&player->expected));
+    decision_free(g_queue_pop_head(&replayer->expected));
 }
 
 static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
 {
-    Player *player = (Player *)recorder;
+    Replayer *replayer = (Replayer *)recorder;
 
-    if (player->playback->differs)
+    if (replayer->replay->differs)
         return;
     if (record->kind == ORCA_RECORD_EVENT)
-        g_ptr_array_add(player->events, decision_describe_event(record->name, record->subject,
-                                                                record->epoch, record->detail));
+        g_ptr_array_add(replayer->events, decision_describe_event(record->name, record->subject,
+                                                                  record->epoch, record->detail));
     else if (record->kind == ORCA_RECORD_ACTION)
-        judge_action(player, record);
+        judge_action(replayer, record);
 }
 
-static void notice_omission(Player *player, int64_t now_ns)
+static void check_omission(Replayer *replayer, int64_t now_ns)
 {
-    const Decision *expected = g_queue_peek_head(&player->expected);
-    if (!player->playback->differs && expected != NULL &&
-        expected->time_s + player->source->slack_s < ns_to_seconds(now_ns))
-        note_difference(player, NULL, TRUE);
+    const Decision *expected = g_queue_peek_head(&replayer->expected);
+    if (!replayer->replay->differs && expected != NULL &&
+        expected->time_s + replayer->source->slack_s < ns_to_seconds(now_ns))
+        note_difference(replayer, NULL, TRUE);
 }
 
-static gboolean step(Player *player, int64_t now_ns, const OrcaNotice *notice, GError **error)
+static gboolean step(Replayer *replayer, int64_t now_ns, const OrcaNotice *notice, GError **error)
 {
     OrcaRequests requests = {0};
 
-    notice_omission(player, now_ns);
-    if (player->playback->differs)
+    check_omission(replayer, now_ns);
+    if (replayer->replay->differs)
         return TRUE;
-    if (!orchestrator_step(player->orchestrator, now_ns, notice, &requests, error))
+    if (!orchestrator_step(replayer->orchestrator, now_ns, notice, &requests, error))
         return FALSE;
     for (uint32_t i = 0; i < requests.count; i++) {
         if (requests.items[i].kind != ORCA_REQUEST_POLL)
             continue;
-        if (player->awaits_metrics)
-            player->playback->missed_polls++;
-        player->awaits_metrics = TRUE;
+        if (replayer->awaits_metrics)
+            replayer->replay->missed_polls++;
+        replayer->awaits_metrics = TRUE;
     }
     return TRUE;
 }
 
-static gboolean catch_up(Player *player, int64_t until_ns, GError **error)
+static gboolean catch_up(Replayer *replayer, int64_t until_ns, GError **error)
 {
-    const OrcaService *service = orchestrator_service(player->orchestrator);
+    const OrcaService *service = orchestrator_service(replayer->orchestrator);
 
-    while (!player->playback->differs && orca_service_wake_ns(service) < until_ns) {
-        if (!step(player, orca_service_wake_ns(service), NULL, error))
+    while (!replayer->replay->differs && orca_service_wake_ns(service) < until_ns) {
+        if (!step(replayer, orca_service_wake_ns(service), NULL, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean play(Player *player, const RecordedInput *entry, GError **error)
+static gboolean feed(Replayer *replayer, const RecordedInput *entry, GError **error)
 {
     const OrcaNotice *notice = entry->notice;
-    gboolean verbatim = player->source->verbatim;
+    gboolean verbatim = replayer->source->verbatim;
 
-    if (player->replaced)
+    if (replayer->replaced)
         return TRUE;
-    if (!verbatim && !catch_up(player, entry->now_ns, error))
+    if (!verbatim && !catch_up(replayer, entry->now_ns, error))
         return FALSE;
     if (notice != NULL && notice->kind == ORCA_NOTICE_TAKEOVER) {
-        notice_omission(player, entry->now_ns);
-        player->replaced = TRUE;
+        check_omission(replayer, entry->now_ns);
+        replayer->replaced = TRUE;
         return TRUE;
     }
     if (notice != NULL && notice->kind == ORCA_NOTICE_OUTCOME &&
-        notice->action > player->action_count && !player->playback->differs)
-        note_difference(player, NULL, TRUE);
+        notice->action > replayer->action_count && !replayer->replay->differs)
+        note_difference(replayer, NULL, TRUE);
     if (notice != NULL && notice->kind == ORCA_NOTICE_METRICS) {
-        if (!verbatim && !player->awaits_metrics)
+        if (!verbatim && !replayer->awaits_metrics)
             return TRUE;
-        player->awaits_metrics = FALSE;
+        replayer->awaits_metrics = FALSE;
     }
-    return step(player, entry->now_ns, notice, error);
+    return step(replayer, entry->now_ns, notice, error);
 }
 
-static void player_free(gpointer data)
+static void replayer_free(gpointer data)
 {
-    Player *player = data;
-    g_clear_pointer(&player->orchestrator, orchestrator_free);
-    g_queue_clear_full(&player->expected, (GDestroyNotify)decision_free);
-    g_ptr_array_unref(player->events);
-    g_free(player);
+    Replayer *replayer = data;
+    g_clear_pointer(&replayer->orchestrator, orchestrator_free);
+    g_queue_clear_full(&replayer->expected, (GDestroyNotify)decision_free);
+    g_ptr_array_unref(replayer->events);
+    g_free(replayer);
 }
 
-static gboolean open_players(const PlaybackSource *source, Playback *playback, GPtrArray *players,
-                             GError **error)
+static gboolean open_replayers(const ReplaySource *source, Replay *replay, GPtrArray *replayers,
+                               GError **error)
 {
     const GArray *sites = source->plan->setup->sites;
 
@@ -143,16 +143,16 @@ static gboolean open_players(const PlaybackSource *source, Playback *playback, G
         const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
         for (guint i = 0; i < specs->len; i++) {
             const OrcaOrchestratorSpec *spec = &g_array_index(specs, OrcaOrchestratorSpec, i);
-            Player *player = g_new(Player, 1);
-            *player = (Player){.recorder = {take_record},
-                               .source = source,
-                               .playback = playback,
-                               .name = spec->name != NULL ? spec->name : "",
-                               .events = g_ptr_array_new_with_free_func(g_free)};
-            g_ptr_array_add(players, player);
-            player->orchestrator =
-                orchestrator_open(source->plan, site, spec, &player->recorder, error);
-            if (player->orchestrator == NULL)
+            Replayer *replayer = g_new(Replayer, 1);
+            *replayer = (Replayer){.recorder = {take_record},
+                                   .source = source,
+                                   .replay = replay,
+                                   .name = spec->name != NULL ? spec->name : "",
+                                   .events = g_ptr_array_new_with_free_func(g_free)};
+            g_ptr_array_add(replayers, replayer);
+            replayer->orchestrator =
+                orchestrator_open(source->plan, site, spec, &replayer->recorder, error);
+            if (replayer->orchestrator == NULL)
                 return FALSE;
         }
     }
@@ -160,24 +160,24 @@ static gboolean open_players(const PlaybackSource *source, Playback *playback, G
 }
 
 /* NULL for an orchestrator that was added while the run went on. */
-static Player *find_player(const GPtrArray *players, const char *name)
+static Replayer *find_replayer(const GPtrArray *replayers, const char *name)
 {
-    for (guint i = 0; i < players->len; i++) {
-        if (g_str_equal(((Player *)players->pdata[i])->name, name))
-            return players->pdata[i];
+    for (guint i = 0; i < replayers->len; i++) {
+        if (g_str_equal(((Replayer *)replayers->pdata[i])->name, name))
+            return replayers->pdata[i];
     }
     return NULL;
 }
 
-static void deal_decisions(const PlaybackSource *source, const GPtrArray *players)
+static void assign_decisions(const ReplaySource *source, const GPtrArray *replayers)
 {
     g_autoptr(GPtrArray) decisions = decisions_load(source->store, source->run_id);
 
     for (guint i = 0; i < decisions->len; i++) {
         Decision *decision = decisions->pdata[i];
-        Player *player = find_player(players, decision->orchestrator);
-        if (player != NULL)
-            g_queue_push_tail(&player->expected, decision);
+        Replayer *replayer = find_replayer(replayers, decision->orchestrator);
+        if (replayer != NULL)
+            g_queue_push_tail(&replayer->expected, decision);
         else
             decision_free(decision);
     }
@@ -185,33 +185,33 @@ static void deal_decisions(const PlaybackSource *source, const GPtrArray *player
 }
 
 /* Another policy's timers go on to the end of the run, past the last that was recorded. */
-static gboolean finish(const PlaybackSource *source, const GPtrArray *players, GError **error)
+static gboolean finish(const ReplaySource *source, const GPtrArray *replayers, GError **error)
 {
-    for (guint i = 0; i < players->len; i++) {
-        if (((const Player *)players->pdata[i])->replaced)
+    for (guint i = 0; i < replayers->len; i++) {
+        if (((const Replayer *)replayers->pdata[i])->replaced)
             continue;
-        if (!source->verbatim && !catch_up(players->pdata[i], source->end_ns, error))
+        if (!source->verbatim && !catch_up(replayers->pdata[i], source->end_ns, error))
             return FALSE;
-        notice_omission(players->pdata[i], NEVER_NS);
+        check_omission(replayers->pdata[i], NEVER_NS);
     }
     return TRUE;
 }
 
-gboolean playback_run(const PlaybackSource *source, Playback *playback, GError **error)
+gboolean replay_run(const ReplaySource *source, Replay *replay, GError **error)
 {
-    g_autoptr(GPtrArray) players = g_ptr_array_new_with_free_func(player_free);
-    if (!open_players(source, playback, players, error))
+    g_autoptr(GPtrArray) replayers = g_ptr_array_new_with_free_func(replayer_free);
+    if (!open_replayers(source, replay, replayers, error))
         return FALSE;
-    deal_decisions(source, players);
+    assign_decisions(source, replayers);
 
     g_autoptr(InputReader) reader = input_reader_new(source->store, source->run_id);
     GError *failure = NULL;
     RecordedInput entry;
-    while (!playback->differs && failure == NULL && input_reader_next(reader, &entry, &failure)) {
-        Player *player = find_player(players, entry.orchestrator);
-        playback->steps++;
-        if (player != NULL)
-            play(player, &entry, &failure);
+    while (!replay->differs && failure == NULL && input_reader_next(reader, &entry, &failure)) {
+        Replayer *replayer = find_replayer(replayers, entry.orchestrator);
+        replay->steps++;
+        if (replayer != NULL)
+            feed(replayer, &entry, &failure);
         g_clear_pointer(&entry.notice, orca_unpacked_free);
     }
 
@@ -219,16 +219,16 @@ gboolean playback_run(const PlaybackSource *source, Playback *playback, GError *
         g_propagate_error(error, failure);
         return FALSE;
     }
-    if (playback->steps == 0)
+    if (replay->steps == 0)
         return spyhop_bad_input(error,
                                 "%s: run %" G_GINT64_FORMAT " has no journal; simulate it with "
                                 "--journal",
                                 store_path(source->store), source->run_id);
-    return finish(source, players, error);
+    return finish(source, replayers, error);
 }
 
-void playback_clear(Playback *playback)
+void replay_clear(Replay *replay)
 {
-    g_clear_pointer(&playback->recorded, decision_free);
-    g_clear_pointer(&playback->replayed, decision_free);
+    g_clear_pointer(&replay->recorded, decision_free);
+    g_clear_pointer(&replay->replayed, decision_free);
 }

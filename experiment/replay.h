@@ -1,6 +1,6 @@
-/* Feeds a stored run's journal to policies, until one acts otherwise than the run's did.
+/* Feeds a stored run's recorded inputs to policies, until one acts otherwise than the run's did.
  *
- * Past that point the journal tells of a world that would no longer have come about. */
+ * Past that point they describe a world that would no longer have come about. */
 #pragma once
 
 #include "analysis/decision.h"
@@ -9,11 +9,11 @@
 typedef struct {
     uint64_t steps;
     uint64_t same;         /* actions, before any difference */
-    uint64_t missed_polls; /* that the policy asked for and the journal has no answer to */
+    uint64_t missed_polls; /* that the policy asked for and no recorded input answers */
     gboolean differs;
     Decision *recorded; /* the first difference; NULL for a side that did nothing */
     Decision *replayed;
-} Playback;
+} Replay;
 
 typedef struct {
     Store *store;
@@ -25,8 +25,8 @@ typedef struct {
      * keeps its own timers and polls. */
     gboolean verbatim;
     double slack_s; /* by which equal actions may differ in time */
-} PlaybackSource;
+} ReplaySource;
 
-gboolean playback_run(const PlaybackSource *source, Playback *playback, GError **error);
-void playback_clear(Playback *playback);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Playback, playback_clear)
+gboolean replay_run(const ReplaySource *source, Replay *replay, GError **error);
+void replay_clear(Replay *replay);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replay, replay_clear)

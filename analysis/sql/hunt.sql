@@ -1,7 +1,7 @@
 -- What a hunt learns from a run: kind, words, start, end, site, job, operator, replica and host.
 -- Of a long run it takes a sample, which is the same each time. ?1 is the run.
 
--- name: hunt_spells
+-- name: hunt_spans
 WITH placed AS MATERIALIZED (
     SELECT pes.*, coalesce(
         (SELECT min(operator) FROM operators

@@ -1,4 +1,4 @@
-/* Chooses one more fault for a run that has survived so far: what, when and on whom. */
+/* Chooses one more fault for a run that has survived so far: what, when and on which target. */
 #include "base/quantity.h"
 #include "experiment/hunt/hunt.h"
 
@@ -32,61 +32,61 @@ static guint one_of(Hunt *hunt, guint count)
     return (guint)draw_below(&hunt->stream, count);
 }
 
-static const Weapon *choose_weapon(Hunt *hunt)
+static const HuntKind *choose_kind(Hunt *hunt)
 {
-    const GPtrArray *weapons = hunt->bounds.weapons;
-    const Weapon *chosen = NULL;
+    const GPtrArray *kinds = hunt->bounds.kinds;
+    const HuntKind *chosen = NULL;
     guint total = 0;
 
-    for (guint i = 0; i < weapons->len; i++) {
-        const Weapon *weapon = weapons->pdata[i];
+    for (guint i = 0; i < kinds->len; i++) {
+        const HuntKind *kind = kinds->pdata[i];
 
-        total += weapon->weight;
-        if (one_of(hunt, total) < weapon->weight)
-            chosen = weapon;
+        total += kind->weight;
+        if (one_of(hunt, total) < kind->weight)
+            chosen = kind;
     }
     return chosen;
 }
 
-static int64_t choose_length(Hunt *hunt, const Weapon *weapon)
+static int64_t choose_length(Hunt *hunt, const HuntKind *kind)
 {
     double longest = (double)hunt->bounds.longest_ns;
     double shortest = fmin(longest / LENGTH_RANGE, NS_PER_S);
 
-    if (weapon->length == LENGTH_NONE ||
-        (weapon->length == LENGTH_SOMETIMES && !chance(hunt, WITH_REPAIR)))
+    if (kind->length == LENGTH_NONE ||
+        (kind->length == LENGTH_SOMETIMES && !chance(hunt, WITH_REPAIR)))
         return 0;
 
-    /* Half are spread over the orders of magnitude, and half are of the order of the longest. */
+    /* Half are spread over the scenarios of magnitude, and half are of the order of the longest. */
     double share = draw_uniform(&hunt->stream);
     double ns = chance(hunt, 0.5) ? shortest * pow(longest / shortest, share) : longest * share;
     return MAX((int64_t)ns / HUNT_GRAIN_NS, 1) * HUNT_GRAIN_NS;
 }
 
 /* Each kind is as likely as another, so that one failover is not lost among a hundred rescales. */
-static const Spell *choose_moment(Hunt *hunt, const Outcome *outcome, int64_t from_ns,
-                                  int64_t until_ns)
+static const Span *choose_transition(Hunt *hunt, const Outcome *outcome, int64_t from_ns,
+                                     int64_t until_ns)
 {
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
-    g_autoptr(GPtrArray) spells = g_ptr_array_new();
-    const Spell *chosen = NULL;
+    g_autoptr(GPtrArray) spans = g_ptr_array_new();
+    const Span *chosen = NULL;
 
-    for (guint i = 0; i < outcome->moments->len; i++) {
-        Spell *spell = &g_array_index(outcome->moments, Spell, i);
+    for (guint i = 0; i < outcome->transitions->len; i++) {
+        Span *span = &g_array_index(outcome->transitions, Span, i);
 
-        if (spell->end_ns < from_ns || spell->start_ns > until_ns)
+        if (span->end_ns < from_ns || span->start_ns > until_ns)
             continue;
-        g_ptr_array_add(spells, spell);
-        if (!g_ptr_array_find(kinds, spell->kind, NULL))
-            g_ptr_array_add(kinds, (char *)spell->kind);
+        g_ptr_array_add(spans, span);
+        if (!g_ptr_array_find(kinds, span->kind, NULL))
+            g_ptr_array_add(kinds, (char *)span->kind);
     }
 
     const char *kind = kinds->len > 0 ? kinds->pdata[one_of(hunt, kinds->len)] : NULL;
-    for (guint i = 0, seen = 0; i < spells->len; i++) {
-        const Spell *spell = spells->pdata[i];
+    for (guint i = 0, seen = 0; i < spans->len; i++) {
+        const Span *span = spans->pdata[i];
 
-        if (spell->kind == kind && one_of(hunt, ++seen) == 0)
-            chosen = spell;
+        if (span->kind == kind && one_of(hunt, ++seen) == 0)
+            chosen = span;
     }
     return chosen;
 }
@@ -101,24 +101,24 @@ static const OrcaSiteSpec *site_named(const Hunt *hunt, const char *name)
     return &g_array_index(sites, OrcaSiteSpec, number);
 }
 
-static int64_t choose_time(Hunt *hunt, const Spell *moment, int64_t for_ns)
+static int64_t choose_time(Hunt *hunt, const Span *transition, int64_t for_ns)
 {
-    const OrcaSiteSpec *site = site_named(hunt, moment->victim.site);
+    const OrcaSiteSpec *site = site_named(hunt, transition->target.site);
     int64_t detection_ns = site->platform.detection_ns;
     int64_t round_ns = detection_ns + site->platform.pe_start_ns + site->platform.push_ns;
-    int64_t length_ns = moment->end_ns - moment->start_ns;
+    int64_t length_ns = transition->end_ns - transition->start_ns;
     const int64_t times_ns[] = {
-        moment->start_ns,
-        moment->start_ns + part_of(hunt, length_ns),
-        moment->start_ns + part_of(hunt, length_ns),
-        /* Struck, and not yet noticed. */
-        moment->start_ns - part_of(hunt, detection_ns),
-        /* Noticed in the midst of it. */
-        moment->start_ns + part_of(hunt, length_ns) - detection_ns,
+        transition->start_ns,
+        transition->start_ns + part_of(hunt, length_ns),
+        transition->start_ns + part_of(hunt, length_ns),
+        /* Injected, and not yet detected. */
+        transition->start_ns - part_of(hunt, detection_ns),
+        /* Detected in the midst of it. */
+        transition->start_ns + part_of(hunt, length_ns) - detection_ns,
         /* In force when it comes. */
-        moment->start_ns - part_of(hunt, for_ns),
+        transition->start_ns - part_of(hunt, for_ns),
         /* Before anyone has seen what came of it. */
-        moment->end_ns + part_of(hunt, round_ns),
+        transition->end_ns + part_of(hunt, round_ns),
     };
 
     return times_ns[one_of(hunt, G_N_ELEMENTS(times_ns))];
@@ -131,7 +131,7 @@ static gboolean is_spared(const Hunt *hunt, const char *name)
 }
 
 /* To spare an operator is to spare those that are fused with it. */
-static gboolean spares_pe(const Hunt *hunt, const Victim *pe)
+static gboolean spares_pe(const Hunt *hunt, const Target *pe)
 {
     const GPtrArray *graphs = hunt->launch->scenario->graphs;
 
@@ -149,41 +149,41 @@ static gboolean spares_pe(const Hunt *hunt, const Victim *pe)
     return is_spared(hunt, pe->job) || is_spared(hunt, pe->host) || is_spared(hunt, pe->site);
 }
 
-static gboolean holds_at(const Spell *seat, int64_t at_ns)
+static gboolean holds_at(const Span *placement, int64_t at_ns)
 {
-    return seat->start_ns < at_ns && at_ns <= seat->end_ns;
+    return placement->start_ns < at_ns && at_ns <= placement->end_ns;
 }
 
 /* Of a host, or of a whole site. */
-static gboolean holds_spared_pe(const Hunt *hunt, const Outcome *outcome, const Victim *place,
+static gboolean holds_spared_pe(const Hunt *hunt, const Outcome *outcome, const Target *place,
                                 int64_t at_ns)
 {
-    for (guint i = 0; i < outcome->seats->len; i++) {
-        const Spell *seat = &g_array_index(outcome->seats, Spell, i);
+    for (guint i = 0; i < outcome->placements->len; i++) {
+        const Span *placement = &g_array_index(outcome->placements, Span, i);
 
-        if (holds_at(seat, at_ns) && seat->victim.site == place->site &&
-            (place->host == NULL || seat->victim.host == place->host) &&
-            spares_pe(hunt, &seat->victim))
+        if (holds_at(placement, at_ns) && placement->target.site == place->site &&
+            (place->host == NULL || placement->target.host == place->host) &&
+            spares_pe(hunt, &placement->target))
             return TRUE;
     }
     return FALSE;
 }
 
-/* A living PE: the subject of the moment or any other. Each operator is as likely as another,
+/* A living PE: the subject of the transition or any other. Each operator is as likely as another,
  * however many replicas it has. */
-static const Victim *choose_pe(Hunt *hunt, const Outcome *outcome, const Victim *subject,
+static const Target *choose_pe(Hunt *hunt, const Outcome *outcome, const Target *subject,
                                int64_t at_ns)
 {
     uint64_t salt = draw_u64(&hunt->stream);
-    const Victim *chosen = NULL;
+    const Target *chosen = NULL;
     uint64_t best = 0;
     guint tied = 0;
 
-    for (guint i = 0; i < outcome->seats->len; i++) {
-        const Spell *seat = &g_array_index(outcome->seats, Spell, i);
-        const Victim *pe = &seat->victim;
+    for (guint i = 0; i < outcome->placements->len; i++) {
+        const Span *placement = &g_array_index(outcome->placements, Span, i);
+        const Target *pe = &placement->target;
 
-        if (!holds_at(seat, at_ns) || spares_pe(hunt, pe))
+        if (!holds_at(placement, at_ns) || spares_pe(hunt, pe))
             continue;
 
         uint64_t name = (uint64_t)g_str_hash(pe->job) << 32 |
@@ -201,7 +201,7 @@ static const Victim *choose_pe(Hunt *hunt, const Outcome *outcome, const Victim 
     return chosen;
 }
 
-static const OrcaSiteSpec *choose_site(Hunt *hunt, const Victim *subject)
+static const OrcaSiteSpec *choose_site(Hunt *hunt, const Target *subject)
 {
     const GArray *sites = hunt->launch->scenario->setup->sites;
 
@@ -211,90 +211,92 @@ static const OrcaSiteSpec *choose_site(Hunt *hunt, const Victim *subject)
 }
 
 /* An empty host matters too: a PE may be about to start on it. */
-static gboolean choose_host(Hunt *hunt, const Outcome *outcome, const Victim *subject,
-                            Strike *strike)
+static gboolean choose_host(Hunt *hunt, const Outcome *outcome, const Target *subject,
+                            HuntFault *fault)
 {
-    const Victim *pe = subject != NULL && subject->host != NULL
+    const Target *pe = subject != NULL && subject->host != NULL
                            ? subject
-                           : choose_pe(hunt, outcome, NULL, strike->at_ns);
+                           : choose_pe(hunt, outcome, NULL, fault->at_ns);
     const OrcaSiteSpec *site = choose_site(hunt, pe);
     const char *host = pe != NULL ? pe->host : NULL;
 
     if (host == NULL || (subject == NULL && chance(hunt, UNAIMED)))
         host = g_array_index(site->hosts, OrcaHostSpec, one_of(hunt, site->hosts->len)).name;
-    strike->victim = (Victim){g_intern_string(site->name), .host = g_intern_string(host)};
+    fault->target = (Target){g_intern_string(site->name), .host = g_intern_string(host)};
     return !is_spared(hunt, host) && !is_spared(hunt, site->name) &&
-           !holds_spared_pe(hunt, outcome, &strike->victim, strike->at_ns);
+           !holds_spared_pe(hunt, outcome, &fault->target, fault->at_ns);
 }
 
-static gboolean choose_victim(Hunt *hunt, const Outcome *outcome, const Victim *subject,
-                              Strike *strike)
+static gboolean choose_target(Hunt *hunt, const Outcome *outcome, const Target *subject,
+                              HuntFault *fault)
 {
     static const char *const services[] = {"planner", "sources", "store"};
-    Aim aim = strike->weapon->aim;
+    TargetType type = fault->kind->target_type;
 
-    if (aim == AIM_HOST)
-        return choose_host(hunt, outcome, subject, strike);
-    if (aim == AIM_PE || (aim == AIM_PE_OR_ALL && !chance(hunt, AT_ALL_PES))) {
-        const Victim *pe = choose_pe(hunt, outcome, subject, strike->at_ns);
+    if (type == TARGET_HOST)
+        return choose_host(hunt, outcome, subject, fault);
+    if (type == TARGET_PE || (type == TARGET_PE_OR_ALL && !chance(hunt, AT_ALL_PES))) {
+        const Target *pe = choose_pe(hunt, outcome, subject, fault->at_ns);
 
         if (pe != NULL)
-            strike->victim = (Victim){pe->site, pe->job, pe->operator_name, NULL, pe->replica};
+            fault->target = (Target){pe->site, pe->job, pe->operator_name, NULL, pe->replica};
         return pe != NULL;
     }
-    strike->victim.site = g_intern_string(choose_site(hunt, subject)->name);
-    if (aim == AIM_SERVICE)
-        strike->service = services[one_of(hunt, G_N_ELEMENTS(services))];
-    if (aim == AIM_SITE_OR_LINK && chance(hunt, AT_ONE_LINK))
-        strike->other_site = g_intern_string(choose_site(hunt, NULL)->name);
-    if (strike->weapon->kind == ORCA_FAULT_SITE_DOWN &&
-        holds_spared_pe(hunt, outcome, &strike->victim, strike->at_ns))
+    fault->target.site = g_intern_string(choose_site(hunt, subject)->name);
+    if (type == TARGET_SERVICE)
+        fault->service = services[one_of(hunt, G_N_ELEMENTS(services))];
+    if (type == TARGET_SITE_OR_LINK && chance(hunt, AT_ONE_LINK))
+        fault->other_site = g_intern_string(choose_site(hunt, NULL)->name);
+    if (fault->kind->id == ORCA_FAULT_SITE_DOWN &&
+        holds_spared_pe(hunt, outcome, &fault->target, fault->at_ns))
         return FALSE;
-    return strike->other_site != strike->victim.site && !is_spared(hunt, strike->victim.site) &&
-           !is_spared(hunt, strike->other_site);
+    return fault->other_site != fault->target.site && !is_spared(hunt, fault->target.site) &&
+           !is_spared(hunt, fault->other_site);
 }
 
-static gboolean try_to_aim(Hunt *hunt, const GArray *plan, const Outcome *outcome, Strike *strike)
+static gboolean try_to_aim(Hunt *hunt, const GArray *schedule, const Outcome *outcome,
+                           HuntFault *fault)
 {
     const Bounds *bounds = &hunt->bounds;
     int64_t from_ns = bounds->from_ns;
     int64_t until_ns = bounds->until_ns;
-    const Spell *moment = NULL;
+    const Span *transition = NULL;
 
-    *strike = (Strike){.weapon = choose_weapon(hunt)};
-    if (!hunt->blind && plan->len > 0 && chance(hunt, THE_SAME_AGAIN))
-        strike->weapon = g_array_index(plan, Strike, plan->len - 1).weapon;
-    strike->for_ns = choose_length(hunt, strike->weapon);
-    strike->factor = round(10 * pow(bounds->factor, sqrt(draw_uniform(&hunt->stream)))) / 10;
-    strike->factor = fmin(strike->factor, bounds->factor);
+    *fault = (HuntFault){.kind = choose_kind(hunt)};
+    if (!hunt->blind && schedule->len > 0 && chance(hunt, THE_SAME_AGAIN))
+        fault->kind = g_array_index(schedule, HuntFault, schedule->len - 1).kind;
+    fault->for_ns = choose_length(hunt, fault->kind);
+    fault->factor = round(10 * pow(bounds->factor, sqrt(draw_uniform(&hunt->stream)))) / 10;
+    fault->factor = fmin(fault->factor, bounds->factor);
 
     /* What follows the last fault is what no earlier trial has been able to aim at. */
-    if (!hunt->blind && plan->len > 0 && chance(hunt, AT_THE_AFTERMATH)) {
-        const Strike *last = &g_array_index(plan, Strike, plan->len - 1);
-        const OrcaPlatform *platform = &site_named(hunt, last->victim.site)->platform;
+    if (!hunt->blind && schedule->len > 0 && chance(hunt, AT_THE_AFTERMATH)) {
+        const HuntFault *last = &g_array_index(schedule, HuntFault, schedule->len - 1);
+        const OrcaPlatform *platform = &site_named(hunt, last->target.site)->platform;
 
         from_ns = last->at_ns;
         until_ns = MIN(until_ns, from_ns + last->for_ns + 2 * platform->detection_ns +
                                      platform->pe_start_ns + bounds->longest_ns / 4);
     }
     if (!hunt->blind && !chance(hunt, UNAIMED))
-        moment = choose_moment(hunt, outcome, from_ns, until_ns);
+        transition = choose_transition(hunt, outcome, from_ns, until_ns);
 
-    int64_t at_ns = moment != NULL ? choose_time(hunt, moment, strike->for_ns)
-                                   : from_ns + part_of(hunt, until_ns - from_ns);
-    if (!hunt->blind && plan->len > 0 && chance(hunt, AT_THE_SAME_INSTANT))
-        at_ns = g_array_index(plan, Strike, plan->len - 1).at_ns;
-    strike->at_ns = at_ns / HUNT_GRAIN_NS * HUNT_GRAIN_NS;
-    return strike->at_ns >= bounds->from_ns && strike->at_ns <= bounds->until_ns &&
-           choose_victim(hunt, outcome,
-                         moment != NULL && chance(hunt, AT_THE_SUBJECT) ? &moment->victim : NULL,
-                         strike);
+    int64_t at_ns = transition != NULL ? choose_time(hunt, transition, fault->for_ns)
+                                       : from_ns + part_of(hunt, until_ns - from_ns);
+    if (!hunt->blind && schedule->len > 0 && chance(hunt, AT_THE_SAME_INSTANT))
+        at_ns = g_array_index(schedule, HuntFault, schedule->len - 1).at_ns;
+    fault->at_ns = at_ns / HUNT_GRAIN_NS * HUNT_GRAIN_NS;
+    return fault->at_ns >= bounds->from_ns && fault->at_ns <= bounds->until_ns &&
+           choose_target(hunt, outcome,
+                         transition != NULL && chance(hunt, AT_THE_SUBJECT) ? &transition->target
+                                                                            : NULL,
+                         fault);
 }
 
-gboolean hunt_aim(Hunt *hunt, const GArray *plan, const Outcome *outcome, Strike *strike)
+gboolean hunt_aim(Hunt *hunt, const GArray *schedule, const Outcome *outcome, HuntFault *fault)
 {
     for (guint attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        if (try_to_aim(hunt, plan, outcome, strike))
+        if (try_to_aim(hunt, schedule, outcome, fault))
             return TRUE;
     }
     return FALSE;

@@ -7,7 +7,7 @@
 #include "plugins/policy.h"
 
 /* A trial runs in a folder of its own, and the finding may be put anywhere. */
-static void settle_file_params(const OrcaOrchestratorSpec *spec, const Policy *policy)
+static void make_file_params_absolute(const OrcaOrchestratorSpec *spec, const Policy *policy)
 {
     for (const OrcaParam *param = policy->policy->params;
          spec->node != NULL && param != NULL && param->name != NULL; param++) {
@@ -22,7 +22,7 @@ static void settle_file_params(const OrcaOrchestratorSpec *spec, const Policy *p
     }
 }
 
-static void settle_policies(const Launch *launch)
+static void make_policy_files_absolute(const Launch *launch)
 {
     const GArray *sites = launch->scenario->setup->sites;
     guint next = 0;
@@ -31,8 +31,8 @@ static void settle_policies(const Launch *launch)
         const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
 
         for (guint i = 0; i < specs->len; i++)
-            settle_file_params(&g_array_index(specs, OrcaOrchestratorSpec, i),
-                               launch->policies->pdata[next++]);
+            make_file_params_absolute(&g_array_index(specs, OrcaOrchestratorSpec, i),
+                                      launch->policies->pdata[next++]);
     }
 }
 
@@ -70,7 +70,7 @@ void hunt_choose_expectations(Hunt *hunt)
 {
     const GArray *own = hunt->launch->scenario->expectations;
 
-    settle_policies(hunt->launch);
+    make_policy_files_absolute(hunt->launch);
     hunt->root = orca_node_copy(hunt->launch->scenario->root);
     hunt->own_count = own->len;
     for (guint i = own->len; i-- > 0;) {
@@ -90,22 +90,22 @@ void hunt_choose_expectations(Hunt *hunt)
     }
 }
 
-static OrcaNode *with_faults(const Hunt *hunt, const GArray *plan)
+static OrcaNode *with_faults(const Hunt *hunt, const GArray *schedule)
 {
     OrcaNode *root = orca_node_copy(hunt->root);
-    OrcaNode *faults = plan->len > 0 ? orca_node_new("faults", root->file, root->line) : NULL;
+    OrcaNode *faults = schedule->len > 0 ? orca_node_new("faults", root->file, root->line) : NULL;
 
-    for (guint i = 0; i < plan->len; i++)
-        orca_node_append(
-            faults, strike_to_node(&g_array_index(plan, Strike, i), hunt->launch->scenario->setup));
+    for (guint i = 0; i < schedule->len; i++)
+        orca_node_append(faults, hunt_fault_to_node(&g_array_index(schedule, HuntFault, i),
+                                                    hunt->launch->scenario->setup));
     if (faults != NULL)
         orca_node_append(root, faults);
     return root;
 }
 
-char *hunt_scenario(const Hunt *hunt, const GArray *plan)
+char *hunt_scenario(const Hunt *hunt, const GArray *schedule)
 {
-    g_autoptr(OrcaNode) root = with_faults(hunt, plan);
+    g_autoptr(OrcaNode) root = with_faults(hunt, schedule);
 
     return scenario_format(root);
 }

@@ -12,8 +12,8 @@
 #define DEFAULT_FACTOR 4
 
 /* A trial may take so many times as long as the run without faults, and this much more. */
-#define PATIENCE_FACTOR 100
-#define PATIENCE_US ((gint64)30 * G_USEC_PER_SEC)
+#define TIMEOUT_FACTOR 100
+#define TIMEOUT_US ((gint64)30 * G_USEC_PER_SEC)
 
 Hunt *hunt_new(Launch *launch, const World *world, const char *program)
 {
@@ -22,7 +22,7 @@ Hunt *hunt_new(Launch *launch, const World *world, const char *program)
         .world = world,
         .program = program,
         .bounds = {.most_faults = DEFAULT_FAULTS,
-                   .weapons = g_ptr_array_new(),
+                   .kinds = g_ptr_array_new(),
                    /* A fault at time 0 would fail the first submissions, which every run needs. */
                    .from_ns = MAX(launch->scenario->setup->warmup_ns, HUNT_GRAIN_NS),
                    .until_ns = -1,
@@ -40,13 +40,13 @@ Hunt *hunt_new(Launch *launch, const World *world, const char *program)
 
 void hunt_free(Hunt *hunt)
 {
-    pack_free(hunt->pack);
+    pool_free(hunt->pool);
     g_clear_pointer(&hunt->root, orca_node_free);
     launch_free(hunt->launch);
     g_clear_pointer(&hunt->finding, g_array_unref);
-    g_ptr_array_unref(hunt->bounds.weapons);
+    g_ptr_array_unref(hunt->bounds.kinds);
     g_free(hunt->failure.message);
-    g_free(hunt->excuse);
+    g_free(hunt->inconclusive_reason);
     g_free(hunt);
 }
 
@@ -64,23 +64,23 @@ static gboolean check_among(const char *option, const char *what, char **words, 
     return TRUE;
 }
 
-static gboolean choose_weapons(Hunt *hunt, GError **error)
+static gboolean choose_kinds(Hunt *hunt, GError **error)
 {
-    g_auto(GStrv) wanted = orca_split_words(hunt->kinds);
+    g_auto(GStrv) wanted = orca_split_words(hunt->kind_names);
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
-    for (const Weapon *weapon = hunt_arsenal; weapon->weight > 0; weapon++) {
-        const char *element = orca_fault_types[weapon->kind].element;
+    for (const HuntKind *kind = hunt_kinds; kind->weight > 0; kind++) {
+        const char *element = orca_fault_types[kind->id].element;
 
-        if (weapon->applies != NULL && !weapon->applies(hunt->launch->scenario))
+        if (kind->applies != NULL && !kind->applies(hunt->launch->scenario))
             continue;
         g_ptr_array_add(known, (char *)element);
         if (wanted == NULL || g_strv_contains((const char *const *)wanted, element))
-            g_ptr_array_add(hunt->bounds.weapons, (Weapon *)weapon);
+            g_ptr_array_add(hunt->bounds.kinds, (HuntKind *)kind);
     }
     return check_among("--kinds", "kind of fault for this scenario is called", wanted, known,
                        error) &&
-           (hunt->bounds.weapons->len > 0 ||
+           (hunt->bounds.kinds->len > 0 ||
             spyhop_bad_input(error, "--kinds: the list is empty; name one, such as crash"));
 }
 
@@ -116,8 +116,8 @@ static gboolean check_spared(const Hunt *hunt, const Outcome *baseline, GError *
         for (guint h = 0; h < site->hosts->len; h++)
             g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);
     }
-    for (guint i = 0; i < baseline->seats->len; i++) {
-        const char *interned = g_array_index(baseline->seats, Spell, i).victim.job;
+    for (guint i = 0; i < baseline->placements->len; i++) {
+        const char *interned = g_array_index(baseline->placements, Span, i).target.job;
 
         if (!g_ptr_array_find(known, interned, NULL))
             g_ptr_array_add(known, (char *)interned);
@@ -135,7 +135,7 @@ static char *plain_scenario(void *data, G_GNUC_UNUSED guint index)
     return scenario_format(((Baseline *)data)->hunt->root);
 }
 
-static gboolean hear_baseline(void *data, G_GNUC_UNUSED guint index, Outcome *outcome)
+static gboolean on_baseline(void *data, G_GNUC_UNUSED guint index, Outcome *outcome)
 {
     ((Baseline *)data)->outcome = outcome;
     return TRUE;
@@ -144,20 +144,20 @@ static gboolean hear_baseline(void *data, G_GNUC_UNUSED guint index, Outcome *ou
 static Outcome *run_baseline(Hunt *hunt, GError **error)
 {
     Baseline baseline = {hunt, NULL};
-    Chase chase = {1, plain_scenario, hear_baseline, &baseline, hunt->deadline_us, G_MAXINT64};
+    TrialBatch batch = {1, plain_scenario, on_baseline, &baseline, hunt->deadline_us, G_MAXINT64};
     gint64 began_us = g_get_monotonic_time();
-    gboolean sound = pack_run(hunt->pack, &chase, error);
+    gboolean ok = pool_run(hunt->pool, &batch, error);
     g_autoptr(Outcome) outcome = baseline.outcome;
 
-    hunt->patience_us = PATIENCE_US + PATIENCE_FACTOR * (g_get_monotonic_time() - began_us);
-    if (sound && outcome == NULL)
+    hunt->timeout_us = TIMEOUT_US + TIMEOUT_FACTOR * (g_get_monotonic_time() - began_us);
+    if (ok && outcome == NULL)
         spyhop_run_broke(error,
                          "%s: not one run came to its end; raise --budget, shorten "
                          "--duration, or use --engine flow",
                          hunt->launch->path);
-    else if (sound && outcome->excuse != NULL)
-        spyhop_bad_input(error, "%s", outcome->excuse);
-    else if (sound)
+    else if (ok && outcome->inconclusive_reason != NULL)
+        spyhop_bad_input(error, "%s", outcome->inconclusive_reason);
+    else if (ok)
         return g_steal_pointer(&outcome);
     return NULL;
 }
@@ -180,13 +180,13 @@ static void judge_baseline(Hunt *hunt, const Outcome *baseline)
     }
     if (own == NULL)
         return;
-    hunt->finding = plan_new();
+    hunt->finding = schedule_new();
     hunt->failure = (Failure){own->expectation, g_strdup(own->message)};
     hunt->found_us = g_get_monotonic_time();
     hunt->minimal = TRUE;
 }
 
-static gboolean settle_bounds(Bounds *bounds, int64_t duration_ns, GError **error)
+static gboolean default_bounds(Bounds *bounds, int64_t duration_ns, GError **error)
 {
     if (bounds->until_ns < 0)
         bounds->until_ns = bounds->from_ns + (duration_ns - bounds->from_ns) / 3 * 2;
@@ -207,7 +207,7 @@ static gboolean search_and_shrink(Hunt *hunt, GError **error)
     judge_baseline(hunt, baseline);
     if (hunt->finding != NULL)
         return TRUE;
-    if (!settle_bounds(&hunt->bounds, baseline->duration_ns, error) ||
+    if (!default_bounds(&hunt->bounds, baseline->duration_ns, error) ||
         !check_spared(hunt, baseline, error))
         return FALSE;
 
@@ -221,13 +221,13 @@ static gboolean search_and_shrink(Hunt *hunt, GError **error)
 
 gboolean hunt_run(Hunt *hunt, GError **error)
 {
-    if (!choose_weapons(hunt, error) || !check_skipped(hunt, error))
+    if (!choose_kinds(hunt, error) || !check_skipped(hunt, error))
         return FALSE;
 
     hunt->deadline_us = hunt->began_us + hunt->budget_ns / 1000;
     hunt->stream =
         draw_fork(draw_stream(hunt->launch->scenario->setup->seed, "", "hunt"), hunt->seed);
     hunt_choose_expectations(hunt);
-    hunt->pack = pack_new(hunt, error);
-    return hunt->pack != NULL && search_and_shrink(hunt, error);
+    hunt->pool = pool_new(hunt, error);
+    return hunt->pool != NULL && search_and_shrink(hunt, error);
 }

@@ -1,4 +1,5 @@
-/* The parts of `spyhop hunt`. docs/hunt.md describes the search. */
+/* A search for faults that break a scenario, which docs/hunt.md describes. A caller needs only
+ * hunt_new(), hunt_run() and hunt_write_finding(). */
 #pragma once
 
 #include "experiment/launch.h"
@@ -10,16 +11,16 @@
 
 typedef struct Hunt Hunt;
 
-/* ---- arsenal.c: the faults that a hunt can use ---- */
+/* ---- kinds.c: the faults that a hunt can use ---- */
 
 typedef enum {
-    AIM_PE,
-    AIM_PE_OR_ALL,
-    AIM_HOST,
-    AIM_SITE,
-    AIM_SITE_OR_LINK,
-    AIM_SERVICE,
-} Aim;
+    TARGET_PE,
+    TARGET_PE_OR_ALL,
+    TARGET_HOST,
+    TARGET_SITE,
+    TARGET_SITE_OR_LINK,
+    TARGET_SERVICE,
+} TargetType;
 
 typedef enum {
     LENGTH_NONE,
@@ -28,15 +29,15 @@ typedef enum {
 } Length;
 
 typedef struct {
-    OrcaFaultKind kind;
-    Aim aim;
+    OrcaFaultKind id;
+    TargetType target_type;
     Length length;
     guint weight;                                  /* how often it is tried, against the others */
     gboolean (*applies)(const Scenario *scenario); /* NULL: to every scenario */
-} Weapon;
+} HuntKind;
 
 /* Ends with one whose weight is 0. */
-extern const Weapon hunt_arsenal[];
+extern const HuntKind hunt_kinds[];
 
 /* A PE, a host or a site. Texts are interned, and NULL where they do not apply. */
 typedef struct {
@@ -45,23 +46,23 @@ typedef struct {
     const char *operator_name;
     const char *host;
     uint32_t replica;
-} Victim;
+} Target;
 
-/* One fault that the hunt adds. A plan is a GArray of these. */
+/* One fault that the hunt adds. A schedule is a GArray of these. */
 typedef struct {
-    const Weapon *weapon;
+    const HuntKind *kind;
     int64_t at_ns;
     int64_t for_ns; /* 0 for none */
     double factor;
-    Victim victim;
+    Target target;
     const char *other_site; /* of a partition; or NULL */
     const char *service;    /* or NULL */
-} Strike;
+} HuntFault;
 
-GArray *plan_new(void);
-OrcaNode *strike_to_node(const Strike *strike, const OrcaSetup *setup);
+GArray *schedule_new(void);
+OrcaNode *hunt_fault_to_node(const HuntFault *fault, const OrcaSetup *setup);
 
-/* ---- trial.c: one run, in a process of the pack ---- */
+/* ---- trial.c: one run, in a worker process ---- */
 
 /* Something that a run did, or a PE's time in one state. */
 typedef struct {
@@ -69,8 +70,8 @@ typedef struct {
     uint64_t label;   /* a hash of its kind, its outcome and the words of its reason */
     int64_t start_ns;
     int64_t end_ns;
-    Victim victim;
-} Spell;
+    Target target;
+} Span;
 
 /* The expectations are numbered from 0; this stands for a run that did not come to its end. */
 #define FAILURE_BROKE G_MAXUINT
@@ -81,11 +82,13 @@ typedef struct {
 } Failure;
 
 typedef struct {
-    char *excuse;     /* why the run says nothing, such as that it took too long; or NULL */
-    GArray *failures; /* of Failure */
-    GArray *moments;  /* of Spell, by time: where a fault would be awkward */
-    GArray *seats;    /* of Spell: which PE lived where, and when */
-    GArray *values;   /* of double: each expectation's */
+    char
+        *inconclusive_reason; /* why the run says nothing, such as that it took too long; or NULL */
+    GArray *failures;         /* of Failure */
+    GArray *transitions; /* of Span, by time: actions, failures and the like, at which faults are
+                            aimed */
+    GArray *placements;  /* of Span: which PE lived where, and when */
+    GArray *values;      /* of double: each expectation's */
     int64_t duration_ns;
 } Outcome;
 
@@ -97,7 +100,7 @@ void outcome_add_failure(Outcome *outcome, guint expectation, const char *messag
 /* The failure that is of the same expectation or, but for its numbers, the same breakage. */
 const Failure *outcome_find(const Outcome *outcome, const Failure *like);
 
-/* The pack and its processes exchange sized frames. Reading gives NULL at the end. */
+/* The pool and its workers exchange sized frames. Reading gives NULL at the end. */
 gboolean frame_put(int descriptor, const void *data, size_t size);
 GBytes *frame_take(int descriptor);
 Outcome *outcome_decode(GBytes *frame);
@@ -109,34 +112,34 @@ Outcome *outcome_decode(GBytes *frame);
  * start from the folder of `path`. */
 gboolean hunt_serve_trials(const char *path, const World *world, int replies, GError **error);
 
-/* ---- pack.c: the processes ---- */
+/* ---- pool.c: the worker processes ---- */
 
-typedef struct Pack Pack;
+typedef struct WorkerPool WorkerPool;
 
-Pack *pack_new(const Hunt *hunt, GError **error);
-void pack_free(Pack *pack);
+WorkerPool *pool_new(const Hunt *hunt, GError **error);
+void pool_free(WorkerPool *pool);
 
 typedef struct {
     guint count;
     char *(*scenario)(void *data, guint index);
-    /* Takes `outcome`. TRUE if no more are wanted; those that have begun are still heard. */
-    gboolean (*hear)(void *data, guint index, Outcome *outcome);
+    /* Takes `outcome`. TRUE if no more are wanted; those that have begun still report. */
+    gboolean (*on_outcome)(void *data, guint index, Outcome *outcome);
     void *data;
     gint64 deadline_us; /* runs that are under way then are dropped */
-    gint64 patience_us; /* for one run */
-} Chase;
+    gint64 timeout_us;  /* for one run */
+} TrialBatch;
 
 /* Runs them in order, several at a time. FALSE if a process cannot be started. */
-gboolean pack_run(Pack *pack, const Chase *chase, GError **error);
+gboolean pool_run(WorkerPool *pool, const TrialBatch *batch, GError **error);
 
 /* Ctrl-C makes every deadline come at once. */
-gboolean pack_interrupted(void);
+gboolean pool_interrupted(void);
 
 /* ---- The hunt ---- */
 
 typedef struct {
     guint most_faults;
-    GPtrArray *weapons; /* of Weapon */
+    GPtrArray *kinds; /* of HuntKind */
     int64_t from_ns;
     int64_t until_ns; /* -1 until the first run has shown the duration, as is the next */
     int64_t longest_ns;
@@ -151,8 +154,8 @@ struct Hunt {
 
     /* The caller may change these before it runs. Texts are borrowed, and may be NULL. */
     Bounds bounds;
-    const char *kinds; /* "crash,host-down" */
-    char **skipped;    /* expectations and invariants */
+    const char *kind_names; /* "crash,host-down" */
+    char **skipped;         /* expectations and invariants */
     gboolean invariants_only;
     gboolean blind;   /* faults at random times */
     gboolean tallies; /* it goes on after a finding */
@@ -167,19 +170,19 @@ struct Hunt {
     guint own_count; /* of those, how many were in it already */
     gint64 began_us;
     gint64 deadline_us;
-    gint64 patience_us;
+    gint64 timeout_us;
     DrawStream stream;
-    Pack *pack;
+    WorkerPool *pool;
 
     guint64 trials; /* with faults added, before shrinking */
     guint64 failed;
-    guint64 excused;
+    guint64 inconclusive;
     guint64 shrinking_trials;
-    guint64 struck[ORCA_FAULT_KIND_COUNT];
-    char *excuse; /* the first */
+    guint64 injected[ORCA_FAULT_KIND_COUNT];
+    char *inconclusive_reason; /* the first */
     guint behaviours;
 
-    GArray *finding; /* a plan; NULL while there is none */
+    GArray *finding; /* a schedule; NULL while there is none */
     Failure failure;
     guint found_with; /* faults, before shrinking */
     gint64 found_us;
@@ -194,8 +197,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hunt, hunt_free)
 /* Searches, and shrinks what it finds. TRUE whether or not there is a finding. */
 gboolean hunt_run(Hunt *hunt, GError **error);
 
-/* aim.c: a fault to add to `plan`, whose run gave `outcome`. FALSE if none was found. */
-gboolean hunt_aim(Hunt *hunt, const GArray *plan, const Outcome *outcome, Strike *strike);
+/* aim.c: a fault to add to `schedule`, whose run gave `outcome`. FALSE if none was found. */
+gboolean hunt_aim(Hunt *hunt, const GArray *schedule, const Outcome *outcome, HuntFault *fault);
 
 /* search.c */
 gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error);
@@ -208,7 +211,7 @@ gboolean hunt_shrink(Hunt *hunt, GError **error);
 
 void hunt_choose_expectations(Hunt *hunt);
 void hunt_drop_expectation(Hunt *hunt, guint number);
-char *hunt_scenario(const Hunt *hunt, const GArray *plan);
+char *hunt_scenario(const Hunt *hunt, const GArray *schedule);
 
 /* One of Spyhop's own assertions failed. Trials check the core's invariants after every step; `sim`
  * does so only under SPYHOP_CHECK_INVARIANTS. */

@@ -1,10 +1,10 @@
 hunt_lib = static_library(
   'hunt',
   'aim.c',
-  'arsenal.c',
   'finding.c',
   'hunt.c',
-  'pack.c',
+  'kinds.c',
+  'pool.c',
   'search.c',
   'shrink.c',
   'trial.c',

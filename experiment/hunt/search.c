@@ -1,4 +1,5 @@
-/* Grows plans one fault at a time, from those whose runs did something that none had done before.
+/* Grows schedules one fault at a time, from those whose runs did something that none had done
+ * before.
  *
  * It works in rounds, and takes a round's outcomes in order, so that a hunt can be repeated. */
 #include "experiment/hunt/hunt.h"
@@ -7,16 +8,16 @@
 #define MOST_SURVIVORS 48
 
 /* A new placement lasts, so any later fault meets it. */
-#define SEAT_WORTH 10
+#define PLACEMENT_WORTH 10
 
 /* A value beyond all that were seen is the nearest yet to one of its bounds. */
-#define RECORD_WORTH 40
+#define EXTREME_WORTH 40
 
 /* Of survivors that showed nothing new, this share is built on all the same. */
 #define KEPT_ANYWAY 0.1
 
 typedef struct {
-    GArray *plan;
+    GArray *schedule;
     Outcome *outcome; /* NULL until it has run */
     guint novelty;
     guint children;
@@ -25,14 +26,14 @@ typedef struct {
 typedef struct {
     double lowest;
     double highest;
-} Record;
+} Extremes;
 
 typedef struct {
     Hunt *hunt;
     GPtrArray *levels; /* by the number of faults: an array of the trials that survived them */
     GHashTable *seen;  /* hashes of behaviour */
     GPtrArray *round;
-    GArray *records; /* of Record, by the number of faults and then by expectation */
+    GArray *all_extremes; /* of Extremes, by the number of faults and then by expectation */
 } Search;
 
 static void free_trial(void *data)
@@ -41,7 +42,7 @@ static void free_trial(void *data)
 
     if (trial == NULL)
         return;
-    g_array_unref(trial->plan);
+    g_array_unref(trial->schedule);
     outcome_free(trial->outcome);
     g_free(trial);
 }
@@ -58,19 +59,19 @@ static guint count_novelty(Search *search, const Outcome *outcome)
     uint64_t before = 0;
     guint novelty = 0;
 
-    for (guint i = 0; i < outcome->moments->len; i++) {
-        uint64_t label = g_array_index(outcome->moments, Spell, i).label;
+    for (guint i = 0; i < outcome->transitions->len; i++) {
+        uint64_t label = g_array_index(outcome->transitions, Span, i).label;
 
         if (label != before)
             novelty += note(search, draw_mix(before) + label);
         before = label;
     }
-    for (guint i = 0; i < outcome->seats->len; i++) {
-        const Victim *pe = &g_array_index(outcome->seats, Spell, i).victim;
-        g_autofree char *seat =
+    for (guint i = 0; i < outcome->placements->len; i++) {
+        const Target *pe = &g_array_index(outcome->placements, Span, i).target;
+        g_autofree char *placement =
             g_strjoin("/", pe->site, pe->job, pe->host, pe->operator_name, NULL);
 
-        novelty += SEAT_WORTH * note(search, draw_hash(seat, strlen(seat)));
+        novelty += PLACEMENT_WORTH * note(search, draw_hash(placement, strlen(placement)));
     }
     for (guint i = 0; i < outcome->values->len; i++) {
         double value = fabs(g_array_index(outcome->values, double, i));
@@ -81,33 +82,33 @@ static guint count_novelty(Search *search, const Outcome *outcome)
     return novelty;
 }
 
-static guint count_records(Search *search, const Trial *trial)
+static guint count_new_extremes(Search *search, const Trial *trial)
 {
     const GArray *values = trial->outcome->values;
-    guint first = trial->plan->len * values->len;
+    guint first = trial->schedule->len * values->len;
     guint broken = 0;
 
     for (guint i = 0; i < values->len; i++) {
         double value = g_array_index(values, double, i);
 
         /* The first to beat are those of the runs with one fault fewer. */
-        while (search->records->len <= first + i) {
-            guint count = search->records->len;
-            Record start = count >= values->len
-                               ? g_array_index(search->records, Record, count - values->len)
-                               : (Record){value, value};
+        while (search->all_extremes->len <= first + i) {
+            guint count = search->all_extremes->len;
+            Extremes start = count >= values->len ? g_array_index(search->all_extremes, Extremes,
+                                                                  count - values->len)
+                                                  : (Extremes){value, value};
 
-            g_array_append_val(search->records, start);
+            g_array_append_val(search->all_extremes, start);
         }
 
-        Record *record = &g_array_index(search->records, Record, first + i);
-        broken += value < record->lowest || value > record->highest ? 1 : 0;
-        *record = (Record){fmin(record->lowest, value), fmax(record->highest, value)};
+        Extremes *extremes = &g_array_index(search->all_extremes, Extremes, first + i);
+        broken += value < extremes->lowest || value > extremes->highest ? 1 : 0;
+        *extremes = (Extremes){fmin(extremes->lowest, value), fmax(extremes->highest, value)};
     }
     return broken;
 }
 
-static double promise(const Trial *trial)
+static double priority(const Trial *trial)
 {
     return (1.0 + trial->novelty) / (1.0 + trial->children);
 }
@@ -121,10 +122,10 @@ static guint draw_index(Search *search, const GPtrArray *array)
 static void consider_survivor(Search *search, Trial *trial)
 {
     Hunt *hunt = search->hunt;
-    guint faults = trial->plan->len;
+    guint faults = trial->schedule->len;
 
     trial->novelty =
-        count_novelty(search, trial->outcome) + RECORD_WORTH * count_records(search, trial);
+        count_novelty(search, trial->outcome) + EXTREME_WORTH * count_new_extremes(search, trial);
     if (faults >= hunt->bounds.most_faults ||
         (faults > 0 &&
          (hunt->blind || (trial->novelty == 0 && draw_uniform(&hunt->stream) >= KEPT_ANYWAY)))) {
@@ -140,7 +141,7 @@ static void consider_survivor(Search *search, Trial *trial)
         guint other = draw_index(search, level);
 
         g_ptr_array_remove_index_fast(
-            level, promise(level->pdata[one]) < promise(level->pdata[other]) ? one : other);
+            level, priority(level->pdata[one]) < priority(level->pdata[other]) ? one : other);
     }
     g_ptr_array_add(level, trial);
 }
@@ -152,30 +153,30 @@ static Trial *choose_parent(Search *search)
     double total = 0;
 
     for (guint i = 0; i < level->len; i++) {
-        total += promise(level->pdata[i]);
-        if (draw_uniform(&search->hunt->stream) * total <= promise(level->pdata[i]))
+        total += priority(level->pdata[i]);
+        if (draw_uniform(&search->hunt->stream) * total <= priority(level->pdata[i]))
             chosen = level->pdata[i];
     }
     return chosen;
 }
 
-/* A blind hunt draws all of a plan's faults at once, and always as many as it may. */
+/* A blind hunt draws all of a schedule's faults at once, and always as many as it may. */
 static gboolean add_trial(Search *search)
 {
     Hunt *hunt = search->hunt;
     Trial *parent = choose_parent(search);
     Trial *trial = g_new0(Trial, 1);
-    Strike strike;
+    HuntFault fault;
 
     parent->children++;
-    trial->plan = g_array_copy(parent->plan);
+    trial->schedule = g_array_copy(parent->schedule);
     do {
-        if (!hunt_aim(hunt, trial->plan, parent->outcome, &strike)) {
+        if (!hunt_aim(hunt, trial->schedule, parent->outcome, &fault)) {
             free_trial(trial);
             return FALSE;
         }
-        g_array_append_val(trial->plan, strike);
-    } while (hunt->blind && trial->plan->len < hunt->bounds.most_faults);
+        g_array_append_val(trial->schedule, fault);
+    } while (hunt->blind && trial->schedule->len < hunt->bounds.most_faults);
     g_ptr_array_add(search->round, trial);
     return TRUE;
 }
@@ -184,10 +185,10 @@ static char *scenario_of(void *data, guint index)
 {
     const Search *search = data;
 
-    return hunt_scenario(search->hunt, ((const Trial *)search->round->pdata[index])->plan);
+    return hunt_scenario(search->hunt, ((const Trial *)search->round->pdata[index])->schedule);
 }
 
-static gboolean hear(void *data, guint index, Outcome *outcome)
+static gboolean on_outcome(void *data, guint index, Outcome *outcome)
 {
     const Search *search = data;
     Hunt *hunt = search->hunt;
@@ -206,20 +207,20 @@ static void judge(Search *search, Trial *trial)
     Outcome *outcome = trial->outcome;
 
     hunt->trials++;
-    for (guint i = 0; i < trial->plan->len; i++)
-        hunt->struck[g_array_index(trial->plan, Strike, i).weapon->kind]++;
+    for (guint i = 0; i < trial->schedule->len; i++)
+        hunt->injected[g_array_index(trial->schedule, HuntFault, i).kind->id]++;
 
-    if (outcome->excuse != NULL) {
-        if (hunt->excused++ == 0)
-            hunt->excuse = g_steal_pointer(&outcome->excuse);
+    if (outcome->inconclusive_reason != NULL) {
+        if (hunt->inconclusive++ == 0)
+            hunt->inconclusive_reason = g_steal_pointer(&outcome->inconclusive_reason);
     } else if (outcome->failures->len == 0) {
         consider_survivor(search, trial);
         return;
     } else if (hunt->failed++ == 0) {
-        hunt->finding = g_array_copy(trial->plan);
+        hunt->finding = g_array_copy(trial->schedule);
         hunt->failure = g_array_index(outcome->failures, Failure, 0);
         hunt->failure.message = g_strdup(hunt->failure.message);
-        hunt->found_with = trial->plan->len;
+        hunt->found_with = trial->schedule->len;
         hunt->found_us = g_get_monotonic_time();
     }
     free_trial(trial);
@@ -245,9 +246,9 @@ static gboolean run_round(Search *search, GError **error)
                                 "widen them, spare less, or allow more --kinds",
                                 hunt->launch->path);
 
-    Chase chase = {search->round->len, scenario_of,      hear, search,
-                   hunt->deadline_us,  hunt->patience_us};
-    if (!pack_run(hunt->pack, &chase, error))
+    TrialBatch batch = {search->round->len, scenario_of,     on_outcome, search,
+                        hunt->deadline_us,  hunt->timeout_us};
+    if (!pool_run(hunt->pool, &batch, error))
         return FALSE;
     for (guint i = 0; i < search->round->len && goes_on(hunt); i++) {
         if (((const Trial *)search->round->pdata[i])->outcome != NULL)
@@ -262,16 +263,16 @@ gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
     g_autoptr(GPtrArray) levels = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) round = g_ptr_array_new_with_free_func(free_trial);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(Record));
-    Search search = {hunt, levels, seen, round, records};
+    g_autoptr(GArray) all_extremes = g_array_new(FALSE, FALSE, sizeof(Extremes));
+    Search search = {hunt, levels, seen, round, all_extremes};
     Trial *first = g_new0(Trial, 1);
-    gboolean sound = TRUE;
+    gboolean ok = TRUE;
 
-    *first = (Trial){.plan = plan_new(), .outcome = baseline};
+    *first = (Trial){.schedule = schedule_new(), .outcome = baseline};
     consider_survivor(&search, first);
-    while (sound && goes_on(hunt) && hunt->trials < hunt->most_trials && !pack_interrupted() &&
+    while (ok && goes_on(hunt) && hunt->trials < hunt->most_trials && !pool_interrupted() &&
            g_get_monotonic_time() < hunt->deadline_us)
-        sound = run_round(&search, error);
+        ok = run_round(&search, error);
     hunt->behaviours = g_hash_table_size(seen);
-    return sound;
+    return ok;
 }

@@ -5,31 +5,31 @@
 
 typedef struct {
     Hunt *hunt;
-    GPtrArray *plans; /* those to try, the best first */
-    guint winner;     /* the first of them that fails alike; G_MAXUINT for none */
+    GPtrArray *schedules; /* those to try, the best first */
+    guint winner;         /* the first of them that fails alike; G_MAXUINT for none */
     char *message;
 } Attempt;
 
 /* Coarsest first. */
 static const int64_t grains_ns[] = {60 * NS_PER_S, 10 * NS_PER_S, NS_PER_S, NS_PER_S / 10};
 
-static Strike strike_at(const Attempt *attempt, guint index)
+static HuntFault fault_at(const Attempt *attempt, guint index)
 {
-    return g_array_index(attempt->hunt->finding, Strike, index);
+    return g_array_index(attempt->hunt->finding, HuntFault, index);
 }
 
-static void offer_change(Attempt *attempt, guint index, Strike strike)
+static void offer_change(Attempt *attempt, guint index, HuntFault fault)
 {
     const Bounds *bounds = &attempt->hunt->bounds;
 
-    if (strike.at_ns < bounds->from_ns || strike.at_ns > bounds->until_ns ||
-        strike.for_ns > bounds->longest_ns ||
-        (strike.for_ns == 0 && strike.weapon->length == LENGTH_ALWAYS))
+    if (fault.at_ns < bounds->from_ns || fault.at_ns > bounds->until_ns ||
+        fault.for_ns > bounds->longest_ns ||
+        (fault.for_ns == 0 && fault.kind->length == LENGTH_ALWAYS))
         return;
 
-    GArray *plan = g_array_copy(attempt->hunt->finding);
-    g_array_index(plan, Strike, index) = strike;
-    g_ptr_array_add(attempt->plans, plan);
+    GArray *schedule = g_array_copy(attempt->hunt->finding);
+    g_array_index(schedule, HuntFault, index) = fault;
+    g_ptr_array_add(attempt->schedules, schedule);
 }
 
 /* Each alone, and then all but each: for up to three faults, that is every subset. */
@@ -38,27 +38,29 @@ static void offer_fewer(Attempt *attempt, G_GNUC_UNUSED guint index)
     GArray *finding = attempt->hunt->finding;
 
     for (guint i = 0; finding->len > 1 && i < finding->len; i++)
-        g_ptr_array_add(attempt->plans,
-                        g_array_append_vals(plan_new(), &g_array_index(finding, Strike, i), 1));
+        g_ptr_array_add(
+            attempt->schedules,
+            g_array_append_vals(schedule_new(), &g_array_index(finding, HuntFault, i), 1));
     for (guint i = 0; finding->len > 2 && i < finding->len; i++)
-        g_ptr_array_add(attempt->plans, g_array_remove_index(g_array_copy(finding), i));
+        g_ptr_array_add(attempt->schedules, g_array_remove_index(g_array_copy(finding), i));
 }
 
-/* The plainest kind of fault for a PE or a host is the first that the arsenal lists. */
+/* The plainest kind of fault for a PE or a host is the first that kinds.c lists. */
 static void offer_simpler(Attempt *attempt, guint index)
 {
-    const GPtrArray *weapons = attempt->hunt->bounds.weapons;
-    Strike strike = strike_at(attempt, index);
-    Aim aim = strike.weapon->aim;
+    const GPtrArray *kinds = attempt->hunt->bounds.kinds;
+    HuntFault fault = fault_at(attempt, index);
+    TargetType target_type = fault.kind->target_type;
 
-    for (guint i = 0; (aim == AIM_PE || aim == AIM_HOST) && i < weapons->len; i++) {
-        const Weapon *weapon = weapons->pdata[i];
+    for (guint i = 0; (target_type == TARGET_PE || target_type == TARGET_HOST) && i < kinds->len;
+         i++) {
+        const HuntKind *kind = kinds->pdata[i];
 
-        if (weapon == strike.weapon)
+        if (kind == fault.kind)
             return;
-        if (weapon->aim == aim) {
-            strike.weapon = weapon;
-            offer_change(attempt, index, strike);
+        if (kind->target_type == target_type) {
+            fault.kind = kind;
+            offer_change(attempt, index, fault);
             return;
         }
     }
@@ -66,17 +68,17 @@ static void offer_simpler(Attempt *attempt, guint index)
 
 static void offer_shorter(Attempt *attempt, guint index)
 {
-    const Strike strike = strike_at(attempt, index);
-    const int64_t lengths_ns[] = {0, NS_PER_S, strike.for_ns / 2, strike.for_ns / 4 * 3};
+    const HuntFault fault = fault_at(attempt, index);
+    const int64_t lengths_ns[] = {0, NS_PER_S, fault.for_ns / 2, fault.for_ns / 4 * 3};
 
     for (size_t i = 0; i < G_N_ELEMENTS(lengths_ns); i++) {
-        Strike shorter = strike;
+        HuntFault shorter = fault;
 
         shorter.for_ns = lengths_ns[i] / NS_PER_S * NS_PER_S;
-        if (shorter.for_ns >= strike.for_ns || (i > 0 && shorter.for_ns == 0))
+        if (shorter.for_ns >= fault.for_ns || (i > 0 && shorter.for_ns == 0))
             continue;
         offer_change(attempt, index, shorter);
-        shorter.at_ns += strike.for_ns - shorter.for_ns;
+        shorter.at_ns += fault.for_ns - shorter.for_ns;
         if (i > 1)
             offer_change(attempt, index, shorter);
     }
@@ -84,52 +86,52 @@ static void offer_shorter(Attempt *attempt, guint index)
 
 static void offer_milder(Attempt *attempt, guint index)
 {
-    const Strike strike = strike_at(attempt, index);
-    const double factors[] = {2, ceil(strike.factor / 2), ceil(strike.factor) - 1};
+    const HuntFault fault = fault_at(attempt, index);
+    const double factors[] = {2, ceil(fault.factor / 2), ceil(fault.factor) - 1};
 
-    for (size_t i = 0;
-         orca_fault_types[strike.weapon->kind].needs_factor && i < G_N_ELEMENTS(factors); i++) {
-        Strike milder = strike;
+    for (size_t i = 0; orca_fault_types[fault.kind->id].needs_factor && i < G_N_ELEMENTS(factors);
+         i++) {
+        HuntFault milder = fault;
 
         milder.factor = factors[i];
-        if (milder.factor > 1 && milder.factor < strike.factor)
+        if (milder.factor > 1 && milder.factor < fault.factor)
             offer_change(attempt, index, milder);
     }
 }
 
-static void offer_roundings(Attempt *attempt, guint index, Strike *strike, int64_t *ns)
+static void offer_roundings(Attempt *attempt, guint index, HuntFault *fault, int64_t *ns)
 {
     const int64_t was_ns = *ns;
 
     for (size_t i = 0; i < G_N_ELEMENTS(grains_ns) && was_ns % grains_ns[i] != 0; i++) {
         *ns = was_ns - was_ns % grains_ns[i];
         if (*ns > 0)
-            offer_change(attempt, index, *strike);
+            offer_change(attempt, index, *fault);
         *ns += grains_ns[i];
-        if (ns == &strike->at_ns || grains_ns[i] <= NS_PER_S)
-            offer_change(attempt, index, *strike);
+        if (ns == &fault->at_ns || grains_ns[i] <= NS_PER_S)
+            offer_change(attempt, index, *fault);
     }
 }
 
 static void offer_rounder_time(Attempt *attempt, guint index)
 {
-    Strike strike = strike_at(attempt, index);
+    HuntFault fault = fault_at(attempt, index);
 
-    offer_roundings(attempt, index, &strike, &strike.at_ns);
+    offer_roundings(attempt, index, &fault, &fault.at_ns);
 }
 
 static void offer_rounder_length(Attempt *attempt, guint index)
 {
-    Strike strike = strike_at(attempt, index);
+    HuntFault fault = fault_at(attempt, index);
 
-    offer_roundings(attempt, index, &strike, &strike.for_ns);
+    offer_roundings(attempt, index, &fault, &fault.for_ns);
 }
 
 /* Faults that must keep their distance can only move together. */
 static void offer_shift(Attempt *attempt, guint index)
 {
     const Bounds *bounds = &attempt->hunt->bounds;
-    int64_t anchor_ns = strike_at(attempt, 0).at_ns;
+    int64_t anchor_ns = fault_at(attempt, 0).at_ns;
 
     for (size_t i = 0; index == 1 && i < 2 * G_N_ELEMENTS(grains_ns); i++) {
         int64_t grain_ns = grains_ns[i / 2];
@@ -139,14 +141,14 @@ static void offer_shift(Attempt *attempt, guint index)
         if (anchor_ns % grain_ns == 0)
             return;
 
-        g_autoptr(GArray) plan = g_array_copy(attempt->hunt->finding);
-        for (guint s = 0; s < plan->len; s++) {
-            int64_t at_ns = g_array_index(plan, Strike, s).at_ns += shift_ns;
+        g_autoptr(GArray) schedule = g_array_copy(attempt->hunt->finding);
+        for (guint s = 0; s < schedule->len; s++) {
+            int64_t at_ns = g_array_index(schedule, HuntFault, s).at_ns += shift_ns;
 
             allowed &= at_ns >= bounds->from_ns && at_ns <= bounds->until_ns;
         }
         if (allowed)
-            g_ptr_array_add(attempt->plans, g_steal_pointer(&plan));
+            g_ptr_array_add(attempt->schedules, g_steal_pointer(&schedule));
     }
 }
 
@@ -156,10 +158,10 @@ static char *scenario_of(void *data, guint index)
 {
     const Attempt *attempt = data;
 
-    return hunt_scenario(attempt->hunt, attempt->plans->pdata[index]);
+    return hunt_scenario(attempt->hunt, attempt->schedules->pdata[index]);
 }
 
-static gboolean hear(void *data, guint index, Outcome *outcome)
+static gboolean on_outcome(void *data, guint index, Outcome *outcome)
 {
     Attempt *attempt = data;
     const Failure *alike = outcome_find(outcome, &attempt->hunt->failure);
@@ -178,29 +180,30 @@ static gboolean hear(void *data, guint index, Outcome *outcome)
 static gboolean exhaust(Hunt *hunt, Offer offer, guint index, GError **error)
 {
     for (;;) {
-        g_autoptr(GPtrArray) plans = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-        Attempt attempt = {hunt, plans, G_MAXUINT, NULL};
+        g_autoptr(GPtrArray) schedules =
+            g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+        Attempt attempt = {hunt, schedules, G_MAXUINT, NULL};
 
         offer(&attempt, index);
-        Chase chase = {plans->len, scenario_of,       hear,
-                       &attempt,   hunt->deadline_us, hunt->patience_us};
-        gboolean sound = pack_run(hunt->pack, &chase, error);
+        TrialBatch batch = {schedules->len, scenario_of,       on_outcome,
+                            &attempt,       hunt->deadline_us, hunt->timeout_us};
+        gboolean ok = pool_run(hunt->pool, &batch, error);
         if (attempt.winner == G_MAXUINT)
-            return sound;
+            return ok;
 
         g_array_unref(hunt->finding);
-        hunt->finding = g_array_ref(plans->pdata[attempt.winner]);
+        hunt->finding = g_array_ref(schedules->pdata[attempt.winner]);
         g_free(hunt->failure.message);
         hunt->failure.message = attempt.message;
-        if (!sound)
+        if (!ok)
             return FALSE;
     }
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const Strike *a = left;
-    const Strike *b = right;
+    const HuntFault *a = left;
+    const HuntFault *b = right;
 
     return (a->at_ns > b->at_ns) - (a->at_ns < b->at_ns);
 }
@@ -211,11 +214,11 @@ static void offer_in_order(Attempt *attempt, G_GNUC_UNUSED guint index)
     GArray *finding = attempt->hunt->finding;
 
     for (guint i = 1; i < finding->len; i++) {
-        if (strike_at(attempt, i - 1).at_ns > strike_at(attempt, i).at_ns) {
+        if (fault_at(attempt, i - 1).at_ns > fault_at(attempt, i).at_ns) {
             GArray *sorted = g_array_copy(finding);
 
             g_array_sort(sorted, compare_times);
-            g_ptr_array_add(attempt->plans, sorted);
+            g_ptr_array_add(attempt->schedules, sorted);
             return;
         }
     }
@@ -238,6 +241,6 @@ gboolean hunt_shrink(Hunt *hunt, GError **error)
         if (!exhaust(hunt, offer_fewer, 0, error))
             return FALSE;
     }
-    hunt->minimal = !pack_interrupted() && g_get_monotonic_time() < hunt->deadline_us;
+    hunt->minimal = !pool_interrupted() && g_get_monotonic_time() < hunt->deadline_us;
     return exhaust(hunt, offer_in_order, 0, error);
 }

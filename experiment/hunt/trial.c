@@ -1,4 +1,4 @@
-/* One process of a hunt's pack: simulates the scenarios that it is sent, and says what happened.
+/* One worker process of a hunt: simulates the scenarios that it is sent, and says what happened.
  * A policy or an assertion may end it, which is then a finding. */
 #include <errno.h>
 #include <sqlite3.h>
@@ -11,9 +11,9 @@
 #include "experiment/hunt/hunt.h"
 #include "plugins/compile.h"
 
-/* The excuse, the duration, failures, expectations' values, and spells. */
-#define SPELL_TYPE "(stxxmsmsmsums)"
-#define OUTCOME_TYPE "(msxa(us)ada" SPELL_TYPE ")"
+/* Why it is inconclusive, the duration, failures, expectations' values, and spans. */
+#define SPAN_TYPE "(stxxmsmsmsums)"
+#define OUTCOME_TYPE "(msxa(us)ada" SPAN_TYPE ")"
 
 enum {
     KIND,
@@ -38,8 +38,8 @@ Outcome *outcome_new(void)
 
     outcome->failures = g_array_new(FALSE, FALSE, sizeof(Failure));
     g_array_set_clear_func(outcome->failures, clear_failure);
-    outcome->moments = g_array_new(FALSE, FALSE, sizeof(Spell));
-    outcome->seats = g_array_new(FALSE, FALSE, sizeof(Spell));
+    outcome->transitions = g_array_new(FALSE, FALSE, sizeof(Span));
+    outcome->placements = g_array_new(FALSE, FALSE, sizeof(Span));
     outcome->values = g_array_new(FALSE, FALSE, sizeof(double));
     return outcome;
 }
@@ -49,10 +49,10 @@ void outcome_free(Outcome *outcome)
     if (outcome == NULL)
         return;
     g_array_unref(outcome->failures);
-    g_array_unref(outcome->moments);
-    g_array_unref(outcome->seats);
+    g_array_unref(outcome->transitions);
+    g_array_unref(outcome->placements);
     g_array_unref(outcome->values);
-    g_free(outcome->excuse);
+    g_free(outcome->inconclusive_reason);
     g_free(outcome);
 }
 
@@ -121,19 +121,19 @@ GBytes *frame_take(int descriptor)
     return g_bytes_new_take(g_steal_pointer(&data), length);
 }
 
-static void add_spell(Outcome *outcome, Spell spell)
+static void add_span(Outcome *outcome, Span span)
 {
     static const char *const alive[] = {"starting", "running", "retiring", NULL};
-    Victim *victim = &spell.victim;
+    Target *target = &span.target;
 
-    spell.kind = g_intern_string(spell.kind);
-    *victim = (Victim){g_intern_string(victim->site), g_intern_string(victim->job),
-                       g_intern_string(victim->operator_name), g_intern_string(victim->host),
-                       victim->replica};
-    if (g_strv_contains(alive, spell.kind) && spell.start_ns < spell.end_ns)
-        g_array_append_val(outcome->seats, spell);
-    if (!g_str_equal(spell.kind, "running"))
-        g_array_append_val(outcome->moments, spell);
+    span.kind = g_intern_string(span.kind);
+    *target = (Target){g_intern_string(target->site), g_intern_string(target->job),
+                       g_intern_string(target->operator_name), g_intern_string(target->host),
+                       target->replica};
+    if (g_strv_contains(alive, span.kind) && span.start_ns < span.end_ns)
+        g_array_append_val(outcome->placements, span);
+    if (!g_str_equal(span.kind, "running"))
+        g_array_append_val(outcome->transitions, span);
 }
 
 Outcome *outcome_decode(GBytes *frame)
@@ -142,22 +142,21 @@ Outcome *outcome_decode(GBytes *frame)
         g_variant_new_from_bytes(G_VARIANT_TYPE(OUTCOME_TYPE), frame, FALSE);
     g_autoptr(GVariantIter) failures = NULL;
     g_autoptr(GVariantIter) values = NULL;
-    g_autoptr(GVariantIter) spells = NULL;
+    g_autoptr(GVariantIter) spans = NULL;
     Outcome *outcome = outcome_new();
     Failure failure;
-    Spell spell;
+    Span span;
 
-    g_variant_get(reply, OUTCOME_TYPE, &outcome->excuse, &outcome->duration_ns, &failures, &values,
-                  &spells);
+    g_variant_get(reply, OUTCOME_TYPE, &outcome->inconclusive_reason, &outcome->duration_ns,
+                  &failures, &values, &spans);
     while (g_variant_iter_next(failures, "(u&s)", &failure.expectation, &failure.message))
         outcome_add_failure(outcome, failure.expectation, failure.message);
     for (double value; g_variant_iter_next(values, "d", &value);)
         g_array_append_val(outcome->values, value);
-    while (g_variant_iter_next(spells, "(&stxxm&sm&sm&sum&s)", &spell.kind, &spell.label,
-                               &spell.start_ns, &spell.end_ns, &spell.victim.site,
-                               &spell.victim.job, &spell.victim.operator_name,
-                               &spell.victim.replica, &spell.victim.host))
-        add_spell(outcome, spell);
+    while (g_variant_iter_next(spans, "(&stxxm&sm&sm&sum&s)", &span.kind, &span.label,
+                               &span.start_ns, &span.end_ns, &span.target.site, &span.target.job,
+                               &span.target.operator_name, &span.target.replica, &span.target.host))
+        add_span(outcome, span);
     return outcome;
 }
 
@@ -166,16 +165,16 @@ static int64_t nanoseconds(double seconds)
     return llround(fmin(seconds * (double)NS_PER_S, (double)NEVER_NS));
 }
 
-static void list_spells(Store *store, int64_t run_id, GVariantBuilder *spells)
+static void list_spans(Store *store, int64_t run_id, GVariantBuilder *spans)
 {
-    g_autoptr(Query) row = store_query(store, "hunt_spells", CELLS(cell_int(run_id)));
+    g_autoptr(Query) row = store_query(store, "hunt_spans", CELLS(cell_int(run_id)));
 
     while (query_next(row)) {
         g_autofree char *words = g_strconcat(query_text(row, KIND), query_text(row, WORDS), NULL);
         gboolean of_replica = !isnan(query_real(row, REPLICA));
 
         g_variant_builder_add(
-            spells, SPELL_TYPE, query_text(row, KIND), hash_of_words(words),
+            spans, SPAN_TYPE, query_text(row, KIND), hash_of_words(words),
             nanoseconds(query_real(row, START)), nanoseconds(query_real(row, END)),
             query_text(row, SITE), query_text(row, JOB), query_text(row, OPERATOR),
             of_replica ? (uint32_t)query_int(row, REPLICA) : ORCA_NO_INDEX, query_text(row, HOST));
@@ -198,11 +197,11 @@ static void list_expectations(Store *store, int64_t run_id, GVariantBuilder *fai
 
 /* A scenario that is refused, by the loader or by the engine, has shown nothing. */
 static GVariant *simulate(Store *store, const char *xml, const char *path, const World *world,
-                          gboolean *sound)
+                          gboolean *ok)
 {
     GVariantBuilder failures = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(us)"));
     GVariantBuilder values = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("ad"));
-    GVariantBuilder spells = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" SPELL_TYPE));
+    GVariantBuilder spans = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" SPAN_TYPE));
     g_autoptr(GError) error = NULL;
     g_autoptr(Launch) launch = launch_prepare_text(xml, path, &(LaunchSettings){0}, &error);
     double duration_s = 0;
@@ -212,25 +211,25 @@ static GVariant *simulate(Store *store, const char *xml, const char *path, const
         if (launch_simulate(launch, store, world, &error)) {
             duration_s = store_number(store, "condition_run", CELLS(cell_int(launch->run_id)));
             list_expectations(store, launch->run_id, &failures, &values);
-            list_spells(store, launch->run_id, &spells);
+            list_spans(store, launch->run_id, &spans);
             ORCA_CHECK(store_check(store, NULL));
         }
     }
 
     g_autofree char *cause = error != NULL ? g_utf8_make_valid(error->message, -1) : NULL;
     gboolean broke = launch != NULL && g_error_matches(error, SPYHOP_ERROR, SPYHOP_ERROR_RUN);
-    *sound = !broke;
+    *ok = !broke;
     if (broke)
         g_variant_builder_add(&failures, "(us)", FAILURE_BROKE, cause);
     return g_variant_new(OUTCOME_TYPE, broke ? NULL : cause, nanoseconds(duration_s), &failures,
-                         &values, &spells);
+                         &values, &spans);
 }
 
 /* After a run that broke, the process ends: a policy may have damaged its memory. */
 gboolean hunt_serve_trials(const char *path, const World *world, int replies, GError **error)
 {
     g_autofree char *folder = g_dir_make_tmp("trial-XXXXXX", error);
-    gboolean sound = TRUE;
+    gboolean ok = TRUE;
 
     if (folder == NULL || chdir(folder) != 0)
         return FALSE;
@@ -240,16 +239,16 @@ gboolean hunt_serve_trials(const char *path, const World *world, int replies, GE
     g_autoptr(Store) store = store_open(NULL, STORE_CREATE, error);
     if (store == NULL)
         return FALSE;
-    while (sound) {
+    while (ok) {
         g_autoptr(GBytes) frame = frame_take(STDIN_FILENO);
         if (frame == NULL)
             break;
 
         g_autofree char *xml = g_strndup(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
-        g_autoptr(GVariant) reply = simulate(store, xml, path, world, &sound);
+        g_autoptr(GVariant) reply = simulate(store, xml, path, world, &ok);
         folder_empty(folder);
         store_clear(store);
-        sound &= frame_put(replies, g_variant_get_data(reply), g_variant_get_size(reply));
+        ok &= frame_put(replies, g_variant_get_data(reply), g_variant_get_size(reply));
     }
     return TRUE;
 }

@@ -220,9 +220,9 @@ static char *window_key(const Family *family, const Choice *traces, const char *
     return g_strjoin("\n", family->scenario, traces->name->str, window, NULL);
 }
 
-const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *faced)
+const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *test_case)
 {
-    g_autofree char *key = window_key(family, faced->traces, faced->window);
+    g_autofree char *key = window_key(family, test_case->traces, test_case->window);
 
     return g_hash_table_lookup(sweep->window_arguments, key);
 }
@@ -263,11 +263,11 @@ static gboolean plan_windows(Planner *planner, const Family *family, const Choic
 
 static void clear_case(void *data)
 {
-    Case *faced = data;
+    Case *test_case = data;
 
-    choice_free(faced->traces);
-    g_free(faced->window);
-    g_free(faced->seed);
+    choice_free(test_case->traces);
+    g_free(test_case->window);
+    g_free(test_case->seed);
 }
 
 /* A search holds out the later half of the windows or, where there are none, as many seeds again.
@@ -281,14 +281,14 @@ static void add_cases(const Planner *planner, guint trace_choice)
 
     for (guint window = 0; window < MAX(sweep->window_count, 1); window++) {
         for (guint seed = 0; seed < seeds; seed++) {
-            Case faced = {choice_new(), window_name(sweep, window),
-                          listed > 0
-                              ? g_strdup(sweep->seeds[seed])
-                              : g_strdup_printf("%" G_GUINT64_FORMAT, planner->first_seed + seed),
-                          sweep->searches && (holds_seeds ? 2 * seed >= seeds
-                                                          : 2 * window >= sweep->window_count)};
-            choice_add_axes(faced.traces, sweep->trace_axes, trace_choice);
-            g_array_append_val(sweep->cases, faced);
+            Case test_case = {
+                choice_new(), window_name(sweep, window),
+                listed > 0 ? g_strdup(sweep->seeds[seed])
+                           : g_strdup_printf("%" G_GUINT64_FORMAT, planner->first_seed + seed),
+                sweep->searches &&
+                    (holds_seeds ? 2 * seed >= seeds : 2 * window >= sweep->window_count)};
+            choice_add_axes(test_case.traces, sweep->trace_axes, trace_choice);
+            g_array_append_val(sweep->cases, test_case);
         }
     }
 }
@@ -348,9 +348,9 @@ static char *define(const Sweep *sweep)
         g_string_append_printf(text, "%s ", (const char *)sweep->common->arguments->pdata[i]);
     define_axes(text, sweep->trace_axes);
     for (guint i = 0; i < sweep->cases->len; i++) {
-        const Case *faced = &g_array_index(sweep->cases, Case, i);
-        g_string_append_printf(text, "\n%s|%s|%s", faced->traces->name->str, faced->window,
-                               faced->seed);
+        const Case *test_case = &g_array_index(sweep->cases, Case, i);
+        g_string_append_printf(text, "\n%s|%s|%s", test_case->traces->name->str, test_case->window,
+                               test_case->seed);
     }
     if (sweep->searches)
         g_string_append_printf(text, "\n%s|%s|%u", sweep->figure, sweep->bounds, sweep->budget);

@@ -85,13 +85,13 @@ static void add_arguments(GStrvBuilder *builder, const Choice *choice)
 }
 
 /* `added` is a set of points: a candidate or a case that was named twice is run once. */
-static void add_task(Round *round, const char *stage, const Candidate *candidate, const Case *faced,
-                     GHashTable *added)
+static void add_task(Round *round, const char *stage, const Candidate *candidate,
+                     const Case *test_case, GHashTable *added)
 {
     Sweep *sweep = round->sweep;
     g_autoptr(Choice) chosen = family_candidate(candidate->family, candidate->index);
-    SweepPoint point = {stage, chosen->name->str, faced->traces->name->str, faced->window,
-                        faced->seed};
+    SweepPoint point = {stage, chosen->name->str, test_case->traces->name->str, test_case->window,
+                        test_case->seed};
     gboolean settled = FALSE;
     Task task = {.point = sweep_add_point(sweep->store, sweep->id, &point, &settled)};
 
@@ -106,14 +106,14 @@ static void add_task(Round *round, const char *stage, const Candidate *candidate
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autofree char *database = task_file(sweep, &task, "db");
     choice_add(chosen, "--label", chosen->name->str);
-    choice_add(chosen, "--seed", faced->seed);
+    choice_add(chosen, "--seed", test_case->seed);
     choice_add(chosen, "--output", database);
 
     g_strv_builder_add_many(builder, sweep->program, "sim", NULL);
     add_arguments(builder, sweep->common);
     add_arguments(builder, chosen);
-    add_arguments(builder, faced->traces);
-    add_arguments(builder, sweep_window(sweep, candidate->family, faced));
+    add_arguments(builder, test_case->traces);
+    add_arguments(builder, sweep_window(sweep, candidate->family, test_case));
     g_strv_builder_add_many(builder, "--", candidate->family->scenario, NULL);
     task.argv = g_strv_builder_end(builder);
     g_array_append_val(round->tasks, task);
@@ -156,9 +156,9 @@ gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gb
     /* Case by case, so that a sweep that is cut short has pairs to compare. */
     store_begin(sweep->store);
     for (guint i = 0; i < sweep->cases->len; i++) {
-        const Case *faced = &g_array_index(sweep->cases, Case, i);
-        for (guint j = 0; faced->held_out == held_out && j < candidates->len; j++)
-            add_task(&round, stage, &g_array_index(candidates, Candidate, j), faced, added);
+        const Case *test_case = &g_array_index(sweep->cases, Case, i);
+        for (guint j = 0; test_case->held_out == held_out && j < candidates->len; j++)
+            add_task(&round, stage, &g_array_index(candidates, Candidate, j), test_case, added);
     }
     if (!store_commit(sweep->store, error) || !take_leftovers(&round, error))
         return FALSE;

@@ -11,8 +11,9 @@ typedef struct {
     const Family *family;
     GHashTable *tried; /* a candidate's name to its index */
     guint budget;
-    gboolean persists; /* the budget is only the default, which ends no search out of bounds */
-    gboolean astray;   /* its best breaks a bound */
+    gboolean
+        may_exceed_budget;  /* the budget is only the default, which ends no search out of bounds */
+    gboolean out_of_bounds; /* its best breaks a bound */
     guint best;
     guint halvings;
 } Walk;
@@ -22,7 +23,8 @@ static void propose(Walk *walk, const guint *positions, GArray *batch)
     Candidate candidate = {walk->family, axes_index(walk->family->axes, positions)};
     g_autoptr(Choice) choice = family_candidate(walk->family, candidate.index);
 
-    if ((g_hash_table_size(walk->tried) >= walk->budget && !(walk->persists && walk->astray)) ||
+    if ((g_hash_table_size(walk->tried) >= walk->budget &&
+         !(walk->may_exceed_budget && walk->out_of_bounds)) ||
         g_hash_table_contains(walk->tried, choice->name->str))
         return;
     g_hash_table_insert(walk->tried, g_strdup(choice->name->str),
@@ -77,7 +79,7 @@ static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
     g_autofree guint *middle = g_new(guint, family->axes->len);
     Walk walk = {family, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                  .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
-                 .persists = sweep->budget == 0};
+                 .may_exceed_budget = sweep->budget == 0};
 
     for (guint i = 0; i < family->axes->len; i++)
         middle[i] = g_array_index(family->axes, Axis, i).count / 2;
@@ -94,7 +96,7 @@ static void note_best(Walk *walk, const Ranking *ranking)
         if (g_hash_table_lookup_extended(
                 walk->tried, g_array_index(ranking->ranks, Rank, i).candidate, NULL, &index)) {
             walk->best = GPOINTER_TO_UINT(index);
-            walk->astray = g_array_index(ranking->ranks, Rank, i).excess > 0;
+            walk->out_of_bounds = g_array_index(ranking->ranks, Rank, i).excess > 0;
             return;
         }
     }

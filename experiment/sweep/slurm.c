@@ -6,8 +6,8 @@
 
 enum {
     MOST_ELEMENTS = 1000, /* Slurm's default MaxArraySize is 1001 */
-    LOOK_US = 200 * 1000,
-    LOOKS_PER_QUESTION = 25, /* the controller serves everyone, so it is asked seldom */
+    POLL_US = 200 * 1000,
+    POLLS_PER_SQUEUE = 25, /* the controller serves everyone, so it is asked seldom */
 };
 
 /* What it printed, or NULL. */
@@ -139,21 +139,21 @@ static gboolean follow(Round *round, const char *job, GError **error)
 {
     g_autofree gboolean *taken = g_new0(gboolean, round->tasks->len);
     guint left = round->tasks->len;
-    guint absences = 0;
+    guint misses = 0;
 
-    for (guint look = 1; round_goes_on(round, error) && take_ended(round, taken, &left, error);
-         look++) {
+    for (guint poll = 1; round_goes_on(round, error) && take_ended(round, taken, &left, error);
+         poll++) {
         if (left == 0)
             return TRUE;
         /* Twice, since a shared file system can show the last files late. */
-        if (look % LOOKS_PER_QUESTION == 0 && !is_queued(job) && ++absences == 2)
+        if (poll % POLLS_PER_SQUEUE == 0 && !is_queued(job) && ++misses == 2)
             return spyhop_run_broke(
                 error,
                 "Slurm job %s ended with %u runs not done; check its time "
                 "limit and that the nodes share this folder, then give the same "
                 "command to resume",
                 job, left);
-        g_usleep(LOOK_US);
+        g_usleep(POLL_US);
     }
     return FALSE;
 }

@@ -51,7 +51,7 @@ gboolean sweep_plan(Sweep *sweep, GError **error);
 gboolean sweep_execute(Sweep *sweep, Store *store, GError **error);
 
 /* The rest is for this folder. */
-const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *faced);
+const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *test_case);
 
 /* runs.c */
 typedef struct {

@@ -10,7 +10,7 @@
 #define MOST_REPLICAS 32768
 #define LONGEST_GAP 3 /* in steps; a longer one may hide a restart */
 #define LONGEST_LINGER_S 300
-#define LARGEST_REFUND_MS 10000 /* twice the idle time that Flink can have left unbooked */
+#define LARGEST_DROP_MS 10000 /* twice the idle time that Flink can have left uncounted */
 
 typedef enum {
     IN,
@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     Point first;
     double values[METRIC_COUNT];
-} Moment;
+} Scrape;
 
 typedef struct {
     Observed *observed;
@@ -63,7 +63,7 @@ typedef struct {
     GHashTable *partitions;
     GArray *points;
     guint foreign; /* series of tasks that the plan does not have */
-} Intake;
+} Exports;
 
 static Metric metric_of(JsonNode *labels)
 {
@@ -79,10 +79,10 @@ static Metric metric_of(JsonNode *labels)
 
 static void take_series(const PrometheusSeries *series, void *data)
 {
-    Intake *intake = data;
+    Exports *read = data;
     JsonNode *labels = series->labels;
     guint found =
-        GPOINTER_TO_UINT(g_hash_table_lookup(intake->vertices, json_text(labels, "task_id")));
+        GPOINTER_TO_UINT(g_hash_table_lookup(read->vertices, json_text(labels, "task_id")));
     double replica = json_number(labels, "subtask_index");
     g_autofree char *attempt =
         g_strjoin("/", json_text(labels, "job_id"), json_text(labels, "task_attempt_id"), NULL);
@@ -91,15 +91,14 @@ static void take_series(const PrometheusSeries *series, void *data)
                    .metric = metric_of(labels),
                    .operator_name = g_quark_from_string(json_text(labels, "operator_name"))};
 
-    intake->foreign += point.metric < METRIC_COUNT && found == 0;
+    read->foreign += point.metric < METRIC_COUNT && found == 0;
     if (point.metric == METRIC_COUNT || found == 0 || !(replica >= 0 && replica < MOST_REPLICAS))
         return;
     if (point.metric == OFFSET) {
         char *key = g_strdup_printf("%u %s %s", point.vertex, json_text(labels, "topic"),
                                     json_text(labels, "partition"));
 
-        intake->observed->partitions[point.vertex] +=
-            g_hash_table_add(intake->partitions, key) != 0;
+        read->observed->partitions[point.vertex] += g_hash_table_add(read->partitions, key) != 0;
         return;
     }
 
@@ -110,7 +109,7 @@ static void take_series(const PrometheusSeries *series, void *data)
         point.time_s = sample.time_s;
         point.value = sample.value;
         if (!isnan(point.time_s) && point.value >= 0)
-            g_array_append_val(intake->points, point);
+            g_array_append_val(read->points, point);
     }
 }
 
@@ -123,7 +122,7 @@ static char *read_text(const char *path, GError **error)
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-static int compare_moments(const Point *a, const Point *b)
+static int compare_scrapes(const Point *a, const Point *b)
 {
     int orders[] = {ORDER(a->vertex, b->vertex), ORDER(a->replica, b->replica),
                     ORDER(a->attempt, b->attempt), ORDER(a->time_s, b->time_s)};
@@ -139,7 +138,7 @@ static int compare_points(const void *left, const void *right)
 {
     const Point *a = left;
     const Point *b = right;
-    int order = compare_moments(a, b);
+    int order = compare_scrapes(a, b);
 
     order = order != 0 ? order : ORDER(a->metric, b->metric);
     return order != 0 ? order : ORDER(a->operator_name, b->operator_name);
@@ -148,49 +147,49 @@ static int compare_points(const void *left, const void *right)
 /* Sources that share a task add up. A sample that is in two files counts once. */
 static GArray *gather(GArray *points)
 {
-    GArray *moments = g_array_new(FALSE, FALSE, sizeof(Moment));
-    Moment *moment = NULL;
+    GArray *scrapes = g_array_new(FALSE, FALSE, sizeof(Scrape));
+    Scrape *scrape = NULL;
 
     g_array_sort(points, compare_points);
     for (guint i = 0; i < points->len; i++) {
         const Point *point = &g_array_index(points, Point, i);
 
-        if (moment == NULL || compare_moments(&moment->first, point) != 0) {
-            g_array_set_size(moments, moments->len + 1);
-            moment = &g_array_index(moments, Moment, moments->len - 1);
-            moment->first = *point;
+        if (scrape == NULL || compare_scrapes(&scrape->first, point) != 0) {
+            g_array_set_size(scrapes, scrapes->len + 1);
+            scrape = &g_array_index(scrapes, Scrape, scrapes->len - 1);
+            scrape->first = *point;
             for (int k = 0; k < METRIC_COUNT; k++)
-                moment->values[k] = NAN;
+                scrape->values[k] = NAN;
         } else if (compare_points(point - 1, point) == 0) {
             continue;
         }
-        moment->values[point->metric] = fmax(0, moment->values[point->metric]) + point->value;
+        scrape->values[point->metric] = fmax(0, scrape->values[point->metric]) + point->value;
     }
-    return moments;
+    return scrapes;
 }
 
-static gboolean is_successor(const Moment *before, const Moment *after)
+static gboolean is_successor(const Scrape *before, const Scrape *after)
 {
     return before->first.vertex == after->first.vertex &&
            before->first.replica == after->first.replica &&
            before->first.attempt == after->first.attempt;
 }
 
-static double change_of(const Moment *after, Metric metric)
+static double change_of(const Scrape *after, Metric metric)
 {
     return after->values[metric] - after[-1].values[metric];
 }
 
 /* From the counter if it was kept, else from the gauge, which is a mean of the last minute.
- * Busy time falls when an idle spell is booked, and only the sum of rises and falls is true. */
-static double seconds_of(const Moment *after, Metric counter, Metric gauge, double length_s)
+ * Busy time falls when an idle period is counted, and only the sum of rises and falls is true. */
+static double seconds_of(const Scrape *after, Metric counter, Metric gauge, double length_s)
 {
     double ms = change_of(after, counter);
 
-    return (ms >= -LARGEST_REFUND_MS ? ms : after->values[gauge] * length_s) / 1000;
+    return (ms >= -LARGEST_DROP_MS ? ms : after->values[gauge] * length_s) / 1000;
 }
 
-static Span span_of(const Moment *after, gboolean is_source)
+static Span span_of(const Scrape *after, gboolean is_source)
 {
     double length_s = after->first.time_s - after[-1].first.time_s;
     double read =
@@ -233,12 +232,12 @@ static guint count_replicas(GArray *spans)
     return doubled;
 }
 
-static double shortest_step_s(const GArray *moments)
+static double shortest_step_s(const GArray *scrapes)
 {
     double step_s = INFINITY;
 
-    for (guint i = 1; i < moments->len; i++) {
-        const Moment *after = &g_array_index(moments, Moment, i);
+    for (guint i = 1; i < scrapes->len; i++) {
+        const Scrape *after = &g_array_index(scrapes, Scrape, i);
 
         if (is_successor(after - 1, after))
             step_s = fmin(step_s, after->first.time_s - after[-1].first.time_s);
@@ -246,7 +245,7 @@ static double shortest_step_s(const GArray *moments)
     return step_s;
 }
 
-static gboolean has_changed(const Moment *after)
+static gboolean has_changed(const Scrape *after)
 {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (change_of(after, metric) != 0 && !isnan(change_of(after, metric)))
@@ -256,9 +255,9 @@ static gboolean has_changed(const Moment *after)
 }
 
 /* Whether an attempt never changed, or stood still for longer than an ended one lingers. */
-static gboolean ends_idle(const Moment *start, const Moment *last)
+static gboolean ends_idle(const Scrape *start, const Scrape *last)
 {
-    for (const Moment *after = last; after > start && is_successor(after - 1, after); after--) {
+    for (const Scrape *after = last; after > start && is_successor(after - 1, after); after--) {
         if (has_changed(after))
             return last->first.time_s - after->first.time_s > LONGEST_LINGER_S;
     }
@@ -287,11 +286,11 @@ static void add_idle(GArray *spans, const GArray *idle)
 
 /* query_range repeats the last value of a series that has ended for up to five minutes. So the end
  * of an attempt is left out from its last change, which covers only a part of its step. */
-static gboolean make_spans(Intake *intake, const char *path, GError **error)
+static gboolean make_spans(Exports *read, const char *path, GError **error)
 {
-    g_autoptr(GArray) moments = gather(intake->points);
-    Observed *observed = intake->observed;
-    double step_s = shortest_step_s(moments);
+    g_autoptr(GArray) scrapes = gather(read->points);
+    Observed *observed = read->observed;
+    double step_s = shortest_step_s(scrapes);
     double end_s = -INFINITY;
     g_autoptr(GPtrArray) idle = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     gboolean lingers = FALSE;
@@ -301,15 +300,15 @@ static gboolean make_spans(Intake *intake, const char *path, GError **error)
 
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++)
         g_ptr_array_add(idle, g_array_new(FALSE, FALSE, sizeof(Span)));
-    for (guint i = 0; i < moments->len; i++)
-        end_s = fmax(end_s, g_array_index(moments, Moment, i).first.time_s);
-    for (guint i = moments->len; i-- > 1;) {
-        const Moment *after = &g_array_index(moments, Moment, i);
+    for (guint i = 0; i < scrapes->len; i++)
+        end_s = fmax(end_s, g_array_index(scrapes, Scrape, i).first.time_s);
+    for (guint i = scrapes->len; i-- > 1;) {
+        const Scrape *after = &g_array_index(scrapes, Scrape, i);
         uint32_t vertex = after->first.vertex;
 
-        if (i + 1 == moments->len || !is_successor(after, after + 1)) {
+        if (i + 1 == scrapes->len || !is_successor(after, after + 1)) {
             lingers = TRUE;
-            is_idle = ends_idle((const Moment *)moments->data, after);
+            is_idle = ends_idle((const Scrape *)scrapes->data, after);
         }
         if (!is_successor(after - 1, after))
             continue;
@@ -334,7 +333,7 @@ static gboolean make_spans(Intake *intake, const char *path, GError **error)
         return spyhop_bad_input(error,
                                 "%s:1: it has no numRecordsIn or numRecordsOut of the plan's "
                                 "tasks%s; export them with all of their labels",
-                                path, intake->foreign > 0 ? ", only of tasks with other ids" : "");
+                                path, read->foreign > 0 ? ", only of tasks with other ids" : "");
     return doubled == 0 ||
            spyhop_bad_input(error,
                             "%s:1: it holds several jobs with this graph that ran at once; "
@@ -362,7 +361,7 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
     g_autoptr(GHashTable) vertices = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(Point));
-    Intake intake = {observed, vertices, partitions, points, 0};
+    Exports read = {observed, vertices, partitions, points, 0};
 
     if (application == NULL)
         return NULL;
@@ -370,7 +369,7 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
         g_hash_table_insert(vertices, g_hash_table_lookup(ids, graph->vertices[i].name),
                             GUINT_TO_POINTER(i + 1));
     for (char *const *path = exports; *path != NULL; path++) {
-        PrometheusReader reader = {.on_series = take_series, .data = &intake};
+        PrometheusReader reader = {.on_series = take_series, .data = &read};
 
         if (!prometheus_read_file(&reader, *path, error))
             return NULL;
@@ -378,5 +377,5 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
             observed_note(observed, "Prometheus gave warnings with %s, so samples may be missing",
                           *path);
     }
-    return make_spans(&intake, exports[0], error) ? g_steal_pointer(&observed) : NULL;
+    return make_spans(&read, exports[0], error) ? g_steal_pointer(&observed) : NULL;
 }

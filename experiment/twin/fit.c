@@ -117,7 +117,7 @@ static double highest_cost_s(const GArray *spans)
 
 static void settle_costs(const Fit *fit)
 {
-    double dearest_s = 0;
+    double highest_s = 0;
 
     for (uint32_t i = 0; i < fit->graph->vertex_count; i++) {
         const char *name = fit->graph->vertices[i].name;
@@ -134,12 +134,12 @@ static void settle_costs(const Fit *fit)
                           "that it can have been",
                           name, too_short ? "it was never seen busy" : "it reports no busy time");
         }
-        dearest_s = fmax(dearest_s, sums->cost_s);
+        highest_s = fmax(highest_s, sums->cost_s);
     }
     for (uint32_t i = 0; i < fit->graph->vertex_count; i++) {
         if (!isnan(fit->sums[i].cost_s))
             continue;
-        fit->sums[i].cost_s = dearest_s;
+        fit->sums[i].cost_s = highest_s;
         observed_note(
             fit->observed,
             "the cost and selectivity of '%s' could not be measured, as no record was "

@@ -52,7 +52,7 @@ static gboolean knows_lag(const GArray *spans)
     return FALSE;
 }
 
-static void *seat_of(const Span *span)
+static void *replica_key(const Span *span)
 {
     return GUINT_TO_POINTER(span->parallelism << 16 | span->replica);
 }
@@ -66,10 +66,10 @@ static void spread(const GArray *spans, double from_s, double step_s, Step *step
 
     FOR_EACH_SPAN (span, spans) {
         if (span->in > 0 || !isnan(span->backlog_growth))
-            g_hash_table_add(readers, seat_of(span));
+            g_hash_table_add(readers, replica_key(span));
     }
     FOR_EACH_SPAN (span, spans) {
-        gboolean has_lag = with_lag && g_hash_table_contains(readers, seat_of(span));
+        gboolean has_lag = with_lag && g_hash_table_contains(readers, replica_key(span));
         double offered = span->in + (has_lag ? span->backlog_growth : 0);
         double start_s = span->from_s - from_s;
         double end_s = span->to_s - from_s;

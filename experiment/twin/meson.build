@@ -3,7 +3,7 @@ twin_lib = static_library(
   'exports.c',
   'fit.c',
   'load.c',
-  'watched.c',
+  'observed.c',
   c_args: source_args,
   dependencies: experiment_dep,
 )

@@ -1,5 +1,5 @@
 /* The kinds of fault. To add one, give it a value in setup.h, a row here, an element in the schema
- * and its effect in world/model/faults.c; a row in experiment/hunt/arsenal.c lets the hunt use it.
+ * and its effect in world/model/faults.c; a row in experiment/hunt/kinds.c lets the hunt use it.
  */
 #pragma once
 

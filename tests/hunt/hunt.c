@@ -64,7 +64,7 @@ static void test_a_hunt_can_be_repeated(void)
 }
 
 /* A start takes 2 s of the 400 in which a fault may come. */
-static void test_it_aims_at_awkward_moments(void)
+static void test_it_aims_at_transitions(void)
 {
     g_autoptr(Trial) trial = trial_with(
         "<faults><crash at='100s' operator='out'/></faults><expect name='second' max='0' sql=\""
@@ -173,7 +173,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/hunt/finding", test_a_finding_fails_the_same_way);
     g_test_add_func("/hunt/repeatable", test_a_hunt_can_be_repeated);
-    g_test_add_func("/hunt/aim", test_it_aims_at_awkward_moments);
+    g_test_add_func("/hunt/aim", test_it_aims_at_transitions);
     g_test_add_func("/hunt/bounds", test_bounds_are_kept);
     g_test_add_func("/hunt/invariant", test_an_invariant_goes_into_the_finding);
     g_test_add_func("/hunt/broken-run", test_a_run_that_breaks_is_a_finding);

@@ -1,4 +1,4 @@
-/* Reads what a run on Flink observed. */
+/* Keeps what was observed of a job, and reads it from a run that watched the job. */
 #include "connect/flink/flink.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
