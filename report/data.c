@@ -18,30 +18,29 @@ typedef struct {
     GPtrArray *runs;
     GPtrArray *singles; /* those of `runs` that were named, or are not of a sweep */
     GPtrArray *leaders; /* one of `runs` for each of the newest sweep's best candidates */
-} Gathering;
+} PageData;
 
-static gboolean load_runs(Gathering *gathering, char *const *typed, GError **error)
+static gboolean load_runs(PageData *page, char *const *typed, GError **error)
 {
     /* An empty database is refused in the same words as everywhere. */
-    if (typed[0] != NULL || store_number(gathering->store, "run_count", NULL) == 0) {
-        g_autoptr(GPtrArray) named = runs_find(gathering->store, typed, error);
+    if (typed[0] != NULL || store_number(page->store, "run_count", NULL) == 0) {
+        g_autoptr(GPtrArray) named = runs_find(page->store, typed, error);
         if (named == NULL)
             return FALSE;
-        g_ptr_array_extend_and_steal(gathering->runs, g_steal_pointer(&named));
-        for (guint i = 0; i < gathering->runs->len; i++)
-            g_ptr_array_add(gathering->singles, gathering->runs->pdata[i]);
+        g_ptr_array_extend_and_steal(page->runs, g_steal_pointer(&named));
+        for (guint i = 0; i < page->runs->len; i++)
+            g_ptr_array_add(page->singles, page->runs->pdata[i]);
         return TRUE;
     }
 
-    g_autoptr(Query) row =
-        store_query(gathering->store, "page_run_ids", CELLS(cell_int(MOST_RUNS)));
+    g_autoptr(Query) row = store_query(page->store, "page_run_ids", CELLS(cell_int(MOST_RUNS)));
     while (query_next(row)) {
-        Run *run = run_load(gathering->store, query_int(row, 0), error);
+        Run *run = run_load(page->store, query_int(row, 0), error);
         if (run == NULL)
             return FALSE;
-        g_ptr_array_add(gathering->runs, run);
+        g_ptr_array_add(page->runs, run);
         if (query_int(row, 1) == 0)
-            g_ptr_array_add(gathering->singles, run);
+            g_ptr_array_add(page->singles, run);
     }
     return TRUE;
 }
@@ -50,7 +49,7 @@ static void add_run(JsonBuilder *builder, Store *store, const Run *run)
 {
     const Cell *cells = CELLS(cell_int(run->id));
     g_autoptr(Query) heading = store_query(store, "page_heading", cells);
-    g_autoptr(Query) verdict = store_query(store, "expectations", cells);
+    g_autoptr(Query) expectation = store_query(store, "expectations", cells);
 
     json_add_run(json_builder_begin_object(builder), run);
     json_add_text(builder, "params", run->params);
@@ -59,9 +58,9 @@ static void add_run(JsonBuilder *builder, Store *store, const Run *run)
     json_add_rows(builder, "warnings", store, "page_warnings", cells);
 
     json_open_array(builder, "expectations");
-    while (query_next(verdict)) {
-        g_autofree char *text = expect_describe(verdict);
-        json_add_row(json_builder_begin_object(builder), verdict);
+    while (query_next(expectation)) {
+        g_autofree char *text = expect_describe(expectation);
+        json_add_row(json_builder_begin_object(builder), expectation);
         json_add_text(builder, "text", text);
         json_builder_end_object(builder);
     }
@@ -90,54 +89,54 @@ static void begin_group(JsonBuilder *builder, const char *scenario, const char *
     json_open_array(builder, "rankings");
 }
 
-static void find_leaders(Gathering *gathering, Query *stage, const Ranking *ranking)
+static void find_leaders(PageData *page, Query *stage, const Ranking *ranking)
 {
     for (guint i = 0; i < MIN(ranking->ranks->len, MOST_LEADERS); i++) {
         const char *candidate = g_array_index(ranking->ranks, Rank, i).candidate;
         double id =
-            store_number(gathering->store, "page_candidate_run",
+            store_number(page->store, "page_candidate_run",
                          CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
 
-        for (guint j = 0; j < gathering->runs->len; j++) {
-            if ((double)((const Run *)gathering->runs->pdata[j])->id == id)
-                g_ptr_array_add(gathering->leaders, gathering->runs->pdata[j]);
+        for (guint j = 0; j < page->runs->len; j++) {
+            if ((double)((const Run *)page->runs->pdata[j])->id == id)
+                g_ptr_array_add(page->leaders, page->runs->pdata[j]);
         }
     }
 }
 
 /* `stage` is a row of "page_sweeps". */
-static void add_stage(Gathering *gathering, Query *stage)
+static void add_stage(PageData *page, Query *stage)
 {
-    JsonBuilder *builder = gathering->builder;
+    JsonBuilder *builder = page->builder;
     int64_t sweep_id = query_int(stage, 0);
     const char *name = query_text(stage, 1);
-    g_autoptr(Ranking) whole = ranking_new(gathering->store, sweep_id, name, NULL);
+    g_autoptr(Ranking) whole = ranking_new(page->store, sweep_id, name, NULL);
     g_autoptr(Query) traces =
-        store_query(gathering->store, "sweep_traces", CELLS(cell_int(sweep_id), cell_text(name)));
+        store_query(page->store, "sweep_traces", CELLS(cell_int(sweep_id), cell_text(name)));
 
     begin_group(builder, query_text(stage, 4), query_text(stage, 5), (double)sweep_id,
                 query_int(stage, 3));
     json_add_ranking(builder, &(RankingTable){name, NULL, whole});
     while (query_int(stage, 2) > 1 && query_next(traces)) {
         const char *trace = query_text(traces, 0);
-        g_autoptr(Ranking) part = ranking_new(gathering->store, sweep_id, name, trace);
+        g_autoptr(Ranking) part = ranking_new(page->store, sweep_id, name, trace);
         json_add_ranking(builder, &(RankingTable){name, (char *)trace, part});
     }
     json_builder_end_object(json_builder_end_array(builder));
-    if (gathering->leaders->len == 0)
-        find_leaders(gathering, stage, whole);
+    if (page->leaders->len == 0)
+        find_leaders(page, stage, whole);
 }
 
-static void add_groups(Gathering *gathering, gboolean with_sweeps)
+static void add_groups(PageData *page, gboolean with_sweeps)
 {
-    JsonBuilder *builder = gathering->builder;
-    g_autoptr(GArray) groups = run_groups_find(gathering->store, gathering->singles);
-    g_autoptr(Query) stage = store_query(gathering->store, "page_sweeps",
-                                         CELLS(cell_int(with_sweeps ? MOST_STAGES : 0)));
+    JsonBuilder *builder = page->builder;
+    g_autoptr(GArray) groups = run_groups_find(page->store, page->singles);
+    g_autoptr(Query) stage =
+        store_query(page->store, "page_sweeps", CELLS(cell_int(with_sweeps ? MOST_STAGES : 0)));
 
-    json_open_array(builder, "contests");
+    json_open_array(builder, "groups");
     while (query_next(stage))
-        add_stage(gathering, stage);
+        add_stage(page, stage);
     for (guint i = 0; i < groups->len; i++) {
         const RunGroup *group = &g_array_index(groups, RunGroup, i);
         const Run *newest = group->newest;
@@ -150,37 +149,37 @@ static void add_groups(Gathering *gathering, gboolean with_sweeps)
 }
 
 /* Newest first. */
-static void add_comparisons(Gathering *gathering)
+static void add_comparisons(PageData *page)
 {
-    g_autoptr(GPtrArray) comparisons = comparisons_choose(gathering->store, gathering->singles);
+    g_autoptr(GPtrArray) comparisons = comparisons_choose(page->store, page->singles);
     guint count = 0;
 
-    json_open_array(gathering->builder, "comparisons");
+    json_open_array(page->builder, "comparisons");
     for (guint i = comparisons->len; i > 0 && count < MOST_COMPARISONS; i--) {
         Comparison *comparison = comparisons->pdata[i - 1];
         const Run *reference = comparison->references->pdata[0];
 
         if (!g_str_equal(comparison->run->scenario, reference->scenario))
             continue;
-        comparison_add_details(comparison, gathering->store, DECISION_SLACK_S);
-        json_add_comparison(gathering->builder, comparison);
+        comparison_add_details(comparison, page->store, DECISION_SLACK_S);
+        json_add_comparison(page->builder, comparison);
         count++;
     }
-    json_builder_end_array(gathering->builder);
+    json_builder_end_array(page->builder);
 }
 
-static void add_details(Gathering *gathering)
+static void add_details(PageData *page)
 {
-    const GPtrArray *singles = gathering->singles;
-    guint count = MIN(singles->len + gathering->leaders->len, MOST_DETAILS);
-    guint first_single = singles->len - (count - gathering->leaders->len);
+    const GPtrArray *singles = page->singles;
+    guint count = MIN(singles->len + page->leaders->len, MOST_DETAILS);
+    guint first_single = singles->len - (count - page->leaders->len);
 
-    json_open_array(gathering->builder, "details");
+    json_open_array(page->builder, "details");
     for (guint i = first_single; i < singles->len; i++)
-        page_add_detail(gathering->builder, gathering->store, singles->pdata[i], count);
-    for (guint i = 0; i < gathering->leaders->len; i++)
-        page_add_detail(gathering->builder, gathering->store, gathering->leaders->pdata[i], count);
-    json_builder_end_array(gathering->builder);
+        page_add_detail(page->builder, page->store, singles->pdata[i], count);
+    for (guint i = 0; i < page->leaders->len; i++)
+        page_add_detail(page->builder, page->store, page->leaders->pdata[i], count);
+    json_builder_end_array(page->builder);
 }
 
 char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
@@ -190,12 +189,12 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     g_autoptr(GPtrArray) singles = g_ptr_array_new();
     g_autoptr(GPtrArray) leaders = g_ptr_array_new();
     g_autofree char *database = g_path_get_basename(store_path(store));
-    Gathering gathering = {store, builder, runs, singles, leaders};
+    PageData page = {store, builder, runs, singles, leaders};
 
     /* While a query is open, all see one state of a database that a run is still writing. */
     g_autoptr(Query) count = store_query(store, "run_count", NULL);
     double run_count = query_next(count) ? query_real(count, 0) : 0;
-    if (!load_runs(&gathering, typed, error))
+    if (!load_runs(&page, typed, error))
         return NULL;
 
     json_add_text(json_builder_begin_object(builder), "version", SPYHOP_VERSION);
@@ -207,9 +206,9 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     for (guint i = 0; i < runs->len; i++)
         add_run(builder, store, runs->pdata[i]);
     json_builder_end_array(builder);
-    add_groups(&gathering, typed[0] == NULL);
-    add_comparisons(&gathering);
-    add_details(&gathering);
+    add_groups(&page, typed[0] == NULL);
+    add_comparisons(&page);
+    add_details(&page);
 
     g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(builder));
     return store_check(store, error) ? json_to_string(root, FALSE) : NULL;

@@ -7,8 +7,8 @@
 #define MOST_REPLICA_VALUES 200000
 #define MOST_ACTIONS 32000
 #define MOST_FAULTS 4000
-#define MOST_SPELLS 40000
-#define MOST_DEALINGS 4000 /* of each table */
+#define MOST_SPANS 40000
+#define MOST_FEDERATION_ROWS 4000 /* of each table */
 
 #define TRAFFIC_STEPS 300
 
@@ -65,21 +65,21 @@ static void add_timeline(JsonBuilder *builder, const char *name, const Timeline 
     json_builder_end_object(json_builder_end_array(builder));
 }
 
-/* 0 if all spells fit. Otherwise the page has those of evenly spaced moments. */
-static double spell_step_s(Store *store, const Run *run, guint most_spells)
+/* 0 if all spans fit. Otherwise the page has those of evenly spaced times. */
+static double span_step_s(Store *store, const Run *run, guint most_spans)
 {
     const Cell *cells = CELLS(cell_int(run->id));
 
-    if (!(store_number(store, "page_spell_count", cells) > most_spells && run->resolution_s > 0))
+    if (!(store_number(store, "page_span_count", cells) > most_spans && run->resolution_s > 0))
         return 0;
 
-    double moments = fmax(1, most_spells / store_number(store, "page_spells_at_once", cells));
-    return ceil(run->duration_s / moments / run->resolution_s) * run->resolution_s;
+    double times = fmax(1, most_spans / store_number(store, "page_spans_at_once", cells));
+    return ceil(run->duration_s / times / run->resolution_s) * run->resolution_s;
 }
 
 static void add_federation(JsonBuilder *builder, Store *store, const Run *run, guint most_rows)
 {
-    static const char *const tables[] = {"links", "answers", "charges", "balances", "happenings"};
+    static const char *const tables[] = {"links", "answers", "charges", "balances", "events"};
     Cell id = cell_int(run->id);
     double step_s = fmax(run->duration_s / TRAFFIC_STEPS, 1);
     g_autoptr(Query) counts = store_query(store, "page_answer_counts", CELLS(id));
@@ -97,15 +97,15 @@ static void add_federation(JsonBuilder *builder, Store *store, const Run *run, g
     json_builder_end_object(builder);
 }
 
-void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint sharers)
+void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint run_count)
 {
     Cell id = cell_int(run->id);
-    double step_s = spell_step_s(store, run, MOST_SPELLS / sharers);
+    double step_s = span_step_s(store, run, MOST_SPANS / run_count);
     g_autoptr(Query) counts = store_query(store, "page_counts", CELLS(id));
     g_autoptr(Timeline) operators =
-        timeline_load(store, run, TIMELINE_OPERATORS, MOST_OPERATOR_VALUES / sharers);
+        timeline_load(store, run, TIMELINE_OPERATORS, MOST_OPERATOR_VALUES / run_count);
     g_autoptr(Timeline) replicas =
-        timeline_load(store, run, TIMELINE_REPLICAS, MOST_REPLICA_VALUES / sharers);
+        timeline_load(store, run, TIMELINE_REPLICAS, MOST_REPLICA_VALUES / run_count);
 
     json_add_number(json_builder_begin_object(builder), "run_id", (double)run->id);
     if (query_next(counts))
@@ -113,13 +113,13 @@ void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint s
     add_timeline(builder, "operators", operators, OPERATOR_DIGITS);
     add_timeline(builder, "replicas", replicas, REPLICA_DIGITS);
     json_add_rows(builder, "actions", store, "page_actions",
-                  CELLS(id, cell_int(MOST_ACTIONS / sharers)));
+                  CELLS(id, cell_int(MOST_ACTIONS / run_count)));
     json_add_rows(builder, "faults", store, "page_faults",
-                  CELLS(id, cell_int(MOST_FAULTS / sharers)));
-    json_add_number(builder, "spell_step_s", step_s);
-    json_add_rows(builder, "spells", store, "page_spells", CELLS(id, cell_real(step_s)));
+                  CELLS(id, cell_int(MOST_FAULTS / run_count)));
+    json_add_number(builder, "span_step_s", step_s);
+    json_add_rows(builder, "spans", store, "page_spans", CELLS(id, cell_real(step_s)));
     page_add_graph(builder, store, run->id);
-    if (store_number(store, "page_has_dealings", NULL) > 0)
-        add_federation(builder, store, run, MOST_DEALINGS / sharers);
+    if (store_number(store, "page_has_federation", NULL) > 0)
+        add_federation(builder, store, run, MOST_FEDERATION_ROWS / run_count);
     json_builder_end_object(builder);
 }

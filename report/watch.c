@@ -14,11 +14,11 @@
 #define IDLE_S 30U
 
 /* An answer is used again until it is this many times as old as it took to make. */
-#define REST_FACTOR 10
+#define CACHE_FACTOR 10
 
 /* An open page asks every two seconds. After the run, the server stays this long for it. */
-#define FAREWELL_US (5 * G_TIME_SPAN_SECOND)
-#define GLANCE_US (20 * G_TIME_SPAN_MILLISECOND)
+#define LINGER_US (5 * G_TIME_SPAN_SECOND)
+#define POLL_US (20 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
     char *text;
@@ -39,7 +39,7 @@ struct Watch {
 
     _Atomic gint64 asked_us; /* when a page last asked for data */
     _Atomic gboolean ended;
-    _Atomic gboolean told; /* a page has the run as it ended */
+    _Atomic gboolean delivered; /* a page has the run as it ended */
 };
 
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -106,15 +106,15 @@ static char *make_metrics(Watch *watch, GError **error)
     return prometheus_write(watch->store, watch->run_id, error);
 }
 
-static const char *fresh(Watch *watch, Answer *answer, char *(*make)(Watch *, GError **),
-                         GError **error)
+static const char *cached(Watch *watch, Answer *answer, char *(*make)(Watch *, GError **),
+                          GError **error)
 {
     gint64 began_us = g_get_monotonic_time();
 
     if (answer->text == NULL || began_us >= answer->stale_us) {
         g_free(answer->text);
         answer->text = make(watch, error);
-        answer->stale_us = began_us + REST_FACTOR * (g_get_monotonic_time() - began_us);
+        answer->stale_us = began_us + CACHE_FACTOR * (g_get_monotonic_time() - began_us);
     }
     return answer->text;
 }
@@ -127,7 +127,7 @@ static const char *data_for_page(Watch *watch, void **request, GError **error)
         watch->page.stale_us = 0;
         *request = watch;
     }
-    return fresh(watch, &watch->page, make_page_data, error);
+    return cached(watch, &watch->page, make_page_data, error);
 }
 
 static enum MHD_Result answer_request(void *data, struct MHD_Connection *connection,
@@ -149,7 +149,7 @@ static enum MHD_Result answer_request(void *data, struct MHD_Connection *connect
 
     if (g_str_equal(url, "/metrics")) {
         type = PROMETHEUS_MEDIA_TYPE;
-        text = fresh(watch, &watch->metrics, make_metrics, &error);
+        text = cached(watch, &watch->metrics, make_metrics, &error);
     } else if (g_str_equal(url, "/data")) {
         type = "application/json";
         text = data_for_page(watch, request, &error);
@@ -169,7 +169,7 @@ static void note_answered(void *data, G_GNUC_UNUSED struct MHD_Connection *conne
                           void **request, G_GNUC_UNUSED enum MHD_RequestTerminationCode code)
 {
     if (*request != NULL)
-        ((Watch *)data)->told = TRUE;
+        ((Watch *)data)->delivered = TRUE;
 }
 
 static GSocketAddress *parse_address(const char *address, GError **error)
@@ -239,8 +239,8 @@ char *watch_serve(Watch *watch, const char *database, int64_t run_id, GError **e
 void watch_free(Watch *watch)
 {
     watch->ended = TRUE;
-    while (!watch->told && g_get_monotonic_time() < watch->asked_us + FAREWELL_US)
-        g_usleep(GLANCE_US);
+    while (!watch->delivered && g_get_monotonic_time() < watch->asked_us + LINGER_US)
+        g_usleep(POLL_US);
 
     g_clear_pointer(&watch->daemon, MHD_stop_daemon);
     g_clear_pointer(&watch->store, store_close);

@@ -82,8 +82,8 @@ SELECT * FROM (
     ORDER BY duration_s DESC LIMIT ?2)
 ORDER BY time_s;
 
--- name: page_spells
--- Where each PE and host was. With a step ?2, only the spells that hold at a multiple of it.
+-- name: page_spans
+-- Where each PE and host was. With a step ?2, only the spans that hold at a multiple of it.
 SELECT * FROM (
     SELECT time_s, until_s, site, job, pe, replica, host, state FROM pes
     WHERE run_id = ?1 AND state <> 'gone'
@@ -93,10 +93,10 @@ SELECT * FROM (
 WHERE iif(?2 = 0, until_s > time_s, ceil(time_s / ?2) * ?2 < until_s)
 ORDER BY time_s;
 
--- name: page_spell_count
+-- name: page_span_count
 SELECT count(*) FROM stored_notes WHERE run_id = ? AND topic IN (4, 5);
 
--- name: page_spells_at_once
+-- name: page_spans_at_once
 -- The mean number of PEs and hosts.
 SELECT ((SELECT total(until_s - time_s) FROM pes WHERE run_id = ?1 AND state <> 'gone') +
         (SELECT total(until_s - time_s) FROM hosts WHERE run_id = ?1)) / duration_s

@@ -1,6 +1,6 @@
 -- What a report shows of a federation. Totals are whole; lists end at ?2 rows.
 
--- name: page_has_dealings
+-- name: page_has_federation
 -- A database of the first format has no such view.
 SELECT count(*) FROM sqlite_master WHERE name = 'wan_traffic';
 
@@ -34,6 +34,6 @@ WHERE run_id = ?1 GROUP BY payer, payee, currency, reason ORDER BY 5 DESC LIMIT 
 -- name: page_balances
 SELECT site, currency, amount FROM balances WHERE run_id = ?1 ORDER BY currency, site LIMIT ?2;
 
--- name: page_happenings
+-- name: page_events
 SELECT time_s, site, kind, subject, peer, detail FROM federation WHERE run_id = ?1
 ORDER BY time_s LIMIT ?2;

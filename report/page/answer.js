@@ -14,9 +14,9 @@ function tile(name, value, remark) {
 }
 
 /** Newest first. A search's tuning is not its answer. */
-function answeringContests() {
-  return results.contests
-    .filter((contest) => contest.rankings[0].stage !== 'tuning')
+function answeringGroups() {
+  return results.groups
+    .filter((group) => group.rankings[0].stage !== 'tuning')
     .sort((a, b) => b.newest_id - a.newest_id);
 }
 
@@ -36,11 +36,11 @@ function confidenceOf(ranking) {
   );
 }
 
-/** @param {Contest} contest */
-function contestAnswer(contest) {
-  const ranking = contest.rankings[0];
+/** @param {RunGroup} group */
+function groupAnswer(group) {
+  const ranking = group.rankings[0];
   const [best, next] = ranking.standings;
-  /** @type {[string, (one: Standing) => (number | null)[]][]} */
+  /** @type {[string, (one: Rank) => (number | null)[]][]} */
   const figures = [
     [ranking.objective_figure, (one) => [one.objective, one.objective_margin]],
     [ranking.cost_figure, (one) => [one.cost, one.cost_margin]],
@@ -58,7 +58,7 @@ function contestAnswer(contest) {
     ),
   );
   return [
-    note(contestName(contest)),
+    note(groupName(group)),
     el('h1', {}, ranking.verdict),
     el(
       'p',
@@ -186,15 +186,15 @@ function problems() {
 }
 
 function answerSection() {
-  const contest = answeringContests()[0];
+  const group = answeringGroups()[0];
   const run = results.runs[results.runs.length - 1];
-  const subjects = contest
-    ? results.runs.filter((one) => one.scenario === contest.scenario && one.world === contest.world)
+  const subjects = group
+    ? results.runs.filter((one) => one.scenario === group.scenario && one.world === group.world)
     : [run];
   return el(
     'section',
     { id: 'answer', 'aria-label': 'Answer' },
-    contest ? contestAnswer(contest) : runAnswer(run),
+    group ? groupAnswer(group) : runAnswer(run),
     realismOf(subjects),
     problems(),
   );

@@ -120,15 +120,15 @@ function overlay(comparison, curve, place) {
 }
 
 /**
- * The worst of each standing metric, and one that the reader chooses.
+ * The worst of each fixed metric, and one that the reader chooses.
  * @param {Comparison} comparison
  */
 function overlays(comparison) {
   const curves = [...comparison.metrics].sort(byError);
-  const standing = ['tuples_offered/s', 'parallelism', 'backlog', 'latency_p99_s'].flatMap(
+  const fixed = ['tuples_offered/s', 'parallelism', 'backlog', 'latency_p99_s'].flatMap(
     (name) => curves.find((curve) => curve.name === name) ?? [],
   );
-  const others = curves.filter((curve) => !standing.includes(curve));
+  const others = curves.filter((curve) => !fixed.includes(curve));
   const texts = others.map((curve) => `${curve.operator} ${curve.name} (${percent(curve.error)})`);
   const added = chosen('overlaid', [null, ...others]);
 
@@ -137,7 +137,7 @@ function overlays(comparison) {
     el(
       'div',
       { class: 'pair' },
-      [...standing, ...(added ? [added] : [])].map((curve, i) => overlay(comparison, curve, i)),
+      [...fixed, ...(added ? [added] : [])].map((curve, i) => overlay(comparison, curve, i)),
     ),
     note(
       'A metric is off by the sum of its absolute differences over the sum of the reference. ' +

@@ -3,8 +3,8 @@
 const MEGABYTE = 1e6;
 
 /** @param {Federation} federation */
-function hasDealings({ links, answers, charges, happenings }) {
-  return links.length + answers.length + charges.length + happenings.length > 0;
+function hasFederationRows({ links, answers, charges, events }) {
+  return links.length + answers.length + charges.length + events.length > 0;
 }
 
 /**
@@ -50,14 +50,14 @@ function memberTable(id, title, rows, names) {
 
 function federationSection() {
   const details = results.details
-    .filter((one) => one.federation && hasDealings(one.federation))
+    .filter((one) => one.federation && hasFederationRows(one.federation))
     .reverse();
   const detail = chosen('federations', details);
   if (!detail?.federation) return null;
 
-  const { links, answers, charges, balances, happenings, answer_count, refusal_count, most_rows } =
+  const { links, answers, charges, balances, events, answer_count, refusal_count, most_rows } =
     detail.federation;
-  const cut = [links, answers, charges, happenings].some((rows) => rows.length >= most_rows);
+  const cut = [links, answers, charges, events].some((rows) => rows.length >= most_rows);
   return section(
     'federation',
     'Federation',
@@ -98,7 +98,7 @@ function federationSection() {
       'amount',
       'currency',
     ]),
-    memberTable('happenings', 'What happened', happenings, [
+    memberTable('events', 'What happened', events, [
       'time_s',
       'site',
       'kind',

@@ -1,4 +1,4 @@
-// The jobs of a run as a graph of operators, at a moment that the reader chooses.
+// The jobs of a run as a graph of operators, at a time that the reader chooses.
 
 const LOAD_SHADES = 5;
 const LETTER_WIDTH = 6.6;
@@ -24,28 +24,28 @@ function rectangle([left, top, right, bottom], radius) {
   return svg('rect', { x: left, y: top, width: right - left, height: bottom - top, rx: radius });
 }
 
-/** @param {Moment} moment @param {Operator} operator @param {Frame} frame */
-function drawOperator(moment, operator, frame) {
+/** @param {Snapshot} snapshot @param {Operator} operator @param {Frame} frame */
+function drawOperator(snapshot, operator, frame) {
   const [left, top, right] = frame;
-  const replicas = moment.replicas(operator);
-  const busy = moment.has(operator) ? moment.busy(operator) : NaN;
-  const troubles = distinct(replicas.map((pe) => pe.state).filter((state) => state !== 'running'));
+  const replicas = snapshot.replicas(operator);
+  const busy = snapshot.has(operator) ? snapshot.busy(operator) : NaN;
+  const abnormal = distinct(replicas.map((pe) => pe.state).filter((state) => state !== 'running'));
   const hosts = distinct(replicas.flatMap((pe) => pe.host ?? [])).join(' ');
-  const load = troubles.join(', ') || (Number.isNaN(busy) ? 'no report' : `${percent(busy)} busy`);
+  const load = abnormal.join(', ') || (Number.isNaN(busy) ? 'no report' : `${percent(busy)} busy`);
   const lines = [
     operator.operator,
     words(operator.kind, replicas.length > 1 && `×${replicas.length}`),
-    moment.has(operator) ? words(load, hosts && `· ${hosts}`) : '',
+    snapshot.has(operator) ? words(load, hosts && `· ${hosts}`) : '',
   ];
   const hint = words(
     ...lines,
-    `· PE ${operator.pe} · ${number(moment.metric(operator, 'tuples_in'))} tuples in per second`,
+    `· PE ${operator.pe} · ${number(snapshot.metric(operator, 'tuples_in'))} tuples in per second`,
   );
   const classes = words(
     'operator',
     shadeOf(busy),
-    !moment.has(operator) && 'absent',
-    troubles.length > 0 && 'troubled',
+    !snapshot.has(operator) && 'absent',
+    abnormal.length > 0 && 'abnormal',
   );
 
   return svg(
@@ -63,10 +63,10 @@ function drawOperator(moment, operator, frame) {
   );
 }
 
-/** @param {Moment} moment @param {Layout['boxes'][number]} box */
-function drawBox(moment, box) {
+/** @param {Snapshot} snapshot @param {Layout['boxes'][number]} box */
+function drawBox(snapshot, box) {
   const [left, top, right] = box.frame;
-  const member = moment.detail.graph.operators.find(
+  const member = snapshot.detail.graph.operators.find(
     (one) => one.site === box.site && one.job === box.name,
   );
   const application =
@@ -74,7 +74,7 @@ function drawBox(moment, box) {
     !box.name.includes(member?.application ?? '') &&
     `(${member?.application})`;
   const title = words({ pe: 'PE', site: 'site' }[box.kind], box.name, application);
-  const absent = box.kind !== 'site' && !moment.has(box);
+  const absent = box.kind !== 'site' && !snapshot.has(box);
 
   return svg(
     'g',
@@ -84,20 +84,20 @@ function drawBox(moment, box) {
   );
 }
 
-/** @param {Moment} moment @param {Layout['edges'][number]} edge */
-function drawEdge(moment, { from, to, curve }) {
-  const [tail, head] = [from, to].map((place) => moment.detail.graph.operators[place]);
+/** @param {Snapshot} snapshot @param {Layout['edges'][number]} edge */
+function drawEdge(snapshot, { from, to, curve }) {
+  const [tail, head] = [from, to].map((place) => snapshot.detail.graph.operators[place]);
   const classes = words(
     'edge',
     (tail.job !== head.job || tail.site !== head.site) && 'between',
-    !(moment.has(tail) && moment.has(head)) && 'absent',
+    !(snapshot.has(tail) && snapshot.has(head)) && 'absent',
   );
   const d = `M${curve.slice(0, 2).join(' ')}C${curve.slice(2).join(' ')}`;
   return svg('path', { class: classes, d, 'marker-end': 'url(#arrow)' });
 }
 
-/** @param {Moment} moment @param {Layout} layout */
-function drawGraph(moment, layout) {
+/** @param {Snapshot} snapshot @param {Layout} layout */
+function drawGraph(snapshot, layout) {
   const [width, height] = layout.frame.slice(2).map((size) => size + 2 * GRAPH_MARGIN);
   const arrow = {
     id: 'arrow',
@@ -120,9 +120,9 @@ function drawGraph(moment, layout) {
       style: `--width: ${width}px`,
     },
     svg('marker', arrow, svg('path', { d: 'M0 0L7 3.5L0 7z' })),
-    layout.boxes.map((box) => drawBox(moment, box)),
-    layout.edges.map((edge) => drawEdge(moment, edge)),
-    layout.nodes.map((frame, i) => drawOperator(moment, moment.detail.graph.operators[i], frame)),
+    layout.boxes.map((box) => drawBox(snapshot, box)),
+    layout.edges.map((edge) => drawEdge(snapshot, edge)),
+    layout.nodes.map((frame, i) => drawOperator(snapshot, snapshot.detail.graph.operators[i], frame)),
   );
 }
 
@@ -184,7 +184,7 @@ function graphSection() {
   ];
   const slider = el('input', {
     type: 'range',
-    id: 'moment',
+    id: 'time',
     max: end_s,
     step: 'any',
     'aria-label': 'Moment',
@@ -196,21 +196,21 @@ function graphSection() {
    * @param {number} time_s
    */
   const show = (time_s) => {
-    const moment = new Moment(detail, time_s);
+    const snapshot = new Snapshot(detail, time_s);
     shown_s = time_s;
     slider.value = String(time_s);
-    slider.setAttribute('aria-valuetext', (when.textContent = clock(moment.time_s)));
-    refill(picture, layout && drawGraph(moment, layout));
-    refill(hosts, drawHosts(moment));
+    slider.setAttribute('aria-valuetext', (when.textContent = clock(snapshot.time_s)));
+    refill(picture, layout && drawGraph(snapshot, layout));
+    refill(hosts, drawHosts(snapshot));
   };
   /** @param {number | undefined} time_s */
-  const go = (time_s) => time_s !== undefined && show((view.moment_s = time_s));
+  const go = (time_s) => time_s !== undefined && show((view.graphTime_s = time_s));
   slider.addEventListener('input', () => go(Number(slider.value)));
 
   // A live run's last step has no metrics yet.
   show(
-    view.moment_s ??
-      (isFollowing() ? Math.max(0, end_s - 3 * detail.operators.step_s) : fullestMoment(detail)),
+    view.graphTime_s ??
+      (isFollowing() ? Math.max(0, end_s - 3 * detail.operators.step_s) : fullestTime(detail)),
   );
 
   const missing = detail.graph.operators.length - (layout?.nodes.length ?? 0);
@@ -223,7 +223,7 @@ function graphSection() {
         'Run',
         results.details.map((one) => runName(one.run_id)),
         results.details.indexOf(detail),
-        (i) => ([view.graphRun, view.moment_s] = [results.details[i].run_id, null]),
+        (i) => ([view.graphRun, view.graphTime_s] = [results.details[i].run_id, null]),
       ),
       chooser(
         'graph-boxes',
@@ -249,8 +249,8 @@ function graphSection() {
         `Colour is the share of time busy, over a step of ${clock(detail.operators.step_s)} for an operator`,
         `and ${clock(detail.replicas.step_s)} for a PE. Faded jobs do not exist at this moment.`,
         'A failure shows once the site has detected it.',
-        detail.spell_step_s > 0 &&
-          `This run changed so often that moments are ${clock(detail.spell_step_s)} apart.`,
+        detail.span_step_s > 0 &&
+          `This run changed so often that moments are ${clock(detail.span_step_s)} apart.`,
         missing > 0 && `The graph leaves out ${count(missing, 'operator')}.`,
       ),
     ),

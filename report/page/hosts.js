@@ -1,25 +1,25 @@
-// The PEs of one moment, on their hosts and sites.
+// The PEs of one time, on their hosts and sites.
 
-/** @param {Moment} moment @param {Spell} pe */
-function drawPe(moment, pe) {
-  const busy = moment.peBusy(pe);
-  const several = (moment.units.get(keyOf(pe.site, pe.job, pe.pe))?.length ?? 0) > 1;
-  const name = `${moment.jobs.size > 1 ? `${pe.job}/` : ''}${pe.pe}${several ? `[${pe.replica}]` : ''}`;
+/** @param {Snapshot} snapshot @param {Span} pe */
+function drawPe(snapshot, pe) {
+  const busy = snapshot.peBusy(pe);
+  const several = (snapshot.units.get(keyOf(pe.site, pe.job, pe.pe))?.length ?? 0) > 1;
+  const name = `${snapshot.jobs.size > 1 ? `${pe.job}/` : ''}${pe.pe}${several ? `[${pe.replica}]` : ''}`;
   const running = pe.state === 'running';
   return el(
     'li',
-    { class: words(shadeOf(busy), !running && 'troubled') },
+    { class: words(shadeOf(busy), !running && 'abnormal') },
     name,
     ' ',
     el('b', {}, running ? percent(busy) : pe.state),
   );
 }
 
-/** @param {Moment} moment */
-function drawHosts(moment) {
-  const sites = grouped([...moment.hosts, ...moment.pes], (spell) => spell.site);
-  return [...sites].map(([site, spells]) => {
-    const hosts = [...grouped(spells, (spell) => spell.host ?? '')]
+/** @param {Snapshot} snapshot */
+function drawHosts(snapshot) {
+  const sites = grouped([...snapshot.hosts, ...snapshot.pes], (span) => span.site);
+  return [...sites].map(([site, spans]) => {
+    const hosts = [...grouped(spans, (span) => span.host ?? '')]
       .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
       .map(([host, own]) => ({
         host,
@@ -32,12 +32,12 @@ function drawHosts(moment) {
       .map(({ host, state, pes }) =>
         el(
           'div',
-          { class: words('host', state === 'down' && 'troubled') },
+          { class: words('host', state === 'down' && 'abnormal') },
           el('h4', {}, words(host || 'not placed', state !== 'up' && `(${state})`)),
           el(
             'ul',
             {},
-            pes.map((pe) => drawPe(moment, pe)),
+            pes.map((pe) => drawPe(snapshot, pe)),
           ),
         ),
       );

@@ -124,7 +124,7 @@ function chooseMark(marks, mark) {
       view.window = [mark.time_s - half, mark.time_s - half + to - from];
     view.mark = mark.key;
     view.graphRun = mark.detail.run_id;
-    view.moment_s = mark.time_s;
+    view.graphTime_s = mark.time_s;
     view.places.marks = Math.floor(marksInView(marks).indexOf(mark) / MARKS_PER_PAGE);
   });
 }
@@ -264,7 +264,7 @@ function markPanel(marks) {
           [
             'Site',
             mark.detail.federation &&
-              hasDealings(mark.detail.federation) &&
+              hasFederationRows(mark.detail.federation) &&
               (mark.action ?? mark.fault)?.site,
           ],
           ['Lasted', lasted_s ? clock(lasted_s) : null],

@@ -17,7 +17,7 @@ const view = {
   /** @type {number | null} */
   graphRun: null,
   /** @type {number | null} */
-  moment_s: null,
+  graphTime_s: null,
   graphByPe: false,
   /** @type {Record<string, number>} the choices in lists, and the tables' pages */
   places: {},
@@ -105,7 +105,7 @@ function highest(line) {
 }
 
 /**
- * Its mean in the step that holds the moment.
+ * Its mean in the step that holds that time.
  * @param {Timeline} timeline @param {Line | undefined} line @param {number} time_s
  */
 function valueAt(timeline, line, time_s) {

@@ -12,7 +12,7 @@
     <file>answer.js</file>
     <file>marks.js</file>
     <file>timeline.js</file>
-    <file>moment.js</file>
+    <file>snapshot.js</file>
     <file>hosts.js</file>
     <file>graph.js</file>
     <file>comparison.js</file>

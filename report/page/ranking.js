@@ -3,17 +3,17 @@
 const POINT_RADIUS = 5;
 const LABEL_HEIGHT = 13;
 
-/** @param {Contest} contest */
-function contestName(contest) {
-  const ranking = contest.rankings[0];
+/** @param {RunGroup} group */
+function groupName(group) {
+  const ranking = group.rankings[0];
   const stage = { tuning: 'tuning', check: 'the winners, on what they were not tuned on' }[
     ranking.stage
   ];
   return [
-    contest.sweep_id != null && `Sweep ${contest.sweep_id}`,
+    group.sweep_id != null && `Sweep ${group.sweep_id}`,
     stage,
-    contest.scenario,
-    worldName(contest.world),
+    group.scenario,
+    worldName(group.world),
     count(ranking.standings.length, 'candidate'),
   ]
     .filter((part) => part)
@@ -29,19 +29,19 @@ function strokeThrough(context, points) {
 
 /**
  * The best are labelled first: with rank and name, or rank alone, as room allows.
- * @param {Standing[]} standings @returns {Painter}
+ * @param {Rank[]} ranks @returns {Painter}
  */
-function frontPainter(standings) {
+function frontPainter(ranks) {
   return (context, graph) => {
-    /** @param {Standing} one @param {number} dx @param {number} dy in margins */
+    /** @param {Rank} one @param {number} dx @param {number} dy in margins */
     const at = (one, dx = 0, dy = 0) => [
       graph.toDomXCoord(Number(one.cost) + dx * Number(one.cost_margin)),
       graph.toDomYCoord(Number(one.objective) + dy * Number(one.objective_margin)),
     ];
-    const front = standings
+    const front = ranks
       .filter((one) => one.pareto)
       .sort((a, b) => Number(a.cost) - Number(b.cost));
-    const points = standings.map((one) => at(one));
+    const points = ranks.map((one) => at(one));
     const area = graph.getArea();
     /** @type {number[][]} left, baseline and right */
     const labelled = [];
@@ -54,7 +54,7 @@ function frontPainter(standings) {
     );
     context.setLineDash([]);
     context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
-    for (const one of standings) {
+    for (const one of ranks) {
       const [x, y] = at(one);
       context.strokeStyle = colour(one.pareto ? 'series-0' : 'faint');
       context.fillStyle = colour(one.pareto ? 'series-0' : 'paper');
@@ -95,12 +95,12 @@ function spanOf(estimates, fromZero) {
 
 /** @param {Ranking} ranking */
 function frontChart(ranking) {
-  const standings = ranking.standings.filter(
+  const ranks = ranking.standings.filter(
     (one) => !one.failed && one.cost != null && one.objective != null,
   );
-  if (standings.length < 2) return null;
+  if (ranks.length < 2) return null;
 
-  const objectives = standings.map((one) => [Number(one.objective), Number(one.objective_margin)]);
+  const objectives = ranks.map((one) => [Number(one.objective), Number(one.objective_margin)]);
   const means = objectives.map(([mean]) => mean);
   const [least, most] = [Math.min(...means), Math.max(...means)];
   const logscale = least > 0 && most / least > 30;
@@ -113,10 +113,10 @@ function frontChart(ranking) {
     series: [],
     height: 300,
     range: spanOf(
-      standings.map((one) => [Number(one.cost), Number(one.cost_margin)]),
+      ranks.map((one) => [Number(one.cost), Number(one.cost_margin)]),
       false,
     ),
-    paint: frontPainter(standings),
+    paint: frontPainter(ranks),
     hover: () => {},
     options: {
       valueRange: logscale ? [least / 2, 2 * most] : spanOf(objectives, true),
@@ -133,7 +133,7 @@ function frontChart(ranking) {
 /** @param {Ranking} ranking */
 function rankingTable(ranking) {
   /**
-   * @param {string} title @param {keyof Standing} mean @param {keyof Standing} margin
+   * @param {string} title @param {keyof Rank} mean @param {keyof Rank} margin
    * @returns {Column<any>[]}
    */
   const pair = (title, mean, margin) => [
@@ -164,20 +164,20 @@ function rankingTable(ranking) {
 }
 
 function rankingSection() {
-  const contests = distinct([...answeringContests(), ...results.contests]);
-  const contest = chosen('contests', contests);
-  if (!contest) return null;
+  const groups = distinct([...answeringGroups(), ...results.groups]);
+  const group = chosen('groups', groups);
+  if (!group) return null;
 
-  const ranking = chosen('traces', contest.rankings);
+  const ranking = chosen('traces', group.rankings);
   return section(
     'ranking',
     'Ranking',
     tools(
-      placeChooser('contests', 'Of', contests.map(contestName)),
+      placeChooser('groups', 'Of', groups.map(groupName)),
       placeChooser(
         'traces',
         'Trace',
-        contest.rankings.map((one) => one.trace ?? 'all'),
+        group.rankings.map((one) => one.trace ?? 'all'),
       ),
     ),
     el('p', {}, el('b', {}, ranking.verdict), ' ', confidenceOf(ranking)),

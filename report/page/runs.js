@@ -46,25 +46,25 @@ function summaryTable(runs) {
 
 function runTable() {
   /** @param {keyof Run} title @param {boolean} saved @returns {Column<any>} */
-  const trait = (title, saved = false) => ({ title, value: (run) => run[title] ?? '', saved });
+  const column = (title, saved = false) => ({ title, value: (run) => run[title] ?? '', saved });
   const lacks = (/** @type {keyof Run} */ name) => results.runs.every((run) => !run[name]);
   return table(
     'listing',
     'All runs',
     results.runs,
     [
-      trait('run_id'),
-      trait('scenario'),
-      trait('world'),
-      trait('policy'),
-      trait('params', lacks('params')),
-      trait('seed'),
-      trait('status'),
-      trait('label', lacks('label')),
-      trait('sweep_id', lacks('sweep_id')),
-      trait('error', lacks('error')),
-      trait('started_at', true),
-      trait('duration_s', true),
+      column('run_id'),
+      column('scenario'),
+      column('world'),
+      column('policy'),
+      column('params', lacks('params')),
+      column('seed'),
+      column('status'),
+      column('label', lacks('label')),
+      column('sweep_id', lacks('sweep_id')),
+      column('error', lacks('error')),
+      column('started_at', true),
+      column('duration_s', true),
       ...figureNames(results.runs).map((title) => ({
         title,
         value: (/** @type {Run} */ run) => run.summary[title],

@@ -5,7 +5,7 @@ const MOST_RUNS_AT_FIRST = 3;
 const MOST_OWN_CHARTS = 4;
 const NARROWEST_WINDOW_S = 0.01;
 
-const STANDING_CHARTS = [
+const FIXED_CHARTS = [
   { name: 'offered_per_s', title: 'Load', unit: 'tuples per second' },
   { name: 'parallelism', title: 'Parallelism', unit: 'replicas' },
   { name: 'backlog', title: 'Backlog', unit: 'tuples' },
@@ -23,8 +23,8 @@ function familyOf(line) {
 /** At first, the newest run and a few others of its scenario. */
 function shownDetails() {
   const scenario = runOf(newestDetail().run_id).scenario;
-  const kin = results.details.filter((detail) => runOf(detail.run_id).scenario === scenario);
-  const ids = view.runs ?? kin.slice(-MOST_RUNS_AT_FIRST).map((detail) => detail.run_id);
+  const sameScenario = results.details.filter((detail) => runOf(detail.run_id).scenario === scenario);
+  const ids = view.runs ?? sameScenario.slice(-MOST_RUNS_AT_FIRST).map((detail) => detail.run_id);
   return results.details.filter((detail) => ids.includes(detail.run_id));
 }
 
@@ -106,7 +106,7 @@ function chartedMetrics(details) {
   );
   const names = [...distinct(own.map(familyOf)).slice(0, MOST_OWN_CHARTS), ...view.addedMetrics];
   return [
-    ...STANDING_CHARTS,
+    ...FIXED_CHARTS,
     ...distinct(names).map((name) => ({
       name,
       title: name.replace(/\/s$/, ''),
@@ -218,7 +218,7 @@ function metricChart(details, { name, title, unit }, place, common) {
   const picks = details.map((detail) => linesFor(detail, name));
   const more = picks.reduce((sum, pick) => sum + pick.of - pick.lines.length, 0);
   const { series, subject } = seriesFor(details, name);
-  const dull = picks.every((pick) => pick.flat) && place < STANDING_CHARTS.length;
+  const uninformative = picks.every((pick) => pick.flat) && place < FIXED_CHARTS.length;
 
   // Samples can miss the backlog's peak, and the summary cannot.
   const peaks = details.map((one) => runOf(one.run_id).summary.backlog_peak);
@@ -230,7 +230,7 @@ function metricChart(details, { name, title, unit }, place, common) {
     .filter((text) => text)
     .join(' · ');
 
-  if (series.length === 0 || dull) {
+  if (series.length === 0 || uninformative) {
     const level = name === 'parallelism' ? 'one replica of each operator' : 'zero in every sample';
     return el(
       'p',

@@ -22,7 +22,7 @@ interface Run {
   expectations: { name: string; passed: number; place: string; text: string }[];
 }
 
-interface Standing {
+interface Rank {
   candidate: string;
   remark: string;
   rank: number;
@@ -51,11 +51,11 @@ interface Ranking {
   objective_figure: string;
   varies_over: string;
   verdict: string;
-  standings: Standing[];
+  standings: Rank[];
 }
 
 /** The first ranking is over all traces. */
-interface Contest {
+interface RunGroup {
   scenario: string;
   world: string;
   sweep_id: number | null;
@@ -144,7 +144,7 @@ interface Fault {
 }
 
 /** Of a PE, or of a host if it has no job. */
-interface Spell {
+interface Span {
   time_s: number;
   until_s: number;
   site: string;
@@ -185,7 +185,7 @@ interface Federation {
   answers: Members[];
   charges: Members[];
   balances: Members[];
-  happenings: Members[];
+  events: Members[];
 }
 
 interface Detail {
@@ -196,8 +196,8 @@ interface Detail {
   replicas: Timeline;
   actions: Action[];
   faults: Fault[];
-  spell_step_s: number;
-  spells: Spell[];
+  span_step_s: number;
+  spans: Span[];
   graph: { operators: Operator[]; composite: Layout | null; pe: Layout | null };
   federation?: Federation;
 }
@@ -210,7 +210,7 @@ interface Results {
   figures: Record<string, string>;
   worlds: Record<string, string>;
   runs: Run[];
-  contests: Contest[];
+  groups: RunGroup[];
   comparisons: Comparison[];
   details: Detail[];
 }

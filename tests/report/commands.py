@@ -10,7 +10,7 @@ import sys
 from typing import Any
 from xml.etree import ElementTree
 
-from desk import SCENARIOS, Desk, near, run_tests, steady
+from workspace import SCENARIOS, Workspace, near, run_tests, steady
 
 EXPECTS = """<expect name="all &lt;arrive&gt;" summary="tuples_delivered" min="590"/>
 <expect summary="latency_p99_s" max="0.01"/>"""
@@ -22,38 +22,38 @@ def line_of(timeline: Any, operator: str, name: str, part: str = "mean") -> list
     return [float(cell or "nan") for cell in line[part].split(",")]
 
 
-def test_export_equals_the_views(desk: Desk) -> None:
-    desk.sim(steady(), "--label", '=1+1,"x"\ny', "--seed", 2**63 - 1)
-    desk.sim(steady(), "--policy", "ds2")
-    runs = list(csv.DictReader(io.StringIO(desk.run("export", "results.db", "runs"))))
+def test_export_equals_the_views(work: Workspace) -> None:
+    work.sim(steady(), "--label", '=1+1,"x"\ny', "--seed", 2**63 - 1)
+    work.sim(steady(), "--policy", "ds2")
+    runs = list(csv.DictReader(io.StringIO(work.run("export", "results.db", "runs"))))
     assert [run["label"] for run in runs] == ['\'=1+1,"x"\ny', ""]
     assert runs[0]["seed"] == str(2**63 - 1)
 
-    desk.run("export", "results.db", "metrics", "last", "-o", "metrics.json")
-    exported = json.loads((desk.folder / "metrics.json").read_text())
-    stored = desk.rows("SELECT * FROM metrics WHERE run_id = 2")
+    work.run("export", "results.db", "metrics", "last", "-o", "metrics.json")
+    exported = json.loads((work.folder / "metrics.json").read_text())
+    stored = work.rows("SELECT * FROM metrics WHERE run_id = 2")
     assert stored and [tuple(row.values()) for row in exported] == stored
-    actions = json.loads(desk.run("export", "results.db", "actions", 1, "--format", "json"))
+    actions = json.loads(work.run("export", "results.db", "actions", 1, "--format", "json"))
     assert actions[0]["detail"] == {"application": "Shop"}
 
-    for (view,) in desk.rows("SELECT name FROM sqlite_master WHERE type = 'view'"):
-        table = list(csv.reader(io.StringIO(desk.run("export", "results.db", view, 1))))
-        assert len(table) == 1 + desk.value(f"SELECT count(*) FROM {view} WHERE run_id = 1"), view
+    for (view,) in work.rows("SELECT name FROM sqlite_master WHERE type = 'view'"):
+        table = list(csv.reader(io.StringIO(work.run("export", "results.db", view, 1))))
+        assert len(table) == 1 + work.value(f"SELECT count(*) FROM {view} WHERE run_id = 1"), view
 
 
-def test_junit(desk: Desk) -> None:
-    desk.sim(steady(more=EXPECTS), status=1)
-    desk.run("export", "results.db", "expectations", "-o", "junit.xml")
-    suite = ElementTree.parse(desk.folder / "junit.xml").getroot()[0]
+def test_junit(work: Workspace) -> None:
+    work.sim(steady(more=EXPECTS), status=1)
+    work.run("export", "results.db", "expectations", "-o", "junit.xml")
+    suite = ElementTree.parse(work.folder / "junit.xml").getroot()[0]
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "0"]
     assert [case.get("name") for case in suite][1:] == ["all <arrive>", "latency_p99_s"]
     assert [len(case) for case in suite] == [0, 0, 1]
     assert "expected at most 0.01" in suite[2][0].attrib["message"]
 
 
-def test_refusals_lose_nothing(desk: Desk) -> None:
-    desk.sim(steady())
-    kept = desk.report().read_bytes()
+def test_refusals_lose_nothing(work: Workspace) -> None:
+    work.sim(steady())
+    kept = work.report().read_bytes()
     for words, said in [
         ("export results.db metrcs", "did you mean 'metrics'?"),
         ("export results.db stored_runs", "no view"),
@@ -67,44 +67,44 @@ def test_refusals_lose_nothing(desk: Desk) -> None:
         ("runs results.db 1 7 --remove", "no run '7'"),
         ("run scenario.xml --watch-at 9464", "write it like"),
     ]:
-        assert said in desk.run(*words.split(), status=2), words
-    assert desk.rows("SELECT run_id FROM runs") == [(1,)]
-    assert [path.read_bytes() for path in desk.folder.glob("report.html*")] == [kept]
+        assert said in work.run(*words.split(), status=2), words
+    assert work.rows("SELECT run_id FROM runs") == [(1,)]
+    assert [path.read_bytes() for path in work.folder.glob("report.html*")] == [kept]
 
 
-def test_label_and_remove(desk: Desk) -> None:
+def test_label_and_remove(work: Workspace) -> None:
     writes = steady().replace('kind="Sink"', 'kind="FileSink" file="out.csv"')
-    desk.sim(writes)
-    desk.sim(writes)
-    desk.run("runs", "results.db", "last", "--label", "it's kept")
-    listed = json.loads(desk.run("runs", "results.db", "--json"))["runs"]
+    work.sim(writes)
+    work.sim(writes)
+    work.run("runs", "results.db", "last", "--label", "it's kept")
+    listed = json.loads(work.run("runs", "results.db", "--json"))["runs"]
     assert [(run["run_id"], run["label"]) for run in listed] == [(1, None), (2, "it's kept")]
 
-    shutil.copy(desk.folder / "results.db", desk.folder / "copy.db")
-    desk.run("runs", "copy.db", 1, 2, "--remove")
-    assert json.loads(desk.run("runs", "copy.db", "--json")) == {"runs": []}
-    assert len(list(desk.folder.glob("results.db.runs/*"))) == 2
+    shutil.copy(work.folder / "results.db", work.folder / "copy.db")
+    work.run("runs", "copy.db", 1, 2, "--remove")
+    assert json.loads(work.run("runs", "copy.db", "--json")) == {"runs": []}
+    assert len(list(work.folder.glob("results.db.runs/*"))) == 2
 
-    desk.run("runs", "results.db", 1, "--remove")
-    assert [path.name for path in desk.folder.glob("results.db.runs/*")] == ["2"]
-    for (table,) in desk.rows("SELECT t.name FROM sqlite_master AS t, "
+    work.run("runs", "results.db", 1, "--remove")
+    assert [path.name for path in work.folder.glob("results.db.runs/*")] == ["2"]
+    for (table,) in work.rows("SELECT t.name FROM sqlite_master AS t, "
                               "pragma_table_info(t.name) AS c WHERE c.name = 'run_id'"):
-        assert not desk.rows(f"SELECT 1 FROM {table} WHERE run_id = 1"), table
-    desk.run("rerun", "results.db", 2)
+        assert not work.rows(f"SELECT 1 FROM {table} WHERE run_id = 1"), table
+    work.run("rerun", "results.db", 2)
 
 
-def test_a_sweep_remakes_a_removed_run(desk: Desk) -> None:
-    sweep = ["sweep", desk.scenario(steady()), "--policy", "static,ds2", "--seeds", 2, "--json"]
-    first = json.loads(desk.run(*sweep))
-    desk.run("runs", "results.db", 2, "--remove")
-    again = json.loads(desk.run(*sweep))
+def test_a_sweep_remakes_a_removed_run(work: Workspace) -> None:
+    sweep = ["sweep", work.scenario(steady()), "--policy", "static,ds2", "--seeds", 2, "--json"]
+    first = json.loads(work.run(*sweep))
+    work.run("runs", "results.db", 2, "--remove")
+    again = json.loads(work.run(*sweep))
     assert again["runs_made"] == 1 and again["rankings"] == first["rankings"]
-    assert desk.data()["contests"][0]["rankings"] == first["rankings"]
+    assert work.data()["groups"][0]["rankings"] == first["rankings"]
 
 
-def test_lines_follow_theory(desk: Desk) -> None:
-    desk.sim(steady(duration="61s"), "--set", "price.parallelism=2")
-    detail = desk.data()["details"][0]
+def test_lines_follow_theory(work: Workspace) -> None:
+    work.sim(steady(duration="61s"), "--set", "price.parallelism=2")
+    detail = work.data()["details"][0]
     for operator, name, expected in [("orders", "offered_per_s", 10), ("price", "tuples_in", 10),
                                      ("price", "busy_s", 0.5), ("price", "parallelism", 2),
                                      ("out", "latency_p99_s", 0.05)]:
@@ -113,41 +113,41 @@ def test_lines_follow_theory(desk: Desk) -> None:
     assert near(line_of(detail["replicas"], "price", "busy_s")[5], 0.25, 0.04)
 
 
-def test_coarse_lines_keep_peaks_and_totals(desk: Desk) -> None:
+def test_coarse_lines_keep_peaks_and_totals(work: Workspace) -> None:
     counts = [3000 if row == 4000 else 10 for row in range(8640)]
-    (desk.folder / "day.csv").write_text(
+    (work.folder / "day.csv").write_text(
         "time,count\n" + "".join(f"{10 * i},{count}\n" for i, count in enumerate(counts)))
     scenario = steady("1d", "10s", '<trace name="load" file="day.csv" values="count"/>')
-    desk.sim(scenario.replace('rate="10/s"', 'trace="load"'), "--engine", "flow",
+    work.sim(scenario.replace('rate="10/s"', 'trace="load"'), "--engine", "flow",
              "--resolution", "10s")
-    timeline = desk.data()["details"][0]["operators"]
+    timeline = work.data()["details"][0]["operators"]
     assert timeline["step_s"] > 10
     assert near(max(line_of(timeline, "orders", "offered_per_s", "peak")[1:]), 300, 0.01)
     assert near(max(line_of(timeline, "orders", "backlog", "peak")),
-                desk.value("SELECT max(max) FROM metrics WHERE name = 'backlog'"))
+                work.value("SELECT max(max) FROM metrics WHERE name = 'backlog'"))
     taken = math.fsum(line_of(timeline, "out", "tuples_in")) * timeline["step_s"]
     assert near(taken, sum(counts), 1e-3)
 
 
-def test_only_like_runs_are_ranked(desk: Desk) -> None:
-    def standings() -> Any:
-        return [[(one["candidate"], one["runs"]) for one in contest["rankings"][0]["standings"]]
-                for contest in desk.data()["contests"]]
+def test_only_like_runs_are_ranked(work: Workspace) -> None:
+    def ranks() -> Any:
+        return [[(one["candidate"], one["runs"]) for one in group["rankings"][0]["standings"]]
+                for group in work.data()["groups"]]
 
     flow = ["--engine", "flow"]
-    desk.sim("autoscale", *flow, "--policy", "static")
-    desk.sim("autoscale", *flow, "--set", "load.scale=2")
-    desk.sim("autoscale", *flow, "--duration", "10m")
-    desk.sim("autoscale")
-    assert standings() == []
+    work.sim("autoscale", *flow, "--policy", "static")
+    work.sim("autoscale", *flow, "--set", "load.scale=2")
+    work.sim("autoscale", *flow, "--duration", "10m")
+    work.sim("autoscale")
+    assert ranks() == []
 
     # The second seed has no rival, and a policy that polls otherwise is another candidate.
-    desk.sim("autoscale", *flow)
-    desk.sim("autoscale", *flow, "--seed", 2)
-    assert standings() == [[("ds2 target=0.7", 1), ("static", 1)]]
-    desk.sim((SCENARIOS / "autoscale.xml").read_text().replace('poll="15s"', 'poll="2m"')
+    work.sim("autoscale", *flow)
+    work.sim("autoscale", *flow, "--seed", 2)
+    assert ranks() == [[("ds2 target=0.7", 1), ("static", 1)]]
+    work.sim((SCENARIOS / "autoscale.xml").read_text().replace('poll="15s"', 'poll="2m"')
              .replace('"autoscale.csv"', f'"{SCENARIOS}/autoscale.csv"'), *flow)
-    assert ("ds2 target=0.7 (as in run 7)", 1) in standings()[0]
+    assert ("ds2 target=0.7 (as in run 7)", 1) in ranks()[0]
 
 
 if __name__ == "__main__":

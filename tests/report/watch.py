@@ -7,7 +7,7 @@ import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from desk import Desk, run_tests, steady, wait_for
+from workspace import Workspace, run_tests, steady, wait_for
 
 # From Prometheus's description of its text format.
 LABEL = r'[a-z_]+="([^"\\\n]|\\[\\"n])*"'
@@ -33,15 +33,15 @@ def samples_of(text: str) -> dict[str, float]:
     return samples
 
 
-def test_watch(desk: Desk) -> None:
+def test_watch(work: Workspace) -> None:
     taken = 'spyhop_tuples_in_total{site="main",job_name="Shop",operator="out",replica="0"}'
     scenario = steady("10m", "200ms").replace('"steady"', '"a &quot;b\\"')
 
-    with desk.watched(scenario) as (url, _):
+    with work.watched(scenario) as (url, _):
         assert url.startswith("http://127.0.0.1:")
         assert json.loads(ask(url, "/data")[1])["runs"][0]["status"] == "running"
         samples = wait_for(lambda: (got := samples_of(ask(url, "/metrics")[1])).get(taken) and got)
-        assert desk.rows("SELECT 1 FROM metrics WHERE operator = 'out' AND name = 'tuples_in' "
+        assert work.rows("SELECT 1 FROM metrics WHERE operator = 'out' AND name = 'tuples_in' "
                          "AND value = ?", samples[taken])
         assert samples['spyhop_pes{site="main",job_name="Shop",state="running"}'] == 3
         assert samples['spyhop_actions_total{site="main",kind="submit",outcome="done"}'] == 1
@@ -52,12 +52,12 @@ def test_watch(desk: Desk) -> None:
         assert ask(url, "/results.db")[0] == 404
         assert ask(url, "/metrics", Host="elsewhere.example")[0] == 403
         assert ask(url, "/metrics", Host="localhost:1")[0] == 200
-        assert "choose another address" in desk.run(
+        assert "choose another address" in work.run(
             "run", "scenario.xml", "--watch-at", urlsplit(url).netloc, status=2)
-        assert "still going on" in desk.run("runs", "results.db", 1, "--remove", status=2)
+        assert "still going on" in work.run("runs", "results.db", 1, "--remove", status=2)
 
-    assert desk.rows("SELECT status FROM runs") == [("interrupted",)]
-    assert "<error" in desk.run("export", "results.db", "expectations", "--format", "junit")
+    assert work.rows("SELECT status FROM runs") == [("interrupted",)]
+    assert "<error" in work.run("export", "results.db", "expectations", "--format", "junit")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
 // Looks up where everything was at one time, and how busy.
 
 /** What a run looked like at one time. */
-class Moment {
+class Snapshot {
   /** @param {Detail} detail @param {number} wanted_s */
   constructor(detail, wanted_s) {
-    const step_s = detail.spell_step_s;
+    const step_s = detail.span_step_s;
     const latest_s = Math.max(0, Math.min(wanted_s, durationOf(detail) - 1e-6));
     const time_s = step_s > 0 ? Math.floor(latest_s / step_s) * step_s : latest_s;
-    const spells = detail.spells.filter(
-      (spell) => spell.time_s <= time_s && time_s < spell.until_s,
+    const spans = detail.spans.filter(
+      (span) => span.time_s <= time_s && time_s < span.until_s,
     );
 
     this.detail = detail;
     this.time_s = time_s;
-    this.hosts = spells.filter((spell) => spell.job === null);
-    this.pes = spells.filter((spell) => spell.job !== null);
+    this.hosts = spans.filter((span) => span.job === null);
+    this.pes = spans.filter((span) => span.job !== null);
     this.jobs = new Set(this.pes.map((pe) => keyOf(pe.site, pe.job)));
     this.units = grouped(this.pes, (pe) => keyOf(pe.site, pe.job, pe.pe));
     this.members = grouped(detail.graph.operators, (one) => keyOf(one.site, one.job, one.pe));
@@ -49,7 +49,7 @@ class Moment {
 
   /**
    * The sum of its operators.
-   * @param {Spell} pe
+   * @param {Span} pe
    */
   peBusy({ site, job, pe, replica }) {
     const shares = (this.members.get(keyOf(site, job, pe)) ?? []).map(({ operator }) =>
@@ -73,12 +73,12 @@ class Moment {
  * While the most PEs ran.
  * @param {Detail} detail
  */
-function fullestMoment(detail) {
-  const changes = detail.spells
-    .filter((spell) => spell.job !== null && spell.state === 'running')
-    .flatMap((spell) => [
-      [spell.time_s, 1],
-      [spell.until_s, -1],
+function fullestTime(detail) {
+  const changes = detail.spans
+    .filter((span) => span.job !== null && span.state === 'running')
+    .flatMap((span) => [
+      [span.time_s, 1],
+      [span.until_s, -1],
     ])
     .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
   let [present, most, best_s] = [0, 0, 0];
@@ -90,13 +90,13 @@ function fullestMoment(detail) {
 }
 
 /**
- * When a PE or a host changed, in order; or the moments that show it, if only some can be shown.
+ * When a PE or a host changed, in order; or the times that show it, if only some can be shown.
  * @param {Detail} detail
  */
 function changeTimes(detail) {
-  const step_s = detail.spell_step_s;
-  const times = detail.spells
-    .flatMap((spell) => [spell.time_s, spell.until_s])
+  const step_s = detail.span_step_s;
+  const times = detail.spans
+    .flatMap((span) => [span.time_s, span.until_s])
     .map((time_s) => (step_s > 0 ? Math.ceil(time_s / step_s) * step_s : time_s));
   return distinct(times)
     .filter((time_s) => time_s < durationOf(detail))

@@ -37,7 +37,7 @@ def near(value: float, expected: float, share: float = 1e-5) -> bool:
     return abs(value - expected) <= share * abs(expected) + 1e-12
 
 
-class Desk:
+class Workspace:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
@@ -99,14 +99,14 @@ def wait_for(condition: Callable[[], Any]) -> Any:
 
 
 def run_tests(scope: dict[str, Any], *more: object) -> int:
-    """Calls each test_ function, or those that the command line names, with a desk and `more`."""
+    """Calls each test_ function, or those that the command line names, with a workspace and `more`."""
     names = sys.argv[1:] or [name for name in scope if name.startswith("test_")]
     failed = 0
     print(f"1..{len(names)}")
     for number, name in enumerate(names, 1):
         try:
             with tempfile.TemporaryDirectory() as folder:
-                scope[name](Desk(folder), *more)
+                scope[name](Workspace(folder), *more)
             print(f"ok {number} {name}", flush=True)
         except Exception:
             traceback.print_exc()
