@@ -41,7 +41,7 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
     return TRUE;
 }
 
-/* A slip of the hand must not replace the database, or a scenario. */
+/* A mistyped -o must not replace the database, or a scenario. */
 static gboolean check_output(GError **error)
 {
     struct stat status;

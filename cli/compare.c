@@ -30,7 +30,7 @@ static const GOptionEntry options[] = {
 static const struct {
     const char *name;
     size_t offset;
-} traits[] = {
+} columns[] = {
     {"scenario", offsetof(Run, scenario)}, {"world", offsetof(Run, world)},
     {"policy", offsetof(Run, policy)},     {"params", offsetof(Run, params)},
     {"seed", offsetof(Run, seed)},         {"status", offsetof(Run, status)},
@@ -62,11 +62,12 @@ static void print_columns(const GPtrArray *runs)
     table_headings(table, "run", NULL);
     for (guint i = 0; i < runs->len; i++)
         table_cell(table, "%" G_GINT64_FORMAT, ((const Run *)runs->pdata[i])->id);
-    for (size_t trait = 0; trait < G_N_ELEMENTS(traits); trait++) {
+    for (size_t column = 0; column < G_N_ELEMENTS(columns); column++) {
         table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", traits[trait].name);
+        table_cell(table, "%s", columns[column].name);
         for (guint i = 0; i < runs->len; i++)
-            table_cell(table, "%s", G_STRUCT_MEMBER(char *, runs->pdata[i], traits[trait].offset));
+            table_cell(table, "%s",
+                       G_STRUCT_MEMBER(char *, runs->pdata[i], columns[column].offset));
     }
     for (const char *const *name = figure_names(); *name != NULL; name++)
         add_figure_row(table, runs, *name);
@@ -78,8 +79,8 @@ static void print_rows(const GPtrArray *runs)
     g_autoptr(Table) table = table_new("rllllrlr");
 
     table_headings(table, "run", NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(traits); i++)
-        table_cell(table, "%s", traits[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        table_cell(table, "%s", columns[i].name);
     for (size_t i = 0; i < G_N_ELEMENTS(headline_figures); i++)
         table_cell(table, "%s", headline_figures[i]);
 
@@ -87,8 +88,8 @@ static void print_rows(const GPtrArray *runs)
         const Run *run = runs->pdata[row];
         table_row(table, run_is_complete(run) ? STYLE_PLAIN : STYLE_WARNING);
         table_cell(table, "%" G_GINT64_FORMAT, run->id);
-        for (size_t i = 0; i < G_N_ELEMENTS(traits); i++)
-            table_cell(table, "%s", G_STRUCT_MEMBER(char *, run, traits[i].offset));
+        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+            table_cell(table, "%s", G_STRUCT_MEMBER(char *, run, columns[i].offset));
         for (size_t i = 0; i < G_N_ELEMENTS(headline_figures); i++)
             table_number(table, run_figure(run, headline_figures[i]));
     }

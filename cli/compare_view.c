@@ -10,7 +10,7 @@
 #define MOST_INPUTS 16
 #define PAIRS_BEFORE 3
 #define MOST_PAIRS 10
-#define TRIFLING_SHARE 0.05
+#define NEGLIGIBLE_SHARE 0.05
 
 static void add_percent(Table *table, double share, gboolean signed_share)
 {
@@ -67,7 +67,7 @@ static void print_figures(const Comparison *comparison, const char *own, const c
 }
 
 /* A mark for each bin, by its difference as a share of the reference's mean. */
-static char *sketch(const Curve *curve, uint32_t count)
+static char *sparkline(const Curve *curve, uint32_t count)
 {
     static const double limits[] = {0.02, 0.1, 0.3};
     static const char marks[] = "_.o#";
@@ -90,12 +90,12 @@ static char *sketch(const Curve *curve, uint32_t count)
     return line;
 }
 
-/* An operator's output is shown as the next one's input. A trifle of time is no news, though it is
- * all error where the simulation has it free. */
-static gboolean is_telling(const Curve *curve)
+/* An operator's output is shown as the next one's input. A tiny share of time is left out, though
+ * its relative error is large where the simulation has none. */
+static gboolean is_worth_showing(const Curve *curve)
 {
     double gap = fabs(curve->value[curve->worst] - curve->reference[curve->worst]);
-    if (g_str_has_suffix(curve->name, "_s/s") && gap < TRIFLING_SHARE)
+    if (g_str_has_suffix(curve->name, "_s/s") && gap < NEGLIGIBLE_SHARE)
         return FALSE;
     return curve->error > 0 && !g_str_equal(curve->name, "tuples_out/s");
 }
@@ -108,11 +108,11 @@ static void print_curves(const Comparison *comparison)
     table_headings(table, "operator", "metric", "error", "noise", "worst at", "over time", NULL);
     for (guint i = 0; i < comparison->curves->len; i++) {
         const Curve *curve = comparison->curves->pdata[i];
-        if (!is_telling(curve) || count++ >= MOST_CURVES)
+        if (!is_worth_showing(curve) || count++ >= MOST_CURVES)
             continue;
         g_autofree char *when =
             quantity_format_roughly((curve->worst + 1) * comparison->grid.width_s);
-        g_autofree char *line = sketch(curve, comparison->grid.count);
+        g_autofree char *line = sparkline(curve, comparison->grid.count);
         table_row(table, STYLE_PLAIN);
         table_cell(table, "%s", curve->subject);
         table_cell(table, "%s", curve->name);
@@ -177,7 +177,7 @@ static void print_inputs(const Comparison *comparison, const char *own, const ch
     table_headings(table, "operator", "metric", own, other, NULL);
     for (guint i = 0; comparison->inputs != NULL && i < comparison->inputs->len; i++) {
         const Curve *curve = comparison->inputs->pdata[i];
-        if (!is_telling(curve) || count++ >= MOST_INPUTS)
+        if (!is_worth_showing(curve) || count++ >= MOST_INPUTS)
             continue;
         table_row(table, STYLE_PLAIN);
         table_cell(table, "%s", curve->subject);

@@ -1,4 +1,4 @@
-/* `spyhop flink-keys`: carries the settings of Flink's autoscaler in and out. */
+/* `spyhop flink-keys`: converts between the settings of Flink's autoscaler and params. */
 #include <stdio.h>
 
 #include "analysis/run.h"
@@ -48,7 +48,7 @@ static gboolean add_params_of_run(GStrvBuilder *given, char **arguments, GError 
     return store_check(store, error);
 }
 
-static Status carry(char **arguments, GError **error)
+static Status convert(char **arguments, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     guint count = g_strv_length(arguments);
@@ -83,5 +83,5 @@ const Command flink_keys_command = {
                "  spyhop flink-keys results.db 17\n",
     .max_arguments = 2,
     .options = options,
-    .run = carry,
+    .run = convert,
 };

@@ -17,7 +17,7 @@ static const GOptionEntry options[] = {
 
 /* A tuple's visit to an operator takes about this long, to within a factor of three. */
 #define VISIT_S 1e-7
-#define PATIENCE_S 180
+#define SLOW_RUN_S 180
 
 /* From mean rates and declared selectivities; 0 if there is no telling. */
 static double tuple_visits(const OrcaGraph *graph, int64_t duration_ns)
@@ -44,7 +44,7 @@ static void warn_if_slow(const Scenario *scenario)
 
     for (guint i = 0; i < scenario->graphs->len; i++)
         seconds += VISIT_S * tuple_visits(scenario->graphs->pdata[i], scenario->setup->duration_ns);
-    if (seconds < PATIENCE_S)
+    if (seconds < SLOW_RUN_S)
         return;
 
     gboolean in_hours = seconds >= 2 * 3600;

@@ -1,4 +1,4 @@
-foreach name : ['autoscale', 'loop', 'mishaps', 'sim']
+foreach name : ['autoscale', 'interference', 'loop', 'sim']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),

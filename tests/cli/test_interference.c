@@ -136,9 +136,9 @@ static void test_one_digest(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_data_func("/mishaps/ctrl-c", GINT_TO_POINTER(SIGINT), test_signal);
-    g_test_add_data_func("/mishaps/kill-9", GINT_TO_POINTER(SIGKILL), test_signal);
-    g_test_add_func("/mishaps/full-disk", test_full_disk);
-    g_test_add_func("/mishaps/one-digest", test_one_digest);
+    g_test_add_data_func("/interference/ctrl-c", GINT_TO_POINTER(SIGINT), test_signal);
+    g_test_add_data_func("/interference/kill-9", GINT_TO_POINTER(SIGKILL), test_signal);
+    g_test_add_func("/interference/full-disk", test_full_disk);
+    g_test_add_func("/interference/one-digest", test_one_digest);
     return g_test_run();
 }
