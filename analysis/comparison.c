@@ -13,7 +13,7 @@ static gboolean has_sites(const Run *run)
     return !isnan(run_figure(run, "federation_cost"));
 }
 
-/* Runs with equal keys answer the same setup_key. */
+/* Runs with equal keys have the same scenario, traces and policy. */
 static char *setup_key_of(Store *store, const Run *run)
 {
     g_autoptr(Query) traces = store_query(store, "trace_hashes", CELLS(cell_int(run->id)));

@@ -1,8 +1,13 @@
-/* Reads a stored run's heading and summary. */
+/* Reads a stored run's heading and summary, and removes runs. */
 #include "analysis/run.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "analysis/figures.h"
 #include "base/error.h"
+#include "base/folder.h"
 
 static int compare_figures(gconstpointer first, gconstpointer second)
 {
@@ -149,4 +154,59 @@ gboolean run_is_simulated(const Run *run)
 gboolean run_is_complete(const Run *run)
 {
     return g_str_equal(run->status, "complete");
+}
+
+static gboolean check_ended(Store *store, const Run *run, GError **error)
+{
+    double process =
+        store_number(store, "run_process", CELLS(cell_int(run->id), cell_text(g_get_host_name())));
+
+    if (isnan(process) || (kill((pid_t)process, 0) != 0 && errno == ESRCH))
+        return TRUE;
+    return spyhop_bad_input(error,
+                            "%s: run %" G_GINT64_FORMAT " is still going on, in process %.0f; "
+                            "stop it first",
+                            store_path(store), run->id, process);
+}
+
+static void remove_rows(Store *store, const Run *run)
+{
+    g_autoptr(Query) statement = store_query(store, "removal_statements", NULL);
+
+    while (query_next(statement))
+        store_execute_text(store, g_intern_string(query_text(statement, 0)),
+                           CELLS(cell_int(run->id)));
+    store_execute(store, "reopen_point", CELLS(cell_int(run->id)));
+}
+
+/* Only beside this database: a copy of it still names the folders of the original. */
+static void remove_files(const Store *store, const Run *run)
+{
+    g_autofree char *database = g_canonicalize_filename(store_path(store), NULL);
+    g_autofree char *home = g_strconcat(database, ".runs", NULL);
+    g_autofree char *folder = g_canonicalize_filename(run->folder ? run->folder : "/", "/");
+    g_autofree char *parent = g_path_get_dirname(folder);
+
+    if (g_str_equal(parent, home)) {
+        folder_remove(folder);
+        rmdir(home);
+    }
+}
+
+gboolean runs_remove(Store *store, const GPtrArray *runs, GError **error)
+{
+    for (guint i = 0; i < runs->len; i++) {
+        if (!check_ended(store, runs->pdata[i], error))
+            return FALSE;
+    }
+
+    store_begin(store);
+    for (guint i = 0; i < runs->len; i++)
+        remove_rows(store, runs->pdata[i]);
+    if (!store_commit(store, error))
+        return FALSE;
+
+    for (guint i = 0; i < runs->len; i++)
+        remove_files(store, runs->pdata[i]);
+    return TRUE;
 }

@@ -36,6 +36,9 @@ Run *run_find(Store *store, const char *typed, GError **error);
 /* The runs that were named, or all if the NULL-terminated `typed` is empty. */
 GPtrArray *runs_find(Store *store, char *const *typed, GError **error);
 
+/* With their files. Removes none if one is still going on. */
+gboolean runs_remove(Store *store, const GPtrArray *runs, GError **error);
+
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 

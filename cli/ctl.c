@@ -201,31 +201,31 @@ static Message *ask_to_submit(char **words, GError **error)
 {
     g_autofree char *policy_name = make_absolute(policy ? policy : "static");
     g_auto(GStrv) names = g_new0(char *, (applications ? g_strv_length(applications) : 0) + 1);
-    PolicySpec request = {words[0], policy_name, .params = (const char *const *)params};
+    PolicySpec spec = {words[0], policy_name, .params = (const char *const *)params};
 
     if (g_strv_length(words) != 1) {
         spyhop_bad_input(error,
                          "usage: spyhop ctl submit NAME --policy POLICY --application NAME|FILE");
         return NULL;
     }
-    if (!quantity_parse_duration(poll_period ? poll_period : "15s", &request.poll_ns, error))
+    if (!quantity_parse_duration(poll_period ? poll_period : "15s", &spec.poll_ns, error))
         return NULL;
     for (guint i = 0; applications && applications[i]; i++)
         names[i] = make_absolute(applications[i]);
     return ask(&(Message){MESSAGE_ASK, .name = "submit", .texts = (const char *const *)names,
-                          .request = &request},
+                          .order = &spec},
                error);
 }
 
 static Message *ask_to_swap(char **words, GError **error)
 {
     g_autofree char *policy_name = policy ? make_absolute(policy) : NULL;
-    PolicySpec request = {.policy = policy_name, .params = (const char *const *)params};
+    PolicySpec spec = {.policy = policy_name, .params = (const char *const *)params};
 
-    if (poll_period && !quantity_parse_duration(poll_period, &request.poll_ns, error))
+    if (poll_period && !quantity_parse_duration(poll_period, &spec.poll_ns, error))
         return NULL;
     return ask(&(Message){MESSAGE_ASK, .name = "swap", .texts = (const char *const *)words,
-                          .request = &request},
+                          .order = &spec},
                error);
 }
 

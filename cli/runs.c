@@ -1,12 +1,8 @@
 /* `spyhop runs`: lists, labels and removes the runs of a database. */
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "analysis/json.h"
 #include "analysis/run.h"
-#include "base/folder.h"
 #include "cli/command.h"
 #include "cli/table.h"
 
@@ -21,64 +17,13 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static gboolean check_ended(Store *store, const Run *run, GError **error)
+static gboolean relabel(Store *store, const GPtrArray *runs, GError **error)
 {
-    double process =
-        store_number(store, "run_process", CELLS(cell_int(run->id), cell_text(g_get_host_name())));
-
-    if (isnan(process) || (kill((pid_t)process, 0) != 0 && errno == ESRCH))
-        return TRUE;
-    return spyhop_bad_input(error,
-                            "%s: run %" G_GINT64_FORMAT " is still going on, in process %.0f; "
-                            "stop it first",
-                            store_path(store), run->id, process);
-}
-
-static void remove_rows(Store *store, const Run *run)
-{
-    g_autoptr(Query) statement = store_query(store, "removal_statements", NULL);
-
-    while (query_next(statement))
-        store_execute_text(store, g_intern_string(query_text(statement, 0)),
-                           CELLS(cell_int(run->id)));
-    store_execute(store, "reopen_point", CELLS(cell_int(run->id)));
-}
-
-/* Only beside this database: a copy of it still names the folders of the original. */
-static void remove_files(const Store *store, const Run *run)
-{
-    g_autofree char *database = g_canonicalize_filename(store_path(store), NULL);
-    g_autofree char *home = g_strconcat(database, ".runs", NULL);
-    g_autofree char *folder = g_canonicalize_filename(run->folder ? run->folder : "/", "/");
-    g_autofree char *parent = g_path_get_dirname(folder);
-
-    if (g_str_equal(parent, home)) {
-        folder_remove(folder);
-        rmdir(home);
-    }
-}
-
-static gboolean change(Store *store, const GPtrArray *runs, GError **error)
-{
-    for (guint i = 0; removing && i < runs->len; i++) {
-        if (!check_ended(store, runs->pdata[i], error))
-            return FALSE;
-    }
-
     store_begin(store);
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
-        if (removing)
-            remove_rows(store, run);
-        else
-            store_execute(store, "label_run", CELLS(cell_int(run->id), cell_text(label)));
-    }
-    if (!store_commit(store, error))
-        return FALSE;
-
-    for (guint i = 0; removing && i < runs->len; i++)
-        remove_files(store, runs->pdata[i]);
-    return TRUE;
+    for (guint i = 0; i < runs->len; i++)
+        store_execute(store, "label_run",
+                      CELLS(cell_int(((const Run *)runs->pdata[i])->id), cell_text(label)));
+    return store_commit(store, error);
 }
 
 static void list(Store *store, const GPtrArray *runs)
@@ -135,7 +80,8 @@ static Status manage(char **arguments, GError **error)
 
     gboolean none = arguments[1] == NULL && store_number(store, "run_count", NULL) == 0;
     g_autoptr(GPtrArray) runs = none ? g_ptr_array_new() : runs_find(store, arguments + 1, error);
-    if (runs == NULL || ((removing || label != NULL) && !change(store, runs, error)))
+    if (runs == NULL ||
+        ((removing || label != NULL) && !(removing ? runs_remove : relabel)(store, runs, error)))
         return STATUS_BAD_INPUT;
     list(store, runs);
     return store_check(store, error) ? STATUS_DONE : STATUS_BROKE;

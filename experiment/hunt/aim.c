@@ -57,7 +57,7 @@ static int64_t choose_length(Hunt *hunt, const HuntKind *kind)
         (kind->length == LENGTH_SOMETIMES && !chance(hunt, WITH_REPAIR)))
         return 0;
 
-    /* Half are spread over the scenarios of magnitude, and half are of the order of the longest. */
+    /* Half are spread over the orders of magnitude, and half are of the order of the longest. */
     double share = draw_uniform(&hunt->stream);
     double ns = chance(hunt, 0.5) ? shortest * pow(longest / shortest, share) : longest * share;
     return MAX((int64_t)ns / HUNT_GRAIN_NS, 1) * HUNT_GRAIN_NS;

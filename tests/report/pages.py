@@ -71,7 +71,7 @@ def test_answer_and_timeline(work: Workspace, browser: Browser) -> None:
     why = browser.text("#why")
     assert json.loads(detail)["reason"] in why and f"epoch {time_s / 15:.0f}" in why
     assert f"demand_per_s = {json.loads(detail)['numbers']['demand_per_s']:.4g}" in why
-    assert float(browser.value("moment.value")) == time_s
+    assert float(browser.value("document.getElementById('time').value")) == time_s
 
     # All charts zoom together, by keyboard and by mouse.
     browser.value("stack.focus()")
@@ -120,8 +120,8 @@ def test_figure_9(work: Workspace, browser: Browser) -> None:
     show(work, browser)
     wrong = chart_of(browser, "wrong")
     assert not any(saved_line(browser, wrong, "replica-1").values())
-    spell = [time_s for time_s, rate in saved_line(browser, wrong, "replica-0").items() if rate]
-    assert abs(max(spell) - min(spell) - 600) <= 10
+    period = [time_s for time_s, rate in saved_line(browser, wrong, "replica-0").items() if rate]
+    assert abs(max(period) - min(period) - 600) <= 10
 
 
 def test_figure_10(work: Workspace, browser: Browser) -> None:
