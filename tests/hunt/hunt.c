@@ -1,6 +1,7 @@
 /* The hunt as a user meets it: what it finds, what it writes, and the bounds that it keeps. */
 #include <glib/gstdio.h>
 
+#include "experiment/hunt/hunt.h"
 #include "tests/support/trial.h"
 
 #define HUNT(trial, ...) trial_run(trial, "hunt", "s.xml", "--jobs", "2", __VA_ARGS__, NULL)
@@ -26,7 +27,7 @@ static Trial *trial_with_policy(const char *reaction)
 {
     Trial *trial = trial_with("<orchestrator policy='p.c'/>");
     g_autofree char *source =
-        g_strdup_printf("#include <orca/policy.h>\n#include <stdlib.h>\n"
+        g_strdup_printf("#include <orca/policy.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
                         "static void start(Orca *orca) { orca_submit_all(orca);"
                         " orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE}); }\n"
                         "static void handle(Orca *orca, const OrcaEvent *event) { %s }\n"
@@ -138,6 +139,34 @@ static void test_a_tally_counts_every_run(void)
     trial_assert_says(trial->out, "\"trials\":20,\"failed\":20,");
 }
 
+/* Without the command. Any crash breaks the expectation, so two faults shrink to one. */
+static void test_the_library(void)
+{
+    g_autoptr(Trial) trial = trial_with("<expect summary='pe_failures' max='0'/>");
+    Launch *launch = launch_prepare(trial_path(trial, "s.xml"), &(LaunchSettings){0}, NULL);
+    g_autoptr(Hunt) hunt =
+        hunt_new(launch, world_of_engine(NULL, NULL), trial_built(trial, "spyhop"));
+
+    hunt->kind_names = "crash";
+    hunt->blind = TRUE;
+    hunt->bounds.most_faults = 2;
+    hunt->jobs = 1;
+    g_assert_true(hunt_run(hunt, NULL));
+    g_assert_cmpuint(hunt->found_with, ==, 2);
+    g_assert_cmpuint(hunt->finding->len, ==, 1);
+}
+
+/* The policy ends its process in the words of ORCA_CHECK. */
+static void test_a_failed_assertion_is_a_finding(void)
+{
+    g_autoptr(Trial) trial = trial_with_policy("(void)orca; (void)event; fputs(\"a.c:1: internal "
+                                               "check failed: x\\n\", stderr); _Exit(134);");
+
+    g_assert_cmpint(HUNT(trial, "--trials", "50", "--kinds", "crash"), ==, 1);
+    trial_assert_says(trial->out, "FOUND: the simulator *a.c:1: internal check failed: x*"
+                                  "To see it: SPYHOP_CHECK_INVARIANTS=1 spyhop sim finding.xml");
+}
+
 static void test_the_budget_ends_it(void)
 {
     g_autoptr(Trial) trial = trial_with("");
@@ -179,6 +208,8 @@ int main(int argc, char **argv)
     g_test_add_func("/hunt/broken-run", test_a_run_that_breaks_is_a_finding);
     g_test_add_func("/hunt/fails-by-itself", test_a_scenario_that_fails_by_itself);
     g_test_add_func("/hunt/tally", test_a_tally_counts_every_run);
+    g_test_add_func("/hunt/library", test_the_library);
+    g_test_add_func("/hunt/failed-assertion", test_a_failed_assertion_is_a_finding);
     g_test_add_func("/hunt/budget", test_the_budget_ends_it);
     g_test_add_func("/hunt/refusals", test_refusals);
     return g_test_run();

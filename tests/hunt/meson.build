@@ -3,7 +3,7 @@ hunt_depends = [spyhop, operator_modules, policy_modules]
 foreach name, suite : {'conditions': [], 'hunt': [], 'real': ['real']}
   test(
     'hunt/' + name,
-    executable(name, name + '.c', dependencies: trial_dep),
+    executable(name, name + '.c', dependencies: [hunt_dep, trial_dep]),
     env: test_env,
     depends: hunt_depends,
     protocol: 'tap',

@@ -1,6 +1,6 @@
 test(
   'sweep',
-  executable('sweep', 'sweep.c', dependencies: [trial_dep, analysis_dep]),
+  executable('sweep', 'sweep.c', dependencies: [trial_dep, sweep_dep]),
   env: test_env,
   depends: spyhop,
   protocol: 'tap',

@@ -1,7 +1,7 @@
 /* `spyhop sweep`. Replicas serve 10 tuples a second each, and cost one replica-second a second. */
 #include <signal.h>
 
-#include "analysis/ranking.h"
+#include "experiment/sweep/sweep.h"
 #include "tests/support/trial.h"
 
 #define SWEEP "sweep", "s.xml", "--engine", "flow"
@@ -157,14 +157,43 @@ static void test_what_is_named_twice_is_run_once(void)
                     "1|1\n2|1\n");
 }
 
+static void assert_values(const char *text, const char *expected)
+{
+    g_autoptr(GArray) axes = axes_new();
+
+    g_assert_true(axis_add(axes, "--set", text, NULL));
+
+    g_autofree char *values = g_strjoinv(" ", g_array_index(axes, Axis, 0).values);
+    g_assert_cmpstr(values, ==, expected);
+}
+
 static void test_a_range_has_both_ends(void)
 {
-    g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
+    assert_values("w.parallelism=1..10", "1 2 3 4 5 6 7 8 9 10");
+    assert_values("w.cost=30ms..90ms", "30ms 38ms 46ms 54ms 62ms 70ms 78ms 86ms 90ms");
+    assert_values("w.cost=uniform(1ms,3ms),2ms", "uniform(1ms,3ms) 2ms");
+}
 
-    trial_ok(trial, SWEEP, "--set", "w.parallelism=1..10", "--seeds", "1", NULL);
-    g_assert_cmpfloat(trial_number(trial, "SELECT count(*) FROM runs"), ==, 10);
-    trial_ok(trial, SWEEP, "--set", "w.cost=30ms..90ms", "--seeds", "1", NULL);
-    trial_assert_says(trial->out, "w.cost=30ms*w.cost=90ms");
+/* Without the command. The fewest replicas cost the least. */
+static void test_the_library(void)
+{
+    g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
+    g_autoptr(Sweep) sweep = sweep_new(trial_built(trial, "spyhop"));
+    g_autoptr(Store) store = store_open(trial_path(trial, "results.db"), STORE_CREATE, NULL);
+    Family family = {trial_path(trial, "s.xml"), .axes = axes_new()};
+
+    g_assert_true(axis_add(family.axes, "--set", "w.parallelism=3,1", NULL));
+    g_array_append_val(sweep->families, family);
+    choice_add(sweep->common, "--engine", "flow");
+    sweep->seed_count = 1;
+    sweep->figure = "replica_seconds";
+    sweep->bounds = g_strdup("");
+    g_assert_true(sweep_plan(sweep, NULL) && sweep_execute(sweep, store, NULL));
+
+    g_autoptr(Ranking) ranking = ranking_new(store, sweep->id, "grid", NULL);
+    g_assert_cmpuint(sweep->runs_made, ==, 2);
+    g_assert_cmpstr(g_array_index(ranking->ranks, Rank, 0).candidate, ==, "static w.parallelism=1");
+    g_assert_cmpfloat_with_epsilon(g_array_index(ranking->ranks, Rank, 1).gap.mean, 2 * 400, 1e-6);
 }
 
 static void test_cost_without_prices_and_warnings(void)
@@ -206,6 +235,7 @@ int main(int argc, char **argv)
     g_test_add_func("/sweep/crash", test_a_crash_is_recorded_and_the_rest_go_on);
     g_test_add_func("/sweep/named-twice", test_what_is_named_twice_is_run_once);
     g_test_add_func("/sweep/ranges", test_a_range_has_both_ends);
+    g_test_add_func("/sweep/library", test_the_library);
     g_test_add_func("/sweep/unpriced", test_cost_without_prices_and_warnings);
     g_test_add_func("/sweep/bad-input", test_bad_input_writes_nothing);
     return g_test_run();
