@@ -7,7 +7,7 @@ endforeach
 foreach name : ['tuple_changes', 'tuple_exact', 'tuple_queues']
   test(
     name,
-    executable(name, name + '.c', dependencies: [trial_dep, random_dep]),
+    executable(name, name + '.c', dependencies: [trial_dep, experiment_dep, random_dep]),
     env: test_env,
     depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
     protocol: 'tap',

@@ -1,18 +1,27 @@
 /* Rescales, moves, crashes and circles of imports: what they may lose, and what they may not. */
+#include "experiment/launch.h"
 #include "random/stream.h"
 #include "tests/support/trial.h"
 
 #define SCENARIOS 30
 
+/* In this process, because starting the program takes longer than most of these runs. */
 static void simulate(Trial *trial, const char *settings, const char *elements)
 {
     g_autofree char *scenario = g_strdup_printf(
         "<scenario name='changes' %s><plugin file='%s'/><orchestrator policy='%s'/>%s</scenario>",
         settings, trial_built(trial, "tests/sim/tuple_checkers.so"),
         trial_built(trial, "tests/sim/tuple_script.so"), elements);
+    g_autoptr(GError) error = NULL;
 
     g_test_message("%s", scenario);
-    trial_sim(trial, scenario, NULL);
+    g_autoptr(Launch) launch = launch_prepare_text(scenario, trial_path(trial, "scenario.xml"),
+                                                   &(LaunchSettings){0}, &error);
+    g_assert_no_error(error);
+    g_autoptr(Store) store = store_open(trial_path(trial, LAUNCH_OUTPUT), STORE_CREATE, &error);
+    g_assert_no_error(error);
+    launch_simulate(launch, store, world_find("tuple"), &error);
+    g_assert_no_error(error);
 }
 
 static unsigned pick(DrawStream *stream, unsigned count)
