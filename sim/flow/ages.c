@@ -19,7 +19,7 @@ static FlowDue due_from_feeds(const FlowStage *stage, double now_s)
     FlowDue due = {INFINITY, 0, -INFINITY};
     double rate = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
         if (link->rate == 0)
             continue;
@@ -119,7 +119,7 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
     double epsilon = end == FLOW_SPAN_START ? EPSILON : -EPSILON;
 
     region->oldest_s[end] = 0;
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         if (!region->queued) {
             stage->ages[end] = (FlowAge){0};
             stage->marks->len = 0;

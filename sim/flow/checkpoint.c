@@ -90,7 +90,7 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
 /* While parts are on a link, tuples can count on half of it. */
 static void count_upload(const FlowJob *job, FlowHost *host, int sign)
 {
-    FLOW_EACH_POINTER (FlowPe, pe, host->pes)
+    FOR_EACH (FlowPe, pe, host->pes)
         flow_region_touch(pe->job->region);
     host->uploads += (uint32_t)sign;
     host->link.capacity = job->site->platform->bandwidth_bytes_per_s / (host->uploads > 0 ? 2 : 1);
@@ -117,7 +117,7 @@ void flow_checkpoint_end(FlowJob *job)
         if (checkpoint->barriers[index].phase == BARRIER_SNAPSHOT)
             set_paused(&job->vertices[index], FALSE);
     }
-    FLOW_EACH (Part, part, checkpoint->parts) {
+    FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->host != NULL)
             count_upload(job, part->host, -1);
         g_clear_pointer(&part->chunks, g_byte_array_unref);
@@ -307,7 +307,7 @@ static void move(FlowJob *job)
         for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
     }
-    FLOW_EACH (Part, part, checkpoint->parts) {
+    FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->operators_due > 0 || part->chunks == NULL)
             continue;
 
@@ -325,7 +325,7 @@ gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns)
 {
     FlowJob *first = NULL;
 
-    FLOW_EACH_POINTER (FlowJob, job, engine->checkpointing) {
+    FOR_EACH (FlowJob, job, engine->checkpointing) {
         if (job->checkpoint->wake_ns < before_ns) {
             first = job;
             before_ns = job->checkpoint->wake_ns;

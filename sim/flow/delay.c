@@ -41,7 +41,7 @@ static FlowDelay service_of(const FlowStage *stage, const FlowWorker *worker)
 {
     FlowDelay service = {.mean_s = worker->serve_s};
 
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         const FlowVertex *vertex = part->vertex;
         const FlowTask *task = flow_task(worker, part);
         double cpu_s = task->cpu_each_s * worker->lane->stretch;
@@ -112,7 +112,7 @@ static FlowDelay own_delay(FlowStage *stage, double burstiness)
     double leaving = burstiness;
 
     stage->burstiness = 0;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         FlowTask *task = &worker->pe->tasks[stage->head->task];
 
         if (last != NULL && is_like(worker, last)) {
@@ -137,7 +137,7 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
     Blend blend = {0};
     double sum = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowStage *from = link->use.stage;
         FlowDelay delay = from->delay;
         double hop_s = ns_to_seconds(platform->latency_ns);
@@ -160,13 +160,13 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
 
 void flow_estimate_delays(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         double burstiness = 1;
         FlowDelay before = delay_before(stage, &burstiness);
         FlowDelay own = own_delay(stage, burstiness);
         double held_s = 0;
 
-        FLOW_EACH (FlowPart, part, stage->parts)
+        FOR_EACH_VALUE (FlowPart, part, stage->parts)
             held_s += part->vertex->delay_s;
         stage->delay = (FlowDelay){
             .floor_s = before.floor_s + own.floor_s + held_s,

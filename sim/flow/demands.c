@@ -75,7 +75,7 @@ gboolean flow_query_models(FlowRegion *region, gboolean all)
     if (!all && !region->varies)
         return FALSE;
     region->varies = FALSE;
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             FlowVertex *vertex = &job->vertices[index];
             if (vertex->varies || (all && flow_kind_has_model(vertex->spec->kind)))
@@ -118,9 +118,9 @@ static void find_visits(FlowStage *stage)
     guint next = 0;
 
     stage->each = (FlowBooks){0};
-    FLOW_EACH (FlowPart, part, stage->parts)
+    FOR_EACH_VALUE (FlowPart, part, stage->parts)
         *part = (FlowPart){.vertex = part->vertex, .visits = part == parts};
-    FLOW_EACH_POINTER (FlowLink, link, stage->links)
+    FOR_EACH (FlowLink, link, stage->links)
         link->use.amount = 0;
     parts->transport_s = stage->receives ? platform->receive_cost_ns / NS_PER_S : 0;
 
@@ -149,11 +149,11 @@ static void find_visits(FlowStage *stage)
 
 void flow_find_visits(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         find_visits(stage);
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             const FlowVertex *vertex = part->vertex;
-            FLOW_EACH (FlowWorker, worker, stage->workers) {
+            FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
                 FlowTask *task = flow_task(worker, part);
                 task->out_per_in =
                     sum_of(task->model != NULL ? answer_of(task)->selectivity : vertex->selectivity,
@@ -173,7 +173,7 @@ static void find_worker_demand(const FlowStage *stage, FlowWorker *worker)
     double others = stage->head->unit->parallelism - 1;
 
     worker->serve_s = 0;
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         const FlowVertex *vertex = part->vertex;
         FlowTask *task = flow_task(worker, part);
 
@@ -190,7 +190,7 @@ static double credit_trip_s(const FlowStage *stage)
 {
     double remote = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+    FOR_EACH (FlowLink, link, stage->feeds)
         remote += link->remote / stage->feeds->len;
     return remote > 1 - 1e-9 ? 2 * ns_to_seconds(stage->head->job->site->platform->latency_ns) : 0;
 }
@@ -205,15 +205,15 @@ static void find_use_demands(const FlowStage *stage)
 {
     double sent = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->links)
+    FOR_EACH (FlowLink, link, stage->links)
         sent += link->wan_stream == NULL ? link->use.amount : 0;
-    FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+    FOR_EACH (FlowLink, feed, stage->feeds) {
         if (feed->wan_use != NULL)
             feed->wan_use->amount = feed->wan_use->weight = MAX(feed->use.stage->head->bytes, 1);
     }
-    FLOW_EACH (FlowWorker, worker, stage->workers)
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         clear_use(worker->link_use);
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         if (worker->link_use != NULL) {
             worker->link_use->amount += worker->share * worker->remote * sent * stage->head->bytes;
             worker->link_use->weight++;
@@ -228,17 +228,17 @@ static void find_use_demands(const FlowStage *stage)
 
 void flow_find_demands(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         double trip_s = credit_trip_s(stage) / stage->head->spec->queue;
         double slowest_s = 1 / FLOW_TOP_RATE_PER_S;
 
-        FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
             slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
             if ((worker->pe->hung || worker->pe->snapshots > 0) && worker->share > 0)
                 slowest_s = INFINITY;
         }
-        FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+        FOR_EACH (FlowLink, feed, stage->feeds) {
             if (feed->wan_stream != NULL && feed->wan_stream->wan_link->cut)
                 slowest_s = INFINITY;
         }

@@ -76,7 +76,7 @@ static FlowSite *site_new(const OrcaSiteSpec *spec, uint32_t number)
         .jobs = g_ptr_array_new(),
         .pes = g_ptr_array_new(),
     };
-    FLOW_EACH (const OrcaHostSpec, host_spec, spec->hosts) {
+    FOR_EACH_VALUE (const OrcaHostSpec, host_spec, spec->hosts) {
         FlowHost *host = g_new(FlowHost, 1);
         *host = (FlowHost){
             .speed = host_spec->speed,
@@ -133,14 +133,14 @@ static void free_engine(SimEngine *base)
 {
     FlowEngine *engine = own(base);
 
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowPe, pe, site->pes) {
+    FOR_EACH (FlowSite, site, engine->sites) {
+        FOR_EACH (FlowPe, pe, site->pes) {
             if (pe != NULL)
                 flow_pe_kill(pe);
         }
     }
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
+    FOR_EACH (FlowSite, site, engine->sites) {
+        FOR_EACH (FlowJob, job, site->jobs) {
             if (job != NULL)
                 flow_job_free(job);
         }
@@ -222,7 +222,7 @@ static void remove_job(FlowJob *job, uint32_t number)
     FlowStats *stats = job->engine->stats;
 
     flow_region_touch(job->region);
-    FLOW_EACH_POINTER (FlowPe, pe, job->site->pes) {
+    FOR_EACH (FlowPe, pe, job->site->pes) {
         if (pe != NULL && pe->job == job)
             flow_pe_kill(pe);
     }
@@ -370,8 +370,8 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
     FlowEngine *engine = own(base);
     double pending = 0;
 
-    FLOW_EACH_POINTER (FlowSite, site, engine->sites) {
-        FLOW_EACH_POINTER (FlowJob, job, site->jobs) {
+    FOR_EACH (FlowSite, site, engine->sites) {
+        FOR_EACH (FlowJob, job, site->jobs) {
             if (job == NULL)
                 continue;
             flow_region_refresh(job->region);

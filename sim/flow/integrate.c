@@ -42,7 +42,7 @@ double flow_next_change_s(const FlowRegion *region)
 {
     double soonest_s = INFINITY;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->growth != 0) {
             double wait_s = (goal_of(stage) - stage->level) / stage->growth;
             if (wait_s < soonest_s)
@@ -141,7 +141,7 @@ static void add_latencies(const FlowRegion *region, FlowSpan span)
 {
     FlowStats *stats = region->engine->stats;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         double per_s = stage->rate * stage->each.delivered;
         if (per_s > 0)
             flow_stats_deliver(stats, span, per_s, stage->ages, &stage->delay);
@@ -158,8 +158,8 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
     gboolean rewire = FALSE;
 
     flow_age(region, from_s, FLOW_SPAN_START);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FOR_EACH (FlowLink, link, stage->feeds) {
             if (link->wan_stream == NULL)
                 continue;
             link->wan_stream->tuples += link->rate * span_s;
@@ -172,14 +172,14 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
         if (feeds_dead_replica(stage))
             rewire |= spend_credits(stage, span_s);
     }
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+    FOR_EACH (FlowVertex, source, region->sources) {
         if (region->queued && source->spec->feed->retention_ns != NEVER_NS)
             expired += expire(source, from_s + span_s);
     }
     stats->books.lost += expired;
     if (expired > 0 || region->per_s.shed + region->per_s.lost > rounding_per_s)
         flow_stats_drop(stats, (FlowSpan){from_s, span_s});
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes)
+    FOR_EACH (FlowPe, pe, region->pes)
         integrate_counters(pe, span_s);
     flow_books_add(&stats->books, &region->per_s, span_s);
 

@@ -176,7 +176,7 @@ static void forget_imports(const FlowJob *importer, FlowJob *exporter)
 void flow_job_free(FlowJob *job)
 {
     flow_checkpoint_end(job);
-    FLOW_EACH_POINTER (FlowJob, other, job->region->jobs)
+    FOR_EACH (FlowJob, other, job->region->jobs)
         forget_imports(job, other);
     flow_region_remove(job);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++)
@@ -222,7 +222,7 @@ void flow_job_route(FlowJob *job, const OrcaCommand *command)
 /* Other keys may reach its operators from now on. */
 static void forget_keys(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++)
             g_clear_pointer(&job->vertices[index].group_shares, g_free);
     }
@@ -309,7 +309,7 @@ void flow_job_punctuate(FlowJob *job)
         job->vertices[graph->edges[index].to].finished &=
             job->vertices[graph->edges[index].from].finished;
 
-    FLOW_EACH_POINTER (FlowPe, pe, job->region->pes) {
+    FOR_EACH (FlowPe, pe, job->region->pes) {
         if (pe->job == job && !pe->finished && has_finished(pe)) {
             pe->finished = TRUE;
             flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});

@@ -166,7 +166,7 @@ static void find_window(FlowVertex *vertex)
 
 static gboolean is_in(const FlowStage *stage, const FlowVertex *vertex)
 {
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         if (part->vertex == vertex)
             return TRUE;
     }
@@ -197,7 +197,7 @@ static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
 {
     FlowVertex *origin = stage->feeds->len == 0 ? stage->head : NULL;
 
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         if (part->vertex->spec->key_field != NULL || (part->vertex->aggregates && stage != asking))
             origin = part->vertex;
         if (origin != NULL && stage == asking)
@@ -216,7 +216,7 @@ static double mean_rate(const FlowLink *link)
 /* Leaves in each stage's `scratch` the share of the asking stage's input that came through it. */
 static void trace_back(const FlowRegion *region, FlowStage *asking)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
+    FOR_EACH (FlowStage, stage, region->stages)
         stage->scratch = stage == asking;
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
@@ -224,9 +224,9 @@ static void trace_back(const FlowRegion *region, FlowStage *asking)
 
         if (stage->scratch == 0 || origin_in(stage, asking) != NULL)
             continue;
-        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+        FOR_EACH (FlowLink, link, stage->feeds)
             sum += mean_rate(link);
-        FLOW_EACH_POINTER (FlowLink, link, stage->feeds)
+        FOR_EACH (FlowLink, link, stage->feeds)
             link->use.stage->scratch += stage->scratch * mean_rate(link) / sum;
     }
 }
@@ -237,10 +237,10 @@ static gboolean is_behind_a_split(const FlowRegion *region, const FlowStage *ask
 {
     gboolean found = FALSE;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->scratch == 0 || stage == asking)
             continue;
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             if (part->vertex->aggregates || part->vertex->spec->key_field != NULL ||
                 stage->head->job != asking->head->job)
                 return FALSE;
@@ -262,7 +262,7 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 
     vertex->group_shares = g_new0(double, groups);
     trace_back(region, asking);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         FlowVertex *origin = stage->scratch > 0 ? origin_in(stage, asking) : NULL;
         if (origin == NULL)
             continue;
@@ -283,7 +283,7 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
         count_example_keys(vertex, groups, vertex->group_shares, &keys) &&
         vertex->keys.kind == KEYS_UNIFORM && keys.count <= FEW_KEYS && keys.kind == KEYS_UNIFORM)
         vertex->keys = keys;
-    FLOW_EACH (FlowPart, part, asking->parts) {
+    FOR_EACH_VALUE (FlowPart, part, asking->parts) {
         part->vertex->keys = vertex->keys;
         find_window(part->vertex);
     }

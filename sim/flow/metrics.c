@@ -278,7 +278,7 @@ static void pass_on(const FlowVertex *vertex, double drift)
         job->vertices[edges[i].to].drift += drift * vertex->selectivity[edges[i].from_port];
     if (vertex->connections == NULL)
         return;
-    FLOW_EACH (FlowConnection, connection, vertex->connections)
+    FOR_EACH_VALUE (FlowConnection, connection, vertex->connections)
         connection->importer->drift += drift;
 }
 

@@ -43,7 +43,7 @@ static void touch_claimants(const FlowPool *pool, gboolean joining)
 {
     if (pool->claims == NULL || pool->claims->len + (joining ? 1 : 0) <= pool->servers)
         return;
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+    FOR_EACH (FlowClaim, claim, pool->claims)
         flow_region_touch(claim->job->region);
 }
 

@@ -27,7 +27,7 @@ static void find_bound(FlowStage *stage)
     stage->bound = stage->capacity;
     stage->second_bound = stage->capacity;
     stage->tightest = NULL;
-    FLOW_EACH_POINTER (FlowUse, use, stage->uses) {
+    FOR_EACH (FlowUse, use, stage->uses) {
         if (use->allowed < stage->bound) {
             stage->second_bound = stage->bound;
             stage->bound = use->allowed;
@@ -49,7 +49,7 @@ static double demand(const FlowUse *use)
 /* Uses of other regions keep the demand that they last had. TRUE while the level still moves. */
 static gboolean apply_limit(const FlowRegion *region, FlowLimit *limit)
 {
-    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+    FOR_EACH (FlowUse, use, limit->uses) {
         if (use->stage->head->job->region == region)
             use->demand = demand(use);
     }
@@ -60,7 +60,7 @@ static gboolean apply_limit(const FlowRegion *region, FlowLimit *limit)
     else
         moving = flow_limit_level(limit);
 
-    FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+    FOR_EACH (FlowUse, use, limit->uses) {
         if (use->stage->head->job->region == region)
             use->allowed = flow_limit_fair_rate(use);
     }
@@ -71,7 +71,7 @@ static gboolean pass_backward(const FlowRegion *region)
 {
     gboolean moving = FALSE;
 
-    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+    FOR_EACH (FlowLimit, limit, region->limits)
         moving |= apply_limit(region, limit);
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
@@ -89,7 +89,7 @@ static double gather(FlowStage *stage)
     double firm = 0;
     double lossy = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         link->rate = link->use.stage->rate * link->use.amount;
         *(link->lossy ? &lossy : &firm) += link->rate;
     }
@@ -98,7 +98,7 @@ static double gather(FlowStage *stage)
 
     double spare = intake(stage) - firm;
     double taken = CLAMP(spare, 0, lossy);
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->lossy)
             link->rate *= taken / lossy;
     }
@@ -109,7 +109,7 @@ static gboolean pass_forward(const FlowRegion *region)
 {
     gboolean moving = FALSE;
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         double before = stage->rate;
 
         if (stage->head->spec->feed != NULL)
@@ -127,10 +127,10 @@ void flow_find_rates(FlowRegion *region)
 {
     gboolean limited = region->lossy || region->limits->len > 0;
 
-    FLOW_EACH_POINTER (FlowLimit, limit, region->limits)
+    FOR_EACH (FlowLimit, limit, region->limits)
         flow_limit_restart(limit);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH_POINTER (FlowUse, use, stage->uses)
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FOR_EACH (FlowUse, use, stage->uses)
             use->allowed = INFINITY;
         flow_limit_restart(&stage->inlet);
         stage->bound = stage->capacity;

@@ -51,7 +51,7 @@ static void measure_backlog(FlowRegion *region)
 {
     region->backlog = 0;
     region->backlog_per_s = 0;
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+    FOR_EACH (FlowVertex, source, region->sources) {
         for (uint32_t i = 0; region->queued && i < source->stage_count; i++) {
             region->backlog += source->stages[i].level;
             region->backlog_per_s += source->stages[i].expiring ? 0 : source->stages[i].growth;
@@ -133,7 +133,7 @@ static int64_t next_wake_ns(const FlowRegion *region)
     int64_t warmup_ns = region->engine->plan->setup->warmup_ns;
     int64_t wake_ns = MIN(region->warm_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
 
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+    FOR_EACH (FlowVertex, source, region->sources)
         wake_ns = MIN(wake_ns, source->arrivals.end_ns);
     if (region->queued) {
         int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
@@ -153,7 +153,7 @@ static void solve_now(FlowRegion *region)
         flow_region_touch(region);
     if (region->stale)
         rewire(region);
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources)
+    FOR_EACH (FlowVertex, source, region->sources)
         flow_arrivals_seek(&source->arrivals, now_ns);
 
     region->solves = region->solved_ns == now_ns ? region->solves + 1 : 1;
@@ -169,7 +169,7 @@ static gboolean needs_solving(const FlowRegion *region)
 {
     int64_t now_ns = region->engine->now_ns;
 
-    FLOW_EACH_POINTER (FlowVertex, source, region->sources) {
+    FOR_EACH (FlowVertex, source, region->sources) {
         if (source->arrivals.end_ns <= now_ns)
             return TRUE;
     }
@@ -184,7 +184,7 @@ void flow_region_wake(FlowRegion *region)
     if (needs_solving(region))
         solve_now(region);
     schedule(region, next_wake_ns(region));
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         if (job->counted)
             flow_job_punctuate(job);
     }
@@ -274,7 +274,7 @@ void flow_region_merge(FlowRegion *into, FlowRegion *from)
     flow_region_touch(from);
     if (into == from)
         return;
-    FLOW_EACH_POINTER (FlowJob, job, from->jobs) {
+    FOR_EACH (FlowJob, job, from->jobs) {
         job->region = into;
         g_ptr_array_add(into->jobs, job);
     }

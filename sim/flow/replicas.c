@@ -78,7 +78,7 @@ static void assign_queue(FlowRegion *region, FlowStage *stage)
 
     if (working_share == 0 && !stage->closed)
         stage->dead_share = 1;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         worker->share = working_share > 0 ? worker->share / working_share : 0;
         stage->top_share = MAX(stage->top_share, worker->share);
     }
@@ -98,19 +98,19 @@ static void assign_source(FlowStage *stage)
 /* How much of what is sent to a stage has to leave the sender's host. */
 static void find_remote_shares(FlowStage *stage)
 {
-    FLOW_EACH (FlowWorker, worker, stage->workers)
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         worker->pe->host->scratch += worker->share;
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         FlowStage *from = link->use.stage;
         link->remote = 0;
-        FLOW_EACH (FlowWorker, sender, from->workers) {
+        FOR_EACH_VALUE (FlowWorker, sender, from->workers) {
             double remote = 1 - sender->pe->host->scratch;
             remote = remote < 1e-9 ? 0 : remote;
             link->remote += sender->share * remote;
             sender->remote += remote / from->links->len;
         }
     }
-    FLOW_EACH (FlowWorker, worker, stage->workers)
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         worker->pe->host->scratch = 0;
 }
 
@@ -163,13 +163,13 @@ static void join_limits(FlowRegion *region, uint64_t visit)
 {
     g_autoptr(GHashTable) lane_limits = g_hash_table_new(NULL, NULL);
 
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         gboolean shares_lane = lane_has_other_stages(stage->head);
-        FLOW_EACH_POINTER (FlowLink, feed, stage->feeds) {
+        FOR_EACH (FlowLink, feed, stage->feeds) {
             if (feed->wan_stream != NULL && feed->wan_stream->wan_link->limit.capacity > 0)
                 feed->wan_use = use_of(region, &feed->wan_stream->wan_link->limit, stage, visit);
         }
-        FLOW_EACH (FlowWorker, worker, stage->workers) {
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             FlowLimit *link = &worker->pe->host->link;
             if (shares_lane)
                 worker->lane_use =
@@ -210,7 +210,7 @@ static void list_pes(FlowRegion *region, uint64_t visit)
 {
     region->warm_ns = NEVER_NS;
     region->broken = FALSE;
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->unit_count; index++) {
             for (uint32_t replica = 0; replica < job->units[index].parallelism; replica++) {
                 const FlowSlot *slot = flow_slot(&job->units[index], replica);
@@ -228,7 +228,7 @@ static void find_bytes(FlowStage *stage)
     double bytes = 0;
     double weights = 0;
 
-    FLOW_EACH_POINTER (FlowLink, link, stage->feeds) {
+    FOR_EACH (FlowLink, link, stage->feeds) {
         const FlowVertex *from = link->use.stage->head;
         double weight = (from->spec->rate_per_s + 1e-9) / from->stage_count;
         bytes += weight * from->bytes;
@@ -236,9 +236,9 @@ static void find_bytes(FlowStage *stage)
     }
     if (weights > 0)
         stage->head->bytes = bytes / weights;
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         part->vertex->bytes = stage->head->bytes;
-        FLOW_EACH (FlowWorker, worker, stage->workers)
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
             flow_task(worker, part)->share =
                 worker->share * (stage->replica == ORCA_NO_INDEX ? 1 : stage->log_share);
     }
@@ -246,7 +246,7 @@ static void find_bytes(FlowStage *stage)
 
 static gboolean has_keyed_part(const FlowStage *stage)
 {
-    FLOW_EACH (FlowPart, part, stage->parts) {
+    FOR_EACH_VALUE (FlowPart, part, stage->parts) {
         if (part->vertex->spec->keyed)
             return TRUE;
     }
@@ -258,7 +258,7 @@ void flow_assign_replicas(FlowRegion *region)
     uint64_t visit = ++region->engine->visits;
 
     list_pes(region, visit);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->head->group_shares == NULL && has_keyed_part(stage))
             flow_keys_trace(region, stage);
         if (stage->replica == ORCA_NO_INDEX)
@@ -267,7 +267,7 @@ void flow_assign_replicas(FlowRegion *region)
             assign_source(stage);
         find_bytes(stage);
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages)
+    FOR_EACH (FlowStage, stage, region->stages)
         find_remote_shares(stage);
     join_limits(region, visit);
 }

@@ -23,15 +23,15 @@ static gboolean differ(double a, double b, double tolerance)
 
 static void find_activity(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FOR_EACH (FlowPool, pool, region->pools) {
+        FOR_EACH (FlowClaim, claim, pool->claims) {
             if (claim->job->region == region)
                 claim->active = 0;
         }
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH (FlowPart, part, stage->parts) {
-            FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+            FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
                 FlowTask *task = flow_task(worker, part);
                 double rate = stage->rate * worker->share * part->visits;
 
@@ -47,11 +47,11 @@ static void move_stretches(const FlowRegion *region, FlowPool *pool)
 {
     double move = 0;
 
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims)
+    FOR_EACH (FlowClaim, claim, pool->claims)
         move += claim->job->region == region ? claim->fair - claim->stretch : 0;
 
     double share = flow_damping(&pool->damping, move);
-    FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FOR_EACH (FlowClaim, claim, pool->claims) {
         if (claim->job->region == region)
             claim->stretch += share * (claim->fair - claim->stretch);
     }
@@ -62,9 +62,9 @@ static gboolean share_pools(const FlowRegion *region)
 {
     gboolean changed = FALSE;
 
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
+    FOR_EACH (FlowPool, pool, region->pools) {
         flow_pool_find_stretches(pool);
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+        FOR_EACH (FlowClaim, claim, pool->claims) {
             if (claim->job->region == region)
                 changed |= differ(claim->fair, claim->stretch, STRETCH_TOLERANCE);
         }
@@ -72,22 +72,22 @@ static gboolean share_pools(const FlowRegion *region)
     if (!changed)
         return FALSE;
 
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+    FOR_EACH (FlowPool, pool, region->pools)
         move_stretches(region, pool);
     return TRUE;
 }
 
 static void notify_neighbours(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools) {
-        FLOW_EACH_POINTER (FlowClaim, claim, pool->claims) {
+    FOR_EACH (FlowPool, pool, region->pools) {
+        FOR_EACH (FlowClaim, claim, pool->claims) {
             if (claim->job->region != region &&
                 differ(claim->fair, claim->stretch, NEIGHBOUR_TOLERANCE))
                 flow_region_invalidate(claim->job->region);
         }
     }
-    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
-        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+    FOR_EACH (FlowLimit, limit, region->limits) {
+        FOR_EACH (FlowUse, use, limit->uses) {
             FlowRegion *owner = use->stage->head->job->region;
             if (owner != region && differ(MIN(use->demand, flow_limit_fair_rate(use)),
                                           MIN(use->demand, use->allowed), NEIGHBOUR_TOLERANCE))
@@ -98,13 +98,13 @@ static void notify_neighbours(const FlowRegion *region)
 
 static void find_task_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+    FOR_EACH (FlowPe, pe, region->pes) {
         for (uint32_t i = 0; i < pe->task_count; i++)
             pe->tasks[i].per_s.in = 0;
     }
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH (FlowPart, part, stage->parts) {
-            FLOW_EACH (FlowWorker, worker, stage->workers)
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
+            FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
                 flow_task(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
         }
     }
@@ -112,7 +112,7 @@ static void find_task_rates(const FlowRegion *region)
 
 static void settle_rates(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowPool, pool, region->pools)
+    FOR_EACH (FlowPool, pool, region->pools)
         pool->damping = (FlowDamping){0};
     for (int round = 0;; round++) {
         flow_find_rates(region);
@@ -149,7 +149,7 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
     region->per_s.lost += stage->sent - stage->inflow;
-    FLOW_EACH_POINTER (FlowLink, link, stage->links) {
+    FOR_EACH (FlowLink, link, stage->links) {
         if (link->lossy)
             region->per_s.shed += stage->rate * link->use.amount - link->rate;
     }
@@ -170,11 +170,11 @@ static void place_queue(FlowStage *stage)
     double busiest = 0;
 
     /* Credits that take time to come back can bind before any replica is busy all the time. */
-    FLOW_EACH (FlowWorker, worker, stage->workers)
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
 
     stage->held = stage->workers->len > 0 ? 0 : 1;
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         FlowTask *task = &worker->pe->tasks[stage->head->task];
         task->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
         stage->held += task->held;
@@ -192,7 +192,7 @@ static void charge_blocking(const FlowStage *stage)
         return;
 
     const FlowPart *blocked = NULL;
-    FLOW_EACH (FlowOutlet, outlet, stage->outlets) {
+    FOR_EACH_VALUE (FlowOutlet, outlet, stage->outlets) {
         gboolean on_link = stage->tightest->limit->capacity > 0 && blocked == NULL;
         if (outlet->link != NULL && (&outlet->link->use == stage->tightest || on_link))
             blocked = &g_array_index(stage->parts, FlowPart, outlet->part);
@@ -200,11 +200,11 @@ static void charge_blocking(const FlowStage *stage)
     if (blocked == NULL)
         return;
 
-    FLOW_EACH (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
         double busy = stage->rate * worker->share * worker->serve_s;
         if (worker->lane_use != NULL && stage->tightest->limit == worker->lane_use->limit)
             continue;
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             if (part <= blocked && worker->pe->tasks[stage->head->task].held > 0)
                 flow_task(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
         }
@@ -240,11 +240,11 @@ static void find_port_shares(FlowJob *job)
 
 static void find_counter_rates(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++)
             job->vertices[index].rate = 0;
     }
-    FLOW_EACH_POINTER (FlowPe, pe, region->pes) {
+    FOR_EACH (FlowPe, pe, region->pes) {
         for (uint32_t i = 0; i < pe->task_count; i++) {
             FlowTask *task = &pe->tasks[i];
             task->per_s.out = task->per_s.in * task->out_per_in;
@@ -254,16 +254,16 @@ static void find_counter_rates(const FlowRegion *region)
             pe->job->vertices[pe->samples[i].vertex].rate += task->per_s.in;
         }
     }
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs)
+    FOR_EACH (FlowJob, job, region->jobs)
         find_port_shares(job);
 }
 
 static void find_main_stages(const FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->each.delivered == 0)
             continue;
-        FLOW_EACH (FlowPart, part, stage->parts) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             const FlowStage *main = part->vertex->main_stage;
             if (main == NULL || stage->rate > main->rate)
                 part->vertex->main_stage = stage;
@@ -279,7 +279,7 @@ void flow_solve(FlowRegion *region)
 
     region->per_s = (FlowBooks){0};
     region->queued = FALSE;
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         find_growth(region, stage);
         place_queue(stage);
         charge_blocking(stage);

@@ -4,6 +4,7 @@
  * leaves it. A region is a set of connected jobs: it has one clock, and is solved as a whole. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "sim/engine.h"
@@ -15,16 +16,6 @@
 
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12
-
-/* Declares `item` as a pointer to each element of a GArray, or as each one of a GPtrArray. */
-#define FLOW_EACH(Type, item, array)                                                               \
-    for (Type *item = (Type *)(void *)(array)->data,                                               \
-              *item##_end = (array)->len > 0 ? item + (array)->len : item;                         \
-         item != item##_end; item++)
-#define FLOW_EACH_POINTER(Type, item, array)                                                       \
-    for (Type **item##_at = (Type **)(array)->pdata,                                               \
-              **item##_end = (array)->len > 0 ? item##_at + (array)->len : item##_at, *item;       \
-         item##_at != item##_end && (item = *item##_at, TRUE); item##_at++)
 
 typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;

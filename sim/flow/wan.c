@@ -4,7 +4,7 @@
 
 static FlowWanLink *wan_link_between(FlowEngine *engine, uint32_t from, uint32_t to)
 {
-    FLOW_EACH_POINTER (FlowWanLink, known, engine->wan_links) {
+    FOR_EACH (FlowWanLink, known, engine->wan_links) {
         if (known->from == from && known->to == to)
             return known;
     }
@@ -47,7 +47,7 @@ SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection)
 {
     SimTraffic traffic = {0};
 
-    FLOW_EACH_POINTER (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
+    FOR_EACH (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
         const FlowJob *job = wan_stream->importer->job;
 
         if (wan_stream->wan_link->to != connection->other_site ||
@@ -68,7 +68,7 @@ void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
 {
     FlowWanLink *wan_link = wan_link_between((FlowEngine *)engine, from, to);
 
-    FLOW_EACH_POINTER (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
+    FOR_EACH (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
         if (wan_stream->wan_link == wan_link && wan_link->cut != cut)
             flow_region_touch(wan_stream->importer->job->region);
     }

@@ -35,10 +35,10 @@ void flow_stage_clear(FlowStage *stage)
 /* Stages that were held back on a network link get the room that is freed. */
 static void leave_limits(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowUse, use, region->uses)
+    FOR_EACH (FlowUse, use, region->uses)
         flow_limit_leave(use);
-    FLOW_EACH_POINTER (FlowLimit, limit, region->limits) {
-        FLOW_EACH_POINTER (FlowUse, use, limit->uses) {
+    FOR_EACH (FlowLimit, limit, region->limits) {
+        FOR_EACH (FlowUse, use, limit->uses) {
             if (use->allowed < use->demand)
                 flow_region_invalidate(use->stage->head->job->region);
         }
@@ -51,8 +51,8 @@ static void leave_limits(FlowRegion *region)
 void flow_unwire(FlowRegion *region)
 {
     leave_limits(region);
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
-        FLOW_EACH (FlowPart, part, stage->parts)
+    FOR_EACH (FlowStage, stage, region->stages) {
+        FOR_EACH_VALUE (FlowPart, part, stage->parts)
             part->vertex->main_stage = NULL;
         stage->receives = FALSE;
         g_array_set_size(stage->parts, 0);
@@ -107,7 +107,7 @@ static void list_parts(FlowStage *stage)
 
 static FlowLink *link_to(FlowStage *from, FlowStage *to, gboolean lossy)
 {
-    FLOW_EACH_POINTER (FlowLink, known, from->links) {
+    FOR_EACH (FlowLink, known, from->links) {
         if (known->to == to && known->lossy == lossy)
             return known;
     }
@@ -147,7 +147,7 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
     }
     if (vertex->connections == NULL)
         return;
-    FLOW_EACH (FlowConnection, connection, vertex->connections) {
+    FOR_EACH_VALUE (FlowConnection, connection, vertex->connections) {
         FlowOutlet outlet = {
             .part = part,
             .link = link_to(stage, connection->importer->stages, connection->lossy),
@@ -166,7 +166,7 @@ static void sort_stages(FlowRegion *region)
     g_autoptr(GPtrArray) unsorted = g_steal_pointer(&region->stages);
 
     region->stages = g_ptr_array_sized_new(unsorted->len);
-    FLOW_EACH_POINTER (FlowStage, stage, unsorted) {
+    FOR_EACH (FlowStage, stage, unsorted) {
         stage->order = stage->inlet.uses->len;
         if (stage->order == 0)
             g_ptr_array_add(region->stages, stage);
@@ -174,7 +174,7 @@ static void sort_stages(FlowRegion *region)
     for (guint i = 0; i < region->stages->len; i++) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         stage->order = i;
-        FLOW_EACH_POINTER (FlowLink, link, stage->links) {
+        FOR_EACH (FlowLink, link, stage->links) {
             if (!link->lossy && --link->to->order == 0)
                 g_ptr_array_add(region->stages, link->to);
         }
@@ -184,7 +184,7 @@ static void sort_stages(FlowRegion *region)
 
 void flow_wire(FlowRegion *region)
 {
-    FLOW_EACH_POINTER (FlowJob, job, region->jobs) {
+    FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             FlowVertex *vertex = &job->vertices[index];
             for (uint32_t i = 0; i < vertex->stage_count; i++)
@@ -195,7 +195,7 @@ void flow_wire(FlowRegion *region)
     }
 
     region->lossy = FALSE;
-    FLOW_EACH_POINTER (FlowStage, stage, region->stages) {
+    FOR_EACH (FlowStage, stage, region->stages) {
         list_parts(stage);
         for (guint part = 0; part < stage->parts->len; part++)
             list_outlets(region, stage, part);
