@@ -31,8 +31,7 @@ struct IoReactor {
     int wakeup;
     pthread_mutex_t lock;
     GPtrArray *clients;
-    pthread_mutex_t
-        attach_lock; /* guards `attaching`, so that making a client never waits for I/O */
+    pthread_mutex_t attach_lock; /* guards `attaching`, so that a new client never waits for I/O */
     GPtrArray *attaching;
     int stopping; /* atomic */
 };

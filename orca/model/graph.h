@@ -137,12 +137,11 @@ typedef struct {
     uint32_t min_parallelism;
     uint32_t max_parallelism; /* never above its key groups or partitions */
 
-    uint32_t pool; /* always one: pool 0 is the default, of all hosts */
-    char *host;    /* or NULL */
-    uint32_t
-        colocation_group; /* units that must share a host have the same number; or ORCA_NO_INDEX */
-    char **exlocate;      /* no two PEs with a label in common share a host; or NULL */
-    gboolean isolate;     /* each of its PEs has a host to itself */
+    uint32_t pool;             /* always one: pool 0 is the default, of all hosts */
+    char *host;                /* or NULL */
+    uint32_t colocation_group; /* shared by units that must share a host; or ORCA_NO_INDEX */
+    char **exlocate;           /* no two PEs with a label in common share a host; or NULL */
+    gboolean isolate;          /* each of its PEs has a host to itself */
 } OrcaUnit;
 
 typedef enum {

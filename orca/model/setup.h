@@ -93,8 +93,7 @@ typedef struct {
     Distribution duration; /* `for`; not stated means to the end of the run */
     char *job;             /* NULL: the oldest job that has the operator */
     char *operator_name;   /* or NULL */
-    uint32_t replica; /* ORCA_NO_INDEX: 0 for a crash at a set time, any one for one at a random
-                         time, else all */
+    uint32_t replica; /* ORCA_NO_INDEX: a crash takes 0, or any one if it repeats; others all */
     char *host;       /* NULL: every host, each with its own draws */
     double factor;    /* of a slow host's costs, or of a spike's load */
     const OrcaNode *node;

@@ -1,4 +1,4 @@
-/* Keeps An operator's fan-outs and outlets in step with the graph and the directory. */
+/* Keeps an operator's fan-outs and outlets in step with the graph and the directory. */
 #include "orca/pe/state.h"
 
 /* A threaded port is fed by its own PE, unless keys have to find their owners. */

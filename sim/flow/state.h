@@ -50,7 +50,7 @@ typedef struct {
     double blocked_s;
 } FlowCounters;
 
-/* One replica of one operator. */
+/* One replica of one operator: a subtask, in Flink's terms. */
 typedef struct {
     FlowCounters total; /* at the region's clock */
     FlowCounters per_s;
