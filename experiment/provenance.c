@@ -1,7 +1,9 @@
 /* Stores what a run was made from. */
 #include "experiment/provenance.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "plugins/plugins.h"
 #include "plugins/policy.h"
@@ -39,11 +41,16 @@ static char *hash_file(const char *path)
 
 /* Hashing the program takes longer than a short run does, so the user's cache keeps the hash for as
  * long as the file stays untouched. */
-static char *hash_program(void)
+static char *hash_cached(const char *name)
 {
     struct stat file;
-    if (stat(SELF, &file) != 0)
-        return hash_file(SELF);
+    int descriptor = open(name, O_RDONLY | O_CLOEXEC); /* Valgrind redirects this, but not stat() */
+    gboolean known = descriptor >= 0 && fstat(descriptor, &file) == 0;
+
+    if (descriptor >= 0)
+        close(descriptor);
+    if (!known)
+        return hash_file(name);
 
     g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "spyhop", "hashes", NULL);
     g_autofree char *path =
@@ -56,7 +63,7 @@ static char *hash_program(void)
         strlen(cached) == strlen(stamp) + HASH_DIGITS)
         return g_strdup(cached + strlen(stamp));
 
-    char *hash = hash_file(SELF);
+    char *hash = hash_file(name);
     g_autofree char *entry = g_strconcat(stamp, hash, NULL);
     if (g_mkdir_with_parents(folder, 0700) == 0)
         g_file_set_contents(path, entry, -1, NULL);
@@ -72,12 +79,12 @@ static const GArray *program_files(void)
 
     files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
     g_autofree char *program = g_file_read_link(SELF, NULL);
-    g_autofree char *program_hash = hash_program();
+    g_autofree char *program_hash = hash_cached(SELF);
     add_file(files, "program", program != NULL ? program : "spyhop", program_hash);
 
     g_auto(GStrv) modules = plugins_shipped("operators");
     for (char **module = modules; *module != NULL; module++) {
-        g_autofree char *hash = hash_file(*module);
+        g_autofree char *hash = hash_cached(*module);
         add_file(files, "operators", *module, hash);
     }
     return files;

@@ -113,9 +113,13 @@ static void test_the_program_is_named_by_its_sha256(void)
     trial_sim(trial, shop, "--set", "expect.max=9", NULL);
 
     g_autoptr(GDir) cache = g_dir_open(trial_path(trial, "cache/spyhop/hashes"), 0, NULL);
-    g_autofree char *entry = g_strconcat("cache/spyhop/hashes/", g_dir_read_name(cache), NULL);
     g_autofree char *stale = g_strdup_printf("1 2.3 %064d", 0);
-    trial_write(trial, entry, stale);
+    for (const char *name; (name = g_dir_read_name(cache)) != NULL;) {
+        g_autofree char *entry = g_strconcat("cache/spyhop/hashes/", name, NULL);
+
+        g_assert_true(g_file_set_contents_full(trial_path(trial, entry), stale, -1,
+                                               G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    }
     for (int i = 0; i < 2; i++)
         trial_sim(trial, shop, "--set", "expect.max=9", NULL);
     g_assert_cmpfloat(

@@ -113,10 +113,10 @@ static void test_a_run_that_breaks_is_a_finding(void)
         trial_with_policy("orca_give_up(orca, \"at %g\", 1.0 * event->time_ns);");
     g_autoptr(Trial) dies = trial_with_policy("(void)orca; (void)event; _Exit(7);");
 
-    g_assert_cmpint(HUNT(gives_up, "--trials", "50"), ==, 1);
+    g_assert_cmpint(HUNT(gives_up, "--trials", "50", "--kinds", "crash"), ==, 1);
     trial_assert_says(gives_up->out, "FOUND: *at *It takes 1 fault");
     g_assert_cmpint(trial_run(gives_up, "sim", "finding.xml", NULL), ==, 3);
-    g_assert_cmpint(HUNT(dies, "--trials", "50"), ==, 1);
+    g_assert_cmpint(HUNT(dies, "--trials", "50", "--kinds", "crash"), ==, 1);
     trial_assert_says(dies->out, "FOUND: the simulator *7*It takes 1 fault");
 }
 

@@ -134,11 +134,12 @@ def test_only_like_runs_are_ranked(work: Workspace) -> None:
         return [[(one["candidate"], one["runs"]) for one in group["rankings"][0]["standings"]]
                 for group in work.data()["groups"]]
 
-    flow = ["--engine", "flow"]
+    short = ["--duration", "15m"]
+    flow = ["--engine", "flow", *short]
     work.sim("autoscale", *flow, "--policy", "static")
     work.sim("autoscale", *flow, "--set", "load.scale=2")
     work.sim("autoscale", *flow, "--duration", "10m")
-    work.sim("autoscale")
+    work.sim("autoscale", *short)
     assert ranks() == []
 
     # The second seed has no rival, and a policy that polls otherwise is another candidate.
