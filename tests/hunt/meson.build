@@ -18,5 +18,6 @@ test(
   args: [spyhop, '--quick'],
   depends: hunt_depends,
   suite: 'plain',
+  priority: 1, # the longest goes first
   timeout: 600,
 )
