@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "base/error.h"
 #include "io/client.h"
 
@@ -57,9 +58,7 @@ void io_reactor_wake(IoReactor *reactor)
 /* In a real run, the thread rescans by the clock. */
 void io_reactor_rescan(IoReactor *reactor)
 {
-    for (guint i = 0; i < reactor->scanners->len; i++) {
-        IoClient *client = reactor->scanners->pdata[i];
-
+    FOR_EACH (IoClient, client, reactor->scanners) {
         io_mark_rescan(client);
         if (!client->closing) {
             client->wake(client->wake_data);
@@ -89,9 +88,7 @@ static int serve_clients(IoReactor *reactor, gboolean rescan, GArray *descriptor
 
     pthread_mutex_lock(&reactor->lock);
     finish_attaching(reactor);
-    for (guint i = 0; i < reactor->clients->len; i++) {
-        IoClient *client = reactor->clients->pdata[i];
-
+    FOR_EACH (IoClient, client, reactor->clients) {
         if (rescan) {
             io_mark_rescan(client);
         }

@@ -2,6 +2,7 @@
  * room. */
 #include <errno.h>
 
+#include "base/each.h"
 #include "base/error.h"
 #include "io/client.h"
 
@@ -265,9 +266,7 @@ gboolean io_watch(IoClient *client, GArray *descriptors)
     gboolean reads = client->has_room && !io_client_congested(client);
     gboolean rescans = client->serving.at < client->serving.bytes->len;
 
-    for (guint i = 0; i < client->channels->len; i++) {
-        IoChannel *channel = client->channels->pdata[i];
-
+    FOR_EACH (IoChannel, channel, client->channels) {
         if (channel->finished) {
             continue;
         }

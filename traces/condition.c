@@ -1,6 +1,7 @@
 /* Parses and tests the conditions that pick rows. */
 #include "traces/condition.h"
 
+#include "base/each.h"
 #include "traces/number.h"
 
 #include <string.h>
@@ -85,9 +86,7 @@ static gboolean holds(const Condition *condition, const char *cell, char decimal
 
 gboolean conditions_hold(const GArray *conditions, char *const *cells, char decimal_mark)
 {
-    for (unsigned i = 0; i < conditions->len; i++) {
-        const Condition *condition = &g_array_index(conditions, Condition, i);
-
+    FOR_EACH_VALUE (const Condition, condition, conditions) {
         if (!holds(condition, cells[condition->column], decimal_mark))
             return FALSE;
     }

@@ -1,6 +1,7 @@
 /* Finds a delimited file's separator, its header and where its data begin. */
 #include "traces/dialect.h"
 
+#include "base/each.h"
 #include "traces/number.h"
 #include "traces/timestamp.h"
 
@@ -110,11 +111,8 @@ static unsigned count_where(const GArray *lines, int column, gboolean (*test)(co
 {
     unsigned count = 0;
 
-    for (unsigned i = 0; i < lines->len; i++) {
-        const Line *line = &g_array_index(lines, Line, i);
-
+    FOR_EACH_VALUE (const Line, line, lines)
         count += !line->is_comment && column < line->count && test(line->cells[column]);
-    }
     return count;
 }
 
@@ -128,8 +126,7 @@ static unsigned score_sample(const GArray *lines)
 {
     unsigned score = 0;
 
-    for (unsigned i = 0; i < lines->len; i++) {
-        const Line *line = &g_array_index(lines, Line, i);
+    FOR_EACH_VALUE (const Line, line, lines) {
         unsigned best = 0;
 
         for (int column = 0; !line->is_comment && column < line->count && best < 2; column++) {

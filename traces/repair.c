@@ -1,4 +1,5 @@
 /* Turns samples into steps: sorts them, merges repeats, fills gaps and adds series up. */
+#include "base/each.h"
 #include "traces/load.h"
 
 #include <math.h>
@@ -168,9 +169,7 @@ static void add_increases(Repair *repair, const GArray *samples, int64_t step_ns
 {
     const Sample *previous = NULL;
 
-    for (unsigned i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-
+    FOR_EACH_VALUE (const Sample, sample, samples) {
         if (isnan(sample->value))
             continue;
         if (previous != NULL) {
@@ -230,8 +229,7 @@ static void sum_steps(const GArray *parts, GArray *steps)
             steps_add(steps, edge_ns[-1], edge_ns[0], 0);
     }
 
-    for (unsigned i = 0; i < parts->len; i++) {
-        const TraceStep *part = &g_array_index(parts, TraceStep, i);
+    FOR_EACH_VALUE (const TraceStep, part, parts) {
         const TraceStep *end = &g_array_index(steps, TraceStep, steps->len);
         TraceStep *step = bsearch(part, steps->data, steps->len, sizeof *step, compare_times);
 

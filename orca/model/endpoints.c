@@ -1,6 +1,7 @@
 /* Reads where tuples enter and leave an application: sources' logs, imports and exports. */
 #include <math.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"
@@ -87,9 +88,7 @@ static void read_export(const OrcaNode *node, OrcaStreamEnd *end)
 
     end->stream_id = g_strdup(orca_node_get(node, "stream"));
     end->properties = g_new0(char *, node->children->len + 1);
-    for (guint i = 0; i < node->children->len; i++) {
-        const OrcaNode *child = node->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, node->children) {
         if (orca_node_is(child, "property"))
             end->properties[count++] =
                 g_strjoin("=", orca_node_get(child, "name"), orca_node_get(child, "value"), NULL);

@@ -1,4 +1,5 @@
 /* Turns an application's nested composites into one list of operators with paths. */
+#include "base/each.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"
 
@@ -133,8 +134,7 @@ static GStrv given_params(const OrcaNode *instance)
     static const char *const structural[] = {"name", "type", "input", "inputs", "output", NULL};
     g_autoptr(GStrvBuilder) given = g_strv_builder_new();
 
-    for (guint i = 0; i < instance->children->len; i++) {
-        const OrcaNode *param = instance->children->pdata[i];
+    FOR_EACH (const OrcaNode, param, instance->children) {
         g_autofree char *setting =
             g_strjoin("=", orca_node_get(param, "name"), orca_node_get(param, "value"), NULL);
 
@@ -226,9 +226,7 @@ static gboolean add_instance(Expansion *expansion, const Scope *parent, const Or
 static gboolean expand_body(Expansion *expansion, const Scope *scope, const OrcaNode *body,
                             GError **error)
 {
-    for (guint i = 0; i < body->children->len; i++) {
-        const OrcaNode *child = body->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, body->children) {
         if (orca_node_is(child, "operator") && !add_operator(expansion->build, scope, child, error))
             return FALSE;
         if (orca_node_is(child, "instance") && !add_instance(expansion, scope, child, error))
@@ -239,8 +237,7 @@ static gboolean expand_body(Expansion *expansion, const Scope *scope, const Orca
 
 static gboolean index_types(GHashTable *types, const OrcaNode *application, GError **error)
 {
-    for (guint i = 0; i < application->children->len; i++) {
-        OrcaNode *child = application->children->pdata[i];
+    FOR_EACH (OrcaNode, child, application->children) {
         const char *name = orca_node_get(child, "name");
 
         if (!orca_node_is(child, "composite"))

@@ -1,6 +1,7 @@
 /* Builds, copies and packs trees of elements, and words errors about them. */
 #include "orca/model/node.h"
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/suggest.h"
 
@@ -125,9 +126,7 @@ void orca_node_append(OrcaNode *node, OrcaNode *child)
 
 OrcaNode *orca_node_child(const OrcaNode *node, const char *element, const char *name)
 {
-    for (guint i = 0; i < node->children->len; i++) {
-        OrcaNode *child = node->children->pdata[i];
-
+    FOR_EACH (OrcaNode, child, node->children) {
         if (orca_node_is(child, element) &&
             (name == NULL || g_strcmp0(orca_node_get(child, "name"), name) == 0))
             return child;

@@ -1,4 +1,5 @@
 /* Changes operators as <set> elements and a submission's fusion ask. */
+#include "base/each.h"
 #include "orca/model/build.h"
 
 const char *build_short_type(const char *type)
@@ -129,16 +130,12 @@ gboolean build_apply_sets(Build *build, GError **error)
 {
     const GPtrArray *children = build->application->children;
 
-    for (guint i = 0; i < children->len; i++) {
-        const OrcaNode *set = children->pdata[i];
-
+    FOR_EACH (const OrcaNode, set, children) {
         if (orca_node_is(set, "set") && orca_node_get(set, "operator") == NULL &&
             !apply_by_kind(build, set, error))
             return FALSE;
     }
-    for (guint i = 0; i < children->len; i++) {
-        const OrcaNode *set = children->pdata[i];
-
+    FOR_EACH (const OrcaNode, set, children) {
         if (orca_node_is(set, "set") && orca_node_get(set, "operator") != NULL &&
             !apply_by_name(build, set, error))
             return FALSE;

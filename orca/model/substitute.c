@@ -1,4 +1,5 @@
 /* Binds the params of an application or a composite, and fills in each ${name}. */
+#include "base/each.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"
 
@@ -17,9 +18,7 @@ static GPtrArray *declared_names(const OrcaNode *body)
 {
     GPtrArray *names = g_ptr_array_new();
 
-    for (guint i = 0; i < body->children->len; i++) {
-        const OrcaNode *child = body->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, body->children) {
         if (orca_node_is(child, "param"))
             g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
     }
@@ -152,9 +151,7 @@ gboolean build_bind_params(Build *build, Scope *scope, const char *const *given,
         g_hash_table_insert(scope->params, g_steal_pointer(&name), g_strdup(*given + length + 1));
     }
 
-    for (guint i = 0; i < body->children->len; i++) {
-        const OrcaNode *child = body->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, body->children) {
         if (orca_node_is(child, "param") &&
             !(orca_require_name(child, "name", error) && bind_default(build, scope, child, error)))
             return FALSE;

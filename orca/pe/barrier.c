@@ -82,9 +82,7 @@ static gboolean is_aligned(const Instance *instance)
     if (instance->uses_io && instance->vertex->kind->role != ORCA_ROLE_READER &&
         !instance->lane->config.hooks->io_settled(instance->context))
         return FALSE;
-    for (guint i = 0; i < instance->callers->len; i++) {
-        const Instance *caller = instance->callers->pdata[i];
-
+    FOR_EACH (const Instance, caller, instance->callers) {
         if (caller != instance && caller->snapshot_due)
             return FALSE;
     }

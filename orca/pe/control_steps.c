@@ -167,9 +167,7 @@ static gboolean inputs_have_ended(const Instance *instance)
 
     if (!instance->exhausted && !only_called)
         return FALSE;
-    for (guint i = 0; i < instance->callers->len; i++) {
-        const Instance *caller = instance->callers->pdata[i];
-
+    FOR_EACH (const Instance, caller, instance->callers) {
         if (caller != instance && !caller->ended)
             return FALSE;
     }

@@ -172,9 +172,7 @@ static double *metric(OrcaOperator *op, const char *name, OrcaMetricType type)
 
     if (instance->metrics == NULL)
         instance->metrics = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < instance->metrics->len; i++) {
-        Metric *known = instance->metrics->pdata[i];
-
+    FOR_EACH (Metric, known, instance->metrics) {
         if (strcmp(known->name, name) == 0)
             return &known->value;
     }

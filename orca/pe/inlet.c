@@ -45,9 +45,7 @@ void orca_instance_add_gates(Instance *instance, const OrcaJobEntry *job)
 
 static InputGate *find_gate(const Instance *instance, const OrcaLinkName *name)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (InputGate, gate, instance->gates) {
         if (gate->edge == name->edge && gate->site == name->from.site &&
             gate->job == name->from.job && gate->vertex == name->from.vertex)
             return gate;
@@ -179,8 +177,7 @@ static void look_for_end(Instance *instance)
 
 void orca_instance_rewire_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
+    FOR_EACH (const InputGate, gate, instance->gates) {
         const OrcaRoute *route = senders_of(instance->lane, gate);
 
         for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
@@ -195,9 +192,7 @@ void orca_instance_rewire_inlets(Instance *instance)
 
 void orca_instance_list_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (const InputGate, gate, instance->gates) {
         for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
             if (inlet_at(gate, replica) != NULL)
                 inlet_list(instance->lane, inlet_at(gate, replica));
@@ -209,9 +204,7 @@ uint32_t orca_instance_count_senders(const Instance *instance)
 {
     uint32_t count = 0;
 
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (const InputGate, gate, instance->gates) {
         if (gate->edge != ORCA_NO_INDEX)
             count += gate->local ? 1 : senders_of(instance->lane, gate)->parallelism;
     }
@@ -220,9 +213,7 @@ uint32_t orca_instance_count_senders(const Instance *instance)
 
 void orca_instance_rejoin_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (const InputGate, gate, instance->gates) {
         for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
             if (inlet_at(gate, replica) != NULL)
                 inlet_at(gate, replica)->queue = &instance->queue;
@@ -231,9 +222,7 @@ void orca_instance_rejoin_inlets(Instance *instance)
 
 gboolean orca_instance_inlets_closed(const Instance *instance)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (const InputGate, gate, instance->gates) {
         for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
             const Inlet *inlet = inlet_at(gate, replica);
 
@@ -246,9 +235,7 @@ gboolean orca_instance_inlets_closed(const Instance *instance)
 
 void orca_instance_free_inlets(Instance *instance)
 {
-    for (guint i = 0; i < instance->gates->len; i++) {
-        InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (InputGate, gate, instance->gates) {
         for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
             if (inlet_at(gate, replica) != NULL)
                 orca_link_forget(instance->lane, &inlet_at(gate, replica)->link);

@@ -33,9 +33,7 @@ static uint32_t queued_on_port(const Instance *instance, uint32_t port)
 {
     uint32_t count = instance->restored_inlets != NULL ? instance->restored_inlets[port].held : 0;
 
-    for (guint i = 0; i < instance->gates->len; i++) {
-        const InputGate *gate = instance->gates->pdata[i];
-
+    FOR_EACH (const InputGate, gate, instance->gates) {
         for (guint replica = 0; gate->port == port && replica < gate->inlets->len; replica++)
             if (gate->inlets->pdata[replica] != NULL)
                 count += ((const Inlet *)gate->inlets->pdata[replica])->held;

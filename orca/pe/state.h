@@ -1,6 +1,7 @@
 /* The state of a lane, private to orca/pe. What every tuple touches comes first in each struct. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/model/expression.h"

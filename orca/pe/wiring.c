@@ -243,9 +243,7 @@ static gboolean is_connected(const FanOut *fan, const GArray *connections)
 {
     if (orca_directory_job(fan->owner->lane->config.directory, fan->site, fan->job) == NULL)
         return FALSE;
-    for (guint i = 0; i < connections->len; i++) {
-        const OrcaConnection *connection = &g_array_index(connections, OrcaConnection, i);
-
+    FOR_EACH_VALUE (const OrcaConnection, connection, connections) {
         if (connection->exports && connection->own_vertex == fan->owner->index &&
             connection->site == fan->site && connection->job == fan->job &&
             connection->vertex == fan->vertex)
@@ -292,9 +290,7 @@ static void follow_connections(Instance *instance)
     }
     output->fan_count = kept;
 
-    for (guint i = 0; i < connections->len; i++) {
-        const OrcaConnection *connection = &g_array_index(connections, OrcaConnection, i);
-
+    FOR_EACH_VALUE (const OrcaConnection, connection, connections) {
         if (connection->exports && connection->own_vertex == instance->index)
             connect_importer(instance, connection);
     }

@@ -124,9 +124,7 @@ static void find_backlog_peak(SimEngine *engine, uint64_t backlog, int64_t from_
 
     g_array_sort(changes, by_time);
     g_array_append_vals(changes, &(BacklogChange){engine->now_ns, 0}, 1);
-    for (guint i = 0; i < changes->len; i++) {
-        const BacklogChange *change = &g_array_index(changes, BacklogChange, i);
-
+    FOR_EACH_VALUE (const BacklogChange, change, changes) {
         if (change->at_ns > MAX(from_ns, stats->warmup_ns))
             stats->backlog_peak = MAX(stats->backlog_peak, backlog);
         backlog += (uint64_t)change->tuples;

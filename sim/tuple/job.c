@@ -51,9 +51,7 @@ void tuple_job_free(SimEngine *engine, Job *job)
 {
     const OrcaGraph *graph = job->entry->graph;
 
-    for (guint i = 0; i < job->processes->len; i++) {
-        Process *process = job->processes->pdata[i];
-
+    FOR_EACH (Process, process, job->processes) {
         process_end(process);
         process->job = NULL;
     }
@@ -80,9 +78,7 @@ void tuple_job_free(SimEngine *engine, Job *job)
 
 void job_checkpoint(const Job *job, const OrcaCommand *command)
 {
-    for (guint i = 0; i < job->processes->len; i++) {
-        Process *process = job->processes->pdata[i];
-
+    FOR_EACH (Process, process, job->processes) {
         for (uint32_t lane = 0; process->running && lane < process->worker_count; lane++) {
             Worker *worker = &process->workers[lane];
 
@@ -146,9 +142,7 @@ static void rewire_process(Process *process)
 /* Once for all the routes of an instant, so that starting n PEs does not take n squared. */
 void jobs_rewire(SimEngine *engine)
 {
-    for (guint i = 0; i < engine->stale_jobs->len; i++) {
-        Job *job = engine->stale_jobs->pdata[i];
-
+    FOR_EACH (Job, job, engine->stale_jobs) {
         job->stale = FALSE;
         for (guint p = 0; p < job->processes->len; p++)
             rewire_process(job->processes->pdata[p]);

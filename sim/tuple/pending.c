@@ -51,9 +51,7 @@ static Pending find_pending(const SimEngine *engine)
         for (guint i = 0; i < site->jobs->len; i++)
             if (site->jobs->pdata[i] != NULL)
                 visit_job(&pending, site->jobs->pdata[i]);
-        for (guint i = 0; i < site->hosts->len; i++) {
-            const Host *host = site->hosts->pdata[i];
-
+        FOR_EACH (const Host, host, site->hosts) {
             if (host != NULL)
                 pending.tuples += uplink_inspect(&host->uplink, &pending.oldest_ns);
         }

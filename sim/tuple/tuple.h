@@ -1,6 +1,7 @@
 /* The parts of the tuple engine, private to sim/tuple. docs/model.md describes the model. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "io/io.h"
 #include "io/source_log.h"

@@ -3,9 +3,7 @@
 
 WanLink *wan_link_get(SimEngine *engine, uint32_t from, uint32_t to)
 {
-    for (guint i = 0; i < engine->wan_links->len; i++) {
-        WanLink *wan_link = engine->wan_links->pdata[i];
-
+    FOR_EACH (WanLink, wan_link, engine->wan_links) {
         if (wan_link->from == from && wan_link->to == to)
             return wan_link;
     }

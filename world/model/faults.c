@@ -4,6 +4,7 @@
 #include <json-glib/json-glib.h>
 #include <math.h>
 
+#include "base/each.h"
 #include "base/error.h"
 #include "orca/model/faults.h"
 #include "random/sampler.h"
@@ -494,8 +495,7 @@ gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, cons
 {
     const GPtrArray *losses = schedule->in_force[ORCA_FAULT_METRICS_LOST];
 
-    for (guint i = 0; i < losses->len; i++) {
-        const Fault *fault = g_ptr_array_index(losses, i);
+    FOR_EACH (const Fault, fault, losses) {
         if (fault->spec->site == site && aims_at(fault, pe))
             return TRUE;
     }
@@ -511,8 +511,7 @@ int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site,
     if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 &&
         orca_site_view_pe(schedule->sites[site], pe, &view))
         repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
-    for (guint i = 0; i < crashes->len; i++) {
-        const Fault *fault = g_ptr_array_index(crashes, i);
+    FOR_EACH (const Fault, fault, crashes) {
         if (fault->spec->site == site && fault->target.pe == pe)
             repaired_ns = MAX(repaired_ns, fault->at_ns);
     }

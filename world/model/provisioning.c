@@ -1,6 +1,7 @@
 /* Compares each unit's parallelism with what its load calls for, from one change to the next. */
 #include "world/model/provisioning.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "traces/trace.h"
 #include "world/model/spikes.h"
@@ -259,9 +260,7 @@ void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const O
 double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t site,
                                     uint32_t number, uint32_t vertex)
 {
-    for (guint i = 0; i < provisioning->jobs->len; i++) {
-        const Job *job = provisioning->jobs->pdata[i];
-
+    FOR_EACH (const Job, job, provisioning->jobs) {
         if (job->site == site && job->number == number)
             return job->mean_per_s[vertex];
     }

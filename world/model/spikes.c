@@ -1,6 +1,7 @@
 /* Turns load spikes, which may overlap, into stretches of one factor each. */
 #include "world/model/spikes.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 
 static gboolean reaches(const OrcaFaultSpec *fault, const char *job, const char *source)
@@ -14,9 +15,7 @@ static Spike stretch_from(const GArray *stated, int64_t start_ns)
 {
     Spike stretch = {start_ns, NEVER_NS, 1};
 
-    for (guint i = 0; i < stated->len; i++) {
-        const Spike *spike = &g_array_index(stated, Spike, i);
-
+    FOR_EACH_VALUE (const Spike, spike, stated) {
         if (spike->start_ns > start_ns) {
             stretch.end_ns = MIN(stretch.end_ns, spike->start_ns);
         } else if (spike->end_ns > start_ns) {
