@@ -192,11 +192,6 @@ void json_add_number(JsonBuilder *builder, const char *name, double number)
         json_builder_add_double_value(builder, number);
 }
 
-void json_add_integer(JsonBuilder *builder, const char *name, int64_t integer)
-{
-    json_builder_add_int_value(json_builder_set_member_name(builder, name), integer);
-}
-
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value)
 {
     json_builder_add_boolean_value(json_builder_set_member_name(builder, name), value);

@@ -47,7 +47,6 @@ static inline gboolean json_text_is(JsonNode *object, const char *name, const ch
  * fraction, and invalid UTF-8 is replaced. */
 void json_add_text(JsonBuilder *builder, const char *name, const char *text);
 void json_add_number(JsonBuilder *builder, const char *name, double number);
-void json_add_integer(JsonBuilder *builder, const char *name, int64_t integer);
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value);
 
 /* Ends with json_builder_end_array() or json_builder_end_object(). */
