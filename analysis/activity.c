@@ -1,6 +1,8 @@
 /* Reads what an operator did over time. */
 #include "analysis/activity.h"
 
+#include "base/each.h"
+
 /* A rate is judged on at least this many tuples, which Poisson noise moves by 3%. */
 #define TUPLES_PER_RATE 1000
 
@@ -42,8 +44,7 @@ Extent activity_extent(const GArray *periods)
     double tuples = 0;
     double span_s = 0;
 
-    for (guint i = 0; i < periods->len; i++) {
-        const Period *period = &g_array_index(periods, Period, i);
+    FOR_EACH_VALUE (const Period, period, periods) {
         if (period->tuples_in <= 0)
             continue;
         if (extent.max_parallelism == 0 || period->min_parallelism < extent.min_parallelism)

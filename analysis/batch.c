@@ -1,6 +1,8 @@
 /* Gathers a run's rows for one short transaction, and digests them. */
 #include "analysis/batch.h"
 
+#include "base/each.h"
+
 /* About 10,000 rows of metrics, which hold the lock for some tens of milliseconds. */
 #define FULL_BYTES (4 << 20)
 #define STRING_BLOCK_BYTES 65536
@@ -98,11 +100,9 @@ void batch_discard(Batch *batch)
 gboolean batch_write(Batch *batch, GError **error)
 {
     store_begin(batch->store);
-    for (guint i = 0; i < batch->rows->len; i++) {
-        const Row *row = &g_array_index(batch->rows, Row, i);
+    FOR_EACH_VALUE (const Row, row, batch->rows)
         store_execute(batch->store, row->statement,
                       &g_array_index(batch->cells, Cell, row->first_cell));
-    }
     gboolean written = store_commit(batch->store, error);
     batch_discard(batch);
     return written;

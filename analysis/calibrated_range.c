@@ -2,6 +2,7 @@
 #include "analysis/calibrated_range.h"
 
 #include "analysis/activity.h"
+#include "base/each.h"
 
 /* The highest of many noisy rates is above the highest of a few, at the same load. */
 #define RATE_SLACK 1.25
@@ -43,8 +44,7 @@ static void check_vertex(Store *store, int64_t run_id, const OrcaGraph *graph,
 void calibrated_range_warn(Store *store, int64_t run_id, const GPtrArray *graphs,
                            OrcaRecorder *recorder)
 {
-    for (guint i = 0; i < graphs->len; i++) {
-        const OrcaGraph *graph = graphs->pdata[i];
+    FOR_EACH (const OrcaGraph, graph, graphs) {
         for (uint32_t j = 0; j < graph->vertex_count; j++) {
             const OrcaVertex *vertex = &graph->vertices[j];
             if (vertex->calibrated.max_rate_per_s > 0 || vertex->calibrated.max_parallelism > 0)

@@ -1,6 +1,7 @@
 /* Gathers real runs' evidence on each operator, service and the platform, and fits it. */
 #include "analysis/calibration.h"
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -86,8 +87,7 @@ static Estimate fit_counted(const GArray *periods, double contention)
     double cpu_s = 0;
     double tuples = 0;
 
-    for (guint i = 0; i < periods->len; i++) {
-        const Period *period = &g_array_index(periods, Period, i);
+    FOR_EACH_VALUE (const Period, period, periods) {
         cpu_s += period->cpu_s / (1 + contention * (MAX(period->max_parallelism, 1) - 1));
         tuples += period->tuples_in;
     }
@@ -279,8 +279,7 @@ Calibration *calibration_fit(Store *store, const GPtrArray *runs, GError **error
 
 void calibration_free(Calibration *calibration)
 {
-    for (guint i = 0; i < calibration->operators->len; i++) {
-        OperatorFit *fit = &g_array_index(calibration->operators, OperatorFit, i);
+    FOR_EACH_VALUE (OperatorFit, fit, calibration->operators) {
         g_free(fit->application);
         g_free(fit->name);
         distribution_clear(&fit->cost.distribution);

@@ -1,6 +1,7 @@
 /* Writes a calibration as XML that a person can read and edit. */
 #include "analysis/calibration.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 
 /* Safe in a comment, where a dash is not. */
@@ -31,8 +32,7 @@ static void add_platform(GString *xml, const GArray *platform)
         g_string_append_printf(xml, "%s %s %zu", i > 0 ? "," : "", fit->attribute, fit->count);
     }
     g_string_append(xml, ". -->\n  <platform");
-    for (guint i = 0; i < platform->len; i++) {
-        const PlatformFit *fit = &g_array_index(platform, PlatformFit, i);
+    FOR_EACH_VALUE (const PlatformFit, fit, platform) {
         g_autofree char *duration = format_seconds(fit->seconds);
         add_attribute(xml, fit->attribute, duration);
     }

@@ -4,6 +4,8 @@
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_statistics_double.h>
 
+#include "base/each.h"
+
 #define MOST_BINS 24
 #define INPUT_SPAN_S 15.0
 #define TWO_SIDED_95 0.975
@@ -61,8 +63,7 @@ static FigureError measure_figure(const Comparison *comparison, const char *name
 
 const FigureError *comparison_figure(const Comparison *comparison, const char *name)
 {
-    for (guint i = 0; i < comparison->figures->len; i++) {
-        const FigureError *figure = &g_array_index(comparison->figures, FigureError, i);
+    FOR_EACH_VALUE (const FigureError, figure, comparison->figures) {
         if (g_str_equal(figure->name, name))
             return figure;
     }
@@ -112,8 +113,7 @@ static GPtrArray *group_real_runs(Store *store, const GPtrArray *runs)
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (guint i = 0; i < runs->len; i++) {
-        Run *run = runs->pdata[i];
+    FOR_EACH (Run, run, runs) {
         if (run_is_simulated(run) || !run_is_complete(run))
             continue;
         g_autofree char *setup_key = setup_key_of(store, run);
@@ -132,11 +132,9 @@ static GPtrArray *group_real_runs(Store *store, const GPtrArray *runs)
 static void pair_with_reality(Store *store, const GPtrArray *runs, const GPtrArray *groups,
                               GPtrArray *comparisons)
 {
-    for (guint i = 0; i < groups->len; i++) {
-        GPtrArray *group = groups->pdata[i];
+    FOR_EACH (GPtrArray, group, groups) {
         g_autofree char *other_key = setup_key_of(store, group->pdata[0]);
-        for (guint j = 0; j < runs->len; j++) {
-            const Run *run = runs->pdata[j];
+        FOR_EACH (const Run, run, runs) {
             g_autofree char *setup_key = setup_key_of(store, run);
             if (run_is_simulated(run) && run_is_complete(run) && g_str_equal(setup_key, other_key))
                 g_ptr_array_add(comparisons, comparison_new(run, group));
@@ -155,8 +153,7 @@ GPtrArray *comparisons_choose(Store *store, const GPtrArray *runs)
     g_autoptr(GPtrArray) baseline = g_ptr_array_new();
     if (groups->len > 0)
         g_ptr_array_add(baseline, ((GPtrArray *)groups->pdata[0])->pdata[0]);
-    for (guint i = 0; i < runs->len; i++) {
-        Run *run = runs->pdata[i];
+    FOR_EACH (Run, run, runs) {
         if (run_is_complete(run) && baseline->len == 0)
             g_ptr_array_add(baseline, run);
         else if (run_is_complete(run) && run != baseline->pdata[0])
@@ -203,8 +200,7 @@ void comparison_add_details(Comparison *comparison, Store *store, double slack_s
     comparison->decisions[1] = decisions_load(store, ids[0]);
     comparison->pairs =
         decisions_align(comparison->decisions[0], comparison->decisions[1], slack_s);
-    for (guint i = 0; i < comparison->pairs->len; i++) {
-        const DecisionPair *pair = &g_array_index(comparison->pairs, DecisionPair, i);
+    FOR_EACH_VALUE (const DecisionPair, pair, comparison->pairs) {
         if (pair->same)
             comparison->same_count++;
         else if (comparison->first_difference == NULL)

@@ -2,6 +2,7 @@
 #include "analysis/condition.h"
 
 #include "analysis/user_query.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -178,9 +179,7 @@ static double longest_after(const GArray *violations, const GArray *triggers)
     double quiet_since_s = NAN;
     guint next = 0;
 
-    for (guint i = 0; i < violations->len; i++) {
-        const Span *violation = &g_array_index(violations, Span, i);
-
+    FOR_EACH_VALUE (const Span, violation, violations) {
         for (; next < triggers->len; next++) {
             const Span *trigger = &g_array_index(triggers, Span, next);
 
@@ -199,11 +198,8 @@ static double longest_of(const GArray *violations)
 {
     double longest_s = 0;
 
-    for (guint i = 0; i < violations->len; i++) {
-        const Span *violation = &g_array_index(violations, Span, i);
-
+    FOR_EACH_VALUE (const Span, violation, violations)
         longest_s = fmax(longest_s, violation->end_s - violation->start_s);
-    }
     return longest_s;
 }
 

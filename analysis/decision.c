@@ -1,15 +1,11 @@
 /* Reads decisions, and aligns those of two runs. */
 #include "analysis/decision.h"
 
-#include <json-glib/json-glib.h>
+#include "base/each.h"
+#include "base/json.h"
 
 /* Members of an action's detail that explain it or tell how it ended. */
 static const char *const explanations[] = {"reason", "numbers", "message", "asked", NULL};
-
-static JsonObject *object_of(JsonNode *node)
-{
-    return node != NULL && JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
-}
 
 static char *format_value(JsonNode *node, int digits)
 {
@@ -47,9 +43,9 @@ Decision *decision_new(double time_s, const char *orchestrator, const char *kind
                        const char *subject, const char *detail, const char *cause)
 {
     g_autoptr(JsonNode) root = detail != NULL ? json_from_string(detail, NULL) : NULL;
-    JsonObject *object = object_of(root);
-    JsonNode *reason = object != NULL ? json_object_get_member(object, "reason") : NULL;
-    JsonNode *numbers = object != NULL ? json_object_get_member(object, "numbers") : NULL;
+    JsonObject *object = json_as_object(root);
+    JsonNode *reason = json_member(root, "reason");
+    JsonNode *numbers = json_member(root, "numbers");
 
     Decision decision = {
         .time_s = time_s,
@@ -58,7 +54,7 @@ Decision *decision_new(double time_s, const char *orchestrator, const char *kind
         .subject = g_strdup(subject != NULL ? subject : ""),
         .what = with_members(kind_and_subject(kind, subject), object, explanations, DBL_DIG),
         .reason = reason != NULL ? format_value(reason, FLT_DIG) : g_strdup(""),
-        .numbers = with_members(g_string_new(NULL), object_of(numbers), NULL, FLT_DIG),
+        .numbers = with_members(g_string_new(NULL), json_as_object(numbers), NULL, FLT_DIG),
         .cause = g_strdup(cause != NULL ? cause : ""),
     };
     return g_memdup2(&decision, sizeof decision);
@@ -80,7 +76,7 @@ char *decision_describe_event(const char *kind, const char *subject, uint64_t ep
     GString *text = kind_and_subject(kind, subject);
     if (epoch > 0)
         g_string_append_printf(text, " epoch=%" G_GUINT64_FORMAT, epoch);
-    return with_members(text, object_of(root), NULL, FLT_DIG);
+    return with_members(text, json_as_object(root), NULL, FLT_DIG);
 }
 
 GPtrArray *decisions_load(Store *store, int64_t run_id)
@@ -115,8 +111,7 @@ static void match(GArray *pairs, const GPtrArray *second, gboolean *taken, doubl
     const Decision *const *others = (const Decision *const *)second->pdata;
     guint earliest = 0;
 
-    for (guint i = 0; i < pairs->len; i++) {
-        DecisionPair *pair = &g_array_index(pairs, DecisionPair, i);
+    FOR_EACH_VALUE (DecisionPair, pair, pairs) {
         double time_s = pair->sides[0]->time_s;
         while (earliest < second->len &&
                (taken[earliest] || others[earliest]->time_s < time_s - slack_s))

@@ -5,6 +5,7 @@
 #include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
 
+#include "base/each.h"
 #include "random/fit.h"
 
 /* A spread this small changes a queue's wait by a quarter of a percent. */
@@ -110,8 +111,7 @@ double estimate_contention(const GArray *periods)
     gboolean varied = FALSE;
     size_t count = 0;
 
-    for (guint i = 0; i < periods->len; i++) {
-        const Period *period = &g_array_index(periods, Period, i);
+    FOR_EACH_VALUE (const Period, period, periods) {
         if (!period->whole || period->tuples_in <= 0)
             continue;
         others[count] = period->max_parallelism - 1;

@@ -1,6 +1,8 @@
 /* Writes values, rows, runs and rankings as JSON. */
 #include "analysis/json.h"
 
+#include "base/each.h"
+
 static gboolean add_nested(JsonBuilder *builder, const char *name, const char *text)
 {
     g_autoptr(JsonNode) node = NULL;
@@ -50,10 +52,8 @@ void json_add_run(JsonBuilder *builder, const Run *run)
     json_add_text(builder, "status", run->status);
     json_add_text(builder, "digest", run->digest);
     json_open_object(builder, "summary");
-    for (guint i = 0; i < run->summary->len; i++) {
-        const Figure *figure = &g_array_index(run->summary, Figure, i);
+    FOR_EACH_VALUE (const Figure, figure, run->summary)
         json_add_number(builder, figure->name, figure->value);
-    }
     json_builder_end_object(builder);
 }
 

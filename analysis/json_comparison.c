@@ -1,5 +1,6 @@
 /* Writes a comparison as JSON. */
 #include "analysis/json.h"
+#include "base/each.h"
 
 static void add_numbers(JsonBuilder *builder, const char *name, const double *values,
                         uint32_t count)
@@ -17,8 +18,7 @@ static void add_numbers(JsonBuilder *builder, const char *name, const double *va
 static void add_figures(JsonBuilder *builder, const GArray *figures)
 {
     json_open_object(builder, "figures");
-    for (guint i = 0; i < figures->len; i++) {
-        const FigureError *figure = &g_array_index(figures, FigureError, i);
+    FOR_EACH_VALUE (const FigureError, figure, figures) {
         json_open_object(builder, figure->name);
         json_add_number(builder, "value", figure->value);
         json_add_number(builder, "reference", figure->reference);
@@ -104,8 +104,7 @@ static void add_federation(JsonBuilder *builder, const FederationDiff *federatio
     }
 
     json_open_array(builder, "wan_traffic");
-    for (guint i = 0; i < federation->traffic->len; i++) {
-        const TrafficDiff *traffic = &g_array_index(federation->traffic, TrafficDiff, i);
+    FOR_EACH_VALUE (const TrafficDiff, traffic, federation->traffic) {
         json_builder_begin_object(builder);
         json_add_text(builder, "site", traffic->from);
         json_add_text(builder, "to_site", traffic->to);

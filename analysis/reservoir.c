@@ -1,6 +1,7 @@
 /* Keeps a fair, bounded sample of measurements: each one seen is as likely to be in it. */
 #include "analysis/reservoir.h"
 
+#include "base/each.h"
 #include "random/stream.h"
 
 /* Pins an exponential's mean to about 1.6%, and tells the families of distributions apart. */
@@ -87,15 +88,12 @@ void reservoirs_add(Reservoirs *reservoirs, const OrcaRecord *record)
 
 void reservoirs_write(const Reservoirs *reservoirs, Batch *batch)
 {
-    for (guint i = 0; i < reservoirs->in_order->len; i++) {
-        const Reservoir *reservoir = reservoirs->in_order->pdata[i];
-        for (guint j = 0; j < reservoir->kept->len; j++) {
-            const Measurement *kept = &g_array_index(reservoir->kept, Measurement, j);
+    FOR_EACH (const Reservoir, reservoir, reservoirs->in_order) {
+        FOR_EACH_VALUE (const Measurement, kept, reservoir->kept)
             batch_add(batch, "add_measurement",
                       CELLS(cell_int(kept->time_ns), cell_text(reservoir->site),
                             cell_text(reservoir->job), cell_text(reservoir->operator_name),
                             cell_int(kept->replica), cell_text(reservoir->name),
                             cell_real(kept->value)));
-        }
     }
 }

@@ -1,6 +1,7 @@
 /* Rolls metrics up into one row for each series and window. */
 #include "analysis/rollup.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 
 /* The built-in metrics, then the rate of offered tuples: a counter alone would hide its peaks. */
@@ -160,8 +161,7 @@ static void write_row(Rollup *rollup, Series *series)
 static void close_series(Rollup *rollup, int64_t before_ns)
 {
     guint kept = 0;
-    for (guint i = 0; i < rollup->active->len; i++) {
-        Series *series = rollup->active->pdata[i];
+    FOR_EACH (Series, series, rollup->active) {
         if (series->end_ns >= before_ns) {
             rollup->active->pdata[kept++] = series;
         } else {

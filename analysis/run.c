@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "analysis/figures.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/folder.h"
 
@@ -138,8 +139,7 @@ void run_free(Run *run)
 
 double run_figure(const Run *run, const char *name)
 {
-    for (guint i = 0; i < run->summary->len; i++) {
-        const Figure *figure = &g_array_index(run->summary, Figure, i);
+    FOR_EACH_VALUE (const Figure, figure, run->summary) {
         if (g_str_equal(figure->name, name))
             return figure->value;
     }

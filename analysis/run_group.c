@@ -3,6 +3,8 @@
 
 #include <json-glib/json-glib.h>
 
+#include "base/each.h"
+
 #define ORCHESTRATOR "\\s*<orchestrator\\b[^>]*?(/>|>.*?</orchestrator>)"
 #define SEED " seed=\"[0-9]+\""
 
@@ -96,8 +98,7 @@ GArray *run_groups_find(Store *store, const GPtrArray *runs)
     }
 
     g_array_set_clear_func(groups, clear_group);
-    for (guint i = 0; i < all_members->len; i++) {
-        const Members *members = all_members->pdata[i];
+    FOR_EACH (const Members, members, all_members) {
         if (g_hash_table_size(members->names) < 2)
             continue;
         g_autoptr(JsonNode) entries = json_node_init_object(json_node_alloc(), members->entries);

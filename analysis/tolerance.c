@@ -2,6 +2,7 @@
 #include "analysis/tolerance.h"
 
 #include "analysis/figures.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
@@ -57,8 +58,7 @@ static double bound_of(const GArray *tolerances, const char *name)
 {
     double own = NAN;
     double general = NAN;
-    for (guint i = 0; i < tolerances->len; i++) {
-        const Tolerance *tolerance = &g_array_index(tolerances, Tolerance, i);
+    FOR_EACH_VALUE (const Tolerance, tolerance, tolerances) {
         if (tolerance->name == NULL && g_strv_contains(main_figures, name))
             general = tolerance->share;
         else if (g_strcmp0(tolerance->name, name) == 0)
@@ -88,18 +88,15 @@ gboolean tolerances_check(const GArray *tolerances, const GPtrArray *comparisons
         return spyhop_bad_input(error, "--tolerance: there is nothing to compare; name at least "
                                        "two complete runs");
 
-    for (guint i = 0; i < comparisons->len; i++) {
-        const Comparison *comparison = comparisons->pdata[i];
+    FOR_EACH (const Comparison, comparison, comparisons) {
         for (guint j = 0; j < tolerances->len; j++) {
             const char *name = g_array_index(tolerances, Tolerance, j).name;
             if (name != NULL && comparison_figure(comparison, name) == NULL)
                 return spyhop_bad_input(error, "--tolerance: these runs have no %s; leave it out",
                                         name);
         }
-        for (guint j = 0; j < comparison->figures->len; j++) {
-            const FigureError *figure = &g_array_index(comparison->figures, FigureError, j);
+        FOR_EACH_VALUE (const FigureError, figure, comparison->figures)
             check_figure(comparison, figure, bound_of(tolerances, figure->name), misses);
-        }
     }
     return TRUE;
 }

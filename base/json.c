@@ -206,3 +206,11 @@ void json_open_object(JsonBuilder *builder, const char *name)
 {
     json_builder_begin_object(json_builder_set_member_name(builder, name));
 }
+
+void json_add_texts(JsonBuilder *builder, const char *name, const GPtrArray *texts)
+{
+    json_open_array(builder, name);
+    for (guint i = 0; i < texts->len; i++)
+        json_builder_add_string_value(builder, texts->pdata[i]);
+    json_builder_end_array(builder);
+}

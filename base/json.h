@@ -48,6 +48,7 @@ static inline gboolean json_text_is(JsonNode *object, const char *name, const ch
 void json_add_text(JsonBuilder *builder, const char *name, const char *text);
 void json_add_number(JsonBuilder *builder, const char *name, double number);
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value);
+void json_add_texts(JsonBuilder *builder, const char *name, const GPtrArray *texts);
 
 /* Ends with json_builder_end_array() or json_builder_end_object(). */
 void json_open_array(JsonBuilder *builder, const char *name);

@@ -51,10 +51,8 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
         .shared_folder = shared_folder,
     };
 
-    if (!join) {
-        spyhop_bad_input(error, "agent: which run? Give --join HOST:PORT and --key FILE");
-        return STATUS_BAD_INPUT;
-    }
+    if (!join)
+        return command_refuse(error, "agent: which run? Give --join HOST:PORT and --key FILE");
     if ((cores && !command_parse_count("--cores", cores, 1, MOST_CORES, &core_count, error)) ||
         !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||
         !quantity_parse_duration(grace ? grace : "0", &agent.grace_ns, error))

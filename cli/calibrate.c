@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "analysis/calibration.h"
+#include "base/each.h"
 #include "cli/summary.h"
 #include "experiment/worlds.h"
 
@@ -16,8 +17,7 @@ static const GOptionEntry options[] = {
 
 static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **error)
 {
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
+    FOR_EACH (const Run, run, runs) {
         const World *world = world_find(run->world);
 
         if (run_is_simulated(run))
@@ -73,16 +73,14 @@ static Status calibrate(char **arguments, GError **error)
 
     g_autofree char *xml = calibration_format(calibration);
     g_autoptr(GError) cause = NULL;
-    if (output != NULL && !g_file_set_contents(output, xml, -1, &cause)) {
-        spyhop_bad_input(error, "%s: %s; name a file that you may write", output, cause->message);
-        return STATUS_BAD_INPUT;
-    }
+    if (output != NULL && !g_file_set_contents(output, xml, -1, &cause))
+        return command_refuse(error, "%s: %s; name a file that you may write", output,
+                              cause->message);
     fputs(xml, stdout);
     if (output == NULL)
         return STATUS_DONE;
 
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
+    FOR_EACH (const Run, run, runs) {
         g_autofree char *prefix = g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id);
         summary_print_warnings(store, run, prefix);
     }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "analysis/capacity.h"
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/launch.h"
 #include "cli/table.h"
@@ -220,9 +221,7 @@ static void print_site(const OrcaSiteSpec *site)
 {
     if (site->node != NULL)
         printf("  site %s, hosts %u\n", site->name, site->hosts->len);
-    for (guint i = 0; i < site->orchestrators->len; i++) {
-        const OrcaOrchestratorSpec *spec =
-            &g_array_index(site->orchestrators, OrcaOrchestratorSpec, i);
+    FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec, site->orchestrators) {
         g_autofree char *poll = quantity_format_duration(spec->poll_ns);
 
         printf("  %s%s: policy %s, polling every %s\n", site->node != NULL ? "  " : "", spec->name,
@@ -268,10 +267,7 @@ static void show_list(JsonBuilder *json, const char *member, Style style, const 
                       const GPtrArray *lines)
 {
     if (json != NULL) {
-        json_open_array(json, member);
-        for (guint i = 0; i < lines->len; i++)
-            json_builder_add_string_value(json, lines->pdata[i]);
-        json_builder_end_array(json);
+        json_add_texts(json, member, lines);
     } else if (lines->len > 0) {
         style_print(style, "\n%s\n", heading);
         for (guint i = 0; i < lines->len; i++)

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/quantity.h"
+#include "base/each.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/table.h"
@@ -10,15 +10,13 @@
 #include "orca/federation/cip/agreements.h"
 #include "orca/model/attributes.h"
 
-typedef struct {
+static struct {
     char *at;
     char *model;
     char *user;
     char *sanitized;
     char **sets;
-} Settings;
-
-static Settings settings;
+} settings;
 
 static const GOptionEntry options[] = {
     {"at", 0, 0, G_OPTION_ARG_FILENAME, &settings.at, "Ask at this time of the run (default 0)",
@@ -46,15 +44,13 @@ static void print_findings_json(const GArray *findings, guint faults)
 
     json_add_boolean(json, "ok", faults == 0);
     json_open_array(json, "findings");
-    for (guint i = 0; i < findings->len; i++) {
-        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
-
+    FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
         json_builder_begin_object(json);
         json_add_text(json, "kind", finding_names[finding->kind]);
         json_add_text(json, "term", finding->term);
         json_add_text(json, "other", finding->other);
         json_add_text(json, "file", finding->file);
-        json_builder_add_int_value(json_builder_set_member_name(json, "line"), finding->line);
+        json_add_number(json, "line", (double)finding->line);
         json_add_text(json, "text", finding->text);
         json_builder_end_object(json);
     }
@@ -66,8 +62,7 @@ static Status check(const OrcaAgreements *agreements)
     g_autoptr(GArray) findings = orca_agreements_review(agreements);
     guint faults = 0;
 
-    for (guint i = 0; i < findings->len; i++) {
-        const OrcaFinding *finding = &g_array_index(findings, OrcaFinding, i);
+    FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
         gboolean settled = finding->kind == ORCA_FINDING_SETTLED;
 
         faults += !settled;
@@ -150,12 +145,9 @@ static gboolean read_question(const OrcaAgreements *agreements, char **words,
         !choose("ask", words[1], orca_ask_names, &ask, error) ||
         !choose_site(agreements, words[2], &question->owner, error) ||
         !choose("model", settings.model != NULL ? settings.model : "remote",
-                orca_model_names + ORCA_MODEL_LEND, &model, error))
+                orca_model_names + ORCA_MODEL_LEND, &model, error) ||
+        !command_parse_duration("--at", settings.at, &question->now_ns, error))
         return FALSE;
-    if (settings.at != NULL && !quantity_parse_duration(settings.at, &question->now_ns, error)) {
-        g_prefix_error(error, "--at: ");
-        return FALSE;
-    }
     question->ask = (OrcaAsk)ask;
     question->model = (OrcaModel)(ORCA_MODEL_LEND + model);
     question->operator_name = words[3];
@@ -177,10 +169,7 @@ static void print_verdict_json(const OrcaDecision *verdict, const GPtrArray *rea
 
     json_add_boolean(json, "allowed", verdict->allowed);
     json_add_text(json, "term", verdict->term);
-    json_open_array(json, "reasons");
-    for (guint i = 0; i < reasons->len; i++)
-        json_builder_add_string_value(json, reasons->pdata[i]);
-    json_builder_end_array(json);
+    json_add_texts(json, "reasons", reasons);
     for (; amounts->name != NULL; amounts++)
         json_add_number(json, amounts->name, amounts->value);
     json_add_text(json, "currency", verdict->currency);
@@ -249,11 +238,10 @@ static Status dispatch(char **arguments, GError **error)
     if (!choose("cip command", arguments[0], (const char *const[]){"check", "explain", NULL},
                 &explains, error))
         return STATUS_BAD_INPUT;
-    if (explains ? count < 5 : count > 2) {
-        spyhop_bad_input(error, "wrong arguments; write: spyhop cip %s",
-                         explains ? "explain SCENARIO ASKER ASK OWNER [NAME]" : "check SCENARIO");
-        return STATUS_BAD_INPUT;
-    }
+    if (explains ? count < 5 : count > 2)
+        return command_refuse(error, "wrong arguments; write: spyhop cip %s",
+                              explains ? "explain SCENARIO ASKER ASK OWNER [NAME]"
+                                       : "check SCENARIO");
 
     g_autoptr(Scenario) scenario = scenario_load(arguments[1], &loading, error);
     if (scenario == NULL)
@@ -264,19 +252,6 @@ static Status dispatch(char **arguments, GError **error)
     }
     return explains ? explain(scenario->setup->agreements, arguments + 2, error)
                     : check(scenario->setup->agreements);
-}
-
-static Status run_cip(char **arguments, GError **error)
-{
-    Status status = dispatch(arguments, error);
-
-    g_free(settings.at);
-    g_free(settings.model);
-    g_free(settings.user);
-    g_free(settings.sanitized);
-    g_strfreev(settings.sets);
-    settings = (Settings){0};
-    return status;
 }
 
 const Command cip_command = {
@@ -291,5 +266,5 @@ const Command cip_command = {
     .max_arguments = 6,
     .options = options,
     .offers_json = TRUE,
-    .run = run_cip,
+    .run = dispatch,
 };

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 
@@ -81,6 +82,16 @@ gboolean command_parse_duration(const char *option, const char *text, int64_t *n
     return FALSE;
 }
 
+gboolean command_check_choice(const char *place, const char *what, const char *typed,
+                              const char *const *choices, GError **error)
+{
+    if (g_strv_contains(choices, typed))
+        return TRUE;
+
+    g_autofree char *fix = suggest_fix(typed, choices);
+    return spyhop_bad_input(error, "%s: no %s '%s'; %s", place, what, typed, fix);
+}
+
 GPtrArray *command_list_options(const Command *command)
 {
     const GOptionEntry *tables[] = {command->options, command->shared_options[0],
@@ -119,9 +130,7 @@ static gboolean parse(const Command *command, char ***words, GError **error)
     g_option_context_set_description(context, command->details);
 
     g_autoptr(GPtrArray) options = command_list_options(command);
-    for (guint i = 0; i < options->len; i++) {
-        const GOptionEntry *entry = options->pdata[i];
-
+    FOR_EACH (const GOptionEntry, entry, options) {
         g_option_context_add_main_entries(context, (GOptionEntry[]){*entry, {0}}, NULL);
         g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
     }

@@ -51,6 +51,13 @@ gboolean command_parse_uint(const char *option, const char *text, guint max, gui
                             GError **error); /* from 1 */
 gboolean command_parse_duration(const char *option, const char *text, int64_t *ns, GError **error);
 
+/* Fails with "PLACE: no WHAT 'TYPED'; did you mean ...". `choices` ends with NULL. */
+gboolean command_check_choice(const char *place, const char *what, const char *typed,
+                              const char *const *choices, GError **error);
+
+/* Sets `error`, and gives STATUS_BAD_INPUT. */
+#define command_refuse(error, ...) (spyhop_bad_input(error, __VA_ARGS__), STATUS_BAD_INPUT)
+
 /* Its own options, the shared ones and --json, as `const GOptionEntry *`. */
 GPtrArray *command_list_options(const Command *command);
 

@@ -4,6 +4,7 @@
 #include "analysis/figures.h"
 #include "analysis/json.h"
 #include "analysis/tolerance.h"
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/compare_view.h"
 #include "cli/summary.h"
@@ -84,8 +85,7 @@ static void print_rows(const GPtrArray *runs)
     for (size_t i = 0; i < G_N_ELEMENTS(headline_figures); i++)
         table_cell(table, "%s", headline_figures[i]);
 
-    for (guint row = 0; row < runs->len; row++) {
-        const Run *run = runs->pdata[row];
+    FOR_EACH (const Run, run, runs) {
         table_row(table, run_is_complete(run) ? STYLE_PLAIN : STYLE_WARNING);
         table_cell(table, "%" G_GINT64_FORMAT, run->id);
         for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
@@ -103,8 +103,7 @@ static void print_text(Store *store, const GPtrArray *runs, const GPtrArray *com
         print_columns(runs);
     else
         print_rows(runs);
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
+    FOR_EACH (const Run, run, runs) {
         g_autofree char *prefix = g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id);
         if (!run_is_simulated(run))
             summary_print_warnings(store, run, prefix);
@@ -118,8 +117,7 @@ static void print_text(Store *store, const GPtrArray *runs, const GPtrArray *com
 
 static void print_json(const GPtrArray *runs, const GPtrArray *comparisons, gboolean detailed)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
-    json_builder_begin_object(builder);
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
     json_open_array(builder, "runs");
     for (guint i = 0; i < runs->len; i++) {
         json_builder_begin_object(builder);
@@ -131,16 +129,13 @@ static void print_json(const GPtrArray *runs, const GPtrArray *comparisons, gboo
     json_open_array(builder, "comparisons");
     for (guint i = 0; detailed && i < comparisons->len; i++)
         json_add_comparison(builder, comparisons->pdata[i]);
-    json_builder_end_array(builder);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    command_print_json(json_builder_end_object(json_builder_end_array(builder)));
 }
 
 /* A gate must not pass because the run that it was meant for broke. */
 static gboolean check_complete(const Store *store, const GPtrArray *runs, GError **error)
 {
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
+    FOR_EACH (const Run, run, runs) {
         if (!run_is_complete(run))
             return spyhop_bad_input(error,
                                     "%s: run %" G_GINT64_FORMAT " is '%s', so no tolerance can be "
@@ -152,11 +147,9 @@ static gboolean check_complete(const Store *store, const GPtrArray *runs, GError
 
 static Status compare(char **arguments, GError **error)
 {
-    int64_t slack_ns = 0;
-    if (!quantity_parse_duration(slack != NULL ? slack : DEFAULT_SLACK, &slack_ns, error)) {
-        g_prefix_error(error, "--slack: ");
+    int64_t slack_ns = DECISION_SLACK_S * NS_PER_S;
+    if (!command_parse_duration("--slack", slack, &slack_ns, error))
         return STATUS_BAD_INPUT;
-    }
     g_autoptr(GArray) tolerances = tolerances_parse(tolerance_texts, error);
     g_autoptr(Store) store = tolerances ? store_open(arguments[0], STORE_EXISTING, error) : NULL;
     g_autoptr(GPtrArray) runs = store != NULL ? runs_find(store, arguments + 1, error) : NULL;

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/table.h"
 
@@ -44,8 +45,7 @@ static void print_figures(const Comparison *comparison, const char *own, const c
     g_autoptr(Table) table = table_new("lrrrrrl");
 
     table_headings(table, "figure", own, other, "error", repeated ? "least" : NULL, "most", NULL);
-    for (guint i = 0; i < comparison->figures->len; i++) {
-        const FigureError *figure = &g_array_index(comparison->figures, FigureError, i);
+    FOR_EACH_VALUE (const FigureError, figure, comparison->figures) {
         if (figure->value == 0 && figure->reference == 0)
             continue;
         table_row(table, STYLE_PLAIN);
@@ -106,8 +106,7 @@ static void print_curves(const Comparison *comparison)
     guint count = 0;
 
     table_headings(table, "operator", "metric", "error", "noise", "worst at", "over time", NULL);
-    for (guint i = 0; i < comparison->curves->len; i++) {
-        const Curve *curve = comparison->curves->pdata[i];
+    FOR_EACH (const Curve, curve, comparison->curves) {
         if (!is_worth_showing(curve) || count++ >= MOST_CURVES)
             continue;
         g_autofree char *when =
@@ -233,8 +232,7 @@ static void print_federation(const Comparison *comparison, const char *own, cons
 
     puts("\nWide-area bytes:");
     table_headings(table, "from", "to", "kind", own, others, "error", NULL);
-    for (guint i = 0; i < federation->traffic->len; i++) {
-        const TrafficDiff *traffic = &g_array_index(federation->traffic, TrafficDiff, i);
+    FOR_EACH_VALUE (const TrafficDiff, traffic, federation->traffic) {
         double difference = traffic->bytes[0] - traffic->bytes[1];
         table_row(table, STYLE_PLAIN);
         table_cell(table, "%s", traffic->from);

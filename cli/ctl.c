@@ -1,6 +1,5 @@
 /* `spyhop ctl`: talks to a live run, and makes keys. */
 #include "base/quantity.h"
-#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/table.h"
 #include "runtime/process/scratch.h"
@@ -152,9 +151,8 @@ static Message *ask(const Message *question, GError **error)
 
 static void print_json(const char *verb, const char *const *cells, guint count, guint columns)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
 
-    json_builder_begin_object(builder);
     json_open_array(builder, verb);
     for (guint row = columns; columns > 0 && row + columns <= count; row += columns) {
         json_builder_begin_object(builder);
@@ -169,9 +167,7 @@ static void print_json(const char *verb, const char *const *cells, guint count, 
         }
         json_builder_end_object(builder);
     }
-    json_builder_end_array(builder);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    command_print_json(json_builder_end_object(json_builder_end_array(builder)));
 }
 
 static void print_table(const char *const *cells, guint count, guint columns)
@@ -256,15 +252,13 @@ static Status run(char **arguments, GError **error)
                                         "submit", "cancel", "event", "fault",   "stop",
                                         "keygen", "swap",   NULL};
 
-    if (!g_strv_contains(verbs, arguments[0])) {
-        g_autofree char *fix = suggest_fix(arguments[0], verbs);
+    if (!command_check_choice("ctl", "verb", arguments[0], verbs, error))
+        return STATUS_BAD_INPUT;
 
-        spyhop_bad_input(error, "ctl: no verb '%s'; %s", arguments[0], fix);
-    } else if (g_str_equal(arguments[0], "keygen") ? make_keys(arguments + 1, error)
-                                                   : control(arguments[0], arguments + 1, error)) {
-        return STATUS_DONE;
-    }
-    return STATUS_BAD_INPUT;
+    gboolean done = g_str_equal(arguments[0], "keygen")
+                        ? make_keys(arguments + 1, error)
+                        : control(arguments[0], arguments + 1, error);
+    return done ? STATUS_DONE : STATUS_BAD_INPUT;
 }
 
 const Command ctl_command = {

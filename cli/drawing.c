@@ -4,6 +4,7 @@
 #include <gvc.h>
 #include <stdio.h>
 
+#include "base/each.h"
 #include "base/error.h"
 
 /* Laying out takes minutes beyond this. */
@@ -75,9 +76,7 @@ static void add_edges(Agraph_t *drawing, const OrcaNode *application, const Orca
         if (graph->vertices[edge->to].keyed)
             set(line, "label", "by key");
     }
-    for (guint i = 0; i < application->children->len; i++) {
-        const OrcaNode *edge = application->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, edge, application->children) {
         if (!orca_node_is(edge, "feedback"))
             continue;
 

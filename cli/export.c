@@ -1,6 +1,5 @@
 /* `spyhop export`: writes one view of a database as CSV or JSON, or expectations as JUnit XML. */
 #include "analysis/json.h"
-#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/csv.h"
 #include "cli/output.h"
@@ -17,16 +16,6 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static gboolean check_choice(const char *what, const char *typed, const char *const *choices,
-                             GError **error)
-{
-    if (g_strv_contains(choices, typed))
-        return TRUE;
-
-    g_autofree char *fix = suggest_fix(typed, choices);
-    return spyhop_bad_input(error, "spyhop export: no %s '%s'; %s", what, typed, fix);
-}
-
 static const char *choose_format(const char *view, GError **error)
 {
     static const char *const formats[] = {"csv", "json", "junit", NULL};
@@ -36,7 +25,7 @@ static const char *choose_format(const char *view, GError **error)
                          : g_str_has_suffix(path, ".xml")  ? "junit"
                                                            : "csv";
 
-    if (!check_choice("format", chosen, formats, error))
+    if (!command_check_choice("spyhop export", "format", chosen, formats, error))
         return NULL;
     if (!g_str_equal(chosen, "junit") || g_str_equal(view, "expectations"))
         return chosen;
@@ -54,7 +43,8 @@ static gboolean check_view(Store *store, const char *view, GError **error)
         g_ptr_array_add(names, g_strdup(query_text(row, 0)));
     g_ptr_array_add(names, NULL);
     return store_check(store, error) &&
-           check_choice("view", view, (const char *const *)names->pdata, error);
+           command_check_choice("spyhop export", "view", view, (const char *const *)names->pdata,
+                                error);
 }
 
 /* `runs` is NULL for all rows, which in `sweep_runs` include those without a run. */

@@ -53,11 +53,10 @@ static Status convert(char **arguments, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     guint count = g_strv_length(arguments);
 
-    if ((count == 0) == (params == NULL) && count < 2) {
-        spyhop_bad_input(error, "flink-keys: give a YAML file to read, or else a run or --param to "
-                                "write");
-        return STATUS_BAD_INPUT;
-    }
+    if ((count == 0) == (params == NULL) && count < 2)
+        return command_refuse(error,
+                              "flink-keys: give a YAML file to read, or else a run or --param to "
+                              "write");
     if (count == 1)
         return read_keys(arguments[0], error);
     if (count == 2 && !add_params_of_run(builder, arguments, error))

@@ -1,7 +1,8 @@
 /* spyhop graph: says how an application file was understood. */
+#include <math.h>
 #include <stdio.h>
 
-#include "base/suggest.h"
+#include "base/each.h"
 #include "cli/command.h"
 #include "cli/drawing.h"
 #include "cli/table.h"
@@ -66,23 +67,15 @@ static void add_counts(Counts *counts, const OrcaNode *application, const OrcaGr
                        !is_stream_end(&graph->vertices[graph->units[i].vertices[0]]);
 }
 
-static void add_integer(JsonBuilder *json, const char *name, guint value)
-{
-    json_builder_add_int_value(json_builder_set_member_name(json, name), value);
-}
-
 static void build_counts(JsonBuilder *json, const Counts *counts)
 {
-    add_integer(json, "operators", counts->operators);
-    add_integer(json, "edges", counts->edges);
-    if (counts->pes_unknown)
-        json_add_text(json, "pes", NULL);
-    else
-        add_integer(json, "pes", counts->pes);
-    add_integer(json, "imports", counts->imports);
-    add_integer(json, "exports", counts->exports);
-    add_integer(json, "composites", counts->composites);
-    add_integer(json, "pools", counts->pools);
+    json_add_number(json, "operators", counts->operators);
+    json_add_number(json, "edges", counts->edges);
+    json_add_number(json, "pes", counts->pes_unknown ? NAN : (double)counts->pes);
+    json_add_number(json, "imports", counts->imports);
+    json_add_number(json, "exports", counts->exports);
+    json_add_number(json, "composites", counts->composites);
+    json_add_number(json, "pools", counts->pools);
 }
 
 static void build_vertex(JsonBuilder *json, const OrcaGraph *graph, const OrcaVertex *vertex)
@@ -95,7 +88,7 @@ static void build_vertex(JsonBuilder *json, const OrcaGraph *graph, const OrcaVe
     json_add_text(json, "type", vertex->type);
     json_add_text(json, "pe", unit->name);
     json_add_text(json, "pool", graph->pools[unit->pool].name);
-    add_integer(json, "parallelism", unit->parallelism);
+    json_add_number(json, "parallelism", unit->parallelism);
     json_open_array(json, "feeds");
     for (uint32_t i = 0; i < vertex->edge_count; i++)
         json_builder_add_string_value(
@@ -114,9 +107,7 @@ static void print_json(const Scenario *scenario)
     build_counts(json, &all);
 
     json_open_array(json, "applications");
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
-
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
         json_builder_begin_object(json);
         json_add_text(json, "name", graph->application);
         json_add_text(json, "format", format_of(drawing_application(scenario, graph)));
@@ -197,11 +188,8 @@ static gboolean print(const Scenario *scenario, const char *format, GError **err
 {
     static const char *const formats[] = {"text", "dot", "svg", "xml", NULL};
 
-    if (!g_strv_contains(formats, format)) {
-        g_autofree char *fix = suggest_fix(format, formats);
-
-        return spyhop_bad_input(error, "--format: no format '%s'; %s", format, fix);
-    }
+    if (!command_check_choice("--format", "format", format, formats, error))
+        return FALSE;
     if (strcmp(format, "dot") == 0 || strcmp(format, "svg") == 0)
         return drawing_print(scenario, strcmp(format, "svg") == 0, error);
 
@@ -226,10 +214,8 @@ static Status show_graph(char **arguments, GError **error)
 
     if (scenario == NULL)
         return STATUS_BAD_INPUT;
-    if (command_wants_json() && format != NULL) {
-        spyhop_bad_input(error, "--json and --format both choose the output; give one");
-        return STATUS_BAD_INPUT;
-    }
+    if (command_wants_json() && format != NULL)
+        return command_refuse(error, "--json and --format both choose the output; give one");
     if (scenario->graphs->len == 0) {
         orca_node_error(scenario->root, error, "%s",
                         scenario->setup->applications->len == 0

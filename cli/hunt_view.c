@@ -40,9 +40,8 @@ static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path
 
 static void print_json(const Hunt *hunt, const char *path)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
 
-    json_builder_begin_object(builder);
     json_add_number(builder, "trials", (double)hunt->trials);
     json_add_number(builder, "failed", (double)hunt->failed);
     json_add_number(builder, "inconclusive", (double)hunt->inconclusive);
@@ -60,8 +59,7 @@ static void print_json(const Hunt *hunt, const char *path)
         add_finding(builder, hunt, path);
     else
         json_builder_add_null_value(builder);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    command_print_json(json_builder_end_object(builder));
 }
 
 static const char *plural(guint64 count)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/each.h"
 #include "cli/commands.h"
 
 #define VERBS_HEADING "Verbs:\n"
@@ -125,8 +126,7 @@ static void describe_for_bash(GString *out, const Command *command)
     g_string_append_printf(out, "    %s)\n        first=", command->name);
     add_quoted(out, first);
     g_string_append(out, "\n        options=(");
-    for (guint i = 0; i < options->len; i++) {
-        const GOptionEntry *option = options->pdata[i];
+    FOR_EACH (const GOptionEntry, option, options) {
         const char *value = option->arg_description != NULL ? option->arg_description : "VALUE";
 
         g_string_append_printf(out, "\n            [--%s]=", option->long_name);
@@ -157,10 +157,9 @@ static Status run(char **arguments, GError **error)
 {
     gboolean man = strcmp(arguments[0], "man") == 0;
 
-    if (!man && strcmp(arguments[0], "bash") != 0) {
-        spyhop_bad_input(error, "spyhop manual: cannot write '%s'; say man or bash", arguments[0]);
-        return STATUS_BAD_INPUT;
-    }
+    if (!man && strcmp(arguments[0], "bash") != 0)
+        return command_refuse(error, "spyhop manual: cannot write '%s'; say man or bash",
+                              arguments[0]);
 
     g_autoptr(GBytes) frame = g_resources_lookup_data(
         man ? "/spyhop/templates/manual.1" : "/spyhop/templates/completion.bash", 0, NULL);

@@ -64,9 +64,8 @@ static void add_policy(JsonBuilder *builder, const OrcaPolicy *policy)
 static Status list(char **arguments, GError **error)
 {
     g_auto(GStrv) names = arguments[0] != NULL ? g_strdupv(arguments) : policy_shipped();
-    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
 
-    json_builder_begin_object(builder);
     json_open_array(builder, "policies");
     for (char **name = names; *name != NULL; name++) {
         g_autoptr(Policy) policy = policy_load(*name, error);

@@ -55,8 +55,7 @@ static void print_text(const Run *run, const char *policy, const Replay *replay,
 
 static void print_json(const Run *run, const char *policy, const Replay *replay)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
-    json_builder_begin_object(builder);
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
     json_add_number(builder, "run_id", (double)run->id);
     json_add_text(builder, "policy", policy);
     json_add_boolean(builder, "same", !replay->differs);
@@ -64,8 +63,7 @@ static void print_json(const Run *run, const char *policy, const Replay *replay)
     json_add_number(builder, "missed_polls", (double)replay->missed_polls);
     json_add_decision(builder, "recorded", replay->recorded);
     json_add_decision(builder, "replayed", replay->replayed);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    command_print_json(json_builder_end_object(builder));
 }
 
 static Status conclude(const Store *store, const Run *run, const Launch *launch,
@@ -74,13 +72,12 @@ static Status conclude(const Store *store, const Run *run, const Launch *launch,
     g_autofree char *policy = provenance_policy_name(launch);
 
     /* A policy that was shown no metrics has not agreed with anything. */
-    if (replay->missed_polls > 0 && !replay->differs) {
-        spyhop_bad_input(error,
-                         "%s: run %" G_GINT64_FORMAT " has no metrics for %" G_GUINT64_FORMAT
-                         " of the polls that %s makes; replay a run whose policy polled as often",
-                         store_path(store), run->id, replay->missed_polls, policy);
-        return STATUS_BAD_INPUT;
-    }
+    if (replay->missed_polls > 0 && !replay->differs)
+        return command_refuse(
+            error,
+            "%s: run %" G_GINT64_FORMAT " has no metrics for %" G_GUINT64_FORMAT
+            " of the polls that %s makes; replay a run whose policy polled as often",
+            store_path(store), run->id, replay->missed_polls, policy);
     if (replay->missed_polls > 0)
         fprintf(stderr, "Warning: %" G_GUINT64_FORMAT " polls found no recorded metrics.\n",
                 replay->missed_polls);

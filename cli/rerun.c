@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "analysis/run.h"
+#include "base/each.h"
 #include "base/folder.h"
 #include "cli/launch.h"
 #include "cli/progress.h"
@@ -65,8 +66,7 @@ static void print_moved_figures(const Run *before, const Run *now)
     guint moved = 0;
 
     table_headings(table, "", "stored", "now", NULL);
-    for (guint i = 0; i < before->summary->len; i++) {
-        const Figure *figure = &g_array_index(before->summary, Figure, i);
+    FOR_EACH_VALUE (const Figure, figure, before->summary) {
         if (run_figure(now, figure->name) == figure->value)
             continue;
         moved++;
@@ -97,18 +97,13 @@ static void print_text(const Run *before, const Run *now, const GPtrArray *chang
 
 static void print_json(const Run *before, const Run *now, const GPtrArray *changed)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
-    json_builder_begin_object(builder);
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
     json_add_number(builder, "run_id", (double)before->id);
     json_add_text(builder, "stored_digest", before->digest);
     json_add_text(builder, "digest", now->digest);
     json_add_boolean(builder, "same", g_str_equal(before->digest, now->digest));
-    json_open_array(builder, "changed");
-    for (guint i = 0; i < changed->len; i++)
-        json_builder_add_string_value(builder, changed->pdata[i]);
-    json_builder_end_array(builder);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    json_add_texts(builder, "changed", changed);
+    command_print_json(json_builder_end_object(builder));
 }
 
 static Status rerun(char **arguments, GError **error)

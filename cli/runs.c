@@ -3,6 +3,7 @@
 
 #include "analysis/json.h"
 #include "analysis/run.h"
+#include "base/each.h"
 #include "cli/command.h"
 #include "cli/table.h"
 
@@ -35,8 +36,7 @@ static void list(Store *store, const GPtrArray *runs)
                    "params", "label", NULL);
     json_builder_set_member_name(json_builder_begin_object(builder), "runs");
     json_builder_begin_array(builder);
-    for (guint i = 0; i < runs->len; i++) {
-        const Run *run = runs->pdata[i];
+    FOR_EACH (const Run, run, runs) {
         g_autoptr(Query) row = store_query(store, "run_listing", CELLS(cell_int(run->id)));
         if (!query_next(row))
             continue;

@@ -5,6 +5,7 @@
 
 #include "analysis/figures.h"
 #include "analysis/json.h"
+#include "base/each.h"
 #include "base/quantity.h"
 #include "base/warn.h"
 #include "cli/table.h"
@@ -27,8 +28,7 @@ static void print_heading(const Store *store, const Run *run)
 static void print_figures(const Run *run)
 {
     g_autoptr(Table) table = table_new("lrl");
-    for (guint i = 0; i < run->summary->len; i++) {
-        const Figure *figure = &g_array_index(run->summary, Figure, i);
+    FOR_EACH_VALUE (const Figure, figure, run->summary) {
         table_row(table, STYLE_PLAIN);
         table_cell(table, "%s", figure->name);
         table_number(table, figure->value);
@@ -104,11 +104,9 @@ static Status print_expectations(Store *store, const Run *run)
 
 static void print_json(const Run *run)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
-    json_builder_begin_object(builder);
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
     json_add_run(builder, run);
-    json_builder_end_object(builder);
-    command_print_json(builder);
+    command_print_json(json_builder_end_object(builder));
 }
 
 Status summary_print(Store *store, int64_t run_id, GError **error)

@@ -2,6 +2,7 @@
 #include "cli/sweep_view.h"
 
 #include "analysis/json.h"
+#include "base/each.h"
 #include "cli/csv.h"
 #include "cli/table.h"
 
@@ -103,9 +104,8 @@ static void print_section(const RankingTable *section)
 
 static void print_json(const Sweep *sweep, const GArray *sections)
 {
-    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
 
-    json_builder_begin_object(builder);
     json_add_number(builder, "sweep_id", (double)sweep->id);
     json_add_number(builder, "runs_made", sweep->runs_made);
     json_add_number(builder, "runs_found", sweep->runs_found);
@@ -128,8 +128,7 @@ static gboolean write_csv(const char *path, const GArray *sections, GError **err
         csv_text(csv, ranking_text_names[i]);
     csv_end_row(csv);
 
-    for (guint at = 0; at < sections->len; at++) {
-        const RankingTable *section = &g_array_index(sections, RankingTable, at);
+    FOR_EACH_VALUE (const RankingTable, section, sections) {
         for (guint row = 0; row < section->ranking->ranks->len; row++) {
             csv_text(csv, g_array_index(section->ranking->ranks, Rank, row).candidate);
             for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/each.h"
+
 typedef struct {
     Style style;
     GPtrArray *cells;
@@ -135,8 +137,7 @@ void table_headings(Table *table, ...)
 void table_print(const Table *table)
 {
     size_t last_alignment = strlen(table->alignments) - 1;
-    for (guint i = 0; i < table->rows->len; i++) {
-        const Row *row = &g_array_index(table->rows, Row, i);
+    FOR_EACH_VALUE (const Row, row, table->rows) {
         g_autoptr(GString) line = g_string_new(NULL);
         for (guint column = 0; column < row->cells->len; column++) {
             const char *text = row->cells->pdata[column];

@@ -1,6 +1,7 @@
 /* The text and the JSON of `spyhop trace`. */
 #include "cli/trace_view.h"
 
+#include "base/each.h"
 #include "cli/command.h"
 
 #include <math.h>
@@ -45,8 +46,7 @@ static char *format_element(const TraceView *view)
         append_attribute(line, option[0], option[1]);
         has_values |= strcmp(option[0], "values") == 0;
     }
-    for (unsigned i = 0; i < view->choices->len; i++) {
-        const TraceChoice *choice = view->choices->pdata[i];
+    FOR_EACH (const TraceChoice, choice, view->choices) {
         g_autofree char *answers = g_strjoinv("|", choice->answers);
 
         append_attribute(line, choice->option, strlen(answers) <= 40 ? answers : "...");
@@ -182,9 +182,7 @@ void trace_view_text(const TraceView *view)
         printf("  %-10s%s\n", note == view->notes ? "repairs" : "", *note);
     print_sparkline(view);
 
-    for (unsigned i = 0; i < view->choices->len; i++) {
-        const TraceChoice *choice = view->choices->pdata[i];
-
+    FOR_EACH (const TraceChoice, choice, view->choices) {
         printf("\nOpen choice: the file does not say %s.\n", choice->question);
         for (unsigned answer = 0; answer < NAMES_SHOWN && choice->answers[answer] != NULL;
              answer++) {
@@ -206,12 +204,6 @@ static void add_texts(JsonBuilder *json, const char *name, const char *const *te
     json_builder_end_array(json);
 }
 
-static void add_count(JsonBuilder *json, const char *name, uint64_t count)
-{
-    json_builder_set_member_name(json, name);
-    json_builder_add_int_value(json, (gint64)count);
-}
-
 static void add_time(JsonBuilder *json, const char *name, const TraceFacts *facts, int64_t ns)
 {
     g_autofree char *seconds_name = g_strconcat(name, "_s", NULL);
@@ -231,10 +223,10 @@ static void add_load(JsonBuilder *json, const TraceView *view)
     add_texts(json, "series", (const char *const *)facts->series);
     json_add_number(json, "step_s", facts->step_ns > 0 ? ns_to_seconds(facts->step_ns) : NAN);
     json_add_number(json, "peak", facts->series != NULL ? facts->peak : NAN);
-    add_count(json, "gaps", facts->gaps);
-    add_count(json, "missing", facts->missing_cells);
-    add_count(json, "repeats", facts->repeats);
-    add_count(json, "steps_back", facts->steps_back);
+    json_add_number(json, "gaps", (double)facts->gaps);
+    json_add_number(json, "missing", (double)facts->missing_cells);
+    json_add_number(json, "repeats", (double)facts->repeats);
+    json_add_number(json, "steps_back", (double)facts->steps_back);
     json_add_number(json, "length_s", ns_to_seconds(trace_length_ns(view->load)));
     json_add_number(json, "tuples", round(trace_total(view->load)));
     json_add_number(json, "peak_per_s", trace_peak_per_s(view->load));
@@ -247,11 +239,11 @@ static void add_failures(JsonBuilder *json, const FailureTrace *failures)
     Fit fits[2];
 
     failure_trace_fit(failures, &fits[0], &fits[1]);
-    add_count(json, "faults", (uint64_t)failures->facts.total);
-    add_count(json, "crashes", failures->crashes->len);
-    add_count(json, "machines", failures->machines->len);
-    add_count(json, "failed_machines", failures->failed_machines);
-    add_count(json, "overlaps", failures->overlaps);
+    json_add_number(json, "faults", failures->facts.total);
+    json_add_number(json, "crashes", (double)failures->crashes->len);
+    json_add_number(json, "machines", (double)failures->machines->len);
+    json_add_number(json, "failed_machines", (double)failures->failed_machines);
+    json_add_number(json, "overlaps", (double)failures->overlaps);
     json_add_number(json, "length_s", ns_to_seconds(failure_trace_length_ns(failures)));
     json_add_number(json, "outages_per_machine_day", faults_per_machine_day(failures));
     for (size_t i = 0; i < G_N_ELEMENTS(fits); i++) {
@@ -272,7 +264,7 @@ void trace_view_json(const TraceView *view)
 
     json_builder_begin_object(json);
     json_add_text(json, "format", facts->format);
-    add_count(json, "rows", facts->rows);
+    json_add_number(json, "rows", (double)facts->rows);
     add_time(json, "first", facts, facts->first_ns);
     add_time(json, "last", facts, facts->last_ns);
     json_add_number(json, "total", facts->total);
@@ -285,9 +277,7 @@ void trace_view_json(const TraceView *view)
     add_texts(json, "repairs", view->notes);
 
     json_open_array(json, "choices");
-    for (unsigned i = 0; i < view->choices->len; i++) {
-        const TraceChoice *choice = view->choices->pdata[i];
-
+    FOR_EACH (const TraceChoice, choice, view->choices) {
         if (strcmp(choice->option, "values") == 0)
             values = NULL;
         json_builder_begin_object(json);
@@ -299,6 +289,5 @@ void trace_view_json(const TraceView *view)
     json_builder_end_array(json);
     json_add_text(json, "values", values);
     json_add_text(json, "element", element);
-    json_builder_end_object(json);
-    command_print_json(json);
+    command_print_json(json_builder_end_object(json));
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/table.h"
@@ -96,9 +97,7 @@ static void show(const OrcaNode *scenario, const char *path, const GPtrArray *ga
     table_row(table, STYLE_HEADING);
     for (size_t k = 0; k < G_N_ELEMENTS(columns); k++)
         table_cell(table, "%s", columns[k]);
-    for (guint i = 0; i < application->children->len; i++) {
-        const OrcaNode *op = application->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, op, application->children) {
         if (!orca_node_is(op, "operator"))
             continue;
         table_row(table, STYLE_PLAIN);

@@ -5,6 +5,7 @@
 #include "analysis/figures.h"
 #include "analysis/invariant.h"
 #include "analysis/user_query.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -120,9 +121,7 @@ static Judgement judge(const ScenarioExpectation *one, const OrcaSetup *setup, S
 
 void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch)
 {
-    for (guint i = 0; i < scenario->expectations->len; i++) {
-        const ScenarioExpectation *one =
-            &g_array_index(scenario->expectations, ScenarioExpectation, i);
+    FOR_EACH_VALUE (const ScenarioExpectation, one, scenario->expectations) {
         g_autofree char *place = g_strdup_printf("%s:%ld", one->node->file, one->node->line);
         Judgement judgement = judge(one, scenario->setup, store, run_id);
         gboolean found = judgement.problem == NULL;

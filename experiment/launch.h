@@ -30,7 +30,8 @@ typedef void (*ProgressFunc)(double done, double total);
 typedef struct {
     Scenario *scenario;
     char *path;          /* of the scenario; absolute */
-    GPtrArray *policies; /* of Policy, one for each orchestrator of each site, in order */
+    GPtrArray *specs;    /* the OrcaOrchestratorSpec of each site, in order; borrowed */
+    GPtrArray *policies; /* of Policy, one for each of those */
     RunPlan plan;        /* its folder and its hooks for recording are there only while it runs */
 
     /* The caller may change these before it runs. */

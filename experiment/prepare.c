@@ -1,6 +1,7 @@
 /* Turns settings and a scenario into a launch, and refuses bad input before anything is written. */
 #include "experiment/launch.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "experiment/expect.h"
 #include "orca/pe/probe.h"
@@ -64,8 +65,7 @@ static gboolean check_placement(const OrcaSetup *setup, OrcaGraph *graph, GError
 
 static gboolean check_applications(const Scenario *scenario, GError **error)
 {
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        OrcaGraph *graph = scenario->graphs->pdata[i];
+    FOR_EACH (OrcaGraph, graph, scenario->graphs) {
         if (!orca_probe(graph, error) || !check_placement(scenario->setup, graph, error))
             return FALSE;
     }
@@ -77,10 +77,11 @@ static gboolean open_policies(Launch *launch, GError **error)
     const GArray *sites = launch->scenario->setup->sites;
     for (guint site = 0; site < sites->len; site++) {
         const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-        for (guint i = 0; i < specs->len; i++) {
-            Policy *policy = policy_open(&g_array_index(specs, OrcaOrchestratorSpec, i), error);
+        FOR_EACH_VALUE (OrcaOrchestratorSpec, spec, specs) {
+            Policy *policy = policy_open(spec, error);
             if (policy == NULL)
                 return FALSE;
+            g_ptr_array_add(launch->specs, spec);
             g_ptr_array_add(launch->policies, policy);
         }
     }
@@ -105,8 +106,7 @@ static void choose_resolution(Launch *launch)
     }
 
     uint64_t width = 0;
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
         for (uint32_t unit = 0; unit < graph->unit_count; unit++)
             width += (uint64_t)graph->units[unit].parallelism * graph->units[unit].vertex_count;
     }
@@ -123,6 +123,7 @@ Launch *launch_prepare_text(const char *xml, const char *path, const LaunchSetti
 {
     g_autoptr(Launch) launch = g_new0(Launch, 1);
     launch->path = g_canonicalize_filename(path, NULL);
+    launch->specs = g_ptr_array_new();
     launch->policies = g_ptr_array_new_with_free_func((GDestroyNotify)policy_free);
     launch->output = settings->output != NULL ? settings->output : LAUNCH_OUTPUT;
     launch->label = settings->label;
@@ -148,6 +149,7 @@ Launch *launch_prepare(const char *path, const LaunchSettings *settings, GError 
 
 void launch_free(Launch *launch)
 {
+    g_ptr_array_unref(launch->specs);
     g_ptr_array_unref(launch->policies);
     g_clear_pointer(&launch->scenario, scenario_free);
     g_free(launch->path);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "plugins/plugins.h"
 #include "plugins/policy.h"
 
@@ -92,8 +93,7 @@ static const GArray *program_files(void)
 
 static void copy_files(GArray *files, const GArray *from)
 {
-    for (guint i = 0; i < from->len; i++) {
-        const ScenarioFile *file = &g_array_index(from, ScenarioFile, i);
+    FOR_EACH_VALUE (const ScenarioFile, file, from) {
         ScenarioFile copy = {g_strdup(file->role), g_strdup(file->name), g_strdup(file->path),
                              g_strdup(file->hash)};
         g_array_append_val(files, copy);
@@ -144,16 +144,11 @@ GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch
 
 char *provenance_policy_name(const Launch *launch)
 {
-    const GArray *sites = launch->scenario->setup->sites;
     GString *names = g_string_new(NULL);
 
-    for (guint site = 0; site < sites->len; site++) {
-        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-        for (guint i = 0; i < specs->len; i++) {
-            g_autofree char *name =
-                g_path_get_basename(g_array_index(specs, OrcaOrchestratorSpec, i).policy);
-            g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", name);
-        }
+    FOR_EACH (const OrcaOrchestratorSpec, spec, launch->specs) {
+        g_autofree char *name = g_path_get_basename(spec->policy);
+        g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", name);
     }
     if (names->len == 0)
         g_string_append(names, "none");
@@ -197,8 +192,7 @@ static const char *home_of(const OrcaSetup *setup, const OrcaGraph *graph)
     const char *home = NULL;
     guint count = 0;
 
-    for (guint i = 0; i < setup->sites->len; i++) {
-        const OrcaSiteSpec *site = &g_array_index(setup->sites, OrcaSiteSpec, i);
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites) {
         if (may_submit(site, graph->application) && count++ == 0)
             home = site->name;
     }
@@ -264,12 +258,10 @@ static void write_inputs(const Launch *launch, RunWriter *writer)
     const GArray *sites = scenario->setup->sites;
 
     g_autoptr(GArray) files = provenance_files(launch);
-    for (guint i = 0; i < files->len; i++) {
-        const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+    FOR_EACH_VALUE (const ScenarioFile, file, files)
         batch_add(batch, "add_input",
                   CELLS(cell_text(file->role), cell_text(file->name), cell_text(file->path),
                         cell_text(file->hash)));
-    }
 
     for (guint i = 0; i < launch->policies->len; i++) {
         const char *interpreter = ((const Policy *)launch->policies->pdata[i])->interpreter;
@@ -280,8 +272,7 @@ static void write_inputs(const Launch *launch, RunWriter *writer)
     }
 
     guint next_policy = 0;
-    for (guint i = 0; i < sites->len; i++) {
-        const OrcaSiteSpec *site = &g_array_index(sites, OrcaSiteSpec, i);
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, sites) {
         for (guint j = 0; j < site->orchestrators->len; j++)
             write_params(batch, site->name,
                          g_array_index(site->orchestrators, OrcaOrchestratorSpec, j).name,

@@ -2,6 +2,7 @@
 #include "experiment/replay.h"
 
 #include "analysis/recorded_inputs.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/site/codec.h"
@@ -141,8 +142,7 @@ static gboolean open_replayers(const ReplaySource *source, Replay *replay, GPtrA
 
     for (uint32_t site = 0; site < sites->len; site++) {
         const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-        for (guint i = 0; i < specs->len; i++) {
-            const OrcaOrchestratorSpec *spec = &g_array_index(specs, OrcaOrchestratorSpec, i);
+        FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec, specs) {
             Replayer *replayer = g_new(Replayer, 1);
             *replayer = (Replayer){.recorder = {take_record},
                                    .source = source,
@@ -173,8 +173,7 @@ static void assign_decisions(const ReplaySource *source, const GPtrArray *replay
 {
     g_autoptr(GPtrArray) decisions = decisions_load(source->store, source->run_id);
 
-    for (guint i = 0; i < decisions->len; i++) {
-        Decision *decision = decisions->pdata[i];
+    FOR_EACH (Decision, decision, decisions) {
         Replayer *replayer = find_replayer(replayers, decision->orchestrator);
         if (replayer != NULL)
             g_queue_push_tail(&replayer->expected, decision);

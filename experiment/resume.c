@@ -1,6 +1,7 @@
 /* Finds a run whose controller has died, and checks that it can go on. */
 #include "experiment/resume.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "experiment/provenance.h"
 
@@ -16,8 +17,7 @@ int64_t resume_needed_grace_ns(const Scenario *scenario, double speed)
     const GArray *faults = scenario->setup->faults;
     double grace_ns = 0;
 
-    for (guint i = 0; i < faults->len; i++) {
-        const OrcaFaultSpec *fault = &g_array_index(faults, OrcaFaultSpec, i);
+    FOR_EACH_VALUE (const OrcaFaultSpec, fault, faults) {
         double longest = fault->duration.kind == DISTRIBUTION_CONSTANT ? 1 : LONGEST_DRAW;
 
         if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH)

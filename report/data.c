@@ -1,6 +1,7 @@
 /* Chooses what a report shows, and gathers its answers: runs, rankings and comparisons. */
 #include "analysis/figures.h"
 #include "analysis/run_group.h"
+#include "base/each.h"
 #include "experiment/expect.h"
 #include "experiment/worlds.h"
 #include "report/page.h"
@@ -137,8 +138,7 @@ static void add_groups(PageData *page, gboolean with_sweeps)
     json_open_array(builder, "groups");
     while (query_next(stage))
         add_stage(page, stage);
-    for (guint i = 0; i < groups->len; i++) {
-        const RunGroup *group = &g_array_index(groups, RunGroup, i);
+    FOR_EACH_VALUE (const RunGroup, group, groups) {
         const Run *newest = group->newest;
 
         begin_group(builder, newest->scenario, newest->world, NAN, newest->id);

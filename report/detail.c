@@ -1,5 +1,6 @@
 /* Gathers what happened in one run, within its share of the page's size. */
 #include "analysis/timeline.h"
+#include "base/each.h"
 #include "report/page.h"
 
 /* For a whole page. Packed, each of these takes at most one or two megabytes. */
@@ -48,9 +49,7 @@ static void add_timeline(JsonBuilder *builder, const char *name, const Timeline 
     json_open_object(builder, name);
     json_add_number(builder, "step_s", timeline->grid.width_s);
     json_open_array(builder, "lines");
-    for (guint i = 0; i < timeline->lines->len; i++) {
-        const Line *line = timeline->lines->pdata[i];
-
+    FOR_EACH (const Line, line, timeline->lines) {
         json_add_text(json_builder_begin_object(builder), "site", line->site);
         json_add_text(builder, "job", line->job);
         json_add_text(builder, "operator", line->operator_name);

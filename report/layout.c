@@ -2,6 +2,7 @@
  * The page draws it, so Graphviz sees only boxes of known sizes and never a user's text. */
 #include <gvc.h>
 
+#include "base/each.h"
 #include "report/page.h"
 
 /* Laying out takes many seconds beyond this. The rest are left out. */
@@ -157,9 +158,7 @@ static void add_frame(JsonBuilder *builder, const Picture *picture, boxf frame)
 static void add_boxes(JsonBuilder *builder, const Picture *picture)
 {
     json_open_array(builder, "boxes");
-    for (guint i = 0; i < picture->boxes->len; i++) {
-        const Box *box = &g_array_index(picture->boxes, Box, i);
-
+    FOR_EACH_VALUE (const Box, box, picture->boxes) {
         json_add_text(json_builder_begin_object(builder), "kind", box->kind);
         json_add_text(builder, "name", box->name);
         json_add_text(builder, "site", box->site);
@@ -190,8 +189,7 @@ static void add_places(JsonBuilder *builder, const Picture *picture)
     add_boxes(builder, picture);
 
     json_open_array(builder, "nodes");
-    for (guint i = 0; i < picture->nodes->len; i++) {
-        Agnode_t *node = picture->nodes->pdata[i];
+    FOR_EACH (Agnode_t, node, picture->nodes) {
         pointf at = ND_coord(node);
         pointf half = {ND_width(node) * POINTS_PER_INCH / 2, NODE_HEIGHT / 2.0};
 

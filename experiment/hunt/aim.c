@@ -1,4 +1,5 @@
 /* Chooses one more fault for a run that has survived so far: what, when and on which target. */
+#include "base/each.h"
 #include "base/quantity.h"
 #include "experiment/hunt/hunt.h"
 
@@ -38,9 +39,7 @@ static const HuntKind *choose_kind(Hunt *hunt)
     const HuntKind *chosen = NULL;
     guint total = 0;
 
-    for (guint i = 0; i < kinds->len; i++) {
-        const HuntKind *kind = kinds->pdata[i];
-
+    FOR_EACH (const HuntKind, kind, kinds) {
         total += kind->weight;
         if (one_of(hunt, total) < kind->weight)
             chosen = kind;
@@ -71,9 +70,7 @@ static const Span *choose_transition(Hunt *hunt, const Outcome *outcome, int64_t
     g_autoptr(GPtrArray) spans = g_ptr_array_new();
     const Span *chosen = NULL;
 
-    for (guint i = 0; i < outcome->transitions->len; i++) {
-        Span *span = &g_array_index(outcome->transitions, Span, i);
-
+    FOR_EACH_VALUE (Span, span, outcome->transitions) {
         if (span->end_ns < from_ns || span->start_ns > until_ns)
             continue;
         g_ptr_array_add(spans, span);
@@ -158,9 +155,7 @@ static gboolean holds_at(const Span *placement, int64_t at_ns)
 static gboolean holds_spared_pe(const Hunt *hunt, const Outcome *outcome, const Target *place,
                                 int64_t at_ns)
 {
-    for (guint i = 0; i < outcome->placements->len; i++) {
-        const Span *placement = &g_array_index(outcome->placements, Span, i);
-
+    FOR_EACH_VALUE (const Span, placement, outcome->placements) {
         if (holds_at(placement, at_ns) && placement->target.site == place->site &&
             (place->host == NULL || placement->target.host == place->host) &&
             spares_pe(hunt, &placement->target))
@@ -179,8 +174,7 @@ static const Target *choose_pe(Hunt *hunt, const Outcome *outcome, const Target 
     uint64_t best = 0;
     guint tied = 0;
 
-    for (guint i = 0; i < outcome->placements->len; i++) {
-        const Span *placement = &g_array_index(outcome->placements, Span, i);
+    FOR_EACH_VALUE (const Span, placement, outcome->placements) {
         const Target *pe = &placement->target;
 
         if (!holds_at(placement, at_ns) || spares_pe(hunt, pe))

@@ -22,20 +22,6 @@ static void make_file_params_absolute(const OrcaOrchestratorSpec *spec, const Po
     }
 }
 
-static void make_policy_files_absolute(const Launch *launch)
-{
-    const GArray *sites = launch->scenario->setup->sites;
-    guint next = 0;
-
-    for (guint site = 0; site < sites->len; site++) {
-        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-
-        for (guint i = 0; i < specs->len; i++)
-            make_file_params_absolute(&g_array_index(specs, OrcaOrchestratorSpec, i),
-                                      launch->policies->pdata[next++]);
-    }
-}
-
 static gboolean is_among(char **names, const char *name)
 {
     return names != NULL && g_strv_contains((const char *const *)names, name);
@@ -70,7 +56,8 @@ void hunt_choose_expectations(Hunt *hunt)
 {
     const GArray *own = hunt->launch->scenario->expectations;
 
-    make_policy_files_absolute(hunt->launch);
+    for (guint i = 0; i < hunt->launch->specs->len; i++)
+        make_file_params_absolute(hunt->launch->specs->pdata[i], hunt->launch->policies->pdata[i]);
     hunt->root = orca_node_copy(hunt->launch->scenario->root);
     hunt->own_count = own->len;
     for (guint i = own->len; i-- > 0;) {

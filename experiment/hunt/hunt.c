@@ -2,6 +2,7 @@
 #include "experiment/hunt/hunt.h"
 
 #include "analysis/invariant.h"
+#include "base/each.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "experiment/expect.h"
@@ -103,15 +104,11 @@ static gboolean check_spared(const Hunt *hunt, const Outcome *baseline, GError *
     const Scenario *scenario = hunt->launch->scenario;
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
-
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
         for (uint32_t v = 0; v < graph->vertex_count; v++)
             g_ptr_array_add(known, graph->vertices[v].name);
     }
-    for (guint i = 0; i < scenario->setup->sites->len; i++) {
-        const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, i);
-
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, scenario->setup->sites) {
         g_ptr_array_add(known, site->name);
         for (guint h = 0; h < site->hosts->len; h++)
             g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "base/folder.h"
 #include "base/quantity.h"
 #include "experiment/expect.h"
@@ -76,9 +77,7 @@ static uint64_t hash_of_words(const char *text)
 
 const Failure *outcome_find(const Outcome *outcome, const Failure *like)
 {
-    for (guint i = 0; i < outcome->failures->len; i++) {
-        const Failure *failure = &g_array_index(outcome->failures, Failure, i);
-
+    FOR_EACH_VALUE (const Failure, failure, outcome->failures) {
         if (failure->expectation == like->expectation &&
             (like->expectation != FAILURE_BROKE ||
              hash_of_words(failure->message) == hash_of_words(like->message)))

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/each.h"
 #include "base/error.h"
 
 enum {
@@ -83,8 +84,7 @@ static gboolean add_values(GPtrArray *values, const char *text, GError **error)
 
 static gboolean has_axis(const GArray *axes, const char *option, const char *key)
 {
-    for (guint i = 0; i < axes->len; i++) {
-        const Axis *axis = &g_array_index(axes, Axis, i);
+    FOR_EACH_VALUE (const Axis, axis, axes) {
         if (g_str_equal(axis->option, option) && g_str_equal(axis->key, key))
             return TRUE;
     }

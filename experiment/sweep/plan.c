@@ -1,4 +1,5 @@
 /* Works out what a sweep's candidates face, and what the sweep depends on. */
+#include "base/each.h"
 #include "base/quantity.h"
 #include "experiment/provenance.h"
 #include "experiment/sweep/sweep.h"
@@ -55,8 +56,7 @@ static Launch *dry_load(Planner *planner, const char *path, const Choice *const 
         return NULL;
 
     g_autoptr(GArray) files = provenance_files(launch);
-    for (guint i = 0; i < files->len; i++) {
-        const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
+    FOR_EACH_VALUE (const ScenarioFile, file, files) {
         if (*file->path != '\0')
             g_hash_table_add(planner->inputs, g_strjoin(" ", file->hash, file->path, NULL));
     }
@@ -89,8 +89,7 @@ static gboolean check_axes(const Sweep *sweep, const Family *family, const Scena
 {
     gboolean windowed = sweep->window_count > 0 || (sweep->searches && has_file_trace(scenario));
 
-    for (guint i = 0; i < family->axes->len; i++) {
-        const Axis *axis = &g_array_index(family->axes, Axis, i);
+    FOR_EACH_VALUE (const Axis, axis, family->axes) {
         g_autofree char *named = g_strconcat(scenario->setup->name, ".seed", NULL);
 
         if (!g_str_equal(axis->option, "--set"))
@@ -193,8 +192,7 @@ static gboolean cut_window(const Sweep *sweep, const Scenario *scenario, guint n
     if (length_ns > NS_PER_S)
         length_ns -= length_ns % NS_PER_S;
 
-    for (guint i = 0; i < scenario->root->children->len; i++) {
-        const OrcaNode *trace = scenario->root->children->pdata[i];
+    FOR_EACH (const OrcaNode, trace, scenario->root->children) {
         if (!is_file_trace(trace))
             continue;
         if (ends != NULL) {
@@ -325,8 +323,7 @@ static gboolean plan_cases(Planner *planner, GError **error)
 
 static void define_axes(GString *text, const GArray *axes)
 {
-    for (guint i = 0; i < axes->len; i++) {
-        const Axis *axis = &g_array_index(axes, Axis, i);
+    FOR_EACH_VALUE (const Axis, axis, axes) {
         g_autofree char *values = g_strjoinv(",", axis->values);
         g_string_append_printf(text, " %s %s=%s", axis->option, axis->key, values);
     }
@@ -337,8 +334,7 @@ static char *define(const Sweep *sweep)
 {
     GString *text = g_string_new("");
 
-    for (guint i = 0; i < sweep->families->len; i++) {
-        const Family *family = &g_array_index(sweep->families, Family, i);
+    FOR_EACH_VALUE (const Family, family, sweep->families) {
         g_string_append_printf(text, "%s %s", family->scenario,
                                family->policy != NULL ? family->policy : "");
         define_axes(text, family->axes);
@@ -347,11 +343,9 @@ static char *define(const Sweep *sweep)
     for (guint i = 0; i < sweep->common->arguments->len; i++)
         g_string_append_printf(text, "%s ", (const char *)sweep->common->arguments->pdata[i]);
     define_axes(text, sweep->trace_axes);
-    for (guint i = 0; i < sweep->cases->len; i++) {
-        const Case *test_case = &g_array_index(sweep->cases, Case, i);
+    FOR_EACH_VALUE (const Case, test_case, sweep->cases)
         g_string_append_printf(text, "\n%s|%s|%s", test_case->traces->name->str, test_case->window,
                                test_case->seed);
-    }
     if (sweep->searches)
         g_string_append_printf(text, "\n%s|%s|%u", sweep->figure, sweep->bounds, sweep->budget);
     return g_string_free(text, FALSE);
@@ -372,8 +366,7 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
     g_array_set_clear_func(sweep->cases, clear_case);
     sweep->window_arguments =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
-    for (guint i = 0; i < sweep->families->len; i++) {
-        Family *family = &g_array_index(sweep->families, Family, i);
+    FOR_EACH_VALUE (Family, family, sweep->families) {
         candidates += axes_size(family->axes);
         if (candidates > MOST_RUNS)
             return spyhop_bad_input(error, "that is over %d candidates; take fewer values",

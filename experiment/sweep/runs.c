@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 #include <signal.h>
 
+#include "base/each.h"
 #include "experiment/sweep/sweep.h"
 
 static volatile sig_atomic_t interrupted;
@@ -155,8 +156,7 @@ gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gb
 
     /* Case by case, so that a sweep that is cut short has pairs to compare. */
     store_begin(sweep->store);
-    for (guint i = 0; i < sweep->cases->len; i++) {
-        const Case *test_case = &g_array_index(sweep->cases, Case, i);
+    FOR_EACH_VALUE (const Case, test_case, sweep->cases) {
         for (guint j = 0; test_case->held_out == held_out && j < candidates->len; j++)
             add_task(&round, stage, &g_array_index(candidates, Candidate, j), test_case, added);
     }

@@ -6,6 +6,8 @@
 #include <glib/gstdio.h>
 #include <sys/file.h>
 
+#include "base/each.h"
+
 static void clear_family(void *data)
 {
     g_free(((Family *)data)->policy);
@@ -43,8 +45,7 @@ static gboolean run_grid(Sweep *sweep, GError **error)
 {
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
 
-    for (guint i = 0; i < sweep->families->len; i++) {
-        const Family *family = &g_array_index(sweep->families, Family, i);
+    FOR_EACH_VALUE (const Family, family, sweep->families) {
         for (Candidate next = {family, 0}; next.index < axes_size(family->axes); next.index++)
             g_array_append_val(candidates, next);
     }

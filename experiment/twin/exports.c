@@ -1,4 +1,5 @@
 /* Reads what Prometheus kept of a job, as Flink's Prometheus reporter names it. */
+#include "base/each.h"
 #include "base/error.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
@@ -151,9 +152,7 @@ static GArray *gather(GArray *points)
     Scrape *scrape = NULL;
 
     g_array_sort(points, compare_points);
-    for (guint i = 0; i < points->len; i++) {
-        const Point *point = &g_array_index(points, Point, i);
-
+    FOR_EACH_VALUE (const Point, point, points) {
         if (scrape == NULL || compare_scrapes(&scrape->first, point) != 0) {
             g_array_set_size(scrapes, scrapes->len + 1);
             scrape = &g_array_index(scrapes, Scrape, scrapes->len - 1);

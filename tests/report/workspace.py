@@ -99,7 +99,7 @@ def wait_for(condition: Callable[[], Any]) -> Any:
 
 
 def run_tests(scope: dict[str, Any], *more: object) -> int:
-    """Calls each test_ function, or those that the command line names, with a workspace and `more`."""
+    """Calls each test_ function, or those named as arguments, with a workspace and `more`."""
     names = sys.argv[1:] or [name for name in scope if name.startswith("test_")]
     failed = 0
     print(f"1..{len(names)}")
