@@ -72,10 +72,9 @@ const FigureError *comparison_figure(const Comparison *comparison, const char *n
 
 static void add_figures_of(Comparison *comparison, const Run *run)
 {
-    for (guint i = 0; i < run->summary->len; i++) {
-        const char *name = g_array_index(run->summary, Figure, i).name;
-        if (comparison_figure(comparison, name) == NULL) {
-            FigureError figure = measure_figure(comparison, name);
+    FOR_EACH_VALUE (const Figure, stated, run->summary) {
+        if (comparison_figure(comparison, stated->name) == NULL) {
+            FigureError figure = measure_figure(comparison, stated->name);
             g_array_append_val(comparison->figures, figure);
         }
     }

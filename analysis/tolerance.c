@@ -89,11 +89,10 @@ gboolean tolerances_check(const GArray *tolerances, const GPtrArray *comparisons
                                        "two complete runs");
 
     FOR_EACH (const Comparison, comparison, comparisons) {
-        for (guint j = 0; j < tolerances->len; j++) {
-            const char *name = g_array_index(tolerances, Tolerance, j).name;
-            if (name != NULL && comparison_figure(comparison, name) == NULL)
+        FOR_EACH_VALUE (const Tolerance, tolerance, tolerances) {
+            if (tolerance->name != NULL && comparison_figure(comparison, tolerance->name) == NULL)
                 return spyhop_bad_input(error, "--tolerance: these runs have no %s; leave it out",
-                                        name);
+                                        tolerance->name);
         }
         FOR_EACH_VALUE (const FigureError, figure, comparison->figures)
             check_figure(comparison, figure, bound_of(tolerances, figure->name), misses);

@@ -80,10 +80,8 @@ static Status calibrate(char **arguments, GError **error)
     if (output == NULL)
         return STATUS_DONE;
 
-    FOR_EACH (const Run, run, runs) {
-        g_autofree char *prefix = g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id);
-        summary_print_warnings(store, run, prefix);
-    }
+    FOR_EACH (const Run, run, runs)
+        summary_print_warnings(store, run, TRUE);
     printf("Use it with: spyhop sim SCENARIO --calibration %s\n", output);
     return STATUS_DONE;
 }

@@ -164,8 +164,7 @@ static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
     json_open_array(json, "hosts");
     for (uint32_t i = 0; i < unit->parallelism; i++)
         json_builder_add_string_value(json, host_at(review, review->hosts[vertex->unit][i])->name);
-    json_builder_end_array(json);
-    json_builder_end_object(json);
+    json_builder_end_object(json_builder_end_array(json));
 }
 
 /* The first whose orchestrators may submit it. */

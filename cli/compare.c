@@ -104,9 +104,8 @@ static void print_text(Store *store, const GPtrArray *runs, const GPtrArray *com
     else
         print_rows(runs);
     FOR_EACH (const Run, run, runs) {
-        g_autofree char *prefix = g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id);
         if (!run_is_simulated(run))
-            summary_print_warnings(store, run, prefix);
+            summary_print_warnings(store, run, TRUE);
     }
 
     for (guint i = 0; detailed && i < comparisons->len; i++)

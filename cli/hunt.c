@@ -151,7 +151,7 @@ static Status run(char **arguments, GError **error)
     hunt_print(hunt, path);
     if (hunt->finding != NULL)
         return hunt_write_finding(hunt, path, error) ? STATUS_UNMET : STATUS_BROKE;
-    if (pool_interrupted())
+    if (launch_interrupted)
         spyhop_run_broke(error, "%s: the hunt was interrupted", arguments[0]);
     else if (hunt->trials == hunt->inconclusive)
         spyhop_run_broke(error,

@@ -34,8 +34,7 @@ static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path
 
         json_builder_add_string_value(builder, element);
     }
-    json_builder_end_array(builder);
-    json_builder_end_object(builder);
+    json_builder_end_object(json_builder_end_array(builder));
 }
 
 static void print_json(const Hunt *hunt, const char *path)
@@ -98,6 +97,8 @@ static void print_effort(const Hunt *hunt)
 static void print_finding(const Hunt *hunt, const char *path)
 {
     guint count = hunt->finding->len;
+    /* Trials check the core's invariants after every step; `sim` does so only if asked. */
+    gboolean our_bug = strstr(hunt->failure.message, "internal check failed") != NULL;
     gboolean usual = hunt->world == world_of_engine(NULL, NULL);
     g_autofree char *quoted =
         strpbrk(path, " \t'\"\\$&;|<>()*?") != NULL ? g_shell_quote(path) : g_strdup(path);
@@ -113,8 +114,7 @@ static void print_finding(const Hunt *hunt, const char *path)
 
         printf("  %s\n", element);
     }
-    printf("To see it: %sspyhop sim %s%s%s\n",
-           hunt_found_our_bug(hunt) ? "SPYHOP_CHECK_INVARIANTS=1 " : "", quoted,
+    printf("To see it: %sspyhop sim %s%s%s\n", our_bug ? "SPYHOP_CHECK_INVARIANTS=1 " : "", quoted,
            usual ? "" : " --engine ", usual ? "" : hunt->world->name);
 }
 

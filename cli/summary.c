@@ -64,8 +64,10 @@ static void print_ideal(Store *store, const Run *run)
         puts(".");
 }
 
-void summary_print_warnings(Store *store, const Run *run, const char *prefix)
+void summary_print_warnings(Store *store, const Run *run, gboolean several)
 {
+    g_autofree char *prefix =
+        several ? g_strdup_printf("Warning, run %" G_GINT64_FORMAT, run->id) : g_strdup("Warning");
     g_autoptr(Query) warnings = store_query(store, "warnings", CELLS(cell_int(run->id)));
     guint count = 0;
 
@@ -125,7 +127,7 @@ Status summary_print(Store *store, int64_t run_id, GError **error)
         if (run->folder != NULL)
             printf("Its files are in %s.\n", run->folder);
     }
-    summary_print_warnings(store, run, "Warning");
+    summary_print_warnings(store, run, FALSE);
     Status status = print_expectations(store, run);
     return store_check(store, error) ? status : STATUS_BROKE;
 }

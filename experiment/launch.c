@@ -1,32 +1,34 @@
 /* Runs a prepared launch in a world, and sees to it that the database tells how it ended. */
 #include "experiment/launch.h"
 
-#include <signal.h>
-
 #include "analysis/calibrated_range.h"
 #include "base/quantity.h"
 #include "experiment/expect.h"
 #include "experiment/provenance.h"
 
-static volatile sig_atomic_t interrupted;
+volatile sig_atomic_t launch_interrupted;
 
 static void note_interruption(G_GNUC_UNUSED int number)
 {
-    interrupted = 1;
+    launch_interrupted = 1;
+}
+
+void launch_catch_signal(int number, unsigned flags)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = (int)flags},
+              NULL);
 }
 
 /* A second signal of a kind ends the process at once. One that the caller ignores, as nohup does,
  * stays ignored; but a shell ignores SIGINT for all background jobs, which users still send. */
 static void listen_for_signals(void)
 {
-    struct sigaction gentle = {.sa_handler = note_interruption,
-                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     struct sigaction hangup;
 
-    sigaction(SIGINT, &gentle, NULL);
-    sigaction(SIGTERM, &gentle, NULL);
+    launch_catch_signal(SIGINT, SA_RESETHAND | SA_RESTART);
+    launch_catch_signal(SIGTERM, SA_RESETHAND | SA_RESTART);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_DFL)
-        sigaction(SIGHUP, &gentle, NULL);
+        launch_catch_signal(SIGHUP, SA_RESETHAND | SA_RESTART);
 }
 
 static void show_progress(const Launch *launch, int64_t now_ns)
@@ -44,7 +46,7 @@ static gboolean report_progress(const RunPlan *plan, int64_t now_ns, GError **er
     if (!writer_advance(launch->writer, now_ns, error))
         return FALSE;
     show_progress(launch, now_ns);
-    if (!interrupted)
+    if (!launch_interrupted)
         return TRUE;
 
     g_autofree char *when = quantity_format_roughly(ns_to_seconds(now_ns));
@@ -130,8 +132,8 @@ static gboolean conclude(Launch *launch, Store *store, GError *failure, GError *
         writer_end(launch->writer, "complete", NULL, folder, &failure))
         return TRUE;
 
-    writer_end(launch->writer, interrupted ? "interrupted" : "failed", failure->message, folder,
-               NULL);
+    writer_end(launch->writer, launch_interrupted ? "interrupted" : "failed", failure->message,
+               folder, NULL);
     g_propagate_error(error, failure);
     return FALSE;
 }

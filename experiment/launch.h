@@ -2,6 +2,8 @@
  * here, whatever its world. */
 #pragma once
 
+#include <signal.h>
+
 #include "analysis/writer.h"
 #include "base/error.h"
 #include "experiment/worlds.h"
@@ -64,6 +66,10 @@ Launch *launch_prepare_text(const char *xml, const char *path, const LaunchSetti
                             GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* From now on the signal only sets `launch_interrupted`. `flags` are those of sigaction(). */
+void launch_catch_signal(int number, unsigned flags);
+extern volatile sig_atomic_t launch_interrupted;
 
 /* Runs it once, stores it and judges its expectations. `run` is the world's own, or stands in for
  * it. Ctrl-C and SIGTERM end it through the plan's progress. FALSE unless the run is stored as

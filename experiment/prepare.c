@@ -75,9 +75,8 @@ static gboolean check_applications(const Scenario *scenario, GError **error)
 static gboolean open_policies(Launch *launch, GError **error)
 {
     const GArray *sites = launch->scenario->setup->sites;
-    for (guint site = 0; site < sites->len; site++) {
-        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-        FOR_EACH_VALUE (OrcaOrchestratorSpec, spec, specs) {
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, sites) {
+        FOR_EACH_VALUE (OrcaOrchestratorSpec, spec, site->orchestrators) {
             Policy *policy = policy_open(spec, error);
             if (policy == NULL)
                 return FALSE;
@@ -100,10 +99,8 @@ static void choose_resolution(Launch *launch)
     resolution->stated_ns = stated ? setup->resolution_ns : 0;
     resolution->duration_ns = setup->duration_ns;
     resolution->push_ns = NEVER_NS;
-    for (guint i = 0; i < setup->sites->len; i++) {
-        int64_t push_ns = g_array_index(setup->sites, OrcaSiteSpec, i).platform.push_ns;
-        resolution->push_ns = MIN(resolution->push_ns, push_ns);
-    }
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)
+        resolution->push_ns = MIN(resolution->push_ns, site->platform.push_ns);
 
     uint64_t width = 0;
     FOR_EACH (const OrcaGraph, graph, scenario->graphs) {

@@ -175,11 +175,9 @@ static char *format_stated(const Distribution *distribution)
 
 static gboolean may_submit(const OrcaSiteSpec *site, const char *application)
 {
-    for (guint i = 0; i < site->orchestrators->len; i++) {
-        const GPtrArray *nodes =
-            g_array_index(site->orchestrators, OrcaOrchestratorSpec, i).applications;
-        for (guint j = 0; j < nodes->len; j++) {
-            if (g_strcmp0(orca_node_get(nodes->pdata[j], "name"), application) == 0)
+    FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec, site->orchestrators) {
+        FOR_EACH (const OrcaNode, node, spec->applications) {
+            if (g_strcmp0(orca_node_get(node, "name"), application) == 0)
                 return TRUE;
         }
     }

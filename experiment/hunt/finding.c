@@ -137,12 +137,6 @@ static void make_paths_relative(OrcaNode *node, const char *folder)
         make_paths_relative(node->children->pdata[i], folder);
 }
 
-gboolean hunt_found_our_bug(const Hunt *hunt)
-{
-    return hunt->failure.expectation == FAILURE_BROKE &&
-           strstr(hunt->failure.message, "internal check failed") != NULL;
-}
-
 static char *heading(const Hunt *hunt)
 {
     g_autofree char *source = g_filename_display_basename(hunt->launch->path);

@@ -113,11 +113,9 @@ static gboolean check_spared(const Hunt *hunt, const Outcome *baseline, GError *
         for (guint h = 0; h < site->hosts->len; h++)
             g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);
     }
-    for (guint i = 0; i < baseline->placements->len; i++) {
-        const char *interned = g_array_index(baseline->placements, Span, i).target.job;
-
-        if (!g_ptr_array_find(known, interned, NULL))
-            g_ptr_array_add(known, (char *)interned);
+    FOR_EACH_VALUE (const Span, span, baseline->placements) {
+        if (!g_ptr_array_find(known, span->target.job, NULL))
+            g_ptr_array_add(known, (char *)span->target.job);
     }
     return check_among("--spare", "job, operator, host or site", hunt->bounds.spared, known, error);
 }

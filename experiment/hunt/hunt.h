@@ -129,11 +129,8 @@ typedef struct {
     gint64 timeout_us;  /* for one run */
 } TrialBatch;
 
-/* Runs them in order, several at a time. FALSE if a process cannot be started. */
+/* Runs them in order, several at a time, until Ctrl-C. FALSE if a process cannot be started. */
 gboolean pool_run(WorkerPool *pool, const TrialBatch *batch, GError **error);
-
-/* Ctrl-C makes every deadline come at once. */
-gboolean pool_interrupted(void);
 
 /* ---- The hunt ---- */
 
@@ -212,8 +209,4 @@ gboolean hunt_shrink(Hunt *hunt, GError **error);
 void hunt_choose_expectations(Hunt *hunt);
 void hunt_drop_expectation(Hunt *hunt, guint number);
 char *hunt_scenario(const Hunt *hunt, const GArray *schedule);
-
-/* One of Spyhop's own assertions failed. Trials check the core's invariants after every step; `sim`
- * does so only under SPYHOP_CHECK_INVARIANTS. */
-gboolean hunt_found_our_bug(const Hunt *hunt);
 gboolean hunt_write_finding(const Hunt *hunt, const char *path, GError **error);

@@ -1,7 +1,6 @@
 /* Keeps a hunt's workers busy, and replaces those that end. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,21 +28,8 @@ struct WorkerPool {
     Worker workers[];
 };
 
-static volatile sig_atomic_t interrupted;
-
-static void note_interruption(G_GNUC_UNUSED int number)
-{
-    interrupted = 1;
-}
-
-gboolean pool_interrupted(void)
-{
-    return interrupted;
-}
-
 WorkerPool *pool_new(const Hunt *hunt, GError **error)
 {
-    struct sigaction gentle = {.sa_handler = note_interruption, .sa_flags = (int)SA_RESETHAND};
     guint size = hunt->jobs;
     Scratch *scratch = scratch_new("hunt", error);
 
@@ -54,8 +40,8 @@ WorkerPool *pool_new(const Hunt *hunt, GError **error)
     *pool = (WorkerPool){scratch, hunt, size};
     for (guint i = 0; i < size; i++)
         pool->workers[i].log = g_strdup_printf("%s/%u.log", scratch->path, i);
-    sigaction(SIGINT, &gentle, NULL);
-    sigaction(SIGTERM, &gentle, NULL);
+    launch_catch_signal(SIGINT, SA_RESETHAND);
+    launch_catch_signal(SIGTERM, SA_RESETHAND);
     signal(SIGPIPE, SIG_IGN);
     return pool;
 }
@@ -197,7 +183,7 @@ gboolean pool_run(WorkerPool *pool, const TrialBatch *batch, GError **error)
     guint next = 0;
     gboolean ok = TRUE;
 
-    while (ok && !interrupted && g_get_monotonic_time() < batch->deadline_us) {
+    while (ok && !launch_interrupted && g_get_monotonic_time() < batch->deadline_us) {
         guint busy = 0;
 
         for (guint i = 0; i < pool->size; i++) {

@@ -2,6 +2,7 @@
  * before.
  *
  * It works in rounds, and takes a round's outcomes in order, so that a hunt can be repeated. */
+#include "base/each.h"
 #include "experiment/hunt/hunt.h"
 
 #define TRIALS_PER_PROCESS 8
@@ -59,12 +60,10 @@ static guint count_novelty(Search *search, const Outcome *outcome)
     uint64_t before = 0;
     guint novelty = 0;
 
-    for (guint i = 0; i < outcome->transitions->len; i++) {
-        uint64_t label = g_array_index(outcome->transitions, Span, i).label;
-
-        if (label != before)
-            novelty += note(search, draw_mix(before) + label);
-        before = label;
+    FOR_EACH_VALUE (const Span, span, outcome->transitions) {
+        if (span->label != before)
+            novelty += note(search, draw_mix(before) + span->label);
+        before = span->label;
     }
     for (guint i = 0; i < outcome->placements->len; i++) {
         const Target *pe = &g_array_index(outcome->placements, Span, i).target;
@@ -270,7 +269,7 @@ gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
 
     *first = (Trial){.schedule = schedule_new(), .outcome = baseline};
     consider_survivor(&search, first);
-    while (ok && goes_on(hunt) && hunt->trials < hunt->most_trials && !pool_interrupted() &&
+    while (ok && goes_on(hunt) && hunt->trials < hunt->most_trials && !launch_interrupted &&
            g_get_monotonic_time() < hunt->deadline_us)
         ok = run_round(&search, error);
     hunt->behaviours = g_hash_table_size(seen);

@@ -241,6 +241,6 @@ gboolean hunt_shrink(Hunt *hunt, GError **error)
         if (!exhaust(hunt, offer_fewer, 0, error))
             return FALSE;
     }
-    hunt->minimal = !pool_interrupted() && g_get_monotonic_time() < hunt->deadline_us;
+    hunt->minimal = !launch_interrupted && g_get_monotonic_time() < hunt->deadline_us;
     return exhaust(hunt, offer_in_order, 0, error);
 }

@@ -2,21 +2,13 @@
  * ends. A run has a process and a database of its own, so one that crashes harms no other, and no
  * two machines write to one file. */
 #include <glib/gstdio.h>
-#include <signal.h>
 
 #include "base/each.h"
 #include "experiment/sweep/sweep.h"
 
-static volatile sig_atomic_t interrupted;
-
-static void note_interruption(G_GNUC_UNUSED int number)
-{
-    interrupted = 1;
-}
-
 gboolean round_goes_on(const Round *round, GError **error)
 {
-    return !interrupted ||
+    return !launch_interrupted ||
            spyhop_run_broke(error,
                             "%s: the sweep was interrupted; give the same command to resume it",
                             store_path(round->sweep->store));
@@ -63,8 +55,9 @@ gboolean round_take(Round *round, const Task *task, int exit_status, GError **er
     g_autofree char *status = sweep_peek_status(path);
     gboolean complete = g_strcmp0(status, "complete") == 0;
 
-    if (!complete && (exit_status < 0 || interrupted || g_strcmp0(status, "interrupted") == 0)) {
-        interrupted |= exit_status >= 0;
+    if (!complete &&
+        (exit_status < 0 || launch_interrupted || g_strcmp0(status, "interrupted") == 0)) {
+        launch_interrupted |= exit_status >= 0;
         remove_files(sweep, task);
         return TRUE;
     }
@@ -145,13 +138,12 @@ static gboolean take_leftovers(Round *round, GError **error)
 gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gboolean held_out,
                    GError **error)
 {
-    struct sigaction gentle = {.sa_handler = note_interruption};
     g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(Task));
     g_autoptr(GHashTable) added = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     Round round = {.sweep = sweep, .tasks = tasks};
 
-    sigaction(SIGINT, &gentle, NULL);
-    sigaction(SIGTERM, &gentle, NULL);
+    launch_catch_signal(SIGINT, 0);
+    launch_catch_signal(SIGTERM, 0);
     g_array_set_clear_func(tasks, clear_task);
 
     /* Case by case, so that a sweep that is cut short has pairs to compare. */
