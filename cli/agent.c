@@ -40,7 +40,6 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
 {
     g_auto(GStrv) tag_list = tags ? g_strsplit(tags, ",", -1) : NULL;
     g_autofree char *work_folder = folder ? g_canonicalize_filename(folder, NULL) : NULL;
-    guint64 core_count = 0;
     AgentOptions agent = {
         .join = join,
         .key_file = key_file,
@@ -53,11 +52,10 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
 
     if (!join)
         return command_refuse(error, "agent: which run? Give --join HOST:PORT and --key FILE");
-    if ((cores && !command_parse_count("--cores", cores, 1, MOST_CORES, &core_count, error)) ||
+    if (!command_parse_uint("--cores", cores, MOST_CORES, &agent.cores, error) ||
         !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||
         !quantity_parse_duration(grace ? grace : "0", &agent.grace_ns, error))
         return STATUS_BAD_INPUT;
-    agent.cores = (uint32_t)core_count;
     return runtime_serve_host(&agent, error) ? STATUS_DONE : STATUS_BROKE;
 }
 

@@ -8,9 +8,7 @@
 #include "cli/table.h"
 #include "orca/site/site.h"
 
-enum {
-    MOST_HOSTS_NAMED = 6
-};
+#define MOST_HOSTS_NAMED 6
 
 typedef struct {
     const Scenario *scenario;

@@ -8,9 +8,7 @@
 #include "base/error.h"
 
 /* Laying out takes minutes beyond this. */
-enum {
-    MOST_LAID_OUT = 2000
-};
+#define MOST_LAID_OUT 2000
 
 static const char *const colours[] = {"#cfe3f5", "#d5ecd0", "#fbe3c2", "#e6d7f0",
                                       "#f8d3d3", "#d0eeec", "#f3f0bd", "#e2e2e2"};

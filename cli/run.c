@@ -114,8 +114,8 @@ static Status resume(const char *which, GError **error)
     if (!place && !speed && !listen_address && !key_file && !awaited && !patience && !grace &&
         !slurm_options && !site_name && !peers_file)
         return resume_main(which, error);
-    spyhop_bad_input(error, "--resume: a run keeps the options that it began with; leave them out");
-    return STATUS_BAD_INPUT;
+    return command_refuse(error,
+                          "--resume: a run keeps the options that it began with; leave them out");
 }
 
 static Status run_attached(const World *world, const char *scenario, const RuntimeOptions *chosen,
@@ -124,11 +124,10 @@ static Status run_attached(const World *world, const char *scenario, const Runti
     if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options &&
         !site_name && !peers_file)
         return attach_run(world, scenario, &attach, chosen->patience_ns, error);
-    spyhop_bad_input(error,
-                     "--on %s: it runs in real time, on %s's own hosts; leave out "
-                     "--speed, --listen, --key, --grace, --site, --peers and --slurm-option",
-                     world->name, world->system);
-    return STATUS_BAD_INPUT;
+    return command_refuse(error,
+                          "--on %s: it runs in real time, on %s's own hosts; leave out "
+                          "--speed, --listen, --key, --grace, --site, --peers and --slurm-option",
+                          world->name, world->system);
 }
 
 typedef struct {
@@ -170,10 +169,8 @@ static Status run(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
     if (resuming)
         return resume(arguments[0], error);
-    if (!arguments[0] && !attach.job) {
-        spyhop_bad_input(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
-        return STATUS_BAD_INPUT;
-    }
+    if (!arguments[0] && !attach.job)
+        return command_refuse(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
     if (!read_options(&chosen, error))
         return STATUS_BAD_INPUT;
     if (world->attach != NULL)

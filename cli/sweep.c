@@ -3,6 +3,8 @@
 #include "cli/sweep_view.h"
 #include "runtime/process/child.h"
 
+#define MOST_JOBS 10000
+
 /* Each "--param" belongs to the "--policy" before it, so their order is kept. */
 static GPtrArray *policy_words;
 
@@ -145,10 +147,6 @@ static gboolean read_cases(Sweep *sweep, GError **error)
 
 static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
 {
-    enum {
-        MOST_JOBS = 10000
-    };
-
     sweep->searches = given.minimize != NULL;
     sweep->figure = sweep->searches ? given.minimize : given.rank_by;
     sweep->bounds = given.bounds != NULL ? g_strjoinv(",", given.bounds) : g_strdup("");

@@ -107,8 +107,8 @@ GArray *provenance_files(const Launch *launch)
     g_array_set_clear_func(files, clear_file);
     copy_files(files, launch->scenario->files);
 
-    for (guint i = 0; i < launch->policies->len; i++) {
-        const GPtrArray *paths = ((const Policy *)launch->policies->pdata[i])->files;
+    FOR_EACH (const Policy, policy, launch->policies) {
+        const GPtrArray *paths = policy->files;
         for (guint j = 0; j < paths->len && paths->pdata[j] != NULL; j++) {
             g_autofree char *hash = hash_file(paths->pdata[j]);
             add_file(files, j == 0 ? "policy" : "param", paths->pdata[j], hash);
@@ -261,11 +261,10 @@ static void write_inputs(const Launch *launch, RunWriter *writer)
                   CELLS(cell_text(file->role), cell_text(file->name), cell_text(file->path),
                         cell_text(file->hash)));
 
-    for (guint i = 0; i < launch->policies->len; i++) {
-        const char *interpreter = ((const Policy *)launch->policies->pdata[i])->interpreter;
-        if (interpreter != NULL)
+    FOR_EACH (const Policy, policy, launch->policies) {
+        if (policy->interpreter != NULL)
             batch_add(batch, "add_input",
-                      CELLS(cell_text("interpreter"), cell_text(interpreter), cell_text(""),
+                      CELLS(cell_text("interpreter"), cell_text(policy->interpreter), cell_text(""),
                             cell_text("")));
     }
 

@@ -7,10 +7,6 @@
 
 #include "experiment/sweep/sweep.h"
 
-enum {
-    SIGNALLED = 128
-};
-
 typedef struct {
     GPid pid; /* 0 while it is free */
     const Task *task;

@@ -5,9 +5,7 @@
 #include "experiment/sweep/sweep.h"
 #include "traces/trace.h"
 
-enum {
-    DEFAULT_SEEDS = 5
-};
+#define DEFAULT_SEEDS 5
 
 typedef struct {
     Sweep *sweep;
@@ -21,9 +19,7 @@ static char **values_of(const Choice *const *choices, const char *option)
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
 
     for (; *choices != NULL; choices++) {
-        for (guint i = 0; i < (*choices)->arguments->len; i++) {
-            const char *argument = (*choices)->arguments->pdata[i];
-
+        FOR_EACH (const char, argument, (*choices)->arguments) {
             if (g_str_has_prefix(argument, option))
                 g_strv_builder_add(values, argument + strlen(option));
         }

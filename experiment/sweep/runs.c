@@ -6,6 +6,8 @@
 #include "base/each.h"
 #include "experiment/sweep/sweep.h"
 
+#define MOST_BYTES 2000 /* of a failed run's messages */
+
 gboolean round_goes_on(const Round *round, GError **error)
 {
     return !launch_interrupted ||
@@ -31,10 +33,6 @@ static void remove_files(const Sweep *sweep, const Task *task)
 
 static char *describe_failure(const Sweep *sweep, const Task *task, int exit_status)
 {
-    enum {
-        SIGNALLED = 128,
-        MOST_BYTES = 2000
-    };
     g_autofree char *path = task_file(sweep, task, "log");
     g_autofree char *log = NULL;
     gsize size = 0;

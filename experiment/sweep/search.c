@@ -5,7 +5,10 @@
  * the stride when none is better. At a stride of one it also tries two axes at once, which is how
  * it moves along the edge of a bound. It finds a local optimum, like any search short of the grid.
  */
+#include "base/each.h"
 #include "experiment/sweep/sweep.h"
+
+#define MOST_HALVINGS 14 /* by then every stride is one */
 
 typedef struct {
     const Family *family;
@@ -61,9 +64,6 @@ static void propose_around(Walk *walk, gboolean diagonals, GArray *batch)
 
 static void propose_next(Walk *walk, GArray *batch)
 {
-    enum {
-        MOST_HALVINGS = 14
-    }; /* by then every stride is one */
     guint before = batch->len;
 
     for (propose_around(walk, FALSE, batch); batch->len == before && walk->halvings < MOST_HALVINGS;
@@ -124,16 +124,13 @@ gboolean sweep_search(Sweep *sweep, GError **error)
 
         g_autoptr(Ranking) ranking = ranking_new(sweep->store, sweep->id, "tuning", NULL);
         g_array_set_size(batch, 0);
-        for (Walk *walk = (Walk *)walks->data; walk < (Walk *)walks->data + walks->len; walk++) {
+        FOR_EACH_VALUE (Walk, walk, walks) {
             note_best(walk, ranking);
             propose_next(walk, batch);
         }
     }
 
-    for (guint i = 0; i < walks->len; i++) {
-        Candidate winner = {g_array_index(walks, Walk, i).family,
-                            g_array_index(walks, Walk, i).best};
-        g_array_append_val(batch, winner);
-    }
+    FOR_EACH_VALUE (const Walk, walk, walks)
+        g_array_append_vals(batch, &(Candidate){walk->family, walk->best}, 1);
     return sweep_run(sweep, "check", batch, TRUE, error);
 }

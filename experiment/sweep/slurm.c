@@ -6,6 +6,7 @@
 
 enum {
     MOST_ELEMENTS = 1000, /* Slurm's default MaxArraySize is 1001 */
+    MOST_WAITS = 120,     /* for a cancelled job to end */
     POLL_US = 200 * 1000,
     POLLS_PER_SQUEUE = 25, /* the controller serves everyone, so it is asked seldom */
 };
@@ -46,9 +47,6 @@ static char *job_file(const Sweep *sweep)
 
 gboolean slurm_stop_earlier(const Sweep *sweep, GError **error)
 {
-    enum {
-        MOST_WAITS = 120
-    };
     g_autofree char *path = job_file(sweep);
     g_autofree char *job = NULL;
 

@@ -1,9 +1,7 @@
 /* Works out what was offered to a source: what it read, plus the growth of its lag. */
 #include "experiment/twin/twin.h"
 
-enum {
-    MOST_STEPS = 1000000,
-};
+#define MOST_STEPS 1000000
 
 /* Of the replicas' time in a step, below which the step counts as not observed. */
 #define LEAST_COVERAGE 0.5
