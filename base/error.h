@@ -9,6 +9,15 @@
 
 G_NORETURN void orca_check_failed(const char *file, int line, const char *condition);
 
+/* For a checker of invariants, which gives the rule that is broken, or NULL. */
+static inline void orca_check_rule(const char *file, int line, const char *broken)
+{
+    if (broken != NULL)
+        orca_check_failed(file, line, broken);
+}
+
+#define ORCA_CHECK_INVARIANTS(violation) orca_check_rule(__FILE__, __LINE__, violation)
+
 /* Messages read "file:line: cause; fix". A code is the exit status that it leads to. */
 #define SPYHOP_ERROR (spyhop_error_quark())
 

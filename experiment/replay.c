@@ -116,7 +116,7 @@ static gboolean feed(Replayer *replayer, const RecordedInput *entry, GError **er
         return TRUE;
     }
     if (notice != NULL && notice->kind == ORCA_NOTICE_OUTCOME &&
-        notice->action > replayer->action_count && !replayer->replay->differs)
+        notice->answer.action > replayer->action_count && !replayer->replay->differs)
         note_difference(replayer, NULL, TRUE);
     if (notice != NULL && notice->kind == ORCA_NOTICE_METRICS) {
         if (!verbatim && !replayer->awaits_metrics)

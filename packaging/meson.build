@@ -3,7 +3,7 @@ datadir = get_option('datadir')
 docdir = datadir / 'doc' / 'spyhop'
 root = meson.project_source_root()
 
-alias_target('product', spyhop, operator_modules, policy_modules)
+alias_target('product', spyhop, operator_modules, policy_modules, rules_schema)
 
 install_subdir(root / 'orca/include/orca', install_dir: get_option('includedir'))
 install_subdir(

@@ -31,5 +31,14 @@ plugins_lib = static_library(
 )
 plugins_dep = declare_dependency(link_with: plugins_lib, dependencies: plugins_deps)
 
-# Users' editors know the schema by this path.
-install_data('rules/rules.xsd', install_dir: get_option('datadir') / 'spyhop' / 'hosting')
+rules_schema = custom_target(
+  input: 'rules/rules.xsd.in',
+  output: 'rules.xsd',
+  command: [
+    executable('write_schema', 'rules/write_schema.c', c_args: source_args, dependencies: plugins_dep),
+    '@INPUT@',
+  ],
+  capture: true,
+  install: true,
+  install_dir: get_option('datadir') / 'spyhop' / 'hosting', # where users' editors look for it
+)

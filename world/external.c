@@ -26,8 +26,7 @@ static ExternalResult *result_new(uint32_t action, OrcaOutcome outcome, char *te
     ExternalResult *result = g_new0(ExternalResult, 1);
 
     result->text = text;
-    result->notice =
-        (OrcaNotice){ORCA_NOTICE_OUTCOME, .action = action, .outcome = outcome, .text = text};
+    result->notice = (OrcaNotice){ORCA_NOTICE_OUTCOME, .answer = {action, outcome}, .text = text};
     return result;
 }
 
@@ -186,6 +185,6 @@ ExternalResult *external_simulate(const RunPlan *plan, const OrcaRequest *reques
         application = plan->load_application(plan, request->name, &error);
 
     ExternalResult *result = result_of_error(request->action, error);
-    result->notice.application = result->application = application;
+    result->notice.answer.application = result->application = application;
     return result;
 }

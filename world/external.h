@@ -16,12 +16,6 @@ typedef struct {
 void external_result_free(ExternalResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExternalResult, external_result_free)
 
-static inline gboolean external_is_request(const OrcaRequest *request)
-{
-    return request->kind == ORCA_REQUEST_EXTERNAL || request->kind == ORCA_REQUEST_LOAD ||
-           request->kind == ORCA_REQUEST_STATUS;
-}
-
 /* The <command> that an external request names; NULL for any other request, or if there is none. */
 const OrcaExternalSpec *external_command(const RunPlan *plan, const OrcaRequest *request);
 

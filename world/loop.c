@@ -2,8 +2,6 @@
 #include "world/loop.h"
 
 #include "base/error.h"
-#include "orca/federation/federation.h"
-#include "world/external.h"
 #include "world/supervisor.h"
 
 void loop_init(ControlLoop *loop, const RunPlan *plan, const LoopWorld *world, void *data)
@@ -79,7 +77,7 @@ gboolean loop_take_command(ControlLoop *loop, const OrcaCommand *command, int64_
     /* A policy has no use for a checkpoint's state, which would only fill its step log. */
     OrcaNotice notice = *command->notice;
     if (notice.kind == ORCA_NOTICE_CHECKPOINT)
-        notice.state = NULL;
+        notice.checkpoint.state = NULL;
     loop_notify(loop, command->site, command->orchestrator, &notice, at_ns);
     return TRUE;
 }
@@ -96,18 +94,10 @@ void loop_send_user_event(ControlLoop *loop, const OrcaUserEventSpec *event)
     }
 }
 
-typedef enum {
-    ORCA_ROUTE_SITE,
-    ORCA_ROUTE_EXTERNAL,
-    ORCA_ROUTE_FEDERATION,
-} OrcaRequestRoute;
-
 /* Without other sites there is no federation, and the site refuses what is meant for one. */
 static OrcaRequestRoute route_of(const ControlLoop *loop, const OrcaRequest *request)
 {
-    OrcaRequestRoute route = external_is_request(request)      ? ORCA_ROUTE_EXTERNAL
-                             : orca_federation_serves(request) ? ORCA_ROUTE_FEDERATION
-                                                               : ORCA_ROUTE_SITE;
+    OrcaRequestRoute route = orca_request_route(request);
 
     return route == ORCA_ROUTE_FEDERATION && loop->plan->setup->agreements == NULL ? ORCA_ROUTE_SITE
                                                                                    : route;

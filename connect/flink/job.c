@@ -16,7 +16,7 @@ Job *flink_job_new(Flink *flink, guint owner, const OrcaRequest *request, OrcaGr
                  .number = request->job,
                  .name = g_strdup(request->name),
                  .graph = orca_graph_ref(graph),
-                 .application = request->submission.application,
+                 .application = request->submit.submission.application,
                  .attached = flink->job_id != NULL,
                  .submitted_ns = flink_now_ns(flink),
                  .vertices = g_new0(Vertex, graph->vertex_count),
@@ -136,8 +136,8 @@ void flink_job_tell_layout(Flink *flink, const Job *job, uint32_t unit)
         peers[replica] = subtask_at(vertex, replica)->peer;
     vertex->changed = FALSE;
     flink_notify(flink, job->owner,
-                 &(OrcaNotice){ORCA_NOTICE_LAYOUT, .job = job->number, .unit = unit,
-                               .count = vertex->parallelism, .peers = peers});
+                 &(OrcaNotice){ORCA_NOTICE_LAYOUT, .job = job->number,
+                               .layout = {unit, vertex->parallelism, peers}});
 }
 
 void flink_job_begin(Flink *flink, Job *job)

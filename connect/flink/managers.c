@@ -38,9 +38,8 @@ static void fail_subtask(Flink *flink, Job *job, uint32_t index, uint32_t replic
     job->unsettled = TRUE;
     flink->figures.site.pe_failures += flink_now_ns(flink) >= flink->plan->setup->warmup_ns;
     flink_notify(flink, job->owner,
-                 &(OrcaNotice){ORCA_NOTICE_PE_FAILED, .job = job->number, .unit = unit,
-                               .replica = replica, .host = peer.host, .text = reason,
-                               .epoch = epoch, .detected_ns = flink_now_ns(flink)});
+                 &(OrcaNotice){ORCA_NOTICE_PE_FAILED, .job = job->number, .text = reason,
+                               .failure = {unit, replica, peer.host, epoch, flink_now_ns(flink)}});
 }
 
 static void tell(Flink *flink, uint32_t host, gboolean up, uint32_t cores)
@@ -53,10 +52,9 @@ static void tell(Flink *flink, uint32_t host, gboolean up, uint32_t cores)
     flink_record(flink, (OrcaRecord){.kind = ORCA_RECORD_HOST,
                                      .subject = manager->name,
                                      .name = up ? "up" : "down"});
-    flink_notify_all(flink,
-                     &(OrcaNotice){ORCA_NOTICE_HOST, .host = host, .name = manager->name,
-                                   .cores = cores, .tags = no_tags, .up = up,
-                                   .epoch = manager->epoch, .detected_ns = flink_now_ns(flink)});
+    flink_notify_all(flink, &(OrcaNotice){ORCA_NOTICE_HOST, .name = manager->name,
+                                          .host = {host, cores, up, no_tags, manager->epoch,
+                                                   flink_now_ns(flink)}});
 }
 
 static void lose(Flink *flink, uint32_t host)

@@ -27,8 +27,8 @@ void flink_orders_answer(Flink *flink, Order *order, OrcaOutcome outcome, const 
         result->text = g_strdup_vprintf(format, arguments);
         va_end(arguments);
     }
-    result->notice = (OrcaNotice){ORCA_NOTICE_OUTCOME, .action = order->request.action,
-                                  .outcome = outcome, .text = result->text};
+    result->notice = (OrcaNotice){ORCA_NOTICE_OUTCOME, .answer = {order->request.action, outcome},
+                                  .text = result->text};
     order->answered = TRUE;
     queue_answer(flink, order->owner, result);
 }
@@ -83,12 +83,12 @@ static void admit_submission(Flink *flink, Order *order, const OrcaRequest *requ
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(OrcaGraph) graph =
-        orca_graph_build(flink->plan->setup->catalog, &request->submission, &error);
-    const OrcaNode *application = request->submission.application;
+        orca_graph_build(flink->plan->setup->catalog, &request->submit.submission, &error);
+    const OrcaNode *application = request->submit.submission.application;
 
     if (graph == NULL) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED, "%s", error->message);
-    } else if (request->state != NULL) {
+    } else if (request->submit.state != NULL) {
         flink_orders_answer(flink, order, ORCA_OUTCOME_UNSUPPORTED,
                             "Flink cannot start a job from one of Spyhop's checkpoints");
     } else if (flink->job_id != NULL) {
@@ -104,10 +104,11 @@ static void admit_submission(Flink *flink, Order *order, const OrcaRequest *requ
 
 static const Subtask *subtask_of(const Order *order)
 {
-    const Vertex *vertex = vertex_of_unit(order->job, order->request.unit);
+    const Vertex *vertex = vertex_of_unit(order->job, order->request.pe.unit);
 
-    return order->request.replica < vertex->parallelism ? subtask_at(vertex, order->request.replica)
-                                                        : NULL;
+    return order->request.pe.replica < vertex->parallelism
+               ? subtask_at(vertex, order->request.pe.replica)
+               : NULL;
 }
 
 static void admit(Flink *flink, Order *order, const OrcaRequest *request)
@@ -137,20 +138,14 @@ static void admit(Flink *flink, Order *order, const OrcaRequest *request)
 
 void flink_orders_take(Flink *flink, guint owner, const OrcaRequest *request)
 {
-    Order order = {.owner = owner,
-                   .request = {.kind = request->kind,
-                               .action = request->action,
-                               .unit = request->unit,
-                               .replica = request->replica,
-                               .parallelism = request->parallelism},
-                   .asked_ns = flink_now_ns(flink)};
+    Order order = {.owner = owner, .request = *request, .asked_ns = flink_now_ns(flink)};
 
     if (request->kind == ORCA_REQUEST_POLL) {
         queue_answer(flink, owner, NULL);
     } else if (request->kind == ORCA_REQUEST_EXTERNAL && flink->job_id != NULL &&
                !flink->options.apply) {
         flink_orders_answer(flink, &order, ORCA_OUTCOME_REFUSED, FLINK_WATCHING);
-    } else if (external_is_request(request)) {
+    } else if (orca_request_route(request) == ORCA_ROUTE_EXTERNAL) {
         run_external(flink, owner, request);
     } else {
         admit(flink, &order, request);

@@ -26,7 +26,7 @@ static void supersede(Flink *flink, const Order *later, gboolean sent)
         Order *earlier = flink->orders->pdata[i];
 
         if (is_open_rescale(earlier, later->job) && earlier->sent == sent &&
-            earlier->request.unit == later->request.unit)
+            earlier->request.rescale.unit == later->request.rescale.unit)
             flink_orders_answer(flink, earlier, ORCA_OUTCOME_FAILED,
                                 "a later rescale took its place");
     }
@@ -35,9 +35,9 @@ static void supersede(Flink *flink, const Order *later, gboolean sent)
 void flink_rescale_admit(Flink *flink, Order *order)
 {
     const Job *job = order->job;
-    uint32_t to = order->request.parallelism;
+    uint32_t to = order->request.rescale.parallelism;
 
-    order->before = vertex_of_unit(job, order->request.unit)->parallelism;
+    order->before = vertex_of_unit(job, order->request.rescale.unit)->parallelism;
     if (job->attached && !keeps_bounds(&flink->options, order->before, to))
         flink_orders_answer(flink, order, ORCA_OUTCOME_REFUSED,
                             "%u is outside --min-parallelism and --max-parallelism", to);
@@ -79,7 +79,7 @@ static RestReply *put_requirements(Flink *flink, const Job *job, const GPtrArray
     for (guint i = 0; i < orders->len; i++) {
         const OrcaRequest *request = &((const Order *)orders->pdata[i])->request;
 
-        if (!require(present->json, job, request->unit, request->parallelism)) {
+        if (!require(present->json, job, request->rescale.unit, request->rescale.parallelism)) {
             present->problem = g_strdup("the job's resource requirements leave out a vertex");
             present->worth_retrying = FALSE;
             return g_steal_pointer(&present);
@@ -156,8 +156,8 @@ void flink_rescale_send(Flink *flink, Job *job)
  * lost slots meanwhile must be free to take them back. */
 static void withdraw(Flink *flink, Order *order, uint32_t reached)
 {
-    uint32_t kept = MAX(reached, MIN(order->before, order->request.parallelism));
-    Order back = {.request = {.unit = order->request.unit, .parallelism = kept}};
+    uint32_t kept = MAX(reached, MIN(order->before, order->request.rescale.parallelism));
+    Order back = {.request.rescale = {order->request.rescale.unit, kept}};
     g_autoptr(GPtrArray) orders = g_ptr_array_new();
 
     flink_orders_answer(flink, order, ORCA_OUTCOME_FAILED,
@@ -175,10 +175,10 @@ static void withdraw(Flink *flink, Order *order, uint32_t reached)
 void flink_rescale_review(Flink *flink, Order *order)
 {
     const Job *job = order->job;
-    uint32_t reached = vertex_of_unit(job, order->request.unit)->parallelism;
+    uint32_t reached = vertex_of_unit(job, order->request.rescale.unit)->parallelism;
     int64_t waited_ns = flink_now_ns(flink) - order->asked_ns;
 
-    if (order->sent && reached == order->request.parallelism && job->down_ns < 0)
+    if (order->sent && reached == order->request.rescale.parallelism && job->down_ns < 0)
         flink_orders_answer(flink, order, ORCA_OUTCOME_DONE, NULL);
     else if (order->sent && waited_ns > flink->options.patience_ns)
         withdraw(flink, order, reached);

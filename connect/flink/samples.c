@@ -386,6 +386,6 @@ void flink_samples_answer_poll(Flink *flink, guint owner)
             jobs, &(OrcaJobSamples){job->number, job->graph->vertex_count, job->views}, 1);
     }
     flink_notify(flink, owner,
-                 &(OrcaNotice){ORCA_NOTICE_METRICS, .count = jobs->len,
-                               .jobs = (const OrcaJobSamples *)jobs->data});
+                 &(OrcaNotice){ORCA_NOTICE_METRICS,
+                               .metrics = {jobs->len, (const OrcaJobSamples *)jobs->data}});
 }

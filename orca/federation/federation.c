@@ -194,8 +194,3 @@ int64_t orca_federation_wake_ns(const OrcaFederation *federation)
 {
     return federation->wake_ns;
 }
-
-gboolean orca_federation_serves(const OrcaRequest *request)
-{
-    return request->kind >= ORCA_REQUEST_INQUIRE && request->kind <= ORCA_REQUEST_OFFLOAD;
-}

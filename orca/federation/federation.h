@@ -22,6 +22,3 @@ const char *orca_federation_violation(const OrcaFederation *federation);
 
 /* When it next needs a tick; NEVER_NS if it does not. */
 int64_t orca_federation_wake_ns(const OrcaFederation *federation);
-
-/* Whether a policy's request is for the federation rather than the site. */
-gboolean orca_federation_serves(const OrcaRequest *request);

@@ -20,7 +20,7 @@ OrcaAction service_honour(Orca *orca, const char *term, bool on)
 {
     Intent intent = service_named_intent(ORCA_REQUEST_HONOUR, term);
 
-    intent.request.on = on;
+    intent.request.honoured = on;
     orca_detail_json(intent.detail, "on", on ? "true" : "false");
     return service_act(service_of(orca), intent);
 }
@@ -38,11 +38,6 @@ OrcaAction service_offload(Orca *orca, OrcaId job, const char *site)
     return service_act(service, intent);
 }
 
-const char *service_site(Orca *orca)
-{
-    return service_of(orca)->site->name;
-}
-
 void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice)
 {
     GString *detail = orca_detail_text(orca_detail_new(), "what", notice->name);
@@ -58,9 +53,9 @@ void service_hear_of_suspension(OrcaService *service, const OrcaNotice *notice)
     const Job *job = service_job(service, notice->job);
 
     if (job != NULL)
-        service_raise(service,
-                      (OrcaEvent){notice->up ? ORCA_EVENT_JOB_RESUMED : ORCA_EVENT_JOB_SUSPENDED,
-                                  .subject = job->entity->name, .text = notice->text,
-                                  .job = job->entity->id},
-                      orca_detail_text(orca_detail_new(), "reason", notice->text));
+        service_raise(
+            service,
+            (OrcaEvent){notice->runs_again ? ORCA_EVENT_JOB_RESUMED : ORCA_EVENT_JOB_SUSPENDED,
+                        .subject = job->entity->name, .text = notice->text, .job = job->entity->id},
+            orca_detail_text(orca_detail_new(), "reason", notice->text));
 }

@@ -2,16 +2,8 @@
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
-static const char *const action_names[] = {
-    [ORCA_REQUEST_SUBMIT] = "submit",         [ORCA_REQUEST_CANCEL] = "cancel",
-    [ORCA_REQUEST_STOP_PE] = "stop_pe",       [ORCA_REQUEST_RESTART_PE] = "restart_pe",
-    [ORCA_REQUEST_MOVE_PE] = "move_pe",       [ORCA_REQUEST_RESCALE] = "rescale",
-    [ORCA_REQUEST_CONTROL] = "control",       [ORCA_REQUEST_EXTERNAL] = "external",
-    [ORCA_REQUEST_LOAD] = "add_application",  [ORCA_REQUEST_STATUS] = "status",
-    [ORCA_REQUEST_CHECKPOINT] = "checkpoint", [ORCA_REQUEST_CHECKPOINT_EVERY] = "checkpoint_every",
-    [ORCA_REQUEST_INQUIRE] = "inquire",       [ORCA_REQUEST_WITHDRAW] = "withdraw",
-    [ORCA_REQUEST_HONOUR] = "honour",         [ORCA_REQUEST_OFFLOAD] = "offload",
-};
+#define ACTION_NAME(kind, call, name, ...) [ORCA_REQUEST_##kind] = name,
+static const char *const action_names[] = {ORCA_ACTIONS(ACTION_NAME)};
 
 static const char *const outcome_names[] = {
     [ORCA_OUTCOME_PENDING] = "pending",         [ORCA_OUTCOME_DONE] = "done",
@@ -50,6 +42,7 @@ static void finish(OrcaService *service, OrcaAction number, OrcaOutcome outcome,
     GString *detail = orca_detail_text(orca_detail_new(), "action", event.name);
     g_autofree char *message = NULL;
 
+    ORCA_CHECK(action->outcome == ORCA_OUTCOME_PENDING && outcome != ORCA_OUTCOME_PENDING);
     action->outcome = outcome;
     orca_detail_text(detail, "outcome", outcome_names[outcome]);
     if (text != NULL && *text != '\0') {
@@ -142,38 +135,38 @@ OrcaAction service_act(OrcaService *service, Intent intent)
 
 static void conclude_load(OrcaService *service, const OrcaNotice *notice)
 {
-    const char *name = orca_node_get(notice->application, "name");
+    const char *name = orca_node_get(notice->answer.application, "name");
 
     if (name == NULL || g_hash_table_contains(service->applications, name)) {
         service_set_problem(service, "there is an application '%s' already; give it another name",
                             name != NULL ? name : "");
-        finish(service, notice->action, ORCA_OUTCOME_REFUSED, service->problem);
+        finish(service, notice->answer.action, ORCA_OUTCOME_REFUSED, service->problem);
         return;
     }
 
-    OrcaNode *copy = orca_node_copy(notice->application);
+    OrcaNode *copy = orca_node_copy(notice->answer.application);
     g_ptr_array_add(service->added_applications, copy);
     service_offer_application(service, copy);
-    finish(service, notice->action, ORCA_OUTCOME_DONE, name);
+    finish(service, notice->answer.action, ORCA_OUTCOME_DONE, name);
 }
 
 void service_conclude(OrcaService *service, const OrcaNotice *notice)
 {
-    const Action *action = action_numbered(service, notice->action);
+    const Action *action = action_numbered(service, notice->answer.action);
 
     if (action == NULL || action->outcome != ORCA_OUTCOME_PENDING ||
-        notice->outcome == ORCA_OUTCOME_PENDING)
+        notice->answer.outcome == ORCA_OUTCOME_PENDING)
         return;
 
     OrcaRequestKind kind = action->kind;
     const Entity *target = g_ptr_array_index(service->entities, action->target);
-    gboolean done = notice->outcome == ORCA_OUTCOME_DONE;
-    if (kind == ORCA_REQUEST_LOAD && done && notice->application != NULL) {
+    gboolean done = notice->answer.outcome == ORCA_OUTCOME_DONE;
+    if (kind == ORCA_REQUEST_LOAD && done && notice->answer.application != NULL) {
         conclude_load(service, notice);
         return;
     }
 
-    finish(service, notice->action, notice->outcome, notice->text);
+    finish(service, notice->answer.action, notice->answer.outcome, notice->text);
     if (target == NULL)
         return;
     if (kind == ORCA_REQUEST_SUBMIT) {
@@ -181,6 +174,7 @@ void service_conclude(OrcaService *service, const OrcaNotice *notice)
     } else if (kind == ORCA_REQUEST_CANCEL) {
         service_cancelled(service, target->job, done);
     } else if (kind == ORCA_REQUEST_RESCALE) {
+        ORCA_CHECK(unit_of(target->job, target->index)->rescales > 0);
         unit_of(target->job, target->index)->rescales--;
         target->job->rescales--;
         target->job->surveyed = FALSE;

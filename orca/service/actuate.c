@@ -34,12 +34,12 @@ Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *i
 
 static Intent intent_for_pe(OrcaService *service, OrcaRequestKind kind, OrcaId id)
 {
-    Intent intent = {.request = {kind, .host = ORCA_NO_INDEX}};
+    Intent intent = {.request = {kind, .pe.host = ORCA_NO_INDEX}};
     const Entity *pe = service_target(service, id, ORCA_PE, &intent);
 
     if (pe != NULL) {
-        intent.request.unit = pe->index;
-        intent.request.replica = pe->replica;
+        intent.request.pe.unit = pe->index;
+        intent.request.pe.replica = pe->replica;
     }
     return intent;
 }
@@ -66,7 +66,7 @@ OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host)
     if (intent.target != NULL && intent.target->host != NULL)
         orca_detail_text(intent.detail, "from", intent.target->host->name);
     if (to != NULL && to->kind == ORCA_HOST) {
-        intent.request.host = to->index;
+        intent.request.pe.host = to->index;
         orca_detail_text(intent.detail, "to", to->name);
     } else if (host != 0) {
         intent.refusal = "the destination is not a host; find one with orca_list()";
@@ -102,8 +102,8 @@ OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism)
         return service_act(service, intent);
     }
 
-    intent.request.unit = index;
-    intent.request.parallelism = unit->wanted = to;
+    intent.request.rescale.unit = index;
+    intent.request.rescale.parallelism = unit->wanted = to;
     unit->rescales++;
     job->rescales++;
     job->surveyed = FALSE;
@@ -114,7 +114,7 @@ OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *
                            const char *argument)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_CONTROL, .replica = replica,
+    Intent intent = {.request = {ORCA_REQUEST_CONTROL, .control.replica = replica,
                                  .name = command != NULL ? command : "",
                                  .text = argument != NULL ? argument : ""}};
     const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
@@ -123,10 +123,8 @@ OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *
     orca_detail_text(intent.detail, "argument", argument);
     if (replica != ORCA_ALL_REPLICAS)
         orca_detail_number(intent.detail, "replica", replica);
-    if (target != NULL) {
-        intent.request.vertex = target->index;
-        intent.request.unit = target->job->graph->vertices[target->index].unit;
-    }
+    if (target != NULL)
+        intent.request.control.vertex = target->index;
     return service_act(service, intent);
 }
 

@@ -16,7 +16,7 @@ void orca_service_show_callbacks(OrcaService *service, uint64_t *shown)
 
 void service_set_aside(OrcaService *service, const OrcaNotice *notice)
 {
-    g_hash_table_insert(service->set_aside, g_memdup2(&notice->epoch, sizeof notice->epoch),
+    g_hash_table_insert(service->set_aside, g_memdup2(&notice->callback, sizeof notice->callback),
                         g_strdup(notice->text != NULL ? notice->text : "it crashed"));
 }
 

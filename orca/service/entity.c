@@ -50,28 +50,28 @@ static Entity *host_numbered(const OrcaService *service, uint32_t number)
 
 void service_learn_host(OrcaService *service, const OrcaNotice *notice)
 {
-    Entity *host = host_numbered(service, notice->host);
+    Entity *host = host_numbered(service, notice->host.number);
 
     if (host == NULL) {
-        host = entity_new(service, ORCA_HOST, g_strdup(notice->name), NULL, notice->host);
+        host = entity_new(service, ORCA_HOST, g_strdup(notice->name), NULL, notice->host.number);
         host->pes = g_ptr_array_new();
-        host->cores = notice->cores;
-        host->tags = g_strdupv((char **)notice->tags);
-        if (service->hosts->len <= notice->host)
-            g_ptr_array_set_size(service->hosts, (int)notice->host + 1);
-        g_ptr_array_index(service->hosts, notice->host) = host;
+        host->cores = notice->host.cores;
+        host->tags = g_strdupv((char **)notice->host.tags);
+        if (service->hosts->len <= notice->host.number)
+            g_ptr_array_set_size(service->hosts, (int)notice->host.number + 1);
+        g_ptr_array_index(service->hosts, notice->host.number) = host;
         g_hash_table_insert(service->hosts_by_name, host->name, host);
     }
-    host->phase = notice->up ? ORCA_PHASE_RUNNING : ORCA_PHASE_FAILED;
+    host->phase = notice->host.up ? ORCA_PHASE_RUNNING : ORCA_PHASE_FAILED;
     host->changed_ns = service->now_ns;
     if (!service->started)
         return;
 
     OrcaEvent event = {ORCA_EVENT_HOST_UP, .subject = host->name, .host = host->id};
-    if (!notice->up) {
+    if (!notice->host.up) {
         event.kind = ORCA_EVENT_HOST_DOWN;
-        event.epoch = notice->epoch;
-        event.detected_ns = MAX(notice->detected_ns, service->now_ns);
+        event.epoch = notice->host.epoch;
+        event.detected_ns = MAX(notice->host.detected_ns, service->now_ns);
     }
     service_raise(service, event, NULL);
 }
@@ -116,17 +116,17 @@ void service_learn_layout(OrcaService *service, const OrcaNotice *notice)
 {
     Job *job = service_job(service, notice->job);
 
-    if (job == NULL || notice->unit >= job->graph->unit_count)
+    if (job == NULL || notice->layout.unit >= job->graph->unit_count)
         return;
 
-    Unit *unit = &job->units[notice->unit];
-    gboolean changed = notice->count != unit->parallelism;
+    Unit *unit = &job->units[notice->layout.unit];
+    gboolean changed = notice->layout.count != unit->parallelism;
     if (changed)
-        resize_unit(service, job, notice->unit, notice->count);
+        resize_unit(service, job, notice->layout.unit, notice->layout.count);
 
     unit->running = 0;
-    for (uint32_t replica = 0; replica < notice->count; replica++) {
-        const OrcaPeer *peer = &notice->peers[replica];
+    for (uint32_t replica = 0; replica < notice->layout.count; replica++) {
+        const OrcaPeer *peer = &notice->layout.peers[replica];
         Entity *pe = g_ptr_array_index(unit->pes, replica);
         if (pe->phase != peer->phase || pe->incarnation != peer->incarnation) {
             pe->changed_ns = service->now_ns;
@@ -138,7 +138,7 @@ void service_learn_layout(OrcaService *service, const OrcaNotice *notice)
         unit->running += peer->phase == ORCA_PHASE_RUNNING;
     }
 
-    const OrcaUnit *spec = &job->graph->units[notice->unit];
+    const OrcaUnit *spec = &job->graph->units[notice->layout.unit];
     for (uint32_t i = 0; i < spec->vertex_count; i++)
         job->vertices[spec->vertices[i]].entity->scope_version = 0;
     if (changed)

@@ -49,8 +49,8 @@ void service_ask_metrics(OrcaService *service)
     /* A tick that comes late asks for the last poll that was due. */
     skip_past_polls(service);
 
-    OrcaRequest request = {ORCA_REQUEST_POLL, .as_of_ns = service->poll_at_ns - service->poll_ns};
-    service->polled_ns = request.as_of_ns;
+    OrcaRequest request = {ORCA_REQUEST_POLL, .before_ns = service->poll_at_ns - service->poll_ns};
+    service->polled_ns = request.before_ns;
     g_array_append_val(service->requests, request);
 }
 
@@ -167,10 +167,10 @@ static void take_job(const OrcaService *service, Job *job, const OrcaJobSamples 
 void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
 {
     service->epoch++;
-    for (uint32_t i = 0; i < notice->count; i++) {
-        Job *job = service_job(service, notice->jobs[i].job);
+    for (uint32_t i = 0; i < notice->metrics.count; i++) {
+        Job *job = service_job(service, notice->metrics.jobs[i].job);
         if (job != NULL)
-            take_job(service, job, &notice->jobs[i]);
+            take_job(service, job, &notice->metrics.jobs[i]);
     }
     for (guint i = 0; i < service->live->len; i++) {
         Job *job = g_ptr_array_index(service->live, i);

@@ -87,38 +87,39 @@ static void forget_job(Estate *estate, uint32_t number)
 {
     const OrcaNotice *job = find(estate, SHELF_JOBS, number);
 
-    if (job != NULL && job->outcome == ORCA_OUTCOME_DONE)
+    if (job != NULL && job->inherited.outcome == ORCA_OUTCOME_DONE)
         g_ptr_array_insert(estate->job_names, (int)estate->job_names->len - 1,
-                           g_strdup(job->request->name));
+                           g_strdup(job->inherited.request->name));
     forget(estate, SHELF_JOBS, number);
     forget(estate, SHELF_LAYOUTS, number);
     forget(estate, SHELF_STREAMS, number);
 }
 
-static void note_outcome(Estate *estate, const OrcaNotice *outcome)
+static void note_outcome(Estate *estate, const OrcaNotice *notice)
 {
-    const OrcaNotice *asked = find(estate, SHELF_ACTIONS, outcome->action);
+    const OrcaNotice *asked = find(estate, SHELF_ACTIONS, notice->answer.action);
 
-    if (asked == NULL || outcome->outcome == ORCA_OUTCOME_PENDING)
+    if (asked == NULL || notice->answer.outcome == ORCA_OUTCOME_PENDING)
         return;
 
-    const OrcaRequest *request = asked->request;
-    gboolean done = outcome->outcome == ORCA_OUTCOME_DONE;
+    const OrcaRequest *request = asked->inherited.request;
+    gboolean done = notice->answer.outcome == ORCA_OUTCOME_DONE;
     OrcaNotice *job = find(estate, SHELF_JOBS, request->job);
     if (request->kind == ORCA_REQUEST_SUBMIT && done && job != NULL)
-        job->outcome = ORCA_OUTCOME_DONE;
+        job->inherited.outcome = ORCA_OUTCOME_DONE;
     else if (request->kind == (done ? ORCA_REQUEST_CANCEL : ORCA_REQUEST_SUBMIT))
         forget_job(estate, request->job);
-    else if (request->kind == ORCA_REQUEST_LOAD && done && outcome->application != NULL)
-        keep(estate, (Key){.shelf = SHELF_APPLICATIONS, outcome->action},
-             &(OrcaNotice){ORCA_NOTICE_INHERIT_APPLICATION, .application = outcome->application});
-    forget(estate, SHELF_ACTIONS, outcome->action);
+    else if (request->kind == ORCA_REQUEST_LOAD && done && notice->answer.application != NULL)
+        keep(estate, (Key){.shelf = SHELF_APPLICATIONS, notice->answer.action},
+             &(OrcaNotice){ORCA_NOTICE_INHERIT_APPLICATION,
+                           .application = notice->answer.application});
+    forget(estate, SHELF_ACTIONS, notice->answer.action);
 }
 
 static void note_notice(Estate *estate, const OrcaNotice *notice)
 {
     if (notice->kind == ORCA_NOTICE_HOST) {
-        keep(estate, (Key){.shelf = SHELF_HOSTS, notice->host}, notice);
+        keep(estate, (Key){.shelf = SHELF_HOSTS, notice->host.number}, notice);
     } else if (notice->kind == ORCA_NOTICE_METRICS) {
         keep(estate, (Key){.shelf = SHELF_METRICS}, notice);
     } else if (notice->kind == ORCA_NOTICE_OUTCOME) {
@@ -126,11 +127,12 @@ static void note_notice(Estate *estate, const OrcaNotice *notice)
     } else if (find(estate, SHELF_JOBS, notice->job) == NULL) {
         return;
     } else if (notice->kind == ORCA_NOTICE_LAYOUT) {
-        keep(estate, (Key){.shelf = SHELF_LAYOUTS, notice->job, notice->unit}, notice);
+        keep(estate, (Key){.shelf = SHELF_LAYOUTS, notice->job, notice->layout.unit}, notice);
     } else if (notice->kind == ORCA_NOTICE_STREAM) {
-        Key key = {SHELF_STREAMS, notice->job, notice->vertex, g_intern_string(notice->name)};
+        Key key = {SHELF_STREAMS, notice->job, notice->stream.vertex,
+                   g_intern_string(notice->name)};
 
-        if (notice->up)
+        if (notice->stream.connected)
             keep(estate, key, notice);
         else
             g_tree_remove(estate->notices, &key);
@@ -147,10 +149,10 @@ void estate_note(Estate *estate, int64_t at_ns, const OrcaNotice *notice,
 
         if (request->kind == ORCA_REQUEST_SUBMIT)
             keep(estate, (Key){.shelf = SHELF_JOBS, request->job},
-                 &(OrcaNotice){ORCA_NOTICE_INHERIT_JOB, .detected_ns = at_ns, .request = request});
+                 &(OrcaNotice){ORCA_NOTICE_INHERIT_JOB, .inherited = {request, .asked_ns = at_ns}});
         if (request->action != 0)
             keep(estate, (Key){.shelf = SHELF_ACTIONS, request->action},
-                 &(OrcaNotice){ORCA_NOTICE_INHERIT_ACTION, .request = request});
+                 &(OrcaNotice){ORCA_NOTICE_INHERIT_ACTION, .inherited.request = request});
     }
 
     /* A successor's counts begin low, until it has been told these. */
@@ -168,8 +170,9 @@ void estate_list(const Estate *estate, void (*give)(void *data, const OrcaNotice
 
     for (; node != streams; node = g_tree_node_next(node))
         give(data, g_tree_node_value(node));
-    give(data, &(OrcaNotice){ORCA_NOTICE_TAKEOVER, .mark = &estate->mark,
-                             .tags = (const char *const *)estate->job_names->pdata});
+    give(data,
+         &(OrcaNotice){ORCA_NOTICE_TAKEOVER,
+                       .takeover = {&estate->mark, (const char *const *)estate->job_names->pdata}});
     give(data, &(OrcaNotice){.kind = ORCA_NOTICE_START});
     for (; node != NULL; node = g_tree_node_next(node))
         give(data, g_tree_node_value(node));

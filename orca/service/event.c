@@ -37,6 +37,7 @@ static const char *const kind_names[] = {
 
 const char *orca_event_name(OrcaEventKind kind)
 {
+    ORCA_CHECK(kind != 0 && kind < 1U << G_N_ELEMENTS(kind_names));
     return kind_names[g_bit_nth_lsf(kind, -1)];
 }
 
@@ -88,6 +89,7 @@ static void store(OrcaService *service, Occurrence *occurrence)
 /* The number of the event in hand. That of a poll is stored only now that it has an effect. */
 uint64_t service_cause(OrcaService *service)
 {
+    ORCA_CHECK(service->current != NULL);
     if (service->current->seq == 0)
         store(service, service->current);
     return service->current->seq;

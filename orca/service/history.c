@@ -39,21 +39,25 @@ static uint64_t stir_texts(uint64_t print, const char *const *texts)
     return print;
 }
 
+static uint64_t stir_request(uint64_t print, const OrcaRequest *request)
+{
+    for (const OrcaMember *member = orca_request_shape.members; member->name != NULL; member++) {
+        if (member->wire <= ORCA_WIRE_RAW && orca_member_is_present(member, request))
+            print = stir(print, (const char *)request + member->offset, member->size);
+    }
+    if (request->kind == ORCA_REQUEST_SUBMIT)
+        print = stir_texts(print, request->submit.submission.params);
+    print = stir_texts(print, ORCA_TEXTS(request->name));
+    print = stir_texts(print, ORCA_TEXTS(request->text));
+    return stir_texts(print, request->arguments);
+}
+
 uint64_t orca_history_print(const OrcaRequests *requests, const OrcaMark *mark)
 {
     uint64_t print = stir(FNV_OFFSET, mark, sizeof *mark);
 
-    for (uint32_t i = 0; i < requests->count; i++) {
-        const OrcaRequest *each = &requests->items[i];
-        const uint32_t numbers[] = {each->kind,   each->action,  each->job,         each->unit,
-                                    each->vertex, each->replica, each->parallelism, each->host};
-
-        print = stir(print, numbers, sizeof numbers);
-        print = stir_texts(print, ORCA_TEXTS(each->name));
-        print = stir_texts(print, ORCA_TEXTS(each->text));
-        print = stir_texts(print, each->arguments);
-        print = stir_texts(print, each->submission.params);
-    }
+    for (uint32_t i = 0; i < requests->count; i++)
+        print = stir_request(print, &requests->items[i]);
     return MAX(print, 1);
 }
 

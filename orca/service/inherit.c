@@ -21,8 +21,8 @@ void service_inherit_application(OrcaService *service, const OrcaNotice *notice)
 
 void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
 {
-    const OrcaRequest *request = notice->request;
-    OrcaSubmission submission = request->submission;
+    const OrcaRequest *request = notice->inherited.request;
+    OrcaSubmission submission = request->submit.submission;
     g_autoptr(GError) error = NULL;
 
     submission.application = keep_application(service, submission.application);
@@ -36,8 +36,8 @@ void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
     g_hash_table_remove(service->ordinals, job->stem);
     g_free(job->stem);
     job->stem = g_strdup(request->text != NULL ? request->text : request->name);
-    job->state = notice->outcome == ORCA_OUTCOME_DONE ? JOB_LIVE : JOB_SUBMITTING;
-    job->submitted_ns = notice->detected_ns;
+    job->state = notice->inherited.outcome == ORCA_OUTCOME_DONE ? JOB_LIVE : JOB_SUBMITTING;
+    job->submitted_ns = notice->inherited.asked_ns;
     job->unclaimed = TRUE;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++)
         job->vertices[i].replicas.clock_ns = job->submitted_ns;
@@ -55,25 +55,24 @@ static void count_actions(OrcaService *service, uint32_t count)
 
 static Entity *resume_action(Job *job, const OrcaRequest *request)
 {
-    Unit *unit = &job->units[MIN(request->unit, job->graph->unit_count - 1)];
+    const GPtrArray *pes;
 
     switch (request->kind) {
     case ORCA_REQUEST_CANCEL:
         job->state = JOB_CANCELLING;
         return job->entity;
     case ORCA_REQUEST_RESCALE:
-        unit->wanted = request->parallelism;
-        unit->rescales++;
+        job->units[request->rescale.unit].wanted = request->rescale.parallelism;
+        job->units[request->rescale.unit].rescales++;
         job->rescales++;
-        return job->vertices[job->graph->units[request->unit].vertices[0]].entity;
+        return job->vertices[job->graph->units[request->rescale.unit].vertices[0]].entity;
     case ORCA_REQUEST_CONTROL:
-        return job->vertices[request->vertex].entity;
+        return job->vertices[request->control.vertex].entity;
     case ORCA_REQUEST_STOP_PE:
     case ORCA_REQUEST_RESTART_PE:
     case ORCA_REQUEST_MOVE_PE:
-        if (request->replica < unit->pes->len)
-            return g_ptr_array_index(unit->pes, request->replica);
-        return job->entity;
+        pes = job->units[request->pe.unit].pes;
+        return request->pe.replica < pes->len ? pes->pdata[request->pe.replica] : job->entity;
     case ORCA_REQUEST_SUBMIT:
         return job->entity;
     default:
@@ -83,7 +82,7 @@ static Entity *resume_action(Job *job, const OrcaRequest *request)
 
 void service_inherit_action(OrcaService *service, const OrcaNotice *notice)
 {
-    const OrcaRequest *request = notice->request;
+    const OrcaRequest *request = notice->inherited.request;
     Job *job = service_job(service, request->job);
     Entity *target = job != NULL ? resume_action(job, request) : NULL;
     const char *name = request->name != NULL ? request->name : "";
@@ -99,11 +98,12 @@ void service_inherit_action(OrcaService *service, const OrcaNotice *notice)
 /* Numbers and names go on from the last ones, so that the results tell of one orchestrator. */
 void service_succeed(OrcaService *service, const OrcaNotice *notice)
 {
-    count_actions(service, notice->mark->actions);
-    g_ptr_array_set_size(service->jobs, (int)MAX(service->jobs->len, notice->mark->jobs));
-    service->event_count = notice->mark->events;
-    service->epoch = notice->mark->epochs;
-    for (const char *const *name = notice->tags; name != NULL && *name != NULL; name++)
+    count_actions(service, notice->takeover.mark->actions);
+    g_ptr_array_set_size(service->jobs, (int)MAX(service->jobs->len, notice->takeover.mark->jobs));
+    service->event_count = notice->takeover.mark->events;
+    service->epoch = notice->takeover.mark->epochs;
+    for (const char *const *name = notice->takeover.ended_jobs; name != NULL && *name != NULL;
+         name++)
         g_hash_table_insert(service->jobs_by_name, (char *)g_intern_string(*name), NULL);
 }
 

@@ -15,6 +15,7 @@ service_lib = static_library(
   'history.c',
   'inherit.c',
   'inspect.c',
+  'invariants.c',
   'measure.c',
   'reason.c',
   'recovery.c',

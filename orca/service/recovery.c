@@ -14,7 +14,7 @@ OrcaAction service_checkpoint(Orca *orca, OrcaId job)
 OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_CHECKPOINT_EVERY, .as_of_ns = interval_ns}};
+    Intent intent = {.request = {ORCA_REQUEST_CHECKPOINT_EVERY, .interval_ns = interval_ns}};
 
     service_target(service, job, ORCA_JOB, &intent);
     intent.detail = orca_detail_number(orca_detail_new(), "interval_s", ns_to_seconds(interval_ns));
@@ -31,20 +31,21 @@ void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice)
         return;
 
     gboolean restored = notice->kind == ORCA_NOTICE_RESTORED;
-    gboolean failed = !restored && notice->outcome != ORCA_OUTCOME_DONE;
+    gboolean failed = !restored && notice->checkpoint.outcome != ORCA_OUTCOME_DONE;
     OrcaEvent event = {
         .kind = restored ? ORCA_EVENT_RESTORED
                 : failed ? ORCA_EVENT_CHECKPOINT_FAILED
                          : ORCA_EVENT_CHECKPOINT,
-        .epoch = notice->checkpoint,
+        .epoch = notice->checkpoint.number,
         .subject = job->entity->name,
         .text = notice->text,
         .job = job->entity->id,
-        .value = (double)notice->bytes,
-        .detected_ns = notice->as_of_ns,
+        .value = (double)notice->checkpoint.bytes,
+        .detected_ns = notice->checkpoint.began_ns,
     };
-    GString *detail = orca_detail_number(orca_detail_new(), restored ? "age_s" : "duration_s",
-                                         ns_to_seconds(service->now_ns - notice->as_of_ns));
+    GString *detail =
+        orca_detail_number(orca_detail_new(), restored ? "age_s" : "duration_s",
+                           ns_to_seconds(service->now_ns - notice->checkpoint.began_ns));
 
     if (failed)
         orca_detail_text(detail, "reason", notice->text);

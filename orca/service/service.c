@@ -111,24 +111,26 @@ static void hear_of_failure(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 
-    if (job == NULL || notice->unit >= job->graph->unit_count ||
-        notice->replica >= job->units[notice->unit].pes->len)
+    if (job == NULL || notice->failure.unit >= job->graph->unit_count ||
+        notice->failure.replica >= job->units[notice->failure.unit].pes->len)
         return;
 
-    const Entity *pe = g_ptr_array_index(job->units[notice->unit].pes, notice->replica);
-    const Entity *host =
-        notice->host < service->hosts->len ? g_ptr_array_index(service->hosts, notice->host) : NULL;
+    const Entity *pe =
+        g_ptr_array_index(job->units[notice->failure.unit].pes, notice->failure.replica);
+    const Entity *host = notice->failure.host < service->hosts->len
+                             ? g_ptr_array_index(service->hosts, notice->failure.host)
+                             : NULL;
     GString *detail = orca_detail_text(orca_detail_new(), "job", job->entity->name);
     orca_detail_number(detail, "replica", pe->replica);
     if (host != NULL)
         orca_detail_text(detail, "host", host->name);
     orca_detail_text(detail, "reason", notice->text);
-    orca_detail_number(detail, "detected_s", ns_to_seconds(notice->detected_ns));
+    orca_detail_number(detail, "detected_s", ns_to_seconds(notice->failure.detected_ns));
     service_raise(service,
-                  (OrcaEvent){ORCA_EVENT_PE_FAILURE, .epoch = notice->epoch, .subject = pe->name,
-                              .text = notice->text, .job = job->entity->id, .pe = pe->id,
-                              .host = host != NULL ? host->id : 0,
-                              .detected_ns = notice->detected_ns},
+                  (OrcaEvent){ORCA_EVENT_PE_FAILURE, .epoch = notice->failure.epoch,
+                              .subject = pe->name, .text = notice->text, .job = job->entity->id,
+                              .pe = pe->id, .host = host != NULL ? host->id : 0,
+                              .detected_ns = notice->failure.detected_ns},
                   detail);
 }
 
@@ -144,17 +146,17 @@ static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 
-    if (job == NULL || notice->vertex >= job->graph->vertex_count)
+    if (job == NULL || notice->stream.vertex >= job->graph->vertex_count)
         return;
 
-    const Entity *op = job->vertices[notice->vertex].entity;
+    const Entity *op = job->vertices[notice->stream.vertex].entity;
     GString *detail = orca_detail_text(orca_detail_new(), "job", job->entity->name);
-    service_raise(
-        service,
-        (OrcaEvent){notice->up ? ORCA_EVENT_STREAM_CONNECTED : ORCA_EVENT_STREAM_DISCONNECTED,
-                    .subject = op->name, .name = notice->name, .job = job->entity->id,
-                    .op = op->id},
-        orca_detail_text(detail, "exporter", notice->name));
+    service_raise(service,
+                  (OrcaEvent){notice->stream.connected ? ORCA_EVENT_STREAM_CONNECTED
+                                                       : ORCA_EVENT_STREAM_DISCONNECTED,
+                              .subject = op->name, .name = notice->name, .job = job->entity->id,
+                              .op = op->id},
+                  orca_detail_text(detail, "exporter", notice->name));
 }
 
 static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice) = {
@@ -200,7 +202,7 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
 
     if (notice == NULL)
         tick(service);
-    else if ((size_t)notice->kind < G_N_ELEMENTS(listeners))
+    else if ((size_t)notice->kind < G_N_ELEMENTS(listeners) && listeners[notice->kind] != NULL)
         listeners[notice->kind](service, notice);
     service_drain(service);
 
@@ -210,6 +212,8 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
         return spyhop_run_broke(error, "policy '%s' at %s: %s", service->config.policy->name, when,
                                 service->failure);
     }
+    if (service->config.setup->checks_invariants)
+        ORCA_CHECK_INVARIANTS(orca_service_violation(service));
     *requests = (OrcaRequests){service->requests->len, (OrcaRequest *)service->requests->data};
     return TRUE;
 }

@@ -62,3 +62,6 @@ const char *orca_outcome_name(OrcaOutcome outcome);
 /* The next metric, not built in, that the policy has subscribed to or read by name. Each is given
  * once; NULL when there is no new one. */
 const char *orca_service_next_own_metric(OrcaService *service);
+
+/* The first invariant that does not hold, or NULL. With `checks_invariants`, each step asks. */
+const char *orca_service_violation(const OrcaService *service);

@@ -67,15 +67,17 @@ void service_supply(OrcaService *service, Config *consumer)
 
 static void launch(OrcaService *service, Job *job, const char *refusal)
 {
-    service_act(service, (Intent){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
-                                              .text = job->stem, .submission = job->submission},
-                                  .target = job->entity,
-                                  .detail = g_steal_pointer(&job->detail),
-                                  .cause = job->cause,
-                                  .refusal = refusal});
+    service_act(service,
+                (Intent){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
+                                     .text = job->stem, .submit.submission = job->submission},
+                         .target = job->entity,
+                         .detail = g_steal_pointer(&job->detail),
+                         .cause = job->cause,
+                         .refusal = refusal});
     if (refusal != NULL)
         return;
 
+    ORCA_CHECK(job->state == JOB_WAITING);
     g_ptr_array_remove(service->waiting, job);
     g_ptr_array_add(service->live, job);
     job->state = JOB_SUBMITTING;

@@ -292,29 +292,17 @@ Intent service_named_intent(OrcaRequestKind kind, const char *name);
 void service_conclude(OrcaService *service, const OrcaNotice *notice);
 OrcaOutcome service_outcome(Orca *orca, OrcaAction action);
 
+/* service_rescale() and so on, each with the type of its member of the table. */
+#define ACTION_FUNCTION(kind, call, ...) __typeof__(*service_host.call) service_##call;
+ORCA_ACTIONS(ACTION_FUNCTION)
+
 /* actuate.c */
 Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *intent);
-OrcaAction service_stop(Orca *orca, OrcaId pe);
-OrcaAction service_restart(Orca *orca, OrcaId pe);
-OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host);
-OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism);
-OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *command,
-                           const char *argument);
-OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments);
-OrcaAction service_add_application(Orca *orca, const char *path);
-OrcaAction service_status(Orca *orca, const char *file, const char *text);
 
 /* recovery.c */
-OrcaAction service_checkpoint(Orca *orca, OrcaId job);
-OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns);
 void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice);
 
 /* abroad.c */
-const char *service_site(Orca *orca);
-OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attributes);
-OrcaAction service_withdraw(Orca *orca, const char *name);
-OrcaAction service_honour(Orca *orca, const char *term, bool on);
-OrcaAction service_offload(Orca *orca, OrcaId job, const char *site);
 void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice);
 void service_hear_of_suspension(OrcaService *service, const OrcaNotice *notice);
 
@@ -345,8 +333,6 @@ struct Config {
     uint64_t cancel_cause;
 };
 
-OrcaId service_submit(Orca *orca, const char *name);
-OrcaAction service_cancel(Orca *orca, OrcaId id);
 void service_supply(OrcaService *service, Config *consumer);
 void service_submitted(OrcaService *service, Job *job, gboolean done);
 void service_cancelled(OrcaService *service, Job *job, gboolean done);

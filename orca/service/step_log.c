@@ -176,7 +176,7 @@ OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, 
     if (callback == ORCA_START_CALLBACK || step_log->set_aside == MOST_SET_ASIDE)
         return ORCA_CRASH_GIVE_UP;
 
-    OrcaNotice notice = {ORCA_NOTICE_SET_ASIDE, .epoch = callback, .text = how};
+    OrcaNotice notice = {ORCA_NOTICE_SET_ASIDE, .callback = callback, .text = how};
     g_queue_push_head(&step_log->waiting, own_step(step_log->time_ns, &notice));
     step_log->set_aside++;
     return ORCA_CRASH_RESTART;

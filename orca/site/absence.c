@@ -2,7 +2,6 @@
  *
  * To the worlds it is cancelled and later submitted anew. Its orchestrator keeps it throughout, and
  * sees its PEs as stopped. */
-#include "orca/site/request.h"
 #include "orca/site/state.h"
 
 typedef struct {
@@ -33,14 +32,14 @@ static void evict(OrcaSite *site, Job *job, const char *reason)
 
 static const char *reinstate(OrcaSite *site, Absence *absence, const OrcaRequest *request)
 {
-    OrcaRequest submit = absence->submitted;
+    OrcaRequest again = absence->submitted;
 
-    submit.action = 0;
-    submit.state = request->state;
-    submit.as_of_ns = request->as_of_ns;
-    job_submit(site, absence->orchestrator, &submit);
+    again.action = 0;
+    again.submit.state = request->submit.state;
+    again.submit.as_of_ns = request->submit.as_of_ns;
+    job_submit(site, absence->orchestrator, &again);
 
-    const Job *job = g_hash_table_lookup(site->jobs_by_name, submit.name);
+    const Job *job = g_hash_table_lookup(site->jobs_by_name, again.name);
     if (job == NULL)
         return "it cannot be placed";
     triage_tell(site, job, TRUE, "it is back");

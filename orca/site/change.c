@@ -109,6 +109,7 @@ static Pe *next_pe(const Change *change, guint *at)
 
 static void await(Change *change, Pe *pe)
 {
+    ORCA_CHECK(!pe->awaited && pe->change == change);
     pe->awaited = TRUE;
     change->awaited++;
 }
@@ -117,6 +118,7 @@ static void stop_awaiting(OrcaSite *site, Pe *pe)
 {
     if (!pe->awaited)
         return;
+    ORCA_CHECK(pe->change != NULL && pe->change->awaited > 0);
     pe->awaited = FALSE;
     if (--pe->change->awaited == 0)
         intents_revisit(site, pe->job);
@@ -132,6 +134,7 @@ void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *blob)
 {
     if (pe->phase != ORCA_PHASE_RETIRING)
         return;
+    ORCA_CHECK(pe->blob == NULL && pe->change != NULL);
     pe->blob = blob != NULL ? g_bytes_ref(blob) : NULL;
     if (job_resumes(pe->job))
         checkpoint_take_output(pe->job, blob);
@@ -333,6 +336,7 @@ static void run(OrcaSite *site, const Change *change)
     outbox_announce_units(site);
     FOR_EACH_PE(pe, change)
     {
+        ORCA_CHECK(pe->phase == ORCA_PHASE_STARTING && pe->host != NULL);
         pe_command(site, pe, ORCA_COMMAND_RUN_PE);
         outbox_keep(site, g_steal_pointer(&pe->blob), (GDestroyNotify)g_bytes_unref);
         pe->started_ns = site->now_ns;

@@ -62,12 +62,10 @@ static void conclude(OrcaSite *site, Job *job, GBytes *sealed, const char *reaso
     OrcaNotice notice = {
         .kind = ORCA_NOTICE_CHECKPOINT,
         .job = job->handle,
-        .checkpoint = saves->number,
-        .outcome = sealed != NULL ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_FAILED,
         .text = reason,
-        .as_of_ns = saves->began_ns,
-        .bytes = sealed != NULL ? saves->bytes : 0,
-        .state = sealed,
+        .checkpoint = {saves->number, sealed != NULL ? ORCA_OUTCOME_DONE : ORCA_OUTCOME_FAILED,
+                       saves->began_ns, .bytes = sealed != NULL ? saves->bytes : 0,
+                       .state = sealed},
     };
 
     saves->under_way = FALSE;
@@ -75,7 +73,7 @@ static void conclude(OrcaSite *site, Job *job, GBytes *sealed, const char *reaso
     alarm_cancel(&saves->deadline);
     g_array_set_size(saves->shares, 0);
     outbox_notify(site, job->orchestrator, notice);
-    answer(site, job, saves->actions, notice.outcome, reason);
+    answer(site, job, saves->actions, notice.checkpoint.outcome, reason);
     intents_revisit(site, job);
 }
 
@@ -286,8 +284,9 @@ void checkpoints_serve(OrcaSite *site, Job *job, const OrcaRequest *request)
         g_array_append_val(job->saves.next_actions, request->action);
     } else {
         job->saves.interval_ns =
-            request->as_of_ns > 0 ? CLAMP(request->as_of_ns, ORCA_SHORTEST_CHECKPOINT_NS, NEVER_NS)
-                                  : NEVER_NS;
+            request->interval_ns > 0
+                ? CLAMP(request->interval_ns, ORCA_SHORTEST_CHECKPOINT_NS, NEVER_NS)
+                : NEVER_NS;
         outbox_done(site, job->orchestrator, request->action);
     }
     intents_revisit(site, job);

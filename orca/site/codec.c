@@ -91,7 +91,8 @@ static GVariant *pack_struct(const OrcaShape *shape, const char *value)
 
     g_variant_builder_init(&builder, G_VARIANT_TYPE_VARDICT);
     for (const OrcaMember *member = shape->members; member->name; member++) {
-        GVariant *packed = pack_member(member, value);
+        GVariant *packed =
+            orca_member_is_present(member, value) ? pack_member(member, value) : NULL;
 
         if (packed)
             g_variant_builder_add_value(&builder,
@@ -134,7 +135,7 @@ static void *unpack_array(Unpacked *owner, const OrcaShape *shape, GVariant *pac
     return items;
 }
 
-/* A copy, because a parcel needs an alignment that bytes inside a variant do not have. */
+/* A copy, because a state blob needs an alignment that bytes inside a variant do not have. */
 static GBytes *copy_bytes(GVariant *packed)
 {
     return g_bytes_new(g_variant_get_data(packed), g_variant_get_size(packed));
@@ -211,7 +212,8 @@ static gboolean unpack_struct(Unpacked *owner, const OrcaShape *shape, GVariant 
         g_autoptr(GVariant) content = g_variant_get_variant(box);
         const char *name = g_variant_get_string(key, NULL);
 
-        while (member->name && strcmp(member->name, name) != 0)
+        while (member->name &&
+               !(g_str_equal(member->name, name) && orca_member_is_present(member, value)))
             member++;
         if (!member->name || !unpack_member(owner, member, content, value))
             return FALSE;

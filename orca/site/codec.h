@@ -1,7 +1,7 @@
-/* Turns the core's messages into GVariants and back, for journals and for other processes.
+/* Turns the core's messages into GVariants and back, for storage and for other processes.
  *
  * A struct is described once, by a shape. It travels as a dictionary of its members that are not
- * zero, so a journal stays readable when a struct gains a member. */
+ * zero, so what was stored stays readable when a struct gains a member. */
 #pragma once
 
 #include "orca/site/site.h"
@@ -30,6 +30,7 @@ typedef struct {
     size_t size;
     const OrcaShape *shape;
     size_t count_offset;
+    uint32_t kinds; /* in a tagged union, a bit for each value of the tag that has it; else 0 */
 } OrcaMember;
 
 struct OrcaShape {
@@ -51,6 +52,13 @@ struct OrcaShape {
 
 #define ORCA_FLAT_MEMBER(type, member, count, item_shape)                                          \
     ORCA_MEMBER(type, member, FLAT, .shape = (item_shape), .count_offset = offsetof(type, count))
+
+/* The tag is a struct's first member. */
+static inline gboolean orca_member_is_present(const OrcaMember *member, const void *value)
+{
+    return member->kinds == 0 ||
+           (*(const uint32_t *)value < 32 && (member->kinds >> *(const uint32_t *)value & 1));
+}
 
 extern const OrcaShape orca_request_shape;
 extern const OrcaShape orca_notice_shape;

@@ -1,5 +1,5 @@
-/* The shapes of the core's messages. Journals depend on the names and on their order: add members
- * anywhere, but rename and move none. An array's count is the array's own. */
+/* The shapes of the core's messages. Results and logbooks depend on the names and on their order:
+ * add members anywhere, but rename and move none. An array's count is the array's own. */
 #include "orca/site/codec.h"
 
 static const OrcaMember reading_members[] = {
@@ -46,25 +46,14 @@ static const OrcaMember submission_members[] = {
 };
 static const OrcaShape submission_shape = {sizeof(OrcaSubmission), submission_members};
 
+#define REQUEST_VARIANT(member, wire, ...)                                                         \
+    ORCA_MEMBER(OrcaRequest, member, wire, .kinds = __VA_ARGS__),
+
 static const OrcaMember request_members[] = {
-    ORCA_MEMBER(OrcaRequest, kind, U32),
-    ORCA_MEMBER(OrcaRequest, action, U32),
-    ORCA_MEMBER(OrcaRequest, job, U32),
-    ORCA_MEMBER(OrcaRequest, unit, U32),
-    ORCA_MEMBER(OrcaRequest, vertex, U32),
-    ORCA_MEMBER(OrcaRequest, replica, U32),
-    ORCA_MEMBER(OrcaRequest, parallelism, U32),
-    ORCA_MEMBER(OrcaRequest, host, U32),
-    ORCA_MEMBER(OrcaRequest, as_of_ns, U64),
-    ORCA_MEMBER(OrcaRequest, name, TEXT),
-    ORCA_MEMBER(OrcaRequest, text, TEXT),
-    ORCA_MEMBER(OrcaRequest, arguments, TEXTS),
-    ORCA_MEMBER(OrcaRequest, submission, STRUCT, .shape = &submission_shape),
-    ORCA_MEMBER(OrcaRequest, state, BYTES),
-    ORCA_MEMBER(OrcaRequest, transaction, U64),
-    ORCA_MEMBER(OrcaRequest, priority, U32),
-    ORCA_MEMBER(OrcaRequest, on, U32),
-    {0},
+    ORCA_MEMBER(OrcaRequest, kind, U32),        ORCA_MEMBER(OrcaRequest, action, U32),
+    ORCA_MEMBER(OrcaRequest, job, U32),         ORCA_MEMBER(OrcaRequest, name, TEXT),
+    ORCA_MEMBER(OrcaRequest, text, TEXT),       ORCA_MEMBER(OrcaRequest, arguments, TEXTS),
+    ORCA_MEMBER(OrcaRequest, transaction, U64), ORCA_REQUEST_VARIANTS(REQUEST_VARIANT){0},
 };
 const OrcaShape orca_request_shape = {sizeof(OrcaRequest), request_members};
 
@@ -75,32 +64,51 @@ static const OrcaMember mark_members[] = {
 };
 const OrcaShape orca_mark_shape = {sizeof(OrcaMark), mark_members};
 
+#define OF(kind) (1U << ORCA_NOTICE_##kind)
+#define VARIANT(name, member, wire, ...)                                                           \
+    ORCA_NAMED_MEMBER(name, OrcaNotice, member, wire, .kinds = __VA_ARGS__)
+
 static const OrcaMember notice_members[] = {
     ORCA_MEMBER(OrcaNotice, kind, U32),
-    ORCA_MEMBER(OrcaNotice, action, U32),
-    ORCA_MEMBER(OrcaNotice, outcome, U32),
+    VARIANT("action", answer.action, U32, OF(OUTCOME)),
+    VARIANT("outcome", answer.outcome, U32, OF(OUTCOME)),
+    VARIANT("outcome", checkpoint.outcome, U32, OF(CHECKPOINT)),
+    VARIANT("outcome", inherited.outcome, U32, OF(INHERIT_JOB)),
     ORCA_MEMBER(OrcaNotice, job, U32),
-    ORCA_MEMBER(OrcaNotice, unit, U32),
-    ORCA_MEMBER(OrcaNotice, vertex, U32),
-    ORCA_MEMBER(OrcaNotice, replica, U32),
-    ORCA_MEMBER(OrcaNotice, host, U32),
-    ORCA_MEMBER(OrcaNotice, cores, U32),
-    ORCA_MEMBER(OrcaNotice, up, U32),
-    ORCA_MEMBER(OrcaNotice, epoch, U64),
-    ORCA_MEMBER(OrcaNotice, detected_ns, U64),
+    VARIANT("unit", layout.unit, U32, OF(LAYOUT)),
+    VARIANT("unit", failure.unit, U32, OF(PE_FAILED)),
+    VARIANT("vertex", stream.vertex, U32, OF(STREAM)),
+    VARIANT("replica", failure.replica, U32, OF(PE_FAILED)),
+    VARIANT("host", host.number, U32, OF(HOST)),
+    VARIANT("host", failure.host, U32, OF(PE_FAILED)),
+    VARIANT("cores", host.cores, U32, OF(HOST)),
+    VARIANT("up", host.up, U32, OF(HOST)),
+    VARIANT("up", stream.connected, U32, OF(STREAM)),
+    VARIANT("up", runs_again, U32, OF(SUSPENSION)),
+    VARIANT("epoch", host.epoch, U64, OF(HOST)),
+    VARIANT("epoch", failure.epoch, U64, OF(PE_FAILED)),
+    VARIANT("epoch", callback, U64, OF(SET_ASIDE)),
+    VARIANT("detected_ns", host.detected_ns, U64, OF(HOST)),
+    VARIANT("detected_ns", failure.detected_ns, U64, OF(PE_FAILED)),
+    VARIANT("detected_ns", inherited.asked_ns, U64, OF(INHERIT_JOB)),
     ORCA_MEMBER(OrcaNotice, name, TEXT),
     ORCA_MEMBER(OrcaNotice, text, TEXT),
     ORCA_MEMBER(OrcaNotice, subject, TEXT),
-    ORCA_MEMBER(OrcaNotice, tags, TEXTS),
-    ORCA_MEMBER(OrcaNotice, application, NODE),
-    ORCA_FLAT_MEMBER(OrcaNotice, peers, count, &peer_shape),
-    ORCA_ARRAY_MEMBER(OrcaNotice, jobs, count, &job_samples_shape),
-    ORCA_MEMBER(OrcaNotice, checkpoint, U32),
-    ORCA_MEMBER(OrcaNotice, as_of_ns, U64),
-    ORCA_MEMBER(OrcaNotice, bytes, U64),
-    ORCA_MEMBER(OrcaNotice, state, BYTES),
-    ORCA_MEMBER(OrcaNotice, request, POINTER, .shape = &orca_request_shape),
-    ORCA_MEMBER(OrcaNotice, mark, POINTER, .shape = &orca_mark_shape),
+    VARIANT("tags", host.tags, TEXTS, OF(HOST)),
+    VARIANT("tags", takeover.ended_jobs, TEXTS, OF(TAKEOVER)),
+    VARIANT("application", answer.application, NODE, OF(OUTCOME)),
+    VARIANT("application", application, NODE, OF(INHERIT_APPLICATION)),
+    VARIANT("peers", layout.peers, FLAT, OF(LAYOUT), .shape = &peer_shape,
+            .count_offset = offsetof(OrcaNotice, layout.count)),
+    VARIANT("jobs", metrics.jobs, ARRAY, OF(METRICS), .shape = &job_samples_shape,
+            .count_offset = offsetof(OrcaNotice, metrics.count)),
+    VARIANT("checkpoint", checkpoint.number, U32, OF(CHECKPOINT) | OF(RESTORED)),
+    VARIANT("as_of_ns", checkpoint.began_ns, U64, OF(CHECKPOINT) | OF(RESTORED)),
+    VARIANT("bytes", checkpoint.bytes, U64, OF(CHECKPOINT) | OF(RESTORED)),
+    VARIANT("state", checkpoint.state, BYTES, OF(CHECKPOINT)),
+    VARIANT("request", inherited.request, POINTER, OF(INHERIT_JOB) | OF(INHERIT_ACTION),
+            .shape = &orca_request_shape),
+    VARIANT("mark", takeover.mark, POINTER, OF(TAKEOVER), .shape = &orca_mark_shape),
     {0},
 };
 const OrcaShape orca_notice_shape = {sizeof(OrcaNotice), notice_members};

@@ -42,7 +42,7 @@ static void conclude_if_answered(OrcaSite *site, Control *control)
 
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
-    uint32_t unit = job->graph->vertices[request->vertex].unit;
+    uint32_t unit = job->graph->vertices[request->control.vertex].unit;
     Control *control = g_new0(Control, 1);
 
     control->number = ++site->control_count;
@@ -55,14 +55,14 @@ void control_send(OrcaSite *site, Job *job, const OrcaRequest *request)
         .kind = ORCA_COMMAND_CONTROL,
         .job = job->number,
         .unit = unit,
-        .vertex = request->vertex,
+        .vertex = request->control.vertex,
         .control = control->number,
         .name = outbox_keep(site, g_strdup(request->name), g_free),
         .text = outbox_keep(site, g_strdup(request->text != NULL ? request->text : ""), g_free),
     };
     for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++) {
         Pe *pe = job_pe(job, unit, replica);
-        if (request->replica != ORCA_NO_INDEX && request->replica != replica)
+        if (request->control.replica != ORCA_NO_INDEX && request->control.replica != replica)
             continue;
         if (pe->phase != ORCA_PHASE_RUNNING) {
             control->unreached++;

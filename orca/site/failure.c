@@ -16,12 +16,9 @@ static void tell(OrcaSite *site, const Pe *pe, const Host *host, const char *rea
     OrcaNotice notice = {
         .kind = ORCA_NOTICE_PE_FAILED,
         .job = pe->job->handle,
-        .unit = pe->unit,
-        .replica = pe->replica,
-        .host = host != NULL ? host->number : ORCA_NO_INDEX,
         .text = outbox_keep(site, g_strdup(reason), g_free),
-        .epoch = site->failure_epoch,
-        .detected_ns = site->now_ns,
+        .failure = {pe->unit, pe->replica, host != NULL ? host->number : ORCA_NO_INDEX,
+                    site->failure_epoch, site->now_ns},
     };
 
     outbox_notify(site, pe->job->orchestrator, notice);

@@ -196,13 +196,9 @@ void host_tell(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t
 {
     OrcaNotice notice = {
         .kind = ORCA_NOTICE_HOST,
-        .host = host->number,
         .name = host->spec.name,
-        .cores = host->spec.cores,
-        .tags = (const char *const *)host->spec.tags,
-        .up = host->up,
-        .epoch = epoch,
-        .detected_ns = site->now_ns,
+        .host = {host->number, host->spec.cores, host->up, (const char *const *)host->spec.tags,
+                 epoch, site->now_ns},
     };
 
     outbox_notify(site, orchestrator, notice);

@@ -2,7 +2,6 @@
  *
  * Requests about one unit are carried out in the order made. The exception is a restart that has
  * no host to go to: it waits without holding up the others, one of which may make room. */
-#include "orca/site/request.h"
 #include "orca/site/state.h"
 
 typedef struct {
@@ -54,9 +53,9 @@ static gboolean unit_is_changing(const Job *job, uint32_t unit)
 /* NULL if a rescale has removed it. */
 static Pe *subject_of(const Job *job, const Intent *intent)
 {
-    if (intent->request.replica >= job->units[intent->unit].parallelism)
+    if (intent->request.pe.replica >= job->units[intent->unit].parallelism)
         return NULL;
-    return job_pe(job, intent->unit, intent->request.replica);
+    return job_pe(job, intent->unit, intent->request.pe.replica);
 }
 
 static GPtrArray *list_of(Pe *pe)
@@ -131,7 +130,8 @@ static Verdict try_stop_or_move(const Pass *pass, const Intent *intent)
 
     if (request->kind == ORCA_REQUEST_MOVE_PE) {
         GPtrArray *hosts = pass->site->hosts;
-        Host *wanted = request->host < hosts->len ? g_ptr_array_index(hosts, request->host) : NULL;
+        Host *wanted =
+            request->pe.host < hosts->len ? g_ptr_array_index(hosts, request->pe.host) : NULL;
         if (wanted == pe->host)
             return answer(pass, intent, ORCA_OUTCOME_DONE, "the PE is on that host already");
         target = placement_move(pass->site, pe, wanted);
@@ -177,7 +177,7 @@ static gboolean seat_replicas(const Pass *pass, uint32_t index, uint32_t wanted,
 static gboolean is_rescaled(const Pass *pass, uint32_t unit)
 {
     for (guint i = 0; i < pass->rescales->len; i++) {
-        if (g_array_index(pass->rescales, OrcaRequest, i).unit == unit)
+        if (g_array_index(pass->rescales, OrcaRequest, i).rescale.unit == unit)
             return TRUE;
     }
     return FALSE;
@@ -227,7 +227,7 @@ static void begin_rescales(const Pass *pass)
         change_set_rollback(change);
     for (guint i = 0; i < pass->rescales->len; i++) {
         const OrcaRequest *request = &g_array_index(pass->rescales, OrcaRequest, i);
-        change_add_resize(change, request->unit, request->parallelism);
+        change_add_resize(change, request->rescale.unit, request->rescale.parallelism);
         change_add_action(change, request->action);
     }
     g_array_set_size(pass->rescales, 0);
@@ -241,7 +241,7 @@ static Verdict refuse_for_room(const Pass *pass, const Intent *intent, const cha
         g_autofree char *text = g_strdup_printf(
             "A rescale to %u replicas did not fit on the hosts and was refused as a whole. Add "
             "hosts, or state a max-parallelism that fits, so that policies get what there is. %s",
-            intent->request.parallelism, why);
+            intent->request.rescale.parallelism, why);
 
         pass->site->warned_of_room = TRUE;
         outbox_record(pass->site,
@@ -258,18 +258,18 @@ static Verdict try_rescale(const Pass *pass, const Intent *intent)
         pass->site->spec->platform.rescale_pauses_job || rescale_rolls_back(pass->job);
     g_autoptr(GError) error = NULL;
 
-    if (request->parallelism < MAX(spec->min_parallelism, 1) ||
-        request->parallelism > spec->max_parallelism)
+    if (request->rescale.parallelism < MAX(spec->min_parallelism, 1) ||
+        request->rescale.parallelism > spec->max_parallelism)
         return answer(pass, intent, ORCA_OUTCOME_REFUSED,
                       "that is outside the operator's min-parallelism and max-parallelism");
     if (pauses_job ? !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, intent->unit)
                    : unit_is_changing(pass->job, intent->unit))
         return VERDICT_BLOCKED;
-    if (request->parallelism == pass->job->units[intent->unit].parallelism)
+    if (request->rescale.parallelism == pass->job->units[intent->unit].parallelism)
         return answer(pass, intent, ORCA_OUTCOME_DONE, "it has that many replicas already");
     if (awaits_checkpoint(pass->job, intent))
         return VERDICT_BLOCKED;
-    if (!seat_replicas(pass, intent->unit, request->parallelism, &error))
+    if (!seat_replicas(pass, intent->unit, request->rescale.parallelism, &error))
         return refuse_for_room(pass, intent, error->message);
 
     g_array_append_vals(pass->rescales, request, 1);
@@ -321,12 +321,21 @@ static void try_intents(OrcaSite *site, Job *job)
     begin_rescales(&pass);
 }
 
+/* May be out of range. */
+static uint32_t unit_asked_of(const OrcaGraph *graph, const OrcaRequest *request)
+{
+    if (request->kind != ORCA_REQUEST_CONTROL)
+        return request->kind == ORCA_REQUEST_RESCALE ? request->rescale.unit : request->pe.unit;
+    return request->control.vertex < graph->vertex_count
+               ? graph->vertices[request->control.vertex].unit
+               : ORCA_NO_INDEX;
+}
+
 void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
-    const OrcaGraph *graph = job->graph;
-    gboolean by_vertex = request->kind == ORCA_REQUEST_CONTROL;
+    uint32_t unit = unit_asked_of(job->graph, request);
 
-    if (by_vertex ? request->vertex >= graph->vertex_count : request->unit >= graph->unit_count) {
+    if (unit >= job->graph->unit_count) {
         outbox_outcome(site, job->orchestrator, request->action, ORCA_OUTCOME_REFUSED,
                        "job '%s' has no such operator", job->submitted.name);
         return;
@@ -335,10 +344,10 @@ void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
     Intent *intent = g_new0(Intent, 1);
     intent->request = orca_request_copy(request);
     intent->checkpoints = job->saves.ended;
-    intent->unit = by_vertex ? graph->vertices[request->vertex].unit : request->unit;
+    intent->unit = unit;
 
     /* One that is on its way up is as good as restarted. */
-    const Pe *pe = subject_of(job, intent);
+    const Pe *pe = request->kind == ORCA_REQUEST_RESTART_PE ? subject_of(job, intent) : NULL;
     if (pe != NULL)
         intent->incarnation = pe->incarnation - (pe->phase == ORCA_PHASE_STARTING ? 1 : 0);
 

@@ -80,9 +80,9 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
     }
 
     g_autoptr(OrcaGraph) graph =
-        orca_graph_build(site->setup->catalog, &request->submission, error);
+        orca_graph_build(site->setup->catalog, &request->submit.submission, error);
     if (graph == NULL ||
-        (request->state != NULL && (*start = rollback_check(request, graph, error)) == NULL))
+        (request->submit.state != NULL && (*start = rollback_check(request, graph, error)) == NULL))
         return NULL;
 
     Job *job = job_new(site, graph, pes);

@@ -2,6 +2,7 @@ codec_lib = static_library(
   'codec',
   'codec.c',
   'codec_shapes.c',
+  'request.c',
   c_args: source_args,
   dependencies: model_dep,
 )
@@ -17,6 +18,7 @@ site_lib = static_library(
   'failure.c',
   'host.c',
   'intent.c',
+  'invariants.c',
   'job.c',
   'meters.c',
   'metrics.c',
@@ -25,13 +27,13 @@ site_lib = static_library(
   'pairs.c',
   'pe.c',
   'placement.c',
-  'request.c',
+  'requests.c',
   'rollback.c',
   'seat.c',
   'site.c',
   'stream.c',
   'triage.c',
   c_args: source_args,
-  dependencies: model_dep,
+  dependencies: codec_dep,
 )
-site_dep = declare_dependency(link_with: site_lib, dependencies: model_dep)
+site_dep = declare_dependency(link_with: site_lib, dependencies: codec_dep)

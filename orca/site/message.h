@@ -1,69 +1,14 @@
-/* What an orchestrator and its site say to each other.
+/* What a site tells an orchestrator.
  *
- * This is all that the service knows of its world, so a journal of the notices that it got can
- * replay it, and a foreign engine can stand in for the site. A job is named by the number that its
- * orchestrator gave it; a PE by job, unit and replica. Every pointer is borrowed for the call that
- * carries it. */
+ * Notices are all that the service knows of its world, so a recording of them can replay it, and
+ * another system can stand in for the site. Jobs and PEs are named as in requests. Every pointer is
+ * borrowed for the call that carries it. */
 #pragma once
 
 #include <orca/policy.h>
 
-#include "orca/model/graph.h"
 #include "orca/model/sample.h"
-
-typedef enum {
-    ORCA_REQUEST_SUBMIT,     /* job, name, submission, text (the name that was asked for), state */
-    ORCA_REQUEST_CANCEL,     /* job */
-    ORCA_REQUEST_STOP_PE,    /* job, unit, replica: its state and queue are kept */
-    ORCA_REQUEST_RESTART_PE, /* job, unit, replica: one that is running loses both */
-    ORCA_REQUEST_MOVE_PE,    /* job, unit, replica, host (ORCA_NO_INDEX for any other) */
-    ORCA_REQUEST_RESCALE,    /* job, unit, parallelism */
-    ORCA_REQUEST_CONTROL,    /* job, vertex, replica (ORCA_NO_INDEX for all), name, text */
-    ORCA_REQUEST_POLL,       /* as_of_ns; not an action, and answered by ORCA_NOTICE_METRICS */
-
-    /* The world carries these out itself; they never reach orca_site_step(). */
-    ORCA_REQUEST_EXTERNAL, /* name of a <command>, arguments */
-    ORCA_REQUEST_LOAD,     /* name: a file that holds an application */
-    ORCA_REQUEST_STATUS,   /* name: a file in the working folder, atomically replaced by text */
-
-    /* For the site again, about a job that resumes. */
-    ORCA_REQUEST_CHECKPOINT,       /* job: done when one that begins after this has completed */
-    ORCA_REQUEST_CHECKPOINT_EVERY, /* job, as_of_ns (the interval; 0 for none) */
-
-    /* From a policy to its site's envoy. */
-    ORCA_REQUEST_INQUIRE,  /* name, arguments ("attribute=value") */
-    ORCA_REQUEST_WITHDRAW, /* name */
-    ORCA_REQUEST_HONOUR,   /* name (a CIP or a term), on */
-    ORCA_REQUEST_OFFLOAD,  /* job, name, text (a site; "" for any) */
-
-    /* From the envoy to the site. The last two are about any orchestrator's job. */
-    ORCA_REQUEST_RANK,      /* job, priority */
-    ORCA_REQUEST_EVICT,     /* name, text (the reason) */
-    ORCA_REQUEST_REINSTATE, /* name, state, as_of_ns */
-} OrcaRequestKind;
-
-typedef struct {
-    OrcaRequestKind kind;
-    uint32_t action; /* from 1; each is answered by exactly one ORCA_NOTICE_OUTCOME */
-    uint32_t job;    /* from 0, never reused */
-    uint32_t unit;
-    uint32_t vertex;
-    uint32_t replica;
-    uint32_t parallelism;
-    uint32_t host;
-    int64_t as_of_ns; /* a poll sees what was pushed before this instant, not at it */
-    const char *name;
-    const char *text;
-    const char *const *arguments;
-    OrcaSubmission submission;
-
-    /* A checkpoint to start from, or NULL. What came into its sources' logs before `as_of_ns`, or
-     * before it was taken, counts as offered to an earlier job. */
-    GBytes *state;
-    uint64_t transaction; /* of the event that caused the action */
-    int32_t priority;
-    gboolean on;
-} OrcaRequest;
+#include "orca/site/request.h"
 
 /* One replica of a unit. */
 typedef struct {
@@ -87,29 +32,29 @@ typedef struct {
     const OrcaVertexSamples *vertices;
 } OrcaJobSamples;
 
+/* With the members that each has. The numbers are stored in results and logbooks. */
 typedef enum {
-    ORCA_NOTICE_HOST,      /* host, name, cores, tags, up; all are told before the start */
+    ORCA_NOTICE_HOST,      /* name, host; every host is announced before the start */
     ORCA_NOTICE_START,     /* once */
-    ORCA_NOTICE_OUTCOME,   /* action, outcome, text; application, for ORCA_REQUEST_LOAD */
-    ORCA_NOTICE_LAYOUT,    /* job, unit, peers: whenever one changes, before what follows from it */
-    ORCA_NOTICE_PE_FAILED, /* job, unit, replica, host, text (the reason), epoch, detected_ns */
-    ORCA_NOTICE_METRICS,   /* jobs */
+    ORCA_NOTICE_OUTCOME,   /* text, answer */
+    ORCA_NOTICE_LAYOUT,    /* job, layout: whenever one changes, before what follows from it */
+    ORCA_NOTICE_PE_FAILED, /* job, text (the reason), failure */
+    ORCA_NOTICE_METRICS,   /* metrics */
     ORCA_NOTICE_USER,      /* name, text */
-    ORCA_NOTICE_STREAM,    /* job, vertex (an Import), name (the exporter), up (connected) */
+    ORCA_NOTICE_STREAM,    /* job, name (the exporter), stream */
 
-    /* From a docket, not from the site. All but the first come before a successor's start. */
-    ORCA_NOTICE_SET_ASIDE,           /* epoch (a callback that is not to be made), text (why) */
+    /* From a step log, not from the site. All but the first come before a successor's start. */
+    ORCA_NOTICE_SET_ASIDE,           /* callback (which is not to be made), text (why) */
     ORCA_NOTICE_INHERIT_APPLICATION, /* application */
-    ORCA_NOTICE_INHERIT_JOB,         /* request, outcome and detected_ns of its submission */
-    ORCA_NOTICE_INHERIT_ACTION,      /* request: it has no outcome yet */
-    ORCA_NOTICE_TAKEOVER,            /* mark, tags (the names of jobs that are gone) */
-    /* job, checkpoint, outcome, text, as_of_ns (when it began); bytes and state if it is done */
-    ORCA_NOTICE_CHECKPOINT,
-    ORCA_NOTICE_RESTORED, /* job, checkpoint (0 for the job's beginning), as_of_ns, bytes */
+    ORCA_NOTICE_INHERIT_JOB,         /* inherited: its submission */
+    ORCA_NOTICE_INHERIT_ACTION,      /* inherited: it has no outcome yet */
+    ORCA_NOTICE_TAKEOVER,            /* takeover */
 
-    ORCA_NOTICE_SUSPENSION, /* job, subject (its name), up (it runs again), text (the reason) */
+    ORCA_NOTICE_CHECKPOINT, /* job, text (why it failed), checkpoint */
+    ORCA_NOTICE_RESTORED,   /* job, checkpoint (number 0 for the job's beginning) */
+    ORCA_NOTICE_SUSPENSION, /* job, subject (its name), text (the reason), runs_again */
     ORCA_NOTICE_FORGOTTEN,  /* subject: a job was cancelled while it was evicted */
-    ORCA_NOTICE_FEDERATION, /* name (what happened), subject, text; from the envoy */
+    ORCA_NOTICE_FEDERATION, /* name (what happened), subject, text */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -121,33 +66,67 @@ typedef struct {
     uint32_t jobs;
 } OrcaMark;
 
-/* A submission is done as soon as it is placed, and a cancellation at once. A restart, move or
- * rescale is done when its PEs run again. */
 typedef struct {
     OrcaNoticeKind kind;
-    uint32_t action;
-    OrcaOutcome outcome;
     uint32_t job;
-    uint32_t unit;
-    uint32_t vertex;
-    uint32_t replica;
-    uint32_t host;
-    uint32_t cores;
-    gboolean up;
-    uint64_t epoch; /* of failures: one physical event, one number, from 1; a lost host's too */
-    int64_t detected_ns;
     const char *name;
     const char *text;
-    const char *const *tags;
-    const OrcaNode *application;
-    uint32_t count; /* of `peers` or `jobs` */
-    const OrcaPeer *peers;
-    const OrcaJobSamples *jobs;
-    uint32_t checkpoint;
-    int64_t as_of_ns;
-    uint64_t bytes;
-    GBytes *state; /* see orca/model/checkpoint.h; a policy's own process is not sent it */
-    const OrcaRequest *request;
-    const OrcaMark *mark;
     const char *subject;
+    union {
+        struct {
+            uint32_t number;
+            uint32_t cores;
+            gboolean up;
+            const char *const *tags;
+            uint64_t epoch; /* of its loss, shared with the PEs that it took down */
+            int64_t detected_ns;
+        } host;
+        /* A submission is done as soon as it is placed, and a cancellation at once. A restart, move
+         * or rescale is done when its PEs run again, and a checkpoint when one that began after the
+         * request has completed. */
+        struct {
+            uint32_t action;
+            OrcaOutcome outcome;
+            const OrcaNode *application; /* for ORCA_REQUEST_LOAD */
+        } answer;
+        struct {
+            uint32_t unit;
+            uint32_t count;
+            const OrcaPeer *peers;
+        } layout;
+        struct {
+            uint32_t unit;
+            uint32_t replica;
+            uint32_t host;
+            uint64_t epoch; /* one physical event has one number, from 1 */
+            int64_t detected_ns;
+        } failure;
+        struct {
+            uint32_t count;
+            const OrcaJobSamples *jobs;
+        } metrics;
+        struct {
+            uint32_t vertex; /* an Import */
+            gboolean connected;
+        } stream;
+        struct {
+            uint32_t number;
+            OrcaOutcome outcome;
+            int64_t began_ns;
+            uint64_t bytes;
+            GBytes *state; /* see orca/model/checkpoint.h; policies are not given it */
+        } checkpoint;
+        struct {
+            const OrcaRequest *request;
+            OrcaOutcome outcome;
+            int64_t asked_ns;
+        } inherited;
+        struct {
+            const OrcaMark *mark;
+            const char *const *ended_jobs; /* their names */
+        } takeover;
+        const OrcaNode *application;
+        uint64_t callback;
+        gboolean runs_again;
+    };
 } OrcaNotice;

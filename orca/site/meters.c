@@ -32,6 +32,7 @@ void meters_job_down(OrcaSite *site, gboolean down)
 {
     Meters *meters = &site->meters;
 
+    ORCA_CHECK(down || meters->jobs_down > 0);
     if (down && meters->jobs_down++ == 0) {
         meters->down_since_ns = site->now_ns;
     } else if (!down && --meters->jobs_down == 0) {

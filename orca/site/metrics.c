@@ -210,5 +210,5 @@ void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
         jobs[i] = (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
     }
     outbox_notify(site, orchestrator,
-                  (OrcaNotice){.kind = ORCA_NOTICE_METRICS, .count = live->len, .jobs = jobs});
+                  (OrcaNotice){.kind = ORCA_NOTICE_METRICS, .metrics = {live->len, jobs}});
 }

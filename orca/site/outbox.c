@@ -58,7 +58,7 @@ void outbox_notify(OrcaSite *site, uint32_t orchestrator, OrcaNotice notice)
 void outbox_outcome(OrcaSite *site, uint32_t orchestrator, uint32_t action, OrcaOutcome outcome,
                     const char *format, ...)
 {
-    OrcaNotice notice = {.kind = ORCA_NOTICE_OUTCOME, .action = action, .outcome = outcome};
+    OrcaNotice notice = {.kind = ORCA_NOTICE_OUTCOME, .answer = {action, outcome}};
     va_list arguments;
 
     if (action == 0)
@@ -105,9 +105,7 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
     OrcaNotice layout = {
         .kind = ORCA_NOTICE_LAYOUT,
         .job = job->handle,
-        .unit = index,
-        .count = unit->parallelism,
-        .peers = peers,
+        .layout = {index, unit->parallelism, peers},
     };
     outbox_command(site, route);
     send_notice(site, job->orchestrator, &layout);

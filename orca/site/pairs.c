@@ -103,6 +103,7 @@ void pairs_take_over(OrcaSite *site, Pe *pe)
     Pe was = *pe;
     Host *host = standby->host;
 
+    ORCA_CHECK(pairs_can_take_over(pe));
     pe_kill(site, pe, ORCA_PHASE_WAITING);
     seat_leave(site, pe);
     seat_leave(site, standby);

@@ -17,7 +17,7 @@ void rollback_keep(Job *job, GBytes *sealed, uint64_t committed)
 
 OrcaCheckpoint *rollback_check(const OrcaRequest *request, const OrcaGraph *graph, GError **error)
 {
-    g_autoptr(OrcaCheckpoint) start = orca_checkpoint_open(request->state, error);
+    g_autoptr(OrcaCheckpoint) start = orca_checkpoint_open(request->submit.state, error);
 
     if (start == NULL || !orca_checkpoint_fits(start, graph, error))
         return NULL;
@@ -38,12 +38,13 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
                                        .twinned = job->graph->backup == ORCA_BACKUP_AVAILABLE ||
                                                   job->graph->backup == ORCA_BACKUP_PAIR,
                                        .tuples = tuples});
-    outbox_notify(site, job->orchestrator,
-                  (OrcaNotice){.kind = ORCA_NOTICE_RESTORED,
-                               .job = job->handle,
-                               .checkpoint = number,
-                               .as_of_ns = checkpoint ? checkpoint->taken_ns : saves->origin_ns,
-                               .bytes = checkpoint != NULL ? checkpoint->bytes : 0});
+    outbox_notify(
+        site, job->orchestrator,
+        (OrcaNotice){
+            .kind = ORCA_NOTICE_RESTORED,
+            .job = job->handle,
+            .checkpoint = {number, .began_ns = checkpoint ? checkpoint->taken_ns : saves->origin_ns,
+                           .bytes = checkpoint != NULL ? checkpoint->bytes : 0}});
 }
 
 /* Gives the tuples of the parcels that it replaces. */
@@ -110,7 +111,7 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
                            .handle = job->handle,
                            .name = job->submitted.name,
                            .graph = job->graph,
-                           .submission = &job->submitted.submission};
+                           .submission = &job->submitted.submit.submission};
 
     saves->origin = g_strdup(start != NULL ? start->origin : job->submitted.name);
     saves->origin_ns = start != NULL ? start->origin_ns : site->now_ns;
@@ -125,10 +126,10 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     }
 
     saves->number = start->number;
-    rollback_keep(job, job->submitted.state, 0);
+    rollback_keep(job, job->submitted.submit.state, 0);
     deal(job, start);
     command.blob = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
-    command.as_of_ns = MIN(MAX(job->submitted.as_of_ns, start->taken_ns), site->now_ns);
+    command.as_of_ns = MIN(MAX(job->submitted.submit.as_of_ns, start->taken_ns), site->now_ns);
     outbox_command(site, command);
 }
 

@@ -125,7 +125,7 @@ static void count(OrcaSite *site, const Pe *pe, Host *host, int sign)
 
 void seat_take(OrcaSite *site, Pe *pe, Host *host)
 {
-    ORCA_CHECK(pe->host == NULL);
+    ORCA_CHECK(pe->host == NULL && host->up);
     pe->host = host;
     g_ptr_array_add(host->pes, pe);
     if (pe_pool(pe)->exclusive) {
@@ -141,7 +141,9 @@ void seat_leave(OrcaSite *site, Pe *pe)
 
     if (host == NULL)
         return;
-    g_ptr_array_remove(host->pes, pe);
+
+    gboolean was_listed = g_ptr_array_remove(host->pes, pe);
+    ORCA_CHECK(was_listed);
     if (host->pes->len == 0 && !host->reserved)
         host->owner = NULL;
     count(site, pe, host, -1);
@@ -150,6 +152,8 @@ void seat_leave(OrcaSite *site, Pe *pe)
 /* Loads are whole millionths of a core, so that sums do not depend on their order. */
 void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism)
 {
+    ORCA_CHECK(parallelism > 0);
+
     double cores = MIN(pe->job->units[pe->unit].load_cores / parallelism, pe_unit(pe)->lane_count);
     int64_t growth = llround(cores * 1e6) - pe->load_microcores;
 

@@ -87,41 +87,6 @@ static void detach(OrcaSite *site, Orchestrator *orchestrator)
         job_cancel(site, g_ptr_array_index(orchestrator->live, orchestrator->live->len - 1));
 }
 
-/* Job numbers are the orchestrator's own, so it has no way to name another's job. */
-static void serve(OrcaSite *site, uint32_t number, const OrcaRequest *request)
-{
-    const GPtrArray *jobs = find_orchestrator(site, number)->jobs;
-    Job *job = request->job < jobs->len ? g_ptr_array_index(jobs, request->job) : NULL;
-
-    if (request->kind == ORCA_REQUEST_POLL)
-        return;
-    gboolean for_checkpoints =
-        request->kind == ORCA_REQUEST_CHECKPOINT || request->kind == ORCA_REQUEST_CHECKPOINT_EVERY;
-    if (request->kind == ORCA_REQUEST_EVICT || request->kind == ORCA_REQUEST_REINSTATE) {
-        absence_serve(site, number, request);
-    } else if (request->kind == ORCA_REQUEST_RANK && job != NULL) {
-        job->priority = request->priority;
-        outbox_done(site, number, request->action);
-    } else if (request->kind == ORCA_REQUEST_CANCEL && absence_cancel(site, number, request->job)) {
-        outbox_done(site, number, request->action);
-    } else if (request->kind > ORCA_REQUEST_POLL && !for_checkpoints) {
-        outbox_outcome(site, number, request->action, ORCA_OUTCOME_UNSUPPORTED,
-                       "this world cannot do that");
-    } else if (request->kind == ORCA_REQUEST_SUBMIT && job == NULL) {
-        job_submit(site, number, request);
-    } else if (request->kind == ORCA_REQUEST_SUBMIT || job == NULL) {
-        outbox_outcome(site, number, request->action, ORCA_OUTCOME_REFUSED, "the job is %s",
-                       job == NULL ? "not running" : "running already");
-    } else if (request->kind == ORCA_REQUEST_CANCEL) {
-        job_cancel(site, job);
-        outbox_done(site, number, request->action);
-    } else if (for_checkpoints) {
-        checkpoints_serve(site, job, request);
-    } else {
-        intent_add(site, job, request);
-    }
-}
-
 static void hear_from_orchestrator(OrcaSite *site, const OrcaInput *input)
 {
     Orchestrator *orchestrator = find_orchestrator(site, input->orchestrator);
@@ -132,7 +97,7 @@ static void hear_from_orchestrator(OrcaSite *site, const OrcaInput *input)
         detach(site, orchestrator);
     else
         for (uint32_t i = 0; i < input->request_count; i++)
-            serve(site, input->orchestrator, &input->requests[i]);
+            requests_serve(site, input->orchestrator, &input->requests[i]);
 }
 
 /* Last in a step, because the answer points into the store, which a rescale can move. */
@@ -142,7 +107,7 @@ static void answer_polls(OrcaSite *site, const OrcaInput *input)
         return;
     for (uint32_t i = 0; i < input->request_count; i++) {
         if (input->requests[i].kind == ORCA_REQUEST_POLL)
-            metrics_poll(site, input->orchestrator, input->requests[i].as_of_ns);
+            metrics_poll(site, input->orchestrator, input->requests[i].before_ns);
     }
 }
 
@@ -232,6 +197,8 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
     controls_conclude(site);
     outbox_announce_units(site);
     answer_polls(site, input);
+    if (site->setup->checks_invariants)
+        ORCA_CHECK_INVARIANTS(orca_site_violation(site));
 
     commands->count = site->commands->len;
     commands->items = (const OrcaCommand *)site->commands->data;

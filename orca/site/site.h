@@ -135,6 +135,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaSite, orca_site_free)
 
 void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *commands);
 
+/* The first invariant that does not hold, or NULL. With `checks_invariants`, each step asks. */
+const char *orca_site_violation(const OrcaSite *site);
+
 /* When the site next needs a tick; NEVER_NS if it does not. */
 int64_t orca_site_wake_ns(const OrcaSite *site);
 

@@ -248,6 +248,9 @@ void outbox_unit_changed(OrcaSite *site, Job *job, uint32_t unit);
 void outbox_announce_units(OrcaSite *site);
 void outbox_record(OrcaSite *site, OrcaRecord record);
 
+/* requests.c */
+void requests_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+
 /* alarm.c */
 void alarm_set(OrcaSite *site, Alarm *alarm, int64_t at_ns);
 void alarm_cancel(Alarm *alarm);

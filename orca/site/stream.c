@@ -78,9 +78,8 @@ static void announce(OrcaSite *site, const Connection *connection, gboolean up)
     outbox_notify(site, importer->orchestrator,
                   (OrcaNotice){.kind = ORCA_NOTICE_STREAM,
                                .job = importer->handle,
-                               .vertex = connection->to.vertex,
                                .name = outbox_keep(site, exporter, g_free),
-                               .up = up});
+                               .stream = {connection->to.vertex, up}});
 }
 
 /* A circle of full queues would wait on itself for ever, so the connection that closes one sheds.

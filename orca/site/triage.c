@@ -59,7 +59,7 @@ void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reas
                   (OrcaNotice){.kind = ORCA_NOTICE_SUSPENSION,
                                .job = job->handle,
                                .subject = outbox_keep(site, g_strdup(job->submitted.name), g_free),
-                               .up = runs,
+                               .runs_again = runs,
                                .text = reason});
 }
 

@@ -61,8 +61,9 @@ static OrcaConfig config_of(const Argument *a)
                         a[4].id,   a[5].integer, a[6].id,    a[7].id};
 }
 
-/* A name, its arguments (i integer, n number or null, s text, ? text or null, l list of texts),
- * and what to do. Those that put nothing in `answer` get no reply. */
+/* The calls that are not actions: a name, its arguments (i integer, n number or null, s text, ?
+ * text or null, l list of texts), and what to do. Those that put nothing in `answer` get no reply.
+ */
 #define CALLS(X)                                                                                   \
     X(param, "s", answer_param(c, h->param(o, a[0].text)))                                         \
     X(random, "", json_append_number(c->answer, h->random(o)))                                     \
@@ -90,23 +91,7 @@ static OrcaConfig config_of(const Argument *a)
     X(outcome, "i", answer_integer(c, h->outcome(o, a[0].id)))                                     \
     X(configure, "s?lliiii", answer_integer(c, orca_configure(o, config_of(a))))                   \
     X(depend, "ssi", answer_integer(c, h->depend(o, a[0].text, a[1].text, a[2].integer)))          \
-    X(submit, "s", answer_integer(c, h->submit(o, a[0].text)))                                     \
-    X(cancel, "i", answer_integer(c, h->cancel(o, a[0].id)))                                       \
-    X(stop, "i", answer_integer(c, h->stop(o, a[0].id)))                                           \
-    X(restart, "i", answer_integer(c, h->restart(o, a[0].id)))                                     \
-    X(move, "ii", answer_integer(c, h->move(o, a[0].id, a[1].id)))                                 \
-    X(rescale, "in", answer_integer(c, h->rescale(o, a[0].id, a[1].number)))                       \
-    X(control, "iiss", answer_integer(c, h->control(o, a[0].id, a[1].id, a[2].text, a[3].text)))   \
-    X(external, "sl", answer_integer(c, h->external(o, a[0].text, a[1].texts)))                    \
-    X(add_application, "s", answer_integer(c, h->add_application(o, a[0].text)))                   \
-    X(status, "ss", answer_integer(c, h->status(o, a[0].text, a[1].text)))                         \
     X(site, "", json_append_text(c->answer, h->site(o)))                                           \
-    X(inquire, "sl", answer_integer(c, h->inquire(o, a[0].text, a[1].texts)))                      \
-    X(withdraw, "s", answer_integer(c, h->withdraw(o, a[0].text)))                                 \
-    X(honour, "si", answer_integer(c, h->honour(o, a[0].text, a[1].id)))                           \
-    X(offload, "i?", answer_integer(c, h->offload(o, a[0].id, a[1].text)))                         \
-    X(checkpoint, "i", answer_integer(c, h->checkpoint(o, a[0].id)))                               \
-    X(checkpoint_every, "ii", answer_integer(c, h->checkpoint_every(o, a[0].id, a[1].integer)))    \
     X(restart_failures, "i", h->restart_failures(o, a[0].id))
 
 #define DEFINE(name, signature, body)                                                              \
@@ -119,13 +104,35 @@ static OrcaConfig config_of(const Argument *a)
     }
 CALLS(DEFINE)
 
+/* An action's call is made from the types of its arguments, of which it has at most four. */
+#define LETTER_ID "i"
+#define LETTER_INTEGER "i"
+#define LETTER_NUMBER "n"
+#define LETTER_TEXT "s"
+#define LETTER_OPTIONAL_TEXT "?"
+#define LETTER_TEXTS "l"
+#define LETTER_
+#define PASS_ID(at) , a[at].id
+#define PASS_INTEGER(at) , a[at].integer
+#define PASS_NUMBER(at) , a[at].number
+#define PASS_TEXT(at) , a[at].text
+#define PASS_OPTIONAL_TEXT(at) , a[at].text
+#define PASS_TEXTS(at) , a[at].texts
+#define PASS_(at)
+#define LETTERS(w, x, y, z, ...) LETTER_##w LETTER_##x LETTER_##y LETTER_##z
+#define PASS(w, x, y, z, ...) PASS_##w(0) PASS_##x(1) PASS_##y(2) PASS_##z(3)
+#define DEFINE_ACTION(kind, call, name, route, ...)                                                \
+    DEFINE(call, "", answer_integer(c, h->call(o PASS(__VA_ARGS__, , , , ))))
+ORCA_ACTIONS(DEFINE_ACTION)
+
 static const struct {
     const char *name;
     const char *signature;
     void (*run)(const Call *call);
 } calls[] = {
 #define ROW(name, signature, body) {#name, signature, call_##name},
-    CALLS(ROW)};
+#define ACTION_ROW(kind, call, name, route, ...) ROW(call, LETTERS(__VA_ARGS__, , , , ), )
+    CALLS(ROW) ORCA_ACTIONS(ACTION_ROW)};
 
 static gboolean read_texts(JsonNode *node, Argument *argument)
 {

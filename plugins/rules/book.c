@@ -8,15 +8,7 @@
 #define JOB_FILTERS "application job"
 #define OPERATOR_FILTERS JOB_FILTERS " operator kind composite composite-type pe"
 
-/* What a rule can wait for, what is then known, and the attributes that narrow it. */
-typedef struct {
-    const char *name;
-    uint32_t event;
-    RuleNeed gives;
-    const char *attributes;
-} Trigger;
-
-static const Trigger triggers[] = {
+const RuleTrigger rule_triggers[] = {
     {"metric", ORCA_EVENT_OPERATOR_METRIC, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS " for"},
     {"pe_failure", ORCA_EVENT_PE_FAILURE, RULE_NEEDS_OPERATOR, OPERATOR_FILTERS " host"},
     {"job_submitted", ORCA_EVENT_JOB_SUBMITTED, RULE_NEEDS_JOB, JOB_FILTERS},
@@ -35,6 +27,7 @@ static const Trigger triggers[] = {
     {"user", ORCA_EVENT_USER, RULE_NEEDS_NOTHING, "event"},
     {"timer", ORCA_EVENT_TIMER, RULE_NEEDS_NOTHING, "at every"},
     {"start", ORCA_EVENT_START, RULE_NEEDS_NOTHING, ""},
+    {0},
 };
 
 gboolean rule_check_attributes(const OrcaNode *node, const char *const *known, GError **error)
@@ -69,7 +62,8 @@ static const RuleStepKind *find_step_kind(const OrcaNode *node, GError **error)
     return NULL;
 }
 
-static gboolean read_step(RuleBook *book, const Trigger *trigger, RuleStep *step, GError **error)
+static gboolean read_step(RuleBook *book, const RuleTrigger *trigger, RuleStep *step,
+                          GError **error)
 {
     const OrcaNode *node = step->node;
     const char *known[RULE_STEP_TEXTS + 1] = {0};
@@ -101,22 +95,22 @@ static gboolean read_step(RuleBook *book, const Trigger *trigger, RuleStep *step
     return TRUE;
 }
 
-static const Trigger *find_trigger(const OrcaNode *node, GError **error)
+static const RuleTrigger *find_trigger(const OrcaNode *node, GError **error)
 {
     const char *on = orca_node_get(node, "on");
-    const char *known[G_N_ELEMENTS(triggers) + 1] = {0};
+    const char *known[G_N_ELEMENTS(rule_triggers)] = {0};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(triggers); i++) {
-        if (on == NULL || g_str_equal(on, triggers[i].name)) {
-            return &triggers[i];
+    for (size_t i = 0; rule_triggers[i].name != NULL; i++) {
+        if (on == NULL || g_str_equal(on, rule_triggers[i].name)) {
+            return &rule_triggers[i];
         }
-        known[i] = triggers[i].name;
+        known[i] = rule_triggers[i].name;
     }
     orca_node_unknown(node, "on", "event", on, known, error);
     return NULL;
 }
 
-static OrcaScope scope_of(const Rule *rule, const Trigger *trigger)
+static OrcaScope scope_of(const Rule *rule, const RuleTrigger *trigger)
 {
     const OrcaNode *node = rule->node;
 
@@ -141,7 +135,7 @@ static OrcaScope scope_of(const Rule *rule, const Trigger *trigger)
 static gboolean read_rule(RuleBook *book, Rule *rule, GError **error)
 {
     const OrcaNode *node = rule->node;
-    const Trigger *trigger = find_trigger(node, error);
+    const RuleTrigger *trigger = find_trigger(node, error);
 
     if (trigger == NULL) {
         return FALSE;

@@ -38,6 +38,14 @@ typedef enum {
     RULE_NEEDS_OPERATOR,
 } RuleNeed;
 
+/* What a rule can wait for, what is then known, and the attributes that narrow it. */
+typedef struct {
+    const char *name;
+    uint32_t event;
+    RuleNeed gives;
+    const char *attributes;
+} RuleTrigger;
+
 /* One kind of action. `take` returns FALSE if there was nothing to do. */
 typedef struct {
     const char *element;
@@ -94,7 +102,8 @@ struct RuleBook {
     GArray *rules;   /* of Rule */
 };
 
-/* Ends with one whose element is NULL. */
+/* Each ends with a row of zeros. */
+extern const RuleTrigger rule_triggers[];
 extern const RuleStepKind rule_step_kinds[];
 
 /* Takes `root`. */

@@ -18,9 +18,14 @@ test(
 )
 test(
   'rules',
-  executable('test_rules', 'test_rules.c', dependencies: [trial_dep, xml_dep]),
+  executable(
+    'test_rules',
+    'test_rules.c',
+    c_args: '-DRULES_SCHEMA="@0@"'.format(rules_schema.full_path()),
+    dependencies: [trial_dep, xml_dep],
+  ),
   env: test_env,
-  depends: [spyhop, operator_modules, policy_modules],
+  depends: [spyhop, rules_schema, operator_modules, policy_modules],
   protocol: 'tap',
   timeout: 120,
 )

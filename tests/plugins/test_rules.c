@@ -14,10 +14,9 @@
     "<operator name='keep' kind='Filter' input='work' condition='${keep}'/>"                       \
     "<operator name='out' kind='Sink' input='keep'/></application>" rest "</scenario>"
 
-static gboolean meets_schema(Trial *trial, const char *path)
+static gboolean meets_schema(const char *path)
 {
-    xmlSchemaParserCtxt *parser =
-        xmlSchemaNewParserCtxt(trial_source(trial, "plugins/rules/rules.xsd"));
+    xmlSchemaParserCtxt *parser = xmlSchemaNewParserCtxt(RULES_SCHEMA);
     xmlSchema *schema = xmlSchemaParse(parser);
     xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(schema);
     int status = xmlSchemaValidateFile(validator, path, 0);
@@ -33,7 +32,7 @@ static void simulate(Trial *trial, const char *scenario, const char *rules)
     g_autofree char *file = g_strdup_printf("<rules poll='10s'>%s</rules>", rules);
 
     trial_write(trial, "rules.xml", file);
-    g_assert_true(meets_schema(trial, trial_path(trial, "rules.xml")));
+    g_assert_true(meets_schema(trial_path(trial, "rules.xml")));
     trial_sim(trial, scenario, "--policy", "rules.xml", NULL);
 }
 
@@ -237,7 +236,7 @@ static void test_manual(void)
 
     *strstr(rules, "```") = '\0';
     trial_write(trial, "rules.xml", rules);
-    g_assert_true(meets_schema(trial, trial_path(trial, "rules.xml")));
+    g_assert_true(meets_schema(trial_path(trial, "rules.xml")));
     trial_sim(trial, SCENARIO(""), "--policy", "rules.xml", "--duration", "30m", NULL);
     g_assert_cmpfloat(trial_figure(trial, "rescales"), >=, 3);
     g_assert_cmpfloat(trial_figure(trial, "tuples_pending"), <, 10);

@@ -104,11 +104,12 @@ static void step(World *world, OrcaInput input)
 
         if (notice == NULL) {
             world->kind->execute(world->engine, &commands.items[i]);
-        } else if (notice->outcome == ORCA_OUTCOME_REFUSED) {
+        } else if (notice->kind == ORCA_NOTICE_OUTCOME &&
+                   notice->answer.outcome == ORCA_OUTCOME_REFUSED) {
             world->refusal = g_strdup(notice->text);
-        } else if (notice->state != NULL) {
+        } else if (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->checkpoint.state != NULL) {
             g_clear_pointer(&world->checkpoint, g_bytes_unref);
-            world->checkpoint = g_bytes_ref(notice->state);
+            world->checkpoint = g_bytes_ref(notice->checkpoint.state);
         }
     }
 }
@@ -169,9 +170,10 @@ static void submit(World *world, const char *name, GBytes *state, int counted_un
     OrcaRequest request = {ORCA_REQUEST_SUBMIT,
                            1,
                            .name = name,
-                           .state = state,
-                           .as_of_ns = counted_until_s * NS_PER_S,
-                           .submission.application = world->plan.setup->applications->pdata[0]};
+                           .submit.state = state,
+                           .submit.as_of_ns = counted_until_s * NS_PER_S,
+                           .submit.submission.application =
+                               world->plan.setup->applications->pdata[0]};
 
     step(world, (OrcaInput){ORCA_INPUT_REQUESTS, .requests = &request, .request_count = 1});
 }

@@ -23,10 +23,6 @@ def in_python(name: str) -> list[str]:
     return find("python/spyhop/_records.py", rf"\n{name} = \(.*?\)")
 
 
-def in_rules(name: str) -> set[str]:
-    return set(find("plugins/rules/rules.xsd", rf'simpleType name="{name}".*?</', r'value="(\w+)"'))
-
-
 def main() -> None:
     events = in_c("OrcaEventKind", "ORCA_EVENT_")
     statistics = in_c("OrcaStatistic", "ORCA_")
@@ -42,8 +38,10 @@ def main() -> None:
 
     # Rules have one trigger, `metric`, for all the events of a poll.
     polled = {"operator_metric", "pe_metric", "port_metric", "epoch"}
-    assert in_rules("trigger") == set(events) - polled | {"metric"}
-    assert in_rules("statistic") <= set(statistics)
+    triggers = find("plugins/rules/book.c", r"rule_triggers\[\] = {.*?};", r'{"(\w+)"')
+    assert set(triggers) == set(events) - polled | {"metric"}
+    in_rules = find("plugins/rules/rules.xsd.in", r'Type name="statistic".*?</', r'value="(\w+)"')
+    assert set(in_rules) <= set(statistics)
     print("1..1\nok 1 names")
 
 

@@ -1,4 +1,4 @@
-foreach name : ['events', 'metrics', 'scopes']
+foreach name : ['events', 'invariants', 'metrics', 'scopes']
   test(
     'service-' + name,
     executable(

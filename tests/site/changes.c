@@ -22,12 +22,12 @@ static Desk *running(const char *platform)
 
 static OrcaRequest rescale(uint32_t unit, uint32_t parallelism)
 {
-    return (OrcaRequest){ORCA_REQUEST_RESCALE, .unit = unit, .parallelism = parallelism};
+    return (OrcaRequest){ORCA_REQUEST_RESCALE, .rescale = {unit, parallelism}};
 }
 
 static OrcaRequest on_pe(OrcaRequestKind kind, uint32_t unit, uint32_t replica)
 {
-    return (OrcaRequest){kind, .unit = unit, .replica = replica, .host = ORCA_NO_INDEX};
+    return (OrcaRequest){kind, .pe = {unit, replica, ORCA_NO_INDEX}};
 }
 
 static void test_a_rescale_deals_out_the_state(void)
@@ -176,9 +176,8 @@ static void test_stop_move_and_cancel(void)
 static void test_a_control_waits_out_a_rescale(void)
 {
     g_autoptr(Desk) desk = running("");
-    OrcaRequest good = {ORCA_REQUEST_CONTROL, .vertex = 1, .replica = ORCA_NO_INDEX,
-                        .name = "good"};
-    OrcaRequest bad = {ORCA_REQUEST_CONTROL, .vertex = 1, .replica = 1, .name = "bad"};
+    OrcaRequest good = {ORCA_REQUEST_CONTROL, .control = {1, ORCA_NO_INDEX}, .name = "good"};
+    OrcaRequest bad = {ORCA_REQUEST_CONTROL, .control = {1, 1}, .name = "bad"};
 
     desk_request(desk, bad);
     desk_request_both(desk, rescale(1, 1), good);
@@ -239,7 +238,7 @@ static void push(Desk *desk, int seconds, double tuples, OrcaReading *own)
 
 static const OrcaSample *poll_at(Desk *desk, int seconds)
 {
-    desk_request(desk, (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = seconds * NS_PER_S});
+    desk_request(desk, (OrcaRequest){ORCA_REQUEST_POLL, .before_ns = seconds * NS_PER_S});
     return desk->polled.vertices[1].samples;
 }
 

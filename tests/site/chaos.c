@@ -49,14 +49,14 @@ static void do_something(Desk *desk, GRand *dice)
     const OrcaPeer *peers = NULL;
     uint32_t replica = pick(dice, orca_site_find_operator(desk->site, "A", names[unit], &peers));
     uint32_t host = pick(dice, HOSTS);
-    OrcaRequest request = {kinds[pick(dice, G_N_ELEMENTS(kinds))],
-                           .unit = unit,
-                           .vertex = unit,
-                           .replica = replica,
-                           .host = host,
-                           .name = "good"};
+    OrcaRequest request = {kinds[pick(dice, G_N_ELEMENTS(kinds))], .name = "good",
+                           .pe = {unit, replica, host}};
+    uint32_t parallelism = 1 + pick(dice, MOST_REPLICAS);
 
-    request.parallelism = 1 + pick(dice, MOST_REPLICAS);
+    if (request.kind == ORCA_REQUEST_RESCALE)
+        request = (OrcaRequest){request.kind, .rescale = {unit, parallelism}};
+    else if (request.kind == ORCA_REQUEST_CONTROL)
+        request = (OrcaRequest){request.kind, .name = "good", .control = {unit, replica}};
     desk->mute = g_rand_boolean(dice);
     switch (pick(dice, 8)) {
     case 0:
@@ -83,8 +83,8 @@ static void restart_what_is_down(Desk *desk)
     for (uint32_t pe = 0; pe < orca_site_pe_count(desk->site); pe++) {
         OrcaPeView view;
         if (orca_site_view_pe(desk->site, pe, &view) && view.peer.phase != ORCA_PHASE_RUNNING)
-            desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESTART_PE, .unit = view.unit,
-                                             .replica = view.replica});
+            desk_request(desk,
+                         (OrcaRequest){ORCA_REQUEST_RESTART_PE, .pe = {view.unit, view.replica}});
     }
 }
 
@@ -96,7 +96,7 @@ static void recover(Desk *desk, int now_s)
     desk_wait_until(desk, now_s + 10000);
     /* Replicas that drifted apart can fill every slot, so make room first. */
     for (uint32_t unit = 0; unit < G_N_ELEMENTS(names); unit++)
-        desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .unit = unit, .parallelism = 1});
+        desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .rescale = {unit, 1}});
     desk_wait_until(desk, now_s + 20000);
     restart_what_is_down(desk);
     desk_wait_until(desk, now_s + 30000);

@@ -25,15 +25,15 @@ static void hear(Desk *desk, const OrcaNotice *notice)
     static const char *const outcomes[] = {"pending", "done", "refused", "failed", "unsupported"};
 
     if (notice->kind == ORCA_NOTICE_OUTCOME) {
-        g_array_index(desk->outcomes, int, notice->action)++;
-        note(desk, "action %u %s", notice->action, outcomes[notice->outcome]);
+        g_array_index(desk->outcomes, int, notice->answer.action)++;
+        note(desk, "action %u %s", notice->answer.action, outcomes[notice->answer.outcome]);
     } else if (notice->kind == ORCA_NOTICE_PE_FAILED) {
-        note(desk, "failed %u.%u epoch %d: %s", notice->unit, notice->replica, (int)notice->epoch,
-             notice->text);
+        note(desk, "failed %u.%u epoch %d: %s", notice->failure.unit, notice->failure.replica,
+             (int)notice->failure.epoch, notice->text);
     } else if (notice->kind == ORCA_NOTICE_HOST) {
-        note(desk, "%s %s", notice->name, notice->up ? "up" : "down");
-    } else if (notice->kind == ORCA_NOTICE_METRICS && notice->count > 0) {
-        desk->polled = notice->jobs[0];
+        note(desk, "%s %s", notice->name, notice->host.up ? "up" : "down");
+    } else if (notice->kind == ORCA_NOTICE_METRICS && notice->metrics.count > 0) {
+        desk->polled = notice->metrics.jobs[0];
     }
 }
 
@@ -161,7 +161,7 @@ void desk_submit(Desk *desk, uint32_t application, const char *name, OrcaSubmiss
 {
     how.application = g_ptr_array_index(desk->scenario->setup->applications, application);
     desk_request(desk, (OrcaRequest){ORCA_REQUEST_SUBMIT, .job = desk->job_count++, .name = name,
-                                     .submission = how});
+                                     .submit.submission = how});
 }
 
 OrcaPeer desk_peer(const Desk *desk, const char *job, const char *name, uint32_t replica)

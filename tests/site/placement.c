@@ -96,7 +96,7 @@ static void test_a_job_shares_its_slots(void)
     desk_expect_hosts(desk, "A", "a", "h1 h2 h2 h1");
     desk_expect_hosts(desk, "A", "b", "h1 h2 h2");
     desk_expect(desk, NULL);
-    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .unit = 2, .parallelism = 5});
+    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .rescale = {2, 5}});
     desk_expect(desk, "0 action 2 refused\n");
     desk_expect_hosts(desk, "A", "b", "h1 h2 h2");
 }
@@ -110,14 +110,14 @@ static void test_hosts_boot_on_demand_and_are_billed(void)
 
     desk_expect(desk, NULL);
     desk_wait_until(desk, 100);
-    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .unit = 1, .parallelism = 4});
+    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .rescale = {1, 4}});
     desk_wait_until(desk, 200);
     /* The job goes on working while the host boots. */
     desk_expect(desk, "160 retire 1.0\n160 retire 1.1\n"
                       "160 run 1.0\n160 run 1.1\n160 run 1.2\n160 run 1.3\n160 action 2 done\n");
     desk_expect_hosts(desk, "A", "w", "base1 base1 spare1 spare1");
 
-    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .unit = 1, .parallelism = 1});
+    desk_request(desk, (OrcaRequest){ORCA_REQUEST_RESCALE, .rescale = {1, 1}});
     desk_wait_until(desk, 1000);
     OrcaSiteFigures figures = desk_figures(desk);
     g_assert_cmpfloat(figures.host_seconds, ==, 1000 + (230 - 100));

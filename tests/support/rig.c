@@ -168,7 +168,7 @@ static void step_service(Rig *rig, const OrcaNotice *notice)
         g_assert_no_error(rig->error);
     for (uint32_t i = 0; i < requests.count; i++) {
         rig->polls += requests.items[i].kind == ORCA_REQUEST_POLL;
-        if (requests.items[i].kind <= ORCA_REQUEST_POLL)
+        if (orca_request_route(&requests.items[i]) == ORCA_ROUTE_SITE)
             g_array_append_val(for_site, requests.items[i]);
     }
     if (for_site->len > 0)

@@ -175,7 +175,7 @@ static void test_requests_are_routed(void)
     commit(requests, G_N_ELEMENTS(requests));
     catch_up(6);
     expect("5 step user\n5 site gets 2\n5 step outcome\n");
-    g_assert_cmpint(fake.step->notice->outcome, ==, ORCA_OUTCOME_REFUSED);
+    g_assert_cmpint(fake.step->notice->answer.outcome, ==, ORCA_OUTCOME_REFUSED);
     g_assert_true(tear_down());
 }
 

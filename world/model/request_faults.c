@@ -74,8 +74,9 @@ FaultEffect request_faults_pop(RequestFaults *delayed)
     FaultEffect effect = {FAULT_EFFECT_REQUESTS, first.site, .orchestrator = first.orchestrator};
 
     if (first.fails) {
-        delayed->failure = (OrcaNotice){ORCA_NOTICE_OUTCOME, first.request.action,
-                                        ORCA_OUTCOME_FAILED, .text = "a fault made it fail"};
+        delayed->failure =
+            (OrcaNotice){ORCA_NOTICE_OUTCOME, .answer = {first.request.action, ORCA_OUTCOME_FAILED},
+                         .text = "a fault made it fail"};
         free_entry(g_queue_pop_head(&delayed->entries));
         effect.kind = FAULT_EFFECT_NOTICE;
         effect.notice = &delayed->failure;

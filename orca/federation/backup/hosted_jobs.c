@@ -125,7 +125,8 @@ static void on_dismissal(OrcaFederation *federation, const Envelope *message)
 void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice)
 {
     FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
-        for (const OrcaJobSamples *job = notice->jobs; job < notice->jobs + notice->count; job++) {
+        for (const OrcaJobSamples *job = notice->metrics.jobs;
+             job < notice->metrics.jobs + notice->metrics.count; job++) {
             double reading = 0;
 
             if (hosted->managed == NULL || job->job != hosted->managed->handle)
@@ -155,20 +156,20 @@ static void start(OrcaFederation *federation, HostedJob *hosted)
     gboolean told = orca_node_get(hosted->renewal, "left") != NULL;
     g_autofree char *name =
         g_strjoin("@", hosted_job_name(hosted), site_name(federation, hosted->owner), NULL);
-    OrcaRequest submit = {
+    OrcaRequest request = {
         .name = name,
-        .submission = {hosted->application, (const char *const *)hosted->params,
-                       .fusion = (const char *const *)hosted->fusion},
-        .state = hosted->copy.state,
-        .as_of_ns = (int64_t)fmin(message_amount(hosted->renewal, told ? "left" : "sent"),
-                                  (double)federation->now_ns),
+        .submit.submission = {hosted->application, (const char *const *)hosted->params,
+                              .fusion = (const char *const *)hosted->fusion},
+        .submit.state = hosted->copy.state,
+        .submit.as_of_ns = (int64_t)fmin(message_amount(hosted->renewal, told ? "left" : "sent"),
+                                         (double)federation->now_ns),
     };
 
     if (hosted->interrupted)
-        submit.as_of_ns = hosted->left_ns;
+        request.submit.as_of_ns = hosted->left_ns;
     hosted->interrupted = hosted->pair_interrupted = FALSE;
     hosted->priority = (int32_t)fmin(hosted->graph->priority, hosted->to_run.priority);
-    hosted->managed = managed_jobs_use(federation, submit, hosted->priority, NULL);
+    hosted->managed = managed_jobs_use(federation, request, hosted->priority, NULL);
     hosted->state = HOSTED_RUNNING;
     hosted->sent_number = hosted->copy.number;
     if (hosted->managed == NULL)
@@ -241,7 +242,7 @@ static void reconcile_running(OrcaFederation *federation, HostedJob *hosted)
     if (timer_repeat(federation, &hosted->poll_ns,
                      push_ns - federation->now_ns % push_ns + push_ns / 10))
         federation_ask_site(federation,
-                            (OrcaRequest){ORCA_REQUEST_POLL, .as_of_ns = federation->now_ns});
+                            (OrcaRequest){ORCA_REQUEST_POLL, .before_ns = federation->now_ns});
     if (hosted->sent_number < hosted->copy.number &&
         hosted->heard_ns + message_lease_ns(hosted->renewal) > federation->now_ns &&
         timer_expired(federation, hosted->copy.send_ns)) {

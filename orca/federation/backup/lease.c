@@ -59,7 +59,7 @@ void protected_job_answer_policy(OrcaFederation *federation, ProtectedJob *job, 
 
 static void describe_job(const ProtectedJob *job, OrcaNode *renewal)
 {
-    const OrcaSubmission *submission = &job->submitted.submission;
+    const OrcaSubmission *submission = &job->submitted.submit.submission;
     g_autofree char *origin = g_strdup_printf("%" G_GINT64_FORMAT, job->origin_ns);
 
     orca_node_set(renewal, "origin", origin);

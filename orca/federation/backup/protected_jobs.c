@@ -111,7 +111,7 @@ static void reinstate(OrcaFederation *federation, ProtectedJob *job)
     set_state(federation, job, JOB_REINSTATING);
     job->action = federation_ask_site(
         federation, (OrcaRequest){ORCA_REQUEST_REINSTATE, .name = job->name,
-                                  .state = job->copy.state, .as_of_ns = job->left_ns});
+                                  .submit = {.state = job->copy.state, job->left_ns}});
 }
 
 static void on_outcome(OrcaFederation *federation, ProtectedJob *job, OrcaOutcome outcome)
@@ -150,8 +150,8 @@ void protected_jobs_on_notice(OrcaFederation *federation, const OrcaCommand *not
             remove_job(federation, job);
         else if (notice->kind == ORCA_NOTICE_OUTCOME &&
                  notify->orchestrator == federation->orchestrator && job->action != 0 &&
-                 notice->action == job->action)
-            on_outcome(federation, job, notice->outcome);
+                 notice->answer.action == job->action)
+            on_outcome(federation, job, notice->answer.outcome);
     }
 }
 

@@ -66,7 +66,7 @@ void access_serve(OrcaFederation *federation, uint32_t orchestrator, const OrcaR
         if (g_str_equal(federation->withdrawn->pdata[i], request->name))
             g_ptr_array_remove_index(federation->withdrawn, i);
     }
-    if (!request->on)
+    if (!request->honoured)
         g_ptr_array_insert(federation->withdrawn, 0, g_strdup(request->name));
     federation->terms_version++;
     federation_answer(federation, orchestrator, request->action, ORCA_OUTCOME_DONE, "");

@@ -39,9 +39,8 @@ void federation_answer(OrcaFederation *federation, uint32_t orchestrator, uint32
                        OrcaOutcome outcome, const char *text)
 {
     if (action != 0)
-        notify(
-            federation, orchestrator,
-            (OrcaNotice){ORCA_NOTICE_OUTCOME, .action = action, .outcome = outcome, .text = text});
+        notify(federation, orchestrator,
+               (OrcaNotice){ORCA_NOTICE_OUTCOME, .answer = {action, outcome}, .text = text});
 }
 
 void federation_record(OrcaFederation *federation, OrcaRecord record)

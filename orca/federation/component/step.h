@@ -21,7 +21,7 @@ typedef enum {
     /* command: each that the site gives, in order. That includes every ORCA_COMMAND_NOTIFY, and
      * those for the federation's own number go nowhere else. */
     ORCA_FEDERATION_SITE_COMMAND,
-    /* orchestrator, request: a policy's, for which orca_federation_serves() */
+    /* orchestrator, request: a policy's, whose route is ORCA_ROUTE_FEDERATION */
     ORCA_FEDERATION_REQUEST,
     /* site, message. The world has authenticated `site`; the message may say anything. */
     ORCA_FEDERATION_MESSAGE,

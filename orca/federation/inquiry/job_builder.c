@@ -231,9 +231,10 @@ static ManagedJob *submit(JobBuilder *builder)
                                  .exclusive = builder->lent,
                                  .exclusive_size =
                                      MAX(message_count(fragment->subplan, "hosts"), 1)};
-    ManagedJob *managed = managed_jobs_use(
-        builder->federation, (OrcaRequest){.name = builder->name->str, .submission = submission},
-        fragment->priority, builder->error);
+    ManagedJob *managed =
+        managed_jobs_use(builder->federation,
+                         (OrcaRequest){.name = builder->name->str, .submit.submission = submission},
+                         fragment->priority, builder->error);
 
     if (managed == NULL)
         return NULL;

@@ -39,7 +39,7 @@ static void add_job(LocalJobs *jobs, const OrcaCommand *command)
         .orchestrator = command->orchestrator,
         .handle = command->handle,
         .submitted = orca_request_copy(&(OrcaRequest){ORCA_REQUEST_SUBMIT, .name = command->name,
-                                                      .submission = *command->submission}),
+                                                      .submit.submission = *command->submission}),
         .graph = orca_graph_ref(graph),
         .peers = g_new(GArray *, graph->unit_count),
         .priority = graph->priority,
@@ -74,11 +74,13 @@ static void learn_host(OrcaFederation *federation, const OrcaNotice *notice)
     const GArray *stated =
         g_array_index(federation->setup->sites, OrcaSiteSpec, federation->site).hosts;
     GArray *hosts = federation->local_jobs->hosts;
-    double speed =
-        notice->host < stated->len ? g_array_index(stated, OrcaHostSpec, notice->host).speed : 1;
+    double speed = notice->host.number < stated->len
+                       ? g_array_index(stated, OrcaHostSpec, notice->host.number).speed
+                       : 1;
 
-    g_array_set_size(hosts, MAX(hosts->len, notice->host + 1));
-    g_array_index(hosts, LocalHost, notice->host) = (LocalHost){notice->cores * speed, notice->up};
+    g_array_set_size(hosts, MAX(hosts->len, notice->host.number + 1));
+    g_array_index(hosts, LocalHost, notice->host.number) =
+        (LocalHost){notice->host.cores * speed, notice->host.up};
 }
 
 static void on_notice(OrcaFederation *federation, uint32_t orchestrator, const OrcaNotice *notice)
@@ -89,10 +91,10 @@ static void on_notice(OrcaFederation *federation, uint32_t orchestrator, const O
         if (local->orchestrator != orchestrator || local->handle != notice->job)
             continue;
         if (notice->kind == ORCA_NOTICE_SUSPENSION)
-            local->suspended = !notice->up;
-        if (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->state != NULL) {
+            local->suspended = !notice->runs_again;
+        if (notice->kind == ORCA_NOTICE_CHECKPOINT && notice->checkpoint.state != NULL) {
             g_clear_pointer(&local->checkpoint, g_bytes_unref);
-            local->checkpoint = g_bytes_ref(notice->state);
+            local->checkpoint = g_bytes_ref(notice->checkpoint.state);
         }
     }
 }

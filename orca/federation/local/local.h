@@ -49,7 +49,7 @@ typedef struct ManagedJobs {
 } ManagedJobs;
 
 /* Uses the job of this name or, if there is none, submits it. Each call needs a release. */
-ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest request, int32_t priority,
                              GError **error);
 void managed_jobs_release(OrcaFederation *federation, ManagedJob *managed, int32_t priority);
 void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice);

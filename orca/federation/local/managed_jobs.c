@@ -28,36 +28,37 @@ LocalJob *managed_job_local(const OrcaFederation *federation, const ManagedJob *
                : NULL;
 }
 
-static ManagedJob *submit_job(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+static ManagedJob *submit_job(OrcaFederation *federation, OrcaRequest request, int32_t priority,
                               GError **error)
 {
-    g_autoptr(OrcaNode) application = orca_node_copy(submit.submission.application);
+    g_autoptr(OrcaNode) application = orca_node_copy(request.submit.submission.application);
 
-    submit.submission.application = message_put_number(application, "priority", priority);
+    request.submit.submission.application = message_put_number(application, "priority", priority);
 
-    OrcaGraph *graph = orca_graph_build(federation->setup->catalog, &submit.submission, error);
+    OrcaGraph *graph =
+        orca_graph_build(federation->setup->catalog, &request.submit.submission, error);
     if (graph == NULL)
         return NULL;
 
     ManagedJob *managed = g_new(ManagedJob, 1);
-    submit.kind = ORCA_REQUEST_SUBMIT;
-    submit.job = federation->managed_jobs->handle_count++;
-    *managed = (ManagedJob){.name = g_strdup(submit.name),
-                            .handle = submit.job,
-                            .action = federation_ask_site(federation, submit),
+    request.kind = ORCA_REQUEST_SUBMIT;
+    request.job = federation->managed_jobs->handle_count++;
+    *managed = (ManagedJob){.name = g_strdup(request.name),
+                            .handle = request.job,
+                            .action = federation_ask_site(federation, request),
                             .graph = graph,
                             .priorities = g_array_new(FALSE, FALSE, sizeof(int32_t))};
     g_ptr_array_add(federation->managed_jobs->all, managed);
     return managed;
 }
 
-ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest submit, int32_t priority,
+ManagedJob *managed_jobs_use(OrcaFederation *federation, OrcaRequest request, int32_t priority,
                              GError **error)
 {
-    ManagedJob *managed = find_job(federation, submit.name);
+    ManagedJob *managed = find_job(federation, request.name);
 
     if (managed == NULL)
-        managed = submit_job(federation, submit, priority, error);
+        managed = submit_job(federation, request, priority, error);
     if (managed != NULL)
         g_array_append_val(managed->priorities, priority);
     return managed;
@@ -87,13 +88,13 @@ void managed_jobs_on_notice(OrcaFederation *federation, const OrcaNotice *notice
     if (notice->kind == ORCA_NOTICE_PE_FAILED)
         federation_ask_site(federation,
                             (OrcaRequest){ORCA_REQUEST_RESTART_PE, .job = notice->job,
-                                          .unit = notice->unit, .replica = notice->replica});
+                                          .pe = {notice->failure.unit, notice->failure.replica}});
 
     FOR_EACH (ManagedJob, managed, federation->managed_jobs->all) {
-        if (notice->kind != ORCA_NOTICE_OUTCOME || managed->action != notice->action)
+        if (notice->kind != ORCA_NOTICE_OUTCOME || managed->action != notice->answer.action)
             continue;
         managed->action = 0;
-        if (notice->outcome != ORCA_OUTCOME_DONE)
+        if (notice->answer.outcome != ORCA_OUTCOME_DONE)
             managed->refusal = g_strdup(notice->text);
     }
 }

@@ -1,0 +1,71 @@
+/* Hands each request to its handler. */
+#include "orca/site/state.h"
+
+static void refuse_second_submission(OrcaSite *site, Job *job, const OrcaRequest *request)
+{
+    outbox_outcome(site, job->orchestrator, request->action, ORCA_OUTCOME_REFUSED,
+                   "the job is running already");
+}
+
+static void refuse_without_job(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
+{
+    outbox_outcome(site, orchestrator, request->action, ORCA_OUTCOME_REFUSED,
+                   "the job is not running");
+}
+
+static void cancel(OrcaSite *site, Job *job, const OrcaRequest *request)
+{
+    uint32_t orchestrator = job->orchestrator;
+
+    job_cancel(site, job);
+    outbox_done(site, orchestrator, request->action);
+}
+
+static void cancel_evicted(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
+{
+    if (absence_cancel(site, orchestrator, request->job))
+        outbox_done(site, orchestrator, request->action);
+    else
+        refuse_without_job(site, orchestrator, request);
+}
+
+static void rank(OrcaSite *site, Job *job, const OrcaRequest *request)
+{
+    job->priority = request->priority;
+    outbox_done(site, job->orchestrator, request->action);
+}
+
+/* What to do if the request's job is running, and otherwise. */
+static const struct {
+    void (*on_job)(OrcaSite *site, Job *job, const OrcaRequest *request);
+    void (*otherwise)(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+} handlers[ORCA_REQUEST_KINDS] = {
+    [ORCA_REQUEST_SUBMIT] = {refuse_second_submission, job_submit},
+    [ORCA_REQUEST_CANCEL] = {cancel, cancel_evicted},
+    [ORCA_REQUEST_STOP_PE] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_RESTART_PE] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_MOVE_PE] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_RESCALE] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_CONTROL] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_CHECKPOINT] = {checkpoints_serve, refuse_without_job},
+    [ORCA_REQUEST_CHECKPOINT_EVERY] = {checkpoints_serve, refuse_without_job},
+    [ORCA_REQUEST_RANK] = {rank, refuse_without_job},
+    [ORCA_REQUEST_EVICT] = {NULL, absence_serve},
+    [ORCA_REQUEST_REINSTATE] = {NULL, absence_serve},
+};
+
+/* Job numbers are the orchestrator's own, so it has no way to name another's job. */
+void requests_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
+{
+    const GPtrArray *jobs = g_array_index(site->orchestrators, Orchestrator, orchestrator).jobs;
+    Job *job = request->job < jobs->len ? g_ptr_array_index(jobs, request->job) : NULL;
+
+    ORCA_CHECK(request->kind < ORCA_REQUEST_KINDS);
+    if (job != NULL && handlers[request->kind].on_job != NULL)
+        handlers[request->kind].on_job(site, job, request);
+    else if (handlers[request->kind].otherwise != NULL)
+        handlers[request->kind].otherwise(site, orchestrator, request);
+    else if (request->kind != ORCA_REQUEST_POLL) /* answered at the end of the step */
+        outbox_outcome(site, orchestrator, request->action, ORCA_OUTCOME_UNSUPPORTED,
+                       "this world cannot do that");
+}
