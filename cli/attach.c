@@ -30,7 +30,7 @@ gboolean attach_refuse(const AttachSettings *settings, GError **error)
                                    "add --on flink");
 }
 
-static gboolean read_options(const AttachSettings *settings, FlinkOptions *options, GError **error)
+static gboolean read_options(const AttachSettings *settings, AttachOptions *options, GError **error)
 {
     if (settings->url == NULL && names_cluster(settings))
         return spyhop_bad_input(error, "--job and credentials need a cluster; name it with --url");
@@ -38,28 +38,27 @@ static gboolean read_options(const AttachSettings *settings, FlinkOptions *optio
         return spyhop_bad_input(error, "--apply and its bounds are for a job that is running "
                                        "already; name it with --job");
     if (!command_parse_uint("--min-parallelism", settings->min_parallelism, MOST_REPLICAS,
-                            &options->min_parallelism, error) ||
+                            &options->limits.min_parallelism, error) ||
         !command_parse_uint("--max-parallelism", settings->max_parallelism, MOST_REPLICAS,
-                            &options->max_parallelism, error) ||
+                            &options->limits.max_parallelism, error) ||
         !command_parse_uint("--rescales-per-hour", settings->rescales_per_hour,
-                            MOST_RESCALES_PER_HOUR, &options->rescales_per_hour, error))
+                            MOST_RESCALES_PER_HOUR, &options->limits.rescales_per_hour, error))
         return FALSE;
-    return options->max_parallelism == 0 || options->min_parallelism <= options->max_parallelism ||
+    return options->limits.max_parallelism == 0 ||
+           options->limits.min_parallelism <= options->limits.max_parallelism ||
            spyhop_bad_input(error, "--min-parallelism: it is above --max-parallelism; lower it");
 }
 
 Status attach_run(const World *world, const char *scenario, const AttachSettings *settings,
                   int64_t patience_ns, GError **error)
 {
-    FlinkOptions options = {.url = settings->url,
-                            .job = settings->job,
-                            .token_file = settings->token_file,
-                            .ca_file = settings->ca_file,
-                            .cert_file = settings->cert_file,
-                            .apply = settings->apply,
-                            .min_parallelism = 1,
-                            .rescales_per_hour = USUAL_RESCALES_PER_HOUR,
-                            .patience_ns = patience_ns > 0 ? patience_ns : USUAL_PATIENCE_NS};
+    AttachOptions options = {
+        .http = {settings->url, settings->token_file, settings->ca_file, settings->cert_file},
+        .job = settings->job,
+        .limits = {settings->apply, .min_parallelism = 1,
+                   .rescales_per_hour = USUAL_RESCALES_PER_HOUR},
+        .patience_ns = patience_ns > 0 ? patience_ns : USUAL_PATIENCE_NS,
+    };
 
     if (!read_options(settings, &options, error))
         return STATUS_BAD_INPUT;
@@ -68,19 +67,19 @@ Status attach_run(const World *world, const char *scenario, const AttachSettings
         return STATUS_BAD_INPUT;
     }
 
-    g_autoptr(Flink) flink = world->attach(&options, error);
-    if (flink == NULL)
+    g_autoptr(Attachment) attachment = attachment_open(world->target, &options, error);
+    if (attachment == NULL)
         return STATUS_BAD_INPUT;
 
     LaunchSettings amended = launch_settings;
-    amended.amendment = flink_amendment(flink);
+    amended.amendment = &(ScenarioAmendment){attachment_amend, attachment};
 
     g_autoptr(Launch) launch = scenario != NULL
                                    ? command_prepare(NULL, scenario, &amended, error)
                                    : command_prepare("<scenario/>", world->name, &amended, error);
-    if (launch == NULL || !flink_check(flink, launch->scenario, error))
+    if (launch == NULL || !attachment_check(attachment, launch->scenario, error))
         return STATUS_BAD_INPUT;
 
     launch->speed = 1;
-    return command_launch(launch, world, world->run, flink, error);
+    return command_launch(launch, world, world->run, attachment, error);
 }

@@ -21,9 +21,11 @@ static char **slurm_options;
 static AttachSettings attach;
 static gboolean resuming;
 
+#define OR_TARGET(name, ...) "|" #name
+
 static const GOptionEntry options[] = {
     {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
-     "local|slurm|flink"},
+     "local|slurm" TARGET_DRIVERS(OR_TARGET)},
     {"speed", 0, 0, G_OPTION_ARG_FILENAME, &speed, "Let scenario time pass X times as fast", "X"},
     {"listen", 0, 0, G_OPTION_ARG_FILENAME, &listen_address,
      "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"},
@@ -75,7 +77,7 @@ static gboolean check_place(GError **error)
 
     g_strv_builder_add_many(builder, "local", "slurm", NULL);
     for (const World *world = worlds; world->name != NULL; world++) {
-        if (world->attach != NULL)
+        if (world->target != NULL)
             g_strv_builder_add(builder, world->name);
     }
 
@@ -165,7 +167,7 @@ static Status run(char **arguments, GError **error)
     const World *world = world_find(place);
     RuntimeOptions chosen;
 
-    if (world->attach == NULL && !attach_refuse(&attach, error))
+    if (world->target == NULL && !attach_refuse(&attach, error))
         return STATUS_BAD_INPUT;
     if (resuming)
         return resume(arguments[0], error);
@@ -173,7 +175,7 @@ static Status run(char **arguments, GError **error)
         return command_refuse(error, "usage: spyhop run SCENARIO; see 'spyhop run --help'");
     if (!read_options(&chosen, error))
         return STATUS_BAD_INPUT;
-    if (world->attach != NULL)
+    if (world->target != NULL)
         return run_attached(world, arguments[0], &chosen, error);
     chosen.awaited = (const char *const *)hosts;
 

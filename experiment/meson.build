@@ -1,4 +1,4 @@
-experiment_deps = [analysis_dep, flink_dep, io_dep, runtime_dep, scenario_dep, sim_dep]
+experiment_deps = [analysis_dep, connect_dep, io_dep, runtime_dep, scenario_dep, sim_dep]
 experiment_lib = static_library(
   'experiment',
   'episodes.c',

@@ -10,12 +10,14 @@ static gboolean simulate(const RunPlan *plan, void *engine, GError **error)
     return sim_run(plan, engine, error);
 }
 
+#define ATTACHED_WORLD(name, title, ...)                                                           \
+    {#name, "on " title, title, .target = &name##_target, .run = attachment_run, __VA_ARGS__},
+
 const World worlds[] = {
     {"real", "real", .times_tuples = TRUE, .resumable = TRUE},
     {"tuple", "simulated", .simulated = TRUE, .moves_tuples = TRUE, .run = simulate},
     {"flow", "simulated as flows", .simulated = TRUE, .run = simulate},
-    {"flink", "on Flink", "Flink", .has_twin = TRUE, .attach = flink_open, .run = flink_run},
-    {0},
+    TARGET_DRIVERS(ATTACHED_WORLD){0},
 };
 
 const World *const own_world = &worlds[0];

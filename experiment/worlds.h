@@ -2,7 +2,7 @@
  * world's traits, and never compares its name. */
 #pragma once
 
-#include "connect/flink/flink.h"
+#include "connect/attachment.h"
 #include "world/plan.h"
 
 /* Carries out a plan. It calls the plan's recorder and its other hooks from one thread. */
@@ -19,9 +19,8 @@ typedef struct {
     gboolean resumable;    /* a run can outlive its controller */
     gboolean has_twin;     /* it records what `twin` fits a scenario to */
 
-    /* An attached world, which steers another system, has this. What it returns is the data for
-     * `run`. */
-    Flink *(*attach)(const FlinkOptions *options, GError **error);
+    /* The driver of an attached world, which steers another system; NULL for any other. */
+    const TargetDriver *target;
 
     /* NULL for our own processes: the caller says which sites it starts, and how. */
     WorldRun run;

@@ -1,4 +1,4 @@
-/* Puts a crash trap between the service and the policy, and a journal in front of the service. */
+/* Puts a crash trap between the service and the policy. */
 #include "world/orchestrator.h"
 
 #include "base/error.h"
@@ -9,8 +9,6 @@ struct Orchestrator {
     OrcaPolicy trapped; /* first, so that a callback finds the rest through `orca->policy` */
     OrcaRecorder recorder;
     OrcaRecorder *results;
-    const RunPlan *plan;
-    const OrcaOrchestratorSpec *spec;
     Policy *policy;
     CrashTrap *trap;
     gboolean broken; /* it was cut off in a callback, so its state cannot be trusted */
@@ -115,8 +113,6 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
     const char *site_name = g_array_index(plan->setup->sites, OrcaSiteSpec, site).name;
     g_autofree char *entity = g_strjoin("/", site_name != NULL ? site_name : "", spec->name, NULL);
     orchestrator->stream = draw_stream(plan->setup->seed, entity, "policy");
-    orchestrator->plan = plan;
-    orchestrator->spec = spec;
     orchestrator->results = recorder;
     orchestrator->recorder.record = record;
     orchestrator->trapped = *policy;
@@ -149,10 +145,6 @@ void orchestrator_free(Orchestrator *orchestrator)
 gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const OrcaNotice *notice,
                            OrcaRequests *requests, GError **error)
 {
-    const RunPlan *plan = orchestrator->plan;
-
-    if (plan->journal != NULL)
-        plan->journal(plan, orchestrator->spec->name, now_ns, notice);
     return orca_service_step(orchestrator->service, now_ns, notice, requests, error);
 }
 

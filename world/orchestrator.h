@@ -22,7 +22,7 @@ gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const Orc
 /* In place of the recorder that it was opened with. */
 void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder);
 
-/* As orca_history_recall(), for one that was just opened. Nothing is recorded or journalled. */
+/* As orca_history_recall(), for one that was just opened. Nothing is recorded. */
 gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error);
 
 /* For its wake and poll times. */

@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 # A run keeps its private Flink for as long as it lasts.
-HOLDER = """<scenario name="holder" duration="1d">
+CLUSTER_SCENARIO = """<scenario name="cluster" duration="1d">
   <application name="Idle" recovery="resume" checkpoint="1d">
     <operator name="none" kind="Source" rate="0"/>
     <operator name="out" kind="Sink" input="none"/>
@@ -54,11 +54,11 @@ def private_flink(spyhop: str, folder: Path) -> Iterator[str]:
     """Gives its URL."""
     installer = HERE.parent.parent / "scripts/install-flink"
     os.environ["FLINK_HOME"] = subprocess.check_output([installer], text=True).strip()
-    (folder / "holder.xml").write_text(HOLDER)
-    with background(spyhop, "run", folder / "holder.xml", "--on", "flink",
-                    "-o", folder / "holder.db") as holder:
-        address = folder / "holder.db.runs/1/flink/url"
-        while not address.exists() and holder.poll() is None:
+    (folder / "cluster.xml").write_text(CLUSTER_SCENARIO)
+    with background(spyhop, "run", folder / "cluster.xml", "--on", "flink",
+                    "-o", folder / "cluster.db") as cluster:
+        address = folder / "cluster.db.runs/1/flink/url"
+        while not address.exists() and cluster.poll() is None:
             time.sleep(0.2)
-        await_job(address.read_text(), "Idle", holder)
+        await_job(address.read_text(), "Idle", cluster)
         yield address.read_text()

@@ -2,7 +2,6 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "base/error.h"
 #include "connect/flink/state.h"
 #include "plugins/plugins.h"
 #include "runtime/process/child.h"
@@ -37,7 +36,6 @@ struct Cluster {
     OrcaSetup setup;
     RunPlan plan;
     OrcaSite *site;
-    FaultSchedule *faults;
 };
 
 static const OrcaHostSpec *host_at(const OrcaSiteSpec *site, guint host)
@@ -48,15 +46,6 @@ static const OrcaHostSpec *host_at(const OrcaSiteSpec *site, guint host)
 static uint32_t slots_of(const OrcaHostSpec *host)
 {
     return host->slots > 0 ? host->slots : USUAL_SLOTS;
-}
-
-uint32_t flink_cluster_slots(const OrcaSiteSpec *site)
-{
-    uint32_t slots = 0;
-
-    for (guint host = 0; host < site->hosts->len; host++)
-        slots += slots_of(host_at(site, host));
-    return slots;
 }
 
 gboolean flink_cluster_check(const OrcaSiteSpec *site, GError **error)
@@ -114,7 +103,8 @@ static gboolean write_settings(const Cluster *cluster, const int ports[2], GErro
     g_autofree char *shipped = plugins_data_path("connect/flink/job/cluster.yaml");
     g_autofree char *path = g_build_filename(folder, "config.yaml", NULL);
     g_autofree char *fixed = NULL;
-    int64_t detection_ms = MAX(cluster->flink->site->platform.detection_ns, NS_PER_S) / NS_PER_MS;
+    int64_t detection_ms =
+        MAX(site_of(cluster->flink)->platform.detection_ns, NS_PER_S) / NS_PER_MS;
 
     if (!g_file_get_contents(shipped, &fixed, NULL, NULL))
         return spyhop_run_broke(error, "%s: it cannot be read; install Spyhop again", shipped);
@@ -128,7 +118,7 @@ static gboolean write_settings(const Cluster *cluster, const int ports[2], GErro
            spyhop_run_broke(error, "%s: it cannot be written; free some space", path);
 }
 
-/* A TaskManager that someone kills is a lost host, which the policy hears of from Flink. */
+/* A TaskManager that someone kills is a lost host, which the policy learns of from Flink. */
 static void process_ended(void *data, int wait_status)
 {
     Process *process = data;
@@ -136,9 +126,10 @@ static void process_ended(void *data, int wait_status)
     g_autofree char *how = child_describe(wait_status);
 
     process->child = NULL;
-    if (process == &cluster->processes[cluster->count - 1] || cluster->flink->epoch_ns == 0)
-        flink_fail(cluster->flink, "the private Flink's %s %s; see %s/%s.log", process->name, how,
-                   cluster->logs, process->name);
+    if (process == &cluster->processes[cluster->count - 1] ||
+        !cluster->flink->attachment->loop.started)
+        attachment_fail(cluster->flink->attachment, "the private Flink's %s %s; see %s/%s.log",
+                        process->name, how, cluster->logs, process->name);
 }
 
 static G_GNUC_PRINTF(2, 3) void add_word(GStrvBuilder *builder, const char *format, ...)
@@ -155,11 +146,12 @@ static gboolean start_process(Cluster *cluster, guint index, GError **error)
 {
     const Flink *flink = cluster->flink;
     Process *process = &cluster->processes[index];
-    gboolean is_host = index < flink->site->hosts->len;
+    gboolean is_host = index < site_of(flink)->hosts->len;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autofree char *logging = plugins_data_path("connect/flink/job/log4j.properties");
 
-    *process = (Process){cluster, is_host ? host_at(flink->site, index)->name : "JobManager", NULL};
+    *process =
+        (Process){cluster, is_host ? host_at(site_of(flink), index)->name : "JobManager", NULL};
     g_strv_builder_add_many(builder, "java", "-Xmx1g", "-XX:+UseSerialGC",
                             "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", NULL);
     g_strv_builder_addv(builder, (const char **)cluster->java_options);
@@ -167,7 +159,7 @@ static gboolean start_process(Cluster *cluster, guint index, GError **error)
     add_word(builder, "-Dlog.file=%s/%s.log", cluster->logs, process->name);
     add_word(builder, "-Dlog4j.configurationFile=%s", logging);
     g_strv_builder_add(builder, "-cp");
-    add_word(builder, "%s/lib/*", flink->home);
+    add_word(builder, "%s/lib/*", flink->artifacts.home);
     g_strv_builder_add_many(
         builder,
         is_host ? "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
@@ -176,7 +168,7 @@ static gboolean start_process(Cluster *cluster, guint index, GError **error)
     if (is_host) {
         add_word(builder, "-Dtaskmanager.resource-id=%s", process->name);
         add_word(builder, "-Dtaskmanager.numberOfTaskSlots=%u",
-                 slots_of(host_at(flink->site, index)));
+                 slots_of(host_at(site_of(flink), index)));
     }
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
@@ -189,12 +181,13 @@ static gboolean start_process(Cluster *cluster, guint index, GError **error)
 static gboolean await_hosts(const Cluster *cluster, GError **error)
 {
     Flink *flink = cluster->flink;
+    const ControlLoop *loop = &flink->attachment->loop;
     int64_t deadline_ns = clock_real_ns() + LONGEST_START_NS;
 
-    while (flink->failure == NULL && flink->plan->progress(flink->plan, 0, error)) {
-        g_autoptr(RestReply) reply = rest_get(flink->rest, "/taskmanagers");
+    while (loop->error == NULL && loop->plan->progress(loop->plan, 0, error)) {
+        g_autoptr(HttpReply) reply = http_get(flink->http, "/taskmanagers");
 
-        if (reply_length(json_member(reply->json, "taskmanagers")) == flink->site->hosts->len)
+        if (json_length(json_member(reply->json, "taskmanagers")) == site_of(flink)->hosts->len)
             return TRUE;
         if (clock_real_ns() > deadline_ns)
             return spyhop_run_broke(
@@ -206,7 +199,7 @@ static gboolean await_hosts(const Cluster *cluster, GError **error)
 
 static void schedule_outages(Cluster *cluster)
 {
-    const RunPlan *plan = cluster->flink->plan;
+    const RunPlan *plan = cluster->flink->attachment->loop.plan;
     const GArray *faults = plan->setup->faults;
 
     cluster->setup = *plan->setup;
@@ -218,7 +211,7 @@ static void schedule_outages(Cluster *cluster)
     cluster->plan = *plan;
     cluster->plan.setup = &cluster->setup;
     cluster->site = orca_site_new(&cluster->setup, 0, NULL);
-    cluster->faults = fault_schedule_new(&cluster->plan, &cluster->site);
+    cluster->flink->attachment->loop.faults = fault_schedule_new(&cluster->plan, &cluster->site);
 }
 
 static gboolean launch(Cluster *cluster, GError **error)
@@ -231,11 +224,10 @@ static gboolean launch(Cluster *cluster, GError **error)
     if (!choose_ports(ports) || g_mkdir_with_parents(cluster->logs, 0777) != 0)
         return spyhop_run_broke(error, "%s: %s; see to that", cluster->logs, g_strerror(errno));
 
-    g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d", ports[0]);
-    flink->rest = rest_new(url, &flink->options, error);
-    flink->fetch_ns = FETCH_NS;
-    flink->refresh_ms = REFRESH_MS;
-    if (flink->rest == NULL || !write_settings(cluster, ports, error))
+    http_set_port(flink->http, ports[0]);
+    flink->attachment->refresh_ns = FETCH_NS;
+    flink->manager.refresh_ms = REFRESH_MS;
+    if (!write_settings(cluster, ports, error))
         return FALSE;
     for (guint i = cluster->count; i-- > 0;) {
         if (!start_process(cluster, i, error))
@@ -245,41 +237,34 @@ static gboolean launch(Cluster *cluster, GError **error)
         return FALSE;
 
     g_autofree char *path = g_build_filename(cluster->logs, "url", NULL);
-    g_file_set_contents(path, url, -1, NULL);
+    g_file_set_contents(path, http_url(flink->http), -1, NULL);
     return TRUE;
 }
 
-Cluster *flink_cluster_start(Flink *flink, GError **error)
+gboolean flink_cluster_start(Flink *flink, GError **error)
 {
-    Cluster *cluster = g_new0(Cluster, 1);
+    Cluster *cluster = flink->cluster = g_new0(Cluster, 1);
 
     cluster->flink = flink;
-    cluster->logs = g_build_filename(flink->plan->folder, "flink", NULL);
-    cluster->java_options = read_java_options(flink->home);
-    cluster->count = flink->site->hosts->len + 1;
+    cluster->logs = g_build_filename(flink->attachment->loop.plan->folder, "flink", NULL);
+    cluster->java_options = read_java_options(flink->artifacts.home);
+    cluster->count = site_of(flink)->hosts->len + 1;
     cluster->processes = g_new0(Process, cluster->count);
     schedule_outages(cluster);
-    if (launch(cluster, error))
-        return cluster;
-    flink_cluster_stop(cluster);
-    return NULL;
+    for (guint host = 0; host < site_of(flink)->hosts->len; host++)
+        flink->attachment->slots += slots_of(host_at(site_of(flink), host));
+    return launch(cluster, error);
 }
 
-int64_t flink_cluster_next_fault_ns(const Cluster *cluster)
+void flink_cluster_inject(Attachment *attachment, const FaultEffect *effect)
 {
-    return fault_schedule_next_ns(cluster->faults);
-}
+    Cluster *cluster = ((Flink *)attachment->target_state)->cluster;
 
-void flink_cluster_strike(Cluster *cluster)
-{
-    FaultEffect effect = fault_schedule_pop(cluster->faults);
-
-    if (effect.kind != FAULT_EFFECT_HOST)
-        return;
-    if (!effect.up)
-        g_clear_pointer(&cluster->processes[effect.host].child, child_end);
-    else if (cluster->processes[effect.host].child == NULL)
-        start_process(cluster, effect.host, &cluster->flink->failure);
+    ORCA_CHECK(effect->kind == FAULT_EFFECT_HOST);
+    if (!effect->up)
+        g_clear_pointer(&cluster->processes[effect->host].child, child_end);
+    else if (cluster->processes[effect->host].child == NULL)
+        start_process(cluster, effect->host, &attachment->loop.error);
 }
 
 void flink_cluster_stop(Cluster *cluster)
@@ -287,7 +272,7 @@ void flink_cluster_stop(Cluster *cluster)
     for (guint i = 0; i < cluster->count; i++)
         child_end(cluster->processes[i].child);
     g_clear_pointer(&cluster->scratch, scratch_free);
-    fault_schedule_free(cluster->faults);
+    g_clear_pointer(&cluster->flink->attachment->loop.faults, fault_schedule_free);
     orca_site_free(cluster->site);
     g_array_unref(cluster->setup.faults);
     g_strfreev(cluster->java_options);

@@ -1,7 +1,6 @@
 /* Finds a Flink distribution, and builds the job that runs scenarios against it. */
 #include <glib/gstdio.h>
 
-#include "base/error.h"
 #include "connect/flink/state.h"
 #include "plugins/plugins.h"
 #include "runtime/process/scratch.h"

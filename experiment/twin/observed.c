@@ -1,7 +1,7 @@
 /* Keeps what was observed of a job, and reads it from a run that watched the job. */
-#include "connect/flink/flink.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
+#include "orca/attached/job.h"
 
 /* Columns of the statement "twin_spans". */
 enum {
@@ -78,7 +78,7 @@ static const OrcaGraph *choose_graph(const Scenario *scenario, const char *job, 
 static void read_spans(Observed *observed, Store *store, const Run *run)
 {
     const Cell *key = CELLS(cell_int(run->id), cell_text(observed->graph->application),
-                            cell_text(FLINK_METRIC_RESTARTS), cell_text(FLINK_METRIC_ARRIVED));
+                            cell_text(ORCA_METRIC_RESTARTS), cell_text(ORCA_METRIC_ARRIVED));
     g_autoptr(Query) row = store_query(store, "twin_spans", key);
     uint32_t vertex = ORCA_NO_INDEX;
 
@@ -103,8 +103,10 @@ static void read_spans(Observed *observed, Store *store, const Run *run)
     }
 }
 
-static double mean_measure(Store *store, const Run *run, const char *job, const char *name)
+static double mean_measure(Store *store, const Run *run, const char *job, const char *suffix)
 {
+    g_autofree char *name = g_strconcat(run->world, suffix, NULL);
+
     return store_number(store, "twin_measure",
                         CELLS(cell_int(run->id), cell_text(job), cell_text(name)));
 }
@@ -128,7 +130,7 @@ Observed *observed_in_run(Store *store, const Run *run, const char *job, GError 
 
     g_autoptr(Observed) observed = observed_new(g_steal_pointer(&scenario), graph);
     read_spans(observed, store, run);
-    observed->restart_s = mean_measure(store, run, graph->application, FLINK_MEASURE_RESTART);
-    observed->deploy_s = mean_measure(store, run, graph->application, FLINK_MEASURE_DEPLOY);
+    observed->restart_s = mean_measure(store, run, graph->application, ORCA_MEASURE_RESTART);
+    observed->deploy_s = mean_measure(store, run, graph->application, ORCA_MEASURE_DEPLOY);
     return store_check(store, error) ? g_steal_pointer(&observed) : NULL;
 }

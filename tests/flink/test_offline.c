@@ -107,21 +107,21 @@ static void test_twin_from_prometheus(void)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "tuples_offered"), 2 * 1200.0 * END_S, 2);
 }
 
-/* One attempt, whose odd samples are too high by `wobble`. */
-static void add_steady(GString *json, const char *name, const char *labels, int per_s, int wobble)
+/* One attempt, whose odd samples are too high by `jitter`. */
+static void add_steady(GString *json, const char *name, const char *labels, int per_s, int jitter)
 {
     g_string_append_printf(
         json, "%s{\"metric\": {\"__name__\": \"flink_taskmanager_job_task_%s\", %s}, \"values\": [",
         json->str[json->len - 1] == '[' ? "" : ",\n", name, labels);
     for (int at_s = 0; at_s <= END_S; at_s += STEP_S)
         g_string_append_printf(json, "%s[%d, \"%d\"]", at_s > 0 ? "," : "", 1700000000 + at_s,
-                               per_s * at_s + at_s / STEP_S % 2 * wobble);
+                               per_s * at_s + at_s / STEP_S % 2 * jitter);
     g_string_append(json, "]}");
 }
 
 /* Of the source's three replicas one reads 1,000/s. The others have no partition, and so no lag;
  * nothing of the first ever changes. `work` lacks its output, and its busy time rises and falls. */
-static void test_twin_of_patchy_export(void)
+static void test_twin_of_incomplete_export(void)
 {
     g_autoptr(Trial) trial = trial_new();
     g_autoptr(GString) json = g_string_new("{\"data\": {\"result\": [");
@@ -261,7 +261,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/flink/twin-from-prometheus", test_twin_from_prometheus);
-    g_test_add_func("/flink/twin-of-patchy-export", test_twin_of_patchy_export);
+    g_test_add_func("/flink/twin-of-incomplete-export", test_twin_of_incomplete_export);
     g_test_add_func("/flink/twin-of-one-chain", test_twin_of_one_chain);
     g_test_add_func("/flink/twin-refusals", test_twin_refusals);
     g_test_add_func("/flink/keys-in-and-out", test_keys_in_and_out);

@@ -7,10 +7,10 @@
 #define PATIENCE_S 300
 
 /* h2 is down at first, so the job starts on h1. */
-#define HOLDER                                                                                     \
+#define CLUSTER_SCENARIO                                                                           \
     "<scenario duration='10m'><hosts name='h' count='2'/>"                                         \
     "<platform metric-push='1s' failure-detection='1s'/>"                                          \
-    "<application name='Scores' jar='foreign.jar' main-class='Foreign' arguments='8'>"             \
+    "<application name='Scores' jar='user.jar' main-class='UserJob' arguments='8'>"                \
     " <operator name='Source_ticks_even' kind='Source' rate='100/s'/>"                             \
     " <operator name='score' kind='Work' input='Source_ticks_even' route='key'/>"                  \
     " <operator name='usual_Writer' kind='Sink' input='score'/>"                                   \
@@ -18,8 +18,8 @@
     "</application><orchestrator poll='1s'/>"                                                      \
     "<faults><host-down host='h2' at='0s' for='25s'/></faults></scenario>"
 
-static Trial *holder;
-static GSubprocess *holding;
+static Trial *cluster;
+static GSubprocess *cluster_run;
 static char *home;
 static const char *url;
 
@@ -43,7 +43,7 @@ static Trial *new_trial(void)
 
     /* So that the job for scenarios is compiled once. */
     trial->environment = g_environ_setenv(trial->environment, "XDG_CACHE_HOME",
-                                          (holder != NULL ? holder : trial)->folder, TRUE);
+                                          (cluster != NULL ? cluster : trial)->folder, TRUE);
     return trial;
 }
 
@@ -70,9 +70,9 @@ static void interrupt(Trial *trial, GSubprocess *run)
     trial_assert_says(trial->err, "was interrupted");
 }
 
-static const char *witness(Trial *trial)
+static const char *probe(Trial *trial)
 {
-    return trial_built(trial, "tests/flink/witness.so");
+    return trial_built(trial, "tests/flink/probe.so");
 }
 
 static gboolean has_flink(void)
@@ -81,22 +81,22 @@ static gboolean has_flink(void)
         g_test_skip("no Flink: set FLINK_HOME to what scripts/install-flink prints");
         return FALSE;
     }
-    if (holder != NULL)
+    if (cluster != NULL)
         return TRUE;
 
     g_autofree char *jars = g_strconcat(home, "/lib/*", NULL);
-    holder = new_trial();
-    g_free(output_of(holder->folder,
+    cluster = new_trial();
+    g_free(output_of(cluster->folder,
                      (const char *[]){"javac", "-proc:none", "-nowarn", "-XDsuppressNotes", "-cp",
                                       jars, "-d", "classes",
-                                      trial_source(holder, "tests/flink/Foreign.java"), NULL}));
-    g_free(output_of(holder->folder,
-                     (const char *[]){"jar", "cf", "foreign.jar", "-C", "classes", ".", NULL}));
-    trial_write(holder, "holder.xml", HOLDER);
-    holding = trial_start(holder, "run", "holder.xml", "--on", "flink", "--policy", witness(holder),
-                          NULL);
-    await(holder, "SELECT count(*) FROM metrics WHERE name = 'demand score'");
-    url = trial_read(holder, "results.db.runs/1/flink/url");
+                                      trial_source(cluster, "tests/flink/UserJob.java"), NULL}));
+    g_free(output_of(cluster->folder,
+                     (const char *[]){"jar", "cf", "user.jar", "-C", "classes", ".", NULL}));
+    trial_write(cluster, "cluster.xml", CLUSTER_SCENARIO);
+    cluster_run = trial_start(cluster, "run", "cluster.xml", "--on", "flink", "--policy",
+                              probe(cluster), NULL);
+    await(cluster, "SELECT count(*) FROM metrics WHERE name = 'demand score'");
+    url = trial_read(cluster, "results.db.runs/1/flink/url");
     return TRUE;
 }
 
@@ -122,7 +122,7 @@ static void test_watch_and_twin(void)
                 "<command name='page' run='touch paged'/></scenario>");
     GSubprocess *run =
         trial_start(trial, "run", "watch.xml", "--on", "flink", "--url", url, "--job", "Scores",
-                    "--policy", witness(trial), "--param", "meddle=score", NULL);
+                    "--policy", probe(trial), "--param", "try=score", NULL);
     await(trial, "SELECT count(*) >= 8 FROM metrics WHERE name = 'demand rare_Writer'");
     interrupt(trial, run);
 
@@ -173,9 +173,9 @@ static void test_apply(void)
     trial_assert_says(trial->err, "own autoscaler must be off");
 
     /* The job lives on, and its owner sees it at the bound. */
-    await(holder, "SELECT count(*) FROM metrics WHERE operator = 'score' AND name = 'parallelism' "
-                  "AND value = 3");
-    g_assert_cmpfloat(trial_number(holder, "SELECT max(replica) FROM pes"), ==, 2);
+    await(cluster, "SELECT count(*) FROM metrics WHERE operator = 'score' AND name = 'parallelism' "
+                   "AND value = 3");
+    g_assert_cmpfloat(trial_number(cluster, "SELECT max(replica) FROM pes"), ==, 2);
 }
 
 /* The load goes up and down until the policy has followed it both ways. */
@@ -254,7 +254,7 @@ static void test_checkpoint(void)
                 " <operator name='in' kind='Source' rate='20/s'/>"
                 " <operator name='out' kind='Sink' input='in'/></application></scenario>");
     GSubprocess *run = trial_start(trial, "run", "safe.xml", "--on", "flink", "--url", url,
-                                   "--policy", witness(trial), "--param", "checkpoint=true", NULL);
+                                   "--policy", probe(trial), "--param", "checkpoint=true", NULL);
     await(trial, "SELECT count(*) FROM actions WHERE kind = 'checkpoint' AND outcome = 'done'");
     interrupt(trial, run);
     g_assert_cmpfloat(trial_figure(trial, "tuples_delivered"), >, 0);
@@ -262,10 +262,10 @@ static void test_checkpoint(void)
                       trial_figure(trial, "tuples_offered") + 2);
 }
 
-/* One of the holder's own children. */
+/* One of the children of the run that holds the cluster. */
 static pid_t find_task_manager(const char *name)
 {
-    const char *parent = g_subprocess_get_identifier(holding);
+    const char *parent = g_subprocess_get_identifier(cluster_run);
     g_autofree char *list = g_strdup_printf("/proc/%s/task/%s/children", parent, parent);
     g_autofree char *mark = g_strconcat("resource-id=", name, NULL);
     g_autofree char *children = NULL;
@@ -290,20 +290,20 @@ static void test_lost_task_manager(void)
         return;
 
     /* The scenario's fault took h2 down, and brought it back. */
-    await(holder, "SELECT count(*) FROM events WHERE kind = 'host_up' AND subject = 'h2'");
-    g_assert_cmpstr(trial_read(holder, "results.db.runs/1/lost"), ==, "h2");
+    await(cluster, "SELECT count(*) FROM events WHERE kind = 'host_up' AND subject = 'h2'");
+    g_assert_cmpstr(trial_read(cluster, "results.db.runs/1/lost"), ==, "h2");
 
     kill(find_task_manager("h1"), SIGKILL);
-    await(holder, "SELECT count(*) FROM actions JOIN events ON cause = events.seq WHERE "
-                  "events.kind = 'pe_failure' AND events.detail ->> 'host' = 'h1' AND "
-                  "actions.kind = 'restart_pe' AND outcome = 'done'");
-    await(holder,
+    await(cluster, "SELECT count(*) FROM actions JOIN events ON cause = events.seq WHERE "
+                   "events.kind = 'pe_failure' AND events.detail ->> 'host' = 'h1' AND "
+                   "actions.kind = 'restart_pe' AND outcome = 'done'");
+    await(cluster,
           "SELECT count(*) FROM pes WHERE pe = 'score' AND host = 'h2' AND state = 'running'");
-    await(holder, "SELECT count(*) FROM events WHERE kind = 'host_down' AND subject = 'h1'");
-    g_assert_cmpstr(trial_read(holder, "results.db.runs/1/lost"), ==, "h1");
+    await(cluster, "SELECT count(*) FROM events WHERE kind = 'host_down' AND subject = 'h1'");
+    g_assert_cmpstr(trial_read(cluster, "results.db.runs/1/lost"), ==, "h1");
 
     pid_t survivor = find_task_manager("h2");
-    interrupt(holder, g_steal_pointer(&holding));
+    interrupt(cluster, g_steal_pointer(&cluster_run));
     g_assert_cmpint(kill(survivor, 0), ==, -1);
 }
 
@@ -314,22 +314,23 @@ static void test_crash_and_cancel(void)
 
     g_autoptr(Trial) trial = new_trial();
     g_autoptr(GString) scenario = g_string_new(
-        "<scenario duration='10m'><platform metric-push='1s'/><application name='Frail'>"
+        "<scenario duration='10m'><platform metric-push='1s'/><application name='Crashing'>"
         " <operator name='in' kind='Source' rate='20/s'/><operator name='out' kind='Sink' "
         "input='in'/>"
         "</application><orchestrator><rules><rule "
         "on='pe_failure'><cancel/></rule></rules></orchestrator><faults>");
 
-    /* Only a crash after the operator has started can strike it. */
+    /* Only a crash after the operator has started can hit it. */
     for (int at_s = 2; at_s < PATIENCE_S; at_s += 2)
         g_string_append_printf(scenario, "<crash operator='out' at='%ds'/>", at_s);
-    trial_write(trial, "frail.xml", g_string_append(scenario, "</faults></scenario>")->str);
+    trial_write(trial, "crashing.xml", g_string_append(scenario, "</faults></scenario>")->str);
 
-    GSubprocess *run = trial_start(trial, "run", "frail.xml", "--on", "flink", "--url", url, NULL);
+    GSubprocess *run =
+        trial_start(trial, "run", "crashing.xml", "--on", "flink", "--url", url, NULL);
     await(trial, "SELECT count(*) FROM actions WHERE kind = 'cancel' AND outcome = 'done'");
     trial_assert_says(
         trial_rows(trial, "SELECT subject, detail FROM events WHERE kind = 'pe_failure'"),
-        "Frail/out*crashed by the scenario");
+        "Crashing/out*crashed by the scenario");
     interrupt(trial, run);
 }
 
@@ -346,9 +347,9 @@ int main(int argc, char **argv)
     g_test_add_func("/flink/lost-task-manager", test_lost_task_manager);
 
     int status = g_test_run();
-    if (holding != NULL)
-        interrupt(holder, holding);
-    g_clear_pointer(&holder, trial_free);
+    if (cluster_run != NULL)
+        interrupt(cluster, cluster_run);
+    g_clear_pointer(&cluster, trial_free);
     g_free(home);
     return status;
 }

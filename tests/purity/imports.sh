@@ -42,6 +42,7 @@ while read -r library; do
 done < <(find "$G_TEST_BUILDDIR/orca" -name '*.a' | sort)
 
 verdict "the core's libraries were found" test "$count" -ge 4
+verdict "the attached core is among them" test -f "$G_TEST_BUILDDIR/orca/attached/libattached.a"
 verdict "a library that reads the clock is caught" \
     grep -q g_get_monotonic_time <(offenders "$G_TEST_BUILDDIR/analysis/libanalysis.a")
 echo "1..$count"

@@ -51,13 +51,13 @@ final class Condition {
         };
     }
 
-    boolean holds(Item item) {
+    boolean holds(Tuple tuple) {
         int top = -1;
         for (int i = 0; i < words.length; i++) {
             switch (words[i]) {
                 case "#" -> stack[++top] = constants[i];
-                case "key" -> stack[++top] = item.key;
-                case "serial" -> stack[++top] = item.serial;
+                case "key" -> stack[++top] = tuple.key;
+                case "serial" -> stack[++top] = tuple.serial;
                 default -> {
                     top--;
                     stack[top] = apply(words[i], stack[top], stack[top + 1]);

@@ -18,21 +18,21 @@ final class Log {
     private final double skew;
     private final double[] zipfSums;
 
-    Log(Recipe recipe) {
-        String[] counts = recipe.words("counts");
-        partitions = (int) recipe.whole("partitions");
-        ends = recipe.has("ends");
-        startNs = recipe.whole("submitted");
-        binNs = recipe.whole("bin");
+    Log(Arguments arguments) {
+        String[] counts = arguments.words("counts");
+        partitions = (int) arguments.integer("partitions");
+        ends = arguments.has("ends");
+        startNs = arguments.integer("submitted");
+        binNs = arguments.integer("bin");
         before = new long[counts.length + 1];
         for (int i = 0; i < counts.length; i++) {
             before[i + 1] = before[i] + Long.parseLong(counts[i]);
         }
 
-        seed = recipe.whole("seed");
-        keys = recipe.text("keys");
-        keyCount = recipe.whole("key-count");
-        skew = recipe.numbers("key-skew")[0];
+        seed = arguments.integer("seed");
+        keys = arguments.text("keys");
+        keyCount = arguments.integer("key-count");
+        skew = arguments.numbers("key-skew")[0];
         zipfSums = new double[keys.equals("zipf") ? (int) keyCount : 0];
         for (int i = 0; i < zipfSums.length; i++) {
             zipfSums[i] = (i > 0 ? zipfSums[i - 1] : 0) + Math.pow(i + 1, -skew);

@@ -14,45 +14,45 @@ import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.core.io.InputStatus;
 import spyhop.LogSource.Cursor;
 
-final class LogReader implements SourceReader<Item, Cursor> {
+final class LogReader implements SourceReader<Tuple, Cursor> {
     private static final long NS_PER_MS = 1_000_000;
     private static final long WATERMARK_PERIOD_NS = 200 * NS_PER_MS;
-    private static final long SHORTEST_NAP_NS = 5 * NS_PER_MS;
+    private static final long SHORTEST_SLEEP_NS = 5 * NS_PER_MS;
     private static final int UNPADDED_BYTES = 46;
 
-    private final Recipe recipe;
+    private final Arguments arguments;
     private final SourceReaderContext context;
     private final Log log;
-    private final Effort effort;
+    private final CostModel cost;
     private final byte[] padding;
     private final List<Cursor> cursors = new CopyOnWriteArrayList<>();
     private final PriorityQueue<Cursor> next =
             new PriorityQueue<>(Comparator.comparingLong(cursor -> cursor.serial));
-    private boolean dealt;
-    private long napNs;
+    private boolean assigned;
+    private long sleepNs;
     private long watermarkedNs;
 
-    LogReader(Recipe recipe, SourceReaderContext context) {
-        this.recipe = recipe;
+    LogReader(Arguments arguments, SourceReaderContext context) {
+        this.arguments = arguments;
         this.context = context;
-        log = new Log(recipe);
-        effort = new Effort(recipe, context.getIndexOfSubtask(), context.currentParallelism());
-        padding = new byte[(int) Math.max(0, recipe.whole("bytes") - UNPADDED_BYTES)];
+        log = new Log(arguments);
+        cost = new CostModel(arguments, context.getIndexOfSubtask(), context.currentParallelism());
+        padding = new byte[(int) Math.max(0, arguments.integer("bytes") - UNPADDED_BYTES)];
     }
 
     /** Until it has its partitions, it cannot know its backlog. */
     @Override
     public void notifyNoMoreSplits() {
-        if (!dealt) {
+        if (!assigned) {
             long first = backlog();
             context.metricGroup().gauge("spyhopFirstBacklog", () -> first);
             context.metricGroup().setPendingRecordsGauge(this::backlog);
         }
-        dealt = true;
+        assigned = true;
     }
 
     private long backlog() {
-        long nowNs = recipe.nowNs();
+        long nowNs = arguments.nowNs();
         return cursors.stream().mapToLong(cursor -> log.pending(cursor.serial, nowNs)).sum();
     }
 
@@ -69,33 +69,33 @@ final class LogReader implements SourceReader<Item, Cursor> {
     }
 
     @Override
-    public InputStatus pollNext(ReaderOutput<Item> output) {
-        long nowNs = recipe.nowNs();
+    public InputStatus pollNext(ReaderOutput<Tuple> output) {
+        long nowNs = arguments.nowNs();
         long dueNs = next.isEmpty() ? Long.MAX_VALUE : log.dueNs(next.peek().serial);
 
-        if (dealt && nowNs - watermarkedNs >= WATERMARK_PERIOD_NS) {
+        if (assigned && nowNs - watermarkedNs >= WATERMARK_PERIOD_NS) {
             output.emitWatermark(new Watermark(Math.min(dueNs, nowNs) / NS_PER_MS - 1));
             watermarkedNs = nowNs;
         }
         if (dueNs > nowNs) {
-            napNs = Math.max(SHORTEST_NAP_NS, Math.min(dueNs - nowNs, WATERMARK_PERIOD_NS));
-            boolean ended = dealt && log.ends && dueNs == Long.MAX_VALUE;
+            sleepNs = Math.max(SHORTEST_SLEEP_NS, Math.min(dueNs - nowNs, WATERMARK_PERIOD_NS));
+            boolean ended = assigned && log.ends && dueNs == Long.MAX_VALUE;
             return ended ? InputStatus.END_OF_INPUT : InputStatus.NOTHING_AVAILABLE;
         }
 
         Cursor cursor = next.poll();
         long serial = cursor.serial;
-        effort.spend();
+        cost.spend();
         cursor.serial = serial + log.partitions;
         next.add(cursor);
         context.metricGroup().getIOMetricGroup().getNumRecordsInCounter().inc();
-        output.collect(new Item(serial, log.key(serial), dueNs, padding), dueNs / NS_PER_MS);
+        output.collect(new Tuple(serial, log.key(serial), dueNs, padding), dueNs / NS_PER_MS);
         return InputStatus.MORE_AVAILABLE;
     }
 
     @Override
     public CompletableFuture<Void> isAvailable() {
-        return new CompletableFuture<Void>().completeOnTimeout(null, napNs, TimeUnit.NANOSECONDS);
+        return new CompletableFuture<Void>().completeOnTimeout(null, sleepNs, TimeUnit.NANOSECONDS);
     }
 
     @Override

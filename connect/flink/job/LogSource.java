@@ -12,14 +12,14 @@ import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 
-/** Partitions are dealt once. They are the readers' state, which Flink deals again at a rescale. */
-final class LogSource implements Source<Item, LogSource.Cursor, LogSource.Cursor> {
+/** Partitions are assigned once. They are the readers' state, which a rescale redistributes. */
+final class LogSource implements Source<Tuple, LogSource.Cursor, LogSource.Cursor> {
     private static final long serialVersionUID = 1;
 
-    private final Recipe recipe;
+    private final Arguments arguments;
 
-    LogSource(Recipe recipe) {
-        this.recipe = recipe;
+    LogSource(Arguments arguments) {
+        this.arguments = arguments;
     }
 
     /** The serial of the next tuple of one partition. */
@@ -38,7 +38,7 @@ final class LogSource implements Source<Item, LogSource.Cursor, LogSource.Cursor
         }
     }
 
-    private static final class Packer implements SimpleVersionedSerializer<Cursor> {
+    private static final class Serializer implements SimpleVersionedSerializer<Cursor> {
         @Override
         public int getVersion() {
             return 1;
@@ -56,16 +56,16 @@ final class LogSource implements Source<Item, LogSource.Cursor, LogSource.Cursor
         }
     }
 
-    /** Its checkpoint is a cursor whose serial is 1 once the partitions have been dealt. */
-    private static final class Dealer implements SplitEnumerator<Cursor, Cursor> {
+    /** Its checkpoint is a cursor whose serial is 1 once the partitions have been assigned. */
+    private static final class Enumerator implements SplitEnumerator<Cursor, Cursor> {
         private final SplitEnumeratorContext<Cursor> context;
         private final int partitions;
-        private boolean dealt;
+        private boolean assigned;
 
-        Dealer(SplitEnumeratorContext<Cursor> context, int partitions, boolean dealt) {
+        Enumerator(SplitEnumeratorContext<Cursor> context, int partitions, boolean assigned) {
             this.context = context;
             this.partitions = partitions;
-            this.dealt = dealt;
+            this.assigned = assigned;
         }
 
         @Override
@@ -74,24 +74,24 @@ final class LogSource implements Source<Item, LogSource.Cursor, LogSource.Cursor
             if (context.registeredReaders().size() < readers) {
                 return;
             }
-            for (int partition = 0; !dealt && partition < partitions; partition++) {
+            for (int partition = 0; !assigned && partition < partitions; partition++) {
                 context.assignSplit(
                         new Cursor(partition, partition),
                         (int) ((long) partition * readers / partitions));
             }
-            dealt = true;
+            assigned = true;
             context.registeredReaders().keySet().forEach(context::signalNoMoreSplits);
         }
 
         /** All partitions go out at once and all readers fail together, so all come back. */
         @Override
         public void addSplitsBack(List<Cursor> cursors, int reader) {
-            dealt &= cursors.isEmpty();
+            assigned &= cursors.isEmpty();
         }
 
         @Override
         public Cursor snapshotState(long checkpoint) {
-            return new Cursor(0, dealt ? 1 : 0);
+            return new Cursor(0, assigned ? 1 : 0);
         }
 
         @Override
@@ -110,28 +110,29 @@ final class LogSource implements Source<Item, LogSource.Cursor, LogSource.Cursor
     }
 
     @Override
-    public SourceReader<Item, Cursor> createReader(SourceReaderContext context) {
-        return new LogReader(recipe, context);
+    public SourceReader<Tuple, Cursor> createReader(SourceReaderContext context) {
+        return new LogReader(arguments, context);
     }
 
     @Override
     public SplitEnumerator<Cursor, Cursor> createEnumerator(SplitEnumeratorContext<Cursor> context) {
-        return new Dealer(context, (int) recipe.whole("partitions"), false);
+        return new Enumerator(context, (int) arguments.integer("partitions"), false);
     }
 
     @Override
     public SplitEnumerator<Cursor, Cursor> restoreEnumerator(
             SplitEnumeratorContext<Cursor> context, Cursor checkpoint) {
-        return new Dealer(context, (int) recipe.whole("partitions"), checkpoint.serial == 1);
+        return new Enumerator(
+                context, (int) arguments.integer("partitions"), checkpoint.serial == 1);
     }
 
     @Override
     public SimpleVersionedSerializer<Cursor> getSplitSerializer() {
-        return new Packer();
+        return new Serializer();
     }
 
     @Override
     public SimpleVersionedSerializer<Cursor> getEnumeratorCheckpointSerializer() {
-        return new Packer();
+        return new Serializer();
     }
 }

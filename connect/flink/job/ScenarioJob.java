@@ -14,9 +14,10 @@ public final class ScenarioJob {
     private ScenarioJob() {}
 
     /** A restart goes back to a checkpoint, which must get through under back-pressure too. */
-    private static Configuration configuration(Recipe recipe) {
+    private static Configuration configuration(Arguments arguments) {
         Configuration settings = new Configuration();
-        settings.setString("execution.checkpointing.interval", recipe.text("checkpoint") + " ns");
+        settings.setString(
+                "execution.checkpointing.interval", arguments.text("checkpoint") + " ns");
         settings.setString("execution.checkpointing.unaligned.enabled", "true");
         settings.setString("execution.checkpointing.tolerable-failed-checkpoints", "1000000");
         settings.setString("restart-strategy.type", "fixed-delay");
@@ -26,46 +27,48 @@ public final class ScenarioJob {
         return settings;
     }
 
-    private static SingleOutputStreamOperator<Item> follow(
-            Recipe recipe, List<DataStream<Item>> built) {
-        DataStream<Item> input = null;
-        for (double index : recipe.numbers("inputs")) {
+    private static SingleOutputStreamOperator<Tuple> addOperator(
+            Arguments arguments, List<DataStream<Tuple>> built) {
+        DataStream<Tuple> input = null;
+        for (double index : arguments.numbers("inputs")) {
             input = input == null ? built.get((int) index) : input.union(built.get((int) index));
         }
 
-        if (recipe.has("stride")) {
-            KeyedStream<Item, Item.Key> keyed =
+        if (arguments.has("stride")) {
+            KeyedStream<Tuple, Tuple.Key> keyed =
                     input.keyBy(
-                            new Item.Router(
-                                    (int) recipe.whole("max-parallelism"),
-                                    recipe.whole("stride"),
-                                    recipe.has("one-key")));
-            if (recipe.text("kind").equals("Aggregate")) {
-                return keyed.process(new Stages.Aggregate(recipe));
+                            new Tuple.Router(
+                                    (int) arguments.integer("max-parallelism"),
+                                    arguments.integer("stride"),
+                                    arguments.has("one-key")));
+            if (arguments.text("kind").equals("Aggregate")) {
+                return keyed.process(new Operators.Aggregate(arguments));
             }
             input = keyed;
         } else {
             input = input.rebalance();
         }
-        boolean last = recipe.text("kind").equals("Sink");
-        return input.flatMap(last ? new Sink(recipe) : new Stages.Work(recipe));
+        boolean last = arguments.text("kind").equals("Sink");
+        return input.flatMap(last ? new Sink(arguments) : new Operators.Work(arguments));
     }
 
-    public static void main(String[] arguments) throws Exception {
-        List<Recipe> sections = Recipe.parse(arguments);
+    public static void main(String[] args) throws Exception {
+        List<Arguments> sections = Arguments.parse(args);
         StreamExecutionEnvironment flink =
                 StreamExecutionEnvironment.getExecutionEnvironment(configuration(sections.get(0)));
-        List<DataStream<Item>> built = new ArrayList<>();
+        List<DataStream<Tuple>> built = new ArrayList<>();
 
-        for (Recipe recipe : sections.subList(1, sections.size())) {
-            String name = recipe.text("operator");
-            SingleOutputStreamOperator<Item> stream =
-                    recipe.text("kind").equals("Source")
+        for (Arguments arguments : sections.subList(1, sections.size())) {
+            String name = arguments.text("operator");
+            SingleOutputStreamOperator<Tuple> stream =
+                    arguments.text("kind").equals("Source")
                             ? flink.fromSource(
-                                    new LogSource(recipe), WatermarkStrategy.noWatermarks(), name)
-                            : follow(recipe, built).name(name);
-            stream.uid(name).setMaxParallelism((int) recipe.whole("max-parallelism"));
-            built.add(stream.setParallelism((int) recipe.whole("parallelism")));
+                                    new LogSource(arguments),
+                                    WatermarkStrategy.noWatermarks(),
+                                    name)
+                            : addOperator(arguments, built).name(name);
+            stream.uid(name).setMaxParallelism((int) arguments.integer("max-parallelism"));
+            built.add(stream.setParallelism((int) arguments.integer("parallelism")));
         }
         flink.executeAsync(sections.get(0).text("job"));
     }

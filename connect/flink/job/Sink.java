@@ -1,4 +1,4 @@
-// A Sink, which keeps a ledger of what it took and how late.
+// A Sink, which keeps totals of what it took and how late.
 package spyhop;
 
 import java.util.List;
@@ -13,62 +13,62 @@ import org.apache.flink.runtime.state.FunctionSnapshotContext;
 import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
 import org.apache.flink.util.Collector;
 
-/** The ledger is checkpointed, so unlike Flink's counters it counts each tuple exactly once. */
-final class Sink extends RichFlatMapFunction<Item, Item> implements CheckpointedFunction {
+/** The totals are checkpointed, so unlike Flink's counters they count each tuple exactly once. */
+final class Sink extends RichFlatMapFunction<Tuple, Tuple> implements CheckpointedFunction {
     private static final long serialVersionUID = 1;
 
-    // A ledger is a count, a sum of microseconds, and buckets that grow by 2% from 1 us.
+    // Totals are a count, a sum of microseconds, and buckets that grow by 2% from 1 us.
     private static final int COUNT = 0;
     private static final int SUM = 1;
     private static final int FIRST_BUCKET = 2;
     private static final int SIZE = 1500;
     private static final double GROWTH = 1.02;
 
-    private final Recipe recipe;
+    private final Arguments arguments;
     private final long warmupNs;
     private final long endNs;
     private final long periodNs;
-    private transient Effort effort;
+    private transient CostModel cost;
     private transient ListState<long[]> state;
-    private transient long[] ledger;
+    private transient long[] totals;
     private transient long[] present;
     private transient long[] previous;
     private transient long period;
 
-    Sink(Recipe recipe) {
-        this.recipe = recipe;
-        warmupNs = recipe.whole("warmup");
-        endNs = recipe.whole("end");
-        periodNs = recipe.whole("push");
+    Sink(Arguments arguments) {
+        this.arguments = arguments;
+        warmupNs = arguments.integer("warmup");
+        endNs = arguments.integer("end");
+        periodNs = arguments.integer("push");
     }
 
     @Override
     public void initializeState(FunctionInitializationContext context) throws Exception {
         state =
                 context.getOperatorStateStore()
-                        .getListState(new ListStateDescriptor<>("ledger", long[].class));
-        ledger = new long[SIZE];
+                        .getListState(new ListStateDescriptor<>("totals", long[].class));
+        totals = new long[SIZE];
         present = new long[SIZE];
         previous = new long[SIZE];
         for (long[] part : state.get()) {
             for (int i = 0; i < SIZE; i++) {
-                ledger[i] += part[i];
+                totals[i] += part[i];
             }
         }
     }
 
     @Override
     public synchronized void snapshotState(FunctionSnapshotContext context) throws Exception {
-        state.update(List.of(ledger.clone()));
+        state.update(List.of(totals.clone()));
     }
 
     @Override
     public void open(OpenContext context) {
         MetricGroup metrics = getRuntimeContext().getMetricGroup();
-        effort = Stages.effort(recipe, getRuntimeContext());
+        cost = Operators.cost(arguments, getRuntimeContext());
         metrics.gauge("spyhopLatencyMean", this::meanS);
         metrics.gauge("spyhopLatencyP99", this::p99S);
-        metrics.gauge("spyhopLedger", this::report);
+        metrics.gauge("spyhopTotals", this::report);
     }
 
     /** A job that has finished has no metrics, but it does have accumulators. */
@@ -78,16 +78,17 @@ final class Sink extends RichFlatMapFunction<Item, Item> implements Checkpointed
         int replica = getRuntimeContext().getTaskInfo().getIndexOfThisSubtask();
         words.add(report());
         getRuntimeContext()
-                .addAccumulator("spyhopLedger " + recipe.text("operator") + " " + replica, words);
+                .addAccumulator(
+                        "spyhopTotals " + arguments.text("operator") + " " + replica, words);
     }
 
-    private static void enter(long[] book, double latencyUs) {
+    private static void addLatency(long[] histogram, double latencyUs) {
         int bucket = (int) (Math.log(Math.max(1, latencyUs)) / Math.log(GROWTH));
-        book[SUM] += Math.round(latencyUs);
-        book[Math.min(SIZE - 1, FIRST_BUCKET + bucket)]++;
+        histogram[SUM] += Math.round(latencyUs);
+        histogram[Math.min(SIZE - 1, FIRST_BUCKET + bucket)]++;
     }
 
-    private void turn(long nowNs) {
+    private void rotate(long nowNs) {
         if (nowNs / periodNs > period) {
             previous = nowNs / periodNs == period + 1 ? present : new long[SIZE];
             present = new long[SIZE];
@@ -95,28 +96,28 @@ final class Sink extends RichFlatMapFunction<Item, Item> implements Checkpointed
         }
     }
 
-    private synchronized void take(Item item) {
-        long nowNs = recipe.nowNs();
-        double latencyUs = Math.max(0, nowNs - item.dueNs) / 1e3;
-        turn(nowNs);
+    private synchronized void take(Tuple tuple) {
+        long nowNs = arguments.nowNs();
+        double latencyUs = Math.max(0, nowNs - tuple.dueNs) / 1e3;
+        rotate(nowNs);
         present[COUNT]++;
-        enter(present, latencyUs);
+        addLatency(present, latencyUs);
         if (nowNs < endNs) {
-            ledger[COUNT]++;
+            totals[COUNT]++;
             if (nowNs >= warmupNs) {
-                enter(ledger, latencyUs);
+                addLatency(totals, latencyUs);
             }
         }
     }
 
     @Override
-    public void flatMap(Item item, Collector<Item> out) {
-        effort.spend();
-        take(item);
+    public void flatMap(Tuple tuple, Collector<Tuple> out) {
+        cost.spend();
+        take(tuple);
     }
 
     private synchronized double meanS() {
-        turn(recipe.nowNs());
+        rotate(arguments.nowNs());
         return previous[SUM] / 1e6 / previous[COUNT];
     }
 
@@ -125,7 +126,7 @@ final class Sink extends RichFlatMapFunction<Item, Item> implements Checkpointed
     }
 
     private synchronized double p99S() {
-        turn(recipe.nowNs());
+        rotate(arguments.nowNs());
         long seen = 0;
         for (int i = FIRST_BUCKET; i < SIZE; i++) {
             seen += previous[i];
@@ -139,11 +140,11 @@ final class Sink extends RichFlatMapFunction<Item, Item> implements Checkpointed
     /** The time, the count, the sum of the latencies, then each latency and how many had it. */
     private synchronized String report() {
         StringBuilder text = new StringBuilder();
-        text.append(recipe.nowNs()).append(' ').append(ledger[COUNT]);
-        text.append(' ').append(ledger[SUM] / 1e6);
+        text.append(arguments.nowNs()).append(' ').append(totals[COUNT]);
+        text.append(' ').append(totals[SUM] / 1e6);
         for (int i = FIRST_BUCKET; i < SIZE; i++) {
-            if (ledger[i] > 0) {
-                text.append(' ').append((float) middleS(i)).append(' ').append(ledger[i]);
+            if (totals[i] > 0) {
+                text.append(' ').append((float) middleS(i)).append(' ').append(totals[i]);
             }
         }
         return text.toString();

@@ -2,9 +2,9 @@
 #include <orca/policy.h>
 
 static const OrcaParam params[] = {
-    {"meddle", ORCA_PARAM_TEXT, "", "the operator to try each action on", 0, 0, NULL},
+    {"try", ORCA_PARAM_TEXT, "", "the operator to try each action on", 0, 0, NULL},
     {"grow", ORCA_PARAM_TEXT, "", "the operator to grow by one in each epoch", 0, 0, NULL},
-    {"insist", ORCA_PARAM_BOOLEAN, "false", "ask for 9 while a rescale is under way", 0, 0, NULL},
+    {"override", ORCA_PARAM_BOOLEAN, "false", "ask for 9 while a rescale is under way", 0, 0, NULL},
     {"checkpoint", ORCA_PARAM_BOOLEAN, "false", "ask for one in each epoch", 0, 0, NULL},
     {0},
 };
@@ -16,7 +16,7 @@ static void start(Orca *orca)
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_EPOCH | ORCA_EVENT_HOST_DOWN});
 }
 
-static void meddle(Orca *orca, OrcaId job, OrcaId op)
+static void try_actions(Orca *orca, OrcaId job, OrcaId op)
 {
     OrcaId pe = *orca_list(orca, ORCA_PE, op);
 
@@ -34,7 +34,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
 {
     OrcaId job = *orca_list(orca, ORCA_JOB, 0);
     const OrcaSurvey *survey = orca_survey(orca, job);
-    bool *meddled = orca->state;
+    bool *tried = orca->state;
 
     if (event->kind == ORCA_EVENT_HOST_DOWN)
         orca_status(orca, "lost", "%s", event->subject);
@@ -42,7 +42,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
         return;
 
     orca_publish(orca, "missing", isnan(survey->stages[0]->in_per_s) ? 1 : 0);
-    if (!survey->complete && *meddled && orca_param(orca, "insist")->number != 0)
+    if (!survey->complete && *tried && orca_param(orca, "override")->number != 0)
         orca_rescale(orca, survey->stages[survey->count - 1]->id, 9);
     if (!survey->complete)
         return;
@@ -57,14 +57,14 @@ static void handle(Orca *orca, const OrcaEvent *event)
         if (strcmp(stage->name, orca_param(orca, "grow")->text) == 0)
             orca_rescale(orca, stage->id, stage->parallelism + 1);
     }
-    *meddled |= orca_param(orca, "insist")->number != 0;
+    *tried |= orca_param(orca, "override")->number != 0;
     if (orca_param(orca, "checkpoint")->number != 0)
         orca_checkpoint(orca, job);
-    if (orca_param(orca, "meddle")->given && !*meddled) {
-        *meddled = true;
-        meddle(orca, job, orca_find(orca, ORCA_OPERATOR, job, orca_param(orca, "meddle")->text));
+    if (orca_param(orca, "try")->given && !*tried) {
+        *tried = true;
+        try_actions(orca, job, orca_find(orca, ORCA_OPERATOR, job, orca_param(orca, "try")->text));
     }
 }
 
-ORCA_POLICY(.name = "witness", .params = params, .state_size = sizeof(bool), .start = start,
+ORCA_POLICY(.name = "probe", .params = params, .state_size = sizeof(bool), .start = start,
             .event = handle);

@@ -1,4 +1,4 @@
-/* The bad replies that a real Flink will not give on demand, from stand_in.py. */
+/* The bad replies that a real Flink will not give on demand, from fake_flink.py. */
 #include <signal.h>
 
 #include "tests/support/trial.h"
@@ -13,11 +13,11 @@ typedef struct {
     GSubprocess *server;
     char *address;
     char *url;
-} Stage;
+} Fixture;
 
-static void set_up(Stage *stage, const void *scheme)
+static void set_up(Fixture *fixture, const void *scheme)
 {
-    Trial *trial = stage->trial = trial_new();
+    Trial *trial = fixture->trial = trial_new();
     g_autoptr(GSubprocessLauncher) launcher =
         g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
                                   G_SUBPROCESS_FLAGS_STDERR_SILENCE);
@@ -30,35 +30,35 @@ static void set_up(Stage *stage, const void *scheme)
     if (tls) {
         g_autoptr(GSubprocess) openssl = g_subprocess_launcher_spawn(
             launcher, NULL, "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-            "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1", "-out", "server.pem",
-            "-keyout", "server.key", NULL);
+            "/CN=fake", "-addext", "subjectAltName=IP:127.0.0.1", "-out", "server.pem", "-keyout",
+            "server.key", NULL);
         g_assert_true(openssl != NULL && g_subprocess_wait_check(openssl, NULL, NULL));
     }
 
-    stage->server = g_subprocess_launcher_spawn(launcher, NULL, "python3",
-                                                trial_source(trial, "tests/flink/stand_in.py"),
-                                                tls ? "tls" : NULL, NULL);
+    fixture->server = g_subprocess_launcher_spawn(launcher, NULL, "python3",
+                                                  trial_source(trial, "tests/flink/fake_flink.py"),
+                                                  tls ? "tls" : NULL, NULL);
     g_autoptr(GDataInputStream) output =
-        g_data_input_stream_new(g_subprocess_get_stdout_pipe(stage->server));
+        g_data_input_stream_new(g_subprocess_get_stdout_pipe(fixture->server));
     g_autofree char *port = g_data_input_stream_read_line(output, NULL, NULL, NULL);
     g_assert_nonnull(port);
-    stage->address = g_strconcat("127.0.0.1:", port, NULL);
-    stage->url = g_strconcat(scheme, "://", stage->address, NULL);
+    fixture->address = g_strconcat("127.0.0.1:", port, NULL);
+    fixture->url = g_strconcat(scheme, "://", fixture->address, NULL);
 }
 
-static void tear_down(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void tear_down(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    g_subprocess_force_exit(stage->server);
-    g_subprocess_wait(stage->server, NULL, NULL);
-    g_object_unref(stage->server);
-    g_free(stage->address);
-    g_free(stage->url);
-    trial_free(stage->trial);
+    g_subprocess_force_exit(fixture->server);
+    g_subprocess_wait(fixture->server, NULL, NULL);
+    g_object_unref(fixture->server);
+    g_free(fixture->address);
+    g_free(fixture->url);
+    trial_free(fixture->trial);
 }
 
-#define ATTACH(stage)                                                                              \
-    "run", "watch.xml", "--on", "flink", "--url", (stage)->url, "--job", "Orders", "--policy",     \
-        trial_built((stage)->trial, "tests/flink/witness.so")
+#define ATTACH(fixture)                                                                            \
+    "run", "watch.xml", "--on", "flink", "--url", (fixture)->url, "--job", "Orders", "--policy",   \
+        trial_built((fixture)->trial, "tests/flink/probe.so")
 
 static void interrupt(Trial *trial, GSubprocess *run)
 {
@@ -67,8 +67,8 @@ static void interrupt(Trial *trial, GSubprocess *run)
     trial_assert_says(trial->err, "was interrupted");
 }
 
-/* Waits until the policy has seen something, later than the last such time. */
-static void await_sight(Trial *trial, double *since_s, const char *condition)
+/* Waits until the policy has published something, later than the last such time. */
+static void await_published(Trial *trial, double *since_s, const char *condition)
 {
     const char *query = "SELECT max(time_s) FROM metrics WHERE time_s > %f AND %s";
 
@@ -76,19 +76,19 @@ static void await_sight(Trial *trial, double *since_s, const char *condition)
     *since_s = trial_number(trial, query, *since_s, condition);
 }
 
-static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_outages(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
     static const char *const modes[] = {"503", "hang", "drop", "404", "html", "stale"};
-    Trial *trial = stage->trial;
-    GSubprocess *run = trial_start(trial, ATTACH(stage), NULL);
+    Trial *trial = fixture->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), NULL);
     double since_s = 0;
 
-    await_sight(trial, &since_s, "name = 'demand Sink_out'");
+    await_published(trial, &since_s, "name = 'demand Sink_out'");
     for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
         trial_write(trial, "mode", modes[i]);
-        await_sight(trial, &since_s, "name = 'missing' AND value = 1");
+        await_published(trial, &since_s, "name = 'missing' AND value = 1");
         trial_write(trial, "mode", "");
-        await_sight(trial, &since_s, "name = 'demand Sink_out'");
+        await_published(trial, &since_s, "name = 'demand Sink_out'");
     }
     interrupt(trial, run);
 
@@ -123,11 +123,11 @@ static void test_outages(Stage *stage, G_GNUC_UNUSED const void *scheme)
 
 /* In 3 s there are at most 5 readings, and nothing else may ask about a job that does not change.
  */
-static void test_few_requests(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_few_requests(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
+    Trial *trial = fixture->trial;
 
-    trial_ok(trial, ATTACH(stage), "--duration", "3s", "--set", "platform.metric-push=1s", NULL);
+    trial_ok(trial, ATTACH(fixture), "--duration", "3s", "--set", "platform.metric-push=1s", NULL);
 
     g_auto(GStrv) parts = g_strsplit(trial_read(trial, "requests"), "/vertices/cccc", -1);
     g_assert_cmpuint(g_strv_length(parts) - 1, <=, 5);
@@ -135,10 +135,10 @@ static void test_few_requests(Stage *stage, G_GNUC_UNUSED const void *scheme)
     g_assert_null(strstr(trial_read(trial, "requests"), "\nP"));
 }
 
-static void test_giving_up(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_giving_up(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
-    GSubprocess *run = trial_start(trial, ATTACH(stage), "--wait", "3s", NULL);
+    Trial *trial = fixture->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), "--wait", "3s", NULL);
 
     trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
     trial_write(trial, "requests", "");
@@ -151,10 +151,10 @@ static void test_giving_up(Stage *stage, G_GNUC_UNUSED const void *scheme)
     g_assert_cmpuint(g_strv_length(requests), <, 25);
 }
 
-static void test_failed_job(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_failed_job(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
-    GSubprocess *run = trial_start(trial, ATTACH(stage), NULL);
+    Trial *trial = fixture->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), NULL);
 
     trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
     trial_write(trial, "mode", "failed");
@@ -162,43 +162,63 @@ static void test_failed_job(Stage *stage, G_GNUC_UNUSED const void *scheme)
     trial_assert_says(trial->err, "is FAILED");
 }
 
-static void test_refusals(Stage *stage, G_GNUC_UNUSED const void *scheme)
+/* It has three attempts, as in every real world. Then that event is set aside. */
+static void test_policy_that_throws(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
+    Trial *trial = fixture->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), "--policy",
+                                   trial_source(trial, "tests/flink/throws.py"), NULL);
 
-    trial_refused(trial, "no running job 'Order'*aaaa  Orders", ATTACH(stage), "--job", "Order",
+    trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'missed' AND min > 0");
+    interrupt(trial, run);
+    g_assert_cmpstr(trial_rows(trial, "SELECT kind, count(*) FROM warnings WHERE kind NOT LIKE "
+                                      "'flink%%' GROUP BY kind ORDER BY kind"),
+                    ==, "event_set_aside|1\npolicy_crashed|3\n");
+
+    /* Its state outlived the crashes, and it took up the job only once. */
+    g_assert_cmpfloat(trial_number(trial, "SELECT max(max) FROM metrics WHERE name = 'missed'"), ==,
+                      1);
+    g_assert_cmpstr(trial_rows(trial, "SELECT kind, outcome FROM actions"), ==, "submit|done\n");
+    trial_ok(trial, "replay", "results.db", "last", NULL);
+}
+
+static void test_refusals(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
+{
+    Trial *trial = fixture->trial;
+
+    trial_refused(trial, "no running job 'Order'*aaaa  Orders", ATTACH(fixture), "--job", "Order",
                   NULL);
-    trial_refused(trial, "no HTTP address", ATTACH(stage), "--url", "file:///tmp", NULL);
+    trial_refused(trial, "no HTTP address", ATTACH(fixture), "--url", "file:///tmp", NULL);
     trial_refused(trial, "name it with --job", "run", "watch.xml", "--on", "flink", "--apply",
                   NULL);
-    trial_refused(trial, "add --on flink", "run", "watch.xml", "--url", stage->url, NULL);
-    trial_refused(trial, "real time", ATTACH(stage), "--speed", "2", NULL);
+    trial_refused(trial, "add --on flink", "run", "watch.xml", "--url", fixture->url, NULL);
+    trial_refused(trial, "real time", ATTACH(fixture), "--speed", "2", NULL);
     trial_write(trial, "mode", "old");
-    trial_refused(trial, "Flink 1.17.2 is too old", ATTACH(stage), NULL);
+    trial_refused(trial, "Flink 1.17.2 is too old", ATTACH(fixture), NULL);
     trial_write(trial, "mode", "job.autoscaler.enabled");
-    trial_refused(trial, "own autoscaler is on", ATTACH(stage), "--apply", NULL);
+    trial_refused(trial, "own autoscaler is on", ATTACH(fixture), "--apply", NULL);
     trial_write(trial, "mode", "kubernetes.operator.job.autoscaler.enabled");
-    trial_refused(trial, "own autoscaler is on", ATTACH(stage), "--apply", NULL);
+    trial_refused(trial, "own autoscaler is on", ATTACH(fixture), "--apply", NULL);
     g_assert_false(trial_has(trial, "results.db"));
 }
 
-static void test_static_scheduler(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_static_scheduler(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
+    Trial *trial = fixture->trial;
 
     trial_write(trial, "mode", "static");
     GSubprocess *run =
-        trial_start(trial, ATTACH(stage), "--apply", "--param", "grow=Sink_out", NULL);
+        trial_start(trial, ATTACH(fixture), "--apply", "--param", "grow=Sink_out", NULL);
     trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'unsupported' AND "
                           "detail LIKE '%%adaptive scheduler%%'");
     interrupt(trial, run);
 }
 
-/* The stand-in takes a requirement, and never has the slots for it. */
-static void test_lacking_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
+/* The fake takes a requirement, and never has the slots for it. */
+static void test_lacking_slots(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
-    GSubprocess *run = trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s",
+    Trial *trial = fixture->trial;
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), "--apply", "--wait", "1s",
                                    "--rescales-per-hour", "1", "--param", "grow=Sink_out", NULL);
 
     trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused'");
@@ -210,12 +230,12 @@ static void test_lacking_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
 }
 
 /* A rescale that is over the budget must not orphan the one that Flink has taken. */
-static void test_second_thoughts(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_refused_second_rescale(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
+    Trial *trial = fixture->trial;
     GSubprocess *run =
-        trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s", "--rescales-per-hour", "1",
-                    "--param", "grow=Sink_out", "--param", "insist=true", NULL);
+        trial_start(trial, ATTACH(fixture), "--apply", "--wait", "1s", "--rescales-per-hour", "1",
+                    "--param", "grow=Sink_out", "--param", "override=true", NULL);
 
     trial_wait_for(trial, "SELECT count(*) FROM actions WHERE detail LIKE '%%may lack slots%%'");
     trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused' AND "
@@ -225,12 +245,12 @@ static void test_second_thoughts(Stage *stage, G_GNUC_UNUSED const void *scheme)
 }
 
 /* From 2, asked for 3, it falls to 1. Withdrawing must not hold it there. */
-static void test_losing_slots(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_losing_slots(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
+    Trial *trial = fixture->trial;
 
     trial_write(trial, "mode", "shrinking");
-    GSubprocess *run = trial_start(trial, ATTACH(stage), "--apply", "--wait", "1s",
+    GSubprocess *run = trial_start(trial, ATTACH(fixture), "--apply", "--wait", "1s",
                                    "--rescales-per-hour", "1", "--param", "grow=Sink_out", NULL);
     trial_wait_for(trial, "SELECT count(*) FROM actions WHERE outcome = 'refused'");
     interrupt(trial, run);
@@ -253,18 +273,18 @@ static void assert_no_secret(Trial *trial)
     }
 }
 
-static void test_credentials(Stage *stage, G_GNUC_UNUSED const void *scheme)
+static void test_credentials(Fixture *fixture, G_GNUC_UNUSED const void *scheme)
 {
-    Trial *trial = stage->trial;
-    g_autofree char *with_password = g_strconcat("https://me:" SECRET "@", stage->address, NULL);
+    Trial *trial = fixture->trial;
+    g_autofree char *with_password = g_strconcat("https://me:" SECRET "@", fixture->address, NULL);
 
-    trial_refused(trial, "certificate*--ca", ATTACH(stage), NULL);
+    trial_refused(trial, "certificate*--ca", ATTACH(fixture), NULL);
     g_assert_false(trial_has(trial, "requests"));
 
     /* The server quotes the token back in its refusal, which becomes a warning. */
     trial_write(trial, "token", SECRET "\n");
     GSubprocess *run =
-        trial_start(trial, ATTACH(stage), "--ca", "server.pem", "--token-file", "token", NULL);
+        trial_start(trial, ATTACH(fixture), "--ca", "server.pem", "--token-file", "token", NULL);
     trial_wait_for(trial, "SELECT count(*) FROM metrics WHERE name = 'tuples_in'");
     trial_write(trial, "mode", "401");
     trial_wait_for(trial, "SELECT count(*) FROM warnings WHERE message LIKE '%%Bearer ***%%'");
@@ -272,11 +292,11 @@ static void test_credentials(Stage *stage, G_GNUC_UNUSED const void *scheme)
     trial_assert_says(trial_read(trial, "requests"), "GET /config Bearer " SECRET);
     assert_no_secret(trial);
 
-    trial_refused(trial, "HTTP 401*Basic", ATTACH(stage), "--ca", "server.pem", "--url",
+    trial_refused(trial, "HTTP 401*Basic", ATTACH(fixture), "--ca", "server.pem", "--url",
                   with_password, NULL);
     assert_no_secret(trial);
     trial_write(trial, "mode", "");
-    trial_ok(trial, ATTACH(stage), "--ca", "server.pem", "--url", with_password, "--duration",
+    trial_ok(trial, ATTACH(fixture), "--ca", "server.pem", "--url", with_password, "--duration",
              "300ms", NULL);
     assert_no_secret(trial);
 }
@@ -284,15 +304,19 @@ static void test_credentials(Stage *stage, G_GNUC_UNUSED const void *scheme)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add("/flink/outages", Stage, "http", set_up, test_outages, tear_down);
-    g_test_add("/flink/few-requests", Stage, "http", set_up, test_few_requests, tear_down);
-    g_test_add("/flink/giving-up", Stage, "http", set_up, test_giving_up, tear_down);
-    g_test_add("/flink/failed-job", Stage, "http", set_up, test_failed_job, tear_down);
-    g_test_add("/flink/refusals", Stage, "http", set_up, test_refusals, tear_down);
-    g_test_add("/flink/static-scheduler", Stage, "http", set_up, test_static_scheduler, tear_down);
-    g_test_add("/flink/lacking-slots", Stage, "http", set_up, test_lacking_slots, tear_down);
-    g_test_add("/flink/second-thoughts", Stage, "http", set_up, test_second_thoughts, tear_down);
-    g_test_add("/flink/losing-slots", Stage, "http", set_up, test_losing_slots, tear_down);
-    g_test_add("/flink/credentials", Stage, "https", set_up, test_credentials, tear_down);
+    g_test_add("/flink/outages", Fixture, "http", set_up, test_outages, tear_down);
+    g_test_add("/flink/few-requests", Fixture, "http", set_up, test_few_requests, tear_down);
+    g_test_add("/flink/giving-up", Fixture, "http", set_up, test_giving_up, tear_down);
+    g_test_add("/flink/failed-job", Fixture, "http", set_up, test_failed_job, tear_down);
+    g_test_add("/flink/policy-that-throws", Fixture, "http", set_up, test_policy_that_throws,
+               tear_down);
+    g_test_add("/flink/refusals", Fixture, "http", set_up, test_refusals, tear_down);
+    g_test_add("/flink/static-scheduler", Fixture, "http", set_up, test_static_scheduler,
+               tear_down);
+    g_test_add("/flink/lacking-slots", Fixture, "http", set_up, test_lacking_slots, tear_down);
+    g_test_add("/flink/refused-second-rescale", Fixture, "http", set_up,
+               test_refused_second_rescale, tear_down);
+    g_test_add("/flink/losing-slots", Fixture, "http", set_up, test_losing_slots, tear_down);
+    g_test_add("/flink/credentials", Fixture, "https", set_up, test_credentials, tear_down);
     return g_test_run();
 }

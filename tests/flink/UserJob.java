@@ -10,7 +10,7 @@ import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
 import org.apache.flink.util.Collector;
 import org.apache.flink.util.OutputTag;
 
-public final class Foreign {
+public final class UserJob {
     private static final OutputTag<Long> RARE = new OutputTag<>("rare", Types.LONG);
 
     /** A hundred a second. */

@@ -1,4 +1,4 @@
-// What Spyhop says the job is to be. connect/flink/recipe.c writes it.
+// What Spyhop says the job is to be. connect/flink/job_arguments.c writes it.
 package spyhop;
 
 import java.io.Serializable;
@@ -8,26 +8,26 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 
-/** One section of the recipe: the job's, or an operator's. Each argument is "name=value". */
-final class Recipe implements Serializable {
+/** One section of the arguments: the job's, or an operator's. Each argument is "name=value". */
+final class Arguments implements Serializable {
     private static final long serialVersionUID = 1;
 
     private final HashMap<String, String> values = new HashMap<>();
     private long originNs;
 
     /** The job's section comes first, and each "operator=" begins another. */
-    static List<Recipe> parse(String[] arguments) {
-        List<Recipe> sections = new ArrayList<>(List.of(new Recipe()));
-        for (String argument : arguments) {
+    static List<Arguments> parse(String[] args) {
+        List<Arguments> sections = new ArrayList<>(List.of(new Arguments()));
+        for (String argument : args) {
             String[] parts = argument.split("=", 2);
             if (parts[0].equals("operator")) {
-                sections.add(new Recipe());
+                sections.add(new Arguments());
                 sections.get(sections.size() - 1).values.putAll(sections.get(0).values);
             }
             sections.get(sections.size() - 1).put(parts[0], parts[1]);
         }
-        for (Recipe section : sections) {
-            section.originNs = section.whole("origin");
+        for (Arguments section : sections) {
+            section.originNs = section.integer("origin");
         }
         return sections;
     }
@@ -45,7 +45,7 @@ final class Recipe implements Serializable {
         return values.getOrDefault(name, "");
     }
 
-    long whole(String name) {
+    long integer(String name) {
         return Long.parseLong(text(name));
     }
 

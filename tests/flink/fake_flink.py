@@ -1,4 +1,4 @@
-"""Stands in for a JobManager, to give the bad replies that a real one will not give on demand.
+"""A fake JobManager, to give the bad replies that a real one will not give on demand.
 
 Its job reads 100 records a second and falls behind by 20 more, and its sink is busy half of the
 time. Each request is answered as the file `mode` says, and noted in the file `requests`. With the

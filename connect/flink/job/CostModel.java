@@ -7,11 +7,11 @@ import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.concurrent.locks.LockSupport;
 
-final class Effort {
-    private static final long LONGEST_CREDIT_NS = 20_000_000;
+final class CostModel {
+    private static final long LONGEST_OVERSHOOT_NS = 20_000_000;
 
     private final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
-    private final Recipe recipe;
+    private final Arguments arguments;
     private final SplittableRandom random;
     private final double[] costQuantilesNs;
     private final double[] waitQuantilesNs;
@@ -20,16 +20,16 @@ final class Effort {
     private long cpuOwedNs;
     private long waitOwedNs;
 
-    Effort(Recipe recipe, int replica, int parallelism) {
-        long openedNs = recipe.nowNs();
-        this.recipe = recipe;
-        random = new SplittableRandom(recipe.whole("seed") + replica + openedNs);
-        costQuantilesNs = recipe.numbers("cost");
-        waitQuantilesNs = recipe.numbers("wait");
-        costFactor = 1 + recipe.numbers("contention")[0] * (parallelism - 1);
+    CostModel(Arguments arguments, int replica, int parallelism) {
+        long openedNs = arguments.nowNs();
+        this.arguments = arguments;
+        random = new SplittableRandom(arguments.integer("seed") + replica + openedNs);
+        costQuantilesNs = arguments.numbers("cost");
+        waitQuantilesNs = arguments.numbers("wait");
+        costFactor = 1 + arguments.numbers("contention")[0] * (parallelism - 1);
         crashNs =
                 (long)
-                        Arrays.stream(recipe.numbers("crashes" + replica))
+                        Arrays.stream(arguments.numbers("crashes" + replica))
                                 .filter(atNs -> atNs > openedNs)
                                 .min()
                                 .orElse(Long.MAX_VALUE);
@@ -41,7 +41,7 @@ final class Effort {
 
     /** What one tuple overshoots is taken off the next, so that the means are right. */
     void spend() {
-        if (crashNs < Long.MAX_VALUE && recipe.nowNs() >= crashNs) {
+        if (crashNs < Long.MAX_VALUE && arguments.nowNs() >= crashNs) {
             throw new IllegalStateException("crashed by the scenario");
         }
         if (costQuantilesNs.length > 0) {
@@ -61,7 +61,7 @@ final class Effort {
                 LockSupport.parkNanos(waitOwedNs - spentNs);
                 spentNs = System.nanoTime() - beganNs;
             }
-            waitOwedNs = Math.max(waitOwedNs - spentNs, -LONGEST_CREDIT_NS);
+            waitOwedNs = Math.max(waitOwedNs - spentNs, -LONGEST_OVERSHOOT_NS);
         }
     }
 }

@@ -1,7 +1,4 @@
 /* Describes an application to the Java job in job/, as a list of "name=value". */
-#include <math.h>
-
-#include "base/error.h"
 #include "connect/flink/state.h"
 #include "orca/model/expression_tree.h"
 #include "traces/arrivals.h"
@@ -21,7 +18,7 @@ enum {
 typedef struct {
     int64_t bin_ns;
     GArray *counts; /* of uint64_t */
-} Curve;
+} ArrivalBins;
 
 static void add_number(GString *text, const char *lead, double number)
 {
@@ -97,7 +94,7 @@ static gboolean is_a(const OrcaVertex *vertex, const char *kind)
     return g_str_equal(vertex->kind->name, kind);
 }
 
-static const char *obstacle_of(const OrcaVertex *vertex)
+static const char *why_unsupported(const OrcaVertex *vertex)
 {
     static const char *const kinds[] = {"Source",    "Work", "Filter", "Merge",
                                         "Aggregate", "Sink", NULL};
@@ -122,41 +119,41 @@ static const char *obstacle_of(const OrcaVertex *vertex)
     return condition == NULL ? "has a condition on more than numbers, `key` and `serial`" : NULL;
 }
 
-gboolean flink_recipe_check(const OrcaGraph *graph, GError **error)
+gboolean flink_check_graph(const OrcaGraph *graph, GError **error)
 {
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         const OrcaVertex *vertex = &graph->vertices[i];
-        const char *obstacle = obstacle_of(vertex);
+        const char *why = why_unsupported(vertex);
 
-        if (obstacle != NULL)
+        if (why != NULL)
             return orca_node_error(&(OrcaNode){.file = vertex->file, .line = vertex->line}, error,
                                    "'%s' %s, which a scenario on Flink cannot do; change it, or "
                                    "give the application a `jar`",
-                                   vertex->name, obstacle);
+                                   vertex->name, why);
     }
     return TRUE;
 }
 
-static G_GNUC_PRINTF(2, 3) void say(JsonArray *recipe, const char *format, ...)
+static G_GNUC_PRINTF(2, 3) void put(JsonArray *arguments, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    va_list values;
+    va_start(values, format);
+    g_autofree char *line = g_strdup_vprintf(format, values);
+    va_end(values);
 
-    json_array_add_string_element(recipe, line);
+    json_array_add_string_element(arguments, line);
 }
 
-static void say_whole(JsonArray *recipe, const char *name, int64_t value)
+static void put_integer(JsonArray *arguments, const char *name, int64_t value)
 {
-    say(recipe, "%s=%" G_GINT64_FORMAT, name, value);
+    put(arguments, "%s=%" G_GINT64_FORMAT, name, value);
 }
 
-static void say_number(JsonArray *recipe, const char *name, double value)
+static void put_number(JsonArray *arguments, const char *name, double value)
 {
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
 
-    say(recipe, "%s=%s", name, g_ascii_dtostr(digits, sizeof digits, value));
+    put(arguments, "%s=%s", name, g_ascii_dtostr(digits, sizeof digits, value));
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -168,8 +165,8 @@ static int compare_numbers(const void *left, const void *right)
 }
 
 /* As equally likely values that have its mean, so that Java needs no distributions of its own. */
-static void say_distribution(JsonArray *recipe, const char *name, const Distribution *distribution,
-                             DrawStream stream)
+static void put_distribution(JsonArray *arguments, const char *name,
+                             const Distribution *distribution, DrawStream stream)
 {
     guint count = distribution->kind == DISTRIBUTION_CONSTANT ? 1 : QUANTILES * DRAWS_PER_QUANTILE;
     guint share = MIN(count, DRAWS_PER_QUANTILE);
@@ -192,20 +189,20 @@ static void say_distribution(JsonArray *recipe, const char *name, const Distribu
             sum += draws[k];
         add_number(text, "", round(sum / share * mean_ns * count / total));
     }
-    say(recipe, "%s=%s", name, text->str);
+    put(arguments, "%s=%s", name, text->str);
 }
 
-static void curve_free(void *curve)
+static void arrival_bins_free(void *bins)
 {
-    g_array_unref(((Curve *)curve)->counts);
-    g_free(curve);
+    g_array_unref(((ArrivalBins *)bins)->counts);
+    g_free(bins);
 }
 
 /* The very arrivals that the other worlds draw. Bins double in length as the run goes on. */
-static Curve *count_arrivals(const RunPlan *plan, const Job *job, const OrcaVertex *source)
+static ArrivalBins *count_arrivals(const RunPlan *plan, const Job *job, const OrcaVertex *source)
 {
     const OrcaFeed *feed = source->feed;
-    g_autofree char *name = g_strdup_printf("%s/%s", job->name, source->name);
+    g_autofree char *name = g_strdup_printf("%s/%s", job->core->name, source->name);
     ArrivalPlan arrival = {
         .trace = feed->trace != NULL ? g_hash_table_lookup(plan->traces, feed->trace) : NULL,
         .rate_per_s = feed->rate_per_s,
@@ -215,107 +212,106 @@ static Curve *count_arrivals(const RunPlan *plan, const Job *job, const OrcaVert
         .seed = plan->setup->seed,
         .name = name,
     };
-    int64_t end_ns = plan->setup->duration_ns - job->submitted_ns;
-    Curve *curve = g_new(Curve, 1);
+    int64_t end_ns = plan->setup->duration_ns - job->core->submitted_ns;
+    ArrivalBins *bins = g_new(ArrivalBins, 1);
     GArray *counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 
-    *curve = (Curve){SHORTEST_BIN_NS, counts};
+    *bins = (ArrivalBins){SHORTEST_BIN_NS, counts};
     for (uint32_t partition = 0; partition < feed->partitions; partition++) {
         Arrivals cursor;
 
         arrivals_init(&cursor, &arrival, partition, feed->partitions);
         for (; cursor.due_ns < end_ns; arrivals_advance(&cursor)) {
-            for (; cursor.due_ns / curve->bin_ns >= MOST_BINS; curve->bin_ns *= 2) {
+            for (; cursor.due_ns / bins->bin_ns >= MOST_BINS; bins->bin_ns *= 2) {
                 for (guint i = 1; i < counts->len; i++) {
                     g_array_index(counts, uint64_t, i / 2) += g_array_index(counts, uint64_t, i);
                     g_array_index(counts, uint64_t, i) = 0;
                 }
             }
 
-            guint bin = (guint)(cursor.due_ns / curve->bin_ns);
+            guint bin = (guint)(cursor.due_ns / bins->bin_ns);
             if (bin >= counts->len)
                 g_array_set_size(counts, bin + 1);
             g_array_index(counts, uint64_t, bin)++;
         }
     }
-    return curve;
+    return bins;
 }
 
-static double count_until(const Curve *curve, int64_t elapsed_ns)
+static double count_until(const ArrivalBins *bins, int64_t elapsed_ns)
 {
     double total = 0;
 
-    for (guint i = 0; i < curve->counts->len && i * curve->bin_ns < elapsed_ns; i++) {
-        double share = (double)(elapsed_ns - i * curve->bin_ns) / (double)curve->bin_ns;
+    for (guint i = 0; i < bins->counts->len && i * bins->bin_ns < elapsed_ns; i++) {
+        double share = (double)(elapsed_ns - i * bins->bin_ns) / (double)bins->bin_ns;
 
-        total += floor((double)g_array_index(curve->counts, uint64_t, i) * fmin(1, share));
+        total += floor((double)g_array_index(bins->counts, uint64_t, i) * fmin(1, share));
     }
     return total;
 }
 
-double flink_recipe_offered(const Flink *flink, const Job *job, int64_t now_ns)
+double flink_count_offered(const Flink *flink, const Job *job, int64_t now_ns)
 {
-    gboolean whole = job->finished || now_ns >= flink->plan->setup->duration_ns;
+    gboolean whole = job->finished || now_ns >= flink->attachment->scenario->setup->duration_ns;
     double total = 0;
 
     for (guint i = 0; i < job->arrivals->len; i++)
-        total +=
-            count_until(job->arrivals->pdata[i], whole ? NEVER_NS : now_ns - job->submitted_ns);
+        total += count_until(job->arrivals->pdata[i],
+                             whole ? NEVER_NS : now_ns - job->core->submitted_ns);
     return total;
 }
 
-static void say_source(JsonArray *recipe, const RunPlan *plan, Job *job, const OrcaVertex *source)
+static void put_source(JsonArray *arguments, const RunPlan *plan, Job *job,
+                       const OrcaVertex *source)
 {
     static const char *const key_kinds[] = {[KEYS_SERIAL] = "serial",
                                             [KEYS_UNIFORM] = "uniform",
                                             [KEYS_ZIPF] = "zipf",
                                             [KEYS_HOT] = "hot"};
     const OrcaFeed *feed = source->feed;
-    Curve *curve = count_arrivals(plan, job, source);
+    ArrivalBins *bins = count_arrivals(plan, job, source);
     g_autoptr(GString) counts = g_string_new(NULL);
 
-    g_ptr_array_add(job->arrivals, curve);
-    for (guint i = 0; i < curve->counts->len; i++)
-        add_number(counts, "", (double)g_array_index(curve->counts, uint64_t, i));
-    say(recipe, "counts=%s", counts->str);
-    say_whole(recipe, "bin", curve->bin_ns);
-    if (feed->counted && count_until(curve, NEVER_NS) == (double)feed->count)
-        say(recipe, "ends=");
-    say_whole(recipe, "partitions", feed->partitions);
-    say_whole(recipe, "bytes", feed->tuple_bytes);
-    say(recipe, "keys=%s", key_kinds[feed->keys.kind]);
-    say_whole(recipe, "key-count", (int64_t)MIN(feed->keys.count, G_MAXINT64));
-    say_number(recipe, "key-skew", feed->keys.skew);
+    g_ptr_array_add(job->arrivals, bins);
+    for (guint i = 0; i < bins->counts->len; i++)
+        add_number(counts, "", (double)g_array_index(bins->counts, uint64_t, i));
+    put(arguments, "counts=%s", counts->str);
+    put_integer(arguments, "bin", bins->bin_ns);
+    if (feed->counted && count_until(bins, NEVER_NS) == (double)feed->count)
+        put(arguments, "ends=");
+    put_integer(arguments, "partitions", feed->partitions);
+    put_integer(arguments, "bytes", feed->tuple_bytes);
+    put(arguments, "keys=%s", key_kinds[feed->keys.kind]);
+    put_integer(arguments, "key-count", (int64_t)MIN(feed->keys.count, G_MAXINT64));
+    put_number(arguments, "key-skew", feed->keys.skew);
 }
 
-static void say_crashes(JsonArray *recipe, const Flink *flink, const Job *job,
+static void put_crashes(JsonArray *arguments, const Flink *flink, const Job *job,
                         const OrcaVertex *vertex)
 {
-    const GArray *faults = flink->plan->setup->faults;
+    const GArray *faults = flink->attachment->scenario->setup->faults;
 
-    for (guint i = 0; i < faults->len; i++) {
-        const OrcaFaultSpec *fault = &g_array_index(faults, OrcaFaultSpec, i);
-
+    FOR_EACH_VALUE (const OrcaFaultSpec, fault, faults) {
         if (fault->kind == ORCA_FAULT_CRASH && g_str_equal(fault->operator_name, vertex->name) &&
-            (fault->job == NULL || g_str_equal(fault->job, job->name)))
-            say(recipe, "crashes%u=%" G_GINT64_FORMAT,
+            (fault->job == NULL || g_str_equal(fault->job, job->core->name)))
+            put(arguments, "crashes%u=%" G_GINT64_FORMAT,
                 fault->replica != ORCA_NO_INDEX ? fault->replica : 0, fault->at_ns);
     }
 }
 
-static void say_windows(JsonArray *recipe, const OrcaParams *params)
+static void put_windows(JsonArray *arguments, const OrcaParams *params)
 {
     const OrcaValue *window = orca_params_get(params, "window");
     const OrcaValue *slide = orca_params_get(params, "slide");
 
-    say_whole(recipe, "window", MAX(window->ns, NS_PER_MS));
-    say_whole(recipe, "slide", MAX(slide->given ? slide->ns : window->ns, NS_PER_MS));
-    say_whole(recipe, "lateness", orca_params_get(params, "lateness")->ns);
+    put_integer(arguments, "window", MAX(window->ns, NS_PER_MS));
+    put_integer(arguments, "slide", MAX(slide->given ? slide->ns : window->ns, NS_PER_MS));
+    put_integer(arguments, "lateness", orca_params_get(params, "lateness")->ns);
     if (g_str_equal(orca_params_get(params, "by")->text, "all"))
-        say(recipe, "one-key=");
+        put(arguments, "one-key=");
 }
 
-static void say_operator(JsonArray *recipe, const Flink *flink, Job *job, uint32_t index)
+static void put_operator(JsonArray *arguments, const Flink *flink, Job *job, uint32_t index)
 {
     const OrcaGraph *graph = job->graph;
     const OrcaVertex *vertex = &graph->vertices[index];
@@ -323,7 +319,8 @@ static void say_operator(JsonArray *recipe, const Flink *flink, Job *job, uint32
     gboolean keyed = vertex->keyed || is_a(vertex, "Aggregate");
     uint32_t groups =
         MIN(vertex->keyed ? vertex->key_groups : unit->max_parallelism, MOST_KEY_GROUPS);
-    DrawStream stream = draw_stream(flink->plan->setup->seed, vertex->name, "flink");
+    DrawStream stream =
+        draw_stream(flink->attachment->scenario->setup->seed, vertex->name, "flink");
     g_autoptr(GString) inputs = g_string_new(NULL);
     g_autofree char *condition = is_a(vertex, "Filter") ? postfix_of(vertex) : g_strdup("");
 
@@ -331,24 +328,24 @@ static void say_operator(JsonArray *recipe, const Flink *flink, Job *job, uint32
         if (graph->edges[i].to == index)
             add_number(inputs, "", graph->edges[i].from);
     }
-    say(recipe, "operator=%s", vertex->name);
-    say(recipe, "kind=%s", vertex->kind->name);
-    say(recipe, "inputs=%s", inputs->str);
-    say_whole(recipe, "seed", (int64_t)(draw_uniform(&stream) * 0x1p53));
-    say_whole(recipe, "parallelism", unit->parallelism);
-    say_whole(recipe, "max-parallelism", groups);
+    put(arguments, "operator=%s", vertex->name);
+    put(arguments, "kind=%s", vertex->kind->name);
+    put(arguments, "inputs=%s", inputs->str);
+    put_integer(arguments, "seed", (int64_t)(draw_uniform(&stream) * 0x1p53));
+    put_integer(arguments, "parallelism", unit->parallelism);
+    put_integer(arguments, "max-parallelism", groups);
     if (keyed)
-        say_whole(recipe, "stride", keys_stride(groups));
-    say_distribution(recipe, "cost", &vertex->cost, draw_fork(stream, 0));
-    say_distribution(recipe, "wait", &vertex->wait, draw_fork(stream, 1));
-    say_number(recipe, "contention", vertex->contention);
-    say_number(recipe, "selectivity", is_a(vertex, "Work") ? vertex->selectivity : 1);
-    say(recipe, "condition=%s", condition);
-    say_crashes(recipe, flink, job, vertex);
+        put_integer(arguments, "stride", keys_stride(groups));
+    put_distribution(arguments, "cost", &vertex->cost, draw_fork(stream, 0));
+    put_distribution(arguments, "wait", &vertex->wait, draw_fork(stream, 1));
+    put_number(arguments, "contention", vertex->contention);
+    put_number(arguments, "selectivity", is_a(vertex, "Work") ? vertex->selectivity : 1);
+    put(arguments, "condition=%s", condition);
+    put_crashes(arguments, flink, job, vertex);
     if (vertex->feed != NULL)
-        say_source(recipe, flink->plan, job, vertex);
+        put_source(arguments, flink->attachment->loop.plan, job, vertex);
     if (is_a(vertex, "Aggregate"))
-        say_windows(recipe, vertex->params);
+        put_windows(arguments, vertex->params);
 }
 
 /* Flink can only restart or rescale from a checkpoint, so every job has them. */
@@ -359,20 +356,20 @@ static int64_t checkpoint_ns(const OrcaRecovery *recovery)
     return stated ? MAX(recovery->interval_ns, SHORTEST_CHECKPOINT_NS) : NS_PER_S;
 }
 
-JsonArray *flink_recipe_write(const Flink *flink, Job *job)
+JsonArray *flink_job_arguments(const Flink *flink, Job *job)
 {
-    const OrcaSetup *setup = flink->plan->setup;
-    JsonArray *recipe = json_array_new();
+    const OrcaSetup *setup = flink->attachment->scenario->setup;
+    JsonArray *arguments = json_array_new();
 
-    job->arrivals = g_ptr_array_new_with_free_func(curve_free);
-    say(recipe, "job=%s", job->name);
-    say_whole(recipe, "origin", flink->epoch_ns);
-    say_whole(recipe, "submitted", job->submitted_ns);
-    say_whole(recipe, "checkpoint", checkpoint_ns(&job->graph->recovery));
-    say_whole(recipe, "warmup", setup->warmup_ns);
-    say_whole(recipe, "end", setup->duration_ns);
-    say_whole(recipe, "push", flink->site->platform.push_ns);
+    job->arrivals = g_ptr_array_new_with_free_func(arrival_bins_free);
+    put(arguments, "job=%s", job->core->name);
+    put_integer(arguments, "origin", flink->attachment->epoch_ns);
+    put_integer(arguments, "submitted", job->core->submitted_ns);
+    put_integer(arguments, "checkpoint", checkpoint_ns(&job->graph->recovery));
+    put_integer(arguments, "warmup", setup->warmup_ns);
+    put_integer(arguments, "end", setup->duration_ns);
+    put_integer(arguments, "push", site_of(flink)->platform.push_ns);
     for (uint32_t i = 0; i < job->graph->vertex_count; i++)
-        say_operator(recipe, flink, job, i);
-    return recipe;
+        put_operator(arguments, flink, job, i);
+    return arguments;
 }

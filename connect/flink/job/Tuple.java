@@ -6,15 +6,15 @@ import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 
 /** Public fields and a constructor without arguments make it a POJO for Flink's serializer. */
-public final class Item {
+public final class Tuple {
     public long serial;
     public long key;
     public long dueNs;
     public byte[] padding;
 
-    public Item() {}
+    public Tuple() {}
 
-    Item(long serial, long key, long dueNs, byte[] padding) {
+    Tuple(long serial, long key, long dueNs, byte[] padding) {
         this.serial = serial;
         this.key = key;
         this.dueNs = dueNs;
@@ -37,7 +37,7 @@ public final class Item {
         }
     }
 
-    static final class Router implements KeySelector<Item, Key> {
+    static final class Router implements KeySelector<Tuple, Key> {
         private static final long serialVersionUID = 1;
 
         private final int[] hashOfGroup;
@@ -59,10 +59,10 @@ public final class Item {
         }
 
         @Override
-        public Key getKey(Item item) {
+        public Key getKey(Tuple tuple) {
             int groups = hashOfGroup.length;
             Key routed = new Key();
-            routed.key = oneKey ? 0 : item.key;
+            routed.key = oneKey ? 0 : tuple.key;
             routed.hash = hashOfGroup[(int) (routed.key % groups * stride % groups)];
             return routed;
         }

@@ -1,0 +1,170 @@
+/* Before an attached run: finds the job, and fits the scenario to it. */
+#include "connect/driver.h"
+
+/* For what a scenario leaves out. */
+#define USUAL_PUSH_NS (3 * NS_PER_S)
+#define USUAL_POLL_NS (15 * NS_PER_S)
+
+static uint32_t count_in(const OrcaNode *node, const char *attribute, uint32_t otherwise)
+{
+    const char *text = orca_node_get(node, attribute);
+
+    return text != NULL ? (uint32_t)g_ascii_strtoull(text, NULL, 10) : otherwise;
+}
+
+static void set_count(OrcaNode *node, const char *attribute, uint32_t count)
+{
+    g_autofree char *text = g_strdup_printf("%u", count);
+
+    orca_node_set(node, attribute, text);
+}
+
+/* A graph's bounds must hold its present parallelism. The core holds to the limits themselves. */
+static void bound(const OrcaLimits *limits, OrcaNode *op)
+{
+    uint32_t now = count_in(op, "parallelism", 1);
+    uint32_t most = count_in(op, "max-parallelism", G_MAXUINT32);
+
+    if (limits->max_parallelism > 0)
+        set_count(op, "max-parallelism", MAX(now, MIN(most, limits->max_parallelism)));
+    if (limits->min_parallelism > 1)
+        set_count(op, "min-parallelism", MIN(now, limits->min_parallelism));
+}
+
+/* What the scenario says of an operator of the same name, as a twin does, still holds. */
+static void inherit(const OrcaLimits *limits, OrcaNode *application, const OrcaNode *stated)
+{
+    static const char *const kept[] = {"cost", "wait", "min-parallelism", "max-parallelism"};
+
+    FOR_EACH (const OrcaNode, child, stated->children) {
+        const char *name = orca_node_get(child, "name");
+        OrcaNode *op = orca_node_is(child, "operator") && name != NULL
+                           ? orca_node_child(application, "operator", name)
+                           : NULL;
+
+        if (orca_node_is(child, "set"))
+            orca_node_append(application, orca_node_copy(child));
+        for (size_t k = 0; op != NULL && k < G_N_ELEMENTS(kept); k++) {
+            if (orca_node_get(child, kept[k]) != NULL)
+                orca_node_set_from(op, kept[k], orca_node_get(child, kept[k]), child->file,
+                                   child->line);
+        }
+        if (op != NULL && limits->max_parallelism > 0)
+            bound(&(OrcaLimits){.max_parallelism = limits->max_parallelism}, op);
+    }
+}
+
+static void replace_applications(const Attachment *attachment, OrcaNode *root)
+{
+    static const char *const simulated[] = {"application", "hosts",    "host",
+                                            "faults",      "failures", NULL};
+    OrcaNode *application = orca_node_copy(attachment->application);
+
+    for (guint i = root->children->len; i-- > 0;) {
+        OrcaNode *child = root->children->pdata[i];
+
+        if (orca_node_is(child, "application"))
+            inherit(&attachment->options.limits, application, child);
+        if (orca_node_is(child, "orchestrator"))
+            orca_node_set(child, "applications", NULL);
+        if (g_strv_contains(simulated, child->element))
+            g_ptr_array_remove_index(root->children, i);
+    }
+    orca_node_append(root, application);
+}
+
+static int64_t stated_ns(const OrcaNode *root, const char *element, const char *name, int64_t ns)
+{
+    FOR_EACH (const OrcaNode, child, root->children) {
+        if (orca_node_is(child, element) && orca_node_get(child, name) != NULL)
+            quantity_parse_duration(orca_node_get(child, name), &ns, NULL);
+    }
+    return ns;
+}
+
+/* Asking sooner than the metrics are refreshed would only bring the same figures again. A whole
+ * number of readings to a poll keeps the newest fresh. */
+static void slow_pushes(int64_t refresh_ns, OrcaNode *root)
+{
+    int64_t shortest_ns = refresh_ns + refresh_ns / 10 + 1;
+    int64_t poll_ns = stated_ns(root, "orchestrator", "poll", USUAL_POLL_NS);
+
+    if (stated_ns(root, "platform", "metric-push", USUAL_PUSH_NS) >= shortest_ns)
+        return;
+
+    int64_t push_ns = poll_ns >= shortest_ns ? poll_ns / (poll_ns / shortest_ns) : shortest_ns;
+    g_autofree char *push = quantity_format_duration(push_ns / NS_PER_MS * NS_PER_MS);
+    OrcaNode *platform = orca_node_new("platform", root->file, root->line);
+    orca_node_set(platform, "metric-push", push);
+    orca_node_append(root, platform);
+}
+
+void attachment_amend(OrcaNode *root, void *data)
+{
+    const Attachment *attachment = data;
+
+    if (attachment->application != NULL)
+        replace_applications(attachment, root);
+    slow_pushes(attachment->refresh_ns, root);
+}
+
+static gboolean describe(Attachment *attachment, GError **error)
+{
+    const TargetDriver *target = attachment->target;
+    const OrcaLimits *limits = &attachment->options.limits;
+
+    if ((attachment->application = target->describe(attachment, error)) == NULL)
+        return FALSE;
+    FOR_EACH (OrcaNode, child, attachment->application->children) {
+        if (orca_node_is(child, "operator"))
+            bound(limits, child);
+    }
+
+    const char *rival = limits->apply && target->find_rival ? target->find_rival(attachment) : NULL;
+    return rival == NULL || spyhop_bad_input(error, "%s: %s, or leave out --apply",
+                                             http_url(attachment->http), rival);
+}
+
+Attachment *attachment_open(const TargetDriver *target, const AttachOptions *options,
+                            GError **error)
+{
+    g_autoptr(Attachment) attachment = g_new0(Attachment, 1);
+
+    attachment->options = *options;
+    attachment->warnings = g_ptr_array_new_with_free_func(g_free);
+    attachment->target = target;
+    attachment->http = http_new(&target->api, &options->http, error);
+    if (attachment->http == NULL || !target->open(attachment, error) ||
+        (options->job != NULL && !describe(attachment, error)))
+        return NULL;
+    return g_steal_pointer(&attachment);
+}
+
+void attachment_free(Attachment *attachment)
+{
+    g_clear_pointer(&attachment->target_state, attachment->target->free);
+    g_clear_pointer(&attachment->http, http_free);
+    g_clear_pointer(&attachment->application, orca_node_free);
+    g_ptr_array_unref(attachment->warnings);
+    g_free(attachment->job_id);
+    g_free(attachment->result_text);
+    g_free(attachment);
+}
+
+gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GError **error)
+{
+    const TargetDriver *target = attachment->target;
+
+    attachment->scenario = scenario;
+    if (scenario->setup->sites->len > 1)
+        return orca_node_error(scenario->root, error, "a run on %s has one site; keep one",
+                               target->api.title);
+    if (attachment->job_id == NULL)
+        return target->check != NULL
+                   ? target->check(attachment, error)
+                   : spyhop_bad_input(error, "--job: it is missing; name a running job");
+
+    /* They are about simulating the graph, which is not what is going to happen. */
+    g_ptr_array_set_size(scenario->warnings, 0);
+    return TRUE;
+}

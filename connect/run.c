@@ -1,0 +1,244 @@
+/* The run of an attached world: the control loop serves the policies, the core stands in for their
+ * site, and the drivers make the calls that the core asks for.
+ *
+ * One thread does everything. While it waits for a reply it goes on with the control loop, so a
+ * slow target delays no poll and no timer. */
+#include "connect/driver.h"
+#include "runtime/orchestrator/processes.h"
+
+#define LONGEST_WAIT_NS (200 * NS_PER_MS)
+#define LONGEST_START_NS (10 * NS_PER_S)
+
+int64_t attachment_now_ns(const Attachment *attachment)
+{
+    int64_t now_ns = attachment->origin_ns != 0 ? clock_real_ns() - attachment->origin_ns : 0;
+
+    return MIN(now_ns, attachment->end_ns);
+}
+
+void attachment_fail(Attachment *attachment, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    if (attachment->loop.error == NULL)
+        spyhop_run_broke(&attachment->loop.error, "%s: %s", http_url(attachment->http), text);
+}
+
+void attachment_report(Attachment *attachment, OrcaAttachedInput input)
+{
+    input.now_ns = attachment_now_ns(attachment);
+
+    OrcaAttachedCommands commands = orca_attached_step(attachment->core, &input);
+    for (uint32_t i = 0; i < commands.count; i++) {
+        const OrcaAttachedCommand *command = &commands.items[i];
+
+        if (command->kind == ORCA_ATTACHED_CALL)
+            attachment->call = command->call;
+        else if (command->kind == ORCA_ATTACHED_GIVE_UP)
+            attachment_fail(attachment, "%s", command->text);
+        else if (!attachment->loop.ending)
+            loop_notify(&attachment->loop, 0, command->orchestrator, &command->notice,
+                        input.now_ns);
+    }
+}
+
+void attachment_result(Attachment *attachment, OrcaCallResult result, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_free(attachment->result_text);
+    attachment->result_text = g_strdup_vprintf(format, arguments);
+    attachment->result = result;
+    va_end(arguments);
+}
+
+gboolean attachment_got(Attachment *attachment, const HttpReply *reply)
+{
+    if (reply->problem != NULL && attachment->result == ORCA_RESULT_DONE)
+        attachment_result(attachment, ORCA_RESULT_UNANSWERED, "%s", reply->problem);
+    return reply->problem == NULL;
+}
+
+static void observe_jobs(Attachment *attachment, gboolean with_samples)
+{
+    const OrcaAttachedJob *job = NULL;
+
+    while ((job = orca_attached_next_job(attachment->core, job)) != NULL) {
+        attachment->target->observe_job(attachment, job);
+        if (with_samples && job->state == ORCA_ATTACHED_JOB_LIVE)
+            attachment->target->metrics->read(attachment, job);
+    }
+}
+
+static void make_call(Attachment *attachment, const OrcaCall *call)
+{
+    const TargetDriver *target = attachment->target;
+    void (*const actions[])(Attachment *, const OrcaCall *) = {
+        [ORCA_CALL_SCALE] = target->scale,
+        [ORCA_CALL_SUBMIT] = target->submit,
+        [ORCA_CALL_CANCEL] = target->cancel,
+        [ORCA_CALL_CHECKPOINT] = target->checkpoint,
+    };
+
+    attachment->result = ORCA_RESULT_DONE;
+    if (call->kind == ORCA_CALL_OBSERVE && target->observe != NULL)
+        target->observe(attachment);
+    else if (call->kind == ORCA_CALL_OBSERVE || call->kind == ORCA_CALL_READ)
+        observe_jobs(attachment, call->kind == ORCA_CALL_READ);
+    else if (call->kind == ORCA_CALL_PREFETCH && target->metrics->prefetch != NULL)
+        target->metrics->prefetch(attachment);
+    else if (actions[call->kind] != NULL)
+        actions[call->kind](attachment, call);
+    else if (call->kind != ORCA_CALL_PREFETCH)
+        attachment_result(attachment, ORCA_RESULT_UNSUPPORTED, "%s has no such action",
+                          target->api.title);
+
+    /* One that we abandoned says nothing of the target. */
+    if (attachment->loop.error == NULL || attachment->result == ORCA_RESULT_DONE)
+        attachment_report(attachment, (OrcaAttachedInput){
+                                          ORCA_ATTACHED_CALL_ENDED,
+                                          .ended = {attachment->result, attachment->result_text}});
+}
+
+static int64_t clock_ns(void *attachment)
+{
+    return attachment_now_ns(attachment);
+}
+
+static void to_site(void *attachment, G_GNUC_UNUSED uint32_t site, const OrcaInput *input)
+{
+    ORCA_CHECK(input->kind == ORCA_INPUT_ATTACH || input->kind == ORCA_INPUT_REQUESTS);
+    attachment_report(attachment, (OrcaAttachedInput){
+                                      input->kind == ORCA_INPUT_ATTACH ? ORCA_ATTACHED_ATTACH
+                                                                       : ORCA_ATTACHED_REQUESTS,
+                                      .orchestrator = input->orchestrator,
+                                      .count = input->request_count, .requests = input->requests});
+}
+
+static gboolean tick_if_due(void *data, Due *due)
+{
+    Attachment *attachment = data;
+
+    if (!is_due(due, orca_attached_wake_ns(attachment->core)))
+        return FALSE;
+    attachment_report(attachment, (OrcaAttachedInput){.kind = ORCA_ATTACHED_TICK});
+    return TRUE;
+}
+
+static void inject(void *attachment, const FaultEffect *effect)
+{
+    ((Attachment *)attachment)->target->inject(attachment, effect);
+}
+
+static const LoopWorld world = {clock_ns, to_site, .timeouts = tick_if_due, .inject = inject};
+
+/* FALSE once the run has failed. */
+static gboolean note_progress(Attachment *attachment)
+{
+    ControlLoop *loop = &attachment->loop;
+
+    return loop->error == NULL &&
+           loop->plan->progress(loop->plan, attachment_now_ns(attachment), &loop->error);
+}
+
+static gboolean serve_during_call(void *data)
+{
+    Attachment *attachment = data;
+
+    standalone_policies_wait(attachment->policies, 0);
+    loop_catch_up(&attachment->loop);
+    return note_progress(attachment);
+}
+
+static void warn(Attachment *attachment, const char *kind, const char *text)
+{
+    g_autofree char *name = g_strjoin("_", attachment->target->name, kind, NULL);
+
+    loop_warn(&attachment->loop, 0, name, "%s", text);
+}
+
+/* The policies start at time 0, so that the first reading finds their jobs. */
+static void begin(Attachment *attachment)
+{
+    ControlLoop *loop = &attachment->loop;
+    const TargetDriver *target = attachment->target;
+    const AttachOptions *options = &attachment->options;
+
+    attachment->core = orca_attached_new(&(OrcaAttachedConfig){
+        loop->plan->setup, loop->plan->recorder, target->name, target->api.title,
+        attachment->job_id, options->limits, options->patience_ns, .slots = attachment->slots});
+    for (guint i = 0; i < attachment->warnings->len; i++)
+        warn(attachment, "job", attachment->warnings->pdata[i]);
+    if (attachment->job_id != NULL && !options->limits.apply) {
+        loop->commands_refused = ORCA_ONLY_WATCHING;
+        warn(attachment, "watching",
+             "The job was only watched. What the policy asked for is stored as refused; "
+             "--apply carries it out.");
+    }
+    if (options->limits.apply)
+        g_printerr("Warning: the policy will rescale job %s. %s's own autoscaler must be off, "
+                   "or the two will undo each other's work.\n",
+                   attachment->job_id, target->api.title);
+
+    if (target->observe != NULL)
+        target->observe(attachment);
+    loop_attach_policies(loop, 0);
+    loop->started = TRUE;
+
+    int64_t deadline_ns = clock_real_ns() + LONGEST_START_NS;
+    while (!loop_finish_notices(loop) && clock_real_ns() < deadline_ns && note_progress(attachment))
+        standalone_policies_wait(attachment->policies, clock_real_ns() + LONGEST_WAIT_NS);
+    attachment->origin_ns = clock_real_ns();
+    attachment->epoch_ns = clock_read_ns(CLOCK_REALTIME);
+}
+
+static void serve(Attachment *attachment)
+{
+    ControlLoop *loop = &attachment->loop;
+
+    http_set_meanwhile(attachment->http, serve_during_call, attachment);
+    while (note_progress(attachment) && attachment_now_ns(attachment) < attachment->end_ns) {
+        int64_t next_ns = loop_catch_up(loop);
+
+        if (orca_attached_drained(attachment->core) && loop_policies_are_idle(loop))
+            break;
+        if (attachment->call != NULL && loop->error == NULL) {
+            make_call(attachment, g_steal_pointer(&attachment->call));
+            next_ns = 0;
+        }
+        next_ns = MIN(next_ns, attachment_now_ns(attachment) + LONGEST_WAIT_NS);
+        standalone_policies_wait(attachment->policies, attachment->origin_ns + next_ns);
+    }
+    http_set_meanwhile(attachment->http, NULL, NULL);
+    attachment->end_ns = attachment_now_ns(attachment);
+}
+
+gboolean attachment_run(const RunPlan *plan, void *data, GError **error)
+{
+    Attachment *attachment = data;
+    const TargetDriver *target = attachment->target;
+    ControlLoop *loop = &attachment->loop;
+
+    loop_init(loop, plan, &world, attachment);
+    attachment->end_ns = plan->setup->duration_ns;
+    attachment->policies = standalone_policies_open(loop, attachment->scenario);
+
+    gboolean has_policies = loop->error == NULL;
+    if (has_policies && (target->start == NULL || target->start(attachment, &loop->error))) {
+        begin(attachment);
+        serve(attachment);
+    }
+    standalone_policies_close(attachment->policies);
+    if (has_policies && target->stop != NULL)
+        target->stop(attachment);
+    if (attachment->core != NULL) {
+        attachment_report(attachment, (OrcaAttachedInput){.kind = ORCA_ATTACHED_END});
+        note_progress(attachment);
+        g_clear_pointer(&attachment->core, orca_attached_free);
+    }
+    return loop_close(loop, error);
+}
