@@ -38,10 +38,10 @@ int64_t orca_site_wake_ns(const OrcaSite *site)
     return alarm != NULL ? alarm->at_ns : NEVER_NS;
 }
 
-void alarms_ring(OrcaSite *site)
+void alarms_fire(OrcaSite *site)
 {
     for (Alarm *alarm; (alarm = first_alarm(site)) != NULL && alarm->at_ns <= site->now_ns;) {
         alarm_cancel(alarm);
-        alarm->ring(site, alarm->owner);
+        alarm->fire(site, alarm->owner);
     }
 }

@@ -1,18 +1,18 @@
 /* Takes a set of PEs down and brings it up again. A submission, restart, rescale, move and stop
  * are all this one sequence, with steps left out:
  *
- *   wait for hosts to boot, retire, deal out the parcels, start, wait out the pause, run. */
+ *   wait for hosts to boot, retire, repartition the state, start, wait out the pause, run. */
 #include <math.h>
 
 #include "orca/model/state_blob.h"
 #include "orca/site/state.h"
 
 typedef enum {
-    STAGE_BOOT,
-    STAGE_RETIRE,
-    STAGE_LAUNCH,
-    STAGE_START,
-} Stage;
+    STEP_BOOT,
+    STEP_RETIRE,
+    STEP_LAUNCH,
+    STEP_START,
+} Step;
 
 typedef struct {
     uint32_t unit;
@@ -22,13 +22,13 @@ typedef struct {
 struct Change {
     Job *job;
     ChangeKind kind;
-    Stage stage;
+    Step step;
     GPtrArray *pes; /* one whose `change` is not this has dropped out */
     GArray *resizes;
     GArray *actions;
     Host *target;
     uint32_t awaited;
-    gboolean spoiled;    /* a PE failed on the way */
+    gboolean disrupted;  /* a PE failed on the way */
     gboolean rolls_back; /* to a checkpoint, rather than handing anything over */
     int64_t paused_ns;
     Alarm alarm; /* the end of the pause */
@@ -36,7 +36,7 @@ struct Change {
 
 static void end_pause(OrcaSite *site, void *owner)
 {
-    intents_revisit(site, ((Change *)owner)->job);
+    job_revisit(site, ((Change *)owner)->job);
 }
 
 Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes)
@@ -48,14 +48,13 @@ Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes)
     change->pes = pes;
     change->resizes = g_array_new(FALSE, FALSE, sizeof(Resize));
     change->actions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    change->alarm = (Alarm){.ring = end_pause, .owner = change};
-    for (guint i = 0; i < pes->len; i++) {
-        Pe *pe = g_ptr_array_index(pes, i);
+    change->alarm = (Alarm){.fire = end_pause, .owner = change};
+    FOR_EACH (Pe, pe, pes) {
         ORCA_CHECK(pe->change == NULL);
         pe->change = change;
     }
     g_queue_push_tail(&job->changes, change);
-    intents_revisit(site, job);
+    job_revisit(site, job);
     return change;
 }
 
@@ -121,7 +120,7 @@ static void stop_awaiting(OrcaSite *site, Pe *pe)
     ORCA_CHECK(pe->change != NULL && pe->change->awaited > 0);
     pe->awaited = FALSE;
     if (--pe->change->awaited == 0)
-        intents_revisit(site, pe->job);
+        job_revisit(site, pe->job);
 }
 
 void change_pe_ready(OrcaSite *site, Pe *pe)
@@ -148,12 +147,12 @@ void change_pe_failed(OrcaSite *site, Pe *pe)
 {
     Change *change = pe->change;
 
-    intents_revisit(site, pe->job);
+    job_revisit(site, pe->job);
     if (change == NULL)
         return;
     stop_awaiting(site, pe);
-    change->spoiled = TRUE;
-    if (change->stage >= STAGE_LAUNCH)
+    change->disrupted = TRUE;
+    if (change->step >= STEP_LAUNCH)
         pe->change = NULL;
 }
 
@@ -172,7 +171,7 @@ static gboolean hosts_have_booted(OrcaSite *site, const Change *change)
 static gboolean awaits_room(const OrcaSite *site, const Change *change)
 {
     return change->kind == CHANGE_SUBMIT && !change->job->suspended &&
-           job_pe(change->job, 0, 0)->host == NULL && triage_is_making_room(site);
+           job_pe(change->job, 0, 0)->host == NULL && preemption_is_making_room(site);
 }
 
 /* A command that was sent first has to be in the state that is handed over. */
@@ -215,11 +214,11 @@ static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelis
     Unit *unit = &job->units[index];
     uint32_t before = unit->parallelism;
     g_autofree GBytes **blobs = g_new(GBytes *, before);
-    g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
+    g_autofree GBytes **repartitioned = g_new(GBytes *, parallelism);
 
     for (uint32_t replica = 0; replica < before; replica++)
         blobs[replica] = g_steal_pointer(&job_pe(job, index, replica)->blob);
-    orca_blobs_repartition(blobs, before, dealt, parallelism);
+    orca_blobs_repartition(blobs, before, repartitioned, parallelism);
     for (uint32_t replica = 0; replica < before; replica++)
         g_clear_pointer(&blobs[replica], g_bytes_unref);
 
@@ -229,22 +228,21 @@ static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelis
         Pe *pe = job_pe(job, index, replica);
         pe_set_member(site, pe, replica < parallelism);
         if (pe->member) {
-            pe->blob = dealt[replica];
+            pe->blob = repartitioned[replica];
         } else {
             metrics_keep_last(site, pe);
-            seat_leave(site, pe);
+            unassign(site, pe);
             pe->change = NULL;
         }
     }
     meters_count(site, &site->meters.rescales);
     if (parallelism < before)
-        intents_revisit_all(site);
+        jobs_revisit(site);
 }
 
 static void rearrange(OrcaSite *site, Change *change)
 {
-    for (guint i = 0; i < change->resizes->len; i++) {
-        const Resize *wanted = &g_array_index(change->resizes, Resize, i);
+    FOR_EACH_VALUE (const Resize, wanted, change->resizes) {
         resize(site, change->job, wanted->unit, wanted->parallelism);
     }
     if (change->rolls_back)
@@ -254,16 +252,16 @@ static void rearrange(OrcaSite *site, Change *change)
 
     Pe *pe = g_ptr_array_index(change->pes, 0);
     if (placement_move(site, pe, change->target) == NULL) {
-        change->spoiled = TRUE;
+        change->disrupted = TRUE;
         return;
     }
-    seat_leave(site, pe);
-    seat_take(site, pe, change->target);
-    intents_revisit_all(site);
+    unassign(site, pe);
+    assign_to_host(site, pe, change->target);
+    jobs_revisit(site);
 }
 
 /* A host can be lost at any moment of a change. */
-static void reseat(OrcaSite *site, Change *change)
+static void place_again(OrcaSite *site, Change *change)
 {
     FOR_EACH_PE(pe, change)
     {
@@ -272,7 +270,7 @@ static void reseat(OrcaSite *site, Change *change)
 
         g_autoptr(GPtrArray) alone = g_ptr_array_new();
         g_ptr_array_add(alone, pe);
-        if (placement_seat(site, alone, NULL))
+        if (placement_assign(site, alone, NULL))
             continue;
         if (pe->phase == ORCA_PHASE_FAILED)
             change_pe_failed(site, pe);
@@ -332,7 +330,7 @@ static void launch(OrcaSite *site, Change *change)
 static void run(OrcaSite *site, const Change *change)
 {
     if (change->rolls_back || change->kind == CHANGE_SUBMIT)
-        change->job->saves.since_ns = site->now_ns;
+        change->job->checkpoints.since_ns = site->now_ns;
     outbox_announce_units(site);
     FOR_EACH_PE(pe, change)
     {
@@ -348,26 +346,26 @@ static void run(OrcaSite *site, const Change *change)
 /* Goes as far as it can; TRUE at the end. */
 static gboolean advance(OrcaSite *site, Change *change)
 {
-    if (change->stage == STAGE_BOOT) {
+    if (change->step == STEP_BOOT) {
         if (awaits_room(site, change) || !hosts_have_booted(site, change) ||
             (change->kind != CHANGE_RESTART && !controls_are_answered(site, change)))
             return FALSE;
-        change->stage = STAGE_RETIRE;
+        change->step = STEP_RETIRE;
         retire(site, change);
     }
-    if (change->stage == STAGE_RETIRE) {
+    if (change->step == STEP_RETIRE) {
         if (change->awaited > 0)
             return FALSE;
         if (change->kind == CHANGE_STOP)
             return TRUE;
-        change->stage = STAGE_LAUNCH;
+        change->step = STEP_LAUNCH;
         rearrange(site, change);
     }
-    if (change->stage == STAGE_LAUNCH) {
-        reseat(site, change);
+    if (change->step == STEP_LAUNCH) {
+        place_again(site, change);
         if (!hosts_have_booted(site, change))
             return FALSE;
-        change->stage = STAGE_START;
+        change->step = STEP_START;
         launch(site, change);
     }
     if (change->awaited > 0 || change->alarm.position != NULL)
@@ -397,10 +395,10 @@ gboolean changes_advance(OrcaSite *site, Job *job)
             continue;
 
         /* The new parallelism holds even so, which is what a rescale was asked for. */
-        gboolean failed = change->spoiled && change->kind != CHANGE_RESCALE;
+        gboolean failed = change->disrupted && change->kind != CHANGE_RESCALE;
         g_queue_delete_link(&job->changes, link);
         conclude(site, change, failed ? ORCA_OUTCOME_FAILED : ORCA_OUTCOME_DONE,
-                 change->spoiled ? "a PE or its host failed on the way" : "");
+                 change->disrupted ? "a PE or its host failed on the way" : "");
         any_ended = TRUE;
     }
     return any_ended;

@@ -1,6 +1,7 @@
 /* Packs and unpacks any struct that has a shape. */
 #include "orca/site/codec.h"
 
+#include "base/each.h"
 #include "base/error.h"
 
 #include <stdalign.h>
@@ -9,11 +10,11 @@
 typedef struct {
     void *pointer;
     GDestroyNotify free;
-} Possession;
+} Owned;
 
 /* Lies just before the struct that orca_unpack() returns. */
 typedef struct {
-    GArray *possessions;
+    GArray *owned;
     alignas(max_align_t) char value[];
 } Unpacked;
 
@@ -111,10 +112,10 @@ GBytes *orca_pack(const OrcaShape *shape, const void *value)
 
 static void *own(Unpacked *owner, void *pointer, GDestroyNotify free_pointer)
 {
-    Possession possession = {pointer, free_pointer};
+    Owned owned = {pointer, free_pointer};
 
     if (pointer)
-        g_array_append_val(owner->possessions, possession);
+        g_array_append_val(owner->owned, owned);
     return pointer;
 }
 
@@ -230,7 +231,7 @@ void *orca_unpack(const OrcaShape *shape, GBytes *packed)
     if (!g_variant_is_normal_form(variant))
         return NULL;
     unpacked = g_malloc0(sizeof *unpacked + shape->size);
-    unpacked->possessions = g_array_new(FALSE, FALSE, sizeof(Possession));
+    unpacked->owned = g_array_new(FALSE, FALSE, sizeof(Owned));
     if (unpack_struct(unpacked, shape, variant, unpacked->value))
         return unpacked->value;
     orca_unpacked_free(unpacked->value);
@@ -244,11 +245,9 @@ void orca_unpacked_free(void *value)
     if (!value)
         return;
     unpacked = (Unpacked *)((char *)value - offsetof(Unpacked, value));
-    for (guint i = 0; i < unpacked->possessions->len; i++) {
-        Possession *possession = &g_array_index(unpacked->possessions, Possession, i);
-
-        possession->free(possession->pointer);
+    FOR_EACH_VALUE (Owned, owned, unpacked->owned) {
+        owned->free(owned->pointer);
     }
-    g_array_unref(unpacked->possessions);
+    g_array_unref(unpacked->owned);
     g_free(unpacked);
 }

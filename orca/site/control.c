@@ -80,15 +80,14 @@ void control_send(OrcaSite *site, Job *job, const OrcaRequest *request)
 
 void control_answered(OrcaSite *site, const Pe *pe, uint32_t number, gboolean accepted)
 {
-    for (guint i = 0; i < site->controls->len; i++) {
-        Control *control = g_ptr_array_index(site->controls, i);
+    FOR_EACH (Control, control, site->controls) {
         if (control->number != number || !g_ptr_array_remove(control->silent, (void *)pe))
             continue;
         if (accepted)
             control->accepted++;
         else
             control->refused++;
-        intents_revisit(site, pe->job);
+        job_revisit(site, pe->job);
         conclude_if_answered(site, control);
         return;
     }
@@ -105,8 +104,7 @@ gboolean controls_await(const OrcaSite *site, const Pe *pe)
 
 void controls_abandon(OrcaSite *site, const Pe *pe)
 {
-    for (guint i = 0; i < site->controls->len; i++) {
-        Control *control = g_ptr_array_index(site->controls, i);
+    FOR_EACH (Control, control, site->controls) {
         if (g_ptr_array_remove(control->silent, (void *)pe))
             control->unreached++;
     }

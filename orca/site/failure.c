@@ -8,10 +8,10 @@ static void give_up_on(OrcaSite *site, Pe *pe)
     if (pe->job->has_run)
         meters_backdate(site, site->now_ns - site->spec->platform.detection_ns);
     change_pe_failed(site, pe);
-    pe->job->saves.damaged = job_resumes(pe->job);
+    pe->job->checkpoints.damaged = job_resumes(pe->job);
 }
 
-static void tell(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)
+static void notify_failure(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)
 {
     OrcaNotice notice = {
         .kind = ORCA_NOTICE_PE_FAILED,
@@ -31,7 +31,7 @@ void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
     give_up_on(site, pe);
     if (pe->phase != ORCA_PHASE_FAILED)
         pe_set_phase(site, pe, ORCA_PHASE_FAILED);
-    tell(site, pe, pe->host, reason);
+    notify_failure(site, pe, pe->host, reason);
 
     /* No scenario planned this one, and a policy that restarts the PE would hide it. */
     if (g_str_has_prefix(reason, "operator '") && !pe->warned_of) {
@@ -51,27 +51,26 @@ static int compare_numbers(const void *left, const void *right)
  * cannot turn to a replica that died with it. */
 void failure_of_host(OrcaSite *site, Host *host)
 {
-    g_autoptr(GPtrArray) seated = g_ptr_array_copy(host->pes, NULL, NULL);
-    g_autoptr(GPtrArray) victims = g_ptr_array_new();
+    g_autoptr(GPtrArray) placed = g_ptr_array_copy(host->pes, NULL, NULL);
+    g_autoptr(GPtrArray) failed = g_ptr_array_new();
 
     site->failure_epoch++;
-    g_ptr_array_sort(seated, compare_numbers);
-    for (guint i = 0; i < seated->len; i++) {
-        Pe *pe = g_ptr_array_index(seated, i);
+    g_ptr_array_sort(placed, compare_numbers);
+    FOR_EACH (Pe, pe, placed) {
         if (pe->is_standby) {
             pairs_lose(site, pe);
             continue;
         }
         if (pe_find(site, pe->number, pe->incarnation) != NULL) {
             give_up_on(site, pe);
-            g_ptr_array_add(victims, pe);
+            g_ptr_array_add(failed, pe);
         }
-        seat_leave(site, pe);
+        unassign(site, pe);
         outbox_unit_changed(site, pe->job, pe->unit);
-        intents_revisit(site, pe->job);
+        job_revisit(site, pe->job);
     }
 
     host_set_up(site, host, FALSE, site->failure_epoch);
-    for (guint i = 0; i < victims->len; i++)
-        tell(site, g_ptr_array_index(victims, i), host, "host lost");
+    for (guint i = 0; i < failed->len; i++)
+        notify_failure(site, g_ptr_array_index(failed, i), host, "host lost");
 }

@@ -114,7 +114,7 @@ static void end_boot_or_idle_time(OrcaSite *site, void *owner)
     if (host->lease == LEASE_BOOTING) {
         set_state(site, host, TRUE, LEASE_HELD);
         host_reorder(site, host);
-        intents_revisit_all(site);
+        jobs_revisit(site);
     } else if (host->pes->len == 0) {
         set_state(site, host, TRUE, LEASE_RELEASED);
     }
@@ -140,11 +140,10 @@ static void settle(OrcaSite *site, Host *host)
     }
 }
 
-/* Placement tries seats and gives them up again, so leases follow only once it has decided. */
+/* Placement assigns PEs and takes that back, so leases follow only once it has decided. */
 void hosts_settle(OrcaSite *site)
 {
-    for (guint i = 0; i < site->unsettled_hosts->len; i++) {
-        Host *host = g_ptr_array_index(site->unsettled_hosts, i);
+    FOR_EACH (Host, host, site->unsettled_hosts) {
         host->unsettled = FALSE;
         settle(site, host);
     }
@@ -163,7 +162,7 @@ static Host *add_host(OrcaSite *site, const OrcaHostSpec *spec)
     if (spec->on_demand && spec->slots == 0)
         host->spec.slots = spec->cores;
     host->pes = g_ptr_array_new();
-    host->alarm = (Alarm){.ring = end_boot_or_idle_time, .owner = host};
+    host->alarm = (Alarm){.fire = end_boot_or_idle_time, .owner = host};
 
     site->has_slots |= host->spec.slots != 0;
     g_ptr_array_add(site->hosts, host);
@@ -186,13 +185,12 @@ void hosts_init(OrcaSite *site)
     for (guint i = 0; i < site->spec->hosts->len; i++)
         add_host(site, &g_array_index(site->spec->hosts, OrcaHostSpec, i));
     rank_hosts(site);
-    for (guint i = 0; i < site->hosts->len; i++) {
-        Host *host = g_ptr_array_index(site->hosts, i);
+    FOR_EACH (Host, host, site->hosts) {
         set_state(site, host, TRUE, lease_when_empty(host));
     }
 }
 
-void host_tell(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch)
+void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch)
 {
     OrcaNotice notice = {
         .kind = ORCA_NOTICE_HOST,
@@ -208,9 +206,9 @@ void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch)
 {
     set_state(site, host, up, lease_when_empty(host));
     for (uint32_t i = 0; i < site->orchestrators->len; i++)
-        host_tell(site, host, i, epoch);
+        host_announce(site, host, i, epoch);
     if (up)
-        intents_revisit_all(site);
+        jobs_revisit(site);
 }
 
 void host_join(OrcaSite *site, const OrcaHostSpec *spec)

@@ -23,9 +23,7 @@ static const char *host_violation(const Host *host, Meters *totals)
 {
     int64_t load_microcores = 0;
 
-    for (guint i = 0; i < host->pes->len; i++) {
-        const Pe *pe = host->pes->pdata[i];
-
+    FOR_EACH (const Pe, pe, host->pes) {
         if (pe->host != host)
             return "a host lists only the PEs that are placed on it";
         if (host->owner != NULL && pe->job != host->owner)

@@ -25,7 +25,7 @@ static void init_unit(OrcaSite *site, Job *job, uint32_t index, GPtrArray *pes)
 
     for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
         Pe *pe = pe_new(site, job, index);
-        seat_weigh(site, pe, unit->parallelism);
+        assign_load(site, pe, unit->parallelism);
         g_ptr_array_add(pes, pe);
     }
 }
@@ -51,7 +51,7 @@ Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes)
 
 void job_free(Job *job)
 {
-    g_queue_clear_full(&job->intents, intent_free);
+    g_queue_clear_full(&job->pending, pending_free);
     g_queue_clear_full(&job->changes, change_free);
     metrics_free(job);
     checkpoints_free(job);
@@ -86,9 +86,9 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
         return NULL;
 
     Job *job = job_new(site, graph, pes);
-    if (placement_seat(site, pes, error))
+    if (placement_assign(site, pes, error))
         return job;
-    if (triage_can_make_room(site, job)) {
+    if (preemption_can_make_room(site, job)) {
         g_clear_error(error);
         return job;
     }
@@ -145,7 +145,7 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     g_ptr_array_index(owner->jobs, job->handle) = job;
     g_ptr_array_add(owner->live, job);
     g_hash_table_insert(site->jobs_by_name, (char *)job->submitted.name, job);
-    seats_reserve(site, job);
+    pools_reserve_hosts(site, job);
     record_graph(site, job);
 
     rollback_add_job(site, job, start);
@@ -156,10 +156,10 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     rollback_announce_start(site, job, start);
     streams_connect(site, job);
     if (job_pe(job, 0, 0)->host == NULL)
-        triage_review(site);
+        preemption_review(site);
 }
 
-/* Returns the tuples that were waiting in the PE's parcel. */
+/* Returns the tuples that were waiting in the PE's state blob. */
 static uint64_t remove_pe(OrcaSite *site, Pe *pe)
 {
     metrics_keep_last(site, pe);
@@ -167,7 +167,7 @@ static uint64_t remove_pe(OrcaSite *site, Pe *pe)
     if (pe_find(site, pe->number, pe->incarnation) != NULL)
         pe_command(site, pe, ORCA_COMMAND_KILL_PE);
     pe_set_member(site, pe, FALSE);
-    seat_leave(site, pe);
+    unassign(site, pe);
     g_ptr_array_index(site->pes, pe->number) = NULL;
     return orca_blob_tuples(pe->blob);
 }
@@ -177,7 +177,7 @@ void job_cancel(OrcaSite *site, Job *job)
     Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, job->orchestrator);
     uint64_t tuples = 0;
 
-    intents_abandon(site, job);
+    pending_abandon(site, job);
     changes_abandon(site, job);
     checkpoints_end(site, job);
     streams_disconnect(site, job);
@@ -190,7 +190,7 @@ void job_cancel(OrcaSite *site, Job *job)
         for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++)
             tuples += remove_pe(site, job_pe(job, unit, replica));
     }
-    seats_unreserve(site, job);
+    pools_release_hosts(site, job);
     outbox_command(
         site, (OrcaCommand){.kind = ORCA_COMMAND_REMOVE_JOB, .job = job->number, .tuples = tuples});
 
@@ -200,14 +200,13 @@ void job_cancel(OrcaSite *site, Job *job)
     g_ptr_array_index(owner->jobs, job->handle) = NULL;
     g_ptr_array_index(site->jobs, job->number) = NULL;
     outbox_keep(site, job, (GDestroyNotify)job_free);
-    intents_revisit_all(site);
+    jobs_revisit(site);
 }
 
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, const char *name,
                                  const OrcaPeer **peers)
 {
-    for (guint i = 0; i < site->jobs->len; i++) {
-        const Job *job = g_ptr_array_index(site->jobs, i);
+    FOR_EACH (const Job, job, site->jobs) {
         if (job == NULL || (job_name != NULL && !g_str_equal(job_name, job->submitted.name)))
             continue;
 
@@ -225,10 +224,8 @@ gboolean orca_site_drained(const OrcaSite *site)
 {
     if (site->jobs->len == 0 || site->unfinished_pes > 0)
         return FALSE;
-    for (guint i = 0; i < site->jobs->len; i++) {
-        const Job *job = g_ptr_array_index(site->jobs, i);
-
-        if (job != NULL && job_resumes(job) && !job->saves.is_final)
+    FOR_EACH (const Job, job, site->jobs) {
+        if (job != NULL && job_resumes(job) && !job->checkpoints.is_final)
             return FALSE;
     }
     return TRUE;

@@ -49,7 +49,7 @@ void meters_backdate(OrcaSite *site, int64_t failed_ns)
     meters->down_since_ns = MAX(MIN(meters->down_since_ns, failed_ns), meters->up_since_ns);
 }
 
-static void add_saves(OrcaSaveFigures *into, const OrcaSaveFigures *from)
+static void add_checkpoint_figures(OrcaCheckpointFigures *into, const OrcaCheckpointFigures *from)
 {
     into->any |= from->any;
     into->completed += from->completed;
@@ -78,9 +78,8 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
     figures->pe_failures += meters->pe_failures;
     figures->ranked |= site->ranks_jobs;
     figures->suspensions += meters->suspensions;
-    add_saves(&figures->saves, &meters->saves);
-    for (guint i = 0; i < site->pes->len; i++) {
-        const Pe *pe = g_ptr_array_index(site->pes, i);
+    add_checkpoint_figures(&figures->checkpoints, &meters->checkpoints);
+    FOR_EACH (const Pe, pe, site->pes) {
         if (pe != NULL)
             figures->blob_tuples += orca_blob_tuples(pe->blob);
     }
@@ -89,8 +88,8 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
 void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
                               OrcaRecorder *recorder)
 {
-    const OrcaSaveFigures *saves = &figures->saves;
-    double stated = saves->any ? 1 : NAN;
+    const OrcaCheckpointFigures *checkpoints = &figures->checkpoints;
+    double stated = checkpoints->any ? 1 : NAN;
     const struct {
         const char *name;
         double value;
@@ -102,14 +101,14 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
         {"rescales", (double)figures->rescales},
         {"pe_failures", (double)figures->pe_failures},
         {"suspensions", figures->ranked ? (double)figures->suspensions : NAN},
-        {"tuples_committed", stated * (double)saves->committed},
-        {"checkpoints", stated * (double)saves->completed},
-        {"checkpoints_failed", stated * (double)saves->failed},
-        {"checkpoints_torn", stated * (double)saves->torn},
-        {"checkpoint_bytes", stated * saves->bytes},
+        {"tuples_committed", stated * (double)checkpoints->committed},
+        {"checkpoints", stated * (double)checkpoints->completed},
+        {"checkpoints_failed", stated * (double)checkpoints->failed},
+        {"checkpoints_torn", stated * (double)checkpoints->torn},
+        {"checkpoint_bytes", stated * checkpoints->bytes},
         {"checkpoint_mean_s",
-         saves->completed > 0 ? saves->seconds / (double)saves->completed : NAN},
-        {"rollbacks", stated * (double)saves->rollbacks},
+         checkpoints->completed > 0 ? checkpoints->seconds / (double)checkpoints->completed : NAN},
+        {"rollbacks", stated * (double)checkpoints->rollbacks},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)

@@ -12,8 +12,7 @@ void outbox_clear(OrcaSite *site)
         site->garbage = g_array_new(FALSE, FALSE, sizeof(Garbage));
         site->commands = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
     }
-    for (guint i = 0; i < site->garbage->len; i++) {
-        const Garbage *garbage = &g_array_index(site->garbage, Garbage, i);
+    FOR_EACH_VALUE (const Garbage, garbage, site->garbage) {
         garbage->destroy(garbage->data);
     }
     g_array_set_size(site->garbage, 0);
@@ -113,8 +112,7 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
 
 void outbox_announce_units(OrcaSite *site)
 {
-    for (guint i = 0; i < site->changed_units->len; i++) {
-        const UnitRef *ref = &g_array_index(site->changed_units, UnitRef, i);
+    FOR_EACH_VALUE (const UnitRef, ref, site->changed_units) {
         announce_unit(site, ref->job, ref->unit);
     }
     g_array_set_size(site->changed_units, 0);

@@ -29,9 +29,7 @@ void packing_free(Packing *packing)
 
 void packing_step_down(Packing *packing)
 {
-    for (guint i = 0; i < packing->bins->len; i++) {
-        Bin *bin = &g_array_index(packing->bins, Bin, i);
-
+    FOR_EACH_VALUE (Bin, bin, packing->bins) {
         bin->above = bin->used;
     }
 }
@@ -57,10 +55,8 @@ static const Host *find_host(const Packing *packing, const Pe *pe, gboolean *har
     const Host *best = NULL;
 
     *harms = FALSE;
-    for (guint i = 0; i < packing->site->hosts->len; i++) {
-        const Host *host = packing->site->hosts->pdata[i];
-
-        if (!seat_is_eligible(pe, host))
+    FOR_EACH (const Host, host, packing->site->hosts) {
+        if (!pe_may_use_host(pe, host))
             continue;
         if (!is_harmless(packing, pe, host))
             *harms = TRUE;

@@ -2,10 +2,10 @@
  * place when the job rolls back. That spares the job the time to start and to restore. */
 #include "orca/site/state.h"
 
-static void dismiss(OrcaSite *site, Pe *standby)
+static void stop_standby(OrcaSite *site, Pe *standby)
 {
     pe_kill(site, standby, ORCA_PHASE_WAITING);
-    seat_leave(site, standby);
+    unassign(site, standby);
     standby->ready = FALSE;
 }
 
@@ -35,18 +35,18 @@ static void warn_of_no_room(OrcaSite *site, Job *job, const Pe *pe)
         "No other host could take a standby for %s of job %s, so it had none for a time.",
         pe_unit(pe)->name, job->submitted.name);
 
-    if (!job->saves.warned_of_pairs)
+    if (!job->checkpoints.warned_of_pairs)
         outbox_record(
             site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_standby", .detail = text});
-    job->saves.warned_of_pairs = TRUE;
+    job->checkpoints.warned_of_pairs = TRUE;
 }
 
-static void provide(OrcaSite *site, Pe *pe)
+static void start_standby(OrcaSite *site, Pe *pe)
 {
     Pe *standby = standby_of(site, pe);
 
     if (standby->phase == ORCA_PHASE_STARTING || standby->host == pe->host)
-        dismiss(site, standby);
+        stop_standby(site, standby);
     standby->parallelism = pe->job->units[pe->unit].parallelism;
     if (standby->host == NULL) {
         Host *host = placement_elsewhere(site, standby, pe->host);
@@ -55,7 +55,7 @@ static void provide(OrcaSite *site, Pe *pe)
             warn_of_no_room(site, pe->job, pe);
             return;
         }
-        seat_take(site, standby, host);
+        assign_to_host(site, standby, host);
         hosts_settle(site);
     }
     if (standby->host->lease == LEASE_BOOTING)
@@ -70,16 +70,16 @@ static void provide(OrcaSite *site, Pe *pe)
 
 void pairs_advance(OrcaSite *site, Job *job)
 {
-    if (!job_has_pairs(job) || job->changes.length > 0 || job->saves.damaged)
+    if (!job_has_pairs(job) || job->changes.length > 0 || job->checkpoints.damaged)
         return;
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++) {
             Pe *pe = job_pe(job, unit, replica);
 
             if (!pe->member && pe->standby != NULL)
-                dismiss(site, pe->standby);
+                stop_standby(site, pe->standby);
             else if (pe->member && pe->host != NULL && !is_current(pe))
-                provide(site, pe);
+                start_standby(site, pe);
         }
     }
 }
@@ -87,8 +87,8 @@ void pairs_advance(OrcaSite *site, Job *job)
 /* A standby that fails has held nothing, so no policy hears of it. */
 void pairs_lose(OrcaSite *site, Pe *standby)
 {
-    dismiss(site, standby);
-    intents_revisit(site, standby->job);
+    stop_standby(site, standby);
+    job_revisit(site, standby->job);
 }
 
 gboolean pairs_can_take_over(const Pe *pe)
@@ -105,9 +105,9 @@ void pairs_take_over(OrcaSite *site, Pe *pe)
 
     ORCA_CHECK(pairs_can_take_over(pe));
     pe_kill(site, pe, ORCA_PHASE_WAITING);
-    seat_leave(site, pe);
-    seat_leave(site, standby);
-    seat_take(site, pe, host);
+    unassign(site, pe);
+    unassign(site, standby);
+    assign_to_host(site, pe, host);
 
     pe->number = standby->number;
     pe->incarnation = standby->incarnation;
@@ -125,6 +125,6 @@ void pairs_remove(OrcaSite *site, const Pe *pe)
 {
     if (pe->standby == NULL)
         return;
-    dismiss(site, pe->standby);
+    stop_standby(site, pe->standby);
     g_ptr_array_index(site->pes, pe->standby->number) = NULL;
 }

@@ -109,9 +109,9 @@ void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished)
     pe->finished = finished;
     count(site, pe, +1);
     if (!finished)
-        pe->job->saves.is_final = pe->job->saves.of_finished_job = FALSE;
+        pe->job->checkpoints.is_final = pe->job->checkpoints.of_finished_job = FALSE;
     else if (job_resumes(pe->job))
-        intents_revisit(site, pe->job);
+        job_revisit(site, pe->job);
 }
 
 void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)

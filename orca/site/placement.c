@@ -17,8 +17,7 @@ typedef struct {
 
 static gboolean has_member(const Host *host, const Job *job)
 {
-    for (guint i = 0; i < host->pes->len; i++) {
-        const Pe *pe = g_ptr_array_index(host->pes, i);
+    FOR_EACH (const Pe, pe, host->pes) {
         if (pe->job == job && pe->member)
             return TRUE;
     }
@@ -27,25 +26,25 @@ static gboolean has_member(const Host *host, const Job *job)
 
 static gboolean accepts(Search *search, const Host *host)
 {
-    if (host == NULL || host == search->avoid || !seat_fits(search->pe, host) ||
+    if (host == NULL || host == search->avoid || !pe_fits_host(search->pe, host) ||
         (search->apart && has_member(host, search->pe->job)))
         return FALSE;
     return search->skip-- == 0;
 }
 
-/* The host of the same replica of another unit: of the same company, or of any. */
-static Host *host_of_sibling(const Pe *pe, gboolean same_company)
+/* The host of the same replica of another unit: of its colocation group, or of any. */
+static Host *host_of_sibling(const Pe *pe, gboolean colocated)
 {
     const Job *job = pe->job;
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         if (pe->replica >= job->units[unit].pes->len ||
-            (same_company &&
+            (colocated &&
              job->graph->units[unit].colocation_group != pe_unit(pe)->colocation_group))
             continue;
 
         Host *host = job_pe(job, unit, pe->replica)->host;
-        if (host != NULL && (same_company || (host->spec.slots != 0 && seat_fits(pe, host))))
+        if (host != NULL && (colocated || (host->spec.slots != 0 && pe_fits_host(pe, host))))
             return host;
     }
     return NULL;
@@ -54,10 +53,11 @@ static Host *host_of_sibling(const Pe *pe, gboolean same_company)
 static Host *forced_host(const OrcaSite *site, const Pe *pe)
 {
     const OrcaUnit *unit = pe_unit(pe);
-    Host *companion = unit->colocation_group != ORCA_NO_INDEX ? host_of_sibling(pe, TRUE) : NULL;
+    Host *colocated_host =
+        unit->colocation_group != ORCA_NO_INDEX ? host_of_sibling(pe, TRUE) : NULL;
 
-    if (companion != NULL || unit->host == NULL)
-        return companion;
+    if (colocated_host != NULL || unit->host == NULL)
+        return colocated_host;
     return g_hash_table_lookup(site->hosts_by_name, unit->host);
 }
 
@@ -69,9 +69,9 @@ static Host *choose(const OrcaSite *site, Search search)
     if (forced != NULL)
         return accepts(&search, forced) ? forced : NULL;
 
-    Host *slot_mate = site->has_slots ? host_of_sibling(pe, FALSE) : NULL;
-    if (accepts(&search, slot_mate))
-        return slot_mate;
+    Host *shared_slot_host = site->has_slots ? host_of_sibling(pe, FALSE) : NULL;
+    if (accepts(&search, shared_slot_host))
+        return shared_slot_host;
 
     /* An exclusive pool of no stated size takes a new host only when its own will not do:
      * otherwise the first such job would leave none for the second. */
@@ -83,7 +83,7 @@ static Host *choose(const OrcaSite *site, Search search)
              !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at)) {
             Host *host = g_sequence_get(at);
             gboolean this_pass = !frugal || (host->owner == pe->job) == (pass == 0);
-            if (this_pass && host != slot_mate && accepts(&search, host))
+            if (this_pass && host != shared_slot_host && accepts(&search, host))
                 return host;
         }
     }
@@ -144,12 +144,11 @@ static gboolean explain(const OrcaSite *site, const Pe *pe, GError **error)
                             vertex->file, vertex->line, pe->replica, vertex->name, needs->str);
 }
 
-gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error)
+gboolean placement_assign(OrcaSite *site, GPtrArray *pes, GError **error)
 {
     g_autoptr(GPtrArray) order = g_ptr_array_new();
 
-    for (guint i = 0; i < pes->len; i++) {
-        Pe *pe = g_ptr_array_index(pes, i);
+    FOR_EACH (Pe, pe, pes) {
         if (pe->host == NULL)
             g_ptr_array_add(order, pe);
     }
@@ -166,13 +165,13 @@ gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error)
         if (retries <= MOST_RETRIES)
             host = choose(site, (Search){.pe = pe, .skip = tried[depth]++});
         if (host != NULL) {
-            seat_take(site, pe, host);
+            assign_to_host(site, pe, host);
             tried[++depth] = 0;
             deepest = MAX(deepest, depth);
         } else if (depth == 0) {
             return explain(site, g_ptr_array_index(order, deepest), error);
         } else {
-            seat_leave(site, g_ptr_array_index(order, --depth));
+            unassign(site, g_ptr_array_index(order, --depth));
             retries++;
         }
     }
@@ -184,16 +183,16 @@ Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
     Host *home = pe->host;
     Host *found = NULL;
 
-    seat_leave(site, pe);
+    unassign(site, pe);
     if (wanted == NULL) {
         found = choose(site, (Search){.pe = pe, .avoid = home});
     } else {
         const Host *forced = forced_host(site, pe);
-        if ((forced == NULL || forced == wanted) && seat_fits(pe, wanted))
+        if ((forced == NULL || forced == wanted) && pe_fits_host(pe, wanted))
             found = wanted;
     }
     if (home != NULL)
-        seat_take(site, pe, home);
+        assign_to_host(site, pe, home);
     return found;
 }
 
@@ -210,7 +209,7 @@ GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *gr
     g_autoptr(GPtrArray) pes = g_ptr_array_new();
 
     job_new(site, graph, pes);
-    if (!placement_seat(site, pes, error))
+    if (!placement_assign(site, pes, error))
         return NULL;
 
     GArray *hosts = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), pes->len);

@@ -4,15 +4,16 @@
 
 void rollback_keep(Job *job, GBytes *sealed, uint64_t committed)
 {
-    Saves *saves = &job->saves;
+    Checkpoints *checkpoints = &job->checkpoints;
 
-    if (saves->kept->len == KEPT_CHECKPOINTS) {
-        g_ptr_array_remove_index(saves->kept, 0);
-        memmove(saves->committed, saves->committed + 1, (KEPT_CHECKPOINTS - 1) * sizeof(uint64_t));
+    if (checkpoints->kept->len == KEPT_CHECKPOINTS) {
+        g_ptr_array_remove_index(checkpoints->kept, 0);
+        memmove(checkpoints->committed, checkpoints->committed + 1,
+                (KEPT_CHECKPOINTS - 1) * sizeof(uint64_t));
     }
-    saves->committed_now += committed;
-    saves->committed[saves->kept->len] = saves->committed_now;
-    g_ptr_array_add(saves->kept, g_bytes_ref(sealed));
+    checkpoints->committed_now += committed;
+    checkpoints->committed[checkpoints->kept->len] = checkpoints->committed_now;
+    g_ptr_array_add(checkpoints->kept, g_bytes_ref(sealed));
 }
 
 OrcaCheckpoint *rollback_check(const OrcaRequest *request, const OrcaGraph *graph, GError **error)
@@ -27,14 +28,14 @@ OrcaCheckpoint *rollback_check(const OrcaRequest *request, const OrcaGraph *grap
 static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *checkpoint,
                      uint64_t tuples)
 {
-    const Saves *saves = &job->saves;
+    const Checkpoints *checkpoints = &job->checkpoints;
     uint32_t number = checkpoint != NULL ? checkpoint->number : 0;
 
     outbox_command(site, (OrcaCommand){.kind = ORCA_COMMAND_ROLL_BACK,
                                        .job = job->number,
                                        .checkpoint = number,
-                                       .text = saves->origin,
-                                       .origin_ns = saves->origin_ns,
+                                       .text = checkpoints->origin,
+                                       .origin_ns = checkpoints->origin_ns,
                                        .twinned = job->graph->backup == ORCA_BACKUP_AVAILABLE ||
                                                   job->graph->backup == ORCA_BACKUP_PAIR,
                                        .tuples = tuples});
@@ -43,26 +44,27 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
         (OrcaNotice){
             .kind = ORCA_NOTICE_RESTORED,
             .job = job->handle,
-            .checkpoint = {number, .began_ns = checkpoint ? checkpoint->taken_ns : saves->origin_ns,
+            .checkpoint = {number,
+                           .began_ns = checkpoint ? checkpoint->taken_ns : checkpoints->origin_ns,
                            .bytes = checkpoint != NULL ? checkpoint->bytes : 0}});
 }
 
-/* Gives the tuples of the parcels that it replaces. */
-static uint64_t deal(Job *job, const OrcaCheckpoint *checkpoint)
+/* Gives the tuples of the state blobs that it replaces. */
+static uint64_t distribute_state(Job *job, const OrcaCheckpoint *checkpoint)
 {
     uint64_t tuples = 0;
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         uint32_t parallelism = job->units[unit].parallelism;
-        g_autofree GBytes **dealt = g_new(GBytes *, parallelism);
+        g_autofree GBytes **repartitioned = g_new(GBytes *, parallelism);
 
-        orca_checkpoint_repartition(checkpoint, job->graph, unit, dealt, parallelism);
+        orca_checkpoint_repartition(checkpoint, job->graph, unit, repartitioned, parallelism);
         for (uint32_t replica = 0; replica < parallelism; replica++) {
             Pe *pe = job_pe(job, unit, replica);
 
             tuples += orca_blob_tuples(pe->blob);
             g_clear_pointer(&pe->blob, g_bytes_unref);
-            pe->blob = dealt[replica];
+            pe->blob = repartitioned[replica];
         }
     }
     return tuples;
@@ -78,9 +80,9 @@ static GBytes *list_offsets(const Job *job)
             GBytes *blob = job_pe(job, unit, replica)->blob;
             size_t at = 0;
 
-            for (const OrcaChunk *piece; (piece = orca_blob_next(blob, &at)) != NULL;) {
-                if ((piece->tag & ORCA_TAG_KIND_MASK) == ORCA_TAG_OFFSET)
-                    memcpy(orca_blob_add(offsets, piece), piece + 1, piece->size);
+            for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &at)) != NULL;) {
+                if ((chunk->tag & ORCA_TAG_KIND_MASK) == ORCA_TAG_OFFSET)
+                    memcpy(orca_blob_add(offsets, chunk), chunk + 1, chunk->size);
             }
         }
     }
@@ -104,7 +106,7 @@ static void warn_of_imports(OrcaSite *site, const Job *job)
 
 void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
 {
-    Saves *saves = &job->saves;
+    Checkpoints *checkpoints = &job->checkpoints;
     OrcaCommand command = {.kind = ORCA_COMMAND_ADD_JOB,
                            .job = job->number,
                            .orchestrator = job->orchestrator,
@@ -113,21 +115,21 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
                            .graph = job->graph,
                            .submission = &job->submitted.submit.submission};
 
-    saves->origin = g_strdup(start != NULL ? start->origin : job->submitted.name);
-    saves->origin_ns = start != NULL ? start->origin_ns : site->now_ns;
-    saves->since_ns = site->now_ns;
-    site->meters.saves.any |= job_resumes(job);
+    checkpoints->origin = g_strdup(start != NULL ? start->origin : job->submitted.name);
+    checkpoints->origin_ns = start != NULL ? start->origin_ns : site->now_ns;
+    checkpoints->since_ns = site->now_ns;
+    site->meters.checkpoints.any |= job_resumes(job);
     warn_of_imports(site, job);
-    command.text = saves->origin;
-    command.origin_ns = saves->origin_ns;
+    command.text = checkpoints->origin;
+    command.origin_ns = checkpoints->origin_ns;
     if (start == NULL) {
         outbox_command(site, command);
         return;
     }
 
-    saves->number = start->number;
+    checkpoints->number = start->number;
     rollback_keep(job, job->submitted.submit.state, 0);
-    deal(job, start);
+    distribute_state(job, start);
     command.blob = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
     command.as_of_ns = MIN(MAX(job->submitted.submit.as_of_ns, start->taken_ns), site->now_ns);
     outbox_command(site, command);
@@ -146,7 +148,7 @@ static void warn_of_tear(OrcaSite *site, const Job *job)
         "committed since was taken back, and is written again.",
         job->submitted.name);
 
-    meters_count(site, &site->meters.saves.torn);
+    meters_count(site, &site->meters.checkpoints.torn);
     outbox_record(
         site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "torn_checkpoint", .detail = text});
 }
@@ -154,7 +156,7 @@ static void warn_of_tear(OrcaSite *site, const Job *job)
 /* Forgets those that are torn. NULL if that leaves none. */
 static OrcaCheckpoint *open_newest(OrcaSite *site, Job *job)
 {
-    GPtrArray *kept = job->saves.kept;
+    GPtrArray *kept = job->checkpoints.kept;
 
     for (; kept->len > 0; g_ptr_array_remove_index(kept, kept->len - 1)) {
         OrcaCheckpoint *checkpoint = orca_checkpoint_open(kept->pdata[kept->len - 1], NULL);
@@ -168,17 +170,18 @@ static OrcaCheckpoint *open_newest(OrcaSite *site, Job *job)
 
 void rollback_restore(OrcaSite *site, Job *job)
 {
-    Saves *saves = &job->saves;
+    Checkpoints *checkpoints = &job->checkpoints;
     g_autoptr(OrcaCheckpoint) checkpoint = open_newest(site, job);
-    uint64_t committed = checkpoint != NULL ? saves->committed[saves->kept->len - 1] : 0;
+    uint64_t committed =
+        checkpoint != NULL ? checkpoints->committed[checkpoints->kept->len - 1] : 0;
 
-    site->meters.saves.committed -= saves->committed_now - committed;
-    saves->committed_now = committed;
-    saves->delivered = 0;
-    g_byte_array_set_size(saves->output, 0);
-    saves->damaged = FALSE;
-    meters_count(site, &site->meters.saves.rollbacks);
-    announce(site, job, checkpoint, deal(job, checkpoint));
+    site->meters.checkpoints.committed -= checkpoints->committed_now - committed;
+    checkpoints->committed_now = committed;
+    checkpoints->delivered = 0;
+    g_byte_array_set_size(checkpoints->output, 0);
+    checkpoints->damaged = FALSE;
+    meters_count(site, &site->meters.checkpoints.rollbacks);
+    announce(site, job, checkpoint, distribute_state(job, checkpoint));
 }
 
 GPtrArray *rollback_list_members(const Job *job)
@@ -200,7 +203,7 @@ void rollback_begin(OrcaSite *site, Job *job)
 
     for (guint i = 0; i < pes->len; i++)
         g_ptr_array_add(pairs_can_take_over(pes->pdata[i]) ? paired : alone, pes->pdata[i]);
-    if (!placement_seat(site, alone, NULL))
+    if (!placement_assign(site, alone, NULL))
         return;
     for (guint i = 0; i < paired->len; i++)
         pairs_take_over(site, paired->pdata[i]);
@@ -210,7 +213,7 @@ void rollback_begin(OrcaSite *site, Job *job)
 /* A rescale can bring up, or remove, a PE that failed, and then no restart is asked for. */
 void rollback_if_unnoticed(OrcaSite *site, Job *job)
 {
-    if (!job->saves.damaged || job->changes.length > 0)
+    if (!job->checkpoints.damaged || job->changes.length > 0)
         return;
 
     g_autoptr(GPtrArray) pes = rollback_list_members(job);
@@ -224,10 +227,8 @@ void rollback_if_unnoticed(OrcaSite *site, Job *job)
 /* Of the named job or, for NULL, of the oldest that has one. NULL if there is none. */
 static Job *find_keeper(const OrcaSite *site, const char *name)
 {
-    for (guint i = 0; i < site->jobs->len; i++) {
-        Job *job = g_ptr_array_index(site->jobs, i);
-
-        if (job != NULL && job->saves.kept->len > 0 &&
+    FOR_EACH (Job, job, site->jobs) {
+        if (job != NULL && job->checkpoints.kept->len > 0 &&
             (name == NULL || g_str_equal(name, job->submitted.name)))
             return job;
     }
@@ -245,20 +246,21 @@ void rollback_tear(OrcaSite *site, const char *name)
         return;
     }
 
-    GBytes **newest = (GBytes **)&job->saves.kept->pdata[job->saves.kept->len - 1];
+    GBytes **newest = (GBytes **)&job->checkpoints.kept->pdata[job->checkpoints.kept->len - 1];
     g_autoptr(GBytes) whole = *newest;
     *newest = g_bytes_new_from_bytes(whole, 0, g_bytes_get_size(whole) / 2);
 }
 
 GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t job)
 {
-    const Job *keeper = job < site->jobs->len ? g_ptr_array_index(site->jobs, job) : NULL;
+    const Job *found = job < site->jobs->len ? g_ptr_array_index(site->jobs, job) : NULL;
 
-    for (guint i = keeper != NULL ? keeper->saves.kept->len : 0; i-- > 0;) {
-        g_autoptr(OrcaCheckpoint) sound = orca_checkpoint_open(keeper->saves.kept->pdata[i], NULL);
+    for (guint i = found != NULL ? found->checkpoints.kept->len : 0; i-- > 0;) {
+        g_autoptr(OrcaCheckpoint) sound =
+            orca_checkpoint_open(found->checkpoints.kept->pdata[i], NULL);
 
         if (sound != NULL)
-            return keeper->saves.kept->pdata[i];
+            return found->checkpoints.kept->pdata[i];
     }
     return NULL;
 }

@@ -18,10 +18,10 @@ OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *r
     site->jobs_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     site->pes = g_ptr_array_new();
     site->changed_units = g_array_new(FALSE, FALSE, sizeof(UnitRef));
-    site->trading_jobs = g_ptr_array_new();
+    site->streaming_jobs = g_ptr_array_new();
     site->connections = streams_new();
     site->controls = g_ptr_array_new_with_free_func(control_free);
-    site->absences = g_ptr_array_new_with_free_func(absence_free);
+    site->evicted_jobs = g_ptr_array_new_with_free_func(evicted_job_free);
     site->alarms = g_sequence_new(NULL);
     outbox_clear(site);
     hosts_init(site);
@@ -49,10 +49,10 @@ void orca_site_free(OrcaSite *site)
     g_ptr_array_unref(site->jobs);
     g_ptr_array_unref(site->pes);
     g_array_unref(site->changed_units);
-    g_ptr_array_unref(site->trading_jobs);
+    g_ptr_array_unref(site->streaming_jobs);
     g_array_unref(site->connections);
     g_ptr_array_unref(site->controls);
-    g_ptr_array_unref(site->absences);
+    g_ptr_array_unref(site->evicted_jobs);
     g_sequence_free(site->alarms);
     g_array_unref(site->commands);
     g_array_unref(site->garbage);
@@ -66,7 +66,7 @@ static void attach(OrcaSite *site, uint32_t number)
     ORCA_CHECK(number == site->orchestrators->len);
     g_array_append_val(site->orchestrators, added);
     for (guint i = 0; i < site->hosts->len; i++)
-        host_tell(site, g_ptr_array_index(site->hosts, i), number, 0);
+        host_announce(site, g_ptr_array_index(site->hosts, i), number, 0);
     outbox_notify(site, number, (OrcaNotice){.kind = ORCA_NOTICE_START});
 }
 
@@ -87,7 +87,7 @@ static void detach(OrcaSite *site, Orchestrator *orchestrator)
         job_cancel(site, g_ptr_array_index(orchestrator->live, orchestrator->live->len - 1));
 }
 
-static void hear_from_orchestrator(OrcaSite *site, const OrcaInput *input)
+static void on_orchestrator_input(OrcaSite *site, const OrcaInput *input)
 {
     Orchestrator *orchestrator = find_orchestrator(site, input->orchestrator);
 
@@ -97,7 +97,7 @@ static void hear_from_orchestrator(OrcaSite *site, const OrcaInput *input)
         detach(site, orchestrator);
     else
         for (uint32_t i = 0; i < input->request_count; i++)
-            requests_serve(site, input->orchestrator, &input->requests[i]);
+            handle_request(site, input->orchestrator, &input->requests[i]);
 }
 
 /* Last in a step, because the answer points into the store, which a rescale can move. */
@@ -111,7 +111,7 @@ static void answer_polls(OrcaSite *site, const OrcaInput *input)
     }
 }
 
-static void hear_from_pe(OrcaSite *site, const OrcaInput *input)
+static void on_pe_input(OrcaSite *site, const OrcaInput *input)
 {
     Pe *pe = pe_find(site, input->pe, input->incarnation);
 
@@ -135,7 +135,7 @@ static void hear_from_pe(OrcaSite *site, const OrcaInput *input)
         control_answered(site, pe, input->control, input->accepted);
 }
 
-static void hear_of_host(OrcaSite *site, const OrcaInput *input)
+static void on_host_input(OrcaSite *site, const OrcaInput *input)
 {
     Host *host =
         input->host < site->hosts->len ? g_ptr_array_index(site->hosts, input->host) : NULL;
@@ -148,18 +148,18 @@ static void hear_of_host(OrcaSite *site, const OrcaInput *input)
         host_set_up(site, host, TRUE, 0);
 }
 
-static void hear(OrcaSite *site, const OrcaInput *input)
+static void on_input(OrcaSite *site, const OrcaInput *input)
 {
     switch (input->kind) {
     case ORCA_INPUT_TICK:
-        alarms_ring(site);
+        alarms_fire(site);
         break;
     case ORCA_INPUT_ATTACH:
         attach(site, input->orchestrator);
         break;
     case ORCA_INPUT_DETACH:
     case ORCA_INPUT_REQUESTS:
-        hear_from_orchestrator(site, input);
+        on_orchestrator_input(site, input);
         break;
     case ORCA_INPUT_PE_READY:
     case ORCA_INPUT_PE_RETIRED:
@@ -167,14 +167,14 @@ static void hear(OrcaSite *site, const OrcaInput *input)
     case ORCA_INPUT_PE_FAILED:
     case ORCA_INPUT_CONTROL_DONE:
     case ORCA_INPUT_SNAPSHOT:
-        hear_from_pe(site, input);
+        on_pe_input(site, input);
         break;
     case ORCA_INPUT_TEAR:
         rollback_tear(site, input->text);
         break;
     case ORCA_INPUT_HOST_LOST:
     case ORCA_INPUT_HOST_UP:
-        hear_of_host(site, input);
+        on_host_input(site, input);
         break;
     case ORCA_INPUT_HOST_JOINED:
         host_join(site, input->spec);
@@ -188,12 +188,12 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
     site->now_ns = MAX(site->now_ns, input->now_ns);
     meters_accrue(site, site->now_ns);
 
-    hear(site, input);
-    triage_review(site);
-    intents_reconcile(site);
+    on_input(site, input);
+    preemption_review(site);
+    jobs_reconcile(site);
     /* What that has finished may leave a host to be relieved. */
-    triage_review(site);
-    intents_reconcile(site);
+    preemption_review(site);
+    jobs_reconcile(site);
     controls_conclude(site);
     outbox_announce_units(site);
     answer_polls(site, input);

@@ -16,14 +16,14 @@ typedef enum {
     ORCA_INPUT_DETACH,       /* orchestrator: its jobs are cancelled */
     ORCA_INPUT_REQUESTS,     /* orchestrator, requests: all that one step of its service made */
     ORCA_INPUT_PE_READY,     /* pe, incarnation */
-    ORCA_INPUT_PE_RETIRED,   /* pe, incarnation, parcel; push its last samples first */
+    ORCA_INPUT_PE_RETIRED,   /* pe, incarnation, blob; push its last samples first */
     ORCA_INPUT_PE_FINISHED,  /* pe, incarnation: all of its operators have ended */
     ORCA_INPUT_PE_FAILED,    /* pe, incarnation, text (the reason): when it is detected */
     ORCA_INPUT_CONTROL_DONE, /* pe, incarnation, control, accepted */
     ORCA_INPUT_HOST_LOST,    /* host: when it is detected */
     ORCA_INPUT_HOST_UP,      /* host: back, with no PE left on it */
     ORCA_INPUT_HOST_JOINED,  /* spec: a new host, which takes the next number */
-    ORCA_INPUT_SNAPSHOT,     /* pe, incarnation, lane, checkpoint, parcel: that lane's part */
+    ORCA_INPUT_SNAPSHOT,     /* pe, incarnation, lane, checkpoint, blob: that lane's part */
     ORCA_INPUT_TEAR,         /* text (a job, or NULL): a fault cuts its newest checkpoint short */
 } OrcaInputKind;
 
@@ -50,17 +50,17 @@ typedef enum {
     /* orchestrator, notice */
     ORCA_COMMAND_NOTIFY,
     /* job, name, graph, submission. Its sources' logs are those of a job named `text` that was
-     * submitted at `origin_ns`: itself and now, unless it starts from a checkpoint. Then `parcel`
+     * submitted at `origin_ns`: itself and now, unless it starts from a checkpoint. Then `blob`
      * has their offsets, and what arrived before `as_of_ns` has been counted as offered. */
     ORCA_COMMAND_ADD_JOB,
-    /* job. Its PEs have been killed; its backlog, and `tuples` from parcels, are lost. */
+    /* job. Its PEs have been killed; its backlog, and `tuples` from state blobs, are lost. */
     ORCA_COMMAND_REMOVE_JOB,
     /* pe, incarnation, job, unit, replica, parallelism, host. Create it, idle, and report
      * PE_READY. The site itself waits out the platform's start and rescale times. */
     ORCA_COMMAND_START_PE,
-    /* pe, incarnation, parcel (or NULL). Open its operators, restore, and work. If it has died,
-     * the parcel's tuples are lost. Its logs first go back to any offsets in the parcel. The routes
-     * that show it as running follow in the same step. */
+    /* pe, incarnation, blob (or NULL). Open its operators, restore, and work. If it has died,
+     * the state blob's tuples are lost. Its logs first go back to any offsets in the state blob.
+     * The routes that show it as running follow in the same step. */
     ORCA_COMMAND_RUN_PE,
     /* pe, incarnation. Stop after the tuple in hand, take in what is on its way, and report
      * PE_RETIRED with all that it holds. The routes that show it as retiring come first. */
@@ -81,7 +81,7 @@ typedef enum {
     ORCA_COMMAND_CHECKPOINT,
     /* job, checkpoint. Lanes that have not yet reported do so at once, with what they have. */
     ORCA_COMMAND_ABANDON_CHECKPOINT,
-    /* job, checkpoint, text, origin_ns, parcel: add the sinks' output to their files. */
+    /* job, checkpoint, text, origin_ns, blob: add the sinks' output to their files. */
     ORCA_COMMAND_COMMIT,
     /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
      * this job's, because another of its line may still count on the rest. `tuples` are lost. */
@@ -185,7 +185,7 @@ typedef struct {
     uint64_t committed; /* tuples; the warm-up's too */
     double bytes;
     double seconds;
-} OrcaSaveFigures;
+} OrcaCheckpointFigures;
 
 /* The site's part of the summary, with the warm-up left out. Parts of several sites add up. */
 typedef struct {
@@ -198,7 +198,7 @@ typedef struct {
     gboolean ranked; /* some job has stated a priority */
     uint64_t suspensions;
     uint64_t blob_tuples; /* pending in the site's hands, between two incarnations */
-    OrcaSaveFigures saves;
+    OrcaCheckpointFigures checkpoints;
 } OrcaSiteFigures;
 
 /* Adds this site's figures, up to `now_ns`, to `figures`. */

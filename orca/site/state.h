@@ -1,6 +1,7 @@
 /* The site's private state, and what its files offer each other. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/model/checkpoint.h"
@@ -15,7 +16,7 @@ typedef struct Alarm {
     int64_t at_ns;
     uint64_t serial;
     GSequenceIter *position;
-    void (*ring)(OrcaSite *site, void *owner);
+    void (*fire)(OrcaSite *site, void *owner);
     void *owner;
 } Alarm;
 
@@ -120,7 +121,7 @@ typedef struct {
     GPtrArray *kept;                      /* of GBytes, oldest first */
     uint64_t committed[KEPT_CHECKPOINTS]; /* tuples, as of each of those */
     uint64_t committed_now;
-} Saves;
+} Checkpoints;
 
 struct Job {
     uint32_t number;
@@ -133,13 +134,13 @@ struct Job {
     VertexStore *stores;
     OrcaVertexSamples *views;
 
-    GQueue intents;
+    GQueue pending;
     GQueue changes;
     gboolean unreconciled;
     gboolean has_run;
     uint32_t idle_members; /* that are not running */
     uint32_t unfinished_members;
-    Saves saves;
+    Checkpoints checkpoints;
 
     int32_t priority;
     gboolean suspended;
@@ -175,7 +176,7 @@ typedef struct {
     uint64_t rescales;
     uint64_t pe_failures;
     uint64_t suspensions;
-    OrcaSaveFigures saves;
+    OrcaCheckpointFigures checkpoints;
 } Meters;
 
 struct OrcaSite {
@@ -200,9 +201,9 @@ struct OrcaSite {
     GQueue unreconciled_jobs;
     GArray *changed_units;
     gboolean ranks_jobs;
-    GPtrArray *absences;
+    GPtrArray *evicted_jobs;
 
-    GPtrArray *trading_jobs; /* those that import or export */
+    GPtrArray *streaming_jobs; /* those that import or export */
     GArray *connections;
     GPtrArray *controls;
     uint32_t control_count;
@@ -248,36 +249,36 @@ void outbox_unit_changed(OrcaSite *site, Job *job, uint32_t unit);
 void outbox_announce_units(OrcaSite *site);
 void outbox_record(OrcaSite *site, OrcaRecord record);
 
-/* requests.c */
-void requests_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+/* handlers.c */
+void handle_request(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
 
 /* alarm.c */
 void alarm_set(OrcaSite *site, Alarm *alarm, int64_t at_ns);
 void alarm_cancel(Alarm *alarm);
-void alarms_ring(OrcaSite *site);
+void alarms_fire(OrcaSite *site);
 
 /* host.c */
 void hosts_init(OrcaSite *site);
 void host_free(void *host_data);
 void host_join(OrcaSite *site, const OrcaHostSpec *spec);
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch);
-void host_tell(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
+void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
 void host_reorder(OrcaSite *site, Host *host);
 void hosts_settle(OrcaSite *site);
 
-/* seat.c */
-void seat_take(OrcaSite *site, Pe *pe, Host *host);
-void seat_leave(OrcaSite *site, Pe *pe);
-void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism);
+/* assignment.c */
+void assign_to_host(OrcaSite *site, Pe *pe, Host *host);
+void unassign(OrcaSite *site, Pe *pe);
+void assign_load(OrcaSite *site, Pe *pe, uint32_t parallelism);
 int64_t host_microcores(const Host *host);
-gboolean seat_is_eligible(const Pe *pe, const Host *host); /* whatever other PEs are there */
-gboolean seat_fits(const Pe *pe, const Host *host);
-void seats_reserve(OrcaSite *site, Job *job);
-void seats_unreserve(OrcaSite *site, const Job *job);
+gboolean pe_may_use_host(const Pe *pe, const Host *host); /* whatever other PEs are there */
+gboolean pe_fits_host(const Pe *pe, const Host *host);
+void pools_reserve_hosts(OrcaSite *site, Job *job);
+void pools_release_hosts(OrcaSite *site, const Job *job);
 
 /* placement.c */
-/* Seats those of `pes` that have no host, all of them or none. */
-gboolean placement_seat(OrcaSite *site, GPtrArray *pes, GError **error);
+/* Places those of `pes` that have no host, all of them or none. */
+gboolean placement_assign(OrcaSite *site, GPtrArray *pes, GError **error);
 /* Where a PE can move to: `wanted` or, for NULL, the best other host. NULL if nowhere. */
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted);
 
@@ -304,13 +305,13 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
 void job_cancel(OrcaSite *site, Job *job);
 void job_free(Job *job);
 
-/* intent.c */
-void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request);
-void intents_abandon(OrcaSite *site, Job *job);
-void intent_free(void *intent_data);
-void intents_revisit(OrcaSite *site, Job *job);
-void intents_revisit_all(OrcaSite *site);
-void intents_reconcile(OrcaSite *site);
+/* pending.c */
+void pending_add(OrcaSite *site, Job *job, const OrcaRequest *request);
+void pending_abandon(OrcaSite *site, Job *job);
+void pending_free(void *pending_data);
+void job_revisit(OrcaSite *site, Job *job);
+void jobs_revisit(OrcaSite *site);
+void jobs_reconcile(OrcaSite *site);
 
 /* change.c */
 typedef enum {
@@ -374,18 +375,18 @@ gboolean packing_add(Packing *packing, const Job *job); /* FALSE, and not added,
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packing, packing_free)
 
-/* triage.c */
+/* preemption.c */
 /* Whether a job that finds no free slots would have them once less important ones gave way. */
-gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer);
-gboolean triage_is_making_room(const OrcaSite *site); /* a suspended job still holds a host */
-void triage_review(OrcaSite *site);
-void triage_apply(OrcaSite *site, Job *job);
-void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reason);
+gboolean preemption_can_make_room(const OrcaSite *site, const Job *newcomer);
+gboolean preemption_is_making_room(const OrcaSite *site); /* a suspended job still holds a host */
+void preemption_review(OrcaSite *site);
+void preemption_apply(OrcaSite *site, Job *job);
+void notify_suspension(OrcaSite *site, const Job *job, gboolean runs, const char *reason);
 
-/* absence.c */
-void absence_serve(OrcaSite *site, uint32_t asker, const OrcaRequest *request);
-gboolean absence_cancel(OrcaSite *site, uint32_t orchestrator, uint32_t handle);
-void absence_free(void *data);
+/* eviction.c */
+void eviction_serve(OrcaSite *site, uint32_t asker, const OrcaRequest *request);
+gboolean evicted_job_cancel(OrcaSite *site, uint32_t orchestrator, uint32_t handle);
+void evicted_job_free(void *data);
 
 /* control.c */
 void control_send(OrcaSite *site, Job *job, const OrcaRequest *request);

@@ -114,9 +114,8 @@ void streams_connect(OrcaSite *site, Job *job)
 {
     if (!trades(job->graph))
         return;
-    g_ptr_array_add(site->trading_jobs, job);
-    for (guint i = 0; i < site->trading_jobs->len; i++) {
-        const Job *other = g_ptr_array_index(site->trading_jobs, i);
+    g_ptr_array_add(site->streaming_jobs, job);
+    FOR_EACH (const Job, other, site->streaming_jobs) {
         connect_jobs(site, other, job);
         if (other != job)
             connect_jobs(site, job, other);
@@ -127,7 +126,7 @@ void streams_disconnect(OrcaSite *site, const Job *job)
 {
     guint kept = 0;
 
-    if (!g_ptr_array_remove(site->trading_jobs, (void *)job))
+    if (!g_ptr_array_remove(site->streaming_jobs, (void *)job))
         return;
     for (guint i = 0; i < site->connections->len; i++) {
         Connection connection = g_array_index(site->connections, Connection, i);

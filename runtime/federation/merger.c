@@ -88,8 +88,8 @@ void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
 
     if (entry->kind == LOG_RECORD) {
         record_for_site(&results->recorder, entry->record);
-    } else if (entry->kind == LOG_STEP && plan->journal) {
-        plan->journal(plan, entry->name, entry->time_ns, entry->notice);
+    } else if (entry->kind == LOG_STEP && plan->record_input) {
+        plan->record_input(plan, entry->name, entry->time_ns, entry->notice);
     } else if (entry->kind == LOG_COMMAND) {
         ((OrcaCommand *)entry->command)->site = site;
         g_ptr_array_add(merger->commands, g_steal_pointer(&entry));
@@ -290,8 +290,8 @@ static void record_mean_checkpoint(const Merger *merger)
 
     for (const SiteResults *results = merger->sites; results < merger->sites + merger->count;
          results++) {
-        seconds += results->snapshot ? results->snapshot->figures.saves.seconds : 0;
-        count += results->snapshot ? results->snapshot->figures.saves.completed : 0;
+        seconds += results->snapshot ? results->snapshot->figures.checkpoints.seconds : 0;
+        count += results->snapshot ? results->snapshot->figures.checkpoints.completed : 0;
     }
     if (count > 0)
         recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, merger->now_ns,

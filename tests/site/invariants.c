@@ -1,27 +1,27 @@
 /* Each rule of the site's checker can fail, and a step does not go on past one that has. */
 #include "orca/site/state.h"
-#include "tests/site/desk.h"
+#include "tests/site/fake_world.h"
 #include "tests/support/corrupt.h"
 
 #define caught(...) expect_caught(orca_site_violation(site), __VA_ARGS__)
 
 /* The source and the second worker are on h1, and the first worker on h2. */
-static Desk *running(void)
+static FakeWorld *running(void)
 {
-    Desk *desk =
-        desk_new("<hosts name='h' count='2' cores='4' slots='2'/>"
-                 "<application name='A'><operator name='s' kind='Source' rate='1/s'/>"
-                 "<operator name='w' kind='Work' input='s' parallelism='2'/></application>");
+    FakeWorld *world =
+        fake_world_new("<hosts name='h' count='2' cores='4' slots='2'/>"
+                       "<application name='A'><operator name='s' kind='Source' rate='1/s'/>"
+                       "<operator name='w' kind='Work' input='s' parallelism='2'/></application>");
 
-    desk_submit(desk, 0, "A", (OrcaSubmission){0});
-    desk_wait_until(desk, 100);
-    return desk;
+    fake_world_submit(world, 0, "A", (OrcaSubmission){0});
+    fake_world_wait_until(world, 100);
+    return world;
 }
 
 static void test_each_rule_can_fail(void)
 {
-    g_autoptr(Desk) desk = running();
-    OrcaSite *site = desk->site;
+    g_autoptr(FakeWorld) world = running();
+    OrcaSite *site = world->site;
     Job *job = site->jobs->pdata[0];
     Pe *pe = job_pe(job, 0, 0);
     Host *host = pe->host;
@@ -54,11 +54,11 @@ static void test_each_rule_can_fail(void)
 static void test_a_step_aborts(void)
 {
     if (g_test_subprocess()) {
-        Desk *desk = running();
+        FakeWorld *world = running();
 
-        desk->scenario->setup->checks_invariants = TRUE;
-        desk->site->meters.replicas++;
-        desk_step(desk, (OrcaInput){.kind = ORCA_INPUT_TICK});
+        world->scenario->setup->checks_invariants = TRUE;
+        world->site->meters.replicas++;
+        fake_world_step(world, (OrcaInput){.kind = ORCA_INPUT_TICK});
         return;
     }
     g_test_trap_subprocess(NULL, 0, 0);

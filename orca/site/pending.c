@@ -9,13 +9,13 @@ typedef struct {
     uint32_t unit;
     uint32_t incarnation; /* a restart is done when a later one runs */
     uint64_t checkpoints; /* that had ended when it was asked for */
-} Intent;
+} PendingRequest;
 
 typedef enum {
-    VERDICT_SETTLED, /* answered, or handed to a change */
-    VERDICT_BLOCKED,
-    VERDICT_WAITING,
-} Verdict;
+    PROGRESS_SETTLED, /* answered, or handed to a change */
+    PROGRESS_BLOCKED,
+    PROGRESS_WAITING,
+} Progress;
 
 /* One pass over a job's intents. Where a rescale pauses the whole job, all that can start in the
  * same pass share one pause. */
@@ -26,19 +26,20 @@ typedef struct {
     GPtrArray *pes;
 } Pass;
 
-void intent_free(void *data)
+void pending_free(void *data)
 {
-    Intent *intent = data;
+    PendingRequest *pending = data;
 
-    orca_request_clear(&intent->request);
-    g_free(intent);
+    orca_request_clear(&pending->request);
+    g_free(pending);
 }
 
-static Verdict answer(const Pass *pass, const Intent *intent, OrcaOutcome outcome, const char *text)
+static Progress answer(const Pass *pass, const PendingRequest *pending, OrcaOutcome outcome,
+                       const char *text)
 {
-    outbox_outcome(pass->site, pass->job->orchestrator, intent->request.action, outcome, "%s",
+    outbox_outcome(pass->site, pass->job->orchestrator, pending->request.action, outcome, "%s",
                    text);
-    return VERDICT_SETTLED;
+    return PROGRESS_SETTLED;
 }
 
 static gboolean unit_is_changing(const Job *job, uint32_t unit)
@@ -51,11 +52,11 @@ static gboolean unit_is_changing(const Job *job, uint32_t unit)
 }
 
 /* NULL if a rescale has removed it. */
-static Pe *subject_of(const Job *job, const Intent *intent)
+static Pe *subject_of(const Job *job, const PendingRequest *pending)
 {
-    if (intent->request.pe.replica >= job->units[intent->unit].parallelism)
+    if (pending->request.pe.replica >= job->units[pending->unit].parallelism)
         return NULL;
-    return job_pe(job, intent->unit, intent->request.pe.replica);
+    return job_pe(job, pending->unit, pending->request.pe.replica);
 }
 
 static GPtrArray *list_of(Pe *pe)
@@ -82,50 +83,50 @@ static GPtrArray *whole_job(const Job *job, const Pe *also)
 }
 
 /* In a job that resumes, a PE that loses its state takes all the others back with it. */
-static Verdict try_rollback(const Pass *pass)
+static Progress try_rollback(const Pass *pass)
 {
     if (pass->rescales->len == 0 && g_queue_is_empty(&pass->job->changes))
         rollback_begin(pass->site, pass->job);
-    return VERDICT_WAITING;
+    return PROGRESS_WAITING;
 }
 
-static Verdict try_restart(const Pass *pass, const Intent *intent)
+static Progress try_restart(const Pass *pass, const PendingRequest *pending)
 {
     Job *job = pass->job;
-    Pe *pe = subject_of(job, intent);
+    Pe *pe = subject_of(job, pending);
 
     if (pe == NULL)
-        return answer(pass, intent, ORCA_OUTCOME_DONE, "a rescale has removed this replica");
+        return answer(pass, pending, ORCA_OUTCOME_DONE, "a rescale has removed this replica");
     if (pe->change != NULL)
-        return VERDICT_WAITING;
-    if (pe->phase == ORCA_PHASE_RUNNING && pe->incarnation > intent->incarnation)
-        return answer(pass, intent, ORCA_OUTCOME_DONE, "");
-    if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->saves.damaged))
+        return PROGRESS_WAITING;
+    if (pe->phase == ORCA_PHASE_RUNNING && pe->incarnation > pending->incarnation)
+        return answer(pass, pending, ORCA_OUTCOME_DONE, "");
+    if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->checkpoints.damaged))
         return try_rollback(pass);
 
     gboolean with_job =
         pass->site->spec->platform.failure_restarts_job && pe->phase == ORCA_PHASE_FAILED;
     if (pass->rescales->len > 0 || (with_job && !g_queue_is_empty(&job->changes)))
-        return VERDICT_WAITING;
+        return PROGRESS_WAITING;
 
     g_autoptr(GPtrArray) pes = with_job ? whole_job(job, pe) : list_of(pe);
-    if (placement_seat(pass->site, pes, NULL))
+    if (placement_assign(pass->site, pes, NULL))
         change_new(pass->site, job, CHANGE_RESTART, g_steal_pointer(&pes));
-    return VERDICT_WAITING;
+    return PROGRESS_WAITING;
 }
 
-static Verdict try_stop_or_move(const Pass *pass, const Intent *intent)
+static Progress try_stop_or_move(const Pass *pass, const PendingRequest *pending)
 {
-    const OrcaRequest *request = &intent->request;
-    Pe *pe = subject_of(pass->job, intent);
+    const OrcaRequest *request = &pending->request;
+    Pe *pe = subject_of(pass->job, pending);
     Host *target = NULL;
 
     if (pe != NULL && (pe->change != NULL || pass->rescales->len > 0))
-        return VERDICT_BLOCKED;
+        return PROGRESS_BLOCKED;
     if (pe == NULL)
-        return answer(pass, intent, ORCA_OUTCOME_REFUSED, "the operator has no such replica");
+        return answer(pass, pending, ORCA_OUTCOME_REFUSED, "the operator has no such replica");
     if (pe->phase != ORCA_PHASE_RUNNING)
-        return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+        return answer(pass, pending, ORCA_OUTCOME_REFUSED,
                       "the PE is not running; restart it first");
 
     if (request->kind == ORCA_REQUEST_MOVE_PE) {
@@ -133,10 +134,10 @@ static Verdict try_stop_or_move(const Pass *pass, const Intent *intent)
         Host *wanted =
             request->pe.host < hosts->len ? g_ptr_array_index(hosts, request->pe.host) : NULL;
         if (wanted == pe->host)
-            return answer(pass, intent, ORCA_OUTCOME_DONE, "the PE is on that host already");
+            return answer(pass, pending, ORCA_OUTCOME_DONE, "the PE is on that host already");
         target = placement_move(pass->site, pe, wanted);
         if (target == NULL)
-            return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+            return answer(pass, pending, ORCA_OUTCOME_REFUSED,
                           "no such host is up, has room and meets the PE's constraints");
     }
 
@@ -144,17 +145,17 @@ static Verdict try_stop_or_move(const Pass *pass, const Intent *intent)
         change_new(pass->site, pass->job, target != NULL ? CHANGE_MOVE : CHANGE_STOP, list_of(pe));
     change_set_target(change, target);
     change_add_action(change, request->action);
-    return VERDICT_SETTLED;
+    return PROGRESS_SETTLED;
 }
 
-static void weigh_unit(const Pass *pass, uint32_t unit, uint32_t parallelism)
+static void set_unit_load(const Pass *pass, uint32_t unit, uint32_t parallelism)
 {
     for (uint32_t replica = 0; replica < pass->job->units[unit].pes->len; replica++)
-        seat_weigh(pass->site, job_pe(pass->job, unit, replica), parallelism);
+        assign_load(pass->site, job_pe(pass->job, unit, replica), parallelism);
 }
 
-/* Seats the replicas that the unit will have, and adds those and its present ones to the pass. */
-static gboolean seat_replicas(const Pass *pass, uint32_t index, uint32_t wanted, GError **error)
+/* Places the replicas that the unit will have, and adds those and its present ones to the pass. */
+static gboolean place_replicas(const Pass *pass, uint32_t index, uint32_t wanted, GError **error)
 {
     Unit *unit = &pass->job->units[index];
     g_autoptr(GPtrArray) future = g_ptr_array_new();
@@ -164,9 +165,9 @@ static gboolean seat_replicas(const Pass *pass, uint32_t index, uint32_t wanted,
     for (uint32_t replica = 0; replica < wanted; replica++)
         g_ptr_array_add(future, job_pe(pass->job, index, replica));
 
-    weigh_unit(pass, index, wanted);
-    if (!placement_seat(pass->site, future, error)) {
-        weigh_unit(pass, index, unit->parallelism);
+    set_unit_load(pass, index, wanted);
+    if (!placement_assign(pass->site, future, error)) {
+        set_unit_load(pass, index, unit->parallelism);
         return FALSE;
     }
     for (uint32_t replica = 0; replica < MAX(wanted, unit->parallelism); replica++)
@@ -185,28 +186,28 @@ static gboolean is_rescaled(const Pass *pass, uint32_t unit)
 
 static gboolean rescale_rolls_back(const Job *job)
 {
-    return job_resumes(job) &&
-           (job->saves.damaged || job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_HANDOVER);
+    return job_resumes(job) && (job->checkpoints.damaged ||
+                                job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_HANDOVER);
 }
 
 /* If that checkpoint fails, or none can be taken, the rescale starts from the last. */
-static gboolean awaits_checkpoint(Job *job, const Intent *intent)
+static gboolean awaits_checkpoint(Job *job, const PendingRequest *pending)
 {
-    if (!job_resumes(job) || job->saves.ended > intent->checkpoints ||
+    if (!job_resumes(job) || job->checkpoints.ended > pending->checkpoints ||
         job->graph->recovery.rescale_from != ORCA_RESCALE_FROM_NEXT_CHECKPOINT ||
         !checkpoint_is_possible(job))
         return FALSE;
-    if (!job->saves.under_way && (job->saves.interval_ns == NEVER_NS || job->saves.is_final))
-        job->saves.wanted = TRUE;
+    if (!job->checkpoints.under_way &&
+        (job->checkpoints.interval_ns == NEVER_NS || job->checkpoints.is_final))
+        job->checkpoints.wanted = TRUE;
     return TRUE;
 }
 
-static void add_bystanders(const Pass *pass, gboolean all)
+static void add_other_members(const Pass *pass, gboolean all)
 {
     g_autoptr(GPtrArray) members = rollback_list_members(pass->job);
 
-    for (guint i = 0; i < members->len; i++) {
-        Pe *pe = g_ptr_array_index(members, i);
+    FOR_EACH (Pe, pe, members) {
         if ((all || pe->phase == ORCA_PHASE_RUNNING) && !is_rescaled(pass, pe->unit))
             g_ptr_array_add(pass->pes, pe);
     }
@@ -219,14 +220,13 @@ static void begin_rescales(const Pass *pass)
 
     gboolean rolls_back = rescale_rolls_back(pass->job);
     if (pass->site->spec->platform.rescale_pauses_job || rolls_back)
-        add_bystanders(pass, rolls_back);
+        add_other_members(pass, rolls_back);
 
     Change *change =
         change_new(pass->site, pass->job, CHANGE_RESCALE, g_ptr_array_copy(pass->pes, NULL, NULL));
     if (rolls_back)
         change_set_rollback(change);
-    for (guint i = 0; i < pass->rescales->len; i++) {
-        const OrcaRequest *request = &g_array_index(pass->rescales, OrcaRequest, i);
+    FOR_EACH_VALUE (const OrcaRequest, request, pass->rescales) {
         change_add_resize(change, request->rescale.unit, request->rescale.parallelism);
         change_add_action(change, request->action);
     }
@@ -235,69 +235,69 @@ static void begin_rescales(const Pass *pass)
 }
 
 /* A policy that asks for too much gets nothing, which a ranking would hold against it unseen. */
-static Verdict refuse_for_room(const Pass *pass, const Intent *intent, const char *why)
+static Progress refuse_for_room(const Pass *pass, const PendingRequest *pending, const char *why)
 {
     if (!pass->site->warned_of_room) {
         g_autofree char *text = g_strdup_printf(
             "A rescale to %u replicas did not fit on the hosts and was refused as a whole. Add "
             "hosts, or state a max-parallelism that fits, so that policies get what there is. %s",
-            intent->request.rescale.parallelism, why);
+            pending->request.rescale.parallelism, why);
 
         pass->site->warned_of_room = TRUE;
         outbox_record(pass->site,
                       (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_room", .detail = text});
     }
-    return answer(pass, intent, ORCA_OUTCOME_REFUSED, why);
+    return answer(pass, pending, ORCA_OUTCOME_REFUSED, why);
 }
 
-static Verdict try_rescale(const Pass *pass, const Intent *intent)
+static Progress try_rescale(const Pass *pass, const PendingRequest *pending)
 {
-    const OrcaRequest *request = &intent->request;
-    const OrcaUnit *spec = &pass->job->graph->units[intent->unit];
+    const OrcaRequest *request = &pending->request;
+    const OrcaUnit *spec = &pass->job->graph->units[pending->unit];
     gboolean pauses_job =
         pass->site->spec->platform.rescale_pauses_job || rescale_rolls_back(pass->job);
     g_autoptr(GError) error = NULL;
 
     if (request->rescale.parallelism < MAX(spec->min_parallelism, 1) ||
         request->rescale.parallelism > spec->max_parallelism)
-        return answer(pass, intent, ORCA_OUTCOME_REFUSED,
+        return answer(pass, pending, ORCA_OUTCOME_REFUSED,
                       "that is outside the operator's min-parallelism and max-parallelism");
-    if (pauses_job ? !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, intent->unit)
-                   : unit_is_changing(pass->job, intent->unit))
-        return VERDICT_BLOCKED;
-    if (request->rescale.parallelism == pass->job->units[intent->unit].parallelism)
-        return answer(pass, intent, ORCA_OUTCOME_DONE, "it has that many replicas already");
-    if (awaits_checkpoint(pass->job, intent))
-        return VERDICT_BLOCKED;
-    if (!seat_replicas(pass, intent->unit, request->rescale.parallelism, &error))
-        return refuse_for_room(pass, intent, error->message);
+    if (pauses_job ? !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, pending->unit)
+                   : unit_is_changing(pass->job, pending->unit))
+        return PROGRESS_BLOCKED;
+    if (request->rescale.parallelism == pass->job->units[pending->unit].parallelism)
+        return answer(pass, pending, ORCA_OUTCOME_DONE, "it has that many replicas already");
+    if (awaits_checkpoint(pass->job, pending))
+        return PROGRESS_BLOCKED;
+    if (!place_replicas(pass, pending->unit, request->rescale.parallelism, &error))
+        return refuse_for_room(pass, pending, error->message);
 
     g_array_append_vals(pass->rescales, request, 1);
     if (!pauses_job)
         begin_rescales(pass);
-    return VERDICT_SETTLED;
+    return PROGRESS_SETTLED;
 }
 
-static Verdict try_intent(const Pass *pass, const Intent *intent)
+static Progress try_request(const Pass *pass, const PendingRequest *pending)
 {
-    switch (intent->request.kind) {
+    switch (pending->request.kind) {
     case ORCA_REQUEST_RESTART_PE:
-        return try_restart(pass, intent);
+        return try_restart(pass, pending);
     case ORCA_REQUEST_RESCALE:
-        return try_rescale(pass, intent);
+        return try_rescale(pass, pending);
     case ORCA_REQUEST_CONTROL:
-        if (unit_is_changing(pass->job, intent->unit) || is_rescaled(pass, intent->unit))
-            return VERDICT_BLOCKED;
-        control_send(pass->site, pass->job, &intent->request);
-        return VERDICT_SETTLED;
+        if (unit_is_changing(pass->job, pending->unit) || is_rescaled(pass, pending->unit))
+            return PROGRESS_BLOCKED;
+        control_send(pass->site, pass->job, &pending->request);
+        return PROGRESS_SETTLED;
     default:
-        return try_stop_or_move(pass, intent);
+        return try_stop_or_move(pass, pending);
     }
 }
 
-static void try_intents(OrcaSite *site, Job *job)
+static void try_pending(OrcaSite *site, Job *job)
 {
-    if (g_queue_is_empty(&job->intents))
+    if (g_queue_is_empty(&job->pending))
         return;
 
     g_autoptr(GArray) rescales = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
@@ -305,17 +305,17 @@ static void try_intents(OrcaSite *site, Job *job)
     g_autofree gboolean *blocked = g_new0(gboolean, job->graph->unit_count);
     const Pass pass = {site, job, rescales, pes};
 
-    for (GList *link = job->intents.head, *next = NULL; link != NULL; link = next) {
-        Intent *intent = link->data;
+    for (GList *link = job->pending.head, *next = NULL; link != NULL; link = next) {
+        PendingRequest *pending = link->data;
         next = link->next;
-        if (blocked[intent->unit])
+        if (blocked[pending->unit])
             continue;
 
-        Verdict verdict = try_intent(&pass, intent);
-        blocked[intent->unit] = verdict == VERDICT_BLOCKED;
-        if (verdict == VERDICT_SETTLED) {
-            g_queue_delete_link(&job->intents, link);
-            intent_free(intent);
+        Progress progress = try_request(&pass, pending);
+        blocked[pending->unit] = progress == PROGRESS_BLOCKED;
+        if (progress == PROGRESS_SETTLED) {
+            g_queue_delete_link(&job->pending, link);
+            pending_free(pending);
         }
     }
     begin_rescales(&pass);
@@ -331,7 +331,7 @@ static uint32_t unit_asked_of(const OrcaGraph *graph, const OrcaRequest *request
                : ORCA_NO_INDEX;
 }
 
-void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
+void pending_add(OrcaSite *site, Job *job, const OrcaRequest *request)
 {
     uint32_t unit = unit_asked_of(job->graph, request);
 
@@ -341,28 +341,29 @@ void intent_add(OrcaSite *site, Job *job, const OrcaRequest *request)
         return;
     }
 
-    Intent *intent = g_new0(Intent, 1);
-    intent->request = orca_request_copy(request);
-    intent->checkpoints = job->saves.ended;
-    intent->unit = unit;
+    PendingRequest *pending = g_new0(PendingRequest, 1);
+    pending->request = orca_request_copy(request);
+    pending->checkpoints = job->checkpoints.ended;
+    pending->unit = unit;
 
     /* One that is on its way up is as good as restarted. */
-    const Pe *pe = request->kind == ORCA_REQUEST_RESTART_PE ? subject_of(job, intent) : NULL;
+    const Pe *pe = request->kind == ORCA_REQUEST_RESTART_PE ? subject_of(job, pending) : NULL;
     if (pe != NULL)
-        intent->incarnation = pe->incarnation - (pe->phase == ORCA_PHASE_STARTING ? 1 : 0);
+        pending->incarnation = pe->incarnation - (pe->phase == ORCA_PHASE_STARTING ? 1 : 0);
 
-    g_queue_push_tail(&job->intents, intent);
-    intents_revisit(site, job);
+    g_queue_push_tail(&job->pending, pending);
+    job_revisit(site, job);
 }
 
-void intents_abandon(OrcaSite *site, Job *job)
+void pending_abandon(OrcaSite *site, Job *job)
 {
-    for (Intent *intent; (intent = g_queue_pop_head(&job->intents)) != NULL; intent_free(intent))
-        outbox_outcome(site, job->orchestrator, intent->request.action, ORCA_OUTCOME_FAILED,
+    for (PendingRequest *pending; (pending = g_queue_pop_head(&job->pending)) != NULL;
+         pending_free(pending))
+        outbox_outcome(site, job->orchestrator, pending->request.action, ORCA_OUTCOME_FAILED,
                        "the job was cancelled");
 }
 
-void intents_revisit(OrcaSite *site, Job *job)
+void job_revisit(OrcaSite *site, Job *job)
 {
     if (job->unreconciled)
         return;
@@ -371,27 +372,26 @@ void intents_revisit(OrcaSite *site, Job *job)
 }
 
 /* Room has been made somewhere. */
-void intents_revisit_all(OrcaSite *site)
+void jobs_revisit(OrcaSite *site)
 {
     for (guint i = 0; i < site->orchestrators->len; i++) {
         const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
-        for (guint j = 0; j < live->len; j++) {
-            Job *job = g_ptr_array_index(live, j);
-            if (!g_queue_is_empty(&job->intents) || !g_queue_is_empty(&job->changes) ||
-                job->saves.damaged || job_has_pairs(job) || job->resuming)
-                intents_revisit(site, job);
+        FOR_EACH (Job, job, live) {
+            if (!g_queue_is_empty(&job->pending) || !g_queue_is_empty(&job->changes) ||
+                job->checkpoints.damaged || job_has_pairs(job) || job->resuming)
+                job_revisit(site, job);
         }
     }
 }
 
-void intents_reconcile(OrcaSite *site)
+void jobs_reconcile(OrcaSite *site)
 {
     for (Job *job; (job = g_queue_pop_head(&site->unreconciled_jobs)) != NULL;) {
         job->unreconciled = FALSE;
         do {
-            triage_apply(site, job);
+            preemption_apply(site, job);
             if (!job->suspended) {
-                try_intents(site, job);
+                try_pending(site, job);
                 rollback_if_unnoticed(site, job);
             }
         } while (changes_advance(site, job));

@@ -14,9 +14,7 @@ static Room shared_room(const OrcaSite *site)
 {
     Room room = {0};
 
-    for (guint i = 0; i < site->hosts->len; i++) {
-        const Host *host = site->hosts->pdata[i];
-
+    FOR_EACH (const Host, host, site->hosts) {
         if (!host->up || host->owner != NULL)
             continue;
         room.microcores += host_microcores(host);
@@ -53,7 +51,7 @@ static int compare_importance(const void *left, const void *right)
     return a->number < b->number ? -1 : 1;
 }
 
-void triage_tell(OrcaSite *site, const Job *job, gboolean runs, const char *reason)
+void notify_suspension(OrcaSite *site, const Job *job, gboolean runs, const char *reason)
 {
     outbox_notify(site, job->orchestrator,
                   (OrcaNotice){.kind = ORCA_NOTICE_SUSPENSION,
@@ -70,9 +68,9 @@ static void set_suspended(OrcaSite *site, Job *job, gboolean suspended)
     job->suspended = suspended;
     if (suspended)
         meters_count(site, &site->meters.suspensions);
-    triage_tell(site, job, !suspended,
-                suspended ? "more important jobs need the room" : "there is room again");
-    intents_revisit(site, job);
+    notify_suspension(site, job, !suspended,
+                      suspended ? "more important jobs need the room" : "there is room again");
+    job_revisit(site, job);
 }
 
 /* A job gives way only to more important ones, so the highest priority is never suspended. */
@@ -112,7 +110,7 @@ static GPtrArray *list_jobs(const OrcaSite *site)
     return jobs;
 }
 
-gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer)
+gboolean preemption_can_make_room(const OrcaSite *site, const Job *newcomer)
 {
     g_autoptr(GPtrArray) jobs = list_jobs(site);
     int64_t free_slots = shared_room(site).slots - needs_of(newcomer).slots;
@@ -122,9 +120,7 @@ gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer)
         if (newcomer->graph->pools[pool].exclusive)
             return FALSE;
     }
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = jobs->pdata[i];
-
+    FOR_EACH (const Job, job, jobs) {
         if (job->priority < newcomer->graph->priority)
             held_below += needs_of(job).slots;
         else if (!job->suspended)
@@ -133,11 +129,9 @@ gboolean triage_can_make_room(const OrcaSite *site, const Job *newcomer)
     return free_slots >= 0 && held_below > free_slots;
 }
 
-gboolean triage_is_making_room(const OrcaSite *site)
+gboolean preemption_is_making_room(const OrcaSite *site)
 {
-    for (guint i = 0; i < site->pes->len; i++) {
-        const Pe *pe = site->pes->pdata[i];
-
+    FOR_EACH (const Pe, pe, site->pes) {
         if (pe != NULL && pe->member && pe->host != NULL && pe->job->suspended)
             return TRUE;
     }
@@ -162,27 +156,23 @@ static gboolean try_moving(OrcaSite *site, Pe *pe)
 /* One move at a time, and only to a host that can carry it, so that it comes to an end. */
 static void rebalance(OrcaSite *site, const GPtrArray *jobs)
 {
-    for (guint i = 0; i < jobs->len; i++) {
-        const Job *job = jobs->pdata[i];
-
+    FOR_EACH (const Job, job, jobs) {
         if (job->changes.length > 0 || job->unreconciled)
             return;
     }
-    for (guint i = 0; i < site->hosts->len; i++) {
-        const Host *host = site->hosts->pdata[i];
-
+    FOR_EACH (const Host, host, site->hosts) {
         if (host->load_microcores <= host_microcores(host))
             continue;
 
-        g_autoptr(GPtrArray) seated = g_ptr_array_copy(host->pes, NULL, NULL);
-        for (guint at = seated->len; at-- > 0;) {
-            if (try_moving(site, seated->pdata[at]))
+        g_autoptr(GPtrArray) placed = g_ptr_array_copy(host->pes, NULL, NULL);
+        for (guint at = placed->len; at-- > 0;) {
+            if (try_moving(site, placed->pdata[at]))
                 return;
         }
     }
 }
 
-void triage_review(OrcaSite *site)
+void preemption_review(OrcaSite *site)
 {
     if (!site->ranks_jobs)
         return;
@@ -198,16 +188,14 @@ static void stop_members(OrcaSite *site, Job *job, const GPtrArray *members)
 {
     g_autoptr(GPtrArray) running = g_ptr_array_new();
 
-    for (guint i = 0; i < members->len; i++) {
-        Pe *pe = members->pdata[i];
-
+    FOR_EACH (Pe, pe, members) {
         if (pe->phase == ORCA_PHASE_RUNNING) {
             pe->suspended = TRUE;
             g_ptr_array_add(running, pe);
         } else if (pe->host != NULL) {
-            seat_leave(site, pe);
+            unassign(site, pe);
             outbox_unit_changed(site, job, pe->unit);
-            intents_revisit_all(site);
+            jobs_revisit(site);
         }
     }
     if (running->len > 0)
@@ -218,19 +206,17 @@ static void restart_members(OrcaSite *site, Job *job, const GPtrArray *members)
 {
     g_autoptr(GPtrArray) stopped = g_ptr_array_new();
 
-    for (guint i = 0; i < members->len; i++) {
-        Pe *pe = members->pdata[i];
-
+    FOR_EACH (Pe, pe, members) {
         pe->suspended &= pe->phase == ORCA_PHASE_STOPPED;
         if (pe->suspended)
             g_ptr_array_add(stopped, pe);
     }
     job->resuming = stopped->len > 0;
-    if (job->resuming && !job->saves.damaged && placement_seat(site, stopped, NULL))
+    if (job->resuming && !job->checkpoints.damaged && placement_assign(site, stopped, NULL))
         change_new(site, job, CHANGE_RESTART, g_steal_pointer(&stopped));
 }
 
-void triage_apply(OrcaSite *site, Job *job)
+void preemption_apply(OrcaSite *site, Job *job)
 {
     job->resuming |= job->suspended;
     if (!job->resuming || job->changes.length > 0)

@@ -1,4 +1,4 @@
-/* A PE's place on a host: whether the constraints allow it, and the books that it changes. */
+/* A PE's place on a host: whether the constraints allow it, and the counts that it changes. */
 #include <math.h>
 
 #include "orca/site/state.h"
@@ -49,8 +49,7 @@ static gboolean pool_admits(const Pe *pe, const Host *host)
 
 static gboolean shares_slot(const Pe *pe, const Host *host)
 {
-    for (guint i = 0; i < host->pes->len; i++) {
-        const Pe *other = g_ptr_array_index(host->pes, i);
+    FOR_EACH (const Pe, other, host->pes) {
         if (other != pe && other->job == pe->job && other->replica == pe->replica)
             return TRUE;
     }
@@ -64,8 +63,7 @@ static gboolean must_stay_apart(const Pe *pe, const Host *host)
     if (host->pes->len > 0 && (unit->isolate || pe_unit(g_ptr_array_index(host->pes, 0))->isolate))
         return TRUE;
     for (char **label = unit->exlocate; label != NULL && *label != NULL; label++) {
-        for (guint i = 0; i < host->pes->len; i++) {
-            const Pe *other = g_ptr_array_index(host->pes, i);
+        FOR_EACH (const Pe, other, host->pes) {
             if (other->job == pe->job && pe_unit(other)->exlocate != NULL &&
                 has(pe_unit(other)->exlocate, *label))
                 return TRUE;
@@ -79,7 +77,7 @@ int64_t host_microcores(const Host *host)
     return llround(host->spec.cores * host->spec.speed * 1e6);
 }
 
-gboolean seat_is_eligible(const Pe *pe, const Host *host)
+gboolean pe_may_use_host(const Pe *pe, const Host *host)
 {
     const char *named = pe_unit(pe)->host;
 
@@ -87,9 +85,9 @@ gboolean seat_is_eligible(const Pe *pe, const Host *host)
            (host->owner == NULL || host->owner == pe->job) && in_pool(pe_pool(pe), host);
 }
 
-gboolean seat_fits(const Pe *pe, const Host *host)
+gboolean pe_fits_host(const Pe *pe, const Host *host)
 {
-    if (!seat_is_eligible(pe, host))
+    if (!pe_may_use_host(pe, host))
         return FALSE;
     if (host->spec.slots != 0 && host->slots_used >= host->spec.slots && !shares_slot(pe, host))
         return FALSE;
@@ -123,7 +121,7 @@ static void count(OrcaSite *site, const Pe *pe, Host *host, int sign)
     host_reorder(site, host);
 }
 
-void seat_take(OrcaSite *site, Pe *pe, Host *host)
+void assign_to_host(OrcaSite *site, Pe *pe, Host *host)
 {
     ORCA_CHECK(pe->host == NULL && host->up);
     pe->host = host;
@@ -135,7 +133,7 @@ void seat_take(OrcaSite *site, Pe *pe, Host *host)
     count(site, pe, host, +1);
 }
 
-void seat_leave(OrcaSite *site, Pe *pe)
+void unassign(OrcaSite *site, Pe *pe)
 {
     Host *host = g_steal_pointer(&pe->host);
 
@@ -150,7 +148,7 @@ void seat_leave(OrcaSite *site, Pe *pe)
 }
 
 /* Loads are whole millionths of a core, so that sums do not depend on their order. */
-void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism)
+void assign_load(OrcaSite *site, Pe *pe, uint32_t parallelism)
 {
     ORCA_CHECK(parallelism > 0);
 
@@ -165,7 +163,7 @@ void seat_weigh(OrcaSite *site, Pe *pe, uint32_t parallelism)
 }
 
 /* An exclusive pool that names its hosts keeps all of them, used or not. */
-void seats_reserve(OrcaSite *site, Job *job)
+void pools_reserve_hosts(OrcaSite *site, Job *job)
 {
     for (uint32_t index = 0; index < job->graph->pool_count; index++) {
         const OrcaPool *pool = &job->graph->pools[index];
@@ -184,7 +182,7 @@ void seats_reserve(OrcaSite *site, Job *job)
     }
 }
 
-void seats_unreserve(OrcaSite *site, const Job *job)
+void pools_release_hosts(OrcaSite *site, const Job *job)
 {
     for (uint32_t index = 0; index < job->graph->pool_count; index++) {
         for (char **name = job->graph->pools[index].hosts; name != NULL && *name != NULL; name++) {

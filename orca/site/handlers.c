@@ -23,7 +23,7 @@ static void cancel(OrcaSite *site, Job *job, const OrcaRequest *request)
 
 static void cancel_evicted(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
 {
-    if (absence_cancel(site, orchestrator, request->job))
+    if (evicted_job_cancel(site, orchestrator, request->job))
         outbox_done(site, orchestrator, request->action);
     else
         refuse_without_job(site, orchestrator, request);
@@ -42,20 +42,20 @@ static const struct {
 } handlers[ORCA_REQUEST_KINDS] = {
     [ORCA_REQUEST_SUBMIT] = {refuse_second_submission, job_submit},
     [ORCA_REQUEST_CANCEL] = {cancel, cancel_evicted},
-    [ORCA_REQUEST_STOP_PE] = {intent_add, refuse_without_job},
-    [ORCA_REQUEST_RESTART_PE] = {intent_add, refuse_without_job},
-    [ORCA_REQUEST_MOVE_PE] = {intent_add, refuse_without_job},
-    [ORCA_REQUEST_RESCALE] = {intent_add, refuse_without_job},
-    [ORCA_REQUEST_CONTROL] = {intent_add, refuse_without_job},
+    [ORCA_REQUEST_STOP_PE] = {pending_add, refuse_without_job},
+    [ORCA_REQUEST_RESTART_PE] = {pending_add, refuse_without_job},
+    [ORCA_REQUEST_MOVE_PE] = {pending_add, refuse_without_job},
+    [ORCA_REQUEST_RESCALE] = {pending_add, refuse_without_job},
+    [ORCA_REQUEST_CONTROL] = {pending_add, refuse_without_job},
     [ORCA_REQUEST_CHECKPOINT] = {checkpoints_serve, refuse_without_job},
     [ORCA_REQUEST_CHECKPOINT_EVERY] = {checkpoints_serve, refuse_without_job},
     [ORCA_REQUEST_RANK] = {rank, refuse_without_job},
-    [ORCA_REQUEST_EVICT] = {NULL, absence_serve},
-    [ORCA_REQUEST_REINSTATE] = {NULL, absence_serve},
+    [ORCA_REQUEST_EVICT] = {NULL, eviction_serve},
+    [ORCA_REQUEST_REINSTATE] = {NULL, eviction_serve},
 };
 
 /* Job numbers are the orchestrator's own, so it has no way to name another's job. */
-void requests_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
+void handle_request(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request)
 {
     const GPtrArray *jobs = g_array_index(site->orchestrators, Orchestrator, orchestrator).jobs;
     Job *job = request->job < jobs->len ? g_ptr_array_index(jobs, request->job) : NULL;
