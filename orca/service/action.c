@@ -86,37 +86,37 @@ static void send_request(OrcaService *service, OrcaRequest request)
     g_array_append_val(service->requests, request);
 }
 
-OrcaAction service_act(OrcaService *service, Intent intent)
+OrcaAction service_act(OrcaService *service, ActionSpec asked)
 {
-    Entity *target = intent.target;
+    Entity *target = asked.target;
     const char *job = target != NULL ? target->job->entity->name : NULL;
-    GString *detail = intent.detail != NULL ? intent.detail : orca_detail_new();
+    GString *detail = asked.detail != NULL ? asked.detail : orca_detail_new();
     const char *subject = target != NULL ? target->name : "";
-    Action action = {intent.request.kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
-                     g_strdup(intent.subject != NULL ? intent.subject : subject)};
+    Action action = {asked.request.kind, ORCA_OUTCOME_PENDING, target != NULL ? target->id : 0,
+                     g_strdup(asked.subject != NULL ? asked.subject : subject)};
 
     g_array_append_val(service->actions, action);
-    OrcaAction number = intent.request.action = service->actions->len;
+    OrcaAction number = asked.request.action = service->actions->len;
     if (target != NULL && target->kind != ORCA_JOB)
         orca_detail_text(detail, "job", job);
-    if (intent.cause == 0) {
-        intent.cause = service_cause(service);
+    if (asked.cause == 0) {
+        asked.cause = service_cause(service);
         service_add_reason(service, detail);
     }
 
-    intent.request.transaction = intent.cause;
+    asked.request.transaction = asked.cause;
 
     g_autofree char *json = orca_detail_end(detail);
     service_record(service, (OrcaRecord){.kind = ORCA_RECORD_ACTION,
                                          .seq = number,
-                                         .cause = intent.cause,
+                                         .cause = asked.cause,
                                          .name = action_names[action.kind],
                                          .subject = action.subject,
                                          .job = job,
                                          .detail = json});
 
-    if (intent.refusal != NULL) {
-        service_set_problem(service, "%s", intent.refusal);
+    if (asked.refusal != NULL) {
+        service_set_problem(service, "%s", asked.refusal);
         finish(service, number, ORCA_OUTCOME_REFUSED, service->problem);
         return number;
     }
@@ -124,12 +124,12 @@ OrcaAction service_act(OrcaService *service, Intent intent)
         target->last_action = number;
         g_clear_pointer(&target->held, g_free);
         g_clear_pointer(&target->job->entity->held, g_free);
-        intent.request.job = target->job->number;
+        asked.request.job = target->job->number;
     }
-    if (intent.local)
+    if (asked.local)
         finish(service, number, ORCA_OUTCOME_DONE, NULL);
     else
-        send_request(service, intent.request);
+        send_request(service, asked.request);
     return number;
 }
 

@@ -8,18 +8,18 @@ static const char *const kind_phrases[] = {
     [ORCA_HOST] = "a host",
 };
 
-/* Gives NULL, and makes `intent` a refusal, unless `id` is a `kind` that can be acted on. */
-Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *intent)
+/* Gives NULL, and makes `asked` a refusal, unless `id` is a `kind` that can be acted on. */
+Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, ActionSpec *asked)
 {
     Entity *entity = service_entity(service, id);
 
     if (entity != NULL && entity->kind != kind) {
-        intent->subject = entity->name;
+        asked->subject = entity->name;
         service_set_problem(service, "'%s' is %s; this action takes %s", entity->name,
                             kind_phrases[entity->kind], kind_phrases[kind]);
     } else if (entity != NULL) {
         JobState state = entity->job->state;
-        intent->target = entity;
+        asked->target = entity;
         if (entity->gone || state == JOB_CANCELLING)
             service_set_problem(service, "'%s' is gone", entity->name);
         else if (state == JOB_WAITING && kind != ORCA_JOB)
@@ -28,60 +28,60 @@ Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *i
         else
             return entity;
     }
-    intent->refusal = service->problem;
+    asked->refusal = service->problem;
     return NULL;
 }
 
-static Intent intent_for_pe(OrcaService *service, OrcaRequestKind kind, OrcaId id)
+static ActionSpec spec_for_pe(OrcaService *service, OrcaRequestKind kind, OrcaId id)
 {
-    Intent intent = {.request = {kind, .pe.host = ORCA_NO_INDEX}};
-    const Entity *pe = service_target(service, id, ORCA_PE, &intent);
+    ActionSpec asked = {.request = {kind, .pe.host = ORCA_NO_INDEX}};
+    const Entity *pe = service_target(service, id, ORCA_PE, &asked);
 
     if (pe != NULL) {
-        intent.request.pe.unit = pe->index;
-        intent.request.pe.replica = pe->replica;
+        asked.request.pe.unit = pe->index;
+        asked.request.pe.replica = pe->replica;
     }
-    return intent;
+    return asked;
 }
 
 OrcaAction service_stop(Orca *orca, OrcaId pe)
 {
-    return service_act(service_of(orca), intent_for_pe(service_of(orca), ORCA_REQUEST_STOP_PE, pe));
+    return service_act(service_of(orca), spec_for_pe(service_of(orca), ORCA_REQUEST_STOP_PE, pe));
 }
 
 OrcaAction service_restart(Orca *orca, OrcaId pe)
 {
     OrcaService *service = service_of(orca);
 
-    return service_act(service, intent_for_pe(service, ORCA_REQUEST_RESTART_PE, pe));
+    return service_act(service, spec_for_pe(service, ORCA_REQUEST_RESTART_PE, pe));
 }
 
 OrcaAction service_move(Orca *orca, OrcaId pe, OrcaId host)
 {
     OrcaService *service = service_of(orca);
     const Entity *to = host != 0 ? service_entity(service, host) : NULL;
-    Intent intent = intent_for_pe(service, ORCA_REQUEST_MOVE_PE, pe);
+    ActionSpec asked = spec_for_pe(service, ORCA_REQUEST_MOVE_PE, pe);
 
-    intent.detail = orca_detail_new();
-    if (intent.target != NULL && intent.target->host != NULL)
-        orca_detail_text(intent.detail, "from", intent.target->host->name);
+    asked.detail = orca_detail_new();
+    if (asked.target != NULL && asked.target->host != NULL)
+        orca_detail_text(asked.detail, "from", asked.target->host->name);
     if (to != NULL && to->kind == ORCA_HOST) {
-        intent.request.pe.host = to->index;
-        orca_detail_text(intent.detail, "to", to->name);
+        asked.request.pe.host = to->index;
+        orca_detail_text(asked.detail, "to", to->name);
     } else if (host != 0) {
-        intent.refusal = "the destination is not a host; find one with orca_list()";
+        asked.refusal = "the destination is not a host; find one with orca_list()";
     }
-    return service_act(service, intent);
+    return service_act(service, asked);
 }
 
 OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {.kind = ORCA_REQUEST_RESCALE}};
-    const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
+    ActionSpec asked = {.request = {.kind = ORCA_REQUEST_RESCALE}};
+    const Entity *target = service_target(service, op, ORCA_OPERATOR, &asked);
 
     if (target == NULL)
-        return service_act(service, intent);
+        return service_act(service, asked);
 
     Job *job = target->job;
     uint32_t index = job->graph->vertices[target->index].unit;
@@ -93,66 +93,67 @@ OrcaAction service_rescale(Orca *orca, OrcaId op, double parallelism)
     if (to == now.parallelism && !isnan(parallelism))
         return 0;
 
-    intent.detail = orca_detail_number(orca_detail_new(), "from", now.parallelism);
-    orca_detail_number(intent.detail, "to", to);
+    asked.detail = orca_detail_number(orca_detail_new(), "from", now.parallelism);
+    orca_detail_number(asked.detail, "to", to);
     if (!(fabs(parallelism - to) < 1))
-        orca_detail_number(intent.detail, "asked", parallelism);
+        orca_detail_number(asked.detail, "asked", parallelism);
     if (isnan(parallelism)) {
-        intent.refusal = "the parallelism is NaN; a metric that it rests on may be missing";
-        return service_act(service, intent);
+        asked.refusal = "the parallelism is NaN; a metric that it rests on may be missing";
+        return service_act(service, asked);
     }
 
-    intent.request.rescale.unit = index;
-    intent.request.rescale.parallelism = unit->wanted = to;
+    asked.request.rescale.unit = index;
+    asked.request.rescale.parallelism = unit->wanted = to;
     unit->rescales++;
     job->rescales++;
     job->surveyed = FALSE;
-    return service_act(service, intent);
+    return service_act(service, asked);
 }
 
 OrcaAction service_control(Orca *orca, OrcaId op, uint32_t replica, const char *command,
                            const char *argument)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_CONTROL, .control.replica = replica,
-                                 .name = command != NULL ? command : "",
-                                 .text = argument != NULL ? argument : ""}};
-    const Entity *target = service_target(service, op, ORCA_OPERATOR, &intent);
+    ActionSpec asked = {.request = {ORCA_REQUEST_CONTROL, .control.replica = replica,
+                                    .name = command != NULL ? command : "",
+                                    .text = argument != NULL ? argument : ""}};
+    const Entity *target = service_target(service, op, ORCA_OPERATOR, &asked);
 
-    intent.detail = orca_detail_text(orca_detail_new(), "command", command);
-    orca_detail_text(intent.detail, "argument", argument);
+    asked.detail = orca_detail_text(orca_detail_new(), "command", command);
+    orca_detail_text(asked.detail, "argument", argument);
     if (replica != ORCA_ALL_REPLICAS)
-        orca_detail_number(intent.detail, "replica", replica);
+        orca_detail_number(asked.detail, "replica", replica);
     if (target != NULL)
-        intent.request.control.vertex = target->index;
-    return service_act(service, intent);
+        asked.request.control.vertex = target->index;
+    return service_act(service, asked);
 }
 
-Intent service_named_intent(OrcaRequestKind kind, const char *name)
+ActionSpec service_named_action(OrcaRequestKind kind, const char *name)
 {
     name = name != NULL ? name : "";
-    return (Intent){.request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
+    return (ActionSpec){
+        .request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
 }
 
 OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments)
 {
-    Intent intent = service_named_intent(ORCA_REQUEST_EXTERNAL, command);
+    ActionSpec asked = service_named_action(ORCA_REQUEST_EXTERNAL, command);
 
-    intent.request.arguments = arguments;
-    orca_detail_texts(intent.detail, "arguments", arguments);
-    return service_act(service_of(orca), intent);
+    asked.request.arguments = arguments;
+    orca_detail_texts(asked.detail, "arguments", arguments);
+    return service_act(service_of(orca), asked);
 }
 
 OrcaAction service_add_application(Orca *orca, const char *path)
 {
-    return service_act(service_of(orca), service_named_intent(ORCA_REQUEST_LOAD, path));
+    return service_act(service_of(orca), service_named_action(ORCA_REQUEST_LOAD, path));
 }
 
 OrcaAction service_status(Orca *orca, const char *file, const char *text)
 {
-    Intent intent = service_named_intent(ORCA_REQUEST_STATUS, file);
+    ActionSpec asked = service_named_action(ORCA_REQUEST_STATUS, file);
 
-    intent.request.text = text != NULL ? text : "";
-    orca_detail_text(intent.detail, "text", text);
-    return service_act(service_of(orca), intent);
+    asked.request.text = text != NULL ? text : "";
+    orca_detail_text(asked.detail, "text", text);
+    return service_act(service_of(orca), asked);
 }

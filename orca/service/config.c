@@ -28,7 +28,7 @@ static Config *config_new(OrcaService *service, const char *id)
     Config *config = g_new0(Config, 1);
 
     config->id = g_strdup(id);
-    config->needs = g_array_new(FALSE, FALSE, sizeof(Need));
+    config->dependencies = g_array_new(FALSE, FALSE, sizeof(Dependency));
     config->consumers = g_ptr_array_new();
     config->cancel_at_ns = NEVER_NS;
     g_ptr_array_add(service->configs, config);
@@ -47,7 +47,7 @@ void service_config_free(void *data)
     Config *config = data;
 
     clear_submission(config);
-    g_array_unref(config->needs);
+    g_array_unref(config->dependencies);
     g_ptr_array_unref(config->consumers);
     g_free(config->id);
     g_free(config);
@@ -106,7 +106,7 @@ static Config *config_named(OrcaService *service, const char *name)
     config->submission.application = application;
     for (guint i = 0; config->job == NULL && i < service->live->len; i++) {
         Job *job = g_ptr_array_index(service->live, i);
-        if (job->config == NULL && job->state <= JOB_LIVE && g_str_equal(job->stem, name)) {
+        if (job->config == NULL && job->state <= JOB_LIVE && g_str_equal(job->base_name, name)) {
             job->config = config;
             config->job = job;
             config->asked = TRUE;
@@ -125,8 +125,8 @@ static gboolean depends_on(Config *consumer, const Config *producer)
         const Config *config = g_ptr_array_steal_index(left, left->len - 1);
         if (config == producer)
             return TRUE;
-        for (guint i = 0; i < config->needs->len; i++) {
-            Config *next = g_array_index(config->needs, Need, i).producer;
+        for (guint i = 0; i < config->dependencies->len; i++) {
+            Config *next = g_array_index(config->dependencies, Dependency, i).producer;
             if (g_hash_table_add(seen, next))
                 g_ptr_array_add(left, next);
         }
@@ -138,27 +138,28 @@ bool service_depend(Orca *orca, const char *consumer, const char *producer, int6
 {
     OrcaService *service = service_of(orca);
     Config *user = config_named(service, consumer);
-    Need need = {config_named(service, producer), CLAMP(uptime_ns, 0, NEVER_NS)};
+    Dependency dependency = {config_named(service, producer), CLAMP(uptime_ns, 0, NEVER_NS)};
 
-    if (user == NULL || need.producer == NULL)
+    if (user == NULL || dependency.producer == NULL)
         return false;
-    if (depends_on(need.producer, user)) {
+    if (depends_on(dependency.producer, user)) {
         service_set_problem(service, "'%s' cannot depend on '%s': that would close a cycle",
                             consumer, producer);
         return false;
     }
 
     guint at = 0;
-    while (at < user->needs->len && g_array_index(user->needs, Need, at).producer != need.producer)
+    while (at < user->dependencies->len &&
+           g_array_index(user->dependencies, Dependency, at).producer != dependency.producer)
         at++;
-    if (at == user->needs->len) {
-        g_array_set_size(user->needs, at + 1);
-        g_ptr_array_add(need.producer->consumers, user);
+    if (at == user->dependencies->len) {
+        g_array_set_size(user->dependencies, at + 1);
+        g_ptr_array_add(dependency.producer->consumers, user);
     }
-    g_array_index(user->needs, Need, at) = need;
+    g_array_index(user->dependencies, Dependency, at) = dependency;
     if (user->job != NULL) {
-        service_supply(service, user);
-        service_advance_sets(service, FALSE);
+        service_submit_producers(service, user);
+        service_advance_jobs(service, FALSE);
     }
     return true;
 }

@@ -48,7 +48,7 @@ static Entity *host_numbered(const OrcaService *service, uint32_t number)
     return number < service->hosts->len ? g_ptr_array_index(service->hosts, number) : NULL;
 }
 
-void service_learn_host(OrcaService *service, const OrcaNotice *notice)
+void service_on_host(OrcaService *service, const OrcaNotice *notice)
 {
     Entity *host = host_numbered(service, notice->host.number);
 
@@ -76,7 +76,7 @@ void service_learn_host(OrcaService *service, const OrcaNotice *notice)
     service_raise(service, event, NULL);
 }
 
-static void seat(Entity *pe, Entity *host)
+static void set_host(Entity *pe, Entity *host)
 {
     if (pe->host == host)
         return;
@@ -106,13 +106,13 @@ static void resize_unit(OrcaService *service, Job *job, uint32_t index, uint32_t
         pe->gone = replica >= parallelism;
         if (pe->gone) {
             pe->phase = ORCA_PHASE_STOPPED;
-            seat(pe, NULL);
+            set_host(pe, NULL);
         }
     }
     unit->parallelism = parallelism;
 }
 
-void service_learn_layout(OrcaService *service, const OrcaNotice *notice)
+void service_on_layout(OrcaService *service, const OrcaNotice *notice)
 {
     Job *job = service_job(service, notice->job);
 
@@ -134,7 +134,7 @@ void service_learn_layout(OrcaService *service, const OrcaNotice *notice)
         }
         pe->phase = peer->phase;
         pe->incarnation = peer->incarnation;
-        seat(pe, host_numbered(service, peer->host));
+        set_host(pe, host_numbered(service, peer->host));
         unit->running += peer->phase == ORCA_PHASE_RUNNING;
     }
 
@@ -158,14 +158,14 @@ static char *next_name(OrcaService *service, Job *job)
 {
     char *name = NULL;
 
-    job->ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(service->ordinals, job->stem));
+    job->ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(service->ordinals, job->base_name));
     do {
         g_free(name);
         job->ordinal++;
-        name = job->ordinal == 1 ? g_strdup(job->stem)
-                                 : g_strdup_printf("%s-%u", job->stem, job->ordinal);
+        name = job->ordinal == 1 ? g_strdup(job->base_name)
+                                 : g_strdup_printf("%s-%u", job->base_name, job->ordinal);
     } while (g_hash_table_contains(service->jobs_by_name, name));
-    g_hash_table_insert(service->ordinals, job->stem, GUINT_TO_POINTER(job->ordinal));
+    g_hash_table_insert(service->ordinals, job->base_name, GUINT_TO_POINTER(job->ordinal));
     return name;
 }
 
@@ -193,7 +193,7 @@ static void add_vertices(OrcaService *service, Job *job)
     }
 }
 
-Job *service_job_new(OrcaService *service, const char *stem, const OrcaSubmission *submission,
+Job *service_job_new(OrcaService *service, const char *base_name, const OrcaSubmission *submission,
                      GError **error)
 {
     OrcaGraph *graph = orca_graph_build(service->config.setup->catalog, submission, error);
@@ -204,7 +204,7 @@ Job *service_job_new(OrcaService *service, const char *stem, const OrcaSubmissio
     Job *job = g_new0(Job, 1);
     job->number = service->jobs->len;
     job->graph = graph;
-    job->stem = g_strdup(stem);
+    job->base_name = g_strdup(base_name);
     job->submitted_ns = job->changed_ns = service->now_ns;
     job->submission = *submission;
     job->submission.params = (const char *const *)g_strdupv((char **)submission->params);
@@ -232,7 +232,7 @@ static void retire(OrcaService *service, Entity *entity)
 {
     entity->gone = TRUE;
     entity->phase = ORCA_PHASE_STOPPED;
-    seat(entity, NULL);
+    set_host(entity, NULL);
     service_forget_windows(service, entity);
     if (entity->memory != NULL && entity->kind != ORCA_JOB) {
         g_ptr_array_add(service->step_memory, g_steal_pointer(&entity->memory));
@@ -245,7 +245,7 @@ void service_job_end(OrcaService *service, Job *job)
     /* A job that never ran leaves its name to the next attempt. */
     if (job->state < JOB_LIVE) {
         g_hash_table_remove(service->jobs_by_name, job->entity->name);
-        g_hash_table_insert(service->ordinals, job->stem, GUINT_TO_POINTER(job->ordinal - 1));
+        g_hash_table_insert(service->ordinals, job->base_name, GUINT_TO_POINTER(job->ordinal - 1));
     }
     g_ptr_array_remove(job->state == JOB_WAITING ? service->waiting : service->live, job);
     job->state = JOB_GONE;
@@ -286,6 +286,6 @@ void service_job_free(void *data)
     g_free(job->stages);
     if (job->detail != NULL)
         g_string_free(job->detail, TRUE);
-    g_free(job->stem);
+    g_free(job->base_name);
     g_free(job);
 }

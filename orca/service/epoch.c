@@ -63,7 +63,7 @@ static void offer(OrcaService *service, Entity *entity, OrcaEventKind kind, Metr
     if (isnan(total.value))
         return;
 
-    Occurrence occurrence = {
+    QueuedEvent queued = {
         .event = {.kind = kind,
                   .time_ns = service->now_ns,
                   .epoch = service->epoch,
@@ -78,7 +78,7 @@ static void offer(OrcaService *service, Entity *entity, OrcaEventKind kind, Metr
                   .value = total.value,
                   .rate_per_s = total.rate_per_s},
     };
-    service_deliver(service, &occurrence);
+    service_deliver(service, &queued);
 }
 
 static void offer_builtins(OrcaService *service, Entity *entity, OrcaEventKind kind)
@@ -172,8 +172,7 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
         if (job != NULL)
             take_job(service, job, &notice->metrics.jobs[i]);
     }
-    for (guint i = 0; i < service->live->len; i++) {
-        Job *job = g_ptr_array_index(service->live, i);
+    FOR_EACH (Job, job, service->live) {
         if (job->epoch != service->epoch)
             take_job(service, job, NULL);
     }
@@ -185,7 +184,7 @@ void service_take_metrics(OrcaService *service, const OrcaNotice *notice)
     for (guint i = 0; by_metric && i < service->live->len; i++)
         offer_job(service, g_ptr_array_index(service->live, i));
 
-    Occurrence end = {
+    QueuedEvent end = {
         .event = {.kind = ORCA_EVENT_EPOCH,
                   .time_ns = service->now_ns,
                   .epoch = service->epoch,

@@ -71,19 +71,19 @@ static char *describe_metric(const OrcaService *service, const OrcaEvent *event)
     return orca_detail_end(orca_detail_number(detail, "rate_per_s", event->rate_per_s));
 }
 
-static void store(OrcaService *service, Occurrence *occurrence)
+static void store(OrcaService *service, QueuedEvent *queued)
 {
-    const OrcaEvent *event = &occurrence->event;
-    g_autofree char *made = occurrence->detail == NULL ? describe_metric(service, event) : NULL;
+    const OrcaEvent *event = &queued->event;
+    g_autofree char *made = queued->detail == NULL ? describe_metric(service, event) : NULL;
 
-    occurrence->seq = ++service->event_count;
+    queued->seq = ++service->event_count;
     service_record(service, (OrcaRecord){.kind = ORCA_RECORD_EVENT,
-                                         .seq = occurrence->seq,
+                                         .seq = queued->seq,
                                          .name = orca_event_name(event->kind),
                                          .subject = event->subject,
                                          .job = name_of(service, event->job),
                                          .epoch = event->epoch,
-                                         .detail = made != NULL ? made : occurrence->detail});
+                                         .detail = made != NULL ? made : queued->detail});
 }
 
 /* The number of the event in hand. That of a poll is stored only now that it has an effect. */
@@ -98,7 +98,7 @@ uint64_t service_cause(OrcaService *service)
 /* Copies the texts of `event`, and takes `detail`, which may be NULL. */
 void service_raise(OrcaService *service, OrcaEvent event, GString *detail)
 {
-    Occurrence *occurrence = g_new0(Occurrence, 1);
+    QueuedEvent *queued = g_new0(QueuedEvent, 1);
 
     event.time_ns = service->now_ns;
     event.subject = g_strdup(event.subject != NULL ? event.subject : "");
@@ -106,20 +106,20 @@ void service_raise(OrcaService *service, OrcaEvent event, GString *detail)
     event.text = g_strdup(event.text != NULL ? event.text : "");
     event.value = NAN;
     event.rate_per_s = NAN;
-    occurrence->event = event;
-    occurrence->detail = orca_detail_end(detail);
-    g_queue_push_tail(&service->events, occurrence);
+    queued->event = event;
+    queued->detail = orca_detail_end(detail);
+    g_queue_push_tail(&service->events, queued);
 }
 
-void service_occurrence_free(void *data)
+void service_queued_event_free(void *data)
 {
-    Occurrence *occurrence = data;
+    QueuedEvent *queued = data;
 
-    g_free((char *)occurrence->event.subject);
-    g_free((char *)occurrence->event.name);
-    g_free((char *)occurrence->event.text);
-    g_free(occurrence->detail);
-    g_free(occurrence);
+    g_free((char *)queued->event.subject);
+    g_free((char *)queued->event.name);
+    g_free((char *)queued->event.text);
+    g_free(queued->detail);
+    g_free(queued);
 }
 
 static gboolean leaves_pe_down(const OrcaEvent *event)
@@ -145,10 +145,10 @@ static void restart_if_left(OrcaService *service, OrcaId id, guint actions_befor
     }
 }
 
-void service_deliver(OrcaService *service, Occurrence *occurrence)
+void service_deliver(OrcaService *service, QueuedEvent *queued)
 {
     const OrcaPolicy *policy = service->config.policy;
-    OrcaEvent *event = &occurrence->event;
+    OrcaEvent *event = &queued->event;
     gboolean wanted = service_match(service, event) || (event->kind & UNSCOPED_EVENTS) != 0;
     guint actions_before = service->actions->len;
 
@@ -156,7 +156,7 @@ void service_deliver(OrcaService *service, Occurrence *occurrence)
         return;
 
     event->keys = (const char *const *)service->keys->pdata;
-    service->current = occurrence;
+    service->current = queued;
     if (event->kind == ORCA_EVENT_START || (wanted && policy->event != NULL))
         service_call(service, event);
     if (leaves_pe_down(event) && service->failure == NULL)
@@ -181,10 +181,10 @@ static void count_burst(OrcaService *service)
 void service_drain(OrcaService *service)
 {
     while (service->failure == NULL && !g_queue_is_empty(&service->events)) {
-        Occurrence *occurrence = g_queue_pop_head(&service->events);
+        QueuedEvent *queued = g_queue_pop_head(&service->events);
         count_burst(service);
-        store(service, occurrence);
-        service_deliver(service, occurrence);
-        service_occurrence_free(occurrence);
+        store(service, queued);
+        service_deliver(service, queued);
+        service_queued_event_free(queued);
     }
 }

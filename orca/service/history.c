@@ -12,53 +12,53 @@
 /* The packed notice follows it. */
 typedef struct {
     int64_t at_ns;
-    uint64_t print; /* 0: any */
-    uint64_t size;  /* or TICK */
+    uint64_t fingerprint; /* 0: any */
+    uint64_t size;        /* or TICK */
 } Entry;
 
-void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t print)
+void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t fingerprint)
 {
-    Entry entry = {at_ns, print, notice != NULL ? g_bytes_get_size(notice) : TICK};
+    Entry entry = {at_ns, fingerprint, notice != NULL ? g_bytes_get_size(notice) : TICK};
 
     g_byte_array_append(history, (const guint8 *)&entry, sizeof entry);
     if (notice != NULL)
         g_byte_array_append(history, g_bytes_get_data(notice, NULL), (guint)entry.size);
 }
 
-static uint64_t stir(uint64_t print, const void *data, size_t size)
+static uint64_t hash(uint64_t fingerprint, const void *data, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        print = (print ^ ((const uint8_t *)data)[i]) * FNV_PRIME;
-    return print;
+        fingerprint = (fingerprint ^ ((const uint8_t *)data)[i]) * FNV_PRIME;
+    return fingerprint;
 }
 
-static uint64_t stir_texts(uint64_t print, const char *const *texts)
+static uint64_t hash_texts(uint64_t fingerprint, const char *const *texts)
 {
     for (; texts != NULL && *texts != NULL; texts++)
-        print = stir(print, *texts, strlen(*texts) + 1);
-    return print;
+        fingerprint = hash(fingerprint, *texts, strlen(*texts) + 1);
+    return fingerprint;
 }
 
-static uint64_t stir_request(uint64_t print, const OrcaRequest *request)
+static uint64_t hash_request(uint64_t fingerprint, const OrcaRequest *request)
 {
     for (const OrcaMember *member = orca_request_shape.members; member->name != NULL; member++) {
         if (member->wire <= ORCA_WIRE_RAW && orca_member_is_present(member, request))
-            print = stir(print, (const char *)request + member->offset, member->size);
+            fingerprint = hash(fingerprint, (const char *)request + member->offset, member->size);
     }
     if (request->kind == ORCA_REQUEST_SUBMIT)
-        print = stir_texts(print, request->submit.submission.params);
-    print = stir_texts(print, ORCA_TEXTS(request->name));
-    print = stir_texts(print, ORCA_TEXTS(request->text));
-    return stir_texts(print, request->arguments);
+        fingerprint = hash_texts(fingerprint, request->submit.submission.params);
+    fingerprint = hash_texts(fingerprint, ORCA_TEXTS(request->name));
+    fingerprint = hash_texts(fingerprint, ORCA_TEXTS(request->text));
+    return hash_texts(fingerprint, request->arguments);
 }
 
-uint64_t orca_history_print(const OrcaRequests *requests, const OrcaMark *mark)
+uint64_t orca_history_fingerprint(const OrcaRequests *requests, const OrcaMark *mark)
 {
-    uint64_t print = stir(FNV_OFFSET, mark, sizeof *mark);
+    uint64_t fingerprint = hash(FNV_OFFSET, mark, sizeof *mark);
 
     for (uint32_t i = 0; i < requests->count; i++)
-        print = stir_request(print, &requests->items[i]);
-    return MAX(print, 1);
+        fingerprint = hash_request(fingerprint, &requests->items[i]);
+    return MAX(fingerprint, 1);
 }
 
 static gboolean retake(const Entry *entry, const uint8_t *body, OrcaService *service,
@@ -69,8 +69,8 @@ static gboolean retake(const Entry *entry, const uint8_t *body, OrcaService *ser
     OrcaRequests requests;
     gboolean stepped = orca_service_step(service, entry->at_ns, notice, &requests, error);
     OrcaMark mark = orca_service_mark(service);
-    gboolean same =
-        stepped && (entry->print == 0 || entry->print == orca_history_print(&requests, &mark));
+    gboolean same = stepped && (entry->fingerprint == 0 ||
+                                entry->fingerprint == orca_history_fingerprint(&requests, &mark));
 
     orca_unpacked_free(notice);
     if (same || !stepped)

@@ -172,11 +172,12 @@ const OrcaId *service_list(Orca *orca, OrcaKind kind, OrcaId of)
 
 static void add_dependencies(GArray *ids, const Config *config, bool downstream)
 {
-    guint count = downstream ? config->consumers->len : config->needs->len;
+    guint count = downstream ? config->consumers->len : config->dependencies->len;
 
     for (guint i = 0; i < count; i++) {
-        const Config *other = downstream ? g_ptr_array_index(config->consumers, i)
-                                         : g_array_index(config->needs, Need, i).producer;
+        const Config *other = downstream
+                                  ? g_ptr_array_index(config->consumers, i)
+                                  : g_array_index(config->dependencies, Dependency, i).producer;
         if (other->job != NULL)
             ids_add(ids, other->job->entity);
     }

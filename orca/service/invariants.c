@@ -44,16 +44,12 @@ const char *orca_service_violation(const OrcaService *service)
 
     if (service->events.length > 0 || service->current != NULL)
         return "every event has been delivered";
-    for (guint i = 0; i < service->requests->len; i++) {
-        const OrcaRequest *request = &g_array_index(service->requests, OrcaRequest, i);
-
+    FOR_EACH_VALUE (const OrcaRequest, request, service->requests) {
         if (request->kind != ORCA_REQUEST_POLL &&
             service_outcome((Orca *)&service->orca, request->action) != ORCA_OUTCOME_PENDING)
             return "each request but a poll is for an action that has no outcome yet";
     }
-    for (guint i = 0; i < service->configs->len; i++) {
-        const Config *config = service->configs->pdata[i];
-
+    FOR_EACH (const Config, config, service->configs) {
         if (config->job != NULL && (config->job->config != config || config->job->state > JOB_LIVE))
             return "a configuration's job is its own, and is not being cancelled";
     }

@@ -225,8 +225,7 @@ static Window *window_for(OrcaService *service, Entity *entity, uint32_t replica
 {
     if (entity->windows == NULL)
         entity->windows = g_ptr_array_new_with_free_func(window_free);
-    for (guint i = 0; i < entity->windows->len; i++) {
-        Window *window = g_ptr_array_index(entity->windows, i);
+    FOR_EACH (Window, window, entity->windows) {
         if (window->replica == replica && window->key.port == key->port &&
             g_str_equal(window->key.name, key->name))
             return window;

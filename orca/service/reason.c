@@ -15,8 +15,7 @@ void service_note(Orca *orca, const char *name, double value)
     OrcaService *service = service_of(orca);
 
     name = name != NULL ? name : "";
-    for (guint i = 0; i < service->notes->len; i++) {
-        Note *note = &g_array_index(service->notes, Note, i);
+    FOR_EACH_VALUE (Note, note, service->notes) {
         if (g_str_equal(note->name, name)) {
             note->value = value;
             return;
@@ -35,8 +34,7 @@ void service_add_reason(const OrcaService *service, GString *detail)
         return;
 
     GString *numbers = orca_detail_new();
-    for (guint i = 0; i < service->notes->len; i++) {
-        const Note *note = &g_array_index(service->notes, Note, i);
+    FOR_EACH_VALUE (const Note, note, service->notes) {
         orca_detail_number(numbers, note->name, note->value);
     }
     g_autofree char *json = orca_detail_end(numbers);

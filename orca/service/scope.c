@@ -218,8 +218,7 @@ static const GPtrArray *metric_scopes(const OrcaService *service, Entity *entity
         entity->scopes = g_ptr_array_new();
 
     g_ptr_array_set_size(entity->scopes, 0);
-    for (guint i = 0; i < service->scopes->len; i++) {
-        Scope *scope = g_ptr_array_index(service->scopes, i);
+    FOR_EACH (Scope, scope, service->scopes) {
         if ((scope->events & METRIC_EVENTS) != 0 && passes_entity(scope, entity, entity->host))
             g_ptr_array_add(entity->scopes, scope);
     }
@@ -232,8 +231,7 @@ gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kin
 {
     const GPtrArray *scopes = metric_scopes(service, entity);
 
-    for (guint i = 0; i < scopes->len; i++) {
-        const Scope *scope = g_ptr_array_index(scopes, i);
+    FOR_EACH (const Scope, scope, scopes) {
         if ((scope->events & kind) != 0 &&
             (builtin < 0 ? scope->own_metrics : (scope->builtins >> builtin & 1) != 0))
             return TRUE;
@@ -259,8 +257,7 @@ gboolean service_match(OrcaService *service, const OrcaEvent *event)
     gboolean matched = FALSE;
 
     g_ptr_array_set_size(service->keys, 0);
-    for (guint i = 0; i < scopes->len; i++) {
-        const Scope *scope = g_ptr_array_index(scopes, i);
+    FOR_EACH (const Scope, scope, scopes) {
         if ((scope->events & event->kind) == 0)
             continue;
         if (metric ? !passes(scope, FILTER_METRIC, event->name)

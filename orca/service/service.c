@@ -45,7 +45,7 @@ OrcaService *orca_service_new(const OrcaServiceConfig *config)
     service->site = &g_array_index(config->setup->sites, OrcaSiteSpec, config->site);
     service->subject = spec->name != NULL ? spec->name : "";
     service->poll_ns = spec->poll_ns;
-    service->sets_wake_ns = NEVER_NS;
+    service->jobs_wake_ns = NEVER_NS;
     service->timer_wake_ns = NEVER_NS;
     service->scope_version = 1;
     init_tables(service);
@@ -87,7 +87,7 @@ void orca_service_free(OrcaService *service)
     g_array_unref(service->actions);
     g_array_unref(service->notes);
     g_array_unref(service->requests);
-    g_queue_clear_full(&service->events, service_occurrence_free);
+    g_queue_clear_full(&service->events, service_queued_event_free);
     g_sequence_free(service->timers);
     g_string_free(service->words, TRUE);
     g_free(service->held);
@@ -107,7 +107,7 @@ static void start(OrcaService *service, G_GNUC_UNUSED const OrcaNotice *notice)
     service_announce_inheritance(service);
 }
 
-static void hear_of_failure(OrcaService *service, const OrcaNotice *notice)
+static void on_failure(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 
@@ -134,7 +134,7 @@ static void hear_of_failure(OrcaService *service, const OrcaNotice *notice)
                   detail);
 }
 
-static void hear_from_user(OrcaService *service, const OrcaNotice *notice)
+static void on_user_event(OrcaService *service, const OrcaNotice *notice)
 {
     service_raise(service,
                   (OrcaEvent){ORCA_EVENT_USER, .subject = notice->name, .name = notice->name,
@@ -142,7 +142,7 @@ static void hear_from_user(OrcaService *service, const OrcaNotice *notice)
                   orca_detail_text(orca_detail_new(), "value", notice->text));
 }
 
-static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
+static void on_stream(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 
@@ -159,24 +159,24 @@ static void hear_of_stream(OrcaService *service, const OrcaNotice *notice)
                   orca_detail_text(detail, "exporter", notice->name));
 }
 
-static void (*const listeners[])(OrcaService *service, const OrcaNotice *notice) = {
-    [ORCA_NOTICE_HOST] = service_learn_host,
+static void (*const handlers[])(OrcaService *service, const OrcaNotice *notice) = {
+    [ORCA_NOTICE_HOST] = service_on_host,
     [ORCA_NOTICE_START] = start,
     [ORCA_NOTICE_OUTCOME] = service_conclude,
-    [ORCA_NOTICE_LAYOUT] = service_learn_layout,
-    [ORCA_NOTICE_PE_FAILED] = hear_of_failure,
+    [ORCA_NOTICE_LAYOUT] = service_on_layout,
+    [ORCA_NOTICE_PE_FAILED] = on_failure,
     [ORCA_NOTICE_METRICS] = service_take_metrics,
-    [ORCA_NOTICE_USER] = hear_from_user,
-    [ORCA_NOTICE_STREAM] = hear_of_stream,
-    [ORCA_NOTICE_CHECKPOINT] = service_hear_of_checkpoint,
-    [ORCA_NOTICE_RESTORED] = service_hear_of_checkpoint,
-    [ORCA_NOTICE_SUSPENSION] = service_hear_of_suspension,
-    [ORCA_NOTICE_FEDERATION] = service_hear_of_federation,
+    [ORCA_NOTICE_USER] = on_user_event,
+    [ORCA_NOTICE_STREAM] = on_stream,
+    [ORCA_NOTICE_CHECKPOINT] = service_on_checkpoint,
+    [ORCA_NOTICE_RESTORED] = service_on_checkpoint,
+    [ORCA_NOTICE_SUSPENSION] = service_on_suspension,
+    [ORCA_NOTICE_FEDERATION] = service_on_federation,
     [ORCA_NOTICE_SET_ASIDE] = service_set_aside,
     [ORCA_NOTICE_INHERIT_APPLICATION] = service_inherit_application,
     [ORCA_NOTICE_INHERIT_JOB] = service_inherit_job,
     [ORCA_NOTICE_INHERIT_ACTION] = service_inherit_action,
-    [ORCA_NOTICE_TAKEOVER] = service_succeed,
+    [ORCA_NOTICE_TAKEOVER] = service_take_over,
 };
 
 static void tick(OrcaService *service)
@@ -187,8 +187,8 @@ static void tick(OrcaService *service)
         return;
     if (orca_service_next_poll_ns(service) == due_ns)
         service_ask_metrics(service);
-    else if (service->sets_wake_ns == due_ns)
-        service_advance_sets(service, TRUE);
+    else if (service->jobs_wake_ns == due_ns)
+        service_advance_jobs(service, TRUE);
     else
         service_fire_timer(service);
 }
@@ -202,8 +202,8 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
 
     if (notice == NULL)
         tick(service);
-    else if ((size_t)notice->kind < G_N_ELEMENTS(listeners) && listeners[notice->kind] != NULL)
-        listeners[notice->kind](service, notice);
+    else if ((size_t)notice->kind < G_N_ELEMENTS(handlers) && handlers[notice->kind] != NULL)
+        handlers[notice->kind](service, notice);
     service_drain(service);
 
     if (service->failure != NULL) {
@@ -221,7 +221,7 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
 int64_t orca_service_wake_ns(const OrcaService *service)
 {
     return MIN(orca_service_next_poll_ns(service),
-               MIN(service->sets_wake_ns, service->timer_wake_ns));
+               MIN(service->jobs_wake_ns, service->timer_wake_ns));
 }
 
 int64_t orca_service_next_poll_ns(const OrcaService *service)

@@ -1,6 +1,7 @@
 /* The service's own state, and what its files call in each other. Private to this folder. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "orca/service/replica.h"
@@ -69,8 +70,8 @@ struct Job {
     uint32_t number;
     JobState state;
     OrcaGraph *graph;
-    Config *config; /* or NULL */
-    char *stem;     /* of its name */
+    Config *config;  /* or NULL */
+    char *base_name; /* of its name */
     uint32_t ordinal;
     gboolean unclaimed; /* it was inherited, and the policy has not submitted it */
     int64_t submitted_ns;
@@ -96,7 +97,7 @@ typedef struct {
     OrcaEvent event;
     char *detail;
     uint64_t seq; /* 0 until it is stored */
-} Occurrence;
+} QueuedEvent;
 
 typedef struct {
     OrcaRequestKind kind;
@@ -139,7 +140,7 @@ struct OrcaService {
     GPtrArray *configs;
     GHashTable *configs_by_id;
     GPtrArray *waiting; /* jobs, producers first */
-    int64_t sets_wake_ns;
+    int64_t jobs_wake_ns;
 
     GPtrArray *scopes;
     uint32_t scope_events; /* all that some scope asks for */
@@ -147,7 +148,7 @@ struct OrcaService {
     GPtrArray *keys;
 
     GQueue events;
-    Occurrence *current; /* in a callback */
+    QueuedEvent *current; /* in a callback */
     uint64_t event_count;
     int64_t burst_ns; /* the instant that `burst` counts events of */
     uint64_t burst;
@@ -204,21 +205,21 @@ void service_call(OrcaService *service, const OrcaEvent *event);
 void service_set_aside(OrcaService *service, const OrcaNotice *notice);
 uint64_t service_transaction(Orca *orca);
 
-/* inherit.c */
+/* takeover.c */
 void service_inherit_application(OrcaService *service, const OrcaNotice *notice);
 void service_inherit_job(OrcaService *service, const OrcaNotice *notice);
 void service_inherit_action(OrcaService *service, const OrcaNotice *notice);
-void service_succeed(OrcaService *service, const OrcaNotice *notice);
+void service_take_over(OrcaService *service, const OrcaNotice *notice);
 void service_announce_inheritance(OrcaService *service);
-Job *service_claim(OrcaService *service, const char *stem);
+Job *service_claim(OrcaService *service, const char *base_name);
 
 /* entity.c */
 void service_entity_free(void *data);
 Entity *service_entity(OrcaService *service, OrcaId id);
-void service_learn_host(OrcaService *service, const OrcaNotice *notice);
-void service_learn_layout(OrcaService *service, const OrcaNotice *notice);
+void service_on_host(OrcaService *service, const OrcaNotice *notice);
+void service_on_layout(OrcaService *service, const OrcaNotice *notice);
 Job *service_job(const OrcaService *service, uint32_t number);
-Job *service_job_new(OrcaService *service, const char *stem, const OrcaSubmission *submission,
+Job *service_job_new(OrcaService *service, const char *base_name, const OrcaSubmission *submission,
                      GError **error);
 void service_job_end(OrcaService *service, Job *job);
 void service_job_free(void *data);
@@ -240,10 +241,10 @@ gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kin
 /* event.c */
 void service_record(const OrcaService *service, OrcaRecord record);
 void service_raise(OrcaService *service, OrcaEvent event, GString *detail);
-void service_deliver(OrcaService *service, Occurrence *occurrence);
+void service_deliver(OrcaService *service, QueuedEvent *queued);
 void service_drain(OrcaService *service);
 uint64_t service_cause(OrcaService *service);
-void service_occurrence_free(void *data);
+void service_queued_event_free(void *data);
 
 /* timer.c */
 void service_timer(Orca *orca, const char *name, int64_t after_ns, int64_t every_ns);
@@ -283,12 +284,12 @@ typedef struct {
     uint64_t cause;      /* 0: the event in hand, with the policy's reason */
     const char *refusal; /* not NULL: it goes no further */
     gboolean local;      /* the site has no part in it, and it is done at once */
-} Intent;
+} ActionSpec;
 
-OrcaAction service_act(OrcaService *service, Intent intent);
+OrcaAction service_act(OrcaService *service, ActionSpec asked);
 
 /* An action whose subject is a name, rather than a job or a part of one. */
-Intent service_named_intent(OrcaRequestKind kind, const char *name);
+ActionSpec service_named_action(OrcaRequestKind kind, const char *name);
 void service_conclude(OrcaService *service, const OrcaNotice *notice);
 OrcaOutcome service_outcome(Orca *orca, OrcaAction action);
 
@@ -297,14 +298,14 @@ OrcaOutcome service_outcome(Orca *orca, OrcaAction action);
 ORCA_ACTIONS(ACTION_FUNCTION)
 
 /* actuate.c */
-Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, Intent *intent);
+Entity *service_target(OrcaService *service, OrcaId id, OrcaKind kind, ActionSpec *asked);
 
-/* recovery.c */
-void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice);
+/* checkpoint.c */
+void service_on_checkpoint(OrcaService *service, const OrcaNotice *notice);
 
-/* abroad.c */
-void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice);
-void service_hear_of_suspension(OrcaService *service, const OrcaNotice *notice);
+/* federation.c */
+void service_on_federation(OrcaService *service, const OrcaNotice *notice);
+void service_on_suspension(OrcaService *service, const OrcaNotice *notice);
 
 /* config.c */
 void service_offer_application(OrcaService *service, const OrcaNode *application);
@@ -313,18 +314,18 @@ bool service_configure(Orca *orca, const OrcaConfig *given, size_t size);
 bool service_depend(Orca *orca, const char *consumer, const char *producer, int64_t uptime_ns);
 void service_config_free(void *data);
 
-/* sets.c */
+/* submission.c */
 typedef struct {
     Config *producer;
     int64_t uptime_ns;
-} Need;
+} Dependency;
 
 struct Config {
     char *id;
     OrcaSubmission submission; /* owns its lists */
     gboolean collectable;
     int64_t gc_timeout_ns;
-    GArray *needs;
+    GArray *dependencies;
     GPtrArray *consumers;
 
     Job *job;       /* or NULL, from the moment that it is asked to be cancelled */
@@ -333,7 +334,7 @@ struct Config {
     uint64_t cancel_cause;
 };
 
-void service_supply(OrcaService *service, Config *consumer);
+void service_submit_producers(OrcaService *service, Config *consumer);
 void service_submitted(OrcaService *service, Job *job, gboolean done);
 void service_cancelled(OrcaService *service, Job *job, gboolean done);
-void service_advance_sets(OrcaService *service, gboolean collect);
+void service_advance_jobs(OrcaService *service, gboolean collect);

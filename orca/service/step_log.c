@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "orca/service/estate.h"
+#include "orca/service/snapshot.h"
 #include "orca/site/codec.h"
 
 enum {
@@ -13,11 +13,11 @@ enum {
 
 typedef struct {
     OrcaStep step;
-    GBytes *packed;    /* the notice, or NULL */
-    gboolean settled;  /* its time is fixed, and no tick comes before it */
-    gboolean personal; /* it means nothing to a successor */
+    GBytes *packed;   /* the notice, or NULL */
+    gboolean settled; /* its time is fixed, and no tick comes before it */
+    gboolean is_own;  /* it means nothing to a successor */
     gboolean answers_poll;
-} Posted;
+} QueuedStep;
 
 struct OrcaStepLog {
     GQueue waiting;
@@ -26,35 +26,35 @@ struct OrcaStepLog {
     int64_t returned_ns;
     OrcaMark mark;
     GByteArray *history; /* NULL once it is too long */
-    Estate *estate;
+    PolicySnapshot *snapshot;
     gboolean succeeded;
 
     uint32_t attempts;
-    uint64_t suspect; /* the callback of the last crash */
-    uint32_t strikes;
+    uint64_t crashed_callback; /* the callback of the last crash */
+    uint32_t crashes;
     uint32_t set_aside;
 };
 
-static Posted *posted_new(int64_t at_ns, const OrcaNotice *notice)
+static QueuedStep *queued_new(int64_t at_ns, const OrcaNotice *notice)
 {
-    Posted *posted = g_new0(Posted, 1);
+    QueuedStep *queued = g_new0(QueuedStep, 1);
 
-    posted->step.at_ns = at_ns;
-    posted->personal = notice == NULL || notice->kind == ORCA_NOTICE_METRICS;
+    queued->step.at_ns = at_ns;
+    queued->is_own = notice == NULL || notice->kind == ORCA_NOTICE_METRICS;
     if (notice != NULL) {
-        posted->packed = orca_pack(&orca_notice_shape, notice);
-        posted->step.notice = orca_unpack(&orca_notice_shape, posted->packed);
+        queued->packed = orca_pack(&orca_notice_shape, notice);
+        queued->step.notice = orca_unpack(&orca_notice_shape, queued->packed);
     }
-    return posted;
+    return queued;
 }
 
-static void posted_free(void *data)
+static void queued_free(void *data)
 {
-    Posted *posted = data;
+    QueuedStep *queued = data;
 
-    orca_unpacked_free((OrcaNotice *)posted->step.notice);
-    g_clear_pointer(&posted->packed, g_bytes_unref);
-    g_free(posted);
+    orca_unpacked_free((OrcaNotice *)queued->step.notice);
+    g_clear_pointer(&queued->packed, g_bytes_unref);
+    g_free(queued);
 }
 
 OrcaStepLog *orca_step_log_new(uint32_t attempts)
@@ -63,7 +63,7 @@ OrcaStepLog *orca_step_log_new(uint32_t attempts)
 
     step_log->mark.wake_ns = NEVER_NS;
     step_log->history = g_byte_array_new();
-    step_log->estate = estate_new();
+    step_log->snapshot = snapshot_new();
     step_log->attempts = attempts > 0 ? attempts : ORCA_DEFAULT_ATTEMPTS;
     return step_log;
 }
@@ -72,35 +72,35 @@ void orca_step_log_free(OrcaStepLog *step_log)
 {
     if (step_log == NULL)
         return;
-    g_queue_clear_full(&step_log->waiting, posted_free);
+    g_queue_clear_full(&step_log->waiting, queued_free);
     g_clear_pointer(&step_log->history, g_byte_array_unref);
-    estate_free(step_log->estate);
+    snapshot_free(step_log->snapshot);
     g_free(step_log);
 }
 
 void orca_step_log_post(OrcaStepLog *step_log, int64_t at_ns, const OrcaNotice *notice)
 {
-    Posted *posted = posted_new(at_ns, notice);
+    QueuedStep *queued = queued_new(at_ns, notice);
 
     /* The answer to a poll comes before the timers of the poll's instant. */
     if (notice->kind == ORCA_NOTICE_METRICS) {
-        posted->answers_poll = TRUE;
-        posted->step.at_ns = step_log->time_ns;
+        queued->answers_poll = TRUE;
+        queued->step.at_ns = step_log->time_ns;
         step_log->polls_answered++;
     }
-    g_queue_push_tail(&step_log->waiting, posted);
+    g_queue_push_tail(&step_log->waiting, queued);
 }
 
 const OrcaStep *orca_step_log_take(OrcaStepLog *step_log, int64_t now_ns)
 {
-    Posted *next = g_queue_peek_head(&step_log->waiting);
+    QueuedStep *next = g_queue_peek_head(&step_log->waiting);
     int64_t wake_ns = step_log->mark.wake_ns;
 
     if (next != NULL && next->settled)
         return &next->step;
     if (wake_ns <= now_ns && step_log->polls_answered == 0 &&
         (next == NULL || wake_ns < next->step.at_ns)) {
-        next = posted_new(wake_ns, NULL);
+        next = queued_new(wake_ns, NULL);
         g_queue_push_head(&step_log->waiting, next);
     }
     if (next == NULL)
@@ -114,22 +114,22 @@ const OrcaStep *orca_step_log_take(OrcaStepLog *step_log, int64_t now_ns)
 
 void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests, const OrcaMark *mark)
 {
-    Posted *done = g_queue_pop_head(&step_log->waiting);
+    QueuedStep *done = g_queue_pop_head(&step_log->waiting);
 
     ORCA_CHECK(done != NULL && done->settled);
     step_log->polls_answered -= done->answers_poll != FALSE;
     step_log->mark = *mark;
-    estate_note(step_log->estate, done->step.at_ns, done->step.notice, requests, mark);
+    snapshot_update(step_log->snapshot, done->step.at_ns, done->step.notice, requests, mark);
     if (step_log->history != NULL) {
         orca_history_add(step_log->history, done->step.at_ns, done->packed,
-                         orca_history_print(requests, mark));
+                         orca_history_fingerprint(requests, mark));
         if (step_log->history->len > MOST_HISTORY_BYTES)
             g_clear_pointer(&step_log->history, g_byte_array_unref);
     }
-    posted_free(done);
+    queued_free(done);
 }
 
-gboolean orca_step_log_journals(const OrcaStepLog *step_log, const OrcaStep *step)
+gboolean orca_step_log_is_for_replay(const OrcaStepLog *step_log, const OrcaStep *step)
 {
     return !step_log->succeeded ||
            (step->notice != NULL && step->notice->kind == ORCA_NOTICE_TAKEOVER);
@@ -155,13 +155,13 @@ void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns)
     step_log->returned_ns = MAX(step_log->returned_ns, now_ns);
 }
 
-static Posted *own_step(int64_t at_ns, const OrcaNotice *notice)
+static QueuedStep *own_step(int64_t at_ns, const OrcaNotice *notice)
 {
-    Posted *posted = posted_new(at_ns, notice);
+    QueuedStep *queued = queued_new(at_ns, notice);
 
-    posted->settled = TRUE;
-    posted->personal = TRUE;
-    return posted;
+    queued->settled = TRUE;
+    queued->is_own = TRUE;
+    return queued;
 }
 
 OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, const char *how)
@@ -169,9 +169,9 @@ OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, 
     if (callback == 0)
         return ORCA_CRASH_RESTART;
 
-    step_log->strikes = callback == step_log->suspect ? step_log->strikes + 1 : 1;
-    step_log->suspect = callback;
-    if (step_log->strikes < step_log->attempts)
+    step_log->crashes = callback == step_log->crashed_callback ? step_log->crashes + 1 : 1;
+    step_log->crashed_callback = callback;
+    if (step_log->crashes < step_log->attempts)
         return ORCA_CRASH_RESTART;
     if (callback == ORCA_START_CALLBACK || step_log->set_aside == MOST_SET_ASIDE)
         return ORCA_CRASH_GIVE_UP;
@@ -191,45 +191,46 @@ GBytes *orca_step_log_history(const OrcaStepLog *step_log)
 typedef struct {
     int64_t at_ns;
     GQueue steps;
-} Bequest;
+} TakeoverSteps;
 
-static void bequeath(void *data, const OrcaNotice *notice)
+static void add_takeover_step(void *data, const OrcaNotice *notice)
 {
-    Bequest *bequest = data;
+    TakeoverSteps *takeover = data;
 
-    g_queue_push_tail(&bequest->steps, own_step(bequest->at_ns, notice));
+    g_queue_push_tail(&takeover->steps, own_step(takeover->at_ns, notice));
 }
 
 GBytes *orca_step_log_snapshot(const OrcaStepLog *step_log, int64_t now_ns)
 {
-    Bequest bequest = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
+    TakeoverSteps takeover = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
     GByteArray *history = g_byte_array_new();
 
-    estate_list(step_log->estate, bequeath, &bequest);
-    for (Posted *posted; (posted = g_queue_pop_head(&bequest.steps)) != NULL; posted_free(posted))
-        orca_history_add(history, posted->step.at_ns, posted->packed, 0);
+    snapshot_list(step_log->snapshot, add_takeover_step, &takeover);
+    for (QueuedStep *queued; (queued = g_queue_pop_head(&takeover.steps)) != NULL;
+         queued_free(queued))
+        orca_history_add(history, queued->step.at_ns, queued->packed, 0);
     return g_byte_array_free_to_bytes(history);
 }
 
 void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns)
 {
-    Bequest bequest = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
+    TakeoverSteps takeover = {MAX(step_log->time_ns, now_ns), G_QUEUE_INIT};
 
-    estate_list(step_log->estate, bequeath, &bequest);
-    for (Posted *posted; (posted = g_queue_pop_head(&step_log->waiting)) != NULL;) {
-        posted->settled = FALSE;
-        if (posted->personal)
-            posted_free(posted);
+    snapshot_list(step_log->snapshot, add_takeover_step, &takeover);
+    for (QueuedStep *queued; (queued = g_queue_pop_head(&step_log->waiting)) != NULL;) {
+        queued->settled = FALSE;
+        if (queued->is_own)
+            queued_free(queued);
         else
-            g_queue_push_tail(&bequest.steps, posted);
+            g_queue_push_tail(&takeover.steps, queued);
     }
     g_clear_pointer(&step_log->history, g_byte_array_unref);
     *step_log = (OrcaStepLog){
-        .waiting = bequest.steps,
-        .time_ns = bequest.at_ns,
+        .waiting = takeover.steps,
+        .time_ns = takeover.at_ns,
         .mark.wake_ns = NEVER_NS,
         .history = g_byte_array_new(),
-        .estate = step_log->estate,
+        .snapshot = step_log->snapshot,
         .succeeded = TRUE,
         .attempts = step_log->attempts,
     };

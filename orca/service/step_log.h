@@ -1,7 +1,7 @@
-/* What an orchestrator has yet to hear and what it has committed, kept outside its policy so that
+/* What an orchestrator has yet to handle and what it has committed, kept outside its policy so that
  * the policy may crash.
  *
- * A world takes a step from the docket, has the service carry it out, and commits it before it
+ * A world takes a step from the step log, has the service carry it out, and commits it before it
  * acts on any of its requests. The committed steps are the policy's state: a new instance that
  * takes them again is where the old one was. A step that was not committed is given again. */
 #pragma once
@@ -36,9 +36,9 @@ const OrcaStep *orca_step_log_take(OrcaStepLog *step_log, int64_t now_ns);
 void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests,
                           const OrcaMark *mark);
 
-/* Whether the step belongs in the journal that `replay` reads. That ends where a successor begins,
+/* Whether the step belongs in the recorded inputs of `replay`. They end where a successor begins,
  * with its ORCA_NOTICE_TAKEOVER. */
-gboolean orca_step_log_journals(const OrcaStepLog *step_log, const OrcaStep *step);
+gboolean orca_step_log_is_for_replay(const OrcaStepLog *step_log, const OrcaStep *step);
 
 /* Whether no notice waits. */
 gboolean orca_step_log_is_empty(const OrcaStepLog *step_log);
@@ -47,7 +47,7 @@ gboolean orca_step_log_is_empty(const OrcaStepLog *step_log);
 int64_t orca_step_log_wake_ns(const OrcaStepLog *step_log);
 int64_t orca_step_log_time_ns(const OrcaStepLog *step_log);
 
-/* The policy was away until `now_ns`. What waits keeps its order, and is heard no earlier. */
+/* The policy was away until `now_ns`. What waits keeps its order, and is handled no earlier. */
 void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns);
 
 typedef enum {
@@ -69,10 +69,10 @@ void orca_step_log_take_over(OrcaStepLog *step_log, int64_t now_ns);
 GBytes *orca_step_log_snapshot(const OrcaStepLog *step_log, int64_t now_ns);
 
 /* history.c */
-void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t print);
+void orca_history_add(GByteArray *history, int64_t at_ns, GBytes *notice, uint64_t fingerprint);
 
 /* What a step led to, in one number that is never 0. */
-uint64_t orca_history_print(const OrcaRequests *requests, const OrcaMark *mark);
+uint64_t orca_history_fingerprint(const OrcaRequests *requests, const OrcaMark *mark);
 
 /* Takes a new service through a history, and drops its requests. Fails if the policy does, or if
  * a step leads to anything other than it did before. */

@@ -28,10 +28,10 @@ static void test_each_rule_can_fail(void)
     OrcaService *service = rig->service;
     Job *job = service->live->pdata[0];
     Entity *pe = job->units[0].pes->pdata[0];
-    Occurrence occurrence = {0};
+    QueuedEvent queued = {0};
     OrcaRequest poll = {.kind = ORCA_REQUEST_POLL};
 
-    caught(service->current, &occurrence, "delivered");
+    caught(service->current, &queued, "delivered");
     caught(job->config, NULL, "configuration");
     caught(job->state, JOB_WAITING, "list of its state");
     caught(service->jobs->pdata[0], NULL, "by its number");

@@ -17,19 +17,19 @@ static GString *describe_submission(const Job *job)
 }
 
 /* The cause and the reason are those of the moment when the job was asked for. */
-static Job *add_waiting(OrcaService *service, const char *stem, const OrcaSubmission *submission,
-                        const Config *consumer)
+static Job *add_waiting(OrcaService *service, const char *base_name,
+                        const OrcaSubmission *submission, const Config *consumer)
 {
     g_autoptr(GError) error = NULL;
-    Job *job = service_claim(service, stem);
+    Job *job = service_claim(service, base_name);
 
     if (job != NULL)
         return job;
-    job = service_job_new(service, stem, submission, &error);
+    job = service_job_new(service, base_name, submission, &error);
     if (job == NULL) {
-        service_act(service, (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT},
-                                      .subject = stem,
-                                      .refusal = error->message});
+        service_act(service, (ActionSpec){.request = {.kind = ORCA_REQUEST_SUBMIT},
+                                          .subject = base_name,
+                                          .refusal = error->message});
         return NULL;
     }
 
@@ -52,28 +52,28 @@ static void want(OrcaService *service, Config *config, const Config *consumer)
     if (config->job != NULL)
         return;
 
-    service_supply(service, config);
+    service_submit_producers(service, config);
     config->asked = FALSE;
     config->job = add_waiting(service, config->id, &config->submission, consumer);
     if (config->job != NULL)
         config->job->config = config;
 }
 
-void service_supply(OrcaService *service, Config *consumer)
+void service_submit_producers(OrcaService *service, Config *consumer)
 {
-    for (guint i = 0; i < consumer->needs->len; i++)
-        want(service, g_array_index(consumer->needs, Need, i).producer, consumer);
+    for (guint i = 0; i < consumer->dependencies->len; i++)
+        want(service, g_array_index(consumer->dependencies, Dependency, i).producer, consumer);
 }
 
 static void launch(OrcaService *service, Job *job, const char *refusal)
 {
-    service_act(service,
-                (Intent){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
-                                     .text = job->stem, .submit.submission = job->submission},
-                         .target = job->entity,
-                         .detail = g_steal_pointer(&job->detail),
-                         .cause = job->cause,
-                         .refusal = refusal});
+    service_act(service, (ActionSpec){.request = {ORCA_REQUEST_SUBMIT, .name = job->entity->name,
+                                                  .text = job->base_name,
+                                                  .submit.submission = job->submission},
+                                      .target = job->entity,
+                                      .detail = g_steal_pointer(&job->detail),
+                                      .cause = job->cause,
+                                      .refusal = refusal});
     if (refusal != NULL)
         return;
 
@@ -88,8 +88,7 @@ static void launch(OrcaService *service, Job *job, const char *refusal)
 
 static const Config *consumer_of(const Config *config)
 {
-    for (guint i = 0; i < config->consumers->len; i++) {
-        const Config *consumer = g_ptr_array_index(config->consumers, i);
+    FOR_EACH (const Config, consumer, config->consumers) {
         if (consumer->job != NULL)
             return consumer;
     }
@@ -107,8 +106,8 @@ static void release(OrcaService *service, Job *job)
     if (config->job == job)
         config->job = NULL;
 
-    for (guint i = 0; i < config->needs->len; i++) {
-        Config *producer = g_array_index(config->needs, Need, i).producer;
+    for (guint i = 0; i < config->dependencies->len; i++) {
+        Config *producer = g_array_index(config->dependencies, Dependency, i).producer;
         if (producer->job == NULL || producer->asked || consumer_of(producer) != NULL)
             continue;
         if (producer->job->state == JOB_WAITING) {
@@ -125,15 +124,15 @@ static int64_t ready_ns(const Job *job, const Config **lost)
 {
     int64_t at_ns = 0;
 
-    for (guint i = 0; job->config != NULL && i < job->config->needs->len; i++) {
-        const Need *need = &g_array_index(job->config->needs, Need, i);
-        const Job *producer = need->producer->job;
+    for (guint i = 0; job->config != NULL && i < job->config->dependencies->len; i++) {
+        const Dependency *dependency = &g_array_index(job->config->dependencies, Dependency, i);
+        const Job *producer = dependency->producer->job;
         if (producer == NULL)
-            *lost = need->producer;
+            *lost = dependency->producer;
         if (producer == NULL || producer->state != JOB_LIVE)
             at_ns = NEVER_NS;
         else
-            at_ns = MAX(at_ns, producer->submitted_ns + need->uptime_ns);
+            at_ns = MAX(at_ns, producer->submitted_ns + dependency->uptime_ns);
     }
     return MIN(at_ns, NEVER_NS);
 }
@@ -155,21 +154,21 @@ static void advance_submissions(OrcaService *service)
         } else if (at_ns <= service->now_ns) {
             launch(service, job, NULL);
         } else {
-            service->sets_wake_ns = MIN(service->sets_wake_ns, at_ns);
+            service->jobs_wake_ns = MIN(service->jobs_wake_ns, at_ns);
             next++;
         }
     }
 }
 
-static OrcaAction begin_cancel(OrcaService *service, Intent intent)
+static OrcaAction begin_cancel(OrcaService *service, ActionSpec asked)
 {
-    Job *job = intent.target->job;
+    Job *job = asked.target->job;
 
-    intent.local = job->state == JOB_WAITING;
-    job->cause = intent.cause != 0 ? intent.cause : service_cause(service);
+    asked.local = job->state == JOB_WAITING;
+    job->cause = asked.cause != 0 ? asked.cause : service_cause(service);
 
-    OrcaAction action = service_act(service, intent);
-    if (intent.local) {
+    OrcaAction action = service_act(service, asked);
+    if (asked.local) {
         release(service, job);
         return action;
     }
@@ -187,25 +186,24 @@ static OrcaAction begin_cancel(OrcaService *service, Intent intent)
  * callback keeps what they share, even with no timeout. */
 static void advance_collection(OrcaService *service, gboolean collect)
 {
-    for (guint i = 0; i < service->configs->len; i++) {
-        Config *config = g_ptr_array_index(service->configs, i);
+    FOR_EACH (Config, config, service->configs) {
         if (config->job == NULL)
             continue;
         if (!collect || config->cancel_at_ns > service->now_ns) {
-            service->sets_wake_ns = MIN(service->sets_wake_ns, config->cancel_at_ns);
+            service->jobs_wake_ns = MIN(service->jobs_wake_ns, config->cancel_at_ns);
             continue;
         }
         GString *detail = orca_detail_text(orca_detail_new(), "reason", "no job depends on it");
-        begin_cancel(service, (Intent){.request = {.kind = ORCA_REQUEST_CANCEL},
-                                       .target = config->job->entity,
-                                       .detail = detail,
-                                       .cause = config->cancel_cause});
+        begin_cancel(service, (ActionSpec){.request = {.kind = ORCA_REQUEST_CANCEL},
+                                           .target = config->job->entity,
+                                           .detail = detail,
+                                           .cause = config->cancel_cause});
     }
 }
 
-void service_advance_sets(OrcaService *service, gboolean collect)
+void service_advance_jobs(OrcaService *service, gboolean collect)
 {
-    service->sets_wake_ns = NEVER_NS;
+    service->jobs_wake_ns = NEVER_NS;
     advance_submissions(service);
     advance_collection(service, collect);
 }
@@ -225,23 +223,23 @@ OrcaId service_submit(Orca *orca, const char *name)
         OrcaSubmission submission = {.application = service_application(service, name)};
         job = add_waiting(service, name, &submission, NULL);
     } else {
-        service_act(service, (Intent){.request = {.kind = ORCA_REQUEST_SUBMIT},
-                                      .subject = name,
-                                      .refusal = service->problem});
+        service_act(service, (ActionSpec){.request = {.kind = ORCA_REQUEST_SUBMIT},
+                                          .subject = name,
+                                          .refusal = service->problem});
     }
 
-    service_advance_sets(service, FALSE);
+    service_advance_jobs(service, FALSE);
     return job != NULL && job->state != JOB_GONE ? job->entity->id : 0;
 }
 
 OrcaAction service_cancel(Orca *orca, OrcaId id)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {.kind = ORCA_REQUEST_CANCEL}};
-    const Entity *target = service_target(service, id, ORCA_JOB, &intent);
+    ActionSpec asked = {.request = {.kind = ORCA_REQUEST_CANCEL}};
+    const Entity *target = service_target(service, id, ORCA_JOB, &asked);
 
     if (target == NULL)
-        return service_act(service, intent);
+        return service_act(service, asked);
 
     const Config *config = target->job->config;
     const Config *consumer =
@@ -249,12 +247,12 @@ OrcaAction service_cancel(Orca *orca, OrcaId id)
     if (consumer != NULL) {
         service_set_problem(service, "'%s' depends on it and would starve; cancel that first",
                             consumer->job->entity->name);
-        intent.refusal = service->problem;
-        return service_act(service, intent);
+        asked.refusal = service->problem;
+        return service_act(service, asked);
     }
 
-    OrcaAction action = begin_cancel(service, intent);
-    service_advance_sets(service, FALSE);
+    OrcaAction action = begin_cancel(service, asked);
+    service_advance_jobs(service, FALSE);
     return action;
 }
 
@@ -273,7 +271,7 @@ void service_submitted(OrcaService *service, Job *job, gboolean done)
         job->surveyed = FALSE;
         announce(service, job, ORCA_EVENT_JOB_SUBMITTED);
     }
-    service_advance_sets(service, FALSE);
+    service_advance_jobs(service, FALSE);
 }
 
 void service_cancelled(OrcaService *service, Job *job, gboolean done)
@@ -289,5 +287,5 @@ void service_cancelled(OrcaService *service, Job *job, gboolean done)
         if (job->config != NULL && job->config->job == NULL)
             job->config->job = job;
     }
-    service_advance_sets(service, FALSE);
+    service_advance_jobs(service, FALSE);
 }

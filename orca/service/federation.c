@@ -1,44 +1,44 @@
-/* A policy's dealings with other sites: its calls on the envoy, and the news that comes back. */
+/* A policy's actions that concern other sites, and the events that come back. */
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
 OrcaAction service_inquire(Orca *orca, const char *name, const char *const *attributes)
 {
-    Intent intent = service_named_intent(ORCA_REQUEST_INQUIRE, name);
+    ActionSpec asked = service_named_action(ORCA_REQUEST_INQUIRE, name);
 
-    intent.request.arguments = attributes;
-    orca_detail_texts(intent.detail, "attributes", attributes);
-    return service_act(service_of(orca), intent);
+    asked.request.arguments = attributes;
+    orca_detail_texts(asked.detail, "attributes", attributes);
+    return service_act(service_of(orca), asked);
 }
 
 OrcaAction service_withdraw(Orca *orca, const char *name)
 {
-    return service_act(service_of(orca), service_named_intent(ORCA_REQUEST_WITHDRAW, name));
+    return service_act(service_of(orca), service_named_action(ORCA_REQUEST_WITHDRAW, name));
 }
 
 OrcaAction service_honour(Orca *orca, const char *term, bool on)
 {
-    Intent intent = service_named_intent(ORCA_REQUEST_HONOUR, term);
+    ActionSpec asked = service_named_action(ORCA_REQUEST_HONOUR, term);
 
-    intent.request.honoured = on;
-    orca_detail_json(intent.detail, "on", on ? "true" : "false");
-    return service_act(service_of(orca), intent);
+    asked.request.honoured = on;
+    orca_detail_json(asked.detail, "on", on ? "true" : "false");
+    return service_act(service_of(orca), asked);
 }
 
 OrcaAction service_offload(Orca *orca, OrcaId job, const char *site)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_OFFLOAD, .text = site != NULL ? site : ""},
-                     .detail = orca_detail_new()};
-    const Entity *target = service_target(service, job, ORCA_JOB, &intent);
+    ActionSpec asked = {.request = {ORCA_REQUEST_OFFLOAD, .text = site != NULL ? site : ""},
+                        .detail = orca_detail_new()};
+    const Entity *target = service_target(service, job, ORCA_JOB, &asked);
 
-    orca_detail_text(intent.detail, "to", intent.request.text);
+    orca_detail_text(asked.detail, "to", asked.request.text);
     if (target != NULL)
-        intent.request.name = target->name;
-    return service_act(service, intent);
+        asked.request.name = target->name;
+    return service_act(service, asked);
 }
 
-void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice)
+void service_on_federation(OrcaService *service, const OrcaNotice *notice)
 {
     GString *detail = orca_detail_text(orca_detail_new(), "what", notice->name);
 
@@ -48,7 +48,7 @@ void service_hear_of_federation(OrcaService *service, const OrcaNotice *notice)
                   orca_detail_text(detail, "text", notice->text));
 }
 
-void service_hear_of_suspension(OrcaService *service, const OrcaNotice *notice)
+void service_on_suspension(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 

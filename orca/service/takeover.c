@@ -33,9 +33,9 @@ void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
         service_give_up(&service->orca, error->message);
         return;
     }
-    g_hash_table_remove(service->ordinals, job->stem);
-    g_free(job->stem);
-    job->stem = g_strdup(request->text != NULL ? request->text : request->name);
+    g_hash_table_remove(service->ordinals, job->base_name);
+    g_free(job->base_name);
+    job->base_name = g_strdup(request->text != NULL ? request->text : request->name);
     job->state = notice->inherited.outcome == ORCA_OUTCOME_DONE ? JOB_LIVE : JOB_SUBMITTING;
     job->submitted_ns = notice->inherited.asked_ns;
     job->unclaimed = TRUE;
@@ -96,7 +96,7 @@ void service_inherit_action(OrcaService *service, const OrcaNotice *notice)
 }
 
 /* Numbers and names go on from the last ones, so that the results tell of one orchestrator. */
-void service_succeed(OrcaService *service, const OrcaNotice *notice)
+void service_take_over(OrcaService *service, const OrcaNotice *notice)
 {
     count_actions(service, notice->takeover.mark->actions);
     g_ptr_array_set_size(service->jobs, (int)MAX(service->jobs->len, notice->takeover.mark->jobs));
@@ -133,9 +133,7 @@ static void announce_failures(OrcaService *service, const Job *job, const Unit *
 /* So the policy comes to know each job, and each PE that is down, as it would its own. */
 void service_announce_inheritance(OrcaService *service)
 {
-    for (guint i = 0; i < service->live->len; i++) {
-        const Job *job = g_ptr_array_index(service->live, i);
-
+    FOR_EACH (const Job, job, service->live) {
         if (job->state != JOB_LIVE)
             continue;
         service_raise(service,
@@ -148,13 +146,11 @@ void service_announce_inheritance(OrcaService *service)
 }
 
 /* The oldest inherited job that was submitted by this name and that no submission has found yet. */
-Job *service_claim(OrcaService *service, const char *stem)
+Job *service_claim(OrcaService *service, const char *base_name)
 {
-    for (guint i = 0; i < service->live->len; i++) {
-        Job *job = g_ptr_array_index(service->live, i);
-
+    FOR_EACH (Job, job, service->live) {
         if (job->unclaimed && job->config == NULL && job->state <= JOB_LIVE &&
-            g_str_equal(job->stem, stem)) {
+            g_str_equal(job->base_name, base_name)) {
             job->unclaimed = FALSE;
             return job;
         }

@@ -1,29 +1,29 @@
-/* What a policy can ask, and hears, of checkpoints. */
+/* A policy's actions on checkpoints, and the events about them. */
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
 OrcaAction service_checkpoint(Orca *orca, OrcaId job)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {.kind = ORCA_REQUEST_CHECKPOINT}};
+    ActionSpec asked = {.request = {.kind = ORCA_REQUEST_CHECKPOINT}};
 
-    service_target(service, job, ORCA_JOB, &intent);
-    return service_act(service, intent);
+    service_target(service, job, ORCA_JOB, &asked);
+    return service_act(service, asked);
 }
 
 OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
 {
     OrcaService *service = service_of(orca);
-    Intent intent = {.request = {ORCA_REQUEST_CHECKPOINT_EVERY, .interval_ns = interval_ns}};
+    ActionSpec asked = {.request = {ORCA_REQUEST_CHECKPOINT_EVERY, .interval_ns = interval_ns}};
 
-    service_target(service, job, ORCA_JOB, &intent);
-    intent.detail = orca_detail_number(orca_detail_new(), "interval_s", ns_to_seconds(interval_ns));
+    service_target(service, job, ORCA_JOB, &asked);
+    asked.detail = orca_detail_number(orca_detail_new(), "interval_s", ns_to_seconds(interval_ns));
     if (interval_ns < 0 || (interval_ns > 0 && interval_ns < ORCA_SHORTEST_CHECKPOINT_NS))
-        intent.refusal = "the interval is too short; use 1 ms or more, or 0 for none";
-    return service_act(service, intent);
+        asked.refusal = "the interval is too short; use 1 ms or more, or 0 for none";
+    return service_act(service, asked);
 }
 
-void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice)
+void service_on_checkpoint(OrcaService *service, const OrcaNotice *notice)
 {
     const Job *job = service_job(service, notice->job);
 
@@ -53,5 +53,5 @@ void service_hear_of_checkpoint(OrcaService *service, const OrcaNotice *notice)
         orca_detail_number(detail, "bytes", event.value);
     service_raise(service, event, detail);
     if (!failed)
-        ((Occurrence *)g_queue_peek_tail(&service->events))->event.value = event.value;
+        ((QueuedEvent *)g_queue_peek_tail(&service->events))->event.value = event.value;
 }
