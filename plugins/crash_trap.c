@@ -13,13 +13,13 @@
 
 enum {
     DEFAULT_LIMIT_S = 10,
-    LOOKS_PER_LIMIT = 10, /* counted, not timed, so that a suspended process is not blamed */
+    CHECKS_PER_LIMIT = 10, /* counted, not timed, so that a suspended process is not blamed */
     WEDGED_AFTER_US = 60 * G_USEC_PER_SEC,
     STACK_BYTES = 256 * 1024,
     EXITED = -1,
 };
 
-#define SIGNAL_OVERDUE (SIGRTMIN + 2)
+#define SIGNAL_TIMEOUT (SIGRTMIN + 2)
 
 static const struct {
     int number;
@@ -35,14 +35,14 @@ static const struct {
 
 struct CrashTrap {
     char *name;
-    char *overdue_words;
+    char *timeout_text;
     int64_t limit_ns;
     pthread_t owner;
     sigjmp_buf landing;
-    volatile sig_atomic_t mishap; /* a signal's number, or EXITED */
+    volatile sig_atomic_t cause; /* a signal's number, or EXITED */
 
     _Atomic uint64_t calls; /* odd while the clock runs against one */
-    _Atomic(const char *) verdict;
+    _Atomic(const char *) diagnosis;
 
     GThread *watchdog;
     GMutex mutex;
@@ -53,9 +53,9 @@ struct CrashTrap {
 static _Thread_local CrashTrap *volatile active;
 static struct sigaction previous[G_N_ELEMENTS(crashes)];
 
-static void escape(int mishap)
+static void escape(int cause)
 {
-    active->mishap = mishap;
+    active->cause = cause;
     siglongjmp(active->landing, 1);
 }
 
@@ -92,7 +92,7 @@ static void *install_handlers(G_GNUC_UNUSED void *data)
     for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
         sigaction(crashes[i].number, &action, &previous[i]);
     action.sa_sigaction = on_overdue;
-    sigaction(SIGNAL_OVERDUE, &action, NULL);
+    sigaction(SIGNAL_TIMEOUT, &action, NULL);
     (void)atexit(on_exit_call);
     return NULL;
 }
@@ -116,24 +116,24 @@ static void give_thread_a_stack(void)
     sigaltstack(&stack, NULL);
 }
 
-/* FALSE once the guard is being freed. */
-static gboolean nap(CrashTrap *guard, int64_t duration_us)
+/* FALSE once the trap is being freed. */
+static gboolean sleep_unless_closed(CrashTrap *trap, int64_t duration_us)
 {
     int64_t until_us = g_get_monotonic_time() + duration_us;
 
-    g_mutex_lock(&guard->mutex);
-    while (!guard->closing && g_cond_wait_until(&guard->closed, &guard->mutex, until_us))
+    g_mutex_lock(&trap->mutex);
+    while (!trap->closing && g_cond_wait_until(&trap->closed, &trap->mutex, until_us))
         continue;
 
-    gboolean open = !guard->closing;
-    g_mutex_unlock(&guard->mutex);
+    gboolean open = !trap->closing;
+    g_mutex_unlock(&trap->mutex);
     return open;
 }
 
 /* The jump may have left a lock held, such as the allocator's, so this allocates nothing. */
-static void last_resort(const CrashTrap *guard, const char *verdict)
+static void last_resort(const CrashTrap *trap, const char *diagnosis)
 {
-    const char *parts[] = {guard->name, " ", verdict, "\n"};
+    const char *parts[] = {trap->name, " ", diagnosis, "\n"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
@@ -144,37 +144,37 @@ static void last_resort(const CrashTrap *guard, const char *verdict)
 
 static void *watch(void *data)
 {
-    CrashTrap *guard = data;
+    CrashTrap *trap = data;
     uint64_t seen = 0;
-    int looks = 0;
+    int checks = 0;
 
-    while (atomic_load(&guard->verdict) == NULL) {
-        if (!nap(guard, guard->limit_ns / 1000 / LOOKS_PER_LIMIT + 1))
+    while (atomic_load(&trap->diagnosis) == NULL) {
+        if (!sleep_unless_closed(trap, trap->limit_ns / 1000 / CHECKS_PER_LIMIT + 1))
             return NULL;
 
-        uint64_t calls = atomic_load(&guard->calls);
-        looks = calls == seen && calls % 2 == 1 ? looks + 1 : 0;
+        uint64_t calls = atomic_load(&trap->calls);
+        checks = calls == seen && calls % 2 == 1 ? checks + 1 : 0;
         seen = calls;
-        if (looks == LOOKS_PER_LIMIT)
-            pthread_kill(guard->owner, SIGNAL_OVERDUE);
-        if (looks == 2 * LOOKS_PER_LIMIT && atomic_load(&guard->verdict) == NULL)
-            last_resort(guard, guard->overdue_words);
+        if (checks == CHECKS_PER_LIMIT)
+            pthread_kill(trap->owner, SIGNAL_TIMEOUT);
+        if (checks == 2 * CHECKS_PER_LIMIT && atomic_load(&trap->diagnosis) == NULL)
+            last_resort(trap, trap->timeout_text);
     }
-    if (nap(guard, WEDGED_AFTER_US))
-        last_resort(guard, atomic_load(&guard->verdict));
+    if (sleep_unless_closed(trap, WEDGED_AFTER_US))
+        last_resort(trap, atomic_load(&trap->diagnosis));
     return NULL;
 }
 
 /* The watchdog must not take signals that are meant for the program. */
-static void start_watchdog(CrashTrap *guard)
+static void start_watchdog(CrashTrap *trap)
 {
     sigset_t all;
     sigset_t before;
 
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    guard->watchdog = g_thread_new("guard", watch, guard);
-    sigdelset(&before, SIGNAL_OVERDUE);
+    trap->watchdog = g_thread_new("watchdog", watch, trap);
+    sigdelset(&before, SIGNAL_TIMEOUT);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -191,82 +191,81 @@ CrashTrap *crash_trap_new(const char *name, GError **error)
     g_once(&once, install_handlers, NULL);
     give_thread_a_stack();
 
-    CrashTrap *guard = g_new0(CrashTrap, 1);
+    CrashTrap *trap = g_new0(CrashTrap, 1);
     g_autofree char *limit = quantity_format_duration(limit_ns);
-    guard->name = g_strdup(name);
-    guard->overdue_words =
-        g_strdup_printf("did not return within %s (SPYHOP_POLICY_TIMEOUT)", limit);
-    guard->limit_ns = limit_ns;
-    guard->owner = pthread_self();
-    g_mutex_init(&guard->mutex);
-    g_cond_init(&guard->closed);
+    trap->name = g_strdup(name);
+    trap->timeout_text = g_strdup_printf("did not return within %s (SPYHOP_POLICY_TIMEOUT)", limit);
+    trap->limit_ns = limit_ns;
+    trap->owner = pthread_self();
+    g_mutex_init(&trap->mutex);
+    g_cond_init(&trap->closed);
     if (limit_ns > 0)
-        start_watchdog(guard);
-    return guard;
+        start_watchdog(trap);
+    return trap;
 }
 
-void crash_trap_free(CrashTrap *guard)
+void crash_trap_free(CrashTrap *trap)
 {
-    if (guard == NULL)
+    if (trap == NULL)
         return;
-    g_mutex_lock(&guard->mutex);
-    guard->closing = TRUE;
-    g_cond_signal(&guard->closed);
-    g_mutex_unlock(&guard->mutex);
-    if (guard->watchdog != NULL)
-        g_thread_join(guard->watchdog);
-    g_mutex_clear(&guard->mutex);
-    g_cond_clear(&guard->closed);
-    g_free(guard->overdue_words);
-    g_free(guard->name);
-    g_free(guard);
+    g_mutex_lock(&trap->mutex);
+    trap->closing = TRUE;
+    g_cond_signal(&trap->closed);
+    g_mutex_unlock(&trap->mutex);
+    if (trap->watchdog != NULL)
+        g_thread_join(trap->watchdog);
+    g_mutex_clear(&trap->mutex);
+    g_cond_clear(&trap->closed);
+    g_free(trap->timeout_text);
+    g_free(trap->name);
+    g_free(trap);
 }
 
 /* Only the owner writes the count, so it needs no locked instruction. */
-static void set_running(CrashTrap *guard, gboolean running)
+static void set_running(CrashTrap *trap, gboolean running)
 {
-    uint64_t calls = atomic_load_explicit(&guard->calls, memory_order_relaxed);
+    uint64_t calls = atomic_load_explicit(&trap->calls, memory_order_relaxed);
 
     if (calls % 2 != (uint64_t)running)
-        atomic_store_explicit(&guard->calls, calls + 1, memory_order_relaxed);
+        atomic_store_explicit(&trap->calls, calls + 1, memory_order_relaxed);
 }
 
-void crash_trap_pause(CrashTrap *guard)
+void crash_trap_pause(CrashTrap *trap)
 {
-    set_running(guard, FALSE);
+    set_running(trap, FALSE);
 }
 
-void crash_trap_resume(CrashTrap *guard)
+void crash_trap_resume(CrashTrap *trap)
 {
-    set_running(guard, active == guard);
+    set_running(trap, active == trap);
 }
 
-static const char *explain(const CrashTrap *guard)
+static const char *explain(const CrashTrap *trap)
 {
-    if (guard->mishap == EXITED) {
+    if (trap->cause == EXITED) {
         (void)atexit(on_exit_call);
         return "called exit()";
     }
     for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++) {
-        if (crashes[i].number == guard->mishap)
+        if (crashes[i].number == trap->cause)
             return crashes[i].words;
     }
-    return guard->overdue_words;
+    return trap->timeout_text;
 }
 
-const char *crash_trap_call(CrashTrap *guard, void (*function)(void *data), void *data)
+const char *crash_trap_call(CrashTrap *trap, void (*function)(void *data), void *data)
 {
-    if (sigsetjmp(guard->landing, 0) != 0) {
+    if (sigsetjmp(trap->landing, 0) != 0) {
         active = NULL;
-        set_running(guard, FALSE);
-        atomic_store(&guard->verdict, explain(guard));
-        return atomic_load(&guard->verdict);
+        set_running(trap, FALSE);
+        atomic_store(&trap->diagnosis, explain(trap));
+        return atomic_load(&trap->diagnosis);
     }
 
-    active = guard;
-    set_running(guard, TRUE);
+    active = trap;
+    set_running(trap, TRUE);
     function(data);
-    set_running(guard, FALSE);
+    set_running(trap, FALSE);
     active = NULL;
     return NULL;
 }

@@ -9,6 +9,7 @@
 #include "plugins/plugins.h"
 #include "plugins/policy_process.h"
 #include "plugins/rules/rules.h"
+#include "scenarios/loader/document.h"
 
 static gboolean load_library(Policy *policy, const char *path, GError **error)
 {
@@ -41,6 +42,23 @@ static gboolean load_source(Policy *policy, const char *path, GError **error)
     return FALSE;
 }
 
+static gboolean load_rules_node(Policy *policy, const OrcaNode *rules, GError **error)
+{
+    policy->data = rules_compile(rules, &policy->table, error);
+    if (policy->data != NULL)
+        policy->free_data = rule_set_free;
+    return policy->data != NULL;
+}
+
+static gboolean load_rules(Policy *policy, const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = document_read(path, error);
+    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
+    g_autoptr(OrcaNode) root = text != NULL ? document_parse(text, path, error) : NULL;
+
+    return root != NULL && load_rules_node(policy, root, error);
+}
+
 static const OrcaPolicy *offered;
 
 void policy_offer(const OrcaPolicy *table)
@@ -64,7 +82,7 @@ static const PolicyLoader offer_loader = {"", load_offered};
 static const PolicyLoader program_loader = {"", policy_load_program};
 static const PolicyLoader loaders[] = {
     {".so", load_library},
-    {".xml", rules_load},
+    {".xml", load_rules},
     {".c", load_source},
     {".py", policy_load_python},
 };
@@ -208,12 +226,12 @@ static gboolean run_check(const Policy *policy, const char *owner, GError **erro
     if (policy->table.check == NULL)
         return TRUE;
 
-    g_autoptr(CrashTrap) guard = crash_trap_new(owner, error);
+    g_autoptr(CrashTrap) trap = crash_trap_new(owner, error);
     Check check = {policy, error, FALSE};
-    const char *mishap = guard != NULL ? crash_trap_call(guard, make_check, &check) : NULL;
-    if (mishap != NULL)
+    const char *cause = trap != NULL ? crash_trap_call(trap, make_check, &check) : NULL;
+    if (cause != NULL)
         return spyhop_run_broke(error, "%s %s in check(), which may only read params and give up",
-                                owner, mishap);
+                                owner, cause);
     return check.passed;
 }
 
@@ -244,7 +262,7 @@ Policy *policy_open(const OrcaOrchestratorSpec *spec, GError **error)
         orca_node_error(rules, error, "the orchestrator has both rules and a policy; remove one");
         return NULL;
     }
-    if (rules != NULL && !rules_load_node(policy, rules, error))
+    if (rules != NULL && !load_rules_node(policy, rules, error))
         return NULL;
     if (policy != NULL && policy_bind(policy, (const char *const *)spec->params, folder, error))
         return g_steal_pointer(&policy);

@@ -1,4 +1,5 @@
 /* The names in the expressions of rules: how they are declared, and what they are worth. */
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
@@ -6,7 +7,7 @@
 #include "orca/model/params.h"
 #include "orca/model/sample.h"
 #include "orca/service/service.h"
-#include "plugins/rules/book.h"
+#include "plugins/rules/ruleset.h"
 
 typedef enum {
     FACT_TIME,
@@ -58,37 +59,37 @@ static const char *const param_types[] = {"text", "integer", "number", "boolean"
 
 /* ---- Declaring ---- */
 
-static RuleName *lookup(const RuleBook *book, const char *name)
+static RuleName *lookup(const RuleSet *set, const char *name)
 {
-    for (guint i = 0; i < book->names->len; i++) {
-        if (g_str_equal(g_array_index(book->names, RuleName, i).name, name)) {
-            return &g_array_index(book->names, RuleName, i);
+    for (guint i = 0; i < set->names->len; i++) {
+        if (g_str_equal(g_array_index(set->names, RuleName, i).name, name)) {
+            return &g_array_index(set->names, RuleName, i);
         }
     }
     return NULL;
 }
 
-static void add_name(RuleBook *book, RuleName name)
+static void add_name(RuleSet *set, RuleName name)
 {
-    if (lookup(book, name.name) == NULL) {
-        g_array_append_val(book->names, name);
+    if (lookup(set, name.name) == NULL) {
+        g_array_append_val(set->names, name);
     }
 }
 
-void rule_names_add_built_in(RuleBook *book)
+void rule_names_add_built_in(RuleSet *set)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
-        add_name(book, (RuleName){facts[i], RULE_NAME_FACT, .index = i});
+        add_name(set, (RuleName){facts[i], RULE_NAME_FACT, .index = i});
     }
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
-        add_name(book, (RuleName){figures[i].name, RULE_NAME_FIGURE, .index = i});
+        add_name(set, (RuleName){figures[i].name, RULE_NAME_FIGURE, .index = i});
     }
     for (const char *const *name = orca_builtin_names; *name != NULL; name++) {
-        add_name(book, (RuleName){*name, RULE_NAME_METRIC, .metric = *name});
+        add_name(set, (RuleName){*name, RULE_NAME_METRIC, .metric = *name});
     }
 }
 
-static gboolean check_new_name(const RuleBook *book, const OrcaNode *node, GError **error)
+static gboolean check_new_name(const RuleSet *set, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "name");
 
@@ -99,7 +100,7 @@ static gboolean check_new_name(const RuleBook *book, const OrcaNode *node, GErro
         return orca_node_error(
             node, error, "'%s' cannot stand in an expression; use letters, digits and '_'", name);
     }
-    return lookup(book, name) == NULL ||
+    return lookup(set, name) == NULL ||
            orca_node_error(node, error, "the name '%s' is taken; choose another", name);
 }
 
@@ -129,7 +130,7 @@ static OrcaParamType guess_type(const char *fallback)
     return quantity_parse_duration(fallback, &ns, NULL) ? ORCA_PARAM_DURATION : ORCA_PARAM_TEXT;
 }
 
-gboolean rule_names_add_param(RuleBook *book, const OrcaNode *node, GError **error)
+gboolean rule_names_add_param(RuleSet *set, const OrcaNode *node, GError **error)
 {
     const char *help = orca_node_get(node, "help");
     OrcaParam param = {
@@ -145,7 +146,7 @@ gboolean rule_names_add_param(RuleBook *book, const OrcaNode *node, GError **err
     }
     if (!rule_check_attributes(node, ORCA_TEXTS("name", "default", "type", "help", "min", "max"),
                                error) ||
-        !check_new_name(book, node, error) ||
+        !check_new_name(set, node, error) ||
         !read_choice(node, "type", param_types, &type, error) ||
         !orca_read_number(node, "min", -INFINITY, INFINITY, &param.min, error) ||
         !orca_read_number(node, "max", param.min, INFINITY, &param.max, error)) {
@@ -161,12 +162,12 @@ gboolean rule_names_add_param(RuleBook *book, const OrcaNode *node, GError **err
             return orca_attribute_failed(node, "default", error);
         }
     }
-    add_name(book, (RuleName){param.name, RULE_NAME_PARAM, .index = book->params->len});
-    g_array_append_val(book->params, param);
+    add_name(set, (RuleName){param.name, RULE_NAME_PARAM, .index = set->params->len});
+    g_array_append_val(set->params, param);
     return TRUE;
 }
 
-gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **error)
+gboolean rule_names_add_metric(RuleSet *set, const OrcaNode *node, GError **error)
 {
     const char *of = orca_node_get(node, "of");
     RuleName name = {orca_node_get(node, "name"), RULE_NAME_METRIC,
@@ -175,7 +176,7 @@ gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **er
 
     if (!rule_check_attributes(node, ORCA_TEXTS("name", "of", "operator", "statistic", "window"),
                                error) ||
-        !check_new_name(book, node, error) ||
+        !check_new_name(set, node, error) ||
         !read_choice(node, "statistic", statistics, &statistic, error) ||
         !orca_read_duration(node, "window", &name.window_ns, error)) {
         return FALSE;
@@ -184,7 +185,7 @@ gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **er
         return orca_node_error(node, error, "a window needs a statistic; add statistic=\"mean\"");
     }
 
-    const RuleName *original = of != NULL ? lookup(book, of) : NULL;
+    const RuleName *original = of != NULL ? lookup(set, of) : NULL;
 
     name.metric = of != NULL ? of : name.name;
     name.statistic = (OrcaStatistic)statistic;
@@ -198,33 +199,33 @@ gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **er
                                "busy_s or tuples_in",
                                of);
     }
-    add_name(book, name);
+    add_name(set, name);
     return TRUE;
 }
 
 gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermType *type,
                         GError **error)
 {
-    const RuleBook *book = data;
-    RuleName *found = lookup(book, name);
+    const RuleSet *set = data;
+    RuleName *found = lookup(set, name);
 
     if (found != NULL) {
         gboolean is_text =
             found->kind == RULE_NAME_PARAM
-                ? g_array_index(book->params, OrcaParam, found->index).type == ORCA_PARAM_TEXT
+                ? g_array_index(set->params, OrcaParam, found->index).type == ORCA_PARAM_TEXT
                 : found->kind == RULE_NAME_FACT && found->index >= FACT_JOB &&
                       found->index <= FACT_EVENT_TEXT;
 
         found->used = TRUE;
-        *index = (uint32_t)(found - &g_array_index(book->names, RuleName, 0));
+        *index = (uint32_t)(found - &g_array_index(set->names, RuleName, 0));
         *type = is_text ? ORCA_TERM_TEXT : ORCA_TERM_REAL;
         return TRUE;
     }
 
-    g_autofree const char **known = g_new0(const char *, book->names->len + 1);
+    g_autofree const char **known = g_new0(const char *, set->names->len + 1);
 
-    for (guint i = 0; i < book->names->len; i++) {
-        known[i] = g_array_index(book->names, RuleName, i).name;
+    for (guint i = 0; i < set->names->len; i++) {
+        known[i] = g_array_index(set->names, RuleName, i).name;
     }
 
     const char *nearest = suggest_nearest(name, known);
@@ -341,12 +342,12 @@ static double measure(const RuleContext *context, const RuleName *name)
 OrcaTerm rule_name_read(uint32_t index, const void *data)
 {
     const RuleContext *context = data;
-    const RuleName *name = &g_array_index(context->book->names, RuleName, index);
+    const RuleName *name = &g_array_index(context->set->names, RuleName, index);
     OrcaTerm term;
 
     if (name->kind == RULE_NAME_PARAM) {
         const OrcaValue *value = orca_param(context->orca, name->name);
-        OrcaParamType type = g_array_index(context->book->params, OrcaParam, name->index).type;
+        OrcaParamType type = g_array_index(context->set->params, OrcaParam, name->index).type;
 
         term = type == ORCA_PARAM_TEXT ? text_term(value->text) : real_term(value->number);
     } else if (name->kind == RULE_NAME_FACT) {
@@ -362,9 +363,7 @@ OrcaTerm rule_name_read(uint32_t index, const void *data)
 
 void rule_names_fill_windows(const RuleContext *context)
 {
-    for (guint i = 0; i < context->book->names->len; i++) {
-        const RuleName *name = &g_array_index(context->book->names, RuleName, i);
-
+    FOR_EACH_VALUE (const RuleName, name, context->set->names) {
         if (name->used && name->window_ns > 0) {
             measure(context, name);
         }

@@ -1,10 +1,10 @@
-/* Runs a book of rules as a policy, through the public interface alone. */
+/* Runs a rule set as a policy, through the public interface alone. */
 #include "plugins/rules/rules.h"
 
+#include "base/each.h"
 #include "base/suggest.h"
 #include "orca/model/attributes.h"
-#include "plugins/rules/book.h"
-#include "scenarios/loader/document.h"
+#include "plugins/rules/ruleset.h"
 
 /* What one rule remembers of one subject. */
 typedef struct {
@@ -43,7 +43,7 @@ static gboolean condition_holds(const RuleContext *context, const Rule *rule)
 static gboolean is_disturbed(const RuleContext *context, const Rule *rule)
 {
     for (guint i = 0; i < rule->steps->len; i++) {
-        if (g_array_index(rule->steps, RuleStep, i).kind->waits_for_calm) {
+        if (g_array_index(rule->steps, RuleStep, i).kind->needs_complete_epoch) {
             return !orca_survey(context->orca, context->event->job)->complete;
         }
     }
@@ -99,9 +99,7 @@ static void apply(RuleContext context, const Rule *rule)
     int64_t cooldown_ns = rule_text_duration(rule->cooldown, &context);
 
     context.explains = TRUE;
-    for (guint i = 0; i < rule->steps->len; i++) {
-        const RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
-
+    FOR_EACH_VALUE (const RuleStep, step, rule->steps) {
         explain(&context, rule);
         acted = step->kind->take(&context, step) || acted;
     }
@@ -115,13 +113,11 @@ static void handle(Orca *orca, const OrcaEvent *event)
     RuleContext context = {orca, orca->policy->data, event, event->op, FALSE};
 
     /* <hold> turns this off for one failure. */
-    orca_restart_failures(orca, context.book->restarts);
+    orca_restart_failures(orca, context.set->restarts);
     if (context.op == 0 && event->pe != 0) {
         context.op = orca_list(orca, ORCA_OPERATOR, event->pe)[0];
     }
-    for (guint i = 0; i < context.book->rules->len; i++) {
-        const Rule *rule = &g_array_index(context.book->rules, Rule, i);
-
+    FOR_EACH_VALUE (const Rule, rule, context.set->rules) {
         if (event->kind == ORCA_EVENT_TIMER ? g_str_equal(event->name, rule->key)
                                             : orca_matched(event, rule->key)) {
             apply(context, rule);
@@ -147,7 +143,7 @@ static void check_operator_names(Orca *orca, const OrcaNode *node, const char *c
     }
 }
 
-static void submit_all(Orca *orca, const RuleBook *book)
+static void submit_all(Orca *orca, const RuleSet *set)
 {
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
@@ -163,26 +159,24 @@ static void submit_all(Orca *orca, const RuleBook *book)
     }
     g_ptr_array_add(known, NULL);
     if (known->len > 1) {
-        check_operator_names(orca, book->root, (const char *const *)known->pdata);
+        check_operator_names(orca, set->root, (const char *const *)known->pdata);
     }
 }
 
 static void start(Orca *orca)
 {
     State *state = orca->state;
-    const RuleBook *book = orca->policy->data;
-    RuleContext context = {orca, book, &(OrcaEvent){.kind = ORCA_EVENT_START}, 0, FALSE};
+    const RuleSet *set = orca->policy->data;
+    RuleContext context = {orca, set, &(OrcaEvent){.kind = ORCA_EVENT_START}, 0, FALSE};
 
     state->watches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    orca_poll(orca, book->poll_ns);
-    if (book->submits_all) {
-        submit_all(orca, book);
+    orca_poll(orca, set->poll_ns);
+    if (set->submits_all) {
+        submit_all(orca, set);
     }
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE});
 
-    for (guint i = 0; i < book->rules->len; i++) {
-        const Rule *rule = &g_array_index(book->rules, Rule, i);
-
+    FOR_EACH_VALUE (const Rule, rule, set->rules) {
         if (rule->scope.events == ORCA_EVENT_START) {
             apply(context, rule);
         } else if (rule->scope.events == ORCA_EVENT_TIMER) {
@@ -202,38 +196,27 @@ static void close_rules(Orca *orca)
     g_clear_pointer(&state->watches, g_hash_table_unref);
 }
 
-gboolean rules_load_node(Policy *policy, const OrcaNode *rules, GError **error)
+void *rules_compile(const OrcaNode *rules, OrcaPolicy *table, GError **error)
 {
-    RuleBook *book = rule_book_new(orca_node_copy(rules), error);
+    RuleSet *set = rule_set_new(orca_node_copy(rules), error);
 
-    if (book == NULL) {
-        return FALSE;
+    if (set == NULL) {
+        return NULL;
     }
 
-    const char *name = orca_node_get(book->root, "name");
-    const char *summary = orca_node_get(book->root, "summary");
+    const char *name = orca_node_get(set->root, "name");
+    const char *summary = orca_node_get(set->root, "summary");
 
-    policy->data = book;
-    policy->free_data = rule_book_free;
-    policy->table = (OrcaPolicy){
+    *table = (OrcaPolicy){
         .size = sizeof(OrcaPolicy),
         .name = name != NULL ? name : "rules",
         .summary = summary != NULL ? summary : "Rules in XML",
-        .params = &g_array_index(book->params, OrcaParam, 0),
+        .params = &g_array_index(set->params, OrcaParam, 0),
         .state_size = sizeof(State),
-        .data = book,
+        .data = set,
         .start = start,
         .event = handle,
         .close = close_rules,
     };
-    return TRUE;
-}
-
-gboolean rules_load(Policy *policy, const char *path, GError **error)
-{
-    g_autoptr(GBytes) bytes = document_read(path, error);
-    g_autofree char *text = bytes != NULL ? document_decode(bytes, path, error) : NULL;
-    g_autoptr(OrcaNode) root = text != NULL ? document_parse(text, path, error) : NULL;
-
-    return root != NULL && rules_load_node(policy, root, error);
+    return set;
 }

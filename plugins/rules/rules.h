@@ -1,10 +1,11 @@
 /* A policy written as rules in XML. docs/rules.md has the format. */
 #pragma once
 
-#include "plugins/policy.h"
+#include <orca/policy.h>
 
-/* The PolicyLoader of a file whose root is <rules>. */
-gboolean rules_load(Policy *policy, const char *path, GError **error);
+#include "orca/model/node.h"
 
-/* The same for a <rules> element, such as one inside <orchestrator>. It keeps a copy. */
-gboolean rules_load_node(Policy *policy, const OrcaNode *rules, GError **error);
+/* Fills in `table` from a <rules> element, and gives what has to be freed after its last use. NULL
+ * if the rules are wrong. */
+void *rules_compile(const OrcaNode *rules, OrcaPolicy *table, GError **error);
+void rule_set_free(void *data);

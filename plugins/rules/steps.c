@@ -1,5 +1,5 @@
 /* The actions that a rule can take. One whose value is missing is not taken. */
-#include "plugins/rules/book.h"
+#include "plugins/rules/ruleset.h"
 
 /* The attribute that names a target comes first. */
 enum {
@@ -260,7 +260,7 @@ static gboolean offload(const RuleContext *context, const RuleStep *step)
 
 const RuleStepKind rule_step_kinds[] = {
     {"rescale", RULE_NEEDS_OPERATOR, .attributes = {OPTIONAL("operator"), COMPUTED("to")},
-     .take = rescale, .waits_for_calm = TRUE},
+     .take = rescale, .needs_complete_epoch = TRUE},
     {"control", RULE_NEEDS_OPERATOR,
      .attributes = {OPTIONAL("operator"), REQUIRED("command"), OPTIONAL("argument")},
      .take = control},

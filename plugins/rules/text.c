@@ -1,6 +1,6 @@
 /* The expressions of rules, alone or in braces inside text. */
 #include "base/error.h"
-#include "plugins/rules/book.h"
+#include "plugins/rules/ruleset.h"
 
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
@@ -21,9 +21,9 @@ void rule_text_free(RuleText *text)
     }
 }
 
-static gboolean add_expression(RuleText *text, RuleBook *book, const char *source, GError **error)
+static gboolean add_expression(RuleText *text, RuleSet *set, const char *source, GError **error)
 {
-    OrcaExpression *expression = orca_expression_compile(source, rule_name_find, book, error);
+    OrcaExpression *expression = orca_expression_compile(source, rule_name_find, set, error);
 
     if (expression != NULL) {
         g_ptr_array_add(text->expressions, expression);
@@ -31,7 +31,7 @@ static gboolean add_expression(RuleText *text, RuleBook *book, const char *sourc
     return expression != NULL;
 }
 
-static gboolean add_template(RuleText *text, RuleBook *book, const char *at, GError **error)
+static gboolean add_template(RuleText *text, RuleSet *set, const char *at, GError **error)
 {
     g_autoptr(GString) literal = g_string_new(NULL);
 
@@ -50,7 +50,7 @@ static gboolean add_template(RuleText *text, RuleBook *book, const char *at, GEr
 
         g_autofree char *source = g_strndup(at + 1, (size_t)(end - at - 1));
 
-        if (!add_expression(text, book, source, error)) {
+        if (!add_expression(text, set, source, error)) {
             return FALSE;
         }
         g_ptr_array_add(text->literals, g_strdup(literal->str));
@@ -61,7 +61,7 @@ static gboolean add_template(RuleText *text, RuleBook *book, const char *at, GEr
     return TRUE;
 }
 
-gboolean rule_text_read(RuleBook *book, const OrcaNode *node, const char *attribute,
+gboolean rule_text_read(RuleSet *set, const OrcaNode *node, const char *attribute,
                         gboolean computed, RuleText **text, GError **error)
 {
     const char *source = orca_node_get(node, attribute);
@@ -72,7 +72,7 @@ gboolean rule_text_read(RuleBook *book, const OrcaNode *node, const char *attrib
     *text = g_new(RuleText, 1);
     (*text)->literals = g_ptr_array_new_with_free_func(g_free);
     (*text)->expressions = g_ptr_array_new_with_free_func(free_expression);
-    return (computed ? add_expression : add_template)(*text, book, source, error) ||
+    return (computed ? add_expression : add_template)(*text, set, source, error) ||
            orca_attribute_failed(node, attribute, error);
 }
 

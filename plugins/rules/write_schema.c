@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "plugins/rules/book.h"
+#include "plugins/rules/ruleset.h"
 
 static void add_action(GString *schema, const RuleStepKind *kind)
 {

@@ -10,7 +10,7 @@ import traceback
 from typing import Any, Dict
 
 from ._orca import Orca
-from ._policy import Policy, begin, greet, seed_random
+from ._policy import Policy, begin, send_hello, seed_random
 from ._wire import SpyhopError, Wire
 
 _SOCKET = 3
@@ -40,7 +40,7 @@ def _serve(wire: Wire, path: str) -> None:
     module = "spyhop_policy"
     sys.path[0] = os.path.dirname(path)
     policy = _instantiate(runpy.run_path(path, run_name=module), module)
-    greet(wire, policy, os.path.splitext(os.path.basename(path))[0])
+    send_hello(wire, policy, os.path.splitext(os.path.basename(path))[0])
 
     orca = Orca(wire)
     while True:
@@ -64,7 +64,7 @@ def main(path: str) -> None:
     except SpyhopError:
         pass
     except (Exception, SystemExit) as error:
-        wire.tell("crash", _users_traceback(error, path))
+        wire.send("crash", _users_traceback(error, path))
         wire.done()
         wire.flush()
 

@@ -9,7 +9,7 @@ import subprocess
 from typing import Any, Callable, Dict, List, Mapping, Optional, Sequence, Tuple
 
 from ._orca import Orca
-from ._policy import Policy, begin, greet
+from ._policy import Policy, begin, send_hello
 from ._records import Event, Stage
 from ._wire import SpyhopError, Wire
 
@@ -93,7 +93,7 @@ class Env:
                  f"--engine={engine}", *options, "--", os.fspath(scenario)],
                 pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, start_new_session=True)
         self._wire = Wire(ours)
-        greet(self._wire, self.agent, "agent")
+        send_hello(self._wire, self.agent, "agent")
 
     def _advance(self) -> Tuple[Step, bool]:
         """Runs to the next epoch, or to the end. Returns the totals by then."""
@@ -119,7 +119,7 @@ class Env:
               options: Optional[Dict[str, Any]] = None) -> Tuple[Observation, Step]:
         """Starts the scenario again: with `seed`, or else with the one after the last."""
         if self._orca is not None:
-            self._wire.tell("give_up", "reset")
+            self._wire.send("give_up", "reset")
             self._wire.done()
             self._wire.receive()
         self._seed = seed if seed is not None or self._seed is None else self._seed + 1

@@ -60,7 +60,7 @@ class Orca:
         return str(self._wire.ask("problem"))
 
     def give_up(self, why: str) -> None:
-        self._wire.tell("give_up", why)
+        self._wire.send("give_up", why)
 
     # Choosing events
 
@@ -71,13 +71,13 @@ class Orca:
         bits = sum(1 << position(event, records.EVENTS) for event in set(events))
         filters = (application, job, composite_type, composite, operator_type, operator_name, pe,
                    host, metric, name)
-        self._wire.tell("subscribe", bits, key, *map(_joined, filters))
+        self._wire.send("subscribe", bits, key, *map(_joined, filters))
 
     def unsubscribe(self, key: str) -> bool:
         return bool(self._wire.ask("unsubscribe", key))
 
     def timer(self, name: str, after_s: float, every_s: float = 0) -> None:
-        self._wire.tell("timer", name, nanoseconds(after_s), nanoseconds(every_s))
+        self._wire.send("timer", name, nanoseconds(after_s), nanoseconds(every_s))
 
     def poll(self, period_s: float = 0) -> float:
         return int(self._wire.ask("poll", nanoseconds(period_s))) / 1e9
@@ -126,15 +126,15 @@ class Orca:
     # Explaining
 
     def because(self, why: str, **numbers: float) -> None:
-        self._wire.tell("because", why)
+        self._wire.send("because", why)
         for name, number in numbers.items():
-            self._wire.tell("note", name, to_json(number))
+            self._wire.send("note", name, to_json(number))
 
     def hold(self, of: int) -> None:
-        self._wire.tell("hold", of)
+        self._wire.send("hold", of)
 
     def publish(self, name: str, number: float) -> None:
-        self._wire.tell("publish", name, to_json(number))
+        self._wire.send("publish", name, to_json(number))
 
     # Acting
 
@@ -169,7 +169,7 @@ class Orca:
         return self._act("restart", pe)
 
     def restart_failures(self, on: bool = True) -> None:
-        self._wire.tell("restart_failures", int(on))
+        self._wire.send("restart_failures", int(on))
 
     def site(self) -> str:
         return str(self._wire.ask("site"))

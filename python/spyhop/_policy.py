@@ -55,8 +55,8 @@ def _describe(param: Param) -> Dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def greet(wire: Wire, policy: Policy, name: str) -> None:
-    wire.tell("hello", {
+def send_hello(wire: Wire, policy: Policy, name: str) -> None:
+    wire.send("hello", {
         "protocol": PROTOCOL_VERSION,
         "name": name,
         "summary": (type(policy).__doc__ or "").strip().split("\n")[0],

@@ -31,12 +31,12 @@ class Wire:
         self._encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
         self._unsent: List[str] = []
 
-    def tell(self, *message: Any) -> None:
+    def send(self, *message: Any) -> None:
         """Queues a call that has no answer."""
         self._unsent.append(self._encode(message) + "\n")
 
     def ask(self, *message: Any) -> Any:
-        self.tell(*message)
+        self.send(*message)
         return self.receive()
 
     def done(self) -> None:

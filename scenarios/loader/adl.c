@@ -163,9 +163,10 @@ static void read_export(OutlineOperator *op, const OrcaNode *stream, const char 
         orca_node_append(op->node, convert_property(properties->pdata[i]));
 }
 
-static void read_import(Adl *adl, OutlineOperator *op, const OrcaNode *wish, const OrcaNode *holder)
+static void read_import(Adl *adl, OutlineOperator *op, const OrcaNode *import,
+                        const OrcaNode *holder)
 {
-    const char *subscription = wish != NULL ? orca_node_get(wish, "subscription") : NULL;
+    const char *subscription = import != NULL ? orca_node_get(import, "subscription") : NULL;
     const char *filter = holder != NULL ? orca_node_get(holder, "filter") : NULL;
 
     orca_node_set(op->node, "kind", "Import");
@@ -173,9 +174,9 @@ static void read_import(Adl *adl, OutlineOperator *op, const OrcaNode *wish, con
         g_autofree char *plain = without_suffixes(subscription);
 
         outline_set(op->node, "subscription", plain);
-    } else if (wish != NULL && orca_node_get(wish, "streamName") != NULL) {
-        outline_set(op->node, "stream", orca_node_get(wish, "streamName"));
-        outline_set(op->node, "application", orca_node_get(wish, "applicationName"));
+    } else if (import != NULL && orca_node_get(import, "streamName") != NULL) {
+        outline_set(op->node, "stream", orca_node_get(import, "streamName"));
+        outline_set(op->node, "application", orca_node_get(import, "applicationName"));
     } else {
         orca_node_set(op->node, "subscription", "false");
         outline_note(adl->outline, op->node->line,
@@ -202,9 +203,9 @@ static void read_stream_end(Adl *adl, const Tables *tables, const AdlPart *part)
     } else if (strcmp(type, "spl.adapter::Export") == 0) {
         read_export(part->op, adl_refer(tables->exports, element, "name"), "name");
     } else if (strcmp(type, "spl.adapter::Import") == 0) {
-        const OrcaNode *wish = adl_refer(tables->imports, element, "name");
+        const OrcaNode *import = adl_refer(tables->imports, element, "name");
 
-        read_import(adl, part->op, wish, g_hash_table_lookup(tables->filters, wish));
+        read_import(adl, part->op, import, g_hash_table_lookup(tables->filters, import));
     }
 }
 

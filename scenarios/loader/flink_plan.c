@@ -17,7 +17,7 @@ typedef struct {
     GHashTable *vertices;  /* id to the JsonNode that a job's reply has for it */
     GHashTable *operators; /* id to OutlineOperator */
     GHashTable *ids;       /* to fill in; or NULL */
-    GHashTable *ports;     /* OutlineOperator to how many ports it has dealt out */
+    GHashTable *ports;     /* OutlineOperator to how many ports it has given out */
 } Plan;
 
 static const char *text_of(JsonNode *object, const char *name)

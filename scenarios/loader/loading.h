@@ -101,6 +101,6 @@ gboolean loading_find_site(const Loading *loading, const OrcaNode *node, const c
 /* ORCA_NO_INDEX for an element that is for all sites of several. */
 uint32_t loading_site_of(const Loading *loading, const OrcaNode *node);
 
-/* owner.c */
+/* lifetime.c */
 Scenario *scenario_new(void);
 OrcaSiteSpec *scenario_add_site(Scenario *scenario, const char *name);

@@ -1,4 +1,4 @@
-/* Finds the site that each fault strikes, and reads the faults of whole sites. */
+/* Finds the site that each fault happens at, and reads the faults of whole sites. */
 #include "scenarios/loader/loading.h"
 
 static const char *const services[] = {"planner", "sources", "store", NULL};

@@ -38,7 +38,7 @@ def main() -> None:
 
     # Rules have one trigger, `metric`, for all the events of a poll.
     polled = {"operator_metric", "pe_metric", "port_metric", "epoch"}
-    triggers = find("plugins/rules/book.c", r"rule_triggers\[\] = {.*?};", r'{"(\w+)"')
+    triggers = find("plugins/rules/ruleset.c", r"rule_triggers\[\] = {.*?};", r'{"(\w+)"')
     assert set(triggers) == set(events) - polled | {"metric"}
     in_rules = find("plugins/rules/rules.xsd.in", r'Type name="statistic".*?</', r'value="(\w+)"')
     assert set(in_rules) <= set(statistics)

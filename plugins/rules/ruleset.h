@@ -1,18 +1,17 @@
-/* Rules as they are kept once read. A book never changes; what a run remembers is its policy's. */
+/* Rules as they are kept once read. A rule set never changes; what a run remembers is its policy's.
+ */
 #pragma once
 
-#include <orca/policy.h>
-
 #include "orca/model/expression.h"
-#include "orca/model/node.h"
+#include "plugins/rules/rules.h"
 
-typedef struct RuleBook RuleBook;
+typedef struct RuleSet RuleSet;
 typedef struct RuleStep RuleStep;
 
 /* What a rule is looking at. */
 typedef struct {
     Orca *orca;
-    const RuleBook *book;
+    const RuleSet *set;
     const OrcaEvent *event; /* all zeros at the start */
     OrcaId op;              /* the event's, or the first of its PE; or 0 */
     gboolean explains;      /* each number that is read is added to the reason */
@@ -50,7 +49,7 @@ typedef struct {
 typedef struct {
     const char *element;
     RuleNeed need;
-    gboolean waits_for_calm; /* a metric rule with it skips epochs that are not complete */
+    gboolean needs_complete_epoch; /* a metric rule with it skips epochs that are not complete */
     RuleStepAttribute attributes[RULE_STEP_TEXTS];
     gboolean (*take)(const RuleContext *context, const RuleStep *step);
 } RuleStepKind;
@@ -80,7 +79,7 @@ typedef enum {
     RULE_NAME_METRIC,
 } RuleNameKind;
 
-/* A name that expressions may use. Texts are borrowed from the book's tree. */
+/* A name that expressions may use. Texts are borrowed from the rule set's tree. */
 typedef struct {
     const char *name;
     RuleNameKind kind;
@@ -92,7 +91,7 @@ typedef struct {
     gboolean used;
 } RuleName;
 
-struct RuleBook {
+struct RuleSet {
     OrcaNode *root;
     gboolean submits_all;
     gboolean restarts;
@@ -107,17 +106,16 @@ extern const RuleTrigger rule_triggers[];
 extern const RuleStepKind rule_step_kinds[];
 
 /* Takes `root`. */
-RuleBook *rule_book_new(OrcaNode *root, GError **error);
-void rule_book_free(void *data);
+RuleSet *rule_set_new(OrcaNode *root, GError **error);
 
 /* `known` ends with NULL. */
 gboolean rule_check_attributes(const OrcaNode *node, const char *const *known, GError **error);
 
-void rule_names_add_built_in(RuleBook *book);
-gboolean rule_names_add_param(RuleBook *book, const OrcaNode *node, GError **error);
-gboolean rule_names_add_metric(RuleBook *book, const OrcaNode *node, GError **error);
+void rule_names_add_built_in(RuleSet *set);
+gboolean rule_names_add_param(RuleSet *set, const OrcaNode *node, GError **error);
+gboolean rule_names_add_metric(RuleSet *set, const OrcaNode *node, GError **error);
 
-/* An OrcaNameFinder on a RuleBook, and an OrcaNameReader on a RuleContext. */
+/* An OrcaNameFinder on a RuleSet, and an OrcaNameReader on a RuleContext. */
 gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermType *type,
                         GError **error);
 OrcaTerm rule_name_read(uint32_t index, const void *data);
@@ -129,7 +127,7 @@ void rule_names_fill_windows(const RuleContext *context);
 OrcaId rule_find_operator(const RuleContext *context, const char *name);
 
 /* Leaves `*text` NULL if the node lacks the attribute. */
-gboolean rule_text_read(RuleBook *book, const OrcaNode *node, const char *attribute,
+gboolean rule_text_read(RuleSet *set, const OrcaNode *node, const char *attribute,
                         gboolean computed, RuleText **text, GError **error);
 void rule_text_free(RuleText *text);
 

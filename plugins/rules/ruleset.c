@@ -1,5 +1,5 @@
-/* Checks a <rules> element and compiles it into a book. */
-#include "plugins/rules/book.h"
+/* Checks a <rules> element and compiles it into a rule set. */
+#include "plugins/rules/ruleset.h"
 
 #include "orca/model/attributes.h"
 
@@ -62,8 +62,7 @@ static const RuleStepKind *find_step_kind(const OrcaNode *node, GError **error)
     return NULL;
 }
 
-static gboolean read_step(RuleBook *book, const RuleTrigger *trigger, RuleStep *step,
-                          GError **error)
+static gboolean read_step(RuleSet *set, const RuleTrigger *trigger, RuleStep *step, GError **error)
 {
     const OrcaNode *node = step->node;
     const char *known[RULE_STEP_TEXTS + 1] = {0};
@@ -82,7 +81,7 @@ static gboolean read_step(RuleBook *book, const RuleTrigger *trigger, RuleStep *
         const RuleStepAttribute *attribute = &step->kind->attributes[i];
 
         if ((attribute->required && !orca_require(node, known[i], error)) ||
-            !rule_text_read(book, node, known[i], attribute->computed, &step->texts[i], error)) {
+            !rule_text_read(set, node, known[i], attribute->computed, &step->texts[i], error)) {
             return FALSE;
         }
     }
@@ -132,7 +131,7 @@ static OrcaScope scope_of(const Rule *rule, const RuleTrigger *trigger)
     };
 }
 
-static gboolean read_rule(RuleBook *book, Rule *rule, GError **error)
+static gboolean read_rule(RuleSet *set, Rule *rule, GError **error)
 {
     const OrcaNode *node = rule->node;
     const RuleTrigger *trigger = find_trigger(node, error);
@@ -145,11 +144,11 @@ static gboolean read_rule(RuleBook *book, Rule *rule, GError **error)
     g_auto(GStrv) known = orca_split_words(names);
 
     if (!rule_check_attributes(node, (const char *const *)known, error) ||
-        !rule_text_read(book, node, "when", TRUE, &rule->when, error) ||
-        !rule_text_read(book, node, "for", TRUE, &rule->lasting, error) ||
-        !rule_text_read(book, node, "cooldown", TRUE, &rule->cooldown, error) ||
-        !rule_text_read(book, node, "at", TRUE, &rule->at, error) ||
-        !rule_text_read(book, node, "every", TRUE, &rule->every, error)) {
+        !rule_text_read(set, node, "when", TRUE, &rule->when, error) ||
+        !rule_text_read(set, node, "for", TRUE, &rule->lasting, error) ||
+        !rule_text_read(set, node, "cooldown", TRUE, &rule->cooldown, error) ||
+        !rule_text_read(set, node, "at", TRUE, &rule->at, error) ||
+        !rule_text_read(set, node, "every", TRUE, &rule->every, error)) {
         return FALSE;
     }
     if (trigger->event == ORCA_EVENT_TIMER && rule->at == NULL && rule->every == NULL) {
@@ -164,36 +163,36 @@ static gboolean read_rule(RuleBook *book, Rule *rule, GError **error)
         RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
 
         step->node = node->children->pdata[i];
-        if (!read_step(book, trigger, step, error)) {
+        if (!read_step(set, trigger, step, error)) {
             return FALSE;
         }
     }
     return TRUE;
 }
 
-static gboolean read_declaration(RuleBook *book, const OrcaNode *node, GError **error)
+static gboolean read_declaration(RuleSet *set, const OrcaNode *node, GError **error)
 {
     if (orca_node_is(node, "param")) {
-        return rule_names_add_param(book, node, error);
+        return rule_names_add_param(set, node, error);
     }
     if (orca_node_is(node, "metric")) {
-        return rule_names_add_metric(book, node, error);
+        return rule_names_add_metric(set, node, error);
     }
     if (!orca_node_is(node, "rule")) {
         return orca_node_unknown(node, NULL, "element", node->element,
                                  ORCA_TEXTS("rule", "param", "metric"), error);
     }
 
-    Rule rule = {node, g_strdup_printf("rule-%u", book->rules->len + 1),
+    Rule rule = {node, g_strdup_printf("rule-%u", set->rules->len + 1),
                  .steps = g_array_new(FALSE, TRUE, sizeof(RuleStep))};
 
-    g_array_append_val(book->rules, rule);
+    g_array_append_val(set->rules, rule);
     return TRUE;
 }
 
-static gboolean read_book(RuleBook *book, GError **error)
+static gboolean read_rule_set(RuleSet *set, GError **error)
 {
-    const OrcaNode *root = book->root;
+    const OrcaNode *root = set->root;
 
     if (!orca_node_is(root, "rules")) {
         return orca_node_error(root, error, "<%s> is not a policy; begin with <rules>",
@@ -205,32 +204,32 @@ static gboolean read_book(RuleBook *book, GError **error)
     }
     if (!rule_check_attributes(root, ORCA_TEXTS("name", "summary", "poll", "submit", "restart"),
                                error) ||
-        !orca_read_duration(root, "poll", &book->poll_ns, error) ||
-        !orca_read_either(root, "submit", "none", "all", &book->submits_all, error) ||
-        !orca_read_flag(root, "restart", &book->restarts, error)) {
+        !orca_read_duration(root, "poll", &set->poll_ns, error) ||
+        !orca_read_either(root, "submit", "none", "all", &set->submits_all, error) ||
+        !orca_read_flag(root, "restart", &set->restarts, error)) {
         return FALSE;
     }
 
     /* Names come first, wherever they were written. */
-    rule_names_add_built_in(book);
+    rule_names_add_built_in(set);
     for (guint i = 0; i < root->children->len; i++) {
-        if (!read_declaration(book, root->children->pdata[i], error)) {
+        if (!read_declaration(set, root->children->pdata[i], error)) {
             return FALSE;
         }
     }
-    for (guint i = 0; i < book->rules->len; i++) {
-        if (!read_rule(book, &g_array_index(book->rules, Rule, i), error)) {
+    for (guint i = 0; i < set->rules->len; i++) {
+        if (!read_rule(set, &g_array_index(set->rules, Rule, i), error)) {
             return FALSE;
         }
     }
     return TRUE;
 }
 
-RuleBook *rule_book_new(OrcaNode *root, GError **error)
+RuleSet *rule_set_new(OrcaNode *root, GError **error)
 {
-    RuleBook *book = g_new(RuleBook, 1);
+    RuleSet *set = g_new(RuleSet, 1);
 
-    *book = (RuleBook){
+    *set = (RuleSet){
         .root = root,
         .submits_all = TRUE,
         .restarts = TRUE,
@@ -238,11 +237,11 @@ RuleBook *rule_book_new(OrcaNode *root, GError **error)
         .names = g_array_new(FALSE, FALSE, sizeof(RuleName)),
         .rules = g_array_new(FALSE, FALSE, sizeof(Rule)),
     };
-    if (!read_book(book, error)) {
-        rule_book_free(book);
+    if (!read_rule_set(set, error)) {
+        rule_set_free(set);
         return NULL;
     }
-    return book;
+    return set;
 }
 
 static void clear_rule(Rule *rule)
@@ -261,16 +260,16 @@ static void clear_rule(Rule *rule)
     g_free(rule->key);
 }
 
-void rule_book_free(void *data)
+void rule_set_free(void *data)
 {
-    RuleBook *book = data;
+    RuleSet *set = data;
 
-    for (guint i = 0; i < book->rules->len; i++) {
-        clear_rule(&g_array_index(book->rules, Rule, i));
+    for (guint i = 0; i < set->rules->len; i++) {
+        clear_rule(&g_array_index(set->rules, Rule, i));
     }
-    g_array_unref(book->rules);
-    g_array_unref(book->names);
-    g_array_unref(book->params);
-    orca_node_free(book->root);
-    g_free(book);
+    g_array_unref(set->rules);
+    g_array_unref(set->names);
+    g_array_unref(set->params);
+    orca_node_free(set->root);
+    g_free(set);
 }
