@@ -5,7 +5,7 @@
 #include "connect/http.h"
 #include "orca/attached/attached.h"
 #include "scenarios/loader/scenario.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 /* Texts are borrowed, and any may be NULL. */
 typedef struct {

@@ -153,7 +153,7 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     launch->plan.folder = folder;
     launch->plan.recorder = writer_recorder(writer);
     launch->plan.progress = report_progress;
-    launch->plan.journal = launch->records_inputs || !world->simulated ? record_input : NULL;
+    launch->plan.record_input = launch->records_inputs || !world->simulated ? record_input : NULL;
     launch->plan.job_added = describe_job;
     launch->described = described_applications(store, launch->run_id);
     provenance_write(launch, writer);
@@ -167,7 +167,7 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     launch->writer = NULL;
     launch->plan.folder = NULL;
     launch->plan.recorder = NULL;
-    launch->plan.journal = NULL;
+    launch->plan.record_input = NULL;
     launch->plan.job_added = NULL;
     g_clear_pointer(&launch->described, g_hash_table_unref);
     return complete;

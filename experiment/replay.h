@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/decision.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct {
     uint64_t steps;

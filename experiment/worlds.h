@@ -3,7 +3,7 @@
 #pragma once
 
 #include "connect/attachment.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 /* Carries out a plan. It calls the plan's recorder and its other hooks from one thread. */
 typedef gboolean (*WorldRun)(const RunPlan *plan, void *data, GError **error);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "orca/site/site.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct Committer Committer;
 

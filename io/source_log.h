@@ -5,7 +5,7 @@
 #pragma once
 
 #include "orca/pe/stats.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct SourceLog SourceLog;
 

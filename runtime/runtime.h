@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scenarios/loader/scenario.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct Resumption Resumption;
 

@@ -1,7 +1,7 @@
 /* Simulates one run. */
 #pragma once
 
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 /* The names of the engines, ending with NULL. The first is the default. */
 const char *const *sim_engine_names(void);

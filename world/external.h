@@ -4,7 +4,7 @@
 
 #include <gio/gio.h>
 
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 /* A notice together with what it points to. */
 typedef struct {

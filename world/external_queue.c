@@ -1,5 +1,6 @@
 /* The external requests that have no outcome yet. In a simulation a command takes its stated time;
  * for real it runs beside the loop. */
+#include "base/each.h"
 #include "orca/site/request.h"
 #include "world/external.h"
 #include "world/loop.h"
@@ -139,9 +140,7 @@ void loop_begin_external(ControlLoop *loop, uint32_t site, uint32_t orchestrator
 
 void loop_interrupt_externals(ControlLoop *loop, uint32_t site)
 {
-    for (guint i = 0; i < loop->externals->len; i++) {
-        External *external = loop->externals->pdata[i];
-
+    FOR_EACH (External, external, loop->externals) {
         external->interrupted |= external->site == site;
     }
 }
@@ -150,9 +149,7 @@ void loop_resume_externals(ControlLoop *loop, uint32_t site)
 {
     g_autoptr(GPtrArray) open = g_ptr_array_copy(loop->externals, NULL, NULL);
 
-    for (guint i = 0; i < open->len; i++) {
-        External *external = open->pdata[i];
-
+    FOR_EACH (External, external, open) {
         if (external->site != site || !external->interrupted)
             continue;
         external->interrupted = FALSE;
@@ -172,9 +169,7 @@ void loop_resume_externals(ControlLoop *loop, uint32_t site)
 
 void loop_kill_commands(ControlLoop *loop)
 {
-    for (guint i = 0; i < loop->externals->len; i++) {
-        const External *external = loop->externals->pdata[i];
-
+    FOR_EACH (const External, external, loop->externals) {
         if (external->process == NULL)
             continue;
         g_subprocess_force_exit(external->process);

@@ -1,6 +1,7 @@
 /* What is due when, and where each request and notice goes. */
 #include "world/loop.h"
 
+#include "base/each.h"
 #include "base/error.h"
 #include "world/supervisor.h"
 
@@ -86,9 +87,7 @@ void loop_send_user_event(ControlLoop *loop, const OrcaUserEventSpec *event)
 {
     OrcaNotice notice = {ORCA_NOTICE_USER, .name = event->name, .text = event->value};
 
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        Supervisor *supervisor = loop->supervisors->pdata[i];
-
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
         if (supervisor_is_in_charge(supervisor, event->orchestrator))
             supervisor_post(supervisor, &notice, event->at_ns);
     }

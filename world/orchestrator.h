@@ -3,7 +3,7 @@
 
 #include "orca/service/step_log.h"
 #include "plugins/policy.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct Orchestrator Orchestrator;
 

@@ -1,6 +1,7 @@
 /* One policy's starts, steps, crashes and swaps. */
 #include "world/supervisor.h"
 
+#include "base/each.h"
 #include "base/error.h"
 
 /* In a row, and outside the policy's callbacks. */
@@ -62,9 +63,7 @@ static gboolean can_restart(const ControlLoop *loop, uint32_t site,
 {
     const GArray *faults = loop->plan->setup->faults;
 
-    for (guint i = 0; i < faults->len; i++) {
-        const OrcaFaultSpec *fault = &g_array_index(faults, OrcaFaultSpec, i);
-
+    FOR_EACH_VALUE (const OrcaFaultSpec, fault, faults) {
         if (fault->site == site &&
             (fault->kind == ORCA_FAULT_POLICY_CRASH || fault->kind == ORCA_FAULT_CONTROLLER_CRASH))
             return TRUE;
@@ -283,9 +282,9 @@ static void record_step(const Supervisor *supervisor, const OrcaStep *step,
 {
     const RunPlan *plan = supervisor->loop->plan;
 
-    if (plan->journal != NULL &&
-        (supervisor->step_log == NULL || orca_step_log_journals(supervisor->step_log, step)))
-        plan->journal(plan, supervisor->spec->name, step->at_ns, step->notice);
+    if (plan->record_input != NULL &&
+        (supervisor->step_log == NULL || orca_step_log_is_for_replay(supervisor->step_log, step)))
+        plan->record_input(plan, supervisor->spec->name, step->at_ns, step->notice);
     for (uint32_t i = 0; i < result->record_count; i++)
         plan->recorder->record(plan->recorder, &result->records[i]);
 }
@@ -331,9 +330,7 @@ gboolean loop_start_policies(ControlLoop *loop, uint32_t site)
 
 const char *loop_awaited_policy(const ControlLoop *loop)
 {
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        const Supervisor *supervisor = loop->supervisors->pdata[i];
-
+    FOR_EACH (const Supervisor, supervisor, loop->supervisors) {
         if (!supervisor->has_started && supervisor->state != POLICY_ENDED)
             return supervisor->spec->name;
     }
@@ -342,9 +339,7 @@ const char *loop_awaited_policy(const ControlLoop *loop)
 
 void loop_attach_policies(ControlLoop *loop, uint32_t site)
 {
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        Supervisor *supervisor = loop->supervisors->pdata[i];
-
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
         if (supervisor->site == site)
             attach(loop, site, supervisor);
     }
@@ -363,9 +358,7 @@ Supervisor *loop_find_policy(const ControlLoop *loop, const char *name)
 
 void loop_kill_policies(ControlLoop *loop, uint32_t site, const char *name, int64_t until_ns)
 {
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        Supervisor *supervisor = loop->supervisors->pdata[i];
-
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
         if (supervisor->site != site ||
             (name != NULL && !g_str_equal(name, supervisor->spec->name)))
             continue;
@@ -389,9 +382,7 @@ int64_t loop_step_policies(ControlLoop *loop, int64_t now_ns)
 {
     int64_t next_ns = NEVER_NS;
 
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        Supervisor *supervisor = loop->supervisors->pdata[i];
-
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
         if (wake_ns(supervisor) <=
             (supervisor->state == POLICY_DOWN ? loop_clock_ns(loop) : now_ns))
             work(supervisor, now_ns);
@@ -404,8 +395,7 @@ int64_t loop_step_policies(ControlLoop *loop, int64_t now_ns)
 
 gboolean loop_policies_are_idle(const ControlLoop *loop)
 {
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        const Supervisor *supervisor = loop->supervisors->pdata[i];
+    FOR_EACH (const Supervisor, supervisor, loop->supervisors) {
         gboolean is_up = supervisor->state == POLICY_IDLE || supervisor->state == POLICY_STEPPING;
         gboolean comes_back = supervisor->state != POLICY_ENDED && !loop->ending;
 
@@ -424,8 +414,7 @@ gboolean loop_finish_notices(ControlLoop *loop)
 
 void loop_end_policies(ControlLoop *loop)
 {
-    for (guint i = 0; i < loop->supervisors->len; i++) {
-        Supervisor *supervisor = loop->supervisors->pdata[i];
+    FOR_EACH (Supervisor, supervisor, loop->supervisors) {
         g_autofree char *problem =
             g_strdup_printf("policy '%s' stopped answering", supervisor->spec->policy);
 

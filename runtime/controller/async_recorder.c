@@ -79,7 +79,7 @@ static void pass_on(const RunPlan *target, const Entry *entry)
     if (entry->kind == ENTRY_RECORD)
         target->recorder->record(target->recorder, value);
     else if (entry->kind == ENTRY_STEP)
-        target->journal(target, entry->orchestrator, entry->now_ns, value);
+        target->record_input(target, entry->orchestrator, entry->now_ns, value);
     else if (entry->kind == ENTRY_JOB)
         target->job_added(target, entry->graph);
     orca_unpacked_free(value);
@@ -115,7 +115,7 @@ AsyncRecorder *async_recorder_new(const RunPlan *plan)
     async->target = plan;
     async->plan = *plan;
     async->plan.recorder = &async->recorder;
-    async->plan.journal = plan->journal ? post_step : NULL;
+    async->plan.record_input = plan->record_input ? post_step : NULL;
     async->plan.job_added = plan->job_added ? post_job : NULL;
     async->plan.progress = note_progress;
     async->entries = g_async_queue_new();

@@ -2,7 +2,7 @@
  * writer of the same database, would otherwise hold up heartbeats until every host was fenced. */
 #pragma once
 
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct AsyncRecorder AsyncRecorder;
 

@@ -120,8 +120,8 @@ static void write_step(const RunPlan *plan, const char *orchestrator, int64_t no
     const RunPlan *target = logbook_of(plan)->target;
 
     logbook_write(logbook_of(plan), &(LogEntry){LOG_STEP, now_ns, orchestrator, .notice = notice});
-    if (target->journal)
-        target->journal(target, orchestrator, now_ns, notice);
+    if (target->record_input)
+        target->record_input(target, orchestrator, now_ns, notice);
 }
 
 static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **error)
@@ -144,7 +144,7 @@ Logbook *logbook_new(const RunPlan *plan, LogSink sink)
 
     *logbook = (Logbook){{write_record}, *plan, plan, .sink = sink};
     logbook->plan.recorder = &logbook->recorder;
-    logbook->plan.journal = write_step;
+    logbook->plan.record_input = write_step;
     logbook->plan.progress = note_progress;
     g_mutex_init(&logbook->lock);
     return logbook;

@@ -4,7 +4,7 @@
 
 #include "orca/pe/stats.h"
 #include "orca/site/site.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef enum {
     LOG_HEADER,  /* name (the site), text (the version), fingerprint, speed */

@@ -1,7 +1,7 @@
 /* An operator, opened without I/O or timers so that its flow model can be asked. */
 #pragma once
 
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct FlowModel FlowModel;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "orca/site/site.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct FaultSchedule FaultSchedule;
 

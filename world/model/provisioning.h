@@ -5,7 +5,7 @@
 #pragma once
 
 #include "orca/site/site.h"
-#include "world/plan.h"
+#include "world/model/plan.h"
 
 typedef struct Provisioning Provisioning;
 

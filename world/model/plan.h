@@ -19,8 +19,8 @@ struct RunPlan {
     gboolean (*progress)(const RunPlan *plan, int64_t now_ns, GError **error);
 
     /* If not NULL, gets every step of each orchestrator, so that `replay` can repeat it. */
-    void (*journal)(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
-                    const OrcaNotice *notice);
+    void (*record_input)(const RunPlan *plan, const char *orchestrator, int64_t now_ns,
+                         const OrcaNotice *notice);
 
     /* If not NULL, gets the graph of each job that is submitted. */
     void (*job_added)(const RunPlan *plan, OrcaGraph *graph);
