@@ -6,6 +6,7 @@ the change and on one from after it, and compare the two with diff.
 """
 
 import argparse
+import importlib
 import json
 import os
 import random
@@ -17,10 +18,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
 sys.path += [str(BENCH / "flow"), str(BENCH / "recovery")]
-
-import generate  # noqa: E402
-import schedules  # noqa: E402
-import sites  # noqa: E402
+generate, schedules, sites = map(importlib.import_module, ("generate", "schedules", "sites"))
 
 Files = dict[str, str]
 

@@ -119,7 +119,7 @@ AsyncRecorder *async_recorder_new(const RunPlan *plan)
     async->plan.job_added = plan->job_added ? post_job : NULL;
     async->plan.progress = note_progress;
     async->entries = g_async_queue_new();
-    async->thread = g_thread_new("scribe", write_entries, async);
+    async->thread = g_thread_new("recorder", write_entries, async);
     return async;
 }
 

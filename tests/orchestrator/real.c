@@ -152,9 +152,9 @@ static void test_resume(void)
     g_assert_cmpstr(list_pes(trial), ==, pes);
 
     /* A PE dies while nobody is there to hear of it. */
-    int victim = live_await(trial, "pes", "A work 1 * running 1 *");
+    int target = live_await(trial, "pes", "A work 1 * running 1 *");
     kill_controller(trial, run);
-    kill(victim, SIGKILL);
+    kill(target, SIGKILL);
     run = resume(trial, 3);
     live_await(trial, "pes", "A work 1 * running 2 *");
     add(trial, "1\n2\n");

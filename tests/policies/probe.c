@@ -40,7 +40,7 @@ static void misbehave(Orca *orca, const char *how)
         continue;
 }
 
-static void obey(Orca *orca, const char *verb, const char *text)
+static void apply(Orca *orca, const char *verb, const char *text)
 {
     OrcaId op = orca_find(orca, ORCA_OPERATOR, 0, text);
     OrcaId pe = op != 0 ? orca_list(orca, ORCA_PE, op)[0] : 0;
@@ -64,7 +64,7 @@ static void obey(Orca *orca, const char *verb, const char *text)
 static void handle(Orca *orca, const OrcaEvent *event)
 {
     if (event->kind == ORCA_EVENT_USER)
-        obey(orca, event->name, event->text);
+        apply(orca, event->name, event->text);
     else if (event->kind == ORCA_EVENT_EPOCH && event->time_ns == ORCA_MINUTE)
         orca_status(orca, "polled", "%d", (int)event->epoch);
     else if (event->outcome == ORCA_OUTCOME_DONE && strcmp(event->name, "add_application") == 0)

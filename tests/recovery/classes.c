@@ -249,8 +249,8 @@ static void test_policy_calls(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    write_case(trial,
-               (Case){"duration='50s'", .policy = trial_source(trial, "tests/recovery/keeper.py")});
+    write_case(trial, (Case){"duration='50s'",
+                             .policy = trial_source(trial, "tests/recovery/checkpointing.py")});
     trial_ok(trial, "sim", "scenario.xml", NULL);
     g_assert_cmpstr(timeline(trial), ==, "23|checkpoint|1\n30|checkpoint|2\n37|checkpoint|3\n");
     g_assert_cmpstr(trial_rows(trial, "SELECT time_s, kind, outcome FROM actions WHERE seq > 1"),

@@ -14,7 +14,7 @@ static void count_warning(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord
 }
 
 /* Each command goes to a new committer, as after a restart. NULL `rows` roll back. */
-static void obey(Trial *trial, const char *job, uint32_t checkpoint, const char *rows)
+static void apply(Trial *trial, const char *job, uint32_t checkpoint, const char *rows)
 {
     OrcaRecorder recorder = {count_warning};
     RunPlan plan = {.folder = trial->folder, .recorder = &recorder};
@@ -41,18 +41,18 @@ static void test_repeats(void)
 {
     g_autoptr(Trial) trial = trial_new();
 
-    obey(trial, "A", 1, "1\n2\n");
-    obey(trial, "A", 2, "3\n4\n");
+    apply(trial, "A", 1, "1\n2\n");
+    apply(trial, "A", 2, "3\n4\n");
     for (off_t size = 10; size >= 6; size--) {
         g_assert_no_errno(truncate(trial_path(trial, "a\tb.csv"), size));
-        obey(trial, "A", 1, "1\n2\n");
-        obey(trial, "A", 2, "3\n4\n");
+        apply(trial, "A", 1, "1\n2\n");
+        apply(trial, "A", 2, "3\n4\n");
         expect(trial, "n\n1\n2\n3\n4\n");
     }
-    obey(trial, "A", 1, NULL);
+    apply(trial, "A", 1, NULL);
     expect(trial, "n\n1\n2\n");
-    obey(trial, "A", 0, NULL);
-    obey(trial, "A", 1, "1\n");
+    apply(trial, "A", 0, NULL);
+    apply(trial, "A", 1, "1\n");
     expect(trial, "n\n1\n");
 }
 
@@ -61,14 +61,14 @@ static void test_others_rows_stay(void)
     g_autoptr(Trial) trial = trial_new();
 
     trial_write(trial, "a\tb.csv", "old\n");
-    obey(trial, "A", 1, "1\n");
-    obey(trial, "A", 0, NULL);
+    apply(trial, "A", 1, "1\n");
+    apply(trial, "A", 0, NULL);
     expect(trial, "old\n");
     g_assert_cmpuint(warnings, ==, 0);
 
-    obey(trial, "A", 2, "1\n");
-    obey(trial, "B", 2, "x\n");
-    obey(trial, "A", 0, NULL);
+    apply(trial, "A", 2, "1\n");
+    apply(trial, "B", 2, "x\n");
+    apply(trial, "A", 0, NULL);
     expect(trial, "old\n1\nx\n");
     g_assert_cmpuint(warnings, ==, 1);
 }

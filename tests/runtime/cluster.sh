@@ -167,16 +167,16 @@ slurm() {
     await lists pes ' h3 running '
     await_output
 
-    local victim
+    local target
     for host in h1 h2 h3; do
         for pid in $(ip netns pids "$host"); do
             if tr '\0' ' ' <"/proc/$pid/cmdline" | grep -E ' A/(in|out)/0' >/dev/null; then
                 continue 2
             fi
         done
-        victim=$host
+        target=$host
     done
-    kill_host "$victim"
+    kill_host "$target"
     await lists hosts ' down .* 0 -'
     await_output
     "$spyhop" ctl stop

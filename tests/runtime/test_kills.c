@@ -78,11 +78,11 @@ static void test_agent(const void *signal)
     Trial *trial = live_trial_new();
     GSubprocess *run = live_start(trial, shop, NULL);
     int agent = live_await(trial, "hosts", "h2 up 2 3 *");
-    int ward = live_await(trial, "pes", "A work 0 h2 running 1 *");
+    int pe = live_await(trial, "pes", "A work 0 h2 running 1 *");
 
     live_await_output(trial);
     kill(agent, GPOINTER_TO_INT(signal));
-    live_await_death(ward);
+    live_await_death(pe);
     live_await(trial, "pes", "A work 0 h1 running 2 *");
     if (GPOINTER_TO_INT(signal) == SIGSTOP) {
         kill(agent, SIGCONT);

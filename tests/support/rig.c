@@ -155,7 +155,7 @@ static void step_site(Rig *rig, OrcaInput input)
     }
 }
 
-/* Errands are left for the test to answer. */
+/* External requests are left for the test to answer. */
 static void step_service(Rig *rig, const OrcaNotice *notice)
 {
     g_autoptr(GArray) for_site = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));

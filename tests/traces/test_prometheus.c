@@ -2,9 +2,8 @@
 #include "tests/traces/sample.h"
 #include "traces/prometheus.h"
 
-#define REPLY(more, series)                                                                        \
-    "{\"status\":\"success\"," more "\"data\":{\"resultType\":\"matrix\",\"result\":[" series "]}" \
-                                                                                              "}"
+#define MATRIX(series) "\"data\":{\"resultType\":\"matrix\",\"result\":[" series "]}"
+#define REPLY(more, series) "{\"status\":\"success\"," more MATRIX(series) "}"
 #define UP(values) "{\"metric\":{\"__name__\":\"up\",\"job\":\"a\"},\"values\":[" values "]}"
 
 static void describe(const PrometheusSeries *series, void *text)

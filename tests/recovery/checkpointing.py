@@ -3,7 +3,7 @@
 import spyhop
 
 
-class Keeper(spyhop.Policy):
+class Checkpointing(spyhop.Policy):
     def start(self, orca):
         job, = orca.submit_all()
         orca.checkpoint_every(job, 0)
