@@ -45,8 +45,7 @@ void calibrated_range_warn(Store *store, int64_t run_id, const GPtrArray *graphs
                            OrcaRecorder *recorder)
 {
     FOR_EACH (const OrcaGraph, graph, graphs) {
-        for (uint32_t j = 0; j < graph->vertex_count; j++) {
-            const OrcaVertex *vertex = &graph->vertices[j];
+        FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
             if (vertex->calibrated.max_rate_per_s > 0 || vertex->calibrated.max_parallelism > 0)
                 check_vertex(store, run_id, graph, vertex, recorder);
         }

@@ -107,8 +107,7 @@ static void add_calls(Fitter *fitter, const char *service, GArray *const *period
     }
 
     for (guint run = 0; run < fitter->runs->len; run++) {
-        for (guint i = 0; i < periods_by_run[run]->len; i++) {
-            const Period *period = &g_array_index(periods_by_run[run], Period, i);
+        FOR_EACH_VALUE (const Period, period, periods_by_run[run]) {
             g_autofree char *key = g_strdup_printf("%u %.3f", run, period->end_s);
             if (!period->whole)
                 continue;
@@ -162,10 +161,10 @@ static void fit_operator(Fitter *fitter, Query *stated)
     g_autoptr(GPtrArray) by_run = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) periods = g_array_new(FALSE, FALSE, sizeof(Period));
 
-    for (guint i = 0; i < fitter->runs->len; i++) {
+    FOR_EACH (const Run, run, fitter->runs) {
         GArray *own = g_array_new(FALSE, FALSE, sizeof(Period));
-        activity_load(fitter->store, ((const Run *)fitter->runs->pdata[i])->id,
-                      query_text(stated, APPLICATION), query_text(stated, NAME), own);
+        activity_load(fitter->store, run->id, query_text(stated, APPLICATION),
+                      query_text(stated, NAME), own);
         g_array_append_vals(periods, own->data, own->len);
         g_ptr_array_add(by_run, own);
     }
@@ -173,8 +172,8 @@ static void fit_operator(Fitter *fitter, Query *stated)
     OperatorFit fit = {.selectivity = NAN, .contention = NAN, .extent = activity_extent(periods)};
     if (fit.extent.max_parallelism == 0)
         return;
-    fit.application = g_strdup(query_text(stated, APPLICATION));
-    fit.name = g_strdup(query_text(stated, NAME));
+    fit.application = g_intern_string(query_text(stated, APPLICATION));
+    fit.name = g_intern_string(query_text(stated, NAME));
     fit_costs(fitter, stated, &fit, periods, (GArray *const *)by_run->pdata);
     g_array_append_val(fitter->calibration->operators, fit);
 }
@@ -182,7 +181,7 @@ static void fit_operator(Fitter *fitter, Query *stated)
 static gboolean fit_service(gpointer name, gpointer occupancies, gpointer services)
 {
     g_autoptr(GArray) saturated = new_samples();
-    ServiceFit fit = {.name = g_strdup(name)};
+    ServiceFit fit = {.name = name};
     GHashTableIter iterator;
     gpointer value = NULL;
 
@@ -280,13 +279,9 @@ Calibration *calibration_fit(Store *store, const GPtrArray *runs, GError **error
 void calibration_free(Calibration *calibration)
 {
     FOR_EACH_VALUE (OperatorFit, fit, calibration->operators) {
-        g_free(fit->application);
-        g_free(fit->name);
         distribution_clear(&fit->cost.distribution);
         distribution_clear(&fit->wait.distribution);
     }
-    for (guint i = 0; i < calibration->services->len; i++)
-        g_free(g_array_index(calibration->services, ServiceFit, i).name);
     g_array_unref(calibration->platform);
     g_array_unref(calibration->operators);
     g_array_unref(calibration->services);

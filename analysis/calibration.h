@@ -4,10 +4,11 @@
 #include "analysis/estimate.h"
 #include "analysis/run.h"
 
-/* A number is NaN, and an estimate has no distribution, where the runs do not tell. */
+/* A number is NaN, and an estimate has no distribution, where the runs do not tell. Names are
+ * interned. */
 typedef struct {
-    char *application;
-    char *name;
+    const char *application;
+    const char *name;
     Estimate cost; /* of a lone replica on a host of speed 1 */
     Estimate wait;
     double selectivity;
@@ -16,7 +17,7 @@ typedef struct {
 } OperatorFit;
 
 typedef struct {
-    char *name;
+    const char *name;
     double capacity;    /* NaN if it was never saturated */
     double most_in_use; /* servers, on average over a period */
 } ServiceFit;

@@ -119,8 +119,8 @@ char *calibration_format(const Calibration *calibration)
                                "many times over:\n       this predicts runs at that speed. -->\n",
                                calibration->speed);
     add_platform(xml, calibration->platform);
-    for (guint i = 0; i < calibration->operators->len; i++)
-        add_operator(xml, &g_array_index(calibration->operators, OperatorFit, i));
+    FOR_EACH_VALUE (const OperatorFit, fit, calibration->operators)
+        add_operator(xml, fit);
     for (guint i = 0; i < calibration->services->len; i++)
         add_service(xml, &g_array_index(calibration->services, ServiceFit, i));
     return g_string_free(g_string_append(xml, "</calibration>\n"), FALSE);

@@ -1,6 +1,7 @@
 /* Works out, from mean costs alone, how busy an application's threads, hosts and services are. */
 #include "analysis/capacity.h"
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "traces/trace.h"
 
@@ -132,6 +133,39 @@ static void load_lane(Model *model, const OrcaUnit *unit, uint32_t lane, const u
     }
 }
 
+static void note_overload(Model *model, const char *what, const char *name, double mean,
+                          double peak)
+{
+    if (mean >= 1 || peak >= 1)
+        g_ptr_array_add(model->capacity->overloads,
+                        g_strdup_printf("%s: %s '%s' is overloaded %s, at %.0f%% of its capacity",
+                                        model->graph->application, what, name,
+                                        mean >= 1 ? "on average" : "at the peak",
+                                        100 * (mean >= 1 ? mean : peak)));
+}
+
+static void find_overloads(Model *model, const GArray *services)
+{
+    const Capacity *capacity = model->capacity;
+    const OrcaHostSpec *hosts = &g_array_index(model->site->hosts, OrcaHostSpec, 0);
+
+    for (uint32_t v = 0; v < model->graph->vertex_count; v++) {
+        if (!orca_vertex_is_free(&model->graph->vertices[v]))
+            note_overload(model, "operator", model->graph->vertices[v].name,
+                          capacity->operators[v].mean_busy, capacity->operators[v].peak_busy);
+    }
+    for (guint i = 0; i < model->site->hosts->len; i++)
+        note_overload(model, "host", hosts[i].name, capacity->hosts[i].mean_cores / hosts[i].cores,
+                      capacity->hosts[i].peak_cores / hosts[i].cores);
+    for (guint i = 0; i < services->len; i++) {
+        const OrcaServiceSpec *service = &g_array_index(services, OrcaServiceSpec, i);
+
+        note_overload(model, "service", service->name,
+                      capacity->mean_servers[i] / service->capacity,
+                      capacity->peak_servers[i] / service->capacity);
+    }
+}
+
 Capacity *capacity_new(const OrcaSetup *setup, GHashTable *traces, const OrcaSiteSpec *site,
                        const OrcaGraph *graph, const GArray *placement)
 {
@@ -148,14 +182,14 @@ Capacity *capacity_new(const OrcaSetup *setup, GHashTable *traces, const OrcaSit
     find_rates(traces, graph, capacity->operators);
     find_keys_and_transport(&model);
 
-    for (uint32_t i = 0; i < graph->unit_count; i++) {
-        const OrcaUnit *unit = &graph->units[i];
-
+    FOR_EACH_IN (const OrcaUnit, unit, graph->units, graph->unit_count) {
         for (uint32_t lane = 0; lane < unit->lane_count; lane++)
             load_lane(&model, unit, lane, hosts);
         for (uint32_t replica = 0; replica < unit->parallelism; replica++)
             capacity->hosts[*hosts++].pes++;
     }
+    capacity->overloads = g_ptr_array_new_with_free_func(g_free);
+    find_overloads(&model, setup->services);
     return capacity;
 }
 
@@ -165,5 +199,6 @@ void capacity_free(Capacity *capacity)
     g_free(capacity->hosts);
     g_free(capacity->mean_servers);
     g_free(capacity->peak_servers);
+    g_ptr_array_unref(capacity->overloads);
     g_free(capacity);
 }

@@ -25,6 +25,7 @@ typedef struct {
     HostLoad *hosts;         /* by host */
     double *mean_servers;    /* by service: how many are in use */
     double *peak_servers;
+    GPtrArray *overloads; /* of text: each operator, host and service that cannot keep up */
 } Capacity;
 
 /* `placement` is that of orca_site_preview() for `site`. */

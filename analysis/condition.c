@@ -208,8 +208,8 @@ static Scope scope_of(const OrcaSetup *setup, Store *store, int64_t run_id, doub
 {
     Scope scope = {store, run_id, ns_to_seconds(setup->warmup_ns), until_s, resolution_s, 0};
 
-    for (guint i = 0; i < setup->sites->len; i++) {
-        const OrcaPlatform *platform = &g_array_index(setup->sites, OrcaSiteSpec, i).platform;
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites) {
+        const OrcaPlatform *platform = &site->platform;
         double push_s = ns_to_seconds(platform->push_ns);
 
         scope.period_s = fmax(scope.period_s, push_s * fmax(1, ceil(resolution_s / push_s - 1e-9)));

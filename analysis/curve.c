@@ -3,8 +3,8 @@
 
 /* A metric in every run: the judged run's bins, then those of each reference run. */
 typedef struct {
-    char *subject;
-    char *name;
+    const char *subject;
+    const char *name;
     double bins[];
 } Binned;
 
@@ -16,23 +16,15 @@ static int compare_binned(gconstpointer first, gconstpointer second, G_GNUC_UNUS
     return order != 0 ? order : strcmp(a->name, b->name);
 }
 
-static void binned_free(gpointer data)
-{
-    Binned *binned = data;
-    g_free(binned->subject);
-    g_free(binned->name);
-    g_free(binned);
-}
-
 static Binned *find_binned(GTree *all_binned, const char *subject, char *name, size_t bin_count)
 {
-    Binned *binned = g_tree_lookup(all_binned, &(Binned){(char *)subject, name});
+    Binned *binned = g_tree_lookup(all_binned, &(Binned){subject, name});
     if (binned != NULL)
         return binned;
 
     binned = g_malloc(sizeof(Binned) + bin_count * sizeof(double));
-    binned->subject = g_strdup(subject);
-    binned->name = g_strdup(name);
+    binned->subject = g_intern_string(subject);
+    binned->name = g_intern_string(name);
     for (size_t i = 0; i < bin_count; i++)
         binned->bins[i] = NAN;
     g_tree_insert(all_binned, binned, binned);
@@ -102,8 +94,8 @@ static Curve *curve_new(const Binned *binned, uint32_t reference_count, uint32_t
     const double *references = binned->bins + count;
     Curve *curve = g_new0(Curve, 1);
 
-    curve->subject = g_strdup(binned->subject != NULL ? binned->subject : "");
-    curve->name = g_strdup(binned->name);
+    curve->subject = binned->subject != NULL ? binned->subject : "";
+    curve->name = binned->name;
     curve->value = g_memdup2(binned->bins, count * sizeof(double));
     curve->reference = mean_of(references, reference_count, count);
     curve->error = distance(curve->value, curve->reference, count, &curve->worst);
@@ -119,8 +111,6 @@ static Curve *curve_new(const Binned *binned, uint32_t reference_count, uint32_t
 static void curve_free(gpointer data)
 {
     Curve *curve = data;
-    g_free(curve->subject);
-    g_free(curve->name);
     g_free(curve->value);
     g_free(curve->reference);
     g_free(curve);
@@ -129,7 +119,7 @@ static void curve_free(gpointer data)
 GPtrArray *curves_compare(Store *store, int64_t run_id, const int64_t *reference_ids,
                           uint32_t reference_count, const Grid *grid)
 {
-    g_autoptr(GTree) all_binned = g_tree_new_full(compare_binned, NULL, NULL, binned_free);
+    g_autoptr(GTree) all_binned = g_tree_new_full(compare_binned, NULL, NULL, g_free);
     for (uint32_t i = 0; i <= reference_count; i++)
         load(store, i == 0 ? run_id : reference_ids[i - 1], grid, all_binned, i,
              reference_count + 1);

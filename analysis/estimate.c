@@ -139,9 +139,9 @@ double estimate_selectivity(const GArray *periods, double stated)
 {
     double in = 0;
     double out = 0;
-    for (guint i = 0; i < periods->len; i++) {
-        in += g_array_index(periods, Period, i).tuples_in;
-        out += g_array_index(periods, Period, i).tuples_out;
+    FOR_EACH_VALUE (const Period, period, periods) {
+        in += period->tuples_in;
+        out += period->tuples_out;
     }
     if (in < FEWEST_TUPLES)
         return NAN;

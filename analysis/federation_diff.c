@@ -21,14 +21,6 @@ static void compare_decisions(FederationDiff *federation, Store *store, const in
     }
 }
 
-static void clear_traffic(gpointer data)
-{
-    TrafficDiff *traffic = data;
-    g_free(traffic->from);
-    g_free(traffic->to);
-    g_free(traffic->kind);
-}
-
 static void compare_traffic(FederationDiff *federation, Store *store, int64_t run_id,
                             const int64_t *reference_ids, size_t count)
 {
@@ -40,9 +32,9 @@ static void compare_traffic(FederationDiff *federation, Store *store, int64_t ru
     g_autoptr(Query) row =
         store_query(store, "wan_totals", CELLS(cell_int(run_id), cell_text(list->str)));
     while (query_next(row)) {
-        TrafficDiff traffic = {g_strdup(query_text(row, 0)),
-                               g_strdup(query_text(row, 1)),
-                               g_strdup(query_text(row, 2)),
+        TrafficDiff traffic = {g_intern_string(query_text(row, 0)),
+                               g_intern_string(query_text(row, 1)),
+                               g_intern_string(query_text(row, 2)),
                                {query_real(row, 3), query_real(row, 4) / (double)count}};
         g_array_append_val(federation->traffic, traffic);
     }
@@ -54,7 +46,6 @@ FederationDiff *federation_diff_new(Store *store, int64_t run_id, const int64_t 
     FederationDiff *federation = g_new0(FederationDiff, 1);
 
     federation->traffic = g_array_new(FALSE, FALSE, sizeof(TrafficDiff));
-    g_array_set_clear_func(federation->traffic, clear_traffic);
     compare_decisions(federation, store, (const int64_t[]){run_id, reference_ids[0]});
     compare_traffic(federation, store, run_id, reference_ids, count);
     return federation;

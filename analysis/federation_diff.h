@@ -5,9 +5,9 @@
 
 /* Of one kind of traffic, in one direction. Index 0 is the run, and 1 its references' mean. */
 typedef struct {
-    char *from;
-    char *to;
-    char *kind;
+    const char *from; /* these three are interned */
+    const char *to;
+    const char *kind;
     double bytes[2];
 } TrafficDiff;
 

@@ -1,8 +1,6 @@
 /* Turns the records of a federation into rows. */
 #include "analysis/federation_rows.h"
 
-#include "analysis/figures.h"
-
 /* As sql/sites.sql has them. */
 static const int topics[] = {
     [ORCA_RECORD_DECISION] = 1,
@@ -46,15 +44,5 @@ void federation_rows_add_part(Batch *batch, const OrcaRecord *record)
         batch, "add_part",
         CELLS(cell_text(record->name), cell_text(record->site), cell_real(record->value)));
     batch_add(batch, "join_parts",
-              CELLS(cell_text(record->name), cell_int(figure_is_longest(record->name))));
-}
-
-void federation_rows_add_cost(Batch *batch, int64_t warmup_ns)
-{
-    batch_add(batch, "add_federation_cost", CELLS(cell_int(warmup_ns)));
-}
-
-void federation_rows_add_downtime(Batch *batch, int64_t warmup_ns, int64_t end_ns)
-{
-    batch_add(batch, "add_unplaced_downtime", CELLS(cell_int(warmup_ns), cell_int(end_ns)));
+              CELLS(cell_text(record->name), cell_int(g_str_equal(record->name, "takeover_s"))));
 }

@@ -62,11 +62,6 @@ unsigned figure_rank(const char *name)
     return rank;
 }
 
-bool figure_is_longest(const char *name)
-{
-    return g_str_equal(name, "takeover_s");
-}
-
 const char *figure_meaning(const char *name)
 {
     unsigned rank = figure_rank(name);

@@ -1,6 +1,7 @@
 /* Lists the invariants. Each is a query in sql/expect.sql that names what breaks it. */
 #include "analysis/invariant.h"
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -48,10 +49,10 @@ static int64_t round_ns(const OrcaSiteSpec *site)
     int64_t boot_ns = 0;
     int64_t poll_ns = 0;
 
-    for (guint i = 0; i < site->hosts->len; i++)
-        boot_ns = MAX(boot_ns, g_array_index(site->hosts, OrcaHostSpec, i).boot_ns);
-    for (guint i = 0; i < site->orchestrators->len; i++)
-        poll_ns = MAX(poll_ns, g_array_index(site->orchestrators, OrcaOrchestratorSpec, i).poll_ns);
+    FOR_EACH_VALUE (const OrcaHostSpec, host, site->hosts)
+        boot_ns = MAX(boot_ns, host->boot_ns);
+    FOR_EACH_VALUE (const OrcaOrchestratorSpec, orchestrator, site->orchestrators)
+        poll_ns = MAX(poll_ns, orchestrator->poll_ns);
     return platform->detection_ns + platform->push_ns + poll_ns + boot_ns + platform->pe_start_ns +
            platform->rescale_ns;
 }
@@ -60,8 +61,8 @@ int64_t invariant_patience_ns(const OrcaSetup *setup)
 {
     int64_t longest_ns = 0;
 
-    for (guint i = 0; i < setup->sites->len; i++)
-        longest_ns = MAX(longest_ns, round_ns(&g_array_index(setup->sites, OrcaSiteSpec, i)));
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)
+        longest_ns = MAX(longest_ns, round_ns(site));
     return ROUNDS * MIN(longest_ns, NEVER_NS / ROUNDS);
 }
 

@@ -1,26 +1,6 @@
 /* Turns operators, edges and the ends of streams into rows, each once. */
 #include "analysis/job_graphs.h"
 
-struct JobGraphs {
-    Batch *batch;
-    GHashTable *seen;
-};
-
-JobGraphs *job_graphs_new(Batch *batch)
-{
-    JobGraphs *graphs = g_new0(JobGraphs, 1);
-
-    graphs->batch = batch;
-    graphs->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return graphs;
-}
-
-void job_graphs_free(JobGraphs *graphs)
-{
-    g_hash_table_unref(graphs->seen);
-    g_free(graphs);
-}
-
 /* Those of another site come over the network, and may lack anything. */
 static gboolean is_whole(const OrcaRecord *record)
 {
@@ -28,10 +8,10 @@ static gboolean is_whole(const OrcaRecord *record)
            record->name != NULL && (record->kind != ORCA_RECORD_OPERATOR || record->host != NULL);
 }
 
-void job_graphs_add(JobGraphs *graphs, const OrcaRecord *record)
+void job_graphs_add(Batch *batch, GHashTable *seen, const OrcaRecord *record)
 {
     if (!is_whole(record) ||
-        !g_hash_table_add(graphs->seen,
+        !g_hash_table_add(seen,
                           g_strdup_printf("%d\n%s\n%s\n%s\n%s\n%s", record->kind, record->site,
                                           record->job, record->subject, record->name,
                                           record->peer != NULL ? record->peer : "")))
@@ -42,13 +22,13 @@ void job_graphs_add(JobGraphs *graphs, const OrcaRecord *record)
     Cell subject = cell_text(record->subject);
     Cell name = cell_text(record->name);
     if (record->kind == ORCA_RECORD_OPERATOR)
-        batch_add(graphs->batch, "add_job_operator",
+        batch_add(batch, "add_job_operator",
                   CELLS(site, job, subject, name, cell_text(record->peer),
                         cell_text(record->detail), cell_text(record->host)));
     else if (record->kind == ORCA_RECORD_EDGE)
-        batch_add(graphs->batch, "add_job_edge", CELLS(site, job, subject, name));
+        batch_add(batch, "add_job_edge", CELLS(site, job, subject, name));
     else
-        batch_add(graphs->batch, "add_stream_end",
+        batch_add(batch, "add_stream_end",
                   CELLS(site, job, subject, name,
                         cell_text(record->kind == ORCA_RECORD_INLET ? record->peer : NULL)));
 }

@@ -5,11 +5,6 @@
 #include "analysis/batch.h"
 #include "orca/site/record.h"
 
-typedef struct JobGraphs JobGraphs;
-
-/* Rows go to `batch`, which is borrowed. */
-JobGraphs *job_graphs_new(Batch *batch);
-void job_graphs_free(JobGraphs *graphs);
-
-/* An ORCA_RECORD_OPERATOR, _EDGE, _OUTLET or _INLET. A job that comes again adds nothing. */
-void job_graphs_add(JobGraphs *graphs, const OrcaRecord *record);
+/* An ORCA_RECORD_OPERATOR, _EDGE, _OUTLET or _INLET. `seen`, a set that owns its texts, remembers
+ * the rows, so that a job that comes again adds nothing. */
+void job_graphs_add(Batch *batch, GHashTable *seen, const OrcaRecord *record);

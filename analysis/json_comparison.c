@@ -54,12 +54,11 @@ static void add_curves(JsonBuilder *builder, const char *name, const GPtrArray *
 
 void json_add_decision(JsonBuilder *builder, const char *name, const Decision *decision)
 {
-    json_builder_set_member_name(builder, name);
     if (decision == NULL) {
-        json_builder_add_null_value(builder);
+        json_add_text(builder, name, NULL);
         return;
     }
-    json_builder_begin_object(builder);
+    json_open_object(builder, name);
     json_add_number(builder, "time_s", decision->time_s);
     json_add_text(builder, "action", decision->what);
     json_add_text(builder, "cause", decision->cause);
@@ -75,12 +74,11 @@ static void add_decisions(JsonBuilder *builder, const Comparison *comparison)
     json_add_number(builder, "decisions", comparison->decisions[0]->len);
     json_add_number(builder, "reference_decisions", comparison->decisions[1]->len);
     json_add_number(builder, "same_decisions", comparison->same_count);
-    json_builder_set_member_name(builder, "first_difference");
     if (first == NULL) {
-        json_builder_add_null_value(builder);
+        json_add_text(builder, "first_difference", NULL);
         return;
     }
-    json_builder_begin_object(builder);
+    json_open_object(builder, "first_difference");
     json_add_decision(builder, "run", first->sides[0]);
     json_add_decision(builder, "reference", first->sides[1]);
     add_curves(builder, "inputs", comparison->inputs, &comparison->input_grid);
@@ -92,11 +90,10 @@ static void add_federation(JsonBuilder *builder, const FederationDiff *federatio
     json_add_number(builder, "cip_decisions", federation->decision_counts[0]);
     json_add_number(builder, "reference_cip_decisions", federation->decision_counts[1]);
     json_add_number(builder, "same_cip_decisions", federation->same_count);
-    json_builder_set_member_name(builder, "first_cip_difference");
     if (federation->first_difference == NULL) {
-        json_builder_add_null_value(builder);
+        json_add_text(builder, "first_cip_difference", NULL);
     } else {
-        json_builder_begin_object(builder);
+        json_open_object(builder, "first_cip_difference");
         json_add_number(builder, "run_id", (double)federation->first_run_id);
         json_add_number(builder, "time_s", federation->first_time_s);
         json_add_text(builder, "decision", federation->first_difference);
@@ -121,8 +118,8 @@ void json_add_comparison(JsonBuilder *builder, const Comparison *comparison)
     json_builder_begin_object(builder);
     json_add_number(builder, "run_id", (double)comparison->run->id);
     json_open_array(builder, "reference_ids");
-    for (guint i = 0; i < comparison->references->len; i++)
-        json_builder_add_int_value(builder, ((const Run *)comparison->references->pdata[i])->id);
+    FOR_EACH (const Run, run, comparison->references)
+        json_builder_add_int_value(builder, run->id);
     json_builder_end_array(builder);
 
     add_figures(builder, comparison->figures);

@@ -5,6 +5,7 @@
 #include <gsl/gsl_statistics_double.h>
 
 #include "analysis/figures.h"
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
@@ -62,15 +63,9 @@ Interval interval_of(const double *samples, size_t count, size_t tests)
     return (Interval){mean, gsl_cdf_tdist_Qinv(tail, (double)count - 1) * error};
 }
 
-static gboolean find_figure(const char *name, const char **figure, GError **error)
+static gboolean check_figure(const char *name, GError **error)
 {
-    if (g_strv_contains(figure_names(), name)) {
-        *figure = figure_names()[figure_rank(name)];
-        return TRUE;
-    }
-
-    g_autofree char *fix = suggest_fix(name, figure_names());
-    return spyhop_bad_input(error, "a summary has no figure '%s'; %s", name, fix);
+    return suggest_check("a summary has no figure", name, figure_names(), error);
 }
 
 /* A figure in seconds may be bounded by a duration. */
@@ -93,12 +88,12 @@ static gboolean read_bounds(const char *bounds, GArray *columns, GError **error)
         size_t length = strcspn(*text, "<>");
         const char *relation = *text + length;
         g_autofree char *name = g_strstrip(g_strndup(*text, length));
-        Column column = {.sign = *relation == '<' ? 1 : -1};
+        Column column = {g_intern_string(name), .sign = *relation == '<' ? 1 : -1};
 
         if (*relation == '\0' || relation[1] != '=')
             return spyhop_bad_input(
                 error, "'%s' is not a bound; write it like 'slo_violation_s<=600'", *text);
-        if (!find_figure(name, &column.figure, error) || !read_limit(relation + 2, &column, error))
+        if (!check_figure(name, error) || !read_limit(relation + 2, &column, error))
             return FALSE;
         g_array_append_val(columns, column);
     }
@@ -109,8 +104,7 @@ gboolean ranking_check_goal(const char *figure, const char *bounds, GError **err
 {
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(Column));
 
-    return (figure == NULL || find_figure(figure, &figure, error)) &&
-           read_bounds(bounds, columns, error);
+    return (figure == NULL || check_figure(figure, error)) && read_bounds(bounds, columns, error);
 }
 
 void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const char *bounds)
@@ -267,8 +261,8 @@ static gboolean is_on_front(const Tally *tally, const Rank *rank)
     double cost = rank->cost.mean;
     double objective = rank->objective.mean;
 
-    for (guint i = 0; i < tally->entries->len; i++) {
-        const Rank *other = &g_array_index(tally->entries, Entry, i).rank;
+    FOR_EACH_VALUE (const Entry, entry, tally->entries) {
+        const Rank *other = &entry->rank;
         if (other->failed == 0 && other->cost.mean <= cost && other->objective.mean <= objective &&
             (other->cost.mean < cost || other->objective.mean < objective))
             return FALSE;
@@ -295,12 +289,12 @@ static char *describe_samples(const Tally *tally)
 
 static void collect(Tally *tally, Store *store, const Points *points)
 {
-    g_autoptr(Query) survey = store_query(store, points->statement, points->cells);
-    while (query_next(survey)) {
-        g_autofree char *faced = case_of(survey);
+    g_autoptr(Query) counted = store_query(store, points->statement, points->cells);
+    while (query_next(counted)) {
+        g_autofree char *faced = case_of(counted);
         position_in(tally->cases, faced);
-        position_in(tally->traces, query_text(survey, 1));
-        position_in(tally->seeds, query_text(survey, 3));
+        position_in(tally->traces, query_text(counted, 1));
+        position_in(tally->seeds, query_text(counted, 3));
     }
 
     g_autoptr(Query) point = store_query(store, points->statement, points->cells);
@@ -380,8 +374,8 @@ Ranking *ranking_of_runs(Store *store, const char *candidates)
 
 void ranking_free(Ranking *ranking)
 {
-    for (guint i = 0; i < ranking->ranks->len; i++)
-        g_free(g_array_index(ranking->ranks, Rank, i).candidate);
+    FOR_EACH_VALUE (Rank, rank, ranking->ranks)
+        g_free(rank->candidate);
     g_array_unref(ranking->ranks);
     g_free(ranking->figure);
     g_free(ranking->bounds);

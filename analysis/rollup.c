@@ -42,7 +42,6 @@ struct Rollup {
     Batch *batch;
     Resolution resolution;
     GHashTable *series;
-    GStringChunk *names;
     GPtrArray *active; /* the open series, in the order in which they opened */
     int64_t window_ns;
     int64_t review_ns;
@@ -75,7 +74,6 @@ Rollup *rollup_new(Batch *batch, const Resolution *resolution)
     rollup->batch = batch;
     rollup->resolution = *resolution;
     rollup->series = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
-    rollup->names = g_string_chunk_new(4096);
     rollup->active = g_ptr_array_new();
     rollup->window_ns = resolution_window_ns(resolution, 0, 1);
     return rollup;
@@ -84,14 +82,8 @@ Rollup *rollup_new(Batch *batch, const Resolution *resolution)
 void rollup_free(Rollup *rollup)
 {
     g_hash_table_unref(rollup->series);
-    g_string_chunk_free(rollup->names);
     g_ptr_array_unref(rollup->active);
     g_free(rollup);
-}
-
-static const char *keep_name(Rollup *rollup, const char *name)
-{
-    return name != NULL ? g_string_chunk_insert_const(rollup->names, name) : NULL;
 }
 
 static Series *find_series(Rollup *rollup, const SeriesKey *key, uint32_t width, uint32_t counters)
@@ -101,10 +93,10 @@ static Series *find_series(Rollup *rollup, const SeriesKey *key, uint32_t width,
         return series;
 
     series = g_malloc0(sizeof(Series) + width * sizeof(Spread));
-    series->key = (SeriesKey){.site = keep_name(rollup, key->site),
-                              .job = keep_name(rollup, key->job),
-                              .operator_name = keep_name(rollup, key->operator_name),
-                              .name = keep_name(rollup, key->name),
+    series->key = (SeriesKey){.site = g_intern_string(key->site),
+                              .job = g_intern_string(key->job),
+                              .operator_name = g_intern_string(key->operator_name),
+                              .name = g_intern_string(key->name),
                               .replica = key->replica,
                               .port = key->port};
     series->number = g_hash_table_size(rollup->series);
@@ -250,8 +242,7 @@ void rollup_add_sample(Rollup *rollup, const OrcaRecord *record)
     values[OFFERED_PER_S] = offered_per_s(series, sample);
     add_values(rollup, series, sample->sampled_ns, values);
 
-    for (uint32_t i = 0; i < sample->reading_count; i++) {
-        const OrcaReading *reading = &sample->readings[i];
+    FOR_EACH_IN (const OrcaReading, reading, sample->readings, sample->reading_count) {
         key.name = reading->name;
         key.port = reading->port;
         add_reading(rollup, &key, sample->sampled_ns, reading->counter, reading->value);

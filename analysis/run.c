@@ -23,7 +23,7 @@ static GArray *load_summary(Store *store, int64_t id)
     GArray *summary = g_array_new(FALSE, FALSE, sizeof(Figure));
     g_autoptr(Query) query = store_query(store, "summary", CELLS(cell_int(id)));
     while (query_next(query)) {
-        Figure figure = {g_strdup(query_text(query, 0)), query_real(query, 1)};
+        Figure figure = {g_intern_string(query_text(query, 0)), query_real(query, 1)};
         g_array_append_val(summary, figure);
     }
     g_array_sort(summary, compare_figures);
@@ -131,8 +131,6 @@ void run_free(Run *run)
                      run->status,   run->digest, run->path,   run->resolved, run->folder};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
-    for (guint i = 0; i < run->summary->len; i++)
-        g_free(g_array_index(run->summary, Figure, i).name);
     g_array_unref(run->summary);
     g_free(run);
 }
@@ -169,16 +167,6 @@ static gboolean check_ended(Store *store, const Run *run, GError **error)
                             store_path(store), run->id, process);
 }
 
-static void remove_rows(Store *store, const Run *run)
-{
-    g_autoptr(Query) statement = store_query(store, "removal_statements", NULL);
-
-    while (query_next(statement))
-        store_execute_text(store, g_intern_string(query_text(statement, 0)),
-                           CELLS(cell_int(run->id)));
-    store_execute(store, "reopen_point", CELLS(cell_int(run->id)));
-}
-
 /* Only beside this database: a copy of it still names the folders of the original. */
 static void remove_files(const Store *store, const Run *run)
 {
@@ -201,8 +189,10 @@ gboolean runs_remove(Store *store, const GPtrArray *runs, GError **error)
     }
 
     store_begin(store);
-    for (guint i = 0; i < runs->len; i++)
-        remove_rows(store, runs->pdata[i]);
+    FOR_EACH (const Run, run, runs) {
+        store_execute_each(store, "removal_statements", CELLS(cell_int(run->id)));
+        store_execute(store, "reopen_point", CELLS(cell_int(run->id)));
+    }
     if (!store_commit(store, error))
         return FALSE;
 

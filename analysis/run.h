@@ -4,7 +4,7 @@
 #include "analysis/store.h"
 
 typedef struct {
-    char *name;
+    const char *name; /* interned */
     double value;
 } Figure;
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analysis/sql.h"
+#include "base/each.h"
 #include "base/error.h"
 
 #define APPLICATION_ID 0x53505948 /* "SPYH" */
@@ -155,9 +156,15 @@ void store_execute(Store *store, const char *name, const Cell *cells)
     execute(store, name, NULL, cells);
 }
 
-void store_execute_text(Store *store, const char *sql, const Cell *cells)
+void store_execute_each(Store *store, const char *name, const Cell *cells)
 {
-    execute(store, sql, sql, cells);
+    g_autoptr(GPtrArray) statements = g_ptr_array_new();
+    g_autoptr(Query) query = store_query(store, name, NULL);
+
+    while (query_next(query))
+        g_ptr_array_add(statements, (char *)g_intern_string(query_text(query, 0)));
+    FOR_EACH (const char, sql, statements)
+        execute(store, sql, sql, cells);
 }
 
 Query *store_query(Store *store, const char *name, const Cell *cells)

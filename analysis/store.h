@@ -62,8 +62,8 @@ double store_number(Store *store, const char *name, const Cell *cells);
 /* Runs a statement that gives no rows, and keeps it prepared. `name` must be a literal. */
 void store_execute(Store *store, const char *name, const Cell *cells);
 
-/* The same for SQL that a query has put together. `sql` must be interned. */
-void store_execute_text(Store *store, const char *sql, const Cell *cells);
+/* The same for each statement that the query `name` gives as a row. */
+void store_execute_each(Store *store, const char *name, const Cell *cells);
 
 /* For user_query.c, which runs users' SQL. */
 struct sqlite3 *store_connection(Store *store);

@@ -60,17 +60,6 @@ char *sweep_peek_status(const char *path)
     return run != NULL && query_next(run) ? g_strdup(query_text(run, 0)) : NULL;
 }
 
-static void copy_run(Store *store, int64_t from, int64_t to)
-{
-    g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    g_autoptr(Query) query = store_query(store, "copy_statements", NULL);
-
-    while (query_next(query))
-        g_ptr_array_add(statements, (char *)g_intern_string(query_text(query, 0)));
-    for (guint i = 0; i < statements->len; i++)
-        store_execute_text(store, statements->pdata[i], CELLS(cell_int(from), cell_int(to)));
-}
-
 gboolean sweep_settle(Store *store, int64_t point, const char *path, const char *failure,
                       GError **error)
 {
@@ -84,7 +73,8 @@ gboolean sweep_settle(Store *store, int64_t point, const char *path, const char 
     double to = store_number(store, "next_run_id", NULL);
     if (!isnan(from) && !isnan(to)) {
         run_id = (int64_t)to;
-        copy_run(store, (int64_t)from, run_id);
+        store_execute_each(store, "copy_statements",
+                           CELLS(cell_int((int64_t)from), cell_int(run_id)));
         if (failure != NULL)
             store_execute(store, "fail_run", CELLS(cell_int(run_id), cell_text(failure)));
     }

@@ -156,10 +156,10 @@ static void read_row(Reader *reader, Query *row, TimelineScope scope)
     gboolean same_line = continues(reader->line, row);
 
     if (!same_line) {
-        Line line = {.site = g_strdup(query_text(row, SITE)),
-                     .job = g_strdup(query_text(row, JOB)),
-                     .operator_name = g_strdup(query_text(row, OPERATOR)),
-                     .name = g_strdup(query_text(row, NAME)),
+        Line line = {.site = g_intern_string(query_text(row, SITE)),
+                     .job = g_intern_string(query_text(row, JOB)),
+                     .operator_name = g_intern_string(query_text(row, OPERATOR)),
+                     .name = g_intern_string(query_text(row, NAME)),
                      .replica = scope == TIMELINE_REPLICAS ? replica : -1,
                      .counter = query_int(row, COUNTER) != 0};
         if (reader->line != NULL)
@@ -187,11 +187,9 @@ static void read_row(Reader *reader, Query *row, TimelineScope scope)
 static void line_free(gpointer data)
 {
     Line *line = data;
-    void *parts[] = {line->site, line->job,  line->operator_name,
-                     line->name, line->mean, line->peak};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        g_free(parts[i]);
+    g_free(line->mean);
+    g_free(line->peak);
     g_free(line);
 }
 

@@ -6,10 +6,10 @@
 
 /* One metric of one operator or replica. Each array has a value for each bin, NaN for none. */
 typedef struct {
-    char *site;
-    char *job; /* NULL for a metric that a policy published */
-    char *operator_name;
-    char *name;
+    const char *site; /* these four are interned */
+    const char *job;  /* NULL for a metric that a policy published */
+    const char *operator_name;
+    const char *name;
     int64_t replica;  /* -1 for all together */
     gboolean counter; /* its values are its growth per second */
     double *mean;

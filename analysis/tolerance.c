@@ -35,10 +35,7 @@ static gboolean parse_one(const char *typed, Tolerance *tolerance, GError **erro
 
     g_autofree char *name = g_strndup(typed, (gsize)(equals - typed));
     tolerance->name = g_intern_string(name);
-    if (g_strv_contains(figure_names(), name))
-        return TRUE;
-    g_autofree char *fix = suggest_fix(name, figure_names());
-    return spyhop_bad_input(error, "--tolerance: no summary figure '%s'; %s", name, fix);
+    return suggest_check("--tolerance: no summary figure", name, figure_names(), error);
 }
 
 GArray *tolerances_parse(char *const *typed, GError **error)

@@ -162,7 +162,7 @@ static gboolean compile(UserQuery *query, const char *sql, int wanted, GError **
                                                  wanted == 1 ? "one value" : "a time and a value");
 }
 
-static gboolean check(const char *sql, int columns, GError **error)
+gboolean user_query_check(const char *sql, int columns, GError **error)
 {
     g_autoptr(Store) empty = store_open(NULL, STORE_CREATE, error);
     if (empty == NULL)
@@ -171,16 +171,6 @@ static gboolean check(const char *sql, int columns, GError **error)
     g_auto(UserQuery) query = {0};
     user_query_open(&query, empty, 0, sql, USER_QUERY_TIMEOUT_S);
     return compile(&query, sql, columns, error);
-}
-
-gboolean user_query_check(const char *sql, GError **error)
-{
-    return check(sql, 1, error);
-}
-
-gboolean user_query_check_series(const char *sql, GError **error)
-{
-    return check(sql, 2, error);
 }
 
 static gboolean check_end(const UserQuery *query, int code, double timeout_s, GError **error)

@@ -5,8 +5,9 @@
 
 #define USER_QUERY_TIMEOUT_S 10
 
-/* Whether `sql` is one query of one column over the views. Errors read "cause; fix". */
-gboolean user_query_check(const char *sql, GError **error);
+/* Whether `sql` is one query over the views, of a value or of a time and a value. Errors read
+ * "cause; fix". */
+gboolean user_query_check(const char *sql, int columns, GError **error);
 
 /* The query's one number. Anything else (no row, several, NULL, text, or taking more CPU time than
  * `timeout_s`) is an error that says what it gave. */
@@ -18,6 +19,5 @@ typedef struct {
     double value; /* NaN for NULL */
 } SeriesPoint;
 
-/* The same two for a query of a time and a value. The answer is an array of SeriesPoint. */
-gboolean user_query_check_series(const char *sql, GError **error);
+/* The same for a query of a time and a value. The answer is an array of SeriesPoint. */
 GArray *user_query_series(Store *store, int64_t run_id, const char *sql, GError **error);

@@ -27,7 +27,7 @@ struct RunWriter {
     Rollup *rollup;
     Reservoirs *reservoirs;
     Thinning *thinning;
-    JobGraphs *job_graphs;
+    GHashTable *graph_rows; /* for job_graphs_add() */
     InputWriter *inputs;
     Numbering events;
     Numbering actions;
@@ -201,7 +201,7 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
     case ORCA_RECORD_EDGE:
     case ORCA_RECORD_OUTLET:
     case ORCA_RECORD_INLET:
-        job_graphs_add(writer->job_graphs, record);
+        job_graphs_add(writer->batch, writer->graph_rows, record);
         break;
     case ORCA_RECORD_DECISION:
     case ORCA_RECORD_TRAFFIC:
@@ -250,13 +250,7 @@ static int64_t insert_run(Store *store, const RunHeading *heading)
 /* Gives the seconds since it began. */
 static double reopen_run(Store *store, int64_t run_id)
 {
-    g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    g_autoptr(Query) deletes = store_query(store, "run_deletes", NULL);
-
-    while (query_next(deletes))
-        g_ptr_array_add(statements, (char *)g_intern_string(query_text(deletes, 0)));
-    for (guint i = 0; i < statements->len; i++)
-        store_execute_text(store, statements->pdata[i], CELLS(cell_int(run_id)));
+    store_execute_each(store, "run_deletes", CELLS(cell_int(run_id)));
     store_execute(store, "reopen_run", CELLS(cell_int(run_id), cell_int(getpid())));
 
     double age_s = store_number(store, "run_age", CELLS(cell_int(run_id)));
@@ -279,7 +273,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->rollup = rollup_new(writer->batch, &heading->resolution);
     writer->reservoirs = reservoirs_new();
     writer->thinning = thinning_new();
-    writer->job_graphs = job_graphs_new(writer->batch);
+    writer->graph_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->inputs = input_writer_new(writer->batch);
     writer->events.by_orchestrator = new_numbers();
     writer->actions.by_orchestrator = new_numbers();
@@ -297,7 +291,7 @@ void writer_free(RunWriter *writer)
     g_hash_table_unref(writer->actions.by_orchestrator);
     input_writer_free(writer->inputs);
     thinning_free(writer->thinning);
-    job_graphs_free(writer->job_graphs);
+    g_hash_table_unref(writer->graph_rows);
     reservoirs_free(writer->reservoirs);
     rollup_free(writer->rollup);
     batch_free(writer->batch);
@@ -344,9 +338,11 @@ gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
 gboolean writer_drain(RunWriter *writer, GError **error)
 {
     if (writer->federated)
-        federation_rows_add_cost(writer->batch, writer->warmup_ns);
+        batch_add(writer->batch, "add_federation_cost", CELLS(cell_int(writer->warmup_ns)));
+    /* This adds to downtime_s, so it comes once, after all figures. */
     if (writer->federated && !writer->one_site)
-        federation_rows_add_downtime(writer->batch, writer->warmup_ns, writer->now_ns);
+        batch_add(writer->batch, "add_unplaced_downtime",
+                  CELLS(cell_int(writer->warmup_ns), cell_int(writer->now_ns)));
     rollup_finish(writer->rollup);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);

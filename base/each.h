@@ -12,4 +12,8 @@
 #define FOR_EACH(Type, item, array) FOR_EACH_AT(Type, item, array, (array)->pdata[item##_at])
 #define FOR_EACH_VALUE(Type, item, array)                                                          \
     FOR_EACH_AT(Type, item, array, &g_array_index(array, Type, item##_at))
+
+/* The same for the first `count` values of a C array. */
+#define FOR_EACH_IN(Type, item, values, count)                                                     \
+    for (Type *item = (values); item != NULL && item < (values) + (count); item++)
 /* NOLINTEND(bugprone-macro-parentheses) */

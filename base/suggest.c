@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/error.h"
+
 enum {
     LONGEST_COMPARED = 64,
     MOST_LISTED = 16,
@@ -66,4 +68,14 @@ char *suggest_fix(const char *typed, const char *const *names)
         g_string_append_printf(fix, "%s%s", i > 0 ? ", " : "", names[i]);
     }
     return g_string_free(fix, FALSE);
+}
+
+gboolean suggest_check(const char *complaint, const char *typed, const char *const *names,
+                       GError **error)
+{
+    if (g_strv_contains(names, typed))
+        return TRUE;
+
+    g_autofree char *fix = suggest_fix(typed, names);
+    return spyhop_bad_input(error, "%s '%s'; %s", complaint, typed, fix);
 }

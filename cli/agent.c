@@ -5,34 +5,28 @@
 
 #define MOST_CORES 65536
 
-static char *join;
-static char *key_file;
-static char *name;
+static AgentOptions agent;
 static char *cores;
 static char *tags;
-static char *address;
 static char *folder;
 static char *patience;
 static char *grace;
-static char *shared_folder;
 
 static const GOptionEntry options[] = {
-    {"join", 0, 0, G_OPTION_ARG_FILENAME, &join, "Where the run listens", "HOST:PORT"},
-    {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
-     "From `spyhop ctl keygen`; - reads standard input", "FILE"},
-    {"name", 0, 0, G_OPTION_ARG_FILENAME, &name,
-     "The host to be; by default the first that is awaited, or else a new one", "HOST"},
-    {"cores", 0, 0, G_OPTION_ARG_FILENAME, &cores, "Of a new host; by default all", "N"},
-    {"tags", 0, 0, G_OPTION_ARG_FILENAME, &tags, "Of a new host", "TAG,..."},
-    {"address", 0, 0, G_OPTION_ARG_FILENAME, &address,
-     "Where its PEs listen; by default on the way to the run", "IPV4"},
-    {"folder", 0, 0, G_OPTION_ARG_FILENAME, &folder,
-     "Where its operators' files go; by default the run's working folder", "FOLDER"},
-    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience, "For the run's first answer; 30s by default",
-     "D"},
-    {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
-     "How long to try to rejoin once cut off; 0 by default", "D"},
-    {"shared-folder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &shared_folder, NULL, NULL},
+    TEXT_OPTION("join", &agent.join, "Where the run listens", "HOST:PORT"),
+    TEXT_OPTION("key", &agent.key_file, "From `spyhop ctl keygen`; - reads standard input", "FILE"),
+    TEXT_OPTION("name", &agent.name,
+                "The host to be; by default the first that is awaited, or else a new one", "HOST"),
+    TEXT_OPTION("cores", &cores, "Of a new host; by default all", "N"),
+    TEXT_OPTION("tags", &tags, "Of a new host", "TAG,..."),
+    TEXT_OPTION("address", &agent.address, "Where its PEs listen; by default on the way to the run",
+                "IPV4"),
+    TEXT_OPTION("folder", &folder,
+                "Where its operators' files go; by default the run's working folder", "FOLDER"),
+    TEXT_OPTION("wait", &patience, "For the run's first answer; 30s by default", "D"),
+    TEXT_OPTION("grace", &grace, "How long to try to rejoin once cut off; 0 by default", "D"),
+    {"shared-folder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &agent.shared_folder, NULL,
+     NULL},
     {0},
 };
 
@@ -40,17 +34,10 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
 {
     g_auto(GStrv) tag_list = tags ? g_strsplit(tags, ",", -1) : NULL;
     g_autofree char *work_folder = folder ? g_canonicalize_filename(folder, NULL) : NULL;
-    AgentOptions agent = {
-        .join = join,
-        .key_file = key_file,
-        .name = name,
-        .tags = (const char *const *)tag_list,
-        .address = address,
-        .work_folder = work_folder,
-        .shared_folder = shared_folder,
-    };
 
-    if (!join)
+    agent.tags = (const char *const *)tag_list;
+    agent.work_folder = work_folder;
+    if (!agent.join)
         return command_refuse(error, "agent: which run? Give --join HOST:PORT and --key FILE");
     if (!command_parse_uint("--cores", cores, MOST_CORES, &agent.cores, error) ||
         !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||

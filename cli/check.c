@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "cli/launch.h"
 #include "cli/table.h"
+#include "experiment/provenance.h"
 #include "orca/site/site.h"
 
 #define MOST_HOSTS_NAMED 6
@@ -16,7 +17,6 @@ typedef struct {
     const OrcaGraph *graph;
     const Capacity *capacity;
     const uint32_t **hosts; /* by unit: those of its replicas */
-    GPtrArray *overloads;   /* of text */
 } Review;
 
 static const OrcaHostSpec *host_at(const Review *review, uint32_t host)
@@ -27,40 +27,6 @@ static const OrcaHostSpec *host_at(const Review *review, uint32_t host)
 static Style style_of(double mean, double peak)
 {
     return mean >= 1 ? STYLE_BAD : peak >= 1 ? STYLE_WARNING : STYLE_PLAIN;
-}
-
-static void note_overload(Review *review, const char *what, const char *name, double mean,
-                          double peak)
-{
-    if (mean >= 1 || peak >= 1)
-        g_ptr_array_add(review->overloads,
-                        g_strdup_printf("%s: %s '%s' is overloaded %s, at %.0f%% of its capacity",
-                                        review->graph->application, what, name,
-                                        mean >= 1 ? "on average" : "at the peak",
-                                        100 * (mean >= 1 ? mean : peak)));
-}
-
-static void find_overloads(Review *review)
-{
-    const Capacity *capacity = review->capacity;
-    const GArray *services = review->scenario->setup->services;
-
-    for (uint32_t v = 0; v < review->graph->vertex_count; v++) {
-        if (!orca_vertex_is_free(&review->graph->vertices[v]))
-            note_overload(review, "operator", review->graph->vertices[v].name,
-                          capacity->operators[v].mean_busy, capacity->operators[v].peak_busy);
-    }
-    for (guint i = 0; i < review->site->hosts->len; i++)
-        note_overload(review, "host", host_at(review, i)->name,
-                      capacity->hosts[i].mean_cores / host_at(review, i)->cores,
-                      capacity->hosts[i].peak_cores / host_at(review, i)->cores);
-    for (guint i = 0; i < services->len; i++) {
-        const OrcaServiceSpec *service = &g_array_index(services, OrcaServiceSpec, i);
-
-        note_overload(review, "service", service->name,
-                      capacity->mean_servers[i] / service->capacity,
-                      capacity->peak_servers[i] / service->capacity);
-    }
 }
 
 static void add_hosts_cell(Table *table, const Review *review, uint32_t unit)
@@ -85,10 +51,8 @@ static void print_operators(const Review *review)
         const OrcaUnit *unit = &review->graph->units[vertex->unit];
         const OperatorLoad *load = &review->capacity->operators[v];
 
-        table_row(table, style_of(load->mean_busy, load->peak_busy));
-        table_cell(table, "%s", vertex->name);
-        table_cell(table, "%s", vertex->type);
-        table_cell(table, "%s", unit->name);
+        table_texts(table, style_of(load->mean_busy, load->peak_busy), vertex->name, vertex->type,
+                    unit->name, NULL);
         table_cell(table, "%u", unit->parallelism);
         table_number(table, load->mean_per_s);
         table_number(table, load->peak_per_s);
@@ -106,8 +70,7 @@ static void print_operators(const Review *review)
 
 static void add_usage(Table *table, const char *name, guint size, double mean, double peak)
 {
-    table_row(table, style_of(mean / size, peak / size));
-    table_cell(table, "%s", name);
+    table_texts(table, style_of(mean / size, peak / size), name, NULL);
     table_cell(table, "%u", size);
     table_cell(table, "%.2f", mean);
     table_cell(table, "%.2f", peak);
@@ -168,18 +131,11 @@ static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
 /* The first whose orchestrators may submit it. */
 static uint32_t site_of(const Scenario *scenario, const OrcaGraph *graph)
 {
-    const OrcaNode *application =
-        orca_node_child(scenario->root, "application", graph->application);
     const GArray *sites = scenario->setup->sites;
 
     for (uint32_t site = 0; site < sites->len; site++) {
-        const GArray *specs = g_array_index(sites, OrcaSiteSpec, site).orchestrators;
-
-        for (guint i = 0; i < specs->len; i++) {
-            if (g_ptr_array_find(g_array_index(specs, OrcaOrchestratorSpec, i).applications,
-                                 application, NULL))
-                return site;
-        }
+        if (provenance_may_submit(&g_array_index(sites, OrcaSiteSpec, site), graph->application))
+            return site;
     }
     return 0;
 }
@@ -198,10 +154,11 @@ static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBui
     g_autoptr(Capacity) capacity =
         capacity_new(scenario->setup, scenario->traces, site, graph, placement);
     g_autofree const uint32_t **hosts = g_new(const uint32_t *, graph->unit_count);
-    Review review = {scenario, site, graph, capacity, hosts, overloads};
+    Review review = {scenario, site, graph, capacity, hosts};
     for (uint32_t i = 0, first = 0; i < graph->unit_count; first += graph->units[i++].parallelism)
         hosts[i] = &g_array_index(placement, uint32_t, first);
-    find_overloads(&review);
+    FOR_EACH (const char, overload, capacity->overloads)
+        g_ptr_array_add(overloads, g_strdup(overload));
 
     for (uint32_t v = 0; json != NULL && v < graph->vertex_count; v++)
         build_operator(json, &review, v);
@@ -234,8 +191,8 @@ static void print_heading(const Scenario *scenario)
                                     ? quantity_format_duration(setup->duration_ns)
                                     : g_strdup("until its sources end");
 
-    for (guint i = 0; i < setup->sites->len; i++)
-        hosts += g_array_index(setup->sites, OrcaSiteSpec, i).hosts->len;
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)
+        hosts += site->hosts->len;
     style_print(STYLE_GOOD, "Scenario %s is valid.\n", setup->name);
     printf("  duration %s, hosts %u, faults %u, expectations %u\n", duration, hosts,
            setup->faults->len, scenario->expectations->len);

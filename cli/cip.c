@@ -19,16 +19,13 @@ static struct {
 } settings;
 
 static const GOptionEntry options[] = {
-    {"at", 0, 0, G_OPTION_ARG_FILENAME, &settings.at, "Ask at this time of the run (default 0)",
-     "TIME"},
-    {"model", 0, 0, G_OPTION_ARG_FILENAME, &settings.model,
-     "For run: lend, remote (the default) or plan", "MODEL"},
-    {"user", 0, 0, G_OPTION_ARG_FILENAME, &settings.user,
-     "For read and discover: the asker's user who gets it", "NAME"},
-    {"sanitized", 0, 0, G_OPTION_ARG_FILENAME, &settings.sanitized,
-     "For read: the ways in which its owner has sanitized it", "WAY,..."},
-    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.sets, "Change an attribute or a param",
-     "NAME.ATTRIBUTE=VALUE"},
+    TEXT_OPTION("at", &settings.at, "Ask at this time of the run (default 0)", "TIME"),
+    TEXT_OPTION("model", &settings.model, "For run: lend, remote (the default) or plan", "MODEL"),
+    TEXT_OPTION("user", &settings.user, "For read and discover: the asker's user who gets it",
+                "NAME"),
+    TEXT_OPTION("sanitized", &settings.sanitized,
+                "For read: the ways in which its owner has sanitized it", "WAY,..."),
+    LIST_OPTION("set", &settings.sets, "Change an attribute or a param", "NAME.ATTRIBUTE=VALUE"),
     {0},
 };
 
@@ -78,16 +75,12 @@ static Status check(const OrcaAgreements *agreements)
     return faults == 0 ? STATUS_DONE : STATUS_UNMET;
 }
 
-static gboolean choose(const char *what, const char *typed, const char *const *names,
+static gboolean choose(const char *complaint, const char *typed, const char *const *names,
                        uint32_t *index, GError **error)
 {
-    for (*index = 0; names[*index] != NULL; (*index)++) {
-        if (strcmp(names[*index], typed) == 0)
-            return TRUE;
-    }
-
-    g_autofree char *fix = suggest_fix(typed, names);
-    return spyhop_bad_input(error, "no %s '%s'; %s", what, typed, fix);
+    for (*index = 0; names[*index] != NULL && !g_str_equal(names[*index], typed);)
+        (*index)++;
+    return suggest_check(complaint, typed, names, error);
 }
 
 static gboolean choose_site(const OrcaAgreements *agreements, const char *typed, uint32_t *site,
@@ -98,7 +91,7 @@ static gboolean choose_site(const OrcaAgreements *agreements, const char *typed,
 
     for (uint32_t i = 0; i < count; i++)
         names[i] = orca_agreements_site(agreements, i)->name;
-    return choose("site", typed, names, site, error);
+    return choose("no site", typed, names, site, error);
 }
 
 static gboolean choose_origin(const OrcaAgreements *agreements, uint32_t site, const char *typed,
@@ -112,7 +105,7 @@ static gboolean choose_origin(const OrcaAgreements *agreements, uint32_t site, c
     while (orca_agreements_origin(agreements, site, names->len) != NULL)
         g_ptr_array_add(names, (char *)orca_agreements_origin(agreements, site, names->len)->name);
     g_ptr_array_add(names, NULL);
-    if (!choose("source", typed, (const char *const *)names->pdata, &index, error))
+    if (!choose("no source", typed, (const char *const *)names->pdata, &index, error))
         return FALSE;
 
     *origin = *orca_agreements_origin(agreements, site, index);
@@ -142,9 +135,9 @@ static gboolean read_question(const OrcaAgreements *agreements, char **words,
     uint32_t model = 0;
 
     if (!choose_site(agreements, words[0], &question->asker, error) ||
-        !choose("ask", words[1], orca_ask_names, &ask, error) ||
+        !choose("no ask", words[1], orca_ask_names, &ask, error) ||
         !choose_site(agreements, words[2], &question->owner, error) ||
-        !choose("model", settings.model != NULL ? settings.model : "remote",
+        !choose("no model", settings.model != NULL ? settings.model : "remote",
                 orca_model_names + ORCA_MODEL_LEND, &model, error) ||
         !command_parse_duration("--at", settings.at, &question->now_ns, error))
         return FALSE;
@@ -235,7 +228,7 @@ static Status dispatch(char **arguments, GError **error)
     guint count = g_strv_length(arguments);
     uint32_t explains = 0;
 
-    if (!choose("cip command", arguments[0], (const char *const[]){"check", "explain", NULL},
+    if (!choose("no cip command", arguments[0], (const char *const[]){"check", "explain", NULL},
                 &explains, error))
         return STATUS_BAD_INPUT;
     if (explains ? count < 5 : count > 2)

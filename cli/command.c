@@ -82,16 +82,6 @@ gboolean command_parse_duration(const char *option, const char *text, int64_t *n
     return FALSE;
 }
 
-gboolean command_check_choice(const char *place, const char *what, const char *typed,
-                              const char *const *choices, GError **error)
-{
-    if (g_strv_contains(choices, typed))
-        return TRUE;
-
-    g_autofree char *fix = suggest_fix(typed, choices);
-    return spyhop_bad_input(error, "%s: no %s '%s'; %s", place, what, typed, fix);
-}
-
 GPtrArray *command_list_options(const Command *command)
 {
     const GOptionEntry *tables[] = {command->options, command->shared_options[0],

@@ -16,6 +16,16 @@ typedef enum {
 
 #define ANY_COUNT G_MAXUINT
 
+/* A GOptionEntry for a text, or a list of them. As a "file name", its bytes are left alone. */
+#define TEXT_OPTION(name, ...)                                                                     \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_FILENAME, __VA_ARGS__                                             \
+    }
+#define LIST_OPTION(name, ...)                                                                     \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, __VA_ARGS__                                       \
+    }
+
 typedef struct {
     const char *name;
     const char *usage;   /* its arguments: "DB [RUN...]" */
@@ -24,7 +34,7 @@ typedef struct {
     guint min_arguments;
     guint max_arguments;
 
-    /* Any may be NULL. Take text as G_OPTION_ARG_FILENAME, which leaves its bytes alone. */
+    /* Any may be NULL. */
     const GOptionEntry *options;
     const GOptionEntry *shared_options[2];
     gboolean offers_json; /* --json; see command_wants_json() */
@@ -50,10 +60,6 @@ gboolean command_parse_count(const char *option, const char *text, guint64 min, 
 gboolean command_parse_uint(const char *option, const char *text, guint max, guint *count,
                             GError **error); /* from 1 */
 gboolean command_parse_duration(const char *option, const char *text, int64_t *ns, GError **error);
-
-/* Fails with "PLACE: no WHAT 'TYPED'; did you mean ...". `choices` ends with NULL. */
-gboolean command_check_choice(const char *place, const char *what, const char *typed,
-                              const char *const *choices, GError **error);
 
 /* Sets `error`, and gives STATUS_BAD_INPUT. */
 #define command_refuse(error, ...) (spyhop_bad_input(error, __VA_ARGS__), STATUS_BAD_INPUT)

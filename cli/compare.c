@@ -20,10 +20,10 @@ static char *slack;
 static gboolean brief;
 
 static const GOptionEntry options[] = {
-    {"tolerance", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &tolerance_texts,
-     "Exit with 1 if a main figure, or this one, is further off", "[FIGURE=]5%"},
-    {"slack", 0, 0, G_OPTION_ARG_FILENAME, &slack,
-     "Decisions this close in time count as the same (" DEFAULT_SLACK ")", "D"},
+    LIST_OPTION("tolerance", &tolerance_texts,
+                "Exit with 1 if a main figure, or this one, is further off", "[FIGURE=]5%"),
+    TEXT_OPTION("slack", &slack,
+                "Decisions this close in time count as the same (" DEFAULT_SLACK ")", "D"),
     {"brief", 0, 0, G_OPTION_ARG_NONE, &brief, "Print only the table of runs", NULL},
     {0},
 };
@@ -50,8 +50,7 @@ static void add_figure_row(Table *table, const GPtrArray *runs, const char *name
     if (!present)
         return;
 
-    table_row(table, STYLE_PLAIN);
-    table_cell(table, "%s", name);
+    table_texts(table, STYLE_PLAIN, name, NULL);
     for (guint i = 0; i < runs->len; i++)
         table_number(table, run_figure(runs->pdata[i], name));
 }
@@ -61,11 +60,10 @@ static void print_columns(const GPtrArray *runs)
     g_autoptr(Table) table = table_new("lr");
 
     table_headings(table, "run", NULL);
-    for (guint i = 0; i < runs->len; i++)
-        table_cell(table, "%" G_GINT64_FORMAT, ((const Run *)runs->pdata[i])->id);
+    FOR_EACH (const Run, run, runs)
+        table_cell(table, "%" G_GINT64_FORMAT, run->id);
     for (size_t column = 0; column < G_N_ELEMENTS(columns); column++) {
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", columns[column].name);
+        table_texts(table, STYLE_PLAIN, columns[column].name, NULL);
         for (guint i = 0; i < runs->len; i++)
             table_cell(table, "%s",
                        G_STRUCT_MEMBER(char *, runs->pdata[i], columns[column].offset));

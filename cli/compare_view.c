@@ -48,8 +48,7 @@ static void print_figures(const Comparison *comparison, const char *own, const c
     FOR_EACH_VALUE (const FigureError, figure, comparison->figures) {
         if (figure->value == 0 && figure->reference == 0)
             continue;
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", figure->name);
+        table_texts(table, STYLE_PLAIN, figure->name, NULL);
         table_number(table, figure->value);
         table_number(table, figure->reference);
         add_percent(table, figure->error, TRUE);
@@ -112,9 +111,7 @@ static void print_curves(const Comparison *comparison)
         g_autofree char *when =
             quantity_format_roughly((curve->worst + 1) * comparison->grid.width_s);
         g_autofree char *line = sparkline(curve, comparison->grid.count);
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", curve->subject);
-        table_cell(table, "%s", curve->name);
+        table_texts(table, STYLE_PLAIN, curve->subject, curve->name, NULL);
         add_percent(table, curve->error, FALSE);
         add_percent(table, curve->noise, FALSE);
         table_cell(table, "%s", when);
@@ -157,8 +154,8 @@ static void print_pairs(const Comparison *comparison, const char *own, const cha
 
     table_headings(table, "", "time_s", own, "time_s", other, NULL);
     for (guint i = first; i < MIN(comparison->pairs->len, first + MOST_PAIRS); i++) {
-        table_row(table, pairs[i].same ? STYLE_PLAIN : STYLE_WARNING);
-        table_cell(table, "%s", pairs[i].same ? "=" : "!");
+        table_texts(table, pairs[i].same ? STYLE_PLAIN : STYLE_WARNING, pairs[i].same ? "=" : "!",
+                    NULL);
         for (size_t side = 0; side < G_N_ELEMENTS(pairs[i].sides); side++) {
             const Decision *decision = pairs[i].sides[side];
             table_number(table, decision != NULL ? decision->time_s : NAN);
@@ -178,9 +175,7 @@ static void print_inputs(const Comparison *comparison, const char *own, const ch
         const Curve *curve = comparison->inputs->pdata[i];
         if (!is_worth_showing(curve) || count++ >= MOST_INPUTS)
             continue;
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", curve->subject);
-        table_cell(table, "%s", curve->name);
+        table_texts(table, STYLE_PLAIN, curve->subject, curve->name, NULL);
         table_number(table, curve->value[0]);
         table_number(table, curve->reference[0]);
     }
@@ -234,10 +229,7 @@ static void print_federation(const Comparison *comparison, const char *own, cons
     table_headings(table, "from", "to", "kind", own, others, "error", NULL);
     FOR_EACH_VALUE (const TrafficDiff, traffic, federation->traffic) {
         double difference = traffic->bytes[0] - traffic->bytes[1];
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", traffic->from);
-        table_cell(table, "%s", traffic->to);
-        table_cell(table, "%s", traffic->kind);
+        table_texts(table, STYLE_PLAIN, traffic->from, traffic->to, traffic->kind, NULL);
         table_number(table, traffic->bytes[0]);
         table_number(table, traffic->bytes[1]);
         add_percent(table, difference == 0 ? 0 : difference / traffic->bytes[1], TRUE);

@@ -1,5 +1,6 @@
 /* `spyhop ctl`: talks to a live run, and makes keys. */
 #include "base/quantity.h"
+#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/table.h"
 #include "runtime/process/scratch.h"
@@ -23,20 +24,19 @@ static char **params;
 static char **applications;
 
 static const GOptionEntry options[] = {
-    {"pid", 0, 0, G_OPTION_ARG_FILENAME, &run_pid,
-     "The process id of its controller, if there are several here", "PID"},
-    {"site", 0, 0, G_OPTION_ARG_FILENAME, &site_name, "Which site, if several run here", "NAME"},
-    {"connect", 0, 0, G_OPTION_ARG_FILENAME, &address, "A run on another machine", "HOST:PORT"},
-    {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file,
-     "The key for --connect; for keygen, the site's file that is to allow the new key", "FILE"},
-    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &policy,
-     "For submit, static by default; for swap, the present one", "NAME|FILE"},
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &params, "For submit and swap; may be repeated",
-     "KEY=VALUE"},
-    {"application", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &applications,
-     "For submit: one that it may start; may be repeated", "NAME|FILE"},
-    {"poll", 0, 0, G_OPTION_ARG_FILENAME, &poll_period, "For submit, 15s by default; and for swap",
-     "D"},
+    TEXT_OPTION("pid", &run_pid, "The process id of its controller, if there are several here",
+                "PID"),
+    TEXT_OPTION("site", &site_name, "Which site, if several run here", "NAME"),
+    TEXT_OPTION("connect", &address, "A run on another machine", "HOST:PORT"),
+    TEXT_OPTION("key", &key_file,
+                "The key for --connect; for keygen, the site's file that is to allow the new key",
+                "FILE"),
+    TEXT_OPTION("policy", &policy, "For submit, static by default; for swap, the present one",
+                "NAME|FILE"),
+    LIST_OPTION("param", &params, "For submit and swap; may be repeated", "KEY=VALUE"),
+    LIST_OPTION("application", &applications, "For submit: one that it may start; may be repeated",
+                "NAME|FILE"),
+    TEXT_OPTION("poll", &poll_period, "For submit, 15s by default; and for swap", "D"),
     {0},
 };
 
@@ -180,8 +180,8 @@ static void print_table(const char *const *cells, guint count, guint columns)
     g_autoptr(Table) table = table_new(alignments);
     for (guint i = 0; i < count; i++) {
         if (i % columns == 0)
-            table_row(table, i == 0 ? STYLE_HEADING : STYLE_PLAIN);
-        table_cell(table, "%s", cells[i][0] ? cells[i] + (i < columns && cells[i][0] == '#') : "-");
+            table_texts(table, i == 0 ? STYLE_HEADING : STYLE_PLAIN,
+                        cells[i][0] ? cells[i] + (i < columns && cells[i][0] == '#') : "-", NULL);
     }
     table_print(table);
 }
@@ -252,7 +252,7 @@ static Status run(char **arguments, GError **error)
                                         "submit", "cancel", "event", "fault",   "stop",
                                         "keygen", "swap",   NULL};
 
-    if (!command_check_choice("ctl", "verb", arguments[0], verbs, error))
+    if (!suggest_check("ctl: no verb", arguments[0], verbs, error))
         return STATUS_BAD_INPUT;
 
     gboolean done = g_str_equal(arguments[0], "keygen")

@@ -7,7 +7,7 @@ static char *engine;
 
 static const GOptionEntry options[] = {
     {"socket", 0, 0, G_OPTION_ARG_INT, &peer_socket, "Talk on this descriptor", "N"},
-    {"engine", 0, 0, G_OPTION_ARG_FILENAME, &engine, "As for sim", "tuple|flow"},
+    TEXT_OPTION("engine", &engine, "As for sim", "tuple|flow"),
     {0},
 };
 

@@ -1,5 +1,6 @@
 /* `spyhop export`: writes one view of a database as CSV or JSON, or expectations as JUnit XML. */
 #include "analysis/json.h"
+#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/csv.h"
 #include "cli/output.h"
@@ -11,8 +12,9 @@ static char *format;
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path,
      "Write to this file, rather than to standard output", "FILE"},
-    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
-     "By default json for FILE.json, junit for FILE.xml, and else csv", "csv|json|junit"},
+    TEXT_OPTION("format", &format,
+                "By default json for FILE.json, junit for FILE.xml, and else csv",
+                "csv|json|junit"),
     {0},
 };
 
@@ -25,7 +27,7 @@ static const char *choose_format(const char *view, GError **error)
                          : g_str_has_suffix(path, ".xml")  ? "junit"
                                                            : "csv";
 
-    if (!command_check_choice("spyhop export", "format", chosen, formats, error))
+    if (!suggest_check("spyhop export: no format", chosen, formats, error))
         return NULL;
     if (!g_str_equal(chosen, "junit") || g_str_equal(view, "expectations"))
         return chosen;
@@ -43,8 +45,7 @@ static gboolean check_view(Store *store, const char *view, GError **error)
         g_ptr_array_add(names, g_strdup(query_text(row, 0)));
     g_ptr_array_add(names, NULL);
     return store_check(store, error) &&
-           command_check_choice("spyhop export", "view", view, (const char *const *)names->pdata,
-                                error);
+           suggest_check("spyhop export: no view", view, (const char *const *)names->pdata, error);
 }
 
 /* `runs` is NULL for all rows, which in `sweep_runs` include those without a run. */

@@ -9,8 +9,7 @@
 static char **params;
 
 static const GOptionEntry options[] = {
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &params,
-     "Write this param of flink-autoscaler as a key", "KEY=VALUE"},
+    LIST_OPTION("param", &params, "Write this param of flink-autoscaler as a key", "KEY=VALUE"),
     {0},
 };
 

@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 #include "base/each.h"
+#include "base/suggest.h"
 #include "cli/command.h"
-#include "cli/drawing.h"
 #include "cli/table.h"
 #include "experiment/launch.h"
+#include "report/drawing.h"
 
 typedef struct {
     guint operators; /* without imports and exports */
@@ -25,10 +26,9 @@ static struct {
 } settings;
 
 static const GOptionEntry options[] = {
-    {"format", 0, 0, G_OPTION_ARG_FILENAME, &settings.format,
-     "Print text, dot, svg, or xml (our own format)", "FORMAT"},
-    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.sets, "Change an attribute or a param",
-     "NAME.ATTRIBUTE=VALUE"},
+    TEXT_OPTION("format", &settings.format, "Print text, dot, svg, or xml (our own format)",
+                "FORMAT"),
+    LIST_OPTION("set", &settings.sets, "Change an attribute or a param", "NAME.ATTRIBUTE=VALUE"),
     {0},
 };
 
@@ -54,10 +54,10 @@ static void add_counts(Counts *counts, const OrcaNode *application, const OrcaGr
         counts->exports += graph->vertices[i].exports != NULL;
     }
     counts->edges += graph->edge_count;
-    for (guint i = 0; i < application->children->len; i++) {
-        counts->edges += orca_node_is(application->children->pdata[i], "feedback") ? 1 : 0;
-        counts->pools += orca_node_is(application->children->pdata[i], "pool") ? 1 : 0;
-    }
+    FOR_EACH_CHILD (edge, application, "feedback")
+        counts->edges++;
+    FOR_EACH_CHILD (pool, application, "pool")
+        counts->pools++;
     counts->composites += graph->composite_count;
 
     /* In ADL, an import or an export is never a PE by itself. */
@@ -101,9 +101,8 @@ static void print_json(const Scenario *scenario)
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
     Counts all = {0};
 
-    for (guint i = 0; i < scenario->graphs->len; i++)
-        add_counts(&all, drawing_application(scenario, scenario->graphs->pdata[i]),
-                   scenario->graphs->pdata[i]);
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs)
+        add_counts(&all, drawing_application(scenario, graph), graph);
     build_counts(json, &all);
 
     json_open_array(json, "applications");
@@ -166,17 +165,14 @@ static void print_graph(const OrcaNode *application, const OrcaGraph *graph)
         printf("PEs %u\n\n", counts.pes);
 
     table_headings(table, "operator", "kind", "replicas", "feeds", "", NULL);
-    for (uint32_t v = 0; v < graph->vertex_count; v++) {
-        const OrcaVertex *vertex = &graph->vertices[v];
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
         g_autoptr(GString) feeds = g_string_new(NULL);
         g_autoptr(GString) details = g_string_new(NULL);
 
         for (uint32_t i = 0; i < vertex->edge_count; i++)
             describe(feeds, "", graph->vertices[graph->edges[vertex->first_edge + i].to].name);
         describe_vertex(details, graph, vertex);
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", vertex->name);
-        table_cell(table, "%s", vertex->type);
+        table_texts(table, STYLE_PLAIN, vertex->name, vertex->type, NULL);
         table_cell(table, "%u", graph->units[vertex->unit].parallelism);
         table_cell(table, "%s", feeds->str);
         table_cell(table, "%s", details->str);
@@ -188,7 +184,7 @@ static gboolean print(const Scenario *scenario, const char *format, GError **err
 {
     static const char *const formats[] = {"text", "dot", "svg", "xml", NULL};
 
-    if (!command_check_choice("--format", "format", format, formats, error))
+    if (!suggest_check("--format: no format", format, formats, error))
         return FALSE;
     if (strcmp(format, "dot") == 0 || strcmp(format, "svg") == 0)
         return drawing_print(scenario, strcmp(format, "svg") == 0, error);

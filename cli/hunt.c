@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/hunt_view.h"
 #include "cli/launch.h"
@@ -23,35 +24,29 @@ static struct {
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch_settings.output,
      "Write a finding to this scenario file (" DEFAULT_OUTPUT ")", "FILE"},
-    {"budget", 0, 0, G_OPTION_ARG_FILENAME, &typed.budget, "Search for this long (1m)", "D"},
-    {"trials", 0, 0, G_OPTION_ARG_FILENAME, &typed.trials, "Stop after this many runs", "N"},
+    TEXT_OPTION("budget", &typed.budget, "Search for this long (1m)", "D"),
+    TEXT_OPTION("trials", &typed.trials, "Stop after this many runs", "N"),
     {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &typed.jobs, "Run this many at once (one per core)",
      "N"},
-    {"engine", 0, 0, G_OPTION_ARG_FILENAME, &typed.engine,
-     "Move each tuple (the default), or only their rates", "tuple|flow"},
-    {"faults", 0, 0, G_OPTION_ARG_FILENAME, &typed.faults, "Add at most this many faults (3)", "N"},
-    {"kinds", 0, 0, G_OPTION_ARG_FILENAME, &typed.kinds,
-     "Use only these kinds, such as crash,host-down (all)", "LIST"},
-    {"from", 0, 0, G_OPTION_ARG_FILENAME, &typed.from, "Begin no fault before this (the warm-up)",
-     "D"},
-    {"until", 0, 0, G_OPTION_ARG_FILENAME, &typed.until,
-     "Begin no fault after this (two thirds of the run)", "D"},
-    {"longest", 0, 0, G_OPTION_ARG_FILENAME, &typed.longest,
-     "Let no fault last longer (a tenth of the run)", "D"},
-    {"factor", 0, 0, G_OPTION_ARG_FILENAME, &typed.factor,
-     "Raise a load or slow a host by at most this (4)", "X"},
-    {"spare", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.spared,
-     "Never strike this job, operator, host or site", "NAME"},
-    {"skip", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.skipped,
-     "Leave out this expectation or invariant", "NAME"},
+    TEXT_OPTION("engine", &typed.engine, "Move each tuple (the default), or only their rates",
+                "tuple|flow"),
+    TEXT_OPTION("faults", &typed.faults, "Add at most this many faults (3)", "N"),
+    TEXT_OPTION("kinds", &typed.kinds, "Use only these kinds, such as crash,host-down (all)",
+                "LIST"),
+    TEXT_OPTION("from", &typed.from, "Begin no fault before this (the warm-up)", "D"),
+    TEXT_OPTION("until", &typed.until, "Begin no fault after this (two thirds of the run)", "D"),
+    TEXT_OPTION("longest", &typed.longest, "Let no fault last longer (a tenth of the run)", "D"),
+    TEXT_OPTION("factor", &typed.factor, "Raise a load or slow a host by at most this (4)", "X"),
+    LIST_OPTION("spare", &typed.spared, "Never strike this job, operator, host or site", "NAME"),
+    LIST_OPTION("skip", &typed.skipped, "Leave out this expectation or invariant", "NAME"),
     {"invariants-only", 0, 0, G_OPTION_ARG_NONE, &typed.invariants_only,
      "Leave out all of the scenario's expectations", NULL},
     {"blind", 0, 0, G_OPTION_ARG_NONE, &typed.blind, "Strike at random times, without aiming",
      NULL},
     {"tally", 0, 0, G_OPTION_ARG_NONE, &typed.tally,
      "Go on after a finding, and count the runs that fail", NULL},
-    {"search-seed", 0, 0, G_OPTION_ARG_FILENAME, &typed.search_seed,
-     "Search another way through the same scenario (1)", "N"},
+    TEXT_OPTION("search-seed", &typed.search_seed,
+                "Search another way through the same scenario (1)", "N"),
     {0},
 };
 
@@ -107,9 +102,9 @@ static gboolean check_output(const char *path, const Scenario *scenario, GError 
                                 path);
     if (g_stat(path, &output) != 0)
         return TRUE;
-    for (guint i = 0; i < scenario->files->len; i++) {
-        if (g_stat(g_array_index(scenario->files, ScenarioFile, i).path, &input) == 0 &&
-            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+    FOR_EACH_VALUE (const ScenarioFile, file, scenario->files) {
+        if (g_stat(file->path, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
             return spyhop_bad_input(error, "%s: the hunt reads this file; name another with -o",
                                     path);
     }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/table.h"
@@ -22,7 +23,7 @@ static char *format_fault(const Hunt *hunt, guint index)
 
 static void add_finding(JsonBuilder *builder, const Hunt *hunt, const char *path)
 {
-    json_builder_begin_object(builder);
+    json_open_object(builder, "finding");
     json_add_text(builder, "file", path);
     json_add_text(builder, "failure", hunt->failure.message);
     json_add_number(builder, "found_s", seconds_since_start(hunt, hunt->found_us));
@@ -47,17 +48,14 @@ static void print_json(const Hunt *hunt, const char *path)
     json_add_number(builder, "shrinking_trials", (double)hunt->shrinking_trials);
     json_add_number(builder, "wall_s", seconds_since_start(hunt, g_get_monotonic_time()));
     json_open_object(builder, "struck");
-    for (guint i = 0; i < hunt->bounds.kinds->len; i++) {
-        OrcaFaultKind kind = ((const HuntKind *)hunt->bounds.kinds->pdata[i])->id;
-
-        json_add_number(builder, orca_fault_types[kind].element, (double)hunt->injected[kind]);
-    }
+    FOR_EACH (const HuntKind, kind, hunt->bounds.kinds)
+        json_add_number(builder, orca_fault_types[kind->id].element,
+                        (double)hunt->injected[kind->id]);
     json_builder_end_object(builder);
-    json_builder_set_member_name(builder, "finding");
     if (hunt->finding != NULL)
         add_finding(builder, hunt, path);
     else
-        json_builder_add_null_value(builder);
+        json_add_text(builder, "finding", NULL);
     command_print_json(json_builder_end_object(builder));
 }
 

@@ -9,30 +9,26 @@ WatchSettings watch_settings;
 LaunchSettings launch_settings;
 
 const GOptionEntry launch_scenario_options[] = {
-    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.policy,
-     "Replace the scenario's policy and its params", "NAME|FILE"},
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.params,
-     "Set a param of the policy", "KEY=VALUE"},
-    {"trace", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.traces,
-     "Read a trace from another file", "NAME=FILE"},
-    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &launch_settings.sets,
-     "Change any attribute of the scenario", "NAME.ATTRIBUTE=VALUE"},
-    {"seed", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.seed,
-     "Draw from this seed, of up to 64 bits", "N"},
-    {"duration", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.duration,
-     "End after this much scenario time, such as 2h", "D"},
-    {"calibration", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.calibration,
-     "Use the costs that `spyhop calibrate` fitted", "FILE"},
+    TEXT_OPTION("policy", &launch_settings.policy, "Replace the scenario's policy and its params",
+                "NAME|FILE"),
+    LIST_OPTION("param", &launch_settings.params, "Set a param of the policy", "KEY=VALUE"),
+    LIST_OPTION("trace", &launch_settings.traces, "Read a trace from another file", "NAME=FILE"),
+    LIST_OPTION("set", &launch_settings.sets, "Change any attribute of the scenario",
+                "NAME.ATTRIBUTE=VALUE"),
+    TEXT_OPTION("seed", &launch_settings.seed, "Draw from this seed, of up to 64 bits", "N"),
+    TEXT_OPTION("duration", &launch_settings.duration,
+                "End after this much scenario time, such as 2h", "D"),
+    TEXT_OPTION("calibration", &launch_settings.calibration,
+                "Use the costs that `spyhop calibrate` fitted", "FILE"),
     {0},
 };
 
 const GOptionEntry launch_store_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch_settings.output,
      "Add the run to this database (" LAUNCH_OUTPUT ")", "DB"},
-    {"resolution", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.resolution,
-     "Store one row of metrics for each such period", "D"},
-    {"label", 0, 0, G_OPTION_ARG_FILENAME, &launch_settings.label, "Store this note with the run",
-     "TEXT"},
+    TEXT_OPTION("resolution", &launch_settings.resolution,
+                "Store one row of metrics for each such period", "D"),
+    TEXT_OPTION("label", &launch_settings.label, "Store this note with the run", "TEXT"),
     {0},
 };
 

@@ -23,7 +23,6 @@ const Command merge_command = {
                "fails.\n\nExample:\n  spyhop merge storm.xml coast.logbook capital.logbook\n",
     .min_arguments = 2,
     .max_arguments = ANY_COUNT,
-    .options = (const GOptionEntry[]){{0}},
     .shared_options = {launch_scenario_options, launch_store_options},
     .offers_json = TRUE,
     .run = merge,

@@ -10,7 +10,6 @@ cli_sources = files(
   'compare_view.c',
   'csv.c',
   'ctl.c',
-  'drawing.c',
   'env.c',
   'export.c',
   'flink_keys.c',

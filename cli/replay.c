@@ -15,10 +15,9 @@
 static LaunchSettings settings;
 
 static const GOptionEntry options[] = {
-    {"policy", 0, 0, G_OPTION_ARG_FILENAME, &settings.policy,
-     "Ask this policy, rather than the run's own", "NAME|FILE"},
-    {"param", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.params, "Set a param of the policy",
-     "KEY=VALUE"},
+    TEXT_OPTION("policy", &settings.policy, "Ask this policy, rather than the run's own",
+                "NAME|FILE"),
+    LIST_OPTION("param", &settings.params, "Set a param of the policy", "KEY=VALUE"),
     {0},
 };
 

@@ -70,8 +70,7 @@ static void print_moved_figures(const Run *before, const Run *now)
         if (run_figure(now, figure->name) == figure->value)
             continue;
         moved++;
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", figure->name);
+        table_texts(table, STYLE_PLAIN, figure->name, NULL);
         table_cell(table, "%.10g", figure->value);
         table_cell(table, "%.10g", run_figure(now, figure->name));
     }

@@ -24,50 +24,45 @@ static gboolean resuming;
 #define OR_TARGET(name, ...) "|" #name
 
 static const GOptionEntry options[] = {
-    {"on", 0, 0, G_OPTION_ARG_FILENAME, &place, "Where its hosts come from; local by default",
-     "local|slurm" TARGET_DRIVERS(OR_TARGET)},
-    {"speed", 0, 0, G_OPTION_ARG_FILENAME, &speed, "Let scenario time pass X times as fast", "X"},
-    {"listen", 0, 0, G_OPTION_ARG_FILENAME, &listen_address,
-     "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"},
-    {"key", 0, 0, G_OPTION_ARG_FILENAME, &key_file, "The site's keys, from `spyhop ctl keygen`",
-     "FILE"},
-    {"site", 0, 0, G_OPTION_ARG_FILENAME, &site_name, "Run only this site; others start the rest",
-     "NAME"},
-    {"peers", 0, 0, G_OPTION_ARG_FILENAME, &peers_file,
-     "For --site: a line of SITE ADDRESS:PORT PUBLIC_KEY for each site", "FILE"},
-    {"await", 0, 0, G_OPTION_ARG_FILENAME, &awaited,
-     "Hosts that will join by hand, rather than start here", "HOST,...|all"},
-    {"wait", 0, 0, G_OPTION_ARG_FILENAME, &patience,
-     "Give up if they have not all joined by then, or if Flink is silent for so long", "D"},
-    {"grace", 0, 0, G_OPTION_ARG_FILENAME, &grace,
-     "Keep PEs running this long if the controller dies; 0 by default", "D"},
+    TEXT_OPTION("on", &place, "Where its hosts come from; local by default",
+                "local|slurm" TARGET_DRIVERS(OR_TARGET)),
+    TEXT_OPTION("speed", &speed, "Let scenario time pass X times as fast", "X"),
+    TEXT_OPTION("listen", &listen_address,
+                "Take agents and ctl from other machines here; port 0 is any", "ADDRESS:PORT"),
+    TEXT_OPTION("key", &key_file, "The site's keys, from `spyhop ctl keygen`", "FILE"),
+    TEXT_OPTION("site", &site_name, "Run only this site; others start the rest", "NAME"),
+    TEXT_OPTION("peers", &peers_file,
+                "For --site: a line of SITE ADDRESS:PORT PUBLIC_KEY for each site", "FILE"),
+    TEXT_OPTION("await", &awaited, "Hosts that will join by hand, rather than start here",
+                "HOST,...|all"),
+    TEXT_OPTION("wait", &patience,
+                "Give up if they have not all joined by then, or if Flink is silent for so long",
+                "D"),
+    TEXT_OPTION("grace", &grace, "Keep PEs running this long if the controller dies; 0 by default",
+                "D"),
     {"resume", 0, 0, G_OPTION_ARG_NONE, &resuming,
      "Take over a run that has a grace period: the newest in --output, or that of SCENARIO or of a "
      "number",
      NULL},
-    {"slurm-option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &slurm_options,
-     "Pass this to srun; may be repeated", "OPTION"},
+    LIST_OPTION("slurm-option", &slurm_options, "Pass this to srun; may be repeated", "OPTION"),
     {"watch", 0, 0, G_OPTION_ARG_NONE, &watch_settings.wanted,
      "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
-    {"watch-at", 0, 0, G_OPTION_ARG_FILENAME, &watch_settings.address,
-     "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"},
-    {"url", 0, 0, G_OPTION_ARG_FILENAME, &attach.url,
-     "Flink's web address; without it, a private Flink is started", "URL"},
-    {"job", 0, 0, G_OPTION_ARG_FILENAME, &attach.job, "Watch this running Flink job, by id or name",
-     "ID"},
+    TEXT_OPTION("watch-at", &watch_settings.address,
+                "The same, here rather than on any free port of 127.0.0.1", "ADDRESS:PORT"),
+    TEXT_OPTION("url", &attach.url, "Flink's web address; without it, a private Flink is started",
+                "URL"),
+    TEXT_OPTION("job", &attach.job, "Watch this running Flink job, by id or name", "ID"),
     {"apply", 0, 0, G_OPTION_ARG_NONE, &attach.apply, "Let the policy rescale that job", NULL},
-    {"min-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &attach.min_parallelism,
-     "Shrink none of its vertices below this", "N"},
-    {"max-parallelism", 0, 0, G_OPTION_ARG_FILENAME, &attach.max_parallelism,
-     "Grow none of its vertices beyond this", "N"},
-    {"rescales-per-hour", 0, 0, G_OPTION_ARG_FILENAME, &attach.rescales_per_hour,
-     "Rescale it at most this often; 6 by default", "N"},
-    {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &attach.token_file,
-     "Send Flink the bearer token in this file", "FILE"},
-    {"ca", 0, 0, G_OPTION_ARG_FILENAME, &attach.ca_file,
-     "Trust these certificates for Flink, in PEM", "FILE"},
-    {"cert", 0, 0, G_OPTION_ARG_FILENAME, &attach.cert_file,
-     "Show Flink this certificate and key, in PEM", "FILE"},
+    TEXT_OPTION("min-parallelism", &attach.min_parallelism,
+                "Shrink none of its vertices below this", "N"),
+    TEXT_OPTION("max-parallelism", &attach.max_parallelism, "Grow none of its vertices beyond this",
+                "N"),
+    TEXT_OPTION("rescales-per-hour", &attach.rescales_per_hour,
+                "Rescale it at most this often; 6 by default", "N"),
+    TEXT_OPTION("token-file", &attach.token_file, "Send Flink the bearer token in this file",
+                "FILE"),
+    TEXT_OPTION("ca", &attach.ca_file, "Trust these certificates for Flink, in PEM", "FILE"),
+    TEXT_OPTION("cert", &attach.cert_file, "Show Flink this certificate and key, in PEM", "FILE"),
     {0},
 };
 
@@ -82,11 +77,8 @@ static gboolean check_place(GError **error)
     }
 
     g_auto(GStrv) places = g_strv_builder_end(builder);
-    if (place == NULL || g_strv_contains((const char *const *)places, place))
-        return TRUE;
-
-    g_autofree char *fix = suggest_fix(place, (const char *const *)places);
-    return spyhop_bad_input(error, "--on: cannot run on '%s'; %s", place, fix);
+    return place == NULL ||
+           suggest_check("--on: cannot run on", place, (const char *const *)places, error);
 }
 
 static gboolean read_options(RuntimeOptions *read, GError **error)
@@ -202,7 +194,6 @@ const Command run_command = {
                "  spyhop run --on flink --url http://localhost:8081 --job Shop --duration 1h\n"
                "  spyhop run shop.xml --listen 10.0.0.1:7400 --key site.key --await all\n"
                "  spyhop run storm.xml --site coast --key coast.key --peers peers.txt\n",
-    .min_arguments = 0,
     .max_arguments = 1,
     .options = options,
     .shared_options = {launch_scenario_options, launch_store_options},

@@ -11,8 +11,7 @@ static char *label;
 static gboolean removing;
 
 static const GOptionEntry options[] = {
-    {"label", 0, 0, G_OPTION_ARG_FILENAME, &label,
-     "Store this note with the named runs; '' removes it", "TEXT"},
+    TEXT_OPTION("label", &label, "Store this note with the named runs; '' removes it", "TEXT"),
     {"remove", 0, 0, G_OPTION_ARG_NONE, &removing,
      "Remove the named runs, and the files that they wrote", NULL},
     {0},
@@ -21,9 +20,8 @@ static const GOptionEntry options[] = {
 static gboolean relabel(Store *store, const GPtrArray *runs, GError **error)
 {
     store_begin(store);
-    for (guint i = 0; i < runs->len; i++)
-        store_execute(store, "label_run",
-                      CELLS(cell_int(((const Run *)runs->pdata[i])->id), cell_text(label)));
+    FOR_EACH (const Run, run, runs)
+        store_execute(store, "label_run", CELLS(cell_int(run->id), cell_text(label)));
     return store_commit(store, error);
 }
 

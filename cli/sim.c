@@ -1,6 +1,7 @@
 /* `spyhop sim`: simulates a scenario. */
 #include <math.h>
 
+#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/launch.h"
 
@@ -8,8 +9,8 @@ static char *engine;
 static gboolean journal;
 
 static const GOptionEntry options[] = {
-    {"engine", 0, 0, G_OPTION_ARG_FILENAME, &engine,
-     "Move each tuple (the default), or only their rates", "tuple|flow"},
+    TEXT_OPTION("engine", &engine, "Move each tuple (the default), or only their rates",
+                "tuple|flow"),
     {"journal", 0, 0, G_OPTION_ARG_NONE, &journal,
      "Record the policy's inputs, for `spyhop replay`", NULL},
     {0},
@@ -25,8 +26,7 @@ static double tuple_visits(const OrcaGraph *graph, int64_t duration_ns)
     double visits_per_s = 0;
     double seconds = 0;
 
-    for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        const OrcaVertex *vertex = &graph->vertices[i];
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
         visits_per_s += vertex->rate_per_s;
         if (vertex->feed != NULL && vertex->rate_per_s > 0)
             seconds = fmax(seconds, vertex->feed->counted

@@ -29,8 +29,7 @@ static void print_figures(const Run *run)
 {
     g_autoptr(Table) table = table_new("lrl");
     FOR_EACH_VALUE (const Figure, figure, run->summary) {
-        table_row(table, STYLE_PLAIN);
-        table_cell(table, "%s", figure->name);
+        table_texts(table, STYLE_PLAIN, figure->name, NULL);
         table_number(table, figure->value);
         table_cell(table, "%s", figure_meaning(figure->name));
     }

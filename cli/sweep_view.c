@@ -110,8 +110,8 @@ static void print_json(const Sweep *sweep, const GArray *sections)
     json_add_number(builder, "runs_made", sweep->runs_made);
     json_add_number(builder, "runs_found", sweep->runs_found);
     json_open_array(builder, "rankings");
-    for (guint i = 0; i < sections->len; i++)
-        json_add_ranking(builder, &g_array_index(sections, RankingTable, i));
+    FOR_EACH_VALUE (const RankingTable, table, sections)
+        json_add_ranking(builder, table);
     json_builder_end_object(json_builder_end_array(builder));
     command_print_json(builder);
 }
@@ -191,8 +191,8 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
         style_print(STYLE_PLAIN,
                     "Sweep %" G_GINT64_FORMAT " in %s: %u runs made, %u already there.\n",
                     sweep->id, store_path(sweep->store), sweep->runs_made, sweep->runs_found);
-        for (guint i = 0; i < sections->len; i++)
-            print_section(&g_array_index(sections, RankingTable, i));
+        FOR_EACH_VALUE (const RankingTable, table, sections)
+            print_section(table);
     }
     (void)fflush(stdout);
     report_warnings(sweep);

@@ -82,8 +82,8 @@ Table *table_new(const char *alignments)
 
 void table_free(Table *table)
 {
-    for (guint i = 0; i < table->rows->len; i++)
-        g_ptr_array_unref(g_array_index(table->rows, Row, i).cells);
+    FOR_EACH_VALUE (const Row, row, table->rows)
+        g_ptr_array_unref(row->cells);
     g_array_unref(table->rows);
     g_array_unref(table->widths);
     g_free(table->alignments);
@@ -124,11 +124,11 @@ void table_number(Table *table, double number)
     table_cell(table, "%s", text);
 }
 
-void table_headings(Table *table, ...)
+void table_texts(Table *table, Style style, ...)
 {
     va_list arguments;
-    va_start(arguments, table);
-    table_row(table, STYLE_HEADING);
+    va_start(arguments, style);
+    table_row(table, style);
     for (const char *text; (text = va_arg(arguments, const char *)) != NULL;)
         table_cell(table, "%s", text);
     va_end(arguments);

@@ -24,8 +24,9 @@ Table *table_new(const char *alignments);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
-/* A whole row of headings, ending with NULL. */
-void table_headings(Table *table, ...) G_GNUC_NULL_TERMINATED;
+/* Starts a row with these texts, which end with NULL. */
+void table_texts(Table *table, Style style, ...) G_GNUC_NULL_TERMINATED;
+#define table_headings(table, ...) table_texts(table, STYLE_HEADING, __VA_ARGS__)
 
 /* Starts a row, which the calls below fill from the left. */
 void table_row(Table *table, Style style);

@@ -23,14 +23,14 @@ static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Write the scenario here, and its loads beside it (twin.xml)", "FILE"},
     {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace those files if they exist", NULL},
-    {"job", 0, 0, G_OPTION_ARG_FILENAME, &job, "Which application, if the run has several", "NAME"},
-    {"plan", 0, 0, G_OPTION_ARG_FILENAME, &plan, "Without a run: Flink's reply to /jobs/ID",
-     "FILE"},
-    {"metrics", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &exports,
-     "Without a run: a reply of Prometheus's query_range; may be repeated", "FILE"},
-    {"restart", 0, 0, G_OPTION_ARG_FILENAME, &restart, "How long the job stops for a rescale", "D"},
-    {"config", 0, 0, G_OPTION_ARG_FILENAME, &config,
-     "Give it Flink's autoscaler, with the job.autoscaler.* keys in this YAML file", "FILE"},
+    TEXT_OPTION("job", &job, "Which application, if the run has several", "NAME"),
+    TEXT_OPTION("plan", &plan, "Without a run: Flink's reply to /jobs/ID", "FILE"),
+    LIST_OPTION("metrics", &exports,
+                "Without a run: a reply of Prometheus's query_range; may be repeated", "FILE"),
+    TEXT_OPTION("restart", &restart, "How long the job stops for a rescale", "D"),
+    TEXT_OPTION("config", &config,
+                "Give it Flink's autoscaler, with the job.autoscaler.* keys in this YAML file",
+                "FILE"),
     {0},
 };
 
@@ -97,9 +97,7 @@ static void show(const OrcaNode *scenario, const char *path, const GPtrArray *ga
     table_row(table, STYLE_HEADING);
     for (size_t k = 0; k < G_N_ELEMENTS(columns); k++)
         table_cell(table, "%s", columns[k]);
-    FOR_EACH (const OrcaNode, op, application->children) {
-        if (!orca_node_is(op, "operator"))
-            continue;
+    FOR_EACH_CHILD (op, application, "operator") {
         table_row(table, STYLE_PLAIN);
         for (size_t k = 0; k < G_N_ELEMENTS(columns); k++) {
             const char *value = orca_node_get(op, columns[k]);

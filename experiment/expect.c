@@ -33,8 +33,8 @@ static gboolean check_one(const ScenarioExpectation *one, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if ((one->sql != NULL && !user_query_check(one->sql, &cause)) ||
-        (one->signal != NULL && !user_query_check_series(one->signal, &cause)))
+    if ((one->sql != NULL && !user_query_check(one->sql, 1, &cause)) ||
+        (one->signal != NULL && !user_query_check(one->signal, 2, &cause)))
         return orca_node_error(one->node, error, "%s", cause->message);
     return check_name(one->node, "summary", "summary figure", figure_names(), error) &&
            check_name(one->node, "invariant", "invariant", invariant_names(), error);
@@ -42,8 +42,8 @@ static gboolean check_one(const ScenarioExpectation *one, GError **error)
 
 gboolean expect_check(const GArray *expectations, GError **error)
 {
-    for (guint i = 0; i < expectations->len; i++) {
-        if (!check_one(&g_array_index(expectations, ScenarioExpectation, i), error))
+    FOR_EACH_VALUE (const ScenarioExpectation, expectation, expectations) {
+        if (!check_one(expectation, error))
             return FALSE;
     }
     return TRUE;

@@ -76,9 +76,7 @@ static GHashTable *described_applications(Store *store, int64_t run_id)
 /* A policy can add an application, or give one the params that it lacked. */
 static void describe_job(const RunPlan *plan, OrcaGraph *graph)
 {
-    const Launch *launch = plan->data;
-
-    provenance_write_graph(launch, launch->writer, graph);
+    provenance_write_graph(plan->data, graph);
 }
 
 /* Never one that is there already: a deleted database's files must not reach a new run. */
@@ -156,7 +154,7 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     launch->plan.record_input = launch->records_inputs || !world->simulated ? record_input : NULL;
     launch->plan.job_added = describe_job;
     launch->described = described_applications(store, launch->run_id);
-    provenance_write(launch, writer);
+    provenance_write(launch);
 
     show_progress(launch, 0);
     GError *failure = NULL;

@@ -74,8 +74,7 @@ static gboolean check_applications(const Scenario *scenario, GError **error)
 
 static gboolean open_policies(Launch *launch, GError **error)
 {
-    const GArray *sites = launch->scenario->setup->sites;
-    FOR_EACH_VALUE (const OrcaSiteSpec, site, sites) {
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, launch->scenario->setup->sites) {
         FOR_EACH_VALUE (OrcaOrchestratorSpec, spec, site->orchestrators) {
             Policy *policy = policy_open(spec, error);
             if (policy == NULL)

@@ -12,21 +12,13 @@
 #define SELF "/proc/self/exe"
 #define HASH_DIGITS 64
 
-static void clear_file(gpointer data)
-{
-    ScenarioFile *file = data;
-    g_free(file->role);
-    g_free(file->name);
-    g_free(file->path);
-    g_free(file->hash);
-}
-
 static void add_file(GArray *files, const char *role, const char *path, const char *hash)
 {
-    ScenarioFile file = {.role = g_strdup(role),
-                         .name = g_path_get_basename(path),
-                         .path = g_canonicalize_filename(path, NULL),
-                         .hash = g_strdup(hash)};
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    ScenarioFile file = {role, g_intern_string(name), g_intern_string(absolute),
+                         g_intern_string(hash)};
+
     g_array_append_val(files, file);
 }
 
@@ -91,21 +83,10 @@ static const GArray *program_files(void)
     return files;
 }
 
-static void copy_files(GArray *files, const GArray *from)
-{
-    FOR_EACH_VALUE (const ScenarioFile, file, from) {
-        ScenarioFile copy = {g_strdup(file->role), g_strdup(file->name), g_strdup(file->path),
-                             g_strdup(file->hash)};
-        g_array_append_val(files, copy);
-    }
-}
-
-/* Of ScenarioFile: all that the scenario read, its policies and their files, and the program. */
 GArray *provenance_files(const Launch *launch)
 {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(ScenarioFile));
-    g_array_set_clear_func(files, clear_file);
-    copy_files(files, launch->scenario->files);
+    g_array_append_vals(files, launch->scenario->files->data, launch->scenario->files->len);
 
     FOR_EACH (const Policy, policy, launch->policies) {
         const GPtrArray *paths = policy->files;
@@ -114,7 +95,7 @@ GArray *provenance_files(const Launch *launch)
             add_file(files, j == 0 ? "policy" : "param", paths->pdata[j], hash);
         }
     }
-    copy_files(files, program_files());
+    g_array_append_vals(files, program_files()->data, program_files()->len);
     return files;
 }
 
@@ -173,7 +154,7 @@ static char *format_stated(const Distribution *distribution)
     return distribution->kind != DISTRIBUTION_NONE ? distribution_format(distribution) : NULL;
 }
 
-static gboolean may_submit(const OrcaSiteSpec *site, const char *application)
+gboolean provenance_may_submit(const OrcaSiteSpec *site, const char *application)
 {
     FOR_EACH_VALUE (const OrcaOrchestratorSpec, spec, site->orchestrators) {
         FOR_EACH (const OrcaNode, node, spec->applications) {
@@ -191,7 +172,7 @@ static const char *home_of(const OrcaSetup *setup, const OrcaGraph *graph)
     guint count = 0;
 
     FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites) {
-        if (may_submit(site, graph->application) && count++ == 0)
+        if (provenance_may_submit(site, graph->application) && count++ == 0)
             home = site->name;
     }
     return count == 1 ? home : NULL;
@@ -223,10 +204,10 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
                     cell_real(vertex->state_bytes), cell_text(site)));
 }
 
-void provenance_write_graph(const Launch *launch, RunWriter *writer, const OrcaGraph *graph)
+void provenance_write_graph(const Launch *launch, const OrcaGraph *graph)
 {
     const OrcaSetup *setup = launch->scenario->setup;
-    Batch *batch = writer_batch(writer);
+    Batch *batch = writer_batch(launch->writer);
 
     if (!g_hash_table_add(launch->described, g_strdup(graph->application)))
         return;
@@ -249,11 +230,10 @@ static void write_warnings(OrcaRecorder *recorder, const char *kind, const GPtrA
     }
 }
 
-static void write_inputs(const Launch *launch, RunWriter *writer)
+static void write_inputs(const Launch *launch)
 {
-    Batch *batch = writer_batch(writer);
+    Batch *batch = writer_batch(launch->writer);
     const Scenario *scenario = launch->scenario;
-    const GArray *sites = scenario->setup->sites;
 
     g_autoptr(GArray) files = provenance_files(launch);
     FOR_EACH_VALUE (const ScenarioFile, file, files)
@@ -269,25 +249,24 @@ static void write_inputs(const Launch *launch, RunWriter *writer)
     }
 
     guint next_policy = 0;
-    FOR_EACH_VALUE (const OrcaSiteSpec, site, sites) {
-        for (guint j = 0; j < site->orchestrators->len; j++)
-            write_params(batch, site->name,
-                         g_array_index(site->orchestrators, OrcaOrchestratorSpec, j).name,
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, scenario->setup->sites) {
+        FOR_EACH_VALUE (const OrcaOrchestratorSpec, orchestrator, site->orchestrators)
+            write_params(batch, site->name, orchestrator->name,
                          launch->policies->pdata[next_policy++]);
     }
 
     for (guint i = 0; i < scenario->graphs->len; i++)
-        provenance_write_graph(launch, writer, scenario->graphs->pdata[i]);
+        provenance_write_graph(launch, scenario->graphs->pdata[i]);
 }
 
 /* A run that is resumed keeps the inputs that it began with. */
-void provenance_write(const Launch *launch, RunWriter *writer)
+void provenance_write(const Launch *launch)
 {
     const Scenario *scenario = launch->scenario;
 
     if (launch->resumed_folder == NULL)
-        write_inputs(launch, writer);
-    write_warnings(writer_recorder(writer), "scenario", scenario->warnings);
+        write_inputs(launch);
+    write_warnings(writer_recorder(launch->writer), "scenario", scenario->warnings);
     if (isnan(launch->speed))
-        write_warnings(writer_recorder(writer), "ideal", scenario->ideal);
+        write_warnings(writer_recorder(launch->writer), "ideal", scenario->ideal);
 }

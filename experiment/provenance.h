@@ -12,8 +12,11 @@ GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch
 /* "ds2", "mine.py", or "a,b" for several orchestrators. Free it with g_free(). */
 char *provenance_policy_name(const Launch *launch);
 
+/* Whether an orchestrator of the site may submit the application. */
+gboolean provenance_may_submit(const OrcaSiteSpec *site, const char *application);
+
 /* Also records the scenario's warnings, and the costs that a simulation leaves ideal. */
-void provenance_write(const Launch *launch, RunWriter *writer);
+void provenance_write(const Launch *launch);
 
 /* Stores an application's operators and edges, unless this run has them already. */
-void provenance_write_graph(const Launch *launch, RunWriter *writer, const OrcaGraph *graph);
+void provenance_write_graph(const Launch *launch, const OrcaGraph *graph);

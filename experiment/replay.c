@@ -162,9 +162,9 @@ static gboolean open_replayers(const ReplaySource *source, Replay *replay, GPtrA
 /* NULL for an orchestrator that was added while the run went on. */
 static Replayer *find_replayer(const GPtrArray *replayers, const char *name)
 {
-    for (guint i = 0; i < replayers->len; i++) {
-        if (g_str_equal(((Replayer *)replayers->pdata[i])->name, name))
-            return replayers->pdata[i];
+    FOR_EACH (Replayer, replayer, replayers) {
+        if (g_str_equal(replayer->name, name))
+            return replayer;
     }
     return NULL;
 }
@@ -186,12 +186,12 @@ static void assign_decisions(const ReplaySource *source, const GPtrArray *replay
 /* Another policy's timers go on to the end of the run, past the last that was recorded. */
 static gboolean finish(const ReplaySource *source, const GPtrArray *replayers, GError **error)
 {
-    for (guint i = 0; i < replayers->len; i++) {
-        if (((const Replayer *)replayers->pdata[i])->replaced)
+    FOR_EACH (const Replayer, replayer, replayers) {
+        if (replayer->replaced)
             continue;
-        if (!source->verbatim && !catch_up(replayers->pdata[i], source->end_ns, error))
+        if (!source->verbatim && !catch_up(replayer, source->end_ns, error))
             return FALSE;
-        check_omission(replayers->pdata[i], NEVER_NS);
+        check_omission(replayer, NEVER_NS);
     }
     return TRUE;
 }

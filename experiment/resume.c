@@ -14,10 +14,9 @@
 
 int64_t resume_needed_grace_ns(const Scenario *scenario, double speed)
 {
-    const GArray *faults = scenario->setup->faults;
     double grace_ns = 0;
 
-    FOR_EACH_VALUE (const OrcaFaultSpec, fault, faults) {
+    FOR_EACH_VALUE (const OrcaFaultSpec, fault, scenario->setup->faults) {
         double longest = fault->duration.kind == DISTRIBUTION_CONSTANT ? 1 : LONGEST_DRAW;
 
         if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH)

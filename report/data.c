@@ -98,9 +98,9 @@ static void find_leaders(PageData *page, Query *stage, const Ranking *ranking)
             store_number(page->store, "page_candidate_run",
                          CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
 
-        for (guint j = 0; j < page->runs->len; j++) {
-            if ((double)((const Run *)page->runs->pdata[j])->id == id)
-                g_ptr_array_add(page->leaders, page->runs->pdata[j]);
+        FOR_EACH (const Run, run, page->runs) {
+            if ((double)run->id == id)
+                g_ptr_array_add(page->leaders, run);
         }
     }
 }

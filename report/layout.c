@@ -27,10 +27,10 @@ enum {
 
 typedef struct {
     Agraph_t *graph;
-    char *kind;
-    char *name;
-    char *site;
-    char *job;
+    const char *kind;
+    const char *name;
+    const char *site;
+    const char *job;
 } Box;
 
 typedef struct {
@@ -60,8 +60,8 @@ static Agraph_t *find_box(Picture *picture, Agraph_t *parent, Query *row, const 
 
     if (graph == NULL) {
         g_autofree char *id = g_strdup_printf("cluster_%u", picture->boxes->len);
-        Box box = {agsubg(parent, id, TRUE), g_strdup(kind), g_strdup(name),
-                   g_strdup(query_text(row, SITE)), g_strdup(query_text(row, JOB))};
+        Box box = {agsubg(parent, id, TRUE), kind, g_intern_string(name),
+                   g_intern_string(query_text(row, SITE)), g_intern_string(query_text(row, JOB))};
 
         graph = box.graph;
         set(graph, "margin", "20");
@@ -209,16 +209,6 @@ static void add_places(JsonBuilder *builder, const Picture *picture)
     json_builder_end_object(json_builder_end_array(builder));
 }
 
-static void clear_box(gpointer data)
-{
-    Box *box = data;
-
-    g_free(box->kind);
-    g_free(box->name);
-    g_free(box->site);
-    g_free(box->job);
-}
-
 /* null if there is nothing to draw, or Graphviz gives up. */
 static void add_layout(JsonBuilder *builder, Store *store, int64_t run_id, gboolean by_pe)
 {
@@ -232,7 +222,6 @@ static void add_layout(JsonBuilder *builder, Store *store, int64_t run_id, gbool
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
     Picture picture = {agopen("run", Agdirected, NULL), places, boxes, nodes};
 
-    g_array_set_clear_func(boxes, clear_box);
     draw(&picture, store, run_id, by_pe);
     if (nodes->len > 0 && gvLayout(context, picture.root, "dot") == 0) {
         add_places(builder, &picture);

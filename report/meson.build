@@ -20,6 +20,7 @@ report_lib = static_library(
   report_resources,
   'data.c',
   'detail.c',
+  'drawing.c',
   'junit.c',
   'layout.c',
   'page.c',

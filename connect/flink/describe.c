@@ -1,4 +1,5 @@
 /* Before the run: reads the JobManager's settings, finds the job, and describes it. */
+#include "base/each.h"
 #include "connect/flink/keys.h"
 #include "connect/flink/state.h"
 #include "scenarios/loader/outline.h"
@@ -160,7 +161,7 @@ static OrcaNode *read_graph(Flink *flink, GError **error)
     g_autoptr(HttpReply) reply = http_get_with_retries(flink->http, path, error);
 
     if (reply != NULL && json_text_is(reply->json, "state", "RUNNING"))
-        return flink_plan_read_live(reply->text, place, flink->vertex_ids, error);
+        return flink_plan_read(reply->text, place, flink->vertex_ids, error);
     if (reply != NULL)
         spyhop_bad_input(error, "%s: the job is %s; try again when it is RUNNING", place,
                          json_text(reply->json, "state"));

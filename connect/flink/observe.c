@@ -105,7 +105,7 @@ static gboolean bind_vertices(Flink *flink, Job *job, const HttpReply *details)
 {
     JsonNode *listed = json_member(details->json, "vertices");
     g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    OrcaNode *plan = flink_plan_read_live(details->text, "", ids, NULL);
+    OrcaNode *plan = flink_plan_read(details->text, "", ids, NULL);
 
     g_clear_pointer(&plan, orca_node_free);
     for (uint32_t i = 0; i < job->vertex_count; i++) {

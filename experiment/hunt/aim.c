@@ -35,11 +35,10 @@ static guint one_of(Hunt *hunt, guint count)
 
 static const HuntKind *choose_kind(Hunt *hunt)
 {
-    const GPtrArray *kinds = hunt->bounds.kinds;
     const HuntKind *chosen = NULL;
     guint total = 0;
 
-    FOR_EACH (const HuntKind, kind, kinds) {
+    FOR_EACH (const HuntKind, kind, hunt->bounds.kinds) {
         total += kind->weight;
         if (one_of(hunt, total) < kind->weight)
             chosen = kind;

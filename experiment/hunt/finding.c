@@ -2,6 +2,7 @@
 #include <gio/gio.h>
 
 #include "analysis/invariant.h"
+#include "base/each.h"
 #include "experiment/expect.h"
 #include "experiment/hunt/hunt.h"
 #include "plugins/policy.h"
@@ -45,8 +46,8 @@ void hunt_drop_expectation(Hunt *hunt, guint number)
 
 static gboolean states_invariant(const GArray *expectations, const char *name)
 {
-    for (guint i = 0; i < expectations->len; i++) {
-        if (g_strcmp0(g_array_index(expectations, ScenarioExpectation, i).invariant, name) == 0)
+    FOR_EACH_VALUE (const ScenarioExpectation, expectation, expectations) {
+        if (g_strcmp0(expectation->invariant, name) == 0)
             return TRUE;
     }
     return FALSE;
@@ -82,9 +83,8 @@ static OrcaNode *with_faults(const Hunt *hunt, const GArray *schedule)
     OrcaNode *root = orca_node_copy(hunt->root);
     OrcaNode *faults = schedule->len > 0 ? orca_node_new("faults", root->file, root->line) : NULL;
 
-    for (guint i = 0; i < schedule->len; i++)
-        orca_node_append(faults, hunt_fault_to_node(&g_array_index(schedule, HuntFault, i),
-                                                    hunt->launch->scenario->setup));
+    FOR_EACH_VALUE (const HuntFault, fault, schedule)
+        orca_node_append(faults, hunt_fault_to_node(fault, hunt->launch->scenario->setup));
     if (faults != NULL)
         orca_node_append(root, faults);
     return root;

@@ -51,16 +51,12 @@ void hunt_free(Hunt *hunt)
     g_free(hunt);
 }
 
-static gboolean check_among(const char *option, const char *what, char **words, GPtrArray *known,
-                            GError **error)
+static gboolean check_among(const char *complaint, char **words, GPtrArray *known, GError **error)
 {
     g_ptr_array_add(known, NULL);
     for (; words != NULL && *words != NULL; words++) {
-        if (g_strv_contains((const char *const *)known->pdata, *words))
-            continue;
-
-        g_autofree char *fix = suggest_fix(*words, (const char *const *)known->pdata);
-        return spyhop_bad_input(error, "%s: no %s '%s'; %s", option, what, *words, fix);
+        if (!suggest_check(complaint, *words, (const char *const *)known->pdata, error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -79,7 +75,7 @@ static gboolean choose_kinds(Hunt *hunt, GError **error)
         if (wanted == NULL || g_strv_contains((const char *const *)wanted, element))
             g_ptr_array_add(hunt->bounds.kinds, (HuntKind *)kind);
     }
-    return check_among("--kinds", "kind of fault for this scenario is called", wanted, known,
+    return check_among("--kinds: no kind of fault for this scenario is called", wanted, known,
                        error) &&
            (hunt->bounds.kinds->len > 0 ||
             spyhop_bad_input(error, "--kinds: the list is empty; name one, such as crash"));
@@ -90,12 +86,11 @@ static gboolean check_skipped(const Hunt *hunt, GError **error)
     const Scenario *scenario = hunt->launch->scenario;
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
-    for (guint i = 0; i < scenario->expectations->len; i++)
-        g_ptr_array_add(known, (char *)expect_name(
-                                   &g_array_index(scenario->expectations, ScenarioExpectation, i)));
+    FOR_EACH_VALUE (const ScenarioExpectation, expectation, scenario->expectations)
+        g_ptr_array_add(known, (char *)expect_name(expectation));
     for (const char *const *name = invariant_names(); *name != NULL; name++)
         g_ptr_array_add(known, (char *)*name);
-    return check_among("--skip", "expectation or invariant", hunt->skipped, known, error);
+    return check_among("--skip: no expectation or invariant", hunt->skipped, known, error);
 }
 
 /* Only a run shows what its jobs are called. */
@@ -110,14 +105,15 @@ static gboolean check_spared(const Hunt *hunt, const Outcome *baseline, GError *
     }
     FOR_EACH_VALUE (const OrcaSiteSpec, site, scenario->setup->sites) {
         g_ptr_array_add(known, site->name);
-        for (guint h = 0; h < site->hosts->len; h++)
-            g_ptr_array_add(known, g_array_index(site->hosts, OrcaHostSpec, h).name);
+        FOR_EACH_VALUE (const OrcaHostSpec, host, site->hosts)
+            g_ptr_array_add(known, host->name);
     }
     FOR_EACH_VALUE (const Span, span, baseline->placements) {
         if (!g_ptr_array_find(known, span->target.job, NULL))
             g_ptr_array_add(known, (char *)span->target.job);
     }
-    return check_among("--spare", "job, operator, host or site", hunt->bounds.spared, known, error);
+    return check_among("--spare: no job, operator, host or site", hunt->bounds.spared, known,
+                       error);
 }
 
 typedef struct {

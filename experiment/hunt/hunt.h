@@ -82,13 +82,11 @@ typedef struct {
 } Failure;
 
 typedef struct {
-    char
-        *inconclusive_reason; /* why the run says nothing, such as that it took too long; or NULL */
-    GArray *failures;         /* of Failure */
-    GArray *transitions; /* of Span, by time: actions, failures and the like, at which faults are
-                            aimed */
-    GArray *placements;  /* of Span: which PE lived where, and when */
-    GArray *values;      /* of double: each expectation's */
+    char *inconclusive_reason; /* such as that it took too long; or NULL */
+    GArray *failures;          /* of Failure */
+    GArray *transitions;       /* of Span, by time: actions and failures, to aim faults at */
+    GArray *placements;        /* of Span: which PE lived where, and when */
+    GArray *values;            /* of double: each expectation's */
     int64_t duration_ns;
 } Outcome;
 
@@ -177,7 +175,6 @@ struct Hunt {
     guint64 shrinking_trials;
     guint64 injected[ORCA_FAULT_KIND_COUNT];
     char *inconclusive_reason; /* the first */
-    guint behaviours;
 
     GArray *finding; /* a schedule; NULL while there is none */
     Failure failure;

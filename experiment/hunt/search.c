@@ -206,8 +206,8 @@ static void judge(Search *search, Trial *trial)
     Outcome *outcome = trial->outcome;
 
     hunt->trials++;
-    for (guint i = 0; i < trial->schedule->len; i++)
-        hunt->injected[g_array_index(trial->schedule, HuntFault, i).kind->id]++;
+    FOR_EACH_VALUE (const HuntFault, fault, trial->schedule)
+        hunt->injected[fault->kind->id]++;
 
     if (outcome->inconclusive_reason != NULL) {
         if (hunt->inconclusive++ == 0)
@@ -272,6 +272,5 @@ gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
     while (ok && goes_on(hunt) && hunt->trials < hunt->most_trials && !launch_interrupted &&
            g_get_monotonic_time() < hunt->deadline_us)
         ok = run_round(&search, error);
-    hunt->behaviours = g_hash_table_size(seen);
     return ok;
 }

@@ -1,5 +1,6 @@
 /* Makes a finding as small as it can be and still fail the same way: fewer faults first, then
  * simpler, shorter and milder ones, at rounder times. */
+#include "base/each.h"
 #include "base/quantity.h"
 #include "experiment/hunt/hunt.h"
 
@@ -142,8 +143,8 @@ static void offer_shift(Attempt *attempt, guint index)
             return;
 
         g_autoptr(GArray) schedule = g_array_copy(attempt->hunt->finding);
-        for (guint s = 0; s < schedule->len; s++) {
-            int64_t at_ns = g_array_index(schedule, HuntFault, s).at_ns += shift_ns;
+        FOR_EACH_VALUE (HuntFault, fault, schedule) {
+            int64_t at_ns = fault->at_ns += shift_ns;
 
             allowed &= at_ns >= bounds->from_ns && at_ns <= bounds->until_ns;
         }

@@ -135,8 +135,8 @@ guint axes_size(const GArray *axes)
 {
     guint64 size = 1;
 
-    for (guint i = 0; i < axes->len; i++)
-        size = MIN(size * g_array_index(axes, Axis, i).count, G_MAXINT);
+    FOR_EACH_VALUE (const Axis, axis, axes)
+        size = MIN(size * axis->count, G_MAXINT);
     return (guint)size;
 }
 

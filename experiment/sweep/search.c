@@ -14,9 +14,8 @@ typedef struct {
     const Family *family;
     GHashTable *tried; /* a candidate's name to its index */
     guint budget;
-    gboolean
-        may_exceed_budget;  /* the budget is only the default, which ends no search out of bounds */
-    gboolean out_of_bounds; /* its best breaks a bound */
+    gboolean may_exceed_budget; /* the default one, which ends no search out of bounds */
+    gboolean out_of_bounds;     /* its best breaks a bound */
     guint best;
     guint halvings;
 } Walk;
@@ -91,12 +90,11 @@ static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
 
 static void note_best(Walk *walk, const Ranking *ranking)
 {
-    for (guint i = 0; i < ranking->ranks->len; i++) {
+    FOR_EACH_VALUE (const Rank, rank, ranking->ranks) {
         void *index = NULL;
-        if (g_hash_table_lookup_extended(
-                walk->tried, g_array_index(ranking->ranks, Rank, i).candidate, NULL, &index)) {
+        if (g_hash_table_lookup_extended(walk->tried, rank->candidate, NULL, &index)) {
             walk->best = GPOINTER_TO_UINT(index);
-            walk->out_of_bounds = g_array_index(ranking->ranks, Rank, i).excess > 0;
+            walk->out_of_bounds = rank->excess > 0;
             return;
         }
     }
@@ -113,8 +111,8 @@ gboolean sweep_search(Sweep *sweep, GError **error)
     g_autoptr(GArray) walks = g_array_new(FALSE, FALSE, sizeof(Walk));
 
     g_array_set_clear_func(walks, clear_walk);
-    for (guint i = 0; i < sweep->families->len; i++) {
-        Walk walk = begin_walk(sweep, &g_array_index(sweep->families, Family, i), batch);
+    FOR_EACH_VALUE (const Family, family, sweep->families) {
+        Walk walk = begin_walk(sweep, family, batch);
         g_array_append_val(walks, walk);
     }
 

@@ -354,7 +354,7 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
         return NULL;
     }
 
-    g_autoptr(OrcaNode) application = flink_plan_read_live(text, plan, ids, error);
+    g_autoptr(OrcaNode) application = flink_plan_read(text, plan, ids, error);
     const OrcaGraph *graph = scenario->graphs->pdata[0];
     g_autoptr(Observed) observed = observed_new(g_steal_pointer(&scenario), graph);
     g_autoptr(GHashTable) vertices = g_hash_table_new(g_str_hash, g_str_equal);

@@ -180,12 +180,8 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
     else
         settle(federation);
 
-    if (federation->setup->checks_invariants) {
-        const char *violation = orca_federation_violation(federation);
-
-        if (violation != NULL)
-            orca_check_failed(__FILE__, __LINE__, violation);
-    }
+    if (federation->setup->checks_invariants)
+        ORCA_CHECK_INVARIANTS(orca_federation_violation(federation));
     commands->count = federation->commands->len;
     commands->items = (const OrcaFederationCommand *)federation->commands->data;
 }

@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/each.h"
+
 typedef struct {
     char *name;
     char *value;
@@ -48,6 +50,11 @@ static inline OrcaAttribute *orca_node_attribute(const OrcaNode *node, guint ind
 {
     return &g_array_index(node->attributes, OrcaAttribute, index);
 }
+
+/* Declares `child` as each child of `parent` that is an `element`. */
+#define FOR_EACH_CHILD(child, parent, element)                                                     \
+    FOR_EACH (OrcaNode, child, (parent)->children)                                                 \
+        if (orca_node_is(child, element))
 
 /* The first child of this element whose `name` is as given, or is any for NULL; else NULL. */
 OrcaNode *orca_node_child(const OrcaNode *node, const char *element, const char *name);

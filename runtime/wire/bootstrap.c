@@ -2,13 +2,6 @@
 #include "plugins/compile.h"
 #include "runtime/wire/message.h"
 
-static void add_file(GArray *files, const char *path, const char *hash)
-{
-    ScenarioFile file = {.path = g_strdup(path), .hash = g_strdup(hash)};
-
-    g_array_append_val(files, file);
-}
-
 /* Hosts get the library in place of its source, so they need no compiler and no headers. */
 static gboolean build_plugin(GArray *files, OrcaNode *plugin, GError **error)
 {
@@ -20,7 +13,8 @@ static gboolean build_plugin(GArray *files, OrcaNode *plugin, GError **error)
 
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
     g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
-    add_file(files, library, hash);
+    ScenarioFile built = {.path = g_intern_string(library), .hash = g_intern_string(hash)};
+    g_array_append_val(files, built);
     orca_node_set(plugin, "file", library);
     return TRUE;
 }
@@ -36,7 +30,7 @@ gboolean bootstrap_init(Bootstrap *bootstrap, const Scenario *scenario, const ch
         const ScenarioFile *file = &g_array_index(scenario->files, ScenarioFile, i);
 
         if (file->path[0] != '\0' && !g_str_equal(file->role, "scenario"))
-            add_file(files, file->path, file->hash);
+            g_array_append_vals(files, file, 1);
     }
     for (guint i = 0; built && i < root->children->len; i++) {
         OrcaNode *element = g_ptr_array_index(root->children, i);
@@ -53,10 +47,6 @@ gboolean bootstrap_init(Bootstrap *bootstrap, const Scenario *scenario, const ch
 
 void bootstrap_clear(Bootstrap *bootstrap)
 {
-    for (uint32_t i = 0; i < bootstrap->file_count; i++) {
-        g_free(bootstrap->files[i].path);
-        g_free(bootstrap->files[i].hash);
-    }
     g_free((ScenarioFile *)bootstrap->files);
     orca_node_free(bootstrap->scenario);
     g_free((char *)bootstrap->work_folder);

@@ -92,9 +92,7 @@ static void make_tables(Tables *tables, const OrcaNode *application)
         adl_table(application, "pes/pe/outputPorts/outputPort/exportedStream", "exportOperName");
     tables->imports = g_hash_table_new(g_str_hash, g_str_equal);
     tables->filters = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < lists->len; i++) {
-        OrcaNode *list = lists->pdata[i];
-
+    FOR_EACH (OrcaNode, list, lists) {
         add_to_table(tables->imports, list, "nameBasedImport", "importOperName");
         add_to_table(tables->imports, list, "propertyBasedImport", "importOperName");
         for (guint j = 0; j < list->children->len; j++)
@@ -259,9 +257,7 @@ static gboolean read_part(Adl *adl, const Tables *tables, const OrcaNode *elemen
         holder = outline_add_instance(adl->outline, holder, short_name(part),
                                       kind_of(element, tables->composite_kinds), element->line);
 
-    for (guint i = 0; i < element->children->len; i++) {
-        const OrcaNode *child = element->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, element->children) {
         if ((is_operator(child) || orca_node_is(child, "compositeOperInstance")) &&
             !read_part(adl, tables, child, part, holder, error))
             return FALSE;
@@ -296,8 +292,7 @@ static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consume
 {
     g_autoptr(GPtrArray) connections = adl_all(port, list);
 
-    for (guint i = 0; i < connections->len; i++) {
-        const OrcaNode *connection = connections->pdata[i];
+    FOR_EACH (const OrcaNode, connection, connections) {
         AdlPart *from = adl_refer(adl->by_index, connection, "operIndex");
         uint32_t from_port = 0;
 
@@ -323,8 +318,7 @@ static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consume
 /* Each edge is listed at both of its ends, so the consumers' lists are enough. */
 static gboolean read_edges(Adl *adl, GError **error)
 {
-    for (guint i = 0; i < adl->parts->len; i++) {
-        AdlPart *part = adl->parts->pdata[i];
+    FOR_EACH (AdlPart, part, adl->parts) {
         g_autoptr(GPtrArray) ports = adl_all(part->element, "inputPorts/port");
 
         for (guint port = 0; part->op != NULL && port < ports->len; port++) {

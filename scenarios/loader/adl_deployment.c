@@ -45,8 +45,7 @@ static void read_pools(Adl *adl)
 {
     g_autoptr(GPtrArray) hostpools = adl_all(adl->application, "hostpools/hostpool");
 
-    for (guint i = 0; i < hostpools->len; i++) {
-        const OrcaNode *hostpool = hostpools->pdata[i];
+    FOR_EACH (const OrcaNode, hostpool, hostpools) {
         OrcaNode *pool = orca_node_new("pool", hostpool->file, hostpool->line);
         g_autofree char *name = pool_name(hostpool);
 
@@ -155,8 +154,7 @@ static void read_partitions(Adl *adl)
     g_autoptr(GHashTable) joined = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (int pass = 0; pass < 2; pass++) {
-        for (guint i = 0; i < adl->parts->len; i++) {
-            const AdlPart *part = adl->parts->pdata[i];
+        FOR_EACH (const AdlPart, part, adl->parts) {
             g_autoptr(GPtrArray) labels = adl_all(part->element, "partitions/coLocation");
             const char *first = NULL;
 
@@ -283,9 +281,7 @@ gboolean adl_read_deployment(Adl *adl, GError **error)
         return FALSE;
     read_pools(adl);
     read_partitions(adl);
-    for (guint i = 0; i < adl->parts->len; i++) {
-        const AdlPart *part = adl->parts->pdata[i];
-
+    FOR_EACH (const AdlPart, part, adl->parts) {
         if (part->op != NULL && !read_resources(adl, part, pools, error))
             return FALSE;
     }

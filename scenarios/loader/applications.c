@@ -136,12 +136,8 @@ static void list_free_operators(Scenario *scenario)
     g_autoptr(GString) names = g_string_new(NULL);
     guint count = 0;
 
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
-
-        for (uint32_t v = 0; v < graph->vertex_count; v++) {
-            const OrcaVertex *vertex = &graph->vertices[v];
-
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
+        FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
             if (orca_vertex_is_free(vertex) && ++count <= MOST_NAMED)
                 g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", vertex->name);
         }
@@ -177,9 +173,7 @@ static void warn_of_unused_calibration(Loading *loading)
 
 static gboolean has_exporter(const GPtrArray *graphs, const OrcaGraph *importer, uint32_t import)
 {
-    for (guint i = 0; i < graphs->len; i++) {
-        const OrcaGraph *graph = graphs->pdata[i];
-
+    FOR_EACH (const OrcaGraph, graph, graphs) {
         for (uint32_t v = 0; v < graph->vertex_count; v++) {
             if (orca_streams_match(graph, v, importer, import))
                 return TRUE;
@@ -197,9 +191,7 @@ static void warn_of_idle_imports(Loading *loading)
     if (loading->outline_only || loading->scenario->setup->agreements != NULL ||
         graphs->len < loading->scenario->setup->applications->len)
         return;
-    for (guint i = 0; i < graphs->len; i++) {
-        const OrcaGraph *graph = graphs->pdata[i];
-
+    FOR_EACH (const OrcaGraph, graph, graphs) {
         for (uint32_t v = 0; v < graph->vertex_count; v++) {
             const OrcaVertex *vertex = &graph->vertices[v];
             OrcaNode place = place_of(vertex);

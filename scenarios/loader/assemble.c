@@ -30,11 +30,11 @@ static char *unframe_plan(const char *text)
 OrcaNode *loading_parse(const char *text, const char *path, GError **error)
 {
     if (text[strspn(text, " \t\n")] == '{')
-        return flink_plan_read(text, path, error);
+        return flink_plan_read(text, path, NULL, error);
 
     g_autofree char *plan = unframe_plan(text);
     if (plan != NULL)
-        return flink_plan_read(plan, path, error);
+        return flink_plan_read(plan, path, NULL, error);
 
     g_autoptr(OrcaNode) root = document_parse(text, path, error);
     if (root != NULL && orca_node_is(root, "applicationSet"))
@@ -83,16 +83,13 @@ static OrcaNode *read_referred(Loading *loading, const OrcaNode *user, GError **
     return root;
 }
 
-/* What the user of a file says itself comes before what the file says. */
-static void take_attributes(OrcaNode *user, const OrcaNode *file)
+void loading_copy_attributes(OrcaNode *to, const OrcaNode *from, gboolean replaces)
 {
-    for (guint i = 0; i < file->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(file, i);
-
-        if (orca_node_get(user, attribute->name) == NULL)
-            orca_node_set_from(user, attribute->name, attribute->value,
-                               attribute->file != NULL ? attribute->file : file->file,
-                               attribute->file != NULL ? attribute->line : file->line);
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, from->attributes) {
+        if (replaces || orca_node_get(to, attribute->name) == NULL)
+            orca_node_set_from(to, attribute->name, attribute->value,
+                               attribute->file != NULL ? attribute->file : from->file,
+                               attribute->file != NULL ? attribute->line : from->line);
     }
 }
 
@@ -132,7 +129,7 @@ static gboolean open_file(Loading *loading, OrcaNode *user, GError **error)
                                "'%s' holds <%s> rather than <%s>; check that it is the right file",
                                file->file, file->element, user->element);
     orca_node_set(user, "file", NULL);
-    take_attributes(user, file);
+    loading_copy_attributes(user, file, FALSE);
     merge_children(user, file);
     if (orca_node_is(user, "application"))
         loading_name_after_file(user, file->file);
@@ -164,7 +161,7 @@ static void hoist_applications(OrcaNode *scenario, OrcaNode *orchestrator)
 
         g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", name != NULL ? name : "");
         if (own != NULL) {
-            take_attributes(own, listed);
+            loading_copy_attributes(own, listed, FALSE);
             merge_children(own, listed);
         } else {
             orca_node_append(scenario, g_steal_pointer(&listed));
@@ -181,7 +178,7 @@ static gboolean include(Loading *loading, OrcaNode *parent, const OrcaNode *user
     if (file == NULL)
         return FALSE;
     if (orca_node_is(file, parent->element) && !orca_node_is(file, "composite"))
-        take_attributes(parent, file);
+        loading_copy_attributes(parent, file, FALSE);
     else if (!orca_node_is(file, "scenario"))
         orca_node_append(parent, g_steal_pointer(&file));
     if (file != NULL)

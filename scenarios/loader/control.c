@@ -61,11 +61,9 @@ static char **list_params(const OrcaNode *node)
 
 static gboolean has_orchestrator(const Loading *loading, const char *name)
 {
-    for (guint site = 0; site < loading->scenario->setup->sites->len; site++) {
-        const GArray *specs = loading_site(loading, site)->orchestrators;
-
-        for (guint i = 0; i < specs->len; i++) {
-            if (strcmp(g_array_index(specs, OrcaOrchestratorSpec, i).name, name) == 0)
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, loading->scenario->setup->sites) {
+        FOR_EACH_VALUE (const OrcaOrchestratorSpec, orchestrator, site->orchestrators) {
+            if (strcmp(orchestrator->name, name) == 0)
                 return TRUE;
         }
     }

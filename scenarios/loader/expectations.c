@@ -86,9 +86,9 @@ static gboolean add_expectation(Loading *loading, const OrcaNode *node, GError *
     GArray *all = loading->scenario->expectations;
     const char *sql = orca_node_get(node, "sql");
     ScenarioExpectation added = {
-        .summary = g_strdup(orca_node_get(node, "summary")),
-        .sql = g_strdup(sql != NULL ? sql : node->text),
-        .name = g_strdup(orca_node_get(node, "name")),
+        .summary = orca_node_get(node, "summary"),
+        .sql = sql != NULL ? sql : node->text,
+        .name = orca_node_get(node, "name"),
         .min = -INFINITY,
         .max = INFINITY,
         .node = node,

@@ -6,11 +6,8 @@
 /* The first source that would keep a run without a duration going for ever. */
 static const OrcaVertex *endless_source(const Scenario *scenario)
 {
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
-
-        for (uint32_t v = 0; v < graph->vertex_count; v++) {
-            const OrcaVertex *vertex = &graph->vertices[v];
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
+        FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
             const OrcaFeed *feed = vertex->feed;
             gboolean ends = feed != NULL && feed->counted &&
                             (feed->trace != NULL || feed->rate_per_s > 0 || feed->count == 0);

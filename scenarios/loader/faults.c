@@ -17,9 +17,11 @@ static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GEr
     const char *name = fault->operator_name;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        if (orca_graph_find(scenario->graphs->pdata[i], name) != ORCA_NO_INDEX)
+    FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
+        if (orca_graph_find(graph, name) != ORCA_NO_INDEX)
             return TRUE;
+        for (uint32_t v = 0; v < graph->vertex_count; v++)
+            g_ptr_array_add(names, graph->vertices[v].name);
     }
     FOR_EACH_CHILD (application, scenario->root, "application") {
         if (scenario->graphs->len < scenario->setup->applications->len &&
@@ -31,12 +33,6 @@ static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GEr
         return TRUE;
     }
 
-    for (guint i = 0; i < scenario->graphs->len; i++) {
-        const OrcaGraph *graph = scenario->graphs->pdata[i];
-
-        for (uint32_t v = 0; v < graph->vertex_count; v++)
-            g_ptr_array_add(names, graph->vertices[v].name);
-    }
     g_ptr_array_add(names, NULL);
     return orca_node_unknown(fault->node, "operator", "operator", name,
                              (const char *const *)names->pdata, error);
@@ -154,8 +150,7 @@ static void add_crashes(Loading *loading, const FailureTrace *trace, const OrcaN
 {
     g_autoptr(GArray) crashes = failure_trace_crashes(trace, until_ns);
 
-    for (guint i = 0; i < crashes->len; i++) {
-        const PeCrash *crash = &g_array_index(crashes, PeCrash, i);
+    FOR_EACH_VALUE (const PeCrash, crash, crashes) {
         OrcaFaultSpec *fault = loading_add_fault(loading, ORCA_FAULT_CRASH, node);
 
         fault->at_ns = crash->at_ns;
@@ -184,8 +179,7 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
     int64_t until_ns =
         setup->duration_ns != NEVER_NS ? setup->duration_ns : failure_trace_length_ns(trace) + 1;
     g_autoptr(GArray) outages = failure_trace_outages(trace, names, setup->seed, until_ns);
-    for (guint i = 0; i < outages->len; i++) {
-        const HostOutage *outage = &g_array_index(outages, HostOutage, i);
+    FOR_EACH_VALUE (const HostOutage, outage, outages) {
         OrcaFaultSpec *fault = loading_add_fault(loading, ORCA_FAULT_HOST_DOWN, node);
 
         fault->at_ns = outage->down_ns;
@@ -229,9 +223,7 @@ gboolean loading_open_failures(Loading *loading, GError **error)
 gboolean loading_read_faults(Loading *loading, GError **error)
 {
     FOR_EACH_CHILD (faults, loading->scenario->root, "faults") {
-        for (guint i = 0; i < faults->children->len; i++) {
-            const OrcaNode *node = faults->children->pdata[i];
-
+        FOR_EACH (const OrcaNode, node, faults->children) {
             for (guint kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++) {
                 if (orca_node_is(node, orca_fault_types[kind].element) &&
                     !read_fault(loading, (OrcaFaultKind)kind, node, error))

@@ -42,8 +42,9 @@ void loading_note_file(Loading *loading, const char *role, const char *name, con
             return;
     }
 
-    ScenarioFile file = {g_strdup(role), name != NULL ? g_strdup(name) : g_path_get_basename(path),
-                         g_steal_pointer(&absolute), g_strdup(hash)};
+    g_autofree char *base = g_path_get_basename(path);
+    ScenarioFile file = {g_intern_string(role), g_intern_string(name != NULL ? name : base),
+                         g_intern_string(absolute), g_intern_string(hash)};
     g_array_append_val(files, file);
 }
 

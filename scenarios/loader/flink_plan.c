@@ -157,12 +157,7 @@ static gboolean connect_inputs(Plan *plan, JsonNode *node, GError **error)
     return TRUE;
 }
 
-OrcaNode *flink_plan_read(const char *text, const char *path, GError **error)
-{
-    return flink_plan_read_live(text, path, NULL, error);
-}
-
-OrcaNode *flink_plan_read_live(const char *text, const char *path, GHashTable *ids, GError **error)
+OrcaNode *flink_plan_read(const char *text, const char *path, GHashTable *ids, GError **error)
 {
     g_autoptr(JsonNode) reply = json_parse_text(text, path, error);
     JsonNode *inner = json_member(reply, "plan");

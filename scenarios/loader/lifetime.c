@@ -76,22 +76,7 @@ static void clear_service(void *data)
 
 static void clear_expectation(void *data)
 {
-    ScenarioExpectation *expectation = data;
-
-    g_free(expectation->summary);
-    g_free(expectation->sql);
-    g_free(expectation->name);
-    g_strfreev(expectation->after);
-}
-
-static void clear_file(void *data)
-{
-    ScenarioFile *file = data;
-
-    g_free(file->role);
-    g_free(file->name);
-    g_free(file->path);
-    g_free(file->hash);
+    g_strfreev(((ScenarioExpectation *)data)->after);
 }
 
 OrcaSiteSpec *scenario_add_site(Scenario *scenario, const char *name)
@@ -126,7 +111,7 @@ Scenario *scenario_new(void)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)trace_free);
     scenario->graphs = g_ptr_array_new_with_free_func((GDestroyNotify)orca_graph_unref);
     scenario->expectations = list_of(sizeof(ScenarioExpectation), clear_expectation);
-    scenario->files = list_of(sizeof(ScenarioFile), clear_file);
+    scenario->files = list_of(sizeof(ScenarioFile), NULL);
     scenario->ideal = g_ptr_array_new_with_free_func(g_free);
     scenario->warnings = g_ptr_array_new_with_free_func(g_free);
     return scenario;

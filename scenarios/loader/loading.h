@@ -19,15 +19,6 @@ typedef struct {
     GPtrArray *failure_nodes;
 } Loading;
 
-/* Runs its body with `child` as each child of `parent` that is an `element`. */
-#define FOR_EACH_CHILD(child, parent, element)                                                     \
-    for (OrcaNode **child##_at = (OrcaNode **)(parent)->children->pdata, *(child) = NULL;          \
-         child##_at != NULL &&                                                                     \
-         child##_at < (OrcaNode **)(parent)->children->pdata + (parent)->children->len &&          \
-         ((child) = *child##_at) != NULL;                                                          \
-         child##_at++)                                                                             \
-        if (orca_node_is(child, element))
-
 /* files.c */
 
 /* The path that an attribute names, from the file that set it. Free it with g_free(). */
@@ -51,6 +42,9 @@ gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error);
 
 /* Our XML, or an application from ADL or a Flink plan, told apart by the content. */
 OrcaNode *loading_parse(const char *text, const char *path, GError **error);
+
+/* Errors in a copied attribute are still blamed on the place where it was written. */
+void loading_copy_attributes(OrcaNode *to, const OrcaNode *from, gboolean replaces);
 
 /* Unless it has a name. */
 void loading_name_after_file(OrcaNode *node, const char *file);

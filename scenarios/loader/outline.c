@@ -74,8 +74,6 @@ Outline *outline_new(const char *name, const char *format, const char *file, lon
 
 void outline_free(Outline *outline)
 {
-    if (outline == NULL)
-        return;
     orca_node_free(outline->application);
     g_ptr_array_unref(outline->operators);
     g_hash_table_unref(outline->prefixes);
@@ -206,9 +204,7 @@ static void cut_feedback(Outline *outline)
 {
     for (gboolean again = TRUE; again;) {
         again = FALSE;
-        for (guint i = 0; i < outline->operators->len; i++) {
-            OutlineOperator *op = outline->operators->pdata[i];
-
+        FOR_EACH (OutlineOperator, op, outline->operators) {
             if (op->visit == UNSEEN) {
                 cut_feedback_from(op);
                 again = TRUE;

@@ -49,9 +49,8 @@ OrcaNode *outline_finish(Outline *outline);
 
 /* The readers. */
 OrcaNode *adl_read(const OrcaNode *root, GError **error);
-OrcaNode *flink_plan_read(const char *text, const char *path, GError **error);
 
-/* For a job that is watched rather than simulated. It adds each operator's name and Flink's id for
- * it to `ids`, which owns both. Each edge gets a port of its own, since edges that leave one vertex
- * need not carry the same records. */
-OrcaNode *flink_plan_read_live(const char *text, const char *path, GHashTable *ids, GError **error);
+/* `ids` is NULL unless the job is watched rather than simulated. Then it adds each operator's name
+ * and Flink's id for it to `ids`, which owns both. Each edge gets a port of its own, since edges
+ * that leave one vertex need not carry the same records. */
+OrcaNode *flink_plan_read(const char *text, const char *path, GHashTable *ids, GError **error);

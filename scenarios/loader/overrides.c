@@ -133,8 +133,7 @@ static void find_elements(const Change *change, const OrcaNode *parent, GPtrArra
 {
     static const char *const inside_applications[] = {"pool", "composite", NULL};
 
-    for (guint i = 0; i < parent->children->len; i++) {
-        OrcaNode *child = parent->children->pdata[i];
+    FOR_EACH (OrcaNode, child, parent->children) {
         const char *name = orca_node_get(child, "name");
 
         if (orca_node_is(parent, "application") &&
@@ -176,9 +175,7 @@ static gboolean change_elements(const Change *change, gboolean only_if_suited)
         g_ptr_array_add(found, change->root);
     find_elements(change, change->root, found);
 
-    for (guint i = 0; i < found->len; i++) {
-        OrcaNode *node = found->pdata[i];
-
+    FOR_EACH (OrcaNode, node, found) {
         if (only_if_suited && !suits(node, change->attribute))
             continue;
         if (takes_as_param(node, change->attribute))
@@ -193,9 +190,7 @@ static gboolean change_elements(const Change *change, gboolean only_if_suited)
 
 static void list_names(const OrcaNode *parent, GPtrArray *names)
 {
-    for (guint i = 0; i < parent->children->len; i++) {
-        const OrcaNode *child = parent->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, parent->children) {
         if (orca_node_get(child, "name") != NULL && !orca_node_is(child, "param"))
             g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
         if (g_strv_contains(containers, child->element))

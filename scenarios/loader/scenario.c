@@ -98,8 +98,6 @@ static gboolean load(Loading *loading, const char *text, const char *path, GErro
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
 
     scenario->folder = g_path_get_dirname(absolute);
-    scenario->find_kinds = loading->options->find_kinds;
-    scenario->data = loading->options->data;
     scenario->root = loading_parse(text, path, error);
     g_ptr_array_add(loading->open_files, absolute);
 

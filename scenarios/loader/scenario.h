@@ -29,25 +29,27 @@ typedef struct {
     const ScenarioAmendment *amendment;
 } ScenarioOptions;
 
+/* Its texts, but for `after`, are the node's. */
 typedef struct {
-    char *summary; /* one of these two, `metric`, `signal` and `invariant` is not NULL */
-    char *sql;
-    char *name; /* or NULL */
-    double min; /* -INFINITY if not stated */
-    double max; /* INFINITY if not stated */
+    const char *summary; /* one of these two, `metric`, `signal` and `invariant` is not NULL */
+    const char *sql;
+    const char *name; /* or NULL */
+    double min;       /* -INFINITY if not stated */
+    double max;       /* INFINITY if not stated */
     const OrcaNode *node;
-    const char *metric; /* these three are the node's */
+    const char *metric;
     const char *signal;
     const char *invariant;
     char **after;      /* or NULL */
     int64_t within_ns; /* -1 if not stated */
 } ScenarioExpectation;
 
+/* Its texts are interned. */
 typedef struct {
-    char *role; /* scenario, include, application, trace, failures, plugin, param, ... */
-    char *name; /* of the trace or param; else the file's base name */
-    char *path; /* absolute; "" for a generated trace */
-    char *hash; /* SHA-256 */
+    const char *role; /* scenario, include, application, trace, failures, plugin, param, ... */
+    const char *name; /* of the trace or param; else the file's base name */
+    const char *path; /* absolute; "" for a generated trace */
+    const char *hash; /* SHA-256 */
 } ScenarioFile;
 
 typedef struct {
@@ -61,8 +63,6 @@ typedef struct {
     GArray *files;        /* of ScenarioFile; a policy and its file params are not among them */
     GPtrArray *ideal;     /* of text: costs that were not stated, such as "latency" */
     GPtrArray *warnings;  /* of text: repairs to traces, and the like */
-    ScenarioKindFinder find_kinds;
-    void *data;
 } Scenario;
 
 Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError **error);

@@ -105,8 +105,7 @@ static gboolean check_attributes(OrcaNode *node, const OrcaNode *type, GError **
         else
             return FALSE;
     }
-    for (guint i = 0; i < type->children->len; i++) {
-        const OrcaNode *declared = type->children->pdata[i];
+    FOR_EACH (const OrcaNode, declared, type->children) {
         const char *name = orca_node_get(declared, "name");
 
         if (orca_node_get(declared, "use") != NULL && orca_node_get(node, name) == NULL)

@@ -76,9 +76,7 @@ static gboolean read_hosts(Loading *loading, GError **error)
     guint site_count = loading->scenario->setup->sites->len;
     g_autofree const OrcaNode **stated = g_new0(const OrcaNode *, site_count);
 
-    for (guint i = 0; i < root->children->len; i++) {
-        const OrcaNode *child = root->children->pdata[i];
-
+    FOR_EACH (const OrcaNode, child, root->children) {
         if (!orca_node_is(child, "host") && !orca_node_is(child, "hosts"))
             continue;
         stated[loading_site_of(loading, child)] = child;
@@ -99,11 +97,9 @@ const char **loading_host_names(const Loading *loading)
 {
     GPtrArray *names = g_ptr_array_new();
 
-    for (guint site = 0; site < loading->scenario->setup->sites->len; site++) {
-        const GArray *hosts = loading_site(loading, site)->hosts;
-
-        for (guint i = 0; i < hosts->len; i++)
-            g_ptr_array_add(names, g_array_index(hosts, OrcaHostSpec, i).name);
+    FOR_EACH_VALUE (const OrcaSiteSpec, site, loading->scenario->setup->sites) {
+        FOR_EACH_VALUE (const OrcaHostSpec, host, site->hosts)
+            g_ptr_array_add(names, host->name);
     }
     g_ptr_array_add(names, NULL);
     return (const char **)g_ptr_array_free(names, FALSE);
@@ -119,18 +115,6 @@ gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const 
     return orca_node_unknown(node, attribute, "host", host, names, error);
 }
 
-static void overlay(OrcaNode *merged, const OrcaNode *platform)
-{
-    for (guint i = 0; i < platform->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(platform, i);
-        gboolean elsewhere = attribute->file != NULL;
-
-        orca_node_set_from(merged, attribute->name, attribute->value,
-                           elsewhere ? attribute->file : platform->file,
-                           elsewhere ? attribute->line : platform->line);
-    }
-}
-
 /* Later ones change earlier ones, a site's own change those for all, and the calibration changes
  * everything. */
 static OrcaNode *merge_platforms(const OrcaNode *root, const char *site)
@@ -139,15 +123,15 @@ static OrcaNode *merge_platforms(const OrcaNode *root, const char *site)
 
     FOR_EACH_CHILD (platform, root, "platform") {
         if (orca_node_get(platform, "site") == NULL)
-            overlay(merged, platform);
+            loading_copy_attributes(merged, platform, TRUE);
     }
     FOR_EACH_CHILD (platform, root, "platform") {
         if (g_strcmp0(orca_node_get(platform, "site"), site) == 0)
-            overlay(merged, platform);
+            loading_copy_attributes(merged, platform, TRUE);
     }
     FOR_EACH_CHILD (calibration, root, "calibration") {
         FOR_EACH_CHILD (platform, calibration, "platform")
-            overlay(merged, platform);
+            loading_copy_attributes(merged, platform, TRUE);
     }
     return merged;
 }

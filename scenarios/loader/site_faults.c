@@ -101,8 +101,7 @@ gboolean loading_imply_faults(Loading *loading, GError **error)
         return orca_node_blame(loss.node, "for", error,
                                "the loss of a site cannot be drawn; write a duration, like 2m");
     imply(loading, &loss, ORCA_FAULT_PARTITION);
-    for (guint i = 0; i < hosts->len; i++)
-        imply(loading, &loss, ORCA_FAULT_HOST_DOWN)->host =
-            g_strdup(g_array_index(hosts, OrcaHostSpec, i).name);
+    FOR_EACH_VALUE (const OrcaHostSpec, host, hosts)
+        imply(loading, &loss, ORCA_FAULT_HOST_DOWN)->host = g_strdup(host->name);
     return TRUE;
 }

@@ -192,7 +192,7 @@ static void test_inquiry_sees_one_run(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
         double value = NAN;
-        g_assert_true(user_query_check(cases[i].sql, NULL));
+        g_assert_true(user_query_check(cases[i].sql, 1, NULL));
         user_query_number(recording->store, 2, cases[i].sql, 10, &value, &error);
         g_assert_no_error(error);
         g_assert_cmpfloat(value, ==, cases[i].value);

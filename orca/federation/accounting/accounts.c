@@ -94,8 +94,8 @@ static void report_source_count(OrcaFederation *federation)
     uint32_t count = 0;
 
     accounts->terms_version = federation->terms_version;
-    for (guint i = 0; i < sources->len; i++)
-        count += source_is_available(federation, &g_array_index(sources, OrcaSource, i)) ? 1 : 0;
+    FOR_EACH_VALUE (const OrcaSource, source, sources)
+        count += source_is_available(federation, source) ? 1 : 0;
     for (uint32_t i = 0; count != accounts->source_count &&
                          i < orca_agreements_organization_count(federation->agreements);
          i++) {

@@ -153,7 +153,7 @@ static void start(OrcaFederation *federation, HostedJob *hosted)
         copy_take(&hosted->copy, item->content);
     copy_begin(&hosted->copy, hosted->graph, hosted_job_name(hosted), hosted->origin_ns);
 
-    gboolean told = orca_node_get(hosted->renewal, "left") != NULL;
+    gboolean has_left = orca_node_get(hosted->renewal, "left") != NULL;
     g_autofree char *name =
         g_strjoin("@", hosted_job_name(hosted), site_name(federation, hosted->owner), NULL);
     OrcaRequest request = {
@@ -161,8 +161,9 @@ static void start(OrcaFederation *federation, HostedJob *hosted)
         .submit.submission = {hosted->application, (const char *const *)hosted->params,
                               .fusion = (const char *const *)hosted->fusion},
         .submit.state = hosted->copy.state,
-        .submit.as_of_ns = (int64_t)fmin(message_amount(hosted->renewal, told ? "left" : "sent"),
-                                         (double)federation->now_ns),
+        .submit.as_of_ns =
+            (int64_t)fmin(message_amount(hosted->renewal, has_left ? "left" : "sent"),
+                          (double)federation->now_ns),
     };
 
     if (hosted->interrupted)

@@ -29,10 +29,8 @@ static char **values_of(const OrcaNode *renewal, const char *element)
 {
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
 
-    FOR_EACH (OrcaNode, child, renewal->children) {
-        if (orca_node_is(child, element))
-            g_strv_builder_add(values, message_text(child, "value"));
-    }
+    FOR_EACH_CHILD (child, renewal, element)
+        g_strv_builder_add(values, message_text(child, "value"));
     return g_strv_builder_end(values);
 }
 

@@ -38,9 +38,7 @@ ProtectedJob *protected_jobs_find(const OrcaFederation *federation, const char *
 
 static void add_new_jobs(OrcaFederation *federation)
 {
-    const GPtrArray *local_jobs = federation->local_jobs->all;
-
-    FOR_EACH (const LocalJob, local, local_jobs) {
+    FOR_EACH (const LocalJob, local, federation->local_jobs->all) {
         if (local->number < federation->protected_jobs->jobs_seen)
             continue;
         federation->protected_jobs->jobs_seen = local->number + 1;

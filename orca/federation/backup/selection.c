@@ -16,7 +16,7 @@ typedef struct {
 } Client;
 
 typedef struct Selection {
-    OrcaNode *told; /* this site's needs, as last sent */
+    OrcaNode *sent; /* this site's needs, as last sent */
     uint32_t scheduler;
     GArray *clients;
     int64_t choose_ns;
@@ -137,7 +137,7 @@ static void send_needs(OrcaFederation *federation)
         if (wants_backup_site(protected_jobs->pdata[i]))
             add_need(federation, protected_jobs->pdata[i], needs);
     }
-    if (scheduler == ORCA_NO_INDEX && needs->children->len == 0 && selection->told == NULL)
+    if (scheduler == ORCA_NO_INDEX && needs->children->len == 0 && selection->sent == NULL)
         return;
     message_put_number(needs, "cores", local_jobs_capacity(federation, INT32_MAX).free_cores);
     if (isfinite(federation->inventory->store_bytes))
@@ -150,11 +150,11 @@ static void send_needs(OrcaFederation *federation)
         (since_ns < NEVER_NS &&
          timer_expired(federation, since_ns + federation->inventory->lease_ns)))
         scheduler = federation->site;
-    if (scheduler == selection->scheduler && message_equal(needs, selection->told))
+    if (scheduler == selection->scheduler && message_equal(needs, selection->sent))
         return;
     messaging_send_reliably(federation, scheduler, "needs", orca_node_copy(needs));
-    g_clear_pointer(&selection->told, orca_node_free);
-    selection->told = g_steal_pointer(&needs);
+    g_clear_pointer(&selection->sent, orca_node_free);
+    selection->sent = g_steal_pointer(&needs);
     selection->scheduler = scheduler;
     federation->unsettled = TRUE;
 }
@@ -256,10 +256,9 @@ static void add_candidate(const Choice *choice, uint32_t backup_site)
 
 static void gather(const Choice *choice)
 {
-    const GArray *clients = choice->federation->selection->clients;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 
-    FOR_EACH_VALUE (const Client, client, clients) {
+    FOR_EACH_VALUE (const Client, client, choice->federation->selection->clients) {
         FOR_EACH (OrcaNode, need, client->needs->children) {
             OrcaBackupJob job = {client->site, message_amount(need, "cores"),
                                  message_amount(need, "bytes"),
@@ -336,7 +335,7 @@ static void open_selection(OrcaFederation *federation)
 
 static void close_selection(OrcaFederation *federation)
 {
-    g_clear_pointer(&federation->selection->told, orca_node_free);
+    g_clear_pointer(&federation->selection->sent, orca_node_free);
     g_array_unref(federation->selection->clients);
     g_free(federation->selection);
 }

@@ -59,10 +59,8 @@ GPtrArray *agreements_children(const OrcaNode *node, const char *element)
 {
     GPtrArray *children = g_ptr_array_new();
 
-    for (guint i = 0; i < node->children->len; i++) {
-        if (orca_node_is(node->children->pdata[i], element))
-            g_ptr_array_add(children, node->children->pdata[i]);
-    }
+    FOR_EACH_CHILD (child, node, element)
+        g_ptr_array_add(children, child);
     return children;
 }
 
@@ -139,8 +137,6 @@ OrcaAgreements *orca_agreements_new(const OrcaNode *scenario, GError **error)
 
 void orca_agreements_free(OrcaAgreements *agreements)
 {
-    if (agreements == NULL)
-        return;
     g_array_unref(agreements->sites);
     g_hash_table_unref(agreements->site_numbers);
     g_array_unref(agreements->organizations);

@@ -112,8 +112,7 @@ static void add_result(const FieldRule *field, const OrcaSchema *input, OrcaSche
 /* Fields keep their order, and new ones come last. */
 static void derive_fields(const NameRule *rule, const OrcaSchema *input, OrcaSchema *output)
 {
-    for (uint32_t i = 0; i < input->count; i++) {
-        const OrcaField *field = &input->fields[i];
+    FOR_EACH_IN (const OrcaField, field, input->fields, input->count) {
         gboolean kept = TRUE;
 
         for (const FieldRule *at = rule->fields; at < rule->fields + rule->field_count; at++) {

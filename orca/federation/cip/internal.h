@@ -206,7 +206,7 @@ gboolean agreements_read_label_rule(OrcaAgreements *agreements, const OrcaNode *
 gboolean agreements_read_inventory(OrcaAgreements *agreements, uint32_t site, const OrcaNode *node,
                                    GError **error);
 
-/* Adds each Tool of its owner that `origin`, or something derived from it, could feed. */
+/* Adds each Processor of its owner that `origin`, or something derived from it, could feed. */
 void agreements_add_processors_for(const OrcaAgreements *agreements, const OrcaOrigin *origin,
                                    GPtrArray *processors);
 

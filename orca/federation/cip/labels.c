@@ -80,7 +80,6 @@ gboolean agreements_read_security(OrcaAgreements *agreements, uint32_t site, con
     static const char *const any_integrity[] = {"any", NULL};
     static const char *const none[] = {NULL};
     g_autoptr(GPtrArray) securities = agreements_children(node, "security");
-    g_autoptr(GPtrArray) users = agreements_children(node, "user");
     Lattice lattice = {public_only, none, any_integrity};
 
     if (securities->len > 1)
@@ -91,8 +90,8 @@ gboolean agreements_read_security(OrcaAgreements *agreements, uint32_t site, con
         return FALSE;
     agreements_site(agreements, site)->lattice = share_lattice(agreements, &lattice);
 
-    for (guint i = 0; i < users->len; i++) {
-        if (!read_user(agreements, site, users->pdata[i], error))
+    FOR_EACH_CHILD (user, node, "user") {
+        if (!read_user(agreements, site, user, error))
             return FALSE;
     }
     return TRUE;

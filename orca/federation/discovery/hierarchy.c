@@ -227,8 +227,8 @@ static gboolean awaits_children(OrcaFederation *federation)
 {
     const Hierarchy *hierarchy = federation->hierarchy;
 
-    for (guint i = 0; i < hierarchy->children->len; i++) {
-        if (g_array_index(hierarchy->children, Child, i).summary == NULL)
+    FOR_EACH_VALUE (const Child, child, hierarchy->children) {
+        if (child->summary == NULL)
             return !timer_expired(federation, federation->inventory->lease_ns);
     }
     return FALSE;

@@ -62,7 +62,6 @@ static void bypass(OrcaFederation *federation, Round *round, uint32_t lost)
 
 static void ask(OrcaFederation *federation, Round *round, uint32_t site)
 {
-
     if (site == ORCA_NO_INDEX || !g_hash_table_add(round->asked, key_of(site)))
         return;
     if (federation->search->silent_until_ns[site] > federation->now_ns) {
@@ -188,10 +187,8 @@ static void on_answer(OrcaFederation *federation, const Envelope *message)
             continue;
         g_hash_table_add(round->answered, key_of(message->from));
         learn(federation, message, round->query);
-        FOR_EACH (OrcaNode, line, message->node->children) {
-            if (orca_node_is(line, "refer"))
-                ask(federation, round, site_in(federation, line, "site"));
-        }
+        FOR_EACH_CHILD (line, message->node, "refer")
+            ask(federation, round, site_in(federation, line, "site"));
     }
 }
 
@@ -264,9 +261,7 @@ static void add_type(const OrcaFederation *federation, uint32_t site, const char
 
 static void add_inputs_for(const OrcaFederation *federation, const char *type, GPtrArray *types)
 {
-    const GPtrArray *known_sites = federation->search->known_sites;
-
-    FOR_EACH (const KnownSite, known, known_sites) {
+    FOR_EACH (const KnownSite, known, federation->search->known_sites) {
         FOR_EACH (OrcaNode, advert, known->adverts->children) {
             if (!g_str_equal(advert_type(advert), type))
                 continue;

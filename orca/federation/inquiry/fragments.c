@@ -107,10 +107,9 @@ static Fragment *add_fragment(OrcaFederation *federation, const Envelope *messag
 static void on_subplan(OrcaFederation *federation, const Envelope *message)
 {
     const OrcaNode *node = message->node;
-    const GPtrArray *all = federation->fragments->all;
     Fragment *fragment = NULL;
 
-    FOR_EACH (Fragment, other, all) {
+    FOR_EACH (Fragment, other, federation->fragments->all) {
         if (other->home == message->from &&
             is_about(other->subplan, message_count(node, "ticket"), message_count(node, "part")))
             fragment = other;
@@ -135,8 +134,8 @@ static void end_fragment(OrcaFederation *federation, Fragment *fragment)
     metering_bill(federation, fragment);
     if (fragment->outlet != NULL)
         metering_close_outlet(federation, fragment->outlet);
-    for (guint i = 0; i < fragment->inlets->len; i++)
-        close_inlet(federation, &g_array_index(fragment->inlets, Inlet, i));
+    FOR_EACH_VALUE (const Inlet, inlet, fragment->inlets)
+        close_inlet(federation, inlet);
     for (guint i = fragment->uses->len; i-- > 0;)
         managed_jobs_release(federation, g_array_index(fragment->uses, JobUse, i).managed,
                              fragment->priority);
@@ -265,8 +264,8 @@ static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment
         else if (!local_job_is_running(local) && *state == 'r')
             state = "starting";
     }
-    for (guint i = 0; i < fragment->inlets->len; i++)
-        reconcile_inlet(federation, fragment, &g_array_index(fragment->inlets, Inlet, i));
+    FOR_EACH_VALUE (const Inlet, inlet, fragment->inlets)
+        reconcile_inlet(federation, fragment, inlet);
     if (fragment->route->len > 0)
         reconcile_outlet(federation, fragment);
     return state;

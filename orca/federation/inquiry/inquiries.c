@@ -61,8 +61,8 @@ static void answer(OrcaFederation *federation, ActiveInquiry *active, OrcaOutcom
 
 static void drop_plan(OrcaFederation *federation, ActiveInquiry *active)
 {
-    for (guint i = 0; i < active->fragments->len; i++)
-        messaging_send(federation, g_array_index(active->fragments, RemoteFragment, i).site,
+    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments)
+        messaging_send(federation, fragment->site,
                        message_put_number(message_new("cancel", NULL), "ticket", active->plan_id));
     g_array_set_size(active->fragments, 0);
     g_clear_pointer(&active->plan, g_free);
@@ -136,8 +136,8 @@ static void on_status(OrcaFederation *federation, const Envelope *message)
 
 static gboolean is_suspended(const ActiveInquiry *active)
 {
-    for (guint i = 0; i < active->fragments->len; i++) {
-        if (g_array_index(active->fragments, RemoteFragment, i).suspended)
+    FOR_EACH_VALUE (const RemoteFragment, fragment, active->fragments) {
+        if (fragment->suspended)
             return TRUE;
     }
     return FALSE;
@@ -165,7 +165,7 @@ static void adopt(OrcaFederation *federation, ActiveInquiry *active, const Propo
 }
 
 /* What was refused is hidden from the planner, which would then call it unknown. */
-static void no_plan_reason(OrcaFederation *federation, ActiveInquiry *active, const char *reason)
+static void report_no_plan(OrcaFederation *federation, ActiveInquiry *active, const char *reason)
 {
     const GArray *exclusions = active->exclusions;
     const Exclusion *last =
@@ -189,7 +189,7 @@ static void consider(OrcaFederation *federation, ActiveInquiry *active, const Pr
     if (proposal->subplans == NULL) {
         vo_scheduler_end_turn(federation, active->inquiry);
         if (active->plan_id == 0)
-            no_plan_reason(federation, active, proposal->text);
+            report_no_plan(federation, active, proposal->text);
     } else if (active->plan_id == 0 ||
                (!g_str_equal(proposal->text, active->plan) &&
                 (is_suspended(active) || proposal->quality > active->quality ||

@@ -30,8 +30,8 @@ static void clear_builder(JobBuilder *builder)
 {
     orca_node_free(builder->application);
     g_string_free(builder->name, TRUE);
-    for (guint i = 0; i < builder->inlets->len; i++)
-        g_free(g_array_index(builder->inlets, Inlet, i).vertex);
+    FOR_EACH_VALUE (Inlet, inlet, builder->inlets)
+        g_free(inlet->vertex);
     g_array_unref(builder->inlets);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobBuilder, clear_builder)
@@ -241,8 +241,8 @@ static ManagedJob *submit(JobBuilder *builder)
     builder->use.managed = managed;
     builder->use.price_per_h *= builder->lent ? 1 : graph_load_cores(managed->graph);
     g_array_append_val(fragment->uses, builder->use);
-    for (guint i = 0; i < builder->inlets->len; i++)
-        g_array_index(builder->inlets, Inlet, i).managed = managed;
+    FOR_EACH_VALUE (Inlet, inlet, builder->inlets)
+        inlet->managed = managed;
     g_array_append_vals(fragment->inlets, builder->inlets->data, builder->inlets->len);
     g_array_set_size(builder->inlets, 0);
     return managed;

@@ -1,4 +1,4 @@
-/* Returns the planner what discovery has found, and turns its plan into subplans. */
+/* Gives the planner what discovery has found, and turns its plan into subplans. */
 #include "orca/federation/discovery/discovery.h"
 #include "orca/federation/inquiry/inquiry.h"
 
@@ -43,7 +43,6 @@ Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
                        const GPtrArray *types)
 {
     const OrcaGoal *goal = &active->inquiry->goal;
-    const GPtrArray *known_sites = federation->search->known_sites;
     g_autoptr(OrcaNode) query = search_query(active->inquiry, types);
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GPtrArray) processor_lists =
@@ -51,7 +50,7 @@ Proposal proposal_make(OrcaFederation *federation, const ActiveInquiry *active,
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(OrcaSourceRecord));
     g_autoptr(GArray) capacities = g_array_new(FALSE, FALSE, sizeof(OrcaCapacity));
 
-    FOR_EACH (const KnownSite, known, known_sites) {
+    FOR_EACH (const KnownSite, known, federation->search->known_sites) {
         const OrcaCapacity *reported =
             g_hash_table_lookup(known->capacity, GINT_TO_POINTER(goal->priority));
         OrcaCapacity capacity = reported != NULL ? *reported : (OrcaCapacity){.site = known->site};

@@ -4,21 +4,21 @@
  * last one's jobs are placed. So each plan is made on the true load of all the members. */
 #include "orca/federation/inquiry/inquiry.h"
 
-static Turn *find_turn(const GPtrArray *vo_scheduler, uint32_t site, const char *inquiry)
+static Turn *find_turn(const GPtrArray *turns, uint32_t site, const char *inquiry)
 {
-    FOR_EACH (Turn, turn, vo_scheduler) {
+    FOR_EACH (Turn, turn, turns) {
         if (turn->site == site && g_str_equal(turn->inquiry, inquiry))
             return turn;
     }
     return NULL;
 }
 
-static Turn *add_turn(GPtrArray *vo_scheduler, uint32_t site, const char *inquiry, int32_t priority)
+static Turn *add_turn(GPtrArray *turns, uint32_t site, const char *inquiry, int32_t priority)
 {
     Turn *turn = g_new(Turn, 1);
 
     *turn = (Turn){.site = site, .inquiry = g_strdup(inquiry), .priority = priority};
-    g_ptr_array_add(vo_scheduler, turn);
+    g_ptr_array_add(turns, turn);
     return turn;
 }
 

@@ -67,7 +67,6 @@ static gboolean read_goal(const OrcaAgreements *agreements, uint32_t site, const
 OrcaInquiry *orca_inquiry_read(const OrcaAgreements *agreements, uint32_t site,
                                const OrcaNode *node, GError **error)
 {
-
     OrcaInquiry *inquiry = g_new0(OrcaInquiry, 1);
 
     inquiry->texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);

@@ -53,9 +53,9 @@ static void add_job(LocalJobs *jobs, const OrcaCommand *command)
 
 static LocalJob *job_numbered(const LocalJobs *jobs, uint32_t number)
 {
-    for (guint i = 0; i < jobs->all->len; i++) {
-        if (((const LocalJob *)jobs->all->pdata[i])->number == number)
-            return jobs->all->pdata[i];
+    FOR_EACH (const LocalJob, job, jobs->all) {
+        if (job->number == number)
+            return job;
     }
     return NULL;
 }
@@ -120,8 +120,8 @@ gboolean local_job_is_running(const LocalJob *local)
     for (uint32_t unit = 0; local != NULL && unit < local->graph->unit_count; unit++) {
         const GArray *peers = local->peers[unit];
 
-        for (guint i = 0; i < peers->len; i++) {
-            if (g_array_index(peers, OrcaPeer, i).phase != ORCA_PHASE_RUNNING)
+        FOR_EACH_VALUE (const OrcaPeer, peer, peers) {
+            if (peer->phase != ORCA_PHASE_RUNNING)
                 return FALSE;
         }
         if (peers->len == 0)
@@ -133,8 +133,8 @@ gboolean local_job_is_running(const LocalJob *local)
 static gboolean runs_on(const LocalJob *local, uint32_t host)
 {
     for (uint32_t unit = 0; unit < local->graph->unit_count; unit++) {
-        for (guint i = 0; i < local->peers[unit]->len; i++) {
-            if (g_array_index(local->peers[unit], OrcaPeer, i).host == host)
+        FOR_EACH_VALUE (const OrcaPeer, peer, local->peers[unit]) {
+            if (peer->host == host)
                 return TRUE;
         }
     }

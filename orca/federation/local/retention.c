@@ -46,8 +46,6 @@ OrcaRetention *orca_retention_new(uint64_t capacity_bytes)
 
 void orca_retention_free(OrcaRetention *store)
 {
-    if (store == NULL)
-        return;
     for (guint i = 0; i < store->items->len; i++)
         orca_retained_free(store->items->pdata[i]);
     g_ptr_array_unref(store->items);

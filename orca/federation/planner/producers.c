@@ -48,9 +48,7 @@ static GHashTable *list_producers(Planner *planner)
         add_producer(
             planner, by_type,
             (Producer){.site = problem->sources[i].origin.site, .source = &problem->sources[i]});
-    for (uint32_t i = 0; i < problem->capacity_count; i++) {
-        const OrcaCapacity *capacity = &problem->capacities[i];
-
+    FOR_EACH_IN (const OrcaCapacity, capacity, problem->capacities, problem->capacity_count) {
         for (uint32_t j = 0; j < capacity->processor_count; j++) {
             if (capacity->processors[j].takes[0] != NULL)
                 add_producer(planner, by_type,
@@ -210,9 +208,9 @@ Planner *planner_new(const OrcaProblem *problem)
     g_autoptr(GPtrArray) useful = g_ptr_array_new();
     planner->final_producers =
         find_feeders(planner, by_type, problem->home, problem->goal.type, useful);
-    for (guint i = 0; i < useful->len; i++) {
-        if (((Producer *)useful->pdata[i])->processor != NULL)
-            connect_processor(planner, by_type, useful->pdata[i], useful);
+    FOR_EACH (Producer, producer, useful) {
+        if (producer->processor != NULL)
+            connect_processor(planner, by_type, producer, useful);
     }
     put_in_order(planner, useful);
 

@@ -1,5 +1,5 @@
 /* Draws applications with Graphviz: composites as boxes, and fused operators in one colour. */
-#include "cli/drawing.h"
+#include "report/drawing.h"
 
 #include <gvc.h>
 #include <stdio.h>
@@ -67,17 +67,13 @@ static Agnode_t *add_operator(Agraph_t *box, const OrcaGraph *graph, const OrcaV
 static void add_edges(Agraph_t *drawing, const OrcaNode *application, const OrcaGraph *graph,
                       Agnode_t **nodes)
 {
-    for (uint32_t i = 0; i < graph->edge_count; i++) {
-        const OrcaEdge *edge = &graph->edges[i];
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count) {
         Agedge_t *line = agedge(drawing, nodes[edge->from], nodes[edge->to], NULL, TRUE);
 
         if (graph->vertices[edge->to].keyed)
             set(line, "label", "by key");
     }
-    FOR_EACH (const OrcaNode, edge, application->children) {
-        if (!orca_node_is(edge, "feedback"))
-            continue;
-
+    FOR_EACH_CHILD (edge, application, "feedback") {
         uint32_t from = orca_graph_find(graph, orca_node_get(edge, "from"));
         uint32_t to = orca_graph_find(graph, orca_node_get(edge, "to"));
         if (from != ORCA_NO_INDEX && to != ORCA_NO_INDEX)
