@@ -131,10 +131,8 @@ static GArray *read_spans(const Scope *scope, const char *statement, const Cell 
 /* What a fault has hidden is not held against the run. `blind` is in the order of its starts. */
 static void add_violation_if_seen(GArray *violations, Span violation, const GArray *blind)
 {
-    for (guint i = 0; i < blind->len && violation.start_s < violation.end_s; i++) {
-        const Span *hidden = &g_array_index(blind, Span, i);
-
-        if (hidden->start_s >= violation.end_s)
+    FOR_EACH_VALUE (const Span, hidden, blind) {
+        if (violation.start_s >= violation.end_s || hidden->start_s >= violation.end_s)
             break;
         if (hidden->start_s > violation.start_s)
             add_violation(violations, (Span){violation.start_s, hidden->start_s});

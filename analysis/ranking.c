@@ -132,7 +132,8 @@ static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id, con
     gboolean found = query_next(goal);
     const char *figure = found ? query_text(goal, 0) : NULL;
 
-    ranking->bounds = g_strdup(found && query_text(goal, 1) != NULL ? query_text(goal, 1) : "");
+    ranking->bounds =
+        g_intern_string(found && query_text(goal, 1) != NULL ? query_text(goal, 1) : "");
     ranking->cost_figure = has_figure(store, points, "cost", TRUE)              ? "cost"
                            : has_figure(store, points, "federation_cost", TRUE) ? "federation_cost"
                                                                                 : "replica_seconds";
@@ -143,7 +144,7 @@ static void choose_figures(Ranking *ranking, Store *store, int64_t sweep_id, con
     /* Without prices every cost is zero, which would rank nothing. */
     if (g_str_equal(figure, "cost"))
         figure = ranking->cost_figure;
-    ranking->figure = g_strdup(figure);
+    ranking->figure = g_intern_string(figure);
 }
 
 static guint position_in(GHashTable *names, const char *name)
@@ -163,7 +164,7 @@ static Entry *entry_of(Tally *tally, const char *candidate)
     guint position = position_in(tally->candidates, candidate);
 
     if (position == tally->entries->len) {
-        Entry entry = {{.candidate = g_strdup(candidate)},
+        Entry entry = {{.candidate = g_intern_string(candidate)},
                        g_array_new(FALSE, TRUE, sizeof(double)),
                        g_array_new(FALSE, TRUE, sizeof(guint))};
         g_array_append_val(tally->entries, entry);
@@ -374,11 +375,7 @@ Ranking *ranking_of_runs(Store *store, const char *candidates)
 
 void ranking_free(Ranking *ranking)
 {
-    FOR_EACH_VALUE (Rank, rank, ranking->ranks)
-        g_free(rank->candidate);
     g_array_unref(ranking->ranks);
-    g_free(ranking->figure);
-    g_free(ranking->bounds);
     g_free(ranking->varies_over);
     g_free(ranking);
 }

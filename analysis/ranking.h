@@ -19,7 +19,7 @@ typedef struct {
 Interval interval_of(const double *samples, size_t count, size_t tests);
 
 typedef struct {
-    char *candidate;
+    const char *candidate; /* interned, as are the names of figures and the bounds */
     guint runs;
     guint failed;  /* broke, are not done, or lack a figure that the ranking needs */
     guint unmet;   /* failed an <expect> */
@@ -34,8 +34,8 @@ typedef struct {
 } Rank;
 
 typedef struct {
-    char *figure;
-    char *bounds; /* "slo_violation_s<=600,tuples_lost<=0", or "" */
+    const char *figure;
+    const char *bounds; /* "slo_violation_s<=600,tuples_lost<=0", or "" */
     const char *cost_figure;
     const char *objective_figure;
     char *varies_over; /* "5 seeds", "3 traces, each the mean of 2 seeds" */
@@ -69,7 +69,7 @@ char *rank_remark(const Rank *rank);
 /* A ranking as the columns that JSON and CSV have: numbers for each row, and texts for all. */
 typedef struct {
     const char *stage;
-    char *trace; /* NULL for all */
+    const char *trace; /* NULL for all */
     Ranking *ranking;
 } RankingTable;
 

@@ -28,12 +28,11 @@ static gboolean relabel(Store *store, const GPtrArray *runs, GError **error)
 static void list(Store *store, const GPtrArray *runs)
 {
     g_autoptr(Table) table = table_new("rllllrl");
-    g_autoptr(JsonBuilder) builder = json_builder_new();
+    g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
 
     table_headings(table, "run", "started", "scenario", "world", "policy", "seed", "status",
                    "params", "label", NULL);
-    json_builder_set_member_name(json_builder_begin_object(builder), "runs");
-    json_builder_begin_array(builder);
+    json_open_array(builder, "runs");
     FOR_EACH (const Run, run, runs) {
         g_autoptr(Query) row = store_query(store, "run_listing", CELLS(cell_int(run->id)));
         if (!query_next(row))

@@ -13,13 +13,12 @@ enum {
 
 static void clear_section(void *data)
 {
-    g_free(((RankingTable *)data)->trace);
     ranking_free(((RankingTable *)data)->ranking);
 }
 
 static void add_section(GArray *sections, const Sweep *sweep, const char *stage, const char *trace)
 {
-    RankingTable section = {stage, g_strdup(trace),
+    RankingTable section = {stage, g_intern_string(trace),
                             ranking_new(sweep->store, sweep->id, stage, trace)};
 
     g_array_append_val(sections, section);
@@ -68,19 +67,13 @@ static void print_section(const RankingTable *section)
                     : "");
     style_print(STYLE_PLAIN, "\n%.0f%% intervals over %s.\n", 100 * RANKING_CONFIDENCE,
                 ranking->varies_over);
-    table_row(table, STYLE_HEADING);
-    const char *headings[] = {"",
-                              "candidate",
-                              ranking->figure,
-                              "paired, minus the first's",
-                              shows_cost ? ranking->cost_figure : NULL,
-                              shows_objective ? ranking->objective_figure : NULL,
-                              "lost",
-                              "shed"};
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++) {
-        if (headings[i] != NULL)
-            table_cell(table, "%s", headings[i]);
-    }
+    table_headings(table, "", "candidate", ranking->figure, "paired, minus the first's", NULL);
+    if (shows_cost)
+        table_cell(table, "%s", ranking->cost_figure);
+    if (shows_objective)
+        table_cell(table, "%s", ranking->objective_figure);
+    table_cell(table, "lost");
+    table_cell(table, "shed");
 
     for (guint i = 0; i < ranking->ranks->len; i++) {
         const Rank *rank = &g_array_index(ranking->ranks, Rank, i);

@@ -67,7 +67,7 @@ static const GOptionEntry options[] = {
     ATTRIBUTE("intensity", "X", "Failures: machines to each host (1)"),
     ATTRIBUTE("machines", "N", "Failures: how many were watched"),
     ATTRIBUTE("map", "RULE", "Failures: shuffle or name"),
-    G_OPTION_ENTRY_NULL,
+    {0},
 };
 
 static gboolean means_failures(const char *const *pairs)

@@ -257,12 +257,11 @@ static void add_failures(JsonBuilder *json, const FailureTrace *failures)
 
 void trace_view_json(const TraceView *view)
 {
-    g_autoptr(JsonBuilder) json = json_builder_new();
+    g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
     g_autofree char *element = format_element(view);
     const TraceFacts *facts = view->facts;
     const char *values = facts->values;
 
-    json_builder_begin_object(json);
     json_add_text(json, "format", facts->format);
     json_add_number(json, "rows", (double)facts->rows);
     add_time(json, "first", facts, facts->first_ns);

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "base/each.h"
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "cli/table.h"

@@ -109,9 +109,8 @@ GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch
     while (query_next(stored)) {
         const ScenarioFile *namesake = NULL;
         gboolean same = g_str_equal(query_text(stored, 0), "scenario");
-        for (guint i = 0; i < files->len && !same; i++) {
-            const ScenarioFile *file = &g_array_index(files, ScenarioFile, i);
-            if (g_str_equal(file->role, query_text(stored, 0)) &&
+        FOR_EACH_VALUE (const ScenarioFile, file, files) {
+            if (!same && g_str_equal(file->role, query_text(stored, 0)) &&
                 g_str_equal(file->name, query_text(stored, 1))) {
                 namesake = file;
                 same = g_str_equal(file->hash, query_text(stored, 3));
@@ -215,7 +214,7 @@ void provenance_write_graph(const Launch *launch, const OrcaGraph *graph)
 
     for (uint32_t i = 0; i < graph->vertex_count; i++)
         write_vertex(batch, setup, graph, site, &graph->vertices[i]);
-    for (const OrcaEdge *edge = graph->edges; edge != graph->edges + graph->edge_count; edge++)
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count)
         batch_add(batch, "add_edge",
                   CELLS(cell_text(graph->application), cell_text(graph->vertices[edge->from].name),
                         cell_int(edge->from_port), cell_text(graph->vertices[edge->to].name),

@@ -186,7 +186,7 @@ static void assign_decisions(const ReplaySource *source, const GPtrArray *replay
 /* Another policy's timers go on to the end of the run, past the last that was recorded. */
 static gboolean finish(const ReplaySource *source, const GPtrArray *replayers, GError **error)
 {
-    FOR_EACH (const Replayer, replayer, replayers) {
+    FOR_EACH (Replayer, replayer, replayers) {
         if (replayer->replaced)
             continue;
         if (!source->verbatim && !catch_up(replayer, source->end_ns, error))

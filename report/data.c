@@ -29,8 +29,7 @@ static gboolean load_runs(PageData *page, char *const *typed, GError **error)
         if (named == NULL)
             return FALSE;
         g_ptr_array_extend_and_steal(page->runs, g_steal_pointer(&named));
-        for (guint i = 0; i < page->runs->len; i++)
-            g_ptr_array_add(page->singles, page->runs->pdata[i]);
+        g_ptr_array_extend(page->singles, page->runs, NULL, NULL);
         return TRUE;
     }
 
@@ -98,7 +97,7 @@ static void find_leaders(PageData *page, Query *stage, const Ranking *ranking)
             store_number(page->store, "page_candidate_run",
                          CELLS(query_cell(stage, 0), query_cell(stage, 1), cell_text(candidate)));
 
-        FOR_EACH (const Run, run, page->runs) {
+        FOR_EACH (Run, run, page->runs) {
             if ((double)run->id == id)
                 g_ptr_array_add(page->leaders, run);
         }
@@ -121,7 +120,7 @@ static void add_stage(PageData *page, Query *stage)
     while (query_int(stage, 2) > 1 && query_next(traces)) {
         const char *trace = query_text(traces, 0);
         g_autoptr(Ranking) part = ranking_new(page->store, sweep_id, name, trace);
-        json_add_ranking(builder, &(RankingTable){name, (char *)trace, part});
+        json_add_ranking(builder, &(RankingTable){name, trace, part});
     }
     json_builder_end_object(json_builder_end_array(builder));
     if (page->leaders->len == 0)

@@ -78,9 +78,8 @@ static const Span *choose_transition(Hunt *hunt, const Outcome *outcome, int64_t
     }
 
     const char *kind = kinds->len > 0 ? kinds->pdata[one_of(hunt, kinds->len)] : NULL;
-    for (guint i = 0, seen = 0; i < spans->len; i++) {
-        const Span *span = spans->pdata[i];
-
+    guint seen = 0;
+    FOR_EACH (const Span, span, spans) {
         if (span->kind == kind && one_of(hunt, ++seen) == 0)
             chosen = span;
     }

@@ -49,14 +49,12 @@ static void offer_fewer(Attempt *attempt, G_GNUC_UNUSED guint index)
 /* The plainest kind of fault for a PE or a host is the first that kinds.c lists. */
 static void offer_simpler(Attempt *attempt, guint index)
 {
-    const GPtrArray *kinds = attempt->hunt->bounds.kinds;
     HuntFault fault = fault_at(attempt, index);
     TargetType target_type = fault.kind->target_type;
 
-    for (guint i = 0; (target_type == TARGET_PE || target_type == TARGET_HOST) && i < kinds->len;
-         i++) {
-        const HuntKind *kind = kinds->pdata[i];
-
+    if (target_type != TARGET_PE && target_type != TARGET_HOST)
+        return;
+    FOR_EACH (const HuntKind, kind, attempt->hunt->bounds.kinds) {
         if (kind == fault.kind)
             return;
         if (kind->target_type == target_type) {

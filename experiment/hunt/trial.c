@@ -2,7 +2,6 @@
  * A policy or an assertion may end it, which is then a finding. */
 #include <errno.h>
 #include <sqlite3.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/each.h"

@@ -270,11 +270,11 @@ static void add_idle(GArray *spans, const GArray *idle)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     gboolean all_idle = spans->len == 0;
 
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         g_hash_table_add(seen, g_strdup_printf("%.3f", span->to_s));
         g_hash_table_add(seen, g_strdup_printf("%.3f %u", span->to_s, span->replica));
     }
-    FOR_EACH_SPAN (span, idle) {
+    FOR_EACH_VALUE (const Span, span, idle) {
         g_autofree char *time = g_strdup_printf("%.3f", span->to_s);
 
         if ((all_idle || g_hash_table_contains(seen, time)) &&
@@ -299,8 +299,8 @@ static gboolean make_spans(Exports *read, const char *path, GError **error)
 
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++)
         g_ptr_array_add(idle, g_array_new(FALSE, FALSE, sizeof(Span)));
-    for (guint i = 0; i < scrapes->len; i++)
-        end_s = fmax(end_s, g_array_index(scrapes, Scrape, i).first.time_s);
+    FOR_EACH_VALUE (const Scrape, scrape, scrapes)
+        end_s = fmax(end_s, scrape->first.time_s);
     for (guint i = scrapes->len; i-- > 1;) {
         const Scrape *after = &g_array_index(scrapes, Scrape, i);
         uint32_t vertex = after->first.vertex;

@@ -1,5 +1,5 @@
 /* Fits a scenario to what was observed of a job, and names what could not be measured. */
-#include "base/quantity.h"
+#include "base/each.h"
 #include "experiment/twin/twin.h"
 
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
@@ -30,10 +30,8 @@ typedef struct {
     OrcaNode *application;
 } Fit;
 
-static void set_text(OrcaNode *node, const char *attribute, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-
-static void set_text(OrcaNode *node, const char *attribute, const char *format, ...)
+static G_GNUC_PRINTF(3, 4) void set_text(OrcaNode *node, const char *attribute, const char *format,
+                                         ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -76,7 +74,7 @@ static Sums sum_up(const GArray *spans)
     double out_seconds = 0;
     double first_s = INFINITY;
 
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         sums.in += span->in;
         sums.out += fmax(0, span->out);
         sums.out_in += isnan(span->out) ? 0 : span->in;
@@ -102,13 +100,13 @@ static double highest_cost_s(const GArray *spans)
 {
     double bound_s = INFINITY;
 
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         double length_s = span->to_s - span->from_s;
 
         if (span->in > 0 && !(span->blocked_s > HELD_BACK * length_s))
             bound_s = fmin(bound_s, (length_s - fmax(0, span->blocked_s)) / span->in);
     }
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         if (span->in > 0)
             bound_s = fmin(bound_s, (span->to_s - span->from_s) / span->in);
     }
@@ -168,7 +166,7 @@ static double share_of(const Fit *fit, const OrcaEdge *edge)
 
     if (graph->vertices[edge->from].edge_count == 1)
         return 1;
-    for (const OrcaEdge *other = graph->edges; other < graph->edges + graph->edge_count; other++) {
+    FOR_EACH_IN (const OrcaEdge, other, graph->edges, graph->edge_count) {
         if (other->to == edge->to && graph->vertices[other->from].edge_count == 1)
             taken_per_s -= fit->sums[other->from].out_per_s;
         else if (other->to == edge->to)
@@ -186,12 +184,12 @@ static double queue_of(const Fit *fit, uint32_t vertex)
     gboolean filled = FALSE;
     double most = NAN;
 
-    for (const OrcaEdge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
-        FOR_EACH_SPAN (span, observed_spans(fit->observed, edge->from))
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count) {
+        FOR_EACH_VALUE (const Span, span, observed_spans(fit->observed, edge->from))
             filled |=
                 edge->to == vertex && span->blocked_s > HELD_BACK * (span->to_s - span->from_s);
     }
-    FOR_EACH_SPAN (span, observed_spans(fit->observed, vertex))
+    FOR_EACH_VALUE (const Span, span, observed_spans(fit->observed, vertex))
         most = fmax(most, span->queue_size);
     return filled ? most : NAN;
 }
@@ -204,7 +202,7 @@ static double hot_share_of(const GArray *spans, uint32_t groups)
     double total = 0;
     double hot = 0;
 
-    FOR_EACH_SPAN (span, spans)
+    FOR_EACH_VALUE (const Span, span, spans)
         parallelism = MAX(parallelism, span->parallelism);
     if (parallelism < 2)
         return NAN;
@@ -213,7 +211,7 @@ static double hot_share_of(const GArray *spans, uint32_t groups)
     g_autofree double *tuples = g_new0(double, parallelism);
     g_autofree double *seconds = g_new0(double, parallelism);
     g_autofree double *even = g_new0(double, parallelism);
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         if (span->parallelism == parallelism && span->replica < parallelism) {
             tuples[span->replica] += span->in;
             seconds[span->replica] += span->to_s - span->from_s;
@@ -261,6 +259,18 @@ static char *name_of(const Fit *fit, uint32_t vertex)
     return g_strdelimit(g_strdup(fit->graph->vertices[vertex].name), ".", '_');
 }
 
+/* An operator that costs nothing, fused to its input. */
+static OrcaNode *add_fused(const Fit *fit, const char *name, const char *kind, const char *input)
+{
+    OrcaNode *node = add_node(fit->application, "operator", name);
+
+    orca_node_set(node, "kind", kind);
+    orca_node_set(node, "input", input);
+    orca_node_set(node, "pe", input);
+    orca_node_set(node, "cost", "0");
+    return node;
+}
+
 /* A source passes on all that it reads, and every reader gets every tuple. Where that is not so,
  * an operator that is fused to the sender passes on the right share. */
 static void add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
@@ -271,15 +281,8 @@ static void add_input(const Fit *fit, const OrcaEdge *edge, GString *inputs)
     double ratio = share_of(fit, edge) * (from_source ? selectivity_of(fit, edge->from) : 1);
     g_autofree char *name = ratio != 1 ? g_strjoin("_to_", from, to, NULL) : g_strdup(from);
 
-    if (ratio != 1 && orca_node_child(fit->application, "operator", name) == NULL) {
-        OrcaNode *node = add_node(fit->application, "operator", name);
-
-        orca_node_set(node, "kind", "Work");
-        orca_node_set(node, "input", from);
-        orca_node_set(node, "pe", from);
-        orca_node_set(node, "cost", "0");
-        set_number(node, "selectivity", ratio, "");
-    }
+    if (ratio != 1 && orca_node_child(fit->application, "operator", name) == NULL)
+        set_number(add_fused(fit, name, "Work", from), "selectivity", ratio, "");
     g_string_append_printf(inputs, "%s%s", inputs->len > 0 ? "; " : "", name);
 }
 
@@ -352,12 +355,8 @@ static void add_chained_sink(const Fit *fit, uint32_t source)
 {
     g_autofree char *from = name_of(fit, source);
     g_autofree char *name = g_strconcat(from, "_to_sink", NULL);
-    OrcaNode *node = add_node(fit->application, "operator", name);
 
-    orca_node_set(node, "kind", "Sink");
-    orca_node_set(node, "input", from);
-    orca_node_set(node, "pe", from);
-    orca_node_set(node, "cost", "0");
+    add_fused(fit, name, "Sink", from);
 }
 
 void twin_settle_restart(Observed *observed)
@@ -392,13 +391,11 @@ static void copy_from_plan(Observed *observed, OrcaNode *application)
     const OrcaNode *watched =
         orca_node_child(observed->scenario->root, "application", observed->graph->application);
 
-    for (size_t i = 0; watched != NULL && i < G_N_ELEMENTS(copied); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(copied); i++)
         orca_node_set(application, copied[i], orca_node_get(watched, copied[i]));
-    for (guint i = 0; watched != NULL && i < watched->children->len; i++) {
-        const OrcaNode *child = watched->children->pdata[i];
-
-        if (orca_node_is(child, "note") && child->text != NULL)
-            observed_note(observed, "%s", child->text);
+    FOR_EACH_CHILD (note, watched, "note") {
+        if (note->text != NULL)
+            observed_note(observed, "%s", note->text);
     }
     if (orca_node_get(application, "recovery") == NULL)
         observed_note(observed, "no checkpoints are known, so a crash loses tuples; if the job has "

@@ -1,6 +1,8 @@
 /* Works out what was offered to a source: what it read, plus the growth of its lag. */
 #include "experiment/twin/twin.h"
 
+#include "base/each.h"
+
 #define MOST_STEPS 1000000
 
 /* Of the replicas' time in a step, below which the step counts as not observed. */
@@ -29,7 +31,7 @@ static void find_extent(const Observed *observed, double *from_s, double *to_s, 
     for (uint32_t i = 0; i < observed->graph->vertex_count; i++) {
         if (observed->graph->vertices[i].feed == NULL)
             continue;
-        FOR_EACH_SPAN (span, observed_spans(observed, i)) {
+        FOR_EACH_VALUE (const Span, span, observed_spans(observed, i)) {
             g_array_append_vals(lengths, &(double){span->to_s - span->from_s}, 1);
             *from_s = fmin(*from_s, span->from_s);
             *to_s = fmax(*to_s, span->to_s);
@@ -43,7 +45,7 @@ static void find_extent(const Observed *observed, double *from_s, double *to_s, 
 
 static gboolean knows_lag(const GArray *spans)
 {
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         if (!isnan(span->backlog_growth))
             return TRUE;
     }
@@ -62,11 +64,11 @@ static void spread(const GArray *spans, double from_s, double step_s, Step *step
     gboolean with_lag = knows_lag(spans);
     g_autoptr(GHashTable) readers = g_hash_table_new(NULL, NULL);
 
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         if (span->in > 0 || !isnan(span->backlog_growth))
             g_hash_table_add(readers, replica_key(span));
     }
-    FOR_EACH_SPAN (span, spans) {
+    FOR_EACH_VALUE (const Span, span, spans) {
         gboolean has_lag = with_lag && g_hash_table_contains(readers, replica_key(span));
         double offered = span->in + (has_lag ? span->backlog_growth : 0);
         double start_s = span->from_s - from_s;
@@ -174,7 +176,7 @@ gboolean twin_loads(Observed *observed, const char *path, GPtrArray *names, GPtr
             g_ptr_array_add(files, file);
             g_ptr_array_add(files, csv);
         }
-        FOR_EACH_SPAN (span, observed_spans(observed, i))
+        FOR_EACH_VALUE (const Span, span, observed_spans(observed, i))
             any |= span->in > 0;
     }
     return any || spyhop_bad_input(error, "twin: the job handled no record, so nothing could be "

@@ -43,10 +43,6 @@ static inline GArray *observed_spans(const Observed *observed, uint32_t vertex)
     return observed->spans->pdata[vertex];
 }
 
-#define FOR_EACH_SPAN(span, spans)                                                                 \
-    for (const Span *span = (const Span *)(spans)->data, *span##_end = span + (spans)->len;        \
-         span != span##_end; span++)
-
 /* `job` may be NULL if the run has one. */
 Observed *observed_in_run(Store *store, const Run *run, const char *job, GError **error);
 

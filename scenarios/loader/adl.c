@@ -215,10 +215,10 @@ static gboolean is_operator(const OrcaNode *element)
 
 static gboolean holds_operators(const OrcaNode *element)
 {
-    for (guint i = 0; orca_node_is(element, "compositeOperInstance") && i < element->children->len;
-         i++) {
-        if (is_operator(element->children->pdata[i]) ||
-            holds_operators(element->children->pdata[i]))
+    if (!orca_node_is(element, "compositeOperInstance"))
+        return FALSE;
+    FOR_EACH (const OrcaNode, child, element->children) {
+        if (is_operator(child) || holds_operators(child))
             return TRUE;
     }
     return FALSE;

@@ -160,12 +160,9 @@ static void warn_of_unused_calibration(Loading *loading)
         const char *application = orca_node_get(entry, "application");
         gboolean used = name == NULL;
 
-        for (guint i = 0; !used && i < scenario->graphs->len; i++) {
-            const OrcaGraph *graph = scenario->graphs->pdata[i];
-
-            used = orca_graph_find(graph, name) != ORCA_NO_INDEX &&
-                   (application == NULL || strcmp(application, graph->application) == 0);
-        }
+        FOR_EACH (const OrcaGraph, graph, scenario->graphs)
+            used = used || (orca_graph_find(graph, name) != ORCA_NO_INDEX &&
+                            (application == NULL || strcmp(application, graph->application) == 0));
         if (!used)
             loading_warn(loading, entry, "the scenario has no operator '%s' to calibrate", name);
     }

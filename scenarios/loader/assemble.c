@@ -1,5 +1,4 @@
 /* Works the files that a scenario refers to into one tree. */
-#include "base/error.h"
 #include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/outline.h"

@@ -1,5 +1,4 @@
 /* Runs the stages that load a scenario. */
-#include "base/error.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/schema.h"
 #include "traces/failures.h"

@@ -125,8 +125,7 @@ static void on_dismissal(OrcaFederation *federation, const Envelope *message)
 void hosted_jobs_on_metrics(OrcaFederation *federation, const OrcaNotice *notice)
 {
     FOR_EACH (HostedJob, hosted, federation->hosted_jobs->all) {
-        for (const OrcaJobSamples *job = notice->metrics.jobs;
-             job < notice->metrics.jobs + notice->metrics.count; job++) {
+        FOR_EACH_IN (const OrcaJobSamples, job, notice->metrics.jobs, notice->metrics.count) {
             double reading = 0;
 
             if (hosted->managed == NULL || job->job != hosted->managed->handle)

@@ -137,6 +137,8 @@ OrcaAgreements *orca_agreements_new(const OrcaNode *scenario, GError **error)
 
 void orca_agreements_free(OrcaAgreements *agreements)
 {
+    if (agreements == NULL)
+        return;
     g_array_unref(agreements->sites);
     g_hash_table_unref(agreements->site_numbers);
     g_array_unref(agreements->organizations);

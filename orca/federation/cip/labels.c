@@ -1,5 +1,4 @@
 /* Each site's lattices and users, and the translation of labels between sites. */
-#include "base/error.h"
 #include "orca/federation/cip/internal.h"
 
 enum {

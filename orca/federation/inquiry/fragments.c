@@ -134,7 +134,7 @@ static void end_fragment(OrcaFederation *federation, Fragment *fragment)
     metering_bill(federation, fragment);
     if (fragment->outlet != NULL)
         metering_close_outlet(federation, fragment->outlet);
-    FOR_EACH_VALUE (const Inlet, inlet, fragment->inlets)
+    FOR_EACH_VALUE (Inlet, inlet, fragment->inlets)
         close_inlet(federation, inlet);
     for (guint i = fragment->uses->len; i-- > 0;)
         managed_jobs_release(federation, g_array_index(fragment->uses, JobUse, i).managed,
@@ -264,7 +264,7 @@ static const char *reconcile_jobs(OrcaFederation *federation, Fragment *fragment
         else if (!local_job_is_running(local) && *state == 'r')
             state = "starting";
     }
-    FOR_EACH_VALUE (const Inlet, inlet, fragment->inlets)
+    FOR_EACH_VALUE (Inlet, inlet, fragment->inlets)
         reconcile_inlet(federation, fragment, inlet);
     if (fragment->route->len > 0)
         reconcile_outlet(federation, fragment);

@@ -152,8 +152,8 @@ static void adopt(OrcaFederation *federation, ActiveInquiry *active, const Propo
     active->quality = proposal->quality;
     active->score = proposal->score;
     active->renew_ns = federation->now_ns;
-    for (guint i = 0; i < proposal->subplans->len; i++) {
-        OrcaNode *subplan = orca_node_copy(proposal->subplans->pdata[i]);
+    FOR_EACH (const OrcaNode, proposed, proposal->subplans) {
+        OrcaNode *subplan = orca_node_copy(proposed);
         RemoteFragment remote = {message_put_number(subplan, "ticket", active->plan_id),
                                  site_in(federation, subplan, "site"),
                                  .heard_ns = federation->now_ns};

@@ -97,9 +97,7 @@ static gboolean validate_export(const Reader *reader, OrcaSource *source, GError
     const OrcaVertex *export = NULL;
     g_autoptr(OrcaGraph) graph = NULL;
 
-    for (guint i = 0; i < reader->setup->applications->len && graph == NULL; i++) {
-        const OrcaNode *application = reader->setup->applications->pdata[i];
-
+    FOR_EACH (const OrcaNode, application, reader->setup->applications) {
         if (!g_str_equal(message_text(application, "name"), message_text(import, "application")))
             continue;
         graph = orca_graph_build(reader->setup->catalog,

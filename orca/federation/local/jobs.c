@@ -53,7 +53,7 @@ static void add_job(LocalJobs *jobs, const OrcaCommand *command)
 
 static LocalJob *job_numbered(const LocalJobs *jobs, uint32_t number)
 {
-    FOR_EACH (const LocalJob, job, jobs->all) {
+    FOR_EACH (LocalJob, job, jobs->all) {
         if (job->number == number)
             return job;
     }
@@ -150,11 +150,8 @@ OrcaCapacity local_jobs_capacity(const OrcaFederation *federation, int32_t prior
         const LocalHost *entry = &g_array_index(jobs->hosts, LocalHost, host);
         gboolean empty = entry->up;
 
-        for (guint i = 0; empty && i < jobs->all->len; i++) {
-            const LocalJob *local = jobs->all->pdata[i];
-
-            empty = local->leaving || !runs_on(local, host);
-        }
+        FOR_EACH (const LocalJob, local, jobs->all)
+            empty = empty && (local->leaving || !runs_on(local, host));
         capacity.free_cores += entry->up ? entry->cores : 0;
         if (empty && (capacity.free_hosts++ == 0 || entry->cores < capacity.cores_per_host))
             capacity.cores_per_host = entry->cores;

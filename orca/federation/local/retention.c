@@ -117,10 +117,8 @@ static gboolean find_room(const OrcaRetention *store, const OrcaRetained *item,
     uint64_t room = store->capacity_bytes - store->used_bytes + (old != NULL ? old->bytes : 0);
     guint count = 0;
 
-    for (guint i = 0; room < item->bytes && i < store->items->len; i++) {
-        OrcaRetained *other = store->items->pdata[i];
-
-        if (other != old && compare_worth(other, item, now_ns) < 0)
+    FOR_EACH (OrcaRetained, other, store->items) {
+        if (room < item->bytes && other != old && compare_worth(other, item, now_ns) < 0)
             g_ptr_array_add(victims, other);
     }
     g_ptr_array_sort_with_data(victims, compare_items, &now_ns);

@@ -25,7 +25,7 @@ static int compare_uses(const Use *a, const Use *b)
     return (a->peer > b->peer) - (a->peer < b->peer);
 }
 
-/* Returns the candidate a list of its own. */
+/* Gives the candidate a list of its own. */
 static void add_uses(Candidate *candidate, const Use *more, uint32_t more_count)
 {
     Use *sum = g_new(Use, candidate->use_count + more_count);
@@ -63,7 +63,7 @@ static gboolean uses_no_more(const Candidate *a, const Candidate *b)
 {
     uint32_t j = 0;
 
-    for (const Use *use = a->uses; use != NULL && use < a->uses + a->use_count; use++) {
+    FOR_EACH_IN (const Use, use, a->uses, a->use_count) {
         while (j < b->use_count && compare_uses(&b->uses[j], use) < 0)
             j++;
         if (j == b->use_count || compare_uses(&b->uses[j], use) != 0 ||

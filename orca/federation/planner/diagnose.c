@@ -104,8 +104,7 @@ static void add_violations(const Planner *planner, const Candidate *result, GPtr
     if (planner_exceeds(goal->quality, result->quality))
         g_ptr_array_add(violations, g_strdup_printf("its quality would be %.3g, below %.3g",
                                                     result->quality, goal->quality));
-    for (const Use *use = result->uses; use != NULL && use < result->uses + result->use_count;
-         use++) {
+    FOR_EACH_IN (const Use, use, result->uses, result->use_count) {
         if (planner_exceeds(use->amount, use->limit)) {
             g_ptr_array_add(violations, blame_use(planner, use));
             break;

@@ -9,7 +9,7 @@ enum {
     JOINS_PER_PASS = 150000
 };
 
-static const char *planner_type_of(const Producer *producer)
+static const char *type_of(const Producer *producer)
 {
     return producer->source != NULL ? producer->source->origin.type : producer->processor->gives;
 }
@@ -28,11 +28,11 @@ static void free_producer(void *data)
 static void add_producer(Planner *planner, GHashTable *by_type, Producer producer)
 {
     Producer *copy = g_memdup2(&producer, sizeof producer);
-    GPtrArray *alike = g_hash_table_lookup(by_type, planner_type_of(copy));
+    GPtrArray *alike = g_hash_table_lookup(by_type, type_of(copy));
 
     if (alike == NULL) {
         alike = g_ptr_array_new();
-        g_hash_table_insert(by_type, (char *)planner_type_of(copy), alike);
+        g_hash_table_insert(by_type, (char *)type_of(copy), alike);
     }
     g_ptr_array_add(alike, copy);
     g_ptr_array_add(planner->producers, copy);
@@ -44,10 +44,8 @@ static GHashTable *list_producers(Planner *planner)
     GHashTable *by_type =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
 
-    for (uint32_t i = 0; i < problem->source_count; i++)
-        add_producer(
-            planner, by_type,
-            (Producer){.site = problem->sources[i].origin.site, .source = &problem->sources[i]});
+    FOR_EACH_IN (const OrcaSourceRecord, source, problem->sources, problem->source_count)
+        add_producer(planner, by_type, (Producer){.site = source->origin.site, .source = source});
     FOR_EACH_IN (const OrcaCapacity, capacity, problem->capacities, problem->capacity_count) {
         for (uint32_t j = 0; j < capacity->processor_count; j++) {
             if (capacity->processors[j].takes[0] != NULL)
@@ -151,9 +149,8 @@ static guint8 *find_upstream(const GPtrArray *useful, size_t count)
 
     FOR_EACH (const Producer, producer, useful) {
         for (uint32_t port = 0; port < producer->port_count; port++) {
-            for (guint j = 0; j < producer->feeders[port]->len; j++)
-                upstream[producer->family * count +
-                         ((const Producer *)producer->feeders[port]->pdata[j])->family] = TRUE;
+            FOR_EACH (const Producer, feeder, producer->feeders[port])
+                upstream[producer->family * count + feeder->family] = TRUE;
         }
     }
     for (size_t via = 0; via < count; via++) {
