@@ -1,4 +1,4 @@
-/* Loops over GLib arrays. The body may append to the array. */
+/* Loops over GLib arrays and hash tables. The body may append to an array. */
 #pragma once
 
 #include <glib.h>
@@ -16,4 +16,11 @@
 /* The same for the first `count` values of a C array. */
 #define FOR_EACH_IN(Type, item, values, count)                                                     \
     for (Type *item = (values); item != NULL && item < (values) + (count); item++)
+
+/* Declares `item` as each value of a GHashTable, which the body must not add to or remove from. */
+#define FOR_EACH_IN_TABLE(Type, item, table)                                                       \
+    for (GHashTableIter item##_at,                                                                 \
+         *item##_once = (g_hash_table_iter_init(&item##_at, table), &item##_at);                   \
+         item##_once; item##_once = NULL)                                                          \
+        for (Type * item; g_hash_table_iter_next(&item##_at, NULL, (void **)&item);)
 /* NOLINTEND(bugprone-macro-parentheses) */

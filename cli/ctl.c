@@ -83,7 +83,7 @@ static gboolean is_live_run(const char *path, const char *name)
 /* NULL for a run without sites. */
 static char *site_of_run(const char *path)
 {
-    g_autofree char *sign = g_build_filename(path, SITE_SIGN, NULL);
+    g_autofree char *sign = g_build_filename(path, SITE_NAME_FILE, NULL);
     char *name = NULL;
 
     g_file_get_contents(sign, &name, NULL, NULL);
@@ -209,7 +209,7 @@ static Message *ask_to_submit(char **words, GError **error)
     for (guint i = 0; applications && applications[i]; i++)
         names[i] = make_absolute(applications[i]);
     return ask(&(Message){MESSAGE_ASK, .name = "submit", .texts = (const char *const *)names,
-                          .order = &spec},
+                          .policy = &spec},
                error);
 }
 
@@ -221,7 +221,7 @@ static Message *ask_to_swap(char **words, GError **error)
     if (poll_period && !quantity_parse_duration(poll_period, &spec.poll_ns, error))
         return NULL;
     return ask(&(Message){MESSAGE_ASK, .name = "swap", .texts = (const char *const *)words,
-                          .order = &spec},
+                          .policy = &spec},
                error);
 }
 

@@ -54,23 +54,14 @@ double draw_exponential_edge(DrawStream *stream, unsigned layer, double x)
     }
 }
 
-uint64_t draw_hash(const char *text, size_t length)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
-    return draw_mix(hash);
-}
-
 DrawStream draw_stream(uint64_t seed, const char *entity, const char *purpose)
 {
     static GOnce once = G_ONCE_INIT;
-    DrawStream stream = {draw_mix(seed + DRAW_INCREMENT)};
+    DrawStream stream = {hash_mix(seed + DRAW_INCREMENT)};
 
     g_once(&once, build_ziggurat, NULL);
-    stream = draw_fork(stream, draw_hash(entity, strlen(entity)));
-    return draw_fork(stream, draw_hash(purpose, strlen(purpose)));
+    stream = draw_fork(stream, hash_bytes(entity, strlen(entity)));
+    return draw_fork(stream, hash_bytes(purpose, strlen(purpose)));
 }
 
 static void seed_for_gsl(void *state, unsigned long seed)

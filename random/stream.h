@@ -8,6 +8,8 @@
 #include <gsl/gsl_rng.h>
 #include <stdint.h>
 
+#include "base/hash.h"
+
 typedef struct {
     uint64_t state;
 } DrawStream;
@@ -15,31 +17,21 @@ typedef struct {
 /* Every bit of `seed` counts. Example: draw_stream(seed, "Shop/price/3", "cost"). */
 DrawStream draw_stream(uint64_t seed, const char *entity, const char *purpose);
 
-/* A hash of `length` bytes that is the same on every machine. */
-uint64_t draw_hash(const char *text, size_t length);
-
 /* A view of `stream` for GSL's gsl_ran_*() functions. It borrows `stream`; do not free it. */
 gsl_rng draw_as_gsl(DrawStream *stream);
 
 #define DRAW_INCREMENT UINT64_C(0x9e3779b97f4a7c15)
 
-static inline uint64_t draw_mix(uint64_t bits)
-{
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
-}
-
 /* An independent stream for each `index`. */
 static inline DrawStream draw_fork(DrawStream parent, uint64_t index)
 {
-    return (DrawStream){draw_mix(parent.state + (index + 1) * DRAW_INCREMENT)};
+    return (DrawStream){hash_mix(parent.state + (index + 1) * DRAW_INCREMENT)};
 }
 
 static inline uint64_t draw_u64(DrawStream *stream)
 {
     stream->state += DRAW_INCREMENT;
-    return draw_mix(stream->state);
+    return hash_mix(stream->state);
 }
 
 /* At least 0 and below 1. */

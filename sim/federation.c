@@ -94,8 +94,8 @@ static void update_cut(SimWorld *world, const Bridge *bridge)
 
 void sim_update_cuts(SimWorld *world)
 {
-    for (guint i = 0; i < world->federated->bridges->len; i++)
-        update_cut(world, &g_array_index(world->federated->bridges, Bridge, i));
+    FOR_EACH_VALUE (const Bridge, bridge, world->federated->bridges)
+        update_cut(world, bridge);
 }
 
 static void set_end(SimWorld *world, const SimSite *site, OrcaBridge end, gboolean open)

@@ -85,7 +85,7 @@ static gboolean read_row(const Roles *roles, TraceRow *row, GError **error)
         int64_t integer;
 
         row->key =
-            parse_integer(cell, &integer) ? (uint64_t)integer : draw_hash(cell, strlen(cell));
+            parse_integer(cell, &integer) ? (uint64_t)integer : hash_bytes(cell, strlen(cell));
     }
     return (roles->size_column < 0 ||
             read_quantity(roles, roles->size_column, FALSE, &row->size_bytes, error)) &&

@@ -126,7 +126,8 @@ gboolean flink_check_graph(const OrcaGraph *graph, GError **error)
         const char *why = why_unsupported(vertex);
 
         if (why != NULL)
-            return orca_node_error(&(OrcaNode){.file = vertex->file, .line = vertex->line}, error,
+            return orca_node_blame(&(OrcaNode){.file = vertex->file, .line = vertex->line}, NULL,
+                                   error,
                                    "'%s' %s, which a scenario on Flink cannot do; change it, or "
                                    "give the application a `jar`",
                                    vertex->name, why);

@@ -180,7 +180,7 @@ static const Target *choose_pe(Hunt *hunt, const Outcome *outcome, const Target 
 
         uint64_t name = (uint64_t)g_str_hash(pe->job) << 32 |
                         (pe->operator_name != NULL ? g_str_hash(pe->operator_name) : 0);
-        uint64_t rank = draw_mix(salt + name) >> 1;
+        uint64_t rank = hash_mix(salt + name) >> 1;
         if (subject != NULL && subject->job == pe->job &&
             subject->operator_name == pe->operator_name && subject->replica == pe->replica)
             rank = UINT64_MAX;

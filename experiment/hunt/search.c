@@ -50,7 +50,7 @@ static void free_trial(void *data)
 
 static guint note(Search *search, uint64_t feature)
 {
-    return g_hash_table_add(search->seen, GSIZE_TO_POINTER(draw_mix(feature))) ? 1 : 0;
+    return g_hash_table_add(search->seen, GSIZE_TO_POINTER(hash_mix(feature))) ? 1 : 0;
 }
 
 /* Behaviour is which thing followed which, which PE lived where, and roughly what each expectation
@@ -62,7 +62,7 @@ static guint count_novelty(Search *search, const Outcome *outcome)
 
     FOR_EACH_VALUE (const Span, span, outcome->transitions) {
         if (span->label != before)
-            novelty += note(search, draw_mix(before) + span->label);
+            novelty += note(search, hash_mix(before) + span->label);
         before = span->label;
     }
     for (guint i = 0; i < outcome->placements->len; i++) {
@@ -70,13 +70,13 @@ static guint count_novelty(Search *search, const Outcome *outcome)
         g_autofree char *placement =
             g_strjoin("/", pe->site, pe->job, pe->host, pe->operator_name, NULL);
 
-        novelty += PLACEMENT_WORTH * note(search, draw_hash(placement, strlen(placement)));
+        novelty += PLACEMENT_WORTH * note(search, hash_bytes(placement, strlen(placement)));
     }
     for (guint i = 0; i < outcome->values->len; i++) {
         double value = fabs(g_array_index(outcome->values, double, i));
         int64_t size = isnormal(value) ? llround(4 * log2(value)) : INT32_MIN;
 
-        novelty += note(search, draw_mix(i + 1) + (uint64_t)size);
+        novelty += note(search, hash_mix(i + 1) + (uint64_t)size);
     }
     return novelty;
 }

@@ -71,7 +71,7 @@ static uint64_t hash_of_words(const char *text)
         if (g_ascii_isalpha(*text))
             g_string_append_c(letters, *text);
     }
-    return draw_hash(letters->str, letters->len);
+    return hash_bytes(letters->str, letters->len);
 }
 
 const Failure *outcome_find(const Outcome *outcome, const Failure *like)

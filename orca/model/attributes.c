@@ -75,12 +75,6 @@ gboolean orca_read_number(const OrcaNode *node, const char *name, double min, do
                            g_ascii_formatd(high, sizeof high, "%.12g", max));
 }
 
-static gboolean refuse_fraction(const OrcaNode *node, const char *name, GError **error)
-{
-    return orca_node_blame(node, name, error, "%s: %s has a fraction; use a whole number", name,
-                           orca_node_get(node, name));
-}
-
 gboolean orca_read_count(const OrcaNode *node, const char *name, uint32_t min, uint32_t max,
                          uint32_t *count, GError **error)
 {
@@ -89,7 +83,8 @@ gboolean orca_read_count(const OrcaNode *node, const char *name, uint32_t min, u
     if (!orca_read_number(node, name, min, max, &value, error))
         return FALSE;
     if (value != floor(value))
-        return refuse_fraction(node, name, error);
+        return orca_node_blame(node, name, error, "%s: %s has a fraction; use a whole number", name,
+                               orca_node_get(node, name));
     *count = (uint32_t)value;
     return TRUE;
 }

@@ -1,6 +1,7 @@
 /* A graph while it is being built, and the passes that build it. Private to orca/model. */
 #pragma once
 
+#include "base/each.h"
 #include "orca/model/catalog.h"
 
 enum {

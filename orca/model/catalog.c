@@ -1,6 +1,7 @@
 /* Keeps what applications refer to, by name and in the order added. */
 #include "orca/model/catalog.h"
 
+#include "base/each.h"
 #include "orca/model/fields.h"
 
 typedef struct {
@@ -21,11 +22,6 @@ struct OrcaCatalog {
     GHashTable *calibrated; /* calibration_key() to a child of `calibration` */
 };
 
-static void free_composite(void *composite)
-{
-    orca_node_free(composite);
-}
-
 static void free_trace(void *data)
 {
     StoredTrace *trace = data;
@@ -38,7 +34,7 @@ static void free_trace(void *data)
 OrcaCatalog *orca_catalog_new(void)
 {
     static const GDestroyNotify free_item[ORCA_CATALOG_SECTION_COUNT] = {
-        [ORCA_CATALOG_COMPOSITES] = free_composite,
+        [ORCA_CATALOG_COMPOSITES] = (GDestroyNotify)orca_node_free,
         [ORCA_CATALOG_TRACES] = free_trace,
         [ORCA_CATALOG_SERVICES] = g_free,
     };
@@ -131,9 +127,7 @@ void orca_catalog_set_calibration(OrcaCatalog *catalog, const OrcaNode *calibrat
     orca_node_free(catalog->calibration);
     catalog->calibration = orca_node_copy(calibration);
 
-    for (guint i = 0; i < calibration->children->len; i++) {
-        OrcaNode *entry = catalog->calibration->children->pdata[i];
-
+    FOR_EACH (OrcaNode, entry, catalog->calibration->children) {
         if (orca_node_is(entry, "operator"))
             g_hash_table_insert(catalog->calibrated,
                                 calibration_key(orca_node_get(entry, "application"),

@@ -1,7 +1,6 @@
 /* Reads where tuples enter and leave an application: sources' logs, imports and exports. */
 #include <math.h>
 
-#include "base/each.h"
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"

@@ -1,5 +1,4 @@
 /* Turns an application's nested composites into one list of operators with paths. */
-#include "base/each.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"
 
@@ -100,9 +99,9 @@ static const OrcaNode *find_type(Expansion *expansion, const OrcaNode *instance,
         return body;
 
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (guint i = 0; i < application->children->len; i++) {
-        if (orca_node_is(application->children->pdata[i], "composite"))
-            g_ptr_array_add(names, (char *)orca_node_get(application->children->pdata[i], "name"));
+    FOR_EACH (const OrcaNode, child, application->children) {
+        if (orca_node_is(child, "composite"))
+            g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
     }
     for (const char *const *name = orca_catalog_names(catalog, ORCA_CATALOG_COMPOSITES);
          *name != NULL; name++)
@@ -140,8 +139,7 @@ static GStrv given_params(const OrcaNode *instance)
 
         g_strv_builder_add(given, setting);
     }
-    for (guint i = 0; i < instance->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(instance, i);
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, instance->attributes) {
         g_autofree char *setting = g_strjoin("=", attribute->name, attribute->value, NULL);
 
         if (!g_strv_contains(structural, attribute->name) &&

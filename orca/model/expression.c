@@ -260,11 +260,6 @@ OrcaExpression *orca_expression_for_tuples(const char *text, const OrcaField *fi
     return g_steal_pointer(&expression);
 }
 
-gboolean orca_expression_test_tuple(const OrcaExpression *expression, const OrcaTuple *tuple)
-{
-    return orca_term_is_true(orca_expression_evaluate(expression, read_field, tuple));
-}
-
 OrcaCondition *orca_conditions_add(OrcaConditions *conditions, const char *text,
                                    const OrcaField *fields, const char **problem)
 {
@@ -292,5 +287,6 @@ void orca_conditions_clear(OrcaConditions *conditions)
 
 bool orca_condition_test(const OrcaCondition *condition, const OrcaTuple *tuple)
 {
-    return orca_expression_test_tuple((const OrcaExpression *)condition, tuple);
+    return orca_term_is_true(
+        orca_expression_evaluate((const OrcaExpression *)condition, read_field, tuple));
 }

@@ -57,7 +57,6 @@ gboolean orca_term_is_true(OrcaTerm term);
 /* A condition over `fields` (which end with a NULL name, and are not kept), `key` and `serial`. */
 OrcaExpression *orca_expression_for_tuples(const char *text, const OrcaField *fields,
                                            GError **error);
-gboolean orca_expression_test_tuple(const OrcaExpression *expression, const OrcaTuple *tuple);
 
 /* The conditions that one operator has compiled with orca_condition(). All zeros is none. */
 typedef struct {

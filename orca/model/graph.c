@@ -2,11 +2,6 @@
 #include "orca/model/build.h"
 #include "orca/model/fields.h"
 
-typedef struct {
-    OrcaGraph graph;
-    GHashTable *by_name; /* to OrcaVertex */
-} IndexedGraph;
-
 static void free_scope(void *data)
 {
     Scope *scope = data;
@@ -34,8 +29,8 @@ static gboolean run_passes(Build *build, GError **error)
 {
     if (!build_expand(build, error) || !build_apply_sets(build, error) || !build_wire(build, error))
         return FALSE;
-    for (guint i = 0; i < build->operators->len; i++) {
-        if (!build_read_vertex(build, build_operator(build, i), error))
+    FOR_EACH (BuildOperator, op, build->operators) {
+        if (!build_read_vertex(build, op, error))
             return FALSE;
     }
     build_estimate_loads(build);
@@ -46,22 +41,21 @@ static gboolean run_passes(Build *build, GError **error)
 OrcaGraph *orca_graph_build(const OrcaCatalog *catalog, const OrcaSubmission *submission,
                             GError **error)
 {
-    IndexedGraph *indexed = g_atomic_rc_box_new0(IndexedGraph);
-    g_autoptr(OrcaGraph) graph = &indexed->graph;
+    g_autoptr(OrcaGraph) graph = g_atomic_rc_box_new0(OrcaGraph);
     g_autoptr(GPtrArray) scopes = g_ptr_array_new_with_free_func(free_scope);
     g_autoptr(GPtrArray) operators = g_ptr_array_new_with_free_func(free_operator);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) instances = g_hash_table_new(g_str_hash, g_str_equal);
     Build build = {catalog, submission, graph, NULL, scopes, operators, by_path, instances, 0};
 
-    indexed->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    graph->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     gboolean built = run_passes(&build, error);
     orca_node_free(build.application);
     if (!built)
         return NULL;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++)
-        g_hash_table_insert(indexed->by_name, graph->vertices[i].name, &graph->vertices[i]);
+        g_hash_table_insert(graph->by_name, graph->vertices[i].name, &graph->vertices[i]);
     return g_steal_pointer(&graph);
 }
 
@@ -102,8 +96,7 @@ static void clear_vertex(OrcaVertex *vertex)
 
 static void clear_graph(void *data)
 {
-    IndexedGraph *indexed = data;
-    OrcaGraph *graph = &indexed->graph;
+    OrcaGraph *graph = data;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++)
         clear_vertex(&graph->vertices[i]);
@@ -129,7 +122,7 @@ static void clear_graph(void *data)
     g_free(graph->composites);
     g_free(graph->units);
     g_free(graph->pools);
-    g_hash_table_unref(indexed->by_name);
+    g_hash_table_unref(graph->by_name);
 }
 
 OrcaGraph *orca_graph_ref(OrcaGraph *graph)
@@ -145,7 +138,7 @@ void orca_graph_unref(OrcaGraph *graph)
 
 uint32_t orca_graph_find(const OrcaGraph *graph, const char *name)
 {
-    const OrcaVertex *vertex = g_hash_table_lookup(((const IndexedGraph *)graph)->by_name, name);
+    const OrcaVertex *vertex = g_hash_table_lookup(graph->by_name, name);
 
     return vertex != NULL ? (uint32_t)(vertex - graph->vertices) : ORCA_NO_INDEX;
 }

@@ -182,6 +182,7 @@ typedef struct {
         *alias; /* its name in the file that it was imported from, which Imports may use; or NULL */
     uint32_t vertex_count;
     OrcaVertex *vertices; /* producers before consumers, else as declared */
+    GHashTable *by_name;  /* to OrcaVertex, for orca_graph_find() */
     uint32_t edge_count;
     OrcaEdge *edges; /* ordered by `from`, then by `from_port` */
     uint32_t composite_count;

@@ -20,11 +20,6 @@ static void clear_attribute(void *data)
     g_free(attribute->value);
 }
 
-static void free_child(void *child)
-{
-    orca_node_free(child);
-}
-
 OrcaNode *orca_node_new(const char *element, const char *file, long line)
 {
     OrcaNode *node = g_new0(OrcaNode, 1);
@@ -32,7 +27,7 @@ OrcaNode *orca_node_new(const char *element, const char *file, long line)
     node->element = g_strdup(element);
     node->attributes = g_array_new(FALSE, FALSE, sizeof(OrcaAttribute));
     g_array_set_clear_func(node->attributes, clear_attribute);
-    node->children = g_ptr_array_new_with_free_func(free_child);
+    node->children = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
     node->file = g_intern_string(file != NULL ? file : "");
     node->line = line;
     return node;
@@ -50,8 +45,8 @@ OrcaNode *orca_node_copy(const OrcaNode *node)
         attribute.value = g_strdup(attribute.value);
         g_array_append_val(copy->attributes, attribute);
     }
-    for (guint i = 0; i < node->children->len; i++)
-        orca_node_append(copy, orca_node_copy(node->children->pdata[i]));
+    FOR_EACH (const OrcaNode, child, node->children)
+        orca_node_append(copy, orca_node_copy(child));
     return copy;
 }
 
@@ -144,35 +139,16 @@ char *orca_node_place(const OrcaNode *node, const char *attribute)
     return line > 0 ? g_strdup_printf("%s:%ld", file, line) : g_strdup(file);
 }
 
-G_GNUC_PRINTF(4, 0)
-static void refuse(const OrcaNode *node, const char *attribute, GError **error, const char *format,
-                   va_list arguments)
-{
-    g_autofree char *place = orca_node_place(node, attribute);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-
-    spyhop_bad_input(error, "%s: %s", place, message);
-}
-
-gboolean orca_node_error(const OrcaNode *node, GError **error, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    refuse(node, NULL, error, format, arguments);
-    va_end(arguments);
-    return FALSE;
-}
-
 gboolean orca_node_blame(const OrcaNode *node, const char *attribute, GError **error,
                          const char *format, ...)
 {
+    g_autofree char *place = orca_node_place(node, attribute);
     va_list arguments;
 
     va_start(arguments, format);
-    refuse(node, attribute, error, format, arguments);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return FALSE;
+    return spyhop_bad_input(error, "%s: %s", place, message);
 }
 
 gboolean orca_node_unknown(const OrcaNode *node, const char *attribute, const char *what,
@@ -189,15 +165,13 @@ static void pack_into(GVariantBuilder *builder, const OrcaNode *node, guint32 de
     GVariantBuilder attributes;
 
     g_variant_builder_init(&attributes, G_VARIANT_TYPE("a(ss)"));
-    for (guint i = 0; i < node->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(node, i);
-
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, node->attributes) {
         g_variant_builder_add(&attributes, "(ss)", attribute->name, attribute->value);
     }
     g_variant_builder_add(builder, "(ussxmsa(ss))", depth, node->element, file, (gint64)node->line,
                           node->text, &attributes);
-    for (guint i = 0; i < node->children->len; i++)
-        pack_into(builder, node->children->pdata[i], depth + 1);
+    FOR_EACH (const OrcaNode, child, node->children)
+        pack_into(builder, child, depth + 1);
 }
 
 GVariant *orca_node_pack(const OrcaNode *node)

@@ -63,8 +63,7 @@ OrcaNode *orca_node_child(const OrcaNode *node, const char *element, const char 
 void orca_node_append(OrcaNode *node, OrcaNode *child);
 
 /* Sets a SPYHOP_ERROR_INPUT that begins with the node's file and line, and returns FALSE. */
-gboolean orca_node_error(const OrcaNode *node, GError **error, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+#define orca_node_error(node, error, ...) orca_node_blame(node, NULL, error, __VA_ARGS__)
 
 /* The same, at the place where `attribute` was set. */
 gboolean orca_node_blame(const OrcaNode *node, const char *attribute, GError **error,

@@ -3,11 +3,6 @@
 #include "orca/model/build.h"
 #include "orca/model/fields.h"
 
-static const OrcaSchema *schema_of(const Build *build, const BuildInput *input)
-{
-    return &build->graph->vertices[input->from->vertex].outputs[input->from_port];
-}
-
 static gboolean check_producer(const Build *build, const BuildOperator *op, const BuildInput *input,
                                GError **error)
 {
@@ -46,14 +41,14 @@ static gboolean merge(OrcaSchema *port, const OrcaSchema *other, const BuildOper
 static gboolean infer_inputs(const Build *build, BuildOperator *op, OrcaVertex *vertex,
                              GError **error)
 {
-    for (guint i = 0; i < op->inputs->len; i++) {
-        const BuildInput *input = &g_array_index(op->inputs, BuildInput, i);
+    FOR_EACH_VALUE (const BuildInput, input, op->inputs) {
         OrcaSchema *port = &vertex->inputs[input->to_port];
 
         if (!check_producer(build, op, input, error))
             return FALSE;
 
-        const OrcaSchema *offered = schema_of(build, input);
+        const OrcaSchema *offered =
+            &build->graph->vertices[input->from->vertex].outputs[input->from_port];
         if (port->fields == NULL)
             orca_schema_add_all(port, offered->fields, offered->count);
         else if (!merge(port, offered, op, vertex, error))

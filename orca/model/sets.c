@@ -1,5 +1,4 @@
 /* Changes operators as <set> elements and a submission's fusion ask. */
-#include "base/each.h"
 #include "orca/model/build.h"
 
 const char *build_short_type(const char *type)
@@ -37,16 +36,14 @@ static void apply(const OrcaNode *set, OrcaNode *node)
     if (orca_node_get(set, "trace") != NULL)
         orca_node_set(node, "rate", NULL);
 
-    for (guint i = 0; i < set->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(set, i);
-
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, set->attributes) {
         if (strcmp(attribute->name, by_kind ? "kind" : "operator") != 0)
             orca_node_set_from(node, attribute->name,
                                *attribute->value != '\0' ? attribute->value : NULL, set->file,
                                set->line);
     }
-    for (guint i = 0; i < set->children->len; i++)
-        orca_node_append(node, orca_node_copy(set->children->pdata[i]));
+    FOR_EACH (const OrcaNode, child, set->children)
+        orca_node_append(node, orca_node_copy(child));
 }
 
 static const char *type_of(const BuildOperator *op)
@@ -69,8 +66,7 @@ static gboolean apply_by_kind(Build *build, const OrcaNode *set, GError **error)
         return orca_node_error(set, error,
                                "<set> names nothing; add operator=\"...\" or kind=\"...\"");
 
-    for (guint i = 0; i < build->operators->len; i++) {
-        BuildOperator *op = build_operator(build, i);
+    FOR_EACH (BuildOperator, op, build->operators) {
         const char *type = type_of(op);
 
         if (g_pattern_match_simple(pattern, type) ||
@@ -103,9 +99,9 @@ static gboolean apply_by_name(Build *build, const OrcaNode *set, GError **error)
 
     gboolean instance = g_hash_table_contains(build->instances, name);
     g_autofree char *pattern = g_strconcat(name, instance ? ".*" : "", NULL);
-    for (guint i = 0; i < build->operators->len; i++) {
-        if (g_pattern_match_simple(pattern, build_operator(build, i)->path)) {
-            apply(set, build_operator(build, i)->node);
+    FOR_EACH (BuildOperator, op, build->operators) {
+        if (g_pattern_match_simple(pattern, op->path)) {
+            apply(set, op->node);
             matched = TRUE;
         }
     }

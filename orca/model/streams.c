@@ -8,11 +8,6 @@ typedef struct {
     GPtrArray *literals; /* of the OrcaExpression that those borrow from */
 } Binding;
 
-static void free_literal(void *literal)
-{
-    orca_expression_free(literal);
-}
-
 static OrcaTerm read_literal(Binding *binding, const char *text)
 {
     OrcaExpression *literal = orca_expression_compile(text, NULL, NULL, NULL);
@@ -48,7 +43,8 @@ gboolean orca_subscription_matches(const char *subscription, const char *const *
                                    GError **error)
 {
     g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(OrcaTerm));
-    g_autoptr(GPtrArray) literals = g_ptr_array_new_with_free_func(free_literal);
+    g_autoptr(GPtrArray) literals =
+        g_ptr_array_new_with_free_func((GDestroyNotify)orca_expression_free);
     Binding binding = {properties, values, literals};
     g_autoptr(OrcaExpression) expression =
         orca_expression_compile(subscription, find_property, &binding, error);

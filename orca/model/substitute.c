@@ -1,5 +1,4 @@
 /* Binds the params of an application or a composite, and fills in each ${name}. */
-#include "base/each.h"
 #include "orca/model/attributes.h"
 #include "orca/model/build.h"
 
@@ -105,11 +104,11 @@ OrcaNode *build_fill_in(Build *build, const Scope *scope, const OrcaNode *node, 
         attribute.name = g_strdup(attribute.name);
         g_array_append_val(copy->attributes, attribute);
     }
-    for (guint i = 0; i < node->children->len; i++) {
-        if (!is_setting(node, node->children->pdata[i]))
+    FOR_EACH (const OrcaNode, written, node->children) {
+        if (!is_setting(node, written))
             continue;
 
-        OrcaNode *child = build_fill_in(build, scope, node->children->pdata[i], error);
+        OrcaNode *child = build_fill_in(build, scope, written, error);
         if (child == NULL)
             return NULL;
         orca_node_append(copy, child);

@@ -95,9 +95,8 @@ static gboolean read_replicas(Build *build, OrcaUnit *unit, GError **error)
 
 static uint32_t lane_of_fused_producer(const OrcaGraph *graph, const BuildOperator *op)
 {
-    for (guint i = 0; i < op->inputs->len; i++) {
-        const OrcaVertex *from =
-            &graph->vertices[g_array_index(op->inputs, BuildInput, i).from->vertex];
+    FOR_EACH_VALUE (const BuildInput, input, op->inputs) {
+        const OrcaVertex *from = &graph->vertices[input->from->vertex];
 
         if (from->unit == graph->vertices[op->vertex].unit)
             return from->lane;
@@ -157,9 +156,8 @@ static gboolean read_pools(Build *build, GHashTable *pools, GError **error)
 
     graph->pools = g_new0(OrcaPool, children->len + 1);
     graph->pools[graph->pool_count++].name = g_strdup("default");
-    for (guint i = 0; i < children->len; i++) {
-        if (orca_node_is(children->pdata[i], "pool") &&
-            !read_pool(children->pdata[i], graph, pools, error))
+    FOR_EACH (const OrcaNode, child, children) {
+        if (orca_node_is(child, "pool") && !read_pool(child, graph, pools, error))
             return FALSE;
     }
     g_hash_table_insert(pools, "default", &graph->pools[0]);

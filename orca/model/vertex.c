@@ -122,8 +122,7 @@ static gboolean read_params(Build *build, const OrcaNode *node, OrcaVertex *vert
     const OrcaParam *declared = vertex->kind->params;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    for (guint i = 0; i < node->children->len; i++) {
-        const OrcaNode *child = node->children->pdata[i];
+    FOR_EACH (const OrcaNode, child, node->children) {
         const char *value = orca_node_get(child, "value");
 
         if (!orca_require(child, "name", error))
@@ -135,9 +134,7 @@ static gboolean read_params(Build *build, const OrcaNode *node, OrcaVertex *vert
         else if (vertex->exports == NULL)
             return orca_node_error(child, error, "only an Export has properties; use <param>");
     }
-    for (guint i = 0; i < node->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(node, i);
-
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, node->attributes) {
         if (orca_params_declared(declared, attribute->name) != NULL)
             give(builder, build, declared, attribute->name, attribute->value);
     }
@@ -201,8 +198,8 @@ static gboolean read_kind(const Build *build, const OrcaNode *node, OrcaVertex *
     if (strcmp(kind, "Export") == 0)
         vertex->exports = g_new0(OrcaStreamEnd, 1);
 
-    for (guint i = 0; i < node->attributes->len; i++) {
-        if (!check_attribute(vertex, node, orca_node_attribute(node, i)->name, error))
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, node->attributes) {
+        if (!check_attribute(vertex, node, attribute->name, error))
             return FALSE;
     }
     return TRUE;

@@ -176,9 +176,7 @@ static gboolean order_operators(Build *build, GError **error)
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(Visit));
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
 
-    for (guint i = 0; i < build->operators->len; i++) {
-        BuildOperator *op = build_operator(build, i);
-
+    FOR_EACH (BuildOperator, op, build->operators) {
         if (op->vertex == ORCA_NO_INDEX && !order_from(op, stack, ordered, error))
             return FALSE;
     }
@@ -209,8 +207,7 @@ static gboolean list_edges(Build *build, GError **error)
     for (uint32_t to = 0; to < graph->vertex_count; to++) {
         const GArray *inputs = build_operator(build, to)->inputs;
 
-        for (guint i = 0; i < inputs->len; i++) {
-            const BuildInput *input = &g_array_index(inputs, BuildInput, i);
+        FOR_EACH_VALUE (const BuildInput, input, inputs) {
             OrcaEdge edge = {input->from->vertex, input->from_port, to, input->to_port, FALSE};
 
             g_array_append_val(edges, edge);
@@ -239,8 +236,8 @@ gboolean build_wire(Build *build, GError **error)
 {
     Wiring wiring = {.build = build, .error = error};
 
-    for (guint i = 0; i < build->operators->len; i++) {
-        if (!wire_operator(&wiring, build_operator(build, i)))
+    FOR_EACH (BuildOperator, op, build->operators) {
+        if (!wire_operator(&wiring, op))
             return FALSE;
     }
     if (!order_operators(build, error))

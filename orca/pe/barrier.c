@@ -79,8 +79,8 @@ static gboolean is_aligned(const Instance *instance)
         return FALSE;
 
     /* A write or a query that is under way would die with the PE, and never be made again. */
-    if (instance->uses_io && instance->vertex->kind->role != ORCA_ROLE_READER &&
-        !instance->lane->config.hooks->io_settled(instance->context))
+    if (instance->io != NULL && instance->vertex->kind->role != ORCA_ROLE_READER &&
+        !instance->lane->config.hooks->io_settled(instance->io))
         return FALSE;
     FOR_EACH (const Instance, caller, instance->callers) {
         if (caller != instance && caller->snapshot_due)
@@ -91,9 +91,7 @@ static gboolean is_aligned(const Instance *instance)
 
 static void send_barriers(Instance *instance)
 {
-    OutletCursor cursor = {0};
-
-    for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
+    FOR_EACH_OUTLET (outlet, instance) {
         if (outlet->fan->edge == ORCA_NO_INDEX)
             continue;
         outlet->barrier = instance->lane->checkpoint;

@@ -114,7 +114,7 @@ static gboolean run_control(OrcaLane *lane)
 
 static void update_congestion(Instance *instance)
 {
-    bool congested = instance->lane->config.hooks->io_congested(instance->context);
+    bool congested = instance->lane->config.hooks->io_congested(instance->io);
 
     if (congested != instance->congested) {
         instance->congested = congested;
@@ -126,17 +126,17 @@ static void update_congestion(Instance *instance)
 static gboolean give_io_event(Instance *instance)
 {
     OrcaLane *lane = instance->lane;
-    OrcaIoEvent event;
 
     if (!instance->io_ready || instance->blockers > (instance->congested ? 1 : 0))
         return FALSE;
-    instance->io_ready = lane->config.hooks->io_next(instance->context, &event);
+    const OrcaIoEvent *event = lane->config.hooks->io_next(instance->context);
+    instance->io_ready = event != NULL;
     if (!instance->io_ready)
         return FALSE;
 
     orca_lane_enter(lane, instance);
     if (instance->vertex->kind->io != NULL && !instance->ended)
-        instance->vertex->kind->io(&instance->op, &event);
+        instance->vertex->kind->io(&instance->op, event);
     return TRUE;
 }
 
@@ -144,7 +144,7 @@ static gboolean give_io_event(Instance *instance)
 static gboolean run_io(OrcaLane *lane)
 {
     for (uint32_t i = 0; i < lane->count; i++)
-        if (lane->instances[i].uses_io)
+        if (lane->instances[i].io != NULL)
             update_congestion(&lane->instances[i]);
 
     if (lane->io_had_turn) {
@@ -180,8 +180,8 @@ static gboolean is_settled(const Instance *instance)
     gboolean reads = instance->vertex->kind->role == ORCA_ROLE_READER;
 
     /* A reader that says it has ended is not kept waiting for what it left unread. */
-    return !instance->uses_io || (reads && !instance->finished) ||
-           hooks->io_settled(instance->context);
+    return instance->io == NULL || (reads && !instance->finished) ||
+           hooks->io_settled(instance->io);
 }
 
 static void finish(Instance *instance)
@@ -197,10 +197,8 @@ static void finish(Instance *instance)
 
 static void punctuate(Instance *instance)
 {
-    OutletCursor cursor = {0};
-
     instance->ended = true;
-    for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
+    FOR_EACH_OUTLET (outlet, instance) {
         outlet->final_due = outlet->fan->edge != ORCA_NO_INDEX;
         orca_outlet_list(outlet);
     }
@@ -212,7 +210,7 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
     for (uint32_t i = 0; i < lane->count; i++) {
         Instance *instance = &lane->instances[i];
 
-        *more |= instance->exhausted || instance->uses_io;
+        *more |= instance->exhausted || instance->io != NULL;
         if (instance->snapshot_due || instance->ahead)
             continue;
         if (instance->ended || !inputs_have_ended(instance) || instance->queue.count > 0 ||

@@ -7,11 +7,6 @@ struct OrcaDirectory {
     GHashTable *jobs; /* by job_key() */
 };
 
-typedef struct {
-    OrcaJobEntry entry;
-    gint64 key;
-} Job;
-
 static gint64 job_key(uint32_t site, uint32_t job)
 {
     return (gint64)((uint64_t)site << 32 | job);
@@ -37,7 +32,7 @@ OrcaDirectory *orca_directory_new(void)
 {
     OrcaDirectory *directory = g_new(OrcaDirectory, 1);
 
-    directory->jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_job);
+    directory->jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, free_job);
     return directory;
 }
 
@@ -87,9 +82,8 @@ static void add_job(OrcaDirectory *directory, const OrcaCommand *command)
     if (find(directory, command->site, command->job) != NULL)
         return;
 
-    Job *job = g_new0(Job, 1);
-    OrcaJobEntry *entry = &job->entry;
-    job->key = job_key(command->site, command->job);
+    OrcaJobEntry *entry = g_new0(OrcaJobEntry, 1);
+    gint64 key = job_key(command->site, command->job);
     entry->name = g_strdup(command->name);
     entry->graph = orca_graph_ref(command->graph);
     entry->connections = g_array_new(FALSE, FALSE, sizeof(OrcaConnection));
@@ -103,7 +97,7 @@ static void add_job(OrcaDirectory *directory, const OrcaCommand *command)
             route->peers[replica] = (OrcaPeer){ORCA_NO_INDEX, 0, ORCA_NO_INDEX, ORCA_PHASE_WAITING};
     }
     index_edges(entry);
-    g_hash_table_insert(directory->jobs, &job->key, job);
+    g_hash_table_insert(directory->jobs, g_memdup2(&key, sizeof key), entry);
 }
 
 static void set_route(OrcaJobEntry *entry, const OrcaCommand *command)

@@ -96,13 +96,11 @@ static void add_tuple(const Instance *instance, const Label *label, const OrcaTu
 
 static void pack_instance(Instance *instance)
 {
-    OutletCursor cursor = {0};
-
     if (instance->opened && instance->vertex->kind->save != NULL)
         instance->vertex->kind->save(&instance->op);
     orca_instance_pack_output(instance, instance->lane->blob);
 
-    for (Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
+    FOR_EACH_OUTLET (outlet, instance) {
         const FanOut *fan = outlet->fan;
         Label label = {0, CONTENT_UNSENT, fan->edge, fan->site, fan->job, fan->vertex, 0};
         const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;

@@ -194,12 +194,15 @@ static OrcaCondition *condition(OrcaOperator *op, const char *text, const char *
                                problem);
 }
 
-static const OrcaLaneHooks *use_io(Instance *instance)
+static gboolean use_io(Instance *instance)
 {
-    instance->uses_io = true;
-    instance->io_ready = true;
+    const OrcaLaneHooks *hooks = instance->lane->config.hooks;
+
+    if (instance->io == NULL && hooks->io_new != NULL)
+        instance->io = hooks->io_new(instance->context);
+    instance->io_ready = instance->io != NULL;
     instance->lane->control_due = true;
-    return instance->lane->config.hooks;
+    return instance->io != NULL;
 }
 
 static uint32_t io_open(OrcaOperator *op, OrcaIoKind kind, const char *target)
@@ -208,15 +211,15 @@ static uint32_t io_open(OrcaOperator *op, OrcaIoKind kind, const char *target)
 
     if (orca_instance_precommits(instance, kind))
         return orca_instance_open_precommit(instance, kind, target);
-    return use_io(instance)->io_open(instance->context, kind, target);
+    return use_io(instance) ? instance->lane->config.hooks->io_open(instance->io, kind, target) : 0;
 }
 
 static void io_write(OrcaOperator *op, uint32_t channel, const void *data, size_t size)
 {
     Instance *instance = (Instance *)op;
 
-    if (!orca_instance_precommit(instance, channel, data, size))
-        use_io(instance)->io_write(instance->context, channel, data, size);
+    if (!orca_instance_precommit(instance, channel, data, size) && use_io(instance))
+        instance->lane->config.hooks->io_write(instance->io, channel, data, size);
 }
 
 static void io_query(OrcaOperator *op, uint32_t channel, uint64_t tag, const char *sql,
@@ -224,7 +227,8 @@ static void io_query(OrcaOperator *op, uint32_t channel, uint64_t tag, const cha
 {
     Instance *instance = (Instance *)op;
 
-    use_io(instance)->io_query(instance->context, channel, tag, sql, arguments, count);
+    if (use_io(instance))
+        instance->lane->config.hooks->io_query(instance->io, channel, tag, sql, arguments, count);
 }
 
 static void end(OrcaOperator *op)

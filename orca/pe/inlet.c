@@ -168,8 +168,8 @@ static void look_for_end(Instance *instance)
 {
     if (instance->exhausted || instance->gates->len == 0 || instance->vertex->imports != NULL)
         return;
-    for (guint i = 0; i < instance->gates->len; i++)
-        if (!gate_is_final(instance->lane, instance->gates->pdata[i]))
+    FOR_EACH (const InputGate, gate, instance->gates)
+        if (!gate_is_final(instance->lane, gate))
             return;
     instance->exhausted = true;
     instance->lane->control_due = true;
@@ -180,9 +180,7 @@ void orca_instance_rewire_inlets(Instance *instance)
     FOR_EACH (const InputGate, gate, instance->gates) {
         const OrcaRoute *route = senders_of(instance->lane, gate);
 
-        for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
-            Inlet *inlet = inlet_at(gate, replica);
-
+        FOR_EACH (Inlet, inlet, gate->inlets) {
             if (inlet != NULL && sender_is_gone(route, &inlet->link.name.from, &inlet->known))
                 inlet->state = LINK_CLOSED;
         }
@@ -193,9 +191,9 @@ void orca_instance_rewire_inlets(Instance *instance)
 void orca_instance_list_inlets(Instance *instance)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {
-        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
-            if (inlet_at(gate, replica) != NULL)
-                inlet_list(instance->lane, inlet_at(gate, replica));
+        FOR_EACH (Inlet, inlet, gate->inlets)
+            if (inlet != NULL)
+                inlet_list(instance->lane, inlet);
     }
 }
 
@@ -214,18 +212,16 @@ uint32_t orca_instance_count_senders(const Instance *instance)
 void orca_instance_rejoin_inlets(Instance *instance)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {
-        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
-            if (inlet_at(gate, replica) != NULL)
-                inlet_at(gate, replica)->queue = &instance->queue;
+        FOR_EACH (Inlet, inlet, gate->inlets)
+            if (inlet != NULL)
+                inlet->queue = &instance->queue;
     }
 }
 
 gboolean orca_instance_inlets_closed(const Instance *instance)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {
-        for (uint32_t replica = 0; replica < gate->inlets->len; replica++) {
-            const Inlet *inlet = inlet_at(gate, replica);
-
+        FOR_EACH (Inlet, inlet, gate->inlets) {
             if (inlet != NULL && (inlet->state == LINK_OPEN || inlet->state == LINK_CLOSING))
                 return FALSE;
         }
@@ -236,9 +232,9 @@ gboolean orca_instance_inlets_closed(const Instance *instance)
 void orca_instance_free_inlets(Instance *instance)
 {
     FOR_EACH (InputGate, gate, instance->gates) {
-        for (uint32_t replica = 0; replica < gate->inlets->len; replica++)
-            if (inlet_at(gate, replica) != NULL)
-                orca_link_forget(instance->lane, &inlet_at(gate, replica)->link);
+        FOR_EACH (Inlet, inlet, gate->inlets)
+            if (inlet != NULL)
+                orca_link_forget(instance->lane, &inlet->link);
         g_ptr_array_unref(gate->inlets);
         g_free(gate);
     }

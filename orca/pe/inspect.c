@@ -121,10 +121,9 @@ uint64_t orca_lane_pending(const OrcaLane *lane)
 
     for (uint32_t i = 0; i < lane->count; i++) {
         const Instance *instance = &lane->instances[i];
-        OutletCursor cursor = {0};
 
         count += instance->queue.count + instance->aligning.count;
-        for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor));)
+        FOR_EACH_OUTLET (outlet, instance)
             count += outlet->outbox.count;
     }
     return count;
@@ -143,9 +142,8 @@ static int64_t oldest_in(const Instance *instance)
 {
     int64_t oldest_ns =
         oldest_queued(&instance->queue, oldest_queued(&instance->aligning, NEVER_NS));
-    OutletCursor cursor = {0};
 
-    for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;) {
+    FOR_EACH_OUTLET (outlet, instance) {
         const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;
 
         for (uint32_t i = 0; i < outlet->outbox.count; i++, tuple = tuple_after(tuple))

@@ -200,9 +200,7 @@ void orca_lane_retire(OrcaLane *lane)
     }
 
     for (uint32_t i = 0; i < lane->count; i++) {
-        OutletCursor cursor = {0};
-
-        for (Outlet *outlet; (outlet = orca_instance_next_outlet(&lane->instances[i], &cursor));)
+        FOR_EACH_OUTLET (outlet, &lane->instances[i])
             orca_outlet_close(outlet);
     }
 }
@@ -213,14 +211,12 @@ void orca_lane_notify(OrcaLane *lane, uint32_t vertex)
     Instance *instance = first->index == vertex ? first : orca_lane_instance(lane, vertex);
 
     instance->log_ready = instance->vertex->feed != NULL;
-    instance->io_ready = instance->uses_io;
+    instance->io_ready = instance->io != NULL;
 }
 
 static gboolean has_retired(const Instance *instance)
 {
-    OutletCursor cursor = {0};
-
-    for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;)
+    FOR_EACH_OUTLET (outlet, instance)
         if (outlet->state == LINK_CLOSING)
             return FALSE;
     return orca_instance_inlets_closed(instance);
@@ -228,11 +224,9 @@ static gboolean has_retired(const Instance *instance)
 
 static gboolean has_finished(const Instance *instance)
 {
-    OutletCursor cursor = {0};
-
     if (!instance->ended || instance->queue.count > 0)
         return FALSE;
-    for (const Outlet *outlet; (outlet = orca_instance_next_outlet(instance, &cursor)) != NULL;)
+    FOR_EACH_OUTLET (outlet, instance)
         if (outlet->outbox.count > 0 || outlet->listed)
             return FALSE;
     return TRUE;

@@ -17,6 +17,9 @@
 
 typedef struct OrcaLane OrcaLane;
 
+/* An operator's channels. Only the world looks inside. */
+typedef struct IoClient IoClient;
+
 /* `world` is the config's. `op` is what attach() gave for one operator of the lane. */
 typedef struct {
     /* Once per operator, by ascending vertex. Set `*charged` to have charge() called. */
@@ -42,19 +45,21 @@ typedef struct {
     /* A source that drops on overflow is held back from now on, or no longer. */
     void (*hold)(void *op, gboolean held);
 
-    uint32_t (*io_open)(void *op, OrcaIoKind kind, const char *target);
-    void (*io_write)(void *op, uint32_t channel, const void *data, size_t size);
-    void (*io_query)(void *op, uint32_t channel, uint64_t tag, const char *sql,
+    /* Once, when an operator first uses a channel. Without this hook, channels do nothing. */
+    IoClient *(*io_new)(void *op);
+    uint32_t (*io_open)(IoClient *io, OrcaIoKind kind, const char *target);
+    void (*io_write)(IoClient *io, uint32_t channel, const void *data, size_t size);
+    void (*io_query)(IoClient *io, uint32_t channel, uint64_t tag, const char *sql,
                      const char *const *arguments, uint32_t count);
 
-    /* The operator's next event, valid until the next call. After FALSE it is not asked again until
+    /* The operator's next event, valid until the next call. After NULL it is not asked again until
      * orca_lane_notify(), or until the operator uses a channel. */
-    gboolean (*io_next)(void *op, OrcaIoEvent *event);
+    const OrcaIoEvent *(*io_next)(void *op);
 
     /* Asked only of an operator that has opened a channel; notify the lane when an answer changes.
      * While it is congested it gets no tuples, and it does not end until it is settled. */
-    gboolean (*io_congested)(void *op);
-    gboolean (*io_settled)(void *op);
+    gboolean (*io_congested)(const IoClient *io);
+    gboolean (*io_settled)(IoClient *io);
 
     /* Carry a message, reliably and in order, to the link's other end: `name.to` if the link is
      * outgoing, else `name.from`. The other end may be in this very lane. */

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/hash.h"
 #include "orca/pe/link.h"
 
 static OrcaSlot *slots_of(OrcaTuple *tuple)
@@ -116,33 +117,15 @@ gboolean orca_tuple_is_valid(const OrcaTuple *tuple, size_t size, const OrcaSche
     return TRUE;
 }
 
-/* The finalizer of SplitMix64: key groups are taken from the low bits. */
-static uint64_t scramble(uint64_t bits)
-{
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
-}
-
-/* FNV-1a. */
-static uint64_t hash_text(const char *text, uint32_t length)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (uint32_t i = 0; i < length; i++)
-        hash = (hash ^ (uint8_t)text[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t orca_tuple_hash(const OrcaTuple *tuple, const OrcaField *field)
 {
     OrcaSlot slot = *orca_slot(tuple, field);
 
     if (field->type == ORCA_FIELD_TEXT)
-        return scramble(hash_text(orca_get_text(tuple, field), slot.text.length));
+        return hash_bytes(orca_get_text(tuple, field), slot.text.length);
 
     /* Both zeros are one key, and so are all NaNs. */
     if (field->type == ORCA_FIELD_REAL && (slot.real == 0 || isnan(slot.real)))
         slot.integer = isnan(slot.real) ? -1 : 0;
-    return scramble((uint64_t)slot.integer);
+    return hash_mix((uint64_t)slot.integer);
 }

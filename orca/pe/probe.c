@@ -20,20 +20,6 @@ static void hold(void *op, gboolean held)
 {
 }
 
-static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
-{
-    return 0;
-}
-
-static void io_write(void *op, uint32_t channel, const void *data, size_t size)
-{
-}
-
-static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
-                     const char *const *arguments, uint32_t count)
-{
-}
-
 static void send_nowhere(void *world, OrcaLink *link, const OrcaMessage *message)
 {
 }
@@ -42,9 +28,6 @@ static const OrcaLaneHooks hooks = {
     .attach = attach,
     .random = draw,
     .hold = hold,
-    .io_open = io_open,
-    .io_write = io_write,
-    .io_query = io_query,
     .send = send_nowhere,
 };
 

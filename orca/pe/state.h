@@ -149,12 +149,12 @@ struct Instance {
     OrcaOperatorInfo info;
     GPtrArray *callers; /* the instances that can reach it by calls, itself too */
     GPtrArray *gates;
+    IoClient *io;           /* NULL until it uses a channel */
     Inlet *restored_inlets; /* by input port */
     int64_t blocked_since_ns;
     int64_t blocked_ns;
 
     bool opened;
-    bool uses_io;
     bool congested;
     bool exhausted; /* nothing more will come from its log or links, or it has called orca_end() */
     bool finished;  /* finish() has been called */
@@ -304,6 +304,10 @@ typedef struct {
 } OutletCursor;
 
 Outlet *orca_instance_next_outlet(const Instance *instance, OutletCursor *cursor);
+
+#define FOR_EACH_OUTLET(outlet, instance)                                                          \
+    for (OutletCursor cursor = {0}, *once = &cursor; once != NULL; once = NULL)                    \
+        for (Outlet * (outlet); ((outlet) = orca_instance_next_outlet(instance, &cursor)) != NULL;)
 
 static inline size_t orca_instance_map_count(const Instance *instance)
 {

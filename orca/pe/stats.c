@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -117,15 +118,6 @@ void orca_stats_failure(OrcaStats *stats, int64_t now_ns)
     g_array_append_val(stats->failures_ns, now_ns);
 }
 
-static void merge(OrcaStats *into, const OrcaStats *from)
-{
-    orca_books_add(&into->books, &from->books);
-    into->backlog_peak = MAX(into->backlog_peak, from->backlog_peak);
-    orca_histogram_merge(&into->latency, &from->latency);
-    g_array_append_vals(into->seconds, from->seconds->data, from->seconds->len);
-    g_array_append_vals(into->failures_ns, from->failures_ns->data, from->failures_ns->len);
-}
-
 static void append(GByteArray *bytes, const void *data, size_t size)
 {
     g_byte_array_append(bytes, data, (guint)size);
@@ -162,17 +154,14 @@ gboolean orca_stats_merge_packed(OrcaStats *into, GBytes *packed)
         size != sizeof head + counts_size + seconds_size + head.failure_count * sizeof(int64_t))
         return FALSE;
 
-    OrcaStats from;
-    orca_stats_init(&from, 0, 0);
-    from.books = head.books;
-    from.backlog_peak = head.backlog_peak;
     data += sizeof head;
-    from.latency = (OrcaHistogram){g_memdup2(data, counts_size), head.first, head.width, head.total,
-                                   head.sum_ns};
-    g_array_append_vals(from.seconds, data + counts_size, head.second_count);
-    g_array_append_vals(from.failures_ns, data + counts_size + seconds_size, head.failure_count);
-    merge(into, &from);
-    orca_stats_clear(&from);
+    g_autofree uint64_t *counts = g_memdup2(data, counts_size);
+    orca_books_add(&into->books, &head.books);
+    into->backlog_peak = MAX(into->backlog_peak, head.backlog_peak);
+    orca_histogram_merge(&into->latency,
+                         &(OrcaHistogram){counts, head.first, head.width, head.total, head.sum_ns});
+    g_array_append_vals(into->seconds, data + counts_size, head.second_count);
+    g_array_append_vals(into->failures_ns, data + counts_size + seconds_size, head.failure_count);
     return TRUE;
 }
 
@@ -214,8 +203,7 @@ static double violation_s(const OrcaStats *stats, const GArray *seconds, int64_t
 {
     int64_t total_ns = 0;
 
-    for (guint i = 0; i < seconds->len; i++) {
-        const Second *second = &g_array_index(seconds, Second, i);
+    FOR_EACH_VALUE (const Second, second, seconds) {
         int64_t start_ns = MAX(stats->warmup_ns, second->number * NS_PER_S);
         int64_t end_ns = MIN(now_ns, (second->number + INT64_C(1)) * NS_PER_S);
 

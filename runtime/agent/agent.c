@@ -16,7 +16,7 @@ static void end_session(Agent *agent)
     resend_clear(&agent->resend);
     agent->rejoining_ns = 0;
     g_clear_pointer(&agent->mirror, mirror_free);
-    g_clear_pointer(&agent->welcome, message_free);
+    g_clear_pointer(&agent->welcome, orca_unpacked_free);
     agent->ready = FALSE;
 }
 
@@ -230,7 +230,7 @@ gboolean runtime_serve_host(const AgentOptions *options, GError **error)
     g_hash_table_unref(agent.pes);
     network_close(agent.downlink, 0);
     network_free(agent.network);
-    host_page_close(agent.page);
+    page_close(agent.page, sizeof(HostPage));
     scratch_free(agent.scratch);
     keyring_free(agent.keys);
     g_free(agent.downlink_endpoint);

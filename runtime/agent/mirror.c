@@ -7,6 +7,8 @@
 #include <gio/gio.h>
 #include <glib/gstdio.h>
 
+#include "base/each.h"
+
 struct Mirror {
     const Bootstrap *bootstrap;
     char *root;
@@ -127,8 +129,7 @@ gboolean mirror_advance(Mirror *mirror, const Message *chunk, void *uplink, gboo
 
 void mirror_relocate(const Mirror *mirror, OrcaNode *node)
 {
-    for (guint i = 0; i < node->attributes->len; i++) {
-        OrcaAttribute *attribute = &g_array_index(node->attributes, OrcaAttribute, i);
+    FOR_EACH_VALUE (OrcaAttribute, attribute, node->attributes) {
         g_autofree char *copy = NULL;
 
         if (!g_path_is_absolute(attribute->value))
@@ -140,6 +141,6 @@ void mirror_relocate(const Mirror *mirror, OrcaNode *node)
             attribute->value = g_steal_pointer(&copy);
         }
     }
-    for (guint i = 0; i < node->children->len; i++)
-        mirror_relocate(mirror, g_ptr_array_index(node->children, i));
+    FOR_EACH (OrcaNode, child, node->children)
+        mirror_relocate(mirror, child);
 }

@@ -4,6 +4,8 @@
 #include <glib/gstdio.h>
 #include <signal.h>
 
+#include "base/each.h"
+
 /* Loading a long trace, with hundreds of others starting too, can take this long. */
 #define START_NS (120 * NS_PER_S)
 
@@ -63,7 +65,7 @@ GHashTable *pes_new(void)
     return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_pe);
 }
 
-static void tell(LocalPe *local, GBytes *frame)
+static void send_to_pe(LocalPe *local, GBytes *frame)
 {
     if (local->route)
         message_send_frame(local->agent->downlink, local->route, frame);
@@ -140,14 +142,10 @@ static void add_pe(Agent *agent, const Message *start)
 static guint count_starting(const Agent *agent)
 {
     int64_t since_ns = clock_real_ns() - PROMPT_START_NS;
-    GHashTableIter pes;
     guint count = 0;
-    void *each;
 
-    g_hash_table_iter_init(&pes, agent->pes);
-    while (g_hash_table_iter_next(&pes, NULL, &each))
-        count += ((LocalPe *)each)->child && !((LocalPe *)each)->beating &&
-                 ((LocalPe *)each)->last_message_ns > since_ns;
+    FOR_EACH_IN_TABLE (const LocalPe, local, agent->pes)
+        count += local->child && !local->beating && local->last_message_ns > since_ns;
     return count;
 }
 
@@ -180,25 +178,20 @@ gboolean pes_start_next(Agent *agent)
 /* A new PE first gets all the commands that are in force; after those it gets the changes. */
 static void pass_commands(Agent *agent, const Delivery *delivery)
 {
-    Message *orders = delivery->message;
+    Message *commands = delivery->message;
     g_autoptr(GBytes) frame = NULL;
-    GHashTableIter pes;
-    void *each;
 
-    for (uint32_t i = 0; agent->mirror && i < orders->command_count; i++) {
-        const OrcaSubmission *submission = orders->commands[i].submission;
+    for (uint32_t i = 0; agent->mirror && i < commands->command_count; i++) {
+        const OrcaSubmission *submission = commands->commands[i].submission;
 
         if (submission && submission->application)
             mirror_relocate(agent->mirror, (OrcaNode *)submission->application);
     }
-    frame = agent->mirror ? message_encode(orders) : g_bytes_ref(delivery->frame);
-    g_hash_table_iter_init(&pes, agent->pes);
-    while (g_hash_table_iter_next(&pes, NULL, &each)) {
-        LocalPe *local = each;
-
-        if (local->has_commands != orders->flag)
-            tell(local, frame);
-        local->has_commands |= orders->flag;
+    frame = agent->mirror ? message_encode(commands) : g_bytes_ref(delivery->frame);
+    FOR_EACH_IN_TABLE (LocalPe, local, agent->pes) {
+        if (local->has_commands != commands->flag)
+            send_to_pe(local, frame);
+        local->has_commands |= commands->flag;
     }
 }
 
@@ -234,7 +227,7 @@ void pes_on_controller_message(Agent *agent, const Delivery *delivery)
             local->deadline_ns = clock_real_ns() + agent->bootstrap.liveness_ns + EXIT_NS;
             set_paused(local, FALSE);
         }
-        tell(local, delivery->frame);
+        send_to_pe(local, delivery->frame);
     }
 }
 
@@ -247,7 +240,7 @@ static void on_pe_message(LocalPe *local, const Delivery *delivery)
     if (kind == MESSAGE_PE_HELLO && !local->route) {
         local->route = g_bytes_ref(delivery->route);
         for (GBytes *frame; (frame = g_queue_pop_head(&local->waiting)); g_bytes_unref(frame))
-            tell(local, frame);
+            send_to_pe(local, frame);
     } else if (kind != MESSAGE_ALIVE) {
         uplink_send_frame(local->agent, kind, delivery->frame);
     }

@@ -112,10 +112,10 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
 
     if (size >= sizeof own) {
         own = *counters;
-        passed = logs_take_back(controller->logs, incarnation, (const Position *)(counters + 1),
+        passed = logs_take_back(controller, incarnation, (const Position *)(counters + 1),
                                 (size - sizeof own) / sizeof(Position));
     } else {
-        logs_take_back(controller->logs, incarnation, NULL, 0);
+        logs_take_back(controller, incarnation, NULL, 0);
     }
 
     uint64_t in_blobs = incarnation->given_tuples - own.unpacked;
@@ -152,12 +152,9 @@ static GBytes *newest_counters(const Incarnation *incarnation)
 OrcaBooks books_as_if_killed(const Controller *controller)
 {
     OrcaBooks all = controller->books->stats.books;
-    GHashTableIter incarnations;
-    void *each;
 
-    g_hash_table_iter_init(&incarnations, controller->incarnations);
-    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
-        g_autoptr(GBytes) counters = newest_counters(each);
+    FOR_EACH_IN_TABLE (const Incarnation, incarnation, controller->incarnations) {
+        g_autoptr(GBytes) counters = newest_counters(incarnation);
 
         if (counters && g_bytes_get_size(counters) >= sizeof all)
             orca_books_add(&all, g_bytes_get_data(counters, NULL));
@@ -189,7 +186,7 @@ void books_inspect(Controller *controller, int64_t second_ns)
     int64_t oldest_ns;
 
     add_backlog(books, (uint64_t)(second_ns / NS_PER_S),
-                logs_advance(controller->logs, second_ns - 1, &oldest_ns));
+                logs_advance(controller, second_ns - 1, &oldest_ns));
     g_hash_table_foreach_remove(books->broken, is_gone, controller->site);
     orca_stats_inspect(&books->stats, second_ns, oldest_ns, g_hash_table_size(books->broken) > 0);
     books->next_second_ns = second_ns + NS_PER_S;
@@ -203,8 +200,7 @@ static void account_for_links(Books *books)
     OrcaBooks *total = &books->stats.books;
     int64_t missing = (int64_t)(total->sent - total->received);
 
-    for (guint i = 0; i < books->flows->len; i++) {
-        const Flow *flow = &g_array_index(books->flows, Flow, i);
+    FOR_EACH_VALUE (const Flow, flow, books->flows) {
         uint64_t key = (uint64_t)flow->pe << 32 | flow->incarnation;
 
         if (g_hash_table_contains(books->survivors, &key)) {
@@ -222,7 +218,7 @@ gboolean books_record(Controller *controller, uint64_t blob_tuples, GError **err
 {
     Books *books = controller->books;
     int64_t oldest_ns;
-    uint64_t backlog = logs_advance(controller->logs, controller->clock.end_ns - 1, &oldest_ns);
+    uint64_t backlog = logs_advance(controller, controller->clock.end_ns - 1, &oldest_ns);
 
     books->stats.books.pending += backlog + blob_tuples;
     if (controller->clock.end_ns > books->stats.warmup_ns)

@@ -111,9 +111,9 @@ void broadcast_add(Controller *controller, const OrcaCommand *command)
     if (command->kind == ORCA_COMMAND_START_PE) {
         incarnations_add(controller, command);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
-        logs_add_job(controller->logs, command);
+        logs_add_job(controller, command);
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
-        logs_remove_job(controller->logs, command->job, controller->clock.site_ns);
+        logs_remove_job(controller, command->job, controller->clock.site_ns);
         books_lose_blob(controller, command->tuples);
     } else if (command->kind == ORCA_COMMAND_RUN_PE) {
         books_note_run(controller, command->pe);
@@ -160,7 +160,7 @@ static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
 {
     Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = blob};
     g_autoptr(GBytes) positions =
-        logs_lend(controller->logs, target, blob, controller->clock.site_ns, &handover.time_ns);
+        logs_lend(controller, target, blob, controller->clock.site_ns, &handover.time_ns);
 
     handover.positions = positions;
     target->ran = TRUE;
@@ -189,9 +189,7 @@ static void send_to_all(const Controller *controller, const GPtrArray *commands,
         .address_count = addresses->len,
         .addresses = (const Address *)addresses->data,
     });
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (const Host, host, controller->hosts.all) {
         if (host->ready)
             connection_send_frame(&host->connection, MESSAGE_COMMANDS, frame);
     }
@@ -217,11 +215,8 @@ static void start_new_pes(Controller *controller)
     const Broadcast *broadcast = controller->broadcast;
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(Address));
     gboolean any = FALSE;
-    GHashTableIter incarnations;
-    void *each;
 
-    for (guint i = 0; i < broadcast->waiting->len; i++) {
-        OrcaCommand *command = g_ptr_array_index(broadcast->waiting, i);
+    FOR_EACH (OrcaCommand, command, broadcast->waiting) {
         Incarnation *target = target_of(controller, command, ORCA_COMMAND_START_PE);
 
         if (target)
@@ -230,9 +225,8 @@ static void start_new_pes(Controller *controller)
     }
     if (!any)
         return;
-    g_hash_table_iter_init(&incarnations, controller->incarnations);
-    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
-        Address address = address_of(each);
+    FOR_EACH_IN_TABLE (const Incarnation, incarnation, controller->incarnations) {
+        Address address = address_of(incarnation);
 
         if (address.endpoints)
             g_array_append_val(addresses, address);
@@ -243,12 +237,11 @@ static void start_new_pes(Controller *controller)
 /* A source cannot run until the PE that it replaces has said how far it read. */
 static gboolean must_wait(const Controller *controller)
 {
-    const GPtrArray *waiting = controller->broadcast->waiting;
 
-    for (guint i = 0; i < waiting->len; i++) {
-        const Incarnation *target = target_of(controller, waiting->pdata[i], ORCA_COMMAND_RUN_PE);
+    FOR_EACH (const OrcaCommand, command, controller->broadcast->waiting) {
+        const Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
 
-        if (target && !logs_can_lend(controller->logs, target))
+        if (target && !logs_can_lend(controller, target))
             return TRUE;
     }
     return FALSE;
@@ -270,8 +263,7 @@ void broadcast_flush(Controller *controller)
 
     if (controller_real_ns(controller) < broadcast_due_real_ns(controller))
         return;
-    for (guint i = 0; i < broadcast->waiting->len; i++) {
-        const OrcaCommand *command = g_ptr_array_index(broadcast->waiting, i);
+    FOR_EACH (const OrcaCommand, command, broadcast->waiting) {
         Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
 
         if (target)

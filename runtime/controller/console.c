@@ -9,7 +9,7 @@ typedef struct {
     Controller *controller;
     const Connection *connection;
     const char *const *words;
-    const PolicySpec *order;
+    const PolicySpec *policy;
     gboolean answers_later;
 } Question;
 
@@ -106,14 +106,12 @@ static void free_orchestrator(void *data)
 static gboolean submit(Question *question, GError **error)
 {
     const GPtrArray *supervisors = question->controller->loop.supervisors;
-    const PolicySpec *asked = question->order;
+    const PolicySpec *asked = question->policy;
     g_autoptr(OrcaNode) node = orca_node_new("orchestrator", "ctl submit", 1);
 
     if (!asked || !asked->name || !asked->policy || asked->poll_ns <= 0)
         return spyhop_bad_input(error, "submit needs a name and a --policy");
-    for (guint i = 0; i < supervisors->len; i++) {
-        const Supervisor *other = supervisors->pdata[i];
-
+    FOR_EACH (const Supervisor, other, supervisors) {
         if (g_str_equal(other->spec->name, asked->name) &&
             (other->has_started || other->state != POLICY_ENDED))
             return spyhop_bad_input(
@@ -153,7 +151,7 @@ static gboolean swap(Question *question, GError **error)
 {
     Controller *controller = question->controller;
     const GPtrArray *attached = controller->loop.sites[controller->number].attached;
-    const PolicySpec *asked = question->order ? question->order : &(PolicySpec){0};
+    const PolicySpec *asked = question->policy ? question->policy : &(PolicySpec){0};
 
     if (!question->words[0] && attached->len != (controller->federated ? 2 : 1))
         return spyhop_bad_input(error,
@@ -374,7 +372,7 @@ void console_answer(Controller *controller, const Connection *connection, const 
 {
     static const char *const no_words[] = {NULL};
     Question question = {controller, connection, message->texts ? message->texts : no_words,
-                         message->order, FALSE};
+                         message->policy, FALSE};
     g_autoptr(GError) error = NULL;
 
     if (listing_answer(controller, connection, message->name))

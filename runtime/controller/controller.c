@@ -75,8 +75,8 @@ static void start(Controller *controller)
            !federated_sync_start(controller->federated, &controller->clock.origin_real_ns))
         wait_a_little(controller, controller_real_ns(controller) + START_SYNC_REAL_NS);
     controller->loop.started = TRUE;
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        host_send_clock(g_ptr_array_index(controller->hosts.all, i));
+    FOR_EACH (Host, host, controller->hosts.all)
+        host_send_clock(host);
 }
 
 static gboolean is_over(const Controller *controller, int64_t now_ns)
@@ -125,8 +125,8 @@ static void wind_up(Controller *controller)
            (!loop_finish_notices(&controller->loop) ||
             g_hash_table_size(controller->incarnations) > 0))
         wait_a_little(controller, deadline_ns);
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        incarnations_abandon(controller, g_ptr_array_index(controller->hosts.all, i));
+    FOR_EACH (Host, host, controller->hosts.all)
+        incarnations_abandon(controller, host);
 }
 
 static void summarize(Controller *controller)
@@ -142,7 +142,8 @@ static void summarize(Controller *controller)
                  controller->loop.error ? NULL : &controller->loop.error);
     orca_site_figures_record(&figures, controller->clock.end_ns, controller->plan->recorder);
     provisioning_record(controller->provisioning, controller->clock.end_ns);
-    federated_write_snapshot(controller->federated);
+    if (controller->federated)
+        federated_write_snapshot(controller->federated, controller->clock.end_ns, TRUE);
 }
 
 static gboolean prepare_bootstrap(Controller *controller, const Scenario *scenario, GError **error)
@@ -193,7 +194,7 @@ static gboolean open_controller(Controller *controller, const Scenario *scenario
     controller->books = books_new(setup);
     controller->provisioning = provisioning_new(controller->plan);
     controller->committer = committer_new(controller->plan);
-    controller->logs = logs_new(controller);
+    controller->logs = logs_new();
     for (guint i = 0; i < controller->spec->hosts->len; i++)
         host_new(controller, &g_array_index(controller->spec->hosts, OrcaHostSpec, i))->number = i;
 
@@ -224,7 +225,7 @@ static gboolean close_controller(Controller *controller, GError **error)
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
 
-    logs_free(controller->logs);
+    g_ptr_array_unref(controller->logs);
     provisioning_free(controller->provisioning);
     committer_free(controller->committer);
     books_free(controller->books);

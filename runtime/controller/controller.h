@@ -2,6 +2,7 @@
  * It has one thread. Times are the scenario's unless they are named real. */
 #pragma once
 
+#include "base/each.h"
 #include "base/error.h"
 #include "io/committer.h"
 #include "runtime/controller/console.h"
@@ -15,7 +16,6 @@
 #include "world/model/provisioning.h"
 
 typedef struct Books Books;
-typedef struct Logs Logs;
 typedef struct Broadcast Broadcast;
 
 typedef struct {
@@ -47,7 +47,7 @@ struct Controller {
     Broadcast *broadcast;
 
     Books *books;
-    Logs *logs;
+    GPtrArray *logs; /* of the sources */
     Provisioning *provisioning;
     Committer *committer;
 };

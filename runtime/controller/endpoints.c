@@ -1,10 +1,8 @@
 /* The controller's sockets, and who may say what on them. */
 #include "runtime/controller/resume.h"
 
-#include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
-#include <netdb.h>
 
 static void on_message(void *data, const Connection *from, const Message *message)
 {
@@ -30,30 +28,10 @@ static void on_local_message(void *data, const Connection *from, const Message *
         on_message(data, from, message);
 }
 
-static char *address_text(const struct sockaddr *address)
-{
-    const struct sockaddr_in *ipv4 = (const struct sockaddr_in *)(const void *)address;
-    char text[INET_ADDRSTRLEN];
-
-    return g_strdup(inet_ntop(AF_INET, &ipv4->sin_addr, text, sizeof text));
-}
-
-static char *resolve(const char *name)
-{
-    struct addrinfo *found = NULL;
-    char *address = NULL;
-
-    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) == 0) {
-        address = address_text(found->ai_addr);
-        freeaddrinfo(found);
-    }
-    return address;
-}
-
 /* That of this machine's name or, where that is loopback, of its first interface that is not. */
 static char *public_address(void)
 {
-    char *address = resolve(g_get_host_name());
+    char *address = network_resolve_host(g_get_host_name());
     struct ifaddrs *interfaces = NULL;
 
     if (address && !g_str_has_prefix(address, "127."))
@@ -63,7 +41,7 @@ static char *public_address(void)
     for (const struct ifaddrs *each = interfaces; each && !address; each = each->ifa_next) {
         if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
             (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
-            address = address_text(each->ifa_addr);
+            address = network_address_text(each->ifa_addr);
     }
     freeifaddrs(interfaces);
     return address ? address : g_strdup("127.0.0.1");
@@ -85,7 +63,8 @@ static gboolean open_remote(Controller *controller, GError **error)
         return FALSE;
 
     gboolean everywhere = g_str_equal(name, "0.0.0.0") || g_str_equal(name, "*");
-    endpoints->address = everywhere || name[0] == '\0' ? public_address() : resolve(name);
+    endpoints->address =
+        everywhere || name[0] == '\0' ? public_address() : network_resolve_host(name);
     if (!endpoints->address)
         return spyhop_bad_input(error,
                                 "--listen: '%s' is no IPv4 address or host name; give "
@@ -135,8 +114,6 @@ gboolean endpoints_open(Controller *controller, GError **error)
     if (controller->plan->setup->services->len == 0)
         return TRUE;
     endpoints->services = services_open(controller, error);
-    if (endpoints->services)
-        controller->bootstrap.services = services_endpoint(endpoints->services);
     return endpoints->services &&
            resume_remember(controller, "services-endpoint", controller->bootstrap.services, error);
 }

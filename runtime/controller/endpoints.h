@@ -22,7 +22,6 @@ typedef struct {
 gboolean endpoints_open(Controller *controller, GError **error);
 void endpoints_close(Controller *controller);
 
-/* services.c */
+/* services.c. Opening puts the endpoint in the controller's bootstrap. */
 Services *services_open(Controller *controller, GError **error);
-const char *services_endpoint(const Services *services);
 void services_close(Services *services);

@@ -7,7 +7,7 @@
 
 #define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
 
-/* A tally grows with the run, so it is written down ever more rarely. */
+/* The statistics grow with the run, so they are written down ever more rarely. */
 #define STATS_GROWTH 20
 
 struct FederatedSite {
@@ -126,7 +126,7 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
     const RunPlan *plan = controller->plan;
     FederatedSite *federated = g_new(FederatedSite, 1);
     g_autofree char *marker =
-        g_build_filename(controller->endpoints.scratch->path, SITE_SIGN, NULL);
+        g_build_filename(controller->endpoints.scratch->path, SITE_NAME_FILE, NULL);
 
     *federated = (FederatedSite){controller, membership->logbook,
                                  .orchestrator = controller->spec->orchestrators->len};
@@ -238,7 +238,7 @@ void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64
                       at_ns);
 }
 
-static void write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean closed)
+void federated_write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean closed)
 {
     Controller *controller = federated->controller;
     gboolean with_stats = closed || now_ns >= federated->next_stats_ns;
@@ -252,7 +252,7 @@ static void write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean cl
                          .closed = closed,
                          .books = closed ? books_stats(controller->books)->books
                                          : books_as_if_killed(controller),
-                         .tally = stats,
+                         .stats = stats,
                          .backlogs = backlogs,
                          .bridge_counts = bridge_counts,
                          .incarnations = incarnations};
@@ -306,7 +306,7 @@ void federated_work(Controller *controller, int64_t at_ns)
         federated->next_refresh_ns = now_ns + scaled_ns(federated, REFRESH_REAL_NS);
         gateway_refresh(federated->gateway);
         check_clocks(federated);
-        write_snapshot(federated, now_ns, FALSE);
+        federated_write_snapshot(federated, now_ns, FALSE);
     }
 }
 
@@ -330,10 +330,4 @@ void federated_finish(FederatedSite *federated)
         controller_warn(controller, "refused", FALSE,
                         "Site %s refused %u frames or peers at its border.", controller->spec->name,
                         refusals);
-}
-
-void federated_write_snapshot(FederatedSite *federated)
-{
-    if (federated)
-        write_snapshot(federated, federated->controller->clock.end_ns, TRUE);
 }

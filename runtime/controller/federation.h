@@ -31,6 +31,8 @@ void federated_inject(FederatedSite *federated, const FaultEffect *effect, int64
 int64_t federated_next_ns(const Controller *controller);
 void federated_work(Controller *controller, int64_t at_ns);
 
-/* At the end, before the books are closed; and after. */
+/* At the end, before the books are closed. */
 void federated_finish(FederatedSite *federated);
-void federated_write_snapshot(FederatedSite *federated);
+
+/* To the logbook. The last is `closed`, as the books then are. */
+void federated_write_snapshot(FederatedSite *federated, int64_t now_ns, gboolean closed);

@@ -1,5 +1,4 @@
 /* Keeps a site's ends of bridges, and sorts what PEs and other sites send among them. */
-#include "base/each.h"
 #include "runtime/controller/gateway_internal.h"
 #include "runtime/wire/batch.h"
 
@@ -254,8 +253,8 @@ static void meter(BridgeEnd *end, GArray *traffic)
 
 void gateway_meter(Gateway *gateway, GArray *traffic)
 {
-    for (guint i = 0; i < gateway->ends->len; i++)
-        meter(gateway->ends->pdata[i], traffic);
+    FOR_EACH (BridgeEnd, end, gateway->ends)
+        meter(end, traffic);
 }
 
 void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *traffic)
@@ -310,15 +309,12 @@ GBytes *gateway_bridge_counts(const Gateway *gateway)
 void gateway_close_books(Gateway *gateway)
 {
     g_autoptr(GByteArray) flows = g_byte_array_new();
-    GHashTableIter each;
-    void *flow;
 
     g_clear_handle_id(&gateway->watch, g_source_remove);
-    for (guint i = 0; i < gateway->ends->len; i++)
-        gateway->books->pending += ((BridgeEnd *)gateway->ends->pdata[i])->held_count;
-    g_hash_table_iter_init(&each, gateway->flows);
-    while (g_hash_table_iter_next(&each, NULL, &flow))
-        g_byte_array_append(flows, flow, sizeof(Flow));
+    FOR_EACH (BridgeEnd, end, gateway->ends)
+        gateway->books->pending += end->held_count;
+    FOR_EACH_IN_TABLE (const Flow, flow, gateway->flows)
+        g_byte_array_append(flows, (const guint8 *)flow, sizeof(Flow));
 
     g_autoptr(GBytes) bytes = g_bytes_new(flows->data, flows->len);
     books_note_survivor(gateway->controller->books, (uint64_t)GATEWAY_PE << 32, bytes);

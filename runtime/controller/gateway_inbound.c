@@ -99,7 +99,7 @@ void inbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *
     inbound_grant(end);
 }
 
-static gboolean are_sound(const uint8_t *data, size_t size, uint32_t count,
+static gboolean are_valid(const uint8_t *data, size_t size, uint32_t count,
                           const OrcaSchema *schema)
 {
     size_t offset = 0;
@@ -126,7 +126,7 @@ static const char *hold(BridgeEnd *end, const OrcaJobEntry *job, const WanFrame 
         frame->count > end->limit - frame->first)
         return "its tuples are beyond their credit";
     if ((frame->count > 0 && size == 0) ||
-        !are_sound(aligned, size, frame->count,
+        !are_valid(aligned, size, frame->count,
                    &job->graph->vertices[end->bridge.vertex].inputs[0]))
         return "its tuples are malformed";
     g_byte_array_append(end->held, aligned, (guint)size);

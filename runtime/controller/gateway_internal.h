@@ -39,7 +39,7 @@ struct Gateway {
     void *listener;
     char *endpoint;
     guint watch;
-    GHashTable *pe_sockets; /* an endpoint of a PE to its Door */
+    GHashTable *pe_sockets; /* an endpoint of a PE to its PeSocket */
     GHashTable *flows;      /* a PE's key to its Flow */
     GPtrArray *ends;
     uint32_t proxy_count;

@@ -36,25 +36,23 @@ void host_process_free(void *data)
 
 Host *hosts_find(const Controller *controller, uint32_t number)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        if (((Host *)g_ptr_array_index(controller->hosts.all, i))->number == number)
-            return g_ptr_array_index(controller->hosts.all, i);
+    FOR_EACH (Host, host, controller->hosts.all)
+        if (host->number == number)
+            return host;
     return NULL;
 }
 
 Host *hosts_find_named(const Controller *controller, const char *name)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        if (g_str_equal(((Host *)g_ptr_array_index(controller->hosts.all, i))->spec.name, name))
-            return g_ptr_array_index(controller->hosts.all, i);
+    FOR_EACH (Host, host, controller->hosts.all)
+        if (g_str_equal(host->spec.name, name))
+            return host;
     return NULL;
 }
 
 Host *hosts_find_connection(const Controller *controller, const Connection *connection)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Host, host, controller->hosts.all) {
         if (connection_is(&host->connection, connection))
             return host;
     }
@@ -277,9 +275,7 @@ static gboolean is_silent(const Host *host)
 
 void hosts_watch(Controller *controller)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Host, host, controller->hosts.all) {
         /* It may be this process that has been slow. */
         if (is_silent(host))
             wal_receive(controller->wal);

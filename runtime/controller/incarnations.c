@@ -124,12 +124,9 @@ void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t
 static GList *list_incarnations(const Controller *controller, const Host *host)
 {
     GList *found = NULL;
-    GHashTableIter incarnations;
-    void *each;
 
-    g_hash_table_iter_init(&incarnations, controller->incarnations);
-    while (g_hash_table_iter_next(&incarnations, NULL, &each))
-        if (!host || ((Incarnation *)each)->host == host)
+    FOR_EACH_IN_TABLE (Incarnation, each, controller->incarnations)
+        if (!host || each->host == host)
             found = g_list_prepend(found, each);
     return found;
 }
@@ -215,7 +212,7 @@ static void take_report(Controller *controller, Incarnation *incarnation, const 
     if (orca_site_push(controller->site, incarnation->pe, incarnation->incarnation, report->samples,
                        report->sample_count, kept) &&
         report->positions != NULL)
-        logs_note_push(controller->logs, incarnation, report->positions);
+        logs_note_push(controller, incarnation, report->positions);
     listing_note_samples(controller, &view, report);
 }
 

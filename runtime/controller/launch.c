@@ -135,9 +135,7 @@ static void pin_if_possible(Controller *controller)
     cpu_set_t allowed;
     size_t cpu = 0;
 
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (const Host, host, controller->hosts.all) {
         wanted += host->local ? host->spec.cores : 0;
     }
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
@@ -145,9 +143,7 @@ static void pin_if_possible(Controller *controller)
         return;
     for (uint64_t taken = cores_of_sites(controller, controller->number); taken > 0; cpu++)
         taken -= CPU_ISSET(cpu, &allowed) ? 1 : 0;
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Host, host, controller->hosts.all) {
         host->pinned = host->local;
         for (; host->local && (uint32_t)CPU_COUNT(&host->cpus) < host->spec.cores; cpu++)
             if (CPU_ISSET(cpu, &allowed))
@@ -178,8 +174,8 @@ static gboolean launch_srun(Controller *controller, GError **error)
     g_autofree char *grace = quantity_format_duration(options->grace_ns);
     uint32_t cores = 1;
 
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        cores = MAX(cores, ((Host *)g_ptr_array_index(controller->hosts.all, i))->spec.cores);
+    FOR_EACH (Host, host, controller->hosts.all)
+        cores = MAX(cores, host->spec.cores);
 
     g_autofree char *node_count = g_strdup_printf("%u", controller->hosts.all->len);
     g_autofree char *core_count = g_strdup_printf("%u", cores);
@@ -201,9 +197,7 @@ static gboolean launch_srun(Controller *controller, GError **error)
 
 gboolean launch_hosts(Controller *controller, GError **error)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Host, host, controller->hosts.all) {
         host->local = !is_awaited(controller->options, host->spec.name);
     }
     pin_if_possible(controller);
@@ -222,8 +216,8 @@ gboolean launch_hosts(Controller *controller, GError **error)
 
 static gboolean has_children(const Controller *controller)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++)
-        if (((Host *)g_ptr_array_index(controller->hosts.all, i))->agent)
+    FOR_EACH (Host, host, controller->hosts.all)
+        if (host->agent)
             return TRUE;
     return controller->hosts.srun ||
            (controller->policies.loop && policy_processes_remain(&controller->policies));
@@ -240,9 +234,7 @@ static void await_children(const Controller *controller)
 void launch_release(Controller *controller)
 {
     controller->hosts.released = TRUE;
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Host, host, controller->hosts.all) {
         connection_send(&host->connection, &(Message){.kind = MESSAGE_GOODBYE});
         if (!host->connection.route)
             child_signal(host->agent, SIGKILL);

@@ -37,12 +37,11 @@ static GArray *list_views(const Controller *controller)
 
 static void list_hosts(const Controller *controller, const GArray *views, GPtrArray *cells)
 {
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts.all, i);
+    FOR_EACH (const Host, host, controller->hosts.all) {
         guint pes = 0;
 
-        for (guint at = 0; at < views->len; at++)
-            pes += g_array_index(views, OrcaPeView, at).peer.host == host->number;
+        FOR_EACH_VALUE (const OrcaPeView, view, views)
+            pes += view->peer.host == host->number;
         add_text(cells, host->spec.name);
         add_text(cells, host_is_usable(host)       ? "up"
                         : controller->loop.started ? "down"
@@ -58,14 +57,13 @@ static void list_jobs(const Controller *controller G_GNUC_UNUSED, const GArray *
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
 
-    for (guint i = 0; i < views->len; i++) {
-        const OrcaPeView *first = &g_array_index(views, OrcaPeView, i);
+    FOR_EACH_VALUE (const OrcaPeView, first, views) {
         guint pes = 0;
         guint running = 0;
 
         if (!g_hash_table_add(listed, GUINT_TO_POINTER(first->job)))
             continue;
-        for (const OrcaPeView *view = first; view < first + (views->len - i); view++) {
+        FOR_EACH_VALUE (const OrcaPeView, view, views) {
             pes += view->job == first->job;
             running += view->job == first->job && view->peer.phase == ORCA_PHASE_RUNNING;
         }
@@ -78,8 +76,7 @@ static void list_jobs(const Controller *controller G_GNUC_UNUSED, const GArray *
 
 static void list_pes(const Controller *controller, const GArray *views, GPtrArray *cells)
 {
-    for (guint i = 0; i < views->len; i++) {
-        const OrcaPeView *view = &g_array_index(views, OrcaPeView, i);
+    FOR_EACH_VALUE (const OrcaPeView, view, views) {
         const Incarnation *process =
             incarnations_find(controller, view->peer.pe, view->peer.incarnation);
         const Host *host = hosts_find(controller, view->peer.host);
@@ -119,8 +116,7 @@ static void add_metric(GPtrArray *cells, const OrcaPeView *view, const OrcaSampl
 
 static void list_metrics(const Controller *controller, const GArray *views, GPtrArray *cells)
 {
-    for (guint i = 0; i < views->len; i++) {
-        const OrcaPeView *view = &g_array_index(views, OrcaPeView, i);
+    FOR_EACH_VALUE (const OrcaPeView, view, views) {
         const OrcaUnit *unit = &view->graph->units[view->unit];
 
         for (uint32_t at = 0; at < unit->vertex_count; at++) {
@@ -147,9 +143,7 @@ static void list_policies(const Controller *controller, const GArray *views G_GN
         [POLICY_STEPPING] = "running", [POLICY_KILLED] = "starting",   [POLICY_ENDED] = "ended",
     };
 
-    for (guint i = 0; i < controller->loop.supervisors->len; i++) {
-        const Supervisor *supervisor = controller->loop.supervisors->pdata[i];
-
+    FOR_EACH (const Supervisor, supervisor, controller->loop.supervisors) {
         if (!supervisor->step_log)
             continue;
         add_text(cells, supervisor->spec->name);

@@ -21,11 +21,6 @@ typedef struct {
     Partition *partitions;
 } Log;
 
-struct Logs {
-    Controller *controller;
-    GPtrArray *logs;
-};
-
 static void free_log(void *data)
 {
     Log *log = data;
@@ -36,28 +31,14 @@ static void free_log(void *data)
     g_free(log);
 }
 
-Logs *logs_new(Controller *controller)
+GPtrArray *logs_new(void)
 {
-    Logs *logs = g_new(Logs, 1);
-
-    *logs = (Logs){controller, g_ptr_array_new_with_free_func(free_log)};
-    return logs;
+    return g_ptr_array_new_with_free_func(free_log);
 }
 
-void logs_free(Logs *logs)
+void logs_add_job(Controller *controller, const OrcaCommand *command)
 {
-    g_ptr_array_unref(logs->logs);
-    g_free(logs);
-}
-
-static OrcaBooks *books_of(const Logs *logs)
-{
-    return &books_stats(logs->controller->books)->books;
-}
-
-void logs_add_job(Logs *logs, const OrcaCommand *command)
-{
-    const RunPlan *plan = logs->controller->plan;
+    const RunPlan *plan = controller->plan;
 
     for (uint32_t number = 0; number < command->graph->vertex_count; number++) {
         const OrcaVertex *vertex = &command->graph->vertices[number];
@@ -69,21 +50,20 @@ void logs_add_job(Logs *logs, const OrcaCommand *command)
         *log = (Log){command->job, orca_graph_ref(command->graph),
                      vertex,       command->origin_ns,
                      NEVER_NS,     .partitions = g_new(Partition, vertex->feed->partitions)};
-        log->log = source_log_new(vertex, command->text, plan->setup, plan->traces,
-                                  command->origin_ns, books_of(logs), &log->backlog);
+        log->log =
+            source_log_new(vertex, command->text, plan->setup, plan->traces, command->origin_ns,
+                           &books_stats(controller->books)->books, &log->backlog);
         source_log_resume(log->log, number, command->blob, command->as_of_ns);
         for (uint32_t i = 0; i < vertex->feed->partitions; i++)
             log->partitions[i] =
                 (Partition){.position = {number, i, .reported = source_log_tail(log->log, i)}};
-        g_ptr_array_add(logs->logs, log);
+        g_ptr_array_add(controller->logs, log);
     }
 }
 
-void logs_remove_job(Logs *logs, uint32_t job, int64_t now_ns)
+void logs_remove_job(Controller *controller, uint32_t job, int64_t now_ns)
 {
-    for (guint i = 0; i < logs->logs->len; i++) {
-        Log *log = g_ptr_array_index(logs->logs, i);
-
+    FOR_EACH (Log, log, controller->logs) {
         if (log->job == job)
             log->removed_ns = now_ns;
     }
@@ -96,11 +76,9 @@ static gboolean is_for(const Log *log, uint32_t partition, const Incarnation *bo
                borrower->replica;
 }
 
-gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower)
+gboolean logs_can_lend(const Controller *controller, const Incarnation *borrower)
 {
-    for (guint i = 0; i < logs->logs->len; i++) {
-        const Log *log = g_ptr_array_index(logs->logs, i);
-
+    FOR_EACH (const Log, log, controller->logs) {
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
             if (log->partitions[at].borrower && is_for(log, at, borrower))
                 return FALSE;
@@ -108,14 +86,12 @@ gboolean logs_can_lend(const Logs *logs, const Incarnation *borrower)
     return TRUE;
 }
 
-GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
+GBytes *logs_lend(Controller *controller, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
                   int64_t *submitted_ns)
 {
     GByteArray *lent = g_byte_array_new();
 
-    for (guint i = 0; i < logs->logs->len; i++) {
-        Log *log = g_ptr_array_index(logs->logs, i);
-
+    FOR_EACH (Log, log, controller->logs) {
         if (log->job != borrower->job)
             continue;
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
@@ -138,7 +114,7 @@ GBytes *logs_lend(Logs *logs, const Incarnation *borrower, GBytes *blob, int64_t
     return g_byte_array_free_to_bytes(lent);
 }
 
-void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions)
+void logs_note_push(Controller *controller, const Incarnation *borrower, GBytes *positions)
 {
     size_t size = 0;
     const guint8 *bytes = g_bytes_get_data(positions, &size);
@@ -147,8 +123,7 @@ void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions)
         Position pushed;
 
         memcpy(&pushed, bytes + at, sizeof pushed);
-        for (guint i = 0; i < logs->logs->len; i++) {
-            Log *log = g_ptr_array_index(logs->logs, i);
+        FOR_EACH (Log, log, controller->logs) {
             Partition *partition =
                 &log->partitions[MIN(pushed.partition, log->vertex->feed->partitions - 1)];
 
@@ -158,13 +133,12 @@ void logs_note_push(Logs *logs, const Incarnation *borrower, GBytes *positions)
     }
 }
 
-uint64_t logs_take_back(Logs *logs, const Incarnation *borrower, const Position *positions,
-                        size_t count)
+uint64_t logs_take_back(Controller *controller, const Incarnation *borrower,
+                        const Position *positions, size_t count)
 {
     uint64_t passed = 0;
 
-    for (guint i = 0; i < logs->logs->len; i++) {
-        Log *log = g_ptr_array_index(logs->logs, i);
+    FOR_EACH (Log, log, controller->logs) {
         uint32_t partitions = log->vertex->feed->partitions;
 
         for (const Position *now = positions; now && now < positions + count; now++) {
@@ -204,13 +178,13 @@ static gboolean advance(Log *log, int64_t now_ns)
     return all_here;
 }
 
-uint64_t logs_advance(Logs *logs, int64_t now_ns, int64_t *oldest_ns)
+uint64_t logs_advance(Controller *controller, int64_t now_ns, int64_t *oldest_ns)
 {
     uint64_t backlog = 0;
 
     *oldest_ns = NEVER_NS;
-    for (guint i = logs->logs->len; i > 0; i--) {
-        Log *log = g_ptr_array_index(logs->logs, i - 1);
+    for (guint i = controller->logs->len; i > 0; i--) {
+        Log *log = g_ptr_array_index(controller->logs, i - 1);
         gboolean all_here = advance(log, now_ns);
 
         if (log->removed_ns == NEVER_NS) {
@@ -219,8 +193,8 @@ uint64_t logs_advance(Logs *logs, int64_t now_ns, int64_t *oldest_ns)
             backlog += source_log_backlog(log->log);
             *oldest_ns = MIN(*oldest_ns, due_ns);
         } else if (all_here) {
-            books_of(logs)->lost += source_log_backlog(log->log);
-            g_ptr_array_remove_index(logs->logs, i - 1);
+            books_stats(controller->books)->books.lost += source_log_backlog(log->log);
+            g_ptr_array_remove_index(controller->logs, i - 1);
         }
     }
     return backlog;

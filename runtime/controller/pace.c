@@ -17,13 +17,9 @@ typedef struct {
 static Demand demand_on(const Controller *controller, const Host *host)
 {
     Demand demand = {0};
-    GHashTableIter incarnations;
     OrcaPeView view;
-    void *each;
 
-    g_hash_table_iter_init(&incarnations, controller->incarnations);
-    while (g_hash_table_iter_next(&incarnations, NULL, &each)) {
-        const Incarnation *incarnation = each;
+    FOR_EACH_IN_TABLE (const Incarnation, incarnation, controller->incarnations) {
         double load = 0;
         gboolean costly = FALSE;
 
@@ -52,8 +48,7 @@ void pace_check_cores(Controller *controller)
     guint cores = g_get_num_processors();
     double needed = 0;
 
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts.all, i);
+    FOR_EACH (const Host, host, controller->hosts.all) {
         Demand demand = demand_on(controller, host);
         double used = MIN(demand.load_cores, host->spec.cores);
 

@@ -17,11 +17,9 @@ void rejoin_begin_session(Host *host, const Message *hello)
 void rejoin_expect(Controller *controller)
 {
     controller->hosts.resumed_real_ns = controller_real_ns(controller);
-    for (guint i = 0; i < controller->loop.supervisors->len; i++)
-        policy_process_report_to(controller->loop.supervisors->pdata[i], NULL);
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (Supervisor, supervisor, controller->loop.supervisors)
+        policy_process_report_to(supervisor, NULL);
+    FOR_EACH (Host, host, controller->hosts.all) {
         connection_set(&host->connection, NULL);
         if (host->ready)
             host->connection.route = g_bytes_new(NULL, 0);
@@ -36,9 +34,7 @@ gboolean rejoin_is_awaited(const Controller *controller)
         controller_real_ns(controller) - controller->hosts.resumed_real_ns >
             PERIODS_TO_REJOIN * controller->bootstrap.liveness_ns)
         return FALSE;
-    for (guint i = 0; i < controller->hosts.all->len; i++) {
-        const Host *host = g_ptr_array_index(controller->hosts.all, i);
-
+    FOR_EACH (const Host, host, controller->hosts.all) {
         if (host->ready && g_bytes_get_size(host->connection.route) == 0)
             return TRUE;
     }

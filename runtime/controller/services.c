@@ -91,13 +91,9 @@ Services *services_open(Controller *controller, GError **error)
         g_array_set_size(servers, g_array_index(specs, OrcaServiceSpec, i).capacity);
         g_ptr_array_add(services->free_ns, servers);
     }
+    controller->bootstrap.services = endpoint;
     services->thread = g_thread_new("services", serve, services);
     return services;
-}
-
-const char *services_endpoint(const Services *services)
-{
-    return services->endpoint;
 }
 
 void services_close(Services *services)

@@ -1,8 +1,9 @@
 /* Writes a site's records, recorded inputs and snapshots as frames, and decodes them. */
 #include "runtime/federation/logbook.h"
 
+#include "base/each.h"
+#include "base/hash.h"
 #include "base/quantity.h"
-#include "random/stream.h"
 #include "runtime/wire/frame.h"
 
 static const OrcaMember entry_members[] = {
@@ -18,7 +19,7 @@ static const OrcaMember entry_members[] = {
     ORCA_MEMBER(LogEntry, closed, U32),
     ORCA_MEMBER(LogEntry, books, RAW),
     ORCA_MEMBER(LogEntry, figures, RAW),
-    ORCA_MEMBER(LogEntry, tally, BYTES),
+    ORCA_NAMED_MEMBER("tally", LogEntry, stats, BYTES),
     ORCA_MEMBER(LogEntry, backlogs, BYTES),
     ORCA_NAMED_MEMBER("passages", LogEntry, bridge_counts, BYTES),
     ORCA_NAMED_MEMBER("lives", LogEntry, incarnations, BYTES),
@@ -32,7 +33,7 @@ struct Logbook {
     const RunPlan *target;
     LogSink sink;
     GMutex lock;
-    gboolean told_to_end;
+    gboolean cancelled;
 };
 
 /* Whether it has all that the store reads without looking. */
@@ -56,8 +57,10 @@ static gboolean is_whole(const OrcaRecord *record)
     }
 }
 
-static gboolean is_sound(const LogEntry *entry)
+static gboolean is_valid(const void *value)
 {
+    const LogEntry *entry = value;
+
     if (entry->time_ns < 0 || entry->time_ns > NEVER_NS)
         return FALSE;
     switch (entry->kind) {
@@ -76,18 +79,12 @@ static gboolean is_sound(const LogEntry *entry)
 
 LogEntry *log_entry_decode(GBytes *frame, const char **why)
 {
-    LogEntry *entry = frame_unpack(FRAME_LOG, &entry_shape, frame, why);
-
-    if (!entry || is_sound(entry))
-        return entry;
-    orca_unpacked_free(entry);
-    *why = "its body is malformed";
-    return NULL;
+    return frame_unpack(FRAME_LOG, &entry_shape, is_valid, frame, why);
 }
 
 uint64_t log_frame_checksum(GBytes *frame)
 {
-    return draw_hash(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
+    return hash_bytes(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
 }
 
 void logbook_write(Logbook *logbook, const LogEntry *entry)
@@ -134,7 +131,7 @@ static gboolean note_progress(const RunPlan *plan, int64_t now_ns, GError **erro
     g_mutex_unlock(&logbook->lock);
 
     goes_on = goes_on && (!target->progress || target->progress(target, now_ns, error));
-    logbook->told_to_end |= !goes_on;
+    logbook->cancelled |= !goes_on;
     return goes_on;
 }
 
@@ -163,7 +160,7 @@ const RunPlan *logbook_plan(const Logbook *logbook)
 
 void logbook_end(Logbook *logbook, const GError *failure)
 {
-    gboolean broke = failure && !logbook->told_to_end;
+    gboolean broke = failure && !logbook->cancelled;
 
     logbook_write(logbook, &(LogEntry){LOG_END, .text = broke ? failure->message : NULL});
 }
@@ -176,16 +173,15 @@ static void digest_text(GChecksum *digest, const char *text)
 static void digest_node(GChecksum *digest, const OrcaNode *node)
 {
     digest_text(digest, node->element);
-    for (guint i = 0; i < node->attributes->len; i++) {
-        const OrcaAttribute *attribute = orca_node_attribute(node, i);
+    FOR_EACH_VALUE (const OrcaAttribute, attribute, node->attributes) {
         const char *value = attribute->value;
 
         digest_text(digest, attribute->name);
         digest_text(digest, g_path_is_absolute(value) ? strrchr(value, '/') : value);
     }
     digest_text(digest, node->text ? node->text : "");
-    for (guint i = 0; i < node->children->len; i++)
-        digest_node(digest, node->children->pdata[i]);
+    FOR_EACH (const OrcaNode, child, node->children)
+        digest_node(digest, child);
     digest_text(digest, "/");
 }
 

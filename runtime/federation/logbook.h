@@ -11,7 +11,7 @@ typedef enum {
     LOG_RECORD,  /* record */
     LOG_STEP,    /* name (an orchestrator), notice (or NULL) */
     LOG_COMMAND, /* command: one that changes what the site has provisioned */
-    /* books, bridge_counts, incarnations, figures, and at times tally and backlogs. Until one is
+    /* books, bridge_counts, incarnations, figures, and at times stats and backlogs. Until one is
      * `closed`, they are as if the site were killed now, with all that it holds lost. */
     LOG_SNAPSHOT,
     LOG_END, /* text: why the site's run broke; or NULL */
@@ -40,7 +40,7 @@ typedef struct {
     gboolean closed;
     OrcaBooks books;
     OrcaSiteFigures figures;
-    GBytes *tally;         /* packed; its books do not count */
+    GBytes *stats;         /* packed; its books do not count */
     GBytes *backlogs;      /* of uint64_t, by second */
     GBytes *bridge_counts; /* of BridgeCount */
     GBytes *incarnations;  /* from start_sync_incarnations() */

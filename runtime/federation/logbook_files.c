@@ -42,7 +42,7 @@ double logbooks_speed(const Logbooks *logbooks)
     return logbooks->speed;
 }
 
-/* NULL at the end, where a killed site may have left end a frame; or with `why` set. */
+/* NULL at the end, where a killed site may have left half a frame; or with `why` set. */
 static LogEntry *read_entry(LogbookFile *file, const char **why)
 {
     size_t size;

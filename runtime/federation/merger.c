@@ -14,7 +14,7 @@ typedef struct {
     Merger *merger;
     const char *name;
     LogEntry *snapshot;
-    GBytes *tally;
+    GBytes *stats;
     GBytes *backlogs;
     gboolean ended;
     char *failure;
@@ -64,7 +64,7 @@ void merger_free(Merger *merger)
 {
     for (SiteResults *results = merger->sites; results < merger->sites + merger->count; results++) {
         orca_unpacked_free(results->snapshot);
-        g_clear_pointer(&results->tally, g_bytes_unref);
+        g_clear_pointer(&results->stats, g_bytes_unref);
         g_clear_pointer(&results->backlogs, g_bytes_unref);
         g_free(results->failure);
     }
@@ -95,7 +95,7 @@ void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
         g_ptr_array_add(merger->commands, g_steal_pointer(&entry));
     } else if (entry->kind == LOG_SNAPSHOT) {
         merger->now_ns = MAX(merger->now_ns, entry->time_ns);
-        keep(&results->tally, entry->tally);
+        keep(&results->stats, entry->stats);
         keep(&results->backlogs, entry->backlogs);
         orca_unpacked_free(results->snapshot);
         results->snapshot = g_steal_pointer(&entry);
@@ -220,29 +220,29 @@ static uint64_t highest_backlog(const Merger *merger)
     return highest;
 }
 
-static gboolean record_tally(const Merger *merger, GError **error)
+static gboolean record_stats(const Merger *merger, GError **error)
 {
     const RunPlan *plan = merger->plan;
     OrcaBooks books = {0};
-    OrcaStats tally;
+    OrcaStats stats;
 
-    orca_stats_init(&tally, plan->setup->warmup_ns, plan->setup->objective_ns);
+    orca_stats_init(&stats, plan->setup->warmup_ns, plan->setup->objective_ns);
     for (uint32_t site = 0; site < merger->count; site++) {
         const SiteResults *results = &merger->sites[site];
 
-        if (results->tally)
-            orca_stats_merge_packed(&tally, results->tally);
+        if (results->stats)
+            orca_stats_merge_packed(&stats, results->stats);
         if (results->snapshot)
             orca_books_add(&books, &results->snapshot->books);
         correct_for_bridges(merger, site, &books);
     }
-    tally.books = books;
+    stats.books = books;
 
     uint64_t combined = highest_backlog(merger);
-    tally.backlog_peak = MAX(tally.backlog_peak, combined);
+    stats.backlog_peak = MAX(stats.backlog_peak, combined);
 
-    gboolean balanced = orca_stats_record(&tally, merger->now_ns, plan->recorder, error);
-    orca_stats_clear(&tally);
+    gboolean balanced = orca_stats_record(&stats, merger->now_ns, plan->recorder, error);
+    orca_stats_clear(&stats);
     return balanced;
 }
 
@@ -336,7 +336,7 @@ gboolean merger_finish(Merger *merger, GError **error)
         if (!is_closed(&merger->sites[site]))
             estimate_missing(merger, site);
 
-    gboolean balanced = any_started && record_tally(merger, broken ? NULL : error);
+    gboolean balanced = any_started && record_stats(merger, broken ? NULL : error);
     if (any_started)
         record_provisioning(merger);
     record_mean_checkpoint(merger);

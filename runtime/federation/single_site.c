@@ -93,7 +93,7 @@ static void write_frame(void *data, GBytes *frame)
         site->problem = errno;
 }
 
-static gboolean is_sound(const SingleSite *site, GError **error)
+static gboolean check_file(const SingleSite *site, GError **error)
 {
     return site->problem == 0 ||
            spyhop_run_broke(error, "%s: %s; make room on its disk, or name another with -o",
@@ -109,7 +109,7 @@ static gboolean flush_at_times(void *data, GError **error)
         if (fflush(site->file) != 0)
             site->problem = errno;
     }
-    return is_sound(site, error);
+    return check_file(site, error);
 }
 
 static void run_with_logbook(SingleSite *site, const RunPlan *plan, const char *name,
@@ -137,14 +137,14 @@ gboolean single_site_run(const RunPlan *plan, void *site, GError **error)
     self->file = fopen(self->path, "wbe");
     if (!self->file) {
         self->problem = errno;
-        return is_sound(self, error);
+        return check_file(self, error);
     }
     g_printerr("spyhop: site %s keeps its logbook in %s\n", name, self->path);
     run_with_logbook(self, plan, name, &failure);
     if (fclose(g_steal_pointer(&self->file)) != 0)
         self->problem = errno;
     if (!failure)
-        return is_sound(self, error);
+        return check_file(self, error);
     g_propagate_error(error, failure);
     return FALSE;
 }

@@ -11,7 +11,7 @@
 typedef struct {
     gboolean expected;
     gboolean ready;
-    int64_t heard_ns;
+    int64_t answered_ns;
     int64_t round_trip_ns;
     int64_t origin_ns; /* by its clock */
     ClockOffset offset;
@@ -37,11 +37,6 @@ StartSync *start_sync_new(uint32_t own, uint32_t site_count)
     sync->count = site_count;
     sync->incarnation = (uint64_t)clock_read_ns(CLOCK_REALTIME);
     return sync;
-}
-
-void start_sync_free(StartSync *sync)
-{
-    g_free(sync);
 }
 
 void start_sync_expect(StartSync *sync, uint32_t site)
@@ -76,7 +71,7 @@ void start_sync_on_pong(StartSync *sync, uint32_t site, const WanFrame *pong, in
         return;
     clock_offset_update(&peer->offset, pong->echo_ns, pong->clock_ns, now_ns);
     peer->ready = pong->ready;
-    peer->heard_ns = now_ns;
+    peer->answered_ns = now_ns;
     peer->round_trip_ns = now_ns - pong->echo_ns;
     peer->origin_ns = pong->origin_ns;
     if (pong->origin_ns != 0 && peer->incarnation == 0)
@@ -89,7 +84,7 @@ gboolean start_sync_is_present(const StartSync *sync, uint32_t site, int64_t now
 {
     const PeerState *peer = &sync->peers[site];
 
-    return peer->ready && now_ns - peer->heard_ns <= ABSENT_NS;
+    return peer->ready && now_ns - peer->answered_ns <= ABSENT_NS;
 }
 
 static int64_t origin_of(const PeerState *peer)

@@ -8,8 +8,8 @@
 
 typedef struct StartSync StartSync;
 
+/* Free it with g_free(). */
 StartSync *start_sync_new(uint32_t own, uint32_t site_count);
-void start_sync_free(StartSync *sync);
 
 /* The site is waited for. */
 void start_sync_expect(StartSync *sync, uint32_t site);

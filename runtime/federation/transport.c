@@ -1,7 +1,7 @@
 /* One socket that all other sites send to, one to each of them, and the queues in between. */
 #include "runtime/federation/transport.h"
 
-#include "random/stream.h"
+#include "base/hash.h"
 #include "runtime/process/clock.h"
 #include "runtime/wire/message.h"
 #include "world/model/wan.h"
@@ -286,7 +286,7 @@ static uint64_t config_hash_of(const OrcaSetup *setup, double speed)
     g_string_append_printf(text, " %.9g", speed);
     for (uint32_t site = 0; site < setup->sites->len; site++)
         g_string_append_printf(text, " %s", peers_site_name(setup, site));
-    return draw_hash(text->str, text->len);
+    return hash_bytes(text->str, text->len);
 }
 
 /* The site's pair, to talk to `site_key`. Its agents' keys admit nobody here. */
@@ -369,7 +369,7 @@ void transport_close(Transport *transport)
     network_free(transport->network);
     keyring_free(transport->keys);
     g_hash_table_unref(transport->impostors);
-    start_sync_free(transport->sync);
+    g_free(transport->sync);
     wan_free(transport->wan);
     g_free(transport);
 }

@@ -27,25 +27,20 @@ GBytes *wan_frame_encode(const WanFrame *frame)
     return frame_pack(FRAME_WAN, &wan_frame_shape, frame);
 }
 
-/* So that no sum of them overflows. */
-static gboolean are_times(const WanFrame *frame)
+/* Its times are bounded, so that no sum of them overflows. */
+static gboolean is_valid(const void *value)
 {
+    const WanFrame *frame = value;
     const int64_t times_ns[] = {frame->arrive_ns, frame->echo_ns, frame->clock_ns,
                                 frame->origin_ns};
 
     for (size_t i = 0; i < G_N_ELEMENTS(times_ns); i++)
         if (times_ns[i] < -INT64_MAX / 4 || times_ns[i] > INT64_MAX / 4)
             return FALSE;
-    return TRUE;
+    return (guint)frame->kind < WAN_FRAME_KIND_COUNT && frame->name;
 }
 
 WanFrame *wan_frame_decode(GBytes *encoded, const char **why)
 {
-    WanFrame *frame = frame_unpack(FRAME_WAN, &wan_frame_shape, encoded, why);
-
-    if (!frame || ((guint)frame->kind < WAN_FRAME_KIND_COUNT && frame->name && are_times(frame)))
-        return frame;
-    orca_unpacked_free(frame);
-    *why = "its body is malformed";
-    return NULL;
+    return frame_unpack(FRAME_WAN, &wan_frame_shape, is_valid, encoded, why);
 }

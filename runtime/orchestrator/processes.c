@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/each.h"
 #include "base/error.h"
 
 /* The policy's own process stops a call that never returns. This is for one that is frozen. */
@@ -141,15 +142,15 @@ static void welcome(Supervisor *supervisor, const Connection *from)
     const Bootstrap *bootstrap = processes_of(supervisor)->bootstrap;
     const OrcaNode *origin = spec->node ? spec->node : bootstrap->scenario;
     g_autoptr(OrcaNode) applications = orca_node_new("orchestrator", origin->file, origin->line);
-    PolicySpec order = {spec->name,    spec->policy, (const char *const *)spec->params,
-                        spec->poll_ns, applications, (OrcaNode *)spec->node};
+    PolicySpec policy = {spec->name,    spec->policy, (const char *const *)spec->params,
+                         spec->poll_ns, applications, (OrcaNode *)spec->node};
     g_autofree char *page = page_path(supervisor);
     g_autoptr(GBytes) history = supervisor_history(supervisor);
 
-    for (guint i = 0; i < spec->applications->len; i++)
-        orca_node_append(applications, orca_node_copy(spec->applications->pdata[i]));
+    FOR_EACH (const OrcaNode, application, spec->applications)
+        orca_node_append(applications, orca_node_copy(application));
     connection_set(&((PolicyProcess *)supervisor->instance)->connection, from);
-    connection_send(from, &(Message){MESSAGE_WELCOME, .bootstrap = bootstrap, .order = &order,
+    connection_send(from, &(Message){MESSAGE_WELCOME, .bootstrap = bootstrap, .policy = &policy,
                                      .text = page, .bytes = history,
                                      .flag = supervisor->predecessor != NULL});
 }
@@ -175,8 +176,7 @@ void policy_processes_on_message(void *processes, const Connection *from, const 
 {
     const GPtrArray *supervisors = ((PolicyProcesses *)processes)->loop->supervisors;
 
-    for (guint i = 0; i < supervisors->len; i++) {
-        Supervisor *supervisor = supervisors->pdata[i];
+    FOR_EACH (Supervisor, supervisor, supervisors) {
         PolicyProcess *process = supervisor->instance;
         gboolean answers =
             message->kind == MESSAGE_STEPPED && connection_is(&process->connection, from);
@@ -198,8 +198,7 @@ void policy_processes_on_message(void *processes, const Connection *from, const 
 
 void policy_processes_watch(const PolicyProcesses *processes)
 {
-    for (guint i = 0; i < processes->loop->supervisors->len; i++) {
-        const Supervisor *supervisor = processes->loop->supervisors->pdata[i];
+    FOR_EACH (const Supervisor, supervisor, processes->loop->supervisors) {
         const PolicyProcess *process = supervisor->instance;
 
         if ((supervisor->state == POLICY_STARTING || supervisor->state == POLICY_STEPPING) &&
@@ -211,8 +210,8 @@ void policy_processes_watch(const PolicyProcesses *processes)
 
 gboolean policy_processes_remain(const PolicyProcesses *processes)
 {
-    for (guint i = 0; i < processes->loop->supervisors->len; i++) {
-        if (policy_process_of(processes->loop->supervisors->pdata[i]))
+    FOR_EACH (const Supervisor, supervisor, processes->loop->supervisors) {
+        if (policy_process_of(supervisor))
             return TRUE;
     }
     return FALSE;

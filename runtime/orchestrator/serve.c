@@ -72,7 +72,7 @@ static gboolean open_orchestrator(Server *server, const RunPlan *plan,
 /* A new version rehearses its start first, while the old one can still carry on. */
 static void serve(Server *server, const Message *welcome)
 {
-    const PolicySpec *order = welcome->order;
+    const PolicySpec *wanted = welcome->policy;
     const Scenario *scenario = server->context.scenario;
     g_autoptr(GError) error = NULL;
     RunPlan plan = {
@@ -82,15 +82,15 @@ static void serve(Server *server, const Message *welcome)
         .recorder = &server->buffer.recorder,
     };
     OrcaOrchestratorSpec spec = {
-        .name = (char *)order->name,
-        .policy = (char *)order->policy,
-        .params = (char **)order->params,
-        .poll_ns = order->poll_ns,
-        .applications = order->applications->children,
-        .node = order->element ? order->element : order->applications,
+        .name = (char *)wanted->name,
+        .policy = (char *)wanted->policy,
+        .params = (char **)wanted->params,
+        .poll_ns = wanted->poll_ns,
+        .applications = wanted->applications->children,
+        .node = wanted->element ? wanted->element : wanted->applications,
     };
 
-    server->callback = word_page_open(welcome->text, &error);
+    server->callback = page_open(welcome->text, sizeof *server->callback, &error);
     if (server->callback && open_orchestrator(server, &plan, &spec, welcome->bytes, &error) &&
         welcome->flag)
         open_orchestrator(server, &plan, &spec, NULL, &error);
@@ -98,7 +98,7 @@ static void serve(Server *server, const Message *welcome)
     if (!error)
         take_steps(server);
     g_clear_pointer(&server->orchestrator, orchestrator_free);
-    g_clear_pointer(&server->callback, word_page_close);
+    page_close(server->callback, sizeof *server->callback);
 }
 
 gboolean runtime_serve_policy(const char *endpoint, uint32_t number, GError **error)

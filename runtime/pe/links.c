@@ -71,15 +71,11 @@ gboolean links_open(Worker *worker, GError **error)
 
 void links_close(Worker *worker, int linger_ms)
 {
-    GHashTableIter peers;
-    void *peer;
-
     if (!worker->peers)
         return;
-    g_hash_table_iter_init(&peers, worker->peers);
-    while (g_hash_table_iter_next(&peers, NULL, &peer)) {
-        if (((Peer *)peer)->flow.balance != 0)
-            g_array_append_val(worker->flows, ((Peer *)peer)->flow);
+    FOR_EACH_IN_TABLE (Peer, peer, worker->peers) {
+        if (peer->flow.balance != 0)
+            g_array_append_val(worker->flows, peer->flow);
         close_peer(worker, peer, linger_ms);
     }
     g_clear_pointer(&worker->peers, g_hash_table_unref);
@@ -208,7 +204,8 @@ static void transmit(Worker *worker, Outlet *outlet)
         outlet->socket = network_connect(process->context.network, ZMQ_PUSH, outlet->endpoint,
                                          process->keys, &error);
     if (error)
-        orca_lane_fail(worker->lane, ((Member *)worker->members->pdata[0])->number, error->message);
+        orca_lane_fail(worker->lane, ((Replica *)worker->replicas->pdata[0])->number,
+                       error->message);
 
     for (guint i = 0; outlet->socket && i < outlet->batches->len; i++) {
         GByteArray *batch = g_ptr_array_index(outlet->batches, i);

@@ -3,6 +3,7 @@
  * unless they are named real, wall or CPU. */
 #pragma once
 
+#include "base/each.h"
 #include "io/io.h"
 #include "io/source_log.h"
 #include "orca/pe/lane.h"
@@ -85,7 +86,7 @@ typedef struct {
     double weight; /* its recent share of the lane's own work */
     Reservoir cost_measures;
     Reservoir wait_measures;
-} Member;
+} Replica;
 
 /* Where a lane's real time went since its last sample. */
 typedef struct {
@@ -114,7 +115,7 @@ struct Worker {
 
     OrcaDirectory *directory;
     OrcaLane *lane;
-    GPtrArray *members;
+    GPtrArray *replicas;
     gboolean has_costs;
     OrcaBooks books;
     OrcaStats stats;
@@ -123,7 +124,7 @@ struct Worker {
 
     gboolean running;
     gboolean stopped;
-    gboolean told_finished;
+    gboolean finish_reported;
     int64_t real_ns;
     int64_t now_ns;
     int64_t origin_ns;
@@ -143,7 +144,7 @@ struct Worker {
     gboolean listening; /* it has just woken */
 
     /* spend.c */
-    Member *entered;
+    Replica *entered;
     int64_t entered_wall_ns;
     int64_t entered_cpu_ns;
     int64_t traced_real_ns;
@@ -194,13 +195,13 @@ void pe_worker_poll(Worker *worker);
 /* Until the real time, or until something needs attention. `socket` may be NULL. */
 void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket);
 
-/* members.c */
-extern const OrcaLaneHooks member_hooks;
-void member_free(void *member_data);
-void members_open_logs(Worker *worker);
-void members_advance_logs(Worker *worker, int64_t now_ns);
-void members_note_positions(Worker *worker);
-void members_poll_io(Worker *worker);
+/* replicas.c */
+extern const OrcaLaneHooks replica_hooks;
+void replica_free(void *replica_data);
+void replicas_open_logs(Worker *worker);
+void replicas_advance_logs(Worker *worker, int64_t now_ns);
+void replicas_note_positions(Worker *worker);
+void replicas_poll_io(Worker *worker);
 
 /* links.c */
 gboolean links_open(Worker *worker, GError **error);

@@ -32,26 +32,18 @@ void pe_post(PeProcess *process, Message message)
 void pe_freeze(PeProcess *process, Freeze why)
 {
     g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, why);
-    for (guint i = 0; i < process->workers->len; i++)
-        pe_worker_wake(g_ptr_array_index(process->workers, i));
+    FOR_EACH (Worker, worker, process->workers)
+        pe_worker_wake(worker);
 }
 
-/* A Message that several threads hold. */
-static Message **pe_share_message(Message *message)
-{
-    Message **shared = g_atomic_rc_box_new(Message *);
-
-    *shared = message;
-    return shared;
-}
-
+/* The box holds a pointer to a Message that several threads read. */
 static void free_shared(void *shared)
 {
     Message *message = *(Message **)shared;
 
     for (uint32_t i = 0; i < message->command_count; i++)
         g_clear_pointer(&message->commands[i].graph, orca_graph_unref);
-    message_free(message);
+    orca_unpacked_free(message);
 }
 
 void pe_release_message(void *shared)
@@ -121,7 +113,7 @@ static gboolean start_workers(PeProcess *process, GError **error)
 
 static void take_commands(PeProcess *process, Message *broadcast, GError **error)
 {
-    Message **shared = pe_share_message(broadcast);
+    Message **shared = g_atomic_rc_box_dup(sizeof broadcast, &broadcast);
     gboolean usable = build_graphs(process, broadcast, error);
 
     if (usable && process->graph && process->workers->len == 0)
@@ -157,8 +149,7 @@ static gboolean receive_from_agent(void *data)
 
 static gboolean is_stuck(const PeProcess *process, int64_t real_ns)
 {
-    for (guint i = 0; i < process->workers->len; i++) {
-        Worker *worker = g_ptr_array_index(process->workers, i);
+    FOR_EACH (Worker, worker, process->workers) {
         int64_t since_ns = atomic_load(&worker->stepping_since_ns);
 
         if (since_ns != 0 && real_ns - since_ns > LONGEST_CALL_NS)
@@ -198,9 +189,7 @@ static void leave(PeProcess *process, const GError *error)
     Message left = {MESSAGE_LEFT, .final_state = &final_state,
                     .text = error ? error->message : NULL};
 
-    for (guint i = 0; i < process->workers->len; i++) {
-        Worker *worker = g_ptr_array_index(process->workers, i);
-
+    FOR_EACH (Worker, worker, process->workers) {
         g_thread_join(worker->thread);
         final_state.retired &= worker->blob != NULL;
         final_state.pending += worker->pending;
@@ -281,9 +270,9 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     g_async_queue_unref(process->outbox);
     g_clear_pointer(&process->reactor, io_reactor_free);
     g_clear_pointer(&process->graph, orca_graph_unref);
-    message_free(process->handover);
+    orca_unpacked_free(process->handover);
     counter_page_close(process->counters);
-    host_page_close(process->host);
+    page_close(process->host, sizeof(HostPage));
     g_free(process->counter_page_path);
     g_free(process->job_name);
     g_free(process->origin);

@@ -36,14 +36,14 @@ void pe_measure(Worker *worker, Reservoir *reservoir, double ns)
         reservoir->values_s[place] = ns / (double)NS_PER_S;
 }
 
-static void add_measure(const Member *member, const char *name, double value_s, GArray *records)
+static void add_measure(const Replica *replica, const char *name, double value_s, GArray *records)
 {
-    const PeProcess *process = member->worker->process;
+    const PeProcess *process = replica->worker->process;
     OrcaRecord record = {
         .kind = ORCA_RECORD_MEASURE,
-        .time_ns = member->worker->now_ns,
+        .time_ns = replica->worker->now_ns,
         .job = process->job_name,
-        .subject = member->vertex->name,
+        .subject = replica->vertex->name,
         .replica = process->start.replica,
         .name = name,
         .value = value_s,
@@ -52,11 +52,11 @@ static void add_measure(const Member *member, const char *name, double value_s, 
     g_array_append_val(records, record);
 }
 
-static void record_measures(Reservoir *reservoir, const Member *member, const char *name,
+static void record_measures(Reservoir *reservoir, const Replica *replica, const char *name,
                             GArray *records)
 {
     for (uint32_t i = 0; i < MIN(reservoir->seen, MEASURES_PER_PUSH); i++)
-        add_measure(member, name, reservoir->values_s[i], records);
+        add_measure(replica, name, reservoir->values_s[i], records);
     reservoir->seen = 0;
 }
 
@@ -65,7 +65,7 @@ static void record_measures(Reservoir *reservoir, const Member *member, const ch
 static void measure_transport(const Worker *worker, double cpu_ns, GArray *records)
 {
     const TimeUse *time_use = &worker->time_use;
-    const Member *first = g_ptr_array_index(worker->members, 0);
+    const Replica *first = g_ptr_array_index(worker->replicas, 0);
     double sent = (double)(worker->books.sent - time_use->sent);
     double received = (double)(worker->books.received - time_use->received);
     double sending = sent > 0 ? (double)time_use->sending_wall_ns + 1 : 0;
@@ -100,19 +100,18 @@ static Pace report_time_use(Worker *worker, GArray *records)
         .burn_cpu_ns = time_use->burn_cpu_ns,
     };
 
-    for (guint i = 0; i < worker->members->len; i++)
-        weights += ((Member *)g_ptr_array_index(worker->members, i))->weight;
-    for (guint i = 0; i < worker->members->len; i++) {
-        Member *member = g_ptr_array_index(worker->members, i);
-        double share = weights > 0 ? member->weight / weights : 0;
+    FOR_EACH (const Replica, replica, worker->replicas)
+        weights += replica->weight;
+    FOR_EACH (Replica, replica, worker->replicas) {
+        double share = weights > 0 ? replica->weight / weights : 0;
 
-        member->busy_wall_ns += share * (double)MAX(loose_wall_ns, 0);
-        member->cpu_ns += share * in_steps * (double)MAX(loose_cpu_ns, 0);
-        member->weight /= 2;
-        record_measures(&member->cost_measures, member, "cost_s", records);
-        record_measures(&member->wait_measures, member, "wait_s", records);
+        replica->busy_wall_ns += share * (double)MAX(loose_wall_ns, 0);
+        replica->cpu_ns += share * in_steps * (double)MAX(loose_cpu_ns, 0);
+        replica->weight /= 2;
+        record_measures(&replica->cost_measures, replica, "cost_s", records);
+        record_measures(&replica->wait_measures, replica, "wait_s", records);
     }
-    record_measures(&worker->latency_measures, worker->members->pdata[0], "latency_s", records);
+    record_measures(&worker->latency_measures, worker->replicas->pdata[0], "latency_s", records);
 
     /* Falling asleep and waking take CPU time too, but no wall time that a tuple could have had: a
      * lane with a queue does neither. Charged per tuple, they would lower its simulated capacity.
@@ -123,19 +122,19 @@ static Pace report_time_use(Worker *worker, GArray *records)
     return pace;
 }
 
-static void sample_log(const Member *member, OrcaSample *sample)
+static void sample_log(const Replica *replica, OrcaSample *sample)
 {
-    GArray *positions = member->worker->positions;
+    GArray *positions = replica->worker->positions;
     uint64_t offered = 0;
     uint64_t backlog = 0;
 
-    for (uint32_t i = 0; i < member->position_count; i++) {
-        const Position *position = &g_array_index(positions, Position, member->first_position + i);
+    for (uint32_t i = 0; i < replica->position_count; i++) {
+        const Position *position = &g_array_index(positions, Position, replica->first_position + i);
 
         offered += position->tail;
         backlog += position->tail - position->head;
     }
-    sample->values[ORCA_TUPLES_OFFERED] = (double)(offered - member->offered_before);
+    sample->values[ORCA_TUPLES_OFFERED] = (double)(offered - replica->offered_before);
     sample->values[ORCA_BACKLOG] = (double)backlog;
 }
 
@@ -144,16 +143,16 @@ static void add_samples(Worker *worker, Message *report)
     double to_seconds = worker->process->speed / (double)NS_PER_S;
 
     report->sample_count = orca_lane_sample(worker->lane, worker->now_ns, &report->samples);
-    members_note_positions(worker);
+    replicas_note_positions(worker);
     for (uint32_t i = 0; i < report->sample_count; i++) {
-        const Member *member = g_ptr_array_index(worker->members, i);
+        const Replica *replica = g_ptr_array_index(worker->replicas, i);
         OrcaSample *sample = &report->samples[i];
 
         sample->sampled_ns = report->time_ns;
-        sample->values[ORCA_BUSY_S] = member->busy_wall_ns * to_seconds;
-        sample->values[ORCA_CPU_S] = member->cpu_ns * to_seconds;
-        if (member->log)
-            sample_log(member, sample);
+        sample->values[ORCA_BUSY_S] = replica->busy_wall_ns * to_seconds;
+        sample->values[ORCA_CPU_S] = replica->cpu_ns * to_seconds;
+        if (replica->log)
+            sample_log(replica, sample);
     }
 }
 
@@ -197,9 +196,8 @@ static void inspect_seconds(Worker *worker)
 {
     int64_t oldest_ns = orca_lane_oldest_ns(worker->lane);
 
-    for (guint i = 0; i < worker->members->len; i++) {
-        const Member *member = g_ptr_array_index(worker->members, i);
-        int64_t due_ns = member->log ? source_log_oldest_ns(member->log) : NEVER_NS;
+    FOR_EACH (const Replica, replica, worker->replicas) {
+        int64_t due_ns = replica->log ? source_log_oldest_ns(replica->log) : NEVER_NS;
 
         oldest_ns = MIN(oldest_ns, due_ns);
     }
@@ -225,9 +223,9 @@ void pe_report_what_is_due(Worker *worker)
         return;
 
     /* As in simulation, a tuple that is due at the very instant comes after the push. */
-    members_advance_logs(worker, worker->now_ns / period_ns * period_ns == worker->next_push_ns
-                                     ? worker->next_push_ns - 1
-                                     : worker->now_ns);
+    replicas_advance_logs(worker, worker->now_ns / period_ns * period_ns == worker->next_push_ns
+                                      ? worker->next_push_ns - 1
+                                      : worker->now_ns);
     if (worker->now_ns >= worker->next_second_ns)
         inspect_seconds(worker);
     if (worker->now_ns >= worker->next_push_ns) {

@@ -12,7 +12,7 @@ static void deliver(Worker *worker)
     g_autoptr(GBytes) part = g_steal_pointer(&worker->upload.part);
 
     if (g_bytes_get_size(part) > (size_t)FRAME_MAX_BYTES / 8 * 7) {
-        orca_lane_fail(worker->lane, ((Member *)worker->members->pdata[0])->number,
+        orca_lane_fail(worker->lane, ((Replica *)worker->replicas->pdata[0])->number,
                        "its snapshot is over the 224 MiB that one PE can send; use more replicas");
         return;
     }
@@ -43,22 +43,17 @@ int64_t snapshot_next_ns(const Worker *worker)
     return worker->upload.part != NULL ? worker->upload_ns : NEVER_NS;
 }
 
-static uint64_t least_chunk_bytes(const Worker *worker)
-{
-    const PeProcess *process = worker->process;
-
-    return (uint64_t)(process->platform->bandwidth_bytes_per_s * process->speed * CHUNK_REAL_S);
-}
-
 void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes)
 {
     Worker *worker = world;
+    const PeProcess *process = worker->process;
+    double least_bytes = process->platform->bandwidth_bytes_per_s * process->speed * CHUNK_REAL_S;
 
     worker->snapshot_costs = FALSE;
-    upload_start(&worker->upload, worker->process->platform, checkpoint, part, bytes);
+    upload_start(&worker->upload, process->platform, checkpoint, part, bytes);
     worker->upload_ns = worker->now_ns;
     if (worker->upload.left_bytes > 0)
-        worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, least_chunk_bytes(worker));
+        worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, (uint64_t)least_bytes);
     snapshot_poll(worker);
 }
 

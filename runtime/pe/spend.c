@@ -32,25 +32,25 @@ double spend_factor(const Worker *worker)
            process->context.bootstrap->host_speed;
 }
 
-static void book(Member *member, int64_t wall_ns, int64_t cpu_ns)
+static void book(Replica *replica, int64_t wall_ns, int64_t cpu_ns)
 {
-    member->busy_wall_ns += (double)wall_ns;
-    member->cpu_ns += (double)cpu_ns;
-    member->step_cpu_ns += cpu_ns;
+    replica->busy_wall_ns += (double)wall_ns;
+    replica->cpu_ns += (double)cpu_ns;
+    replica->step_cpu_ns += cpu_ns;
 }
 
 void spend_enter(void *world, void *op)
 {
     Worker *worker = world;
-    Member *member = worker->entered;
+    Replica *replica = worker->entered;
     int64_t cpu_ns = clock_cpu_ns();
     int64_t wall_ns = clock_real_ns();
 
-    if (member) {
+    if (replica) {
         int64_t own_ns = MAX(cpu_ns - worker->entered_cpu_ns - worker->reading_cpu_ns, 1);
 
-        book(member, wall_ns - worker->entered_wall_ns, own_ns);
-        member->weight += (double)own_ns;
+        book(replica, wall_ns - worker->entered_wall_ns, own_ns);
+        replica->weight += (double)own_ns;
         worker->time_use.traced_wall_ns += wall_ns - worker->entered_wall_ns;
         worker->time_use.traced_cpu_ns += own_ns;
     }
@@ -66,9 +66,9 @@ static void poll_midway(Worker *worker)
         pe_worker_flush(worker);
 }
 
-static void burn(Member *member, int64_t wanted_ns)
+static void burn(Replica *replica, int64_t wanted_ns)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     int64_t left_ns = wanted_ns - worker->overburnt_ns;
 
     while (left_ns > 0 && !worker->stopped) {
@@ -85,7 +85,7 @@ static void burn(Member *member, int64_t wanted_ns)
             burnt_ns = clock_cpu_ns() - began_ns;
         }
         pe_worker_look_at_clock(worker);
-        book(member, worker->real_ns - began_wall_ns, burnt_ns);
+        book(replica, worker->real_ns - began_wall_ns, burnt_ns);
         worker->time_use.burn_wall_ns += worker->real_ns - began_wall_ns;
         worker->time_use.burn_cpu_ns += burnt_ns;
         left_ns -= burnt_ns;
@@ -95,32 +95,32 @@ static void burn(Member *member, int64_t wanted_ns)
     worker->overburnt_ns = MAX(-left_ns, 0);
 }
 
-static void book_wait(Member *member, int64_t wall_ns)
+static void book_wait(Replica *replica, int64_t wall_ns)
 {
-    book(member, wall_ns, 0);
-    member->worker->time_use.waited_wall_ns += wall_ns;
+    book(replica, wall_ns, 0);
+    replica->worker->time_use.waited_wall_ns += wall_ns;
 }
 
 /* Moving tuples in the middle of a wait does not prolong it, so it counts as part of the wait. */
-static void sleep_in_step(Member *member, int64_t until_real_ns, void *socket)
+static void sleep_in_step(Replica *replica, int64_t until_real_ns, void *socket)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     int64_t began_ns = clock_real_ns();
 
     pe_worker_sleep(worker, until_real_ns, socket);
 
     int64_t woken_ns = worker->real_ns;
-    book_wait(member, woken_ns - began_ns);
+    book_wait(replica, woken_ns - began_ns);
     if (woken_ns >= until_real_ns)
         return;
     poll_midway(worker);
-    book_wait(member, MIN(clock_real_ns(), until_real_ns) - woken_ns);
+    book_wait(replica, MIN(clock_real_ns(), until_real_ns) - woken_ns);
 }
 
 /* FALSE if the call may have been lost with a controller that crashed. */
-static gboolean await_booking(Member *member, Call *call)
+static gboolean await_booking(Replica *replica, Call *call)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     const Bootstrap *bootstrap = worker->process->context.bootstrap;
     int64_t until_ns =
         bootstrap->grace_ns > 0 ? clock_real_ns() + bootstrap->liveness_ns : NEVER_NS;
@@ -128,20 +128,20 @@ static gboolean await_booking(Member *member, Call *call)
     while (!worker->stopped && zmq_recv(worker->services, call, sizeof *call, ZMQ_DONTWAIT) < 0) {
         if (worker->real_ns >= until_ns)
             return FALSE;
-        sleep_in_step(member, until_ns, worker->services);
+        sleep_in_step(replica, until_ns, worker->services);
     }
     return TRUE;
 }
 
 /* Gives the real time at which the service will have served this call. */
-static int64_t call_service(Member *member, int64_t came_real_ns)
+static int64_t call_service(Replica *replica, int64_t came_real_ns)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     const PeProcess *process = worker->process;
     Call call = {
         .frame = frame_header(FRAME_CALL, sizeof call - sizeof call.frame),
-        .service = member->vertex->service,
-        .duration_ns = member->owed_wait_ns,
+        .service = replica->vertex->service,
+        .duration_ns = replica->owed_wait_ns,
         .time_ns = clock_to_scenario_ns(came_real_ns, worker->origin_ns, process->speed),
     };
 
@@ -151,10 +151,10 @@ static int64_t call_service(Member *member, int64_t came_real_ns)
                 network_connect(process->context.network, ZMQ_DEALER,
                                 process->context.bootstrap->services, process->keys, NULL);
         if (zmq_send(worker->services, &call, sizeof call, ZMQ_DONTWAIT) < 0) {
-            orca_lane_fail(worker->lane, member->number, "its service cannot be reached");
+            orca_lane_fail(worker->lane, replica->number, "its service cannot be reached");
             return came_real_ns;
         }
-        if (await_booking(member, &call))
+        if (await_booking(replica, &call))
             break;
         network_close(g_steal_pointer(&worker->services), 0);
     }
@@ -162,49 +162,50 @@ static int64_t call_service(Member *member, int64_t came_real_ns)
 }
 
 /* A sleep always ends late. The next one is shorter by as much, which keeps the mean right. */
-static void wait_out(Member *member)
+static void wait_out(Replica *replica)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     int64_t began_ns = clock_real_ns() - worker->overslept_ns;
-    int64_t until_ns = began_ns + (int64_t)((double)member->owed_wait_ns / worker->process->speed);
+    int64_t until_ns = began_ns + (int64_t)((double)replica->owed_wait_ns / worker->process->speed);
 
-    if (member->vertex->service != ORCA_NO_INDEX)
-        until_ns = call_service(member, began_ns);
+    if (replica->vertex->service != ORCA_NO_INDEX)
+        until_ns = call_service(replica, began_ns);
     for (pe_worker_look_at_clock(worker); worker->real_ns < until_ns && !worker->stopped;)
-        sleep_in_step(member, until_ns, NULL);
+        sleep_in_step(replica, until_ns, NULL);
     worker->overslept_ns = CLAMP(worker->real_ns - until_ns, 0, MOST_CARRIED_REAL_NS);
 }
 
 /* A stated cost is a floor under the operator's own code. A slow host stretches either. */
-static void spend(Member *member, double factor)
+static void spend(Replica *replica, double factor)
 {
-    Worker *worker = member->worker;
+    Worker *worker = replica->worker;
     double speed = worker->process->speed;
-    double own_ns = (double)member->step_cpu_ns;
-    double stated_ns = (double)member->owed_cpu_ns / speed;
+    double own_ns = (double)replica->step_cpu_ns;
+    double stated_ns = (double)replica->owed_cpu_ns / speed;
     double total_ns = MAX(MAX(stated_ns, own_ns) * factor, own_ns);
     double nominal = 1 / worker->process->context.bootstrap->host_speed;
 
-    if (total_ns - own_ns + (double)member->owed_wait_ns / speed > FLUSH_BEFORE_REAL_NS)
+    if (total_ns - own_ns + (double)replica->owed_wait_ns / speed > FLUSH_BEFORE_REAL_NS)
         pe_worker_flush(worker);
     if (total_ns > own_ns)
-        burn(member, (int64_t)(total_ns - own_ns));
-    if (member->owed_wait_ns > 0)
-        wait_out(member);
+        burn(replica, (int64_t)(total_ns - own_ns));
+    if (replica->owed_wait_ns > 0)
+        wait_out(replica);
 
-    if (member->tuples > 0 && factor == nominal)
-        pe_measure(worker, &member->cost_measures, total_ns * speed / factor / member->tuples);
-    if (member->tuples > 0 && member->owed_wait_ns > 0)
-        pe_measure(worker, &member->wait_measures, (double)member->owed_wait_ns / member->tuples);
+    if (replica->tuples > 0 && factor == nominal)
+        pe_measure(worker, &replica->cost_measures, total_ns * speed / factor / replica->tuples);
+    if (replica->tuples > 0 && replica->owed_wait_ns > 0)
+        pe_measure(worker, &replica->wait_measures,
+                   (double)replica->owed_wait_ns / replica->tuples);
 }
 
 gboolean spend_traced_step(Worker *worker)
 {
-    for (guint i = 0; i < worker->members->len; i++) {
-        Member *member = g_ptr_array_index(worker->members, i);
+    for (guint i = 0; i < worker->replicas->len; i++) {
+        Replica *replica = g_ptr_array_index(worker->replicas, i);
 
-        member->tuples = 0;
-        member->owed_cpu_ns = member->owed_wait_ns = member->step_cpu_ns = 0;
+        replica->tuples = 0;
+        replica->owed_cpu_ns = replica->owed_wait_ns = replica->step_cpu_ns = 0;
     }
 
     atomic_store_explicit(&worker->stepping_since_ns, worker->real_ns, memory_order_relaxed);
@@ -220,8 +221,8 @@ gboolean spend_traced_step(Worker *worker)
 
     double factor = spend_factor(worker);
     worker->traced_real_ns = worker->real_ns;
-    for (guint i = 0; i < worker->members->len && !worker->stopped; i++)
-        spend(g_ptr_array_index(worker->members, i), factor);
+    for (guint i = 0; i < worker->replicas->len && !worker->stopped; i++)
+        spend(g_ptr_array_index(worker->replicas, i), factor);
     pe_worker_look_at_clock(worker);
     if (!worker->stopped) {
         orca_lane_end(worker->lane, worker->now_ns);

@@ -30,7 +30,7 @@ Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
     worker->mailbox = g_async_queue_new_full(pe_release_message);
     worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->directory = orca_directory_new();
-    worker->members = g_ptr_array_new_with_free_func(member_free);
+    worker->replicas = g_ptr_array_new_with_free_func(replica_free);
     worker->positions = g_array_new(FALSE, FALSE, sizeof(Position));
     worker->backlogs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     worker->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
@@ -51,7 +51,7 @@ void pe_worker_free(void *data)
     g_async_queue_unref(worker->mailbox);
     close(worker->wake_fd);
     orca_directory_free(worker->directory);
-    g_ptr_array_unref(worker->members);
+    g_ptr_array_unref(worker->replicas);
     g_array_unref(worker->positions);
     g_array_unref(worker->backlogs);
     g_array_unref(worker->flows);
@@ -87,7 +87,7 @@ void pe_worker_look_at_clock(Worker *worker)
 
 void pe_worker_commit(Worker *worker)
 {
-    members_note_positions(worker);
+    replicas_note_positions(worker);
     counter_page_commit(worker->process->counters, worker->number, &worker->books,
                         (const Position *)worker->positions->data, worker->positions->len);
 }
@@ -107,7 +107,7 @@ static void create_lane(Worker *worker)
 {
     const PeProcess *process = worker->process;
     OrcaLaneConfig config = {
-        .hooks = &member_hooks,
+        .hooks = &replica_hooks,
         .world = worker,
         .directory = worker->directory,
         .stats = &worker->stats,
@@ -131,7 +131,7 @@ static void run_lane(Worker *worker)
     worker->running = TRUE;
     worker->started_ns = worker->now_ns;
     pe_report_begin(worker);
-    members_open_logs(worker);
+    replicas_open_logs(worker);
     orca_lane_run(worker->lane, worker->now_ns, worker->process->handover->bytes);
 }
 
@@ -187,7 +187,7 @@ void pe_worker_poll(Worker *worker)
     if (!worker->running || worker->stopped)
         return;
     links_receive(worker);
-    members_poll_io(worker);
+    replicas_poll_io(worker);
     snapshot_poll(worker);
     pe_report_what_is_due(worker);
 }
@@ -254,7 +254,7 @@ static gboolean run_slice(Worker *worker)
 static gboolean work(Worker *worker)
 {
     if (worker->now_ns >= worker->next_arrival_ns)
-        members_advance_logs(worker, worker->now_ns);
+        replicas_advance_logs(worker, worker->now_ns);
     if (worker->has_costs || worker->snapshot_costs ||
         worker->real_ns - worker->traced_real_ns >= TRACE_REAL_NS || spend_factor(worker) > 1)
         return spend_traced_step(worker);
@@ -279,8 +279,8 @@ static gboolean follow_lane_state(Worker *worker)
     PeProcess *process = worker->process;
     OrcaLaneState state = orca_lane_state(worker->lane);
 
-    if (state == ORCA_LANE_FINISHED && !worker->told_finished) {
-        worker->told_finished = TRUE;
+    if (state == ORCA_LANE_FINISHED && !worker->finish_reported) {
+        worker->finish_reported = TRUE;
         if (g_atomic_int_add(&process->workers_finished, 1) + 1 == (gint)process->workers->len)
             pe_post(process, (Message){.kind = MESSAGE_FINISHED});
     }
@@ -318,7 +318,7 @@ static void wind_up(Worker *worker)
     OrcaLaneState state = orca_lane_state(worker->lane);
     gboolean over = g_atomic_int_get(&worker->process->freezing) == FREEZE_RUN_OVER;
 
-    members_advance_logs(worker, worker->now_ns);
+    replicas_advance_logs(worker, worker->now_ns);
     pe_report_last(worker, state == ORCA_LANE_RETIRED || (over && state != ORCA_LANE_FAILED));
     if (state == ORCA_LANE_RETIRED) {
         worker->blob = g_byte_array_new();
@@ -342,7 +342,7 @@ static void *run_worker(void *data)
     if (worker->running)
         wind_up(worker);
     g_clear_pointer(&worker->lane, orca_lane_free);
-    g_ptr_array_set_size(worker->members, 0);
+    g_ptr_array_set_size(worker->replicas, 0);
     links_close(worker, worker->blob ? RETIRED_LINGER_MS : 0);
     network_close(worker->services, 0);
     g_atomic_int_add(&worker->process->workers_left, -1);

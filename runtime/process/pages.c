@@ -21,7 +21,7 @@ struct CounterPage {
 };
 
 /* The space is claimed at once, because a full disk would otherwise be a SIGBUS later. */
-static void *map_file(const char *path, size_t size, GError **error)
+void *page_open(const char *path, size_t size, GError **error)
 {
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     void *memory = MAP_FAILED;
@@ -36,27 +36,17 @@ static void *map_file(const char *path, size_t size, GError **error)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+void page_close(void *page, size_t size)
+{
+    if (page)
+        munmap(page, size);
+}
+
 HostPage *host_page_open(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, "host", NULL);
 
-    return map_file(path, sizeof(HostPage), error);
-}
-
-void host_page_close(HostPage *page)
-{
-    if (page)
-        munmap(page, sizeof *page);
-}
-
-uint64_t *word_page_open(const char *path, GError **error)
-{
-    return map_file(path, sizeof(uint64_t), error);
-}
-
-void word_page_close(uint64_t *word)
-{
-    munmap(word, sizeof *word);
+    return page_open(path, sizeof(HostPage), error);
 }
 
 static size_t slot_size(const CounterPage *counters)
@@ -81,14 +71,14 @@ static Slot *slot_of(CounterPage *counters, uint32_t lane, uint64_t commit)
 
 char *counter_page_path(const char *folder, uint32_t pe, uint32_t incarnation)
 {
-    return g_strdup_printf("%s/%u.%u.ledger", folder, pe, incarnation);
+    return g_strdup_printf("%s/%u.%u.counters", folder, pe, incarnation);
 }
 
 CounterPage *counter_page_create(const char *path, uint32_t lanes, uint32_t positions,
                                  GError **error)
 {
     CounterPage header = {lanes, positions};
-    CounterPage *counters = map_file(path, lane_offset(&header, lanes), error);
+    CounterPage *counters = page_open(path, lane_offset(&header, lanes), error);
 
     if (counters)
         *counters = header;

@@ -5,6 +5,10 @@
 
 #include <stdatomic.h>
 
+/* What is written to it can still be read from `path` when its writer is dead. */
+void *page_open(const char *path, size_t size, GError **error);
+void page_close(void *page, size_t size);
+
 /* What an agent tells its PEs. Times are of this machine's real clock. */
 typedef struct {
     _Atomic int64_t origin_ns;
@@ -14,11 +18,6 @@ typedef struct {
 } HostPage;
 
 HostPage *host_page_open(const char *folder, GError **error);
-void host_page_close(HostPage *page);
-
-/* One number that can still be read from `path` when its writer is dead. */
-uint64_t *word_page_open(const char *path, GError **error);
-void word_page_close(uint64_t *word);
 
 /* How far one partition of a source's log has come. */
 typedef struct {

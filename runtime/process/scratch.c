@@ -45,7 +45,7 @@ static char *make_folder(const char *role, GError **error)
 static Scratch *start_cleaner(const char *path, const char *seconds, const char *owner,
                               GError **error)
 {
-    const char *argv[] = {"/bin/sh", "-c", CLEANER, "janitor", path, seconds, owner, NULL};
+    const char *argv[] = {"/bin/sh", "-c", CLEANER, "cleaner", path, seconds, owner, NULL};
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
                         G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
     Scratch scratch = {.lasting = owner != NULL};

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* A file in a controller's folder that names its site, if it is one of several. */
-#define SITE_SIGN "site"
+#define SITE_NAME_FILE "site"
 
 typedef struct {
     char *path;

@@ -52,5 +52,5 @@ void worker_context_close(WorkerContext *context)
     network_free(context->network);
     g_clear_pointer(&context->scenario, scenario_free);
     g_clear_pointer(&context->kinds, plugin_kinds_free);
-    message_free(context->welcome);
+    orca_unpacked_free(context->welcome);
 }

@@ -1,5 +1,6 @@
 /* The controller's children, numbered in the order in which it asks for them, so that a successor
  * knows which are still there. */
+#include "base/each.h"
 #include "runtime/wal/state.h"
 
 typedef struct {
@@ -96,9 +97,7 @@ void wal_adopt_children(WriteAheadLog *wal)
 
 void wal_abandon_children(WriteAheadLog *wal)
 {
-    for (guint i = 0; i < wal->children->len; i++) {
-        LoggedChild *logged = g_ptr_array_index(wal->children, i);
-
+    FOR_EACH (LoggedChild, logged, wal->children) {
         if (!logged->spec.outlives)
             child_end(g_steal_pointer(&logged->child));
     }

@@ -1,4 +1,5 @@
 /* What every other process of a run is told first: the scenario and its files. */
+#include "base/each.h"
 #include "plugins/compile.h"
 #include "runtime/wire/message.h"
 
@@ -26,9 +27,7 @@ gboolean bootstrap_init(Bootstrap *bootstrap, const Scenario *scenario, const ch
     OrcaNode *root = orca_node_copy(scenario->root);
     gboolean built = TRUE;
 
-    for (guint i = 0; i < scenario->files->len; i++) {
-        const ScenarioFile *file = &g_array_index(scenario->files, ScenarioFile, i);
-
+    FOR_EACH_VALUE (const ScenarioFile, file, scenario->files) {
         if (file->path[0] != '\0' && !g_str_equal(file->role, "scenario"))
             g_array_append_vals(files, file, 1);
     }

@@ -36,7 +36,8 @@ GBytes *frame_pack(FrameKind kind, const OrcaShape *shape, const void *value)
     return g_byte_array_free_to_bytes(frame);
 }
 
-void *frame_unpack(FrameKind kind, const OrcaShape *shape, GBytes *frame, const char **why)
+void *frame_unpack(FrameKind kind, const OrcaShape *shape, gboolean (*is_valid)(const void *value),
+                   GBytes *frame, const char **why)
 {
     size_t size;
     const void *data = g_bytes_get_data(frame, &size);
@@ -48,7 +49,9 @@ void *frame_unpack(FrameKind kind, const OrcaShape *shape, GBytes *frame, const 
     g_autoptr(GBytes) body =
         g_bytes_new_from_bytes(frame, sizeof(FrameHeader), size - sizeof(FrameHeader));
     void *value = orca_unpack(shape, body);
-    if (!value)
-        *why = "its body is malformed";
-    return value;
+    if (value && is_valid(value))
+        return value;
+    orca_unpacked_free(value);
+    *why = "its body is malformed";
+    return NULL;
 }

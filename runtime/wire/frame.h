@@ -36,4 +36,5 @@ const char *frame_check(const void *data, size_t size, FrameKind kind);
 GBytes *frame_pack(FrameKind kind, const OrcaShape *shape, const void *value);
 
 /* NULL, with a constant phrase in `why`, for anything else. Free it with orca_unpacked_free(). */
-void *frame_unpack(FrameKind kind, const OrcaShape *shape, GBytes *frame, const char **why);
+void *frame_unpack(FrameKind kind, const OrcaShape *shape, gboolean (*is_valid)(const void *value),
+                   GBytes *frame, const char **why);

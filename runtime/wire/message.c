@@ -22,7 +22,6 @@ static const OrcaMember bootstrap_members[] = {
     ORCA_MEMBER(Bootstrap, services, TEXT),
     ORCA_MEMBER(Bootstrap, site, U32),
     ORCA_MEMBER(Bootstrap, gateway, TEXT),
-    ORCA_MEMBER(Bootstrap, host, U32),
     ORCA_MEMBER(Bootstrap, host_name, TEXT),
     ORCA_MEMBER(Bootstrap, host_speed, U64),
     ORCA_MEMBER(Bootstrap, host_folder, TEXT),
@@ -82,7 +81,7 @@ static const OrcaMember message_members[] = {
     ORCA_MEMBER(Message, backlogs, BYTES),
     ORCA_MEMBER(Message, pace, RAW),
     ORCA_MEMBER(Message, bootstrap, POINTER, .shape = &bootstrap_shape),
-    ORCA_MEMBER(Message, order, POINTER, .shape = &policy_shape),
+    ORCA_NAMED_MEMBER("order", Message, policy, POINTER, .shape = &policy_shape),
     ORCA_MEMBER(Message, final_state, POINTER, .shape = &final_state_shape),
     ORCA_MEMBER(Message, notice, POINTER, .shape = &orca_notice_shape),
     ORCA_MEMBER(Message, mark, POINTER, .shape = &orca_mark_shape),
@@ -100,19 +99,14 @@ GBytes *message_encode(const Message *message)
     return frame_pack(FRAME_MESSAGE, &message_shape, message);
 }
 
-Message *message_decode(GBytes *frame, const char **why)
+static gboolean is_valid(const void *message)
 {
-    g_autoptr(Message) message = frame_unpack(FRAME_MESSAGE, &message_shape, frame, why);
-
-    if (!message || (guint)message->kind < MESSAGE_KIND_COUNT)
-        return g_steal_pointer(&message);
-    *why = "its body is malformed";
-    return NULL;
+    return (guint)((const Message *)message)->kind < MESSAGE_KIND_COUNT;
 }
 
-void message_free(Message *message)
+Message *message_decode(GBytes *frame, const char **why)
 {
-    orca_unpacked_free(message);
+    return frame_unpack(FRAME_MESSAGE, &message_shape, is_valid, frame, why);
 }
 
 static void send_part(void *socket, GBytes *part, int flags)
@@ -180,5 +174,5 @@ void delivery_clear(Delivery *delivery)
 {
     g_clear_pointer(&delivery->route, g_bytes_unref);
     g_clear_pointer(&delivery->frame, g_bytes_unref);
-    g_clear_pointer(&delivery->message, message_free);
+    g_clear_pointer(&delivery->message, orca_unpacked_free);
 }

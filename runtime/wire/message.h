@@ -9,7 +9,7 @@ typedef enum {
     /* Joining. */
     MESSAGE_AGENT_HELLO, /* name (or NULL), number (cores), texts (tags), text (version), flag: it
                             was started by this controller, and shares its folder */
-    MESSAGE_WELCOME,     /* bootstrap; to an orchestrator also order, text (a file for the number
+    MESSAGE_WELCOME,     /* bootstrap; to an orchestrator also policy, text (a file for the number
                             of its callback), bytes (a history), flag (only to rehearse it) */
     MESSAGE_REFUSED,     /* text; flag: trying again may help */
     MESSAGE_FETCH,       /* number (of a bootstrap's file), offset */
@@ -50,7 +50,7 @@ typedef enum {
                              flag (the history did not repeat) */
 
     /* With `spyhop ctl`. */
-    MESSAGE_ASK,    /* name (the verb), texts, order */
+    MESSAGE_ASK,    /* name (the verb), texts, policy */
     MESSAGE_ANSWER, /* text; texts (cells, the headings first), number (columns); flag: an error */
 
     /* Mending a connection that broke. With a grace period, a hello's echo_ns names the agent's
@@ -77,7 +77,6 @@ typedef struct {
     uint32_t site;
     const char *gateway; /* its endpoint; NULL unless there are other sites */
 
-    uint32_t host;
     const char *host_name;
     double host_speed;
     const char *host_folder;  /* private to the run */
@@ -156,7 +155,7 @@ typedef struct {
     GBytes *backlogs;  /* of uint64_t */
     Pace pace;
     const Bootstrap *bootstrap;
-    const PolicySpec *order;
+    const PolicySpec *policy;
     const FinalState *final_state;
     const OrcaNotice *notice;
     const OrcaMark *mark;
@@ -177,8 +176,7 @@ GBytes *message_encode(const Message *message);
 
 /* NULL, with a constant phrase in `why`, for anything but a whole, well-formed message. */
 Message *message_decode(GBytes *frame, const char **why);
-void message_free(Message *message);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, orca_unpacked_free)
 
 /* `route` is a peer of a ROUTER socket, and NULL for a DEALER. Neither blocks. */
 void message_send(void *socket, GBytes *route, const Message *message);

@@ -29,6 +29,7 @@ enum {
 struct Network {
     void *context;
     GThread *authentication_thread;
+    void *zap_socket;                            /* that thread's */
     const Keyring *keyrings[MAX_AUTHENTICATORS]; /* by ZAP domain */
     gint keyring_count;
     gint refusals;
@@ -94,11 +95,6 @@ void network_close(void *socket, int linger_ms)
     zmq_close(socket);
 }
 
-typedef struct {
-    Network *network;
-    void *socket;
-} Authenticator;
-
 static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_bytes,
                        char key[KEY_TEXT_SIZE])
 {
@@ -112,7 +108,7 @@ static gboolean admits(Network *network, char parts[ZAP_PARTS][256], int key_byt
 }
 
 /* FALSE once the context has ended. */
-static gboolean answer_request(const Authenticator *authenticator)
+static gboolean answer_request(Network *network)
 {
     char parts[ZAP_PARTS][256] = {{0}};
     int sizes[ZAP_PARTS] = {0};
@@ -122,35 +118,35 @@ static gboolean answer_request(const Authenticator *authenticator)
     gboolean admitted;
 
     for (int i = 0; more; i = MIN(i + 1, ZAP_KEY)) {
-        while ((sizes[i] = zmq_recv(authenticator->socket, parts[i], sizeof parts[i] - 1, 0)) < 0)
+        while ((sizes[i] = zmq_recv(network->zap_socket, parts[i], sizeof parts[i] - 1, 0)) < 0)
             if (errno != EINTR)
                 return FALSE;
-        zmq_getsockopt(authenticator->socket, ZMQ_RCVMORE, &more, &more_size);
+        zmq_getsockopt(network->zap_socket, ZMQ_RCVMORE, &more, &more_size);
     }
-    admitted = admits(authenticator->network, parts, sizes[ZAP_KEY], key);
+    admitted = admits(network, parts, sizes[ZAP_KEY], key);
     if (!admitted) {
         g_autofree char *peer = g_strconcat("a peer at ", parts[ZAP_ADDRESS], NULL);
 
-        network_refuse(authenticator->network, peer, "its key is not on the list");
-        if (g_async_queue_length(authenticator->network->refused_keys) < MOST_REFUSED_KEYS)
-            g_async_queue_push(authenticator->network->refused_keys, g_strdup(key));
+        network_refuse(network, peer, "its key is not on the list");
+        if (g_async_queue_length(network->refused_keys) < MOST_REFUSED_KEYS)
+            g_async_queue_push(network->refused_keys, g_strdup(key));
     }
-    zmq_send(authenticator->socket, "1.0", 3, ZMQ_SNDMORE);
-    zmq_send(authenticator->socket, parts[ZAP_SEQUENCE], strlen(parts[ZAP_SEQUENCE]), ZMQ_SNDMORE);
-    zmq_send(authenticator->socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
-    zmq_send(authenticator->socket, "", 0, ZMQ_SNDMORE);
-    zmq_send(authenticator->socket, key, strlen(key), ZMQ_SNDMORE);
-    zmq_send(authenticator->socket, "", 0, 0);
+    zmq_send(network->zap_socket, "1.0", 3, ZMQ_SNDMORE);
+    zmq_send(network->zap_socket, parts[ZAP_SEQUENCE], strlen(parts[ZAP_SEQUENCE]), ZMQ_SNDMORE);
+    zmq_send(network->zap_socket, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
+    zmq_send(network->zap_socket, "", 0, ZMQ_SNDMORE);
+    zmq_send(network->zap_socket, key, strlen(key), ZMQ_SNDMORE);
+    zmq_send(network->zap_socket, "", 0, 0);
     return TRUE;
 }
 
 static void *authenticate(void *data)
 {
-    g_autofree Authenticator *authenticator = data;
+    Network *network = data;
 
-    while (answer_request(authenticator))
+    while (answer_request(network))
         continue;
-    network_close(authenticator->socket, 0);
+    network_close(network->zap_socket, 0);
     return NULL;
 }
 
@@ -161,11 +157,9 @@ static void require_keys(Network *network, void *socket, const Keyring *keyring)
     char name[16];
 
     if (!network->authentication_thread) {
-        Authenticator *authenticator = g_new(Authenticator, 1);
-
-        *authenticator = (Authenticator){network, zmq_socket(network->context, ZMQ_REP)};
-        ORCA_CHECK(authenticator->socket && zmq_bind(authenticator->socket, ZAP_ENDPOINT) == 0);
-        network->authentication_thread = g_thread_new("door", authenticate, authenticator);
+        network->zap_socket = zmq_socket(network->context, ZMQ_REP);
+        ORCA_CHECK(network->zap_socket && zmq_bind(network->zap_socket, ZAP_ENDPOINT) == 0);
+        network->authentication_thread = g_thread_new("zap", authenticate, network);
     }
     while (domain < network->keyring_count && network->keyrings[domain] != keyring)
         domain++;
@@ -307,23 +301,37 @@ char *network_endpoint(const char *address)
     return g_strconcat(strchr(address, '/') ? "ipc://" : "tcp://", address, NULL);
 }
 
+char *network_address_text(const struct sockaddr *address)
+{
+    const struct sockaddr_in *ipv4 = (const struct sockaddr_in *)(const void *)address;
+    char text[INET_ADDRSTRLEN];
+
+    return g_strdup(inet_ntop(AF_INET, &ipv4->sin_addr, text, sizeof text));
+}
+
+char *network_resolve_host(const char *name)
+{
+    struct addrinfo *found = NULL;
+
+    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
+        return NULL;
+
+    char *address = network_address_text(found->ai_addr);
+    freeaddrinfo(found);
+    return address;
+}
+
 char *network_resolve(const char *endpoint)
 {
     const char *port = strrchr(endpoint, ':');
-    struct addrinfo *found = NULL;
-    char text[INET_ADDRSTRLEN];
 
     if (!network_is_tcp(endpoint) || port < endpoint + strlen("tcp://"))
         return g_strdup(endpoint);
 
     const char *start = endpoint + strlen("tcp://");
     g_autofree char *host = g_strndup(start, (gsize)(port - start));
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
-        return g_strdup(endpoint);
-    inet_ntop(AF_INET, &((const struct sockaddr_in *)(const void *)found->ai_addr)->sin_addr, text,
-              sizeof text);
-    freeaddrinfo(found);
-    return g_strconcat("tcp://", text, port, NULL);
+    g_autofree char *address = network_resolve_host(host);
+    return address ? g_strconcat("tcp://", address, port, NULL) : g_strdup(endpoint);
 }
 
 char *network_own_address(const char *endpoint, GError **error)
@@ -334,7 +342,6 @@ char *network_own_address(const char *endpoint, GError **error)
     struct addrinfo *found = NULL;
     struct sockaddr_in own = {0};
     socklen_t size = sizeof own;
-    char text[INET_ADDRSTRLEN];
     gboolean routed = FALSE;
 
     if (colon)
@@ -354,5 +361,5 @@ char *network_own_address(const char *endpoint, GError **error)
                          endpoint);
         return NULL;
     }
-    return g_strdup(inet_ntop(AF_INET, &own.sin_addr, text, sizeof text));
+    return network_address_text((struct sockaddr *)&own);
 }

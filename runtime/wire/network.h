@@ -4,6 +4,7 @@
 
 #include "runtime/wire/keys.h"
 
+#include <sys/socket.h>
 #include <zmq.h>
 
 typedef struct Network Network;
@@ -50,6 +51,10 @@ static inline gboolean network_is_tcp(const char *endpoint)
 {
     return g_str_has_prefix(endpoint, "tcp://");
 }
+
+/* As "10.0.0.1". Resolving gives NULL for a name without an IPv4 address. */
+char *network_address_text(const struct sockaddr *address);
+char *network_resolve_host(const char *name);
 
 /* A TCP endpoint with an IPv4 address for its host, as listening needs; any other as it is. */
 char *network_resolve(const char *endpoint);

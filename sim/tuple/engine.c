@@ -42,9 +42,9 @@ static void free_engine(SimEngine *engine)
     Site *const end = engine->sites + engine->site_count;
 
     for (const Site *site = engine->sites; site < end; site++)
-        for (guint i = 0; i < site->jobs->len; i++)
-            if (site->jobs->pdata[i] != NULL)
-                tuple_job_free(engine, site->jobs->pdata[i]);
+        FOR_EACH (Job, job, site->jobs)
+            if (job != NULL)
+                tuple_job_free(engine, job);
     for (const Site *site = engine->sites; site < end; site++) {
         g_ptr_array_unref(site->jobs);
         g_ptr_array_unref(site->processes);

@@ -100,51 +100,22 @@ static void wake_for_io(void *op)
     worker_wake(replica->worker);
 }
 
-static IoClient *io_of(void *op)
+static IoClient *io_new(void *op)
 {
     Replica *replica = op;
 
-    if (replica->io == NULL)
-        replica->io = io_client_new(replica->worker->engine->reactor, wake_for_io, replica);
+    replica->io = io_client_new(replica->worker->engine->reactor, wake_for_io, replica);
     return replica->io;
 }
 
-static uint32_t io_open(void *op, OrcaIoKind kind, const char *target)
+static const OrcaIoEvent *io_next(void *op)
 {
-    return io_client_open(io_of(op), kind, target);
-}
+    const Replica *replica = op;
+    const OrcaIoEvent *event = io_client_next(replica->io);
 
-static void io_write(void *op, uint32_t channel, const void *data, size_t size)
-{
-    io_client_write(io_of(op), channel, data, size);
-}
-
-static void io_query(void *op, uint32_t channel, uint64_t tag, const char *sql,
-                     const char *const *arguments, uint32_t count)
-{
-    io_client_query(io_of(op), channel, tag, sql, arguments, count);
-}
-
-static gboolean io_next(void *op, OrcaIoEvent *event)
-{
-    const OrcaIoEvent *next = io_client_next(io_of(op));
-
-    if (next == NULL)
-        return FALSE;
-    if (next->status == ORCA_IO_DATA)
-        ((Replica *)op)->worker->engine->idle_steps = 0;
-    *event = *next;
-    return TRUE;
-}
-
-static gboolean io_congested(void *op)
-{
-    return io_client_congested(io_of(op));
-}
-
-static gboolean io_settled(void *op)
-{
-    return io_client_settled(io_of(op));
+    if (event != NULL && event->status == ORCA_IO_DATA)
+        replica->worker->engine->idle_steps = 0;
+    return event;
 }
 
 static void wake(void *world)
@@ -175,10 +146,11 @@ static void charge_snapshot(void *op, uint64_t bytes)
 
 #define COMMON_HOOKS                                                                               \
     .attach = attach, .charge = charge, .random = draw, .take = take, .hold = hold,                \
-    .io_open = io_open, .io_write = io_write, .io_query = io_query, .io_next = io_next,            \
-    .io_congested = io_congested, .io_settled = io_settled, .send = network_send, .wake = wake,    \
-    .forget = network_forget, .control_done = control_done, .offsets = offsets,                    \
-    .charge_snapshot = charge_snapshot, .snapshot_done = upload_begin
+    .io_new = io_new, .io_open = io_client_open, .io_write = io_client_write,                      \
+    .io_query = io_client_query, .io_next = io_next, .io_congested = io_client_congested,          \
+    .io_settled = io_client_settled, .send = network_send, .wake = wake, .forget = network_forget, \
+    .control_done = control_done, .offsets = offsets, .charge_snapshot = charge_snapshot,          \
+    .snapshot_done = upload_begin
 
 const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform)
 {

@@ -25,7 +25,7 @@ static gboolean finishes_first(const Worker *a, const Worker *b)
 }
 
 /* Puts `worker` in the hole at `place`, and moves it to where it belongs. */
-static void settle(GPtrArray *heap, guint place, Worker *worker)
+static void sift(GPtrArray *heap, guint place, Worker *worker)
 {
     for (; place > 0 && finishes_first(worker, heap->pdata[(place - 1) / 2]);
          place = (place - 1) / 2)
@@ -45,7 +45,7 @@ static void take_out(GPtrArray *heap, guint place)
     Worker *last = g_ptr_array_remove_index_fast(heap, heap->len - 1);
 
     if (place < heap->len)
-        settle(heap, place, last);
+        sift(heap, place, last);
 }
 
 static void fire(Alarm *alarm);
@@ -95,7 +95,7 @@ void host_share(Host *host, Worker *worker, int64_t work_ns)
     worker->goal_ns = host->work_ns + (double)work_ns;
     worker->core_began_ns = host->core_ns;
     g_ptr_array_add(host->sharing, worker);
-    settle(host->sharing, host->sharing->len - 1, worker);
+    sift(host->sharing, host->sharing->len - 1, worker);
     plan_next(host);
 }
 

@@ -155,9 +155,9 @@ void islands_run_until(SimEngine *engine, int64_t until_ns)
     engine->backlog -= unnoted;
 
     for (const Site *site = engine->sites; site < engine->sites + engine->site_count; site++)
-        for (guint i = 0; i < site->jobs->len; i++)
-            if (site->jobs->pdata[i] != NULL)
-                catch_up(engine, site->jobs->pdata[i], from_ns, reached_ns);
+        FOR_EACH (const Job, job, site->jobs)
+            if (job != NULL)
+                catch_up(engine, job, from_ns, reached_ns);
     find_backlog_peak(engine, backlog, from_ns);
 
     engine->backlog += unnoted;

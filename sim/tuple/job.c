@@ -144,8 +144,8 @@ void jobs_rewire(SimEngine *engine)
 {
     FOR_EACH (Job, job, engine->stale_jobs) {
         job->stale = FALSE;
-        for (guint p = 0; p < job->processes->len; p++)
-            rewire_process(job->processes->pdata[p]);
+        FOR_EACH (Process, process, job->processes)
+            rewire_process(process);
     }
     g_ptr_array_set_size(engine->stale_jobs, 0);
 }

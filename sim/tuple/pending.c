@@ -39,8 +39,8 @@ static void visit_job(Pending *pending, const Job *job)
             note_oldest(pending, source_log_oldest_ns(job->sources[i].log));
         }
     }
-    for (guint i = 0; i < job->processes->len; i++)
-        visit_process(pending, job->processes->pdata[i]);
+    FOR_EACH (Process, process, job->processes)
+        visit_process(pending, process);
 }
 
 static Pending find_pending(const SimEngine *engine)
@@ -48,17 +48,16 @@ static Pending find_pending(const SimEngine *engine)
     Pending pending = {.oldest_ns = NEVER_NS};
 
     for (const Site *site = engine->sites; site < engine->sites + engine->site_count; site++) {
-        for (guint i = 0; i < site->jobs->len; i++)
-            if (site->jobs->pdata[i] != NULL)
-                visit_job(&pending, site->jobs->pdata[i]);
+        FOR_EACH (const Job, job, site->jobs)
+            if (job != NULL)
+                visit_job(&pending, job);
         FOR_EACH (const Host, host, site->hosts) {
             if (host != NULL)
                 pending.tuples += uplink_inspect(&host->uplink, &pending.oldest_ns);
         }
     }
-    for (guint i = 0; i < engine->wan_links->len; i++)
-        pending.tuples += uplink_inspect(&((const WanLink *)engine->wan_links->pdata[i])->uplink,
-                                         &pending.oldest_ns);
+    FOR_EACH (const WanLink, wan_link, engine->wan_links)
+        pending.tuples += uplink_inspect(&wan_link->uplink, &pending.oldest_ns);
     return pending;
 }
 

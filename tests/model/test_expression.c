@@ -32,7 +32,7 @@ static gboolean holds(const char *text)
     g_autoptr(OrcaExpression) expression = orca_expression_for_tuples(text, fields, &error);
 
     g_assert_no_error(error);
-    return orca_expression_test_tuple(expression, &trade.header);
+    return orca_condition_test((const OrcaCondition *)expression, &trade.header);
 }
 
 static void test_conditions(void)
@@ -185,7 +185,7 @@ static void test_fuzz(void)
             orca_expression_for_tuples(text->str, fields, &error);
         g_assert_true((expression == NULL) != (error == NULL));
         if (expression != NULL) {
-            orca_expression_test_tuple(expression, &trade.header);
+            orca_condition_test((const OrcaCondition *)expression, &trade.header);
             compiled++;
         }
     }

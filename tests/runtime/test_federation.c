@@ -57,14 +57,14 @@ static void test_origin(void)
     g_assert_cmpint(start_sync_skew_ns(syncs[0], 2), ==, 0);
 
     /* It dies, and is started again. */
-    start_sync_free(syncs[2]);
+    g_free(syncs[2]);
     syncs[2] = new_start_sync(2);
     start_sync_set_ready(syncs[2], NEVER_NS);
     exchange(syncs, 2, 0, 70 * NS_PER_S);
     g_assert_true(start_sync_is_rejoin(syncs[2]));
     g_assert_cmpint(start_sync_origin_ns(syncs[2], 2 * DAY_NS + 71 * NS_PER_S), ==, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(syncs); i++)
-        start_sync_free(syncs[i]);
+        g_free(syncs[i]);
 }
 
 static void test_peers(void)

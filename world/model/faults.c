@@ -150,8 +150,8 @@ FaultSchedule *fault_schedule_new(const RunPlan *plan, OrcaSite *const *sites)
     schedule->name_counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t kind = 0; kind < G_N_ELEMENTS(schedule->in_force); kind++)
         schedule->in_force[kind] = g_ptr_array_new();
-    for (guint i = 0; i < plan->setup->faults->len; i++)
-        fault_schedule_add(schedule, &g_array_index(plan->setup->faults, OrcaFaultSpec, i));
+    FOR_EACH_VALUE (const OrcaFaultSpec, spec, plan->setup->faults)
+        fault_schedule_add(schedule, spec);
     return schedule;
 }
 
@@ -308,8 +308,7 @@ static FaultEffect state_of_host(const FaultSchedule *schedule, uint32_t site, u
     FaultEffect effect = {FAULT_EFFECT_HOST, .site = site, .host = host, .up = TRUE, .slowdown = 1};
 
     for (int kind = 0; kind < ORCA_FAULT_KIND_COUNT; kind++) {
-        for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
-            const Fault *fault = g_ptr_array_index(schedule->in_force[kind], i);
+        FOR_EACH (const Fault, fault, schedule->in_force[kind]) {
             if (fault->host != host || fault->spec->site != site)
                 continue;
             if (kind == ORCA_FAULT_HOST_DOWN || (kind == ORCA_FAULT_HOST_HANG && fault->fatal))
@@ -364,23 +363,18 @@ static FaultEffect outage_of(const Fault *fault, FaultEffectKind kind)
 
 static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
 {
-    const GPtrArray *outages = schedule->in_force[spec->kind];
     FaultEffect effect = {FAULT_EFFECT_SERVICE, spec->site, .name = spec->service, .up = TRUE};
 
-    for (guint i = 0; i < outages->len; i++) {
-        const OrcaFaultSpec *other = ((const Fault *)outages->pdata[i])->spec;
-
-        effect.up &= other->site != spec->site || !g_str_equal(other->service, spec->service);
-    }
+    FOR_EACH (const Fault, outage, schedule->in_force[spec->kind])
+        effect.up &=
+            outage->spec->site != spec->site || !g_str_equal(outage->spec->service, spec->service);
     return effect;
 }
 
 gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site)
 {
-    const GPtrArray *partitions = schedule->in_force[ORCA_FAULT_PARTITION];
-
-    for (guint i = 0; i < partitions->len; i++) {
-        const OrcaFaultSpec *spec = ((const Fault *)partitions->pdata[i])->spec;
+    FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_PARTITION]) {
+        const OrcaFaultSpec *spec = fault->spec;
         gboolean from_all = spec->other_site == ORCA_NO_INDEX;
 
         if ((spec->site == site && (from_all || spec->other_site == other_site)) ||
@@ -411,7 +405,7 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
     case ORCA_FAULT_CONTROLLER_CRASH:
         return outage_of(fault, FAULT_EFFECT_CONTROLLER);
     case ORCA_FAULT_PARTITION:
-        return (FaultEffect){FAULT_EFFECT_PARTITION, site, .other_site = fault->spec->other_site};
+        return (FaultEffect){FAULT_EFFECT_PARTITION, .site = site};
     case ORCA_FAULT_SERVICE_DOWN:
     case ORCA_FAULT_SITE_DOWN:
         return state_of_service(schedule, fault->spec);
@@ -449,8 +443,7 @@ static int64_t end_of_all(const FaultSchedule *schedule, OrcaFaultKind kind, uin
 {
     int64_t end_ns = 0;
 
-    for (guint i = 0; i < schedule->in_force[kind]->len; i++) {
-        const Fault *fault = g_ptr_array_index(schedule->in_force[kind], i);
+    FOR_EACH (const Fault, fault, schedule->in_force[kind]) {
         gboolean holds = TRUE;
 
         if (peer != NULL && kind == ORCA_FAULT_HANG)
@@ -493,9 +486,7 @@ uint32_t fault_schedule_intercept(FaultSchedule *schedule, uint32_t site, uint32
 
 gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, const OrcaPeView *pe)
 {
-    const GPtrArray *losses = schedule->in_force[ORCA_FAULT_METRICS_LOST];
-
-    FOR_EACH (const Fault, fault, losses) {
+    FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_METRICS_LOST]) {
         if (fault->spec->site == site && aims_at(fault, pe))
             return TRUE;
     }
@@ -504,14 +495,13 @@ gboolean fault_schedule_hides(const FaultSchedule *schedule, uint32_t site, cons
 
 int64_t fault_schedule_repaired_ns(const FaultSchedule *schedule, uint32_t site, uint32_t pe)
 {
-    const GPtrArray *crashes = schedule->in_force[ORCA_FAULT_CRASH];
     int64_t repaired_ns = 0;
     OrcaPeView view;
 
     if (schedule->in_force[ORCA_FAULT_HOST_HANG]->len > 0 &&
         orca_site_view_pe(schedule->sites[site], pe, &view))
         repaired_ns = end_of_all(schedule, ORCA_FAULT_HOST_HANG, site, &view.peer);
-    FOR_EACH (const Fault, fault, crashes) {
+    FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_CRASH]) {
         if (fault->spec->site == site && fault->target.pe == pe)
             repaired_ns = MAX(repaired_ns, fault->at_ns);
     }

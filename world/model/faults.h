@@ -17,7 +17,7 @@ typedef enum {
     FAULT_EFFECT_INPUT,    /* give `input` to the site */
     FAULT_EFFECT_POLICY, /* kill the policy of the orchestrator `name`, or all, until `until_ns` */
     FAULT_EFFECT_CONTROLLER, /* the same for the controller, with all of its policies */
-    FAULT_EFFECT_PARTITION, /* fault_schedule_cuts() may have changed for `site` and `other_site` */
+    FAULT_EFFECT_PARTITION,  /* fault_schedule_cuts() may have changed for `site` */
     FAULT_EFFECT_SERVICE, /* notify the site's federation that the service `name` is `up`, or not */
 } FaultEffectKind;
 
@@ -37,7 +37,6 @@ typedef struct {
     OrcaInput input;
     const char *name;
     int64_t until_ns;
-    uint32_t other_site; /* ORCA_NO_INDEX for all */
 } FaultEffect;
 
 /* Borrows both. `sites` is by number; the faults of a site that is NULL are left out, but for

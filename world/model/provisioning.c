@@ -197,8 +197,8 @@ static void catch_up(Provisioning *provisioning, int64_t now_ns)
     while (provisioning->now_ns < now_ns) {
         Interval interval = {.until_ns = now_ns};
 
-        for (guint i = 0; i < provisioning->jobs->len; i++)
-            assess_job(provisioning, provisioning->jobs->pdata[i], &interval);
+        FOR_EACH (Job, job, provisioning->jobs)
+            assess_job(provisioning, job, &interval);
         interval.until_ns = MAX(interval.until_ns, provisioning->now_ns + 1);
         if (interval.under)
             provisioning->under_ns += interval.until_ns - provisioning->now_ns;

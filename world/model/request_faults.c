@@ -24,17 +24,12 @@ static void free_entry(void *entry)
     g_free(entry);
 }
 
-static void clear_request(void *request)
-{
-    orca_request_clear(request);
-}
-
 RequestFaults *request_faults_new(void)
 {
     RequestFaults *delayed = g_new0(RequestFaults, 1);
 
     delayed->released = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
-    g_array_set_clear_func(delayed->released, clear_request);
+    g_array_set_clear_func(delayed->released, (GDestroyNotify)orca_request_clear);
     return delayed;
 }
 
