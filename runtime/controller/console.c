@@ -32,7 +32,8 @@ static OrcaNode *load_application(const Controller *controller, const char *path
     g_autoptr(GBytes) packed =
         wal_read(controller->wal, read_application, &(ApplicationFile){controller->plan, path});
     OrcaNotice *outcome = orca_unpack(&orca_notice_shape, packed);
-    OrcaNode *application = outcome->application ? orca_node_copy(outcome->application) : NULL;
+    const OrcaNode *loaded = outcome->answer.application;
+    OrcaNode *application = loaded ? orca_node_copy(loaded) : NULL;
 
     if (!application)
         spyhop_bad_input(error, "%s", outcome->text);
