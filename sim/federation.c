@@ -199,7 +199,7 @@ void sim_federation_open(SimWorld *world)
     world->federated = g_new(SimFederation, 1);
     *world->federated =
         (SimFederation){wan_new(plan->setup), g_array_new(FALSE, FALSE, sizeof(Bridge))};
-    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++)
+    FOR_EACH_IN (SimSite, site, world->sites, world->site_count)
         site->federation =
             orca_federation_new(plan->setup, site->number, federation_number(site), plan->recorder);
 }

@@ -2,6 +2,7 @@
  * them unread. */
 #include <math.h>
 
+#include "base/each.h"
 #include "sim/world.h"
 
 static int64_t round_up(int64_t ns, int64_t period_ns)
@@ -43,7 +44,7 @@ gboolean sim_do_due_push(void *data, Due *due)
 {
     SimWorld *world = data;
 
-    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
+    FOR_EACH_IN (SimSite, site, world->sites, world->site_count) {
         if (is_due(due, next_push_ns(world, site))) {
             sim_push(world, site, orca_site_keeps_push(site->core, world->loop.now_ns));
             return TRUE;

@@ -1,5 +1,6 @@
 /* Steps a site, and carries its commands to the engine and the engine's reports back. Neither takes
  * any time. */
+#include "base/each.h"
 #include "sim/world.h"
 
 static void step_site(ControlLoop *loop, const Task *task)
@@ -23,9 +24,7 @@ void sim_step_site(SimWorld *world, SimSite *site, OrcaInput input)
     }
     input.now_ns = world->loop.now_ns;
     orca_site_step(site->core, &input, &commands);
-    for (uint32_t i = 0; i < commands.count; i++) {
-        const OrcaCommand *command = &commands.items[i];
-
+    FOR_EACH_IN (const OrcaCommand, command, commands.items, commands.count) {
         provisioning_on_command(world->provisioning, input.now_ns, command);
         if (world->loop.error == NULL)
             committer_apply(world->committer, input.now_ns, command, &world->loop.error);

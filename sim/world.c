@@ -2,6 +2,7 @@
  * Tuples move last of all that happens in one instant. */
 #include "sim/world.h"
 
+#include "base/each.h"
 #include "base/error.h"
 #include "sim/sim.h"
 
@@ -41,7 +42,7 @@ static gboolean do_due_timeout(void *data, Due *due)
 {
     SimWorld *world = data;
 
-    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
+    FOR_EACH_IN (SimSite, site, world->sites, world->site_count) {
         int64_t wake_ns = orca_site_wake_ns(site->core);
 
         if (is_due(due, MAX(wake_ns, site->back_ns))) {
@@ -179,7 +180,7 @@ static void summarize(SimWorld *world)
 {
     OrcaSiteFigures figures = {0};
 
-    for (SimSite *site = world->sites; site < world->sites + world->site_count; site++) {
+    FOR_EACH_IN (SimSite, site, world->sites, world->site_count) {
         if (site->pushed_ns < world->loop.now_ns)
             sim_push(world, site, TRUE);
         orca_site_add_figures(site->core, world->loop.now_ns, &figures);

@@ -12,8 +12,7 @@ static void propagate(const OrcaGraph *graph, gboolean calibrated, double *input
         if (vertex->feed == NULL)
             input_per_s[v] = vertex->imports != NULL ? vertex->imports->rate_per_s : 0;
     }
-    for (uint32_t i = 0; i < graph->edge_count; i++) {
-        const OrcaEdge *edge = &graph->edges[i];
+    FOR_EACH_IN (const OrcaEdge, edge, graph->edges, graph->edge_count) {
         const OrcaVertex *from = &graph->vertices[edge->from];
         double selectivity = calibrated ? from->selectivity : from->declared_selectivity;
         double edge_per_s = input_per_s[edge->from] * selectivity / from->output_count;

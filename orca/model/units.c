@@ -121,8 +121,7 @@ static void assign_lanes(Build *build, OrcaUnit *unit)
 
 static void mark_direct_edges(OrcaGraph *graph)
 {
-    for (uint32_t i = 0; i < graph->edge_count; i++) {
-        OrcaEdge *edge = &graph->edges[i];
+    FOR_EACH_IN (OrcaEdge, edge, graph->edges, graph->edge_count) {
         const OrcaVertex *from = &graph->vertices[edge->from];
         const OrcaVertex *to = &graph->vertices[edge->to];
 
@@ -285,9 +284,7 @@ gboolean build_read_units(Build *build, GError **error)
 
     if (!read_pools(build, pools, error))
         return FALSE;
-    for (uint32_t i = 0; i < build->graph->unit_count; i++) {
-        OrcaUnit *unit = &build->graph->units[i];
-
+    FOR_EACH_IN (OrcaUnit, unit, build->graph->units, build->graph->unit_count) {
         if (!read_replicas(build, unit, error) || !choose_pool(build, unit, pools, error) ||
             !read_constraints(build, unit, error))
             return FALSE;

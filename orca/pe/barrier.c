@@ -54,9 +54,7 @@ static void update_holds(OrcaLane *lane)
 {
     g_autofree bool *ahead = g_new0(bool, lane->count);
 
-    for (uint32_t i = 0; i < lane->count; i++) {
-        const Instance *instance = &lane->instances[i];
-
+    FOR_EACH_IN (const Instance, instance, lane->instances, lane->count) {
         for (guint c = 0; instance->snapshot_due && c < instance->callers->len; c++) {
             const Instance *caller = instance->callers->pdata[c];
 

@@ -207,9 +207,7 @@ static void punctuate(Instance *instance)
 /* Takes one operator one step toward its end. Sets `*more` if any has ended or is about to. */
 static gboolean end_one(OrcaLane *lane, gboolean *more)
 {
-    for (uint32_t i = 0; i < lane->count; i++) {
-        Instance *instance = &lane->instances[i];
-
+    FOR_EACH_IN (Instance, instance, lane->instances, lane->count) {
         *more |= instance->exhausted || instance->io != NULL;
         if (instance->snapshot_due || instance->ahead)
             continue;

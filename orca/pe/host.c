@@ -36,9 +36,7 @@ static void prepare_drafts(Instance *instance)
 {
     size_t room = sizeof(OrcaTuple);
 
-    for (uint32_t port = 0; port < instance->output_count; port++) {
-        const OrcaSchema *schema = &instance->vertex->outputs[port];
-
+    FOR_EACH_IN (const OrcaSchema, schema, instance->vertex->outputs, instance->output_count) {
         room = MAX(room, orca_schema_length(schema));
         if (orca_schema_has_text(schema))
             room = MAX(room, ORCA_TUPLE_MAX_BYTES);

@@ -119,9 +119,7 @@ uint64_t orca_lane_pending(const OrcaLane *lane)
 {
     uint64_t count = lane->delivery_count;
 
-    for (uint32_t i = 0; i < lane->count; i++) {
-        const Instance *instance = &lane->instances[i];
-
+    FOR_EACH_IN (const Instance, instance, lane->instances, lane->count) {
         count += instance->queue.count + instance->aligning.count;
         FOR_EACH_OUTLET (outlet, instance)
             count += outlet->outbox.count;

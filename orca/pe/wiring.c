@@ -300,8 +300,7 @@ void orca_instance_rewire_outlets(Instance *instance)
 {
     if (instance->vertex->exports != NULL)
         follow_connections(instance);
-    for (uint32_t port = 0; port < instance->output_count; port++) {
-        Output *output = &instance->outputs[port];
+    FOR_EACH_IN (Output, output, instance->outputs, instance->output_count) {
         const FanOut *only = output->fan_count == 1 ? output->fans[0] : NULL;
 
         for (uint32_t i = 0; i < output->fan_count; i++)

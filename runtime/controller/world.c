@@ -53,8 +53,7 @@ void controller_step_site(Controller *controller, const OrcaInput *given)
     input.now_ns = controller->clock.site_ns =
         controller_step_ns(controller, controller->clock.site_ns, input.now_ns);
     orca_site_step(controller->site, &input, &commands);
-    for (const OrcaCommand *command = commands.items; command < commands.items + commands.count;
-         command++) {
+    FOR_EACH_IN (const OrcaCommand, command, commands.items, commands.count) {
         provisioning_on_command(controller->provisioning, input.now_ns, command);
         if (!loop_take_command(&controller->loop, command, input.now_ns))
             broadcast_add(controller, command);

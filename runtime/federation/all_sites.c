@@ -13,6 +13,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/each.h"
+
 #define MOST_LOCAL_SITES 64
 #define POLL_REAL_NS (100 * NS_PER_MS)
 
@@ -237,7 +239,7 @@ gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const Runt
     if (all.socket)
         supervise(&all);
 
-    for (SiteProcess *child = all.children; child < all.children + all.count; child++) {
+    FOR_EACH_IN (SiteProcess, child, all.children, all.count) {
         keyring_free(child->keys);
         g_clear_pointer(&child->route, g_bytes_unref);
     }

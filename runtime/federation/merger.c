@@ -62,7 +62,7 @@ Merger *merger_new(const RunPlan *plan)
 
 void merger_free(Merger *merger)
 {
-    for (SiteResults *results = merger->sites; results < merger->sites + merger->count; results++) {
+    FOR_EACH_IN (SiteResults, results, merger->sites, merger->count) {
         orca_unpacked_free(results->snapshot);
         g_clear_pointer(&results->stats, g_bytes_unref);
         g_clear_pointer(&results->backlogs, g_bytes_unref);
@@ -204,8 +204,7 @@ static uint64_t highest_backlog(const Merger *merger)
         uint64_t sum = 0;
 
         any = FALSE;
-        for (const SiteResults *results = merger->sites; results < merger->sites + merger->count;
-             results++) {
+        FOR_EACH_IN (const SiteResults, results, merger->sites, merger->count) {
             size_t size = 0;
             const uint64_t *backlogs =
                 results->backlogs ? g_bytes_get_data(results->backlogs, &size) : NULL;
@@ -288,8 +287,7 @@ static void record_mean_checkpoint(const Merger *merger)
     double seconds = 0;
     uint64_t count = 0;
 
-    for (const SiteResults *results = merger->sites; results < merger->sites + merger->count;
-         results++) {
+    FOR_EACH_IN (const SiteResults, results, merger->sites, merger->count) {
         seconds += results->snapshot ? results->snapshot->figures.checkpoints.seconds : 0;
         count += results->snapshot ? results->snapshot->figures.checkpoints.completed : 0;
     }

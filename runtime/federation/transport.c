@@ -1,6 +1,7 @@
 /* One socket that all other sites send to, one to each of them, and the queues in between. */
 #include "runtime/federation/transport.h"
 
+#include "base/each.h"
 #include "base/hash.h"
 #include "runtime/process/clock.h"
 #include "runtime/wire/message.h"
@@ -358,8 +359,7 @@ void transport_close(Transport *transport)
     g_clear_handle_id(&transport->watch, g_source_remove);
     g_clear_handle_id(&transport->pinger, g_source_remove);
     network_close(transport->listener, 0);
-    for (Route *route = transport->routes; route < transport->routes + transport->peers->len;
-         route++) {
+    FOR_EACH_IN (Route, route, transport->routes, transport->peers->len) {
         network_close(route->socket, 0);
         keyring_free(route->keys);
         g_queue_clear_full(&route->unsent, free_queued);

@@ -53,9 +53,7 @@ void pe_release_message(void *shared)
 
 static gboolean build_graphs(PeProcess *process, Message *broadcast, GError **error)
 {
-    for (uint32_t i = 0; i < broadcast->command_count; i++) {
-        OrcaCommand *command = &broadcast->commands[i];
-
+    FOR_EACH_IN (OrcaCommand, command, broadcast->commands, broadcast->command_count) {
         if (command->kind != ORCA_COMMAND_ADD_JOB)
             continue;
         command->graph = orca_graph_build(process->setup->catalog, command->submission, error);

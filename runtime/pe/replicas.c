@@ -56,7 +56,7 @@ static void open_log(Replica *replica, const Position *positions, size_t count)
                                   process->context.scenario->traces, process->handover->time_ns,
                                   &worker->books, &worker->backlog);
     replica->first_position = worker->positions->len;
-    for (const Position *position = positions; position < positions + count; position++) {
+    FOR_EACH_IN (const Position, position, positions, count) {
         if (position->vertex != replica->number)
             continue;
         source_log_seek(replica->log, position->partition, position->head, position->tail);

@@ -39,13 +39,11 @@ static SimEngine *create(const RunPlan *plan, SimReport report, void *world,
 
 static void free_engine(SimEngine *engine)
 {
-    Site *const end = engine->sites + engine->site_count;
-
-    for (const Site *site = engine->sites; site < end; site++)
+    FOR_EACH_IN (const Site, site, engine->sites, engine->site_count)
         FOR_EACH (Job, job, site->jobs)
             if (job != NULL)
                 tuple_job_free(engine, job);
-    for (const Site *site = engine->sites; site < end; site++) {
+    FOR_EACH_IN (const Site, site, engine->sites, engine->site_count) {
         g_ptr_array_unref(site->jobs);
         g_ptr_array_unref(site->processes);
         g_ptr_array_unref(site->hosts);

@@ -98,9 +98,7 @@ void island_join(const Process *process)
 
 static void catch_up(SimEngine *engine, const Job *job, int64_t from_ns, int64_t until_ns)
 {
-    for (uint32_t unit = 0; unit < job->entry->graph->unit_count; unit++) {
-        const Calendar *island = &job->islands[unit];
-
+    FOR_EACH_IN (const Calendar, island, job->islands, job->entry->graph->unit_count) {
         if (island->nodes != NULL && calendar_next_ns(island) < until_ns) {
             engine->now_ns = from_ns;
             tuple_run_until(engine, island, until_ns);
@@ -154,7 +152,7 @@ void islands_run_until(SimEngine *engine, int64_t until_ns)
     engine->last_ready = &engine->first_ready;
     engine->backlog -= unnoted;
 
-    for (const Site *site = engine->sites; site < engine->sites + engine->site_count; site++)
+    FOR_EACH_IN (const Site, site, engine->sites, engine->site_count)
         FOR_EACH (const Job, job, site->jobs)
             if (job != NULL)
                 catch_up(engine, job, from_ns, reached_ns);

@@ -47,7 +47,7 @@ static Pending find_pending(const SimEngine *engine)
 {
     Pending pending = {.oldest_ns = NEVER_NS};
 
-    for (const Site *site = engine->sites; site < engine->sites + engine->site_count; site++) {
+    FOR_EACH_IN (const Site, site, engine->sites, engine->site_count) {
         FOR_EACH (const Job, job, site->jobs)
             if (job != NULL)
                 visit_job(&pending, job);

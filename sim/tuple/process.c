@@ -124,10 +124,8 @@ void process_run(Process *process, GBytes *blob)
     process->broken = FALSE;
     process->ran_ns = now_ns;
     process->parked_due_ns = NEVER_NS;
-    for (Worker *worker = process->workers; worker < process->workers + process->worker_count;
-         worker++) {
-        for (uint32_t i = 0; i < worker->replica_count; i++) {
-            Replica *replica = &worker->replicas[i];
+    FOR_EACH_IN (Worker, worker, process->workers, process->worker_count) {
+        FOR_EACH_IN (Replica, replica, worker->replicas, worker->replica_count) {
             SourceLog *log = process->job->sources[replica->vertex].log;
 
             if (log != NULL) {
@@ -147,9 +145,7 @@ void process_run(Process *process, GBytes *blob)
 void process_retire(Process *process)
 {
     island_join(process);
-    for (uint32_t i = 0; i < process->worker_count; i++) {
-        Worker *worker = &process->workers[i];
-
+    FOR_EACH_IN (Worker, worker, process->workers, process->worker_count) {
         orca_lane_flush(worker->lane, worker->engine->now_ns);
         orca_lane_retire(worker->lane);
         worker_wake(worker);
@@ -162,9 +158,7 @@ static void end_worker(Worker *worker)
     worker_abandon_step(worker);
     upload_drop(worker);
     g_clear_pointer(&worker->lane, orca_lane_free);
-    for (uint32_t i = 0; i < worker->replica_count; i++) {
-        Replica *replica = &worker->replicas[i];
-
+    FOR_EACH_IN (Replica, replica, worker->replicas, worker->replica_count) {
         if (replica->reader != NULL)
             assign_feeders(replica, NULL);
         g_clear_pointer(&replica->reader, source_reader_free);
