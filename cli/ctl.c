@@ -180,8 +180,8 @@ static void print_table(const char *const *cells, guint count, guint columns)
     g_autoptr(Table) table = table_new(alignments);
     for (guint i = 0; i < count; i++) {
         if (i % columns == 0)
-            table_texts(table, i == 0 ? STYLE_HEADING : STYLE_PLAIN,
-                        cells[i][0] ? cells[i] + (i < columns && cells[i][0] == '#') : "-", NULL);
+            table_row(table, i == 0 ? STYLE_HEADING : STYLE_PLAIN);
+        table_cell(table, "%s", cells[i][0] ? cells[i] + (i < columns && cells[i][0] == '#') : "-");
     }
     table_print(table);
 }
