@@ -31,37 +31,36 @@ void activity_load(Store *store, int64_t run_id, const char *application, const 
     }
 }
 
-static void cover_rate(Extent *extent, double per_s)
+static void cover_rate(ObservedRange *range, double per_s)
 {
-    extent->min_rate_per_s =
-        extent->max_rate_per_s > 0 ? MIN(extent->min_rate_per_s, per_s) : per_s;
-    extent->max_rate_per_s = MAX(extent->max_rate_per_s, per_s);
+    range->min_rate_per_s = range->max_rate_per_s > 0 ? MIN(range->min_rate_per_s, per_s) : per_s;
+    range->max_rate_per_s = MAX(range->max_rate_per_s, per_s);
 }
 
-Extent activity_extent(const GArray *periods)
+ObservedRange activity_range(const GArray *periods)
 {
-    Extent extent = {0};
+    ObservedRange range = {0};
     double tuples = 0;
     double span_s = 0;
 
     FOR_EACH_VALUE (const Period, period, periods) {
         if (period->tuples_in <= 0)
             continue;
-        if (extent.max_parallelism == 0 || period->min_parallelism < extent.min_parallelism)
-            extent.min_parallelism = period->min_parallelism;
-        extent.max_parallelism = MAX(extent.max_parallelism, period->max_parallelism);
+        if (range.max_parallelism == 0 || period->min_parallelism < range.min_parallelism)
+            range.min_parallelism = period->min_parallelism;
+        range.max_parallelism = MAX(range.max_parallelism, period->max_parallelism);
         if (!period->whole)
             continue;
 
         tuples += period->tuples_in;
         span_s += period->span_s;
         if (tuples >= TUPLES_PER_RATE) {
-            cover_rate(&extent, tuples / span_s);
+            cover_rate(&range, tuples / span_s);
             tuples = 0;
             span_s = 0;
         }
     }
-    if (extent.max_rate_per_s == 0 && tuples > 0)
-        cover_rate(&extent, tuples / span_s);
-    return extent;
+    if (range.max_rate_per_s == 0 && tuples > 0)
+        cover_rate(&range, tuples / span_s);
+    return range;
 }

@@ -25,6 +25,6 @@ typedef struct {
     double max_rate_per_s; /* 0 if there was no input */
     uint32_t min_parallelism;
     uint32_t max_parallelism;
-} Extent;
+} ObservedRange;
 
-Extent activity_extent(const GArray *periods);
+ObservedRange activity_range(const GArray *periods);

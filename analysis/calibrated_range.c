@@ -24,7 +24,7 @@ static void check_vertex(Store *store, int64_t run_id, const OrcaGraph *graph,
     const OrcaCalibrated *known = &vertex->calibrated;
     g_autoptr(GArray) periods = g_array_new(FALSE, FALSE, sizeof(Period));
     activity_load(store, run_id, graph->application, vertex->name, periods);
-    Extent seen = activity_extent(periods);
+    ObservedRange seen = activity_range(periods);
 
     gboolean faster = seen.max_rate_per_s > known->max_rate_per_s * RATE_SLACK;
     gboolean slower = seen.min_rate_per_s < known->min_rate_per_s / RATE_SLACK;

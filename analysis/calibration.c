@@ -125,8 +125,8 @@ static void add_calls(Fitter *fitter, const char *service, GArray *const *period
 static gboolean is_negligible(const Fitter *fitter, const OperatorFit *fit)
 {
     double cost_ns = distribution_mean_ns(&fit->cost.distribution);
-    double load = cost_ns / (double)NS_PER_S * fit->extent.max_rate_per_s /
-                  MAX(fit->extent.min_parallelism, 1);
+    double load =
+        cost_ns / (double)NS_PER_S * fit->range.max_rate_per_s / MAX(fit->range.min_parallelism, 1);
     return cost_ns < NEGLIGIBLE_COST_NS * fmax(fitter->calibration->speed, 1) &&
            load < NEGLIGIBLE_LOAD;
 }
@@ -169,8 +169,8 @@ static void fit_operator(Fitter *fitter, Query *stated)
         g_ptr_array_add(by_run, own);
     }
 
-    OperatorFit fit = {.selectivity = NAN, .contention = NAN, .extent = activity_extent(periods)};
-    if (fit.extent.max_parallelism == 0)
+    OperatorFit fit = {.selectivity = NAN, .contention = NAN, .range = activity_range(periods)};
+    if (fit.range.max_parallelism == 0)
         return;
     fit.application = g_intern_string(query_text(stated, APPLICATION));
     fit.name = g_intern_string(query_text(stated, NAME));

@@ -4,8 +4,8 @@
 #include "analysis/estimate.h"
 #include "analysis/run.h"
 
-/* A number is NaN, and an estimate has no distribution, where the runs do not tell. Names are
- * interned. */
+/* A number is NaN, and an estimate has no distribution, where the runs give no evidence. Names
+ * are interned. */
 typedef struct {
     const char *application;
     const char *name;
@@ -13,7 +13,7 @@ typedef struct {
     Estimate wait;
     double selectivity;
     double contention;
-    Extent extent;
+    ObservedRange range;
 } OperatorFit;
 
 typedef struct {

@@ -70,7 +70,7 @@ static void add_estimate(GString *xml, const char *name, const Estimate *estimat
 
 static void add_operator(GString *xml, const OperatorFit *fit)
 {
-    const Extent *extent = &fit->extent;
+    const ObservedRange *range = &fit->range;
 
     g_string_append_c(xml, '\n');
     add_evidence(xml, "cost", &fit->cost);
@@ -86,11 +86,11 @@ static void add_operator(GString *xml, const OperatorFit *fit)
     add_estimate(xml, "wait", &fit->wait);
 
     g_string_append(xml, "\n           ");
-    if (extent->max_rate_per_s > 0)
+    if (range->max_rate_per_s > 0)
         g_string_append_printf(xml, " min-rate=\"%.6g/s\" max-rate=\"%.6g/s\"",
-                               extent->min_rate_per_s, extent->max_rate_per_s);
+                               range->min_rate_per_s, range->max_rate_per_s);
     g_string_append_printf(xml, " min-parallelism=\"%u\" max-parallelism=\"%u\"/>\n",
-                           MAX(extent->min_parallelism, 1), extent->max_parallelism);
+                           MAX(range->min_parallelism, 1), range->max_parallelism);
 }
 
 static void add_service(GString *xml, const ServiceFit *fit)

@@ -38,7 +38,7 @@ int64_t sweep_open(Store *store, const char *definition, const char *inputs, GEr
     return 0;
 }
 
-int64_t sweep_add_point(Store *store, int64_t sweep_id, const SweepPoint *point, gboolean *settled)
+int64_t sweep_add_point(Store *store, int64_t sweep_id, const SweepPoint *point, gboolean *done)
 {
     const Cell *cells =
         CELLS(cell_int(sweep_id), cell_text(point->stage), cell_text(point->candidate),
@@ -48,7 +48,7 @@ int64_t sweep_add_point(Store *store, int64_t sweep_id, const SweepPoint *point,
 
     g_autoptr(Query) found = store_query(store, "find_point", cells);
     gboolean there = query_next(found);
-    *settled = !there || query_int(found, 1);
+    *done = !there || query_int(found, 1);
     return there ? query_int(found, 0) : 0;
 }
 
@@ -60,7 +60,7 @@ char *sweep_peek_status(const char *path)
     return run != NULL && query_next(run) ? g_strdup(query_text(run, 0)) : NULL;
 }
 
-gboolean sweep_settle(Store *store, int64_t point, const char *path, const char *failure,
+gboolean sweep_finish(Store *store, int64_t point, const char *path, const char *failure,
                       GError **error)
 {
     int64_t run_id = 0;
@@ -78,7 +78,7 @@ gboolean sweep_settle(Store *store, int64_t point, const char *path, const char 
         if (failure != NULL)
             store_execute(store, "fail_run", CELLS(cell_int(run_id), cell_text(failure)));
     }
-    store_execute(store, "settle_point",
+    store_execute(store, "finish_point",
                   CELLS(cell_int(point), cell_int_if(run_id != 0, run_id), cell_text(failure)));
     if (!store_commit(store, error))
         return FALSE;

@@ -47,7 +47,7 @@ static char *find_end(char *text, int *depth, uint64_t *line)
     return NULL;
 }
 
-static void record_line(JsonParser *parser, G_GNUC_UNUSED GError *fault, guint *line)
+static void record_line(JsonParser *parser, G_GNUC_UNUSED GError *error, guint *line)
 {
     *line = json_parser_get_current_line(parser);
 }
@@ -56,7 +56,7 @@ JsonNode *json_parse_next(JsonParser *parser, char **cursor, const char *path, u
                           GError **error)
 {
     uint64_t first_line = *line;
-    guint fault_line = 1;
+    guint error_line = 1;
     int depth = 0;
     char *end = find_end(*cursor, &depth, line);
     const char *cause =
@@ -65,14 +65,14 @@ JsonNode *json_parse_next(JsonParser *parser, char **cursor, const char *path, u
             : "the JSON is cut off or malformed; export it again";
 
     if (end != NULL) {
-        gulong handler = g_signal_connect(parser, "error", G_CALLBACK(record_line), &fault_line);
+        gulong handler = g_signal_connect(parser, "error", G_CALLBACK(record_line), &error_line);
         gboolean parsed = json_parser_load_from_data(parser, *cursor, end - *cursor, NULL);
 
         g_signal_handler_disconnect(parser, handler);
         *cursor = end;
         if (parsed && json_parser_get_root(parser) != NULL)
             return json_parser_get_root(parser);
-        *line = first_line + MAX(fault_line, 1) - 1;
+        *line = first_line + MAX(error_line, 1) - 1;
         cause = "the JSON is malformed; correct it or export it again";
     }
     spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s", path, *line, cause);

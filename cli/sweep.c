@@ -68,43 +68,43 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static gboolean add_families(Sweep *sweep, Family family, const char *policies, GError **error)
+static gboolean add_spaces(Sweep *sweep, Space space, const char *policies, GError **error)
 {
     g_auto(GStrv) names = policies != NULL ? g_strsplit(policies, ",", -1) : NULL;
 
     for (guint i = 0; i < (names != NULL ? MAX(g_strv_length(names), 1) : 1); i++) {
-        family.policy = names != NULL ? g_strdup(names[i]) : NULL;
-        family.axes = axes_new();
-        g_array_append_val(sweep->families, family);
+        space.policy = names != NULL ? g_strdup(names[i]) : NULL;
+        space.axes = axes_new();
+        g_array_append_val(sweep->spaces, space);
         for (char **set = given.sets; set != NULL && *set != NULL; set++) {
-            if (!axis_add(family.axes, "--set", *set, error))
+            if (!axis_add(space.axes, "--set", *set, error))
                 return FALSE;
         }
     }
     return TRUE;
 }
 
-static gboolean read_families(Sweep *sweep, Family family, GError **error)
+static gboolean read_spaces(Sweep *sweep, Space space, GError **error)
 {
     guint count = policy_words != NULL ? policy_words->len : 0;
-    guint first = sweep->families->len; /* of those that the next param belongs to */
+    guint first = sweep->spaces->len; /* of those that the next param belongs to */
 
     if ((count == 0 || g_str_equal(policy_words->pdata[0], "--param")) &&
-        !add_families(sweep, family, NULL, error))
+        !add_spaces(sweep, space, NULL, error))
         return FALSE;
     for (guint word = 0; word < count; word += 2) {
         const char *value = policy_words->pdata[word + 1];
         if (g_str_equal(policy_words->pdata[word], "--policy")) {
-            if (word > 0 && g_array_index(sweep->families, Family, first).policy == NULL)
+            if (word > 0 && g_array_index(sweep->spaces, Space, first).policy == NULL)
                 return spyhop_bad_input(error, "--param comes before any --policy; put each after "
                                                "the --policy that it belongs to");
-            first = sweep->families->len;
-            if (!add_families(sweep, family, value, error))
+            first = sweep->spaces->len;
+            if (!add_spaces(sweep, space, value, error))
                 return FALSE;
             continue;
         }
-        for (guint i = first; i < sweep->families->len; i++) {
-            if (!axis_add(g_array_index(sweep->families, Family, i).axes, "--param", value, error))
+        for (guint i = first; i < sweep->spaces->len; i++) {
+            if (!axis_add(g_array_index(sweep->spaces, Space, i).axes, "--param", value, error))
                 return FALSE;
         }
     }
@@ -159,7 +159,7 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
     if (given.on != NULL && !sweep->on_slurm && !g_str_equal(given.on, "local"))
         return spyhop_bad_input(error, "--on: no place '%s'; use local or slurm", given.on);
     for (char **path = scenarios; *path != NULL; path++) {
-        if (!read_families(sweep, (Family){*path, .scenario_named = scenarios[1] != NULL}, error))
+        if (!read_spaces(sweep, (Space){*path, .scenario_named = scenarios[1] != NULL}, error))
             return FALSE;
     }
     return world_of_engine(given.engine, error) != NULL && read_cases(sweep, error) &&

@@ -19,32 +19,32 @@
 
 double fit_cdf(const Distribution *distribution, double ns)
 {
-    Sampler form = sampler_of(distribution);
+    Sampler sampler = sampler_of(distribution);
     unsigned below = 0;
 
     if (ns < 0)
         return 0;
-    switch (form.kind) {
+    switch (sampler.kind) {
     case DISTRIBUTION_EXPONENTIAL:
-        return gsl_cdf_exponential_P(ns, form.a);
+        return gsl_cdf_exponential_P(ns, sampler.a);
     case DISTRIBUTION_UNIFORM:
         return gsl_cdf_flat_P(ns, distribution->a, distribution->b);
     case DISTRIBUTION_LOGNORMAL:
-        return ns > 0 ? gsl_cdf_lognormal_P(ns, form.a, form.b) : 0;
+        return ns > 0 ? gsl_cdf_lognormal_P(ns, sampler.a, sampler.b) : 0;
     case DISTRIBUTION_GAMMA:
-        if (form.a > GAMMA_SHAPE_LIMIT)
+        if (sampler.a > GAMMA_SHAPE_LIMIT)
             return gsl_cdf_gaussian_P(ns - distribution->a, distribution->b);
-        return gsl_cdf_gamma_P(ns, form.a, form.b);
+        return gsl_cdf_gamma_P(ns, sampler.a, sampler.b);
     case DISTRIBUTION_WEIBULL:
-        return gsl_cdf_weibull_P(ns, form.a, form.b);
+        return gsl_cdf_weibull_P(ns, sampler.a, sampler.b);
     case DISTRIBUTION_PARETO:
-        return gsl_cdf_pareto_P(ns, form.b, form.a);
+        return gsl_cdf_pareto_P(ns, sampler.b, sampler.a);
     case DISTRIBUTION_EMPIRICAL:
-        for (unsigned i = 0; i < form.samples_ns->len; i++)
-            below += g_array_index(form.samples_ns, double, i) <= ns;
-        return (double)below / form.samples_ns->len;
+        for (unsigned i = 0; i < sampler.samples_ns->len; i++)
+            below += g_array_index(sampler.samples_ns, double, i) <= ns;
+        return (double)below / sampler.samples_ns->len;
     default:
-        return ns >= form.a;
+        return ns >= sampler.a;
     }
 }
 
@@ -70,7 +70,7 @@ static double log_deviation(const double *samples_ns, size_t count)
     return gsl_stats_sd(logs, 1, count);
 }
 
-/* Every candidate has the samples' mean, since capacity and availability hang on it. */
+/* Every candidate has the samples' mean, since capacity and availability depend on it. */
 Fit fit_distribution(const double *samples_ns, size_t count)
 {
     if (count == 0)
@@ -86,13 +86,13 @@ Fit fit_distribution(const double *samples_ns, size_t count)
 
     double spread = CLAMP(log_deviation(sorted_ns, count), 1e-3, 10);
     double weibull_shape = G_PI / sqrt(6) / spread;
-    double reach = MIN(sqrt(3) * deviation, mean);
+    double half_width = MIN(sqrt(3) * deviation, mean);
     double least = MAX(sorted_ns[0], mean * 1e-3);
     const Distribution candidates[] = {
         {.kind = DISTRIBUTION_EXPONENTIAL, .a = mean},
         {.kind = DISTRIBUTION_GAMMA, .a = mean, .b = deviation},
         {.kind = DISTRIBUTION_LOGNORMAL, .a = mean, .b = deviation},
-        {.kind = DISTRIBUTION_UNIFORM, .a = mean - reach, .b = mean + reach},
+        {.kind = DISTRIBUTION_UNIFORM, .a = mean - half_width, .b = mean + half_width},
         {.kind = DISTRIBUTION_WEIBULL,
          .a = mean / tgamma(1 + 1 / weibull_shape),
          .b = weibull_shape},
@@ -102,7 +102,7 @@ Fit fit_distribution(const double *samples_ns, size_t count)
         {.kind = DISTRIBUTION_PARETO, .a = least, .b = mean / (mean - least)},
     };
 
-    /* The exponential has one parameter, so it gets the benefit of the sampling noise. */
+    /* The exponential is simplest, so another must beat it by more than the sampling noise. */
     double noise = 0.7 / sqrt((double)count);
     Fit best = {.distance = INFINITY};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {

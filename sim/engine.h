@@ -31,10 +31,10 @@ typedef struct {
      * gets no report. */
     void (*execute)(SimEngine *engine, const OrcaCommand *command);
 
-    /* Ends whatever incarnation lives, without telling anyone. FALSE if none does. */
+    /* Kills the PE's current incarnation, with no report. FALSE if it has none. */
     gboolean (*crash)(SimEngine *engine, uint32_t site, uint32_t pe);
 
-    /* Whatever incarnation lives keeps all that it holds, and takes up no work while it hangs. */
+    /* A hung PE keeps its state and queues, and does no work. */
     void (*set_hung)(SimEngine *engine, uint32_t site, uint32_t pe, gboolean hung);
 
     /* A host that goes down takes its PEs with it. Costs on it are `slowdown` times as high. */
@@ -51,20 +51,19 @@ typedef struct {
     uint32_t (*sample)(SimEngine *engine, uint32_t site, uint32_t pe, const OrcaSample **samples);
 
     /* Records the summary's tuple counts, backlog and latencies. `blob_tuples` are pending in
-     * the sites' hands. Fails if the books do not balance. */
+     * state blobs that the sites hold. Fails if the books do not balance. */
     gboolean (*finish)(SimEngine *engine, uint64_t blob_tuples, GError **error);
 
     /* The seconds so far that are known to have missed the latency objective. */
     double (*violation_s)(SimEngine *engine);
 
-    /* A status or an external command may have changed the working folder. May be NULL. */
+    /* A policy's status file or command may have changed the working folder. May be NULL. */
     void (*files_changed)(SimEngine *engine);
 
     /* Why the run cannot go on in this engine, or NULL while it can. May be NULL. */
     const GError *(*refusal)(SimEngine *engine);
 
-    /* A policy has asked for an operator's own metric, which may be a reason to refuse. May be
-     * NULL. */
+    /* A policy wants an operator's own metric, which may cause a `refusal`. May be NULL. */
     void (*want_metric)(SimEngine *engine, const OrcaOrchestratorSpec *asker, const char *name);
 } SimEngineKind;
 

@@ -20,7 +20,7 @@ VALUES (?, ?, ?, ?, ?, ?);
 SELECT point, run_id IS NOT NULL OR error IS NOT NULL FROM stored_points
 WHERE sweep_id = ? AND stage = ? AND candidate = ? AND trace = ? AND trace_window = ? AND seed = ?;
 
--- name: settle_point
+-- name: finish_point
 UPDATE stored_points SET run_id = ?2, error = ?3 WHERE point = ?1;
 
 -- name: fail_run

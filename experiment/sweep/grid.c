@@ -8,8 +8,8 @@
 #include "base/error.h"
 
 enum {
-    RANGE_VALUES = 9,
-    MOST_COUNTED = 32,
+    RANGE_VALUES = 9,     /* in a range without a step */
+    MOST_UNIT_STEPS = 32, /* a shorter range of integers takes every one */
     MOST_VALUES = 10000,
 };
 
@@ -58,9 +58,9 @@ static gboolean add_range(GPtrArray *values, const GMatchInfo *match, GError **e
                                 "'%s' is not a range; write it like 0.5..0.9/0.1 or "
                                 "30s..90s, rising, in one unit, with at most %d values",
                                 parts[0], MOST_VALUES);
-    /* Whole ends mean a whole-numbered setting. */
+    /* Integer ends mean an integer setting. */
     if (!stepped && strchr(parts[1], '.') == NULL && strchr(parts[3], '.') == NULL)
-        step = *unit == '\0' && high - low < MOST_COUNTED ? 1 : ceil(step);
+        step = *unit == '\0' && high - low < MOST_UNIT_STEPS ? 1 : ceil(step);
 
     for (int i = 0; low + i * step <= high + step * 1e-9; i++)
         add_quantity(values, low + i * step, unit);
@@ -210,14 +210,14 @@ void choice_add_axes(Choice *choice, const GArray *axes, guint index)
     }
 }
 
-Choice *family_candidate(const Family *family, guint index)
+Choice *space_candidate(const Space *space, guint index)
 {
     Choice *choice = choice_new();
 
-    if (family->scenario_named)
-        choice_name(choice, family->scenario);
-    choice_name(choice, family->policy != NULL ? family->policy : family->own_policy);
-    choice_add(choice, "--policy", family->policy);
-    choice_add_axes(choice, family->axes, index);
+    if (space->scenario_named)
+        choice_name(choice, space->scenario);
+    choice_name(choice, space->policy != NULL ? space->policy : space->own_policy);
+    choice_add(choice, "--policy", space->policy);
+    choice_add_axes(choice, space->axes, index);
     return choice;
 }

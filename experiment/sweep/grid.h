@@ -38,16 +38,16 @@ void choice_add(Choice *choice, const char *option, const char *value);
 /* Adds choice `index` of the axes. */
 void choice_add_axes(Choice *choice, const GArray *axes, guint index);
 
-/* One policy in one scenario, with all that may vary for it. */
+/* A search space: one policy in one scenario, with all that may vary for it. */
 typedef struct {
     const char *scenario;
     gboolean scenario_named; /* in its candidates' names, because there are several */
     char *policy;            /* NULL for the scenario's own */
     char *own_policy;
     GArray *axes; /* the sweep's attributes, then its own params */
-} Family;
+} Space;
 
-Choice *family_candidate(const Family *family, guint index);
+Choice *space_candidate(const Space *space, guint index);
 
 typedef struct {
     Choice *traces;

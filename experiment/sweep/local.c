@@ -54,7 +54,7 @@ static gboolean keep_busy(Round *round, Worker *workers, guint count, GError **e
     const Task *ended = NULL;
     int exit_status = 0;
 
-    for (guint next = 0; round_goes_on(round, error);) {
+    for (guint next = 0; round_should_continue(round, error);) {
         guint busy = 0;
         for (Worker *worker = workers; worker < workers + count; worker++) {
             if (worker->pid == 0 && next < round->tasks->len &&
@@ -63,7 +63,7 @@ static gboolean keep_busy(Round *round, Worker *workers, guint count, GError **e
             busy += worker->pid != 0;
         }
 
-        if (ended != NULL && !round_take(round, ended, exit_status, error))
+        if (ended != NULL && !round_collect(round, ended, exit_status, error))
             return FALSE;
         if (busy == 0)
             return TRUE;

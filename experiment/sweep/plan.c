@@ -80,12 +80,12 @@ static gboolean moves_windows(const char *key)
 }
 
 /* Each run's seed and window are the sweep's to set, and one of the two settings would be void. */
-static gboolean check_axes(const Sweep *sweep, const Family *family, const Scenario *scenario,
+static gboolean check_axes(const Sweep *sweep, const Space *space, const Scenario *scenario,
                            GError **error)
 {
     gboolean windowed = sweep->window_count > 0 || (sweep->searches && has_file_trace(scenario));
 
-    FOR_EACH_VALUE (const Axis, axis, family->axes) {
+    FOR_EACH_VALUE (const Axis, axis, space->axes) {
         g_autofree char *named = g_strconcat(scenario->setup->name, ".seed", NULL);
 
         if (!g_str_equal(axis->option, "--set"))
@@ -103,27 +103,27 @@ static gboolean check_axes(const Sweep *sweep, const Family *family, const Scena
 }
 
 /* Each value once, with the first of every other axis. */
-static gboolean try_family(Planner *planner, Family *family, GError **error)
+static gboolean try_space(Planner *planner, Space *space, GError **error)
 {
     const Sweep *sweep = planner->sweep;
-    g_autofree guint *positions = g_new0(guint, family->axes->len + 1);
+    g_autofree guint *positions = g_new0(guint, space->axes->len + 1);
     g_autoptr(Choice) traces = choice_new();
 
     choice_add_axes(traces, sweep->trace_axes, 0);
-    family->own_policy = g_strdup("");
-    for (guint axis = 0; axis < MAX(family->axes->len, 1); positions[axis++] = 0) {
-        guint count = axis < family->axes->len ? g_array_index(family->axes, Axis, axis).count : 1;
+    space->own_policy = g_strdup("");
+    for (guint axis = 0; axis < MAX(space->axes->len, 1); positions[axis++] = 0) {
+        guint count = axis < space->axes->len ? g_array_index(space->axes, Axis, axis).count : 1;
         for (positions[axis] = axis > 0; positions[axis] < count; positions[axis]++) {
             g_autoptr(Choice) candidate =
-                family_candidate(family, axes_index(family->axes, positions));
+                space_candidate(space, axes_index(space->axes, positions));
             g_autoptr(Launch) launch =
-                dry_load(planner, family->scenario,
+                dry_load(planner, space->scenario,
                          (const Choice *[]){sweep->common, candidate, traces, NULL}, error);
-            if (launch == NULL || !check_axes(sweep, family, launch->scenario, error))
+            if (launch == NULL || !check_axes(sweep, space, launch->scenario, error))
                 return FALSE;
-            g_free(family->own_policy);
-            family->own_policy = provenance_policy_name(launch);
-            if (family == (Family *)sweep->families->data && axis == 0)
+            g_free(space->own_policy);
+            space->own_policy = provenance_policy_name(launch);
+            if (space == (Space *)sweep->spaces->data && axis == 0)
                 planner->first_seed = launch->scenario->setup->seed;
         }
     }
@@ -209,25 +209,25 @@ static char *window_name(const Sweep *sweep, guint number)
                                   : g_strdup_printf("%u of %u", number + 1, sweep->window_count);
 }
 
-static char *window_key(const Family *family, const Choice *traces, const char *window)
+static char *window_key(const Space *space, const Choice *traces, const char *window)
 {
-    return g_strjoin("\n", family->scenario, traces->name->str, window, NULL);
+    return g_strjoin("\n", space->scenario, traces->name->str, window, NULL);
 }
 
-const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *test_case)
+const Choice *sweep_window(const Sweep *sweep, const Space *space, const Case *test_case)
 {
-    g_autofree char *key = window_key(family, test_case->traces, test_case->window);
+    g_autofree char *key = window_key(space, test_case->traces, test_case->window);
 
     return g_hash_table_lookup(sweep->window_arguments, key);
 }
 
-static gboolean plan_windows(Planner *planner, const Family *family, const Choice *traces,
+static gboolean plan_windows(Planner *planner, const Space *space, const Choice *traces,
                              GError **error)
 {
     Sweep *sweep = planner->sweep;
-    g_autoptr(Choice) candidate = family_candidate(family, 0);
+    g_autoptr(Choice) candidate = space_candidate(space, 0);
     const Choice *choices[] = {sweep->common, candidate, traces, NULL, NULL};
-    g_autoptr(Launch) whole = dry_load(planner, family->scenario, choices, error);
+    g_autoptr(Launch) whole = dry_load(planner, space->scenario, choices, error);
 
     if (whole == NULL)
         return FALSE;
@@ -239,14 +239,14 @@ static gboolean plan_windows(Planner *planner, const Family *family, const Choic
         g_autofree char *name = window_name(sweep, number);
         Choice *window = choice_new();
 
-        g_hash_table_insert(sweep->window_arguments, window_key(family, traces, name), window);
+        g_hash_table_insert(sweep->window_arguments, window_key(space, traces, name), window);
         if (sweep->window_count == 0)
             continue;
         if (!cut_window(sweep, whole->scenario, number, window, error))
             return FALSE;
 
         choices[3] = window;
-        g_autoptr(Launch) part = dry_load(planner, family->scenario, choices, error);
+        g_autoptr(Launch) part = dry_load(planner, space->scenario, choices, error);
         if (part == NULL)
             return FALSE;
         g_autofree char *duration = quantity_format_duration(loaded_ns(part->scenario));
@@ -291,14 +291,14 @@ static gboolean plan_cases(Planner *planner, GError **error)
 {
     Sweep *sweep = planner->sweep;
     guint trace_choices = axes_size(sweep->trace_axes);
-    const Family *families = (const Family *)sweep->families->data;
+    const Space *spaces = (const Space *)sweep->spaces->data;
 
     for (guint choice = 0; choice < trace_choices; choice++) {
         g_autoptr(Choice) traces = choice_new();
         choice_add_axes(traces, sweep->trace_axes, choice);
-        for (guint i = 0; i < sweep->families->len; i++) {
-            if ((i == 0 || families[i].scenario != families[i - 1].scenario) &&
-                !plan_windows(planner, &families[i], traces, error))
+        for (guint i = 0; i < sweep->spaces->len; i++) {
+            if ((i == 0 || spaces[i].scenario != spaces[i - 1].scenario) &&
+                !plan_windows(planner, &spaces[i], traces, error))
                 return FALSE;
         }
     }
@@ -330,10 +330,10 @@ static char *define(const Sweep *sweep)
 {
     GString *text = g_string_new("");
 
-    FOR_EACH_VALUE (const Family, family, sweep->families) {
-        g_string_append_printf(text, "%s %s", family->scenario,
-                               family->policy != NULL ? family->policy : "");
-        define_axes(text, family->axes);
+    FOR_EACH_VALUE (const Space, space, sweep->spaces) {
+        g_string_append_printf(text, "%s %s", space->scenario,
+                               space->policy != NULL ? space->policy : "");
+        define_axes(text, space->axes);
         g_string_append_c(text, '\n');
     }
     for (guint i = 0; i < sweep->common->arguments->len; i++)
@@ -362,12 +362,12 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
     g_array_set_clear_func(sweep->cases, clear_case);
     sweep->window_arguments =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
-    FOR_EACH_VALUE (Family, family, sweep->families) {
-        candidates += axes_size(family->axes);
+    FOR_EACH_VALUE (Space, space, sweep->spaces) {
+        candidates += axes_size(space->axes);
         if (candidates > MOST_RUNS)
             return spyhop_bad_input(error, "that is over %d candidates; take fewer values",
                                     MOST_RUNS);
-        if (!try_family(&planner, family, error))
+        if (!try_space(&planner, space, error))
             return FALSE;
     }
     if (!plan_cases(&planner, error))

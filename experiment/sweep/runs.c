@@ -8,7 +8,7 @@
 
 #define MOST_BYTES 2000 /* of a failed run's messages */
 
-gboolean round_goes_on(const Round *round, GError **error)
+gboolean round_should_continue(const Round *round, GError **error)
 {
     return !launch_interrupted ||
            spyhop_run_broke(error,
@@ -46,7 +46,7 @@ static char *describe_failure(const Sweep *sweep, const Task *task, int exit_sta
 }
 
 /* A negative `exit_status` is not known: then only a run that is complete is taken. */
-gboolean round_take(Round *round, const Task *task, int exit_status, GError **error)
+gboolean round_collect(Round *round, const Task *task, int exit_status, GError **error)
 {
     Sweep *sweep = round->sweep;
     g_autofree char *path = task_file(sweep, task, "db");
@@ -61,7 +61,7 @@ gboolean round_take(Round *round, const Task *task, int exit_status, GError **er
     }
 
     g_autofree char *failure = complete ? NULL : describe_failure(sweep, task, exit_status);
-    if (!sweep_settle(sweep->store, task->point, status != NULL ? path : NULL, failure, error))
+    if (!sweep_finish(sweep->store, task->point, status != NULL ? path : NULL, failure, error))
         return FALSE;
     remove_files(sweep, task);
     round->done++;
@@ -81,15 +81,15 @@ static void add_task(Round *round, const char *stage, const Candidate *candidate
                      const Case *test_case, GHashTable *added)
 {
     Sweep *sweep = round->sweep;
-    g_autoptr(Choice) chosen = family_candidate(candidate->family, candidate->index);
+    g_autoptr(Choice) chosen = space_candidate(candidate->space, candidate->index);
     SweepPoint point = {stage, chosen->name->str, test_case->traces->name->str, test_case->window,
                         test_case->seed};
-    gboolean settled = FALSE;
-    Task task = {.point = sweep_add_point(sweep->store, sweep->id, &point, &settled)};
+    gboolean finished = FALSE;
+    Task task = {.point = sweep_add_point(sweep->store, sweep->id, &point, &finished)};
 
     if (!g_hash_table_add(added, g_memdup2(&task.point, sizeof task.point)))
         return;
-    if (settled) {
+    if (finished) {
         remove_files(sweep, &task); /* a kill may have come just after it was taken */
         sweep->runs_found++;
         return;
@@ -105,8 +105,8 @@ static void add_task(Round *round, const char *stage, const Candidate *candidate
     add_arguments(builder, sweep->common);
     add_arguments(builder, chosen);
     add_arguments(builder, test_case->traces);
-    add_arguments(builder, sweep_window(sweep, candidate->family, test_case));
-    g_strv_builder_add_many(builder, "--", candidate->family->scenario, NULL);
+    add_arguments(builder, sweep_window(sweep, candidate->space, test_case));
+    g_strv_builder_add_many(builder, "--", candidate->space->scenario, NULL);
     task.argv = g_strv_builder_end(builder);
     g_array_append_val(round->tasks, task);
 }
@@ -123,7 +123,7 @@ static gboolean take_leftovers(Round *round, GError **error)
         const Task *task = &g_array_index(round->tasks, Task, i);
         g_autofree char *path = task_file(round->sweep, task, "db");
 
-        if (g_file_test(path, G_FILE_TEST_EXISTS) && !round_take(round, task, -1, error))
+        if (g_file_test(path, G_FILE_TEST_EXISTS) && !round_collect(round, task, -1, error))
             return FALSE;
         if (round->done > 0)
             g_array_remove_index(round->tasks, i);
@@ -160,5 +160,5 @@ gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gb
     gboolean whole =
         sweep->on_slurm ? round_run_on_slurm(&round, error) : round_run_here(&round, error);
     sweep->runs_made += round.done;
-    return whole && round_goes_on(&round, error);
+    return whole && round_should_continue(&round, error);
 }

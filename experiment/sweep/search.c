@@ -1,4 +1,4 @@
-/* Searches each family's grid for its best candidate, and checks the winners on cases that the
+/* Searches each space's grid for its best candidate, and checks the winners on cases that the
  * search never saw.
  *
  * It is a compass search: try a stride to each side of the best so far along every axis, and halve
@@ -11,10 +11,10 @@
 #define MOST_HALVINGS 14 /* by then every stride is one */
 
 typedef struct {
-    const Family *family;
+    const Space *space;
     GHashTable *tried; /* a candidate's name to its index */
     guint budget;
-    gboolean may_exceed_budget; /* the default one, which ends no search out of bounds */
+    gboolean may_exceed_budget; /* the default budget is passed while out of bounds */
     gboolean out_of_bounds;     /* its best breaks a bound */
     guint best;
     guint halvings;
@@ -22,8 +22,8 @@ typedef struct {
 
 static void propose(Walk *walk, const guint *positions, GArray *batch)
 {
-    Candidate candidate = {walk->family, axes_index(walk->family->axes, positions)};
-    g_autoptr(Choice) choice = family_candidate(walk->family, candidate.index);
+    Candidate candidate = {walk->space, axes_index(walk->space->axes, positions)};
+    g_autoptr(Choice) choice = space_candidate(walk->space, candidate.index);
 
     if ((g_hash_table_size(walk->tried) >= walk->budget &&
          !(walk->may_exceed_budget && walk->out_of_bounds)) ||
@@ -37,7 +37,7 @@ static void propose(Walk *walk, const guint *positions, GArray *batch)
 /* Move 2i goes up axis i, and move 2i + 1 down it. */
 static void make_move(const Walk *walk, guint *positions, guint move)
 {
-    guint count = g_array_index(walk->family->axes, Axis, move / 2).count;
+    guint count = g_array_index(walk->space->axes, Axis, move / 2).count;
     guint stride = MAX(count >> (walk->halvings + 2), 1);
     guint *position = &positions[move / 2];
 
@@ -47,7 +47,7 @@ static void make_move(const Walk *walk, guint *positions, guint move)
 
 static void propose_around(Walk *walk, gboolean diagonals, GArray *batch)
 {
-    const GArray *axes = walk->family->axes;
+    const GArray *axes = walk->space->axes;
     g_autofree guint *positions = g_new(guint, axes->len);
 
     for (guint move = 0; move < 2 * axes->len; move++) {
@@ -72,17 +72,17 @@ static void propose_next(Walk *walk, GArray *batch)
         propose_around(walk, TRUE, batch);
 }
 
-static Walk begin_walk(const Sweep *sweep, const Family *family, GArray *batch)
+static Walk begin_walk(const Sweep *sweep, const Space *space, GArray *batch)
 {
-    guint size = axes_size(family->axes);
-    g_autofree guint *middle = g_new(guint, family->axes->len);
-    Walk walk = {family, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    guint size = axes_size(space->axes);
+    g_autofree guint *middle = g_new(guint, space->axes->len);
+    Walk walk = {space, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                  .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
                  .may_exceed_budget = sweep->budget == 0};
 
-    for (guint i = 0; i < family->axes->len; i++)
-        middle[i] = g_array_index(family->axes, Axis, i).count / 2;
-    walk.best = axes_index(family->axes, middle);
+    for (guint i = 0; i < space->axes->len; i++)
+        middle[i] = g_array_index(space->axes, Axis, i).count / 2;
+    walk.best = axes_index(space->axes, middle);
     propose(&walk, middle, batch);
     propose_around(&walk, FALSE, batch);
     return walk;
@@ -111,8 +111,8 @@ gboolean sweep_search(Sweep *sweep, GError **error)
     g_autoptr(GArray) walks = g_array_new(FALSE, FALSE, sizeof(Walk));
 
     g_array_set_clear_func(walks, clear_walk);
-    FOR_EACH_VALUE (const Family, family, sweep->families) {
-        Walk walk = begin_walk(sweep, family, batch);
+    FOR_EACH_VALUE (const Space, space, sweep->spaces) {
+        Walk walk = begin_walk(sweep, space, batch);
         g_array_append_val(walks, walk);
     }
 
@@ -129,6 +129,6 @@ gboolean sweep_search(Sweep *sweep, GError **error)
     }
 
     FOR_EACH_VALUE (const Walk, walk, walks)
-        g_array_append_vals(batch, &(Candidate){walk->family, walk->best}, 1);
+        g_array_append_vals(batch, &(Candidate){walk->space, walk->best}, 1);
     return sweep_run(sweep, "check", batch, TRUE, error);
 }

@@ -127,7 +127,7 @@ static gboolean take_ended(Round *round, gboolean *taken, guint *left, GError **
             continue;
         taken[i] = TRUE;
         (*left)--;
-        if (!round_take(round, task, (int)g_ascii_strtoll(status, NULL, 10), error))
+        if (!round_collect(round, task, (int)g_ascii_strtoll(status, NULL, 10), error))
             return FALSE;
     }
     return TRUE;
@@ -139,8 +139,8 @@ static gboolean follow(Round *round, const char *job, GError **error)
     guint left = round->tasks->len;
     guint misses = 0;
 
-    for (guint poll = 1; round_goes_on(round, error) && take_ended(round, taken, &left, error);
-         poll++) {
+    for (guint poll = 1;
+         round_should_continue(round, error) && take_ended(round, taken, &left, error); poll++) {
         if (left == 0)
             return TRUE;
         /* Twice, since a shared file system can show the last files late. */

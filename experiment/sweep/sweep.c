@@ -8,27 +8,27 @@
 
 #include "base/each.h"
 
-static void clear_family(void *data)
+static void clear_space(void *data)
 {
-    g_free(((Family *)data)->policy);
-    g_free(((Family *)data)->own_policy);
-    g_array_unref(((Family *)data)->axes);
+    g_free(((Space *)data)->policy);
+    g_free(((Space *)data)->own_policy);
+    g_array_unref(((Space *)data)->axes);
 }
 
 Sweep *sweep_new(const char *program)
 {
     Sweep sweep = {.program = program,
-                   .families = g_array_new(FALSE, FALSE, sizeof(Family)),
+                   .spaces = g_array_new(FALSE, FALSE, sizeof(Space)),
                    .trace_axes = axes_new(),
                    .common = choice_new()};
 
-    g_array_set_clear_func(sweep.families, clear_family);
+    g_array_set_clear_func(sweep.spaces, clear_space);
     return g_memdup2(&sweep, sizeof sweep);
 }
 
 void sweep_free(Sweep *sweep)
 {
-    g_array_unref(sweep->families);
+    g_array_unref(sweep->spaces);
     g_array_unref(sweep->trace_axes);
     choice_free(sweep->common);
     g_clear_pointer(&sweep->cases, g_array_unref);
@@ -45,8 +45,8 @@ static gboolean run_grid(Sweep *sweep, GError **error)
 {
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
 
-    FOR_EACH_VALUE (const Family, family, sweep->families) {
-        for (Candidate next = {family, 0}; next.index < axes_size(family->axes); next.index++)
+    FOR_EACH_VALUE (const Space, space, sweep->spaces) {
+        for (Candidate next = {space, 0}; next.index < axes_size(space->axes); next.index++)
             g_array_append_val(candidates, next);
     }
     return sweep_run(sweep, "grid", candidates, FALSE, error);

@@ -13,22 +13,22 @@ typedef struct {
     /* The caller fills these in. */
     const char *program;   /* the `spyhop` that makes each run */
     ProgressFunc progress; /* in runs of one round; or NULL */
-    GArray *families;      /* of Family */
+    GArray *spaces;        /* of Space */
     GArray *trace_axes;
     char **windows; /* "FROM..TO"; or NULL */
     guint window_count;
     char **seeds; /* or NULL, for `seed_count` of them from the scenario's */
     guint seed_count;
-    Choice *common; /* arguments that every run has */
-    const char *figure;
-    char *bounds;
+    Choice *common;     /* arguments that every run has */
+    const char *figure; /* of the summary, to rank by */
+    char *bounds;       /* on other figures: "tuples_lost<=0,..." */
     gboolean searches;
-    guint budget; /* candidates of each family that a search may try; 0 for half */
+    guint budget; /* candidates of each space that a search may try; 0 for half */
     guint jobs;
     gboolean on_slurm;
 
     /* From sweep_plan(). */
-    GArray *cases;
+    GArray *cases; /* of Case: the traces, windows and seeds that each candidate faces */
     GHashTable *window_arguments; /* "scenario\ntraces\nwindow" to Choice */
     char *definition;
     char *inputs;
@@ -52,15 +52,15 @@ gboolean sweep_plan(Sweep *sweep, GError **error);
 gboolean sweep_execute(Sweep *sweep, Store *store, GError **error);
 
 /* The rest is for this folder. */
-const Choice *sweep_window(const Sweep *sweep, const Family *family, const Case *test_case);
+const Choice *sweep_window(const Sweep *sweep, const Space *space, const Case *test_case);
 
 /* runs.c */
 typedef struct {
-    const Family *family;
+    const Space *space;
     guint index;
 } Candidate;
 
-/* Settles each of the candidates on every case that is, or is not, held out. */
+/* Runs each of the candidates on every case that is, or is not, held out. */
 gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gboolean held_out,
                    GError **error);
 
@@ -77,8 +77,8 @@ typedef struct {
 } Round;
 
 char *task_file(const Sweep *sweep, const Task *task, const char *extension);
-gboolean round_take(Round *round, const Task *task, int exit_status, GError **error);
-gboolean round_goes_on(const Round *round, GError **error);
+gboolean round_collect(Round *round, const Task *task, int exit_status, GError **error);
+gboolean round_should_continue(const Round *round, GError **error);
 
 /* local.c, slurm.c */
 gboolean round_run_here(Round *round, GError **error);

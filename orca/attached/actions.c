@@ -171,7 +171,7 @@ void attached_action_ended(OrcaAttached *attached, Action *action, OrcaCallResul
     }
 }
 
-static void review(OrcaAttached *attached, Action *action)
+static void reconcile(OrcaAttached *attached, Action *action)
 {
     gboolean has_ended = action->job->state == ORCA_ATTACHED_JOB_ENDED;
 
@@ -180,21 +180,21 @@ static void review(OrcaAttached *attached, Action *action)
     else if (has_ended)
         attached_answer(attached, action, ORCA_OUTCOME_FAILED, "the job has ended");
     else if (action->kind == ORCA_REQUEST_RESCALE)
-        attached_rescale_review(attached, action);
+        attached_rescale_reconcile(attached, action);
     else if (action->kind == ORCA_REQUEST_RESTART_PE && is_live(action->job) &&
              (peer_of(action) == NULL || peer_of(action)->phase == ORCA_PHASE_RUNNING))
         attached_answer(attached, action, ORCA_OUTCOME_DONE, "%s's restart strategy restarted it",
                         attached->config.title);
 }
 
-void attached_review_actions(OrcaAttached *attached)
+void attached_reconcile_actions(OrcaAttached *attached)
 {
     for (guint i = 0; i < attached->actions->len;) {
         Action *action = attached->actions->pdata[i];
 
         ORCA_CHECK(action->state != ACTION_CALLING);
         if (action->state < ACTION_WITHDRAWING)
-            review(attached, action);
+            reconcile(attached, action);
         if (action->state == ACTION_CLOSED)
             g_ptr_array_remove_index(attached->actions, i);
         else

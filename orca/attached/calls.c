@@ -70,7 +70,7 @@ static gboolean prepare(OrcaAttached *attached, OrcaCall *call)
             prepare_action(attached, action, call))
             return TRUE;
     }
-    attached_review_actions(attached);
+    attached_reconcile_actions(attached);
     g_free((uint32_t *)call->parallelism);
     *call = (OrcaCall){.kind = now_ns >= attached->calls.read_ns       ? ORCA_CALL_READ
                                : now_ns >= attached->calls.prefetch_ns ? ORCA_CALL_PREFETCH
@@ -84,7 +84,7 @@ void attached_call_if_due(OrcaAttached *attached)
 
     if (calls->calling)
         return;
-    attached_review_actions(attached);
+    attached_reconcile_actions(attached);
     calls->calling = prepare(attached, &calls->call);
     calls->called_ns = attached->now_ns;
     if (calls->calling)
@@ -177,5 +177,5 @@ void attached_call_ended(OrcaAttached *attached, OrcaCallResult result, const ch
             attached_action_ended(attached, action, result, text);
     }
     schedule(attached, result != ORCA_RESULT_UNANSWERED);
-    attached_review_actions(attached);
+    attached_reconcile_actions(attached);
 }

@@ -126,7 +126,7 @@ static void withdraw(OrcaAttached *attached, Action *action, uint32_t reached)
     action->state = ACTION_WITHDRAWING;
 }
 
-void attached_rescale_review(OrcaAttached *attached, Action *action)
+void attached_rescale_reconcile(OrcaAttached *attached, Action *action)
 {
     uint32_t reached = parallelism_of(action->job, action->unit);
     gboolean is_late = attached->now_ns >= attached_rescale_deadline_ns(attached, action);

@@ -169,7 +169,7 @@ int64_t attached_action_due_ns(const OrcaAttached *attached, const Action *actio
 void attached_action_ended(OrcaAttached *attached, Action *action, OrcaCallResult result,
                            const char *text);
 /* Closes those that have had their effect, or never will. Not during a call. */
-void attached_review_actions(OrcaAttached *attached);
+void attached_reconcile_actions(OrcaAttached *attached);
 
 /* rescale.c */
 void attached_rescale_admit(OrcaAttached *attached, Action *action);
@@ -177,7 +177,7 @@ void attached_rescale_admit(OrcaAttached *attached, Action *action);
 gboolean attached_rescale_prepare(OrcaAttached *attached, Action *action, OrcaCall *call);
 void attached_rescale_accepted(OrcaAttached *attached, Action *action);
 int64_t attached_rescale_deadline_ns(const OrcaAttached *attached, const Action *action);
-void attached_rescale_review(OrcaAttached *attached, Action *action);
+void attached_rescale_reconcile(OrcaAttached *attached, Action *action);
 
 /* calls.c */
 void attached_call_if_due(OrcaAttached *attached);

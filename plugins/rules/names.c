@@ -33,7 +33,7 @@ static const char *const facts[] = {
     "parallelism", "scalable",
 };
 
-#define FIGURE(member)                                                                             \
+#define STAGE_MEMBER(member)                                                                       \
     {                                                                                              \
 #member, offsetof(OrcaStage, member)                                                       \
     }
@@ -41,16 +41,16 @@ static const char *const facts[] = {
 static const struct {
     const char *name;
     size_t offset;
-} figures[] = {
-    FIGURE(offered_per_s),
-    FIGURE(in_per_s),
-    FIGURE(out_per_s),
-    FIGURE(demand_per_s),
-    FIGURE(backlog_growth_per_s),
-    FIGURE(busy),
-    FIGURE(busiest),
-    FIGURE(cpu),
-    FIGURE(blocked),
+} stage_members[] = {
+    STAGE_MEMBER(offered_per_s),
+    STAGE_MEMBER(in_per_s),
+    STAGE_MEMBER(out_per_s),
+    STAGE_MEMBER(demand_per_s),
+    STAGE_MEMBER(backlog_growth_per_s),
+    STAGE_MEMBER(busy),
+    STAGE_MEMBER(busiest),
+    STAGE_MEMBER(cpu),
+    STAGE_MEMBER(blocked),
 };
 
 /* By OrcaStatistic, and by OrcaParamType. */
@@ -79,10 +79,10 @@ static void add_name(RuleSet *set, RuleName name)
 void rule_names_add_built_in(RuleSet *set)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
-        add_name(set, (RuleName){facts[i], RULE_NAME_FACT, .index = i});
+        add_name(set, (RuleName){facts[i], RULE_NAME_EVENT, .index = i});
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
-        add_name(set, (RuleName){figures[i].name, RULE_NAME_FIGURE, .index = i});
+    for (size_t i = 0; i < G_N_ELEMENTS(stage_members); i++) {
+        add_name(set, (RuleName){stage_members[i].name, RULE_NAME_STAGE, .index = i});
     }
     for (const char *const *name = orca_builtin_names; *name != NULL; name++) {
         add_name(set, (RuleName){*name, RULE_NAME_METRIC, .metric = *name});
@@ -189,11 +189,11 @@ gboolean rule_names_add_metric(RuleSet *set, const OrcaNode *node, GError **erro
 
     name.metric = of != NULL ? of : name.name;
     name.statistic = (OrcaStatistic)statistic;
-    if (original != NULL && original->kind == RULE_NAME_FIGURE) {
-        name.kind = RULE_NAME_FIGURE;
+    if (original != NULL && original->kind == RULE_NAME_STAGE) {
+        name.kind = RULE_NAME_STAGE;
         name.index = original->index;
     }
-    if (name.kind == RULE_NAME_FIGURE && statistic != ORCA_LATEST) {
+    if (name.kind == RULE_NAME_STAGE && statistic != ORCA_LATEST) {
         return orca_node_error(node, error,
                                "'%s' is of one epoch; take the statistic of a metric such as "
                                "busy_s or tuples_in",
@@ -213,7 +213,7 @@ gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermT
         gboolean is_text =
             found->kind == RULE_NAME_PARAM
                 ? g_array_index(set->params, OrcaParam, found->index).type == ORCA_PARAM_TEXT
-                : found->kind == RULE_NAME_FACT && found->index >= FACT_JOB &&
+                : found->kind == RULE_NAME_EVENT && found->index >= FACT_JOB &&
                       found->index <= FACT_EVENT_TEXT;
 
         found->used = TRUE;
@@ -334,7 +334,7 @@ static double measure(const RuleContext *context, const RuleName *name)
     const OrcaStage *stage = stage_of(context->orca, op);
 
     if (stage != NULL) {
-        memcpy(&value, (const char *)stage + figures[name->index].offset, sizeof value);
+        memcpy(&value, (const char *)stage + stage_members[name->index].offset, sizeof value);
     }
     return value;
 }
@@ -350,7 +350,7 @@ OrcaTerm rule_name_read(uint32_t index, const void *data)
         OrcaParamType type = g_array_index(context->set->params, OrcaParam, name->index).type;
 
         term = type == ORCA_PARAM_TEXT ? text_term(value->text) : real_term(value->number);
-    } else if (name->kind == RULE_NAME_FACT) {
+    } else if (name->kind == RULE_NAME_EVENT) {
         term = read_fact(context, (Fact)name->index);
     } else {
         term = real_term(measure(context, name));

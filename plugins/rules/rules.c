@@ -64,7 +64,7 @@ static gboolean has_lasted(const RuleContext *context, const Rule *rule, Watch *
     int64_t slack_ns = orca_poll(context->orca, 0) / 10;
 
     return event->time_ns - watch->met_since_ns + slack_ns >=
-           rule_text_duration(rule->lasting, context);
+           rule_text_duration(rule->duration, context);
 }
 
 static void explain(const RuleContext *context, const Rule *rule)

@@ -145,7 +145,7 @@ static gboolean read_rule(RuleSet *set, Rule *rule, GError **error)
 
     if (!rule_check_attributes(node, (const char *const *)known, error) ||
         !rule_text_read(set, node, "when", TRUE, &rule->when, error) ||
-        !rule_text_read(set, node, "for", TRUE, &rule->lasting, error) ||
+        !rule_text_read(set, node, "for", TRUE, &rule->duration, error) ||
         !rule_text_read(set, node, "cooldown", TRUE, &rule->cooldown, error) ||
         !rule_text_read(set, node, "at", TRUE, &rule->at, error) ||
         !rule_text_read(set, node, "every", TRUE, &rule->every, error)) {
@@ -253,7 +253,7 @@ static void clear_rule(Rule *rule)
     }
     g_array_unref(rule->steps);
     rule_text_free(rule->when);
-    rule_text_free(rule->lasting);
+    rule_text_free(rule->duration);
     rule_text_free(rule->cooldown);
     rule_text_free(rule->at);
     rule_text_free(rule->every);

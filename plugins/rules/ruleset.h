@@ -65,7 +65,7 @@ typedef struct {
     char *key; /* of its scope and its timer */
     OrcaScope scope;
     RuleText *when;
-    RuleText *lasting;
+    RuleText *duration;
     RuleText *cooldown;
     RuleText *at;
     RuleText *every;
@@ -74,8 +74,8 @@ typedef struct {
 
 typedef enum {
     RULE_NAME_PARAM,
-    RULE_NAME_FACT,   /* of the event or the clock */
-    RULE_NAME_FIGURE, /* a member of OrcaStage */
+    RULE_NAME_EVENT, /* of the event or the clock */
+    RULE_NAME_STAGE, /* a member of OrcaStage */
     RULE_NAME_METRIC,
 } RuleNameKind;
 

@@ -73,14 +73,14 @@ static gboolean open_remote(Controller *controller, GError **error)
 
     g_autofree char *wanted =
         g_strdup_printf("tcp://%s:%s", everywhere ? "*" : endpoints->address, port);
-    g_autofree char *earlier = resume_recall(controller, "endpoint");
+    g_autofree char *earlier = resume_load(controller, "endpoint");
     g_autofree char *bound = NULL;
     void *socket = network_listen(endpoints->network, ZMQ_ROUTER, earlier ? earlier : wanted,
                                   endpoints->keys, &bound, error);
     if (!socket)
         return FALSE;
     wal_listen(controller->wal, endpoints->network, socket, on_message, controller);
-    if (!resume_remember(controller, "endpoint", bound, error))
+    if (!resume_save(controller, "endpoint", bound, error))
         return FALSE;
     endpoints->remote = g_strconcat(endpoints->address, strrchr(bound, ':'), NULL);
     endpoints->data_keys = resume_keys(controller, "data-keys", error);
@@ -115,7 +115,7 @@ gboolean endpoints_open(Controller *controller, GError **error)
         return TRUE;
     endpoints->services = services_open(controller, error);
     return endpoints->services &&
-           resume_remember(controller, "services-endpoint", controller->bootstrap.services, error);
+           resume_save(controller, "services-endpoint", controller->bootstrap.services, error);
 }
 
 void endpoints_close(Controller *controller)

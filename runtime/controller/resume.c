@@ -152,7 +152,7 @@ Scratch *resume_open_scratch(const Controller *controller, GError **error)
     return scratch_new_lasting("run", path, options->grace_ns, error);
 }
 
-char *resume_recall(const Controller *controller, const char *name)
+char *resume_load(const Controller *controller, const char *name)
 {
     g_autofree char *path = g_build_filename(controller->endpoints.scratch->path, name, NULL);
     char *text = NULL;
@@ -162,8 +162,8 @@ char *resume_recall(const Controller *controller, const char *name)
     return text;
 }
 
-gboolean resume_remember(const Controller *controller, const char *name, const char *text,
-                         GError **error)
+gboolean resume_save(const Controller *controller, const char *name, const char *text,
+                     GError **error)
 {
     g_autofree char *path = g_build_filename(controller->endpoints.scratch->path, name, NULL);
 
@@ -173,11 +173,11 @@ gboolean resume_remember(const Controller *controller, const char *name, const c
 
 Keyring *resume_keys(const Controller *controller, const char *name, GError **error)
 {
-    g_autofree char *earlier = resume_recall(controller, name);
+    g_autofree char *earlier = resume_load(controller, name);
     g_autoptr(Keyring) keys = earlier ? keyring_parse(earlier, name, error) : keyring_new();
     g_autofree char *text = keys ? keyring_format(keys) : NULL;
 
-    return keys && resume_remember(controller, name, text, error) ? g_steal_pointer(&keys) : NULL;
+    return keys && resume_save(controller, name, text, error) ? g_steal_pointer(&keys) : NULL;
 }
 
 static void replay_outcome(void *controller, uint32_t number, GBytes *packed)

@@ -8,7 +8,7 @@ gboolean resume_begin(Controller *controller, GError **error);
 Scratch *resume_open_scratch(const Controller *controller, GError **error);
 
 /* What has to be the same for a successor, in the private folder. NULL if this is the first. */
-char *resume_recall(const Controller *controller, const char *name);
-gboolean resume_remember(const Controller *controller, const char *name, const char *text,
-                         GError **error);
+char *resume_load(const Controller *controller, const char *name);
+gboolean resume_save(const Controller *controller, const char *name, const char *text,
+                     GError **error);
 Keyring *resume_keys(const Controller *controller, const char *name, GError **error);

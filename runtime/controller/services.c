@@ -1,6 +1,6 @@
-/* The shared <service>s: FIFO queues before a fixed number of servers. A caller books the server
- * that is free first and sleeps until its call is done, so the trip here is hidden in the wait. It
- * has a thread, because a write to the results must not hold up a call. */
+/* The shared <service>s: FIFO queues before a fixed number of servers. A caller reserves the server
+ * that is free first and sleeps until its call is done, which hides the round trip. They have their
+ * own thread, because a write to the results must not hold up a call. */
 #include "runtime/controller/resume.h"
 
 #include "runtime/wire/call.h"
@@ -13,7 +13,7 @@ struct Services {
     GPtrArray *free_ns; /* by service: a GArray of when each server is next free */
 };
 
-static void book(const Services *services, Call *call)
+static void reserve(const Services *services, Call *call)
 {
     GArray *servers = g_ptr_array_index(services->free_ns, call->service);
     int64_t *first_ns = &g_array_index(servers, int64_t, 0);
@@ -57,7 +57,7 @@ static void *serve(void *data)
             network_refuse(services->network, "a call to a service", "it is malformed");
             continue;
         }
-        book(services, &call);
+        reserve(services, &call);
         zmq_send(services->socket, route, (size_t)route_size, ZMQ_SNDMORE);
         zmq_send(services->socket, &call, sizeof call, 0);
     }
@@ -72,7 +72,7 @@ Services *services_open(Controller *controller, GError **error)
         controller->endpoints.data_keys
             ? g_strdup_printf("tcp://%s:*", controller->endpoints.address)
             : g_strdup_printf("ipc://%s/services", controller->endpoints.scratch->path);
-    g_autofree char *earlier = resume_recall(controller, "services-endpoint");
+    g_autofree char *earlier = resume_load(controller, "services-endpoint");
     char *endpoint = NULL;
     void *socket =
         network_listen(controller->endpoints.network, ZMQ_ROUTER, earlier ? earlier : wanted,

@@ -32,7 +32,7 @@ double spend_factor(const Worker *worker)
            process->context.bootstrap->host_speed;
 }
 
-static void book(Replica *replica, int64_t wall_ns, int64_t cpu_ns)
+static void account(Replica *replica, int64_t wall_ns, int64_t cpu_ns)
 {
     replica->busy_wall_ns += (double)wall_ns;
     replica->cpu_ns += (double)cpu_ns;
@@ -49,7 +49,7 @@ void spend_enter(void *world, void *op)
     if (replica) {
         int64_t own_ns = MAX(cpu_ns - worker->entered_cpu_ns - worker->reading_cpu_ns, 1);
 
-        book(replica, wall_ns - worker->entered_wall_ns, own_ns);
+        account(replica, wall_ns - worker->entered_wall_ns, own_ns);
         replica->weight += (double)own_ns;
         worker->time_use.traced_wall_ns += wall_ns - worker->entered_wall_ns;
         worker->time_use.traced_cpu_ns += own_ns;
@@ -85,7 +85,7 @@ static void burn(Replica *replica, int64_t wanted_ns)
             burnt_ns = clock_cpu_ns() - began_ns;
         }
         pe_worker_look_at_clock(worker);
-        book(replica, worker->real_ns - began_wall_ns, burnt_ns);
+        account(replica, worker->real_ns - began_wall_ns, burnt_ns);
         worker->time_use.burn_wall_ns += worker->real_ns - began_wall_ns;
         worker->time_use.burn_cpu_ns += burnt_ns;
         left_ns -= burnt_ns;
@@ -95,9 +95,9 @@ static void burn(Replica *replica, int64_t wanted_ns)
     worker->overburnt_ns = MAX(-left_ns, 0);
 }
 
-static void book_wait(Replica *replica, int64_t wall_ns)
+static void account_wait(Replica *replica, int64_t wall_ns)
 {
-    book(replica, wall_ns, 0);
+    account(replica, wall_ns, 0);
     replica->worker->time_use.waited_wall_ns += wall_ns;
 }
 
@@ -110,15 +110,15 @@ static void sleep_in_step(Replica *replica, int64_t until_real_ns, void *socket)
     pe_worker_sleep(worker, until_real_ns, socket);
 
     int64_t woken_ns = worker->real_ns;
-    book_wait(replica, woken_ns - began_ns);
+    account_wait(replica, woken_ns - began_ns);
     if (woken_ns >= until_real_ns)
         return;
     poll_midway(worker);
-    book_wait(replica, MIN(clock_real_ns(), until_real_ns) - woken_ns);
+    account_wait(replica, MIN(clock_real_ns(), until_real_ns) - woken_ns);
 }
 
 /* FALSE if the call may have been lost with a controller that crashed. */
-static gboolean await_booking(Replica *replica, Call *call)
+static gboolean await_reservation(Replica *replica, Call *call)
 {
     Worker *worker = replica->worker;
     const Bootstrap *bootstrap = worker->process->context.bootstrap;
@@ -154,7 +154,7 @@ static int64_t call_service(Replica *replica, int64_t came_real_ns)
             orca_lane_fail(worker->lane, replica->number, "its service cannot be reached");
             return came_real_ns;
         }
-        if (await_booking(replica, &call))
+        if (await_reservation(replica, &call))
             break;
         network_close(g_steal_pointer(&worker->services), 0);
     }

@@ -11,8 +11,8 @@ enum {
     START_FIELD = 19,
 };
 
-#define DEATH_US ((gint64)5 * G_USEC_PER_SEC)
-#define GLANCE_US 2000
+#define EXIT_TIMEOUT_US ((gint64)5 * G_USEC_PER_SEC)
+#define POLL_US 2000
 
 ProcessId process_identify(GPid pid)
 {
@@ -41,10 +41,10 @@ gboolean process_is_alive(ProcessId process)
 
 void process_kill(ProcessId process)
 {
-    gint64 deadline_us = g_get_monotonic_time() + DEATH_US;
+    gint64 deadline_us = g_get_monotonic_time() + EXIT_TIMEOUT_US;
 
     if (process_is_alive(process))
         kill(process.pid, SIGKILL);
     while (process_is_alive(process) && g_get_monotonic_time() < deadline_us)
-        g_usleep(GLANCE_US);
+        g_usleep(POLL_US);
 }

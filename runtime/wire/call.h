@@ -1,4 +1,4 @@
-/* The frame with which a lane books a server of a shared service, and gets its answer. */
+/* The frame with which a lane reserves a server of a shared service, and gets its answer. */
 #pragma once
 
 #include "runtime/wire/frame.h"

@@ -180,10 +180,10 @@ static void test_the_library(void)
     g_autoptr(Trial) trial = trial_with_load("rate='5/s'");
     g_autoptr(Sweep) sweep = sweep_new(trial_built(trial, "spyhop"));
     g_autoptr(Store) store = store_open(trial_path(trial, "results.db"), STORE_CREATE, NULL);
-    Family family = {trial_path(trial, "s.xml"), .axes = axes_new()};
+    Space space = {trial_path(trial, "s.xml"), .axes = axes_new()};
 
-    g_assert_true(axis_add(family.axes, "--set", "w.parallelism=3,1", NULL));
-    g_array_append_val(sweep->families, family);
+    g_assert_true(axis_add(space.axes, "--set", "w.parallelism=3,1", NULL));
+    g_array_append_val(sweep->spaces, space);
     choice_add(sweep->common, "--engine", "flow");
     sweep->seed_count = 1;
     sweep->figure = "replica_seconds";

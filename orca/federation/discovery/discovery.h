@@ -40,5 +40,5 @@ typedef struct Search {
 /* Whether all that could serve the inquiry has been searched for since `since_ns`. If not, it
  * starts a search. `types` gets the types that could serve it. */
 gboolean search_is_complete(OrcaFederation *federation, const OrcaInquiry *inquiry,
-                            int64_t since_ns, gboolean afresh, GPtrArray *types);
+                            int64_t since_ns, gboolean bypass_cache, GPtrArray *types);
 OrcaNode *search_query(const OrcaInquiry *inquiry, const GPtrArray *types);

@@ -7,14 +7,14 @@
 #include "orca/federation/discovery/discovery.h"
 
 enum {
-    TRIGGER_REFRESHES = 10, /* how long a trigger lasts */
+    STANDING_REFRESHES = 10, /* how long a site keeps a standing query, to push changes to it */
     MOST_TYPES = 1024,
 };
 
 typedef struct {
     uint32_t site;
     int64_t until_ns;
-} Asked;
+} PendingQuery;
 
 /* One query, to as many sites as it takes. */
 typedef struct {
@@ -51,7 +51,7 @@ static void *key_of(uint32_t site)
 static void ask(OrcaFederation *federation, Round *round, uint32_t site);
 
 /* Every site knows the shape of the tree, so it can bypass one that is lost. */
-static void bypass(OrcaFederation *federation, Round *round, uint32_t lost)
+static void ask_children(OrcaFederation *federation, Round *round, uint32_t lost)
 {
     round->gaps = TRUE;
     for (uint32_t site = 0; site < federation->site_count; site++) {
@@ -65,11 +65,11 @@ static void ask(OrcaFederation *federation, Round *round, uint32_t site)
     if (site == ORCA_NO_INDEX || !g_hash_table_add(round->asked, key_of(site)))
         return;
     if (federation->search->silent_until_ns[site] > federation->now_ns) {
-        bypass(federation, round, site);
+        ask_children(federation, round, site);
         return;
     }
 
-    Asked asked = {site, federation->now_ns + messaging_timeout_ns(federation, site)};
+    PendingQuery asked = {site, federation->now_ns + messaging_timeout_ns(federation, site)};
     g_array_append_val(round->awaited, asked);
     messaging_send_delegated(
         federation, site,
@@ -85,14 +85,14 @@ static Round *begin_round(OrcaFederation *federation, OrcaNode *query)
     *round = (Round){.number = ++federation->search->round_count,
                      .query = query,
                      .began_ns = federation->now_ns,
-                     .awaited = g_array_new(FALSE, FALSE, sizeof(Asked)),
+                     .awaited = g_array_new(FALSE, FALSE, sizeof(PendingQuery)),
                      .asked = g_hash_table_new(NULL, NULL),
                      .answered = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(federation->search->rounds, round);
     if (by_tree)
         orca_node_set(query, "refer", "yes");
     if (inventory->discovery == ORCA_DISCOVERY_PUSH)
-        message_put_number(query, "stands", (double)inventory->refresh_ns * TRIGGER_REFRESHES);
+        message_put_number(query, "stands", (double)inventory->refresh_ns * STANDING_REFRESHES);
 
     for (uint32_t site = 0; site < federation->site_count; site++) {
         if (!by_tree || site == federation->site ||
@@ -139,7 +139,7 @@ static int compare_adverts(const void *left, const void *right)
                   message_text(*(OrcaNode *const *)right, "name"));
 }
 
-static void learn(OrcaFederation *federation, const Envelope *answer, const OrcaNode *query)
+static void cache_answer(OrcaFederation *federation, const Envelope *answer, const OrcaNode *query)
 {
     const OrcaNode *node = answer->node;
     KnownSite *known =
@@ -165,7 +165,7 @@ static void learn(OrcaFederation *federation, const Envelope *answer, const Orca
 static gboolean stop_awaiting(Round *round, uint32_t site)
 {
     for (guint i = 0; i < round->awaited->len; i++) {
-        if (g_array_index(round->awaited, Asked, i).site == site) {
+        if (g_array_index(round->awaited, PendingQuery, i).site == site) {
             g_array_remove_index(round->awaited, i);
             return TRUE;
         }
@@ -176,26 +176,26 @@ static gboolean stop_awaiting(Round *round, uint32_t site)
 static void on_answer(OrcaFederation *federation, const Envelope *message)
 {
     Search *search = federation->search;
-    const OrcaNode *trigger = orca_node_child(message->node, "query", NULL);
+    const OrcaNode *standing = orca_node_child(message->node, "query", NULL);
 
     search->silent_until_ns[message->from] = 0;
-    if (trigger != NULL)
-        learn(federation, message, trigger);
+    if (standing != NULL)
+        cache_answer(federation, message, standing);
     FOR_EACH (Round, round, search->rounds) {
         if (round->number != message_count(message->node, "number") ||
             !stop_awaiting(round, message->from))
             continue;
         g_hash_table_add(round->answered, key_of(message->from));
-        learn(federation, message, round->query);
-        FOR_EACH_CHILD (line, message->node, "refer")
-            ask(federation, round, site_in(federation, line, "site"));
+        cache_answer(federation, message, round->query);
+        FOR_EACH_CHILD (referral, message->node, "refer")
+            ask(federation, round, site_in(federation, referral, "site"));
     }
 }
 
 static void expire_queries(OrcaFederation *federation, Round *round)
 {
     for (guint i = 0; i < round->awaited->len;) {
-        Asked asked = g_array_index(round->awaited, Asked, i);
+        PendingQuery asked = g_array_index(round->awaited, PendingQuery, i);
         int64_t until_ns =
             federation->now_ns + federation->inventory->lease_ns / RENEWALS_PER_LEASE;
 
@@ -205,7 +205,7 @@ static void expire_queries(OrcaFederation *federation, Round *round)
         }
         g_array_remove_index(round->awaited, i);
         federation->search->silent_until_ns[asked.site] = until_ns;
-        bypass(federation, round, asked.site);
+        ask_children(federation, round, asked.site);
     }
 }
 
@@ -280,17 +280,17 @@ static char *coverage_key(const OrcaInquiry *inquiry, const char *type)
 }
 
 static gboolean is_fresh(const OrcaFederation *federation, const Round *round, int64_t since_ns,
-                         gboolean afresh)
+                         gboolean bypass_cache)
 {
     int64_t life_ns = federation->inventory->refresh_ns / 2;
 
     if (orca_node_get(round->query, "stands") != NULL && !round->gaps)
-        life_ns = federation->inventory->refresh_ns * (TRIGGER_REFRESHES - 2);
-    return round->began_ns >= since_ns - (afresh ? 0 : life_ns);
+        life_ns = federation->inventory->refresh_ns * (STANDING_REFRESHES - 2);
+    return round->began_ns >= since_ns - (bypass_cache ? 0 : life_ns);
 }
 
 gboolean search_is_complete(OrcaFederation *federation, const OrcaInquiry *inquiry,
-                            int64_t since_ns, gboolean afresh, GPtrArray *types)
+                            int64_t since_ns, gboolean bypass_cache, GPtrArray *types)
 {
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
     gboolean complete = TRUE;
@@ -300,7 +300,7 @@ gboolean search_is_complete(OrcaFederation *federation, const OrcaInquiry *inqui
         g_autofree char *key = coverage_key(inquiry, types->pdata[i]);
         const Round *round = g_hash_table_lookup(federation->search->covered, key);
 
-        if (round == NULL || !is_fresh(federation, round, since_ns, afresh))
+        if (round == NULL || !is_fresh(federation, round, since_ns, bypass_cache))
             g_ptr_array_add(missing, types->pdata[i]);
         else
             complete &= round->over;

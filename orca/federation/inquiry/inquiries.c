@@ -75,7 +75,7 @@ static void replan_now(const OrcaFederation *federation, ActiveInquiry *active)
 {
     active->plan_ns = federation->now_ns;
     active->searching_since_ns = NEVER_NS;
-    active->afresh = TRUE;
+    active->bypass_cache = TRUE;
 }
 
 static void exclude(OrcaFederation *federation, ActiveInquiry *active, uint32_t site,
@@ -209,7 +209,7 @@ static void replan(OrcaFederation *federation, ActiveInquiry *active)
         return;
     active->searching_since_ns = MIN(active->searching_since_ns, federation->now_ns);
     if (!search_is_complete(federation, active->inquiry, active->searching_since_ns,
-                            active->afresh ||
+                            active->bypass_cache ||
                                 orca_agreements_scheduler(federation->agreements,
                                                           federation->site) != ORCA_NO_INDEX,
                             types))
@@ -218,7 +218,7 @@ static void replan(OrcaFederation *federation, ActiveInquiry *active)
     g_auto(Proposal) proposal = proposal_make(federation, active, types);
     active->plan_ns = federation->now_ns + federation->inventory->refresh_ns;
     active->searching_since_ns = NEVER_NS;
-    active->afresh = FALSE;
+    active->bypass_cache = FALSE;
     timer_expired(federation, active->plan_ns);
     consider(federation, active, &proposal);
 }

@@ -27,7 +27,7 @@ typedef struct {
 
     int64_t plan_ns;            /* when to plan next */
     int64_t searching_since_ns; /* since when it has been searching for that; or NEVER_NS */
-    gboolean afresh;            /* and may use nothing older */
+    gboolean bypass_cache;      /* and may use nothing older */
     GArray *exclusions;
     char *no_plan_reason; /* why there is no plan, as last reported */
 

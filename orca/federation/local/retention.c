@@ -19,7 +19,7 @@ void orca_retained_free(OrcaRetained *item)
     g_free(item);
 }
 
-static double halvings(const OrcaRetained *item, int64_t now_ns)
+static double half_lives(const OrcaRetained *item, int64_t now_ns)
 {
     if (item->half_life_ns <= 0 || item->half_life_ns >= NEVER_NS || now_ns <= item->since_ns)
         return 0;
@@ -27,11 +27,11 @@ static double halvings(const OrcaRetained *item, int64_t now_ns)
 }
 
 /* As a logarithm, so that old items do not all come to zero. */
-static double density(const OrcaRetained *item, int64_t now_ns)
+static double log_value_per_byte(const OrcaRetained *item, int64_t now_ns)
 {
     if (item->bytes == 0)
         return INFINITY;
-    return item->value > 0 ? log2(item->value / (double)item->bytes) - halvings(item, now_ns)
+    return item->value > 0 ? log2(item->value / (double)item->bytes) - half_lives(item, now_ns)
                            : -INFINITY;
 }
 
@@ -76,7 +76,7 @@ uint64_t orca_retention_used_bytes(const OrcaRetention *store, uint32_t owner)
     return bytes;
 }
 
-static void take_out(OrcaRetention *store, OrcaRetained *item, GPtrArray *evicted)
+static void remove_item(OrcaRetention *store, OrcaRetained *item, GPtrArray *evicted)
 {
     store->used_bytes -= item->bytes;
     g_ptr_array_remove(store->items, item);
@@ -91,14 +91,14 @@ gboolean orca_retention_remove(OrcaRetention *store, uint32_t owner, const char 
     OrcaRetained *item = (OrcaRetained *)orca_retention_find(store, owner, name);
 
     if (item != NULL)
-        take_out(store, item, NULL);
+        remove_item(store, item, NULL);
     return item != NULL;
 }
 
-static int compare_worth(const OrcaRetained *a, const OrcaRetained *b, int64_t now_ns)
+static int compare_value(const OrcaRetained *a, const OrcaRetained *b, int64_t now_ns)
 {
-    double first = density(a, now_ns);
-    double second = density(b, now_ns);
+    double first = log_value_per_byte(a, now_ns);
+    double second = log_value_per_byte(b, now_ns);
 
     if (first != second)
         return first < second ? -1 : 1;
@@ -107,7 +107,7 @@ static int compare_worth(const OrcaRetained *a, const OrcaRetained *b, int64_t n
 
 static int compare_items(const void *a, const void *b, void *now_ns)
 {
-    return compare_worth(*(OrcaRetained *const *)a, *(OrcaRetained *const *)b, *(int64_t *)now_ns);
+    return compare_value(*(OrcaRetained *const *)a, *(OrcaRetained *const *)b, *(int64_t *)now_ns);
 }
 
 /* Leaves in `victims` those that have to go. FALSE if too few may. */
@@ -118,7 +118,7 @@ static gboolean find_room(const OrcaRetention *store, const OrcaRetained *item,
     guint count = 0;
 
     FOR_EACH (OrcaRetained, other, store->items) {
-        if (room < item->bytes && other != old && compare_worth(other, item, now_ns) < 0)
+        if (room < item->bytes && other != old && compare_value(other, item, now_ns) < 0)
             g_ptr_array_add(victims, other);
     }
     g_ptr_array_sort_with_data(victims, compare_items, &now_ns);
@@ -143,9 +143,9 @@ gboolean orca_retention_put(OrcaRetention *store, const OrcaRetained *item, int6
     copy->content = item->content != NULL ? g_bytes_ref(item->content) : NULL;
 
     if (old != NULL)
-        take_out(store, old, NULL);
-    for (guint i = 0; i < victims->len; i++)
-        take_out(store, victims->pdata[i], evicted);
+        remove_item(store, old, NULL);
+    FOR_EACH (OrcaRetained, victim, victims)
+        remove_item(store, victim, evicted);
     store->used_bytes += copy->bytes;
     g_ptr_array_add(store->items, copy);
     return TRUE;
