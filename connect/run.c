@@ -32,9 +32,7 @@ void attachment_report(Attachment *attachment, OrcaAttachedInput input)
     input.now_ns = attachment_now_ns(attachment);
 
     OrcaAttachedCommands commands = orca_attached_step(attachment->core, &input);
-    for (uint32_t i = 0; i < commands.count; i++) {
-        const OrcaAttachedCommand *command = &commands.items[i];
-
+    FOR_EACH_IN (const OrcaAttachedCommand, command, commands.items, commands.count) {
         if (command->kind == ORCA_ATTACHED_CALL)
             attachment->call = command->call;
         else if (command->kind == ORCA_ATTACHED_GIVE_UP)

@@ -1,4 +1,5 @@
 /* Flink as a target: refuses what it cannot run, gets ready what a run needs, and cleans up. */
+#include "base/each.h"
 #include "connect/flink/state.h"
 
 static gboolean check_fault(const Flink *flink, const OrcaFaultSpec *fault, GError **error)
@@ -38,9 +39,7 @@ static gboolean check_applications(const Scenario *scenario, gboolean *needs_job
             continue;
         }
         *needs_job = TRUE;
-        for (guint g = 0; g < scenario->graphs->len; g++) {
-            const OrcaGraph *graph = scenario->graphs->pdata[g];
-
+        FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
             if (g_str_equal(graph->application, orca_node_get(application, "name")) &&
                 !flink_check_graph(graph, error))
                 return FALSE;

@@ -1,4 +1,5 @@
 /* Describes an application to the Java job in job/, as a list of "name=value". */
+#include "base/each.h"
 #include "connect/flink/state.h"
 #include "orca/model/expression_tree.h"
 #include "traces/arrivals.h"
@@ -121,8 +122,7 @@ static const char *why_unsupported(const OrcaVertex *vertex)
 
 gboolean flink_check_graph(const OrcaGraph *graph, GError **error)
 {
-    for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        const OrcaVertex *vertex = &graph->vertices[i];
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
         const char *why = why_unsupported(vertex);
 
         if (why != NULL)

@@ -66,8 +66,7 @@ void attached_take_hosts(OrcaAttached *attached, const OrcaAttachedInput *input)
     g_autofree gboolean *listed = g_new0(gboolean, attached->hosts->len + input->count);
     const char *loss = input->hosts.loss;
 
-    for (uint32_t i = 0; i < input->count; i++) {
-        const OrcaObservedHost *seen = &input->hosts.items[i];
+    FOR_EACH_IN (const OrcaObservedHost, seen, input->hosts.items, input->count) {
         uint32_t host = attached_find_host(attached, seen->name);
 
         if (host == ORCA_NO_INDEX) {
@@ -101,9 +100,7 @@ void attached_take_failures(OrcaAttached *attached, Job *job, const OrcaAttached
     if (host != ORCA_NO_INDEX && host_at(attached, host)->state == HOST_LOST)
         return;
     attached->failure_epoch++;
-    for (uint32_t i = 0; i < input->count; i++) {
-        const OrcaObservedFailure *seen = &input->failures.items[i];
-
+    FOR_EACH_IN (const OrcaObservedFailure, seen, input->failures.items, input->count) {
         ORCA_CHECK(seen->vertex == ORCA_NO_INDEX || seen->vertex < job->graph->vertex_count);
         if (seen->vertex == ORCA_NO_INDEX)
             fail_all(attached, job, seen->reason);

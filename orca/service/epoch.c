@@ -94,8 +94,7 @@ static void offer_own(OrcaService *service, const Vertex *vertex)
         return;
 
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (uint32_t i = 0; i < vertex->replicas.count; i++) {
-        const Replica *replica = &vertex->replicas.items[i];
+    FOR_EACH_IN (const Replica, replica, vertex->replicas.items, vertex->replicas.count) {
         for (const OwnMeter *own = replica->own; own < replica->own + replica->own_count; own++) {
             if (own->port < 0 && !g_ptr_array_find(names, own->name, NULL))
                 g_ptr_array_add(names, (char *)own->name);

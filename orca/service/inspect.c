@@ -195,8 +195,7 @@ const OrcaId *service_neighbours(Orca *orca, OrcaId id, bool downstream)
     const Job *job = entity->job;
     if (entity->kind == ORCA_JOB && job->config != NULL)
         add_dependencies(ids, job->config, downstream);
-    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
-        const OrcaEdge *edge = &job->graph->edges[i];
+    FOR_EACH_IN (const OrcaEdge, edge, job->graph->edges, job->graph->edge_count) {
         uint32_t far = downstream ? edge->to : edge->from;
         if (holds(entity, downstream ? edge->from : edge->to) && !holds(entity, far))
             add_related(ids, entity->kind == ORCA_PE ? ORCA_PE : ORCA_OPERATOR,

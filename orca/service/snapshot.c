@@ -2,6 +2,7 @@
  * get them. */
 #include "orca/service/snapshot.h"
 
+#include "base/each.h"
 #include "orca/site/codec.h"
 
 typedef enum {
@@ -144,9 +145,7 @@ void snapshot_update(PolicySnapshot *snapshot, int64_t at_ns, const OrcaNotice *
 {
     if (notice != NULL)
         note_notice(snapshot, notice);
-    for (uint32_t i = 0; i < requests->count; i++) {
-        const OrcaRequest *request = &requests->items[i];
-
+    FOR_EACH_IN (const OrcaRequest, request, requests->items, requests->count) {
         if (request->kind == ORCA_REQUEST_SUBMIT)
             keep(snapshot, (Key){.section = SECTION_JOBS, request->job},
                  &(OrcaNotice){ORCA_NOTICE_INHERIT_JOB, .inherited = {request, .asked_ns = at_ns}});

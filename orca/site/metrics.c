@@ -30,8 +30,7 @@ void metrics_init(Job *job)
 
 void metrics_free(Job *job)
 {
-    for (uint32_t vertex = 0; vertex < job->graph->vertex_count; vertex++) {
-        VertexStore *store = &job->stores[vertex];
+    FOR_EACH_IN (VertexStore, store, job->stores, job->graph->vertex_count) {
         for (uint32_t replica = 0; replica < store->count; replica++) {
             g_free(store->newest[replica].readings);
             g_free(store->before[replica].readings);
@@ -89,8 +88,7 @@ static void add_readings(OrcaSample *sum, const OrcaSample *pushed, const Carry 
     for (uint32_t i = 0; i < pushed->reading_count; i++)
         sum->readings[i] = pushed->readings[i];
 
-    for (uint32_t i = 0; i < carry->reading_count; i++) {
-        const OrcaReading *carried = &carry->readings[i];
+    FOR_EACH_IN (const OrcaReading, carried, carry->readings, carry->reading_count) {
         uint32_t at = 0;
         while (at < pushed->reading_count &&
                (sum->readings[at].name != carried->name || sum->readings[at].port != carried->port))
