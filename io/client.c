@@ -51,9 +51,8 @@ static void drain(IoClient *client)
 
 void io_client_free(IoClient *client)
 {
-    if (client == NULL) {
+    if (client == NULL)
         return;
-    }
     drain(client);
     io_reactor_detach(client->reactor, client);
     g_ptr_array_unref(client->channels);
@@ -76,16 +75,14 @@ static void send_request(IoClient *client)
     gboolean was_busy = client->busy;
 
     client->busy = TRUE;
-    if (client->outbox->len > IO_REQUEST_BYTES) {
+    if (client->outbox->len > IO_REQUEST_BYTES)
         g_atomic_int_set(&client->congested, TRUE);
-    }
     pthread_mutex_unlock(&client->lock);
 
-    if (client->reactor->mode == IO_VIRTUAL) {
+    if (client->reactor->mode == IO_VIRTUAL)
         io_serve(client, FALSE);
-    } else if (!was_busy) {
+    else if (!was_busy)
         io_reactor_wake(client->reactor);
-    }
 }
 
 static void request_with_values(IoClient *client, IoRecord record, const char *const *values)
@@ -103,18 +100,16 @@ uint32_t io_client_open(IoClient *client, OrcaIoKind kind, const char *target)
 
     g_array_append_val(client->kinds, kind);
     request_with_values(client, record, &name);
-    if (client->reactor->mode == IO_VIRTUAL) {
+    if (client->reactor->mode == IO_VIRTUAL)
         client->wake(client->wake_data);
-    }
     return record.channel;
 }
 
 /* Whether writes may be joined into one system call. A table's header must stay apart. */
 static gboolean joins_writes(IoClient *client, uint32_t channel)
 {
-    if (channel >= client->kinds->len) {
+    if (channel >= client->kinds->len)
         return FALSE;
-    }
 
     OrcaIoKind *kind = &g_array_index(client->kinds, OrcaIoKind, channel);
 
@@ -132,9 +127,8 @@ void io_client_write(IoClient *client, uint32_t channel, const void *data, size_
 
     ORCA_CHECK(size <= LARGEST_WRITE);
     pthread_mutex_lock(&client->lock);
-    if (client->outbox->len > 0) {
+    if (client->outbox->len > 0)
         memcpy(&last, client->outbox->str + client->last_request, sizeof last);
-    }
 
     /* A write's tag says whether it takes more. */
     if (last.code != IO_REQUEST_WRITE || last.channel != channel || !last.tag ||
@@ -155,9 +149,8 @@ void io_client_query(IoClient *client, uint32_t channel, uint64_t tag, const cha
     g_autofree const char **values = g_new(const char *, (size_t)count + 1);
 
     values[0] = sql != NULL ? sql : "";
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         values[i + 1] = arguments[i];
-    }
     request_with_values(client, (IoRecord){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
 }
 
@@ -171,24 +164,21 @@ static void fetch_events(IoClient *client)
     io_records_swap(&client->reading, &client->inbox);
     pthread_mutex_unlock(&client->lock);
 
-    if (client->reactor->mode == IO_REAL && client->reading.bytes->len >= IO_EVENT_BYTES) {
+    if (client->reactor->mode == IO_REAL && client->reading.bytes->len >= IO_EVENT_BYTES)
         io_reactor_wake(client->reactor);
-    }
 }
 
 const OrcaIoEvent *io_client_next(IoClient *client)
 {
     IoRecord record;
 
-    if (client->reading.at == client->reading.bytes->len) {
+    if (client->reading.at == client->reading.bytes->len)
         fetch_events(client);
-    }
 
     const char *payload = io_records_peek(&client->reading, &record);
 
-    if (payload == NULL) {
+    if (payload == NULL)
         return NULL;
-    }
     client->reading.at += sizeof record + record.size;
     io_records_values(&record, payload, client->event_values);
     client->event = (OrcaIoEvent){(OrcaIoStatus)record.code, record.channel, record.tag,

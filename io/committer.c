@@ -235,10 +235,9 @@ static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError *
         g_byte_array_append(g_array_index(batches, Batch, index).rows, output.rows,
                             (guint)output.rows_size);
     }
-    for (guint i = 0; i < batches->len; i++) {
+    for (guint i = 0; i < batches->len; i++)
         if (!write_batch(committer, &g_array_index(batches, Batch, i), error))
             return FALSE;
-    }
     return TRUE;
 }
 

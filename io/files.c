@@ -42,9 +42,8 @@ static gboolean open_appender(IoChannel *channel, GError **error)
     Appender *appender = channel->state;
 
     appender->descriptor = -1;
-    if (!io_make_parent(channel->path, error)) {
+    if (!io_make_parent(channel->path, error))
         return FALSE;
-    }
     appender->descriptor = open(channel->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     return appender->descriptor >= 0 || io_system_error(error, channel->path, "write", WRITE_FIX);
 }
@@ -54,9 +53,8 @@ static gboolean write_all(int descriptor, const IoRequest *request)
     for (size_t done = 0; done < request->size;) {
         ssize_t written = write(descriptor, request->data + done, request->size - done);
 
-        if (written < 0 && errno != EINTR) {
+        if (written < 0 && errno != EINTR)
             return FALSE;
-        }
         done += (size_t)MAX(written, 0);
     }
     return TRUE;
@@ -80,14 +78,12 @@ static IoProgress append_to_table(IoChannel *channel, const IoRequest *request, 
     IoProgress progress = IO_DONE;
     struct stat status;
 
-    if (appender->has_header) {
+    if (appender->has_header)
         return append(channel, request, error);
-    }
     appender->has_header = TRUE;
     flock(appender->descriptor, LOCK_EX);
-    if (fstat(appender->descriptor, &status) != 0 || status.st_size == 0) {
+    if (fstat(appender->descriptor, &status) != 0 || status.st_size == 0)
         progress = append(channel, request, error);
-    }
     flock(appender->descriptor, LOCK_UN);
     return progress;
 }
@@ -96,9 +92,8 @@ static void close_appender(IoChannel *channel)
 {
     const Appender *appender = channel->state;
 
-    if (appender->descriptor >= 0) {
+    if (appender->descriptor >= 0)
         close(appender->descriptor);
-    }
 }
 
 const IoDriver io_append_driver = {
@@ -128,9 +123,8 @@ static IoProgress replace(IoChannel *channel, const IoRequest *request, GError *
     int descriptor = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
     gboolean written = descriptor >= 0 && write_all(descriptor, request);
 
-    if (descriptor >= 0 && close(descriptor) != 0) {
+    if (descriptor >= 0 && close(descriptor) != 0)
         written = FALSE;
-    }
     if (!written || rename(draft, channel->path) != 0) {
         io_system_error(error, channel->path, "replace it", WRITE_FIX);
         unlink(draft);

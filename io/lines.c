@@ -14,9 +14,8 @@ static char *from_latin1(const GString *line)
 {
     GString *text = g_string_sized_new(line->len);
 
-    for (size_t i = 0; i < line->len; i++) {
+    for (size_t i = 0; i < line->len; i++)
         g_string_append_unichar(text, (unsigned char)line->str[i]);
-    }
     return g_string_free(text, FALSE);
 }
 
@@ -25,11 +24,9 @@ static void drop_nuls(GString *line)
 {
     size_t kept = strlen(line->str);
 
-    for (size_t i = kept; i < line->len; i++) {
-        if (line->str[i] != '\0') {
+    for (size_t i = kept; i < line->len; i++)
+        if (line->str[i] != '\0')
             line->str[kept++] = line->str[i];
-        }
-    }
     g_string_truncate(line, kept);
 }
 
@@ -39,12 +36,10 @@ static void give_line(IoLines *lines, IoChannel *channel)
     g_autofree char *converted = NULL;
 
     drop_nuls(line);
-    if (lines->count == 0 && g_str_has_prefix(line->str, UTF8_MARK)) {
+    if (lines->count == 0 && g_str_has_prefix(line->str, UTF8_MARK))
         g_string_erase(line, 0, (gssize)strlen(UTF8_MARK));
-    }
-    if (!g_utf8_validate_len(line->str, line->len, NULL)) {
+    if (!g_utf8_validate_len(line->str, line->len, NULL))
         converted = from_latin1(line);
-    }
 
     const char *values[] = {converted != NULL ? converted : line->str, lines->name};
 
@@ -55,12 +50,10 @@ static void give_line(IoLines *lines, IoChannel *channel)
 gboolean io_lines_feed(IoLines *lines, IoChannel *channel, const char *bytes, size_t size,
                        GError **error)
 {
-    if (lines->partial == NULL) {
+    if (lines->partial == NULL)
         lines->partial = g_string_new(NULL);
-    }
-    if (size == 0 && lines->partial->len > 0) {
+    if (size == 0 && lines->partial->len > 0)
         give_line(lines, channel);
-    }
     for (size_t at = 0; at < size; at++) {
         size_t start = at;
 
@@ -68,9 +61,8 @@ gboolean io_lines_feed(IoLines *lines, IoChannel *channel, const char *bytes, si
             lines->after_return = FALSE;
             continue;
         }
-        while (at < size && bytes[at] != '\n' && bytes[at] != '\r') {
+        while (at < size && bytes[at] != '\n' && bytes[at] != '\r')
             at++;
-        }
         g_string_append_len(lines->partial, bytes + start, (gssize)(at - start));
         if (lines->partial->len > IO_LONGEST_LINE) {
             return spyhop_run_broke(error,
@@ -79,18 +71,16 @@ gboolean io_lines_feed(IoLines *lines, IoChannel *channel, const char *bytes, si
                                     lines->count + 1, IO_LONGEST_LINE >> 10);
         }
         lines->after_return = at < size && bytes[at] == '\r';
-        if (at < size) {
+        if (at < size)
             give_line(lines, channel);
-        }
     }
     return TRUE;
 }
 
 void io_lines_clear(IoLines *lines)
 {
-    if (lines->partial != NULL) {
+    if (lines->partial != NULL)
         g_string_free(lines->partial, TRUE);
-    }
     *lines = (IoLines){0};
 }
 
@@ -119,9 +109,8 @@ static unsigned peek_magic(IoTextFile *file)
     GBufferedInputStream *buffered = G_BUFFERED_INPUT_STREAM(file->stream);
 
     g_buffered_input_stream_fill(buffered, -1, NULL, NULL);
-    if (g_buffered_input_stream_peek(buffered, magic, 0, sizeof magic) < sizeof magic) {
+    if (g_buffered_input_stream_peek(buffered, magic, 0, sizeof magic) < sizeof magic)
         return 0;
-    }
     return (unsigned)magic[0] << 8 | magic[1];
 }
 
@@ -138,9 +127,8 @@ static void decode(IoTextFile *file)
         convert(file, g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP));
         magic = peek_magic(file);
     }
-    if (magic == UTF16_LITTLE || magic == UTF16_BIG) {
+    if (magic == UTF16_LITTLE || magic == UTF16_BIG)
         convert(file, g_charset_converter_new("UTF-8", "UTF-16", NULL));
-    }
 }
 
 gboolean io_text_open(IoTextFile *file, const char *path, uint64_t offset, GError **error)
@@ -149,18 +137,15 @@ gboolean io_text_open(IoTextFile *file, const char *path, uint64_t offset, GErro
     struct stat status;
 
     *file = (IoTextFile){.path = g_strdup(path), .plain = TRUE, .offset = offset};
-    if (descriptor < 0) {
+    if (descriptor < 0)
         return io_system_error(error, path, "read it", "check the path");
-    }
     file->stream = g_unix_input_stream_new(descriptor, TRUE);
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return spyhop_run_broke(error, "%s: is not an ordinary file; name one that is", path);
-    }
-    if (offset == 0) {
+    if (offset == 0)
         decode(file);
-    } else if (lseek(descriptor, (off_t)offset, SEEK_SET) < 0) {
+    else if (lseek(descriptor, (off_t)offset, SEEK_SET) < 0)
         return io_system_error(error, path, "continue it", "move whole files into the folder");
-    }
     return TRUE;
 }
 
@@ -181,9 +166,8 @@ IoProgress io_text_read(IoTextFile *file, IoChannel *channel, GError **error)
             g_prefix_error(error, "%s:", file->path);
             return IO_FAILED;
         }
-        if (size == 0) {
+        if (size == 0)
             return IO_DONE;
-        }
         file->offset += (uint64_t)size;
     }
     return IO_AGAIN;

@@ -29,17 +29,15 @@ IoReactor *io_reactor_new(IoMode mode, const char *folder)
 
 void io_reactor_free(IoReactor *reactor)
 {
-    if (reactor == NULL) {
+    if (reactor == NULL)
         return;
-    }
     if (reactor->thread != NULL) {
         g_atomic_int_set(&reactor->stopping, TRUE);
         io_reactor_wake(reactor);
         g_thread_join(reactor->thread);
     }
-    if (reactor->wakeup >= 0) {
+    if (reactor->wakeup >= 0)
         close(reactor->wakeup);
-    }
     pthread_mutex_destroy(&reactor->lock);
     pthread_mutex_destroy(&reactor->attach_lock);
     g_ptr_array_unref(reactor->attaching);
@@ -60,9 +58,8 @@ void io_reactor_rescan(IoReactor *reactor)
 {
     FOR_EACH (IoClient, client, reactor->scanners) {
         io_mark_rescan(client);
-        if (!client->closing) {
+        if (!client->closing)
             client->wake(client->wake_data);
-        }
     }
 }
 
@@ -89,17 +86,15 @@ static int serve_clients(IoReactor *reactor, gboolean rescan, GArray *descriptor
     pthread_mutex_lock(&reactor->lock);
     finish_attaching(reactor);
     FOR_EACH (IoClient, client, reactor->clients) {
-        if (rescan) {
+        if (rescan)
             io_mark_rescan(client);
-        }
         again = io_serve(client, TRUE) || again;
         rescans = io_watch(client, descriptors) || rescans;
     }
     pthread_mutex_unlock(&reactor->lock);
 
-    if (again) {
+    if (again)
         return 0;
-    }
     return rescans ? RESCAN_MS : -1;
 }
 
@@ -115,9 +110,8 @@ static void *run_reactor(void *data)
         gboolean rescan = now_us >= rescan_us;
         eventfd_t count;
 
-        if (rescan) {
+        if (rescan)
             rescan_us = now_us + RESCAN_MS * G_TIME_SPAN_MILLISECOND;
-        }
         g_array_set_size(descriptors, 0);
         g_array_append_val(descriptors, wakeup);
 
@@ -133,14 +127,12 @@ static void *run_reactor(void *data)
 
 void io_reactor_attach(IoReactor *reactor, IoClient *client)
 {
-    if (reactor->mode == IO_VIRTUAL) {
+    if (reactor->mode == IO_VIRTUAL)
         return;
-    }
     pthread_mutex_lock(&reactor->attach_lock);
     g_ptr_array_add(reactor->attaching, client);
-    if (reactor->thread == NULL) {
+    if (reactor->thread == NULL)
         reactor->thread = g_thread_new("io", run_reactor, reactor);
-    }
     pthread_mutex_unlock(&reactor->attach_lock);
 }
 
@@ -153,7 +145,6 @@ void io_reactor_detach(IoReactor *reactor, IoClient *client)
     pthread_mutex_unlock(&reactor->lock);
 
     /* A socket stays open for as long as the thread polls it. */
-    if (reactor->mode == IO_REAL) {
+    if (reactor->mode == IO_REAL)
         io_reactor_wake(reactor);
-    }
 }

@@ -8,9 +8,8 @@ void io_records_put(GString *bytes, IoRecord record, const char *const *values)
     g_string_set_size(bytes, start + sizeof record);
     for (uint32_t i = 0; i < record.count; i++) {
         g_string_append_c(bytes, (char)(values[i] != NULL));
-        if (values[i] != NULL) {
+        if (values[i] != NULL)
             g_string_append_len(bytes, values[i], (gssize)strlen(values[i]) + 1);
-        }
     }
     record.size = (uint32_t)(bytes->len - start - sizeof record);
     memcpy(bytes->str + start, &record, sizeof record);
@@ -18,9 +17,8 @@ void io_records_put(GString *bytes, IoRecord record, const char *const *values)
 
 const char *io_records_peek(const IoBatch *batch, IoRecord *record)
 {
-    if (batch->at == batch->bytes->len) {
+    if (batch->at == batch->bytes->len)
         return NULL;
-    }
     memcpy(record, batch->bytes->str + batch->at, sizeof *record);
     return batch->bytes->str + batch->at + sizeof *record;
 }

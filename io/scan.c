@@ -67,9 +67,8 @@ static void look_at(IoChannel *channel, const char *name)
     g_autofree char *path = g_build_filename(channel->path, name, NULL);
     struct stat status;
 
-    if (is_unfinished(name) || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
+    if (is_unfinished(name) || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;
-    }
 
     Entry *entry = g_hash_table_lookup(scanner->entries, name);
     Version version = {status.st_ino, status.st_size,
@@ -83,12 +82,10 @@ static void look_at(IoChannel *channel, const char *name)
 
     gboolean at_rest = channel->mode == IO_VIRTUAL || same_version(&version, &entry->seen);
 
-    if (version.inode != entry->read.inode || version.size < (int64_t)entry->offset) {
+    if (version.inode != entry->read.inode || version.size < (int64_t)entry->offset)
         entry->offset = 0;
-    }
-    if (at_rest && !same_version(&version, &entry->read)) {
+    if (at_rest && !same_version(&version, &entry->read))
         g_ptr_array_add(scanner->due, entry);
-    }
     entry->seen = version;
     entry->look = scanner->look;
 }
@@ -116,9 +113,8 @@ static gboolean look(IoChannel *channel, GError **error)
                spyhop_run_broke(error, "%s; name a folder that you can read", cause->message);
     }
     scanner->look++;
-    while ((name = g_dir_read_name(listing)) != NULL) {
+    while ((name = g_dir_read_name(listing)) != NULL)
         look_at(channel, name);
-    }
     g_hash_table_foreach_remove(scanner->entries, is_gone, scanner);
     g_ptr_array_sort(scanner->due, compare_backwards);
     return TRUE;
@@ -131,12 +127,10 @@ static gboolean start_file(IoChannel *channel, GError **error)
     Entry *entry = g_ptr_array_steal_index(scanner->due, scanner->due->len - 1);
     g_autofree char *path = g_build_filename(channel->path, entry->name, NULL);
 
-    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return TRUE;
-    }
-    if (!io_text_open(&scanner->file, path, entry->offset, error)) {
+    if (!io_text_open(&scanner->file, path, entry->offset, error))
         return FALSE;
-    }
     scanner->file.lines.count = entry->offset > 0 ? entry->lines : 0;
     scanner->file.lines.name = entry->name;
     scanner->current = entry;
@@ -161,19 +155,16 @@ static IoProgress scan(IoChannel *channel, GError **error)
         if (scanner->current != NULL) {
             IoProgress progress = io_text_read(&scanner->file, channel, error);
 
-            if (progress != IO_DONE) {
+            if (progress != IO_DONE)
                 return progress;
-            }
             end_file(scanner);
         } else if (scanner->due->len > 0) {
-            if (!start_file(channel, error)) {
+            if (!start_file(channel, error))
                 return IO_FAILED;
-            }
         } else if (channel->rescan) {
             channel->rescan = FALSE;
-            if (!look(channel, error)) {
+            if (!look(channel, error))
                 return IO_FAILED;
-            }
         } else {
             return IO_WAITING;
         }

@@ -43,9 +43,8 @@ gboolean io_make_parent(const char *path, GError **error)
 
 static void finish_channel(IoChannel *channel)
 {
-    if (channel->state != NULL && channel->driver->close != NULL) {
+    if (channel->state != NULL && channel->driver->close != NULL)
         channel->driver->close(channel);
-    }
     g_clear_pointer(&channel->state, g_free);
     channel->finished = TRUE;
 }
@@ -93,16 +92,13 @@ static gboolean start_channel(IoChannel *channel, OrcaIoKind kind, GError **erro
     IoReactor *reactor = channel->client->reactor;
     g_autofree char *file = NULL;
 
-    if ((size_t)kind >= G_N_ELEMENTS(drivers) || channel->target[0] == '\0') {
+    if ((size_t)kind >= G_N_ELEMENTS(drivers) || channel->target[0] == '\0')
         return spyhop_run_broke(error, "a channel has no kind or no target; give both");
-    }
-    if (reactor->mode == IO_VIRTUAL && !substitute_file(channel, &kind, &file, error)) {
+    if (reactor->mode == IO_VIRTUAL && !substitute_file(channel, &kind, &file, error))
         return FALSE;
-    }
     if (reactor->mode == IO_VIRTUAL && kind == ORCA_IO_SCAN &&
-        !g_ptr_array_find(reactor->scanners, channel->client, NULL)) {
+        !g_ptr_array_find(reactor->scanners, channel->client, NULL))
         g_ptr_array_add(reactor->scanners, channel->client);
-    }
     channel->path = g_canonicalize_filename(file != NULL ? file : channel->target, reactor->folder);
     channel->driver = drivers[kind];
     channel->state = g_malloc0(channel->driver->state_size);
@@ -143,9 +139,8 @@ static IoProgress serve_request(IoClient *client, const IoRecord *record, const 
     IoChannel *channel =
         record->channel < client->channels->len ? client->channels->pdata[record->channel] : NULL;
 
-    if (channel != NULL && channel->finished && writes) {
+    if (channel != NULL && channel->finished && writes)
         return IO_DONE; /* Its failure was reported once. */
-    }
     if (channel == NULL || channel->finished ||
         (writes ? channel->driver->write : channel->driver->query) == NULL) {
         give_error(client, record->channel, request.tag,
@@ -158,14 +153,12 @@ static IoProgress serve_request(IoClient *client, const IoRecord *record, const 
 
     if (progress == IO_FAILED) {
         give_error(client, channel->id, request.tag, error->message);
-        if (writes) {
+        if (writes)
             finish_channel(channel);
-        }
         return IO_DONE;
     }
-    if (writes && client->reactor->mode == IO_VIRTUAL) {
+    if (writes && client->reactor->mode == IO_VIRTUAL)
         io_reactor_rescan(client->reactor);
-    }
     return progress;
 }
 
@@ -178,9 +171,8 @@ static IoProgress serve_requests(IoClient *client)
     while ((payload = io_records_peek(&client->serving, &record)) != NULL) {
         IoProgress progress = serve_request(client, &record, payload);
 
-        if (progress != IO_DONE) {
+        if (progress != IO_DONE)
             return progress;
-        }
         client->serving.at += sizeof record + record.size;
     }
     return IO_DONE;
@@ -195,9 +187,8 @@ static gboolean read_channels(IoClient *client)
         IoChannel *channel = client->channels->pdata[(client->turn + i) % client->channels->len];
         g_autoptr(GError) error = NULL;
 
-        if (channel->finished || channel->driver->read == NULL) {
+        if (channel->finished || channel->driver->read == NULL)
             continue;
-        }
 
         IoProgress progress = channel->driver->read(channel, &error);
 
@@ -242,22 +233,19 @@ gboolean io_serve(IoClient *client, gboolean reads)
     /* In IO_VIRTUAL, a request that is served at once needs no wake-up. */
     wakes = wakes || (client->staged->len > 0 && client->inbox->len == 0) ||
             (client->busy && !busy && client->reactor->mode == IO_REAL);
-    if (!client->closing) {
+    if (!client->closing)
         g_string_append_len(client->inbox, client->staged->str, (gssize)client->staged->len);
-    }
     g_string_truncate(client->staged, 0);
     client->busy = busy;
     client->has_room = client->closing || client->inbox->len < IO_EVENT_BYTES;
     again = ((again || progress == IO_AGAIN) && client->has_room) || (busy && progress == IO_DONE);
     wakes = wakes && !client->closing;
-    if (client->closing) {
+    if (client->closing)
         pthread_cond_signal(&client->progressed);
-    }
     pthread_mutex_unlock(&client->lock);
 
-    if (wakes) {
+    if (wakes)
         client->wake(client->wake_data);
-    }
     return again;
 }
 
@@ -267,12 +255,10 @@ gboolean io_watch(IoClient *client, GArray *descriptors)
     gboolean rescans = client->serving.at < client->serving.bytes->len;
 
     FOR_EACH (IoChannel, channel, client->channels) {
-        if (channel->finished) {
+        if (channel->finished)
             continue;
-        }
-        if (channel->driver->watch != NULL && (reads || channel->driver->read == NULL)) {
+        if (channel->driver->watch != NULL && (reads || channel->driver->read == NULL))
             channel->driver->watch(channel, descriptors);
-        }
         rescans = rescans || channel->driver == &io_scan_driver;
     }
     return rescans;
@@ -280,7 +266,6 @@ gboolean io_watch(IoClient *client, GArray *descriptors)
 
 void io_mark_rescan(IoClient *client)
 {
-    for (guint i = 0; i < client->channels->len; i++) {
+    for (guint i = 0; i < client->channels->len; i++)
         ((IoChannel *)client->channels->pdata[i])->rescan = TRUE;
-    }
 }

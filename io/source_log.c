@@ -209,10 +209,9 @@ static void rewind_partition(SourceLog *log, Partition *partition, uint64_t offs
 {
     uint64_t again = partition->head.offset - offset;
 
-    for (int i = 0; partition->bookmarks != NULL && i < BOOKMARKS; i++) {
+    for (int i = 0; partition->bookmarks != NULL && i < BOOKMARKS; i++)
         if (partition->head.offset > offset)
             partition->head = partition->bookmarks[i];
-    }
     arrivals_seek(&partition->head, offset);
     log->books->created += again;
     log->books->replayed += again;

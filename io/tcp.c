@@ -14,9 +14,8 @@ static GSocketAddress *resolve(const char *target, GError **error)
     g_autofree char *text = g_strdup(target);
     char *mark = strstr(text, IO_SAMPLE_MARK);
 
-    if (mark != NULL) {
+    if (mark != NULL)
         *mark = '\0';
-    }
 
     g_autofree char *whole = g_strconcat(strchr(text, ':') != NULL ? "" : "127.0.0.1:", text, NULL);
     g_autoptr(GSocketConnectable) parsed = g_network_address_parse(whole, 0, NULL);
@@ -33,9 +32,8 @@ static GSocketAddress *resolve(const char *target, GError **error)
     g_autoptr(GSocketAddressEnumerator) addresses = g_socket_connectable_enumerate(peer);
     GSocketAddress *address = g_socket_address_enumerator_next(addresses, NULL, NULL);
 
-    if (address == NULL) {
+    if (address == NULL)
         spyhop_run_broke(error, "no host is called '%s'; check its name", host);
-    }
     return address;
 }
 
@@ -44,9 +42,8 @@ static GSocket *new_socket(GSocketAddress *address, GError **error)
     GSocket *socket = g_socket_new(g_socket_address_get_family(address), G_SOCKET_TYPE_STREAM,
                                    G_SOCKET_PROTOCOL_TCP, error);
 
-    if (socket != NULL) {
+    if (socket != NULL)
         g_socket_set_blocking(socket, FALSE);
-    }
     return socket;
 }
 
@@ -89,17 +86,14 @@ static gboolean open_listener(IoChannel *channel, GError **error)
     g_autoptr(GSocketAddress) address = resolve(channel->target, error);
     g_autoptr(GError) cause = NULL;
 
-    if (address == NULL) {
+    if (address == NULL)
         return FALSE;
-    }
     listener->socket = new_socket(address, &cause);
-    if (listener->socket != NULL) {
+    if (listener->socket != NULL)
         g_socket_set_listen_backlog(listener->socket, MOST_CONNECTIONS);
-    }
     if (listener->socket == NULL || !g_socket_bind(listener->socket, address, TRUE, &cause) ||
-        !g_socket_listen(listener->socket, &cause)) {
+        !g_socket_listen(listener->socket, &cause))
         return spyhop_run_broke(error, "%s; choose another port", cause->message);
-    }
     return TRUE;
 }
 
@@ -124,12 +118,10 @@ static IoProgress read_connection(IoChannel *channel, Connection *connection)
     g_autoptr(GError) cause = NULL;
     gssize size = g_socket_receive(connection->socket, chunk, sizeof chunk, NULL, &cause);
 
-    if (size < 0) {
+    if (size < 0)
         return would_block(cause) ? IO_WAITING : IO_DONE;
-    }
-    if (!io_lines_feed(&connection->lines, channel, chunk, (size_t)size, NULL) || size == 0) {
+    if (!io_lines_feed(&connection->lines, channel, chunk, (size_t)size, NULL) || size == 0)
         return IO_DONE;
-    }
     return IO_AGAIN;
 }
 
@@ -141,18 +133,16 @@ static IoProgress read_connections(IoChannel *channel, GError **error)
     (void)error;
     accept_connections(listener);
     for (guint left = listener->connections.length; left > 0; left--) {
-        if (!io_channel_has_room(channel)) {
+        if (!io_channel_has_room(channel))
             return IO_AGAIN;
-        }
 
         Connection *connection = g_queue_pop_head(&listener->connections);
         IoProgress progress = read_connection(channel, connection);
 
-        if (progress == IO_DONE) {
+        if (progress == IO_DONE)
             free_connection(connection);
-        } else {
+        else
             g_queue_push_tail(&listener->connections, connection);
-        }
         result = progress == IO_AGAIN ? IO_AGAIN : result;
     }
     return result;
@@ -162,12 +152,10 @@ static void watch_listener(IoChannel *channel, GArray *descriptors)
 {
     Listener *listener = channel->state;
 
-    if (listener->connections.length < MOST_CONNECTIONS) {
+    if (listener->connections.length < MOST_CONNECTIONS)
         watch_socket(descriptors, listener->socket, G_IO_IN);
-    }
-    for (GList *link = listener->connections.head; link != NULL; link = link->next) {
+    for (GList *link = listener->connections.head; link != NULL; link = link->next)
         watch_socket(descriptors, ((Connection *)link->data)->socket, G_IO_IN);
-    }
 }
 
 static void close_listener(IoChannel *channel)
@@ -206,14 +194,12 @@ static gboolean open_sender(IoChannel *channel, GError **error)
     g_autoptr(GSocketAddress) address = resolve(channel->target, error);
     g_autoptr(GError) cause = NULL;
 
-    if (address == NULL) {
+    if (address == NULL)
         return FALSE;
-    }
     sender->socket = new_socket(address, &cause);
     if (sender->socket == NULL || (!g_socket_connect(sender->socket, address, NULL, &cause) &&
-                                   !g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_PENDING))) {
+                                   !g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_PENDING)))
         return peer_error(channel, cause, error);
-    }
 
     /* Writes are already gathered; waiting for more would only add latency. */
     g_socket_set_option(sender->socket, IPPROTO_TCP, TCP_NODELAY, TRUE, NULL);
@@ -231,9 +217,8 @@ static IoProgress send_bytes(IoChannel *channel, const IoRequest *request, GErro
                                     request->size - sender->sent, NULL, &cause);
 
         sender->blocked = would_block(cause);
-        if (sender->blocked) {
+        if (sender->blocked)
             return IO_WAITING;
-        }
         if (sent < 0) {
             peer_error(channel, cause, error);
             return IO_FAILED;
@@ -248,9 +233,8 @@ static void watch_sender(IoChannel *channel, GArray *descriptors)
 {
     const Sender *sender = channel->state;
 
-    if (sender->blocked) {
+    if (sender->blocked)
         watch_socket(descriptors, sender->socket, G_IO_OUT);
-    }
 }
 
 static void close_sender(IoChannel *channel)

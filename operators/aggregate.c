@@ -92,9 +92,8 @@ static void open_aggregate(OrcaOperator *op)
     self->label = optional_field(op, "label", ORCA_FIELD_TEXT);
     self->results = orca_metric(op, "results", ORCA_COUNTER);
     self->late_tuples = orca_metric(op, "late_tuples", ORCA_COUNTER);
-    if (self->key_mask == 0 && orca_operator_info(op)->parallelism > 1) {
+    if (self->key_mask == 0 && orca_operator_info(op)->parallelism > 1)
         orca_fail(op, "by=\"all\" cannot be shared among replicas; set max-parallelism=\"1\"");
-    }
 }
 
 static void emit_row(OrcaOperator *op, int64_t window, const StatsRow *row)
@@ -120,9 +119,8 @@ static void emit_row(OrcaOperator *op, int64_t window, const StatsRow *row)
     orca_set_real(result, &out[MEAN], values > 0 ? stats->sum / values : NAN);
     orca_set_real(result, &out[DEVIATION], values > 0 ? sqrt(stats->squares / values) : NAN);
     orca_set_int(result, &out[LATE], window < self->next_window);
-    if (row->label != NULL) {
+    if (row->label != NULL)
         orca_set_text(op, result, &out[LABEL], row->label);
-    }
     orca_emit(op, 0, result);
 }
 
@@ -142,9 +140,8 @@ static void close_windows(OrcaOperator *op, int64_t limit)
             return;
         }
         stats_sort(&totals);
-        for (uint32_t i = 0; i < totals.count; i++) {
+        for (uint32_t i = 0; i < totals.count; i++)
             emit_row(op, window, &totals.rows[i]);
-        }
         *self->results += totals.count;
         self->active = true;
         self->next_window = window < self->next_window ? self->next_window : window + 1;
@@ -171,9 +168,8 @@ static void keep_ticking(OrcaOperator *op)
     Aggregate *self = op->state;
 
     self->ticking = self->idle_ns > 0 && self->panes.newest != NULL;
-    if (self->ticking) {
+    if (self->ticking)
         orca_set_timer(op, 0, orca_operator_now(op) + self->idle_ns);
-    }
 }
 
 /* The pane of a tuple that does not fall in the current one. */
@@ -189,9 +185,8 @@ static Pane *enter_pane(OrcaOperator *op, int64_t due_ns)
         self->current = pane;
         self->current_from_ns = index * self->slide_ns;
     }
-    if (!self->ticking) {
+    if (!self->ticking)
         keep_ticking(op);
-    }
     return pane;
 }
 
@@ -203,9 +198,8 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 
     (void)port;
     if (pane == NULL ||
-        (uint64_t)(tuple->due_ns - self->current_from_ns) >= (uint64_t)self->slide_ns) {
+        (uint64_t)(tuple->due_ns - self->current_from_ns) >= (uint64_t)self->slide_ns)
         pane = enter_pane(op, tuple->due_ns);
-    }
 
     StatsRow *row = pane != NULL ? stats_find(&pane->table, key) : NULL;
 
@@ -218,14 +212,12 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         return;
     }
     row->stats.count++;
-    if (self->value != NULL) {
+    if (self->value != NULL)
         stats_add_value(&row->stats, orca_get_real(tuple, self->value));
-    }
     self->active = true;
     self->newest_ns = tuple->due_ns > self->newest_ns ? tuple->due_ns : self->newest_ns;
-    if (tuple->due_ns >= self->sweep_ns) {
+    if (tuple->due_ns >= self->sweep_ns)
         sweep(op);
-    }
 }
 
 /* A tick that follows output proves nothing: the replica may have been blocked, with a full queue.
@@ -269,9 +261,8 @@ static void save_row(OrcaOperator *op, const Pane *pane, const StatsRow *row)
         return;
     }
     memcpy(bytes, &saved, sizeof saved);
-    if (label_size > 0) {
+    if (label_size > 0)
         memcpy(bytes + sizeof saved, row->label, label_size);
-    }
     orca_save(op, row->stats.key, bytes, sizeof saved + label_size);
     free(bytes);
 }
@@ -280,11 +271,9 @@ static void save(OrcaOperator *op)
 {
     const Aggregate *self = op->state;
 
-    for (const Pane *pane = self->panes.newest; pane != NULL; pane = pane->next) {
-        for (uint32_t i = 0; i < pane->table.count; i++) {
+    for (const Pane *pane = self->panes.newest; pane != NULL; pane = pane->next)
+        for (uint32_t i = 0; i < pane->table.count; i++)
             save_row(op, pane, &pane->table.rows[i]);
-        }
-    }
 }
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
@@ -292,9 +281,8 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
     Aggregate *self = op->state;
     SavedRow saved;
 
-    if (key == NULL || size < sizeof saved) {
+    if (key == NULL || size < sizeof saved)
         return;
-    }
     memcpy(&saved, data, sizeof saved);
 
     const char *label = size > sizeof saved ? (const char *)data + sizeof saved : NULL;
@@ -306,13 +294,11 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
     }
 
     /* Follow the replica that was furthest behind: its queued tuples may come here too. */
-    if (!self->active || saved.newest_ns < self->newest_ns) {
+    if (!self->active || saved.newest_ns < self->newest_ns)
         self->newest_ns = saved.newest_ns;
-    }
     self->active = true;
-    if (!self->ticking) {
+    if (!self->ticking)
         keep_ticking(op);
-    }
 }
 
 static void close_aggregate(OrcaOperator *op)

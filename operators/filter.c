@@ -17,9 +17,8 @@ static void open_filter(OrcaOperator *op)
 
     filter->rejected_tuples = orca_metric(op, "rejected_tuples", ORCA_COUNTER);
     filter->condition = orca_condition(op, text, &problem);
-    if (filter->condition == NULL) {
+    if (filter->condition == NULL)
         orca_fail(op, "in the condition '%s': %s", text, problem);
-    }
 }
 
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
@@ -27,11 +26,10 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     Filter *filter = op->state;
 
     (void)port;
-    if (orca_test(op, filter->condition, tuple)) {
+    if (orca_test(op, filter->condition, tuple))
         orca_emit(op, 0, tuple);
-    } else {
+    else
         *filter->rejected_tuples += 1;
-    }
 }
 
 static bool replace(OrcaOperator *op, const char *text, size_t length)
@@ -61,16 +59,14 @@ static void save(OrcaOperator *op)
 {
     const Filter *filter = op->state;
 
-    if (filter->replacement != NULL) {
+    if (filter->replacement != NULL)
         orca_save_shared(op, filter->replacement, strlen(filter->replacement));
-    }
 }
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
-    if (key == NULL && !replace(op, data, size)) {
+    if (key == NULL && !replace(op, data, size))
         orca_fail(op, "its saved condition no longer compiles; submit the job afresh");
-    }
 }
 
 static void close_filter(OrcaOperator *op)

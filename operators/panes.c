@@ -5,11 +5,9 @@
 
 Pane *panes_get(Panes *panes, int64_t index, int64_t first_window)
 {
-    for (Pane *pane = panes->newest; pane != NULL; pane = pane->next) {
-        if (pane->index == index && pane->first_window == first_window) {
+    for (Pane *pane = panes->newest; pane != NULL; pane = pane->next)
+        if (pane->index == index && pane->first_window == first_window)
             return pane;
-        }
-    }
 
     Pane *pane = malloc(sizeof *pane);
 
@@ -24,9 +22,8 @@ int64_t panes_first_window(const Panes *panes)
 {
     int64_t first = PANES_NO_WINDOW;
 
-    for (const Pane *pane = panes->newest; pane != NULL; pane = pane->next) {
+    for (const Pane *pane = panes->newest; pane != NULL; pane = pane->next)
         first = pane->first_window < first ? pane->first_window : first;
-    }
     return first;
 }
 
@@ -41,11 +38,9 @@ static void remove_pane(Pane **link)
 
 static bool add_table(StatsTable *totals, const StatsTable *table)
 {
-    for (uint32_t i = 0; i < table->count; i++) {
-        if (!stats_merge(totals, &table->rows[i].stats, table->rows[i].label)) {
+    for (uint32_t i = 0; i < table->count; i++)
+        if (!stats_merge(totals, &table->rows[i].stats, table->rows[i].label))
             return false;
-        }
-    }
     return true;
 }
 
@@ -69,18 +64,16 @@ bool panes_take(Panes *panes, int64_t window, StatsTable *totals)
         } else if (!add_table(totals, &pane->table)) {
             return false;
         }
-        if (spent) {
+        if (spent)
             remove_pane(link);
-        } else {
+        else
             link = &pane->next;
-        }
     }
     return true;
 }
 
 void panes_clear(Panes *panes)
 {
-    while (panes->newest != NULL) {
+    while (panes->newest != NULL)
         remove_pane(&panes->newest);
-    }
 }

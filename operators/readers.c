@@ -31,11 +31,9 @@ static Place *find_place(OrcaOperator *op, const char *name)
 {
     Reader *reader = op->state;
 
-    for (size_t i = reader->place_count; i-- > 0;) {
-        if (strcmp(reader->places[i].name, name) == 0) {
+    for (size_t i = reader->place_count; i-- > 0;)
+        if (strcmp(reader->places[i].name, name) == 0)
             return &reader->places[i];
-        }
-    }
 
     char *copy = strdup(name);
     size_t size = (reader->place_count + 1) * sizeof(Place);
@@ -56,11 +54,10 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *target)
     Reader *reader = op->state;
 
     rows_open(&reader->rows, op);
-    if (orca_operator_info(op)->replica == 0) {
+    if (orca_operator_info(op)->replica == 0)
         orca_io_open(op, kind, target);
-    } else {
+    else
         orca_end(op);
-    }
 }
 
 static void open_files(OrcaOperator *op, OrcaIoKind kind, const char *setting)
@@ -105,13 +102,11 @@ static void change_file(OrcaOperator *op, const char *name, uint64_t number)
 {
     Reader *reader = op->state;
 
-    if (reader->place != NULL) {
+    if (reader->place != NULL)
         rows_end(&reader->rows, op, reader->place->name);
-    }
     reader->place = find_place(op, name);
-    if (reader->place != NULL && reader->place->header != NULL && number > 1) {
+    if (reader->place != NULL && reader->place->header != NULL && number > 1)
         rows_take(&reader->rows, op, name, 1, reader->place->header, false);
-    }
 }
 
 static void take_file_line(OrcaOperator *op, const OrcaIoEvent *event)
@@ -119,12 +114,10 @@ static void take_file_line(OrcaOperator *op, const OrcaIoEvent *event)
     Reader *reader = op->state;
     const char *name = event->count > 1 ? event->values[1] : reader->target;
 
-    if (reader->place == NULL || event->tag == 1 || strcmp(reader->place->name, name) != 0) {
+    if (reader->place == NULL || event->tag == 1 || strcmp(reader->place->name, name) != 0)
         change_file(op, name, event->tag);
-    }
-    if (reader->place == NULL) {
+    if (reader->place == NULL)
         return;
-    }
 
     Place *place = reader->place;
     bool repeated = place->restored && event->tag <= place->lines;

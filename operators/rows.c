@@ -16,12 +16,10 @@ char rows_separator(OrcaOperator *op)
 {
     const char *text = orca_operator_param(op, "separator")->text;
 
-    if (strcmp(text, "tab") == 0) {
+    if (strcmp(text, "tab") == 0)
         return '\t';
-    }
-    if (strlen(text) > 1 || text[0] == '"') {
+    if (strlen(text) > 1 || text[0] == '"')
         orca_fail(op, "'%s' cannot separate columns; give one character, or 'tab'", text);
-    }
     return text[0];
 }
 
@@ -31,12 +29,10 @@ bool rows_are_csv(OrcaOperator *op, const OrcaField *fields)
     bool one_text =
         fields[0].name != NULL && fields[0].type == ORCA_FIELD_TEXT && fields[1].name == NULL;
 
-    if (strcmp(format, "auto") == 0) {
+    if (strcmp(format, "auto") == 0)
         return !one_text || strcmp(fields[0].name, "line") != 0;
-    }
-    if (strcmp(format, "lines") == 0 && !one_text) {
+    if (strcmp(format, "lines") == 0 && !one_text)
         orca_fail(op, "format=\"lines\" needs exactly one field, of text; use format=\"csv\"");
-    }
     return strcmp(format, "csv") == 0;
 }
 
@@ -50,9 +46,8 @@ static void start_text(Rows *rows)
 void rows_open(Rows *rows, OrcaOperator *op)
 {
     rows->fields = orca_fields(op, ORCA_OUTPUT, 0);
-    while (rows->fields[rows->field_count].name != NULL) {
+    while (rows->fields[rows->field_count].name != NULL)
         rows->field_count++;
-    }
     rows->csv = rows_are_csv(op, rows->fields);
     rows->stated = rows_separator(op);
     rows->lines = orca_metric(op, "lines", ORCA_COUNTER);
@@ -62,9 +57,8 @@ void rows_open(Rows *rows, OrcaOperator *op)
         orca_fail(op, "out of memory");
         return;
     }
-    for (uint32_t i = 0; i < rows->field_count; i++) {
+    for (uint32_t i = 0; i < rows->field_count; i++)
         rows->columns[i] = i;
-    }
     start_text(rows);
 }
 
@@ -86,9 +80,8 @@ static const char *add_quoted(Text *cells, const char *at)
         text_add(cells, at, (size_t)(quote - at) + 1);
         at = quote + 2;
     }
-    if (quote == NULL) {
+    if (quote == NULL)
         return NULL;
-    }
     text_add(cells, at, (size_t)(quote - at));
     return quote + 1;
 }
@@ -99,22 +92,18 @@ static bool cut(Rows *rows, const char *at, char separator)
     rows->cells.length = 0;
     rows->cell_count = 0;
     do {
-        while (*at == ' ' && separator != ' ') {
+        while (*at == ' ' && separator != ' ')
             at++;
-        }
-        if (*at == '"') {
+        if (*at == '"')
             at = add_quoted(&rows->cells, at + 1);
-        }
-        if (at == NULL) {
+        if (at == NULL)
             return false;
-        }
 
         const char *end = strchrnul(at, separator);
         size_t length = (size_t)(end - at);
 
-        while (length > 0 && (at[length - 1] == ' ' || at[length - 1] == '\t')) {
+        while (length > 0 && (at[length - 1] == ' ' || at[length - 1] == '\t'))
             length--;
-        }
         text_add(&rows->cells, at, length);
         text_add(&rows->cells, "", 1);
         rows->cell_count++;
@@ -128,12 +117,10 @@ static const char *cell_at(const Rows *rows, uint32_t column)
 {
     const char *cell = rows->cells.chars;
 
-    if (column >= rows->cell_count) {
+    if (column >= rows->cell_count)
         return "";
-    }
-    for (uint32_t i = 0; i < column; i++) {
+    for (uint32_t i = 0; i < column; i++)
         cell += strlen(cell) + 1;
-    }
     return cell;
 }
 
@@ -144,12 +131,10 @@ static const OrcaField *match_header(Rows *rows)
         uint32_t column = 0;
 
         while (column < rows->cell_count &&
-               strcasecmp(cell_at(rows, column), rows->fields[i].name) != 0) {
+               strcasecmp(cell_at(rows, column), rows->fields[i].name) != 0)
             column++;
-        }
-        if (column == rows->cell_count) {
+        if (column == rows->cell_count)
             return &rows->fields[i];
-        }
         rows->columns[i] = column;
     }
     return NULL;
@@ -192,14 +177,12 @@ static void seek_header(Rows *rows, OrcaOperator *op, const char *name, uint64_t
 {
     line += strspn(line, "# ");
     rows->separator = rows->stated;
-    if (rows->separator == '\0') {
+    if (rows->separator == '\0')
         rows->separator = guess_separator(rows, line);
-    }
     rows->wants_header = !cut(rows, line, rows->separator) || match_header(rows) != NULL;
     rows->header_width = rows->cell_count;
-    if (rows->wants_header && number == MOST_TITLE_LINES) {
+    if (rows->wants_header && number == MOST_TITLE_LINES)
         fail_for_header(rows, op, name);
-    }
 }
 
 /* ---- Tuples ---- */
@@ -209,9 +192,8 @@ static bool set_number(const Rows *rows, OrcaTuple *tuple, const OrcaField *fiel
     char number[LONGEST_NUMBER];
     char *end = NULL;
 
-    if (snprintf(number, sizeof number, "%s", cell) >= (int)sizeof number) {
+    if (snprintf(number, sizeof number, "%s", cell) >= (int)sizeof number)
         return false;
-    }
     if (field->type == ORCA_FIELD_INT) {
         errno = 0;
         orca_set_int(tuple, field, strtoll(number, &end, 10));
@@ -221,9 +203,8 @@ static bool set_number(const Rows *rows, OrcaTuple *tuple, const OrcaField *fiel
     /* Spreadsheets that write decimal commas separate columns with semicolons. */
     char *comma = rows->separator == ';' ? strchr(number, ',') : NULL;
 
-    if (comma != NULL) {
+    if (comma != NULL)
         *comma = '.';
-    }
 
     double value = strtod(number, &end);
 
@@ -268,11 +249,10 @@ static void emit_row(Rows *rows, OrcaOperator *op, const char *name, const char 
 {
     OrcaTuple *tuple = orca_draft(op, 0, NULL);
 
-    if (!rows->csv) {
+    if (!rows->csv)
         orca_set_text(op, tuple, &rows->fields[0], text);
-    } else if (!fill(rows, op, name, tuple)) {
+    else if (!fill(rows, op, name, tuple))
         return;
-    }
     tuple->serial = rows->serial++;
     tuple->key = tuple->serial;
     tuple->bytes = (uint32_t)strlen(text) + 1;
@@ -283,9 +263,8 @@ static void take_csv(Rows *rows, OrcaOperator *op, const char *name, const char 
 {
     bool continues = rows->row.length > 0;
 
-    if (rows->separator == '\0' || (rows->interleaved && rows->stated == '\0')) {
+    if (rows->separator == '\0' || (rows->interleaved && rows->stated == '\0'))
         rows->separator = guess_separator(rows, line);
-    }
     text_add_string(&rows->row, continues ? "\n" : "");
     text_add_string(&rows->row, line);
 
@@ -294,9 +273,8 @@ static void take_csv(Rows *rows, OrcaOperator *op, const char *name, const char 
     if (may_close && cut(rows, rows->row.chars, rows->separator)) {
         bool blank = rows->cells.length == rows->cell_count;
 
-        if (emits && !blank) {
+        if (emits && !blank)
             emit_row(rows, op, name, rows->row.chars);
-        }
         rows->row.length = 0;
     } else if (rows->interleaved || rows->row.length > LONGEST_ROW) {
         refuse(rows, op, name, "a quote is never closed");
@@ -308,13 +286,11 @@ void rows_take(Rows *rows, OrcaOperator *op, const char *name, uint64_t number, 
                bool emits)
 {
     *rows->lines += emits;
-    if (rows->row.length == 0) {
+    if (rows->row.length == 0)
         rows->row_line = number;
-    }
     if (!rows->csv) {
-        if (emits) {
+        if (emits)
             emit_row(rows, op, name, line);
-        }
     } else if (rows->wants_header) {
         seek_header(rows, op, name, number, line);
     } else if (rows->row.length > 0 || (line[0] != '#' && line[0] != '\0')) {
@@ -324,11 +300,10 @@ void rows_take(Rows *rows, OrcaOperator *op, const char *name, uint64_t number, 
 
 void rows_end(Rows *rows, OrcaOperator *op, const char *name)
 {
-    if (rows->row.length > 0) {
+    if (rows->row.length > 0)
         refuse(rows, op, name, "a quote is never closed");
-    } else if (rows->wants_header && rows->row_line > 0) {
+    else if (rows->wants_header && rows->row_line > 0)
         fail_for_header(rows, op, name);
-    }
     rows->row_line = 0;
     start_text(rows);
 }

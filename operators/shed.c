@@ -40,16 +40,14 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 
 static bool control(OrcaOperator *op, const char *command, const char *argument)
 {
-    if (strcmp(command, "share") != 0 || argument == NULL) {
+    if (strcmp(command, "share") != 0 || argument == NULL)
         return false;
-    }
 
     char *end = NULL;
     double share = strtod(argument, &end);
 
-    if (end == argument || *end != '\0' || !(share >= 0 && share <= 1)) {
+    if (end == argument || *end != '\0' || !(share >= 0 && share <= 1))
         return false;
-    }
     set_share(op->state, share);
     return true;
 }

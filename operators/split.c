@@ -27,15 +27,13 @@ static size_t condition_length(const char *text)
     char quote = '\0';
     size_t at = 0;
 
-    for (; text[at] != '\0' && (quote != '\0' || text[at] != ';'); at++) {
-        if (quote != '\0' && text[at] == '\\' && text[at + 1] != '\0') {
+    for (; text[at] != '\0' && (quote != '\0' || text[at] != ';'); at++)
+        if (quote != '\0' && text[at] == '\\' && text[at + 1] != '\0')
             at++;
-        } else if (text[at] == quote) {
+        else if (text[at] == quote)
             quote = '\0';
-        } else if (quote == '\0' && (text[at] == '"' || text[at] == '\'')) {
+        else if (quote == '\0' && (text[at] == '"' || text[at] == '\''))
             quote = text[at];
-        }
-    }
     return at;
 }
 
@@ -67,9 +65,8 @@ static void compile_conditions(OrcaOperator *op, const char *text)
     while (*text != '\0' && split->condition_count < split->outputs) {
         size_t length = condition_length(text);
 
-        if (!add_condition(op, text, length)) {
+        if (!add_condition(op, text, length))
             return;
-        }
         text += length;
         text += strspn(text, "; \t\n");
     }
@@ -94,11 +91,10 @@ static void open_split(OrcaOperator *op)
         split->position = orca_metric(op, "port", ORCA_GAUGE);
         *split->position = 0;
     }
-    if (split->mode == SPLIT_CONDITIONS) {
+    if (split->mode == SPLIT_CONDITIONS)
         compile_conditions(op, conditions);
-    } else if (conditions[0] != '\0') {
+    else if (conditions[0] != '\0')
         orca_fail(op, "by=\"%s\" would ignore the conditions; remove one of the two", by->text);
-    }
 }
 
 static void process(OrcaOperator *op, uint32_t input, const OrcaTuple *tuple)
@@ -116,38 +112,33 @@ static void process(OrcaOperator *op, uint32_t input, const OrcaTuple *tuple)
         port = (uint32_t)(tuple->key % split->outputs);
         break;
     case SPLIT_CONDITIONS:
-        while (port < split->condition_count && !orca_test(op, split->conditions[port], tuple)) {
+        while (port < split->condition_count && !orca_test(op, split->conditions[port], tuple))
             port++;
-        }
         break;
     case SPLIT_COPY:
-        while (port + 1 < split->outputs) {
+        while (port + 1 < split->outputs)
             orca_emit(op, port++, tuple);
-        }
         break;
     case SPLIT_SWITCH:
         port = split->turn;
         break;
     }
-    if (port < split->outputs) {
+    if (port < split->outputs)
         orca_emit(op, port, tuple);
-    }
 }
 
 static bool control(OrcaOperator *op, const char *command, const char *argument)
 {
     Split *split = op->state;
 
-    if (split->mode != SPLIT_SWITCH || strcmp(command, "port") != 0 || argument == NULL) {
+    if (split->mode != SPLIT_SWITCH || strcmp(command, "port") != 0 || argument == NULL)
         return false;
-    }
 
     char *end = NULL;
     long port = strtol(argument, &end, 10);
 
-    if (end == argument || *end != '\0' || port < 0 || port >= (long)split->outputs) {
+    if (end == argument || *end != '\0' || port < 0 || port >= (long)split->outputs)
         return false;
-    }
     split->turn = (uint32_t)port;
     *split->position = split->turn;
     return true;
@@ -157,9 +148,8 @@ static void save(OrcaOperator *op)
 {
     const Split *split = op->state;
 
-    if (split->turn != 0) {
+    if (split->turn != 0)
         orca_save_shared(op, &split->turn, sizeof split->turn);
-    }
 }
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
@@ -170,9 +160,8 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
         memcpy(&split->turn, data, size);
         split->turn %= split->outputs;
     }
-    if (split->position != NULL) {
+    if (split->position != NULL)
         *split->position = split->turn;
-    }
 }
 
 static void close_split(OrcaOperator *op)
@@ -186,12 +175,10 @@ static void model_flow(OrcaOperator *op, OrcaFlow *flow)
 {
     const Split *split = op->state;
 
-    for (uint32_t port = 0; port < split->outputs; port++) {
+    for (uint32_t port = 0; port < split->outputs; port++)
         flow->selectivity[port] = split->mode == SPLIT_COPY ? 1 : 1.0 / split->outputs;
-    }
-    if (split->mode == SPLIT_KEY || split->mode == SPLIT_CONDITIONS) {
+    if (split->mode == SPLIT_KEY || split->mode == SPLIT_CONDITIONS)
         flow->try_examples(op, flow);
-    }
 }
 
 static const OrcaParam params[] = {

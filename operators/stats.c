@@ -12,18 +12,16 @@ static void index_row(StatsTable *table, uint32_t row)
 {
     uint32_t at = stats_home(table, table->rows[row].stats.key);
 
-    while (table->slots[at] != 0) {
+    while (table->slots[at] != 0)
         at = (at + 1) & table->mask;
-    }
     table->slots[at] = row + 1;
 }
 
 /* There are always twice as many slots as there is room for rows. */
 static bool grow(StatsTable *table)
 {
-    if (table->mask + 1 == MOST_SLOTS) {
+    if (table->mask + 1 == MOST_SLOTS)
         return false;
-    }
 
     uint32_t slot_count = table->mask == 0 ? FIRST_SLOTS : 2 * (table->mask + 1);
     uint32_t *slots = calloc(slot_count, sizeof *slots);
@@ -37,26 +35,23 @@ static bool grow(StatsTable *table)
     table->slots = slots;
     table->rows = rows;
     table->mask = slot_count - 1;
-    for (uint32_t row = 0; row < table->count; row++) {
+    for (uint32_t row = 0; row < table->count; row++)
         index_row(table, row);
-    }
     return true;
 }
 
 StatsRow *stats_insert(StatsTable *table, uint64_t key, const char *label)
 {
-    if (table->count == (table->mask + 1) / 2 && !grow(table)) {
+    if (table->count == (table->mask + 1) / 2 && !grow(table))
         return NULL;
-    }
 
     StatsRow *row = &table->rows[table->count];
 
     *row = (StatsRow){.stats = {.key = key, .min = INFINITY, .max = -INFINITY}};
     if (label != NULL) {
         row->label = strdup(label);
-        if (row->label == NULL) {
+        if (row->label == NULL)
             return NULL;
-        }
     }
     index_row(table, table->count++);
     return row;
@@ -65,9 +60,8 @@ StatsRow *stats_insert(StatsTable *table, uint64_t key, const char *label)
 /* Welford's update: a sum of squares would lose a small spread around a large mean. */
 void stats_add_value(Stats *stats, double value)
 {
-    if (isnan(value)) {
+    if (isnan(value))
         return;
-    }
 
     double distance = value - stats->mean;
 
@@ -99,12 +93,10 @@ bool stats_merge(StatsTable *table, const Stats *part, const char *label)
 {
     StatsRow *row = stats_find(table, part->key);
 
-    if (row == NULL) {
+    if (row == NULL)
         row = stats_insert(table, part->key, label);
-    }
-    if (row == NULL) {
+    if (row == NULL)
         return false;
-    }
     stats_combine(&row->stats, part);
     return true;
 }
@@ -119,16 +111,14 @@ static int compare_rows(const void *a, const void *b)
 
 void stats_sort(StatsTable *table)
 {
-    if (table->count > 1) {
+    if (table->count > 1)
         qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
-    }
 }
 
 void stats_clear(StatsTable *table)
 {
-    for (uint32_t row = 0; row < table->count; row++) {
+    for (uint32_t row = 0; row < table->count; row++)
         free(table->rows[row].label);
-    }
     free(table->rows);
     free(table->slots);
     *table = (StatsTable){0};

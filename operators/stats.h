@@ -37,15 +37,13 @@ static inline uint32_t stats_home(const StatsTable *table, uint64_t key)
 /* NULL if the key has no row. */
 static inline StatsRow *stats_find(const StatsTable *table, uint64_t key)
 {
-    if (table->count == 0) {
+    if (table->count == 0)
         return NULL;
-    }
     for (uint32_t at = stats_home(table, key); table->slots[at] != 0; at = (at + 1) & table->mask) {
         StatsRow *row = &table->rows[table->slots[at] - 1];
 
-        if (row->stats.key == key) {
+        if (row->stats.key == key)
             return row;
-        }
     }
     return NULL;
 }

@@ -29,9 +29,8 @@ static void open_store(OrcaOperator *op)
 
     store->sql = orca_operator_param(op, "sql")->text;
     store->channel = orca_io_open(op, ORCA_IO_STORE, orca_operator_param(op, "store")->text);
-    if (setup[0] != '\0') {
+    if (setup[0] != '\0')
         orca_io_query(op, store->channel, SETUP, setup, NULL, 0);
-    }
 }
 
 /* ---- StoreSource ---- */
@@ -88,13 +87,12 @@ static void take_row(OrcaOperator *op, const OrcaIoEvent *event)
 {
     Store *store = op->state;
 
-    if (event->status == ORCA_IO_ERROR) {
+    if (event->status == ORCA_IO_ERROR)
         orca_fail(op, "%s", event->values[0]);
-    } else if (event->tag == STATEMENT && event->status == ORCA_IO_END) {
+    else if (event->tag == STATEMENT && event->status == ORCA_IO_END)
         orca_end(op);
-    } else if (event->tag == STATEMENT && store->rows++ >= store->emitted) {
+    else if (event->tag == STATEMENT && store->rows++ >= store->emitted)
         emit_row(op, event, store->emitted++);
-    }
 }
 
 /* Replica 0, which reads, always owns key 0. */
@@ -102,18 +100,16 @@ static void save(OrcaOperator *op)
 {
     const Store *store = op->state;
 
-    if (store->emitted > 0) {
+    if (store->emitted > 0)
         orca_save(op, 0, &store->emitted, sizeof store->emitted);
-    }
 }
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     Store *store = op->state;
 
-    if (key != NULL && size == sizeof store->emitted) {
+    if (key != NULL && size == sizeof store->emitted)
         memcpy(&store->emitted, data, size);
-    }
 }
 
 /* ---- StoreSink ---- */
@@ -132,9 +128,8 @@ static void open_sink(OrcaOperator *op)
         const OrcaField *field = orca_fields(op, ORCA_INPUT, 0);
 
         while (field->name != NULL &&
-               (strlen(field->name) != length || strncmp(field->name, name, length) != 0)) {
+               (strlen(field->name) != length || strncmp(field->name, name, length) != 0))
             field++;
-        }
         if (field->name == NULL || store->value_count == MOST_VALUES) {
             orca_fail(op, "'%.*s' cannot be a value; list up to %d fields of its input",
                       (int)length, name, MOST_VALUES);
@@ -157,15 +152,14 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
         const OrcaField *field = store->values[i];
 
         arguments[i] = digits[i];
-        if (field->type == ORCA_FIELD_TEXT) {
+        if (field->type == ORCA_FIELD_TEXT)
             arguments[i] = orca_get_text(tuple, field);
-        } else if (field->type == ORCA_FIELD_INT) {
+        else if (field->type == ORCA_FIELD_INT)
             snprintf(digits[i], sizeof digits[i], "%" PRId64, orca_get_int(tuple, field));
-        } else if (isnan(orca_get_real(tuple, field))) {
+        else if (isnan(orca_get_real(tuple, field)))
             arguments[i] = NULL;
-        } else {
+        else
             snprintf(digits[i], sizeof digits[i], "%.17g", orca_get_real(tuple, field));
-        }
     }
     orca_io_query(op, store->channel, STATEMENT, store->sql, arguments, store->value_count);
 }
@@ -173,11 +167,10 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 /* With RETURNING, a statement can count what it really changed. */
 static void count_row(OrcaOperator *op, const OrcaIoEvent *event)
 {
-    if (event->status == ORCA_IO_ERROR) {
+    if (event->status == ORCA_IO_ERROR)
         orca_fail(op, "%s", event->values[0]);
-    } else if (event->tag == STATEMENT && event->count > 0 && event->values[0] != NULL) {
+    else if (event->tag == STATEMENT && event->count > 0 && event->values[0] != NULL)
         *orca_metric(op, event->values[0], ORCA_COUNTER) += 1;
-    }
 }
 
 static const OrcaParam source_params[] = {

@@ -17,9 +17,8 @@ static inline void text_add(Text *text, const char *chars, size_t length)
 
         char *larger = realloc(text->chars, text->room);
 
-        if (larger == NULL) {
+        if (larger == NULL)
             abort();
-        }
         text->chars = larger;
     }
     memcpy(text->chars + text->length, chars, length);

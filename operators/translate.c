@@ -37,11 +37,9 @@ typedef struct {
 
 static const OrcaField *find_field(OrcaOperator *op, OrcaSide side, const char *name)
 {
-    for (const OrcaField *field = orca_fields(op, side, 0); field->name != NULL; field++) {
-        if (strcmp(field->name, name) == 0) {
+    for (const OrcaField *field = orca_fields(op, side, 0); field->name != NULL; field++)
+        if (strcmp(field->name, name) == 0)
             return field;
-        }
-    }
     return NULL;
 }
 
@@ -88,9 +86,8 @@ static bool parse_width(const char *text, size_t *width)
 {
     int64_t value = 0;
 
-    if (!parse_int(text, &value) || value < 1 || value > WIDEST_FIELD) {
+    if (!parse_int(text, &value) || value < 1 || value > WIDEST_FIELD)
         return false;
-    }
     *width = (size_t)value;
     return true;
 }
@@ -125,9 +122,8 @@ static void format_real(double value, char *digits)
 {
     for (int precision = 15; precision <= 17; precision++) {
         snprintf(digits, NUMBER_CHARS, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value) {
+        if (strtod(digits, NULL) == value)
             return;
-        }
     }
 }
 
@@ -146,12 +142,10 @@ static const char *read_value(const Rule *rule, const OrcaTuple *tuple, char *di
         format_real(orca_get_real(tuple, rule->from), digits);
         text = digits;
     }
-    if (rule->scale == 1) {
+    if (rule->scale == 1)
         return text;
-    }
-    if (text == NULL || !parse_real(text, &number)) {
+    if (text == NULL || !parse_real(text, &number))
         return NULL;
-    }
     format_real(number * rule->scale, digits);
     return digits;
 }
@@ -162,17 +156,14 @@ static void shape(const Rule *rule, const char *value, Text *text)
     size_t characters = 0;
 
     while (value[bytes] != '\0' &&
-           (is_continuation(value[bytes]) || rule->prefix == 0 || characters < rule->prefix)) {
+           (is_continuation(value[bytes]) || rule->prefix == 0 || characters < rule->prefix))
         characters += !is_continuation(value[bytes++]);
-    }
     text->length = 0;
-    for (; characters < rule->pad_left; characters++) {
+    for (; characters < rule->pad_left; characters++)
         text_add(text, &rule->fill, 1);
-    }
     text_add(text, value, bytes);
-    for (; characters < rule->pad; characters++) {
+    for (; characters < rule->pad; characters++)
         text_add(text, &rule->fill, 1);
-    }
 }
 
 /* For a real or an int field. An int is rounded to the nearest. */
@@ -180,15 +171,12 @@ static bool parse_slot(const char *text, OrcaFieldType type, OrcaSlot *slot)
 {
     double number = 0;
 
-    if (type == ORCA_FIELD_REAL) {
+    if (type == ORCA_FIELD_REAL)
         return parse_real(text, &slot->real);
-    }
-    if (parse_int(text, &slot->integer)) {
+    if (parse_int(text, &slot->integer))
         return true;
-    }
-    if (!parse_real(text, &number) || fabs(number) >= 0x1p63) {
+    if (!parse_real(text, &number) || fabs(number) >= 0x1p63)
         return false;
-    }
     slot->integer = llround(number);
     return true;
 }
@@ -205,9 +193,8 @@ static bool convert(Translate *translate, const Rule *rule, const OrcaTuple *tup
     }
 
     const char *value = read_value(rule, tuple, digits);
-    if (value == NULL) {
+    if (value == NULL)
         return false;
-    }
     shape(rule, value, &translate->text);
     return rule->to->type == ORCA_FIELD_TEXT ||
            parse_slot(translate->text.chars, rule->to->type, slot);
@@ -224,9 +211,8 @@ static bool parse_rule(OrcaOperator *op, char *text, Rule *rule)
     for (char *word; (word = strtok_r(NULL, " \t\r\n", &rest)) != NULL;) {
         char *equals = strchr(word, '=');
 
-        if (equals != NULL) {
+        if (equals != NULL)
             *equals = '\0';
-        }
         if (equals == NULL || !parse_step(rule, word, unescape(equals + 1), &from)) {
             orca_fail(op,
                       "cannot use '%s' in the rule for '%s'; write from=FIELD, value=TEXT, "
@@ -236,15 +222,14 @@ static bool parse_rule(OrcaOperator *op, char *text, Rule *rule)
         }
     }
     rule->from = rule->value == NULL ? find_field(op, ORCA_INPUT, from) : NULL;
-    if (rule->to == NULL) {
+    if (rule->to == NULL)
         orca_fail(op, "its output has no field '%s'; add it to `fields`", name);
-    } else if (rule->value == NULL && rule->from == NULL) {
+    else if (rule->value == NULL && rule->from == NULL)
         orca_fail(op, "its input has no field '%s'; name one that it has", from);
-    } else if (rule->value != NULL && !convert(op->state, rule, NULL, &slot)) {
+    else if (rule->value != NULL && !convert(op->state, rule, NULL, &slot))
         orca_fail(op, "'%s' cannot be the value of '%s'; give a number", rule->value, name);
-    } else {
+    else
         return true;
-    }
     return false;
 }
 
@@ -257,9 +242,8 @@ static void check_copied_fields(OrcaOperator *op)
         const OrcaField *source = find_field(op, ORCA_INPUT, field->name);
         bool made = source != NULL && source->type == field->type;
 
-        for (size_t i = 0; i < translate->count; i++) {
+        for (size_t i = 0; i < translate->count; i++)
             made |= translate->rules[i].to == field;
-        }
         if (!made) {
             orca_fail(op, "its input has no field '%s' of that type; add a rule that makes it",
                       field->name);
@@ -275,23 +259,19 @@ static void open_translate(OrcaOperator *op)
     size_t most = 1;
     char *rest = NULL;
 
-    for (const char *at = text; *at != '\0'; at++) {
+    for (const char *at = text; *at != '\0'; at++)
         most += *at == ';';
-    }
     translate->rejected_tuples = orca_metric(op, "rejected_tuples", ORCA_COUNTER);
     translate->source = strdup(text);
     translate->rules = calloc(most, sizeof(Rule));
-    if (translate->source == NULL || translate->rules == NULL) {
+    if (translate->source == NULL || translate->rules == NULL)
         abort();
-    }
     for (char *rule = strtok_r(translate->source, ";", &rest); rule != NULL;
          rule = strtok_r(NULL, ";", &rest)) {
-        if (only_spaces(rule)) {
+        if (only_spaces(rule))
             continue;
-        }
-        if (!parse_rule(op, rule, &translate->rules[translate->count])) {
+        if (!parse_rule(op, rule, &translate->rules[translate->count]))
             return;
-        }
         translate->count++;
     }
     check_copied_fields(op);
@@ -310,13 +290,12 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
             *translate->rejected_tuples += 1;
             return;
         }
-        if (rule->to->type == ORCA_FIELD_TEXT) {
+        if (rule->to->type == ORCA_FIELD_TEXT)
             orca_set_text(op, draft, rule->to, translate->text.chars);
-        } else if (rule->to->type == ORCA_FIELD_REAL) {
+        else if (rule->to->type == ORCA_FIELD_REAL)
             orca_set_real(draft, rule->to, slot.real);
-        } else {
+        else
             orca_set_int(draft, rule->to, slot.integer);
-        }
     }
     orca_emit(op, 0, draft);
 }

@@ -35,27 +35,24 @@ static void save(OrcaOperator *op)
 {
     const Carry *carry = &((const Work *)op->state)->carry;
 
-    if (carry->rest != 0) {
+    if (carry->rest != 0)
         orca_save_shared(op, &carry->rest, sizeof carry->rest);
-    }
 }
 
 static void restore(OrcaOperator *op, const uint64_t *key, const void *data, size_t size)
 {
     Carry *carry = &((Work *)op->state)->carry;
 
-    if (key == NULL && size == sizeof carry->rest) {
+    if (key == NULL && size == sizeof carry->rest)
         memcpy(&carry->rest, data, size);
-    }
 }
 
 static void model_flow(OrcaOperator *op, OrcaFlow *flow)
 {
     const Work *work = op->state;
 
-    for (uint32_t port = 0; port < work->outputs; port++) {
+    for (uint32_t port = 0; port < work->outputs; port++)
         flow->selectivity[port] = (double)work->carry.step / (double)CARRY_ONE / work->outputs;
-    }
 }
 
 static const OrcaParam params[] = {

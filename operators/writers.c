@@ -47,13 +47,11 @@ static void add_real(Writer *writer, double value)
 {
     char digits[32];
 
-    if (isnan(value)) {
+    if (isnan(value))
         return;
-    }
     snprintf(digits, sizeof digits, "%.15g", value);
-    if (strtod(digits, NULL) != value) {
+    if (strtod(digits, NULL) != value)
         snprintf(digits, sizeof digits, "%.17g", value);
-    }
     text_add_string(&writer->line, digits);
 }
 
@@ -78,13 +76,12 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     }
     for (const OrcaField *field = writer->fields; field->name != NULL; field++) {
         text_add_string(&writer->line, field != writer->fields ? writer->separator : "");
-        if (field->type == ORCA_FIELD_TEXT) {
+        if (field->type == ORCA_FIELD_TEXT)
             add_text(writer, orca_get_text(tuple, field));
-        } else if (field->type == ORCA_FIELD_INT) {
+        else if (field->type == ORCA_FIELD_INT)
             add_integer(writer, orca_get_int(tuple, field));
-        } else {
+        else
             add_real(writer, orca_get_real(tuple, field));
-        }
     }
     *writer->written_bytes += (double)writer->line.length + 1;
     send_line(op);
@@ -113,9 +110,8 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *setting)
     writer->fields = orca_fields(op, ORCA_INPUT, 0);
     writer->csv = rows_are_csv(op, writer->fields);
     writer->separator[0] = rows_separator(op);
-    if (writer->separator[0] == '\0') {
+    if (writer->separator[0] == '\0')
         writer->separator[0] = ',';
-    }
     writer->written_bytes = orca_metric(op, "written_bytes", ORCA_COUNTER);
     if (orca_operator_info(op)->inputs > 1) {
         orca_fail(op, "it has one input port; separate its inputs with spaces");
@@ -126,9 +122,8 @@ static void start(OrcaOperator *op, OrcaIoKind kind, const char *setting)
 
     writer->channel = orca_io_open(op, has_header && kind == ORCA_IO_APPEND ? ORCA_IO_TABLE : kind,
                                    orca_operator_param(op, setting)->text);
-    if (has_header) {
+    if (has_header)
         send_header(op);
-    }
 }
 
 static void open_file(OrcaOperator *op)
@@ -143,9 +138,8 @@ static void open_tcp(OrcaOperator *op)
 
 static void fail_on_error(OrcaOperator *op, const OrcaIoEvent *event)
 {
-    if (event->status == ORCA_IO_ERROR) {
+    if (event->status == ORCA_IO_ERROR)
         orca_fail(op, "%s", event->values[0]);
-    }
 }
 
 static void close_writer(OrcaOperator *op)

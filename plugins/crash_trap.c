@@ -64,10 +64,9 @@ static void on_crash(int number, siginfo_t *info, G_GNUC_UNUSED void *context)
 {
     if (active != NULL)
         escape(number);
-    for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
         if (crashes[i].number == number)
             sigaction(number, &previous[i], NULL);
-    }
     if (info->si_code <= 0 || number == SIGTRAP)
         (void)raise(number);
 }
@@ -135,10 +134,9 @@ static void last_resort(const CrashTrap *trap, const char *diagnosis)
 {
     const char *parts[] = {trap->name, " ", diagnosis, "\n"};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
             break;
-    }
     _exit(SPYHOP_ERROR_RUN);
 }
 
@@ -246,10 +244,9 @@ static const char *explain(const CrashTrap *trap)
         (void)atexit(on_exit_call);
         return "called exit()";
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
         if (crashes[i].number == trap->cause)
             return crashes[i].words;
-    }
     return trap->timeout_text;
 }
 

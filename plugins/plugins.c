@@ -35,9 +35,8 @@ static char *program_folder(void)
 /* `folder`/spyhop/`part` of the install that the program would belong to, wherever it was moved. */
 static char *installed_path(const char *folder, const char *part)
 {
-    if (g_path_is_absolute(folder)) {
+    if (g_path_is_absolute(folder))
         return g_build_filename(folder, "spyhop", part, NULL);
-    }
 
     g_auto(GStrv) steps = g_strsplit(LAYOUT_BINDIR, "/", -1);
     g_autofree char *prefix = program_folder();
@@ -59,12 +58,10 @@ static char *build_tree(void)
     for (int depth = 0; depth <= BUILD_DEPTH; depth++) {
         g_autofree char *marker = g_build_filename(folder, "plugins", "layout.h", NULL);
 
-        if (g_file_test(marker, G_FILE_TEST_EXISTS)) {
+        if (g_file_test(marker, G_FILE_TEST_EXISTS))
             return g_steal_pointer(&folder);
-        }
-        if (g_file_test(installed, G_FILE_TEST_IS_DIR)) {
+        if (g_file_test(installed, G_FILE_TEST_IS_DIR))
             return NULL;
-        }
 
         g_autofree char *below = folder;
 
@@ -109,11 +106,9 @@ char **plugins_shipped(const char *part)
     GPtrArray *paths = g_ptr_array_new();
     const char *name;
 
-    while (listing != NULL && (name = g_dir_read_name(listing)) != NULL) {
-        if (g_str_has_suffix(name, ".so")) {
+    while (listing != NULL && (name = g_dir_read_name(listing)) != NULL)
+        if (g_str_has_suffix(name, ".so"))
             g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-        }
-    }
     g_ptr_array_sort(paths, compare_paths);
     g_ptr_array_add(paths, NULL);
     return (char **)g_ptr_array_free(paths, FALSE);
@@ -125,17 +120,14 @@ const void *plugins_pad(const void *table, size_t least, size_t size)
 {
     uint32_t claimed = *(const uint32_t *)table;
 
-    if (claimed < least) {
+    if (claimed < least)
         return NULL;
-    }
-    if (claimed >= size) {
+    if (claimed >= size)
         return table;
-    }
 
     pthread_mutex_lock(&tables_lock);
-    if (padded_tables == NULL) {
+    if (padded_tables == NULL)
         padded_tables = g_hash_table_new(NULL, NULL);
-    }
 
     void *padded = g_hash_table_lookup(padded_tables, table);
 
@@ -222,14 +214,12 @@ const OrcaPlugin *plugins_open(const char *path, GError **error)
 {
     const OrcaPlugin *exported = exported_table(path, error);
 
-    if (exported == NULL) {
+    if (exported == NULL)
         return NULL;
-    }
 
     pthread_mutex_lock(&plugins_lock);
-    if (open_plugins == NULL) {
+    if (open_plugins == NULL)
         open_plugins = g_hash_table_new(NULL, NULL);
-    }
 
     OrcaPlugin *plugin = g_hash_table_lookup(open_plugins, exported);
 
@@ -273,21 +263,18 @@ PluginKinds *plugin_kinds_new(GError **error)
     for (char **path = paths; *path != NULL; path++) {
         const OrcaPlugin *plugin = plugins_open(*path, error);
 
-        if (plugin == NULL) {
+        if (plugin == NULL)
             return NULL;
-        }
-        for (size_t i = 0; plugin->operators[i] != NULL; i++) {
+        for (size_t i = 0; plugin->operators[i] != NULL; i++)
             put_kind(kinds, plugin->operators[i]);
-        }
     }
     return g_steal_pointer(&kinds);
 }
 
 void plugin_kinds_free(PluginKinds *kinds)
 {
-    if (kinds == NULL) {
+    if (kinds == NULL)
         return;
-    }
     g_array_unref(kinds->list);
     g_hash_table_unref(kinds->user_paths);
     g_free(kinds);
@@ -297,9 +284,8 @@ gboolean plugin_kinds_load(PluginKinds *kinds, const char *path, GError **error)
 {
     const OrcaPlugin *plugin = plugins_open(path, error);
 
-    if (plugin == NULL) {
+    if (plugin == NULL)
         return FALSE;
-    }
     if (plugin->operators[0] == NULL) {
         return spyhop_bad_input(error, "%s: has no operators; list them with ORCA_OPERATORS()",
                                 path);
@@ -320,11 +306,9 @@ gboolean plugin_kinds_load(PluginKinds *kinds, const char *path, GError **error)
 
 const OrcaOperatorKind *plugin_kinds_find(const PluginKinds *kinds, const char *name)
 {
-    for (const OrcaOperatorKind *const *kind = plugin_kinds_list(kinds); *kind != NULL; kind++) {
-        if (g_str_equal((*kind)->name, name)) {
+    for (const OrcaOperatorKind *const *kind = plugin_kinds_list(kinds); *kind != NULL; kind++)
+        if (g_str_equal((*kind)->name, name))
             return *kind;
-        }
-    }
     return NULL;
 }
 

@@ -72,15 +72,13 @@ static Window *window_of(Trend *trend, uint64_t key)
     const StatsRow *row = stats_find(&trend->keys, key);
     size_t count = trend->keys.count;
 
-    if (row != NULL) {
+    if (row != NULL)
         return &trend->windows[row - trend->keys.rows];
-    }
 
     Window *windows = realloc(trend->windows, (count + 1) * sizeof *windows);
 
-    if (windows == NULL) {
+    if (windows == NULL)
         return NULL;
-    }
     trend->windows = windows;
     windows[count] = (Window){.newer = nothing};
     return stats_insert(&trend->keys, key, NULL) != NULL ? &windows[count] : NULL;
@@ -110,9 +108,8 @@ static Window *add_trade(OrcaOperator *op, uint64_t key, Trade trade)
     Window *window = window_of(trend, key);
 
     while (window != NULL && window->first < window->end &&
-           window->entries[window->first].trade.due_ns <= trade.due_ns - trend->window_ns) {
+           window->entries[window->first].trade.due_ns <= trade.due_ns - trend->window_ns)
         drop_oldest(window);
-    }
     if (window != NULL && window->end == window->room) {
         Entry *entries = realloc(window->entries, (2 * window->room + 8) * sizeof *entries);
 
@@ -137,15 +134,13 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     const Window *window = isnan(trade.price) ? NULL : add_trade(op, tuple->key, trade);
 
     (void)port;
-    if (window == NULL) {
+    if (window == NULL)
         return;
-    }
 
     Stats all = window->newer;
 
-    if (window->first < window->newer_from) {
+    if (window->first < window->newer_from)
         stats_combine(&all, &window->entries[window->first].onward);
-    }
 
     double band = trend->deviations * sqrt(all.squares / (double)all.values);
     const OrcaField *out = orca_fields(op, ORCA_OUTPUT, 0);
@@ -175,9 +170,8 @@ static void save(OrcaOperator *op)
             orca_fail(op, "out of memory");
             return;
         }
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < count; i++)
             trades[i] = window->entries[window->first + i].trade;
-        }
         orca_save(op, trend->keys.rows[k].stats.key, trades, count * sizeof *trades);
         free(trades);
     }
@@ -197,9 +191,8 @@ static void close_trend(OrcaOperator *op)
 {
     Trend *trend = op->state;
 
-    for (size_t k = 0; k < trend->keys.count; k++) {
+    for (size_t k = 0; k < trend->keys.count; k++)
         free(trend->windows[k].entries);
-    }
     free(trend->windows);
     stats_clear(&trend->keys);
 }

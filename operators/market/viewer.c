@@ -60,9 +60,8 @@ static Result *new_results(OrcaOperator *op)
 {
     Result *results = calloc(REMEMBERED, sizeof *results);
 
-    if (results == NULL) {
+    if (results == NULL)
         orca_fail(op, "out of memory");
-    }
     return results;
 }
 
@@ -95,11 +94,10 @@ static void read_status(OrcaOperator *op, const OrcaIoEvent *event)
     const char *line = event->values[0];
     const char *role = strrchr(line, ' ');
 
-    if (event->status == ORCA_IO_ERROR) {
+    if (event->status == ORCA_IO_ERROR)
         orca_fail(op, "%s", line);
-    } else if (role != NULL && strcmp(role, " active") == 0) {
+    else if (role != NULL && strcmp(role, " active") == 0)
         snprintf(viewer->active, sizeof viewer->active, "%.*s", (int)(role - line), line);
-    }
 }
 
 static double *replica_metric(OrcaOperator *op, const char *what, const char *replica,
@@ -115,11 +113,9 @@ static Replica *find_replica(OrcaOperator *op, const char *name)
 {
     Viewer *viewer = op->state;
 
-    for (uint32_t i = 0; i < viewer->replica_count; i++) {
-        if (strcmp(viewer->replicas[i].name, name) == 0) {
+    for (uint32_t i = 0; i < viewer->replica_count; i++)
+        if (strcmp(viewer->replicas[i].name, name) == 0)
             return &viewer->replicas[i];
-        }
-    }
     if (viewer->replica_count == MOST_REPLICAS || strlen(name) >= NAME_SIZE) {
         orca_fail(op, "it cannot follow '%s'; use at most %d replicas, with short names", name,
                   MOST_REPLICAS);
@@ -141,9 +137,8 @@ static void compare(Viewer *viewer, const Result *result, const Result *referenc
     Replica *replica = &viewer->replicas[result->replica];
     bool right = true;
 
-    if (result->due_ns < viewer->from_ns) {
+    if (result->due_ns < viewer->from_ns)
         return;
-    }
     for (int i = 0; i < FIGURES; i++) {
         right = right && fabs(result->figures[i] - reference->figures[i]) <=
                              TOLERANCE * fabs(reference->figures[i]);
@@ -182,9 +177,8 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     Result result = {.serial = tuple->serial, .due_ns = tuple->due_ns, .present = true};
     size_t slot = tuple->serial % REMEMBERED;
 
-    for (int i = 0; i < FIGURES; i++) {
+    for (int i = 0; i < FIGURES; i++)
         result.figures[i] = orca_get_real(tuple, viewer->figures[port][i]);
-    }
     if (port == REFERENCE) {
         take_reference(viewer, &result);
         return;
@@ -192,28 +186,24 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 
     Replica *replica = find_replica(op, orca_get_text(tuple, viewer->replica));
 
-    if (replica == NULL) {
+    if (replica == NULL)
         return;
-    }
     result.replica = (uint32_t)(replica - viewer->replicas);
     result.shown = viewer->active[0] == '\0' || strcmp(viewer->active, replica->name) == 0;
-    if (holds(&viewer->references[slot], tuple->serial)) {
+    if (holds(&viewer->references[slot], tuple->serial))
         compare(viewer, &result, &viewer->references[slot]);
-    } else {
+    else
         replica->early[slot] = result;
-    }
-    if (result.shown) {
+    if (result.shown)
         orca_emit(op, 0, tuple);
-    }
 }
 
 static void close_viewer(OrcaOperator *op)
 {
     Viewer *viewer = op->state;
 
-    for (uint32_t i = 0; i < viewer->replica_count; i++) {
+    for (uint32_t i = 0; i < viewer->replica_count; i++)
         free(viewer->replicas[i].early);
-    }
     free(viewer->references);
 }
 

@@ -95,16 +95,14 @@ static void open_search(OrcaOperator *op)
     keep_own_fields(op, &profile_search_kind);
     site->user = orca_field(op, ORCA_INPUT, 0, "user", ORCA_FIELD_INT);
     orca_field(op, ORCA_INPUT, 0, "sentiment", ORCA_FIELD_REAL);
-    for (int i = 0; i < ATTRIBUTES; i++) {
+    for (int i = 0; i < ATTRIBUTES; i++)
         site->coverage[i] = orca_operator_param(op, attribute_names[i])->number;
-    }
 }
 
 static const char *value_of(uint64_t user, uint64_t attribute)
 {
-    if (attribute == AGE) {
+    if (attribute == AGE)
         return SCRAMBLE_PICK(ages, user, AGE);
-    }
     return attribute == GENDER ? SCRAMBLE_PICK(genders, user, GENDER)
                                : SCRAMBLE_PICK(locations, user, LOCATION);
 }

@@ -69,11 +69,9 @@ static const Cause *find_cause(const Matcher *matcher, const char *text)
     char word[WORD_SIZE];
 
     while (word_next(&text, word)) {
-        for (size_t i = 0; i < matcher->cause_count; i++) {
-            if (strcmp(matcher->causes[i].word, word) == 0) {
+        for (size_t i = 0; i < matcher->cause_count; i++)
+            if (strcmp(matcher->causes[i].word, word) == 0)
                 return &matcher->causes[i];
-            }
-        }
     }
     return NULL;
 }

@@ -32,21 +32,18 @@ static void open_miner(OrcaOperator *op)
 
     miner->text = orca_field(op, ORCA_INPUT, 0, "text", ORCA_FIELD_TEXT);
     miner->product = orca_field(op, ORCA_INPUT, 0, "product", ORCA_FIELD_TEXT);
-    if (orca_operator_info(op)->parallelism > 1) {
+    if (orca_operator_info(op)->parallelism > 1)
         orca_fail(op, "it has to see every post; set max-parallelism=\"1\"");
-    }
 }
 
 static void count_word(Counts *counts, const char word[WORD_SIZE])
 {
     size_t i = 0;
 
-    while (i < counts->count && strcmp(counts->topics[i].word, word) != 0) {
+    while (i < counts->count && strcmp(counts->topics[i].word, word) != 0)
         i++;
-    }
-    if (i == MOST_TOPICS) {
+    if (i == MOST_TOPICS)
         return;
-    }
 
     Topic *topic = &counts->topics[i];
 
@@ -66,11 +63,9 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 
     (void)port;
     miner->counts.posts++;
-    while (word_next(&text, word)) {
-        if (word_is_topic(word) && strcmp(word, orca_get_text(tuple, miner->product)) != 0) {
+    while (word_next(&text, word))
+        if (word_is_topic(word) && strcmp(word, orca_get_text(tuple, miner->product)) != 0)
             count_word(&miner->counts, word);
-        }
-    }
 }
 
 /* Without any cause, the old model stays. */
@@ -99,9 +94,8 @@ static void finish(OrcaOperator *op)
 
 static void fail_on_error(OrcaOperator *op, const OrcaIoEvent *event)
 {
-    if (event->status == ORCA_IO_ERROR) {
+    if (event->status == ORCA_IO_ERROR)
         orca_fail(op, "%s", event->values[0]);
-    }
 }
 
 static void save(OrcaOperator *op)
@@ -115,9 +109,8 @@ static void restore(OrcaOperator *op, const uint64_t *key, const void *data, siz
 {
     Miner *miner = op->state;
 
-    if (key != NULL && size <= sizeof miner->counts) {
+    if (key != NULL && size <= sizeof miner->counts)
         memcpy(&miner->counts, data, size);
-    }
 }
 
 static const OrcaParam params[] = {

@@ -60,12 +60,10 @@ static const char *choose_topic(const Generator *generator, uint64_t serial, boo
     double risen = fmin(1, ((double)serial - generator->from_serial) / generator->spread);
 
     if (complains && generator->new_topic[0] != '\0' &&
-        scramble(serial, IS_NEW) < risen * generator->share) {
+        scramble(serial, IS_NEW) < risen * generator->share)
         return generator->new_topic;
-    }
-    if (scramble(serial, IS_RARE) < RARE_TOPIC_SHARE) {
+    if (scramble(serial, IS_RARE) < RARE_TOPIC_SHARE)
         return SCRAMBLE_PICK(rare_topics, serial, WHICH_TOPIC);
-    }
     return SCRAMBLE_PICK(usual_topics, serial, WHICH_TOPIC);
 }
 

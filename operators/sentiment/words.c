@@ -13,9 +13,8 @@ static const char *const common[] = {
 
 static bool listed(const char *const *list, const char *word)
 {
-    while (*list != NULL && strcmp(*list, word) != 0) {
+    while (*list != NULL && strcmp(*list, word) != 0)
         list++;
-    }
     return *list != NULL;
 }
 
@@ -29,14 +28,11 @@ bool word_next(const char **text, char word[WORD_SIZE])
     const char *at = *text;
     size_t length = 0;
 
-    while (*at != '\0' && !is_letter(*at)) {
+    while (*at != '\0' && !is_letter(*at))
         at++;
-    }
-    for (; is_letter(*at); at++) {
-        if (length + 1 < WORD_SIZE) {
+    for (; is_letter(*at); at++)
+        if (length + 1 < WORD_SIZE)
             word[length++] = (char)(*at | ' ');
-        }
-    }
     word[length] = '\0';
     *text = at;
     return length > 0;

@@ -225,10 +225,9 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
                                 PROTOCOL_VERSION);
 
     JsonNode *params = json_member(body, "params");
-    for (guint i = 0; i < json_length(params); i++) {
+    for (guint i = 0; i < json_length(params); i++)
         if (!read_param(remote, json_item(params, i), error))
             return FALSE;
-    }
 
     remote->interpreter = text_member(remote, body, "interpreter", "unknown");
     *table = (OrcaPolicy){

@@ -61,41 +61,34 @@ static const char *const param_types[] = {"text", "integer", "number", "boolean"
 
 static RuleName *lookup(const RuleSet *set, const char *name)
 {
-    for (guint i = 0; i < set->names->len; i++) {
-        if (g_str_equal(g_array_index(set->names, RuleName, i).name, name)) {
+    for (guint i = 0; i < set->names->len; i++)
+        if (g_str_equal(g_array_index(set->names, RuleName, i).name, name))
             return &g_array_index(set->names, RuleName, i);
-        }
-    }
     return NULL;
 }
 
 static void add_name(RuleSet *set, RuleName name)
 {
-    if (lookup(set, name.name) == NULL) {
+    if (lookup(set, name.name) == NULL)
         g_array_append_val(set->names, name);
-    }
 }
 
 void rule_names_add_built_in(RuleSet *set)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         add_name(set, (RuleName){facts[i], RULE_NAME_EVENT, .index = i});
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(stage_members); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(stage_members); i++)
         add_name(set, (RuleName){stage_members[i].name, RULE_NAME_STAGE, .index = i});
-    }
-    for (const char *const *name = orca_builtin_names; *name != NULL; name++) {
+    for (const char *const *name = orca_builtin_names; *name != NULL; name++)
         add_name(set, (RuleName){*name, RULE_NAME_METRIC, .metric = *name});
-    }
 }
 
 static gboolean check_new_name(const RuleSet *set, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "name");
 
-    if (!orca_require(node, "name", error)) {
+    if (!orca_require(node, "name", error))
         return FALSE;
-    }
     if (!g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*$", name, 0, 0)) {
         return orca_node_error(
             node, error, "'%s' cannot stand in an expression; use letters, digits and '_'", name);
@@ -124,9 +117,8 @@ static OrcaParamType guess_type(const char *fallback)
     double number;
     int64_t ns;
 
-    if (fallback == NULL || quantity_parse_number(fallback, &number, NULL)) {
+    if (fallback == NULL || quantity_parse_number(fallback, &number, NULL))
         return ORCA_PARAM_NUMBER;
-    }
     return quantity_parse_duration(fallback, &ns, NULL) ? ORCA_PARAM_DURATION : ORCA_PARAM_TEXT;
 }
 
@@ -149,18 +141,16 @@ gboolean rule_names_add_param(RuleSet *set, const OrcaNode *node, GError **error
         !check_new_name(set, node, error) ||
         !read_choice(node, "type", param_types, &type, error) ||
         !orca_read_number(node, "min", -INFINITY, INFINITY, &param.min, error) ||
-        !orca_read_number(node, "max", param.min, INFINITY, &param.max, error)) {
+        !orca_read_number(node, "max", param.min, INFINITY, &param.max, error))
         return FALSE;
-    }
     param.type = (OrcaParamType)type;
     if (param.fallback != NULL) {
         g_autofree char *given = g_strdup_printf("%s=%s", param.name, param.fallback);
         g_autoptr(OrcaParams) trial =
             orca_params_new((OrcaParam[]){param, {0}}, ORCA_TEXTS(given), "the rules", error);
 
-        if (trial == NULL) {
+        if (trial == NULL)
             return orca_attribute_failed(node, "default", error);
-        }
     }
     add_name(set, (RuleName){param.name, RULE_NAME_PARAM, .index = set->params->len});
     g_array_append_val(set->params, param);
@@ -178,12 +168,10 @@ gboolean rule_names_add_metric(RuleSet *set, const OrcaNode *node, GError **erro
                                error) ||
         !check_new_name(set, node, error) ||
         !read_choice(node, "statistic", statistics, &statistic, error) ||
-        !orca_read_duration(node, "window", &name.window_ns, error)) {
+        !orca_read_duration(node, "window", &name.window_ns, error))
         return FALSE;
-    }
-    if (name.window_ns > 0 && statistic == ORCA_LATEST) {
+    if (name.window_ns > 0 && statistic == ORCA_LATEST)
         return orca_node_error(node, error, "a window needs a statistic; add statistic=\"mean\"");
-    }
 
     const RuleName *original = of != NULL ? lookup(set, of) : NULL;
 
@@ -224,15 +212,13 @@ gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermT
 
     g_autofree const char **known = g_new0(const char *, set->names->len + 1);
 
-    for (guint i = 0; i < set->names->len; i++) {
+    for (guint i = 0; i < set->names->len; i++)
         known[i] = g_array_index(set->names, RuleName, i).name;
-    }
 
     const char *nearest = suggest_nearest(name, known);
 
-    if (nearest != NULL) {
+    if (nearest != NULL)
         return spyhop_bad_input(error, "nothing is called '%s'; did you mean '%s'?", name, nearest);
-    }
     return spyhop_bad_input(error, "nothing is called '%s'; declare it with <metric> or <param>",
                             name);
 }
@@ -266,11 +252,9 @@ static const OrcaStage *stage_of(Orca *orca, OrcaId op)
 {
     const OrcaSurvey *survey = op != 0 ? orca_survey(orca, orca_info(orca, op)->job) : NULL;
 
-    for (uint32_t i = 0; survey != NULL && i < survey->count; i++) {
-        if (survey->stages[i]->id == op) {
+    for (uint32_t i = 0; survey != NULL && i < survey->count; i++)
+        if (survey->stages[i]->id == op)
             return survey->stages[i];
-        }
-    }
     return NULL;
 }
 
@@ -302,9 +286,8 @@ static OrcaTerm read_fact(const RuleContext *context, Fact fact)
     case FACT_EVENT_TEXT:
         return text_term(event->text);
     case FACT_EVENT_VALUE:
-        if (event->kind == ORCA_EVENT_CHECKPOINT || event->kind == ORCA_EVENT_RESTORED) {
+        if (event->kind == ORCA_EVENT_CHECKPOINT || event->kind == ORCA_EVENT_RESTORED)
             return real_term(event->value);
-        }
         return real_term(event->text != NULL && quantity_parse_number(event->text, &number, NULL)
                              ? number
                              : NAN);
@@ -327,15 +310,13 @@ static double measure(const RuleContext *context, const RuleName *name)
                                             : context->op;
     double value = NAN;
 
-    if (op != 0 && name->kind == RULE_NAME_METRIC) {
+    if (op != 0 && name->kind == RULE_NAME_METRIC)
         return orca_window(context->orca, op, name->metric, name->statistic, name->window_ns);
-    }
 
     const OrcaStage *stage = stage_of(context->orca, op);
 
-    if (stage != NULL) {
+    if (stage != NULL)
         memcpy(&value, (const char *)stage + stage_members[name->index].offset, sizeof value);
-    }
     return value;
 }
 
@@ -355,17 +336,14 @@ OrcaTerm rule_name_read(uint32_t index, const void *data)
     } else {
         term = real_term(measure(context, name));
     }
-    if (context->explains && term.type == ORCA_TERM_REAL) {
+    if (context->explains && term.type == ORCA_TERM_REAL)
         orca_note(context->orca, name->name, term.real);
-    }
     return term;
 }
 
 void rule_names_fill_windows(const RuleContext *context)
 {
-    FOR_EACH_VALUE (const RuleName, name, context->set->names) {
-        if (name->used && name->window_ns > 0) {
+    FOR_EACH_VALUE (const RuleName, name, context->set->names)
+        if (name->used && name->window_ns > 0)
             measure(context, name);
-        }
-    }
 }

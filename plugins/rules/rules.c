@@ -42,11 +42,9 @@ static gboolean condition_holds(const RuleContext *context, const Rule *rule)
 /* Metrics from before or during a rescale would ask for the same rescale again. */
 static gboolean is_disturbed(const RuleContext *context, const Rule *rule)
 {
-    for (guint i = 0; i < rule->steps->len; i++) {
-        if (g_array_index(rule->steps, RuleStep, i).kind->needs_complete_epoch) {
+    for (guint i = 0; i < rule->steps->len; i++)
+        if (g_array_index(rule->steps, RuleStep, i).kind->needs_complete_epoch)
             return !orca_survey(context->orca, context->event->job)->complete;
-        }
-    }
     return FALSE;
 }
 
@@ -55,9 +53,8 @@ static gboolean has_lasted(const RuleContext *context, const Rule *rule, Watch *
 {
     const OrcaEvent *event = context->event;
 
-    if (watch->met_epoch == 0 || watch->met_epoch + 1 != event->epoch) {
+    if (watch->met_epoch == 0 || watch->met_epoch + 1 != event->epoch)
         watch->met_since_ns = event->time_ns;
-    }
     watch->met_epoch = event->epoch;
 
     /* For real, polls come a little late, and one must not be lost to that. */
@@ -82,19 +79,16 @@ static void apply(RuleContext context, const Rule *rule)
     gboolean on_metric = context.event->kind == ORCA_EVENT_OPERATOR_METRIC;
     gboolean acted = FALSE;
 
-    if (on_metric) {
+    if (on_metric)
         rule_names_fill_windows(&context);
-    }
-    if ((on_metric && is_disturbed(&context, rule)) || !condition_holds(&context, rule)) {
+    if ((on_metric && is_disturbed(&context, rule)) || !condition_holds(&context, rule))
         return;
-    }
 
     Watch *watch = watch_of(&context, rule);
 
     if ((on_metric && !has_lasted(&context, rule, watch)) ||
-        orca_now(context.orca) < watch->rested_ns) {
+        orca_now(context.orca) < watch->rested_ns)
         return;
-    }
 
     int64_t cooldown_ns = rule_text_duration(rule->cooldown, &context);
 
@@ -103,9 +97,8 @@ static void apply(RuleContext context, const Rule *rule)
         explain(&context, rule);
         acted = step->kind->take(&context, step) || acted;
     }
-    if (acted) {
+    if (acted)
         *watch = (Watch){.rested_ns = orca_now(context.orca) + cooldown_ns};
-    }
 }
 
 static void handle(Orca *orca, const OrcaEvent *event)
@@ -114,15 +107,12 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
     /* <hold> turns this off for one failure. */
     orca_restart_failures(orca, context.set->restarts);
-    if (context.op == 0 && event->pe != 0) {
+    if (context.op == 0 && event->pe != 0)
         context.op = orca_list(orca, ORCA_OPERATOR, event->pe)[0];
-    }
-    FOR_EACH_VALUE (const Rule, rule, context.set->rules) {
+    FOR_EACH_VALUE (const Rule, rule, context.set->rules)
         if (event->kind == ORCA_EVENT_TIMER ? g_str_equal(event->name, rule->key)
-                                            : orca_matched(event, rule->key)) {
+                                            : orca_matched(event, rule->key))
             apply(context, rule);
-        }
-    }
 }
 
 /* A rule about a misspelt operator would never fire, and nobody would know. */
@@ -138,9 +128,8 @@ static void check_operator_names(Orca *orca, const OrcaNode *node, const char *c
             orca_give_up(orca, "%s:%ld: no operator '%s'; %s", node->file, node->line, *name, fix);
         }
     }
-    for (guint i = 0; i < node->children->len; i++) {
+    for (guint i = 0; i < node->children->len; i++)
         check_operator_names(orca, node->children->pdata[i], known);
-    }
 }
 
 static void submit_all(Orca *orca, const RuleSet *set)
@@ -153,14 +142,12 @@ static void submit_all(Orca *orca, const RuleSet *set)
         const char *last = strrchr(path, '.');
 
         g_ptr_array_add(known, (char *)path);
-        if (last != NULL) {
+        if (last != NULL)
             g_ptr_array_add(known, (char *)last + 1);
-        }
     }
     g_ptr_array_add(known, NULL);
-    if (known->len > 1) {
+    if (known->len > 1)
         check_operator_names(orca, set->root, (const char *const *)known->pdata);
-    }
 }
 
 static void start(Orca *orca)
@@ -171,9 +158,8 @@ static void start(Orca *orca)
 
     state->watches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     orca_poll(orca, set->poll_ns);
-    if (set->submits_all) {
+    if (set->submits_all)
         submit_all(orca, set);
-    }
     orca_subscribe(orca, (OrcaScope){.events = ORCA_EVENT_PE_FAILURE});
 
     FOR_EACH_VALUE (const Rule, rule, set->rules) {
@@ -200,9 +186,8 @@ void *rules_compile(const OrcaNode *rules, OrcaPolicy *table, GError **error)
 {
     RuleSet *set = rule_set_new(orca_node_copy(rules), error);
 
-    if (set == NULL) {
+    if (set == NULL)
         return NULL;
-    }
 
     const char *name = orca_node_get(set->root, "name");
     const char *summary = orca_node_get(set->root, "summary");

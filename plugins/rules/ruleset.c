@@ -35,9 +35,8 @@ gboolean rule_check_attributes(const OrcaNode *node, const char *const *known, G
     for (guint i = 0; i < node->attributes->len; i++) {
         const char *name = g_array_index(node->attributes, OrcaAttribute, i).name;
 
-        if (!g_strv_contains(known, name) && !g_str_equal(name, "noNamespaceSchemaLocation")) {
+        if (!g_strv_contains(known, name) && !g_str_equal(name, "noNamespaceSchemaLocation"))
             return orca_node_unknown(node, name, "attribute", name, known, error);
-        }
     }
     if (node->children->len > 0 && !orca_node_is(node, "rule") && !orca_node_is(node, "rules")) {
         return orca_node_error(node, error, "<%s> holds no elements; close it with '/>'",
@@ -51,9 +50,8 @@ static const RuleStepKind *find_step_kind(const OrcaNode *node, GError **error)
     g_autoptr(GPtrArray) known = g_ptr_array_new();
 
     for (const RuleStepKind *kind = rule_step_kinds; kind->element != NULL; kind++) {
-        if (orca_node_is(node, kind->element)) {
+        if (orca_node_is(node, kind->element))
             return kind;
-        }
         g_ptr_array_add(known, (char *)kind->element);
     }
     g_ptr_array_add(known, NULL);
@@ -68,22 +66,18 @@ static gboolean read_step(RuleSet *set, const RuleTrigger *trigger, RuleStep *st
     const char *known[RULE_STEP_TEXTS + 1] = {0};
 
     step->kind = find_step_kind(node, error);
-    if (step->kind == NULL) {
+    if (step->kind == NULL)
         return FALSE;
-    }
-    for (int i = 0; i < RULE_STEP_TEXTS; i++) {
+    for (int i = 0; i < RULE_STEP_TEXTS; i++)
         known[i] = step->kind->attributes[i].name;
-    }
-    if (!rule_check_attributes(node, known, error)) {
+    if (!rule_check_attributes(node, known, error))
         return FALSE;
-    }
     for (int i = 0; known[i] != NULL; i++) {
         const RuleStepAttribute *attribute = &step->kind->attributes[i];
 
         if ((attribute->required && !orca_require(node, known[i], error)) ||
-            !rule_text_read(set, node, known[i], attribute->computed, &step->texts[i], error)) {
+            !rule_text_read(set, node, known[i], attribute->computed, &step->texts[i], error))
             return FALSE;
-        }
     }
     if (step->kind->need > trigger->gives && step->texts[0] == NULL) {
         return orca_node_error(node, error, "a '%s' rule has nothing for <%s> to act on; %s%s",
@@ -100,9 +94,8 @@ static const RuleTrigger *find_trigger(const OrcaNode *node, GError **error)
     const char *known[G_N_ELEMENTS(rule_triggers)] = {0};
 
     for (size_t i = 0; rule_triggers[i].name != NULL; i++) {
-        if (on == NULL || g_str_equal(on, rule_triggers[i].name)) {
+        if (on == NULL || g_str_equal(on, rule_triggers[i].name))
             return &rule_triggers[i];
-        }
         known[i] = rule_triggers[i].name;
     }
     orca_node_unknown(node, "on", "event", on, known, error);
@@ -136,9 +129,8 @@ static gboolean read_rule(RuleSet *set, Rule *rule, GError **error)
     const OrcaNode *node = rule->node;
     const RuleTrigger *trigger = find_trigger(node, error);
 
-    if (trigger == NULL) {
+    if (trigger == NULL)
         return FALSE;
-    }
 
     g_autofree char *names = g_strconcat("name on when cooldown ", trigger->attributes, NULL);
     g_auto(GStrv) known = orca_split_words(names);
@@ -148,36 +140,30 @@ static gboolean read_rule(RuleSet *set, Rule *rule, GError **error)
         !rule_text_read(set, node, "for", TRUE, &rule->duration, error) ||
         !rule_text_read(set, node, "cooldown", TRUE, &rule->cooldown, error) ||
         !rule_text_read(set, node, "at", TRUE, &rule->at, error) ||
-        !rule_text_read(set, node, "every", TRUE, &rule->every, error)) {
+        !rule_text_read(set, node, "every", TRUE, &rule->every, error))
         return FALSE;
-    }
-    if (trigger->event == ORCA_EVENT_TIMER && rule->at == NULL && rule->every == NULL) {
+    if (trigger->event == ORCA_EVENT_TIMER && rule->at == NULL && rule->every == NULL)
         return orca_node_error(node, error, "the timer has no time; add `at` or `every`");
-    }
-    if (node->children->len == 0) {
+    if (node->children->len == 0)
         return orca_node_error(node, error, "the rule does nothing; add an action, like <rescale>");
-    }
     rule->scope = scope_of(rule, trigger);
     g_array_set_size(rule->steps, node->children->len);
     for (guint i = 0; i < node->children->len; i++) {
         RuleStep *step = &g_array_index(rule->steps, RuleStep, i);
 
         step->node = node->children->pdata[i];
-        if (!read_step(set, trigger, step, error)) {
+        if (!read_step(set, trigger, step, error))
             return FALSE;
-        }
     }
     return TRUE;
 }
 
 static gboolean read_declaration(RuleSet *set, const OrcaNode *node, GError **error)
 {
-    if (orca_node_is(node, "param")) {
+    if (orca_node_is(node, "param"))
         return rule_names_add_param(set, node, error);
-    }
-    if (orca_node_is(node, "metric")) {
+    if (orca_node_is(node, "metric"))
         return rule_names_add_metric(set, node, error);
-    }
     if (!orca_node_is(node, "rule")) {
         return orca_node_unknown(node, NULL, "element", node->element,
                                  ORCA_TEXTS("rule", "param", "metric"), error);
@@ -206,22 +192,17 @@ static gboolean read_rule_set(RuleSet *set, GError **error)
                                error) ||
         !orca_read_duration(root, "poll", &set->poll_ns, error) ||
         !orca_read_either(root, "submit", "none", "all", &set->submits_all, error) ||
-        !orca_read_flag(root, "restart", &set->restarts, error)) {
+        !orca_read_flag(root, "restart", &set->restarts, error))
         return FALSE;
-    }
 
     /* Names come first, wherever they were written. */
     rule_names_add_built_in(set);
-    for (guint i = 0; i < root->children->len; i++) {
-        if (!read_declaration(set, root->children->pdata[i], error)) {
+    for (guint i = 0; i < root->children->len; i++)
+        if (!read_declaration(set, root->children->pdata[i], error))
             return FALSE;
-        }
-    }
-    for (guint i = 0; i < set->rules->len; i++) {
-        if (!read_rule(set, &g_array_index(set->rules, Rule, i), error)) {
+    for (guint i = 0; i < set->rules->len; i++)
+        if (!read_rule(set, &g_array_index(set->rules, Rule, i), error))
             return FALSE;
-        }
-    }
     return TRUE;
 }
 
@@ -246,11 +227,9 @@ RuleSet *rule_set_new(OrcaNode *root, GError **error)
 
 static void clear_rule(Rule *rule)
 {
-    for (guint i = 0; i < rule->steps->len; i++) {
-        for (int k = 0; k < RULE_STEP_TEXTS; k++) {
+    for (guint i = 0; i < rule->steps->len; i++)
+        for (int k = 0; k < RULE_STEP_TEXTS; k++)
             rule_text_free(g_array_index(rule->steps, RuleStep, i).texts[k]);
-        }
-    }
     g_array_unref(rule->steps);
     rule_text_free(rule->when);
     rule_text_free(rule->duration);
@@ -264,9 +243,8 @@ void rule_set_free(void *data)
 {
     RuleSet *set = data;
 
-    for (guint i = 0; i < set->rules->len; i++) {
+    for (guint i = 0; i < set->rules->len; i++)
         clear_rule(&g_array_index(set->rules, Rule, i));
-    }
     g_array_unref(set->rules);
     g_array_unref(set->names);
     g_array_unref(set->params);

@@ -25,16 +25,14 @@ static OrcaId target_of(const RuleContext *context, const RuleStep *step, OrcaKi
     g_autofree char *name = rule_text_format(step->texts[TARGET], context);
     OrcaId id = 0;
 
-    if (step->texts[TARGET] == NULL) {
+    if (step->texts[TARGET] == NULL)
         return kind == ORCA_JOB ? event->job : context->op;
-    }
     if (name != NULL) {
         id = kind == ORCA_JOB ? orca_find(context->orca, ORCA_JOB, 0, name)
                               : rule_find_operator(context, name);
     }
-    if (id == 0) {
+    if (id == 0)
         lacks_target(context, step, name);
-    }
     return id;
 }
 
@@ -67,9 +65,8 @@ static char **split_pairs(const char *text)
 {
     char **pairs = g_strsplit(text != NULL ? text : "", ";", -1);
 
-    for (char **pair = pairs; *pair != NULL; pair++) {
+    for (char **pair = pairs; *pair != NULL; pair++)
         g_strstrip(*pair);
-    }
     return pairs;
 }
 
@@ -81,9 +78,8 @@ static gboolean submit(const RuleContext *context, const RuleStep *step)
     g_auto(GStrv) list = split_pairs(params);
 
     if (application == NULL || (step->texts[FIRST] != NULL && id == NULL) ||
-        (step->texts[SECOND] != NULL && params == NULL)) {
+        (step->texts[SECOND] != NULL && params == NULL))
         return FALSE;
-    }
 
     const char *name = id != NULL ? id : application;
 
@@ -110,15 +106,13 @@ static GArray *pes_of(const RuleContext *context, const RuleStep *step)
 {
     GArray *pes = g_array_new(TRUE, TRUE, sizeof(OrcaId));
 
-    if (step->texts[TARGET] == NULL && context->event->pe != 0) {
+    if (step->texts[TARGET] == NULL && context->event->pe != 0)
         return g_array_append_vals(pes, &context->event->pe, 1);
-    }
 
     OrcaId op = target_of(context, step, ORCA_OPERATOR);
 
-    for (const OrcaId *pe = orca_list(context->orca, ORCA_PE, op); op != 0 && *pe != 0; pe++) {
+    for (const OrcaId *pe = orca_list(context->orca, ORCA_PE, op); op != 0 && *pe != 0; pe++)
         g_array_append_vals(pes, pe, 1);
-    }
     return pes;
 }
 
@@ -127,9 +121,8 @@ static gboolean act_on_pes(const RuleContext *context, const RuleStep *step,
 {
     g_autoptr(GArray) pes = pes_of(context, step);
 
-    for (guint i = 0; i < pes->len; i++) {
+    for (guint i = 0; i < pes->len; i++)
         act(context->orca, g_array_index(pes, OrcaId, i));
-    }
     return pes->len > 0;
 }
 
@@ -149,21 +142,18 @@ static gboolean move(const RuleContext *context, const RuleStep *step)
     g_autofree char *name = rule_text_format(step->texts[FIRST], context);
     OrcaId host = name != NULL ? orca_find(context->orca, ORCA_HOST, 0, name) : 0;
 
-    if (step->texts[FIRST] != NULL && host == 0) {
+    if (step->texts[FIRST] != NULL && host == 0)
         return lacks_target(context, step, name);
-    }
-    for (guint i = 0; i < pes->len; i++) {
+    for (guint i = 0; i < pes->len; i++)
         orca_move(context->orca, g_array_index(pes, OrcaId, i), host);
-    }
     return pes->len > 0;
 }
 
 static gboolean hold(const RuleContext *context, const RuleStep *step)
 {
     (void)step;
-    if (context->event->kind == ORCA_EVENT_PE_FAILURE) {
+    if (context->event->kind == ORCA_EVENT_PE_FAILURE)
         orca_restart_failures(context->orca, false);
-    }
     orca_hold(context->orca, context->event->pe != 0 ? context->event->pe : context->op);
     return TRUE;
 }
@@ -189,9 +179,8 @@ static gboolean publish(const RuleContext *context, const RuleStep *step)
 {
     g_autofree char *name = rule_text_format(step->texts[TARGET], context);
 
-    if (name != NULL) {
+    if (name != NULL)
         orca_publish(context->orca, name, rule_text_number(step->texts[FIRST], context));
-    }
     return name != NULL;
 }
 

@@ -25,9 +25,8 @@ static gboolean add_expression(RuleText *text, RuleSet *set, const char *source,
 {
     OrcaExpression *expression = orca_expression_compile(source, rule_name_find, set, error);
 
-    if (expression != NULL) {
+    if (expression != NULL)
         g_ptr_array_add(text->expressions, expression);
-    }
     return expression != NULL;
 }
 
@@ -44,15 +43,13 @@ static gboolean add_template(RuleText *text, RuleSet *set, const char *at, GErro
 
         const char *end = strchr(at, '}');
 
-        if (end == NULL) {
+        if (end == NULL)
             return spyhop_bad_input(error, "a '{' is never closed; write '{{' for a brace itself");
-        }
 
         g_autofree char *source = g_strndup(at + 1, (size_t)(end - at - 1));
 
-        if (!add_expression(text, set, source, error)) {
+        if (!add_expression(text, set, source, error))
             return FALSE;
-        }
         g_ptr_array_add(text->literals, g_strdup(literal->str));
         g_string_truncate(literal, 0);
         at = end + 1;
@@ -66,9 +63,8 @@ gboolean rule_text_read(RuleSet *set, const OrcaNode *node, const char *attribut
 {
     const char *source = orca_node_get(node, attribute);
 
-    if (source == NULL) {
+    if (source == NULL)
         return TRUE;
-    }
     *text = g_new(RuleText, 1);
     (*text)->literals = g_ptr_array_new_with_free_func(g_free);
     (*text)->expressions = g_ptr_array_new_with_free_func(free_expression);
@@ -78,26 +74,23 @@ gboolean rule_text_read(RuleSet *set, const OrcaNode *node, const char *attribut
 
 static double number_of(OrcaTerm term)
 {
-    if (term.type == ORCA_TERM_INTEGER) {
+    if (term.type == ORCA_TERM_INTEGER)
         return (double)term.integer;
-    }
     return term.type == ORCA_TERM_REAL ? term.real : NAN;
 }
 
 double rule_text_number(const RuleText *text, const RuleContext *context)
 {
-    if (text == NULL) {
+    if (text == NULL)
         return NAN;
-    }
     return number_of(
         orca_expression_evaluate(text->expressions->pdata[0], rule_name_read, context));
 }
 
 char *rule_text_format(const RuleText *text, const RuleContext *context)
 {
-    if (text == NULL) {
+    if (text == NULL)
         return NULL;
-    }
 
     g_autoptr(GString) result = g_string_new(text->literals->pdata[0]);
 
