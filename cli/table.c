@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "base/format.h"
 
 typedef struct {
     Style style;
@@ -35,10 +36,7 @@ static gboolean colour_is_welcome(void)
 
 void style_print(Style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
     if (style != STYLE_PLAIN && colour_is_welcome())
         printf("%s%s\033[0m", escapes[style], text);
     else
@@ -98,10 +96,7 @@ void table_row(Table *table, Style style)
 
 void table_cell(Table *table, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *raw = FORMATTED(format);
 
     /* A name from a file must not move the cursor. */
     char *text = g_utf8_make_valid(raw, -1);

@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "orca/attached/attached.h"
 
 enum {
@@ -225,10 +226,7 @@ static char *problem_of(const HttpClient *client, HttpReply *reply, CURLcode cod
 
 HttpReply *http_send(HttpClient *client, HttpRequest request, const char *path_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, path_format);
-    g_autofree char *path = g_strdup_vprintf(path_format, arguments);
-    va_end(arguments);
+    g_autofree char *path = FORMATTED(path_format);
 
     g_autofree char *url = g_strconcat(client->url, path, NULL);
     HttpReply *reply = g_new0(HttpReply, 1);

@@ -3,6 +3,7 @@
  *
  * One thread does everything. While it waits for a reply it goes on with the control loop, so a
  * slow target delays no poll and no timer. */
+#include "base/format.h"
 #include "connect/driver.h"
 #include "runtime/orchestrator/processes.h"
 
@@ -18,10 +19,7 @@ int64_t attachment_now_ns(const Attachment *attachment)
 
 void attachment_fail(Attachment *attachment, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     if (attachment->loop.error == NULL)
         spyhop_run_broke(&attachment->loop.error, "%s: %s", http_url(attachment->http), text);
@@ -45,13 +43,9 @@ void attachment_report(Attachment *attachment, OrcaAttachedInput input)
 
 void attachment_result(Attachment *attachment, OrcaCallResult result, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
     g_free(attachment->result_text);
-    attachment->result_text = g_strdup_vprintf(format, arguments);
+    attachment->result_text = FORMATTED(format);
     attachment->result = result;
-    va_end(arguments);
 }
 
 gboolean attachment_got(Attachment *attachment, const HttpReply *reply)

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/error.h"
+#include "base/order.h"
 #include "plugins/layout.h"
 
 /* The deepest that a program lies in the build tree: tests/plugins/. */
@@ -94,11 +95,6 @@ char *plugins_header_folder(void)
     return g_canonicalize_filename(build != NULL ? LAYOUT_SOURCE "/orca/include" : installed, NULL);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 char **plugins_shipped(const char *part)
 {
     g_autofree char *folder = plugins_folder(part);
@@ -109,7 +105,7 @@ char **plugins_shipped(const char *part)
     while (listing != NULL && (name = g_dir_read_name(listing)) != NULL)
         if (g_str_has_suffix(name, ".so"))
             g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, compare_texts);
     g_ptr_array_add(paths, NULL);
     return (char **)g_ptr_array_free(paths, FALSE);
 }

@@ -4,11 +4,10 @@
 #include <errno.h>
 #include <gio/gio.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "plugins/plugins.h"
 #include "plugins/remote/remote.h"
 
@@ -35,11 +34,6 @@ static void end_child(void *data)
     g_subprocess_wait(child->process, NULL, NULL);
     g_object_unref(child->process);
     g_free(child);
-}
-
-static void die_with_parent(G_GNUC_UNUSED void *data)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 static gboolean start(Policy *policy, const char *path, GSubprocessLauncher *launcher,

@@ -3,16 +3,13 @@
 
 #include <libxml/tree.h>
 
+#include "base/format.h"
 #include "experiment/expect.h"
 
 /* XML has no way to write most control characters, or bytes that are not UTF-8. */
 static G_GNUC_PRINTF(3, 4) void set(xmlNode *node, const char *name, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     for (char *at = valid; *at != '\0'; at++) {

@@ -1,13 +1,11 @@
 /* Carries out external requests, the same way in every world. */
 #include "world/external.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
-
 #include <errno.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/process.h"
 
 enum {
     MOST_OUTPUT_BYTES = 64 * 1024
@@ -86,11 +84,6 @@ const OrcaExternalSpec *external_command(const RunPlan *plan, const OrcaRequest 
             return &g_array_index(commands, OrcaExternalSpec, i);
     }
     return NULL;
-}
-
-static void die_with_parent(void *data G_GNUC_UNUSED)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 GSubprocess *external_spawn(const RunPlan *plan, const OrcaRequest *request, GError **error)

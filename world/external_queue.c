@@ -1,7 +1,6 @@
 /* The external requests that have no outcome yet. In a simulation a command takes its stated time;
  * for real it runs beside the loop. */
 #include "base/each.h"
-#include "orca/site/request.h"
 #include "world/external.h"
 #include "world/loop.h"
 

@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "world/supervisor.h"
 
 void loop_init(ControlLoop *loop, const RunPlan *plan, const LoopWorld *world, void *data)
@@ -45,11 +46,7 @@ gboolean loop_close(ControlLoop *loop, GError **error)
 
 void loop_warn(ControlLoop *loop, uint32_t site, const char *name, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     OrcaRecord warning = {ORCA_RECORD_WARNING, loop_clock_ns(loop), loop->sites[site].spec->name,
                           .name = name, .detail = text};

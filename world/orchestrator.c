@@ -1,7 +1,6 @@
 /* Puts a crash trap between the service and the policy. */
 #include "world/orchestrator.h"
 
-#include "base/error.h"
 #include "plugins/crash_trap.h"
 #include "random/stream.h"
 
@@ -146,11 +145,6 @@ gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const Orc
                            OrcaRequests *requests, GError **error)
 {
     return orca_service_step(orchestrator->service, now_ns, notice, requests, error);
-}
-
-void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder)
-{
-    orchestrator->results = recorder;
 }
 
 gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error)

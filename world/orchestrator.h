@@ -19,9 +19,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Orchestrator, orchestrator_free)
 gboolean orchestrator_step(Orchestrator *orchestrator, int64_t now_ns, const OrcaNotice *notice,
                            OrcaRequests *requests, GError **error);
 
-/* In place of the recorder that it was opened with. */
-void orchestrator_record_to(Orchestrator *orchestrator, OrcaRecorder *recorder);
-
 /* As orca_history_recall(), for one that was just opened. Nothing is recorded. */
 gboolean orchestrator_recall(Orchestrator *orchestrator, GBytes *history, GError **error);
 

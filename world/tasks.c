@@ -1,7 +1,6 @@
 /* The control loop's calendar. */
 #include "base/error.h"
 #include "orca/model/state_blob.h"
-#include "orca/site/request.h"
 #include "world/loop.h"
 
 enum {

@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "base/format.h"
 #include "connect/flink/state.h"
 #include "plugins/plugins.h"
 #include "runtime/process/child.h"
@@ -134,10 +135,7 @@ static void process_ended(void *data, int wait_status)
 
 static G_GNUC_PRINTF(2, 3) void add_word(GStrvBuilder *builder, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *word = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *word = FORMATTED(format);
 
     g_strv_builder_add(builder, word);
 }

@@ -1,14 +1,10 @@
 /* Finds a Flink distribution, and builds the job that runs scenarios against it. */
 #include <glib/gstdio.h>
 
+#include "base/order.h"
 #include "connect/flink/state.h"
 #include "plugins/plugins.h"
 #include "runtime/process/scratch.h"
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
 
 static GPtrArray *list_files(const char *folder, const char *pattern)
 {
@@ -19,7 +15,7 @@ static GPtrArray *list_files(const char *folder, const char *pattern)
         if (g_pattern_match_simple(pattern, name))
             g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
     }
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, compare_texts);
     return paths;
 }
 

@@ -1,5 +1,7 @@
 /* Describes an application to the Java job in job/, as a list of "name=value". */
 #include "base/each.h"
+#include "base/format.h"
+#include "base/order.h"
 #include "connect/flink/state.h"
 #include "orca/model/expression_tree.h"
 #include "traces/arrivals.h"
@@ -137,10 +139,7 @@ gboolean flink_check_graph(const OrcaGraph *graph, GError **error)
 
 static G_GNUC_PRINTF(2, 3) void put(JsonArray *arguments, const char *format, ...)
 {
-    va_list values;
-    va_start(values, format);
-    g_autofree char *line = g_strdup_vprintf(format, values);
-    va_end(values);
+    g_autofree char *line = FORMATTED(format);
 
     json_array_add_string_element(arguments, line);
 }
@@ -155,14 +154,6 @@ static void put_number(JsonArray *arguments, const char *name, double value)
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
 
     put(arguments, "%s=%s", name, g_ascii_dtostr(digits, sizeof digits, value));
-}
-
-static int compare_numbers(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-
-    return (a > b) - (a < b);
 }
 
 /* As equally likely values that have its mean, so that Java needs no distributions of its own. */
@@ -182,7 +173,7 @@ static void put_distribution(JsonArray *arguments, const char *name,
     if (total == 0)
         return;
 
-    qsort(draws, count, sizeof *draws, compare_numbers);
+    qsort(draws, count, sizeof *draws, compare_doubles);
     for (guint i = 0; i < count; i += share) {
         double sum = 0;
 

@@ -1,21 +1,15 @@
 /* Runs a round's tasks on this machine, a set number at a time. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/process.h"
 #include "experiment/sweep/sweep.h"
 
 typedef struct {
     GPid pid; /* 0 while it is free */
     const Task *task;
 } Worker;
-
-static void die_with_parent(G_GNUC_UNUSED void *data)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-}
 
 static gboolean start(const Sweep *sweep, Worker *worker, const Task *task, GError **error)
 {

@@ -1,5 +1,6 @@
 /* Works out what a sweep's candidates face, and what the sweep depends on. */
 #include "base/each.h"
+#include "base/order.h"
 #include "base/quantity.h"
 #include "experiment/provenance.h"
 #include "experiment/sweep/sweep.h"
@@ -347,11 +348,6 @@ static char *define(const Sweep *sweep)
     return g_string_free(text, FALSE);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 gboolean sweep_plan(Sweep *sweep, GError **error)
 {
     g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -380,7 +376,7 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
 
     guint count = 0;
     g_autofree char **lines = (char **)g_hash_table_get_keys_as_array(inputs, &count);
-    qsort(lines, count, sizeof *lines, compare_lines);
+    qsort(lines, count, sizeof *lines, compare_texts);
     sweep->inputs = g_strjoinv("\n", lines);
     sweep->definition = define(sweep);
     return TRUE;

@@ -1,5 +1,6 @@
 /* Fits a scenario to what was observed of a job, and names what could not be measured. */
 #include "base/each.h"
+#include "base/format.h"
 #include "experiment/twin/twin.h"
 
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
@@ -33,10 +34,7 @@ typedef struct {
 static G_GNUC_PRINTF(3, 4) void set_text(OrcaNode *node, const char *attribute, const char *format,
                                          ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     orca_node_set(node, attribute, text);
 }

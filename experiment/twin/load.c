@@ -2,6 +2,7 @@
 #include "experiment/twin/twin.h"
 
 #include "base/each.h"
+#include "base/order.h"
 
 #define MOST_STEPS 1000000
 
@@ -12,14 +13,6 @@ typedef struct {
     double tuples;
     double seconds; /* each replica's count for 1 / parallelism */
 } Step;
-
-static int compare_numbers(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
 
 /* All sources share the clock of their traces. */
 static void find_extent(const Observed *observed, double *from_s, double *to_s, double *step_s)
@@ -37,7 +30,7 @@ static void find_extent(const Observed *observed, double *from_s, double *to_s, 
             *to_s = fmax(*to_s, span->to_s);
         }
     }
-    g_array_sort(lengths, compare_numbers);
+    g_array_sort(lengths, compare_doubles);
     *step_s =
         fmax(g_array_index(lengths, double, lengths->len / 2), (*to_s - *from_s) / MOST_STEPS);
     *step_s = fmax(1, round(*step_s));

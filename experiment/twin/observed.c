@@ -1,4 +1,5 @@
 /* Keeps what was observed of a job, and reads it from a run that watched the job. */
+#include "base/format.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
 #include "orca/attached/job.h"
@@ -51,11 +52,7 @@ void observed_free(Observed *observed)
 
 void observed_note(Observed *observed, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_ptr_array_add(observed->gaps, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
+    g_ptr_array_add(observed->gaps, FORMATTED(format));
 }
 
 static const OrcaGraph *choose_graph(const Scenario *scenario, const char *job, const char *place,

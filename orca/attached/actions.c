@@ -1,4 +1,5 @@
 /* Decides what becomes of each request of a policy, and sees that it gets one outcome. */
+#include "base/format.h"
 #include "orca/attached/state.h"
 
 #define CHECKPOINT_POLL_NS (NS_PER_S / 2)
@@ -6,10 +7,7 @@
 void attached_answer(OrcaAttached *attached, Action *action, OrcaOutcome outcome,
                      const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = format != NULL ? g_strdup_vprintf(format, arguments) : NULL;
-    va_end(arguments);
+    char *text = format != NULL ? FORMATTED(format) : NULL;
 
     ORCA_CHECK(action->state < ACTION_WITHDRAWING);
     action->state = ACTION_CLOSED;

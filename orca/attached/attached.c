@@ -1,4 +1,5 @@
 /* Takes each input to the part that it is for, and gathers the commands. */
+#include "base/format.h"
 #include "orca/attached/state.h"
 
 void *attached_keep(OrcaAttached *attached, void *memory)
@@ -29,10 +30,7 @@ void attached_record(const OrcaAttached *attached, OrcaRecord record)
 
 void attached_warn(const OrcaAttached *attached, const char *kind, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     g_autofree char *name = g_strjoin("_", attached->config.name, kind, NULL);
     attached_record(attached, (OrcaRecord){ORCA_RECORD_WARNING, .name = name, .detail = text});

@@ -131,10 +131,7 @@ void attached_record_figures(OrcaAttached *attached)
     for (guint i = 0; i < figures->latencies->len; i++)
         timed += g_array_index(figures->latencies, OrcaLatencyBucket, i).count;
 
-    const struct {
-        const char *name;
-        double value;
-    } lines[] = {
+    const OrcaFigure lines[] = {
         {"tuples_offered", figures->offered},
         {"tuples_delivered", figures->delivered},
         {"backlog_peak", figures->backlog_peak},

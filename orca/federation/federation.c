@@ -47,8 +47,8 @@ OrcaFederation *orca_federation_new(const OrcaSetup *setup, uint32_t site, uint3
         .recorder = recorder,
         .wake_ns = NEVER_NS,
         .commands = g_array_new(FALSE, FALSE, sizeof(OrcaFederationCommand)),
-        .garbage = federation_new_pool(),
-        .owned = federation_new_pool(),
+        .garbage = owned_list_new(),
+        .owned = owned_list_new(),
     };
     ORCA_CHECK(federation->inventory != NULL);
     federation->decided = federation_new_map(federation, g_free);

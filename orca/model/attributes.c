@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "base/error.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "orca/model/params.h"

@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/suggest.h"
 
 /* Nodes in document order, each with its depth: GVariant itself cannot nest deeply. */
@@ -143,11 +144,8 @@ gboolean orca_node_blame(const OrcaNode *node, const char *attribute, GError **e
                          const char *format, ...)
 {
     g_autofree char *place = orca_node_place(node, attribute);
-    va_list arguments;
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMATTED(format);
     return spyhop_bad_input(error, "%s: %s", place, message);
 }
 

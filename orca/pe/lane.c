@@ -1,6 +1,7 @@
 /* The life of a lane, from creation to retirement. */
 #include <math.h>
 
+#include "base/format.h"
 #include "orca/pe/state.h"
 
 static void ignore_tuple(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
@@ -258,11 +259,7 @@ void orca_lane_fail(OrcaLane *lane, uint32_t vertex, const char *reason)
 
 void orca_instance_fail(Instance *instance, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *reason = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *reason = FORMATTED(format);
     orca_lane_fail(instance->lane, instance->index, reason);
 }
 

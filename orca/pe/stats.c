@@ -283,10 +283,7 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
     const OrcaBooks *books = &stats->books;
     g_autoptr(GArray) seconds = fold(stats->seconds);
     int64_t delivered_ns = stats->warmup_ns;
-    const struct {
-        const char *name;
-        double value;
-    } figures[] = {
+    const OrcaFigure figures[] = {
         {"tuples_offered", (double)books->offered},
         {"tuples_created", (double)books->created},
         {"tuples_delivered", (double)books->delivered},
@@ -305,10 +302,6 @@ gboolean orca_stats_record(const OrcaStats *stats, int64_t now_ns, OrcaRecorder 
     };
 
     for (size_t i = 0; recorder != NULL && i < G_N_ELEMENTS(figures); i++)
-        if (!isnan(figures[i].value))
-            recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
-                                                     .time_ns = now_ns,
-                                                     .name = figures[i].name,
-                                                     .value = figures[i].value});
+        orca_record_figure(recorder, now_ns, figures[i]);
     return check_books(books, error);
 }

@@ -63,29 +63,6 @@ static void finish(OrcaService *service, OrcaAction number, OrcaOutcome outcome,
     service_raise(service, event, detail);
 }
 
-static const char *keep_text(OrcaService *service, const char *text)
-{
-    char *copy = g_strdup(text);
-
-    g_ptr_array_add(service->step_memory, copy);
-    return copy;
-}
-
-static void send_request(OrcaService *service, OrcaRequest request)
-{
-    request.name = keep_text(service, request.name);
-    request.text = keep_text(service, request.text);
-    if (request.arguments != NULL) {
-        guint count = g_strv_length((char **)request.arguments);
-        const char **copy = g_new0(const char *, count + 1);
-        for (guint i = 0; i < count; i++)
-            copy[i] = keep_text(service, request.arguments[i]);
-        g_ptr_array_add(service->step_memory, (void *)copy);
-        request.arguments = copy;
-    }
-    g_array_append_val(service->requests, request);
-}
-
 OrcaAction service_act(OrcaService *service, ActionSpec asked)
 {
     Entity *target = asked.target;
@@ -129,7 +106,8 @@ OrcaAction service_act(OrcaService *service, ActionSpec asked)
     if (asked.local)
         finish(service, number, ORCA_OUTCOME_DONE, NULL);
     else
-        send_request(service, asked.request);
+        g_array_append_vals(service->requests, (OrcaRequest[]){orca_request_copy(&asked.request)},
+                            1);
     return number;
 }
 
@@ -144,9 +122,8 @@ static void conclude_load(OrcaService *service, const OrcaNotice *notice)
         return;
     }
 
-    OrcaNode *copy = orca_node_copy(notice->answer.application);
-    g_ptr_array_add(service->added_applications, copy);
-    service_offer_application(service, copy);
+    service_offer_application(service,
+                              service_keep_application(service, notice->answer.application));
     finish(service, notice->answer.action, ORCA_OUTCOME_DONE, name);
 }
 

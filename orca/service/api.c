@@ -1,17 +1,12 @@
 /* The table that a policy calls, and its members that need no file of their own. */
-#include <stdarg.h>
-
+#include "base/format.h"
 #include "orca/service/state.h"
 
 /* The policy may still hold the last one, and the new text may quote it. */
 void service_set_problem(OrcaService *service, const char *format, ...)
 {
-    va_list arguments;
-
     g_ptr_array_add(service->step_memory, service->problem);
-    va_start(arguments, format);
-    service->problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    service->problem = FORMATTED(format);
 }
 
 void service_give_up(Orca *orca, const char *text)

@@ -3,6 +3,12 @@
 #include "orca/service/state.h"
 
 /* Borrows `application`. */
+const OrcaNode *service_keep_application(OrcaService *service, const OrcaNode *application)
+{
+    return owned_list_add(service->owned, orca_node_copy(application),
+                          (GDestroyNotify)orca_node_free);
+}
+
 void service_offer_application(OrcaService *service, const OrcaNode *application)
 {
     char *name = (char *)orca_node_get(application, "name");

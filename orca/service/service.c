@@ -4,34 +4,35 @@
 
 static void init_tables(OrcaService *service)
 {
-    service->entities = g_ptr_array_new_with_free_func(service_entity_free);
+    service->owned = owned_list_new();
+    service->entities = owned_array(service->owned, service_entity_free);
     g_ptr_array_add(service->entities, NULL);
-    service->hosts = g_ptr_array_new();
-    service->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    service->jobs = g_ptr_array_new_with_free_func(service_job_free);
-    service->live = g_ptr_array_new();
-    service->jobs_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    service->ordinals = g_hash_table_new(g_str_hash, g_str_equal);
-    service->application_names = g_ptr_array_new();
+    service->hosts = owned_array(service->owned, NULL);
+    service->hosts_by_name = owned_index(service->owned);
+    service->jobs = owned_array(service->owned, service_job_free);
+    service->live = owned_array(service->owned, NULL);
+    service->jobs_by_name = owned_index(service->owned);
+    service->ordinals = owned_index(service->owned);
+    service->application_names = owned_array(service->owned, NULL);
     g_ptr_array_add(service->application_names, NULL);
-    service->applications = g_hash_table_new(g_str_hash, g_str_equal);
-    service->added_applications = g_ptr_array_new_with_free_func((GDestroyNotify)orca_node_free);
-    service->configs = g_ptr_array_new_with_free_func(service_config_free);
-    service->configs_by_id = g_hash_table_new(g_str_hash, g_str_equal);
-    service->waiting = g_ptr_array_new();
-    service->scopes = g_ptr_array_new_with_free_func(service_scope_free);
-    service->keys = g_ptr_array_new();
+    service->applications = owned_index(service->owned);
+    service->configs = owned_array(service->owned, service_config_free);
+    service->configs_by_id = owned_index(service->owned);
+    service->waiting = owned_array(service->owned, NULL);
+    service->scopes = owned_array(service->owned, service_scope_free);
+    service->keys = owned_array(service->owned, NULL);
     service->timers = g_sequence_new(g_free);
-    service->timers_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    service->timers_by_name = owned_index(service->owned);
     service->set_aside = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
-    service->windows = g_ptr_array_new();
-    service->own_metrics = g_ptr_array_new_with_free_func(g_free);
+    service->windows = owned_array(service->owned, NULL);
+    service->own_metrics = owned_array(service->owned, g_free);
     service->actions = g_array_new(FALSE, FALSE, sizeof(Action));
     service->words = g_string_new("");
     service->notes = g_array_new(FALSE, FALSE, sizeof(Note));
     service->requests = g_array_new(FALSE, FALSE, sizeof(OrcaRequest));
-    service->step_memory = g_ptr_array_new_with_free_func(g_free);
-    service->call_memory = g_ptr_array_new_with_free_func(g_free);
+    g_array_set_clear_func(service->requests, (GDestroyNotify)orca_request_clear);
+    service->step_memory = owned_array(service->owned, g_free);
+    service->call_memory = owned_array(service->owned, g_free);
 }
 
 OrcaService *orca_service_new(const OrcaServiceConfig *config)
@@ -61,27 +62,8 @@ void orca_service_free(OrcaService *service)
     if (service->started && service->config.policy->close != NULL)
         service->config.policy->close(&service->orca);
 
-    GHashTable *tables[] = {service->hosts_by_name, service->jobs_by_name,  service->ordinals,
-                            service->applications,  service->configs_by_id, service->timers_by_name,
-                            service->set_aside};
-    GPtrArray *arrays[] = {service->entities,
-                           service->hosts,
-                           service->jobs,
-                           service->live,
-                           service->application_names,
-                           service->added_applications,
-                           service->configs,
-                           service->waiting,
-                           service->scopes,
-                           service->keys,
-                           service->windows,
-                           service->own_metrics,
-                           service->step_memory,
-                           service->call_memory};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        g_hash_table_unref(tables[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_ptr_array_unref(arrays[i]);
+    g_array_unref(service->owned);
+    g_hash_table_unref(service->set_aside);
     for (guint i = 0; i < service->actions->len; i++)
         g_free(g_array_index(service->actions, Action, i).subject);
     g_array_unref(service->actions);

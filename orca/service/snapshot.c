@@ -113,7 +113,7 @@ static void note_outcome(PolicySnapshot *snapshot, const OrcaNotice *notice)
     else if (request->kind == ORCA_REQUEST_LOAD && done && notice->answer.application != NULL)
         keep(snapshot, (Key){.section = SECTION_APPLICATIONS, notice->answer.action},
              &(OrcaNotice){ORCA_NOTICE_INHERIT_APPLICATION,
-                           .application = notice->answer.application});
+                           .inherited_application = notice->answer.application});
     forget(snapshot, SECTION_ACTIONS, notice->answer.action);
 }
 

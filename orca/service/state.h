@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/owned.h"
 #include "base/quantity.h"
 #include "orca/service/replica.h"
 #include "orca/service/service.h"
@@ -116,6 +117,7 @@ struct OrcaService {
     OrcaServiceConfig config;
     const OrcaSiteSpec *site;
     int64_t now_ns;
+    GArray *owned;       /* the tables below */
     const char *subject; /* of events that are about the orchestrator itself */
     gboolean started;
     char *failure; /* why the policy gave up */
@@ -135,7 +137,6 @@ struct OrcaService {
 
     GPtrArray *application_names; /* ends with NULL */
     GHashTable *applications;
-    GPtrArray *added_applications;
 
     GPtrArray *configs;
     GHashTable *configs_by_id;
@@ -173,8 +174,8 @@ struct OrcaService {
     GString *words;
     GArray *notes;
 
-    GArray *requests;
-    GPtrArray *step_memory; /* what requests point to */
+    GArray *requests;       /* which own what they point to */
+    GPtrArray *step_memory; /* freed at the next step */
     GPtrArray *call_memory; /* what the policy was lent */
 };
 
@@ -308,6 +309,7 @@ void service_on_federation(OrcaService *service, const OrcaNotice *notice);
 void service_on_suspension(OrcaService *service, const OrcaNotice *notice);
 
 /* config.c */
+const OrcaNode *service_keep_application(OrcaService *service, const OrcaNode *application);
 void service_offer_application(OrcaService *service, const OrcaNode *application);
 const OrcaNode *service_application(OrcaService *service, const char *name);
 bool service_configure(Orca *orca, const OrcaConfig *given, size_t size);

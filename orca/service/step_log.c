@@ -145,11 +145,6 @@ int64_t orca_step_log_wake_ns(const OrcaStepLog *step_log)
     return step_log->mark.wake_ns;
 }
 
-int64_t orca_step_log_time_ns(const OrcaStepLog *step_log)
-{
-    return step_log->time_ns;
-}
-
 void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns)
 {
     step_log->returned_ns = MAX(step_log->returned_ns, now_ns);

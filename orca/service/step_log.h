@@ -43,9 +43,8 @@ gboolean orca_step_log_is_for_replay(const OrcaStepLog *step_log, const OrcaStep
 /* Whether no notice waits. */
 gboolean orca_step_log_is_empty(const OrcaStepLog *step_log);
 
-/* When the next tick is due, and the time of the last step that was taken. */
+/* When the next tick is due. */
 int64_t orca_step_log_wake_ns(const OrcaStepLog *step_log);
-int64_t orca_step_log_time_ns(const OrcaStepLog *step_log);
 
 /* The policy was away until `now_ns`. What waits keeps its order, and is handled no earlier. */
 void orca_step_log_return(OrcaStepLog *step_log, int64_t now_ns);

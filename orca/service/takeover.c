@@ -3,20 +3,13 @@
 #include "orca/service/detail.h"
 #include "orca/service/state.h"
 
-static const OrcaNode *keep_application(OrcaService *service, const OrcaNode *application)
-{
-    OrcaNode *copy = orca_node_copy(application);
-
-    g_ptr_array_add(service->added_applications, copy);
-    return copy;
-}
-
 void service_inherit_application(OrcaService *service, const OrcaNotice *notice)
 {
-    const char *name = orca_node_get(notice->application, "name");
+    const char *name = orca_node_get(notice->inherited_application, "name");
 
     if (name != NULL && !g_hash_table_contains(service->applications, name))
-        service_offer_application(service, keep_application(service, notice->application));
+        service_offer_application(service,
+                                  service_keep_application(service, notice->inherited_application));
 }
 
 void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
@@ -25,7 +18,7 @@ void service_inherit_job(OrcaService *service, const OrcaNotice *notice)
     OrcaSubmission submission = request->submit.submission;
     g_autoptr(GError) error = NULL;
 
-    submission.application = keep_application(service, submission.application);
+    submission.application = service_keep_application(service, submission.application);
     g_ptr_array_set_size(service->jobs, (int)request->job);
 
     Job *job = service_job_new(service, request->name, &submission, &error);

@@ -3,14 +3,10 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/owned.h"
 
 #include <stdalign.h>
 #include <string.h>
-
-typedef struct {
-    void *pointer;
-    GDestroyNotify free;
-} Owned;
 
 /* Lies just before the struct that orca_unpack() returns. */
 typedef struct {
@@ -110,22 +106,13 @@ GBytes *orca_pack(const OrcaShape *shape, const void *value)
     return g_variant_get_data_as_bytes(packed);
 }
 
-static void *own(Unpacked *owner, void *pointer, GDestroyNotify free_pointer)
-{
-    Owned owned = {pointer, free_pointer};
-
-    if (pointer)
-        g_array_append_val(owner->owned, owned);
-    return pointer;
-}
-
 static gboolean unpack_struct(Unpacked *owner, const OrcaShape *shape, GVariant *packed,
                               char *value);
 
 static void *unpack_array(Unpacked *owner, const OrcaShape *shape, GVariant *packed)
 {
     size_t count = g_variant_n_children(packed);
-    char *items = own(owner, g_malloc0_n(count + 1, shape->size), g_free);
+    char *items = owned_list_add(owner->owned, g_malloc0_n(count + 1, shape->size), g_free);
 
     for (size_t i = 0; i < count; i++) {
         g_autoptr(GVariant) item = g_variant_get_child_value(packed, i);
@@ -136,35 +123,33 @@ static void *unpack_array(Unpacked *owner, const OrcaShape *shape, GVariant *pac
     return items;
 }
 
-/* A copy, because a state blob needs an alignment that bytes inside a variant do not have. */
-static GBytes *copy_bytes(GVariant *packed)
-{
-    return g_bytes_new(g_variant_get_data(packed), g_variant_get_size(packed));
-}
-
 static const void *unpack_target(Unpacked *owner, const OrcaMember *member, GVariant *packed)
 {
     char *target;
 
     switch (member->wire) {
     case ORCA_WIRE_TEXT:
-        return own(owner, g_variant_dup_bytestring(packed, NULL), g_free);
+        return owned_list_add(owner->owned, g_variant_dup_bytestring(packed, NULL), g_free);
     case ORCA_WIRE_INTERNED:
         return g_intern_string(g_variant_get_bytestring(packed));
     case ORCA_WIRE_TEXTS:
-        return own(owner, g_variant_dup_bytestring_array(packed, NULL), (GDestroyNotify)g_strfreev);
-    case ORCA_WIRE_BYTES:
-        return own(owner, copy_bytes(packed), (GDestroyNotify)g_bytes_unref);
+        return owned_list_add(owner->owned, g_variant_dup_bytestring_array(packed, NULL),
+                              (GDestroyNotify)g_strfreev);
+    case ORCA_WIRE_BYTES: /* a copy, because a state blob has to be aligned */
+        return owned_list_add(owner->owned,
+                              g_bytes_new(g_variant_get_data(packed), g_variant_get_size(packed)),
+                              (GDestroyNotify)g_bytes_unref);
     case ORCA_WIRE_NODE:
-        return own(owner, orca_node_unpack(packed), (GDestroyNotify)orca_node_free);
+        return owned_list_add(owner->owned, orca_node_unpack(packed),
+                              (GDestroyNotify)orca_node_free);
     case ORCA_WIRE_ARRAY:
         return unpack_array(owner, member->shape, packed);
     case ORCA_WIRE_FLAT:
-        target = own(owner, g_malloc0(g_variant_get_size(packed) + 1), g_free);
+        target = owned_list_add(owner->owned, g_malloc0(g_variant_get_size(packed) + 1), g_free);
         g_variant_store(packed, target);
         return target;
     default:
-        target = own(owner, g_malloc0(member->shape->size), g_free);
+        target = owned_list_add(owner->owned, g_malloc0(member->shape->size), g_free);
         return unpack_struct(owner, member->shape, packed, target) ? target : NULL;
     }
 }
@@ -231,7 +216,7 @@ void *orca_unpack(const OrcaShape *shape, GBytes *packed)
     if (!g_variant_is_normal_form(variant))
         return NULL;
     unpacked = g_malloc0(sizeof *unpacked + shape->size);
-    unpacked->owned = g_array_new(FALSE, FALSE, sizeof(Owned));
+    unpacked->owned = owned_list_new();
     if (unpack_struct(unpacked, shape, variant, unpacked->value))
         return unpacked->value;
     orca_unpacked_free(unpacked->value);
@@ -245,9 +230,6 @@ void orca_unpacked_free(void *value)
     if (!value)
         return;
     unpacked = (Unpacked *)((char *)value - offsetof(Unpacked, value));
-    FOR_EACH_VALUE (Owned, owned, unpacked->owned) {
-        owned->free(owned->pointer);
-    }
     g_array_unref(unpacked->owned);
     g_free(unpacked);
 }

@@ -97,7 +97,7 @@ static const OrcaMember notice_members[] = {
     VARIANT("tags", host.tags, TEXTS, OF(HOST)),
     VARIANT("tags", takeover.ended_jobs, TEXTS, OF(TAKEOVER)),
     VARIANT("application", answer.application, NODE, OF(OUTCOME)),
-    VARIANT("application", application, NODE, OF(INHERIT_APPLICATION)),
+    VARIANT("application", inherited_application, NODE, OF(INHERIT_APPLICATION)),
     VARIANT("peers", layout.peers, FLAT, OF(LAYOUT), .shape = &peer_shape,
             .count_offset = offsetof(OrcaNotice, layout.count)),
     VARIANT("jobs", metrics.jobs, ARRAY, OF(METRICS), .shape = &job_samples_shape,

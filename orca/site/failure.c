@@ -36,9 +36,7 @@ void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
     /* No scenario planned this one, and a policy that restarts the PE would hide it. */
     if (g_str_has_prefix(reason, "operator '") && !pe->warned_of) {
         pe->warned_of = TRUE;
-        outbox_record(
-            site,
-            (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "operator_failed", .detail = reason});
+        outbox_warn(site, "operator_failed", "%s", reason);
     }
 }
 

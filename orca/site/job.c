@@ -1,6 +1,5 @@
 /* Submits and cancels jobs. */
 #include "orca/model/state_blob.h"
-#include "orca/site/request.h"
 #include "orca/site/state.h"
 
 static void free_pe(void *data)

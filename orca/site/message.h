@@ -45,7 +45,7 @@ typedef enum {
 
     /* From a step log, not from the site. All but the first come before a successor's start. */
     ORCA_NOTICE_SET_ASIDE,           /* callback (which is not to be made), text (why) */
-    ORCA_NOTICE_INHERIT_APPLICATION, /* application */
+    ORCA_NOTICE_INHERIT_APPLICATION, /* inherited_application */
     ORCA_NOTICE_INHERIT_JOB,         /* inherited: its submission */
     ORCA_NOTICE_INHERIT_ACTION,      /* inherited: it has no outcome yet */
     ORCA_NOTICE_TAKEOVER,            /* takeover */
@@ -125,7 +125,7 @@ typedef struct {
             const OrcaMark *mark;
             const char *const *ended_jobs; /* their names */
         } takeover;
-        const OrcaNode *application;
+        const OrcaNode *inherited_application;
         uint64_t callback;
         gboolean runs_again;
     };

@@ -90,10 +90,7 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
 {
     const OrcaCheckpointFigures *checkpoints = &figures->checkpoints;
     double stated = checkpoints->any ? 1 : NAN;
-    const struct {
-        const char *name;
-        double value;
-    } lines[] = {
+    const OrcaFigure lines[] = {
         {"replica_seconds", figures->replica_seconds},
         {"host_seconds", figures->host_seconds},
         {"cost", figures->cost},
@@ -112,9 +109,5 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
-        if (!isnan(lines[i].value))
-            recorder->record(recorder, &(OrcaRecord){.kind = ORCA_RECORD_FIGURE,
-                                                     .time_ns = now_ns,
-                                                     .name = lines[i].name,
-                                                     .value = lines[i].value});
+        orca_record_figure(recorder, now_ns, lines[i]);
 }

@@ -1,31 +1,10 @@
 /* Collects one step's commands and notices, and keeps what they point to until the next step. */
+#include "base/format.h"
 #include "orca/site/state.h"
-
-typedef struct {
-    void *data;
-    GDestroyNotify destroy;
-} Garbage;
-
-void outbox_clear(OrcaSite *site)
-{
-    if (site->garbage == NULL) {
-        site->garbage = g_array_new(FALSE, FALSE, sizeof(Garbage));
-        site->commands = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
-    }
-    FOR_EACH_VALUE (const Garbage, garbage, site->garbage) {
-        garbage->destroy(garbage->data);
-    }
-    g_array_set_size(site->garbage, 0);
-    g_array_set_size(site->commands, 0);
-}
 
 void *outbox_keep(OrcaSite *site, void *data, GDestroyNotify destroy)
 {
-    Garbage garbage = {data, destroy};
-
-    if (data != NULL)
-        g_array_append_val(site->garbage, garbage);
-    return data;
+    return owned_list_add(site->garbage, data, destroy);
 }
 
 void outbox_command(OrcaSite *site, OrcaCommand command)
@@ -58,13 +37,10 @@ void outbox_outcome(OrcaSite *site, uint32_t orchestrator, uint32_t action, Orca
                     const char *format, ...)
 {
     OrcaNotice notice = {.kind = ORCA_NOTICE_OUTCOME, .answer = {action, outcome}};
-    va_list arguments;
 
     if (action == 0)
         return;
-    va_start(arguments, format);
-    notice.text = outbox_keep(site, g_strdup_vprintf(format, arguments), g_free);
-    va_end(arguments);
+    notice.text = outbox_keep(site, FORMATTED(format), g_free);
     outbox_notify(site, orchestrator, notice);
 }
 
@@ -125,4 +101,11 @@ void outbox_record(OrcaSite *site, OrcaRecord record)
     record.time_ns = record.sample != NULL ? record.sample->sampled_ns : site->now_ns;
     record.site = site->spec->name;
     site->recorder->record(site->recorder, &record);
+}
+
+void outbox_warn(OrcaSite *site, const char *name, const char *format, ...)
+{
+    g_autofree char *text = FORMATTED(format);
+
+    outbox_record(site, (OrcaRecord){ORCA_RECORD_WARNING, .name = name, .detail = text});
 }

@@ -31,13 +31,11 @@ static gboolean is_current(const Pe *pe)
 
 static void warn_of_no_room(OrcaSite *site, Job *job, const Pe *pe)
 {
-    g_autofree char *text = g_strdup_printf(
-        "No other host could take a standby for %s of job %s, so it had none for a time.",
-        pe_unit(pe)->name, job->submitted.name);
-
     if (!job->checkpoints.warned_of_pairs)
-        outbox_record(
-            site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_standby", .detail = text});
+        outbox_warn(
+            site, "no_standby",
+            "No other host could take a standby for %s of job %s, so it had none for a time.",
+            pe_unit(pe)->name, job->submitted.name);
     job->checkpoints.warned_of_pairs = TRUE;
 }
 

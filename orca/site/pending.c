@@ -238,14 +238,12 @@ static void begin_rescales(const Pass *pass)
 static Progress refuse_for_room(const Pass *pass, const PendingRequest *pending, const char *why)
 {
     if (!pass->site->warned_of_room) {
-        g_autofree char *text = g_strdup_printf(
+        pass->site->warned_of_room = TRUE;
+        outbox_warn(
+            pass->site, "no_room",
             "A rescale to %u replicas did not fit on the hosts and was refused as a whole. Add "
             "hosts, or state a max-parallelism that fits, so that policies get what there is. %s",
             pending->request.rescale.parallelism, why);
-
-        pass->site->warned_of_room = TRUE;
-        outbox_record(pass->site,
-                      (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_room", .detail = text});
     }
     return answer(pass, pending, ORCA_OUTCOME_REFUSED, why);
 }

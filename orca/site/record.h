@@ -1,6 +1,8 @@
 /* What a run has to say for its results. Pointers are borrowed for the call. */
 #pragma once
 
+#include <math.h>
+
 #include "orca/site/message.h"
 
 typedef enum {
@@ -68,3 +70,17 @@ typedef struct OrcaRecorder OrcaRecorder;
 struct OrcaRecorder {
     void (*record)(OrcaRecorder *recorder, const OrcaRecord *record);
 };
+
+/* A line of the summary. */
+typedef struct {
+    const char *name;
+    double value;
+} OrcaFigure;
+
+/* Leaves out a figure that is NaN. */
+static inline void orca_record_figure(OrcaRecorder *recorder, int64_t now_ns, OrcaFigure figure)
+{
+    if (!isnan(figure.value))
+        recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = figure.name,
+                                                 .value = figure.value});
+}

@@ -95,12 +95,11 @@ static void warn_of_imports(OrcaSite *site, const Job *job)
         if (job->graph->vertices[i].imports == NULL)
             continue;
 
-        g_autofree char *text = g_strdup_printf(
+        outbox_warn(
+            site, "no_replay",
             "Job %s resumes, but what %s imports is not replayed: a rollback loses all that it has "
             "taken since the checkpoint.",
             job->submitted.name, job->graph->vertices[i].name);
-        outbox_record(
-            site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "no_replay", .detail = text});
     }
 }
 
@@ -143,14 +142,12 @@ void rollback_announce_start(OrcaSite *site, const Job *job, const OrcaCheckpoin
 
 static void warn_of_tear(OrcaSite *site, const Job *job)
 {
-    g_autofree char *text = g_strdup_printf(
+    meters_count(site, &site->meters.checkpoints.torn);
+    outbox_warn(
+        site, "torn_checkpoint",
         "A checkpoint of job %s was torn, so the job went further back. The output that it had "
         "committed since was taken back, and is written again.",
         job->submitted.name);
-
-    meters_count(site, &site->meters.checkpoints.torn);
-    outbox_record(
-        site, (OrcaRecord){.kind = ORCA_RECORD_WARNING, .name = "torn_checkpoint", .detail = text});
 }
 
 /* Forgets those that are torn. NULL if that leaves none. */
@@ -225,7 +222,7 @@ void rollback_if_unnoticed(OrcaSite *site, Job *job)
 }
 
 /* Of the named job or, for NULL, of the oldest that has one. NULL if there is none. */
-static Job *find_keeper(const OrcaSite *site, const char *name)
+static Job *find_checkpointed_job(const OrcaSite *site, const char *name)
 {
     FOR_EACH (Job, job, site->jobs) {
         if (job != NULL && job->checkpoints.kept->len > 0 &&
@@ -237,30 +234,14 @@ static Job *find_keeper(const OrcaSite *site, const char *name)
 
 void rollback_tear(OrcaSite *site, const char *name)
 {
-    const Job *job = find_keeper(site, name);
+    const Job *job = find_checkpointed_job(site, name);
 
     if (job == NULL) {
-        outbox_record(site, (OrcaRecord){.kind = ORCA_RECORD_WARNING,
-                                         .name = "fault_missed",
-                                         .detail = "There was no checkpoint to tear."});
+        outbox_warn(site, "fault_missed", "There was no checkpoint to tear.");
         return;
     }
 
     GBytes **newest = (GBytes **)&job->checkpoints.kept->pdata[job->checkpoints.kept->len - 1];
     g_autoptr(GBytes) whole = *newest;
     *newest = g_bytes_new_from_bytes(whole, 0, g_bytes_get_size(whole) / 2);
-}
-
-GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t job)
-{
-    const Job *found = job < site->jobs->len ? g_ptr_array_index(site->jobs, job) : NULL;
-
-    for (guint i = found != NULL ? found->checkpoints.kept->len : 0; i-- > 0;) {
-        g_autoptr(OrcaCheckpoint) sound =
-            orca_checkpoint_open(found->checkpoints.kept->pdata[i], NULL);
-
-        if (sound != NULL)
-            return found->checkpoints.kept->pdata[i];
-    }
-    return NULL;
 }

@@ -9,59 +9,48 @@ OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *r
     site->spec = &g_array_index(setup->sites, OrcaSiteSpec, number);
     site->number = number;
     site->recorder = recorder;
-    site->hosts = g_ptr_array_new_with_free_func(host_free);
-    site->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    site->owned = owned_list_new();
+    site->hosts = owned_array(site->owned, host_free);
+    site->hosts_by_name = owned_index(site->owned);
     site->hosts_by_load = g_sequence_new(NULL);
-    site->unsettled_hosts = g_ptr_array_new();
+    site->unsettled_hosts = owned_array(site->owned, NULL);
     site->orchestrators = g_array_new(FALSE, FALSE, sizeof(Orchestrator));
-    site->jobs = g_ptr_array_new();
-    site->jobs_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    site->pes = g_ptr_array_new();
+    site->jobs = owned_array(site->owned, NULL);
+    site->jobs_by_name = owned_index(site->owned);
+    site->pes = owned_array(site->owned, NULL);
     site->changed_units = g_array_new(FALSE, FALSE, sizeof(UnitRef));
-    site->streaming_jobs = g_ptr_array_new();
+    site->streaming_jobs = owned_array(site->owned, NULL);
     site->connections = streams_new();
-    site->controls = g_ptr_array_new_with_free_func(control_free);
-    site->evicted_jobs = g_ptr_array_new_with_free_func(evicted_job_free);
+    site->controls = owned_array(site->owned, control_free);
+    site->evicted_jobs = owned_array(site->owned, evicted_job_free);
     site->alarms = g_sequence_new(NULL);
-    outbox_clear(site);
+    site->garbage = owned_list_new();
+    site->commands = g_array_new(FALSE, FALSE, sizeof(OrcaCommand));
     hosts_init(site);
     return site;
 }
 
 void orca_site_free(OrcaSite *site)
 {
-    outbox_clear(site);
-    for (guint i = 0; i < site->jobs->len; i++) {
-        if (g_ptr_array_index(site->jobs, i) != NULL)
-            job_free(g_ptr_array_index(site->jobs, i));
-    }
-    for (guint i = 0; i < site->orchestrators->len; i++) {
-        g_ptr_array_unref(g_array_index(site->orchestrators, Orchestrator, i).jobs);
-        g_ptr_array_unref(g_array_index(site->orchestrators, Orchestrator, i).live);
-    }
-    g_queue_clear(&site->unreconciled_jobs);
-    g_hash_table_unref(site->hosts_by_name);
-    g_sequence_free(site->hosts_by_load);
-    g_ptr_array_unref(site->unsettled_hosts);
-    g_ptr_array_unref(site->hosts);
-    g_array_unref(site->orchestrators);
-    g_hash_table_unref(site->jobs_by_name);
-    g_ptr_array_unref(site->jobs);
-    g_ptr_array_unref(site->pes);
-    g_array_unref(site->changed_units);
-    g_ptr_array_unref(site->streaming_jobs);
-    g_array_unref(site->connections);
-    g_ptr_array_unref(site->controls);
-    g_ptr_array_unref(site->evicted_jobs);
-    g_sequence_free(site->alarms);
-    g_array_unref(site->commands);
     g_array_unref(site->garbage);
+    FOR_EACH (Job, job, site->jobs)
+        g_clear_pointer(&job, job_free);
+    g_queue_clear(&site->unreconciled_jobs);
+    g_sequence_free(site->hosts_by_load);
+    g_array_unref(site->orchestrators);
+    g_array_unref(site->changed_units);
+    g_array_unref(site->connections);
+    g_sequence_free(site->alarms);
+    g_array_unref(site->owned);
+    g_array_unref(site->commands);
     g_free(site);
 }
 
 static void attach(OrcaSite *site, uint32_t number)
 {
-    Orchestrator added = {.attached = TRUE, .jobs = g_ptr_array_new(), .live = g_ptr_array_new()};
+    Orchestrator added = {.attached = TRUE,
+                          .jobs = owned_array(site->owned, NULL),
+                          .live = owned_array(site->owned, NULL)};
 
     ORCA_CHECK(number == site->orchestrators->len);
     g_array_append_val(site->orchestrators, added);
@@ -184,7 +173,8 @@ static void on_input(OrcaSite *site, const OrcaInput *input)
 
 void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *commands)
 {
-    outbox_clear(site);
+    g_array_set_size(site->garbage, 0);
+    g_array_set_size(site->commands, 0);
     site->now_ns = MAX(site->now_ns, input->now_ns);
     meters_accrue(site, site->now_ns);
 

@@ -170,9 +170,6 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const ch
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);
 
-/* The job's newest checkpoint that is sound, valid until the next step; or NULL. */
-GBytes *orca_site_last_checkpoint(const OrcaSite *site, uint32_t job);
-
 /* Whether a job has run, and every job that is left has finished and committed its output. */
 gboolean orca_site_drained(const OrcaSite *site);
 

@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/owned.h"
 #include "base/quantity.h"
 #include "orca/model/checkpoint.h"
 #include "orca/site/site.h"
@@ -185,6 +186,7 @@ struct OrcaSite {
     uint32_t number;
     OrcaRecorder *recorder;
     int64_t now_ns;
+    GArray *owned; /* the tables below */
 
     GPtrArray *hosts;
     GHashTable *hosts_by_name;
@@ -238,7 +240,6 @@ static inline gboolean job_has_pairs(const Job *job)
 }
 
 /* outbox.c */
-void outbox_clear(OrcaSite *site);
 void outbox_command(OrcaSite *site, OrcaCommand command);
 void *outbox_keep(OrcaSite *site, void *data, GDestroyNotify destroy); /* until the next step */
 void outbox_notify(OrcaSite *site, uint32_t orchestrator, OrcaNotice notice);
@@ -248,6 +249,7 @@ void outbox_done(OrcaSite *site, uint32_t orchestrator, uint32_t action);
 void outbox_unit_changed(OrcaSite *site, Job *job, uint32_t unit);
 void outbox_announce_units(OrcaSite *site);
 void outbox_record(OrcaSite *site, OrcaRecord record);
+void outbox_warn(OrcaSite *site, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* handlers.c */
 void handle_request(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);

@@ -5,7 +5,6 @@
 #include "base/suggest.h"
 #include "orca/model/attributes.h"
 #include "orca/model/params.h"
-#include "orca/model/sample.h"
 #include "orca/service/service.h"
 #include "plugins/rules/ruleset.h"
 

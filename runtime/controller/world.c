@@ -1,4 +1,5 @@
 /* Real processes as a world of the control loop: its clock, its site, and its faults. */
+#include "base/format.h"
 #include "base/warn.h"
 #include "runtime/controller/books.h"
 
@@ -33,13 +34,9 @@ int64_t controller_step_ns(const Controller *controller, int64_t last_ns, int64_
 void controller_warn(Controller *controller, const char *name, gboolean once, const char *format,
                      ...)
 {
-    va_list arguments;
-
     if (!g_hash_table_add(controller->warned, (char *)name) && once)
         return;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
     loop_warn(&controller->loop, controller->number, name, "%s", text);
 }
 

@@ -3,6 +3,7 @@
 #include "base/each.h"
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/quantity.h"
 #include "orca/pe/directory.h"
 #include "orca/site/codec.h"
@@ -123,11 +124,7 @@ gboolean merger_has_ended(const Merger *merger, uint32_t site)
 
 void merger_warn(Merger *merger, uint32_t site, const char *name, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
     g_printerr("spyhop: warning: %s\n", text);
     record_for_site(
         &merger->sites[site].recorder,
@@ -292,9 +289,8 @@ static void record_mean_checkpoint(const Merger *merger)
         count += results->snapshot ? results->snapshot->figures.checkpoints.completed : 0;
     }
     if (count > 0)
-        recorder->record(recorder, &(OrcaRecord){ORCA_RECORD_FIGURE, merger->now_ns,
-                                                 .name = "checkpoint_mean_s",
-                                                 .value = seconds / (double)count});
+        orca_record_figure(recorder, merger->now_ns,
+                           (OrcaFigure){"checkpoint_mean_s", seconds / (double)count});
 }
 
 static void estimate_missing(Merger *merger, uint32_t site)
@@ -312,12 +308,8 @@ static void estimate_missing(Merger *merger, uint32_t site)
                 "its suspensions, takeovers and duplicates are left out of the summary.",
                 results->name, ns_to_seconds(results->snapshot->time_ns));
     orca_site_figures_record(&results->snapshot->figures, now_ns, &results->recorder);
-    record_for_site(&results->recorder,
-                    &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "wan_bytes",
-                                  .value = results->wan_bytes});
-    record_for_site(&results->recorder,
-                    &(OrcaRecord){ORCA_RECORD_FIGURE, now_ns, .name = "cip_refusals",
-                                  .value = results->refusals});
+    orca_record_figure(&results->recorder, now_ns, (OrcaFigure){"wan_bytes", results->wan_bytes});
+    orca_record_figure(&results->recorder, now_ns, (OrcaFigure){"cip_refusals", results->refusals});
 }
 
 gboolean merger_finish(Merger *merger, GError **error)

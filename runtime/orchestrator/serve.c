@@ -1,6 +1,5 @@
 /* An orchestrator's process: retakes the steps that its predecessors committed, then takes one step
  * at a time and answers with all that came of it. */
-#include "base/error.h"
 #include "runtime/process/pages.h"
 #include "runtime/process/worker_context.h"
 #include "runtime/runtime.h"

@@ -1,8 +1,6 @@
 /* The thread that drives one lane. */
 #include "runtime/pe/pe.h"
 
-#include "base/error.h"
-
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/quantity.h"
 #include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
@@ -51,11 +52,8 @@ void loading_note_file(Loading *loading, const char *role, const char *name, con
 void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ...)
 {
     g_autofree char *place = orca_node_place(node, NULL);
-    va_list arguments;
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMATTED(format);
     g_ptr_array_add(loading->scenario->warnings, g_strdup_printf("%s: %s", place, message));
 }
 

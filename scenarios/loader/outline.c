@@ -1,5 +1,6 @@
 /* Turns the operators and edges of a foreign file into an application of cost models. */
 #include "scenarios/loader/outline.h"
+#include "base/format.h"
 
 enum {
     LONGEST_NAME = 200
@@ -138,11 +139,8 @@ void outline_connect(OutlineOperator *from, guint from_port, OutlineOperator *to
 void outline_note(Outline *outline, long line, const char *format, ...)
 {
     OrcaNode *note = orca_node_new("note", outline->application->file, line);
-    va_list arguments;
 
-    va_start(arguments, format);
-    note->text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    note->text = FORMATTED(format);
     orca_node_append(outline->application, note);
 }
 

@@ -245,7 +245,7 @@ static void test_any_damage_is_found(void)
 
     g_assert_cmpuint(whole->number, ==, 2);
     g_assert_cmpint(whole->taken_ns, ==, 23 * NS_PER_S);
-    g_assert_true(orca_site_last_checkpoint(lost->site, 0) == lost->checkpoint);
+    g_assert_nonnull(lost->checkpoint);
     for (size_t at = 0; at < size; at += 7) {
         guint8 *copy = g_memdup2(g_bytes_get_data(lost->checkpoint, NULL), size);
         g_autoptr(GBytes) flipped = g_bytes_new_take(copy, size);

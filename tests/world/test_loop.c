@@ -1,7 +1,6 @@
 /* The control loop as a real world runs it, with a clock and a policy's process that the test moves
  * by hand. */
 #include "base/error.h"
-#include "orca/site/request.h"
 #include "tests/support/fixture.h"
 #include "world/supervisor.h"
 

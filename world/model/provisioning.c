@@ -269,10 +269,7 @@ double provisioning_mean_rate_per_s(const Provisioning *provisioning, uint32_t s
 
 static void record(const Provisioning *provisioning, int64_t now_ns, const char *name, int64_t ns)
 {
-    OrcaRecorder *recorder = provisioning->plan->recorder;
-    OrcaRecord figure = {ORCA_RECORD_FIGURE, now_ns, .name = name, .value = ns_to_seconds(ns)};
-
-    recorder->record(recorder, &figure);
+    orca_record_figure(provisioning->plan->recorder, now_ns, (OrcaFigure){name, ns_to_seconds(ns)});
 }
 
 void provisioning_record(Provisioning *provisioning, int64_t now_ns)

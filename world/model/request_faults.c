@@ -2,7 +2,6 @@
 #include "world/model/request_faults.h"
 
 #include "base/quantity.h"
-#include "orca/site/request.h"
 
 typedef struct {
     uint32_t site;

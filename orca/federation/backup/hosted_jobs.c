@@ -330,14 +330,12 @@ static void reconcile(OrcaFederation *federation)
 
 static void warn_of_unknown_duplicates(OrcaFederation *federation, const HostedJob *hosted)
 {
-    g_autofree char *text = g_strdup_printf(
+    federation_warn(
+        federation, "duplicates_unknown",
         "Site %s ran %s to the end with no word from %s. If that site was only cut off, up to %.0f "
         "more tuples were delivered twice than tuples_duplicated says.",
         site_name(federation, federation->site), hosted_job_name(hosted),
         site_name(federation, hosted->owner), hosted->delivered);
-
-    federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "duplicates_unknown",
-                                               .detail = text});
 }
 
 static void finish(OrcaFederation *federation)

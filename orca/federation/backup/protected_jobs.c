@@ -1,6 +1,5 @@
 /* Decides where each of this site's jobs should be: here, at another site, or nowhere for now. */
 #include "orca/federation/backup/protected_job.h"
-#include "orca/site/request.h"
 
 static void free_job(void *data)
 {
@@ -327,17 +326,15 @@ static void warn_if_unprotected(OrcaFederation *federation, ProtectedJob *job)
         !timer_expired(federation, job->unprotected_since_ns + federation->inventory->lease_ns))
         return;
 
-    g_autofree char *text = g_strdup_printf(
+    job->warned = TRUE;
+    federation_warn(
+        federation, "no_backup",
         "%s of site %s asks for a backup, and had none for a lease or more. Another site must be "
         "among its site's `backups`, answer within a lease, have room, and %s.",
         job->name, site_name(federation, federation->site),
         job->data != NULL ? "allow `store` for data that it may read"
                           : "allow `backup` with enough `cores` and `space` for operators that it "
                             "has installed");
-
-    job->warned = TRUE;
-    federation_record(federation,
-                      (OrcaRecord){ORCA_RECORD_WARNING, .name = "no_backup", .detail = text});
 }
 
 static void reconcile(OrcaFederation *federation)
@@ -405,14 +402,13 @@ static void warn_of_stranded(OrcaFederation *federation)
             job->heard_ns + federation->inventory->lease_ns > federation->now_ns)
             continue;
 
-        g_autofree char *text = g_strdup_printf(
+        federation_warn(
+            federation, "job_stranded",
             "Job %s was not at site %s at the end, and %s had been silent since %.0f s. If that "
             "site was lost, the job ran nowhere. downtime_s counts that time, but no figure counts "
             "the input that it missed.",
             job->name, site_name(federation, federation->site),
             site_name(federation, job->backup_site), ns_to_seconds(job->heard_ns));
-        federation_record(
-            federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "job_stranded", .detail = text});
     }
 }
 

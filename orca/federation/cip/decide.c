@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "orca/federation/cip/internal.h"
 
 typedef struct {
@@ -16,13 +17,9 @@ typedef struct {
 
 static G_GNUC_PRINTF(2, 3) void note(const Evaluation *evaluation, const char *format, ...)
 {
-    va_list arguments;
-
     if (evaluation->reasons == NULL)
         return;
-    va_start(arguments, format);
-    g_ptr_array_add(evaluation->reasons, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
+    g_ptr_array_add(evaluation->reasons, FORMATTED(format));
 }
 
 OrcaDecision agreements_no_limits(void)

@@ -1,4 +1,5 @@
 /* Each site's lattices and users, and the translation of labels between sites. */
+#include "base/order.h"
 #include "orca/federation/cip/internal.h"
 
 enum {
@@ -18,11 +19,6 @@ static gboolean read_names(OrcaAgreements *agreements, const OrcaNode *node, con
     return TRUE;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static gboolean read_lattice(OrcaAgreements *agreements, const OrcaNode *node, Lattice *lattice,
                              GError **error)
 {
@@ -38,7 +34,7 @@ static gboolean read_lattice(OrcaAgreements *agreements, const OrcaNode *node, L
 
     /* Their order means nothing, so it must not keep two lattices from being equal. */
     if (count > 1)
-        qsort((void *)lattice->categories, count, sizeof(char *), compare_names);
+        qsort((void *)lattice->categories, count, sizeof(char *), compare_texts);
     return TRUE;
 }
 

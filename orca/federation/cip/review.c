@@ -2,6 +2,7 @@
  *
  * A term counts if some question matches it and nothing stands in its way. The questions tried are
  * those least likely to match any other term: a name that nobody uses wherever it takes any. */
+#include "base/format.h"
 #include "base/quantity.h"
 #include "orca/federation/cip/internal.h"
 
@@ -20,7 +21,6 @@ typedef struct {
 static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, const Term *other,
                                        const char *format, ...)
 {
-    va_list arguments;
     OrcaFinding finding = {
         .kind = kind,
         .term = review->term->name,
@@ -29,9 +29,7 @@ static G_GNUC_PRINTF(4, 5) void report(Review *review, OrcaFindingKind kind, con
         .line = review->term->location.line,
     };
 
-    va_start(arguments, format);
-    finding.text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    finding.text = FORMATTED(format);
     g_array_append_val(review->findings, finding);
 }
 

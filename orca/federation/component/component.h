@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/owned.h"
 #include "base/quantity.h"
 #include "orca/federation/component/step.h"
 #include "orca/federation/inventory/inventory.h"
@@ -134,9 +135,6 @@ static inline gboolean timer_repeat_measured(OrcaFederation *federation, int64_t
 
     return timer_repeat(federation, at_ns, left_ns > 0 ? MIN(period_ns, left_ns) : period_ns);
 }
-
-/* memory.c. What is kept lasts until the next step; the rest, as long as the federation. */
-GArray *federation_new_pool(void);
 void *federation_keep(OrcaFederation *federation, void *data, GDestroyNotify destroy);
 void *federation_own(OrcaFederation *federation, void *data, GDestroyNotify destroy);
 GPtrArray *federation_new_list(OrcaFederation *federation, GDestroyNotify free_item);
@@ -151,6 +149,8 @@ void federation_answer(OrcaFederation *federation, uint32_t orchestrator, uint32
 void federation_record(OrcaFederation *federation, OrcaRecord record);
 void federation_record_presence(OrcaFederation *federation, const char *job, uint32_t owner,
                                 gboolean present);
+void federation_warn(OrcaFederation *federation, const char *name, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 void federation_figure(OrcaFederation *federation, const char *name, double value);
 
 /* Tells the results and the site's policies what has happened. `peer` may be ORCA_NO_INDEX. */

@@ -1,6 +1,6 @@
 /* Collects one step's commands, notices and records. */
+#include "base/format.h"
 #include "orca/federation/component/component.h"
-#include "orca/site/request.h"
 
 void federation_command(OrcaFederation *federation, OrcaFederationCommand command)
 {
@@ -50,6 +50,13 @@ void federation_record(OrcaFederation *federation, OrcaRecord record)
     federation->recorder->record(federation->recorder, &record);
 }
 
+void federation_warn(OrcaFederation *federation, const char *name, const char *format, ...)
+{
+    g_autofree char *text = FORMATTED(format);
+
+    federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = name, .detail = text});
+}
+
 void federation_figure(OrcaFederation *federation, const char *name, double value)
 {
     federation_record(federation, (OrcaRecord){ORCA_RECORD_FIGURE, .name = name, .value = value});
@@ -66,11 +73,7 @@ void federation_record_presence(OrcaFederation *federation, const char *job, uin
 void federation_notify(OrcaFederation *federation, const char *what, const char *subject,
                        uint32_t peer, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(format);
 
     federation_record(federation,
                       (OrcaRecord){ORCA_RECORD_FEDERATION, .name = what, .subject = subject,

@@ -4,6 +4,7 @@
  * derives from and what has sanitized them, and asks its CIPs about every site on the way home. */
 #include <math.h>
 
+#include "base/format.h"
 #include "orca/federation/inquiry/fragment.h"
 
 /* A stream may run this much over its stated rate before its limit is held against it. */
@@ -34,11 +35,7 @@ typedef struct {
 G_GNUC_PRINTF(3, 4)
 static gboolean refuse(const Review *review, const char *subject, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    *review->refusal = (Refusal){g_strdup(subject), g_strdup_vprintf(format, arguments)};
-    va_end(arguments);
+    *review->refusal = (Refusal){g_strdup(subject), FORMATTED(format)};
     return FALSE;
 }
 

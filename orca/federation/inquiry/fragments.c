@@ -291,8 +291,7 @@ static const char *reconcile_fragment(OrcaFederation *federation, Fragment *frag
          !job_builder_start_reads(federation, fragment, &error))) {
         const char *name = message_text(fragment_top(fragment), "name");
 
-        federation_record(federation, (OrcaRecord){ORCA_RECORD_WARNING, .name = "unbuildable",
-                                                   .detail = error->message});
+        federation_warn(federation, "unbuildable", "%s", error->message);
         *refusal = (Refusal){g_strdup(name), g_strdup_printf("it cannot build '%s'", name)};
         return NULL;
     }

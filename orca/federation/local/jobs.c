@@ -1,6 +1,5 @@
 /* Follows the site's commands, to know its jobs and hosts and how much room is left. */
 #include "orca/federation/local/local.h"
-#include "orca/site/request.h"
 
 typedef struct {
     double cores;

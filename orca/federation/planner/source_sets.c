@@ -1,4 +1,5 @@
 /* Who may read which sources, in each state of sanitizing. The CIPs are asked once for each. */
+#include "base/order.h"
 #include "orca/federation/planner/internal.h"
 
 void planner_free_variant(void *variant)
@@ -30,11 +31,6 @@ static void decide_readers(const Planner *planner, Variant *variant)
         variant->home_label.integrity >= problem->goal.integrity;
 }
 
-static int compare_methods(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* `origin`, after `processor` if that is not NULL. */
 static const Variant *find_variant(Planner *planner, const OrcaSourceRecord *source,
                                    OrcaOrigin origin, const OrcaProcessor *processor)
@@ -49,7 +45,7 @@ static const Variant *find_variant(Planner *planner, const OrcaSourceRecord *sou
         g_ptr_array_add(methods, (char *)processor->sanitizes);
     if (processor != NULL && processor->relabels)
         origin.label = processor->label;
-    g_ptr_array_sort(methods, compare_methods);
+    g_ptr_array_sort(methods, compare_texts);
 
     g_string_printf(key, "%td %u %u %" G_GUINT64_FORMAT, source - planner->problem.sources,
                     origin.label.secrecy, origin.label.integrity, origin.label.categories);
