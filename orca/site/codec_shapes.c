@@ -1,5 +1,5 @@
-/* The shapes of the core's messages. Results and logbooks depend on the names and on their order:
- * add members anywhere, but rename and move none. An array's count is the array's own. */
+/* The shapes of the core's messages. Results and logbooks hold notices, records and commands, so
+ * add members to those anywhere, but rename and move none. An array's count is the array's own. */
 #include "orca/site/codec.h"
 
 static const OrcaMember reading_members[] = {
