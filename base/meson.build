@@ -7,10 +7,11 @@ base_lib = static_library(
   'json_text.c',
   'quantity.c',
   'suggest.c',
+  'text.c',
   'warn.c',
   c_args: source_args,
   include_directories: root_inc,
-  dependencies: [glib_dep, json_dep, m_dep],
+  dependencies: [archive_dep, glib_dep, json_dep, m_dep, zlib_dep],
 )
 base_dep = declare_dependency(
   link_with: base_lib,

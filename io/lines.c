@@ -2,22 +2,12 @@
 #include "io/lines.h"
 
 #include <fcntl.h>
-#include <gio/gunixinputstream.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
-
-static char *from_latin1(const GString *line)
-{
-    GString *text = g_string_sized_new(line->len);
-
-    for (size_t i = 0; i < line->len; i++)
-        g_string_append_unichar(text, (unsigned char)line->str[i]);
-    return g_string_free(text, FALSE);
-}
 
 /* Fixed-width exports pad with them, and a value cannot hold one. */
 static void drop_nuls(GString *line)
@@ -39,7 +29,7 @@ static void give_line(IoLines *lines, IoChannel *channel)
     if (lines->count == 0 && g_str_has_prefix(line->str, UTF8_MARK))
         g_string_erase(line, 0, (gssize)strlen(UTF8_MARK));
     if (!g_utf8_validate_len(line->str, line->len, NULL))
-        converted = from_latin1(line);
+        converted = text_from_legacy(line->str, NULL);
 
     const char *values[] = {converted != NULL ? converted : line->str, lines->name};
 
@@ -86,67 +76,22 @@ void io_lines_clear(IoLines *lines)
 
 /* ---- Files ---- */
 
-static void wrap(IoTextFile *file, GInputStream *outer)
-{
-    g_object_unref(file->stream);
-    file->stream = outer;
-}
-
-static void convert(IoTextFile *file, void *converter)
-{
-    wrap(file, g_converter_input_stream_new(file->stream, converter));
-    g_object_unref(converter);
-    file->plain = FALSE;
-}
-
-/* The first two bytes, which stay unread; zero if there are fewer. */
-static unsigned peek_magic(IoTextFile *file)
-{
-    unsigned char magic[2];
-
-    wrap(file, g_buffered_input_stream_new(file->stream));
-
-    GBufferedInputStream *buffered = G_BUFFERED_INPUT_STREAM(file->stream);
-
-    g_buffered_input_stream_fill(buffered, -1, NULL, NULL);
-    if (g_buffered_input_stream_peek(buffered, magic, 0, sizeof magic) < sizeof magic)
-        return 0;
-    return (unsigned)magic[0] << 8 | magic[1];
-}
-
-static void decode(IoTextFile *file)
-{
-    enum {
-        GZIP = 0x1f8b,
-        UTF16_LITTLE = 0xfffe,
-        UTF16_BIG = 0xfeff
-    };
-    unsigned magic = peek_magic(file);
-
-    if (magic == GZIP) {
-        convert(file, g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP));
-        magic = peek_magic(file);
-    }
-    if (magic == UTF16_LITTLE || magic == UTF16_BIG)
-        convert(file, g_charset_converter_new("UTF-8", "UTF-16", NULL));
-}
-
 gboolean io_text_open(IoTextFile *file, const char *path, uint64_t offset, GError **error)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_autoptr(GError) cause = NULL;
     struct stat status;
 
-    *file = (IoTextFile){.path = g_strdup(path), .plain = TRUE, .offset = offset};
+    *file = (IoTextFile){.path = g_strdup(path)};
     if (descriptor < 0)
         return io_system_error(error, path, "read it", "check the path");
-    file->stream = g_unix_input_stream_new(descriptor, TRUE);
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+        lseek(descriptor, (off_t)offset, SEEK_SET) < 0) {
+        close(descriptor);
         return spyhop_run_broke(error, "%s: is not an ordinary file; name one that is", path);
-    if (offset == 0)
-        decode(file);
-    else if (lseek(descriptor, (off_t)offset, SEEK_SET) < 0)
-        return io_system_error(error, path, "continue it", "move whole files into the folder");
-    return TRUE;
+    }
+    file->text = text_open(descriptor, &cause);
+    return file->text != NULL || spyhop_run_broke(error, "%s:1: %s", path, cause->message);
 }
 
 IoProgress io_text_read(IoTextFile *file, IoChannel *channel, GError **error)
@@ -155,11 +100,11 @@ IoProgress io_text_read(IoTextFile *file, IoChannel *channel, GError **error)
 
     while (io_channel_has_room(channel)) {
         g_autoptr(GError) cause = NULL;
-        gssize size = g_input_stream_read(file->stream, chunk, sizeof chunk, NULL, &cause);
+        gssize size = text_read(file->text, chunk, sizeof chunk, &cause);
 
         if (size < 0) {
-            spyhop_run_broke(error, "%s:%" G_GUINT64_FORMAT ": %s; copy the whole file again",
-                             file->path, file->lines.count + 1, cause->message);
+            spyhop_run_broke(error, "%s:%" G_GUINT64_FORMAT ": %s", file->path,
+                             file->lines.count + 1, cause->message);
             return IO_FAILED;
         }
         if (!io_lines_feed(&file->lines, channel, chunk, (size_t)size, error)) {
@@ -168,14 +113,13 @@ IoProgress io_text_read(IoTextFile *file, IoChannel *channel, GError **error)
         }
         if (size == 0)
             return IO_DONE;
-        file->offset += (uint64_t)size;
     }
     return IO_AGAIN;
 }
 
 void io_text_close(IoTextFile *file)
 {
-    g_clear_object(&file->stream);
+    g_clear_pointer(&file->text, text_close);
     g_clear_pointer(&file->path, g_free);
     io_lines_clear(&file->lines);
 }

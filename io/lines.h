@@ -1,9 +1,7 @@
-/* Cuts bytes into lines of UTF-8, however they were saved: LF, CRLF or CR, with or without a
- * byte-order mark, in UTF-8 or Latin-1 and, for files, in UTF-16 or gzipped. */
+/* Cuts the bytes of a connection or a file into lines of UTF-8. */
 #pragma once
 
-#include <gio/gio.h>
-
+#include "base/text.h"
 #include "io/driver.h"
 
 /* Half of what a tuple can hold. */
@@ -26,11 +24,9 @@ gboolean io_lines_feed(IoLines *lines, IoChannel *channel, const char *bytes, si
 void io_lines_clear(IoLines *lines);
 
 typedef struct {
-    GInputStream *stream; /* NULL while it is closed */
+    TextFile *text; /* NULL while it is closed */
     IoLines lines;
     char *path;
-    gboolean plain;  /* neither packed nor in UTF-16 */
-    uint64_t offset; /* bytes read, if plain */
 } IoTextFile;
 
 /* An `offset` above zero continues a plain file. Close it even after a failure. */

@@ -142,7 +142,7 @@ static void end_file(Scanner *scanner)
     Entry *entry = g_steal_pointer(&scanner->current);
 
     entry->read = entry->seen;
-    entry->offset = scanner->file.plain ? scanner->file.offset : 0;
+    entry->offset = text_resume_offset(scanner->file.text);
     entry->lines = scanner->file.lines.count;
     io_text_close(&scanner->file);
 }

@@ -1,4 +1,5 @@
 /* Channels on TCP: lines from whoever connects, and bytes to one peer. */
+#include <gio/gio.h>
 #include <gio/gnetworking.h>
 
 #include "base/error.h"

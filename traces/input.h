@@ -9,6 +9,9 @@
 typedef struct Input Input;
 
 Input *input_open(const char *path, GError **error);
+
+/* The same for a file that stands in for the one called `name`, which errors blame. */
+Input *input_open_as(const char *path, const char *name, GError **error);
 void input_free(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
 

@@ -5,8 +5,11 @@
 #include <libxml/parser.h>
 #include <libxml/parserInternals.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "scenarios/loader/scenario.h"
 
 enum {
@@ -43,49 +46,52 @@ GBytes *document_read(const char *path, GError **error)
     return NULL;
 }
 
-/* What the bytes are comes before what they claim: editors change one and leave the other. */
-static char *encoding_of(const char *data, gsize size)
+/* The file is not opened again, since it may have been a pipe. */
+static gboolean append_text(GString *text, GBytes *bytes, GError **error)
 {
-    if (size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || (data[0] != 0 && data[1] == 0)))
-        return g_strdup("UTF-16LE");
-    if (size >= 2 && (memcmp(data, "\xfe\xff", 2) == 0 || (data[0] == 0 && data[1] != 0)))
-        return g_strdup("UTF-16BE");
-    if (g_utf8_validate_len(data, size, NULL))
-        return g_strdup("UTF-8");
+    gsize size = 0;
+    const char *data = g_bytes_get_data(bytes, &size);
+    int descriptor = memfd_create("document", MFD_CLOEXEC);
 
-    g_autofree char *head = g_strndup(data, MIN(size, 200));
-    g_auto(GStrv) parts = g_regex_split_simple("^\\s*<\\?xml[^>]*encoding=[\"']((?!UTF)[-\\w]+)",
-                                               head, G_REGEX_RAW | G_REGEX_CASELESS, 0);
-    return g_strdup(g_strv_length(parts) > 1 ? parts[1] : "ISO-8859-1");
+    if (descriptor < 0 || pwrite(descriptor, size > 0 ? data : "", size, 0) != (gssize)size) {
+        spyhop_run_broke(error, "cannot hold it in memory (%s); raise the limits of this process",
+                         g_strerror(errno));
+        close(descriptor);
+        return FALSE;
+    }
+
+    g_autoptr(TextFile) file = text_open(descriptor, error);
+    char block[16384];
+    gssize count = -1;
+
+    while (file != NULL && (count = text_read(file, block, sizeof block, error)) > 0) {
+        if (memchr(block, '\0', (size_t)count) != NULL)
+            return spyhop_bad_input(error,
+                                    "this is not a text file, or it is cut off; save it as UTF-8");
+        if (g_string_append_len(text, block, count)->len > (size_t)2 * LARGEST_FILE_MIB << 20)
+            return spyhop_bad_input(error,
+                                    "it unpacks to over %d MiB; check that it is the right file",
+                                    2 * LARGEST_FILE_MIB);
+    }
+    return count == 0;
 }
 
 char *document_decode(GBytes *bytes, const char *path, GError **error)
 {
-    gsize size = 0;
-    gsize length = 0;
-    const char *data = g_bytes_get_data(bytes, &size);
+    g_autoptr(GString) text = g_string_new(NULL);
 
-    if (size == 0)
-        return g_strdup("");
-
-    g_autofree char *encoding = encoding_of(data, size);
-    g_autofree char *text = g_convert(data, (gssize)size, "UTF-8", encoding, NULL, &length, NULL);
-    if (text == NULL || strlen(text) != length) {
-        spyhop_bad_input(error, "%s:1: this is not a text file, or it is cut off; save it as UTF-8",
-                         path);
+    if (!append_text(text, bytes, error)) {
+        g_prefix_error(error, "%s:1: ", path);
         return NULL;
     }
 
-    char *to = text;
-    for (const char *from = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0); *from != '\0';
-         from++) {
-        if (*from != '\r')
-            *to++ = *from;
-        else if (from[1] != '\n')
-            *to++ = '\n';
-    }
-    *to = '\0';
-    return g_steal_pointer(&text);
+    /* What the bytes are comes before what they claim: editors change one and leave the other. */
+    if (g_utf8_validate_len(text->str, text->len, NULL))
+        return g_string_free(g_steal_pointer(&text), FALSE);
+
+    g_auto(GStrv) declared = g_regex_split_simple("^\\s*<\\?xml[^>]*encoding=[\"']((?!UTF)[-\\w]+)",
+                                                  text->str, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+    return text_from_legacy(text->str, declared[1]);
 }
 
 typedef struct {

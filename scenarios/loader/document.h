@@ -6,7 +6,7 @@
 /* A whole file of up to 64 MiB. Errors read "cause; fix". */
 GBytes *document_read(const char *path, GError **error);
 
-/* UTF-8 with line feeds, from UTF-8, UTF-16, Latin-1 or the encoding that XML declares. */
+/* UTF-8 with line feeds, from whatever base/text.h reads, or the encoding that XML declares. */
 char *document_decode(GBytes *bytes, const char *path, GError **error);
 
 /* Names lose their namespace prefix, and values the spaces around them. The root has its namespace

@@ -110,6 +110,10 @@ static void test_saved_forms(Fixture *fixture, G_GNUC_UNUSED const void *mode)
         FORM("a\0\0\n\n\0\xc3\xa9\0\n"),
         FORM("\xff\xfe\x61\0\n\0\n\0\xe9\0"),
         FORM("\xfe\xff\0a\0\n\0\n\0\xe9"),
+        /* Two members of gzip, as `cat a.gz b.gz` makes. */
+        FORM("\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\x4b\xe4\x02\x00\x07\xa1\xea\xdd\x02\x00"
+             "\x00\x00\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xe3\x3a\xbc\x92\x0b\x00\xdf\xf9"
+             "\x00\x42\x04\x00\x00\x00"),
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {

@@ -1,0 +1,208 @@
+/* Unpacks a file with zlib and libarchive, and decodes it with iconv, in constant memory. */
+#include "base/text.h"
+
+#include <archive.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/error.h"
+
+#define CHUNK_BYTES (1U << 16)
+#define UTF8_MARK "\xef\xbb\xbf"
+
+struct TextFile {
+    gzFile stored;
+    struct archive *unpacker;
+    uint64_t first_offset;
+    uint64_t unpacked_bytes;
+    gboolean is_empty;
+    gboolean has_begun;
+    gboolean after_return;
+    GIConv utf16; /* or NULL */
+    char chunk[CHUNK_BYTES];
+    char pending[CHUNK_BYTES]; /* unpacked, but not yet decoded */
+    size_t pending_bytes;
+};
+
+static gssize refuse(GError **error)
+{
+    spyhop_bad_input(error, "the file is cut off or damaged; copy or export it again");
+    return -1;
+}
+
+/* libarchive ignores gzip's checksum, and would pass on the wrong digits of a damaged file. zlib
+ * checks it, and hands over any other file as it is. */
+static la_ssize_t read_stored(G_GNUC_UNUSED struct archive *unpacker, void *data,
+                              const void **chunk)
+{
+    TextFile *file = data;
+    int count = gzread(file->stored, file->chunk, sizeof file->chunk);
+    int status = Z_OK;
+
+    gzerror(file->stored, &status);
+    *chunk = file->chunk;
+    return count > 0 || status == Z_OK ? count : -1;
+}
+
+static gssize unpack(TextFile *file, char *into, size_t room)
+{
+    gssize count = file->is_empty ? 0 : archive_read_data(file->unpacker, into, room);
+
+    file->unpacked_bytes += (uint64_t)MAX(count, 0);
+    return count;
+}
+
+/* Some exports have no byte-order mark, but their first two characters are ASCII. */
+static const char *utf16_of(const char *head)
+{
+    if (memcmp(head, "\xff\xfe", 2) == 0 || (head[0] && !head[1] && head[2] && !head[3]))
+        return "UTF-16LE";
+    if (memcmp(head, "\xfe\xff", 2) == 0 || (!head[0] && head[1] && !head[2] && head[3]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static gboolean start_unpacking(TextFile *file)
+{
+    struct archive_entry *entry = NULL;
+
+    archive_read_support_filter_bzip2(file->unpacker);
+    archive_read_support_filter_xz(file->unpacker);
+    archive_read_support_filter_zstd(file->unpacker);
+    archive_read_support_format_raw(file->unpacker);
+    archive_read_support_format_empty(file->unpacker);
+    if (archive_read_open(file->unpacker, file, NULL, read_stored, NULL) != ARCHIVE_OK)
+        return FALSE;
+
+    int status = archive_read_next_header(file->unpacker, &entry);
+    int stored_status = Z_OK;
+
+    gzerror(file->stored, &stored_status);
+    file->is_empty = status == ARCHIVE_EOF && stored_status == Z_OK;
+    return status == ARCHIVE_OK || file->is_empty;
+}
+
+TextFile *text_open(int descriptor, GError **error)
+{
+    g_autoptr(TextFile) file = g_new0(TextFile, 1);
+    off_t offset = lseek(descriptor, 0, SEEK_CUR);
+
+    file->first_offset = (uint64_t)MAX(offset, 0);
+    file->stored = gzdopen(descriptor, "rb");
+    file->unpacker = archive_read_new();
+
+    gssize count = file->stored != NULL && start_unpacking(file)
+                       ? unpack(file, file->pending, sizeof file->pending)
+                       : -1;
+    if (count < 0) {
+        refuse(error);
+        return NULL;
+    }
+    file->pending_bytes = (size_t)count;
+
+    const char *encoding = offset > 0 ? NULL : utf16_of(file->pending);
+    GIConv utf16 = encoding != NULL ? g_iconv_open("UTF-8", encoding) : NULL;
+    if ((intptr_t)utf16 == -1) {
+        spyhop_bad_input(error, "this system cannot read %s; save it as UTF-8", encoding);
+        return NULL;
+    }
+    file->utf16 = utf16;
+    return g_steal_pointer(&file);
+}
+
+void text_close(TextFile *file)
+{
+    if (file == NULL)
+        return;
+    archive_read_free(file->unpacker);
+    gzclose(file->stored);
+    if (file->utf16 != NULL)
+        g_iconv_close(file->utf16);
+    g_free(file);
+}
+
+static gssize decode(TextFile *file, char *into, size_t room)
+{
+    char *from = file->pending;
+    char *to = into;
+
+    if (file->utf16 == NULL && file->pending_bytes == 0)
+        return unpack(file, into, room);
+    if (file->utf16 == NULL) {
+        size_t count = MIN(room, file->pending_bytes);
+
+        to = mempcpy(to, from, count);
+        from += count;
+        file->pending_bytes -= count;
+    } else {
+        gssize added =
+            unpack(file, from + file->pending_bytes, sizeof file->pending - file->pending_bytes);
+
+        if (added < 0)
+            return -1;
+        file->pending_bytes += (size_t)added;
+        g_iconv(file->utf16, &from, &file->pending_bytes, &to, &room);
+    }
+    memmove(file->pending, from, file->pending_bytes);
+    return to == into && file->pending_bytes > 0 ? -1 : to - into;
+}
+
+/* Returns the new length. */
+static size_t tidy(TextFile *file, char *text, size_t length)
+{
+    size_t mark = strlen(UTF8_MARK);
+    size_t at = !file->has_begun && length >= mark && memcmp(text, UTF8_MARK, mark) == 0 ? mark : 0;
+    size_t kept = 0;
+
+    file->has_begun = TRUE;
+    if (at == 0 && !file->after_return && memchr(text, '\r', length) == NULL)
+        return length;
+    for (; at < length; at++) {
+        char byte = text[at];
+
+        text[kept] = (char)(byte == '\r' ? '\n' : byte);
+        kept += !(byte == '\n' && file->after_return);
+        file->after_return = byte == '\r';
+    }
+    return kept;
+}
+
+gssize text_read(TextFile *file, char *into, size_t room, GError **error)
+{
+    for (;;) {
+        gssize count = decode(file, into, room);
+
+        if (count <= 0)
+            return count < 0 ? refuse(error) : 0;
+        count = (gssize)tidy(file, into, (size_t)count);
+        if (count > 0)
+            return count;
+    }
+}
+
+uint64_t text_resume_offset(const TextFile *file)
+{
+    gboolean is_plain =
+        file->utf16 == NULL && gzdirect(file->stored) && archive_filter_count(file->unpacker) == 1;
+
+    return is_plain ? file->first_offset + file->unpacked_bytes : 0;
+}
+
+uint64_t text_stored_bytes(const TextFile *file)
+{
+    return (uint64_t)gzoffset(file->stored);
+}
+
+uint64_t text_unpacked_bytes(const TextFile *file)
+{
+    return file->unpacked_bytes;
+}
+
+char *text_from_legacy(const char *text, const char *encoding)
+{
+    char *converted =
+        g_convert(text, -1, "UTF-8", encoding != NULL ? encoding : "CP1252", NULL, NULL, NULL);
+
+    return converted != NULL ? converted : g_utf8_make_valid(text, -1);
+}
