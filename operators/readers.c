@@ -192,9 +192,10 @@ static void close_reader(OrcaOperator *op)
 }
 
 static const OrcaParam file_params[] = {
-    {"file", ORCA_PARAM_FILE, NULL, .help = "text, which may be gzipped"},
+    {"file", ORCA_PARAM_FILE, NULL, .help = "text, which may be packed"},
     {"header", ORCA_PARAM_BOOLEAN, "true", .help = "columns are found by name, not in order"},
     {"bad-rows", ORCA_PARAM_CHOICE, "fail", "what a bad row does", .choices = "fail,skip"},
+    {"comments", ORCA_PARAM_BOOLEAN, "true", .help = "CSV rows that begin with # are skipped"},
     ROWS_FORMAT_PARAMS,
     {0},
 };
@@ -203,6 +204,7 @@ static const OrcaParam directory_params[] = {
     {"directory", ORCA_PARAM_FILE, NULL, .help = "a folder, which must exist"},
     {"header", ORCA_PARAM_BOOLEAN, "true", .help = "columns are found by name, not in order"},
     {"bad-rows", ORCA_PARAM_CHOICE, "fail", "what a bad row does", .choices = "fail,skip"},
+    {"comments", ORCA_PARAM_BOOLEAN, "true", .help = "CSV rows that begin with # are skipped"},
     ROWS_FORMAT_PARAMS,
     {0},
 };
@@ -210,6 +212,7 @@ static const OrcaParam directory_params[] = {
 static const OrcaParam tcp_params[] = {
     {"listen", ORCA_PARAM_TEXT, NULL, .help = "PORT on loopback, or ADDRESS:PORT"},
     {"sample", ORCA_PARAM_FILE, "", .help = "lines that stand in for the network in simulation"},
+    {"comments", ORCA_PARAM_BOOLEAN, "true", .help = "CSV rows that begin with # are skipped"},
     ROWS_FORMAT_PARAMS,
     {0},
 };

@@ -50,6 +50,7 @@ void rows_open(Rows *rows, OrcaOperator *op)
         rows->field_count++;
     rows->csv = rows_are_csv(op, rows->fields);
     rows->stated = rows_separator(op);
+    rows->has_comments = orca_operator_param(op, "comments")->number != 0;
     rows->lines = orca_metric(op, "lines", ORCA_COUNTER);
     rows->bad_rows = orca_metric(op, "bad_rows", ORCA_COUNTER);
     rows->columns = calloc(rows->field_count + 1, sizeof *rows->columns);
@@ -293,7 +294,9 @@ void rows_take(Rows *rows, OrcaOperator *op, const char *name, uint64_t number, 
             emit_row(rows, op, name, line);
     } else if (rows->wants_header) {
         seek_header(rows, op, name, number, line);
-    } else if (rows->row.length > 0 || (line[0] != '#' && line[0] != '\0')) {
+    } else if (rows->row.length == 0 && line[0] == '#' && rows->has_comments) {
+        *orca_metric(op, "comment_rows", ORCA_COUNTER) += emits;
+    } else if (rows->row.length > 0 || line[0] != '\0') {
         take_csv(rows, op, name, line, emits);
     }
 }

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t field_count;
     bool csv;
     bool has_header;   /* each file names its columns */
+    bool has_comments; /* a row that begins with '#' is skipped */
     bool strict;       /* a bad row fails the operator */
     bool interleaved;  /* lines come from several senders, so a row cannot span them */
     char stated;       /* the separator that the user gave; or NUL */
@@ -33,7 +34,8 @@ typedef struct {
     double *bad_rows;
 } Rows;
 
-/* Reads `format` and `separator`. Set `has_header`, `strict` and `interleaved` before. */
+/* Reads `format`, `separator` and `comments`. Set `has_header`, `strict` and `interleaved` before.
+ */
 void rows_open(Rows *rows, OrcaOperator *op);
 
 /* Takes line `number` of the text called `name`. Unless `emits`, it only keeps its place. */

@@ -24,6 +24,25 @@ static void test_messy_files(void)
     }
 }
 
+static void test_rows_behind_a_hash(void)
+{
+    const char *tags = "tag,n\n#flink,1\nplain,2\n#kafka,3\n";
+    g_autoptr(Trial) trial = trial_new();
+
+    trial_write(trial, "in.csv", tags);
+    job_sim(trial, "20s",
+            "<operator name='in' kind='FileSource' file='in.csv' fields='tag:text,n:int' "
+            "comments='false'/>" OUT,
+            "");
+    g_assert_cmpstr(job_output(trial, "out.csv"), ==,
+                    "tag,n\n\"#flink\",1\nplain,2\n\"#kafka\",3\n");
+    job_sim(trial, "20s",
+            "<operator name='in' kind='FileSource' file='in.csv' fields='tag:text,n:int'/>" OUT,
+            "");
+    g_assert_cmpstr(job_output(trial, "out.csv"), ==, "tag,n\nplain,2\n");
+    g_assert_cmpfloat(job_metric(trial, "in", "comment_rows"), ==, 2);
+}
+
 static void test_bad_rows(void)
 {
     static const char *const cases[][2] = {
@@ -125,6 +144,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/files/messy", test_messy_files);
+    g_test_add_func("/files/rows-behind-a-hash", test_rows_behind_a_hash);
     g_test_add_func("/files/bad-rows", test_bad_rows);
     g_test_add_func("/files/move-keeps-place", test_move_keeps_place);
     g_test_add_func("/files/directory", test_directory);
