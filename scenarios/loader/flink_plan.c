@@ -1,4 +1,5 @@
-/* Reads a Flink plan: a REST reply for a job or its plan, or an execution plan. */
+/* Reads a Flink plan: a REST reply for a job or its plan, an execution plan, or what SQL's
+ * COMPILE PLAN writes. */
 #include <math.h>
 
 #include "base/error.h"
@@ -34,12 +35,17 @@ static gint64 number_of(JsonNode *object, const char *name)
 }
 
 /* Text in a REST reply, a number in an execution plan. */
-static char *id_of(JsonNode *object)
+static char *id_in(JsonNode *object, const char *member)
 {
-    const char *text = text_of(object, "id");
+    const char *text = text_of(object, member);
 
     return text != NULL ? g_strdup(text)
-                        : g_strdup_printf("%" G_GINT64_FORMAT, number_of(object, "id"));
+                        : g_strdup_printf("%" G_GINT64_FORMAT, number_of(object, member));
+}
+
+static char *id_of(JsonNode *object)
+{
+    return id_in(object, "id");
 }
 
 /* "Source: orders[1] -> Calc[2]" becomes "Source_orders_1_Calc_2". */
@@ -64,7 +70,8 @@ static char *label_of(JsonNode *node, JsonNode *vertex)
 {
     const char *label = text_of(vertex, "name");
 
-    if (label == NULL)
+    if (label == NULL && !g_str_has_prefix(json_text(node, "type"), "stream-exec-") &&
+        !g_str_has_prefix(json_text(node, "type"), "batch-exec-"))
         label = text_of(node, "type");
     if (label != NULL)
         return g_utf8_make_valid(label, -1);
@@ -123,36 +130,79 @@ static gint64 key_groups_of(JsonNode *node, JsonNode *vertex)
     return number_of(vertex, "maxParallelism") > 0 ? number_of(vertex, "maxParallelism") : groups;
 }
 
-static gboolean connect_inputs(Plan *plan, JsonNode *node, GError **error)
+static gboolean connect_nodes(Plan *plan, const char *from_id, JsonNode *node, guint input,
+                              const char *strategy, GError **error)
 {
     g_autofree char *id = id_of(node);
     OutlineOperator *op = g_hash_table_lookup(plan->operators, id);
+    OutlineOperator *from = g_hash_table_lookup(plan->operators, from_id);
+
+    if (from == NULL)
+        return spyhop_bad_input(error,
+                                "%s:1: '%s' reads from node %s, which is not in the plan; save "
+                                "the whole plan",
+                                plan->path, op->path, from_id);
+
+    guint port = GPOINTER_TO_UINT(g_hash_table_lookup(plan->ports, from));
+    g_hash_table_insert(plan->ports, from, GUINT_TO_POINTER(port + (plan->ids != NULL)));
+    outline_connect(from, port, op, input);
+    if (g_ascii_strncasecmp(strategy, "HASH", strlen("HASH")) == 0) {
+        orca_node_set(op->node, "route", "key");
+        set_count(op->node, "key-groups",
+                  key_groups_of(node, g_hash_table_lookup(plan->vertices, id)));
+    } else if (g_str_equal(strategy, "BROADCAST") || g_str_equal(strategy, "GLOBAL") ||
+               g_str_equal(strategy, "SINGLETON")) {
+        outline_note(plan->outline, 1, "the %s edge into '%s' feeds its replicas in turn", strategy,
+                     op->path);
+    }
+    return TRUE;
+}
+
+static gboolean connect_inputs(Plan *plan, JsonNode *node, GError **error)
+{
     JsonNode *inputs = json_member(node, "inputs");
 
     if (json_as_array(inputs) == NULL)
         inputs = json_member(node, "predecessors");
     for (guint i = 0; i < json_length(inputs); i++) {
         g_autofree char *from_id = id_of(json_item(inputs, i));
-        OutlineOperator *from = g_hash_table_lookup(plan->operators, from_id);
-        const char *strategy = text_of(json_item(inputs, i), "ship_strategy");
 
-        if (from == NULL)
-            return spyhop_bad_input(error,
-                                    "%s:1: '%s' reads from node %s, which is not in the plan; save "
-                                    "the whole plan",
-                                    plan->path, op->path, from_id);
+        if (!connect_nodes(plan, from_id, node, i, json_text(json_item(inputs, i), "ship_strategy"),
+                           error))
+            return FALSE;
+    }
+    return TRUE;
+}
 
-        guint port = GPOINTER_TO_UINT(g_hash_table_lookup(plan->ports, from));
-        g_hash_table_insert(plan->ports, from, GUINT_TO_POINTER(port + (plan->ids != NULL)));
-        outline_connect(from, port, op, i);
-        if (strategy != NULL && g_ascii_strncasecmp(strategy, "HASH", strlen("HASH")) == 0) {
-            orca_node_set(op->node, "route", "key");
-            set_count(op->node, "key-groups",
-                      key_groups_of(node, g_hash_table_lookup(plan->vertices, id)));
-        } else if (g_strcmp0(strategy, "BROADCAST") == 0 || g_strcmp0(strategy, "GLOBAL") == 0) {
-            outline_note(plan->outline, 1, "the %s edge into '%s' feeds its replicas in turn",
-                         strategy, op->path);
-        }
+/* A compiled plan lists its edges apart, each node's in the order of its inputs. An exchange is a
+ * node there, and the distribution that it requires is how it feeds the next. */
+static gboolean connect_edges(Plan *plan, JsonNode *nodes, JsonNode *edges, GError **error)
+{
+    g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) inputs = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < json_length(nodes); i++)
+        g_hash_table_insert(by_id, id_of(json_item(nodes, i)), json_item(nodes, i));
+    for (guint i = 0; i < json_length(edges); i++) {
+        g_autofree char *from_id = id_in(json_item(edges, i), "source");
+        g_autofree char *to_id = id_in(json_item(edges, i), "target");
+        JsonNode *from = g_hash_table_lookup(by_id, from_id);
+        JsonNode *to = g_hash_table_lookup(by_id, to_id);
+        JsonNode *shuffle = json_member(json_item(edges, i), "shuffle");
+        guint input = GPOINTER_TO_UINT(g_hash_table_lookup(inputs, to));
+
+        if (to == NULL)
+            return spyhop_bad_input(
+                error,
+                "%s:1: an edge leads to node %s, which is not in the plan; save the whole plan",
+                plan->path, to_id);
+        if (strstr(json_text(from, "type"), "-exec-exchange") != NULL)
+            shuffle = json_member(json_item(json_member(from, "inputProperties"), 0),
+                                  "requiredDistribution");
+        g_hash_table_insert(inputs, to,
+                            GUINT_TO_POINTER(input + 1)); /* NOLINT(performance-no-int-to-ptr) */
+        if (!connect_nodes(plan, from_id, to, input, json_text(shuffle, "type"), error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -192,5 +242,7 @@ OrcaNode *flink_plan_read(const char *text, const char *path, GHashTable *ids, G
         if (!connect_inputs(&plan, json_item(nodes, i), error))
             return NULL;
     }
+    if (!connect_edges(&plan, nodes, json_member(graph, "edges"), error))
+        return NULL;
     return outline_finish(outline);
 }

@@ -216,6 +216,31 @@ static void test_framed_plan(void)
     trial_assert_says(trial->out, "{\"operators\":2,\"edges\":1,");
 }
 
+static void test_compiled_plan(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autofree char *plan = g_strdelimit(
+        g_strdup(
+            "{'flinkVersion': '1.20', 'nodes': ["
+            "{'id': 1, 'type': 'stream-exec-table-source-scan_1', 'description': "
+            "'Scan(table=[a])'},"
+            "{'id': 2, 'type': 'stream-exec-exchange_1', 'description': 'Exchange(hash[region])',"
+            " 'inputProperties': [{'requiredDistribution': {'type': 'HASH', 'keys': [0]}}]},"
+            "{'id': 3, 'type': 'stream-exec-group-aggregate_1', 'description': "
+            "'Group(by=[region])'},"
+            "{'id': 4, 'type': 'stream-exec-sink_1', 'description': 'Sink(table=[b])'}], 'edges': ["
+            "{'source': 1, 'target': 2, 'shuffle': {'type': 'FORWARD'}},"
+            "{'source': 2, 'target': 3, 'shuffle': {'type': 'FORWARD'}},"
+            "{'source': 3, 'target': 4, 'shuffle': {'type': 'FORWARD'}}]}"),
+        "'", '"');
+
+    trial_write(trial, "p.json", plan);
+    trial_ok(trial, "graph", "p.json", NULL);
+    trial_assert_says(trial->out, "edges 3");
+    g_assert_true(g_regex_match_simple("^ +Group .* by key$", trial->out, G_REGEX_MULTILINE, 0));
+    g_assert_true(strstr(trial->out, "by key") == g_strrstr(trial->out, "by key"));
+}
+
 static void test_broken_plans(void)
 {
     static const char *const cases[][2] = {
@@ -250,6 +275,7 @@ int main(int argc, char **argv)
     g_test_add_func("/imported/constraints-and-feedback", test_constraints_and_feedback);
     g_test_add_func("/imported/plan-as-xml", test_plan_as_xml);
     g_test_add_func("/imported/framed-plan", test_framed_plan);
+    g_test_add_func("/imported/compiled-plan", test_compiled_plan);
     g_test_add_func("/imported/broken-plans", test_broken_plans);
     return g_test_run();
 }
