@@ -30,13 +30,15 @@ static const GOptionEntry options[] = {
     {"sum", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, take_option,
      "Add up the series that match", NULL},
     ATTRIBUTE("where", "TESTS", "Keep some rows: Type=Trade,Price>0"),
-    ATTRIBUTE("format", "NAME", "csv, json, jsonl or weblog, if detection errs"),
+    ATTRIBUTE("bad-rows", "RULE", "fail, or skip and count them (fail)"),
+    ATTRIBUTE("format", "NAME", "csv, json, jsonl, weblog or log, if detection errs"),
     ATTRIBUTE("separator", "CHAR", "One character, tab or space"),
     ATTRIBUTE("decimal", "MARK", "point or comma"),
-    ATTRIBUTE("time", "NAME", "The column of times, or DATE,TIME for two"),
+    ATTRIBUTE("time", "NAME", "The column of times, DATE,TIME for two, or none"),
     ATTRIBUTE("time-unit", "UNIT", "ns, us, ms, s, m, h, d or spreadsheet"),
     ATTRIBUTE("timezone", "ZONE", "Of times that name none (UTC)"),
-    ATTRIBUTE("dates", "ORDER", "day-first or month-first"),
+    ATTRIBUTE("dates", "ORDER", "day-first, month-first or year-first"),
+    ATTRIBUTE("year", "N", "Of the first entry of a syslog"),
     ATTRIBUTE("step", "D", "How long a row lasts (the commonest interval)"),
     ATTRIBUTE("per", "D", "The period of a rate (1s)"),
     ATTRIBUTE("gaps", "FILL", "zero, hold or interpolate"),
@@ -56,7 +58,7 @@ static const GOptionEntry options[] = {
     ATTRIBUTE("loop", "LENGTH", "Repeat it to a length, some passes, or true"),
     {"failures", 0, 0, G_OPTION_ARG_NONE, &as_failures, "Read it as machine failures", NULL},
     ATTRIBUTE("preset", "NAME", "Failures: google or infinitehbd"),
-    ATTRIBUTE("host", "NAME", "Failures: the column of machines"),
+    ATTRIBUTE("host", "NAME", "Failures: the column of machines, or several"),
     ATTRIBUTE("event", "NAME", "Failures: the column that says down or up"),
     ATTRIBUTE("down", "WORDS", "Failures: its words for down"),
     ATTRIBUTE("up", "WORDS", "Failures: its words for up"),
@@ -111,9 +113,9 @@ const Command trace_command = {
     .usage = "FILE",
     .summary = "Say how a load or failure trace was understood",
     .details =
-        "Reads CSV and its kin, Grafana, Prometheus and CloudWatch exports, JSON Lines, web\n"
-        "logs, failure traces and results databases, plain or with gzip. It lists what the\n"
-        "file leaves open, and ends with the line to paste into a scenario.\n\n"
+        "Reads CSV and its kin, JSON, the replies of monitoring systems, logs, failure traces\n"
+        "and results databases, plain or packed. It lists what the file leaves open, and ends\n"
+        "with the line to paste into a scenario.\n\n"
         "Example:\n  spyhop trace orders.csv --values count --from 8h --to 20h --peak 5000/s",
     .min_arguments = 1,
     .max_arguments = 1,

@@ -12,6 +12,11 @@ typedef struct {
     CellSplitter *splitter;
     GString *record; /* one whose quoted cell spans lines */
     int fewest_cells;
+
+    /* Where times are columns: the cells of the file's row, and how many are left to give. */
+    char **values;
+    int values_left;
+    int time_count;
 } Delimited;
 
 static void free_delimited(gpointer data)
@@ -20,6 +25,8 @@ static void free_delimited(gpointer data)
 
     cell_splitter_free(reader->splitter);
     g_string_free(reader->record, TRUE);
+    g_strfreev(reader->dialect.times);
+    g_free(reader->values);
     g_free(reader);
 }
 
@@ -57,22 +64,7 @@ static int split_record(Table *table, char *line, size_t length, GError **error)
     return count;
 }
 
-static gboolean is_summary_word(const char *cell)
-{
-    static const char *const words[] = {"total", "sum",     "grand total", "subtotal", "average",
-                                        "mean",  "overall", "gesamt",      "summe"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        size_t length = strlen(words[i]);
-
-        if (g_ascii_strncasecmp(cell, words[i], length) == 0 &&
-            !g_ascii_isalpha(cell[length + (g_ascii_tolower(cell[length]) == 's')]))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-/* Whether the row is blank, a total or the header again. */
+/* Whether the row is blank or a total. */
 static gboolean is_not_data(Table *table, int count)
 {
     const Dialect *dialect = &((Delimited *)table->state)->dialect;
@@ -85,41 +77,70 @@ static gboolean is_not_data(Table *table, int count)
         return FALSE;
     for (int column = 0; column < count; column++) {
         is_blank = is_blank && *table->cells[column] == '\0';
-        is_summary = is_summary || is_summary_word(table->cells[column]);
+        is_summary = is_summary || dialect_is_summary(table->cells[column]);
     }
     if (is_blank)
         return TRUE;
     if (timestamp_kind(anchor) == TIMESTAMP_DATE)
         return FALSE;
 
-    gboolean is_header = dialect->anchor < (int)table->names->len &&
-                         g_ascii_strcasecmp(anchor, table_name(table, dialect->anchor)) == 0;
-    table->skipped_rows += is_summary || is_header;
-    return is_summary || is_header;
+    table->skipped_rows += is_summary ? 1 : 0;
+    return is_summary;
+}
+
+static gboolean is_header(const Table *table, int count)
+{
+    int anchor = ((Delimited *)table->state)->dialect.anchor;
+
+    return anchor < MIN(count, (int)table->names->len) && !g_ascii_isdigit(*table->cells[anchor]) &&
+           g_ascii_strcasecmp(table->cells[anchor], table_name(table, anchor)) == 0;
+}
+
+/* Rows below another header would be read under the wrong names. */
+static gboolean skip_header(Table *table, int count, GError **error)
+{
+    for (int column = 0; column < MIN(count, (int)table->names->len); column++) {
+        const char *cell = table->cells[column];
+
+        if (*cell != '\0' &&
+            g_ascii_strcasecmp(cell + strspn(cell, "\ufeff"), table_name(table, column)) != 0)
+            return table_refuse(table, error,
+                                "a second table begins, with '%.60s' in place of '%s'; save each "
+                                "in a file of its own",
+                                cell, table_name(table, column));
+    }
+    table->skipped_rows++;
+    return TRUE;
 }
 
 static gboolean fit_to_columns(Table *table, int count, GError **error)
 {
     Delimited *reader = table->state;
-    int width = (int)table->names->len;
+    int width = reader->dialect.width;
 
     for (int column = width; column < count; column++) {
         if (*table->cells[column] != '\0')
-            return table_refuse(table, error,
-                                "the row has %d cells but the table has %d columns; name every "
-                                "column, and put quotes around cells that hold a '%c'",
-                                count, width, table->separator);
+            return table_bad_row(table, error,
+                                 "the row has %d cells but the table has %d columns; name every "
+                                 "column, and put quotes around cells that hold a '%c'",
+                                 count, width, table->separator);
     }
     if (count < MIN(width, reader->fewest_cells)) {
         if (input_lacks_line_end(table->input) && table->line > reader->dialect.first_line)
-            return table_refuse(
+            return table_bad_row(
                 table, error,
-                "the file is cut off within this row; export it again, or remove the row");
+                "the file is cut off within this row; export it again, remove the row");
         reader->fewest_cells = count;
     }
     for (int column = count; column < width; column++)
         table->cells[column] = "";
     return TRUE;
+}
+
+static gboolean is_influx_annotation(const char *line)
+{
+    return g_str_has_prefix(line, "#group,") || g_str_has_prefix(line, "#datatype,") ||
+           g_str_has_prefix(line, "#default,");
 }
 
 static gboolean is_comment(const Table *table, const char *line)
@@ -129,7 +150,7 @@ static gboolean is_comment(const Table *table, const char *line)
     while (*line == ' ')
         line++;
     if (*line == '#')
-        return !dialect->starts_with_text || line[1] == ' ' ||
+        return !dialect->starts_with_text || is_influx_annotation(line) || line[1] == ' ' ||
                strchr(line, table->separator) == NULL;
     return *line == '`' && g_str_has_prefix(line, "```");
 }
@@ -163,10 +184,40 @@ static gboolean next_row(Table *table, GError **error)
         int count = split_record(table, line, length, error);
         if (count < 0)
             return FALSE;
-        if (!is_not_data(table, count))
+        if (is_header(table, count)) {
+            if (!skip_header(table, count, error))
+                return FALSE;
+        } else if (!is_not_data(table, count)) {
             return fit_to_columns(table, count, error);
+        }
     }
     return FALSE;
+}
+
+/* Where times are columns, each value becomes a row: its labels, its time and itself. */
+static gboolean next_value(Table *table, GError **error)
+{
+    Delimited *reader = table->state;
+    const Dialect *dialect = &reader->dialect;
+
+    if (input_line_number(table->input) == 0)
+        reader->values_left = 0;
+    while (reader->values_left == 0) {
+        if (!next_row(table, error))
+            return FALSE;
+        if (table->line > dialect->first_line && dialect_is_summary(table->cells[0])) {
+            table->skipped_rows++;
+            continue;
+        }
+        reader->values_left = reader->time_count;
+        memcpy(reader->values, table->cells + dialect->label_count,
+               (size_t)reader->time_count * sizeof(char *));
+    }
+
+    int index = reader->time_count - reader->values_left--;
+    table->cells[dialect->label_count] = dialect->times[index];
+    table->cells[dialect->label_count + 1] = reader->values[index];
+    return TRUE;
 }
 
 gboolean table_open_delimited(Table *table, GError **error)
@@ -182,6 +233,12 @@ gboolean table_open_delimited(Table *table, GError **error)
     if (!dialect_detect(table, reader->splitter, &reader->dialect, error))
         return FALSE;
 
+    if (table->times_are_columns) {
+        reader->time_count = (int)g_strv_length(reader->dialect.times);
+        reader->values = g_new(char *, (size_t)reader->time_count);
+        table->next = next_value;
+        reading_note(table->reading, "the header was read as times, and each row as a series");
+    }
     table->format = table->separator == '\t' ? "tsv" : "csv";
     reading_note_count(table->reading, reader->dialect.title_rows, "row above the data was skipped",
                        "rows above the data were skipped");

@@ -2,9 +2,10 @@
 #include "traces/dialect.h"
 
 #include "base/each.h"
+#include "traces/layout.h"
 #include "traces/number.h"
-#include "traces/timestamp.h"
 
+#include <math.h>
 #include <string.h>
 
 #define SAMPLE_LINES 200
@@ -41,6 +42,21 @@ static gboolean is_dated(const char *cell)
     TimestampKind kind = timestamp_kind(cell);
 
     return kind == TIMESTAMP_DATE || kind == TIMESTAMP_CLOCK;
+}
+
+gboolean dialect_is_summary(const char *cell)
+{
+    static const char *const words[] = {"total", "sum",     "grand total", "subtotal", "average",
+                                        "mean",  "overall", "gesamt",      "summe"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        size_t length = strlen(words[i]);
+
+        if (g_ascii_strncasecmp(cell, words[i], length) == 0 &&
+            !g_ascii_isalpha(cell[length + (g_ascii_tolower(cell[length]) == 's')]))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static gboolean read_sample(Table *table, GArray *lines, GError **error)
@@ -121,6 +137,14 @@ static gboolean is_anything(G_GNUC_UNUSED const char *cell)
     return TRUE;
 }
 
+/* In "1;\t2" the tab is only padding. */
+static gboolean ends_with_separator(const Line *line)
+{
+    const char *first = cell_at(line, 0);
+
+    return line->count > 1 && *first != '\0' && strchr(",;|", first[strlen(first) - 1]) != NULL;
+}
+
 /* A line scores for yielding a date, and less for yielding only a number. */
 static unsigned score_sample(const GArray *lines)
 {
@@ -133,7 +157,7 @@ static unsigned score_sample(const GArray *lines)
             if (is_datum(line->cells[column]))
                 best = is_dated(line->cells[column]) ? 2 : 1;
         }
-        score += best > 0 ? 2 * best + (line->count > 1) : 0;
+        score += best > 0 && !ends_with_separator(line) ? 2 * best + (line->count > 1) : 0;
     }
     return score;
 }
@@ -167,7 +191,7 @@ static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *l
         for (unsigned i = 0; i < lines->len; i++)
             occurs |= strchr(g_array_index(lines, Line, i).text, *candidate) != NULL;
         if (*candidate == ' ')
-            score = has_split ? 0 : score * 3 / 4;
+            score = has_split || table->purpose == TABLE_FOR_DURATIONS ? 0 : score * 3 / 4;
         if (score > best_score && (occurs || *candidate == ',')) {
             best_score = score;
             table->separator = *candidate;
@@ -285,7 +309,75 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
     if (header != NULL && header->count < narrowest &&
         (table->separator == ' ' || header->is_comment))
         header = NULL;
-    name_columns(table, header, header != NULL ? header->count : widest);
+    dialect->width = header != NULL ? header->count : widest;
+    name_columns(table, header, dialect->width);
+    return TRUE;
+}
+
+/* The column where a header's times begin: dates, or numbers that rise evenly. 0 if it has none. */
+static int find_times(const Line *line, int *end)
+{
+    int first = 1;
+    double before[2] = {0};
+
+    *end = line->count - (line->count > 0 && !is_datum(line->cells[line->count - 1]));
+    while (first < *end && !is_datum(line->cells[first]))
+        first++;
+    if (line->is_comment || *end - first < 3 || is_datum(line->cells[0]))
+        return 0;
+    for (int column = first; column < *end; column++) {
+        double value = 0;
+
+        if (is_dated(line->cells[first]) && is_dated(line->cells[column]))
+            continue;
+        if (number_parse(line->cells[column], '.', &value) != NUMBER_VALUE ||
+            (column > first && value <= before[1]) ||
+            (column > first + 1 && fabs(value - 2 * before[1] + before[0]) > 1e-6))
+            return 0;
+        before[0] = before[1];
+        before[1] = value;
+    }
+    return first;
+}
+
+/* Takes a table that has a series on each row, behind its labels, and a time atop each column. */
+static gboolean find_times_as_columns(Table *table, const GArray *lines, Dialect *dialect)
+{
+    const Line *header = (const Line *)(void *)lines->data;
+    const Line *last = header + lines->len;
+    int end = 0;
+
+    while (header + 1 < last && (header->is_comment || header->count < 3))
+        header++;
+
+    int first = header + 1 < last ? find_times(header, &end) : 0;
+    if (first == 0 || table->purpose != TABLE_FOR_LOAD || is_dated(cell_at(header + 1, first)) ||
+        (end < header->count && !dialect_is_summary(header->cells[end])) ||
+        strcmp(header->cells[0], cell_at(header + 1, 0)) == 0)
+        return FALSE;
+    for (int column = 0; column < first; column++) {
+        if (is_datum(cell_at(header + 1, column)))
+            return FALSE;
+    }
+
+    /* In "minute,1,2,3" the first cell names the times, not the labels below it. */
+    gboolean names_unit = first == 1 && layout_unit_in_name(header->cells[0]) != 0;
+    if (first == 1)
+        g_ptr_array_add(table->names, g_strdup("series"));
+    else
+        name_columns(table, header, first);
+    g_ptr_array_add(table->names, g_strdup(names_unit ? header->cells[0] : "time"));
+    g_ptr_array_add(table->names, g_strdup("value"));
+
+    dialect->times = g_new0(char *, (size_t)(end - first) + 1);
+    for (int column = first; column < end; column++)
+        dialect->times[column - first] = g_strdup(header->cells[column]);
+    dialect->label_count = first;
+    dialect->width = header->count;
+    dialect->first_line = header[1].number;
+    dialect->anchor = first;
+    dialect->starts_with_text = TRUE;
+    table->times_are_columns = TRUE;
     return TRUE;
 }
 
@@ -297,6 +389,8 @@ gboolean dialect_detect(Table *table, CellSplitter *splitter, Dialect *dialect, 
     if (!read_sample(table, lines, error) || !choose_separator(table, splitter, lines, error))
         return FALSE;
     split_sample(table, splitter, lines, table->separator);
+    if (lines->len > 0 && find_times_as_columns(table, lines, dialect))
+        return TRUE;
     choose_anchor(lines, dialect);
     return find_data(table, lines, dialect, error);
 }

@@ -58,7 +58,7 @@ static void widen_types(Trace *trace, char *const *cells)
 static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, int64_t *quantity,
                               GError **error)
 {
-    const Table *table = roles->layout->table;
+    Table *table = roles->layout->table;
     const char *cell = table->cells[column];
     double unit = is_cost ? (double)roles->cost_unit_ns : 1;
     double value = 0;
@@ -72,9 +72,9 @@ static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, 
     }
     if (is_cost && quantity_parse_duration(cell, quantity, NULL))
         return TRUE;
-    return table_refuse(table, error,
-                        "'%.60s' in column '%s' is not a %s; correct it or leave it empty", cell,
-                        table_name(table, column), is_cost ? "cost" : "size");
+    return table_bad_row(table, error,
+                         "'%.60s' in column '%s' is not a %s; correct it or leave it empty", cell,
+                         table_name(table, column), is_cost ? "cost" : "size");
 }
 
 static gboolean read_row(const Roles *roles, TraceRow *row, GError **error)
@@ -133,8 +133,11 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
     TraceRow row;
 
     while (layout_next(layout, &time_ns, error)) {
-        if (!read_row(roles, &row, error))
+        if (!read_row(roles, &row, error)) {
+            if (table_skips_row(layout->table))
+                continue;
             return FALSE;
+        }
         if (keeps_rows)
             widen_types(trace, table->cells);
         spool_add(trace->spool, time_ns, keeps_rows ? &row : NULL, table->cells, table->names->len);

@@ -1,8 +1,10 @@
-/* Makes a table of the replies to Prometheus's query_range and CloudWatch's get-metric-data.
- * CloudWatch's clients differ in the letter case of its members. */
+/* Finds monitoring systems' replies in a document, and reads those to Prometheus's query_range and
+ * CloudWatch's get-metric-data. CloudWatch's clients differ in the letter case of its members. */
 #include "traces/json.h"
 
 #include "traces/prometheus.h"
+
+#include <string.h>
 
 static void start_format(Table *table, const char *format)
 {
@@ -13,28 +15,35 @@ static void start_format(Table *table, const char *format)
     table_set_names(table, WORDS("series", "time", "value"));
 }
 
-static void store_sample(Table *table, const char *series, JsonNode *time, JsonNode *value)
+void export_store(Export *export, const char *format, const char *series, JsonNode *time,
+                  JsonNode *value)
 {
-    g_ptr_array_add(table->stored_cells, g_string_chunk_insert_const(table->stored_text, series));
+    Table *table = export->table;
+    g_autofree char *whole = g_strconcat(export->wrapper->str, series, NULL);
+    g_autofree char *name = g_utf8_make_valid(whole, -1);
+
+    start_format(table, format);
+    g_ptr_array_add(table->stored_cells, g_string_chunk_insert_const(table->stored_text, name));
     json_store(table, time);
     json_store(table, value);
     json_store_line(table, value);
 }
 
-static void store_prometheus(const PrometheusSeries *series, void *table)
+static void store_prometheus(const PrometheusSeries *series, void *export)
 {
     g_autofree char *name = prometheus_series_name(series);
 
-    start_format(table, "prometheus");
+    start_format(((Export *)export)->table, "prometheus");
     for (guint i = 0; i < json_length(series->samples); i++) {
         JsonNode *pair = json_item(series->samples, i);
 
-        store_sample(table, name, json_item(pair, 0), json_item(pair, 1));
+        export_store(export, "prometheus", name, json_item(pair, 0), json_item(pair, 1));
     }
 }
 
-static gboolean store_cloudwatch_series(Table *table, JsonNode *series, GError **error)
+static gboolean store_cloudwatch_series(Export *export, JsonNode *series, GError **error)
 {
+    Table *table = export->table;
     const char *id = json_as_text(json_member_any_case(series, "Id"));
     const char *label = json_as_text(json_member_any_case(series, "Label"));
     JsonNode *times = json_member_any_case(series, "Timestamps");
@@ -48,46 +57,108 @@ static gboolean store_cloudwatch_series(Table *table, JsonNode *series, GError *
         return table_refuse(table, error,
                             "%s has not as many Values as Timestamps; export it again", name);
     for (unsigned i = 0; i < json_length(times); i++)
-        store_sample(table, name, json_item(times, i), json_item(values, i));
+        export_store(export, "cloudwatch", name, json_item(times, i), json_item(values, i));
     return TRUE;
 }
 
-/* CloudWatch answers with part of the data rather than fail. The JSON parser limits the depth. */
-static gboolean store_cloudwatch(Table *table, JsonNode *node, GError **error)
+/* These systems answer with part of the data rather than fail. */
+static void check_completeness(Export *export, JsonNode *object)
 {
-    const char *status = json_as_text(json_member_any_case(node, "StatusCode"));
+    Table *table = export->table;
+    const char *status = json_as_text(json_member_any_case(object, "StatusCode"));
+    gboolean is_first = table->format == NULL;
 
     if (g_strcmp0(status, "InternalError") == 0 || g_strcmp0(status, "Forbidden") == 0)
-        reading_note(table->reading, "a query ended with %s, so it may lack samples", status);
-    if (json_member_any_case(node, "MetricDataResults") != NULL)
-        table->lacks_page = json_as_text(json_member_any_case(node, "NextToken")) != NULL &&
-                            (table->format == NULL || table->lacks_page);
-    if (json_member_any_case(node, "Timestamps") != NULL &&
-        json_member_any_case(node, "Id") != NULL)
-        return store_cloudwatch_series(table, node, error);
+        export->complaint = status;
+    if (json_member(object, "partial") != NULL && json_member(object, "columns") != NULL)
+        export->complaint = "partial";
+    for (const char *const *name = WORDS("error", "errors", "errorMessage"); *name != NULL;
+         name++) {
+        if (*json_text(object, *name) != '\0')
+            export->complaint = json_text(object, *name);
+    }
+    if (json_member_any_case(object, "MetricDataResults") != NULL)
+        table->lacks_page = json_as_text(json_member_any_case(object, "NextToken")) != NULL &&
+                            (is_first || table->lacks_page);
+    if (json_member(object, "timeSeries") != NULL)
+        table->lacks_page =
+            *json_text(object, "nextPageToken") != '\0' && (is_first || table->lacks_page);
+}
+
+static gboolean read_object(Export *export, JsonNode *object, GError **error)
+{
+    PrometheusReader reader = {.on_series = store_prometheus, .data = export};
+    g_autoptr(GError) problem = NULL;
+
+    check_completeness(export, object);
+    if (!prometheus_parse(&reader, object, &problem))
+        return table_refuse(export->table, error, "%s", problem->message);
+    if (reader.has_warnings)
+        reading_note(export->table->reading, "the reply has warnings, so it may lack samples");
+    if (json_member_any_case(object, "Timestamps") != NULL &&
+        json_member_any_case(object, "Id") != NULL)
+        return store_cloudwatch_series(export, object, error);
+    vendors_store(export, object);
+    return TRUE;
+}
+
+/* Members that the formats have themselves tell no replies apart. */
+static gboolean is_structure(const char *name)
+{
+    const char *const *words =
+        WORDS("data", "result", "results", "series", "timeSeries", "value", "values", "frames",
+              "attributes", "response", "MetricDataResults");
+
+    while (*words != NULL && g_ascii_strcasecmp(name, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
+/* The JSON parser limits the depth. */
+static gboolean search(Export *export, JsonNode *node, GError **error)
+{
+    guint stored = export->table->stored_cells->len;
+    size_t length = export->wrapper->len;
+    JsonObjectIter members;
+    const char *name = NULL;
+    JsonNode *value = NULL;
 
     for (guint i = 0; i < json_length(node); i++) {
-        if (!store_cloudwatch(table, json_item(node, i), error))
+        if (!search(export, json_item(node, i), error))
             return FALSE;
     }
-    for (const char *const *name = WORDS("data", "result", "MetricDataResults"); *name != NULL;
-         name++) {
-        JsonNode *inner = json_member_any_case(node, *name);
+    if (json_as_object(node) == NULL)
+        return TRUE;
+    if (!read_object(export, node, error))
+        return FALSE;
+    if (export->table->stored_cells->len > stored)
+        return TRUE;
 
-        if (inner != NULL && !store_cloudwatch(table, inner, error))
+    json_object_iter_init_ordered(&members, json_as_object(node));
+    while (json_object_iter_next_ordered(&members, &name, &value)) {
+        if (json_length(value) == 0 && json_as_object(value) == NULL)
+            continue;
+        if (!is_structure(name))
+            g_string_append_printf(export->wrapper, "%s ", name);
+        if (!search(export, value, error))
             return FALSE;
+        g_string_truncate(export->wrapper, length);
     }
     return TRUE;
 }
 
-gboolean exports_store(Table *table, JsonNode *node, GError **error)
+gboolean exports_store(Table *table, JsonNode *root, GError **error)
 {
-    PrometheusReader reader = {.on_series = store_prometheus, .data = table};
-    g_autoptr(GError) problem = NULL;
+    g_autoptr(GString) wrapper = g_string_new(NULL);
+    Export export = {.table = table, .wrapper = wrapper};
 
-    if (!prometheus_parse(&reader, node, &problem))
-        return table_refuse(table, error, "%s", problem->message);
-    if (reader.has_warnings)
-        reading_note(table->reading, "the reply has warnings, so it may lack samples");
-    return store_cloudwatch(table, node, error);
+    if (!search(&export, root, error))
+        return FALSE;
+    if (export.complaint != NULL && table->format != NULL) {
+        g_autofree char *valid =
+            g_utf8_make_valid(export.complaint, (gssize)strnlen(export.complaint, 200));
+
+        reading_note(table->reading, "a query ended with '%s', so it may lack samples", valid);
+    }
+    return TRUE;
 }

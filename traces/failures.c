@@ -11,7 +11,7 @@ const char *const *failure_trace_option_names(void)
         "up",        "start",    "end",           "duration",  "where",     "time",
         "time-unit", "timezone", "dates",         "separator", "decimal",   "run",
         "from",      "to",       "compress",      "loop",      "intensity", "machines",
-        "map",       "seed",     "duration-unit", NULL,
+        "map",       "seed",     "duration-unit", "bad-rows",  NULL,
     };
 
     return names;

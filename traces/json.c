@@ -1,15 +1,19 @@
 /* Reads JSON documents and JSON Lines, making a row of each record. */
 #include "traces/json.h"
 
+#include "base/each.h"
+
 #include <string.h>
 
 #define DOCUMENT_LIMIT_BYTES ((size_t)128 << 20)
 #define NAMING_LINES 10000
+#define UNREAD_NAMES_SHOWN 10
 #define STORED_CELL_LIMIT 50000000
 
 typedef struct {
     JsonParser *parser;
     GHashTable *column_of_name; /* to an int */
+    GHashTable *unread_names;
     GString *name;
     gboolean adds_columns;
     GHashTable *line_of_element; /* of the document being parsed; where each element ends */
@@ -48,6 +52,7 @@ static void free_records(gpointer data)
 
     g_object_unref(records->parser);
     g_hash_table_unref(records->column_of_name);
+    g_hash_table_unref(records->unread_names);
     g_hash_table_unref(records->line_of_element);
     g_string_free(records->name, TRUE);
     g_free(records);
@@ -60,6 +65,7 @@ static Records *start_records(Table *table)
     *records = (Records){
         .parser = json_parser_new(),
         .column_of_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .unread_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .name = g_string_new(NULL),
         .adds_columns = TRUE,
         .line_of_element = g_hash_table_new(NULL, NULL),
@@ -85,6 +91,20 @@ void json_store_line(Table *table, JsonNode *element)
 
     line = records->lines_before + MAX(line, 1);
     g_array_append_val(table->stored_lines, line);
+}
+
+void json_note_unread(Table *table, const char *name, JsonNode *array)
+{
+    GHashTable *names = ((Records *)table->state)->unread_names;
+
+    if (json_length(array) < 2 || g_hash_table_size(names) == UNREAD_NAMES_SHOWN ||
+        g_hash_table_contains(names, name) || !json_holds_number(array))
+        return;
+
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_hash_table_add(names, g_strdup(name));
+    reading_note(table->reading,
+                 "the array '%s' was not read; if it holds the samples, save it on its own", valid);
 }
 
 static void take_value(Table *table, JsonNode *node)
@@ -125,7 +145,9 @@ static void flatten(Table *table, JsonNode *node)
             g_string_append(name, *member != '\0' ? member : "_");
             flatten(table, value);
         }
-    } else if (length > 0 && !JSON_NODE_HOLDS_ARRAY(node)) {
+    } else if (length > 0 && JSON_NODE_HOLDS_ARRAY(node)) {
+        json_note_unread(table, name->str, node);
+    } else if (length > 0) {
         take_value(table, node);
     }
     g_string_truncate(name, length);
@@ -138,94 +160,50 @@ static void fill_row(Table *table, JsonNode *record)
     flatten(table, record);
 }
 
-/* An array of records, and the name of the member that it is. */
-typedef struct {
-    const char *name;
-    JsonArray *array;
-} RecordList;
-
-static void find_lists(JsonNode *node, const char *name, GArray *lists)
+/* Of several lists, each is a series. */
+static void store_list(Table *table, const JsonList *list, gboolean is_series)
 {
-    RecordList list = {name, json_as_array(node)};
-    JsonObjectIter members;
-    JsonNode *value = NULL;
-
-    if (list.array != NULL && json_array_get_length(list.array) > 0 &&
-        !JSON_NODE_HOLDS_VALUE(json_array_get_element(list.array, 0)))
-        g_array_append_val(lists, list);
-    if (!JSON_NODE_HOLDS_OBJECT(node))
-        return;
-    json_object_iter_init_ordered(&members, json_node_get_object(node));
-    while (json_object_iter_next_ordered(&members, &name, &value))
-        find_lists(value, name, lists);
-}
-
-static int compare_lengths(const void *one, const void *other)
-{
-    unsigned one_length = json_array_get_length(((const RecordList *)one)->array);
-    unsigned other_length = json_array_get_length(((const RecordList *)other)->array);
-
-    return (one_length < other_length) - (one_length > other_length);
-}
-
-/* Whether their first records are both arrays, or objects that start with the same member. */
-static gboolean are_alike(JsonArray *one, JsonArray *other)
-{
-    JsonNode *record = json_array_get_element(one, 0);
-    JsonObjectIter members;
-    const char *name = NULL;
-
-    if (!JSON_NODE_HOLDS_OBJECT(record))
-        return JSON_NODE_TYPE(record) == JSON_NODE_TYPE(json_array_get_element(other, 0));
-    json_object_iter_init_ordered(&members, json_node_get_object(record));
-    return json_object_iter_next_ordered(&members, &name, &record) &&
-           json_member_any_case(json_array_get_element(other, 0), name) != NULL;
-}
-
-/* The records are in the document's longest array, and in any like it. */
-static GArray *find_records(JsonNode *root)
-{
-    GArray *lists = g_array_new(FALSE, FALSE, sizeof(RecordList));
-    unsigned kept = 0;
-
-    find_lists(root, "", lists);
-    g_array_sort(lists, compare_lengths);
-    for (unsigned i = 0; i < lists->len; i++) {
-        RecordList *list = &g_array_index(lists, RecordList, 0);
-
-        if (i == 0 || are_alike(list[0].array, list[i].array))
-            list[kept++] = list[i];
-    }
-    return g_array_set_size(lists, kept);
-}
-
-/* Of several lists, each is a series with its member's name. */
-static void store_list(Table *table, const RecordList *list, gboolean is_series)
-{
-    g_autofree char *valid = g_utf8_make_valid(list->name, -1);
-
-    for (unsigned i = 0; i < json_array_get_length(list->array); i++) {
-        fill_row(table, json_array_get_element(list->array, i));
+    for (unsigned i = 0; i < json_length(list->array); i++) {
+        fill_row(table, json_item(list->array, i));
         if (is_series)
             table->cells[table->names->len - 1] =
-                g_string_chunk_insert_const(table->stored_text, valid);
+                g_string_chunk_insert_const(table->stored_text, list->path);
         for (unsigned column = 0; column < table->names->len; column++)
             g_ptr_array_add(table->stored_cells, table->cells[column]);
-        json_store_line(table, json_array_get_element(list->array, i));
+        json_store_line(table, json_item(list->array, i));
     }
+}
+
+static gboolean store_columns(Table *table, const GArray *lists, GError **error)
+{
+    JsonNode *first = g_array_index(lists, JsonList, 0).array;
+
+    if (lists->len > TABLE_COLUMN_LIMIT)
+        return table_refuse(table, error, "over the limit of %d columns; export fewer",
+                            TABLE_COLUMN_LIMIT);
+    FOR_EACH_VALUE (const JsonList, list, lists)
+        g_ptr_array_add(table->names, g_strdup(*list->path != '\0' ? list->path : list->name));
+    for (unsigned row = 0; row < json_length(first); row++) {
+        FOR_EACH_VALUE (const JsonList, list, lists)
+            json_store(table, json_item(list->array, row));
+        json_store_line(table, json_item(first, row));
+    }
+    ((Records *)table->state)->adds_columns = FALSE;
+    return TRUE;
 }
 
 static gboolean store_records(Table *table, JsonNode *root, GError **error)
 {
-    g_autoptr(GArray) lists = find_records(root);
+    gboolean are_columns = FALSE;
+    g_autoptr(GArray) lists = json_find_samples(table, root, &are_columns);
     uint64_t count = 0;
 
     table->format = "json";
-    for (unsigned i = 0; i < lists->len; i++) {
-        JsonArray *array = g_array_index(lists, RecordList, i).array;
-
-        for (unsigned j = 0; j < json_array_get_length(array); j++, count++)
-            flatten(table, json_array_get_element(array, j));
+    if (are_columns)
+        return store_columns(table, lists, error);
+    FOR_EACH_VALUE (const JsonList, list, lists) {
+        for (unsigned i = 0; i < json_length(list->array); i++, count++)
+            flatten(table, json_item(list->array, i));
     }
     if (lists->len > 1)
         g_ptr_array_add(table->names, g_strdup("series"));
@@ -234,8 +212,8 @@ static gboolean store_records(Table *table, JsonNode *root, GError **error)
                             STORED_CELL_LIMIT);
 
     ((Records *)table->state)->adds_columns = FALSE;
-    for (unsigned i = 0; i < lists->len; i++)
-        store_list(table, &g_array_index(lists, RecordList, i), lists->len > 1);
+    FOR_EACH_VALUE (const JsonList, list, lists)
+        store_list(table, list, lists->len > 1);
     return TRUE;
 }
 
@@ -292,11 +270,11 @@ static gboolean next_line(Table *table, GError **error)
         if (*table_skip_remarks(line) == '\0')
             continue;
 
-        JsonNode *record = parse_next(table, &line, error);
+        JsonNode *record = parse_next(table, &line, table->skips_bad_rows ? NULL : error);
         if (record == NULL)
-            return FALSE;
+            return table->skips_bad_rows && table_bad_row(table, error, "the JSON is malformed");
         if (line[strspn(line, " \t,")] != '\0')
-            return table_refuse(table, error, "text follows the record; put one on each line");
+            return table_bad_row(table, error, "text follows the record; put one on each line");
         g_string_chunk_clear(table->stored_text);
         fill_row(table, record);
         return TRUE;
@@ -312,7 +290,7 @@ gboolean table_open_json_lines(Table *table, GError **error)
 
     table->format = "jsonl";
     table->next = next_line;
-    while (lines < NAMING_LINES && next_line(table, &fault))
+    while (lines < NAMING_LINES && table_next(table, &fault))
         lines++;
     records->adds_columns = FALSE;
     if (fault != NULL)
@@ -323,14 +301,17 @@ gboolean table_open_json_lines(Table *table, GError **error)
 gboolean table_is_json(const char *start)
 {
     return *start == '{' ||
-           (*start == '[' && strchr("[{]\"", start[1 + strspn(start + 1, " \t\n")]) != NULL);
+           (*start == '[' && (strchr("[{]\"", start[1 + strspn(start + 1, " \t\n")]) != NULL ||
+                              start[1 + strspn(start + 1, "0123456789.,e+- \t\n")] == ']'));
 }
 
 gboolean table_is_json_lines(const char *start)
 {
-    static const char reply[] = "\"(MetricDataResults|resultType)\" *:|"
-                                "\"metric\" *: *{.*\"values\" *: *\\[ *\\[|"
-                                "^{ *\"status\" *: *\"error\" *, *\"errorType\"";
+    static const char reply[] =
+        "\"(MetricDataResults|resultType|pointlist|metricKind|metadatavalues|"
+        "statement_id|frames|query_index)\" *:|"
+        "\"metric\" *: *{.*\"values\" *: *\\[ *\\[|"
+        "^{ *\"status\" *: *\"error\" *, *\"errorType\"";
     g_autofree char *first = g_strndup(start, strcspn(start, "\n"));
     gboolean has_more = *table_skip_remarks(start + strlen(first)) != '\0';
 

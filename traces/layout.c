@@ -41,10 +41,10 @@ static gboolean parse_time(Layout *layout, const char *text, int64_t *time_ns, G
     /* Among dates, "2024" is one that was cut short, not a count of seconds. */
     if (G_LIKELY(kind == TIMESTAMP_DATE || (kind != TIMESTAMP_INVALID && !expects_date)))
         return TRUE;
-    return table_refuse(layout->table, error,
-                        "cannot read the time '%.60s'; write it like 2024-01-31 12:00:00 or in "
-                        "seconds, or export the file again if it is cut off",
-                        text);
+    return table_bad_row(layout->table, error,
+                         "cannot read the time '%.60s'; write it like 2024-01-31 12:00:00 or in "
+                         "seconds, or export the file again if it is cut off",
+                         text);
 }
 
 /* Reads a time of day, or an hour, on the current row's date. */
@@ -70,19 +70,37 @@ gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **e
     return parse_time(layout, text, time_ns, error);
 }
 
+static gboolean read_time(Layout *layout, int64_t *time_ns, GError **error)
+{
+    char *const *cells = layout->table->cells;
+    TimestampRules *rules = &layout->rules;
+
+    if (layout->clock_column >= 0)
+        return parse_clock(layout, cells[layout->clock_column], time_ns, error);
+    if (layout_has_times(layout))
+        return parse_time(layout, cells[layout->time_column], time_ns, error);
+
+    /* layout_window() refuses what is too long. */
+    *time_ns = rules->has_previous ? MIN(rules->previous_ns + layout->row_step_ns, NEVER_NS) : 0;
+    rules->previous_ns = *time_ns;
+    rules->has_previous = TRUE;
+    return TRUE;
+}
+
 gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error)
 {
     Table *table = layout->table;
 
-    do {
-        if (!table_next(table, error))
-            return FALSE;
-    } while (layout->conditions->len > 0 &&
-             !conditions_hold(layout->conditions, table->cells, layout->decimal_mark));
-
-    if (layout->clock_column < 0)
-        return parse_time(layout, table->cells[layout->time_column], time_ns, error);
-    return parse_clock(layout, table->cells[layout->clock_column], time_ns, error);
+    while (table_next(table, error)) {
+        if (layout->conditions->len > 0 &&
+            !conditions_hold(layout->conditions, table->cells, layout->decimal_mark))
+            continue;
+        if (read_time(layout, time_ns, error))
+            return TRUE;
+        if (!table_skips_row(table))
+            break;
+    }
+    return FALSE;
 }
 
 /* A bound is a time after the first row, or one written as the file writes them. */
@@ -141,7 +159,7 @@ void layout_note_rows(const Layout *layout)
 
     if (table->lacks_page)
         reading_note(table->reading,
-                     "the reply has a NextToken but no last page, so it is partial");
+                     "the reply announces a further page that is missing, so it is partial");
     reading_note_count(table->reading, table->skipped_rows,
                        "total or repeated header row was skipped",
                        "total or repeated header rows were skipped");
@@ -149,6 +167,13 @@ void layout_note_rows(const Layout *layout)
                        "rows behind a # were skipped");
     reading_note_count(table->reading, table->repaired_rows, "line lacked a closing quote",
                        "lines lacked a closing quote");
+    reading_note_count(table->reading, table->untimed_lines,
+                       "line without a time was taken as part of the entry before",
+                       "lines without a time were taken as parts of the entries before");
+    if (table->bad_rows > 0)
+        reading_note(table->reading, "%" G_GUINT64_FORMAT " bad %s %s", table->bad_rows,
+                     table->bad_rows == 1 ? "row was skipped:" : "rows were skipped; the first:",
+                     table->first_fault);
 }
 
 void layout_describe(const Layout *layout, TraceFacts *facts)
@@ -158,7 +183,9 @@ void layout_describe(const Layout *layout, TraceFacts *facts)
 
     facts->format = table->format;
     facts->is_calendar = layout->is_calendar;
-    facts->time_column = g_strjoin(",", table_name(table, layout->time_column), clock, NULL);
+    facts->time_column =
+        g_strjoin(",", layout_has_times(layout) ? table_name(table, layout->time_column) : "none",
+                  clock, NULL);
     facts->columns = g_new0(char *, table->names->len + 1);
     for (int column = 0; column < (int)table->names->len; column++)
         facts->columns[column] = g_strdup(table_name(table, column));

@@ -13,26 +13,29 @@ typedef struct {
     uint64_t texts;
     gboolean has_rate_unit;
     gboolean has_fraction;
-    gboolean has_clock;    /* its dates come with a time of day */
-    gboolean is_unordered; /* its numbers do not always rise */
-    gboolean varies;       /* its dates are not all the same */
+    gboolean has_clock; /* its dates come with a time of day */
+    gboolean varies;    /* its dates are not all the same */
     int64_t first_date_ns;
     gboolean not_compact;
-    gboolean not_day_first;
-    gboolean not_month_first;
+    gboolean rules_out[DATE_ORDER_COUNT];
     gboolean order_matters;
     unsigned marks; /* MarkEvidence */
     double smallest;
     double largest;
     double latest;
+    double interval; /* from the number before that to the latest */
+    uint64_t rises;
+    uint64_t falls;
+    uint64_t steady_intervals; /* those that equal the one before */
 } ColumnProfile;
 
 typedef struct {
     Table *table;
     ColumnProfile *columns;
     uint64_t sampled_rows;
-    int time_column;
-    int clock_column; /* the time of day, when the former has dates alone; else -1 */
+    int time_column;     /* one past the last, with an empty profile, if there is none */
+    int64_t row_step_ns; /* how far apart the rows are then */
+    int clock_column;    /* the time of day, when the former has dates alone; else -1 */
     TimestampRules rules;
     gboolean is_calendar; /* times count from 1970, not from the start */
     char decimal_mark;
@@ -46,6 +49,14 @@ gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t un
 void layout_clear(Layout *layout);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
 
+/* Sets the columns of the time from the profiles, unless `time` states them. */
+gboolean layout_choose_time(Layout *layout, GError **error);
+
+static inline gboolean layout_has_times(const Layout *layout)
+{
+    return layout->time_column < (int)layout->table->names->len;
+}
+
 /* The unit of time that a name such as "elapsed (ms)" has; 0 if none. */
 int64_t layout_unit_in_name(const char *name);
 
@@ -57,7 +68,8 @@ gboolean layout_is_text(const Layout *layout, int column);
  * end, or with `error` set. */
 gboolean layout_next(Layout *layout, int64_t *time_ns, GError **error);
 
-/* Reads a time from another column of the current row. A time of day is on the row's date. */
+/* Reads a time from another column of the current row. A time of day is on the row's date. It fails
+ * as table_bad_row() does. */
 gboolean layout_time_in(Layout *layout, int column, int64_t *time_ns, GError **error);
 
 /* Narrows `from_ns` and `to_ns`, which come in as the file's span, by `from` and `to`. */

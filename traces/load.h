@@ -69,6 +69,20 @@ gboolean load_events(Trace *trace, Layout *layout, GError **error);
 gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values values,
                      GError **error);
 
+typedef struct {
+    uint64_t resets;
+    uint64_t jumps;       /* of a sum of counters */
+    uint64_t oversampled; /* counters that were read more often than they were scraped */
+} CounterRepairs;
+
+/* Adds a counter's increases to `steps`. Its `samples` are sorted and none is NaN. */
+void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *repairs);
+
+/* A query whose step is shorter than the scrape repeats each reading. If the samples show that,
+ * this keeps one for each scrape, at about the time of the scrape, and returns TRUE. */
+gboolean counter_drop_repeats(GArray *samples, int64_t step_ns);
+void counter_note_repairs(const CounterRepairs *repairs, Reading *reading);
+
 /* Keeps what lies between the two times, and moves it to time 0. */
 void load_cut(Trace *trace, int64_t from_ns, int64_t to_ns);
 

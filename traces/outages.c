@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#define HOST_PART_LIMIT 8
 #define OUTAGE_ROW_LIMIT 20000000
 
 /* Columns by name or number. */
@@ -36,8 +37,11 @@ static const char usual_up[] =
 typedef struct {
     const Preset *preset;
     int time;
-    int host;
+    int hosts[HOST_PART_LIMIT]; /* together they name a machine */
+    int host_parts;
     int event;
+    int state;           /* of an interval, which may then be one of uptime */
+    gboolean needs_down; /* other intervals are outages unless their state is "up" */
     int end;
     int duration;
     int64_t duration_unit_ns;
@@ -88,9 +92,9 @@ static int find_duration(const Table *table)
 
 static void guess_columns(const Table *table, Columns *columns)
 {
-    columns->host = table_find_any(table, WORDS("host", "hostname", "host_id", "machine",
-                                                "machine_id", "machine id", "node", "node_id",
-                                                "node_name", "server", "instance"));
+    columns->hosts[0] = table_find_any(table, WORDS("host", "hostname", "host_id", "machine",
+                                                    "machine_id", "machine id", "node", "node_id",
+                                                    "node_name", "server", "instance"));
     columns->end = table_find_any(table, WORDS("end", "end_time", "end time", "endtime", "end_s",
                                                "up", "up_at", "ended_at", "repaired", "repaired_at",
                                                "recovered_at", "to", "until"));
@@ -98,12 +102,37 @@ static void guess_columns(const Table *table, Columns *columns)
     columns->time = table_find_any(table, WORDS("start", "start_time", "start time", "starttime",
                                                 "start_s", "down", "down_at", "started_at",
                                                 "failed", "failed_at", "from", "begin"));
-    columns->event = -1;
-    if (columns->time < 0 || (columns->end < 0 && columns->duration < 0))
-        columns->event = table_find_any(table, WORDS("event", "event_type", "event type", "state",
-                                                     "status", "type", "kind", "action"));
+    columns->event = columns->state =
+        table_find_any(table, WORDS("event", "event_type", "event type", "state", "status", "type",
+                                    "kind", "action"));
+
+    /* The Failure Trace Archive lists times of availability too. */
+    if (columns->time < 0 && columns->end < 0) {
+        columns->end = table_find_any(table, WORDS("event_stop_time", "event_end_time"));
+        columns->time = columns->end >= 0 ? table_find(table, "event_start_time") : -1;
+        columns->needs_down = columns->time >= 0;
+    }
+    if (columns->time >= 0 && (columns->end >= 0 || columns->duration >= 0))
+        columns->event = -1;
     if (columns->event >= 0)
         columns->end = columns->duration = -1;
+}
+
+static gboolean choose_hosts(const Table *table, Columns *columns, GError **error)
+{
+    const char *stated = reading_text(table->reading, "host");
+
+    columns->host_parts = 1;
+    if (stated == NULL || strchr(stated, ',') == NULL || table_find(table, stated) >= 0)
+        return table_option_column(table, "host", &columns->hosts[0], error);
+
+    g_auto(GStrv) names = g_strsplit(stated, ",", HOST_PART_LIMIT);
+    columns->host_parts = (int)g_strv_length(names);
+    for (int i = 0; i < columns->host_parts; i++) {
+        if (!table_require(table, "host", names[i], &columns->hosts[i], error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static gboolean choose_columns(Table *table, Columns *columns, GError **error)
@@ -118,27 +147,38 @@ static gboolean choose_columns(Table *table, Columns *columns, GError **error)
     if (preset >= 0) {
         const Preset *chosen = &presets[preset];
 
-        *columns = (Columns){
-            .preset = chosen, .end = -1, .duration = -1, .down = chosen->down, .up = chosen->up};
+        *columns = (Columns){.preset = chosen,
+                             .state = -1,
+                             .end = -1,
+                             .duration = -1,
+                             .down = chosen->down,
+                             .up = chosen->up};
         if (!table_require(table, "preset", chosen->time, &columns->time, error) ||
-            !table_require(table, "preset", chosen->host, &columns->host, error) ||
+            !table_require(table, "preset", chosen->host, &columns->hosts[0], error) ||
             !table_require(table, "preset", chosen->event, &columns->event, error))
             return FALSE;
     }
-    if (reading_text(reading, "down") != NULL)
+    if (reading_text(reading, "down") != NULL) {
         columns->down = reading_text(reading, "down");
+        columns->needs_down = TRUE;
+    }
     if (reading_text(reading, "up") != NULL)
         columns->up = reading_text(reading, "up");
-    if (reading_text(reading, "end") != NULL || reading_text(reading, "duration") != NULL)
-        columns->event = columns->end = columns->duration = -1;
 
-    if (!table_option_column(table, "host", &columns->host, error) ||
-        !table_option_column(table, "event", &columns->event, error) ||
+    gboolean has_length =
+        reading_text(reading, "end") != NULL || reading_text(reading, "duration") != NULL;
+    if (has_length)
+        columns->event = columns->end = columns->duration = -1;
+    columns->needs_down |= has_length && reading_text(reading, "event") != NULL;
+
+    if (!choose_hosts(table, columns, error) ||
+        !table_option_column(table, "event", has_length ? &columns->state : &columns->event,
+                             error) ||
         !table_option_column(table, "start", &columns->time, error) ||
         !table_option_column(table, "end", &columns->end, error) ||
         !table_option_column(table, "duration", &columns->duration, error))
         return FALSE;
-    if (columns->host >= 0 && MAX(columns->event, MAX(columns->end, columns->duration)) >= 0)
+    if (columns->hosts[0] >= 0 && MAX(columns->event, MAX(columns->end, columns->duration)) >= 0)
         return TRUE;
     return spyhop_bad_input(
         error,
@@ -182,7 +222,7 @@ static uint32_t find_machine(FailureTrace *trace, GHashTable *indexes, const cha
 static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage *outage,
                               GError **error)
 {
-    const Table *table = layout->table;
+    Table *table = layout->table;
     const char *cell = table->cells[columns->end >= 0 ? columns->end : columns->duration];
     double unit_ns = (double)columns->duration_unit_ns;
     TimestampRules clock = TIMESTAMP_RULES_INIT;
@@ -205,11 +245,11 @@ static gboolean read_interval(Layout *layout, const Columns *columns, HostOutage
                 timestamp_parse(&clock, cell, &length_ns) == TIMESTAMP_CLOCK)) {
         outage->up_ns = MIN(outage->down_ns, NEVER_NS) + length_ns;
     } else {
-        return table_refuse(table, error, "'%.60s' is not a duration; write it like 90s or 2h",
-                            cell);
+        return table_bad_row(table, error, "'%.60s' is not a duration; write it like 90s or 2h",
+                             cell);
     }
     return outage->up_ns >= outage->down_ns ||
-           table_refuse(table, error, "the outage ends before it starts; correct the row");
+           table_bad_row(table, error, "the outage ends before it starts; correct the row");
 }
 
 static int compare_changes(const void *one, const void *other)
@@ -285,40 +325,74 @@ static gboolean take_crash(FailureTrace *trace, const Table *table, int64_t time
     return TRUE;
 }
 
+/* Joins the parts of the machine's name, like "east/1". Returns how many of them the row has. */
+static int name_machine(const Table *table, const Columns *columns, GString *name)
+{
+    int parts = 0;
+
+    g_string_truncate(name, 0);
+    for (int i = 0; i < columns->host_parts; i++) {
+        const char *part = table->cells[columns->hosts[i]];
+
+        g_string_append(g_string_append(name, i > 0 ? "/" : ""), part);
+        parts += *part != '\0';
+    }
+    return parts;
+}
+
+static gboolean says_down(const Table *table, const Columns *columns)
+{
+    if (columns->event >= 0)
+        return is_listed(table->cells[columns->event], columns->down);
+    if (columns->state < 0)
+        return TRUE;
+    return columns->needs_down ? is_listed(table->cells[columns->state], columns->down)
+                               : !is_listed(table->cells[columns->state], "up");
+}
+
 static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *columns,
                           GError **error)
 {
     g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
-    const Table *table = layout->table;
+    g_autoptr(GString) name = g_string_new(NULL);
+    Table *table = layout->table;
     TraceFacts *facts = &trace->facts;
     uint64_t others = 0;
+    uint64_t half_named = 0;
     int64_t time_ns = 0;
 
     while (layout_next(layout, &time_ns, error)) {
         if (take_crash(trace, table, time_ns))
             continue;
 
-        HostOutage outage = {find_machine(trace, indexes, table->cells[columns->host]), time_ns,
-                             NEVER_NS};
-        const char *event = columns->event >= 0 ? table->cells[columns->event] : NULL;
-        Change change = {outage.host, event == NULL || is_listed(event, columns->down), time_ns};
+        HostOutage outage = {.down_ns = time_ns, .up_ns = NEVER_NS};
+        int parts = name_machine(table, columns, name);
+        gboolean is_down = says_down(table, columns);
+        gboolean is_sound =
+            parts > 0
+                ? columns->event >= 0 || read_interval(layout, columns, &outage, error)
+                : table_bad_row(table, error, "the row names no machine; correct or remove it");
 
+        if (!is_sound && !table_skips_row(table))
+            return FALSE;
+        half_named += is_sound && parts < columns->host_parts;
+        if (!is_sound || parts < columns->host_parts)
+            continue;
         if (++facts->rows > OUTAGE_ROW_LIMIT)
             return table_refuse(table, error, "over the limit of %d rows; export a shorter period",
                                 OUTAGE_ROW_LIMIT);
-        if (*table->cells[columns->host] == '\0')
-            return table_refuse(table, error, "the row names no machine; correct or remove it");
-        if (event == NULL && !read_interval(layout, columns, &outage, error))
-            return FALSE;
 
-        if (event == NULL)
+        outage.host = find_machine(trace, indexes, name->str);
+        if (columns->event < 0 && is_down)
             g_array_append_val(trace->outages, outage);
-        else if (change.is_down || is_listed(event, columns->up))
-            g_array_append_val(changes, change);
-        else
+        else if (!is_down &&
+                 !is_listed(table->cells[columns->event >= 0 ? columns->event : columns->state],
+                            columns->up))
             others++;
-        facts->total += change.is_down ? 1 : 0;
+        else if (columns->event >= 0)
+            g_array_append_vals(changes, &(Change){outage.host, is_down, time_ns}, 1);
+        facts->total += is_down ? 1 : 0;
         facts->first_ns = MIN(facts->first_ns, time_ns);
         facts->last_ns = MAX(facts->last_ns, outage.up_ns != NEVER_NS ? outage.up_ns : time_ns);
     }
@@ -334,6 +408,9 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
     reading_note_count(table->reading, is_run ? 0 : others,
                        "row is neither down nor up and was left out",
                        "rows are neither down nor up and were left out");
+    reading_note_count(table->reading, half_named,
+                       "row lacks a part of its machine's name and was skipped",
+                       "rows lack a part of their machine's name and were skipped");
     pair_all(trace, changes);
     return TRUE;
 }

@@ -11,39 +11,26 @@
 #define DAY_NS (86400 * NS_PER_S)
 #define EARLIEST_EPOCH_NS 1e17 /* 1973; smaller times count from the start of the trace */
 
-static const char *const time_words[] = {
-    "timestamp", "time", "datetime", "date",   "ts",      "t",    "epoch", "unixtime", "period",
-    "at",        "when", "start",    "offset", "elapsed", "zeit", "datum", NULL,
-};
-
-static const struct {
-    const char *words;
-    int64_t unit_ns;
-} unit_words[] = {
-    {" ns nanos nanoseconds ", 1},
-    {" us micros microseconds ", 1000},
-    {" ms millis milliseconds ", 1000000},
-    {" s sec secs second seconds ", NS_PER_S},
-    {" min mins minute minutes ", 60 * NS_PER_S},
-    {" h hour hours ", 3600 * NS_PER_S},
-    {" day days ", DAY_NS},
-};
-
 static void profile_date(ColumnProfile *profile, const char *cell)
 {
-    TimestampRules day_first = {.unit_ns = 1, .order = DATES_DAY_FIRST};
-    TimestampRules month_first = {.unit_ns = 1, .order = DATES_MONTH_FIRST};
-    int64_t one_ns = 0;
-    int64_t other_ns = 0;
+    int64_t ns = INT64_MIN;
 
     profile->dates++;
     profile->has_clock |= strchr(cell, ':') != NULL;
-    profile->not_day_first |= timestamp_parse(&day_first, cell, &one_ns) == TIMESTAMP_INVALID;
-    profile->not_month_first |= timestamp_parse(&month_first, cell, &other_ns) == TIMESTAMP_INVALID;
-    profile->order_matters |= one_ns != other_ns;
+    for (int order = 0; order < DATE_ORDER_COUNT; order++) {
+        TimestampRules rules = {.unit_ns = 1, .order = (DateOrder)order};
+        int64_t other_ns = 0;
+
+        if (timestamp_parse(&rules, cell, &other_ns) == TIMESTAMP_INVALID)
+            profile->rules_out[order] = TRUE;
+        else if (ns == INT64_MIN)
+            ns = other_ns;
+        else
+            profile->order_matters |= other_ns != ns;
+    }
     if (profile->dates == 1)
-        profile->first_date_ns = MAX(one_ns, other_ns);
-    profile->varies |= MAX(one_ns, other_ns) != profile->first_date_ns;
+        profile->first_date_ns = ns;
+    profile->varies |= ns != profile->first_date_ns;
 }
 
 static void profile_number(ColumnProfile *profile, const char *cell, double value)
@@ -51,7 +38,14 @@ static void profile_number(ColumnProfile *profile, const char *cell, double valu
     TimestampRules compact = {.unit_ns = 1, .numbers = NUMBERS_COMPACT};
     int64_t ns = 0;
 
-    profile->is_unordered |= profile->numbers > 0 && value < profile->latest;
+    if (profile->numbers > 0 && value != profile->latest) {
+        double interval = value - profile->latest;
+
+        profile->rises += interval > 0;
+        profile->falls += interval < 0;
+        profile->steady_intervals += fabs(interval - profile->interval) < fabs(interval) / 100;
+        profile->interval = interval;
+    }
     profile->smallest = profile->numbers == 0 ? value : MIN(profile->smallest, value);
     profile->numbers++;
     profile->latest = value;
@@ -89,147 +83,6 @@ static void profile_cell(ColumnProfile *profile, const char *cell)
         profile->texts++;
 }
 
-/* The words of a column's name in lower case: "eventTime (ms)" is event, time and ms. */
-static char **words_of(const char *name)
-{
-    g_autoptr(GString) spaced = g_string_new(NULL);
-
-    for (const char *at = name; *at != '\0'; at++) {
-        if (at > name && g_ascii_isupper(*at) && g_ascii_islower(at[-1]))
-            g_string_append_c(spaced, ' ');
-        g_string_append_c(spaced, g_ascii_isalpha(*at) ? g_ascii_tolower(*at) : ' ');
-    }
-    return g_strsplit(g_strstrip(spaced->str), " ", -1);
-}
-
-int64_t layout_unit_in_name(const char *name)
-{
-    g_auto(GStrv) words = words_of(name);
-
-    for (char **word = words; *word != NULL; word++) {
-        g_autofree char *padded = g_strdup_printf(" %s ", *word);
-
-        for (size_t i = 0; i < G_N_ELEMENTS(unit_words); i++) {
-            if (strstr(unit_words[i].words, padded) != NULL)
-                return unit_words[i].unit_ns;
-        }
-    }
-    return 0;
-}
-
-/* 2 for a name that is a word for time, 1 for one that has such a word, else 0. */
-static int time_in_name(const char *name)
-{
-    g_auto(GStrv) words = words_of(name);
-    gboolean is_one_word = g_strv_length(words) == 1;
-
-    for (char **word = words; *word != NULL; word++) {
-        if (g_strv_contains(time_words, *word))
-            return 1 + is_one_word;
-    }
-    return is_one_word && layout_unit_in_name(name) != 0;
-}
-
-static gboolean is_like_epoch(const ColumnProfile *profile)
-{
-    return profile->largest > 5e8 &&
-           (!profile->is_unordered || profile->largest < 1.5 * profile->smallest);
-}
-
-static int score_time_column(const Layout *layout, int column)
-{
-    const ColumnProfile *profile = &layout->columns[column];
-    int named = time_in_name(table_name(layout->table, column));
-    uint64_t half = layout->sampled_rows / 2;
-
-    /* One instant on every row is when the export was made, or where its range begins. */
-    if (profile->dates > half || (profile->dates > 0 && named > 0))
-        return (profile->has_clock && !profile->varies ? 18 : 21) + named;
-    if (profile->clocks > half)
-        return 15 + named;
-    if (profile->numbers + profile->durations <= half)
-        return named;
-    return 3 + 4 * named + (profile->is_unordered ? 0 : 1) + (is_like_epoch(profile) ? 2 : 0);
-}
-
-/* Rising numbers are weak evidence against the custom that times come first. */
-static void ask_time(const Layout *layout)
-{
-    const Table *table = layout->table;
-    const ColumnProfile *time = &layout->columns[layout->time_column];
-    const char *name = table_name(table, layout->time_column);
-
-    if (layout->time_column > 0 && layout->columns[0].numbers > layout->sampled_rows / 2 &&
-        time->numbers > 0 && !is_like_epoch(time) && time_in_name(name) == 0)
-        reading_ask(table->reading, "which column holds the times", "time",
-                    WORDS(name, table_name(table, 0)));
-}
-
-/* Pairs a column of dates with one of times of day, or of hours, whichever was found first. */
-static void pair_date_and_clock(Layout *layout)
-{
-    const ColumnProfile *time = &layout->columns[layout->time_column];
-    int hours = table_find_any(layout->table, WORDS("hour", "hr", "hour of day"));
-    uint64_t half = layout->sampled_rows / 2;
-    gboolean is_date = time->dates > 0 && !time->has_clock;
-
-    for (int column = 0; column < (int)layout->table->names->len; column++) {
-        const ColumnProfile *other = &layout->columns[column];
-
-        if (is_date && other->clocks > half) {
-            layout->clock_column = column;
-            return;
-        }
-        if (time->clocks > half && other->dates > half && !other->has_clock) {
-            layout->clock_column = layout->time_column;
-            layout->time_column = column;
-            return;
-        }
-    }
-    if (is_date && hours >= 0 && layout->columns[hours].numbers > half &&
-        layout->columns[hours].largest <= 24)
-        layout->clock_column = hours;
-}
-
-static gboolean choose_time(Layout *layout, GError **error)
-{
-    Table *table = layout->table;
-    const char *stated = reading_text(table->reading, "time");
-    int best_score = 0;
-
-    if (stated != NULL) {
-        g_auto(GStrv) names = g_strsplit(stated, table_find(table, stated) >= 0 ? "\n" : ",", 2);
-
-        return table_require(table, "time", *stated != '\0' ? names[0] : "", &layout->time_column,
-                             error) &&
-               (names[1] == NULL ||
-                table_require(table, "time", names[1], &layout->clock_column, error));
-    }
-
-    gboolean is_known = layout->time_column >= 0;
-    for (int column = 0; !is_known && column < (int)table->names->len; column++) {
-        int score = score_time_column(layout, column);
-
-        if (score > best_score) {
-            best_score = score;
-            layout->time_column = column;
-        }
-    }
-    if (layout->time_column < 0)
-        return table_refuse(table, error, "no column holds times; name one with time=\"...\"");
-
-    if (layout->columns[layout->time_column].dates == 0 &&
-        layout->columns[layout->time_column].largest < 3000 && table_find(table, "year") >= 0 &&
-        table_find(table, "month") >= 0)
-        return table_refuse(table, error,
-                            "the year and the month are in columns of their own; join the date "
-                            "into one, like 2024-01-31");
-    if (!is_known)
-        ask_time(layout);
-    pair_date_and_clock(layout);
-    return TRUE;
-}
-
 static unsigned mark_evidence(const Layout *layout)
 {
     unsigned marks = 0;
@@ -241,12 +94,19 @@ static unsigned mark_evidence(const Layout *layout)
     return marks;
 }
 
+static int count_orders(const ColumnProfile *time)
+{
+    return !time->rules_out[DATES_DAY_FIRST] + !time->rules_out[DATES_MONTH_FIRST] +
+           !time->rules_out[DATES_YEAR_FIRST];
+}
+
+/* One mistyped day fits no other order than year first, so that is never taken unasked. */
 static gboolean order_is_open(const Layout *layout)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
 
-    return reading_text(layout->table->reading, "dates") == NULL && time->order_matters &&
-           !time->not_day_first && !time->not_month_first;
+    return reading_text(layout->table->reading, "dates") == NULL &&
+           (count_orders(time) > 1 ? time->order_matters : !time->rules_out[DATES_YEAR_FIRST]);
 }
 
 static gboolean mark_is_open(const Layout *layout)
@@ -263,6 +123,7 @@ static gboolean sample(Layout *layout, GError **error)
 {
     Table *table = layout->table;
     GError *fault = NULL;
+    gboolean needs_time = table->purpose != TABLE_FOR_DURATIONS;
     uint64_t rows = 0;
 
     for (; table_next(table, &fault); rows++) {
@@ -271,14 +132,15 @@ static gboolean sample(Layout *layout, GError **error)
         layout->sampled_rows = rows + 1;
         if (layout->sampled_rows % SAMPLE_ROWS != 0)
             continue;
-        if (layout->sampled_rows == SAMPLE_ROWS && !choose_time(layout, error))
+        if (layout->sampled_rows == SAMPLE_ROWS && needs_time && !layout_choose_time(layout, error))
             return FALSE;
 
         /* The first of January reads the same both ways, so it settles nothing. */
         const ColumnProfile *time = &layout->columns[layout->time_column];
         const char *cell = table->cells[layout->time_column];
-        gboolean may_open = time->dates > 0 && !time->order_matters && g_ascii_isdigit(*cell) &&
-                            strspn(cell, "0123456789") < 4 && strpbrk(cell, "JFMASOND") == NULL;
+        gboolean may_open = time->dates > 0 && count_orders(time) > 1 && !time->order_matters &&
+                            g_ascii_isdigit(*cell) && strspn(cell, "0123456789") < 4 &&
+                            strpbrk(cell, "JFMASOND") == NULL;
         gboolean mark_may_close =
             mark_is_open(layout) && (table->separator != ',' || rows < (uint64_t)10 * SAMPLE_ROWS);
         if (!may_open && !order_is_open(layout) && !mark_may_close)
@@ -290,7 +152,7 @@ static gboolean sample(Layout *layout, GError **error)
     }
     if (rows == 0)
         return table_refuse(table, error, "there are no rows; export a period that has data");
-    return rows >= SAMPLE_ROWS || choose_time(layout, error);
+    return rows >= SAMPLE_ROWS || !needs_time || layout_choose_time(layout, error);
 }
 
 static gboolean choose_mark(Layout *layout, GError **error)
@@ -339,6 +201,12 @@ static void guess_unit(Layout *layout)
     while (rules->unit_ns > 1 && time->largest * (double)rules->unit_ns > 1e20)
         rules->unit_ns /= 1000;
 
+    if (layout->table->times_are_columns && time->numbers > 0 && time->largest < 5e8) {
+        reading_ask(layout->table->reading, "what unit the times in its header are in", "time-unit",
+                    WORDS("s", "m", "h", "d"));
+        return;
+    }
+
     /* These are the days of 1982 to 2064 in a spreadsheet. */
     if (time->largest < 60000 && time->smallest > 30000 &&
         (time->has_fraction || strstr(name, "date") != NULL))
@@ -361,7 +229,7 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
         rules->numbers = NUMBERS_SPREADSHEET;
     else if (stated >= 0 || unit_ns > 0)
         rules->unit_ns = stated >= 0 ? units_ns[stated] : unit_ns;
-    else
+    else if (layout_has_times(layout))
         guess_unit(layout);
 
     layout->is_calendar = time->dates > 0 || rules->numbers != NUMBERS_COUNT_UNITS ||
@@ -371,14 +239,21 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
 
 static gboolean choose_calendar(Layout *layout, GError **error)
 {
-    const char *const *orders = WORDS("day-first", "month-first");
+    const char *const *orders = WORDS("day-first", "month-first", "year-first");
     Reading *reading = layout->table->reading;
     const char *zone = reading_text(reading, "timezone");
     const ColumnProfile *time = &layout->columns[layout->time_column];
-    int order = time->not_day_first && !time->not_month_first ? DATES_MONTH_FIRST : DATES_DAY_FIRST;
+    const char *possible[DATE_ORDER_COUNT + 1] = {0};
+    int order = DATES_DAY_FIRST;
 
+    for (int i = 0, count = 0; i < DATE_ORDER_COUNT; i++) {
+        if (time->rules_out[i])
+            continue;
+        order = count == 0 ? i : order;
+        possible[count++] = orders[i];
+    }
     if (order_is_open(layout))
-        reading_ask(reading, "whether the day or the month comes first", "dates", orders);
+        reading_ask(reading, "in which order its dates are written", "dates", possible);
     if (!reading_word(reading, "dates", orders, &order, error))
         return FALSE;
     layout->rules.order = (DateOrder)order;
@@ -397,7 +272,7 @@ gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t un
     *layout = (Layout){
         .table = table,
         .columns = g_new0(ColumnProfile, table->names->len + 1),
-        .time_column = time_column,
+        .time_column = table->purpose == TABLE_FOR_DURATIONS ? (int)table->names->len : time_column,
         .clock_column = -1,
         .rules = TIMESTAMP_RULES_INIT,
         .conditions = conditions_parse(table, error),

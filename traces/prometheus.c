@@ -61,7 +61,8 @@ gboolean prometheus_parse(PrometheusReader *reader, JsonNode *node, GError **err
         if (!prometheus_parse(reader, json_item(node, i), error))
             return FALSE;
     }
-    if (*json_text(node, "error") != '\0' && json_member(node, "errorType") != NULL)
+    if (*json_text(node, "error") != '\0' && json_member(node, "errorType") != NULL &&
+        json_text_is(node, "status", "error"))
         return spyhop_bad_input(error,
                                 "the query failed with '%.200s'; correct it and export again",
                                 json_text(node, "error"));

@@ -21,9 +21,13 @@ typedef struct {
     Values values;
     Gaps gaps;
     gboolean repeats_are_copies;
+    gboolean may_be_scraped; /* a run's own counters are exact */
     int64_t stated_step_ns;
     TraceFacts *facts;
-    uint64_t resets;
+    gboolean fills_sum; /* a series that is absent adds nothing, unless all are */
+    uint64_t absences;
+    uint64_t conflicts; /* copies that differ */
+    CounterRepairs counters;
     gboolean assumed_step;
 } Repair;
 
@@ -60,6 +64,7 @@ static void sort_and_merge(Repair *repair, GArray *samples)
             repair->facts->repeats++;
             if (isnan(sample[i].value))
                 continue;
+            repair->conflicts += known > 0 && replaces && merged.value != sample[i].value;
             merged.value = replaces ? sample[i].value : merged.value + sample[i].value;
             known = replaces ? 1 : known + 1;
         }
@@ -109,6 +114,10 @@ static void fill_gap(Repair *repair, GArray *steps, TraceStep gap, int64_t step_
     int64_t length_ns = gap.end_ns - gap.start_ns;
     int64_t parts = 1;
 
+    if (repair->fills_sum) {
+        repair->absences++;
+        return;
+    }
     repair->facts->gaps++;
     if (isnan(before_per_s))
         before_per_s = isnan(after_per_s) ? 0 : after_per_s;
@@ -134,7 +143,7 @@ static double last_rate_per_s(const GArray *steps)
     return steps->len > 0 ? step_rate_per_s(&g_array_index(steps, TraceStep, steps->len - 1)) : NAN;
 }
 
-static void add_rows(Repair *repair, const GArray *samples, int64_t step_ns, GArray *steps)
+static void add_rows(Repair *repair, GArray *samples, int64_t step_ns, GArray *steps)
 {
     const Sample *sample = &g_array_index(samples, Sample, 0);
     int64_t covered_ns = sample[0].time_ns;
@@ -164,37 +173,48 @@ static void add_rows(Repair *repair, const GArray *samples, int64_t step_ns, GAr
                  last_rate_per_s(steps), NAN);
 }
 
-/* A counter knows what happened in its gaps. One that falls has restarted from zero. */
-static void add_increases(Repair *repair, const GArray *samples, int64_t step_ns, GArray *steps)
+static void drop_missing(GArray *samples)
 {
-    const Sample *previous = NULL;
+    unsigned kept = 0;
 
     FOR_EACH_VALUE (const Sample, sample, samples) {
-        if (isnan(sample->value))
-            continue;
-        if (previous != NULL) {
-            gboolean was_reset = sample->value < previous->value;
-
-            repair->resets += was_reset ? 1 : 0;
-            repair->facts->gaps +=
-                sample->time_ns - previous->time_ns - step_ns > step_ns / JITTER_DIVISOR;
-            steps_add(steps, previous->time_ns, sample->time_ns,
-                      sample->value - (was_reset ? 0 : previous->value));
-        }
-        previous = sample;
+        if (!isnan(sample->value))
+            g_array_index(samples, Sample, kept++) = *sample;
     }
+    g_array_set_size(samples, kept);
+}
+
+/* A counter knows what happened in its gaps. */
+static void add_increases(Repair *repair, GArray *samples, int64_t step_ns, GArray *steps)
+{
+    drop_missing(samples);
+    for (unsigned i = 1; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+
+        repair->facts->gaps +=
+            sample->time_ns - sample[-1].time_ns - step_ns > step_ns / JITTER_DIVISOR;
+    }
+    if (repair->may_be_scraped && samples->len > 0 && counter_drop_repeats(samples, step_ns))
+        repair->counters.oversampled++;
+    counter_add_steps(samples, steps, &repair->counters);
 }
 
 static void add_series(Repair *repair, GArray *samples, GArray *steps)
 {
     TraceFacts *facts = repair->facts;
 
+    if (samples->len == 0)
+        return;
     sort_and_merge(repair, samples);
     facts->first_ns = MIN(facts->first_ns, g_array_index(samples, Sample, 0).time_ns);
     facts->last_ns = MAX(facts->last_ns, g_array_index(samples, Sample, samples->len - 1).time_ns);
 
     int64_t step_ns =
         repair->stated_step_ns > 0 ? repair->stated_step_ns : commonest_interval(samples);
+
+    /* Two samples of a pod that was mostly away are not one long step apart. */
+    if (repair->fills_sum && samples->len == 2 && facts->step_ns > 0)
+        step_ns = MIN(step_ns, facts->step_ns);
     if (step_ns == 0) {
         repair->assumed_step = facts->step_ns == 0;
         step_ns = facts->step_ns > 0 ? facts->step_ns : LONE_ROW_NS;
@@ -212,7 +232,8 @@ static int compare_lengths(const void *one, const void *other)
     return (one_length < other_length) - (one_length > other_length);
 }
 
-/* Adds up `parts`, which may overlap, into steps that change wherever one of them does. */
+/* Adds up `parts`, which may overlap, into steps that change wherever one of them does. A step
+ * that no part covers is NaN. */
 static void sum_steps(const GArray *parts, GArray *steps)
 {
     g_autoptr(GArray) edges_ns = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -226,7 +247,7 @@ static void sum_steps(const GArray *parts, GArray *steps)
         const int64_t *edge_ns = &g_array_index(edges_ns, int64_t, i);
 
         if (edge_ns[-1] < edge_ns[0])
-            steps_add(steps, edge_ns[-1], edge_ns[0], 0);
+            steps_add(steps, edge_ns[-1], edge_ns[0], NAN);
     }
 
     FOR_EACH_VALUE (const TraceStep, part, parts) {
@@ -234,8 +255,23 @@ static void sum_steps(const GArray *parts, GArray *steps)
         TraceStep *step = bsearch(part, steps->data, steps->len, sizeof *step, compare_times);
 
         for (; step != NULL && step < end && step->start_ns < part->end_ns; step++)
-            step->tuples += part->tuples * ((double)(step->end_ns - step->start_ns) /
-                                            (double)(part->end_ns - part->start_ns));
+            step->tuples =
+                fmax(step->tuples, 0) + part->tuples * ((double)(step->end_ns - step->start_ns) /
+                                                        (double)(part->end_ns - part->start_ns));
+    }
+}
+
+static void fill_sum(Repair *repair, GArray *steps)
+{
+    double before_per_s = 0;
+
+    FOR_EACH_VALUE (TraceStep, step, steps) {
+        if (isnan(step->tuples)) {
+            repair->facts->gaps += repair->fills_sum ? 1 : 0;
+            step->tuples =
+                repair->fills_sum ? before_per_s * ns_to_seconds(step->end_ns - step->start_ns) : 0;
+        }
+        before_per_s = step_rate_per_s(step);
     }
 }
 
@@ -254,15 +290,24 @@ static void note_repairs(const Repair *repair, Reading *reading)
     if (facts->repeats > 0)
         reading_note(reading, "%" G_GUINT64_FORMAT " repeated %s %s", facts->repeats,
                      facts->repeats == 1 ? "time was" : "times were", merging);
-    reading_note_count(reading, facts->missing_cells, "empty, NaN or infinite cell is a gap",
+    reading_note_count(reading, repair->fills_sum ? 0 : facts->missing_cells,
+                       "empty, NaN or infinite cell is a gap",
                        "empty, NaN or infinite cells are gaps");
     if (facts->gaps > 0)
         reading_note(reading, "%" G_GUINT64_FORMAT " %s %s", facts->gaps,
                      facts->gaps == 1 ? "gap was" : "gaps were",
                      repair->values == VALUES_COUNTER ? "bridged by the counter"
                                                       : fillings[repair->gaps]);
-    reading_note_count(reading, repair->resets, "counter reset was taken as a restart from zero",
-                       "counter resets were taken as restarts from zero");
+    reading_note_count(reading, repair->absences,
+                       "gap in one series added nothing to the sum; gaps=\"hold\" fills it",
+                       "gaps in single series added nothing to the sum; gaps=\"hold\" fills them");
+    reading_note_count(reading, repair->conflicts,
+                       "repeated time had another value, and the last was kept",
+                       "repeated times had other values, and the last were kept");
+    if (repair->fills_sum)
+        reading_note_count(reading, facts->missing_cells, "empty cell added nothing to the sum",
+                           "empty cells added nothing to the sum");
+    counter_note_repairs(&repair->counters, reading);
     if (repair->assumed_step)
         reading_note(reading, "a single row was taken to last 1m; state `step` to change that");
 }
@@ -275,6 +320,7 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
     Repair repair = {
         .values = values,
         .repeats_are_copies = layout->table->repeats_are_copies,
+        .may_be_scraped = !g_str_equal(layout->table->format, "run"),
         .facts = &trace->facts,
     };
 
@@ -282,6 +328,10 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         !reading_period(reading, "step", &repair.stated_step_ns, error))
         return FALSE;
     repair.gaps = (Gaps)gaps;
+    repair.fills_sum =
+        values == VALUES_RATE && series->len > 1 && reading_text(reading, "gaps") == NULL;
+    for (unsigned i = 0; repair.fills_sum && i < series->len; i++)
+        drop_missing(series->pdata[i]);
 
     /* The longest comes first, to lend its step to any that has a single sample. */
     g_ptr_array_sort(series, compare_lengths);
@@ -292,12 +342,14 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         g_array_append_vals(parts, steps->data, steps->len);
     }
     sum_steps(parts, trace->steps);
+    fill_sum(&repair, trace->steps);
     note_repairs(&repair, reading);
 
-    if (trace->steps->len == 0)
+    if (trace->steps->len == 0 && values == VALUES_COUNTER)
         return spyhop_bad_input(error, "%s:1: a counter needs two samples; export a longer period",
                                 reading->path);
-    if (trace->facts.missing_cells == trace->facts.rows && series->len == 1)
+    if (trace->steps->len == 0 ||
+        (trace->facts.missing_cells == trace->facts.rows && series->len == 1))
         return spyhop_bad_input(
             error, "%s:1: every value is missing; export a period that has data", reading->path);
     return TRUE;

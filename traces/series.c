@@ -10,8 +10,9 @@
 #define SERIES_LIMIT 100000
 #define LABEL_TRIALS 4
 
-static const char *const label_names[] = {"series", "metric", "label", "name",    "instance",
-                                          "host",   "pod",    "job",   "service", NULL};
+static const char *const label_names[] = {"series",   "metric", "label", "name",
+                                          "instance", "host",   "pod",   "job",
+                                          "service",  "_field", NULL};
 
 typedef struct {
     Layout *layout;
@@ -85,7 +86,16 @@ static gboolean is_row_number(const Layout *layout, int column)
     const ColumnProfile *profile = &layout->columns[column];
 
     return column == 0 && layout->table->has_header && layout->table->names->len > 2 &&
-           strcmp(table_name(layout->table, 0), "column1") == 0 && !profile->is_unordered;
+           strcmp(table_name(layout->table, 0), "column1") == 0 && profile->falls == 0;
+}
+
+/* InfluxDB numbers the tables of a reply, and may have tags that are numbers beside `_value`. */
+static gboolean is_influx_label(const Table *table, int column)
+{
+    int value = table_find(table, "_value");
+
+    return table_find(table, "_time") >= 0 &&
+           (value >= 0 ? column != value : column == table_find(table, "table"));
 }
 
 static gboolean remove_column(GArray *columns, int column)
@@ -128,6 +138,7 @@ static gboolean choose_values(Collector *collector, const char *option, GError *
     }
     for (column = 0; column < (int)table->names->len; column++) {
         if (layout_is_numeric(layout, column) && !is_row_number(layout, column) &&
+            !is_influx_label(table, column) &&
             (wanted == NULL || matches(table_name(table, column), wanted)))
             g_array_append_val(collector->value_columns, column);
     }
@@ -222,16 +233,15 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
         return TRUE;
     }
     if (kind == NUMBER_TEXT)
-        return table_refuse(layout->table, error,
-                            "'%.60s' is not a number; correct it, or leave it empty for a gap",
-                            cell);
+        return table_bad_row(layout->table, error,
+                             "'%.60s' is not a number; correct it, leave it empty for a gap", cell);
     if (*value < 0)
-        return table_refuse(layout->table, error,
-                            "the load %.60s is negative; correct it, or leave it empty for a gap",
-                            cell);
+        return table_bad_row(layout->table, error,
+                             "the load %.60s is negative; correct it, leave it empty for a gap",
+                             cell);
     if (*value > TUPLE_LIMIT)
-        return table_refuse(layout->table, error,
-                            "the load %.60s is over the limit of 9e15; check the column", cell);
+        return table_bad_row(layout->table, error,
+                             "the load %.60s is over the limit of 9e15; check the column", cell);
     facts->total += *value;
     facts->peak = MAX(facts->peak, *value);
     if (kind == NUMBER_VALUE && collector->period_s != 1)
@@ -258,8 +268,11 @@ static gboolean collect(Collector *collector, GError **error)
         for (unsigned i = 0; i < collector->value_columns->len; i++) {
             int column = g_array_index(collector->value_columns, int, i);
 
-            if (!read_value(collector, cells[column], &sample.value, error))
-                return FALSE;
+            if (!read_value(collector, cells[column], &sample.value, error)) {
+                if (!table_skips_row(collector->layout->table))
+                    return FALSE;
+                sample.value = NAN;
+            }
             g_array_append_val(collector->series->pdata[(unsigned)first + i], sample);
         }
     }

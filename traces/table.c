@@ -3,8 +3,11 @@
 
 #include "base/suggest.h"
 
+#include <glib/gstdio.h>
 #include <stdio.h>
 #include <string.h>
+
+#define DATABASE_MAGIC "SQLite format 3"
 
 typedef struct {
     const char *name;
@@ -22,6 +25,7 @@ static const Format formats[] = {
     {"jsonl", table_is_json_lines, table_open_json_lines},
     {"json", table_is_json, table_open_json},
     {"weblog", table_is_web_log, table_open_web_log},
+    {"log", table_is_plain_log, table_open_plain_log},
     {"csv", is_anything, table_open_delimited},
     {"tsv", NULL, table_open_delimited},
     {"grafana", NULL, table_open_delimited},
@@ -29,18 +33,25 @@ static const Format formats[] = {
     {"cloudwatch", NULL, table_open_json},
 };
 
-static gboolean is_database(const char *path)
+/* A file that cannot be read is reported when it is opened as text. */
+static void read_head(const char *path, char *head, size_t size)
 {
-    static const char magic[] = "SQLite format 3";
-    char head[sizeof magic];
     FILE *file = fopen(path, "rbe");
 
-    if (file == NULL)
-        return FALSE;
+    if (file != NULL) {
+        head[fread(head, 1, size - 1, file)] = '\0';
+        (void)fclose(file);
+    }
+}
 
-    size_t count = fread(head, 1, sizeof head, file);
-    (void)fclose(file);
-    return count == sizeof head && memcmp(head, magic, sizeof head) == 0;
+static gboolean open_input(Table *table, GError **error)
+{
+    const char *path = table->reading->path;
+
+    input_free(table->input);
+    table->input =
+        input_open_as(table->converted_path != NULL ? table->converted_path : path, path, error);
+    return table->input != NULL;
 }
 
 const char *table_skip_remarks(const char *text)
@@ -51,6 +62,19 @@ const char *table_skip_remarks(const char *text)
         text += strspn(text, " \t\n");
     }
     return text;
+}
+
+/* A log whose words were picked out as columns is still read as a table. */
+static gboolean expects_columns(const Reading *reading)
+{
+    for (const char *const *name = WORDS("time", "key", "size", "cost", "where"); *name != NULL;
+         name++) {
+        const char *value = reading_text(reading, *name);
+
+        if (value != NULL && (g_str_has_prefix(value, "column") || g_ascii_isdigit(*value)))
+            return TRUE;
+    }
+    return reading_text(reading, "separator") != NULL || reading_text(reading, "column") != NULL;
 }
 
 static gboolean open_text(Table *table, GError **error)
@@ -65,8 +89,7 @@ static gboolean open_text(Table *table, GError **error)
                         error))
         return FALSE;
 
-    table->input = input_open(table->reading->path, error);
-    if (table->input == NULL)
+    if (!open_input(table, error))
         return FALSE;
 
     const char *start = input_start(table->input);
@@ -74,6 +97,9 @@ static gboolean open_text(Table *table, GError **error)
     if (*start == '\0')
         return table_refuse(table, error, "the file is empty; export it again");
     for (int i = 0; format < 0; i++) {
+        if (formats[i].open == table_open_plain_log &&
+            (table->purpose != TABLE_FOR_LOAD || expects_columns(table->reading)))
+            continue;
         if (formats[i].recognizes(table_skip_remarks(start)))
             format = i;
     }
@@ -96,6 +122,7 @@ static gboolean next_stored(Table *table, G_GNUC_UNUSED GError **error)
 Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
 {
     g_autoptr(Table) table = g_new(Table, 1);
+    char head[sizeof DATABASE_MAGIC + 1] = "";
 
     *table = (Table){
         .reading = reading,
@@ -109,7 +136,10 @@ Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
         .stored_cells = g_ptr_array_new(),
         .stored_lines = g_array_new(FALSE, FALSE, sizeof(unsigned)),
     };
-    if (!(is_database(reading->path) ? table_open_run : open_text)(table, error) ||
+    read_head(reading->path, head, sizeof head);
+    if (!reading_word(reading, "bad-rows", WORDS("fail", "skip"), &table->skips_bad_rows, error) ||
+        !table_convert(table, head, error) ||
+        !(strcmp(head, DATABASE_MAGIC) == 0 ? table_open_run : open_text)(table, error) ||
         !table_rewind(table, error))
         return NULL;
     return g_steal_pointer(&table);
@@ -120,6 +150,10 @@ void table_close(Table *table)
     if (table->free_state != NULL)
         table->free_state(table->state);
     input_free(table->input);
+    if (table->converted_path != NULL)
+        (void)g_unlink(table->converted_path);
+    g_free(table->converted_path);
+    g_free(table->first_fault);
     g_ptr_array_unref(table->names);
     g_ptr_array_unref(table->stored_cells);
     g_array_unref(table->stored_lines);
@@ -134,11 +168,26 @@ gboolean table_rewind(Table *table, GError **error)
     table->skipped_rows = 0;
     table->commented_rows = 0;
     table->repaired_rows = 0;
-    if (table->next == next_stored)
-        return TRUE;
-    input_free(table->input);
-    table->input = input_open(table->reading->path, error);
-    return table->input != NULL;
+    table->untimed_lines = 0;
+    table->rows = table->bad_rows = table->last_bad_row = 0;
+    return table->next == next_stored || open_input(table, error);
+}
+
+gboolean table_next(Table *table, GError **error)
+{
+    do {
+        table->rows++;
+        if (table->next(table, error))
+            return TRUE;
+    } while (table_skips_row(table));
+
+    table->rows--;
+    if (2 * table->bad_rows > table->rows && error != NULL && *error == NULL)
+        spyhop_bad_input(
+            error,
+            "%s: most rows are bad, which is too many to skip; check the columns, or correct %s",
+            table->reading->path, table->first_fault);
+    return FALSE;
 }
 
 int table_find(const Table *table, const char *name)
@@ -218,6 +267,38 @@ gboolean table_refuse(const Table *table, GError **error, const char *format, ..
         is_record ? g_strdup_printf("record %zu: ", table->stored_next / table->names->len) : NULL;
     return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s", table->reading->path,
                             table->line, is_record ? record : "", valid);
+}
+
+gboolean table_bad_row(Table *table, GError **error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    if (!table->skips_bad_rows)
+        return table_refuse(table, error, "%s%s", message,
+                            table->purpose != TABLE_FOR_DURATIONS ? ", or set bad-rows=\"skip\""
+                                                                  : "");
+    if (table->bad_rows == 0) {
+        g_autofree char *cause = g_utf8_make_valid(message, (gssize)strcspn(message, ";"));
+
+        g_free(table->first_fault);
+        table->first_fault = g_strdup_printf("line %" G_GUINT64_FORMAT " (%s)", table->line, cause);
+    }
+    table->bad_rows += table->last_bad_row != table->rows;
+    table->last_bad_row = table->rows;
+    table->is_skipping = TRUE;
+    return FALSE;
+}
+
+gboolean table_skips_row(Table *table)
+{
+    gboolean is_skipping = table->is_skipping;
+
+    table->is_skipping = FALSE;
+    return is_skipping;
 }
 
 void table_store(Table *table, const char *cell)

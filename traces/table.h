@@ -11,6 +11,7 @@ typedef struct Table Table;
 typedef enum {
     TABLE_FOR_LOAD,
     TABLE_FOR_FAILURES,
+    TABLE_FOR_DURATIONS,
 } TablePurpose;
 
 struct Table {
@@ -22,6 +23,8 @@ struct Table {
     const char *implied_values;  /* the `values` option that the format settles, if any */
     gboolean repeats_are_copies; /* pages of one reply overlap */
     gboolean lacks_page;         /* every page so far announces another */
+    gboolean times_are_columns;  /* in the file; here each of its cells is a row */
+    gboolean skips_bad_rows;
     char separator;
 
     /* The current row: a trimmed cell for each column, valid until the next row. */
@@ -30,9 +33,16 @@ struct Table {
     uint64_t skipped_rows;   /* titles, totals and repeated headers */
     uint64_t commented_rows; /* comments that look like data */
     uint64_t repaired_rows;
+    uint64_t untimed_lines; /* of a log */
+    uint64_t rows;
+    uint64_t bad_rows; /* that were skipped */
+    uint64_t last_bad_row;
+    char *first_fault;
+    gboolean is_skipping;
 
     /* For the readers. */
     Input *input;
+    char *converted_path; /* of a temporary file that is read instead; or NULL */
     gboolean (*next)(Table *table, GError **error);
     void *state;
     GDestroyNotify free_state;
@@ -48,10 +58,7 @@ void table_close(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)
 
 /* FALSE at the end, or with `error` set. */
-static inline gboolean table_next(Table *table, GError **error)
-{
-    return table->next(table, error);
-}
+gboolean table_next(Table *table, GError **error);
 
 gboolean table_rewind(Table *table, GError **error);
 
@@ -77,6 +84,11 @@ gboolean table_option_column(const Table *table, const char *option, int *column
 gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
+/* The same for a fault that spoils only this row. Under bad-rows="skip" it sets no error but counts
+ * the row, and table_skips_row() then says so, once. */
+gboolean table_bad_row(Table *table, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+gboolean table_skips_row(Table *table);
+
 /* For readers of whole documents, which keep their rows in memory: appends a cell. */
 void table_store(Table *table, const char *cell);
 void table_store_number(Table *table, double value);
@@ -87,7 +99,11 @@ gboolean table_open_delimited(Table *table, GError **error);
 gboolean table_open_json(Table *table, GError **error);
 gboolean table_open_json_lines(Table *table, GError **error);
 gboolean table_open_web_log(Table *table, GError **error);
+gboolean table_open_plain_log(Table *table, GError **error);
 gboolean table_open_run(Table *table, GError **error);
+
+/* Sets `converted_path` if the file's first bytes, `head`, are those of xlsx or Parquet. */
+gboolean table_convert(Table *table, const char *head, GError **error);
 
 /* Moves past blank lines, comments and the fences of a code block. */
 const char *table_skip_remarks(const char *text);
@@ -95,3 +111,4 @@ const char *table_skip_remarks(const char *text);
 gboolean table_is_json(const char *start);
 gboolean table_is_json_lines(const char *start);
 gboolean table_is_web_log(const char *start);
+gboolean table_is_plain_log(const char *start);

@@ -156,6 +156,11 @@ static void read_zone(const char **cursor, Civil *civil)
     }
 }
 
+static int64_t with_century(int64_t year)
+{
+    return year + (year < 70 ? 2000 : 1900);
+}
+
 /* Three parts in any common order: 2024-01-31, 31.01.2024, 27-DEC-2005, "Jan 31, 2024". In the
  * form of date(1), "Jan 31 12:00:00 UTC 2024", the clock comes before the year. */
 static gboolean read_date(const char **cursor, DateOrder order, Civil *civil)
@@ -184,12 +189,13 @@ static gboolean read_date(const char **cursor, DateOrder order, Civil *civil)
     *cursor = at;
     if (digits[0] == 4)
         return digits[2] > 0 && set_day(civil, part[0], part[1], part[2]);
+    if (order == DATES_YEAR_FIRST)
+        return digits[0] == 2 && digits[2] > 0 && digits[2] <= 2 &&
+               set_day(civil, with_century(part[0]), part[1], part[2]);
     if ((digits[2] != 2 && digits[2] != 4) || (digits[0] == 0 && digits[1] == 0))
         return FALSE;
 
-    int64_t year = part[2];
-    if (digits[2] == 2)
-        year += year < 70 ? 2000 : 1900;
+    int64_t year = digits[2] == 2 ? with_century(part[2]) : part[2];
     if (digits[0] == 0 || (digits[1] > 0 && order == DATES_MONTH_FIRST))
         return set_day(civil, year, part[0], part[1]);
     return set_day(civil, year, part[1], part[0]);
@@ -356,12 +362,12 @@ TimestampKind timestamp_parse(TimestampRules *rules, const char *text, int64_t *
 
 TimestampKind timestamp_kind(const char *text)
 {
-    TimestampRules rules = {.unit_ns = 1};
+    TimestampKind kind = TIMESTAMP_INVALID;
     int64_t ns;
-    TimestampKind kind = parse_any(&rules, text, &ns);
 
-    rules = (TimestampRules){.unit_ns = 1, .order = DATES_MONTH_FIRST};
-    return kind != TIMESTAMP_INVALID ? kind : parse_any(&rules, text, &ns);
+    for (int order = 0; kind == TIMESTAMP_INVALID && order < DATE_ORDER_COUNT; order++)
+        kind = parse_any(&(TimestampRules){.unit_ns = 1, .order = (DateOrder)order}, text, &ns);
+    return kind;
 }
 
 char *timestamp_format(int64_t ns)

@@ -15,6 +15,8 @@ typedef enum {
 typedef enum {
     DATES_DAY_FIRST,
     DATES_MONTH_FIRST,
+    DATES_YEAR_FIRST, /* 24/01/31; a year of four digits shows where it is */
+    DATE_ORDER_COUNT,
 } DateOrder;
 
 typedef enum {
@@ -41,7 +43,7 @@ typedef struct {
 /* Dates give nanoseconds since 1970 in UTC, from the year 1900 to 2190. */
 TimestampKind timestamp_parse(TimestampRules *rules, const char *text, int64_t *ns);
 
-/* What `text` is under either order of day and month. */
+/* What `text` is under any order of day, month and year. */
 TimestampKind timestamp_kind(const char *text);
 
 /* "2024-01-31T12:00:00Z", with a fraction if it has one. Free it with g_free(). */

@@ -9,7 +9,7 @@
 #define FILE_OPTIONS                                                                               \
     "file", "values", "format", "column", "series", "sum", "where", "time", "time-unit",           \
         "timezone", "dates", "separator", "decimal", "per", "gaps", "key", "size", "cost",         \
-        "cost-unit", "run", "from", "to"
+        "cost-unit", "bad-rows", "year", "run", "from", "to"
 #define SHAPE_OPTIONS "shape", "base", "length", "at", "for", "period"
 
 static const char *const value_words[] = {"count", "rate", "counter", "events", NULL};
@@ -85,7 +85,8 @@ static gboolean choose_values(Layout *layout, int *values, GError **error)
 
     gboolean is_log =
         !is_stated(reading, WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
-        (!has_numbers || (!table->repeats_are_copies && has_irregular_times(layout)));
+        (!has_numbers ||
+         (!table->repeats_are_copies && !table->times_are_columns && has_irregular_times(layout)));
     *values = is_log ? VALUES_EVENTS : VALUES_COUNT;
     reading_ask(reading,
                 "whether rows are counts, rates per second, a running counter or single events",
@@ -102,7 +103,7 @@ static gboolean load_file(Trace *trace, Reading *reading, GError **error)
     if (table == NULL || !layout_detect(&layout, table, -1, 0, error) ||
         !choose_values(&layout, &values, error))
         return FALSE;
-    if (table->names->len == 1 && values != VALUES_EVENTS)
+    if (table->names->len == 1 && layout_has_times(&layout) && values != VALUES_EVENTS)
         return spyhop_bad_input(error,
                                 "%s:1: there is only one column; a series needs times and values, "
                                 "and a list of times is values=\"events\"",

@@ -119,9 +119,9 @@ static gboolean next_request(Table *table, GError **error)
         if (*line == '\0' || *line == '#')
             continue;
         return split_line(table, line) ||
-               table_refuse(table, error,
-                            "the line is cut off or not in the Common or Combined log format; "
-                            "correct or remove it");
+               table_bad_row(table, error,
+                             "the line is cut off or not in the Common or Combined log format; "
+                             "correct or remove it");
     }
     return FALSE;
 }

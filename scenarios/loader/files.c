@@ -1,16 +1,15 @@
 /* Finds, reads and keeps track of the files that a scenario depends on. */
-#include <math.h>
-
+#include "base/each.h"
 #include "base/error.h"
 #include "base/format.h"
 #include "base/quantity.h"
 #include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
+#include "traces/durations.h"
 
 enum {
     MOST_FILES = 10000,
     MOST_MIB_READ = 128,
-    MOST_SAMPLES = 1000000,
 };
 
 char *loading_path(const OrcaNode *node, const char *attribute, const char *name)
@@ -57,10 +56,9 @@ void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ..
     g_ptr_array_add(loading->scenario->warnings, g_strdup_printf("%s: %s", place, message));
 }
 
-char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
-                        const char *attribute, GError **error)
+static GBytes *read_bytes(Loading *loading, const char *path, const char *role, const char *place,
+                          GError **error)
 {
-    g_autofree char *place = user != NULL ? orca_node_place(user, attribute) : g_strdup(path);
     g_autoptr(GBytes) bytes = document_read(path, error);
 
     if (bytes == NULL) {
@@ -76,7 +74,16 @@ char *loading_read_text(Loading *loading, const char *path, const char *role, co
 
     g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
     loading_note_file(loading, role, NULL, path, hash);
-    return document_decode(bytes, path, error);
+    return g_steal_pointer(&bytes);
+}
+
+char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
+                        const char *attribute, GError **error)
+{
+    g_autofree char *place = user != NULL ? orca_node_place(user, attribute) : g_strdup(path);
+    g_autoptr(GBytes) bytes = read_bytes(loading, path, role, place, error);
+
+    return bytes != NULL ? document_decode(bytes, path, error) : NULL;
 }
 
 gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
@@ -93,42 +100,6 @@ gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
     return TRUE;
 }
 
-/* One duration a line; a bare number is seconds. The first line may be a heading. */
-static gboolean append_samples(GString *samples, char *text, const char *path, GError **error)
-{
-    guint count = 0;
-    long line = 0;
-    gboolean first = TRUE;
-
-    for (char *row; (row = strsep(&text, "\n")) != NULL;) {
-        double seconds = -1;
-        int64_t ns = 0;
-
-        line++;
-        if (*g_strstrip(row) == '\0' || *row == '#')
-            continue;
-
-        gboolean heading = first && g_ascii_isalpha(*row);
-        first = FALSE;
-        if (heading)
-            continue;
-        if (quantity_parse_number(row, &seconds, NULL) && seconds >= 0 && seconds < 1e9) {
-            ns = llround(seconds * (double)NS_PER_S);
-        } else if (!quantity_parse_duration(row, &ns, error)) {
-            g_prefix_error(error, "%s:%ld: ", path, line);
-            return FALSE;
-        }
-        if (++count > MOST_SAMPLES)
-            return spyhop_bad_input(error, "%s:%ld: over %d samples; thin them out", path, line,
-                                    MOST_SAMPLES);
-
-        g_autofree char *sample = quantity_format_duration(ns);
-        g_string_append_printf(samples, "%s%s", count > 1 ? "," : "", sample);
-    }
-    return count > 0 ||
-           spyhop_bad_input(error, "%s:1: there are no samples; put a duration on each line", path);
-}
-
 static gboolean inline_samples(Loading *loading, OrcaNode *node, const char *attribute,
                                GError **error)
 {
@@ -140,11 +111,29 @@ static gboolean inline_samples(Loading *loading, OrcaNode *node, const char *att
         return TRUE;
 
     g_autofree char *name = g_strstrip(g_strndup(open + 1, strlen(open) - 2));
-    g_autofree char *path = loading_path(node, attribute, name);
-    g_autofree char *text = loading_read_text(loading, path, "samples", node, attribute, error);
+    g_autofree char *whole_path = loading_path(node, attribute, name);
+    char *column = g_file_test(whole_path, G_FILE_TEST_EXISTS) ? NULL : strrchr(name, ',');
+
+    if (column != NULL)
+        *column++ = '\0';
+
+    g_autofree char *path = loading_path(node, attribute, g_strchomp(name));
+    g_autofree char *place = orca_node_place(node, attribute);
+    g_autoptr(GBytes) bytes = read_bytes(loading, path, "samples", place, error);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) samples_ns =
+        bytes != NULL ? durations_read(path, column, place, notes, error) : NULL;
     g_autoptr(GString) samples = g_string_new("samples(");
-    if (text == NULL || !append_samples(samples, text, path, error))
+
+    if (samples_ns == NULL)
         return FALSE;
+    FOR_EACH (const char, note, notes)
+        loading_warn(loading, node, "%s: %s", path, note);
+    for (guint i = 0; i < samples_ns->len; i++) {
+        g_autofree char *sample = quantity_format_duration(g_array_index(samples_ns, int64_t, i));
+
+        g_string_append_printf(samples, "%s%s", i > 0 ? "," : "", sample);
+    }
     orca_node_set(node, attribute, g_string_append_c(samples, ')')->str);
     return TRUE;
 }

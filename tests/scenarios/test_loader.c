@@ -151,6 +151,32 @@ static void test_files(void)
     g_assert_cmpstr(orca_node_get(added, "name"), ==, "Shop");
 }
 
+static void test_empirical(void)
+{
+    static const char *const cases[][2] = {
+        {"latency_ms\n12\n15\n3\n", ""},
+        {"\"Latency (\u00b5s)\"\r\n\"12000\"\r\n15000\r\n3000", ""},
+        {"# measured\n0.012\n15 ms\n3ms\n", ""},
+        {"request;status;latency_ms\na;200;12,5\nb;200;14,5\nc;500;3\n", ""},
+        {"wait_ms,cost_ms\n9,12\n1,15\n4,3\n", ", cost_ms"},
+    };
+    g_autoptr(Trial) trial = trial_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *xml =
+            g_strdup_printf("<scenario duration='1m'><application name='A'><operator name='s' "
+                            "kind='Source' rate='1/s'/>"
+                            "<operator name='w' kind='Work' input='s' "
+                            "cost='empirical(costs.csv%s)'/></application></scenario>",
+                            cases[i][1]);
+
+        trial_write(trial, "costs.csv", cases[i][0]);
+
+        g_autoptr(Scenario) scenario = load(trial, xml, NULL);
+        g_assert_cmpfloat_with_epsilon(vertex_of(scenario, "w")->load_cores, 0.01, 1e-12);
+    }
+}
+
 static void test_include_cycle(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -345,6 +371,7 @@ int main(int argc, char **argv)
     g_test_add_func("/loader/world", test_world);
     g_test_add_func("/loader/warnings", test_warnings);
     g_test_add_func("/loader/files", test_files);
+    g_test_add_func("/loader/empirical", test_empirical);
     g_test_add_func("/loader/include-cycle", test_include_cycle);
     g_test_add_func("/loader/options", test_options);
     g_test_add_func("/loader/bad-options", test_bad_options);

@@ -3,7 +3,7 @@ trace_sample_dep = declare_dependency(
   dependencies: [traces_dep, gio_dep, json_dep],
 )
 
-foreach name : ['arrivals', 'failures', 'formats', 'prometheus', 'steps']
+foreach name : ['arrivals', 'failures', 'formats', 'prometheus', 'replies', 'steps', 'sums', 'times']
   test(
     'traces-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: trace_sample_dep),

@@ -85,6 +85,14 @@ void sample_assert_steps(Trace *trace, const char *expected)
     trace_free(trace);
 }
 
+void sample_assert_noted(const Trace *trace, const char *part)
+{
+    g_autofree char *notes = g_strjoinv("\n", (char **)trace_notes(trace));
+
+    if (strstr(notes, part) == NULL)
+        g_error("expected a note with '%s', got: %s", part, notes);
+}
+
 GBytes *sample_gzip(const char *text)
 {
     g_autoptr(GZlibCompressor) packer = g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP, -1);

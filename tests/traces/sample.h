@@ -18,5 +18,7 @@ void sample_refused(const char *pattern, const char *content, ...) G_GNUC_NULL_T
 /* The steps must read like "0-60:100 60-120:200", in seconds and tuples. Frees the trace. */
 void sample_assert_steps(Trace *trace, const char *expected);
 
+void sample_assert_noted(const Trace *trace, const char *part);
+
 /* Packs `text` with gzip. */
 GBytes *sample_gzip(const char *text);

@@ -107,6 +107,51 @@ static void test_intensity(void)
     g_assert_cmpuint(looped->len, ==, 5);
 }
 
+static void test_intervals_of_uptime(void)
+{
+    const char *path = sample_file("node_id\tevent_type\tevent_start_time\tevent_stop_time\n"
+                                   "7\t0\t0\t600\n7\t1\t600\t90000\n7\t0\t90000\t90300\n"
+                                   "8\t1\t0\t50000\n8\t0\t50000\t50900\n",
+                                   -1);
+    g_autoptr(FailureTrace) trace = failure_trace_open(
+        WORDS("file", path, "down", "0", "up", "1", "map", "name"), NULL, "s:7", NULL);
+    g_autoptr(GArray) outages = failure_trace_outages(trace, WORDS("7", "8"), 1, NEVER_NS);
+    const int lengths_s[] = {600, 900, 300};
+
+    g_assert_cmpuint(outages->len, ==, 3);
+    for (unsigned i = 0; i < outages->len; i++) {
+        const HostOutage *outage = &g_array_index(outages, HostOutage, i);
+
+        g_assert_cmpint(outage->up_ns - outage->down_ns, ==, SECONDS(lengths_s[i]));
+    }
+    g_assert_null(failure_trace_open(WORDS("file", path), NULL, "s:7", NULL));
+    assert_outages("host,state,start,end\na,up,0,10\na,down,10,20\nb,repaired,30,40\n",
+                   "a:10-20 b:30-40 ");
+}
+
+static void test_names_of_several_columns(void)
+{
+    const char *path = sample_file(
+        "cluster,node,start,end\neast,1,10,70\nwest,1,30,45\neast,,80,90\nwest,2,100,160\n", -1);
+    g_autoptr(FailureTrace) trace = failure_trace_open(
+        WORDS("file", path, "host", "cluster,node", "map", "name"), NULL, "s:7", NULL);
+    g_autoptr(GArray) outages =
+        failure_trace_outages(trace, WORDS("east/1", "west/1", "west/2"), 1, NEVER_NS);
+
+    g_assert_cmpuint(outages->len, ==, 3);
+    for (unsigned i = 0; i < outages->len; i++)
+        g_assert_cmpuint(g_array_index(outages, HostOutage, i).host, ==, i);
+    g_assert_true(g_str_has_prefix(failure_trace_notes(trace)[0], "1 row lacks a part"));
+}
+
+static void test_bad_rows(void)
+{
+    g_autoptr(GArray) outages = map("host,start,end\na,10,20\n,20,30\na,50,40\na,60,70\na,80,90\n",
+                                    WORDS("h"), 1, "bad-rows", "skip");
+
+    g_assert_cmpuint(outages->len, ==, 3);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -116,5 +161,8 @@ int main(int argc, char **argv)
     g_test_add_func("/failures/intensity", test_intensity);
     g_test_add_func("/failures/bare-durations", test_bare_durations);
     g_test_add_func("/failures/unknown-machines", test_unknown_machines);
+    g_test_add_func("/failures/intervals-of-uptime", test_intervals_of_uptime);
+    g_test_add_func("/failures/names-of-several-columns", test_names_of_several_columns);
+    g_test_add_func("/failures/bad-rows", test_bad_rows);
     return g_test_run();
 }

@@ -96,6 +96,72 @@ static void test_gzip(void)
 
     g_assert_null(open_bytes(joined->data, joined->len - 6, &error));
     g_assert_nonnull(strstr(error->message, "cut off"));
+
+    /* The checksum is the last word but one. */
+    joined->data[joined->len - 8] ^= 1;
+    g_assert_null(open_bytes(joined->data, joined->len, NULL));
+}
+
+static char *packed_path(const char *name)
+{
+    return g_test_build_filename(G_TEST_DIST, "tests", "traces", "packed", name, NULL);
+}
+
+/* Each was packed in two parts, which were joined. */
+static void test_other_packing(void)
+{
+    for (const char *const *name = WORDS("joined.csv.xz", "joined.csv.zst", "joined.csv.bz2");
+         *name != NULL; name++) {
+        g_autofree char *path = packed_path(*name);
+        g_autofree char *bytes = NULL;
+        gsize length = 0;
+
+        g_assert_true(g_file_get_contents(path, &bytes, &length, NULL));
+        sample_assert_steps(open_bytes(bytes, length, NULL), STEPS);
+        g_assert_null(open_bytes(bytes, length - 6, NULL));
+    }
+}
+
+static void test_converted(void)
+{
+    static const char *const cases[][3] = {
+        {"load.xlsx", "xlsx2csv", "xlsx workbook; install xlsx2csv"},
+        {"load.parquet", "duckdb", "Parquet; install duckdb"},
+    };
+    g_autofree char *folders = g_strdup(g_getenv("PATH"));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = packed_path(cases[i][0]);
+        g_autofree char *program = g_find_program_in_path(cases[i][1]);
+
+        if (program != NULL)
+            sample_assert_steps(sample_open(NULL, "file", path, "values", "count", NULL), STEPS);
+        g_setenv("PATH", "/nowhere", TRUE);
+        sample_refused(cases[i][2], NULL, "file", path, NULL);
+        g_setenv("PATH", folders, TRUE);
+    }
+}
+
+static void test_bad_rows(void)
+{
+    static const char *const cases[] = {
+        "t,n\n0,1\n60,-3\n120,2\n180,4\n",
+        "t,n\n0,1\n60,some\n120,2\n180,4\n",
+        "t,n\n0,1\n,7\n120,2\n180,4\n",
+        "t,n\n0,1\n60,1,400\n120,2\n180,4\n",
+        "{\"t\":0,\"n\":1}\n\n{\"t\":6\n{\"t\":120,\"n\":2}\n{\"t\":180,\"n\":4}\n",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        Trace *trace = sample_open(cases[i], "values", "count", "bad-rows", "skip", NULL);
+
+        sample_refused(":3: ", cases[i], "values", "count", NULL);
+        sample_assert_noted(trace, "1 bad row was skipped: line 3");
+        sample_assert_steps(trace, "0-60:1 60-120:0 120-180:2 180-240:4");
+    }
+    sample_refused("bad-rows=\"skip\"", cases[0], "values", "count", NULL);
+    sample_refused("most rows are bad", "t,n\n0,1\n60,-3\n120,-2\n", "values", "count", "bad-rows",
+                   "skip", NULL);
 }
 
 static void test_limits(void)
@@ -239,9 +305,8 @@ static void test_similar_series(void)
 static void assert_noted(const char *content, const char *note)
 {
     g_autoptr(Trace) trace = sample_open(content, "values", "count", NULL);
-    g_autofree char *notes = g_strjoinv("\n", (char **)trace_notes(trace));
 
-    g_assert_nonnull(strstr(notes, note));
+    sample_assert_noted(trace, note);
 }
 
 static void test_losses_are_noted(void)
@@ -318,6 +383,9 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/formats/utf16", test_utf16);
     g_test_add_func("/formats/gzip", test_gzip);
+    g_test_add_func("/formats/other-packing", test_other_packing);
+    g_test_add_func("/formats/converted", test_converted);
+    g_test_add_func("/formats/bad-rows", test_bad_rows);
     g_test_add_func("/formats/limits", test_limits);
     g_test_add_func("/formats/refusals", test_refusals);
     g_test_add_func("/formats/open-choices", test_open_choices);

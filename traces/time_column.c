@@ -1,0 +1,285 @@
+/* Chooses the column of times by its name, size, order and spacing, and asks when they do not tell.
+ */
+#include "traces/layout.h"
+
+#include <string.h>
+
+#define DAY_NS (86400 * NS_PER_S)
+
+/* So many numbers do not rise by chance. */
+#define CONVINCING_ROWS 8
+
+typedef enum {
+    NAME_IS_OTHER,
+    NAME_MAY_BE_TIME, /* "elapsed" and "response time" may as well be what was measured */
+    NAME_IS_TIME,
+} Naming;
+
+static const char *const time_words[] = {
+    "timestamp", "time", "datetime", "date", "ts", "t", "epoch", "unixtime", "zeit", "datum", NULL,
+};
+static const char *const related_words[] = {
+    "period", "at", "when", "start", "offset", "elapsed", "arrival", "created", NULL,
+};
+
+static const struct {
+    const char *words;
+    int64_t unit_ns;
+} unit_words[] = {
+    {" ns nsec nanos nanoseconds ", 1},
+    {" us usec micros microseconds ", 1000},
+    {" ms msec millis milliseconds ", 1000000},
+    {" s sec secs second seconds ", NS_PER_S},
+    {" min mins minute minutes ", 60 * NS_PER_S},
+    {" h hour hours ", 3600 * NS_PER_S},
+    {" day days ", DAY_NS},
+};
+
+/* The words of a column's name in lower case: "eventTime (ms)" is event, time and ms. */
+static char **words_of(const char *name)
+{
+    g_autoptr(GString) spaced = g_string_new(NULL);
+
+    for (const char *at = name; *at != '\0'; at++) {
+        if (at > name && g_ascii_isupper(*at) && g_ascii_islower(at[-1]))
+            g_string_append_c(spaced, ' ');
+        if (g_str_has_prefix(at, "\u00b5s") || g_str_has_prefix(at, "\u03bcs")) {
+            g_string_append(spaced, " u");
+            at++;
+        } else {
+            g_string_append_c(spaced, g_ascii_isalpha(*at) ? g_ascii_tolower(*at) : ' ');
+        }
+    }
+    g_string_replace(spaced, "time stamp", "timestamp", 0);
+    return g_strsplit(g_strstrip(spaced->str), " ", -1);
+}
+
+int64_t layout_unit_in_name(const char *name)
+{
+    g_auto(GStrv) words = words_of(name);
+
+    for (char **word = words; *word != NULL; word++) {
+        g_autofree char *padded = g_strdup_printf(" %s ", *word);
+
+        for (size_t i = 0; i < G_N_ELEMENTS(unit_words); i++) {
+            if (strstr(unit_words[i].words, padded) != NULL)
+                return unit_words[i].unit_ns;
+        }
+    }
+    return 0;
+}
+
+static Naming naming_of(const Layout *layout, int column)
+{
+    const char *name = table_name(layout->table, column);
+    g_auto(GStrv) words = words_of(name);
+    gboolean is_one_word = g_strv_length(words) == 1;
+
+    if (g_strv_length(words) == 2 && g_strv_contains(time_words, words[0]) &&
+        layout_unit_in_name(words[1]) != 0)
+        return NAME_IS_TIME;
+    for (char **word = words; *word != NULL; word++) {
+        if (g_strv_contains(time_words, *word))
+            return is_one_word ? NAME_IS_TIME : NAME_MAY_BE_TIME;
+        if (g_strv_contains(related_words, *word))
+            return NAME_MAY_BE_TIME;
+    }
+    return is_one_word && layout_unit_in_name(name) != 0 ? NAME_MAY_BE_TIME : NAME_IS_OTHER;
+}
+
+static gboolean has_steady_spacing(const ColumnProfile *profile)
+{
+    return profile->steady_intervals > 0 &&
+           2 * (profile->steady_intervals + 1) > profile->rises + profile->falls;
+}
+
+/* Logs are written when a request ends, and each series of a file starts over. */
+static gboolean is_ordered(const ColumnProfile *profile)
+{
+    return profile->numbers < 2 || has_steady_spacing(profile) ||
+           (profile->rises > 0 && 10 * profile->falls <= profile->rises);
+}
+
+/* Dates from 1985 on, in seconds or a thousandth, millionth or billionth of one; or like 20240131.
+ */
+static gboolean has_size_of_dates(const ColumnProfile *profile)
+{
+    double seconds = profile->largest;
+
+    while (seconds > 1e11)
+        seconds /= 1000;
+    return (profile->numbers > 0 && !profile->not_compact) ||
+           (seconds > 5e8 && seconds < 7e9 && profile->largest < 1.5 * profile->smallest);
+}
+
+static gboolean holds_numbers(const Layout *layout, int column)
+{
+    return layout->columns[column].numbers > layout->sampled_rows / 2;
+}
+
+static int score_column(const Layout *layout, int column)
+{
+    static const int for_name[] = {[NAME_MAY_BE_TIME] = 2, [NAME_IS_TIME] = 7};
+    const ColumnProfile *profile = &layout->columns[column];
+    int named = (int)naming_of(layout, column);
+    uint64_t half = layout->sampled_rows / 2;
+
+    /* One instant on every row is when the export was made, or where its range begins. */
+    if (profile->dates > half || (profile->dates > 0 && named > 0))
+        return (profile->has_clock && !profile->varies ? 28 : 31) + named;
+    if (profile->clocks > half)
+        return 25 + named;
+    if (profile->numbers + profile->durations <= half)
+        return named;
+    return 3 + for_name[named] + (has_size_of_dates(profile) ? 5 : 0) +
+           (is_ordered(profile) ? 3 : 0);
+}
+
+/* Adds the other columns of numbers that have some claim to be the time. Coming first is one,
+ * unless the chosen column is named. */
+static void list_rivals(const Layout *layout, gboolean is_named, GPtrArray *names)
+{
+    const ColumnProfile *time = &layout->columns[layout->time_column];
+
+    for (int column = 0; column < (int)layout->table->names->len; column++) {
+        const ColumnProfile *profile = &layout->columns[column];
+
+        if (column != layout->time_column && holds_numbers(layout, column) &&
+            (has_size_of_dates(profile) || (!is_named && column < layout->time_column) ||
+             (!is_ordered(time) && is_ordered(profile) &&
+              naming_of(layout, column) != NAME_IS_OTHER)))
+            g_ptr_array_add(names, layout->table->names->pdata[column]);
+    }
+}
+
+static gboolean is_clear(const Layout *layout)
+{
+    const Table *table = layout->table;
+    const ColumnProfile *time = &layout->columns[layout->time_column];
+    Naming naming = naming_of(layout, layout->time_column);
+    const char *values = reading_text(table->reading, "values");
+    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
+
+    if (!holds_numbers(layout, layout->time_column) || has_size_of_dates(time) ||
+        (naming == NAME_IS_TIME && is_ordered(time)))
+        return TRUE;
+
+    /* Without a name, rising numbers are weak evidence against the custom that times come first. */
+    list_rivals(layout, naming != NAME_IS_OTHER, rivals);
+    if (rivals->len > 0)
+        return FALSE;
+    if (table->names->len == 1 && values != NULL)
+        return strcmp(values, "events") == 0;
+    if (table->names->len == 1 && reading_text(table->reading, "step") != NULL)
+        return FALSE;
+    return naming == NAME_IS_TIME || (!table->has_header && time->smallest == 0) ||
+           (is_ordered(time) && (naming == NAME_MAY_BE_TIME || !table->has_header ||
+                                 has_steady_spacing(time) || time->numbers >= CONVINCING_ROWS));
+}
+
+/* The rows follow one another, a `step` apart. */
+static gboolean choose_row_order(Layout *layout, GError **error)
+{
+    Reading *reading = layout->table->reading;
+
+    layout->time_column = (int)layout->table->names->len;
+    layout->row_step_ns = NS_PER_S;
+    if (reading_text(reading, "step") == NULL)
+        reading_ask(reading, "how far apart its rows are, having no times", "step",
+                    WORDS("1s", "1m", "5m", "1h"));
+    return reading_period(reading, "step", &layout->row_step_ns, error);
+}
+
+static gboolean ask(Layout *layout, GError **error)
+{
+    const Table *table = layout->table;
+    const char *name = table_name(table, layout->time_column);
+    gboolean may_lack = table->purpose == TABLE_FOR_LOAD &&
+                        g_strcmp0(reading_text(table->reading, "values"), "events") != 0;
+    gboolean seems_to_lack =
+        may_lack && (table->names->len == 1 || !is_ordered(&layout->columns[layout->time_column]));
+    g_autoptr(GPtrArray) answers = g_ptr_array_new();
+
+    if (seems_to_lack && (table->names->len == 1 || reading_text(table->reading, "step") != NULL)) {
+        reading_note(table->reading, "no column holds times, so the rows were taken in order");
+        return choose_row_order(layout, error);
+    }
+    g_ptr_array_add(answers, (char *)name);
+    list_rivals(layout, FALSE, answers);
+    if (may_lack)
+        g_ptr_array_insert(answers, seems_to_lack ? 0 : -1, "none");
+    g_ptr_array_add(answers, NULL);
+    reading_ask(table->reading, "which column holds the times", "time",
+                (const char *const *)answers->pdata);
+    return !seems_to_lack || choose_row_order(layout, error);
+}
+
+/* Pairs a column of dates with one of times of day, or of hours, whichever was found first. */
+static void pair_date_and_clock(Layout *layout)
+{
+    const ColumnProfile *time = &layout->columns[layout->time_column];
+    int hours = table_find_any(layout->table, WORDS("hour", "hr", "hour of day"));
+    uint64_t half = layout->sampled_rows / 2;
+    gboolean is_date = time->dates > 0 && !time->has_clock;
+
+    for (int column = 0; column < (int)layout->table->names->len; column++) {
+        const ColumnProfile *other = &layout->columns[column];
+
+        if (is_date && other->clocks > half) {
+            layout->clock_column = column;
+            return;
+        }
+        if (time->clocks > half && other->dates > half && !other->has_clock) {
+            layout->clock_column = layout->time_column;
+            layout->time_column = column;
+            return;
+        }
+    }
+    if (is_date && hours >= 0 && layout->columns[hours].numbers > half &&
+        layout->columns[hours].largest <= 24)
+        layout->clock_column = hours;
+}
+
+static gboolean take_stated(Layout *layout, const char *stated, GError **error)
+{
+    Table *table = layout->table;
+    gboolean is_column = table_find(table, stated) >= 0;
+    g_auto(GStrv) names = g_strsplit(stated, is_column ? "\n" : ",", 2);
+
+    if (!is_column && table->purpose == TABLE_FOR_LOAD && strcmp(stated, "none") == 0)
+        return choose_row_order(layout, error);
+    return table_require(table, "time", *stated != '\0' ? names[0] : "", &layout->time_column,
+                         error) &&
+           (names[1] == NULL ||
+            table_require(table, "time", names[1], &layout->clock_column, error));
+}
+
+gboolean layout_choose_time(Layout *layout, GError **error)
+{
+    Table *table = layout->table;
+    const char *stated = reading_text(table->reading, "time");
+    gboolean is_known = layout->time_column >= 0;
+    int best_score = 0;
+
+    if (stated != NULL)
+        return take_stated(layout, stated, error);
+    for (int column = 0; !is_known && column < (int)table->names->len; column++) {
+        int score = score_column(layout, column);
+
+        if (score > best_score) {
+            best_score = score;
+            layout->time_column = column;
+        }
+    }
+    if (layout->time_column < 0)
+        return table_refuse(table, error, "no column holds times; name one with time=\"...\"");
+
+    if (layout->columns[layout->time_column].dates == 0 &&
+        layout->columns[layout->time_column].largest < 3000 && table_find(table, "year") >= 0 &&
+        table_find(table, "month") >= 0)
+        return table_refuse(table, error,
+                            "the year and the month are in columns of their own; join the date "
+                            "into one, like 2024-01-31");
+    pair_date_and_clock(layout);
+    return is_known || is_clear(layout) || ask(layout, error);
+}
