@@ -345,6 +345,7 @@ static gboolean find_times_as_columns(Table *table, const GArray *lines, Dialect
 {
     const Line *header = (const Line *)(void *)lines->data;
     const Line *last = header + lines->len;
+    gboolean names_labels = FALSE; /* rather than has the same as the next row */
     int end = 0;
 
     while (header + 1 < last && (header->is_comment || header->count < 3))
@@ -352,13 +353,15 @@ static gboolean find_times_as_columns(Table *table, const GArray *lines, Dialect
 
     int first = header + 1 < last ? find_times(header, &end) : 0;
     if (first == 0 || table->purpose != TABLE_FOR_LOAD || is_dated(cell_at(header + 1, first)) ||
-        (end < header->count && !dialect_is_summary(header->cells[end])) ||
-        strcmp(header->cells[0], cell_at(header + 1, 0)) == 0)
+        (end < header->count && !dialect_is_summary(header->cells[end])))
         return FALSE;
     for (int column = 0; column < first; column++) {
         if (is_datum(cell_at(header + 1, column)))
             return FALSE;
+        names_labels |= strcmp(header->cells[column], cell_at(header + 1, column)) != 0;
     }
+    if (!names_labels)
+        return FALSE;
 
     /* In "minute,1,2,3" the first cell names the times, not the labels below it. */
     gboolean names_unit = first == 1 && layout_unit_in_name(header->cells[0]) != 0;

@@ -54,7 +54,7 @@ static size_t time_length(const char *line)
     g_strlcpy(head, line, sizeof head);
     head[strcspn(head, "\n")] = '\0';
     for (char *end = strchr(head, ':'); end != NULL && *end != '\0';) {
-        end += 1 + strcspn(end + 1, " ],;|\t");
+        end += 1 + strcspn(end + 1, " ],;|\t\033\xc2");
 
         char *last = end - (end[-1] == ':');
         char mark = *last;
@@ -73,6 +73,16 @@ static gboolean lacks_year(const char *time, const char *end)
 {
     return syslog_month(time) != 0 &&
            memchr(time + SYSLOG_LENGTH, ' ', (size_t)MAX(end - time - SYSLOG_LENGTH, 0)) == NULL;
+}
+
+/* Moves past the colours of a terminal and an opening bracket. */
+static size_t lead_length(const char *line)
+{
+    const char *at = line;
+
+    while (g_str_has_prefix(at, "\033[") && at[2 + strspn(at + 2, "0123456789;")] == 'm')
+        at += 3 + strspn(at + 2, "0123456789;");
+    return (size_t)(at - line) + (*at == '[');
 }
 
 /* The first word of the line that is a level; "" if none. */
@@ -105,10 +115,10 @@ gboolean table_is_plain_log(const char *start)
     gboolean is_log = FALSE;
 
     for (int i = 0; i < SAMPLE_LINES && *start != '\0'; i++) {
-        const char *time = start + (*start == '[');
+        const char *time = start + lead_length(start);
         const char *rest = time + time_length(time);
 
-        if (rest == time ? i == 0 : strchr(" ]:\n", *rest) == NULL)
+        if (rest == time ? i == 0 : strchr(" ]:\n\033", *rest) == NULL)
             return FALSE;
         if (i == 0)
             first_words = count_words(rest);
@@ -150,17 +160,21 @@ static gboolean next_entry(Table *table, GError **error)
     if (input_line_number(table->input) == 0)
         *log = (Log){.first_year = log->first_year, .year = log->first_year};
     while ((line = input_line(table->input, &length, error)) != NULL) {
-        char *time = line + (*line == '[');
+        char *time = line + lead_length(line);
         char *rest = time + time_length(time);
 
         table->line = input_line_number(table->input);
+        if (rest == time && g_ascii_isdigit(*time) &&
+            g_regex_match_simple("^\\d+([-/.]\\d+){2}\\D{1,2}\\d+:", time, G_REGEX_RAW, 0))
+            return table_bad_row(table, error,
+                                 "cannot read the time that the line begins with; correct it");
         if (rest == time) {
             table->untimed_lines += length > 0;
             continue;
         }
         table->cells[TIME] = time;
         table->cells[LEVEL] = (char *)level_of(line);
-        table->cells[MESSAGE] = g_strstrip(rest + (*rest != '\0'));
+        table->cells[MESSAGE] = g_strstrip(*rest != '\0' ? g_utf8_next_char(rest) : rest);
         *rest = '\0';
         return !lacks_year(time, rest) || add_year(table, time, error);
     }

@@ -172,7 +172,8 @@ static gboolean is_clear(const Layout *layout)
         return strcmp(values, "events") == 0;
     if (table->names->len == 1 && reading_text(table->reading, "step") != NULL)
         return FALSE;
-    return naming == NAME_IS_TIME || (!table->has_header && time->smallest == 0) ||
+    return naming == NAME_IS_TIME ||
+           (!table->has_header && layout->time_column == 0 && time->smallest == 0) ||
            (is_ordered(time) && (naming == NAME_MAY_BE_TIME || !table->has_header ||
                                  has_steady_spacing(time) || time->numbers >= CONVINCING_ROWS));
 }

@@ -122,6 +122,10 @@ static void test_plain_logs(void)
     g_assert_cmpint(trace_facts(dated)->last_ns - trace_facts(dated)->first_ns, ==, SECONDS(86400));
     sample_refused(":2: the log has no year", spring, NULL);
 
+    assert_time("\033[32m2025-06-15 10:00:00\033[0m up\n2025-06-15 10:00:07 down\n", "time", 7);
+    sample_refused(":2: cannot read the time",
+                   "2025-06-15 10:00:00 INFO a\n2025-06-31 10:00:00 INFO b\n", NULL);
+
     /* These are tables. */
     for (const char *const *table =
              WORDS("2025-06-15 10:00:00,120\n2025-06-15 10:01:00,5\n",
