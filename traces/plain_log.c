@@ -165,7 +165,7 @@ static gboolean next_entry(Table *table, GError **error)
 
         table->line = input_line_number(table->input);
         if (rest == time && g_ascii_isdigit(*time) &&
-            g_regex_match_simple("^\\d+([-/.]\\d+){2}\\D{1,2}\\d+:", time, G_REGEX_RAW, 0))
+            g_regex_match_simple("^\\d+([-/.]\\d+){2}\\D{1,3}\\d+:", time, G_REGEX_RAW, 0))
             return table_bad_row(table, error,
                                  "cannot read the time that the line begins with; correct it");
         if (rest == time) {

@@ -114,7 +114,8 @@ static void fill_gap(Repair *repair, GArray *steps, TraceStep gap, int64_t step_
     int64_t length_ns = gap.end_ns - gap.start_ns;
     int64_t parts = 1;
 
-    if (repair->fills_sum) {
+    /* A sample that is merely late is no absence. */
+    if (repair->fills_sum && length_ns >= step_ns / 2) {
         repair->absences++;
         return;
     }
@@ -298,9 +299,10 @@ static void note_repairs(const Repair *repair, Reading *reading)
                      facts->gaps == 1 ? "gap was" : "gaps were",
                      repair->values == VALUES_COUNTER ? "bridged by the counter"
                                                       : fillings[repair->gaps]);
-    reading_note_count(reading, repair->absences,
-                       "gap in one series added nothing to the sum; gaps=\"hold\" fills it",
-                       "gaps in single series added nothing to the sum; gaps=\"hold\" fills them");
+    reading_note_count(
+        reading, repair->absences,
+        "gap in one series was filled only where all have it; gaps=\"hold\" fills each",
+        "gaps in single series were filled only where all have them; gaps=\"hold\" fills each");
     reading_note_count(reading, repair->conflicts,
                        "repeated time had another value, and the last was kept",
                        "repeated times had other values, and the last were kept");

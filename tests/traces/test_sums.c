@@ -36,6 +36,13 @@ static void test_gaps_in_all_series(void)
     assert_flat(sum_rates("t,a,b\n0,60,40\n60,60,40\n120,,\n180,60,40\n240,60,40\n"), 300);
 }
 
+static void test_late_samples(void)
+{
+    assert_flat(sum_rates("t,pod,n\n0,a,50\n60,a,50\n130,a,50\n180,a,50\n240,a,50\n"
+                          "0,b,50\n60,b,50\n120,b,50\n180,b,50\n240,b,50\n"),
+                300);
+}
+
 static void test_series_of_other_steps(void)
 {
     assert_flat(sum_rates("t,a,b\n0,60,40\n30,,40\n60,60,40\n90,,40\n120,60,40\n150,,40\n"), 180);
@@ -91,6 +98,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/sums/absent-series", test_absent_series);
     g_test_add_func("/sums/gaps-in-all-series", test_gaps_in_all_series);
+    g_test_add_func("/sums/late-samples", test_late_samples);
     g_test_add_func("/sums/series-of-other-steps", test_series_of_other_steps);
     g_test_add_func("/sums/step-shorter-than-scrape", test_step_shorter_than_scrape);
     g_test_add_func("/sums/pauses-are-kept", test_pauses_are_kept);
