@@ -15,12 +15,15 @@
 /* libarchive is loaded when the first file is opened. Most workers open none, and linking it would
  * make each take a fifth longer to start. */
 #define LIBARCHIVE "libarchive.so.13"
-#define LIBARCHIVE_CALLS(CALL)                                                                     \
-    CALL(filter_count)                                                                             \
-    CALL(read_data) CALL(read_free) CALL(read_new) CALL(read_next_header) CALL(read_open)          \
-        CALL(read_support_filter_bzip2) CALL(read_support_filter_xz)                               \
-            CALL(read_support_filter_zstd) CALL(read_support_format_empty)                         \
-                CALL(read_support_format_raw)
+/* clang-format off */
+#define LIBARCHIVE_CALLS(CALL) \
+    CALL(filter_count) CALL(read_data) \
+    CALL(read_free) CALL(read_new) \
+    CALL(read_next_header) CALL(read_open) \
+    CALL(read_support_filter_bzip2) CALL(read_support_filter_xz) \
+    CALL(read_support_filter_zstd) CALL(read_support_format_empty) \
+    CALL(read_support_format_raw)
+/* clang-format on */
 #define DECLARE(name) __typeof__(archive_##name) *(name);
 #define LOAD(name) *(void **)&libarchive.name = dlsym(library, "archive_" #name);
 
