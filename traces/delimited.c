@@ -72,7 +72,7 @@ static gboolean is_not_data(Table *table, int count)
     gboolean is_blank = TRUE;
     gboolean is_summary = FALSE;
 
-    if (G_LIKELY(g_ascii_isdigit(*anchor) &&
+    if (G_LIKELY(g_ascii_isdigit(*anchor) && table->purpose != TABLE_FOR_DURATIONS &&
                  (dialect->starts_with_text || *table->cells[0] <= '9')))
         return FALSE;
     for (int column = 0; column < count; column++) {

@@ -236,8 +236,9 @@ static gboolean is_data(const Line *line, const Dialect *dialect)
            is_datum(line->cells[0]) || number_parse(line->cells[0], '.', &value) == NUMBER_MISSING;
 }
 
-/* Among titles, export details and units, the header is as wide as the data and names a time. */
-static int score_header(const Line *line, const Dialect *dialect, int width)
+/* Among titles, export details and units, the header is as wide as the data and names a time or its
+ * unit. */
+static int score_header(const Table *table, const Line *line, const Dialect *dialect, int width)
 {
     g_autofree char *anchor = g_ascii_strdown(cell_at(line, dialect->anchor), -1);
     int filled = 0;
@@ -249,7 +250,10 @@ static int score_header(const Line *line, const Dialect *dialect, int width)
             return 0;
         filled += strchr("([", *line->cells[column]) == NULL;
     }
-    return 2 * filled + (strstr(anchor, "time") != NULL || strstr(anchor, "date") != NULL) +
+    return 2 * filled +
+           (strstr(anchor, "time") != NULL || strstr(anchor, "date") != NULL ||
+            (table->purpose == TABLE_FOR_DURATIONS &&
+             layout_unit_in_name(cell_at(line, dialect->anchor)) != 0)) +
            (line->is_comment ? 0 : 4);
 }
 
@@ -294,7 +298,7 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
         }
     }
     for (unsigned i = 0; i < first; i++) {
-        int score = score_header(&line[i], dialect, MIN(narrowest, 2));
+        int score = score_header(table, &line[i], dialect, MIN(narrowest, 2));
 
         if (score >= best_score) {
             best_score = score;

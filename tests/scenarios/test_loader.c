@@ -158,6 +158,8 @@ static void test_empirical(void)
         {"\"Latency (\u00b5s)\"\r\n\"12000\"\r\n15000\r\n3000", ""},
         {"# measured\n0.012\n15 ms\n3ms\n", ""},
         {"request;status;latency_ms\na;200;12,5\nb;200;14,5\nc;500;3\n", ""},
+        {"latency_ms\nNaN\n12\n15\n3\n", ""},
+        {"request,latency_ms\na,12\nb,15\nc,3\nTotal,30\n", ""},
         {"wait_ms,cost_ms\n9,12\n1,15\n4,3\n", ", cost_ms"},
     };
     g_autoptr(Trial) trial = trial_new();
