@@ -8,7 +8,8 @@
 typedef struct {
     const OrcaPolicy *policy; /* name, summary and declared params, with their defaults */
     OrcaParams *params;       /* NULL until policy_bind() */
-    GPtrArray *files; /* paths that a run hashes: the policy's own, then those of file params */
+    GPtrArray *files; /* paths that a run hashes: the policy's, its modules', its file params' */
+    guint module_count;
 
     const char *interpreter; /* what it runs on, such as "CPython 3.11.2"; NULL for a library */
 

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "base/each.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "plugins/plugins.h"
@@ -61,6 +62,9 @@ static gboolean start(Policy *policy, const char *path, GSubprocessLauncher *lau
     if (!remote_greet(child.remote, &policy->table, &problem))
         return spyhop_bad_input(error, "%s: %s", path, problem->message);
     policy->interpreter = remote_interpreter(child.remote);
+    FOR_EACH (const char, module, remote_modules(child.remote))
+        g_ptr_array_add(policy->files, g_strdup(module));
+    policy->module_count = remote_modules(child.remote)->len;
     return TRUE;
 }
 

@@ -17,6 +17,7 @@ struct Remote {
     GStringChunk *texts;
     GArray *params;
     const char *interpreter;
+    GPtrArray *modules;
     GArray *surveyed; /* the jobs whose surveys go out with each epoch, unasked */
     void (*add_extra)(GString *line, void *data);
     void *extra_data;

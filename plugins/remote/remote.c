@@ -22,6 +22,7 @@ Remote *remote_new(int socket)
     remote->output = g_string_new("");
     remote->texts = g_string_chunk_new(256);
     remote->params = g_array_new(TRUE, TRUE, sizeof(OrcaParam));
+    remote->modules = g_ptr_array_new_with_free_func(g_free);
     remote->surveyed = g_array_new(FALSE, FALSE, sizeof(OrcaId));
     return remote;
 }
@@ -34,6 +35,7 @@ void remote_free(Remote *remote)
     g_string_free(remote->output, TRUE);
     g_string_chunk_free(remote->texts);
     g_array_unref(remote->params);
+    g_ptr_array_unref(remote->modules);
     g_array_unref(remote->surveyed);
     g_free(remote);
 }
@@ -229,6 +231,11 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
         if (!read_param(remote, json_item(params, i), error))
             return FALSE;
 
+    JsonNode *modules = json_member(body, "modules");
+    for (guint i = 0; i < json_length(modules); i++) {
+        if (json_as_text(json_item(modules, i)) != NULL)
+            g_ptr_array_add(remote->modules, g_strdup(json_as_text(json_item(modules, i))));
+    }
     remote->interpreter = text_member(remote, body, "interpreter", "unknown");
     *table = (OrcaPolicy){
         .size = sizeof *table,
@@ -246,6 +253,11 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
 const char *remote_interpreter(const Remote *remote)
 {
     return remote->interpreter;
+}
+
+const GPtrArray *remote_modules(const Remote *remote)
+{
+    return remote->modules;
 }
 
 void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data)

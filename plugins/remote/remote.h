@@ -19,6 +19,9 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error);
 /* What the peer said that it runs on, such as "CPython 3.11.2". */
 const char *remote_interpreter(const Remote *remote);
 
+/* The files of its own modules, which a run hashes. */
+const GPtrArray *remote_modules(const Remote *remote);
+
 /* Has `add` append a JSON value to each event that is sent. */
 void remote_set_extra(Remote *remote, void (*add)(GString *line, void *data), void *data);
 

@@ -9,6 +9,7 @@ import sys
 import traceback
 from typing import Any, Dict
 
+from ._modules import own_modules
 from ._orca import Orca
 from ._policy import Policy, begin, send_hello, seed_random
 from ._wire import SpyhopError, Wire
@@ -40,7 +41,7 @@ def _serve(wire: Wire, path: str) -> None:
     module = "spyhop_policy"
     sys.path[0] = os.path.dirname(path)
     policy = _instantiate(runpy.run_path(path, run_name=module), module)
-    send_hello(wire, policy, os.path.splitext(os.path.basename(path))[0])
+    send_hello(wire, policy, os.path.splitext(os.path.basename(path))[0], own_modules(path))
 
     orca = Orca(wire)
     while True:

@@ -55,12 +55,13 @@ def _describe(param: Param) -> Dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def send_hello(wire: Wire, policy: Policy, name: str) -> None:
+def send_hello(wire: Wire, policy: Policy, name: str, modules: Sequence[str] = ()) -> None:
     wire.send("hello", {
         "protocol": PROTOCOL_VERSION,
         "name": name,
         "summary": (type(policy).__doc__ or "").strip().split("\n")[0],
         "interpreter": f"{platform.python_implementation()} {platform.python_version()}",
+        "modules": modules,
         "params": [_describe(param) for param in policy.params],
     })
 
