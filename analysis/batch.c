@@ -63,6 +63,22 @@ void batch_add(Batch *batch, const char *statement, const Cell *cells)
     }
 }
 
+/* A message may begin with "file:line: ". That depends on how the scenario was named, and a stored
+ * scenario has lines of its own. Gives `cell` without it, and without what leads up to it in the
+ * same JSON string. */
+static Cell without_places(const Cell *cell, char **storage)
+{
+    static GRegex *place;
+
+    if (cell->type != CELL_TEXT || g_strstr_len(cell->data, (gssize)cell->size, ": ") == NULL)
+        return *cell;
+    if (g_once_init_enter(&place))
+        g_once_init_leave(&place,
+                          g_regex_new("(?<![^\"])[^\"]*[^\"\\d]:\\d+: ", G_REGEX_RAW, 0, NULL));
+    *storage = g_regex_replace_literal(place, cell->data, (gssize)cell->size, 0, "", 0, NULL);
+    return *storage != NULL ? cell_text(*storage) : *cell;
+}
+
 /* A cell's real is finite and never minus zero, so equal values have equal bits. */
 static void digest_cell(GChecksum *digest, const Cell *cell)
 {
@@ -80,8 +96,12 @@ void batch_add_digested(Batch *batch, const char *statement, const Cell *cells)
 {
     batch_add(batch, statement, cells);
     g_checksum_update(batch->digest, (const guchar *)statement, -1);
-    for (const Cell *cell = cells; cell->type != CELL_END; cell++)
-        digest_cell(batch->digest, cell);
+    for (const Cell *cell = cells; cell->type != CELL_END; cell++) {
+        g_autofree char *storage = NULL;
+        Cell digested = without_places(cell, &storage);
+
+        digest_cell(batch->digest, &digested);
+    }
 }
 
 gboolean batch_is_full(const Batch *batch)
