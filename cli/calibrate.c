@@ -1,9 +1,9 @@
 /* `spyhop calibrate`: fits costs to real runs. */
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "analysis/calibration.h"
 #include "base/each.h"
+#include "cli/output.h"
 #include "cli/summary.h"
 #include "experiment/worlds.h"
 
@@ -41,41 +41,20 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
     return TRUE;
 }
 
-/* A mistyped -o must not replace the database, or a scenario. */
-static gboolean check_output(GError **error)
-{
-    struct stat status;
-    if (output == NULL || stat(output, &status) != 0 ||
-        (S_ISREG(status.st_mode) && status.st_size == 0))
-        return TRUE;
-
-    char start[4096] = "";
-    FILE *file = S_ISREG(status.st_mode) ? fopen(output, "re") : NULL;
-    if (file != NULL) {
-        start[fread(start, 1, sizeof start - 1, file)] = '\0';
-        fclose(file);
-    }
-    if (strstr(start, "<calibration") != NULL && strstr(start, "<scenario") == NULL)
-        return TRUE;
-    return spyhop_bad_input(error, "%s: it exists and is not a calibration; name another file",
-                            output);
-}
-
 static Status calibrate(char **arguments, GError **error)
 {
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
     g_autoptr(GPtrArray) runs = store != NULL ? runs_find(store, arguments + 1, error) : NULL;
-    if (runs == NULL || !check_runs(store, runs, error) || !check_output(error))
+    if (runs == NULL || !check_runs(store, runs, error) ||
+        !output_check(output, OUTPUT_CALIBRATION, store, error))
         return STATUS_BAD_INPUT;
     g_autoptr(Calibration) calibration = calibration_fit(store, runs, error);
     if (calibration == NULL)
         return STATUS_BAD_INPUT;
 
     g_autofree char *xml = calibration_format(calibration);
-    g_autoptr(GError) cause = NULL;
-    if (output != NULL && !g_file_set_contents(output, xml, -1, &cause))
-        return command_refuse(error, "%s: %s; name a file that you may write", output,
-                              cause->message);
+    if (output != NULL && !output_save(output, OUTPUT_CALIBRATION, store, xml, error))
+        return STATUS_BAD_INPUT;
     fputs(xml, stdout);
     if (output == NULL)
         return STATUS_DONE;
@@ -95,5 +74,6 @@ const Command calibrate_command = {
     .min_arguments = 2,
     .max_arguments = ANY_COUNT,
     .options = options,
+    .shared_options = {output_options},
     .run = calibrate,
 };

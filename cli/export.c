@@ -110,9 +110,11 @@ static Status export(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
 
     gboolean junit = g_str_equal(chosen, "junit");
+    OutputKind kind = junit ? OUTPUT_JUNIT : g_str_equal(chosen, "csv") ? OUTPUT_CSV : OUTPUT_JSON;
     gboolean by_run = junit || arguments[2] != NULL;
     g_autoptr(GPtrArray) runs = by_run ? runs_find(store, arguments + 2, error) : NULL;
-    g_autoptr(Output) output = runs || !by_run ? output_open(output_path, store, error) : NULL;
+    g_autoptr(Output) output =
+        runs || !by_run ? output_open(output_path, kind, store, error) : NULL;
     if (output == NULL)
         return STATUS_BAD_INPUT;
 
@@ -121,7 +123,7 @@ static Status export(char **arguments, GError **error)
         output_write(output, xml);
     } else {
         g_autoptr(Query) row = select_rows(store, view, runs);
-        (g_str_equal(chosen, "csv") ? write_csv : write_json)(output, row);
+        (kind == OUTPUT_CSV ? write_csv : write_json)(output, row);
     }
     return store_check(store, error) && output_finish(output, error) ? STATUS_DONE : STATUS_BROKE;
 }
@@ -137,5 +139,6 @@ const Command export_command = {
     .min_arguments = 2,
     .max_arguments = ANY_COUNT,
     .options = options,
+    .shared_options = {output_options},
     .run = export,
 };

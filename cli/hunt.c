@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "cli/hunt_view.h"
 #include "cli/launch.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "runtime/process/child.h"
 
@@ -94,30 +95,15 @@ static gboolean read_options(Hunt *hunt, GError **error)
 static gboolean check_output(const char *path, const Scenario *scenario, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    GStatBuf output;
-    GStatBuf input;
 
     if (*path == '\0' || g_file_test(path, G_FILE_TEST_IS_DIR) || g_access(folder, W_OK) != 0)
         return spyhop_bad_input(error, "%s: cannot write there; name a file in a folder of yours",
                                 path);
-    if (g_stat(path, &output) != 0)
-        return TRUE;
     FOR_EACH_VALUE (const ScenarioFile, file, scenario->files) {
-        if (g_stat(file->path, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return spyhop_bad_input(error, "%s: the hunt reads this file; name another with -o",
-                                    path);
+        if (!output_check_input(path, file->path, error))
+            return FALSE;
     }
-
-    g_autofree char *text = NULL;
-    if (!S_ISREG(output.st_mode) ||
-        (output.st_size > 0 &&
-         (!g_file_get_contents(path, &text, NULL, NULL) || strstr(text, FINDING_MARK) == NULL)))
-        return spyhop_bad_input(error,
-                                "%s: it is there already, and is not a finding; remove it, "
-                                "or name another with -o",
-                                path);
-    return TRUE;
+    return output_check(path, OUTPUT_FINDING, NULL, error);
 }
 
 static void note_left_out(const char *failure)
@@ -168,7 +154,7 @@ const Command hunt_command = {
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
-    .shared_options = {launch_scenario_options},
+    .shared_options = {launch_scenario_options, output_options},
     .offers_json = TRUE,
     .run = run,
 };

@@ -40,6 +40,30 @@ Launch *command_prepare(const char *xml, const char *path, const LaunchSettings 
     return launch_prepare_text(xml, path, settings, error);
 }
 
+static gboolean trusts;
+
+const GOptionEntry trust_options[] = {
+    {"trust", 0, 0, G_OPTION_ARG_NONE, &trusts,
+     "Load its code and run its commands, though the run is not yours", NULL},
+    {0},
+};
+
+TrustNeed command_trust_need(TrustNeed need)
+{
+    return trusts ? TRUST_GIVEN : need;
+}
+
+Launch *command_prepare_stored(Store *store, const Run *run, TrustNeed need,
+                               const LaunchSettings *settings, GError **error)
+{
+    ScenarioApproval approval = {trust_check,
+                                 &(TrustQuestion){store, run, command_trust_need(need)}};
+    LaunchSettings approved = *settings;
+
+    approved.approval = &approval;
+    return command_prepare(run->resolved, run->path, &approved, error);
+}
+
 typedef struct {
     const Launch *launch;
     Watch *watch; /* or NULL */

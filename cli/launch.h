@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "experiment/launch.h"
+#include "experiment/trust.h"
 
 /* For a Command's `shared_options`: those that change the scenario, and those that say how its run
  * is stored. They fill in `launch_settings`. */
@@ -22,6 +22,14 @@ extern WatchSettings watch_settings;
  * is kept out of the JSON. */
 Launch *command_prepare(const char *xml, const char *path, const LaunchSettings *settings,
                         GError **error);
+
+/* --trust, and `need` unless that was given. */
+extern const GOptionEntry trust_options[];
+TrustNeed command_trust_need(TrustNeed need);
+
+/* command_prepare() of a stored run, which has to be trusted. */
+Launch *command_prepare_stored(Store *store, const Run *run, TrustNeed need,
+                               const LaunchSettings *settings, GError **error);
 
 /* Opens the output, runs with a progress bar and any live view, and prints the summary. */
 Status command_launch(Launch *launch, const World *world, WorldRun run, void *data, GError **error);

@@ -1,4 +1,5 @@
-/* Writes to a temporary file, and gives it its name at the end. */
+/* Checks what an output would replace, writes a temporary file, and gives that its name at the end.
+ */
 #include "cli/output.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "experiment/hunt/hunt.h"
 
 struct Output {
     FILE *stream;
@@ -15,15 +17,81 @@ struct Output {
     char *temporary; /* NULL for standard output, a device or a pipe */
 };
 
-static gboolean is_same_file(const struct stat *status, const char *path)
+static gboolean force;
+
+const GOptionEntry output_options[] = {
+    {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace the output file, whatever it is now", NULL},
+    {0},
+};
+
+/* Each pattern matches the start of a file of its kind. */
+static const struct {
+    const char *phrase;
+    const char *pattern;
+} kinds[] = {
+    [OUTPUT_HTML] = {" and is not HTML", "^\\s*<(!doctype )?html"},
+    [OUTPUT_CSV] = {" and is not CSV", "^([\\w\" .()/-]+,)+[\\w\" .()/-]+\\r?(\\n|$)"},
+    [OUTPUT_JSON] = {" and is not a JSON array of rows", "^\\s*\\[\\s*[]{]"},
+    [OUTPUT_JUNIT] = {" and is not JUnit XML", "^\\s*(<\\?.*?>\\s*)?<testsuite"},
+    [OUTPUT_CALIBRATION] = {" and is not a calibration", "^(?!.*<scenario).*<calibration"},
+    [OUTPUT_FINDING] = {" and is not a finding", "\\Q" FINDING_MARK "\\E"},
+    [OUTPUT_NEW] = {"", NULL},
+};
+
+static gboolean is_same_file(const char *path, const char *other_path)
 {
+    struct stat one;
     struct stat other;
 
-    return stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
+    return other_path != NULL && stat(path, &one) == 0 && stat(other_path, &other) == 0 &&
+           other.st_dev == one.st_dev && other.st_ino == one.st_ino;
 }
 
-Output *output_open(const char *path, const Store *source, GError **error)
+static gboolean is_of_kind(const char *path, OutputKind kind)
+{
+    char start[4096] = "";
+    FILE *file = fopen(path, "re");
+
+    if (file != NULL) {
+        start[fread(start, 1, sizeof start - 1, file)] = '\0';
+        (void)fclose(file);
+    }
+    return kinds[kind].pattern != NULL &&
+           g_regex_match_simple(kinds[kind].pattern, start,
+                                G_REGEX_CASELESS | G_REGEX_DOTALL | G_REGEX_RAW, 0);
+}
+
+gboolean output_check_input(const char *path, const char *input, GError **error)
+{
+    return force || !is_same_file(path, input) ||
+           spyhop_bad_input(error, "%s: this file is an input; name another, or add --force", path);
+}
+
+gboolean output_check(const char *path, OutputKind kind, Store *source, GError **error)
+{
+    struct stat status;
+
+    if (path == NULL || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return TRUE;
+    if (source != NULL && is_same_file(path, store_path(source)))
+        return spyhop_bad_input(error, "%s: this is the database itself; name another file", path);
+    if (!force && status.st_size > 0 && !is_of_kind(path, kind))
+        return spyhop_bad_input(error, "%s: it exists%s; name another file, or add --force", path,
+                                kinds[kind].phrase);
+
+    /* A calibration is meant to be fitted again after runs have used it. */
+    if (source == NULL || kind == OUTPUT_CALIBRATION)
+        return TRUE;
+
+    g_autoptr(Query) input = store_query(source, "input_paths", NULL);
+    while (query_next(input)) {
+        if (!output_check_input(path, query_text(input, 0), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+Output *output_open(const char *path, OutputKind kind, Store *source, GError **error)
 {
     g_autoptr(Output) output = g_new0(Output, 1);
     struct stat status;
@@ -32,10 +100,8 @@ Output *output_open(const char *path, const Store *source, GError **error)
         output->stream = stdout;
         return g_steal_pointer(&output);
     }
-    if (stat(path, &status) == 0 && is_same_file(&status, store_path(source))) {
-        spyhop_bad_input(error, "%s: this is the database itself; name another file", path);
+    if (!output_check(path, kind, source, error))
         return NULL;
-    }
 
     output->path = g_strdup(path);
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
@@ -72,6 +138,17 @@ gboolean output_finish(Output *output, GError **error)
                                 output->path, g_strerror(errno));
     g_clear_pointer(&output->temporary, g_free);
     return TRUE;
+}
+
+gboolean output_save(const char *path, OutputKind kind, Store *source, const char *text,
+                     GError **error)
+{
+    g_autoptr(Output) output = output_open(path, kind, source, error);
+
+    if (output == NULL)
+        return FALSE;
+    output_write(output, text);
+    return output_finish(output, error);
 }
 
 void output_free(Output *output)

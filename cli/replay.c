@@ -93,7 +93,7 @@ static Status run_replay(char **arguments, GError **error)
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
     g_autoptr(Run) run = store != NULL ? run_find(store, arguments[1], error) : NULL;
     g_autoptr(Launch) launch =
-        run != NULL ? command_prepare(run->resolved, run->path, &settings, error) : NULL;
+        run != NULL ? command_prepare_stored(store, run, TRUST_TO_REPLAY, &settings, error) : NULL;
     if (launch == NULL)
         return STATUS_BAD_INPUT;
 
@@ -122,6 +122,7 @@ const Command replay_command = {
     .min_arguments = 2,
     .max_arguments = 2,
     .options = options,
+    .shared_options = {trust_options},
     .offers_json = TRUE,
     .run = run_replay,
 };

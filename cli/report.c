@@ -21,7 +21,7 @@ static Status report(char **arguments, GError **error)
 {
     const char *path = output_path != NULL ? output_path : DEFAULT_OUTPUT;
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
-    g_autoptr(Output) output = store != NULL ? output_open(path, store, error) : NULL;
+    g_autoptr(Output) output = store != NULL ? output_open(path, OUTPUT_HTML, store, error) : NULL;
     g_autofree char *data = output != NULL ? page_data(store, arguments + 1, FALSE, error) : NULL;
     if (data == NULL)
         return STATUS_BAD_INPUT;
@@ -46,6 +46,7 @@ const Command report_command = {
     .min_arguments = 1,
     .max_arguments = ANY_COUNT,
     .options = options,
+    .shared_options = {output_options},
     .run = report,
 };
 

@@ -113,7 +113,7 @@ static Status rerun(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
 
     g_autoptr(Launch) launch =
-        command_prepare(before->resolved, before->path, &(LaunchSettings){0}, error);
+        command_prepare_stored(store, before, TRUST_TO_SIMULATE, &(LaunchSettings){0}, error);
     if (launch == NULL)
         return STATUS_BAD_INPUT;
     g_autoptr(GPtrArray) changed = provenance_changes(store, before->id, launch);
@@ -139,6 +139,7 @@ const Command rerun_command = {
     .min_arguments = 2,
     .max_arguments = 2,
     .options = options,
+    .shared_options = {trust_options},
     .offers_json = TRUE,
     .run = rerun,
 };

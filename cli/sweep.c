@@ -1,4 +1,5 @@
 /* `spyhop sweep`: reads what is to be crossed, and sees the sweep through. */
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/sweep_view.h"
 #include "runtime/process/child.h"
@@ -179,7 +180,7 @@ static Status sweep_main(char **arguments, GError **error)
 
     g_autoptr(Store) store =
         store_open(given.output != NULL ? given.output : LAUNCH_OUTPUT, STORE_CREATE, error);
-    if (store == NULL)
+    if (store == NULL || !output_check(given.csv, OUTPUT_CSV, store, error))
         return STATUS_BAD_INPUT;
 
     sweep->progress = progress_show;
@@ -199,6 +200,7 @@ const Command sweep_command = {
     .min_arguments = 1,
     .max_arguments = ANY_COUNT,
     .options = options,
+    .shared_options = {output_options},
     .offers_json = TRUE,
     .run = sweep_main,
 };

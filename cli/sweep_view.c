@@ -1,5 +1,6 @@
 /* A sweep's rankings as tables, JSON and CSV. */
 #include "cli/sweep_view.h"
+#include "cli/output.h"
 
 #include "analysis/json.h"
 #include "base/each.h"
@@ -109,10 +110,9 @@ static void print_json(const Sweep *sweep, const GArray *sections)
     command_print_json(builder);
 }
 
-static gboolean write_csv(const char *path, const GArray *sections, GError **error)
+static gboolean write_csv(const char *path, Store *store, const GArray *sections, GError **error)
 {
     g_autoptr(GString) csv = g_string_new("");
-    g_autoptr(GError) problem = NULL;
 
     csv_text(csv, "candidate");
     for (size_t i = 0; i < RANKING_NUMBER_COUNT; i++)
@@ -131,11 +131,7 @@ static gboolean write_csv(const char *path, const GArray *sections, GError **err
             csv_end_row(csv);
         }
     }
-    return g_file_set_contents(path, csv->str, -1, &problem) ||
-           spyhop_bad_input(error,
-                            "%s: %s; the runs are stored, so give the same command with "
-                            "another file",
-                            path, problem->message);
+    return output_save(path, OUTPUT_CSV, store, csv->str, error);
 }
 
 static void report_warnings(const Sweep *sweep)
@@ -189,7 +185,7 @@ Status sweep_show(const Sweep *sweep, const char *csv_path, GError **error)
     }
     (void)fflush(stdout);
     report_warnings(sweep);
-    if (csv_path != NULL && !write_csv(csv_path, sections, error))
+    if (csv_path != NULL && !write_csv(csv_path, sweep->store, sections, error))
         return STATUS_BAD_INPUT;
     if (report_failures(sweep) > 0)
         return STATUS_BROKE;

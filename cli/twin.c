@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #include "base/quantity.h"
-#include "cli/command.h"
+#include "cli/launch.h"
+#include "cli/output.h"
 #include "cli/table.h"
 #include "connect/flink/keys.h"
 
@@ -16,12 +17,10 @@ static char *plan;
 static char **exports;
 static char *restart;
 static char *config;
-static gboolean force;
 
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Write the scenario here, and its loads beside it (twin.xml)", "FILE"},
-    {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace those files if they exist", NULL},
     TEXT_OPTION("job", &job, "Which application, if the run has several", "NAME"),
     TEXT_OPTION("plan", &plan, "Without a run: Flink's reply to /jobs/ID", "FILE"),
     LIST_OPTION("metrics", &exports,
@@ -47,7 +46,8 @@ static Observed *observe(char **arguments, GError **error)
     g_autoptr(Store) store = store_open(arguments[0], STORE_EXISTING, error);
     g_autoptr(Run) run =
         store != NULL ? run_find(store, arguments[1] != NULL ? arguments[1] : "last", error) : NULL;
-    return run != NULL ? observed_in_run(store, run, job, error) : NULL;
+    return run != NULL ? observed_in_run(store, run, job, command_trust_need(TRUST_TO_READ), error)
+                       : NULL;
 }
 
 static gboolean read_restart(Observed *observed, GError **error)
@@ -67,20 +67,13 @@ static gboolean read_restart(Observed *observed, GError **error)
 
 static gboolean write_files(const GPtrArray *files, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-
     for (guint i = 0; i < files->len; i += 2) {
-        const char *path = files->pdata[i];
-
-        if (g_file_test(path, G_FILE_TEST_EXISTS) &&
-            !(force && g_file_test(path, G_FILE_TEST_IS_REGULAR)))
-            return spyhop_bad_input(error, "%s: it exists; name another with -o, or add --force",
-                                    path);
+        if (!output_check(files->pdata[i], OUTPUT_NEW, NULL, error))
+            return FALSE;
     }
     for (guint i = 0; i < files->len; i += 2) {
-        if (!g_file_set_contents(files->pdata[i], files->pdata[i + 1], -1, &cause))
-            return spyhop_bad_input(error, "%s: %s; name a file that you may write",
-                                    (const char *)files->pdata[i], cause->message);
+        if (!output_save(files->pdata[i], OUTPUT_NEW, NULL, files->pdata[i + 1], error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -148,5 +141,6 @@ const Command twin_command = {
                "  spyhop twin --plan job.json --metrics peak.json --restart 40s -o peak.xml\n",
     .max_arguments = 2,
     .options = options,
+    .shared_options = {output_options, trust_options},
     .run = twin,
 };

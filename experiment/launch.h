@@ -24,6 +24,7 @@ typedef struct {
     char **traces;
     char **sets;
     const ScenarioAmendment *amendment; /* a world's, not an option; borrowed */
+    const ScenarioApproval *approval;   /* likewise, a stored run's */
 } LaunchSettings;
 
 /* Called with 0 when a piece of work begins, and often after that. `total` is 0 if unknown. */

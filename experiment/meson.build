@@ -8,6 +8,7 @@ experiment_lib = static_library(
   'provenance.c',
   'replay.c',
   'resume.c',
+  'trust.c',
   'worlds.c',
   c_args: source_args,
   dependencies: experiment_deps,

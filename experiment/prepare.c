@@ -46,7 +46,8 @@ static Scenario *load(const char *xml, const char *path, const LaunchSettings *s
                                .sets = (const char *const *)sets,
                                .calibration = settings->calibration,
                                .find_kinds = launch_find_kinds,
-                               .amendment = settings->amendment};
+                               .amendment = settings->amendment,
+                               .approval = settings->approval};
     return xml != NULL ? scenario_load_text(xml, path, &options, error)
                        : scenario_load(path, &options, error);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "experiment/trust.h"
 #include "plugins/plugins.h"
 #include "plugins/policy.h"
 
@@ -92,7 +93,7 @@ GArray *provenance_files(const Launch *launch)
         const GPtrArray *paths = policy->files;
         for (guint j = 0; j < paths->len && paths->pdata[j] != NULL; j++) {
             g_autofree char *hash = hash_file(paths->pdata[j]);
-            add_file(files, j == 0 ? "policy" : "param", paths->pdata[j], hash);
+            add_file(files, j <= policy->module_count ? "policy" : "param", paths->pdata[j], hash);
         }
     }
     g_array_append_vals(files, program_files()->data, program_files()->len);
@@ -246,6 +247,11 @@ static void write_inputs(const Launch *launch)
                       CELLS(cell_text("interpreter"), cell_text(policy->interpreter), cell_text(""),
                             cell_text("")));
     }
+
+    g_autofree char *signature = trust_sign(launch);
+    if (signature != NULL)
+        batch_add(batch, "add_input",
+                  CELLS(cell_text(TRUST_ROLE), cell_text(""), cell_text(""), cell_text(signature)));
 
     guint next_policy = 0;
     FOR_EACH_VALUE (const OrcaSiteSpec, site, scenario->setup->sites) {

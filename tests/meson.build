@@ -3,6 +3,7 @@ test_env = environment(
   {
     'G_TEST_SRCDIR': meson.project_source_root(),
     'G_TEST_BUILDDIR': meson.project_build_root(),
+    'XDG_STATE_HOME': meson.project_build_root() / 'state',
     'SPYHOP_CHECK_INVARIANTS': '1',
   },
 )

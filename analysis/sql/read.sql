@@ -31,6 +31,9 @@ SELECT name || '=' || value FROM stored_params WHERE run_id = ? AND given ORDER 
 -- name: inputs
 SELECT role, name, path, hash FROM stored_inputs WHERE run_id = ? ORDER BY rowid;
 
+-- name: input_paths
+SELECT path FROM stored_inputs UNION SELECT path FROM stored_runs;
+
 -- name: described_applications
 SELECT DISTINCT application FROM stored_operators WHERE run_id = ?;
 

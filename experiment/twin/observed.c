@@ -108,7 +108,8 @@ static double mean_measure(Store *store, const Run *run, const char *job, const 
                         CELLS(cell_int(run->id), cell_text(job), cell_text(name)));
 }
 
-Observed *observed_in_run(Store *store, const Run *run, const char *job, GError **error)
+Observed *observed_in_run(Store *store, const Run *run, const char *job, TrustNeed need,
+                          GError **error)
 {
     if (!world_find(run->world)->has_twin) {
         spyhop_bad_input(error,
@@ -118,7 +119,8 @@ Observed *observed_in_run(Store *store, const Run *run, const char *job, GError 
         return NULL;
     }
 
-    ScenarioOptions options = {.find_kinds = launch_find_kinds};
+    ScenarioApproval approval = {trust_check, &(TrustQuestion){store, run, need}};
+    ScenarioOptions options = {.find_kinds = launch_find_kinds, .approval = &approval};
     g_autoptr(Scenario) scenario = scenario_load_text(run->resolved, run->path, &options, error);
     const OrcaGraph *graph =
         scenario != NULL ? choose_graph(scenario, job, store_path(store), error) : NULL;

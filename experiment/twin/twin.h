@@ -3,6 +3,7 @@
 
 #include "analysis/run.h"
 #include "base/error.h"
+#include "experiment/trust.h"
 #include "scenarios/loader/scenario.h"
 
 /* What one replica did between two samples, with no restart between them. NaN is not known. */
@@ -44,7 +45,8 @@ static inline GArray *observed_spans(const Observed *observed, uint32_t vertex)
 }
 
 /* `job` may be NULL if the run has one. */
-Observed *observed_in_run(Store *store, const Run *run, const char *job, GError **error);
+Observed *observed_in_run(Store *store, const Run *run, const char *job, TrustNeed need,
+                          GError **error);
 
 /* From the reply to /jobs/ID, and replies of Prometheus's query_range. */
 Observed *observed_in_exports(const char *plan, char *const *exports, GError **error);

@@ -64,8 +64,11 @@ static gboolean amend(Loading *loading, G_GNUC_UNUSED GError **error)
 static gboolean resolve(Loading *loading, GError **error)
 {
     Scenario *scenario = loading->scenario;
+    const ScenarioApproval *approval = loading->options->approval;
 
-    if (!schema_validate(scenario->root, error) || !loading_read_kinds(loading, error) ||
+    if (!schema_validate(scenario->root, error) ||
+        (approval != NULL && !approval->check(scenario->root, approval->data, error)) ||
+        !loading_read_kinds(loading, error) ||
         !loading_settle_paths(loading, scenario->root, error))
         return FALSE;
     scenario->resolved = scenario_format(scenario->root);

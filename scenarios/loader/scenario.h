@@ -14,6 +14,12 @@ typedef struct {
     void *data;
 } ScenarioAmendment;
 
+/* Sees the whole <scenario> before any of its code is loaded, and may refuse it. */
+typedef struct {
+    gboolean (*check)(const OrcaNode *root, void *data, GError **error);
+    void *data;
+} ScenarioApproval;
+
 /* The command line's part, as typed. Lists end with NULL, and anything but `find_kinds` may be
  * NULL. Paths are relative to the current folder. */
 typedef struct {
@@ -27,6 +33,7 @@ typedef struct {
     ScenarioKindFinder find_kinds;
     void *data;
     const ScenarioAmendment *amendment;
+    const ScenarioApproval *approval;
 } ScenarioOptions;
 
 /* Its texts, but for `after`, are the node's. */

@@ -1,7 +1,7 @@
-foreach name : ['autoscale', 'interference', 'loop', 'sim']
+foreach name : ['autoscale', 'interference', 'loop', 'outputs', 'sim', 'trust']
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: trial_dep),
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [analysis_dep, sqlite_dep, trial_dep]),
     env: test_env,
     depends: spyhop,
     suite: name == 'loop' ? ['cli', 'real'] : 'cli',
