@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "kinds.h"
+#include "own_fields.h"
 
 typedef struct {
     OrcaCondition *condition;
@@ -15,6 +16,7 @@ static void open_filter(OrcaOperator *op)
     const char *text = orca_operator_param(op, "condition")->text;
     const char *problem = NULL;
 
+    keep_input_fields(op);
     filter->rejected_tuples = orca_metric(op, "rejected_tuples", ORCA_COUNTER);
     filter->condition = orca_condition(op, text, &problem);
     if (filter->condition == NULL)

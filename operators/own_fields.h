@@ -1,4 +1,4 @@
-/* For operators that find their output fields by position. */
+/* Checks a scenario's `fields` against what an operator gives. */
 #pragma once
 
 #include <orca/operator.h>
@@ -10,7 +10,8 @@ static inline const char *field_type_name(OrcaFieldType type)
     return names[type];
 }
 
-/* Fails the operator if a scenario's `fields` has moved or retyped those that its kind declares. */
+/* For an operator that finds its output fields by position. Fails it if `fields` has moved or
+ * retyped those that its kind declares. */
 static inline void keep_own_fields(OrcaOperator *op, const OrcaOperatorKind *kind)
 {
     const OrcaField *field = orca_fields(op, ORCA_OUTPUT, 0);
@@ -28,4 +29,43 @@ static inline void keep_own_fields(OrcaOperator *op, const OrcaOperatorKind *kin
         }
         at += strcspn(at, ",");
     }
+}
+
+static inline const OrcaField *field_named(const OrcaField *fields, const char *name)
+{
+    while (fields->name != NULL && strcmp(fields->name, name) != 0)
+        fields++;
+    return fields->name != NULL ? fields : NULL;
+}
+
+/* For an operator that passes tuples on. `fields` may drop fields or add empty ones. But one with
+ * another type, or in place of one that is dropped, is a slip that would empty it without a word.
+ */
+static inline void keep_port_fields(OrcaOperator *op, uint32_t port)
+{
+    const OrcaField *inputs = orca_fields(op, ORCA_INPUT, 0);
+    const OrcaField *outputs = orca_fields(op, ORCA_OUTPUT, port);
+    const OrcaField *dropped = inputs;
+
+    while (dropped->name != NULL && field_named(outputs, dropped->name) != NULL)
+        dropped++;
+    for (const OrcaField *output = outputs; output->name != NULL; output++) {
+        const OrcaField *input = field_named(inputs, output->name);
+
+        if (input != NULL ? input->type == output->type : dropped->name == NULL)
+            continue;
+        input = input != NULL ? input : dropped;
+        orca_fail(op,
+                  "`fields` has %s%s, but its input has %s%s; correct that, or convert it with a "
+                  "Translate",
+                  output->name, field_type_name(output->type), input->name,
+                  field_type_name(input->type));
+        return;
+    }
+}
+
+static inline void keep_input_fields(OrcaOperator *op)
+{
+    for (uint32_t port = 0; port < orca_operator_info(op)->outputs; port++)
+        keep_port_fields(op, port);
 }

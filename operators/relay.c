@@ -1,5 +1,6 @@
 /* The operators that leave tuples as they are. What sets them apart is how the host wires them. */
 #include "kinds.h"
+#include "own_fields.h"
 
 static void pass_on(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
@@ -22,10 +23,16 @@ const OrcaOperatorKind source_kind = {
     .flow = flow_on,
 };
 
+static void open_merge(OrcaOperator *op)
+{
+    keep_input_fields(op);
+}
+
 const OrcaOperatorKind merge_kind = {
     .size = sizeof(OrcaOperatorKind),
     .name = "Merge",
     .summary = "Joins streams into one, in order of arrival",
+    .open = open_merge,
     .process = pass_on,
     .flow = flow_on,
 };

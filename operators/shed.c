@@ -3,6 +3,7 @@
 
 #include "carry.h"
 #include "kinds.h"
+#include "own_fields.h"
 
 typedef struct {
     Carry carry;
@@ -20,6 +21,7 @@ static void open_shed(OrcaOperator *op)
 {
     Shed *shed = op->state;
 
+    keep_input_fields(op);
     shed->share = orca_metric(op, "share", ORCA_GAUGE);
     shed->shed_tuples = orca_metric(op, "shed_tuples", ORCA_COUNTER);
     set_share(shed, orca_operator_param(op, "share")->number);

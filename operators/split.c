@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "kinds.h"
+#include "own_fields.h"
 
 /* In the order of the `by` parameter's choices. */
 typedef enum {
@@ -85,6 +86,7 @@ static void open_split(OrcaOperator *op)
     const OrcaValue *by = orca_operator_param(op, "by");
     const char *conditions = orca_operator_param(op, "conditions")->text;
 
+    keep_input_fields(op);
     split->outputs = orca_operator_info(op)->outputs;
     split->mode = !by->given && conditions[0] != '\0' ? SPLIT_CONDITIONS : (SplitMode)by->number;
     if (split->mode == SPLIT_SWITCH) {

@@ -1,6 +1,7 @@
 /* Work stands in for code that we do not have. The host spends its `cost` and `wait`. */
 #include "carry.h"
 #include "kinds.h"
+#include "own_fields.h"
 
 typedef struct {
     Carry carry;
@@ -12,6 +13,7 @@ static void open_work(OrcaOperator *op)
 {
     Work *work = op->state;
 
+    keep_input_fields(op);
     carry_set(&work->carry, orca_operator_param(op, "selectivity")->number);
     work->outputs = orca_operator_info(op)->outputs;
 }

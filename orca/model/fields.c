@@ -47,6 +47,9 @@ static gboolean parse_field(OrcaSchema *schema, char *text, GError **error)
 
     if (colon == NULL || colon == text)
         return spyhop_bad_input(error, "'%s' is not a field; write it like price:real", text);
+    if (g_regex_match_simple(":\\s*\\w+[\\s;].*:", text, G_REGEX_RAW, 0))
+        return spyhop_bad_input(error, "'%s' looks like two fields; put a comma between them",
+                                text);
     *colon = '\0';
 
     const char *name = g_strchomp(text);
