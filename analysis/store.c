@@ -22,6 +22,7 @@ struct Store {
     char *path;
     GHashTable *prepared; /* a name's address to its sqlite3_stmt */
     GError *error;
+    gboolean has_failed;
 };
 
 struct Query {
@@ -70,6 +71,7 @@ static gboolean succeeded(Store *store, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return TRUE;
+    store->has_failed = TRUE;
     if (store->error == NULL)
         explain(store, code, &store->error);
     return FALSE;
@@ -96,6 +98,11 @@ gboolean store_check(Store *store, GError **error)
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&store->error));
     return FALSE;
+}
+
+gboolean store_has_failed(const Store *store)
+{
+    return store->has_failed;
 }
 
 void store_begin(Store *store)

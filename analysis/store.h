@@ -28,6 +28,9 @@ const char *store_path(const Store *store); /* as it was given */
 /* FALSE if anything has failed since the last check. */
 gboolean store_check(Store *store, GError **error);
 
+/* Whether any statement has ever failed, checked or not. */
+gboolean store_has_failed(const Store *store);
+
 /* Other processes wait for a transaction, so keep it short. Committing rolls back, and fails, if
  * anything has failed. */
 void store_begin(Store *store);

@@ -193,7 +193,8 @@ static void list_expectations(Store *store, int64_t run_id, GVariantBuilder *fai
     }
 }
 
-/* A scenario that is refused, by the loader or by the engine, has shown nothing. */
+/* A scenario that is refused, by the loader or by the engine, has shown nothing. Nor has one whose
+ * results could not be stored or read: that is our fault, not the policy's. */
 static GVariant *simulate(Store *store, const char *xml, const char *path, const World *world,
                           gboolean *ok)
 {
@@ -210,12 +211,17 @@ static GVariant *simulate(Store *store, const char *xml, const char *path, const
             duration_s = store_number(store, "condition_run", CELLS(cell_int(launch->run_id)));
             list_expectations(store, launch->run_id, &failures, &values);
             list_spans(store, launch->run_id, &spans);
-            ORCA_CHECK(store_check(store, NULL));
+            store_check(store, &error);
         }
     }
 
     g_autofree char *cause = error != NULL ? g_utf8_make_valid(error->message, -1) : NULL;
     gboolean broke = launch != NULL && g_error_matches(error, SPYHOP_ERROR, SPYHOP_ERROR_RUN);
+    if (store_has_failed(store)) {
+        g_variant_builder_clear(&failures);
+        g_variant_builder_init(&failures, G_VARIANT_TYPE("a(us)"));
+        broke = FALSE;
+    }
     *ok = !broke;
     if (broke)
         g_variant_builder_add(&failures, "(us)", FAILURE_BROKE, cause);
@@ -246,6 +252,11 @@ gboolean hunt_serve_trials(const char *path, const World *world, int replies, GE
         g_autoptr(GVariant) reply = simulate(store, xml, path, world, &ok);
         folder_empty(folder);
         store_clear(store);
+        if (store_has_failed(store)) {
+            store_close(g_steal_pointer(&store));
+            store = store_open(NULL, STORE_CREATE, NULL);
+            ORCA_CHECK(store != NULL);
+        }
         ok &= frame_put(replies, g_variant_get_data(reply), g_variant_get_size(reply));
     }
     return TRUE;

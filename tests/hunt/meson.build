@@ -21,3 +21,11 @@ test(
   priority: 1, # the longest goes first
   timeout: 600,
 )
+
+test(
+  'hunt/worker',
+  executable('worker', 'worker.c', dependencies: [hunt_dep, sqlite_dep]),
+  env: test_env,
+  depends: [operator_modules, policy_modules],
+  protocol: 'tap',
+)
