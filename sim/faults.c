@@ -67,7 +67,7 @@ void sim_inject(void *data, const FaultEffect *effect)
     int64_t detected_ns = world->loop.now_ns + site->spec->platform.detection_ns;
 
     if (effect->kind == FAULT_EFFECT_CRASH) {
-        OrcaInput failed = {ORCA_INPUT_PE_FAILED, .pe = effect->peer.pe,
+        OrcaInput failed = {ORCA_INPUT_PE_FAILED, .injected = TRUE, .pe = effect->peer.pe,
                             .incarnation = effect->peer.incarnation, .text = effect->reason};
         if (world->kind->crash(world->engine, effect->site, effect->peer.pe))
             sim_queue_input(world, site, detected_ns, failed);

@@ -195,6 +195,8 @@ static void summarize(SimWorld *world)
                         world->loop.error == NULL ? &world->loop.error : NULL);
     provisioning_record(world->provisioning, world->loop.now_ns);
     orca_site_figures_record(&figures, world->loop.now_ns, world->plan->recorder);
+    for (uint32_t i = 0; i < world->site_count && world->loop.error == NULL; i++)
+        orca_site_check_crash_loops(world->cores[i], world->loop.now_ns, &world->loop.error);
 }
 
 SimTotals sim_totals(const SimWatch *watch)

@@ -178,6 +178,7 @@ static const OrcaMember input_members[] = {
     ORCA_MEMBER(OrcaInput, lane, U32),
     ORCA_MEMBER(OrcaInput, checkpoint, U32),
     ORCA_MEMBER(OrcaInput, accepted, U32),
+    ORCA_MEMBER(OrcaInput, injected, U32),
     ORCA_MEMBER(OrcaInput, text, TEXT),
     ORCA_MEMBER(OrcaInput, blob, BYTES),
     ORCA_ARRAY_MEMBER(OrcaInput, requests, request_count, &orca_request_shape),

@@ -1,6 +1,9 @@
 /* Turns a detected failure into notices, with one epoch for all that one event took down. */
 #include "orca/site/state.h"
 
+#define EARLY_FAILURE_NS (60 * NS_PER_S)
+#define CRASH_LOOP_FAILURES 5
+
 static void give_up_on(OrcaSite *site, Pe *pe)
 {
     pe_kill(site, pe, ORCA_PHASE_FAILED);
@@ -38,6 +41,50 @@ void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason)
         pe->warned_of = TRUE;
         outbox_warn(site, "operator_failed", "%s", reason);
     }
+}
+
+void failure_reported(OrcaSite *site, Pe *pe, const OrcaInput *input)
+{
+    int64_t failed_ns = site->now_ns - site->spec->platform.detection_ns;
+    int64_t life_ns = pe->phase == ORCA_PHASE_STARTING ? 0 : MAX(failed_ns - pe->started_ns, 0);
+
+    if (life_ns > EARLY_FAILURE_NS) {
+        pe->early_failures = 0;
+        pe->longest_life_ns = 0;
+    } else if (!input->injected) {
+        pe->early_failures++;
+        pe->longest_life_ns = MAX(pe->longest_life_ns, life_ns);
+        g_free(pe->last_reason);
+        pe->last_reason = g_strdup(input->text);
+    }
+    failure_of_pe(site, pe, input->text);
+}
+
+/* It has recovered if it has finished, or has lived twice as long as it did between failures. One
+ * that its policy has given up on, and left down, is no longer in a loop. */
+static gboolean is_in_crash_loop(const OrcaSite *site, const Pe *pe, int64_t end_ns)
+{
+    const OrcaPlatform *platform = &site->spec->platform;
+    int64_t recovered_ns =
+        pe->started_ns + 2 * (pe->longest_life_ns + platform->detection_ns) + NS_PER_S;
+
+    if (pe->early_failures < CRASH_LOOP_FAILURES || !pe->member || pe->finished)
+        return FALSE;
+    return pe->change != NULL || end_ns < recovered_ns;
+}
+
+gboolean orca_site_check_crash_loops(const OrcaSite *site, int64_t end_ns, GError **error)
+{
+    FOR_EACH (const Pe, pe, site->pes) {
+        if (pe != NULL && is_in_crash_loop(site, pe, end_ns))
+            return spyhop_run_broke(
+                error,
+                "replica %u of %s in job %s failed soon after each of its last %u starts: %s; mend "
+                "that, or the run tells nothing of its policy",
+                pe->replica, pe_unit(pe)->name, pe->job->submitted.name, pe->early_failures,
+                pe->last_reason);
+    }
+    return TRUE;
 }
 
 static int compare_numbers(const void *left, const void *right)

@@ -7,6 +7,7 @@ static void free_pe(void *data)
     Pe *pe = data;
 
     g_clear_pointer(&pe->blob, g_bytes_unref);
+    g_free(pe->last_reason);
     g_free(pe->standby);
     g_free(pe);
 }

@@ -119,7 +119,7 @@ static void on_pe_input(OrcaSite *site, const OrcaInput *input)
     else if (input->kind == ORCA_INPUT_PE_FINISHED)
         pe_set_finished(site, pe, TRUE);
     else if (input->kind == ORCA_INPUT_PE_FAILED)
-        failure_of_pe(site, pe, input->text);
+        failure_reported(site, pe, input);
     else
         control_answered(site, pe, input->control, input->accepted);
 }

@@ -18,7 +18,7 @@ typedef enum {
     ORCA_INPUT_PE_READY,     /* pe, incarnation */
     ORCA_INPUT_PE_RETIRED,   /* pe, incarnation, blob; push its last samples first */
     ORCA_INPUT_PE_FINISHED,  /* pe, incarnation: all of its operators have ended */
-    ORCA_INPUT_PE_FAILED,    /* pe, incarnation, text (the reason): when it is detected */
+    ORCA_INPUT_PE_FAILED,    /* pe, incarnation, text (why), injected: when it is detected */
     ORCA_INPUT_CONTROL_DONE, /* pe, incarnation, control, accepted */
     ORCA_INPUT_HOST_LOST,    /* host: when it is detected */
     ORCA_INPUT_HOST_UP,      /* host: back, with no PE left on it */
@@ -39,6 +39,7 @@ typedef struct {
     uint32_t lane;
     uint32_t checkpoint;
     gboolean accepted;
+    gboolean injected; /* by a fault of the scenario */
     const char *text;
     GBytes *blob;
     const OrcaHostSpec *spec;
@@ -169,6 +170,10 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const ch
 
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);
+
+/* Fails if, at the end of a run, some PE is still failing soon after every start, by no fault of
+ * the scenario. The run's figures then say nothing about its policy. */
+gboolean orca_site_check_crash_loops(const OrcaSite *site, int64_t end_ns, GError **error);
 
 /* Whether a job has run, and every job that is left has finished and committed its output. */
 gboolean orca_site_drained(const OrcaSite *site);

@@ -65,6 +65,11 @@ typedef struct Pe {
     GBytes *blob;
     Change *change;
 
+    /* failure.c: of its own failures in a row that came soon after a start. */
+    uint32_t early_failures;
+    int64_t longest_life_ns;
+    char *last_reason;
+
     /* pairs.c */
     struct Pe *standby; /* owned; or NULL */
     gboolean is_standby;
@@ -299,6 +304,7 @@ void pe_kill(OrcaSite *site, Pe *pe, OrcaPhase phase);
 
 /* failure.c */
 void failure_of_pe(OrcaSite *site, Pe *pe, const char *reason);
+void failure_reported(OrcaSite *site, Pe *pe, const OrcaInput *input);
 void failure_of_host(OrcaSite *site, Host *host);
 
 /* job.c */

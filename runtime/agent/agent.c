@@ -224,6 +224,7 @@ gboolean runtime_serve_host(const AgentOptions *options, GError **error)
     };
 
     child_raise_limits();
+    child_watch_open_files();
     if (find_place(&agent, &agent.error))
         serve(&agent);
     end_session(&agent);

@@ -31,6 +31,7 @@ typedef struct {
     gboolean hung;
     gboolean paused; /* by a fault that is too short to be detected */
     gboolean left;
+    gboolean hit_limit;
     int64_t last_message_ns;
     int64_t deadline_ns; /* for leaving, once it was told to */
 } LocalPe;
@@ -99,6 +100,7 @@ static void report_end(LocalPe *local, const char *how)
         .text = local->hung ? "hang" : "crash",
         .name = local->hung ? "stopped answering" : how,
         .bytes = counters,
+        .flag = local->hit_limit,
     };
 
     uplink_send(agent, &ended);
@@ -115,6 +117,7 @@ static void on_pe_ended(void *data, int wait_status)
     g_autofree char *how = child_describe(wait_status);
 
     local->child = NULL;
+    local->hit_limit = child_hit_limit(wait_status);
     if (wait_status != 0 || local->left)
         report_end(local, how);
     else

@@ -144,6 +144,9 @@ static void summarize(Controller *controller)
     provisioning_record(controller->provisioning, controller->clock.end_ns);
     if (controller->federated)
         federated_write_snapshot(controller->federated, controller->clock.end_ns, TRUE);
+    if (!controller->loop.error)
+        orca_site_check_crash_loops(controller->site, controller->clock.end_ns,
+                                    &controller->loop.error);
 }
 
 static gboolean prepare_bootstrap(Controller *controller, const Scenario *scenario, GError **error)

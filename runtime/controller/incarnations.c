@@ -96,7 +96,7 @@ void incarnation_dismiss(Controller *controller, Incarnation *incarnation)
 }
 
 static void report_failure(Controller *controller, Incarnation *incarnation, int64_t failed_ns,
-                           const char *reason)
+                           const char *reason, gboolean injected)
 {
     OrcaInput failed = {
         .kind = ORCA_INPUT_PE_FAILED,
@@ -104,6 +104,7 @@ static void report_failure(Controller *controller, Incarnation *incarnation, int
         .pe = incarnation->pe,
         .incarnation = incarnation->incarnation,
         .text = reason,
+        .injected = injected,
     };
 
     incarnation->given_up = TRUE;
@@ -116,7 +117,7 @@ void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t
 {
     if (incarnation->given_up)
         return;
-    report_failure(controller, incarnation, at_ns, reason);
+    report_failure(controller, incarnation, at_ns, reason, TRUE);
     end(controller, incarnation, MESSAGE_KILL, FALSE);
 }
 
@@ -225,7 +226,7 @@ static void take_final_state(Controller *controller, Incarnation *incarnation, c
     keep_counters(incarnation, left->bytes);
     if (left->text && !incarnation->given_up)
         report_failure(controller, incarnation, MAX(left->time_ns, controller->clock.site_ns),
-                       left->text);
+                       left->text, FALSE);
 
     incarnation->handed_over = retired;
     remove_incarnation(controller, incarnation, incarnation->given_up ? NULL : left->final_state,
@@ -242,13 +243,17 @@ static void take_end(Controller *controller, Incarnation *incarnation, const Mes
     OrcaPeView view;
 
     keep_counters(incarnation, ended->bytes);
+    if (ended->flag && controller->loop.error == NULL)
+        spyhop_run_broke(&controller->loop.error,
+                         "a PE on host %s %s; raise that limit and run again",
+                         incarnation->host->spec.name, ended->name ? ended->name : "hit a limit");
     if (!incarnation->given_up && !controller->loop.ending) {
         if (orca_site_view_pe(controller->site, incarnation->pe, &view))
             controller_warn(controller, "pe_died", FALSE, "Replica %u of %s in job %s %s.",
                             view.replica, view.graph->units[view.unit].name, view.job_name,
                             ended->name ? ended->name : "died");
         report_failure(controller, incarnation, MIN(ended->time_ns, controller_now_ns(controller)),
-                       ended->text ? ended->text : "crash");
+                       ended->text ? ended->text : "crash", FALSE);
     }
     remove_incarnation(controller, incarnation, NULL, TRUE);
 }

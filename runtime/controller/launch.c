@@ -76,7 +76,8 @@ static void local_agent_ended(void *data, int wait_status)
 
     host->agent = NULL;
     host->killed_by_fault = FALSE;
-    if (!controller->loop.started && !controller->loop.ending && !controller->loop.error)
+    if ((!controller->loop.started || child_hit_limit(wait_status)) && !controller->loop.ending &&
+        !controller->loop.error)
         spyhop_run_broke(&controller->loop.error, "the agent of host %s %s", host->spec.name, how);
     if (!by_fault && !controller->loop.ending)
         controller_warn(controller, "host_silent", FALSE, "The agent of host %s %s.",

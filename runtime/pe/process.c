@@ -1,5 +1,6 @@
 /* A PE's main thread: starts the workers, passes commands on, and watches the lease. */
 #include "runtime/pe/pe.h"
+#include "runtime/process/child.h"
 
 #include "base/error.h"
 #include "runtime/runtime.h"
@@ -167,6 +168,7 @@ static gboolean beat(void *data)
 
     if (lease_left_ns <= 0)
         raise(SIGKILL);
+    child_check_open_files();
     if (!is_stuck(process, real_ns))
         pe_post(process, (Message){.kind = MESSAGE_ALIVE});
     self->beat = g_timeout_add((guint)(pause_ns / NS_PER_MS + 1), beat, self);
@@ -243,6 +245,7 @@ gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnatio
     PeProcess *process = &self.process;
     Message hello = {MESSAGE_PE_HELLO, .pe = pe, .incarnation = incarnation};
 
+    child_watch_open_files();
     mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     process->outbox = g_async_queue_new();

@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glib-unix.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -214,8 +217,48 @@ const char *child_worker_program(void)
     return path;
 }
 
+#define OUT_OF_FILES_STATUS (100 + EMFILE)
+
+static gboolean ran_out_of_files(int wait_status)
+{
+    return wait_status != CHILD_STATUS_UNKNOWN && WIFEXITED(wait_status) &&
+           WEXITSTATUS(wait_status) == OUT_OF_FILES_STATUS;
+}
+
+gboolean child_hit_limit(int wait_status)
+{
+    return ran_out_of_files(wait_status) ||
+           (wait_status != CHILD_STATUS_UNKNOWN && WIFSIGNALED(wait_status) &&
+            (WTERMSIG(wait_status) == SIGXFSZ || WTERMSIG(wait_status) == SIGXCPU));
+}
+
+void child_check_open_files(void)
+{
+    int spare = open("/", O_PATH | O_CLOEXEC);
+
+    if (spare >= 0)
+        close(spare);
+    else if (errno == EMFILE)
+        _exit(OUT_OF_FILES_STATUS);
+}
+
+static void before_abort(G_GNUC_UNUSED int number)
+{
+    if (errno == EMFILE)
+        _exit(OUT_OF_FILES_STATUS);
+    child_check_open_files();
+}
+
+void child_watch_open_files(void)
+{
+    sigaction(SIGABRT,
+              &(struct sigaction){.sa_handler = before_abort, .sa_flags = (int)SA_RESETHAND}, NULL);
+}
+
 char *child_describe(int wait_status)
 {
+    if (ran_out_of_files(wait_status))
+        return g_strdup("reached its limit on open files (ulimit -n)");
     if (wait_status == CHILD_STATUS_UNKNOWN)
         return g_strdup("has ended");
     if (WIFSIGNALED(wait_status))

@@ -51,5 +51,14 @@ const char *child_worker_program(void);
 /* "was killed by signal 9 (Killed)". Free it with g_free(). */
 char *child_describe(int wait_status);
 
+/* Whether it was ended by a limit on its open files, file sizes or CPU time. */
+gboolean child_hit_limit(int wait_status);
+
+/* Ends this process, in a way that child_hit_limit() knows, if it can open no more files. */
+void child_check_open_files(void);
+
+/* Makes that check before any abort, which is how ZeroMQ meets the limit. */
+void child_watch_open_files(void);
+
 /* Lifts the soft limit on open files, which a few hundred PEs would pass. */
 void child_raise_limits(void);

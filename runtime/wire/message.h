@@ -24,7 +24,8 @@ typedef enum {
     MESSAGE_KILL,      /* pe, incarnation: SIGKILL */
     MESSAGE_PAUSE,     /* pe, incarnation: SIGSTOP with flag, and SIGCONT without */
     MESSAGE_COUNTERS,  /* pe, incarnation, bytes: as it stands */
-    MESSAGE_ENDED,     /* pe, incarnation, time_ns, text (why), name (how), bytes (the counters) */
+    /* pe, incarnation, time_ns, text (why), name (how), bytes (the counters), flag: by a limit */
+    MESSAGE_ENDED,
     MESSAGE_GOODBYE,
 
     /* To PEs. */

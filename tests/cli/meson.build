@@ -1,4 +1,4 @@
-foreach name : ['autoscale', 'interference', 'loop', 'outputs', 'sim', 'trust']
+foreach name : ['autoscale', 'broken_runs', 'interference', 'loop', 'outputs', 'sim', 'trust']
   test(
     name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [analysis_dep, sqlite_dep, trial_dep]),

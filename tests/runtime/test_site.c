@@ -286,6 +286,28 @@ static void test_tcp_to_file(void)
     live_trial_finish(trial);
 }
 
+/* The source needs three files for each of its 20 peers. */
+static void test_the_limit_on_open_files_is_named(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autofree char *errors = NULL;
+    int status = 0;
+    const char *argv[] = {"sh", "-c", "ulimit -n 64; exec \"$0\" run s.xml",
+                          trial_built(trial, "spyhop"), NULL};
+
+    trial_write(
+        trial, "s.xml",
+        "<scenario duration='60s'><application name='A'><operator name='s' kind='Source' "
+        "rate='20/s'/>"
+        "<operator name='k' kind='Sink' input='s' parallelism='20'/></application></scenario>");
+    g_assert_true(g_spawn_sync(trial->folder, (char **)argv, NULL,
+                               G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
+                               &errors, &status, NULL));
+    trial_assert_says(errors, "ulimit -n*raise that limit");
+    g_assert_cmpint(WEXITSTATUS(status), ==, 3);
+    g_assert_cmpstr(trial_rows(trial, "SELECT status FROM runs"), ==, "failed\n");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -297,5 +319,6 @@ int main(int argc, char **argv)
     g_test_add_func("/site/slow-consumer", test_slow_consumer);
     g_test_add_func("/site/machine-falls-short", test_says_when_the_machine_falls_short);
     g_test_add_func("/site/tcp-to-file", test_tcp_to_file);
+    g_test_add_func("/site/open-files", test_the_limit_on_open_files_is_named);
     return g_test_run();
 }
