@@ -34,9 +34,7 @@ gio_dep = dependency('gio-unix-2.0', include_type: 'system')
 gmodule_dep = dependency('gmodule-no-export-2.0', include_type: 'system')
 json_dep = dependency('json-glib-1.0', include_type: 'system')
 xml_dep = dependency('libxml-2.0', include_type: 'system')
-archive_dep = dependency('libarchive', include_type: 'system').partial_dependency(
-  compile_args: true, # base/text.c loads it
-)
+archive_dep = dependency('libarchive', include_type: 'system')
 zlib_dep = dependency('zlib', include_type: 'system')
 gsl_dep = dependency('gsl', include_type: 'system')
 sqlite_dep = dependency('sqlite3', include_type: 'system')

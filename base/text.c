@@ -2,7 +2,6 @@
 #include "base/text.h"
 
 #include <archive.h>
-#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -11,25 +10,6 @@
 
 #define CHUNK_BYTES (1U << 16)
 #define UTF8_MARK "\xef\xbb\xbf"
-
-/* libarchive is loaded when the first file is opened. Most workers open none, and linking it would
- * make each take a fifth longer to start. */
-#define LIBARCHIVE "libarchive.so.13"
-/* clang-format off */
-#define LIBARCHIVE_CALLS(CALL) \
-    CALL(filter_count) CALL(read_data) \
-    CALL(read_free) CALL(read_new) \
-    CALL(read_next_header) CALL(read_open) \
-    CALL(read_support_filter_bzip2) CALL(read_support_filter_xz) \
-    CALL(read_support_filter_zstd) CALL(read_support_format_empty) \
-    CALL(read_support_format_raw)
-/* clang-format on */
-#define DECLARE(name) __typeof__(archive_##name) *(name);
-#define LOAD(name) *(void **)&libarchive.name = dlsym(library, "archive_" #name);
-
-static struct {
-    LIBARCHIVE_CALLS(DECLARE)
-} libarchive;
 
 struct TextFile {
     gzFile stored;
@@ -44,16 +24,6 @@ struct TextFile {
     char pending[CHUNK_BYTES]; /* unpacked, but not yet decoded */
     size_t pending_bytes;
 };
-
-static void *load_libarchive(G_GNUC_UNUSED void *data)
-{
-    void *library = dlopen(LIBARCHIVE, RTLD_LAZY);
-
-    if (library != NULL) {
-        LIBARCHIVE_CALLS(LOAD)
-    }
-    return library;
-}
 
 static gssize refuse(GError **error)
 {
@@ -77,7 +47,7 @@ static la_ssize_t read_stored(G_GNUC_UNUSED struct archive *unpacker, void *data
 
 static gssize unpack(TextFile *file, char *into, size_t room)
 {
-    gssize count = file->is_empty ? 0 : libarchive.read_data(file->unpacker, into, room);
+    gssize count = file->is_empty ? 0 : archive_read_data(file->unpacker, into, room);
 
     file->unpacked_bytes += (uint64_t)MAX(count, 0);
     return count;
@@ -97,15 +67,15 @@ static gboolean start_unpacking(TextFile *file)
 {
     struct archive_entry *entry = NULL;
 
-    libarchive.read_support_filter_bzip2(file->unpacker);
-    libarchive.read_support_filter_xz(file->unpacker);
-    libarchive.read_support_filter_zstd(file->unpacker);
-    libarchive.read_support_format_raw(file->unpacker);
-    libarchive.read_support_format_empty(file->unpacker);
-    if (libarchive.read_open(file->unpacker, file, NULL, read_stored, NULL) != ARCHIVE_OK)
+    archive_read_support_filter_bzip2(file->unpacker);
+    archive_read_support_filter_xz(file->unpacker);
+    archive_read_support_filter_zstd(file->unpacker);
+    archive_read_support_format_raw(file->unpacker);
+    archive_read_support_format_empty(file->unpacker);
+    if (archive_read_open(file->unpacker, file, NULL, read_stored, NULL) != ARCHIVE_OK)
         return FALSE;
 
-    int status = libarchive.read_next_header(file->unpacker, &entry);
+    int status = archive_read_next_header(file->unpacker, &entry);
     int stored_status = Z_OK;
 
     gzerror(file->stored, &stored_status);
@@ -115,20 +85,12 @@ static gboolean start_unpacking(TextFile *file)
 
 TextFile *text_open(int descriptor, GError **error)
 {
-    static GOnce loading = G_ONCE_INIT;
-
-    if (g_once(&loading, load_libarchive, NULL) == NULL) {
-        spyhop_run_broke(error, "cannot load " LIBARCHIVE "; install libarchive");
-        close(descriptor);
-        return NULL;
-    }
-
     g_autoptr(TextFile) file = g_new0(TextFile, 1);
     off_t offset = lseek(descriptor, 0, SEEK_CUR);
 
     file->first_offset = (uint64_t)MAX(offset, 0);
     file->stored = gzdopen(descriptor, "rb");
-    file->unpacker = libarchive.read_new();
+    file->unpacker = archive_read_new();
 
     gssize count = file->stored != NULL && start_unpacking(file)
                        ? unpack(file, file->pending, sizeof file->pending)
@@ -153,7 +115,7 @@ void text_close(TextFile *file)
 {
     if (file == NULL)
         return;
-    libarchive.read_free(file->unpacker);
+    archive_read_free(file->unpacker);
     gzclose(file->stored);
     if (file->utf16 != NULL)
         g_iconv_close(file->utf16);
@@ -221,8 +183,8 @@ gssize text_read(TextFile *file, char *into, size_t room, GError **error)
 
 uint64_t text_resume_offset(const TextFile *file)
 {
-    gboolean is_plain = file->utf16 == NULL && gzdirect(file->stored) &&
-                        libarchive.filter_count(file->unpacker) == 1;
+    gboolean is_plain =
+        file->utf16 == NULL && gzdirect(file->stored) && archive_filter_count(file->unpacker) == 1;
 
     return is_plain ? file->first_offset + file->unpacked_bytes : 0;
 }
