@@ -48,13 +48,13 @@ static gboolean parse_one(const Table *table, const char *text, Condition *condi
         condition->is_number = quantity_parse_number(condition->text, &condition->number, NULL);
         return table_require(table, "where", name, &condition->column, error);
     }
-    return reading_refuse(table->reading, "where", error,
+    return context_refuse(table->context, "where", error,
                           "'%s' compares nothing; write it like Type=Trade, Price>0", text);
 }
 
 GArray *conditions_parse(const Table *table, GError **error)
 {
-    const char *text = reading_text(table->reading, "where");
+    const char *text = context_text(table->context, "where");
     g_auto(GStrv) parts = g_strsplit(text != NULL ? text : "", ",", -1);
     g_autoptr(GArray) conditions = g_array_new(FALSE, TRUE, sizeof(Condition));
 

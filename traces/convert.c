@@ -28,7 +28,7 @@ static gboolean run(Table *table, const char *format, const char *command, GErro
     if (descriptor < 0)
         return FALSE;
     g_shell_parse_argv(command, NULL, &arguments, NULL);
-    g_subprocess_launcher_set_stdin_file_path(launcher, table->reading->path);
+    g_subprocess_launcher_set_stdin_file_path(launcher, table->context->path);
     g_subprocess_launcher_take_stdout_fd(launcher, descriptor);
 
     g_autoptr(GSubprocess) child =
@@ -52,7 +52,7 @@ gboolean table_convert(Table *table, const char *head, GError **error)
             g_ascii_isprint(head[strlen(converters[i].magic)]))
             continue;
         if (converters[i].note != NULL)
-            reading_note(table->reading, "%s", converters[i].note);
+            context_note(table->context, "%s", converters[i].note);
         return run(table, converters[i].format, converters[i].command, error);
     }
     return TRUE;

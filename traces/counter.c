@@ -145,17 +145,17 @@ void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *rep
     }
 }
 
-void counter_note_repairs(const CounterRepairs *repairs, Reading *reading)
+void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context)
 {
-    reading_note_count(reading, repairs->resets, "counter reset was taken as a restart from zero",
+    context_note_count(context, repairs->resets, "counter reset was taken as a restart from zero",
                        "counter resets were taken as restarts from zero");
     if (repairs->jumps > 0)
-        reading_note(reading,
+        context_note(context,
                      "the counter jumps as a sum does when one of its parts restarts, so the rate "
                      "before was kept (jumps: %" G_GUINT64_FORMAT "); export the parts, or "
                      "sum(rate(...)), to be exact",
                      repairs->jumps);
-    reading_note_count(reading, repairs->oversampled,
+    context_note_count(context, repairs->oversampled,
                        "counter moves only every few rows, so each increase was spread over them",
                        "counters move only every few rows, so each increase was spread over them");
 }

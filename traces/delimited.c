@@ -237,10 +237,10 @@ gboolean table_open_delimited(Table *table, GError **error)
         reader->time_count = (int)g_strv_length(reader->dialect.times);
         reader->values = g_new(char *, (size_t)reader->time_count);
         table->next = next_value;
-        reading_note(table->reading, "the header was read as times, and each row as a series");
+        context_note(table->context, "the header was read as times, and each row as a series");
     }
     table->format = table->separator == '\t' ? "tsv" : "csv";
-    reading_note_count(table->reading, reader->dialect.title_rows, "row above the data was skipped",
+    context_note_count(table->context, reader->dialect.title_rows, "row above the data was skipped",
                        "rows above the data were skipped");
     return TRUE;
 }

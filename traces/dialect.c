@@ -165,7 +165,7 @@ static unsigned score_sample(const GArray *lines)
 static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *lines,
                                  GError **error)
 {
-    const char *stated = reading_text(table->reading, "separator");
+    const char *stated = context_text(table->context, "separator");
     unsigned best_score = 0;
     gboolean has_split = FALSE;
 
@@ -174,7 +174,7 @@ static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *l
     if (stated != NULL && strcmp(stated, "space") == 0)
         stated = " ";
     if (stated != NULL && (strlen(stated) != 1 || *stated == '"'))
-        return reading_refuse(table->reading, "separator", error,
+        return context_refuse(table->context, "separator", error,
                               "cannot split at '%s'; give one character, tab or space", stated);
     if (stated != NULL)
         table->separator = *stated;

@@ -31,9 +31,9 @@ static gboolean choose_column(const Layout *layout, int *chosen, GError **error)
             *chosen = column;
     }
     return candidates <= 1 || with_unit == 1 ||
-           reading_refuse(table->reading, "empirical", error,
+           context_refuse(table->context, "empirical", error,
                           "'%s' has several columns of numbers (%s); write empirical(file,column)",
-                          table->reading->path, names->str);
+                          table->context->path, names->str);
 }
 
 static gboolean read_column(const Layout *layout, int column, GArray *samples_ns, GError **error)
@@ -62,7 +62,7 @@ static gboolean read_column(const Layout *layout, int column, GArray *samples_ns
             return table_refuse(table, error, "over %d samples; thin them out", SAMPLE_LIMIT);
         g_array_append_val(samples_ns, ns);
     }
-    reading_note_count(table->reading, missing, "empty cell was left out",
+    context_note_count(table->context, missing, "empty cell was left out",
                        "empty cells were left out");
     layout_note_rows(layout);
     return *error == NULL &&
@@ -70,19 +70,19 @@ static gboolean read_column(const Layout *layout, int column, GArray *samples_ns
             table_refuse(table, error, "there are no samples; put a duration on each line"));
 }
 
-static gboolean read_table(Reading *reading, GArray *samples_ns, GError **error)
+static gboolean read_table(TraceContext *context, GArray *samples_ns, GError **error)
 {
-    g_autoptr(Table) table = table_open(reading, TABLE_FOR_DURATIONS, error);
+    g_autoptr(Table) table = table_open(context, TABLE_FOR_DURATIONS, error);
     g_auto(Layout) layout = {0};
     int column = 0;
 
     if (table == NULL || !layout_detect(&layout, table, -1, 0, error))
         return FALSE;
-    if (reading->choices->len > 0)
+    if (context->choices->len > 0)
         return table_refuse(table, error,
                             "numbers like 1.234 may be thousands or fractions; save the file with "
                             "commas between its columns");
-    return (reading_text(reading, "column") != NULL
+    return (context_text(context, "column") != NULL
                 ? table_option_column(table, "column", &column, error)
                 : choose_column(&layout, &column, error)) &&
            read_column(&layout, column, samples_ns, error);
@@ -93,15 +93,15 @@ GArray *durations_read(const char *path, const char *column, const char *where, 
 {
     const char *const options[] = {"file", path, column != NULL ? "column" : NULL, column, NULL};
     g_autoptr(GArray) samples_ns = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_auto(Reading) reading = {0};
+    g_auto(TraceContext) context = {0};
     GError *fault = NULL;
 
-    if (!reading_init(&reading, options, WORDS("file", "column"), NULL, where, &fault) ||
-        !read_table(&reading, samples_ns, &fault)) {
+    if (!context_init(&context, options, WORDS("file", "column"), NULL, where, &fault) ||
+        !read_table(&context, samples_ns, &fault)) {
         g_propagate_error(error, fault);
         return NULL;
     }
-    for (unsigned i = 0; i < reading.notes->len; i++)
-        g_ptr_array_add(notes, g_strdup(reading.notes->pdata[i]));
+    for (unsigned i = 0; i < context.notes->len; i++)
+        g_ptr_array_add(notes, g_strdup(context.notes->pdata[i]));
     return g_steal_pointer(&samples_ns);
 }

@@ -97,17 +97,17 @@ static gboolean choose_roles(Roles *roles, GError **error)
 {
     const Table *table = roles->layout->table;
 
-    if (!reading_forbid(table->reading,
+    if (!context_forbid(table->context,
                         WORDS("column", "series", "sum", "gaps", "step", "per", "smooth", "noise"),
                         "an event log", error) ||
         !table_option_column(table, "key", &roles->key_column, error) ||
         !table_option_column(table, "size", &roles->size_column, error) ||
         !table_option_column(table, "cost", &roles->cost_column, error) ||
-        !reading_period(table->reading, "cost-unit", &roles->cost_unit_ns, error))
+        !context_period(table->context, "cost-unit", &roles->cost_unit_ns, error))
         return FALSE;
     if (roles->cost_column >= 0 && roles->cost_unit_ns == 0 &&
         roles->layout->columns[roles->cost_column].durations == 0)
-        reading_ask(table->reading, "how long one unit of its cost column takes", "cost-unit",
+        context_ask(table->context, "how long one unit of its cost column takes", "cost-unit",
                     WORDS("1ms", "1us", "1s"));
     return TRUE;
 }
@@ -126,7 +126,7 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
 {
     Layout *layout = roles->layout;
     const Table *table = layout->table;
-    gboolean keeps_rows = !table->reading->inspects;
+    gboolean keeps_rows = !table->context->inspects;
     TraceFacts *facts = &trace->facts;
     int64_t previous_ns = INT64_MIN;
     int64_t time_ns = 0;
@@ -150,10 +150,10 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
     if (*error != NULL)
         return FALSE;
     if (facts->rows == 0)
-        return reading_refuse(table->reading, "where", error, "no row of '%s' meets it; loosen it",
-                              table->reading->path);
+        return context_refuse(table->context, "where", error, "no row of '%s' meets it; loosen it",
+                              table->context->path);
     if (facts->steps_back > 0)
-        reading_note(table->reading, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
+        context_note(table->context, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
                      facts->steps_back);
     facts->total = (double)facts->rows;
     return spool_finish(trace->spool, error);

@@ -94,7 +94,7 @@ static gboolean read_object(Export *export, JsonNode *object, GError **error)
     if (!prometheus_parse(&reader, object, &problem))
         return table_refuse(export->table, error, "%s", problem->message);
     if (reader.has_warnings)
-        reading_note(export->table->reading, "the reply has warnings, so it may lack samples");
+        context_note(export->table->context, "the reply has warnings, so it may lack samples");
     if (json_member_any_case(object, "Timestamps") != NULL &&
         json_member_any_case(object, "Id") != NULL)
         return store_cloudwatch_series(export, object, error);
@@ -158,7 +158,7 @@ gboolean exports_store(Table *table, JsonNode *root, GError **error)
         g_autofree char *valid =
             g_utf8_make_valid(export.complaint, (gssize)strnlen(export.complaint, 200));
 
-        reading_note(table->reading, "a query ended with '%s', so it may lack samples", valid);
+        context_note(table->context, "a query ended with '%s', so it may lack samples", valid);
     }
     return TRUE;
 }

@@ -41,10 +41,10 @@ static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
     unsigned kept = 0;
 
     if (!layout_window(layout, &from_ns, &to_ns, error) ||
-        !reading_number(layout->table->reading, "compress", 1e-3, 1e9, &compression, error))
+        !context_number(layout->table->context, "compress", 1e-3, 1e9, &compression, error))
         return FALSE;
     if ((double)(to_ns - from_ns) / compression > (double)NEVER_NS / 2)
-        return reading_refuse(layout->table->reading, "compress", error,
+        return context_refuse(layout->table->context, "compress", error,
                               "the trace would last over 70 years; raise it");
     trace->pass_ns = (int64_t)ceill((long double)(to_ns - from_ns) / compression);
 
@@ -66,7 +66,7 @@ static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
     return TRUE;
 }
 
-static void count_outages(FailureTrace *trace, Reading *reading)
+static void count_outages(FailureTrace *trace, TraceContext *context)
 {
     trace->overlaps += outages_join(trace->outages);
     for (unsigned i = 0; i < trace->outages->len; i++) {
@@ -75,57 +75,57 @@ static void count_outages(FailureTrace *trace, Reading *reading)
         trace->failed_machines += i == 0 || outage[-1].host != outage->host;
         trace->unrepaired += outage->up_ns == NEVER_NS;
     }
-    reading_note_count(reading, trace->overlaps,
+    context_note_count(context, trace->overlaps,
                        "fault began on a machine already down and was merged",
                        "faults began on a machine already down and were merged");
-    reading_note_count(reading, trace->unrepaired, "machine never comes back",
+    context_note_count(context, trace->unrepaired, "machine never comes back",
                        "machines never come back");
 }
 
-static gboolean read_mapping(FailureTrace *trace, const Reading *reading, GError **error)
+static gboolean read_mapping(FailureTrace *trace, const TraceContext *context, GError **error)
 {
     double fleet = MAX(trace->fleet, trace->machines->len);
 
     trace->intensity = 1;
     trace->maps_by_name = strcmp(trace->facts.format, "run") == 0;
-    trace->has_seed = reading_text(reading, "seed") != NULL;
-    if (!reading_number(reading, "intensity", 0, 1000, &trace->intensity, error) ||
-        !reading_number(reading, "machines", trace->machines->len, 1e7, &fleet, error) ||
-        !reading_word(reading, "map", WORDS("shuffle", "name"), &trace->maps_by_name, error) ||
-        !reading_seed(reading, &trace->seed, error))
+    trace->has_seed = context_text(context, "seed") != NULL;
+    if (!context_number(context, "intensity", 0, 1000, &trace->intensity, error) ||
+        !context_number(context, "machines", trace->machines->len, 1e7, &fleet, error) ||
+        !context_word(context, "map", WORDS("shuffle", "name"), &trace->maps_by_name, error) ||
+        !context_seed(context, &trace->seed, error))
         return FALSE;
     trace->fleet = (uint32_t)fleet;
-    return !trace->maps_by_name || reading_forbid(reading, WORDS("intensity", "machines"),
+    return !trace->maps_by_name || context_forbid(context, WORDS("intensity", "machines"),
                                                   "map=\"name\", only to map=\"shuffle\"", error);
 }
 
-static gboolean load(FailureTrace *trace, Reading *reading, GError **error)
+static gboolean load(FailureTrace *trace, TraceContext *context, GError **error)
 {
     g_autoptr(Table) table = NULL;
     g_auto(Layout) layout = {0};
 
-    if (reading->path == NULL)
+    if (context->path == NULL)
         return spyhop_bad_input(error, "%s: the failures have no source; give them a file",
-                                reading->where);
-    table = table_open(reading, TABLE_FOR_FAILURES, error);
+                                context->where);
+    table = table_open(context, TABLE_FOR_FAILURES, error);
     if (table == NULL || !outages_read(trace, table, &layout, error))
         return FALSE;
-    count_outages(trace, reading);
+    count_outages(trace, context);
     layout_note_rows(&layout);
     if (!cut(trace, &layout, error) ||
-        !reading_loop(reading, trace->pass_ns, &trace->end_ns, error) ||
-        !read_mapping(trace, reading, error))
+        !context_loop(context, trace->pass_ns, &trace->end_ns, error) ||
+        !read_mapping(trace, context, error))
         return FALSE;
     if (trace->end_ns > trace->pass_ns && trace->pass_ns < NS_PER_S)
-        return reading_refuse(reading, "loop", error,
+        return context_refuse(context, "loop", error,
                               "one pass lasts under a second; compress it less");
 
-    trace->notes = reading_copy_notes(reading);
-    trace->choices = g_ptr_array_ref(reading->choices);
-    if (reading->inspects)
+    trace->notes = context_copy_notes(context);
+    trace->choices = g_ptr_array_ref(context->choices);
+    if (context->inspects)
         return TRUE;
-    if (reading_settled(reading, error))
-        trace->hash = input_hash(reading->path, error);
+    if (context_settled(context, error))
+        trace->hash = input_hash(context->path, error);
     return trace->hash != NULL;
 }
 
@@ -133,16 +133,16 @@ static FailureTrace *open_failures(const char *const *options, const char *folde
                                    const char *where, gboolean inspects, GError **error)
 {
     g_autoptr(FailureTrace) trace = g_new0(FailureTrace, 1);
-    g_auto(Reading) reading = {0};
+    g_auto(TraceContext) context = {0};
     GError *fault = NULL;
 
     trace->machines = g_ptr_array_new_with_free_func(g_free);
     trace->outages = g_array_new(FALSE, FALSE, sizeof(HostOutage));
     trace->crashes = g_array_new(FALSE, FALSE, sizeof(PeCrash));
     trace->crash_names = g_string_chunk_new(256);
-    if (reading_init(&reading, options, failure_trace_option_names(), folder, where, &fault)) {
-        reading.inspects = inspects;
-        if (load(trace, &reading, &fault))
+    if (context_init(&context, options, failure_trace_option_names(), folder, where, &fault)) {
+        context.inspects = inspects;
+        if (load(trace, &context, &fault))
             return g_steal_pointer(&trace);
     }
     g_propagate_error(error, fault);

@@ -42,7 +42,7 @@ void json_store(Table *table, JsonNode *node)
 
 static JsonNode *parse_next(Table *table, char **cursor, GError **error)
 {
-    return json_parse_next(((Records *)table->state)->parser, cursor, table->reading->path,
+    return json_parse_next(((Records *)table->state)->parser, cursor, table->context->path,
                            &table->line, error);
 }
 
@@ -103,7 +103,7 @@ void json_note_unread(Table *table, const char *name, JsonNode *array)
 
     g_autofree char *valid = g_utf8_make_valid(name, -1);
     g_hash_table_add(names, g_strdup(name));
-    reading_note(table->reading,
+    context_note(table->context,
                  "the array '%s' was not read; if it holds the samples, save it on its own", valid);
 }
 

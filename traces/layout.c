@@ -108,7 +108,7 @@ static gboolean read_bound(const Layout *layout, const char *option, int64_t fir
                            int64_t *bound_ns, GError **error)
 {
     const int64_t day_ns = 86400 * NS_PER_S;
-    const char *text = reading_text(layout->table->reading, option);
+    const char *text = context_text(layout->table->context, option);
     TimestampRules rules = layout->rules;
 
     if (text == NULL)
@@ -123,7 +123,7 @@ static gboolean read_bound(const Layout *layout, const char *option, int64_t fir
     if (kind == TIMESTAMP_CLOCK && layout->is_calendar && rules.zone == NULL)
         *bound_ns += first_ns / day_ns * day_ns;
     else if (kind == TIMESTAMP_INVALID || (kind == TIMESTAMP_CLOCK && layout->is_calendar))
-        return reading_refuse(layout->table->reading, option, error,
+        return context_refuse(layout->table->context, option, error,
                               "cannot read '%s'; give a time after the first row, like 2h, or a "
                               "date, like 2024-01-31 12:00",
                               text);
@@ -132,7 +132,7 @@ static gboolean read_bound(const Layout *layout, const char *option, int64_t fir
 
 gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, GError **error)
 {
-    const Reading *reading = layout->table->reading;
+    const TraceContext *context = layout->table->context;
     int64_t first_ns = *from_ns;
     int64_t end_ns = *to_ns;
 
@@ -142,14 +142,14 @@ gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, G
     *from_ns = MAX(*from_ns, first_ns);
     *to_ns = MIN(*to_ns, end_ns);
     if (*from_ns >= *to_ns)
-        return reading_refuse(reading, reading_text(reading, "from") != NULL ? "from" : "to", error,
+        return context_refuse(context, context_text(context, "from") != NULL ? "from" : "to", error,
                               "the window holds nothing of '%s'; `spyhop trace` shows its span",
-                              reading->path);
+                              context->path);
     if ((double)*to_ns - (double)*from_ns > (double)LONGEST_SPAN_NS)
         return spyhop_bad_input(error,
                                 "%s:1: the times span over 100 years; state their time-unit, or "
                                 "look for a stray one",
-                                reading->path);
+                                context->path);
     return TRUE;
 }
 
@@ -158,20 +158,20 @@ void layout_note_rows(const Layout *layout)
     const Table *table = layout->table;
 
     if (table->lacks_page)
-        reading_note(table->reading,
+        context_note(table->context,
                      "the reply announces a further page that is missing, so it is partial");
-    reading_note_count(table->reading, table->skipped_rows,
+    context_note_count(table->context, table->skipped_rows,
                        "total or repeated header row was skipped",
                        "total or repeated header rows were skipped");
-    reading_note_count(table->reading, table->commented_rows, "row behind a # was skipped",
+    context_note_count(table->context, table->commented_rows, "row behind a # was skipped",
                        "rows behind a # were skipped");
-    reading_note_count(table->reading, table->repaired_rows, "line lacked a closing quote",
+    context_note_count(table->context, table->repaired_rows, "line lacked a closing quote",
                        "lines lacked a closing quote");
-    reading_note_count(table->reading, table->untimed_lines,
+    context_note_count(table->context, table->untimed_lines,
                        "line without a time was taken as part of the entry before",
                        "lines without a time were taken as parts of the entries before");
     if (table->bad_rows > 0)
-        reading_note(table->reading, "%" G_GUINT64_FORMAT " bad %s %s", table->bad_rows,
+        context_note(table->context, "%" G_GUINT64_FORMAT " bad %s %s", table->bad_rows,
                      table->bad_rows == 1 ? "row was skipped:" : "rows were skipped; the first:",
                      table->first_fault);
 }

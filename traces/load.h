@@ -60,7 +60,7 @@ static inline double step_rate_per_s(const TraceStep *step)
 }
 
 /* Each of these fills in the trace's kind, and its steps from time 0. */
-gboolean load_shape(Trace *trace, Reading *reading, GError **error);
+gboolean load_shape(Trace *trace, TraceContext *context, GError **error);
 gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error);
 gboolean load_events(Trace *trace, Layout *layout, GError **error);
 
@@ -81,13 +81,13 @@ void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *rep
 /* A query whose step is shorter than the scrape repeats each reading. If the samples show that,
  * this keeps one for each scrape, at about the time of the scrape, and returns TRUE. */
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns);
-void counter_note_repairs(const CounterRepairs *repairs, Reading *reading);
+void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context);
 
 /* Keeps what lies between the two times, and moves it to time 0. */
 void load_cut(Trace *trace, int64_t from_ns, int64_t to_ns);
 
 /* Smooths, adds noise, compresses, scales and loops, and sums up the steps. */
-gboolean load_transform(Trace *trace, Reading *reading, GError **error);
+gboolean load_transform(Trace *trace, TraceContext *context, GError **error);
 
 /* When an event log's tuple `serial` is due, or NEVER_NS; and its row in the spool. */
 int64_t load_event_due_ns(const Trace *trace, uint64_t serial, uint64_t *row);

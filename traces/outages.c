@@ -120,7 +120,7 @@ static void guess_columns(const Table *table, Columns *columns)
 
 static gboolean choose_hosts(const Table *table, Columns *columns, GError **error)
 {
-    const char *stated = reading_text(table->reading, "host");
+    const char *stated = context_text(table->context, "host");
 
     columns->host_parts = 1;
     if (stated == NULL || strchr(stated, ',') == NULL || table_find(table, stated) >= 0)
@@ -137,12 +137,12 @@ static gboolean choose_hosts(const Table *table, Columns *columns, GError **erro
 
 static gboolean choose_columns(Table *table, Columns *columns, GError **error)
 {
-    const Reading *reading = table->reading;
+    const TraceContext *context = table->context;
     int preset = table_next(table, NULL) ? detect_preset(table) : -1;
 
     *columns = (Columns){.down = usual_down, .up = usual_up};
     guess_columns(table, columns);
-    if (!reading_word(reading, "preset", WORDS(presets[0].name, presets[1].name), &preset, error))
+    if (!context_word(context, "preset", WORDS(presets[0].name, presets[1].name), &preset, error))
         return FALSE;
     if (preset >= 0) {
         const Preset *chosen = &presets[preset];
@@ -158,18 +158,18 @@ static gboolean choose_columns(Table *table, Columns *columns, GError **error)
             !table_require(table, "preset", chosen->event, &columns->event, error))
             return FALSE;
     }
-    if (reading_text(reading, "down") != NULL) {
-        columns->down = reading_text(reading, "down");
+    if (context_text(context, "down") != NULL) {
+        columns->down = context_text(context, "down");
         columns->needs_down = TRUE;
     }
-    if (reading_text(reading, "up") != NULL)
-        columns->up = reading_text(reading, "up");
+    if (context_text(context, "up") != NULL)
+        columns->up = context_text(context, "up");
 
     gboolean has_length =
-        reading_text(reading, "end") != NULL || reading_text(reading, "duration") != NULL;
+        context_text(context, "end") != NULL || context_text(context, "duration") != NULL;
     if (has_length)
         columns->event = columns->end = columns->duration = -1;
-    columns->needs_down |= has_length && reading_text(reading, "event") != NULL;
+    columns->needs_down |= has_length && context_text(context, "event") != NULL;
 
     if (!choose_hosts(table, columns, error) ||
         !table_option_column(table, "event", has_length ? &columns->state : &columns->event,
@@ -184,19 +184,19 @@ static gboolean choose_columns(Table *table, Columns *columns, GError **error)
         error,
         "%s:1: cannot tell which columns describe failures; name them with host "
         "and event, or with host, start and end",
-        reading->path);
+        context->path);
 }
 
 gboolean failure_trace_recognize(const char *const *options)
 {
-    g_auto(Reading) reading = {0};
+    g_auto(TraceContext) context = {0};
     g_autoptr(Table) table = NULL;
     Columns columns;
 
-    if (!reading_init(&reading, options, failure_trace_option_names(), NULL, NULL, NULL) ||
-        reading.path == NULL)
+    if (!context_init(&context, options, failure_trace_option_names(), NULL, NULL, NULL) ||
+        context.path == NULL)
         return FALSE;
-    table = table_open(&reading, TABLE_FOR_LOAD, NULL);
+    table = table_open(&context, TABLE_FOR_LOAD, NULL);
     if (table == NULL || !choose_columns(table, &columns, NULL) || table->cells[0] == NULL)
         return FALSE;
     if (columns.event < 0)
@@ -404,11 +404,11 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
         return spyhop_bad_input(
             error,
             "%s:1: no row is a failure; state the words of its event column with down and up",
-            table->reading->path);
-    reading_note_count(table->reading, is_run ? 0 : others,
+            table->context->path);
+    context_note_count(table->context, is_run ? 0 : others,
                        "row is neither down nor up and was left out",
                        "rows are neither down nor up and were left out");
-    reading_note_count(table->reading, half_named,
+    context_note_count(table->context, half_named,
                        "row lacks a part of its machine's name and was skipped",
                        "rows lack a part of their machine's name and were skipped");
     pair_all(trace, changes);
@@ -418,19 +418,19 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
 /* Bare durations are in the unit of their column's name, or else in that of relative times. */
 static gboolean choose_duration_unit(const Layout *layout, Columns *columns, GError **error)
 {
-    Reading *reading = layout->table->reading;
+    TraceContext *context = layout->table->context;
 
     if (columns->duration < 0 || columns->end >= 0)
-        return reading_forbid(reading, WORDS("duration-unit"), "a file without durations", error);
+        return context_forbid(context, WORDS("duration-unit"), "a file without durations", error);
 
     columns->duration_unit_ns = layout_unit_in_name(table_name(layout->table, columns->duration));
-    if (!reading_period(reading, "duration-unit", &columns->duration_unit_ns, error))
+    if (!context_period(context, "duration-unit", &columns->duration_unit_ns, error))
         return FALSE;
     if (columns->duration_unit_ns > 0)
         return TRUE;
     columns->duration_unit_ns = layout->is_calendar ? NS_PER_S : layout->rules.unit_ns;
     if (layout->is_calendar && layout->columns[columns->duration].largest > 0)
-        reading_ask(reading, "what unit its durations are in", "duration-unit",
+        context_ask(context, "what unit its durations are in", "duration-unit",
                     WORDS("1s", "1m", "1h", "1ms"));
     return TRUE;
 }

@@ -139,7 +139,7 @@ static gboolean add_year(Table *table, const char *time, GError **error)
     int month = syslog_month(time);
 
     if (log->month <= 2 && log->month > 0 && month > 2 && month <= 8 &&
-        reading_text(table->reading, "year") == NULL)
+        context_text(table->context, "year") == NULL)
         return table_refuse(table, error,
                             "the log has no year, so February may have had 28 or 29 days; state "
                             "the first entry's year");
@@ -186,12 +186,12 @@ gboolean table_open_plain_log(Table *table, GError **error)
     const char *start = table_skip_remarks(input_start(table->input));
     double year = ASSUMED_YEAR;
 
-    if (!reading_number(table->reading, "year", 1900, 2190, &year, error))
+    if (!context_number(table->context, "year", 1900, 2190, &year, error))
         return FALSE;
     if (lacks_year(start, start + time_length(start)) &&
-        reading_text(table->reading, "year") == NULL)
-        reading_note(
-            table->reading,
+        context_text(table->context, "year") == NULL)
+        context_note(
+            table->context,
             "the log has no year, so it was taken to begin in %d; state `year` to change that",
             ASSUMED_YEAR);
     table->state = g_memdup2(&(Log){.first_year = (int)year}, sizeof(Log));

@@ -105,7 +105,7 @@ static gboolean order_is_open(const Layout *layout)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
 
-    return reading_text(layout->table->reading, "dates") == NULL &&
+    return context_text(layout->table->context, "dates") == NULL &&
            (count_orders(time) > 1 ? time->order_matters : !time->rules_out[DATES_YEAR_FIRST]);
 }
 
@@ -113,7 +113,7 @@ static gboolean mark_is_open(const Layout *layout)
 {
     unsigned marks = mark_evidence(layout);
 
-    return reading_text(layout->table->reading, "decimal") == NULL &&
+    return context_text(layout->table->context, "decimal") == NULL &&
            layout->table->separator != '\0' && marks != 0 &&
            (marks & (MARK_IS_POINT | MARK_IS_COMMA)) == 0;
 }
@@ -157,7 +157,7 @@ static gboolean sample(Layout *layout, GError **error)
 
 static gboolean choose_mark(Layout *layout, GError **error)
 {
-    Reading *reading = layout->table->reading;
+    TraceContext *context = layout->table->context;
     char separator = layout->table->separator;
     unsigned marks = separator != '\0' ? mark_evidence(layout) : 0;
     int is_comma = (marks & MARK_IS_COMMA) != 0 && (marks & MARK_IS_POINT) == 0;
@@ -166,16 +166,16 @@ static gboolean choose_mark(Layout *layout, GError **error)
         is_comma = separator == ';' && marks == MARK_LONE_COMMA;
         if (is_comma || (separator == ',' && marks == MARK_LONE_COMMA) ||
             (separator != ';' && marks == MARK_LONE_POINT))
-            reading_note(reading,
+            context_note(context,
                          "numbers like %s were read with a decimal %s; decimal=\"%s\" reads them "
                          "the other way",
                          marks == MARK_LONE_POINT ? "1.234" : "1,234", is_comma ? "comma" : "point",
                          is_comma ? "point" : "comma");
         else
-            reading_ask(reading, "whether 1.234 and 1,234 are thousands or fractions", "decimal",
+            context_ask(context, "whether 1.234 and 1,234 are thousands or fractions", "decimal",
                         WORDS("point", "comma"));
     }
-    if (!reading_word(reading, "decimal", WORDS("point", "comma"), &is_comma, error))
+    if (!context_word(context, "decimal", WORDS("point", "comma"), &is_comma, error))
         return FALSE;
     layout->decimal_mark = is_comma ? ',' : '.';
     return TRUE;
@@ -202,7 +202,7 @@ static void guess_unit(Layout *layout)
         rules->unit_ns /= 1000;
 
     if (layout->table->times_are_columns && time->numbers > 0 && time->largest < 5e8) {
-        reading_ask(layout->table->reading, "what unit the times in its header are in", "time-unit",
+        context_ask(layout->table->context, "what unit the times in its header are in", "time-unit",
                     WORDS("s", "m", "h", "d"));
         return;
     }
@@ -210,7 +210,7 @@ static void guess_unit(Layout *layout)
     /* These are the days of 1982 to 2064 in a spreadsheet. */
     if (time->largest < 60000 && time->smallest > 30000 &&
         (time->has_fraction || strstr(name, "date") != NULL))
-        reading_ask(layout->table->reading, "whether its times are seconds or a spreadsheet's days",
+        context_ask(layout->table->context, "whether its times are seconds or a spreadsheet's days",
                     "time-unit", WORDS("s", "spreadsheet"));
 }
 
@@ -222,7 +222,7 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
     TimestampRules *rules = &layout->rules;
     int stated = -1;
 
-    if (!reading_word(layout->table->reading, "time-unit",
+    if (!context_word(layout->table->context, "time-unit",
                       WORDS("ns", "us", "ms", "s", "m", "h", "d", "spreadsheet"), &stated, error))
         return FALSE;
     if (stated >= 0 && units_ns[stated] == 0)
@@ -240,8 +240,8 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
 static gboolean choose_calendar(Layout *layout, GError **error)
 {
     const char *const *orders = WORDS("day-first", "month-first", "year-first");
-    Reading *reading = layout->table->reading;
-    const char *zone = reading_text(reading, "timezone");
+    TraceContext *context = layout->table->context;
+    const char *zone = context_text(context, "timezone");
     const ColumnProfile *time = &layout->columns[layout->time_column];
     const char *possible[DATE_ORDER_COUNT + 1] = {0};
     int order = DATES_DAY_FIRST;
@@ -253,15 +253,15 @@ static gboolean choose_calendar(Layout *layout, GError **error)
         possible[count++] = orders[i];
     }
     if (order_is_open(layout))
-        reading_ask(reading, "in which order its dates are written", "dates", possible);
-    if (!reading_word(reading, "dates", orders, &order, error))
+        context_ask(context, "in which order its dates are written", "dates", possible);
+    if (!context_word(context, "dates", orders, &order, error))
         return FALSE;
     layout->rules.order = (DateOrder)order;
 
     if (zone != NULL && *zone != '\0')
         layout->rules.zone = g_time_zone_new_identifier(zone);
     if (zone != NULL && layout->rules.zone == NULL)
-        return reading_refuse(reading, "timezone", error,
+        return context_refuse(context, "timezone", error,
                               "unknown zone '%s'; write it like Europe/Berlin or +01:00", zone);
     return TRUE;
 }

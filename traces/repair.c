@@ -276,7 +276,7 @@ static void fill_sum(Repair *repair, GArray *steps)
     }
 }
 
-static void note_repairs(const Repair *repair, Reading *reading)
+static void note_repairs(const Repair *repair, TraceContext *context)
 {
     static const char *const fillings[] = {"filled with zero", "filled with the value before",
                                            "interpolated"};
@@ -286,37 +286,37 @@ static void note_repairs(const Repair *repair, Reading *reading)
     if (repair->repeats_are_copies || repair->values == VALUES_COUNTER)
         merging = "counted once";
     if (facts->steps_back > 0)
-        reading_note(reading, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
+        context_note(context, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
                      facts->steps_back);
     if (facts->repeats > 0)
-        reading_note(reading, "%" G_GUINT64_FORMAT " repeated %s %s", facts->repeats,
+        context_note(context, "%" G_GUINT64_FORMAT " repeated %s %s", facts->repeats,
                      facts->repeats == 1 ? "time was" : "times were", merging);
-    reading_note_count(reading, repair->fills_sum ? 0 : facts->missing_cells,
+    context_note_count(context, repair->fills_sum ? 0 : facts->missing_cells,
                        "empty, NaN or infinite cell is a gap",
                        "empty, NaN or infinite cells are gaps");
     if (facts->gaps > 0)
-        reading_note(reading, "%" G_GUINT64_FORMAT " %s %s", facts->gaps,
+        context_note(context, "%" G_GUINT64_FORMAT " %s %s", facts->gaps,
                      facts->gaps == 1 ? "gap was" : "gaps were",
                      repair->values == VALUES_COUNTER ? "bridged by the counter"
                                                       : fillings[repair->gaps]);
-    reading_note_count(
-        reading, repair->absences,
+    context_note_count(
+        context, repair->absences,
         "gap in one series was filled only where all have it; gaps=\"hold\" fills each",
         "gaps in single series were filled only where all have them; gaps=\"hold\" fills each");
-    reading_note_count(reading, repair->conflicts,
+    context_note_count(context, repair->conflicts,
                        "repeated time had another value, and the last was kept",
                        "repeated times had other values, and the last were kept");
     if (repair->fills_sum)
-        reading_note_count(reading, facts->missing_cells, "empty cell added nothing to the sum",
+        context_note_count(context, facts->missing_cells, "empty cell added nothing to the sum",
                            "empty cells added nothing to the sum");
-    counter_note_repairs(&repair->counters, reading);
+    counter_note_repairs(&repair->counters, context);
     if (repair->assumed_step)
-        reading_note(reading, "a single row was taken to last 1m; state `step` to change that");
+        context_note(context, "a single row was taken to last 1m; state `step` to change that");
 }
 
 gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values values, GError **error)
 {
-    Reading *reading = layout->table->reading;
+    TraceContext *context = layout->table->context;
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(TraceStep));
     int gaps = values == VALUES_RATE ? GAPS_HOLD : GAPS_ZERO;
     Repair repair = {
@@ -326,12 +326,12 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         .facts = &trace->facts,
     };
 
-    if (!reading_word(reading, "gaps", WORDS("zero", "hold", "interpolate"), &gaps, error) ||
-        !reading_period(reading, "step", &repair.stated_step_ns, error))
+    if (!context_word(context, "gaps", WORDS("zero", "hold", "interpolate"), &gaps, error) ||
+        !context_period(context, "step", &repair.stated_step_ns, error))
         return FALSE;
     repair.gaps = (Gaps)gaps;
     repair.fills_sum =
-        values == VALUES_RATE && series->len > 1 && reading_text(reading, "gaps") == NULL;
+        values == VALUES_RATE && series->len > 1 && context_text(context, "gaps") == NULL;
     for (unsigned i = 0; repair.fills_sum && i < series->len; i++)
         drop_missing(series->pdata[i]);
 
@@ -345,14 +345,14 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
     }
     sum_steps(parts, trace->steps);
     fill_sum(&repair, trace->steps);
-    note_repairs(&repair, reading);
+    note_repairs(&repair, context);
 
     if (trace->steps->len == 0 && values == VALUES_COUNTER)
         return spyhop_bad_input(error, "%s:1: a counter needs two samples; export a longer period",
-                                reading->path);
+                                context->path);
     if (trace->steps->len == 0 ||
         (trace->facts.missing_cells == trace->facts.rows && series->len == 1))
         return spyhop_bad_input(
-            error, "%s:1: every value is missing; export a period that has data", reading->path);
+            error, "%s:1: every value is missing; export a period that has data", context->path);
     return TRUE;
 }

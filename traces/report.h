@@ -1,7 +1,7 @@
 /* What was understood of a file, for `spyhop trace`. Open choices are listed, not refused. */
 #pragma once
 
-#include "traces/reading.h"
+#include "traces/context.h"
 #include "traces/trace.h"
 
 /* The file as it is, before any repair, window or scaling. */

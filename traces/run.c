@@ -43,9 +43,9 @@ static gboolean choose_run(Table *table, sqlite3 *database, gint64 *run, GError 
     g_ptr_array_add(ids, NULL);
 
     const char *const *answers = (const char *const *)ids->pdata;
-    if (reading_text(table->reading, "run") == NULL && answers[1] != NULL)
-        reading_ask(table->reading, "which of its runs to replay", "run", answers);
-    if (!reading_word(table->reading, "run", answers, &chosen, error))
+    if (context_text(table->context, "run") == NULL && answers[1] != NULL)
+        context_ask(table->context, "which of its runs to replay", "run", answers);
+    if (!context_word(table->context, "run", answers, &chosen, error))
         return FALSE;
     *run = g_ascii_strtoll(answers[chosen], NULL, 10);
     return TRUE;
@@ -75,7 +75,7 @@ gboolean table_open_run(Table *table, GError **error)
 
     table->format = "run";
     table->implied_values = "counter";
-    if (sqlite3_open_v2(table->reading->path, &database, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(table->context->path, &database, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
         return refuse(table, database, error);
     sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
     if (!choose_run(table, database, &run, error))

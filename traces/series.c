@@ -117,7 +117,7 @@ static void leave_out_total(Collector *collector)
     int total = table_find_any(table, WORDS("total", "grand total", "sum"));
 
     if (collector->sums && columns->len > 1 && remove_column(columns, total))
-        reading_note(table->reading, "the column '%s' was left out of the sum",
+        context_note(table->context, "the column '%s' was left out of the sum",
                      table_name(table, total));
 }
 
@@ -125,7 +125,7 @@ static gboolean choose_values(Collector *collector, const char *option, GError *
 {
     const Layout *layout = collector->layout;
     const Table *table = layout->table;
-    const char *wanted = reading_text(table->reading, option);
+    const char *wanted = context_text(table->context, option);
     int column = wanted != NULL ? table_find(table, wanted) : -1;
 
     if (column >= 0) {
@@ -150,23 +150,23 @@ static gboolean choose_values(Collector *collector, const char *option, GError *
     return spyhop_bad_input(error,
                             "%s:1: no column beside the time holds numbers; export the values too, "
                             "or state values=\"events\" if each row is a tuple",
-                            table->reading->path);
+                            table->context->path);
 }
 
 static gboolean choose_columns(Collector *collector, GError **error)
 {
     const Layout *layout = collector->layout;
     const Table *table = layout->table;
-    const char *wanted = reading_text(table->reading, "series");
+    const char *wanted = context_text(table->context, "series");
 
     for (int column = 0; column < (int)table->names->len; column++) {
         if (layout_is_text(layout, column) ||
             (column != layout->time_column && strcmp(table_name(table, column), "series") == 0))
             g_array_append_val(collector->label_columns, column);
     }
-    if (!reading_flag(table->reading, "sum", &collector->sums, error))
+    if (!context_flag(table->context, "sum", &collector->sums, error))
         return FALSE;
-    if (wanted != NULL && reading_text(table->reading, "column") == NULL &&
+    if (wanted != NULL && context_text(table->context, "column") == NULL &&
         (collector->label_columns->len == 0 || table_find(table, wanted) >= 0))
         return choose_values(collector, "series", error);
 
@@ -392,16 +392,16 @@ static gboolean find_numbered_labels(Collector *collector, GError **error)
 
 static gboolean refuse_nothing_read(Collector *collector, GError **error)
 {
-    const Reading *reading = collector->layout->table->reading;
+    const TraceContext *context = collector->layout->table->context;
 
     if (collector->wanted == NULL || collector->labels->len == 0)
-        return reading_refuse(reading, "where", error, "no row of '%s' meets it; loosen it",
-                              reading->path);
+        return context_refuse(context, "where", error, "no row of '%s' meets it; loosen it",
+                              context->path);
     g_ptr_array_add(collector->labels, NULL);
 
     g_autofree char *fix =
         suggest_fix(collector->wanted, (const char *const *)collector->labels->pdata);
-    return reading_refuse(reading, "series", error, "'%s' has no series '%s'; %s", reading->path,
+    return context_refuse(context, "series", error, "'%s' has no series '%s'; %s", context->path,
                           collector->wanted, fix);
 }
 
@@ -414,7 +414,7 @@ static void ask_which(const Collector *collector, const char *option, const GPtr
     if (names->len < 2 || collector->sums)
         return;
     memcpy(answers, names->pdata, names->len * sizeof(char *));
-    reading_ask(collector->layout->table->reading, question, option, answers);
+    context_ask(collector->layout->table->context, question, option, answers);
 }
 
 static void name_series(const Collector *collector)
@@ -441,17 +441,17 @@ static void ask_period(const Collector *collector)
     const Layout *layout = collector->layout;
     int column = g_array_index(collector->value_columns, int, 0);
 
-    if (reading_text(layout->table->reading, "per") == NULL &&
+    if (context_text(layout->table->context, "per") == NULL &&
         !layout->columns[column].has_rate_unit &&
         g_regex_match_simple("(per[ _-]?|/ ?)(min|minute|h|hr|hour|day)\\b|(\\b|_)[rq]pm\\b",
                              table_name(layout->table, column), G_REGEX_CASELESS, 0))
-        reading_ask(layout->table->reading, "whether its rates are per second, against their name",
+        context_ask(layout->table->context, "whether its rates are per second, against their name",
                     "per", WORDS("1s", "1m", "1h", "1d"));
 }
 
 gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error)
 {
-    Reading *reading = layout->table->reading;
+    TraceContext *context = layout->table->context;
     int64_t period_ns = NS_PER_S;
     g_auto(Collector) collector = {
         .layout = layout,
@@ -465,10 +465,10 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
         .label = g_string_new(NULL),
     };
 
-    if (!reading_forbid(reading, WORDS("key", "size", "cost", "cost-unit"),
+    if (!context_forbid(context, WORDS("key", "size", "cost", "cost-unit"),
                         "a series, only to values=\"events\"", error) ||
-        (values != VALUES_RATE && !reading_forbid(reading, WORDS("per"), "counts", error)) ||
-        !reading_period(reading, "per", &period_ns, error))
+        (values != VALUES_RATE && !context_forbid(context, WORDS("per"), "counts", error)) ||
+        !context_period(context, "per", &period_ns, error))
         return FALSE;
     collector.period_s = ns_to_seconds(period_ns);
     layout->rules.rows_differ = TRUE;

@@ -101,26 +101,26 @@ static const struct {
     {"bursts", make_bursts, {"step"}},
 };
 
-static gboolean read_shape(const Reading *reading, Shape *shape, GError **error)
+static gboolean read_shape(const TraceContext *context, Shape *shape, GError **error)
 {
-    if (!reading_rate(reading, "base", &shape->base_per_s, error) ||
-        !reading_rate(reading, "peak", &shape->peak_per_s, error) ||
-        !reading_period(reading, "length", &shape->length_ns, error) ||
-        !reading_duration(reading, "at", &shape->at_ns, error) ||
-        !reading_period(reading, "for", &shape->for_ns, error) ||
-        !reading_period(reading, "period", &shape->period_ns, error) ||
-        !reading_period(reading, "step", &shape->step_ns, error))
+    if (!context_rate(context, "base", &shape->base_per_s, error) ||
+        !context_rate(context, "peak", &shape->peak_per_s, error) ||
+        !context_period(context, "length", &shape->length_ns, error) ||
+        !context_duration(context, "at", &shape->at_ns, error) ||
+        !context_period(context, "for", &shape->for_ns, error) ||
+        !context_period(context, "period", &shape->period_ns, error) ||
+        !context_period(context, "step", &shape->step_ns, error))
         return FALSE;
-    if (reading_text(reading, "peak") == NULL)
-        return reading_refuse(reading, "shape", error,
+    if (context_text(context, "peak") == NULL)
+        return context_refuse(context, "shape", error,
                               "it has no peak; add one, like peak=\"500/s\"");
     if (shape->length_ns < 0)
-        return reading_refuse(reading, "shape", error,
+        return context_refuse(context, "shape", error,
                               "it has no length; add one, like length=\"1h\"");
     return TRUE;
 }
 
-gboolean load_shape(Trace *trace, Reading *reading, GError **error)
+gboolean load_shape(Trace *trace, TraceContext *context, GError **error)
 {
     const char *names[G_N_ELEMENTS(generators) + 1] = {0};
     Shape shape = {.length_ns = -1,
@@ -133,16 +133,16 @@ gboolean load_shape(Trace *trace, Reading *reading, GError **error)
 
     for (size_t i = 0; i < G_N_ELEMENTS(generators); i++)
         names[i] = generators[i].name;
-    if (!reading_word(reading, "shape", names, &kind, error) ||
-        !reading_forbid(reading, generators[kind].unused, "this shape", error) ||
-        !read_shape(reading, &shape, error))
+    if (!context_word(context, "shape", names, &kind, error) ||
+        !context_forbid(context, generators[kind].unused, "this shape", error) ||
+        !read_shape(context, &shape, error))
         return FALSE;
 
     trace->kind = TRACE_RATES;
     generators[kind].make(&shape);
     if (shape.done_ns < shape.length_ns)
-        return reading_refuse(
-            reading, "length", error,
+        return context_refuse(
+            context, "length", error,
             "the shape has more than the limit of %d steps; shorten it and add loop",
             SHAPE_STEP_LIMIT);
     return TRUE;

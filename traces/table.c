@@ -46,7 +46,7 @@ static void read_head(const char *path, char *head, size_t size)
 
 static gboolean open_input(Table *table, GError **error)
 {
-    const char *path = table->reading->path;
+    const char *path = table->context->path;
 
     input_free(table->input);
     table->input =
@@ -65,16 +65,16 @@ const char *table_skip_remarks(const char *text)
 }
 
 /* A log whose words were picked out as columns is still read as a table. */
-static gboolean expects_columns(const Reading *reading)
+static gboolean expects_columns(const TraceContext *context)
 {
     for (const char *const *name = WORDS("time", "key", "size", "cost", "where"); *name != NULL;
          name++) {
-        const char *value = reading_text(reading, *name);
+        const char *value = context_text(context, *name);
 
         if (value != NULL && (g_str_has_prefix(value, "column") || g_ascii_isdigit(*value)))
             return TRUE;
     }
-    return reading_text(reading, "separator") != NULL || reading_text(reading, "column") != NULL;
+    return context_text(context, "separator") != NULL || context_text(context, "column") != NULL;
 }
 
 static gboolean open_text(Table *table, GError **error)
@@ -84,8 +84,8 @@ static gboolean open_text(Table *table, GError **error)
 
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         names[i] = formats[i].name;
-    if (!reading_word(table->reading, "format", names, &format, error) ||
-        !reading_forbid(table->reading, WORDS("run"), "a file that is not a results database",
+    if (!context_word(table->context, "format", names, &format, error) ||
+        !context_forbid(table->context, WORDS("run"), "a file that is not a results database",
                         error))
         return FALSE;
 
@@ -98,7 +98,7 @@ static gboolean open_text(Table *table, GError **error)
         return table_refuse(table, error, "the file is empty; export it again");
     for (int i = 0; format < 0; i++) {
         if (formats[i].open == table_open_plain_log &&
-            (table->purpose != TABLE_FOR_LOAD || expects_columns(table->reading)))
+            (table->purpose != TABLE_FOR_LOAD || expects_columns(table->context)))
             continue;
         if (formats[i].recognizes(table_skip_remarks(start)))
             format = i;
@@ -119,13 +119,13 @@ static gboolean next_stored(Table *table, G_GNUC_UNUSED GError **error)
     return TRUE;
 }
 
-Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
+Table *table_open(TraceContext *context, TablePurpose purpose, GError **error)
 {
     g_autoptr(Table) table = g_new(Table, 1);
     char head[sizeof DATABASE_MAGIC + 1] = "";
 
     *table = (Table){
-        .reading = reading,
+        .context = context,
         .purpose = purpose,
         .names = g_ptr_array_new_with_free_func(g_free),
         .has_header = TRUE,
@@ -136,8 +136,8 @@ Table *table_open(Reading *reading, TablePurpose purpose, GError **error)
         .stored_cells = g_ptr_array_new(),
         .stored_lines = g_array_new(FALSE, FALSE, sizeof(unsigned)),
     };
-    read_head(reading->path, head, sizeof head);
-    if (!reading_word(reading, "bad-rows", WORDS("fail", "skip"), &table->skips_bad_rows, error) ||
+    read_head(context->path, head, sizeof head);
+    if (!context_word(context, "bad-rows", WORDS("fail", "skip"), &table->skips_bad_rows, error) ||
         !table_convert(table, head, error) ||
         !(strcmp(head, DATABASE_MAGIC) == 0 ? table_open_run : open_text)(table, error) ||
         !table_rewind(table, error))
@@ -186,7 +186,7 @@ gboolean table_next(Table *table, GError **error)
         spyhop_bad_input(
             error,
             "%s: most rows are bad, which is too many to skip; check the columns, or correct %s",
-            table->reading->path, table->first_fault);
+            table->context->path, table->first_fault);
     return FALSE;
 }
 
@@ -241,13 +241,13 @@ gboolean table_require(const Table *table, const char *option, const char *name,
         names[i] = table_name(table, i);
 
     g_autofree char *fix = suggest_fix(name, names);
-    return reading_refuse(table->reading, option, error, "'%s' has no column '%s'; %s",
-                          table->reading->path, name, fix);
+    return context_refuse(table->context, option, error, "'%s' has no column '%s'; %s",
+                          table->context->path, name, fix);
 }
 
 gboolean table_option_column(const Table *table, const char *option, int *column, GError **error)
 {
-    const char *name = reading_text(table->reading, option);
+    const char *name = context_text(table->context, option);
 
     return name == NULL || table_require(table, option, name, column, error);
 }
@@ -265,7 +265,7 @@ gboolean table_refuse(const Table *table, GError **error, const char *format, ..
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     g_autofree char *record =
         is_record ? g_strdup_printf("record %zu: ", table->stored_next / table->names->len) : NULL;
-    return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s", table->reading->path,
+    return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s", table->context->path,
                             table->line, is_record ? record : "", valid);
 }
 

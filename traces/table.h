@@ -1,8 +1,8 @@
 /* Any trace file as rows of text cells under named columns. Each format is a reader behind it. */
 #pragma once
 
+#include "traces/context.h"
 #include "traces/input.h"
-#include "traces/reading.h"
 
 #define TABLE_COLUMN_LIMIT 4096
 
@@ -15,7 +15,7 @@ typedef enum {
 } TablePurpose;
 
 struct Table {
-    Reading *reading;
+    TraceContext *context;
     TablePurpose purpose;
     const char *format;
     GPtrArray *names; /* of char *, one for each column */
@@ -53,7 +53,7 @@ struct Table {
 };
 
 /* Detects the format from the content, unless the `format` option states it. */
-Table *table_open(Reading *reading, TablePurpose purpose, GError **error);
+Table *table_open(TraceContext *context, TablePurpose purpose, GError **error);
 void table_close(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)
 

@@ -157,7 +157,7 @@ static gboolean is_clear(const Layout *layout)
     const Table *table = layout->table;
     const ColumnProfile *time = &layout->columns[layout->time_column];
     Naming naming = naming_of(layout, layout->time_column);
-    const char *values = reading_text(table->reading, "values");
+    const char *values = context_text(table->context, "values");
     g_autoptr(GPtrArray) rivals = g_ptr_array_new();
 
     if (!holds_numbers(layout, layout->time_column) || has_size_of_dates(time) ||
@@ -170,7 +170,7 @@ static gboolean is_clear(const Layout *layout)
         return FALSE;
     if (table->names->len == 1 && values != NULL)
         return strcmp(values, "events") == 0;
-    if (table->names->len == 1 && reading_text(table->reading, "step") != NULL)
+    if (table->names->len == 1 && context_text(table->context, "step") != NULL)
         return FALSE;
     return naming == NAME_IS_TIME ||
            (!table->has_header && layout->time_column == 0 && time->smallest == 0) ||
@@ -181,14 +181,14 @@ static gboolean is_clear(const Layout *layout)
 /* The rows follow one another, a `step` apart. */
 static gboolean choose_row_order(Layout *layout, GError **error)
 {
-    Reading *reading = layout->table->reading;
+    TraceContext *context = layout->table->context;
 
     layout->time_column = (int)layout->table->names->len;
     layout->row_step_ns = NS_PER_S;
-    if (reading_text(reading, "step") == NULL)
-        reading_ask(reading, "how far apart its rows are, having no times", "step",
+    if (context_text(context, "step") == NULL)
+        context_ask(context, "how far apart its rows are, having no times", "step",
                     WORDS("1s", "1m", "5m", "1h"));
-    return reading_period(reading, "step", &layout->row_step_ns, error);
+    return context_period(context, "step", &layout->row_step_ns, error);
 }
 
 static gboolean ask(Layout *layout, GError **error)
@@ -196,13 +196,13 @@ static gboolean ask(Layout *layout, GError **error)
     const Table *table = layout->table;
     const char *name = table_name(table, layout->time_column);
     gboolean may_lack = table->purpose == TABLE_FOR_LOAD &&
-                        g_strcmp0(reading_text(table->reading, "values"), "events") != 0;
+                        g_strcmp0(context_text(table->context, "values"), "events") != 0;
     gboolean seems_to_lack =
         may_lack && (table->names->len == 1 || !is_ordered(&layout->columns[layout->time_column]));
     g_autoptr(GPtrArray) answers = g_ptr_array_new();
 
-    if (seems_to_lack && (table->names->len == 1 || reading_text(table->reading, "step") != NULL)) {
-        reading_note(table->reading, "no column holds times, so the rows were taken in order");
+    if (seems_to_lack && (table->names->len == 1 || context_text(table->context, "step") != NULL)) {
+        context_note(table->context, "no column holds times, so the rows were taken in order");
         return choose_row_order(layout, error);
     }
     g_ptr_array_add(answers, (char *)name);
@@ -210,7 +210,7 @@ static gboolean ask(Layout *layout, GError **error)
     if (may_lack)
         g_ptr_array_insert(answers, seems_to_lack ? 0 : -1, "none");
     g_ptr_array_add(answers, NULL);
-    reading_ask(table->reading, "which column holds the times", "time",
+    context_ask(table->context, "which column holds the times", "time",
                 (const char *const *)answers->pdata);
     return !seems_to_lack || choose_row_order(layout, error);
 }
@@ -258,7 +258,7 @@ static gboolean take_stated(Layout *layout, const char *stated, GError **error)
 gboolean layout_choose_time(Layout *layout, GError **error)
 {
     Table *table = layout->table;
-    const char *stated = reading_text(table->reading, "time");
+    const char *stated = context_text(table->context, "time");
     gboolean is_known = layout->time_column >= 0;
     int best_score = 0;
 

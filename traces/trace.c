@@ -48,30 +48,30 @@ static gboolean has_irregular_times(Layout *layout)
     return intervals >= 10 && 3 * steady < intervals;
 }
 
-static gboolean is_stated(const Reading *reading, const char *const *names)
+static gboolean is_stated(const TraceContext *context, const char *const *names)
 {
-    return !reading_forbid(reading, names, "", NULL);
+    return !context_forbid(context, names, "", NULL);
 }
 
 static gboolean choose_values(Layout *layout, int *values, GError **error)
 {
     Table *table = layout->table;
-    Reading *reading = table->reading;
+    TraceContext *context = table->context;
     gboolean has_numbers = FALSE;
-    gboolean has_rates = reading_text(reading, "per") != NULL;
+    gboolean has_rates = context_text(context, "per") != NULL;
 
     for (int column = 0; column < (int)table->names->len; column++) {
         has_numbers |= layout_is_numeric(layout, column);
         has_rates |= layout_is_numeric(layout, column) && layout->columns[column].has_rate_unit;
     }
-    if (reading_text(reading, "values") != NULL) {
-        if (!reading_word(reading, "values", value_words, values, error))
+    if (context_text(context, "values") != NULL) {
+        if (!context_word(context, "values", value_words, values, error))
             return FALSE;
         if (has_rates && *values == VALUES_COUNT &&
-            !is_stated(reading, WORDS("column", "series", "per")))
-            return reading_refuse(reading, "values", error,
+            !is_stated(context, WORDS("column", "series", "per")))
+            return context_refuse(context, "values", error,
                                   "the cells of '%s' have units of rate; state values=\"rate\"",
-                                  reading->path);
+                                  context->path);
         return TRUE;
     }
 
@@ -80,23 +80,23 @@ static gboolean choose_values(Layout *layout, int *values, GError **error)
             return TRUE;
     }
     *values = has_rates ? VALUES_RATE : VALUES_EVENTS;
-    if (has_rates || is_stated(reading, WORDS("key", "size", "cost")))
+    if (has_rates || is_stated(context, WORDS("key", "size", "cost")))
         return TRUE;
 
     gboolean is_log =
-        !is_stated(reading, WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
+        !is_stated(context, WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
         (!has_numbers ||
          (!table->repeats_are_copies && !table->times_are_columns && has_irregular_times(layout)));
     *values = is_log ? VALUES_EVENTS : VALUES_COUNT;
-    reading_ask(reading,
+    context_ask(context,
                 "whether rows are counts, rates per second, a running counter or single events",
                 "values", is_log ? WORDS("events", "count", "rate", "counter") : value_words);
     return table_rewind(table, error);
 }
 
-static gboolean load_file(Trace *trace, Reading *reading, GError **error)
+static gboolean load_file(Trace *trace, TraceContext *context, GError **error)
 {
-    g_autoptr(Table) table = table_open(reading, TABLE_FOR_LOAD, error);
+    g_autoptr(Table) table = table_open(context, TABLE_FOR_LOAD, error);
     g_auto(Layout) layout = {0};
     int values = VALUES_COUNT;
 
@@ -107,7 +107,7 @@ static gboolean load_file(Trace *trace, Reading *reading, GError **error)
         return spyhop_bad_input(error,
                                 "%s:1: there is only one column; a series needs times and values, "
                                 "and a list of times is values=\"events\"",
-                                reading->path);
+                                context->path);
     layout_describe(&layout, &trace->facts);
     trace->facts.values = value_words[values];
     if (values == VALUES_EVENTS ? !load_events(trace, &layout, error)
@@ -117,32 +117,32 @@ static gboolean load_file(Trace *trace, Reading *reading, GError **error)
     return TRUE;
 }
 
-static gboolean load(Trace *trace, Reading *reading, GError **error)
+static gboolean load(Trace *trace, TraceContext *context, GError **error)
 {
-    if (reading->path != NULL) {
-        trace->files[0] = g_strdup(reading->path);
-        if (!reading_forbid(reading, WORDS(SHAPE_OPTIONS), "a trace from a file", error) ||
-            !load_file(trace, reading, error))
+    if (context->path != NULL) {
+        trace->files[0] = g_strdup(context->path);
+        if (!context_forbid(context, WORDS(SHAPE_OPTIONS), "a trace from a file", error) ||
+            !load_file(trace, context, error))
             return FALSE;
-    } else if (reading_text(reading, "shape") == NULL) {
+    } else if (context_text(context, "shape") == NULL) {
         return spyhop_bad_input(error, "%s: the trace has no source; give it a file or a shape",
-                                reading->where);
-    } else if (!reading_forbid(reading, WORDS(FILE_OPTIONS), "a generated shape", error) ||
-               !load_shape(trace, reading, error)) {
+                                context->where);
+    } else if (!context_forbid(context, WORDS(FILE_OPTIONS), "a generated shape", error) ||
+               !load_shape(trace, context, error)) {
         return FALSE;
     }
-    if (!load_transform(trace, reading, error))
+    if (!load_transform(trace, context, error))
         return FALSE;
 
-    trace->notes = reading_copy_notes(reading);
-    trace->choices = g_ptr_array_ref(reading->choices);
-    if (reading->inspects)
+    trace->notes = context_copy_notes(context);
+    trace->choices = g_ptr_array_ref(context->choices);
+    if (context->inspects)
         return TRUE;
-    if (!reading_settled(reading, error))
+    if (!context_settled(context, error))
         return FALSE;
 
-    if (reading->path != NULL)
-        trace->hash = input_hash(reading->path, error);
+    if (context->path != NULL)
+        trace->hash = input_hash(context->path, error);
     else
         trace->hash =
             g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)trace->steps->data,
@@ -154,16 +154,16 @@ static Trace *open_trace(const char *const *options, const char *folder, const c
                          gboolean inspects, GError **error)
 {
     g_autoptr(Trace) trace = g_new0(Trace, 1);
-    g_auto(Reading) reading = {0};
+    g_auto(TraceContext) context = {0};
 
     /* The stages tell the end of a file from a failure by this, so it cannot be NULL. */
     GError *fault = NULL;
 
     trace->steps = g_array_new(FALSE, FALSE, sizeof(TraceStep));
     trace->fields = g_array_new(FALSE, FALSE, sizeof(TraceField));
-    if (reading_init(&reading, options, trace_option_names(), folder, where, &fault)) {
-        reading.inspects = inspects;
-        if (load(trace, &reading, &fault))
+    if (context_init(&context, options, trace_option_names(), folder, where, &fault)) {
+        context.inspects = inspects;
+        if (load(trace, &context, &fault))
             return g_steal_pointer(&trace);
     }
     g_propagate_error(error, fault);

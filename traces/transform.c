@@ -74,20 +74,20 @@ static void smooth_step(const GArray *coarse, unsigned index, int64_t parts, GAr
     }
 }
 
-static gboolean smooth(Trace *trace, const Reading *reading, GError **error)
+static gboolean smooth(Trace *trace, const TraceContext *context, GError **error)
 {
-    const char *text = reading_text(reading, "smooth");
+    const char *text = context_text(context, "smooth");
     int64_t part_ns = 0;
     int64_t count = 0;
 
     if (text == NULL || strcmp(text, "false") == 0)
         return TRUE;
-    if (strcmp(text, "true") != 0 && !reading_period(reading, "smooth", &part_ns, error))
+    if (strcmp(text, "true") != 0 && !context_period(context, "smooth", &part_ns, error))
         return FALSE;
     for (unsigned i = 0; i < trace->steps->len; i++)
         count += count_parts(&g_array_index(trace->steps, TraceStep, i), part_ns);
     if (count > STEP_LIMIT)
-        return reading_refuse(reading, "smooth", error,
+        return context_refuse(context, "smooth", error,
                               "it makes more than the limit of %d steps; give a longer one",
                               STEP_LIMIT);
 
@@ -131,19 +131,19 @@ static void multiply(Trace *trace, double factor)
     trace->peak_per_s *= factor;
 }
 
-static gboolean add_noise(Trace *trace, const Reading *reading, GError **error)
+static gboolean add_noise(Trace *trace, const TraceContext *context, GError **error)
 {
     Distribution factor = {.kind = DISTRIBUTION_LOGNORMAL, .a = 1};
     double total = trace->pass_total;
     uint64_t seed = 1;
 
-    if (!reading_number(reading, "noise", 0, 10, &factor.b, error) ||
-        !reading_seed(reading, &seed, error))
+    if (!context_number(context, "noise", 0, 10, &factor.b, error) ||
+        !context_seed(context, &seed, error))
         return FALSE;
     if (factor.b == 0 || total == 0)
         return TRUE;
 
-    const char *name = reading_text(reading, "name");
+    const char *name = context_text(context, "name");
     DrawStream stream = draw_stream(seed, name != NULL ? name : "", "noise");
     Sampler sampler = sampler_of(&factor);
 
@@ -156,14 +156,14 @@ static gboolean add_noise(Trace *trace, const Reading *reading, GError **error)
     return TRUE;
 }
 
-static gboolean compress(Trace *trace, const Reading *reading, GError **error)
+static gboolean compress(Trace *trace, const TraceContext *context, GError **error)
 {
-    if (!reading_number(reading, "compress", 1e-6, 1e9, &trace->compression, error))
+    if (!context_number(context, "compress", 1e-6, 1e9, &trace->compression, error))
         return FALSE;
     if (trace->compression == 1)
         return TRUE;
     if ((double)trace->pass_ns / trace->compression > LONGEST_NS)
-        return reading_refuse(reading, "compress", error,
+        return context_refuse(context, "compress", error,
                               "the trace would last over 100 years; raise it");
 
     for (unsigned i = 0; i < trace->steps->len; i++) {
@@ -178,33 +178,33 @@ static gboolean compress(Trace *trace, const Reading *reading, GError **error)
     return TRUE;
 }
 
-static gboolean scale(Trace *trace, const Reading *reading, GError **error)
+static gboolean scale(Trace *trace, const TraceContext *context, GError **error)
 {
     double peak_per_s = -1;
 
-    if (!reading_number(reading, "scale", 0, 1e15, &trace->scale, error) ||
-        (reading->path != NULL && !reading_rate(reading, "peak", &peak_per_s, error)))
+    if (!context_number(context, "scale", 0, 1e15, &trace->scale, error) ||
+        (context->path != NULL && !context_rate(context, "peak", &peak_per_s, error)))
         return FALSE;
     if (peak_per_s >= 0 && trace->peak_per_s == 0)
-        return reading_refuse(reading, "peak", error,
+        return context_refuse(context, "peak", error,
                               "the trace is all zeros; choose another window");
     if (peak_per_s >= 0)
         trace->scale *= peak_per_s / trace->peak_per_s;
     multiply(trace, trace->scale);
     if (!(trace->pass_total <= TUPLE_LIMIT))
-        return reading_refuse(reading, "scale", error,
+        return context_refuse(context, "scale", error,
                               "the trace holds more than the limit of 9e15 tuples; scale it down");
     return TRUE;
 }
 
-gboolean load_transform(Trace *trace, Reading *reading, GError **error)
+gboolean load_transform(Trace *trace, TraceContext *context, GError **error)
 {
     trace->compression = 1;
     trace->scale = 1;
-    if (!smooth(trace, reading, error))
+    if (!smooth(trace, context, error))
         return FALSE;
     sum_up(trace);
-    return add_noise(trace, reading, error) && compress(trace, reading, error) &&
-           scale(trace, reading, error) &&
-           reading_loop(reading, trace->pass_ns, &trace->end_ns, error);
+    return add_noise(trace, context, error) && compress(trace, context, error) &&
+           scale(trace, context, error) &&
+           context_loop(context, trace->pass_ns, &trace->end_ns, error);
 }
