@@ -113,7 +113,7 @@ static void count_in_pool(const Pe *pe, Host *host, int sign)
 static void count(OrcaSite *site, const Pe *pe, Host *host, int sign)
 {
     host->load_microcores += sign * pe->load_microcores;
-    if (host->spec.slots != 0 && !shares_slot(pe, host))
+    if (host->full_at != 0 && !shares_slot(pe, host))
         host->slots_used += (uint32_t)sign;
     if (pe->member || pe->is_standby)
         site->meters.replicas += sign;

@@ -39,7 +39,7 @@ static void rank_hosts(OrcaSite *site)
 /* Hosts in use come first, then those that would have to boot, then those with no slot left. */
 static int tier(const Host *host)
 {
-    if (host->spec.slots != 0 && host->slots_used >= host->spec.slots)
+    if (host->full_at != 0 && host->slots_used >= host->full_at)
         return 2;
     return host->lease == LEASE_RELEASED && host->pes->len == 0 ? 1 : 0;
 }
@@ -158,13 +158,12 @@ static Host *add_host(OrcaSite *site, const OrcaHostSpec *spec)
     host->spec = *spec;
     host->spec.name = g_strdup(spec->name);
     host->spec.tags = g_strdupv(spec->tags);
-    /* Without a limit, the first host to boot would take every PE. */
-    if (spec->on_demand && spec->slots == 0)
-        host->spec.slots = spec->cores;
+    /* Otherwise the first host to boot would take every PE. */
+    host->full_at = spec->on_demand && spec->slots == 0 ? spec->cores : spec->slots;
     host->pes = g_ptr_array_new();
     host->alarm = (Alarm){.fire = end_boot_or_idle_time, .owner = host};
 
-    site->has_slots |= host->spec.slots != 0;
+    site->has_slots |= host->full_at != 0;
     g_ptr_array_add(site->hosts, host);
     g_hash_table_insert(site->hosts_by_name, host->spec.name, host);
     return host;

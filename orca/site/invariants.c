@@ -41,8 +41,8 @@ static const char *host_violation(const Host *host, Meters *totals)
         return "placement tries exactly the hosts that are up";
     if (host->load_microcores != load_microcores)
         return "a host's load is that of its PEs";
-    if (host->spec.slots != 0 &&
-        (host->slots_used != count_slots(host) || host->slots_used > host->spec.slots))
+    if ((host->full_at != 0 && host->slots_used != count_slots(host)) ||
+        (host->spec.slots != 0 && host->slots_used > host->spec.slots))
         return "a host's PEs take the slots that it counts, and no more than it has";
     return NULL;
 }

@@ -44,7 +44,7 @@ static Host *host_of_sibling(const Pe *pe, gboolean colocated)
             continue;
 
         Host *host = job_pe(job, unit, pe->replica)->host;
-        if (host != NULL && (colocated || (host->spec.slots != 0 && pe_fits_host(pe, host))))
+        if (host != NULL && (colocated || (host->full_at != 0 && pe_fits_host(pe, host))))
             return host;
     }
     return NULL;

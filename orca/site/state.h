@@ -38,6 +38,7 @@ typedef struct {
 
     GPtrArray *pes;
     int64_t load_microcores;
+    uint32_t full_at; /* slots from which it is chosen last; or 0, and then none are counted */
     uint32_t slots_used;
     const Job *owner; /* whose exclusive pool it is in */
     uint32_t owner_pool;

@@ -107,7 +107,7 @@ static void run_with_seed(guint32 seed)
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autofree char *body = g_strdup_printf(
         "<hosts name='h' count='4' cores='2' slots='2'/>"
-        "<hosts name='x' count='2' cores='2' boot='7s' idle='5s'/>"
+        "<hosts name='x' count='2' cores='2' slots='2' boot='7s' idle='5s'/>"
         "<platform pe-start='2s' rescale='4s' pause='%s' restart='%s'/>"
         "<application name='A'><operator name='s' kind='Source' rate='9/s' partitions='4'/>"
         "<operator name='a' kind='Work' input='s' cost='9ms' parallelism='2' exlocate='x'/>"

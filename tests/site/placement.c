@@ -127,6 +127,15 @@ static void test_hosts_boot_on_demand_and_are_billed(void)
     g_assert_cmpfloat(figures.replica_seconds, ==, 1000 + 2 * 160 + 4 * 40 + 800);
 }
 
+static void test_hosts_that_boot_have_no_limit_of_slots(void)
+{
+    g_autoptr(FakeWorld) world =
+        submitted("<hosts name='h' count='2' cores='1' boot='10s'/>" APPLICATION(
+            SOURCE("s", "") WORK("w", "parallelism='3'")));
+
+    fake_world_expect_hosts(world, "A", "w", "h1 h2 h2");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -138,5 +147,6 @@ int main(int argc, char **argv)
     g_test_add_func("/placement/exclusive", test_exclusive_jobs_share_no_host);
     g_test_add_func("/placement/slots", test_a_job_shares_its_slots);
     g_test_add_func("/placement/on-demand", test_hosts_boot_on_demand_and_are_billed);
+    g_test_add_func("/placement/on-demand-slots", test_hosts_that_boot_have_no_limit_of_slots);
     return g_test_run();
 }
