@@ -25,8 +25,8 @@ static void find_rates(GHashTable *traces, const OrcaGraph *graph, OperatorLoad 
         if (feed != NULL && feed->trace != NULL)
             peak_per_s[v] = trace_peak_per_s(g_hash_table_lookup(traces, feed->trace));
     }
-    orca_graph_propagate_rates(graph, mean_per_s);
-    orca_graph_propagate_rates(graph, peak_per_s);
+    orca_graph_propagate_rates(graph, NULL, mean_per_s);
+    orca_graph_propagate_rates(graph, NULL, peak_per_s);
     for (uint32_t v = 0; v < graph->vertex_count; v++)
         loads[v] = (OperatorLoad){.mean_per_s = mean_per_s[v], .peak_per_s = peak_per_s[v]};
 }
@@ -53,7 +53,7 @@ static void find_keys_and_transport(Model *model)
 
         for (uint32_t i = 0; i < vertex->edge_count; i++) {
             const OrcaEdge *edge = &graph->edges[vertex->first_edge + i];
-            double share = vertex->selectivity / vertex->output_count;
+            double share = orca_port_gain(vertex, edge->from_port, 0);
 
             if (loads[v].mean_per_s * share >= earlier_per_s[edge->to])
                 model->keys[edge->to] = model->keys[v];

@@ -220,10 +220,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OrcaGraph, orca_graph_unref)
 /* By path; ORCA_NO_INDEX if there is none. */
 uint32_t orca_graph_find(const OrcaGraph *graph, const char *name);
 
+/* Tuples out of one port per tuple in. Output is taken to be spread evenly, except by a Split that
+ * copies, or that is a switch. */
+double orca_port_gain(const OrcaVertex *vertex, uint32_t port, uint32_t switched_to);
+
 /* `input_per_s` is by vertex. Given the rates of those with a `feed`, this sets the others': an
  * Import gets the rate that it expects, and the rest what their producers send, at calibrated
- * selectivities. An operator's output is taken to be spread evenly over its ports. */
-void orca_graph_propagate_rates(const OrcaGraph *graph, double *input_per_s);
+ * selectivities. `switches` is by vertex too, or NULL if all are at port 0. */
+void orca_graph_propagate_rates(const OrcaGraph *graph, const uint32_t *switches,
+                                double *input_per_s);
 
 /* Whether it could run at another site: it neither imports nor exports. */
 gboolean orca_graph_is_relocatable(const OrcaGraph *graph);

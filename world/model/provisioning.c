@@ -18,6 +18,7 @@ typedef struct {
     double *rate_per_s;    /* by vertex: its expected input now */
     double *mean_per_s;    /* the same, over the part of the traces that the run reaches */
     Spike **spikes;        /* by vertex */
+    uint32_t *switches;    /* by vertex: the port that it was last told to use */
 } Job;
 
 struct Provisioning {
@@ -43,6 +44,7 @@ static void free_job(gpointer data)
     for (uint32_t i = 0; i < job->graph->vertex_count; i++)
         g_free(job->spikes[i]);
     g_free(job->spikes);
+    g_free(job->switches);
     orca_graph_unref(job->graph);
     g_free(job->parallelism);
     g_free(job->rate_per_s);
@@ -110,7 +112,7 @@ static void find_rates(const Provisioning *provisioning, Job *job, Interval *int
         job->rate_per_s[i] *= spikes_factor(job->spikes[i], age_ns, &end_ns);
         interval->until_ns = MIN(interval->until_ns, job->submitted_ns + end_ns);
     }
-    orca_graph_propagate_rates(graph, job->rate_per_s);
+    orca_graph_propagate_rates(graph, job->switches, job->rate_per_s);
 }
 
 /* Over the first `span_ns` of a source, or over all of its trace if that is shorter. */
@@ -140,7 +142,7 @@ static void find_mean_rates(const Provisioning *provisioning, Job *job)
         if (vertex->feed != NULL && vertex->rate_per_s > 0)
             job->mean_per_s[i] = source_mean_per_s(provisioning, vertex, span_ns);
     }
-    orca_graph_propagate_rates(job->graph, job->mean_per_s);
+    orca_graph_propagate_rates(job->graph, NULL, job->mean_per_s);
 }
 
 /* Whether this many replicas keep up, in each of the unit's lanes. */
@@ -220,7 +222,8 @@ static void add_job(Provisioning *provisioning, const OrcaCommand *command)
                  g_new(uint32_t, graph->unit_count),
                  g_new0(double, graph->vertex_count),
                  g_new0(double, graph->vertex_count),
-                 g_new0(Spike *, graph->vertex_count)};
+                 g_new0(Spike *, graph->vertex_count),
+                 g_new0(uint32_t, graph->vertex_count)};
     for (uint32_t i = 0; i < graph->vertex_count; i++) {
         if (graph->vertices[i].feed != NULL)
             job->spikes[i] = spikes_of_source(provisioning->plan->setup, command->text,
@@ -232,13 +235,26 @@ static void add_job(Provisioning *provisioning, const OrcaCommand *command)
     g_ptr_array_add(provisioning->jobs, job);
 }
 
+static void move_switch(Job *job, const OrcaCommand *command)
+{
+    uint32_t ports = job->graph->vertices[command->vertex].output_count;
+    guint64 port = 0;
+
+    if (ports > 1 && command->text != NULL &&
+        g_ascii_string_to_unsigned(command->text, 10, 0, ports - 1, &port, NULL))
+        job->switches[command->vertex] = (uint32_t)port;
+}
+
 void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const OrcaCommand *command)
 {
     if (command->kind == ORCA_COMMAND_ADD_JOB) {
         catch_up(provisioning, now_ns);
         add_job(provisioning, command);
     }
-    if (command->kind != ORCA_COMMAND_ROUTE && command->kind != ORCA_COMMAND_REMOVE_JOB)
+
+    gboolean switches = command->kind == ORCA_COMMAND_CONTROL && g_str_equal(command->name, "port");
+    if (command->kind != ORCA_COMMAND_ROUTE && command->kind != ORCA_COMMAND_REMOVE_JOB &&
+        !switches)
         return;
 
     for (guint i = 0; i < provisioning->jobs->len; i++) {
@@ -249,6 +265,9 @@ void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const O
         if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
             catch_up(provisioning, now_ns);
             g_ptr_array_remove_index(provisioning->jobs, i);
+        } else if (switches) {
+            catch_up(provisioning, now_ns);
+            move_switch(job, command);
         } else if (job->parallelism[command->unit] != command->parallelism) {
             catch_up(provisioning, now_ns);
             job->parallelism[command->unit] = command->parallelism;
