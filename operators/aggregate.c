@@ -314,13 +314,15 @@ static void model_flow(OrcaOperator *op, OrcaFlow *flow)
     Aggregate *self = op->state;
     double slide_s = (double)self->slide_ns / ORCA_SECOND;
     double tuples = flow->in_per_s * slide_s * (double)self->panes.span;
-    double keys = self->key_mask != 0 ? flow->distinct_keys(op, tuples) : -expm1(-tuples);
+    double keys =
+        self->key_mask != 0 ? flow->distinct_keys(op, tuples) : flow->any_input(op, tuples);
 
     *self->results += flow->taken * self->results_per_tuple;
     self->results_per_tuple = tuples > 0 ? keys / slide_s / flow->in_per_s : 0;
     flow->selectivity[0] = self->results_per_tuple;
     flow->delay_s = (double)self->lateness_ns / ORCA_SECOND;
     flow->aggregates = true;
+    flow->period_ns = self->slide_ns;
 }
 
 static const OrcaParam params[] = {

@@ -176,9 +176,10 @@ static void close_split(OrcaOperator *op)
 static void model_flow(OrcaOperator *op, OrcaFlow *flow)
 {
     const Split *split = op->state;
+    double share = split->mode == SPLIT_COPY ? 1 : 1.0 / split->outputs;
 
     for (uint32_t port = 0; port < split->outputs; port++)
-        flow->selectivity[port] = split->mode == SPLIT_COPY ? 1 : 1.0 / split->outputs;
+        flow->selectivity[port] = split->mode == SPLIT_SWITCH ? port == split->turn : share;
     if (split->mode == SPLIT_KEY || split->mode == SPLIT_CONDITIONS)
         flow->try_examples(op, flow);
 }
@@ -205,4 +206,5 @@ const OrcaOperatorKind split_kind = {
     .restore = restore,
     .close = close_split,
     .flow = model_flow,
+    .flow_metrics = "port",
 };

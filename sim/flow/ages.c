@@ -42,25 +42,30 @@ static double between(double from, double to, double share)
     return from + (to - from) * share;
 }
 
-static FlowDue due_from_marks(FlowStage *stage, double position)
+/* The last mark at or before `position` that has another after it; else the first. */
+static uint32_t find_mark(const FlowStage *stage, double position)
 {
-    const FlowMark *marks = &g_array_index(stage->marks, FlowMark, 0);
+    uint32_t low = stage->first_mark;
 
-    while (stage->first_mark + 2 < stage->marks->len &&
-           marks[stage->first_mark + 1].position <= position)
-        stage->first_mark++;
+    for (uint32_t high = stage->marks->len - 1; low + 1 < high;) {
+        uint32_t middle = low + (high - low) / 2;
 
-    FlowMark from = marks[stage->first_mark];
-    FlowMark to = marks[MIN(stage->first_mark + 1, stage->marks->len - 1)];
+        *(g_array_index(stage->marks, FlowMark, middle).position <= position ? &low : &high) =
+            middle;
+    }
+    return low;
+}
+
+static FlowDue due_from_marks(const FlowStage *stage, double position)
+{
+    uint32_t index = find_mark(stage, position);
+    FlowMark from = g_array_index(stage->marks, FlowMark, index);
+    FlowMark to = g_array_index(stage->marks, FlowMark, MIN(index + 1, stage->marks->len - 1));
     double share = position >= to.position ? 1
                    : position <= from.position
                        ? 0
                        : (position - from.position) / (to.position - from.position);
 
-    if (stage->first_mark > stage->marks->len / 2) {
-        g_array_remove_range(stage->marks, 0, stage->first_mark);
-        stage->first_mark = 0;
-    }
     return (FlowDue){
         between(from.due.oldest_s, to.due.oldest_s, share),
         between(from.due.mean_s, to.due.mean_s, share),
@@ -68,7 +73,29 @@ static FlowDue due_from_marks(FlowStage *stage, double position)
     };
 }
 
-static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon)
+/* The position in the stage's stream of the tuple at the front of a replica's queue. */
+static double front_of(const FlowStage *stage, const FlowQueue *queue)
+{
+    return stage->entered - (queue->share > 0 ? queue->level / queue->share : 0);
+}
+
+/* Of the tuple that has waited longest. Earlier marks are forgotten. */
+static FlowDue due_of_oldest(FlowStage *stage, double epsilon)
+{
+    double position = stage->entered;
+
+    FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues)
+        position = MIN(position, front_of(stage, queue));
+    stage->first_mark = find_mark(stage, position + epsilon);
+    if (stage->first_mark > stage->marks->len / 2) {
+        g_array_remove_range(stage->marks, 0, stage->first_mark);
+        stage->first_mark = 0;
+    }
+    return due_from_marks(stage, position + epsilon);
+}
+
+/* Sets `*waiting_s` to when the oldest tuple in its queues was due. */
+static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon, double *waiting_s)
 {
     FlowMark mark = {stage->entered, due_from_feeds(stage, now_s)};
 
@@ -77,17 +104,24 @@ static FlowDue due_from_queue(FlowStage *stage, double now_s, double epsilon)
         stage->first_mark = 0;
         return mark.due;
     }
-    if (stage->inflow > 0 || stage->marks->len == 0)
+    if (stage->sent > 0 || stage->marks->len == 0)
         g_array_append_val(stage->marks, mark);
 
-    FlowDue due = due_from_marks(stage, stage->entered - stage->level - stage->parked + epsilon);
+    FlowDue oldest = due_of_oldest(stage, epsilon);
+    FlowDue due = {INFINITY, now_s, -INFINITY};
 
-    /* Replicas that keep up pass their tuples on at once, unless the whole stage is held back. */
-    if (stage->held < 1 - 1e-9 && stage->inflow > 0 && stage->tightest == NULL) {
-        due.mean_s = between(mark.due.mean_s, due.mean_s, stage->held);
-        due.newest_s = mark.due.newest_s;
+    *waiting_s = oldest.oldest_s;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->rate == 0)
+            continue;
+
+        FlowDue own = due_from_marks(
+            stage, front_of(stage, flow_queue(stage->head, worker->pe->replica)) + epsilon);
+        due.oldest_s = MIN(due.oldest_s, own.oldest_s);
+        due.newest_s = MAX(due.newest_s, own.newest_s);
+        due.mean_s += worker->rate / stage->rate * (own.mean_s - now_s);
     }
-    return due;
+    return due.oldest_s < INFINITY ? due : oldest;
 }
 
 static FlowDue due_from_log(FlowStage *stage, double now_s, double epsilon)
@@ -126,13 +160,16 @@ void flow_age(FlowRegion *region, double now_s, FlowSpanEnd end)
             stage->first_mark = 0;
             continue;
         }
-        if (stage->replica == ORCA_NO_INDEX)
-            stage->due = due_from_queue(stage, now_s, epsilon);
-        else
+
+        double waiting_s = now_s;
+        if (stage->replica == ORCA_NO_INDEX) {
+            stage->due = due_from_queue(stage, now_s, epsilon, &waiting_s);
+        } else {
             stage->due = due_from_log(stage, now_s, epsilon);
+            waiting_s = stage->due.oldest_s;
+        }
         stage->aged_s = now_s;
         stage->ages[end] = age_of(stage->due, now_s);
-        if (stage->queued)
-            region->oldest_s[end] = MAX(region->oldest_s[end], stage->ages[end].oldest_s);
+        region->oldest_s[end] = MAX(region->oldest_s[end], now_s - waiting_s);
     }
 }

@@ -44,7 +44,9 @@ typedef struct {
 struct FlowCheckpoint {
     uint32_t number;
     int64_t wake_ns;
+    int64_t moved_ns;
     Barrier *barriers;     /* by vertex */
+    double *set_aside;     /* by edge: tuples behind a barrier that waits for others */
     uint32_t *first_parts; /* by unit */
     GArray *parts;
     guint parts_due;
@@ -67,9 +69,13 @@ void flow_checkpoint_begin(FlowJob *job, uint32_t number)
     FlowCheckpoint *checkpoint = g_new(FlowCheckpoint, 1);
 
     flow_checkpoint_end(job);
-    *checkpoint = (FlowCheckpoint){
-        number, job->engine->now_ns, g_new0(Barrier, graph->vertex_count),
-        g_new(uint32_t, graph->unit_count), .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
+    *checkpoint = (FlowCheckpoint){number,
+                                   job->engine->now_ns,
+                                   job->engine->now_ns,
+                                   g_new0(Barrier, graph->vertex_count),
+                                   g_new0(double, graph->edge_count),
+                                   g_new(uint32_t, graph->unit_count),
+                                   .parts = g_array_new(FALSE, FALSE, sizeof(Part))};
     job->checkpoint = checkpoint;
     for (uint32_t unit = 0; unit < graph->unit_count; unit++) {
         checkpoint->first_parts[unit] = checkpoint->parts->len;
@@ -107,12 +113,65 @@ static void set_paused(const FlowVertex *vertex, gboolean paused)
     }
 }
 
+gboolean flow_checkpoint_blocks(const FlowJob *job, uint32_t edge)
+{
+    return job->checkpoint != NULL && job->checkpoint->set_aside[edge] == INFINITY;
+}
+
+static void release_senders(FlowJob *job, gboolean all)
+{
+    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
+        if (flow_checkpoint_blocks(job, i) &&
+            (all || job->checkpoint->barriers[job->graph->edges[i].to].phase != BARRIER_UPSTREAM)) {
+            flow_region_touch(job->region);
+            job->checkpoint->set_aside[i] = 0;
+        }
+    }
+}
+
+/* An operator's queues are shared equally among the replicas that send to it. */
+static double credits_of(const FlowJob *job, const OrcaEdge *edge)
+{
+    const FlowVertex *to = &job->vertices[edge->to];
+    double senders = 0;
+
+    for (const OrcaEdge *other = job->graph->edges;
+         other < job->graph->edges + job->graph->edge_count; other++)
+        senders += other->to == edge->to && !other->direct
+                       ? job->vertices[other->from].unit->parallelism
+                       : 0;
+    return (double)to->spec->queue * to->unit->parallelism *
+           job->vertices[edge->from].unit->parallelism / senders;
+}
+
+/* Alignment: an input whose barrier has come is blocked once its credits are spent. */
+static void set_aside(FlowJob *job, double span_s)
+{
+    FlowCheckpoint *checkpoint = job->checkpoint;
+
+    for (uint32_t i = 0; i < job->graph->edge_count; i++) {
+        const OrcaEdge *edge = &job->graph->edges[i];
+        const FlowVertex *from = &job->vertices[edge->from];
+
+        if (edge->direct || checkpoint->barriers[edge->from].phase != BARRIER_PASSED ||
+            checkpoint->barriers[edge->to].phase != BARRIER_UPSTREAM ||
+            flow_checkpoint_blocks(job, i))
+            continue;
+        checkpoint->set_aside[i] += from->rate * from->selectivity[edge->from_port] * span_s;
+        if (checkpoint->set_aside[i] >= credits_of(job, edge)) {
+            flow_region_touch(job->region);
+            checkpoint->set_aside[i] = INFINITY;
+        }
+    }
+}
+
 void flow_checkpoint_end(FlowJob *job)
 {
-    FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
-
-    if (checkpoint == NULL)
+    if (job->checkpoint == NULL)
         return;
+    release_senders(job, TRUE);
+
+    FlowCheckpoint *checkpoint = g_steal_pointer(&job->checkpoint);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
         if (checkpoint->barriers[index].phase == BARRIER_SNAPSHOT)
             set_paused(&job->vertices[index], FALSE);
@@ -125,6 +184,7 @@ void flow_checkpoint_end(FlowJob *job)
     g_ptr_array_remove(job->engine->checkpointing, job);
     g_array_unref(checkpoint->parts);
     g_free(checkpoint->barriers);
+    g_free(checkpoint->set_aside);
     g_free(checkpoint->first_parts);
     g_free(checkpoint);
 }
@@ -246,14 +306,19 @@ static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
         if (pe == NULL || pe->hung || pe->snapshots > 0)
             return LONGEST_GUESS_S;
     }
-    if (vertex->credits == NULL || vertex->spec->imports != NULL)
+    if (vertex->queues == NULL || vertex->spec->imports != NULL)
         return 0;
 
     const FlowStage *stage = vertex->stages;
-    double ahead = barrier->position - (stage->entered - stage->level);
-    if (ahead < AT_THE_FRONT || stage->level == 0)
-        return 0;
-    return stage->rate > 0 ? MIN(ahead / stage->rate, LONGEST_GUESS_S) : LONGEST_GUESS_S;
+    double longest_s = 0;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        double ahead = *worker->level - worker->share * (stage->entered - barrier->position);
+
+        if (ahead >= AT_THE_FRONT)
+            longest_s = MAX(longest_s, worker->rate > 0 ? ahead / worker->rate : INFINITY);
+    }
+    return MIN(longest_s, LONGEST_GUESS_S);
 }
 
 /* Returns when to look again. */
@@ -264,7 +329,7 @@ static int64_t move_barrier(FlowVertex *vertex, uint32_t index, Barrier *barrier
 
     if (barrier->phase <= BARRIER_QUEUED) {
         flow_region_refresh(job->region);
-        if (barrier->phase == BARRIER_UPSTREAM && vertex->credits != NULL)
+        if (barrier->phase == BARRIER_UPSTREAM && vertex->queues != NULL)
             barrier->position = vertex->stages->entered;
         barrier->phase = BARRIER_QUEUED;
 
@@ -294,7 +359,10 @@ static void move(FlowJob *job)
     const OrcaGraph *graph = job->graph;
     FlowCheckpoint *checkpoint = job->checkpoint;
     g_autofree gboolean *behind = g_new0(gboolean, graph->vertex_count);
+    double span_s = ns_to_seconds(job->engine->now_ns - checkpoint->moved_ns);
 
+    checkpoint->moved_ns = job->engine->now_ns;
+    set_aside(job, span_s);
     checkpoint->wake_ns = NEVER_NS;
     for (uint32_t index = 0; index < graph->vertex_count; index++) {
         const OrcaVertex *spec = &graph->vertices[index];
@@ -307,6 +375,7 @@ static void move(FlowJob *job)
         for (uint32_t i = spec->first_edge; i < spec->first_edge + spec->edge_count; i++)
             behind[graph->edges[i].to] |= barrier->phase != BARRIER_PASSED;
     }
+    release_senders(job, FALSE);
     FOR_EACH_VALUE (Part, part, checkpoint->parts) {
         if (part->operators_due > 0 || part->chunks == NULL)
             continue;

@@ -76,23 +76,40 @@ static double burstiness_at(const FlowStage *stage, const FlowWorker *worker, do
     return share * whole + (head->spec->keyed && head->keys.kind != KEYS_SERIAL ? 1 - share : 0);
 }
 
+/* Close to capacity, a run ends before the steady state. A queue is then a reflected random walk,
+ * and this is its mean length over the run. */
+static double longest_walk(const FlowStage *stage, const FlowWorker *worker, double variance)
+{
+    double tuples =
+        worker->rate * ns_to_seconds(stage->head->job->engine->plan->setup->duration_ns);
+
+    return 2.0 / 3 * sqrt(2 / G_PI * variance * tuples);
+}
+
+static gboolean keeps_up(const FlowWorker *worker)
+{
+    return *worker->level == 0 && worker->growth == 0;
+}
+
 /* Adds the wait to a worker's service, and returns the burstiness of what leaves it. */
 static double add_wait(const FlowStage *stage, const FlowWorker *worker, double whole,
                        FlowDelay *delay)
 {
     double serve_s = worker->serve_s;
-    double load = MIN(stage->rate * worker->share * serve_s, TOP_LOAD);
+    double load = MIN(worker->rate * serve_s, TOP_LOAD);
     double service = delay->variance / (serve_s * serve_s);
     FlowTask *task = &worker->pe->tasks[stage->head->task];
 
-    if (load > 0 && (!stage->queued || task->held == 0)) {
-        double wait_s = mean_wait_s(load, serve_s, burstiness_at(stage, worker, whole), service);
+    if (load > 0 && keeps_up(worker)) {
+        double arrivals = burstiness_at(stage, worker, whole);
+        double wait_s = fmin(mean_wait_s(load, serve_s, arrivals, service),
+                             serve_s * longest_walk(stage, worker, arrivals + service));
         if (stage->replica == ORCA_NO_INDEX)
             wait_s = MIN(wait_s, serve_s * stage->head->spec->queue / 2);
         delay->mean_s += wait_s;
         delay->variance += wait_s * wait_s * (2 / load - 1);
         delay->memory_s = wait_s / (1 - load) / stage->workers->len;
-        task->mean_queue = wait_s * stage->rate * worker->share;
+        task->mean_queue = wait_s * worker->rate;
     }
 
     double own = 1 + (service - 1) / sqrt(stage->workers->len);
@@ -101,7 +118,8 @@ static double add_wait(const FlowStage *stage, const FlowWorker *worker, double 
 
 static gboolean is_like(const FlowWorker *worker, const FlowWorker *other)
 {
-    return worker->share == other->share && worker->serve_s == other->serve_s;
+    return worker->share == other->share && worker->serve_s == other->serve_s &&
+           worker->rate == other->rate && keeps_up(worker) == keeps_up(other);
 }
 
 static FlowDelay own_delay(FlowStage *stage, double burstiness)
@@ -158,6 +176,32 @@ static FlowDelay delay_before(const FlowStage *stage, double *burstiness)
     return blended(&blend);
 }
 
+/* The results of a window come all at once, and so wait for each other at the slowest stage. */
+static void add_burst_wait(FlowStage *stage, FlowDelay *delay)
+{
+    const double long_s = 1;
+    double before_s = 0;
+
+    FOR_EACH (FlowLink, link, stage->feeds)
+        before_s = MAX(before_s, link->use.stage->burst_s);
+    stage->burst_s = before_s;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        double burst_s = 0;
+
+        FOR_EACH_VALUE (FlowPart, part, stage->parts)
+            burst_s += flow_task(worker, part)->per_s.in * flow_task(worker, part)->busy_each_s *
+                       ns_to_seconds(part->vertex->window.input_period_ns);
+        stage->burst_s = MAX(stage->burst_s, stage->level > 0 ? 0 : burst_s);
+    }
+    delay->mean_s += (stage->burst_s - before_s) / 2;
+    delay->variance += (stage->burst_s * stage->burst_s - before_s * before_s) / 12;
+    if (stage->burst_s > MAX(before_s, long_s))
+        flow_warn(stage->head->job->engine, "flow_bursts",
+                  "'%s' takes over a second for the results of one window, which come all at once. "
+                  "The flow engine spreads them, so use the tuple engine for queues and latencies.",
+                  stage->head->spec->name);
+}
+
 void flow_estimate_delays(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
@@ -166,6 +210,7 @@ void flow_estimate_delays(FlowRegion *region)
         FlowDelay own = own_delay(stage, burstiness);
         double held_s = 0;
 
+        add_burst_wait(stage, &own);
         FOR_EACH_VALUE (FlowPart, part, stage->parts)
             held_s += part->vertex->delay_s;
         stage->delay = (FlowDelay){

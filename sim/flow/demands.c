@@ -13,9 +13,9 @@ static FlowTask *running_task(const FlowVertex *vertex, uint32_t replica)
     return pe != NULL ? &pe->tasks[vertex->task] : NULL;
 }
 
-const OrcaFlow *flow_query_model(FlowTask *task)
+const OrcaFlow *flow_query_model(const FlowVertex *vertex, FlowTask *task)
 {
-    return flow_model_ask(task->model, task->per_s.in, task->total.in);
+    return flow_model_ask(task->model, flow_model_rate(vertex, task), task->total.in);
 }
 
 static gboolean update(double *value, double to)
@@ -44,7 +44,7 @@ static gboolean query_vertex(FlowVertex *vertex)
         FlowTask *task = running_task(vertex, replica);
         if (task == NULL)
             continue;
-        vertex->varies |= flow_query_model(task)->aggregates;
+        vertex->varies |= flow_query_model(vertex, task)->aggregates;
         if (flow_model_failure(task->model) != NULL)
             flow_refuse(vertex->job->engine, vertex->spec, "failed in the flow engine (%s)",
                         flow_model_failure(task->model));
@@ -56,7 +56,12 @@ static gboolean query_vertex(FlowVertex *vertex)
         return FALSE;
 
     gboolean changed = update(&vertex->shed_share, shed / weights);
+    double input_period_s = ns_to_seconds(vertex->window.input_period_ns);
+
+    /* Behind other windows, due time moves on only when those give results. */
     vertex->delay_s = delay_s / weights;
+    if (vertex->window.period_ns > 0 && input_period_s > 0)
+        vertex->delay_s = (floor(vertex->delay_s / input_period_s) + 1) * input_period_s;
     for (uint32_t port = 0; port < vertex->spec->output_count; port++) {
         double sum = 0;
         for (uint32_t replica = 0; replica < parallelism; replica++) {
@@ -74,6 +79,8 @@ gboolean flow_query_models(FlowRegion *region, gboolean all)
 
     if (!all && !region->varies)
         return FALSE;
+    if (!all)
+        flow_windows_find_rates(region);
     region->varies = FALSE;
     FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
@@ -230,19 +237,16 @@ void flow_find_demands(FlowRegion *region)
 {
     FOR_EACH (FlowStage, stage, region->stages) {
         double trip_s = credit_trip_s(stage) / stage->head->spec->queue;
-        double slowest_s = 1 / FLOW_TOP_RATE_PER_S;
+        gboolean cut_off = flow_wan_reachable(stage) == 0;
 
+        stage->capacity = 0;
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             find_worker_demand(stage, worker);
-            slowest_s = MAX(slowest_s, worker->share * MAX(worker->serve_s, trip_s));
-            if ((worker->pe->hung || worker->pe->snapshots > 0) && worker->share > 0)
-                slowest_s = INFINITY;
+            worker->capacity = cut_off || worker->pe->hung || worker->pe->snapshots > 0
+                                   ? 0
+                                   : 1 / MAX(MAX(worker->serve_s, trip_s), 1 / FLOW_TOP_RATE_PER_S);
+            stage->capacity += worker->capacity;
         }
-        FOR_EACH (FlowLink, feed, stage->feeds) {
-            if (feed->wan_stream != NULL && feed->wan_stream->wan_link->cut)
-                slowest_s = INFINITY;
-        }
-        stage->capacity = stage->top_share > 0 && stage->workers->len > 0 ? 1 / slowest_s : 0;
         if (region->limits->len > 0)
             find_use_demands(stage);
     }

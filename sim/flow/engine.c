@@ -379,6 +379,8 @@ static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GErr
             pending += flow_job_pending(job);
         }
     }
+    FOR_EACH (FlowWanLink, wan_link, engine->wan_links)
+        pending += wan_link->stranded;
     if (engine->replayed > 0)
         engine->plan->recorder->record(engine->plan->recorder,
                                        &(OrcaRecord){ORCA_RECORD_FIGURE, engine->now_ns,

@@ -1,12 +1,17 @@
-/* Example tuples for an operator: the first of its sources' logs, run through the operators that
- * lie between. They show what a condition lets through, and how a field spreads as a key. */
+/* Example tuples for an operator: the first that its sources offer in the run, run through the
+ * operators that lie between. They show what a condition lets through, and how a field spreads as a
+ * key. */
 #include <math.h>
 
 #include "io/source_log.h"
+#include "orca/pe/layout.h"
 #include "sim/flow/state.h"
 
 /* A share of one half is then found to within 0.2%. It divides evenly among most port counts. */
 #define EXAMPLE_COUNT 50400
+
+/* Where less than one in so many gets through, so many times as many are made. */
+#define SPARSE 10
 
 /* An operator that multiplies tuples is given no more once it has emitted this much. */
 #define MOST_BYTES (64U << 20)
@@ -20,7 +25,7 @@ static void read_log(const FlowVertex *source, double count, GByteArray *tuples)
                                     &books, &backlog);
     SourceReader *reader = source_reader_new(log, 0, 1);
 
-    for (int64_t now_ns = 0; now_ns < NEVER_NS && count > 0;) {
+    for (int64_t now_ns = 0; now_ns < plan->setup->duration_ns && count > 0;) {
         gboolean more = TRUE;
         gboolean ended = FALSE;
 
@@ -47,6 +52,32 @@ static GPtrArray *tuple_arrays(uint32_t count)
     return arrays;
 }
 
+static OrcaTuple *tuple_at(const GByteArray *tuples, guint at)
+{
+    return (OrcaTuple *)(void *)(tuples->data + at);
+}
+
+/* Adds tuples to an input port, in the order of due times and with the keys that they get there. */
+static void deliver(const OrcaVertex *to, uint32_t port, GPtrArray *inputs,
+                    const GByteArray *tuples)
+{
+    g_autoptr(GByteArray) earlier = inputs->pdata[port];
+    GByteArray *merged = inputs->pdata[port] = g_byte_array_sized_new(earlier->len + tuples->len);
+    const OrcaField *field = orca_schema_find(&to->inputs[port], to->key_field);
+
+    for (guint kept = 0, added = 0; kept < earlier->len || added < tuples->len;) {
+        gboolean is_new = kept == earlier->len ||
+                          (added < tuples->len &&
+                           tuple_at(tuples, added)->due_ns < tuple_at(earlier, kept)->due_ns);
+        const OrcaTuple *tuple = is_new ? tuple_at(tuples, added) : tuple_at(earlier, kept);
+
+        g_byte_array_append(merged, (const guint8 *)tuple, tuple->length);
+        if (field != NULL)
+            tuple_at(merged, merged->len - tuple->length)->key = orca_tuple_hash(tuple, field);
+        *(is_new ? &added : &kept) += tuple->length;
+    }
+}
+
 static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray *const *all_inputs)
 {
     const OrcaGraph *graph = vertex->job->graph;
@@ -54,13 +85,14 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
     FlowModelConfig config = flow_model_config(vertex, 0, 1);
     FlowModel *model = flow_model_open(&config);
 
+    flow_model_restore(model, 0, vertex->state);
     for (uint32_t port = 0; port < inputs->len; port++) {
         GByteArray *tuples = g_ptr_array_index(inputs, port);
         double most_bytes = MOST_BYTES / MAX(1, vertex->spec->selectivity);
         guint length = 0;
 
         while (length < tuples->len && length < most_bytes)
-            length += ((const OrcaTuple *)(const void *)(tuples->data + length))->length;
+            length += tuple_at(tuples, length)->length;
         g_byte_array_set_size(tuples, length);
         flow_model_process(model, port, tuples, (GByteArray **)outputs->pdata);
     }
@@ -70,12 +102,11 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
         const OrcaEdge *edge = &graph->edges[vertex->spec->first_edge + index];
         const GByteArray *tuples = g_ptr_array_index(outputs, edge->from_port);
         if (all_inputs[edge->to] != NULL && tuples->len > 0)
-            g_byte_array_append(g_ptr_array_index(all_inputs[edge->to], edge->to_port),
-                                tuples->data, tuples->len);
+            deliver(&graph->vertices[edge->to], edge->to_port, all_inputs[edge->to], tuples);
     }
 }
 
-GByteArray *flow_examples(FlowVertex *wanted)
+static GByteArray *make_examples(FlowVertex *wanted, double count)
 {
     FlowJob *job = wanted->job;
     const OrcaGraph *graph = job->graph;
@@ -99,7 +130,7 @@ GByteArray *flow_examples(FlowVertex *wanted)
         if (inputs[index] == NULL)
             continue;
         if (vertex->spec->feed != NULL && all_per_s > 0)
-            read_log(vertex, ceil(EXAMPLE_COUNT * (vertex->spec->rate_per_s / all_per_s)),
+            read_log(vertex, ceil(count * (vertex->spec->rate_per_s / all_per_s)),
                      g_ptr_array_index(inputs[index], 0));
         if (index < last) {
             run_operator(vertex, inputs[index], inputs);
@@ -108,8 +139,84 @@ GByteArray *flow_examples(FlowVertex *wanted)
     }
 
     g_autoptr(GPtrArray) found = inputs[last];
-    GByteArray *tuples = g_ptr_array_index(found, 0);
-    return tuples->len > 0 ? g_ptr_array_steal_index(found, 0) : NULL;
+    return g_ptr_array_steal_index(found, 0);
+}
+
+GByteArray *flow_examples(FlowVertex *wanted)
+{
+    GByteArray *tuples = make_examples(wanted, EXAMPLE_COUNT);
+
+    if (flow_count_tuples(tuples) * SPARSE < EXAMPLE_COUNT) {
+        g_byte_array_unref(tuples);
+        tuples = make_examples(wanted, EXAMPLE_COUNT * SPARSE);
+    }
+    if (tuples->len == 0)
+        g_clear_pointer(&tuples, g_byte_array_unref);
+    return tuples;
+}
+
+static void forget_trials(FlowVertex *vertex)
+{
+    if (vertex->trials != NULL)
+        g_hash_table_remove_all(vertex->trials);
+    for (uint32_t replica = 0; replica < vertex->unit->slots->len; replica++) {
+        const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
+
+        if (pe != NULL && pe->tasks[vertex->task].model != NULL)
+            flow_model_forget_trial(pe->tasks[vertex->task].model);
+    }
+}
+
+/* One that passes on a share, whatever tuples hold, leaves what examples show as it is. */
+void flow_examples_follow(FlowVertex *vertex, FlowModel *model)
+{
+    FlowJob *job = vertex->job;
+
+    if (!vertex->selects && vertex->spec->output_count < 2)
+        return;
+
+    g_autoptr(GBytes) before = vertex->state != NULL ? vertex->state : g_bytes_new(NULL, 0);
+    vertex->state = flow_model_state(model);
+    if (g_bytes_equal(before, vertex->state))
+        return;
+    flow_forget_keys(job->region);
+    while (++vertex < job->vertices + job->graph->vertex_count)
+        forget_trials(vertex);
+}
+
+/* Why its examples may not stand for all of its input; NULL if they do. */
+static const char *doubt_of(const FlowVertex *vertex)
+{
+    if (vertex->behind_import)
+        return "some of its input is imported";
+    if (vertex->drifts)
+        return "what it passes on changes with time";
+    if (vertex->behind_sources && !flow_job_is_steady(vertex->job))
+        return "the mix of its sources changes";
+    if (vertex->window.input_period_ns > 0 && !flow_job_is_steady(vertex->job))
+        return "the windows before it change with the load";
+    return NULL;
+}
+
+void flow_examples_warn(FlowJob *job)
+{
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        const FlowVertex *vertex = &job->vertices[index];
+
+        if ((!vertex->selects && vertex->window.key_gaps == NULL) || vertex->rate == 0)
+            continue;
+        if (vertex->lacks_examples)
+            flow_warn(
+                job->engine, "flow_no_examples",
+                "The flow engine cannot tell what the tuples hold that reach '%s', so it took "
+                "the declared selectivity. Use the tuple engine if that is not right.",
+                vertex->spec->name);
+        else if (doubt_of(vertex) != NULL)
+            flow_warn(job->engine, "flow_no_examples",
+                      "The flow engine took one sample of tuples for all that reach '%s', but %s. "
+                      "Check with the tuple engine.",
+                      vertex->spec->name, doubt_of(vertex));
+    }
 }
 
 static GByteArray *examples_for_model(void *owner)
@@ -117,25 +224,64 @@ static GByteArray *examples_for_model(void *owner)
     FlowVertex *vertex = owner;
     GByteArray *tuples = flow_examples(vertex);
 
-    if (tuples == NULL)
-        flow_warn(vertex->job->engine, "flow_no_examples",
-                  "The flow engine cannot tell what the tuples hold that reach '%s', so it took "
-                  "the declared selectivity. Use the tuple engine if that is not right.",
-                  vertex->spec->name);
+    vertex->selects = TRUE;
+    vertex->lacks_examples = tuples == NULL;
     return tuples;
 }
 
-static double distinct_keys(void *owner, double tuples)
+static double distinct_keys(void *owner, double tuples, double in_per_s, gboolean by_key)
 {
-    FlowVertex *vertex = owner;
+    return flow_window_keys(owner, tuples, in_per_s, by_key);
+}
 
-    vertex->asked_tuples = tuples;
-    return flow_keys_distinct(&vertex->keys, tuples);
+static void note_drift(void *owner)
+{
+    ((FlowVertex *)owner)->drifts = TRUE;
+}
+
+static GByteArray *note_selection(void *owner)
+{
+    ((FlowVertex *)owner)->selects = TRUE;
+    return NULL;
+}
+
+static double note_window(void *owner, double tuples, double in_per_s, gboolean by_key)
+{
+    FlowWindow *window = &((FlowVertex *)owner)->window;
+
+    window->by_key = by_key;
+    window->mean_tuples = by_key ? tuples : 0;
+    window->length_ns = llround(MIN(tuples / in_per_s * NS_PER_S, (double)NEVER_NS / 4));
+    return MIN(tuples, 1);
+}
+
+/* Asks a model of its own, at the mean rate or, where that is not known, at a high one. */
+int64_t flow_probe_model(FlowVertex *vertex)
+{
+    static const FlowModelHooks hooks = {note_selection, note_window, note_drift};
+    const double high_per_s = 1e6;
+
+    if (!flow_kind_has_model(vertex->spec->kind))
+        return 0;
+
+    FlowModelConfig config = flow_model_config(vertex, 0, 1);
+    config.hooks = &hooks;
+
+    FlowModel *model = flow_model_open(&config);
+    const OrcaFlow *answer = flow_model_ask(
+        model, vertex->spec->rate_per_s > 0 ? vertex->spec->rate_per_s : high_per_s, 0);
+    int64_t delay_ns = llround(MIN(answer->delay_s * NS_PER_S, (double)NEVER_NS / 4));
+
+    vertex->aggregates = answer->aggregates;
+    vertex->window.period_ns = answer->aggregates ? CLAMP(answer->period_ns, 0, NEVER_NS / 4) : 0;
+    flow_model_free(model);
+    g_hash_table_remove_all(vertex->trials);
+    return delay_ns;
 }
 
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism)
 {
-    static const FlowModelHooks hooks = {examples_for_model, distinct_keys};
+    static const FlowModelHooks hooks = {examples_for_model, distinct_keys, note_drift};
     const FlowEngine *engine = vertex->job->engine;
 
     if (vertex->trials == NULL)

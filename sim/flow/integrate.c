@@ -6,31 +6,36 @@
 /* A level this close to its goal, as a share of the way there, has reached it. */
 #define ARRIVAL_TOLERANCE 1e-9
 
-/* The level at which a stage's rate or its senders' next changes; NAN if there is none. */
-static double goal_of(const FlowStage *stage)
+/* The level at which a queue that grows or shrinks changes its own rate or its senders'; NAN if
+ * there is none. */
+static double goal_of(double level, double growth, double room)
 {
     const double over_full = 1 + 1e-9;
 
-    if (stage->growth < 0)
-        return stage->level > stage->room * over_full ? stage->room : 0;
-    if (stage->growth == 0 || stage->room == INFINITY)
+    if (growth < 0)
+        return level > room * over_full ? room : 0;
+    if (growth == 0 || room == INFINITY)
         return NAN;
 
     /* A full queue grows only if its rates were not found exactly. */
-    return stage->level * over_full < stage->room ? stage->room : stage->level * 1.1;
+    return level * over_full < room ? room : level * 1.1;
+}
+
+static double time_to_goal_s(double level, double growth, double room)
+{
+    return growth != 0 ? (goal_of(level, growth, room) - level) / growth : NAN;
 }
 
 static double *credit_of(const FlowStage *stage, uint32_t replica)
 {
     const FlowSlot *slot = flow_slot(stage->head->unit, replica);
 
-    return slot->pe == NULL && slot->routed ? &g_array_index(stage->head->credits, double, replica)
-                                            : NULL;
+    return slot->pe == NULL && slot->routed ? &flow_queue(stage->head, replica)->credit : NULL;
 }
 
 static double sent_to(const FlowStage *stage, uint32_t replica)
 {
-    return stage->sent * g_array_index(stage->head->shares, double, replica);
+    return stage->sent * flow_queue(stage->head, replica)->share;
 }
 
 static gboolean feeds_dead_replica(const FlowStage *stage)
@@ -43,11 +48,15 @@ double flow_next_change_s(const FlowRegion *region)
     double soonest_s = INFINITY;
 
     FOR_EACH (FlowStage, stage, region->stages) {
-        if (stage->growth != 0) {
-            double wait_s = (goal_of(stage) - stage->level) / stage->growth;
-            if (wait_s < soonest_s)
-                soonest_s = wait_s;
+        if (stage->queued && stage->replica != ORCA_NO_INDEX) {
+            soonest_s = fmin(soonest_s, time_to_goal_s(stage->level, stage->growth, stage->room));
+        } else if (stage->queued) {
+            FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+                soonest_s =
+                    fmin(soonest_s, time_to_goal_s(*worker->level, worker->growth, stage->room));
         }
+        if (stage->rate > 0 && region->lossy)
+            soonest_s = MIN(soonest_s, flow_wan_reachable(stage) / stage->rate);
         for (uint32_t i = 0; feeds_dead_replica(stage) && i < stage->head->unit->parallelism; i++) {
             const double *credit = credit_of(stage, i);
             if (credit != NULL && sent_to(stage, i) > 0)
@@ -74,20 +83,36 @@ static gboolean spend_credits(const FlowStage *stage, double span_s)
     return spent;
 }
 
-static void integrate_level(FlowStage *stage, double span_s)
+static void integrate_level(double *level, double growth, double room, double span_s)
 {
-    double goal = goal_of(stage);
-    double step = stage->growth * span_s;
+    double goal = goal_of(*level, growth, room);
+    double step = growth * span_s;
 
-    if (fabs(goal - stage->level) <= fabs(step) * (1 + ARRIVAL_TOLERANCE))
-        stage->level = goal;
-    else
-        stage->level += step;
+    *level = fabs(goal - *level) <= fabs(step) * (1 + ARRIVAL_TOLERANCE) ? goal : *level + step;
 }
 
-/* Returns how many tuples have outlived their retention. */
-static double expire(FlowVertex *source, double now_s)
+static void integrate_levels(FlowStage *stage, double span_s)
 {
+    if (stage->replica != ORCA_NO_INDEX) {
+        integrate_level(&stage->level, stage->growth, stage->room, span_s);
+        return;
+    }
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        integrate_level(worker->level, worker->growth, stage->room, span_s);
+    flow_stage_add_up(stage);
+}
+
+void flow_shed_beyond(FlowStage *stage, double room)
+{
+    stage->head->job->engine->stats->books.shed += MAX(0, stage->level - room);
+    stage->level = MIN(stage->level, room);
+}
+
+double flow_expire(FlowVertex *source, double now_s)
+{
+    if (source->spec->feed->retention_ns == NEVER_NS)
+        return 0;
+
     int64_t now_ns = llround(now_s * NS_PER_S);
     int64_t cut_ns = now_ns - source->spec->feed->retention_ns;
     double lost = 0;
@@ -165,16 +190,17 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
             link->wan_stream->tuples += link->rate * span_s;
             link->wan_stream->bytes += link->rate * span_s * link->use.stage->head->bytes;
         }
-        stage->entered += stage->inflow * span_s;
+        stage->entered += stage->sent * span_s;
         stage->unsampled += stage->inflow * span_s;
-        if (stage->growth != 0)
-            integrate_level(stage, span_s);
+        if (stage->queued)
+            integrate_levels(stage, span_s);
         if (feeds_dead_replica(stage))
             rewire |= spend_credits(stage, span_s);
+        rewire |= stage->rate > 0 && region->lossy && flow_wan_reachable(stage) == 0;
     }
     FOR_EACH (FlowVertex, source, region->sources) {
-        if (region->queued && source->spec->feed->retention_ns != NEVER_NS)
-            expired += expire(source, from_s + span_s);
+        if (region->queued)
+            expired += flow_expire(source, from_s + span_s);
     }
     stats->books.lost += expired;
     if (expired > 0 || region->per_s.shed + region->per_s.lost > rounding_per_s)
@@ -185,5 +211,6 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
 
     flow_age(region, from_s + span_s, FLOW_SPAN_END);
     add_latencies(region, (FlowSpan){from_s, span_s});
+    flow_note_doubts(region, span_s);
     return rewire;
 }

@@ -73,9 +73,9 @@ static void open_queue(FlowVertex *vertex)
     vertex->stage_count = 1;
     vertex->stages = g_new(FlowStage, 1);
     flow_stage_init(vertex->stages, vertex, ORCA_NO_INDEX);
-    vertex->shares = g_array_new(FALSE, TRUE, sizeof(double));
-    vertex->credits = g_array_new(FALSE, TRUE, sizeof(double));
-    g_array_set_size(vertex->credits, vertex->unit->parallelism);
+    vertex->stages->room = vertex->spec->queue;
+    vertex->queues = g_array_new(FALSE, TRUE, sizeof(FlowQueue));
+    g_array_set_size(vertex->queues, vertex->unit->parallelism);
 }
 
 static void open_vertex(FlowJob *job, uint32_t index, uint32_t task, const OrcaCommand *command)
@@ -143,6 +143,7 @@ FlowJob *flow_job_new(FlowEngine *engine, FlowSite *site, const OrcaCommand *com
         if (!graph->edges[index].direct)
             open_queue(&job->vertices[graph->edges[index].to]);
     }
+    flow_windows_open(job);
     flow_region_add(job);
     return job;
 }
@@ -152,9 +153,10 @@ static void close_vertex(FlowVertex *vertex)
     for (uint32_t i = 0; i < vertex->stage_count; i++)
         flow_stage_clear(&vertex->stages[i]);
     g_clear_pointer(&vertex->connections, g_array_unref);
-    g_clear_pointer(&vertex->shares, g_array_unref);
-    g_clear_pointer(&vertex->credits, g_array_unref);
+    g_clear_pointer(&vertex->queues, g_array_unref);
     g_clear_pointer(&vertex->trials, g_hash_table_unref);
+    g_clear_pointer(&vertex->state, g_bytes_unref);
+    flow_window_clear(&vertex->window);
     g_free(vertex->stages);
     g_free(vertex->selectivity);
     g_free(vertex->port_shares);
@@ -178,6 +180,7 @@ void flow_job_free(FlowJob *job)
     flow_checkpoint_end(job);
     FOR_EACH (FlowJob, other, job->region->jobs)
         forget_imports(job, other);
+    flow_forget_keys(job->region);
     flow_region_remove(job);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++)
         close_vertex(&job->vertices[index]);
@@ -197,14 +200,12 @@ static void resize(FlowJob *job, uint32_t index, uint32_t parallelism)
 
     unit->parallelism = parallelism;
     g_array_set_size(unit->slots, MAX(unit->slots->len, parallelism));
-    for (uint32_t replica = 0; replica < unit->slots->len; replica++)
-        flow_slot(unit, replica)->retired = TRUE;
     for (uint32_t task = 0; task < spec->vertex_count; task++) {
         FlowVertex *vertex = &job->vertices[spec->vertices[task]];
         if (vertex->spec->feed != NULL)
             repartition_log(vertex);
-        else if (vertex->credits != NULL)
-            g_array_set_size(vertex->credits, unit->slots->len);
+        else if (vertex->queues != NULL)
+            g_array_set_size(vertex->queues, unit->slots->len);
     }
 }
 
@@ -219,12 +220,13 @@ void flow_job_route(FlowJob *job, const OrcaCommand *command)
         flow_slot(unit, replica)->routed = command->peers[replica].phase == ORCA_PHASE_RUNNING;
 }
 
-/* Other keys may reach its operators from now on. */
-static void forget_keys(FlowRegion *region)
+void flow_forget_keys(FlowRegion *region)
 {
     FOR_EACH (FlowJob, job, region->jobs) {
-        for (uint32_t index = 0; index < job->graph->vertex_count; index++)
+        for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
             g_clear_pointer(&job->vertices[index].group_shares, g_free);
+            job->vertices[index].window.earlier = NULL;
+        }
     }
 }
 
@@ -237,7 +239,7 @@ void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy
 
     flow_region_merge(exporter->job->region, importer->job->region);
     g_array_append_val(exporter->connections, connection);
-    forget_keys(exporter->job->region);
+    flow_forget_keys(exporter->job->region);
 }
 
 void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
@@ -248,10 +250,23 @@ void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer)
 
         if (connection->importer != importer)
             continue;
-        g_ptr_array_remove(exporter->job->engine->wan_streams, connection->wan_stream);
+        if (connection->wan_stream != NULL)
+            flow_wan_stream_close(connection->wan_stream);
         g_array_remove_index(exporter->connections, i);
     }
-    forget_keys(exporter->job->region);
+    flow_forget_keys(exporter->job->region);
+}
+
+gboolean flow_job_is_steady(const FlowJob *job)
+{
+    for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
+        const FlowVertex *vertex = &job->vertices[index];
+        const OrcaFeed *feed = vertex->spec->feed;
+
+        if (feed != NULL && (feed->trace != NULL || vertex->spikes != NULL || feed->counted))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 double flow_job_offered(const FlowJob *job)

@@ -1,11 +1,7 @@
 /* How the tuples that reach a keyed operator spread over its key groups. */
 #include <math.h>
 
-#include "orca/pe/layout.h"
 #include "sim/flow/state.h"
-
-/* The examples hold nearly all of so many keys. */
-#define FEW_KEYS 5000
 
 static double expected_distinct(double keys, double share_each, double tuples)
 {
@@ -53,22 +49,19 @@ double flow_keys_distinct(const Keys *keys, double tuples)
     return tuples;
 }
 
-/* Counts the keys of example tuples. FALSE if there are none. */
-static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *shares, Keys *keys)
+/* Counts the keys of example tuples. Returns how many tuples there were. */
+static double count_example_keys(FlowVertex *origin, uint32_t groups, double *shares, Keys *keys)
 {
     g_autoptr(GByteArray) tuples = flow_examples(origin);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
-    const OrcaField *field = orca_schema_find(origin->spec->inputs, origin->spec->key_field);
     uint32_t stride = keys_stride(groups);
     double count = 0;
 
     if (tuples == NULL)
-        return FALSE;
+        return 0;
     memset(shares, 0, groups * sizeof *shares);
     for (guint at = 0; at < tuples->len; count++) {
         OrcaTuple *tuple = (OrcaTuple *)(void *)(tuples->data + at);
-        if (field != NULL)
-            tuple->key = orca_tuple_hash(tuple, field);
         shares[keys_group(tuple->key, groups, stride)]++;
         g_hash_table_add(seen, &tuple->key);
         at += tuple->length;
@@ -79,7 +72,7 @@ static gboolean count_example_keys(FlowVertex *origin, uint32_t groups, double *
     *keys = (Keys){KEYS_UNIFORM, g_hash_table_size(seen), 0};
     if ((double)keys->count == count)
         *keys = (Keys){KEYS_SERIAL, 0, 0};
-    return TRUE;
+    return count;
 }
 
 static gboolean has_keys_in_its_tuples(const FlowVertex *origin)
@@ -127,11 +120,11 @@ static void add_chances(const Keys *keys, double tuples, uint32_t groups, double
 /* A key has one result for each window that it is in, however often it came. */
 static Keys find_result_keys(FlowVertex *origin, uint32_t groups, double *shares)
 {
-    double tuples = origin->window_tuples;
+    double tuples = origin->window.mean_tuples;
     Keys keys = tuples > 0 ? origin->keys : (Keys){KEYS_UNIFORM, 1, 0};
 
     if (tuples > 0 && keys.kind == KEYS_UNIFORM && origin->spec->key_field != NULL &&
-        count_example_keys(origin, groups, shares, &keys)) {
+        count_example_keys(origin, groups, shares, &keys) > 0) {
         double each = MAX(1, (double)keys.count / groups);
         for (uint32_t group = 0; group < groups; group++)
             shares[group] = expected_distinct(each, shares[group] / each, tuples);
@@ -144,24 +137,6 @@ static Keys find_result_keys(FlowVertex *origin, uint32_t groups, double *shares
     }
     normalize(shares, groups);
     return keys;
-}
-
-/* Asks a model of its own, at the mean rate or, where that is not known, at a high one. */
-static void find_window(FlowVertex *vertex)
-{
-    const double high_per_s = 1e6;
-
-    if (!vertex->spec->keyed || !flow_kind_has_model(vertex->spec->kind))
-        return;
-
-    FlowModelConfig config = flow_model_config(vertex, 0, 1);
-    FlowModel *model = flow_model_open(&config);
-    double per_s = vertex->spec->rate_per_s > 0 ? vertex->spec->rate_per_s : high_per_s;
-
-    vertex->asked_tuples = 0;
-    vertex->aggregates = flow_model_ask(model, per_s, 0)->aggregates;
-    vertex->window_tuples = vertex->asked_tuples;
-    flow_model_free(model);
 }
 
 static gboolean is_in(const FlowStage *stage, const FlowVertex *vertex)
@@ -177,9 +152,9 @@ static Keys find_keys(FlowVertex *origin, const FlowStage *asking, uint32_t grou
 {
     Keys keys = {KEYS_SERIAL, 0, 0};
 
-    if (origin->aggregates && !is_in(asking, origin))
+    if (origin->aggregates && origin->spec->keyed && !is_in(asking, origin))
         return find_result_keys(origin, groups, shares);
-    if (has_keys_in_its_tuples(origin) && count_example_keys(origin, groups, shares, &keys))
+    if (has_keys_in_its_tuples(origin) && count_example_keys(origin, groups, shares, &keys) > 0)
         return keys;
     if (origin->spec->key_field != NULL)
         flow_warn(origin->job->engine, "flow_no_examples",
@@ -198,7 +173,8 @@ static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
     FlowVertex *origin = stage->feeds->len == 0 ? stage->head : NULL;
 
     FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-        if (part->vertex->spec->key_field != NULL || (part->vertex->aggregates && stage != asking))
+        if (part->vertex->spec->key_field != NULL ||
+            (part->vertex->aggregates && part->vertex->spec->keyed && stage != asking))
             origin = part->vertex;
         if (origin != NULL && stage == asking)
             break;
@@ -208,9 +184,17 @@ static FlowVertex *origin_in(const FlowStage *stage, const FlowStage *asking)
 
 static double mean_rate(const FlowLink *link)
 {
-    const FlowVertex *from = link->use.stage->head;
+    const FlowStage *stage = link->use.stage;
+    double per_s = 1e-9;
 
-    return (from->spec->rate_per_s * from->spec->selectivity + 1e-9) / from->stage_count;
+    FOR_EACH_VALUE (FlowOutlet, outlet, stage->outlets) {
+        const FlowVertex *from = g_array_index(stage->parts, FlowPart, outlet->part).vertex;
+
+        if (outlet->link == link)
+            per_s +=
+                from->spec->rate_per_s * orca_port_gain(from->spec, outlet->port, outlet->port);
+    }
+    return per_s / stage->head->stage_count;
 }
 
 /* Leaves in each stage's `scratch` the share of the asking stage's input that came through it. */
@@ -231,23 +215,38 @@ static void trace_back(const FlowRegion *region, FlowStage *asking)
     }
 }
 
-/* An operator with several ports may send only some of the keys this way. Then the examples that
- * get here tell more than their sources do. It needs trace_back()'s marks. */
-static gboolean is_behind_a_split(const FlowRegion *region, const FlowStage *asking)
+/* It needs trace_back()'s marks. */
+static gboolean is_behind_selection(const FlowRegion *region, const FlowStage *asking)
 {
-    gboolean found = FALSE;
+    gboolean found = asking->head->behind_selection;
 
     FOR_EACH (FlowStage, stage, region->stages) {
-        if (stage->scratch == 0 || stage == asking)
+        if (stage->scratch == 0 || stage->head->job == asking->head->job)
             continue;
-        FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-            if (part->vertex->aggregates || part->vertex->spec->key_field != NULL ||
-                stage->head->job != asking->head->job)
-                return FALSE;
-            found |= part->vertex->spec->output_count > 1;
-        }
+        FOR_EACH_VALUE (FlowPart, part, stage->parts)
+            found |= part->vertex->behind_selection;
     }
     return found;
+}
+
+/* Only some keys may get this far. The examples count if they differ from what the sources let
+ * expect by more than chance does, in Pearson's test. */
+static void correct_by_examples(FlowVertex *vertex, uint32_t groups)
+{
+    const double deviations = 5;
+    g_autofree double *shares = g_new0(double, groups);
+    Keys keys;
+    double count = vertex->behind_import ? 0 : count_example_keys(vertex, groups, shares, &keys);
+    double misfit = 0;
+
+    vertex->keys_guessed = count == 0;
+    for (uint32_t group = 0; count > 0 && group < groups; group++) {
+        double expected = vertex->group_shares[group];
+
+        misfit += count * pow(shares[group] - expected, 2) / MAX(expected, 1 / count);
+    }
+    if (misfit > groups + deviations * sqrt(2.0 * groups))
+        memcpy(vertex->group_shares, shares, groups * sizeof *shares);
 }
 
 void flow_keys_trace(FlowRegion *region, FlowStage *asking)
@@ -279,12 +278,13 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking)
 
     for (uint32_t group = 0; group < groups; group++)
         vertex->group_shares[group] = sum > 0 ? vertex->group_shares[group] / sum : 1.0 / groups;
-    if (vertex->keys.kind != KEYS_SERIAL && is_behind_a_split(region, asking) &&
-        count_example_keys(vertex, groups, vertex->group_shares, &keys) &&
-        vertex->keys.kind == KEYS_UNIFORM && keys.count <= FEW_KEYS && keys.kind == KEYS_UNIFORM)
-        vertex->keys = keys;
+    vertex->keys_guessed = FALSE;
+    if (vertex->spec->keyed && vertex->keys.kind != KEYS_SERIAL &&
+        vertex->spec->key_field == NULL && is_behind_selection(region, asking))
+        correct_by_examples(vertex, groups);
     FOR_EACH_VALUE (FlowPart, part, asking->parts) {
         part->vertex->keys = vertex->keys;
-        find_window(part->vertex);
+        if (part->vertex->aggregates)
+            flow_window_trace(part->vertex);
     }
 }

@@ -88,7 +88,7 @@ static void read_time(const FlowVertex *vertex, const FlowTask *task, Instant *i
     raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + most_s));
 }
 
-static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean queued, double lead,
+static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean queued,
                           Instant *instant, OrcaSample *sample)
 {
     double *values = sample->values;
@@ -98,11 +98,11 @@ static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean que
     double fresh = in - task->seen_in;
 
     if (queued || task->seen_in == 0)
-        task->residue = task->drift - task->lead - wanted;
+        task->residue = task->drift - wanted;
     else
         task->residue *= task->per_s.in > 0 || vertex->drift != 0 ? FADE : 0;
 
-    double drift = wanted + task->residue + lead;
+    double drift = wanted + task->residue;
     if (task->busy_each_s > 0) {
         double variance = vertex->time_variance * fresh;
         double noise =
@@ -111,7 +111,6 @@ static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean que
         read_time(vertex, task, instant, task->busy_drift_s, sample);
     }
     task->drift = drift;
-    task->lead = lead;
     task->seen_in = in;
 
     raise_to(&values[ORCA_TUPLES_IN], whole(in + drift));
@@ -121,15 +120,6 @@ static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean que
     raise_to(&values[ORCA_BYTES_OUT], whole(values[ORCA_TUPLES_OUT] * vertex->bytes));
     values[ORCA_BLOCKED_S] = task->total.blocked_s + task->per_s.blocked_s * instant->ahead_s;
     values[ORCA_FINAL_PUNCTUATIONS] = vertex->finished ? vertex->spec->input_count : 0;
-}
-
-/* A stage moves at the pace of its slowest replica. A faster one works ahead into the level. */
-static double lead_of(const FlowStage *stage, const FlowTask *task, int64_t since_ns)
-{
-    if (stage == NULL || stage->level == 0 || stage->replica != ORCA_NO_INDEX)
-        return 0;
-    return MIN(stage->level * task->share,
-               task->lead + task->spare_per_s * ns_to_seconds(since_ns));
 }
 
 static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
@@ -148,9 +138,10 @@ static void read_log(const FlowVertex *source, FlowStage *stage, FlowTask *task,
 }
 
 /* A queue that chance builds is seen at one instant, where its length is about geometric. */
-static double queue_length(const FlowStage *stage, const FlowTask *task, Instant *instant)
+static double queue_length(const FlowStage *stage, uint32_t replica, const FlowTask *task,
+                           Instant *instant)
 {
-    double length = MAX(0, stage->level * task->held - task->lead);
+    double length = flow_queue(stage->head, replica)->level;
 
     if (task->mean_queue > 0.01) {
         double load = MIN(1, task->per_s.busy_s);
@@ -227,7 +218,7 @@ static void read_own(const FlowVertex *vertex, FlowTask *task, const Instant *in
     if (task->port_totals != NULL)
         read_ports(vertex, task, instant, sample);
     if (task->model != NULL && flow_model_has_metrics(task->model)) {
-        flow_model_ask(task->model, task->per_s.in, sample->values[ORCA_TUPLES_IN]);
+        flow_model_ask(task->model, flow_model_rate(vertex, task), sample->values[ORCA_TUPLES_IN]);
         flow_model_read(task->model, task->readings);
     }
     sample->reading_count = task->readings->len;
@@ -254,11 +245,11 @@ static double sample_vertex(const FlowVertex *vertex, Instant *instant)
 
         task->residue -= noise * task->share;
         read_counters(vertex, task, stage != NULL && (stage->queued || stage->rate < stage->inflow),
-                      lead_of(stage, task, instant->now_ns - sample->sampled_ns), instant, sample);
+                      instant, sample);
         if (spec->feed != NULL)
             read_log(vertex, stage, task, instant, sample);
         else if (stage != NULL)
-            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, task, instant);
+            sample->values[ORCA_QUEUE_SIZE] = queue_length(stage, replica, task, instant);
         if (spec->kind->role == ORCA_ROLE_SINK)
             read_latency(vertex, task, instant, sample);
         if (task->readings != NULL)

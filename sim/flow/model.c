@@ -4,6 +4,10 @@
 #include "orca/model/state_blob.h"
 #include "sim/flow/operator_host.h"
 
+/* A share drifts if the two halves of the examples differ by more than both of these. */
+#define DEVIATIONS 4
+#define MOST_DRIFT 0.1
+
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind)
 {
     return kind->size >= offsetof(OrcaOperatorKind, flow_metrics) + sizeof kind->flow_metrics &&
@@ -25,22 +29,31 @@ GHashTable *flow_trials_new(void)
                                  g_free);
 }
 
-void flow_model_process(FlowModel *model, uint32_t port, const GByteArray *tuples,
-                        GByteArray **outputs)
+static void process_some(FlowModel *model, uint32_t port, const GByteArray *tuples, guint *at,
+                         guint most)
 {
     const OrcaOperatorKind *kind = model->config.vertex->kind;
 
     model->port = port;
-    model->outputs = outputs;
-    for (guint at = 0; at < tuples->len && kind->process != NULL && model->failure == NULL;) {
-        const OrcaTuple *tuple = (const OrcaTuple *)(const void *)(tuples->data + at);
+    for (; most > 0 && *at < tuples->len && kind->process != NULL && model->failure == NULL;
+         most--) {
+        const OrcaTuple *tuple = (const OrcaTuple *)(const void *)(tuples->data + *at);
         kind->process(&model->op, port, tuple);
-        at += tuple->length;
+        *at += tuple->length;
     }
+}
+
+void flow_model_process(FlowModel *model, uint32_t port, const GByteArray *tuples,
+                        GByteArray **outputs)
+{
+    guint at = 0;
+
+    model->outputs = outputs;
+    process_some(model, port, tuples, &at, G_MAXUINT);
     model->outputs = NULL;
 }
 
-static double count_tuples(const GByteArray *tuples)
+double flow_count_tuples(const GByteArray *tuples)
 {
     double count = 0;
 
@@ -62,14 +75,23 @@ static double *run_trial(const FlowModel *model, GBytes *state)
     }
 
     FlowModel *copy = flow_model_open(&model->config);
-    double count = count_tuples(examples);
+    double count = flow_count_tuples(examples);
+    guint at = 0;
 
     flow_model_restore(copy, 0, state);
     copy->counts = shares;
-    flow_model_process(copy, 0, examples, NULL);
+    process_some(copy, 0, examples, &at, (guint)(count / 2));
+
+    g_autofree double *early = g_memdup2(shares, (model->info.outputs + 1) * sizeof *shares);
+    process_some(copy, 0, examples, &at, G_MAXUINT);
     flow_model_free(copy);
-    for (uint32_t i = 0; i <= model->info.outputs; i++)
+    for (uint32_t i = 0; i <= model->info.outputs; i++) {
+        double change = fabs(shares[i] - 2 * early[i]);
+
+        if (change > MAX(DEVIATIONS * sqrt(shares[i]), MOST_DRIFT * shares[i]))
+            model->config.hooks->drifts(model->config.owner);
         shares[i] /= count;
+    }
     return shares;
 }
 
@@ -79,10 +101,8 @@ static bool try_examples(OrcaOperator *op, OrcaFlow *flow)
     uint32_t outputs = model->info.outputs;
 
     if (model->trial == NULL) {
-        GByteArray *saved = g_byte_array_new();
-        flow_model_save(model, 0, saved);
+        g_autoptr(GBytes) state = flow_model_state(model);
 
-        g_autoptr(GBytes) state = g_byte_array_free_to_bytes(saved);
         if (!g_hash_table_contains(model->config.trials, state))
             g_hash_table_insert(model->config.trials, g_bytes_ref(state), run_trial(model, state));
         model->trial = g_hash_table_lookup(model->config.trials, state);
@@ -96,10 +116,18 @@ static bool try_examples(OrcaOperator *op, OrcaFlow *flow)
 
 static double distinct_keys(OrcaOperator *op, double tuples)
 {
-    const FlowModelConfig *config = &((FlowModel *)op)->config;
-    double replicas = config->parallelism;
+    const FlowModel *model = (FlowModel *)op;
 
-    return config->hooks->distinct_keys(config->owner, tuples * replicas) / replicas;
+    return model->config.hooks->distinct_keys(model->config.owner, tuples, model->flow.in_per_s,
+                                              TRUE);
+}
+
+static double any_input(OrcaOperator *op, double tuples)
+{
+    const FlowModel *model = (FlowModel *)op;
+
+    return model->config.hooks->distinct_keys(model->config.owner, tuples, model->flow.in_per_s,
+                                              FALSE);
 }
 
 FlowModel *flow_model_open(const FlowModelConfig *config)
@@ -121,6 +149,7 @@ FlowModel *flow_model_open(const FlowModelConfig *config)
         .size = sizeof(OrcaFlow),
         .try_examples = try_examples,
         .distinct_keys = distinct_keys,
+        .any_input = any_input,
         .selectivity = g_new0(double, vertex->output_count + 1),
     };
     model->stream = draw_fork(draw_stream(config->seed, vertex->name, "own"), config->replica);
@@ -171,6 +200,7 @@ const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken)
     flow->shed_share = 0;
     flow->delay_s = 0;
     flow->aggregates = false;
+    flow->period_ns = 0;
     if (model->failure == NULL)
         model->config.vertex->kind->flow(&model->op, flow);
     check_answer(model);
@@ -180,6 +210,11 @@ const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken)
 const OrcaFlow *flow_model_answer(const FlowModel *model)
 {
     return &model->flow;
+}
+
+void flow_model_forget_trial(FlowModel *model)
+{
+    model->trial = NULL;
 }
 
 gboolean flow_model_control(FlowModel *model, const char *command, const char *argument)
@@ -198,6 +233,14 @@ void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *blob)
     model->tag = tag;
     model->config.vertex->kind->save(&model->op);
     model->blob = NULL;
+}
+
+GBytes *flow_model_state(FlowModel *model)
+{
+    GByteArray *saved = g_byte_array_new();
+
+    flow_model_save(model, 0, saved);
+    return g_byte_array_free_to_bytes(saved);
 }
 
 void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob)

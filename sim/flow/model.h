@@ -9,7 +9,10 @@ typedef struct FlowModel FlowModel;
 typedef struct {
     /* Its input tuples, back to back, or NULL if there is no telling what they hold. */
     GByteArray *(*examples)(void *owner);
-    double (*distinct_keys)(void *owner, double tuples);
+    /* Without `by_key`, all tuples count as one key. */
+    double (*distinct_keys)(void *owner, double tuples, double in_per_s, gboolean by_key);
+    /* The operator has treated early examples differently from late ones. */
+    void (*drifts)(void *owner);
 } FlowModelHooks;
 
 /* Pointers are borrowed for the model's life. */
@@ -28,6 +31,7 @@ typedef struct {
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind);
 gboolean flow_kind_models_metric(const OrcaOperatorKind *kind, const char *name);
 
+double flow_count_tuples(const GByteArray *tuples); /* that lie back to back */
 GHashTable *flow_trials_new(void);
 
 FlowModel *flow_model_open(const FlowModelConfig *config);
@@ -37,10 +41,14 @@ void flow_model_free(FlowModel *model);
 const OrcaFlow *flow_model_ask(FlowModel *model, double in_per_s, double taken);
 const OrcaFlow *flow_model_answer(const FlowModel *model);
 
+/* Call when its `trials` have been emptied. */
+void flow_model_forget_trial(FlowModel *model);
+
 gboolean flow_model_control(FlowModel *model, const char *command, const char *argument);
 
 /* Only shared state is kept: no tuple has gone into any other. `blob` may be NULL. */
 void flow_model_save(FlowModel *model, uint32_t tag, GByteArray *blob);
+GBytes *flow_model_state(FlowModel *model); /* with the tag 0 */
 void flow_model_restore(FlowModel *model, uint32_t tag, GBytes *blob);
 
 /* Those of its own metrics that it has a model of. */

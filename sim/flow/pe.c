@@ -82,6 +82,7 @@ static void open_task(FlowPe *pe, uint32_t index, GBytes *blob)
         FlowModelConfig config = flow_model_config(vertex, pe->replica, vertex->unit->parallelism);
         task->model = flow_model_open(&config);
         flow_model_restore(task->model, (uint32_t)(vertex - pe->job->vertices), blob);
+        flow_examples_follow(vertex, task->model);
     }
     if (task->port_totals != NULL || (task->model != NULL && flow_model_has_metrics(task->model)))
         task->readings = g_array_new(FALSE, FALSE, sizeof(OrcaReading));
@@ -134,7 +135,6 @@ void flow_pe_retire(FlowPe *pe)
     }
 
     g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(state);
-    slot_of(pe)->retired = TRUE;
     flow_report(pe, (OrcaInput){.kind = ORCA_INPUT_PE_RETIRED, .blob = blob});
     flow_pe_free(pe);
 }
@@ -150,13 +150,16 @@ void flow_pe_kill(FlowPe *pe)
     flow_region_touch(pe->job->region);
     for (uint32_t i = 0; !is_standby(pe) && i < pe->task_count; i++) {
         FlowVertex *vertex = vertex_of(pe, i);
-        if (vertex->credits == NULL)
+        if (vertex->queues == NULL)
             continue;
 
-        double held = pe->tasks[i].held;
-        double credit = vertex->spec->queue - held * vertex->stages->level;
-        vertex->dying_share += held;
-        g_array_index(vertex->credits, double, pe->replica) = credit > 1e-6 ? credit : 0;
+        FlowQueue *queue = flow_queue(vertex, pe->replica);
+        double lost = pe->running ? queue->level : 0;
+
+        pe->job->engine->stats->books.lost += lost;
+        queue->level -= lost;
+        queue->credit = vertex->spec->queue - lost > 1e-6 ? vertex->spec->queue - lost : 0;
+        flow_stage_add_up(vertex->stages);
     }
     flow_pe_free(pe);
 }
@@ -172,14 +175,15 @@ void flow_pe_crash(FlowPe *pe)
 
 void flow_pe_control(FlowPe *pe, const OrcaCommand *command)
 {
-    const FlowVertex *vertex = &pe->job->vertices[command->vertex];
+    FlowVertex *vertex = &pe->job->vertices[command->vertex];
     FlowTask *task = &pe->tasks[vertex->task];
     OrcaInput done = {.kind = ORCA_INPUT_CONTROL_DONE, .control = command->control};
 
     flow_region_touch(pe->job->region);
     if (task->model != NULL) {
-        flow_query_model(task);
+        flow_query_model(vertex, task);
         done.accepted = flow_model_control(task->model, command->name, command->text);
+        flow_examples_follow(vertex, task->model);
     } else if (vertex->spec->kind->control != NULL && pe->running) {
         flow_refuse(pe->job->engine, vertex->spec,
                     "has no flow model, so the flow engine cannot tell what the command '%s' "

@@ -9,24 +9,10 @@
 #define MOST_ROUNDS 200
 #define RATE_TOLERANCE 1e-10
 
-/* A level within this share of the room is full, and one beyond it is over-full. */
-#define FULL_TOLERANCE 1e-9
-
-/* How much the stage's queue can take in; INFINITY unless that holds its senders back. */
-static double intake(const FlowStage *stage)
-{
-    if (stage->closed || stage->level > stage->room * (1 + FULL_TOLERANCE))
-        return 0;
-    if (stage->level < stage->room * (1 - FULL_TOLERANCE) || stage->dead_share >= 1)
-        return INFINITY;
-    return stage->bound / (1 - stage->dead_share);
-}
-
 static void find_bound(FlowStage *stage)
 {
-    stage->bound = stage->capacity;
-    stage->second_bound = stage->capacity;
-    stage->tightest = NULL;
+    stage->bound = stage->second_bound = stage->aligning != NULL ? 0 : stage->capacity;
+    stage->tightest = stage->aligning;
     FOR_EACH (FlowUse, use, stage->uses) {
         if (use->allowed < stage->bound) {
             stage->second_bound = stage->bound;
@@ -43,7 +29,7 @@ static double demand(const FlowUse *use)
     const FlowStage *stage = use->stage;
     double bound = stage->tightest == use ? stage->second_bound : stage->bound;
 
-    return stage->level > 0 ? bound : MIN(bound, stage->inflow);
+    return fmin(bound, flow_stage_demand(stage));
 }
 
 /* Uses of other regions keep the demand that they last had. TRUE while the level still moves. */
@@ -76,7 +62,7 @@ static gboolean pass_backward(const FlowRegion *region)
     for (guint i = region->stages->len; i-- > 0;) {
         FlowStage *stage = g_ptr_array_index(region->stages, i);
         find_bound(stage);
-        stage->inlet.capacity = intake(stage);
+        stage->inlet.capacity = flow_stage_intake(stage);
         if (stage->inlet.capacity < INFINITY && stage->inlet.uses->len > 0)
             moving |= apply_limit(region, &stage->inlet);
     }
@@ -96,7 +82,7 @@ static double gather(FlowStage *stage)
     if (lossy == 0)
         return firm;
 
-    double spare = intake(stage) - firm;
+    double spare = flow_stage_intake(stage) - firm;
     double taken = CLAMP(spare, 0, lossy);
     FOR_EACH (FlowLink, link, stage->feeds) {
         if (link->lossy)
@@ -117,7 +103,7 @@ static gboolean pass_forward(const FlowRegion *region)
         else
             stage->sent = gather(stage);
         stage->inflow = stage->sent * (1 - stage->dead_share);
-        stage->rate = stage->level > 0 ? stage->bound : MIN(stage->bound, stage->inflow);
+        stage->rate = fmin(stage->bound, flow_stage_demand(stage));
         moving |= fabs(stage->rate - before) > RATE_TOLERANCE * before;
     }
     return moving;
@@ -133,11 +119,9 @@ void flow_find_rates(FlowRegion *region)
         FOR_EACH (FlowUse, use, stage->uses)
             use->allowed = INFINITY;
         flow_limit_restart(&stage->inlet);
-        stage->bound = stage->capacity;
-        stage->second_bound = stage->capacity;
-        stage->tightest = NULL;
+        find_bound(stage);
         stage->rate = 0;
-        limited |= intake(stage) < INFINITY;
+        limited |= flow_stage_intake(stage) < INFINITY;
     }
 
     pass_forward(region);
@@ -145,4 +129,6 @@ void flow_find_rates(FlowRegion *region)
         limited = pass_backward(region);
         limited |= pass_forward(region);
     }
+    FOR_EACH (FlowStage, stage, region->stages)
+        flow_stage_share_rate(stage);
 }

@@ -104,7 +104,7 @@ static void catch_up(FlowRegion *region)
     ORCA_CHECK(!region->stale);
     for (int changes = 0; left_s > 0; changes++) {
         double span_s = MIN(left_s, region->change_in_s);
-        gboolean credit_spent = flow_integrate(region, from_s, span_s);
+        gboolean blocked = flow_integrate(region, from_s, span_s);
 
         ORCA_CHECK(changes < MOST_CHANGES);
         from_s += span_s;
@@ -112,11 +112,11 @@ static void catch_up(FlowRegion *region)
         region->change_in_s -= span_s;
         if (region->queued && region->change_in_s > 0)
             region->change_in_s = fmin(region->change_in_s, flow_next_change_s(region));
-        if (credit_spent) {
+        if (blocked) {
             flow_unwire(region);
             rewire(region);
         }
-        if (credit_spent || region->change_in_s <= 0) {
+        if (blocked || region->change_in_s <= 0) {
             flow_solve(region);
             region->regime_ns = now_ns;
         }
@@ -131,10 +131,12 @@ static int64_t next_wake_ns(const FlowRegion *region)
 {
     int64_t now_ns = region->engine->now_ns;
     int64_t warmup_ns = region->engine->plan->setup->warmup_ns;
-    int64_t wake_ns = MIN(region->warm_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
+    int64_t wake_ns = MIN(region->rewire_ns, now_ns < warmup_ns ? warmup_ns : NEVER_NS);
 
     FOR_EACH (FlowVertex, source, region->sources)
         wake_ns = MIN(wake_ns, source->arrivals.end_ns);
+    if (region->queued && region->varies)
+        wake_ns = MIN(wake_ns, MAX(region->step_end_ns, now_ns + 1));
     if (region->queued) {
         int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
         wake_ns = MIN(wake_ns, now_ns + span_ns);
@@ -149,7 +151,7 @@ static void solve_now(FlowRegion *region)
     int64_t now_ns = region->engine->now_ns;
     gboolean was_queued = region->queued;
 
-    if (now_ns >= region->warm_ns)
+    if (now_ns >= region->rewire_ns)
         flow_region_touch(region);
     if (region->stale)
         rewire(region);
@@ -173,7 +175,8 @@ static gboolean needs_solving(const FlowRegion *region)
         if (source->arrivals.end_ns <= now_ns)
             return TRUE;
     }
-    return region->stale || region->invalidated || region->warm_ns <= now_ns;
+    return region->stale || region->invalidated || region->rewire_ns <= now_ns ||
+           (region->varies && region->step_end_ns <= now_ns);
 }
 
 /* Rates stand until the next change. Where a queue would grow when empty and drain when not,
@@ -227,7 +230,7 @@ void flow_region_add(FlowJob *job)
     region->engine = job->engine;
     region->clock_ns = job->engine->now_ns;
     region->solved_ns = -1;
-    region->warm_ns = NEVER_NS;
+    region->rewire_ns = NEVER_NS;
     region->stale = TRUE;
     region->jobs = g_ptr_array_new();
     region->stages = g_ptr_array_new();

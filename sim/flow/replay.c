@@ -35,9 +35,21 @@ static void count_replay(FlowEngine *engine, double tuples)
     engine->replayed += tuples;
 }
 
+/* What the log no longer has cannot be read again. */
+static void trim_log(FlowVertex *source, uint32_t replica)
+{
+    FlowEngine *engine = source->job->engine;
+
+    if (source->spec->feed->drops)
+        flow_shed_beyond(&source->stages[replica], 0);
+    engine->stats->books.lost += flow_expire(source, ns_to_seconds(engine->now_ns));
+}
+
 void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob)
 {
+    flow_arrivals_seek(&source->arrivals, source->job->engine->now_ns);
     count_replay(source->job->engine, seek(source, replica, blob));
+    trim_log(source, replica);
 }
 
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
@@ -56,17 +68,15 @@ void flow_replay_open(FlowVertex *source, const OrcaCommand *command)
     double fresh = MIN(backlog, arrived - counted);
     engine->stats->offered -= arrived - fresh;
     count_replay(engine, backlog - fresh);
+    for (uint32_t replica = 0; replica < source->stage_count; replica++)
+        trim_log(source, replica);
 }
 
 void flow_replay_empty_queues(FlowJob *job)
 {
     flow_region_touch(job->region);
     for (uint32_t index = 0; index < job->graph->vertex_count; index++) {
-        FlowStage *stage = job->vertices[index].stages;
-
-        if (job->vertices[index].credits == NULL)
-            continue;
-        job->engine->stats->books.lost += stage->level + stage->parked;
-        stage->level = stage->parked = 0;
+        if (job->vertices[index].queues != NULL)
+            job->engine->stats->books.lost += flow_stage_remove(job->vertices[index].stages, 1);
     }
 }

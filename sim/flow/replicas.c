@@ -4,95 +4,96 @@
 
 #include "sim/flow/state.h"
 
-static double *share_of(const FlowVertex *vertex, uint32_t replica)
+static void find_shares(FlowVertex *vertex, uint32_t parallelism)
 {
-    return &g_array_index(vertex->shares, double, replica);
-}
-
-static void find_shares(FlowVertex *vertex)
-{
-    uint32_t parallelism = vertex->unit->parallelism;
     uint32_t groups = vertex->spec->key_groups;
 
-    g_array_set_size(vertex->shares, parallelism);
-    for (uint32_t replica = 0; replica < parallelism; replica++)
-        *share_of(vertex, replica) = vertex->spec->keyed ? 0 : 1.0 / parallelism;
+    for (uint32_t replica = 0; replica < vertex->queues->len; replica++)
+        flow_queue(vertex, replica)->share =
+            vertex->spec->keyed || replica >= parallelism ? 0 : 1.0 / parallelism;
     if (!vertex->spec->keyed)
         return;
 
     ORCA_CHECK(vertex->group_shares != NULL);
+    if (vertex->keys_guessed && parallelism > 1)
+        flow_warn(vertex->job->engine, "flow_no_examples",
+                  "The flow engine cannot tell which keys are passed on to '%s', so it took all of "
+                  "them. Use the tuple engine if they fall unevenly on its replicas.",
+                  vertex->spec->name);
     for (uint32_t group = 0; group < groups; group++)
-        *share_of(vertex, orca_owner(group, groups, parallelism)) += vertex->group_shares[group];
+        flow_queue(vertex, orca_owner(group, groups, parallelism))->share +=
+            vertex->group_shares[group];
 }
 
-static void add_worker(FlowStage *stage, FlowPe *pe, double share)
+/* After a rescale, queued tuples follow their key groups, or are dealt out evenly. */
+static void deal_out(FlowVertex *vertex)
+{
+    uint32_t parallelism = vertex->unit->parallelism;
+    uint32_t groups = vertex->spec->keyed ? vertex->spec->key_groups : 0;
+    g_autofree double *levels = g_new0(double, vertex->queues->len);
+    double rest = 0;
+
+    find_shares(vertex, vertex->dealt_among);
+    FOR_EACH_VALUE (FlowQueue, queue, vertex->queues)
+        rest += groups == 0 || queue->share == 0 ? queue->level : 0;
+    for (uint32_t group = 0; group < groups; group++) {
+        const FlowQueue *from = flow_queue(vertex, orca_owner(group, groups, vertex->dealt_among));
+
+        if (from->share > 0)
+            levels[orca_owner(group, groups, parallelism)] +=
+                from->level * vertex->group_shares[group] / from->share;
+    }
+    for (uint32_t replica = 0; replica < vertex->queues->len; replica++)
+        flow_queue(vertex, replica)->level =
+            replica < parallelism ? levels[replica] + rest / parallelism : 0;
+}
+
+static void add_worker(FlowStage *stage, FlowPe *pe, double share, double *level)
 {
     FlowWorker worker = {.pe = pe, .lane = &pe->lanes[stage->head->spec->lane], .share = share};
 
+    worker.level = level;
     g_array_append_val(stage->workers, worker);
 }
 
-/* What dead replicas held is lost, and what retired ones held waits for their successors. */
-static void hand_over(FlowRegion *region, FlowStage *stage, double retired_share)
-{
-    double lost = stage->level * MIN(stage->head->dying_share, 1);
-
-    if (lost > stage->level * (1 - 1e-9))
-        lost = stage->level;
-    region->engine->stats->books.lost += lost;
-    stage->level -= lost;
-    stage->head->dying_share = 0;
-
-    if (retired_share != stage->parked_share) {
-        double all = stage->level + stage->parked;
-        stage->parked = all * MIN(retired_share, 1);
-        stage->level = all - stage->parked;
-        stage->parked_share = retired_share;
-    }
-}
-
-static void assign_queue(FlowRegion *region, FlowStage *stage)
+static void assign_queue(FlowStage *stage)
 {
     FlowVertex *head = stage->head;
     double working_share = 0;
-    double retired_share = 0;
 
-    find_shares(head);
+    if (head->dealt_among != 0 && head->dealt_among != head->unit->parallelism)
+        deal_out(head);
+    head->dealt_among = head->unit->parallelism;
+    find_shares(head, head->unit->parallelism);
     stage->closed = FALSE;
     stage->dead_share = 0;
-    stage->top_share = 0;
     for (uint32_t replica = 0; replica < head->unit->parallelism; replica++) {
         const FlowSlot *slot = flow_slot(head->unit, replica);
-        double share = *share_of(head, replica);
+        FlowQueue *queue = flow_queue(head, replica);
 
         if (slot->pe != NULL) {
-            add_worker(stage, slot->pe, share);
-            working_share += share;
-        } else if (slot->routed && g_array_index(head->credits, double, replica) > 0) {
-            stage->dead_share += share;
-        } else if (share > 0) {
+            add_worker(stage, slot->pe, queue->share, &queue->level);
+            working_share += queue->share;
+        } else if (slot->routed && queue->credit > 0) {
+            stage->dead_share += queue->share;
+        } else if (queue->share > 0) {
             stage->closed = TRUE;
-            retired_share += slot->retired ? share : 0;
         }
     }
 
     if (working_share == 0 && !stage->closed)
         stage->dead_share = 1;
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         worker->share = working_share > 0 ? worker->share / working_share : 0;
-        stage->top_share = MAX(stage->top_share, worker->share);
-    }
-    stage->room = head->spec->queue / (working_share > 0 ? stage->top_share : 1);
-    hand_over(region, stage, retired_share);
+    flow_stage_add_up(stage);
 }
 
 static void assign_source(FlowStage *stage)
 {
     FlowPe *pe = flow_slot(stage->head->unit, stage->replica)->pe;
 
-    stage->top_share = 1;
     if (pe != NULL)
-        add_worker(stage, pe, 1);
+        add_worker(stage, pe, 1, &stage->level);
 }
 
 /* How much of what is sent to a stage has to leave the sender's host. */
@@ -199,7 +200,7 @@ static void note_pe(FlowRegion *region, FlowPe *pe, uint64_t visit)
 
     g_ptr_array_add(region->pes, pe);
     if (warm_ns > region->engine->now_ns)
-        region->warm_ns = MIN(region->warm_ns, warm_ns);
+        region->rewire_ns = MIN(region->rewire_ns, warm_ns);
     for (uint32_t lane = 0; lane < pe->job->graph->units[pe->unit].lane_count; lane++)
         note_claim(region, &pe->lanes[lane], visit);
     for (uint32_t i = 0; i < pe->task_count; i++)
@@ -208,7 +209,7 @@ static void note_pe(FlowRegion *region, FlowPe *pe, uint64_t visit)
 
 static void list_pes(FlowRegion *region, uint64_t visit)
 {
-    region->warm_ns = NEVER_NS;
+    region->rewire_ns = NEVER_NS;
     region->broken = FALSE;
     FOR_EACH (FlowJob, job, region->jobs) {
         for (uint32_t index = 0; index < job->graph->unit_count; index++) {
@@ -261,8 +262,10 @@ void flow_assign_replicas(FlowRegion *region)
     FOR_EACH (FlowStage, stage, region->stages) {
         if (stage->head->group_shares == NULL && has_keyed_part(stage))
             flow_keys_trace(region, stage);
+        FOR_EACH_VALUE (FlowPart, part, stage->parts)
+            region->rewire_ns = MIN(region->rewire_ns, flow_window_next_change_ns(part->vertex));
         if (stage->replica == ORCA_NO_INDEX)
-            assign_queue(region, stage);
+            assign_queue(stage);
         else
             assign_source(stage);
         find_bytes(stage);

@@ -10,12 +10,6 @@
 /* A neighbour is solved again only for a larger change than this, so that changes die out. */
 #define NEIGHBOUR_TOLERANCE 5e-4
 
-/* Rates this close are equal: what is left is the error of finding them. */
-#define BALANCE_TOLERANCE 1e-8
-
-/* Replicas this close to the busiest queue up with it. */
-#define TIE 1.002
-
 static gboolean differ(double a, double b, double tolerance)
 {
     return fabs(a - b) > tolerance * MIN(a, b);
@@ -33,7 +27,7 @@ static void find_activity(const FlowRegion *region)
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
                 FlowTask *task = flow_task(worker, part);
-                double rate = stage->rate * worker->share * part->visits;
+                double rate = worker->rate * part->visits;
 
                 worker->lane->active += rate * task->cpu_each_s * worker->lane->stretch;
                 if (task->service.pool != NULL)
@@ -105,7 +99,7 @@ static void find_task_rates(const FlowRegion *region)
     FOR_EACH (FlowStage, stage, region->stages) {
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
             FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
-                flow_task(worker, part)->per_s.in += stage->rate * worker->share * part->visits;
+                flow_task(worker, part)->per_s.in += worker->rate * part->visits;
         }
     }
 }
@@ -133,18 +127,33 @@ static void settle_rates(FlowRegion *region)
     }
 }
 
+/* A source that drops keeps nothing while it is down or held back, and a queue's worth while it is
+ * only busy. */
+static void shed_overflow(FlowRegion *region, FlowStage *stage)
+{
+    gboolean busy = stage->workers->len > 0 &&
+                    (stage->tightest == NULL ||
+                     stage->tightest == g_array_index(stage->workers, FlowWorker, 0).lane_use);
+
+    if (stage->growth < 0)
+        return;
+    stage->room = busy ? stage->head->spec->queue : 0;
+    flow_shed_beyond(stage, stage->room);
+    if (stage->level == stage->room) {
+        region->per_s.shed += stage->growth;
+        stage->growth = 0;
+    }
+}
+
 static void find_growth(FlowRegion *region, FlowStage *stage)
 {
     const OrcaFeed *feed = stage->head->spec->feed;
 
-    stage->growth = stage->inflow - stage->rate;
-    if (fabs(stage->growth) <= BALANCE_TOLERANCE * stage->rate)
-        stage->growth = 0;
-    if (feed != NULL && feed->drops) {
-        region->per_s.shed += stage->growth;
-        stage->growth = 0;
-    }
-    stage->queued = stage->level > 0 || stage->parked > 0 || stage->growth > 0;
+    flow_stage_find_growth(stage);
+    if (feed != NULL && feed->drops)
+        shed_overflow(region, stage);
+    if (feed != NULL)
+        stage->queued = stage->level > 0 || stage->growth > 0;
     region->queued |= stage->queued;
 
     flow_books_add(&region->per_s, &stage->each, stage->rate);
@@ -152,36 +161,6 @@ static void find_growth(FlowRegion *region, FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->links) {
         if (link->lossy)
             region->per_s.shed += stage->rate * link->use.amount - link->rate;
-    }
-}
-
-/* A stage's level is how far its slowest replicas lag. The others have done their part of it. */
-static gboolean holds_queue(const FlowStage *stage, const FlowWorker *worker, double busiest)
-{
-    if (stage->rate == 0)
-        return TRUE;
-    if (stage->tightest != NULL || busiest * TIE < 1)
-        return worker->share * TIE >= stage->top_share;
-    return worker->share * worker->serve_s * MAX(stage->rate, stage->inflow) * TIE >= 1;
-}
-
-static void place_queue(FlowStage *stage)
-{
-    double busiest = 0;
-
-    /* Credits that take time to come back can bind before any replica is busy all the time. */
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
-        busiest = MAX(busiest, worker->share * worker->serve_s * stage->capacity);
-
-    stage->held = stage->workers->len > 0 ? 0 : 1;
-    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        FlowTask *task = &worker->pe->tasks[stage->head->task];
-        task->held = !stage->queued || holds_queue(stage, worker, busiest) ? worker->share : 0;
-        stage->held += task->held;
-
-        double own_per_s = 1 / MAX(worker->serve_s, 1 / FLOW_TOP_RATE_PER_S);
-        gboolean free = stage->tightest == NULL && stage->rate > 0 && busiest * TIE >= 1;
-        task->spare_per_s = free ? MAX(0, own_per_s - stage->rate * worker->share) : 0;
     }
 }
 
@@ -201,11 +180,11 @@ static void charge_blocking(const FlowStage *stage)
         return;
 
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
-        double busy = stage->rate * worker->share * worker->serve_s;
+        double busy = worker->rate * worker->serve_s;
         if (worker->lane_use != NULL && stage->tightest->limit == worker->lane_use->limit)
             continue;
         FOR_EACH_VALUE (FlowPart, part, stage->parts) {
-            if (part <= blocked && worker->pe->tasks[stage->head->task].held > 0)
+            if (part <= blocked && worker->rate < flow_worker_demand(stage, worker))
                 flow_task(worker, part)->per_s.blocked_s = MAX(0, 1 - busy);
         }
     }
@@ -254,8 +233,10 @@ static void find_counter_rates(const FlowRegion *region)
             pe->job->vertices[pe->samples[i].vertex].rate += task->per_s.in;
         }
     }
-    FOR_EACH (FlowJob, job, region->jobs)
+    FOR_EACH (FlowJob, job, region->jobs) {
         find_port_shares(job);
+        flow_examples_warn(job);
+    }
 }
 
 static void find_main_stages(const FlowRegion *region)
@@ -281,7 +262,6 @@ void flow_solve(FlowRegion *region)
     region->queued = FALSE;
     FOR_EACH (FlowStage, stage, region->stages) {
         find_growth(region, stage);
-        place_queue(stage);
         charge_blocking(stage);
     }
     find_main_stages(region);

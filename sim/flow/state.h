@@ -9,6 +9,7 @@
 #include "base/quantity.h"
 #include "sim/engine.h"
 #include "sim/flow/arrivals.h"
+#include "sim/flow/key_gaps.h"
 #include "sim/flow/model.h"
 #include "sim/flow/sharing.h"
 #include "sim/flow/stats.h"
@@ -16,6 +17,8 @@
 
 /* The rate of a stage that costs nothing, so that draining a queue always takes some time. */
 #define FLOW_TOP_RATE_PER_S 1e12
+
+#define FLOW_DOUBT_COUNT 5
 
 typedef struct FlowCheckpoint FlowCheckpoint;
 typedef struct FlowEngine FlowEngine;
@@ -60,10 +63,7 @@ typedef struct {
     double busy_each_s;
     double out_per_in;
     double share; /* of the operator's input */
-    double held;  /* of its stage's level, the share that is in this replica's queue */
     double mean_queue;
-    double spare_per_s; /* what it could take beyond its share of the stage's rate */
-    double lead;        /* of its share of the level, what it has done with that */
     FlowClaim service;
     FlowModel *model; /* or NULL */
     double in_at_snapshot;
@@ -99,10 +99,9 @@ struct FlowPe {
 
 /* The place of one replica of a unit, whichever incarnation holds it. */
 typedef struct {
-    FlowPe *pe;       /* NULL unless one is running */
-    gboolean routed;  /* senders believe that it runs */
-    gboolean retired; /* its queues wait for a successor */
-    gboolean failed;  /* and has not run since */
+    FlowPe *pe;      /* NULL unless one is running */
+    gboolean routed; /* senders believe that it runs */
+    gboolean failed; /* and has not run since */
 } FlowSlot;
 
 typedef struct {
@@ -133,7 +132,13 @@ typedef struct {
 typedef struct {
     FlowPe *pe;
     FlowClaim *lane;
-    double share;
+    double share;  /* of the stage's input */
+    double *level; /* of its queue, or of a source's backlog */
+    double capacity;
+    double rate;
+    double growth;
+    double slope; /* these two are scratch */
+    double ceiling;
     double serve_s;
     double remote; /* the share of its output that leaves its host */
     FlowUse *lane_use;
@@ -147,6 +152,7 @@ typedef struct {
     gboolean cut;
     double latency_s;
     FlowLimit limit;
+    double stranded; /* tuples of streams that were closed while it was cut */
 } FlowWanLink;
 
 /* A stream on a WAN link. The tuples in flight hold credits, so they count as the receiver's
@@ -156,6 +162,7 @@ typedef struct {
     FlowWanLink *wan_link;
     double tuples; /* these two since its meter was last read */
     double bytes;
+    double cut_at; /* of what has entered the receiver's queue, how much had crossed before a cut */
 } FlowWanStream;
 
 typedef struct {
@@ -181,17 +188,18 @@ struct FlowStage {
     FlowVertex *head;
     uint32_t replica; /* of a source; else ORCA_NO_INDEX */
 
-    /* What it holds. `level` is the queue's length in tuples. */
-    double level;
-    double parked; /* in the queues of retired replicas */
-    double parked_share;
-    double entered;
-    GArray *marks; /* of FlowMark: the due times of what it holds, oldest first */
+    /* What it holds, in tuples. */
+    double level;   /* a source's backlog, or the queues of running replicas together */
+    double parked;  /* in the queues of the other replicas */
+    double entered; /* all that it was ever sent */
+    GArray *marks;  /* of FlowMark: the due times of what it holds, oldest first */
     uint32_t first_mark;
-    FlowArrivals cursor; /* a source's marks */
-    double unsampled;    /* a source's arrivals that no sample has shown */
-    double log_share;    /* of a source's partitions */
-    gboolean expiring;   /* its oldest tuples are at the end of their retention */
+    FlowArrivals cursor;       /* a source's marks */
+    double unsampled;          /* a source's arrivals that no sample has shown */
+    double log_share;          /* of a source's partitions */
+    FlowArrivals window_start; /* a source's arrivals at the ends of the window that it reads */
+    FlowArrivals window_end;
+    gboolean expiring; /* its oldest tuples are at the end of their retention */
 
     /* Wiring. */
     GArray *parts;
@@ -201,8 +209,7 @@ struct FlowStage {
     GPtrArray *feeds; /* of FlowLink: those that reach it */
     GPtrArray *uses;
     FlowLimit inlet;
-    double room;
-    double top_share;
+    double room;       /* of each replica */
     double dead_share; /* of its input goes to replicas that are dead but still have credit */
     gboolean closed;   /* a replica takes nothing, so senders wait */
     gboolean receives; /* from other PEs */
@@ -211,22 +218,26 @@ struct FlowStage {
     FlowBooks each; /* per tuple taken */
 
     /* Rates, in tuples per second. */
-    double capacity;
-    double bound; /* the lower of `capacity` and the tightest of its uses */
+    double capacity; /* if every replica had work */
+    double bound;    /* the lower of `capacity` and the tightest of its uses */
     double second_bound;
     const FlowUse *tightest;
-    double sent; /* to it, with what goes to dead replicas */
+    const FlowUse *aligning; /* a link that a checkpoint blocks; or NULL */
+    double sent;             /* to it, with what goes to dead replicas */
     double inflow;
     double rate;
     double growth;
-    gboolean queued; /* it holds tuples, or is about to */
+    double due_per_s; /* `rate` per second of due time; found only if the region has windows */
+    gboolean queued;  /* it holds tuples, or is about to */
 
     FlowDue due;       /* of what leaves it */
     double aged_s;     /* when that was found */
     FlowAge ages[2];   /* at the ends of the last span */
     FlowDelay delay;   /* from the sources to its output */
-    double held;       /* the share of its tuples that wait in `level` */
+    double burst_s;    /* how long the results of one window take to leave it */
     double burstiness; /* of its output: the squared coefficient of variation of the gaps */
+
+    double doubted_s[FLOW_DOUBT_COUNT]; /* how long each doubt has applied */
 };
 
 typedef struct {
@@ -234,6 +245,34 @@ typedef struct {
     gboolean lossy;
     FlowWanStream *wan_stream; /* or NULL */
 } FlowConnection;
+
+/* The input queue of one replica, whichever incarnation holds it. */
+typedef struct {
+    double share; /* of what the operator is sent */
+    double level;
+    double credit; /* what it can still be sent once it has died */
+} FlowQueue;
+
+/* An operator's windows, and the input that fills them. */
+typedef struct {
+    int64_t period_ns; /* 0 if it has none in due time */
+    int64_t length_ns;
+    gboolean by_key;
+    double mean_tuples; /* in one, at its mean rate; 0 if keys do not matter */
+    int64_t began_ns;
+    int64_t last_end_ns;     /* of those that close within the run */
+    int64_t input_period_ns; /* of windows upstream; or 0 */
+    double per_s;            /* its input per second of due time */
+
+    /* Its keys are those of earlier windows, else as measured, else drawn from `keys`. */
+    const FlowVertex *earlier;
+    FlowKeyGaps *key_gaps;
+    FlowKeyGaps *tuple_gaps;
+    Keys keys;
+    double copies; /* tuples per draw */
+    gboolean even;
+    gboolean guessed; /* `keys` may not be what arrives */
+} FlowWindow;
 
 struct FlowVertex {
     const OrcaVertex *spec;
@@ -261,17 +300,23 @@ struct FlowVertex {
     FlowStage *main_stage; /* a sink's: the one that brings it most */
     gboolean finished;
 
-    /* By replica. Null where it has no queue. */
-    GArray *shares;
-    GArray *credits;    /* what a replica that has died can still be sent */
-    double dying_share; /* of the level: lost with replicas that died at this instant */
+    GArray *queues;       /* of FlowQueue, by slot; NULL where it has none */
+    uint32_t dealt_among; /* the parallelism that they were filled for */
 
-    double *group_shares; /* of a keyed operator; NULL until they are needed */
-    Keys keys;            /* those of its main source */
-    gboolean aggregates;  /* it gives results by key, and so evens out their skew */
-    double window_tuples; /* those that make one round of results, at its mean rate; 0 if keys do
-                             not matter */
-    double asked_tuples;  /* what its model last gave to distinct_keys() */
+    double *group_shares;  /* of a keyed operator; NULL until they are needed */
+    Keys keys;             /* those of its main source */
+    gboolean aggregates;   /* it gives results by key, and so evens out their skew */
+    gboolean keys_guessed; /* `group_shares` may not be what arrives */
+    FlowWindow window;
+
+    gboolean selects;          /* its model depends on what tuples hold */
+    gboolean behind_selection; /* or behind a choice of ports, in its own job */
+    gboolean behind_import;
+    gboolean behind_sources;  /* more than one */
+    const FlowVertex *source; /* one of those upstream in its job; or NULL */
+    gboolean lacks_examples;
+    gboolean drifts; /* it treats early examples differently from late ones */
+    GBytes *state;   /* shared state in which it treats the examples of later operators; or NULL */
     GHashTable *trials;
 
     Spike *spikes;
@@ -316,13 +361,15 @@ struct FlowRegion {
     GPtrArray *uses;        /* of `limits`; owned */
     gboolean lossy;
     gboolean varies;
-    gboolean broken; /* a PE has died and does not yet run again */
-    int64_t warm_ns; /* when the next cold PE is warm */
+    gboolean broken;   /* a PE has died and does not yet run again */
+    int64_t rewire_ns; /* when the next cold PE is warm, or windows change */
 
     /* Until the next change. */
     FlowBooks per_s;
     gboolean queued;
     double change_in_s;
+    int64_t
+        step_end_ns;    /* when a source that lags reads on into tuples that came at another rate */
     int64_t regime_ns;  /* the last change that was not a step of a source's arrivals */
     double oldest_s[2]; /* the age of the oldest pending tuple, at the ends of the last span */
 
@@ -359,6 +406,11 @@ static inline FlowSlot *flow_slot(const FlowUnit *unit, uint32_t replica)
     return &g_array_index(unit->slots, FlowSlot, replica);
 }
 
+static inline FlowQueue *flow_queue(const FlowVertex *vertex, uint32_t replica)
+{
+    return &g_array_index(vertex->queues, FlowQueue, replica);
+}
+
 static inline FlowTask *flow_task(const FlowWorker *worker, const FlowPart *part)
 {
     return &worker->pe->tasks[part->vertex->task];
@@ -386,6 +438,10 @@ void flow_job_free(FlowJob *job);
 void flow_job_route(FlowJob *job, const OrcaCommand *command);
 void flow_job_connect(FlowVertex *exporter, FlowVertex *importer, gboolean lossy);
 void flow_job_disconnect(FlowVertex *exporter, const FlowVertex *importer);
+/* Other keys may reach the region's operators from now on. */
+void flow_forget_keys(FlowRegion *region);
+/* Its sources' expected rates never change. */
+gboolean flow_job_is_steady(const FlowJob *job);
 double flow_job_offered(const FlowJob *job);
 double flow_job_pending(const FlowJob *job);
 void flow_job_punctuate(FlowJob *job);
@@ -401,6 +457,8 @@ void flow_pe_crash(FlowPe *pe);
 /* checkpoint.c */
 void flow_checkpoint_begin(FlowJob *job, uint32_t number);
 void flow_checkpoint_end(FlowJob *job);
+/* Whether an edge has to wait for the barriers of its receiver's other inputs. */
+gboolean flow_checkpoint_blocks(const FlowJob *job, uint32_t edge);
 /* Does the first thing that is due before that time, at its own; FALSE if nothing is. */
 gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
@@ -438,17 +496,48 @@ void flow_keys_trace(FlowRegion *region, FlowStage *asking);
 double flow_keys_distinct(const Keys *keys, double tuples);
 
 /* examples.c */
-/* Tuples of its first input port, back to back; NULL if none can be made. */
+/* Tuples of its first input port, back to back by due time; NULL if none can be made. */
 GByteArray *flow_examples(FlowVertex *wanted);
+/* Call when a replica may have another shared state than before. */
+void flow_examples_follow(FlowVertex *vertex, FlowModel *model);
+/* Of operators that have input, and no examples that stand for it. */
+void flow_examples_warn(FlowJob *job);
+/* Finds whether it selects or aggregates, and its windows. Returns how late its results are. */
+int64_t flow_probe_model(FlowVertex *vertex);
 FlowModelConfig flow_model_config(FlowVertex *vertex, uint32_t replica, uint32_t parallelism);
+
+/* windows.c */
+void flow_windows_open(FlowJob *job);
+void flow_windows_find_rates(FlowRegion *region);
+/* Finds where its keys come from. It needs the vertex's `keys`. */
+void flow_window_trace(FlowVertex *vertex);
+void flow_window_clear(FlowWindow *window);
+int64_t flow_window_next_change_ns(const FlowVertex *vertex);
+double flow_window_keys(FlowVertex *vertex, double tuples, double in_per_s, gboolean by_key);
+/* The rate at which a replica's model is to be asked. */
+double flow_model_rate(const FlowVertex *vertex, const FlowTask *task);
 
 /* demands.c */
 /* Queries all operators' models, or only those that depend on the rate. TRUE if an answer has
  * changed. */
 gboolean flow_query_models(FlowRegion *region, gboolean all);
-const OrcaFlow *flow_query_model(FlowTask *task);
+const OrcaFlow *flow_query_model(const FlowVertex *vertex, FlowTask *task);
 void flow_find_visits(FlowRegion *region);
 void flow_find_demands(FlowRegion *region);
+
+/* queues.c */
+/* The rate that it would have if nothing held it back. */
+double flow_worker_demand(const FlowStage *stage, const FlowWorker *worker);
+double flow_stage_demand(const FlowStage *stage);
+/* The rate at which it can be sent tuples; INFINITY unless it holds its senders back. */
+double flow_stage_intake(const FlowStage *stage);
+/* Shares its rate among its workers, max-min fairly. */
+void flow_stage_share_rate(FlowStage *stage);
+void flow_stage_find_growth(FlowStage *stage);
+/* These two are not for sources. The first sets `level` and `parked` from the queues. The second
+ * takes a share out of each queue, and returns how many tuples that was. */
+void flow_stage_add_up(FlowStage *stage);
+double flow_stage_remove(FlowStage *stage, double share);
 
 /* rates.c */
 void flow_find_rates(FlowRegion *region);
@@ -461,6 +550,12 @@ void flow_solve(FlowRegion *region);
 double flow_next_change_s(const FlowRegion *region);
 /* Moves on by `span_s`, at most to the next change. TRUE if the wiring has to be redone. */
 gboolean flow_integrate(FlowRegion *region, double from_s, double span_s);
+void flow_shed_beyond(FlowStage *stage, double room);
+/* Removes the tuples that have outlived their retention, and returns how many they were. */
+double flow_expire(FlowVertex *source, double now_s);
+
+/* doubts.c */
+void flow_note_doubts(const FlowRegion *region, double span_s);
 
 /* delay.c */
 void flow_estimate_delays(FlowRegion *region);
@@ -480,6 +575,9 @@ void flow_sample_job(FlowJob *job);
 
 /* wan.c */
 FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer);
+void flow_wan_stream_close(FlowWanStream *wan_stream);
+/* How many more tuples a stage can take before the rest lie beyond a cut link; or INFINITY. */
+double flow_wan_reachable(const FlowStage *stage);
 void flow_wan_link_free(void *data);
 double flow_wan_delay_s(const FlowLink *link);
 SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);

@@ -1,4 +1,6 @@
 /* Streams that cross between sites: their share of a WAN link, their delay, and their meters. */
+#include <math.h>
+
 #include "orca/federation/cip/agreements.h"
 #include "sim/flow/state.h"
 
@@ -31,8 +33,41 @@ FlowWanStream *flow_wan_stream_open(FlowVertex *exporter, FlowVertex *importer)
     *wan_stream =
         (FlowWanStream){importer, .wan_link = wan_link_between(engine, exporter->job->site->number,
                                                                importer->job->site->number)};
+    wan_stream->cut_at = importer->stages->entered;
     g_ptr_array_add(engine->wan_streams, wan_stream);
     return wan_stream;
+}
+
+void flow_wan_stream_close(FlowWanStream *wan_stream)
+{
+    FlowStage *stage = wan_stream->importer->stages;
+
+    if (wan_stream->wan_link->cut && stage->level > 0) {
+        double share = (stage->entered - wan_stream->cut_at) / (stage->level + stage->parked);
+        double stranded = flow_stage_remove(stage, CLAMP(share, 0, 1));
+
+        stage->entered -= stranded;
+        wan_stream->wan_link->stranded += stranded;
+        while (stage->marks->len > stage->first_mark + 1 &&
+               g_array_index(stage->marks, FlowMark, stage->marks->len - 2).position >=
+                   stage->entered)
+            stage->marks->len--;
+    }
+    g_ptr_array_remove(stage->head->job->engine->wan_streams, wan_stream);
+}
+
+double flow_wan_reachable(const FlowStage *stage)
+{
+    const double rounding = 1e-3;
+
+    FOR_EACH (FlowLink, feed, stage->feeds) {
+        if (feed->wan_stream == NULL || !feed->wan_stream->wan_link->cut)
+            continue;
+
+        double left = feed->wan_stream->cut_at - (stage->entered - stage->level);
+        return left > rounding ? left : 0;
+    }
+    return INFINITY;
 }
 
 double flow_wan_delay_s(const FlowLink *link)
@@ -69,8 +104,21 @@ void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
     FlowWanLink *wan_link = wan_link_between((FlowEngine *)engine, from, to);
 
     FOR_EACH (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
-        if (wan_stream->wan_link == wan_link && wan_link->cut != cut)
-            flow_region_touch(wan_stream->importer->job->region);
+        if (wan_stream->wan_link != wan_link || wan_link->cut == cut)
+            continue;
+
+        /* Where the link is what holds a queue back, the queue is on the link. */
+        const FlowStage *stage = wan_stream->importer->stages;
+        flow_region_refresh(wan_stream->importer->job->region);
+
+        gboolean on_link = stage->tightest != NULL && stage->tightest->limit == &wan_link->limit;
+
+        flow_region_touch(wan_stream->importer->job->region);
+        wan_stream->cut_at = stage->entered - (on_link ? stage->level : 0);
     }
     wan_link->cut = cut;
+    if (!cut) {
+        ((FlowEngine *)engine)->stats->books.lost += wan_link->stranded;
+        wan_link->stranded = 0;
+    }
 }

@@ -55,6 +55,7 @@ void flow_unwire(FlowRegion *region)
         FOR_EACH_VALUE (FlowPart, part, stage->parts)
             part->vertex->main_stage = NULL;
         stage->receives = FALSE;
+        stage->aligning = NULL;
         g_array_set_size(stage->parts, 0);
         g_array_set_size(stage->outlets, 0);
         g_array_set_size(stage->workers, 0);
@@ -140,6 +141,8 @@ static void list_outlets(FlowRegion *region, FlowStage *stage, uint32_t part)
             outlet.to_part = find_part(stage, to);
         else
             outlet.link = link_to(stage, to->stages, FALSE);
+        if (outlet.link != NULL && flow_checkpoint_blocks(job, vertex->spec->first_edge + index))
+            stage->aligning = &outlet.link->use;
         outlet.crosses = to->unit != vertex->unit;
         if (outlet.crosses)
             to->stages->receives = TRUE;

@@ -134,7 +134,7 @@ static void test_aggregate(void)
                  "arrivals='even' rate='10/s' keys='uniform(100)'") "<operator name='sum' "
                                                                     "kind='Aggregate' input='src' "
                                                                     "window='10s'/>" SINK("sum")));
-    assert_figure("tuples_delivered", 100 * 100 * (1 - exp(-1)), 0.005);
+    assert_figure("tuples_delivered", 99 * 100 * (1 - exp(-1)), 0.005);
     assert_figure("tuples_filtered", 10000, 0);
     assert_near(flow_total(trial, "sum", "results"), trial_figure(trial, "tuples_delivered"),
                 0.001);

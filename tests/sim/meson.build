@@ -22,7 +22,7 @@ flow_script = shared_module(
   name_prefix: '',
   dependencies: [public_dep, m_dep],
 )
-foreach name : ['flow_theory', 'flow_actions', 'flow_agreement']
+foreach name : ['flow_theory', 'flow_actions', 'flow_agreement', 'flow_cases']
   test(
     name,
     executable(name, name + '.c', dependencies: [trial_dep, random_dep, m_dep]),

@@ -143,6 +143,12 @@ struct OrcaFlow {
     double shed_share;
     double delay_s;  /* how late its results are, apart from `cost` and `wait` */
     bool aggregates; /* it keeps its input and makes results, whose number depends on `in_per_s` */
+
+    /* Not in 0.1.0; check `size`. If it aggregates windows of due time, they end at the multiples
+     * of this. `in_per_s` is then per second of due time, which a backlog does not change. */
+    int64_t period_ns;
+    /* The chance that there is any input in a span in which so many tuples are expected. */
+    double (*any_input)(OrcaOperator *op, double tuples);
 };
 
 /* Every callback may be NULL. */

@@ -1,0 +1,134 @@
+/* The queues of a stage's replicas. Each gets a fixed share of the input and works at its own
+ * pace, so the first to be full holds the senders back while the others may be empty. */
+#include <math.h>
+
+#include "sim/flow/state.h"
+
+/* A level within this share of the room is full, and one beyond it is over-full. */
+#define FULL_TOLERANCE 1e-9
+
+/* Rates this close are equal: what is left is the error of finding them. */
+#define BALANCE_TOLERANCE 1e-8
+
+double flow_worker_demand(const FlowStage *stage, const FlowWorker *worker)
+{
+    return *worker->level > 0 ? worker->capacity
+                              : MIN(worker->capacity, worker->share * stage->inflow);
+}
+
+double flow_stage_demand(const FlowStage *stage)
+{
+    double sum = 0;
+
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        sum += flow_worker_demand(stage, worker);
+    return sum;
+}
+
+/* The x at which the workers' min(ceiling, slope * x) add up to `total`; INFINITY if never. */
+static double fill(const FlowStage *stage, double total)
+{
+    for (double x = -1;;) {
+        double left = total;
+        double slopes = 0;
+
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+            if (worker->slope * x < worker->ceiling)
+                slopes += worker->slope;
+            else
+                left -= worker->ceiling;
+        }
+        if (slopes == 0)
+            return INFINITY;
+        if (left / slopes <= x)
+            return x;
+        x = MAX(0, left / slopes);
+        if (x == 0)
+            return 0;
+    }
+}
+
+double flow_stage_intake(const FlowStage *stage)
+{
+    double intake = INFINITY;
+    double top_share = 0;
+
+    if (stage->closed)
+        return 0;
+    if (stage->level < stage->room * (1 - FULL_TOLERANCE))
+        return INFINITY;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        if (worker->share == 0 || *worker->level < stage->room * (1 - FULL_TOLERANCE))
+            continue;
+        if (*worker->level > stage->room * (1 + FULL_TOLERANCE))
+            return 0;
+        intake = MIN(intake, worker->capacity / worker->share);
+        top_share = MAX(top_share, worker->share);
+    }
+    if (top_share == 0)
+        return INFINITY;
+
+    /* If the stage is held back, every replica with a queue gets the rate of the full one. */
+    if (stage->tightest != NULL) {
+        FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+            worker->slope = *worker->level > 0 ? top_share : MIN(top_share, worker->share);
+            worker->ceiling = worker->capacity;
+        }
+        intake = fmin(intake, fill(stage, stage->bound));
+    }
+    return intake / (1 - stage->dead_share);
+}
+
+void flow_stage_share_rate(FlowStage *stage)
+{
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        worker->slope = 1;
+        worker->rate = worker->ceiling = flow_worker_demand(stage, worker);
+    }
+    if (stage->tightest == NULL || stage->rate < stage->bound)
+        return;
+
+    double fair = fill(stage, stage->rate);
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
+        worker->rate = MIN(worker->rate, fair);
+}
+
+static double growth_of(double inflow, double rate)
+{
+    return fabs(inflow - rate) > BALANCE_TOLERANCE * rate ? inflow - rate : 0;
+}
+
+void flow_stage_find_growth(FlowStage *stage)
+{
+    stage->growth = growth_of(stage->inflow, stage->rate);
+    stage->queued = stage->level > 0 || stage->parked > 0;
+    FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
+        worker->growth = growth_of(worker->share * stage->inflow, worker->rate);
+        stage->queued |= worker->growth > 0;
+    }
+}
+
+void flow_stage_add_up(FlowStage *stage)
+{
+    const FlowVertex *head = stage->head;
+
+    stage->level = stage->parked = 0;
+    for (uint32_t replica = 0; replica < head->queues->len; replica++) {
+        gboolean runs =
+            replica < head->unit->parallelism && flow_slot(head->unit, replica)->pe != NULL;
+
+        *(runs ? &stage->level : &stage->parked) += flow_queue(head, replica)->level;
+    }
+}
+
+double flow_stage_remove(FlowStage *stage, double share)
+{
+    double removed = 0;
+
+    FOR_EACH_VALUE (FlowQueue, queue, stage->head->queues) {
+        removed += queue->level * share;
+        queue->level *= 1 - share;
+    }
+    flow_stage_add_up(stage);
+    return removed;
+}
