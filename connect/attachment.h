@@ -23,10 +23,12 @@ Attachment *attachment_open(const TargetDriver *target, const AttachOptions *opt
 void attachment_free(Attachment *attachment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attachment, attachment_free)
 
-/* For a ScenarioAmendment: puts the job's graph, and the pace of its metrics, into the scenario. */
-void attachment_amend(OrcaNode *root, void *attachment);
+/* For a ScenarioAmendment on an Attachment: puts the job's graph, and the pace of its metrics, into
+ * the scenario. */
+void attachment_amend(OrcaNode *root, void *data);
 
 /* Refuses a scenario that the target cannot run, before anything is written. Borrows it. */
 gboolean attachment_check(Attachment *attachment, const Scenario *scenario, GError **error);
 
-gboolean attachment_run(const RunPlan *plan, void *attachment, GError **error);
+/* A WorldRun on an Attachment. */
+gboolean attachment_run(const RunPlan *plan, void *data, GError **error);
