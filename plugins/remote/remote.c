@@ -215,7 +215,7 @@ gboolean remote_greet(Remote *remote, OrcaPolicy *table, GError **error)
     g_autoptr(GError) problem = NULL;
     JsonArray *message = remote_receive(remote, &problem);
 
-    if (message == NULL)
+    if (problem != NULL)
         return spyhop_bad_input(error, "%s", problem->message);
 
     JsonNode *body = json_array_get_element(message, json_array_get_length(message) - 1);

@@ -22,13 +22,14 @@ def _imported_by(path: str) -> Iterator[str]:
     except (SyntaxError, ValueError):
         return
     for node in nodes:
-        if not isinstance(node, (ast.Import, ast.ImportFrom)):
-            continue
-        package, folders = "", sys.path
-        if isinstance(node, ast.ImportFrom):
-            package = node.module or ""
+        if isinstance(node, ast.Import):
+            package, aliases, folders = "", node.names, sys.path
+        elif isinstance(node, ast.ImportFrom):
+            package, aliases = node.module or "", node.names
             folders = [os.path.join(path, *[".."] * node.level)] if node.level else sys.path
-        for alias in node.names:
+        else:
+            continue
+        for alias in aliases:
             for stem in folders:
                 for part in f"{package}.{alias.name}".strip(".").split("."):
                     stem = os.path.abspath(os.path.join(stem, part))

@@ -63,7 +63,7 @@ int64_t controller_now_ns(const Controller *controller);
  * instant as in simulation. */
 int64_t controller_step_ns(const Controller *controller, int64_t last_ns, int64_t at_ns);
 
-void controller_step_site(Controller *controller, const OrcaInput *input);
+void controller_step_site(Controller *controller, const OrcaInput *given);
 
 /* The same as a task, at the input's time. */
 void controller_queue_input(Controller *controller, const OrcaInput *input);
