@@ -30,7 +30,7 @@ static const struct {
     const char *pattern;
 } kinds[] = {
     [OUTPUT_HTML] = {" and is not HTML", "^\\s*<(!doctype )?html"},
-    [OUTPUT_CSV] = {" and is not CSV", "^([\\w\" .()/-]+,)+[\\w\" .()/-]+\\r?(\\n|$)"},
+    [OUTPUT_CSV] = {" and is not CSV that Spyhop wrote", "^\"?(run_id|sweep_id|candidate)\"?,"},
     [OUTPUT_JSON] = {" and is not a JSON array of rows", "^\\s*\\[\\s*[]{]"},
     [OUTPUT_JUNIT] = {" and is not JUnit XML", "^\\s*(<\\?.*?>\\s*)?<testsuite"},
     [OUTPUT_CALIBRATION] = {" and is not a calibration", "^(?!.*<scenario).*<calibration"},

@@ -169,6 +169,19 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
            ranking_check_goal(sweep->figure, sweep->bounds, error);
 }
 
+/* Before any run is made. Each line of a sweep's inputs is a hash and a path. */
+static gboolean check_csv(const Sweep *sweep, Store *store, GError **error)
+{
+    g_auto(GStrv) inputs = g_strsplit(sweep->inputs, "\n", -1);
+
+    for (char **input = inputs; given.csv != NULL && *input != NULL; input++) {
+        if (strchr(*input, ' ') != NULL &&
+            !output_check_input(given.csv, strchr(*input, ' ') + 1, error))
+            return FALSE;
+    }
+    return output_check(given.csv, OUTPUT_CSV, store, error);
+}
+
 static Status sweep_main(char **arguments, GError **error)
 {
     g_autoptr(Sweep) sweep = sweep_new(child_program());
@@ -180,7 +193,7 @@ static Status sweep_main(char **arguments, GError **error)
 
     g_autoptr(Store) store =
         store_open(given.output != NULL ? given.output : LAUNCH_OUTPUT, STORE_CREATE, error);
-    if (store == NULL || !output_check(given.csv, OUTPUT_CSV, store, error))
+    if (store == NULL || !check_csv(sweep, store, error))
         return STATUS_BAD_INPUT;
 
     sweep->progress = progress_show;

@@ -1,6 +1,8 @@
 /* Checks a scenario's `fields` against what an operator gives. */
 #pragma once
 
+#include <ctype.h>
+
 #include <orca/operator.h>
 
 static inline const char *field_type_name(OrcaFieldType type)
@@ -38,29 +40,50 @@ static inline const OrcaField *field_named(const OrcaField *fields, const char *
     return fields->name != NULL ? fields : NULL;
 }
 
+/* Whether two names differ only in their letter case, or in two letters or fewer at one place. */
+static inline bool is_near_miss(const char *one, const char *other)
+{
+    size_t left = strlen(one);
+    size_t right = strlen(other);
+    size_t same = 0;
+
+    for (; left > 0 && right > 0 &&
+           tolower((unsigned char)one[left - 1]) == tolower((unsigned char)other[right - 1]);
+         same++) {
+        left--;
+        right--;
+    }
+    for (; left > 0 && right > 0 &&
+           tolower((unsigned char)*one++) == tolower((unsigned char)*other++);
+         same++) {
+        left--;
+        right--;
+    }
+    return left <= 2 && right <= 2 && same > left && same > right;
+}
+
 /* For an operator that passes tuples on. `fields` may drop fields or add empty ones. But one with
- * another type, or in place of one that is dropped, is a slip that would empty it without a word.
- */
+ * another type, or a near miss of one that is dropped, is a slip that would empty it unnoticed. */
 static inline void keep_port_fields(OrcaOperator *op, uint32_t port)
 {
     const OrcaField *inputs = orca_fields(op, ORCA_INPUT, 0);
     const OrcaField *outputs = orca_fields(op, ORCA_OUTPUT, port);
-    const OrcaField *dropped = inputs;
 
-    while (dropped->name != NULL && field_named(outputs, dropped->name) != NULL)
-        dropped++;
-    for (const OrcaField *output = outputs; output->name != NULL; output++) {
-        const OrcaField *input = field_named(inputs, output->name);
+    for (const OrcaField *input = inputs; input->name != NULL; input++) {
+        const OrcaField *kept = field_named(outputs, input->name);
 
-        if (input != NULL ? input->type == output->type : dropped->name == NULL)
-            continue;
-        input = input != NULL ? input : dropped;
-        orca_fail(op,
-                  "`fields` has %s%s, but its input has %s%s; correct that, or convert it with a "
-                  "Translate",
-                  output->name, field_type_name(output->type), input->name,
-                  field_type_name(input->type));
-        return;
+        for (const OrcaField *output = outputs; output->name != NULL; output++) {
+            if (kept != NULL ? output != kept || output->type == input->type
+                             : !is_near_miss(input->name, output->name) ||
+                                   field_named(inputs, output->name) != NULL)
+                continue;
+            orca_fail(op,
+                      "`fields` has %s%s, but its input has %s%s; correct that, or convert it with "
+                      "a Translate",
+                      output->name, field_type_name(output->type), input->name,
+                      field_type_name(input->type));
+            return;
+        }
     }
 }
 

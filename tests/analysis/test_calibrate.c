@@ -187,7 +187,7 @@ static void test_simulation_uses_it(void)
     trial_assert_says(trial_rows(trial, warnings, 3), "of 10, *30 to 60*parallelism of 7, *2 to 6");
 
     trial_refused(trial, "is a simulation", "calibrate", "results.db", "2", "-o", "fit.xml", NULL);
-    trial_refused(trial, "not a calibration", "calibrate", "results.db", "1", "-o", "results.db",
+    trial_refused(trial, "the database itself", "calibrate", "results.db", "1", "-o", "results.db",
                   NULL);
     trial_ok(trial, "calibrate", "results.db", "1", "-o", "fit.xml", NULL);
 }

@@ -80,6 +80,7 @@ static void test_mistyped_fields(void)
         g_assert_cmpint(check_fields(trial, kinds[i], "name:text,prise:real"), ==, 2);
         trial_assert_says(trial->err, "prise:real, but its input has price:real");
         g_assert_cmpint(check_fields(trial, kinds[i], "price:real"), ==, 0);
+        g_assert_cmpint(check_fields(trial, kinds[i], "symbol:text,volume:int"), ==, 0);
         g_assert_cmpint(check_fields(trial, kinds[i], "price:real,name:text,more:int"), ==, 0);
     }
     g_assert_cmpint(check_fields(trial, kinds[0], "name:text price:real"), ==, 2);

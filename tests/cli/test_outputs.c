@@ -34,7 +34,7 @@ static void test_only_the_like_is_replaced(void)
     g_autoptr(Trial) trial = simulated();
 
     trial_ok(trial, "sim", "scenario.xml", "-o", "other.db", NULL);
-    trial_write(trial, "notes.txt", "Keep this.\n");
+    trial_write(trial, "notes.txt", "Dear Ann, keep this\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         const char *const *word = commands[i];
         const char *option = word[4] != NULL ? word[4] : word[3];
@@ -51,7 +51,7 @@ static void test_only_the_like_is_replaced(void)
     }
     g_assert_cmpstr(trial_read(trial, "scenario.xml"), ==, SCENARIO);
     g_assert_cmpstr(trial_read(trial, "load.csv"), ==, TRACE);
-    g_assert_cmpstr(trial_read(trial, "notes.txt"), ==, "Keep this.\n");
+    g_assert_cmpstr(trial_read(trial, "notes.txt"), ==, "Dear Ann, keep this\n");
     trial_ok(trial, "runs", "other.db", NULL);
 
     trial_refused(trial, "not HTML", "report", "results.db", "-o", "rows.csv", NULL);
@@ -63,6 +63,7 @@ static void test_a_link_does_not_hide_a_file(void)
 {
     g_autoptr(Trial) trial = simulated();
 
+    trial_write(trial, "load.csv", "run_id,time,rate\n1,0,5\n1,10,5\n");
     g_assert_cmpint(symlink("load.csv", trial_path(trial, "link.csv")), ==, 0);
     trial_refused(trial, "is an input", "export", "results.db", "summary", "-o", "link.csv", NULL);
 }

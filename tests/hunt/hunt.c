@@ -186,7 +186,7 @@ static void test_refusals(void)
         {"--faults", "0", "--faults"},
         {"--factor", "1", "out of range"},
         {"--from", "1h", "after the run's end"},
-        {"-o", "s.xml", "the hunt reads this file"},
+        {"-o", "s.xml", "this file is an input"},
         {"-o", "mine.txt", "is not a finding"},
         {"-o", "no/such.xml", "cannot write there"},
     };
