@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <sqlite3.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/sql.h"
+#include "base/database.h"
 #include "base/each.h"
 #include "base/error.h"
 
@@ -352,22 +352,6 @@ static void finalize(gpointer statement)
     sqlite3_finalize(statement);
 }
 
-/* Even a reader makes files beside a database that has a write-ahead log. Where it may not, and no
- * log is there, nobody is writing, so the file can be read as it is. */
-static char *database_uri(const char *path, StoreMode mode)
-{
-    g_autofree char *real = realpath(path, NULL);
-    g_autofree char *folder = g_path_get_dirname(real != NULL ? real : path);
-    g_autofree char *log = g_strconcat(real != NULL ? real : path, "-wal", NULL);
-    g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
-    gboolean read_only = mode == STORE_EXISTING && access(log, F_OK) != 0 &&
-                         (access(path, W_OK) != 0 || access(folder, W_OK) != 0);
-
-    /* After "./", no name has a special meaning. */
-    return g_strconcat("file:", g_path_is_absolute(path) ? "" : "./", escaped,
-                       read_only ? "?immutable=1" : "", NULL);
-}
-
 Store *store_open(const char *path, StoreMode mode, GError **error)
 {
     if (path != NULL && !check_file(path, mode, error))
@@ -378,7 +362,8 @@ Store *store_open(const char *path, StoreMode mode, GError **error)
     store->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
 
     /* Readers too ask to write, if they may, because that lets the last one out remove the log. */
-    g_autofree char *name = path != NULL ? database_uri(path, mode) : g_strdup(":memory:");
+    g_autofree char *name =
+        path != NULL ? database_uri(path, mode == STORE_EXISTING) : g_strdup(":memory:");
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI;
     if (mode == STORE_CREATE)
         flags |= SQLITE_OPEN_CREATE;

@@ -1,5 +1,6 @@
 base_lib = static_library(
   'base',
+  'database.c',
   'distribution.c',
   'error.c',
   'folder.c',

@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <archive.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -9,10 +10,15 @@
 #include "base/error.h"
 
 #define CHUNK_BYTES (1U << 16)
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define UTF8_MARK "\xef\xbb\xbf"
 
 struct TextFile {
-    gzFile stored;
+    FILE *stored;
+    uint64_t stored_bytes;
+    z_stream gzip;
+    gboolean is_gzip;
+    gboolean is_damaged;
     struct archive *unpacker;
     uint64_t first_offset;
     uint64_t unpacked_bytes;
@@ -20,7 +26,8 @@ struct TextFile {
     gboolean has_begun;
     gboolean after_return;
     GIConv utf16; /* or NULL */
-    char chunk[CHUNK_BYTES];
+    Bytef chunk[CHUNK_BYTES];
+    Bytef inflated[CHUNK_BYTES];
     char pending[CHUNK_BYTES]; /* unpacked, but not yet decoded */
     size_t pending_bytes;
 };
@@ -31,18 +38,46 @@ static gssize refuse(GError **error)
     return -1;
 }
 
-/* libarchive ignores gzip's checksum, and would pass on the wrong digits of a damaged file. zlib
- * checks it, and hands over any other file as it is. */
+static uInt read_chunk(TextFile *file)
+{
+    uInt count = (uInt)fread(file->chunk, 1, CHUNK_BYTES, file->stored);
+
+    if (file->stored_bytes == 0)
+        file->is_gzip = count >= 2 && memcmp(file->chunk, "\x1f\x8b", 2) == 0;
+    file->stored_bytes += count;
+    file->is_damaged = ferror(file->stored) || (count == 0 && file->gzip.total_in > 0);
+    file->gzip.next_in = file->chunk;
+    file->gzip.avail_in = count;
+    return count;
+}
+
+/* libarchive ignores gzip's checksum, and gzread() whatever follows a member and is no other. Both
+ * would pass on a damaged file. Only zeros may pad a member. */
 static la_ssize_t read_stored(G_GNUC_UNUSED struct archive *unpacker, void *data,
                               const void **chunk)
 {
     TextFile *file = data;
-    int count = gzread(file->stored, file->chunk, sizeof file->chunk);
-    int status = Z_OK;
+    z_stream *gzip = &file->gzip;
+    uInt count = 0;
 
-    gzerror(file->stored, &status);
-    *chunk = file->chunk;
-    return count > 0 || status == Z_OK ? count : -1;
+    while (count == 0 && !file->is_damaged && (gzip->avail_in > 0 || read_chunk(file) > 0)) {
+        if (!file->is_gzip) {
+            count = gzip->avail_in;
+            gzip->avail_in = 0;
+        } else if (gzip->total_in == 0 && *gzip->next_in == 0) {
+            gzip->next_in++;
+            gzip->avail_in--;
+        } else {
+            gzip->next_out = file->inflated;
+            gzip->avail_out = CHUNK_BYTES;
+
+            int status = inflate(gzip, Z_NO_FLUSH);
+            file->is_damaged = (status == Z_STREAM_END ? inflateReset(gzip) : status) != Z_OK;
+            count = CHUNK_BYTES - gzip->avail_out;
+        }
+    }
+    *chunk = file->is_gzip ? file->inflated : file->chunk;
+    return count == 0 && file->is_damaged ? -1 : (la_ssize_t)count;
 }
 
 static gssize unpack(TextFile *file, char *into, size_t room)
@@ -76,10 +111,8 @@ static gboolean start_unpacking(TextFile *file)
         return FALSE;
 
     int status = archive_read_next_header(file->unpacker, &entry);
-    int stored_status = Z_OK;
 
-    gzerror(file->stored, &stored_status);
-    file->is_empty = status == ARCHIVE_EOF && stored_status == Z_OK;
+    file->is_empty = status == ARCHIVE_EOF && !file->is_damaged;
     return status == ARCHIVE_OK || file->is_empty;
 }
 
@@ -89,10 +122,11 @@ TextFile *text_open(int descriptor, GError **error)
     off_t offset = lseek(descriptor, 0, SEEK_CUR);
 
     file->first_offset = (uint64_t)MAX(offset, 0);
-    file->stored = gzdopen(descriptor, "rb");
+    file->stored = fdopen(descriptor, "rb");
     file->unpacker = archive_read_new();
 
-    gssize count = file->stored != NULL && start_unpacking(file)
+    gssize count = file->stored != NULL && inflateInit2(&file->gzip, GZIP_WINDOW_BITS) == Z_OK &&
+                           start_unpacking(file)
                        ? unpack(file, file->pending, sizeof file->pending)
                        : -1;
     if (count < 0) {
@@ -116,7 +150,9 @@ void text_close(TextFile *file)
     if (file == NULL)
         return;
     archive_read_free(file->unpacker);
-    gzclose(file->stored);
+    inflateEnd(&file->gzip);
+    if (file->stored != NULL)
+        (void)fclose(file->stored);
     if (file->utf16 != NULL)
         g_iconv_close(file->utf16);
     g_free(file);
@@ -184,14 +220,14 @@ gssize text_read(TextFile *file, char *into, size_t room, GError **error)
 uint64_t text_resume_offset(const TextFile *file)
 {
     gboolean is_plain =
-        file->utf16 == NULL && gzdirect(file->stored) && archive_filter_count(file->unpacker) == 1;
+        file->utf16 == NULL && !file->is_gzip && archive_filter_count(file->unpacker) == 1;
 
     return is_plain ? file->first_offset + file->unpacked_bytes : 0;
 }
 
 uint64_t text_stored_bytes(const TextFile *file)
 {
-    return (uint64_t)gzoffset(file->stored);
+    return file->first_offset + file->stored_bytes - file->gzip.avail_in;
 }
 
 uint64_t text_unpacked_bytes(const TextFile *file)
@@ -201,8 +237,26 @@ uint64_t text_unpacked_bytes(const TextFile *file)
 
 char *text_from_legacy(const char *text, const char *encoding)
 {
-    char *converted =
-        g_convert(text, -1, "UTF-8", encoding != NULL ? encoding : "CP1252", NULL, NULL, NULL);
+    GIConv decoder = g_iconv_open("UTF-8", encoding != NULL ? encoding : "CP1252");
 
-    return converted != NULL ? converted : g_utf8_make_valid(text, -1);
+    if ((intptr_t)decoder == -1)
+        return g_utf8_make_valid(text, -1);
+
+    size_t left = strlen(text);
+    size_t room = 4 * left;
+    char *converted = g_malloc0(room + 1);
+    char *from = (char *)text;
+    char *to = converted;
+
+    /* A byte that the encoding lacks is taken as Latin-1, as Windows takes it. */
+    while (g_iconv(decoder, &from, &left, &to, &room) == (gsize)-1 && room >= 2) {
+        int length = g_unichar_to_utf8((guchar)*from++, to);
+
+        to += length;
+        room -= (size_t)length;
+        left--;
+    }
+    g_iconv(decoder, NULL, NULL, &to, &room);
+    g_iconv_close(decoder);
+    return converted;
 }

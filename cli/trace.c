@@ -42,6 +42,8 @@ static const GOptionEntry options[] = {
     ATTRIBUTE("step", "D", "How long a row lasts (the commonest interval)"),
     ATTRIBUTE("per", "D", "The period of a rate (1s)"),
     ATTRIBUTE("gaps", "FILL", "zero, hold or interpolate"),
+    {"exact", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, take_option,
+     "A counter is no sum, and each row a new reading", NULL},
     ATTRIBUTE("key", "NAME", "Events: the column of keys"),
     ATTRIBUTE("size", "NAME", "Events: the column of sizes in bytes"),
     ATTRIBUTE("cost", "NAME", "Events: the column of costs"),

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* Prometheus repeats a sample for at most this long. */
-#define LOOKBACK_NS (300 * NS_PER_S)
-
 /* An increase is no load if it is this many times the usual one, and this many tuples more. */
 #define IMPLAUSIBLE_FACTOR 3
 #define IMPLAUSIBLE_EXCESS 100
@@ -60,6 +57,23 @@ static double steps_per_scrape(const GArray *changes, int64_t step_ns)
     return sum / regular;
 }
 
+/* Moves the first and the last sample to these times, and the others in proportion. */
+static void stretch(GArray *samples, int64_t first_ns, int64_t last_ns)
+{
+    Sample *sample = &g_array_index(samples, Sample, 0);
+    int64_t origin_ns = sample[0].time_ns;
+    double factor =
+        (double)(last_ns - first_ns) / (double)(sample[samples->len - 1].time_ns - origin_ns);
+
+    sample[0].time_ns = first_ns;
+    for (unsigned i = 1; i < samples->len; i++) {
+        int64_t time_ns = first_ns + llround((double)(sample[i].time_ns - origin_ns) * factor);
+
+        sample[i].time_ns =
+            MAX(i + 1 < samples->len ? time_ns : last_ns, sample[i - 1].time_ns + 1);
+    }
+}
+
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
 {
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Sample));
@@ -93,6 +107,7 @@ gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
     }
     if (last.time_ns - previous.time_ns >= scrape_ns + step_ns)
         g_array_append_val(samples, last);
+    stretch(samples, g_array_index(changes, Sample, 0).time_ns, last.time_ns);
     return TRUE;
 }
 
@@ -101,15 +116,19 @@ static double seconds_before(const Sample *sample)
     return ns_to_seconds(sample->time_ns - sample[-1].time_ns);
 }
 
-static double high_rate_per_s(const GArray *samples)
+static double rate_before_per_s(const Sample *sample)
+{
+    return (sample->value - sample[-1].value) / seconds_before(sample);
+}
+
+static double high_rate_per_s(const GArray *samples, gboolean counts_pauses)
 {
     g_autoptr(GArray) rates_per_s = g_array_new(FALSE, FALSE, sizeof(double));
 
     for (unsigned i = 1; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-        double rate_per_s = (sample->value - sample[-1].value) / seconds_before(sample);
+        double rate_per_s = rate_before_per_s(&g_array_index(samples, Sample, i));
 
-        if (rate_per_s >= 0)
+        if (rate_per_s > 0 || (rate_per_s == 0 && counts_pauses))
             g_array_append_val(rates_per_s, rate_per_s);
     }
     return quantile(rates_per_s, 0.9);
@@ -117,9 +136,11 @@ static double high_rate_per_s(const GArray *samples)
 
 /* A counter that falls has restarted from zero, unless it is left with more than it could have
  * counted since. Then it is a sum of counters, of which one restarted or is away for a while. */
-void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *repairs)
+void counter_add_steps(const GArray *samples, gboolean is_exact, GArray *steps,
+                       CounterRepairs *repairs)
 {
     double high_per_s = NAN;
+    double busy_per_s = NAN;
     double before_per_s = NAN;
     double lost = 0; /* by the last such fall */
 
@@ -129,11 +150,17 @@ void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *rep
         double increase = sample->value - (falls ? 0 : sample[-1].value);
         double seconds = seconds_before(sample);
 
-        if (falls && isnan(high_per_s))
-            high_per_s = high_rate_per_s(samples);
-        if ((falls || (lost > 0 && increase >= lost)) &&
-            increase > IMPLAUSIBLE_FACTOR * fmax(high_per_s, before_per_s) * seconds +
-                           IMPLAUSIBLE_EXCESS) {
+        if (falls && isnan(high_per_s)) {
+            high_per_s = high_rate_per_s(samples, TRUE);
+            busy_per_s = high_rate_per_s(samples, FALSE);
+        }
+
+        /* The next rate is evidence too, unless it may be that of a part that comes back. */
+        double usual_per_s = fmax(falls ? busy_per_s : high_per_s, before_per_s);
+        if (falls && i + 1 < samples->len && sample[1].value < sample[-1].value)
+            usual_per_s = fmax(usual_per_s, rate_before_per_s(sample + 1));
+        if (!is_exact && (falls || (lost > 0 && increase >= lost)) &&
+            increase > IMPLAUSIBLE_FACTOR * usual_per_s * seconds + IMPLAUSIBLE_EXCESS) {
             lost = falls ? sample[-1].value - sample->value : 0;
             increase = (isnan(before_per_s) ? high_per_s : before_per_s) * seconds;
             repairs->jumps++;
@@ -153,9 +180,11 @@ void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context)
         context_note(context,
                      "the counter jumps as a sum does when one of its parts restarts, so the rate "
                      "before was kept (jumps: %" G_GUINT64_FORMAT "); export the parts, or "
-                     "sum(rate(...)), to be exact",
+                     "sum(rate(...)), or state exact=\"true\" if it is a single counter",
                      repairs->jumps);
     context_note_count(context, repairs->oversampled,
-                       "counter moves only every few rows, so each increase was spread over them",
-                       "counters move only every few rows, so each increase was spread over them");
+                       "counter moves only every few rows, so each increase was spread over them; "
+                       "exact=\"true\" keeps the bursts",
+                       "counters move only every few rows, so each increase was spread over them; "
+                       "exact=\"true\" keeps the bursts");
 }

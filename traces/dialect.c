@@ -221,14 +221,17 @@ static void choose_anchor(const GArray *lines, Dialect *dialect)
         2 * count_where(lines, 0, is_datum) < count_where(lines, dialect->anchor, is_datum);
 }
 
-/* A first row with a mistyped time is data too: skipping it as a title would hide the typo. */
-static gboolean is_data(const Line *line, const Dialect *dialect)
+/* A first row with a mistyped time or duration is data too: skipping it would hide the typo. */
+static gboolean is_data(const Table *table, const Line *line, const Dialect *dialect)
 {
     const char *anchor = cell_at(line, dialect->anchor);
     double value;
 
     if (line->is_comment)
         return FALSE;
+    if (table->purpose == TABLE_FOR_DURATIONS &&
+        (g_ascii_isdigit(*anchor) || g_ascii_isdigit(*cell_at(line, 0))))
+        return TRUE;
     if (!is_datum(anchor))
         return g_ascii_isdigit(*anchor) && line->count > 1 &&
                number_is_plausible(line->cells[dialect->anchor == 0 ? line->count - 1 : 0]);
@@ -277,12 +280,12 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
     int narrowest = TABLE_COLUMN_LIMIT;
     int best_score = 1;
 
-    while (first < lines->len && !is_data(&line[first], dialect))
+    while (first < lines->len && !is_data(table, &line[first], dialect))
         first++;
     /* "Exported,2024-03-01" passes for data where rows start with text, but a header follows it. */
     for (unsigned i = first + 1; i + 1 < MIN(lines->len, first + 8); i++) {
-        if (line[i].count > line[first].count && !is_data(&line[i], dialect) &&
-            !line[i].is_comment && is_data(&line[i + 1], dialect))
+        if (line[i].count > line[first].count && !is_data(table, &line[i], dialect) &&
+            !line[i].is_comment && is_data(table, &line[i + 1], dialect))
             first = i + 1;
     }
     if (first == lines->len)
@@ -292,7 +295,7 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
                             TABLE_COLUMN_LIMIT);
 
     for (unsigned i = first; i < lines->len; i++) {
-        if (is_data(&line[i], dialect)) {
+        if (is_data(table, &line[i], dialect)) {
             widest = MAX(widest, line[i].count);
             narrowest = MIN(narrowest, line[i].count);
         }

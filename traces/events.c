@@ -97,9 +97,10 @@ static gboolean choose_roles(Roles *roles, GError **error)
 {
     const Table *table = roles->layout->table;
 
-    if (!context_forbid(table->context,
-                        WORDS("column", "series", "sum", "gaps", "step", "per", "smooth", "noise"),
-                        "an event log", error) ||
+    if (!context_forbid(
+            table->context,
+            WORDS("column", "series", "sum", "gaps", "step", "per", "exact", "smooth", "noise"),
+            "an event log", error) ||
         !table_option_column(table, "key", &roles->key_column, error) ||
         !table_option_column(table, "size", &roles->size_column, error) ||
         !table_option_column(table, "cost", &roles->cost_column, error) ||

@@ -10,6 +10,9 @@
 /* Serial numbers and the sums of steps must be exact in a double. */
 #define TUPLE_LIMIT 9e15
 
+/* Prometheus repeats a sample for at most this long. */
+#define LOOKBACK_NS (300 * NS_PER_S)
+
 struct Trace {
     TraceKind kind;
     GArray *steps; /* of TraceStep: one pass */
@@ -75,11 +78,14 @@ typedef struct {
     uint64_t oversampled; /* counters that were read more often than they were scraped */
 } CounterRepairs;
 
-/* Adds a counter's increases to `steps`. Its `samples` are sorted and none is NaN. */
-void counter_add_steps(const GArray *samples, GArray *steps, CounterRepairs *repairs);
+/* Adds a counter's increases to `steps`. Its `samples` are sorted and none is NaN. If it
+ * `is_exact`, every fall is a restart. */
+void counter_add_steps(const GArray *samples, gboolean is_exact, GArray *steps,
+                       CounterRepairs *repairs);
 
 /* A query whose step is shorter than the scrape repeats each reading. If the samples show that,
- * this keeps one for each scrape, at about the time of the scrape, and returns TRUE. */
+ * this keeps one for each scrape, at about the time of the scrape and over the same span, and
+ * returns TRUE. */
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns);
 void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context);
 

@@ -21,12 +21,13 @@ typedef struct {
     Values values;
     Gaps gaps;
     gboolean repeats_are_copies;
-    gboolean may_be_scraped; /* a run's own counters are exact */
+    gboolean is_exact; /* each counter is a single one, and each sample a new reading */
     int64_t stated_step_ns;
     TraceFacts *facts;
     gboolean fills_sum; /* a series that is absent adds nothing, unless all are */
     uint64_t absences;
-    uint64_t conflicts; /* copies that differ */
+    uint64_t slower_series; /* whose steps span empty cells */
+    uint64_t conflicts;     /* copies that differ */
     CounterRepairs counters;
     gboolean assumed_step;
 } Repair;
@@ -195,9 +196,9 @@ static void add_increases(Repair *repair, GArray *samples, int64_t step_ns, GArr
         repair->facts->gaps +=
             sample->time_ns - sample[-1].time_ns - step_ns > step_ns / JITTER_DIVISOR;
     }
-    if (repair->may_be_scraped && samples->len > 0 && counter_drop_repeats(samples, step_ns))
+    if (!repair->is_exact && samples->len > 0 && counter_drop_repeats(samples, step_ns))
         repair->counters.oversampled++;
-    counter_add_steps(samples, steps, &repair->counters);
+    counter_add_steps(samples, repair->is_exact, steps, &repair->counters);
 }
 
 static void add_series(Repair *repair, GArray *samples, GArray *steps)
@@ -213,9 +214,17 @@ static void add_series(Repair *repair, GArray *samples, GArray *steps)
     int64_t step_ns =
         repair->stated_step_ns > 0 ? repair->stated_step_ns : commonest_interval(samples);
 
-    /* Two samples of a pod that was mostly away are not one long step apart. */
-    if (repair->fills_sum && samples->len == 2 && facts->step_ns > 0)
-        step_ns = MIN(step_ns, facts->step_ns);
+    /* A series with empty cells between its samples is scraped less often than the others, unless
+     * they are too few or too far apart for that. Then it was mostly away. */
+    if (repair->fills_sum && facts->step_ns > 0 && step_ns > facts->step_ns) {
+        gboolean spans_cells =
+            facts->missing_cells > 0 && step_ns - facts->step_ns > facts->step_ns / 2;
+
+        if (samples->len == 2 || (spans_cells && step_ns > LOOKBACK_NS))
+            step_ns = facts->step_ns;
+        else
+            repair->slower_series += spans_cells ? 1 : 0;
+    }
     if (step_ns == 0) {
         repair->assumed_step = facts->step_ns == 0;
         step_ns = facts->step_ns > 0 ? facts->step_ns : LONE_ROW_NS;
@@ -306,7 +315,12 @@ static void note_repairs(const Repair *repair, TraceContext *context)
     context_note_count(context, repair->conflicts,
                        "repeated time had another value, and the last was kept",
                        "repeated times had other values, and the last were kept");
-    if (repair->fills_sum)
+    if (repair->slower_series > 0)
+        context_note(context,
+                     "%" G_GUINT64_FORMAT " series with a longer step than the others lasted "
+                     "through empty cells; state `step` to have those add nothing",
+                     repair->slower_series);
+    else if (repair->fills_sum)
         context_note_count(context, facts->missing_cells, "empty cell added nothing to the sum",
                            "empty cells added nothing to the sum");
     counter_note_repairs(&repair->counters, context);
@@ -322,11 +336,14 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
     Repair repair = {
         .values = values,
         .repeats_are_copies = layout->table->repeats_are_copies,
-        .may_be_scraped = !g_str_equal(layout->table->format, "run"),
+        .is_exact = g_str_equal(layout->table->format, "run"),
         .facts = &trace->facts,
     };
 
     if (!context_word(context, "gaps", WORDS("zero", "hold", "interpolate"), &gaps, error) ||
+        !context_flag(context, "exact", &repair.is_exact, error) ||
+        (values != VALUES_COUNTER &&
+         !context_forbid(context, WORDS("exact"), "counts or rates", error)) ||
         !context_period(context, "step", &repair.stated_step_ns, error))
         return FALSE;
     repair.gaps = (Gaps)gaps;

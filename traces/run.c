@@ -1,6 +1,7 @@
 /* Reads the load or the failures of a finished run from a results database, through its views. */
 #include "traces/table.h"
 
+#include "base/database.h"
 #include "traces/traces_resources.h"
 
 #include <sqlite3.h>
@@ -71,11 +72,12 @@ static gboolean store_rows(Table *table, sqlite3_stmt *rows)
 gboolean table_open_run(Table *table, GError **error)
 {
     g_autoptr(sqlite3) database = NULL;
+    g_autofree char *uri = database_uri(table->context->path, TRUE);
     gint64 run = 0;
 
     table->format = "run";
     table->implied_values = "counter";
-    if (sqlite3_open_v2(table->context->path, &database, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
         return refuse(table, database, error);
     sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
     if (!choose_run(table, database, &run, error))

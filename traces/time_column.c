@@ -21,6 +21,8 @@ static const char *const time_words[] = {
 static const char *const related_words[] = {
     "period", "at", "when", "start", "offset", "elapsed", "arrival", "created", NULL,
 };
+static const char *const count_words[] = {"total", "count",  "counter", "sum",
+                                          "bytes", "offset", NULL};
 
 static const struct {
     const char *words;
@@ -44,29 +46,57 @@ static char **words_of(const char *name)
         if (at > name && g_ascii_isupper(*at) && g_ascii_islower(at[-1]))
             g_string_append_c(spaced, ' ');
         if (g_str_has_prefix(at, "\u00b5s") || g_str_has_prefix(at, "\u03bcs")) {
-            g_string_append(spaced, " u");
+            g_string_append(spaced, g_str_has_suffix(spaced->str, " ") ? "u" : " u");
             at++;
-        } else {
-            g_string_append_c(spaced, g_ascii_isalpha(*at) ? g_ascii_tolower(*at) : ' ');
+        } else if (g_ascii_isalpha(*at)) {
+            g_string_append_c(spaced, g_ascii_tolower(*at));
+        } else if (!g_str_has_suffix(spaced->str, " ")) {
+            g_string_append_c(spaced, ' ');
         }
     }
     g_string_replace(spaced, "time stamp", "timestamp", 0);
     return g_strsplit(g_strstrip(spaced->str), " ", -1);
 }
 
-int64_t layout_unit_in_name(const char *name)
+/* The last unit, but for those that qualify another: "hour of day", "latency_ms_min". */
+static int64_t last_unit(const char *text)
 {
-    g_auto(GStrv) words = words_of(name);
+    g_auto(GStrv) words = words_of(text);
+    int64_t unit_ns = 0;
 
     for (char **word = words; *word != NULL; word++) {
         g_autofree char *padded = g_strdup_printf(" %s ", *word);
 
+        if (unit_ns != 0 && strstr(" of per since min ", padded) != NULL)
+            break;
+        if (word > words && g_str_equal(word[-1], "of") && g_str_equal(*word, "day"))
+            continue;
         for (size_t i = 0; i < G_N_ELEMENTS(unit_words); i++) {
             if (strstr(unit_words[i].words, padded) != NULL)
-                return unit_words[i].unit_ns;
+                unit_ns = unit_words[i].unit_ns;
         }
     }
-    return 0;
+    return unit_ns;
+}
+
+int64_t layout_unit_in_name(const char *name)
+{
+    const char *bracket = name + strcspn(name, "([");
+    g_autofree char *bracketed = g_strndup(bracket, strcspn(bracket, ")]"));
+    int64_t bracketed_ns = last_unit(bracketed);
+
+    return bracketed_ns != 0 ? bracketed_ns : last_unit(name);
+}
+
+static gboolean is_named_as_count(const Layout *layout, int column)
+{
+    g_auto(GStrv) words = words_of(table_name(layout->table, column));
+
+    for (char **word = words; *word != NULL; word++) {
+        if (g_strv_contains(count_words, *word))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static Naming naming_of(const Layout *layout, int column)
@@ -102,10 +132,13 @@ static gboolean is_ordered(const ColumnProfile *profile)
 
 /* Dates from 1985 on, in seconds or a thousandth, millionth or billionth of one; or like 20240131.
  */
-static gboolean has_size_of_dates(const ColumnProfile *profile)
+static gboolean looks_like_dates(const Layout *layout, int column)
 {
+    const ColumnProfile *profile = &layout->columns[column];
     double seconds = profile->largest;
 
+    if (is_named_as_count(layout, column))
+        return FALSE;
     while (seconds > 1e11)
         seconds /= 1000;
     return (profile->numbers > 0 && !profile->not_compact) ||
@@ -115,6 +148,16 @@ static gboolean has_size_of_dates(const ColumnProfile *profile)
 static gboolean holds_numbers(const Layout *layout, int column)
 {
     return layout->columns[column].numbers > layout->sampled_rows / 2;
+}
+
+static gboolean has_named_and_ordered_column(const Layout *layout)
+{
+    for (int column = 0; column < (int)layout->table->names->len; column++) {
+        if (holds_numbers(layout, column) && is_ordered(&layout->columns[column]) &&
+            naming_of(layout, column) != NAME_IS_OTHER)
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static int score_column(const Layout *layout, int column)
@@ -131,8 +174,11 @@ static int score_column(const Layout *layout, int column)
         return 25 + named;
     if (profile->numbers + profile->durations <= half)
         return named;
-    return 3 + for_name[named] + (has_size_of_dates(profile) ? 5 : 0) +
-           (is_ordered(profile) ? 3 : 0);
+
+    /* A counter may be as large as a date, so size alone does not beat a name and order. */
+    gboolean size_counts = looks_like_dates(layout, column) &&
+                           (named != NAME_IS_OTHER || !has_named_and_ordered_column(layout));
+    return 3 + for_name[named] + (size_counts ? 5 : 0) + (is_ordered(profile) ? 3 : 0);
 }
 
 /* Adds the other columns of numbers that have some claim to be the time. Coming first is one,
@@ -140,16 +186,30 @@ static int score_column(const Layout *layout, int column)
 static void list_rivals(const Layout *layout, gboolean is_named, GPtrArray *names)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
+    gboolean is_count = is_named_as_count(layout, layout->time_column);
 
     for (int column = 0; column < (int)layout->table->names->len; column++) {
         const ColumnProfile *profile = &layout->columns[column];
 
         if (column != layout->time_column && holds_numbers(layout, column) &&
-            (has_size_of_dates(profile) || (!is_named && column < layout->time_column) ||
+            (looks_like_dates(layout, column) || (!is_named && column < layout->time_column) ||
+             (!is_named && is_count && has_steady_spacing(profile)) ||
              (!is_ordered(time) && is_ordered(profile) &&
               naming_of(layout, column) != NAME_IS_OTHER)))
             g_ptr_array_add(names, layout->table->names->pdata[column]);
     }
+}
+
+static gboolean follows_evenly_rising_column(const Layout *layout)
+{
+    for (int column = 0; column < layout->time_column; column++) {
+        const ColumnProfile *profile = &layout->columns[column];
+
+        if (holds_numbers(layout, column) && profile->rises > 0 && profile->falls == 0 &&
+            has_steady_spacing(profile))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static gboolean is_clear(const Layout *layout)
@@ -160,9 +220,10 @@ static gboolean is_clear(const Layout *layout)
     const char *values = context_text(table->context, "values");
     g_autoptr(GPtrArray) rivals = g_ptr_array_new();
 
-    if (!holds_numbers(layout, layout->time_column) || has_size_of_dates(time) ||
-        (naming == NAME_IS_TIME && is_ordered(time)))
+    if (!holds_numbers(layout, layout->time_column) || (naming == NAME_IS_TIME && is_ordered(time)))
         return TRUE;
+    if (looks_like_dates(layout, layout->time_column))
+        return naming != NAME_IS_OTHER || !follows_evenly_rising_column(layout);
 
     /* Without a name, rising numbers are weak evidence against the custom that times come first. */
     list_rivals(layout, naming != NAME_IS_OTHER, rivals);

@@ -13,7 +13,7 @@ endforeach
 
 test(
   'traces-real',
-  executable('test_real', 'test_real.c', dependencies: [trial_dep, json_dep]),
+  executable('test_real', 'test_real.c', dependencies: [trial_dep, traces_dep, json_dep]),
   env: test_env,
   depends: spyhop,
   timeout: 120,

@@ -1,6 +1,7 @@
 /* One series, saved in many ways, must always be the same trace; broken files must be refused. */
 #include "tests/traces/sample.h"
 
+#include "traces/durations.h"
 #include "traces/timestamp.h"
 
 #include <string.h>
@@ -100,6 +101,39 @@ static void test_gzip(void)
     /* The checksum is the last word but one. */
     joined->data[joined->len - 8] ^= 1;
     g_assert_null(open_bytes(joined->data, joined->len, NULL));
+}
+
+static void test_bytes_after_gzip(void)
+{
+    g_autoptr(GByteArray) file =
+        g_bytes_unref_to_array(sample_gzip("time,value\n0,1500\n60,2.5\n120,30\n"));
+
+    g_byte_array_append(file, (const guint8 *)"\0\0\0", 3);
+    sample_assert_steps(open_bytes(file->data, file->len, NULL), STEPS);
+    for (const char *byte = "180,5\n"; *byte != '\0'; byte++) {
+        g_byte_array_append(file, (const guint8 *)byte, 1);
+        g_assert_null(open_bytes(file->data, file->len, NULL));
+    }
+}
+
+static void test_byte_that_windows_lacks(void)
+{
+    sample_assert_steps(sample_open("time,a,caf\xe9 \x81\x80\n0,1,5\n60,1,7\n", "values", "count",
+                                    "column", "caf\xc3\xa9 \xc2\x81\xe2\x82\xac", NULL),
+                        "0-60:5 60-120:7");
+}
+
+static void test_mistyped_first_duration(void)
+{
+    for (const char *const *text =
+             WORDS("500mss\n7ms\n9ms\n", "wait\n500mss\n7ms\n9ms\n", "a,500mss\nb,7ms\nc,9ms\n");
+         *text != NULL; text++) {
+        g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+        g_autoptr(GError) error = NULL;
+
+        g_assert_null(durations_read(sample_file(*text, -1), NULL, "test", notes, &error));
+        g_assert_nonnull(strstr(error->message, "500mss"));
+    }
 }
 
 static char *packed_path(const char *name)
@@ -383,6 +417,9 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/formats/utf16", test_utf16);
     g_test_add_func("/formats/gzip", test_gzip);
+    g_test_add_func("/formats/bytes-after-gzip", test_bytes_after_gzip);
+    g_test_add_func("/formats/byte-that-windows-lacks", test_byte_that_windows_lacks);
+    g_test_add_func("/formats/mistyped-first-duration", test_mistyped_first_duration);
     g_test_add_func("/formats/other-packing", test_other_packing);
     g_test_add_func("/formats/converted", test_converted);
     g_test_add_func("/formats/bad-rows", test_bad_rows);

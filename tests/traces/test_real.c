@@ -1,8 +1,14 @@
 /* Real files through the program, against facts that were computed independently of it. */
 #include "tests/support/trial.h"
 
+#include "traces/report.h"
+
 #include <json-glib/json-glib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NOBODY 65534
 
 typedef struct {
     const char *file;
@@ -161,6 +167,27 @@ static void test_run_is_a_trace(void)
         ==, "out|15.0|8.0\n");
 }
 
+static void test_run_in_a_read_only_folder(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autoptr(GError) error = NULL;
+    gboolean is_root = getuid() == 0;
+
+    trial_write(trial, "load.csv", "0,600\n60,1200\n");
+    trial_sim(trial, scenario_of(trial, "", "load.csv", "values='count'", ""), NULL);
+
+    const char *const options[] = {"file", trial_path(trial, "results.db"), NULL};
+    g_assert_cmpint(chmod(options[1], 0444), ==, 0);
+    g_assert_cmpint(chmod(trial->folder, 0555), ==, 0);
+    g_assert_true(!is_root || setresuid(NOBODY, NOBODY, 0) == 0);
+
+    g_autoptr(Trace) trace = trace_inspect(options, "test", &error);
+    g_assert_true(!is_root || setresuid(0, 0, 0) == 0);
+    g_assert_cmpint(chmod(trial->folder, 0700), ==, 0);
+    g_assert_no_error(error);
+    g_assert_cmpint(trace_length_ns(trace), ==, 120 * NS_PER_S);
+}
+
 static void add_cases(const char *group, const Case *list, size_t count, GTestDataFunc test)
 {
     for (size_t i = 0; i < count; i++) {
@@ -179,5 +206,6 @@ int main(int argc, char **argv)
     g_test_add_func("/real/empty-reply", test_empty_reply);
     g_test_add_func("/real/open-choice", test_open_choice);
     g_test_add_func("/real/run-is-a-trace", test_run_is_a_trace);
+    g_test_add_func("/real/run-in-a-read-only-folder", test_run_in_a_read_only_folder);
     return g_test_run();
 }

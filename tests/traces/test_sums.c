@@ -46,6 +46,11 @@ static void test_late_samples(void)
 static void test_series_of_other_steps(void)
 {
     assert_flat(sum_rates("t,a,b\n0,60,40\n30,,40\n60,60,40\n90,,40\n120,60,40\n150,,40\n"), 180);
+
+    g_autoptr(Trace) slower = sum_rates("t,a,b\n0,6,4\n30,,4\n60,6,4\n90,,4\n120,6,4\n");
+    sample_assert_noted(slower, "lasted through empty cells");
+    sample_assert_steps(sum_rates("t,a,b\n0,1,9\n300,1,\n600,1,9\n900,1,\n1200,1,9\n"),
+                        "0-300:3000 300-600:300 600-900:3000 900-1200:300 1200-1500:3000");
 }
 
 /* What a query with this step sees of a counter over an hour. */
@@ -93,6 +98,33 @@ static void test_summed_counters(void)
         "0-60:6000 60-120:4000");
 }
 
+static void test_restarts(void)
+{
+    sample_assert_steps(sample_open("t,n\n0,50000\n60,50060\n120,50120\n180,6000\n240,12000\n",
+                                    "values", "counter", NULL),
+                        "0-60:60 60-120:60 120-180:6000 180-240:6000");
+    sample_assert_steps(sample_open("t,n\n0,5000\n1,5000\n2,5000\n3,9000\n4,9000\n5,800\n6,800\n",
+                                    "values", "counter", NULL),
+                        "0-1:0 1-2:0 2-3:4000 3-4:0 4-5:800 5-6:0");
+}
+
+static void test_exact_counters(void)
+{
+    const char *falls = "t,n\n0,9000\n60,9060\n120,5000\n";
+    const char *bursts = "t,n\n0,0\n10,0\n20,60\n30,60\n40,120\n50,120\n60,180\n70,180\n";
+    g_autoptr(Trace) guessed = sample_open(falls, "values", "counter", NULL);
+    g_autoptr(Trace) spread = sample_open(bursts, "values", "counter", NULL);
+
+    sample_assert_noted(guessed, "exact=\"true\"");
+    sample_assert_noted(spread, "exact=\"true\"");
+    g_assert_cmpint(trace_length_ns(spread), ==, SECONDS(70));
+    sample_assert_steps(sample_open(falls, "values", "counter", "exact", "true", NULL),
+                        "0-60:60 60-120:5000");
+    sample_assert_steps(sample_open(bursts, "values", "counter", "exact", "true", NULL),
+                        "0-10:0 10-20:60 20-30:0 30-40:60 40-50:0 50-60:60 60-70:0");
+    sample_refused("exact", falls, "values", "count", "exact", "true", NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -103,5 +135,7 @@ int main(int argc, char **argv)
     g_test_add_func("/sums/step-shorter-than-scrape", test_step_shorter_than_scrape);
     g_test_add_func("/sums/pauses-are-kept", test_pauses_are_kept);
     g_test_add_func("/sums/summed-counters", test_summed_counters);
+    g_test_add_func("/sums/restarts", test_restarts);
+    g_test_add_func("/sums/exact-counters", test_exact_counters);
     return g_test_run();
 }

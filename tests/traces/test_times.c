@@ -18,11 +18,46 @@ static void test_evidence(void)
                 "1750000002500,3100,a,505\n",
                 "timeStamp", 2.5);
     assert_time("time,sent\n420,1750000000\n95,1750000001\n130,1750000004\n", "sent", 4);
-    assert_time("offset,made\n7,1750000000\n8,1750000003\n9,1750000004\n", "made", 4);
+    assert_time("offset,created\n7,1750000000\n8,1750000003\n9,1750000004\n", "created", 4);
     assert_time("bytes,time\n1750000000,0\n1750000900,60\n1750001000,120\n", "time", 120);
     sample_refused("time=\"time_ms\" or time=\"arrival\"", "arrival,time_ms\n0,42\n3,9\n4,13\n",
                    "values", "events", NULL);
     assert_time("tick,n\n0,5\n10,3\n20,9\n", "tick", 20);
+}
+
+static void test_counters_as_large_as_dates(void)
+{
+    static const char *const cases[][2] = {
+        {"Time (s),n", NULL},
+        {"sec,bytes_total", NULL},
+        {"elapsed_s,records_in_total", NULL},
+        {"offset,bytes_total", NULL},
+        {"sec,offset", NULL},
+        {"sec,n", "time=\"sec\" or time=\"n\""},
+        {"tick,n", "time=\"n\" or time=\"tick\""},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *text =
+            g_strconcat(cases[i][0], "\n0,800000000\n10,800000500\n20,800001000\n", NULL);
+
+        if (cases[i][1] != NULL)
+            sample_refused(cases[i][1], text, "values", "counter", NULL);
+        else
+            sample_assert_steps(sample_open(text, "values", "counter", NULL), "0-10:500 10-20:500");
+    }
+    sample_assert_steps(
+        sample_open("1750000000,0\n1750000010,500\n1750000020,1000\n", "values", "counter", NULL),
+        "0-10:500 10-20:500");
+}
+
+static void test_units_in_names(void)
+{
+    assert_time("time of day (s),n\n0,5\n60,3\n", "time of day (s)", 60);
+    assert_time("time_of_day\n0\n60\n", "time_of_day", 60);
+    assert_time("time [ms] on day 1,n\n0,5\n60,3\n", "time [ms] on day 1", 0.06);
+    assert_time("day_seconds\n0\n60\n", "day_seconds", 60);
+    assert_time("time (minute of hour),n\n0,5\n2,3\n", "time (minute of hour)", 120);
 }
 
 static void test_padded_separators(void)
@@ -138,6 +173,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/times/evidence", test_evidence);
+    g_test_add_func("/times/large-counters", test_counters_as_large_as_dates);
+    g_test_add_func("/times/units-in-names", test_units_in_names);
     g_test_add_func("/times/padded-separators", test_padded_separators);
     g_test_add_func("/times/none", test_no_times);
     g_test_add_func("/times/two-digit-years", test_two_digit_years);
