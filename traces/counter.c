@@ -57,23 +57,6 @@ static double steps_per_scrape(const GArray *changes, int64_t step_ns)
     return sum / regular;
 }
 
-/* Moves the first and the last sample to these times, and the others in proportion. */
-static void stretch(GArray *samples, int64_t first_ns, int64_t last_ns)
-{
-    Sample *sample = &g_array_index(samples, Sample, 0);
-    int64_t origin_ns = sample[0].time_ns;
-    double factor =
-        (double)(last_ns - first_ns) / (double)(sample[samples->len - 1].time_ns - origin_ns);
-
-    sample[0].time_ns = first_ns;
-    for (unsigned i = 1; i < samples->len; i++) {
-        int64_t time_ns = first_ns + llround((double)(sample[i].time_ns - origin_ns) * factor);
-
-        sample[i].time_ns =
-            MAX(i + 1 < samples->len ? time_ns : last_ns, sample[i - 1].time_ns + 1);
-    }
-}
-
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
 {
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Sample));
@@ -107,7 +90,6 @@ gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
     }
     if (last.time_ns - previous.time_ns >= scrape_ns + step_ns)
         g_array_append_val(samples, last);
-    stretch(samples, g_array_index(changes, Sample, 0).time_ns, last.time_ns);
     return TRUE;
 }
 

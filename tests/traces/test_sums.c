@@ -117,7 +117,7 @@ static void test_exact_counters(void)
 
     sample_assert_noted(guessed, "exact=\"true\"");
     sample_assert_noted(spread, "exact=\"true\"");
-    g_assert_cmpint(trace_length_ns(spread), ==, SECONDS(70));
+    g_assert_cmpint(trace_length_ns(spread), ==, SECONDS(60)); /* 3 scrapes, at the true 3/s */
     sample_assert_steps(sample_open(falls, "values", "counter", "exact", "true", NULL),
                         "0-60:60 60-120:5000");
     sample_assert_steps(sample_open(bursts, "values", "counter", "exact", "true", NULL),
