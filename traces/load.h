@@ -84,7 +84,7 @@ void counter_add_steps(const GArray *samples, gboolean is_exact, GArray *steps,
                        CounterRepairs *repairs);
 
 /* A query whose step is shorter than the scrape repeats each reading. If the samples show that,
- * this keeps one for each scrape, at about the time of the scrape and over the same span, and
+ * this keeps one for each scrape, at about the time of the scrape, and
  * returns TRUE. */
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns);
 void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context);
