@@ -16,7 +16,10 @@
 static Trial *simulated(void)
 {
     Trial *trial = trial_new();
+    g_autofree char *leaks =
+        g_strdup_printf("suppressions='%s'", trial_source(trial, "tests/report/graphviz.supp"));
 
+    trial->environment = g_environ_setenv(trial->environment, "LSAN_OPTIONS", leaks, TRUE);
     trial_write(trial, "load.csv", TRACE);
     trial_sim(trial, SCENARIO, NULL);
     return trial;
