@@ -17,7 +17,7 @@ test(
   find_program(meson.project_source_root() / 'bench/hunt/planted.py'),
   args: [spyhop, '--quick'],
   depends: hunt_depends,
-  suite: 'plain',
+  suite: ['long', 'plain'],
   priority: 1, # the longest goes first
   timeout: 600,
 )
