@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 
-#define FEWEST_SAMPLES 20
+#define MIN_SAMPLES 20
 
 /* A service is saturated while this many callers, on average, wait for a server. */
 #define SATURATING_QUEUE 0.5
@@ -75,7 +75,7 @@ static Estimate fit_measured(const Fitter *fitter, const OperatorFit *fit, const
                                            (1 + contention * others));
         }
     }
-    if (samples_ns->len < FEWEST_SAMPLES)
+    if (samples_ns->len < MIN_SAMPLES)
         g_array_set_size(samples_ns, 0);
     return estimate_durations(samples_ns);
 }

@@ -6,7 +6,7 @@
 
 #include "base/each.h"
 
-#define MOST_BINS 24
+#define MAX_BINS 24
 #define INPUT_SPAN_S 15.0
 #define TWO_SIDED_95 0.975
 
@@ -186,7 +186,7 @@ void comparison_add_details(Comparison *comparison, Store *store, double slack_s
     }
 
     /* Whole stored periods, so that a bin's growth is that of exactly its width. */
-    double width_s = MAX(1, ceil(duration_s / MOST_BINS / step_s)) * step_s;
+    double width_s = MAX(1, ceil(duration_s / MAX_BINS / step_s)) * step_s;
     comparison->grid = (Grid){0, width_s, (uint32_t)MAX(1, floor(duration_s / width_s))};
     comparison->curves =
         curves_compare(store, comparison->run->id, ids, references->len, &comparison->grid);

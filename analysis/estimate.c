@@ -17,8 +17,8 @@
 #define QUANTILES 50
 
 #define SIGNIFICANT_ERRORS 3
-#define FEWEST_TUPLES 100
-#define FEWEST_PERIODS 4
+#define MIN_TUPLES 100
+#define MIN_PERIODS 4
 
 static double *sorted(GArray *samples)
 {
@@ -43,7 +43,7 @@ static double tidy(double value)
     return round(value / unit) * unit;
 }
 
-static double tidy_ns(double ns)
+static double rounded_ns(double ns)
 {
     return round(tidy(ns));
 }
@@ -54,8 +54,8 @@ static void give_mean(Distribution *distribution, double mean_ns)
         distribution->kind == DISTRIBUTION_WEIBULL || distribution->kind == DISTRIBUTION_PARETO;
     double factor = mean_ns / distribution_mean_ns(distribution);
 
-    distribution->a = tidy_ns(distribution->a * factor);
-    distribution->b = has_shape ? tidy(distribution->b) : tidy_ns(distribution->b * factor);
+    distribution->a = rounded_ns(distribution->a * factor);
+    distribution->b = has_shape ? tidy(distribution->b) : rounded_ns(distribution->b * factor);
 }
 
 /* The means of equally likely slices, so that the tail keeps its weight. */
@@ -67,7 +67,7 @@ static Distribution slice(const double *sorted_ns, size_t count)
     for (size_t i = 0; i < slice_count; i++) {
         size_t from = i * count / slice_count;
         size_t to = (i + 1) * count / slice_count;
-        double mean_ns = tidy_ns(gsl_stats_mean(sorted_ns + from, 1, to - from));
+        double mean_ns = rounded_ns(gsl_stats_mean(sorted_ns + from, 1, to - from));
         g_array_append_val(slices.samples_ns, mean_ns);
     }
     return slices;
@@ -83,7 +83,7 @@ Estimate estimate_durations(GArray *samples_ns)
     double mean_ns = gsl_stats_mean(values, 1, estimate.count);
     if (estimate.count == 1 ||
         gsl_stats_sd(values, 1, estimate.count) <= CONSTANT_VARIATION * mean_ns) {
-        estimate.distribution = (Distribution){DISTRIBUTION_CONSTANT, .a = tidy_ns(mean_ns)};
+        estimate.distribution = (Distribution){DISTRIBUTION_CONSTANT, .a = rounded_ns(mean_ns)};
         return estimate;
     }
 
@@ -120,7 +120,7 @@ double estimate_contention(const GArray *periods)
         varied = varied || others[count] != others[0];
         count++;
     }
-    if (!varied || count < FEWEST_PERIODS)
+    if (!varied || count < MIN_PERIODS)
         return NAN;
 
     double alone = 0;
@@ -143,7 +143,7 @@ double estimate_selectivity(const GArray *periods, double stated)
         in += period->tuples_in;
         out += period->tuples_out;
     }
-    if (in < FEWEST_TUPLES)
+    if (in < MIN_TUPLES)
         return NAN;
 
     /* The fraction is a coin toss for each tuple, and a few tuples are in hand at either end. */

@@ -4,13 +4,13 @@
 #include "base/quantity.h"
 
 /* More points than a screen has pixels, and about 20 MiB of rows. */
-#define MOST_WINDOWS 3000
-#define MOST_ROWS 150000
-#define FEWEST_WINDOWS 12
+#define MAX_WINDOWS 3000
+#define MAX_ROWS 150000
+#define MIN_WINDOWS 12
 
 /* Taking a sample costs far less than storing it, but not nothing. */
-#define MOST_SAMPLES 5000000
-#define MOST_SAMPLES_PER_WINDOW 60
+#define MAX_SAMPLES 5000000
+#define MAX_SAMPLES_PER_WINDOW 60
 #define ORDINARY_SAMPLING_NS (15 * NS_PER_S)
 
 static int64_t round_up(int64_t push_ns, double wanted_ns)
@@ -34,7 +34,7 @@ int64_t resolution_window_ns(const Resolution *resolution, int64_t now_ns, uint6
     /* A run of unknown length is taken to be half over. */
     double horizon_ns =
         resolution->duration_ns < NEVER_NS ? (double)resolution->duration_ns : 2 * (double)now_ns;
-    double windows = CLAMP(MOST_ROWS / (double)MAX(width, 1), FEWEST_WINDOWS, MOST_WINDOWS);
+    double windows = CLAMP(MAX_ROWS / (double)MAX(width, 1), MIN_WINDOWS, MAX_WINDOWS);
     return round_up(resolution->push_ns, horizon_ns / windows);
 }
 
@@ -43,8 +43,8 @@ int64_t resolution_sampling_ns(const Resolution *resolution, uint64_t width)
     int64_t window_ns = resolution_window_ns(resolution, 0, width);
     double duration_ns = resolution->duration_ns < NEVER_NS ? (double)resolution->duration_ns : 0;
 
-    double wanted_ns = MIN(duration_ns / MOST_WINDOWS, (double)ORDINARY_SAMPLING_NS);
-    wanted_ns = MAX(wanted_ns, (double)window_ns / MOST_SAMPLES_PER_WINDOW);
-    wanted_ns = MAX(wanted_ns, duration_ns * (double)width / MOST_SAMPLES);
+    double wanted_ns = MIN(duration_ns / MAX_WINDOWS, (double)ORDINARY_SAMPLING_NS);
+    wanted_ns = MAX(wanted_ns, (double)window_ns / MAX_SAMPLES_PER_WINDOW);
+    wanted_ns = MAX(wanted_ns, duration_ns * (double)width / MAX_SAMPLES);
     return MIN(window_ns, round_up(resolution->push_ns, wanted_ns));
 }

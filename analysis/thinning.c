@@ -2,7 +2,7 @@
 #include "analysis/thinning.h"
 
 /* About 7 MiB. */
-#define MOST_FULL_RECORDS 150000
+#define MAX_FULL_RECORDS 150000
 
 static const char *const passing_states[] = {"waiting", "starting", "retiring", NULL};
 
@@ -43,9 +43,9 @@ static void warn(const OrcaRecord *record, OrcaRecorder *recorder)
 
 gboolean thinning_keeps(Thinning *thinning, const OrcaRecord *record, OrcaRecorder *recorder)
 {
-    if (++thinning->count == MOST_FULL_RECORDS)
+    if (++thinning->count == MAX_FULL_RECORDS)
         warn(record, recorder);
-    if (thinning->count <= MOST_FULL_RECORDS)
+    if (thinning->count <= MAX_FULL_RECORDS)
         return TRUE;
     if (g_strv_contains(passing_states, or_empty(record->name)))
         return FALSE;

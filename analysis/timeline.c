@@ -1,8 +1,8 @@
 /* Puts each replica's rows into bins, and joins the replicas of an operator. */
 #include "analysis/timeline.h"
 
-#define FEWEST_BINS 24
-#define MOST_BINS 3000
+#define MIN_BINS 24
+#define MAX_BINS 3000
 
 /* In stored periods. A longer silence is a gap; a shorter one is a real run's jitter. */
 #define COUNTER_SILENCE 2.0
@@ -193,15 +193,15 @@ static void line_free(gpointer data)
     g_free(line);
 }
 
-Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint most_values)
+Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint max_values)
 {
     gboolean by_replica = scope == TIMELINE_REPLICAS;
     const Cell *cells = CELLS(cell_int(run->id));
     double width = store_number(store, by_replica ? "replica_width" : "operator_width", cells);
     double period_s = run->resolution_s > 0 ? run->resolution_s : 1;
     double periods = fmax(1, ceil(run->duration_s / period_s - 1e-9));
-    double most_bins = CLAMP(floor(most_values / fmax(width, 1)), FEWEST_BINS, MOST_BINS);
-    double periods_per_bin = ceil(periods / most_bins);
+    double max_bins = CLAMP(floor(max_values / fmax(width, 1)), MIN_BINS, MAX_BINS);
+    double periods_per_bin = ceil(periods / max_bins);
 
     Timeline *timeline = g_new(Timeline, 1);
     timeline->grid =

@@ -28,7 +28,7 @@ typedef enum {
     TIMELINE_REPLICAS,  /* busy time */
 } TimelineScope;
 
-/* Bins are whole stored periods, and as narrow as about `most_values` values in all allow. */
-Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint most_values);
+/* Bins are whole stored periods, and as narrow as about `max_values` values in all allow. */
+Timeline *timeline_load(Store *store, const Run *run, TimelineScope scope, guint max_values);
 void timeline_free(Timeline *timeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)

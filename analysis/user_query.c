@@ -11,7 +11,7 @@
 #include "base/suggest.h"
 
 #define STEPS_BETWEEN_LOOKS 100000
-#define LONGEST_VALUE_BYTES (16 << 20)
+#define MAX_VALUE_BYTES (16 << 20)
 #define NO_TABLE "no such table: "
 
 typedef struct {
@@ -97,8 +97,7 @@ static void user_query_open(UserQuery *query, Store *store, int64_t run_id, cons
             narrow_view(query, *view, run_id);
     }
     query->deadline_s = cpu_time_s() + timeout_s;
-    query->usual_length =
-        sqlite3_limit(query->connection, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
+    query->usual_length = sqlite3_limit(query->connection, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_set_authorizer(query->connection, authorize, query);
     sqlite3_progress_handler(query->connection, STEPS_BETWEEN_LOOKS, is_overdue, query);
 }

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-#define LONGEST_DURATION_NS (100 * 365.25 * 86400e9)
+#define MAX_DURATION_NS (100 * 365.25 * 86400e9)
 
 typedef struct {
     const char *name;
@@ -124,7 +124,7 @@ gboolean quantity_parse_duration(const char *text, int64_t *ns, GError **error)
 
     if (!parse(text, &duration, &total, error))
         return FALSE;
-    if (total > LONGEST_DURATION_NS)
+    if (total > MAX_DURATION_NS)
         return spyhop_bad_input(error, "'%s' is over 100 years; give a shorter duration", text);
     *ns = llround(total);
     return TRUE;

@@ -7,16 +7,16 @@
 #include "base/error.h"
 
 enum {
-    LONGEST_COMPARED = 64,
-    MOST_LISTED = 16,
+    MAX_COMPARED_LENGTH = 64,
+    MAX_LISTED = 16,
 };
 
 /* Optimal string alignment: a swap of two neighbours is one edit, and case is ignored. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t a_length = strnlen(a, LONGEST_COMPARED);
-    size_t b_length = strnlen(b, LONGEST_COMPARED);
-    int cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1];
+    size_t a_length = strnlen(a, MAX_COMPARED_LENGTH);
+    size_t b_length = strnlen(b, MAX_COMPARED_LENGTH);
+    int cost[MAX_COMPARED_LENGTH + 1][MAX_COMPARED_LENGTH + 1];
 
     for (size_t i = 0; i <= a_length; i++) {
         for (size_t j = 0; j <= b_length; j++) {
@@ -61,7 +61,7 @@ char *suggest_fix(const char *typed, const char *const *names)
 
     GString *fix = g_string_new("use one of: ");
     for (size_t i = 0; names[i] != NULL; i++) {
-        if (i == MOST_LISTED) {
+        if (i == MAX_LISTED) {
             g_string_append(fix, ", ...");
             break;
         }

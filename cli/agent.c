@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "runtime/runtime.h"
 
-#define MOST_CORES 65536
+#define MAX_CORES 65536
 
 static AgentOptions agent;
 static char *cores;
@@ -39,7 +39,7 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
     agent.work_folder = work_folder;
     if (!agent.join)
         return command_refuse(error, "agent: which run? Give --join HOST:PORT and --key FILE");
-    if (!command_parse_uint("--cores", cores, MOST_CORES, &agent.cores, error) ||
+    if (!command_parse_uint("--cores", cores, MAX_CORES, &agent.cores, error) ||
         !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||
         !quantity_parse_duration(grace ? grace : "0", &agent.grace_ns, error))
         return STATUS_BAD_INPUT;

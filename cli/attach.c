@@ -4,12 +4,12 @@
 #include "base/quantity.h"
 
 enum {
-    USUAL_RESCALES_PER_HOUR = 6,
-    MOST_RESCALES_PER_HOUR = 3600,
-    MOST_REPLICAS = 32768,
+    DEFAULT_RESCALES_PER_HOUR = 6,
+    MAX_RESCALES_PER_HOUR = 3600,
+    MAX_REPLICAS = 32768,
 };
 
-#define USUAL_PATIENCE_NS (900 * NS_PER_S)
+#define DEFAULT_PATIENCE_NS (900 * NS_PER_S)
 
 static gboolean steers(const AttachSettings *settings)
 {
@@ -37,12 +37,12 @@ static gboolean read_options(const AttachSettings *settings, AttachOptions *opti
     if (settings->job == NULL && steers(settings))
         return spyhop_bad_input(error, "--apply and its bounds are for a job that is running "
                                        "already; name it with --job");
-    if (!command_parse_uint("--min-parallelism", settings->min_parallelism, MOST_REPLICAS,
+    if (!command_parse_uint("--min-parallelism", settings->min_parallelism, MAX_REPLICAS,
                             &options->limits.min_parallelism, error) ||
-        !command_parse_uint("--max-parallelism", settings->max_parallelism, MOST_REPLICAS,
+        !command_parse_uint("--max-parallelism", settings->max_parallelism, MAX_REPLICAS,
                             &options->limits.max_parallelism, error) ||
         !command_parse_uint("--rescales-per-hour", settings->rescales_per_hour,
-                            MOST_RESCALES_PER_HOUR, &options->limits.rescales_per_hour, error))
+                            MAX_RESCALES_PER_HOUR, &options->limits.rescales_per_hour, error))
         return FALSE;
     return options->limits.max_parallelism == 0 ||
            options->limits.min_parallelism <= options->limits.max_parallelism ||
@@ -56,8 +56,8 @@ Status attach_run(const World *world, const char *scenario, const AttachSettings
         .http = {settings->url, settings->token_file, settings->ca_file, settings->cert_file},
         .job = settings->job,
         .limits = {settings->apply, .min_parallelism = 1,
-                   .rescales_per_hour = USUAL_RESCALES_PER_HOUR},
-        .patience_ns = patience_ns > 0 ? patience_ns : USUAL_PATIENCE_NS,
+                   .rescales_per_hour = DEFAULT_RESCALES_PER_HOUR},
+        .patience_ns = patience_ns > 0 ? patience_ns : DEFAULT_PATIENCE_NS,
     };
 
     if (!read_options(settings, &options, error))

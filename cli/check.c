@@ -9,7 +9,7 @@
 #include "experiment/provenance.h"
 #include "orca/site/site.h"
 
-#define MOST_HOSTS_NAMED 6
+#define MAX_HOSTS_NAMED 6
 
 typedef struct {
     const Scenario *scenario;
@@ -34,10 +34,10 @@ static void add_hosts_cell(Table *table, const Review *review, uint32_t unit)
     uint32_t replicas = review->graph->units[unit].parallelism;
     g_autoptr(GString) names = g_string_new(NULL);
 
-    for (uint32_t i = 0; i < MIN(replicas, MOST_HOSTS_NAMED); i++)
+    for (uint32_t i = 0; i < MIN(replicas, MAX_HOSTS_NAMED); i++)
         g_string_append_printf(names, "%s%s", i > 0 ? " " : "",
                                host_at(review, review->hosts[unit][i])->name);
-    table_cell(table, "%s%s", names->str, replicas > MOST_HOSTS_NAMED ? " ..." : "");
+    table_cell(table, "%s%s", names->str, replicas > MAX_HOSTS_NAMED ? " ..." : "");
 }
 
 static void print_operators(const Review *review)

@@ -10,8 +10,8 @@
 #include "cli/summary.h"
 #include "cli/table.h"
 
-#define MOST_COLUMNS 6
-#define MOST_UNASKED_DETAILS 3
+#define MAX_COLUMNS 6
+#define MAX_DEFAULT_DETAILS 3
 
 #define DEFAULT_SLACK G_STRINGIFY(DECISION_SLACK_S) "s"
 
@@ -97,7 +97,7 @@ static void print_rows(const GPtrArray *runs)
 static void print_text(Store *store, const GPtrArray *runs, const GPtrArray *comparisons,
                        gboolean detailed)
 {
-    if (runs->len <= MOST_COLUMNS)
+    if (runs->len <= MAX_COLUMNS)
         print_columns(runs);
     else
         print_rows(runs);
@@ -156,7 +156,7 @@ static Status compare(char **arguments, GError **error)
     g_autoptr(GPtrArray) comparisons = comparisons_choose(store, runs);
     g_autoptr(GString) misses = g_string_new(NULL);
     gboolean asked = arguments[1] != NULL || command_wants_json();
-    gboolean detailed = !brief && (asked || comparisons->len <= MOST_UNASKED_DETAILS);
+    gboolean detailed = !brief && (asked || comparisons->len <= MAX_DEFAULT_DETAILS);
     for (guint i = 0; detailed && i < comparisons->len; i++)
         comparison_add_details(comparisons->pdata[i], store, ns_to_seconds(slack_ns));
     if (!store_check(store, error) || !tolerances_check(tolerances, comparisons, misses, error))

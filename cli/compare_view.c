@@ -7,10 +7,10 @@
 #include "base/quantity.h"
 #include "cli/table.h"
 
-#define MOST_CURVES 24
-#define MOST_INPUTS 16
+#define MAX_CURVES 24
+#define MAX_INPUTS 16
 #define PAIRS_BEFORE 3
-#define MOST_PAIRS 10
+#define MAX_PAIRS 10
 #define NEGLIGIBLE_SHARE 0.05
 
 static void add_percent(Table *table, double share, gboolean signed_share)
@@ -106,7 +106,7 @@ static void print_curves(const Comparison *comparison)
 
     table_headings(table, "operator", "metric", "error", "noise", "worst at", "over time", NULL);
     FOR_EACH (const Curve, curve, comparison->curves) {
-        if (!is_worth_showing(curve) || count++ >= MOST_CURVES)
+        if (!is_worth_showing(curve) || count++ >= MAX_CURVES)
             continue;
         g_autofree char *when =
             quantity_format_roughly((curve->worst + 1) * comparison->grid.width_s);
@@ -127,8 +127,8 @@ static void print_curves(const Comparison *comparison)
     printf("\nMetrics, in steps of %s (_ within 2%%, . within 10%%, o within 30%%, # beyond):\n",
            width);
     table_print(table);
-    if (count > MOST_CURVES)
-        printf("  --json has %u more.\n", count - MOST_CURVES);
+    if (count > MAX_CURVES)
+        printf("  --json has %u more.\n", count - MAX_CURVES);
 }
 
 void compare_view_decision(const char *title, const Decision *decision)
@@ -153,7 +153,7 @@ static void print_pairs(const Comparison *comparison, const char *own, const cha
     g_autoptr(Table) table = table_new("lrlrl");
 
     table_headings(table, "", "time_s", own, "time_s", other, NULL);
-    for (guint i = first; i < MIN(comparison->pairs->len, first + MOST_PAIRS); i++) {
+    for (guint i = first; i < MIN(comparison->pairs->len, first + MAX_PAIRS); i++) {
         table_texts(table, pairs[i].same ? STYLE_PLAIN : STYLE_WARNING, pairs[i].same ? "=" : "!",
                     NULL);
         for (size_t side = 0; side < G_N_ELEMENTS(pairs[i].sides); side++) {
@@ -173,7 +173,7 @@ static void print_inputs(const Comparison *comparison, const char *own, const ch
     table_headings(table, "operator", "metric", own, other, NULL);
     for (guint i = 0; comparison->inputs != NULL && i < comparison->inputs->len; i++) {
         const Curve *curve = comparison->inputs->pdata[i];
-        if (!is_worth_showing(curve) || count++ >= MOST_INPUTS)
+        if (!is_worth_showing(curve) || count++ >= MAX_INPUTS)
             continue;
         table_texts(table, STYLE_PLAIN, curve->subject, curve->name, NULL);
         table_number(table, curve->value[0]);

@@ -11,9 +11,9 @@
 #include "runtime/process/child.h"
 
 #define DEFAULT_OUTPUT "finding.xml"
-#define MOST_FAULTS 32
-#define MOST_JOBS 4096
-#define HIGHEST_FACTOR 1000
+#define MAX_FAULTS 32
+#define MAX_JOBS 4096
+#define MAX_FACTOR 1000
 
 static struct {
     char *budget, *trials, *jobs, *engine, *search_seed;
@@ -51,14 +51,14 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static gboolean read_duration(const char *option, const char *text, int64_t least_ns, int64_t *ns,
+static gboolean read_duration(const char *option, const char *text, int64_t min_ns, int64_t *ns,
                               GError **error)
 {
     if (text == NULL)
         return TRUE;
     if (!command_parse_duration(option, text, ns, error))
         return FALSE;
-    return *ns >= least_ns ||
+    return *ns >= min_ns ||
            spyhop_bad_input(error, "%s: %s is too short; use 1ms or more", option, text);
 }
 
@@ -74,21 +74,22 @@ static gboolean read_options(Hunt *hunt, GError **error)
     bounds->spared = typed.spared;
     if (typed.trials != NULL)
         hunt->budget_ns = NEVER_NS;
-    if (!read_duration("--budget", typed.budget, HUNT_GRAIN_NS, &hunt->budget_ns, error) ||
+    if (!read_duration("--budget", typed.budget, HUNT_RESOLUTION_NS, &hunt->budget_ns, error) ||
         !read_duration("--from", typed.from, 0, &bounds->from_ns, error) ||
-        !read_duration("--until", typed.until, HUNT_GRAIN_NS, &bounds->until_ns, error) ||
-        !read_duration("--longest", typed.longest, HUNT_GRAIN_NS, &bounds->longest_ns, error) ||
-        !command_parse_uint("--faults", typed.faults, MOST_FAULTS, &bounds->most_faults, error) ||
-        !command_parse_uint("--jobs", typed.jobs, MOST_JOBS, &hunt->jobs, error) ||
-        !command_parse_count("--trials", typed.trials, 1, G_MAXINT64, &hunt->most_trials, error) ||
+        !read_duration("--until", typed.until, HUNT_RESOLUTION_NS, &bounds->until_ns, error) ||
+        !read_duration("--longest", typed.longest, HUNT_RESOLUTION_NS, &bounds->longest_ns,
+                       error) ||
+        !command_parse_uint("--faults", typed.faults, MAX_FAULTS, &bounds->max_faults, error) ||
+        !command_parse_uint("--jobs", typed.jobs, MAX_JOBS, &hunt->jobs, error) ||
+        !command_parse_count("--trials", typed.trials, 1, G_MAXINT64, &hunt->max_trials, error) ||
         !command_parse_count("--search-seed", typed.search_seed, 0, G_MAXUINT64, &hunt->seed,
                              error))
         return FALSE;
     if (typed.factor != NULL && !(quantity_parse_number(typed.factor, &bounds->factor, NULL) &&
-                                  bounds->factor > 1 && bounds->factor <= HIGHEST_FACTOR))
+                                  bounds->factor > 1 && bounds->factor <= MAX_FACTOR))
         return spyhop_bad_input(error,
                                 "--factor: '%s' is out of range; use a number above 1, up to %d",
-                                typed.factor, HIGHEST_FACTOR);
+                                typed.factor, MAX_FACTOR);
     return TRUE;
 }
 

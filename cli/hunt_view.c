@@ -76,7 +76,7 @@ static void print_effort(const Hunt *hunt)
     printf("Tried %" G_GUINT64_FORMAT " run%s in %s, with %s%u fault%s from %s to %s, none longer "
            "than %s:\n ",
            hunt->trials, plural(hunt->trials), took, hunt->blind ? "" : "up to ",
-           bounds->most_faults, plural(bounds->most_faults), from, until, longest);
+           bounds->max_faults, plural(bounds->max_faults), from, until, longest);
     for (guint i = 0; i < bounds->kinds->len; i++) {
         OrcaFaultKind kind = ((const HuntKind *)bounds->kinds->pdata[i])->id;
 

@@ -11,7 +11,7 @@
 #include "cli/table.h"
 #include "experiment/expect.h"
 
-#define MOST_WARNINGS 12
+#define MAX_WARNINGS 12
 
 static void print_heading(const Store *store, const Run *run)
 {
@@ -73,13 +73,13 @@ void summary_print_warnings(Store *store, const Run *run, gboolean several)
     for (; query_next(warnings); count++) {
         if (warn_was_shown(query_text(warnings, 0), fileno(command_wants_json() ? stderr : stdout)))
             continue;
-        if (count < MOST_WARNINGS && command_wants_json())
+        if (count < MAX_WARNINGS && command_wants_json())
             fprintf(stderr, "%s: %s\n", prefix, query_text(warnings, 0));
-        else if (count < MOST_WARNINGS)
+        else if (count < MAX_WARNINGS)
             style_print(STYLE_WARNING, "%s: %s\n", prefix, query_text(warnings, 0));
     }
-    if (count > MOST_WARNINGS && !command_wants_json())
-        printf("The `warnings` view has %u more.\n", count - MOST_WARNINGS);
+    if (count > MAX_WARNINGS && !command_wants_json())
+        printf("The `warnings` view has %u more.\n", count - MAX_WARNINGS);
 }
 
 /* Those that failed go to standard error as well, like any reason for a status that is not 0. */

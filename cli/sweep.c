@@ -4,7 +4,7 @@
 #include "cli/sweep_view.h"
 #include "runtime/process/child.h"
 
-#define MOST_JOBS 10000
+#define MAX_JOBS 10000
 
 /* Each "--param" belongs to the "--policy" before it, so their order is kept. */
 static GPtrArray *policy_words;
@@ -141,9 +141,9 @@ static gboolean read_cases(Sweep *sweep, GError **error)
         if (!axis_add(sweep->trace_axes, "--trace", *trace, error))
             return FALSE;
     }
-    return command_parse_uint("--windows", given.window_count, MOST_RUNS, &sweep->window_count,
+    return command_parse_uint("--windows", given.window_count, MAX_RUNS, &sweep->window_count,
                               error) &&
-           command_parse_uint("--seeds", given.seed_count, MOST_RUNS, &sweep->seed_count, error);
+           command_parse_uint("--seeds", given.seed_count, MAX_RUNS, &sweep->seed_count, error);
 }
 
 static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
@@ -164,8 +164,8 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
             return FALSE;
     }
     return world_of_engine(given.engine, error) != NULL && read_cases(sweep, error) &&
-           command_parse_uint("--candidates", given.candidates, MOST_RUNS, &sweep->budget, error) &&
-           command_parse_uint("--jobs", given.jobs, MOST_JOBS, &sweep->jobs, error) &&
+           command_parse_uint("--candidates", given.candidates, MAX_RUNS, &sweep->budget, error) &&
+           command_parse_uint("--jobs", given.jobs, MAX_JOBS, &sweep->jobs, error) &&
            ranking_check_goal(sweep->figure, sweep->bounds, error);
 }
 

@@ -8,8 +8,8 @@
 #include "cli/table.h"
 
 enum {
-    MOST_FAILURES_SHOWN = 5,
-    MOST_WARNINGS_SHOWN = 8,
+    MAX_FAILURES_SHOWN = 5,
+    MAX_WARNINGS_SHOWN = 8,
 };
 
 static void clear_section(void *data)
@@ -142,12 +142,12 @@ static void report_warnings(const Sweep *sweep)
 
     while (query_next(warning)) {
         int64_t runs = query_int(warning, 1);
-        if (count++ < MOST_WARNINGS_SHOWN)
+        if (count++ < MAX_WARNINGS_SHOWN)
             fprintf(stderr, "Warning, in %" G_GINT64_FORMAT " run%s: %s\n", runs,
                     runs == 1 ? "" : "s", query_text(warning, 0));
     }
-    if (count > MOST_WARNINGS_SHOWN)
-        fprintf(stderr, "The `warnings` view has %u more.\n", count - MOST_WARNINGS_SHOWN);
+    if (count > MAX_WARNINGS_SHOWN)
+        fprintf(stderr, "The `warnings` view has %u more.\n", count - MAX_WARNINGS_SHOWN);
 }
 
 static guint report_failures(const Sweep *sweep)
@@ -157,7 +157,7 @@ static guint report_failures(const Sweep *sweep)
     guint count = 0;
 
     while (query_next(failure)) {
-        if (count++ < MOST_FAILURES_SHOWN)
+        if (count++ < MAX_FAILURES_SHOWN)
             fprintf(stderr, "%s broke on seed %s %s %s: %s\n", query_text(failure, 0),
                     query_text(failure, 3), query_text(failure, 1), query_text(failure, 2),
                     query_text(failure, 4));

@@ -103,7 +103,7 @@ static Status run_trace(char **arguments, GError **error)
     if (failures == NULL && load == NULL)
         return STATUS_BAD_INPUT;
 
-    view.facts = load != NULL ? trace_facts(load) : &failures->facts;
+    view.summary = load != NULL ? trace_summary(load) : &failures->summary;
     view.notes = load != NULL ? trace_notes(load) : failure_trace_notes(failures);
     view.choices = load != NULL ? trace_choices(load) : failures->choices;
     (command_wants_json() ? trace_view_json : trace_view_text)(&view);

@@ -11,9 +11,10 @@
 #define SPARK_WIDTH 64
 #define NAMES_SHOWN 12
 
-static char *format_time(const TraceFacts *facts, int64_t ns)
+static char *format_time(const TraceSummary *summary, int64_t ns)
 {
-    return facts->is_calendar ? timestamp_format(ns) : g_strdup_printf("%.15gs", ns_to_seconds(ns));
+    return summary->is_calendar ? timestamp_format(ns)
+                                : g_strdup_printf("%.15gs", ns_to_seconds(ns));
 }
 
 static char *format_length(int64_t ns)
@@ -53,7 +54,7 @@ static char *format_element(const TraceView *view)
         has_values |= strcmp(choice->option, "values") == 0;
     }
     if (!has_values)
-        append_attribute(line, "values", view->facts->values);
+        append_attribute(line, "values", view->summary->values);
     g_string_append(line, "/>");
     return g_string_free(line, FALSE);
 }
@@ -105,20 +106,20 @@ static void print_names(const char *label, char *const *names)
 
 static void print_load(const TraceView *view)
 {
-    const TraceFacts *facts = view->facts;
-    g_autofree char *step = quantity_format_duration(facts->step_ns);
+    const TraceSummary *summary = view->summary;
+    g_autofree char *step = quantity_format_duration(summary->step_ns);
     g_autofree char *length = format_length(trace_length_ns(view->load));
 
-    if (facts->series != NULL) {
-        print_names("series", facts->series);
+    if (summary->series != NULL) {
+        print_names("series", summary->series);
         printf("  step      %s\n", step);
-        printf("  total     %.13g\n", facts->total);
-        printf("  peak      %.13g\n", facts->peak);
-        printf("  gaps      %" G_GUINT64_FORMAT "\n", facts->gaps);
-        printf("  repeats   %" G_GUINT64_FORMAT "\n", facts->repeats);
+        printf("  total     %.13g\n", summary->total);
+        printf("  peak      %.13g\n", summary->peak);
+        printf("  gaps      %" G_GUINT64_FORMAT "\n", summary->gaps);
+        printf("  repeats   %" G_GUINT64_FORMAT "\n", summary->repeats);
     }
     printf("  replay    %.0f tuples in %s, peaking at %.6g/s, with values=\"%s\"%s\n",
-           round(trace_total(view->load)), length, trace_peak_per_s(view->load), facts->values,
+           round(trace_total(view->load)), length, trace_peak_per_s(view->load), summary->values,
            view->choices->len > 0 ? " (provisional)" : "");
 }
 
@@ -152,7 +153,7 @@ static void print_failures(const FailureTrace *failures)
     Fit repair;
 
     failure_trace_fit(failures, &between, &repair);
-    printf("  faults    %.0f, on %" G_GUINT64_FORMAT " of %u machines\n", failures->facts.total,
+    printf("  faults    %.0f, on %" G_GUINT64_FORMAT " of %u machines\n", failures->summary.total,
            failures->failed_machines, failures->fleet);
     if (failures->crashes->len > 0)
         printf("  crashes   %u of PEs\n", failures->crashes->len);
@@ -163,16 +164,16 @@ static void print_failures(const FailureTrace *failures)
 
 void trace_view_text(const TraceView *view)
 {
-    const TraceFacts *facts = view->facts;
-    g_autofree char *first = format_time(facts, facts->first_ns);
-    g_autofree char *last = format_time(facts, facts->last_ns);
-    g_autofree char *span = format_length(facts->last_ns - facts->first_ns);
+    const TraceSummary *summary = view->summary;
+    g_autofree char *first = format_time(summary, summary->first_ns);
+    g_autofree char *last = format_time(summary, summary->last_ns);
+    g_autofree char *span = format_length(summary->last_ns - summary->first_ns);
     g_autofree char *element = format_element(view);
 
-    printf("%s\n  format    %s\n", view->options[1], facts->format);
-    print_names("columns", facts->columns);
-    printf("  time      %s\n", facts->time_column);
-    printf("  rows      %" G_GUINT64_FORMAT "\n", facts->rows);
+    printf("%s\n  format    %s\n", view->options[1], summary->format);
+    print_names("columns", summary->columns);
+    printf("  time      %s\n", summary->time_column);
+    printf("  rows      %" G_GUINT64_FORMAT "\n", summary->rows);
     printf("  span      %s to %s (%s)\n", first, last, span);
     if (view->load != NULL)
         print_load(view);
@@ -204,10 +205,10 @@ static void add_texts(JsonBuilder *json, const char *name, const char *const *te
     json_builder_end_array(json);
 }
 
-static void add_time(JsonBuilder *json, const char *name, const TraceFacts *facts, int64_t ns)
+static void add_time(JsonBuilder *json, const char *name, const TraceSummary *summary, int64_t ns)
 {
     g_autofree char *seconds_name = g_strconcat(name, "_s", NULL);
-    g_autofree char *date = facts->is_calendar ? timestamp_format(ns) : NULL;
+    g_autofree char *date = summary->is_calendar ? timestamp_format(ns) : NULL;
 
     if (date != NULL)
         json_add_text(json, name, date);
@@ -218,15 +219,15 @@ static void add_time(JsonBuilder *json, const char *name, const TraceFacts *fact
 
 static void add_load(JsonBuilder *json, const TraceView *view)
 {
-    const TraceFacts *facts = view->facts;
+    const TraceSummary *summary = view->summary;
 
-    add_texts(json, "series", (const char *const *)facts->series);
-    json_add_number(json, "step_s", facts->step_ns > 0 ? ns_to_seconds(facts->step_ns) : NAN);
-    json_add_number(json, "peak", facts->series != NULL ? facts->peak : NAN);
-    json_add_number(json, "gaps", (double)facts->gaps);
-    json_add_number(json, "missing", (double)facts->missing_cells);
-    json_add_number(json, "repeats", (double)facts->repeats);
-    json_add_number(json, "steps_back", (double)facts->steps_back);
+    add_texts(json, "series", (const char *const *)summary->series);
+    json_add_number(json, "step_s", summary->step_ns > 0 ? ns_to_seconds(summary->step_ns) : NAN);
+    json_add_number(json, "peak", summary->series != NULL ? summary->peak : NAN);
+    json_add_number(json, "gaps", (double)summary->gaps);
+    json_add_number(json, "missing", (double)summary->missing_cells);
+    json_add_number(json, "repeats", (double)summary->repeats);
+    json_add_number(json, "steps_back", (double)summary->steps_back);
     json_add_number(json, "length_s", ns_to_seconds(trace_length_ns(view->load)));
     json_add_number(json, "tuples", round(trace_total(view->load)));
     json_add_number(json, "peak_per_s", trace_peak_per_s(view->load));
@@ -239,7 +240,7 @@ static void add_failures(JsonBuilder *json, const FailureTrace *failures)
     Fit fits[2];
 
     failure_trace_fit(failures, &fits[0], &fits[1]);
-    json_add_number(json, "faults", failures->facts.total);
+    json_add_number(json, "faults", failures->summary.total);
     json_add_number(json, "crashes", (double)failures->crashes->len);
     json_add_number(json, "machines", (double)failures->machines->len);
     json_add_number(json, "failed_machines", (double)failures->failed_machines);
@@ -259,16 +260,16 @@ void trace_view_json(const TraceView *view)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
     g_autofree char *element = format_element(view);
-    const TraceFacts *facts = view->facts;
-    const char *values = facts->values;
+    const TraceSummary *summary = view->summary;
+    const char *values = summary->values;
 
-    json_add_text(json, "format", facts->format);
-    json_add_number(json, "rows", (double)facts->rows);
-    add_time(json, "first", facts, facts->first_ns);
-    add_time(json, "last", facts, facts->last_ns);
-    json_add_number(json, "total", facts->total);
-    add_texts(json, "columns", (const char *const *)facts->columns);
-    json_add_text(json, "time", facts->time_column);
+    json_add_text(json, "format", summary->format);
+    json_add_number(json, "rows", (double)summary->rows);
+    add_time(json, "first", summary, summary->first_ns);
+    add_time(json, "last", summary, summary->last_ns);
+    json_add_number(json, "total", summary->total);
+    add_texts(json, "columns", (const char *const *)summary->columns);
+    json_add_text(json, "time", summary->time_column);
     if (view->load != NULL)
         add_load(json, view);
     else

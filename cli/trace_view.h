@@ -8,7 +8,7 @@ typedef struct {
     const char *const *options;
     const Trace *load;
     const FailureTrace *failures;
-    const TraceFacts *facts;
+    const TraceSummary *summary;
     const char *const *notes;
     const GPtrArray *choices;
 } TraceView;

@@ -9,7 +9,7 @@
 #include "cli/table.h"
 #include "connect/flink/keys.h"
 
-#define LONGEST_RESTART_NS (86400 * NS_PER_S)
+#define MAX_RESTART_NS (86400 * NS_PER_S)
 
 static char *output;
 static char *job;
@@ -61,7 +61,7 @@ static gboolean read_restart(Observed *observed, GError **error)
     if (!command_parse_duration("--restart", restart, &ns, error))
         return FALSE;
     observed->restart_s = ns_to_seconds(ns);
-    return ns <= LONGEST_RESTART_NS ||
+    return ns <= MAX_RESTART_NS ||
            spyhop_bad_input(error, "--restart: '%s' is over a day; give a shorter time", restart);
 }
 

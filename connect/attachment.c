@@ -2,8 +2,8 @@
 #include "connect/driver.h"
 
 /* For what a scenario leaves out. */
-#define USUAL_PUSH_NS (3 * NS_PER_S)
-#define USUAL_POLL_NS (15 * NS_PER_S)
+#define DEFAULT_PUSH_NS (3 * NS_PER_S)
+#define DEFAULT_POLL_NS (15 * NS_PER_S)
 
 static uint32_t count_in(const OrcaNode *node, const char *attribute, uint32_t otherwise)
 {
@@ -87,9 +87,9 @@ static int64_t stated_ns(const OrcaNode *root, const char *element, const char *
 static void slow_pushes(int64_t refresh_ns, OrcaNode *root)
 {
     int64_t shortest_ns = refresh_ns + refresh_ns / 10 + 1;
-    int64_t poll_ns = stated_ns(root, "orchestrator", "poll", USUAL_POLL_NS);
+    int64_t poll_ns = stated_ns(root, "orchestrator", "poll", DEFAULT_POLL_NS);
 
-    if (stated_ns(root, "platform", "metric-push", USUAL_PUSH_NS) >= shortest_ns)
+    if (stated_ns(root, "platform", "metric-push", DEFAULT_PUSH_NS) >= shortest_ns)
         return;
 
     int64_t push_ns = poll_ns >= shortest_ns ? poll_ns / (poll_ns / shortest_ns) : shortest_ns;

@@ -10,8 +10,8 @@
 enum {
     TIMEOUT_S = 10,
     WAIT_MS = 20,
-    LARGEST_REPLY = 64 << 20,
-    LONGEST_CAUSE = 300,
+    MAX_REPLY_BYTES = 64 << 20,
+    MAX_CAUSE_LENGTH = 300,
     ATTEMPTS = 5,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
@@ -146,7 +146,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *data)
 {
     GString *body = data;
 
-    if (body->len > LARGEST_REPLY)
+    if (body->len > MAX_REPLY_BYTES)
         return 0;
     g_string_append_len(body, bytes, (gssize)(size * count));
     return size * count;
@@ -198,7 +198,7 @@ static char *cause_of(const HttpClient *client, JsonNode *json)
         if (secrets[i] != NULL && *secrets[i] != '\0')
             g_string_replace(cause, secrets[i], "***", 0);
     }
-    return g_utf8_make_valid(cause->str, (gssize)MIN(strcspn(cause->str, "\n"), LONGEST_CAUSE));
+    return g_utf8_make_valid(cause->str, (gssize)MIN(strcspn(cause->str, "\n"), MAX_CAUSE_LENGTH));
 }
 
 static char *problem_of(const HttpClient *client, HttpReply *reply, CURLcode code)

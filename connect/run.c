@@ -7,8 +7,8 @@
 #include "connect/driver.h"
 #include "runtime/orchestrator/processes.h"
 
-#define LONGEST_WAIT_NS (200 * NS_PER_MS)
-#define LONGEST_START_NS (10 * NS_PER_S)
+#define MAX_WAIT_NS (200 * NS_PER_MS)
+#define MAX_START_NS (10 * NS_PER_S)
 
 int64_t attachment_now_ns(const Attachment *attachment)
 {
@@ -181,9 +181,9 @@ static void begin(Attachment *attachment)
     loop_attach_policies(loop, 0);
     loop->started = TRUE;
 
-    int64_t deadline_ns = clock_real_ns() + LONGEST_START_NS;
+    int64_t deadline_ns = clock_real_ns() + MAX_START_NS;
     while (!loop_finish_notices(loop) && clock_real_ns() < deadline_ns && note_progress(attachment))
-        standalone_policies_wait(attachment->policies, clock_real_ns() + LONGEST_WAIT_NS);
+        standalone_policies_wait(attachment->policies, clock_real_ns() + MAX_WAIT_NS);
     attachment->origin_ns = clock_real_ns();
     attachment->epoch_ns = clock_read_ns(CLOCK_REALTIME);
 }
@@ -202,7 +202,7 @@ static void serve(Attachment *attachment)
             make_call(attachment, g_steal_pointer(&attachment->call));
             next_ns = 0;
         }
-        next_ns = MIN(next_ns, attachment_now_ns(attachment) + LONGEST_WAIT_NS);
+        next_ns = MIN(next_ns, attachment_now_ns(attachment) + MAX_WAIT_NS);
         standalone_policies_wait(attachment->policies, attachment->origin_ns + next_ns);
     }
     http_set_meanwhile(attachment->http, NULL, NULL);

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 
-#define LONGEST_NAME 90
+#define MAX_NAME_LENGTH 90
 
 /* An expectation as it is stored: one number and its bounds. */
 typedef struct {
@@ -142,9 +142,9 @@ static char *shorten(const char *name)
 {
     g_auto(GStrv) words = g_regex_split_simple("\\s+", name, 0, 0);
     g_autofree char *line = g_strstrip(g_strjoinv(" ", words));
-    if (g_utf8_strlen(line, -1) <= LONGEST_NAME)
+    if (g_utf8_strlen(line, -1) <= MAX_NAME_LENGTH)
         return g_steal_pointer(&line);
-    g_autofree char *start = g_utf8_substring(line, 0, LONGEST_NAME);
+    g_autofree char *start = g_utf8_substring(line, 0, MAX_NAME_LENGTH);
     return g_strconcat(start, "...", NULL);
 }
 

@@ -108,17 +108,17 @@ GPtrArray *provenance_changes(Store *store, int64_t run_id, const Launch *launch
     g_autoptr(Query) stored = store_query(store, "inputs", CELLS(cell_int(run_id)));
 
     while (query_next(stored)) {
-        const ScenarioFile *namesake = NULL;
+        const ScenarioFile *same_name = NULL;
         gboolean same = g_str_equal(query_text(stored, 0), "scenario");
         FOR_EACH_VALUE (const ScenarioFile, file, files) {
             if (!same && g_str_equal(file->role, query_text(stored, 0)) &&
                 g_str_equal(file->name, query_text(stored, 1))) {
-                namesake = file;
+                same_name = file;
                 same = g_str_equal(file->hash, query_text(stored, 3));
             }
         }
-        if (namesake != NULL && !same)
-            g_ptr_array_add(changed, g_strdup_printf("%s %s", namesake->role, namesake->path));
+        if (same_name != NULL && !same)
+            g_ptr_array_add(changed, g_strdup_printf("%s %s", same_name->role, same_name->path));
     }
     return changed;
 }

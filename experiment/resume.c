@@ -9,21 +9,21 @@
 #define SPARE_GRACE_NS (30 * NS_PER_S)
 
 /* A drawn outage is as good as never this many times its mean. */
-#define LONGEST_DRAW 20
-#define LONGEST_GRACE_NS (NS_PER_S * 86400 * 365)
+#define MAX_DRAW_FACTOR 20
+#define MAX_GRACE_NS (NS_PER_S * 86400 * 365)
 
 int64_t resume_needed_grace_ns(const Scenario *scenario, double speed)
 {
     double grace_ns = 0;
 
     FOR_EACH_VALUE (const OrcaFaultSpec, fault, scenario->setup->faults) {
-        double longest = fault->duration.kind == DISTRIBUTION_CONSTANT ? 1 : LONGEST_DRAW;
+        double longest = fault->duration.kind == DISTRIBUTION_CONSTANT ? 1 : MAX_DRAW_FACTOR;
 
         if (fault->kind == ORCA_FAULT_CONTROLLER_CRASH)
             grace_ns = MAX(grace_ns, longest * distribution_mean_ns(&fault->duration) / speed +
                                          (double)SPARE_GRACE_NS);
     }
-    return (int64_t)MIN(grace_ns, (double)LONGEST_GRACE_NS);
+    return (int64_t)MIN(grace_ns, (double)MAX_GRACE_NS);
 }
 
 char *resume_journal_path(const char *database, int64_t run_id)

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 #define CLOSING_GRACE_S 2
-#define LARGEST_WRITE ((size_t)1 << 30)
+#define MAX_WRITE_BYTES ((size_t)1 << 30)
 
 IoClient *io_client_new(IoReactor *reactor, IoWake wake, void *data)
 {
@@ -85,17 +85,17 @@ static void send_request(IoClient *client)
         io_reactor_wake(client->reactor);
 }
 
-static void request_with_values(IoClient *client, IoRecord record, const char *const *values)
+static void request_with_values(IoClient *client, IoMessage record, const char *const *values)
 {
     pthread_mutex_lock(&client->lock);
     client->last_request = client->outbox->len;
-    io_records_put(client->outbox, record, values);
+    io_batch_put(client->outbox, record, values);
     send_request(client);
 }
 
 uint32_t io_client_open(IoClient *client, OrcaIoKind kind, const char *target)
 {
-    IoRecord record = {kind, IO_REQUEST_OPEN, client->kinds->len, 1, 0};
+    IoMessage record = {kind, IO_REQUEST_OPEN, client->kinds->len, 1, 0};
     const char *name = target != NULL ? target : "";
 
     g_array_append_val(client->kinds, kind);
@@ -123,9 +123,9 @@ static gboolean joins_writes(IoClient *client, uint32_t channel)
 void io_client_write(IoClient *client, uint32_t channel, const void *data, size_t size)
 {
     gboolean joins = joins_writes(client, channel);
-    IoRecord last = {0};
+    IoMessage last = {0};
 
-    ORCA_CHECK(size <= LARGEST_WRITE);
+    ORCA_CHECK(size <= MAX_WRITE_BYTES);
     pthread_mutex_lock(&client->lock);
     if (client->outbox->len > 0)
         memcpy(&last, client->outbox->str + client->last_request, sizeof last);
@@ -133,7 +133,7 @@ void io_client_write(IoClient *client, uint32_t channel, const void *data, size_
     /* A write's tag says whether it takes more. */
     if (last.code != IO_REQUEST_WRITE || last.channel != channel || !last.tag ||
         last.size > IO_REQUEST_BYTES) {
-        last = (IoRecord){(uint64_t)joins, IO_REQUEST_WRITE, channel, 0, 0};
+        last = (IoMessage){(uint64_t)joins, IO_REQUEST_WRITE, channel, 0, 0};
         client->last_request = client->outbox->len;
         g_string_set_size(client->outbox, client->last_request + sizeof last);
     }
@@ -151,7 +151,7 @@ void io_client_query(IoClient *client, uint32_t channel, uint64_t tag, const cha
     values[0] = sql != NULL ? sql : "";
     for (uint32_t i = 0; i < count; i++)
         values[i + 1] = arguments[i];
-    request_with_values(client, (IoRecord){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
+    request_with_values(client, (IoMessage){tag, IO_REQUEST_QUERY, channel, count + 1, 0}, values);
 }
 
 static void fetch_events(IoClient *client)
@@ -161,7 +161,7 @@ static void fetch_events(IoClient *client)
     }
 
     pthread_mutex_lock(&client->lock);
-    io_records_swap(&client->reading, &client->inbox);
+    io_batch_swap(&client->reading, &client->inbox);
     pthread_mutex_unlock(&client->lock);
 
     if (client->reactor->mode == IO_REAL && client->reading.bytes->len >= IO_EVENT_BYTES)
@@ -170,17 +170,17 @@ static void fetch_events(IoClient *client)
 
 const OrcaIoEvent *io_client_next(IoClient *client)
 {
-    IoRecord record;
+    IoMessage record;
 
     if (client->reading.at == client->reading.bytes->len)
         fetch_events(client);
 
-    const char *payload = io_records_peek(&client->reading, &record);
+    const char *payload = io_batch_peek(&client->reading, &record);
 
     if (payload == NULL)
         return NULL;
     client->reading.at += sizeof record + record.size;
-    io_records_values(&record, payload, client->event_values);
+    io_message_values(&record, payload, client->event_values);
     client->event = (OrcaIoEvent){(OrcaIoStatus)record.code, record.channel, record.tag,
                                   record.count, (const char *const *)client->event_values->pdata};
     return &client->event;

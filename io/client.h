@@ -5,8 +5,8 @@
 /* ThreadSanitizer cannot see GLib's locks. */
 #include <pthread.h>
 
+#include "io/batch.h"
 #include "io/driver.h"
-#include "io/records.h"
 
 /* How far a client reads ahead, and how much may wait to be written. */
 #define IO_EVENT_BYTES ((size_t)64 << 10)

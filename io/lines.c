@@ -54,11 +54,11 @@ gboolean io_lines_feed(IoLines *lines, IoChannel *channel, const char *bytes, si
         while (at < size && bytes[at] != '\n' && bytes[at] != '\r')
             at++;
         g_string_append_len(lines->partial, bytes + start, (gssize)(at - start));
-        if (lines->partial->len > IO_LONGEST_LINE) {
+        if (lines->partial->len > IO_MAX_LINE_LENGTH) {
             return spyhop_run_broke(error,
                                     "%" G_GUINT64_FORMAT ": the line is longer than %zu KiB; "
                                     "give text with one record a line",
-                                    lines->count + 1, IO_LONGEST_LINE >> 10);
+                                    lines->count + 1, IO_MAX_LINE_LENGTH >> 10);
         }
         lines->after_return = at < size && bytes[at] == '\r';
         if (at < size)

@@ -5,7 +5,7 @@
 #include "io/driver.h"
 
 /* Half of what a tuple can hold. */
-#define IO_LONGEST_LINE ((size_t)512 << 10)
+#define IO_MAX_LINE_LENGTH ((size_t)512 << 10)
 
 #define IO_CHUNK_BYTES ((size_t)32 << 10)
 

@@ -6,7 +6,7 @@ io_lib = static_library(
   'files.c',
   'lines.c',
   'reactor.c',
-  'records.c',
+  'batch.c',
   'scan.c',
   'serve.c',
   'source_log.c',

@@ -23,7 +23,7 @@ gboolean io_channel_has_room(const IoChannel *channel)
 void io_channel_give(IoChannel *channel, OrcaIoStatus status, uint64_t tag,
                      const char *const *values, uint32_t count)
 {
-    io_records_put(channel->client->staged, (IoRecord){tag, status, channel->id, count, 0}, values);
+    io_batch_put(channel->client->staged, (IoMessage){tag, status, channel->id, count, 0}, values);
 }
 
 gboolean io_system_error(GError **error, const char *name, const char *verb, const char *fix)
@@ -61,7 +61,7 @@ void io_channel_free(void *data)
 
 static void give_error(IoClient *client, uint32_t channel, uint64_t tag, const char *message)
 {
-    io_records_put(client->staged, (IoRecord){tag, ORCA_IO_ERROR, channel, 1, 0}, &message);
+    io_batch_put(client->staged, (IoMessage){tag, ORCA_IO_ERROR, channel, 1, 0}, &message);
 }
 
 /* Puts a file in the place of the network, which a simulation does not have. */
@@ -121,12 +121,12 @@ static void open_channel(IoClient *client, OrcaIoKind kind, const char *target)
 
 /* ---- Serving ---- */
 
-static IoProgress serve_request(IoClient *client, const IoRecord *record, const char *payload)
+static IoProgress serve_request(IoClient *client, const IoMessage *record, const char *payload)
 {
     g_autoptr(GError) error = NULL;
     gboolean writes = record->code == IO_REQUEST_WRITE;
 
-    io_records_values(record, payload, client->request_values);
+    io_message_values(record, payload, client->request_values);
 
     IoRequest request = {writes ? 0 : record->tag, payload, record->size, record->count,
                          (const char *const *)client->request_values->pdata};
@@ -165,10 +165,10 @@ static IoProgress serve_request(IoClient *client, const IoRecord *record, const 
 /* Returns the progress of the last request. */
 static IoProgress serve_requests(IoClient *client)
 {
-    IoRecord record;
+    IoMessage record;
     const char *payload;
 
-    while ((payload = io_records_peek(&client->serving, &record)) != NULL) {
+    while ((payload = io_batch_peek(&client->serving, &record)) != NULL) {
         IoProgress progress = serve_request(client, &record, payload);
 
         if (progress != IO_DONE)
@@ -211,7 +211,7 @@ static gboolean collect(IoClient *client, gboolean *reads)
 
     pthread_mutex_lock(&client->lock);
     if (client->serving.at == client->serving.bytes->len) {
-        io_records_swap(&client->serving, &client->outbox);
+        io_batch_swap(&client->serving, &client->outbox);
         relieved = g_atomic_int_compare_and_exchange(&client->congested, TRUE, FALSE);
     }
     client->has_room = client->closing || client->inbox->len < IO_EVENT_BYTES;

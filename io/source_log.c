@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "orca/model/checkpoint.h"
-#include "orca/pe/layout.h"
 #include "orca/pe/link.h"
+#include "orca/pe/tuple_format.h"
 #include "traces/arrivals.h"
 #include "world/model/spikes.h"
 
@@ -283,8 +283,8 @@ SourceReader *source_reader_new(SourceLog *log, uint32_t replica, uint32_t paral
 {
     const OrcaSchema *schema = &log->vertex->inputs[0];
     uint32_t partitions = log->vertex->feed->partitions;
-    size_t most_owned = partitions / parallelism + 1;
-    SourceReader *reader = g_malloc0(sizeof *reader + most_owned * sizeof(Partition *));
+    size_t max_owned = partitions / parallelism + 1;
+    SourceReader *reader = g_malloc0(sizeof *reader + max_owned * sizeof(Partition *));
 
     reader->log = log;
     reader->tuple = g_malloc(log->rows != NULL ? ORCA_TUPLE_MAX_BYTES : orca_schema_length(schema));

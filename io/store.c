@@ -6,7 +6,7 @@
 
 #define BUSY_TIMEOUT_MS 10000
 #define SETUP_PAUSE_MS 5
-#define MOST_STATEMENTS 64
+#define MAX_STATEMENTS 64
 
 typedef struct {
     sqlite3 *db;
@@ -77,7 +77,7 @@ static sqlite3_stmt *prepare(Store *store, const char *sql, GError **error)
         spyhop_run_broke(error, "'%s' is not one statement; send one per query", sql);
         return NULL;
     }
-    if (g_hash_table_size(store->statements) == MOST_STATEMENTS)
+    if (g_hash_table_size(store->statements) == MAX_STATEMENTS)
         g_hash_table_remove_all(store->statements);
     g_hash_table_insert(store->statements, g_strdup(sql), statement);
     return statement;

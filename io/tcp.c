@@ -7,7 +7,7 @@
 #include "io/lines.h"
 
 /* Further senders wait in the kernel's queue. */
-#define MOST_CONNECTIONS 256
+#define MAX_CONNECTIONS 256
 
 /* "port", "host:port" or "[v6]:port". */
 static GSocketAddress *resolve(const char *target, GError **error)
@@ -91,7 +91,7 @@ static gboolean open_listener(IoChannel *channel, GError **error)
         return FALSE;
     listener->socket = new_socket(address, &cause);
     if (listener->socket != NULL)
-        g_socket_set_listen_backlog(listener->socket, MOST_CONNECTIONS);
+        g_socket_set_listen_backlog(listener->socket, MAX_CONNECTIONS);
     if (listener->socket == NULL || !g_socket_bind(listener->socket, address, TRUE, &cause) ||
         !g_socket_listen(listener->socket, &cause))
         return spyhop_run_broke(error, "%s; choose another port", cause->message);
@@ -102,7 +102,7 @@ static void accept_connections(Listener *listener)
 {
     GSocket *socket;
 
-    while (listener->connections.length < MOST_CONNECTIONS &&
+    while (listener->connections.length < MAX_CONNECTIONS &&
            (socket = g_socket_accept(listener->socket, NULL, NULL)) != NULL) {
         Connection *connection = g_new0(Connection, 1);
 
@@ -153,7 +153,7 @@ static void watch_listener(IoChannel *channel, GArray *descriptors)
 {
     Listener *listener = channel->state;
 
-    if (listener->connections.length < MOST_CONNECTIONS)
+    if (listener->connections.length < MAX_CONNECTIONS)
         watch_socket(descriptors, listener->socket, G_IO_IN);
     for (GList *link = listener->connections.head; link != NULL; link = link->next)
         watch_socket(descriptors, ((Connection *)link->data)->socket, G_IO_IN);

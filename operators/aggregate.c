@@ -10,7 +10,7 @@
 #include "own_fields.h"
 #include "panes.h"
 
-#define MOST_PANES 10000
+#define MAX_PANES 10000
 
 /* In the order of the kind's `fields`. */
 enum {
@@ -79,9 +79,9 @@ static void open_aggregate(OrcaOperator *op)
     keep_own_fields(op, &aggregate_kind);
     self->slide_ns = slide->text[0] != '\0' ? slide->ns : window_ns;
     if (window_ns <= 0 || self->slide_ns <= 0 || window_ns % self->slide_ns != 0 ||
-        window_ns / self->slide_ns > MOST_PANES) {
+        window_ns / self->slide_ns > MAX_PANES) {
         orca_fail(op, "the window is not a whole number of slides; make it from 1 to %d of them",
-                  MOST_PANES);
+                  MAX_PANES);
         return;
     }
     self->panes.span = window_ns / self->slide_ns;

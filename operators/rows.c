@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define LONGEST_ROW ((size_t)512 << 10)
-#define LONGEST_NUMBER 64
-#define MOST_TITLE_LINES 20
+#define MAX_ROW_LENGTH ((size_t)512 << 10)
+#define MAX_NUMBER_LENGTH 64
+#define MAX_TITLE_LINES 20
 #define SEPARATORS ",;\t|"
 
 char rows_separator(OrcaOperator *op)
@@ -182,7 +182,7 @@ static void seek_header(Rows *rows, OrcaOperator *op, const char *name, uint64_t
         rows->separator = guess_separator(rows, line);
     rows->wants_header = !cut(rows, line, rows->separator) || match_header(rows) != NULL;
     rows->header_width = rows->cell_count;
-    if (rows->wants_header && number == MOST_TITLE_LINES)
+    if (rows->wants_header && number == MAX_TITLE_LINES)
         fail_for_header(rows, op, name);
 }
 
@@ -190,7 +190,7 @@ static void seek_header(Rows *rows, OrcaOperator *op, const char *name, uint64_t
 
 static bool set_number(const Rows *rows, OrcaTuple *tuple, const OrcaField *field, const char *cell)
 {
-    char number[LONGEST_NUMBER];
+    char number[MAX_NUMBER_LENGTH];
     char *end = NULL;
 
     if (snprintf(number, sizeof number, "%s", cell) >= (int)sizeof number)
@@ -277,7 +277,7 @@ static void take_csv(Rows *rows, OrcaOperator *op, const char *name, const char 
         if (emits && !blank)
             emit_row(rows, op, name, rows->row.chars);
         rows->row.length = 0;
-    } else if (rows->interleaved || rows->row.length > LONGEST_ROW) {
+    } else if (rows->interleaved || rows->row.length > MAX_ROW_LENGTH) {
         refuse(rows, op, name, "a quote is never closed");
         rows->row.length = 0;
     }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define FIRST_SLOTS 16U
-#define MOST_SLOTS (1U << 31)
+#define MAX_SLOTS (1U << 31)
 
 static void index_row(StatsTable *table, uint32_t row)
 {
@@ -20,7 +20,7 @@ static void index_row(StatsTable *table, uint32_t row)
 /* There are always twice as many slots as there is room for rows. */
 static bool grow(StatsTable *table)
 {
-    if (table->mask + 1 == MOST_SLOTS)
+    if (table->mask + 1 == MAX_SLOTS)
         return false;
 
     uint32_t slot_count = table->mask == 0 ? FIRST_SLOTS : 2 * (table->mask + 1);

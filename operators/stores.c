@@ -6,7 +6,7 @@
 
 #include "kinds.h"
 
-#define MOST_VALUES 64
+#define MAX_VALUES 64
 
 enum {
     SETUP,
@@ -17,7 +17,7 @@ typedef struct {
     uint32_t channel;
     const char *sql;
     uint32_t value_count;
-    const OrcaField *values[MOST_VALUES];
+    const OrcaField *values[MAX_VALUES];
     uint64_t rows;    /* that the source's query has given */
     uint64_t emitted; /* before a restart */
 } Store;
@@ -130,9 +130,9 @@ static void open_sink(OrcaOperator *op)
         while (field->name != NULL &&
                (strlen(field->name) != length || strncmp(field->name, name, length) != 0))
             field++;
-        if (field->name == NULL || store->value_count == MOST_VALUES) {
+        if (field->name == NULL || store->value_count == MAX_VALUES) {
             orca_fail(op, "'%.*s' cannot be a value; list up to %d fields of its input",
-                      (int)length, name, MOST_VALUES);
+                      (int)length, name, MAX_VALUES);
             return;
         }
         store->values[store->value_count++] = field;
@@ -144,8 +144,8 @@ static void open_sink(OrcaOperator *op)
 static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 {
     const Store *store = op->state;
-    const char *arguments[MOST_VALUES];
-    char digits[MOST_VALUES][32];
+    const char *arguments[MAX_VALUES];
+    char digits[MAX_VALUES][32];
 
     (void)port;
     for (uint32_t i = 0; i < store->value_count; i++) {

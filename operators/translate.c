@@ -12,7 +12,7 @@
 #include "text.h"
 
 enum {
-    WIDEST_FIELD = 4096,
+    MAX_FIELD_WIDTH = 4096,
     NUMBER_CHARS = 40
 };
 
@@ -86,7 +86,7 @@ static bool parse_width(const char *text, size_t *width)
 {
     int64_t value = 0;
 
-    if (!parse_int(text, &value) || value < 1 || value > WIDEST_FIELD)
+    if (!parse_int(text, &value) || value < 1 || value > MAX_FIELD_WIDTH)
         return false;
     *width = (size_t)value;
     return true;

@@ -14,7 +14,7 @@
 enum {
     DEFAULT_LIMIT_S = 10,
     CHECKS_PER_LIMIT = 10, /* counted, not timed, so that a suspended process is not blamed */
-    WEDGED_AFTER_US = 60 * G_USEC_PER_SEC,
+    HUNG_AFTER_US = 60 * G_USEC_PER_SEC,
     STACK_BYTES = 256 * 1024,
     EXITED = -1,
 };
@@ -38,7 +38,7 @@ struct CrashTrap {
     char *timeout_text;
     int64_t limit_ns;
     pthread_t owner;
-    sigjmp_buf landing;
+    sigjmp_buf jump_target;
     volatile sig_atomic_t cause; /* a signal's number, or EXITED */
 
     _Atomic uint64_t calls; /* odd while the clock runs against one */
@@ -56,7 +56,7 @@ static struct sigaction previous[G_N_ELEMENTS(crashes)];
 static void escape(int cause)
 {
     active->cause = cause;
-    siglongjmp(active->landing, 1);
+    siglongjmp(active->jump_target, 1);
 }
 
 /* A crash outside a call is not ours to explain: it goes to whoever had the signal before. */
@@ -158,7 +158,7 @@ static void *watch(void *data)
         if (checks == 2 * CHECKS_PER_LIMIT && atomic_load(&trap->diagnosis) == NULL)
             last_resort(trap, trap->timeout_text);
     }
-    if (sleep_unless_closed(trap, WEDGED_AFTER_US))
+    if (sleep_unless_closed(trap, HUNG_AFTER_US))
         last_resort(trap, atomic_load(&trap->diagnosis));
     return NULL;
 }
@@ -252,7 +252,7 @@ static const char *explain(const CrashTrap *trap)
 
 const char *crash_trap_call(CrashTrap *trap, void (*function)(void *data), void *data)
 {
-    if (sigsetjmp(trap->landing, 0) != 0) {
+    if (sigsetjmp(trap->jump_target, 0) != 0) {
         active = NULL;
         set_running(trap, FALSE);
         atomic_store(&trap->diagnosis, explain(trap));

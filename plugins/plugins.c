@@ -12,7 +12,7 @@
 #define BUILD_DEPTH 2
 
 /* A table that stops before its first callback cannot describe an operator. */
-#define LEAST_KIND_SIZE offsetof(OrcaOperatorKind, open)
+#define MIN_KIND_SIZE offsetof(OrcaOperatorKind, open)
 
 struct PluginKinds {
     GArray *list;           /* of const OrcaOperatorKind *, zero-terminated */
@@ -174,7 +174,7 @@ static const OrcaOperatorKind *const *padded_kinds(const char *path, const OrcaP
 
     for (size_t i = 0; plugin->operators != NULL && plugin->operators[i] != NULL; i++) {
         const OrcaOperatorKind *kind =
-            plugins_pad(plugin->operators[i], LEAST_KIND_SIZE, sizeof(OrcaOperatorKind));
+            plugins_pad(plugin->operators[i], MIN_KIND_SIZE, sizeof(OrcaOperatorKind));
 
         if (kind == NULL || kind->name == NULL || kind->name[0] == '\0') {
             spyhop_bad_input(error,

@@ -1,7 +1,7 @@
 /* Heron's Dhalion: grows the one operator that causes back-pressure, and never shrinks. */
 #include <orca/policy.h>
 
-#define MOST_GROWTH 4.0
+#define MAX_GROWTH 4.0
 
 static const OrcaParam params[] = {
     {"health.policy.interval.ms", ORCA_PARAM_INTEGER, "120000", "between diagnoses", 1, 1e9, NULL},
@@ -62,7 +62,7 @@ static void diagnose(Orca *orca, const OrcaSurvey *job)
     if (culprit == NULL)
         return;
 
-    double growth = fmin(MOST_GROWTH, worst_ms / fmax(1, 1000 - worst_ms));
+    double growth = fmin(MAX_GROWTH, worst_ms / fmax(1, 1000 - worst_ms));
     orca_because(orca, "it holds its senders back for %.0f ms of each second", worst_ms);
     orca_note(orca, "back_pressure_ms", worst_ms);
     if (orca_rescale(orca, culprit->id, culprit->parallelism * (1 + growth)) == 0) {

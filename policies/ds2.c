@@ -3,7 +3,7 @@
 #include <orca/policy.h>
 
 enum {
-    MOST_ACTIVATION = 100
+    MAX_ACTIVATION = 100
 };
 
 static const OrcaParam params[] = {
@@ -12,7 +12,7 @@ static const OrcaParam params[] = {
     {"warm_up_time", ORCA_PARAM_INTEGER, "0", "whole epochs to ignore after a start or a rescale",
      0, 1e6, NULL},
     {"activation_time", ORCA_PARAM_INTEGER, "1", "epochs of advice to gather before acting", 1,
-     MOST_ACTIVATION, NULL},
+     MAX_ACTIVATION, NULL},
     {"combine", ORCA_PARAM_CHOICE, "max", "which of the gathered advice to follow", 0, 0,
      "max,median"},
     {"min_change", ORCA_PARAM_INTEGER, "1", "the fewest replicas worth a rescale", 1, 1e6, NULL},

@@ -1,11 +1,11 @@
 /* Runs replicas of an application on hosts of their own, and says in a file which one to trust. */
 #include <orca/policy.h>
 
-#define MOST_REPLICAS 16
+#define MAX_REPLICAS 16
 
 typedef struct {
     int count;
-    OrcaId replicas[MOST_REPLICAS];
+    OrcaId replicas[MAX_REPLICAS];
     OrcaId active;
 } State;
 
@@ -104,7 +104,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
 
 static const OrcaParam params[] = {
     {"application", ORCA_PARAM_TEXT, "Trend", .help = "the one to replicate; others run once"},
-    {"replicas", ORCA_PARAM_INTEGER, "3", "how many", .min = 1, .max = MOST_REPLICAS},
+    {"replicas", ORCA_PARAM_INTEGER, "3", "how many", .min = 1, .max = MAX_REPLICAS},
     {"status", ORCA_PARAM_TEXT, "status/replicas.txt", .help = "the file with their roles"},
     {"exclusive", ORCA_PARAM_BOOLEAN, "true", .help = "whether each has hosts of its own"},
     {0},

@@ -12,7 +12,7 @@ enum {
 
 #define LEVEL_S 90.0     /* the demand is smoothed over this, */
 #define SLOW_S 1800.0    /* and its noise, its trend and a replica's speed over this */
-#define MOST_GROWTH 2.0  /* that it expects on the word of a single cycle */
+#define MAX_GROWTH 2.0   /* that it expects on the word of a single cycle */
 #define SATURATED 0.9    /* the busy share from which a rate shows a capacity */
 #define FIRST_TRUST 0.01 /* the weight of its first belief, that the cycle holds */
 #define HELPFUL_SHARE 0.1
@@ -156,7 +156,7 @@ static double growth(const Model *model, int64_t ahead)
     /* A cycle counts as far as it has come true lately, so that noise is not taken for one. */
     double trust = (model->agreement + FIRST_TRUST) / (model->expectation + FIRST_TRUST);
     double ratio = pow(then / now, fmax(0, fmin(1, trust)));
-    return model->slot + ahead >= 2 * (int64_t)SLOTS ? ratio : fmin(ratio, MOST_GROWTH);
+    return model->slot + ahead >= 2 * (int64_t)SLOTS ? ratio : fmin(ratio, MAX_GROWTH);
 }
 
 static double peak_growth(const Model *model, int64_t slots)

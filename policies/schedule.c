@@ -4,7 +4,7 @@
 #include <orca/policy.h>
 
 enum {
-    MOST_STEPS = 1000
+    MAX_STEPS = 1000
 };
 
 static const OrcaParam params[] = {
@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     uint32_t count;
-    Step steps[MOST_STEPS];
+    Step steps[MAX_STEPS];
 } Plan;
 
 /* Reads "22h30m=2" and moves past it. */
@@ -62,13 +62,13 @@ static void read_plan(Orca *orca)
     while (*text != '\0') {
         const char *from = text;
         Step step = {0};
-        if (plan->count == MOST_STEPS || !read_step(&text, &step) ||
+        if (plan->count == MAX_STEPS || !read_step(&text, &step) ||
             (plan->count > 0 && step.at_ns <= plan->steps[plan->count - 1].at_ns) ||
             (cycle_ns > 0 && step.at_ns >= cycle_ns)) {
             orca_give_up(orca,
                          "cannot follow the plan from '%.40s'; give up to %d rising times "
                          "within the cycle, as in 0s=2,7h=8,22h30m=2",
-                         from, MOST_STEPS);
+                         from, MAX_STEPS);
             return;
         }
         plan->steps[plan->count++] = step;

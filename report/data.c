@@ -7,11 +7,11 @@
 #include "report/page.h"
 
 /* The page has eight colours. */
-#define MOST_DETAILS 8
-#define MOST_LEADERS 3
-#define MOST_RUNS 2000
-#define MOST_STAGES 10
-#define MOST_COMPARISONS 6
+#define MAX_DETAILS 8
+#define MAX_LEADERS 3
+#define MAX_RUNS 2000
+#define MAX_STAGES 10
+#define MAX_COMPARISONS 6
 
 typedef struct {
     Store *store;
@@ -33,7 +33,7 @@ static gboolean load_runs(PageData *page, char *const *typed, GError **error)
         return TRUE;
     }
 
-    g_autoptr(Query) row = store_query(page->store, "page_run_ids", CELLS(cell_int(MOST_RUNS)));
+    g_autoptr(Query) row = store_query(page->store, "page_run_ids", CELLS(cell_int(MAX_RUNS)));
     while (query_next(row)) {
         Run *run = run_load(page->store, query_int(row, 0), error);
         if (run == NULL)
@@ -91,7 +91,7 @@ static void begin_group(JsonBuilder *builder, const char *scenario, const char *
 
 static void find_leaders(PageData *page, Query *stage, const Ranking *ranking)
 {
-    for (guint i = 0; i < MIN(ranking->ranks->len, MOST_LEADERS); i++) {
+    for (guint i = 0; i < MIN(ranking->ranks->len, MAX_LEADERS); i++) {
         const char *candidate = g_array_index(ranking->ranks, Rank, i).candidate;
         double id =
             store_number(page->store, "page_candidate_run",
@@ -132,7 +132,7 @@ static void add_groups(PageData *page, gboolean with_sweeps)
     JsonBuilder *builder = page->builder;
     g_autoptr(GArray) groups = run_groups_find(page->store, page->singles);
     g_autoptr(Query) stage =
-        store_query(page->store, "page_sweeps", CELLS(cell_int(with_sweeps ? MOST_STAGES : 0)));
+        store_query(page->store, "page_sweeps", CELLS(cell_int(with_sweeps ? MAX_STAGES : 0)));
 
     json_open_array(builder, "groups");
     while (query_next(stage))
@@ -154,7 +154,7 @@ static void add_comparisons(PageData *page)
     guint count = 0;
 
     json_open_array(page->builder, "comparisons");
-    for (guint i = comparisons->len; i > 0 && count < MOST_COMPARISONS; i--) {
+    for (guint i = comparisons->len; i > 0 && count < MAX_COMPARISONS; i--) {
         Comparison *comparison = comparisons->pdata[i - 1];
         const Run *reference = comparison->references->pdata[0];
 
@@ -170,7 +170,7 @@ static void add_comparisons(PageData *page)
 static void add_details(PageData *page)
 {
     const GPtrArray *singles = page->singles;
-    guint count = MIN(singles->len + page->leaders->len, MOST_DETAILS);
+    guint count = MIN(singles->len + page->leaders->len, MAX_DETAILS);
     guint first_single = singles->len - (count - page->leaders->len);
 
     json_open_array(page->builder, "details");

@@ -4,12 +4,12 @@
 #include "report/page.h"
 
 /* For a whole page. Packed, each of these takes at most one or two megabytes. */
-#define MOST_OPERATOR_VALUES 300000
-#define MOST_REPLICA_VALUES 200000
-#define MOST_ACTIONS 32000
-#define MOST_FAULTS 4000
-#define MOST_SPANS 40000
-#define MOST_FEDERATION_ROWS 4000 /* of each table */
+#define MAX_OPERATOR_VALUES 300000
+#define MAX_REPLICA_VALUES 200000
+#define MAX_ACTIONS 32000
+#define MAX_FAULTS 4000
+#define MAX_SPANS 40000
+#define MAX_FEDERATION_ROWS 4000 /* of each table */
 
 #define TRAFFIC_STEPS 300
 
@@ -65,18 +65,18 @@ static void add_timeline(JsonBuilder *builder, const char *name, const Timeline 
 }
 
 /* 0 if all spans fit. Otherwise the page has those of evenly spaced times. */
-static double span_step_s(Store *store, const Run *run, guint most_spans)
+static double span_step_s(Store *store, const Run *run, guint max_spans)
 {
     const Cell *cells = CELLS(cell_int(run->id));
 
-    if (!(store_number(store, "page_span_count", cells) > most_spans && run->resolution_s > 0))
+    if (!(store_number(store, "page_span_count", cells) > max_spans && run->resolution_s > 0))
         return 0;
 
-    double times = fmax(1, most_spans / store_number(store, "page_spans_at_once", cells));
+    double times = fmax(1, max_spans / store_number(store, "page_spans_at_once", cells));
     return ceil(run->duration_s / times / run->resolution_s) * run->resolution_s;
 }
 
-static void add_federation(JsonBuilder *builder, Store *store, const Run *run, guint most_rows)
+static void add_federation(JsonBuilder *builder, Store *store, const Run *run, guint max_rows)
 {
     static const char *const tables[] = {"links", "answers", "charges", "balances", "events"};
     Cell id = cell_int(run->id);
@@ -86,12 +86,12 @@ static void add_federation(JsonBuilder *builder, Store *store, const Run *run, g
     json_open_object(builder, "federation");
     if (query_next(counts))
         json_add_row(builder, counts);
-    json_add_number(builder, "most_rows", most_rows);
+    json_add_number(builder, "most_rows", max_rows);
     json_add_number(builder, "step_s", step_s);
     json_add_rows(builder, "flows", store, "page_flows", CELLS(id, cell_real(step_s)));
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         g_autofree char *statement = g_strconcat("page_", tables[i], NULL);
-        json_add_rows(builder, tables[i], store, statement, CELLS(id, cell_int(most_rows)));
+        json_add_rows(builder, tables[i], store, statement, CELLS(id, cell_int(max_rows)));
     }
     json_builder_end_object(builder);
 }
@@ -99,12 +99,12 @@ static void add_federation(JsonBuilder *builder, Store *store, const Run *run, g
 void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint run_count)
 {
     Cell id = cell_int(run->id);
-    double step_s = span_step_s(store, run, MOST_SPANS / run_count);
+    double step_s = span_step_s(store, run, MAX_SPANS / run_count);
     g_autoptr(Query) counts = store_query(store, "page_counts", CELLS(id));
     g_autoptr(Timeline) operators =
-        timeline_load(store, run, TIMELINE_OPERATORS, MOST_OPERATOR_VALUES / run_count);
+        timeline_load(store, run, TIMELINE_OPERATORS, MAX_OPERATOR_VALUES / run_count);
     g_autoptr(Timeline) replicas =
-        timeline_load(store, run, TIMELINE_REPLICAS, MOST_REPLICA_VALUES / run_count);
+        timeline_load(store, run, TIMELINE_REPLICAS, MAX_REPLICA_VALUES / run_count);
 
     json_add_number(json_builder_begin_object(builder), "run_id", (double)run->id);
     if (query_next(counts))
@@ -112,13 +112,13 @@ void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint r
     add_timeline(builder, "operators", operators, OPERATOR_DIGITS);
     add_timeline(builder, "replicas", replicas, REPLICA_DIGITS);
     json_add_rows(builder, "actions", store, "page_actions",
-                  CELLS(id, cell_int(MOST_ACTIONS / run_count)));
+                  CELLS(id, cell_int(MAX_ACTIONS / run_count)));
     json_add_rows(builder, "faults", store, "page_faults",
-                  CELLS(id, cell_int(MOST_FAULTS / run_count)));
+                  CELLS(id, cell_int(MAX_FAULTS / run_count)));
     json_add_number(builder, "span_step_s", step_s);
     json_add_rows(builder, "spans", store, "page_spans", CELLS(id, cell_real(step_s)));
     page_add_graph(builder, store, run->id);
     if (store_number(store, "page_has_federation", NULL) > 0)
-        add_federation(builder, store, run, MOST_FEDERATION_ROWS / run_count);
+        add_federation(builder, store, run, MAX_FEDERATION_ROWS / run_count);
     json_builder_end_object(builder);
 }

@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 /* Laying out takes minutes beyond this. */
-#define MOST_LAID_OUT 2000
+#define MAX_LAID_OUT 2000
 
 static const char *const colours[] = {"#cfe3f5", "#d5ecd0", "#fbe3c2", "#e6d7f0",
                                       "#f8d3d3", "#d0eeec", "#f3f0bd", "#e2e2e2"};
@@ -152,10 +152,10 @@ static Agraph_t *draw(const Scenario *scenario)
 
 static gboolean print_svg(GVC_t *context, Agraph_t *drawing, GError **error)
 {
-    if (agnnodes(drawing) > MOST_LAID_OUT)
+    if (agnnodes(drawing) > MAX_LAID_OUT)
         return spyhop_bad_input(
             error, "--format svg: over %d operators are too many to lay out; use --format dot",
-            MOST_LAID_OUT);
+            MAX_LAID_OUT);
     if (gvLayout(context, drawing, "dot") != 0)
         return spyhop_run_broke(error, "Graphviz could not lay the graph out; use --format dot");
 

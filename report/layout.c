@@ -6,12 +6,12 @@
 #include "report/page.h"
 
 /* Laying out takes many seconds beyond this. The rest are left out. */
-#define MOST_OPERATORS 600
+#define MAX_OPERATORS 600
 
 /* In points, to suit page/graph.js. */
 #define NODE_HEIGHT 58
 #define NARROWEST_NODE 116
-#define WIDEST_NODE 240
+#define MAX_NODE_WIDTH 240
 #define LETTER_WIDTH 8
 
 /* Columns of the statement "page_operators". */
@@ -104,7 +104,8 @@ static void add_node(Picture *picture, Agraph_t *home, Query *row)
     Agnode_t *node = agnode(home, id, TRUE);
     size_t letters = MAX(strlen(query_text(row, OPERATOR)), strlen(query_text(row, KIND))) + 2;
 
-    set_inches(node, "width", (double)CLAMP(letters * LETTER_WIDTH, NARROWEST_NODE, WIDEST_NODE));
+    set_inches(node, "width",
+               (double)CLAMP(letters * LETTER_WIDTH, NARROWEST_NODE, MAX_NODE_WIDTH));
     set_inches(node, "height", NODE_HEIGHT);
     g_ptr_array_add(picture->nodes, node);
     g_hash_table_insert(picture->places, node_key(row, SITE), node);
@@ -123,7 +124,7 @@ static void draw(Picture *picture, Store *store, int64_t run_id, gboolean by_pe)
     agattr(picture->root, AGNODE, "fixedsize", "true");
     agattr(picture->root, AGNODE, "label", "");
     agattr(picture->root, AGEDGE, "arrowsize", "0.7");
-    while (picture->nodes->len < MOST_OPERATORS && query_next(row))
+    while (picture->nodes->len < MAX_OPERATORS && query_next(row))
         add_node(picture, find_home(picture, row, by_site, by_pe), row);
 
     while (query_next(edge)) {

@@ -10,7 +10,7 @@
 #include "report/prometheus.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:0"
-#define MOST_CONNECTIONS 64U
+#define MAX_CONNECTIONS 64U
 #define IDLE_S 30U
 
 /* An answer is used again until it is this many times as old as it took to make. */
@@ -228,7 +228,7 @@ char *watch_serve(Watch *watch, const char *database, int64_t run_id, GError **e
     watch->daemon =
         MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer_request,
                          watch, MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_LIMIT,
-                         MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S,
+                         MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S,
                          MHD_OPTION_NOTIFY_COMPLETED, note_answered, watch, MHD_OPTION_END);
     if (watch->daemon != NULL)
         return g_socket_connectable_to_string(G_SOCKET_CONNECTABLE(watch->bound));

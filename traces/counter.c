@@ -138,11 +138,11 @@ void counter_add_steps(const GArray *samples, gboolean is_exact, GArray *steps,
         }
 
         /* The next rate is evidence too, unless it may be that of a part that comes back. */
-        double usual_per_s = fmax(falls ? busy_per_s : high_per_s, before_per_s);
+        double typical_per_s = fmax(falls ? busy_per_s : high_per_s, before_per_s);
         if (falls && i + 1 < samples->len && sample[1].value < sample[-1].value)
-            usual_per_s = fmax(usual_per_s, rate_before_per_s(sample + 1));
+            typical_per_s = fmax(typical_per_s, rate_before_per_s(sample + 1));
         if (!is_exact && (falls || (lost > 0 && increase >= lost)) &&
-            increase > IMPLAUSIBLE_FACTOR * usual_per_s * seconds + IMPLAUSIBLE_EXCESS) {
+            increase > IMPLAUSIBLE_FACTOR * typical_per_s * seconds + IMPLAUSIBLE_EXCESS) {
             lost = falls ? sample[-1].value - sample->value : 0;
             increase = (isnan(before_per_s) ? high_per_s : before_per_s) * seconds;
             repairs->jumps++;

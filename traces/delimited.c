@@ -11,7 +11,7 @@ typedef struct {
     Dialect dialect;
     CellSplitter *splitter;
     GString *record; /* one whose quoted cell spans lines */
-    int fewest_cells;
+    int min_cells;
 
     /* Where times are columns: the cells of the file's row, and how many are left to give. */
     char **values;
@@ -125,12 +125,12 @@ static gboolean fit_to_columns(Table *table, int count, GError **error)
                                  "column, and put quotes around cells that hold a '%c'",
                                  count, width, table->separator);
     }
-    if (count < MIN(width, reader->fewest_cells)) {
+    if (count < MIN(width, reader->min_cells)) {
         if (input_lacks_line_end(table->input) && table->line > reader->dialect.first_line)
             return table_bad_row(
                 table, error,
                 "the file is cut off within this row; export it again, remove the row");
-        reader->fewest_cells = count;
+        reader->min_cells = count;
     }
     for (int column = count; column < width; column++)
         table->cells[column] = "";
@@ -226,7 +226,7 @@ gboolean table_open_delimited(Table *table, GError **error)
 
     reader->splitter = cell_splitter_new();
     reader->record = g_string_new(NULL);
-    reader->fewest_cells = TABLE_COLUMN_LIMIT;
+    reader->min_cells = TABLE_COLUMN_LIMIT;
     table->state = reader;
     table->free_state = free_delimited;
     table->next = next_row;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define BIN_LIMIT 200000
-#define LARGEST_QUANTITY 1e18
+#define MAX_QUANTITY 1e18
 
 /* The columns are -1 when not stated. */
 typedef struct {
@@ -66,7 +66,7 @@ static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, 
 
     if (kind == NUMBER_MISSING)
         return TRUE;
-    if (kind == NUMBER_VALUE && value >= 0 && value * unit < LARGEST_QUANTITY) {
+    if (kind == NUMBER_VALUE && value >= 0 && value * unit < MAX_QUANTITY) {
         *quantity = llround(value * unit);
         return TRUE;
     }
@@ -116,8 +116,8 @@ static gboolean choose_roles(Roles *roles, GError **error)
 static void name_fields(Trace *trace, const Layout *layout)
 {
     trace->decimal_mark = layout->decimal_mark;
-    for (int column = 0; trace->facts.columns[column] != NULL; column++) {
-        TraceField field = {trace->facts.columns[column], TRACE_FIELD_INTEGER};
+    for (int column = 0; trace->summary.columns[column] != NULL; column++) {
+        TraceField field = {trace->summary.columns[column], TRACE_FIELD_INTEGER};
 
         g_array_append_val(trace->fields, field);
     }
@@ -128,7 +128,7 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
     Layout *layout = roles->layout;
     const Table *table = layout->table;
     gboolean keeps_rows = !table->context->inspects;
-    TraceFacts *facts = &trace->facts;
+    TraceSummary *summary = &trace->summary;
     int64_t previous_ns = INT64_MIN;
     int64_t time_ns = 0;
     TraceRow row;
@@ -142,21 +142,21 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
         if (keeps_rows)
             widen_types(trace, table->cells);
         spool_add(trace->spool, time_ns, keeps_rows ? &row : NULL, table->cells, table->names->len);
-        facts->rows++;
-        facts->steps_back += time_ns < previous_ns;
-        facts->first_ns = MIN(facts->first_ns, time_ns);
-        facts->last_ns = MAX(facts->last_ns, time_ns);
+        summary->rows++;
+        summary->steps_back += time_ns < previous_ns;
+        summary->first_ns = MIN(summary->first_ns, time_ns);
+        summary->last_ns = MAX(summary->last_ns, time_ns);
         previous_ns = time_ns;
     }
     if (*error != NULL)
         return FALSE;
-    if (facts->rows == 0)
+    if (summary->rows == 0)
         return context_refuse(table->context, "where", error, "no row of '%s' meets it; loosen it",
                               table->context->path);
-    if (facts->steps_back > 0)
+    if (summary->steps_back > 0)
         context_note(table->context, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
-                     facts->steps_back);
-    facts->total = (double)facts->rows;
+                     summary->steps_back);
+    summary->total = (double)summary->rows;
     return spool_finish(trace->spool, error);
 }
 
@@ -178,14 +178,14 @@ static void bin_rows(Trace *trace, int64_t length_ns)
                 spool_moved(trace->spool, row - 4096, row);
         }
         steps_add(trace->steps, bin * bin_ns, end_ns, (double)(row - first));
-        trace->facts.peak = MAX(trace->facts.peak, (double)(row - first));
+        trace->summary.peak = MAX(trace->summary.peak, (double)(row - first));
     }
 }
 
 gboolean load_events(Trace *trace, Layout *layout, GError **error)
 {
     Roles roles = {.layout = layout, .key_column = -1, .size_column = -1, .cost_column = -1};
-    const TraceFacts *facts = &trace->facts;
+    const TraceSummary *summary = &trace->summary;
 
     if (!choose_roles(&roles, error))
         return FALSE;
@@ -197,11 +197,11 @@ gboolean load_events(Trace *trace, Layout *layout, GError **error)
         return FALSE;
 
     /* The log ends one mean interval after its last row, so that a loop keeps its rate. */
-    int64_t span_ns = facts->last_ns - facts->first_ns;
-    int64_t tail_ns = span_ns > 0 ? MAX(1, span_ns / (int64_t)(facts->rows - 1)) : NS_PER_S;
-    int64_t to_ns = facts->last_ns + MIN(tail_ns, INT64_MAX - MAX(facts->last_ns, 0));
+    int64_t span_ns = summary->last_ns - summary->first_ns;
+    int64_t tail_ns = span_ns > 0 ? MAX(1, span_ns / (int64_t)(summary->rows - 1)) : NS_PER_S;
+    int64_t to_ns = summary->last_ns + MIN(tail_ns, INT64_MAX - MAX(summary->last_ns, 0));
 
-    trace->origin_ns = facts->first_ns;
+    trace->origin_ns = summary->first_ns;
     if (!layout_window(layout, &trace->origin_ns, &to_ns, error))
         return FALSE;
     trace->first_row = spool_find(trace->spool, trace->origin_ns);

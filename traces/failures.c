@@ -35,8 +35,9 @@ static void cut_crashes(GArray *crashes, int64_t from_ns, int64_t to_ns, double 
 
 static gboolean cut(FailureTrace *trace, const Layout *layout, GError **error)
 {
-    int64_t from_ns = layout->is_calendar ? trace->facts.first_ns : MIN(0, trace->facts.first_ns);
-    int64_t to_ns = trace->facts.last_ns + 1;
+    int64_t from_ns =
+        layout->is_calendar ? trace->summary.first_ns : MIN(0, trace->summary.first_ns);
+    int64_t to_ns = trace->summary.last_ns + 1;
     double compression = 1;
     unsigned kept = 0;
 
@@ -87,7 +88,7 @@ static gboolean read_mapping(FailureTrace *trace, const TraceContext *context, G
     double fleet = MAX(trace->fleet, trace->machines->len);
 
     trace->intensity = 1;
-    trace->maps_by_name = strcmp(trace->facts.format, "run") == 0;
+    trace->maps_by_name = strcmp(trace->summary.format, "run") == 0;
     trace->has_seed = context_text(context, "seed") != NULL;
     if (!context_number(context, "intensity", 0, 1000, &trace->intensity, error) ||
         !context_number(context, "machines", trace->machines->len, 1e7, &fleet, error) ||
@@ -170,8 +171,8 @@ void failure_trace_free(FailureTrace *trace)
     g_string_chunk_free(trace->crash_names);
     if (trace->choices != NULL)
         g_ptr_array_unref(trace->choices);
-    g_strfreev(trace->facts.columns);
-    g_free(trace->facts.time_column);
+    g_strfreev(trace->summary.columns);
+    g_free(trace->summary.time_column);
     g_strfreev(trace->notes);
     g_free(trace->hash);
     g_free(trace);

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#define LONGEST_SPAN_NS (INT64_C(36525) * 86400 * NS_PER_S)
-#define LONGEST_TIME 100
+#define MAX_SPAN_NS (INT64_C(36525) * 86400 * NS_PER_S)
+#define MAX_TIME_LENGTH 100
 
 void layout_clear(Layout *layout)
 {
@@ -51,9 +51,9 @@ static gboolean parse_time(Layout *layout, const char *text, int64_t *time_ns, G
 static gboolean parse_clock(Layout *layout, const char *clock, int64_t *time_ns, GError **error)
 {
     const char *date = layout->table->cells[layout->time_column];
-    char joined[2 * LONGEST_TIME + 2];
-    size_t length = strnlen(clock, LONGEST_TIME);
-    char *end = mempcpy(joined, date, strnlen(date, LONGEST_TIME));
+    char joined[2 * MAX_TIME_LENGTH + 2];
+    size_t length = strnlen(clock, MAX_TIME_LENGTH);
+    char *end = mempcpy(joined, date, strnlen(date, MAX_TIME_LENGTH));
 
     *end++ = ' ';
     end = mempcpy(end, clock, length);
@@ -145,7 +145,7 @@ gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, G
         return context_refuse(context, context_text(context, "from") != NULL ? "from" : "to", error,
                               "the window holds nothing of '%s'; `spyhop trace` shows its span",
                               context->path);
-    if ((double)*to_ns - (double)*from_ns > (double)LONGEST_SPAN_NS)
+    if ((double)*to_ns - (double)*from_ns > (double)MAX_SPAN_NS)
         return spyhop_bad_input(error,
                                 "%s:1: the times span over 100 years; state their time-unit, or "
                                 "look for a stray one",
@@ -176,19 +176,19 @@ void layout_note_rows(const Layout *layout)
                      table->first_fault);
 }
 
-void layout_describe(const Layout *layout, TraceFacts *facts)
+void layout_describe(const Layout *layout, TraceSummary *summary)
 {
     const Table *table = layout->table;
     const char *clock = layout->clock_column >= 0 ? table_name(table, layout->clock_column) : NULL;
 
-    facts->format = table->format;
-    facts->is_calendar = layout->is_calendar;
-    facts->time_column =
+    summary->format = table->format;
+    summary->is_calendar = layout->is_calendar;
+    summary->time_column =
         g_strjoin(",", layout_has_times(layout) ? table_name(table, layout->time_column) : "none",
                   clock, NULL);
-    facts->columns = g_new0(char *, table->names->len + 1);
+    summary->columns = g_new0(char *, table->names->len + 1);
     for (int column = 0; column < (int)table->names->len; column++)
-        facts->columns[column] = g_strdup(table_name(table, column));
-    facts->first_ns = INT64_MAX;
-    facts->last_ns = INT64_MIN;
+        summary->columns[column] = g_strdup(table_name(table, column));
+    summary->first_ns = INT64_MAX;
+    summary->last_ns = INT64_MIN;
 }

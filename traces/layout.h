@@ -79,4 +79,4 @@ gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, G
 void layout_note_rows(const Layout *layout);
 
 /* Starts `facts` with the format and the columns. */
-void layout_describe(const Layout *layout, TraceFacts *facts);
+void layout_describe(const Layout *layout, TraceSummary *summary);

@@ -31,7 +31,7 @@ struct Trace {
     gboolean has_key;
     char decimal_mark;
 
-    TraceFacts facts;
+    TraceSummary summary;
     GPtrArray *choices;
     char **notes;
     char *files[2];

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define LONGEST_NUMBER 80
+#define MAX_NUMBER_LENGTH 80
 
 typedef struct {
     const char *name;
@@ -122,11 +122,11 @@ static const char *copy_whole_part(const char *text, char decimal_mark, char **o
 
 static NumberKind parse_slowly(const char *text, char decimal_mark, double *value)
 {
-    char plain[LONGEST_NUMBER + 1];
+    char plain[MAX_NUMBER_LENGTH + 1];
     char *out = plain;
-    size_t length = strnlen(text, LONGEST_NUMBER + 1);
+    size_t length = strnlen(text, MAX_NUMBER_LENGTH + 1);
 
-    if (length > LONGEST_NUMBER)
+    if (length > MAX_NUMBER_LENGTH)
         return NUMBER_TEXT;
     if (!g_ascii_isdigit(*text) && is_among(text, length, missing_words))
         return NUMBER_MISSING;

@@ -28,9 +28,10 @@ static const Preset presets[] = {
      86400 * NS_PER_S, 400},
 };
 
-static const char usual_down[] = "down,fail,failed,failure,fault,fault_start,crash,crashed,offline,"
-                                 "remove,removed,lost,dead,notready";
-static const char usual_up[] =
+static const char default_down[] =
+    "down,fail,failed,failure,fault,fault_start,crash,crashed,offline,"
+    "remove,removed,lost,dead,notready";
+static const char default_up[] =
     "up,repair,repaired,recover,recovered,recovery,fault_end,restored,online,add,added,ready,ok";
 
 /* The columns are -1 where the file has none. */
@@ -140,7 +141,7 @@ static gboolean choose_columns(Table *table, Columns *columns, GError **error)
     const TraceContext *context = table->context;
     int preset = table_next(table, NULL) ? detect_preset(table) : -1;
 
-    *columns = (Columns){.down = usual_down, .up = usual_up};
+    *columns = (Columns){.down = default_down, .up = default_up};
     guess_columns(table, columns);
     if (!context_word(context, "preset", WORDS(presets[0].name, presets[1].name), &preset, error))
         return FALSE;
@@ -357,7 +358,7 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
     g_autoptr(GString) name = g_string_new(NULL);
     Table *table = layout->table;
-    TraceFacts *facts = &trace->facts;
+    TraceSummary *summary = &trace->summary;
     uint64_t others = 0;
     uint64_t half_named = 0;
     int64_t time_ns = 0;
@@ -379,7 +380,7 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
         half_named += is_sound && parts < columns->host_parts;
         if (!is_sound || parts < columns->host_parts)
             continue;
-        if (++facts->rows > OUTAGE_ROW_LIMIT)
+        if (++summary->rows > OUTAGE_ROW_LIMIT)
             return table_refuse(table, error, "over the limit of %d rows; export a shorter period",
                                 OUTAGE_ROW_LIMIT);
 
@@ -392,15 +393,15 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
             others++;
         else if (columns->event >= 0)
             g_array_append_vals(changes, &(Change){outage.host, is_down, time_ns}, 1);
-        facts->total += is_down ? 1 : 0;
-        facts->first_ns = MIN(facts->first_ns, time_ns);
-        facts->last_ns = MAX(facts->last_ns, outage.up_ns != NEVER_NS ? outage.up_ns : time_ns);
+        summary->total += is_down ? 1 : 0;
+        summary->first_ns = MIN(summary->first_ns, time_ns);
+        summary->last_ns = MAX(summary->last_ns, outage.up_ns != NEVER_NS ? outage.up_ns : time_ns);
     }
     if (*error != NULL)
         return FALSE;
 
     gboolean is_run = strcmp(table->format, "run") == 0;
-    if (facts->rows == 0 || (facts->total == 0 && others > 0 && !is_run))
+    if (summary->rows == 0 || (summary->total == 0 && others > 0 && !is_run))
         return spyhop_bad_input(
             error,
             "%s:1: no row is a failure; state the words of its event column with down and up",
@@ -444,10 +445,10 @@ gboolean outages_read(FailureTrace *trace, Table *table, Layout *layout, GError 
                        columns.preset != NULL ? columns.preset->unit_ns : 0, error) ||
         !choose_duration_unit(layout, &columns, error))
         return FALSE;
-    layout_describe(layout, &trace->facts);
-    trace->facts.values = "failures";
+    layout_describe(layout, &trace->summary);
+    trace->summary.values = "failures";
     if (columns.preset != NULL) {
-        trace->facts.format = columns.preset->name;
+        trace->summary.format = columns.preset->name;
         trace->fleet = columns.preset->fleet;
     }
     return read_rows(trace, layout, &columns, error);

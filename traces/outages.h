@@ -19,7 +19,7 @@ struct FailureTrace {
     gboolean has_seed;
     uint64_t seed;
 
-    TraceFacts facts; /* its total counts the faults */
+    TraceSummary summary; /* its total counts the faults */
     uint64_t failed_machines;
     uint64_t overlaps; /* faults that began on a machine already down */
     uint64_t unrepaired;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define LONGEST_TIME 48
+#define MAX_TIME_LENGTH 48
 #define SAMPLE_LINES 50
 #define SYSLOG_LENGTH 15
 #define ASSUMED_YEAR 2000 /* it has every day */
@@ -24,7 +24,7 @@ typedef struct {
     int first_year;
     int year;
     int month; /* of the entry before */
-    char time[LONGEST_TIME + sizeof " 2000"];
+    char time[MAX_TIME_LENGTH + sizeof " 2000"];
 } Log;
 
 /* The month, from 1, if `line` begins with such a time; else 0. */
@@ -45,7 +45,7 @@ static int syslog_month(const char *line)
 /* The length of the date and time that `line` begins with; 0 if none. */
 static size_t time_length(const char *line)
 {
-    char head[LONGEST_TIME + 1];
+    char head[MAX_TIME_LENGTH + 1];
     size_t length = 0;
 
     if (syslog_month(line) != 0 &&

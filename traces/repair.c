@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define LONE_ROW_NS (60 * NS_PER_S)
+#define SINGLE_ROW_STEP_NS (60 * NS_PER_S)
 #define INTERPOLATION_STEP_LIMIT 1000
 
 /* Scrapes come a little early or late; an interval within a twentieth of the step is no gap. */
@@ -23,7 +23,7 @@ typedef struct {
     gboolean repeats_are_copies;
     gboolean is_exact; /* each counter is a single one, and each sample a new reading */
     int64_t stated_step_ns;
-    TraceFacts *facts;
+    TraceSummary *summary;
     gboolean fills_sum; /* a series that is absent adds nothing, unless all are */
     uint64_t absences;
     uint64_t slower_series; /* whose steps span empty cells */
@@ -52,7 +52,7 @@ static void sort_and_merge(Repair *repair, GArray *samples)
         steps_back += sample[i].time_ns < sample[i - 1].time_ns;
     if (steps_back > 0)
         g_array_sort(samples, compare_times);
-    repair->facts->steps_back += steps_back;
+    repair->summary->steps_back += steps_back;
 
     for (unsigned i = 0; i < samples->len; kept++) {
         Sample merged = sample[i++];
@@ -62,7 +62,7 @@ static void sort_and_merge(Repair *repair, GArray *samples)
             gboolean replaces =
                 known == 0 || repair->repeats_are_copies || repair->values == VALUES_COUNTER;
 
-            repair->facts->repeats++;
+            repair->summary->repeats++;
             if (isnan(sample[i].value))
                 continue;
             repair->conflicts += known > 0 && replaces && merged.value != sample[i].value;
@@ -120,7 +120,7 @@ static void fill_gap(Repair *repair, GArray *steps, TraceStep gap, int64_t step_
         repair->absences++;
         return;
     }
-    repair->facts->gaps++;
+    repair->summary->gaps++;
     if (isnan(before_per_s))
         before_per_s = isnan(after_per_s) ? 0 : after_per_s;
     if (repair->gaps == GAPS_ZERO)
@@ -193,7 +193,7 @@ static void add_increases(Repair *repair, GArray *samples, int64_t step_ns, GArr
     for (unsigned i = 1; i < samples->len; i++) {
         const Sample *sample = &g_array_index(samples, Sample, i);
 
-        repair->facts->gaps +=
+        repair->summary->gaps +=
             sample->time_ns - sample[-1].time_ns - step_ns > step_ns / JITTER_DIVISOR;
     }
     if (!repair->is_exact && samples->len > 0 && counter_drop_repeats(samples, step_ns))
@@ -203,34 +203,35 @@ static void add_increases(Repair *repair, GArray *samples, int64_t step_ns, GArr
 
 static void add_series(Repair *repair, GArray *samples, GArray *steps)
 {
-    TraceFacts *facts = repair->facts;
+    TraceSummary *summary = repair->summary;
 
     if (samples->len == 0)
         return;
     sort_and_merge(repair, samples);
-    facts->first_ns = MIN(facts->first_ns, g_array_index(samples, Sample, 0).time_ns);
-    facts->last_ns = MAX(facts->last_ns, g_array_index(samples, Sample, samples->len - 1).time_ns);
+    summary->first_ns = MIN(summary->first_ns, g_array_index(samples, Sample, 0).time_ns);
+    summary->last_ns =
+        MAX(summary->last_ns, g_array_index(samples, Sample, samples->len - 1).time_ns);
 
     int64_t step_ns =
         repair->stated_step_ns > 0 ? repair->stated_step_ns : commonest_interval(samples);
 
     /* A series with empty cells between its samples is scraped less often than the others, unless
      * they are too few or too far apart for that. Then it was mostly away. */
-    if (repair->fills_sum && facts->step_ns > 0 && step_ns > facts->step_ns) {
+    if (repair->fills_sum && summary->step_ns > 0 && step_ns > summary->step_ns) {
         gboolean spans_cells =
-            facts->missing_cells > 0 && step_ns - facts->step_ns > facts->step_ns / 2;
+            summary->missing_cells > 0 && step_ns - summary->step_ns > summary->step_ns / 2;
 
         if (samples->len == 2 || (spans_cells && step_ns > LOOKBACK_NS))
-            step_ns = facts->step_ns;
+            step_ns = summary->step_ns;
         else
             repair->slower_series += spans_cells ? 1 : 0;
     }
     if (step_ns == 0) {
-        repair->assumed_step = facts->step_ns == 0;
-        step_ns = facts->step_ns > 0 ? facts->step_ns : LONE_ROW_NS;
+        repair->assumed_step = summary->step_ns == 0;
+        step_ns = summary->step_ns > 0 ? summary->step_ns : SINGLE_ROW_STEP_NS;
     }
-    if (facts->step_ns == 0)
-        facts->step_ns = step_ns;
+    if (summary->step_ns == 0)
+        summary->step_ns = step_ns;
     (repair->values == VALUES_COUNTER ? add_increases : add_rows)(repair, samples, step_ns, steps);
 }
 
@@ -277,7 +278,7 @@ static void fill_sum(Repair *repair, GArray *steps)
 
     FOR_EACH_VALUE (TraceStep, step, steps) {
         if (isnan(step->tuples)) {
-            repair->facts->gaps += repair->fills_sum ? 1 : 0;
+            repair->summary->gaps += repair->fills_sum ? 1 : 0;
             step->tuples =
                 repair->fills_sum ? before_per_s * ns_to_seconds(step->end_ns - step->start_ns) : 0;
         }
@@ -287,27 +288,27 @@ static void fill_sum(Repair *repair, GArray *steps)
 
 static void note_repairs(const Repair *repair, TraceContext *context)
 {
-    static const char *const fillings[] = {"filled with zero", "filled with the value before",
-                                           "interpolated"};
-    const TraceFacts *facts = repair->facts;
+    static const char *const fill_modes[] = {"filled with zero", "filled with the value before",
+                                             "interpolated"};
+    const TraceSummary *summary = repair->summary;
     const char *merging = repair->values == VALUES_RATE ? "averaged" : "added up";
 
     if (repair->repeats_are_copies || repair->values == VALUES_COUNTER)
         merging = "counted once";
-    if (facts->steps_back > 0)
+    if (summary->steps_back > 0)
         context_note(context, "rows were sorted by time (steps back: %" G_GUINT64_FORMAT ")",
-                     facts->steps_back);
-    if (facts->repeats > 0)
-        context_note(context, "%" G_GUINT64_FORMAT " repeated %s %s", facts->repeats,
-                     facts->repeats == 1 ? "time was" : "times were", merging);
-    context_note_count(context, repair->fills_sum ? 0 : facts->missing_cells,
+                     summary->steps_back);
+    if (summary->repeats > 0)
+        context_note(context, "%" G_GUINT64_FORMAT " repeated %s %s", summary->repeats,
+                     summary->repeats == 1 ? "time was" : "times were", merging);
+    context_note_count(context, repair->fills_sum ? 0 : summary->missing_cells,
                        "empty, NaN or infinite cell is a gap",
                        "empty, NaN or infinite cells are gaps");
-    if (facts->gaps > 0)
-        context_note(context, "%" G_GUINT64_FORMAT " %s %s", facts->gaps,
-                     facts->gaps == 1 ? "gap was" : "gaps were",
+    if (summary->gaps > 0)
+        context_note(context, "%" G_GUINT64_FORMAT " %s %s", summary->gaps,
+                     summary->gaps == 1 ? "gap was" : "gaps were",
                      repair->values == VALUES_COUNTER ? "bridged by the counter"
-                                                      : fillings[repair->gaps]);
+                                                      : fill_modes[repair->gaps]);
     context_note_count(
         context, repair->absences,
         "gap in one series was filled only where all have it; gaps=\"hold\" fills each",
@@ -321,7 +322,7 @@ static void note_repairs(const Repair *repair, TraceContext *context)
                      "through empty cells; state `step` to have those add nothing",
                      repair->slower_series);
     else if (repair->fills_sum)
-        context_note_count(context, facts->missing_cells, "empty cell added nothing to the sum",
+        context_note_count(context, summary->missing_cells, "empty cell added nothing to the sum",
                            "empty cells added nothing to the sum");
     counter_note_repairs(&repair->counters, context);
     if (repair->assumed_step)
@@ -337,7 +338,7 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         .values = values,
         .repeats_are_copies = layout->table->repeats_are_copies,
         .is_exact = g_str_equal(layout->table->format, "run"),
-        .facts = &trace->facts,
+        .summary = &trace->summary,
     };
 
     if (!context_word(context, "gaps", WORDS("zero", "hold", "interpolate"), &gaps, error) ||
@@ -368,7 +369,7 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         return spyhop_bad_input(error, "%s:1: a counter needs two samples; export a longer period",
                                 context->path);
     if (trace->steps->len == 0 ||
-        (trace->facts.missing_cells == trace->facts.rows && series->len == 1))
+        (trace->summary.missing_cells == trace->summary.rows && series->len == 1))
         return spyhop_bad_input(
             error, "%s:1: every value is missing; export a period that has data", context->path);
     return TRUE;

@@ -22,12 +22,12 @@ typedef struct {
     uint64_t missing_cells;
     uint64_t repeats;
     uint64_t steps_back;
-} TraceFacts;
+} TraceSummary;
 
 /* Like trace_open(), but an event log's rows are not kept, and there is no hash. */
 Trace *trace_inspect(const char *const *options, const char *where, GError **error);
 
-const TraceFacts *trace_facts(const Trace *trace);
+const TraceSummary *trace_summary(const Trace *trace);
 
 /* Of TraceChoice *. */
 const GPtrArray *trace_choices(const Trace *trace);

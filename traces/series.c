@@ -16,7 +16,7 @@ static const char *const label_names[] = {"series",   "metric", "label", "name",
 
 typedef struct {
     Layout *layout;
-    TraceFacts *facts;
+    TraceSummary *summary;
     double period_s;    /* of a rate that has no unit of its own */
     const char *wanted; /* the `series` option, when series are rows */
     gboolean wants_whole_name;
@@ -216,11 +216,11 @@ static gboolean find_series(Collector *collector, int *first, GError **error)
 static gboolean read_value(Collector *collector, const char *cell, double *value, GError **error)
 {
     const Layout *layout = collector->layout;
-    TraceFacts *facts = collector->facts;
+    TraceSummary *summary = collector->summary;
     NumberKind kind = number_parse(cell, layout->decimal_mark, value);
 
     if (kind == NUMBER_MISSING) {
-        facts->missing_cells++;
+        summary->missing_cells++;
         *value = NAN;
         return TRUE;
     }
@@ -228,7 +228,7 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
     /* While the choice of column is open, one that is no load is not the file's fault. */
     if (collector->value_columns->len > 1 && !collector->sums &&
         (kind == NUMBER_TEXT || *value < 0 || *value > TUPLE_LIMIT / STEP_LIMIT)) {
-        facts->total += kind == NUMBER_TEXT ? 0 : *value;
+        summary->total += kind == NUMBER_TEXT ? 0 : *value;
         *value = 0;
         return TRUE;
     }
@@ -242,8 +242,8 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
     if (*value > TUPLE_LIMIT)
         return table_bad_row(layout->table, error,
                              "the load %.60s is over the limit of 9e15; check the column", cell);
-    facts->total += *value;
-    facts->peak = MAX(facts->peak, *value);
+    summary->total += *value;
+    summary->peak = MAX(summary->peak, *value);
     if (kind == NUMBER_VALUE && collector->period_s != 1)
         *value /= collector->period_s;
     return TRUE;
@@ -261,7 +261,7 @@ static gboolean collect(Collector *collector, GError **error)
             return FALSE;
         if (first < 0)
             continue;
-        if (++collector->facts->rows * collector->value_columns->len > STEP_LIMIT)
+        if (++collector->summary->rows * collector->value_columns->len > STEP_LIMIT)
             return table_refuse(collector->layout->table, error,
                                 "over the limit of %d samples; export a coarser step", STEP_LIMIT);
 
@@ -281,14 +281,14 @@ static gboolean collect(Collector *collector, GError **error)
 
 static gboolean collect_again(Collector *collector, GError **error)
 {
-    TraceFacts *facts = collector->facts;
+    TraceSummary *summary = collector->summary;
 
     g_hash_table_remove_all(collector->index_of_label);
     g_ptr_array_set_size(collector->names, 0);
     g_ptr_array_set_size(collector->labels, 0);
     g_ptr_array_set_size(collector->series, 0);
-    facts->rows = facts->missing_cells = 0;
-    facts->total = facts->peak = 0;
+    summary->rows = summary->missing_cells = 0;
+    summary->total = summary->peak = 0;
     collector->layout->rules.has_previous = FALSE;
     return table_rewind(collector->layout->table, error) && collect(collector, error);
 }
@@ -323,7 +323,7 @@ static gboolean labels_are_remarks(const Collector *collector)
         for (unsigned j = 0; j < samples->len; j++)
             g_hash_table_add(times, &g_array_index(samples, Sample, j).time_ns);
     }
-    return g_hash_table_size(times) > 0.95 * (double)collector->facts->rows;
+    return g_hash_table_size(times) > 0.95 * (double)collector->summary->rows;
 }
 
 static gboolean drop_remarks(Collector *collector, GError **error)
@@ -361,8 +361,8 @@ static gboolean try_label(Collector *collector, int column)
 
     g_array_append_val(collector->label_columns, column);
     if (collector->value_columns->len > 0 && collect_again(collector, &fault) &&
-        collector->facts->rows >= 2 * (uint64_t)MAX(collector->names->len, 1) &&
-        20 * count_repeats(collector) < collector->facts->rows)
+        collector->summary->rows >= 2 * (uint64_t)MAX(collector->names->len, 1) &&
+        20 * count_repeats(collector) < collector->summary->rows)
         return TRUE;
     g_array_set_size(collector->label_columns, collector->label_columns->len - 1);
     if (was_value)
@@ -377,7 +377,8 @@ static gboolean find_numbered_labels(Collector *collector, GError **error)
     const Layout *layout = collector->layout;
     int trials = 0;
 
-    if (layout->table->repeats_are_copies || 4 * count_repeats(collector) < collector->facts->rows)
+    if (layout->table->repeats_are_copies ||
+        4 * count_repeats(collector) < collector->summary->rows)
         return TRUE;
     for (int column = 0; column < (int)layout->table->names->len && trials < LABEL_TRIALS;
          column++) {
@@ -430,9 +431,9 @@ static void name_series(const Collector *collector)
     ask_which(collector, "column", columns);
     ask_which(collector, "series", collector->names);
 
-    collector->facts->series = g_new0(char *, names->len + 1);
+    collector->summary->series = g_new0(char *, names->len + 1);
     for (unsigned i = 0; i < names->len; i++)
-        collector->facts->series[i] = g_strdup(names->pdata[i]);
+        collector->summary->series[i] = g_strdup(names->pdata[i]);
 }
 
 /* A column such as "requests per minute" would offer 60 times its load if taken per second. */
@@ -455,7 +456,7 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
     int64_t period_ns = NS_PER_S;
     g_auto(Collector) collector = {
         .layout = layout,
-        .facts = &trace->facts,
+        .summary = &trace->summary,
         .value_columns = g_array_new(FALSE, FALSE, sizeof(int)),
         .label_columns = g_array_new(FALSE, FALSE, sizeof(int)),
         .index_of_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
@@ -477,7 +478,7 @@ gboolean load_series(Trace *trace, Layout *layout, Values values, GError **error
         !drop_remarks(&collector, error) || !find_numbered_labels(&collector, error) ||
         !prefer_whole_name(&collector, error))
         return FALSE;
-    if (trace->facts.rows == 0)
+    if (trace->summary.rows == 0)
         return refuse_nothing_read(&collector, error);
     name_series(&collector);
     if (values == VALUES_RATE)

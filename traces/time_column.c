@@ -7,7 +7,7 @@
 #define DAY_NS (86400 * NS_PER_S)
 
 /* So many numbers do not rise by chance. */
-#define CONVINCING_ROWS 8
+#define MIN_EVIDENCE_ROWS 8
 
 typedef enum {
     NAME_IS_OTHER,
@@ -236,7 +236,7 @@ static gboolean is_clear(const Layout *layout)
     return naming == NAME_IS_TIME ||
            (!table->has_header && layout->time_column == 0 && time->smallest == 0) ||
            (is_ordered(time) && (naming == NAME_MAY_BE_TIME || !table->has_header ||
-                                 has_steady_spacing(time) || time->numbers >= CONVINCING_ROWS));
+                                 has_steady_spacing(time) || time->numbers >= MIN_EVIDENCE_ROWS));
 }
 
 /* The rows follow one another, a `step` apart. */

@@ -94,7 +94,7 @@ static gboolean set_day(Civil *civil, int64_t year, int64_t month, int64_t day)
     return TRUE;
 }
 
-static gboolean read_clock(const char **cursor, int64_t most_hours, Civil *civil)
+static gboolean read_clock(const char **cursor, int64_t max_hours, Civil *civil)
 {
     int64_t hour = 0;
     int64_t minute = 0;
@@ -124,7 +124,7 @@ static gboolean read_clock(const char **cursor, int64_t most_hours, Civil *civil
     }
     civil->time_ns = ((hour * 60 + minute) * 60 + second) * NS_PER_S + fraction_ns;
     *cursor = at;
-    return hour <= most_hours && minute < 60 && second <= 60;
+    return hour <= max_hours && minute < 60 && second <= 60;
 }
 
 static void read_zone(const char **cursor, Civil *civil)
@@ -216,13 +216,13 @@ static int64_t to_universal(const TimestampRules *rules, const Civil *civil)
         return local_ns - civil->offset_s * NS_PER_S;
 
     /* When clocks go back an hour comes twice: the second time, the first would be a step back. */
-    int64_t summer_s = local_offset_s(rules->zone, G_TIME_TYPE_DAYLIGHT, local_ns / NS_PER_S);
+    int64_t daylight_s = local_offset_s(rules->zone, G_TIME_TYPE_DAYLIGHT, local_ns / NS_PER_S);
     int64_t winter_s = local_offset_s(rules->zone, G_TIME_TYPE_STANDARD, local_ns / NS_PER_S);
-    int64_t early_ns = local_ns - MAX(summer_s, winter_s) * NS_PER_S;
+    int64_t early_ns = local_ns - MAX(daylight_s, winter_s) * NS_PER_S;
     int64_t disorder_ns = rules->rows_differ ? 0 : 600 * NS_PER_S;
 
     if (rules->has_previous && early_ns + disorder_ns <= rules->previous_ns)
-        return local_ns - MIN(summer_s, winter_s) * NS_PER_S;
+        return local_ns - MIN(daylight_s, winter_s) * NS_PER_S;
     return early_ns;
 }
 

@@ -108,8 +108,8 @@ static gboolean load_file(Trace *trace, TraceContext *context, GError **error)
                                 "%s:1: there is only one column; a series needs times and values, "
                                 "and a list of times is values=\"events\"",
                                 context->path);
-    layout_describe(&layout, &trace->facts);
-    trace->facts.values = value_words[values];
+    layout_describe(&layout, &trace->summary);
+    trace->summary.values = value_words[values];
     if (values == VALUES_EVENTS ? !load_events(trace, &layout, error)
                                 : !load_series(trace, &layout, (Values)values, error))
         return FALSE;
@@ -189,9 +189,9 @@ void trace_free(Trace *trace)
     if (trace->choices != NULL)
         g_ptr_array_unref(trace->choices);
     spool_free(trace->spool);
-    g_strfreev(trace->facts.columns);
-    g_strfreev(trace->facts.series);
-    g_free(trace->facts.time_column);
+    g_strfreev(trace->summary.columns);
+    g_strfreev(trace->summary.series);
+    g_free(trace->summary.time_column);
     g_strfreev(trace->notes);
     g_free(trace->files[0]);
     g_free(trace->hash);
@@ -243,9 +243,9 @@ TraceKind trace_kind(const Trace *trace)
     return trace->kind;
 }
 
-const TraceFacts *trace_facts(const Trace *trace)
+const TraceSummary *trace_summary(const Trace *trace)
 {
-    return &trace->facts;
+    return &trace->summary;
 }
 
 const GPtrArray *trace_choices(const Trace *trace)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SMOOTH_PARTS 12
-#define LONGEST_NS (100 * 365.25 * 86400e9)
+#define MAX_NS (100 * 365.25 * 86400e9)
 
 void load_cut(Trace *trace, int64_t from_ns, int64_t to_ns)
 {
@@ -162,7 +162,7 @@ static gboolean compress(Trace *trace, const TraceContext *context, GError **err
         return FALSE;
     if (trace->compression == 1)
         return TRUE;
-    if ((double)trace->pass_ns / trace->compression > LONGEST_NS)
+    if ((double)trace->pass_ns / trace->compression > MAX_NS)
         return context_refuse(context, "compress", error,
                               "the trace would last over 100 years; raise it");
 

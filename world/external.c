@@ -8,7 +8,7 @@
 #include "base/process.h"
 
 enum {
-    MOST_OUTPUT_BYTES = 64 * 1024
+    MAX_OUTPUT_BYTES = 64 * 1024
 };
 
 void external_result_free(ExternalResult *result)
@@ -41,7 +41,7 @@ static ExternalResult *result_of_error(uint32_t action, const GError *error)
 static ExternalResult *result_of_exit(uint32_t action, int status, const char *output, size_t size)
 {
     char *text = g_strchomp(
-        g_utf8_make_valid(size > 0 ? output : "", (gssize)MIN(size, (size_t)MOST_OUTPUT_BYTES)));
+        g_utf8_make_valid(size > 0 ? output : "", (gssize)MIN(size, (size_t)MAX_OUTPUT_BYTES)));
 
     if (status == 0)
         return result_new(action, ORCA_OUTCOME_DONE, text);

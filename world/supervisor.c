@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* In a row, and outside the policy's callbacks. */
-#define MOST_FAILED_STARTS 10
+#define MAX_FAILED_STARTS 10
 
 static void end(Supervisor *supervisor, const char *problem)
 {
@@ -265,7 +265,7 @@ static gboolean survives_crash(Supervisor *supervisor, uint64_t callback, const 
 
     if (!supervisor->has_started ||
         (loop_is_simulated(supervisor->loop) && supervisor->spec->attempts == 0) ||
-        (starting && callback == 0 && ++supervisor->failed_starts == MOST_FAILED_STARTS))
+        (starting && callback == 0 && ++supervisor->failed_starts == MAX_FAILED_STARTS))
         return FALSE;
     if (starting && callback != 0)
         forget_history(supervisor, problem);

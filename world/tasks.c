@@ -4,7 +4,7 @@
 #include "world/loop.h"
 
 enum {
-    MOST_TASKS_AT_ONCE = 5 * 1000 * 1000, /* far more than starting the largest site takes */
+    MAX_TASKS_AT_ONCE = 5 * 1000 * 1000, /* far more than starting the largest site takes */
     TASKS_BETWEEN_PROGRESS = 4096,
 };
 
@@ -64,7 +64,7 @@ void loop_run_at_once(ControlLoop *loop)
         /* For real each step of a policy waits for its process, so this loop always ends. */
         if (!loop_is_simulated(loop) || loop->error != NULL)
             continue;
-        if (count == MOST_TASKS_AT_ONCE)
+        if (count == MAX_TASKS_AT_ONCE)
             spyhop_run_broke(&loop->error,
                              "time stands still at %.3f s: the policy answers each outcome with "
                              "another action; make it wait on a timer, or state pe-start",

@@ -4,8 +4,8 @@
 
 #include "tests/agreements/exhaustive.h"
 
-#define MOST_EXCESS 0.05
-#define MOST_SECONDS 1.5
+#define MAX_EXCESS 0.05
+#define MAX_SECONDS 1.5
 
 enum {
     SMALL_PROBLEMS = 3000,
@@ -40,7 +40,7 @@ static gboolean compare_with_optimum(void)
     }
     printf("small: %d problems, %d with a plan, %d optimal, %d missed, worst %.2f%% over\n",
            SMALL_PROBLEMS, solvable, optimal, missed, 100 * worst);
-    return missed == 0 && worst <= MOST_EXCESS;
+    return missed == 0 && worst <= MAX_EXCESS;
 }
 
 static gboolean time_large(double slack)
@@ -65,7 +65,7 @@ static gboolean time_large(double slack)
     printf("%d operators, %d sites, %g times the cores needed: %d of %d planned, "
            "mean %.2f s, slowest %.2f s of CPU\n",
            OPERATORS, SITES, slack, planned, LARGE_PROBLEMS, total_s / LARGE_PROBLEMS, slowest_s);
-    return planned == LARGE_PROBLEMS && slowest_s <= MOST_SECONDS;
+    return planned == LARGE_PROBLEMS && slowest_s <= MAX_SECONDS;
 }
 
 int main(void)

@@ -9,11 +9,11 @@
 #include "runtime/process/scratch.h"
 
 enum {
-    MOST_HOSTS = 8,
-    USUAL_SLOTS = 64,
+    MAX_HOSTS = 8,
+    DEFAULT_SLOTS = 64,
 };
 
-#define LONGEST_START_NS (300 * NS_PER_S)
+#define MAX_START_NS (300 * NS_PER_S)
 
 /* As in cluster.yaml. */
 #define FETCH_NS (300 * NS_PER_MS)
@@ -46,16 +46,16 @@ static const OrcaHostSpec *host_at(const OrcaSiteSpec *site, guint host)
 
 static uint32_t slots_of(const OrcaHostSpec *host)
 {
-    return host->slots > 0 ? host->slots : USUAL_SLOTS;
+    return host->slots > 0 ? host->slots : DEFAULT_SLOTS;
 }
 
 gboolean flink_cluster_check(const OrcaSiteSpec *site, GError **error)
 {
-    return site->hosts->len <= MOST_HOSTS ||
+    return site->hosts->len <= MAX_HOSTS ||
            spyhop_bad_input(error,
                             "--on flink: each of the %u hosts would be a Java process; have at "
                             "most %d, or name a cluster with --url",
-                            site->hosts->len, MOST_HOSTS);
+                            site->hosts->len, MAX_HOSTS);
 }
 
 /* Both are held until both are chosen, so that they differ. */
@@ -180,7 +180,7 @@ static gboolean await_hosts(const Cluster *cluster, GError **error)
 {
     Flink *flink = cluster->flink;
     const ControlLoop *loop = &flink->attachment->loop;
-    int64_t deadline_ns = clock_real_ns() + LONGEST_START_NS;
+    int64_t deadline_ns = clock_real_ns() + MAX_START_NS;
 
     while (loop->error == NULL && loop->plan->progress(loop->plan, 0, error)) {
         g_autoptr(HttpReply) reply = http_get(flink->http, "/taskmanagers");

@@ -6,12 +6,12 @@
 
 enum {
     ATTEMPTS = 5,
-    MOST_LISTED = 10,
+    MAX_LISTED = 10,
     OLDEST_MINOR = 18, /* of Flink 1, which added /jobs/ID/resource-requirements */
 };
 
-#define USUAL_FETCH_NS (10 * NS_PER_S) /* Flink's metrics.fetcher.update-interval */
-#define NO_INTERVAL_MS 1e12            /* Flink writes the largest number there is */
+#define DEFAULT_FETCH_NS (10 * NS_PER_S) /* Flink's metrics.fetcher.update-interval */
+#define NO_INTERVAL_MS 1e12              /* Flink writes the largest number there is */
 
 /* Below this, waiting for the next unaligned checkpoint takes less than a simulated barrier would
  * spend in full queues. */
@@ -63,7 +63,7 @@ gboolean flink_read_settings(Flink *flink, GError **error)
 
     const char *fetch = setting_of(reply->json, "metrics.fetcher.update-interval");
     if (!flink_parse_duration(fetch, &flink->attachment->refresh_ns))
-        flink->attachment->refresh_ns = USUAL_FETCH_NS;
+        flink->attachment->refresh_ns = DEFAULT_FETCH_NS;
     flink->manager.has_autoscaler = autoscaler_says(reply->json, "enabled", "true") &&
                                     !autoscaler_says(reply->json, "scaling.enabled", "false");
     return TRUE;
@@ -85,7 +85,7 @@ static gboolean find_job(Flink *flink, GError **error)
 
         if (json_number(job, "end-time") > 0)
             continue;
-        if (listed++ < MOST_LISTED)
+        if (listed++ < MAX_LISTED)
             g_string_append_printf(running, "\n  %s  %s", json_text(job, "jid"),
                                    json_text(job, "name"));
         if ((json_text_is(job, "jid", flink->attachment->options.job) ||

@@ -9,13 +9,13 @@
 enum {
     QUANTILES = 1000,
     DRAWS_PER_QUANTILE = 50,
-    MOST_BINS = 50000,
-    MOST_KEY_GROUPS = 32768,
-    MOST_ZIPF_KEYS = 1000000,
+    MAX_BINS = 50000,
+    MAX_KEY_GROUPS = 32768,
+    MAX_ZIPF_KEYS = 1000000,
 };
 
-#define SHORTEST_CHECKPOINT_NS (10 * NS_PER_MS) /* Flink's */
-#define SHORTEST_BIN_NS (100 * NS_PER_MS)
+#define MIN_CHECKPOINT_NS (10 * NS_PER_MS) /* Flink's */
+#define MIN_BIN_NS (100 * NS_PER_MS)
 
 /* A source's arrivals, counted in bins from the job's submission. */
 typedef struct {
@@ -111,11 +111,11 @@ static const char *why_unsupported(const OrcaVertex *vertex)
         return "calls a service";
     if (vertex->key_field != NULL || vertex->cost_field != ORCA_NO_INDEX)
         return "takes its key or its cost from a field";
-    if (vertex->keyed && vertex->key_groups > MOST_KEY_GROUPS)
+    if (vertex->keyed && vertex->key_groups > MAX_KEY_GROUPS)
         return "has over 32,768 key groups";
     if (feed != NULL && (feed->drops || feed->retention_ns < NEVER_NS))
         return "drops tuples or lets them expire";
-    if (feed != NULL && feed->keys.kind == KEYS_ZIPF && feed->keys.count > MOST_ZIPF_KEYS)
+    if (feed != NULL && feed->keys.kind == KEYS_ZIPF && feed->keys.count > MAX_ZIPF_KEYS)
         return "has over a million Zipf keys";
 
     g_autofree char *condition = is_a(vertex, "Filter") ? postfix_of(vertex) : g_strdup("");
@@ -208,13 +208,13 @@ static ArrivalBins *count_arrivals(const RunPlan *plan, const Job *job, const Or
     ArrivalBins *bins = g_new(ArrivalBins, 1);
     GArray *counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 
-    *bins = (ArrivalBins){SHORTEST_BIN_NS, counts};
+    *bins = (ArrivalBins){MIN_BIN_NS, counts};
     for (uint32_t partition = 0; partition < feed->partitions; partition++) {
         Arrivals cursor;
 
         arrivals_init(&cursor, &arrival, partition, feed->partitions);
         for (; cursor.due_ns < end_ns; arrivals_advance(&cursor)) {
-            for (; cursor.due_ns / bins->bin_ns >= MOST_BINS; bins->bin_ns *= 2) {
+            for (; cursor.due_ns / bins->bin_ns >= MAX_BINS; bins->bin_ns *= 2) {
                 for (guint i = 1; i < counts->len; i++) {
                     g_array_index(counts, uint64_t, i / 2) += g_array_index(counts, uint64_t, i);
                     g_array_index(counts, uint64_t, i) = 0;
@@ -310,7 +310,7 @@ static void put_operator(JsonArray *arguments, const Flink *flink, Job *job, uin
     const OrcaUnit *unit = &graph->units[vertex->unit];
     gboolean keyed = vertex->keyed || is_a(vertex, "Aggregate");
     uint32_t groups =
-        MIN(vertex->keyed ? vertex->key_groups : unit->max_parallelism, MOST_KEY_GROUPS);
+        MIN(vertex->keyed ? vertex->key_groups : unit->max_parallelism, MAX_KEY_GROUPS);
     DrawStream stream =
         draw_stream(flink->attachment->scenario->setup->seed, vertex->name, "flink");
     g_autoptr(GString) inputs = g_string_new(NULL);
@@ -345,7 +345,7 @@ static int64_t checkpoint_ns(const OrcaRecovery *recovery)
 {
     gboolean stated = recovery->kind == ORCA_RECOVERY_RESUME && recovery->interval_ns < NEVER_NS;
 
-    return stated ? MAX(recovery->interval_ns, SHORTEST_CHECKPOINT_NS) : NS_PER_S;
+    return stated ? MAX(recovery->interval_ns, MIN_CHECKPOINT_NS) : NS_PER_S;
 }
 
 JsonArray *flink_job_arguments(const Flink *flink, Job *job)

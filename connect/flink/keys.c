@@ -13,7 +13,7 @@
 #define PREFIX "job.autoscaler."
 
 enum {
-    DEEPEST = 32,
+    MAX_DEPTH = 32,
 };
 
 /* From the longest, as they are tried when writing. Flink allows a plural `s` on the long names. */
@@ -173,9 +173,9 @@ static gboolean take_event(Reading *reading, const yaml_event_t *event, GString 
         else if ((is_scalar || is_list) && !take_key(reading, key->str, text, line, error))
             return FALSE;
     }
-    if (opens && levels->len == DEEPEST)
+    if (opens && levels->len == MAX_DEPTH)
         return spyhop_bad_input(error, "%s:%ld: it nests over %d deep; give Flink's settings",
-                                reading->path, line, DEEPEST);
+                                reading->path, line, MAX_DEPTH);
     if (opens && level != NULL && level->is_list)
         g_string_truncate(key, level->key_length);
     if (opens)

@@ -7,7 +7,7 @@
 #include "connect/flink/state.h"
 
 enum {
-    LONGEST_QUERY = 3000, /* Flink refuses a request line of over 4,096 bytes */
+    MAX_QUERY_LENGTH = 3000, /* Flink refuses a request line of over 4,096 bytes */
     EAGER_LISTINGS = 3,
     LISTING_PERIOD = 20,
 };
@@ -142,7 +142,7 @@ static gboolean read_operator_metrics(Flink *flink, const Job *job, const Vertex
             g_string_append_uri_escaped(query, vertex->metrics->pdata[i], NULL, FALSE);
             raws[replica].values[index_of_operator_metric(vertex->metrics->pdata[i])] = NAN;
         }
-        if (++replica < count && query->len < LONGEST_QUERY)
+        if (++replica < count && query->len < MAX_QUERY_LENGTH)
             continue;
 
         g_autoptr(HttpReply) reply = http_get(flink->http, "/jobs/%s/vertices/%s/metrics?get=%s",

@@ -7,9 +7,9 @@
 #include "scenarios/loader/outline.h"
 
 enum {
-    MOST_REPLICAS = 32768, /* Flink's own limit */
-    LONGEST_REASON = 200,
-    MOST_FAILURES = 20,
+    MAX_REPLICAS = 32768, /* Flink's own limit */
+    MAX_REASON_LENGTH = 200,
+    MAX_FAILURES = 20,
 };
 
 void flink_observe_hosts(Flink *flink)
@@ -41,7 +41,7 @@ static OrcaObservedFailure failure_of(const Job *job, JsonNode *entry)
     const char *bracket = g_strrstr(task, " (");
     OrcaObservedFailure failure = {
         ORCA_NO_INDEX,
-        .reason = g_utf8_make_valid(trace, (gssize)MIN(strcspn(trace, "\n"), LONGEST_REASON))};
+        .reason = g_utf8_make_valid(trace, (gssize)MIN(strcspn(trace, "\n"), MAX_REASON_LENGTH))};
 
     if (bracket == NULL)
         return failure;
@@ -83,7 +83,7 @@ static void report_failure(Flink *flink, const Job *job, JsonNode *root)
 static void read_failures(Flink *flink, Job *job)
 {
     g_autoptr(HttpReply) reply =
-        http_get(flink->http, "/jobs/%s/exceptions?maxExceptions=%d", job->id, MOST_FAILURES);
+        http_get(flink->http, "/jobs/%s/exceptions?maxExceptions=%d", job->id, MAX_FAILURES);
     JsonNode *entries = json_member(json_member(reply->json, "exceptionHistory"), "entries");
 
     if (!attachment_got(flink->attachment, reply))
@@ -172,7 +172,7 @@ static gboolean read_vertex(Flink *flink, const Job *job, Vertex *vertex, OrcaOb
     JsonNode *subtasks = json_member(reply->json, "subtasks");
     guint count = json_length(subtasks);
 
-    if (!attachment_got(flink->attachment, reply) || count == 0 || count > MOST_REPLICAS)
+    if (!attachment_got(flink->attachment, reply) || count == 0 || count > MAX_REPLICAS)
         return FALSE;
     g_clear_pointer(&vertex->details, json_node_unref);
     vertex->details = g_steal_pointer(&reply->json);

@@ -3,15 +3,15 @@
 #include "base/quantity.h"
 #include "experiment/hunt/hunt.h"
 
-#define MOST_ATTEMPTS 50
+#define MAX_ATTEMPTS 50
 
 /* The shortest fault is this many times shorter than the longest, or a second long. */
 #define LENGTH_RANGE 200.0
 
 /* Shares of the choices. */
-#define UNAIMED 0.15
+#define AT_RANDOM 0.15
 #define THE_SAME_AGAIN 0.25
-#define AT_THE_AFTERMATH 0.7
+#define DURING_RECOVERY 0.7
 #define AT_THE_SAME_INSTANT 0.1
 #define AT_THE_SUBJECT 0.5
 #define WITH_REPAIR 0.25
@@ -58,7 +58,7 @@ static int64_t choose_length(Hunt *hunt, const HuntKind *kind)
     /* Half are spread over the orders of magnitude, and half are of the order of the longest. */
     double share = draw_uniform(&hunt->stream);
     double ns = chance(hunt, 0.5) ? shortest * pow(longest / shortest, share) : longest * share;
-    return MAX((int64_t)ns / HUNT_GRAIN_NS, 1) * HUNT_GRAIN_NS;
+    return MAX((int64_t)ns / HUNT_RESOLUTION_NS, 1) * HUNT_RESOLUTION_NS;
 }
 
 /* Each kind is as likely as another, so that one failover is not lost among a hundred rescales. */
@@ -212,7 +212,7 @@ static gboolean choose_host(Hunt *hunt, const Outcome *outcome, const Target *su
     const OrcaSiteSpec *site = choose_site(hunt, pe);
     const char *host = pe != NULL ? pe->host : NULL;
 
-    if (host == NULL || (subject == NULL && chance(hunt, UNAIMED)))
+    if (host == NULL || (subject == NULL && chance(hunt, AT_RANDOM)))
         host = g_array_index(site->hosts, OrcaHostSpec, one_of(hunt, site->hosts->len)).name;
     fault->target = (Target){g_intern_string(site->name), .host = g_intern_string(host)};
     return !is_spared(hunt, host) && !is_spared(hunt, site->name) &&
@@ -262,7 +262,7 @@ static gboolean try_to_aim(Hunt *hunt, const GArray *schedule, const Outcome *ou
     fault->factor = fmin(fault->factor, bounds->factor);
 
     /* What follows the last fault is what no earlier trial has been able to aim at. */
-    if (!hunt->blind && schedule->len > 0 && chance(hunt, AT_THE_AFTERMATH)) {
+    if (!hunt->blind && schedule->len > 0 && chance(hunt, DURING_RECOVERY)) {
         const HuntFault *last = &g_array_index(schedule, HuntFault, schedule->len - 1);
         const OrcaPlatform *platform = &site_named(hunt, last->target.site)->platform;
 
@@ -270,14 +270,14 @@ static gboolean try_to_aim(Hunt *hunt, const GArray *schedule, const Outcome *ou
         until_ns = MIN(until_ns, from_ns + last->for_ns + 2 * platform->detection_ns +
                                      platform->pe_start_ns + bounds->longest_ns / 4);
     }
-    if (!hunt->blind && !chance(hunt, UNAIMED))
+    if (!hunt->blind && !chance(hunt, AT_RANDOM))
         transition = choose_transition(hunt, outcome, from_ns, until_ns);
 
     int64_t at_ns = transition != NULL ? choose_time(hunt, transition, fault->for_ns)
                                        : from_ns + part_of(hunt, until_ns - from_ns);
     if (!hunt->blind && schedule->len > 0 && chance(hunt, AT_THE_SAME_INSTANT))
         at_ns = g_array_index(schedule, HuntFault, schedule->len - 1).at_ns;
-    fault->at_ns = at_ns / HUNT_GRAIN_NS * HUNT_GRAIN_NS;
+    fault->at_ns = at_ns / HUNT_RESOLUTION_NS * HUNT_RESOLUTION_NS;
     return fault->at_ns >= bounds->from_ns && fault->at_ns <= bounds->until_ns &&
            choose_target(hunt, outcome,
                          transition != NULL && chance(hunt, AT_THE_SUBJECT) ? &transition->target
@@ -287,7 +287,7 @@ static gboolean try_to_aim(Hunt *hunt, const GArray *schedule, const Outcome *ou
 
 gboolean hunt_aim(Hunt *hunt, const GArray *schedule, const Outcome *outcome, HuntFault *fault)
 {
-    for (guint attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (guint attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (try_to_aim(hunt, schedule, outcome, fault))
             return TRUE;
     }

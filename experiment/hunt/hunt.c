@@ -22,15 +22,15 @@ Hunt *hunt_new(Launch *launch, const World *world, const char *program)
         .launch = launch,
         .world = world,
         .program = program,
-        .bounds = {.most_faults = DEFAULT_FAULTS,
+        .bounds = {.max_faults = DEFAULT_FAULTS,
                    .kinds = g_ptr_array_new(),
                    /* A fault at time 0 would fail the first submissions, which every run needs. */
-                   .from_ns = MAX(launch->scenario->setup->warmup_ns, HUNT_GRAIN_NS),
+                   .from_ns = MAX(launch->scenario->setup->warmup_ns, HUNT_RESOLUTION_NS),
                    .until_ns = -1,
                    .longest_ns = -1,
                    .factor = DEFAULT_FACTOR},
         .jobs = g_get_num_processors(),
-        .most_trials = G_MAXUINT64,
+        .max_trials = G_MAXUINT64,
         .budget_ns = DEFAULT_BUDGET_NS,
         .seed = 1,
         .began_us = g_get_monotonic_time(),
@@ -182,7 +182,7 @@ static gboolean default_bounds(Bounds *bounds, int64_t duration_ns, GError **err
     if (bounds->until_ns < 0)
         bounds->until_ns = bounds->from_ns + (duration_ns - bounds->from_ns) / 3 * 2;
     if (bounds->longest_ns < 0)
-        bounds->longest_ns = MAX(duration_ns / 10, HUNT_GRAIN_NS);
+        bounds->longest_ns = MAX(duration_ns / 10, HUNT_RESOLUTION_NS);
     bounds->until_ns = MIN(bounds->until_ns, duration_ns - 1);
     return bounds->from_ns <= bounds->until_ns ||
            spyhop_bad_input(error, "--from: it is after --until, or after the run's end; lower it");

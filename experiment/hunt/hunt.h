@@ -7,7 +7,7 @@
 #include "random/stream.h"
 
 /* Times and lengths of faults are multiples of this. */
-#define HUNT_GRAIN_NS INT64_C(1000000)
+#define HUNT_RESOLUTION_NS INT64_C(1000000)
 
 typedef struct Hunt Hunt;
 
@@ -133,7 +133,7 @@ gboolean pool_run(WorkerPool *pool, const TrialBatch *batch, GError **error);
 /* ---- The hunt ---- */
 
 typedef struct {
-    guint most_faults;
+    guint max_faults;
     GPtrArray *kinds; /* of HuntKind */
     int64_t from_ns;
     int64_t until_ns; /* -1 until the first run has shown the duration, as is the next */
@@ -155,7 +155,7 @@ struct Hunt {
     gboolean blind;   /* faults at random times */
     gboolean tallies; /* it goes on after a finding */
     guint jobs;
-    guint64 most_trials;
+    guint64 max_trials;
     int64_t budget_ns;
     guint64 seed;
     ProgressFunc progress;

@@ -6,7 +6,7 @@
 #include "experiment/hunt/hunt.h"
 
 #define TRIALS_PER_PROCESS 8
-#define MOST_SURVIVORS 48
+#define MAX_SURVIVORS 48
 
 /* A new placement lasts, so any later fault meets it. */
 #define PLACEMENT_WORTH 10
@@ -55,7 +55,7 @@ static guint note(Search *search, uint64_t feature)
 
 /* Behaviour is which thing followed which, which PE lived where, and roughly what each expectation
  * came to. */
-static guint count_novelty(Search *search, const Outcome *outcome)
+static guint count_new_coverage(Search *search, const Outcome *outcome)
 {
     uint64_t before = 0;
     guint novelty = 0;
@@ -123,9 +123,9 @@ static void consider_survivor(Search *search, Trial *trial)
     Hunt *hunt = search->hunt;
     guint faults = trial->schedule->len;
 
-    trial->novelty =
-        count_novelty(search, trial->outcome) + EXTREME_WORTH * count_new_extremes(search, trial);
-    if (faults >= hunt->bounds.most_faults ||
+    trial->novelty = count_new_coverage(search, trial->outcome) +
+                     EXTREME_WORTH * count_new_extremes(search, trial);
+    if (faults >= hunt->bounds.max_faults ||
         (faults > 0 &&
          (hunt->blind || (trial->novelty == 0 && draw_uniform(&hunt->stream) >= KEPT_ANYWAY)))) {
         free_trial(trial);
@@ -135,7 +135,7 @@ static void consider_survivor(Search *search, Trial *trial)
         g_ptr_array_add(search->levels, g_ptr_array_new_with_free_func(free_trial));
 
     GPtrArray *level = search->levels->pdata[faults];
-    if (level->len == MOST_SURVIVORS) {
+    if (level->len == MAX_SURVIVORS) {
         guint one = draw_index(search, level);
         guint other = draw_index(search, level);
 
@@ -175,7 +175,7 @@ static gboolean add_trial(Search *search)
             return FALSE;
         }
         g_array_append_val(trial->schedule, fault);
-    } while (hunt->blind && trial->schedule->len < hunt->bounds.most_faults);
+    } while (hunt->blind && trial->schedule->len < hunt->bounds.max_faults);
     g_ptr_array_add(search->round, trial);
     return TRUE;
 }
@@ -233,8 +233,7 @@ static gboolean goes_on(const Hunt *hunt)
 static gboolean run_round(Search *search, GError **error)
 {
     Hunt *hunt = search->hunt;
-    guint64 wanted =
-        MIN((guint64)TRIALS_PER_PROCESS * hunt->jobs, hunt->most_trials - hunt->trials);
+    guint64 wanted = MIN((guint64)TRIALS_PER_PROCESS * hunt->jobs, hunt->max_trials - hunt->trials);
 
     g_ptr_array_set_size(search->round, 0);
     for (guint64 attempt = 0; search->round->len < wanted && attempt < 4 * wanted; attempt++)
@@ -269,7 +268,7 @@ gboolean hunt_search(Hunt *hunt, Outcome *baseline, GError **error)
 
     *first = (Trial){.schedule = schedule_new(), .outcome = baseline};
     consider_survivor(&search, first);
-    while (ok && goes_on(hunt) && hunt->trials < hunt->most_trials && !launch_interrupted &&
+    while (ok && goes_on(hunt) && hunt->trials < hunt->max_trials && !launch_interrupted &&
            g_get_monotonic_time() < hunt->deadline_us)
         ok = run_round(&search, error);
     return ok;

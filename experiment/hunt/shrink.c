@@ -12,7 +12,7 @@ typedef struct {
 } Attempt;
 
 /* Coarsest first. */
-static const int64_t grains_ns[] = {60 * NS_PER_S, 10 * NS_PER_S, NS_PER_S, NS_PER_S / 10};
+static const int64_t resolutions_ns[] = {60 * NS_PER_S, 10 * NS_PER_S, NS_PER_S, NS_PER_S / 10};
 
 static HuntFault fault_at(const Attempt *attempt, guint index)
 {
@@ -102,12 +102,12 @@ static void offer_roundings(Attempt *attempt, guint index, HuntFault *fault, int
 {
     const int64_t was_ns = *ns;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(grains_ns) && was_ns % grains_ns[i] != 0; i++) {
-        *ns = was_ns - was_ns % grains_ns[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(resolutions_ns) && was_ns % resolutions_ns[i] != 0; i++) {
+        *ns = was_ns - was_ns % resolutions_ns[i];
         if (*ns > 0)
             offer_change(attempt, index, *fault);
-        *ns += grains_ns[i];
-        if (ns == &fault->at_ns || grains_ns[i] <= NS_PER_S)
+        *ns += resolutions_ns[i];
+        if (ns == &fault->at_ns || resolutions_ns[i] <= NS_PER_S)
             offer_change(attempt, index, *fault);
     }
 }
@@ -132,12 +132,12 @@ static void offer_shift(Attempt *attempt, guint index)
     const Bounds *bounds = &attempt->hunt->bounds;
     int64_t anchor_ns = fault_at(attempt, 0).at_ns;
 
-    for (size_t i = 0; index == 1 && i < 2 * G_N_ELEMENTS(grains_ns); i++) {
-        int64_t grain_ns = grains_ns[i / 2];
-        int64_t shift_ns = (i % 2 == 1 ? grain_ns : 0) - anchor_ns % grain_ns;
+    for (size_t i = 0; index == 1 && i < 2 * G_N_ELEMENTS(resolutions_ns); i++) {
+        int64_t resolution_ns = resolutions_ns[i / 2];
+        int64_t shift_ns = (i % 2 == 1 ? resolution_ns : 0) - anchor_ns % resolution_ns;
         gboolean allowed = TRUE;
 
-        if (anchor_ns % grain_ns == 0)
+        if (anchor_ns % resolution_ns == 0)
             return;
 
         g_autoptr(GArray) schedule = g_array_copy(attempt->hunt->finding);

@@ -8,9 +8,9 @@
 #include "base/error.h"
 
 enum {
-    RANGE_VALUES = 9,     /* in a range without a step */
-    MOST_UNIT_STEPS = 32, /* a shorter range of integers takes every one */
-    MOST_VALUES = 10000,
+    RANGE_VALUES = 9,    /* in a range without a step */
+    MAX_UNIT_STEPS = 32, /* a shorter range of integers takes every one */
+    MAX_VALUES = 10000,
 };
 
 static void clear_axis(void *data)
@@ -53,14 +53,14 @@ static gboolean add_range(GPtrArray *values, const GMatchInfo *match, GError **e
     const char *unit = parts[2];
 
     if (!g_str_equal(unit, parts[4]) || (stepped && !g_str_equal(unit, parts[6])) || high <= low ||
-        step <= 0 || (high - low) / step > MOST_VALUES)
+        step <= 0 || (high - low) / step > MAX_VALUES)
         return spyhop_bad_input(error,
                                 "'%s' is not a range; write it like 0.5..0.9/0.1 or "
                                 "30s..90s, rising, in one unit, with at most %d values",
-                                parts[0], MOST_VALUES);
+                                parts[0], MAX_VALUES);
     /* Integer ends mean an integer setting. */
     if (!stepped && strchr(parts[1], '.') == NULL && strchr(parts[3], '.') == NULL)
-        step = *unit == '\0' && high - low < MOST_UNIT_STEPS ? 1 : ceil(step);
+        step = *unit == '\0' && high - low < MAX_UNIT_STEPS ? 1 : ceil(step);
 
     for (int i = 0; low + i * step <= high + step * 1e-9; i++)
         add_quantity(values, low + i * step, unit);

@@ -307,8 +307,8 @@ static gboolean plan_cases(Planner *planner, GError **error)
     gboolean one_load = trace_choices == 1 && sweep->window_count <= (sweep->searches ? 3 : 1);
     if (sweep->seed_count == 0)
         sweep->seed_count = one_load ? DEFAULT_SEEDS : 1;
-    if ((double)trace_choices * MAX(sweep->window_count, 1) * sweep->seed_count > MOST_RUNS)
-        return spyhop_bad_input(error, "that is over %d runs; take fewer seeds", MOST_RUNS);
+    if ((double)trace_choices * MAX(sweep->window_count, 1) * sweep->seed_count > MAX_RUNS)
+        return spyhop_bad_input(error, "that is over %d runs; take fewer seeds", MAX_RUNS);
     for (guint choice = 0; choice < trace_choices; choice++)
         add_cases(planner, choice);
     if (sweep->searches && !g_array_index(sweep->cases, Case, sweep->cases->len - 1).held_out)
@@ -360,19 +360,19 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
     FOR_EACH_VALUE (Space, space, sweep->spaces) {
         candidates += axes_size(space->axes);
-        if (candidates > MOST_RUNS)
+        if (candidates > MAX_RUNS)
             return spyhop_bad_input(error, "that is over %d candidates; take fewer values",
-                                    MOST_RUNS);
+                                    MAX_RUNS);
         if (!try_space(&planner, space, error))
             return FALSE;
     }
     if (!plan_cases(&planner, error))
         return FALSE;
-    if (!sweep->searches && candidates * sweep->cases->len > MOST_RUNS)
+    if (!sweep->searches && candidates * sweep->cases->len > MAX_RUNS)
         return spyhop_bad_input(error,
                                 "that is over %d runs; take fewer values, or search them with "
                                 "--minimize",
-                                MOST_RUNS);
+                                MAX_RUNS);
 
     guint count = 0;
     g_autofree char **lines = (char **)g_hash_table_get_keys_as_array(inputs, &count);

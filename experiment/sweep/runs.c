@@ -6,7 +6,7 @@
 #include "base/each.h"
 #include "experiment/sweep/sweep.h"
 
-#define MOST_BYTES 2000 /* of a failed run's messages */
+#define MAX_BYTES 2000 /* of a failed run's messages */
 
 gboolean round_should_continue(const Round *round, GError **error)
 {
@@ -42,7 +42,7 @@ static char *describe_failure(const Sweep *sweep, const Task *task, int exit_sta
                                g_strsignal(exit_status - SIGNALLED));
     if (!g_file_get_contents(path, &log, &size, NULL) || size == 0)
         return g_strdup_printf("its process ended with status %d", exit_status);
-    return g_strchomp(g_utf8_make_valid(log + size - MIN(size, MOST_BYTES), -1));
+    return g_strchomp(g_utf8_make_valid(log + size - MIN(size, MAX_BYTES), -1));
 }
 
 /* A negative `exit_status` is not known: then only a run that is complete is taken. */

@@ -8,7 +8,7 @@
 #include "base/each.h"
 #include "experiment/sweep/sweep.h"
 
-#define MOST_HALVINGS 14 /* by then every stride is one */
+#define MAX_HALVINGS 14 /* by then every stride is one */
 
 typedef struct {
     const Space *space;
@@ -65,7 +65,7 @@ static void propose_next(Walk *walk, GArray *batch)
 {
     guint before = batch->len;
 
-    for (propose_around(walk, FALSE, batch); batch->len == before && walk->halvings < MOST_HALVINGS;
+    for (propose_around(walk, FALSE, batch); batch->len == before && walk->halvings < MAX_HALVINGS;
          propose_around(walk, FALSE, batch))
         walk->halvings++;
     if (batch->len == before)

@@ -5,8 +5,8 @@
 #include "experiment/sweep/sweep.h"
 
 enum {
-    MOST_ELEMENTS = 1000, /* Slurm's default MaxArraySize is 1001 */
-    MOST_WAITS = 120,     /* for a cancelled job to end */
+    MAX_ELEMENTS = 1000, /* Slurm's default MaxArraySize is 1001 */
+    MAX_WAITS = 120,     /* for a cancelled job to end */
     POLL_US = 200 * 1000,
     POLLS_PER_SQUEUE = 25, /* the controller serves everyone, so it is asked seldom */
 };
@@ -54,7 +54,7 @@ gboolean slurm_stop_earlier(const Sweep *sweep, GError **error)
         return TRUE;
     g_free(call((const char *[]){"scancel", job, NULL}, NULL));
     for (int waits = 0; is_queued(job); waits++) {
-        if (waits == MOST_WAITS)
+        if (waits == MAX_WAITS)
             return spyhop_run_broke(error, "Slurm job %s of this sweep will not end; cancel it",
                                     job);
         g_usleep(G_USEC_PER_SEC / 2);
@@ -86,7 +86,7 @@ static void append_task(GString *script, const Sweep *sweep, const Task *task)
 static char *submit(const Round *round, GError **error)
 {
     const Sweep *sweep = round->sweep;
-    guint elements = MIN(round->tasks->len, MOST_ELEMENTS);
+    guint elements = MIN(round->tasks->len, MAX_ELEMENTS);
     g_autoptr(GString) script = g_string_new("#!/bin/sh\n");
     g_autofree char *path = g_build_filename(sweep->folder, "array.sh", NULL);
 

@@ -6,7 +6,7 @@
 #include "experiment/launch.h"
 #include "experiment/sweep/grid.h"
 
-#define MOST_RUNS 1000000
+#define MAX_RUNS 1000000
 #define SIGNALLED 128 /* an exit status is this plus the signal, as in a shell */
 
 typedef struct {

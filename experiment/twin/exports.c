@@ -7,11 +7,11 @@
 #include "traces/input.h"
 #include "traces/prometheus.h"
 
-#define LARGEST_BYTES ((size_t)512 << 20)
-#define MOST_REPLICAS 32768
-#define LONGEST_GAP 3 /* in steps; a longer one may hide a restart */
-#define LONGEST_LINGER_S 300
-#define LARGEST_DROP_MS 10000 /* twice the idle time that Flink can have left uncounted */
+#define MAX_BYTES ((size_t)512 << 20)
+#define MAX_REPLICAS 32768
+#define MAX_GAP 3 /* in steps; a longer one may hide a restart */
+#define MAX_LINGER_S 300
+#define MAX_DROP_MS 10000 /* twice the idle time that Flink can have left uncounted */
 
 typedef enum {
     IN,
@@ -93,7 +93,7 @@ static void take_series(const PrometheusSeries *series, void *data)
                    .operator_name = g_quark_from_string(json_text(labels, "operator_name"))};
 
     read->foreign += point.metric < METRIC_COUNT && found == 0;
-    if (point.metric == METRIC_COUNT || found == 0 || !(replica >= 0 && replica < MOST_REPLICAS))
+    if (point.metric == METRIC_COUNT || found == 0 || !(replica >= 0 && replica < MAX_REPLICAS))
         return;
     if (point.metric == OFFSET) {
         char *key = g_strdup_printf("%u %s %s", point.vertex, json_text(labels, "topic"),
@@ -118,7 +118,7 @@ static char *read_text(const char *path, GError **error)
 {
     g_autoptr(Input) input = input_open(path, error);
 
-    return input != NULL ? input_rest(input, LARGEST_BYTES, error) : NULL;
+    return input != NULL ? input_rest(input, MAX_BYTES, error) : NULL;
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -185,7 +185,7 @@ static double seconds_of(const Scrape *after, Metric counter, Metric gauge, doub
 {
     double ms = change_of(after, counter);
 
-    return (ms >= -LARGEST_DROP_MS ? ms : after->values[gauge] * length_s) / 1000;
+    return (ms >= -MAX_DROP_MS ? ms : after->values[gauge] * length_s) / 1000;
 }
 
 static Span span_of(const Scrape *after, gboolean is_source)
@@ -258,7 +258,7 @@ static gboolean ends_idle(const Scrape *start, const Scrape *last)
 {
     for (const Scrape *after = last; after > start && is_successor(after - 1, after); after--) {
         if (has_changed(after))
-            return last->first.time_s - after->first.time_s > LONGEST_LINGER_S;
+            return last->first.time_s - after->first.time_s > MAX_LINGER_S;
     }
     return TRUE;
 }
@@ -315,7 +315,7 @@ static gboolean make_spans(Exports *read, const char *path, GError **error)
         Span span = span_of(after, observed->graph->vertices[vertex].feed != NULL);
         gboolean ends_early = lingers && after->first.time_s < end_s;
         lingers = lingers && !has_changed(after);
-        if (!(span.in >= 0) || span.out < 0 || span.to_s - span.from_s > LONGEST_GAP * step_s)
+        if (!(span.in >= 0) || span.out < 0 || span.to_s - span.from_s > MAX_GAP * step_s)
             continue;
         if (lingers && is_idle)
             g_array_append_val(idle->pdata[vertex], span);

@@ -4,11 +4,11 @@
 #include "experiment/twin/twin.h"
 
 #define SAME_WITHIN 0.02 /* two counts that only differ by what is in flight */
-#define LEAST_HOT_SHARE 0.02
+#define MIN_HOT_SHARE 0.02
 #define HELD_BACK 0.5 /* a sender that is blocked for this share of a span has a full reader */
 #define HOT_KEYS "hot(1000000,%s)"
-#define USUAL_RESTART_S 300
-#define LEAST_COST_S 1e-9
+#define DEFAULT_RESTART_S 300
+#define MIN_COST_S 1e-9
 
 /* Sums over an operator's spans. */
 typedef struct {
@@ -53,7 +53,7 @@ static void set_seconds(OrcaNode *node, const char *attribute, double seconds)
     else if (seconds >= 1e-3)
         set_number(node, attribute, seconds * 1e3, "ms");
     else
-        set_number(node, attribute, fmax(seconds, LEAST_COST_S) * 1e6, "us");
+        set_number(node, attribute, fmax(seconds, MIN_COST_S) * 1e6, "us");
 }
 
 static OrcaNode *add_node(OrcaNode *parent, const char *element, const char *name)
@@ -302,7 +302,7 @@ static void describe_source(const Fit *fit, OrcaNode *node, uint32_t index, doub
     }
     if (sums->bytes_out > 0 && sums->out > 0)
         set_number(node, "size", fmax(1, round(sums->bytes_out / sums->out)), "B");
-    if (hot >= LEAST_HOT_SHARE)
+    if (hot >= MIN_HOT_SHARE)
         set_text(node, "keys", HOT_KEYS, g_ascii_formatd(digits, sizeof digits, "%.4f", hot));
 }
 
@@ -361,7 +361,7 @@ void twin_settle_restart(Observed *observed)
 {
     if (!isnan(observed->restart_s))
         return;
-    observed->restart_s = isnan(observed->deploy_s) ? USUAL_RESTART_S : observed->deploy_s;
+    observed->restart_s = isnan(observed->deploy_s) ? DEFAULT_RESTART_S : observed->deploy_s;
     observed_note(observed,
                   "the restart time could not be measured, as none was seen; it is set to %s. Give "
                   "yours with --restart",

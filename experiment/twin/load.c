@@ -4,10 +4,10 @@
 #include "base/each.h"
 #include "base/order.h"
 
-#define MOST_STEPS 1000000
+#define MAX_STEPS 1000000
 
 /* Of the replicas' time in a step, below which the step counts as not observed. */
-#define LEAST_COVERAGE 0.5
+#define MIN_COVERAGE 0.5
 
 typedef struct {
     double tuples;
@@ -31,8 +31,7 @@ static void find_extent(const Observed *observed, double *from_s, double *to_s, 
         }
     }
     g_array_sort(lengths, compare_doubles);
-    *step_s =
-        fmax(g_array_index(lengths, double, lengths->len / 2), (*to_s - *from_s) / MOST_STEPS);
+    *step_s = fmax(g_array_index(lengths, double, lengths->len / 2), (*to_s - *from_s) / MAX_STEPS);
     *step_s = fmax(1, round(*step_s));
 }
 
@@ -114,7 +113,7 @@ static char *load_csv(Observed *observed, uint32_t source)
     spread(spans, from_s, step_s, steps, count);
     for (guint i = 0; i < count; i++)
         rates[i] =
-            steps[i].seconds >= LEAST_COVERAGE * step_s ? steps[i].tuples / steps[i].seconds : NAN;
+            steps[i].seconds >= MIN_COVERAGE * step_s ? steps[i].tuples / steps[i].seconds : NAN;
 
     guint missing = fill_gaps(rates, count);
     if (missing == count)

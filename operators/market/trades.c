@@ -6,8 +6,8 @@
 #include "market.h"
 
 /* The shortest and the longest swing of a price, in trades. */
-#define SHORTEST_SWING 16
-#define LONGEST_SWING 16384
+#define MIN_SWING 16
+#define MAX_SWING 16384
 
 /* In the order of the kind's `fields`. */
 enum {
@@ -22,12 +22,12 @@ static double wander(uint64_t serial, uint64_t symbol)
 {
     double sum = 0;
 
-    for (uint64_t swing = SHORTEST_SWING; swing <= LONGEST_SWING; swing *= 2) {
+    for (uint64_t swing = MIN_SWING; swing <= MAX_SWING; swing *= 2) {
         double part = (double)(serial % swing) / (double)swing;
         double from = scramble(serial / swing, swing + symbol);
         double to = scramble(serial / swing + 1, swing + symbol);
 
-        sum += (from + (to - from) * part - 0.5) * sqrt((double)swing / LONGEST_SWING);
+        sum += (from + (to - from) * part - 0.5) * sqrt((double)swing / MAX_SWING);
     }
     return sum;
 }

@@ -10,7 +10,7 @@
 #include "market.h"
 
 #define NAME_SIZE 64
-#define MOST_REPLICAS 16
+#define MAX_REPLICAS 16
 #define FIGURES 5
 
 /* How many trades one port may be ahead of the other. */
@@ -50,7 +50,7 @@ typedef struct {
     int64_t from_ns;
     char active[NAME_SIZE];
     uint32_t replica_count;
-    Replica replicas[MOST_REPLICAS];
+    Replica replicas[MAX_REPLICAS];
     Result *references; /* by serial */
     double *shown_right;
     double *shown_wrong;
@@ -116,9 +116,9 @@ static Replica *find_replica(OrcaOperator *op, const char *name)
     for (uint32_t i = 0; i < viewer->replica_count; i++)
         if (strcmp(viewer->replicas[i].name, name) == 0)
             return &viewer->replicas[i];
-    if (viewer->replica_count == MOST_REPLICAS || strlen(name) >= NAME_SIZE) {
+    if (viewer->replica_count == MAX_REPLICAS || strlen(name) >= NAME_SIZE) {
         orca_fail(op, "it cannot follow '%s'; use at most %d replicas, with short names", name,
-                  MOST_REPLICAS);
+                  MAX_REPLICAS);
         return NULL;
     }
 

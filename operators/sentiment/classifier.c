@@ -26,10 +26,10 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 
     (void)port;
     while (word_next(&text, word)) {
-        int feeling = word_feeling(word);
+        int sentiment = word_sentiment(word);
 
-        score += negated ? -feeling : feeling;
-        negated = classifier->reads_negation && feeling == 0 && (negated || word_negates(word));
+        score += negated ? -sentiment : sentiment;
+        negated = classifier->reads_negation && sentiment == 0 && (negated || word_negates(word));
     }
 
     OrcaTuple *result = orca_draft(op, 0, tuple);

@@ -4,7 +4,7 @@
 
 #include "sentiment.h"
 
-#define MOST_CAUSES 64
+#define MAX_CAUSES 64
 
 typedef struct {
     char word[WORD_SIZE];
@@ -15,7 +15,7 @@ typedef struct {
     const OrcaField *text;
     const OrcaField *cause;
     size_t cause_count;
-    Cause causes[MOST_CAUSES];
+    Cause causes[MAX_CAUSES];
     double *known;
     double *unknown;
     double *reloads;
@@ -26,7 +26,7 @@ static void add_causes(OrcaOperator *op, const char *text)
     Matcher *matcher = op->state;
     char word[WORD_SIZE];
 
-    while (matcher->cause_count < MOST_CAUSES && word_next(&text, word)) {
+    while (matcher->cause_count < MAX_CAUSES && word_next(&text, word)) {
         Cause *cause = &matcher->causes[matcher->cause_count++];
         char metric[sizeof "cause_" + WORD_SIZE];
 

@@ -6,7 +6,7 @@
 #include "sentiment.h"
 
 /* Words first seen after this many others are too rare to matter. */
-#define MOST_TOPICS 4096
+#define MAX_TOPICS 4096
 
 typedef struct {
     char word[WORD_SIZE];
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     uint64_t posts;
     size_t count;
-    Topic topics[MOST_TOPICS];
+    Topic topics[MAX_TOPICS];
 } Counts;
 
 typedef struct {
@@ -42,7 +42,7 @@ static void count_word(Counts *counts, const char word[WORD_SIZE])
 
     while (i < counts->count && strcmp(counts->topics[i].word, word) != 0)
         i++;
-    if (i == MOST_TOPICS)
+    if (i == MAX_TOPICS)
         return;
 
     Topic *topic = &counts->topics[i];
@@ -72,12 +72,12 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
 static void finish(OrcaOperator *op)
 {
     const Counts *counts = &((const Miner *)op->state)->counts;
-    double least_posts = orca_operator_param(op, "support")->number * (double)counts->posts;
+    double min_posts = orca_operator_param(op, "support")->number * (double)counts->posts;
     double *causes = orca_metric(op, "causes", ORCA_COUNTER);
     Text model = {0};
 
     for (size_t i = 0; i < counts->count; i++) {
-        if ((double)counts->topics[i].posts >= least_posts) {
+        if ((double)counts->topics[i].posts >= min_posts) {
             text_add_string(&model, model.length > 0 ? " " : "");
             text_add_string(&model, counts->topics[i].word);
             *causes += 1;

@@ -25,7 +25,7 @@ enum {
     IS_RARE,
     WHICH_TOPIC,
     NEGATES,
-    WHICH_FEELING,
+    WHICH_SENTIMENT,
     WHICH_START
 };
 
@@ -75,14 +75,14 @@ static void process(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     const char *product = SCRAMBLE_PICK(products, serial, WHICH_PRODUCT);
     bool complains = scramble(serial, COMPLAINS) < COMPLAINT_SHARE;
     bool negated = scramble(serial, NEGATES) < NEGATED_SHARE;
-    const char *feeling = complains != negated ? SCRAMBLE_PICK(blame, serial, WHICH_FEELING)
-                                               : SCRAMBLE_PICK(praise, serial, WHICH_FEELING);
+    const char *sentiment = complains != negated ? SCRAMBLE_PICK(blame, serial, WHICH_SENTIMENT)
+                                                 : SCRAMBLE_PICK(praise, serial, WHICH_SENTIMENT);
     char text[160];
 
     (void)port;
     snprintf(text, sizeof text, "%s %s on my new %s is %s %s!",
              SCRAMBLE_PICK(starts, serial, WHICH_START), choose_topic(op->state, serial, complains),
-             product, negated ? "not" : "really", feeling);
+             product, negated ? "not" : "really", sentiment);
     orca_set_text(op, post, &out[PRODUCT], product);
     orca_set_text(op, post, &out[TEXT], text);
     orca_set_int(post, &out[MOOD], complains ? -1 : 1);

@@ -15,7 +15,7 @@ extern const OrcaOperatorKind cause_miner_kind;
 bool word_next(const char **text, char word[WORD_SIZE]);
 
 /* 1 for praise, -1 for blame, 0 for any other word. */
-int word_feeling(const char *word);
+int word_sentiment(const char *word);
 bool word_negates(const char *word);
 
 /* Whether it could name what a post is about: it is no feeling, and not one that every text has. */

@@ -38,7 +38,7 @@ bool word_next(const char **text, char word[WORD_SIZE])
     return length > 0;
 }
 
-int word_feeling(const char *word)
+int word_sentiment(const char *word)
 {
     return (int)listed(praise, word) - (int)listed(blame, word);
 }
@@ -50,5 +50,5 @@ bool word_negates(const char *word)
 
 bool word_is_topic(const char *word)
 {
-    return word_feeling(word) == 0 && !word_negates(word) && !listed(common, word);
+    return word_sentiment(word) == 0 && !word_negates(word) && !listed(common, word);
 }

@@ -59,7 +59,7 @@ static Job *find_job(const OrcaAttached *attached, uint32_t orchestrator, uint32
 }
 
 /* NULL if a rescale has removed the replica that it is to restart. */
-static const OrcaPeer *peer_of(const Action *action)
+static const OrcaPeStatus *peer_of(const Action *action)
 {
     const Vertex *vertex = vertex_of_unit(action->job, action->unit);
 

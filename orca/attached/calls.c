@@ -7,15 +7,15 @@
 
 #define OBSERVE_NS NS_PER_S
 #define EAGER_OBSERVE_NS (NS_PER_S / 4) /* while something is changing */
-#define LONGEST_LEAD_NS (2 * NS_PER_S)
+#define MAX_LEAD_NS (2 * NS_PER_S)
 #define FIRST_BACK_OFF_NS (NS_PER_S / 4)
-#define LONGEST_BACK_OFF_NS (30 * NS_PER_S)
+#define MAX_BACK_OFF_NS (30 * NS_PER_S)
 #define SLOW_READINGS 3
 
 int64_t orca_back_off_ns(guint failures)
 {
     ORCA_CHECK(failures > 0);
-    return MIN(FIRST_BACK_OFF_NS << MIN(failures - 1, 10), LONGEST_BACK_OFF_NS);
+    return MIN(FIRST_BACK_OFF_NS << MIN(failures - 1, 10), MAX_BACK_OFF_NS);
 }
 
 static int64_t observe_ns(const OrcaAttached *attached)
@@ -133,7 +133,7 @@ static void schedule(OrcaAttached *attached, gboolean answered)
     Calls *calls = &attached->calls;
     int64_t now_ns = attached->now_ns;
     int64_t push_ns = attached->site->platform.push_ns;
-    int64_t lead_ns = MIN(push_ns / 2, LONGEST_LEAD_NS);
+    int64_t lead_ns = MIN(push_ns / 2, MAX_LEAD_NS);
 
     if (calls->call.kind == ORCA_CALL_READ) {
         attached_note_backlog(attached);

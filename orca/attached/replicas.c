@@ -2,7 +2,7 @@
 #include "orca/attached/state.h"
 
 /* A replica that was reported to have failed, and still runs this much later, did not. */
-#define LONGEST_FAILURE_NS (90 * NS_PER_S)
+#define MAX_FAILURE_NS (90 * NS_PER_S)
 
 static void clear_replica(void *replica)
 {
@@ -73,9 +73,9 @@ static void record_pe(const OrcaAttached *attached, const Job *job, uint32_t ind
 }
 
 static void set_peer(OrcaAttached *attached, Job *job, uint32_t index, uint32_t replica,
-                     OrcaPeer peer)
+                     OrcaPeStatus peer)
 {
-    OrcaPeer *present = &replica_at(&job->vertices[index], replica)->peer;
+    OrcaPeStatus *present = &replica_at(&job->vertices[index], replica)->peer;
 
     if (peer.phase == present->phase && peer.host == present->host &&
         peer.incarnation == present->incarnation)
@@ -111,7 +111,7 @@ static void resize(OrcaAttached *attached, Job *job, uint32_t index, uint32_t pa
     for (uint32_t replica = parallelism; replica < before; replica++)
         record_pe(attached, job, index, replica, "gone");
     for (uint32_t replica = before; replica < parallelism; replica++) {
-        OrcaPeer *peer = &replica_at(vertex, replica)->peer;
+        OrcaPeStatus *peer = &replica_at(vertex, replica)->peer;
 
         peer->phase = ORCA_PHASE_STARTING;
         peer->host = ORCA_NO_INDEX;
@@ -129,7 +129,7 @@ static void notify_layouts(OrcaAttached *attached, const Job *job)
         if (!vertex->changed)
             continue;
 
-        OrcaPeer *peers = attached_keep(attached, g_new(OrcaPeer, vertex->parallelism));
+        OrcaPeStatus *peers = attached_keep(attached, g_new(OrcaPeStatus, vertex->parallelism));
         for (uint32_t replica = 0; replica < vertex->parallelism; replica++)
             peers[replica] = replica_at(vertex, replica)->peer;
         vertex->changed = FALSE;
@@ -171,7 +171,7 @@ void attached_fail_replica(OrcaAttached *attached, Job *job, uint32_t unit, uint
         replica_at(vertex, replica)->peer.phase == ORCA_PHASE_FAILED)
         return;
 
-    OrcaPeer peer = replica_at(vertex, replica)->peer;
+    OrcaPeStatus peer = replica_at(vertex, replica)->peer;
     peer.phase = ORCA_PHASE_FAILED;
     replica_at(vertex, replica)->failed_ns = attached->now_ns;
     set_peer(attached, job, job->graph->units[unit].vertices[0], replica, peer);
@@ -242,7 +242,7 @@ static void observe_replica(OrcaAttached *attached, Job *job, uint32_t index, ui
                             const OrcaObservedReplica *seen)
 {
     Replica *replica = replica_at(&job->vertices[index], number);
-    OrcaPeer peer = replica->peer;
+    OrcaPeStatus peer = replica->peer;
 
     if (seen == NULL || !seen->running) {
         peer.phase = peer.phase == ORCA_PHASE_RUNNING ? ORCA_PHASE_STARTING : peer.phase;
@@ -256,7 +256,7 @@ static void observe_replica(OrcaAttached *attached, Job *job, uint32_t index, ui
         peer.phase = ORCA_PHASE_RUNNING;
         job->restarted = TRUE;
     } else if (peer.phase != ORCA_PHASE_FAILED ||
-               attached->now_ns - replica->failed_ns > LONGEST_FAILURE_NS) {
+               attached->now_ns - replica->failed_ns > MAX_FAILURE_NS) {
         peer.phase = ORCA_PHASE_RUNNING;
     }
     if (peer.phase == ORCA_PHASE_RUNNING)

@@ -2,7 +2,7 @@
 #include "orca/attached/state.h"
 
 #define HOUR_NS (3600 * NS_PER_S)
-#define LONGEST_WAIT_NS (60 * NS_PER_S) /* after which the metrics behind it are out of date */
+#define MAX_WAIT_NS (60 * NS_PER_S) /* after which the metrics behind it are out of date */
 
 static gboolean is_rescale(const Action *action, const Job *job, ActionState state)
 {
@@ -110,7 +110,7 @@ void attached_rescale_accepted(OrcaAttached *attached, Action *action)
 int64_t attached_rescale_deadline_ns(const OrcaAttached *attached, const Action *action)
 {
     return action->asked_ns +
-           (action->state == ACTION_ACCEPTED ? attached->config.patience_ns : LONGEST_WAIT_NS);
+           (action->state == ACTION_ACCEPTED ? attached->config.patience_ns : MAX_WAIT_NS);
 }
 
 /* Left as it is, a late rescale would happen whenever slots turn up. But a job that has lost slots
@@ -137,5 +137,5 @@ void attached_rescale_reconcile(OrcaAttached *attached, Action *action)
         withdraw(attached, action, reached);
     else if (is_late)
         attached_answer(attached, action, ORCA_OUTCOME_FAILED, "%s did not take it within %.0f s",
-                        attached->config.title, ns_to_seconds(LONGEST_WAIT_NS));
+                        attached->config.title, ns_to_seconds(MAX_WAIT_NS));
 }

@@ -27,7 +27,7 @@ static const Component *const components[] = {
 };
 
 /* Components that keep undoing each other's work would otherwise hang the run. */
-#define MOST_PASSES 100000
+#define MAX_PASSES 100000
 
 static const char *const service_names[] = {"planner", "sources", "store", "site"};
 
@@ -133,7 +133,7 @@ static void handle(OrcaFederation *federation, const OrcaFederationInput *input)
         if (federation->started && !federation->down[SERVICE_SITE])
             messaging_receive(federation, input->site, input->message);
         break;
-    case ORCA_FEDERATION_IMPOSTOR:
+    case ORCA_FEDERATION_SPOOFED_SENDER:
         access_log(federation, input->text, "identify", input->text, FALSE, "identity");
         break;
     case ORCA_FEDERATION_TRAFFIC:
@@ -153,7 +153,7 @@ static void settle(OrcaFederation *federation)
     uint32_t passes = 0;
 
     do {
-        ORCA_CHECK(++passes <= MOST_PASSES);
+        ORCA_CHECK(++passes <= MAX_PASSES);
         federation->wake_ns = NEVER_NS;
         federation->unsettled = FALSE;
         if (!federation->started)

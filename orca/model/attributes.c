@@ -10,7 +10,7 @@
 #define WORD_SEPARATORS " \t\r\n,"
 
 enum {
-    LONGEST_NAME = 256
+    MAX_NAME_LENGTH = 256
 };
 
 gboolean orca_attribute_failed(const OrcaNode *node, const char *name, GError **error)
@@ -37,9 +37,9 @@ gboolean orca_require_name(const OrcaNode *node, const char *name, GError **erro
 
     if (!orca_require(node, name, error))
         return FALSE;
-    if (strlen(text) > LONGEST_NAME)
+    if (strlen(text) > MAX_NAME_LENGTH)
         return orca_node_blame(node, name, error, "'%.40s...' is over %d bytes; shorten it", text,
-                               LONGEST_NAME);
+                               MAX_NAME_LENGTH);
 
     /* A colon marks a port, but an application has none, and may be named "space::Main". */
     if (strpbrk(text, WORD_SEPARATORS ";/=*?") != NULL ||

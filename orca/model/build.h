@@ -5,11 +5,11 @@
 #include "orca/model/catalog.h"
 
 enum {
-    MOST_OPERATORS = 250000, /* composite instances count too */
-    MOST_EDGES = 2000000,
-    MOST_PORTS = 1024,
-    MOST_REPLICAS = 65536,
-    DEEPEST_COMPOSITE = 32,
+    MAX_OPERATORS = 250000, /* composite instances count too */
+    MAX_EDGES = 2000000,
+    MAX_PORTS = 1024,
+    MAX_REPLICAS = 65536,
+    MAX_COMPOSITE_DEPTH = 32,
 };
 
 /* The inside of the application, or of one instance of a composite. */
@@ -49,8 +49,8 @@ struct BuildOperator {
     uint32_t input_ports;
     uint32_t used_outputs; /* one more than the highest port that is read */
     uint32_t vertex;
-    gboolean unfused;             /* by the submission */
-    const OrcaTraceFacts *origin; /* the trace that its tuples come from, or NULL */
+    gboolean unfused;               /* by the submission */
+    const OrcaTraceSummary *origin; /* the trace that its tuples come from, or NULL */
     BuildReplicas replicas;
     gboolean threaded;
     double cost_ns; /* the declared mean */

@@ -10,7 +10,7 @@ typedef struct {
 } Section;
 
 typedef struct {
-    OrcaTraceFacts facts;
+    OrcaTraceSummary summary;
     OrcaSchema schema;
     double *means;
 } StoredTrace;
@@ -96,16 +96,16 @@ void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite)
                    orca_node_copy(composite));
 }
 
-void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceFacts *facts)
+void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceSummary *summary)
 {
     StoredTrace *trace = g_new0(StoredTrace, 1);
 
-    orca_schema_add_all(&trace->schema, facts->fields, facts->field_count);
-    trace->means = g_memdup2(facts->field_means, facts->field_count * sizeof(double));
-    trace->facts = *facts;
-    trace->facts.fields = trace->schema.fields;
-    trace->facts.field_means = trace->means;
-    trace->facts.name = add_to_section(catalog, ORCA_CATALOG_TRACES, facts->name, trace);
+    orca_schema_add_all(&trace->schema, summary->fields, summary->field_count);
+    trace->means = g_memdup2(summary->field_means, summary->field_count * sizeof(double));
+    trace->summary = *summary;
+    trace->summary.fields = trace->schema.fields;
+    trace->summary.field_means = trace->means;
+    trace->summary.name = add_to_section(catalog, ORCA_CATALOG_TRACES, summary->name, trace);
 }
 
 void orca_catalog_add_service(OrcaCatalog *catalog, const char *name)
@@ -171,11 +171,11 @@ const OrcaNode *orca_catalog_composite(const OrcaCatalog *catalog, const char *n
     return look_up(catalog, ORCA_CATALOG_COMPOSITES, name);
 }
 
-const OrcaTraceFacts *orca_catalog_trace(const OrcaCatalog *catalog, const char *name)
+const OrcaTraceSummary *orca_catalog_trace(const OrcaCatalog *catalog, const char *name)
 {
     const StoredTrace *trace = look_up(catalog, ORCA_CATALOG_TRACES, name);
 
-    return trace != NULL ? &trace->facts : NULL;
+    return trace != NULL ? &trace->summary : NULL;
 }
 
 uint32_t orca_catalog_service(const OrcaCatalog *catalog, const char *name)

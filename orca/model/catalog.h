@@ -14,7 +14,7 @@ typedef struct {
     const double *field_means; /* by field; NULL if they are not known */
     gboolean has_costs;        /* its rows state a cost */
     double mean_cost_ns;
-} OrcaTraceFacts;
+} OrcaTraceSummary;
 
 OrcaCatalog *orca_catalog_new(void);
 void orca_catalog_free(OrcaCatalog *catalog);
@@ -26,7 +26,7 @@ void orca_catalog_add_kind(OrcaCatalog *catalog, const OrcaOperatorKind *kind);
 
 /* These copy what they are given. */
 void orca_catalog_add_composite(OrcaCatalog *catalog, const OrcaNode *composite);
-void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceFacts *facts);
+void orca_catalog_add_trace(OrcaCatalog *catalog, const OrcaTraceSummary *summary);
 void orca_catalog_set_calibration(OrcaCatalog *catalog, const OrcaNode *calibration);
 
 /* Services are numbered from 0 in the order added, as in OrcaSetup. */
@@ -39,7 +39,7 @@ const char *orca_catalog_folder(const OrcaCatalog *catalog);
 /* Look-ups borrow, and give NULL or ORCA_NO_INDEX for a name that is not there. */
 const OrcaOperatorKind *orca_catalog_kind(const OrcaCatalog *catalog, const char *name);
 const OrcaNode *orca_catalog_composite(const OrcaCatalog *catalog, const char *name);
-const OrcaTraceFacts *orca_catalog_trace(const OrcaCatalog *catalog, const char *name);
+const OrcaTraceSummary *orca_catalog_trace(const OrcaCatalog *catalog, const char *name);
 uint32_t orca_catalog_service(const OrcaCatalog *catalog, const char *name);
 
 /* The calibration's <operator> for a path, or for a type. `application` and either may be NULL. */

@@ -5,10 +5,10 @@
 #include "orca/model/build.h"
 #include "orca/model/fields.h"
 
-#define HIGHEST_SELECTIVITY 1e6
-#define HIGHEST_CONTENTION 1e3
+#define MAX_SELECTIVITY 1e6
+#define MAX_CONTENTION 1e3
 
-static gboolean find_mean(const OrcaTraceFacts *trace, const char *name, double *mean)
+static gboolean find_mean(const OrcaTraceSummary *trace, const char *name, double *mean)
 {
     if (trace == NULL)
         return FALSE;
@@ -104,9 +104,8 @@ static gboolean read_figures(const OrcaNode *node, const BuildOperator *op, Orca
 {
     return read_cost(node, op, vertex, error) &&
            orca_read_distribution(node, "wait", &vertex->wait, error) &&
-           orca_read_number(node, "selectivity", 0, HIGHEST_SELECTIVITY, &vertex->selectivity,
-                            error) &&
-           orca_read_number(node, "contention", 0, HIGHEST_CONTENTION, &vertex->contention, error);
+           orca_read_number(node, "selectivity", 0, MAX_SELECTIVITY, &vertex->selectivity, error) &&
+           orca_read_number(node, "contention", 0, MAX_CONTENTION, &vertex->contention, error);
 }
 
 static gboolean calibrate(const OrcaNode *entry, BuildOperator *op, OrcaVertex *vertex,
@@ -126,9 +125,9 @@ static gboolean calibrate(const OrcaNode *entry, BuildOperator *op, OrcaVertex *
                               error) &&
            orca_read_quantity(entry, "max-rate", quantity_parse_rate, &range->max_rate_per_s,
                               error) &&
-           orca_read_count(entry, "min-parallelism", 0, MOST_REPLICAS, &range->min_parallelism,
+           orca_read_count(entry, "min-parallelism", 0, MAX_REPLICAS, &range->min_parallelism,
                            error) &&
-           orca_read_count(entry, "max-parallelism", 0, MOST_REPLICAS, &range->max_parallelism,
+           orca_read_count(entry, "max-parallelism", 0, MAX_REPLICAS, &range->max_parallelism,
                            error);
 }
 

@@ -7,7 +7,7 @@
 #include "orca/model/expression.h"
 
 #define FASTEST_PER_S 1e12
-#define LARGEST_TUPLE_BYTES 0x1p30
+#define MAX_TUPLE_BYTES 0x1p30
 
 enum {
     DEFAULT_TUPLE_BYTES = 100
@@ -54,13 +54,13 @@ gboolean build_read_feed(Build *build, BuildOperator *op, GError **error)
         !orca_read_either(node, "arrivals", "poisson", "even", &feed->even, error) ||
         !orca_read_either(node, "overflow", "wait", "drop", &feed->drops, error) ||
         !orca_read_uint64(node, "count", &feed->count, error) ||
-        !orca_read_count(node, "partitions", 1, MOST_REPLICAS, &feed->partitions, error) ||
+        !orca_read_count(node, "partitions", 1, MAX_REPLICAS, &feed->partitions, error) ||
         !orca_read_duration(node, "retention", &feed->retention_ns, error) ||
         !orca_read_quantity(node, "size", quantity_parse_bytes, &bytes, error))
         return FALSE;
     if (keys != NULL && !keys_parse(keys, &feed->keys, error))
         return orca_attribute_failed(node, "keys", error);
-    if (bytes > LARGEST_TUPLE_BYTES)
+    if (bytes > MAX_TUPLE_BYTES)
         return orca_node_blame(node, "size", error, "a tuple is over 1 GiB; lower its size");
     feed->tuple_bytes = (uint32_t)round(bytes);
     return TRUE;

@@ -35,9 +35,9 @@ static char *claim_path(Build *build, const Scope *scope, const OrcaNode *node, 
 
     if (!orca_require_name(node, "name", error))
         return NULL;
-    if (build->operators->len + build->scopes->len > MOST_OPERATORS) {
+    if (build->operators->len + build->scopes->len > MAX_OPERATORS) {
         orca_node_error(node, error, "over %d operators and instances; split the application",
-                        MOST_OPERATORS);
+                        MAX_OPERATORS);
         return NULL;
     }
 
@@ -121,9 +121,9 @@ static gboolean check_nesting(const Scope *parent, const OrcaNode *body, const O
                                    "composite '%s' contains itself; remove this instance",
                                    orca_node_get(instance, "type"));
     }
-    if (parent->depth >= DEEPEST_COMPOSITE)
+    if (parent->depth >= MAX_COMPOSITE_DEPTH)
         return orca_node_error(instance, error, "composites nest over %d deep; flatten some",
-                               DEEPEST_COMPOSITE);
+                               MAX_COMPOSITE_DEPTH);
     return TRUE;
 }
 

@@ -5,8 +5,8 @@
 #include "base/quantity.h"
 
 enum {
-    LONGEST_TEXT = 65536,
-    DEEPEST_NESTING = 64,
+    MAX_TEXT_LENGTH = 65536,
+    MAX_NESTING = 64,
     TALLEST_TREE = 1000,
 };
 
@@ -276,7 +276,7 @@ static const Step *parse_prefixed(Parser *parser)
 {
     const Step *step = NULL;
 
-    if (++parser->nesting > DEEPEST_NESTING)
+    if (++parser->nesting > MAX_NESTING)
         return refuse(parser, "nesting over 64 deep", "simplify the expression");
 
     /* As in Python, "not a == b" negates the comparison; as in C, "!" binds to its operand. */
@@ -358,8 +358,8 @@ OrcaExpression *orca_expression_compile(const char *text, OrcaNameFinder find, v
     Parser parser = {expression, text, text, 0, find, data, error};
 
     expression->blocks = g_ptr_array_new_with_free_func(g_free);
-    if (strlen(text) > LONGEST_TEXT) {
-        spyhop_bad_input(error, "an expression is over %d bytes; shorten it", LONGEST_TEXT);
+    if (strlen(text) > MAX_TEXT_LENGTH) {
+        spyhop_bad_input(error, "an expression is over %d bytes; shorten it", MAX_TEXT_LENGTH);
         return NULL;
     }
 

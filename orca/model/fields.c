@@ -5,7 +5,7 @@
 #include "base/suggest.h"
 
 enum {
-    MOST_FIELDS = 1024
+    MAX_FIELDS = 1024
 };
 
 static const char *const type_names[] = {
@@ -66,8 +66,8 @@ static gboolean parse_field(OrcaSchema *schema, char *text, GError **error)
     if (known != NULL && known->type != type)
         return spyhop_bad_input(error, "field '%s' is both %s and %s; rename one", name,
                                 type_names[known->type], typed);
-    if (known == NULL && schema->count >= MOST_FIELDS)
-        return spyhop_bad_input(error, "over %d fields; use fewer", MOST_FIELDS);
+    if (known == NULL && schema->count >= MAX_FIELDS)
+        return spyhop_bad_input(error, "over %d fields; use fewer", MAX_FIELDS);
     if (known == NULL)
         orca_schema_add(schema, name, (OrcaFieldType)type);
     return TRUE;

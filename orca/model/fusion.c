@@ -8,7 +8,7 @@
 typedef struct {
     Build *build;
     gboolean automatic;
-    double most_load;   /* of one replica's thread */
+    double max_load;    /* of one replica's thread */
     GHashTable *wanted; /* the names that `pe` attributes use */
     GHashTable *named;  /* name to OrcaUnit */
     double *loads;      /* by unit */
@@ -49,7 +49,7 @@ static uint32_t unit_to_join(const Fusion *fusion, const BuildOperator *op)
         g_strcmp0(orca_node_get(op->node, "pool"), orca_node_get(from->node, "pool")) == 0;
 
     if (!alike || !is_free(fusion, from) || vertices[op->vertex].keyed ||
-        fusion->loads[unit] + load_of(fusion->build, op) > fusion->most_load)
+        fusion->loads[unit] + load_of(fusion->build, op) > fusion->max_load)
         return ORCA_NO_INDEX;
     return unit;
 }
@@ -102,7 +102,7 @@ gboolean build_fuse(Build *build, GError **error)
 
     if (!orca_read_either(build->application, "fusion", "manual", "auto", &fusion.automatic,
                           error) ||
-        !orca_read_number(build->application, "fusion-load", 0, 1000, &fusion.most_load, error))
+        !orca_read_number(build->application, "fusion-load", 0, 1000, &fusion.max_load, error))
         return FALSE;
 
     for (uint32_t i = 0; i < graph->vertex_count; i++) {

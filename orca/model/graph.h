@@ -156,7 +156,7 @@ typedef enum {
     ORCA_RESCALE_FROM_LAST_CHECKPOINT,
 } OrcaRescaleFrom;
 
-#define ORCA_SHORTEST_CHECKPOINT_NS 1000000
+#define ORCA_MIN_CHECKPOINT_NS 1000000
 
 /* Only a job that resumes uses the members after `kind`. */
 typedef struct {

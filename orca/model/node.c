@@ -10,7 +10,7 @@
 #define PACKED_TYPE "a(ussxmsa(ss))"
 
 enum {
-    DEEPEST_PACKED = 256
+    MAX_PACKED_DEPTH = 256
 };
 
 static void clear_attribute(void *data)
@@ -200,7 +200,7 @@ static OrcaNode *unpack_one(GVariant *packed, gsize index, guint32 *depth)
 OrcaNode *orca_node_unpack(GVariant *packed)
 {
     g_autoptr(OrcaNode) root = NULL;
-    OrcaNode *ancestors[DEEPEST_PACKED];
+    OrcaNode *ancestors[MAX_PACKED_DEPTH];
     guint32 known = 0;
 
     if (packed == NULL || !g_variant_is_of_type(packed, G_VARIANT_TYPE(PACKED_TYPE)))
@@ -210,7 +210,7 @@ OrcaNode *orca_node_unpack(GVariant *packed)
         guint32 depth = 0;
         OrcaNode *node = unpack_one(packed, i, &depth);
 
-        if (depth > known || depth >= DEEPEST_PACKED || (depth == 0 && root != NULL)) {
+        if (depth > known || depth >= MAX_PACKED_DEPTH || (depth == 0 && root != NULL)) {
             orca_node_free(node);
             return NULL;
         }

@@ -127,7 +127,7 @@ static gboolean count_ports(const BuildOperator *op, OrcaVertex *vertex, GError 
     if (!takes_input && op->input_ports > 0)
         return orca_node_blame(op->node, "input", error, "kind %s takes no input; remove `input`",
                                kind->name);
-    if (!orca_read_count(op->node, "outputs", 1, MOST_PORTS, &outputs, error))
+    if (!orca_read_count(op->node, "outputs", 1, MAX_PORTS, &outputs, error))
         return FALSE;
 
     if (vertex->exports != NULL)

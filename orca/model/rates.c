@@ -2,7 +2,7 @@
 #include "base/quantity.h"
 #include "orca/model/build.h"
 
-#define HIGHEST_RATE_PER_S 1e100 /* so that no product with a cost overflows */
+#define MAX_RATE_PER_S 1e100 /* so that no product with a cost overflows */
 
 static gboolean splits_by(const OrcaVertex *vertex, const char *mode)
 {
@@ -39,7 +39,7 @@ static void propagate(const OrcaGraph *graph, gboolean calibrated, const uint32_
                                  : even_gain(from, from->declared_selectivity);
         double edge_per_s = input_per_s[edge->from] * gain;
 
-        input_per_s[edge->to] = MIN(input_per_s[edge->to] + edge_per_s, HIGHEST_RATE_PER_S);
+        input_per_s[edge->to] = MIN(input_per_s[edge->to] + edge_per_s, MAX_RATE_PER_S);
     }
 }
 

@@ -31,7 +31,7 @@ static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns,
         return TRUE;
     }
     return orca_read_duration(node, name, ns, error) &&
-           (*ns >= ORCA_SHORTEST_CHECKPOINT_NS ||
+           (*ns >= ORCA_MIN_CHECKPOINT_NS ||
             orca_node_blame(node, name, error, "`%s` is too short; use 1ms or more, or \"never\"",
                             name));
 }

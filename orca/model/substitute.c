@@ -3,7 +3,7 @@
 #include "orca/model/build.h"
 
 /* Params and composites can multiply a small file without end. */
-#define MOST_EXPANDED_BYTES ((size_t)256 << 20)
+#define MAX_EXPANDED_BYTES ((size_t)256 << 20)
 
 static const char *find_param(const Build *build, const Scope *scope, const char *name)
 {
@@ -40,10 +40,10 @@ static gboolean no_param(const Scope *scope, const OrcaNode *node, const char *a
 
 static gboolean check_budget(const Build *build, size_t more, const OrcaNode *node, GError **error)
 {
-    if (build->expanded_bytes + more <= MOST_EXPANDED_BYTES)
+    if (build->expanded_bytes + more <= MAX_EXPANDED_BYTES)
         return TRUE;
     return orca_node_error(node, error, "the application expands to over %zu MiB; make it smaller",
-                           MOST_EXPANDED_BYTES >> 20);
+                           MAX_EXPANDED_BYTES >> 20);
 }
 
 /* "$${" stands for "${" itself. */

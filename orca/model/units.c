@@ -4,7 +4,7 @@
 
 enum {
     DEFAULT_MAX_REPLICAS = 1024,
-    LARGEST_POOL = 1000000,
+    MAX_POOL_SIZE = 1000000,
 };
 
 /* The operator of the unit that states `attribute`, or NULL. Any others must agree with it. */
@@ -144,7 +144,7 @@ static gboolean read_pool(const OrcaNode *node, OrcaGraph *graph, GHashTable *po
         pool->name = g_strdup(name);
     pool->hosts = orca_split_words(orca_node_get(node, "hosts"));
     pool->tags = orca_split_words(orca_node_get(node, "tags"));
-    return orca_read_count(node, "size", 0, LARGEST_POOL, &pool->size, error) &&
+    return orca_read_count(node, "size", 0, MAX_POOL_SIZE, &pool->size, error) &&
            orca_read_flag(node, "exclusive", &pool->exclusive, error);
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     DEFAULT_QUEUE = 1000,
-    LONGEST_QUEUE = 1000000000,
+    MAX_QUEUE_LENGTH = 1000000000,
     DEFAULT_KEY_GROUPS = 128,
 };
 
@@ -161,8 +161,8 @@ static gboolean read_routing(const OrcaNode *node, OrcaVertex *vertex, GError **
     vertex->key_groups = DEFAULT_KEY_GROUPS;
     vertex->queue = DEFAULT_QUEUE;
     if (!orca_read_either(node, "route", "turn", "key", &vertex->keyed, error) ||
-        !orca_read_count(node, "key-groups", 1, MOST_REPLICAS, &vertex->key_groups, error) ||
-        !orca_read_count(node, "queue", 1, LONGEST_QUEUE, &vertex->queue, error))
+        !orca_read_count(node, "key-groups", 1, MAX_REPLICAS, &vertex->key_groups, error) ||
+        !orca_read_count(node, "queue", 1, MAX_QUEUE_LENGTH, &vertex->queue, error))
         return FALSE;
 
     if (needs_keys && !vertex->keyed)
@@ -216,9 +216,9 @@ gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error)
     vertex->composite = op->scope->composite;
 
     return read_kind(build, node, vertex, error) && read_routing(node, vertex, error) &&
-           orca_read_count(node, "parallelism", 1, MOST_REPLICAS, &op->replicas.start, error) &&
-           orca_read_count(node, "min-parallelism", 1, MOST_REPLICAS, &op->replicas.min, error) &&
-           orca_read_count(node, "max-parallelism", 1, MOST_REPLICAS, &op->replicas.max, error) &&
+           orca_read_count(node, "parallelism", 1, MAX_REPLICAS, &op->replicas.start, error) &&
+           orca_read_count(node, "min-parallelism", 1, MAX_REPLICAS, &op->replicas.min, error) &&
+           orca_read_count(node, "max-parallelism", 1, MAX_REPLICAS, &op->replicas.max, error) &&
            orca_read_flag(node, "threaded", &op->threaded, error) &&
            orca_read_quantity(node, "state", quantity_parse_bytes, &vertex->state_bytes, error) &&
            build_read_feed(build, op, error) && build_read_stream_end(build, op, error) &&

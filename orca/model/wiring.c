@@ -4,8 +4,8 @@
 
 enum {
     /* Enough to go out of the deepest composite and back in, several times over. */
-    MOST_PORT_HOPS = 8 * DEEPEST_COMPOSITE,
-    LONGEST_CYCLE_SHOWN = 12,
+    MAX_PORT_HOPS = 8 * MAX_COMPOSITE_DEPTH,
+    MAX_CYCLE_SHOWN = 12,
 };
 
 /* While an operator's producers are being ordered. */
@@ -49,10 +49,10 @@ static gboolean follow(Wiring *wiring, const References *list, char *name, int h
     char *colon = strchr(name, ':');
     guint64 port = 0;
 
-    if (colon != NULL && !g_ascii_string_to_unsigned(colon + 1, 10, 0, MOST_PORTS - 1, &port, NULL))
+    if (colon != NULL && !g_ascii_string_to_unsigned(colon + 1, 10, 0, MAX_PORTS - 1, &port, NULL))
         return orca_node_blame(list->node, list->attribute, wiring->error,
                                "'%s' has a bad port; write NAME:N, with N from 0 to %d", name,
-                               MOST_PORTS - 1);
+                               MAX_PORTS - 1);
     if (colon != NULL)
         *colon = '\0';
 
@@ -84,7 +84,7 @@ static gboolean follow_all(Wiring *wiring, const References *list, int hops)
 {
     g_auto(GStrv) names = orca_split_words(list->text);
 
-    if (hops > MOST_PORT_HOPS)
+    if (hops > MAX_PORT_HOPS)
         return orca_node_blame(list->node, list->attribute, wiring->error,
                                "composite ports feed each other in a cycle; put an end to it");
     if (names[0] == NULL)
@@ -93,9 +93,9 @@ static gboolean follow_all(Wiring *wiring, const References *list, int hops)
                                list->attribute);
 
     for (char **name = names; *name != NULL; name++) {
-        if (++wiring->references > MOST_EDGES)
+        if (++wiring->references > MAX_EDGES)
             return orca_node_blame(list->node, list->attribute, wiring->error,
-                                   "over %d connections; split the application", MOST_EDGES);
+                                   "over %d connections; split the application", MAX_EDGES);
         if (!follow(wiring, list, *name, hops))
             return FALSE;
     }
@@ -108,9 +108,9 @@ static gboolean wire_operator(Wiring *wiring, BuildOperator *op)
     g_auto(GStrv) ports = g_strsplit(input != NULL ? input : "", ";", -1);
 
     op->input_ports = g_strv_length(ports);
-    if (op->input_ports > MOST_PORTS)
+    if (op->input_ports > MAX_PORTS)
         return orca_node_blame(op->node, "input", wiring->error, "over %d input ports; use fewer",
-                               MOST_PORTS);
+                               MAX_PORTS);
 
     wiring->consumer = op;
     for (wiring->port = 0; wiring->port < op->input_ports; wiring->port++) {
@@ -132,10 +132,10 @@ static gboolean refuse_cycle(const GArray *stack, const BuildOperator *first, GE
     g_autoptr(GString) cycle = g_string_new(first->path);
 
     for (guint i = stack->len, shown = 0; g_array_index(stack, Visit, --i).op != first; shown++) {
-        if (shown <= LONGEST_CYCLE_SHOWN)
-            g_string_append_printf(
-                cycle, " -> %s",
-                shown < LONGEST_CYCLE_SHOWN ? g_array_index(stack, Visit, i).op->path : "...");
+        if (shown <= MAX_CYCLE_SHOWN)
+            g_string_append_printf(cycle, " -> %s",
+                                   shown < MAX_CYCLE_SHOWN ? g_array_index(stack, Visit, i).op->path
+                                                           : "...");
     }
     return orca_node_blame(first->node, "input", error,
                            "operators form a cycle: %s -> %s; remove one of these inputs, or close "

@@ -92,9 +92,10 @@ static void add_job(OrcaDirectory *directory, const OrcaCommand *command)
         OrcaRoute *route = &entry->routes[unit];
 
         route->parallelism = entry->graph->units[unit].parallelism;
-        route->peers = g_new(OrcaPeer, route->parallelism);
+        route->peers = g_new(OrcaPeStatus, route->parallelism);
         for (uint32_t replica = 0; replica < route->parallelism; replica++)
-            route->peers[replica] = (OrcaPeer){ORCA_NO_INDEX, 0, ORCA_NO_INDEX, ORCA_PHASE_WAITING};
+            route->peers[replica] =
+                (OrcaPeStatus){ORCA_NO_INDEX, 0, ORCA_NO_INDEX, ORCA_PHASE_WAITING};
     }
     index_edges(entry);
     g_hash_table_insert(directory->jobs, g_memdup2(&key, sizeof key), entry);
@@ -109,7 +110,7 @@ static void set_route(OrcaJobEntry *entry, const OrcaCommand *command)
     OrcaRoute *route = &entry->routes[command->unit];
     g_free(route->peers);
     route->parallelism = command->parallelism;
-    route->peers = g_memdup2(command->peers, command->parallelism * sizeof(OrcaPeer));
+    route->peers = g_memdup2(command->peers, command->parallelism * sizeof(OrcaPeStatus));
 }
 
 static void set_connection(OrcaJobEntry *entry, const OrcaConnection *connection, gboolean present)

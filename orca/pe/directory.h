@@ -9,7 +9,7 @@ typedef struct OrcaDirectory OrcaDirectory;
 
 typedef struct {
     uint32_t parallelism; /* as submitted, with no peer running, until the first route */
-    OrcaPeer *peers;
+    OrcaPeStatus *peers;
 } OrcaRoute;
 
 typedef struct {

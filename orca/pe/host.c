@@ -4,7 +4,7 @@
 #include "orca/model/expression.h"
 #include "orca/pe/state.h"
 
-#define MOST_METRICS 10000
+#define MAX_METRICS 10000
 
 static void shed(OrcaOperator *op)
 {
@@ -177,8 +177,8 @@ static double *metric(OrcaOperator *op, const char *name, OrcaMetricType type)
 
     if (g_strv_contains(orca_builtin_names, name))
         orca_instance_fail(instance, "'%s' is a built-in metric; choose another name", name);
-    if (instance->metrics->len >= MOST_METRICS)
-        orca_instance_fail(instance, "it has more than %d metrics; use fewer names", MOST_METRICS);
+    if (instance->metrics->len >= MAX_METRICS)
+        orca_instance_fail(instance, "it has more than %d metrics; use fewer names", MAX_METRICS);
 
     Metric *fresh = g_new(Metric, 1);
     *fresh = (Metric){g_intern_string(name), type, type == ORCA_COUNTER ? 0 : NAN};

@@ -2,7 +2,7 @@
 #include "orca/pe/state.h"
 
 /* Far above any parallelism, and it bounds what a message can make a lane allocate. */
-#define MOST_SENDERS (1U << 20)
+#define MAX_SENDERS (1U << 20)
 
 /* Share `index` of `total` split `parts` ways; at least 1. */
 static uint32_t share_of(uint32_t total, uint32_t index, uint32_t parts)
@@ -75,7 +75,7 @@ static gboolean sender_is_gone(const OrcaRoute *route, const OrcaEnd *from, bool
     if (route == NULL || from->replica >= route->parallelism)
         return *known;
 
-    const OrcaPeer *peer = &route->peers[from->replica];
+    const OrcaPeStatus *peer = &route->peers[from->replica];
     if (peer->pe != from->pe || peer->incarnation < from->incarnation)
         return *known;
     if (peer->incarnation > from->incarnation || peer->phase == ORCA_PHASE_FAILED)
@@ -102,7 +102,7 @@ static OrcaLink *open_inlet(Instance *instance, InputGate *gate, const OrcaLinkN
     Inlet *inlet = inlet_at(gate, replica);
     bool known = false;
 
-    if (replica >= MOST_SENDERS || (inlet != NULL && is_superseded(inlet, name)) ||
+    if (replica >= MAX_SENDERS || (inlet != NULL && is_superseded(inlet, name)) ||
         sender_is_gone(senders_of(instance->lane, gate), &name->from, &known))
         return NULL;
 

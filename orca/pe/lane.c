@@ -20,7 +20,7 @@ static void init_ports(Instance *instance)
     instance->output_count = vertex->output_count;
     instance->outputs = g_new0(Output, vertex->output_count);
     for (uint32_t port = 0; port < vertex->output_count; port++)
-        instance->outputs[port].least_length =
+        instance->outputs[port].min_length =
             (uint32_t)(sizeof(OrcaTuple) + vertex->outputs[port].count * sizeof(OrcaSlot));
 }
 

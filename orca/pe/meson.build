@@ -13,7 +13,7 @@ pe_lib = static_library(
   'inlet.c',
   'inspect.c',
   'lane.c',
-  'layout.c',
+  'tuple_format.c',
   'outlet.c',
   'precommit.c',
   'probe.c',

@@ -7,7 +7,7 @@
 #define PRECOMMIT_CHANNEL (UINT32_C(1) << 31)
 
 /* A part has to fit in one message of a real run. */
-#define MOST_PRECOMMIT_BYTES (UINT32_C(128) << 20)
+#define MAX_PRECOMMIT_BYTES (UINT32_C(128) << 20)
 
 typedef struct {
     char *path;
@@ -56,7 +56,7 @@ gboolean orca_instance_precommit(Instance *instance, uint32_t channel, const voi
         return FALSE;
 
     PrecommitFile *file = instance->precommitted->pdata[index];
-    if (size > MOST_PRECOMMIT_BYTES - file->rows->len)
+    if (size > MAX_PRECOMMIT_BYTES - file->rows->len)
         orca_instance_fail(instance, "over 128 MiB of its output wait for a checkpoint; take them "
                                      "more often, add replicas, or state commit=\"at-once\"");
     else

@@ -7,7 +7,7 @@
 #include "orca/model/expression.h"
 #include "orca/pe/fifo.h"
 #include "orca/pe/lane.h"
-#include "orca/pe/layout.h"
+#include "orca/pe/tuple_format.h"
 
 typedef struct Instance Instance;
 typedef struct FanOut FanOut;
@@ -105,7 +105,7 @@ typedef struct {
 typedef struct {
     Traffic traffic;
     Outlet *sole; /* if every tuple goes there as it is; or NULL */
-    uint32_t least_length;
+    uint32_t min_length;
     uint32_t fan_count;
     FanOut **fans;
 } Output;

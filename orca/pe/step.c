@@ -120,7 +120,7 @@ void orca_instance_emit(OrcaOperator *op, uint32_t port, const OrcaTuple *tuple)
     }
 
     Output *output = &instance->outputs[port];
-    if (G_UNLIKELY(tuple == NULL || tuple->length < output->least_length ||
+    if (G_UNLIKELY(tuple == NULL || tuple->length < output->min_length ||
                    tuple->length > ORCA_TUPLE_MAX_BYTES || tuple->length % sizeof(OrcaSlot) != 0)) {
         orca_instance_fail(instance, "it emits a tuple that does not have the fields of its "
                                      "output; build one with orca_draft()");

@@ -181,7 +181,7 @@ static void resize(FanOut *fan, uint32_t count)
         drop_outlet(lane, old[i]);
 }
 
-static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
+static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer)
 {
     const FanOut *fan = outlet->fan;
     OrcaLane *lane = fan->owner->lane;
@@ -200,7 +200,7 @@ static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
     orca_outlet_list(outlet);
 }
 
-static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeer *peer)
+static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer)
 {
     OrcaLane *lane = outlet->fan->owner->lane;
     const OrcaEnd *to = &outlet->link.name.to;
@@ -230,7 +230,7 @@ static void follow_route(FanOut *fan)
     if (count != fan->count)
         resize(fan, count);
     if (fan->local) {
-        OrcaPeer self = {config->pe, config->incarnation, .phase = ORCA_PHASE_RUNNING};
+        OrcaPeStatus self = {config->pe, config->incarnation, .phase = ORCA_PHASE_RUNNING};
 
         follow_peer(fan->outlets[0], config->replica, &self);
         return;

@@ -18,7 +18,7 @@ OrcaAction service_checkpoint_every(Orca *orca, OrcaId job, int64_t interval_ns)
 
     service_target(service, job, ORCA_JOB, &asked);
     asked.detail = orca_detail_number(orca_detail_new(), "interval_s", ns_to_seconds(interval_ns));
-    if (interval_ns < 0 || (interval_ns > 0 && interval_ns < ORCA_SHORTEST_CHECKPOINT_NS))
+    if (interval_ns < 0 || (interval_ns > 0 && interval_ns < ORCA_MIN_CHECKPOINT_NS))
         asked.refusal = "the interval is too short; use 1 ms or more, or 0 for none";
     return service_act(service, asked);
 }

@@ -126,7 +126,7 @@ void service_on_layout(OrcaService *service, const OrcaNotice *notice)
 
     unit->running = 0;
     for (uint32_t replica = 0; replica < notice->layout.count; replica++) {
-        const OrcaPeer *peer = &notice->layout.peers[replica];
+        const OrcaPeStatus *peer = &notice->layout.peers[replica];
         Entity *pe = g_ptr_array_index(unit->pes, replica);
         if (pe->phase != peer->phase || pe->incarnation != peer->incarnation) {
             pe->changed_ns = service->now_ns;

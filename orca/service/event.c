@@ -6,7 +6,7 @@ enum {
     UNSCOPED_EVENTS = ORCA_EVENT_START | ORCA_EVENT_TIMER,
 
     /* A policy that answers each refusal or timer with another would stop time. */
-    MOST_EVENTS_AT_ONCE = 100000,
+    MAX_EVENTS_AT_ONCE = 100000,
     MORE_PER_ENTITY = 10,
 };
 
@@ -173,7 +173,7 @@ static void count_burst(OrcaService *service)
         service->burst_ns = service->now_ns;
         service->burst = 0;
     }
-    if (++service->burst > MOST_EVENTS_AT_ONCE + (uint64_t)MORE_PER_ENTITY * service->entities->len)
+    if (++service->burst > MAX_EVENTS_AT_ONCE + (uint64_t)MORE_PER_ENTITY * service->entities->len)
         service_give_up(&service->orca, "it keeps raising events without letting time pass; wait "
                                         "with a timer before trying an action again");
 }

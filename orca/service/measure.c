@@ -4,8 +4,8 @@
 #include "orca/service/state.h"
 
 enum {
-    MOST_POINTS = 100000,
-    MOST_NOTED_METRICS = 256,
+    MAX_POINTS = 100000,
+    MAX_NOTED_METRICS = 256,
 };
 
 /* One epoch of one metric. */
@@ -190,7 +190,7 @@ static void extend(const OrcaService *service, Window *window)
     int64_t oldest_ns = service->polled_ns - window->longest_ns;
     while (window->first + 1 < points->len &&
            (g_array_index(points, Point, window->first).at_ns <= oldest_ns ||
-            points->len - window->first > MOST_POINTS))
+            points->len - window->first > MAX_POINTS))
         window->first++;
     if (window->first > points->len / 2) {
         g_array_remove_range(points, 0, window->first);
@@ -295,16 +295,16 @@ static MetricKey parse_key(const char *metric)
 
 void service_note_own_metric(OrcaService *service, const char *name)
 {
-    if (service->own_metrics->len < MOST_NOTED_METRICS &&
+    if (service->own_metrics->len < MAX_NOTED_METRICS &&
         !g_ptr_array_find_with_equal_func(service->own_metrics, name, g_str_equal, NULL))
         g_ptr_array_add(service->own_metrics, g_strdup(name));
 }
 
 const char *orca_service_next_own_metric(OrcaService *service)
 {
-    if (service->own_metrics_told == service->own_metrics->len)
+    if (service->own_metrics_reported == service->own_metrics->len)
         return NULL;
-    return g_ptr_array_index(service->own_metrics, service->own_metrics_told++);
+    return g_ptr_array_index(service->own_metrics, service->own_metrics_reported++);
 }
 
 double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metric,

@@ -166,7 +166,7 @@ struct OrcaService {
     uint64_t epoch;
     GPtrArray *windows;
     GPtrArray *own_metrics; /* names of operators' own metrics that the policy has asked for */
-    guint own_metrics_told;
+    guint own_metrics_reported;
 
     GArray *actions; /* by number, less one */
     gboolean restarts_failures;

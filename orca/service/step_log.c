@@ -7,8 +7,8 @@
 #include "orca/site/codec.h"
 
 enum {
-    MOST_HISTORY_BYTES = 128 << 20,
-    MOST_SET_ASIDE = 10,
+    MAX_HISTORY_BYTES = 128 << 20,
+    MAX_SET_ASIDE = 10,
 };
 
 typedef struct {
@@ -123,7 +123,7 @@ void orca_step_log_commit(OrcaStepLog *step_log, const OrcaRequests *requests, c
     if (step_log->history != NULL) {
         orca_history_add(step_log->history, done->step.at_ns, done->packed,
                          orca_history_fingerprint(requests, mark));
-        if (step_log->history->len > MOST_HISTORY_BYTES)
+        if (step_log->history->len > MAX_HISTORY_BYTES)
             g_clear_pointer(&step_log->history, g_byte_array_unref);
     }
     queued_free(done);
@@ -168,7 +168,7 @@ OrcaCrashResponse orca_step_log_crash(OrcaStepLog *step_log, uint64_t callback, 
     step_log->crashed_callback = callback;
     if (step_log->crashes < step_log->attempts)
         return ORCA_CRASH_RESTART;
-    if (callback == ORCA_START_CALLBACK || step_log->set_aside == MOST_SET_ASIDE)
+    if (callback == ORCA_START_CALLBACK || step_log->set_aside == MAX_SET_ASIDE)
         return ORCA_CRASH_GIVE_UP;
 
     OrcaNotice notice = {ORCA_NOTICE_SET_ASIDE, .callback = callback, .text = how};

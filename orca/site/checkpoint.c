@@ -287,9 +287,8 @@ void checkpoints_serve(OrcaSite *site, Job *job, const OrcaRequest *request)
         g_array_append_val(job->checkpoints.next_actions, request->action);
     } else {
         job->checkpoints.interval_ns =
-            request->interval_ns > 0
-                ? CLAMP(request->interval_ns, ORCA_SHORTEST_CHECKPOINT_NS, NEVER_NS)
-                : NEVER_NS;
+            request->interval_ns > 0 ? CLAMP(request->interval_ns, ORCA_MIN_CHECKPOINT_NS, NEVER_NS)
+                                     : NEVER_NS;
         outbox_done(site, job->orchestrator, request->action);
     }
     job_revisit(site, job);

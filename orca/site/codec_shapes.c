@@ -37,7 +37,7 @@ static const OrcaMember job_samples_members[] = {
 static const OrcaShape job_samples_shape = {sizeof(OrcaJobSamples), job_samples_members};
 
 /* A layout has one for every replica, and is sent at each change to any of them. */
-static const OrcaShape peer_shape = {sizeof(OrcaPeer), NULL};
+static const OrcaShape pe_status_shape = {sizeof(OrcaPeStatus), NULL};
 
 static const OrcaMember submission_members[] = {
     ORCA_MEMBER(OrcaSubmission, application, NODE),   ORCA_MEMBER(OrcaSubmission, params, TEXTS),
@@ -98,7 +98,7 @@ static const OrcaMember notice_members[] = {
     VARIANT("tags", takeover.ended_jobs, TEXTS, OF(TAKEOVER)),
     VARIANT("application", answer.application, NODE, OF(OUTCOME)),
     VARIANT("application", inherited_application, NODE, OF(INHERIT_APPLICATION)),
-    VARIANT("peers", layout.peers, FLAT, OF(LAYOUT), .shape = &peer_shape,
+    VARIANT("peers", layout.peers, FLAT, OF(LAYOUT), .shape = &pe_status_shape,
             .count_offset = offsetof(OrcaNotice, layout.count)),
     VARIANT("jobs", metrics.jobs, ARRAY, OF(METRICS), .shape = &job_samples_shape,
             .count_offset = offsetof(OrcaNotice, metrics.count)),
@@ -161,7 +161,7 @@ static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, text, TEXT),
     ORCA_MEMBER(OrcaCommand, submission, POINTER, .shape = &submission_shape),
     ORCA_NAMED_MEMBER("parcel", OrcaCommand, blob, BYTES),
-    ORCA_FLAT_MEMBER(OrcaCommand, peers, parallelism, &peer_shape),
+    ORCA_FLAT_MEMBER(OrcaCommand, peers, parallelism, &pe_status_shape),
     ORCA_MEMBER(OrcaCommand, notice, POINTER, .shape = &orca_notice_shape),
     {0},
 };

@@ -19,7 +19,7 @@ static void init_unit(OrcaSite *site, Job *job, uint32_t index, GPtrArray *pes)
 
     unit->parallelism = spec->parallelism;
     unit->pes = g_ptr_array_new_with_free_func(free_pe);
-    unit->peers = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));
+    unit->peers = g_array_new(FALSE, FALSE, sizeof(OrcaPeStatus));
     for (uint32_t i = 0; i < spec->vertex_count; i++)
         unit->load_cores += job->graph->vertices[spec->vertices[i]].load_cores;
 
@@ -204,7 +204,7 @@ void job_cancel(OrcaSite *site, Job *job)
 }
 
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, const char *name,
-                                 const OrcaPeer **peers)
+                                 const OrcaPeStatus **peers)
 {
     FOR_EACH (const Job, job, site->jobs) {
         if (job == NULL || (job_name != NULL && !g_str_equal(job_name, job->submitted.name)))
@@ -213,7 +213,7 @@ uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, con
         uint32_t vertex = orca_graph_find(job->graph, name);
         if (vertex != ORCA_NO_INDEX) {
             const GArray *announced = job->units[job->graph->vertices[vertex].unit].peers;
-            *peers = (const OrcaPeer *)announced->data;
+            *peers = (const OrcaPeStatus *)announced->data;
             return announced->len;
         }
     }

@@ -10,13 +10,13 @@
 #include "orca/model/sample.h"
 #include "orca/site/request.h"
 
-/* One replica of a unit. */
+/* Where the PE of one replica of a unit is, and in which phase. */
 typedef struct {
     uint32_t pe; /* the site's number for it, which only worlds use */
     uint32_t incarnation;
     uint32_t host; /* or ORCA_NO_INDEX */
     OrcaPhase phase;
-} OrcaPeer;
+} OrcaPeStatus;
 
 /* The newest sample of each replica of one operator. One that has not changed since the last
  * poll, because pushes were lost or its PE is down, still has its old `sampled_ns`. */
@@ -92,7 +92,7 @@ typedef struct {
         struct {
             uint32_t unit;
             uint32_t count;
-            const OrcaPeer *peers;
+            const OrcaPeStatus *peers;
         } layout;
         struct {
             uint32_t unit;

@@ -66,10 +66,10 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
     unit->changed = FALSE;
     g_array_set_size(unit->peers, unit->parallelism);
     for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-        g_array_index(unit->peers, OrcaPeer, replica) = pe_peer(job_pe(job, index, replica));
+        g_array_index(unit->peers, OrcaPeStatus, replica) = pe_status(job_pe(job, index, replica));
 
-    const OrcaPeer *peers = outbox_keep(
-        site, g_memdup2(unit->peers->data, unit->parallelism * sizeof(OrcaPeer)), g_free);
+    const OrcaPeStatus *peers = outbox_keep(
+        site, g_memdup2(unit->peers->data, unit->parallelism * sizeof(OrcaPeStatus)), g_free);
     OrcaCommand route = {
         .kind = ORCA_COMMAND_ROUTE,
         .job = job->number,

@@ -28,9 +28,9 @@ Pe *pe_find(const OrcaSite *site, uint32_t number, uint32_t incarnation)
     return pe != NULL && pe->incarnation == incarnation && may_be_alive(pe) ? pe : NULL;
 }
 
-OrcaPeer pe_peer(const Pe *pe)
+OrcaPeStatus pe_status(const Pe *pe)
 {
-    return (OrcaPeer){
+    return (OrcaPeStatus){
         .pe = pe->number,
         .incarnation = pe->incarnation,
         .host = pe->host != NULL ? pe->host->number : ORCA_NO_INDEX,
@@ -124,7 +124,7 @@ void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)
         .unit = pe->unit,
         .replica = pe->replica,
         .parallelism = pe->job->units[pe->unit].parallelism,
-        .host = pe_peer(pe).host,
+        .host = pe_status(pe).host,
         .blob = kind == ORCA_COMMAND_RUN_PE ? pe->blob : NULL,
     };
 
@@ -156,7 +156,7 @@ gboolean orca_site_view_pe(const OrcaSite *site, uint32_t number, OrcaPeView *vi
         .graph = pe->job->graph,
         .unit = pe->unit,
         .replica = pe->replica,
-        .peer = pe_peer(pe),
+        .peer = pe_status(pe),
     };
     return TRUE;
 }

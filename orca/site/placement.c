@@ -4,7 +4,7 @@
 
 /* Constraints can encode graph colouring, so the search has to give up at some point. */
 enum {
-    MOST_RETRIES = 5000
+    MAX_RETRIES = 5000
 };
 
 /* Walks the hosts that fit a PE, best first, and stops at the one after `skip` others. */
@@ -162,7 +162,7 @@ gboolean placement_assign(OrcaSite *site, GPtrArray *pes, GError **error)
         Pe *pe = g_ptr_array_index(order, depth);
         Host *host = NULL;
 
-        if (retries <= MOST_RETRIES)
+        if (retries <= MAX_RETRIES)
             host = choose(site, (Search){.pe = pe, .skip = tried[depth]++});
         if (host != NULL) {
             assign_to_host(site, pe, host);

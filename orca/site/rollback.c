@@ -140,7 +140,7 @@ void rollback_announce_start(OrcaSite *site, const Job *job, const OrcaCheckpoin
         announce(site, job, start, 0);
 }
 
-static void warn_of_tear(OrcaSite *site, const Job *job)
+static void warn_of_torn_checkpoint(OrcaSite *site, const Job *job)
 {
     meters_count(site, &site->meters.checkpoints.torn);
     outbox_warn(
@@ -160,7 +160,7 @@ static OrcaCheckpoint *open_newest(OrcaSite *site, Job *job)
 
         if (checkpoint != NULL)
             return checkpoint;
-        warn_of_tear(site, job);
+        warn_of_torn_checkpoint(site, job);
     }
     return NULL;
 }

@@ -119,7 +119,7 @@ typedef struct {
     OrcaGraph *graph; /* take a reference to keep it */
     const OrcaSubmission *submission;
     GBytes *blob;
-    const OrcaPeer *peers;
+    const OrcaPeStatus *peers;
     const OrcaNotice *notice;
 } OrcaCommand;
 
@@ -156,7 +156,7 @@ typedef struct {
     const OrcaGraph *graph;
     uint32_t unit;
     uint32_t replica;
-    OrcaPeer peer;
+    OrcaPeStatus peer;
 } OrcaPeView;
 
 /* Numbers run from 0 to the count; a view is FALSE for a PE that is no longer part of a job. */
@@ -166,7 +166,7 @@ gboolean orca_site_view_pe(const OrcaSite *site, uint32_t pe_number, OrcaPeView 
 /* The replicas of an operator in the named job or, for NULL, in the oldest job that has it. Gives
  * their count, 0 if there is no such operator; `peers` is valid until the next step. */
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job, const char *name,
-                                 const OrcaPeer **peers);
+                                 const OrcaPeStatus **peers);
 
 /* ORCA_NO_INDEX if there is none. */
 uint32_t orca_site_find_host(const OrcaSite *site, const char *name);

@@ -83,7 +83,7 @@ typedef struct {
     uint32_t parallelism;
     double load_cores;
     GPtrArray *pes; /* by replica, with those that a rescale removed or is about to add */
-    GArray *peers;  /* of OrcaPeer: as last announced */
+    GArray *peers;  /* of OrcaPeStatus: as last announced */
     gboolean changed;
 } Unit;
 
@@ -296,7 +296,7 @@ Host *placement_elsewhere(const OrcaSite *site, const Pe *pe, const Host *avoid)
 /* pe.c */
 Pe *pe_new(OrcaSite *site, Job *job, uint32_t unit);
 Pe *pe_find(const OrcaSite *site, uint32_t number, uint32_t incarnation);
-OrcaPeer pe_peer(const Pe *pe);
+OrcaPeStatus pe_status(const Pe *pe);
 void pe_set_member(OrcaSite *site, Pe *pe, gboolean member);
 void pe_set_phase(OrcaSite *site, Pe *pe, OrcaPhase phase);
 void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished);

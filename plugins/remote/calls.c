@@ -4,7 +4,7 @@
 #include "plugins/remote/peer.h"
 
 enum {
-    MOST_ARGUMENTS = 12
+    MAX_ARGUMENTS = 12
 };
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     Orca *orca;
     const OrcaPolicyHost *host;
     GString *answer;
-    Argument at[MOST_ARGUMENTS];
+    Argument at[MAX_ARGUMENTS];
 } Call;
 
 static void answer_integer(const Call *call, int64_t integer)
@@ -187,7 +187,7 @@ gboolean remote_call(Remote *remote, Orca *orca, JsonArray *message, GError **er
         valid = read_argument(signature[i], json_array_get_element(message, i + 1), &call.at[i]);
     if (valid)
         calls[row].run(&call);
-    for (size_t i = 0; i < MOST_ARGUMENTS; i++)
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++)
         g_free(call.at[i].texts);
     return valid || spyhop_run_broke(error,
                                      "the call '%s' has the wrong arguments: %s; see "

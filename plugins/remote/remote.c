@@ -115,7 +115,7 @@ static gboolean serve(Remote *remote, Orca *orca, GError **error)
 }
 
 /* Sends the output, which holds a callback. */
-static void converse(Orca *orca)
+static void serve_calls(Orca *orca)
 {
     g_autoptr(GError) error = NULL;
 
@@ -126,7 +126,7 @@ static void converse(Orca *orca)
 static void check(Orca *orca)
 {
     g_string_assign(((Remote *)orca->policy->data)->output, "[\"check\"]");
-    converse(orca);
+    serve_calls(orca);
 }
 
 static void start(Orca *orca)
@@ -135,7 +135,7 @@ static void start(Orca *orca)
 
     g_array_set_size(remote->surveyed, 0);
     g_string_printf(remote->output, "[\"start\",%" G_GINT64_FORMAT "]", orca_now(orca));
-    converse(orca);
+    serve_calls(orca);
 }
 
 static void put_surveys(Remote *remote, Orca *orca)
@@ -169,7 +169,7 @@ static void handle(Orca *orca, const OrcaEvent *event)
     if (remote->add_extra != NULL)
         remote->add_extra(g_string_append_c(remote->output, ','), remote->extra_data);
     g_string_append_c(remote->output, ']');
-    converse(orca);
+    serve_calls(orca);
 }
 
 static const char *text_member(Remote *remote, JsonNode *object, const char *name,

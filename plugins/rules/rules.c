@@ -10,7 +10,7 @@
 typedef struct {
     uint64_t met_epoch; /* the last in which its condition held; 0 for none */
     int64_t met_since_ns;
-    int64_t rested_ns; /* when its cooldown ends */
+    int64_t cooled_down_ns; /* when its cooldown ends */
 } Watch;
 
 typedef struct {
@@ -87,7 +87,7 @@ static void apply(RuleContext context, const Rule *rule)
     Watch *watch = watch_of(&context, rule);
 
     if ((on_metric && !has_lasted(&context, rule, watch)) ||
-        orca_now(context.orca) < watch->rested_ns)
+        orca_now(context.orca) < watch->cooled_down_ns)
         return;
 
     int64_t cooldown_ns = rule_text_duration(rule->cooldown, &context);
@@ -98,7 +98,7 @@ static void apply(RuleContext context, const Rule *rule)
         acted = step->kind->take(&context, step) || acted;
     }
     if (acted)
-        *watch = (Watch){.rested_ns = orca_now(context.orca) + cooldown_ns};
+        *watch = (Watch){.cooled_down_ns = orca_now(context.orca) + cooldown_ns};
 }
 
 static void handle(Orca *orca, const OrcaEvent *event)

@@ -3,7 +3,7 @@
 
 #include "orca/model/attributes.h"
 
-#define MOST_ELEMENTS 1000
+#define MAX_ELEMENTS 1000
 
 #define JOB_FILTERS "application job"
 #define OPERATOR_FILTERS JOB_FILTERS " operator kind composite composite-type pe"
@@ -184,9 +184,9 @@ static gboolean read_rule_set(RuleSet *set, GError **error)
         return orca_node_error(root, error, "<%s> is not a policy; begin with <rules>",
                                root->element);
     }
-    if (root->children->len > MOST_ELEMENTS) {
+    if (root->children->len > MAX_ELEMENTS) {
         return orca_node_error(root, error, "there are over %d rules and names; use wider scopes",
-                               MOST_ELEMENTS);
+                               MAX_ELEMENTS);
     }
     if (!rule_check_attributes(root, ORCA_TEXTS("name", "summary", "poll", "submit", "restart"),
                                error) ||

@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "orca/model/attributes.h"
 
-#define LONGEST_S (100 * 365 * 86400.0)
+#define MAX_S (100 * 365 * 86400.0)
 
 static void free_expression(void *expression)
 {
@@ -116,5 +116,5 @@ int64_t rule_text_duration(const RuleText *text, const RuleContext *context)
 {
     double seconds = rule_text_number(text, context);
 
-    return seconds > 0 ? llround(fmin(seconds, LONGEST_S) * (double)NS_PER_S) : 0;
+    return seconds > 0 ? llround(fmin(seconds, MAX_S) * (double)NS_PER_S) : 0;
 }

@@ -33,14 +33,14 @@ static void greet(Agent *agent)
     };
 
     end_session(agent);
-    hello.echo_ns = agent->greeted_ns = clock_real_ns();
+    hello.echo_ns = agent->hello_ns = clock_real_ns();
     uplink_open(agent, &hello);
 }
 
 static void send_beat(Agent *agent)
 {
-    agent->beaten_ns = clock_real_ns();
-    uplink_send(agent, &(Message){MESSAGE_BEAT, .echo_ns = agent->beaten_ns,
+    agent->heartbeat_ns = clock_real_ns();
+    uplink_send(agent, &(Message){MESSAGE_BEAT, .echo_ns = agent->heartbeat_ns,
                                   .sequence = agent->resend.received});
 }
 
@@ -133,7 +133,7 @@ static void fence(Agent *agent)
                g_hash_table_size(agent->pes));
     end_session(agent);
     agent->give_up_ns = clock_real_ns() + agent->options->grace_ns;
-    agent->greeted_ns = 0;
+    agent->hello_ns = 0;
     g_free(agent->refusal);
     agent->refusal = g_strdup("the controller no longer answers; --grace waits longer for it");
 }
@@ -149,19 +149,19 @@ static int64_t keep_time(Agent *agent)
         int64_t period_ns = agent->bootstrap.liveness_ns / BEATS_PER_LIVENESS;
 
         uplink_keep_time(agent, real_ns);
-        if (real_ns >= agent->beaten_ns + period_ns) {
+        if (real_ns >= agent->heartbeat_ns + period_ns) {
             send_beat(agent);
             pes_watch(agent);
         }
-        return MIN(agent->beaten_ns + period_ns, atomic_load(&agent->page->lease_ns));
+        return MIN(agent->heartbeat_ns + period_ns, atomic_load(&agent->page->lease_ns));
     }
 
     /* The folder of the controller that started it goes when no successor has come. */
     if (clock_real_ns() >= agent->give_up_ns || !g_file_test(agent->folder, G_FILE_TEST_IS_DIR))
         spyhop_run_broke(&agent->error, "%s: %s", agent->options->join, agent->refusal);
-    else if (agent->greeted_ns == 0 || real_ns >= agent->greeted_ns + GREET_AGAIN_NS)
+    else if (agent->hello_ns == 0 || real_ns >= agent->hello_ns + GREET_AGAIN_NS)
         greet(agent);
-    return MIN(agent->greeted_ns + GREET_AGAIN_NS, agent->give_up_ns);
+    return MIN(agent->hello_ns + GREET_AGAIN_NS, agent->give_up_ns);
 }
 
 static gboolean stop(void *agent)

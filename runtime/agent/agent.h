@@ -31,9 +31,9 @@ typedef struct {
     Bootstrap bootstrap; /* as this host's PEs get it */
     Mirror *mirror;
     gboolean ready;
-    int64_t greeted_ns;
+    int64_t hello_ns;
     int64_t give_up_ns;
-    int64_t beaten_ns;
+    int64_t heartbeat_ns;
     int64_t answered_ns;  /* when it sent the last beat that was answered */
     int64_t rejoining_ns; /* when it asked to; 0 while it is connected */
     ResendBuffer resend;

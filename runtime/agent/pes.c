@@ -10,7 +10,7 @@
 #define START_NS (120 * NS_PER_S)
 
 /* So many PEs start at once, unless some take longer than this to come alive. */
-#define MOST_STARTING 8
+#define MAX_STARTING 8
 #define PROMPT_START_NS NS_PER_S
 
 /* For its files to be written and its sockets closed. */
@@ -154,7 +154,7 @@ static guint count_starting(const Agent *agent)
 
 gboolean pes_start_next(Agent *agent)
 {
-    if (g_queue_is_empty(&agent->unstarted) || count_starting(agent) >= MOST_STARTING)
+    if (g_queue_is_empty(&agent->unstarted) || count_starting(agent) >= MAX_STARTING)
         return FALSE;
 
     LocalPe *local = g_queue_pop_head(&agent->unstarted);

@@ -43,7 +43,7 @@ void uplink_send(Agent *agent, const Message *message)
 static void ask_to_rejoin(Agent *agent)
 {
     agent->rejoining_ns = clock_real_ns();
-    uplink_open(agent, &(Message){MESSAGE_REJOIN, .name = agent->name, .echo_ns = agent->greeted_ns,
+    uplink_open(agent, &(Message){MESSAGE_REJOIN, .name = agent->name, .echo_ns = agent->hello_ns,
                                   .sequence = agent->resend.received});
 }
 
@@ -82,7 +82,7 @@ static void rejoin(Agent *agent, const Message *answer)
     }
     uplink_renew_lease(agent, agent->rejoining_ns);
     agent->rejoining_ns = 0;
-    agent->beaten_ns = 0;
+    agent->heartbeat_ns = 0;
     resend_confirm(&agent->resend, answer->sequence);
     for (const GList *link = agent->resend.unconfirmed.head; link; link = link->next)
         message_send_frame(agent->uplink, NULL, link->data);

@@ -97,7 +97,7 @@ void broadcast_add(Controller *controller, const OrcaCommand *command)
 
     if (command->kind == ORCA_COMMAND_KILL_PE) {
         if (target)
-            incarnation_dismiss(controller, target);
+            incarnation_terminate(controller, target);
         return;
     }
     if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {

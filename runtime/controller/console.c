@@ -265,7 +265,7 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
 {
     const OrcaFaultType *type = &orca_fault_types[fault->kind];
     gboolean of_host = type->target == ORCA_TARGET_HOST;
-    const OrcaPeer *peers;
+    const OrcaPeStatus *peers;
 
     if (fault->host ? orca_site_find_host(controller->site, fault->host) == ORCA_NO_INDEX : of_host)
         return spyhop_bad_input(error, "no such host; give host=NAME from 'spyhop ctl hosts'");

@@ -9,20 +9,20 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define LONGEST_WAIT_REAL_NS (100 * NS_PER_MS)
+#define MAX_WAIT_REAL_NS (100 * NS_PER_MS)
 #define START_SYNC_REAL_NS (2 * NS_PER_MS)
 
 #define WIND_UP_REAL_NS (10 * NS_PER_S)
 
 /* Below this, an ordinary stall of a loaded machine would pass for a failure. --speed shortens
  * the detection time only so far, and a scenario that states less a little further. */
-#define LEAST_SPED_LIVENESS_REAL_NS (3 * NS_PER_S)
-#define LEAST_LIVENESS_REAL_NS NS_PER_S
+#define MIN_SCALED_LIVENESS_REAL_NS (3 * NS_PER_S)
+#define MIN_LIVENESS_REAL_NS NS_PER_S
 
 static void wait_a_little(Controller *controller, int64_t until_real_ns)
 {
     g_autoptr(GError) error = NULL;
-    int64_t limit_ns = controller_real_ns(controller) + LONGEST_WAIT_REAL_NS;
+    int64_t limit_ns = controller_real_ns(controller) + MAX_WAIT_REAL_NS;
 
     wal_wait(controller->wal, MIN(until_real_ns, limit_ns));
     hosts_watch(controller);
@@ -154,14 +154,14 @@ static gboolean prepare_bootstrap(Controller *controller, const Scenario *scenar
     const RuntimeOptions *options = controller->options;
     Bootstrap *bootstrap = &controller->bootstrap;
     int64_t detection_ns = controller->spec->platform.detection_ns;
-    int64_t least_ns = CLAMP(detection_ns, LEAST_LIVENESS_REAL_NS, LEAST_SPED_LIVENESS_REAL_NS);
+    int64_t min_ns = CLAMP(detection_ns, MIN_LIVENESS_REAL_NS, MIN_SCALED_LIVENESS_REAL_NS);
 
     if (!bootstrap_init(bootstrap, scenario, controller->plan->folder, error))
         return FALSE;
     bootstrap->speed = options->speed;
     bootstrap->site = controller->number;
     bootstrap->grace_ns = options->journal ? options->grace_ns : 0;
-    bootstrap->liveness_ns = MAX((int64_t)((double)detection_ns / options->speed), least_ns);
+    bootstrap->liveness_ns = MAX((int64_t)((double)detection_ns / options->speed), min_ns);
     return TRUE;
 }
 

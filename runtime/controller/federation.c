@@ -5,7 +5,7 @@
 
 #define REFRESH_REAL_NS (250 * NS_PER_MS)
 
-#define MOST_SKEW_REAL_NS (250 * NS_PER_MS)
+#define MAX_SKEW_REAL_NS (250 * NS_PER_MS)
 
 /* The statistics grow with the run, so they are written down ever more rarely. */
 #define STATS_GROWTH 20
@@ -100,14 +100,14 @@ static void deliver(void *data, uint32_t site, const WanFrame *frame)
              frame->arrive_ns);
 }
 
-static void report_impostor(void *data, const char *claimed, const char *how)
+static void report_spoofed_sender(void *data, const char *claimed, const char *how)
 {
     FederatedSite *federated = data;
     Controller *controller = federated->controller;
 
     controller_warn(controller, "impostor", FALSE, "Site %s refused someone who came as '%s': %s.",
                     controller->spec->name, claimed, how);
-    step(federated, (OrcaFederationInput){ORCA_FEDERATION_IMPOSTOR, .text = claimed},
+    step(federated, (OrcaFederationInput){ORCA_FEDERATION_SPOOFED_SENDER, .text = claimed},
          controller_now_ns(controller));
 }
 
@@ -132,9 +132,10 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
                                  .orchestrator = controller->spec->orchestrators->len};
     federated->federation =
         orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
-    federated->transport = transport_open(
-        plan->setup, membership->site, membership->peers, membership->keys,
-        controller->options->speed, (TransportHooks){deliver, report_impostor, federated}, error);
+    federated->transport =
+        transport_open(plan->setup, membership->site, membership->peers, membership->keys,
+                       controller->options->speed,
+                       (TransportHooks){deliver, report_spoofed_sender, federated}, error);
     federated->gateway =
         federated->transport ? gateway_open(controller, federated->transport, error) : NULL;
     if (!federated->gateway) {
@@ -272,7 +273,7 @@ static void check_clocks(FederatedSite *federated)
     for (uint32_t site = 0; site < setup->sites->len; site++) {
         int64_t skew_ns = ABS(start_sync_skew_ns(transport_start_sync(federated->transport), site));
 
-        if (skew_ns > MOST_SKEW_REAL_NS)
+        if (skew_ns > MAX_SKEW_REAL_NS)
             controller_warn(controller, "clocks_apart", TRUE,
                             "The clocks of sites %s and %s are %.1f s apart, so latencies and "
                             "leases between them are wrong.",

@@ -3,9 +3,9 @@
 #include "runtime/wire/batch.h"
 
 #define FIRST_PROXY (UINT32_C(1) << 31)
-#define MOST_AT_ONCE 256
-#define MOST_EARLY_GRANTS 1024
-#define LONGEST_FIELDS 65536
+#define MAX_AT_ONCE 256
+#define MAX_EARLY_GRANTS 1024
+#define MAX_FIELDS_LENGTH 65536
 
 typedef struct {
     void *socket;
@@ -142,7 +142,7 @@ static gboolean on_readable(void *data)
     zmq_msg_t packet;
 
     zmq_msg_init(&packet);
-    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&packet, gateway->listener, ZMQ_DONTWAIT) >= 0;
+    for (int i = 0; i < MAX_AT_ONCE && zmq_msg_recv(&packet, gateway->listener, ZMQ_DONTWAIT) >= 0;
          i++) {
         g_autofree BatchHeader *batch = g_memdup2(zmq_msg_data(&packet), zmq_msg_size(&packet));
         const char *why = wire_batch_check(batch, zmq_msg_size(&packet));
@@ -187,7 +187,7 @@ static void keep_early_grant(Gateway *gateway, uint32_t site, const WanFrame *fr
 {
     EarlyGrant *old = take_early_grant(gateway, site, frame->number);
 
-    if (!old && gateway->early_grants.length >= MOST_EARLY_GRANTS)
+    if (!old && gateway->early_grants.length >= MAX_EARLY_GRANTS)
         old = g_queue_pop_head(&gateway->early_grants);
     g_clear_pointer(&old, free_early_grant);
     if (frame->kind != WAN_FRAME_GRANT)
@@ -205,7 +205,7 @@ void gateway_receive(Gateway *gateway, uint32_t site, const WanFrame *frame)
     gboolean for_sender = frame->kind != WAN_FRAME_TUPLES;
     BridgeEnd *end = find_bridge_end(gateway, site, for_sender, frame->number);
 
-    if (frame->text && strlen(frame->text) > LONGEST_FIELDS)
+    if (frame->text && strlen(frame->text) > MAX_FIELDS_LENGTH)
         transport_refuse(gateway->transport, site, "its list of fields is too long");
     else if (!end && for_sender)
         keep_early_grant(gateway, site, frame);

@@ -1,6 +1,6 @@
 /* The Import's end of a bridge: turns its credits into grants, and checks the tuples that come. */
 #include "orca/model/fields.h"
-#include "orca/pe/layout.h"
+#include "orca/pe/tuple_format.h"
 #include "runtime/controller/gateway_internal.h"
 
 #define BATCH_BYTES ((size_t)4 << 20)
@@ -38,7 +38,7 @@ static void close_link(BridgeEnd *end)
     end->session = 0;
 }
 
-static void open_link(BridgeEnd *end, const OrcaPeer *peer)
+static void open_link(BridgeEnd *end, const OrcaPeStatus *peer)
 {
     const OrcaBridge *bridge = &end->bridge;
 
@@ -57,7 +57,7 @@ static void open_link(BridgeEnd *end, const OrcaPeer *peer)
 void inbound_on_route(BridgeEnd *end)
 {
     const OrcaJobEntry *job = job_of(end);
-    const OrcaPeer *peer =
+    const OrcaPeStatus *peer =
         job ? &job->routes[job->graph->vertices[end->bridge.vertex].unit].peers[0] : NULL;
     gboolean runs = peer && peer->phase == ORCA_PHASE_RUNNING;
 

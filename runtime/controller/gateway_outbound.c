@@ -19,8 +19,8 @@ static void send_connection(const BridgeEnd *end, OrcaCommandKind kind)
 /* An Export gives up a link, and its credits, when the incarnation at its other end changes. */
 static void send_route(BridgeEnd *end, uint32_t session)
 {
-    OrcaPeer peer = {GATEWAY_PE, session, ORCA_NO_INDEX,
-                     session != 0 ? ORCA_PHASE_RUNNING : ORCA_PHASE_WAITING};
+    OrcaPeStatus peer = {GATEWAY_PE, session, ORCA_NO_INDEX,
+                         session != 0 ? ORCA_PHASE_RUNNING : ORCA_PHASE_WAITING};
 
     end->session = session;
     end->linked = FALSE;

@@ -89,7 +89,7 @@ static void end(Controller *controller, Incarnation *incarnation, MessageKind ho
 }
 
 /* It gets a moment to finish its writes and to report its latencies. */
-void incarnation_dismiss(Controller *controller, Incarnation *incarnation)
+void incarnation_terminate(Controller *controller, Incarnation *incarnation)
 {
     incarnation->given_up = TRUE;
     end(controller, incarnation, MESSAGE_FREEZE, FALSE);

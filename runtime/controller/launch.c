@@ -5,7 +5,7 @@
 
 #include <glib/gstdio.h>
 
-#define MOST_LOCAL_HOSTS 512
+#define MAX_LOCAL_HOSTS 512
 #define RELEASE_REAL_NS (3 * NS_PER_S)
 
 /* The PEs of an agent that has died get their SIGKILL with it, but may take a moment to stop. */
@@ -34,11 +34,11 @@ static gboolean check_awaited(const GArray *hosts, const RuntimeOptions *options
             return spyhop_bad_input(error, "--await: no host '%s'; %s", *name, fix);
         }
     }
-    if (local > MOST_LOCAL_HOSTS)
+    if (local > MAX_LOCAL_HOSTS)
         return spyhop_bad_input(error,
                                 "the scenario has %u hosts, and one machine stands in for at "
                                 "most %d; use fewer, or --on slurm",
-                                local, MOST_LOCAL_HOSTS);
+                                local, MAX_LOCAL_HOSTS);
     return TRUE;
 }
 

@@ -4,10 +4,10 @@
 /* Judged over this much real time, so that one hiccup is not taken for a trend. */
 #define WINDOW_REAL_NS NS_PER_S
 
-#define MOST_OVERHEAD 0.4
-#define MOST_LATE_REAL_NS (250 * NS_PER_MS)
-#define MOST_STRETCH 1.25
-#define LEAST_BURN_SHARE 0.1
+#define MAX_OVERHEAD 0.4
+#define MAX_LATE_REAL_NS (250 * NS_PER_MS)
+#define MAX_STRETCH 1.25
+#define MIN_BURN_SHARE 0.1
 
 typedef struct {
     double load_cores; /* at the run's mean rates */
@@ -95,18 +95,18 @@ static void warn_if_behind(Controller *controller, const Incarnation *incarnatio
     const char *advice = controller->options->speed > 1 ? "lower --speed" : "use a quieter machine";
     double period_ns = (double)pace->period_ns;
 
-    if (pace->late_ns > MOST_LATE_REAL_NS)
+    if (pace->late_ns > MAX_LATE_REAL_NS)
         controller_warn(controller, "cannot_keep_pace", TRUE,
                         "The machine cannot keep pace: %s fell %.2f s behind the clock; %s.", name,
                         ns_to_seconds(pace->late_ns), advice);
-    else if ((double)pace->overhead_ns > MOST_OVERHEAD * period_ns)
+    else if ((double)pace->overhead_ns > MAX_OVERHEAD * period_ns)
         controller_warn(
             controller, "cannot_keep_pace", TRUE,
             "The machine cannot keep pace: %s spent %.0f%% of its time on work that the "
             "scenario does not state; %s.",
             name, 100 * (double)pace->overhead_ns / period_ns, advice);
-    else if ((double)pace->burn_ns > LEAST_BURN_SHARE * period_ns &&
-             (double)pace->burn_ns > MOST_STRETCH * (double)pace->burn_cpu_ns &&
+    else if ((double)pace->burn_ns > MIN_BURN_SHARE * period_ns &&
+             (double)pace->burn_ns > MAX_STRETCH * (double)pace->burn_cpu_ns &&
              demand_on(controller, incarnation->host).costly_pes <= incarnation->host->spec.cores)
         controller_warn(controller, "cannot_keep_pace", TRUE,
                         "The machine cannot keep pace: %s got %.0f%% of a core where the scenario "

@@ -29,7 +29,7 @@ typedef struct {
 GHashTable *incarnations_new(void);
 Incarnation *incarnations_find(const Controller *controller, uint32_t pe, uint32_t incarnation);
 Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start);
-void incarnation_dismiss(Controller *controller, Incarnation *incarnation);
+void incarnation_terminate(Controller *controller, Incarnation *incarnation);
 void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t at_ns,
                        const char *reason);
 void incarnations_update_hangs(Controller *controller);

@@ -15,7 +15,7 @@
 
 #include "base/each.h"
 
-#define MOST_LOCAL_SITES 64
+#define MAX_LOCAL_SITES 64
 #define POLL_REAL_NS (100 * NS_PER_MS)
 
 /* A process's last entries can arrive after its exit is reported. */
@@ -55,11 +55,11 @@ gboolean sites_check_all(const Scenario *scenario, const RuntimeOptions *options
     if (options->on_slurm || options->listen || options->awaited || options->key_file)
         return spyhop_bad_input(error, "--on slurm, --listen, --await and --key are for one site's "
                                        "hosts; start each site by itself, with --site and --peers");
-    if (sites->len > MOST_LOCAL_SITES)
+    if (sites->len > MAX_LOCAL_SITES)
         return spyhop_bad_input(error,
                                 "the scenario has %u sites, and one machine stands in for at most "
                                 "%d; simulate it, or start each with --site",
-                                sites->len, MOST_LOCAL_SITES);
+                                sites->len, MAX_LOCAL_SITES);
     for (uint32_t site = 0; site < sites->len; site++) {
         RuntimeOptions own = *options;
 

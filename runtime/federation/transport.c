@@ -9,11 +9,11 @@
 
 #define PING_MS 25
 #define PINGS_SKIPPED_WHILE_RUNNING 9
-#define MOST_UNANSWERED 8
-#define MOST_AT_ONCE 256
-#define MOST_QUEUED_BYTES ((size_t)1 << 30)
-#define MOST_IMPOSTORS 100
-#define LONGEST_CLAIM 64
+#define MAX_UNANSWERED 8
+#define MAX_AT_ONCE 256
+#define MAX_QUEUED_BYTES ((size_t)1 << 30)
+#define MAX_SPOOFED_SENDERS 100
+#define MAX_CLAIM_LENGTH 64
 
 /* A network that heals delivers all that TCP kept. A simulated partition would have lost those. */
 #define STALE_REAL_NS (3 * NS_PER_S)
@@ -49,7 +49,7 @@ struct Transport {
     guint watch;
     guint pinger;
     guint pings;
-    GHashTable *impostors;
+    GHashTable *spoofed_senders;
     Route routes[];
 };
 
@@ -176,14 +176,14 @@ guint transport_refusals(Transport *transport)
     return network_refusals(transport->network);
 }
 
-static void report_impostor(Transport *transport, const char *claimed, const char *how)
+static void report_spoofed_sender(Transport *transport, const char *claimed, const char *how)
 {
-    g_autofree char *cut = g_strndup(claimed, LONGEST_CLAIM);
+    g_autofree char *cut = g_strndup(claimed, MAX_CLAIM_LENGTH);
     g_autofree char *shown = g_strescape(cut, NULL);
 
-    if (g_hash_table_size(transport->impostors) < MOST_IMPOSTORS &&
-        g_hash_table_add(transport->impostors, g_strconcat(shown, "\n", how, NULL)))
-        transport->hooks.report_impostor(transport->hooks.data, shown, how);
+    if (g_hash_table_size(transport->spoofed_senders) < MAX_SPOOFED_SENDERS &&
+        g_hash_table_add(transport->spoofed_senders, g_strconcat(shown, "\n", how, NULL)))
+        transport->hooks.report_spoofed_sender(transport->hooks.data, shown, how);
 }
 
 /* Why it is refused; or NULL. */
@@ -194,12 +194,12 @@ static const char *check_frame(Transport *transport, uint32_t site, const WanFra
     if (!g_str_equal(frame->name, name)) {
         g_autofree char *how = g_strdup_printf("it has the key of site %s", name);
 
-        report_impostor(transport, frame->name, how);
+        report_spoofed_sender(transport, frame->name, how);
         return "it bears another site's name";
     }
     if (frame->config_hash != transport->config_hash)
         return "its version of Spyhop, its --speed or its scenario's list of sites is not ours";
-    if (transport->routes[site].queued_bytes > MOST_QUEUED_BYTES)
+    if (transport->routes[site].queued_bytes > MAX_QUEUED_BYTES)
         return "too much from that site is waiting";
     return NULL;
 }
@@ -243,7 +243,7 @@ static gboolean on_readable(void *data)
     zmq_msg_t part;
 
     zmq_msg_init(&part);
-    for (int i = 0; i < MOST_AT_ONCE && zmq_msg_recv(&part, transport->listener, ZMQ_DONTWAIT) >= 0;
+    for (int i = 0; i < MAX_AT_ONCE && zmq_msg_recv(&part, transport->listener, ZMQ_DONTWAIT) >= 0;
          i++) {
         g_autoptr(GBytes) encoded = g_bytes_new(zmq_msg_data(&part), zmq_msg_size(&part));
         uint32_t site = site_with_key(transport, network_sender_key(&part));
@@ -264,17 +264,17 @@ static gboolean ping(void *data)
     gboolean running = start_sync_origin_ns(transport->sync, now_ns) != 0;
 
     for (char *key; (key = network_take_refused_key(transport->network)); g_free(key))
-        report_impostor(transport, key, "no site has this key");
+        report_spoofed_sender(transport, key, "no site has this key");
     if (running && transport->pings++ % (PINGS_SKIPPED_WHILE_RUNNING + 1) != 0)
         return G_SOURCE_CONTINUE;
     for (uint32_t site = 0; site < transport->peers->len; site++) {
         Route *route = &transport->routes[site];
 
         /* Pings wait for a connection too, so a site that is not there gets few. */
-        if (route->unanswered < MOST_UNANSWERED || now_ns - route->pinged_ns >= NS_PER_S) {
+        if (route->unanswered < MAX_UNANSWERED || now_ns - route->pinged_ns >= NS_PER_S) {
             transmit(transport, site, (WanFrame){WAN_FRAME_PING, .echo_ns = now_ns});
             route->pinged_ns = now_ns;
-            route->unanswered = MIN(route->unanswered + 1, MOST_UNANSWERED);
+            route->unanswered = MIN(route->unanswered + 1, MAX_UNANSWERED);
         }
     }
     return G_SOURCE_CONTINUE;
@@ -332,17 +332,17 @@ Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *pe
 {
     Transport *transport = g_malloc0(sizeof *transport + peers->len * sizeof(Route));
 
-    *transport =
-        (Transport){setup,
-                    peers,
-                    own,
-                    speed,
-                    config_hash_of(setup, speed),
-                    hooks,
-                    wan_new(setup),
-                    start_sync_new(own, peers->len),
-                    network_new(),
-                    .impostors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *transport = (Transport){setup,
+                             peers,
+                             own,
+                             speed,
+                             config_hash_of(setup, speed),
+                             hooks,
+                             wan_new(setup),
+                             start_sync_new(own, peers->len),
+                             network_new(),
+                             .spoofed_senders =
+                                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     if (!open_sockets(transport, keys, error)) {
         transport_close(transport);
         return NULL;
@@ -368,7 +368,7 @@ void transport_close(Transport *transport)
     }
     network_free(transport->network);
     keyring_free(transport->keys);
-    g_hash_table_unref(transport->impostors);
+    g_hash_table_unref(transport->spoofed_senders);
     g_free(transport->sync);
     wan_free(transport->wan);
     g_free(transport);

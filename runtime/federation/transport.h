@@ -12,7 +12,7 @@ typedef struct {
     /* A frame whose time has come, from transport_deliver(). */
     void (*deliver)(void *data, uint32_t site, const WanFrame *frame);
     /* Once for each false name or unknown key. `how` is a clause. */
-    void (*report_impostor)(void *data, const char *claimed, const char *how);
+    void (*report_spoofed_sender)(void *data, const char *claimed, const char *how);
     void *data;
 } TransportHooks;
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* The policy's own process stops a call that never returns. This is for one that is frozen. */
-#define LONGEST_STEP_REAL_NS (120 * NS_PER_S)
+#define MAX_STEP_REAL_NS (120 * NS_PER_S)
 
 typedef struct {
     uint32_t number; /* of the present process */
@@ -203,7 +203,7 @@ void policy_processes_watch(const PolicyProcesses *processes)
 
         if ((supervisor->state == POLICY_STARTING || supervisor->state == POLICY_STEPPING) &&
             supervisor->has_started &&
-            wal_real_ns(processes->wal) - process->since_real_ns > LONGEST_STEP_REAL_NS)
+            wal_real_ns(processes->wal) - process->since_real_ns > MAX_STEP_REAL_NS)
             child_signal(process->child, SIGKILL);
     }
 }

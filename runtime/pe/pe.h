@@ -92,7 +92,7 @@ typedef struct {
 typedef struct {
     int64_t since_wall_ns;
     int64_t since_cpu_ns;
-    int64_t asleep_wall_ns;
+    int64_t slept_wall_ns;
     int64_t untraced_wall_ns; /* in steps */
     int64_t traced_wall_ns;
     int64_t traced_cpu_ns;
@@ -149,8 +149,8 @@ struct Worker {
     int64_t entered_cpu_ns;
     int64_t traced_real_ns;
     int64_t reading_cpu_ns; /* what a look at the CPU clock costs */
-    int64_t overslept_ns;
-    int64_t overburnt_ns;
+    int64_t excess_sleep_ns;
+    int64_t excess_cpu_ns;
     void *services;
 
     /* snapshot.c */

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* One call of an operator's own code may take this long, however short the detection time. */
-#define LONGEST_CALL_NS (5 * NS_PER_S)
+#define MAX_CALL_NS (5 * NS_PER_S)
 
 /* Batches come and go by the thousand. Giving their memory back each time costs page faults. */
 #define KEPT_HEAP_BYTES (8 << 20)
@@ -151,7 +151,7 @@ static gboolean is_stuck(const PeProcess *process, int64_t real_ns)
     FOR_EACH (Worker, worker, process->workers) {
         int64_t since_ns = atomic_load(&worker->stepping_since_ns);
 
-        if (since_ns != 0 && real_ns - since_ns > LONGEST_CALL_NS)
+        if (since_ns != 0 && real_ns - since_ns > MAX_CALL_NS)
             return TRUE;
     }
     return FALSE;

@@ -86,7 +86,7 @@ static Pace report_time_use(Worker *worker, GArray *records)
 {
     const TimeUse *time_use = &worker->time_use;
     int64_t period_ns = clock_real_ns() - time_use->since_wall_ns;
-    int64_t loose_wall_ns = period_ns - time_use->asleep_wall_ns - time_use->traced_wall_ns -
+    int64_t loose_wall_ns = period_ns - time_use->slept_wall_ns - time_use->traced_wall_ns -
                             time_use->burn_wall_ns - time_use->waited_wall_ns;
     int64_t loose_cpu_ns =
         clock_cpu_ns() - time_use->since_cpu_ns - time_use->traced_cpu_ns - time_use->burn_cpu_ns;

@@ -47,13 +47,13 @@ void snapshot_done(void *world, uint32_t checkpoint, GBytes *part, uint64_t byte
 {
     Worker *worker = world;
     const PeProcess *process = worker->process;
-    double least_bytes = process->platform->bandwidth_bytes_per_s * process->speed * CHUNK_REAL_S;
+    double min_bytes = process->platform->bandwidth_bytes_per_s * process->speed * CHUNK_REAL_S;
 
     worker->snapshot_costs = FALSE;
     upload_start(&worker->upload, process->platform, checkpoint, part, bytes);
     worker->upload_ns = worker->now_ns;
     if (worker->upload.left_bytes > 0)
-        worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, (uint64_t)least_bytes);
+        worker->upload.chunk_bytes = MAX(worker->upload.chunk_bytes, (uint64_t)min_bytes);
     snapshot_poll(worker);
 }
 

@@ -8,7 +8,7 @@
 #define FLUSH_BEFORE_REAL_NS (50 * NS_PER_US)
 
 /* A longer delay is a stall of the machine, which later waits should not make up for. */
-#define MOST_CARRIED_REAL_NS (10 * NS_PER_MS)
+#define MAX_CARRIED_REAL_NS (10 * NS_PER_MS)
 
 void spend_prepare(Worker *worker)
 {
@@ -69,7 +69,7 @@ static void poll_midway(Worker *worker)
 static void burn(Replica *replica, int64_t wanted_ns)
 {
     Worker *worker = replica->worker;
-    int64_t left_ns = wanted_ns - worker->overburnt_ns;
+    int64_t left_ns = wanted_ns - worker->excess_cpu_ns;
 
     while (left_ns > 0 && !worker->stopped) {
         int64_t began_wall_ns = clock_real_ns();
@@ -92,7 +92,7 @@ static void burn(Replica *replica, int64_t wanted_ns)
         if (left_ns > 0)
             poll_midway(worker);
     }
-    worker->overburnt_ns = MAX(-left_ns, 0);
+    worker->excess_cpu_ns = MAX(-left_ns, 0);
 }
 
 static void account_wait(Replica *replica, int64_t wall_ns)
@@ -165,14 +165,14 @@ static int64_t call_service(Replica *replica, int64_t came_real_ns)
 static void wait_out(Replica *replica)
 {
     Worker *worker = replica->worker;
-    int64_t began_ns = clock_real_ns() - worker->overslept_ns;
+    int64_t began_ns = clock_real_ns() - worker->excess_sleep_ns;
     int64_t until_ns = began_ns + (int64_t)((double)replica->owed_wait_ns / worker->process->speed);
 
     if (replica->vertex->service != ORCA_NO_INDEX)
         until_ns = call_service(replica, began_ns);
     for (pe_worker_look_at_clock(worker); worker->real_ns < until_ns && !worker->stopped;)
         sleep_in_step(replica, until_ns, NULL);
-    worker->overslept_ns = CLAMP(worker->real_ns - until_ns, 0, MOST_CARRIED_REAL_NS);
+    worker->excess_sleep_ns = CLAMP(worker->real_ns - until_ns, 0, MAX_CARRIED_REAL_NS);
 }
 
 /* A stated cost is a floor under the operator's own code. A slow host stretches either. */

@@ -12,7 +12,7 @@
 
 /* Cheap steps share one look at the clock, for about this long. */
 #define SLICE_REAL_NS (20 * NS_PER_US)
-#define LONGEST_SLICE 256
+#define MAX_SLICE 256
 
 /* Cheap steps are timed operator by operator only this often. */
 #define TRACE_REAL_NS (500 * NS_PER_US)
@@ -160,7 +160,7 @@ static void apply(Worker *worker, const OrcaCommand *command)
     }
 }
 
-static void read_mail(Worker *worker)
+static void read_mailbox(Worker *worker)
 {
     Message **shared;
 
@@ -181,7 +181,7 @@ static void read_mail(Worker *worker)
 void pe_worker_poll(Worker *worker)
 {
     worker->polled_real_ns = worker->real_ns;
-    read_mail(worker);
+    read_mailbox(worker);
     if (!worker->running || worker->stopped)
         return;
     links_receive(worker);
@@ -245,7 +245,7 @@ static gboolean run_slice(Worker *worker)
     int64_t took_ns = MAX(worker->real_ns - began_ns, 1);
     int64_t fitting = SLICE_REAL_NS * steps / took_ns;
     worker->time_use.untraced_wall_ns += took_ns;
-    worker->slice = (uint32_t)CLAMP(fitting, 1, MIN(2 * worker->slice, LONGEST_SLICE));
+    worker->slice = (uint32_t)CLAMP(fitting, 1, MIN(2 * worker->slice, MAX_SLICE));
     return TRUE;
 }
 
@@ -268,7 +268,7 @@ static void rest(Worker *worker)
         wake_ns = MIN(orca_lane_wake_ns(worker->lane), worker->next_arrival_ns);
     pe_worker_sleep(worker, clock_to_real_ns(wake_ns, worker->origin_ns, worker->process->speed),
                     NULL);
-    worker->time_use.asleep_wall_ns += worker->real_ns - began_ns;
+    worker->time_use.slept_wall_ns += worker->real_ns - began_ns;
 }
 
 /* FALSE when the lane has come to its end. */

@@ -5,17 +5,17 @@ void clock_offset_update(ClockOffset *offset, int64_t asked_ns, int64_t other_ns
                          int64_t answered_ns)
 {
     int64_t round_trip_ns = answered_ns - asked_ns;
-    int64_t least_ns = other_ns - answered_ns;
-    int64_t most_ns = other_ns - asked_ns;
-    gboolean contradicted = offset->offset_ns < least_ns || offset->offset_ns > most_ns;
+    int64_t min_ns = other_ns - answered_ns;
+    int64_t max_ns = other_ns - asked_ns;
+    gboolean contradicted = offset->offset_ns < min_ns || offset->offset_ns > max_ns;
 
     if (offset->offset_ns == 0 && !contradicted)
         return;
     if (offset->round_trip_ns == 0 || round_trip_ns < offset->round_trip_ns) {
-        *offset = (ClockOffset){least_ns + round_trip_ns / 2, round_trip_ns};
+        *offset = (ClockOffset){min_ns + round_trip_ns / 2, round_trip_ns};
     } else if (contradicted) {
         /* The clocks have drifted. The next quick exchange may now take over. */
-        offset->offset_ns = CLAMP(offset->offset_ns, least_ns, most_ns);
+        offset->offset_ns = CLAMP(offset->offset_ns, min_ns, max_ns);
         offset->round_trip_ns = round_trip_ns;
     }
 }

@@ -7,7 +7,7 @@
 #include <glib-unix.h>
 #include <sys/wait.h>
 
-#define LONGEST_ROOT 48
+#define MAX_ROOT_LENGTH 48
 
 /* The read ends when the owner does. A folder that lasts is left to any new owner that comes within
  * $2 seconds. A process that is dying with the owner may still add a file. */
@@ -22,7 +22,7 @@ const char *scratch_root(void)
 {
     const char *root = g_get_tmp_dir();
 
-    return g_path_is_absolute(root) && strlen(root) <= LONGEST_ROOT ? root : "/tmp";
+    return g_path_is_absolute(root) && strlen(root) <= MAX_ROOT_LENGTH ? root : "/tmp";
 }
 
 static void leave_process_group(void *data G_GNUC_UNUSED)

@@ -18,8 +18,8 @@
 #define STUCK_MS 2000
 
 /* Less gains nothing. More is a job's state, and would hold the controller up. */
-#define LEAST_COMPRESSED_BYTES 200
-#define MOST_COMPRESSED_BYTES (1 << 20)
+#define MIN_COMPRESSED_BYTES 200
+#define MAX_COMPRESSED_BYTES (1 << 20)
 #define FASTEST_COMPRESSION 1
 
 typedef sqlite3_stmt Statement;
@@ -307,7 +307,7 @@ gboolean journal_commit(Journal *journal, const GByteArray *entries, uint64_t ch
     const void *data = entries->len > 0 ? (const void *)entries->data : "";
     size_t size = entries->len;
 
-    if (size >= LEAST_COMPRESSED_BYTES && size <= MOST_COMPRESSED_BYTES)
+    if (size >= MIN_COMPRESSED_BYTES && size <= MAX_COMPRESSED_BYTES)
         packed = convert(journal->deflater, data, size, size);
     if (packed)
         data = g_bytes_get_data(packed, &size);
@@ -347,7 +347,7 @@ GBytes *journal_next_commit(Journal *journal, uint64_t *check, GError **error)
     *check = (uint64_t)sqlite3_column_int64(journal->reading, 1);
     if (plain_size == 0)
         return g_bytes_new(entries, size);
-    if (size > 0 && plain_size > 0 && plain_size <= MOST_COMPRESSED_BYTES)
+    if (size > 0 && plain_size > 0 && plain_size <= MAX_COMPRESSED_BYTES)
         plain = convert(journal->inflater, entries, size, (size_t)plain_size + 1);
     if (!plain)
         refuse_damaged(journal, error);

@@ -3,7 +3,7 @@
 #include "runtime/wal/state.h"
 
 /* So that a flood cannot keep the control loop waiting. */
-#define MOST_AT_ONCE 256
+#define MAX_AT_ONCE 256
 
 #define GOODBYE_LINGER_MS 500
 
@@ -64,7 +64,7 @@ void listener_receive(Listener *listener)
     g_auto(Delivery) delivery = {0};
 
     for (int i = 0;
-         i < MOST_AT_ONCE && message_receive(listener->network, listener->socket, 0, &delivery);
+         i < MAX_AT_ONCE && message_receive(listener->network, listener->socket, 0, &delivery);
          i++) {
         if (!delivery.route)
             continue;

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "runtime/process/clock.h"
 
-#define LONGEST_SLEEP_US 20000
+#define MAX_SLEEP_US 20000
 
 /* Its bytes follow it. */
 typedef struct {
@@ -251,7 +251,7 @@ static void take_over(WriteAheadLog *wal)
 
     while (clock_real_ns() < wal->absent_until_real_ns && wal->hooks->keeps_waiting(wal->data))
         g_usleep((gulong)CLAMP((wal->absent_until_real_ns - clock_real_ns()) / NS_PER_US, 1,
-                               LONGEST_SLEEP_US));
+                               MAX_SLEEP_US));
     wal_append(wal, WAL_GENERATION, generation, NULL);
     wal->hooks->resume(wal->data, generation);
     wal_adopt_children(wal);

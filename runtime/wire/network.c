@@ -12,7 +12,7 @@
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define MAX_AUTHENTICATORS 256
 #define ALWAYS_LOGGED 10
-#define MOST_REFUSED_KEYS 100
+#define MAX_REFUSED_KEYS 100
 
 /* The parts of a request in ZeroMQ's authentication protocol (RFC 27). */
 enum {
@@ -128,7 +128,7 @@ static gboolean answer_request(Network *network)
         g_autofree char *peer = g_strconcat("a peer at ", parts[ZAP_ADDRESS], NULL);
 
         network_refuse(network, peer, "its key is not on the list");
-        if (g_async_queue_length(network->refused_keys) < MOST_REFUSED_KEYS)
+        if (g_async_queue_length(network->refused_keys) < MAX_REFUSED_KEYS)
             g_async_queue_push(network->refused_keys, g_strdup(key));
     }
     zmq_send(network->zap_socket, "1.0", 3, ZMQ_SNDMORE);
@@ -183,7 +183,7 @@ static gboolean needs_keys(const char *endpoint, const Keyring *keyring)
 static void *open_socket(Network *network, int type, const char *endpoint, const Keyring *keyring,
                          GError **error)
 {
-    int64_t most_bytes = (int64_t)FRAME_MAX_BYTES + 4096;
+    int64_t max_bytes = (int64_t)FRAME_MAX_BYTES + 4096;
     void *socket;
 
     if (network_is_tcp(endpoint) ? !keyring : !g_str_has_prefix(endpoint, "ipc://")) {
@@ -205,7 +205,7 @@ static void *open_socket(Network *network, int type, const char *endpoint, const
     set_number(socket, ZMQ_CONNECT_TIMEOUT, 1000);
     set_number(socket, ZMQ_RECONNECT_IVL, 20);
     set_number(socket, ZMQ_RECONNECT_IVL_MAX, 500);
-    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &most_bytes, sizeof most_bytes);
+    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &max_bytes, sizeof max_bytes);
     return socket;
 }
 

@@ -5,9 +5,9 @@
 #include "orca/model/attributes.h"
 
 enum {
-    LONGEST_DETOUR = 256,
-    MOST_CONNECTIONS = 4000000,
-    HIGHEST_PORT = 1023,
+    MAX_HOPS = 256,
+    MAX_CONNECTIONS = 4000000,
+    MAX_PORT = 1023,
 };
 
 static void collect(const OrcaNode *node, const char *path, GPtrArray *found)
@@ -299,10 +299,10 @@ static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consume
         if (from == NULL)
             return orca_node_error(connection, error,
                                    "the connection leads to no operator; compile the file again");
-        if (detour > LONGEST_DETOUR || ++adl->connections > MOST_CONNECTIONS)
+        if (detour > MAX_HOPS || ++adl->connections > MAX_CONNECTIONS)
             return orca_node_error(connection, error,
                                    "connections go on without end; compile the file again");
-        if (!orca_read_count(connection, "portIndex", 0, HIGHEST_PORT, &from_port, error))
+        if (!orca_read_count(connection, "portIndex", 0, MAX_PORT, &from_port, error))
             return FALSE;
 
         if (from->op == NULL && !follow_composite(adl, from, connection, consumer, detour, error))

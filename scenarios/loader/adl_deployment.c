@@ -3,7 +3,7 @@
 #include "scenarios/loader/adl.h"
 
 enum {
-    WIDEST_REGION = 65536
+    MAX_REGION_WIDTH = 65536
 };
 
 static gboolean is_true(const OrcaNode *node, const char *attribute)
@@ -227,8 +227,8 @@ static void widen(Adl *adl, const OutlineOperator *op, const char *width)
 
     if (before == NULL) {
         orca_node_set(op->node, "parallelism", width);
-    } else if (g_ascii_string_to_unsigned(before, 10, 1, WIDEST_REGION, &outer, NULL) &&
-               g_ascii_string_to_unsigned(width, 10, 1, WIDEST_REGION, &inner, NULL)) {
+    } else if (g_ascii_string_to_unsigned(before, 10, 1, MAX_REGION_WIDTH, &outer, NULL) &&
+               g_ascii_string_to_unsigned(width, 10, 1, MAX_REGION_WIDTH, &inner, NULL)) {
         g_autofree char *product = g_strdup_printf("%" G_GUINT64_FORMAT, outer * inner);
 
         orca_node_set(op->node, "parallelism", product);

@@ -2,7 +2,7 @@
 #include "scenarios/loader/loading.h"
 
 enum {
-    MOST_NAMED = 8
+    MAX_NAMED = 8
 };
 
 static const OrcaNode *param_without_value(const OrcaNode *application)
@@ -124,7 +124,7 @@ static void assume_defined(OrcaCatalog *catalog, const OrcaNode *node)
     const char *service = orca_node_get(node, "calls");
 
     if (trace != NULL && orca_catalog_trace(catalog, trace) == NULL)
-        orca_catalog_add_trace(catalog, &(OrcaTraceFacts){.name = trace});
+        orca_catalog_add_trace(catalog, &(OrcaTraceSummary){.name = trace});
     if (service != NULL && orca_catalog_service(catalog, service) == ORCA_NO_INDEX)
         orca_catalog_add_service(catalog, service);
     for (guint i = 0; i < node->children->len; i++)
@@ -138,12 +138,12 @@ static void list_free_operators(Scenario *scenario)
 
     FOR_EACH (const OrcaGraph, graph, scenario->graphs) {
         FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
-            if (orca_vertex_is_free(vertex) && ++count <= MOST_NAMED)
+            if (orca_vertex_is_free(vertex) && ++count <= MAX_NAMED)
                 g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", vertex->name);
         }
     }
-    if (count > MOST_NAMED)
-        g_string_append_printf(names, " and %u more", count - MOST_NAMED);
+    if (count > MAX_NAMED)
+        g_string_append_printf(names, " and %u more", count - MAX_NAMED);
     if (count > 0)
         g_ptr_array_add(scenario->ideal, g_strdup_printf("cost (%s)", names->str));
 }

@@ -5,7 +5,7 @@
 #include "scenarios/loader/schema.h"
 
 enum {
-    DEEPEST_INCLUDE = 16
+    MAX_INCLUDE_DEPTH = 16
 };
 
 /* The elements whose `file` holds more of the same element. */
@@ -64,9 +64,9 @@ static OrcaNode *read_referred(Loading *loading, const OrcaNode *user, GError **
         orca_node_error(user, error, "'%s' includes itself; remove this <%s>", path, user->element);
         return NULL;
     }
-    if (loading->open_files->len > DEEPEST_INCLUDE) {
+    if (loading->open_files->len > MAX_INCLUDE_DEPTH) {
         orca_node_error(user, error, "includes nest over %d deep; merge some files",
-                        DEEPEST_INCLUDE);
+                        MAX_INCLUDE_DEPTH);
         return NULL;
     }
 
@@ -137,7 +137,7 @@ static gboolean open_file(Loading *loading, OrcaNode *user, GError **error)
 
 /* A descriptor lists its applications itself. The scenario's <application> of the same name, if it
  * has one, adds to it. */
-static void hoist_applications(OrcaNode *scenario, OrcaNode *orchestrator)
+static void lift_applications(OrcaNode *scenario, OrcaNode *orchestrator)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     const OrcaAttribute *library = orca_node_find(orchestrator, "library");
@@ -225,7 +225,7 @@ gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error)
          (orca_node_is(node, "scenario") || orca_node_is(node, "site")) && i < node->children->len;
          i++) {
         if (orca_node_is(node->children->pdata[i], "orchestrator"))
-            hoist_applications(node, node->children->pdata[i]);
+            lift_applications(node, node->children->pdata[i]);
     }
     if (g_strv_contains(openers, node->element) && orca_node_get(node, "file") != NULL)
         return open_file(loading, node, error);

@@ -3,7 +3,7 @@
 #include "traces/arrivals.h"
 
 enum {
-    MOST_SERVERS = 1000000,
+    MAX_SERVERS = 1000000,
     ROWS_AVERAGED = 100000,
 };
 
@@ -68,23 +68,23 @@ const char **loading_trace_options(const OrcaNode *node)
 }
 
 /* A log too long to read twice is averaged over rows spread evenly through it. */
-static void average_rows(const Trace *trace, OrcaTraceFacts *facts, double *means)
+static void average_rows(const Trace *trace, OrcaTraceSummary *summary, double *means)
 {
-    g_autofree TraceValue *values = g_new0(TraceValue, facts->field_count + 1);
+    g_autofree TraceValue *values = g_new0(TraceValue, summary->field_count + 1);
     uint64_t stride = (uint64_t)trace_total(trace) / ROWS_AVERAGED + 1;
     Arrivals arrivals;
     TraceRow row;
     double rows = 0;
 
-    arrivals_init(&arrivals, &(ArrivalPlan){.trace = trace, .name = facts->name}, 0, 1);
+    arrivals_init(&arrivals, &(ArrivalPlan){.trace = trace, .name = summary->name}, 0, 1);
     while ((double)arrivals.offset < trace_total(trace) && arrivals.due_ns != NEVER_NS &&
            arrivals_row(&arrivals, &row)) {
         rows++;
         trace_row_values(trace, &row, values);
-        for (uint32_t i = 0; i < facts->field_count; i++)
+        for (uint32_t i = 0; i < summary->field_count; i++)
             means[i] += (values[i].real - means[i]) / rows;
-        facts->has_costs = facts->has_costs || row.cost_ns >= 0;
-        facts->mean_cost_ns += ((double)MAX(row.cost_ns, 0) - facts->mean_cost_ns) / rows;
+        summary->has_costs = summary->has_costs || row.cost_ns >= 0;
+        summary->mean_cost_ns += ((double)MAX(row.cost_ns, 0) - summary->mean_cost_ns) / rows;
         arrivals_seek(&arrivals, arrivals.offset + stride);
     }
 }
@@ -96,20 +96,20 @@ static void describe_trace(OrcaCatalog *catalog, const char *name, const Trace *
         [TRACE_FIELD_REAL] = ORCA_FIELD_REAL,
         [TRACE_FIELD_TEXT] = ORCA_FIELD_TEXT,
     };
-    OrcaTraceFacts facts = {.name = name};
-    const TraceField *columns = trace_fields(trace, &facts.field_count);
-    g_autofree OrcaField *fields = g_new0(OrcaField, facts.field_count + 1);
-    g_autofree double *means = g_new0(double, facts.field_count + 1);
+    OrcaTraceSummary summary = {.name = name};
+    const TraceField *columns = trace_fields(trace, &summary.field_count);
+    g_autofree OrcaField *fields = g_new0(OrcaField, summary.field_count + 1);
+    g_autofree double *means = g_new0(double, summary.field_count + 1);
 
-    for (uint32_t i = 0; i < facts.field_count; i++)
+    for (uint32_t i = 0; i < summary.field_count; i++)
         fields[i] = (OrcaField){columns[i].name, types[columns[i].type], i};
-    facts.fields = fields;
-    facts.field_means = means;
+    summary.fields = fields;
+    summary.field_means = means;
     if (trace_length_ns(trace) > 0)
-        facts.mean_per_s = trace_total(trace) / ns_to_seconds(trace_length_ns(trace));
+        summary.mean_per_s = trace_total(trace) / ns_to_seconds(trace_length_ns(trace));
     if (trace_kind(trace) == TRACE_EVENTS)
-        average_rows(trace, &facts, means);
-    orca_catalog_add_trace(catalog, &facts);
+        average_rows(trace, &summary, means);
+    orca_catalog_add_trace(catalog, &summary);
 }
 
 static gboolean open_trace(Loading *loading, const OrcaNode *node, GError **error)
@@ -137,7 +137,7 @@ static gboolean read_service(Loading *loading, const OrcaNode *node, GError **er
     OrcaSetup *setup = loading->scenario->setup;
     OrcaServiceSpec service = {0};
 
-    if (!orca_read_count(node, "capacity", 1, MOST_SERVERS, &service.capacity, error))
+    if (!orca_read_count(node, "capacity", 1, MAX_SERVERS, &service.capacity, error))
         return FALSE;
     service.name = g_strdup(orca_node_get(node, "name"));
     g_array_append_val(setup->services, service);
@@ -175,7 +175,7 @@ static gboolean read_calibration(Loading *loading, GError **error)
             loading_warn(loading, entry, "the scenario has no service '%s' to calibrate",
                          orca_node_get(entry, "name"));
         else if (!orca_read_count(
-                     entry, "capacity", 1, MOST_SERVERS,
+                     entry, "capacity", 1, MAX_SERVERS,
                      &g_array_index(setup->services, OrcaServiceSpec, service).capacity, error))
             return FALSE;
     }

@@ -4,8 +4,8 @@
 #include "scenarios/loader/loading.h"
 
 enum {
-    SHORTEST_POLL_NS = 1000000,
-    HIGHEST_STATUS = 255,
+    MIN_POLL_NS = 1000000,
+    MAX_STATUS = 255,
 };
 
 static gboolean no_such(const Loading *loading, const OrcaNode *node, const char *attribute,
@@ -102,7 +102,7 @@ static gboolean add_orchestrator(Loading *loading, const OrcaNode *node, GError 
     if (!orca_read_duration(node, "poll", &spec->poll_ns, error) ||
         !orca_read_count(node, "attempts", 1, 100, &spec->attempts, error))
         return FALSE;
-    if (spec->poll_ns < SHORTEST_POLL_NS)
+    if (spec->poll_ns < MIN_POLL_NS)
         return orca_node_blame(node, "poll", error, "poll is too short; use 1ms or more");
     return choose_applications(loading, spec, error);
 }
@@ -115,7 +115,7 @@ static gboolean add_command(Loading *loading, const OrcaNode *node, GError **err
 
     if (!orca_read_duration(node, "duration", &spec.duration_ns, error) ||
         !orca_read_either(node, "effect", "declared", "run", &spec.runs_in_simulation, error) ||
-        !orca_read_count(node, "status", 0, HIGHEST_STATUS, &status, error) ||
+        !orca_read_count(node, "status", 0, MAX_STATUS, &status, error) ||
         !orca_require(node, "run", error))
         return FALSE;
 

@@ -13,10 +13,10 @@
 #include "scenarios/loader/scenario.h"
 
 enum {
-    LARGEST_FILE_MIB = 64,
-    DEEPEST_ELEMENT = 200,
-    MOST_ELEMENTS = 2000000,
-    MOST_ATTRIBUTES = 256,
+    MAX_FILE_MIB = 64,
+    MAX_ELEMENT_DEPTH = 200,
+    MAX_ELEMENTS = 2000000,
+    MAX_ATTRIBUTES = 256,
     SAX_ATTRIBUTE_WIDTH = 5, /* name, prefix, namespace, value, end of value */
 };
 
@@ -27,7 +27,7 @@ GBytes *document_read(const char *path, GError **error)
     int problem = file == NULL ? errno : 0;
     guint8 block[16384];
 
-    while (problem == 0 && !feof(file) && bytes->len <= LARGEST_FILE_MIB << 20) {
+    while (problem == 0 && !feof(file) && bytes->len <= MAX_FILE_MIB << 20) {
         size_t count = fread(block, 1, sizeof block, file);
 
         problem = ferror(file) ? errno : 0;
@@ -38,9 +38,9 @@ GBytes *document_read(const char *path, GError **error)
 
     if (problem != 0)
         spyhop_bad_input(error, "cannot read '%s' (%s); check the path", path, g_strerror(problem));
-    else if (bytes->len > LARGEST_FILE_MIB << 20)
+    else if (bytes->len > MAX_FILE_MIB << 20)
         spyhop_bad_input(error, "'%s' is over %d MiB; check that it is the right file", path,
-                         LARGEST_FILE_MIB);
+                         MAX_FILE_MIB);
     else
         return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
     return NULL;
@@ -68,10 +68,10 @@ static gboolean append_text(GString *text, GBytes *bytes, GError **error)
         if (memchr(block, '\0', (size_t)count) != NULL)
             return spyhop_bad_input(error,
                                     "this is not a text file, or it is cut off; save it as UTF-8");
-        if (g_string_append_len(text, block, count)->len > (size_t)2 * LARGEST_FILE_MIB << 20)
+        if (g_string_append_len(text, block, count)->len > (size_t)2 * MAX_FILE_MIB << 20)
             return spyhop_bad_input(error,
                                     "it unpacks to over %d MiB; check that it is the right file",
-                                    2 * LARGEST_FILE_MIB);
+                                    2 * MAX_FILE_MIB);
     }
     return count == 0;
 }
@@ -99,8 +99,8 @@ typedef struct {
     const char *path;
     long lines_skipped;
     OrcaNode *root;
-    OrcaNode *open[DEEPEST_ELEMENT];
-    GString *texts[DEEPEST_ELEMENT];
+    OrcaNode *open[MAX_ELEMENT_DEPTH];
+    GString *texts[MAX_ELEMENT_DEPTH];
     guint depth;
     guint count;
     GError *error;
@@ -144,8 +144,8 @@ static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlCha
 {
     Reading *reading = data;
 
-    if (reading->depth == DEEPEST_ELEMENT || ++reading->count > MOST_ELEMENTS ||
-        attribute_count > MOST_ATTRIBUTES) {
+    if (reading->depth == MAX_ELEMENT_DEPTH || ++reading->count > MAX_ELEMENTS ||
+        attribute_count > MAX_ATTRIBUTES) {
         stop(reading, "past the limits of 200 levels, 2,000,000 elements and 256 attributes on "
                       "one; make the file smaller");
         return;

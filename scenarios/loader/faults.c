@@ -5,9 +5,9 @@
 #include "traces/failures.h"
 
 enum {
-    SHORTEST_MEAN_GAP_NS = 1000000,
-    HIGHEST_REPLICA = 65535,
-    HIGHEST_SPIKE = 1000,
+    MIN_MEAN_GAP_NS = 1000000,
+    MAX_REPLICA = 65535,
+    MAX_SPIKE = 1000,
 };
 
 /* A policy can add an application of its own, so an operator of a named job may be one to come. */
@@ -44,9 +44,9 @@ static gboolean check_spike(const Loading *loading, const OrcaFaultSpec *fault, 
     gboolean on_source = FALSE;
     gboolean on_other = FALSE;
 
-    if (fault->factor < 1 || fault->factor > HIGHEST_SPIKE)
+    if (fault->factor < 1 || fault->factor > MAX_SPIKE)
         return orca_node_blame(fault->node, "factor", error,
-                               "a spike's factor is out of range; use 1 to %d", HIGHEST_SPIKE);
+                               "a spike's factor is out of range; use 1 to %d", MAX_SPIKE);
     if (fault->duration.kind != DISTRIBUTION_NONE && fault->duration.kind != DISTRIBUTION_CONSTANT)
         return orca_node_blame(fault->node, "for", error,
                                "a spike's length cannot be drawn; write a duration, like 2m");
@@ -89,7 +89,7 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
     if (!drawn && orca_node_get(node, "until") != NULL)
         return orca_node_blame(node, "until", error,
                                "`until` ends the repeats of `every`; for a length, use `for`");
-    if (drawn && distribution_mean_ns(&fault->every) < SHORTEST_MEAN_GAP_NS)
+    if (drawn && distribution_mean_ns(&fault->every) < MIN_MEAN_GAP_NS)
         return orca_node_blame(node, "every", error, "`every` is too short; use 1ms or more");
     if (!drawn && type->target == ORCA_TARGET_PE && fault->operator_name == NULL &&
         fault->job == NULL)
@@ -138,7 +138,7 @@ static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode 
            orca_read_duration(node, "until", &fault->until_ns, error) &&
            orca_read_distribution(node, "every", &fault->every, error) &&
            orca_read_distribution(node, "for", &fault->duration, error) &&
-           orca_read_count(node, "replica", 0, HIGHEST_REPLICA, &fault->replica, error) &&
+           orca_read_count(node, "replica", 0, MAX_REPLICA, &fault->replica, error) &&
            orca_read_number(node, "factor", 1e-6, 1e6, &fault->factor, error) &&
            loading_place_fault(loading, fault, error) && check_fault(loading, fault, error) &&
            loading_imply_faults(loading, error);

@@ -8,8 +8,8 @@
 #include "traces/durations.h"
 
 enum {
-    MOST_FILES = 10000,
-    MOST_MIB_READ = 128,
+    MAX_FILES = 10000,
+    MAX_MIB_READ = 128,
 };
 
 char *loading_path(const OrcaNode *node, const char *attribute, const char *name)
@@ -66,9 +66,9 @@ static GBytes *read_bytes(Loading *loading, const char *path, const char *role, 
         return NULL;
     }
     loading->bytes_read += g_bytes_get_size(bytes);
-    if (++loading->files_read > MOST_FILES || loading->bytes_read >> 20 > MOST_MIB_READ) {
+    if (++loading->files_read > MAX_FILES || loading->bytes_read >> 20 > MAX_MIB_READ) {
         spyhop_bad_input(error, "%s: the scenario reads over %d files or %d MiB; include fewer",
-                         place, MOST_FILES, MOST_MIB_READ);
+                         place, MAX_FILES, MAX_MIB_READ);
         return NULL;
     }
 

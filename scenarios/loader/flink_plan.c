@@ -7,9 +7,9 @@
 #include "scenarios/loader/outline.h"
 
 enum {
-    LONGEST_NAME = 60,
-    FEWEST_KEY_GROUPS = 128,
-    MOST_KEY_GROUPS = 32768,
+    MAX_NAME_LENGTH = 60,
+    MIN_KEY_GROUPS = 128,
+    MAX_KEY_GROUPS = 32768,
 };
 
 typedef struct {
@@ -53,7 +53,7 @@ static char *words_of(const char *label, size_t length)
 {
     GString *name = g_string_new(NULL);
 
-    for (const char *at = label; at < label + length && name->len < LONGEST_NAME;
+    for (const char *at = label; at < label + length && name->len < MAX_NAME_LENGTH;
          at = g_utf8_next_char(at)) {
         if (g_unichar_isalnum(g_utf8_get_char(at)))
             g_string_append_unichar(name, g_utf8_get_char(at));
@@ -122,10 +122,10 @@ static gboolean add_operator(Plan *plan, JsonNode *node, GError **error)
  * parallelism. */
 static gint64 key_groups_of(JsonNode *node, JsonNode *vertex)
 {
-    gint64 parallelism = CLAMP(number_of(node, "parallelism"), 1, MOST_KEY_GROUPS);
-    gint64 groups = FEWEST_KEY_GROUPS;
+    gint64 parallelism = CLAMP(number_of(node, "parallelism"), 1, MAX_KEY_GROUPS);
+    gint64 groups = MIN_KEY_GROUPS;
 
-    while (groups < MOST_KEY_GROUPS && groups < parallelism + parallelism / 2)
+    while (groups < MAX_KEY_GROUPS && groups < parallelism + parallelism / 2)
         groups *= 2;
     return number_of(vertex, "maxParallelism") > 0 ? number_of(vertex, "maxParallelism") : groups;
 }

@@ -3,7 +3,7 @@
 #include "base/format.h"
 
 enum {
-    LONGEST_NAME = 200
+    MAX_NAME_LENGTH = 200
 };
 
 enum {
@@ -38,9 +38,9 @@ static void free_operator(void *data)
 
 char *outline_legal_name(const char *name)
 {
-    char *legal = g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), LONGEST_NAME));
+    char *legal = g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), MAX_NAME_LENGTH));
 
-    while (strlen(legal) > LONGEST_NAME)
+    while (strlen(legal) > MAX_NAME_LENGTH)
         *g_utf8_find_prev_char(legal, legal + strlen(legal)) = '\0';
     return g_strdelimit(legal, " \t\r\n,;:/=*?{}", '_');
 }

@@ -6,7 +6,7 @@
 #include "scenarios/loader/schema.h"
 
 enum {
-    DEEPEST_SEARCH = 32
+    MAX_SEARCH_DEPTH = 32
 };
 
 typedef struct {
@@ -76,7 +76,7 @@ static const OrcaNode *body_of(const OrcaNode *root, const OrcaNode *application
 static gboolean body_has(const OrcaNode *root, const OrcaNode *application, const OrcaNode *body,
                          const char *path, int depth)
 {
-    if (body == NULL || depth > DEEPEST_SEARCH)
+    if (body == NULL || depth > MAX_SEARCH_DEPTH)
         return FALSE;
     if (orca_node_child(body, "operator", path) != NULL ||
         orca_node_child(body, "instance", path) != NULL)

@@ -3,12 +3,12 @@
 #include "scenarios/loader/loading.h"
 
 enum {
-    MOST_HOSTS = 1000000,
-    MOST_CORES = 65536,
+    MAX_HOSTS = 1000000,
+    MAX_CORES = 65536,
     IDEAL_CORES = 1024,
     DEFAULT_DETECTION_S = 5,
     DEFAULT_PUSH_S = 3,
-    SHORTEST_PUSH_NS = 1000000,
+    MIN_PUSH_NS = 1000000,
 };
 
 #define DEFAULT_COLD_FACTOR 2
@@ -22,9 +22,9 @@ static gboolean read_host(const OrcaNode *node, OrcaHostSpec *host, GError **err
         return orca_node_blame(node, "idle", error,
                                "only a host that boots on demand is given back; add `boot`");
     return orca_require_name(node, "name", error) &&
-           orca_read_count(node, "cores", 1, MOST_CORES, &host->cores, error) &&
+           orca_read_count(node, "cores", 1, MAX_CORES, &host->cores, error) &&
            orca_read_number(node, "speed", 1e-6, 1e6, &host->speed, error) &&
-           orca_read_count(node, "slots", 1, MOST_CORES, &host->slots, error) &&
+           orca_read_count(node, "slots", 1, MAX_CORES, &host->slots, error) &&
            orca_read_price(node, "price", &host->price_per_h, error) &&
            orca_read_duration(node, "boot", &host->boot_ns, error) &&
            orca_read_duration(node, "idle", &host->idle_ns, error);
@@ -40,10 +40,10 @@ static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error
     uint32_t count = 1;
 
     if (!read_host(node, &host, error) ||
-        !orca_read_count(node, "count", 0, MOST_HOSTS, &count, error))
+        !orca_read_count(node, "count", 0, MAX_HOSTS, &count, error))
         return FALSE;
-    if (hosts->len + count > MOST_HOSTS)
-        return orca_node_error(node, error, "over %d hosts; use fewer", MOST_HOSTS);
+    if (hosts->len + count > MAX_HOSTS)
+        return orca_node_error(node, error, "over %d hosts; use fewer", MAX_HOSTS);
 
     for (uint32_t i = 1; i <= count; i++) {
         host.name = orca_node_is(node, "host") ? g_strdup(name) : g_strdup_printf("%s%u", name, i);
@@ -180,7 +180,7 @@ static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GErr
         !orca_read_either(node, "pause", "operator", "job", &platform->rescale_pauses_job, error) ||
         !orca_read_either(node, "restart", "pe", "job", &platform->failure_restarts_job, error))
         return FALSE;
-    if (platform->push_ns < SHORTEST_PUSH_NS)
+    if (platform->push_ns < MIN_PUSH_NS)
         return orca_node_blame(node, "metric-push", error,
                                "metric-push is too short; use 1ms or more");
     return TRUE;

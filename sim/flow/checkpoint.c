@@ -7,8 +7,8 @@
 #include "world/model/upload.h"
 
 /* Rates change, so a barrier in a queue is looked at this often at least. */
-#define LONGEST_GUESS_S 0.25
-#define SHORTEST_GUESS_S 0.001
+#define MAX_GUESS_S 0.25
+#define MIN_GUESS_S 0.001
 
 /* In tuples: a barrier with less than this ahead of it has arrived. */
 #define AT_THE_FRONT 1e-3
@@ -292,8 +292,7 @@ static int64_t move_part(FlowJob *job, Part *part)
     }
     part->bytes_per_s = (bytes_per_s - MIN(used_per_s, bytes_per_s / 2)) / part->host->uploads;
 
-    double guess_s =
-        CLAMP(ns_to_seconds(now_ns - part->began_ns), SHORTEST_GUESS_S, LONGEST_GUESS_S);
+    double guess_s = CLAMP(ns_to_seconds(now_ns - part->began_ns), MIN_GUESS_S, MAX_GUESS_S);
     return now_ns + (int64_t)ceil(MIN(part->bytes / part->bytes_per_s, guess_s) * NS_PER_S);
 }
 
@@ -304,7 +303,7 @@ static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
         const FlowPe *pe = flow_slot(vertex->unit, replica)->pe;
 
         if (pe == NULL || pe->hung || pe->snapshots > 0)
-            return LONGEST_GUESS_S;
+            return MAX_GUESS_S;
     }
     if (vertex->queues == NULL || vertex->spec->imports != NULL)
         return 0;
@@ -318,7 +317,7 @@ static double wait_s(const FlowVertex *vertex, const Barrier *barrier)
         if (ahead >= AT_THE_FRONT)
             longest_s = MAX(longest_s, worker->rate > 0 ? ahead / worker->rate : INFINITY);
     }
-    return MIN(longest_s, LONGEST_GUESS_S);
+    return MIN(longest_s, MAX_GUESS_S);
 }
 
 /* Returns when to look again. */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "io/source_log.h"
-#include "orca/pe/layout.h"
+#include "orca/pe/tuple_format.h"
 #include "sim/flow/state.h"
 
 /* A share of one half is then found to within 0.2%. It divides evenly among most port counts. */
@@ -14,7 +14,7 @@
 #define SPARSE 10
 
 /* An operator that multiplies tuples is given no more once it has emitted this much. */
-#define MOST_BYTES (64U << 20)
+#define MAX_BYTES (64U << 20)
 
 static void read_log(const FlowVertex *source, double count, GByteArray *tuples)
 {
@@ -88,10 +88,10 @@ static void run_operator(FlowVertex *vertex, const GPtrArray *inputs, GPtrArray 
     flow_model_restore(model, 0, vertex->state);
     for (uint32_t port = 0; port < inputs->len; port++) {
         GByteArray *tuples = g_ptr_array_index(inputs, port);
-        double most_bytes = MOST_BYTES / MAX(1, vertex->spec->selectivity);
+        double max_bytes = MAX_BYTES / MAX(1, vertex->spec->selectivity);
         guint length = 0;
 
-        while (length < tuples->len && length < most_bytes)
+        while (length < tuples->len && length < max_bytes)
             length += tuple_at(tuples, length)->length;
         g_byte_array_set_size(tuples, length);
         flow_model_process(model, port, tuples, (GByteArray **)outputs->pdata);

@@ -5,13 +5,13 @@
 #include "world/model/spikes.h"
 
 /* A heavier tail than this is not felt in the length of a run. */
-#define MOST_VARIANCE 100.0
+#define MAX_VARIANCE 100.0
 
 static double relative_variance(const Distribution *distribution)
 {
     double mean_ns = distribution_mean_ns(distribution);
 
-    return mean_ns > 0 ? MIN(distribution_variance(distribution) / mean_ns / mean_ns, MOST_VARIANCE)
+    return mean_ns > 0 ? MIN(distribution_variance(distribution) / mean_ns / mean_ns, MAX_VARIANCE)
                        : 0;
 }
 

@@ -94,8 +94,8 @@ static void normalize(double *shares, uint32_t groups)
 /* Each key's chance to be among `tuples`, by group. The rarest are spread evenly. */
 static void add_chances(const Keys *keys, double tuples, uint32_t groups, double *shares)
 {
-    const uint64_t most_keys = 100000;
-    uint64_t count = MIN(keys->count, most_keys);
+    const uint64_t max_keys = 100000;
+    uint64_t count = MIN(keys->count, max_keys);
     uint32_t stride = keys_stride(groups);
     double rest = (double)(keys->count - count);
     double rest_weight = rest / pow(sqrt((double)count * (double)keys->count), keys->skew);

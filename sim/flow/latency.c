@@ -4,11 +4,11 @@
 #include <math.h>
 
 /* The form fails for shapes below about 0.1, which this is one ninth of the inverse of. */
-#define WIDEST 1.0
+#define MAX_WIDTH 1.0
 
 static double width_of(const FlowDelay *delay, double above_s)
 {
-    return MIN(delay->variance / (9 * above_s * above_s), WIDEST);
+    return MIN(delay->variance / (9 * above_s * above_s), MAX_WIDTH);
 }
 
 double flow_delay_at(const FlowDelay *delay, double score)

@@ -81,11 +81,11 @@ static void read_time(const FlowVertex *vertex, const FlowTask *task, Instant *i
     double *values = sample->values;
     double busy_s = task->total.busy_s + task->per_s.busy_s * instant->ahead_s + drift_s;
     double cpu_s = task->total.cpu_s + task->per_s.cpu_s * instant->ahead_s;
-    double most_s = ns_to_seconds(instant->now_ns - sample->sampled_ns);
+    double max_s = ns_to_seconds(instant->now_ns - sample->sampled_ns);
 
     cpu_s += vertex->wait_s > 0 ? drift_s * task->cpu_each_s / task->busy_each_s : drift_s;
-    raise_to(&values[ORCA_BUSY_S], MIN(busy_s, values[ORCA_BUSY_S] + most_s));
-    raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + most_s));
+    raise_to(&values[ORCA_BUSY_S], MIN(busy_s, values[ORCA_BUSY_S] + max_s));
+    raise_to(&values[ORCA_CPU_S], MIN(cpu_s, values[ORCA_CPU_S] + max_s));
 }
 
 static void read_counters(const FlowVertex *vertex, FlowTask *task, gboolean queued,

@@ -6,7 +6,7 @@
 
 /* A share drifts if the two halves of the examples differ by more than both of these. */
 #define DEVIATIONS 4
-#define MOST_DRIFT 0.1
+#define MAX_DRIFT 0.1
 
 gboolean flow_kind_has_model(const OrcaOperatorKind *kind)
 {
@@ -88,7 +88,7 @@ static double *run_trial(const FlowModel *model, GBytes *state)
     for (uint32_t i = 0; i <= model->info.outputs; i++) {
         double change = fabs(shares[i] - 2 * early[i]);
 
-        if (change > MAX(DEVIATIONS * sqrt(shares[i]), MOST_DRIFT * shares[i]))
+        if (change > MAX(DEVIATIONS * sqrt(shares[i]), MAX_DRIFT * shares[i]))
             model->config.hooks->drifts(model->config.owner);
         shares[i] /= count;
     }

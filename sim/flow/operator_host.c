@@ -5,8 +5,8 @@
 
 #include "orca/model/expression.h"
 #include "orca/model/state_blob.h"
-#include "orca/pe/layout.h"
 #include "orca/pe/link.h"
+#include "orca/pe/tuple_format.h"
 
 static FlowModel *model_of(OrcaOperator *op)
 {

@@ -6,7 +6,7 @@
 
 #include "sim/flow/state.h"
 
-#define MOST_ROUNDS 200
+#define MAX_ROUNDS 200
 #define RATE_TOLERANCE 1e-10
 
 static void find_bound(FlowStage *stage)
@@ -125,7 +125,7 @@ void flow_find_rates(FlowRegion *region)
     }
 
     pass_forward(region);
-    for (int round = 0; limited && round < MOST_ROUNDS; round++) {
+    for (int round = 0; limited && round < MAX_ROUNDS; round++) {
         limited = pass_backward(region);
         limited |= pass_forward(region);
     }

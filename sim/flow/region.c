@@ -4,14 +4,14 @@
 #include "sim/flow/state.h"
 
 /* While tuples queue, their ages are followed in spans that double between these lengths. */
-#define SHORTEST_SPAN_NS (NS_PER_S / 2)
-#define LONGEST_SPAN_NS (60 * NS_PER_S)
+#define MIN_SPAN_NS (NS_PER_S / 2)
+#define MAX_SPAN_NS (60 * NS_PER_S)
 
 /* Neighbours that still disagree after this many turns at one instant keep their rates. */
-#define MOST_TURNS 40
+#define MAX_TURNS 40
 
 /* Changes of one region that may follow each other within a nanosecond. */
-#define MOST_CHANGES 10000
+#define MAX_CHANGES 10000
 
 static int compare_wakes(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
 {
@@ -106,7 +106,7 @@ static void catch_up(FlowRegion *region)
         double span_s = MIN(left_s, region->change_in_s);
         gboolean blocked = flow_integrate(region, from_s, span_s);
 
-        ORCA_CHECK(changes < MOST_CHANGES);
+        ORCA_CHECK(changes < MAX_CHANGES);
         from_s += span_s;
         left_s -= span_s;
         region->change_in_s -= span_s;
@@ -138,7 +138,7 @@ static int64_t next_wake_ns(const FlowRegion *region)
     if (region->queued && region->varies)
         wake_ns = MIN(wake_ns, MAX(region->step_end_ns, now_ns + 1));
     if (region->queued) {
-        int64_t span_ns = CLAMP(now_ns - region->regime_ns, SHORTEST_SPAN_NS, LONGEST_SPAN_NS);
+        int64_t span_ns = CLAMP(now_ns - region->regime_ns, MIN_SPAN_NS, MAX_SPAN_NS);
         wake_ns = MIN(wake_ns, now_ns + span_ns);
     }
     if (region->change_in_s < ns_to_seconds(wake_ns - now_ns))
@@ -211,7 +211,7 @@ void flow_region_touch(FlowRegion *region)
 
 void flow_region_invalidate(FlowRegion *region)
 {
-    if (region->solved_ns == region->engine->now_ns && region->solves >= MOST_TURNS)
+    if (region->solved_ns == region->engine->now_ns && region->solves >= MAX_TURNS)
         return;
     region->invalidated = TRUE;
     schedule_now(region);

@@ -26,7 +26,7 @@ static void find_shares(FlowVertex *vertex, uint32_t parallelism)
 }
 
 /* After a rescale, queued tuples follow their key groups, or are dealt out evenly. */
-static void deal_out(FlowVertex *vertex)
+static void distribute(FlowVertex *vertex)
 {
     uint32_t parallelism = vertex->unit->parallelism;
     uint32_t groups = vertex->spec->keyed ? vertex->spec->key_groups : 0;
@@ -62,7 +62,7 @@ static void assign_queue(FlowStage *stage)
     double working_share = 0;
 
     if (head->dealt_among != 0 && head->dealt_among != head->unit->parallelism)
-        deal_out(head);
+        distribute(head);
     head->dealt_among = head->unit->parallelism;
     find_shares(head, head->unit->parallelism);
     stage->closed = FALSE;

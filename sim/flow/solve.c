@@ -4,7 +4,7 @@
 
 #include "sim/flow/state.h"
 
-#define MOST_ROUNDS 300
+#define MAX_ROUNDS 300
 #define STRETCH_TOLERANCE 1e-5
 
 /* A neighbour is solved again only for a larger change than this, so that changes die out. */
@@ -111,7 +111,7 @@ static void settle_rates(FlowRegion *region)
     for (int round = 0;; round++) {
         flow_find_rates(region);
         find_task_rates(region);
-        if (round == MOST_ROUNDS)
+        if (round == MAX_ROUNDS)
             return;
 
         gboolean crowding = FALSE;

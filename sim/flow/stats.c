@@ -15,7 +15,7 @@
 #define EDGE_S 1e-3
 
 /* A latency that changes during a span is recorded at up to so many points. */
-#define MOST_POINTS 64
+#define MAX_POINTS 64
 
 /* The books may be off by this share of all tuples: rates are found only so exactly. */
 #define BALANCE_TOLERANCE 1e-6
@@ -131,7 +131,7 @@ static void add_ramp(FlowStats *stats, double first_s, double last_s, double tup
     double rise_s = fabs(last_s - first_s);
     double top_s = MAX(first_s, last_s) + delay->mean_s;
     gboolean spread = delay->variance > 1e-4 * top_s * top_s;
-    int points = rise_s > 0 ? 1 + (int)((spread ? 4 : MOST_POINTS - 1) * rise_s / top_s) : 1;
+    int points = rise_s > 0 ? 1 + (int)((spread ? 4 : MAX_POINTS - 1) * rise_s / top_s) : 1;
 
     for (int point = 0; tuples > 0 && point < points; point++) {
         double age_s = first_s + (last_s - first_s) * (point + 0.5) / points;

@@ -6,7 +6,7 @@
 #include "sim/flow/state.h"
 
 /* A figure that rests on a guess for more than this share of it is warned of. */
-#define MOST_GUESSED 0.1
+#define MAX_GUESSED 0.1
 
 static gboolean ends_before(const FlowJob *job, int64_t end_ns)
 {
@@ -305,7 +305,7 @@ static double keys_within(const FlowVertex *vertex, double span_s, gboolean by_k
                   : window->even ? MIN(1, draws)
                                  : -expm1(-draws);
     gboolean guessed = gaps != NULL
-                           ? keys * (1 - MOST_GUESSED) > flow_key_gaps_distinct(gaps, gaps->tuples)
+                           ? keys * (1 - MAX_GUESSED) > flow_key_gaps_distinct(gaps, gaps->tuples)
                            : window->guessed && (by_key || window->input_period_ns > 0);
 
     if (guessed)

@@ -6,7 +6,7 @@
 #include "sim/tuple/tuple.h"
 
 /* With fewer, everything fits in the cache anyway. */
-#define LEAST_UNITS 64
+#define MIN_UNITS 64
 
 /* It divides a second, so that no island passes an inspection. */
 #define SLICE_NS (NS_PER_S / 4)
@@ -32,7 +32,7 @@ static gboolean allows_islands(const SimEngine *engine, const Job *job)
     const OrcaPlatform *platform = &engine->sites[job->site].spec->platform;
 
     return job->entry->graph->recovery.kind != ORCA_RECOVERY_RESUME &&
-           engine->unit_count >= LEAST_UNITS && platform->detection_ns >= SLICE_NS &&
+           engine->unit_count >= MIN_UNITS && platform->detection_ns >= SLICE_NS &&
            platform->latency_ns == 0 && platform->bandwidth_bytes_per_s == 0;
 }
 

@@ -82,7 +82,7 @@ void job_checkpoint(const Job *job, const OrcaCommand *command)
         for (uint32_t lane = 0; process->running && lane < process->worker_count; lane++) {
             Worker *worker = &process->workers[lane];
 
-            upload_hurry(worker);
+            upload_expedite(worker);
             if (command->kind == ORCA_COMMAND_CHECKPOINT)
                 orca_lane_checkpoint(worker->lane, command->checkpoint);
             else

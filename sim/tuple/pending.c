@@ -15,7 +15,7 @@ static void note_oldest(Pending *pending, int64_t due_ns)
 static void visit_process(Pending *pending, Process *process)
 {
     const OrcaRoute *route = &process->job->entry->routes[process->unit];
-    const OrcaPeer *successor =
+    const OrcaPeStatus *successor =
         &route->peers[process->replica < route->parallelism ? process->replica : 0];
 
     /* It may have been replaced by its standby, or by the replicas that a rescale has left. */

@@ -293,7 +293,7 @@ void tuple_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
 /* upload.c */
 void upload_begin(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
-void upload_hurry(Worker *worker);
+void upload_expedite(Worker *worker);
 void upload_drop(Worker *worker);
 
 /* process.c */

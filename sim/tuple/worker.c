@@ -5,7 +5,7 @@
 #define STEPS_PER_BURST 200000
 
 /* Steps that may follow one another with no time passing and no new input. */
-#define MOST_IDLE_STEPS 20000000
+#define MAX_IDLE_STEPS 20000000
 
 static inline void time_span(Worker *worker)
 {
@@ -91,7 +91,7 @@ G_ALWAYS_INLINE static inline void step(Worker *worker)
             alarm_set(&worker->alarm, NEVER_NS);
         if (orca_lane_end(worker->lane, engine->now_ns))
             worker_wake(worker);
-        if (G_UNLIKELY(++engine->idle_steps > MOST_IDLE_STEPS))
+        if (G_UNLIKELY(++engine->idle_steps > MAX_IDLE_STEPS))
             stop_endless_loop(worker);
     }
 }

@@ -57,17 +57,17 @@ static CipModelTerm draw_term(GRand *random)
 
 unsigned cip_model_sites_of(const CipModel *model, unsigned parties)
 {
-    unsigned sites = parties & ((1U << MOST_SITES) - 1);
+    unsigned sites = parties & ((1U << MAX_SITES) - 1);
 
     for (int i = 0; i < ORGANIZATIONS; i++)
-        sites |= HAS(parties, MOST_SITES + i) ? model->members[i] : 0;
+        sites |= HAS(parties, MAX_SITES + i) ? model->members[i] : 0;
     return sites;
 }
 
 static unsigned draw_parties(const CipModel *model, GRand *random)
 {
     return (chance(random, 0.5) ? some_of(random, model->site_count) : 0) |
-           1U << (MOST_SITES + g_rand_int_range(random, 0, ORGANIZATIONS));
+           1U << (MAX_SITES + g_rand_int_range(random, 0, ORGANIZATIONS));
 }
 
 static void draw_cip(CipModel *model, GRand *random)
@@ -79,12 +79,12 @@ static void draw_cip(CipModel *model, GRand *random)
     cip->grantee_parties = draw_parties(model, random);
     cip->allows_by_default = chance(random, 0.15);
     draw_period(random, &cip->from_s, &cip->until_s);
-    for (int count = g_rand_int_range(random, 0, MOST_TERMS + 1); cip->term_count < count;)
+    for (int count = g_rand_int_range(random, 0, MAX_TERMS + 1); cip->term_count < count;)
         cip->terms[cip->term_count++] = draw_term(random);
     if (model->cip_count > 0 && chance(random, 0.6)) {
         cip->superior = g_rand_int_range(random, 0, model->cip_count);
-        cip->grantor_parties |= model->cips[cip->superior].grantor_parties & ~0U << MOST_SITES;
-        cip->grantee_parties |= model->cips[cip->superior].grantee_parties & ~0U << MOST_SITES;
+        cip->grantor_parties |= model->cips[cip->superior].grantor_parties & ~0U << MAX_SITES;
+        cip->grantee_parties |= model->cips[cip->superior].grantee_parties & ~0U << MAX_SITES;
     }
     model->cip_count++;
 }
@@ -99,7 +99,7 @@ CipModelLabel cip_model_draw_label(GRand *random)
 
 void cip_model_draw(CipModel *model, GRand *random)
 {
-    *model = (CipModel){.site_count = g_rand_int_range(random, 3, MOST_SITES + 1)};
+    *model = (CipModel){.site_count = g_rand_int_range(random, 3, MAX_SITES + 1)};
     for (int site = 0; site < model->site_count; site++) {
         model->lattices[site] = site < 2 ? site : g_rand_boolean(random);
         for (int user = 0; user < NAMES; user++)
@@ -118,7 +118,7 @@ void cip_model_draw(CipModel *model, GRand *random)
     for (int i = 0; i < ORGANIZATIONS; i++)
         model->members[i] = some_of(random, model->site_count);
     model->members[2] |= model->members[0];
-    for (int count = g_rand_int_range(random, 1, MOST_CIPS + 1); model->cip_count < count;)
+    for (int count = g_rand_int_range(random, 1, MAX_CIPS + 1); model->cip_count < count;)
         draw_cip(model, random);
 }
 
@@ -229,7 +229,7 @@ void cip_model_write_agreements(const CipModel *model, GString *xml)
         g_string_append_printf(xml, "<organization name='org%d' accounting='site%d'", i,
                                __builtin_ctz(members));
         write_parties(xml, "members",
-                      i == 2 ? (members & ~model->members[0]) | 1U << MOST_SITES : members);
+                      i == 2 ? (members & ~model->members[0]) | 1U << MAX_SITES : members);
         g_string_append(xml, "/>\n");
     }
     write_mapping(model, 0, xml);
@@ -293,9 +293,9 @@ static int first_term(const CipModelCip *cip, gboolean allows, const CipModelCas
 static CipModelAnswer by_cips(const CipModel *model, const CipModelCase *question)
 {
     CipModelAnswer answer = {.cores = INFINITY, .term = "no agreement"};
-    gboolean settled[MOST_CIPS] = {0}; /* it or a superior has spoken */
-    int depths[MOST_CIPS] = {0};
-    int price_depth = MOST_CIPS;
+    gboolean settled[MAX_CIPS] = {0}; /* it or a superior has spoken */
+    int depths[MAX_CIPS] = {0};
+    int price_depth = MAX_CIPS;
     int strength = 0; /* default deny, default allow, allow, deny */
 
     for (int i = 0; i < model->cip_count; i++) {

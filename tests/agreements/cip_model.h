@@ -5,10 +5,10 @@
 #include "orca/federation/cip/agreements.h"
 
 enum {
-    MOST_SITES = 6,
+    MAX_SITES = 6,
     ORGANIZATIONS = 3, /* the third contains the first */
-    MOST_CIPS = 6,
-    MOST_TERMS = 4,
+    MAX_CIPS = 6,
+    MAX_TERMS = 4,
     NAMES = 3,   /* of types, sources, operators and users: t0, s0, p0, u0 and so on */
     METHODS = 2, /* w0 and w1 */
     LEVELS = 3,
@@ -43,7 +43,7 @@ typedef struct {
     int from_s;
     int until_s;
     int term_count;
-    CipModelTerm terms[MOST_TERMS];
+    CipModelTerm terms[MAX_TERMS];
 } CipModelCip;
 
 typedef struct {
@@ -54,13 +54,13 @@ typedef struct {
 /* Sites use one of two lattices of labels. A rule's secrecy is UNSTATED if there is none. */
 typedef struct {
     int site_count;
-    int lattices[MOST_SITES];
-    CipModelLabel clearances[MOST_SITES][NAMES];
+    int lattices[MAX_SITES];
+    CipModelLabel clearances[MAX_SITES][NAMES];
     CipModelLabel level_rules[2][LEVELS]; /* by the lattice that they translate from */
     CipModelLabel category_rules[2][CATEGORIES];
     unsigned members[ORGANIZATIONS];
     int cip_count;
-    CipModelCip cips[MOST_CIPS];
+    CipModelCip cips[MAX_CIPS];
 } CipModel;
 
 typedef struct {

@@ -4,8 +4,8 @@
 #include <math.h>
 
 enum {
-    MOST_STEPS = 128,
-    MOST_SITES = 20
+    MAX_STEPS = 128,
+    MAX_SITES = 20
 };
 
 typedef struct {
@@ -25,16 +25,16 @@ typedef struct {
     const OrcaPlanStep *steps;
     uint32_t count;
     Judgement judgement;
-    Stream streams[MOST_STEPS];
-    OrcaOrigin origins[MOST_STEPS]; /* of a source's step, as it is by now */
-    gboolean departed[MOST_STEPS];
-    double cores[MOST_SITES];
-    double step_cores[MOST_STEPS];
-    gboolean lent[MOST_STEPS];
-    double hosts[MOST_SITES];
-    Meter granted[MOST_SITES];
-    double carried[MOST_SITES][MOST_SITES];
-    Meter shares[MOST_SITES][MOST_SITES];
+    Stream streams[MAX_STEPS];
+    OrcaOrigin origins[MAX_STEPS]; /* of a source's step, as it is by now */
+    gboolean departed[MAX_STEPS];
+    double cores[MAX_SITES];
+    double step_cores[MAX_STEPS];
+    gboolean lent[MAX_STEPS];
+    double hosts[MAX_SITES];
+    Meter granted[MAX_SITES];
+    double carried[MAX_SITES][MAX_SITES];
+    Meter shares[MAX_SITES][MAX_SITES];
 } Checker;
 
 static void require(Checker *checker, gboolean condition, const char *fault)
@@ -231,7 +231,7 @@ static void judge_lent_hosts(Checker *checker, uint32_t index)
 {
     uint32_t site = checker->steps[index].site;
     OrcaDecision run = may_run(checker, NULL, site);
-    double hosts = pack(checker, index, (double[MOST_STEPS]){0}, 0);
+    double hosts = pack(checker, index, (double[MAX_STEPS]){0}, 0);
 
     checker->hosts[site] += hosts;
     require(checker,
@@ -303,7 +303,7 @@ Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint
 {
     Checker checker = {.problem = problem, .steps = steps, .count = count};
 
-    g_assert_true(count > 0 && count <= MOST_STEPS && problem->capacity_count <= MOST_SITES);
+    g_assert_true(count > 0 && count <= MAX_STEPS && problem->capacity_count <= MAX_SITES);
     for (uint32_t i = 0; i < count && checker.judgement.fault == NULL; i++) {
         const OrcaSourceRecord *source = steps[i].source;
         uint32_t to = i + 1 < count ? steps[steps[i].consumer].site : problem->home;
@@ -325,7 +325,7 @@ Judgement judge_plan(const OrcaProblem *problem, const OrcaPlanStep *steps, uint
 /* Steps are filled in from the end of the array, so that consumers come last. */
 typedef struct {
     const OrcaProblem *problem;
-    OrcaPlanStep steps[MOST_STEPS];
+    OrcaPlanStep steps[MAX_STEPS];
     Judgement best;
 } Enumeration;
 
@@ -338,8 +338,8 @@ typedef struct Gap {
 
 static void judge_tree(Enumeration *all, uint32_t first)
 {
-    OrcaPlanStep steps[MOST_STEPS];
-    uint32_t count = MOST_STEPS - first;
+    OrcaPlanStep steps[MAX_STEPS];
+    uint32_t count = MAX_STEPS - first;
 
     for (uint32_t i = 0; i < count; i++) {
         steps[i] = all->steps[first + i];
@@ -397,6 +397,6 @@ Judgement exhaustive_best(const OrcaProblem *problem)
 {
     Enumeration all = {.problem = problem, .best.fault = "no plan"};
 
-    fill(&all, MOST_STEPS, &(Gap){problem->goal.type, ORCA_NO_INDEX, 0, NULL});
+    fill(&all, MAX_STEPS, &(Gap){problem->goal.type, ORCA_NO_INDEX, 0, NULL});
     return all.best;
 }

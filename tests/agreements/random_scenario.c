@@ -12,7 +12,7 @@ static void add_generous_term(RandomScenario *scenario, GRand *random)
     CipModelCip *cip = &scenario->model.cips[0];
     gboolean has_quota = chance(random, 0.5);
 
-    cip->grantor_parties &= ~0U << MOST_SITES;
+    cip->grantor_parties &= ~0U << MAX_SITES;
     cip->grantee_parties |= (1U << scenario->model.site_count) - 1;
     cip->term_count = MAX(cip->term_count, 1);
     cip->terms[0] = (CipModelTerm){.allows = TRUE,

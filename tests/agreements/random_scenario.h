@@ -28,10 +28,10 @@ typedef enum {
 
 typedef struct {
     CipModel model;
-    SourceModel sources[MOST_SITES][NAMES];
-    Sanitizer sanitizers[MOST_SITES][NAMES][METHODS]; /* by type */
-    int parents[MOST_SITES];
-    int users[MOST_SITES][INQUIRIES];
+    SourceModel sources[MAX_SITES][NAMES];
+    Sanitizer sanitizers[MAX_SITES][NAMES][METHODS]; /* by type */
+    int parents[MAX_SITES];
+    int users[MAX_SITES][INQUIRIES];
     int quota_places; /* under the first term of the first CIP; or UNSTATED */
 
     /* Every stream goes straight home, at UNIFORM_PRICE a GB. */

@@ -21,7 +21,7 @@
 
 enum {
     TICKS_PER_S = 10,
-    LONGEST_GAP_TICKS = 3 /* between two tuples of a source that is being read */
+    MAX_GAP_TICKS_LENGTH = 3 /* between two tuples of a source that is being read */
 };
 
 static guint32 seed_count = 60;
@@ -31,12 +31,12 @@ static struct {
     char *xml;
     RandomScenario scenario;
     OrcaAgreements *lax; /* what home sites plan by, if not the real one */
-    int last_tick[MOST_SITES * NAMES];
+    int last_tick[MAX_SITES * NAMES];
     uint32_t under_quota[LAST_S * TICKS_PER_S + 1]; /* a bit for each source */
     GHashTable *ledger;                             /* "payee entry" to "payer amount" */
     GHashTable *bills;                              /* the same, as sent to the payers */
-    double sent_bytes[MOST_SITES];
-    double charged[MOST_SITES];
+    double sent_bytes[MAX_SITES];
+    double charged[MAX_SITES];
 } run;
 
 static struct {
@@ -83,7 +83,8 @@ static void count_against_quota(int origin, int64_t due_ns)
     int tick = (int)(due_ns * TICKS_PER_S / ORCA_SECOND);
     int last = run.last_tick[origin];
 
-    for (int at = tick > last && tick - last <= LONGEST_GAP_TICKS ? last : tick; at <= tick; at++)
+    for (int at = tick > last && tick - last <= MAX_GAP_TICKS_LENGTH ? last : tick; at <= tick;
+         at++)
         run.under_quota[at] |= 1U << origin;
     run.last_tick[origin] = MAX(last, tick);
 }
@@ -312,7 +313,7 @@ static OrcaAgreements *lax_agreements(void)
     g_autoptr(GString) xml =
         g_string_new("<cip name='all' grantor='*' grantee='*' default='allow'/>");
 
-    for (int site = 0; site < MOST_SITES; site++)
+    for (int site = 0; site < MAX_SITES; site++)
         g_string_append_printf(xml, "<site name='site%d'/>", site);
     return cip_model_parse(xml->str, NULL);
 }
@@ -336,7 +337,7 @@ static void check_ledger(void)
          g_hash_table_iter_next(&bills, (void **)&key, (void **)&value);)
         REQUIRE(g_strcmp0(g_hash_table_lookup(run.ledger, key), value) == 0,
                 "the ledger lacks the bill %s: %s", key, value);
-    for (int site = 0; run.scenario.uniform && site < MOST_SITES; site++) {
+    for (int site = 0; run.scenario.uniform && site < MAX_SITES; site++) {
         double due = run.sent_bytes[site] / 1e9 * UNIFORM_PRICE;
 
         REQUIRE(fabs(run.charged[site] - due) <= 1e-9 * due, "site%d charged %g for %g", site,

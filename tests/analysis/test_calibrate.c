@@ -7,7 +7,7 @@
 #define CONTENTION 0.25
 #define WAIT_S 0.05
 #define SERVERS 3
-#define MOST_REPLICAS 6
+#define MAX_REPLICAS 6
 
 static const char scenario[] =
     "<scenario name='shop' duration='2m'><hosts name='h' count='1' cores='8'/>"
@@ -72,10 +72,10 @@ static void measure(Recording *recording, double time_s, const char *name, doubl
 static void work(Recording *recording, double until_s)
 {
     DrawStream stream = draw_stream(1, "test", "costs");
-    double totals[MOST_REPLICAS][4] = {{0}};
+    double totals[MAX_REPLICAS][4] = {{0}};
 
     for (int time_s = 3; time_s <= until_s; time_s += 3) {
-        uint32_t replicas = time_s <= 300 ? 2 : MOST_REPLICAS;
+        uint32_t replicas = time_s <= 300 ? 2 : MAX_REPLICAS;
         double tuples = 3 * (replicas == 2 ? 30 : SERVERS / WAIT_S) / replicas;
         double cost_s = COST_S * (1 + CONTENTION * (replicas - 1));
         for (uint32_t replica = 0; replica < replicas; replica++) {

@@ -149,7 +149,7 @@ static void test_the_library(void)
 
     hunt->kind_names = "crash";
     hunt->blind = TRUE;
-    hunt->bounds.most_faults = 2;
+    hunt->bounds.max_faults = 2;
     hunt->jobs = 1;
     g_assert_true(hunt_run(hunt, NULL));
     g_assert_cmpuint(hunt->found_with, ==, 2);

@@ -1,5 +1,5 @@
 /* Tests how tuples are projected, checked and hashed. */
-#include "orca/pe/layout.h"
+#include "orca/pe/tuple_format.h"
 
 static OrcaField trade_fields[] = {{"symbol", ORCA_FIELD_TEXT, 0},
                                    {"price", ORCA_FIELD_INT, 1},

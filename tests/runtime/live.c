@@ -6,7 +6,7 @@
 
 #define PATIENCE_US (60 * G_TIME_SPAN_SECOND)
 #define PAUSE_US 50000
-#define MOST_ARGUMENTS 8
+#define MAX_ARGUMENTS 8
 
 static void pause_until(gint64 deadline_us, const char *what, const char *detail)
 {
@@ -93,12 +93,12 @@ int live_await(Trial *trial, const char *listing, const char *pattern)
 
 GSubprocess *live_start(Trial *trial, const char *scenario, ...)
 {
-    const char *more[MOST_ARGUMENTS + 1] = {0};
+    const char *more[MAX_ARGUMENTS + 1] = {0};
     va_list arguments;
 
     va_start(arguments, scenario);
     for (int i = 0; (more[i] = va_arg(arguments, const char *)); i++)
-        g_assert_cmpint(i, <, MOST_ARGUMENTS);
+        g_assert_cmpint(i, <, MAX_ARGUMENTS);
     va_end(arguments);
 
     trial_write(trial, "scenario.xml", scenario);

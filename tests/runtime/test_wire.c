@@ -16,7 +16,7 @@ static GBytes *rich_message(void)
     OrcaCommand commands[] = {
         {ORCA_COMMAND_ADD_JOB, .job = 4, .name = "", .submission = &submission},
         {ORCA_COMMAND_ROUTE, .parallelism = 2,
-         .peers = (OrcaPeer[]){{0}, {7, 2, 1, ORCA_PHASE_RUNNING}}},
+         .peers = (OrcaPeStatus[]){{0}, {7, 2, 1, ORCA_PHASE_RUNNING}}},
     };
     OrcaSample sample = {1,
                          2,

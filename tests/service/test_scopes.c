@@ -8,7 +8,7 @@ enum {
     GRAPHS = 60,
     SCOPES = 12,
     TYPES = 3,
-    DEEPEST = 4,
+    MAX_DEPTH = 4,
 };
 
 static const char schema[] =
@@ -95,7 +95,7 @@ static void add_body(const char *parent, guint depth)
     add_operator(parent, "a", "Source", "rate='1/s'");
     add_operator(parent, "b", below(2) ? "Work" : "Merge", "input='a'");
     add_operator(parent, "c", "Sink", "input='b'");
-    for (guint left = depth < DEEPEST ? below(3) + (depth == 0) : 0; left > 0; left--) {
+    for (guint left = depth < MAX_DEPTH ? below(3) + (depth == 0) : 0; left > 0; left--) {
         guint number = world.serial++;
         const char *path =
             remember(3, g_strdup_printf("%s%si%u", parent, *parent ? "." : "", number));

@@ -229,7 +229,7 @@ static void test_the_stream_that_closes_a_circle_sheds(void)
 
 static void push(FakeWorld *world, int seconds, double tuples, OrcaReading *own)
 {
-    OrcaPeer peer = fake_world_peer(world, "A", "w", 0);
+    OrcaPeStatus peer = fake_world_peer(world, "A", "w", 0);
     OrcaSample sample = {.vertex = 1,
                          .sampled_ns = seconds * NS_PER_S,
                          .reading_count = own != NULL,

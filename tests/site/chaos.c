@@ -5,7 +5,7 @@
 enum {
     HOSTS = 6,
     SLOTS = 2,
-    MOST_REPLICAS = 7,
+    MAX_REPLICAS = 7,
     STEPS = 150,
 };
 
@@ -18,7 +18,7 @@ static uint32_t pick(GRand *random, uint32_t count)
 
 static void check_constraints(const FakeWorld *world)
 {
-    gboolean taken[HOSTS][MOST_REPLICAS] = {0};
+    gboolean taken[HOSTS][MAX_REPLICAS] = {0};
     int slots[HOSTS] = {0};
     int apart[HOSTS] = {0};
 
@@ -46,12 +46,12 @@ static void do_something(FakeWorld *world, GRand *random)
                                             ORCA_REQUEST_MOVE_PE, ORCA_REQUEST_RESCALE,
                                             ORCA_REQUEST_RESCALE, ORCA_REQUEST_CONTROL};
     uint32_t unit = pick(random, G_N_ELEMENTS(names));
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
     uint32_t replica = pick(random, orca_site_find_operator(world->site, "A", names[unit], &peers));
     uint32_t host = pick(random, HOSTS);
     OrcaRequest request = {kinds[pick(random, G_N_ELEMENTS(kinds))], .name = "good",
                            .pe = {unit, replica, host}};
-    uint32_t parallelism = 1 + pick(random, MOST_REPLICAS);
+    uint32_t parallelism = 1 + pick(random, MAX_REPLICAS);
 
     if (request.kind == ORCA_REQUEST_RESCALE)
         request = (OrcaRequest){request.kind, .rescale = {unit, parallelism}};

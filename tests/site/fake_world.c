@@ -164,10 +164,10 @@ void fake_world_submit(FakeWorld *world, uint32_t application, const char *name,
                                             .name = name, .submit.submission = how});
 }
 
-OrcaPeer fake_world_peer(const FakeWorld *world, const char *job, const char *name,
-                         uint32_t replica)
+OrcaPeStatus fake_world_peer(const FakeWorld *world, const char *job, const char *name,
+                             uint32_t replica)
 {
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
 
     g_assert_cmpuint(orca_site_find_operator(world->site, job, name, &peers), >, replica);
     return peers[replica];
@@ -175,7 +175,7 @@ OrcaPeer fake_world_peer(const FakeWorld *world, const char *job, const char *na
 
 void fake_world_crash(FakeWorld *world, const char *job, const char *name, uint32_t replica)
 {
-    OrcaPeer peer = fake_world_peer(world, job, name, replica);
+    OrcaPeStatus peer = fake_world_peer(world, job, name, replica);
 
     fake_world_step(world, (OrcaInput){ORCA_INPUT_PE_FAILED, .pe = peer.pe,
                                        .incarnation = peer.incarnation, .text = "crash"});
@@ -186,7 +186,7 @@ void fake_world_expect_hosts(const FakeWorld *world, const char *job, const char
 {
     const GArray *hosts = g_array_index(world->scenario->setup->sites, OrcaSiteSpec, 0).hosts;
     g_autoptr(GString) names = g_string_new("");
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
     uint32_t count = orca_site_find_operator(world->site, job, name, &peers);
 
     for (uint32_t i = 0; i < count; i++) {

@@ -30,8 +30,8 @@ void fake_world_request(FakeWorld *world, OrcaRequest request);
 void fake_world_request_both(FakeWorld *world, OrcaRequest first, OrcaRequest second);
 void fake_world_submit(FakeWorld *world, uint32_t application, const char *name,
                        OrcaSubmission how);
-OrcaPeer fake_world_peer(const FakeWorld *world, const char *job, const char *name,
-                         uint32_t replica);
+OrcaPeStatus fake_world_peer(const FakeWorld *world, const char *job, const char *name,
+                             uint32_t replica);
 void fake_world_crash(FakeWorld *world, const char *job, const char *name, uint32_t replica);
 
 /* The hosts of an operator's replicas, as "h1 h3". */

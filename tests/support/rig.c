@@ -296,14 +296,14 @@ RigFlow *rig_flow(Rig *rig, const char *name)
 
 uint32_t rig_parallelism(Rig *rig, const char *name)
 {
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
 
     return orca_site_find_operator(rig->site, NULL, name, &peers);
 }
 
-static OrcaPeer peer_of(Rig *rig, const char *name, uint32_t replica)
+static OrcaPeStatus peer_of(Rig *rig, const char *name, uint32_t replica)
 {
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
 
     g_assert_cmpuint(orca_site_find_operator(rig->site, NULL, name, &peers), >, replica);
     return peers[replica];
@@ -311,7 +311,7 @@ static OrcaPeer peer_of(Rig *rig, const char *name, uint32_t replica)
 
 void rig_push(Rig *rig, const char *name, uint32_t replica, const char *metric, double value)
 {
-    OrcaPeer peer = peer_of(rig, name, replica);
+    OrcaPeStatus peer = peer_of(rig, name, replica);
     OrcaReading own = {g_intern_string(metric), -1, TRUE, value};
     OrcaSample sample = {.replica = replica, .sampled_ns = rig->now_ns, .readings = &own};
     OrcaPeView view;
@@ -326,7 +326,7 @@ void rig_push(Rig *rig, const char *name, uint32_t replica, const char *metric, 
 
 void rig_crash(Rig *rig, const char *name, uint32_t replica)
 {
-    OrcaPeer peer = peer_of(rig, name, replica);
+    OrcaPeStatus peer = peer_of(rig, name, replica);
 
     rig_input(rig, (OrcaInput){ORCA_INPUT_PE_FAILED, .pe = peer.pe, .incarnation = peer.incarnation,
                                .text = "crashed"});

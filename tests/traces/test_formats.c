@@ -324,8 +324,8 @@ static void test_similar_series(void)
     Trace *api = sample_open("t,name,n\n0,api,1\n0,api v2,10\n60,api,2\n60,api v2,20\n", "values",
                              "count", "series", "api", NULL);
 
-    g_assert_cmpuint(trace_facts(api)->rows, ==, 2);
-    g_assert_cmpfloat(trace_facts(api)->total, ==, 3);
+    g_assert_cmpuint(trace_summary(api)->rows, ==, 2);
+    g_assert_cmpfloat(trace_summary(api)->total, ==, 3);
     sample_assert_steps(api, "0-60:1 60-120:2");
     sample_assert_steps(
         sample_open(apps, "values", "count", "series", "app=my", "sum", "true", NULL), "0-60:1");
@@ -364,8 +364,8 @@ static void test_web_log(void)
         sample_open("# shop\na - - [31/Jan/2024:12:00:00 +0000] \"GET /\" HTTP/1.0\" 404 7\n",
                     "size", "bytes", "where", "status=404,bytes=7", NULL);
 
-    g_assert_cmpstr(trace_facts(log)->format, ==, "weblog");
-    g_assert_cmpuint(trace_facts(log)->rows, ==, 1);
+    g_assert_cmpstr(trace_summary(log)->format, ==, "weblog");
+    g_assert_cmpuint(trace_summary(log)->rows, ==, 1);
 }
 
 static void test_units_settle_rates(void)

@@ -13,7 +13,7 @@
 typedef struct {
     const char *file;
     const char *option;
-    const char *facts; /* members of `trace --json` */
+    const char *summary; /* members of `trace --json` */
 } Case;
 
 static const Case cases[] = {
@@ -41,11 +41,11 @@ static const Case cases[] = {
     {"exports/cloudwatch_awscli_doc_example.json", NULL, "rows=1 total=96.85"},
 };
 
-static void test_facts(gconstpointer data)
+static void test_summary(gconstpointer data)
 {
     const Case *known = data;
     g_autoptr(Trial) trial = trial_new();
-    g_auto(GStrv) facts = g_strsplit_set(known->facts, " =", -1);
+    g_auto(GStrv) summary = g_strsplit_set(known->summary, " =", -1);
     const char *path = trial_shared(trial, known->file);
 
     if (path == NULL)
@@ -53,7 +53,7 @@ static void test_facts(gconstpointer data)
     trial_ok(trial, "trace", path, "--json", known->option, NULL);
 
     g_autoptr(JsonNode) reply = json_from_string(trial->out, NULL);
-    for (char **fact = facts; *fact != NULL; fact += 2) {
+    for (char **fact = summary; *fact != NULL; fact += 2) {
         JsonNode *node = json_object_get_member(json_node_get_object(reply), fact[0]);
         double value = JSON_NODE_HOLDS_ARRAY(node)
                            ? json_array_get_length(json_node_get_array(node))
@@ -98,7 +98,7 @@ static void test_drives_simulation(gconstpointer data)
         return;
     trial_sim(trial, scenario_of(trial, "", path, known->option, HOST), NULL);
     g_assert_cmpfloat(trial_figure(trial, "tuples_offered"), ==,
-                      g_ascii_strtod(known->facts, NULL));
+                      g_ascii_strtod(known->summary, NULL));
 }
 
 /* Of its 584 faults, two begin on a host that is already down. */
@@ -200,7 +200,7 @@ static void add_cases(const char *group, const Case *list, size_t count, GTestDa
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    add_cases("facts", cases, G_N_ELEMENTS(cases), test_facts);
+    add_cases("facts", cases, G_N_ELEMENTS(cases), test_summary);
     add_cases("drives", loads, G_N_ELEMENTS(loads), test_drives_simulation);
     g_test_add_func("/real/failures-drive-simulation", test_failures_drive_simulation);
     g_test_add_func("/real/empty-reply", test_empty_reply);

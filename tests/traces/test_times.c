@@ -6,10 +6,10 @@
 static void assert_time(const char *content, const char *column, double span_s)
 {
     g_autoptr(Trace) trace = sample_open(content, "values", "events", NULL);
-    const TraceFacts *facts = trace_facts(trace);
+    const TraceSummary *summary = trace_summary(trace);
 
-    g_assert_cmpstr(facts->time_column, ==, column);
-    g_assert_cmpint(facts->last_ns - facts->first_ns, ==, SECONDS(span_s));
+    g_assert_cmpstr(summary->time_column, ==, column);
+    g_assert_cmpint(summary->last_ns - summary->first_ns, ==, SECONDS(span_s));
 }
 
 static void test_evidence(void)
@@ -135,10 +135,10 @@ static void test_plain_logs(void)
                        "\tat Shop.retry(Shop.java:12)\n"
                        "2025-06-15 10:00:04,900 INFO order accepted\n";
     g_autoptr(Trace) log = sample_open(text, "where", "level=INFO", NULL);
-    g_autofree char *first = timestamp_format(trace_facts(log)->first_ns);
+    g_autofree char *first = timestamp_format(trace_summary(log)->first_ns);
 
     g_assert_cmpstr(first, ==, "2025-06-15T10:00:00.12Z");
-    g_assert_cmpuint(trace_facts(log)->rows, ==, 2);
+    g_assert_cmpuint(trace_summary(log)->rows, ==, 2);
     sample_assert_noted(log, "1 line without a time");
     assert_time(text, "time", 4.78);
     assert_time("[Sun Dec 04 04:47:44 2005] [notice] ok\n[Sun Dec 04 04:47:50 2005] [error] no\n",
@@ -154,7 +154,8 @@ static void test_plain_logs(void)
     const char *spring = "Feb 28 12:00:00 web a: b\nMar  1 12:00:00 web a: b\n";
     g_autoptr(Trace) dated = sample_open(spring, "year", "2025", NULL);
 
-    g_assert_cmpint(trace_facts(dated)->last_ns - trace_facts(dated)->first_ns, ==, SECONDS(86400));
+    g_assert_cmpint(trace_summary(dated)->last_ns - trace_summary(dated)->first_ns, ==,
+                    SECONDS(86400));
     sample_refused(":2: the log has no year", spring, NULL);
 
     assert_time("\033[32m2025-06-15 10:00:00\033[0m up\n2025-06-15 10:00:07 down\n", "time", 7);

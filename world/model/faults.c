@@ -19,7 +19,7 @@ typedef struct {
     int64_t at_ns; /* of its next beginning or, while in force, of its end */
     gboolean in_force;
     gboolean fatal; /* a hang that lasts until it is detected, and so is a failure */
-    OrcaPeer target;
+    OrcaPeStatus target;
 } Fault;
 
 struct FaultSchedule {
@@ -204,7 +204,7 @@ static GArray *list_targets(const OrcaSite *site, const Fault *fault)
 {
     const OrcaFaultSpec *spec = fault->spec;
     GArray *targets = g_array_new(FALSE, FALSE, sizeof(OrcaPeView));
-    const OrcaPeer *peers = NULL;
+    const OrcaPeStatus *peers = NULL;
     uint32_t count = orca_site_pe_count(site);
 
     if (spec->operator_name != NULL)
@@ -439,7 +439,7 @@ FaultEffect fault_schedule_pop(FaultSchedule *schedule)
 /* When the last fault of a kind that is in force at a site will end; 0 if none is. With `peer`,
  * only the hangs that hold it count. */
 static int64_t end_of_all(const FaultSchedule *schedule, OrcaFaultKind kind, uint32_t site,
-                          const OrcaPeer *peer)
+                          const OrcaPeStatus *peer)
 {
     int64_t end_ns = 0;
 

@@ -25,7 +25,7 @@ typedef enum {
 typedef struct {
     FaultEffectKind kind;
     uint32_t site;
-    OrcaPeer peer;
+    OrcaPeStatus peer;
     uint32_t host;
     gboolean up;
     double slowdown;

@@ -3,8 +3,8 @@
 
 #include "orca/model/setup.h"
 
-#define UPLOAD_LEAST_CHUNK_BYTES 16384
-#define UPLOAD_MOST_CHUNKS 1024
+#define UPLOAD_MIN_CHUNK_BYTES 16384
+#define UPLOAD_MAX_CHUNKS 1024
 
 typedef struct {
     GBytes *part; /* a reference; NULL while there is none */
@@ -18,7 +18,7 @@ static inline void upload_start(Upload *upload, const OrcaPlatform *platform, ui
 {
     *upload =
         (Upload){g_bytes_ref(part), checkpoint, platform->bandwidth_bytes_per_s > 0 ? bytes : 0,
-                 MAX(UPLOAD_LEAST_CHUNK_BYTES, bytes / UPLOAD_MOST_CHUNKS)};
+                 MAX(UPLOAD_MIN_CHUNK_BYTES, bytes / UPLOAD_MAX_CHUNKS)};
 }
 
 /* The bytes to put on the link now that the last have left it; 0 when the part has arrived. */

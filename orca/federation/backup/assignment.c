@@ -11,7 +11,7 @@
 
 enum {
     /* A limit on time would make the answer depend on the machine. */
-    MOST_BRANCHES = 5000
+    MAX_BRANCHES = 5000
 };
 
 /* Each site and each offer limits cores and bytes, so a choice draws on four limits. */
@@ -117,7 +117,7 @@ static void limit_branches(glp_tree *tree, G_GNUC_UNUSED void *data)
     int branches = 0;
 
     glp_ios_tree_size(tree, NULL, NULL, &branches);
-    if (branches > MOST_BRANCHES)
+    if (branches > MAX_BRANCHES)
         glp_ios_terminate(tree);
 }
 

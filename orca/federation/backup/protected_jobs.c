@@ -395,7 +395,7 @@ void protected_jobs_serve(OrcaFederation *federation, uint32_t orchestrator,
 }
 
 /* A job that runs nowhere is offered no tuples, so the summary shows no loss. */
-static void warn_of_stranded(OrcaFederation *federation)
+static void warn_of_unplaced(OrcaFederation *federation)
 {
     FOR_EACH (const ProtectedJob, job, federation->protected_jobs->all) {
         if (federation->down[SERVICE_SITE] || !is_away(job) || job->backup_site == ORCA_NO_INDEX ||
@@ -430,4 +430,4 @@ static const MessageHandler handlers[] = {
     {"guarding", lease_on_reply}, {"progress", lease_on_reply}, {0}};
 
 const Component protected_jobs_component = {open_protected_jobs, reconcile, handlers,
-                                            .finish = warn_of_stranded};
+                                            .finish = warn_of_unplaced};

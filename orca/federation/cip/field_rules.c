@@ -5,7 +5,7 @@
 #include "orca/model/fields.h"
 
 enum {
-    WIDEST_FIELD = 4096
+    MAX_FIELD_WIDTH = 4096
 };
 
 static const char *const type_names[] = {
@@ -36,7 +36,7 @@ static gboolean read_steps(const OrcaNode *node, GString *steps, GError **error)
     for (guint i = 0; i < G_N_ELEMENTS(widths); i++) {
         uint32_t width = 0;
 
-        if (!orca_read_count(node, widths[i], 1, WIDEST_FIELD, &width, error))
+        if (!orca_read_count(node, widths[i], 1, MAX_FIELD_WIDTH, &width, error))
             return FALSE;
         if (width > 0)
             g_string_append_printf(steps, " %s=%u", widths[i], width);

@@ -3,7 +3,7 @@
 #include "orca/federation/cip/internal.h"
 
 enum {
-    MOST_CATEGORIES = 64
+    MAX_CATEGORIES = 64
 };
 
 static gboolean read_names(OrcaAgreements *agreements, const OrcaNode *node, const char *attribute,
@@ -28,9 +28,9 @@ static gboolean read_lattice(OrcaAgreements *agreements, const OrcaNode *node, L
         return FALSE;
 
     guint count = g_strv_length((char **)lattice->categories);
-    if (count > MOST_CATEGORIES)
+    if (count > MAX_CATEGORIES)
         return orca_node_blame(node, "categories", error, "over %d categories; use fewer",
-                               MOST_CATEGORIES);
+                               MAX_CATEGORIES);
 
     /* Their order means nothing, so it must not keep two lattices from being equal. */
     if (count > 1)
@@ -128,7 +128,7 @@ static gboolean fits(const Lattice *lattice, OrcaLabel label)
 
     return label.secrecy < g_strv_length((char **)lattice->secrecy) &&
            label.integrity < g_strv_length((char **)lattice->integrity) &&
-           (categories == MOST_CATEGORIES || label.categories >> categories == 0);
+           (categories == MAX_CATEGORIES || label.categories >> categories == 0);
 }
 
 char *orca_label_format(const OrcaAgreements *agreements, uint32_t site, OrcaLabel label)

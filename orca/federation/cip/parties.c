@@ -4,7 +4,7 @@
 #include "orca/federation/cip/internal.h"
 
 enum {
-    DEEPEST_NESTING = 64
+    MAX_NESTING = 64
 };
 
 static uint32_t set_words(const OrcaAgreements *agreements)
@@ -230,9 +230,9 @@ static gboolean read_members(OrcaAgreements *agreements, const GPtrArray *nodes,
         return orca_node_blame(node, "members", error,
                                "organization '%s' is a member of itself; break the cycle",
                                roles->name);
-    if (path->len >= DEEPEST_NESTING)
+    if (path->len >= MAX_NESTING)
         return orca_node_error(node, error, "organizations nest over %d deep; flatten them",
-                               DEEPEST_NESTING);
+                               MAX_NESTING);
     if (!orca_require(node, "members", error))
         return FALSE;
 

@@ -26,7 +26,7 @@ typedef enum {
     /* site, message. The world has authenticated `site`; the message may say anything. */
     ORCA_FEDERATION_MESSAGE,
     /* text: the name that was claimed by someone who could not be authenticated */
-    ORCA_FEDERATION_IMPOSTOR,
+    ORCA_FEDERATION_SPOOFED_SENDER,
     /* bridge, tuples, bytes: what has left by an outgoing bridge since the last report. Report it
      * in answer to ORCA_FEDERATION_METER and ORCA_FEDERATION_CLOSE, and before
      * ORCA_FEDERATION_FINISH. */

@@ -8,7 +8,7 @@
 
 enum {
     STANDING_REFRESHES = 10, /* how long a site keeps a standing query, to push changes to it */
-    MOST_TYPES = 1024,
+    MAX_TYPES = 1024,
 };
 
 typedef struct {
@@ -253,7 +253,7 @@ static void add_type(const OrcaFederation *federation, uint32_t site, const char
 
     g_ptr_array_add(aliases, (char *)type);
     orca_agreements_add_aliases(federation->agreements, site, type, aliases);
-    for (guint i = 0; i < aliases->len && types->len < MOST_TYPES; i++) {
+    for (guint i = 0; i < aliases->len && types->len < MAX_TYPES; i++) {
         if (!g_ptr_array_find_with_equal_func(types, aliases->pdata[i], g_str_equal, NULL))
             g_ptr_array_add(types, g_strdup(aliases->pdata[i]));
     }

@@ -9,9 +9,9 @@
 #include "orca/model/fields.h"
 
 enum {
-    LONGEST_JOB_NAME = 120,
-    SHORTEST_INLET_QUEUE = 1000,
-    LONGEST_INLET_QUEUE = 1000000,
+    MAX_JOB_NAME_LENGTH = 120,
+    MIN_INLET_QUEUE_LENGTH = 1000,
+    MAX_INLET_QUEUE_LENGTH = 1000000,
 };
 
 /* One job while it is being written. */
@@ -103,7 +103,7 @@ static const char *add_inlet(JobBuilder *builder, const OrcaNode *step, const Or
 
     message_put_number(
         import, "queue",
-        CLAMP(ceil(8 * way_s * rate_per_s), SHORTEST_INLET_QUEUE, LONGEST_INLET_QUEUE));
+        CLAMP(ceil(8 * way_s * rate_per_s), MIN_INLET_QUEUE_LENGTH, MAX_INLET_QUEUE_LENGTH));
     g_string_append_printf(builder->name, "%s.%u", site_name(federation, inlet.site), inlet.part);
     mark_as_private(builder);
 
@@ -254,7 +254,7 @@ static ManagedJob *submit_exported(JobBuilder *builder, const char *output, cons
 {
     if (output == NULL)
         return NULL;
-    if (builder->name->len > LONGEST_JOB_NAME) {
+    if (builder->name->len > MAX_JOB_NAME_LENGTH) {
         g_autofree char *hash =
             g_compute_checksum_for_string(G_CHECKSUM_SHA256, builder->name->str, -1);
 

@@ -11,7 +11,7 @@
 
 #define DEFAULT_LEASE_NS (10 * NS_PER_S)
 #define DEFAULT_REFRESH_NS (30 * NS_PER_S)
-#define SHORTEST_PERIOD_NS (NS_PER_S / 10)
+#define MIN_PERIOD_NS (NS_PER_S / 10)
 #define UNSTATED_TUPLE_BYTES 100
 
 /* Every other attribute of a source or a processor is its operator's. */
@@ -246,7 +246,7 @@ static gboolean read_children(const Reader *reader, const OrcaNode *site, GError
 static gboolean read_period(const OrcaNode *node, const char *name, int64_t *ns, GError **error)
 {
     return orca_read_duration(node, name, ns, error) &&
-           (*ns >= SHORTEST_PERIOD_NS ||
+           (*ns >= MIN_PERIOD_NS ||
             orca_node_blame(node, name, error, "`%s` is too short; use 100ms or more", name));
 }
 

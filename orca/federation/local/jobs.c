@@ -46,7 +46,7 @@ static void add_job(LocalJobs *jobs, const OrcaCommand *command)
         .origin_ns = command->origin_ns,
     };
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
-        local->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeer));
+        local->peers[unit] = g_array_new(FALSE, FALSE, sizeof(OrcaPeStatus));
     g_ptr_array_add(jobs->all, local);
 }
 
@@ -119,7 +119,7 @@ gboolean local_job_is_running(const LocalJob *local)
     for (uint32_t unit = 0; local != NULL && unit < local->graph->unit_count; unit++) {
         const GArray *peers = local->peers[unit];
 
-        FOR_EACH_VALUE (const OrcaPeer, peer, peers) {
+        FOR_EACH_VALUE (const OrcaPeStatus, peer, peers) {
             if (peer->phase != ORCA_PHASE_RUNNING)
                 return FALSE;
         }
@@ -132,7 +132,7 @@ gboolean local_job_is_running(const LocalJob *local)
 static gboolean runs_on(const LocalJob *local, uint32_t host)
 {
     for (uint32_t unit = 0; unit < local->graph->unit_count; unit++) {
-        FOR_EACH_VALUE (const OrcaPeer, peer, local->peers[unit]) {
+        FOR_EACH_VALUE (const OrcaPeStatus, peer, local->peers[unit]) {
             if (peer->host == host)
                 return TRUE;
         }

@@ -13,7 +13,7 @@ typedef struct {
     uint32_t handle;
     OrcaRequest submitted; /* its name and submission */
     OrcaGraph *graph;
-    GArray **peers; /* of OrcaPeer, by unit */
+    GArray **peers; /* of OrcaPeStatus, by unit */
     int32_t priority;
     double cores;
     gboolean leaving;

@@ -77,7 +77,7 @@ static gboolean is_as_unconstrained(const Planner *planner, const Candidate *a, 
 {
     OrcaModel model = planner->problem.goal.model;
 
-    for (uint32_t i = 0; i <= planner->locations->len / 64 && i < MOST_LOCATIONS / 64; i++) {
+    for (uint32_t i = 0; i <= planner->locations->len / 64 && i < MAX_LOCATIONS / 64; i++) {
         if ((b->readers.bits[i] & ~a->readers.bits[i]) != 0)
             return FALSE;
     }
@@ -151,7 +151,7 @@ static gboolean ranks_before(const Candidate *a, const Candidate *b)
     return a->misplaced != b->misplaced ? a->misplaced < b->misplaced : a->rank < b->rank;
 }
 
-static gboolean is_crowded_out(const Beam *beam, const Candidate *candidate)
+static gboolean is_dominated_in_beam(const Beam *beam, const Candidate *candidate)
 {
     guint count = beam->items->len;
 
@@ -192,13 +192,14 @@ void planner_offer(Beam *beam, Candidate *candidate, const Use *more, uint32_t m
 
     /* Most are turned down here, before the cost of adding up their uses. */
     candidate->rank = planner_score(candidate) + shipping_cost;
-    if ((!planner->weighs_uses && is_dominated(beam, candidate)) || is_crowded_out(beam, candidate))
+    if ((!planner->weighs_uses && is_dominated(beam, candidate)) ||
+        is_dominated_in_beam(beam, candidate))
         return;
 
     add_uses(candidate, more, more_count);
     if (planner->penalty > 0)
         candidate->rank += planner->penalty * utilization(planner, candidate);
-    if (is_within_limits(planner, candidate) && !is_crowded_out(beam, candidate) &&
+    if (is_within_limits(planner, candidate) && !is_dominated_in_beam(beam, candidate) &&
         !(planner->weighs_uses && is_dominated(beam, candidate)))
         insert(beam, candidate);
     else

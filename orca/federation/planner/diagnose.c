@@ -62,11 +62,11 @@ static char *blame_source(const Planner *planner, const Variant *variant)
 }
 
 /* The first step at a site that may not read what it is fed; or NULL. */
-static char *blame_carrier(const Planner *planner, const Candidate *candidate)
+static char *blame_transit_site(const Planner *planner, const Candidate *candidate)
 {
     for (const Candidate *ports = candidate; ports != NULL && ports->input != NULL;
          ports = ports->earlier) {
-        char *deeper = blame_carrier(planner, ports->input);
+        char *deeper = blame_transit_site(planner, ports->input);
 
         if (deeper != NULL)
             return deeper;
@@ -84,7 +84,7 @@ static void add_violations(const Planner *planner, const Candidate *result, GPtr
 {
     const OrcaGoal *goal = &planner->problem.goal;
     char *reading = result->refused != NULL ? blame_source(planner, result->refused)
-                                            : blame_carrier(planner, result);
+                                            : blame_transit_site(planner, result);
 
     for (uint32_t i = 0; goal->tags[i] != NULL; i++) {
         if ((result->tags >> i & 1) == 0)

@@ -8,13 +8,13 @@
 #include "orca/federation/planner/planner.h"
 
 enum {
-    MOST_LOCATIONS = 1024,
-    MOST_TAGS = 64
+    MAX_LOCATIONS = 1024,
+    MAX_TAGS = 64
 };
 
 /* Which locations may read a stream. A location is a site that has a useful processor, or home. */
 typedef struct {
-    uint64_t bits[MOST_LOCATIONS / 64];
+    uint64_t bits[MAX_LOCATIONS / 64];
 } Readers;
 
 /* A source in one state of sanitizing. */
@@ -182,7 +182,7 @@ gboolean planner_exceeds(double amount, double limit);
 /* The hosts that one connected part of a plan borrows. */
 typedef struct {
     GArray *loads; /* of double: the cores in use on each */
-    double most_hosts;
+    double max_hosts;
     double price_per_h; /* of one */
     double money_per_h;
 } LentHosts;

@@ -11,7 +11,7 @@ uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate)
 
     if (lent_hosts->loads == NULL)
         *lent_hosts = (LentHosts){g_array_new(FALSE, TRUE, sizeof(double)),
-                                  .most_hosts = capacity->free_hosts};
+                                  .max_hosts = capacity->free_hosts};
     while (host < lent_hosts->loads->len &&
            planner_exceeds(g_array_index(lent_hosts->loads, double, host) + candidate->cores,
                            capacity->cores_per_host))
@@ -19,7 +19,7 @@ uint32_t planner_borrow(LentHosts *lent_hosts, const Candidate *candidate)
     g_array_set_size(lent_hosts->loads, MAX(lent_hosts->loads->len, host + 1));
     g_array_index(lent_hosts->loads, double, host) += candidate->cores;
     if (candidate->foreign) {
-        lent_hosts->most_hosts = MIN(lent_hosts->most_hosts, floor(run->hosts));
+        lent_hosts->max_hosts = MIN(lent_hosts->max_hosts, floor(run->hosts));
         lent_hosts->price_per_h = MAX(lent_hosts->price_per_h, run->price_per_host_h);
         lent_hosts->money_per_h =
             MAX(lent_hosts->money_per_h, in_money(run, run->price_per_host_h));

@@ -113,14 +113,14 @@ OrcaPlan *planner_solve(Planner *planner)
 
 OrcaPlan *orca_plan(const OrcaProblem *problem, GError **error)
 {
-    if (g_strv_length((char **)problem->goal.tags) > MOST_TAGS) {
-        spyhop_bad_input(error, "the inquiry has over %d tags; ask for fewer", MOST_TAGS);
+    if (g_strv_length((char **)problem->goal.tags) > MAX_TAGS) {
+        spyhop_bad_input(error, "the inquiry has over %d tags; ask for fewer", MAX_TAGS);
         return NULL;
     }
 
     g_autoptr(Planner) planner = planner_new(problem);
-    if (planner->locations->len > MOST_LOCATIONS) {
-        spyhop_bad_input(error, "over %d sites have processors for it; ask fewer", MOST_LOCATIONS);
+    if (planner->locations->len > MAX_LOCATIONS) {
+        spyhop_bad_input(error, "over %d sites have processors for it; ask fewer", MAX_LOCATIONS);
         return NULL;
     }
 

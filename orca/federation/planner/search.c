@@ -99,7 +99,7 @@ static Use pay_lender(Candidate *candidate, uint32_t site)
     candidate->money_per_h += hosts * lent_hosts.money_per_h;
     candidate->lent = FALSE;
     g_array_unref(lent_hosts.loads);
-    return (Use){USE_LENT, site, 0, hosts, lent_hosts.most_hosts};
+    return (Use){USE_LENT, site, 0, hosts, lent_hosts.max_hosts};
 }
 
 static void send_candidate(Beam *beam, Candidate *candidate, uint32_t from, uint32_t location,
@@ -211,7 +211,7 @@ static void join(Beam *beam, const Candidate *a, const Candidate *b)
     candidate.unsent = planner_join_source_sets(beam->planner, a->unsent, b->unsent);
     candidate.forbidden = a->forbidden != NULL ? a->forbidden : b->forbidden;
     candidate.label = orca_label_join(a->label, b->label);
-    for (uint32_t i = 0; i < MOST_LOCATIONS / 64; i++)
+    for (uint32_t i = 0; i < MAX_LOCATIONS / 64; i++)
         candidate.readers.bits[i] &= b->readers.bits[i];
     candidate.tags |= b->tags;
     candidate.sources |= b->sources;

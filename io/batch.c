@@ -1,7 +1,7 @@
 /* Events and requests packed end to end, so that threads trade them in batches. */
-#include "io/records.h"
+#include "io/batch.h"
 
-void io_records_put(GString *bytes, IoRecord record, const char *const *values)
+void io_batch_put(GString *bytes, IoMessage record, const char *const *values)
 {
     size_t start = bytes->len;
 
@@ -15,7 +15,7 @@ void io_records_put(GString *bytes, IoRecord record, const char *const *values)
     memcpy(bytes->str + start, &record, sizeof record);
 }
 
-const char *io_records_peek(const IoBatch *batch, IoRecord *record)
+const char *io_batch_peek(const IoBatch *batch, IoMessage *record)
 {
     if (batch->at == batch->bytes->len)
         return NULL;
@@ -23,7 +23,7 @@ const char *io_records_peek(const IoBatch *batch, IoRecord *record)
     return batch->bytes->str + batch->at + sizeof *record;
 }
 
-void io_records_values(const IoRecord *record, const char *payload, GPtrArray *values)
+void io_message_values(const IoMessage *record, const char *payload, GPtrArray *values)
 {
     g_ptr_array_set_size(values, (int)record->count);
     for (uint32_t i = 0; i < record->count; i++) {
@@ -34,7 +34,7 @@ void io_records_values(const IoRecord *record, const char *payload, GPtrArray *v
     }
 }
 
-void io_records_swap(IoBatch *batch, GString **gathered)
+void io_batch_swap(IoBatch *batch, GString **gathered)
 {
     GString *spent = g_string_truncate(batch->bytes, 0);
 

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t channel;
     uint32_t count;
     uint32_t size;
-} IoRecord;
+} IoMessage;
 
 /* A batch and how far it has been read. */
 typedef struct {
@@ -20,13 +20,13 @@ typedef struct {
 } IoBatch;
 
 /* Appends a record of values, each of which may be NULL. */
-void io_records_put(GString *bytes, IoRecord record, const char *const *values);
+void io_batch_put(GString *bytes, IoMessage record, const char *const *values);
 
 /* Copies the next header and returns its payload, without moving on. NULL at the end. */
-const char *io_records_peek(const IoBatch *batch, IoRecord *record);
+const char *io_batch_peek(const IoBatch *batch, IoMessage *record);
 
 /* Makes `values` point into the payload. */
-void io_records_values(const IoRecord *record, const char *payload, GPtrArray *values);
+void io_message_values(const IoMessage *record, const char *payload, GPtrArray *values);
 
 /* Trades a batch that has been read for the bytes that have gathered since. */
-void io_records_swap(IoBatch *batch, GString **gathered);
+void io_batch_swap(IoBatch *batch, GString **gathered);

@@ -1,5 +1,5 @@
 /* Builds, checks and hashes tuples. */
-#include "orca/pe/layout.h"
+#include "orca/pe/tuple_format.h"
 
 #include <math.h>
 
