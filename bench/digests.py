@@ -9,7 +9,6 @@ import argparse
 import importlib
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -26,30 +25,20 @@ Files = dict[str, str]
 SHORTENED = {("shelf.xml", "tuple"): ["--duration", "3m", "--set", "shelf.warmup=0s"]}
 
 
-def control_faults(draw: random.Random) -> str:
-    """Faults of the control plane, which the other generators leave alone."""
-    kinds = ['<policy-crash {} for="{}s"/>', '<controller-crash {} for="{}s"/>',
-             '<actions-late {} for="{}0s"/>', '<actions-fail {} for="{}0s"/>']
-    return "".join(draw.choice(kinds).format(f'at="{draw.randint(0, 280)}s"', draw.randint(1, 40))
-                   for _ in range(draw.randint(1, 4)))
-
-
 def generated(build: Path, number: int) -> Files:
-    """In turn: autoscaling, the same with a failing control plane, checkpoints, and sites."""
+    """In turn: two that combine all features, one with checkpoints, and one with sites."""
     if number % 4 == 2:
         return {"scenario.xml": schedules.draw_scenario(build, number)}
     if number % 4 == 3:
         return {"scenario.xml": sites.draw_scenario(number // 4)}
     scenario = generate.scenario(number)
-    xml = scenario.xml
-    if number % 4 == 1:
-        xml = xml.replace("<faults>", "<faults>" + control_faults(random.Random(number)))
-    return {"scenario.xml": xml, "load.csv": scenario.trace}
+    return {"scenario.xml": scenario.xml} | scenario.files
 
 
 def digest(build: Path, path: Path, files: Files, engine: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
+            (Path(folder) / name).parent.mkdir(exist_ok=True)
             (Path(folder) / name).write_text(text)
         done = subprocess.run([build / "spyhop", "sim", path, "--engine", engine, "--json",
                                *SHORTENED.get((path.name, engine), [])],

@@ -33,6 +33,9 @@ foreach name : ['flow_theory', 'flow_actions', 'flow_agreement', 'flow_cases']
   )
 endforeach
 
+# Both engines on generated scenarios.
+test('sim/generator', find_program('generator.py'), env: test_env, suite: ['plain', 'long'], timeout: 120)
+
 # The control plane over them.
 test(
   'sim/faults',
