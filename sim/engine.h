@@ -4,6 +4,7 @@
 
 #include "orca/site/site.h"
 #include "world/model/plan.h"
+#include "world/model/wan.h"
 
 typedef struct SimEngine SimEngine;
 
@@ -12,11 +13,6 @@ typedef struct SimEngine SimEngine;
  * only after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
 typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
                           const OrcaSample *samples, uint32_t sample_count);
-
-typedef struct {
-    uint64_t tuples;
-    uint64_t bytes;
-} SimTraffic;
 
 typedef struct {
     const char *name;
@@ -43,8 +39,17 @@ typedef struct {
     /* No tuple crosses between the two sites while they are cut. */
     void (*set_cut)(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
-    /* What has been sent over a connection between two sites since this was last asked. */
-    SimTraffic (*take_traffic)(SimEngine *engine, const OrcaCommand *connection);
+    /* What has crossed by a connection between two sites since this was last asked. For one of the
+     * kind ORCA_COMMAND_DISCONNECT, also what is still on the link. */
+    WanTraffic (*take_traffic)(SimEngine *engine, const OrcaCommand *connection);
+
+    /* Just after it is connected: its links, and its CIP's shaper, with 0 `bytes_per_s` for none.
+     */
+    void (*join_wan)(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper);
+
+    /* For an engine that does not call wan_send(), and else NULL. Holds the route's streams to this
+     * share of its bandwidth, and gives the bytes that they have had since the last call. */
+    double (*share_link)(SimEngine *engine, WanRoute route, double share);
 
     /* One sample per operator of a PE, at the present time, valid until the next call. Returns
      * their count: 0 unless the PE is alive and has been told to run. */

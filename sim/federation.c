@@ -1,7 +1,6 @@
-/* Runs each site's federation, carries messages between them, and joins the ends of bridges. */
+/* Runs each site's federation, and joins the ends of bridges. */
 #include "base/each.h"
 #include "sim/world.h"
-#include "world/model/wan.h"
 
 typedef struct {
     OrcaBridge out; /* a half that is not open has the job ORCA_NO_INDEX */
@@ -9,7 +8,6 @@ typedef struct {
 } Bridge;
 
 struct SimFederation {
-    Wan *wan;
     GArray *bridges;
 };
 
@@ -67,19 +65,19 @@ void sim_queue_for_federation(SimWorld *world, const SimSite *site, int64_t at_n
         g_bytes_ref(input.message);
 }
 
-static OrcaFederationInput read_meter(SimWorld *world, const Bridge *bridge)
+static OrcaFederationInput read_meter(SimWorld *world, const Bridge *bridge, OrcaCommandKind kind)
 {
-    OrcaCommand connection = connection_of(bridge, ORCA_COMMAND_CONNECT);
-    SimTraffic traffic = world->kind->take_traffic(world->engine, &connection);
+    OrcaCommand connection = connection_of(bridge, kind);
+    WanTraffic traffic = world->kind->take_traffic(world->engine, &connection);
 
     return (OrcaFederationInput){ORCA_FEDERATION_TRAFFIC, .bridge = bridge->out,
                                  .tuples = traffic.tuples, .bytes = traffic.bytes};
 }
 
-static void meter(SimWorld *world, const Bridge *bridge)
+static void meter(SimWorld *world, const Bridge *bridge, OrcaCommandKind kind)
 {
     sim_queue_for_federation(world, &world->sites[bridge->out.from_site], world->loop.now_ns,
-                             read_meter(world, bridge));
+                             read_meter(world, bridge, kind));
 }
 
 static void update_cut(SimWorld *world, const Bridge *bridge)
@@ -119,7 +117,7 @@ static void set_end(SimWorld *world, const SimSite *site, OrcaBridge end, gboole
     if (is_joined(bridge)) {
         OrcaCommand disconnect = connection_of(bridge, ORCA_COMMAND_DISCONNECT);
 
-        meter(world, bridge);
+        meter(world, bridge, ORCA_COMMAND_DISCONNECT);
         world->kind->execute(world->engine, &disconnect);
     }
     end.job = open ? end.job : ORCA_NO_INDEX;
@@ -128,26 +126,12 @@ static void set_end(SimWorld *world, const SimSite *site, OrcaBridge end, gboole
         OrcaCommand connect = connection_of(bridge, ORCA_COMMAND_CONNECT);
 
         world->kind->execute(world->engine, &connect);
+        world->kind->join_wan(world->engine, &connect, world->wan,
+                              (WanShaper){bridge->out.grantee, bridge->out.bytes_per_s, 0});
         update_cut(world, bridge);
     }
     if (bridge->out.job == ORCA_NO_INDEX && bridge->in.job == ORCA_NO_INDEX)
         g_array_remove_index(bridges, at);
-}
-
-/* A partition loses a message if it is there when the message leaves, or when it would arrive. */
-static void send_message(SimWorld *world, const SimSite *site, const OrcaFederationCommand *command)
-{
-    if (fault_schedule_cuts(world->loop.faults, site->number, command->site))
-        return;
-
-    int64_t at_ns =
-        wan_send(world->federated->wan, site->number, command->site,
-                 command->bulk ? WAN_BULK : WAN_MESSAGES, command->bytes, world->loop.now_ns);
-    if (at_ns < NEVER_NS)
-        sim_queue_for_federation(world, &world->sites[command->site], at_ns,
-                                 (OrcaFederationInput){ORCA_FEDERATION_MESSAGE,
-                                                       .site = site->number,
-                                                       .message = command->message});
 }
 
 static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *command)
@@ -165,7 +149,7 @@ static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *c
                     world->loop.now_ns);
         break;
     case ORCA_FEDERATION_SEND:
-        send_message(world, site, command);
+        sim_send_message(world, site->number, command);
         break;
     case ORCA_FEDERATION_OPEN:
     case ORCA_FEDERATION_CLOSE:
@@ -174,7 +158,7 @@ static void apply(SimWorld *world, SimSite *site, const OrcaFederationCommand *c
     case ORCA_FEDERATION_METER:
         FOR_EACH_VALUE (const Bridge, bridge, bridges) {
             if (is_joined(bridge) && bridge->out.from_site == site->number)
-                meter(world, bridge);
+                meter(world, bridge, ORCA_COMMAND_CONNECT);
         }
         break;
     }
@@ -197,8 +181,8 @@ void sim_federation_open(SimWorld *world)
     if (plan->setup->agreements == NULL)
         return;
     world->federated = g_new(SimFederation, 1);
-    *world->federated =
-        (SimFederation){wan_new(plan->setup), g_array_new(FALSE, FALSE, sizeof(Bridge))};
+    *world->federated = (SimFederation){g_array_new(FALSE, FALSE, sizeof(Bridge))};
+    sim_wan_open(world);
     FOR_EACH_IN (SimSite, site, world->sites, world->site_count)
         site->federation =
             orca_federation_new(plan->setup, site->number, federation_number(site), plan->recorder);
@@ -208,10 +192,11 @@ void sim_federation_finish(SimWorld *world)
 {
     if (world->federated == NULL)
         return;
+    sim_wan_finish(world);
     FOR_EACH_VALUE (const Bridge, bridge, world->federated->bridges) {
         if (is_joined(bridge))
             sim_step_federation(world, &world->sites[bridge->out.from_site],
-                                read_meter(world, bridge));
+                                read_meter(world, bridge, ORCA_COMMAND_CONNECT));
     }
     for (uint32_t i = 0; i < world->site_count; i++)
         sim_step_federation(world, &world->sites[i],
@@ -224,7 +209,7 @@ void sim_federation_close(SimWorld *world)
         return;
     for (uint32_t i = 0; i < world->site_count; i++)
         orca_federation_free(world->sites[i].federation);
-    wan_free(world->federated->wan);
+    sim_wan_close(world);
     g_array_unref(world->federated->bridges);
     g_free(world->federated);
 }

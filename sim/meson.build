@@ -12,6 +12,7 @@ sim_lib = static_library(
   'policies.c',
   'push.c',
   'site.c',
+  'wan.c',
   'world.c',
   sim_tuple_sources,
   sim_flow_sources,

@@ -40,6 +40,8 @@ struct SimWorld {
     Provisioning *provisioning;
     Committer *committer;
     SimFederation *federated;
+    Wan *wan;
+    GArray *copy_routes; /* of WanRoute: those that have had a copy */
     int64_t worked_ns;
 };
 
@@ -75,3 +77,9 @@ void sim_inject(void *world_data, const FaultEffect *effect);
 /* push.c */
 gboolean sim_do_due_push(void *world_data, Due *due);
 void sim_push(SimWorld *world, SimSite *site, gboolean keep);
+
+/* wan.c */
+void sim_wan_open(SimWorld *world);
+void sim_send_message(SimWorld *world, uint32_t from, const OrcaFederationCommand *command);
+void sim_wan_finish(SimWorld *world);
+void sim_wan_close(SimWorld *world);

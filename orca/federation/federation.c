@@ -139,6 +139,9 @@ static void handle(OrcaFederation *federation, const OrcaFederationInput *input)
     case ORCA_FEDERATION_TRAFFIC:
         metering_on_traffic(federation, input);
         break;
+    case ORCA_FEDERATION_SENT:
+        messaging_on_sent(federation, input);
+        break;
     case ORCA_FEDERATION_SERVICE:
         on_service(federation, input->text, input->up);
         break;
@@ -175,7 +178,8 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
     handle(federation, input);
 
     /* The site is in the middle of a step of its own, and more commands follow. */
-    if (input->kind == ORCA_FEDERATION_SITE_COMMAND || input->kind == ORCA_FEDERATION_TRAFFIC)
+    if (input->kind == ORCA_FEDERATION_SITE_COMMAND || input->kind == ORCA_FEDERATION_TRAFFIC ||
+        input->kind == ORCA_FEDERATION_SENT)
         federation->wake_ns = federation->now_ns;
     else
         settle(federation);
@@ -189,4 +193,14 @@ void orca_federation_step(OrcaFederation *federation, const OrcaFederationInput 
 int64_t orca_federation_wake_ns(const OrcaFederation *federation)
 {
     return federation->wake_ns;
+}
+
+int64_t orca_federation_lease_ns(const OrcaFederation *federation, const char *name)
+{
+    const ProtectedJob *job = protected_jobs_find(federation, name);
+
+    if (job == NULL || job->graph == NULL || job->graph->backup != ORCA_BACKUP_LEASE ||
+        (!is_armed(job) && lease_end_is_acked(federation, job)))
+        return NEVER_NS;
+    return job->lease_until_ns;
 }

@@ -22,3 +22,7 @@ const char *orca_federation_violation(const OrcaFederation *federation);
 
 /* When it next needs a tick; NEVER_NS if it does not. */
 int64_t orca_federation_wake_ns(const OrcaFederation *federation);
+
+/* Until when the site's job of that name may run without further word from another site; NEVER_NS
+ * if there is no such limit. The federation stops it then, unless its controller is held up. */
+int64_t orca_federation_lease_ns(const OrcaFederation *federation, const char *name);

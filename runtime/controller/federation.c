@@ -32,9 +32,6 @@ static int64_t scaled_ns(const FederatedSite *federated, int64_t real_ns)
 static void apply(FederatedSite *federated, const OrcaFederationCommand *command, GArray *requests,
                   GArray *traffic)
 {
-    WanFrame message = {command->bulk ? WAN_FRAME_BULK : WAN_FRAME_MESSAGE,
-                        .bytes = command->message};
-
     switch (command->kind) {
     case ORCA_FEDERATION_ASK_SITE:
         g_array_append_vals(requests, command->request, 1);
@@ -44,8 +41,13 @@ static void apply(FederatedSite *federated, const OrcaFederationCommand *command
                     command->orchestrator, command->notice, federated->federation_ns);
         break;
     case ORCA_FEDERATION_SEND:
-        transport_send(federated->transport, command->site, message, command->bytes,
-                       federated->federation_ns);
+        if (command->bulk)
+            transport_send_copy(federated->transport, command->site, command->message,
+                                command->text, command->bytes, federated->federation_ns);
+        else
+            transport_send(federated->transport, command->site,
+                           (WanFrame){WAN_FRAME_MESSAGE, .bytes = command->message}, command->bytes,
+                           federated->federation_ns);
         break;
     case ORCA_FEDERATION_OPEN:
         gateway_open_bridge(federated->gateway, &command->bridge);
@@ -100,6 +102,16 @@ static void deliver(void *data, uint32_t site, const WanFrame *frame)
              frame->arrive_ns);
 }
 
+static void report_copy(void *data, uint32_t site, const WanCopy *copy)
+{
+    FederatedSite *federated = data;
+
+    step(federated,
+         (OrcaFederationInput){ORCA_FEDERATION_SENT, .site = site, .text = copy->name,
+                               .bytes = copy->bytes},
+         MIN(copy->times.leaves_ns, controller_now_ns(federated->controller)));
+}
+
 static void report_spoofed_sender(void *data, const char *claimed, const char *how)
 {
     FederatedSite *federated = data;
@@ -132,10 +144,10 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
                                  .orchestrator = controller->spec->orchestrators->len};
     federated->federation =
         orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
-    federated->transport =
-        transport_open(plan->setup, membership->site, membership->peers, membership->keys,
-                       controller->options->speed,
-                       (TransportHooks){deliver, report_spoofed_sender, federated}, error);
+    federated->transport = transport_open(
+        plan->setup, membership->site, membership->peers, membership->keys,
+        controller->options->speed,
+        (TransportHooks){deliver, report_copy, report_spoofed_sender, federated}, error);
     federated->gateway =
         federated->transport ? gateway_open(controller, federated->transport, error) : NULL;
     if (!federated->gateway) {
@@ -291,7 +303,8 @@ int64_t federated_next_ns(const Controller *controller)
 
     int64_t arrival_ns = transport_next_ns(federated->transport);
     int64_t wake_ns = orca_federation_wake_ns(federated->federation);
-    return MIN(MIN(arrival_ns, wake_ns), federated->next_refresh_ns);
+    int64_t shaped_ns = gateway_next_ns(federated->gateway);
+    return MIN(MIN(arrival_ns, wake_ns), MIN(shaped_ns, federated->next_refresh_ns));
 }
 
 void federated_work(Controller *controller, int64_t at_ns)
@@ -301,6 +314,8 @@ void federated_work(Controller *controller, int64_t at_ns)
 
     if (transport_next_ns(federated->transport) <= at_ns) {
         transport_deliver(federated->transport, now_ns);
+    } else if (gateway_next_ns(federated->gateway) <= at_ns) {
+        gateway_pass_shaped(federated->gateway, at_ns);
     } else if (federated->next_refresh_ns > at_ns) {
         step(federated, (OrcaFederationInput){.kind = ORCA_FEDERATION_TICK}, at_ns);
     } else {
@@ -320,6 +335,7 @@ void federated_finish(FederatedSite *federated)
     g_autoptr(GArray) traffic = g_array_new(FALSE, FALSE, sizeof(OrcaFederationInput));
     guint refusals = transport_refusals(federated->transport);
 
+    transport_finish(federated->transport, controller->clock.end_ns);
     gateway_meter(federated->gateway, traffic);
     for (guint i = 0; i < traffic->len; i++)
         step(federated, g_array_index(traffic, OrcaFederationInput, i), controller->clock.end_ns);

@@ -33,6 +33,7 @@ static void free_early_grant(void *early)
 static void free_bridge_end(void *end)
 {
     g_byte_array_unref(((BridgeEnd *)end)->held);
+    wan_meter_clear(&((BridgeEnd *)end)->meter);
     g_free(end);
 }
 
@@ -92,11 +93,11 @@ void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message)
         message_send_frame(socket, NULL, packet);
 }
 
-void bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes)
+int64_t bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes)
 {
     frame.number = end->bridge.number;
-    transport_send(end->gateway->transport, end->peer, frame, bytes,
-                   controller_now_ns(end->gateway->controller));
+    return transport_send(end->gateway->transport, end->peer, frame, bytes,
+                          controller_now_ns(end->gateway->controller));
 }
 
 void bridge_end_count(BridgeEnd *end, uint64_t tuples)
@@ -234,27 +235,28 @@ void gateway_open_bridge(Gateway *gateway, const OrcaBridge *bridge)
         return;
     }
 
+    outbound_open(end);
+
     EarlyGrant *early = take_early_grant(gateway, end->peer, bridge->number);
     if (early)
         outbound_take_grant(end, &early->grant);
     g_clear_pointer(&early, free_early_grant);
 }
 
-static void meter(BridgeEnd *end, GArray *traffic)
+static void meter(BridgeEnd *end, int64_t until_ns, GArray *traffic)
 {
-    OrcaFederationInput input = {ORCA_FEDERATION_TRAFFIC, .tuples = end->unmetered_tuples,
-                                 .bytes = end->unmetered_bytes, .bridge = end->bridge};
+    WanTraffic read = wan_meter_read(&end->meter, until_ns);
+    OrcaFederationInput input = {ORCA_FEDERATION_TRAFFIC, .tuples = read.tuples,
+                                 .bytes = read.bytes, .bridge = end->bridge};
 
     if (end->outgoing)
         g_array_append_val(traffic, input);
-    end->unmetered_tuples = 0;
-    end->unmetered_bytes = 0;
 }
 
 void gateway_meter(Gateway *gateway, GArray *traffic)
 {
     FOR_EACH (BridgeEnd, end, gateway->ends)
-        meter(end, traffic);
+        meter(end, controller_now_ns(gateway->controller), traffic);
 }
 
 void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *traffic)
@@ -265,7 +267,8 @@ void gateway_close_bridge(Gateway *gateway, const OrcaBridge *bridge, GArray *tr
 
     if (!end)
         return;
-    meter(end, traffic);
+    meter(end, NEVER_NS, traffic);
+    gateway->books->lost += end->held_count;
     if (outgoing)
         outbound_disconnect(end);
     else
@@ -336,6 +339,7 @@ Gateway *gateway_open(Controller *controller, Transport *transport, GError **err
         .pe_sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_socket),
         .flows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .ends = g_ptr_array_new_with_free_func(free_bridge_end),
+        .shapers = g_ptr_array_new_with_free_func(g_free),
         .totals = g_array_new(FALSE, FALSE, sizeof(BridgeCount)),
     };
     for (uint32_t i = 0; i < 2 * controller->plan->setup->sites->len; i++)
@@ -361,6 +365,7 @@ void gateway_close(Gateway *gateway)
     g_hash_table_unref(gateway->pe_sockets);
     g_hash_table_unref(gateway->flows);
     g_ptr_array_unref(gateway->ends);
+    g_ptr_array_unref(gateway->shapers);
     g_array_unref(gateway->totals);
     g_queue_clear_full(&gateway->early_grants, free_early_grant);
     orca_directory_free(gateway->directory);

@@ -27,6 +27,10 @@ void gateway_meter(Gateway *gateway, GArray *traffic);
 
 void gateway_receive(Gateway *gateway, uint32_t site, const WanFrame *frame);
 
+/* When a shaper next lets a tuple pass; and that. */
+int64_t gateway_next_ns(const Gateway *gateway);
+void gateway_pass_shaped(Gateway *gateway, int64_t at_ns);
+
 /* Call it now and then: repeats what a broken connection may have lost. */
 void gateway_refresh(Gateway *gateway);
 

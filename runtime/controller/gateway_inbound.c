@@ -155,6 +155,5 @@ void inbound_take_tuples(BridgeEnd *end, const WanFrame *frame)
 void inbound_close(BridgeEnd *end)
 {
     close_link(end);
-    end->gateway->books->lost += end->held_count;
     bridge_end_send_to_peer(end, (WanFrame){.kind = WAN_FRAME_CLOSE}, 0);
 }

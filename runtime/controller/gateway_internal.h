@@ -18,17 +18,18 @@ typedef struct {
     uint32_t session; /* the Import's, as in a grant */
     uint64_t passed;  /* tuples that have crossed */
     uint64_t limit;   /* of `passed`: outgoing, by the last grant; incoming, by the highest */
+    GByteArray *held; /* tuples that wait for a shaper, or came while the Import had no room */
+    uint32_t held_count;
 
     /* Outgoing. */
     uint32_t queue; /* the Import's; 0 while the proxy is not connected */
-    uint64_t unmetered_tuples;
-    uint64_t unmetered_bytes;
+    WanMeter meter;
+    WanShaper *shaper; /* or NULL */
+    int64_t shaped_ns; /* since when the first that it holds has waited for that */
 
     /* Incoming. */
     uint32_t sessions;
     uint64_t sequence; /* of the broadcast that lets the Import run */
-    GByteArray *held;  /* tuples that came while it had no room, as when it moves */
-    uint32_t held_count;
 } BridgeEnd;
 
 struct Gateway {
@@ -42,6 +43,7 @@ struct Gateway {
     GHashTable *pe_sockets; /* an endpoint of a PE to its PeSocket */
     GHashTable *flows;      /* a PE's key to its Flow */
     GPtrArray *ends;
+    GPtrArray *shapers;
     uint32_t proxy_count;
     GQueue early_grants; /* for bridges whose end here is not open, or not yet */
     GArray *totals;      /* of BridgeCount: by site, incoming and then outgoing */
@@ -49,10 +51,11 @@ struct Gateway {
 
 /* gateway.c */
 void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message);
-void bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes);
+int64_t bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes);
 void bridge_end_count(BridgeEnd *end, uint64_t tuples);
 
 /* gateway_outbound.c */
+void outbound_open(BridgeEnd *end);
 void outbound_take_grant(BridgeEnd *end, const WanFrame *grant);
 void outbound_disconnect(BridgeEnd *end);
 void outbound_refresh(const BridgeEnd *end);

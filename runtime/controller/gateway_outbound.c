@@ -2,6 +2,20 @@
  * one whose PE is the gateway, so an Export needs to know nothing of sites. */
 #include "runtime/controller/gateway_internal.h"
 
+void outbound_open(BridgeEnd *end)
+{
+    WanShaper wanted = {end->bridge.grantee, end->bridge.bytes_per_s, 0};
+
+    FOR_EACH (WanShaper, shaper, end->gateway->shapers) {
+        if (shaper->grantee == wanted.grantee && shaper->bytes_per_s == wanted.bytes_per_s)
+            end->shaper = shaper;
+    }
+    if (end->shaper || wanted.bytes_per_s == 0)
+        return;
+    end->shaper = g_memdup2(&wanted, sizeof wanted);
+    g_ptr_array_add(end->gateway->shapers, end->shaper);
+}
+
 static void send_command(const BridgeEnd *end, OrcaCommand command)
 {
     command.site = end->gateway->controller->number;
@@ -79,7 +93,8 @@ void outbound_disconnect(BridgeEnd *end)
 
 static void pass_on_credits(BridgeEnd *end)
 {
-    uint64_t room = end->limit > end->passed ? MIN(end->limit - end->passed, end->queue) : 0;
+    uint64_t taken = end->passed + end->held_count;
+    uint64_t room = end->limit > taken ? MIN(end->limit - taken, end->queue) : 0;
 
     if (!end->linked || room <= end->credits)
         return;
@@ -115,7 +130,8 @@ static gboolean sum_bytes(const OrcaMessage *message, uint64_t *bytes)
         const OrcaTuple *tuple = (const OrcaTuple *)((const char *)message->data + offset);
         size_t left = message->size - offset;
 
-        if (left < sizeof *tuple || tuple->length > left || tuple->length % 8 != 0)
+        if (left < sizeof *tuple || tuple->length < sizeof *tuple || tuple->length > left ||
+            tuple->length % 8 != 0)
             return FALSE;
         *bytes += tuple->bytes;
         offset += tuple->length;
@@ -123,22 +139,75 @@ static gboolean sum_bytes(const OrcaMessage *message, uint64_t *bytes)
     return offset == message->size;
 }
 
+static void send_tuples(BridgeEnd *end, const void *data, size_t size, WanTraffic traffic)
+{
+    g_autoptr(GBytes) tuples = g_bytes_new_static(data, size);
+    int64_t leaves_ns =
+        bridge_end_send_to_peer(end,
+                                (WanFrame){WAN_FRAME_TUPLES, .first = end->passed,
+                                           .count = (uint32_t)traffic.tuples, .bytes = tuples},
+                                traffic.bytes);
+
+    bridge_end_count(end, traffic.tuples);
+    wan_meter_add(&end->meter, traffic, leaves_ns, controller_now_ns(end->gateway->controller));
+}
+
 static gboolean pass_on_tuples(BridgeEnd *end, const OrcaMessage *message)
 {
-    g_autoptr(GBytes) tuples = g_bytes_new_static(message->data, message->size);
     uint64_t bytes = 0;
 
     if (message->count > end->credits || !sum_bytes(message, &bytes))
         return FALSE;
-    bridge_end_send_to_peer(end,
-                            (WanFrame){WAN_FRAME_TUPLES, .first = end->passed,
-                                       .count = message->count, .bytes = tuples},
-                            bytes);
-    bridge_end_count(end, message->count);
     end->credits -= message->count;
-    end->unmetered_tuples += message->count;
-    end->unmetered_bytes += bytes;
+    if (!end->shaper) {
+        send_tuples(end, message->data, message->size, (WanTraffic){message->count, bytes});
+        return TRUE;
+    }
+    if (end->held_count == 0)
+        end->shaped_ns = controller_now_ns(end->gateway->controller);
+    g_byte_array_append(end->held, message->data, (guint)message->size);
+    end->held_count += message->count;
     return TRUE;
+}
+
+/* Bridges that share a shaper take turns. */
+static BridgeEnd *next_shaped(const Gateway *gateway, int64_t *at_ns)
+{
+    BridgeEnd *next = NULL;
+
+    *at_ns = NEVER_NS;
+    FOR_EACH (BridgeEnd, end, gateway->ends) {
+        if (!end->shaper || end->held_count == 0)
+            continue;
+
+        int64_t due_ns = MAX(end->shaper->free_ns, end->shaped_ns);
+        if (!next || due_ns < *at_ns || (due_ns == *at_ns && end->shaped_ns < next->shaped_ns)) {
+            next = end;
+            *at_ns = due_ns;
+        }
+    }
+    return next;
+}
+
+int64_t gateway_next_ns(const Gateway *gateway)
+{
+    int64_t at_ns;
+
+    next_shaped(gateway, &at_ns);
+    return at_ns;
+}
+
+void gateway_pass_shaped(Gateway *gateway, int64_t at_ns)
+{
+    int64_t due_ns;
+    BridgeEnd *end = next_shaped(gateway, &due_ns);
+    const OrcaTuple *tuple = (const OrcaTuple *)end->held->data;
+
+    end->shaped_ns = controller_step_ns(gateway->controller, due_ns, at_ns);
+    wan_shaper_pass(end->shaper, tuple->bytes, end->shaped_ns);
+    send_tuples(end, tuple, tuple->length, (WanTraffic){1, tuple->bytes});
+    g_byte_array_remove_range(end->held, 0, tuple->length);
+    end->held_count--;
 }
 
 /* What a PE sent just before it died can come after its successor's first message. */

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "runtime/process/clock.h"
 #include "runtime/wire/message.h"
-#include "world/model/wan.h"
 
 #define PING_MS 25
 #define PINGS_SKIPPED_WHILE_RUNNING 9
@@ -63,7 +62,7 @@ static WanKind kind_of(const WanFrame *frame)
 {
     if (frame->kind == WAN_FRAME_MESSAGE)
         return WAN_MESSAGES;
-    return frame->kind == WAN_FRAME_BULK ? WAN_BULK : WAN_TUPLES;
+    return frame->kind == WAN_FRAME_BULK ? WAN_COPIES : WAN_TUPLES;
 }
 
 static GBytes *encode(const Transport *transport, WanFrame frame)
@@ -87,8 +86,16 @@ gboolean transport_reaches(const Transport *transport, uint32_t site)
            start_sync_is_present(transport->sync, site, clock_real_ns());
 }
 
-void transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
-                    int64_t now_ns)
+/* Credits bound the tuples that wait for a site that is gone. Nothing bounds messages. */
+static void send_on_link(Transport *transport, uint32_t site, WanFrame frame, int64_t now_ns)
+{
+    if (frame.arrive_ns < transport->setup->duration_ns &&
+        (kind_of(&frame) == WAN_TUPLES || now_ns == 0 || transport_reaches(transport, site)))
+        transmit(transport, site, frame);
+}
+
+int64_t transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
+                       int64_t now_ns)
 {
     Route *route = &transport->routes[site];
     WanKind kind = kind_of(&frame);
@@ -101,13 +108,54 @@ void transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_
         g_queue_push_tail(&route->unsent, g_memdup2(&queued, sizeof queued));
     }
     if (route->cut)
-        return;
-    frame.arrive_ns = wan_send(transport->wan, transport->own, site, kind, bytes, now_ns);
+        return now_ns;
 
-    /* Credits bound the tuples that wait for a site that is gone. Nothing bounds messages. */
-    gboolean unreachable = kind != WAN_TUPLES && now_ns > 0 && !transport_reaches(transport, site);
-    if (frame.arrive_ns < transport->setup->duration_ns && !unreachable)
-        transmit(transport, site, frame);
+    WanTimes times =
+        wan_send(transport->wan, (WanRoute){transport->own, site}, kind, bytes, now_ns);
+    frame.arrive_ns = times.arrives_ns;
+    send_on_link(transport, site, frame, now_ns);
+    return times.leaves_ns;
+}
+
+void transport_send_copy(Transport *transport, uint32_t site, GBytes *message, const char *name,
+                         uint64_t bytes, int64_t now_ns)
+{
+    wan_send_copy(transport->wan, (WanRoute){transport->own, site}, message, name, bytes, now_ns);
+}
+
+static int64_t next_copy_ns(const Transport *transport, uint32_t *site)
+{
+    int64_t first_ns = NEVER_NS;
+
+    for (uint32_t i = 0; i < transport->peers->len; i++) {
+        int64_t leaves_ns = i == transport->own
+                                ? NEVER_NS
+                                : wan_next_copy_ns(transport->wan, (WanRoute){transport->own, i});
+
+        if (leaves_ns < first_ns) {
+            first_ns = leaves_ns;
+            *site = i;
+        }
+    }
+    return first_ns;
+}
+
+static void release_copy(Transport *transport, uint32_t site, int64_t now_ns)
+{
+    g_autoptr(WanCopy) copy =
+        wan_take_copy(transport->wan, (WanRoute){transport->own, site}, now_ns);
+
+    send_on_link(
+        transport, site,
+        (WanFrame){WAN_FRAME_BULK, .arrive_ns = copy->times.arrives_ns, .bytes = copy->message},
+        now_ns);
+    transport->hooks.report_copy(transport->hooks.data, site, copy);
+}
+
+void transport_finish(Transport *transport, int64_t now_ns)
+{
+    for (uint32_t site = 0; next_copy_ns(transport, &site) < NEVER_NS;)
+        release_copy(transport, site, now_ns);
 }
 
 void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns)
@@ -147,14 +195,24 @@ int64_t transport_next_ns(const Transport *transport)
     int64_t due_ns;
 
     first_queue(transport, &site, &due_ns);
-    return due_ns;
+
+    int64_t leaves_ns = next_copy_ns(transport, &site);
+    return MIN(due_ns, leaves_ns);
 }
 
 void transport_deliver(Transport *transport, int64_t now_ns)
 {
     uint32_t site = 0;
     int64_t due_ns;
-    Queued *queued = g_queue_pop_head((GQueue *)first_queue(transport, &site, &due_ns));
+    uint32_t receiver = 0;
+    GQueue *queue = (GQueue *)first_queue(transport, &site, &due_ns);
+
+    if (next_copy_ns(transport, &receiver) <= due_ns) {
+        release_copy(transport, receiver, now_ns);
+        return;
+    }
+
+    Queued *queued = g_queue_pop_head(queue);
     gboolean stale = (double)(now_ns - due_ns) > (double)STALE_REAL_NS * transport->speed;
 
     transport->routes[site].queued_bytes -= queued->bytes;

@@ -4,6 +4,7 @@
 
 #include "runtime/federation/peers.h"
 #include "runtime/federation/start_sync.h"
+#include "world/model/wan.h"
 
 typedef struct Transport Transport;
 
@@ -11,6 +12,8 @@ typedef struct Transport Transport;
 typedef struct {
     /* A frame whose time has come, from transport_deliver(). */
     void (*deliver)(void *data, uint32_t site, const WanFrame *frame);
+    /* A copy has left, from transport_deliver(); or a part of it, from transport_finish(). */
+    void (*report_copy)(void *data, uint32_t site, const WanCopy *copy);
     /* Once for each false name or unknown key. `how` is a clause. */
     void (*report_spoofed_sender)(void *data, const char *claimed, const char *how);
     void *data;
@@ -23,15 +26,20 @@ void transport_close(Transport *transport);
 
 StartSync *transport_start_sync(Transport *transport);
 
-/* `bytes` is what it weighs on the link. */
-void transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
-                    int64_t now_ns);
+/* `bytes` is what it weighs on the link. Gives the time at which it has left. */
+int64_t transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
+                       int64_t now_ns);
+void transport_send_copy(Transport *transport, uint32_t site, GBytes *message, const char *name,
+                         uint64_t bytes, int64_t now_ns);
+
+/* At the end of the run. */
+void transport_finish(Transport *transport, int64_t now_ns);
 
 /* While it is cut off from a site, messages both ways are lost and bridges' frames wait. */
 void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns);
 gboolean transport_reaches(const Transport *transport, uint32_t site);
 
-/* When the next frame is due; NEVER_NS if none waits. */
+/* When the next frame is due, or the next copy leaves; NEVER_NS if none waits. */
 int64_t transport_next_ns(const Transport *transport);
 void transport_deliver(Transport *transport, int64_t now_ns);
 

@@ -215,8 +215,12 @@ static void find_use_demands(const FlowStage *stage)
     FOR_EACH (FlowLink, link, stage->links)
         sent += link->wan_stream == NULL ? link->use.amount : 0;
     FOR_EACH (FlowLink, feed, stage->feeds) {
+        double bytes = MAX(feed->use.stage->head->bytes, 1);
+
         if (feed->wan_use != NULL)
-            feed->wan_use->amount = feed->wan_use->weight = MAX(feed->use.stage->head->bytes, 1);
+            feed->wan_use->amount = feed->wan_use->weight = bytes;
+        if (feed->shaper_use != NULL)
+            feed->shaper_use->amount = feed->shaper_use->weight = bytes;
     }
     FOR_EACH_VALUE (FlowWorker, worker, stage->workers)
         clear_use(worker->link_use);

@@ -189,6 +189,8 @@ gboolean flow_integrate(FlowRegion *region, double from_s, double span_s)
                 continue;
             link->wan_stream->tuples += link->rate * span_s;
             link->wan_stream->bytes += link->rate * span_s * link->use.stage->head->bytes;
+            link->wan_stream->wan_link->carried +=
+                stage->rate * span_s * link->use.stage->head->bytes;
         }
         stage->entered += stage->sent * span_s;
         stage->unsampled += stage->inflow * span_s;

@@ -169,6 +169,8 @@ static void join_limits(FlowRegion *region, uint64_t visit)
         FOR_EACH (FlowLink, feed, stage->feeds) {
             if (feed->wan_stream != NULL && feed->wan_stream->wan_link->limit.capacity > 0)
                 feed->wan_use = use_of(region, &feed->wan_stream->wan_link->limit, stage, visit);
+            if (feed->wan_stream != NULL && feed->wan_stream->shaper != NULL)
+                feed->shaper_use = use_of(region, &feed->wan_stream->shaper->limit, stage, visit);
         }
         FOR_EACH_VALUE (FlowWorker, worker, stage->workers) {
             FlowLimit *link = &worker->pe->host->link;

@@ -151,8 +151,11 @@ typedef struct {
     uint32_t to;
     gboolean cut;
     double latency_s;
-    FlowLimit limit;
-    double stranded; /* tuples of streams that were closed while it was cut */
+    double bytes_per_s;
+    FlowLimit limit;  /* the streams' share of that */
+    WanShaper shaper; /* if `to` is ORCA_NO_INDEX: this is a shaper, and no link */
+    double carried;   /* bytes, since its share was last set */
+    double stranded;  /* tuples of streams that were closed while it was cut */
 } FlowWanLink;
 
 /* A stream on a WAN link. The tuples in flight hold credits, so they count as the receiver's
@@ -160,7 +163,8 @@ typedef struct {
 typedef struct {
     FlowVertex *importer;
     FlowWanLink *wan_link;
-    double tuples; /* these two since its meter was last read */
+    FlowWanLink *shaper; /* or NULL */
+    double tuples;       /* these two since its meter was last read */
     double bytes;
     double cut_at; /* of what has entered the receiver's queue, how much had crossed before a cut */
 } FlowWanStream;
@@ -173,6 +177,7 @@ typedef struct {
     double rate;               /* that the receiver takes in */
     FlowWanStream *wan_stream; /* or NULL */
     FlowUse *wan_use;
+    FlowUse *shaper_use;
 } FlowLink;
 
 /* One output port's way to a link, or to a later part of the same stage. */
@@ -579,6 +584,8 @@ void flow_wan_stream_close(FlowWanStream *wan_stream);
 /* How many more tuples a stage can take before the rest lie beyond a cut link; or INFINITY. */
 double flow_wan_reachable(const FlowStage *stage);
 void flow_wan_link_free(void *data);
+void flow_join_wan(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper);
+double flow_share_link(SimEngine *engine, WanRoute route, double share);
 double flow_wan_delay_s(const FlowLink *link);
-SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);
+WanTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection);
 void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);

@@ -4,6 +4,9 @@
 #include "orca/federation/cip/agreements.h"
 #include "sim/flow/state.h"
 
+/* A link's share is left as it is for a smaller change than this. */
+#define SHARE_TOLERANCE 1e-3
+
 static FlowWanLink *wan_link_between(FlowEngine *engine, uint32_t from, uint32_t to)
 {
     FOR_EACH (FlowWanLink, known, engine->wan_links) {
@@ -14,7 +17,7 @@ static FlowWanLink *wan_link_between(FlowEngine *engine, uint32_t from, uint32_t
     OrcaWanLink link = orca_agreements_link(engine->plan->setup->agreements, from, to);
     FlowWanLink *wan_link = g_new(FlowWanLink, 1);
     *wan_link = (FlowWanLink){from, to, .latency_s = ns_to_seconds(link.latency_ns),
-                              .limit.capacity = link.bytes_per_s};
+                              .bytes_per_s = link.bytes_per_s, .limit.capacity = link.bytes_per_s};
     g_ptr_array_add(engine->wan_links, wan_link);
     return wan_link;
 }
@@ -78,24 +81,105 @@ double flow_wan_delay_s(const FlowLink *link)
     return wan_link->latency_s + (bytes_per_s > 0 ? link->use.stage->head->bytes / bytes_per_s : 0);
 }
 
-SimTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection)
+/* NULL if there is none. */
+static FlowWanStream *stream_of(const FlowEngine *engine, const OrcaCommand *connection)
 {
-    SimTraffic traffic = {0};
-
-    FOR_EACH (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
+    FOR_EACH (FlowWanStream, wan_stream, engine->wan_streams) {
         const FlowJob *job = wan_stream->importer->job;
 
-        if (wan_stream->wan_link->to != connection->other_site ||
-            job->site->jobs->pdata[connection->other_job] != job ||
-            wan_stream->importer != &job->vertices[connection->other_vertex])
-            continue;
-        flow_region_touch(job->region);
-        traffic = (SimTraffic){(uint64_t)wan_stream->tuples, (uint64_t)wan_stream->bytes};
-        if (traffic.tuples == 0)
-            return (SimTraffic){0};
-        wan_stream->tuples -= (double)traffic.tuples;
-        wan_stream->bytes -= (double)traffic.bytes;
+        if (wan_stream->wan_link->to == connection->other_site &&
+            job->site->jobs->pdata[connection->other_job] == job &&
+            wan_stream->importer == &job->vertices[connection->other_vertex])
+            return wan_stream;
     }
+    return NULL;
+}
+
+static FlowWanLink *shaper_of(FlowEngine *engine, uint32_t from, WanShaper shaper)
+{
+    FOR_EACH (FlowWanLink, known, engine->wan_links) {
+        if (known->from == from && known->shaper.grantee == shaper.grantee &&
+            known->shaper.bytes_per_s == shaper.bytes_per_s)
+            return known;
+    }
+
+    FlowWanLink *added = g_new(FlowWanLink, 1);
+    *added =
+        (FlowWanLink){from, ORCA_NO_INDEX, .limit.capacity = shaper.bytes_per_s, .shaper = shaper};
+    g_ptr_array_add(engine->wan_links, added);
+    return added;
+}
+
+void flow_join_wan(SimEngine *engine, const OrcaCommand *connection, G_GNUC_UNUSED Wan *wan,
+                   WanShaper shaper)
+{
+    FlowWanStream *wan_stream = stream_of((FlowEngine *)engine, connection);
+
+    if (wan_stream == NULL || shaper.bytes_per_s == 0)
+        return;
+    flow_region_touch(wan_stream->importer->job->region);
+    wan_stream->shaper = shaper_of((FlowEngine *)engine, connection->site, shaper);
+}
+
+double flow_share_link(SimEngine *engine, WanRoute route, double share)
+{
+    FlowWanLink *wan_link = wan_link_between((FlowEngine *)engine, route.from, route.to);
+    double capacity = wan_link->bytes_per_s * share;
+    gboolean changes = fabs(capacity - wan_link->limit.capacity) > SHARE_TOLERANCE * capacity;
+
+    FOR_EACH (FlowWanStream, wan_stream, ((FlowEngine *)engine)->wan_streams) {
+        if (wan_stream->wan_link == wan_link && capacity > 0)
+            (changes ? flow_region_touch : flow_region_refresh)(wan_stream->importer->job->region);
+    }
+    if (changes)
+        wan_link->limit.capacity = capacity;
+
+    double carried = wan_link->carried;
+    wan_link->carried = 0;
+    return carried;
+}
+
+/* Where a link or a shaper is what holds the receiver's queue back, the queue has not crossed. */
+static double queued_before(const FlowWanStream *wan_stream, const FlowWanLink *bottleneck)
+{
+    const FlowStage *stage = wan_stream->importer->stages;
+
+    flow_region_refresh(wan_stream->importer->job->region);
+    return bottleneck != NULL && stage->tightest != NULL &&
+                   stage->tightest->limit == &bottleneck->limit
+               ? stage->level
+               : 0;
+}
+
+static double uncrossed(const FlowWanStream *wan_stream)
+{
+    return queued_before(wan_stream, wan_stream->shaper) +
+           queued_before(wan_stream, wan_stream->wan_link);
+}
+
+WanTraffic flow_take_traffic(SimEngine *engine, const OrcaCommand *connection)
+{
+    FlowWanStream *wan_stream = stream_of((FlowEngine *)engine, connection);
+
+    if (wan_stream == NULL)
+        return (WanTraffic){0};
+
+    gboolean closes = connection->kind == ORCA_COMMAND_DISCONNECT;
+    double held = closes ? queued_before(wan_stream, wan_stream->shaper) : uncrossed(wan_stream);
+    double crossed = wan_stream->tuples - held;
+
+    /* What a shaper holds when its bridge closes never crosses. */
+    flow_region_touch(wan_stream->importer->job->region);
+    if (closes && held > 0)
+        ((FlowEngine *)engine)->stats->books.lost +=
+            flow_stage_remove(wan_stream->importer->stages, 1);
+    if (crossed < 1)
+        return (WanTraffic){0};
+
+    WanTraffic traffic = {(uint64_t)crossed, (uint64_t)llround(wan_stream->bytes * floor(crossed) /
+                                                               wan_stream->tuples)};
+    wan_stream->tuples -= (double)traffic.tuples;
+    wan_stream->bytes -= (double)traffic.bytes;
     return traffic;
 }
 
@@ -107,14 +191,10 @@ void flow_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut)
         if (wan_stream->wan_link != wan_link || wan_link->cut == cut)
             continue;
 
-        /* Where the link is what holds a queue back, the queue is on the link. */
-        const FlowStage *stage = wan_stream->importer->stages;
-        flow_region_refresh(wan_stream->importer->job->region);
-
-        gboolean on_link = stage->tightest != NULL && stage->tightest->limit == &wan_link->limit;
+        double held = uncrossed(wan_stream);
 
         flow_region_touch(wan_stream->importer->job->region);
-        wan_stream->cut_at = stage->entered - (on_link ? stage->level : 0);
+        wan_stream->cut_at = wan_stream->importer->stages->entered - held;
     }
     wan_link->cut = cut;
     if (!cut) {

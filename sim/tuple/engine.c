@@ -222,6 +222,7 @@ const SimEngineKind sim_tuple_engine = {
     .set_host = set_host,
     .set_cut = tuple_set_cut,
     .take_traffic = tuple_take_traffic,
+    .join_wan = tuple_join_wan,
     .sample = sample,
     .finish = finish,
     .violation_s = violation_s,

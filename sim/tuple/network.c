@@ -18,7 +18,8 @@ struct Wire {
     Path to_sender;
     uint32_t holders; /* its ends, and the packets on it */
     OrcaLinkName name;
-    SimTraffic *meter; /* between sites */
+    WanStream *stream; /* between sites */
+    uint32_t bridge;   /* the count of that stream's `bridges` while its own is open */
 };
 
 /* Followed by the message's data. */
@@ -61,12 +62,13 @@ static void open_wire(Worker *sender, OrcaLink *link)
     const OrcaEnd *to = &link->name.to;
 
     *wire =
-        (Wire){{NULL, receiver, .wire = wire}, {link, sender, .wire = wire}, 1, link->name, NULL};
+        (Wire){{NULL, receiver, .wire = wire}, {link, sender, .wire = wire}, 1, .name = link->name};
     if (to->site != link->name.from.site) {
         wire->to_receiver.via = wire->to_sender.via = sender->host;
         wire->to_receiver.wan_link = wan_link_get(sender->engine, link->name.from.site, to->site);
         wire->to_sender.wan_link = wan_link_get(sender->engine, to->site, link->name.from.site);
-        wire->meter = wan_stream_meter(sender->engine, to->site, to->job, to->vertex);
+        wire->stream = wan_stream_get(sender->engine, to->site, to->job, to->vertex);
+        wire->bridge = wire->stream->bridges;
     } else if (receiver != NULL && receiver->host != sender->host &&
                (platform->latency_ns > 0 || platform->bandwidth_bytes_per_s > 0)) {
         wire->to_receiver.via = sender->host;
@@ -172,14 +174,50 @@ static void enqueue(Uplink *uplink, Path *path, const OrcaMessage *message, int6
 static void transmit_over_wan(Path *path, const OrcaMessage *message, uint32_t bytes)
 {
     WanLink *wan_link = path->wan_link;
+    int64_t now_ns = wan_link->engine->now_ns;
+    WanTimes times = wan_send(wan_link->engine->wan, (WanRoute){wan_link->from, wan_link->to},
+                              WAN_TUPLES, bytes, now_ns);
 
-    path->wire->meter->tuples += message->kind == ORCA_MESSAGE_TUPLES ? 1 : 0;
-    path->wire->meter->bytes += bytes;
-    enqueue(&wan_link->uplink, path, message,
-            wan_send(wan_link->engine->wan, wan_link->from, wan_link->to, WAN_TUPLES, bytes,
-                     wan_link->engine->now_ns));
+    if (message->kind == ORCA_MESSAGE_TUPLES)
+        wan_meter_add(&path->wire->stream->meter, (WanTraffic){1, bytes}, times.leaves_ns, now_ns);
+    enqueue(&wan_link->uplink, path, message, times.arrives_ns);
     if (wan_link->uplink.packets.count == 1)
         wan_link_update(wan_link);
+}
+
+/* Tuples whose bridge has closed meanwhile do not cross. */
+static void fire_shaper(Alarm *alarm)
+{
+    WanLink *queue = OWNER_OF(alarm, WanLink, uplink.alarm);
+    SimEngine *engine = queue->engine;
+    const Packet *packet = (const Packet *)queue->uplink.packets.head;
+    Wire *wire = packet->path->wire;
+    gboolean is_tuple = packet->kind == ORCA_MESSAGE_TUPLES;
+    uint32_t bytes = is_tuple ? ((const OrcaTuple *)(packet + 1))->bytes : 0;
+
+    fifo_pop(&queue->uplink.packets, 1, sizeof *packet + packet->size);
+    if (is_tuple && wire->bridge != wire->stream->bridges) {
+        engine->stats.books.lost++;
+    } else {
+        wan_shaper_pass(&queue->shaper, bytes, engine->now_ns);
+        transmit_over_wan(packet->path,
+                          &(OrcaMessage){packet->kind, packet->count, packet->size, packet + 1},
+                          bytes);
+    }
+    alarm_set(alarm, queue->uplink.packets.count > 0 ? MAX(queue->shaper.free_ns, engine->now_ns)
+                                                     : NEVER_NS);
+    release_wire(wire);
+}
+
+static void shape(WanLink *queue, Path *path, const OrcaMessage *message)
+{
+    Uplink *uplink = &queue->uplink;
+
+    enqueue(uplink, path, message, 0);
+    if (uplink->alarm.fire == NULL)
+        calendar_add(&queue->engine->calendar, &uplink->alarm, fire_shaper);
+    if (uplink->packets.count == 1)
+        alarm_set(&uplink->alarm, MAX(queue->shaper.free_ns, queue->engine->now_ns));
 }
 
 int64_t uplink_occupy(Host *host, uint64_t bytes)
@@ -202,7 +240,12 @@ static void transmit(Path *path, const OrcaMessage *message, uint32_t bytes)
     Uplink *uplink = &host->uplink;
 
     if (path->wan_link != NULL) {
-        transmit_over_wan(path, message, bytes);
+        WanLink *shaper = path == &path->wire->to_receiver ? path->wire->stream->shaper : NULL;
+
+        if (shaper != NULL)
+            shape(shaper, path, message);
+        else
+            transmit_over_wan(path, message, bytes);
         return;
     }
     enqueue(uplink, path, message, uplink_occupy(host, bytes) + host->platform->latency_ns);

@@ -147,7 +147,15 @@ typedef struct {
     uint32_t from;
     uint32_t to;
     gboolean cut;
+    WanShaper shaper; /* if `to` is ORCA_NO_INDEX: this is the queue before a shaper */
 } WanLink;
+
+/* What comes to one Import from another site. */
+typedef struct {
+    WanMeter meter;
+    WanLink *shaper;  /* or NULL */
+    uint32_t bridges; /* that have closed */
+} WanStream;
 
 struct Host {
     Alarm alarm;
@@ -201,9 +209,9 @@ struct SimEngine {
     GArray *samples;
     Alarm inspection;
     GError *refusal;
-    Wan *wan; /* NULL without sites */
+    Wan *wan; /* NULL until a stream crosses between sites */
     GPtrArray *wan_links;
-    GHashTable *meters;
+    GHashTable *wan_streams;
 
     uint32_t unit_count; /* of all jobs */
     uint32_t island_count;
@@ -287,8 +295,9 @@ void wan_link_update(WanLink *wan_link);
 void tuple_wan_open(SimEngine *engine);
 void tuple_wan_close(SimEngine *engine);
 WanLink *wan_link_get(SimEngine *engine, uint32_t from, uint32_t to);
-SimTraffic *wan_stream_meter(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex);
-SimTraffic tuple_take_traffic(SimEngine *engine, const OrcaCommand *connection);
+void tuple_join_wan(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper);
+WanStream *wan_stream_get(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex);
+WanTraffic tuple_take_traffic(SimEngine *engine, const OrcaCommand *connection);
 void tuple_set_cut(SimEngine *engine, uint32_t from, uint32_t to, gboolean cut);
 
 /* upload.c */

@@ -1,4 +1,4 @@
-/* The WAN links between sites, and a meter for each stream that crosses one. */
+/* The WAN links between sites, and a meter and a shaper for each stream that crosses one. */
 #include "sim/tuple/tuple.h"
 
 WanLink *wan_link_get(SimEngine *engine, uint32_t from, uint32_t to)
@@ -14,27 +14,54 @@ WanLink *wan_link_get(SimEngine *engine, uint32_t from, uint32_t to)
     return wan_link;
 }
 
-/* An Import has one bridge at a time. */
-SimTraffic *wan_stream_meter(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex)
+static WanLink *shaper_get(SimEngine *engine, uint32_t from, WanShaper shaper)
 {
-    g_autofree char *key = g_strdup_printf("%u %u %u", site, job, vertex);
-    SimTraffic *meter = g_hash_table_lookup(engine->meters, key);
-
-    if (meter == NULL) {
-        meter = g_new0(SimTraffic, 1);
-        g_hash_table_insert(engine->meters, g_steal_pointer(&key), meter);
+    FOR_EACH (WanLink, known, engine->wan_links) {
+        if (known->from == from && known->shaper.grantee == shaper.grantee &&
+            known->shaper.bytes_per_s == shaper.bytes_per_s)
+            return known;
     }
-    return meter;
+
+    WanLink *added = g_new(WanLink, 1);
+    *added = (WanLink){.engine = engine, .from = from, .to = ORCA_NO_INDEX, .shaper = shaper};
+    g_ptr_array_add(engine->wan_links, added);
+    return added;
 }
 
-SimTraffic tuple_take_traffic(SimEngine *engine, const OrcaCommand *connection)
+/* An Import has one bridge at a time. */
+WanStream *wan_stream_get(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex)
 {
-    SimTraffic *meter = wan_stream_meter(engine, connection->other_site, connection->other_job,
-                                         connection->other_vertex);
-    SimTraffic traffic = *meter;
+    g_autofree char *key = g_strdup_printf("%u %u %u", site, job, vertex);
+    WanStream *stream = g_hash_table_lookup(engine->wan_streams, key);
 
-    *meter = (SimTraffic){0};
-    return traffic;
+    if (stream == NULL) {
+        stream = g_new0(WanStream, 1);
+        g_hash_table_insert(engine->wan_streams, g_steal_pointer(&key), stream);
+    }
+    return stream;
+}
+
+static WanStream *stream_of(SimEngine *engine, const OrcaCommand *connection)
+{
+    return wan_stream_get(engine, connection->other_site, connection->other_job,
+                          connection->other_vertex);
+}
+
+void tuple_join_wan(SimEngine *engine, const OrcaCommand *connection, Wan *wan, WanShaper shaper)
+{
+    engine->wan = wan;
+    stream_of(engine, connection)->shaper =
+        shaper.bytes_per_s > 0 ? shaper_get(engine, connection->site, shaper) : NULL;
+}
+
+WanTraffic tuple_take_traffic(SimEngine *engine, const OrcaCommand *connection)
+{
+    WanStream *stream = stream_of(engine, connection);
+
+    if (connection->kind != ORCA_COMMAND_DISCONNECT)
+        return wan_meter_read(&stream->meter, engine->now_ns);
+    stream->bridges++;
+    return wan_meter_read(&stream->meter, NEVER_NS);
 }
 
 /* What is on a link that is cut waits there until the partition ends. */
@@ -54,18 +81,20 @@ static void free_wan_link(void *wan_link)
     g_free(wan_link);
 }
 
+static void free_stream(void *stream)
+{
+    wan_meter_clear(&((WanStream *)stream)->meter);
+    g_free(stream);
+}
+
 void tuple_wan_open(SimEngine *engine)
 {
-    const OrcaSetup *setup = engine->plan->setup;
-
-    engine->wan = setup->agreements != NULL ? wan_new(setup) : NULL;
     engine->wan_links = g_ptr_array_new_with_free_func(free_wan_link);
-    engine->meters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    engine->wan_streams = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_stream);
 }
 
 void tuple_wan_close(SimEngine *engine)
 {
     g_ptr_array_unref(engine->wan_links);
-    g_hash_table_unref(engine->meters);
-    wan_free(engine->wan);
+    g_hash_table_unref(engine->wan_streams);
 }

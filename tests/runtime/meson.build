@@ -49,6 +49,20 @@ foreach name, suites : {'here': ['real'], 'apart': ['real', 'plain']}
   )
 endforeach
 
+test_links = executable('test_links', 'test_links.c', dependencies: trial_dep)
+foreach world, suites : {'tuple': ['federation'], 'flow': ['federation'], 'real': ['real', 'plain']}
+  test(
+    'links-' + world,
+    test_links,
+    args: ['-p', '/' + world],
+    env: test_env,
+    depends: [spyhop, operator_modules, policy_modules],
+    suite: suites,
+    is_parallel: world != 'real',
+    timeout: 120,
+  )
+endforeach
+
 test(
   'wire',
   executable('test_wire', 'test_wire.c', dependencies: runtime_dep),

@@ -245,7 +245,8 @@ static void reconcile_running(OrcaFederation *federation, HostedJob *hosted)
                             (OrcaRequest){ORCA_REQUEST_POLL, .before_ns = federation->now_ns});
     if (hosted->sent_number < hosted->copy.number &&
         hosted->heard_ns + message_lease_ns(hosted->renewal) > federation->now_ns &&
-        timer_expired(federation, hosted->copy.send_ns)) {
+        timer_expired(federation, hosted->copy.send_ns) &&
+        !messaging_is_copying(federation, hosted->owner, hosted_job_name(hosted))) {
         hosted->sent_number = hosted->copy.number;
         copy_send(federation, &hosted->copy, hosted->owner,
                   message_put_number(

@@ -39,7 +39,10 @@ void copy_send(OrcaFederation *federation, Copy *copy, uint32_t to, OrcaNode *me
         orca_agreements_link(federation->agreements, federation->site, to).bytes_per_s;
     double sending_ns = bytes_per_s > 0 ? copy->bytes / bytes_per_s * (double)NS_PER_S : 0;
 
-    if (federation->now_ns < copy->send_ns) {
+    /* Other traffic may have held the last one up. */
+    if (federation->now_ns < copy->send_ns ||
+        (copy->send_ns > 0 &&
+         messaging_is_copying(federation, to, message_text(message, "name")))) {
         orca_node_free(message);
         return;
     }

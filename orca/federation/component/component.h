@@ -186,6 +186,7 @@ typedef struct Messaging {
     uint32_t receipt_count;
     GPtrArray *traffic; /* since the last were recorded */
     GHashTable *traffic_by_name;
+    GHashTable *copies; /* by receiver and name: those that are on the link, or have just left */
     int64_t record_ns;
     double bytes;
 } Messaging;
@@ -194,6 +195,10 @@ typedef struct Messaging {
 void messaging_send(OrcaFederation *federation, uint32_t to, OrcaNode *node);
 void messaging_send_bulk(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                          double bytes);
+
+/* Whether a copy of that name is still on the link to `to`, or its reply may yet come. */
+gboolean messaging_is_copying(OrcaFederation *federation, uint32_t to, const char *name);
+void messaging_on_sent(OrcaFederation *federation, const OrcaFederationInput *input);
 
 /* Through the representative of an organization that only one of the two is in, if there is one. */
 void messaging_send_delegated(OrcaFederation *federation, uint32_t to, OrcaNode *node);

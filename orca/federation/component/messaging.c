@@ -50,6 +50,40 @@ static void record_traffic(OrcaFederation *federation)
     g_ptr_array_set_size(messaging->traffic, 0);
 }
 
+typedef struct {
+    uint32_t on_link;
+    int64_t reply_due_ns; /* of the last that has left */
+} Copies;
+
+static Copies *copies_of(const OrcaFederation *federation, uint32_t to, const char *name)
+{
+    g_autofree char *key = g_strdup_printf("%u %s", to, name);
+    Copies *copies = g_hash_table_lookup(federation->messaging->copies, key);
+
+    if (copies == NULL) {
+        copies = g_new0(Copies, 1);
+        g_hash_table_insert(federation->messaging->copies, g_steal_pointer(&key), copies);
+    }
+    return copies;
+}
+
+gboolean messaging_is_copying(OrcaFederation *federation, uint32_t to, const char *name)
+{
+    const Copies *copies = copies_of(federation, to, name);
+
+    return copies->on_link > 0 || !timer_expired(federation, copies->reply_due_ns);
+}
+
+void messaging_on_sent(OrcaFederation *federation, const OrcaFederationInput *input)
+{
+    Copies *copies = copies_of(federation, input->site, input->text);
+
+    ORCA_CHECK(copies->on_link > 0);
+    copies->on_link--;
+    copies->reply_due_ns = federation->now_ns + messaging_timeout_ns(federation, input->site);
+    messaging_count(federation, input->site, "copy", input->text, input->bytes, 1);
+}
+
 static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GBytes *payload,
                      double weight)
 {
@@ -66,12 +100,15 @@ static void transmit(OrcaFederation *federation, uint32_t to, OrcaNode *node, GB
 
     gboolean bulk = payload != NULL || weight > 0;
     uint64_t bytes = MAX(g_bytes_get_size(packed), (uint64_t)MIN(weight, 1e18));
-    messaging_count(federation, to, bulk ? "copy" : "letter",
-                    bulk ? message_text(node, "name") : node->element, bytes, 1);
+    const char *name = federation_keep(federation, g_strdup(message_text(node, "name")), g_free);
+    if (bulk)
+        copies_of(federation, to, name)->on_link++;
+    else
+        messaging_count(federation, to, "letter", node->element, bytes, 1);
     federation_command(
         federation,
         (OrcaFederationCommand){
-            ORCA_FEDERATION_SEND, .site = to, .bulk = bulk, .bytes = bytes,
+            ORCA_FEDERATION_SEND, .site = to, .bulk = bulk, .bytes = bytes, .text = name,
             .message = federation_keep(federation, packed, (GDestroyNotify)g_bytes_unref)});
 }
 
@@ -287,6 +324,7 @@ static void open_messaging(OrcaFederation *federation)
     federation->messaging->unacked = federation_new_list(federation, free_unacked);
     federation->messaging->traffic = federation_new_list(federation, free_traffic);
     federation->messaging->traffic_by_name = federation_new_map(federation, NULL);
+    federation->messaging->copies = federation_new_map(federation, g_free);
 }
 
 static void close_messaging(OrcaFederation *federation)

@@ -14,6 +14,10 @@ typedef struct {
     uint64_t number; /* the sender's; never used again */
     uint32_t job;    /* this end, by the site's own numbers; its unit has one replica */
     uint32_t vertex;
+
+    /* At the sender: its bridges with the same two are shaped to that bandwidth together. */
+    uint32_t grantee;
+    double bytes_per_s; /* 0 for no limit */
 } OrcaBridge;
 
 typedef enum {
@@ -31,6 +35,9 @@ typedef enum {
      * in answer to ORCA_FEDERATION_METER and ORCA_FEDERATION_CLOSE, and before
      * ORCA_FEDERATION_FINISH. */
     ORCA_FEDERATION_TRAFFIC,
+    /* site, text, bytes: a `bulk` message has left or, before ORCA_FEDERATION_FINISH, so much of
+     * it has */
+    ORCA_FEDERATION_SENT,
     /* text ("planner", "sources", "store", or "site" for all of it), up: by a fault */
     ORCA_FEDERATION_SERVICE,
     /* The run ends: it records what is left, and its lines of the summary. No command follows. */
@@ -57,8 +64,8 @@ typedef enum {
     ORCA_FEDERATION_ASK_SITE, /* request: give it to the site, later, as the federation's own */
     ORCA_FEDERATION_NOTIFY,   /* orchestrator, notice */
     /* site, message, bytes: what it weighs on the link, which is more than its size when it stands
-     * for stored data. Messages to one site wait behind each other, but not behind tuples, and
-     * `bulk` ones wait only behind other bulk. */
+     * for stored data. A `bulk` one is a copy of what `text` names, and shares the link with
+     * tuples. Others go first. */
     ORCA_FEDERATION_SEND,
     ORCA_FEDERATION_OPEN,  /* bridge: this site's half. Its job has been added. */
     ORCA_FEDERATION_CLOSE, /* bridge. Its job may be gone. */
@@ -72,6 +79,7 @@ typedef struct {
     gboolean bulk;
     uint64_t bytes;
     GBytes *message;
+    const char *text;
     const OrcaRequest *request;
     const OrcaNotice *notice;
     OrcaBridge bridge;

@@ -7,9 +7,6 @@
 #include "base/format.h"
 #include "orca/federation/inquiry/fragment.h"
 
-/* A stream may run this much over its stated rate before its limit is held against it. */
-#define RATE_TOLERANCE 1.1
-
 typedef struct {
     OrcaFederation *federation;
     Fragment *fragment;
@@ -301,9 +298,7 @@ static gboolean is_within_limits(const Review *review, const GPtrArray *all, gui
             continue;
         cores += other->cores;
         hosts += message_count(other->subplan, "hosts");
-        bytes_per_s +=
-            fmax(other->bytes_per_s,
-                 metering_measured_bytes_per_s(review->federation, other->outlet) / RATE_TOLERANCE);
+        bytes_per_s += other->bytes_per_s;
     }
     if (cores > review->limits.cores * (1 + 1e-9) || hosts > review->limits.hosts)
         return refuse_by(review, "capacity", subject, review->cores_term);
@@ -340,11 +335,15 @@ Admission admission_check(OrcaFederation *federation, Fragment *fragment, const 
 
     int32_t priority = (int32_t)fmax(review.limits.priority, INT32_MIN);
     double tariff = review.tariff + fragment->price_per_gb;
-    if (fragment->uses->len > 0 && (priority != fragment->priority || tariff != fragment->tariff)) {
-        *refusal = (Refusal){g_strdup("~terms"), g_strdup("its prices or priorities have changed")};
+    double limit = isinf(review.limits.bytes_per_s) ? 0 : review.limits.bytes_per_s;
+    if (fragment->uses->len > 0 && (priority != fragment->priority || tariff != fragment->tariff ||
+                                    limit != fragment->max_bytes_per_s)) {
+        *refusal = (Refusal){g_strdup("~terms"),
+                             g_strdup("its prices, priorities or bandwidth have changed")};
         return ADMISSION_REFUSED;
     }
     fragment->priority = priority;
     fragment->tariff = tariff;
+    fragment->max_bytes_per_s = limit;
     return review.pending ? ADMISSION_PENDING : ADMISSION_GRANTED;
 }

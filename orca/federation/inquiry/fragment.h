@@ -37,7 +37,6 @@ typedef struct {
     char *subject;
     const char *currency;
     double price_per_gb;
-    int64_t opened_ns;
     int64_t closed_ns;
     double bytes;
     double unbilled_bytes;
@@ -54,7 +53,8 @@ typedef struct {
     /* Set by admission. */
     double cores; /* that count against the home site's limit */
     double bytes_per_s;
-    const char *currency; /* of its output */
+    double max_bytes_per_s; /* that the CIPs allow; 0 for no limit */
+    const char *currency;   /* of its output */
     double price_per_gb;
     double tariff;
 
@@ -127,7 +127,6 @@ gboolean job_builder_start_reads(OrcaFederation *federation, Fragment *fragment,
 Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragment,
                              OrcaBridge bridge);
 void metering_close_outlet(OrcaFederation *federation, Outlet *outlet);
-double metering_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet);
 void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *input);
 void metering_accrue(OrcaFederation *federation, Fragment *fragment);
 void metering_bill(OrcaFederation *federation, Fragment *fragment);

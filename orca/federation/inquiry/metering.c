@@ -7,12 +7,13 @@ Outlet *metering_open_outlet(OrcaFederation *federation, const Fragment *fragmen
     Outlet *outlet = g_new(Outlet, 1);
 
     bridge.number = ++federation->metering->bridge_count;
+    bridge.grantee = fragment->home;
+    bridge.bytes_per_s = fragment->max_bytes_per_s;
     *outlet = (Outlet){.bridge = bridge,
                        .payer = fragment->home,
                        .subject = g_strdup(message_text(fragment_top(fragment), "name")),
                        .currency = fragment->currency,
                        .price_per_gb = fragment->price_per_gb,
-                       .opened_ns = federation->now_ns,
                        .closed_ns = NEVER_NS};
     g_ptr_array_add(federation->metering->outlets, outlet);
     federation_command(federation, (OrcaFederationCommand){ORCA_FEDERATION_OPEN, .bridge = bridge});
@@ -37,14 +38,6 @@ void metering_on_traffic(OrcaFederation *federation, const OrcaFederationInput *
         messaging_count(federation, outlet->bridge.to_site, "stream", outlet->subject, input->bytes,
                         input->tuples);
     }
-}
-
-/* 0 until it has been open for long enough to tell. */
-double metering_measured_bytes_per_s(const OrcaFederation *federation, const Outlet *outlet)
-{
-    if (outlet == NULL || federation->now_ns - outlet->opened_ns < federation->inventory->lease_ns)
-        return 0;
-    return outlet->bytes / ns_to_seconds(federation->now_ns - outlet->opened_ns);
 }
 
 /* Work is paid for while it runs, in equal parts by those who share it. */
