@@ -122,7 +122,7 @@ void attached_answer_poll(OrcaAttached *attached, uint32_t orchestrator)
             const Vertex *vertex = &job->vertices[i];
 
             job->polled[i] = (OrcaVertexSamples){vertex->parallelism, vertex->samples->len,
-                                                 sample_at(vertex, 0)};
+                                                 .samples = sample_at(vertex, 0)};
         }
         jobs[count++] = (OrcaJobSamples){job->number, job->graph->vertex_count, job->polled};
     }

@@ -39,6 +39,7 @@ typedef struct {
     uint32_t start;
     uint32_t min;
     uint32_t max;
+    gboolean to_zero; /* min-parallelism="0" */
 } BuildReplicas;
 
 struct BuildOperator {
@@ -52,6 +53,7 @@ struct BuildOperator {
     gboolean unfused;               /* by the submission */
     const OrcaTraceSummary *origin; /* the trace that its tuples come from, or NULL */
     BuildReplicas replicas;
+    uint32_t request_millicores;
     gboolean threaded;
     double cost_ns; /* the declared mean */
     double busy_ns; /* the same, with the wait */
@@ -87,6 +89,9 @@ void build_estimate_loads(Build *build);
 gboolean build_fuse(Build *build, GError **error);
 gboolean build_read_units(Build *build, GError **error);
 gboolean build_read_recovery(Build *build, GError **error);
+
+/* Whether it states a built-in attribute, rather than a param of its kind that has this name. */
+gboolean build_states(const Build *build, const BuildOperator *op, const char *attribute);
 
 /* Parts of build_read_vertex(), in order. */
 gboolean build_read_feed(Build *build, BuildOperator *op, GError **error);

@@ -46,6 +46,7 @@ gboolean build_read_feed(Build *build, BuildOperator *op, GError **error)
     if (feed == NULL)
         return TRUE;
     feed->retention_ns = NEVER_NS;
+    feed->commit_ns = -1;
     feed->cost_field = ORCA_NO_INDEX;
     feed->counted = orca_node_get(node, "count") != NULL;
     feed->partitioned = orca_node_get(node, "partitions") != NULL;
@@ -57,6 +58,11 @@ gboolean build_read_feed(Build *build, BuildOperator *op, GError **error)
         !orca_read_count(node, "partitions", 1, MAX_REPLICAS, &feed->partitions, error) ||
         !orca_read_duration(node, "retention", &feed->retention_ns, error) ||
         !orca_read_quantity(node, "size", quantity_parse_bytes, &bytes, error))
+        return FALSE;
+    if ((build_states(build, op, "commit") &&
+         !orca_read_duration(node, "commit", &feed->commit_ns, error)) ||
+        (build_states(build, op, "partition-by") &&
+         !orca_read_either(node, "partition-by", "turn", "key", &feed->by_key, error)))
         return FALSE;
     if (keys != NULL && !keys_parse(keys, &feed->keys, error))
         return orca_attribute_failed(node, "keys", error);

@@ -19,6 +19,7 @@ const OrcaFaultType orca_fault_types[ORCA_FAULT_KIND_COUNT] = {
     [ORCA_FAULT_PARTITION] = {"partition", "partition", ORCA_TARGET_SITE},
     [ORCA_FAULT_SERVICE_DOWN] = {"service-down", "service_down", ORCA_TARGET_SITE},
     [ORCA_FAULT_SITE_DOWN] = {"site-down", "site_down", ORCA_TARGET_SITE},
+    [ORCA_FAULT_STALL] = {"stall", "stall", ORCA_TARGET_PARTITION},
 };
 
 void orca_fault_elements(const char *elements[ORCA_FAULT_KIND_COUNT + 1])

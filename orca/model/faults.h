@@ -6,11 +6,12 @@
 #include "orca/model/setup.h"
 
 typedef enum {
-    ORCA_TARGET_PE,   /* one PE: a fault at a set time must name its operator or job */
-    ORCA_TARGET_PES,  /* all PEs that it describes */
-    ORCA_TARGET_HOST, /* a fault at a set time must name it; a repeated one may hit each */
-    ORCA_TARGET_LOAD, /* sources, whose arrivals are settled before the run */
-    ORCA_TARGET_SITE, /* a site or its control plane */
+    ORCA_TARGET_PE,        /* one PE: a fault at a set time must name its operator or job */
+    ORCA_TARGET_PES,       /* all PEs that it describes */
+    ORCA_TARGET_HOST,      /* a fault at a set time must name it; a repeated one may hit each */
+    ORCA_TARGET_LOAD,      /* sources, whose arrivals are settled before the run */
+    ORCA_TARGET_SITE,      /* a site or its control plane */
+    ORCA_TARGET_PARTITION, /* of a source */
 } OrcaFaultTarget;
 
 typedef struct {

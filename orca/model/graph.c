@@ -122,6 +122,7 @@ static void clear_graph(void *data)
     g_free(graph->composites);
     g_free(graph->units);
     g_free(graph->pools);
+    g_clear_pointer(&graph->slot_sharing_groups, g_ptr_array_unref);
     g_hash_table_unref(graph->by_name);
 }
 

@@ -36,6 +36,8 @@ typedef struct {
     gboolean partitioned; /* `partitions` was stated */
     int64_t retention_ns; /* NEVER_NS if not stated */
     gboolean drops;       /* overflow="drop" */
+    gboolean by_key;      /* partition-by="key": keys_group() finds a tuple's partition */
+    int64_t commit_ns;    /* between commits of its offsets; negative if it is not stated */
     uint32_t tuple_bytes;
     uint32_t column_count; /* an event log's columns are the first fields of the source's input */
     uint32_t cost_field;   /* the int field that takes a row's `cost_ns`; or ORCA_NO_INDEX */
@@ -103,6 +105,8 @@ typedef struct {
     char *key_field;     /* the input field whose hash becomes the key; NULL keeps the tuple's */
     uint32_t key_groups; /* keys_group() finds a key's */
 
+    uint32_t first_shard; /* where its key groups or partitions begin among those of its unit */
+
     double state_bytes; /* of all replicas together: what a restart has to restore */
 
     OrcaFeed *feed;         /* or NULL */
@@ -137,11 +141,15 @@ typedef struct {
     uint32_t min_parallelism;
     uint32_t max_parallelism; /* never above its key groups or partitions */
 
-    uint32_t pool;             /* always one: pool 0 is the default, of all hosts */
-    char *host;                /* or NULL */
-    uint32_t colocation_group; /* shared by units that must share a host; or ORCA_NO_INDEX */
-    char **exlocate;           /* no two PEs with a label in common share a host; or NULL */
-    gboolean isolate;          /* each of its PEs has a host to itself */
+    uint32_t shard_count; /* the key groups and partitions of all of its operators */
+
+    uint32_t request_millicores; /* that each replica reserves; 0 if it is not stated */
+    uint32_t slot_sharing_group; /* an index into the graph's */
+    uint32_t pool;               /* always one: pool 0 is the default, of all hosts */
+    char *host;                  /* or NULL */
+    uint32_t colocation_group;   /* shared by units that must share a host; or ORCA_NO_INDEX */
+    char **exlocate;             /* no two PEs with a label in common share a host; or NULL */
+    gboolean isolate;            /* each of its PEs has a host to itself */
 } OrcaUnit;
 
 typedef enum {
@@ -191,6 +199,7 @@ typedef struct {
     OrcaUnit *units;
     uint32_t pool_count;
     OrcaPool *pools;
+    GPtrArray *slot_sharing_groups; /* their names */
     OrcaRecovery recovery;
 
     gboolean ranked; /* it states a priority */
@@ -246,7 +255,13 @@ static inline gboolean orca_vertex_is_free(const OrcaVertex *vertex)
     return vertex->cost.kind == DISTRIBUTION_NONE && vertex->wait.kind == DISTRIBUTION_NONE;
 }
 
-/* The replica that owns a key group or a partition. Each owns one unbroken range of them. */
+/* A shard is a partition of a source, or a key group of an operator that is fed by key. */
+static inline uint32_t orca_shard_count(const OrcaVertex *vertex)
+{
+    return vertex->feed != NULL ? vertex->feed->partitions : vertex->keyed ? vertex->key_groups : 0;
+}
+
+/* The replica that owns a shard when all start together. Each owns one unbroken range of them. */
 static inline uint32_t orca_owner(uint32_t slot, uint32_t slots, uint32_t parallelism)
 {
     return (uint32_t)((uint64_t)slot * parallelism / slots);

@@ -14,6 +14,7 @@ model_lib = static_library(
   'graph.c',
   'node.c',
   'params.c',
+  'platform.c',
   'ports.c',
   'rates.c',
   'recovery.c',

@@ -1,6 +1,8 @@
 /* Everything that a scenario says, in the form that the core and the worlds read. */
 #pragma once
 
+#include <orca/policy.h>
+
 #include "orca/model/graph.h"
 
 typedef struct {
@@ -8,7 +10,7 @@ typedef struct {
     uint32_t cores;
     double speed;   /* costs are divided by it */
     char **tags;    /* never NULL */
-    uint32_t slots; /* 0 for no limit; replica i of all of a job's units shares one */
+    uint32_t slots; /* 0 for no limit; replica i of a slot sharing group's units shares one */
     double price_per_h;
     gboolean on_demand; /* `boot` was stated: it is allocated only while it is needed */
     int64_t boot_ns;
@@ -29,9 +31,18 @@ typedef struct {
     double cold_factor;
     int64_t detection_ns;
     int64_t push_ns;
-    gboolean rescale_pauses_job;   /* pause="job" rather than "operator" */
+    OrcaPause pause;
     gboolean failure_restarts_job; /* restart="job" rather than "pe" */
 } OrcaPlatform;
+
+/* Whether replicas join and leave while the others work, and share out what changes owner. */
+static inline gboolean orca_platform_rebalances(const OrcaPlatform *platform)
+{
+    return platform->pause == ORCA_PAUSE_MOVED || platform->pause == ORCA_PAUSE_GROUP;
+}
+
+/* Refuses, with a file and line, what a graph asks for that the platform does not have. */
+gboolean orca_platform_admits(const OrcaPlatform *platform, const OrcaGraph *graph, GError **error);
 
 /* A <command> that a policy may run. For real it is `argv`, without a shell. In simulation it
  * takes `duration_ns`, and then has its effect. */
@@ -79,6 +90,7 @@ typedef enum {
     ORCA_FAULT_PARTITION,
     ORCA_FAULT_SERVICE_DOWN,
     ORCA_FAULT_SITE_DOWN,
+    ORCA_FAULT_STALL,
     ORCA_FAULT_KIND_COUNT,
 } OrcaFaultKind;
 
@@ -101,6 +113,8 @@ typedef struct {
     uint32_t other_site; /* of a partition; ORCA_NO_INDEX for all */
     const char *service; /* that is down: "planner", "sources", "store", or "site" for all */
     gboolean implied;    /* by another fault, which is the one that is recorded */
+    uint32_t partition;  /* that stalls */
+    int64_t notice_ns;   /* policies hear of a host's outage this long before; 0 for not */
 } OrcaFaultSpec;
 
 /* A shared <service>, such as a database: `capacity` servers behind one FIFO queue. */

@@ -69,19 +69,21 @@ static gboolean read_replicas(Build *build, OrcaUnit *unit, GError **error)
 {
     const BuildOperator *declarer = NULL;
     uint32_t stated_max = 0;
+    gboolean to_zero = FALSE;
 
     if (!find_stated(build, unit, "parallelism", &declarer, error))
         return FALSE;
 
-    unit->min_parallelism = 1;
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         const BuildReplicas *stated = &build_operator(build, unit->vertices[i])->replicas;
 
         unit->min_parallelism = MAX(unit->min_parallelism, stated->min);
+        to_zero |= stated->to_zero;
         if (stated->max != 0 && (stated_max == 0 || stated->max < stated_max))
             stated_max = stated->max;
     }
-    unit->parallelism = declarer != NULL ? declarer->replicas.start : unit->min_parallelism;
+    unit->min_parallelism = MAX(unit->min_parallelism, to_zero ? 0 : 1);
+    unit->parallelism = declarer != NULL ? declarer->replicas.start : MAX(unit->min_parallelism, 1);
     unit->max_parallelism =
         stated_max != 0 ? stated_max : MAX(unit->parallelism, DEFAULT_MAX_REPLICAS);
 
@@ -235,6 +237,38 @@ static gboolean read_constraints(const Build *build, OrcaUnit *unit, GError **er
     return TRUE;
 }
 
+static gboolean choose_slot_sharing_group(const Build *build, OrcaUnit *unit, GError **error)
+{
+    static const char attribute[] = "slot-sharing-group";
+    GPtrArray *groups = build->graph->slot_sharing_groups;
+    const BuildOperator *declarer = NULL;
+    const char *name = "default";
+
+    if (!find_stated(build, unit, attribute, &declarer, error))
+        return FALSE;
+    if (declarer != NULL && build_states(build, declarer, attribute))
+        name = orca_node_get(declarer->node, attribute);
+    if (!g_ptr_array_find_with_equal_func(groups, name, g_str_equal, &unit->slot_sharing_group)) {
+        unit->slot_sharing_group = groups->len;
+        g_ptr_array_add(groups, g_strdup(name));
+    }
+    return TRUE;
+}
+
+static void add_up_operators(const Build *build, OrcaUnit *unit)
+{
+    uint64_t millicores = 0;
+
+    for (uint32_t i = 0; i < unit->vertex_count; i++) {
+        OrcaVertex *vertex = &build->graph->vertices[unit->vertices[i]];
+
+        vertex->first_shard = unit->shard_count;
+        unit->shard_count += orca_shard_count(vertex);
+        millicores += build_operator(build, unit->vertices[i])->request_millicores;
+    }
+    unit->request_millicores = (uint32_t)MIN(millicores, UINT32_MAX);
+}
+
 /* While groups form, `colocation_group` links each unit towards the first of its group. */
 static uint32_t find_group_root(OrcaUnit *units, uint32_t unit)
 {
@@ -282,12 +316,14 @@ gboolean build_read_units(Build *build, GError **error)
 {
     g_autoptr(GHashTable) pools = g_hash_table_new(g_str_hash, g_str_equal);
 
+    build->graph->slot_sharing_groups = g_ptr_array_new_with_free_func(g_free);
     if (!read_pools(build, pools, error))
         return FALSE;
     FOR_EACH_IN (OrcaUnit, unit, build->graph->units, build->graph->unit_count) {
         if (!read_replicas(build, unit, error) || !choose_pool(build, unit, pools, error) ||
-            !read_constraints(build, unit, error))
+            !read_constraints(build, unit, error) || !choose_slot_sharing_group(build, unit, error))
             return FALSE;
+        add_up_operators(build, unit);
         assign_lanes(build, unit);
     }
     form_colocation_groups(build);

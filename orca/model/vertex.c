@@ -8,6 +8,7 @@ enum {
     DEFAULT_QUEUE = 1000,
     MAX_QUEUE_LENGTH = 1000000000,
     DEFAULT_KEY_GROUPS = 128,
+    MAX_REQUEST_MILLICORES = 65536000,
 };
 
 typedef enum {
@@ -47,12 +48,16 @@ static const struct {
     {"colocate", FOR_ALL},
     {"exlocate", FOR_ALL},
     {"isolate", FOR_ALL},
+    {"request", FOR_ALL},
+    {"slot-sharing-group", FOR_ALL},
     {"rate", FOR_SOURCES | FOR_IMPORTS},
     {"trace", FOR_SOURCES},
     {"arrivals", FOR_SOURCES},
     {"count", FOR_SOURCES},
     {"keys", FOR_SOURCES},
     {"partitions", FOR_SOURCES},
+    {"partition-by", FOR_SOURCES},
+    {"commit", FOR_SOURCES},
     {"retention", FOR_SOURCES},
     {"size", FOR_SOURCES},
     {"overflow", FOR_SOURCES | FOR_IMPORTS},
@@ -64,6 +69,12 @@ static const struct {
 const char *orca_operator_attribute(size_t index)
 {
     return index < G_N_ELEMENTS(built_ins) ? built_ins[index].name : NULL;
+}
+
+gboolean build_states(const Build *build, const BuildOperator *op, const char *attribute)
+{
+    return orca_node_get(op->node, attribute) != NULL &&
+           orca_params_declared(build->graph->vertices[op->vertex].kind->params, attribute) == NULL;
 }
 
 static gboolean applies(size_t built_in, const OrcaVertex *vertex)
@@ -205,6 +216,40 @@ static gboolean read_kind(const Build *build, const OrcaNode *node, OrcaVertex *
     return TRUE;
 }
 
+/* As Kubernetes writes it: cores, or thousandths of one with an "m". */
+static gboolean read_request(const Build *build, BuildOperator *op, GError **error)
+{
+    const char *text = orca_node_get(op->node, "request");
+    char *unit = NULL;
+
+    if (!build_states(build, op, "request"))
+        return TRUE;
+
+    double millicores = g_ascii_strtod(text, &unit);
+    millicores *= *unit == '\0' ? 1000 : 1;
+    if ((*unit != '\0' && strcmp(unit, "m") != 0) ||
+        !(millicores >= 1 && millicores <= MAX_REQUEST_MILLICORES))
+        return orca_node_blame(op->node, "request", error,
+                               "'%s' is no CPU request; write cores from 1m on, like \"2\" or "
+                               "\"250m\"",
+                               text);
+    op->request_millicores = (uint32_t)(millicores + 0.5);
+    return TRUE;
+}
+
+static gboolean read_bounds(BuildOperator *op, GError **error)
+{
+    const OrcaNode *node = op->node;
+    BuildReplicas *stated = &op->replicas;
+
+    if (!orca_read_count(node, "parallelism", 1, MAX_REPLICAS, &stated->start, error) ||
+        !orca_read_count(node, "min-parallelism", 0, MAX_REPLICAS, &stated->min, error) ||
+        !orca_read_count(node, "max-parallelism", 1, MAX_REPLICAS, &stated->max, error))
+        return FALSE;
+    stated->to_zero = stated->min == 0 && orca_node_get(node, "min-parallelism") != NULL;
+    return TRUE;
+}
+
 gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error)
 {
     OrcaVertex *vertex = &build->graph->vertices[op->vertex];
@@ -216,9 +261,7 @@ gboolean build_read_vertex(Build *build, BuildOperator *op, GError **error)
     vertex->composite = op->scope->composite;
 
     return read_kind(build, node, vertex, error) && read_routing(node, vertex, error) &&
-           orca_read_count(node, "parallelism", 1, MAX_REPLICAS, &op->replicas.start, error) &&
-           orca_read_count(node, "min-parallelism", 1, MAX_REPLICAS, &op->replicas.min, error) &&
-           orca_read_count(node, "max-parallelism", 1, MAX_REPLICAS, &op->replicas.max, error) &&
+           read_bounds(op, error) && read_request(build, op, error) &&
            orca_read_flag(node, "threaded", &op->threaded, error) &&
            orca_read_quantity(node, "state", quantity_parse_bytes, &vertex->state_bytes, error) &&
            build_read_feed(build, op, error) && build_read_stream_end(build, op, error) &&

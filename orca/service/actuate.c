@@ -135,6 +135,16 @@ ActionSpec service_named_action(OrcaRequestKind kind, const char *name)
         .request = {kind, .name = name}, .subject = name, .detail = orca_detail_new()};
 }
 
+OrcaAction service_drain(Orca *orca, OrcaId host)
+{
+    const Entity *entity = service_entity(service_of(orca), host);
+    ActionSpec asked = service_named_action(ORCA_REQUEST_DRAIN, entity != NULL ? entity->name : "");
+
+    if (entity == NULL || entity->kind != ORCA_HOST)
+        asked.refusal = "that is not a host; find one with orca_list()";
+    return service_act(service_of(orca), asked);
+}
+
 OrcaAction service_external(Orca *orca, const char *command, const char *const *arguments)
 {
     ActionSpec asked = service_named_action(ORCA_REQUEST_EXTERNAL, command);

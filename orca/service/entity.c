@@ -1,4 +1,5 @@
 /* The service's picture of its jobs and of the site's hosts. */
+#include "orca/service/detail.h"
 #include "orca/service/state.h"
 
 /* Takes `name`. */
@@ -76,6 +77,19 @@ void service_on_host(OrcaService *service, const OrcaNotice *notice)
     service_raise(service, event, NULL);
 }
 
+void service_on_host_notice(OrcaService *service, const OrcaNotice *notice)
+{
+    const Entity *host = g_hash_table_lookup(service->hosts_by_name, notice->name);
+    double left_s = ns_to_seconds(MAX(notice->down_ns - service->now_ns, 0));
+
+    if (host == NULL || !service->started)
+        return;
+    service_raise(service,
+                  (OrcaEvent){ORCA_EVENT_HOST_NOTICE, .subject = host->name, .host = host->id},
+                  orca_detail_number(orca_detail_new(), "notice_s", left_s));
+    ((QueuedEvent *)g_queue_peek_tail(&service->events))->event.value = left_s;
+}
+
 static void set_host(Entity *pe, Entity *host)
 {
     if (pe->host == host)
@@ -132,6 +146,8 @@ void service_on_layout(OrcaService *service, const OrcaNotice *notice)
             pe->changed_ns = service->now_ns;
             changed = TRUE;
         }
+        if (pe->incarnation != peer->incarnation)
+            pe->started_ns = service->now_ns;
         pe->phase = peer->phase;
         pe->incarnation = peer->incarnation;
         set_host(pe, host_numbered(service, peer->host));
@@ -181,6 +197,7 @@ static void add_vertices(OrcaService *service, Job *job)
         vertex->entity = entity_new(service, ORCA_OPERATOR, g_strdup(spec->name), job, i);
         vertex->inflows = g_array_new(FALSE, FALSE, sizeof(OrcaInflow));
         vertex->inflow_edges = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        vertex->replicas.rebalances = orca_platform_rebalances(&service->site->platform);
         job->stages[i] = &vertex->stage;
         job->units[spec->unit].costs |= spec->states_cost;
     }
@@ -255,6 +272,7 @@ void service_job_end(OrcaService *service, Job *job)
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         retire(service, job->vertices[i].entity);
         orca_replicas_clear(&job->vertices[i].replicas);
+        log_offsets_clear(&job->vertices[i].log);
     }
     for (uint32_t i = 0; i < job->graph->composite_count; i++)
         retire(service, job->composites[i]);
@@ -272,6 +290,7 @@ void service_job_free(void *data)
         return;
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         orca_replicas_clear(&job->vertices[i].replicas);
+        log_offsets_clear(&job->vertices[i].log);
         g_array_unref(job->vertices[i].inflows);
         g_array_unref(job->vertices[i].inflow_edges);
     }

@@ -100,6 +100,11 @@ static void offer_own(OrcaService *service, const Vertex *vertex)
                 g_ptr_array_add(names, (char *)own->name);
         }
     }
+    for (const char *const *name = log_metric_names; *name != NULL; name++) {
+        if (service_names_metric(service, *name) &&
+            !orca_replicas_have_metric(&vertex->replicas, *name))
+            g_ptr_array_add(names, (char *)*name);
+    }
     for (guint i = 0; i < names->len; i++)
         offer(service, vertex->entity, ORCA_EVENT_OPERATOR_METRIC,
               (MetricKey){g_ptr_array_index(names, i), -1, -1});
@@ -156,8 +161,10 @@ static void take_job(const OrcaService *service, Job *job, const OrcaJobSamples 
     for (uint32_t i = 0; i < job->graph->vertex_count; i++) {
         const Unit *unit = unit_of(job, i);
         OrcaVertexSamples none = {.parallelism = unit->parallelism};
-        orca_replicas_take(&job->vertices[i].replicas, i < count ? &samples->vertices[i] : &none,
-                           oldest_ns, is_running, unit);
+        const OrcaVertexSamples *own = i < count ? &samples->vertices[i] : &none;
+
+        log_offsets_take(&job->vertices[i].log, own);
+        orca_replicas_take(&job->vertices[i].replicas, own, oldest_ns, is_running, unit);
     }
     job->surveyed = FALSE;
     job->epoch = service->epoch;

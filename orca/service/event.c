@@ -33,6 +33,7 @@ static const char *const kind_names[] = {
     "job_suspended",
     "job_resumed",
     "federation",
+    "host_notice",
 };
 
 const char *orca_event_name(OrcaEventKind kind)
@@ -178,7 +179,7 @@ static void count_burst(OrcaService *service)
                                         "with a timer before trying an action again");
 }
 
-void service_drain(OrcaService *service)
+void service_deliver_queued(OrcaService *service)
 {
     while (service->failure == NULL && !g_queue_is_empty(&service->events)) {
         QueuedEvent *queued = g_queue_pop_head(&service->events);

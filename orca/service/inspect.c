@@ -289,6 +289,24 @@ static void describe_phase(OrcaInfo *info, const Entity *entity)
         info->phase = ORCA_PHASE_RUNNING;
 }
 
+static int64_t newest_sample_ns(const Entity *pe)
+{
+    const Job *job = pe->job;
+    const ReplicaSet *set = &job->vertices[job->graph->units[pe->index].vertices[0]].replicas;
+
+    return pe->replica < set->count ? set->items[pe->replica].pushed_ns : 0;
+}
+
+/* A host that joined during the run has no limit that is known here. */
+static uint32_t slots_of(const OrcaService *service, const Entity *entity)
+{
+    const GArray *hosts = service->site->hosts;
+
+    if (entity->kind != ORCA_HOST || hosts == NULL || entity->index >= hosts->len)
+        return 0;
+    return g_array_index(hosts, OrcaHostSpec, entity->index).slots;
+}
+
 static void describe_part(OrcaInfo *info, const Entity *entity)
 {
     const Job *job = entity->job;
@@ -319,7 +337,12 @@ static void describe_part(OrcaInfo *info, const Entity *entity)
         info->parallelism = job->units[unit].parallelism;
         info->min_parallelism = job->graph->units[unit].min_parallelism;
         info->max_parallelism = job->graph->units[unit].max_parallelism;
+        info->cpu_request = job->graph->units[unit].request_millicores / 1000.0;
+        info->slot_sharing_group =
+            job->graph->slot_sharing_groups->pdata[job->graph->units[unit].slot_sharing_group];
     }
+    if (entity->kind == ORCA_PE)
+        info->sampled_ns = newest_sample_ns(entity);
     if (entity->kind != ORCA_PE && !entity->gone)
         describe_phase(info, entity);
 }
@@ -327,7 +350,8 @@ static void describe_part(OrcaInfo *info, const Entity *entity)
 const OrcaInfo *service_info(Orca *orca, OrcaId id)
 {
     static const char *const no_tags[] = {NULL};
-    static const OrcaInfo nothing = {.name = "", .type = "", .gone = true, .tags = no_tags};
+    static const OrcaInfo nothing = {
+        .name = "", .type = "", .gone = true, .tags = no_tags, .slot_sharing_group = ""};
     const Entity *entity = service_entity(service_of(orca), id);
 
     if (entity == NULL)
@@ -346,6 +370,10 @@ const OrcaInfo *service_info(Orca *orca, OrcaId id)
         .replica = entity->replica,
         .cores = entity->cores,
         .tags = entity->tags != NULL ? (const char *const *)entity->tags : no_tags,
+        .slots = slots_of(service_of(orca), entity),
+        .pause = service_of(orca)->site->platform.pause,
+        .slot_sharing_group = "",
+        .started_ns = entity->started_ns,
     };
     if (entity->job != NULL)
         describe_part(info, entity);

@@ -41,11 +41,18 @@ static void add_operator(Total *total, const Job *job, uint32_t index, uint32_t 
 {
     const OrcaVertex *spec = &job->graph->vertices[index];
     uint32_t ports = is_output(key->builtin) ? spec->output_count : spec->input_count;
+    const Vertex *vertex = &job->vertices[index];
     MetricKey own = *key;
 
+    if (key->builtin < 0 && g_strv_contains(log_metric_names, key->name) &&
+        !orca_replicas_have_metric(&vertex->replicas, key->name)) {
+        if (spec->feed != NULL && replica == ORCA_ALL_REPLICAS)
+            log_offsets_add(total, &vertex->log, &vertex->replicas, key);
+        return;
+    }
     if (key->port == 0 && ports == 1)
         own.port = -1;
-    orca_total_add(total, &job->vertices[index].replicas, replica, &own);
+    orca_total_add(total, &vertex->replicas, replica, &own);
 }
 
 /* `part` is a PE or a composite. */
@@ -278,24 +285,32 @@ static double summarize(const Point *points, guint count, gboolean counter, Orca
     return NAN;
 }
 
-/* "tuples_out[1]" is a port's; any other name is taken as it is. */
+static int index_of(const char *const *names, const char *metric, size_t length)
+{
+    for (int i = 0; names[i] != NULL; i++) {
+        if (strncmp(names[i], metric, length) == 0 && names[i][length] == '\0')
+            return i;
+    }
+    return -1;
+}
+
+/* "tuples_out[1]" is a port's and "lag[1]" a partition's; any other name is taken as it is. */
 static MetricKey parse_key(const char *metric)
 {
     size_t length = strcspn(metric, "[");
+    int builtin = index_of(orca_builtin_names, metric, length);
+    int of_log = builtin < 0 ? index_of(log_metric_names, metric, length) : -1;
+    long port = metric[length] == '[' ? strtol(metric + length + 1, NULL, 10) : -1;
 
-    for (int i = 0; i < ORCA_BUILTIN_COUNT; i++) {
-        const char *name = orca_builtin_names[i];
-        if (strncmp(name, metric, length) != 0 || name[length] != '\0')
-            continue;
-        long port = metric[length] == '[' ? strtol(metric + length + 1, NULL, 10) : -1;
-        return (MetricKey){name, i, (int32_t)CLAMP(port, -1, INT32_MAX)};
-    }
-    return (MetricKey){metric, -1, -1};
+    if (builtin < 0 && of_log < 0)
+        return (MetricKey){metric, -1, -1};
+    return (MetricKey){builtin >= 0 ? orca_builtin_names[builtin] : log_metric_names[of_log],
+                       builtin, (int32_t)CLAMP(port, -1, INT32_MAX)};
 }
 
 void service_note_own_metric(OrcaService *service, const char *name)
 {
-    if (service->own_metrics->len < MAX_NOTED_METRICS &&
+    if (service->own_metrics->len < MAX_NOTED_METRICS && !g_strv_contains(log_metric_names, name) &&
         !g_ptr_array_find_with_equal_func(service->own_metrics, name, g_str_equal, NULL))
         g_ptr_array_add(service->own_metrics, g_strdup(name));
 }
@@ -320,7 +335,7 @@ double service_measure(Orca *orca, OrcaId id, uint32_t replica, const char *metr
 
     MetricKey key = parse_key(metric);
     if (key.builtin < 0)
-        service_note_own_metric(service, metric);
+        service_note_own_metric(service, key.name);
     if (window_ns <= 0) {
         Total total = service_total(entity, replica, &key);
         Point point = {total.at_ns, total.span_ns, total.value, total.rate_per_s};

@@ -15,6 +15,7 @@ service_lib = static_library(
   'inspect.c',
   'invariants.c',
   'measure.c',
+  'offsets.c',
   'reason.c',
   'replica.c',
   'scope.c',

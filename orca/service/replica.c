@@ -1,6 +1,8 @@
 /* Keeps rates right across restarts, rescales and missed samples. */
 #include "orca/service/replica.h"
 
+#include "base/each.h"
+
 static gboolean is_latency(int builtin)
 {
     return builtin == ORCA_LATENCY_MEAN_S || builtin == ORCA_LATENCY_P99_S;
@@ -52,8 +54,12 @@ static OwnMeter *own_meter(Replica *replica, const OrcaReading *reading, uint32_
 
 static void advance(Replica *replica, const OrcaSample *sample, int64_t at_ns, gboolean removed)
 {
-    for (int i = 0; i < ORCA_COUNTER_COUNT; i++)
+    for (int i = 0; i < ORCA_COUNTER_COUNT; i++) {
+        /* The first rate of one that was pending does not reach back over that time. */
+        if (replica->absent && replica->meters[i].before_ns < 0)
+            replica->meters[i].at_ns = at_ns;
         meter_set(&replica->meters[i], sample->values[i], at_ns);
+    }
     for (int i = ORCA_COUNTER_COUNT; i < ORCA_BUILTIN_COUNT; i++) {
         double value = sample->values[i];
         if (removed)
@@ -71,12 +77,19 @@ static void advance(Replica *replica, const OrcaSample *sample, int64_t at_ns, g
     replica->fresh = TRUE;
 }
 
-/* A sample from before a rescale covers another share of the keys and partitions. */
-static gboolean is_usable(const OrcaSample *sample, uint32_t parallelism, int64_t oldest_ns)
+/* A sample from before a rescale covers another share of the keys and partitions. It stands if its
+ * replica ran on. */
+static gboolean is_usable(const OrcaSample *sample, const ReplicaSet *set, int64_t oldest_ns)
 {
     double then = sample->values[ORCA_PARALLELISM];
 
-    return sample->sampled_ns >= MAX(oldest_ns, 0) && (isnan(then) || then == parallelism);
+    return sample->sampled_ns >= MAX(oldest_ns, 0) &&
+           (set->rebalances || isnan(then) || then == set->parallelism);
+}
+
+static gboolean is_away(const ReplicaSet *set, uint32_t replica)
+{
+    return replica >= set->parallelism || set->items[replica].absent;
 }
 
 void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64_t oldest_ns,
@@ -89,7 +102,9 @@ void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64
     for (uint32_t i = 0; i < set->parallelism; i++) {
         Replica *replica = &set->items[i];
         const OrcaSample *sample = i < samples->count ? &samples->samples[i] : NULL;
-        if (sample == NULL || !is_usable(sample, set->parallelism, oldest_ns)) {
+        replica->pushed_ns = MAX(replica->pushed_ns, sample != NULL ? sample->sampled_ns : 0);
+        replica->absent = set->rebalances && !running(data, i);
+        if (replica->absent || sample == NULL || !is_usable(sample, set, oldest_ns)) {
             replica->fresh = FALSE;
         } else if (sample->sampled_ns > replica->sampled_ns) {
             advance(replica, sample, sample->sampled_ns, FALSE);
@@ -99,8 +114,8 @@ void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64
         }
     }
 
-    for (uint32_t i = set->parallelism; i < samples->count; i++) {
-        if (set->clock_ns > set->items[i].sampled_ns)
+    for (uint32_t i = 0; i < samples->count; i++) {
+        if (is_away(set, i) && set->clock_ns > set->items[i].sampled_ns)
             advance(&set->items[i], &samples->samples[i], set->clock_ns, TRUE);
     }
 }
@@ -111,6 +126,17 @@ void orca_replicas_clear(ReplicaSet *set)
         g_free(set->items[i].own);
     g_free(set->items);
     *set = (ReplicaSet){0};
+}
+
+gboolean orca_replicas_have_metric(const ReplicaSet *set, const char *name)
+{
+    FOR_EACH_IN (const Replica, replica, set->items, set->count) {
+        FOR_EACH_IN (const OwnMeter, own, replica->own, replica->own_count) {
+            if (g_str_equal(own->name, name))
+                return TRUE;
+        }
+    }
+    return FALSE;
 }
 
 static const Meter *find_meter(const Replica *replica, const MetricKey *key, gboolean *counter)
@@ -175,11 +201,11 @@ void orca_total_add(Total *total, const ReplicaSet *set, uint32_t replica, const
 {
     if (replica != ORCA_ALL_REPLICAS) {
         if (replica < set->parallelism)
-            add_replica(total, &set->items[replica], FALSE, key);
+            add_replica(total, &set->items[replica], is_away(set, replica), key);
         return;
     }
     for (uint32_t i = 0; i < set->count; i++)
-        add_replica(total, &set->items[i], i >= set->parallelism, key);
+        add_replica(total, &set->items[i], is_away(set, i), key);
 }
 
 void orca_total_finish(Total *total, const MetricKey *key)

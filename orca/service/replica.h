@@ -22,7 +22,9 @@ typedef struct {
     int64_t sampled_ns;
     int64_t previous_ns; /* negative until it has been sampled */
     int64_t started_ns;
+    int64_t pushed_ns; /* of its own newest sample, usable or not */
     gboolean fresh;
+    gboolean absent; /* it does not run, and the others have its share */
     uint32_t own_count;
     OwnMeter *own;
     Meter meters[ORCA_BUILTIN_COUNT];
@@ -32,6 +34,7 @@ typedef struct {
     uint32_t parallelism;
     uint32_t count;   /* with those that a rescale removed, whose counters still add to the total */
     int64_t clock_ns; /* of the newest sample */
+    gboolean rebalances; /* its platform does */
     Replica *items;
 } ReplicaSet;
 
@@ -59,6 +62,9 @@ typedef struct {
 void orca_replicas_take(ReplicaSet *set, const OrcaVertexSamples *samples, int64_t oldest_ns,
                         gboolean (*running)(const void *data, uint32_t replica), const void *data);
 void orca_replicas_clear(ReplicaSet *set);
+
+/* Whether some replica has reported a metric of the operator's own by this name. */
+gboolean orca_replicas_have_metric(const ReplicaSet *set, const char *name);
 
 /* `replica` may be ORCA_ALL_REPLICAS. */
 void orca_total_add(Total *total, const ReplicaSet *set, uint32_t replica, const MetricKey *key);

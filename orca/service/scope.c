@@ -176,7 +176,7 @@ static gboolean passes_operator(const Scope *scope, const Entity *op)
         if (passes_pe_name(scope, pe) && passes_host(scope, pe->host))
             return TRUE;
     }
-    return FALSE;
+    return scope->filters[FILTER_PE] == NULL && scope->filters[FILTER_HOST] == NULL;
 }
 
 static gboolean passes_pe(const Scope *scope, const Entity *pe, const Entity *host)
@@ -234,6 +234,16 @@ gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kin
     FOR_EACH (const Scope, scope, scopes) {
         if ((scope->events & kind) != 0 &&
             (builtin < 0 ? scope->own_metrics : (scope->builtins >> builtin & 1) != 0))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A log's metrics become events only if a scope asks for them by name. */
+gboolean service_names_metric(const OrcaService *service, const char *name)
+{
+    FOR_EACH (const Scope, scope, service->scopes) {
+        if (scope->filters[FILTER_METRIC] != NULL && passes(scope, FILTER_METRIC, name))
             return TRUE;
     }
     return FALSE;

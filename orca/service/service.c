@@ -143,6 +143,7 @@ static void on_stream(OrcaService *service, const OrcaNotice *notice)
 
 static void (*const handlers[])(OrcaService *service, const OrcaNotice *notice) = {
     [ORCA_NOTICE_HOST] = service_on_host,
+    [ORCA_NOTICE_HOST_NOTICE] = service_on_host_notice,
     [ORCA_NOTICE_START] = start,
     [ORCA_NOTICE_OUTCOME] = service_conclude,
     [ORCA_NOTICE_LAYOUT] = service_on_layout,
@@ -186,7 +187,7 @@ gboolean orca_service_step(OrcaService *service, int64_t now_ns, const OrcaNotic
         tick(service);
     else if ((size_t)notice->kind < G_N_ELEMENTS(handlers) && handlers[notice->kind] != NULL)
         handlers[notice->kind](service, notice);
-    service_drain(service);
+    service_deliver_queued(service);
 
     if (service->failure != NULL) {
         g_autofree char *when = quantity_format_duration(service->now_ns);

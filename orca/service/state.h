@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/owned.h"
 #include "base/quantity.h"
+#include "orca/service/offsets.h"
 #include "orca/service/replica.h"
 #include "orca/service/service.h"
 
@@ -26,6 +27,7 @@ typedef struct Entity {
     int64_t changed_ns;
     struct Entity *host;
     uint32_t incarnation;
+    int64_t started_ns; /* of that incarnation */
     OrcaAction last_action;
 
     GPtrArray *pes; /* on a host */
@@ -43,6 +45,7 @@ typedef struct Entity {
 typedef struct {
     Entity *entity;
     ReplicaSet replicas;
+    LogOffsets log;       /* of a source */
     GArray *inflows;      /* of OrcaInflow */
     GArray *inflow_edges; /* of uint32_t, in the same order */
     OrcaStage stage;
@@ -218,6 +221,7 @@ Job *service_claim(OrcaService *service, const char *base_name);
 void service_entity_free(void *data);
 Entity *service_entity(OrcaService *service, OrcaId id);
 void service_on_host(OrcaService *service, const OrcaNotice *notice);
+void service_on_host_notice(OrcaService *service, const OrcaNotice *notice);
 void service_on_layout(OrcaService *service, const OrcaNotice *notice);
 Job *service_job(const OrcaService *service, uint32_t number);
 Job *service_job_new(OrcaService *service, const char *base_name, const OrcaSubmission *submission,
@@ -236,6 +240,7 @@ const OrcaInfo *service_info(Orca *orca, OrcaId id);
 void service_subscribe(Orca *orca, const OrcaScope *given, size_t size);
 bool service_unsubscribe(Orca *orca, const char *key);
 void service_scope_free(void *data);
+gboolean service_names_metric(const OrcaService *service, const char *name);
 gboolean service_match(OrcaService *service, const OrcaEvent *event);
 gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kind, int builtin);
 
@@ -243,7 +248,7 @@ gboolean service_watches(OrcaService *service, Entity *entity, OrcaEventKind kin
 void service_record(const OrcaService *service, OrcaRecord record);
 void service_raise(OrcaService *service, OrcaEvent event, GString *detail);
 void service_deliver(OrcaService *service, QueuedEvent *queued);
-void service_drain(OrcaService *service);
+void service_deliver_queued(OrcaService *service);
 uint64_t service_cause(OrcaService *service);
 void service_queued_event_free(void *data);
 

@@ -48,9 +48,18 @@ static void survey_unit(Job *job, uint32_t index)
     double busiest = 0;
     double cpu = 0;
     double blocked = 0;
+    uint32_t counted = 0;
+    uint32_t pending = 0;
 
     for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
+        const Entity *pe = g_ptr_array_index(unit->pes, replica);
+
+        pending += pe->phase == ORCA_PHASE_WAITING && pe->host == NULL;
+        if (job->vertices[spec->vertices[0]].replicas.rebalances && pe->phase != ORCA_PHASE_RUNNING)
+            continue;
+
         double share = busiest_lane(job, spec, replica, ORCA_BUSY_S);
+        counted++;
         busy += share;
         busiest = MAX(busiest, share);
         blocked += busiest_lane(job, spec, replica, ORCA_BLOCKED_S);
@@ -65,18 +74,24 @@ static void survey_unit(Job *job, uint32_t index)
         stage->min_parallelism = spec->min_parallelism;
         stage->max_parallelism = spec->max_parallelism;
         stage->scalable = i == 0 && unit->costs && spec->min_parallelism < spec->max_parallelism;
-        stage->busy = busy / unit->parallelism;
-        stage->busiest = isnan(busy) ? NAN : busiest;
-        stage->cpu = cpu / unit->parallelism;
-        stage->blocked = blocked / unit->parallelism;
+        stage->busy = counted > 0 ? busy / counted : NAN;
+        stage->busiest = isnan(stage->busy) ? NAN : busiest;
+        stage->cpu = counted > 0 ? cpu / counted : NAN;
+        stage->blocked = counted > 0 ? blocked / counted : NAN;
+        stage->running = unit->running;
+        stage->pending = pending;
+        stage->cpu_request = spec->request_millicores / 1000.0;
     }
 }
 
 static gboolean is_complete(const ReplicaSet *set, const Unit *unit)
 {
-    if (set->parallelism != unit->parallelism || unit->running != unit->parallelism)
+    if (set->parallelism != unit->parallelism ||
+        (unit->running != unit->parallelism && !set->rebalances))
         return FALSE;
     for (const Replica *replica = set->items; replica < set->items + set->parallelism; replica++) {
+        if (replica->absent)
+            continue;
         if (!replica->fresh || replica->previous_ns <= unit->changed_ns ||
             replica->previous_ns < replica->started_ns)
             return FALSE;
@@ -137,6 +152,16 @@ static void survey_slots(const Job *job, OrcaStage *stage, const OrcaVertex *spe
     }
 }
 
+static double lag_of(const Vertex *source)
+{
+    MetricKey key = {"lag", -1, -1};
+    Total total = {0};
+
+    log_offsets_add(&total, &source->log, &source->replicas, &key);
+    orca_total_finish(&total, &key);
+    return total.value;
+}
+
 static void survey_vertex(Job *job, uint32_t index)
 {
     const OrcaVertex *spec = &job->graph->vertices[index];
@@ -163,7 +188,9 @@ static void survey_vertex(Job *job, uint32_t index)
         stage->offered_per_s = stage->backlog = stage->backlog_growth_per_s = NAN;
         stage->demand_per_s = follow_inflows(job, vertex);
     }
-    stage->complete = is_complete(set, unit_of(job, index)) && !isnan(stage->in_per_s);
+    stage->complete = is_complete(set, unit_of(job, index)) &&
+                      (!isnan(stage->in_per_s) || stage->parallelism == 0);
+    stage->lag = spec->feed != NULL ? lag_of(vertex) : NAN;
 }
 
 static void survey_job(Job *job)
@@ -184,8 +211,10 @@ static void survey_job(Job *job)
         survey->complete = survey->complete && stage->complete;
         survey->sampled_ns = MAX(survey->sampled_ns, job->vertices[i].replicas.clock_ns);
         survey->latency_p99_s = fmax(survey->latency_p99_s, stage->latency_p99_s);
-        if (job->graph->vertices[i].feed != NULL)
+        if (job->graph->vertices[i].feed != NULL) {
             survey->backlog += stage->backlog;
+            survey->lag += stage->lag;
+        }
     }
     job->surveyed = TRUE;
 }
@@ -193,7 +222,8 @@ static void survey_job(Job *job)
 const OrcaSurvey *service_survey(Orca *orca, OrcaId id)
 {
     static const OrcaStage *const no_stages[] = {NULL};
-    static const OrcaSurvey nothing = {.backlog = NAN, .latency_p99_s = NAN, .stages = no_stages};
+    static const OrcaSurvey nothing = {
+        .backlog = NAN, .latency_p99_s = NAN, .stages = no_stages, .lag = NAN};
     OrcaService *service = service_of(orca);
     const Entity *entity = service_entity(service, id);
 

@@ -22,9 +22,13 @@ static const OrcaMember sample_members[] = {
 };
 const OrcaShape orca_sample_shape = {sizeof(OrcaSample), sample_members};
 
+static const OrcaShape offsets_shape = {sizeof(OrcaOffsets), NULL};
+
 static const OrcaMember vertex_samples_members[] = {
     ORCA_MEMBER(OrcaVertexSamples, parallelism, U32),
     ORCA_ARRAY_MEMBER(OrcaVertexSamples, samples, count, &orca_sample_shape),
+    ORCA_FLAT_MEMBER(OrcaVertexSamples, offsets, partitions, &offsets_shape),
+    ORCA_MEMBER(OrcaVertexSamples, offsets_ns, U64),
     {0},
 };
 static const OrcaShape vertex_samples_shape = {sizeof(OrcaVertexSamples), vertex_samples_members};
@@ -91,6 +95,7 @@ static const OrcaMember notice_members[] = {
     VARIANT("detected_ns", host.detected_ns, U64, OF(HOST)),
     VARIANT("detected_ns", failure.detected_ns, U64, OF(PE_FAILED)),
     VARIANT("detected_ns", inherited.asked_ns, U64, OF(INHERIT_JOB)),
+    VARIANT("down_ns", down_ns, U64, OF(HOST_NOTICE)),
     ORCA_MEMBER(OrcaNotice, name, TEXT),
     ORCA_MEMBER(OrcaNotice, text, TEXT),
     ORCA_MEMBER(OrcaNotice, subject, TEXT),

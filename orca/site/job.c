@@ -81,7 +81,7 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
 
     g_autoptr(OrcaGraph) graph =
         orca_graph_build(site->setup->catalog, &request->submit.submission, error);
-    if (graph == NULL ||
+    if (graph == NULL || !orca_platform_admits(&site->spec->platform, graph, error) ||
         (request->submit.state != NULL && (*start = rollback_check(request, graph, error)) == NULL))
         return NULL;
 

@@ -18,12 +18,23 @@ typedef struct {
     OrcaPhase phase;
 } OrcaPeStatus;
 
+/* One partition of a source's log. */
+typedef struct {
+    double end;
+    double committed;
+} OrcaOffsets;
+
 /* The newest sample of each replica of one operator. One that has not changed since the last
  * poll, because pushes were lost or its PE is down, still has its old `sampled_ns`. */
 typedef struct {
     uint32_t parallelism;
     uint32_t count; /* past `parallelism` are the last samples of replicas that a rescale removed */
     const OrcaSample *samples;
+
+    /* Of a source, in a world that knows its offsets. */
+    uint32_t partitions;
+    const OrcaOffsets *offsets;
+    int64_t offsets_ns;
 } OrcaVertexSamples;
 
 typedef struct {
@@ -50,11 +61,12 @@ typedef enum {
     ORCA_NOTICE_INHERIT_ACTION,      /* inherited: it has no outcome yet */
     ORCA_NOTICE_TAKEOVER,            /* takeover */
 
-    ORCA_NOTICE_CHECKPOINT, /* job, text (why it failed), checkpoint */
-    ORCA_NOTICE_RESTORED,   /* job, checkpoint (number 0 for the job's beginning) */
-    ORCA_NOTICE_SUSPENSION, /* job, subject (its name), text (the reason), runs_again */
-    ORCA_NOTICE_FORGOTTEN,  /* subject: a job was cancelled while it was evicted */
-    ORCA_NOTICE_FEDERATION, /* name (what happened), subject, text */
+    ORCA_NOTICE_CHECKPOINT,  /* job, text (why it failed), checkpoint */
+    ORCA_NOTICE_RESTORED,    /* job, checkpoint (number 0 for the job's beginning) */
+    ORCA_NOTICE_SUSPENSION,  /* job, subject (its name), text (the reason), runs_again */
+    ORCA_NOTICE_FORGOTTEN,   /* subject: a job was cancelled while it was evicted */
+    ORCA_NOTICE_FEDERATION,  /* name (what happened), subject, text */
+    ORCA_NOTICE_HOST_NOTICE, /* name, down_ns: the host is about to go down */
 } OrcaNoticeKind;
 
 /* How far a service has come. */
@@ -128,5 +140,6 @@ typedef struct {
         const OrcaNode *inherited_application;
         uint64_t callback;
         gboolean runs_again;
+        int64_t down_ns;
     };
 } OrcaNotice;

@@ -219,7 +219,7 @@ static void begin_rescales(const Pass *pass)
         return;
 
     gboolean rolls_back = rescale_rolls_back(pass->job);
-    if (pass->site->spec->platform.rescale_pauses_job || rolls_back)
+    if (pass->site->spec->platform.pause == ORCA_PAUSE_JOB || rolls_back)
         add_other_members(pass, rolls_back);
 
     Change *change =
@@ -253,7 +253,7 @@ static Progress try_rescale(const Pass *pass, const PendingRequest *pending)
     const OrcaRequest *request = &pending->request;
     const OrcaUnit *spec = &pass->job->graph->units[pending->unit];
     gboolean pauses_job =
-        pass->site->spec->platform.rescale_pauses_job || rescale_rolls_back(pass->job);
+        pass->site->spec->platform.pause == ORCA_PAUSE_JOB || rescale_rolls_back(pass->job);
     g_autoptr(GError) error = NULL;
 
     if (request->rescale.parallelism < MAX(spec->min_parallelism, 1) ||

@@ -209,7 +209,8 @@ GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *gr
     g_autoptr(GPtrArray) pes = g_ptr_array_new();
 
     job_new(site, graph, pes);
-    if (!placement_assign(site, pes, error))
+    if (!orca_platform_admits(&site->spec->platform, graph, error) ||
+        !placement_assign(site, pes, error))
         return NULL;
 
     GArray *hosts = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), pes->len);

@@ -30,7 +30,8 @@ typedef enum {
     X(INQUIRE, inquire, "inquire", FEDERATION, TEXT, TEXTS)                                        \
     X(WITHDRAW, withdraw, "withdraw", FEDERATION, TEXT)                                            \
     X(HONOUR, honour, "honour", FEDERATION, TEXT, ID)                                              \
-    X(OFFLOAD, offload, "offload", FEDERATION, ID, OPTIONAL_TEXT)
+    X(OFFLOAD, offload, "offload", FEDERATION, ID, OPTIONAL_TEXT)                                  \
+    X(DRAIN, drain, "drain", SITE, ID)
 
 #define ORCA_ACTION_KIND(kind, ...) ORCA_REQUEST_##kind,
 
@@ -57,6 +58,7 @@ typedef enum {
  *   WITHDRAW         the inquiry's
  *   HONOUR           a CIP's or a term's
  *   OFFLOAD          the job's                a site; "" for any
+ *   DRAIN            the host's
  *   EVICT, REINSTATE the job's                the reason for an eviction */
 typedef struct {
     OrcaRequestKind kind;

@@ -70,6 +70,12 @@ void remote_put_info(GString *line, const OrcaInfo *info)
     json_append_text(line, info->type);
     g_string_append_c(line, ',');
     json_append_texts(line, info->tags);
+    g_string_append_c(line, ',');
+    put_integers(
+        line, (const int64_t[]){info->slots, info->pause, info->started_ns, info->sampled_ns}, 4);
+    json_append_number(line, info->cpu_request);
+    g_string_append_c(line, ',');
+    json_append_text(line, info->slot_sharing_group);
     g_string_append_c(line, ']');
 }
 
@@ -124,6 +130,10 @@ void remote_put_survey(GString *line, const OrcaSurvey *survey)
             s->blocked,
             s->latency_mean_s,
             s->latency_p99_s,
+            s->running,
+            s->pending,
+            s->cpu_request,
+            s->lag,
         };
         pack(stages, numbers, G_N_ELEMENTS(numbers));
         for (uint32_t j = 0; j < s->inflow_count; j++)
@@ -137,5 +147,7 @@ void remote_put_survey(GString *line, const OrcaSurvey *survey)
     json_append_number(line, survey->latency_p99_s);
     put_packed(line, stages);
     put_packed(line, inflows);
+    g_string_append_c(line, ',');
+    json_append_number(line, survey->lag);
     g_string_append_c(line, ']');
 }

@@ -193,7 +193,12 @@ gboolean rule_names_add_metric(RuleSet *set, const OrcaNode *node, GError **erro
 gboolean rule_name_find(const char *name, void *data, uint32_t *index, OrcaTermType *type,
                         GError **error)
 {
-    const RuleSet *set = data;
+    RuleSet *set = data;
+
+    /* Not among the built-in names, so that rules may still declare a `lag` of their own. */
+    if (g_str_equal(name, "lag"))
+        add_name(set, (RuleName){"lag", RULE_NAME_METRIC, .metric = "lag"});
+
     RuleName *found = lookup(set, name);
 
     if (found != NULL) {
@@ -285,7 +290,8 @@ static OrcaTerm read_fact(const RuleContext *context, Fact fact)
     case FACT_EVENT_TEXT:
         return text_term(event->text);
     case FACT_EVENT_VALUE:
-        if (event->kind == ORCA_EVENT_CHECKPOINT || event->kind == ORCA_EVENT_RESTORED)
+        if (event->kind == ORCA_EVENT_CHECKPOINT || event->kind == ORCA_EVENT_RESTORED ||
+            event->kind == ORCA_EVENT_HOST_NOTICE)
             return real_term(event->value);
         return real_term(event->text != NULL && quantity_parse_number(event->text, &number, NULL)
                              ? number

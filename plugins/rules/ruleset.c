@@ -23,6 +23,7 @@ const RuleTrigger rule_triggers[] = {
     {"action_outcome", ORCA_EVENT_ACTION_OUTCOME, RULE_NEEDS_OPERATOR, JOB_FILTERS " event"},
     {"federation", ORCA_EVENT_FEDERATION, RULE_NEEDS_NOTHING, "event"},
     {"host_down", ORCA_EVENT_HOST_DOWN, RULE_NEEDS_NOTHING, "host"},
+    {"host_notice", ORCA_EVENT_HOST_NOTICE, RULE_NEEDS_NOTHING, "host"},
     {"host_up", ORCA_EVENT_HOST_UP, RULE_NEEDS_NOTHING, "host"},
     {"user", ORCA_EVENT_USER, RULE_NEEDS_NOTHING, "event"},
     {"timer", ORCA_EVENT_TIMER, RULE_NEEDS_NOTHING, "at every"},

@@ -149,6 +149,18 @@ static gboolean move(const RuleContext *context, const RuleStep *step)
     return pes->len > 0;
 }
 
+static gboolean drain(const RuleContext *context, const RuleStep *step)
+{
+    g_autofree char *name = rule_text_format(step->texts[TARGET], context);
+    OrcaId host = name != NULL ? orca_find(context->orca, ORCA_HOST, 0, name) : 0;
+
+    if (step->texts[TARGET] == NULL)
+        host = context->event->host;
+    else if (host == 0)
+        return lacks_target(context, step, name);
+    return orca_drain(context->orca, host) != 0;
+}
+
 static gboolean hold(const RuleContext *context, const RuleStep *step)
 {
     (void)step;
@@ -260,6 +272,7 @@ const RuleStepKind rule_step_kinds[] = {
     {"stop", RULE_NEEDS_OPERATOR, .attributes = {OPTIONAL("operator")}, .take = stop},
     {"move", RULE_NEEDS_OPERATOR, .attributes = {OPTIONAL("operator"), OPTIONAL("host")},
      .take = move},
+    {"drain", RULE_NEEDS_NOTHING, .attributes = {OPTIONAL("host")}, .take = drain},
     {"hold", RULE_NEEDS_OPERATOR, .take = hold},
     {"external", RULE_NEEDS_NOTHING, .attributes = {REQUIRED("command"), OPTIONAL("argument")},
      .take = external},

@@ -197,6 +197,9 @@ class Orca:
     def move(self, pe: int, host: int = 0) -> int:
         return self._act("move", pe, host)
 
+    def drain(self, host: int) -> int:
+        return self._act("drain", host)
+
     def rescale(self, op: int, parallelism: float) -> int:
         return self._act("rescale", op, to_json(parallelism))
 

@@ -10,12 +10,13 @@ from ._wire import from_json
 
 KINDS = ("nothing", "job", "operator", "pe", "composite", "host")
 PHASES = ("waiting", "starting", "running", "retiring", "stopped", "failed")
+PAUSES = ("operator", "job", "moved", "group")
 OUTCOMES = ("pending", "done", "refused", "failed", "unsupported", "unknown")
 STATISTICS = ("latest", "rate", "increase", "mean", "min", "max", "span")
 EVENTS = ("start", "job_submitted", "job_cancelled", "timer", "operator_metric", "pe_metric",
           "port_metric", "epoch", "pe_failure", "user", "host_up", "host_down", "action_outcome",
           "stream_connected", "stream_disconnected", "checkpoint", "checkpoint_failed", "restored",
-          "job_suspended", "job_resumed", "federation")
+          "job_suspended", "job_resumed", "federation", "host_notice")
 
 
 def position(name: str, names: Sequence[str]) -> int:
@@ -70,11 +71,17 @@ class Info(NamedTuple):
     name: str
     type: str
     tags: List[str]
+    slots: int
+    pause: str
+    started_s: float
+    sampled_s: float
+    cpu_request: float
+    slot_sharing_group: str
 
 
 def read_info(v: List[Any]) -> Info:
-    return Info(v[0], KINDS[v[1]], v[2], v[3], v[4], bool(v[5]), PHASES[v[6]], v[7] / 1e9,
-                v[8] / 1e9, *v[9:19])
+    return Info._make((v[0], KINDS[v[1]], v[2], v[3], v[4], bool(v[5]), PHASES[v[6]], v[7] / 1e9,
+                       v[8] / 1e9, *v[9:20], PAUSES[v[20]], v[21] / 1e9, v[22] / 1e9, *v[23:25]))
 
 
 class Stage(NamedTuple):
@@ -102,6 +109,10 @@ class Stage(NamedTuple):
     blocked: float
     latency_mean_s: float
     latency_p99_s: float
+    running: int
+    pending: int
+    cpu_request: float
+    lag: float
 
     def bounded(self, wanted: float) -> int:
         """What rescale() makes of `wanted`."""
@@ -123,6 +134,7 @@ class Survey:
         self.changed_s: float = v[3] / 1e9
         self.backlog = from_json(v[5])
         self.latency_p99_s = from_json(v[6])
+        self.lag = from_json(v[9])
         self._inflows: str = v[8]
         self.stages: List[Stage] = []
 
@@ -131,7 +143,7 @@ class Survey:
             s = _STAGE.unpack_from(packed, index * (len(packed) // v[4]))
             self.stages.append(Stage._make((
                 name_of(int(s[0])), int(s[0]), int(s[1]), int(s[2]), int(s[3]), int(s[4]),
-                int(s[5]), s[6] != 0, s[7] != 0) + s[8:]))
+                int(s[5]), s[6] != 0, s[7] != 0) + s[8:21] + (int(s[21]), int(s[22])) + s[23:]))
 
     def __getitem__(self, name: str) -> Stage:
         for stage in self.stages:

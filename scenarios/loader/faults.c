@@ -62,6 +62,32 @@ static gboolean check_spike(const Loading *loading, const OrcaFaultSpec *fault, 
                            "'%s' is not a Source; name one, or none for all", fault->operator_name);
 }
 
+static gboolean check_stall(const Loading *loading, const OrcaFaultSpec *fault, GError **error)
+{
+    const OrcaVertex *named = NULL;
+
+    if (!orca_require(fault->node, "operator", error) ||
+        !orca_require(fault->node, "partition", error))
+        return FALSE;
+    FOR_EACH (const OrcaGraph, graph, loading->scenario->graphs) {
+        uint32_t vertex = orca_graph_find(graph, fault->operator_name);
+
+        if (vertex == ORCA_NO_INDEX)
+            continue;
+        named = &graph->vertices[vertex];
+        if (named->feed != NULL && fault->partition < named->feed->partitions)
+            return TRUE;
+    }
+    if (named != NULL && named->feed == NULL)
+        return orca_node_blame(fault->node, "operator", error,
+                               "'%s' is not a Source, so it has no partitions; name one",
+                               named->name);
+    return named == NULL ||
+           orca_node_blame(fault->node, "partition", error,
+                           "'%s' has no such partition; use 0 to %u, or state more `partitions`",
+                           named->name, named->feed->partitions - 1);
+}
+
 static gboolean check_orchestrator(const Loading *loading, const OrcaFaultSpec *fault,
                                    GError **error)
 {
@@ -103,6 +129,8 @@ static gboolean check_fault(Loading *loading, const OrcaFaultSpec *fault, GError
     if (type->target == ORCA_TARGET_LOAD && !check_spike(loading, fault, error))
         return FALSE;
 
+    if (type->target == ORCA_TARGET_PARTITION && !check_stall(loading, fault, error))
+        return FALSE;
     if (fault->at_ns >= loading->scenario->setup->duration_ns)
         loading_warn(loading, node, "this <%s> comes after the end of the run", node->element);
     return loading_check_host(loading, node, "host", fault->host, error) &&
@@ -139,6 +167,8 @@ static gboolean read_fault(Loading *loading, OrcaFaultKind kind, const OrcaNode 
            orca_read_distribution(node, "every", &fault->every, error) &&
            orca_read_distribution(node, "for", &fault->duration, error) &&
            orca_read_count(node, "replica", 0, MAX_REPLICA, &fault->replica, error) &&
+           orca_read_count(node, "partition", 0, UINT16_MAX, &fault->partition, error) &&
+           orca_read_duration(node, "notice", &fault->notice_ns, error) &&
            orca_read_number(node, "factor", 1e-6, 1e6, &fault->factor, error) &&
            loading_place_fault(loading, fault, error) && check_fault(loading, fault, error) &&
            loading_imply_faults(loading, error);
@@ -164,7 +194,8 @@ static void add_crashes(Loading *loading, const FailureTrace *trace, const OrcaN
     }
 }
 
-static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaNode *node)
+static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaNode *node,
+                        int64_t notice_ns)
 {
     const OrcaSetup *setup = loading->scenario->setup;
     g_autofree const char **names = loading_host_names(loading);
@@ -183,6 +214,7 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
         OrcaFaultSpec *fault = loading_add_fault(loading, ORCA_FAULT_HOST_DOWN, node);
 
         fault->at_ns = outage->down_ns;
+        fault->notice_ns = notice_ns;
         fault->host = g_strdup(names[outage->host]);
         fault->site = GPOINTER_TO_UINT(g_hash_table_lookup(loading->hosts, fault->host));
         if (outage->up_ns != NEVER_NS)
@@ -192,10 +224,26 @@ static void add_outages(Loading *loading, const FailureTrace *trace, const OrcaN
     add_crashes(loading, trace, node, until_ns);
 }
 
+/* All but `notice`, which is not about the file. */
+static const char **failure_options(const OrcaNode *node)
+{
+    const char **options = loading_trace_options(node);
+    const char **kept = options;
+
+    for (const char **option = options; *option != NULL; option += 2) {
+        if (!g_str_equal(*option, "notice")) {
+            *kept++ = option[0];
+            *kept++ = option[1];
+        }
+    }
+    *kept = NULL;
+    return options;
+}
+
 static gboolean open_failures(Loading *loading, const OrcaNode *parent, GError **error)
 {
     FOR_EACH_CHILD (node, parent, "failures") {
-        g_autofree const char **options = loading_trace_options(node);
+        g_autofree const char **options = failure_options(node);
         g_autofree char *place = orca_node_place(node, NULL);
         FailureTrace *trace = failure_trace_open(options, loading->scenario->folder, place, error);
 
@@ -231,7 +279,13 @@ gboolean loading_read_faults(Loading *loading, GError **error)
             }
         }
     }
-    for (guint i = 0; i < loading->failures->len; i++)
-        add_outages(loading, loading->failures->pdata[i], loading->failure_nodes->pdata[i]);
+    for (guint i = 0; i < loading->failures->len; i++) {
+        const OrcaNode *node = loading->failure_nodes->pdata[i];
+        int64_t notice_ns = 0;
+
+        if (!orca_read_duration(node, "notice", &notice_ns, error))
+            return FALSE;
+        add_outages(loading, loading->failures->pdata[i], node, notice_ns);
+    }
     return TRUE;
 }

@@ -156,6 +156,21 @@ static gboolean read_transport(const OrcaNode *node, OrcaPlatform *platform, GEr
     return TRUE;
 }
 
+static gboolean read_pause(const OrcaNode *node, OrcaPause *pause, GError **error)
+{
+    /* By OrcaPause. */
+    static const char *const names[] = {"operator", "job", "moved", "group", NULL};
+    const char *stated = orca_node_get(node, "pause");
+
+    for (guint i = 0; stated != NULL && names[i] != NULL; i++) {
+        if (g_str_equal(stated, names[i])) {
+            *pause = (OrcaPause)i;
+            return TRUE;
+        }
+    }
+    return stated == NULL || orca_node_unknown(node, "pause", "pause", stated, names, error);
+}
+
 static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GError **error)
 {
     *platform = (OrcaPlatform){
@@ -177,9 +192,14 @@ static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GErr
         !orca_read_number(node, "cold-factor", 1, 1e6, &platform->cold_factor, error) ||
         !orca_read_duration(node, "failure-detection", &platform->detection_ns, error) ||
         !orca_read_duration(node, "metric-push", &platform->push_ns, error) ||
-        !orca_read_either(node, "pause", "operator", "job", &platform->rescale_pauses_job, error) ||
+        !read_pause(node, &platform->pause, error) ||
         !orca_read_either(node, "restart", "pe", "job", &platform->failure_restarts_job, error))
         return FALSE;
+    if (platform->failure_restarts_job && orca_platform_rebalances(platform))
+        return orca_node_blame(node, "restart", error,
+                               "with pause=\"%s\", survivors take over from a replica that fails; "
+                               "remove restart=\"job\"",
+                               orca_node_get(node, "pause"));
     if (platform->push_ns < MIN_PUSH_NS)
         return orca_node_blame(node, "metric-push", error,
                                "metric-push is too short; use 1ms or more");

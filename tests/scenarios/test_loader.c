@@ -91,7 +91,7 @@ static void test_world(void)
     g_assert_true(host->on_demand && host->slots == 4 && host->price_per_h == 0.5);
     g_assert_cmpstrv(host->tags, LIST("a", "b"));
     g_assert_cmpfloat(platform->bandwidth_bytes_per_s, ==, 1e9);
-    g_assert_true(platform->rescale_pauses_job && !platform->failure_restarts_job);
+    g_assert_true(platform->pause == ORCA_PAUSE_JOB && !platform->failure_restarts_job);
     g_assert_true(platform->cold_factor == 2 && platform->send_cost_ns == 2000);
     g_assert_true(slow->kind == ORCA_FAULT_SLOW_HOST && slow->host == NULL && slow->factor == 3);
     g_assert_cmpstr(g_array_index(setup->user_events, OrcaUserEventSpec, 0).name, ==, "early");

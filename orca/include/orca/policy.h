@@ -61,6 +61,14 @@ typedef enum {
     ORCA_PHASE_FAILED,
 } OrcaPhase;
 
+/* What stands still when an operator is rescaled: the platform's `pause`. */
+typedef enum {
+    ORCA_PAUSE_OPERATOR, /* all of its replicas restart */
+    ORCA_PAUSE_JOB,      /* all PEs of its job restart */
+    ORCA_PAUSE_MOVED,    /* only the partitions or key groups that change owner */
+    ORCA_PAUSE_GROUP,    /* all of its replicas, but none restarts */
+} OrcaPause;
+
 /* Texts are never NULL. `name` and `type` are valid for the whole run. */
 typedef struct {
     OrcaId id;
@@ -86,7 +94,22 @@ typedef struct {
     uint32_t outputs;
     uint32_t cores;          /* of a host */
     const char *const *tags; /* of a host; ends with NULL */
+
+    uint32_t slots;                 /* of a host; 0 for no limit */
+    OrcaPause pause;                /* of the site's platform */
+    double cpu_request;             /* cores that each replica reserves; 0 if it is not stated */
+    const char *slot_sharing_group; /* of an operator or a PE */
+
+    /* Of a PE. One that is waiting and has no host is pending: it fits nowhere yet. */
+    int64_t started_ns; /* when it last began to start */
+    int64_t sampled_ns; /* of its newest sample as of the last poll; 0 if it has none */
 } OrcaInfo;
+
+/* Whether a rescale restarts the replicas that run, rather than add and remove some beside them. */
+static inline bool orca_restarts_replicas(const OrcaInfo *info)
+{
+    return info->pause == ORCA_PAUSE_OPERATOR || info->pause == ORCA_PAUSE_JOB;
+}
 
 /* ---- Events ---- */
 
@@ -119,6 +142,8 @@ typedef enum {
     ORCA_EVENT_JOB_SUSPENDED = 1 << 18, /* job, text (the reason) */
     ORCA_EVENT_JOB_RESUMED = 1 << 19,   /* the same */
     ORCA_EVENT_FEDERATION = 1 << 20,    /* name (what happened), subject, text */
+
+    ORCA_EVENT_HOST_NOTICE = 1 << 21, /* host, value (the seconds until it goes down) */
 } OrcaEventKind;
 
 typedef enum {
@@ -224,6 +249,13 @@ typedef struct {
 
     double latency_mean_s; /* at a sink */
     double latency_p99_s;
+
+    /* `parallelism` counts these too. Where a rescale restarts no replica, rates and shares are
+     * of those that run. */
+    uint32_t running;
+    uint32_t pending;
+    double cpu_request; /* as in OrcaInfo */
+    double lag;         /* of a source: from its committed offsets to the end of its log */
 } OrcaStage;
 
 /* One job in one epoch. */
@@ -236,6 +268,7 @@ typedef struct {
     double latency_p99_s; /* of the slowest sink */
     uint32_t count;
     const OrcaStage *const *stages; /* producers before consumers; ends with NULL */
+    double lag;                     /* of all sources */
 } OrcaSurvey;
 
 /* ---- Application configurations ---- */
@@ -339,6 +372,8 @@ struct OrcaPolicyHost {
     OrcaAction (*withdraw)(Orca *orca, const char *name);
     OrcaAction (*honour)(Orca *orca, const char *term, bool on);
     OrcaAction (*offload)(Orca *orca, OrcaId job, const char *site);
+
+    OrcaAction (*drain)(Orca *orca, OrcaId host);
 };
 
 /* The longest text that the functions with a printf format pass on. */
@@ -480,7 +515,10 @@ static inline const OrcaInfo *orca_info(Orca *orca, OrcaId id)
  *
  * Replicas and operators add up, except that `latency_mean_s` is weighted by tuples and
  * `latency_p99_s` is the highest. The tuples and bytes of a PE, a composite or a job are those of
- * the ports at its border. A port's metric is written "tuples_out[1]". */
+ * the ports at its border. A port's metric is written "tuples_out[1]".
+ *
+ * A source's log reports `lag` and `committed_offset`, even while no replica runs. Those of one
+ * partition are written "lag[3]". */
 
 /* A statistic of one replica of an operator, or ORCA_ALL_REPLICAS of anything, over the last
  * `window_ns`, or the last epoch for 0. A window begins to fill when it is first asked for. */
@@ -620,6 +658,12 @@ static inline OrcaAction orca_checkpoint_every(Orca *orca, OrcaId job, int64_t i
 static inline OrcaAction orca_move(Orca *orca, OrcaId pe, OrcaId host)
 {
     return orca->host->move(orca, pe, host);
+}
+
+/* Moves every PE off a host, and places no other there until it has gone down and come back. */
+static inline OrcaAction orca_drain(Orca *orca, OrcaId host)
+{
+    return orca->host->drain(orca, host);
 }
 
 /* Rescales an operator and those fused with it; keyed state moves and nothing is lost.
