@@ -45,6 +45,8 @@ foreach script : ['flow/speed', 'flow/months', 'flow/cluster', 'flow/agreement']
   )
 endforeach
 
+benchmark('fuzz', find_program('fuzz'), timeout: 7200)
+
 subdir('fidelity')
 subdir('recovery')
 subdir('planner')

@@ -180,8 +180,12 @@ static void on_end(void *data, G_GNUC_UNUSED const xmlChar *name,
 static void on_text(void *data, const xmlChar *text, int length)
 {
     Reading *reading = data;
-    GString **kept = &reading->texts[reading->depth - 1];
 
+    /* libxml2 goes on with text after a root element whose tag it has refused. */
+    if (reading->depth == 0)
+        return;
+
+    GString **kept = &reading->texts[reading->depth - 1];
     for (int i = 0; *kept == NULL && i < length; i++) {
         if (!g_ascii_isspace(text[i]))
             *kept = g_string_new(NULL);

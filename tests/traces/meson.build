@@ -18,9 +18,3 @@ test(
   depends: spyhop,
   timeout: 120,
 )
-
-test(
-  'traces-fuzz',
-  executable('fuzz_traces', 'fuzz_traces.c', dependencies: trace_sample_dep),
-  env: test_env,
-)

@@ -13,7 +13,7 @@ static const char *const files[] = {
 static void test_file(gconstpointer name)
 {
     g_autofree char *path =
-        g_test_build_filename(G_TEST_DIST, "tests", "traces", "corpus", name, NULL);
+        g_test_build_filename(G_TEST_DIST, "tests", "fuzz", "corpus", "traces", name, NULL);
 
     sample_assert_steps(sample_open(NULL, "file", path, "values", "count", NULL), STEPS);
 }

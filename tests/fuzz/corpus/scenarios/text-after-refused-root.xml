@@ -1,0 +1,1 @@
+<scenario a=b>text</scenario>
