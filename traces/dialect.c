@@ -72,6 +72,10 @@ static gboolean read_sample(Table *table, GArray *lines, GError **error)
 
         if (lines->len == 0 && g_ascii_strncasecmp(hint, "sep=", 4) == 0) {
             table->separator = hint[4];
+        } else if (g_ascii_strncasecmp(text, "#fields", 7) == 0 && strspn(text + 7, ":\t") > 0) {
+            /* W3C's and Zeek's logs name their columns so. */
+            line.text = g_strdup(text + 7 + strspn(text + 7, ": \t"));
+            g_array_append_val(lines, line);
         } else if (text[strspn(text, " \t")] != '\0' && !g_str_has_prefix(text, "```")) {
             line.is_comment = text[strspn(text, " ")] == '#';
             line.text = g_strdup(line.is_comment ? text + strspn(text, " #") : text);

@@ -1,13 +1,15 @@
-/* Reads an application's log, in which each entry begins with a date and a time of day. */
+/* Reads an application's log, in which each entry has a date and a time of day. */
 #include "traces/table.h"
 
 #include "traces/timestamp.h"
 
 #include <string.h>
+#include <time.h>
 
 #define MAX_TIME_LENGTH 48
 #define SAMPLE_LINES 50
-#define SYSLOG_LENGTH 15
+#define MAX_TIME_OFFSET 256 /* of a time within its line */
+#define NO_YEAR G_MININT
 #define ASSUMED_YEAR 2000 /* it has every day */
 
 enum {
@@ -19,28 +21,23 @@ enum {
 static const char *const levels[] = {"TRACE", "DEBUG",    "INFO",  "NOTICE", "WARN", "WARNING",
                                      "ERROR", "CRITICAL", "FATAL", "SEVERE", NULL};
 
-/* Syslog's times, like "Jun 14 15:16:01", have no year. */
 typedef struct {
-    int first_year;
+    const char *format; /* for strptime(), if the user stated one */
+    gboolean is_inside; /* other text comes before each entry's time */
+    int first_year;     /* of a log whose times have none */
     int year;
     int month; /* of the entry before */
-    char time[MAX_TIME_LENGTH + sizeof " 2000"];
+    char time[MAX_TIME_LENGTH];
 } Log;
 
-/* The month, from 1, if `line` begins with such a time; else 0. */
-static int syslog_month(const char *line)
-{
-    static const char names[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
-
-    if (strnlen(line, SYSLOG_LENGTH) < SYSLOG_LENGTH || line[3] != ' ' || line[6] != ' ' ||
-        line[9] != ':' || line[12] != ':')
-        return 0;
-    for (ptrdiff_t month = 0; month < 12; month++) {
-        if (strncmp(line, names + 3 * month, 3) == 0)
-            return (int)month + 1;
-    }
-    return 0;
-}
+/* Where a line's time is. Unless it is `parsed`, it is for timestamp_parse() as it stands. */
+typedef struct {
+    const char *start; /* NULL if the line has none */
+    const char *end;
+    gboolean parsed;
+    struct tm fields;
+    const char *fraction; /* of a second; it runs to `end` */
+} LineTime;
 
 /* The length of the date and time that `line` begins with; 0 if none. */
 static size_t time_length(const char *line)
@@ -48,13 +45,10 @@ static size_t time_length(const char *line)
     char head[MAX_TIME_LENGTH + 1];
     size_t length = 0;
 
-    if (syslog_month(line) != 0 &&
-        !g_ascii_isdigit(line[SYSLOG_LENGTH + (line[SYSLOG_LENGTH] == ' ')]))
-        return SYSLOG_LENGTH + strspn(line + SYSLOG_LENGTH, ".0123456789");
     g_strlcpy(head, line, sizeof head);
     head[strcspn(head, "\n")] = '\0';
     for (char *end = strchr(head, ':'); end != NULL && *end != '\0';) {
-        end += 1 + strcspn(end + 1, " ],;|\t\033\xc2");
+        end += 1 + strcspn(end + 1, " ],;|\"\t\033\xc2");
 
         char *last = end - (end[-1] == ':');
         char mark = *last;
@@ -69,10 +63,29 @@ static size_t time_length(const char *line)
     return length;
 }
 
-static gboolean lacks_year(const char *time, const char *end)
+static LineTime time_in_format(const char *start, const char *format)
 {
-    return syslog_month(time) != 0 &&
-           memchr(time + SYSLOG_LENGTH, ' ', (size_t)MAX(end - time - SYSLOG_LENGTH, 0)) == NULL;
+    LineTime time = {.parsed = TRUE, .fields = {.tm_year = NO_YEAR, .tm_mday = 1}};
+
+    time.end = time.fraction = strptime(start, format, &time.fields);
+    if (time.end == NULL || g_ascii_isdigit(*time.end) || g_ascii_isspace(*start))
+        return time;
+    if ((*time.end == '.' || *time.end == ',') && g_ascii_isdigit(time.end[1]))
+        time.end += 1 + strspn(time.end + 1, "0123456789");
+    time.start = start;
+    return time;
+}
+
+/* A whole date and time; or one without a year, as syslog and Kubernetes' klog write them. */
+static LineTime time_at(const char *start)
+{
+    size_t length = time_length(start);
+
+    if (length > 0)
+        return (LineTime){start, start + length, .parsed = FALSE};
+    if (*start != '\0' && strchr("IWEF", *start) != NULL && strspn(start + 1, "0123456789") == 4)
+        return time_in_format(start + 1, "%m%d %T");
+    return time_in_format(start, "%b %d %T");
 }
 
 /* Moves past the colours of a terminal and an opening bracket. */
@@ -83,6 +96,30 @@ static size_t lead_length(const char *line)
     while (g_str_has_prefix(at, "\033[") && at[2 + strspn(at + 2, "0123456789;")] == 'm')
         at += 3 + strspn(at + 2, "0123456789;");
     return (size_t)(at - line) + (*at == '[');
+}
+
+static LineTime find_time(const Log *log, const char *line)
+{
+    LineTime time = {0};
+
+    if (log->format == NULL)
+        time = time_at(line + lead_length(line));
+    for (int i = 0; time.start == NULL && (log->format != NULL || log->is_inside) &&
+                    i < MAX_TIME_OFFSET && line[i] != '\0' && line[i] != '\n';
+         i++) {
+        if (log->format != NULL && (i == 0 || !g_ascii_isdigit(line[i - 1])))
+            time = time_in_format(line + i, log->format);
+        else if (log->format == NULL && i > 0 && g_ascii_isalnum(line[i]) &&
+                 (strchr(" [=", line[i - 1]) != NULL ||
+                  (i > 1 && !strncmp(line + i - 2, "=\"", 2))))
+            time = time_at(line + i);
+    }
+    return time;
+}
+
+static gboolean begins_with_time(const char *line)
+{
+    return find_time(&(Log){0}, line).start != NULL;
 }
 
 /* The first word of the line that is a level; "" if none. */
@@ -111,42 +148,61 @@ static unsigned count_words(const char *line)
 /* A table whose columns are set apart by blanks has no levels, and as many words on every line. */
 gboolean table_is_plain_log(const char *start)
 {
+    Log log = {.is_inside = !begins_with_time(start)};
     unsigned first_words = 0;
+    int inside_lead = 0; /* of lines with a time inside over others; a title may have one */
     gboolean is_log = FALSE;
 
     for (int i = 0; i < SAMPLE_LINES && *start != '\0'; i++) {
-        const char *time = start + lead_length(start);
-        const char *rest = time + time_length(time);
+        LineTime time = find_time(&log, start);
+        const char *rest = time.end;
 
-        if (rest == time ? i == 0 : strchr(" ]:\n\033", *rest) == NULL)
+        if (time.start == NULL ? i == 0 : strchr(" ]:\"\n\033", *rest) == NULL)
             return FALSE;
         if (i == 0)
             first_words = count_words(rest);
-        if (rest > time)
-            is_log |= time > start || lacks_year(time, rest) || *rest == ':' ||
+        inside_lead += time.start != NULL && time.start > start ? 1 : -1;
+        if (time.start != NULL && log.is_inside)
+            is_log |= strchr("[=\"", time.start[-(time.start > start)]) != NULL ||
+                      (count_words(rest) != first_words && count_words(rest) > 3);
+        else if (time.start != NULL)
+            is_log |= time.start > start || time.parsed || *rest == ':' ||
                       g_str_has_prefix(rest, " [") || *level_of(start) != '\0' ||
                       (count_words(rest) != first_words &&
                        !g_ascii_isdigit(rest[strspn(rest, " ")]) && count_words(rest) > 1);
         start += strcspn(start, "\n");
         start += *start == '\n';
     }
-    return is_log;
+    return is_log && (!log.is_inside || inside_lead > 0);
 }
 
-static gboolean add_year(Table *table, const char *time, GError **error)
+/* Writes the time as ISO 8601. A year that is missing is counted on from the entry before. */
+static gboolean rewrite_time(Table *table, LineTime *time, GError **error)
 {
     Log *log = table->state;
-    int month = syslog_month(time);
+    int month = time->fields.tm_mon + 1;
+    gboolean has_offset = log->format != NULL &&
+                          (strstr(log->format, "%z") != NULL || strstr(log->format, "%s") != NULL);
+    char whole[MAX_TIME_LENGTH];
+    char offset[MAX_TIME_LENGTH] = "";
 
-    if (log->month <= 2 && log->month > 0 && month > 2 && month <= 8 &&
-        context_text(table->context, "year") == NULL)
-        return table_refuse(table, error,
-                            "the log has no year, so February may have had 28 or 29 days; state "
-                            "the first entry's year");
-    if (log->month > 0 && ABS(month - log->month) > 6)
-        log->year += month < log->month ? 1 : -1;
-    log->month = month;
-    g_snprintf(log->time, sizeof log->time, "%.6s %d%s", time, log->year, time + 6);
+    if (time->fields.tm_year == NO_YEAR) {
+        if (log->month <= 2 && log->month > 0 && month > 2 && month <= 8 &&
+            context_text(table->context, "year") == NULL)
+            return table_refuse(table, error,
+                                "the log has no year, so February may have had 28 or 29 days; "
+                                "state the first entry's year");
+        /* Entries are only a little out of order, which may be across the new year. */
+        log->year += (month < log->month - 1) - (log->month == 1 && month == 12);
+        log->month = month;
+        time->fields.tm_year = log->year - 1900;
+    }
+    (void)strftime(whole, sizeof whole, "%FT%T", &time->fields);
+    if (has_offset)
+        g_snprintf(offset, sizeof offset, "%c%02ld:%02ld", time->fields.tm_gmtoff < 0 ? '-' : '+',
+                   ABS(time->fields.tm_gmtoff) / 3600, ABS(time->fields.tm_gmtoff) / 60 % 60);
+    g_snprintf(log->time, sizeof log->time, "%s%.*s%s", whole,
+               (int)MIN(time->end - time->fraction, 10), time->fraction, offset);
     table->cells[TIME] = log->time;
     return TRUE;
 }
@@ -157,26 +213,30 @@ static gboolean next_entry(Table *table, GError **error)
     size_t length = 0;
     char *line;
 
-    if (input_line_number(table->input) == 0)
-        *log = (Log){.first_year = log->first_year, .year = log->first_year};
+    if (input_line_number(table->input) == 0) {
+        log->year = log->first_year;
+        log->month = 0;
+    }
     while ((line = input_line(table->input, &length, error)) != NULL) {
-        char *time = line + lead_length(line);
-        char *rest = time + time_length(time);
+        LineTime time = find_time(log, line);
+        const char *lead = line + lead_length(line);
 
         table->line = input_line_number(table->input);
-        if (rest == time && g_ascii_isdigit(*time) &&
-            g_regex_match_simple("^\\d+([-/.]\\d+){2}\\D{1,3}\\d+:", time, G_REGEX_RAW, 0))
+        if (time.start == NULL && g_ascii_isdigit(*lead) &&
+            g_regex_match_simple("^\\d+([-/.]\\d+){2}\\D{1,3}\\d+:", lead, G_REGEX_RAW, 0))
             return table_bad_row(table, error,
                                  "cannot read the time that the line begins with; correct it");
-        if (rest == time) {
+        if (time.start == NULL) {
             table->untimed_lines += length > 0;
             continue;
         }
-        table->cells[TIME] = time;
+
+        char *rest = line + (time.end - line);
+        table->cells[TIME] = line + (time.start - line);
         table->cells[LEVEL] = (char *)level_of(line);
         table->cells[MESSAGE] = g_strstrip(*rest != '\0' ? g_utf8_next_char(rest) : rest);
         *rest = '\0';
-        return !lacks_year(time, rest) || add_year(table, time, error);
+        return !time.parsed || rewrite_time(table, &time, error);
     }
     return FALSE;
 }
@@ -184,17 +244,25 @@ static gboolean next_entry(Table *table, GError **error)
 gboolean table_open_plain_log(Table *table, GError **error)
 {
     const char *start = table_skip_remarks(input_start(table->input));
+    Log log = {context_text(table->context, "time-format"), .is_inside = !begins_with_time(start)};
+    LineTime first = find_time(&log, start);
     double year = ASSUMED_YEAR;
 
+    if (log.format != NULL && first.start == NULL)
+        return context_refuse(table->context, "time-format", error,
+                              "the first line of '%s' has no time like '%s'; write the format as "
+                              "strptime(3) reads it, such as '%%y%%m%%d %%H%%M%%S'",
+                              table->context->path, log.format);
     if (!context_number(table->context, "year", 1900, 2190, &year, error))
         return FALSE;
-    if (lacks_year(start, start + time_length(start)) &&
+    if (first.start != NULL && first.fields.tm_year == NO_YEAR &&
         context_text(table->context, "year") == NULL)
         context_note(
             table->context,
             "the log has no year, so it was taken to begin in %d; state `year` to change that",
             ASSUMED_YEAR);
-    table->state = g_memdup2(&(Log){.first_year = (int)year}, sizeof(Log));
+    log.first_year = (int)year;
+    table->state = g_memdup2(&log, sizeof log);
     table->free_state = g_free;
     table->format = "log";
     table->implied_values = "events";

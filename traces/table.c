@@ -96,6 +96,13 @@ static gboolean open_text(Table *table, GError **error)
     start += strspn(start, " \t\n");
     if (*start == '\0')
         return table_refuse(table, error, "the file is empty; export it again");
+    if (context_text(table->context, "time-format") != NULL)
+        return table_open_plain_log(table, error);
+    if (format < 0 &&
+        (g_str_has_prefix(start, "<?xml") || !g_ascii_strncasecmp(start, "<!doctype", 9)))
+        return table_refuse(table, error,
+                            "XML and HTML are not read; export CSV or JSON (in JMeter, set "
+                            "jmeter.save.saveservice.output_format=csv)");
     for (int i = 0; format < 0; i++) {
         if (formats[i].open == table_open_plain_log &&
             (table->purpose != TABLE_FOR_LOAD || expects_columns(table->context)))
@@ -265,8 +272,11 @@ gboolean table_refuse(const Table *table, GError **error, const char *format, ..
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     g_autofree char *record =
         is_record ? g_strdup_printf("record %zu: ", table->stored_next / table->names->len) : NULL;
-    return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s", table->context->path,
-                            table->line, is_record ? record : "", valid);
+    gboolean may_be_log = table->purpose == TABLE_FOR_LOAD && table->separator != '\0' &&
+                          (table->names->len == 0 || (!table->has_header && table->names->len > 3));
+    return spyhop_bad_input(error, "%s:%" G_GUINT64_FORMAT ": %s%s%s", table->context->path,
+                            table->line, is_record ? record : "", valid,
+                            may_be_log ? "; if it is a log, state its time-format" : "");
 }
 
 gboolean table_bad_row(Table *table, GError **error, const char *format, ...)

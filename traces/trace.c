@@ -9,7 +9,7 @@
 #define FILE_OPTIONS                                                                               \
     "file", "values", "format", "column", "series", "sum", "where", "time", "time-unit",           \
         "timezone", "dates", "separator", "decimal", "per", "gaps", "key", "size", "cost",         \
-        "cost-unit", "bad-rows", "year", "exact", "run", "from", "to"
+        "cost-unit", "bad-rows", "year", "time-format", "exact", "run", "from", "to"
 #define SHAPE_OPTIONS "shape", "base", "length", "at", "for", "period"
 
 static const char *const value_words[] = {"count", "rate", "counter", "events", NULL};

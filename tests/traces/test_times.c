@@ -128,6 +128,41 @@ static void test_times_as_columns(void)
                         steps);
 }
 
+static void test_stated_time_format(void)
+{
+    const char *compact = "081109 203615 148 INFO a\n\tat b\n081111 203616 9 WARN c d e\n";
+    const char *epoch = "web | {\"ts\":1761019822.25}\nweb | {\"n\":1,\"ts\":1761019824}\n";
+    g_autoptr(Trace) dated = sample_open(compact, "time-format", "%y%m%d %H%M%S", NULL);
+
+    /* `date -u -d '2008-11-09 20:36:15' +%s` prints 1226262975. */
+    g_assert_cmpint(trace_summary(dated)->first_ns, ==, 1226262975 * NS_PER_S);
+    g_assert_cmpint(trace_summary(dated)->last_ns, ==, (1226262975 + 2 * 86400 + 1) * NS_PER_S);
+
+    g_autoptr(Trace) counted = sample_open(epoch, "time-format", "\"ts\":%s", NULL);
+    g_assert_cmpint(trace_summary(counted)->first_ns, ==, 1761019822250 * (NS_PER_S / 1000));
+    g_assert_cmpuint(trace_summary(counted)->rows, ==, 2);
+
+    sample_refused("has no time like '%F'", compact, "time-format", "%F", NULL);
+    sample_refused("if it is a log, state its time-format", epoch, NULL);
+    sample_refused("XML and HTML are not read", "<?xml version='1.0'?>\n<testResults/>", NULL);
+}
+
+static void test_fields_directive(void)
+{
+    const char *const *logs =
+        WORDS("#Version: 1.0\n#Fields: date time method bytes\n2015-01-13 00:32:17 GET 7\n"
+              "2015-01-13 00:32:19 PUT 9\n",
+              "#path\tconn\n#fields\tts\tmethod\tbytes\n#types\ttime\tstring\tcount\n"
+              "1320279554.5\tGET\t7\n1320279556.5\tPUT\t9\n");
+
+    for (; *logs != NULL; logs++) {
+        g_autoptr(Trace) log =
+            sample_open(*logs, "values", "count", "column", "bytes", "where", "method=PUT", NULL);
+
+        g_assert_cmpfloat(trace_summary(log)->total, ==, 9);
+    }
+}
+
 static void test_plain_logs(void)
 {
     const char *text = "2025-06-15 10:00:00,120 INFO order accepted\n"
@@ -150,6 +185,22 @@ static void test_plain_logs(void)
                 86403);
     assert_time("Jan 30 23:59:58 2024 INFO up\nJan 30 23:59:59 2025 INFO up\n", "time",
                 366 * 86400 + 1);
+
+    assert_time(
+        "Feb  5 23:59:58 10.0.0.1 haproxy[1]: up\nFeb  8 00:00:01 10.0.0.1 haproxy[1]: up\n",
+        "time", 2 * 86400 + 3);
+    assert_time("I0517 15:04:22.5 1 a.go:2] up\nE0520 15:04:23.75 1 a.go:9] down\n", "time",
+                3 * 86400 + 1.25);
+    assert_time(
+        "level=info ts=\"2025-06-15T10:00:00Z\" n=1\nlevel=warn ts=\"2025-06-15T10:00:07Z\" n=2\n",
+        "time", 7);
+    assert_time("[pid: 1] 10.0.0.1 [Sun Mar 13 22:49:12 2016] GET /\n"
+                "[pid: 1] 10.0.0.1 [Wed Mar 16 22:49:13 2016] GET /\n",
+                "time", 3 * 86400 + 1);
+
+    assert_time("Exported [2025-06-15 10:00:00]\ntime n\n0 1\n60 2\n", "time", 60);
+
+    assert_time("Oct 30 12:00:00 web a: b\nJul 30 12:00:00 web a: b\n", "time", 273 * 86400);
 
     const char *spring = "Feb 28 12:00:00 web a: b\nMar  1 12:00:00 web a: b\n";
     g_autoptr(Trace) dated = sample_open(spring, "year", "2025", NULL);
@@ -181,5 +232,7 @@ int main(int argc, char **argv)
     g_test_add_func("/times/two-digit-years", test_two_digit_years);
     g_test_add_func("/times/as-columns", test_times_as_columns);
     g_test_add_func("/times/plain-logs", test_plain_logs);
+    g_test_add_func("/times/stated-time-format", test_stated_time_format);
+    g_test_add_func("/times/fields-directive", test_fields_directive);
     return g_test_run();
 }
