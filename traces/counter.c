@@ -2,6 +2,7 @@
 #include "traces/load.h"
 
 #include "base/each.h"
+#include "base/order.h"
 
 #include <math.h>
 
@@ -12,15 +13,9 @@
 /* A counter that gains this much on average does not stand still by chance. */
 #define BUSY_INCREASE 20
 
-static int compare_numbers(const void *one, const void *other)
-{
-    return (*(const double *)one > *(const double *)other) -
-           (*(const double *)one < *(const double *)other);
-}
-
 static double quantile(GArray *numbers, double share)
 {
-    g_array_sort(numbers, compare_numbers);
+    g_array_sort(numbers, compare_doubles);
     return numbers->len > 0 ? g_array_index(numbers, double, (unsigned)(share * (numbers->len - 1)))
                             : 0;
 }
@@ -57,16 +52,28 @@ static double steps_per_scrape(const GArray *changes, int64_t step_ns)
     return sum / regular;
 }
 
-gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
+static GArray *changes_of(const GArray *samples)
 {
-    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Sample));
-    Sample last = g_array_index(samples, Sample, samples->len - 1);
+    GArray *changes = g_array_new(FALSE, FALSE, sizeof(Sample));
 
     FOR_EACH_VALUE (const Sample, sample, samples) {
         if (changes->len == 0 || sample->value != sample[-1].value)
             g_array_append_val(changes, *sample);
     }
+    return changes;
+}
 
+double counter_steps_per_scrape(const GArray *samples, int64_t step_ns)
+{
+    g_autoptr(GArray) changes = changes_of(samples);
+
+    return changes->len < 3 ? NAN : fmax(1, steps_per_scrape(changes, step_ns));
+}
+
+gboolean counter_drop_repeats(GArray *samples, int64_t step_ns)
+{
+    g_autoptr(GArray) changes = changes_of(samples);
+    Sample last = g_array_index(samples, Sample, samples->len - 1);
     int64_t scrape_ns = llround(steps_per_scrape(changes, step_ns) * (double)step_ns);
     if (scrape_ns == 0 || changes->len == samples->len)
         return FALSE;

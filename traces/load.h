@@ -83,9 +83,11 @@ typedef struct {
 void counter_add_steps(const GArray *samples, gboolean is_exact, GArray *steps,
                        CounterRepairs *repairs);
 
-/* A query whose step is shorter than the scrape repeats each reading. If the samples show that,
- * this keeps one for each scrape, at about the time of the scrape, and
- * returns TRUE. */
+/* A query whose step is shorter than the scrape repeats each reading. This says how many steps a
+ * scrape takes: 1 if the samples show no repeats, and NaN if they hardly move. */
+double counter_steps_per_scrape(const GArray *samples, int64_t step_ns);
+
+/* Keeps one of such readings for each scrape, at about its time. FALSE if there are none. */
 gboolean counter_drop_repeats(GArray *samples, int64_t step_ns);
 void counter_note_repairs(const CounterRepairs *repairs, TraceContext *context);
 

@@ -1,16 +1,20 @@
 /* Reads what Prometheus kept of a job, as Flink's Prometheus reporter names it. */
 #include "base/each.h"
 #include "base/error.h"
+#include "base/order.h"
 #include "experiment/launch.h"
 #include "experiment/twin/twin.h"
 #include "scenarios/loader/outline.h"
 #include "traces/input.h"
+#include "traces/load.h"
 #include "traces/prometheus.h"
 
 #define MAX_BYTES ((size_t)512 << 20)
 #define MAX_REPLICAS 32768
 #define MAX_GAP 3 /* in steps; a longer one may hide a restart */
 #define MAX_LINGER_S 300
+#define MAX_TIME_S 4e9
+#define MAX_STRIDE_ERROR 0.02
 #define MAX_DROP_MS 10000 /* twice the idle time that Flink can have left uncounted */
 
 typedef enum {
@@ -63,7 +67,9 @@ typedef struct {
     GHashTable *vertices; /* Flink's id to the index, plus one */
     GHashTable *partitions;
     GArray *points;
-    guint foreign; /* series of tasks that the plan does not have */
+    GArray *steps_per_scrape; /* of double: what each counter of records shows */
+    double step_s;            /* of the query */
+    guint foreign;            /* series of tasks that the plan does not have */
 } Exports;
 
 static Metric metric_of(JsonNode *labels)
@@ -73,9 +79,26 @@ static Metric metric_of(JsonNode *labels)
     while (metric < METRIC_COUNT &&
            !g_str_has_suffix(json_text(labels, "__name__"), endings[metric]))
         metric++;
-    if (metric == SOURCE_OUT && !g_str_has_prefix(json_text(labels, "operator_name"), "Source"))
+    if (metric == SOURCE_OUT && !g_str_has_prefix(json_text(labels, "operator_name"), "Source:"))
         return METRIC_COUNT;
     return metric;
+}
+
+static void note_scrapes(Exports *read, const GArray *samples)
+{
+    int64_t step_ns = NEVER_NS;
+
+    for (guint i = 1; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+
+        step_ns = MIN(step_ns, sample->time_ns - sample[-1].time_ns);
+    }
+
+    double steps = step_ns > 0 ? counter_steps_per_scrape(samples, step_ns) : NAN;
+    if (!isnan(steps)) {
+        g_array_append_val(read->steps_per_scrape, steps);
+        read->step_s = fmin(read->step_s, ns_to_seconds(step_ns));
+    }
 }
 
 static void take_series(const PrometheusSeries *series, void *data)
@@ -103,15 +126,49 @@ static void take_series(const PrometheusSeries *series, void *data)
         return;
     }
 
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(Sample));
     point.replica = (uint32_t)replica;
     for (guint i = 0; i < json_length(series->samples); i++) {
         PrometheusSample sample = prometheus_sample(series, i);
 
         point.time_s = sample.time_s;
         point.value = sample.value;
-        if (!isnan(point.time_s) && point.value >= 0)
-            g_array_append_val(read->points, point);
+        if (!(fabs(point.time_s) < MAX_TIME_S) || !(point.value >= 0))
+            continue;
+        g_array_append_val(read->points, point);
+        g_array_append_vals(samples, &(Sample){llround(point.time_s * 1e9), point.value}, 1);
     }
+    if (point.metric == IN || point.metric == OUT || point.metric == SOURCE_OUT)
+        note_scrapes(read, samples);
+}
+
+/* Where the query's step is shorter than the scrape, readings repeat, and the load would seem to
+ * come in bursts. This keeps every so many steps, which together span whole scrapes. */
+static void drop_repeats(Exports *read)
+{
+    GArray *seen = read->steps_per_scrape;
+    double first_s = INFINITY;
+    guint kept = 0;
+
+    g_array_sort(seen, compare_doubles);
+    double steps = seen->len > 0 ? g_array_index(seen, double, (seen->len - 1) / 2) : 1;
+    double stride = round(steps);
+    for (int scrapes = 1;
+         fabs(stride / steps - round(stride / steps)) > MAX_STRIDE_ERROR * stride / steps;)
+        stride = round(++scrapes * steps);
+    if (stride == 1)
+        return;
+
+    FOR_EACH_VALUE (const Point, point, read->points)
+        first_s = fmin(first_s, point->time_s);
+    FOR_EACH_VALUE (const Point, point, read->points) {
+        if (fmod(round((point->time_s - first_s) / read->step_s), stride) == 0)
+            g_array_index(read->points, Point, kept++) = *point;
+    }
+    g_array_set_size(read->points, kept);
+    observed_note(read->observed,
+                  "the export's step is shorter than the scrape, so samples %.0f s apart were used",
+                  stride * read->step_s);
 }
 
 static char *read_text(const char *path, GError **error)
@@ -360,7 +417,8 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
     g_autoptr(GHashTable) vertices = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(Point));
-    Exports read = {observed, vertices, partitions, points, 0};
+    g_autoptr(GArray) steps_per_scrape = g_array_new(FALSE, FALSE, sizeof(double));
+    Exports read = {observed, vertices, partitions, points, steps_per_scrape, INFINITY, 0};
 
     if (application == NULL)
         return NULL;
@@ -376,5 +434,6 @@ Observed *observed_in_exports(const char *plan, char *const *exports, GError **e
             observed_note(observed, "Prometheus gave warnings with %s, so samples may be missing",
                           *path);
     }
+    drop_repeats(&read);
     return make_spans(&read, exports[0], error) ? g_steal_pointer(&observed) : NULL;
 }

@@ -163,6 +163,42 @@ static void test_twin_of_one_chain(void)
     g_assert_cmpfloat_with_epsilon(trial_figure(trial, "replica_seconds"), END_S, 1);
 }
 
+/* 1,000 records a second, scraped each minute and exported at `step_s`. The chained operator's name
+ * begins like a source's. */
+static void assert_flat_load(int step_s)
+{
+    g_autoptr(Trial) trial = trial_new();
+    g_autoptr(GString) json = g_string_new("{\"data\": {\"result\": [");
+    const char *const names[] = {"Source:_in", "SourceConversion_2_"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_string_append_printf(
+            json,
+            "%s{\"metric\": {\"__name__\": \"flink_operator_numRecordsOut\", " TASK(
+                "s", "0") ", \"operator_name\": \"%s\"}, \"values\": [",
+            i > 0 ? "," : "", names[i]);
+        for (int at_s = 0; at_s <= 1800; at_s += step_s)
+            g_string_append_printf(json, "%s[%d, \"%d\"]", at_s > 0 ? "," : "", 1700000000 + at_s,
+                                   (at_s + 20) / 60 * 60000);
+        g_string_append(json, "]}");
+    }
+    trial_write(trial, "peak.json", g_string_append(json, "]}}")->str);
+    trial_write(trial, "job.json",
+                "{\"plan\": {\"name\": \"Chain\", \"nodes\": [{\"id\": \"s\", \"parallelism\": 1, "
+                "\"description\": \"Source: in\"}]}}");
+    trial_ok(trial, "twin", "--plan", "job.json", "--metrics", "peak.json", "--restart", "0s",
+             NULL);
+    trial_ok(trial, "trace", "twin-Source_in.csv", "--values", "rate", "--json", NULL);
+    trial_assert_says(trial->out, "\"peak_per_s\":1000,");
+}
+
+static void test_twin_of_repeated_readings(void)
+{
+    assert_flat_load(60);
+    assert_flat_load(15);
+    assert_flat_load(25);
+}
+
 static void test_twin_refusals(void)
 {
     g_autoptr(Trial) trial = trial_new();
@@ -263,6 +299,7 @@ int main(int argc, char **argv)
     g_test_add_func("/flink/twin-from-prometheus", test_twin_from_prometheus);
     g_test_add_func("/flink/twin-of-incomplete-export", test_twin_of_incomplete_export);
     g_test_add_func("/flink/twin-of-one-chain", test_twin_of_one_chain);
+    g_test_add_func("/flink/twin-of-repeated-readings", test_twin_of_repeated_readings);
     g_test_add_func("/flink/twin-refusals", test_twin_refusals);
     g_test_add_func("/flink/keys-in-and-out", test_keys_in_and_out);
     g_test_add_func("/flink/scenarios-that-cannot-run", test_scenarios_that_cannot_run);
