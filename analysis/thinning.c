@@ -1,6 +1,8 @@
 /* Leaves PEs' passing states out of a long run's record. */
 #include "analysis/thinning.h"
 
+#include "base/format.h"
+
 /* About 7 MiB. */
 #define MAX_FULL_RECORDS 150000
 
@@ -22,11 +24,6 @@ void thinning_free(Thinning *thinning)
 {
     g_hash_table_unref(thinning->last);
     g_free(thinning);
-}
-
-static const char *or_empty(const char *text)
-{
-    return text != NULL ? text : "";
 }
 
 static void warn(const OrcaRecord *record, OrcaRecorder *recorder)

@@ -278,7 +278,7 @@ gboolean keys_parse(const char *text, Keys *keys, GError **error)
     return TRUE;
 }
 
-static uint32_t common_factor(uint32_t a, uint32_t b)
+static uint32_t greatest_common_divisor(uint32_t a, uint32_t b)
 {
     while (b != 0) {
         uint32_t rest = a % b;
@@ -294,7 +294,7 @@ uint32_t keys_stride(uint32_t groups)
     const double golden_share = 0.6180339887498949;
     uint32_t stride = (uint32_t)lround(golden_share * groups);
 
-    while (common_factor(stride, groups) > 1)
+    while (greatest_common_divisor(stride, groups) > 1)
         stride++;
     return stride;
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 typedef enum {
-    DISTRIBUTION_NONE,        /* not stated, so free */
+    DISTRIBUTION_NONE,        /* not given, so it takes no time */
     DISTRIBUTION_CONSTANT,    /* a */
     DISTRIBUTION_EXPONENTIAL, /* mean a */
     DISTRIBUTION_UNIFORM,     /* from a to b */
@@ -38,7 +38,7 @@ double distribution_mean_ns(const Distribution *distribution);
 double distribution_variance(const Distribution *distribution);
 
 typedef enum {
-    KEYS_SERIAL,  /* not stated: every tuple has a key of its own */
+    KEYS_SERIAL,  /* not given: every tuple has a key of its own */
     KEYS_UNIFORM, /* 0 to count - 1 */
     KEYS_ZIPF,    /* key k in proportion to (k + 1) to the power of -skew */
     KEYS_HOT,     /* key 0 takes the share `skew`, the others split the rest */

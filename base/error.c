@@ -1,6 +1,8 @@
 /* The project's error domain and its assertion. */
 #include "base/error.h"
 
+#include "base/format.h"
+
 #include <stdlib.h>
 
 G_DEFINE_QUARK(spyhop_error, spyhop_error)
@@ -14,21 +16,16 @@ void orca_check_failed(const char *file, int line, const char *condition)
 
 gboolean spyhop_bad_input(GError **error, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMATTED(format);
 
-    va_start(arguments, format);
-    g_propagate_error(error,
-                      g_error_new_valist(SPYHOP_ERROR, SPYHOP_ERROR_INPUT, format, arguments));
-    va_end(arguments);
+    g_propagate_error(error, g_error_new_literal(SPYHOP_ERROR, SPYHOP_ERROR_INPUT, message));
     return FALSE;
 }
 
 gboolean spyhop_run_broke(GError **error, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMATTED(format);
 
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(SPYHOP_ERROR, SPYHOP_ERROR_RUN, format, arguments));
-    va_end(arguments);
+    g_propagate_error(error, g_error_new_literal(SPYHOP_ERROR, SPYHOP_ERROR_RUN, message));
     return FALSE;
 }

@@ -33,3 +33,11 @@ gboolean spyhop_bad_input(GError **error, const char *format, ...) G_GNUC_PRINTF
 
 /* The same for a SPYHOP_ERROR_RUN. */
 gboolean spyhop_run_broke(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Hands `cause` on to `error`. TRUE if it is NULL, so that nothing went wrong. */
+static inline gboolean error_pass_on(GError **error, GError *cause)
+{
+    if (cause != NULL)
+        g_propagate_error(error, cause);
+    return cause == NULL;
+}

@@ -1,4 +1,4 @@
-/* For functions that take a printf format. */
+/* For making text: printf formats, and strings that may be NULL. */
 #pragma once
 
 #include <glib.h>
@@ -12,3 +12,8 @@
         va_end(arguments_);                                                                        \
         text_;                                                                                     \
     })
+
+static inline const char *or_empty(const char *text)
+{
+    return text != NULL ? text : "";
+}

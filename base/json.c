@@ -4,10 +4,11 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/quantity.h"
 
-#define DEPTH_LIMIT 64
-#define EXACT_WHOLE_LIMIT 9007199254740992.0 /* 2^53 */
+#define MAX_DEPTH 64
+#define MAX_EXACT_INTEGER 9007199254740992.0 /* 2^53 */
 
 /* Python writes these, though JSON has no such numbers. Each becomes an empty string. */
 static void blank_non_finite(char *at)
@@ -29,7 +30,7 @@ static char *find_end(char *text, int *depth, uint64_t *line)
     gboolean in_string = FALSE;
 
     *depth = 0;
-    for (char *at = text; *at != '\0' && *depth <= DEPTH_LIMIT; at++) {
+    for (char *at = text; *at != '\0' && *depth <= MAX_DEPTH; at++) {
         if (!in_string && (*at == 'N' || *at == 'I' || *at == '-'))
             blank_non_finite(at);
         *line += *at == '\n' && at[1] != '\0';
@@ -60,9 +61,8 @@ JsonNode *json_parse_next(JsonParser *parser, char **cursor, const char *path, u
     int depth = 0;
     char *end = find_end(*cursor, &depth, line);
     const char *cause =
-        depth > DEPTH_LIMIT
-            ? "nested deeper than the limit of " G_STRINGIFY(DEPTH_LIMIT) "; flatten it"
-            : "the JSON is cut off or malformed; export it again";
+        depth > MAX_DEPTH ? "nested deeper than the limit of " G_STRINGIFY(MAX_DEPTH) "; flatten it"
+                          : "the JSON is cut off or malformed; export it again";
 
     if (end != NULL) {
         gulong handler = g_signal_connect(parser, "error", G_CALLBACK(record_line), &error_line);
@@ -107,18 +107,20 @@ JsonNode *json_member(JsonNode *object, const char *name)
     return members != NULL ? json_object_get_member(members, name) : NULL;
 }
 
+gboolean json_next_member(JsonMember *member)
+{
+    if (json_as_object(member->of) == NULL)
+        return FALSE;
+    if (member->name == NULL)
+        json_object_iter_init_ordered(&member->iterator, json_as_object(member->of));
+    return json_object_iter_next_ordered(&member->iterator, &member->name, &member->value);
+}
+
 JsonNode *json_member_any_case(JsonNode *object, const char *name)
 {
-    JsonObjectIter members;
-    const char *found = NULL;
-    JsonNode *value = NULL;
-
-    if (json_as_object(object) == NULL)
-        return NULL;
-    json_object_iter_init_ordered(&members, json_as_object(object));
-    while (json_object_iter_next_ordered(&members, &found, &value)) {
-        if (g_ascii_strcasecmp(found, name) == 0)
-            return value;
+    for (JsonMember member = {.of = object}; json_next_member(&member);) {
+        if (g_ascii_strcasecmp(member.name, name) == 0)
+            return member.value;
     }
     return NULL;
 }
@@ -165,9 +167,7 @@ double json_as_number(JsonNode *node)
 
 const char *json_text(JsonNode *object, const char *name)
 {
-    const char *text = json_as_text(json_member(object, name));
-
-    return text != NULL ? text : "";
+    return or_empty(json_as_text(json_member(object, name)));
 }
 
 void json_add_text(JsonBuilder *builder, const char *name, const char *text)
@@ -186,7 +186,7 @@ void json_add_number(JsonBuilder *builder, const char *name, double number)
     json_builder_set_member_name(builder, name);
     if (!isfinite(number))
         json_builder_add_null_value(builder);
-    else if (number == floor(number) && fabs(number) < EXACT_WHOLE_LIMIT)
+    else if (number == floor(number) && fabs(number) < MAX_EXACT_INTEGER)
         json_builder_add_int_value(builder, (gint64)number);
     else
         json_builder_add_double_value(builder, number);
@@ -207,10 +207,10 @@ void json_open_object(JsonBuilder *builder, const char *name)
     json_builder_begin_object(json_builder_set_member_name(builder, name));
 }
 
-void json_add_texts(JsonBuilder *builder, const char *name, const GPtrArray *texts)
+void json_add_texts(JsonBuilder *builder, const char *name, const char *const *texts)
 {
     json_open_array(builder, name);
-    for (guint i = 0; i < texts->len; i++)
-        json_builder_add_string_value(builder, texts->pdata[i]);
+    for (; texts != NULL && *texts != NULL; texts++)
+        json_builder_add_string_value(builder, *texts);
     json_builder_end_array(builder);
 }

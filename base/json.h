@@ -5,7 +5,7 @@
 #include <json-glib/json-glib.h>
 #include <stdint.h>
 
-/* One object or array, and nothing after it. Errors blame `path` and a line. Nesting is limited,
+/* One object or array, and nothing after it. Errors name `path` and a line. Nesting is limited,
  * and Python's NaN and Infinity become empty strings. */
 JsonNode *json_parse_text(const char *text, const char *path, GError **error);
 
@@ -30,6 +30,17 @@ const char *json_as_text(JsonNode *node);
 /* NaN for what is no number. One may be written as text, as Flink and Prometheus do. */
 double json_as_number(JsonNode *node);
 
+/* A cursor: for (JsonMember member = {.of = node}; json_next_member(&member);) */
+typedef struct {
+    JsonNode *of;
+    const char *name;
+    JsonNode *value;
+    JsonObjectIter iterator;
+} JsonMember;
+
+/* In the order written. FALSE at the end, and at once for what is no object. */
+gboolean json_next_member(JsonMember *member);
+
 /* A member's text, or "". */
 const char *json_text(JsonNode *object, const char *name);
 
@@ -48,7 +59,7 @@ static inline gboolean json_text_is(JsonNode *object, const char *name, const ch
 void json_add_text(JsonBuilder *builder, const char *name, const char *text);
 void json_add_number(JsonBuilder *builder, const char *name, double number);
 void json_add_boolean(JsonBuilder *builder, const char *name, gboolean value);
-void json_add_texts(JsonBuilder *builder, const char *name, const GPtrArray *texts);
+void json_add_texts(JsonBuilder *builder, const char *name, const char *const *texts);
 
 /* Ends with json_builder_end_array() or json_builder_end_object(). */
 void json_open_array(JsonBuilder *builder, const char *name);

@@ -3,6 +3,7 @@ base_lib = static_library(
   'database.c',
   'distribution.c',
   'error.c',
+  'file.c',
   'folder.c',
   'json.c',
   'json_text.c',

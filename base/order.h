@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* -1, 0 or 1. It evaluates its arguments twice. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 static inline int compare_texts(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -10,6 +13,5 @@ static inline int compare_texts(const void *left, const void *right)
 
 static inline int compare_doubles(const void *left, const void *right)
 {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
+    return COMPARE(*(const double *)left, *(const double *)right);
 }

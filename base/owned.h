@@ -1,7 +1,18 @@
-/* A list of things to free together, each in its own way. */
+/* Containers that free what they hold. */
 #pragma once
 
 #include <glib.h>
+
+static inline GArray *array_with_clear_func(guint item_size, GDestroyNotify clear)
+{
+    GArray *array = g_array_new(FALSE, TRUE, item_size);
+
+    g_array_set_clear_func(array, clear);
+    return array;
+}
+
+/* A GArray that calls `clear` on each value that leaves it. */
+#define ARRAY_OF(Type, clear) array_with_clear_func(sizeof(Type), clear)
 
 typedef struct {
     void *data;
@@ -13,13 +24,10 @@ static inline void owned_clear(void *owned)
     ((Owned *)owned)->destroy(((Owned *)owned)->data);
 }
 
-/* Emptying it or freeing it frees them, oldest first. */
+/* A list of things of any type. Emptying it or freeing it frees them, oldest first. */
 static inline GArray *owned_list_new(void)
 {
-    GArray *list = g_array_new(FALSE, FALSE, sizeof(Owned));
-
-    g_array_set_clear_func(list, owned_clear);
-    return list;
+    return ARRAY_OF(Owned, owned_clear);
 }
 
 /* Gives `data` back. It may be NULL. */

@@ -38,12 +38,12 @@ static size_t edit_distance(const char *a, const char *b)
 const char *suggest_nearest(const char *typed, const char *const *names)
 {
     const char *nearest = NULL;
-    size_t least = strlen(typed) / 3 + 2;
+    size_t best_distance = strlen(typed) / 3 + 2;
 
     for (size_t i = 0; names[i] != NULL; i++) {
         size_t distance = edit_distance(typed, names[i]);
-        if (distance < least) {
-            least = distance;
+        if (distance < best_distance) {
+            best_distance = distance;
             nearest = names[i];
         }
     }

@@ -32,7 +32,7 @@ struct TextFile {
     size_t pending_bytes;
 };
 
-static gssize refuse(GError **error)
+static gssize refuse_damaged(GError **error)
 {
     spyhop_bad_input(error, "the file is cut off or damaged; copy or export it again");
     return -1;
@@ -130,7 +130,7 @@ TextFile *text_open(int descriptor, GError **error)
                        ? unpack(file, file->pending, sizeof file->pending)
                        : -1;
     if (count < 0) {
-        refuse(error);
+        refuse_damaged(error);
         return NULL;
     }
     file->pending_bytes = (size_t)count;
@@ -184,8 +184,8 @@ static gssize decode(TextFile *file, char *into, size_t room)
     return to == into && file->pending_bytes > 0 ? -1 : to - into;
 }
 
-/* Returns the new length. */
-static size_t tidy(TextFile *file, char *text, size_t length)
+/* Drops the byte-order mark and makes line ends line feeds. Returns the new length. */
+static size_t normalize(TextFile *file, char *text, size_t length)
 {
     size_t mark = strlen(UTF8_MARK);
     size_t at = !file->has_begun && length >= mark && memcmp(text, UTF8_MARK, mark) == 0 ? mark : 0;
@@ -210,8 +210,8 @@ gssize text_read(TextFile *file, char *into, size_t room, GError **error)
         gssize count = decode(file, into, room);
 
         if (count <= 0)
-            return count < 0 ? refuse(error) : 0;
-        count = (gssize)tidy(file, into, (size_t)count);
+            return count < 0 ? refuse_damaged(error) : 0;
+        count = (gssize)normalize(file, into, (size_t)count);
         if (count > 0)
             return count;
     }

@@ -7,7 +7,7 @@
 
 typedef struct TextFile TextFile;
 
-/* Takes over `descriptor`, even if it fails, and reads from where that stands. */
+/* Takes over `descriptor`, even if it fails, and reads from its current offset. */
 TextFile *text_open(int descriptor, GError **error);
 void text_close(TextFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TextFile, text_close)

@@ -4,6 +4,7 @@
 #include "analysis/capacity.h"
 #include "base/each.h"
 #include "base/quantity.h"
+#include "base/strv.h"
 #include "cli/launch.h"
 #include "cli/table.h"
 #include "experiment/provenance.h"
@@ -218,10 +219,10 @@ static GPtrArray *list_unchecked(const Scenario *scenario)
 }
 
 static void show_list(JsonBuilder *json, const char *member, Style style, const char *heading,
-                      const GPtrArray *lines)
+                      GPtrArray *lines)
 {
     if (json != NULL) {
-        json_add_texts(json, member, lines);
+        json_add_texts(json, member, strv_of(lines));
     } else if (lines->len > 0) {
         style_print(style, "\n%s\n", heading);
         for (guint i = 0; i < lines->len; i++)

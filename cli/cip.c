@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/each.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/table.h"
@@ -155,21 +156,21 @@ typedef struct {
     double value;
 } Amount;
 
-static void print_verdict_json(const OrcaDecision *verdict, const GPtrArray *reasons,
+static void print_verdict_json(const OrcaDecision *verdict, GPtrArray *reasons,
                                const Amount *amounts)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
 
     json_add_boolean(json, "allowed", verdict->allowed);
     json_add_text(json, "term", verdict->term);
-    json_add_texts(json, "reasons", reasons);
+    json_add_texts(json, "reasons", strv_of(reasons));
     for (; amounts->name != NULL; amounts++)
         json_add_number(json, amounts->name, amounts->value);
     json_add_text(json, "currency", verdict->currency);
     command_print_json(json_builder_end_object(json));
 }
 
-static void print_verdict(const OrcaDecision *verdict, const GPtrArray *reasons)
+static void print_verdict(const OrcaDecision *verdict, GPtrArray *reasons)
 {
     const Amount amounts[] = {
         {"cores", "cores, at most", verdict->cores},

@@ -1,4 +1,5 @@
 /* `spyhop policies`: lists the shipped policies, or describes any policy's params. */
+#include "base/format.h"
 #include "cli/command.h"
 #include "cli/table.h"
 #include "plugins/policy.h"
@@ -20,11 +21,6 @@ static char *describe_values(const OrcaParam *param)
         return g_strdup_printf("%s from %g%s", types[param->type], param->min, unit);
     return g_strdup_printf("%s, %g%s to %g%s", types[param->type], param->min, unit, param->max,
                            unit);
-}
-
-static const char *or_empty(const char *text)
-{
-    return text != NULL ? text : "";
 }
 
 static void print_policy(const OrcaPolicy *policy)

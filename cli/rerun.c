@@ -4,6 +4,7 @@
 #include "analysis/run.h"
 #include "base/each.h"
 #include "base/folder.h"
+#include "base/strv.h"
 #include "cli/launch.h"
 #include "cli/progress.h"
 #include "cli/table.h"
@@ -94,14 +95,14 @@ static void print_text(const Run *before, const Run *now, const GPtrArray *chang
         style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changed->pdata[i]);
 }
 
-static void print_json(const Run *before, const Run *now, const GPtrArray *changed)
+static void print_json(const Run *before, const Run *now, GPtrArray *changed)
 {
     g_autoptr(JsonBuilder) builder = json_builder_begin_object(json_builder_new());
     json_add_number(builder, "run_id", (double)before->id);
     json_add_text(builder, "stored_digest", before->digest);
     json_add_text(builder, "digest", now->digest);
     json_add_boolean(builder, "same", g_str_equal(before->digest, now->digest));
-    json_add_texts(builder, "changed", changed);
+    json_add_texts(builder, "changed", strv_of(changed));
     command_print_json(json_builder_end_object(builder));
 }
 

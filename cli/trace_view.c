@@ -197,14 +197,6 @@ void trace_view_text(const TraceView *view)
     printf("\n%s\n", element);
 }
 
-static void add_texts(JsonBuilder *json, const char *name, const char *const *texts)
-{
-    json_open_array(json, name);
-    for (; texts != NULL && *texts != NULL; texts++)
-        json_builder_add_string_value(json, *texts);
-    json_builder_end_array(json);
-}
-
 static void add_time(JsonBuilder *json, const char *name, const TraceSummary *summary, int64_t ns)
 {
     g_autofree char *seconds_name = g_strconcat(name, "_s", NULL);
@@ -221,7 +213,7 @@ static void add_load(JsonBuilder *json, const TraceView *view)
 {
     const TraceSummary *summary = view->summary;
 
-    add_texts(json, "series", (const char *const *)summary->series);
+    json_add_texts(json, "series", (const char *const *)summary->series);
     json_add_number(json, "step_s", summary->step_ns > 0 ? ns_to_seconds(summary->step_ns) : NAN);
     json_add_number(json, "peak", summary->series != NULL ? summary->peak : NAN);
     json_add_number(json, "gaps", (double)summary->gaps);
@@ -268,13 +260,13 @@ void trace_view_json(const TraceView *view)
     add_time(json, "first", summary, summary->first_ns);
     add_time(json, "last", summary, summary->last_ns);
     json_add_number(json, "total", summary->total);
-    add_texts(json, "columns", (const char *const *)summary->columns);
+    json_add_texts(json, "columns", (const char *const *)summary->columns);
     json_add_text(json, "time", summary->time_column);
     if (view->load != NULL)
         add_load(json, view);
     else
         add_failures(json, view->failures);
-    add_texts(json, "repairs", view->notes);
+    json_add_texts(json, "repairs", view->notes);
 
     json_open_array(json, "choices");
     FOR_EACH (const TraceChoice, choice, view->choices) {
@@ -283,7 +275,7 @@ void trace_view_json(const TraceView *view)
         json_builder_begin_object(json);
         json_add_text(json, "option", choice->option);
         json_add_text(json, "question", choice->question);
-        add_texts(json, "answers", (const char *const *)choice->answers);
+        json_add_texts(json, "answers", (const char *const *)choice->answers);
         json_builder_end_object(json);
     }
     json_builder_end_array(json);

@@ -12,10 +12,10 @@
 #define CONSTANT_SPREAD 0.01
 
 /* GSL's incomplete gamma function aborts on larger shapes, where a lognormal fits as well. */
-#define GAMMA_SHAPE_LIMIT 1e4
+#define MAX_GAMMA_SHAPE 1e4
 
 /* The CDFs are compared at this many samples at most, evenly spaced in rank. */
-#define COMPARISON_LIMIT 4000
+#define MAX_COMPARISONS 4000
 
 double fit_cdf(const Distribution *distribution, double ns)
 {
@@ -32,7 +32,7 @@ double fit_cdf(const Distribution *distribution, double ns)
     case DISTRIBUTION_LOGNORMAL:
         return ns > 0 ? gsl_cdf_lognormal_P(ns, sampler.a, sampler.b) : 0;
     case DISTRIBUTION_GAMMA:
-        if (sampler.a > GAMMA_SHAPE_LIMIT)
+        if (sampler.a > MAX_GAMMA_SHAPE)
             return gsl_cdf_gaussian_P(ns - distribution->a, distribution->b);
         return gsl_cdf_gamma_P(ns, sampler.a, sampler.b);
     case DISTRIBUTION_WEIBULL:
@@ -52,7 +52,7 @@ static double distance_of(const Distribution *distribution, const double *sorted
 {
     double distance = 0;
 
-    for (size_t i = 0; i < count; i += count / COMPARISON_LIMIT + 1) {
+    for (size_t i = 0; i < count; i += count / MAX_COMPARISONS + 1) {
         double expected = fit_cdf(distribution, sorted_ns[i]) * (double)count;
 
         distance = MAX(distance, MAX(expected - (double)i, (double)i + 1 - expected));
@@ -87,7 +87,7 @@ Fit fit_distribution(const double *samples_ns, size_t count)
     double spread = CLAMP(log_deviation(sorted_ns, count), 1e-3, 10);
     double weibull_shape = G_PI / sqrt(6) / spread;
     double half_width = MIN(sqrt(3) * deviation, mean);
-    double least = MAX(sorted_ns[0], mean * 1e-3);
+    double min_ns = MAX(sorted_ns[0], mean * 1e-3);
     const Distribution candidates[] = {
         {.kind = DISTRIBUTION_EXPONENTIAL, .a = mean},
         {.kind = DISTRIBUTION_GAMMA, .a = mean, .b = deviation},
@@ -99,7 +99,7 @@ Fit fit_distribution(const double *samples_ns, size_t count)
         {.kind = DISTRIBUTION_LOGNORMAL,
          .a = mean,
          .b = mean * sqrt(expm1(MIN(spread * spread, 9)))},
-        {.kind = DISTRIBUTION_PARETO, .a = least, .b = mean / (mean - least)},
+        {.kind = DISTRIBUTION_PARETO, .a = min_ns, .b = mean / (mean - min_ns)},
     };
 
     /* The exponential is simplest, so another must beat it by more than the sampling noise. */

@@ -6,6 +6,7 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "orca/model/faults.h"
 #include "random/sampler.h"
 #include "world/model/request_faults.h"
@@ -85,11 +86,6 @@ static const char *host_name(const FaultSchedule *schedule, const Fault *fault)
     if (fault->spec->host != NULL || fault->host == ORCA_NO_INDEX)
         return fault->spec->host;
     return g_array_index(site_of(schedule, fault->spec)->hosts, OrcaHostSpec, fault->host).name;
-}
-
-static const char *or_empty(const char *text)
-{
-    return text != NULL ? text : "";
 }
 
 /* A fault's draws depend on its target, not on the other faults of the scenario. */
