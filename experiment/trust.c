@@ -55,7 +55,7 @@ static void find_risks(Risks *risks, const OrcaNode *node, gboolean reads_its_fi
 
     if (orca_node_is(node, "plugin"))
         add_risk(risks, "load the plugin", orca_node_get(node, "file"));
-    if (risks->need >= TRUST_TO_REPLAY && policy != NULL && strpbrk(policy->value, "./") != NULL &&
+    if (risks->need >= TRUST_TO_REPLAY && policy != NULL && orca_policy_is_file(policy->value) &&
         !(risks->skips_options && policy->file != NULL && policy->line == 0))
         add_risk(risks, "load the policy", policy->value);
     if (risks->need == TRUST_TO_SIMULATE && orca_node_is(node, "command") &&

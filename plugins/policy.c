@@ -146,7 +146,7 @@ static Policy *new_policy(void)
 
 Policy *policy_load(const char *name, GError **error)
 {
-    gboolean shipped = strpbrk(name, "./") == NULL && !policy_is_offered(name);
+    gboolean shipped = !orca_policy_is_file(name) && !policy_is_offered(name);
     char *path = shipped ? find_shipped(name, error) : g_strdup(name);
 
     if (path == NULL)

@@ -130,7 +130,7 @@ static void make_paths_relative(OrcaNode *node, const char *folder)
         g_autofree char *relative = path_from(folder, path);
 
         /* Without a dot or a slash, it would be the name of a shipped policy. */
-        if (relative != NULL && strpbrk(relative, "./") != NULL)
+        if (relative != NULL && orca_policy_is_file(relative))
             orca_node_set(node, attribute, relative);
     }
     for (guint i = 0; !orca_node_is(node, "orchestrator") && i < node->children->len; i++)

@@ -56,6 +56,13 @@ typedef struct {
     char *writes;                /* and leaves it in this file, unless NULL */
 } OrcaExternalSpec;
 
+/* Whether a policy is named by a path, rather than shipped. Loading it and deciding whether a
+ * stored run needs trust must agree on this. */
+static inline gboolean orca_policy_is_file(const char *policy)
+{
+    return strpbrk(policy, "./") != NULL;
+}
+
 typedef struct {
     char *name;
     char *policy;  /* a shipped policy's name, or a path */

@@ -202,7 +202,7 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
         make_absolute(node, "file");
     if (orca_node_is(node, "application"))
         make_absolute(node, "jar");
-    if (orca_node_is(node, "orchestrator") && policy != NULL && strpbrk(policy, "./") != NULL)
+    if (orca_node_is(node, "orchestrator") && policy != NULL && orca_policy_is_file(policy))
         make_absolute(node, "policy");
     if (g_strv_contains((const char *const[]){"operator", "set", "source", "processor", NULL},
                         node->element))
