@@ -105,8 +105,6 @@ static Status run_trace(char **arguments, GError **error)
         return STATUS_BAD_INPUT;
 
     view.summary = load != NULL ? trace_summary(load) : &failures->summary;
-    view.notes = load != NULL ? trace_notes(load) : failure_trace_notes(failures);
-    view.choices = load != NULL ? trace_choices(load) : failures->choices;
     (command_wants_json() ? trace_view_json : trace_view_text)(&view);
     return STATUS_DONE;
 }

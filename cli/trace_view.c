@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "cli/command.h"
+#include "traces/context.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ static char *format_element(const TraceView *view)
         append_attribute(line, option[0], option[1]);
         has_values |= strcmp(option[0], "values") == 0;
     }
-    FOR_EACH (const TraceChoice, choice, view->choices) {
+    FOR_EACH (const TraceChoice, choice, view->summary->choices) {
         g_autofree char *answers = g_strjoinv("|", choice->answers);
 
         append_attribute(line, choice->option, strlen(answers) <= 40 ? answers : "...");
@@ -120,7 +121,7 @@ static void print_load(const TraceView *view)
     }
     printf("  replay    %.0f tuples in %s, peaking at %.6g/s, with values=\"%s\"%s\n",
            round(trace_total(view->load)), length, trace_peak_per_s(view->load), summary->values,
-           view->choices->len > 0 ? " (provisional)" : "");
+           view->summary->choices->len > 0 ? " (provisional)" : "");
 }
 
 static void print_fit(const char *label, const char *what, const Fit *fit)
@@ -144,7 +145,8 @@ static void print_fit(const char *label, const char *what, const Fit *fit)
 /* Unlike the fitted time between failures, this counts the machines that never failed. */
 static double faults_per_machine_day(const FailureTrace *failures)
 {
-    return failures->outages->len / (failures->fleet * ns_to_seconds(failures->pass_ns) / 86400);
+    return failures->outages->len /
+           (failures->machine_count * ns_to_seconds(failures->pass_ns) / 86400);
 }
 
 static void print_failures(const FailureTrace *failures)
@@ -154,7 +156,7 @@ static void print_failures(const FailureTrace *failures)
 
     failure_trace_fit(failures, &between, &repair);
     printf("  faults    %.0f, on %" G_GUINT64_FORMAT " of %u machines\n", failures->summary.total,
-           failures->failed_machines, failures->fleet);
+           failures->failed_machines, failures->machine_count);
     if (failures->crashes->len > 0)
         printf("  crashes   %u of PEs\n", failures->crashes->len);
     printf("  rate      %.3g outages for each machine and day\n", faults_per_machine_day(failures));
@@ -179,11 +181,11 @@ void trace_view_text(const TraceView *view)
         print_load(view);
     else
         print_failures(view->failures);
-    for (const char *const *note = view->notes; *note != NULL; note++)
-        printf("  %-10s%s\n", note == view->notes ? "repairs" : "", *note);
+    for (char **note = summary->notes; *note != NULL; note++)
+        printf("  %-10s%s\n", note == summary->notes ? "repairs" : "", *note);
     print_sparkline(view);
 
-    FOR_EACH (const TraceChoice, choice, view->choices) {
+    FOR_EACH (const TraceChoice, choice, view->summary->choices) {
         printf("\nOpen choice: the file does not say %s.\n", choice->question);
         for (unsigned answer = 0; answer < NAMES_SHOWN && choice->answers[answer] != NULL;
              answer++) {
@@ -266,10 +268,10 @@ void trace_view_json(const TraceView *view)
         add_load(json, view);
     else
         add_failures(json, view->failures);
-    json_add_texts(json, "repairs", view->notes);
+    json_add_texts(json, "repairs", (const char *const *)summary->notes);
 
     json_open_array(json, "choices");
-    FOR_EACH (const TraceChoice, choice, view->choices) {
+    FOR_EACH (const TraceChoice, choice, view->summary->choices) {
         if (strcmp(choice->option, "values") == 0)
             values = NULL;
         json_builder_begin_object(json);

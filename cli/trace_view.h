@@ -9,8 +9,6 @@ typedef struct {
     const Trace *load;
     const FailureTrace *failures;
     const TraceSummary *summary;
-    const char *const *notes;
-    const GPtrArray *choices;
 } TraceView;
 
 void trace_view_text(const TraceView *view);

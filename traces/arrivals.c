@@ -1,6 +1,7 @@
 /* Finds when each tuple of a partition is due. */
 #include "traces/arrivals.h"
 
+#include "base/format.h"
 #include "traces/load.h"
 
 #include <math.h>
@@ -81,7 +82,7 @@ static int64_t next_in_exact_steps(Arrivals *arrivals)
         return MIN(step->start_ns + after_ns, step->end_ns - 1);
     }
 
-    /* Poisson arrivals of a known number are uniform draws in order: this is the least of those
+    /* Poisson arrivals of a known number are uniform draws in order: this is the smallest of those
      * that remain. */
     uint64_t remaining = own_before(arrivals, arrivals->step_end_serial) - arrivals->offset;
     double exponent = draw_exponential(&arrivals->stream) / (double)remaining;
@@ -221,7 +222,7 @@ static ArrivalsMode mode_of(const ArrivalPlan *plan)
 void arrivals_init(Arrivals *arrivals, const ArrivalPlan *plan, uint32_t partition,
                    uint32_t partitions)
 {
-    const char *name = plan->name != NULL ? plan->name : "";
+    const char *name = or_empty(plan->name);
 
     ORCA_CHECK(partition < partitions);
     *arrivals = (Arrivals){

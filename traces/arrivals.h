@@ -39,7 +39,7 @@ typedef enum {
     ARRIVALS_SPIKED, /* one of the others, with more in between */
 } ArrivalsMode;
 
-/* Where a spiked cursor is among the arrivals that there would have been anyway. */
+/* The position of a spiked cursor among the arrivals that would come without spikes. */
 typedef struct {
     const Spike *spikes;
     const Spike *spike; /* the first that has not ended */

@@ -2,6 +2,8 @@
 #include "traces/condition.h"
 
 #include "base/each.h"
+#include "base/format.h"
+#include "base/owned.h"
 #include "traces/number.h"
 
 #include <string.h>
@@ -54,11 +56,9 @@ static gboolean parse_one(const Table *table, const char *text, Condition *condi
 
 GArray *conditions_parse(const Table *table, GError **error)
 {
-    const char *text = context_text(table->context, "where");
-    g_auto(GStrv) parts = g_strsplit(text != NULL ? text : "", ",", -1);
-    g_autoptr(GArray) conditions = g_array_new(FALSE, TRUE, sizeof(Condition));
+    g_auto(GStrv) parts = g_strsplit(or_empty(context_text(table->context, "where")), ",", -1);
+    g_autoptr(GArray) conditions = ARRAY_OF(Condition, clear_condition);
 
-    g_array_set_clear_func(conditions, clear_condition);
     g_array_set_size(conditions, g_strv_length(parts));
     for (unsigned i = 0; i < conditions->len; i++) {
         if (!parse_one(table, parts[i], &g_array_index(conditions, Condition, i), error))

@@ -1,6 +1,10 @@
 /* Typed access to a trace's options, and the lists of notes and open choices. */
 #include "traces/context.h"
 
+#include "base/each.h"
+#include "base/file.h"
+#include "base/format.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 
 #include <string.h>
@@ -50,12 +54,9 @@ gboolean context_init(TraceContext *context, const char *const *options, const c
 
 void context_clear(TraceContext *context)
 {
-    g_free(context->path);
-    if (context->notes != NULL) {
-        g_ptr_array_unref(context->notes);
-        g_ptr_array_unref(context->choices);
-    }
-    *context = (TraceContext){0};
+    g_clear_pointer(&context->path, g_free);
+    g_clear_pointer(&context->notes, g_ptr_array_unref);
+    g_clear_pointer(&context->choices, g_ptr_array_unref);
 }
 
 const char *context_text(const TraceContext *context, const char *name)
@@ -69,7 +70,7 @@ const char *context_text(const TraceContext *context, const char *name)
     return value;
 }
 
-static gboolean blame(const TraceContext *context, const char *name, GError **error)
+static gboolean prefix_option(const TraceContext *context, const char *name, GError **error)
 {
     g_prefix_error(error, "%s: %s: ", context->where, name);
     return FALSE;
@@ -78,13 +79,9 @@ static gboolean blame(const TraceContext *context, const char *name, GError **er
 gboolean context_refuse(const TraceContext *context, const char *name, GError **error,
                         const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMATTED(format);
 
-    va_start(arguments, format);
-    g_propagate_error(error,
-                      g_error_new_valist(SPYHOP_ERROR, SPYHOP_ERROR_INPUT, format, arguments));
-    va_end(arguments);
-    return blame(context, name, error);
+    return spyhop_bad_input(error, "%s: %s: %s", context->where, name, message);
 }
 
 gboolean context_forbid(const TraceContext *context, const char *const *names, const char *subject,
@@ -104,7 +101,7 @@ gboolean context_duration(const TraceContext *context, const char *name, int64_t
     const char *text = context_text(context, name);
 
     return text == NULL || quantity_parse_duration(text, value, error) ||
-           blame(context, name, error);
+           prefix_option(context, name, error);
 }
 
 gboolean context_period(const TraceContext *context, const char *name, int64_t *value,
@@ -121,10 +118,11 @@ gboolean context_rate(const TraceContext *context, const char *name, double *val
 {
     const char *text = context_text(context, name);
 
-    return text == NULL || quantity_parse_rate(text, value, error) || blame(context, name, error);
+    return text == NULL || quantity_parse_rate(text, value, error) ||
+           prefix_option(context, name, error);
 }
 
-gboolean context_number(const TraceContext *context, const char *name, double least, double most,
+gboolean context_number(const TraceContext *context, const char *name, double min, double max,
                         double *value, GError **error)
 {
     const char *text = context_text(context, name);
@@ -134,12 +132,12 @@ gboolean context_number(const TraceContext *context, const char *name, double le
     if (text == NULL)
         return TRUE;
     if (!quantity_parse_number(text, value, error))
-        return blame(context, name, error);
-    if (*value >= least && *value <= most)
+        return prefix_option(context, name, error);
+    if (*value >= min && *value <= max)
         return TRUE;
     return context_refuse(context, name, error, "%s is out of range; use %s to %s", text,
-                          g_ascii_formatd(low, sizeof low, "%g", least),
-                          g_ascii_formatd(high, sizeof high, "%g", most));
+                          g_ascii_formatd(low, sizeof low, "%g", min),
+                          g_ascii_formatd(high, sizeof high, "%g", max));
 }
 
 gboolean context_seed(const TraceContext *context, uint64_t *value, GError **error)
@@ -176,11 +174,7 @@ gboolean context_flag(const TraceContext *context, const char *name, gboolean *v
 
 void context_note(TraceContext *context, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_ptr_array_add(context->notes, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
+    g_ptr_array_add(context->notes, FORMATTED(format));
 }
 
 void context_note_count(TraceContext *context, uint64_t count, const char *one, const char *many)
@@ -198,16 +192,16 @@ void context_ask(TraceContext *context, const char *question, const char *option
     g_ptr_array_add(context->choices, choice);
 }
 
-gboolean context_settled(const TraceContext *context, GError **error)
+static gboolean check_choices(const TraceContext *context, GError **error)
 {
     g_autoptr(GString) message = g_string_new(NULL);
 
-    for (unsigned i = 0; i < context->choices->len; i++) {
-        const TraceChoice *choice = context->choices->pdata[i];
+    FOR_EACH (const TraceChoice, choice, context->choices) {
         unsigned count = g_strv_length(choice->answers);
 
-        g_string_append_printf(message, "%s%s: '%s' does not say %s; state ", i > 0 ? "\n" : "",
-                               context->where, context->path, choice->question);
+        g_string_append_printf(message, "%s%s: '%s' does not say %s; state ",
+                               message->len > 0 ? "\n" : "", context->where, context->path,
+                               choice->question);
         for (unsigned answer = 0; answer < MIN(count, ANSWERS_SHOWN); answer++) {
             g_autofree char *text = g_markup_escape_text(choice->answers[answer], -1);
 
@@ -220,13 +214,19 @@ gboolean context_settled(const TraceContext *context, GError **error)
     return message->len == 0 || spyhop_bad_input(error, "%s", message->str);
 }
 
-char **context_copy_notes(const TraceContext *context)
+gboolean context_finish(const TraceContext *context, TraceSummary *summary, GError **error)
 {
-    char **notes = g_new0(char *, context->notes->len + 1);
-
-    for (unsigned i = 0; i < context->notes->len; i++)
-        notes[i] = g_strdup(context->notes->pdata[i]);
-    return notes;
+    summary->path = g_strdup(context->path);
+    summary->notes = strv_copy(context->notes);
+    summary->choices = g_ptr_array_ref(context->choices);
+    if (context->inspects || context->path == NULL)
+        return TRUE;
+    if (!check_choices(context, error))
+        return FALSE;
+    summary->hash = file_sha256(context->path);
+    return summary->hash != NULL ||
+           spyhop_bad_input(error, "%s: cannot read it; check the path and its permissions",
+                            context->path);
 }
 
 gboolean context_loop(const TraceContext *context, int64_t pass_ns, int64_t *end_ns, GError **error)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "traces/summary.h"
 
 /* Something that the file does not say and that we will not guess. */
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
     GPtrArray *choices; /* of TraceChoice * */
 } TraceContext;
 
-/* Refuses options that are not among `names`. Call reading_clear() whatever it returns. */
+/* Refuses options that are not among `names`. Call context_clear() whatever it returns. */
 gboolean context_init(TraceContext *context, const char *const *options, const char *const *names,
                       const char *folder, const char *where, GError **error);
 void context_clear(TraceContext *context);
@@ -35,7 +36,7 @@ gboolean context_duration(const TraceContext *context, const char *name, int64_t
 gboolean context_period(const TraceContext *context, const char *name, int64_t *value,
                         GError **error);
 gboolean context_rate(const TraceContext *context, const char *name, double *value, GError **error);
-gboolean context_number(const TraceContext *context, const char *name, double least, double most,
+gboolean context_number(const TraceContext *context, const char *name, double min, double max,
                         double *value, GError **error);
 gboolean context_seed(const TraceContext *context, uint64_t *value, GError **error);
 gboolean context_word(const TraceContext *context, const char *name, const char *const *words,
@@ -47,7 +48,7 @@ gboolean context_flag(const TraceContext *context, const char *name, gboolean *v
 gboolean context_loop(const TraceContext *context, int64_t pass_ns, int64_t *end_ns,
                       GError **error);
 
-/* Blames an option. Returns FALSE. */
+/* Sets an error about an option. Returns FALSE. */
 gboolean context_refuse(const TraceContext *context, const char *name, GError **error,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);
 
@@ -63,10 +64,8 @@ void context_note_count(TraceContext *context, uint64_t count, const char *one, 
 void context_ask(TraceContext *context, const char *question, const char *option,
                  const char *const *answers);
 
-/* Turns open choices into an error. */
-gboolean context_settled(const TraceContext *context, GError **error);
-
-/* A copy of the notes, for g_strfreev(). */
-char **context_copy_notes(const TraceContext *context);
+/* Once the file is read: gives `summary` the path, the notes and the choices. Unless the trace is
+ * only inspected, it refuses open choices and hashes the file. */
+gboolean context_finish(const TraceContext *context, TraceSummary *summary, GError **error);
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-/* An increase is no load if it is this many times the usual one, and this many tuples more. */
+/* An increase is not real load if it is this many times the usual one, and this many tuples more.
+ */
 #define IMPLAUSIBLE_FACTOR 3
 #define IMPLAUSIBLE_EXCESS 100
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define RECORD_LINE_LIMIT 200
+#define MAX_RECORD_LINES 200
 
 typedef struct {
     Dialect dialect;
@@ -35,7 +35,7 @@ static int split(Table *table, char *text, size_t length)
     const Delimited *reader = table->state;
 
     return cell_splitter_split(reader->splitter, text, length, table->separator, table->cells,
-                               TABLE_COLUMN_LIMIT);
+                               MAX_TABLE_COLUMNS);
 }
 
 /* Returns the number of cells, or a negative one with `error` set. */
@@ -48,7 +48,7 @@ static int split_record(Table *table, char *line, size_t length, GError **error)
         g_string_assign(record, line);
     for (int lines = 1; count == CELLS_OPEN_QUOTE; lines++) {
         line = input_line(table->input, &length, NULL);
-        if (line == NULL || lines > RECORD_LINE_LIMIT || record->len > INPUT_LINE_LIMIT_BYTES) {
+        if (line == NULL || lines > MAX_RECORD_LINES || record->len > MAX_LINE_BYTES) {
             table_refuse(
                 table, error,
                 "a quote is never closed; close it, or export the file again if it is cut off");
@@ -60,7 +60,7 @@ static int split_record(Table *table, char *line, size_t length, GError **error)
     }
     if (count == CELLS_TOO_MANY)
         table_refuse(table, error, "the row has more than the limit of %d columns; export fewer",
-                     TABLE_COLUMN_LIMIT);
+                     MAX_TABLE_COLUMNS);
     return count;
 }
 
@@ -226,7 +226,7 @@ gboolean table_open_delimited(Table *table, GError **error)
 
     reader->splitter = cell_splitter_new();
     reader->record = g_string_new(NULL);
-    reader->min_cells = TABLE_COLUMN_LIMIT;
+    reader->min_cells = MAX_TABLE_COLUMNS;
     table->state = reader;
     table->free_state = free_delimited;
     table->next = next_row;

@@ -2,6 +2,7 @@
 #include "traces/dialect.h"
 
 #include "base/each.h"
+#include "base/owned.h"
 #include "traces/layout.h"
 #include "traces/number.h"
 
@@ -61,12 +62,12 @@ gboolean dialect_is_summary(const char *cell)
 
 static gboolean read_sample(Table *table, GArray *lines, GError **error)
 {
-    GError *fault = NULL;
+    GError *failure = NULL;
     size_t length = 0;
     char *text;
 
     for (size_t bytes = 0; lines->len < SAMPLE_LINES && bytes < SAMPLE_BYTES &&
-                           (text = input_line(table->input, &length, &fault)) != NULL;) {
+                           (text = input_line(table->input, &length, &failure)) != NULL;) {
         const char *hint = text + (*text == '"');
         Line line = {.number = input_line_number(table->input)};
 
@@ -83,9 +84,7 @@ static gboolean read_sample(Table *table, GArray *lines, GError **error)
             bytes += length;
         }
     }
-    if (fault != NULL)
-        g_propagate_error(error, fault);
-    return fault == NULL;
+    return error_pass_on(error, failure);
 }
 
 /* The index of the line that closes the quote left open in line `open`; `open` if none does. */
@@ -108,15 +107,15 @@ static void split_sample(Table *table, CellSplitter *splitter, GArray *lines, ch
         Line *line = &g_array_index(lines, Line, i);
         g_autofree char *copy = g_strdup(i < next_record ? "" : line->text);
         int count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
-                                        TABLE_COLUMN_LIMIT);
+                                        MAX_TABLE_COLUMNS);
 
-        /* A quoted cell may go on in the next line; what comes before it still tells. */
+        /* A quoted cell may go on in the next line; the cells before it are still evidence. */
         if (count == CELLS_OPEN_QUOTE) {
             next_record = line->is_comment ? 0 : find_closing(lines, i) + 1;
             g_free(copy);
             copy = g_strconcat(line->text, "\"", NULL);
             count = cell_splitter_split(splitter, copy, strlen(copy), separator, table->cells,
-                                        TABLE_COLUMN_LIMIT);
+                                        MAX_TABLE_COLUMNS);
         }
         while (count > 0 && *table->cells[count - 1] == '\0')
             count--;
@@ -136,7 +135,7 @@ static unsigned count_where(const GArray *lines, int column, gboolean (*test)(co
     return count;
 }
 
-static gboolean is_anything(G_GNUC_UNUSED const char *cell)
+static gboolean is_any_cell(G_GNUC_UNUSED const char *cell)
 {
     return TRUE;
 }
@@ -169,19 +168,19 @@ static unsigned score_sample(const GArray *lines)
 static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *lines,
                                  GError **error)
 {
-    const char *stated = context_text(table->context, "separator");
+    const char *given = context_text(table->context, "separator");
     unsigned best_score = 0;
     gboolean has_split = FALSE;
 
-    if (stated != NULL && (strcmp(stated, "tab") == 0 || strcmp(stated, "\\t") == 0))
-        stated = "\t";
-    if (stated != NULL && strcmp(stated, "space") == 0)
-        stated = " ";
-    if (stated != NULL && (strlen(stated) != 1 || *stated == '"'))
+    if (given != NULL && (strcmp(given, "tab") == 0 || strcmp(given, "\\t") == 0))
+        given = "\t";
+    if (given != NULL && strcmp(given, "space") == 0)
+        given = " ";
+    if (given != NULL && (strlen(given) != 1 || *given == '"'))
         return context_refuse(table->context, "separator", error,
-                              "cannot split at '%s'; give one character, tab or space", stated);
-    if (stated != NULL)
-        table->separator = *stated;
+                              "cannot split at '%s'; give one character, tab or space", given);
+    if (given != NULL)
+        table->separator = *given;
     if (table->separator != '\0')
         return TRUE;
 
@@ -199,7 +198,7 @@ static gboolean choose_separator(Table *table, CellSplitter *splitter, GArray *l
         if (score > best_score && (occurs || *candidate == ',')) {
             best_score = score;
             table->separator = *candidate;
-            has_split = 2 * count_where(lines, 1, is_anything) > lines->len;
+            has_split = 2 * count_where(lines, 1, is_any_cell) > lines->len;
         }
     }
     return TRUE;
@@ -281,7 +280,7 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
     const Line *header = NULL;
     unsigned first = 0;
     int widest = 0;
-    int narrowest = TABLE_COLUMN_LIMIT;
+    int narrowest = MAX_TABLE_COLUMNS;
     int best_score = 1;
 
     while (first < lines->len && !is_data(table, &line[first], dialect))
@@ -296,7 +295,7 @@ static gboolean find_data(Table *table, const GArray *lines, Dialect *dialect, G
         return table_refuse(table, error,
                             "found no row with a time or a number (in up to %d columns); check "
                             "that the export has data, or state its separator",
-                            TABLE_COLUMN_LIMIT);
+                            MAX_TABLE_COLUMNS);
 
     for (unsigned i = first; i < lines->len; i++) {
         if (is_data(table, &line[i], dialect)) {
@@ -397,9 +396,8 @@ static gboolean find_times_as_columns(Table *table, const GArray *lines, Dialect
 
 gboolean dialect_detect(Table *table, CellSplitter *splitter, Dialect *dialect, GError **error)
 {
-    g_autoptr(GArray) lines = g_array_new(FALSE, TRUE, sizeof(Line));
+    g_autoptr(GArray) lines = ARRAY_OF(Line, clear_line);
 
-    g_array_set_clear_func(lines, clear_line);
     if (!read_sample(table, lines, error) || !choose_separator(table, splitter, lines, error))
         return FALSE;
     split_sample(table, splitter, lines, table->separator);

@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-#define SAMPLE_LIMIT 1000000
+#define MAX_SAMPLES 1000000
 
-/* Of several columns of numbers, only one that alone has a unit is taken unasked. */
+/* Of several columns of numbers, the one with a unit is taken. Otherwise the user must choose. */
 static gboolean choose_column(const Layout *layout, int *chosen, GError **error)
 {
     const Table *table = layout->table;
@@ -45,7 +45,7 @@ static gboolean read_column(const Layout *layout, int column, GArray *samples_ns
 
     while (table_next(table, error)) {
         const char *cell = table->cells[column];
-        g_autoptr(GError) fault = NULL;
+        g_autoptr(GError) failure = NULL;
         double value = 0;
         NumberKind kind = number_parse(cell, layout->decimal_mark, &value);
         int64_t ns = 0;
@@ -56,10 +56,10 @@ static gboolean read_column(const Layout *layout, int column, GArray *samples_ns
         }
         if (kind == NUMBER_VALUE && value >= 0 && value * unit_ns < 1e18)
             ns = llround(value * unit_ns);
-        else if (!quantity_parse_duration(cell, &ns, &fault))
-            return table_refuse(table, error, "%s", fault->message);
-        if (samples_ns->len == SAMPLE_LIMIT)
-            return table_refuse(table, error, "over %d samples; thin them out", SAMPLE_LIMIT);
+        else if (!quantity_parse_duration(cell, &ns, &failure))
+            return table_refuse(table, error, "%s", failure->message);
+        if (samples_ns->len == MAX_SAMPLES)
+            return table_refuse(table, error, "over %d samples; thin them out", MAX_SAMPLES);
         g_array_append_val(samples_ns, ns);
     }
     context_note_count(table->context, missing, "empty cell was left out",
@@ -94,14 +94,13 @@ GArray *durations_read(const char *path, const char *column, const char *where, 
     const char *const options[] = {"file", path, column != NULL ? "column" : NULL, column, NULL};
     g_autoptr(GArray) samples_ns = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_auto(TraceContext) context = {0};
-    GError *fault = NULL;
+    GError *failure = NULL;
 
-    if (!context_init(&context, options, WORDS("file", "column"), NULL, where, &fault) ||
-        !read_table(&context, samples_ns, &fault)) {
-        g_propagate_error(error, fault);
+    if (!context_init(&context, options, WORDS("file", "column"), NULL, where, &failure) ||
+        !read_table(&context, samples_ns, &failure)) {
+        g_propagate_error(error, failure);
         return NULL;
     }
-    for (unsigned i = 0; i < context.notes->len; i++)
-        g_ptr_array_add(notes, g_strdup(context.notes->pdata[i]));
+    g_ptr_array_extend_and_steal(notes, g_steal_pointer(&context.notes));
     return g_steal_pointer(&samples_ns);
 }

@@ -7,17 +7,17 @@
 #include <math.h>
 #include <string.h>
 
-#define BIN_LIMIT 200000
+#define MAX_BINS 200000
 #define MAX_QUANTITY 1e18
 
-/* The columns are -1 when not stated. */
+/* The columns are -1 when not given. */
 typedef struct {
     Layout *layout;
     int key_column;
     int size_column;
     int cost_column;
     int64_t cost_unit_ns;
-} Roles;
+} EventColumns;
 
 /* Leading zeros belong to a name, such as a postal code. */
 static gboolean parse_integer(const char *cell, int64_t *value)
@@ -54,15 +54,15 @@ static void widen_types(Trace *trace, char *const *cells)
     }
 }
 
-/* A missing cell gives -1, as if the column were not stated. */
-static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, int64_t *quantity,
-                              GError **error)
+/* A missing cell gives -1, as if the column were not given. */
+static gboolean read_quantity(const EventColumns *columns, int column, gboolean is_cost,
+                              int64_t *quantity, GError **error)
 {
-    Table *table = roles->layout->table;
+    Table *table = columns->layout->table;
     const char *cell = table->cells[column];
-    double unit = is_cost ? (double)roles->cost_unit_ns : 1;
+    double unit = is_cost ? (double)columns->cost_unit_ns : 1;
     double value = 0;
-    NumberKind kind = number_parse(cell, roles->layout->decimal_mark, &value);
+    NumberKind kind = number_parse(cell, columns->layout->decimal_mark, &value);
 
     if (kind == NUMBER_MISSING)
         return TRUE;
@@ -77,37 +77,37 @@ static gboolean read_quantity(const Roles *roles, int column, gboolean is_cost, 
                          table_name(table, column), is_cost ? "cost" : "size");
 }
 
-static gboolean read_row(const Roles *roles, TraceRow *row, GError **error)
+static gboolean read_row(const EventColumns *columns, TraceRow *row, GError **error)
 {
     *row = (TraceRow){.size_bytes = -1, .cost_ns = -1};
-    if (roles->key_column >= 0) {
-        const char *cell = roles->layout->table->cells[roles->key_column];
+    if (columns->key_column >= 0) {
+        const char *cell = columns->layout->table->cells[columns->key_column];
         int64_t integer;
 
         row->key =
             parse_integer(cell, &integer) ? (uint64_t)integer : hash_bytes(cell, strlen(cell));
     }
-    return (roles->size_column < 0 ||
-            read_quantity(roles, roles->size_column, FALSE, &row->size_bytes, error)) &&
-           (roles->cost_column < 0 ||
-            read_quantity(roles, roles->cost_column, TRUE, &row->cost_ns, error));
+    return (columns->size_column < 0 ||
+            read_quantity(columns, columns->size_column, FALSE, &row->size_bytes, error)) &&
+           (columns->cost_column < 0 ||
+            read_quantity(columns, columns->cost_column, TRUE, &row->cost_ns, error));
 }
 
-static gboolean choose_roles(Roles *roles, GError **error)
+static gboolean choose_columns(EventColumns *columns, GError **error)
 {
-    const Table *table = roles->layout->table;
+    const Table *table = columns->layout->table;
 
     if (!context_forbid(
             table->context,
             WORDS("column", "series", "sum", "gaps", "step", "per", "exact", "smooth", "noise"),
             "an event log", error) ||
-        !table_option_column(table, "key", &roles->key_column, error) ||
-        !table_option_column(table, "size", &roles->size_column, error) ||
-        !table_option_column(table, "cost", &roles->cost_column, error) ||
-        !context_period(table->context, "cost-unit", &roles->cost_unit_ns, error))
+        !table_option_column(table, "key", &columns->key_column, error) ||
+        !table_option_column(table, "size", &columns->size_column, error) ||
+        !table_option_column(table, "cost", &columns->cost_column, error) ||
+        !context_period(table->context, "cost-unit", &columns->cost_unit_ns, error))
         return FALSE;
-    if (roles->cost_column >= 0 && roles->cost_unit_ns == 0 &&
-        roles->layout->columns[roles->cost_column].durations == 0)
+    if (columns->cost_column >= 0 && columns->cost_unit_ns == 0 &&
+        columns->layout->columns[columns->cost_column].durations == 0)
         context_ask(table->context, "how long one unit of its cost column takes", "cost-unit",
                     WORDS("1ms", "1us", "1s"));
     return TRUE;
@@ -123,9 +123,9 @@ static void name_fields(Trace *trace, const Layout *layout)
     }
 }
 
-static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
+static gboolean spool_rows(Trace *trace, const EventColumns *columns, GError **error)
 {
-    Layout *layout = roles->layout;
+    Layout *layout = columns->layout;
     const Table *table = layout->table;
     gboolean keeps_rows = !table->context->inspects;
     TraceSummary *summary = &trace->summary;
@@ -134,7 +134,7 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
     TraceRow row;
 
     while (layout_next(layout, &time_ns, error)) {
-        if (!read_row(roles, &row, error)) {
+        if (!read_row(columns, &row, error)) {
             if (table_skips_row(layout->table))
                 continue;
             return FALSE;
@@ -164,7 +164,7 @@ static gboolean spool_rows(Trace *trace, const Roles *roles, GError **error)
  * sliver would show a false peak. */
 static void bin_rows(Trace *trace, int64_t length_ns)
 {
-    int64_t bin_ns = (length_ns / BIN_LIMIT / NS_PER_S + 1) * NS_PER_S;
+    int64_t bin_ns = (length_ns / MAX_BINS / NS_PER_S + 1) * NS_PER_S;
     int64_t bins = MAX(1, length_ns / bin_ns);
     uint64_t row = trace->first_row;
     uint64_t end = row + trace->row_count;
@@ -184,16 +184,17 @@ static void bin_rows(Trace *trace, int64_t length_ns)
 
 gboolean load_events(Trace *trace, Layout *layout, GError **error)
 {
-    Roles roles = {.layout = layout, .key_column = -1, .size_column = -1, .cost_column = -1};
+    EventColumns columns = {
+        .layout = layout, .key_column = -1, .size_column = -1, .cost_column = -1};
     const TraceSummary *summary = &trace->summary;
 
-    if (!choose_roles(&roles, error))
+    if (!choose_columns(&columns, error))
         return FALSE;
     trace->kind = TRACE_EVENTS;
-    trace->has_key = roles.key_column >= 0;
+    trace->has_key = columns.key_column >= 0;
     name_fields(trace, layout);
     trace->spool = spool_new(error);
-    if (trace->spool == NULL || !spool_rows(trace, &roles, error))
+    if (trace->spool == NULL || !spool_rows(trace, &columns, error))
         return FALSE;
 
     /* The log ends one mean interval after its last row, so that a loop keeps its rate. */
@@ -215,7 +216,7 @@ int64_t load_event_due_ns(const Trace *trace, uint64_t serial, uint64_t *row)
     /* A scale above 1 repeats rows, and one below 1 takes them at even intervals. */
     double position = ceil(((double)serial + 0.5) / trace->scale) - 1;
 
-    if (trace->row_count == 0 || !(position < TUPLE_LIMIT))
+    if (trace->row_count == 0 || !(position < MAX_TRACE_TUPLES))
         return NEVER_NS;
 
     uint64_t pass = (uint64_t)position / trace->row_count;

@@ -1,5 +1,6 @@
 /* Finds monitoring systems' replies in a document, and reads those to Prometheus's query_range and
  * CloudWatch's get-metric-data. CloudWatch's clients differ in the letter case of its members. */
+#include "base/format.h"
 #include "traces/json.h"
 
 #include "traces/prometheus.h"
@@ -44,12 +45,11 @@ static void store_prometheus(const PrometheusSeries *series, void *export)
 static gboolean store_cloudwatch_series(Export *export, JsonNode *series, GError **error)
 {
     Table *table = export->table;
-    const char *id = json_as_text(json_member_any_case(series, "Id"));
-    const char *label = json_as_text(json_member_any_case(series, "Label"));
     JsonNode *times = json_member_any_case(series, "Timestamps");
     JsonNode *values = json_member_any_case(series, "Values");
-    g_autofree char *raw =
-        g_strdup_printf("%s{id=\"%s\"}", label != NULL ? label : "", id != NULL ? id : "");
+    g_autofree char *raw = g_strdup_printf(
+        "%s{id=\"%s\"}", or_empty(json_as_text(json_member_any_case(series, "Label"))),
+        or_empty(json_as_text(json_member_any_case(series, "Id"))));
     g_autofree char *name = g_utf8_make_valid(raw, -1);
 
     start_format(table, "cloudwatch");
@@ -69,13 +69,13 @@ static void check_completeness(Export *export, JsonNode *object)
     gboolean is_first = table->format == NULL;
 
     if (g_strcmp0(status, "InternalError") == 0 || g_strcmp0(status, "Forbidden") == 0)
-        export->complaint = status;
+        export->reported_error = status;
     if (json_member(object, "partial") != NULL && json_member(object, "columns") != NULL)
-        export->complaint = "partial";
+        export->reported_error = "partial";
     for (const char *const *name = WORDS("error", "errors", "errorMessage"); *name != NULL;
          name++) {
         if (*json_text(object, *name) != '\0')
-            export->complaint = json_text(object, *name);
+            export->reported_error = json_text(object, *name);
     }
     if (json_member_any_case(object, "MetricDataResults") != NULL)
         table->lacks_page = json_as_text(json_member_any_case(object, "NextToken")) != NULL &&
@@ -102,7 +102,7 @@ static gboolean read_object(Export *export, JsonNode *object, GError **error)
     return TRUE;
 }
 
-/* Members that the formats have themselves tell no replies apart. */
+/* These members are part of every reply's format, so they stay out of a series' name. */
 static gboolean is_structure(const char *name)
 {
     const char *const *words =
@@ -119,9 +119,6 @@ static gboolean search(Export *export, JsonNode *node, GError **error)
 {
     guint stored = export->table->stored_cells->len;
     size_t length = export->wrapper->len;
-    JsonObjectIter members;
-    const char *name = NULL;
-    JsonNode *value = NULL;
 
     for (guint i = 0; i < json_length(node); i++) {
         if (!search(export, json_item(node, i), error))
@@ -134,13 +131,12 @@ static gboolean search(Export *export, JsonNode *node, GError **error)
     if (export->table->stored_cells->len > stored)
         return TRUE;
 
-    json_object_iter_init_ordered(&members, json_as_object(node));
-    while (json_object_iter_next_ordered(&members, &name, &value)) {
-        if (json_length(value) == 0 && json_as_object(value) == NULL)
+    for (JsonMember member = {.of = node}; json_next_member(&member);) {
+        if (json_length(member.value) == 0 && json_as_object(member.value) == NULL)
             continue;
-        if (!is_structure(name))
-            g_string_append_printf(export->wrapper, "%s ", name);
-        if (!search(export, value, error))
+        if (!is_structure(member.name))
+            g_string_append_printf(export->wrapper, "%s ", member.name);
+        if (!search(export, member.value, error))
             return FALSE;
         g_string_truncate(export->wrapper, length);
     }
@@ -154,9 +150,9 @@ gboolean exports_store(Table *table, JsonNode *root, GError **error)
 
     if (!search(&export, root, error))
         return FALSE;
-    if (export.complaint != NULL && table->format != NULL) {
+    if (export.reported_error != NULL && table->format != NULL) {
         g_autofree char *valid =
-            g_utf8_make_valid(export.complaint, (gssize)strnlen(export.complaint, 200));
+            g_utf8_make_valid(export.reported_error, (gssize)strnlen(export.reported_error, 200));
 
         context_note(table->context, "a query ended with '%s', so it may lack samples", valid);
     }

@@ -85,17 +85,17 @@ static void count_outages(FailureTrace *trace, TraceContext *context)
 
 static gboolean read_mapping(FailureTrace *trace, const TraceContext *context, GError **error)
 {
-    double fleet = MAX(trace->fleet, trace->machines->len);
+    double machine_count = MAX(trace->machine_count, trace->machines->len);
 
     trace->intensity = 1;
     trace->maps_by_name = strcmp(trace->summary.format, "run") == 0;
     trace->has_seed = context_text(context, "seed") != NULL;
     if (!context_number(context, "intensity", 0, 1000, &trace->intensity, error) ||
-        !context_number(context, "machines", trace->machines->len, 1e7, &fleet, error) ||
+        !context_number(context, "machines", trace->machines->len, 1e7, &machine_count, error) ||
         !context_word(context, "map", WORDS("shuffle", "name"), &trace->maps_by_name, error) ||
         !context_seed(context, &trace->seed, error))
         return FALSE;
-    trace->fleet = (uint32_t)fleet;
+    trace->machine_count = (uint32_t)machine_count;
     return !trace->maps_by_name || context_forbid(context, WORDS("intensity", "machines"),
                                                   "map=\"name\", only to map=\"shuffle\"", error);
 }
@@ -121,13 +121,7 @@ static gboolean load(FailureTrace *trace, TraceContext *context, GError **error)
         return context_refuse(context, "loop", error,
                               "one pass lasts under a second; compress it less");
 
-    trace->notes = context_copy_notes(context);
-    trace->choices = g_ptr_array_ref(context->choices);
-    if (context->inspects)
-        return TRUE;
-    if (context_settled(context, error))
-        trace->hash = input_hash(context->path, error);
-    return trace->hash != NULL;
+    return context_finish(context, &trace->summary, error);
 }
 
 static FailureTrace *open_failures(const char *const *options, const char *folder,
@@ -135,18 +129,18 @@ static FailureTrace *open_failures(const char *const *options, const char *folde
 {
     g_autoptr(FailureTrace) trace = g_new0(FailureTrace, 1);
     g_auto(TraceContext) context = {0};
-    GError *fault = NULL;
+    GError *failure = NULL;
 
     trace->machines = g_ptr_array_new_with_free_func(g_free);
     trace->outages = g_array_new(FALSE, FALSE, sizeof(HostOutage));
     trace->crashes = g_array_new(FALSE, FALSE, sizeof(PeCrash));
     trace->crash_names = g_string_chunk_new(256);
-    if (context_init(&context, options, failure_trace_option_names(), folder, where, &fault)) {
+    if (context_init(&context, options, failure_trace_option_names(), folder, where, &failure)) {
         context.inspects = inspects;
-        if (load(trace, &context, &fault))
+        if (load(trace, &context, &failure))
             return g_steal_pointer(&trace);
     }
-    g_propagate_error(error, fault);
+    g_propagate_error(error, failure);
     return NULL;
 }
 
@@ -169,12 +163,7 @@ void failure_trace_free(FailureTrace *trace)
     g_array_unref(trace->outages);
     g_array_unref(trace->crashes);
     g_string_chunk_free(trace->crash_names);
-    if (trace->choices != NULL)
-        g_ptr_array_unref(trace->choices);
-    g_strfreev(trace->summary.columns);
-    g_free(trace->summary.time_column);
-    g_strfreev(trace->notes);
-    g_free(trace->hash);
+    trace_summary_clear(&trace->summary);
     g_free(trace);
 }
 
@@ -183,14 +172,9 @@ int64_t failure_trace_length_ns(const FailureTrace *trace)
     return trace->end_ns == NEVER_NS ? trace->pass_ns : trace->end_ns;
 }
 
-const char *const *failure_trace_notes(const FailureTrace *trace)
+const TraceSummary *failure_trace_summary(const FailureTrace *trace)
 {
-    return (const char *const *)trace->notes;
-}
-
-const char *failure_trace_hash(const FailureTrace *trace)
-{
-    return trace->hash;
+    return &trace->summary;
 }
 
 void failure_trace_fit(const FailureTrace *trace, Fit *between, Fit *repair)

@@ -1,6 +1,8 @@
 /* A record of real machines going down and coming back, replayed on a scenario's hosts. */
 #pragma once
 
+#include "traces/summary.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -17,9 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FailureTrace, failure_trace_free)
 
 int64_t failure_trace_length_ns(const FailureTrace *trace);
 
-/* These borrow from the trace; the list is NULL-terminated. */
-const char *const *failure_trace_notes(const FailureTrace *trace);
-const char *failure_trace_hash(const FailureTrace *trace);
+const TraceSummary *failure_trace_summary(const FailureTrace *trace);
 
 typedef struct {
     uint32_t host; /* an index into the list of hosts */

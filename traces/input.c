@@ -10,12 +10,12 @@
 #include <string.h>
 
 #define CHUNK_BYTES ((size_t)1 << 16)
-#define BUFFER_BYTES (INPUT_LINE_LIMIT_BYTES + 2 * CHUNK_BYTES)
+#define BUFFER_BYTES (MAX_LINE_BYTES + 2 * CHUNK_BYTES)
 
 /* Real logs pack 5 to 50 times; gzip's own ceiling, which only a run of one byte nears, is 1,032.
  */
-#define UNPACKING_RATIO_LIMIT 400
-#define UNPACKED_FREELY_BYTES (UINT64_C(32) << 20)
+#define MAX_UNPACKING_RATIO 400
+#define MIN_CHECKED_BYTES (UINT64_C(32) << 20)
 
 struct Input {
     char *path;
@@ -61,19 +61,19 @@ static gboolean fill(Input *input, GError **error)
     input->end -= input->start;
     input->start = 0;
 
-    g_autoptr(GError) fault = NULL;
+    g_autoptr(GError) failure = NULL;
     char *into = input->buffer + input->end;
-    gssize count = text_read(input->file, into, CHUNK_BYTES, &fault);
+    gssize count = text_read(input->file, into, CHUNK_BYTES, &failure);
     uint64_t unpacked_bytes = text_unpacked_bytes(input->file);
 
     if (count < 0)
-        return refuse(input, fault->message, error);
-    if (unpacked_bytes > UNPACKED_FREELY_BYTES &&
-        unpacked_bytes / UNPACKING_RATIO_LIMIT > text_stored_bytes(input->file))
+        return refuse(input, failure->message, error);
+    if (unpacked_bytes > MIN_CHECKED_BYTES &&
+        unpacked_bytes / MAX_UNPACKING_RATIO > text_stored_bytes(input->file))
         return refuse(input,
                       "it unpacks to over " G_STRINGIFY(
-                          UNPACKING_RATIO_LIMIT) " times its size, which is the limit; if it is a "
-                                                 "real trace, unpack it first",
+                          MAX_UNPACKING_RATIO) " times its size, which is the limit; if it is a "
+                                               "real trace, unpack it first",
                       error);
 
     size_t length = strnlen(into, (size_t)count);
@@ -110,7 +110,7 @@ Input *input_open_as(const char *path, const char *name, GError **error)
         g_prefix_error(error, "%s:1: ", name);
         return NULL;
     }
-    while (!input->at_end && input->end < INPUT_LINE_LIMIT_BYTES) {
+    while (!input->at_end && input->end < MAX_LINE_BYTES) {
         if (!fill(input, error))
             return NULL;
     }
@@ -138,7 +138,7 @@ char *input_line(Input *input, size_t *length, GError **error)
     char *end;
 
     while ((end = memchr(input->buffer + input->start, '\n', input->end - input->start)) == NULL) {
-        if (input->end - input->start > INPUT_LINE_LIMIT_BYTES) {
+        if (input->end - input->start > MAX_LINE_BYTES) {
             refuse(input, "the line is longer than the limit of 1 MiB; put one row on each", error);
             return NULL;
         }
@@ -199,24 +199,4 @@ char *input_rest(Input *input, size_t limit_bytes, GError **error)
     if (!g_utf8_validate_len(text->str, text->len, NULL))
         return text_from_legacy(text->str, NULL);
     return g_string_free(g_steal_pointer(&text), FALSE);
-}
-
-char *input_hash(const char *path, GError **error)
-{
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_autofree guchar *chunk = g_malloc(CHUNK_BYTES);
-    FILE *file = fopen(path, "rbe");
-    gboolean failed = file == NULL;
-
-    while (!failed && !feof(file)) {
-        g_checksum_update(checksum, chunk, (gssize)fread(chunk, 1, CHUNK_BYTES, file));
-        failed = ferror(file) != 0;
-    }
-    if (file != NULL)
-        (void)fclose(file);
-    if (failed) {
-        spyhop_bad_input(error, "%s: cannot read it; check the path and its permissions", path);
-        return NULL;
-    }
-    return g_strdup(g_checksum_get_string(checksum));
 }

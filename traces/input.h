@@ -4,13 +4,13 @@
 #include <glib.h>
 #include <stdint.h>
 
-#define INPUT_LINE_LIMIT_BYTES ((size_t)1 << 20)
+#define MAX_LINE_BYTES ((size_t)1 << 20)
 
 typedef struct Input Input;
 
 Input *input_open(const char *path, GError **error);
 
-/* The same for a file that stands in for the one called `name`, which errors blame. */
+/* The same for a file that stands in for the one called `name`, which errors name. */
 Input *input_open_as(const char *path, const char *name, GError **error);
 void input_free(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
@@ -29,6 +29,3 @@ gboolean input_lacks_line_end(const Input *input);
 
 /* All that is unread, for g_free(). */
 char *input_rest(Input *input, size_t limit_bytes, GError **error);
-
-/* The SHA-256 of the file as stored, for g_free(). */
-char *input_hash(const char *path, GError **error);

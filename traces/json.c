@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-#define DOCUMENT_LIMIT_BYTES ((size_t)128 << 20)
-#define NAMING_LINES 10000
+#define MAX_DOCUMENT_BYTES ((size_t)128 << 20)
+#define LINES_READ_FOR_NAMES 10000
 #define UNREAD_NAMES_SHOWN 10
-#define STORED_CELL_LIMIT 50000000
+#define MAX_STORED_CELLS 50000000
 
 typedef struct {
     JsonParser *parser;
@@ -114,7 +114,7 @@ static void take_value(Table *table, JsonNode *node)
     const int *column = g_hash_table_lookup(records->column_of_name, name);
     int next = (int)table->names->len;
 
-    if (column == NULL && records->adds_columns && next < TABLE_COLUMN_LIMIT) {
+    if (column == NULL && records->adds_columns && next < MAX_TABLE_COLUMNS) {
         g_hash_table_insert(records->column_of_name, g_strdup(name), g_memdup2(&next, sizeof next));
         g_ptr_array_add(table->names, g_utf8_make_valid(name, -1));
     } else if (column != NULL && !records->adds_columns) {
@@ -129,21 +129,16 @@ static void flatten(Table *table, JsonNode *node)
 {
     GString *name = ((Records *)table->state)->name;
     size_t length = name->len;
-    JsonArray *array = length == 0 ? json_as_array(node) : NULL;
-    JsonObjectIter members;
-    const char *member = NULL;
-    JsonNode *value = NULL;
 
-    for (unsigned i = 0; array != NULL && i < json_array_get_length(array); i++) {
+    for (unsigned i = 0; length == 0 && i < json_length(node); i++) {
         g_string_printf(name, "column%u", i + 1);
-        take_value(table, json_array_get_element(array, i));
+        take_value(table, json_item(node, i));
     }
     if (JSON_NODE_HOLDS_OBJECT(node)) {
-        json_object_iter_init_ordered(&members, json_node_get_object(node));
-        while (json_object_iter_next_ordered(&members, &member, &value)) {
+        for (JsonMember member = {.of = node}; json_next_member(&member);) {
             g_string_append(g_string_truncate(name, length), length > 0 ? "." : "");
-            g_string_append(name, *member != '\0' ? member : "_");
-            flatten(table, value);
+            g_string_append(name, *member.name != '\0' ? member.name : "_");
+            flatten(table, member.value);
         }
     } else if (length > 0 && JSON_NODE_HOLDS_ARRAY(node)) {
         json_note_unread(table, name->str, node);
@@ -178,9 +173,9 @@ static gboolean store_columns(Table *table, const GArray *lists, GError **error)
 {
     JsonNode *first = g_array_index(lists, JsonList, 0).array;
 
-    if (lists->len > TABLE_COLUMN_LIMIT)
+    if (lists->len > MAX_TABLE_COLUMNS)
         return table_refuse(table, error, "over the limit of %d columns; export fewer",
-                            TABLE_COLUMN_LIMIT);
+                            MAX_TABLE_COLUMNS);
     FOR_EACH_VALUE (const JsonList, list, lists)
         g_ptr_array_add(table->names, g_strdup(*list->path != '\0' ? list->path : list->name));
     for (unsigned row = 0; row < json_length(first); row++) {
@@ -207,9 +202,9 @@ static gboolean store_records(Table *table, JsonNode *root, GError **error)
     }
     if (lists->len > 1)
         g_ptr_array_add(table->names, g_strdup("series"));
-    if (count * table->names->len > STORED_CELL_LIMIT)
+    if (count * table->names->len > MAX_STORED_CELLS)
         return table_refuse(table, error, "over the limit of %d cells; use JSON Lines",
-                            STORED_CELL_LIMIT);
+                            MAX_STORED_CELLS);
 
     ((Records *)table->state)->adds_columns = FALSE;
     FOR_EACH_VALUE (const JsonList, list, lists)
@@ -221,7 +216,7 @@ static gboolean store_records(Table *table, JsonNode *root, GError **error)
 static gboolean find_document(Table *table, char **cursor)
 {
     Records *records = table->state;
-    const char *start = table_skip_remarks(*cursor);
+    const char *start = table_skip_comments(*cursor);
 
     for (; *cursor < start; (*cursor)++)
         table->line += **cursor == '\n';
@@ -233,7 +228,7 @@ static gboolean find_document(Table *table, char **cursor)
 /* The pages of a reply may follow one another in the file. */
 gboolean table_open_json(Table *table, GError **error)
 {
-    g_autofree char *text = input_rest(table->input, DOCUMENT_LIMIT_BYTES, error);
+    g_autofree char *text = input_rest(table->input, MAX_DOCUMENT_BYTES, error);
     Records *records = start_records(table);
     char *cursor = text;
 
@@ -267,7 +262,7 @@ static gboolean next_line(Table *table, GError **error)
     while ((line = input_line(table->input, &length, error)) != NULL) {
         table->line = input_line_number(table->input);
         line += strspn(line, " \t");
-        if (*table_skip_remarks(line) == '\0')
+        if (*table_skip_comments(line) == '\0')
             continue;
 
         JsonNode *record = parse_next(table, &line, table->skips_bad_rows ? NULL : error);
@@ -285,17 +280,15 @@ static gboolean next_line(Table *table, GError **error)
 gboolean table_open_json_lines(Table *table, GError **error)
 {
     Records *records = start_records(table);
-    GError *fault = NULL;
+    GError *failure = NULL;
     int lines = 0;
 
     table->format = "jsonl";
     table->next = next_line;
-    while (lines < NAMING_LINES && table_next(table, &fault))
+    while (lines < LINES_READ_FOR_NAMES && table_next(table, &failure))
         lines++;
     records->adds_columns = FALSE;
-    if (fault != NULL)
-        g_propagate_error(error, fault);
-    return fault == NULL;
+    return error_pass_on(error, failure);
 }
 
 gboolean table_is_json(const char *start)
@@ -313,7 +306,7 @@ gboolean table_is_json_lines(const char *start)
         "\"metric\" *: *{.*\"values\" *: *\\[ *\\[|"
         "^{ *\"status\" *: *\"error\" *, *\"errorType\"";
     g_autofree char *first = g_strndup(start, strcspn(start, "\n"));
-    gboolean has_more = *table_skip_remarks(start + strlen(first)) != '\0';
+    gboolean has_more = *table_skip_comments(start + strlen(first)) != '\0';
 
     if (*start != '{' && (*start != '[' || !has_more))
         return FALSE;

@@ -32,9 +32,8 @@ gboolean exports_store(Table *table, JsonNode *root, GError **error);
 /* The state of that search. */
 typedef struct {
     Table *table;
-    GString
-        *wrapper; /* the members that lead to the present object, where they tell replies apart */
-    const char *complaint; /* an error that the document reports */
+    GString *wrapper;           /* the members around the present object, to name its series */
+    const char *reported_error; /* by the document itself; or NULL */
 } Export;
 
 void export_store(Export *export, const char *format, const char *series, JsonNode *time,

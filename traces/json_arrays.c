@@ -1,4 +1,5 @@
 /* Finds the samples in a JSON document of no known format: its longest array, and those like it. */
+#include "base/owned.h"
 #include "traces/json.h"
 
 #include "base/each.h"
@@ -19,22 +20,15 @@ static gboolean has_records(const JsonList *list)
 /* The parser limits the depth of this and the next. */
 gboolean json_holds_number(JsonNode *node)
 {
-    JsonObjectIter members;
-    const char *name = NULL;
-    JsonNode *value = NULL;
-
     for (guint i = 0; i < json_length(node); i++) {
         if (json_holds_number(json_item(node, i)))
             return TRUE;
     }
-    if (json_as_object(node) == NULL)
-        return !isnan(json_as_number(node));
-    json_object_iter_init_ordered(&members, json_as_object(node));
-    while (json_object_iter_next_ordered(&members, &name, &value)) {
-        if (json_holds_number(value))
+    for (JsonMember member = {.of = node}; json_next_member(&member);) {
+        if (json_holds_number(member.value))
             return TRUE;
     }
-    return FALSE;
+    return !isnan(json_as_number(node));
 }
 
 /* Within a record, such as {"target": "a", "datapoints": [...]}, its first text names the series.
@@ -42,9 +36,6 @@ gboolean json_holds_number(JsonNode *node)
 static void find_lists(JsonNode *node, JsonList place, GString *path, GArray *lists)
 {
     size_t length = path->len;
-    JsonObjectIter members;
-    const char *name = NULL;
-    JsonNode *value = NULL;
 
     place.array = node;
     if (json_length(node) > 0 && (has_records(&place) || !place.is_nested)) {
@@ -56,20 +47,18 @@ static void find_lists(JsonNode *node, JsonList place, GString *path, GArray *li
             continue;
 
         const char *label = NULL;
-        json_object_iter_init_ordered(&members, json_as_object(json_item(node, i)));
-        while (label == NULL && json_object_iter_next_ordered(&members, &name, &value))
-            label = json_as_text(value);
+        for (JsonMember member = {.of = json_item(node, i)};
+             label == NULL && json_next_member(&member);)
+            label = json_as_text(member.value);
         g_string_append_printf(path, "%s%u %s", length > 0 ? " " : "", i + 1,
                                label != NULL ? label : place.name);
         find_lists(json_item(node, i), (JsonList){.is_nested = TRUE}, path, lists);
         g_string_truncate(path, length);
     }
-    if (json_as_object(node) == NULL)
-        return;
-    json_object_iter_init_ordered(&members, json_as_object(node));
-    while (json_object_iter_next_ordered(&members, &place.name, &value)) {
+    for (JsonMember member = {.of = node}; json_next_member(&member);) {
+        place.name = member.name;
         g_string_append(g_string_append(path, length > 0 ? " " : ""), place.name);
-        find_lists(value, place, path, lists);
+        find_lists(member.value, place, path, lists);
         g_string_truncate(path, length);
     }
 }
@@ -78,30 +67,25 @@ static void find_lists(JsonNode *node, JsonList place, GString *path, GArray *li
  * values are columns of one table if they are equally long. */
 static gboolean are_alike(const JsonList *one, const JsonList *other)
 {
-    JsonNode *record = json_item(one->array, 0);
-    JsonObjectIter members;
-    const char *name = NULL;
+    JsonMember first = {.of = json_item(one->array, 0)};
 
     if (has_records(one) != has_records(other) || one->is_nested != other->is_nested)
         return FALSE;
     if (!has_records(one))
         return json_length(one->array) == json_length(other->array);
-    if (json_as_object(record) == NULL)
+    if (json_as_object(first.of) == NULL)
         return json_as_array(json_item(other->array, 0)) != NULL;
-    json_object_iter_init_ordered(&members, json_as_object(record));
-    return json_object_iter_next_ordered(&members, &name, &record) &&
-           json_member_any_case(json_item(other->array, 0), name) != NULL;
+    return json_next_member(&first) &&
+           json_member_any_case(json_item(other->array, 0), first.name) != NULL;
 }
 
 GArray *json_find_samples(Table *table, JsonNode *root, gboolean *are_columns)
 {
-    g_autoptr(GArray) lists = g_array_new(FALSE, FALSE, sizeof(JsonList));
+    g_autoptr(GArray) lists = ARRAY_OF(JsonList, clear_list);
     g_autoptr(GString) path = g_string_new(NULL);
-    GArray *kept = g_array_new(FALSE, FALSE, sizeof(JsonList));
+    GArray *kept = ARRAY_OF(JsonList, clear_list);
     const JsonList *longest = NULL;
 
-    g_array_set_clear_func(lists, clear_list);
-    g_array_set_clear_func(kept, clear_list);
     find_lists(root, (JsonList){.name = "value"}, path, lists);
     FOR_EACH_VALUE (const JsonList, list, lists) {
         if ((longest == NULL || json_length(list->array) > json_length(longest->array)) &&

@@ -1,6 +1,7 @@
 /* Reads rows and their times once a table's layout is known. */
 #include "traces/layout.h"
 
+#include "base/strv.h"
 #include "traces/condition.h"
 
 #include <string.h>
@@ -10,12 +11,9 @@
 
 void layout_clear(Layout *layout)
 {
-    g_free(layout->columns);
-    if (layout->conditions != NULL)
-        g_array_unref(layout->conditions);
-    if (layout->rules.zone != NULL)
-        g_time_zone_unref(layout->rules.zone);
-    *layout = (Layout){0};
+    g_clear_pointer(&layout->columns, g_free);
+    g_clear_pointer(&layout->conditions, g_array_unref);
+    g_clear_pointer(&layout->rules.zone, g_time_zone_unref);
 }
 
 gboolean layout_is_numeric(const Layout *layout, int column)
@@ -173,7 +171,7 @@ void layout_note_rows(const Layout *layout)
     if (table->bad_rows > 0)
         context_note(table->context, "%" G_GUINT64_FORMAT " bad %s %s", table->bad_rows,
                      table->bad_rows == 1 ? "row was skipped:" : "rows were skipped; the first:",
-                     table->first_fault);
+                     table->first_problem);
 }
 
 void layout_describe(const Layout *layout, TraceSummary *summary)
@@ -186,9 +184,7 @@ void layout_describe(const Layout *layout, TraceSummary *summary)
     summary->time_column =
         g_strjoin(",", layout_has_times(layout) ? table_name(table, layout->time_column) : "none",
                   clock, NULL);
-    summary->columns = g_new0(char *, table->names->len + 1);
-    for (int column = 0; column < (int)table->names->len; column++)
-        summary->columns[column] = g_strdup(table_name(table, column));
+    summary->columns = strv_copy(table->names);
     summary->first_ns = INT64_MAX;
     summary->last_ns = INT64_MIN;
 }

@@ -1,7 +1,7 @@
 /* What a table's columns hold: which is the time and how it is written, and which are numbers. */
 #pragma once
 
-#include "traces/report.h"
+#include "traces/summary.h"
 #include "traces/table.h"
 #include "traces/timestamp.h"
 
@@ -49,7 +49,7 @@ gboolean layout_detect(Layout *layout, Table *table, int time_column, int64_t un
 void layout_clear(Layout *layout);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
 
-/* Sets the columns of the time from the profiles, unless `time` states them. */
+/* Sets the columns of the time from the profiles, unless `time` names them. */
 gboolean layout_choose_time(Layout *layout, GError **error);
 
 static inline gboolean layout_has_times(const Layout *layout)
@@ -78,5 +78,5 @@ gboolean layout_window(const Layout *layout, int64_t *from_ns, int64_t *to_ns, G
 /* Notes the rows that the table's reader skipped or repaired. */
 void layout_note_rows(const Layout *layout);
 
-/* Starts `facts` with the format and the columns. */
+/* Starts `summary` with the format and the columns. */
 void layout_describe(const Layout *layout, TraceSummary *summary);

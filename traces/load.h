@@ -2,13 +2,13 @@
 #pragma once
 
 #include "traces/layout.h"
-#include "traces/report.h"
 #include "traces/spool.h"
+#include "traces/summary.h"
 
-#define STEP_LIMIT 50000000
+#define MAX_TRACE_STEPS 50000000
 
 /* Serial numbers and the sums of steps must be exact in a double. */
-#define TUPLE_LIMIT 9e15
+#define MAX_TRACE_TUPLES 9e15
 
 /* Prometheus repeats a sample for at most this long. */
 #define LOOKBACK_NS (300 * NS_PER_S)
@@ -32,10 +32,6 @@ struct Trace {
     char decimal_mark;
 
     TraceSummary summary;
-    GPtrArray *choices;
-    char **notes;
-    char *files[2];
-    char *hash;
 };
 
 typedef enum {

@@ -3,6 +3,8 @@
  * The machines are shuffled and assigned to the hosts round-robin, `intensity` to each on average;
  * a host is down while any of its machines is. When the machines run out they are assigned again,
  * all moved in time by one random amount, so that those that failed together still do. */
+#include "base/each.h"
+#include "base/order.h"
 #include "traces/outages.h"
 
 #include "random/stream.h"
@@ -22,9 +24,7 @@ static int compare_by_host(const void *one, const void *other)
     const HostOutage *a = one;
     const HostOutage *b = other;
 
-    if (a->host != b->host)
-        return a->host < b->host ? -1 : 1;
-    return (a->down_ns > b->down_ns) - (a->down_ns < b->down_ns);
+    return a->host != b->host ? COMPARE(a->host, b->host) : COMPARE(a->down_ns, b->down_ns);
 }
 
 static int compare_by_time(const void *one, const void *other)
@@ -32,9 +32,7 @@ static int compare_by_time(const void *one, const void *other)
     const HostOutage *a = one;
     const HostOutage *b = other;
 
-    if (a->down_ns != b->down_ns)
-        return a->down_ns < b->down_ns ? -1 : 1;
-    return (a->host > b->host) - (a->host < b->host);
+    return a->down_ns != b->down_ns ? COMPARE(a->down_ns, b->down_ns) : COMPARE(a->host, b->host);
 }
 
 uint64_t outages_join(GArray *outages)
@@ -43,8 +41,7 @@ uint64_t outages_join(GArray *outages)
     unsigned kept = 0;
 
     g_array_sort(outages, compare_by_host);
-    for (unsigned i = 0; i < outages->len; i++) {
-        const HostOutage *outage = &g_array_index(outages, HostOutage, i);
+    FOR_EACH_VALUE (const HostOutage, outage, outages) {
         HostOutage *last = kept > 0 ? &g_array_index(outages, HostOutage, kept - 1) : NULL;
 
         if (last != NULL && last->host == outage->host && outage->down_ns <= last->up_ns) {
@@ -101,11 +98,11 @@ static void assign_machines(Mapping *mapping, uint32_t host_count, uint64_t seed
     uint64_t per_host = (uint64_t)(trace->intensity * host_count + draw_uniform(&stream));
 
     for (uint64_t assigned = 0; assigned < per_host;) {
-        g_autofree uint32_t *machines = shuffled(trace->fleet, &stream);
+        g_autofree uint32_t *machines = shuffled(trace->machine_count, &stream);
         int64_t shift_ns =
             assigned > 0 ? (int64_t)draw_below(&stream, (uint64_t)trace->pass_ns) : 0;
 
-        for (uint32_t i = 0; i < trace->fleet && assigned < per_host; i++, assigned++)
+        for (uint32_t i = 0; i < trace->machine_count && assigned < per_host; i++, assigned++)
             assign(mapping, machines[i], hosts[assigned % host_count], shift_ns);
     }
 }
@@ -140,7 +137,7 @@ const char *failure_trace_unknown_machine(const FailureTrace *trace, const char 
 GArray *failure_trace_outages(const FailureTrace *trace, const char *const *hosts, uint64_t seed,
                               int64_t until_ns)
 {
-    g_autofree uint32_t *first_outage = g_new0(uint32_t, (size_t)trace->fleet + 1);
+    g_autofree uint32_t *first_outage = g_new0(uint32_t, (size_t)trace->machine_count + 1);
     Mapping mapping = {
         .trace = trace,
         .until_ns = MIN(until_ns, trace->end_ns),
@@ -150,7 +147,7 @@ GArray *failure_trace_outages(const FailureTrace *trace, const char *const *host
 
     for (unsigned i = 0; i < trace->outages->len; i++)
         first_outage[g_array_index(trace->outages, HostOutage, i).host + 1]++;
-    for (uint32_t machine = 0; machine < trace->fleet; machine++)
+    for (uint32_t machine = 0; machine < trace->machine_count; machine++)
         first_outage[machine + 1] += first_outage[machine];
 
     if (trace->maps_by_name)

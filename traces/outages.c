@@ -1,13 +1,14 @@
 /* Reads machines' outages from rows of down and up events, or of intervals. */
 #include "traces/outages.h"
 
+#include "base/order.h"
 #include "traces/number.h"
 
 #include <math.h>
 #include <string.h>
 
-#define HOST_PART_LIMIT 8
-#define OUTAGE_ROW_LIMIT 20000000
+#define MAX_HOST_PARTS 8
+#define MAX_OUTAGE_ROWS 20000000
 
 /* Columns by name or number. */
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     const char *down;
     const char *up;
     int64_t unit_ns;
-    uint32_t fleet;
+    uint32_t machine_count;
 } Preset;
 
 /* InfiniteHBD's file names only the 231 of its 400 servers that failed. */
@@ -38,7 +39,7 @@ static const char default_up[] =
 typedef struct {
     const Preset *preset;
     int time;
-    int hosts[HOST_PART_LIMIT]; /* together they name a machine */
+    int hosts[MAX_HOST_PARTS]; /* together they name a machine */
     int host_parts;
     int event;
     int state;           /* of an interval, which may then be one of uptime */
@@ -121,13 +122,13 @@ static void guess_columns(const Table *table, Columns *columns)
 
 static gboolean choose_hosts(const Table *table, Columns *columns, GError **error)
 {
-    const char *stated = context_text(table->context, "host");
+    const char *given = context_text(table->context, "host");
 
     columns->host_parts = 1;
-    if (stated == NULL || strchr(stated, ',') == NULL || table_find(table, stated) >= 0)
+    if (given == NULL || strchr(given, ',') == NULL || table_find(table, given) >= 0)
         return table_option_column(table, "host", &columns->hosts[0], error);
 
-    g_auto(GStrv) names = g_strsplit(stated, ",", HOST_PART_LIMIT);
+    g_auto(GStrv) names = g_strsplit(given, ",", MAX_HOST_PARTS);
     columns->host_parts = (int)g_strv_length(names);
     for (int i = 0; i < columns->host_parts; i++) {
         if (!table_require(table, "host", names[i], &columns->hosts[i], error))
@@ -258,9 +259,8 @@ static int compare_changes(const void *one, const void *other)
     const Change *a = one;
     const Change *b = other;
 
-    if (a->machine != b->machine)
-        return a->machine < b->machine ? -1 : 1;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return a->machine != b->machine ? COMPARE(a->machine, b->machine)
+                                    : COMPARE(a->time_ns, b->time_ns);
 }
 
 /* Where each fault has a repair of its own, the machine is down until the last one; otherwise any
@@ -370,19 +370,19 @@ static gboolean read_rows(FailureTrace *trace, Layout *layout, const Columns *co
         HostOutage outage = {.down_ns = time_ns, .up_ns = NEVER_NS};
         int parts = name_machine(table, columns, name);
         gboolean is_down = says_down(table, columns);
-        gboolean is_sound =
+        gboolean is_valid =
             parts > 0
                 ? columns->event >= 0 || read_interval(layout, columns, &outage, error)
                 : table_bad_row(table, error, "the row names no machine; correct or remove it");
 
-        if (!is_sound && !table_skips_row(table))
+        if (!is_valid && !table_skips_row(table))
             return FALSE;
-        half_named += is_sound && parts < columns->host_parts;
-        if (!is_sound || parts < columns->host_parts)
+        half_named += is_valid && parts < columns->host_parts;
+        if (!is_valid || parts < columns->host_parts)
             continue;
-        if (++summary->rows > OUTAGE_ROW_LIMIT)
+        if (++summary->rows > MAX_OUTAGE_ROWS)
             return table_refuse(table, error, "over the limit of %d rows; export a shorter period",
-                                OUTAGE_ROW_LIMIT);
+                                MAX_OUTAGE_ROWS);
 
         outage.host = find_machine(trace, indexes, name->str);
         if (columns->event < 0 && is_down)
@@ -449,7 +449,7 @@ gboolean outages_read(FailureTrace *trace, Table *table, Layout *layout, GError 
     trace->summary.values = "failures";
     if (columns.preset != NULL) {
         trace->summary.format = columns.preset->name;
-        trace->fleet = columns.preset->fleet;
+        trace->machine_count = columns.preset->machine_count;
     }
     return read_rows(trace, layout, &columns, error);
 }

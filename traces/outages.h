@@ -4,14 +4,15 @@
 #include "random/fit.h"
 #include "traces/failures.h"
 #include "traces/layout.h"
-#include "traces/report.h"
+#include "traces/summary.h"
 
 struct FailureTrace {
     GPtrArray *machines; /* names, in order of appearance */
     GArray *outages;     /* of HostOutage, by machine and time; `host` is the machine */
     GArray *crashes;     /* of PeCrash */
     GStringChunk *crash_names;
-    uint32_t fleet; /* all machines that were watched, also those that the file never names */
+    uint32_t
+        machine_count; /* all machines that were watched, also those that the file never names */
     int64_t pass_ns;
     int64_t end_ns; /* after looping; NEVER_NS if endless */
     double intensity;
@@ -23,9 +24,6 @@ struct FailureTrace {
     uint64_t failed_machines;
     uint64_t overlaps; /* faults that began on a machine already down */
     uint64_t unrepaired;
-    GPtrArray *choices;
-    char **notes;
-    char *hash;
 };
 
 /* Whether the file's columns are those of a failure trace. */

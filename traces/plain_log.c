@@ -22,7 +22,7 @@ static const char *const levels[] = {"TRACE", "DEBUG",    "INFO",  "NOTICE", "WA
                                      "ERROR", "CRITICAL", "FATAL", "SEVERE", NULL};
 
 typedef struct {
-    const char *format; /* for strptime(), if the user stated one */
+    const char *format; /* for strptime(), if the user given one */
     gboolean is_inside; /* other text comes before each entry's time */
     int first_year;     /* of a log whose times have none */
     int year;
@@ -243,7 +243,7 @@ static gboolean next_entry(Table *table, GError **error)
 
 gboolean table_open_plain_log(Table *table, GError **error)
 {
-    const char *start = table_skip_remarks(input_start(table->input));
+    const char *start = table_skip_comments(input_start(table->input));
     Log log = {context_text(table->context, "time-format"), .is_inside = !begins_with_time(start)};
     LineTime first = find_time(&log, start);
     double year = ASSUMED_YEAR;

@@ -100,7 +100,7 @@ static int count_orders(const ColumnProfile *time)
            !time->rules_out[DATES_YEAR_FIRST];
 }
 
-/* One mistyped day fits no other order than year first, so that is never taken unasked. */
+/* One mistyped day fits no other order than year first, so the user has to confirm that order. */
 static gboolean order_is_open(const Layout *layout)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
@@ -118,15 +118,15 @@ static gboolean mark_is_open(const Layout *layout)
            (marks & (MARK_IS_POINT | MARK_IS_COMMA)) == 0;
 }
 
-/* Reads on past the sample while later rows could settle a choice, as a 13th day does. */
+/* Reads on past the sample while later rows could decide a choice, as a 13th day does. */
 static gboolean sample(Layout *layout, GError **error)
 {
     Table *table = layout->table;
-    GError *fault = NULL;
+    GError *failure = NULL;
     gboolean needs_time = table->purpose != TABLE_FOR_DURATIONS;
     uint64_t rows = 0;
 
-    for (; table_next(table, &fault); rows++) {
+    for (; table_next(table, &failure); rows++) {
         for (unsigned column = 0; column < table->names->len; column++)
             profile_cell(&layout->columns[column], table->cells[column]);
         layout->sampled_rows = rows + 1;
@@ -135,7 +135,7 @@ static gboolean sample(Layout *layout, GError **error)
         if (layout->sampled_rows == SAMPLE_ROWS && needs_time && !layout_choose_time(layout, error))
             return FALSE;
 
-        /* The first of January reads the same both ways, so it settles nothing. */
+        /* The first of January reads the same both ways, so it decides nothing. */
         const ColumnProfile *time = &layout->columns[layout->time_column];
         const char *cell = table->cells[layout->time_column];
         gboolean may_open = time->dates > 0 && count_orders(time) > 1 && !time->order_matters &&
@@ -146,10 +146,8 @@ static gboolean sample(Layout *layout, GError **error)
         if (!may_open && !order_is_open(layout) && !mark_may_close)
             return TRUE;
     }
-    if (fault != NULL) {
-        g_propagate_error(error, fault);
+    if (!error_pass_on(error, failure))
         return FALSE;
-    }
     if (rows == 0)
         return table_refuse(table, error, "there are no rows; export a period that has data");
     return rows >= SAMPLE_ROWS || !needs_time || layout_choose_time(layout, error);
@@ -220,15 +218,15 @@ static gboolean choose_unit(Layout *layout, int64_t unit_ns, GError **error)
         1, 1000, 1000000, NS_PER_S, 60 * NS_PER_S, 3600 * NS_PER_S, DAY_NS, 0};
     const ColumnProfile *time = &layout->columns[layout->time_column];
     TimestampRules *rules = &layout->rules;
-    int stated = -1;
+    int given = -1;
 
     if (!context_word(layout->table->context, "time-unit",
-                      WORDS("ns", "us", "ms", "s", "m", "h", "d", "spreadsheet"), &stated, error))
+                      WORDS("ns", "us", "ms", "s", "m", "h", "d", "spreadsheet"), &given, error))
         return FALSE;
-    if (stated >= 0 && units_ns[stated] == 0)
+    if (given >= 0 && units_ns[given] == 0)
         rules->numbers = NUMBERS_SPREADSHEET;
-    else if (stated >= 0 || unit_ns > 0)
-        rules->unit_ns = stated >= 0 ? units_ns[stated] : unit_ns;
+    else if (given >= 0 || unit_ns > 0)
+        rules->unit_ns = given >= 0 ? units_ns[given] : unit_ns;
     else if (layout_has_times(layout))
         guess_unit(layout);
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "traces/input.h"
 
-#define FILE_LIMIT_BYTES ((size_t)512 << 20)
+#define MAX_FILE_BYTES ((size_t)512 << 20)
 
 char *prometheus_series_name(const PrometheusSeries *series)
 {
@@ -80,7 +80,7 @@ gboolean prometheus_parse(PrometheusReader *reader, JsonNode *node, GError **err
 gboolean prometheus_read_file(PrometheusReader *reader, const char *path, GError **error)
 {
     g_autoptr(Input) input = input_open(path, error);
-    g_autofree char *text = input != NULL ? input_rest(input, FILE_LIMIT_BYTES, error) : NULL;
+    g_autofree char *text = input != NULL ? input_rest(input, MAX_FILE_BYTES, error) : NULL;
     g_autoptr(JsonParser) parser = json_parser_new();
     uint64_t line = 1;
 

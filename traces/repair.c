@@ -1,12 +1,13 @@
 /* Turns samples into steps: sorts them, merges repeats, fills gaps and adds series up. */
 #include "base/each.h"
+#include "base/order.h"
 #include "traces/load.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define SINGLE_ROW_STEP_NS (60 * NS_PER_S)
-#define INTERPOLATION_STEP_LIMIT 1000
+#define MAX_INTERPOLATED_STEPS 1000
 
 /* Scrapes come a little early or late; an interval within a twentieth of the step is no gap. */
 #define JITTER_DIVISOR 20
@@ -22,7 +23,7 @@ typedef struct {
     Gaps gaps;
     gboolean repeats_are_copies;
     gboolean is_exact; /* each counter is a single one, and each sample a new reading */
-    int64_t stated_step_ns;
+    int64_t given_step_ns;
     TraceSummary *summary;
     gboolean fills_sum; /* a series that is absent adds nothing, unless all are */
     uint64_t absences;
@@ -34,10 +35,7 @@ typedef struct {
 
 static int compare_times(const void *one, const void *other)
 {
-    int64_t one_ns = *(const int64_t *)one;
-    int64_t other_ns = *(const int64_t *)other;
-
-    return (one_ns > other_ns) - (one_ns < other_ns);
+    return COMPARE(*(const int64_t *)one, *(const int64_t *)other);
 }
 
 G_STATIC_ASSERT(offsetof(Sample, time_ns) == 0);
@@ -128,7 +126,7 @@ static void fill_gap(Repair *repair, GArray *steps, TraceStep gap, int64_t step_
     if (repair->gaps != GAPS_INTERPOLATE || isnan(after_per_s))
         after_per_s = before_per_s;
     else
-        parts = CLAMP(length_ns / step_ns, 1, INTERPOLATION_STEP_LIMIT);
+        parts = CLAMP(length_ns / step_ns, 1, MAX_INTERPOLATED_STEPS);
 
     for (int64_t part = 0; part < parts; part++) {
         int64_t start_ns = gap.start_ns + length_ns / parts * part;
@@ -186,7 +184,7 @@ static void drop_missing(GArray *samples)
     g_array_set_size(samples, kept);
 }
 
-/* A counter knows what happened in its gaps. */
+/* A counter's gaps need no filling: its next sample includes what happened in them. */
 static void add_increases(Repair *repair, GArray *samples, int64_t step_ns, GArray *steps)
 {
     drop_missing(samples);
@@ -213,7 +211,7 @@ static void add_series(Repair *repair, GArray *samples, GArray *steps)
         MAX(summary->last_ns, g_array_index(samples, Sample, samples->len - 1).time_ns);
 
     int64_t step_ns =
-        repair->stated_step_ns > 0 ? repair->stated_step_ns : commonest_interval(samples);
+        repair->given_step_ns > 0 ? repair->given_step_ns : commonest_interval(samples);
 
     /* A series with empty cells between its samples is scraped less often than the others, unless
      * they are too few or too far apart for that. Then it was mostly away. */
@@ -237,10 +235,7 @@ static void add_series(Repair *repair, GArray *samples, GArray *steps)
 
 static int compare_lengths(const void *one, const void *other)
 {
-    unsigned one_length = (*(GArray *const *)one)->len;
-    unsigned other_length = (*(GArray *const *)other)->len;
-
-    return (one_length < other_length) - (one_length > other_length);
+    return COMPARE((*(GArray *const *)other)->len, (*(GArray *const *)one)->len);
 }
 
 /* Adds up `parts`, which may overlap, into steps that change wherever one of them does. A step
@@ -345,7 +340,7 @@ gboolean load_repair(Trace *trace, Layout *layout, GPtrArray *series, Values val
         !context_flag(context, "exact", &repair.is_exact, error) ||
         (values != VALUES_COUNTER &&
          !context_forbid(context, WORDS("exact"), "counts or rates", error)) ||
-        !context_period(context, "step", &repair.stated_step_ns, error))
+        !context_period(context, "step", &repair.given_step_ns, error))
         return FALSE;
     repair.gaps = (Gaps)gaps;
     repair.fills_sum =

@@ -1,4 +1,6 @@
 /* Reads the load or the failures of a finished run from a results database, through its views. */
+#include "base/format.h"
+#include "base/strv.h"
 #include "traces/table.h"
 
 #include "base/database.h"
@@ -41,9 +43,8 @@ static gboolean choose_run(Table *table, sqlite3 *database, gint64 *run, GError 
         g_ptr_array_add(ids, g_strdup_printf("%lld", sqlite3_column_int64(runs, 0)));
     if (ids->len == 0)
         return table_refuse(table, error, "it holds no complete run; let one finish first");
-    g_ptr_array_add(ids, NULL);
 
-    const char *const *answers = (const char *const *)ids->pdata;
+    const char *const *answers = strv_of(ids);
     if (context_text(table->context, "run") == NULL && answers[1] != NULL)
         context_ask(table->context, "which of its runs to replay", "run", answers);
     if (!context_word(table->context, "run", answers, &chosen, error))
@@ -63,7 +64,7 @@ static gboolean store_rows(Table *table, sqlite3_stmt *rows)
         for (int column = 0; column < columns; column++) {
             const char *text = (const char *)sqlite3_column_text(rows, column);
 
-            table_store(table, text != NULL ? text : "");
+            table_store(table, or_empty(text));
         }
     }
     return status == SQLITE_DONE;

@@ -1,4 +1,5 @@
 /* Picks the series of a table, be they columns or labelled rows, and collects their samples. */
+#include "base/strv.h"
 #include "traces/load.h"
 
 #include "base/suggest.h"
@@ -7,8 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-#define SERIES_LIMIT 100000
-#define LABEL_TRIALS 4
+#define MAX_SERIES 100000
+#define MAX_LABEL_TRIALS 4
 
 static const char *const label_names[] = {"series",   "metric", "label", "name",
                                           "instance", "host",   "pod",   "job",
@@ -192,11 +193,11 @@ static gboolean find_series(Collector *collector, int *first, GError **error)
         *first = *(int *)found;
         return TRUE;
     }
-    if (MAX(collector->labels->len, collector->series->len) >= SERIES_LIMIT)
+    if (MAX(collector->labels->len, collector->series->len) >= MAX_SERIES)
         return table_refuse(table, error,
                             "over the limit of %d series; if each row is a tuple, state "
                             "values=\"events\"",
-                            SERIES_LIMIT);
+                            MAX_SERIES);
 
     gboolean is_wanted = collector->wanted == NULL ||
                          (collector->wants_whole_name ? g_str_equal(label->str, collector->wanted)
@@ -225,9 +226,9 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
         return TRUE;
     }
 
-    /* While the choice of column is open, one that is no load is not the file's fault. */
+    /* While the column is not chosen yet, a cell that cannot be a load is no error. */
     if (collector->value_columns->len > 1 && !collector->sums &&
-        (kind == NUMBER_TEXT || *value < 0 || *value > TUPLE_LIMIT / STEP_LIMIT)) {
+        (kind == NUMBER_TEXT || *value < 0 || *value > MAX_TRACE_TUPLES / MAX_TRACE_STEPS)) {
         summary->total += kind == NUMBER_TEXT ? 0 : *value;
         *value = 0;
         return TRUE;
@@ -239,7 +240,7 @@ static gboolean read_value(Collector *collector, const char *cell, double *value
         return table_bad_row(layout->table, error,
                              "the load %.60s is negative; correct it, leave it empty for a gap",
                              cell);
-    if (*value > TUPLE_LIMIT)
+    if (*value > MAX_TRACE_TUPLES)
         return table_bad_row(layout->table, error,
                              "the load %.60s is over the limit of 9e15; check the column", cell);
     summary->total += *value;
@@ -261,9 +262,10 @@ static gboolean collect(Collector *collector, GError **error)
             return FALSE;
         if (first < 0)
             continue;
-        if (++collector->summary->rows * collector->value_columns->len > STEP_LIMIT)
+        if (++collector->summary->rows * collector->value_columns->len > MAX_TRACE_STEPS)
             return table_refuse(collector->layout->table, error,
-                                "over the limit of %d samples; export a coarser step", STEP_LIMIT);
+                                "over the limit of %d samples; export a coarser step",
+                                MAX_TRACE_STEPS);
 
         for (unsigned i = 0; i < collector->value_columns->len; i++) {
             int column = g_array_index(collector->value_columns, int, i);
@@ -353,14 +355,15 @@ static uint64_t count_repeats(const Collector *collector)
     return repeats;
 }
 
-/* Keeps `column` as a label if it parts the rows into a few series that repeat hardly a time. */
+/* Keeps `column` as a label if it splits the rows into a few series with almost no repeated times.
+ */
 static gboolean try_label(Collector *collector, int column)
 {
-    g_autoptr(GError) fault = NULL;
+    g_autoptr(GError) failure = NULL;
     gboolean was_value = remove_column(collector->value_columns, column);
 
     g_array_append_val(collector->label_columns, column);
-    if (collector->value_columns->len > 0 && collect_again(collector, &fault) &&
+    if (collector->value_columns->len > 0 && collect_again(collector, &failure) &&
         collector->summary->rows >= 2 * (uint64_t)MAX(collector->names->len, 1) &&
         20 * count_repeats(collector) < collector->summary->rows)
         return TRUE;
@@ -380,7 +383,7 @@ static gboolean find_numbered_labels(Collector *collector, GError **error)
     if (layout->table->repeats_are_copies ||
         4 * count_repeats(collector) < collector->summary->rows)
         return TRUE;
-    for (int column = 0; column < (int)layout->table->names->len && trials < LABEL_TRIALS;
+    for (int column = 0; column < (int)layout->table->names->len && trials < MAX_LABEL_TRIALS;
          column++) {
         if (!layout_is_numeric(layout, column) || layout->columns[column].has_fraction)
             continue;
@@ -398,30 +401,23 @@ static gboolean refuse_nothing_read(Collector *collector, GError **error)
     if (collector->wanted == NULL || collector->labels->len == 0)
         return context_refuse(context, "where", error, "no row of '%s' meets it; loosen it",
                               context->path);
-    g_ptr_array_add(collector->labels, NULL);
-
-    g_autofree char *fix =
-        suggest_fix(collector->wanted, (const char *const *)collector->labels->pdata);
+    g_autofree char *fix = suggest_fix(collector->wanted, strv_of(collector->labels));
     return context_refuse(context, "series", error, "'%s' has no series '%s'; %s", context->path,
                           collector->wanted, fix);
 }
 
-static void ask_which(const Collector *collector, const char *option, const GPtrArray *names)
+static void ask_which(const Collector *collector, const char *option, GPtrArray *names)
 {
-    g_autofree const char **answers = g_new0(const char *, names->len + 2);
     g_autofree char *question =
         g_strdup_printf("which of %u series to use (sum=\"true\" adds them up)", names->len);
 
-    if (names->len < 2 || collector->sums)
-        return;
-    memcpy(answers, names->pdata, names->len * sizeof(char *));
-    context_ask(collector->layout->table->context, question, option, answers);
+    if (names->len > 1 && !collector->sums)
+        context_ask(collector->layout->table->context, question, option, strv_of(names));
 }
 
 static void name_series(const Collector *collector)
 {
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
-    const GPtrArray *names = collector->label_columns->len > 0 ? collector->names : columns;
 
     for (unsigned i = 0; i < collector->value_columns->len; i++) {
         int column = g_array_index(collector->value_columns, int, i);
@@ -431,9 +427,8 @@ static void name_series(const Collector *collector)
     ask_which(collector, "column", columns);
     ask_which(collector, "series", collector->names);
 
-    collector->summary->series = g_new0(char *, names->len + 1);
-    for (unsigned i = 0; i < names->len; i++)
-        collector->summary->series[i] = g_strdup(names->pdata[i]);
+    collector->summary->series =
+        strv_copy(collector->label_columns->len > 0 ? collector->names : columns);
 }
 
 /* A column such as "requests per minute" would offer 60 times its load if taken per second. */

@@ -5,9 +5,9 @@
 
 #define DAY_NS (86400 * NS_PER_S)
 #define CURVE_STEPS 1440
-#define SHAPE_STEP_LIMIT 5000000
+#define MAX_SHAPE_STEPS 5000000
 
-/* A time that is not stated is -1. */
+/* A time that is not given is -1. */
 typedef struct {
     double base_per_s;
     double peak_per_s;
@@ -20,9 +20,9 @@ typedef struct {
     int64_t done_ns;
 } Shape;
 
-static int64_t or_else(int64_t stated_ns, int64_t default_ns)
+static int64_t or_else(int64_t given_ns, int64_t default_ns)
 {
-    return stated_ns >= 0 ? stated_ns : default_ns;
+    return given_ns >= 0 ? given_ns : default_ns;
 }
 
 /* Holds the rate `height` of the way from base to peak until `end_ns`. Returns whether to go on. */
@@ -36,7 +36,7 @@ static gboolean hold(Shape *shape, double height, int64_t end_ns)
                   rate_per_s * ns_to_seconds(end_ns - shape->done_ns));
         shape->done_ns = end_ns;
     }
-    return shape->done_ns < shape->length_ns && shape->steps->len < SHAPE_STEP_LIMIT;
+    return shape->done_ns < shape->length_ns && shape->steps->len < MAX_SHAPE_STEPS;
 }
 
 static void make_step(Shape *shape)
@@ -144,6 +144,6 @@ gboolean load_shape(Trace *trace, TraceContext *context, GError **error)
         return context_refuse(
             context, "length", error,
             "the shape has more than the limit of %d steps; shorten it and add loop",
-            SHAPE_STEP_LIMIT);
+            MAX_SHAPE_STEPS);
     return TRUE;
 }

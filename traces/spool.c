@@ -2,6 +2,7 @@
 #include "traces/spool.h"
 
 #include "base/error.h"
+#include "base/order.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,16 +33,16 @@ typedef struct {
 
 typedef struct {
     int descriptor;
-    int fault; /* the first errno */
+    int error_number; /* the first errno */
     uint64_t bytes;
     char *pending;
     size_t pending_bytes;
     char *map;
-} Scratch;
+} TempFile;
 
 struct Spool {
-    Scratch index;
-    Scratch rows;
+    TempFile index;
+    TempFile rows;
     uint64_t count;
     int64_t latest_ns;
     gboolean is_sorted;
@@ -54,88 +55,87 @@ typedef struct {
     Entry buffer[MERGE_ENTRIES];
 } Run;
 
-static void scratch_open(Scratch *scratch)
+static void temp_open(TempFile *file)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "spyhop-XXXXXX", NULL);
 
-    *scratch = (Scratch){.pending = g_malloc(WRITE_BYTES)};
-    scratch->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
-    if (scratch->descriptor < 0 || g_unlink(path) != 0)
-        scratch->fault = errno;
+    *file = (TempFile){.pending = g_malloc(WRITE_BYTES)};
+    file->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (file->descriptor < 0 || g_unlink(path) != 0)
+        file->error_number = errno;
 }
 
-static void scratch_close(Scratch *scratch)
+static void temp_close(TempFile *file)
 {
-    if (scratch->map != NULL)
-        munmap(scratch->map, scratch->bytes);
-    if (scratch->descriptor >= 0)
-        close(scratch->descriptor);
-    g_free(scratch->pending);
+    if (file->map != NULL)
+        munmap(file->map, file->bytes);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    g_free(file->pending);
 }
 
-static void scratch_put(Scratch *scratch, const char *data, size_t bytes, uint64_t offset)
+static void temp_put(TempFile *file, const char *data, size_t bytes, uint64_t offset)
 {
-    for (size_t done = 0; done < bytes && scratch->fault == 0;) {
-        ssize_t count =
-            pwrite(scratch->descriptor, data + done, bytes - done, (off_t)(offset + done));
+    for (size_t done = 0; done < bytes && file->error_number == 0;) {
+        ssize_t count = pwrite(file->descriptor, data + done, bytes - done, (off_t)(offset + done));
 
         if (count >= 0)
             done += (size_t)count;
         else if (errno != EINTR)
-            scratch->fault = errno;
+            file->error_number = errno;
     }
 }
 
-static void scratch_get(Scratch *scratch, void *data, size_t bytes, uint64_t offset)
+static void temp_get(TempFile *file, void *data, size_t bytes, uint64_t offset)
 {
-    if (pread(scratch->descriptor, data, bytes, (off_t)offset) == (ssize_t)bytes)
+    if (pread(file->descriptor, data, bytes, (off_t)offset) == (ssize_t)bytes)
         return;
     memset(data, 0, bytes);
-    scratch->fault = EIO;
+    file->error_number = EIO;
 }
 
-static void scratch_flush(Scratch *scratch)
+static void temp_flush(TempFile *file)
 {
-    scratch_put(scratch, scratch->pending, scratch->pending_bytes,
-                scratch->bytes - scratch->pending_bytes);
-    scratch->pending_bytes = 0;
+    temp_put(file, file->pending, file->pending_bytes, file->bytes - file->pending_bytes);
+    file->pending_bytes = 0;
 }
 
-static inline void scratch_append(Scratch *scratch, const void *data, size_t bytes)
+static inline void temp_append(TempFile *file, const void *data, size_t bytes)
 {
-    if (scratch->pending_bytes + bytes > WRITE_BYTES)
-        scratch_flush(scratch);
+    if (file->pending_bytes + bytes > WRITE_BYTES)
+        temp_flush(file);
     if (bytes > WRITE_BYTES) {
-        scratch_put(scratch, data, bytes, scratch->bytes);
+        temp_put(file, data, bytes, file->bytes);
     } else {
-        memcpy(scratch->pending + scratch->pending_bytes, data, bytes);
-        scratch->pending_bytes += bytes;
+        memcpy(file->pending + file->pending_bytes, data, bytes);
+        file->pending_bytes += bytes;
     }
-    scratch->bytes += bytes;
+    file->bytes += bytes;
 }
 
-static void scratch_map(Scratch *scratch)
+static void temp_map(TempFile *file)
 {
-    scratch_flush(scratch);
-    if (scratch->fault != 0 || scratch->bytes == 0)
+    temp_flush(file);
+    if (file->error_number != 0 || file->bytes == 0)
         return;
 
-    void *map = mmap(NULL, scratch->bytes, PROT_READ, MAP_SHARED, scratch->descriptor, 0);
+    void *map = mmap(NULL, file->bytes, PROT_READ, MAP_SHARED, file->descriptor, 0);
     if (map == MAP_FAILED)
-        scratch->fault = errno;
+        file->error_number = errno;
     else
-        scratch->map = map;
+        file->map = map;
 }
 
 static gboolean check(const Spool *spool, GError **error)
 {
-    int fault = spool->index.fault != 0 ? spool->index.fault : spool->rows.fault;
+    int error_number =
+        spool->index.error_number != 0 ? spool->index.error_number : spool->rows.error_number;
 
-    return fault == 0 ||
+    return error_number == 0 ||
            spyhop_run_broke(
                error,
                "%s: cannot keep an event log's rows here: %s; set TMPDIR to a folder with room",
-               g_get_tmp_dir(), g_strerror(fault));
+               g_get_tmp_dir(), g_strerror(error_number));
 }
 
 Spool *spool_new(GError **error)
@@ -144,8 +144,8 @@ Spool *spool_new(GError **error)
 
     spool->latest_ns = INT64_MIN;
     spool->is_sorted = TRUE;
-    scratch_open(&spool->index);
-    scratch_open(&spool->rows);
+    temp_open(&spool->index);
+    temp_open(&spool->rows);
     if (check(spool, error))
         return spool;
     spool_free(spool);
@@ -156,15 +156,15 @@ void spool_free(Spool *spool)
 {
     if (spool == NULL)
         return;
-    scratch_close(&spool->index);
-    scratch_close(&spool->rows);
+    temp_close(&spool->index);
+    temp_close(&spool->rows);
     g_free(spool);
 }
 
 void spool_add(Spool *spool, int64_t time_ns, const TraceRow *row, char *const *cells,
                unsigned cell_count)
 {
-    scratch_append(&spool->index, &(Entry){time_ns, spool->rows.bytes}, sizeof(Entry));
+    temp_append(&spool->index, &(Entry){time_ns, spool->rows.bytes}, sizeof(Entry));
     spool->count++;
     spool->is_sorted = spool->is_sorted && time_ns >= spool->latest_ns;
     spool->latest_ns = time_ns;
@@ -174,9 +174,9 @@ void spool_add(Spool *spool, int64_t time_ns, const TraceRow *row, char *const *
     Header header = {sizeof header, row->key, row->size_bytes, row->cost_ns};
     for (unsigned i = 0; i < cell_count; i++)
         header.bytes += strlen(cells[i]) + 1;
-    scratch_append(&spool->rows, &header, sizeof header);
+    temp_append(&spool->rows, &header, sizeof header);
     for (unsigned i = 0; i < cell_count; i++)
-        scratch_append(&spool->rows, cells[i], strlen(cells[i]) + 1);
+        temp_append(&spool->rows, cells[i], strlen(cells[i]) + 1);
 }
 
 static int compare_entries(const void *one, const void *other)
@@ -184,9 +184,8 @@ static int compare_entries(const void *one, const void *other)
     const Entry *a = one;
     const Entry *b = other;
 
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
+                                    : COMPARE(a->offset, b->offset);
 }
 
 static const Entry *run_head(const Run *run)
@@ -199,11 +198,11 @@ static int compare_runs(gconstpointer one, gconstpointer other, G_GNUC_UNUSED gp
     return compare_entries(run_head(one), run_head(other));
 }
 
-static void run_load(Run *run, Scratch *index)
+static void run_load(Run *run, TempFile *index)
 {
     if (run->next % MERGE_ENTRIES == 0)
-        scratch_get(index, run->buffer, MIN(MERGE_ENTRIES, run->end - run->next) * sizeof(Entry),
-                    run->next * sizeof(Entry));
+        temp_get(index, run->buffer, MIN(MERGE_ENTRIES, run->end - run->next) * sizeof(Entry),
+                 run->next * sizeof(Entry));
 }
 
 /* Sorts each part of the index in place, and returns them ordered by their first entries. */
@@ -216,10 +215,10 @@ static GSequence *sort_runs(Spool *spool)
         uint64_t count = MIN(RUN_ENTRIES, spool->count - first);
         Run *run = g_new(Run, 1);
 
-        scratch_get(&spool->index, entries, count * sizeof(Entry), first * sizeof(Entry));
+        temp_get(&spool->index, entries, count * sizeof(Entry), first * sizeof(Entry));
         qsort(entries, count, sizeof(Entry), compare_entries);
-        scratch_put(&spool->index, (const char *)entries, count * sizeof(Entry),
-                    first * sizeof(Entry));
+        temp_put(&spool->index, (const char *)entries, count * sizeof(Entry),
+                 first * sizeof(Entry));
         run->next = first;
         run->end = first + count;
         run_load(run, &spool->index);
@@ -228,16 +227,16 @@ static GSequence *sort_runs(Spool *spool)
     return runs;
 }
 
-static void copy_row(Scratch *from, uint64_t offset, Scratch *to)
+static void copy_row(TempFile *from, uint64_t offset, TempFile *to)
 {
     char chunk[TYPICAL_ROW_BYTES];
     Header header = {.bytes = sizeof header};
 
     for (uint64_t done = 0; done < header.bytes; done += sizeof chunk) {
-        scratch_get(from, chunk, MIN(sizeof chunk, from->bytes - offset - done), offset + done);
+        temp_get(from, chunk, MIN(sizeof chunk, from->bytes - offset - done), offset + done);
         if (done == 0)
             memcpy(&header, chunk, sizeof header);
-        scratch_append(to, chunk, MIN(sizeof chunk, header.bytes - done));
+        temp_append(to, chunk, MIN(sizeof chunk, header.bytes - done));
     }
 }
 
@@ -245,16 +244,16 @@ static void copy_row(Scratch *from, uint64_t offset, Scratch *to)
 static void sort(Spool *spool)
 {
     g_autoptr(GSequence) runs = sort_runs(spool);
-    Scratch index;
-    Scratch rows;
+    TempFile index;
+    TempFile rows;
 
-    scratch_open(&index);
-    scratch_open(&rows);
+    temp_open(&index);
+    temp_open(&rows);
     while (!g_sequence_is_empty(runs)) {
         GSequenceIter *first = g_sequence_get_begin_iter(runs);
         Run *run = g_sequence_get(first);
 
-        scratch_append(&index, &(Entry){run_head(run)->time_ns, rows.bytes}, sizeof(Entry));
+        temp_append(&index, &(Entry){run_head(run)->time_ns, rows.bytes}, sizeof(Entry));
         if (spool->rows.bytes > 0)
             copy_row(&spool->rows, run_head(run)->offset, &rows);
         if (++run->next == run->end) {
@@ -264,23 +263,24 @@ static void sort(Spool *spool)
             g_sequence_sort_changed(first, compare_runs, NULL);
         }
     }
-    index.fault = MAX(index.fault, MAX(spool->index.fault, spool->rows.fault));
-    scratch_close(&spool->index);
-    scratch_close(&spool->rows);
+    index.error_number =
+        MAX(index.error_number, MAX(spool->index.error_number, spool->rows.error_number));
+    temp_close(&spool->index);
+    temp_close(&spool->rows);
     spool->index = index;
     spool->rows = rows;
 }
 
 gboolean spool_finish(Spool *spool, GError **error)
 {
-    scratch_flush(&spool->index);
-    scratch_flush(&spool->rows);
+    temp_flush(&spool->index);
+    temp_flush(&spool->rows);
     if (!check(spool, error))
         return FALSE;
     if (!spool->is_sorted)
         sort(spool);
-    scratch_map(&spool->index);
-    scratch_map(&spool->rows);
+    temp_map(&spool->index);
+    temp_map(&spool->rows);
     return check(spool, error);
 }
 
@@ -326,10 +326,10 @@ uint64_t spool_find(const Spool *spool, int64_t time_ns)
 
 /* Tuples in queues still point at their text, and may map a page again; so all that lies behind
  * is released, not just the last stretch. The pages stay in the system's cache. */
-static void release(const Scratch *scratch, uint64_t from, uint64_t to)
+static void release(const TempFile *file, uint64_t from, uint64_t to)
 {
-    if (scratch->map != NULL && from / RESIDENT_BYTES != to / RESIDENT_BYTES)
-        madvise(scratch->map, to > from ? to - to % RESIDENT_BYTES : scratch->bytes, MADV_DONTNEED);
+    if (file->map != NULL && from / RESIDENT_BYTES != to / RESIDENT_BYTES)
+        madvise(file->map, to > from ? to - to % RESIDENT_BYTES : file->bytes, MADV_DONTNEED);
 }
 
 void spool_moved(const Spool *spool, uint64_t from_index, uint64_t to_index)

@@ -1,6 +1,9 @@
 /* Chooses the reader for a file, and finds columns by name. */
 #include "traces/table.h"
 
+#include "base/file.h"
+#include "base/format.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 
 #include <glib/gstdio.h>
@@ -11,38 +14,23 @@
 
 typedef struct {
     const char *name;
-    gboolean (*recognizes)(const char *start); /* NULL: only on request */
+    gboolean (*recognizes)(const char *start); /* or NULL */
     gboolean (*open)(Table *table, GError **error);
 } Format;
 
-static gboolean is_anything(G_GNUC_UNUSED const char *start)
-{
-    return TRUE;
-}
-
-/* Tried in this order. */
+/* Tried in this order, as far as "csv", which takes any file. The rest are other names for these.
+ */
 static const Format formats[] = {
     {"jsonl", table_is_json_lines, table_open_json_lines},
     {"json", table_is_json, table_open_json},
     {"weblog", table_is_web_log, table_open_web_log},
     {"log", table_is_plain_log, table_open_plain_log},
-    {"csv", is_anything, table_open_delimited},
+    {"csv", NULL, table_open_delimited},
     {"tsv", NULL, table_open_delimited},
     {"grafana", NULL, table_open_delimited},
     {"prometheus", NULL, table_open_json},
     {"cloudwatch", NULL, table_open_json},
 };
-
-/* A file that cannot be read is reported when it is opened as text. */
-static void read_head(const char *path, char *head, size_t size)
-{
-    FILE *file = fopen(path, "rbe");
-
-    if (file != NULL) {
-        head[fread(head, 1, size - 1, file)] = '\0';
-        (void)fclose(file);
-    }
-}
 
 static gboolean open_input(Table *table, GError **error)
 {
@@ -54,7 +42,7 @@ static gboolean open_input(Table *table, GError **error)
     return table->input != NULL;
 }
 
-const char *table_skip_remarks(const char *text)
+const char *table_skip_comments(const char *text)
 {
     text += strspn(text, " \t\n");
     while (*text == '#' || g_str_has_prefix(text, "//") || g_str_has_prefix(text, "```")) {
@@ -107,7 +95,7 @@ static gboolean open_text(Table *table, GError **error)
         if (formats[i].open == table_open_plain_log &&
             (table->purpose != TABLE_FOR_LOAD || expects_columns(table->context)))
             continue;
-        if (formats[i].recognizes(table_skip_remarks(start)))
+        if (formats[i].recognizes == NULL || formats[i].recognizes(table_skip_comments(start)))
             format = i;
     }
     return formats[format].open(table, error);
@@ -136,14 +124,14 @@ Table *table_open(TraceContext *context, TablePurpose purpose, GError **error)
         .purpose = purpose,
         .names = g_ptr_array_new_with_free_func(g_free),
         .has_header = TRUE,
-        .cells = g_new0(char *, TABLE_COLUMN_LIMIT + 1),
+        .cells = g_new0(char *, MAX_TABLE_COLUMNS + 1),
         .line = 1,
         .next = next_stored,
         .stored_text = g_string_chunk_new(1 << 16),
         .stored_cells = g_ptr_array_new(),
         .stored_lines = g_array_new(FALSE, FALSE, sizeof(unsigned)),
     };
-    read_head(context->path, head, sizeof head);
+    file_read_head(context->path, head, sizeof head);
     if (!context_word(context, "bad-rows", WORDS("fail", "skip"), &table->skips_bad_rows, error) ||
         !table_convert(table, head, error) ||
         !(strcmp(head, DATABASE_MAGIC) == 0 ? table_open_run : open_text)(table, error) ||
@@ -160,7 +148,7 @@ void table_close(Table *table)
     if (table->converted_path != NULL)
         (void)g_unlink(table->converted_path);
     g_free(table->converted_path);
-    g_free(table->first_fault);
+    g_free(table->first_problem);
     g_ptr_array_unref(table->names);
     g_ptr_array_unref(table->stored_cells);
     g_array_unref(table->stored_lines);
@@ -193,7 +181,7 @@ gboolean table_next(Table *table, GError **error)
         spyhop_bad_input(
             error,
             "%s: most rows are bad, which is too many to skip; check the columns, or correct %s",
-            table->context->path, table->first_fault);
+            table->context->path, table->first_problem);
     return FALSE;
 }
 
@@ -243,11 +231,7 @@ gboolean table_require(const Table *table, const char *option, const char *name,
     if (*column >= 0)
         return TRUE;
 
-    g_autofree const char **names = g_new0(const char *, table->names->len + 1);
-    for (int i = 0; i < (int)table->names->len; i++)
-        names[i] = table_name(table, i);
-
-    g_autofree char *fix = suggest_fix(name, names);
+    g_autofree char *fix = suggest_fix(name, strv_of(table->names));
     return context_refuse(table->context, option, error, "'%s' has no column '%s'; %s",
                           table->context->path, name, fix);
 }
@@ -262,11 +246,7 @@ gboolean table_option_column(const Table *table, const char *option, int *column
 gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
 {
     gboolean is_record = table->next == next_stored && table->stored_next > 0 && table->line == 1;
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMATTED(format);
 
     /* A cell that was cut to fit the message may end within a character. */
     g_autofree char *valid = g_utf8_make_valid(message, -1);
@@ -281,11 +261,7 @@ gboolean table_refuse(const Table *table, GError **error, const char *format, ..
 
 gboolean table_bad_row(Table *table, GError **error, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *message = FORMATTED(format);
 
     if (!table->skips_bad_rows)
         return table_refuse(table, error, "%s%s", message,
@@ -294,8 +270,9 @@ gboolean table_bad_row(Table *table, GError **error, const char *format, ...)
     if (table->bad_rows == 0) {
         g_autofree char *cause = g_utf8_make_valid(message, (gssize)strcspn(message, ";"));
 
-        g_free(table->first_fault);
-        table->first_fault = g_strdup_printf("line %" G_GUINT64_FORMAT " (%s)", table->line, cause);
+        g_free(table->first_problem);
+        table->first_problem =
+            g_strdup_printf("line %" G_GUINT64_FORMAT " (%s)", table->line, cause);
     }
     table->bad_rows += table->last_bad_row != table->rows;
     table->last_bad_row = table->rows;

@@ -4,7 +4,7 @@
 #include "traces/context.h"
 #include "traces/input.h"
 
-#define TABLE_COLUMN_LIMIT 4096
+#define MAX_TABLE_COLUMNS 4096
 
 typedef struct Table Table;
 
@@ -20,7 +20,7 @@ struct Table {
     const char *format;
     GPtrArray *names; /* of char *, one for each column */
     gboolean has_header;
-    const char *implied_values;  /* the `values` option that the format settles, if any */
+    const char *implied_values;  /* the `values` option that the format implies, if any */
     gboolean repeats_are_copies; /* pages of one reply overlap */
     gboolean lacks_page;         /* every page so far announces another */
     gboolean times_are_columns;  /* in the file; here each of its cells is a row */
@@ -37,7 +37,7 @@ struct Table {
     uint64_t rows;
     uint64_t bad_rows; /* that were skipped */
     uint64_t last_bad_row;
-    char *first_fault;
+    char *first_problem;
     gboolean is_skipping;
 
     /* For the readers. */
@@ -52,7 +52,7 @@ struct Table {
     size_t stored_next;
 };
 
-/* Detects the format from the content, unless the `format` option states it. */
+/* Detects the format from the content, unless the `format` option gives it. */
 Table *table_open(TraceContext *context, TablePurpose purpose, GError **error);
 void table_close(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_close)
@@ -73,19 +73,19 @@ int table_find(const Table *table, const char *name);
 /* The first of `names` that is a column, however its words are joined; -1 if none. */
 int table_find_any(const Table *table, const char *const *names);
 
-/* Finds the column called `name`, or blames `option`. */
+/* Finds the column called `name`, or sets an error about `option`. */
 gboolean table_require(const Table *table, const char *option, const char *name, int *column,
                        GError **error);
 
 /* Finds the column that `option` names; leaves `column` alone when the option is absent. */
 gboolean table_option_column(const Table *table, const char *option, int *column, GError **error);
 
-/* Blames the current row. Returns FALSE. */
+/* Sets an error at the current row. Returns FALSE. */
 gboolean table_refuse(const Table *table, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
-/* The same for a fault that spoils only this row. Under bad-rows="skip" it sets no error but counts
- * the row, and table_skips_row() then says so, once. */
+/* The same for a problem that spoils only this row. Under bad-rows="skip" it sets no error but
+ * counts the row, and table_skips_row() then says so, once. */
 gboolean table_bad_row(Table *table, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 gboolean table_skips_row(Table *table);
 
@@ -106,7 +106,7 @@ gboolean table_open_run(Table *table, GError **error);
 gboolean table_convert(Table *table, const char *head, GError **error);
 
 /* Moves past blank lines, comments and the fences of a code block. */
-const char *table_skip_remarks(const char *text);
+const char *table_skip_comments(const char *text);
 
 gboolean table_is_json(const char *start);
 gboolean table_is_json_lines(const char *start);

@@ -1,12 +1,13 @@
-/* Chooses the column of times by its name, size, order and spacing, and asks when they do not tell.
+/* Chooses the column of times by its name, size, order and spacing, and asks when unsure.
  */
+#include "base/strv.h"
 #include "traces/layout.h"
 
 #include <string.h>
 
 #define DAY_NS (86400 * NS_PER_S)
 
-/* So many numbers do not rise by chance. */
+/* This many numbers do not rise by chance. */
 #define MIN_EVIDENCE_ROWS 8
 
 typedef enum {
@@ -181,9 +182,9 @@ static int score_column(const Layout *layout, int column)
     return 3 + for_name[named] + (size_counts ? 5 : 0) + (is_ordered(profile) ? 3 : 0);
 }
 
-/* Adds the other columns of numbers that have some claim to be the time. Coming first is one,
- * unless the chosen column is named. */
-static void list_rivals(const Layout *layout, gboolean is_named, GPtrArray *names)
+/* Adds the other columns of numbers that could be the time. Any earlier column could, unless the
+ * chosen one is named like a time. */
+static void list_other_candidates(const Layout *layout, gboolean is_named, GPtrArray *names)
 {
     const ColumnProfile *time = &layout->columns[layout->time_column];
     gboolean is_count = is_named_as_count(layout, layout->time_column);
@@ -218,7 +219,7 @@ static gboolean is_clear(const Layout *layout)
     const ColumnProfile *time = &layout->columns[layout->time_column];
     Naming naming = naming_of(layout, layout->time_column);
     const char *values = context_text(table->context, "values");
-    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
 
     if (!holds_numbers(layout, layout->time_column) || (naming == NAME_IS_TIME && is_ordered(time)))
         return TRUE;
@@ -226,8 +227,8 @@ static gboolean is_clear(const Layout *layout)
         return naming != NAME_IS_OTHER || !follows_evenly_rising_column(layout);
 
     /* Without a name, rising numbers are weak evidence against the custom that times come first. */
-    list_rivals(layout, naming != NAME_IS_OTHER, rivals);
-    if (rivals->len > 0)
+    list_other_candidates(layout, naming != NAME_IS_OTHER, candidates);
+    if (candidates->len > 0)
         return FALSE;
     if (table->names->len == 1 && values != NULL)
         return strcmp(values, "events") == 0;
@@ -267,12 +268,10 @@ static gboolean ask(Layout *layout, GError **error)
         return choose_row_order(layout, error);
     }
     g_ptr_array_add(answers, (char *)name);
-    list_rivals(layout, FALSE, answers);
+    list_other_candidates(layout, FALSE, answers);
     if (may_lack)
         g_ptr_array_insert(answers, seems_to_lack ? 0 : -1, "none");
-    g_ptr_array_add(answers, NULL);
-    context_ask(table->context, "which column holds the times", "time",
-                (const char *const *)answers->pdata);
+    context_ask(table->context, "which column holds the times", "time", strv_of(answers));
     return !seems_to_lack || choose_row_order(layout, error);
 }
 
@@ -302,15 +301,15 @@ static void pair_date_and_clock(Layout *layout)
         layout->clock_column = hours;
 }
 
-static gboolean take_stated(Layout *layout, const char *stated, GError **error)
+static gboolean take_given(Layout *layout, const char *given, GError **error)
 {
     Table *table = layout->table;
-    gboolean is_column = table_find(table, stated) >= 0;
-    g_auto(GStrv) names = g_strsplit(stated, is_column ? "\n" : ",", 2);
+    gboolean is_column = table_find(table, given) >= 0;
+    g_auto(GStrv) names = g_strsplit(given, is_column ? "\n" : ",", 2);
 
-    if (!is_column && table->purpose == TABLE_FOR_LOAD && strcmp(stated, "none") == 0)
+    if (!is_column && table->purpose == TABLE_FOR_LOAD && strcmp(given, "none") == 0)
         return choose_row_order(layout, error);
-    return table_require(table, "time", *stated != '\0' ? names[0] : "", &layout->time_column,
+    return table_require(table, "time", *given != '\0' ? names[0] : "", &layout->time_column,
                          error) &&
            (names[1] == NULL ||
             table_require(table, "time", names[1], &layout->clock_column, error));
@@ -319,12 +318,12 @@ static gboolean take_stated(Layout *layout, const char *stated, GError **error)
 gboolean layout_choose_time(Layout *layout, GError **error)
 {
     Table *table = layout->table;
-    const char *stated = context_text(table->context, "time");
+    const char *given = context_text(table->context, "time");
     gboolean is_known = layout->time_column >= 0;
     int best_score = 0;
 
-    if (stated != NULL)
-        return take_stated(layout, stated, error);
+    if (given != NULL)
+        return take_given(layout, given, error);
     for (int column = 0; !is_known && column < (int)table->names->len; column++) {
         int score = score_column(layout, column);
 

@@ -19,7 +19,7 @@ typedef struct {
     int64_t time_ns;
     gboolean has_offset;
     int64_t offset_s;
-} Civil;
+} LocalTime;
 
 static const char *const months[] = {
     "january", "february",  "march",   "april",    "may",      "june", "july",
@@ -43,12 +43,12 @@ static inline gboolean is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-/* Returns how many digits it read, `most` at most. */
-static inline int read_digits(const char **cursor, int most, int64_t *value)
+/* Returns how many digits it read, `max_count` at most. */
+static inline int read_digits(const char **cursor, int max_count, int64_t *value)
 {
     int count = 0;
 
-    for (*value = 0; count < most && is_digit(**cursor); count++)
+    for (*value = 0; count < max_count && is_digit(**cursor); count++)
         *value = *value * 10 + (*(*cursor)++ - '0');
     return count;
 }
@@ -81,7 +81,7 @@ static int read_name(const char **cursor, const char *const *names)
     return 0;
 }
 
-static gboolean set_day(Civil *civil, int64_t year, int64_t month, int64_t day)
+static gboolean set_day(LocalTime *local, int64_t year, int64_t month, int64_t day)
 {
     GDate date;
 
@@ -90,11 +90,11 @@ static gboolean set_day(Civil *civil, int64_t year, int64_t month, int64_t day)
         return FALSE;
     g_date_clear(&date, 1);
     g_date_set_dmy(&date, (GDateDay)day, (GDateMonth)month, (GDateYear)year);
-    civil->day = (int64_t)g_date_get_julian(&date) - JULIAN_DAY_OF_1970;
+    local->day = (int64_t)g_date_get_julian(&date) - JULIAN_DAY_OF_1970;
     return TRUE;
 }
 
-static gboolean read_clock(const char **cursor, int64_t max_hours, Civil *civil)
+static gboolean read_clock(const char **cursor, int64_t max_hours, LocalTime *local)
 {
     int64_t hour = 0;
     int64_t minute = 0;
@@ -122,12 +122,12 @@ static gboolean read_clock(const char **cursor, int64_t max_hours, Civil *civil)
             at = half + 2;
         }
     }
-    civil->time_ns = ((hour * 60 + minute) * 60 + second) * NS_PER_S + fraction_ns;
+    local->time_ns = ((hour * 60 + minute) * 60 + second) * NS_PER_S + fraction_ns;
     *cursor = at;
     return hour <= max_hours && minute < 60 && second <= 60;
 }
 
-static void read_zone(const char **cursor, Civil *civil)
+static void read_zone(const char **cursor, LocalTime *local)
 {
     const char *at = *cursor + (**cursor == ' ');
     int64_t hours = 0;
@@ -137,8 +137,8 @@ static void read_zone(const char **cursor, Civil *civil)
         size_t length = strlen(zones[i].name);
 
         if (g_ascii_strncasecmp(at, zones[i].name, length) == 0) {
-            civil->has_offset = TRUE;
-            civil->offset_s = (int64_t)zones[i].hours * 3600;
+            local->has_offset = TRUE;
+            local->offset_s = (int64_t)zones[i].hours * 3600;
             *cursor = at += length;
         }
     }
@@ -150,8 +150,8 @@ static void read_zone(const char **cursor, Civil *civil)
     at += *at == ':';
     read_digits(&at, 2, &minutes);
     if (hours <= 14 && minutes < 60) {
-        civil->has_offset = TRUE;
-        civil->offset_s = sign * (hours * 3600 + minutes * 60);
+        local->has_offset = TRUE;
+        local->offset_s = sign * (hours * 3600 + minutes * 60);
         *cursor = at;
     }
 }
@@ -163,7 +163,7 @@ static int64_t with_century(int64_t year)
 
 /* Three parts in any common order: 2024-01-31, 31.01.2024, 27-DEC-2005, "Jan 31, 2024". In the
  * form of date(1), "Jan 31 12:00:00 UTC 2024", the clock comes before the year. */
-static gboolean read_date(const char **cursor, DateOrder order, Civil *civil)
+static gboolean read_date(const char **cursor, DateOrder order, LocalTime *local)
 {
     const char *at = *cursor;
     int64_t part[3];
@@ -176,8 +176,8 @@ static gboolean read_date(const char **cursor, DateOrder order, Civil *civil)
         if (marks > 2 || (marks > 0 && at == *cursor))
             return FALSE;
         at += marks;
-        if (i == 2 && digits[0] == 0 && read_clock(&at, 24, civil)) {
-            read_zone(&at, civil);
+        if (i == 2 && digits[0] == 0 && read_clock(&at, 24, local)) {
+            read_zone(&at, local);
             at += *at == ' ';
         }
         digits[i] = read_digits(&at, 4, &part[i]);
@@ -188,17 +188,17 @@ static gboolean read_date(const char **cursor, DateOrder order, Civil *civil)
     }
     *cursor = at;
     if (digits[0] == 4)
-        return digits[2] > 0 && set_day(civil, part[0], part[1], part[2]);
+        return digits[2] > 0 && set_day(local, part[0], part[1], part[2]);
     if (order == DATES_YEAR_FIRST)
         return digits[0] == 2 && digits[2] > 0 && digits[2] <= 2 &&
-               set_day(civil, with_century(part[0]), part[1], part[2]);
+               set_day(local, with_century(part[0]), part[1], part[2]);
     if ((digits[2] != 2 && digits[2] != 4) || (digits[0] == 0 && digits[1] == 0))
         return FALSE;
 
     int64_t year = digits[2] == 2 ? with_century(part[2]) : part[2];
     if (digits[0] == 0 || (digits[1] > 0 && order == DATES_MONTH_FIRST))
-        return set_day(civil, year, part[0], part[1]);
-    return set_day(civil, year, part[1], part[0]);
+        return set_day(local, year, part[0], part[1]);
+    return set_day(local, year, part[1], part[0]);
 }
 
 static int64_t local_offset_s(GTimeZone *zone, GTimeType type, int64_t local_s)
@@ -208,12 +208,12 @@ static int64_t local_offset_s(GTimeZone *zone, GTimeType type, int64_t local_s)
     return g_time_zone_get_offset(zone, g_time_zone_adjust_time(zone, type, &adjusted_s));
 }
 
-static int64_t to_universal(const TimestampRules *rules, const Civil *civil)
+static int64_t to_universal(const TimestampRules *rules, const LocalTime *local)
 {
-    int64_t local_ns = civil->day * SECONDS_PER_DAY * NS_PER_S + civil->time_ns;
+    int64_t local_ns = local->day * SECONDS_PER_DAY * NS_PER_S + local->time_ns;
 
-    if (civil->has_offset || rules->zone == NULL)
-        return local_ns - civil->offset_s * NS_PER_S;
+    if (local->has_offset || rules->zone == NULL)
+        return local_ns - local->offset_s * NS_PER_S;
 
     /* When clocks go back an hour comes twice: the second time, the first would be a step back. */
     int64_t daylight_s = local_offset_s(rules->zone, G_TIME_TYPE_DAYLIGHT, local_ns / NS_PER_S);
@@ -229,16 +229,16 @@ static int64_t to_universal(const TimestampRules *rules, const Civil *civil)
 static gboolean parse_date(TimestampRules *rules, const char *text, int64_t *ns)
 {
     const char *at = text;
-    Civil civil = {0};
+    LocalTime local = {0};
 
     if (rules->cached_date[0] != '\0' && strncmp(text, rules->cached_date, ISO_DATE_LENGTH) == 0) {
-        civil.day = rules->cached_day;
+        local.day = rules->cached_day;
         at += ISO_DATE_LENGTH;
-    } else if (!read_date(&at, rules->order, &civil)) {
+    } else if (!read_date(&at, rules->order, &local)) {
         return FALSE;
     } else if (at - text == ISO_DATE_LENGTH) {
         memcpy(rules->cached_date, text, ISO_DATE_LENGTH);
-        rules->cached_day = civil.day;
+        rules->cached_day = local.day;
     }
 
     if (*at != '\0') {
@@ -246,21 +246,21 @@ static gboolean parse_date(TimestampRules *rules, const char *text, int64_t *ns)
 
         while (*at == ' ' || *at == 'T' || *at == ':' || *at == ',' || *at == '@' || *at == '_')
             at++;
-        if (at == date_end || !read_clock(&at, 24, &civil))
+        if (at == date_end || !read_clock(&at, 24, &local))
             return FALSE;
         if (*at != '\0')
-            read_zone(&at, &civil);
-        if (*at == ' ' && civil.has_offset)
+            read_zone(&at, &local);
+        if (*at == ' ' && local.has_offset)
             at += 1 + strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     }
-    *ns = to_universal(rules, &civil);
+    *ns = to_universal(rules, &local);
     return *at == '\0';
 }
 
 static gboolean parse_compact(const TimestampRules *rules, const char *text, int64_t *ns)
 {
     int64_t part[6] = {0};
-    Civil civil = {0};
+    LocalTime local = {0};
 
     for (int i = 0; i < 6 && (i < 3 || is_digit(text[*text == 'T'])); i++) {
         int width = i == 0 ? 4 : 2;
@@ -269,12 +269,12 @@ static gboolean parse_compact(const TimestampRules *rules, const char *text, int
         if (read_digits(&text, width, &part[i]) != width)
             return FALSE;
     }
-    read_zone(&text, &civil);
-    civil.time_ns = ((part[3] * 60 + part[4]) * 60 + part[5]) * NS_PER_S;
+    read_zone(&text, &local);
+    local.time_ns = ((part[3] * 60 + part[4]) * 60 + part[5]) * NS_PER_S;
     if (*text != '\0' || part[3] > 23 || part[4] > 59 || part[5] > 59 ||
-        !set_day(&civil, part[0], part[1], part[2]))
+        !set_day(&local, part[0], part[1], part[2]))
         return FALSE;
-    *ns = to_universal(rules, &civil);
+    *ns = to_universal(rules, &local);
     return TRUE;
 }
 
@@ -305,7 +305,7 @@ static gboolean parse_number(const TimestampRules *rules, const char *text, int6
 
         if (seconds * 1e9 < EARLIEST_NS || seconds * 1e9 > LATEST_NS)
             return FALSE;
-        *ns = to_universal(rules, &(Civil){.time_ns = (int64_t)seconds * NS_PER_S});
+        *ns = to_universal(rules, &(LocalTime){.time_ns = (int64_t)seconds * NS_PER_S});
         return TRUE;
     }
     if (value * unit_ns < EARLIEST_NS || value * unit_ns > LATEST_NS)
@@ -322,11 +322,11 @@ static gboolean parse_number(const TimestampRules *rules, const char *text, int6
 static gboolean parse_clock(const TimestampRules *rules, const char *text, int64_t *ns)
 {
     const int64_t day_ns = SECONDS_PER_DAY * NS_PER_S;
-    Civil civil = {0};
+    LocalTime local = {0};
 
-    if (!read_clock(&text, 99999, &civil) || *text != '\0')
+    if (!read_clock(&text, 99999, &local) || *text != '\0')
         return FALSE;
-    *ns = civil.time_ns;
+    *ns = local.time_ns;
     if (rules->has_previous && *ns < day_ns && rules->previous_ns > *ns)
         *ns += (rules->previous_ns - *ns + day_ns / 2 - 1) / day_ns * day_ns;
     return (double)*ns < LATEST_NS;

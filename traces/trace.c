@@ -48,7 +48,7 @@ static gboolean has_irregular_times(Layout *layout)
     return intervals >= 10 && 3 * steady < intervals;
 }
 
-static gboolean is_stated(const TraceContext *context, const char *const *names)
+static gboolean has_any_option(const TraceContext *context, const char *const *names)
 {
     return !context_forbid(context, names, "", NULL);
 }
@@ -68,7 +68,7 @@ static gboolean choose_values(Layout *layout, int *values, GError **error)
         if (!context_word(context, "values", value_words, values, error))
             return FALSE;
         if (has_rates && *values == VALUES_COUNT &&
-            !is_stated(context, WORDS("column", "series", "per")))
+            !has_any_option(context, WORDS("column", "series", "per")))
             return context_refuse(context, "values", error,
                                   "the cells of '%s' have units of rate; state values=\"rate\"",
                                   context->path);
@@ -80,11 +80,12 @@ static gboolean choose_values(Layout *layout, int *values, GError **error)
             return TRUE;
     }
     *values = has_rates ? VALUES_RATE : VALUES_EVENTS;
-    if (has_rates || is_stated(context, WORDS("key", "size", "cost")))
+    if (has_rates || has_any_option(context, WORDS("key", "size", "cost")))
         return TRUE;
 
     gboolean is_log =
-        !is_stated(context, WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
+        !has_any_option(context,
+                        WORDS("column", "series", "sum", "gaps", "step", "smooth", "noise")) &&
         (!has_numbers ||
          (!table->repeats_are_copies && !table->times_are_columns && has_irregular_times(layout)));
     *values = is_log ? VALUES_EVENTS : VALUES_COUNT;
@@ -120,7 +121,6 @@ static gboolean load_file(Trace *trace, TraceContext *context, GError **error)
 static gboolean load(Trace *trace, TraceContext *context, GError **error)
 {
     if (context->path != NULL) {
-        trace->files[0] = g_strdup(context->path);
         if (!context_forbid(context, WORDS(SHAPE_OPTIONS), "a trace from a file", error) ||
             !load_file(trace, context, error))
             return FALSE;
@@ -134,20 +134,11 @@ static gboolean load(Trace *trace, TraceContext *context, GError **error)
     if (!load_transform(trace, context, error))
         return FALSE;
 
-    trace->notes = context_copy_notes(context);
-    trace->choices = g_ptr_array_ref(context->choices);
-    if (context->inspects)
-        return TRUE;
-    if (!context_settled(context, error))
-        return FALSE;
-
-    if (context->path != NULL)
-        trace->hash = input_hash(context->path, error);
-    else
-        trace->hash =
+    if (context->path == NULL)
+        trace->summary.hash =
             g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)trace->steps->data,
                                         trace->steps->len * sizeof(TraceStep));
-    return trace->hash != NULL;
+    return context_finish(context, &trace->summary, error);
 }
 
 static Trace *open_trace(const char *const *options, const char *folder, const char *where,
@@ -156,17 +147,17 @@ static Trace *open_trace(const char *const *options, const char *folder, const c
     g_autoptr(Trace) trace = g_new0(Trace, 1);
     g_auto(TraceContext) context = {0};
 
-    /* The stages tell the end of a file from a failure by this, so it cannot be NULL. */
-    GError *fault = NULL;
+    /* The stages read this to tell a failure from the end of a file, and `error` may be NULL. */
+    GError *failure = NULL;
 
     trace->steps = g_array_new(FALSE, FALSE, sizeof(TraceStep));
     trace->fields = g_array_new(FALSE, FALSE, sizeof(TraceField));
-    if (context_init(&context, options, trace_option_names(), folder, where, &fault)) {
+    if (context_init(&context, options, trace_option_names(), folder, where, &failure)) {
         context.inspects = inspects;
-        if (load(trace, &context, &fault))
+        if (load(trace, &context, &failure))
             return g_steal_pointer(&trace);
     }
-    g_propagate_error(error, fault);
+    g_propagate_error(error, failure);
     return NULL;
 }
 
@@ -180,21 +171,25 @@ Trace *trace_inspect(const char *const *options, const char *where, GError **err
     return open_trace(options, NULL, where, TRUE, error);
 }
 
+void trace_summary_clear(TraceSummary *summary)
+{
+    g_strfreev(summary->columns);
+    g_strfreev(summary->series);
+    g_free(summary->time_column);
+    g_free(summary->path);
+    g_free(summary->hash);
+    g_strfreev(summary->notes);
+    g_clear_pointer(&summary->choices, g_ptr_array_unref);
+}
+
 void trace_free(Trace *trace)
 {
     if (trace == NULL)
         return;
     g_array_unref(trace->steps);
     g_array_unref(trace->fields);
-    if (trace->choices != NULL)
-        g_ptr_array_unref(trace->choices);
     spool_free(trace->spool);
-    g_strfreev(trace->summary.columns);
-    g_strfreev(trace->summary.series);
-    g_free(trace->summary.time_column);
-    g_strfreev(trace->notes);
-    g_free(trace->files[0]);
-    g_free(trace->hash);
+    trace_summary_clear(&trace->summary);
     g_free(trace);
 }
 
@@ -223,21 +218,6 @@ double trace_peak_per_s(const Trace *trace)
     return trace->peak_per_s;
 }
 
-const char *const *trace_notes(const Trace *trace)
-{
-    return (const char *const *)trace->notes;
-}
-
-const char *const *trace_files(const Trace *trace)
-{
-    return (const char *const *)trace->files;
-}
-
-const char *trace_hash(const Trace *trace)
-{
-    return trace->hash;
-}
-
 TraceKind trace_kind(const Trace *trace)
 {
     return trace->kind;
@@ -246,11 +226,6 @@ TraceKind trace_kind(const Trace *trace)
 const TraceSummary *trace_summary(const Trace *trace)
 {
     return &trace->summary;
-}
-
-const GPtrArray *trace_choices(const Trace *trace)
-{
-    return trace->choices;
 }
 
 gboolean trace_step(const Trace *trace, uint64_t index, TraceStep *step)

@@ -13,7 +13,7 @@ const char *const *trace_option_names(void);
 
 /* `options` is name, value, name, value, ..., NULL; a `name` option is ignored. A relative `file`
  * is found in `folder` (NULL: the current one). `where` is the "file:line" that errors in the
- * options are blamed on. Refuses a file that leaves a choice open, such as counts or rates. */
+ * options name. Refuses a file that leaves a choice open, such as counts or rates. */
 Trace *trace_open(const char *const *options, const char *folder, const char *where,
                   GError **error);
 void trace_free(Trace *trace);
@@ -24,11 +24,6 @@ gboolean trace_is_endless(const Trace *trace);
 int64_t trace_length_ns(const Trace *trace);
 double trace_total(const Trace *trace); /* tuples, after scaling */
 double trace_peak_per_s(const Trace *trace);
-
-/* These borrow from the trace; the lists are NULL-terminated. */
-const char *const *trace_notes(const Trace *trace); /* one sentence for each kind of repair */
-const char *const *trace_files(const Trace *trace); /* the paths that were read */
-const char *trace_hash(const Trace *trace);         /* SHA-256 of the file, or of the shape */
 
 /* The load as consecutive steps of constant rate, from time 0 with no holes. Event logs are
  * binned. */
@@ -71,8 +66,8 @@ const TraceField *trace_fields(const Trace *trace, uint32_t *count);
 typedef struct {
     gboolean has_key;
     uint64_t key;       /* a whole number as it is; other text, hashed */
-    int64_t size_bytes; /* -1 when not stated */
-    int64_t cost_ns;    /* -1 when not stated */
+    int64_t size_bytes; /* -1 when not given */
+    int64_t cost_ns;    /* -1 when not given */
     const char *cells;  /* for trace_row_values() */
 } TraceRow;
 

@@ -1,4 +1,6 @@
 /* Reshapes a trace's steps: window, smoothing, noise, compression, scale and loop. */
+#include "base/each.h"
+#include "base/format.h"
 #include "traces/load.h"
 
 #include "random/sampler.h"
@@ -86,10 +88,10 @@ static gboolean smooth(Trace *trace, const TraceContext *context, GError **error
         return FALSE;
     for (unsigned i = 0; i < trace->steps->len; i++)
         count += count_parts(&g_array_index(trace->steps, TraceStep, i), part_ns);
-    if (count > STEP_LIMIT)
+    if (count > MAX_TRACE_STEPS)
         return context_refuse(context, "smooth", error,
                               "it makes more than the limit of %d steps; give a longer one",
-                              STEP_LIMIT);
+                              MAX_TRACE_STEPS);
 
     g_autoptr(GArray) coarse = trace->steps;
     trace->steps = g_array_sized_new(FALSE, FALSE, sizeof(TraceStep), (unsigned)count);
@@ -106,8 +108,7 @@ static void sum_up(Trace *trace)
     double lost = 0;
 
     trace->peak_per_s = 0;
-    for (unsigned i = 0; i < trace->steps->len; i++) {
-        TraceStep *step = &g_array_index(trace->steps, TraceStep, i);
+    FOR_EACH_VALUE (TraceStep, step, trace->steps) {
         double addend = step->tuples - lost;
         double sum = MAX(total, total + addend);
 
@@ -120,7 +121,7 @@ static void sum_up(Trace *trace)
     trace->pass_total = total;
 }
 
-/* The total is multiplied as a whole, so that its rounding does not hang on that of each step. */
+/* The total is multiplied as a whole, so that its rounding does not depend on that of each step. */
 static void multiply(Trace *trace, double factor)
 {
     for (unsigned i = 0; factor != 1 && i < trace->steps->len; i++) {
@@ -143,8 +144,7 @@ static gboolean add_noise(Trace *trace, const TraceContext *context, GError **er
     if (factor.b == 0 || total == 0)
         return TRUE;
 
-    const char *name = context_text(context, "name");
-    DrawStream stream = draw_stream(seed, name != NULL ? name : "", "noise");
+    DrawStream stream = draw_stream(seed, or_empty(context_text(context, "name")), "noise");
     Sampler sampler = sampler_of(&factor);
 
     /* Rounding hides the last bits, in which processors' exp() differ. */
@@ -191,7 +191,7 @@ static gboolean scale(Trace *trace, const TraceContext *context, GError **error)
     if (peak_per_s >= 0)
         trace->scale *= peak_per_s / trace->peak_per_s;
     multiply(trace, trace->scale);
-    if (!(trace->pass_total <= TUPLE_LIMIT))
+    if (!(trace->pass_total <= MAX_TRACE_TUPLES))
         return context_refuse(context, "scale", error,
                               "the trace holds more than the limit of 9e15 tuples; scale it down");
     return TRUE;

@@ -1,4 +1,5 @@
 /* Fills the catalog: operator kinds, traces, composites, services and the calibration. */
+#include "base/format.h"
 #include "scenarios/loader/loading.h"
 #include "traces/arrivals.h"
 
@@ -125,9 +126,9 @@ static gboolean open_trace(Loading *loading, const OrcaNode *node, GError **erro
     g_hash_table_insert(scenario->traces, g_strdup(name), trace);
     describe_trace(scenario->setup->catalog, name, trace);
 
-    const char *path = trace_files(trace)[0];
-    loading_note_file(loading, "trace", name, path != NULL ? path : "", trace_hash(trace));
-    for (const char *const *note = trace_notes(trace); *note != NULL; note++)
+    const TraceSummary *summary = trace_summary(trace);
+    loading_note_file(loading, "trace", name, or_empty(summary->path), summary->hash);
+    for (char **note = summary->notes; *note != NULL; note++)
         g_ptr_array_add(scenario->warnings, g_strdup_printf("trace '%s': %s", name, *note));
     return TRUE;
 }

@@ -252,8 +252,8 @@ static gboolean open_failures(Loading *loading, const OrcaNode *parent, GError *
         g_ptr_array_add(loading->failures, trace);
         g_ptr_array_add(loading->failure_nodes, node);
         loading_note_file(loading, "failures", orca_node_get(node, "name"),
-                          orca_node_get(node, "file"), failure_trace_hash(trace));
-        for (const char *const *note = failure_trace_notes(trace); *note != NULL; note++)
+                          orca_node_get(node, "file"), failure_trace_summary(trace)->hash);
+        for (char **note = failure_trace_summary(trace)->notes; *note != NULL; note++)
             g_ptr_array_add(loading->scenario->warnings, g_strconcat("failures: ", *note, NULL));
     }
     return TRUE;

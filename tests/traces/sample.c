@@ -87,7 +87,7 @@ void sample_assert_steps(Trace *trace, const char *expected)
 
 void sample_assert_noted(const Trace *trace, const char *part)
 {
-    g_autofree char *notes = g_strjoinv("\n", (char **)trace_notes(trace));
+    g_autofree char *notes = g_strjoinv("\n", trace_summary(trace)->notes);
 
     if (strstr(notes, part) == NULL)
         g_error("expected a note with '%s', got: %s", part, notes);

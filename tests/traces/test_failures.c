@@ -141,7 +141,7 @@ static void test_names_of_several_columns(void)
     g_assert_cmpuint(outages->len, ==, 3);
     for (unsigned i = 0; i < outages->len; i++)
         g_assert_cmpuint(g_array_index(outages, HostOutage, i).host, ==, i);
-    g_assert_true(g_str_has_prefix(failure_trace_notes(trace)[0], "1 row lacks a part"));
+    g_assert_true(g_str_has_prefix(failure_trace_summary(trace)->notes[0], "1 row lacks a part"));
 }
 
 static void test_bad_rows(void)

@@ -12,7 +12,7 @@ static void test_sorting(void)
     Trace *trace = sample_open("0,100\n120,300\n60,200\n", "values", "count", NULL);
 
     g_assert_cmpfloat(trace_total(trace), ==, 600);
-    g_assert_nonnull(strstr(trace_notes(trace)[0], "sorted"));
+    g_assert_nonnull(strstr(trace_summary(trace)->notes[0], "sorted"));
     sample_assert_steps(trace, "0-60:100 60-120:200 120-180:300");
 }
 
@@ -105,7 +105,7 @@ static void test_noise(void)
         squares += pow(step.tuples / 9 - 1, 2);
     g_assert_cmpfloat_with_epsilon(sqrt(squares / 1440), 0.2, 0.02);
     g_assert_cmpfloat_with_epsilon(trace_total(one), 9 * 1440, 1e-6);
-    g_assert_cmpstr(trace_hash(one), !=, trace_hash(other));
+    g_assert_cmpstr(trace_summary(one)->hash, !=, trace_summary(other)->hash);
 }
 
 static void test_shapes(void)
