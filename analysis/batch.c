@@ -63,9 +63,8 @@ void batch_add(Batch *batch, const char *statement, const Cell *cells)
     }
 }
 
-/* A message may begin with "file:line: ". That depends on how the scenario was named, and a stored
- * scenario has lines of its own. Gives `cell` without it, and without what leads up to it in the
- * same JSON string. */
+/* Gives `cell` without any "file:line: ", and without what precedes that in the same JSON string.
+ * File and line differ when a stored scenario is run again, and the digest must not. */
 static Cell without_places(const Cell *cell, char **storage)
 {
     static GRegex *place;

@@ -25,7 +25,7 @@ enum {
     CONTENTION,
     SERVICE,
     COSTS_BY_FIELD,
-    STATED_FREE,
+    DECLARED_FREE,
     PASSES_TUPLES_ON,
 };
 
@@ -80,7 +80,7 @@ static Estimate fit_measured(const Fitter *fitter, const OperatorFit *fit, const
     return estimate_durations(samples_ns);
 }
 
-/* Counters tell the mean and nothing of the spread. */
+/* Counters give the mean, but not the spread. */
 static Estimate fit_counted(const GArray *periods, double contention)
 {
     g_autoptr(GArray) mean_ns = new_samples();
@@ -131,40 +131,40 @@ static gboolean is_negligible(const Fitter *fitter, const OperatorFit *fit)
            load < NEGLIGIBLE_LOAD;
 }
 
-static void fit_costs(Fitter *fitter, Query *stated, OperatorFit *fit, const GArray *periods,
+static void fit_costs(Fitter *fitter, Query *declared, OperatorFit *fit, const GArray *periods,
                       GArray *const *by_run)
 {
-    /* A cost that each tuple states is already all that can be known. */
-    if (!query_int(stated, COSTS_BY_FIELD)) {
+    /* A cost that comes from each tuple's own field needs no fitting. */
+    if (!query_int(declared, COSTS_BY_FIELD)) {
         fit->contention = estimate_contention(periods);
         if (isnan(fit->contention))
-            fit->contention = query_real(stated, CONTENTION);
+            fit->contention = query_real(declared, CONTENTION);
         fit->cost = fit_measured(fitter, fit, "cost_s", by_run, fit->contention);
         if (fit->cost.count == 0)
             fit->cost = fit_counted(periods, fit->contention);
     }
-    if (query_int(stated, STATED_FREE) && is_negligible(fitter, fit)) {
+    if (query_int(declared, DECLARED_FREE) && is_negligible(fitter, fit)) {
         distribution_clear(&fit->cost.distribution);
         fit->cost = (Estimate){0};
     }
 
     fit->wait = fit_measured(fitter, fit, "wait_s", by_run, 0);
-    if (query_text(stated, SERVICE) != NULL && fit->wait.count > 0)
-        add_calls(fitter, query_text(stated, SERVICE), by_run,
+    if (query_text(declared, SERVICE) != NULL && fit->wait.count > 0)
+        add_calls(fitter, query_text(declared, SERVICE), by_run,
                   distribution_mean_ns(&fit->wait.distribution) / (double)NS_PER_S);
-    if (query_int(stated, PASSES_TUPLES_ON))
-        fit->selectivity = estimate_selectivity(periods, query_real(stated, SELECTIVITY));
+    if (query_int(declared, PASSES_TUPLES_ON))
+        fit->selectivity = estimate_selectivity(periods, query_real(declared, SELECTIVITY));
 }
 
-static void fit_operator(Fitter *fitter, Query *stated)
+static void fit_operator(Fitter *fitter, Query *declared)
 {
     g_autoptr(GPtrArray) by_run = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) periods = g_array_new(FALSE, FALSE, sizeof(Period));
 
     FOR_EACH (const Run, run, fitter->runs) {
         GArray *own = g_array_new(FALSE, FALSE, sizeof(Period));
-        activity_load(fitter->store, run->id, query_text(stated, APPLICATION),
-                      query_text(stated, NAME), own);
+        activity_load(fitter->store, run->id, query_text(declared, APPLICATION),
+                      query_text(declared, NAME), own);
         g_array_append_vals(periods, own->data, own->len);
         g_ptr_array_add(by_run, own);
     }
@@ -172,9 +172,9 @@ static void fit_operator(Fitter *fitter, Query *stated)
     OperatorFit fit = {.selectivity = NAN, .contention = NAN, .range = activity_range(periods)};
     if (fit.range.max_parallelism == 0)
         return;
-    fit.application = g_intern_string(query_text(stated, APPLICATION));
-    fit.name = g_intern_string(query_text(stated, NAME));
-    fit_costs(fitter, stated, &fit, periods, (GArray *const *)by_run->pdata);
+    fit.application = g_intern_string(query_text(declared, APPLICATION));
+    fit.name = g_intern_string(query_text(declared, NAME));
+    fit_costs(fitter, declared, &fit, periods, (GArray *const *)by_run->pdata);
     g_array_append_val(fitter->calibration->operators, fit);
 }
 
@@ -182,13 +182,9 @@ static gboolean fit_service(gpointer name, gpointer occupancies, gpointer servic
 {
     g_autoptr(GArray) saturated = new_samples();
     ServiceFit fit = {.name = name};
-    GHashTableIter iterator;
-    gpointer value = NULL;
 
-    g_hash_table_iter_init(&iterator, occupancies);
-    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
-        const Occupancy *occupancy = value;
-        fit.most_in_use = MAX(fit.most_in_use, occupancy->in_use);
+    FOR_EACH_IN_TABLE (const Occupancy, occupancy, occupancies) {
+        fit.max_in_use = MAX(fit.max_in_use, occupancy->in_use);
         if (occupancy->callers - occupancy->in_use >= SATURATING_QUEUE * MAX(occupancy->in_use, 1))
             add_sample(saturated, occupancy->in_use);
     }
@@ -258,10 +254,10 @@ Calibration *calibration_fit(Store *store, const GPtrArray *runs, GError **error
         g_tree_new_full(compare_names, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     Fitter fitter = {store, runs, calibration, services};
 
-    g_autoptr(Query) stated =
+    g_autoptr(Query) declared =
         store_query(store, "calibrated_operators", CELLS(cell_text(calibration->run_ids)));
-    while (query_next(stated))
-        fit_operator(&fitter, stated);
+    while (query_next(declared))
+        fit_operator(&fitter, declared);
     g_tree_foreach(services, fit_service, calibration->services);
     fit_platform(&fitter);
 

@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    double capacity;    /* NaN if it was never saturated */
-    double most_in_use; /* servers, on average over a period */
+    double capacity;   /* NaN if it was never saturated */
+    double max_in_use; /* servers, on average over a period */
 } ServiceFit;
 
 typedef struct {

@@ -100,7 +100,7 @@ static void add_service(GString *xml, const ServiceFit *fit)
         g_string_append_printf(xml,
                                "\n  <!-- The service %s was never saturated, with at most %.3g "
                                "servers in use. -->\n",
-                               name, fit->most_in_use);
+                               name, fit->max_in_use);
         return;
     }
     g_string_append(xml, "\n  <service");

@@ -72,9 +72,9 @@ const FigureError *comparison_figure(const Comparison *comparison, const char *n
 
 static void add_figures_of(Comparison *comparison, const Run *run)
 {
-    FOR_EACH_VALUE (const Figure, stated, run->summary) {
-        if (comparison_figure(comparison, stated->name) == NULL) {
-            FigureError figure = measure_figure(comparison, stated->name);
+    FOR_EACH_VALUE (const Figure, known, run->summary) {
+        if (comparison_figure(comparison, known->name) == NULL) {
+            FigureError figure = measure_figure(comparison, known->name);
             g_array_append_val(comparison->figures, figure);
         }
     }
@@ -128,8 +128,8 @@ static GPtrArray *group_real_runs(Store *store, const GPtrArray *runs)
     return groups;
 }
 
-static void pair_with_reality(Store *store, const GPtrArray *runs, const GPtrArray *groups,
-                              GPtrArray *comparisons)
+static void pair_with_real_runs(Store *store, const GPtrArray *runs, const GPtrArray *groups,
+                                GPtrArray *comparisons)
 {
     FOR_EACH (GPtrArray, group, groups) {
         g_autofree char *other_key = setup_key_of(store, group->pdata[0]);
@@ -145,7 +145,7 @@ GPtrArray *comparisons_choose(Store *store, const GPtrArray *runs)
 {
     GPtrArray *comparisons = g_ptr_array_new_with_free_func(comparison_free);
     g_autoptr(GPtrArray) groups = group_real_runs(store, runs);
-    pair_with_reality(store, runs, groups, comparisons);
+    pair_with_real_runs(store, runs, groups, comparisons);
     if (comparisons->len > 0)
         return comparisons;
 

@@ -1,4 +1,4 @@
-/* One run held against another, or against the mean of repeated real runs. */
+/* Compares one run with another, or with the mean of repeated real runs. */
 #pragma once
 
 #include "analysis/curve.h"
@@ -38,9 +38,9 @@ typedef struct {
     FederationDiff *federation;           /* NULL unless both sides have sites */
 } Comparison;
 
-/* Decides what to hold against what, among the complete runs. Each simulation is held against the
- * repeated real runs of its scenario, traces and policy. If none has any, every run is held
- * against the first real one, or else the first. Gives Comparison, which borrow from `runs`. */
+/* Decides what to compare with what, among the complete runs. Each simulation is compared with the
+ * repeated real runs of its scenario, traces and policy. If none has any, every run is compared
+ * with the first real one, or else the first. Gives Comparison, which borrow from `runs`. */
 GPtrArray *comparisons_choose(Store *store, const GPtrArray *runs);
 
 /* Adds metrics over time, and decisions. Those within `slack_s` count as simultaneous. */

@@ -4,9 +4,10 @@
 #include "analysis/user_query.h"
 #include "base/each.h"
 #include "base/error.h"
+#include "base/order.h"
 #include "base/quantity.h"
 
-/* Samples that are further apart than so many periods have a hole between them. */
+/* Samples that are further apart than this many periods have a hole between them. */
 #define HOLE_PERIODS 1.9
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
 typedef struct {
     GArray *changes;
     guint series_count;
-    gboolean counter; /* silence means that nothing was counted */
+    gboolean counter; /* no sample means that nothing was counted */
     gboolean adds_up; /* otherwise the highest series stands for all */
 } Signal;
 
@@ -35,7 +36,7 @@ typedef struct {
     double until_s;
     double period_s; /* of the stored samples */
     double detection_s;
-} Scope;
+} Evaluation;
 
 static void add_change(Signal *signal, double time_s, double value)
 {
@@ -45,11 +46,11 @@ static void add_change(Signal *signal, double time_s, double value)
 }
 
 /* A sample covers the time since the one before, unless samples are missing between them. */
-static void read_metric(const Condition *condition, const Scope *scope, Signal *signal)
+static void read_metric(const Condition *condition, const Evaluation *evaluation, Signal *signal)
 {
     g_autoptr(Query) row =
-        store_query(scope->store, "condition_samples",
-                    CELLS(cell_int(scope->run_id), cell_text(condition->metric),
+        store_query(evaluation->store, "condition_samples",
+                    CELLS(cell_int(evaluation->run_id), cell_text(condition->metric),
                           cell_text(condition->operator_name), cell_text(condition->job)));
 
     signal->adds_up = !g_str_has_prefix(condition->metric, "latency_") &&
@@ -66,16 +67,17 @@ static void read_metric(const Condition *condition, const Scope *scope, Signal *
         if (isnan(value))
             continue;
         add_change(signal,
-                   gap_s <= HOLE_PERIODS * scope->period_s ? query_real(row, 2)
-                                                           : time_s - scope->period_s,
+                   gap_s <= HOLE_PERIODS * evaluation->period_s ? query_real(row, 2)
+                                                                : time_s - evaluation->period_s,
                    value);
         add_change(signal, time_s, NAN);
     }
 }
 
-static gboolean read_signal(const char *sql, const Scope *scope, Signal *signal, GError **error)
+static gboolean read_signal(const char *sql, const Evaluation *evaluation, Signal *signal,
+                            GError **error)
 {
-    g_autoptr(GArray) points = user_query_series(scope->store, scope->run_id, sql, error);
+    g_autoptr(GArray) points = user_query_series(evaluation->store, evaluation->run_id, sql, error);
 
     signal->series_count = 1;
     for (guint i = 0; points != NULL && i < points->len; i++) {
@@ -88,10 +90,7 @@ static gboolean read_signal(const char *sql, const Scope *scope, Signal *signal,
 
 static int compare_changes(const void *left, const void *right)
 {
-    const Change *a = left;
-    const Change *b = right;
-
-    return (a->time_s > b->time_s) - (a->time_s < b->time_s);
+    return COMPARE(((const Change *)left)->time_s, ((const Change *)right)->time_s);
 }
 
 static double combine(const Signal *signal, const double *values)
@@ -115,9 +114,9 @@ static void add_violation(GArray *violations, Span violation)
         g_array_append_val(violations, violation);
 }
 
-static GArray *read_spans(const Scope *scope, const char *statement, const Cell *cells)
+static GArray *read_spans(const Evaluation *evaluation, const char *statement, const Cell *cells)
 {
-    g_autoptr(Query) row = store_query(scope->store, statement, cells);
+    g_autoptr(Query) row = store_query(evaluation->store, statement, cells);
     GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
 
     while (query_next(row)) {
@@ -128,10 +127,11 @@ static GArray *read_spans(const Scope *scope, const char *statement, const Cell 
     return spans;
 }
 
-/* What a fault has hidden is not held against the run. `blind` is in the order of its starts. */
-static void add_violation_if_seen(GArray *violations, Span violation, const GArray *blind)
+/* Time in which a fault hid the metrics is no violation. `unobserved` is in the order of its
+ * starts. */
+static void add_violation_if_seen(GArray *violations, Span violation, const GArray *unobserved)
 {
-    FOR_EACH_VALUE (const Span, hidden, blind) {
+    FOR_EACH_VALUE (const Span, hidden, unobserved) {
         if (violation.start_s >= violation.end_s || hidden->start_s >= violation.end_s)
             break;
         if (hidden->start_s > violation.start_s)
@@ -142,22 +142,24 @@ static void add_violation_if_seen(GArray *violations, Span violation, const GArr
         add_violation(violations, violation);
 }
 
-static GArray *find_violations(const Condition *condition, const Scope *scope, const Signal *signal)
+static GArray *find_violations(const Condition *condition, const Evaluation *evaluation,
+                               const Signal *signal)
 {
-    g_autoptr(GArray) blind = read_spans(
-        scope, "condition_blind_spots",
-        CELLS(cell_int(scope->run_id), cell_real(scope->period_s), cell_real(scope->until_s)));
+    g_autoptr(GArray) unobserved =
+        read_spans(evaluation, "condition_blind_spots",
+                   CELLS(cell_int(evaluation->run_id), cell_real(evaluation->period_s),
+                         cell_real(evaluation->until_s)));
     g_autofree double *values = g_new(double, signal->series_count);
     GArray *violations = g_array_new(FALSE, FALSE, sizeof(Span));
 
     if (condition->signal != NULL)
-        g_array_set_size(blind, 0);
+        g_array_set_size(unobserved, 0);
     for (guint i = 0; i < signal->series_count; i++)
         values[i] = NAN;
     for (guint i = 0; i < signal->changes->len; i++) {
         const Change *change = &g_array_index(signal->changes, Change, i);
-        double next_s = i + 1 < signal->changes->len ? change[1].time_s : scope->until_s;
-        Span span = {fmax(change->time_s, scope->from_s), fmin(next_s, scope->until_s)};
+        double next_s = i + 1 < signal->changes->len ? change[1].time_s : evaluation->until_s;
+        Span span = {fmax(change->time_s, evaluation->from_s), fmin(next_s, evaluation->until_s)};
 
         values[change->series] = change->value;
         if (span.start_s >= span.end_s)
@@ -165,7 +167,7 @@ static GArray *find_violations(const Condition *condition, const Scope *scope, c
 
         double value = combine(signal, values);
         if (!(value >= condition->min && value <= condition->max))
-            add_violation_if_seen(violations, span, blind);
+            add_violation_if_seen(violations, span, unobserved);
     }
     return violations;
 }
@@ -201,19 +203,22 @@ static double longest_of(const GArray *violations)
     return longest_s;
 }
 
-static Scope scope_of(const OrcaSetup *setup, Store *store, int64_t run_id, double until_s,
-                      double resolution_s)
+static Evaluation evaluation_of(const OrcaSetup *setup, Store *store, int64_t run_id,
+                                double until_s, double resolution_s)
 {
-    Scope scope = {store, run_id, ns_to_seconds(setup->warmup_ns), until_s, resolution_s, 0};
+    Evaluation evaluation = {store,   run_id,       ns_to_seconds(setup->warmup_ns),
+                             until_s, resolution_s, 0};
 
     FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites) {
         const OrcaPlatform *platform = &site->platform;
         double push_s = ns_to_seconds(platform->push_ns);
 
-        scope.period_s = fmax(scope.period_s, push_s * fmax(1, ceil(resolution_s / push_s - 1e-9)));
-        scope.detection_s = fmax(scope.detection_s, ns_to_seconds(platform->detection_ns));
+        evaluation.period_s =
+            fmax(evaluation.period_s, push_s * fmax(1, ceil(resolution_s / push_s - 1e-9)));
+        evaluation.detection_s =
+            fmax(evaluation.detection_s, ns_to_seconds(platform->detection_ns));
     }
-    return scope;
+    return evaluation;
 }
 
 gboolean condition_measure(const Condition *condition, const OrcaSetup *setup, Store *store,
@@ -226,11 +231,12 @@ gboolean condition_measure(const Condition *condition, const OrcaSetup *setup, S
     if (!query_next(run))
         return spyhop_bad_input(error, "the run is not stored");
 
-    Scope scope = scope_of(setup, store, run_id, query_real(run, 0), query_real(run, 1));
+    Evaluation evaluation =
+        evaluation_of(setup, store, run_id, query_real(run, 0), query_real(run, 1));
     g_clear_pointer(&run, query_free);
     if (condition->signal == NULL)
-        read_metric(condition, &scope, &signal);
-    else if (!read_signal(condition->signal, &scope, &signal, error))
+        read_metric(condition, &evaluation, &signal);
+    else if (!read_signal(condition->signal, &evaluation, &signal, error))
         return FALSE;
     if (changes->len == 0)
         return spyhop_bad_input(error, condition->signal != NULL ? "the query gave no row"
@@ -238,19 +244,19 @@ gboolean condition_measure(const Condition *condition, const OrcaSetup *setup, S
 
     /* The sort is stable, so a sample's end stays ahead of the next one's start. */
     g_array_sort(changes, compare_changes);
-    g_autoptr(GArray) violations = find_violations(condition, &scope, &signal);
+    g_autoptr(GArray) violations = find_violations(condition, &evaluation, &signal);
     if (condition->after == NULL) {
         *seconds = longest_of(violations);
     } else {
         g_autofree char *kinds = g_strjoinv(" ", (char **)condition->after);
-        g_autoptr(GArray) triggers =
-            read_spans(&scope, "condition_triggers",
-                       CELLS(cell_int(run_id), cell_text(kinds), cell_real(scope.detection_s)));
+        g_autoptr(GArray) triggers = read_spans(
+            &evaluation, "condition_triggers",
+            CELLS(cell_int(run_id), cell_text(kinds), cell_real(evaluation.detection_s)));
 
-        /* What a PE did after its last sample dies with it, so its silence begins before a fault.
+        /* What a PE did after its last sample dies with it, so its samples stop before a fault.
          */
         for (guint i = 0; condition->metric != NULL && i < triggers->len; i++)
-            g_array_index(triggers, Span, i).start_s -= scope.period_s;
+            g_array_index(triggers, Span, i).start_s -= evaluation.period_s;
         *seconds = longest_after(violations, triggers);
     }
     *seconds = round(*seconds * 1e6) / 1e6;

@@ -1,4 +1,4 @@
-/* Judges a condition over time: for how long a metric, or a user's signal, was out of bounds. */
+/* Evaluates a condition over time: for how long a metric, or a user's signal, was out of bounds. */
 #pragma once
 
 #include "analysis/store.h"

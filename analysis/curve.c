@@ -1,6 +1,8 @@
 /* Puts several runs' metrics on one grid and measures their distance. */
 #include "analysis/curve.h"
 
+#include "base/format.h"
+
 /* A metric in every run: the judged run's bins, then those of each reference run. */
 typedef struct {
     const char *subject;
@@ -94,7 +96,7 @@ static Curve *curve_new(const Binned *binned, uint32_t reference_count, uint32_t
     const double *references = binned->bins + count;
     Curve *curve = g_new0(Curve, 1);
 
-    curve->subject = binned->subject != NULL ? binned->subject : "";
+    curve->subject = or_empty(binned->subject);
     curve->name = binned->name;
     curve->value = g_memdup2(binned->bins, count * sizeof(double));
     curve->reference = mean_of(references, reference_count, count);

@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     const char *subject; /* "job/operator"; interned, as is the name */
     const char *name;    /* a counter's has "/s" added: its values are rates */
-    double *value;       /* in the run that is being judged */
-    double *reference;   /* the mean of the runs that it is held against */
+    double *value;       /* in the run that is being compared */
+    double *reference;   /* the mean of the runs that it is compared with */
 
     /* The sum of the absolute differences over the sum of the reference, in the bins that both
      * have. `noise` is the mean of the same for each reference run; NaN if there is only one. */

@@ -2,7 +2,9 @@
 #include "analysis/decision.h"
 
 #include "base/each.h"
+#include "base/format.h"
 #include "base/json.h"
+#include "base/order.h"
 
 /* Members of an action's detail that explain it or tell how it ended. */
 static const char *const explanations[] = {"reason", "numbers", "message", "asked", NULL};
@@ -17,16 +19,14 @@ static char *format_value(JsonNode *node, int digits)
 }
 
 /* Appends "a=1 b=2". `object` and `left_out` may be NULL. */
-static char *with_members(GString *text, JsonObject *object, const char *const *left_out,
-                          int digits)
+static char *with_members(GString *text, JsonNode *object, const char *const *left_out, int digits)
 {
-    g_autoptr(GList) names = object != NULL ? json_object_get_members(object) : NULL;
-    for (const GList *name = names; name != NULL; name = name->next) {
-        if (left_out != NULL && g_strv_contains(left_out, name->data))
+    for (JsonMember member = {.of = object}; json_next_member(&member);) {
+        if (left_out != NULL && g_strv_contains(left_out, member.name))
             continue;
-        g_autofree char *value = format_value(json_object_get_member(object, name->data), digits);
-        g_string_append_printf(text, "%s%s=%s", text->len > 0 ? " " : "", (char *)name->data,
-                               value);
+
+        g_autofree char *value = format_value(member.value, digits);
+        g_string_append_printf(text, "%s%s=%s", text->len > 0 ? " " : "", member.name, value);
     }
     return g_string_free(text, FALSE);
 }
@@ -43,19 +43,17 @@ Decision *decision_new(double time_s, const char *orchestrator, const char *kind
                        const char *subject, const char *detail, const char *cause)
 {
     g_autoptr(JsonNode) root = detail != NULL ? json_from_string(detail, NULL) : NULL;
-    JsonObject *object = json_as_object(root);
     JsonNode *reason = json_member(root, "reason");
-    JsonNode *numbers = json_member(root, "numbers");
 
     Decision decision = {
         .time_s = time_s,
-        .orchestrator = g_strdup(orchestrator != NULL ? orchestrator : ""),
+        .orchestrator = g_strdup(or_empty(orchestrator)),
         .kind = g_strdup(kind),
-        .subject = g_strdup(subject != NULL ? subject : ""),
-        .what = with_members(kind_and_subject(kind, subject), object, explanations, DBL_DIG),
+        .subject = g_strdup(or_empty(subject)),
+        .what = with_members(kind_and_subject(kind, subject), root, explanations, DBL_DIG),
         .reason = reason != NULL ? format_value(reason, FLT_DIG) : g_strdup(""),
-        .numbers = with_members(g_string_new(NULL), json_as_object(numbers), NULL, FLT_DIG),
-        .cause = g_strdup(cause != NULL ? cause : ""),
+        .numbers = with_members(g_string_new(NULL), json_member(root, "numbers"), NULL, FLT_DIG),
+        .cause = g_strdup(or_empty(cause)),
     };
     return g_memdup2(&decision, sizeof decision);
 }
@@ -76,7 +74,7 @@ char *decision_describe_event(const char *kind, const char *subject, uint64_t ep
     GString *text = kind_and_subject(kind, subject);
     if (epoch > 0)
         g_string_append_printf(text, " epoch=%" G_GUINT64_FORMAT, epoch);
-    return with_members(text, json_as_object(root), NULL, FLT_DIG);
+    return with_members(text, root, NULL, FLT_DIG);
 }
 
 GPtrArray *decisions_load(Store *store, int64_t run_id)
@@ -137,9 +135,7 @@ double decision_pair_time_s(const DecisionPair *pair)
 
 static int compare_times(gconstpointer first, gconstpointer second)
 {
-    double a = decision_pair_time_s(first);
-    double b = decision_pair_time_s(second);
-    return (a > b) - (a < b);
+    return COMPARE(decision_pair_time_s(first), decision_pair_time_s(second));
 }
 
 GArray *decisions_align(const GPtrArray *first, const GPtrArray *second, double slack_s)

@@ -11,7 +11,8 @@
 /* A spread this small changes a queue's wait by a quarter of a percent. */
 #define CONSTANT_VARIATION 0.05
 
-/* A family is given up if the test rejects it, at 1%, by a gap that matters. */
+/* A family of distributions is rejected if the Kolmogorov-Smirnov test fails at 1%, and the
+ * distance is large enough to matter. */
 #define KOLMOGOROV_1_PERCENT 1.63
 #define TOLERABLE_DISTANCE 0.05
 #define QUANTILES 50
@@ -35,7 +36,7 @@ double estimate_quantile(GArray *samples, double share)
 }
 
 /* Four digits are more than was measured, and can be read. */
-static double tidy(double value)
+static double round_to_4_digits(double value)
 {
     if (!(value > 0))
         return 0;
@@ -45,17 +46,18 @@ static double tidy(double value)
 
 static double rounded_ns(double ns)
 {
-    return round(tidy(ns));
+    return round(round_to_4_digits(ns));
 }
 
-static void give_mean(Distribution *distribution, double mean_ns)
+static void scale_to_mean(Distribution *distribution, double mean_ns)
 {
     gboolean has_shape =
         distribution->kind == DISTRIBUTION_WEIBULL || distribution->kind == DISTRIBUTION_PARETO;
     double factor = mean_ns / distribution_mean_ns(distribution);
 
     distribution->a = rounded_ns(distribution->a * factor);
-    distribution->b = has_shape ? tidy(distribution->b) : rounded_ns(distribution->b * factor);
+    distribution->b =
+        has_shape ? round_to_4_digits(distribution->b) : rounded_ns(distribution->b * factor);
 }
 
 /* The means of equally likely slices, so that the tail keeps its weight. */
@@ -98,7 +100,7 @@ Estimate estimate_durations(GArray *samples_ns)
         estimate.distribution = slice(values, estimate.count);
     } else {
         estimate.distribution = fit.distribution;
-        give_mean(&estimate.distribution, mean_ns);
+        scale_to_mean(&estimate.distribution, mean_ns);
     }
     return estimate;
 }
@@ -132,10 +134,11 @@ double estimate_contention(const GArray *periods)
 
     /* The weights are only relative, so the residuals give the scale of the error. */
     double slope_error = sqrt(covariance[2] * squares / (double)(count - 2));
-    return alone > 0 && slope > SIGNIFICANT_ERRORS * slope_error ? tidy(slope / alone) : 0;
+    return alone > 0 && slope > SIGNIFICANT_ERRORS * slope_error ? round_to_4_digits(slope / alone)
+                                                                 : 0;
 }
 
-double estimate_selectivity(const GArray *periods, double stated)
+double estimate_selectivity(const GArray *periods, double declared)
 {
     double in = 0;
     double out = 0;
@@ -146,9 +149,10 @@ double estimate_selectivity(const GArray *periods, double stated)
     if (in < MIN_TUPLES)
         return NAN;
 
-    /* The fraction is a coin toss for each tuple, and a few tuples are in hand at either end. */
-    const double in_hand = 2;
-    double chance = stated - floor(stated);
-    double noise = SIGNIFICANT_ERRORS * sqrt(in * chance * (1 - chance)) + in_hand * ceil(stated);
-    return fabs(out - stated * in) <= noise ? stated : tidy(out / in);
+    /* The fraction is a coin toss for each tuple, and a few tuples are in flight at either end. */
+    const double in_flight = 2;
+    double chance = declared - floor(declared);
+    double noise =
+        SIGNIFICANT_ERRORS * sqrt(in * chance * (1 - chance)) + in_flight * ceil(declared);
+    return fabs(out - declared * in) <= noise ? declared : round_to_4_digits(out / in);
 }

@@ -21,5 +21,5 @@ double estimate_quantile(GArray *samples, double share);
  * 0 if that is within noise; NaN if the periods have only one parallelism. */
 double estimate_contention(const GArray *periods);
 
-/* Tuples out per tuple in, or `stated` if the periods agree with it; NaN from too few tuples. */
-double estimate_selectivity(const GArray *periods, double stated);
+/* Tuples out per tuple in, or `declared` if the periods agree with it; NaN from too few tuples. */
+double estimate_selectivity(const GArray *periods, double declared);

@@ -57,7 +57,7 @@ static int64_t round_ns(const OrcaSiteSpec *site)
            platform->rescale_ns;
 }
 
-int64_t invariant_patience_ns(const OrcaSetup *setup)
+int64_t invariant_timeout_ns(const OrcaSetup *setup)
 {
     int64_t longest_ns = 0;
 
@@ -66,23 +66,19 @@ int64_t invariant_patience_ns(const OrcaSetup *setup)
     return ROUNDS * MIN(longest_ns, NEVER_NS / ROUNDS);
 }
 
-int64_t invariant_count(const char *name, int64_t patience_ns, Store *store, int64_t run_id,
+int64_t invariant_count(const char *name, int64_t timeout_ns, Store *store, int64_t run_id,
                         char **first)
 {
-    double patience_s = ns_to_seconds(patience_ns);
-    double since_s = store_number(store, "invariant_quiet_since",
-                                  CELLS(cell_int(run_id), cell_real(patience_s)));
-    int64_t count = 0;
+    double timeout_s = ns_to_seconds(timeout_ns);
+    double since_s =
+        store_number(store, "invariant_quiet_since", CELLS(cell_int(run_id), cell_real(timeout_s)));
 
     *first = NULL;
     if (isnan(since_s))
         return 0;
 
-    g_autoptr(Query) row =
-        store_query(store, find(name)->statement, CELLS(cell_int(run_id), cell_real(since_s)));
-    for (; query_next(row); count++) {
-        if (count == 0)
-            *first = g_strdup(query_text(row, 0));
-    }
-    return count;
+    g_auto(GStrv) broken =
+        store_texts(store, find(name)->statement, CELLS(cell_int(run_id), cell_real(since_s)));
+    *first = g_strdup(broken[0]);
+    return g_strv_length(broken);
 }

@@ -10,9 +10,9 @@ const char *const *invariant_names(void);
 /* What an invariant counts, as in "PEs left down". */
 const char *invariant_meaning(const char *name);
 
-/* How long a site may take to settle after a fault, unless the user says otherwise. */
-int64_t invariant_patience_ns(const OrcaSetup *setup);
+/* How long a site may take to recover from a fault, unless the user says otherwise. */
+int64_t invariant_timeout_ns(const OrcaSetup *setup);
 
 /* How many things break it; `first` is set to the name of one, or to NULL. */
-int64_t invariant_count(const char *name, int64_t patience_ns, Store *store, int64_t run_id,
+int64_t invariant_count(const char *name, int64_t timeout_ns, Store *store, int64_t run_id,
                         char **first);

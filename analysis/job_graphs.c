@@ -1,6 +1,8 @@
 /* Turns operators, edges and the ends of streams into rows, each once. */
 #include "analysis/job_graphs.h"
 
+#include "base/format.h"
+
 /* Those of another site come over the network, and may lack anything. */
 static gboolean is_whole(const OrcaRecord *record)
 {
@@ -11,10 +13,9 @@ static gboolean is_whole(const OrcaRecord *record)
 void job_graphs_add(Batch *batch, GHashTable *seen, const OrcaRecord *record)
 {
     if (!is_whole(record) ||
-        !g_hash_table_add(seen,
-                          g_strdup_printf("%d\n%s\n%s\n%s\n%s\n%s", record->kind, record->site,
-                                          record->job, record->subject, record->name,
-                                          record->peer != NULL ? record->peer : "")))
+        !g_hash_table_add(seen, g_strdup_printf("%d\n%s\n%s\n%s\n%s\n%s", record->kind,
+                                                record->site, record->job, record->subject,
+                                                record->name, or_empty(record->peer))))
         return;
 
     Cell site = cell_text(record->site);

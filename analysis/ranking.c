@@ -174,9 +174,9 @@ static Entry *entry_of(Tally *tally, const char *candidate)
 
 static void add_run(Tally *tally, Store *store, Query *point)
 {
-    g_autofree char *faced = case_of(point);
+    g_autofree char *case_key = case_of(point);
     gboolean by_seed = g_hash_table_size(tally->cases) == 1;
-    guint sample = position_in(tally->samples, by_seed ? query_text(point, 3) : faced);
+    guint sample = position_in(tally->samples, by_seed ? query_text(point, 3) : case_key);
     guint width = tally->columns->len;
     Entry *entry = entry_of(tally, query_text(point, 0));
     g_autofree double *values = g_new(double, width);
@@ -292,8 +292,8 @@ static void collect(Tally *tally, Store *store, const Points *points)
 {
     g_autoptr(Query) counted = store_query(store, points->statement, points->cells);
     while (query_next(counted)) {
-        g_autofree char *faced = case_of(counted);
-        position_in(tally->cases, faced);
+        g_autofree char *case_key = case_of(counted);
+        position_in(tally->cases, case_key);
         position_in(tally->traces, query_text(counted, 1));
         position_in(tally->seeds, query_text(counted, 3));
     }
@@ -390,17 +390,17 @@ static void compare_with_others(const Ranking *ranking, GString *text)
     const Rank *best = (const Rank *)ranking->ranks->data;
     const Rank *close = NULL;
     guint close_count = 0;
-    guint rivals = 0;
+    guint other_count = 0;
 
-    for (const Rank *rival = best + 1; rival < best + ranking->ranks->len; rival++) {
-        if (rival->failed > 0 || rival->excess > 0)
+    for (const Rank *other = best + 1; other < best + ranking->ranks->len; other++) {
+        if (other->failed > 0 || other->excess > 0)
             continue;
-        rivals++;
-        if (!rank_is_behind(rival) && close_count++ == 0)
-            close = rival;
+        other_count++;
+        if (!rank_is_behind(other) && close_count++ == 0)
+            close = other;
     }
 
-    if (rivals == 0)
+    if (other_count == 0)
         g_string_append_printf(text, "%s is the only candidate%s.", best->candidate,
                                ranking->ranks->len > 1 ? " that qualifies" : "");
     else if (close == NULL)

@@ -1,6 +1,6 @@
 /* Ranks a sweep's candidates, and says how sure the ranking is.
  *
- * All candidates face the same cases. Where there are several traces or windows, each is one
+ * All candidates run on the same cases. Where there are several traces or windows, each is one
  * sample and its seeds are averaged, because seeds of one trace say nothing about another.
  * Otherwise each seed is one. */
 #pragma once
@@ -39,7 +39,7 @@ typedef struct {
     const char *cost_figure;
     const char *objective_figure;
     char *varies_over; /* "5 seeds", "3 traces, each the mean of 2 seeds" */
-    GArray *ranks;     /* best first: whole before failed, then within bounds, score and cost */
+    GArray *ranks; /* best first: those with no failed run, then within bounds, score and cost */
 } Ranking;
 
 /* Checks a figure's name, or NULL, and a list of bounds, or "". */
@@ -51,7 +51,7 @@ void ranking_set_goal(Store *store, int64_t sweep_id, const char *figure, const 
 /* Over one trace of the sweep or, for NULL, all. */
 Ranking *ranking_new(Store *store, int64_t sweep_id, const char *stage, const char *trace);
 
-/* Over complete runs that faced one load, on the seeds that all candidates have, if there are any.
+/* Over complete runs under one load, on the seeds that all candidates have, if there are any.
  * `candidates` is a JSON object from each run's id to the name of its candidate. */
 Ranking *ranking_of_runs(Store *store, const char *candidates);
 void ranking_free(Ranking *ranking);

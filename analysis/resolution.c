@@ -28,8 +28,8 @@ static int64_t round_up(int64_t push_ns, double wanted_ns)
 
 int64_t resolution_window_ns(const Resolution *resolution, int64_t now_ns, uint64_t width)
 {
-    if (resolution->stated_ns > 0)
-        return resolution->stated_ns;
+    if (resolution->given_ns > 0)
+        return resolution->given_ns;
 
     /* A run of unknown length is taken to be half over. */
     double horizon_ns =

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 typedef struct {
-    int64_t stated_ns;   /* the user's choice, which holds whatever it costs; or 0 */
+    int64_t given_ns;    /* the user's choice, which holds whatever it costs; or 0 */
     int64_t push_ns;     /* nothing is finer than this */
     int64_t duration_ns; /* NEVER_NS if it is not known */
 } Resolution;

@@ -34,7 +34,7 @@ typedef struct {
     int64_t last_ns;
     double last_offered;
     uint32_t width;
-    uint32_t counters; /* so many of `spreads` are counters, and come first */
+    uint32_t counters; /* this many of `spreads` are counters, and come first */
     Spread spreads[];
 } Series;
 
@@ -44,7 +44,7 @@ struct Rollup {
     GHashTable *series;
     GPtrArray *active; /* the open series, in the order in which they opened */
     int64_t window_ns;
-    int64_t review_ns;
+    int64_t resize_at_ns;
 };
 
 static guint hash_text(const char *text)
@@ -165,12 +165,12 @@ static void close_series(Rollup *rollup, int64_t before_ns)
 }
 
 /* Once a window. Windows only grow, so that a chart does not flicker between two resolutions. */
-static void review(Rollup *rollup, int64_t now_ns)
+static void resize_window(Rollup *rollup, int64_t now_ns)
 {
     int64_t wanted_ns = resolution_window_ns(&rollup->resolution, now_ns, rollup->active->len);
     close_series(rollup, now_ns - 2 * rollup->window_ns);
     rollup->window_ns = MAX(rollup->window_ns, wanted_ns);
-    rollup->review_ns = (now_ns + rollup->window_ns - 1) / rollup->window_ns * rollup->window_ns;
+    rollup->resize_at_ns = (now_ns + rollup->window_ns - 1) / rollup->window_ns * rollup->window_ns;
 }
 
 static void spread_add(Spread *spread, double value)
@@ -189,8 +189,8 @@ static void add_values(Rollup *rollup, Series *series, int64_t time_ns, const do
 {
     if (time_ns < series->last_ns)
         return;
-    if (time_ns > rollup->review_ns)
-        review(rollup, time_ns);
+    if (time_ns > rollup->resize_at_ns)
+        resize_window(rollup, time_ns);
 
     if (!series->open)
         g_ptr_array_add(rollup->active, series);

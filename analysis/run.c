@@ -9,6 +9,7 @@
 #include "base/each.h"
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/format.h"
 
 static int compare_figures(gconstpointer first, gconstpointer second)
 {
@@ -30,40 +31,18 @@ static GArray *load_summary(Store *store, int64_t id)
     return summary;
 }
 
-static char *load_params(Store *store, int64_t id)
-{
-    GString *params = g_string_new(NULL);
-    g_autoptr(Query) query = store_query(store, "given_params", CELLS(cell_int(id)));
-    while (query_next(query))
-        g_string_append_printf(params, "%s%s", params->len > 0 ? " " : "", query_text(query, 0));
-    return g_string_free(params, FALSE);
-}
-
-static GArray *load_ids(Store *store)
-{
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    g_autoptr(Query) query = store_query(store, "run_ids", NULL);
-    while (query_next(query)) {
-        int64_t id = query_int(query, 0);
-        g_array_append_val(ids, id);
-    }
-    return ids;
-}
-
 static void refuse_missing(Store *store, const char *typed, GError **error)
 {
-    g_autoptr(GArray) ids = load_ids(store);
+    g_auto(GStrv) ids = store_texts(store, "run_ids", NULL);
+
     if (!store_check(store, error))
         return;
-    if (ids->len == 0)
+    if (ids[0] == NULL)
         spyhop_bad_input(error, "%s: it holds no runs; make one with `spyhop sim`",
                          store_path(store));
     else
-        spyhop_bad_input(error,
-                         "%s: no run '%s'; give a number from %" G_GINT64_FORMAT
-                         " to %" G_GINT64_FORMAT ", or 'last'",
-                         store_path(store), typed, g_array_index(ids, int64_t, 0),
-                         g_array_index(ids, int64_t, ids->len - 1));
+        spyhop_bad_input(error, "%s: no run '%s'; give a number from %s to %s, or 'last'",
+                         store_path(store), typed, ids[0], ids[g_strv_length(ids) - 1]);
 }
 
 Run *run_load(Store *store, int64_t id, GError **error)
@@ -86,7 +65,8 @@ Run *run_load(Store *store, int64_t id, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         *numbers[i] = query_real(query, column++);
     run->id = id;
-    run->params = load_params(store, id);
+    g_auto(GStrv) params = store_texts(store, "given_params", CELLS(cell_int(id)));
+    run->params = g_strjoinv(" ", params);
     run->summary = load_summary(store, id);
     return store_check(store, error) ? g_steal_pointer(&run) : NULL;
 }
@@ -97,9 +77,9 @@ Run *run_find(Store *store, const char *typed, GError **error)
     if (g_ascii_string_to_signed(typed, 10, 1, G_MAXINT64, &id, NULL))
         return run_load(store, id, error);
 
-    g_autoptr(GArray) ids = load_ids(store);
-    if (ids->len > 0 && g_str_equal(typed, "last"))
-        return run_load(store, g_array_index(ids, int64_t, ids->len - 1), error);
+    g_auto(GStrv) ids = store_texts(store, "run_ids", NULL);
+    if (ids[0] != NULL && g_str_equal(typed, "last"))
+        return run_find(store, ids[g_strv_length(ids) - 1], error);
     refuse_missing(store, typed, error);
     return NULL;
 }
@@ -107,17 +87,15 @@ Run *run_find(Store *store, const char *typed, GError **error)
 GPtrArray *runs_find(Store *store, char *const *typed, GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
-    g_autoptr(GArray) ids = load_ids(store);
-    gboolean all = typed[0] == NULL;
-    guint count = all ? ids->len : g_strv_length((char **)typed);
+    g_auto(GStrv) ids =
+        typed[0] == NULL ? store_texts(store, "run_ids", NULL) : g_strdupv((char **)typed);
 
-    if (count == 0) {
+    if (ids[0] == NULL) {
         refuse_missing(store, "", error);
         return NULL;
     }
-    for (guint i = 0; i < count; i++) {
-        Run *run = all ? run_load(store, g_array_index(ids, int64_t, i), error)
-                       : run_find(store, typed[i], error);
+    for (char **id = ids; *id != NULL; id++) {
+        Run *run = run_find(store, *id, error);
         if (run == NULL)
             return NULL;
         g_ptr_array_add(runs, run);
@@ -154,6 +132,14 @@ gboolean run_is_complete(const Run *run)
     return g_str_equal(run->status, "complete");
 }
 
+gboolean run_refuse(const Store *store, int64_t run_id, GError **error, const char *format, ...)
+{
+    g_autofree char *message = FORMATTED(format);
+
+    return spyhop_bad_input(error, "%s: run %" G_GINT64_FORMAT " %s", store_path(store), run_id,
+                            message);
+}
+
 static gboolean check_ended(Store *store, const Run *run, GError **error)
 {
     double process =
@@ -161,10 +147,8 @@ static gboolean check_ended(Store *store, const Run *run, GError **error)
 
     if (isnan(process) || (kill((pid_t)process, 0) != 0 && errno == ESRCH))
         return TRUE;
-    return spyhop_bad_input(error,
-                            "%s: run %" G_GINT64_FORMAT " is still going on, in process %.0f; "
-                            "stop it first",
-                            store_path(store), run->id, process);
+    return run_refuse(store, run->id, error, "is still going on, in process %.0f; stop it first",
+                      process);
 }
 
 /* Only beside this database: a copy of it still names the folders of the original. */

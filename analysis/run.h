@@ -47,3 +47,7 @@ double run_figure(const Run *run, const char *name);
 
 gboolean run_is_simulated(const Run *run);
 gboolean run_is_complete(const Run *run);
+
+/* Sets the error "DATABASE: run N ...". Returns FALSE. */
+gboolean run_refuse(const Store *store, int64_t run_id, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);

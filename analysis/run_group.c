@@ -4,6 +4,7 @@
 #include <json-glib/json-glib.h>
 
 #include "base/each.h"
+#include "base/owned.h"
 
 #define ORCHESTRATOR "\\s*<orchestrator\\b[^>]*?(/>|>.*?</orchestrator>)"
 #define SEED " seed=\"[0-9]+\""
@@ -84,7 +85,7 @@ GArray *run_groups_find(Store *store, const GPtrArray *runs)
 {
     g_autoptr(GPtrArray) all_members = g_ptr_array_new_with_free_func(members_free);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GArray *groups = g_array_new(FALSE, FALSE, sizeof(RunGroup));
+    GArray *groups = ARRAY_OF(RunGroup, clear_group);
 
     for (guint i = 0; i < runs->len; i++) {
         if (!run_is_complete(runs->pdata[i]))
@@ -97,7 +98,6 @@ GArray *run_groups_find(Store *store, const GPtrArray *runs)
         add_member(g_hash_table_lookup(by_key, key), store, runs->pdata[i]);
     }
 
-    g_array_set_clear_func(groups, clear_group);
     FOR_EACH (const Members, members, all_members) {
         if (g_hash_table_size(members->names) < 2)
             continue;

@@ -10,11 +10,12 @@
 #include "base/database.h"
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 
 #define APPLICATION_ID 0x53505948 /* "SPYH" */
 #define FORMAT_VERSION 2
 #define HEADER_BYTES 100
-#define PATIENCE_MS 60000
+#define BUSY_TIMEOUT_MS 60000
 #define RETRY_MS 5
 
 struct Store {
@@ -30,7 +31,7 @@ struct Query {
     sqlite3_stmt *statement; /* NULL once it has no more rows */
 };
 
-static gboolean refuse_foreign(const char *path, GError **error)
+static gboolean refuse_other_file(const char *path, GError **error)
 {
     return spyhop_bad_input(error, "%s: this is not a Spyhop results database; name another file",
                             path);
@@ -43,7 +44,7 @@ static void explain(const Store *store, int code, GError **error)
 
     switch (code) {
     case SQLITE_NOTADB:
-        refuse_foreign(path, error);
+        refuse_other_file(path, error);
         break;
     case SQLITE_CORRUPT:
         spyhop_bad_input(error, "%s: the database is damaged; restore it or name another file",
@@ -60,7 +61,7 @@ static void explain(const Store *store, int code, GError **error)
         break;
     case SQLITE_BUSY:
         spyhop_run_broke(error, "%s: another program has kept it locked for %d s; close that one",
-                         path, PATIENCE_MS / 1000);
+                         path, BUSY_TIMEOUT_MS / 1000);
         break;
     default:
         spyhop_run_broke(error, "%s: %s; try with a new database", path, cause);
@@ -85,19 +86,14 @@ static void run_script(Store *store, const char *sql)
 
 void store_clear(Store *store)
 {
-    g_autoptr(Query) row = store_query(store, "clearing_script", NULL);
-    g_autofree char *script = query_next(row) ? g_strdup(query_text(row, 0)) : NULL;
+    g_auto(GStrv) script = store_texts(store, "clearing_script", NULL);
 
-    g_clear_pointer(&row, query_free);
-    run_script(store, script);
+    run_script(store, script[0]);
 }
 
 gboolean store_check(Store *store, GError **error)
 {
-    if (store->error == NULL)
-        return TRUE;
-    g_propagate_error(error, g_steal_pointer(&store->error));
-    return FALSE;
+    return error_pass_on(error, g_steal_pointer(&store->error));
 }
 
 gboolean store_has_failed(const Store *store)
@@ -167,13 +163,10 @@ void store_execute(Store *store, const char *name, const Cell *cells)
 
 void store_execute_each(Store *store, const char *name, const Cell *cells)
 {
-    g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    g_autoptr(Query) query = store_query(store, name, NULL);
+    g_auto(GStrv) statements = store_texts(store, name, NULL);
 
-    while (query_next(query))
-        g_ptr_array_add(statements, (char *)g_intern_string(query_text(query, 0)));
-    FOR_EACH (const char, sql, statements)
-        execute(store, sql, sql, cells);
+    for (char **sql = statements; *sql != NULL; sql++)
+        execute(store, g_intern_string(*sql), *sql, cells);
 }
 
 Query *store_query(Store *store, const char *name, const Cell *cells)
@@ -255,6 +248,16 @@ const char *query_heading(Query *query, int column)
     return sqlite3_column_name(query->statement, column);
 }
 
+char **store_texts(Store *store, const char *name, const Cell *cells)
+{
+    g_autoptr(Query) query = store_query(store, name, cells);
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+
+    while (query_next(query))
+        g_strv_builder_add(texts, or_empty(query_text(query, 0)));
+    return g_strv_builder_end(texts);
+}
+
 double store_number(Store *store, const char *name, const Cell *cells)
 {
     g_autoptr(Query) query = store_query(store, name, cells);
@@ -272,7 +275,7 @@ static gboolean check_file(const char *path, StoreMode mode, GError **error)
                                 g_strerror(errno));
     }
     if (!S_ISREG(status.st_mode) || (status.st_size > 0 && status.st_size < HEADER_BYTES))
-        return refuse_foreign(path, error);
+        return refuse_other_file(path, error);
     return TRUE;
 }
 
@@ -288,7 +291,7 @@ static gboolean is_blank(Store *store)
     if (application == 0 && version == 0 && query_int(format, 2) == 0)
         return TRUE;
     if (application != APPLICATION_ID || version < 1)
-        refuse_foreign(store->path, &store->error);
+        refuse_other_file(store->path, &store->error);
     else if (version > FORMAT_VERSION)
         spyhop_bad_input(&store->error,
                          "%s: its format, %" G_GINT64_FORMAT ", is newer than this program's, %d; "
@@ -314,7 +317,7 @@ static void drop_views(Store *store)
     run_script(store, script->str);
 }
 
-/* Or brings one of format 1 up to date. */
+/* Creates the tables and views, or brings a database of format 1 up to date. */
 static gboolean create_schema(Store *store, GError **error)
 {
     /* Another process may get there first, so look again under the lock. */
@@ -337,7 +340,7 @@ static gboolean create_schema(Store *store, GError **error)
 static void prepare_to_write(Store *store)
 {
     int code = SQLITE_BUSY;
-    gint64 deadline_us = g_get_monotonic_time() + (gint64)PATIENCE_MS * 1000;
+    gint64 deadline_us = g_get_monotonic_time() + (gint64)BUSY_TIMEOUT_MS * 1000;
     while (store->error == NULL && code == SQLITE_BUSY && g_get_monotonic_time() < deadline_us) {
         code = sqlite3_exec(store->connection, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
         if (code == SQLITE_BUSY)
@@ -368,11 +371,11 @@ Store *store_open(const char *path, StoreMode mode, GError **error)
     if (mode == STORE_CREATE)
         flags |= SQLITE_OPEN_CREATE;
     if (succeeded(store, sqlite3_open_v2(name, &store->connection, flags, NULL)))
-        sqlite3_busy_timeout(store->connection, PATIENCE_MS);
+        sqlite3_busy_timeout(store->connection, BUSY_TIMEOUT_MS);
 
     if (is_blank(store) || (mode == STORE_CREATE && is_outdated(store))) {
         if (mode == STORE_EXISTING)
-            refuse_foreign(store->path, &store->error);
+            refuse_other_file(store->path, &store->error);
         else if (!create_schema(store, error))
             return NULL;
     }

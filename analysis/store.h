@@ -1,6 +1,6 @@
 /* A results database, and queries on it by the names that they have in analysis/sql/.
  *
- * A failure sticks to the store: the query that met it gives no more rows, and store_check()
+ * The store keeps its first failure: the query that met it gives no more rows, and store_check()
  * reports it. So a reader checks once, before it shows anything. One thread at a time. */
 #pragma once
 
@@ -58,6 +58,9 @@ Cell query_cell(Query *query, int column); /* as it is stored; until the next ro
 /* These hold from before the first row to the last. */
 int query_width(Query *query);
 const char *query_heading(Query *query, int column);
+
+/* The first column of every row, with "" for NULL. Free it with g_strfreev(). */
+char **store_texts(Store *store, const char *name, const Cell *cells);
 
 /* The first column of the first row, or NaN. */
 double store_number(Store *store, const char *name, const Cell *cells);

@@ -55,9 +55,9 @@ int64_t sweep_add_point(Store *store, int64_t sweep_id, const SweepPoint *point,
 char *sweep_peek_status(const char *path)
 {
     g_autoptr(Store) other = store_open(path, STORE_EXISTING, NULL);
-    g_autoptr(Query) run = other != NULL ? store_query(other, "newest_status", NULL) : NULL;
+    g_auto(GStrv) status = other != NULL ? store_texts(other, "newest_status", NULL) : NULL;
 
-    return run != NULL && query_next(run) ? g_strdup(query_text(run, 0)) : NULL;
+    return status != NULL ? g_strdup(status[0]) : NULL;
 }
 
 gboolean sweep_finish(Store *store, int64_t point, const char *path, const char *failure,

@@ -3,7 +3,8 @@
 
 #include "analysis/store.h"
 
-/* One run that a sweep wants. The candidate is what is ranked; the rest is what it faces. */
+/* One run that a sweep wants. The candidate is what is ranked; the rest is the case that it runs
+ * on. */
 typedef struct {
     const char *stage; /* "grid", or for a search "tuning" and "check" */
     const char *candidate;

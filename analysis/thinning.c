@@ -1,4 +1,4 @@
-/* Leaves PEs' passing states out of a long run's record. */
+/* Leaves PEs' transient states out of a long run's record. */
 #include "analysis/thinning.h"
 
 #include "base/format.h"
@@ -6,7 +6,7 @@
 /* About 7 MiB. */
 #define MAX_FULL_RECORDS 150000
 
-static const char *const passing_states[] = {"waiting", "starting", "retiring", NULL};
+static const char *const transient_states[] = {"waiting", "starting", "retiring", NULL};
 
 struct Thinning {
     uint64_t count;
@@ -44,7 +44,7 @@ gboolean thinning_keeps(Thinning *thinning, const OrcaRecord *record, OrcaRecord
         warn(record, recorder);
     if (thinning->count <= MAX_FULL_RECORDS)
         return TRUE;
-    if (g_strv_contains(passing_states, or_empty(record->name)))
+    if (g_strv_contains(transient_states, or_empty(record->name)))
         return FALSE;
 
     char *pe = g_strdup_printf("%s\n%s\n%s\n%u", or_empty(record->site), or_empty(record->job),

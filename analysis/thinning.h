@@ -8,6 +8,6 @@ typedef struct Thinning Thinning;
 Thinning *thinning_new(void);
 void thinning_free(Thinning *thinning);
 
-/* Whether to store an ORCA_RECORD_PE. At first all are. After very many, the passing states of a
+/* Whether to store an ORCA_RECORD_PE. At first all are. After very many, the transient states of a
  * start or a rescale are left out, and `recorder` gets one warning of that. */
 gboolean thinning_keeps(Thinning *thinning, const OrcaRecord *record, OrcaRecorder *recorder);

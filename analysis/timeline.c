@@ -4,9 +4,9 @@
 #define MIN_BINS 24
 #define MAX_BINS 3000
 
-/* In stored periods. A longer silence is a gap; a shorter one is a real run's jitter. */
-#define COUNTER_SILENCE 2.0
-#define GAUGE_SILENCE 1.5
+/* Between two samples, in stored periods. Up to this, it is only a real run's jitter. */
+#define MAX_COUNTER_GAP 2.0
+#define MAX_GAUGE_GAP 1.5
 
 /* Columns of the statements "operator_lines" and "replica_lines". */
 enum {
@@ -63,7 +63,7 @@ static uint32_t bin_of(const Grid *grid, double time_s)
 static void add_growth(Reader *reader, double time_s, double value)
 {
     const Grid *grid = &reader->timeline->grid;
-    gboolean follows = time_s - reader->last_s < COUNTER_SILENCE * reader->period_s;
+    gboolean follows = time_s - reader->last_s < MAX_COUNTER_GAP * reader->period_s;
     double from_s = follows ? reader->last_s : fmax(0, time_s - reader->period_s);
     double growth = value - reader->last_value;
 
@@ -83,17 +83,17 @@ static void bin_add(Bin *bin, double value, double peak)
     bin->weight++;
 }
 
-static void add_level(Reader *reader, double time_s, double value, double peak)
+static void add_gauge(Reader *reader, double time_s, double value, double peak)
 {
     uint32_t i = bin_of(&reader->timeline->grid, time_s);
 
     if (i > 0 && reader->own[i - 1].weight == 0 &&
-        time_s - reader->last_s < GAUGE_SILENCE * reader->period_s)
+        time_s - reader->last_s < MAX_GAUGE_GAP * reader->period_s)
         bin_add(&reader->own[i - 1], value, peak);
     bin_add(&reader->own[i], value, peak);
 }
 
-static void join_level(Bin *joined, Join join, double mean, double peak)
+static void join_gauge(Bin *joined, Join join, double mean, double peak)
 {
     if (joined->weight == 0 || join == JOIN_MEAN) {
         bin_add(joined, mean, peak);
@@ -118,7 +118,7 @@ static void end_replica(Reader *reader)
         if (reader->line->counter)
             *joined = (Bin){joined->sum + own.sum, fmax(joined->weight, own.weight), NAN};
         else if (own.weight > 0)
-            join_level(joined, join, own.sum / own.weight, own.peak);
+            join_gauge(joined, join, own.sum / own.weight, own.peak);
     }
 }
 
@@ -179,7 +179,7 @@ static void read_row(Reader *reader, Query *row, TimelineScope scope)
     if (reader->line->counter)
         add_growth(reader, time_s, value);
     else
-        add_level(reader, time_s, value, query_real(row, PEAK));
+        add_gauge(reader, time_s, value, query_real(row, PEAK));
     reader->last_s = time_s;
     reader->last_value = value;
 }

@@ -1,4 +1,4 @@
-/* Reads tolerances, and holds comparisons to them. */
+/* Reads tolerances, and checks comparisons against them. */
 #include "analysis/tolerance.h"
 
 #include "analysis/figures.h"

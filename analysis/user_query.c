@@ -10,14 +10,14 @@
 #include "base/error.h"
 #include "base/suggest.h"
 
-#define STEPS_BETWEEN_LOOKS 100000
+#define STEPS_BETWEEN_CLOCK_CHECKS 100000
 #define MAX_VALUE_BYTES (16 << 20)
 #define NO_TABLE "no such table: "
 
 typedef struct {
     sqlite3 *connection;
-    GPtrArray *views; /* their names, then NULL */
-    char *sql;        /* in lower case */
+    char **views; /* their names */
+    char *sql;    /* in lower case */
     sqlite3_stmt *statement;
     double deadline_s;
     int usual_length;
@@ -37,7 +37,7 @@ static int is_overdue(void *data)
 
 static gboolean is_view(const UserQuery *query, const char *name)
 {
-    for (char **view = (char **)query->views->pdata; name != NULL && *view != NULL; view++) {
+    for (char **view = query->views; name != NULL && *view != NULL; view++) {
         if (g_ascii_strcasecmp(*view, name) == 0)
             return TRUE;
     }
@@ -83,23 +83,19 @@ static void narrow_view(const UserQuery *query, const char *view, int64_t run_id
 static void user_query_open(UserQuery *query, Store *store, int64_t run_id, const char *sql,
                             double timeout_s)
 {
-    g_autoptr(Query) names = store_query(store, "view_names", NULL);
     query->connection = store_connection(store);
-    query->views = g_ptr_array_new_with_free_func(g_free);
-    while (query_next(names))
-        g_ptr_array_add(query->views, g_strdup(query_text(names, 0)));
-    g_ptr_array_add(query->views, NULL);
+    query->views = store_texts(store, "view_names", NULL);
 
     /* Making a view takes longer than most queries do. The authorizer guards the others. */
     query->sql = g_ascii_strdown(sql, -1);
-    for (char **view = (char **)query->views->pdata; *view != NULL; view++) {
+    for (char **view = query->views; *view != NULL; view++) {
         if (strstr(query->sql, *view) != NULL)
             narrow_view(query, *view, run_id);
     }
     query->deadline_s = cpu_time_s() + timeout_s;
     query->usual_length = sqlite3_limit(query->connection, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_set_authorizer(query->connection, authorize, query);
-    sqlite3_progress_handler(query->connection, STEPS_BETWEEN_LOOKS, is_overdue, query);
+    sqlite3_progress_handler(query->connection, STEPS_BETWEEN_CLOCK_CHECKS, is_overdue, query);
 }
 
 static void user_query_clear(UserQuery *query)
@@ -108,12 +104,12 @@ static void user_query_clear(UserQuery *query)
     sqlite3_progress_handler(query->connection, 0, NULL, NULL);
     sqlite3_set_authorizer(query->connection, NULL, NULL);
     sqlite3_limit(query->connection, SQLITE_LIMIT_LENGTH, query->usual_length);
-    for (char **view = (char **)query->views->pdata; *view != NULL; view++) {
+    for (char **view = query->views; *view != NULL; view++) {
         if (strstr(query->sql, *view) != NULL)
             execute(query, sqlite3_mprintf("DROP VIEW temp.\"%w\"", *view));
     }
     g_free(query->sql);
-    g_ptr_array_unref(query->views);
+    g_strfreev(query->views);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UserQuery, user_query_clear)
@@ -134,7 +130,7 @@ static gboolean refuse_sql(const UserQuery *query, int code, GError **error)
                                 cause);
 
     const char *typed = cause + strlen(NO_TABLE);
-    g_autofree char *fix = suggest_fix(typed, (const char *const *)query->views->pdata);
+    g_autofree char *fix = suggest_fix(typed, (const char *const *)query->views);
     return spyhop_bad_input(error, "no view '%s'; %s", typed, fix);
 }
 

@@ -10,11 +10,12 @@
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
 #include "analysis/thinning.h"
+#include "base/format.h"
 #include "base/quantity.h"
 
 #define WRITE_PERIOD_US G_USEC_PER_SEC
 
-/* The run's numbers for those that one orchestrator gave its events, or its actions. */
+/* Maps each orchestrator's own numbers for its events, or its actions, to numbers for the run. */
 typedef struct {
     GHashTable *by_orchestrator; /* "site/name" to a GArray of int64_t */
     int64_t last;
@@ -64,8 +65,7 @@ static GHashTable *new_numbers(void)
  * again counts from 1. */
 static Cell renumber(Numbering *numbering, const OrcaRecord *record, uint64_t own, gboolean fresh)
 {
-    g_autofree char *key =
-        g_strconcat(record->site != NULL ? record->site : "", "/", record->orchestrator, NULL);
+    g_autofree char *key = g_strconcat(or_empty(record->site), "/", record->orchestrator, NULL);
     GArray *numbers = g_hash_table_lookup(numbering->by_orchestrator, key);
     if (numbers == NULL) {
         numbers = g_array_new(FALSE, TRUE, sizeof(int64_t));
@@ -215,7 +215,7 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
         write_batch(writer);
 }
 
-/* A killed run cannot say so itself. */
+/* A run whose process was killed is still stored as running. */
 static void mark_abandoned_runs(Store *store)
 {
     g_autoptr(GArray) abandoned = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -319,11 +319,9 @@ Batch *writer_batch(RunWriter *writer)
     return writer->batch;
 }
 
-static gboolean is_sound(const RunWriter *writer, GError **error)
+static gboolean check_writer(const RunWriter *writer, GError **error)
 {
-    if (writer->failure != NULL)
-        g_propagate_error(error, g_error_copy(writer->failure));
-    return writer->failure == NULL;
+    return error_pass_on(error, writer->failure != NULL ? g_error_copy(writer->failure) : NULL);
 }
 
 gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
@@ -332,7 +330,7 @@ gboolean writer_advance(RunWriter *writer, int64_t now_ns, GError **error)
     if (batch_is_full(writer->batch) ||
         g_get_monotonic_time() - writer->written_us >= WRITE_PERIOD_US)
         write_batch(writer);
-    return is_sound(writer, error);
+    return check_writer(writer, error);
 }
 
 gboolean writer_drain(RunWriter *writer, GError **error)
@@ -346,14 +344,14 @@ gboolean writer_drain(RunWriter *writer, GError **error)
     rollup_finish(writer->rollup);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);
-    return is_sound(writer, error);
+    return check_writer(writer, error);
 }
 
 gboolean writer_end(RunWriter *writer, const char *status, const char *cause, const char *folder,
                     GError **error)
 {
     gboolean complete = g_str_equal(status, "complete");
-    if (complete && !is_sound(writer, error))
+    if (complete && !check_writer(writer, error))
         return FALSE;
 
     /* On a full disk, the status has a better chance in a transaction of its own. */

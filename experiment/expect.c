@@ -100,9 +100,9 @@ static Judgement judge_condition(const ScenarioExpectation *one, const OrcaSetup
 static Judgement judge_invariant(const ScenarioExpectation *one, const OrcaSetup *setup,
                                  Store *store, int64_t run_id)
 {
-    int64_t patience_ns = one->within_ns >= 0 ? one->within_ns : invariant_patience_ns(setup);
+    int64_t timeout_ns = one->within_ns >= 0 ? one->within_ns : invariant_timeout_ns(setup);
     g_autofree char *first = NULL;
-    int64_t count = invariant_count(one->invariant, patience_ns, store, run_id, &first);
+    int64_t count = invariant_count(one->invariant, timeout_ns, store, run_id, &first);
     char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
                                  first != NULL ? ": " : "", first != NULL ? first : "");
 

@@ -96,7 +96,7 @@ static void choose_resolution(Launch *launch)
     gboolean stated = orca_node_get(scenario->root, "resolution") != NULL;
     Resolution *resolution = &launch->resolution;
 
-    resolution->stated_ns = stated ? setup->resolution_ns : 0;
+    resolution->given_ns = stated ? setup->resolution_ns : 0;
     resolution->duration_ns = setup->duration_ns;
     resolution->push_ns = NEVER_NS;
     FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)

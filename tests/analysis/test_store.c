@@ -15,7 +15,7 @@ static void push(Recording *recording, double time_s, double offered, double bac
 static void test_roll_up(void)
 {
     g_autoptr(Recording) recording = recording_new();
-    recording->heading.resolution.stated_ns = 30 * NS_PER_S;
+    recording->heading.resolution.given_ns = 30 * NS_PER_S;
     recording_begin(recording);
     push(recording, 10, 100, 4);
     push(recording, 20, 600, 10);
