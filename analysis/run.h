@@ -1,4 +1,4 @@
-/* What is known of one stored run, without its rows in time. */
+/* What is known of one stored run, without its time series and events. */
 #pragma once
 
 #include "analysis/store.h"

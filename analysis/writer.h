@@ -16,7 +16,7 @@ typedef struct {
     double speed;         /* of a real run; else NaN */
     Resolution resolution;
     const char *site; /* if the run holds only this one of its scenario's; else NULL */
-    int64_t resumes;  /* a run whose rows in time are to be written anew; else 0 */
+    int64_t resumes;  /* a run whose time series and events are to be written anew; else 0 */
 } RunHeading;
 
 typedef struct RunWriter RunWriter;

@@ -1,4 +1,4 @@
-/* `spyhop sweep`: reads what is to be crossed, and sees the sweep through. */
+/* `spyhop sweep`: reads the values to combine, and runs the sweep. */
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/sweep_view.h"
@@ -169,14 +169,11 @@ static gboolean read_options(Sweep *sweep, char **scenarios, GError **error)
            ranking_check_goal(sweep->figure, sweep->bounds, error);
 }
 
-/* Before any run is made. Each line of a sweep's inputs is a hash and a path. */
+/* Before any run is made. */
 static gboolean check_csv(const Sweep *sweep, Store *store, GError **error)
 {
-    g_auto(GStrv) inputs = g_strsplit(sweep->inputs, "\n", -1);
-
-    for (char **input = inputs; given.csv != NULL && *input != NULL; input++) {
-        if (strchr(*input, ' ') != NULL &&
-            !output_check_input(given.csv, strchr(*input, ' ') + 1, error))
+    FOR_EACH_IN_TABLE (const char, path, sweep->input_paths) {
+        if (given.csv != NULL && !output_check_input(given.csv, path, error))
             return FALSE;
     }
     return output_check(given.csv, OUTPUT_CSV, store, error);

@@ -61,11 +61,11 @@ static gboolean go_on(G_GNUC_UNUSED const RunPlan *plan, G_GNUC_UNUSED int64_t n
     return TRUE;
 }
 
-static void send_word(Remote *remote, const char *word, const char *text)
+static void send_message(Remote *remote, const char *kind, const char *text)
 {
     g_autoptr(GString) line = g_string_new("");
 
-    json_append_texts(line, (const char *[]){word, text, NULL});
+    json_append_texts(line, (const char *[]){kind, text, NULL});
     remote_send(remote, line->str);
 }
 
@@ -84,7 +84,7 @@ static gboolean run_episode(Remote *remote, const Launch *launch, const char *en
     plan.recorder = &episode.recorder;
     plan.progress = go_on;
     remote_set_extra(remote, put_totals_so_far, &episode);
-    send_word(remote, "begun", seed);
+    send_message(remote, "begun", seed);
 
     gboolean complete = sim_run_watched(&plan, engine, &episode.watch, error);
     folder_remove(folder);
@@ -99,10 +99,10 @@ static gboolean run_episode(Remote *remote, const Launch *launch, const char *en
 }
 
 /* Noise on a trace, and the hosts that a failure trace takes down, are drawn while loading. */
-static gboolean loading_draws(const OrcaNode *node)
+static gboolean loading_is_random(const OrcaNode *node)
 {
     for (guint i = 0; i < node->children->len; i++) {
-        if (loading_draws(node->children->pdata[i]))
+        if (loading_is_random(node->children->pdata[i]))
             return TRUE;
     }
     return g_str_equal(node->element, "failures") ||
@@ -116,7 +116,7 @@ static gboolean prepare(Launch **launch, const char *path, LaunchSettings settin
 {
     guint64 number = 0;
 
-    if (*launch != NULL && seed != NULL && !loading_draws((*launch)->scenario->root) &&
+    if (*launch != NULL && seed != NULL && !loading_is_random((*launch)->scenario->root) &&
         g_ascii_string_to_unsigned(seed, 10, 0, G_MAXUINT64, &number, NULL)) {
         (*launch)->scenario->setup->seed = number;
         return TRUE;
@@ -152,7 +152,7 @@ gboolean episodes_serve(int peer_socket, const char *path, const LaunchSettings 
 
         if (world == NULL || !prepare(&launch, path, *settings, seed, &problem) ||
             !run_episode(remote, launch, world->name, &problem))
-            send_word(remote, "failed", problem->message);
+            send_message(remote, "failed", problem->message);
     }
     return TRUE;
 }

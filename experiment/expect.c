@@ -1,4 +1,4 @@
-/* Checks a scenario's expectations before a run, and judges them after it. */
+/* Checks a scenario's expectations before a run, and evaluates them after it. */
 #include "experiment/expect.h"
 
 #include "analysis/condition.h"
@@ -7,6 +7,7 @@
 #include "analysis/user_query.h"
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/quantity.h"
 
 #define MAX_NAME_LENGTH 90
@@ -18,7 +19,7 @@ typedef struct {
     double min;
     double max;
     GError *problem;
-} Judgement;
+} Measurement;
 
 static gboolean check_name(const OrcaNode *node, const char *attribute, const char *what,
                            const char *const *names, GError **error)
@@ -60,24 +61,23 @@ const char *expect_name(const ScenarioExpectation *expectation)
     return *name;
 }
 
-static Judgement judge_value(const ScenarioExpectation *one, Store *store, int64_t run_id)
+static Measurement measure_value(const ScenarioExpectation *one, Store *store, int64_t run_id)
 {
-    Judgement judgement = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
+    Measurement result = {g_strdup(expect_name(one)), NAN, one->min, one->max, NULL};
 
     if (one->sql != NULL) {
-        user_query_number(store, run_id, one->sql, USER_QUERY_TIMEOUT_S, &judgement.value,
-                          &judgement.problem);
-        return judgement;
+        user_query_number(store, run_id, one->sql, USER_QUERY_TIMEOUT_S, &result.value,
+                          &result.problem);
+        return result;
     }
-    judgement.value =
-        store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));
-    if (isnan(judgement.value))
-        spyhop_bad_input(&judgement.problem, "this run has no such figure");
-    return judgement;
+    result.value = store_number(store, "figure", CELLS(cell_int(run_id), cell_text(one->summary)));
+    if (isnan(result.value))
+        spyhop_bad_input(&result.problem, "this run has no such figure");
+    return result;
 }
 
-static Judgement judge_condition(const ScenarioExpectation *one, const OrcaSetup *setup,
-                                 Store *store, int64_t run_id)
+static Measurement measure_condition(const ScenarioExpectation *one, const OrcaSetup *setup,
+                                     Store *store, int64_t run_id)
 {
     Condition condition = {
         .metric = one->metric,
@@ -88,52 +88,51 @@ static Judgement judge_condition(const ScenarioExpectation *one, const OrcaSetup
         .min = one->min,
         .max = one->max,
     };
-    Judgement judgement = {
+    Measurement result = {
         g_strconcat(expect_name(one),
                     one->after != NULL ? " (seconds taken)" : " (seconds out of bounds)", NULL),
         NAN, -INFINITY, ns_to_seconds(MAX(one->within_ns, 0)), NULL};
 
-    condition_measure(&condition, setup, store, run_id, &judgement.value, &judgement.problem);
-    return judgement;
+    condition_measure(&condition, setup, store, run_id, &result.value, &result.problem);
+    return result;
 }
 
-static Judgement judge_invariant(const ScenarioExpectation *one, const OrcaSetup *setup,
-                                 Store *store, int64_t run_id)
+static Measurement measure_invariant(const ScenarioExpectation *one, const OrcaSetup *setup,
+                                     Store *store, int64_t run_id)
 {
     int64_t timeout_ns = one->within_ns >= 0 ? one->within_ns : invariant_timeout_ns(setup);
     g_autofree char *first = NULL;
     int64_t count = invariant_count(one->invariant, timeout_ns, store, run_id, &first);
     char *name = g_strdup_printf("%s (%s%s%s)", expect_name(one), invariant_meaning(one->invariant),
-                                 first != NULL ? ": " : "", first != NULL ? first : "");
+                                 first != NULL ? ": " : "", or_empty(first));
 
-    return (Judgement){name, (double)count, 0, 0, NULL};
+    return (Measurement){name, (double)count, 0, 0, NULL};
 }
 
-static Judgement judge(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
-                       int64_t run_id)
+static Measurement measure(const ScenarioExpectation *one, const OrcaSetup *setup, Store *store,
+                           int64_t run_id)
 {
     if (one->invariant != NULL)
-        return judge_invariant(one, setup, store, run_id);
+        return measure_invariant(one, setup, store, run_id);
     if (one->metric != NULL || one->signal != NULL)
-        return judge_condition(one, setup, store, run_id);
-    return judge_value(one, store, run_id);
+        return measure_condition(one, setup, store, run_id);
+    return measure_value(one, store, run_id);
 }
 
-void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch)
+void expect_evaluate(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch)
 {
     FOR_EACH_VALUE (const ScenarioExpectation, one, scenario->expectations) {
         g_autofree char *place = g_strdup_printf("%s:%ld", one->node->file, one->node->line);
-        Judgement judgement = judge(one, scenario->setup, store, run_id);
-        gboolean found = judgement.problem == NULL;
+        Measurement result = measure(one, scenario->setup, store, run_id);
+        gboolean found = result.problem == NULL;
 
         batch_add(batch, "add_expectation",
-                  CELLS(cell_text(judgement.name), cell_real(found ? judgement.value : NAN),
-                        cell_real(judgement.min), cell_real(judgement.max),
-                        cell_int(found && judgement.value >= judgement.min &&
-                                 judgement.value <= judgement.max),
-                        cell_text(found ? NULL : judgement.problem->message), cell_text(place)));
-        g_clear_error(&judgement.problem);
-        g_free(judgement.name);
+                  CELLS(cell_text(result.name), cell_real(found ? result.value : NAN),
+                        cell_real(result.min), cell_real(result.max),
+                        cell_int(found && result.value >= result.min && result.value <= result.max),
+                        cell_text(found ? NULL : result.problem->message), cell_text(place)));
+        g_clear_error(&result.problem);
+        g_free(result.name);
     }
 }
 

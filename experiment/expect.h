@@ -11,7 +11,7 @@ gboolean expect_check(const GArray *expectations, GError **error);
 const char *expect_name(const ScenarioExpectation *expectation);
 
 /* After the run: adds a row to the `expectations` view for each. */
-void expect_judge(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch);
+void expect_evaluate(const Scenario *scenario, Store *store, int64_t run_id, Batch *batch);
 
 /* Columns of the statement "expectations", which reads them back. */
 enum {

@@ -1,4 +1,4 @@
-/* Runs a prepared launch in a world, and sees to it that the database tells how it ended. */
+/* Runs a prepared launch in a world, and stores how it ended. */
 #include "experiment/launch.h"
 
 #include "analysis/calibrated_range.h"
@@ -79,7 +79,7 @@ static void describe_job(const RunPlan *plan, OrcaGraph *graph)
     provenance_write_graph(plan->data, graph);
 }
 
-/* Never one that is there already: a deleted database's files must not reach a new run. */
+/* Never an existing folder: a deleted database's files must not reach a new run. */
 static char *choose_folder(const Store *store, int64_t run_id)
 {
     g_autofree char *database = g_canonicalize_filename(store_path(store), NULL);
@@ -109,24 +109,24 @@ static RunWriter *begin(const Launch *launch, Store *store, const char *world_na
     return writer_begin(store, &heading, error);
 }
 
-static gboolean judge(Launch *launch, Store *store, GError **error)
+static gboolean evaluate(Launch *launch, Store *store, GError **error)
 {
     if (isnan(launch->speed))
         calibrated_range_warn(store, launch->run_id, launch->scenario->graphs,
                               launch->plan.recorder);
     if (launch->site == NULL)
-        expect_judge(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
+        expect_evaluate(launch->scenario, store, launch->run_id, writer_batch(launch->writer));
     return store_check(store, error);
 }
 
-static gboolean conclude(Launch *launch, Store *store, GError *failure, GError **error)
+static gboolean finish(Launch *launch, Store *store, GError *failure, GError **error)
 {
     const char *folder = launch->plan.folder;
     if (!g_file_test(folder, G_FILE_TEST_EXISTS))
         folder = NULL;
 
     writer_drain(launch->writer, failure == NULL ? &failure : NULL);
-    if (failure == NULL && judge(launch, store, &failure) &&
+    if (failure == NULL && evaluate(launch, store, &failure) &&
         writer_end(launch->writer, "complete", NULL, folder, &failure))
         return TRUE;
 
@@ -161,7 +161,7 @@ gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun r
     if (writer_advance(writer, 0, &failure))
         run(&launch->plan, data, &failure);
 
-    gboolean complete = conclude(launch, store, failure, error);
+    gboolean complete = finish(launch, store, failure, error);
     launch->writer = NULL;
     launch->plan.folder = NULL;
     launch->plan.recorder = NULL;

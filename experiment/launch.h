@@ -43,7 +43,7 @@ typedef struct {
     gboolean records_inputs; /* for replay; only a simulation can do without */
     ProgressFunc progress;   /* in nanoseconds of scenario time; or NULL */
     double speed;            /* NaN, which a run in real time must change */
-    const char *site;        /* if only this one runs, and so no <expect> can be judged; borrowed */
+    const char *site; /* if only this one runs, and so no <expect> can be evaluated; borrowed */
 
     /* 0 until the run is in the database. With both set, that run is stored again from its start.
      */
@@ -72,8 +72,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 void launch_catch_signal(int number, unsigned flags);
 extern volatile sig_atomic_t launch_interrupted;
 
-/* Runs it once, stores it and judges its expectations. `run` is the world's own, or stands in for
- * it. Ctrl-C and SIGTERM end it through the plan's progress. FALSE unless the run is stored as
+/* Runs it once, stores it and evaluates its expectations. `run` is the world's own, or stands in
+ * for it. Ctrl-C and SIGTERM end it through the plan's progress. FALSE unless the run is stored as
  * `complete`. */
 gboolean launch_run(Launch *launch, Store *store, const World *world, WorldRun run, void *data,
                     GError **error);

@@ -52,7 +52,7 @@ static Scenario *load(const char *xml, const char *path, const LaunchSettings *s
                        : scenario_load(path, &options, error);
 }
 
-/* An application is in order if some site has room for it alone. */
+/* An application is accepted if some site has room for it alone. */
 static gboolean check_placement(const OrcaSetup *setup, OrcaGraph *graph, GError **error)
 {
     for (uint32_t site = 0; site < setup->sites->len; site++) {
@@ -93,10 +93,10 @@ static void choose_resolution(Launch *launch)
 {
     const Scenario *scenario = launch->scenario;
     OrcaSetup *setup = scenario->setup;
-    gboolean stated = orca_node_get(scenario->root, "resolution") != NULL;
+    gboolean is_given = orca_node_get(scenario->root, "resolution") != NULL;
     Resolution *resolution = &launch->resolution;
 
-    resolution->given_ns = stated ? setup->resolution_ns : 0;
+    resolution->given_ns = is_given ? setup->resolution_ns : 0;
     resolution->duration_ns = setup->duration_ns;
     resolution->push_ns = NEVER_NS;
     FOR_EACH_VALUE (const OrcaSiteSpec, site, setup->sites)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "base/file.h"
 #include "experiment/trust.h"
 #include "plugins/plugins.h"
 #include "plugins/policy.h"
@@ -26,11 +27,9 @@ static void add_file(GArray *files, const char *role, const char *path, const ch
 /* "" for what cannot be read, such as a folder. */
 static char *hash_file(const char *path)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    if (file == NULL)
-        return g_strdup("");
-    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-    return g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+    char *hash = file_sha256(path);
+
+    return hash != NULL ? hash : g_strdup("");
 }
 
 /* Hashing the program takes longer than a short run does, so the user's cache keeps the hash for as
@@ -149,7 +148,7 @@ static void write_params(Batch *batch, const char *site, const char *orchestrato
     }
 }
 
-static char *format_stated(const Distribution *distribution)
+static char *format_if_given(const Distribution *distribution)
 {
     return distribution->kind != DISTRIBUTION_NONE ? distribution_format(distribution) : NULL;
 }
@@ -192,8 +191,8 @@ static void write_vertex(Batch *batch, const OrcaSetup *setup, const OrcaGraph *
         cost_field = vertex->inputs[0].fields[vertex->cost_field].name;
 
     const OrcaUnit *unit = &graph->units[vertex->unit];
-    g_autofree char *cost = format_stated(&vertex->cost);
-    g_autofree char *wait = format_stated(&vertex->wait);
+    g_autofree char *cost = format_if_given(&vertex->cost);
+    g_autofree char *wait = format_if_given(&vertex->wait);
     batch_add(batch, "add_operator",
               CELLS(cell_text(graph->application), cell_text(vertex->name), cell_text(vertex->type),
                     cell_text(composite.name), cell_text(composite.type), cell_text(unit->name),

@@ -2,8 +2,10 @@
 #include "experiment/replay.h"
 
 #include "analysis/recorded_inputs.h"
+#include "analysis/run.h"
 #include "base/each.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/quantity.h"
 #include "orca/site/codec.h"
 #include "world/orchestrator.h"
@@ -19,7 +21,7 @@ typedef struct {
     GPtrArray *events; /* in words, by seq from 1 */
     uint64_t action_count;
     gboolean awaits_metrics;
-    gboolean replaced; /* by another policy, whose actions are not its own to repeat */
+    gboolean replaced; /* by a swap; it need not repeat what its successor did */
 } Replayer;
 
 /* Takes `replayed`, which may be NULL. */
@@ -30,7 +32,7 @@ static void note_difference(Replayer *replayer, Decision *replayed, gboolean wit
     replayer->replay->recorded = with_recorded ? g_queue_pop_head(&replayer->expected) : NULL;
 }
 
-static void judge_action(Replayer *replayer, const OrcaRecord *record)
+static void compare_action(Replayer *replayer, const OrcaRecord *record)
 {
     gboolean has_cause = record->cause > 0 && record->cause <= replayer->events->len;
     Decision *decision =
@@ -60,7 +62,7 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
         g_ptr_array_add(replayer->events, decision_describe_event(record->name, record->subject,
                                                                   record->epoch, record->detail));
     else if (record->kind == ORCA_RECORD_ACTION)
-        judge_action(replayer, record);
+        compare_action(replayer, record);
 }
 
 static void check_omission(Replayer *replayer, int64_t now_ns)
@@ -147,7 +149,7 @@ static gboolean open_replayers(const ReplaySource *source, Replay *replay, GPtrA
             *replayer = (Replayer){.recorder = {take_record},
                                    .source = source,
                                    .replay = replay,
-                                   .name = spec->name != NULL ? spec->name : "",
+                                   .name = or_empty(spec->name),
                                    .events = g_ptr_array_new_with_free_func(g_free)};
             g_ptr_array_add(replayers, replayer);
             replayer->orchestrator =
@@ -214,15 +216,11 @@ gboolean replay_run(const ReplaySource *source, Replay *replay, GError **error)
         g_clear_pointer(&entry.notice, orca_unpacked_free);
     }
 
-    if (failure != NULL) {
-        g_propagate_error(error, failure);
+    if (!error_pass_on(error, failure))
         return FALSE;
-    }
     if (replay->steps == 0)
-        return spyhop_bad_input(error,
-                                "%s: run %" G_GINT64_FORMAT " has no journal; simulate it with "
-                                "--journal",
-                                store_path(source->store), source->run_id);
+        return run_refuse(source->store, source->run_id, error,
+                          "has no journal; simulate it with --journal");
     return finish(source, replayers, error);
 }
 

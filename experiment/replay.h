@@ -1,6 +1,6 @@
 /* Feeds a stored run's recorded inputs to policies, until one acts otherwise than the run's did.
  *
- * Past that point they describe a world that would no longer have come about. */
+ * Past that point the inputs are no longer those that the policy would have got. */
 #pragma once
 
 #include "analysis/decision.h"

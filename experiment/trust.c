@@ -119,8 +119,8 @@ char *trust_sign(const Launch *launch)
     return *risks != '\0' ? sign(launch->path, launch->scenario->resolved, TRUE) : NULL;
 }
 
-/* A sender can leave the signature out, so what is there for everyone does not count: the system's
- * files, and paths that lead to the current folder. */
+/* An unsigned run is trusted if its scenario file exists here. A sender could name a file that
+ * exists everywhere, so system files and paths that lead to the current folder do not count. */
 static gboolean has_own_scenario(const Run *run)
 {
     g_autofree char *path = g_canonicalize_filename(run->path, "/");
@@ -157,9 +157,8 @@ gboolean trust_check(const OrcaNode *root, void *data, GError **error)
     if (question->need == TRUST_GIVEN || *risks == '\0' ||
         is_trusted(question->store, question->run))
         return TRUE;
-    return spyhop_bad_input(error,
-                            "%s: run %" G_GINT64_FORMAT
-                            " is not known to be yours, and it would:%s\n"
-                            "If you trust whoever made it, add --trust",
-                            store_path(question->store), question->run->id, risks);
+    return run_refuse(question->store, question->run->id, error,
+                      "is not known to be yours, and it would:%s\n"
+                      "If you trust whoever made it, add --trust",
+                      risks);
 }

@@ -17,8 +17,8 @@ typedef struct {
     Store *store;
     JsonBuilder *builder;
     GPtrArray *runs;
-    GPtrArray *singles; /* those of `runs` that were named, or are not of a sweep */
-    GPtrArray *leaders; /* one of `runs` for each of the newest sweep's best candidates */
+    GPtrArray *standalone; /* those of `runs` that were named, or are not of a sweep */
+    GPtrArray *leaders;    /* one of `runs` for each of the newest sweep's best candidates */
 } PageData;
 
 static gboolean load_runs(PageData *page, char *const *typed, GError **error)
@@ -29,7 +29,7 @@ static gboolean load_runs(PageData *page, char *const *typed, GError **error)
         if (named == NULL)
             return FALSE;
         g_ptr_array_extend_and_steal(page->runs, g_steal_pointer(&named));
-        g_ptr_array_extend(page->singles, page->runs, NULL, NULL);
+        g_ptr_array_extend(page->standalone, page->runs, NULL, NULL);
         return TRUE;
     }
 
@@ -40,7 +40,7 @@ static gboolean load_runs(PageData *page, char *const *typed, GError **error)
             return FALSE;
         g_ptr_array_add(page->runs, run);
         if (query_int(row, 1) == 0)
-            g_ptr_array_add(page->singles, run);
+            g_ptr_array_add(page->standalone, run);
     }
     return TRUE;
 }
@@ -67,7 +67,7 @@ static void add_run(JsonBuilder *builder, Store *store, const Run *run)
     json_builder_end_object(json_builder_end_array(builder));
 }
 
-static void add_vocabulary(JsonBuilder *builder)
+static void add_descriptions(JsonBuilder *builder)
 {
     json_open_object(builder, "figures");
     for (const char *const *name = figure_names(); *name != NULL; name++)
@@ -130,7 +130,7 @@ static void add_stage(PageData *page, Query *stage)
 static void add_groups(PageData *page, gboolean with_sweeps)
 {
     JsonBuilder *builder = page->builder;
-    g_autoptr(GArray) groups = run_groups_find(page->store, page->singles);
+    g_autoptr(GArray) groups = run_groups_find(page->store, page->standalone);
     g_autoptr(Query) stage =
         store_query(page->store, "page_sweeps", CELLS(cell_int(with_sweeps ? MAX_STAGES : 0)));
 
@@ -150,7 +150,7 @@ static void add_groups(PageData *page, gboolean with_sweeps)
 /* Newest first. */
 static void add_comparisons(PageData *page)
 {
-    g_autoptr(GPtrArray) comparisons = comparisons_choose(page->store, page->singles);
+    g_autoptr(GPtrArray) comparisons = comparisons_choose(page->store, page->standalone);
     guint count = 0;
 
     json_open_array(page->builder, "comparisons");
@@ -169,13 +169,13 @@ static void add_comparisons(PageData *page)
 
 static void add_details(PageData *page)
 {
-    const GPtrArray *singles = page->singles;
-    guint count = MIN(singles->len + page->leaders->len, MAX_DETAILS);
-    guint first_single = singles->len - (count - page->leaders->len);
+    const GPtrArray *standalone = page->standalone;
+    guint count = MIN(standalone->len + page->leaders->len, MAX_DETAILS);
+    guint first_standalone = standalone->len - (count - page->leaders->len);
 
     json_open_array(page->builder, "details");
-    for (guint i = first_single; i < singles->len; i++)
-        page_add_detail(page->builder, page->store, singles->pdata[i], count);
+    for (guint i = first_standalone; i < standalone->len; i++)
+        page_add_detail(page->builder, page->store, standalone->pdata[i], count);
     for (guint i = 0; i < page->leaders->len; i++)
         page_add_detail(page->builder, page->store, page->leaders->pdata[i], count);
     json_builder_end_array(page->builder);
@@ -185,10 +185,10 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
 {
     g_autoptr(JsonBuilder) builder = json_builder_new();
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
-    g_autoptr(GPtrArray) singles = g_ptr_array_new();
+    g_autoptr(GPtrArray) standalone = g_ptr_array_new();
     g_autoptr(GPtrArray) leaders = g_ptr_array_new();
     g_autofree char *database = g_path_get_basename(store_path(store));
-    PageData page = {store, builder, runs, singles, leaders};
+    PageData page = {store, builder, runs, standalone, leaders};
 
     /* While a query is open, all see one state of a database that a run is still writing. */
     g_autoptr(Query) count = store_query(store, "run_count", NULL);
@@ -200,7 +200,7 @@ char *page_data(Store *store, char *const *typed, gboolean live, GError **error)
     json_add_text(builder, "database", database);
     json_add_number(builder, "run_count", run_count);
     json_add_boolean(builder, "live", live);
-    add_vocabulary(builder);
+    add_descriptions(builder);
     json_open_array(builder, "runs");
     for (guint i = 0; i < runs->len; i++)
         add_run(builder, store, runs->pdata[i]);

@@ -11,8 +11,8 @@
  * the page ask for it again. Free it with g_free(). */
 char *page_data(Store *store, char *const *typed, gboolean live, GError **error);
 
-/* detail.c: adds one run's rows in time to an open array. It is one of `run_count` runs that divide
- * the page's room among them. */
+/* detail.c: adds one run's time series and events to an open array. It is one of `run_count` runs
+ * that divide the page's room among them. */
 void page_add_detail(JsonBuilder *builder, Store *store, const Run *run, guint run_count);
 
 /* layout.c: adds the member "graph", with every job that the run had, to an open object. */

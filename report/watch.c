@@ -6,6 +6,7 @@
 #include <microhttpd.h>
 #include <sys/wait.h>
 
+#include "base/format.h"
 #include "report/page.h"
 #include "report/prometheus.h"
 
@@ -68,7 +69,7 @@ static gboolean names_this_machine(struct MHD_Connection *connection)
 {
     const char *host =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    g_autoptr(GSocketConnectable) parsed = g_network_address_parse(host ? host : "", 0, NULL);
+    g_autoptr(GSocketConnectable) parsed = g_network_address_parse(or_empty(host), 0, NULL);
     const char *name = parsed ? g_network_address_get_hostname(G_NETWORK_ADDRESS(parsed)) : "";
 
     return host == NULL || g_hostname_is_ip_address(name) ||

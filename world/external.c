@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/process.h"
 
 enum {
@@ -71,8 +72,8 @@ static gboolean replace_file(const RunPlan *plan, const char *name, const char *
     g_autofree char *path = g_build_filename(plan->folder, name, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
     return make_folder(folder, error) &&
-           g_file_set_contents_full(path, text != NULL ? text : "", -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+           g_file_set_contents_full(path, or_empty(text), -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
+                                    error);
 }
 
 const OrcaExternalSpec *external_command(const RunPlan *plan, const OrcaRequest *request)
@@ -159,7 +160,7 @@ static ExternalResult *simulate_command(const RunPlan *plan, const OrcaRequest *
         return external_ended(request->action, process, output, error);
     }
 
-    const char *output = command->output != NULL ? command->output : "";
+    const char *output = or_empty(command->output);
     if (command->writes != NULL && !replace_file(plan, command->writes, output, &error))
         return result_of_error(request->action, error);
     return result_of_exit(request->action, command->status, output, strlen(output));

@@ -1,4 +1,4 @@
-/* The external requests that have no outcome yet. In a simulation a command takes its stated time;
+/* The external requests that have no outcome yet. In a simulation a command takes its given time;
  * for real it runs beside the loop. */
 #include "base/each.h"
 #include "world/external.h"
@@ -19,9 +19,9 @@ typedef struct {
 
 static External *find(const ControlLoop *loop, uint32_t number)
 {
-    for (guint i = 0; i < loop->externals->len; i++) {
-        if (((External *)loop->externals->pdata[i])->number == number)
-            return loop->externals->pdata[i];
+    FOR_EACH (External, external, loop->externals) {
+        if (external->number == number)
+            return external;
     }
     return NULL;
 }
@@ -35,7 +35,7 @@ static void drop(External *external)
     g_free(external);
 }
 
-static void conclude(External *external, const OrcaNotice *outcome)
+static void finish(External *external, const OrcaNotice *outcome)
 {
     ControlLoop *loop = external->loop;
 
@@ -50,7 +50,7 @@ void loop_replay_outcome(ControlLoop *loop, uint32_t number, const OrcaNotice *o
     External *external = find(loop, number);
 
     if (external != NULL)
-        conclude(external, outcome);
+        finish(external, outcome);
 }
 
 /* Takes `result`. */
@@ -62,7 +62,7 @@ static void report(External *external, ExternalResult *result)
         loop->world->log_outcome(loop->data, external->number, &result->notice);
     if (loop->world->files_changed != NULL)
         loop->world->files_changed(loop->data);
-    conclude(external, &result->notice);
+    finish(external, &result->notice);
     external_result_free(result);
 }
 
@@ -162,7 +162,7 @@ void loop_resume_externals(ControlLoop *loop, uint32_t site)
                   "The command '%s' (action %u, transaction %" G_GUINT64_FORMAT ") was running "
                   "when the controller crashed. Its outcome is unknown, and it is not run again.",
                   external->command->name, external->request.action, external->request.transaction);
-        conclude(external, &result->notice);
+        finish(external, &result->notice);
     }
 }
 

@@ -38,10 +38,7 @@ gboolean loop_close(ControlLoop *loop, GError **error)
     if (loop->error == NULL)
         loop->error = g_steal_pointer(&loop->policy_error);
     g_clear_error(&loop->policy_error);
-    if (loop->error == NULL)
-        return TRUE;
-    g_propagate_error(error, g_steal_pointer(&loop->error));
-    return FALSE;
+    return error_pass_on(error, g_steal_pointer(&loop->error));
 }
 
 void loop_warn(ControlLoop *loop, uint32_t site, const char *name, const char *format, ...)

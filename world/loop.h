@@ -1,5 +1,5 @@
 /* The control loop, which every world runs: it does what is due, takes each request of a policy to
- * whoever serves it, and sees policies through their crashes. It has one thread.
+ * whoever serves it, and restarts policies that crash. It has one thread.
  *
  * Within one instant the order is: faults; the world's metrics; tasks, in the order that they were
  * added; the world's timeouts; user events; each policy's poll and then its timers. All that
@@ -12,7 +12,7 @@
 typedef struct ControlLoop ControlLoop;
 typedef struct PolicyRunner PolicyRunner;
 
-/* The question that the loop puts to each source of work. */
+/* The loop passes this to each source of work, to learn what is due now and what comes next. */
 typedef struct {
     int64_t now_ns;
     int64_t next_ns; /* the earliest time that has been asked about */
@@ -24,7 +24,7 @@ static inline gboolean is_due(Due *due, int64_t at_ns)
     return at_ns <= due->now_ns;
 }
 
-/* Does the first of its things for which is_due() holds. FALSE if there is none. */
+/* Does its first piece of work for which is_due() holds. FALSE if there is none. */
 typedef gboolean (*DoDue)(void *world, Due *due);
 
 /* What a world supplies. Only `to_site` is needed by all. */
@@ -144,7 +144,7 @@ struct Task {
     uint64_t serial;
 };
 
-/* Copies `input`. A task whose time is not after `now_ns` runs at once, after what is in hand. */
+/* Copies `input`. A task whose time is not after `now_ns` runs at once, after the current one. */
 Task *loop_add_task(ControlLoop *loop, RunTask run, uint32_t site, const OrcaInput *input);
 void loop_run_at_once(ControlLoop *loop);
 gboolean loop_do_due_task(ControlLoop *loop, Due *due);

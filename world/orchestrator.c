@@ -1,6 +1,7 @@
 /* Puts a crash trap between the service and the policy. */
 #include "world/orchestrator.h"
 
+#include "base/format.h"
 #include "plugins/crash_trap.h"
 #include "random/stream.h"
 
@@ -63,7 +64,7 @@ static void trapped_event(Orca *orca, const OrcaEvent *event)
     trapped_call((Call){orca, event, NULL});
 }
 
-/* The results are whole by now, so a crash here is only worth a mention. */
+/* The results are complete by now, so a crash here is only printed. */
 static void trapped_close(Orca *orca)
 {
     Orchestrator *orchestrator = orchestrator_of(orca);
@@ -75,7 +76,7 @@ static void trapped_close(Orca *orca)
         g_printerr("policy '%s' %s in close()\n", orchestrator->trapped.name, crash);
 }
 
-/* Waiting for the database is not the policy's doing. */
+/* Waiting for the database does not count towards the policy's timeout. */
 static void record(OrcaRecorder *recorder, const OrcaRecord *entry)
 {
     Orchestrator *orchestrator =
@@ -110,7 +111,7 @@ Orchestrator *orchestrator_open(const RunPlan *plan, uint32_t site,
         return NULL;
 
     const char *site_name = g_array_index(plan->setup->sites, OrcaSiteSpec, site).name;
-    g_autofree char *entity = g_strjoin("/", site_name != NULL ? site_name : "", spec->name, NULL);
+    g_autofree char *entity = g_strjoin("/", or_empty(site_name), spec->name, NULL);
     orchestrator->stream = draw_stream(plan->setup->seed, entity, "policy");
     orchestrator->results = recorder;
     orchestrator->recorder.record = record;

@@ -4,7 +4,7 @@
 #include "base/each.h"
 #include "base/error.h"
 
-/* In a row, and outside the policy's callbacks. */
+/* Starts that fail in a row, outside the policy's callbacks. */
 #define MAX_FAILED_STARTS 10
 
 static void end(Supervisor *supervisor, const char *problem)
@@ -167,7 +167,7 @@ static void work(Supervisor *supervisor, int64_t now_ns)
         step(supervisor, next);
 }
 
-/* One that has failed is still told, for the sake of a version that may be swapped in. */
+/* A policy that has failed still gets notices, for a version that may be swapped in. */
 void supervisor_post(Supervisor *supervisor, const OrcaNotice *notice, int64_t at_ns)
 {
     const ControlLoop *loop = supervisor->loop;
@@ -211,7 +211,7 @@ GBytes *supervisor_history(Supervisor *supervisor)
     return history;
 }
 
-/* A step that the old version has in hand is not committed, so it goes to the new one. */
+/* A step that the old version is still taking is not committed, so it goes to the new one. */
 static gboolean replace_predecessor(Supervisor *supervisor)
 {
     ControlLoop *loop = supervisor->loop;

@@ -1,8 +1,8 @@
-/* Sees one orchestrator's policy through its crashes, the same way in every world.
+/* Runs one orchestrator's policy and restarts it after a crash, the same way in every world.
  *
  * The supervisor chooses each step and its time, and commits it to a step log before any of its
  * requests is routed. A new instance of the policy takes the committed steps again, and so is where
- * the last one was. How an instance runs, in this process or in its own, is the runner's business.
+ * the last one was. How an instance runs, in this process or in its own, is up to the runner.
  *
  *     DOWN -> STARTING -> IDLE <-> STEPPING
  *
@@ -59,7 +59,7 @@ struct PolicyRunner {
      * and `end` may be NULL. */
     gboolean (*kill)(Supervisor *supervisor);
 
-    /* The policy has ended for good: in order, or with a `problem`. */
+    /* The policy has ended for good: normally, or with a `problem`. */
     void (*end)(Supervisor *supervisor, const char *problem);
     void (*free)(Supervisor *supervisor);
 };
@@ -80,7 +80,7 @@ void supervisor_post(Supervisor *supervisor, const OrcaNotice *notice, int64_t a
 /* For runners. */
 
 /* The steps that a new instance is to take first; NULL for none. With a predecessor they are only a
- * rehearsal, after which the instance begins afresh. */
+ * dry run, after which the instance begins afresh. */
 GBytes *supervisor_history(Supervisor *supervisor);
 
 /* `diverged` is for a `problem` that came of taking the history again. */

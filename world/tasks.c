@@ -1,4 +1,4 @@
-/* The control loop's calendar. */
+/* The control loop's queue of timed tasks. */
 #include "base/error.h"
 #include "orca/model/state_blob.h"
 #include "world/loop.h"

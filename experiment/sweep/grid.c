@@ -6,6 +6,8 @@
 
 #include "base/each.h"
 #include "base/error.h"
+#include "base/owned.h"
+#include "base/strv.h"
 
 enum {
     RANGE_VALUES = 9,    /* in a range without a step */
@@ -21,16 +23,9 @@ static void clear_axis(void *data)
 
 GArray *axes_new(void)
 {
-    GArray *axes = g_array_new(FALSE, FALSE, sizeof(Axis));
+    GArray *axes = ARRAY_OF(Axis, clear_axis);
 
-    g_array_set_clear_func(axes, clear_axis);
     return axes;
-}
-
-static void add_once(GPtrArray *values, const char *text)
-{
-    if (!g_ptr_array_find_with_equal_func(values, text, g_str_equal, NULL))
-        g_ptr_array_add(values, g_strdup(text));
 }
 
 static void add_quantity(GPtrArray *values, double number, const char *unit)
@@ -39,7 +34,7 @@ static void add_quantity(GPtrArray *values, double number, const char *unit)
     g_autofree char *text =
         g_strconcat(g_ascii_formatd(digits, sizeof digits, "%.12g", number), unit, NULL);
 
-    add_once(values, text);
+    strv_add_once(values, text);
 }
 
 /* "30s..5m" is refused: both ends and the step need the same unit. */
@@ -78,7 +73,7 @@ static gboolean add_values(GPtrArray *values, const char *text, GError **error)
 
     if (g_regex_match(range, text, 0, &match))
         return add_range(values, match, error);
-    add_once(values, text);
+    strv_add_once(values, text);
     return TRUE;
 }
 
@@ -124,9 +119,7 @@ gboolean axis_add(GArray *axes, const char *option, const char *text, GError **e
         }
     }
 
-    Axis axis = {option, g_steal_pointer(&key), .count = values->len};
-    g_ptr_array_add(values, NULL);
-    axis.values = (char **)g_ptr_array_free(g_steal_pointer(&values), FALSE);
+    Axis axis = {option, g_steal_pointer(&key), strv_copy(values), values->len};
     g_array_append_val(axes, axis);
     return TRUE;
 }

@@ -1,5 +1,5 @@
-/* What a sweep crosses. A candidate is a scenario with attributes, a policy and params. A case is
- * what every candidate faces: traces, a window of them, and a seed. */
+/* What a sweep combines. A candidate is a scenario with attributes, a policy and params. A case is
+ * what every candidate runs on: traces, a window of them, and a seed. */
 #pragma once
 
 #include <glib.h>

@@ -1,18 +1,14 @@
-/* Works out what a sweep's candidates face, and what the sweep depends on. */
+/* Works out the cases that a sweep's candidates run on, and what the sweep depends on. */
 #include "base/each.h"
+#include "base/format.h"
 #include "base/order.h"
+#include "base/owned.h"
 #include "base/quantity.h"
 #include "experiment/provenance.h"
 #include "experiment/sweep/sweep.h"
 #include "traces/trace.h"
 
-#define DEFAULT_SEEDS 5
-
-typedef struct {
-    Sweep *sweep;
-    GHashTable *inputs; /* a set of "hash path" */
-    uint64_t first_seed;
-} Planner;
+#describe_sweep DEFAULT_SEEDS 5
 
 /* The values that the choices, which end with NULL, give an option such as "--set=". */
 static char **values_of(const Choice *const *choices, const char *option)
@@ -30,7 +26,7 @@ static char **values_of(const Choice *const *choices, const char *option)
 
 /* Loads it as `spyhop sim` would, given the arguments of the choices. A window's own duration is
  * never among them, so only the first three options can come more than once. */
-static Launch *dry_load(Planner *planner, const char *path, const Choice *const *choices,
+static Launch *dry_load(Sweep *sweep, const char *path, const Choice *const *choices,
                         GError **error)
 {
     g_auto(GStrv) params = values_of(choices, "--param=");
@@ -55,7 +51,8 @@ static Launch *dry_load(Planner *planner, const char *path, const Choice *const 
     g_autoptr(GArray) files = provenance_files(launch);
     FOR_EACH_VALUE (const ScenarioFile, file, files) {
         if (*file->path != '\0')
-            g_hash_table_add(planner->inputs, g_strjoin(" ", file->hash, file->path, NULL));
+            g_hash_table_insert(sweep->input_paths, g_strjoin(" ", file->hash, file->path, NULL),
+                                (char *)file->path);
     }
     return launch;
 }
@@ -80,7 +77,7 @@ static gboolean moves_windows(const char *key)
            g_str_has_suffix(key, ".compress") || g_str_equal(key, "scenario.duration");
 }
 
-/* Each run's seed and window are the sweep's to set, and one of the two settings would be void. */
+/* The sweep sets each run's seed and window, so --set must not set them too. */
 static gboolean check_axes(const Sweep *sweep, const Space *space, const Scenario *scenario,
                            GError **error)
 {
@@ -103,10 +100,9 @@ static gboolean check_axes(const Sweep *sweep, const Space *space, const Scenari
     return TRUE;
 }
 
-/* Each value once, with the first of every other axis. */
-static gboolean try_space(Planner *planner, Space *space, GError **error)
+/* Loads the scenario with each value once, and the first value of every other axis. */
+static gboolean try_space(Sweep *sweep, Space *space, GError **error)
 {
-    const Sweep *sweep = planner->sweep;
     g_autofree guint *positions = g_new0(guint, space->axes->len + 1);
     g_autoptr(Choice) traces = choice_new();
 
@@ -118,14 +114,14 @@ static gboolean try_space(Planner *planner, Space *space, GError **error)
             g_autoptr(Choice) candidate =
                 space_candidate(space, axes_index(space->axes, positions));
             g_autoptr(Launch) launch =
-                dry_load(planner, space->scenario,
+                dry_load(sweep, space->scenario,
                          (const Choice *[]){sweep->common, candidate, traces, NULL}, error);
             if (launch == NULL || !check_axes(sweep, space, launch->scenario, error))
                 return FALSE;
             g_free(space->own_policy);
             space->own_policy = provenance_policy_name(launch);
             if (space == (Space *)sweep->spaces->data && axis == 0)
-                planner->first_seed = launch->scenario->setup->seed;
+                sweep->first_seed = launch->scenario->setup->seed;
         }
     }
     return TRUE;
@@ -161,15 +157,12 @@ static gboolean cut_trace(Choice *window, const OrcaNode *trace, int64_t from_ns
     return TRUE;
 }
 
-/* Of the scenario, but never past the end of its longest trace. */
+/* The scenario's duration, but never past the end of its longest trace. */
 static int64_t loaded_ns(const Scenario *scenario)
 {
-    GHashTableIter traces;
     int64_t longest_ns = 0;
-    void *trace = NULL;
 
-    g_hash_table_iter_init(&traces, scenario->traces);
-    while (g_hash_table_iter_next(&traces, NULL, &trace))
+    FOR_EACH_IN_TABLE (const Trace, trace, scenario->traces)
         longest_ns = MAX(longest_ns, trace_length_ns(trace));
     return MIN(longest_ns, scenario->setup->duration_ns);
 }
@@ -222,13 +215,11 @@ const Choice *sweep_window(const Sweep *sweep, const Space *space, const Case *t
     return g_hash_table_lookup(sweep->window_arguments, key);
 }
 
-static gboolean plan_windows(Planner *planner, const Space *space, const Choice *traces,
-                             GError **error)
+static gboolean plan_windows(Sweep *sweep, const Space *space, const Choice *traces, GError **error)
 {
-    Sweep *sweep = planner->sweep;
     g_autoptr(Choice) candidate = space_candidate(space, 0);
     const Choice *choices[] = {sweep->common, candidate, traces, NULL, NULL};
-    g_autoptr(Launch) whole = dry_load(planner, space->scenario, choices, error);
+    g_autoptr(Launch) whole = dry_load(sweep, space->scenario, choices, error);
 
     if (whole == NULL)
         return FALSE;
@@ -247,7 +238,7 @@ static gboolean plan_windows(Planner *planner, const Space *space, const Choice 
             return FALSE;
 
         choices[3] = window;
-        g_autoptr(Launch) part = dry_load(planner, space->scenario, choices, error);
+        g_autoptr(Launch) part = dry_load(sweep, space->scenario, choices, error);
         if (part == NULL)
             return FALSE;
         g_autofree char *duration = quantity_format_duration(loaded_ns(part->scenario));
@@ -267,30 +258,28 @@ static void clear_case(void *data)
 
 /* A search holds out the later half of the windows or, where there are none, as many seeds again.
  */
-static void add_cases(const Planner *planner, guint trace_choice)
+static void add_cases(const Sweep *sweep, guint trace_choice)
 {
-    const Sweep *sweep = planner->sweep;
     gboolean holds_seeds = sweep->searches && sweep->window_count == 0;
     guint listed = sweep->seeds != NULL ? g_strv_length(sweep->seeds) : 0;
     guint seeds = listed > 0 ? listed : sweep->seed_count * (holds_seeds ? 2 : 1);
 
     for (guint window = 0; window < MAX(sweep->window_count, 1); window++) {
         for (guint seed = 0; seed < seeds; seed++) {
-            Case test_case = {
-                choice_new(), window_name(sweep, window),
-                listed > 0 ? g_strdup(sweep->seeds[seed])
-                           : g_strdup_printf("%" G_GUINT64_FORMAT, planner->first_seed + seed),
-                sweep->searches &&
-                    (holds_seeds ? 2 * seed >= seeds : 2 * window >= sweep->window_count)};
+            Case test_case = {choice_new(), window_name(sweep, window),
+                              listed > 0
+                                  ? g_strdup(sweep->seeds[seed])
+                                  : g_strdup_printf("%" G_GUINT64_FORMAT, sweep->first_seed + seed),
+                              sweep->searches && (holds_seeds ? 2 * seed >= seeds
+                                                              : 2 * window >= sweep->window_count)};
             choice_add_axes(test_case.traces, sweep->trace_axes, trace_choice);
             g_array_append_val(sweep->cases, test_case);
         }
     }
 }
 
-static gboolean plan_cases(Planner *planner, GError **error)
+static gboolean plan_cases(Sweep *sweep, GError **error)
 {
-    Sweep *sweep = planner->sweep;
     guint trace_choices = axes_size(sweep->trace_axes);
     const Space *spaces = (const Space *)sweep->spaces->data;
 
@@ -299,7 +288,7 @@ static gboolean plan_cases(Planner *planner, GError **error)
         choice_add_axes(traces, sweep->trace_axes, choice);
         for (guint i = 0; i < sweep->spaces->len; i++) {
             if ((i == 0 || spaces[i].scenario != spaces[i - 1].scenario) &&
-                !plan_windows(planner, &spaces[i], traces, error))
+                !plan_windows(sweep, &spaces[i], traces, error))
                 return FALSE;
         }
     }
@@ -310,7 +299,7 @@ static gboolean plan_cases(Planner *planner, GError **error)
     if ((double)trace_choices * MAX(sweep->window_count, 1) * sweep->seed_count > MAX_RUNS)
         return spyhop_bad_input(error, "that is over %d runs; take fewer seeds", MAX_RUNS);
     for (guint choice = 0; choice < trace_choices; choice++)
-        add_cases(planner, choice);
+        add_cases(sweep, choice);
     if (sweep->searches && !g_array_index(sweep->cases, Case, sweep->cases->len - 1).held_out)
         return spyhop_bad_input(error,
                                 "--minimize has nothing left to check the winner on; give at "
@@ -318,7 +307,7 @@ static gboolean plan_cases(Planner *planner, GError **error)
     return TRUE;
 }
 
-static void define_axes(GString *text, const GArray *axes)
+static void describe_axes(GString *text, const GArray *axes)
 {
     FOR_EACH_VALUE (const Axis, axis, axes) {
         g_autofree char *values = g_strjoinv(",", axis->values);
@@ -327,19 +316,18 @@ static void define_axes(GString *text, const GArray *axes)
 }
 
 /* All that decides which runs are made. How they are ranked, and where they run, does not. */
-static char *define(const Sweep *sweep)
+static char *describe_sweep(const Sweep *sweep)
 {
     GString *text = g_string_new("");
 
     FOR_EACH_VALUE (const Space, space, sweep->spaces) {
-        g_string_append_printf(text, "%s %s", space->scenario,
-                               space->policy != NULL ? space->policy : "");
-        define_axes(text, space->axes);
+        g_string_append_printf(text, "%s %s", space->scenario, or_empty(space->policy));
+        describe_axes(text, space->axes);
         g_string_append_c(text, '\n');
     }
     for (guint i = 0; i < sweep->common->arguments->len; i++)
         g_string_append_printf(text, "%s ", (const char *)sweep->common->arguments->pdata[i]);
-    define_axes(text, sweep->trace_axes);
+    describe_axes(text, sweep->trace_axes);
     FOR_EACH_VALUE (const Case, test_case, sweep->cases)
         g_string_append_printf(text, "\n%s|%s|%s", test_case->traces->name->str, test_case->window,
                                test_case->seed);
@@ -350,12 +338,10 @@ static char *define(const Sweep *sweep)
 
 gboolean sweep_plan(Sweep *sweep, GError **error)
 {
-    g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Planner planner = {.sweep = sweep, .inputs = inputs};
     double candidates = 0;
 
-    sweep->cases = g_array_new(FALSE, FALSE, sizeof(Case));
-    g_array_set_clear_func(sweep->cases, clear_case);
+    sweep->input_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    sweep->cases = ARRAY_OF(Case, clear_case);
     sweep->window_arguments =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
     FOR_EACH_VALUE (Space, space, sweep->spaces) {
@@ -363,10 +349,10 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
         if (candidates > MAX_RUNS)
             return spyhop_bad_input(error, "that is over %d candidates; take fewer values",
                                     MAX_RUNS);
-        if (!try_space(&planner, space, error))
+        if (!try_space(sweep, space, error))
             return FALSE;
     }
-    if (!plan_cases(&planner, error))
+    if (!plan_cases(sweep, error))
         return FALSE;
     if (!sweep->searches && candidates * sweep->cases->len > MAX_RUNS)
         return spyhop_bad_input(error,
@@ -375,9 +361,9 @@ gboolean sweep_plan(Sweep *sweep, GError **error)
                                 MAX_RUNS);
 
     guint count = 0;
-    g_autofree char **lines = (char **)g_hash_table_get_keys_as_array(inputs, &count);
+    g_autofree char **lines = (char **)g_hash_table_get_keys_as_array(sweep->input_paths, &count);
     qsort(lines, count, sizeof *lines, compare_texts);
     sweep->inputs = g_strjoinv("\n", lines);
-    sweep->definition = define(sweep);
+    sweep->definition = describe_sweep(sweep);
     return TRUE;
 }

@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 
 #include "base/each.h"
+#include "base/owned.h"
 #include "experiment/sweep/sweep.h"
 
 #define MAX_BYTES 2000 /* of a failed run's messages */
@@ -136,13 +137,12 @@ static gboolean take_leftovers(Round *round, GError **error)
 gboolean sweep_run(Sweep *sweep, const char *stage, const GArray *candidates, gboolean held_out,
                    GError **error)
 {
-    g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+    g_autoptr(GArray) tasks = ARRAY_OF(Task, clear_task);
     g_autoptr(GHashTable) added = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     Round round = {.sweep = sweep, .tasks = tasks};
 
     launch_catch_signal(SIGINT, 0);
     launch_catch_signal(SIGTERM, 0);
-    g_array_set_clear_func(tasks, clear_task);
 
     /* Case by case, so that a sweep that is cut short has pairs to compare. */
     store_begin(sweep->store);

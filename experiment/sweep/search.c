@@ -6,6 +6,7 @@
  * it moves along the edge of a bound. It finds a local optimum, like any search short of the grid.
  */
 #include "base/each.h"
+#include "base/owned.h"
 #include "experiment/sweep/sweep.h"
 
 #define MAX_HALVINGS 14 /* by then every stride is one */
@@ -14,106 +15,106 @@ typedef struct {
     const Space *space;
     GHashTable *tried; /* a candidate's name to its index */
     guint budget;
-    gboolean may_exceed_budget; /* the default budget is passed while out of bounds */
+    gboolean may_exceed_budget; /* the default budget does not hold while out of bounds */
     gboolean out_of_bounds;     /* its best breaks a bound */
     guint best;
     guint halvings;
-} Walk;
+} Search;
 
-static void propose(Walk *walk, const guint *positions, GArray *batch)
+static void propose(Search *search, const guint *positions, GArray *batch)
 {
-    Candidate candidate = {walk->space, axes_index(walk->space->axes, positions)};
-    g_autoptr(Choice) choice = space_candidate(walk->space, candidate.index);
+    Candidate candidate = {search->space, axes_index(search->space->axes, positions)};
+    g_autoptr(Choice) choice = space_candidate(search->space, candidate.index);
 
-    if ((g_hash_table_size(walk->tried) >= walk->budget &&
-         !(walk->may_exceed_budget && walk->out_of_bounds)) ||
-        g_hash_table_contains(walk->tried, choice->name->str))
+    if ((g_hash_table_size(search->tried) >= search->budget &&
+         !(search->may_exceed_budget && search->out_of_bounds)) ||
+        g_hash_table_contains(search->tried, choice->name->str))
         return;
-    g_hash_table_insert(walk->tried, g_strdup(choice->name->str),
+    g_hash_table_insert(search->tried, g_strdup(choice->name->str),
                         GUINT_TO_POINTER(candidate.index));
     g_array_append_val(batch, candidate);
 }
 
 /* Move 2i goes up axis i, and move 2i + 1 down it. */
-static void make_move(const Walk *walk, guint *positions, guint move)
+static void make_move(const Search *search, guint *positions, guint move)
 {
-    guint count = g_array_index(walk->space->axes, Axis, move / 2).count;
-    guint stride = MAX(count >> (walk->halvings + 2), 1);
+    guint count = g_array_index(search->space->axes, Axis, move / 2).count;
+    guint stride = MAX(count >> (search->halvings + 2), 1);
     guint *position = &positions[move / 2];
 
     *position =
         move % 2 == 0 ? MIN(*position + stride, count - 1) : *position - MIN(*position, stride);
 }
 
-static void propose_around(Walk *walk, gboolean diagonals, GArray *batch)
+static void propose_around(Search *search, gboolean diagonals, GArray *batch)
 {
-    const GArray *axes = walk->space->axes;
+    const GArray *axes = search->space->axes;
     g_autofree guint *positions = g_new(guint, axes->len);
 
     for (guint move = 0; move < 2 * axes->len; move++) {
         for (guint second = 0; second < (diagonals ? move / 2 * 2 : 1); second++) {
-            axes_locate(axes, walk->best, positions);
-            make_move(walk, positions, move);
+            axes_locate(axes, search->best, positions);
+            make_move(search, positions, move);
             if (diagonals)
-                make_move(walk, positions, second);
-            propose(walk, positions, batch);
+                make_move(search, positions, second);
+            propose(search, positions, batch);
         }
     }
 }
 
-static void propose_next(Walk *walk, GArray *batch)
+static void propose_next(Search *search, GArray *batch)
 {
     guint before = batch->len;
 
-    for (propose_around(walk, FALSE, batch); batch->len == before && walk->halvings < MAX_HALVINGS;
-         propose_around(walk, FALSE, batch))
-        walk->halvings++;
+    for (propose_around(search, FALSE, batch);
+         batch->len == before && search->halvings < MAX_HALVINGS;
+         propose_around(search, FALSE, batch))
+        search->halvings++;
     if (batch->len == before)
-        propose_around(walk, TRUE, batch);
+        propose_around(search, TRUE, batch);
 }
 
-static Walk begin_walk(const Sweep *sweep, const Space *space, GArray *batch)
+static Search begin_search(const Sweep *sweep, const Space *space, GArray *batch)
 {
     guint size = axes_size(space->axes);
     g_autofree guint *middle = g_new(guint, space->axes->len);
-    Walk walk = {space, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                 .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
-                 .may_exceed_budget = sweep->budget == 0};
+    Search search = {space, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .budget = sweep->budget != 0 ? sweep->budget : MAX((size + 1) / 2, 3),
+                     .may_exceed_budget = sweep->budget == 0};
 
     for (guint i = 0; i < space->axes->len; i++)
         middle[i] = g_array_index(space->axes, Axis, i).count / 2;
-    walk.best = axes_index(space->axes, middle);
-    propose(&walk, middle, batch);
-    propose_around(&walk, FALSE, batch);
-    return walk;
+    search.best = axes_index(space->axes, middle);
+    propose(&search, middle, batch);
+    propose_around(&search, FALSE, batch);
+    return search;
 }
 
-static void note_best(Walk *walk, const Ranking *ranking)
+static void note_best(Search *search, const Ranking *ranking)
 {
     FOR_EACH_VALUE (const Rank, rank, ranking->ranks) {
         void *index = NULL;
-        if (g_hash_table_lookup_extended(walk->tried, rank->candidate, NULL, &index)) {
-            walk->best = GPOINTER_TO_UINT(index);
-            walk->out_of_bounds = rank->excess > 0;
+        if (g_hash_table_lookup_extended(search->tried, rank->candidate, NULL, &index)) {
+            search->best = GPOINTER_TO_UINT(index);
+            search->out_of_bounds = rank->excess > 0;
             return;
         }
     }
 }
 
-static void clear_walk(void *walk)
+static void clear_search(void *search)
 {
-    g_hash_table_unref(((Walk *)walk)->tried);
+    g_hash_table_unref(((Search *)search)->tried);
 }
 
 gboolean sweep_search(Sweep *sweep, GError **error)
 {
     g_autoptr(GArray) batch = g_array_new(FALSE, FALSE, sizeof(Candidate));
-    g_autoptr(GArray) walks = g_array_new(FALSE, FALSE, sizeof(Walk));
+    g_autoptr(GArray) searches = ARRAY_OF(Search, clear_search);
 
-    g_array_set_clear_func(walks, clear_walk);
     FOR_EACH_VALUE (const Space, space, sweep->spaces) {
-        Walk walk = begin_walk(sweep, space, batch);
-        g_array_append_val(walks, walk);
+        Search search = begin_search(sweep, space, batch);
+        g_array_append_val(searches, search);
     }
 
     while (batch->len > 0) {
@@ -122,13 +123,13 @@ gboolean sweep_search(Sweep *sweep, GError **error)
 
         g_autoptr(Ranking) ranking = ranking_new(sweep->store, sweep->id, "tuning", NULL);
         g_array_set_size(batch, 0);
-        FOR_EACH_VALUE (Walk, walk, walks) {
-            note_best(walk, ranking);
-            propose_next(walk, batch);
+        FOR_EACH_VALUE (Search, search, searches) {
+            note_best(search, ranking);
+            propose_next(search, batch);
         }
     }
 
-    FOR_EACH_VALUE (const Walk, walk, walks)
-        g_array_append_vals(batch, &(Candidate){walk->space, walk->best}, 1);
+    FOR_EACH_VALUE (const Search, search, searches)
+        g_array_append_vals(batch, &(Candidate){search->space, search->best}, 1);
     return sweep_run(sweep, "check", batch, TRUE, error);
 }

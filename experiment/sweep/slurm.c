@@ -8,7 +8,7 @@ enum {
     MAX_ELEMENTS = 1000, /* Slurm's default MaxArraySize is 1001 */
     MAX_WAITS = 120,     /* for a cancelled job to end */
     POLL_US = 200 * 1000,
-    POLLS_PER_SQUEUE = 25, /* the controller serves everyone, so it is asked seldom */
+    POLLS_PER_SQUEUE = 25, /* Slurm's controller serves everyone, so it is asked seldom */
 };
 
 /* What it printed, or NULL. */
@@ -29,7 +29,7 @@ static char *call(const char *const *argv, GError **error)
     return NULL;
 }
 
-/* A controller that does not answer may still have the job. */
+/* If Slurm does not answer, it may still have the job. */
 static gboolean is_queued(const char *job)
 {
     g_autoptr(GError) problem = NULL;

@@ -1,4 +1,4 @@
-/* Sees a sweep through, from its record in the database to its last run. */
+/* Carries out a sweep, from its record in the database to its last run. */
 #include "experiment/sweep/sweep.h"
 
 #include <errno.h>
@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "base/each.h"
+#include "base/owned.h"
 
 static void clear_space(void *data)
 {
@@ -18,11 +19,10 @@ static void clear_space(void *data)
 Sweep *sweep_new(const char *program)
 {
     Sweep sweep = {.program = program,
-                   .spaces = g_array_new(FALSE, FALSE, sizeof(Space)),
+                   .spaces = ARRAY_OF(Space, clear_space),
                    .trace_axes = axes_new(),
                    .common = choice_new()};
 
-    g_array_set_clear_func(sweep.spaces, clear_space);
     return g_memdup2(&sweep, sizeof sweep);
 }
 
@@ -33,6 +33,7 @@ void sweep_free(Sweep *sweep)
     choice_free(sweep->common);
     g_clear_pointer(&sweep->cases, g_array_unref);
     g_clear_pointer(&sweep->window_arguments, g_hash_table_unref);
+    g_clear_pointer(&sweep->input_paths, g_hash_table_unref);
     g_strfreev(sweep->seeds);
     g_free(sweep->bounds);
     g_free(sweep->definition);

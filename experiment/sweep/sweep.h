@@ -28,10 +28,12 @@ typedef struct {
     gboolean on_slurm;
 
     /* From sweep_plan(). */
-    GArray *cases; /* of Case: the traces, windows and seeds that each candidate faces */
+    GArray *cases; /* of Case: the traces, windows and seeds that each candidate runs on */
     GHashTable *window_arguments; /* "scenario\ntraces\nwindow" to Choice */
     char *definition;
-    char *inputs;
+    GHashTable *input_paths; /* "hash path" to the path, which is interned */
+    char *inputs;            /* those keys, sorted, one a line */
+    uint64_t first_seed;
 
     Store *store;
     int64_t id;
