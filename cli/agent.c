@@ -9,7 +9,7 @@ static AgentOptions agent;
 static char *cores;
 static char *tags;
 static char *folder;
-static char *patience;
+static char *wait_time;
 static char *grace;
 
 static const GOptionEntry options[] = {
@@ -23,7 +23,7 @@ static const GOptionEntry options[] = {
                 "IPV4"),
     TEXT_OPTION("folder", &folder,
                 "Where its operators' files go; by default the run's working folder", "FOLDER"),
-    TEXT_OPTION("wait", &patience, "For the run's first answer; 30s by default", "D"),
+    TEXT_OPTION("wait", &wait_time, "For the run's first answer; 30s by default", "D"),
     TEXT_OPTION("grace", &grace, "How long to try to rejoin once cut off; 0 by default", "D"),
     {"shared-folder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &agent.shared_folder, NULL,
      NULL},
@@ -40,7 +40,7 @@ static Status serve_host(char **arguments G_GNUC_UNUSED, GError **error)
     if (!agent.join)
         return command_refuse(error, "agent: which run? Give --join HOST:PORT and --key FILE");
     if (!command_parse_uint("--cores", cores, MAX_CORES, &agent.cores, error) ||
-        !quantity_parse_duration(patience ? patience : "30s", &agent.patience_ns, error) ||
+        !quantity_parse_duration(wait_time ? wait_time : "30s", &agent.patience_ns, error) ||
         !quantity_parse_duration(grace ? grace : "0", &agent.grace_ns, error))
         return STATUS_BAD_INPUT;
     return runtime_serve_host(&agent, error) ? STATUS_DONE : STATUS_BROKE;

@@ -21,22 +21,18 @@ static gboolean check_runs(const Store *store, const GPtrArray *runs, GError **e
         const World *world = world_find(run->world);
 
         if (run_is_simulated(run))
-            return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT
-                                    " is a simulation, which knows only "
-                                    "the costs that it was told; name a run from `spyhop run`",
-                                    store_path(store), run->id);
+            return run_refuse(store, run->id, error,
+                              "is a simulation, which knows only the costs that it was told; name "
+                              "a run from `spyhop run`");
         if (!world->times_tuples)
-            return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT " is of %s, which does not time "
-                                    "single tuples; fit its costs with `spyhop twin`",
-                                    store_path(store), run->id,
-                                    world->system != NULL ? world->system : run->world);
+            return run_refuse(
+                store, run->id, error,
+                "is of %s, which does not time single tuples; fit its costs with `spyhop twin`",
+                world->system != NULL ? world->system : run->world);
         if (run->summary->len == 0)
-            return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT " is '%s' and did not get to store "
-                                    "its measurements; name another",
-                                    store_path(store), run->id, run->status);
+            return run_refuse(store, run->id, error,
+                              "is '%s' and did not get to store its measurements; name another",
+                              run->status);
     }
     return TRUE;
 }

@@ -1,4 +1,5 @@
-/* spyhop check: validates a scenario, and explains its placement, its load and what is ideal. */
+/* spyhop check: validates a scenario, and explains its placement, its load and which costs it
+ * leaves out. */
 #include <stdio.h>
 
 #include "analysis/capacity.h"
@@ -18,11 +19,11 @@ typedef struct {
     const OrcaGraph *graph;
     const Capacity *capacity;
     const uint32_t **hosts; /* by unit: those of its replicas */
-} Review;
+} PlacedGraph;
 
-static const OrcaHostSpec *host_at(const Review *review, uint32_t host)
+static const OrcaHostSpec *host_at(const PlacedGraph *placed, uint32_t host)
 {
-    return &g_array_index(review->site->hosts, OrcaHostSpec, host);
+    return &g_array_index(placed->site->hosts, OrcaHostSpec, host);
 }
 
 static Style style_of(double mean, double peak)
@@ -30,27 +31,27 @@ static Style style_of(double mean, double peak)
     return mean >= 1 ? STYLE_BAD : peak >= 1 ? STYLE_WARNING : STYLE_PLAIN;
 }
 
-static void add_hosts_cell(Table *table, const Review *review, uint32_t unit)
+static void add_hosts_cell(Table *table, const PlacedGraph *placed, uint32_t unit)
 {
-    uint32_t replicas = review->graph->units[unit].parallelism;
+    uint32_t replicas = placed->graph->units[unit].parallelism;
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (uint32_t i = 0; i < MIN(replicas, MAX_HOSTS_NAMED); i++)
         g_string_append_printf(names, "%s%s", i > 0 ? " " : "",
-                               host_at(review, review->hosts[unit][i])->name);
+                               host_at(placed, placed->hosts[unit][i])->name);
     table_cell(table, "%s%s", names->str, replicas > MAX_HOSTS_NAMED ? " ..." : "");
 }
 
-static void print_operators(const Review *review)
+static void print_operators(const PlacedGraph *placed)
 {
     g_autoptr(Table) table = table_new("lllrrrrrl");
 
     table_headings(table, "operator", "kind", "PE", "replicas", "mean in/s", "peak in/s",
                    "mean busy", "peak busy", "hosts", NULL);
-    for (uint32_t v = 0; v < review->graph->vertex_count; v++) {
-        const OrcaVertex *vertex = &review->graph->vertices[v];
-        const OrcaUnit *unit = &review->graph->units[vertex->unit];
-        const OperatorLoad *load = &review->capacity->operators[v];
+    for (uint32_t v = 0; v < placed->graph->vertex_count; v++) {
+        const OrcaVertex *vertex = &placed->graph->vertices[v];
+        const OrcaUnit *unit = &placed->graph->units[vertex->unit];
+        const OperatorLoad *load = &placed->capacity->operators[v];
 
         table_texts(table, style_of(load->mean_busy, load->peak_busy), vertex->name, vertex->type,
                     unit->name, NULL);
@@ -64,7 +65,7 @@ static void print_operators(const Review *review)
             table_cell(table, "%.0f%%", 100 * load->mean_busy);
             table_cell(table, "%.0f%%", 100 * load->peak_busy);
         }
-        add_hosts_cell(table, review, vertex->unit);
+        add_hosts_cell(table, placed, vertex->unit);
     }
     table_print(table);
 }
@@ -77,18 +78,18 @@ static void add_usage(Table *table, const char *name, guint size, double mean, d
     table_cell(table, "%.2f", peak);
 }
 
-static void print_hosts_and_services(const Review *review)
+static void print_hosts_and_services(const PlacedGraph *placed)
 {
-    const GArray *services = review->scenario->setup->services;
-    const Capacity *capacity = review->capacity;
+    const GArray *services = placed->scenario->setup->services;
+    const Capacity *capacity = placed->capacity;
     g_autoptr(Table) hosts = table_new("lr");
     g_autoptr(Table) shared = table_new("lr");
 
     table_headings(hosts, "host", "cores", "mean in use", "peak in use", "PEs", NULL);
-    for (guint i = 0; i < review->site->hosts->len; i++) {
+    for (guint i = 0; i < placed->site->hosts->len; i++) {
         if (capacity->hosts[i].pes == 0)
             continue;
-        add_usage(hosts, host_at(review, i)->name, host_at(review, i)->cores,
+        add_usage(hosts, host_at(placed, i)->name, host_at(placed, i)->cores,
                   capacity->hosts[i].mean_cores, capacity->hosts[i].peak_cores);
         table_cell(hosts, "%u", capacity->hosts[i].pes);
     }
@@ -108,14 +109,14 @@ static void print_hosts_and_services(const Review *review)
     table_print(shared);
 }
 
-static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
+static void build_operator(JsonBuilder *json, const PlacedGraph *placed, uint32_t v)
 {
-    const OrcaVertex *vertex = &review->graph->vertices[v];
-    const OrcaUnit *unit = &review->graph->units[vertex->unit];
-    const OperatorLoad *load = &review->capacity->operators[v];
+    const OrcaVertex *vertex = &placed->graph->vertices[v];
+    const OrcaUnit *unit = &placed->graph->units[vertex->unit];
+    const OperatorLoad *load = &placed->capacity->operators[v];
 
     json_builder_begin_object(json);
-    json_add_text(json, "application", review->graph->application);
+    json_add_text(json, "application", placed->graph->application);
     json_add_text(json, "name", vertex->name);
     json_add_text(json, "pe", unit->name);
     json_add_number(json, "mean_in_per_s", load->mean_per_s);
@@ -125,11 +126,11 @@ static void build_operator(JsonBuilder *json, const Review *review, uint32_t v)
     json_add_boolean(json, "free", orca_vertex_is_free(vertex));
     json_open_array(json, "hosts");
     for (uint32_t i = 0; i < unit->parallelism; i++)
-        json_builder_add_string_value(json, host_at(review, review->hosts[vertex->unit][i])->name);
+        json_builder_add_string_value(json, host_at(placed, placed->hosts[vertex->unit][i])->name);
     json_builder_end_object(json_builder_end_array(json));
 }
 
-/* The first whose orchestrators may submit it. */
+/* The first site whose orchestrators may submit it. */
 static uint32_t site_of(const Scenario *scenario, const OrcaGraph *graph)
 {
     const GArray *sites = scenario->setup->sites;
@@ -142,8 +143,8 @@ static uint32_t site_of(const Scenario *scenario, const OrcaGraph *graph)
 }
 
 /* `json` is NULL for text. */
-static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBuilder *json,
-                             GPtrArray *overloads, GError **error)
+static gboolean show_graph(const Scenario *scenario, OrcaGraph *graph, JsonBuilder *json,
+                           GPtrArray *overloads, GError **error)
 {
     uint32_t number = site_of(scenario, graph);
     const OrcaSiteSpec *site = &g_array_index(scenario->setup->sites, OrcaSiteSpec, number);
@@ -155,19 +156,19 @@ static gboolean review_graph(const Scenario *scenario, OrcaGraph *graph, JsonBui
     g_autoptr(Capacity) capacity =
         capacity_new(scenario->setup, scenario->traces, site, graph, placement);
     g_autofree const uint32_t **hosts = g_new(const uint32_t *, graph->unit_count);
-    Review review = {scenario, site, graph, capacity, hosts};
+    PlacedGraph placed = {scenario, site, graph, capacity, hosts};
     for (uint32_t i = 0, first = 0; i < graph->unit_count; first += graph->units[i++].parallelism)
         hosts[i] = &g_array_index(placement, uint32_t, first);
     FOR_EACH (const char, overload, capacity->overloads)
         g_ptr_array_add(overloads, g_strdup(overload));
 
     for (uint32_t v = 0; json != NULL && v < graph->vertex_count; v++)
-        build_operator(json, &review, v);
+        build_operator(json, &placed, v);
     if (json == NULL) {
         style_print(STYLE_HEADING, "\nApplication %s, as first placed%s\n", graph->application,
                     scenario->graphs->len > 1 ? " on empty hosts" : "");
-        print_operators(&review);
-        print_hosts_and_services(&review);
+        print_operators(&placed);
+        print_hosts_and_services(&placed);
     }
     return TRUE;
 }
@@ -250,7 +251,7 @@ static Status check(char **arguments, GError **error)
     }
 
     for (guint i = 0; i < scenario->graphs->len; i++) {
-        if (!review_graph(scenario, scenario->graphs->pdata[i], json, overloads, error))
+        if (!show_graph(scenario, scenario->graphs->pdata[i], json, overloads, error))
             return STATUS_BAD_INPUT;
     }
     if (json != NULL)

@@ -36,11 +36,11 @@ static const char *const finding_names[] = {
     [ORCA_FINDING_SETTLED] = "settled",
 };
 
-static void print_findings_json(const GArray *findings, guint faults)
+static void print_findings_json(const GArray *findings, guint problems)
 {
     g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
 
-    json_add_boolean(json, "ok", faults == 0);
+    json_add_boolean(json, "ok", problems == 0);
     json_open_array(json, "findings");
     FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
         json_builder_begin_object(json);
@@ -58,22 +58,22 @@ static void print_findings_json(const GArray *findings, guint faults)
 static Status check(const OrcaAgreements *agreements)
 {
     g_autoptr(GArray) findings = orca_agreements_review(agreements);
-    guint faults = 0;
+    guint problems = 0;
 
     FOR_EACH_VALUE (const OrcaFinding, finding, findings) {
         gboolean settled = finding->kind == ORCA_FINDING_SETTLED;
 
-        faults += !settled;
+        problems += !settled;
         if (!command_wants_json())
             style_print(settled ? STYLE_PLAIN : STYLE_WARNING, "%s:%ld: %s: %s: %s\n",
                         finding->file, finding->line, finding_names[finding->kind], finding->term,
                         finding->text);
     }
     if (command_wants_json())
-        print_findings_json(findings, faults);
-    else if (faults == 0)
+        print_findings_json(findings, problems);
+    else if (problems == 0)
         style_print(STYLE_GOOD, "No conflicts and no dead terms.\n");
-    return faults == 0 ? STATUS_DONE : STATUS_UNMET;
+    return problems == 0 ? STATUS_DONE : STATUS_UNMET;
 }
 
 static gboolean choose(const char *complaint, const char *typed, const char *const *names,
@@ -105,8 +105,7 @@ static gboolean choose_origin(const OrcaAgreements *agreements, uint32_t site, c
         return spyhop_bad_input(error, "which source? Give its name after the owner's");
     while (orca_agreements_origin(agreements, site, names->len) != NULL)
         g_ptr_array_add(names, (char *)orca_agreements_origin(agreements, site, names->len)->name);
-    g_ptr_array_add(names, NULL);
-    if (!choose("no source", typed, (const char *const *)names->pdata, &index, error))
+    if (!choose("no source", typed, strv_of(names), &index, error))
         return FALSE;
 
     *origin = *orca_agreements_origin(agreements, site, index);

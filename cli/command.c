@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "base/format.h"
 #include "base/quantity.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 
 static gboolean wants_json;
@@ -102,7 +104,7 @@ static gboolean refuse_options(const GError *cause, GPtrArray *names, GError **e
     const char *last_word = strrchr(cause->message, ' ');
     if (cause->code == G_OPTION_ERROR_UNKNOWN_OPTION && last_word != NULL) {
         g_autofree char *typed = g_strndup(last_word + 1, strcspn(last_word + 1, "="));
-        const char *nearest = suggest_nearest(typed, (const char *const *)names->pdata);
+        const char *nearest = suggest_nearest(typed, strv_of(names));
         if (nearest != NULL)
             return spyhop_bad_input(error, "%s: no option '%s'; did you mean '%s'?",
                                     g_get_prgname(), typed, nearest);
@@ -124,7 +126,6 @@ static gboolean parse(const Command *command, char ***words, GError **error)
         g_option_context_add_main_entries(context, (GOptionEntry[]){*entry, {0}}, NULL);
         g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
     }
-    g_ptr_array_add(names, NULL);
 
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse_strv(context, words, &cause))
@@ -143,7 +144,7 @@ static gboolean parse(const Command *command, char ***words, GError **error)
         return TRUE;
     return spyhop_bad_input(error, "%s: too %s arguments; write '%s %s'", g_get_prgname(),
                             count < command->min_arguments ? "few" : "many", g_get_prgname(),
-                            command->usage != NULL ? command->usage : "");
+                            or_empty(command->usage));
 }
 
 Status command_invoke(const Command *command, char **argv)

@@ -129,15 +129,14 @@ static void print_json(const GPtrArray *runs, const GPtrArray *comparisons, gboo
     command_print_json(json_builder_end_object(json_builder_end_array(builder)));
 }
 
-/* A gate must not pass because the run that it was meant for broke. */
+/* A tolerance must not pass just because the run that it was meant for broke. */
 static gboolean check_complete(const Store *store, const GPtrArray *runs, GError **error)
 {
     FOR_EACH (const Run, run, runs) {
         if (!run_is_complete(run))
-            return spyhop_bad_input(error,
-                                    "%s: run %" G_GINT64_FORMAT " is '%s', so no tolerance can be "
-                                    "put on it; name only complete runs",
-                                    store_path(store), run->id, run->status);
+            return run_refuse(store, run->id, error,
+                              "is '%s', so no tolerance can be put on it; name only complete runs",
+                              run->status);
     }
     return TRUE;
 }

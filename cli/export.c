@@ -1,5 +1,6 @@
 /* `spyhop export`: writes one view of a database as CSV or JSON, or expectations as JUnit XML. */
 #include "analysis/json.h"
+#include "base/format.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/csv.h"
@@ -21,7 +22,7 @@ static const GOptionEntry options[] = {
 static const char *choose_format(const char *view, GError **error)
 {
     static const char *const formats[] = {"csv", "json", "junit", NULL};
-    const char *path = output_path != NULL ? output_path : "";
+    const char *path = or_empty(output_path);
     const char *chosen = format != NULL                    ? format
                          : g_str_has_suffix(path, ".json") ? "json"
                          : g_str_has_suffix(path, ".xml")  ? "junit"
@@ -38,14 +39,10 @@ static const char *choose_format(const char *view, GError **error)
 
 static gboolean check_view(Store *store, const char *view, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Query) row = store_query(store, "view_names", NULL);
+    g_auto(GStrv) names = store_texts(store, "view_names", NULL);
 
-    while (query_next(row))
-        g_ptr_array_add(names, g_strdup(query_text(row, 0)));
-    g_ptr_array_add(names, NULL);
     return store_check(store, error) &&
-           suggest_check("spyhop export: no view", view, (const char *const *)names->pdata, error);
+           suggest_check("spyhop export: no view", view, (const char *const *)names, error);
 }
 
 /* `runs` is NULL for all rows, which in `sweep_runs` include those without a run. */

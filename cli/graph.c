@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/each.h"
+#include "base/format.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/table.h"
@@ -194,7 +195,7 @@ static gboolean print(const Scenario *scenario, const char *format, GError **err
         const OrcaNode *application = drawing_application(scenario, graph);
         g_autofree char *xml = strcmp(format, "xml") == 0 ? scenario_format(application) : NULL;
 
-        printf("%s%s", i > 0 ? "\n" : "", xml != NULL ? xml : "");
+        printf("%s%s", i > 0 ? "\n" : "", or_empty(xml));
         if (xml == NULL)
             print_graph(application, graph);
     }
@@ -203,9 +204,9 @@ static gboolean print(const Scenario *scenario, const char *format, GError **err
 
 static Status show_graph(char **arguments, GError **error)
 {
-    g_auto(GStrv) sets = g_steal_pointer(&settings.sets);
-    g_autofree char *format = g_steal_pointer(&settings.format);
-    ScenarioOptions loading = {.sets = (const char *const *)sets, .find_kinds = launch_find_kinds};
+    const char *format = settings.format;
+    ScenarioOptions loading = {.sets = (const char *const *)settings.sets,
+                               .find_kinds = launch_find_kinds};
     g_autoptr(Scenario) scenario = scenario_load_graphs(arguments[0], &loading, error);
 
     if (scenario == NULL)

@@ -64,7 +64,7 @@ static const char *plural(guint64 count)
     return count == 1 ? "" : "s";
 }
 
-static void print_effort(const Hunt *hunt)
+static void print_trials(const Hunt *hunt)
 {
     const Bounds *bounds = &hunt->bounds;
     g_autofree char *took =
@@ -123,7 +123,7 @@ void hunt_print(const Hunt *hunt, const char *path)
         return;
     }
     if (hunt->trials > 0)
-        print_effort(hunt);
+        print_trials(hunt);
     if (hunt->finding != NULL)
         print_finding(hunt, path);
     else if (hunt->trials > hunt->inconclusive)

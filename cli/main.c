@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/strv.h"
 #include "base/suggest.h"
 #include "cli/commands.h"
 
@@ -32,8 +33,7 @@ static const Command *find_command(const char *name)
         if ((*command)->summary != NULL)
             g_ptr_array_add(names, (gpointer)(*command)->name);
     }
-    g_ptr_array_add(names, NULL);
-    g_autofree char *fix = suggest_fix(name, (const char *const *)names->pdata);
+    g_autofree char *fix = suggest_fix(name, strv_of(names));
     fprintf(stderr, "spyhop: no command '%s'; %s\n", name, fix);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/each.h"
+#include "base/format.h"
 #include "cli/commands.h"
 
 #define VERBS_HEADING "Verbs:\n"
@@ -19,21 +20,14 @@ static gboolean takes_value(const GOptionEntry *option)
 
 static void add_roff(GString *out, const char *text)
 {
+    g_autoptr(GString) roff = g_string_new(text);
+
+    g_string_replace(roff, "\\", "\\e", 0);
+    g_string_replace(roff, "-", "\\-", 0);
+    g_string_replace(roff, "'", "\\(aq", 0);
+    g_string_replace(roff, "`", "\\(ga", 0);
     /* A line that began with a dot would be a request. */
-    if (*text == '.')
-        g_string_append(out, "\\&");
-    for (; *text != '\0'; text++) {
-        if (*text == '\\')
-            g_string_append(out, "\\e");
-        else if (*text == '-')
-            g_string_append(out, "\\-");
-        else if (*text == '\'')
-            g_string_append(out, "\\(aq");
-        else if (*text == '`')
-            g_string_append(out, "\\(ga");
-        else
-            g_string_append_c(out, *text);
-    }
+    g_string_append_printf(out, "%s%s", *text == '.' ? "\\&" : "", roff->str);
 }
 
 static void add_man_option(GString *out, const GOptionEntry *option)
@@ -50,7 +44,7 @@ static void add_man_option(GString *out, const GOptionEntry *option)
         g_string_append(out, "\\fR");
     }
     g_string_append_c(out, '\n');
-    add_roff(out, option->description != NULL ? option->description : "");
+    add_roff(out, or_empty(option->description));
     g_string_append_c(out, '\n');
 }
 
@@ -78,7 +72,7 @@ static void describe_for_man(GString *out, const Command *command)
     g_autoptr(GPtrArray) options = command_list_options(command);
 
     g_string_append_printf(out, ".SS spyhop %s ", command->name);
-    add_roff(out, command->usage != NULL ? command->usage : "");
+    add_roff(out, or_empty(command->usage));
     g_string_append_c(out, '\n');
     add_roff(out, command->summary);
     g_string_append(out, ".\n");
@@ -103,7 +97,7 @@ static char *first_words(const Command *command)
     const char *verbs = command->details != NULL ? strstr(command->details, VERBS_HEADING) : NULL;
 
     if (verbs == NULL) {
-        const char *usage = command->usage != NULL ? command->usage : "";
+        const char *usage = or_empty(command->usage);
 
         usage += *usage == '[';
         return g_strndup(usage, g_ascii_islower(*usage) ? strcspn(usage, " ]") : 0);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "experiment/hunt/hunt.h"
 
 struct Output {
@@ -50,12 +51,8 @@ static gboolean is_same_file(const char *path, const char *other_path)
 static gboolean is_of_kind(const char *path, OutputKind kind)
 {
     char start[4096] = "";
-    FILE *file = fopen(path, "re");
 
-    if (file != NULL) {
-        start[fread(start, 1, sizeof start - 1, file)] = '\0';
-        (void)fclose(file);
-    }
+    file_read_head(path, start, sizeof start);
     return kinds[kind].pattern != NULL &&
            g_regex_match_simple(kinds[kind].pattern, start,
                                 G_REGEX_CASELESS | G_REGEX_DOTALL | G_REGEX_RAW, 0);

@@ -1,4 +1,5 @@
-/* A file that a command makes. It appears whole or not at all, and replaces only its like. */
+/* A file that a command makes. It appears whole or not at all, and replaces only a file of its
+ * kind. */
 #pragma once
 
 #include <gio/gio.h>
@@ -34,7 +35,7 @@ Output *output_open(const char *path, OutputKind kind, Store *source, GError **e
 gboolean output_save(const char *path, OutputKind kind, Store *source, const char *text,
                      GError **error);
 
-/* A failure sticks, and output_finish() reports it. */
+/* A failure is kept, and output_finish() reports it. */
 void output_write(Output *output, const char *text);
 gboolean output_finish(Output *output, GError **error);
 

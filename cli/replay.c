@@ -9,7 +9,7 @@
 #include "experiment/provenance.h"
 #include "experiment/replay.h"
 
-/* For real, a tick or a poll's answer comes a little after its time. */
+/* In a real run, a tick or a poll's answer comes a little after its time. */
 #define REAL_SLACK_S 5.0
 
 static LaunchSettings settings;
@@ -65,8 +65,8 @@ static void print_json(const Run *run, const char *policy, const Replay *replay)
     command_print_json(json_builder_end_object(builder));
 }
 
-static Status conclude(const Store *store, const Run *run, const Launch *launch,
-                       const Replay *replay, const GPtrArray *changes, GError **error)
+static Status print_result(const Store *store, const Run *run, const Launch *launch,
+                           const Replay *replay, const GPtrArray *changes, GError **error)
 {
     g_autofree char *policy = provenance_policy_name(launch);
 
@@ -108,7 +108,7 @@ static Status run_replay(char **arguments, GError **error)
     g_auto(Replay) replay = {0};
 
     return replay_run(&source, &replay, error)
-               ? conclude(store, run, launch, &replay, changes, error)
+               ? print_result(store, run, launch, &replay, changes, error)
                : STATUS_BROKE;
 }
 

@@ -20,15 +20,13 @@ static const GOptionEntry options[] = {
 static gboolean check_repeatable(const Store *store, const Run *run, GError **error)
 {
     if (!world_find(run->world)->simulated)
-        return spyhop_bad_input(error,
-                                "%s: run %" G_GINT64_FORMAT " is not a simulation but '%s', so it "
-                                "cannot be repeated exactly; use `spyhop replay`",
-                                store_path(store), run->id, run->world);
+        return run_refuse(
+            store, run->id, error,
+            "is not a simulation but '%s', so it cannot be repeated exactly; use `spyhop replay`",
+            run->world);
     if (!run_is_complete(run))
-        return spyhop_bad_input(error,
-                                "%s: run %" G_GINT64_FORMAT " is '%s' and has no digest; choose a "
-                                "complete run",
-                                store_path(store), run->id, run->status);
+        return run_refuse(store, run->id, error, "is '%s' and has no digest; choose a complete run",
+                          run->status);
     return TRUE;
 }
 
@@ -61,21 +59,21 @@ static Run *simulate(Launch *launch, const World *world, GError **error)
     return run;
 }
 
-static void print_moved_figures(const Run *before, const Run *now)
+static void print_changed_figures(const Run *before, const Run *now)
 {
     g_autoptr(Table) table = table_new("lr");
-    guint moved = 0;
+    guint count = 0;
 
     table_headings(table, "", "stored", "now", NULL);
     FOR_EACH_VALUE (const Figure, figure, before->summary) {
         if (run_figure(now, figure->name) == figure->value)
             continue;
-        moved++;
+        count++;
         table_texts(table, STYLE_PLAIN, figure->name, NULL);
         table_cell(table, "%.10g", figure->value);
         table_cell(table, "%.10g", run_figure(now, figure->name));
     }
-    if (moved > 0)
+    if (count > 0)
         table_print(table);
     else
         puts("The summary is the same; events, actions or metrics are not.");
@@ -89,7 +87,7 @@ static void print_text(const Run *before, const Run *now, const GPtrArray *chang
     } else {
         style_print(STYLE_BAD, "Run %" G_GINT64_FORMAT " differs: its digest was %s and is %s\n",
                     before->id, before->digest, now->digest);
-        print_moved_figures(before, now);
+        print_changed_figures(before, now);
     }
     for (guint i = 0; i < changed->len; i++)
         style_print(STYLE_WARNING, "Changed since: %s\n", (const char *)changed->pdata[i]);

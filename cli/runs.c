@@ -4,6 +4,7 @@
 #include "analysis/json.h"
 #include "analysis/run.h"
 #include "base/each.h"
+#include "base/format.h"
 #include "cli/command.h"
 #include "cli/table.h"
 
@@ -47,7 +48,7 @@ static void list(Store *store, const GPtrArray *runs)
         for (int column = 0; column < last; column++)
             table_cell(table, "%s", query_text(row, column));
         table_cell(table, "%s", run->params);
-        table_cell(table, "%s", query_text(row, last) != NULL ? query_text(row, last) : "");
+        table_cell(table, "%s", or_empty(query_text(row, last)));
     }
     json_builder_end_object(json_builder_end_array(builder));
 

@@ -20,7 +20,7 @@ static const GOptionEntry options[] = {
 #define VISIT_S 1e-7
 #define SLOW_RUN_S 180
 
-/* From mean rates and declared selectivities; 0 if there is no telling. */
+/* From mean rates and declared selectivities; 0 if it cannot be known. */
 static double tuple_visits(const OrcaGraph *graph, int64_t duration_ns)
 {
     double visits_per_s = 0;

@@ -53,14 +53,11 @@ static void print_actions(Store *store, const Run *run)
 
 static void print_ideal(Store *store, const Run *run)
 {
-    g_autoptr(Query) costs = store_query(store, "ideal", CELLS(cell_int(run->id)));
-    guint count = 0;
+    g_auto(GStrv) costs = store_texts(store, "ideal", CELLS(cell_int(run->id)));
+    g_autofree char *list = g_strjoinv(", ", costs);
 
-    for (; query_next(costs); count++)
-        printf("%s%s", count == 0 ? "Left ideal, because not stated: " : ", ",
-               query_text(costs, 0));
-    if (count > 0)
-        puts(".");
+    if (costs[0] != NULL)
+        printf("Left ideal, because not stated: %s.\n", list);
 }
 
 void summary_print_warnings(Store *store, const Run *run, gboolean several)

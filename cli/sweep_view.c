@@ -1,5 +1,6 @@
 /* A sweep's rankings as tables, JSON and CSV. */
 #include "cli/sweep_view.h"
+#include "base/owned.h"
 #include "cli/output.h"
 
 #include "analysis/json.h"
@@ -28,12 +29,11 @@ static void add_section(GArray *sections, const Sweep *sweep, const char *stage,
 /* The last is the sweep's answer. */
 static GArray *list_sections(const Sweep *sweep)
 {
-    GArray *sections = g_array_new(FALSE, FALSE, sizeof(RankingTable));
+    GArray *sections = ARRAY_OF(RankingTable, clear_section);
     const char *stage = sweep->searches ? "check" : "grid";
     g_autoptr(Query) traces =
         store_query(sweep->store, "sweep_traces", CELLS(cell_int(sweep->id), cell_text(stage)));
 
-    g_array_set_clear_func(sections, clear_section);
     if (sweep->searches)
         add_section(sections, sweep, "tuning", NULL);
     while (axes_size(sweep->trace_axes) > 1 && query_next(traces))

@@ -27,7 +27,7 @@ static const char *const escapes[] = {
     [STYLE_BAD] = "\033[31m",
 };
 
-static gboolean colour_is_welcome(void)
+static gboolean uses_colour(void)
 {
     const char *no_colour = g_getenv("NO_COLOR");
     return (no_colour == NULL || *no_colour == '\0') && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
@@ -37,7 +37,7 @@ static gboolean colour_is_welcome(void)
 void style_print(Style style, const char *format, ...)
 {
     g_autofree char *text = FORMATTED(format);
-    if (style != STYLE_PLAIN && colour_is_welcome())
+    if (style != STYLE_PLAIN && uses_colour())
         printf("%s%s\033[0m", escapes[style], text);
     else
         fputs(text, stdout);

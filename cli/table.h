@@ -1,4 +1,4 @@
-/* Text for people: aligned tables, readable numbers, and colour where it is welcome. */
+/* Text for people: aligned tables, readable numbers, and colour on a terminal. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,5 @@
 /* `spyhop trace FILE`: says how a load or failure trace was understood. */
+#include "base/strv.h"
 #include "cli/command.h"
 #include "cli/trace_view.h"
 
@@ -94,9 +95,8 @@ static Status run_trace(char **arguments, GError **error)
     g_ptr_array_add(pairs, g_strdup(arguments[0]));
     if (given != NULL)
         g_ptr_array_extend_and_steal(pairs, g_steal_pointer(&given));
-    g_ptr_array_add(pairs, NULL);
 
-    TraceView view = {.options = (const char *const *)pairs->pdata};
+    TraceView view = {.options = strv_of(pairs)};
     if (means_failures(view.options))
         view.failures = failures = failure_trace_inspect(view.options, "command line", error);
     else
