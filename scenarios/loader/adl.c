@@ -271,10 +271,10 @@ typedef struct {
 } Consumer;
 
 static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consumer consumer,
-                       int detour, GError **error);
+                       int hops, GError **error);
 
 static gboolean follow_composite(Adl *adl, const AdlPart *composite, const OrcaNode *connection,
-                                 Consumer consumer, int detour, GError **error)
+                                 Consumer consumer, int hops, GError **error)
 {
     gboolean input = g_strcmp0(orca_node_get(connection, "portKind"), "input") == 0;
     g_autoptr(GHashTable) ports =
@@ -284,11 +284,11 @@ static gboolean follow_composite(Adl *adl, const AdlPart *composite, const OrcaN
     if (port == NULL)
         return orca_node_error(connection, error, "'%s' has no such port; compile the file again",
                                orca_node_get(composite->element, "name"));
-    return follow(adl, port, "incomingConnections/connection", consumer, detour + 1, error);
+    return follow(adl, port, "incomingConnections/connection", consumer, hops + 1, error);
 }
 
 static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consumer consumer,
-                       int detour, GError **error)
+                       int hops, GError **error)
 {
     g_autoptr(GPtrArray) connections = adl_all(port, list);
 
@@ -299,13 +299,13 @@ static gboolean follow(Adl *adl, const OrcaNode *port, const char *list, Consume
         if (from == NULL)
             return orca_node_error(connection, error,
                                    "the connection leads to no operator; compile the file again");
-        if (detour > MAX_HOPS || ++adl->connections > MAX_CONNECTIONS)
+        if (hops > MAX_HOPS || ++adl->connections > MAX_CONNECTIONS)
             return orca_node_error(connection, error,
                                    "connections go on without end; compile the file again");
         if (!orca_read_count(connection, "portIndex", 0, MAX_PORT, &from_port, error))
             return FALSE;
 
-        if (from->op == NULL && !follow_composite(adl, from, connection, consumer, detour, error))
+        if (from->op == NULL && !follow_composite(adl, from, connection, consumer, hops, error))
             return FALSE;
         if (from->op != NULL) {
             outline_connect(from->op, from_port, consumer.part->op, consumer.port);

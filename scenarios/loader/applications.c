@@ -1,4 +1,5 @@
 /* Builds each application that needs no params, and checks it against the rest of the scenario. */
+#include "base/format.h"
 #include "scenarios/loader/loading.h"
 
 enum {
@@ -14,19 +15,16 @@ static const OrcaNode *param_without_value(const OrcaNode *application)
     return NULL;
 }
 
-/* Stands for a vertex in messages. */
-static OrcaNode place_of(const OrcaVertex *vertex)
-{
-    return (OrcaNode){.file = vertex->file, .line = vertex->line};
-}
+/* A node with a vertex's file and line, for messages. */
+#define PLACE_OF(vertex) (&(OrcaNode){.file = (vertex)->file, .line = (vertex)->line})
 
 static gboolean check_hosts(const Loading *loading, const OrcaNode *application,
                             const OrcaGraph *graph, GError **error)
 {
     for (uint32_t i = 0; i < graph->unit_count; i++) {
-        OrcaNode place = place_of(&graph->vertices[graph->units[i].vertices[0]]);
+        const OrcaVertex *vertex = &graph->vertices[graph->units[i].vertices[0]];
 
-        if (!loading_check_host(loading, &place, NULL, graph->units[i].host, error))
+        if (!loading_check_host(loading, PLACE_OF(vertex), NULL, graph->units[i].host, error))
             return FALSE;
     }
     for (uint32_t i = 0; i < graph->pool_count; i++) {
@@ -43,8 +41,6 @@ static gboolean check_hosts(const Loading *loading, const OrcaNode *application,
 
 static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GError **error)
 {
-    OrcaNode place = place_of(vertex);
-
     for (const OrcaParam *param = vertex->kind->params; param != NULL && param->name != NULL;
          param++) {
         const char *path = orca_params_get(vertex->params, param->name)->text;
@@ -52,7 +48,7 @@ static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GEr
         /* A folder's contents change during the run, so it has no hash. */
         if (param->type == ORCA_PARAM_FILE && *path != '\0' &&
             !g_file_test(path, G_FILE_TEST_IS_DIR) &&
-            !loading_hash_file(loading, path, "param", &place, error))
+            !loading_hash_file(loading, path, "param", PLACE_OF(vertex), error))
             return FALSE;
     }
     return TRUE;
@@ -60,7 +56,6 @@ static gboolean hash_file_params(Loading *loading, const OrcaVertex *vertex, GEr
 
 static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const OrcaVertex *vertex)
 {
-    OrcaNode place = place_of(vertex);
     uint32_t port = 0;
 
     for (uint32_t i = 0; i < vertex->edge_count; i++) {
@@ -68,18 +63,17 @@ static void warn_of_open_ports(Loading *loading, const OrcaGraph *graph, const O
             port++;
     }
     if (port < vertex->output_count && vertex->exports == NULL && !vertex->modelled)
-        loading_warn(loading, &place,
+        loading_warn(loading, PLACE_OF(vertex),
                      "nothing reads '%s:%u', so its tuples reach no Sink; name it in an `input`",
                      vertex->name, port);
 }
 
-static void warn_of_idle_selectivity(Loading *loading, const OrcaVertex *vertex)
+static void warn_of_ignored_selectivity(Loading *loading, const OrcaVertex *vertex)
 {
     static const char *const relays[] = {"Source", "Merge", "Import", "Export", NULL};
-    OrcaNode place = place_of(vertex);
 
     if (vertex->selectivity != 1 && g_strv_contains(relays, vertex->kind->name))
-        loading_warn(loading, &place,
+        loading_warn(loading, PLACE_OF(vertex),
                      "'%s' passes on every tuple whatever its selectivity; put that on a Work",
                      vertex->name);
 }
@@ -87,18 +81,15 @@ static void warn_of_idle_selectivity(Loading *loading, const OrcaVertex *vertex)
 static void warn_of_imported(Loading *loading, const OrcaNode *application, const OrcaGraph *graph)
 {
     FOR_EACH_CHILD (note, application, "note")
-        loading_warn(loading, note, "%s", note->text != NULL ? note->text : "");
+        loading_warn(loading, note, "%s", or_empty(note->text));
     FOR_EACH_CHILD (edge, application, "feedback")
         loading_warn(loading, edge, "the edge from '%s' back to '%s' carries no tuples",
                      orca_node_get(edge, "from"), orca_node_get(edge, "to"));
 
-    for (uint32_t i = 0; !loading->outline_only && i < graph->vertex_count; i++) {
-        const OrcaVertex *vertex = &graph->vertices[i];
-        OrcaNode place = place_of(vertex);
-
-        if (vertex->modelled && vertex->feed != NULL && vertex->feed->trace == NULL &&
-            vertex->feed->rate_per_s == 0)
-            loading_warn(loading, &place,
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
+        if (!loading->outline_only && vertex->modelled && vertex->feed != NULL &&
+            vertex->feed->trace == NULL && vertex->feed->rate_per_s == 0)
+            loading_warn(loading, PLACE_OF(vertex),
                          "source '%s' offers nothing; add <set operator=\"%s\" rate=\"100/s\"/>",
                          vertex->name, vertex->name);
     }
@@ -107,11 +98,11 @@ static void warn_of_imported(Loading *loading, const OrcaNode *application, cons
 static gboolean check_graph(Loading *loading, const OrcaNode *application, const OrcaGraph *graph,
                             GError **error)
 {
-    for (uint32_t i = 0; i < graph->vertex_count; i++) {
-        if (!hash_file_params(loading, &graph->vertices[i], error))
+    FOR_EACH_IN (const OrcaVertex, vertex, graph->vertices, graph->vertex_count) {
+        if (!hash_file_params(loading, vertex, error))
             return FALSE;
-        warn_of_open_ports(loading, graph, &graph->vertices[i]);
-        warn_of_idle_selectivity(loading, &graph->vertices[i]);
+        warn_of_open_ports(loading, graph, vertex);
+        warn_of_ignored_selectivity(loading, vertex);
     }
     warn_of_imported(loading, application, graph);
     return loading->outline_only || check_hosts(loading, application, graph, error);
@@ -181,7 +172,7 @@ static gboolean has_exporter(const GPtrArray *graphs, const OrcaGraph *importer,
 
 /* Only a warning: a policy may add an application, or submit one with other params. With
  * sites, any inquiry may export a stream. */
-static void warn_of_idle_imports(Loading *loading)
+static void warn_of_unmatched_imports(Loading *loading)
 {
     const GPtrArray *graphs = loading->scenario->graphs;
 
@@ -191,10 +182,9 @@ static void warn_of_idle_imports(Loading *loading)
     FOR_EACH (const OrcaGraph, graph, graphs) {
         for (uint32_t v = 0; v < graph->vertex_count; v++) {
             const OrcaVertex *vertex = &graph->vertices[v];
-            OrcaNode place = place_of(vertex);
 
             if (vertex->imports != NULL && !has_exporter(graphs, graph, v))
-                loading_warn(loading, &place,
+                loading_warn(loading, PLACE_OF(vertex),
                              "no Export in the scenario matches '%s', so it may get no tuples; "
                              "check its stream, application, subscription and fields",
                              vertex->name);
@@ -226,6 +216,6 @@ gboolean loading_read_applications(Loading *loading, GError **error)
     }
     list_free_operators(scenario);
     warn_of_unused_calibration(loading);
-    warn_of_idle_imports(loading);
+    warn_of_unmatched_imports(loading);
     return TRUE;
 }

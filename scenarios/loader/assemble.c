@@ -1,4 +1,5 @@
-/* Works the files that a scenario refers to into one tree. */
+/* Merges the files that a scenario refers to into one tree. */
+#include "base/format.h"
 #include "scenarios/loader/document.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/outline.h"
@@ -8,11 +9,11 @@ enum {
     MAX_INCLUDE_DEPTH = 16
 };
 
-/* The elements whose `file` holds more of the same element. */
-static const char *const openers[] = {"application", "orchestrator", "calibration", NULL};
+/* The elements whose content can come from a `file`. */
+static const char *const file_elements[] = {"application", "orchestrator", "calibration", NULL};
 
 /* EXPLAIN and `flink info` print text around the plan. Blanks take its place, to keep the lines. */
-static char *unframe_plan(const char *text)
+static char *extract_plan(const char *text)
 {
     const char *start = strstr(text, "\n{");
     const char *end = start != NULL ? strrchr(start, '}') : NULL;
@@ -31,7 +32,7 @@ OrcaNode *loading_parse(const char *text, const char *path, GError **error)
     if (text[strspn(text, " \t\n")] == '{')
         return flink_plan_read(text, path, NULL, error);
 
-    g_autofree char *plan = unframe_plan(text);
+    g_autofree char *plan = extract_plan(text);
     if (plan != NULL)
         return flink_plan_read(plan, path, NULL, error);
 
@@ -104,12 +105,13 @@ static void merge_children(OrcaNode *user, OrcaNode *file)
 {
     for (guint i = 0; i < user->children->len; i++) {
         OrcaNode *child = g_steal_pointer(&user->children->pdata[i]);
-        OrcaNode *twin = orca_node_is(child, "param") || orca_node_is(child, "pool")
-                             ? orca_node_child(file, child->element, orca_node_get(child, "name"))
-                             : NULL;
+        OrcaNode *replaced =
+            orca_node_is(child, "param") || orca_node_is(child, "pool")
+                ? orca_node_child(file, child->element, orca_node_get(child, "name"))
+                : NULL;
         guint position = file->children->len;
 
-        if (twin != NULL && g_ptr_array_find(file->children, twin, &position))
+        if (replaced != NULL && g_ptr_array_find(file->children, replaced, &position))
             g_ptr_array_remove_index(file->children, position);
         g_ptr_array_insert(file->children, (gint)position, child);
     }
@@ -137,14 +139,13 @@ static gboolean open_file(Loading *loading, OrcaNode *user, GError **error)
 
 /* A descriptor lists its applications itself. The scenario's <application> of the same name, if it
  * has one, adds to it. */
-static void lift_applications(OrcaNode *scenario, OrcaNode *orchestrator)
+static void move_applications_up(OrcaNode *scenario, OrcaNode *orchestrator)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     const OrcaAttribute *library = orca_node_find(orchestrator, "library");
 
     if (library != NULL && orca_node_get(orchestrator, "policy") == NULL) {
-        g_autofree char *path = loading_path(orchestrator, "library", NULL);
-        g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+        g_autofree char *absolute = loading_absolute_path(orchestrator, "library", NULL);
 
         orca_node_set_from(orchestrator, "policy", absolute, library->file, library->line);
     }
@@ -158,7 +159,7 @@ static void lift_applications(OrcaNode *scenario, OrcaNode *orchestrator)
         const char *name = orca_node_get(listed, "name");
         OrcaNode *own = name != NULL ? orca_node_child(scenario, "application", name) : NULL;
 
-        g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", name != NULL ? name : "");
+        g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", or_empty(name));
         if (own != NULL) {
             loading_copy_attributes(own, listed, FALSE);
             merge_children(own, listed);
@@ -225,9 +226,9 @@ gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error)
          (orca_node_is(node, "scenario") || orca_node_is(node, "site")) && i < node->children->len;
          i++) {
         if (orca_node_is(node->children->pdata[i], "orchestrator"))
-            lift_applications(node, node->children->pdata[i]);
+            move_applications_up(node, node->children->pdata[i]);
     }
-    if (g_strv_contains(openers, node->element) && orca_node_get(node, "file") != NULL)
+    if (g_strv_contains(file_elements, node->element) && orca_node_get(node, "file") != NULL)
         return open_file(loading, node, error);
     return TRUE;
 }

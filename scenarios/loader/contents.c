@@ -8,6 +8,17 @@ enum {
     ROWS_AVERAGED = 100000,
 };
 
+GPtrArray *loading_child_names(const OrcaNode *parent, const char *element)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    FOR_EACH_CHILD (child, parent, element) {
+        if (orca_node_get(child, "name") != NULL)
+            g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
+    }
+    return names;
+}
+
 gboolean loading_check_unique(GHashTable *seen, const OrcaNode *node, GError **error)
 {
     const char *name = orca_node_get(node, "name");
@@ -42,8 +53,7 @@ gboolean loading_read_kinds(Loading *loading, GError **error)
         return FALSE;
 
     FOR_EACH_CHILD (plugin, loading->scenario->root, "plugin") {
-        g_autofree char *typed = loading_path(plugin, "file", NULL);
-        g_autofree char *path = g_canonicalize_filename(typed, NULL);
+        g_autofree char *path = loading_absolute_path(plugin, "file", NULL);
 
         if (!add_kinds(loading, path, error)) {
             g_autofree char *place = orca_node_place(plugin, "file");

@@ -1,6 +1,9 @@
 /* Reads the orchestrators, with the commands that they may run and the events that they are sent.
  */
+#include "base/format.h"
+#include "base/order.h"
 #include "base/quantity.h"
+#include "base/strv.h"
 #include "scenarios/loader/loading.h"
 
 enum {
@@ -11,15 +14,9 @@ enum {
 static gboolean no_such(const Loading *loading, const OrcaNode *node, const char *attribute,
                         const char *element, const char *name, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = loading_child_names(loading->scenario->root, element);
 
-    FOR_EACH_CHILD (child, loading->scenario->root, element) {
-        if (orca_node_get(child, "name") != NULL)
-            g_ptr_array_add(names, (char *)orca_node_get(child, "name"));
-    }
-    g_ptr_array_add(names, NULL);
-    return orca_node_unknown(node, attribute, element, name, (const char *const *)names->pdata,
-                             error);
+    return orca_node_unknown(node, attribute, element, name, strv_of(names), error);
 }
 
 static gboolean choose_applications(const Loading *loading, OrcaOrchestratorSpec *spec,
@@ -122,8 +119,7 @@ static gboolean add_command(Loading *loading, const OrcaNode *node, GError **err
     g_shell_parse_argv(run, NULL, &spec.argv, NULL);
     spec.name = g_strdup(orca_node_get(node, "name"));
     spec.status = (int)status;
-    spec.output =
-        g_strdup(orca_node_get(node, "output") != NULL ? orca_node_get(node, "output") : "");
+    spec.output = g_strdup(or_empty(orca_node_get(node, "output")));
     spec.writes = g_strdup(orca_node_get(node, "writes"));
     g_array_append_val(loading->scenario->setup->externals, spec);
     return TRUE;
@@ -141,7 +137,7 @@ static gboolean add_event(Loading *loading, const OrcaNode *node, GError **error
         return no_such(loading, node, "orchestrator", "orchestrator", orchestrator, error);
 
     event.name = g_strdup(orca_node_get(node, "name"));
-    event.value = g_strdup(value != NULL ? value : "");
+    event.value = g_strdup(or_empty(value));
     event.orchestrator = g_strdup(orchestrator);
     g_array_append_val(loading->scenario->setup->user_events, event);
     return TRUE;
@@ -152,7 +148,7 @@ static int compare_events(const void *first, const void *second)
     int64_t a = ((const OrcaUserEventSpec *)first)->at_ns;
     int64_t b = ((const OrcaUserEventSpec *)second)->at_ns;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* A site that has applications and no orchestrator gets the policy `static`. */

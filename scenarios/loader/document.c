@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "scenarios/loader/scenario.h"
 
@@ -212,8 +213,7 @@ static void on_error(void *data, const xmlError *problem)
     if (reading->error != NULL || problem->level != XML_ERR_FATAL)
         return;
 
-    g_autofree char *message =
-        g_utf8_make_valid(problem->message != NULL ? problem->message : "", -1);
+    g_autofree char *message = g_utf8_make_valid(or_empty(problem->message), -1);
     spyhop_bad_input(&reading->error, "%s:%ld: malformed XML (%s); %s", reading->path,
                      problem->line + reading->lines_skipped,
                      g_strdelimit(g_strstrip(message), "\n", ' '),
@@ -307,7 +307,7 @@ static void append_element(GString *xml, const OrcaNode *node, int indent)
     }
 
     g_string_append_c(xml, '>');
-    append_escaped(xml, node->text != NULL ? node->text : "");
+    append_escaped(xml, or_empty(node->text));
     if (node->children->len > 0)
         g_string_append_c(xml, '\n');
     for (guint i = 0; i < node->children->len; i++)

@@ -5,8 +5,6 @@
 #include "orca/model/faults.h"
 #include "scenarios/loader/loading.h"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Besides the kinds of fault. */
 static const char *const other_triggers[] = {
     "fault",   "pe_failure", "user",    "submit",  "cancel",
@@ -66,13 +64,13 @@ static gboolean check_form(const ScenarioExpectation *one, GError **error)
                                "<expect> bounds one thing; give `summary` or `sql`, a `metric` or "
                                "a `signal` over time, or an `invariant`");
     if ((one->metric == NULL &&
-         !refuse_others(node, WORDS("operator", "job"), "`metric`", error)) ||
-        (!over_time && !refuse_others(node, WORDS("after"), "`metric` or `signal`", error)) ||
+         !refuse_others(node, ORCA_TEXTS("operator", "job"), "`metric`", error)) ||
+        (!over_time && !refuse_others(node, ORCA_TEXTS("after"), "`metric` or `signal`", error)) ||
         (!over_time && one->invariant == NULL &&
-         !refuse_others(node, WORDS("within"), "`metric`, `signal` or `invariant`", error)))
+         !refuse_others(node, ORCA_TEXTS("within"), "`metric`, `signal` or `invariant`", error)))
         return FALSE;
     if (one->invariant != NULL)
-        return refuse_others(node, WORDS("min", "max"), "a value, not an invariant", error);
+        return refuse_others(node, ORCA_TEXTS("min", "max"), "a value, not an invariant", error);
     if (isinf(one->min) && isinf(one->max))
         return orca_node_error(node, error, "<expect> has no bound; add `min` or `max`");
     if (one->min > one->max)

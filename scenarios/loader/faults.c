@@ -1,6 +1,7 @@
 /* Reads faults: set, drawn, or replayed from a trace of real failures. */
 #include "orca/model/faults.h"
 #include "base/quantity.h"
+#include "base/strv.h"
 #include "scenarios/loader/loading.h"
 #include "traces/failures.h"
 
@@ -10,7 +11,8 @@ enum {
     MAX_SPIKE = 1000,
 };
 
-/* A policy can add an application of its own, so an operator of a named job may be one to come. */
+/* A policy can add an application of its own, so a named job may have an operator that is not known
+ * yet. */
 static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GError **error)
 {
     const Scenario *scenario = loading->scenario;
@@ -33,9 +35,7 @@ static gboolean check_operator(Loading *loading, const OrcaFaultSpec *fault, GEr
         return TRUE;
     }
 
-    g_ptr_array_add(names, NULL);
-    return orca_node_unknown(fault->node, "operator", "operator", name,
-                             (const char *const *)names->pdata, error);
+    return orca_node_unknown(fault->node, "operator", "operator", name, strv_of(names), error);
 }
 
 static gboolean check_spike(const Loading *loading, const OrcaFaultSpec *fault, GError **error)

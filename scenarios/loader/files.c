@@ -1,6 +1,7 @@
 /* Finds, reads and keeps track of the files that a scenario depends on. */
 #include "base/each.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/format.h"
 #include "base/quantity.h"
 #include "scenarios/loader/document.h"
@@ -24,7 +25,7 @@ char *loading_path(const OrcaNode *node, const char *attribute, const char *name
     return g_build_filename(folder, name, NULL);
 }
 
-static char *absolute_path(const OrcaNode *node, const char *attribute, const char *name)
+char *loading_absolute_path(const OrcaNode *node, const char *attribute, const char *name)
 {
     g_autofree char *path = loading_path(node, attribute, name);
 
@@ -89,13 +90,10 @@ char *loading_read_text(Loading *loading, const char *path, const char *role, co
 gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
                            const OrcaNode *user, GError **error)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    g_autofree char *hash = file_sha256(path);
 
-    if (file == NULL)
+    if (hash == NULL)
         return orca_node_error(user, error, "cannot read '%s'; check the path", path);
-
-    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-    g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
     loading_note_file(loading, role, NULL, path, hash);
     return TRUE;
 }
@@ -145,11 +143,11 @@ static void make_absolute(OrcaNode *node, const char *attribute)
     if (value == NULL || *value == '\0' || strstr(value, "${") != NULL)
         return;
 
-    g_autofree char *path = absolute_path(node, attribute, NULL);
+    g_autofree char *path = loading_absolute_path(node, attribute, NULL);
     orca_node_set(node, attribute, path);
 }
 
-static void settle_file_params(const Loading *loading, OrcaNode *node)
+static void resolve_file_params(const Loading *loading, OrcaNode *node)
 {
     const char *name = orca_node_get(node, "kind");
     const OrcaOperatorKind *kind =
@@ -168,7 +166,7 @@ static void settle_file_params(const Loading *loading, OrcaNode *node)
 
 /* A command runs in the run's own folder, so what it takes from beside the scenario is marked by
  * "./" or "../". */
-static gboolean settle_command(OrcaNode *node, GError **error)
+static gboolean resolve_command(OrcaNode *node, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_auto(GStrv) words = NULL;
@@ -182,7 +180,8 @@ static gboolean settle_command(OrcaNode *node, GError **error)
     for (guint i = 0; words[i] != NULL; i++) {
         gboolean beside = g_str_has_prefix(words[i], "./") || g_str_has_prefix(words[i], "../") ||
                           (i == 0 && strchr(words[i], '/') != NULL);
-        g_autofree char *word = beside ? absolute_path(node, "run", words[i]) : g_strdup(words[i]);
+        g_autofree char *word =
+            beside ? loading_absolute_path(node, "run", words[i]) : g_strdup(words[i]);
         g_autofree char *quoted = g_shell_quote(word);
 
         g_string_append_printf(line, "%s%s", i > 0 ? " " : "", quoted);
@@ -191,7 +190,7 @@ static gboolean settle_command(OrcaNode *node, GError **error)
     return TRUE;
 }
 
-gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
+gboolean loading_resolve_paths(Loading *loading, OrcaNode *node, GError **error)
 {
     const char *policy = orca_node_get(node, "policy");
 
@@ -206,8 +205,8 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
         make_absolute(node, "policy");
     if (g_strv_contains((const char *const[]){"operator", "set", "source", "processor", NULL},
                         node->element))
-        settle_file_params(loading, node);
-    if (orca_node_is(node, "command") && !settle_command(node, error))
+        resolve_file_params(loading, node);
+    if (orca_node_is(node, "command") && !resolve_command(node, error))
         return FALSE;
 
     for (guint i = 0; i < node->attributes->len; i++) {
@@ -217,7 +216,7 @@ gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error)
             return FALSE;
     }
     for (guint i = 0; i < node->children->len; i++) {
-        if (!loading_settle_paths(loading, node->children->pdata[i], error))
+        if (!loading_resolve_paths(loading, node->children->pdata[i], error))
             return FALSE;
     }
     return TRUE;

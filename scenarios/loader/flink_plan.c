@@ -118,7 +118,7 @@ static gboolean add_operator(Plan *plan, JsonNode *node, GError **error)
     return TRUE;
 }
 
-/* Unless it is stated, Flink takes the power of two at or above one and a half times the
+/* Unless it is given, Flink takes the power of two at or above one and a half times the
  * parallelism. */
 static gint64 key_groups_of(JsonNode *node, JsonNode *vertex)
 {

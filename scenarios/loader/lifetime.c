@@ -1,15 +1,8 @@
 /* Makes an empty scenario, whose lists free what is put in them. */
+#include "base/owned.h"
 #include "orca/federation/cip/agreements.h"
 #include "scenarios/loader/loading.h"
 #include "traces/trace.h"
-
-static GArray *list_of(guint size, GDestroyNotify clear)
-{
-    GArray *list = g_array_new(FALSE, TRUE, size);
-
-    g_array_set_clear_func(list, clear);
-    return list;
-}
 
 static void clear_host(void *data)
 {
@@ -84,8 +77,8 @@ OrcaSiteSpec *scenario_add_site(Scenario *scenario, const char *name)
     GArray *sites = scenario->setup->sites;
     OrcaSiteSpec site = {
         .name = g_strdup(name),
-        .hosts = list_of(sizeof(OrcaHostSpec), clear_host),
-        .orchestrators = list_of(sizeof(OrcaOrchestratorSpec), clear_orchestrator),
+        .hosts = ARRAY_OF(OrcaHostSpec, clear_host),
+        .orchestrators = ARRAY_OF(OrcaOrchestratorSpec, clear_orchestrator),
     };
 
     g_array_append_val(sites, site);
@@ -100,18 +93,18 @@ Scenario *scenario_new(void)
     setup->checks_invariants = g_getenv("SPYHOP_CHECK_INVARIANTS") != NULL;
     setup->catalog = orca_catalog_new();
     setup->applications = g_ptr_array_new();
-    setup->sites = list_of(sizeof(OrcaSiteSpec), clear_site);
-    setup->faults = list_of(sizeof(OrcaFaultSpec), clear_fault);
-    setup->user_events = list_of(sizeof(OrcaUserEventSpec), clear_user_event);
-    setup->externals = list_of(sizeof(OrcaExternalSpec), clear_external);
-    setup->services = list_of(sizeof(OrcaServiceSpec), clear_service);
+    setup->sites = ARRAY_OF(OrcaSiteSpec, clear_site);
+    setup->faults = ARRAY_OF(OrcaFaultSpec, clear_fault);
+    setup->user_events = ARRAY_OF(OrcaUserEventSpec, clear_user_event);
+    setup->externals = ARRAY_OF(OrcaExternalSpec, clear_external);
+    setup->services = ARRAY_OF(OrcaServiceSpec, clear_service);
 
     scenario->setup = setup;
     scenario->traces =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)trace_free);
     scenario->graphs = g_ptr_array_new_with_free_func((GDestroyNotify)orca_graph_unref);
-    scenario->expectations = list_of(sizeof(ScenarioExpectation), clear_expectation);
-    scenario->files = list_of(sizeof(ScenarioFile), NULL);
+    scenario->expectations = ARRAY_OF(ScenarioExpectation, clear_expectation);
+    scenario->files = ARRAY_OF(ScenarioFile, NULL);
     scenario->ideal = g_ptr_array_new_with_free_func(g_free);
     scenario->warnings = g_ptr_array_new_with_free_func(g_free);
     return scenario;

@@ -23,8 +23,10 @@ typedef struct {
 
 /* The path that an attribute names, from the file that set it. Free it with g_free(). */
 char *loading_path(const OrcaNode *node, const char *attribute, const char *name);
+char *loading_absolute_path(const OrcaNode *node, const char *attribute, const char *name);
 
-/* Reads a file and notes that the scenario depends on it. `user` is blamed if it is not there. */
+/* Reads a file and notes that the scenario depends on it. An error names `user`, the element that
+ * refers to it. */
 char *loading_read_text(Loading *loading, const char *path, const char *role, const OrcaNode *user,
                         const char *attribute, GError **error);
 gboolean loading_hash_file(Loading *loading, const char *path, const char *role,
@@ -35,21 +37,21 @@ void loading_warn(Loading *loading, const OrcaNode *node, const char *format, ..
     G_GNUC_PRINTF(3, 4);
 
 /* Makes every path under `node` absolute, and reads each empirical(file) into samples(...). */
-gboolean loading_settle_paths(Loading *loading, OrcaNode *node, GError **error);
+gboolean loading_resolve_paths(Loading *loading, OrcaNode *node, GError **error);
 
-/* assemble.c: works includes, application files and calibration files into `node`. */
+/* assemble.c: merges includes, application files and calibration files into `node`. */
 gboolean loading_assemble(Loading *loading, OrcaNode *node, GError **error);
 
 /* Our XML, or an application from ADL or a Flink plan, told apart by the content. */
 OrcaNode *loading_parse(const char *text, const char *path, GError **error);
 
-/* Errors in a copied attribute are still blamed on the place where it was written. */
+/* Errors in a copied attribute still name the place where it was written. */
 void loading_copy_attributes(OrcaNode *to, const OrcaNode *from, gboolean replaces);
 
-/* Unless it has a name. */
+/* Does nothing if it has a name. */
 void loading_name_after_file(OrcaNode *node, const char *file);
 
-/* overrides.c: works the command line into the tree. */
+/* overrides.c: applies the command line to the tree. */
 gboolean loading_apply_options(Loading *loading, GError **error);
 
 /* Whether an operator or an instance has this path, as far as can be told without params. */
@@ -71,6 +73,7 @@ gboolean loading_read_expectations(Loading *loading, GError **error);
 /* Shared by those. */
 const char **loading_trace_options(const OrcaNode *node); /* free the list with g_free() */
 const char **loading_host_names(const Loading *loading);  /* of all sites; free it likewise */
+GPtrArray *loading_child_names(const OrcaNode *parent, const char *element); /* borrows them */
 gboolean loading_check_unique(GHashTable *seen, const OrcaNode *node, GError **error);
 gboolean loading_check_host(const Loading *loading, const OrcaNode *node, const char *attribute,
                             const char *host, GError **error);

@@ -8,7 +8,7 @@ enum {
 
 enum {
     UNSEEN,
-    ON_THE_WAY,
+    ON_PATH,
     DONE,
 };
 
@@ -90,8 +90,7 @@ OrcaNode *outline_application(Outline *outline)
 static OrcaNode *add_named(Outline *outline, OrcaNode *parent, const char *element,
                            const char *name, long line, char **path)
 {
-    const char *found = g_hash_table_lookup(outline->prefixes, parent);
-    const char *prefix = found != NULL ? found : "";
+    const char *prefix = or_empty(g_hash_table_lookup(outline->prefixes, parent));
     g_autofree char *legal = outline_legal_name(name != NULL && *name != '\0' ? name : element);
     OrcaNode *node = orca_node_new(element, parent->file, line);
 
@@ -151,12 +150,12 @@ typedef struct {
 
 /* Walks against the flow. Of a cycle's edges it cuts the last that it finds into an operator with
  * another input, which is where a loop comes back. */
-static void cut_cycle(GArray *way, const OutlineOperator *start)
+static void cut_cycle(GArray *path, const OutlineOperator *start)
 {
-    guint cut = way->len - 1;
+    guint cut = path->len - 1;
 
-    for (guint i = way->len; i-- > 0;) {
-        const OutlineOperator *op = g_array_index(way, Visit, i).op;
+    for (guint i = path->len; i-- > 0;) {
+        const OutlineOperator *op = g_array_index(path, Visit, i).op;
 
         if (op->inputs->len > 1)
             cut = i;
@@ -164,36 +163,36 @@ static void cut_cycle(GArray *way, const OutlineOperator *start)
             break;
     }
 
-    const Visit *visit = &g_array_index(way, Visit, cut);
+    const Visit *visit = &g_array_index(path, Visit, cut);
     g_array_index(visit->op->inputs, Input, visit->next - 1).feedback = TRUE;
-    for (guint i = cut + 1; i < way->len; i++)
-        g_array_index(way, Visit, i).op->visit = UNSEEN;
-    g_array_set_size(way, cut + 1);
+    for (guint i = cut + 1; i < path->len; i++)
+        g_array_index(path, Visit, i).op->visit = UNSEEN;
+    g_array_set_size(path, cut + 1);
 }
 
 static void cut_feedback_from(OutlineOperator *start)
 {
-    g_autoptr(GArray) way = g_array_new(FALSE, FALSE, sizeof(Visit));
+    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(Visit));
 
-    start->visit = ON_THE_WAY;
-    g_array_append_vals(way, &(Visit){start, 0}, 1);
-    while (way->len > 0) {
-        Visit *visit = &g_array_index(way, Visit, way->len - 1);
+    start->visit = ON_PATH;
+    g_array_append_vals(path, &(Visit){start, 0}, 1);
+    while (path->len > 0) {
+        Visit *visit = &g_array_index(path, Visit, path->len - 1);
 
         if (visit->next == visit->op->inputs->len) {
             visit->op->visit = DONE;
-            g_array_set_size(way, way->len - 1);
+            g_array_set_size(path, path->len - 1);
             continue;
         }
 
         const Input *input = &g_array_index(visit->op->inputs, Input, visit->next++);
         if (input->feedback || input->from->visit == DONE)
             continue;
-        if (input->from->visit == ON_THE_WAY) {
-            cut_cycle(way, input->from);
+        if (input->from->visit == ON_PATH) {
+            cut_cycle(path, input->from);
         } else {
-            input->from->visit = ON_THE_WAY;
-            g_array_append_vals(way, &(Visit){input->from, 0}, 1);
+            input->from->visit = ON_PATH;
+            g_array_append_vals(path, &(Visit){input->from, 0}, 1);
         }
     }
 }

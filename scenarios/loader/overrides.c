@@ -1,6 +1,7 @@
-/* Works the command line's options into a scenario's tree. Their paths start from the current
+/* Applies the command line's options to a scenario's tree. Their paths start from the current
  * folder, since the place that they are set from, such as "--set", has none of its own. */
 #include "base/error.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 #include "scenarios/loader/loading.h"
 #include "scenarios/loader/schema.h"
@@ -108,7 +109,7 @@ static const char *after_qualifier(const char *name, const char *qualifier)
                : NULL;
 }
 
-/* A <set> at the end of the application has the last word, and reaches into composites. */
+/* A <set> at the end of the application overrides all else, and reaches into composites. */
 static gboolean change_operators(const Change *change)
 {
     gboolean found = FALSE;
@@ -128,7 +129,7 @@ static gboolean change_operators(const Change *change)
     return found;
 }
 
-/* Elements answer to their name, to "element.name", and to "element" alone. */
+/* An element is found by its name, by "element.name", or by "element" alone. */
 static void find_elements(const Change *change, const OrcaNode *parent, GPtrArray *found)
 {
     static const char *const inside_applications[] = {"pool", "composite", NULL};
@@ -153,7 +154,7 @@ static gboolean takes_as_param(const OrcaNode *node, const char *attribute)
            (orca_node_is(node, "orchestrator") && !schema_declares("orchestrator", attribute));
 }
 
-static gboolean suits(const OrcaNode *node, const char *attribute)
+static gboolean takes_attribute(const OrcaNode *node, const char *attribute)
 {
     return orca_node_get(node, attribute) != NULL || takes_as_param(node, attribute) ||
            schema_declares(node->element, attribute) ||
@@ -163,7 +164,7 @@ static gboolean suits(const OrcaNode *node, const char *attribute)
             !schema_declares("operator", attribute));
 }
 
-static gboolean change_elements(const Change *change, gboolean only_if_suited)
+static gboolean change_elements(const Change *change, gboolean only_if_taken)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     gboolean changed = FALSE;
@@ -176,7 +177,7 @@ static gboolean change_elements(const Change *change, gboolean only_if_suited)
     find_elements(change, change->root, found);
 
     FOR_EACH (OrcaNode, node, found) {
-        if (only_if_suited && !suits(node, change->attribute))
+        if (only_if_taken && !takes_attribute(node, change->attribute))
             continue;
         if (takes_as_param(node, change->attribute))
             set_param(node, change->attribute, change->value, change->place);
@@ -207,9 +208,8 @@ static gboolean refuse_name(const OrcaNode *root, const char *place, const char 
     g_ptr_array_add(names, "platform");
     g_ptr_array_add(names, "orchestrator");
     list_names(root, names);
-    g_ptr_array_add(names, NULL);
 
-    g_autofree char *fix = suggest_fix(name, (const char *const *)names->pdata);
+    g_autofree char *fix = suggest_fix(name, strv_of(names));
     return spyhop_bad_input(error, "%s: nothing in %s is named '%s'; %s", place, root->file, name,
                             fix);
 }
@@ -248,13 +248,9 @@ static gboolean apply_set(OrcaNode *root, const char *setting, GError **error)
 
 static gboolean refuse_trace(const OrcaNode *root, const char *name, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = loading_child_names(root, "trace");
+    g_autofree char *fix = suggest_fix(name, strv_of(names));
 
-    FOR_EACH_CHILD (trace, root, "trace")
-        g_ptr_array_add(names, (char *)orca_node_get(trace, "name"));
-    g_ptr_array_add(names, NULL);
-
-    g_autofree char *fix = suggest_fix(name, (const char *const *)names->pdata);
     return spyhop_bad_input(error, "--trace: %s has no trace '%s'; %s", root->file, name, fix);
 }
 

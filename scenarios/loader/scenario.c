@@ -26,8 +26,8 @@ static void end_loading(Loading *loading)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, end_loading)
 
-/* An orchestrator's descriptor is a scenario without hosts or load, and so, to look at, is an
- * application. */
+/* An orchestrator's descriptor is wrapped in a <scenario>. So is a lone application that is only to
+ * be shown. */
 static gboolean assemble(Loading *loading, GError **error)
 {
     OrcaNode *root = loading->scenario->root;
@@ -69,7 +69,7 @@ static gboolean resolve(Loading *loading, GError **error)
     if (!schema_validate(scenario->root, error) ||
         (approval != NULL && !approval->check(scenario->root, approval->data, error)) ||
         !loading_read_kinds(loading, error) ||
-        !loading_settle_paths(loading, scenario->root, error))
+        !loading_resolve_paths(loading, scenario->root, error))
         return FALSE;
     scenario->resolved = scenario_format(scenario->root);
     if (!g_utf8_validate(scenario->resolved, -1, NULL))
@@ -165,7 +165,8 @@ OrcaNode *scenario_load_application(const Scenario *scenario, const char *path, 
          name++)
         orca_catalog_add_kind(scratch->setup->catalog, orca_catalog_kind(catalog, *name));
     loading_name_after_file(application, absolute);
-    if (!schema_validate(application, error) || !loading_settle_paths(&loading, application, error))
+    if (!schema_validate(application, error) ||
+        !loading_resolve_paths(&loading, application, error))
         return NULL;
     return g_steal_pointer(&application);
 }

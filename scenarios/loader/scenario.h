@@ -8,7 +8,7 @@
 typedef const OrcaOperatorKind *const *(*ScenarioKindFinder)(const char *path, void *data,
                                                              GError **error);
 
-/* Changes the <scenario> once its files are worked in, and before the other options are. */
+/* Changes the <scenario> once its files are merged, and before the other options apply. */
 typedef struct {
     void (*apply)(OrcaNode *root, void *data);
     void *data;
@@ -41,14 +41,14 @@ typedef struct {
     const char *summary; /* one of these two, `metric`, `signal` and `invariant` is not NULL */
     const char *sql;
     const char *name; /* or NULL */
-    double min;       /* -INFINITY if not stated */
-    double max;       /* INFINITY if not stated */
+    double min;       /* -INFINITY if not given */
+    double max;       /* INFINITY if not given */
     const OrcaNode *node;
     const char *metric;
     const char *signal;
     const char *invariant;
     char **after;      /* or NULL */
-    int64_t within_ns; /* -1 if not stated */
+    int64_t within_ns; /* -1 if not given */
 } ScenarioExpectation;
 
 /* Its texts are interned. */
@@ -62,19 +62,19 @@ typedef struct {
 typedef struct {
     OrcaSetup *setup;
     char *folder;         /* absolute: where a policy's relative file params are found */
-    char *resolved;       /* XML with every include, application file and option worked in */
+    char *resolved;       /* XML with every include, application file and option merged in */
     OrcaNode *root;       /* the same as a tree */
     GHashTable *traces;   /* name to Trace */
     GPtrArray *graphs;    /* of OrcaGraph: each application whose params all have defaults */
     GArray *expectations; /* of ScenarioExpectation */
     GArray *files;        /* of ScenarioFile; a policy and its file params are not among them */
-    GPtrArray *ideal;     /* of text: costs that were not stated, such as "latency" */
+    GPtrArray *ideal;     /* of text: costs that were not given, such as "latency" */
     GPtrArray *warnings;  /* of text: repairs to traces, and the like */
 } Scenario;
 
 Scenario *scenario_load(const char *path, const ScenarioOptions *options, GError **error);
 
-/* From text, such as another scenario's `resolved`. Errors are blamed on `path`, and relative
+/* From text, such as another scenario's `resolved`. Errors name `path`, and relative
  * paths start from its folder; it need not exist. */
 Scenario *scenario_load_text(const char *xml, const char *path, const ScenarioOptions *options,
                              GError **error);

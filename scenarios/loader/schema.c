@@ -1,13 +1,15 @@
-/* Validates trees against the published schema, and words errors from its lists of names. */
+/* Validates trees against the published schema, and suggests names from it in errors. */
 #include "scenarios/loader/schema.h"
 
 #include <gio/gio.h>
 #include <libxml/xmlschemas.h>
 
 #include "base/error.h"
+#include "base/strv.h"
 #include "base/suggest.h"
 #include "orca/model/attributes.h"
 #include "scenarios/loader/document.h"
+#include "scenarios/loader/loading.h"
 #include "schema_resources.h"
 
 typedef struct {
@@ -54,16 +56,10 @@ static const OrcaNode *find_declared(const OrcaNode *list, const char *what, con
 
 static char *fix_from(const OrcaNode *list, const char *what, const char *typed)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = list != NULL ? loading_child_names(list, what) : g_ptr_array_new();
 
-    for (guint i = 0; list != NULL && i < list->children->len; i++) {
-        if (orca_node_is(list->children->pdata[i], what))
-            g_ptr_array_add(names, (char *)orca_node_get(list->children->pdata[i], "name"));
-    }
-    if (names->len == 0)
-        return g_strdup("it takes none, so remove it");
-    g_ptr_array_add(names, NULL);
-    return suggest_fix(typed, (const char *const *)names->pdata);
+    return names->len > 0 ? suggest_fix(typed, strv_of(names))
+                          : g_strdup("it takes none, so remove it");
 }
 
 gboolean schema_declares(const char *type, const char *attribute)
@@ -139,7 +135,7 @@ static gboolean check_element(OrcaNode *node, const OrcaNode *parent, const Orca
                                "<%s> holds the text '%.40s'; remove it, or make it a comment",
                                node->element, node->text);
 
-    /* The only sequence is that of anything at all. */
+    /* The schema uses <sequence> only for elements that may hold anything. */
     if (orca_node_child(type, "sequence", NULL) != NULL)
         return TRUE;
     for (guint i = 0; i < node->children->len; i++) {
@@ -171,23 +167,23 @@ static xmlNode *to_libxml(xmlDoc *document, OrcaNode *node)
 typedef struct {
     const OrcaNode *root;
     GError *error;
-} Verdict;
+} Validation;
 
 static void on_invalid(void *data, const xmlError *problem)
 {
-    Verdict *verdict = data;
+    Validation *validation = data;
     const xmlNode *element = problem->node;
     g_autofree char *message = g_strstrip(g_strdup(problem->message));
 
-    if (verdict->error == NULL)
+    if (validation->error == NULL)
         orca_node_error(element != NULL && element->_private != NULL ? element->_private
-                                                                     : verdict->root,
-                        &verdict->error, "%s; see scenario.xsd", message);
+                                                                     : validation->root,
+                        &validation->error, "%s; see scenario.xsd", message);
 }
 
 gboolean schema_validate(OrcaNode *root, GError **error)
 {
-    Verdict verdict = {.root = root};
+    Validation validation = {.root = root};
 
     if (!schema_check_names(root, error))
         return FALSE;
@@ -195,13 +191,10 @@ gboolean schema_validate(OrcaNode *root, GError **error)
     xmlDoc *document = xmlNewDoc((const xmlChar *)"1.0");
     xmlSchemaValidCtxt *validator = xmlSchemaNewValidCtxt(the_schema()->compiled);
     xmlDocSetRootElement(document, to_libxml(document, root));
-    xmlSchemaSetValidStructuredErrors(validator, (xmlStructuredErrorFunc)on_invalid, &verdict);
+    xmlSchemaSetValidStructuredErrors(validator, (xmlStructuredErrorFunc)on_invalid, &validation);
     xmlSchemaValidateDoc(validator, document);
     xmlSchemaFreeValidCtxt(validator);
     xmlFreeDoc(document);
 
-    if (verdict.error == NULL)
-        return TRUE;
-    g_propagate_error(error, verdict.error);
-    return FALSE;
+    return error_pass_on(error, validation.error);
 }

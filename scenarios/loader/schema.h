@@ -1,9 +1,9 @@
-/* Holds trees to scenario.xsd, which is the one list of elements and attributes. */
+/* Checks trees against scenario.xsd, which is the one list of elements and attributes. */
 #pragma once
 
 #include "orca/model/node.h"
 
-/* Mends the letter case of names and drops namespaced attributes. Refuses a name that the schema
+/* Corrects the letter case of names and drops namespaced attributes. Refuses a name that the schema
  * does not have in that place, suggesting the nearest, and an element that lacks what it needs. */
 gboolean schema_check_names(OrcaNode *root, GError **error);
 

@@ -1,5 +1,7 @@
 /* Reads the hosts and the platform. */
+#include "base/format.h"
 #include "base/quantity.h"
+#include "base/strv.h"
 #include "scenarios/loader/loading.h"
 
 enum {
@@ -47,7 +49,7 @@ static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error
 
     for (uint32_t i = 1; i <= count; i++) {
         host.name = orca_node_is(node, "host") ? g_strdup(name) : g_strdup_printf("%s%u", name, i);
-        host.tags = orca_split_words(tags != NULL ? tags : "");
+        host.tags = orca_split_words(or_empty(tags));
         g_array_append_val(hosts, host);
         if (!g_hash_table_insert(loading->hosts, host.name, GUINT_TO_POINTER(site)))
             return orca_node_error(node, error, "there are two hosts named '%s'; rename one",
@@ -56,38 +58,36 @@ static gboolean add_hosts(Loading *loading, const OrcaNode *node, GError **error
     return TRUE;
 }
 
-/* A site that states no hosts has one that is never short of cores. */
+/* A site that lists no hosts has one that is never short of cores. */
 static void add_ideal_host(Loading *loading, uint32_t number)
 {
     OrcaSiteSpec *site = loading_site(loading, number);
     OrcaHostSpec host = {site->node != NULL ? g_strconcat(site->name, "-h1", NULL) : g_strdup("h1"),
                          IDEAL_CORES, .speed = 1, .tags = g_new0(char *, 1)};
-    GPtrArray *ideal = loading->scenario->ideal;
 
     g_array_append_val(site->hosts, host);
     g_hash_table_insert(loading->hosts, host.name, GUINT_TO_POINTER(number));
-    if (!g_ptr_array_find_with_equal_func(ideal, "hosts", g_str_equal, NULL))
-        g_ptr_array_add(ideal, g_strdup("hosts"));
+    strv_add_once(loading->scenario->ideal, "hosts");
 }
 
 static gboolean read_hosts(Loading *loading, GError **error)
 {
     const OrcaNode *root = loading->scenario->root;
     guint site_count = loading->scenario->setup->sites->len;
-    g_autofree const OrcaNode **stated = g_new0(const OrcaNode *, site_count);
+    g_autofree const OrcaNode **given = g_new0(const OrcaNode *, site_count);
 
     FOR_EACH (const OrcaNode, child, root->children) {
         if (!orca_node_is(child, "host") && !orca_node_is(child, "hosts"))
             continue;
-        stated[loading_site_of(loading, child)] = child;
+        given[loading_site_of(loading, child)] = child;
         if (!add_hosts(loading, child, error))
             return FALSE;
     }
     for (uint32_t site = 0; site < site_count; site++) {
-        if (stated[site] == NULL)
+        if (given[site] == NULL)
             add_ideal_host(loading, site);
         else if (loading_site(loading, site)->hosts->len == 0)
-            return orca_node_blame(stated[site], "count", error,
+            return orca_node_blame(given[site], "count", error,
                                    "there are no hosts; raise `count`");
     }
     return TRUE;
@@ -160,15 +160,15 @@ static gboolean read_pause(const OrcaNode *node, OrcaPause *pause, GError **erro
 {
     /* By OrcaPause. */
     static const char *const names[] = {"operator", "job", "moved", "group", NULL};
-    const char *stated = orca_node_get(node, "pause");
+    const char *given = orca_node_get(node, "pause");
 
-    for (guint i = 0; stated != NULL && names[i] != NULL; i++) {
-        if (g_str_equal(stated, names[i])) {
+    for (guint i = 0; given != NULL && names[i] != NULL; i++) {
+        if (g_str_equal(given, names[i])) {
             *pause = (OrcaPause)i;
             return TRUE;
         }
     }
-    return stated == NULL || orca_node_unknown(node, "pause", "pause", stated, names, error);
+    return given == NULL || orca_node_unknown(node, "pause", "pause", given, names, error);
 }
 
 static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GError **error)
@@ -209,16 +209,14 @@ static gboolean read_platform(const OrcaNode *node, OrcaPlatform *platform, GErr
 gboolean loading_read_site(Loading *loading, GError **error)
 {
     static const char *const costs[] = {"latency", "bandwidth", "pe-start", "rescale"};
-    GPtrArray *ideal = loading->scenario->ideal;
 
     for (guint number = 0; number < loading->scenario->setup->sites->len; number++) {
         OrcaSiteSpec *site = loading_site(loading, number);
         g_autoptr(OrcaNode) platform = merge_platforms(loading->scenario->root, site->name);
 
         for (size_t i = 0; i < G_N_ELEMENTS(costs); i++) {
-            if (orca_node_get(platform, costs[i]) == NULL &&
-                !g_ptr_array_find_with_equal_func(ideal, costs[i], g_str_equal, NULL))
-                g_ptr_array_add(ideal, g_strdup(costs[i]));
+            if (orca_node_get(platform, costs[i]) == NULL)
+                strv_add_once(loading->scenario->ideal, costs[i]);
         }
         if (!read_platform(platform, &site->platform, error))
             return FALSE;
