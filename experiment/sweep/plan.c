@@ -8,7 +8,7 @@
 #include "experiment/sweep/sweep.h"
 #include "traces/trace.h"
 
-#describe_sweep DEFAULT_SEEDS 5
+#define DEFAULT_SEEDS 5
 
 /* The values that the choices, which end with NULL, give an option such as "--set=". */
 static char **values_of(const Choice *const *choices, const char *option)

@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "scenarios/loader/loading.h"
 #include "traces/arrivals.h"
+#include "traces/summary.h"
 
 enum {
     MAX_SERVERS = 1000000,
