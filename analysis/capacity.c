@@ -75,7 +75,9 @@ static void find_shares(const Model *model, uint32_t v, uint32_t parallelism, do
                                           : parallelism;
     g_autofree double *of_slot = g_new(double, slots);
 
-    keys_shares(vertex->keyed ? &model->keys[v] : &(Keys){0}, slots, of_slot);
+    keys_shares(vertex->keyed || (vertex->feed != NULL && vertex->feed->by_key) ? &model->keys[v]
+                                                                                : &(Keys){0},
+                slots, of_slot);
     memset(shares, 0, parallelism * sizeof *shares);
     for (uint32_t slot = 0; slot < slots; slot++)
         shares[orca_owner(slot, slots, parallelism)] += of_slot[slot];
@@ -86,30 +88,31 @@ static gboolean is_head(const OrcaVertex *vertex, uint32_t position)
     return position == 0 || vertex->keyed || vertex->feed != NULL;
 }
 
-static void load_lane(Model *model, const OrcaUnit *unit, uint32_t lane, const uint32_t *hosts)
+static void load_lane(Model *model, const OrcaUnit *unit, uint32_t lane, const uint32_t *hosts,
+                      uint32_t parallelism)
 {
-    g_autofree double *shares = g_new0(double, unit->parallelism);
-    g_autofree OperatorLoad *threads = g_new0(OperatorLoad, unit->parallelism);
+    g_autofree double *shares = g_new0(double, parallelism);
+    g_autofree OperatorLoad *threads = g_new0(OperatorLoad, parallelism);
     OperatorLoad *loads = model->capacity->operators;
     uint32_t position = 0;
 
     for (uint32_t i = 0; i < unit->vertex_count; i++) {
         uint32_t v = unit->vertices[i];
         const OrcaVertex *vertex = &model->graph->vertices[v];
-        double cost_ns = distribution_mean_ns(&vertex->cost) *
-                             (1 + vertex->contention * (unit->parallelism - 1)) +
-                         model->transport_ns[v];
+        double cost_ns =
+            distribution_mean_ns(&vertex->cost) * (1 + vertex->contention * (parallelism - 1)) +
+            model->transport_ns[v];
         double wait_s = distribution_mean_ns(&vertex->wait) / (double)NS_PER_S;
 
         if (vertex->lane != lane)
             continue;
         if (is_head(vertex, position++))
-            find_shares(model, v, unit->parallelism, shares);
+            find_shares(model, v, parallelism, shares);
         if (vertex->service != ORCA_NO_INDEX) {
             model->capacity->mean_servers[vertex->service] += loads[v].mean_per_s * wait_s;
             model->capacity->peak_servers[vertex->service] += loads[v].peak_per_s * wait_s;
         }
-        for (uint32_t replica = 0; replica < unit->parallelism; replica++) {
+        for (uint32_t replica = 0; replica < parallelism; replica++) {
             double speed = g_array_index(model->site->hosts, OrcaHostSpec, hosts[replica]).speed;
             double cost_s = cost_ns / (double)NS_PER_S / speed;
             HostLoad *host = &model->capacity->hosts[hosts[replica]];
@@ -121,7 +124,7 @@ static void load_lane(Model *model, const OrcaUnit *unit, uint32_t lane, const u
         }
     }
 
-    for (uint32_t replica = 1; replica < unit->parallelism; replica++) {
+    for (uint32_t replica = 1; replica < parallelism; replica++) {
         threads[0].mean_busy = MAX(threads[0].mean_busy, threads[replica].mean_busy);
         threads[0].peak_busy = MAX(threads[0].peak_busy, threads[replica].peak_busy);
     }
@@ -183,10 +186,16 @@ Capacity *capacity_new(const OrcaSetup *setup, GHashTable *traces, const OrcaSit
     find_keys_and_transport(&model);
 
     FOR_EACH_IN (const OrcaUnit, unit, graph->units, graph->unit_count) {
+        g_autofree uint32_t *placed = g_new(uint32_t, unit->parallelism);
+        uint32_t count = 0;
+
+        /* Those that would be pending take no share. */
+        for (uint32_t replica = 0; replica < unit->parallelism; replica++, hosts++) {
+            if (*hosts != ORCA_NO_INDEX)
+                capacity->hosts[placed[count++] = *hosts].pes++;
+        }
         for (uint32_t lane = 0; lane < unit->lane_count; lane++)
-            load_lane(&model, unit, lane, hosts);
-        for (uint32_t replica = 0; replica < unit->parallelism; replica++)
-            capacity->hosts[*hosts++].pes++;
+            load_lane(&model, unit, lane, placed, count);
     }
     capacity->overloads = g_ptr_array_new_with_free_func(g_free);
     find_overloads(&model, setup->services);

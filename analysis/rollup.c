@@ -41,6 +41,8 @@ typedef struct {
 struct Rollup {
     Batch *batch;
     Resolution resolution;
+    void (*add_row)(Batch *batch, const char *statement, const Cell *cells);
+    int64_t first_series;
     GHashTable *series;
     GPtrArray *active; /* the open series, in the order in which they opened */
     int64_t window_ns;
@@ -72,10 +74,20 @@ Rollup *rollup_new(Batch *batch, const Resolution *resolution)
 {
     Rollup *rollup = g_new0(Rollup, 1);
     rollup->batch = batch;
+    rollup->add_row = batch_add_digested;
     rollup->resolution = *resolution;
     rollup->series = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
     rollup->active = g_ptr_array_new();
     rollup->window_ns = resolution_window_ns(resolution, 0, 1);
+    return rollup;
+}
+
+Rollup *rollup_new_derived(Batch *batch, const Resolution *resolution)
+{
+    Rollup *rollup = rollup_new(batch, resolution);
+
+    rollup->add_row = batch_add;
+    rollup->first_series = G_MAXINT32 / 2;
     return rollup;
 }
 
@@ -99,17 +111,17 @@ static Series *find_series(Rollup *rollup, const SeriesKey *key, uint32_t width,
                               .name = g_intern_string(key->name),
                               .replica = key->replica,
                               .port = key->port};
-    series->number = g_hash_table_size(rollup->series);
+    series->number = rollup->first_series + g_hash_table_size(rollup->series);
     series->last_ns = -1;
     series->last_offered = NAN;
     series->width = width;
     series->counters = counters;
     g_hash_table_add(rollup->series, series);
-    batch_add_digested(rollup->batch, "add_series",
-                       CELLS(cell_int(series->number), cell_text(key->site), cell_text(key->job),
-                             cell_text(key->operator_name),
-                             cell_int_if(key->replica >= 0, key->replica), cell_text(key->name),
-                             cell_int_if(key->port >= 0, key->port), cell_int(counters > 0)));
+    rollup->add_row(rollup->batch, "add_series",
+                    CELLS(cell_int(series->number), cell_text(key->site), cell_text(key->job),
+                          cell_text(key->operator_name),
+                          cell_int_if(key->replica >= 0, key->replica), cell_text(key->name),
+                          cell_int_if(key->port >= 0, key->port), cell_int(counters > 0)));
     return series;
 }
 
@@ -145,7 +157,7 @@ static void write_row(Rollup *rollup, Series *series)
         *cell++ = cell_null();
     }
     *cell = (Cell){.type = CELL_END};
-    batch_add_digested(rollup->batch, is_reading ? "add_reading" : "add_sample", cells);
+    rollup->add_row(rollup->batch, is_reading ? "add_reading" : "add_sample", cells);
     memset(series->spreads, 0, series->width * sizeof(Spread));
 }
 
@@ -251,7 +263,8 @@ void rollup_add_sample(Rollup *rollup, const OrcaRecord *record)
 
 void rollup_add_published(Rollup *rollup, const OrcaRecord *record)
 {
-    SeriesKey key = {record->site, NULL, record->orchestrator, record->name, -1, -1};
+    const char *publisher = record->subject != NULL ? record->subject : record->orchestrator;
+    SeriesKey key = {record->site, record->job, publisher, record->name, -1, -1};
     add_reading(rollup, &key, record->time_ns, FALSE, record->value);
 }
 

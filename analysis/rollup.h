@@ -10,6 +10,9 @@ typedef struct Rollup Rollup;
 
 /* Rows go to `batch`, which is borrowed. */
 Rollup *rollup_new(Batch *batch, const Resolution *resolution);
+
+/* For a run's second rollup, of metrics that follow from the others and are not in its digest. */
+Rollup *rollup_new_derived(Batch *batch, const Resolution *resolution);
 void rollup_free(Rollup *rollup);
 
 void rollup_add_sample(Rollup *rollup, const OrcaRecord *record);

@@ -10,6 +10,7 @@
 #include "analysis/reservoir.h"
 #include "analysis/rollup.h"
 #include "analysis/thinning.h"
+#include "base/error.h"
 #include "base/format.h"
 #include "base/quantity.h"
 
@@ -26,6 +27,7 @@ struct RunWriter {
     int64_t run_id;
     Batch *batch;
     Rollup *rollup;
+    Rollup *lags;
     Reservoirs *reservoirs;
     Thinning *thinning;
     GHashTable *graph_rows; /* for job_graphs_add() */
@@ -134,12 +136,15 @@ static void add_note(RunWriter *writer, const OrcaRecord *record)
 
 static void add_figure(RunWriter *writer, const OrcaRecord *record)
 {
+    /* These follow from the rest, and runs that were stored without them still have to repeat. */
+    gboolean derived = g_strv_contains(ORCA_TEXTS("slot_seconds", "alerts"), record->name);
+
     writer->now_ns = MAX(writer->now_ns, record->time_ns);
     if (isfinite(record->value) && record->site != NULL)
         federation_rows_add_part(writer->batch, record);
     else if (isfinite(record->value))
-        batch_add_digested(writer->batch, "add_figure",
-                           CELLS(cell_text(record->name), cell_real(record->value)));
+        (derived ? batch_add : batch_add_digested)(
+            writer->batch, "add_figure", CELLS(cell_text(record->name), cell_real(record->value)));
 }
 
 static void write_batch(RunWriter *writer)
@@ -176,7 +181,7 @@ static void take_record(OrcaRecorder *recorder, const OrcaRecord *record)
         end_action(writer, record);
         break;
     case ORCA_RECORD_METRIC:
-        rollup_add_published(writer->rollup, record);
+        rollup_add_published(record->subject != NULL ? writer->lags : writer->rollup, record);
         break;
     case ORCA_RECORD_SAMPLE:
         rollup_add_sample(writer->rollup, record);
@@ -271,6 +276,7 @@ RunWriter *writer_begin(Store *store, const RunHeading *heading, GError **error)
     writer->run_id = run_id;
     writer->batch = batch_new(store, run_id);
     writer->rollup = rollup_new(writer->batch, &heading->resolution);
+    writer->lags = rollup_new_derived(writer->batch, &heading->resolution);
     writer->reservoirs = reservoirs_new();
     writer->thinning = thinning_new();
     writer->graph_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -294,6 +300,7 @@ void writer_free(RunWriter *writer)
     g_hash_table_unref(writer->graph_rows);
     reservoirs_free(writer->reservoirs);
     rollup_free(writer->rollup);
+    rollup_free(writer->lags);
     batch_free(writer->batch);
     g_clear_error(&writer->failure);
     g_free(writer);
@@ -342,6 +349,7 @@ gboolean writer_drain(RunWriter *writer, GError **error)
         batch_add(writer->batch, "add_unplaced_downtime",
                   CELLS(cell_int(writer->warmup_ns), cell_int(writer->now_ns)));
     rollup_finish(writer->rollup);
+    rollup_finish(writer->lags);
     reservoirs_write(writer->reservoirs, writer->batch);
     write_batch(writer);
     return check_writer(writer, error);

@@ -26,6 +26,13 @@ static const OrcaHostSpec *host_at(const PlacedGraph *placed, uint32_t host)
     return &g_array_index(placed->site->hosts, OrcaHostSpec, host);
 }
 
+static const char *placed_on(const PlacedGraph *placed, uint32_t unit, uint32_t replica)
+{
+    uint32_t host = placed->hosts[unit][replica];
+
+    return host != ORCA_NO_INDEX ? host_at(placed, host)->name : "(pending)";
+}
+
 static Style style_of(double mean, double peak)
 {
     return mean >= 1 ? STYLE_BAD : peak >= 1 ? STYLE_WARNING : STYLE_PLAIN;
@@ -37,8 +44,7 @@ static void add_hosts_cell(Table *table, const PlacedGraph *placed, uint32_t uni
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (uint32_t i = 0; i < MIN(replicas, MAX_HOSTS_NAMED); i++)
-        g_string_append_printf(names, "%s%s", i > 0 ? " " : "",
-                               host_at(placed, placed->hosts[unit][i])->name);
+        g_string_append_printf(names, "%s%s", i > 0 ? " " : "", placed_on(placed, unit, i));
     table_cell(table, "%s%s", names->str, replicas > MAX_HOSTS_NAMED ? " ..." : "");
 }
 
@@ -126,7 +132,7 @@ static void build_operator(JsonBuilder *json, const PlacedGraph *placed, uint32_
     json_add_boolean(json, "free", orca_vertex_is_free(vertex));
     json_open_array(json, "hosts");
     for (uint32_t i = 0; i < unit->parallelism; i++)
-        json_builder_add_string_value(json, host_at(placed, placed->hosts[vertex->unit][i])->name);
+        json_builder_add_string_value(json, placed_on(placed, vertex->unit, i));
     json_builder_end_object(json_builder_end_array(json));
 }
 

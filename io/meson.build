@@ -5,6 +5,7 @@ io_lib = static_library(
   'committer.c',
   'files.c',
   'lines.c',
+  'log_cursor.c',
   'reactor.c',
   'batch.c',
   'scan.c',

@@ -1,11 +1,13 @@
 /* Fills sources' logs from their arrivals, and reads them out as tuples. */
 #include "io/source_log.h"
 
+#include "base/each.h"
 #include "base/error.h"
+#include "io/log_cursor.h"
 #include "orca/model/checkpoint.h"
 #include "orca/pe/link.h"
 #include "orca/pe/tuple_format.h"
-#include "traces/arrivals.h"
+
 #include "world/model/spikes.h"
 
 /* Going back to any other offset draws Poisson arrivals again from the beginning. */
@@ -15,9 +17,10 @@ typedef struct {
     SourceReader *reader; /* or NULL */
     uint32_t place;       /* in its reader's heap */
     uint64_t sampled;     /* arrivals that some reader has reported */
-    Arrivals head;
-    Arrivals tail;
-    Arrivals *bookmarks; /* the head at the last snapshots, newest first; or NULL */
+    gboolean stalled;
+    LogCursor head;
+    LogCursor tail;
+    LogCursor *bookmarks; /* the head at the last snapshots, newest first; or NULL */
 } Partition;
 
 struct SourceLog {
@@ -36,7 +39,8 @@ struct SourceLog {
 struct SourceReader {
     SourceLog *log;
     OrcaTuple *tuple;
-    uint32_t count;
+    uint32_t count; /* of its partitions that it can read; those that are stalled come after */
+    uint32_t owned;
     gboolean held;
     uint64_t offered;
     Partition *heap[]; /* the one whose head is due first is on top */
@@ -79,7 +83,8 @@ SourceLog *source_log_new(const OrcaVertex *vertex, const char *job, const OrcaS
         log->values = g_new(TraceValue, columns);
     }
     for (uint32_t i = 0; i < feed->partitions; i++) {
-        arrivals_init(&log->partitions[i].head, &plan, i, feed->partitions);
+        log_cursor_init(&log->partitions[i].head, &plan, i, feed->partitions, feed->by_key,
+                        setup->duration_ns);
         log->partitions[i].tail = log->partitions[i].head;
     }
     return log;
@@ -105,9 +110,9 @@ static uint64_t backlog_of(const Partition *partition)
 
 static gboolean comes_first(const Partition *a, const Partition *b)
 {
-    if (a->head.due_ns != b->head.due_ns)
-        return a->head.due_ns < b->head.due_ns;
-    return arrivals_serial(&a->head) < arrivals_serial(&b->head);
+    if (a->head.arrivals.due_ns != b->head.arrivals.due_ns)
+        return a->head.arrivals.due_ns < b->head.arrivals.due_ns;
+    return arrivals_serial(&a->head.arrivals) < arrivals_serial(&b->head.arrivals);
 }
 
 static void sift_down(SourceReader *reader, Partition *partition)
@@ -128,7 +133,7 @@ static void sift_down(SourceReader *reader, Partition *partition)
 
 static inline void move_head(SourceLog *log, Partition *partition)
 {
-    arrivals_advance(&partition->head);
+    log_cursor_advance(&partition->head);
     --*log->backlog;
     if (partition->reader != NULL && partition->reader->count > 1)
         sift_down(partition->reader, partition);
@@ -139,7 +144,9 @@ static inline void move_head(SourceLog *log, Partition *partition)
 static void shed_overflow(SourceLog *log, Partition *partition)
 {
     const SourceReader *reader = partition->reader;
-    uint64_t room = reader == NULL || reader->held ? 0 : MAX(1, log->vertex->queue / reader->count);
+    uint64_t room = reader == NULL || reader->held || partition->stalled
+                        ? 0
+                        : MAX(1, log->vertex->queue / reader->owned);
 
     for (; backlog_of(partition) > room; log->books->shed++)
         move_head(log, partition);
@@ -149,8 +156,8 @@ static void shed_overflow(SourceLog *log, Partition *partition)
 static int64_t expire(SourceLog *log, Partition *partition, int64_t age_ns)
 {
     for (; backlog_of(partition) > 0; log->books->lost++) {
-        if (partition->head.due_ns + log->retention_ns >= age_ns)
-            return partition->head.due_ns + log->retention_ns + 1;
+        if (partition->head.arrivals.due_ns + log->retention_ns >= age_ns)
+            return partition->head.arrivals.due_ns + log->retention_ns + 1;
         move_head(log, partition);
     }
     return NEVER_NS;
@@ -160,13 +167,13 @@ static inline int64_t advance(SourceLog *log, Partition *partition, int64_t now_
 {
     int64_t age_ns = now_ns - log->submitted_ns;
 
-    while (partition->tail.due_ns <= age_ns) {
-        arrivals_advance(&partition->tail);
+    while (partition->tail.arrivals.due_ns <= age_ns) {
+        log_cursor_advance(&partition->tail);
         log->books->offered++;
         ++*log->backlog;
     }
 
-    int64_t next_ns = partition->tail.due_ns;
+    int64_t next_ns = partition->tail.arrivals.due_ns;
     if (G_UNLIKELY(log->drops))
         shed_overflow(log, partition);
     if (G_UNLIKELY(log->retention_ns < NEVER_NS)) {
@@ -198,9 +205,9 @@ void source_log_seek(SourceLog *log, uint32_t partition, uint64_t head, uint64_t
 
     ORCA_CHECK(moved->reader == NULL && head <= tail);
     *log->backlog -= backlog_of(moved);
-    arrivals_seek(&moved->head, head);
+    log_cursor_seek(&moved->head, head);
     moved->tail = moved->head;
-    arrivals_seek(&moved->tail, tail);
+    log_cursor_seek(&moved->tail, tail);
     moved->sampled = moved->tail.offset;
     *log->backlog += backlog_of(moved);
 }
@@ -212,7 +219,7 @@ static void rewind_partition(SourceLog *log, Partition *partition, uint64_t offs
     for (int i = 0; partition->bookmarks != NULL && i < BOOKMARKS; i++)
         if (partition->head.offset > offset)
             partition->head = partition->bookmarks[i];
-    arrivals_seek(&partition->head, offset);
+    log_cursor_seek(&partition->head, offset);
     log->books->created += again;
     log->books->replayed += again;
     *log->backlog += again;
@@ -251,8 +258,8 @@ void source_log_resume(SourceLog *log, uint32_t vertex, GBytes *blob, int64_t as
 
         Partition *partition = &log->partitions[index];
         source_log_seek(log, index, offset, offset);
-        while (partition->tail.due_ns < as_of_ns - log->submitted_ns)
-            arrivals_advance(&partition->tail);
+        while (partition->tail.arrivals.due_ns < as_of_ns - log->submitted_ns)
+            log_cursor_advance(&partition->tail);
         partition->sampled = partition->tail.offset;
         log->books->created += backlog_of(partition);
         log->books->replayed += backlog_of(partition);
@@ -275,39 +282,90 @@ int64_t source_log_oldest_ns(const SourceLog *log)
 
     for (uint32_t i = 0; i < log->vertex->feed->partitions; i++)
         if (backlog_of(&log->partitions[i]) > 0)
-            oldest_ns = MIN(oldest_ns, log->submitted_ns + log->partitions[i].head.due_ns);
+            oldest_ns = MIN(oldest_ns, log->submitted_ns + log->partitions[i].head.arrivals.due_ns);
     return oldest_ns;
+}
+
+static void arrange(SourceReader *reader)
+{
+    const SourceLog *log = reader->log;
+
+    reader->owned = 0;
+    for (int stalled = 0; stalled <= 1; stalled++) {
+        reader->count = reader->owned;
+        FOR_EACH_IN (Partition, partition, log->partitions, log->vertex->feed->partitions) {
+            if (partition->reader == reader && partition->stalled == stalled) {
+                partition->place = reader->owned;
+                reader->heap[reader->owned++] = partition;
+            }
+        }
+    }
+    for (uint32_t i = reader->count; i-- > 0;)
+        sift_down(reader, reader->heap[i]);
+}
+
+void source_log_follow_stalls(SourceLog *log, const OrcaShard *shards)
+{
+    for (uint32_t i = 0; shards != NULL && i < log->vertex->feed->partitions; i++) {
+        Partition *partition = &log->partitions[i];
+        gboolean stalled = shards[log->vertex->first_shard + i].stalled != 0;
+
+        if (partition->stalled == stalled)
+            continue;
+        partition->stalled = stalled;
+        if (partition->reader != NULL)
+            arrange(partition->reader);
+    }
 }
 
 SourceReader *source_reader_new(SourceLog *log, uint32_t replica, uint32_t parallelism)
 {
     const OrcaSchema *schema = &log->vertex->inputs[0];
     uint32_t partitions = log->vertex->feed->partitions;
-    size_t max_owned = partitions / parallelism + 1;
+    size_t max_owned = partitions / MAX(parallelism, 1) + 1;
     SourceReader *reader = g_malloc0(sizeof *reader + max_owned * sizeof(Partition *));
 
     reader->log = log;
     reader->tuple = g_malloc(log->rows != NULL ? ORCA_TUPLE_MAX_BYTES : orca_schema_length(schema));
     reader->tuple->bytes = log->vertex->feed->tuple_bytes;
     orca_tuple_empty(reader->tuple, schema);
-    for (uint32_t i = 0; i < partitions; i++) {
+    for (uint32_t i = 0; parallelism > 0 && i < partitions; i++) {
         if (orca_owner(i, partitions, parallelism) != replica)
             continue;
         ORCA_CHECK(log->partitions[i].reader == NULL);
         log->partitions[i].reader = reader;
-        log->partitions[i].place = reader->count;
-        reader->heap[reader->count++] = &log->partitions[i];
     }
-    for (uint32_t i = reader->count; i-- > 0;)
-        sift_down(reader, reader->heap[i]);
+    arrange(reader);
     return reader;
+}
+
+void source_reader_assign(SourceReader *reader, const OrcaShard *shards, uint32_t replica)
+{
+    const OrcaVertex *vertex = reader->log->vertex;
+
+    for (uint32_t i = 0; i < vertex->feed->partitions; i++) {
+        Partition *partition = &reader->log->partitions[i];
+
+        if (shards[vertex->first_shard + i].owner == replica) {
+            ORCA_CHECK(partition->reader == NULL || partition->reader == reader);
+            partition->reader = reader;
+        } else if (partition->reader == reader) {
+            partition->reader = NULL;
+        }
+    }
+    arrange(reader);
+}
+
+gboolean source_reader_owns(const SourceReader *reader, uint32_t partition)
+{
+    return reader->log->partitions[partition].reader == reader;
 }
 
 void source_reader_free(SourceReader *reader)
 {
     if (reader == NULL)
         return;
-    for (uint32_t i = 0; i < reader->count; i++)
+    for (uint32_t i = 0; i < reader->owned; i++)
         reader->heap[i]->reader = NULL;
     g_free(reader->tuple);
     g_free(reader);
@@ -362,8 +420,8 @@ static void fill_from_row(const SourceLog *log, const Arrivals *head, OrcaTuple 
 
 static gboolean has_ended(const SourceReader *reader)
 {
-    for (uint32_t i = 0; i < reader->count; i++)
-        if (!arrivals_finished(&reader->heap[i]->head))
+    for (uint32_t i = 0; i < reader->owned; i++)
+        if (!arrivals_finished(&reader->heap[i]->head.arrivals))
             return FALSE;
     return TRUE;
 }
@@ -379,15 +437,15 @@ const OrcaTuple *source_reader_take(SourceReader *reader, gboolean *more, gboole
     }
 
     Partition *first = reader->heap[0];
-    tuple->due_ns = log->submitted_ns + first->head.due_ns;
-    tuple->serial = arrivals_serial(&first->head);
-    tuple->key = arrivals_key(&first->head);
+    tuple->due_ns = log->submitted_ns + first->head.arrivals.due_ns;
+    tuple->serial = arrivals_serial(&first->head.arrivals);
+    tuple->key = arrivals_key(&first->head.arrivals);
     if (log->rows != NULL)
-        fill_from_row(log, &first->head, tuple);
+        fill_from_row(log, &first->head.arrivals, tuple);
     move_head(log, first);
 
     first = reader->heap[0];
-    *more = backlog_of(first) > 0 || first->head.due_ns == NEVER_NS;
+    *more = backlog_of(first) > 0 || first->head.arrivals.due_ns == NEVER_NS;
     return tuple;
 }
 
@@ -401,7 +459,7 @@ static void add_bookmark(Partition *partition)
     gboolean first = partition->bookmarks == NULL;
 
     if (first)
-        partition->bookmarks = g_new(Arrivals, BOOKMARKS);
+        partition->bookmarks = g_new(LogCursor, BOOKMARKS);
     for (int i = BOOKMARKS - 1; i >= 0; i--)
         partition->bookmarks[i] = first || i == 0 ? partition->head : partition->bookmarks[i - 1];
 }
@@ -424,7 +482,7 @@ void source_reader_sample(SourceReader *reader, OrcaSample *sample)
 {
     uint64_t backlog = 0;
 
-    for (uint32_t i = 0; i < reader->count; i++) {
+    for (uint32_t i = 0; i < reader->owned; i++) {
         Partition *partition = reader->heap[i];
 
         reader->offered += partition->tail.offset - partition->sampled;

@@ -4,6 +4,7 @@
  * a backlog takes no memory. Times are the run's. Not thread-safe. */
 #pragma once
 
+#include "orca/model/shards.h"
 #include "orca/pe/stats.h"
 #include "world/model/plan.h"
 
@@ -45,9 +46,17 @@ uint64_t source_log_backlog(const SourceLog *log);
 /* The due time of the oldest tuple in the backlog; NEVER_NS if there is none. */
 int64_t source_log_oldest_ns(const SourceLog *log);
 
-/* A partition has one reader at a time. With overflow="drop", one that has none sheds. */
+/* A partition has one reader at a time. With overflow="drop", one that has none sheds. A
+ * `parallelism` of 0 makes a reader that has none until it is assigned some. */
 SourceReader *source_reader_new(SourceLog *log, uint32_t replica, uint32_t parallelism);
 void source_reader_free(SourceReader *reader);
+
+/* Here and below, `shards` are those of the source's unit. */
+void source_reader_assign(SourceReader *reader, const OrcaShard *shards, uint32_t replica);
+gboolean source_reader_owns(const SourceReader *reader, uint32_t partition);
+
+/* No tuple is taken from a partition that is stalled. `shards` may be NULL. */
+void source_log_follow_stalls(SourceLog *log, const OrcaShard *shards);
 
 /* source_log_advance() for each of its partitions. */
 int64_t source_reader_advance(SourceReader *reader, int64_t now_ns);

@@ -49,7 +49,7 @@ static void start(Orca *orca)
 
 static double true_rate_per_s(const OrcaStage *stage)
 {
-    return stage->in_per_s / (stage->busy * stage->parallelism);
+    return stage->in_per_s / (stage->busy * stage->running);
 }
 
 static uint32_t advise(const OrcaStage *stage, double target)

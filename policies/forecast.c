@@ -135,7 +135,7 @@ static void learn(const Settings *settings, Model *model, const OrcaStage *stage
     model->level_per_s += quick * (stage->demand_per_s - model->level_per_s);
     model->slow_per_s += slow * (stage->demand_per_s - model->slow_per_s);
     model->taken += quick * (stage->in_per_s - model->taken);
-    model->busy_replicas += quick * (stage->busiest * stage->parallelism - model->busy_replicas);
+    model->busy_replicas += quick * (stage->busiest * stage->running - model->busy_replicas);
     model->seen_ns = now_ns;
     learn_cycle(model, now_ns / settings->slot_ns, stage->demand_per_s);
 }

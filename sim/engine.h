@@ -8,9 +8,10 @@
 
 typedef struct SimEngine SimEngine;
 
-/* Notifies the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, SNAPSHOT, or of PE_FAILED
- * when an operator fails, at the engine's present time. The world copies the input, and acts on it
- * only after the engine has returned. It pushes `samples`, a retiring PE's last, first. */
+/* Notifies the world of PE_READY, PE_RETIRED, PE_FINISHED, CONTROL_DONE, SNAPSHOT, REVOKED, or of
+ * PE_FAILED when an operator fails, at the engine's present time. The world copies the input, and
+ * acts on it only after the engine has returned. It pushes `samples`, a retiring PE's last, first.
+ */
 typedef void (*SimReport)(void *world, uint32_t site, const OrcaInput *input,
                           const OrcaSample *samples, uint32_t sample_count);
 
@@ -54,6 +55,10 @@ typedef struct {
     /* One sample per operator of a PE, at the present time, valid until the next call. Returns
      * their count: 0 unless the PE is alive and has been told to run. */
     uint32_t (*sample)(SimEngine *engine, uint32_t site, uint32_t pe, const OrcaSample **samples);
+
+    /* As OrcaLogReader, at the present time. */
+    double (*read_log)(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex,
+                       OrcaOffsets *offsets);
 
     /* Records the summary's tuple counts, backlog and latencies. `blob_tuples` are pending in
      * state blobs that the sites hold. Fails if the books do not balance. */

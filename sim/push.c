@@ -24,7 +24,10 @@ static int64_t push_before(const SimWorld *world, const SimSite *site, int64_t r
 static int64_t next_push_ns(const SimWorld *world, const SimSite *site)
 {
     int64_t period_ns = site->spec->platform.push_ns;
-    int64_t stored_ns = round_up(site->pushed_ns + 1, world->plan->setup->resolution_ns);
+    int64_t from_ns = MAX(site->pushed_ns + 1, world->loop.now_ns);
+    int64_t stored_ns = orca_site_needs_every_push(site->core)
+                            ? from_ns
+                            : round_up(site->pushed_ns + 1, world->plan->setup->resolution_ns);
     int64_t next_ns = round_up(stored_ns, period_ns);
 
     /* A fault can make the push before it the last that a PE is known by. */
@@ -53,6 +56,18 @@ gboolean sim_do_due_push(void *data, Due *due)
     return FALSE;
 }
 
+typedef struct {
+    const SimWorld *world;
+    uint32_t site;
+} SiteLogs;
+
+static double read_log(void *data, uint32_t job, uint32_t vertex, OrcaOffsets *offsets)
+{
+    const SiteLogs *logs = data;
+
+    return logs->world->kind->read_log(logs->world->engine, logs->site, job, vertex, offsets);
+}
+
 void sim_push(SimWorld *world, SimSite *site, gboolean keep)
 {
     uint32_t pe_count = orca_site_pe_count(site->core);
@@ -72,6 +87,8 @@ void sim_push(SimWorld *world, SimSite *site, gboolean keep)
             work_done += samples->values[ORCA_TUPLES_OUT];
     }
 
+    orca_site_push_logs(site->core, site->pushed_ns, read_log, &(SiteLogs){world, site->number},
+                        keep);
     if (work_done != site->work_done) {
         site->work_done = work_done;
         world->worked_ns = world->loop.now_ns;

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Seeded scenarios that combine all that the schema has, for both simulators.
 
-This file draws hosts, faults and policies; applications.py draws jobs, and federations.py sites.
-Most new attributes are one row in one of their tables. tests/sim/generator.py fails until
-everything in the schema, every operator kind and every policy is either drawn or excused there.
+This file draws hosts, faults and policies; applications.py draws jobs, federations.py sites, and
+platforms.py rebalances. Most new attributes are one row in one of their tables.
+tests/sim/generator.py fails until everything in the schema, every operator kind and every policy is
+either drawn or excused there.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from xml.etree.ElementTree import Element
 
 import applications
 import federations
+import platforms
 from applications import Job
 from drawing import DURATION_S, Attributes, Draw, Options, add
 
@@ -83,6 +85,7 @@ FAULTS: dict[str, tuple[float, str, list[str]]] = {
     "policy-crash": (0.5, "orchestrator", ["", "10s"]),
     "controller-crash": (0.5, "", ["", "10s"]),
     "failures": (0.3, "", [""]),
+    "stall": (0, "partition", ["6s", "20s"]),  # drawn with the rest of platforms.py
     "partition": (8, "site", ["4s", "25s"]),
     "site-down": (8, "site", ["20s", "40s"]),
     "service-down": (3, "site", ["20s"]),
@@ -125,16 +128,19 @@ def target(draw: Draw, strikes: str, job: Job, orchestrator: str) -> Attributes:
     targets: dict[str, list[Attributes]] = {
         "": [{}], "pe": [pe], "host": [host], "metrics": [{}, pe, host],
         "source": [{}, *sources, *(each | {"job": job.name} for each in sources)],
+        "partition": [each | {"partition": 0} | job_or_any
+                      for each in sources for job_or_any in ({}, {"job": job.name})],
         "job": [{}, {"job": job.name}],
         "orchestrator": [{}, {"orchestrator": orchestrator}],
         "site": [{"site": name} for name in ["home", *federations.SITES]]}
     return draw.choice(targets[strikes])
 
 
-def fault(draw: Draw, faults: Element, job: Job, orchestrator: str, has_sites: bool) -> None:
-    kind = draw.weighted({kind: weight for kind, (weight, strikes, _) in FAULTS.items()
-                          if (has_sites or strikes != "site")
-                          and not (has_sites and kind == "failures")})
+def fault(draw: Draw, faults: Element, job: Job, orchestrator: str, has_sites: bool,
+          kind: str = "") -> None:
+    kind = kind or draw.weighted({kind: weight for kind, (weight, strikes, _) in FAULTS.items()
+                                  if (has_sites or strikes != "site")
+                                  and not (has_sites and kind == "failures")})
     if kind == "failures":
         job.files["outages.csv"] = "host,start,end\na,30,45\nb,40,70\nc,90,100\n"
         add(faults, kind, name=f"outages{len(faults)}", file="outages.csv")
@@ -238,6 +244,11 @@ def scenario(seed: int) -> Scenario:
     faults = add(root, "faults")
     for _ in range(draw.choice([0, 1, 1, 2, 3])):
         fault(draw, faults, draw.choice(jobs), orchestrator, bool(sites))
+
+    draw = Draw(f"{seed} platform")
+    platforms.vary(draw, root)
+    if jobs[0].names("Source") and draw.chance(0.06):
+        fault(draw, faults, jobs[0], orchestrator, bool(sites), "stall")
     return Scenario(root, files)
 
 

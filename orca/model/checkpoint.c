@@ -193,14 +193,29 @@ static void add_chunks(GByteArray *array, GBytes *blob, uint32_t vertex)
     }
 }
 
+/* Replicas that came and went beside each other do not own unbroken ranges of shards. */
+static gboolean is_in_ranges(const GPtrArray *blobs)
+{
+    for (uint32_t replica = 0; replica < blobs->len; replica++) {
+        size_t at = 0;
+
+        for (const OrcaChunk *chunk; (chunk = orca_blob_next(blobs->pdata[replica], &at));) {
+            if (chunk->rule == ORCA_CHUNK_OWNED &&
+                orca_owner(chunk->slot, chunk->slots, blobs->len) != replica)
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
 /* At the same parallelism each replica gets its own back, shared state too. */
-static void repartition_operator(GVariant *replicas, uint32_t vertex, GByteArray **arrays,
-                                 uint32_t parallelism)
+static void repartition_operator(GVariant *replicas, uint32_t vertex, gboolean sharded,
+                                 GByteArray **arrays, uint32_t parallelism)
 {
     g_autoptr(GPtrArray) blobs = unpack_blobs(replicas);
     g_autofree GBytes **outputs = g_new0(GBytes *, parallelism);
 
-    if (blobs->len != parallelism)
+    if (blobs->len != parallelism || (sharded && !is_in_ranges(blobs)))
         orca_blobs_repartition((GBytes **)blobs->pdata, blobs->len, outputs, parallelism);
     for (uint32_t replica = 0; replica < parallelism; replica++) {
         add_chunks(arrays[replica], outputs[replica] ? outputs[replica] : blobs->pdata[replica],
@@ -227,7 +242,8 @@ void orca_checkpoint_repartition(const OrcaCheckpoint *checkpoint, const OrcaGra
         uint32_t vertex = orca_graph_find(graph, name);
         if (vertex != ORCA_NO_INDEX && graph->vertices[vertex].unit == unit) {
             known[vertex] = TRUE;
-            repartition_operator(replicas, vertex, arrays, parallelism);
+            repartition_operator(replicas, vertex, orca_shard_count(&graph->vertices[vertex]) > 0,
+                                 arrays, parallelism);
         }
     }
 

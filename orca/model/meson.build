@@ -20,6 +20,7 @@ model_lib = static_library(
   'recovery.c',
   'sample.c',
   'sets.c',
+  'shards.c',
   'snapshot_chunks.c',
   'state_blob.c',
   'streams.c',

@@ -44,6 +44,8 @@ typedef struct {
     int64_t sampled_ns;                /* negative if the replica has pushed nothing yet */
     int64_t started_ns;                /* when this incarnation began to run; set by the site */
     double values[ORCA_BUILTIN_COUNT]; /* NaN where it has no such metric */
+    double
+        in_hand; /* tuples in service or in its outboxes; for the site, which does not pass it on */
     uint32_t reading_count;
     OrcaReading *readings;
 } OrcaSample;

@@ -49,9 +49,9 @@ uint64_t orca_blob_tuples(GBytes *blob)
     return tuples;
 }
 
-static void copy_chunk(GByteArray *array, const OrcaChunk *chunk)
+void orca_blob_copy(GByteArray *blob, const OrcaChunk *chunk)
 {
-    memcpy(orca_blob_add(array, chunk), chunk + 1, chunk->size);
+    memcpy(orca_blob_add(blob, chunk), chunk + 1, chunk->size);
 }
 
 void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **outputs,
@@ -70,13 +70,13 @@ void orca_blobs_repartition(GBytes *const *blobs, uint32_t count, GBytes **outpu
         size_t offset = 0;
         for (const OrcaChunk *chunk; (chunk = orca_blob_next(blobs[i], &offset)) != NULL;) {
             if (chunk->rule == ORCA_CHUNK_OWNED) {
-                copy_chunk(arrays[orca_owner(chunk->slot, chunk->slots, parallelism)], chunk);
+                orca_blob_copy(arrays[orca_owner(chunk->slot, chunk->slots, parallelism)], chunk);
             } else if (chunk->rule == ORCA_CHUNK_ROUND_ROBIN) {
-                copy_chunk(arrays[turn++ % parallelism], chunk);
+                orca_blob_copy(arrays[turn++ % parallelism], chunk);
             } else if (shared_from >= i) {
                 shared_from = i;
                 for (uint32_t replica = 0; replica < parallelism; replica++)
-                    copy_chunk(arrays[replica], chunk);
+                    orca_blob_copy(arrays[replica], chunk);
             }
         }
     }

@@ -26,6 +26,9 @@ typedef struct {
 /* Returns where to write the chunk's `size` bytes, valid until `blob` next grows. */
 void *orca_blob_add(GByteArray *blob, const OrcaChunk *chunk);
 
+/* Adds a chunk of another state blob, with its contents. */
+void orca_blob_copy(GByteArray *blob, const OrcaChunk *chunk);
+
 /* Start with `*offset` at 0. NULL at the end, or at a chunk that is cut off or makes no sense. */
 const OrcaChunk *orca_blob_next(GBytes *blob, size_t *offset);
 

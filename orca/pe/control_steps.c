@@ -66,7 +66,7 @@ int64_t orca_lane_wake_ns(const OrcaLane *lane)
 {
     Timer timer;
 
-    if (lane->state != ORCA_LANE_RUNNING || lane->failure != NULL)
+    if (lane->state != ORCA_LANE_RUNNING || lane->failure != NULL || lane->paused)
         return NEVER_NS;
     next_timed(lane, &timer);
     return timer.at_ns;
@@ -225,9 +225,13 @@ static gboolean end_one(OrcaLane *lane, gboolean *more)
 
 gboolean orca_lane_run_control_step(OrcaLane *lane)
 {
-    gboolean more = lane->checkpoint != 0;
+    gboolean more = lane->checkpoint != 0 || lane->revoked_in != 0;
 
-    if (more && orca_lane_align(lane))
+    if (lane->revoked_in != 0 && orca_lane_give_up_shards(lane))
+        return TRUE;
+    if (lane->paused)
+        return run_control(lane);
+    if (lane->checkpoint != 0 && orca_lane_align(lane))
         return TRUE;
     if (run_control(lane) || (lane->timer_ns <= lane->now_ns && fire_timer(lane)))
         return TRUE;

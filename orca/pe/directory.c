@@ -16,8 +16,10 @@ static void free_job(gpointer data)
 {
     OrcaJobEntry *entry = data;
 
-    for (uint32_t unit = 0; unit < entry->graph->unit_count; unit++)
+    for (uint32_t unit = 0; unit < entry->graph->unit_count; unit++) {
         g_free(entry->routes[unit].peers);
+        g_free(entry->routes[unit].shards);
+    }
     g_array_unref(entry->connections);
     orca_graph_unref(entry->graph);
     g_free(entry->routes);
@@ -87,11 +89,11 @@ static void add_job(OrcaDirectory *directory, const OrcaCommand *command)
     entry->name = g_strdup(command->name);
     entry->graph = orca_graph_ref(command->graph);
     entry->connections = g_array_new(FALSE, FALSE, sizeof(OrcaConnection));
-    entry->routes = g_new(OrcaRoute, entry->graph->unit_count);
+    entry->routes = g_new0(OrcaRoute, entry->graph->unit_count);
     for (uint32_t unit = 0; unit < entry->graph->unit_count; unit++) {
         OrcaRoute *route = &entry->routes[unit];
 
-        route->parallelism = entry->graph->units[unit].parallelism;
+        route->parallelism = route->senders = entry->graph->units[unit].parallelism;
         route->peers = g_new(OrcaPeStatus, route->parallelism);
         for (uint32_t replica = 0; replica < route->parallelism; replica++)
             route->peers[replica] =
@@ -105,12 +107,18 @@ static void set_route(OrcaJobEntry *entry, const OrcaCommand *command)
 {
     if (entry == NULL)
         return;
-    ORCA_CHECK(command->unit < entry->graph->unit_count && command->parallelism > 0);
+    ORCA_CHECK(command->unit < entry->graph->unit_count &&
+               (command->parallelism > 0 || command->generation != 0));
 
     OrcaRoute *route = &entry->routes[command->unit];
     g_free(route->peers);
-    route->parallelism = command->parallelism;
+    g_free(route->shards);
+    route->parallelism = route->senders = command->parallelism;
+    route->generation = command->generation;
+    route->shards = g_memdup2(command->shards, command->shard_count * sizeof(OrcaShard));
     route->peers = g_memdup2(command->peers, command->parallelism * sizeof(OrcaPeStatus));
+    for (uint32_t i = 0; route->generation != 0 && i < route->parallelism; i++)
+        route->senders -= orca_peer_works(&route->peers[i]) ? 0 : 1;
 }
 
 static void set_connection(OrcaJobEntry *entry, const OrcaConnection *connection, gboolean present)

@@ -10,7 +10,15 @@ typedef struct OrcaDirectory OrcaDirectory;
 typedef struct {
     uint32_t parallelism; /* as submitted, with no peer running, until the first route */
     OrcaPeStatus *peers;
+    uint32_t generation; /* 0 unless the unit rebalances */
+    uint32_t senders;    /* where it does, the peers that run or retire; else all */
+    OrcaShard *shards;   /* or NULL */
 } OrcaRoute;
+
+static inline gboolean orca_peer_works(const OrcaPeStatus *peer)
+{
+    return peer->phase == ORCA_PHASE_RUNNING || peer->phase == ORCA_PHASE_RETIRING;
+}
 
 typedef struct {
     uint32_t site; /* this side's job and vertex are those of the entry that lists it */

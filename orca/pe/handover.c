@@ -78,43 +78,70 @@ void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data,
     }
 }
 
-/* A tuple goes to the replica that will get the later tuples of its key, or of its partition. */
-static void add_tuple(const Instance *instance, const Label *label, const OrcaTuple *tuple)
+const OrcaVertex *orca_instance_sharded_caller(const Instance *instance)
 {
-    const OrcaVertex *keyed = keyed_vertex(instance);
-    const OrcaFeed *feed = instance->lane->instances[0].vertex->feed;
+    FOR_EACH (const Instance, caller, instance->callers) {
+        if (orca_shard_count(caller->vertex) > 0)
+            return caller->vertex;
+    }
+    return NULL;
+}
+
+uint32_t orca_tuple_shard(const OrcaTuple *tuple, const OrcaVertex *sharded)
+{
+    uint32_t count = orca_shard_count(sharded);
+
+    if (sharded->feed != NULL && !sharded->feed->by_key)
+        return (uint32_t)(tuple->serial % count);
+    return keys_group(tuple->key, count, keys_stride(count));
+}
+
+/* A tuple goes to the replica that will get the later tuples of its key, or of its partition. */
+void orca_instance_pack_tuple(const Instance *instance, const FanOut *edge, uint32_t port,
+                              const OrcaTuple *tuple)
+{
+    const OrcaVertex *first = instance->lane->instances[0].vertex;
+    const OrcaVertex *sharded =
+        instance->lane->generation != 0 ? orca_instance_sharded_caller(instance) : NULL;
+    Label label = {.content = CONTENT_QUEUED, .place = port};
     OrcaChunk chunk = {.rule = ORCA_CHUNK_ROUND_ROBIN};
 
-    if (keyed != NULL)
-        chunk = owned_by_key(tuple->key, keyed->key_groups);
-    else if (feed != NULL)
-        chunk = owned_by(tuple->serial, feed->partitions);
+    if (sharded == NULL)
+        sharded = keyed_vertex(instance);
+    if (sharded == NULL && first->feed != NULL)
+        sharded = first;
+    if (sharded != NULL)
+        chunk = owned_by(orca_tuple_shard(tuple, sharded), orca_shard_count(sharded));
+    if (edge != NULL)
+        label = (Label){0, CONTENT_UNSENT, edge->edge, edge->site, edge->job, edge->vertex, 0};
     chunk.tuples = 1;
-    add_chunk(instance, chunk, label, tuple, tuple->length);
+    add_chunk(instance, chunk, &label, tuple, tuple->length);
     instance->lane->config.books->packed++;
+}
+
+void orca_instance_pack_state(Instance *instance)
+{
+    if (instance->opened && instance->vertex->kind->save != NULL)
+        instance->vertex->kind->save(&instance->op);
 }
 
 static void pack_instance(Instance *instance)
 {
-    if (instance->opened && instance->vertex->kind->save != NULL)
-        instance->vertex->kind->save(&instance->op);
+    orca_instance_pack_state(instance);
     orca_instance_pack_output(instance, instance->lane->blob);
 
     FOR_EACH_OUTLET (outlet, instance) {
-        const FanOut *fan = outlet->fan;
-        Label label = {0, CONTENT_UNSENT, fan->edge, fan->site, fan->job, fan->vertex, 0};
         const OrcaTuple *tuple = (const OrcaTuple *)outlet->outbox.head;
 
         for (uint32_t i = 0; i < outlet->outbox.count; i++, tuple = tuple_after(tuple))
-            add_tuple(instance, &label, tuple);
+            orca_instance_pack_tuple(instance, outlet->fan, 0, tuple);
         fifo_clear(&outlet->outbox);
         outlet->ready = 0;
     }
 
     const Queued *queued = (const Queued *)instance->queue.head;
     for (uint32_t i = 0; i < instance->queue.count; i++, queued = queued_after(queued))
-        add_tuple(instance, &(Label){.content = CONTENT_QUEUED, .place = queued->inlet->port},
-                  &queued->tuple);
+        orca_instance_pack_tuple(instance, NULL, queued->inlet->port, &queued->tuple);
     fifo_clear(&instance->queue);
 }
 
@@ -172,6 +199,16 @@ static void unpack_chunk(Instance *instance, const Label *label, size_t size)
     } else if (kind->restore != NULL && lane->failure == NULL) {
         kind->restore(&instance->op, label->content == CONTENT_KEYED_STATE ? &label->key : NULL,
                       label + 1, size);
+    }
+}
+
+void orca_instance_unpack(Instance *instance, GBytes *blob)
+{
+    size_t offset = 0;
+
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &offset)) != NULL;) {
+        if (chunk->tag == instance->index && chunk->size >= sizeof(Label))
+            unpack_chunk(instance, (const Label *)(chunk + 1), chunk->size - sizeof(Label));
     }
 }
 

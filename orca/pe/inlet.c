@@ -120,6 +120,7 @@ static OrcaLink *open_inlet(Instance *instance, InputGate *gate, const OrcaLinkN
     inlet->state = LINK_NONE;
     inlet->known = known;
     inlet->final = false;
+    inlet->generation = 0;
     return &inlet->link;
 }
 
@@ -153,14 +154,16 @@ static gboolean gate_is_final(const OrcaLane *lane, const InputGate *gate)
     for (uint32_t replica = first; replica < end; replica++) {
         const Inlet *inlet = inlet_at(gate, replica);
 
-        if (inlet == NULL || !inlet->final)
+        if (!gate->local && route->generation != 0 && !orca_peer_works(&route->peers[replica]))
+            continue;
+        if (inlet == NULL || !inlet->final || inlet->final_generation != route->generation)
             return FALSE;
         if (!gate->local &&
             (inlet->link.name.from.pe != route->peers[replica].pe ||
              inlet->link.name.from.incarnation != route->peers[replica].incarnation))
             return FALSE;
     }
-    return TRUE;
+    return route->senders > 0;
 }
 
 /* An Import never ends: another exporter may come. */
@@ -175,6 +178,13 @@ static void look_for_end(Instance *instance)
     instance->lane->control_due = true;
 }
 
+/* The senders that share the queue change while their links stay open. */
+static void resize_window(Inlet *inlet, const InputGate *gate, uint32_t senders)
+{
+    inlet->window = share_of(gate->share, inlet->link.name.from.replica % senders, senders);
+    inlet_list(inlet->owner->lane, inlet);
+}
+
 void orca_instance_rewire_inlets(Instance *instance)
 {
     FOR_EACH (const InputGate, gate, instance->gates) {
@@ -183,6 +193,8 @@ void orca_instance_rewire_inlets(Instance *instance)
         FOR_EACH (Inlet, inlet, gate->inlets) {
             if (inlet != NULL && sender_is_gone(route, &inlet->link.name.from, &inlet->known))
                 inlet->state = LINK_CLOSED;
+            if (inlet != NULL && !gate->local && route != NULL && route->generation != 0)
+                resize_window(inlet, gate, MAX(route->senders, 1));
         }
     }
     look_for_end(instance);
@@ -204,7 +216,7 @@ uint32_t orca_instance_count_senders(const Instance *instance)
 
     FOR_EACH (const InputGate, gate, instance->gates) {
         if (gate->edge != ORCA_NO_INDEX)
-            count += gate->local ? 1 : senders_of(instance->lane, gate)->parallelism;
+            count += gate->local ? 1 : senders_of(instance->lane, gate)->senders;
     }
     return count;
 }
@@ -216,6 +228,20 @@ void orca_instance_rejoin_inlets(Instance *instance)
             if (inlet != NULL)
                 inlet->queue = &instance->queue;
     }
+}
+
+/* A link that has had no credit yet, or that is closing, brings no more tuples by the old owners.
+ * What another site's gateway sends goes to the first replica whatever its key. */
+gboolean orca_instance_senders_have_seen(const Instance *instance, uint32_t generation)
+{
+    FOR_EACH (const InputGate, gate, instance->gates) {
+        FOR_EACH (const Inlet, inlet, gate->inlets) {
+            if (inlet != NULL && inlet->state == LINK_OPEN && inlet->generation < generation &&
+                senders_of(instance->lane, gate) != NULL)
+                return FALSE;
+        }
+    }
+    return TRUE;
 }
 
 gboolean orca_instance_inlets_closed(const Instance *instance)
@@ -279,10 +305,15 @@ G_GNUC_NO_INLINE static gboolean receive_signal(Inlet *inlet, const OrcaMessage 
 
     if (message->kind == ORCA_MESSAGE_FINAL) {
         inlet->final = true;
+        inlet->final_generation = message->count;
         look_for_end(instance);
         return TRUE;
     }
 
+    if (message->kind == ORCA_MESSAGE_GENERATION) {
+        inlet->generation = message->count;
+        return TRUE;
+    }
     if (message->kind == ORCA_MESSAGE_BARRIER) {
         orca_inlet_take_barrier(inlet, message->count);
         return TRUE;
@@ -350,5 +381,5 @@ gboolean orca_link_accepts(const OrcaLink *link, const OrcaMessage *message)
     if (message->kind == ORCA_MESSAGE_OPEN)
         return message->count > 0 && inlet->state == LINK_NONE;
     return message->kind == ORCA_MESSAGE_FINAL || message->kind == ORCA_MESSAGE_CLOSE ||
-           message->kind == ORCA_MESSAGE_BARRIER;
+           message->kind == ORCA_MESSAGE_BARRIER || message->kind == ORCA_MESSAGE_GENERATION;
 }

@@ -69,6 +69,18 @@ static void sample_ports(Instance *instance, double *values)
     }
 }
 
+static uint64_t count_in_hand(const Instance *instance)
+{
+    const OrcaLane *lane = instance->lane;
+    uint64_t count = 0;
+
+    for (uint32_t i = 0; i < lane->delivery_count; i++)
+        count += lane->deliveries[i].sink == instance ? 1 : 0;
+    FOR_EACH_OUTLET (outlet, instance)
+        count += outlet->outbox.count;
+    return count;
+}
+
 static void sample_instance(Instance *instance, int64_t now_ns, OrcaSample *sample)
 {
     const OrcaLaneConfig *config = &instance->lane->config;
@@ -77,6 +89,7 @@ static void sample_instance(Instance *instance, int64_t now_ns, OrcaSample *samp
 
     *sample =
         (OrcaSample){.vertex = instance->index, .replica = config->replica, .sampled_ns = now_ns};
+    sample->in_hand = (double)count_in_hand(instance);
     if (instance->is_sink)
         orca_gauge_roll(&instance->gauge, now_ns, config->push_ns);
     values[ORCA_TUPLES_OFFERED] = NAN;

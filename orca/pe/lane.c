@@ -161,6 +161,7 @@ void orca_lane_run(OrcaLane *lane, int64_t now_ns, GBytes *blob)
     ORCA_CHECK(lane->state == ORCA_LANE_IDLE);
 
     lane->state = ORCA_LANE_RUNNING;
+    lane->paused = orca_lane_route(lane)->generation != 0;
     orca_lane_rewire(lane, now_ns);
 
     /* Consumers first, because open() may emit. One that has failed is given nothing. */

@@ -81,6 +81,9 @@ typedef struct {
 
     /* Report `part` to the site once `bytes` have gone over the network. */
     void (*snapshot_done)(void *world, uint32_t checkpoint, GBytes *part, uint64_t bytes);
+
+    /* Report REVOKED to the site. */
+    void (*revoked)(void *world, GBytes *blob);
 } OrcaLaneHooks;
 
 /* Pointers are borrowed for the lane's life. */
@@ -130,6 +133,15 @@ void orca_lane_control(OrcaLane *lane, uint32_t vertex, uint32_t control, const 
  * inside orca_lane_abandon_checkpoint(), which has to come before the lane retires. */
 void orca_lane_checkpoint(OrcaLane *lane, uint32_t checkpoint);
 void orca_lane_abandon_checkpoint(OrcaLane *lane);
+
+/* The lane's part of the commands REVOKE and ASSIGN, after the directory has taken the route that
+ * comes with them. Its world sees to the partitions. revoked() follows the first, unless the lane
+ * retires before. */
+void orca_lane_revoke(OrcaLane *lane, const OrcaCommand *command);
+void orca_lane_assign(OrcaLane *lane, int64_t now_ns, const OrcaCommand *command, GBytes *blob);
+
+/* Of its last ASSIGN; 0 if it has had none. */
+uint32_t orca_lane_generation(const OrcaLane *lane);
 
 /* No further step begins. Go on receiving, rewiring and flushing until ORCA_LANE_RETIRED. */
 void orca_lane_retire(OrcaLane *lane);

@@ -29,11 +29,12 @@ typedef struct {
 
 typedef enum {
     /* To the receiver. */
-    ORCA_MESSAGE_OPEN,   /* count: the senders that share the edge */
-    ORCA_MESSAGE_TUPLES, /* count of them in `data`, back to back */
-    ORCA_MESSAGE_FINAL,
+    ORCA_MESSAGE_OPEN,    /* count: the senders that share the edge */
+    ORCA_MESSAGE_TUPLES,  /* count of them in `data`, back to back */
+    ORCA_MESSAGE_FINAL,   /* count: the generation in which the sender has ended */
     ORCA_MESSAGE_BARRIER, /* count: the checkpoint */
     ORCA_MESSAGE_CLOSE,
+    ORCA_MESSAGE_GENERATION, /* count: the receiver's, by whose owners keys go from here on */
     /* To the sender. */
     ORCA_MESSAGE_CREDIT, /* count */
     ORCA_MESSAGE_CLOSED,

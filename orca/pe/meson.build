@@ -17,6 +17,7 @@ pe_lib = static_library(
   'outlet.c',
   'precommit.c',
   'probe.c',
+  'rebalance.c',
   'stats.c',
   'step.c',
   'wiring.c',

@@ -34,7 +34,7 @@ void orca_outlet_list(Outlet *outlet)
 
 void orca_outlet_update(Outlet *outlet)
 {
-    bool starved = outlet->ready > outlet->credits && !outlet->fan->lossy;
+    bool starved = outlet->ready > outlet->credits + outlet->room && !outlet->fan->lossy;
 
     if (starved != outlet->starved) {
         outlet->starved = starved;
@@ -82,6 +82,32 @@ G_GNUC_NO_INLINE static void send_up_to_barrier(OrcaLane *lane, Outlet *outlet)
     }
 }
 
+static void send_final(OrcaLane *lane, Outlet *outlet)
+{
+    if (outlet->final_due && outlet->outbox.count == 0 &&
+        (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
+        outlet->final_due = false;
+        link_send(lane, &outlet->link, ORCA_MESSAGE_FINAL, lane->generation);
+    }
+}
+
+/* Where the receiver rebalances, what waits in one outbox may yet go to any other. */
+G_GNUC_NO_INLINE static void send_finals(OrcaLane *lane, Outlet *outlet)
+{
+    const FanOut *fan = outlet->fan;
+
+    if (fan->targets == NULL) {
+        send_final(lane, outlet);
+        return;
+    }
+    for (uint32_t i = 0; i < fan->count; i++) {
+        if (fan->outlets[i]->outbox.count > 0)
+            return;
+    }
+    for (uint32_t i = 0; i < fan->count; i++)
+        send_final(lane, fan->outlets[i]);
+}
+
 void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
 {
     if (G_UNLIKELY(outlet->barrier != 0))
@@ -91,11 +117,8 @@ void orca_outlet_flush(OrcaLane *lane, Outlet *outlet)
         orca_outlet_update(outlet);
 
     /* Punctuation needs no credit: a full queue must not keep a job from ending. */
-    if (G_UNLIKELY(outlet->final_due) && outlet->outbox.count == 0 &&
-        (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
-        outlet->final_due = false;
-        link_send(lane, &outlet->link, ORCA_MESSAGE_FINAL, 0);
-    }
+    if (G_UNLIKELY(outlet->final_due))
+        send_finals(lane, outlet);
 }
 
 /* A link that never had credit has nothing in flight, so nobody need wait for the reply. */

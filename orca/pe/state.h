@@ -26,6 +26,7 @@ typedef struct Outlet {
     Fifo outbox;
     uint32_t ready; /* the oldest tuples of the outbox, whose steps have ended */
     uint32_t credits;
+    uint32_t room; /* how many more may wait without holding the sender back */
     LinkState state;
     bool touched; /* in the lane's list of that name */
     bool listed;  /* in `unflushed` */
@@ -36,6 +37,7 @@ typedef struct Outlet {
     FanOut *fan;
     uint32_t barrier; /* the checkpoint whose barrier waits in the outbox, or 0 */
     uint32_t before_barrier;
+    uint32_t generation; /* of the receiver's unit, as this link has been told */
 } Outlet;
 
 /* The receiving end. It stays while senders come and go, for their tuples may still be queued. */
@@ -52,6 +54,8 @@ typedef struct Inlet {
     bool listed;   /* in the lane's `credit_due` */
     bool known;    /* a route has shown its sender alive */
     bool final;
+    uint32_t final_generation; /* of the sender's unit */
+    uint32_t generation;       /* of this unit, as the sender has seen it */
     struct Inlet *next_credit_due;
 } Inlet;
 
@@ -69,6 +73,13 @@ struct FanOut {
     uint32_t turn;
     uint32_t key_groups; /* 0: in turn */
     uint32_t key_stride;
+
+    /* Where the receiver rebalances: by key group, or those that take turns. One more outlet, the
+     * last, has no link and keeps the tuples that are for nobody. */
+    Outlet **targets;
+    uint32_t target_count;
+    uint32_t generation;
+
     uint32_t port; /* of the receiver */
     bool plain;    /* not direct, not lossy, and tuples go as they are */
     bool crosses;  /* out of the PE, and the world wants to know */
@@ -201,6 +212,7 @@ struct OrcaLane {
     int64_t timer_ns; /* the earliest, blocked or not */
     bool control_due; /* there may be more to do than tuples */
     bool in_step;
+    bool paused; /* until its next ASSIGN */
     bool tracing;
     bool crosses; /* the world has a cross() hook */
     uint32_t entry_count;
@@ -233,6 +245,9 @@ struct OrcaLane {
     uint32_t snapshots_due;
     GByteArray *snapshot;
     uint64_t snapshot_bytes;
+
+    uint32_t generation; /* of its last ASSIGN */
+    uint32_t revoked_in; /* the generation of a REVOKE that it has yet to answer; or 0 */
 };
 
 /* lane.c */
@@ -271,10 +286,15 @@ OrcaLink *orca_instance_inlet(Instance *instance, const OrcaLinkName *name, gboo
 gboolean orca_instance_inlets_closed(const Instance *instance);
 uint32_t orca_instance_count_senders(const Instance *instance);
 void orca_instance_rejoin_inlets(Instance *instance);
+gboolean orca_instance_senders_have_seen(const Instance *instance, uint32_t generation);
 
 /* barrier.c */
 void orca_inlet_take_barrier(Inlet *inlet, uint32_t checkpoint);
 gboolean orca_lane_align(OrcaLane *lane); /* TRUE if it has done a step */
+
+/* rebalance.c */
+const OrcaRoute *orca_lane_route(const OrcaLane *lane); /* of its own unit */
+gboolean orca_lane_give_up_shards(OrcaLane *lane);      /* TRUE if it has done that step */
 
 /* precommit.c */
 gboolean orca_instance_precommits(const Instance *instance, OrcaIoKind kind);
@@ -294,6 +314,14 @@ FanOut *orca_instance_fan(const Instance *instance, uint32_t edge, uint32_t site
 
 /* handover.c */
 void orca_lane_unpack(OrcaLane *lane, GBytes *blob);
+void orca_instance_unpack(Instance *instance, GBytes *blob);
+/* These two add to the lane's `blob`. `edge` is NULL for a tuple that is queued at `port`. */
+void orca_instance_pack_state(Instance *instance);
+void orca_instance_pack_tuple(const Instance *instance, const FanOut *edge, uint32_t port,
+                              const OrcaTuple *tuple);
+/* The source, or the operator fed by key, that it is or that calls it; or NULL. */
+const OrcaVertex *orca_instance_sharded_caller(const Instance *instance);
+uint32_t orca_tuple_shard(const OrcaTuple *tuple, const OrcaVertex *sharded);
 void orca_instance_save(OrcaOperator *op, const uint64_t *key, const void *data, size_t size);
 
 /* Walks all outlets of an operator. Start with a zeroed cursor. */
@@ -314,10 +342,22 @@ static inline size_t orca_instance_map_count(const Instance *instance)
     return (size_t)MAX(1, instance->vertex->input_count) * instance->output_count;
 }
 
+static inline Outlet *fan_choose_target(FanOut *fan, uint64_t key)
+{
+    if (fan->key_groups > 0)
+        return fan->targets[keys_group(key, fan->key_groups, fan->key_stride)];
+
+    uint32_t turn = fan->turn;
+    fan->turn = turn + 1 == fan->target_count ? 0 : turn + 1;
+    return fan->targets[turn];
+}
+
 static inline Outlet *fan_choose(FanOut *fan, uint64_t key)
 {
     if (fan->count == 1)
         return fan->outlets[0];
+    if (fan->targets != NULL)
+        return fan_choose_target(fan, key);
     if (fan->key_groups > 0) {
         uint32_t group = keys_group(key, fan->key_groups, fan->key_stride);
         return fan->outlets[orca_owner(group, fan->key_groups, fan->count)];

@@ -65,7 +65,7 @@ static gboolean has_room(const Outlet *outlet)
 
     if (outlet->state == LINK_OPENING)
         return outlet->outbox.count < fan->graph->vertices[fan->vertex].queue;
-    return outlet->outbox.count < outlet->credits;
+    return outlet->outbox.count < outlet->credits + outlet->room;
 }
 
 static void forward(OrcaLane *lane, FanOut *fan, const OrcaTuple *tuple)
@@ -244,8 +244,8 @@ G_GNUC_NO_INLINE static gboolean begin_any_step(OrcaLane *lane)
         return FALSE;
 
     /* The second try finds the end of a log, and an I/O event that let a tuple go first. */
-    lane->in_step =
-        orca_lane_run_control_step(lane) || serve_in_turn(lane) || orca_lane_run_control_step(lane);
+    lane->in_step = orca_lane_run_control_step(lane) || (!lane->paused && serve_in_turn(lane)) ||
+                    orca_lane_run_control_step(lane);
     return lane->in_step;
 }
 

@@ -126,6 +126,7 @@ static void free_fan(FanOut *fan, void (*release)(OrcaLane *lane, Outlet *outlet
     orca_graph_unref(fan->graph);
     fifo_clear(&fan->scratch);
     g_free(fan->projection);
+    g_free(fan->targets);
     g_free(fan->outlets);
     g_free(fan);
 }
@@ -152,6 +153,15 @@ static void reroute(FanOut *fan, Fifo *outbox, uint32_t count, gboolean ready)
     }
 }
 
+static Outlet *outlet_new(FanOut *fan)
+{
+    Outlet *outlet = g_new0(Outlet, 1);
+
+    outlet->link.outgoing = TRUE;
+    outlet->fan = fan;
+    return outlet;
+}
+
 /* All tuples of one key wait in one outbox, so they keep their order. */
 static void resize(FanOut *fan, uint32_t count)
 {
@@ -162,11 +172,8 @@ static void resize(FanOut *fan, uint32_t count)
     fan->outlets = g_new(Outlet *, count);
     fan->count = count;
     fan->turn = lane->config.replica % count;
-    for (uint32_t i = 0; i < count; i++) {
-        fan->outlets[i] = g_new0(Outlet, 1);
-        fan->outlets[i]->link.outgoing = TRUE;
-        fan->outlets[i]->fan = fan;
-    }
+    for (uint32_t i = 0; i < count; i++)
+        fan->outlets[i] = outlet_new(fan);
 
     for (uint32_t i = 0; i < old_count; i++)
         reroute(fan, &old[i]->outbox, old[i]->ready, TRUE);
@@ -179,6 +186,94 @@ static void resize(FanOut *fan, uint32_t count)
     }
     for (uint32_t i = 0; i < old_count; i++)
         drop_outlet(lane, old[i]);
+}
+
+/* The outlet for nobody takes a queue's worth, so that only the key groups that move stop. */
+static void choose_targets(FanOut *fan, const OrcaRoute *route)
+{
+    const OrcaVertex *to = &fan->graph->vertices[fan->vertex];
+    Outlet *nobody = fan->outlets[fan->count - 1];
+    uint32_t running = 0;
+
+    fan->targets = g_renew(Outlet *, fan->targets, MAX(fan->key_groups, fan->count));
+    fan->targets[0] = nobody;
+    for (uint32_t replica = 0; replica < route->parallelism; replica++) {
+        if (route->peers[replica].phase == ORCA_PHASE_RUNNING)
+            fan->targets[running++] = fan->outlets[replica];
+    }
+    fan->target_count = MAX(running, 1);
+    fan->turn %= fan->target_count;
+    for (uint32_t group = 0; group < fan->key_groups; group++) {
+        uint32_t owner = route->shards[to->first_shard + group].owner;
+
+        fan->targets[group] = owner != ORCA_NO_INDEX ? fan->outlets[owner] : nobody;
+    }
+    nobody->room = running > 0 ? to->queue / MAX(orca_lane_route(fan->owner->lane)->senders, 1) : 0;
+}
+
+/* `outlets` are those that it had, which may be more or fewer. */
+static void reroute_all(FanOut *fan, Outlet **outlets, uint32_t count)
+{
+    OrcaLane *lane = fan->owner->lane;
+    g_autofree Outlet *waiting = g_new(Outlet, count);
+
+    for (uint32_t i = 0; i < count; i++) {
+        waiting[i] = *outlets[i];
+        outlets[i]->outbox = (Fifo){0};
+        outlets[i]->ready = 0;
+        outlets[i]->barrier = 0;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        reroute(fan, &waiting[i].outbox, waiting[i].ready, TRUE);
+    for (uint32_t i = 0; i < count; i++) {
+        reroute(fan, &waiting[i].outbox, waiting[i].outbox.count, FALSE);
+        fifo_clear(&waiting[i].outbox);
+    }
+    for (uint32_t i = 0; i < fan->count; i++) {
+        if (!lane->in_step)
+            unlist(lane, fan->outlets[i]);
+        orca_outlet_update(fan->outlets[i]);
+        orca_outlet_list(fan->outlets[i]);
+    }
+}
+
+/* For a receiver that rebalances. Links to the replicas that stay are not disturbed. */
+static void follow_generation(FanOut *fan, const OrcaRoute *route)
+{
+    uint32_t old_count = fan->count;
+    uint32_t kept = MIN(fan->targets != NULL ? old_count - 1 : 0, route->parallelism);
+    g_autofree Outlet **old = fan->outlets;
+
+    if (old_count == 0)
+        fan->turn = fan->owner->lane->config.replica;
+    fan->generation = route->generation;
+    fan->count = route->parallelism + 1;
+    fan->outlets = g_new(Outlet *, fan->count);
+    for (uint32_t i = 0; i < fan->count; i++)
+        fan->outlets[i] = i < kept ? old[i] : outlet_new(fan);
+    choose_targets(fan, route);
+    reroute_all(fan, old, old_count);
+    for (uint32_t i = kept; i < old_count; i++)
+        drop_outlet(fan->owner->lane, old[i]);
+}
+
+static void tell_generation(Outlet *outlet)
+{
+    const FanOut *fan = outlet->fan;
+
+    if (fan->key_groups > 0 && outlet->generation != fan->generation &&
+        (outlet->state == LINK_OPENING || outlet->state == LINK_OPEN)) {
+        outlet->generation = fan->generation;
+        link_send(fan->owner->lane, &outlet->link, ORCA_MESSAGE_GENERATION, fan->generation);
+    }
+}
+
+/* The replicas of its own unit that share a receiver's queue. */
+static uint32_t count_siblings(const OrcaLane *lane)
+{
+    const OrcaRoute *route = orca_lane_route(lane);
+
+    return route->generation != 0 ? MAX(route->senders, 1) : lane->config.parallelism;
 }
 
 static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer)
@@ -195,8 +290,9 @@ static void open_link(Outlet *outlet, uint32_t replica, const OrcaPeStatus *peer
         .session = ++lane->sessions,
     };
     outlet->state = LINK_OPENING;
+    outlet->generation = 0;
     outlet->final_due = fan->owner->ended && fan->edge != ORCA_NO_INDEX;
-    link_send(lane, &outlet->link, ORCA_MESSAGE_OPEN, fan->local ? 1 : config->parallelism);
+    link_send(lane, &outlet->link, ORCA_MESSAGE_OPEN, fan->local ? 1 : count_siblings(lane));
     orca_outlet_list(outlet);
 }
 
@@ -204,7 +300,7 @@ static void follow_peer(Outlet *outlet, uint32_t replica, const OrcaPeStatus *pe
 {
     OrcaLane *lane = outlet->fan->owner->lane;
     const OrcaEnd *to = &outlet->link.name.to;
-    gboolean alive = peer->phase == ORCA_PHASE_RUNNING || peer->phase == ORCA_PHASE_RETIRING;
+    gboolean alive = orca_peer_works(peer);
 
     if (outlet->state != LINK_NONE &&
         (!alive || to->pe != peer->pe || to->incarnation != peer->incarnation)) {
@@ -227,16 +323,22 @@ static void follow_route(FanOut *fan)
     const OrcaRoute *route = &job->routes[fan->graph->vertices[fan->vertex].unit];
     uint32_t count = fan->local ? 1 : route->parallelism;
 
-    if (count != fan->count)
-        resize(fan, count);
+    if (fan->local || route->generation == 0) {
+        if (count != fan->count)
+            resize(fan, count);
+    } else if (route->generation != fan->generation || count + 1 != fan->count) {
+        follow_generation(fan, route);
+    }
     if (fan->local) {
         OrcaPeStatus self = {config->pe, config->incarnation, .phase = ORCA_PHASE_RUNNING};
 
         follow_peer(fan->outlets[0], config->replica, &self);
         return;
     }
-    for (uint32_t replica = 0; replica < count; replica++)
+    for (uint32_t replica = 0; replica < count; replica++) {
         follow_peer(fan->outlets[replica], replica, &route->peers[replica]);
+        tell_generation(fan->outlets[replica]);
+    }
 }
 
 static gboolean is_connected(const FanOut *fan, const GArray *connections)

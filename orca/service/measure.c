@@ -166,8 +166,18 @@ Total service_total(const Entity *entity, uint32_t replica, const MetricKey *key
     /* Each replica reports the whole operator's parallelism. */
     if (key->builtin == ORCA_PARALLELISM && entity->kind != ORCA_PE &&
         replica == ORCA_ALL_REPLICAS) {
+        const ReplicaSet *set =
+            entity->kind == ORCA_OPERATOR ? &entity->job->vertices[entity->index].replicas : NULL;
+
         total.value = total.present;
         total.rate_per_s = NAN;
+
+        /* Where they come and go, it counts those that do not run, and is known at zero. */
+        if (set != NULL && set->rebalances) {
+            total.value = set->parallelism;
+            total.present = 1;
+            total.missing = FALSE;
+        }
     }
     orca_total_finish(&total, key);
     return total;

@@ -90,7 +90,12 @@ static gboolean is_complete(const ReplicaSet *set, const Unit *unit)
         (unit->running != unit->parallelism && !set->rebalances))
         return FALSE;
     for (const Replica *replica = set->items; replica < set->items + set->parallelism; replica++) {
-        if (replica->absent)
+        const Entity *pe = g_ptr_array_index(unit->pes, (guint)(replica - set->items));
+
+        /* One that is on its way will change the others' load. One that is down or pending won't.
+         */
+        if (replica->absent && pe->phase != ORCA_PHASE_STARTING &&
+            (pe->phase != ORCA_PHASE_WAITING || pe->host == NULL))
             continue;
         if (!replica->fresh || replica->previous_ns <= unit->changed_ns ||
             replica->previous_ns < replica->started_ns)

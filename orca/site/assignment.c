@@ -50,7 +50,8 @@ static gboolean pool_admits(const Pe *pe, const Host *host)
 static gboolean shares_slot(const Pe *pe, const Host *host)
 {
     FOR_EACH (const Pe, other, host->pes) {
-        if (other != pe && other->job == pe->job && other->replica == pe->replica)
+        if (other != pe && other->job == pe->job && other->replica == pe->replica &&
+            pe_unit(other)->slot_sharing_group == pe_unit(pe)->slot_sharing_group)
             return TRUE;
     }
     return FALSE;
@@ -81,13 +82,14 @@ gboolean pe_may_use_host(const Pe *pe, const Host *host)
 {
     const char *named = pe_unit(pe)->host;
 
-    return host->up && (named == NULL || g_str_equal(named, host->spec.name)) &&
+    return host->up && !host->cordoned && (named == NULL || g_str_equal(named, host->spec.name)) &&
            (host->owner == NULL || host->owner == pe->job) && in_pool(pe_pool(pe), host);
 }
 
 gboolean pe_fits_host(const Pe *pe, const Host *host)
 {
-    if (!pe_may_use_host(pe, host))
+    if (!pe_may_use_host(pe, host) || host->requested_millicores + pe_unit(pe)->request_millicores >
+                                          host->spec.cores * INT64_C(1000))
         return FALSE;
     if (host->spec.slots != 0 && host->slots_used >= host->spec.slots && !shares_slot(pe, host))
         return FALSE;
@@ -113,10 +115,11 @@ static void count_in_pool(const Pe *pe, Host *host, int sign)
 static void count(OrcaSite *site, const Pe *pe, Host *host, int sign)
 {
     host->load_microcores += sign * pe->load_microcores;
+    host->requested_millicores += sign * (int64_t)pe_unit(pe)->request_millicores;
     if (host->full_at != 0 && !shares_slot(pe, host))
         host->slots_used += (uint32_t)sign;
     if (pe->member || pe->is_standby)
-        site->meters.replicas += sign;
+        meters_place(site, pe, sign);
     count_in_pool(pe, host, sign);
     host_reorder(site, host);
 }

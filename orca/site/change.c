@@ -45,6 +45,7 @@ Change *change_new(OrcaSite *site, Job *job, ChangeKind kind, GPtrArray *pes)
 
     change->job = job;
     change->kind = kind;
+    change->step = kind == CHANGE_JOIN ? STEP_LAUNCH : STEP_BOOT;
     change->pes = pes;
     change->resizes = g_array_new(FALSE, FALSE, sizeof(Resize));
     change->actions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -91,6 +92,25 @@ void change_set_rollback(Change *change)
     change->rolls_back = TRUE;
 }
 
+ChangeKind change_kind(const Change *change)
+{
+    return change->kind;
+}
+
+static gboolean starts_whole_job(const Change *change)
+{
+    return change->kind == CHANGE_SUBMIT || change->rolls_back;
+}
+
+gboolean changes_start_whole_job(const Job *job)
+{
+    for (const GList *link = job->changes.head; link != NULL; link = link->next) {
+        if (starts_whole_job(link->data))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* The next PE at or after `*at` that is still in the change, or NULL. */
 static Pe *next_pe(const Change *change, guint *at)
 {
@@ -123,6 +143,12 @@ static void stop_awaiting(OrcaSite *site, Pe *pe)
         job_revisit(site, pe->job);
 }
 
+void change_drop(OrcaSite *site, Pe *pe)
+{
+    stop_awaiting(site, pe);
+    pe->change = NULL;
+}
+
 void change_pe_ready(OrcaSite *site, Pe *pe)
 {
     if (pe->phase == ORCA_PHASE_STARTING)
@@ -137,9 +163,12 @@ void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *blob)
     pe->blob = blob != NULL ? g_bytes_ref(blob) : NULL;
     if (job_resumes(pe->job))
         checkpoint_take_output(pe->job, blob);
+    if (pe->job->rebalances)
+        group_take_state(pe);
     pe_set_phase(site, pe,
                  pe->change->kind == CHANGE_STOP ? ORCA_PHASE_STOPPED : ORCA_PHASE_WAITING);
     stop_awaiting(site, pe);
+    job_revisit(site, pe->job);
 }
 
 /* Before the new incarnations start, a failed PE can still be brought up with them. */
@@ -240,13 +269,24 @@ static void resize(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelis
         jobs_revisit(site);
 }
 
+static void leave_hosts(OrcaSite *site, Change *change)
+{
+    FOR_EACH (Pe, pe, change->pes)
+        unassign(site, pe);
+    placement_assign(site, change->pes, NULL);
+    jobs_revisit(site);
+}
+
 static void rearrange(OrcaSite *site, Change *change)
 {
     FOR_EACH_VALUE (const Resize, wanted, change->resizes) {
-        resize(site, change->job, wanted->unit, wanted->parallelism);
+        (change->kind == CHANGE_SHRINK ? members_set_count : resize)(
+            site, change->job, wanted->unit, wanted->parallelism);
     }
     if (change->rolls_back)
         rollback_restore(site, change->job);
+    if (change->kind == CHANGE_DRAIN)
+        leave_hosts(site, change);
     if (change->kind != CHANGE_MOVE)
         return;
 
@@ -268,14 +308,17 @@ static void place_again(OrcaSite *site, Change *change)
         if (pe->host != NULL)
             continue;
 
-        g_autoptr(GPtrArray) alone = g_ptr_array_new();
-        g_ptr_array_add(alone, pe);
+        g_autoptr(GPtrArray) alone = pe_list_of(pe);
         if (placement_assign(site, alone, NULL))
             continue;
-        if (pe->phase == ORCA_PHASE_FAILED)
+        if (pe->phase == ORCA_PHASE_FAILED) {
             change_pe_failed(site, pe);
-        else
+        } else if (change->job->rebalances) {
+            change_drop(site, pe);
+            pe_set_phase(site, pe, ORCA_PHASE_WAITING);
+        } else {
             failure_of_pe(site, pe, "no host");
+        }
     }
 }
 
@@ -290,7 +333,7 @@ int64_t change_restore_ns(const OrcaSite *site, const Pe *pe)
     for (uint32_t i = 0; i < unit->vertex_count; i++)
         bytes += pe->job->graph->vertices[unit->vertices[i]].state_bytes;
 
-    bytes /= pe->job->units[pe->unit].parallelism;
+    bytes /= MAX(pe->job->units[pe->unit].parallelism, 1);
     if (job_resumes(pe->job) && pe->blob != NULL)
         bytes = MAX(bytes, (double)g_bytes_get_size(pe->blob));
 
@@ -317,7 +360,9 @@ static void launch(OrcaSite *site, Change *change)
         pe_set_phase(site, pe, ORCA_PHASE_STARTING);
         pe_command(site, pe, ORCA_COMMAND_START_PE);
         await(change, pe);
-        slowest_restore_ns = MAX(slowest_restore_ns, change_restore_ns(site, pe));
+        /* One that joins others restores when it is assigned its shards. */
+        if (!change->job->rebalances || starts_whole_job(change))
+            slowest_restore_ns = MAX(slowest_restore_ns, change_restore_ns(site, pe));
     }
 
     if (change->kind == CHANGE_RESCALE)
@@ -329,7 +374,7 @@ static void launch(OrcaSite *site, Change *change)
 
 static void run(OrcaSite *site, const Change *change)
 {
-    if (change->rolls_back || change->kind == CHANGE_SUBMIT)
+    if (starts_whole_job(change))
         change->job->checkpoints.since_ns = site->now_ns;
     outbox_announce_units(site);
     FOR_EACH_PE(pe, change)
@@ -341,6 +386,15 @@ static void run(OrcaSite *site, const Change *change)
         pe_set_phase(site, pe, ORCA_PHASE_RUNNING);
     }
     outbox_announce_units(site);
+}
+
+/* A replica that ran before the others went back would be on the wrong side of the cut. */
+static gboolean awaits_rollback(const Change *change)
+{
+    const Job *job = change->job;
+
+    return job->rebalances && !starts_whole_job(change) &&
+           (job->checkpoints.damaged || changes_start_whole_job(job));
 }
 
 /* Goes as far as it can; TRUE at the end. */
@@ -360,6 +414,8 @@ static gboolean advance(OrcaSite *site, Change *change)
             return TRUE;
         change->step = STEP_LAUNCH;
         rearrange(site, change);
+        if (change->kind == CHANGE_SHRINK)
+            return TRUE;
     }
     if (change->step == STEP_LAUNCH) {
         place_again(site, change);
@@ -368,7 +424,7 @@ static gboolean advance(OrcaSite *site, Change *change)
         change->step = STEP_START;
         launch(site, change);
     }
-    if (change->awaited > 0 || change->alarm.position != NULL)
+    if (change->awaited > 0 || change->alarm.position != NULL || awaits_rollback(change))
         return FALSE;
     run(site, change);
     return TRUE;
@@ -395,7 +451,7 @@ gboolean changes_advance(OrcaSite *site, Job *job)
             continue;
 
         /* The new parallelism holds even so, which is what a rescale was asked for. */
-        gboolean failed = change->disrupted && change->kind != CHANGE_RESCALE;
+        gboolean failed = change->disrupted && change->resizes->len == 0;
         g_queue_delete_link(&job->changes, link);
         conclude(site, change, failed ? ORCA_OUTCOME_FAILED : ORCA_OUTCOME_DONE,
                  change->disrupted ? "a PE or its host failed on the way" : "");

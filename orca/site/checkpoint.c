@@ -131,6 +131,8 @@ static void complete(OrcaSite *site, Job *job)
         figures->bytes += (double)checkpoints->bytes;
         figures->seconds += ns_to_seconds(site->now_ns - checkpoints->began_ns);
     }
+    FOR_EACH_VALUE (const OrcaReplicaState, share, checkpoints->shares)
+        site_logs_commit(job, share->blob);
     rollback_keep(job, sealed, checkpoints->delivered);
     checkpoints->is_final = checkpoints->of_finished_job;
     commit(site, job);
@@ -232,12 +234,14 @@ static void begin(OrcaSite *site, Job *job)
     checkpoints->number++;
     checkpoints->under_way = TRUE;
     checkpoints->wanted = FALSE;
-    checkpoints->of_finished_job = job->unfinished_members == 0;
+    checkpoints->of_finished_job = job_has_finished(job);
     checkpoints->began_ns = checkpoints->stored_ns = checkpoints->since_ns = site->now_ns;
     checkpoints->bytes = 0;
     checkpoints->awaited = 0;
-    for (uint32_t unit = 0; unit < job->graph->unit_count; unit++)
-        checkpoints->awaited += job->units[unit].parallelism * job->graph->units[unit].lane_count;
+    FOR_EACH_IN (const Unit, unit, job->units, job->graph->unit_count) {
+        FOR_EACH (const Pe, pe, unit->pes)
+            checkpoints->awaited += pe_works(pe) ? pe_unit(pe)->lane_count : 0;
+    }
     g_array_append_vals(checkpoints->actions, checkpoints->next_actions->data,
                         checkpoints->next_actions->len);
     g_array_set_size(checkpoints->next_actions, 0);
@@ -252,6 +256,8 @@ static void begin(OrcaSite *site, Job *job)
 
 gboolean checkpoint_is_possible(const Job *job)
 {
+    if (job->rebalances)
+        return !job->checkpoints.damaged && groups_are_settled(job);
     return job->idle_members == 0 && !job->checkpoints.damaged && job->changes.length == 0;
 }
 
@@ -264,7 +270,7 @@ void checkpoints_advance(OrcaSite *site, Job *job)
         return;
 
     /* A job that has ended needs one more, at once, to commit the last of its output. */
-    gboolean ended = job->unfinished_members == 0;
+    gboolean ended = job_has_finished(job);
     int64_t due_ns = MIN(checkpoints->since_ns + checkpoints->interval_ns, NEVER_NS);
     if (ended && !checkpoints->of_finished_job)
         due_ns = site->now_ns;

@@ -17,6 +17,7 @@ static const OrcaMember sample_members[] = {
     ORCA_MEMBER(OrcaSample, sampled_ns, U64),
     ORCA_MEMBER(OrcaSample, started_ns, U64),
     ORCA_MEMBER(OrcaSample, values, RAW),
+    ORCA_MEMBER(OrcaSample, in_hand, U64),
     ORCA_ARRAY_MEMBER(OrcaSample, readings, reading_count, &reading_shape),
     {0},
 };
@@ -140,6 +141,8 @@ static const OrcaMember record_members[] = {
 };
 const OrcaShape orca_record_shape = {sizeof(OrcaRecord), record_members};
 
+static const OrcaShape shard_shape = {sizeof(OrcaShard), NULL};
+
 static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, kind, U32),
     ORCA_MEMBER(OrcaCommand, site, U32),
@@ -158,6 +161,9 @@ static const OrcaMember command_members[] = {
     ORCA_MEMBER(OrcaCommand, other_vertex, U32),
     ORCA_MEMBER(OrcaCommand, lossy, U32),
     ORCA_MEMBER(OrcaCommand, twinned, U32),
+    ORCA_MEMBER(OrcaCommand, pauses, U32),
+    ORCA_MEMBER(OrcaCommand, generation, U32),
+    ORCA_FLAT_MEMBER(OrcaCommand, shards, shard_count, &shard_shape),
     ORCA_MEMBER(OrcaCommand, checkpoint, U32),
     ORCA_MEMBER(OrcaCommand, origin_ns, U64),
     ORCA_MEMBER(OrcaCommand, as_of_ns, U64),
@@ -182,6 +188,11 @@ static const OrcaMember input_members[] = {
     ORCA_MEMBER(OrcaInput, control, U32),
     ORCA_MEMBER(OrcaInput, lane, U32),
     ORCA_MEMBER(OrcaInput, checkpoint, U32),
+    ORCA_MEMBER(OrcaInput, generation, U32),
+    ORCA_MEMBER(OrcaInput, partition, U32),
+    ORCA_MEMBER(OrcaInput, down_ns, U64),
+    ORCA_MEMBER(OrcaInput, stalled, U32),
+    ORCA_MEMBER(OrcaInput, name, TEXT),
     ORCA_MEMBER(OrcaInput, accepted, U32),
     ORCA_MEMBER(OrcaInput, injected, U32),
     ORCA_MEMBER(OrcaInput, text, TEXT),

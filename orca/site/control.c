@@ -65,7 +65,8 @@ void control_send(OrcaSite *site, Job *job, const OrcaRequest *request)
         if (request->control.replica != ORCA_NO_INDEX && request->control.replica != replica)
             continue;
         if (pe->phase != ORCA_PHASE_RUNNING) {
-            control->unreached++;
+            /* A replica that is yet to join gets the shared state of the others. */
+            control->unreached += pe->inherits && request->control.replica == ORCA_NO_INDEX ? 0 : 1;
             continue;
         }
         command.pe = pe->number;

@@ -6,12 +6,15 @@
 
 static void give_up_on(OrcaSite *site, Pe *pe)
 {
+    /* Where the others go on, one that was only starting had none of the work. */
+    gboolean harms = pe_works(pe) || !pe->job->rebalances;
+
     pe_kill(site, pe, ORCA_PHASE_FAILED);
     meters_count(site, &site->meters.pe_failures);
-    if (pe->job->has_run)
+    if (pe->job->has_run && harms)
         meters_backdate(site, site->now_ns - site->spec->platform.detection_ns);
     change_pe_failed(site, pe);
-    pe->job->checkpoints.damaged = job_resumes(pe->job);
+    pe->job->checkpoints.damaged |= harms && job_resumes(pe->job);
 }
 
 static void notify_failure(OrcaSite *site, const Pe *pe, const Host *host, const char *reason)

@@ -49,6 +49,7 @@ static const struct {
     [ORCA_REQUEST_CONTROL] = {pending_add, refuse_without_job},
     [ORCA_REQUEST_CHECKPOINT] = {checkpoints_serve, refuse_without_job},
     [ORCA_REQUEST_CHECKPOINT_EVERY] = {checkpoints_serve, refuse_without_job},
+    [ORCA_REQUEST_DRAIN] = {NULL, drain_serve},
     [ORCA_REQUEST_RANK] = {rank, refuse_without_job},
     [ORCA_REQUEST_EVICT] = {NULL, eviction_serve},
     [ORCA_REQUEST_REINSTATE] = {NULL, eviction_serve},

@@ -39,7 +39,10 @@ static void rank_hosts(OrcaSite *site)
 /* Hosts in use come first, then those that would have to boot, then those with no slot left. */
 static int tier(const Host *host)
 {
-    if (host->full_at != 0 && host->slots_used >= host->full_at)
+    /* Where PEs state their requests, those say how many a host takes. */
+    gboolean by_requests = host->spec.slots == 0 && host->requested_millicores > 0;
+
+    if (host->full_at != 0 && host->slots_used >= host->full_at && !by_requests)
         return 2;
     return host->lease == LEASE_RELEASED && host->pes->len == 0 ? 1 : 0;
 }
@@ -203,11 +206,20 @@ void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint
 
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch)
 {
+    host->cordoned = FALSE;
     set_state(site, host, up, lease_when_empty(host));
     for (uint32_t i = 0; i < site->orchestrators->len; i++)
         host_announce(site, host, i, epoch);
     if (up)
         jobs_revisit(site);
+}
+
+void host_give_notice(OrcaSite *site, const Host *host, int64_t down_ns)
+{
+    for (uint32_t i = 0; i < site->orchestrators->len; i++)
+        outbox_notify(
+            site, i,
+            (OrcaNotice){ORCA_NOTICE_HOST_NOTICE, .name = host->spec.name, .down_ns = down_ns});
 }
 
 void host_join(OrcaSite *site, const OrcaHostSpec *spec)

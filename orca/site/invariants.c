@@ -12,7 +12,8 @@ static uint32_t count_slots(const Host *host)
         for (guint j = 0; j < i && !shared; j++) {
             const Pe *other = host->pes->pdata[j];
 
-            shared = other->job == pe->job && other->replica == pe->replica;
+            shared = other->job == pe->job && other->replica == pe->replica &&
+                     pe_unit(other)->slot_sharing_group == pe_unit(pe)->slot_sharing_group;
         }
         slots += !shared;
     }
@@ -22,6 +23,7 @@ static uint32_t count_slots(const Host *host)
 static const char *host_violation(const Host *host, Meters *totals)
 {
     int64_t load_microcores = 0;
+    int64_t requested_millicores = 0;
 
     FOR_EACH (const Pe, pe, host->pes) {
         if (pe->host != host)
@@ -31,6 +33,7 @@ static const char *host_violation(const Host *host, Meters *totals)
         if (pe_unit(pe)->isolate && host->pes->len > 1)
             return "an isolated PE has its host to itself";
         load_microcores += pe->load_microcores;
+        requested_millicores += pe_unit(pe)->request_millicores;
         totals->replicas += pe->member || pe->is_standby;
     }
     totals->hosts += host->up && host->lease != LEASE_RELEASED;
@@ -39,6 +42,9 @@ static const char *host_violation(const Host *host, Meters *totals)
         return "a host that is down has no PEs";
     if (host->up != (host->position != NULL))
         return "placement tries exactly the hosts that are up";
+    if (host->requested_millicores != requested_millicores ||
+        requested_millicores > host->spec.cores * INT64_C(1000))
+        return "a host's PEs request the cores that it counts, and no more than it has";
     if (host->load_microcores != load_microcores)
         return "a host's load is that of its PEs";
     if ((host->full_at != 0 && host->slots_used != count_slots(host)) ||
@@ -64,6 +70,22 @@ static const char *pe_violation(const OrcaSite *site, const Pe *pe)
     return pe->blob != NULL ? "the site keeps no state for a running PE" : NULL;
 }
 
+static const char *group_violation(const Job *job, uint32_t index)
+{
+    const Unit *unit = &job->units[index];
+    gboolean any_runs = FALSE;
+
+    FOR_EACH (const Pe, pe, unit->pes)
+        any_runs |= pe->phase == ORCA_PHASE_RUNNING;
+
+    gboolean settled = any_runs && !unit->group.stale && !unit->group.rebalancing;
+    FOR_EACH_IN (const OrcaShard, shard, unit->shards, job->graph->units[index].shard_count) {
+        if (shard->owner == ORCA_NO_INDEX ? settled : !job_pe(job, index, shard->owner)->assigned)
+            return "a shard is owned by a running replica, or by none during a rebalance";
+    }
+    return settled && unit->group.unowned->len > 0 ? "a rebalance leaves no state behind" : NULL;
+}
+
 static const char *job_violation(const OrcaSite *site, const Job *job, uint32_t *unfinished_pes)
 {
     const Orchestrator *owner =
@@ -81,6 +103,8 @@ static const char *job_violation(const OrcaSite *site, const Job *job, uint32_t 
             idle += pe->member && pe->phase != ORCA_PHASE_RUNNING;
             unfinished += pe->member && !pe->finished;
         }
+        if (job->rebalances && group_violation(job, unit) != NULL)
+            return group_violation(job, unit);
         if (job->units[unit].changed)
             return "every change of layout has been announced";
     }
@@ -108,7 +132,7 @@ const char *orca_site_violation(const OrcaSite *site)
         if (job == NULL)
             continue;
         violation = job_violation(site, job, &unfinished_pes);
-        totals.jobs_down += job->has_run && job->idle_members > 0;
+        totals.jobs_down += job_is_down(job) ? 1 : 0;
     }
     if (violation != NULL)
         return violation;

@@ -37,6 +37,8 @@ Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes)
 
     job->number = site->jobs->len;
     job->graph = orca_graph_ref(graph);
+    job->rebalances = orca_platform_rebalances(&site->spec->platform);
+    job->slot_users = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     job->pool_uses = g_new(GArray *, graph->pool_count);
     for (uint32_t pool = 0; pool < graph->pool_count; pool++)
         job->pool_uses[pool] = g_array_new(FALSE, FALSE, sizeof(PoolUse));
@@ -44,6 +46,8 @@ Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes)
     for (uint32_t unit = 0; unit < graph->unit_count; unit++)
         init_unit(site, job, unit, pes);
     metrics_init(job);
+    groups_init(job);
+    site_logs_init(job);
     checkpoints_init(job);
     g_ptr_array_add(site->jobs, job);
     return job;
@@ -54,6 +58,9 @@ void job_free(Job *job)
     g_queue_clear_full(&job->pending, pending_free);
     g_queue_clear_full(&job->changes, change_free);
     metrics_free(job);
+    groups_free(job);
+    site_logs_free(job);
+    g_array_unref(job->slot_users);
     checkpoints_free(job);
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         g_ptr_array_unref(job->units[unit].pes);
@@ -86,12 +93,9 @@ static Job *place_job(OrcaSite *site, const OrcaRequest *request, GPtrArray *pes
         return NULL;
 
     Job *job = job_new(site, graph, pes);
-    if (placement_assign(site, pes, error))
+    if (placement_assign(site, pes, NULL) || preemption_can_make_room(site, job) ||
+        placement_admit(site, job, pes, error))
         return job;
-    if (preemption_can_make_room(site, job)) {
-        g_clear_error(error);
-        return job;
-    }
 
     /* No world has heard of these numbers, so the next job can have them. */
     g_ptr_array_set_size(site->pes, (int)(site->pes->len - pes->len));
@@ -139,6 +143,8 @@ void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *reques
     job->handle = request->job;
     job->priority = job->graph->priority;
     site->ranks_jobs |= job->graph->ranked;
+    FOR_EACH_IN (const OrcaVertex, vertex, job->graph->vertices, job->graph->vertex_count)
+        site->commits_by_clock |= vertex->feed != NULL && vertex->feed->commit_ns > 0;
     job->submitted = orca_request_copy(request);
     if (owner->jobs->len <= job->handle)
         g_ptr_array_set_size(owner->jobs, (int)job->handle + 1);
@@ -175,7 +181,7 @@ static uint64_t remove_pe(OrcaSite *site, Pe *pe)
 void job_cancel(OrcaSite *site, Job *job)
 {
     Orchestrator *owner = &g_array_index(site->orchestrators, Orchestrator, job->orchestrator);
-    uint64_t tuples = 0;
+    uint64_t tuples = groups_tuples(job);
 
     pending_abandon(site, job);
     changes_abandon(site, job);
@@ -190,6 +196,7 @@ void job_cancel(OrcaSite *site, Job *job)
         for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++)
             tuples += remove_pe(site, job_pe(job, unit, replica));
     }
+    groups_set_interrupted(site, job, FALSE);
     pools_release_hosts(site, job);
     outbox_command(
         site, (OrcaCommand){.kind = ORCA_COMMAND_REMOVE_JOB, .job = job->number, .tuples = tuples});
@@ -203,29 +210,51 @@ void job_cancel(OrcaSite *site, Job *job)
     jobs_revisit(site);
 }
 
+Job *job_with_operator(const OrcaSite *site, const char *job_name, const char *name)
+{
+    FOR_EACH (Job, job, site->jobs) {
+        if (job != NULL && (job_name == NULL || g_str_equal(job_name, job->submitted.name)) &&
+            orca_graph_find(job->graph, name) != ORCA_NO_INDEX)
+            return job;
+    }
+    return NULL;
+}
+
 uint32_t orca_site_find_operator(const OrcaSite *site, const char *job_name, const char *name,
                                  const OrcaPeStatus **peers)
 {
-    FOR_EACH (const Job, job, site->jobs) {
-        if (job == NULL || (job_name != NULL && !g_str_equal(job_name, job->submitted.name)))
-            continue;
+    const Job *job = job_with_operator(site, job_name, name);
 
-        uint32_t vertex = orca_graph_find(job->graph, name);
-        if (vertex != ORCA_NO_INDEX) {
-            const GArray *announced = job->units[job->graph->vertices[vertex].unit].peers;
-            *peers = (const OrcaPeStatus *)announced->data;
-            return announced->len;
+    if (job == NULL)
+        return 0;
+
+    uint32_t unit = job->graph->vertices[orca_graph_find(job->graph, name)].unit;
+    *peers = (const OrcaPeStatus *)job->units[unit].peers->data;
+    return job->units[unit].peers->len;
+}
+
+/* Where the others have taken over their share, replicas that do not run have nothing to finish. */
+gboolean job_has_finished(const Job *job)
+{
+    if (!job->rebalances)
+        return job->unfinished_members == 0;
+    FOR_EACH_IN (const Unit, unit, job->units, job->graph->unit_count) {
+        FOR_EACH (const Pe, pe, unit->pes) {
+            if (pe_works(pe) && !pe->finished)
+                return FALSE;
         }
     }
-    return 0;
+    return groups_are_settled(job);
 }
 
 gboolean orca_site_drained(const OrcaSite *site)
 {
-    if (site->jobs->len == 0 || site->unfinished_pes > 0)
+    if (site->jobs->len == 0 ||
+        (site->unfinished_pes > 0 && !orca_platform_rebalances(&site->spec->platform)))
         return FALSE;
     FOR_EACH (const Job, job, site->jobs) {
-        if (job != NULL && job_resumes(job) && !job->checkpoints.is_final)
+        if (job != NULL &&
+            (!job_has_finished(job) || (job_resumes(job) && !job->checkpoints.is_final)))
             return FALSE;
     }
     return TRUE;

@@ -17,6 +17,7 @@ void meters_accrue(OrcaSite *site, int64_t now_ns)
     double elapsed_ns = (double)measured_ns(site, meters->accrued_ns, now_ns);
 
     meters->replica_ns += (double)meters->replicas * elapsed_ns;
+    meters->slot_ns += (double)meters->slots * elapsed_ns;
     meters->host_ns += (double)meters->hosts * elapsed_ns;
     meters->cost += (double)meters->price_micros_per_h * 1e-6 * (elapsed_ns / NS_PER_HOUR);
     meters->accrued_ns = MAX(meters->accrued_ns, now_ns);
@@ -26,6 +27,23 @@ void meters_count(const OrcaSite *site, uint64_t *counter)
 {
     if (site->now_ns >= site->setup->warmup_ns)
         (*counter)++;
+}
+
+/* A slot holds replica i of every unit of one slot sharing group. A standby takes one more. */
+void meters_place(OrcaSite *site, const Pe *pe, int sign)
+{
+    GArray *users = pe->job->slot_users;
+    guint groups = pe->job->graph->slot_sharing_groups->len;
+    guint slot =
+        2 * (pe->replica * groups + pe_unit(pe)->slot_sharing_group) + (pe->is_standby ? 1 : 0);
+
+    g_array_set_size(users, MAX(users->len, slot + 1));
+
+    uint32_t *count = &g_array_index(users, uint32_t, slot);
+    site->meters.slots -= *count > 0;
+    *count += (uint32_t)sign;
+    site->meters.slots += *count > 0;
+    site->meters.replicas += sign;
 }
 
 void meters_job_down(OrcaSite *site, gboolean down)
@@ -71,6 +89,7 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
         down_ns += measured_ns(site, meters->down_since_ns, now_ns);
 
     figures->replica_seconds += meters->replica_ns / NS_PER_S;
+    figures->slot_seconds += meters->slot_ns / NS_PER_S;
     figures->host_seconds += meters->host_ns / NS_PER_S;
     figures->cost += meters->cost;
     figures->downtime_s += ns_to_seconds(down_ns);
@@ -83,6 +102,10 @@ void orca_site_add_figures(OrcaSite *site, int64_t now_ns, OrcaSiteFigures *figu
         if (pe != NULL)
             figures->blob_tuples += orca_blob_tuples(pe->blob);
     }
+    FOR_EACH (const Job, job, site->jobs) {
+        if (job != NULL)
+            figures->blob_tuples += groups_tuples(job);
+    }
 }
 
 void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
@@ -92,6 +115,7 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
     double stated = checkpoints->any ? 1 : NAN;
     const OrcaFigure lines[] = {
         {"replica_seconds", figures->replica_seconds},
+        {"slot_seconds", figures->slot_seconds},
         {"host_seconds", figures->host_seconds},
         {"cost", figures->cost},
         {"downtime_s", figures->downtime_s},

@@ -7,7 +7,8 @@
 /* What earlier incarnations of a replica had counted when they last pushed. */
 typedef struct {
     uint32_t incarnation;
-    gboolean kept; /* its newest sample is in the results */
+    gboolean kept;  /* its newest sample is in the results */
+    double in_hand; /* as of that sample */
     double counters[ORCA_COUNTER_COUNT];
     uint32_t reading_count;
     OrcaReading *readings;
@@ -141,6 +142,7 @@ static void take(const Pe *pe, const OrcaSample *pushed)
     if (pushed->reading_count + carry->reading_count + newest->reading_count > 0)
         add_readings(newest, pushed, carry);
 
+    carry->in_hand = pushed->in_hand;
     carry->kept = FALSE;
     store->newest_ns = MAX(store->newest_ns, pushed->sampled_ns);
 }
@@ -177,6 +179,16 @@ void metrics_keep_last(OrcaSite *site, const Pe *pe)
         keep(site, pe, pe_unit(pe)->vertices[i]);
 }
 
+double metrics_waiting(const Pe *pe, uint32_t vertex)
+{
+    const VertexStore *store = &pe->job->stores[vertex];
+
+    if (pe->replica >= store->count || store->carries[pe->replica].incarnation != pe->incarnation)
+        return 0;
+    return store->carries[pe->replica].in_hand +
+           fmax(store->newest[pe->replica].values[ORCA_QUEUE_SIZE], 0);
+}
+
 static const OrcaSample *samples_before(OrcaSite *site, const VertexStore *store, int64_t as_of_ns)
 {
     if (store->newest_ns < as_of_ns)
@@ -204,6 +216,7 @@ void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns)
                 .count = store->count,
                 .samples = samples_before(site, store, as_of_ns),
             };
+            site_logs_show(job, vertex, as_of_ns, &job->views[vertex]);
         }
         jobs[i] = (OrcaJobSamples){job->handle, job->graph->vertex_count, job->views};
     }

@@ -70,12 +70,17 @@ static void announce_unit(OrcaSite *site, Job *job, uint32_t index)
 
     const OrcaPeStatus *peers = outbox_keep(
         site, g_memdup2(unit->peers->data, unit->parallelism * sizeof(OrcaPeStatus)), g_free);
+    uint32_t shard_count = unit->shards != NULL ? job->graph->units[index].shard_count : 0;
     OrcaCommand route = {
         .kind = ORCA_COMMAND_ROUTE,
         .job = job->number,
         .unit = index,
         .parallelism = unit->parallelism,
         .peers = peers,
+        .generation = unit->group.generation,
+        .shard_count = shard_count,
+        .shards =
+            outbox_keep(site, g_memdup2(unit->shards, shard_count * sizeof(OrcaShard)), g_free),
     };
     OrcaNotice layout = {
         .kind = ORCA_NOTICE_LAYOUT,

@@ -38,18 +38,13 @@ OrcaPeStatus pe_status(const Pe *pe)
     };
 }
 
-static gboolean is_down(const Job *job)
-{
-    return job->has_run && job->idle_members > 0;
-}
-
 /* A change to a PE is a count with -1, the change, and a count with +1. */
 static void count(OrcaSite *site, const Pe *pe, int sign)
 {
     if (!pe->member)
         return;
     if (pe->host != NULL)
-        site->meters.replicas += sign;
+        meters_place(site, pe, sign);
     if (!pe->finished) {
         site->unfinished_pes += (uint32_t)sign;
         pe->job->unfinished_members += (uint32_t)sign;
@@ -66,8 +61,9 @@ static void update(OrcaSite *site, Pe *pe, gboolean member, OrcaPhase phase)
         [ORCA_PHASE_STOPPED] = "stopped", [ORCA_PHASE_FAILED] = "failed",
     };
     Job *job = pe->job;
-    gboolean was_down = is_down(job);
+    gboolean was_down = job_is_down(job);
     gboolean was_member = pe->member;
+    gboolean was_running = pe->phase == ORCA_PHASE_RUNNING;
 
     count(site, pe, -1);
     pe->member = member;
@@ -76,8 +72,10 @@ static void update(OrcaSite *site, Pe *pe, gboolean member, OrcaPhase phase)
     count(site, pe, +1);
 
     job->has_run |= phase == ORCA_PHASE_RUNNING;
-    if (is_down(job) != was_down)
+    if (job_is_down(job) != was_down)
         meters_job_down(site, !was_down);
+    if (job->rebalances && was_running != (phase == ORCA_PHASE_RUNNING))
+        group_on_phase(site, pe);
     if (!may_be_alive(pe))
         controls_abandon(site, pe);
     if (!member && !was_member)
@@ -114,9 +112,9 @@ void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished)
         job_revisit(site, pe->job);
 }
 
-void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)
+OrcaCommand pe_command_of(const Pe *pe, OrcaCommandKind kind)
 {
-    OrcaCommand command = {
+    return (OrcaCommand){
         .kind = kind,
         .pe = pe->number,
         .incarnation = pe->incarnation,
@@ -125,10 +123,22 @@ void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)
         .replica = pe->replica,
         .parallelism = pe->job->units[pe->unit].parallelism,
         .host = pe_status(pe).host,
+        .generation = pe->job->units[pe->unit].group.generation,
         .blob = kind == ORCA_COMMAND_RUN_PE ? pe->blob : NULL,
     };
+}
 
-    outbox_command(site, command);
+void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind)
+{
+    outbox_command(site, pe_command_of(pe, kind));
+}
+
+GPtrArray *pe_list_of(Pe *pe)
+{
+    GPtrArray *pes = g_ptr_array_new();
+
+    g_ptr_array_add(pes, pe);
+    return pes;
 }
 
 void pe_kill(OrcaSite *site, Pe *pe, OrcaPhase phase)

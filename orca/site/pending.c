@@ -44,6 +44,10 @@ static Progress answer(const Pass *pass, const PendingRequest *pending, OrcaOutc
 
 static gboolean unit_is_changing(const Job *job, uint32_t unit)
 {
+    const Group *group = &job->units[unit].group;
+
+    if (job->rebalances)
+        return !members_can_resize(job, unit) || group->stale || group->rebalancing;
     for (uint32_t replica = 0; replica < job->units[unit].pes->len; replica++) {
         if (job_pe(job, unit, replica)->change != NULL)
             return TRUE;
@@ -57,14 +61,6 @@ static Pe *subject_of(const Job *job, const PendingRequest *pending)
     if (pending->request.pe.replica >= job->units[pending->unit].parallelism)
         return NULL;
     return job_pe(job, pending->unit, pending->request.pe.replica);
-}
-
-static GPtrArray *list_of(Pe *pe)
-{
-    GPtrArray *pes = g_ptr_array_new();
-
-    g_ptr_array_add(pes, pe);
-    return pes;
 }
 
 /* Every member but those that the policy has stopped; `also` in any case. */
@@ -101,6 +97,10 @@ static Progress try_restart(const Pass *pass, const PendingRequest *pending)
         return PROGRESS_WAITING;
     if (pe->phase == ORCA_PHASE_RUNNING && pe->incarnation > pending->incarnation)
         return answer(pass, pending, ORCA_OUTCOME_DONE, "");
+    if (job->rebalances) {
+        members_restart(pass->site, pe);
+        return PROGRESS_WAITING;
+    }
     if (job_resumes(job) && (pe->phase != ORCA_PHASE_STOPPED || job->checkpoints.damaged))
         return try_rollback(pass);
 
@@ -109,7 +109,7 @@ static Progress try_restart(const Pass *pass, const PendingRequest *pending)
     if (pass->rescales->len > 0 || (with_job && !g_queue_is_empty(&job->changes)))
         return PROGRESS_WAITING;
 
-    g_autoptr(GPtrArray) pes = with_job ? whole_job(job, pe) : list_of(pe);
+    g_autoptr(GPtrArray) pes = with_job ? whole_job(job, pe) : pe_list_of(pe);
     if (placement_assign(pass->site, pes, NULL))
         change_new(pass->site, job, CHANGE_RESTART, g_steal_pointer(&pes));
     return PROGRESS_WAITING;
@@ -121,7 +121,8 @@ static Progress try_stop_or_move(const Pass *pass, const PendingRequest *pending
     Pe *pe = subject_of(pass->job, pending);
     Host *target = NULL;
 
-    if (pe != NULL && (pe->change != NULL || pass->rescales->len > 0))
+    if (pe != NULL &&
+        (pass->rescales->len > 0 || (pe->change != NULL && change_kind(pe->change) != CHANGE_JOIN)))
         return PROGRESS_BLOCKED;
     if (pe == NULL)
         return answer(pass, pending, ORCA_OUTCOME_REFUSED, "the operator has no such replica");
@@ -141,8 +142,8 @@ static Progress try_stop_or_move(const Pass *pass, const PendingRequest *pending
                           "no such host is up, has room and meets the PE's constraints");
     }
 
-    Change *change =
-        change_new(pass->site, pass->job, target != NULL ? CHANGE_MOVE : CHANGE_STOP, list_of(pe));
+    Change *change = change_new(pass->site, pass->job, target != NULL ? CHANGE_MOVE : CHANGE_STOP,
+                                pe_list_of(pe));
     change_set_target(change, target);
     change_add_action(change, request->action);
     return PROGRESS_SETTLED;
@@ -248,6 +249,15 @@ static Progress refuse_for_room(const Pass *pass, const PendingRequest *pending,
     return answer(pass, pending, ORCA_OUTCOME_REFUSED, why);
 }
 
+static gboolean rescale_has_to_wait(const Pass *pass, uint32_t unit, gboolean pauses_job)
+{
+    if (pass->job->rebalances)
+        return !members_can_resize(pass->job, unit);
+    if (pauses_job)
+        return !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, unit);
+    return unit_is_changing(pass->job, unit);
+}
+
 static Progress try_rescale(const Pass *pass, const PendingRequest *pending)
 {
     const OrcaRequest *request = &pending->request;
@@ -256,15 +266,18 @@ static Progress try_rescale(const Pass *pass, const PendingRequest *pending)
         pass->site->spec->platform.pause == ORCA_PAUSE_JOB || rescale_rolls_back(pass->job);
     g_autoptr(GError) error = NULL;
 
-    if (request->rescale.parallelism < MAX(spec->min_parallelism, 1) ||
+    if (request->rescale.parallelism < spec->min_parallelism ||
         request->rescale.parallelism > spec->max_parallelism)
         return answer(pass, pending, ORCA_OUTCOME_REFUSED,
                       "that is outside the operator's min-parallelism and max-parallelism");
-    if (pauses_job ? !g_queue_is_empty(&pass->job->changes) || is_rescaled(pass, pending->unit)
-                   : unit_is_changing(pass->job, pending->unit))
+    if (rescale_has_to_wait(pass, pending->unit, pauses_job))
         return PROGRESS_BLOCKED;
     if (request->rescale.parallelism == pass->job->units[pending->unit].parallelism)
         return answer(pass, pending, ORCA_OUTCOME_DONE, "it has that many replicas already");
+    if (pass->job->rebalances) {
+        members_rescale(pass->site, pass->job, request);
+        return PROGRESS_SETTLED;
+    }
     if (awaits_checkpoint(pass->job, pending))
         return PROGRESS_BLOCKED;
     if (!place_replicas(pass, pending->unit, request->rescale.parallelism, &error))
@@ -376,7 +389,7 @@ void jobs_revisit(OrcaSite *site)
         const GPtrArray *live = g_array_index(site->orchestrators, Orchestrator, i).live;
         FOR_EACH (Job, job, live) {
             if (!g_queue_is_empty(&job->pending) || !g_queue_is_empty(&job->changes) ||
-                job->checkpoints.damaged || job_has_pairs(job) || job->resuming)
+                job->checkpoints.damaged || job_has_pairs(job) || job->resuming || job->rebalances)
                 job_revisit(site, job);
         }
     }
@@ -389,10 +402,13 @@ void jobs_reconcile(OrcaSite *site)
         do {
             preemption_apply(site, job);
             if (!job->suspended) {
+                drains_apply(site, job);
                 try_pending(site, job);
-                rollback_if_unnoticed(site, job);
+                (job->rebalances ? members_roll_back : rollback_if_unnoticed)(site, job);
+                members_start_pending(site, job);
             }
         } while (changes_advance(site, job));
+        groups_advance(site, job);
         pairs_advance(site, job);
         checkpoints_advance(site, job);
     }

@@ -39,6 +39,8 @@ static Host *host_of_sibling(const Pe *pe, gboolean colocated)
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
         if (pe->replica >= job->units[unit].pes->len ||
+            (!colocated &&
+             job->graph->units[unit].slot_sharing_group != pe_unit(pe)->slot_sharing_group) ||
             (colocated &&
              job->graph->units[unit].colocation_group != pe_unit(pe)->colocation_group))
             continue;
@@ -127,6 +129,9 @@ static void describe_constraints(const OrcaSite *site, const Pe *pe, GString *te
         g_string_append(text, ", has the PEs that it is colocated with");
     if (unit->exlocate != NULL)
         g_string_append(text, ", has none that it is exlocated from");
+    if (unit->request_millicores > 0)
+        g_string_append_printf(text, ", has %um of its cores left to request",
+                               unit->request_millicores);
     if (site->has_slots)
         g_string_append(text, ", has a free slot");
 }
@@ -178,6 +183,17 @@ gboolean placement_assign(OrcaSite *site, GPtrArray *pes, GError **error)
     return TRUE;
 }
 
+gboolean placement_admit(OrcaSite *site, Job *job, GPtrArray *pes, GError **error)
+{
+    g_autoptr(GPtrArray) needed = g_ptr_array_new();
+
+    FOR_EACH (Pe, pe, pes) {
+        if (!job->rebalances || pe->replica == 0)
+            g_ptr_array_add(needed, pe);
+    }
+    return placement_assign(site, needed, error);
+}
+
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted)
 {
     Host *home = pe->host;
@@ -208,13 +224,17 @@ GArray *orca_site_preview(const OrcaSetup *setup, uint32_t number, OrcaGraph *gr
     g_autoptr(OrcaSite) site = orca_site_new(setup, number, NULL);
     g_autoptr(GPtrArray) pes = g_ptr_array_new();
 
-    job_new(site, graph, pes);
+    Job *job = job_new(site, graph, pes);
     if (!orca_platform_admits(&site->spec->platform, graph, error) ||
-        !placement_assign(site, pes, error))
+        (!placement_assign(site, pes, NULL) && !placement_admit(site, job, pes, error)))
         return NULL;
 
     GArray *hosts = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), pes->len);
-    for (guint i = 0; i < pes->len; i++)
-        g_array_append_val(hosts, ((const Pe *)g_ptr_array_index(pes, i))->host->number);
+    FOR_EACH (Pe, pe, pes) {
+        g_autoptr(GPtrArray) alone = pe_list_of(pe);
+
+        placement_assign(site, alone, NULL);
+        g_array_append_vals(hosts, (uint32_t[]){pe_status(pe).host}, 1);
+    }
     return hosts;
 }

@@ -26,13 +26,20 @@ static Room shared_room(const OrcaSite *site)
 /* What runs in an exclusive pool takes nothing from the others. */
 static Room needs_of(const Job *job)
 {
+    g_autofree uint32_t *slots = g_new0(uint32_t, job->graph->slot_sharing_groups->len);
     Room needs = {0};
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
-        if (job->graph->pools[job->graph->units[unit].pool].exclusive)
+        const OrcaUnit *spec = &job->graph->units[unit];
+        uint32_t parallelism = job->units[unit].parallelism;
+
+        if (job->graph->pools[spec->pool].exclusive)
             continue;
-        needs.slots = MAX(needs.slots, job->units[unit].parallelism);
-        for (uint32_t replica = 0; replica < job->units[unit].parallelism; replica++)
+        if (parallelism > slots[spec->slot_sharing_group]) {
+            needs.slots += parallelism - slots[spec->slot_sharing_group];
+            slots[spec->slot_sharing_group] = parallelism;
+        }
+        for (uint32_t replica = 0; replica < parallelism; replica++)
             needs.microcores += job_pe(job, unit, replica)->load_microcores;
     }
     return needs;
@@ -147,9 +154,7 @@ static gboolean try_moving(OrcaSite *site, Pe *pe)
     if (target == NULL || target->load_microcores + pe->load_microcores > host_microcores(target))
         return FALSE;
 
-    GPtrArray *alone = g_ptr_array_new();
-    g_ptr_array_add(alone, pe);
-    change_set_target(change_new(site, pe->job, CHANGE_MOVE, alone), target);
+    change_set_target(change_new(site, pe->job, CHANGE_MOVE, pe_list_of(pe)), target);
     return TRUE;
 }
 

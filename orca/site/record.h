@@ -10,7 +10,7 @@ typedef enum {
     ORCA_RECORD_ACTION,  /* seq, name (the kind), subject, cause, outcome, detail */
     ORCA_RECORD_OUTCOME, /* seq of an earlier action, outcome, detail (or NULL) to merge into its */
     ORCA_RECORD_HOLD,    /* subject, detail: why a policy did not act */
-    ORCA_RECORD_METRIC,  /* name, value: published by a policy */
+    ORCA_RECORD_METRIC,  /* name, value: published by a policy or, with job and subject, by a log */
     ORCA_RECORD_SAMPLE,  /* job, subject (the operator), sample */
     ORCA_RECORD_HOST,    /* subject, name: "booting", "up", "down" or "released" */
     ORCA_RECORD_PE,      /* job, subject (the unit), replica, host, name (its phase, or "gone") */

@@ -52,10 +52,10 @@ static void announce(OrcaSite *site, const Job *job, const OrcaCheckpoint *check
 /* Gives the tuples of the state blobs that it replaces. */
 static uint64_t distribute_state(Job *job, const OrcaCheckpoint *checkpoint)
 {
-    uint64_t tuples = 0;
+    uint64_t tuples = groups_restart(job);
 
     for (uint32_t unit = 0; unit < job->graph->unit_count; unit++) {
-        uint32_t parallelism = job->units[unit].parallelism;
+        uint32_t parallelism = MAX(job->units[unit].parallelism, 1);
         g_autofree GBytes **repartitioned = g_new(GBytes *, parallelism);
 
         orca_checkpoint_repartition(checkpoint, job->graph, unit, repartitioned, parallelism);
@@ -65,9 +65,22 @@ static uint64_t distribute_state(Job *job, const OrcaCheckpoint *checkpoint)
             tuples += orca_blob_tuples(pe->blob);
             g_clear_pointer(&pe->blob, g_bytes_unref);
             pe->blob = repartitioned[replica];
+            site_logs_commit(job, pe->blob);
         }
     }
     return tuples;
+}
+
+/* Where the platform rebalances, shards go to whichever replicas come to run. */
+static void leave_state_to_groups(Job *job)
+{
+    for (uint32_t unit = 0; job->rebalances && unit < job->graph->unit_count; unit++) {
+        FOR_EACH (Pe, pe, job->units[unit].pes) {
+            group_take_state(pe);
+            if (pe->replica >= job->units[unit].parallelism)
+                g_clear_pointer(&pe->blob, g_bytes_unref);
+        }
+    }
 }
 
 /* The offsets of all its sources, for the world to open their logs at. */
@@ -130,6 +143,7 @@ void rollback_add_job(OrcaSite *site, Job *job, const OrcaCheckpoint *start)
     rollback_keep(job, job->submitted.submit.state, 0);
     distribute_state(job, start);
     command.blob = outbox_keep(site, list_offsets(job), (GDestroyNotify)g_bytes_unref);
+    leave_state_to_groups(job);
     command.as_of_ns = MIN(MAX(job->submitted.submit.as_of_ns, start->taken_ns), site->now_ns);
     outbox_command(site, command);
 }
@@ -179,6 +193,7 @@ void rollback_restore(OrcaSite *site, Job *job)
     checkpoints->damaged = FALSE;
     meters_count(site, &site->meters.checkpoints.rollbacks);
     announce(site, job, checkpoint, distribute_state(job, checkpoint));
+    leave_state_to_groups(job);
 }
 
 GPtrArray *rollback_list_members(const Job *job)

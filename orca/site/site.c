@@ -22,6 +22,7 @@ OrcaSite *orca_site_new(const OrcaSetup *setup, uint32_t number, OrcaRecorder *r
     site->streaming_jobs = owned_array(site->owned, NULL);
     site->connections = streams_new();
     site->controls = owned_array(site->owned, control_free);
+    site->drains = drains_new();
     site->evicted_jobs = owned_array(site->owned, evicted_job_free);
     site->alarms = g_sequence_new(NULL);
     site->garbage = owned_list_new();
@@ -39,6 +40,7 @@ void orca_site_free(OrcaSite *site)
     g_sequence_free(site->hosts_by_load);
     g_array_unref(site->orchestrators);
     g_array_unref(site->changed_units);
+    g_array_unref(site->drains);
     g_array_unref(site->connections);
     g_sequence_free(site->alarms);
     g_array_unref(site->owned);
@@ -104,7 +106,13 @@ static void on_pe_input(OrcaSite *site, const OrcaInput *input)
 {
     Pe *pe = pe_find(site, input->pe, input->incarnation);
 
-    if (pe == NULL)
+    if (input->kind == ORCA_INPUT_REVOKED) {
+        group_on_revoked(site, pe, input);
+        return;
+    }
+    /* What ended before a rebalance has to end again after it. */
+    if (pe == NULL || (input->kind == ORCA_INPUT_PE_FINISHED &&
+                       input->generation != pe->job->units[pe->unit].group.generation))
         return;
     if (pe->is_standby && input->kind == ORCA_INPUT_PE_FAILED)
         pairs_lose(site, pe);
@@ -135,6 +143,8 @@ static void on_host_input(OrcaSite *site, const OrcaInput *input)
         failure_of_host(site, host);
     else if (input->kind == ORCA_INPUT_HOST_UP && !host->up)
         host_set_up(site, host, TRUE, 0);
+    else if (input->kind == ORCA_INPUT_HOST_NOTICE && host->up)
+        host_give_notice(site, host, input->down_ns);
 }
 
 static void on_input(OrcaSite *site, const OrcaInput *input)
@@ -156,11 +166,16 @@ static void on_input(OrcaSite *site, const OrcaInput *input)
     case ORCA_INPUT_PE_FAILED:
     case ORCA_INPUT_CONTROL_DONE:
     case ORCA_INPUT_SNAPSHOT:
+    case ORCA_INPUT_REVOKED:
         on_pe_input(site, input);
         break;
     case ORCA_INPUT_TEAR:
         rollback_tear(site, input->text);
         break;
+    case ORCA_INPUT_STALL:
+        site_logs_stall(site, input);
+        break;
+    case ORCA_INPUT_HOST_NOTICE:
     case ORCA_INPUT_HOST_LOST:
     case ORCA_INPUT_HOST_UP:
         on_host_input(site, input);
@@ -185,6 +200,7 @@ void orca_site_step(OrcaSite *site, const OrcaInput *input, OrcaCommands *comman
     preemption_review(site);
     jobs_reconcile(site);
     controls_conclude(site);
+    drains_conclude(site);
     outbox_announce_units(site);
     answer_polls(site, input);
     if (site->setup->checks_invariants)

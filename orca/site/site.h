@@ -5,6 +5,7 @@
 #pragma once
 
 #include "orca/model/setup.h"
+#include "orca/model/shards.h"
 #include "orca/site/message.h"
 #include "orca/site/record.h"
 
@@ -17,7 +18,7 @@ typedef enum {
     ORCA_INPUT_REQUESTS,     /* orchestrator, requests: all that one step of its service made */
     ORCA_INPUT_PE_READY,     /* pe, incarnation */
     ORCA_INPUT_PE_RETIRED,   /* pe, incarnation, blob; push its last samples first */
-    ORCA_INPUT_PE_FINISHED,  /* pe, incarnation: all of its operators have ended */
+    ORCA_INPUT_PE_FINISHED,  /* pe, incarnation, generation: all of its operators have ended */
     ORCA_INPUT_PE_FAILED,    /* pe, incarnation, text (why), injected: when it is detected */
     ORCA_INPUT_CONTROL_DONE, /* pe, incarnation, control, accepted */
     ORCA_INPUT_HOST_LOST,    /* host: when it is detected */
@@ -25,6 +26,9 @@ typedef enum {
     ORCA_INPUT_HOST_JOINED,  /* spec: a new host, which takes the next number */
     ORCA_INPUT_SNAPSHOT,     /* pe, incarnation, lane, checkpoint, blob: that lane's part */
     ORCA_INPUT_TEAR,         /* text (a job, or NULL): a fault cuts its newest checkpoint short */
+    ORCA_INPUT_REVOKED,      /* pe, incarnation, blob: what one lane has given up */
+    ORCA_INPUT_HOST_NOTICE,  /* host, down_ns: it is going to go down */
+    ORCA_INPUT_STALL,        /* name (a job, or NULL), text (a source), partition, stalled */
 } OrcaInputKind;
 
 /* Pointers are borrowed for the step. */
@@ -38,8 +42,13 @@ typedef struct {
     uint32_t control;
     uint32_t lane;
     uint32_t checkpoint;
+    uint32_t generation;
+    uint32_t partition;
+    int64_t down_ns;
+    gboolean stalled;
     gboolean accepted;
     gboolean injected; /* by a fault of the scenario */
+    const char *name;  /* has to last for the run */
     const char *text;
     GBytes *blob;
     const OrcaHostSpec *spec;
@@ -61,7 +70,8 @@ typedef enum {
     ORCA_COMMAND_START_PE,
     /* pe, incarnation, blob (or NULL). Open its operators, restore, and work. If it has died,
      * the state blob's tuples are lost. Its logs first go back to any offsets in the state blob.
-     * The routes that show it as running follow in the same step. */
+     * The routes that show it as running follow in the same step. With a `generation`, it owns
+     * no shard and does no work until an ASSIGN. */
     ORCA_COMMAND_RUN_PE,
     /* pe, incarnation. Stop after the tuple in hand, take in what is on its way, and report
      * PE_RETIRED with all that it holds. The routes that show it as retiring come first. */
@@ -69,7 +79,11 @@ typedef enum {
     /* pe, incarnation. End it at once, if it still lives; what it holds is lost. No report. */
     ORCA_COMMAND_KILL_PE,
     /* job, unit, parallelism, peers: for the PEs on both sides of the unit, and its own. Only a
-     * running peer is sent to. Tuples for any other wait at the sender and hold it back. */
+     * running peer is sent to. Tuples for any other wait at the sender and hold it back.
+     *
+     * A `generation` other than 0 means that the unit rebalances: tuples in turn go to the peers
+     * that run, and tuples by key to the owners in `shards`. Those for nobody wait at the sender.
+     * Any route may have `shards` to say which are stalled. */
     ORCA_COMMAND_ROUTE,
     /* job, vertex (an Export) to other_job, other_vertex (an Import). With `lossy`, tuples that
      * the importer has no room for are shed: it asked for that, or this closes a circle. */
@@ -87,6 +101,15 @@ typedef enum {
     /* job, checkpoint, text, origin_ns: take back what later ones committed: with `twinned`, only
      * this job's, because another of its line may still count on the rest. `tuples` are lost. */
     ORCA_COMMAND_ROLL_BACK,
+
+    /* pe, incarnation, generation, shards. Stop reading the partitions that it no longer owns. Once
+     * its senders have seen this generation, each lane reports REVOKED with the state and tuples
+     * of its former key groups, and a copy of its shared state. With `pauses` it then does no work
+     * until an ASSIGN. */
+    ORCA_COMMAND_REVOKE,
+    /* pe, incarnation, generation, shards, blob. A rebalance is over: take the shards that it now
+     * owns, with what `blob` has of them, and work. If it has died, those tuples are lost. */
+    ORCA_COMMAND_ASSIGN,
 } OrcaCommandKind;
 
 /* Jobs, PEs and hosts are numbered from 0 within a site. A PE keeps its number while its job
@@ -110,6 +133,10 @@ typedef struct {
     uint32_t other_vertex;
     gboolean lossy;
     gboolean twinned;
+    gboolean pauses;
+    uint32_t generation;
+    uint32_t shard_count;
+    const OrcaShard *shards;
     uint32_t checkpoint;
     int64_t origin_ns;
     int64_t as_of_ns;
@@ -146,6 +173,18 @@ int64_t orca_site_wake_ns(const OrcaSite *site);
  * multiple. With `kept`, they go into the results as well. FALSE if it was ignored. */
 gboolean orca_site_push(OrcaSite *site, uint32_t pe_number, uint32_t incarnation,
                         const OrcaSample *samples, uint32_t count, gboolean kept);
+
+/* Says what a world holds for one operator of a job. For a source it fills in `offsets`, by
+ * partition, with how far each has been read as `committed`. It returns the tuples that wait for
+ * the operator and that no sample shows. */
+typedef double (*OrcaLogReader)(void *world, uint32_t job, uint32_t vertex, OrcaOffsets *offsets);
+
+/* The logs report at each multiple of the push period too, after the PEs. */
+void orca_site_push_logs(OrcaSite *site, int64_t push_ns, OrcaLogReader read, void *world,
+                         gboolean kept);
+
+/* Whether some source commits by the clock, so that no push can be skipped. */
+gboolean orca_site_needs_every_push(const OrcaSite *site);
 
 /* Whether the push at `push_ns` is one to keep: the first of each period of the resolution. */
 gboolean orca_site_keeps_push(const OrcaSite *site, int64_t push_ns);
@@ -192,6 +231,7 @@ typedef struct {
 /* The site's part of the summary, with the warm-up left out. Parts of several sites add up. */
 typedef struct {
     double replica_seconds;
+    double slot_seconds;
     double host_seconds; /* allocated, booting and idle too */
     double cost;
     double downtime_s; /* while some PE of a job that had started was not running */
@@ -211,6 +251,7 @@ void orca_site_figures_record(const OrcaSiteFigures *figures, int64_t now_ns,
                               OrcaRecorder *recorder);
 
 /* Where an application would go if it were alone on the site: an array of host numbers, by unit
- * and then by replica. NULL, with the operator's file and line, if it cannot be placed. */
+ * and then by replica, with ORCA_NO_INDEX for one that would be pending. NULL, with the operator's
+ * file and line, if it cannot be placed. */
 GArray *orca_site_preview(const OrcaSetup *setup, uint32_t site_number, OrcaGraph *graph,
                           GError **error);

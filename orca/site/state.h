@@ -11,6 +11,7 @@
 typedef struct Job Job;
 typedef struct Change Change;
 typedef struct VertexStore VertexStore;
+typedef struct Log Log;
 
 /* Something that wants a tick. `position` is NULL while it is not set. */
 typedef struct Alarm {
@@ -33,11 +34,13 @@ typedef struct {
     uint32_t rank;     /* by name */
     gboolean up;
     Lease lease;
-    Alarm alarm; /* the end of its boot, or of its idle time */
+    gboolean cordoned; /* it was drained, and takes no PE until it has been down */
+    Alarm alarm;       /* the end of its boot, or of its idle time */
     gboolean unsettled;
 
     GPtrArray *pes;
     int64_t load_microcores;
+    int64_t requested_millicores;
     uint32_t full_at; /* slots from which it is chosen last; or 0, and then none are counted */
     uint32_t slots_used;
     const Job *owner; /* whose exclusive pool it is in */
@@ -71,6 +74,11 @@ typedef struct Pe {
     int64_t longest_life_ns;
     char *last_reason;
 
+    /* group.c */
+    uint32_t revoking_lanes; /* that have yet to report */
+    gboolean assigned;       /* this incarnation has had an ASSIGN */
+    gboolean inherits;       /* a rescale added it, and it has yet to get the shared state */
+
     /* pairs.c */
     struct Pe *standby; /* owned; or NULL */
     gboolean is_standby;
@@ -79,12 +87,27 @@ typedef struct Pe {
     int64_t usable_ns;
 } Pe;
 
+/* A unit's running replicas, on a platform that rebalances. */
+typedef struct {
+    uint32_t generation;  /* from 1; it changes with every change of members or owners */
+    gboolean stale;       /* its members have changed since `next_owners` were chosen */
+    gboolean rebalancing; /* from that choice until they are assigned */
+    gboolean fresh;       /* its job is starting as a whole, so there is no pause to wait out */
+    gboolean interrupted; /* some of its work stands still */
+    uint32_t *next_owners;
+    Alarm pause;
+    GPtrArray *unowned; /* state blobs, of shards and replicas that were given up */
+    GBytes *shared;     /* the newest copy of its operators' shared state; or NULL */
+} Group;
+
 typedef struct {
     uint32_t parallelism;
     double load_cores;
     GPtrArray *pes; /* by replica, with those that a rescale removed or is about to add */
     GArray *peers;  /* of OrcaPeStatus: as last announced */
     gboolean changed;
+    OrcaShard *shards; /* NULL unless it rebalances, or a partition has stalled */
+    Group group;
 } Unit;
 
 /* A host that a pool uses, and for how many PEs. */
@@ -140,6 +163,10 @@ struct Job {
     GArray **pool_uses; /* of PoolUse, for pools that have a size */
     VertexStore *stores;
     OrcaVertexSamples *views;
+    Log *logs;            /* by vertex */
+    GArray *slot_users;   /* by replica and slot sharing group: how many members have a host */
+    gboolean rebalances;  /* its platform does */
+    gboolean interrupted; /* one of its groups is */
 
     GQueue pending;
     GQueue changes;
@@ -169,9 +196,11 @@ typedef struct {
 typedef struct {
     int64_t accrued_ns;
     int64_t replicas;
+    int64_t slots;
     int64_t hosts;
     int64_t price_micros_per_h;
     double replica_ns;
+    double slot_ns;
     double host_ns;
     double cost;
 
@@ -200,6 +229,7 @@ struct OrcaSite {
     GPtrArray *unsettled_hosts;
     gboolean has_slots;
     gboolean warned_of_room;
+    gboolean commits_by_clock; /* a source of some job does, or did */
 
     GArray *orchestrators;
     GPtrArray *jobs; /* by number; NULL once cancelled */
@@ -214,6 +244,7 @@ struct OrcaSite {
     GPtrArray *streaming_jobs; /* those that import or export */
     GArray *connections;
     GPtrArray *controls;
+    GArray *drains;
     uint32_t control_count;
 
     GSequence *alarms;
@@ -238,6 +269,16 @@ static inline Pe *job_pe(const Job *job, uint32_t unit, uint32_t replica)
 static inline gboolean job_resumes(const Job *job)
 {
     return job->graph->recovery.kind == ORCA_RECOVERY_RESUME;
+}
+
+static inline gboolean pe_works(const Pe *pe)
+{
+    return pe->phase == ORCA_PHASE_RUNNING || pe->phase == ORCA_PHASE_RETIRING;
+}
+
+static inline gboolean job_is_down(const Job *job)
+{
+    return job->has_run && (job->rebalances ? job->interrupted : job->idle_members > 0);
 }
 
 static inline gboolean job_has_pairs(const Job *job)
@@ -272,6 +313,7 @@ void host_join(OrcaSite *site, const OrcaHostSpec *spec);
 void host_set_up(OrcaSite *site, Host *host, gboolean up, uint64_t epoch);
 void host_announce(OrcaSite *site, const Host *host, uint32_t orchestrator, uint64_t epoch);
 void host_reorder(OrcaSite *site, Host *host);
+void host_give_notice(OrcaSite *site, const Host *host, int64_t down_ns);
 void hosts_settle(OrcaSite *site);
 
 /* assignment.c */
@@ -287,6 +329,8 @@ void pools_release_hosts(OrcaSite *site, const Job *job);
 /* placement.c */
 /* Places those of `pes` that have no host, all of them or none. */
 gboolean placement_assign(OrcaSite *site, GPtrArray *pes, GError **error);
+/* For a new job. Where it rebalances, one replica of each unit will do: the rest are pending. */
+gboolean placement_admit(OrcaSite *site, Job *job, GPtrArray *pes, GError **error);
 /* Where a PE can move to: `wanted` or, for NULL, the best other host. NULL if nowhere. */
 Host *placement_move(OrcaSite *site, Pe *pe, Host *wanted);
 
@@ -301,6 +345,8 @@ void pe_set_member(OrcaSite *site, Pe *pe, gboolean member);
 void pe_set_phase(OrcaSite *site, Pe *pe, OrcaPhase phase);
 void pe_set_finished(OrcaSite *site, Pe *pe, gboolean finished);
 void pe_command(OrcaSite *site, const Pe *pe, OrcaCommandKind kind);
+OrcaCommand pe_command_of(const Pe *pe, OrcaCommandKind kind);
+GPtrArray *pe_list_of(Pe *pe);
 void pe_kill(OrcaSite *site, Pe *pe, OrcaPhase phase);
 
 /* failure.c */
@@ -313,6 +359,9 @@ Job *job_new(OrcaSite *site, OrcaGraph *graph, GPtrArray *pes);
 void job_submit(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
 void job_cancel(OrcaSite *site, Job *job);
 void job_free(Job *job);
+gboolean job_has_finished(const Job *job);
+/* The named job or, for NULL, the oldest that has the operator. NULL if there is none. */
+Job *job_with_operator(const OrcaSite *site, const char *job_name, const char *name);
 
 /* pending.c */
 void pending_add(OrcaSite *site, Job *job, const OrcaRequest *request);
@@ -329,6 +378,9 @@ typedef enum {
     CHANGE_RESCALE,
     CHANGE_MOVE,
     CHANGE_STOP,
+    CHANGE_DRAIN,  /* a move to wherever there is room */
+    CHANGE_JOIN,   /* one replica starts beside the others */
+    CHANGE_SHRINK, /* the last replicas leave */
 } ChangeKind;
 
 /* Takes `pes`, none of which may be in another change. It begins when its job is reconciled. */
@@ -337,6 +389,9 @@ void change_add_action(Change *change, uint32_t action);
 void change_add_resize(Change *change, uint32_t unit, uint32_t parallelism);
 void change_set_target(Change *change, Host *host);
 void change_set_rollback(Change *change); /* which then has to have every member of the job */
+void change_drop(OrcaSite *site, Pe *pe); /* from its change, if it is in one */
+ChangeKind change_kind(const Change *change);
+gboolean changes_start_whole_job(const Job *job); /* a submission or a rollback is under way */
 int64_t change_restore_ns(const OrcaSite *site, const Pe *pe);
 void change_pe_ready(OrcaSite *site, Pe *pe);
 void change_pe_retired(OrcaSite *site, Pe *pe, GBytes *blob);
@@ -344,6 +399,39 @@ void change_pe_failed(OrcaSite *site, Pe *pe);
 gboolean changes_advance(OrcaSite *site, Job *job); /* TRUE if one ended */
 void changes_abandon(OrcaSite *site, Job *job);
 void change_free(void *change_data);
+
+/* group.c */
+void groups_init(Job *job);
+void groups_free(Job *job);
+void group_on_phase(OrcaSite *site, Pe *pe); /* it has begun, or ceased, to run */
+void group_on_revoked(OrcaSite *site, Pe *pe, const OrcaInput *input); /* `pe` may be NULL */
+void group_take_state(Pe *pe); /* all of its state blob but its shared state */
+void groups_advance(OrcaSite *site, Job *job);
+gboolean groups_are_settled(const Job *job);
+void groups_set_interrupted(OrcaSite *site, Job *job, gboolean interrupted);
+uint64_t groups_tuples(const Job *job);
+uint64_t groups_restart(Job *job); /* gives the tuples that this loses */
+
+/* membership.c */
+void members_start_pending(OrcaSite *site, Job *job);
+gboolean members_can_resize(const Job *job, uint32_t unit);
+void members_rescale(OrcaSite *site, Job *job, const OrcaRequest *request);
+void members_set_count(OrcaSite *site, Job *job, uint32_t index, uint32_t parallelism);
+void members_restart(OrcaSite *site, Pe *pe);
+void members_roll_back(OrcaSite *site, Job *job); /* if it is damaged, and can */
+
+/* drain.c */
+GArray *drains_new(void);
+void drain_serve(OrcaSite *site, uint32_t orchestrator, const OrcaRequest *request);
+void drains_apply(OrcaSite *site, Job *job);
+void drains_conclude(OrcaSite *site);
+
+/* logs.c */
+void site_logs_init(Job *job);
+void site_logs_free(Job *job);
+void site_logs_commit(Job *job, GBytes *blob); /* to the offsets in it, unless by the clock */
+void site_logs_show(const Job *job, uint32_t vertex, int64_t before_ns, OrcaVertexSamples *view);
+void site_logs_stall(OrcaSite *site, const OrcaInput *input);
 
 /* checkpoint.c */
 void checkpoints_init(Job *job);
@@ -414,10 +502,13 @@ void streams_disconnect(OrcaSite *site, const Job *job);
 void metrics_init(Job *job);
 void metrics_free(Job *job);
 void metrics_keep_last(OrcaSite *site, const Pe *pe);
+double metrics_waiting(const Pe *pe,
+                       uint32_t vertex); /* tuples queued or in hand, as last pushed */
 void metrics_poll(OrcaSite *site, uint32_t orchestrator, int64_t as_of_ns);
 
 /* meters.c */
 void meters_accrue(OrcaSite *site, int64_t now_ns);
 void meters_count(const OrcaSite *site, uint64_t *counter);
+void meters_place(OrcaSite *site, const Pe *pe, int sign); /* a member has, or loses, a host */
 void meters_job_down(OrcaSite *site, gboolean down);
 void meters_backdate(OrcaSite *site, int64_t failed_ns);

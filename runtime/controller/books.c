@@ -75,9 +75,23 @@ void books_note_failure(Controller *controller, const Incarnation *incarnation, 
     g_hash_table_add(controller->books->broken, GUINT_TO_POINTER(incarnation->pe));
 }
 
-void books_note_run(Controller *controller, uint32_t pe)
+void books_note_run(Controller *controller, const OrcaCommand *command)
 {
-    g_hash_table_remove(controller->books->broken, GUINT_TO_POINTER(pe));
+    GHashTableIter broken;
+    void *pe = NULL;
+
+    /* After a rebalance, the unit's other replicas have the share of those that are down. */
+    g_hash_table_iter_init(&broken, controller->books->broken);
+    while (g_hash_table_iter_next(&broken, &pe, NULL)) {
+        OrcaPeView view;
+
+        if (command->kind == ORCA_COMMAND_RUN_PE
+                ? GPOINTER_TO_UINT(pe) == command->pe
+                : orca_site_view_pe(controller->site, GPOINTER_TO_UINT(pe), &view) &&
+                      view.job == command->job && view.unit == command->unit &&
+                      view.peer.phase != ORCA_PHASE_RUNNING)
+            g_hash_table_iter_remove(&broken);
+    }
 }
 
 void books_lose_blob(Controller *controller, uint64_t tuples)
@@ -120,7 +134,7 @@ void books_close_pe(Controller *controller, const Incarnation *incarnation,
 
     uint64_t in_blobs = incarnation->given_tuples - own.unpacked;
     if (!incarnation->handed_over)
-        in_blobs += own.packed;
+        in_blobs += own.packed - MIN(own.packed, incarnation->revoked_tuples);
     if (final_state) {
         own.pending = final_state->pending + in_blobs;
     } else {
@@ -185,6 +199,7 @@ void books_inspect(Controller *controller, int64_t second_ns)
     Books *books = controller->books;
     int64_t oldest_ns;
 
+    logs_push(controller, second_ns);
     add_backlog(books, (uint64_t)(second_ns / NS_PER_S),
                 logs_advance(controller, second_ns - 1, &oldest_ns));
     g_hash_table_foreach_remove(books->broken, is_gone, controller->site);

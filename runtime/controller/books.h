@@ -8,7 +8,7 @@ void books_free(Books *books);
 OrcaStats *books_stats(Books *books);
 void books_take_report(Controller *controller, const Message *report);
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
-void books_note_run(Controller *controller, uint32_t pe);
+void books_note_run(Controller *controller, const OrcaCommand *command); /* a RUN_PE or an ASSIGN */
 
 /* `final_state` is NULL for a PE that was killed; `exact` is FALSE if its counters may be old. */
 void books_close_pe(Controller *controller, const Incarnation *incarnation,

@@ -115,10 +115,10 @@ void broadcast_add(Controller *controller, const OrcaCommand *command)
     } else if (command->kind == ORCA_COMMAND_REMOVE_JOB) {
         logs_remove_job(controller, command->job, controller->clock.site_ns);
         books_lose_blob(controller, command->tuples);
-    } else if (command->kind == ORCA_COMMAND_RUN_PE) {
-        books_note_run(controller, command->pe);
+    } else if (command->kind == ORCA_COMMAND_RUN_PE || command->kind == ORCA_COMMAND_ASSIGN) {
+        books_note_run(controller, command);
         if (target)
-            target->given_tuples = orca_blob_tuples(command->blob);
+            target->given_tuples += orca_blob_tuples(command->blob);
         else
             books_lose_blob(controller, orca_blob_tuples(command->blob));
     }
@@ -156,11 +156,19 @@ static Incarnation *target_of(const Controller *controller, const OrcaCommand *c
     return command->kind == kind && target && !target->given_up ? target : NULL;
 }
 
-static void hand_over(Controller *controller, Incarnation *target, GBytes *blob)
+/* The PE that a command gives state and partitions to; NULL if it is no such command. */
+static Incarnation *receiver_of(const Controller *controller, const OrcaCommand *command)
 {
-    Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = blob};
+    return target_of(controller, command,
+                     command->kind == ORCA_COMMAND_ASSIGN ? command->kind : ORCA_COMMAND_RUN_PE);
+}
+
+static void hand_over(Controller *controller, Incarnation *target, const OrcaCommand *command)
+{
+    Message handover = {MESSAGE_HANDOVER, target->pe, target->incarnation, .bytes = command->blob,
+                        .flag = command->kind == ORCA_COMMAND_ASSIGN};
     g_autoptr(GBytes) positions =
-        logs_lend(controller, target, blob, controller->clock.site_ns, &handover.time_ns);
+        logs_lend(controller, target, command, controller->clock.site_ns, &handover.time_ns);
 
     handover.positions = positions;
     target->ran = TRUE;
@@ -239,9 +247,9 @@ static gboolean must_wait(const Controller *controller)
 {
 
     FOR_EACH (const OrcaCommand, command, controller->broadcast->waiting) {
-        const Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
+        const Incarnation *target = receiver_of(controller, command);
 
-        if (target && !logs_can_lend(controller, target))
+        if (target && !logs_can_lend(controller, target, command))
             return TRUE;
     }
     return FALSE;
@@ -264,10 +272,10 @@ void broadcast_flush(Controller *controller)
     if (controller_real_ns(controller) < broadcast_due_real_ns(controller))
         return;
     FOR_EACH (const OrcaCommand, command, broadcast->waiting) {
-        Incarnation *target = target_of(controller, command, ORCA_COMMAND_RUN_PE);
+        Incarnation *target = receiver_of(controller, command);
 
         if (target)
-            hand_over(controller, target, command->blob);
+            hand_over(controller, target, command);
         any_runs |= target != NULL;
         update_in_force(broadcast, command);
     }

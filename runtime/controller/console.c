@@ -273,7 +273,8 @@ static gboolean check_fault(const Controller *controller, const OrcaFaultSpec *f
         return spyhop_bad_input(error,
                                 "arrivals are settled before the run; put the <%s> in the scenario",
                                 type->element);
-    if (fault->kind == ORCA_FAULT_SERVICE_DOWN || fault->kind == ORCA_FAULT_SITE_DOWN)
+    if (fault->kind == ORCA_FAULT_SERVICE_DOWN || fault->kind == ORCA_FAULT_SITE_DOWN ||
+        fault->kind == ORCA_FAULT_STALL)
         return spyhop_bad_input(error, "ctl cannot cause this one; put the <%s> in the scenario",
                                 type->element);
     if (fault->kind == ORCA_FAULT_PARTITION && !controller->federated)

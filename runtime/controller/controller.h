@@ -48,6 +48,7 @@ struct Controller {
 
     Books *books;
     GPtrArray *logs; /* of the sources */
+    int64_t logs_pushed_ns;
     Provisioning *provisioning;
     Committer *committer;
 };

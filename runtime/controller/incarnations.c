@@ -2,6 +2,8 @@
 #include "runtime/controller/books.h"
 #include "runtime/controller/logs.h"
 
+#include "orca/model/state_blob.h"
+
 static void free_incarnation(void *data)
 {
     Incarnation *incarnation = data;
@@ -194,6 +196,7 @@ static void take_report(Controller *controller, Incarnation *incarnation, const 
 
     books_take_report(controller, report);
     pace_take_report(controller, incarnation, report);
+    logs_note_positions(controller, incarnation, report->positions);
     for (uint32_t i = 0; i < report->record_count; i++) {
         OrcaRecord record = report->records[i];
 
@@ -265,6 +268,7 @@ void incarnation_on_message(Controller *controller, Incarnation *incarnation,
                        .pe = incarnation->pe,
                        .incarnation = incarnation->incarnation,
                        .control = message->number,
+                       .generation = message->number,
                        .accepted = message->flag};
 
     if (message->kind == MESSAGE_REPORT) {
@@ -290,6 +294,13 @@ void incarnation_on_message(Controller *controller, Incarnation *incarnation,
         input.kind = ORCA_INPUT_SNAPSHOT;
         input.lane = message->number;
         input.checkpoint = message->checkpoint;
+        input.blob = message->bytes;
+        controller_step_site(controller, &input);
+    } else if (message->kind == MESSAGE_REVOKED && !incarnation->given_up &&
+               !controller->loop.ending) {
+        logs_take_revoked(controller, incarnation, message->positions);
+        incarnation->revoked_tuples += orca_blob_tuples(message->bytes);
+        input.kind = ORCA_INPUT_REVOKED;
         input.blob = message->bytes;
         controller_step_site(controller, &input);
     } else if (message->kind == MESSAGE_FINISHED || message->kind == MESSAGE_CONTROL_DONE) {

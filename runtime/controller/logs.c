@@ -6,7 +6,8 @@
 #include "io/source_log.h"
 
 typedef struct {
-    Position position;
+    Position position; /* as it was lent */
+    OrcaOffsets seen;  /* while it is lent: its end, and how far it has been read */
     const Incarnation *borrower;
 } Partition;
 
@@ -69,96 +70,193 @@ void logs_remove_job(Controller *controller, uint32_t job, int64_t now_ns)
     }
 }
 
-static gboolean is_for(const Log *log, uint32_t partition, const Incarnation *borrower)
+static gboolean is_gained(const Log *log, uint32_t partition, const Incarnation *borrower,
+                          const OrcaCommand *command)
 {
-    return log->job == borrower->job && log->vertex->unit == borrower->unit &&
-           orca_owner(partition, log->vertex->feed->partitions, borrower->parallelism) ==
-               borrower->replica;
+    if (log->job != borrower->job || log->vertex->unit != borrower->unit ||
+        log->partitions[partition].borrower == borrower)
+        return FALSE;
+    if (command->kind == ORCA_COMMAND_ASSIGN)
+        return command->shards[log->vertex->first_shard + partition].owner == borrower->replica;
+    return command->generation == 0 && orca_owner(partition, log->vertex->feed->partitions,
+                                                  borrower->parallelism) == borrower->replica;
 }
 
-gboolean logs_can_lend(const Controller *controller, const Incarnation *borrower)
+gboolean logs_can_lend(const Controller *controller, const Incarnation *borrower,
+                       const OrcaCommand *command)
 {
     FOR_EACH (const Log, log, controller->logs) {
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
-            if (log->partitions[at].borrower && is_for(log, at, borrower))
+            if (log->partitions[at].borrower && is_gained(log, at, borrower, command))
                 return FALSE;
     }
     return TRUE;
 }
 
-GBytes *logs_lend(Controller *controller, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
-                  int64_t *submitted_ns)
+GBytes *logs_lend(Controller *controller, const Incarnation *borrower, const OrcaCommand *command,
+                  int64_t now_ns, int64_t *submitted_ns)
 {
     GByteArray *lent = g_byte_array_new();
 
     FOR_EACH (Log, log, controller->logs) {
         if (log->job != borrower->job)
             continue;
+        *submitted_ns = log->submitted_ns;
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++)
-            if (is_for(log, at, borrower))
+            if (is_gained(log, at, borrower, command))
                 source_log_advance(log->log, at, now_ns - 1);
-        source_log_rewind(log->log, log->partitions[0].position.vertex, blob);
+        source_log_rewind(log->log, log->partitions[0].position.vertex, command->blob);
+
         for (uint32_t at = 0; at < log->vertex->feed->partitions; at++) {
             Position *position = &log->partitions[at].position;
 
-            if (!is_for(log, at, borrower))
+            if (!is_gained(log, at, borrower, command))
                 continue;
             position->head = source_log_head(log->log, at);
             position->tail = source_log_tail(log->log, at);
             source_log_seek(log->log, at, position->tail, position->tail);
             log->partitions[at].borrower = borrower;
+            log->partitions[at].seen =
+                (OrcaOffsets){(double)position->tail, (double)position->head};
             g_byte_array_append(lent, (const guint8 *)position, sizeof *position);
-            *submitted_ns = log->submitted_ns;
         }
     }
     return g_byte_array_free_to_bytes(lent);
 }
 
-void logs_note_push(Controller *controller, const Incarnation *borrower, GBytes *positions)
+/* NULL unless it is lent to `borrower` and `position` is no older than that. A PE also keeps the
+ * last positions of the partitions that it had earlier. */
+static Partition *find_lent(const Controller *controller, const Incarnation *borrower,
+                            const Position *position, Log **found)
+{
+    FOR_EACH (Log, log, controller->logs) {
+        if (position->partition >= log->vertex->feed->partitions)
+            continue;
+
+        Partition *partition = &log->partitions[position->partition];
+        *found = log;
+        if (partition->borrower == borrower && partition->position.vertex == position->vertex &&
+            position->head >= partition->position.head &&
+            position->tail >= partition->position.tail)
+            return partition;
+    }
+    return NULL;
+}
+
+/* A copy, so that they are aligned. */
+static GArray *read_positions(GBytes *bytes)
 {
     size_t size = 0;
-    const guint8 *bytes = g_bytes_get_data(positions, &size);
+    const void *data = bytes ? g_bytes_get_data(bytes, &size) : NULL;
 
-    for (size_t at = 0; at + sizeof(Position) <= size; at += sizeof(Position)) {
-        Position pushed;
+    return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Position)), data,
+                               (guint)(size / sizeof(Position)));
+}
 
-        memcpy(&pushed, bytes + at, sizeof pushed);
-        FOR_EACH (Log, log, controller->logs) {
-            Partition *partition =
-                &log->partitions[MIN(pushed.partition, log->vertex->feed->partitions - 1)];
+void logs_note_push(Controller *controller, const Incarnation *borrower, GBytes *positions)
+{
+    g_autoptr(GArray) all = read_positions(positions);
+    Log *log = NULL;
 
-            if (partition->borrower == borrower && partition->position.vertex == pushed.vertex)
-                partition->position.reported = pushed.tail;
+    FOR_EACH_VALUE (const Position, pushed, all) {
+        Partition *partition = find_lent(controller, borrower, pushed, &log);
+
+        if (partition)
+            partition->position.reported = pushed->reported;
+    }
+}
+
+void logs_note_positions(Controller *controller, const Incarnation *borrower, GBytes *positions)
+{
+    g_autoptr(GArray) all = read_positions(positions);
+    Log *log = NULL;
+
+    FOR_EACH_VALUE (const Position, pushed, all) {
+        Partition *partition = find_lent(controller, borrower, pushed, &log);
+
+        if (partition)
+            partition->seen = (OrcaOffsets){(double)pushed->tail, (double)pushed->head};
+    }
+}
+
+static double read_log(void *data, uint32_t job, uint32_t vertex, OrcaOffsets *offsets)
+{
+    const Controller *controller = data;
+
+    FOR_EACH (const Log, log, controller->logs) {
+        if (log->job != job || log->partitions[0].position.vertex != vertex)
+            continue;
+        for (uint32_t at = 0; at < log->vertex->feed->partitions; at++) {
+            if (log->partitions[at].borrower) {
+                offsets[at] = log->partitions[at].seen;
+                continue;
+            }
+            source_log_advance(log->log, at, controller->logs_pushed_ns - 1);
+            offsets[at] = (OrcaOffsets){(double)source_log_tail(log->log, at),
+                                        (double)source_log_head(log->log, at)};
         }
     }
+    return 0;
+}
+
+void logs_push(Controller *controller, int64_t now_ns)
+{
+    int64_t period_ns = controller->spec->platform.push_ns;
+    int64_t resolution_ns = controller->plan->setup->resolution_ns;
+    int64_t last_ns = controller->logs_pushed_ns;
+    int64_t push_ns = (now_ns - 1) / period_ns * period_ns;
+
+    if (push_ns <= last_ns)
+        return;
+    controller->logs_pushed_ns = push_ns;
+    orca_site_push_logs(controller->site, push_ns, read_log, controller,
+                        push_ns / resolution_ns > last_ns / resolution_ns);
+}
+
+static void put_back(Log *log, Partition *partition)
+{
+    partition->borrower = NULL;
+    source_log_seek(log->log, partition->position.partition, partition->position.head,
+                    partition->position.tail);
+}
+
+/* Gives how far they have been read since they were lent. */
+static uint64_t take_back_at(Controller *controller, const Incarnation *borrower,
+                             const Position *positions, size_t count)
+{
+    uint64_t passed = 0;
+    Log *log = NULL;
+
+    FOR_EACH_IN (const Position, now, positions, count) {
+        Partition *partition = find_lent(controller, borrower, now, &log);
+
+        if (!partition)
+            continue;
+        passed += now->head - partition->position.head;
+        partition->position.head = now->head;
+        partition->position.tail = now->tail;
+        put_back(log, partition);
+    }
+    return passed;
+}
+
+void logs_take_revoked(Controller *controller, Incarnation *borrower, GBytes *positions)
+{
+    g_autoptr(GArray) all = read_positions(positions);
+
+    borrower->passed +=
+        take_back_at(controller, borrower, (const Position *)(void *)all->data, all->len);
 }
 
 uint64_t logs_take_back(Controller *controller, const Incarnation *borrower,
                         const Position *positions, size_t count)
 {
-    uint64_t passed = 0;
+    uint64_t passed = borrower->passed + take_back_at(controller, borrower, positions, count);
 
     FOR_EACH (Log, log, controller->logs) {
-        uint32_t partitions = log->vertex->feed->partitions;
-
-        for (const Position *now = positions; now && now < positions + count; now++) {
-            Partition *partition = &log->partitions[MIN(now->partition, partitions - 1)];
-
-            if (partition->borrower == borrower && partition->position.vertex == now->vertex) {
-                uint64_t reported = partition->position.reported;
-
-                passed += now->head - partition->position.head;
-                partition->position = *now;
-                partition->position.reported = reported;
-            }
-        }
-        for (uint32_t at = 0; at < partitions; at++) {
-            Partition *partition = &log->partitions[at];
-
-            if (partition->borrower != borrower)
-                continue;
-            partition->borrower = NULL;
-            source_log_seek(log->log, at, partition->position.head, partition->position.tail);
+        FOR_EACH_IN (Partition, partition, log->partitions, log->vertex->feed->partitions) {
+            if (partition->borrower == borrower)
+                put_back(log, partition);
         }
     }
     return passed;

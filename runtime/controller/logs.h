@@ -10,11 +10,23 @@ void logs_remove_job(Controller *controller, uint32_t job, int64_t now_ns);
 /* The site has taken a push made at these positions, so a successor counts offers from there. */
 void logs_note_push(Controller *controller, const Incarnation *borrower, GBytes *positions);
 
-gboolean logs_can_lend(const Controller *controller, const Incarnation *borrower);
+/* Notes how far lent partitions have come, for their lag. */
+void logs_note_positions(Controller *controller, const Incarnation *borrower, GBytes *positions);
 
-/* Gives the Positions of the PE's partitions, which go back to any offsets in `blob`. */
-GBytes *logs_lend(Controller *controller, const Incarnation *borrower, GBytes *blob, int64_t now_ns,
-                  int64_t *submitted_ns);
+/* Reports the logs to the site as of the last push before `now_ns`, unless that is done. */
+void logs_push(Controller *controller, int64_t now_ns);
+
+/* `command` is a RUN_PE or an ASSIGN for `borrower`. */
+gboolean logs_can_lend(const Controller *controller, const Incarnation *borrower,
+                       const OrcaCommand *command);
+
+/* Gives the Positions of the partitions that it gains, which go back to any offsets in the
+ * command's state blob. */
+GBytes *logs_lend(Controller *controller, const Incarnation *borrower, const OrcaCommand *command,
+                  int64_t now_ns, int64_t *submitted_ns);
+
+/* Takes back the partitions that a running PE has given up. */
+void logs_take_revoked(Controller *controller, Incarnation *borrower, GBytes *positions);
 
 /* Gives how many tuples the PE has read, shed or let expire. */
 uint64_t logs_take_back(Controller *controller, const Incarnation *borrower,

@@ -21,7 +21,9 @@ typedef struct {
     gboolean handed_over; /* the site took its state blob */
     int64_t requested_ns; /* to start */
     uint64_t given_tuples;
-    GBytes *counters; /* the last that were reported */
+    uint64_t revoked_tuples; /* that it has handed back while it ran */
+    uint64_t passed;         /* read, shed or expired in the partitions that it has handed back */
+    GBytes *counters;        /* the last that were reported */
     Pace pace;
 } Incarnation;
 

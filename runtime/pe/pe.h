@@ -41,9 +41,8 @@ typedef struct {
     Message *handover;
 
     GAsyncQueue *outbox; /* frames from the workers, for the agent */
-    gint workers_left;   /* atomic, as are the next two */
-    gint workers_finished;
-    gint freezing; /* a Freeze */
+    gint workers_left;   /* atomic, as is the next */
+    gint freezing;       /* a Freeze */
 } PeProcess;
 
 typedef enum {
@@ -68,9 +67,7 @@ typedef struct {
 
     SourceLog *log; /* a source's; else NULL */
     SourceReader *reader;
-    uint32_t first_position;
-    uint32_t position_count;
-    uint64_t offered_before; /* earlier incarnations have reported these */
+    uint64_t offered; /* as of its last sample */
 
     IoClient *io;
     gint has_io_events; /* atomic: its I/O client has an event */
@@ -120,11 +117,13 @@ struct Worker {
     OrcaBooks books;
     OrcaStats stats;
     uint64_t backlog;
-    GArray *positions;
+    GArray *positions;  /* of every partition that it has had, so that a crash loses none */
+    GArray *released;   /* of Position: those that it has stopped reading, until it says so */
+    GQueue assignments; /* handovers that wait for their ASSIGN, shared as mail is */
 
     gboolean running;
     gboolean stopped;
-    gboolean finish_reported;
+    _Atomic uint32_t finished_in; /* a generation; or ORCA_NO_INDEX */
     int64_t real_ns;
     int64_t now_ns;
     int64_t origin_ns;
@@ -199,6 +198,10 @@ void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket);
 extern const OrcaLaneHooks replica_hooks;
 void replica_free(void *replica_data);
 void replicas_open_logs(Worker *worker);
+/* For a REVOKE, with `handover` NULL, and for an ASSIGN. */
+void replicas_follow_owners(Worker *worker, const OrcaCommand *command, const Message *handover);
+void replicas_follow_stalls(Worker *worker);
+void replica_sample_log(Replica *replica, OrcaSample *sample);
 void replicas_advance_logs(Worker *worker, int64_t now_ns);
 void replicas_note_positions(Worker *worker);
 void replicas_poll_io(Worker *worker);

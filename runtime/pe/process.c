@@ -77,7 +77,9 @@ static gboolean create_counters(PeProcess *process, const OrcaUnit *unit, GError
         const OrcaFeed *feed = process->graph->vertices[unit->vertices[i]].feed;
 
         if (feed)
-            positions += feed->partitions / process->start.parallelism + 1;
+            positions += orca_platform_rebalances(process->platform)
+                             ? feed->partitions
+                             : feed->partitions / process->start.parallelism + 1;
     }
     process->counter_page_path = counter_page_path(process->context.bootstrap->host_folder,
                                                    process->pe, process->incarnation);
@@ -135,7 +137,8 @@ static gboolean receive_from_agent(void *data)
     message_receive(process->context.network, process->context.socket, 0, &delivery);
     if (!delivery.message || self->error)
         return G_SOURCE_CONTINUE;
-    if (delivery.message->kind == MESSAGE_COMMANDS)
+    if (delivery.message->kind == MESSAGE_COMMANDS ||
+        (delivery.message->kind == MESSAGE_HANDOVER && delivery.message->flag))
         take_commands(process, g_steal_pointer(&delivery.message), &self->error);
     else if (delivery.message->kind == MESSAGE_HANDOVER && !process->handover)
         process->handover = g_steal_pointer(&delivery.message);

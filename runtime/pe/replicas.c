@@ -1,6 +1,8 @@
 /* What a lane asks of its world for each operator: costs, the source's log and I/O. */
 #include "runtime/pe/pe.h"
 
+#include "runtime/wire/frame.h"
+
 static void *attach(void *world, uint32_t vertex, gboolean *charged)
 {
     Worker *worker = world;
@@ -47,7 +49,46 @@ static double draw(void *op)
     return draw_uniform(&((Replica *)op)->costs.own_stream);
 }
 
-static void open_log(Replica *replica, const Position *positions, size_t count)
+static const OrcaRoute *own_route(const Worker *worker)
+{
+    const OrcaCommand *start = &worker->process->start;
+
+    return &orca_directory_job(worker->directory, start->site, start->job)->routes[start->unit];
+}
+
+static gboolean is_read_by(const Position *position, const Replica *replica)
+{
+    return position->vertex == replica->number &&
+           source_reader_owns(replica->reader, position->partition);
+}
+
+static void keep_position(Worker *worker, const Position *lent)
+{
+    FOR_EACH_VALUE (Position, position, worker->positions) {
+        if (position->vertex == lent->vertex && position->partition == lent->partition) {
+            *position = *lent;
+            return;
+        }
+    }
+    g_array_append_vals(worker->positions, lent, 1);
+}
+
+static void borrow_partitions(Replica *replica, const Message *handover)
+{
+    size_t size = 0;
+    const Position *positions =
+        handover->positions ? g_bytes_get_data(handover->positions, &size) : NULL;
+
+    FOR_EACH_IN (const Position, position, positions, size / sizeof *positions) {
+        if (position->vertex != replica->number)
+            continue;
+        source_log_seek(replica->log, position->partition, position->head, position->tail);
+        keep_position(replica->worker, position);
+    }
+    replica->worker->next_arrival_ns = 0;
+}
+
+static void open_log(Replica *replica)
 {
     Worker *worker = replica->worker;
     const PeProcess *process = worker->process;
@@ -55,28 +96,63 @@ static void open_log(Replica *replica, const Position *positions, size_t count)
     replica->log = source_log_new(replica->vertex, process->origin, process->setup,
                                   process->context.scenario->traces, process->handover->time_ns,
                                   &worker->books, &worker->backlog);
-    replica->first_position = worker->positions->len;
-    FOR_EACH_IN (const Position, position, positions, count) {
-        if (position->vertex != replica->number)
-            continue;
-        source_log_seek(replica->log, position->partition, position->head, position->tail);
-        g_array_append_val(worker->positions, *position);
-        replica->position_count++;
-        replica->offered_before += position->reported;
-    }
-    replica->reader =
-        source_reader_new(replica->log, process->start.replica, process->start.parallelism);
-    worker->next_arrival_ns = 0;
+    borrow_partitions(replica, process->handover);
+    replica->reader = source_reader_new(
+        replica->log, process->start.replica,
+        orca_platform_rebalances(process->platform) ? 0 : process->start.parallelism);
 }
 
 void replicas_open_logs(Worker *worker)
 {
-    size_t size;
-    const Position *positions = g_bytes_get_data(worker->process->handover->positions, &size);
-
     FOR_EACH (Replica, replica, worker->replicas) {
         if (replica->vertex->feed)
-            open_log(replica, positions, size / sizeof *positions);
+            open_log(replica);
+    }
+    replicas_follow_stalls(worker);
+}
+
+void replicas_follow_stalls(Worker *worker)
+{
+    FOR_EACH (Replica, replica, worker->replicas) {
+        if (replica->log) {
+            source_log_follow_stalls(replica->log, own_route(worker)->shards);
+            worker->next_arrival_ns = 0;
+        }
+    }
+}
+
+/* Their backlog goes back to the controller with them. */
+static void release_partitions(Replica *replica, const OrcaCommand *command)
+{
+    Worker *worker = replica->worker;
+    guint first = worker->released->len;
+
+    FOR_EACH_VALUE (const Position, position, worker->positions) {
+        if (is_read_by(position, replica) &&
+            command->shards[replica->vertex->first_shard + position->partition].owner !=
+                command->replica)
+            g_array_append_vals(worker->released, position, 1);
+    }
+    source_reader_assign(replica->reader, command->shards, command->replica);
+    for (guint i = first; i < worker->released->len; i++) {
+        const Position *position = &g_array_index(worker->released, Position, i);
+
+        source_log_seek(replica->log, position->partition, position->tail, position->tail);
+    }
+}
+
+void replicas_follow_owners(Worker *worker, const OrcaCommand *command, const Message *handover)
+{
+    replicas_note_positions(worker);
+    FOR_EACH (Replica, replica, worker->replicas) {
+        if (handover)
+            costs_set_parallelism(&replica->costs, replica->vertex, own_route(worker)->senders);
+        if (replica->log && handover) {
+            borrow_partitions(replica, handover);
+            source_reader_assign(replica->reader, command->shards, command->replica);
+        } else if (replica->log) {
+            release_partitions(replica, command);
+        }
     }
 }
 
@@ -100,14 +176,30 @@ void replicas_advance_logs(Worker *worker, int64_t now_ns)
 void replicas_note_positions(Worker *worker)
 {
     FOR_EACH (const Replica, replica, worker->replicas) {
-        for (uint32_t at = 0; at < replica->position_count; at++) {
-            Position *position =
-                &g_array_index(worker->positions, Position, replica->first_position + at);
+        for (guint i = 0; replica->log && i < worker->positions->len; i++) {
+            Position *position = &g_array_index(worker->positions, Position, i);
 
-            position->head = source_log_head(replica->log, position->partition);
-            position->tail = source_log_tail(replica->log, position->partition);
+            if (is_read_by(position, replica)) {
+                position->head = source_log_head(replica->log, position->partition);
+                position->tail = source_log_tail(replica->log, position->partition);
+            }
         }
     }
+}
+
+void replica_sample_log(Replica *replica, OrcaSample *sample)
+{
+    uint64_t backlog = 0;
+
+    FOR_EACH_VALUE (Position, position, replica->worker->positions) {
+        if (!is_read_by(position, replica))
+            continue;
+        replica->offered += position->tail - position->reported;
+        position->reported = position->tail;
+        backlog += position->tail - position->head;
+    }
+    sample->values[ORCA_TUPLES_OFFERED] = (double)replica->offered;
+    sample->values[ORCA_BACKLOG] = (double)backlog;
 }
 
 static const OrcaTuple *take(void *op, gboolean *more, gboolean *ended)
@@ -170,6 +262,23 @@ static void charge_snapshot(void *op, uint64_t bytes)
     replica->owed_cpu_ns += (int64_t)MIN(ns, (double)NEVER_NS / 2);
 }
 
+static void revoked(void *world, GBytes *blob)
+{
+    Worker *worker = world;
+    g_autoptr(GBytes) positions =
+        g_bytes_new(worker->released->data, worker->released->len * sizeof(Position));
+
+    if (g_bytes_get_size(blob) > (size_t)FRAME_MAX_BYTES / 8 * 7) {
+        orca_lane_fail(
+            worker->lane, ((Replica *)worker->replicas->pdata[0])->number,
+            "the state that moves is over the 224 MiB that one PE can send; use more replicas");
+        return;
+    }
+    pe_worker_commit(worker);
+    pe_post(worker->process, (Message){MESSAGE_REVOKED, .bytes = blob, .positions = positions});
+    g_array_set_size(worker->released, 0);
+}
+
 const OrcaLaneHooks replica_hooks = {
     .attach = attach,
     .charge = charge,
@@ -189,4 +298,5 @@ const OrcaLaneHooks replica_hooks = {
     .offsets = offsets,
     .charge_snapshot = charge_snapshot,
     .snapshot_done = snapshot_done,
+    .revoked = revoked,
 };

@@ -122,22 +122,6 @@ static Pace report_time_use(Worker *worker, GArray *records)
     return pace;
 }
 
-static void sample_log(const Replica *replica, OrcaSample *sample)
-{
-    GArray *positions = replica->worker->positions;
-    uint64_t offered = 0;
-    uint64_t backlog = 0;
-
-    for (uint32_t i = 0; i < replica->position_count; i++) {
-        const Position *position = &g_array_index(positions, Position, replica->first_position + i);
-
-        offered += position->tail;
-        backlog += position->tail - position->head;
-    }
-    sample->values[ORCA_TUPLES_OFFERED] = (double)(offered - replica->offered_before);
-    sample->values[ORCA_BACKLOG] = (double)backlog;
-}
-
 static void add_samples(Worker *worker, Message *report)
 {
     double to_seconds = worker->process->speed / (double)NS_PER_S;
@@ -145,14 +129,14 @@ static void add_samples(Worker *worker, Message *report)
     report->sample_count = orca_lane_sample(worker->lane, worker->now_ns, &report->samples);
     replicas_note_positions(worker);
     for (uint32_t i = 0; i < report->sample_count; i++) {
-        const Replica *replica = g_ptr_array_index(worker->replicas, i);
+        Replica *replica = g_ptr_array_index(worker->replicas, i);
         OrcaSample *sample = &report->samples[i];
 
         sample->sampled_ns = report->time_ns;
         sample->values[ORCA_BUSY_S] = replica->busy_wall_ns * to_seconds;
         sample->values[ORCA_CPU_S] = replica->cpu_ns * to_seconds;
         if (replica->log)
-            sample_log(replica, sample);
+            replica_sample_log(replica, sample);
     }
 }
 

@@ -30,9 +30,11 @@ Worker *pe_worker_new(PeProcess *process, uint32_t number, GError **error)
     worker->directory = orca_directory_new();
     worker->replicas = g_ptr_array_new_with_free_func(replica_free);
     worker->positions = g_array_new(FALSE, FALSE, sizeof(Position));
+    worker->released = g_array_new(FALSE, FALSE, sizeof(Position));
     worker->backlogs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     worker->flows = g_array_new(FALSE, FALSE, sizeof(Flow));
     worker->next_arrival_ns = NEVER_NS;
+    worker->finished_in = ORCA_NO_INDEX;
     worker->slice = 1;
     orca_stats_init(&worker->stats, process->setup->warmup_ns, process->setup->objective_ns);
     if (links_open(worker, error))
@@ -51,6 +53,8 @@ void pe_worker_free(void *data)
     orca_directory_free(worker->directory);
     g_ptr_array_unref(worker->replicas);
     g_array_unref(worker->positions);
+    g_array_unref(worker->released);
+    g_queue_clear_full(&worker->assignments, pe_release_message);
     g_array_unref(worker->backlogs);
     g_array_unref(worker->flows);
     orca_stats_clear(&worker->stats);
@@ -133,6 +137,17 @@ static void run_lane(Worker *worker)
     orca_lane_run(worker->lane, worker->now_ns, worker->process->handover->bytes);
 }
 
+static void assign(Worker *worker, const OrcaCommand *command)
+{
+    Message **handover = g_queue_pop_head(&worker->assignments);
+
+    if (!handover)
+        return;
+    replicas_follow_owners(worker, command, *handover);
+    orca_lane_assign(worker->lane, worker->now_ns, command, (*handover)->bytes);
+    pe_release_message(handover);
+}
+
 static void apply(Worker *worker, const OrcaCommand *command)
 {
     const PeProcess *process = worker->process;
@@ -141,8 +156,10 @@ static void apply(Worker *worker, const OrcaCommand *command)
         pe_freeze(worker->process, FREEZE_KILLED);
         worker->stopped = TRUE;
     } else if (orca_directory_apply(worker->directory, command)) {
-        if (worker->running)
+        if (worker->running) {
+            replicas_follow_stalls(worker);
             orca_lane_rewire(worker->lane, worker->now_ns);
+        }
     } else if (command->kind == ORCA_COMMAND_CHECKPOINT ||
                command->kind == ORCA_COMMAND_ABANDON_CHECKPOINT) {
         snapshot_on_command(worker, command);
@@ -153,6 +170,11 @@ static void apply(Worker *worker, const OrcaCommand *command)
             run_lane(worker);
     } else if (command->kind == ORCA_COMMAND_RETIRE_PE) {
         orca_lane_retire(worker->lane);
+    } else if (command->kind == ORCA_COMMAND_REVOKE && worker->running) {
+        replicas_follow_owners(worker, command, NULL);
+        orca_lane_revoke(worker->lane, command);
+    } else if (command->kind == ORCA_COMMAND_ASSIGN && worker->running) {
+        assign(worker, command);
     } else if (command->kind == ORCA_COMMAND_CONTROL &&
                process->graph->vertices[command->vertex].lane == worker->number) {
         orca_lane_control(worker->lane, command->vertex, command->control, command->name,
@@ -167,6 +189,10 @@ static void read_mailbox(Worker *worker)
     while (!worker->stopped && (shared = g_async_queue_try_pop(worker->mailbox))) {
         const Message *broadcast = *shared;
 
+        if (broadcast->kind == MESSAGE_HANDOVER) {
+            g_queue_push_tail(&worker->assignments, shared);
+            continue;
+        }
         worker->sequence = broadcast->sequence;
         for (uint32_t i = 0; i < broadcast->address_count; i++)
             links_learn(worker, &broadcast->addresses[i]);
@@ -271,17 +297,28 @@ static void rest(Worker *worker)
     worker->time_use.slept_wall_ns += worker->real_ns - began_ns;
 }
 
+/* The PE has finished when all of its lanes have, in one generation. */
+static void note_finish(Worker *worker)
+{
+    PeProcess *process = worker->process;
+    uint32_t generation = orca_lane_generation(worker->lane);
+
+    if (atomic_exchange(&worker->finished_in, generation) == generation)
+        return;
+    FOR_EACH (Worker, other, process->workers) {
+        if (atomic_load(&other->finished_in) != generation)
+            return;
+    }
+    pe_post(process, (Message){MESSAGE_FINISHED, .number = generation});
+}
+
 /* FALSE when the lane has come to its end. */
 static gboolean follow_lane_state(Worker *worker)
 {
-    PeProcess *process = worker->process;
     OrcaLaneState state = orca_lane_state(worker->lane);
 
-    if (state == ORCA_LANE_FINISHED && !worker->finish_reported) {
-        worker->finish_reported = TRUE;
-        if (g_atomic_int_add(&process->workers_finished, 1) + 1 == (gint)process->workers->len)
-            pe_post(process, (Message){.kind = MESSAGE_FINISHED});
-    }
+    if (state == ORCA_LANE_FINISHED)
+        note_finish(worker);
     return state != ORCA_LANE_RETIRED && state != ORCA_LANE_FAILED;
 }
 

@@ -30,7 +30,8 @@ typedef enum {
 
     /* To PEs. */
     MESSAGE_COMMANDS, /* sequence, commands, addresses; flag: all in force, for a new PE */
-    MESSAGE_HANDOVER, /* pe, incarnation, bytes (a blob), positions, time_ns (of submission) */
+    MESSAGE_HANDOVER, /* pe, incarnation, bytes (a blob), positions, time_ns (of submission);
+                         flag: for the next ASSIGN, not for its RUN_PE */
     MESSAGE_FREEZE,   /* pe, incarnation: stop, report and exit; flag: the run is over */
 
     /* From PEs, each with pe and incarnation. */
@@ -39,7 +40,8 @@ typedef enum {
     MESSAGE_PE_READY, /* number (its process id), texts (an endpoint per lane) */
     MESSAGE_REPORT,   /* time_ns, samples, records, bytes (an OrcaStats), backlogs, first_second,
                          positions, pace; flag: it is the last */
-    MESSAGE_FINISHED,
+    MESSAGE_FINISHED, /* number (the generation) */
+    MESSAGE_REVOKED,  /* bytes (a blob), positions: what one lane has given up */
     MESSAGE_CONTROL_DONE, /* number, flag (accepted) */
     MESSAGE_SNAPSHOT,     /* number (the lane), checkpoint, bytes (its part) */
     MESSAGE_LEFT, /* time_ns, bytes (the counters), final_state; text if an operator failed */

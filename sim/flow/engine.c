@@ -196,7 +196,9 @@ static void check_models(const FlowJob *job)
         const OrcaVertex *vertex = &job->graph->vertices[index];
         OrcaRole role = vertex->kind->role;
 
-        if (role == ORCA_ROLE_READER)
+        if (vertex->feed != NULL && vertex->feed->by_key)
+            flow_refuse(job->engine, vertex, "is partitioned by key");
+        else if (role == ORCA_ROLE_READER)
             flow_refuse(job->engine, vertex, "reads its own input, which has no rate to move");
         else if (role != ORCA_ROLE_SINK && !flow_kind_has_model(vertex->kind))
             flow_warn(job->engine, "flow_no_model",
@@ -289,7 +291,10 @@ static void execute(SimEngine *base, const OrcaCommand *command)
         start_pe(job, command);
         break;
     case ORCA_COMMAND_ROUTE:
-        if (job != NULL)
+        if (job != NULL && (command->shards != NULL || command->generation != 0))
+            flow_refuse(engine, job->graph->vertices,
+                        "has partitions or replicas that stop one by one");
+        else if (job != NULL)
             flow_job_route(job, command);
         break;
     case ORCA_COMMAND_CONNECT:
@@ -312,6 +317,8 @@ static void execute(SimEngine *base, const OrcaCommand *command)
     case ORCA_COMMAND_ROLL_BACK:
         flow_replay_empty_queues(job);
         break;
+    case ORCA_COMMAND_REVOKE:
+    case ORCA_COMMAND_ASSIGN:
     case ORCA_COMMAND_COMMIT:
     case ORCA_COMMAND_NOTIFY:
         break;
@@ -363,6 +370,12 @@ static uint32_t sample(SimEngine *base, uint32_t site, uint32_t number, const Or
         flow_sample_job(pe->job);
     *samples = pe->samples;
     return pe->task_count;
+}
+
+static double read_log(SimEngine *base, uint32_t site, uint32_t job, uint32_t vertex,
+                       OrcaOffsets *offsets)
+{
+    return flow_read_log(&find_job(own(base), site, job)->vertices[vertex], offsets);
 }
 
 static gboolean finish(SimEngine *base, uint64_t blob_tuples G_GNUC_UNUSED, GError **error)
@@ -435,6 +448,7 @@ const SimEngineKind sim_flow_engine = {
     .join_wan = flow_join_wan,
     .share_link = flow_share_link,
     .sample = sample,
+    .read_log = read_log,
     .finish = finish,
     .violation_s = violation_s,
     .refusal = refusal,

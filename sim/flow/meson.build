@@ -15,6 +15,7 @@ sim_flow_sources = files(
   'metrics.c',
   'model.c',
   'operator_host.c',
+  'partitions.c',
   'pe.c',
   'queues.c',
   'rates.c',

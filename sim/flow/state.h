@@ -469,6 +469,9 @@ gboolean flow_checkpoints_advance(FlowEngine *engine, int64_t before_ns);
 /* If it is a sink of a job that resumes: what it has taken, up to `in`, since it last said. */
 void flow_checkpoint_add_delivered(FlowPe *pe, uint32_t task, double in, GByteArray *chunks);
 
+/* partitions.c */
+double flow_read_log(const FlowVertex *vertex, OrcaOffsets *offsets); /* as OrcaLogReader */
+
 /* replay.c */
 void flow_replay_open(FlowVertex *source, const OrcaCommand *command);
 void flow_replay_source(FlowVertex *source, uint32_t replica, GBytes *blob);

@@ -106,12 +106,15 @@ static void command_process(SimEngine *engine, const OrcaCommand *command)
     Process *process = process_find(engine, command->site, command->pe, command->incarnation);
 
     if (process == NULL)
-        engine->stats.books.lost +=
-            command->kind == ORCA_COMMAND_RUN_PE ? orca_blob_tuples(command->blob) : 0;
+        engine->stats.books.lost += orca_blob_tuples(command->blob);
     else if (command->kind == ORCA_COMMAND_RUN_PE)
         process_run(process, command->blob);
     else if (command->kind == ORCA_COMMAND_RETIRE_PE)
         process_retire(process);
+    else if (command->kind == ORCA_COMMAND_REVOKE)
+        process_revoke(process, command);
+    else if (command->kind == ORCA_COMMAND_ASSIGN)
+        process_assign(process, command);
     else if (command->kind == ORCA_COMMAND_CONTROL)
         control(process, command);
     else
@@ -126,6 +129,8 @@ static void execute(SimEngine *engine, const OrcaCommand *command)
         break;
     case ORCA_COMMAND_RUN_PE:
     case ORCA_COMMAND_RETIRE_PE:
+    case ORCA_COMMAND_REVOKE:
+    case ORCA_COMMAND_ASSIGN:
     case ORCA_COMMAND_KILL_PE:
     case ORCA_COMMAND_CONTROL:
         command_process(engine, command);
@@ -224,6 +229,7 @@ const SimEngineKind sim_tuple_engine = {
     .take_traffic = tuple_take_traffic,
     .join_wan = tuple_join_wan,
     .sample = sample,
+    .read_log = job_read_log,
     .finish = finish,
     .violation_s = violation_s,
     .files_changed = files_changed,

@@ -144,13 +144,18 @@ static void charge_snapshot(void *op, uint64_t bytes)
     add_span(replica, SPAN_CPU, scale(replica->worker, ns));
 }
 
+static void revoked(void *world, GBytes *blob)
+{
+    process_report(((Worker *)world)->process, (OrcaInput){ORCA_INPUT_REVOKED, .blob = blob});
+}
+
 #define COMMON_HOOKS                                                                               \
     .attach = attach, .charge = charge, .random = draw, .take = take, .hold = hold,                \
     .io_new = io_new, .io_open = io_client_open, .io_write = io_client_write,                      \
     .io_query = io_client_query, .io_next = io_next, .io_congested = io_client_congested,          \
     .io_settled = io_client_settled, .send = network_send, .wake = wake, .forget = network_forget, \
     .control_done = control_done, .offsets = offsets, .charge_snapshot = charge_snapshot,          \
-    .snapshot_done = upload_begin
+    .snapshot_done = upload_begin, .revoked = revoked
 
 const OrcaLaneHooks *tuple_hooks_for(const OrcaPlatform *platform)
 {

@@ -32,8 +32,9 @@ static gboolean allows_islands(const SimEngine *engine, const Job *job)
     const OrcaPlatform *platform = &engine->sites[job->site].spec->platform;
 
     return job->entry->graph->recovery.kind != ORCA_RECOVERY_RESUME &&
-           engine->unit_count >= MIN_UNITS && platform->detection_ns >= SLICE_NS &&
-           platform->latency_ns == 0 && platform->bandwidth_bytes_per_s == 0;
+           !orca_platform_rebalances(platform) && engine->unit_count >= MIN_UNITS &&
+           platform->detection_ns >= SLICE_NS && platform->latency_ns == 0 &&
+           platform->bandwidth_bytes_per_s == 0;
 }
 
 void islands_find(SimEngine *engine, Job *job)

@@ -1,6 +1,8 @@
 /* A job in the tuple engine: its sources' logs, and keeping its lanes wired. */
 #include "sim/tuple/tuple.h"
 
+#include "orca/model/checkpoint.h"
+
 static void fire_feeder(Alarm *alarm)
 {
     Feeder *feeder = OWNER_OF(alarm, Feeder, alarm);
@@ -96,14 +98,27 @@ void job_checkpoint(const Job *job, const OrcaCommand *command)
 void job_rewind(const Process *process, uint32_t vertex, GBytes *blob)
 {
     const Source *source = &process->job->sources[vertex];
-    uint32_t partitions = process->job->entry->graph->vertices[vertex].feed->partitions;
     int64_t now_ns = process->workers[0].engine->now_ns;
+    uint32_t partition = 0;
+    uint64_t offset = 0;
 
-    if (!source_log_rewind(source->log, vertex, blob))
-        return;
-    for (uint32_t i = 0; i < partitions; i++)
-        if (orca_owner(i, partitions, process->parallelism) == process->replica)
-            alarm_set(&source->feeders[i].alarm, source_log_advance(source->log, i, now_ns));
+    source_log_rewind(source->log, vertex, blob);
+    for (size_t at = 0; orca_blob_next_offset(blob, &at, vertex, &partition, &offset);)
+        alarm_set(&source->feeders[partition].alarm,
+                  source_log_advance(source->log, partition, now_ns));
+}
+
+double job_read_log(SimEngine *engine, uint32_t site, uint32_t number, uint32_t vertex,
+                    OrcaOffsets *offsets)
+{
+    const Job *job = table_get(engine->sites[site].jobs, number);
+    const SourceLog *log = job->sources[vertex].log;
+
+    for (uint32_t i = 0; log != NULL && i < job->entry->graph->vertices[vertex].feed->partitions;
+         i++)
+        offsets[i] =
+            (OrcaOffsets){(double)source_log_tail(log, i), (double)source_log_head(log, i)};
+    return 0;
 }
 
 static Job *mark_stale(SimEngine *engine, uint32_t site, uint32_t number)
@@ -128,6 +143,22 @@ void job_outdate(SimEngine *engine, uint32_t site, uint32_t number)
     }
 }
 
+static void follow_stalls(const Job *job)
+{
+    for (uint32_t i = 0; i < job->entry->graph->vertex_count; i++) {
+        const OrcaVertex *vertex = &job->entry->graph->vertices[i];
+        const OrcaShard *shards = job->entry->routes[vertex->unit].shards;
+
+        if (vertex->feed == NULL || shards == NULL)
+            continue;
+        source_log_follow_stalls(job->sources[i].log, shards);
+        FOR_EACH_IN (const Feeder, feeder, job->sources[i].feeders, vertex->feed->partitions) {
+            if (feeder->reader != NULL)
+                orca_lane_notify(feeder->reader->lane, i);
+        }
+    }
+}
+
 static void rewire_process(Process *process)
 {
     for (uint32_t i = 0; process->alive && i < process->worker_count; i++) {
@@ -144,6 +175,7 @@ void jobs_rewire(SimEngine *engine)
 {
     FOR_EACH (Job, job, engine->stale_jobs) {
         job->stale = FALSE;
+        follow_stalls(job);
         FOR_EACH (Process, process, job->processes)
             rewire_process(process);
     }

@@ -15,15 +15,15 @@ static void note_oldest(Pending *pending, int64_t due_ns)
 static void visit_process(Pending *pending, Process *process)
 {
     const OrcaRoute *route = &process->job->entry->routes[process->unit];
-    const OrcaPeStatus *successor =
-        &route->peers[process->replica < route->parallelism ? process->replica : 0];
+    uint32_t replica = process->replica < route->parallelism ? process->replica : 0;
 
     /* It may have been replaced by its standby, or by the replicas that a rescale has left. */
-    if (successor->pe != process->pe && successor->phase == ORCA_PHASE_RUNNING) {
+    if (route->generation == 0 && route->peers[replica].pe != process->pe &&
+        route->peers[replica].phase == ORCA_PHASE_RUNNING) {
         process->broken = FALSE;
         process->parked_due_ns = NEVER_NS;
     }
-    pending->broken |= process->broken;
+    pending->broken |= process->broken && route->parallelism > 0;
     note_oldest(pending, process->parked_due_ns);
     for (uint32_t i = 0; process->alive && i < process->worker_count; i++) {
         pending->tuples += orca_lane_pending(process->workers[i].lane);

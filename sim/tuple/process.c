@@ -105,20 +105,24 @@ void process_start(SimEngine *engine, const OrcaCommand *command)
     process_report(process, (OrcaInput){.kind = ORCA_INPUT_PE_READY});
 }
 
-/* Gives the replica's partitions to `reader`, which may be NULL. */
-static void assign_feeders(const Replica *replica, Worker *reader)
+/* Has arrivals in the replica's partitions wake it. With `reads` FALSE, it has none left. */
+static void assign_feeders(const Replica *replica, gboolean reads)
 {
-    const Process *process = replica->worker->process;
-    uint32_t partitions = process->job->entry->graph->vertices[replica->vertex].feed->partitions;
+    const Job *job = replica->worker->process->job;
+    uint32_t partitions = job->entry->graph->vertices[replica->vertex].feed->partitions;
 
-    for (uint32_t i = 0; i < partitions; i++)
-        if (orca_owner(i, partitions, process->parallelism) == process->replica)
-            process->job->sources[replica->vertex].feeders[i].reader = reader;
+    FOR_EACH_IN (Feeder, feeder, job->sources[replica->vertex].feeders, partitions) {
+        if (reads && source_reader_owns(replica->reader, feeder->partition))
+            feeder->reader = replica->worker;
+        else if (feeder->reader == replica->worker)
+            feeder->reader = NULL;
+    }
 }
 
 void process_run(Process *process, GBytes *blob)
 {
     int64_t now_ns = engine_of(process)->now_ns;
+    uint32_t range_count = orca_platform_rebalances(process->platform) ? 0 : process->parallelism;
 
     process->running = TRUE;
     process->broken = FALSE;
@@ -130,8 +134,8 @@ void process_run(Process *process, GBytes *blob)
 
             if (log != NULL) {
                 job_rewind(process, replica->vertex, blob);
-                replica->reader = source_reader_new(log, process->replica, process->parallelism);
-                assign_feeders(replica, worker);
+                replica->reader = source_reader_new(log, process->replica, range_count);
+                assign_feeders(replica, TRUE);
             }
         }
         orca_lane_run(worker->lane, now_ns, blob);
@@ -152,6 +156,60 @@ void process_retire(Process *process)
     }
 }
 
+static void follow_owners(Worker *worker, const OrcaCommand *command)
+{
+    FOR_EACH_IN (Replica, replica, worker->replicas, worker->replica_count) {
+        if (replica->reader == NULL)
+            continue;
+        job_rewind(worker->process, replica->vertex, command->blob);
+        source_reader_assign(replica->reader, command->shards, command->replica);
+        assign_feeders(replica, TRUE);
+    }
+}
+
+void process_revoke(Process *process, const OrcaCommand *command)
+{
+    FOR_EACH_IN (Worker, worker, process->workers, process->worker_count) {
+        follow_owners(worker, command);
+        orca_lane_revoke(worker->lane, command);
+        worker_wake(worker);
+    }
+}
+
+/* What the unit's other replicas left behind, by retiring or by dying, now has an owner. */
+static void forget_predecessors(const Process *successor, const OrcaRoute *route)
+{
+    FOR_EACH (Process, process, successor->job->processes) {
+        if (process->unit != successor->unit)
+            continue;
+        process->parked_due_ns = NEVER_NS;
+        process->broken &= process->replica < route->parallelism &&
+                           orca_peer_works(&route->peers[process->replica]);
+    }
+}
+
+void process_assign(Process *process, const OrcaCommand *command)
+{
+    const OrcaJobEntry *job = process->job->entry;
+    const OrcaRoute *route = &job->routes[process->unit];
+
+    process->finished = FALSE;
+    forget_predecessors(process, route);
+    FOR_EACH_IN (Worker, worker, process->workers, process->worker_count) {
+        uint32_t span_count = worker->span_count;
+
+        FOR_EACH_IN (Replica, replica, worker->replicas, worker->replica_count)
+            costs_set_parallelism(&replica->costs, &job->graph->vertices[replica->vertex],
+                                  route->senders);
+        follow_owners(worker, command);
+        orca_lane_assign(worker->lane, worker->engine->now_ns, command, command->blob);
+
+        /* Restoring is part of the pause, which the site has waited out. */
+        worker->span_count = span_count;
+        worker_wake(worker);
+    }
+}
+
 static void end_worker(Worker *worker)
 {
     host_remove_worker(worker->host, worker);
@@ -160,7 +218,7 @@ static void end_worker(Worker *worker)
     g_clear_pointer(&worker->lane, orca_lane_free);
     FOR_EACH_IN (Replica, replica, worker->replicas, worker->replica_count) {
         if (replica->reader != NULL)
-            assign_feeders(replica, NULL);
+            assign_feeders(replica, FALSE);
         g_clear_pointer(&replica->reader, source_reader_free);
         g_clear_pointer(&replica->io, io_client_free);
     }
@@ -230,7 +288,8 @@ void process_update(Worker *worker)
         hand_over(process);
     } else if (state == ORCA_LANE_FINISHED && !process->finished && all_lanes_are(process, state)) {
         process->finished = TRUE;
-        process_report(process, (OrcaInput){.kind = ORCA_INPUT_PE_FINISHED});
+        process_report(process, (OrcaInput){ORCA_INPUT_PE_FINISHED,
+                                            .generation = orca_lane_generation(worker->lane)});
     }
 }
 

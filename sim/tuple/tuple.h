@@ -309,6 +309,8 @@ void upload_drop(Worker *worker);
 void process_start(SimEngine *engine, const OrcaCommand *command);
 void process_run(Process *process, GBytes *blob);
 void process_retire(Process *process);
+void process_revoke(Process *process, const OrcaCommand *command);
+void process_assign(Process *process, const OrcaCommand *command);
 void process_end(Process *process);
 void process_crash(Process *process);
 void process_update(Worker *worker);
@@ -325,6 +327,8 @@ void job_outdate(SimEngine *engine, uint32_t site, uint32_t number);
 void jobs_rewire(SimEngine *engine);
 void job_checkpoint(const Job *job, const OrcaCommand *command); /* begins or abandons one */
 void job_rewind(const Process *process, uint32_t vertex, GBytes *blob);
+double job_read_log(SimEngine *engine, uint32_t site, uint32_t job, uint32_t vertex,
+                    OrcaOffsets *offsets);
 
 /* pending.c */
 void pending_init(SimEngine *engine);

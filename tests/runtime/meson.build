@@ -9,6 +9,7 @@ live_lib = static_library('live', 'live.c', dependencies: trial_dep)
 foreach name, suites : {
   'conformance': ['real', 'threaded'],
   'kills': ['real'],
+  'rebalance': ['real', 'plain'],
   'cluster': ['real'],
   'site': ['real'],
   'unchanged': ['real'],

@@ -13,6 +13,7 @@
     "<platform pe-start='1s' failure-detection='1s' metric-push='500ms'/>"                         \
     "<orchestrator policy='./scripted.so'/>"
 
+#define MOVED "<platform pause='moved' rescale='300ms'/>"
 #define SOURCE(attributes)                                                                         \
     "<operator name='in' kind='Source' rate='200/s' keys='uniform(40)' " attributes "/>"
 #define NUMBER(attributes) "<operator name='number' kind='Number' input='in' " attributes "/>"
@@ -49,6 +50,11 @@ static const Case cases[] = {
          OUT("number") "</application><event at='2500ms' name='rescale' value='number 3'/>"
                        "<event at='6s' name='rescale' value='number 2'/></scenario>",
      0, ALL_COUNTS, 1501, "*user|rescale*action_outcome*user|rescale*action_outcome*"},
+    {"rebalance",
+     HEAD("") MOVED "<application name='A'>" SOURCE("count='1800'") NUMBER("wait='6ms' queue='50'")
+         OUT("number") "</application><event at='2500ms' name='rescale' value='number 3'/>"
+                       "<event at='6s' name='rescale' value='number 2'/></scenario>",
+     0, ALL_COUNTS, 1801, "*user|rescale*action_outcome*user|rescale*action_outcome*"},
     {"stop-and-move",
      HEAD("") "<application name='A'>" SOURCE("count='1500'") NUMBER("")
          OUT("number") "</application><event at='2500ms' name='stop' value='number'/>"

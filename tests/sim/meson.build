@@ -33,6 +33,16 @@ foreach name : ['flow_theory', 'flow_actions', 'flow_agreement', 'flow_cases']
   )
 endforeach
 
+# Both engines on platforms that rebalance.
+test(
+  'sim/platforms',
+  executable('platforms', 'platforms.c', dependencies: [trial_dep, m_dep]),
+  env: test_env,
+  depends: [spyhop, operator_modules, policy_modules],
+  protocol: 'tap',
+  timeout: 300,
+)
+
 # Both engines on generated scenarios.
 test('sim/generator', find_program('generator.py'), env: test_env, suite: ['plain', 'long'], timeout: 120)
 

@@ -3,7 +3,7 @@
 #include "random/stream.h"
 #include "tests/support/trial.h"
 
-#define SCENARIOS 30
+#define SCENARIOS (g_test_thorough() ? 1000U : 30U)
 
 /* In this process, because starting the program takes longer than most of these runs. */
 static void simulate(Trial *trial, const char *settings, const char *elements)
@@ -32,13 +32,15 @@ static unsigned pick(DrawStream *stream, unsigned count)
 #define ONE_OF(stream, ...)                                                                        \
     ((const char *[]){__VA_ARGS__})[pick(stream, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
 
-static void add_site(GString *xml, DrawStream *stream)
+static void add_site(GString *xml, DrawStream *stream, gboolean rebalances)
 {
     g_string_append_printf(xml, "<hosts name='h' count='3' cores='%s'/>", ONE_OF(stream, "1", "8"));
     g_string_append_printf(xml, "<platform failure-detection='700ms' %s",
                            ONE_OF(stream, "", "latency='3ms'", "latency='1ms' bandwidth='1MB/s'"));
     g_string_append_printf(xml, " %s", ONE_OF(stream, "", "pe-start='100ms' rescale='300ms'"));
-    g_string_append_printf(xml, " pause='%s'/>", ONE_OF(stream, "operator", "job"));
+    g_string_append_printf(xml, " pause='%s'/>",
+                           rebalances ? ONE_OF(stream, "moved", "moved", "group")
+                                      : ONE_OF(stream, "operator", "job"));
 }
 
 /* Times are coarse, so that changes often fall in one instant. */
@@ -50,7 +52,7 @@ static void add_event(GString *xml, DrawStream *stream, const char *name, const 
 }
 
 /* The checker sheds any tuple that is out of its key's order, or that follows a loss of state. */
-static void test_hand_over_keeps_state_and_order(void)
+static void test_hand_over_keeps_state_and_order(const void *rebalances)
 {
     double rescales = 0;
 
@@ -59,7 +61,7 @@ static void test_hand_over_keeps_state_and_order(void)
         g_autoptr(Trial) trial = trial_new();
         g_autoptr(GString) xml = g_string_new("");
 
-        add_site(xml, &stream);
+        add_site(xml, &stream, rebalances != NULL);
         g_string_append_printf(
             xml,
             "<application name='A'>"
@@ -86,6 +88,55 @@ static void test_hand_over_keeps_state_and_order(void)
         rescales += trial_figure(trial, "rescales");
     }
     g_assert_cmpfloat(rescales, >, 2 * SCENARIOS);
+}
+
+/* Through crashes, stalls and rescales, also to zero, no key's count skips or repeats. */
+static void test_rebalances_keep_checkpoints_exact(void)
+{
+    double rollbacks = 0;
+
+    for (unsigned seed = 0; seed < SCENARIOS; seed++) {
+        DrawStream stream = draw_stream(seed, "test", "exactly-once");
+        g_autoptr(Trial) trial = trial_new();
+        g_autoptr(GString) xml = g_string_new("");
+
+        add_site(xml, &stream, TRUE);
+        g_string_append_printf(
+            xml,
+            "<application name='A' recovery='resume' checkpoint='400ms'>"
+            "<operator name='in' kind='Source' rate='200/s' count='1500' keys='zipf(40,1)'"
+            " partitions='6' min-parallelism='0' partition-by='%s'/>"
+            "<operator name='number' kind='Sequencer' input='in' cost='exponential(2ms)'"
+            " queue='30' min-parallelism='0'/>"
+            "<operator name='check' kind='OrderChecker' input='number' cost='exponential(3ms)'"
+            " queue='20' min-parallelism='0'/>"
+            "<operator name='out' kind='Sink' input='check'/></application>"
+            "<event at='9s' name='rescale' value='A in 2'/>"
+            "<event at='9s' name='rescale' value='A number 2'/>"
+            "<event at='9s' name='rescale' value='A check 2'/>",
+            ONE_OF(&stream, "turn", "key"));
+        for (unsigned i = 0; i < 10; i++) {
+            const char *target = ONE_OF(&stream, "A in", "A number", "A check");
+
+            add_event(xml, &stream, "rescale", target, pick(&stream, 6));
+        }
+        g_string_append(xml, "<faults>");
+        for (unsigned i = 0; i < 2; i++) {
+            const char *victim = ONE_OF(&stream, "in", "number", "check", "out");
+
+            g_string_append_printf(xml, "<crash at='%ums' operator='%s'/>", 100 * pick(&stream, 80),
+                                   victim);
+        }
+        g_string_append_printf(xml, "<stall at='%ums' for='1s' operator='in' partition='0'/>",
+                               100 * pick(&stream, 80));
+        g_string_append(xml, "</faults>");
+
+        simulate(trial, "", xml->str);
+        g_assert_cmpfloat(trial_figure(trial, "tuples_shed"), ==, 0);
+        g_assert_cmpfloat(trial_figure(trial, "tuples_committed"), ==, 1500);
+        rollbacks += trial_figure(trial, "rollbacks");
+    }
+    g_assert_cmpfloat(rollbacks, >, SCENARIOS);
 }
 
 /* This also shows that the checker can detect an error. */
@@ -281,7 +332,7 @@ static void add_random_changes(GString *xml, DrawStream *stream, gboolean endles
 
 /* Half of the runs are cut off in full flow. The others must end by themselves, with nothing left:
  * a lost credit or punctuation would stall them. */
-static void test_books_balance(void)
+static void test_books_balance(const void *rebalances)
 {
     double lost = 0;
 
@@ -291,7 +342,7 @@ static void test_books_balance(void)
         g_autoptr(Trial) trial = trial_new();
         g_autoptr(GString) xml = g_string_new("<service name='db' capacity='3'/>");
 
-        add_site(xml, &stream);
+        add_site(xml, &stream, rebalances != NULL);
         add_random_application(xml, &stream, "A", endless);
         add_random_application(xml, &stream, "B", endless);
         add_random_changes(xml, &stream, endless);
@@ -314,7 +365,9 @@ static void test_books_balance(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/tuple/changes/hand-over", test_hand_over_keeps_state_and_order);
+    g_test_add_data_func("/tuple/changes/hand-over", NULL, test_hand_over_keeps_state_and_order);
+    g_test_add_data_func("/tuple/rebalance/hand-over", "", test_hand_over_keeps_state_and_order);
+    g_test_add_func("/tuple/rebalance/exactly-once", test_rebalances_keep_checkpoints_exact);
     g_test_add_func("/tuple/changes/crash", test_crash_loses_queue_and_state);
     g_test_add_func("/tuple/changes/final-again", test_restarted_peer_gets_the_final_punctuation);
     g_test_add_func("/tuple/changes/operator-failure", test_operator_failure);
@@ -322,6 +375,7 @@ int main(int argc, char **argv)
     g_test_add_func("/tuple/changes/free-circle", test_free_circle_is_stopped);
     g_test_add_func("/tuple/changes/crossed-pes", test_crossed_pes_cannot_deadlock);
     g_test_add_func("/tuple/changes/islands", test_islands_change_nothing);
-    g_test_add_func("/tuple/changes/books", test_books_balance);
+    g_test_add_data_func("/tuple/changes/books", NULL, test_books_balance);
+    g_test_add_data_func("/tuple/rebalance/books", "", test_books_balance);
     return g_test_run();
 }

@@ -57,6 +57,8 @@ static void do_something(FakeWorld *world, GRand *random)
         request = (OrcaRequest){request.kind, .rescale = {unit, parallelism}};
     else if (request.kind == ORCA_REQUEST_CONTROL)
         request = (OrcaRequest){request.kind, .name = "good", .control = {unit, replica}};
+    if (pick(random, 25) == 0)
+        request = (OrcaRequest){ORCA_REQUEST_DRAIN, .name = host < 3 ? "h2" : "x1"};
     world->mute = g_rand_boolean(random);
     switch (pick(random, 8)) {
     case 0:
@@ -104,6 +106,7 @@ static void recover(FakeWorld *world, int now_s)
 
 static void run_with_seed(guint32 seed)
 {
+    static const char *const pauses[] = {"operator", "job", "moved", "group"};
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autofree char *body = g_strdup_printf(
         "<hosts name='h' count='4' cores='2' slots='2'/>"
@@ -112,7 +115,7 @@ static void run_with_seed(guint32 seed)
         "<application name='A'><operator name='s' kind='Source' rate='9/s' partitions='4'/>"
         "<operator name='a' kind='Work' input='s' cost='9ms' parallelism='2' exlocate='x'/>"
         "<operator name='b' kind='Work' input='a' cost='5ms'/></application>",
-        seed & 1 ? "job" : "operator", seed & 2 ? "job" : "pe");
+        pauses[seed % 4], seed % 4 < 2 && seed & 4 ? "job" : "pe");
     g_autoptr(FakeWorld) world = fake_world_new(body);
     int now_s = 0;
 
@@ -140,7 +143,7 @@ static void run_with_seed(guint32 seed)
 
 static void test_chaos(void)
 {
-    for (guint32 seed = 0; seed < 300; seed++)
+    for (guint32 seed = 0; seed < 400; seed++)
         run_with_seed(seed);
 }
 

@@ -68,6 +68,8 @@ static void carry_out(FakeWorld *world, const OrcaCommand *command)
     } else if (command->kind == ORCA_COMMAND_RETIRE_PE) {
         note(world, "retire %u.%u", command->unit, command->replica);
         answer(world, command, ORCA_INPUT_PE_RETIRED);
+    } else if (command->kind == ORCA_COMMAND_REVOKE) {
+        answer(world, command, ORCA_INPUT_REVOKED);
     } else if (command->kind == ORCA_COMMAND_CONTROL) {
         note(world, "control %u.%u", command->unit, command->replica);
         answer(world, command, ORCA_INPUT_CONTROL_DONE);

@@ -9,7 +9,6 @@ void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_
     *costs = (Costs){
         .cost = sampler_of(&vertex->cost),
         .cost_stream = draw_fork(draw_stream(seed, entity, "cost"), incarnation),
-        .factor = 1 + vertex->contention * (parallelism - 1),
         .wait = sampler_of(&vertex->wait),
         .wait_stream = draw_fork(draw_stream(seed, entity, "wait"), incarnation),
         .own_stream = draw_fork(draw_stream(seed, entity, "operator"), incarnation),
@@ -17,7 +16,14 @@ void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_
     if (vertex->cost_field != ORCA_NO_INDEX) {
         costs->cost = (Sampler){.kind = DISTRIBUTION_CONSTANT, .a = 1};
         costs->field = &vertex->inputs[0].fields[vertex->cost_field];
-        costs->factor *= vertex->cost_field_ns;
     }
+    costs_set_parallelism(costs, vertex, parallelism);
     costs->next_ns = sampler_draw_ns(&costs->cost, &costs->cost_stream);
+}
+
+void costs_set_parallelism(Costs *costs, const OrcaVertex *vertex, uint32_t parallelism)
+{
+    costs->factor = 1 + vertex->contention * (parallelism - 1);
+    if (vertex->cost_field != ORCA_NO_INDEX)
+        costs->factor *= vertex->cost_field_ns;
 }

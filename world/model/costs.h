@@ -20,6 +20,9 @@ typedef struct {
 void costs_init(Costs *costs, const OrcaVertex *vertex, const char *job, uint32_t replica,
                 uint32_t parallelism, uint32_t incarnation, uint64_t seed);
 
+/* For a replica that runs on while others come and go. */
+void costs_set_parallelism(Costs *costs, const OrcaVertex *vertex, uint32_t parallelism);
+
 /* CPU time on a host of speed 1, once the PE is warm. */
 static inline int64_t costs_draw_cpu_ns(Costs *costs, const OrcaTuple *tuple)
 {

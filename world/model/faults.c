@@ -19,7 +19,8 @@ typedef struct {
     DrawStream stream;
     int64_t at_ns; /* of its next beginning or, while in force, of its end */
     gboolean in_force;
-    gboolean fatal; /* a hang that lasts until it is detected, and so is a failure */
+    int64_t noticed_ns; /* if not 0, `at_ns` is that of its notice, and it begins at this time */
+    gboolean fatal;     /* a hang that lasts until it is detected, and so is a failure */
     OrcaPeStatus target;
 } Fault;
 
@@ -65,6 +66,12 @@ static void schedule_at(FaultSchedule *schedule, Fault *fault, int64_t at_ns)
         g_sequence_insert_sorted(schedule->upcoming, fault, compare_faults, NULL);
 }
 
+static void schedule_beginning(FaultSchedule *schedule, Fault *fault, int64_t now_ns, int64_t at_ns)
+{
+    fault->noticed_ns = fault->spec->notice_ns > 0 && at_ns > now_ns ? at_ns : 0;
+    schedule_at(schedule, fault, MAX(at_ns - fault->spec->notice_ns, now_ns));
+}
+
 static void schedule_repeat(FaultSchedule *schedule, Fault *fault, int64_t from_ns)
 {
     if (!repeats(fault->spec))
@@ -73,7 +80,7 @@ static void schedule_repeat(FaultSchedule *schedule, Fault *fault, int64_t from_
     int64_t gap_ns = draw_ns(fault, &fault->spec->every);
     int64_t at_ns = from_ns + MAX(gap_ns, 1);
     if (at_ns < fault->spec->until_ns)
-        schedule_at(schedule, fault, at_ns);
+        schedule_beginning(schedule, fault, from_ns, at_ns);
 }
 
 static const OrcaSiteSpec *site_of(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
@@ -106,7 +113,7 @@ static void add_fault(FaultSchedule *schedule, const OrcaFaultSpec *spec, uint32
     if (repeats(spec))
         schedule_repeat(schedule, fault, spec->at_ns);
     else
-        schedule_at(schedule, fault, spec->at_ns);
+        schedule_beginning(schedule, fault, 0, spec->at_ns);
 }
 
 static gboolean hits_each_host(const OrcaFaultSpec *spec)
@@ -259,6 +266,8 @@ static void record_fault(const FaultSchedule *schedule, const Fault *fault,
         json_object_set_string_member(members, "job", job);
     if (target != NULL)
         json_object_set_int_member(members, "replica", target->replica);
+    if (spec->kind == ORCA_FAULT_STALL)
+        json_object_set_int_member(members, "partition", spec->partition);
     if (orca_fault_types[spec->kind].needs_factor)
         json_object_set_double_member(members, "factor", spec->factor);
 
@@ -367,6 +376,21 @@ static FaultEffect state_of_service(const FaultSchedule *schedule, const OrcaFau
     return effect;
 }
 
+static FaultEffect state_of_partition(const FaultSchedule *schedule, const OrcaFaultSpec *spec)
+{
+    OrcaInput input = {ORCA_INPUT_STALL, .name = spec->job, .text = spec->operator_name,
+                       .partition = spec->partition};
+
+    FOR_EACH (const Fault, stall, schedule->in_force[ORCA_FAULT_STALL]) {
+        const OrcaFaultSpec *other = stall->spec;
+
+        input.stalled |= other->site == spec->site && other->partition == spec->partition &&
+                         g_strcmp0(other->job, spec->job) == 0 &&
+                         g_str_equal(other->operator_name, spec->operator_name);
+    }
+    return (FaultEffect){FAULT_EFFECT_INPUT, spec->site, .input = input};
+}
+
 gboolean fault_schedule_cuts(const FaultSchedule *schedule, uint32_t site, uint32_t other_site)
 {
     FOR_EACH (const Fault, fault, schedule->in_force[ORCA_FAULT_PARTITION]) {
@@ -396,6 +420,8 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
     case ORCA_FAULT_TORN_CHECKPOINT:
         return (FaultEffect){fault->in_force ? FAULT_EFFECT_INPUT : FAULT_EFFECT_NONE, .site = site,
                              .input = {ORCA_INPUT_TEAR, .text = fault->spec->job}};
+    case ORCA_FAULT_STALL:
+        return state_of_partition(schedule, fault->spec);
     case ORCA_FAULT_POLICY_CRASH:
         return outage_of(fault, FAULT_EFFECT_POLICY);
     case ORCA_FAULT_CONTROLLER_CRASH:
@@ -413,6 +439,15 @@ static FaultEffect effect_of(const FaultSchedule *schedule, const Fault *fault)
     }
 }
 
+static FaultEffect give_notice(FaultSchedule *schedule, Fault *fault)
+{
+    OrcaInput input = {ORCA_INPUT_HOST_NOTICE, .host = fault->host, .down_ns = fault->noticed_ns};
+
+    fault->noticed_ns = 0;
+    schedule_at(schedule, fault, input.down_ns);
+    return (FaultEffect){FAULT_EFFECT_INPUT, fault->spec->site, .input = input};
+}
+
 FaultEffect fault_schedule_pop(FaultSchedule *schedule)
 {
     Fault *fault = first_fault(schedule);
@@ -422,6 +457,8 @@ FaultEffect fault_schedule_pop(FaultSchedule *schedule)
         return request_faults_pop(schedule->delayed);
 
     g_sequence_remove(g_sequence_get_begin_iter(schedule->upcoming));
+    if (fault->noticed_ns != 0)
+        return give_notice(schedule, fault);
     if (fault->in_force) {
         fault->in_force = FALSE;
         g_ptr_array_remove(schedule->in_force[fault->spec->kind], fault);

@@ -153,8 +153,8 @@ static gboolean suffices(const Job *job, const OrcaUnit *unit, uint32_t parallel
 
         for (uint32_t i = 0; i < unit->vertex_count; i++) {
             const OrcaVertex *vertex = &job->graph->vertices[unit->vertices[i]];
-            double cost_ns =
-                distribution_mean_ns(&vertex->cost) * (1 + vertex->contention * (parallelism - 1));
+            double cost_ns = distribution_mean_ns(&vertex->cost) *
+                             (1 + vertex->contention * (MAX(parallelism, 1) - 1));
 
             if (vertex->lane == lane)
                 busy_replicas += job->rate_per_s[unit->vertices[i]] *
@@ -190,7 +190,7 @@ static void assess_job(Provisioning *provisioning, Job *job, Interval *interval)
         provisioning->has_costs = TRUE;
         interval->under |= !suffices(job, unit, parallelism);
         interval->over |=
-            parallelism > MAX(1, unit->min_parallelism) && suffices(job, unit, parallelism - 1);
+            parallelism > unit->min_parallelism && suffices(job, unit, parallelism - 1);
     }
 }
 
@@ -245,6 +245,16 @@ static void move_switch(Job *job, const OrcaCommand *command)
         job->switches[command->vertex] = (uint32_t)port;
 }
 
+/* Those that are pending provide nothing. */
+static uint32_t count_replicas(const OrcaCommand *route)
+{
+    uint32_t count = route->parallelism;
+
+    for (uint32_t i = 0; route->generation != 0 && i < route->parallelism; i++)
+        count -= route->peers[i].host == ORCA_NO_INDEX ? 1 : 0;
+    return count;
+}
+
 void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const OrcaCommand *command)
 {
     if (command->kind == ORCA_COMMAND_ADD_JOB) {
@@ -268,9 +278,9 @@ void provisioning_on_command(Provisioning *provisioning, int64_t now_ns, const O
         } else if (switches) {
             catch_up(provisioning, now_ns);
             move_switch(job, command);
-        } else if (job->parallelism[command->unit] != command->parallelism) {
+        } else if (job->parallelism[command->unit] != count_replicas(command)) {
             catch_up(provisioning, now_ns);
-            job->parallelism[command->unit] = command->parallelism;
+            job->parallelism[command->unit] = count_replicas(command);
         }
         return;
     }
