@@ -125,11 +125,11 @@ def target(draw: Draw, strikes: str, job: Job, orchestrator: str) -> Attributes:
     pe |= draw.options({"job": (0.1, [job.name]), "replica": (0.1, [0])})
     host: Attributes = {"host": draw.choice(job.hosts)}
     sources: list[Attributes] = [{"operator": name} for name in job.names("Source")]
+    named: list[Attributes] = [each | {"job": job.name} for each in sources]
     targets: dict[str, list[Attributes]] = {
         "": [{}], "pe": [pe], "host": [host], "metrics": [{}, pe, host],
-        "source": [{}, *sources, *(each | {"job": job.name} for each in sources)],
-        "partition": [each | {"partition": 0} | job_or_any
-                      for each in sources for job_or_any in ({}, {"job": job.name})],
+        "source": [{}, *sources, *named],
+        "partition": [each | {"partition": 0} for each in sources + named],
         "job": [{}, {"job": job.name}],
         "orchestrator": [{}, {"orchestrator": orchestrator}],
         "site": [{"site": name} for name in ["home", *federations.SITES]]}
