@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Figure 7 of the ORCA paper (VLDB 2012). sn needs fb and tw to have run for 20 s; all needs those,
+<!-- Figure 7 of the ORCA paper (VLDB 2012). sn needs fb and tw submitted 20 s before; all needs those,
      fox and msnbc for 80 s. What is left unused is cancelled after 30 s, except fox. -->
 <scenario name="dependencies" duration="10m" seed="1">
   <hosts name="h" count="3" cores="4"/>

@@ -594,8 +594,9 @@ static inline bool orca_configure(Orca *orca, OrcaConfig config)
     return orca->host->configure(orca, &config, sizeof(config));
 }
 
-/* `consumer` may start only when `producer` has run for `uptime_ns`. Both are configurations; an
- * application's name becomes one. False if this would close a cycle. */
+/* `consumer` is submitted no sooner than `uptime_ns` after `producer` was, whether or not the
+ * producer's PEs have run since. Both are configurations; an application's name becomes one. False
+ * if this would close a cycle. */
 static inline bool orca_depend(Orca *orca, const char *consumer, const char *producer,
                                int64_t uptime_ns)
 {
