@@ -144,7 +144,9 @@ static void list_policies(const Controller *controller, const GArray *views G_GN
     };
 
     FOR_EACH (const Supervisor, supervisor, controller->loop.supervisors) {
-        if (!supervisor->step_log)
+        gboolean was_refused = supervisor->state == POLICY_ENDED && !supervisor->has_started;
+
+        if (!supervisor->step_log || was_refused)
             continue;
         add_text(cells, supervisor->spec->name);
         add_text(cells, supervisor->spec->policy);
