@@ -6,11 +6,13 @@
 
 #include "runtime/process/child.h"
 #include "runtime/resumption.h"
+#include "runtime/sites.h"
 
 typedef struct {
     const Launch *launch;
     RuntimeOptions options;
-    char *database; /* absolute */
+    char *database;   /* absolute */
+    SingleSite *site; /* or NULL */
 } RealWorld;
 
 /* Nothing of the controller survives but its process id, so whoever waits for the run still does.
@@ -44,17 +46,32 @@ static gboolean run_for_real(const RunPlan *plan, void *data, GError **error)
     g_autofree char *journal = resume_journal_path(world->database, world->launch->run_id);
     RuntimeOptions options = world->options;
 
-    options.journal = options.grace_ns > 0 ? journal : NULL;
+    options.journal = options.grace_ns > 0 || world->site != NULL ? journal : NULL;
     options.restart = restart;
     options.restart_data = world;
+    if (world->site != NULL)
+        return single_site_run(plan, world->site, &options, error);
     return runtime_run(plan, world->launch->scenario, &options, error);
 }
 
 Status resume_launch(Launch *launch, const RuntimeOptions *options, GError **error)
 {
     g_autofree char *database = g_canonicalize_filename(launch->output, NULL);
-    RealWorld world = {launch, *options, database};
+    g_autoptr(SingleSite) site = NULL;
+    g_autoptr(StartPoint) start = NULL;
 
+    if ((options->site_name != NULL || options->peers_file != NULL) &&
+        (site = single_site_new(launch->scenario, options, error)) == NULL)
+        return STATUS_BAD_INPUT;
+    if (options->from_checkpoint != NULL &&
+        (start = start_point_open(options->from_checkpoint, launch->scenario, error)) == NULL)
+        return STATUS_BAD_INPUT;
+    if (options->resumption != NULL && !resumption_take_over(options->resumption, database, error))
+        return STATUS_BAD_INPUT;
+
+    RealWorld world = {launch, *options, database, site};
+    world.options.start = start;
+    launch->site = options->site_name;
     launch->speed = options->speed;
     return command_launch(launch, own_world, run_for_real, &world, error);
 }
@@ -85,8 +102,7 @@ Status resume_main(const char *which, GError **error)
     g_autoptr(Launch) launch =
         command_prepare(run->resolved, run->path, &(LaunchSettings){.output = database}, error);
     if (launch == NULL || !resume_check_inputs(store, run, launch, error) ||
-        !runtime_check(launch->scenario, &options, error) ||
-        !resumption_take_over(resumption, database, error))
+        (options.site_name == NULL && !runtime_check(launch->scenario, &options, error)))
         return STATUS_BAD_INPUT;
     g_clear_pointer(&store, store_close);
     launch->run_id = run->id;

@@ -17,6 +17,7 @@ static char *peers_file;
 static char *awaited;
 static char *patience;
 static char *grace;
+static char *from_checkpoint;
 static char **slurm_options;
 static AttachSettings attach;
 static gboolean resuming;
@@ -41,9 +42,11 @@ static const GOptionEntry options[] = {
     TEXT_OPTION("grace", &grace, "Keep PEs running this long if the controller dies; 0 by default",
                 "D"),
     {"resume", 0, 0, G_OPTION_ARG_NONE, &resuming,
-     "Take over a run that has a grace period: the newest in --output, or that of SCENARIO or of a "
-     "number",
+     "Take over a site, or a run that has a grace period: the newest in --output, or that of "
+     "SCENARIO or of a number",
      NULL},
+    TEXT_OPTION("from-checkpoint", &from_checkpoint,
+                "Go on from an earlier run's working folder, or from one checkpoint in it", "PATH"),
     LIST_OPTION("slurm-option", &slurm_options, "Pass this to srun; may be repeated", "OPTION"),
     {"watch", 0, 0, G_OPTION_ARG_NONE, &watch_settings.wanted,
      "Serve a live report, and /metrics for Prometheus, to this machine", NULL},
@@ -89,6 +92,9 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
         .slurm_options = (const char *const *)slurm_options,
         .listen = listen_address,
         .key_file = key_file,
+        .from_checkpoint = from_checkpoint,
+        .site_name = site_name,
+        .peers_file = peers_file,
     };
     if (!check_place(error))
         return FALSE;
@@ -106,7 +112,7 @@ static gboolean read_options(RuntimeOptions *read, GError **error)
 static Status resume(const char *which, GError **error)
 {
     if (!place && !speed && !listen_address && !key_file && !awaited && !patience && !grace &&
-        !slurm_options && !site_name && !peers_file)
+        !slurm_options && !site_name && !peers_file && !from_checkpoint)
         return resume_main(which, error);
     return command_refuse(error,
                           "--resume: a run keeps the options that it began with; leave them out");
@@ -116,12 +122,13 @@ static Status run_attached(const World *world, const char *scenario, const Runti
                            GError **error)
 {
     if (chosen->speed == 1 && !listen_address && !key_file && !grace && !slurm_options &&
-        !site_name && !peers_file)
+        !site_name && !peers_file && !from_checkpoint)
         return attach_run(world, scenario, &attach, chosen->patience_ns, error);
-    return command_refuse(error,
-                          "--on %s: it runs in real time, on %s's own hosts; leave out "
-                          "--speed, --listen, --key, --grace, --site, --peers and --slurm-option",
-                          world->name, world->system);
+    return command_refuse(
+        error,
+        "--on %s: it runs in real time, on %s's own hosts; leave out "
+        "--speed, --listen, --key, --grace, --from-checkpoint, --site, --peers and --slurm-option",
+        world->name, world->system);
 }
 
 typedef struct {
@@ -141,16 +148,9 @@ static Status run_sites(Launch *launch, const RuntimeOptions *chosen, GError **e
     AllSites all = {launch->scenario, chosen};
 
     launch->speed = chosen->speed;
-    launch->site = site_name;
-    if (!site_name && !peers_file)
-        return sites_check_all(launch->scenario, chosen, error)
-                   ? command_launch(launch, own_world, run_all_sites, &all, error)
-                   : STATUS_BAD_INPUT;
-
-    g_autoptr(SingleSite) site =
-        single_site_new(launch->scenario, chosen, site_name, peers_file, error);
-    return site ? command_launch(launch, own_world, single_site_run, site, error)
-                : STATUS_BAD_INPUT;
+    return sites_check_all(launch->scenario, chosen, error)
+               ? command_launch(launch, own_world, run_all_sites, &all, error)
+               : STATUS_BAD_INPUT;
 }
 
 static Status run(char **arguments, GError **error)
@@ -172,14 +172,17 @@ static Status run(char **arguments, GError **error)
     chosen.awaited = (const char *const *)hosts;
 
     g_autoptr(Launch) launch = command_prepare(NULL, arguments[0], &launch_settings, error);
-    if (launch && (launch->scenario->setup->agreements || site_name || peers_file))
-        return run_sites(launch, &chosen, error);
-    if (!launch || !runtime_check(launch->scenario, &chosen, error))
+    if (!launch)
         return STATUS_BAD_INPUT;
 
     int64_t needed_ns = resume_needed_grace_ns(launch->scenario, chosen.speed);
     chosen.grace_ns = MAX(chosen.grace_ns, needed_ns);
-    return resume_launch(launch, &chosen, error);
+    if (site_name || peers_file)
+        return resume_launch(launch, &chosen, error);
+    if (launch->scenario->setup->agreements)
+        return run_sites(launch, &chosen, error);
+    return runtime_check(launch->scenario, &chosen, error) ? resume_launch(launch, &chosen, error)
+                                                           : STATUS_BAD_INPUT;
 }
 
 const Command run_command = {

@@ -55,7 +55,7 @@ Run *resume_find_run(Store *store, const char *database, const char *which, GErr
     if (runs != NULL)
         spyhop_bad_input(error,
                          "%s: no such run can be resumed; that takes one that was started with "
-                         "--grace, and that has not ended",
+                         "--grace or --site, and that has not ended",
                          store_path(store));
     return NULL;
 }

@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "base/error.h"
+#include "base/folder.h"
 #include "orca/model/checkpoint.h"
 
 #define LOG_NAME ".commits"
@@ -31,6 +33,7 @@ struct Committer {
     const RunPlan *plan;
     char *folder;
     char *log_path;
+    gboolean syncs;
     GHashTable *done; /* "writer checkpoint path" to Entry; NULL until the commit log is read */
 };
 
@@ -51,6 +54,18 @@ Committer *committer_new(const RunPlan *plan)
     committer->plan = plan;
     committer->folder = g_canonicalize_filename(plan->folder != NULL ? plan->folder : ".", NULL);
     committer->log_path = g_build_filename(committer->folder, LOG_NAME, NULL);
+    return committer;
+}
+
+Committer *committer_new_durable(const RunPlan *plan, const char *log_path)
+{
+    Committer *committer = committer_new(plan);
+
+    committer->syncs = TRUE;
+    if (log_path != NULL) {
+        g_free(committer->log_path);
+        committer->log_path = g_canonicalize_filename(log_path, committer->folder);
+    }
     return committer;
 }
 
@@ -82,12 +97,12 @@ static char *format_entry(const Entry *entry)
 }
 
 /* Oldest first. A last line without its newline was cut short, before any of its bytes. */
-static GPtrArray *read_log(const Committer *committer)
+static GPtrArray *read_log(const char *path)
 {
     GPtrArray *entries = g_ptr_array_new_with_free_func(free_entry);
     g_autofree char *text = NULL;
 
-    if (!g_file_get_contents(committer->log_path, &text, NULL, NULL))
+    if (!g_file_get_contents(path, &text, NULL, NULL))
         return entries;
     for (char *line = text, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
         *end = '\0';
@@ -118,7 +133,7 @@ static const Entry *find_earlier(Committer *committer, const Entry *wanted)
     g_autofree char *key = key_of(wanted);
 
     if (committer->done == NULL) {
-        g_autoptr(GPtrArray) entries = read_log(committer);
+        g_autoptr(GPtrArray) entries = read_log(committer->log_path);
 
         committer->done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
         while (entries->len > 0) {
@@ -130,12 +145,28 @@ static const Entry *find_earlier(Committer *committer, const Entry *wanted)
     return g_hash_table_lookup(committer->done, key);
 }
 
-static int open_for_writing(const char *path, int flags)
+static int open_for_writing(const Committer *committer, const char *path, int flags)
 {
     g_autofree char *folder = g_path_get_dirname(path);
 
-    g_mkdir_with_parents(folder, 0777);
-    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (committer->syncs)
+        folder_make_synced(folder);
+    else
+        g_mkdir_with_parents(folder, 0777);
+    return open(path, O_CREAT | O_CLOEXEC | flags, 0666);
+}
+
+/* A pipe or a device has nothing to sync. */
+static gboolean sync_file(const Committer *committer, int descriptor, const char *path,
+                          gboolean is_new)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    if (!committer->syncs)
+        return TRUE;
+    if (fdatasync(descriptor) != 0)
+        return errno == EINVAL;
+    return !is_new || folder_sync(folder) == 0;
 }
 
 static gboolean write_all(int descriptor, const void *data, size_t size)
@@ -153,13 +184,13 @@ static gboolean write_all(int descriptor, const void *data, size_t size)
 static gboolean note(const Committer *committer, const Entry *entry, GError **error)
 {
     g_autofree char *line = format_entry(entry);
-    int descriptor = open_for_writing(committer->log_path, O_APPEND);
-    gboolean noted = (descriptor >= 0 && write_all(descriptor, line, strlen(line))) ||
-                     cannot_write(committer->log_path, error);
+    g_auto(FileDescriptor) descriptor =
+        open_for_writing(committer, committer->log_path, O_WRONLY | O_APPEND);
+    gboolean is_new = descriptor >= 0 && lseek(descriptor, 0, SEEK_END) == 0;
 
-    if (descriptor >= 0)
-        close(descriptor);
-    return noted;
+    return (descriptor >= 0 && write_all(descriptor, line, strlen(line)) &&
+            sync_file(committer, descriptor, committer->log_path, is_new)) ||
+           cannot_write(committer->log_path, error);
 }
 
 /* One file's part of a commit. */
@@ -198,13 +229,16 @@ static gboolean append(Committer *committer, Batch *batch, int descriptor, GErro
 /* The lock is the one that sinks take for a header. */
 static gboolean write_batch(Committer *committer, Batch *batch, GError **error)
 {
-    int descriptor = open_for_writing(batch->entry.path, O_APPEND);
+    int descriptor = open_for_writing(committer, batch->entry.path, O_WRONLY | O_APPEND);
 
     if (descriptor < 0)
         return cannot_write(batch->entry.path, error);
     flock(descriptor, LOCK_EX);
 
-    gboolean written = append(committer, batch, descriptor, error);
+    gboolean written =
+        append(committer, batch, descriptor, error) &&
+        (sync_file(committer, descriptor, batch->entry.path, batch->entry.offset == 0) ||
+         cannot_write(batch->entry.path, error));
     close(descriptor);
     return written;
 }
@@ -242,14 +276,34 @@ static gboolean commit(Committer *committer, Entry model, GBytes *blob, GError *
 }
 
 /* Only from the end of the file: nothing that another writer has added is touched. */
-static gboolean truncate_entry(const Entry *entry)
+static gboolean truncate_entry(const Committer *committer, const Entry *entry)
 {
+    g_auto(FileDescriptor) descriptor = open(entry->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
-    if (stat(entry->path, &status) != 0 || (uint64_t)status.st_size > entry->offset + entry->size)
+    if (descriptor < 0 || fstat(descriptor, &status) != 0 ||
+        (uint64_t)status.st_size > entry->offset + entry->size)
         return FALSE;
     return (uint64_t)status.st_size <= entry->offset ||
-           truncate(entry->path, (off_t)entry->offset) == 0;
+           (ftruncate(descriptor, (off_t)entry->offset) == 0 &&
+            sync_file(committer, descriptor, entry->path, FALSE));
+}
+
+static gboolean write_log(Committer *committer, const GPtrArray *entries, GError **error)
+{
+    g_autoptr(GString) text = g_string_new("");
+    GFileSetContentsFlags flags =
+        G_FILE_SET_CONTENTS_CONSISTENT | (committer->syncs ? G_FILE_SET_CONTENTS_DURABLE : 0);
+
+    FOR_EACH (const Entry, entry, entries) {
+        g_autofree char *line = format_entry(entry);
+
+        g_string_append(text, line);
+    }
+    g_clear_pointer(&committer->done, g_hash_table_unref);
+    return g_file_set_contents_full(committer->log_path, text->str, (gssize)text->len, flags, 0666,
+                                    NULL) ||
+           cannot_write(committer->log_path, error);
 }
 
 static void warn_of_duplicates(const Committer *committer, int64_t now_ns, const char *path)
@@ -267,8 +321,7 @@ static void warn_of_duplicates(const Committer *committer, int64_t now_ns, const
 static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to, gboolean own_only,
                           GError **error)
 {
-    g_autoptr(GPtrArray) entries = read_log(committer);
-    g_autoptr(GString) kept = g_string_new("");
+    g_autoptr(GPtrArray) entries = read_log(committer->log_path);
     g_autofree char *stuck = NULL;
     guint count = entries->len;
 
@@ -278,24 +331,13 @@ static gboolean roll_back(Committer *committer, int64_t now_ns, const Entry *to,
         if (entry->checkpoint <= to->checkpoint || !g_str_equal(entry->line, to->line) ||
             (own_only && !g_str_equal(entry->writer, to->writer)))
             continue;
-        if (!truncate_entry(entry) && stuck == NULL)
+        if (!truncate_entry(committer, entry) && stuck == NULL)
             stuck = g_strdup(entry->path);
         g_ptr_array_remove_index(entries, i);
     }
     if (stuck != NULL)
         warn_of_duplicates(committer, now_ns, stuck);
-    if (entries->len == count)
-        return TRUE;
-
-    for (guint i = 0; i < entries->len; i++) {
-        g_autofree char *line = format_entry(entries->pdata[i]);
-
-        g_string_append(kept, line);
-    }
-    g_clear_pointer(&committer->done, g_hash_table_unref);
-    return g_file_set_contents_full(committer->log_path, kept->str, (gssize)kept->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0666, NULL) ||
-           cannot_write(committer->log_path, error);
+    return entries->len == count || write_log(committer, entries, error);
 }
 
 gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand *command,
@@ -311,4 +353,45 @@ gboolean committer_apply(Committer *committer, int64_t now_ns, const OrcaCommand
     if (command->kind == ORCA_COMMAND_COMMIT)
         return commit(committer, entry, command->blob, error);
     return roll_back(committer, now_ns, &entry, command->twinned, error);
+}
+
+/* The highest token so far is in a file beside the commit log, whose lock is held throughout: a
+ * writer that is frozen after it has looked must not write when it wakes. */
+gboolean committer_apply_fenced(Committer *committer, int64_t now_ns, const OrcaCommand *command,
+                                int64_t fencing_token, GError **error)
+{
+    g_autofree char *path = g_strconcat(committer->log_path, ".fence", NULL);
+    g_auto(FileDescriptor) descriptor = open_for_writing(committer, path, O_RDWR);
+    int64_t highest = 0;
+
+    if (descriptor < 0 || TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX)) != 0 ||
+        pread(descriptor, &highest, sizeof highest, 0) < 0)
+        return cannot_write(path, error);
+    if (fencing_token < highest)
+        return TRUE;
+    if (fencing_token > highest && (!write_all(descriptor, &fencing_token, sizeof fencing_token) ||
+                                    !sync_file(committer, descriptor, path, highest == 0)))
+        return cannot_write(path, error);
+    return committer_apply(committer, now_ns, command, error);
+}
+
+gboolean committer_inherit(Committer *committer, const char *folder, gboolean own_files,
+                           GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, LOG_NAME, NULL);
+    g_autofree char *inside = g_strconcat(folder, "/", NULL);
+    g_autoptr(GPtrArray) entries = read_log(path);
+
+    for (guint i = entries->len; i-- > 0;) {
+        Entry *entry = entries->pdata[i];
+
+        g_free(entry->writer);
+        entry->writer = g_strdup("earlier");
+        if (!own_files && g_str_has_prefix(entry->path, inside))
+            g_ptr_array_remove_index(entries, i);
+    }
+    if (entries->len == 0)
+        return TRUE;
+    return folder_make_synced(committer->folder) == 0 ? write_log(committer, entries, error)
+                                                      : cannot_write(committer->folder, error);
 }

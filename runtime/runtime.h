@@ -6,6 +6,13 @@
 
 typedef struct Resumption Resumption;
 
+/* The checkpoints in a file, or in a run's working folder. Opening moves the scenario's warm-up to
+ * their time, and drops its faults before that. */
+typedef struct StartPoint StartPoint;
+StartPoint *start_point_open(const char *path, Scenario *scenario, GError **error);
+void start_point_free(StartPoint *start);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StartPoint, start_point_free)
+
 /* Anything but `speed` may be zero. */
 typedef struct {
     double speed;
@@ -13,11 +20,15 @@ typedef struct {
     const char *const *slurm_options; /* for srun */
     const char *listen;               /* "ADDRESS:PORT", for agents and ctl on other machines */
     const char *key_file;
-    const char *const *awaited; /* hosts that join by hand; "all" for every one */
-    int64_t patience_ns;        /* for hosts to arrive; 0 for no end */
-    int64_t grace_ns;           /* how long PEs run on without a controller, if it has a journal */
-    const char *journal;        /* the file that lets another controller resume the run */
-    Resumption *resumption;     /* runtime/resumption.h */
+    const char *const *awaited;  /* hosts that join by hand; "all" for every one */
+    int64_t patience_ns;         /* for hosts to arrive; 0 for no end */
+    int64_t grace_ns;            /* how long PEs run on without a controller, if it has a journal */
+    const char *journal;         /* the file that lets another controller resume the run */
+    Resumption *resumption;      /* runtime/resumption.h */
+    const char *from_checkpoint; /* the path of `start` */
+    StartPoint *start;
+    const char *site_name; /* these two for one site of several that runs by itself */
+    const char *peers_file;
 
     /* For a <controller-crash>: replaces this process by one that resumes the run. */
     void (*restart)(void *data);

@@ -16,12 +16,13 @@ typedef struct SingleSite SingleSite;
 
 /* Refuses what cannot work, before anything is written. Borrows `scenario` and `options`. */
 SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *options,
-                            const char *name, const char *peers_file, GError **error);
+                            GError **error);
 void single_site_free(SingleSite *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SingleSite, single_site_free)
 
-/* A WorldRun; `site` is a SingleSite. */
-gboolean single_site_run(const RunPlan *plan, void *site, GError **error);
+/* `options` are those that it was made with, and may now have a journal. */
+gboolean single_site_run(const RunPlan *plan, SingleSite *site, const RuntimeOptions *options,
+                         GError **error);
 
 /* The logbooks of such sites, on their way into one run. */
 typedef struct Logbooks Logbooks;

@@ -1,4 +1,4 @@
-foreach name : ['schedules', 'sites', 'kills', 'young', 'overhead', 'resume']
+foreach name : ['schedules', 'sites', 'kills', 'young', 'overhead', 'resume', 'rejoin']
   benchmark(
     'recovery/' + name,
     find_program(name + '.py'),

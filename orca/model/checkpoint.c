@@ -137,6 +137,30 @@ void orca_checkpoint_free(OrcaCheckpoint *checkpoint)
     g_free(checkpoint);
 }
 
+/* A GVariant's children point into its own bytes, so they can be changed where they are. */
+void orca_checkpoint_blank(void *sealed, size_t size)
+{
+    g_autoptr(GBytes) aligned = g_bytes_new(sealed, size);
+    g_autoptr(OrcaCheckpoint) checkpoint = orca_checkpoint_open(aligned, NULL);
+    const char *start = g_bytes_get_data(aligned, NULL);
+
+    if (checkpoint == NULL)
+        return;
+    for (gsize i = 0; i < g_variant_n_children(checkpoint->operators); i++) {
+        g_autoptr(GVariant) replicas = NULL;
+
+        g_variant_get_child(checkpoint->operators, i, "(suu@aay)", NULL, NULL, NULL, &replicas);
+        for (gsize replica = 0; replica < g_variant_n_children(replicas); replica++) {
+            g_autoptr(GVariant) blob = g_variant_get_child_value(replicas, replica);
+
+            if (g_variant_get_size(blob) > 0)
+                orca_blob_blank((char *)sealed + ((const char *)g_variant_get_data(blob) - start),
+                                g_variant_get_size(blob));
+        }
+    }
+    find_digest(sealed, size - DIGEST_BYTES, (guint8 *)sealed + size - DIGEST_BYTES);
+}
+
 gboolean orca_checkpoint_fits(const OrcaCheckpoint *checkpoint, const OrcaGraph *graph,
                               GError **error)
 {

@@ -79,3 +79,11 @@ void orca_blob_add_output(GByteArray *blob, uint32_t vertex, const OrcaOutput *o
 
 /* As for offsets. `output` points into the state blob. */
 gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output);
+
+/* ---- Blanking overwrites operators' state and sinks' rows, and keeps all sizes and offsets. What
+ * is blank compresses to nearly nothing, and a site that is given it decides as before. ---- */
+
+/* `data` need not be aligned. */
+void orca_blob_blank(void *data, size_t size);
+void orca_checkpoint_blank(void *sealed, size_t size);
+gboolean orca_blob_is_blank(GBytes *blob);

@@ -76,3 +76,39 @@ gboolean orca_blob_next_output(GBytes *blob, size_t *at, OrcaOutput *output)
     }
     return FALSE;
 }
+
+/* Blank state begins with this. Smaller state is left as it is. */
+static const char blank_mark[] = "state left out of a compacted journal";
+
+static gboolean is_large_state(const OrcaChunk *chunk)
+{
+    return (chunk->tag & ORCA_TAG_KIND_MASK) == 0 && chunk->size >= sizeof blank_mark;
+}
+
+void orca_blob_blank(void *data, size_t size)
+{
+    g_autoptr(GBytes) aligned = g_bytes_new(data, size);
+    const char *start = g_bytes_get_data(aligned, NULL);
+    OrcaOutput output;
+    size_t at = 0;
+
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(aligned, &at)) != NULL;) {
+        char *state = (char *)data + ((const char *)(chunk + 1) - start);
+
+        if (is_large_state(chunk))
+            memcpy(memset(state, 0, chunk->size), blank_mark, sizeof blank_mark);
+    }
+    for (at = 0; orca_blob_next_output(aligned, &at, &output);)
+        memset((char *)data + ((const char *)output.rows - start), 0, output.rows_size);
+}
+
+gboolean orca_blob_is_blank(GBytes *blob)
+{
+    size_t at = 0;
+
+    for (const OrcaChunk *chunk; (chunk = orca_blob_next(blob, &at)) != NULL;) {
+        if (is_large_state(chunk) && memcmp(chunk + 1, blank_mark, sizeof blank_mark) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}

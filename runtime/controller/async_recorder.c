@@ -27,6 +27,8 @@ struct AsyncRecorder {
     RunPlan plan;
     const RunPlan *target;
     GAsyncQueue *entries;
+    gboolean holds;
+    GQueue held;
     GThread *thread;
     _Atomic int64_t now_ns;
     GError *_Atomic stop_reason; /* why the run has to end */
@@ -39,7 +41,19 @@ static AsyncRecorder *async_recorder_of(const RunPlan *plan)
 
 static void post(AsyncRecorder *async, Entry entry)
 {
-    g_async_queue_push(async->entries, g_memdup2(&entry, sizeof entry));
+    if (async->holds)
+        g_queue_push_tail(&async->held, g_memdup2(&entry, sizeof entry));
+    else
+        g_async_queue_push(async->entries, g_memdup2(&entry, sizeof entry));
+}
+
+void async_recorder_hold(const RunPlan *plan, gboolean holds)
+{
+    AsyncRecorder *async = async_recorder_of(plan);
+
+    while (async->held.length > 0)
+        g_async_queue_push(async->entries, g_queue_pop_head(&async->held));
+    async->holds = holds;
 }
 
 static void post_record(OrcaRecorder *recorder, const OrcaRecord *record)

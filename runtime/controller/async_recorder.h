@@ -14,3 +14,7 @@ const RunPlan *async_recorder_plan(const AsyncRecorder *async);
 
 /* Waits until everything has been passed on. */
 void async_recorder_free(AsyncRecorder *async);
+
+/* Passes on what it has held back, and from now on holds back all that comes, or nothing. `plan` is
+ * its own. */
+void async_recorder_hold(const RunPlan *plan, gboolean holds);

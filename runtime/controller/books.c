@@ -75,6 +75,11 @@ void books_note_failure(Controller *controller, const Incarnation *incarnation, 
     g_hash_table_add(controller->books->broken, GUINT_TO_POINTER(incarnation->pe));
 }
 
+void books_note_broken_links(Books *books)
+{
+    books->any_killed = TRUE;
+}
+
 void books_note_run(Controller *controller, const OrcaCommand *command)
 {
     GHashTableIter broken;

@@ -10,6 +10,9 @@ void books_take_report(Controller *controller, const Message *report);
 void books_note_failure(Controller *controller, const Incarnation *incarnation, int64_t at_ns);
 void books_note_run(Controller *controller, const OrcaCommand *command); /* a RUN_PE or an ASSIGN */
 
+/* Tuples may have been lost on their way, though no PE was. */
+void books_note_broken_links(Books *books);
+
 /* `final_state` is NULL for a PE that was killed; `exact` is FALSE if its counters may be old. */
 void books_close_pe(Controller *controller, const Incarnation *incarnation,
                     const FinalState *final_state, gboolean exact);

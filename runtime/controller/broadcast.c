@@ -3,6 +3,7 @@
  * each sees the site's changes and its peers' messages in an order that a simulation could have
  * had. */
 #include "runtime/controller/books.h"
+#include "runtime/controller/checkpoints.h"
 #include "runtime/controller/logs.h"
 
 #include "orca/model/state_blob.h"
@@ -68,29 +69,6 @@ void broadcast_add_address(Controller *controller, const Incarnation *incarnatio
     g_array_append_val(controller->broadcast->addresses, address);
 }
 
-/* Sinks' rows to commit or to take back. */
-typedef struct {
-    Controller *controller;
-    int64_t at_ns;
-    OrcaCommand *command;
-} Output;
-
-static void write_output(void *data)
-{
-    const Output *output = data;
-    Controller *controller = output->controller;
-
-    if (!controller->loop.error)
-        committer_apply(controller->committer, output->at_ns, output->command,
-                        &controller->loop.error);
-}
-
-static void free_output(void *output)
-{
-    orca_unpacked_free(((Output *)output)->command);
-    g_free(output);
-}
-
 void broadcast_add(Controller *controller, const OrcaCommand *command)
 {
     Incarnation *target = incarnations_find(controller, command->pe, command->incarnation);
@@ -100,14 +78,8 @@ void broadcast_add(Controller *controller, const OrcaCommand *command)
             incarnation_terminate(controller, target);
         return;
     }
-    if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK) {
-        Output output = {controller, controller->clock.site_ns, copy_command(command)};
-
-        books_lose_blob(controller, command->tuples);
-        wal_at_least_once(controller->wal, write_output, g_memdup2(&output, sizeof output),
-                          free_output);
+    if (command->kind == ORCA_COMMAND_COMMIT || command->kind == ORCA_COMMAND_ROLL_BACK)
         return;
-    }
     if (command->kind == ORCA_COMMAND_START_PE) {
         incarnations_add(controller, command);
     } else if (command->kind == ORCA_COMMAND_ADD_JOB) {
@@ -172,6 +144,7 @@ static void hand_over(Controller *controller, Incarnation *target, const OrcaCom
 
     handover.positions = positions;
     target->ran = TRUE;
+    incarnation_send_lease(controller, target);
     connection_send(&target->host->connection, &handover);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/controller/async_recorder.h"
 #include "runtime/controller/books.h"
+#include "runtime/controller/checkpoints.h"
 #include "runtime/controller/logs.h"
 #include "runtime/controller/resume.h"
 
@@ -70,7 +71,9 @@ static void start(Controller *controller)
     while (!controller->loop.error && !loop_finish_notices(&controller->loop))
         wait_a_little(controller, NEVER_NS);
 
-    controller->clock.origin_real_ns = controller_real_ns(controller);
+    controller->clock.origin_real_ns =
+        controller_real_ns(controller) -
+        (int64_t)((double)controller->clock.start_ns / controller->options->speed);
     while (!controller->loop.error &&
            !federated_sync_start(controller->federated, &controller->clock.origin_real_ns))
         wait_a_little(controller, controller_real_ns(controller) + START_SYNC_REAL_NS);
@@ -136,6 +139,7 @@ static void summarize(Controller *controller)
 
     if (refusals > 0)
         controller_warn(controller, "refused", TRUE, "%u frames or peers were refused.", refusals);
+    start_point_finish(controller);
     federated_finish(controller->federated);
     orca_site_add_figures(controller->site, controller->clock.end_ns, &figures);
     books_record(controller, figures.blob_tuples,
@@ -196,7 +200,8 @@ static gboolean open_controller(Controller *controller, const Scenario *scenario
     controller->broadcast = broadcast_new();
     controller->books = books_new(setup);
     controller->provisioning = provisioning_new(controller->plan);
-    controller->committer = committer_new(controller->plan);
+    controller->checkpoints = checkpoint_files_new();
+    controller->compaction = compaction_new();
     controller->logs = logs_new();
     for (guint i = 0; i < controller->spec->hosts->len; i++)
         host_new(controller, &g_array_index(controller->spec->hosts, OrcaHostSpec, i))->number = i;
@@ -207,8 +212,8 @@ static gboolean open_controller(Controller *controller, const Scenario *scenario
     return prepare_bootstrap(controller, scenario, error) && endpoints_open(controller, error) &&
            (!membership ||
             (controller->federated = federated_open(controller, membership, error))) &&
-           resume_begin(controller, error) && launch_hosts(controller, error) &&
-           start_policies(controller);
+           resume_begin(controller, error) && start_point_begin(controller, error) &&
+           launch_hosts(controller, error) && start_policies(controller);
 }
 
 static gboolean close_controller(Controller *controller, GError **error)
@@ -230,7 +235,8 @@ static gboolean close_controller(Controller *controller, GError **error)
 
     g_ptr_array_unref(controller->logs);
     provisioning_free(controller->provisioning);
-    committer_free(controller->committer);
+    checkpoint_files_free(controller->checkpoints);
+    compaction_free(controller->compaction);
     books_free(controller->books);
     broadcast_free(controller->broadcast);
     console_clear(&controller->console);

@@ -17,10 +17,13 @@
 
 typedef struct Books Books;
 typedef struct Broadcast Broadcast;
+typedef struct CheckpointFiles CheckpointFiles;
+typedef struct Compaction Compaction;
 
 typedef struct {
     int64_t origin_real_ns;
-    int64_t site_ns; /* of the site's last step */
+    int64_t start_ns; /* 0, unless the run starts from a checkpoint */
+    int64_t site_ns;  /* of the site's last step */
     int64_t end_ns;
 } RunClock;
 
@@ -50,7 +53,8 @@ struct Controller {
     GPtrArray *logs; /* of the sources */
     int64_t logs_pushed_ns;
     Provisioning *provisioning;
-    Committer *committer;
+    CheckpointFiles *checkpoints;
+    Compaction *compaction;
 };
 
 /* world.c: what the control loop is given. */

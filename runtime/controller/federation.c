@@ -1,9 +1,13 @@
 /* Steps a site's federation, and carries out what it says. */
 #include "runtime/controller/federation.h"
 
+#include "runtime/controller/checkpoints.h"
 #include "runtime/controller/gateway.h"
 
 #define REFRESH_REAL_NS (250 * NS_PER_MS)
+
+/* A controller that is this late for a refresh has been away. */
+#define ABSENCE_REAL_NS (750 * NS_PER_MS)
 
 #define MAX_SKEW_REAL_NS (250 * NS_PER_MS)
 
@@ -61,6 +65,12 @@ static void apply(FederatedSite *federated, const OrcaFederationCommand *command
     }
 }
 
+static void send_leases(Controller *controller)
+{
+    FOR_EACH_IN_TABLE (Incarnation, incarnation, controller->incarnations)
+        incarnation_send_lease(controller, incarnation);
+}
+
 /* Traffic is reported after all of a step's commands, because the next step frees them. */
 static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at_ns)
 {
@@ -69,6 +79,7 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
 
     if (federated->finished)
         return;
+    federated_notice_absence(federated);
     federated->federation_ns = controller_step_ns(controller, federated->federation_ns, at_ns);
     g_array_append_val(inputs, first);
     for (guint i = 0; i < inputs->len; i++) {
@@ -78,6 +89,10 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
 
         input.now_ns = federated->federation_ns;
         orca_federation_step(federated->federation, &input, &commands);
+
+        /* PEs learn of a lease before the message leaves that lets another site count on it. */
+        if (input.kind != ORCA_FEDERATION_SITE_COMMAND)
+            send_leases(controller);
         for (uint32_t at = 0; at < commands.count && !controller->loop.ending; at++)
             apply(federated, &commands.items[at], requests, inputs);
         if (requests->len > 0)
@@ -86,6 +101,40 @@ static void step(FederatedSite *federated, OrcaFederationInput first, int64_t at
                                                 .request_count = requests->len,
                                                 .requests = (const OrcaRequest *)requests->data});
     }
+}
+
+void federated_notice_absence(FederatedSite *federated)
+{
+    if (!federated || federated->next_refresh_ns == 0)
+        return;
+
+    int64_t now_ns = controller_now_ns(federated->controller);
+    if (now_ns - federated->next_refresh_ns <= scaled_ns(federated, ABSENCE_REAL_NS))
+        return;
+    federated->next_refresh_ns = now_ns;
+    step(federated,
+         (OrcaFederationInput){ORCA_FEDERATION_SERVICE, .up = TRUE, .text = "controller"}, now_ns);
+}
+
+void federated_resume(FederatedSite *federated)
+{
+    if (federated)
+        gateway_resume(federated->gateway);
+}
+
+int64_t federated_lease_ns(const FederatedSite *federated, const char *job)
+{
+    return federated ? orca_federation_lease_ns(federated->federation, job) : NEVER_NS;
+}
+
+uint64_t federated_run_id(const FederatedSite *federated)
+{
+    return start_sync_state(transport_start_sync(federated->transport)).run_id;
+}
+
+static void note_copy(void *federated, uint32_t site, GBytes *message)
+{
+    compaction_note_copy(((FederatedSite *)federated)->controller, site, message);
 }
 
 static void deliver(void *data, uint32_t site, const WanFrame *frame)
@@ -123,11 +172,11 @@ static void report_spoofed_sender(void *data, const char *claimed, const char *h
          controller_now_ns(controller));
 }
 
-gboolean federated_check(const OrcaSetup *setup, int64_t grace_ns, GError **error)
+gboolean federated_check(const OrcaSetup *setup, const RuntimeOptions *options, GError **error)
 {
-    if (grace_ns > 0)
-        return spyhop_bad_input(error, "--grace: the controller of one site of several cannot be "
-                                       "resumed; leave it out");
+    if (options->from_checkpoint)
+        return spyhop_bad_input(error, "--from-checkpoint is for a scenario without sites; a site "
+                                       "that was killed comes back with --resume");
     return setup->duration_ns < NEVER_NS ||
            spyhop_bad_input(error, "no site can tell when the others have drained; give the "
                                    "scenario a duration, or use --duration");
@@ -146,8 +195,8 @@ FederatedSite *federated_open(Controller *controller, const Membership *membersh
         orca_federation_new(plan->setup, membership->site, federated->orchestrator, plan->recorder);
     federated->transport = transport_open(
         plan->setup, membership->site, membership->peers, membership->keys,
-        controller->options->speed,
-        (TransportHooks){deliver, report_copy, report_spoofed_sender, federated}, error);
+        controller->options->speed, controller->wal,
+        (TransportHooks){deliver, note_copy, report_copy, report_spoofed_sender, federated}, error);
     federated->gateway =
         federated->transport ? gateway_open(controller, federated->transport, error) : NULL;
     if (!federated->gateway) {
@@ -174,9 +223,21 @@ static void warn_of_absent_sites(FederatedSite *federated)
     const OrcaSetup *setup = controller->plan->setup;
 
     for (uint32_t site = 0; site < setup->sites->len; site++)
-        if (site != controller->number && !transport_reaches(federated->transport, site))
+        if (site != controller->number &&
+            !wal_read_number(controller->wal, transport_reaches(federated->transport, site)))
             controller_warn(controller, "site_absent", FALSE, "Site %s starts without site %s.",
                             controller->spec->name, peers_site_name(setup, site));
+}
+
+static GBytes *read_start(const void *data)
+{
+    const FederatedSite *federated = data;
+    StartSync *sync = transport_start_sync(federated->transport);
+
+    start_sync_origin_ns(sync, clock_real_ns());
+
+    StartState state = start_sync_state(sync);
+    return g_bytes_new(&state, sizeof state);
 }
 
 gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns)
@@ -184,8 +245,8 @@ gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns)
     if (!federated)
         return TRUE;
 
-    int64_t now_ns = clock_real_ns();
     Controller *controller = federated->controller;
+    int64_t now_ns = controller_real_ns(controller);
     StartSync *sync = transport_start_sync(federated->transport);
     int64_t patience_ns = controller->options->patience_ns;
 
@@ -193,13 +254,16 @@ gboolean federated_sync_start(FederatedSite *federated, int64_t *origin_real_ns)
     if (!federated->ready)
         start_sync_set_ready(sync, now_ns + (patience_ns > 0 ? patience_ns : NEVER_NS));
     federated->ready = TRUE;
-    if (start_sync_is_rejoin(sync))
+    if (wal_read_number(controller->wal, start_sync_is_rejoin(sync)))
         return spyhop_run_broke(&controller->loop.error,
-                                "site %s has already taken part in this run, and cannot join it "
-                                "again; wait for the next",
+                                "site %s has already taken part in this run; bring it back with "
+                                "`spyhop run --resume` and the --output that it had",
                                 controller->spec->name);
 
-    int64_t origin_ns = start_sync_origin_ns(sync, now_ns);
+    g_autoptr(GBytes) state = wal_read(controller->wal, read_start, federated);
+    start_sync_restore(sync, *(const StartState *)g_bytes_get_data(state, NULL));
+
+    int64_t origin_ns = start_sync_state(sync).origin_ns;
     if (origin_ns == 0 || origin_ns > now_ns)
         return FALSE;
     *origin_real_ns = origin_ns;
@@ -283,8 +347,9 @@ static void check_clocks(FederatedSite *federated)
     const OrcaSetup *setup = controller->plan->setup;
 
     for (uint32_t site = 0; site < setup->sites->len; site++) {
-        int64_t skew_ns = ABS(start_sync_skew_ns(transport_start_sync(federated->transport), site));
+        int64_t skew_ns = start_sync_skew_ns(transport_start_sync(federated->transport), site);
 
+        skew_ns = wal_read_number(controller->wal, ABS(skew_ns));
         if (skew_ns > MAX_SKEW_REAL_NS)
             controller_warn(controller, "clocks_apart", TRUE,
                             "The clocks of sites %s and %s are %.1f s apart, so latencies and "
@@ -312,6 +377,7 @@ void federated_work(Controller *controller, int64_t at_ns)
     FederatedSite *federated = controller->federated;
     int64_t now_ns = controller_now_ns(controller);
 
+    federated_notice_absence(federated);
     if (transport_next_ns(federated->transport) <= at_ns) {
         transport_deliver(federated->transport, now_ns);
     } else if (gateway_next_ns(federated->gateway) <= at_ns) {
@@ -322,7 +388,10 @@ void federated_work(Controller *controller, int64_t at_ns)
         federated->next_refresh_ns = now_ns + scaled_ns(federated, REFRESH_REAL_NS);
         gateway_refresh(federated->gateway);
         check_clocks(federated);
-        federated_write_snapshot(federated, now_ns, FALSE);
+        if (controller->options->site_name)
+            incarnations_note_counters(controller);
+        if (!wal_is_replaying(controller->wal))
+            federated_write_snapshot(federated, now_ns, FALSE);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Keeps a site's ends of bridges, and sorts what PEs and other sites send among them. */
 #include "runtime/controller/gateway_internal.h"
+#include "runtime/controller/resume.h"
 #include "runtime/wire/batch.h"
 
 #define FIRST_PROXY (UINT32_C(1) << 31)
@@ -49,18 +50,23 @@ static void note_flow(Gateway *gateway, const OrcaEnd *pe_end, int64_t tuples)
     flow->balance += tuples;
 }
 
+typedef struct {
+    Gateway *gateway;
+    OrcaEnd to;
+    uint32_t lane;
+    GBytes *packet;
+} Outgoing;
+
 /* NULL for a PE that is gone. */
-static void *socket_to(Gateway *gateway, const OrcaEnd *pe_end)
+static void *socket_to(Gateway *gateway, const OrcaEnd *pe_end, uint32_t lane)
 {
     Controller *controller = gateway->controller;
-    const OrcaJobEntry *job = orca_directory_job(gateway->directory, pe_end->site, pe_end->job);
     const Incarnation *pe = incarnations_find(controller, pe_end->pe, pe_end->incarnation);
 
-    if (!job || !pe || !pe->endpoints ||
-        job->graph->vertices[pe_end->vertex].lane >= g_strv_length(pe->endpoints))
+    if (!pe || !pe->endpoints || lane >= g_strv_length(pe->endpoints))
         return NULL;
 
-    const char *endpoint = pe->endpoints[job->graph->vertices[pe_end->vertex].lane];
+    const char *endpoint = pe->endpoints[lane];
     PeSocket *entry = g_hash_table_lookup(gateway->pe_sockets, endpoint);
     if (!entry) {
         entry = g_new(PeSocket, 1);
@@ -74,11 +80,26 @@ static void *socket_to(Gateway *gateway, const OrcaEnd *pe_end)
     return entry->socket;
 }
 
+static void send_outgoing(void *data)
+{
+    const Outgoing *outgoing = data;
+    void *socket = socket_to(outgoing->gateway, &outgoing->to, outgoing->lane);
+
+    if (socket)
+        message_send_frame(socket, NULL, outgoing->packet);
+}
+
+static void free_outgoing(void *outgoing)
+{
+    g_bytes_unref(((Outgoing *)outgoing)->packet);
+    g_free(outgoing);
+}
+
 void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message)
 {
     Gateway *gateway = end->gateway;
     const OrcaEnd *pe_end = end->outgoing ? &end->link.from : &end->link.to;
-    void *socket = socket_to(gateway, pe_end);
+    const OrcaJobEntry *job = orca_directory_job(gateway->directory, pe_end->site, pe_end->job);
     GByteArray *batch = g_byte_array_new();
 
     if (message->kind == ORCA_MESSAGE_TUPLES) {
@@ -88,9 +109,11 @@ void bridge_end_send_to_pe(BridgeEnd *end, const OrcaMessage *message)
     wire_batch_add(batch, &end->link, message);
     wire_batch_seal(batch, end->sequence, controller_now_ns(gateway->controller), 0);
 
-    g_autoptr(GBytes) packet = g_byte_array_free_to_bytes(batch);
-    if (socket)
-        message_send_frame(socket, NULL, packet);
+    Outgoing outgoing = {gateway, *pe_end,
+                         job ? job->graph->vertices[pe_end->vertex].lane : ORCA_NO_INDEX,
+                         g_byte_array_free_to_bytes(batch)};
+    wal_at_most_once(gateway->controller->wal, send_outgoing, g_memdup2(&outgoing, sizeof outgoing),
+                     free_outgoing);
 }
 
 int64_t bridge_end_send_to_peer(const BridgeEnd *end, WanFrame frame, uint64_t bytes)
@@ -137,6 +160,22 @@ static void take_message(Gateway *gateway, const OrcaLinkName *name, const OrcaM
     note_flow(gateway, &name->from, -(int64_t)message->count);
 }
 
+/* `packet` is aligned. */
+static void take_packet(void *data, GBytes *packet)
+{
+    Gateway *gateway = data;
+    const BatchHeader *batch = g_bytes_get_data(packet, NULL);
+    const char *why = wire_batch_check(batch, g_bytes_get_size(packet));
+    const OrcaLinkName *name;
+    OrcaMessage message;
+    size_t offset = 0;
+
+    if (why)
+        network_refuse(gateway->controller->endpoints.network, "a frame for the gateway", why);
+    while (!why && (name = wire_batch_next(batch, &offset, &message)))
+        take_message(gateway, name, &message);
+}
+
 static gboolean on_readable(void *data)
 {
     Gateway *gateway = data;
@@ -145,16 +184,9 @@ static gboolean on_readable(void *data)
     zmq_msg_init(&packet);
     for (int i = 0; i < MAX_AT_ONCE && zmq_msg_recv(&packet, gateway->listener, ZMQ_DONTWAIT) >= 0;
          i++) {
-        g_autofree BatchHeader *batch = g_memdup2(zmq_msg_data(&packet), zmq_msg_size(&packet));
-        const char *why = wire_batch_check(batch, zmq_msg_size(&packet));
-        const OrcaLinkName *name;
-        OrcaMessage message;
-        size_t offset = 0;
+        g_autoptr(GBytes) aligned = g_bytes_new(zmq_msg_data(&packet), zmq_msg_size(&packet));
 
-        if (why)
-            network_refuse(gateway->controller->endpoints.network, "a frame for the gateway", why);
-        while (!why && (name = wire_batch_next(batch, &offset, &message)))
-            take_message(gateway, name, &message);
+        wal_take(gateway->input, aligned);
     }
     zmq_msg_close(&packet);
     return G_SOURCE_CONTINUE;
@@ -287,13 +319,21 @@ void gateway_refresh(Gateway *gateway)
 {
     g_hash_table_foreach_remove(gateway->pe_sockets, is_stale, gateway->controller);
     FOR_EACH (BridgeEnd, end, gateway->ends) {
-        if (!transport_reaches(gateway->transport, end->peer))
+        if (!wal_read_number(gateway->controller->wal,
+                             transport_reaches(gateway->transport, end->peer)))
             continue;
         if (end->outgoing)
             outbound_refresh(end);
         else
             inbound_grant(end);
     }
+}
+
+void gateway_resume(Gateway *gateway)
+{
+    books_note_broken_links(gateway->controller->books);
+    FOR_EACH (BridgeEnd, end, gateway->ends)
+        (end->outgoing ? outbound_relink : inbound_relink)(end);
 }
 
 GBytes *gateway_bridge_counts(const Gateway *gateway)
@@ -330,11 +370,13 @@ Gateway *gateway_open(Controller *controller, Transport *transport, GError **err
         controller->endpoints.data_keys
             ? g_strdup_printf("tcp://%s:*", controller->endpoints.address)
             : g_strdup_printf("ipc://%s/gateway", controller->endpoints.scratch->path);
+    g_autofree char *earlier = resume_load(controller, "gateway-endpoint");
 
     *gateway = (Gateway){
         .controller = controller,
         .transport = transport,
         .books = &books_stats(controller->books)->books,
+        .input = wal_add_input(controller->wal, take_packet, gateway),
         .directory = orca_directory_new(),
         .pe_sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_socket),
         .flows = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
@@ -345,9 +387,11 @@ Gateway *gateway_open(Controller *controller, Transport *transport, GError **err
     for (uint32_t i = 0; i < 2 * controller->plan->setup->sites->len; i++)
         g_array_append_vals(gateway->totals, &(BridgeCount){i / 2, (uint16_t)(i % 2), TRUE, 0, 0},
                             1);
-    gateway->listener = network_listen(controller->endpoints.network, ZMQ_PULL, wanted,
-                                       controller->endpoints.data_keys, &gateway->endpoint, error);
-    if (!gateway->listener) {
+    gateway->listener =
+        network_listen(controller->endpoints.network, ZMQ_PULL, earlier ? earlier : wanted,
+                       controller->endpoints.data_keys, &gateway->endpoint, error);
+    if (!gateway->listener ||
+        !resume_save(controller, "gateway-endpoint", gateway->endpoint, error)) {
         gateway_close(gateway);
         return NULL;
     }

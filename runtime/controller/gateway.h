@@ -34,6 +34,9 @@ void gateway_pass_shaped(Gateway *gateway, int64_t at_ns);
 /* Call it now and then: repeats what a broken connection may have lost. */
 void gateway_refresh(Gateway *gateway);
 
+/* After a restart, which may have lost tuples and credits on their way from or to PEs. */
+void gateway_resume(Gateway *gateway);
+
 /* Of BridgeCount: a total each way for each site, and then each open bridge. */
 GBytes *gateway_bridge_counts(const Gateway *gateway);
 

@@ -70,6 +70,12 @@ void inbound_on_route(BridgeEnd *end)
     inbound_grant(end);
 }
 
+void inbound_relink(BridgeEnd *end)
+{
+    close_link(end);
+    inbound_on_route(end);
+}
+
 static void pass_on_held(BridgeEnd *end)
 {
     size_t done = 0;

@@ -22,7 +22,8 @@ typedef struct {
     uint32_t held_count;
 
     /* Outgoing. */
-    uint32_t queue; /* the Import's; 0 while the proxy is not connected */
+    uint32_t queue;       /* the Import's; 0 while the proxy is not connected */
+    uint32_t incarnation; /* of the proxy */
     WanMeter meter;
     WanShaper *shaper; /* or NULL */
     int64_t shaped_ns; /* since when the first that it holds has waited for that */
@@ -40,6 +41,7 @@ struct Gateway {
     void *listener;
     char *endpoint;
     guint watch;
+    WalInput *input;
     GHashTable *pe_sockets; /* an endpoint of a PE to its PeSocket */
     GHashTable *flows;      /* a PE's key to its Flow */
     GPtrArray *ends;
@@ -58,6 +60,7 @@ void bridge_end_count(BridgeEnd *end, uint64_t tuples);
 void outbound_open(BridgeEnd *end);
 void outbound_take_grant(BridgeEnd *end, const WanFrame *grant);
 void outbound_disconnect(BridgeEnd *end);
+void outbound_relink(BridgeEnd *end);
 void outbound_refresh(const BridgeEnd *end);
 
 /* FALSE for tuples that it has not passed on. */
@@ -65,6 +68,7 @@ gboolean outbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMess
 
 /* gateway_inbound.c */
 void inbound_on_route(BridgeEnd *end);
+void inbound_relink(BridgeEnd *end);
 void inbound_grant(BridgeEnd *end);
 void inbound_on_pe(BridgeEnd *end, const OrcaLinkName *name, const OrcaMessage *message);
 void inbound_take_tuples(BridgeEnd *end, const WanFrame *frame);

@@ -33,7 +33,7 @@ static void send_connection(const BridgeEnd *end, OrcaCommandKind kind)
 /* An Export gives up a link, and its credits, when the incarnation at its other end changes. */
 static void send_route(BridgeEnd *end, uint32_t session)
 {
-    OrcaPeStatus peer = {GATEWAY_PE, session, ORCA_NO_INDEX,
+    OrcaPeStatus peer = {GATEWAY_PE, ++end->incarnation, ORCA_NO_INDEX,
                          session != 0 ? ORCA_PHASE_RUNNING : ORCA_PHASE_WAITING};
 
     end->session = session;
@@ -114,6 +114,12 @@ void outbound_take_grant(BridgeEnd *end, const WanFrame *grant)
         send_route(end, grant->session);
     end->limit = grant->first;
     pass_on_credits(end);
+}
+
+void outbound_relink(BridgeEnd *end)
+{
+    if (end->queue > 0)
+        send_route(end, end->session);
 }
 
 void outbound_refresh(const BridgeEnd *end)
@@ -215,7 +221,7 @@ static gboolean may_open(const BridgeEnd *end, const OrcaLinkName *name)
 {
     const OrcaEnd *present = &end->link.from;
 
-    return end->session != 0 && name->to.incarnation == end->session &&
+    return end->session != 0 && name->to.incarnation == end->incarnation &&
            name->from.site == end->bridge.from_site && name->from.job == end->bridge.job &&
            name->from.vertex == end->bridge.vertex &&
            !(end->linked && present->pe == name->from.pe &&

@@ -241,6 +241,7 @@ void host_on_message(Host *host, const Message *message)
     Controller *controller = host->controller;
 
     host->last_message_real_ns = controller_real_ns(controller);
+    host->inherited = FALSE;
     host->resend.received += resend_covers(message->kind) != FALSE;
     if (message->kind == MESSAGE_BEAT) {
         resend_confirm(&host->resend, message->sequence);

@@ -16,6 +16,7 @@ typedef struct {
     char *folder;
     Child *agent;
     gboolean killed_by_fault; /* a fault has killed that agent */
+    gboolean inherited;       /* that agent is an earlier controller's, and has not been heard */
     gboolean pinned;
     cpu_set_t cpus;
 

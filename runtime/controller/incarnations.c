@@ -1,5 +1,6 @@
 /* The processes of PEs: what they report, and how their ends reach the site and the books. */
 #include "runtime/controller/books.h"
+#include "runtime/controller/checkpoints.h"
 #include "runtime/controller/logs.h"
 
 #include "orca/model/state_blob.h"
@@ -43,6 +44,7 @@ Incarnation *incarnations_add(Controller *controller, const OrcaCommand *start)
         .replica = start->replica,
         .parallelism = start->parallelism,
         .host = host,
+        .lease_ns = NEVER_NS,
         .requested_ns = controller->clock.site_ns,
     };
     g_hash_table_insert(controller->incarnations, &added->key, added);
@@ -62,20 +64,48 @@ static GBytes *read_counters(const void *path)
     return counter_page_read(path);
 }
 
+/* FALSE if its page is not there. */
+static gboolean note_counters(Controller *controller, Incarnation *incarnation)
+{
+    g_autofree char *path =
+        counter_page_path(incarnation->host->folder, incarnation->pe, incarnation->incarnation);
+    g_autoptr(GBytes) counters = wal_read(controller->wal, read_counters, path);
+
+    keep_counters(incarnation, counters);
+    return counters != NULL;
+}
+
+void incarnations_note_counters(Controller *controller)
+{
+    FOR_EACH_IN_TABLE (Incarnation, incarnation, controller->incarnations) {
+        if (incarnation->host->local)
+            note_counters(controller, incarnation);
+    }
+}
+
+void incarnation_send_lease(Controller *controller, Incarnation *incarnation)
+{
+    int64_t lease_ns = controller_lease_ns(controller, incarnation->job);
+
+    if (!incarnation->ran || incarnation->given_up || lease_ns == incarnation->lease_ns)
+        return;
+    incarnation->lease_ns = lease_ns;
+    connection_send(
+        &incarnation->host->connection,
+        &(Message){MESSAGE_LEASE, incarnation->pe, incarnation->incarnation, .time_ns = lease_ns});
+}
+
 static void remove_incarnation(Controller *controller, Incarnation *incarnation,
                                const FinalState *final_state, gboolean exact)
 {
     const Host *host = incarnation->host;
 
     if (host->local) {
-        g_autofree char *path =
-            counter_page_path(host->folder, incarnation->pe, incarnation->incarnation);
-        g_autoptr(GBytes) counters = wal_read(controller->wal, read_counters, path);
-
-        keep_counters(incarnation, counters);
-        wal_remove_file(controller->wal, g_steal_pointer(&path));
+        exact |= note_counters(controller, incarnation);
+        wal_remove_file(controller->wal,
+                        counter_page_path(host->folder, incarnation->pe, incarnation->incarnation));
     }
-    books_close_pe(controller, incarnation, final_state, exact || host->local || !incarnation->ran);
+    books_close_pe(controller, incarnation, final_state, exact || !incarnation->ran);
     if (incarnation->endpoints)
         broadcast_add_address(controller, incarnation, TRUE);
     g_hash_table_remove(controller->incarnations, &incarnation->key);
@@ -295,7 +325,14 @@ void incarnation_on_message(Controller *controller, Incarnation *incarnation,
         input.lane = message->number;
         input.checkpoint = message->checkpoint;
         input.blob = message->bytes;
-        controller_step_site(controller, &input);
+        compaction_note_part(controller, (CheckpointId){incarnation->job, input.checkpoint},
+                             input.blob);
+
+        /* After a stall, the federation first has its turn to stop the job. */
+        if (input.now_ns >= incarnation->lease_ns)
+            controller_queue_input(controller, &input);
+        else
+            controller_step_site(controller, &input);
     } else if (message->kind == MESSAGE_REVOKED && !incarnation->given_up &&
                !controller->loop.ending) {
         logs_take_revoked(controller, incarnation, message->positions);

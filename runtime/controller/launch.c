@@ -49,7 +49,7 @@ gboolean runtime_check(const Scenario *scenario, const RuntimeOptions *options, 
     g_autofree char *srun = g_find_program_in_path("srun");
     g_autoptr(Keyring) keys = NULL;
 
-    if (options->membership && !federated_check(scenario->setup, options->grace_ns, error))
+    if (options->membership && !federated_check(scenario->setup, options, error))
         return FALSE;
     if (options->on_slurm && !srun)
         return spyhop_bad_input(error,
@@ -72,23 +72,24 @@ static void local_agent_ended(void *data, int wait_status)
     Host *host = data;
     Controller *controller = host->controller;
     g_autofree char *how = child_describe(wait_status);
-    gboolean by_fault = host->killed_by_fault;
+    gboolean starts_again = host->killed_by_fault || host->inherited;
 
     host->agent = NULL;
-    host->killed_by_fault = FALSE;
-    if ((!controller->loop.started || child_hit_limit(wait_status)) && !controller->loop.ending &&
-        !controller->loop.error)
+    host->killed_by_fault = host->inherited = FALSE;
+    if (((!controller->loop.started && !starts_again) || child_hit_limit(wait_status)) &&
+        !controller->loop.ending && !controller->loop.error)
         spyhop_run_broke(&controller->loop.error, "the agent of host %s %s", host->spec.name, how);
-    if (!by_fault && !controller->loop.ending)
+    if (!starts_again && !controller->loop.ending)
         controller_warn(controller, "host_silent", FALSE, "The agent of host %s %s.",
                         host->spec.name, how);
     if (controller->hosts.released)
         return;
     host_hang_up(host);
     host_fail(host, controller_now_ns(controller));
-    g_usleep(KILL_DELAY_US);
+    if (!wal_is_replaying(controller->wal))
+        g_usleep(KILL_DELAY_US);
     incarnations_abandon(controller, host);
-    if (by_fault && !host->down && !controller->loop.ending && !controller->loop.error)
+    if (starts_again && !host->down && !controller->loop.ending && !controller->loop.error)
         launch_local_agent(host, &controller->loop.error);
 }
 
@@ -108,7 +109,7 @@ gboolean launch_local_agent(Host *host, GError **error)
                           "36500d",
                           NULL};
     ChildSpec spec = {argv, .cpus = host->pinned ? &host->cpus : NULL, .ended = local_agent_ended,
-                      .data = host, .outlives = TRUE};
+                      .data = host, .outlives = host->controller->options->grace_ns > 0};
 
     host->agent = wal_start_child(host->controller->wal, &spec, error);
     return host->agent != NULL;
@@ -191,7 +192,7 @@ static gboolean launch_srun(Controller *controller, GError **error)
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     ChildSpec spec = {(const char *const *)argv, key,
                       .death_signal = SIGTERM,   .ended = srun_ended,
-                      .data = controller,        .outlives = TRUE};
+                      .data = controller,        .outlives = options->grace_ns > 0};
     controller->hosts.srun = wal_start_child(controller->wal, &spec, error);
     return controller->hosts.srun != NULL;
 }

@@ -20,6 +20,7 @@ typedef struct {
     gboolean given_up;    /* its end is expected, or has been reported */
     gboolean handed_over; /* the site took its state blob */
     int64_t requested_ns; /* to start */
+    int64_t lease_ns;     /* as it was last told */
     uint64_t given_tuples;
     uint64_t revoked_tuples; /* that it has handed back while it ran */
     uint64_t passed;         /* read, shed or expired in the partitions that it has handed back */
@@ -37,6 +38,12 @@ void incarnation_crash(Controller *controller, Incarnation *incarnation, int64_t
 void incarnations_update_hangs(Controller *controller);
 void incarnation_on_message(Controller *controller, Incarnation *incarnation,
                             const Message *message);
+
+/* Tells a PE that runs until when it may, if that has changed. */
+void incarnation_send_lease(Controller *controller, Incarnation *incarnation);
+
+/* Takes the counters of local PEs into the journal, in case their pages go with the machine. */
+void incarnations_note_counters(Controller *controller);
 
 /* At the end of the run. */
 void incarnations_freeze(Controller *controller);

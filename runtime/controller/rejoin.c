@@ -21,6 +21,7 @@ void rejoin_expect(Controller *controller)
         policy_process_report_to(supervisor, NULL);
     FOR_EACH (Host, host, controller->hosts.all) {
         connection_set(&host->connection, NULL);
+        host->inherited = host->agent && controller->federated;
         if (host->ready)
             host->connection.route = g_bytes_new(NULL, 0);
         host->last_message_real_ns = controller_real_ns(controller) +

@@ -1,8 +1,10 @@
 /* Opens a controller's journal, and takes a run over from the controller that wrote one. */
 #include "runtime/controller/resume.h"
 
+#include "runtime/controller/async_recorder.h"
 #include "runtime/resumption.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define GROUP "run"
@@ -25,11 +27,32 @@ static void set_list(GKeyFile *heading, const char *name, const char *const *lis
         g_key_file_set_string_list(heading, GROUP, name, list, g_strv_length((char **)list));
 }
 
+static char *boot_id(void)
+{
+    char *id = NULL;
+
+    g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL);
+    return id;
+}
+
+/* By the calendar, when the real clock was 0. */
+static int64_t boot_ns(void)
+{
+    return clock_read_ns(CLOCK_REALTIME) - clock_real_ns();
+}
+
 static Journal *create_journal(const Controller *controller, GError **error)
 {
     const RuntimeOptions *options = controller->options;
     g_autoptr(GKeyFile) heading = g_key_file_new();
     g_autofree char *here = g_get_current_dir();
+    g_autofree char *boot = boot_id();
+
+    set_text(heading, "boot", boot);
+    g_key_file_set_int64(heading, GROUP, "boot-ns", boot_ns());
+    set_text(heading, "site", options->site_name);
+    set_text(heading, "peers", options->peers_file);
+    set_text(heading, "from-checkpoint", options->from_checkpoint);
     set_text(heading, "version", SPYHOP_VERSION);
     set_text(heading, "current-folder", here);
     set_text(heading, "work-folder", controller->plan->folder);
@@ -39,7 +62,8 @@ static Journal *create_journal(const Controller *controller, GError **error)
     set_list(heading, "await", options->awaited);
     set_list(heading, "slurm-options", options->slurm_options);
     g_key_file_set_boolean(heading, GROUP, "slurm", options->on_slurm);
-    g_key_file_set_boolean(heading, GROUP, "ports", controller->endpoints.remote != NULL);
+    g_key_file_set_boolean(heading, GROUP, "ports",
+                           controller->endpoints.remote || options->site_name);
     g_key_file_set_double(heading, GROUP, "speed", options->speed);
     g_key_file_set_int64(heading, GROUP, "wait-ns", options->patience_ns);
     g_key_file_set_int64(heading, GROUP, "grace-ns", options->grace_ns);
@@ -69,8 +93,10 @@ static gboolean check_heading(const Resumption *resumption, GError **error)
                                 "%s: Spyhop %s began this run, and its agents take orders from no "
                                 "other; resume with that version",
                                 path, version ? version : "?");
+    if (!journal_check_format(resumption->journal, error))
+        return FALSE;
     if (!private_folder || !resumption->folder || !here || !(resumption->options.speed > 0) ||
-        !g_file_test(private_folder, G_FILE_TEST_IS_DIR))
+        !(resumption->options.site_name || g_file_test(private_folder, G_FILE_TEST_IS_DIR)))
         return spyhop_bad_input(error,
                                 "%s: the run's grace period is over, or it began on another "
                                 "machine; start it again, with a longer --grace",
@@ -102,6 +128,9 @@ Resumption *resumption_open(const char *path, GError **error)
         .patience_ns = g_key_file_get_int64(heading, GROUP, "wait-ns", NULL),
         .grace_ns = g_key_file_get_int64(heading, GROUP, "grace-ns", NULL),
         .resumption = resumption,
+        .from_checkpoint = text_of(resumption, "from-checkpoint"),
+        .site_name = text_of(resumption, "site"),
+        .peers_file = text_of(resumption, "peers"),
     };
     return check_heading(resumption, error) ? g_steal_pointer(&resumption) : NULL;
 }
@@ -114,6 +143,9 @@ void resumption_free(Resumption *resumption)
     g_strfreev((char **)resumption->options.awaited);
     g_free((char *)resumption->options.listen);
     g_free((char *)resumption->options.key_file);
+    g_free((char *)resumption->options.from_checkpoint);
+    g_free((char *)resumption->options.site_name);
+    g_free((char *)resumption->options.peers_file);
     g_free(resumption->folder);
     g_free(resumption);
 }
@@ -128,6 +160,27 @@ const char *resumption_folder(const Resumption *resumption)
     return resumption->folder;
 }
 
+/* A site may come back when its private folder has gone, and after its machine has booted. */
+static gboolean restore_surroundings(const Resumption *resumption, GError **error)
+{
+    g_autofree char *folder = text_of(resumption, "private-folder");
+    g_autofree char *earlier_boot = text_of(resumption, "boot");
+    g_autofree char *boot = boot_id();
+    struct stat status;
+
+    if (g_strcmp0(boot, earlier_boot) != 0)
+        clock_shift_ns = boot_ns() - g_key_file_get_int64(journal_heading(resumption->journal),
+                                                          GROUP, "boot-ns", NULL);
+    if (mkdir(folder, 0700) == 0)
+        journal_kill_children(resumption->journal);
+    else if (lstat(folder, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return spyhop_bad_input(error,
+                                "%s: the run had this folder, and cannot have it again; remove "
+                                "what is there",
+                                folder);
+    return TRUE;
+}
+
 /* A local socket can be taken from a process that is frozen, but a port cannot. */
 gboolean resumption_take_over(Resumption *resumption, const char *results, GError **error)
 {
@@ -138,7 +191,7 @@ gboolean resumption_take_over(Resumption *resumption, const char *results, GErro
     if (predecessor.pid != getpid() &&
         g_key_file_get_boolean(journal_heading(resumption->journal), GROUP, "ports", NULL))
         process_kill(predecessor);
-    return TRUE;
+    return restore_surroundings(resumption, error);
 }
 
 Scratch *resume_open_scratch(const Controller *controller, GError **error)
@@ -197,6 +250,7 @@ static void resume(void *data, uint32_t generation)
                     "The controller has resumed as generation %u, with %u PEs to adopt.",
                     generation, g_hash_table_size(controller->incarnations));
     rejoin_expect(controller);
+    federated_resume(controller->federated);
     loop_kill_policies(&controller->loop, controller->number, NULL, 0);
     loop_interrupt_externals(&controller->loop, controller->number);
     loop_resume_externals(&controller->loop, controller->number);
@@ -224,9 +278,15 @@ static void crash(void *data)
     controller->options->restart(controller->options->restart_data);
 }
 
+/* A successor records the same as this controller has, and only that. */
+static void committed(void *controller, gboolean last)
+{
+    async_recorder_hold(((Controller *)controller)->plan, !last);
+}
+
 gboolean resume_begin(Controller *controller, GError **error)
 {
-    static const WalHooks hooks = {replay_outcome, resume, check, keeps_waiting, crash};
+    static const WalHooks hooks = {replay_outcome, resume, check, keeps_waiting, crash, committed};
     Resumption *resumption = controller->options->resumption;
 
     if (!resumption && !controller->options->journal)

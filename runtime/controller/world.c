@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "base/warn.h"
 #include "runtime/controller/books.h"
+#include "runtime/controller/checkpoints.h"
 
 #define SLACK_REAL_NS (20 * NS_PER_MS)
 
@@ -15,7 +16,7 @@ int64_t controller_now_ns(const Controller *controller)
     if (controller->loop.ending)
         return controller->clock.end_ns;
     if (!controller->loop.started)
-        return 0;
+        return controller->clock.start_ns;
 
     int64_t now_ns =
         clock_to_scenario_ns(controller_real_ns(controller), controller->clock.origin_real_ns,
@@ -47,10 +48,16 @@ void controller_step_site(Controller *controller, const OrcaInput *given)
 
     if (controller->loop.ending)
         return;
+    federated_notice_absence(controller->federated);
+
+    g_autofree OrcaRequest *requests = NULL;
+    if (controller->options->start && input.kind == ORCA_INPUT_REQUESTS)
+        input.requests = requests = start_point_apply(controller, given);
     input.now_ns = controller->clock.site_ns =
         controller_step_ns(controller, controller->clock.site_ns, input.now_ns);
     orca_site_step(controller->site, &input, &commands);
     FOR_EACH_IN (const OrcaCommand, command, commands.items, commands.count) {
+        checkpoint_files_on_command(controller, command);
         provisioning_on_command(controller->provisioning, input.now_ns, command);
         if (!loop_take_command(&controller->loop, command, input.now_ns))
             broadcast_add(controller, command);

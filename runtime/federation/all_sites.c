@@ -7,8 +7,8 @@
 #include "runtime/process/child.h"
 #include "runtime/process/clock.h"
 #include "runtime/process/scratch.h"
-#include "runtime/process/worker_context.h"
 #include "runtime/sites.h"
+#include "runtime/wire/message.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -34,7 +34,7 @@ typedef struct {
 struct AllSites {
     const RunPlan *plan;
     const Scenario *scenario;
-    double speed;
+    const RuntimeOptions *options;
     Scratch *scratch;
     Network *network;
     void *socket;
@@ -83,6 +83,11 @@ static void stop_all(AllSites *all)
     all->stopping = TRUE;
 }
 
+static char *journal_of(const SiteProcess *child)
+{
+    return g_strdup_printf("%s/%u.journal", child->all->scratch->path, child->number);
+}
+
 static void welcome(SiteProcess *child, GBytes *route)
 {
     const AllSites *all = child->all;
@@ -91,12 +96,20 @@ static void welcome(SiteProcess *child, GBytes *route)
     Bootstrap bootstrap = {.scenario = all->scenario->root,
                            .scenario_folder = all->scenario->folder,
                            .work_folder = folder,
-                           .speed = all->speed};
+                           .speed = all->options->speed,
+                           .grace_ns = all->options->grace_ns};
+    g_autofree char *journal = journal_of(child);
+    gboolean resumes = child->route != NULL;
 
+    if (resumes) {
+        merger_restart(all->merger, child->number);
+        g_bytes_unref(child->route);
+    }
     child->route = g_bytes_ref(route);
     message_send(all->socket, route,
                  &(Message){MESSAGE_WELCOME, .time_ns = all->plan->setup->resolution_ns,
-                            .name = keys, .text = all->peers->str, .bootstrap = &bootstrap});
+                            .name = keys, .text = all->peers->str, .flag = resumes,
+                            .texts = (const char *[]){journal, NULL}, .bootstrap = &bootstrap});
     if (all->stopping)
         send_goodbye(child);
 }
@@ -127,9 +140,9 @@ static gboolean receive_one(AllSites *all, int timeout_ms)
         return TRUE;
 
     SiteProcess *child = &all->children[delivery.message->number];
-    if (!child->route)
+    if (delivery.message->kind == MESSAGE_AGENT_HELLO)
         welcome(child, delivery.route);
-    else if (delivery.message->bytes)
+    else if (delivery.message->bytes && child->route && g_bytes_equal(child->route, delivery.route))
         take_entry(child, delivery.message->bytes);
     return TRUE;
 }
@@ -139,6 +152,8 @@ static gboolean on_readable(void *all)
     receive_one(all, 0);
     return G_SOURCE_CONTINUE;
 }
+
+static gboolean start_site(SiteProcess *child, GError **error);
 
 /* The others are told nothing: they have to notice, as they would on machines of their own. */
 static void site_ended(void *data, int wait_status)
@@ -161,11 +176,32 @@ static void site_ended(void *data, int wait_status)
         WTERMSIG(wait_status) == SIGKILL) {
         merger_warn(merger, child->number, "site_killed", "The controller of site %s %s.", name,
                     how);
-        return;
+
+        g_autofree char *journal = journal_of(child);
+        if (all->stopping || all->error || !g_file_test(journal, G_FILE_TEST_EXISTS) ||
+            start_site(child, &all->error))
+            return;
     }
     if (!all->error)
         spyhop_run_broke(&all->error, "the controller of site %s %s", name, how);
     stop_all(all);
+}
+
+static gboolean start_site(SiteProcess *child, GError **error)
+{
+    AllSites *all = child->all;
+    g_autofree char *number = g_strdup_printf("%u", child->number);
+    const char *argv[] = {child_program(),
+                          "site",
+                          "--",
+                          all->endpoint,
+                          number,
+                          peers_site_name(all->plan->setup, child->number),
+                          NULL};
+
+    child->process = child_start(&(ChildSpec){argv, .ended = site_ended, .data = child}, error);
+    all->alive += child->process != NULL;
+    return child->process != NULL;
 }
 
 static gboolean start_sites(AllSites *all, GError **error)
@@ -179,20 +215,8 @@ static gboolean start_sites(AllSites *all, GError **error)
                                child->keys->public_key);
     }
     for (uint32_t site = 0; site < all->count; site++) {
-        SiteProcess *child = &all->children[site];
-        g_autofree char *number = g_strdup_printf("%u", site);
-        const char *argv[] = {child_program(),
-                              "site",
-                              "--",
-                              all->endpoint,
-                              number,
-                              peers_site_name(all->plan->setup, site),
-                              NULL};
-
-        child->process = child_start(&(ChildSpec){argv, .ended = site_ended, .data = child}, error);
-        if (!child->process)
+        if (!start_site(&all->children[site], error))
             return FALSE;
-        all->alive++;
     }
     return TRUE;
 }
@@ -225,7 +249,7 @@ static void supervise(AllSites *all)
 gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const RuntimeOptions *options,
                        GError **error)
 {
-    AllSites all = {plan, scenario, options->speed, scratch_new("sites", error),
+    AllSites all = {plan, scenario, options, scratch_new("sites", error),
                     .count = plan->setup->sites->len};
 
     if (!all.scratch)
@@ -255,66 +279,4 @@ gboolean sites_run_all(const RunPlan *plan, const Scenario *scenario, const Runt
     if (all.error)
         g_propagate_error(error, all.error);
     return all.error == NULL;
-}
-
-/* ---- In the process of one site ---- */
-
-typedef struct {
-    WorkerContext context;
-    uint32_t site;
-} Uplink;
-
-static void send_entry(void *data, GBytes *frame)
-{
-    const Uplink *uplink = data;
-
-    message_send(uplink->context.socket, NULL,
-                 &(Message){MESSAGE_CHUNK, .number = uplink->site, .bytes = frame});
-}
-
-static gboolean check_for_goodbye(void *data, GError **error)
-{
-    const Uplink *uplink = data;
-    g_auto(Delivery) delivery = {0};
-
-    return !message_receive(uplink->context.network, uplink->context.socket, 0, &delivery) ||
-           spyhop_run_broke(error, "the run is over");
-}
-
-static OrcaNode *load_application(const RunPlan *plan, const char *path, GError **error)
-{
-    return scenario_load_application(plan->data, path, error);
-}
-
-static void run_site(Uplink *uplink)
-{
-    Scenario *scenario = uplink->context.scenario;
-    const Message *welcome = uplink->context.welcome;
-    RunPlan plan = {scenario->setup, scenario->traces, welcome->bootstrap->work_folder,
-                    .load_application = load_application, .data = scenario};
-    g_autoptr(Logbook) logbook =
-        logbook_new(&plan, (LogSink){send_entry, check_for_goodbye, uplink});
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(Keyring) keys = keyring_parse(welcome->name, "the site's keys", &failure);
-    g_autoptr(GArray) peers =
-        keys ? peers_parse(welcome->text, "the run's peers", plan.setup, &failure) : NULL;
-    Membership membership = {uplink->site, peers, keys, logbook, .shares_machine = TRUE};
-    RuntimeOptions options = {.speed = welcome->bootstrap->speed, .membership = &membership};
-
-    scenario->setup->resolution_ns = welcome->time_ns;
-    if (peers)
-        runtime_run(logbook_plan(logbook), scenario, &options, &failure);
-    logbook_end(logbook, failure);
-}
-
-gboolean sites_serve(const char *endpoint, uint32_t site, GError **error)
-{
-    Uplink uplink = {.site = site};
-    gboolean opened = worker_context_open(&uplink.context, endpoint,
-                                          &(Message){MESSAGE_AGENT_HELLO, .number = site}, error);
-
-    if (opened)
-        run_site(&uplink);
-    worker_context_close(&uplink.context);
-    return opened;
 }

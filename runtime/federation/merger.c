@@ -19,6 +19,8 @@ typedef struct {
     GBytes *backlogs;
     gboolean ended;
     char *failure;
+    uint64_t passed_on; /* records and steps */
+    uint64_t repeats;   /* of those, how many are to come again */
 
     /* For a site that is killed before its federation can say. */
     double wan_bytes;
@@ -86,8 +88,12 @@ void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
 {
     const RunPlan *plan = merger->plan;
     SiteResults *results = &merger->sites[site];
+    gboolean is_passed_on = entry->kind == LOG_RECORD || entry->kind == LOG_STEP;
 
-    if (entry->kind == LOG_RECORD) {
+    results->passed_on += is_passed_on && results->repeats == 0;
+    if (is_passed_on && results->repeats > 0) {
+        results->repeats--;
+    } else if (entry->kind == LOG_RECORD) {
         record_for_site(&results->recorder, entry->record);
     } else if (entry->kind == LOG_STEP && plan->record_input) {
         plan->record_input(plan, entry->name, entry->time_ns, entry->notice);
@@ -105,6 +111,15 @@ void merger_take(Merger *merger, uint32_t site, LogEntry *entry)
         results->failure = g_strdup(entry->text);
     }
     orca_unpacked_free(entry);
+}
+
+void merger_restart(Merger *merger, uint32_t site)
+{
+    merger->sites[site].repeats = merger->sites[site].passed_on;
+    for (guint i = merger->commands->len; i-- > 0;) {
+        if (((const LogEntry *)merger->commands->pdata[i])->command->site == site)
+            g_ptr_array_remove_index(merger->commands, i);
+    }
 }
 
 int64_t merger_now_ns(const Merger *merger)

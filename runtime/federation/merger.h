@@ -13,6 +13,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merger, merger_free)
 /* Takes `entry`. Those of one site come in their order. */
 void merger_take(Merger *merger, uint32_t site, LogEntry *entry);
 
+/* The site's controller has been replaced by one that sends all of its entries again. */
+void merger_restart(Merger *merger, uint32_t site);
+
 /* The latest time that a site has reached. */
 int64_t merger_now_ns(const Merger *merger);
 

@@ -49,9 +49,10 @@ static gboolean check_own_line(const SingleSite *site, const char *name, const c
     return TRUE;
 }
 
-SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *options,
-                            const char *name, const char *peers_file, GError **error)
+SingleSite *single_site_new(const Scenario *scenario, const RuntimeOptions *options, GError **error)
 {
+    const char *name = options->site_name;
+    const char *peers_file = options->peers_file;
     g_autoptr(SingleSite) site = g_new(SingleSite, 1);
 
     *site = (SingleSite){scenario, .options = *options};
@@ -126,25 +127,27 @@ static void run_with_logbook(SingleSite *site, const RunPlan *plan, const char *
     site->membership.logbook = NULL;
 }
 
-gboolean single_site_run(const RunPlan *plan, void *site, GError **error)
+gboolean single_site_run(const RunPlan *plan, SingleSite *site, const RuntimeOptions *options,
+                         GError **error)
 {
-    SingleSite *self = site;
-    const char *name = peers_site_name(plan->setup, self->membership.site);
+    const char *name = peers_site_name(plan->setup, site->membership.site);
     GError *failure = NULL;
 
-    self->path = g_strdup_printf("%s/%s.logbook", plan->folder, name);
+    site->options = *options;
+    site->options.membership = &site->membership;
+    site->path = g_strdup_printf("%s/%s.logbook", plan->folder, name);
     g_mkdir_with_parents(plan->folder, 0777);
-    self->file = fopen(self->path, "wbe");
-    if (!self->file) {
-        self->problem = errno;
-        return check_file(self, error);
+    site->file = fopen(site->path, "wbe");
+    if (!site->file) {
+        site->problem = errno;
+        return check_file(site, error);
     }
-    g_printerr("spyhop: site %s keeps its logbook in %s\n", name, self->path);
-    run_with_logbook(self, plan, name, &failure);
-    if (fclose(g_steal_pointer(&self->file)) != 0)
-        self->problem = errno;
+    g_printerr("spyhop: site %s keeps its logbook in %s\n", name, site->path);
+    run_with_logbook(site, plan, name, &failure);
+    if (fclose(g_steal_pointer(&site->file)) != 0)
+        site->problem = errno;
     if (!failure)
-        return check_file(self, error);
+        return check_file(site, error);
     g_propagate_error(error, failure);
     return FALSE;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int64_t answered_ns;
     int64_t round_trip_ns;
     int64_t origin_ns; /* by its clock */
+    uint64_t run_id;
     ClockOffset offset;
     uint64_t incarnation; /* of the first process that was seen to run as this site */
 } PeerState;
@@ -26,6 +27,7 @@ struct StartSync {
     gboolean is_rejoin;
     int64_t deadline_ns;
     int64_t origin_ns;
+    uint64_t run_id;
     PeerState peers[];
 };
 
@@ -59,7 +61,8 @@ WanFrame start_sync_answer(const StartSync *sync, uint32_t site, const WanFrame 
                       .ready = sync->ready,
                       .echo_ns = ping->echo_ns,
                       .clock_ns = now_ns,
-                      .origin_ns = sync->origin_ns};
+                      .origin_ns = sync->origin_ns,
+                      .run_id = sync->run_id};
 }
 
 void start_sync_on_pong(StartSync *sync, uint32_t site, const WanFrame *pong, int64_t now_ns)
@@ -74,6 +77,7 @@ void start_sync_on_pong(StartSync *sync, uint32_t site, const WanFrame *pong, in
     peer->answered_ns = now_ns;
     peer->round_trip_ns = now_ns - pong->echo_ns;
     peer->origin_ns = pong->origin_ns;
+    peer->run_id = pong->run_id;
     if (pong->origin_ns != 0 && peer->incarnation == 0)
         peer->incarnation = pong->number;
     if (sync->origin_ns == 0 && pong->first != 0 && pong->first != sync->incarnation)
@@ -92,7 +96,7 @@ static int64_t origin_of(const PeerState *peer)
     return peer->origin_ns - peer->offset.offset_ns;
 }
 
-static int64_t find_origin_ns(const StartSync *sync, int64_t now_ns)
+static int64_t find_origin_ns(StartSync *sync, int64_t now_ns)
 {
     gboolean chooses = TRUE;
     int64_t round_trip_ns = 0;
@@ -104,11 +108,14 @@ static int64_t find_origin_ns(const StartSync *sync, int64_t now_ns)
             chooses &= !peer->expected || now_ns >= sync->deadline_ns;
             continue;
         }
-        if (peer->origin_ns != 0)
+        if (peer->origin_ns != 0) {
+            sync->run_id = peer->run_id;
             return origin_of(peer);
+        }
         chooses &= site > sync->own;
         round_trip_ns = MAX(round_trip_ns, peer->round_trip_ns);
     }
+    sync->run_id = chooses ? sync->incarnation : 0;
     return chooses ? now_ns + LEAD_TIME_NS + 2 * round_trip_ns : 0;
 }
 
@@ -140,4 +147,16 @@ GBytes *start_sync_incarnations(const StartSync *sync)
 gboolean start_sync_is_rejoin(const StartSync *sync)
 {
     return sync->is_rejoin;
+}
+
+StartState start_sync_state(const StartSync *sync)
+{
+    return (StartState){sync->incarnation, sync->run_id, sync->origin_ns};
+}
+
+void start_sync_restore(StartSync *sync, StartState state)
+{
+    sync->incarnation = state.incarnation;
+    sync->run_id = state.run_id;
+    sync->origin_ns = state.origin_ns;
 }

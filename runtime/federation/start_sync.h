@@ -35,3 +35,13 @@ GBytes *start_sync_incarnations(const StartSync *sync);
 
 /* Whether another process has been this site in this run. */
 gboolean start_sync_is_rejoin(const StartSync *sync);
+
+/* What a site has to remember to be the same site after a restart. */
+typedef struct {
+    uint64_t incarnation;
+    uint64_t run_id; /* comes with the origin: the incarnation of the site that chose it */
+    int64_t origin_ns;
+} StartState;
+
+StartState start_sync_state(const StartSync *sync);
+void start_sync_restore(StartSync *sync, StartState state);

@@ -23,6 +23,8 @@ typedef struct {
 } Queued;
 
 typedef struct {
+    Transport *transport;
+    WalInput *input;
     Keyring *keys;
     void *socket; /* NULL for this site, and for one that is not listed */
     gboolean cut;
@@ -40,6 +42,8 @@ struct Transport {
     double speed;
     uint64_t config_hash;
     TransportHooks hooks;
+    WriteAheadLog *wal;
+    WalInput *spoofing;
     Wan *wan;
     StartSync *sync;
     Network *network;
@@ -86,12 +90,42 @@ gboolean transport_reaches(const Transport *transport, uint32_t site)
            start_sync_is_present(transport->sync, site, clock_real_ns());
 }
 
-/* Credits bound the tuples that wait for a site that is gone. Nothing bounds messages. */
+typedef struct {
+    const Transport *transport;
+    uint32_t site;
+    gboolean waits; /* for a site that is not there */
+    GBytes *encoded;
+} Outgoing;
+
+static void send_outgoing(void *data)
+{
+    const Outgoing *outgoing = data;
+    void *socket = outgoing->transport->routes[outgoing->site].socket;
+
+    if (socket && (outgoing->waits || transport_reaches(outgoing->transport, outgoing->site)))
+        message_send_frame(socket, NULL, outgoing->encoded);
+}
+
+static void free_outgoing(void *outgoing)
+{
+    g_bytes_unref(((Outgoing *)outgoing)->encoded);
+    g_free(outgoing);
+}
+
+/* Credits bound the tuples that wait for a site that is gone. Nothing bounds messages. A message
+ * may make a promise, which the site must remember even if its machine fails. */
 static void send_on_link(Transport *transport, uint32_t site, WanFrame frame, int64_t now_ns)
 {
-    if (frame.arrive_ns < transport->setup->duration_ns &&
-        (kind_of(&frame) == WAN_TUPLES || now_ns == 0 || transport_reaches(transport, site)))
-        transmit(transport, site, frame);
+    gboolean of_bridge = kind_of(&frame) == WAN_TUPLES;
+
+    if (frame.arrive_ns >= transport->setup->duration_ns)
+        return;
+    if (!of_bridge)
+        wal_sync(transport->wal);
+
+    Outgoing outgoing = {transport, site, of_bridge || now_ns == 0, encode(transport, frame)};
+    wal_at_most_once(transport->wal, send_outgoing, g_memdup2(&outgoing, sizeof outgoing),
+                     free_outgoing);
 }
 
 int64_t transport_send(Transport *transport, uint32_t site, WanFrame frame, uint64_t bytes,
@@ -239,9 +273,35 @@ static void report_spoofed_sender(Transport *transport, const char *claimed, con
     g_autofree char *cut = g_strndup(claimed, MAX_CLAIM_LENGTH);
     g_autofree char *shown = g_strescape(cut, NULL);
 
+    g_autofree char *both = g_strconcat(shown, "\n", how, NULL);
+    g_autoptr(GBytes) bytes = g_bytes_new(both, strlen(both));
+
     if (g_hash_table_size(transport->spoofed_senders) < MAX_SPOOFED_SENDERS &&
-        g_hash_table_add(transport->spoofed_senders, g_strconcat(shown, "\n", how, NULL)))
-        transport->hooks.report_spoofed_sender(transport->hooks.data, shown, how);
+        g_hash_table_add(transport->spoofed_senders, g_steal_pointer(&both)))
+        wal_take(transport->spoofing, bytes);
+}
+
+static void take_spoofing(void *data, GBytes *bytes)
+{
+    const Transport *transport = data;
+    g_autofree char *both = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    g_auto(GStrv) parts = g_strsplit(both, "\n", 2);
+
+    transport->hooks.report_spoofed_sender(transport->hooks.data, parts[0], parts[1]);
+}
+
+static void queue_arrival(void *data, GBytes *encoded)
+{
+    Route *route = data;
+    const Transport *transport = route->transport;
+    const char *why = NULL;
+    Queued queued = {wan_frame_decode(encoded, &why), g_bytes_get_size(encoded)};
+
+    route->queued_bytes += queued.bytes;
+    g_queue_push_tail(&route->arrivals[kind_of(queued.frame)], g_memdup2(&queued, sizeof queued));
+    if (queued.frame->kind == WAN_FRAME_BULK && queued.frame->bytes)
+        transport->hooks.note_copy(transport->hooks.data, (uint32_t)(route - transport->routes),
+                                   queued.frame->bytes);
 }
 
 /* Why it is refused; or NULL. */
@@ -265,25 +325,21 @@ static const char *check_frame(Transport *transport, uint32_t site, const WanFra
 static void take_frame(Transport *transport, uint32_t site, GBytes *encoded)
 {
     const char *why = NULL;
-    Queued queued = {wan_frame_decode(encoded, &why), g_bytes_get_size(encoded)};
+    WanFrame *frame = wan_frame_decode(encoded, &why);
 
-    if (queued.frame)
-        why = check_frame(transport, site, queued.frame);
-    if (!queued.frame || why) {
+    if (frame)
+        why = check_frame(transport, site, frame);
+    if (!frame || why) {
         transport_refuse(transport, site, why);
-    } else if (queued.frame->kind == WAN_FRAME_PING) {
-        transmit(transport, site,
-                 start_sync_answer(transport->sync, site, queued.frame, clock_real_ns()));
-    } else if (queued.frame->kind == WAN_FRAME_PONG) {
+    } else if (frame->kind == WAN_FRAME_PING) {
+        transmit(transport, site, start_sync_answer(transport->sync, site, frame, clock_real_ns()));
+    } else if (frame->kind == WAN_FRAME_PONG) {
         transport->routes[site].unanswered = 0;
-        start_sync_on_pong(transport->sync, site, queued.frame, clock_real_ns());
+        start_sync_on_pong(transport->sync, site, frame, clock_real_ns());
     } else {
-        transport->routes[site].queued_bytes += queued.bytes;
-        g_queue_push_tail(&transport->routes[site].arrivals[kind_of(queued.frame)],
-                          g_memdup2(&queued, sizeof queued));
-        return;
+        wal_take(transport->routes[site].input, encoded);
     }
-    orca_unpacked_free(queued.frame);
+    orca_unpacked_free(frame);
 }
 
 static uint32_t site_with_key(const Transport *transport, const char *key)
@@ -369,6 +425,8 @@ static gboolean open_sockets(Transport *transport, const Keyring *keys, GError *
         const PeerSite *peer = &g_array_index(transport->peers, PeerSite, site);
         Route *route = &transport->routes[site];
 
+        route->transport = transport;
+        route->input = wal_add_input(transport->wal, queue_arrival, route);
         if (site == transport->own || !peer->endpoint)
             continue;
         start_sync_expect(transport->sync, site);
@@ -386,7 +444,8 @@ static gboolean open_sockets(Transport *transport, const Keyring *keys, GError *
 }
 
 Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
-                          const Keyring *keys, double speed, TransportHooks hooks, GError **error)
+                          const Keyring *keys, double speed, WriteAheadLog *wal,
+                          TransportHooks hooks, GError **error)
 {
     Transport *transport = g_malloc0(sizeof *transport + peers->len * sizeof(Route));
 
@@ -396,6 +455,8 @@ Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *pe
                              speed,
                              config_hash_of(setup, speed),
                              hooks,
+                             wal,
+                             wal_add_input(wal, take_spoofing, transport),
                              wan_new(setup),
                              start_sync_new(own, peers->len),
                              network_new(),

@@ -4,6 +4,7 @@
 
 #include "runtime/federation/peers.h"
 #include "runtime/federation/start_sync.h"
+#include "runtime/wal/wal.h"
 #include "world/model/wan.h"
 
 typedef struct Transport Transport;
@@ -12,6 +13,8 @@ typedef struct Transport Transport;
 typedef struct {
     /* A frame whose time has come, from transport_deliver(). */
     void (*deliver)(void *data, uint32_t site, const WanFrame *frame);
+    /* A bulk message is the input in hand. It is delivered later. */
+    void (*note_copy)(void *data, uint32_t site, GBytes *message);
     /* A copy has left, from transport_deliver(); or a part of it, from transport_finish(). */
     void (*report_copy)(void *data, uint32_t site, const WanCopy *copy);
     /* Once for each false name or unknown key. `how` is a clause. */
@@ -19,9 +22,11 @@ typedef struct {
     void *data;
 } TransportHooks;
 
-/* `peers`, of PeerSite, lists `own`. Borrows `setup` and `peers`. */
+/* `peers`, of PeerSite, lists `own`. Borrows `setup` and `peers`. All but pings goes
+ * through `wal`. */
 Transport *transport_open(const OrcaSetup *setup, uint32_t own, const GArray *peers,
-                          const Keyring *keys, double speed, TransportHooks hooks, GError **error);
+                          const Keyring *keys, double speed, WriteAheadLog *wal,
+                          TransportHooks hooks, GError **error);
 void transport_close(Transport *transport);
 
 StartSync *transport_start_sync(Transport *transport);
@@ -37,6 +42,8 @@ void transport_finish(Transport *transport, int64_t now_ns);
 
 /* While it is cut off from a site, messages both ways are lost and bridges' frames wait. */
 void transport_cut(Transport *transport, uint32_t site, gboolean cut, int64_t now_ns);
+
+/* By the pings, so not the same in a replay. */
 gboolean transport_reaches(const Transport *transport, uint32_t site);
 
 /* When the next frame is due, or the next copy leaves; NEVER_NS if none waits. */

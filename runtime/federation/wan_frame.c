@@ -16,6 +16,7 @@ static const OrcaMember wan_frame_members[] = {
     ORCA_MEMBER(WanFrame, echo_ns, U64),
     ORCA_MEMBER(WanFrame, clock_ns, U64),
     ORCA_MEMBER(WanFrame, origin_ns, U64),
+    ORCA_MEMBER(WanFrame, run_id, U64),
     ORCA_MEMBER(WanFrame, text, TEXT),
     ORCA_MEMBER(WanFrame, bytes, BYTES),
     {0},

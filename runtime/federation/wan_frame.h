@@ -7,7 +7,7 @@
 typedef enum {
     /* These two keep the clocks together. No link delays them, and no fault cuts them off. */
     WAN_FRAME_PING, /* echo_ns (the sender's clock) */
-    WAN_FRAME_PONG, /* echo_ns, clock_ns, ready, origin_ns (0 until it is known), number (the
+    WAN_FRAME_PONG, /* echo_ns, clock_ns, ready, origin_ns and run_id (0 until known), number (the
                       sender's incarnation), first (the incarnation of the receiver that it has seen
                       running) */
 
@@ -37,6 +37,7 @@ typedef struct {
     int64_t echo_ns;
     int64_t clock_ns;
     int64_t origin_ns;
+    uint64_t run_id;
     const char *text;
     GBytes *bytes;
 } WanFrame;

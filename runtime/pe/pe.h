@@ -40,9 +40,10 @@ typedef struct {
     /* Set before they are told to run. */
     Message *handover;
 
-    GAsyncQueue *outbox; /* frames from the workers, for the agent */
-    gint workers_left;   /* atomic, as is the next */
-    gint freezing;       /* a Freeze */
+    GAsyncQueue *outbox;      /* frames from the workers, for the agent */
+    gint workers_left;        /* atomic, as is the next */
+    gint freezing;            /* a Freeze */
+    _Atomic int64_t lease_ns; /* past it, another site may be running its job */
 } PeProcess;
 
 typedef enum {
@@ -123,6 +124,7 @@ struct Worker {
 
     gboolean running;
     gboolean stopped;
+    gboolean fenced;              /* its job's lease has run out */
     _Atomic uint32_t finished_in; /* a generation; or ORCA_NO_INDEX */
     int64_t real_ns;
     int64_t now_ns;

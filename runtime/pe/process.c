@@ -128,6 +128,13 @@ static void take_commands(PeProcess *process, Message *broadcast, GError **error
     pe_release_message(shared);
 }
 
+static void renew_lease(PeProcess *process, int64_t until_ns)
+{
+    atomic_store(&process->lease_ns, until_ns);
+    FOR_EACH (Worker, worker, process->workers)
+        pe_worker_wake(worker);
+}
+
 static gboolean receive_from_agent(void *data)
 {
     Main *self = data;
@@ -142,6 +149,8 @@ static gboolean receive_from_agent(void *data)
         take_commands(process, g_steal_pointer(&delivery.message), &self->error);
     else if (delivery.message->kind == MESSAGE_HANDOVER && !process->handover)
         process->handover = g_steal_pointer(&delivery.message);
+    else if (delivery.message->kind == MESSAGE_LEASE)
+        renew_lease(process, delivery.message->time_ns);
     else if (delivery.message->kind == MESSAGE_FREEZE)
         pe_freeze(process, delivery.message->flag ? FREEZE_RUN_OVER : FREEZE_KILLED);
     if (self->error)
@@ -244,7 +253,7 @@ static gboolean open_resources(PeProcess *process, GError **error)
 
 gboolean runtime_serve_pe(const char *endpoint, uint32_t pe, uint32_t incarnation, GError **error)
 {
-    Main self = {.process = {.pe = pe, .incarnation = incarnation}};
+    Main self = {.process = {.pe = pe, .incarnation = incarnation, .lease_ns = NEVER_NS}};
     PeProcess *process = &self.process;
     Message hello = {MESSAGE_PE_HELLO, .pe = pe, .incarnation = incarnation};
 

@@ -81,6 +81,7 @@ void pe_worker_look_at_clock(Worker *worker)
 
     int64_t now_ns = clock_to_scenario_ns(worker->real_ns, worker->origin_ns, process->speed);
     worker->now_ns = CLAMP(now_ns, worker->now_ns, end_ns - 1);
+    worker->fenced = now_ns >= atomic_load_explicit(&process->lease_ns, memory_order_relaxed);
     if (now_ns >= end_ns)
         g_atomic_int_compare_and_exchange(&process->freezing, FREEZE_NONE, FREEZE_RUN_OVER);
     if (g_atomic_int_get(&process->freezing) != FREEZE_NONE)
@@ -208,7 +209,7 @@ void pe_worker_poll(Worker *worker)
 {
     worker->polled_real_ns = worker->real_ns;
     read_mailbox(worker);
-    if (!worker->running || worker->stopped)
+    if (!worker->running || worker->stopped || worker->fenced)
         return;
     links_receive(worker);
     replicas_poll_io(worker);
@@ -231,14 +232,15 @@ void pe_worker_sleep(Worker *worker, int64_t until_real_ns, void *socket)
 {
     const PeProcess *process = worker->process;
     struct pollfd items[] = {{.fd = worker->wake_fd, .events = POLLIN},
-                             poll_item(worker->running ? worker->inlet : NULL),
+                             poll_item(worker->running && !worker->fenced ? worker->inlet : NULL),
                              poll_item(socket)};
     int64_t next_ns = process->setup->duration_ns;
     eventfd_t rings;
 
-    if (worker->running)
+    if (worker->running && !worker->fenced)
         next_ns = MIN(next_ns, MIN(pe_report_next_ns(worker), links_next_ns(worker)));
-    next_ns = MIN(next_ns, snapshot_next_ns(worker));
+    if (!worker->fenced)
+        next_ns = MIN(next_ns, snapshot_next_ns(worker));
     until_real_ns =
         MIN(until_real_ns, clock_to_real_ns(next_ns, worker->origin_ns, process->speed));
 
@@ -277,6 +279,8 @@ static gboolean run_slice(Worker *worker)
 
 static gboolean work(Worker *worker)
 {
+    if (worker->fenced)
+        return FALSE;
     if (worker->now_ns >= worker->next_arrival_ns)
         replicas_advance_logs(worker, worker->now_ns);
     if (worker->has_costs || worker->snapshot_costs ||
@@ -290,7 +294,7 @@ static void rest(Worker *worker)
     int64_t began_ns = clock_real_ns();
     int64_t wake_ns = NEVER_NS;
 
-    if (worker->running)
+    if (worker->running && !worker->fenced)
         wake_ns = MIN(orca_lane_wake_ns(worker->lane), worker->next_arrival_ns);
     pe_worker_sleep(worker, clock_to_real_ns(wake_ns, worker->origin_ns, worker->process->speed),
                     NULL);

@@ -1,6 +1,8 @@
 /* Estimates a clock offset from heartbeats, by Cristian's method, and waits for a time. */
 #include "runtime/process/clock.h"
 
+int64_t clock_shift_ns;
+
 void clock_offset_update(ClockOffset *offset, int64_t asked_ns, int64_t other_ns,
                          int64_t answered_ns)
 {

@@ -16,9 +16,13 @@ static inline int64_t clock_read_ns(clockid_t clock)
     return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
+/* 0, unless this process goes on with the clock that its machine had before it last booted. Set it
+ * before any thread starts. */
+extern int64_t clock_shift_ns;
+
 static inline int64_t clock_real_ns(void)
 {
-    return clock_read_ns(CLOCK_MONOTONIC);
+    return clock_read_ns(CLOCK_MONOTONIC) + clock_shift_ns;
 }
 
 static inline int64_t clock_cpu_ns(void)

@@ -1,41 +1,21 @@
-/* Creates, opens, takes over and appends to a controller's journal. */
-#include "runtime/wal/journal.h"
+/* Creates, opens and takes over a controller's journal. */
+#include "runtime/wal/journal_state.h"
 
 #include "base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gio/gio.h>
 #include <glib/gstdio.h>
-#include <sqlite3.h>
 #include <unistd.h>
 
 #define APPLICATION_ID 0x5350594a /* "SPYJ" */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define PATIENCE_MS 10000
 
 /* A controller that is running holds a lock for far less. */
 #define STUCK_MS 2000
 
-/* Less gains nothing. More is a job's state, and would hold the controller up. */
-#define MIN_COMPRESSED_BYTES 200
-#define MAX_COMPRESSED_BYTES (1 << 20)
 #define FASTEST_COMPRESSION 1
-
-typedef sqlite3_stmt Statement;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_finalize)
-
-struct Journal {
-    sqlite3 *connection;
-    char *path;
-    GKeyFile *heading;
-    uint32_t generation;
-    ProcessId owner;
-    Statement *append;
-    Statement *reading;
-    GConverter *deflater;
-    GConverter *inflater;
-};
 
 static const char schema[] =
     "CREATE TABLE heading (settings TEXT NOT NULL);"
@@ -43,26 +23,25 @@ static const char schema[] =
     " birth INTEGER NOT NULL);"
     "CREATE TABLE children (number INTEGER PRIMARY KEY, pid INTEGER NOT NULL,"
     " birth INTEGER NOT NULL);"
-    "CREATE TABLE commits (seq INTEGER PRIMARY KEY, generation INTEGER NOT NULL,"
-    " entries BLOB NOT NULL, state INTEGER NOT NULL, plain_size INTEGER);"
+    "CREATE TABLE segments (first_commit INTEGER PRIMARY KEY, commits BLOB NOT NULL,"
+    " plain_size INTEGER);"
     "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
                                                            "PRAGMA user_version = " G_STRINGIFY(
                                                                FORMAT_VERSION) ";";
 
-static gboolean set_error(const Journal *journal, GError **error)
+gboolean journal_set_error(const Journal *journal, GError **error)
 {
     return spyhop_run_broke(error, "%s: %s; check that its disk has room and can be written to",
                             journal->path, sqlite3_errmsg(journal->connection));
 }
 
-static gboolean run_script(const Journal *journal, const char *sql, GError **error)
+gboolean journal_run_script(const Journal *journal, const char *sql, GError **error)
 {
     return sqlite3_exec(journal->connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
-           set_error(journal, error);
+           journal_set_error(journal, error);
 }
 
-/* NULL on failure, which every call of SQLite's on a statement takes for an error. */
-static Statement *prepare(const Journal *journal, const char *sql)
+Statement *journal_prepare(const Journal *journal, const char *sql)
 {
     Statement *statement = NULL;
 
@@ -106,6 +85,7 @@ void journal_close(Journal *journal, gboolean remove)
         remove_files(journal->path);
         g_rmdir(folder);
     }
+    g_clear_pointer(&journal->segment, g_byte_array_unref);
     g_object_unref(journal->deflater);
     g_object_unref(journal->inflater);
     g_key_file_unref(journal->heading);
@@ -116,30 +96,30 @@ void journal_close(Journal *journal, gboolean remove)
 static gboolean add_process(const Journal *journal, const char *sql, uint32_t number,
                             ProcessId process, GError **error)
 {
-    g_autoptr(Statement) insert = prepare(journal, sql);
+    g_autoptr(Statement) insert = journal_prepare(journal, sql);
 
     sqlite3_bind_int64(insert, 1, number);
     sqlite3_bind_int64(insert, 2, process.pid);
     sqlite3_bind_int64(insert, 3, process.start_ticks);
-    return sqlite3_step(insert) == SQLITE_DONE || set_error(journal, error);
+    return sqlite3_step(insert) == SQLITE_DONE || journal_set_error(journal, error);
 }
 
-/* A commit is safe from the death of the process as soon as it is written. No PE survives the
- * machine's, so nothing is gained by waiting for the disk. */
+/* A commit is safe from the death of the process as soon as it is written. NORMAL keeps the file
+ * sound through that of the machine, which may take the last commits with it. */
 static gboolean begin_generation(Journal *journal, GError **error)
 {
     journal->owner = process_identify(getpid());
-    return run_script(journal, "PRAGMA synchronous = OFF", error) &&
+    return journal_run_script(journal, "PRAGMA synchronous = NORMAL", error) &&
            add_process(journal, "INSERT INTO generations VALUES (?, ?, ?)", ++journal->generation,
                        journal->owner, error);
 }
 
 static gboolean write_heading(const Journal *journal, const char *settings, GError **error)
 {
-    g_autoptr(Statement) insert = prepare(journal, "INSERT INTO heading VALUES (?)");
+    g_autoptr(Statement) insert = journal_prepare(journal, "INSERT INTO heading VALUES (?)");
 
     sqlite3_bind_text(insert, 1, settings, -1, SQLITE_STATIC);
-    return sqlite3_step(insert) == SQLITE_DONE || set_error(journal, error);
+    return sqlite3_step(insert) == SQLITE_DONE || journal_set_error(journal, error);
 }
 
 Journal *journal_create(const char *path, GKeyFile *heading, GError **error)
@@ -160,15 +140,16 @@ Journal *journal_create(const char *path, GKeyFile *heading, GError **error)
 
     Journal *journal = connect_to(path);
     g_key_file_load_from_data(journal->heading, settings, (gsize)-1, G_KEY_FILE_NONE, NULL);
-    if (run_script(journal, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN", error) &&
-        run_script(journal, schema, error) && write_heading(journal, settings, error) &&
-        run_script(journal, "COMMIT", error) && begin_generation(journal, error))
+    if (journal_run_script(journal, "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; BEGIN",
+                           error) &&
+        journal_run_script(journal, schema, error) && write_heading(journal, settings, error) &&
+        journal_run_script(journal, "COMMIT", error) && begin_generation(journal, error))
         return journal;
     journal_close(journal, TRUE);
     return NULL;
 }
 
-static gboolean refuse_damaged(const Journal *journal, GError **error)
+gboolean journal_refuse_damaged(const Journal *journal, GError **error)
 {
     return spyhop_bad_input(error,
                             "%s: this is not a controller's journal, or it is damaged; start the "
@@ -176,33 +157,41 @@ static gboolean refuse_damaged(const Journal *journal, GError **error)
                             journal->path);
 }
 
+gboolean journal_check_format(const Journal *journal, GError **error)
+{
+    return journal->format == FORMAT_VERSION ||
+           spyhop_bad_input(error,
+                            "%s: its format, %d, is %s than this program's, %d; resume with the "
+                            "Spyhop that began the run",
+                            journal->path, journal->format,
+                            journal->format > FORMAT_VERSION ? "newer" : "older", FORMAT_VERSION);
+}
+
 static gboolean read_heading(Journal *journal, GError **error)
 {
     g_autoptr(Statement) format =
-        prepare(journal, "SELECT * FROM pragma_application_id, pragma_user_version");
+        journal_prepare(journal, "SELECT * FROM pragma_application_id, pragma_user_version");
 
     if (sqlite3_step(format) != SQLITE_ROW || sqlite3_column_int(format, 0) != APPLICATION_ID)
-        return refuse_damaged(journal, error);
-    if (sqlite3_column_int(format, 1) > FORMAT_VERSION)
-        return spyhop_bad_input(error,
-                                "%s: its format, %d, is newer than this program's, %d; resume with "
-                                "the Spyhop that began the run",
-                                journal->path, sqlite3_column_int(format, 1), FORMAT_VERSION);
+        return journal_refuse_damaged(journal, error);
+    journal->format = sqlite3_column_int(format, 1);
+    if (journal->format > FORMAT_VERSION)
+        return journal_check_format(journal, error);
 
-    g_autoptr(Statement) newest =
-        prepare(journal, "SELECT settings, generation, pid, birth FROM heading, generations "
-                         "ORDER BY generation DESC");
+    g_autoptr(Statement) newest = journal_prepare(
+        journal, "SELECT settings, generation, pid, birth FROM heading, generations "
+                 "ORDER BY generation DESC");
     if (sqlite3_step(newest) != SQLITE_ROW ||
         !g_key_file_load_from_data(journal->heading, (const char *)sqlite3_column_text(newest, 0),
                                    (gsize)-1, G_KEY_FILE_NONE, NULL))
-        return refuse_damaged(journal, error);
+        return journal_refuse_damaged(journal, error);
     journal->generation = (uint32_t)sqlite3_column_int64(newest, 1);
     journal->owner = (ProcessId){sqlite3_column_int(newest, 2), sqlite3_column_int64(newest, 3)};
 
-    g_autoptr(Statement) health = prepare(journal, "PRAGMA quick_check(1)");
+    g_autoptr(Statement) health = journal_prepare(journal, "PRAGMA quick_check(1)");
     return (sqlite3_step(health) == SQLITE_ROW &&
             g_str_equal(sqlite3_column_text(health, 0), "ok")) ||
-           refuse_damaged(journal, error);
+           journal_refuse_damaged(journal, error);
 }
 
 Journal *journal_open(const char *path, GError **error)
@@ -258,12 +247,12 @@ gboolean journal_take_over(Journal *journal, const char *results, GError **error
     if (begin_generation(journal, NULL))
         return TRUE;
     if (sqlite3_errcode(journal->connection) != SQLITE_CONSTRAINT)
-        return set_error(journal, error);
+        return journal_set_error(journal, error);
     return spyhop_bad_input(
         error, "%s: another controller has just resumed this run; leave it to it", journal->path);
 }
 
-static gboolean refuse_fenced(const Journal *journal, GError **error)
+gboolean journal_refuse_fenced(const Journal *journal, GError **error)
 {
     return spyhop_run_broke(error,
                             "this controller, of generation %u, is fenced: a later one has resumed "
@@ -273,85 +262,20 @@ static gboolean refuse_fenced(const Journal *journal, GError **error)
 
 gboolean journal_lock(Journal *journal, GError **error)
 {
-    if (!run_script(journal, "BEGIN IMMEDIATE", error))
+    if (!journal_run_script(journal, "BEGIN IMMEDIATE", error))
         return FALSE;
 
-    g_autoptr(Statement) newest = prepare(journal, "SELECT max(generation) FROM generations");
+    g_autoptr(Statement) newest =
+        journal_prepare(journal, "SELECT max(generation) FROM generations");
     if (sqlite3_step(newest) != SQLITE_ROW)
-        return set_error(journal, error);
-    return sqlite3_column_int64(newest, 0) == journal->generation || refuse_fenced(journal, error);
+        return journal_set_error(journal, error);
+    return sqlite3_column_int64(newest, 0) == journal->generation ||
+           journal_refuse_fenced(journal, error);
 }
 
 void journal_unlock(Journal *journal)
 {
-    run_script(journal, "ROLLBACK", NULL);
-}
-
-/* NULL unless all of it comes out within `room`. */
-static GBytes *convert(GConverter *converter, const void *data, size_t size, size_t room)
-{
-    g_autofree char *output = g_malloc(room);
-    gsize taken = 0;
-    gsize written = 0;
-
-    g_converter_reset(converter);
-    if (g_converter_convert(converter, data, size, output, room, G_CONVERTER_INPUT_AT_END, &taken,
-                            &written, NULL) != G_CONVERTER_FINISHED)
-        return NULL;
-    return g_bytes_new_take(g_steal_pointer(&output), written);
-}
-
-gboolean journal_commit(Journal *journal, const GByteArray *entries, uint64_t check, GError **error)
-{
-    g_autoptr(GBytes) packed = NULL;
-    const void *data = entries->len > 0 ? (const void *)entries->data : "";
-    size_t size = entries->len;
-
-    if (size >= MIN_COMPRESSED_BYTES && size <= MAX_COMPRESSED_BYTES)
-        packed = convert(journal->deflater, data, size, size);
-    if (packed)
-        data = g_bytes_get_data(packed, &size);
-    if (!journal->append)
-        journal->append =
-            prepare(journal, "INSERT INTO commits SELECT NULL, ?1, ?2, ?3, nullif(?4, 0) "
-                             "WHERE ?1 = (SELECT max(generation) FROM generations)");
-    sqlite3_bind_int64(journal->append, 1, journal->generation);
-    sqlite3_bind_blob64(journal->append, 2, data, size, SQLITE_STATIC);
-    sqlite3_bind_int64(journal->append, 3, (int64_t)check);
-    sqlite3_bind_int64(journal->append, 4, packed ? entries->len : 0);
-
-    gboolean written = sqlite3_step(journal->append) == SQLITE_DONE || set_error(journal, error);
-    sqlite3_reset(journal->append);
-    return written && (sqlite3_changes(journal->connection) == 1 || refuse_fenced(journal, error));
-}
-
-GBytes *journal_next_commit(Journal *journal, uint64_t *check, GError **error)
-{
-    if (!journal->reading)
-        journal->reading =
-            prepare(journal, "SELECT entries, state, plain_size FROM commits ORDER BY seq");
-
-    int code = sqlite3_step(journal->reading);
-    if (code != SQLITE_ROW) {
-        if (code != SQLITE_DONE)
-            refuse_damaged(journal, error);
-        g_clear_pointer(&journal->reading, sqlite3_finalize);
-        return NULL;
-    }
-
-    const void *entries = sqlite3_column_blob(journal->reading, 0);
-    size_t size = (size_t)sqlite3_column_bytes(journal->reading, 0);
-    int64_t plain_size = sqlite3_column_int64(journal->reading, 2);
-    GBytes *plain = NULL;
-
-    *check = (uint64_t)sqlite3_column_int64(journal->reading, 1);
-    if (plain_size == 0)
-        return g_bytes_new(entries, size);
-    if (size > 0 && plain_size > 0 && plain_size <= MAX_COMPRESSED_BYTES)
-        plain = convert(journal->inflater, entries, size, (size_t)plain_size + 1);
-    if (!plain)
-        refuse_damaged(journal, error);
-    return plain;
+    journal_run_script(journal, "ROLLBACK", NULL);
 }
 
 gboolean journal_note_child(Journal *journal, uint32_t number, ProcessId process, GError **error)
@@ -363,10 +287,18 @@ gboolean journal_note_child(Journal *journal, uint32_t number, ProcessId process
 ProcessId journal_find_child(Journal *journal, uint32_t number)
 {
     g_autoptr(Statement) query =
-        prepare(journal, "SELECT pid, birth FROM children WHERE number = ?");
+        journal_prepare(journal, "SELECT pid, birth FROM children WHERE number = ?");
 
     sqlite3_bind_int64(query, 1, number);
     if (sqlite3_step(query) != SQLITE_ROW)
         return (ProcessId){0};
     return (ProcessId){sqlite3_column_int(query, 0), sqlite3_column_int64(query, 1)};
+}
+
+void journal_kill_children(Journal *journal)
+{
+    g_autoptr(Statement) query = journal_prepare(journal, "SELECT pid, birth FROM children");
+
+    while (sqlite3_step(query) == SQLITE_ROW)
+        process_kill((ProcessId){sqlite3_column_int(query, 0), sqlite3_column_int64(query, 1)});
 }

@@ -8,12 +8,15 @@ struct WriteAheadLog {
     const WalHooks *hooks;
     void *data;
     GPtrArray *listeners;
+    GPtrArray *inputs;
     GPtrArray *children;
 
     int64_t real_ns;
     GByteArray *entries; /* since the last commit, as are both queues */
     GQueue at_most_once;
     GQueue at_least_once;
+    gboolean syncs;      /* at the next commit */
+    size_t input_offset; /* of the input in hand, in its commit */
     uint64_t effect_count;
     int64_t absent_until_real_ns;
 
@@ -27,6 +30,10 @@ static inline gboolean wal_is_writing(const WriteAheadLog *wal)
     return wal->journal && !wal->replayed;
 }
 
+/* wal.c. Nothing may be done or tidied up: the run belongs to another controller now, or to the
+ * next. */
+G_GNUC_NORETURN void wal_give_way(const GError *error);
+
 /* children.c */
 void wal_free_child(void *data);
 void wal_replay_child(WriteAheadLog *wal, uint32_t number, GBytes *status);
@@ -34,6 +41,9 @@ void wal_adopt_children(WriteAheadLog *wal);
 
 /* Kills those that a real crash would. */
 void wal_abandon_children(WriteAheadLog *wal);
+
+/* inputs.c */
+gboolean wal_replay_input(const WriteAheadLog *wal, uint32_t number, GBytes *bytes);
 
 /* listener.c */
 void listener_receive(Listener *listener);

@@ -26,8 +26,7 @@ typedef struct {
     GDestroyNotify free_data;
 } Deferred;
 
-/* Nothing may be done or tidied up: the run belongs to another controller now, or to the next. */
-static G_GNUC_NORETURN void give_way(const GError *error)
+void wal_give_way(const GError *error)
 {
     g_printerr("spyhop: %s\n", error->message);
     _exit(SPYHOP_ERROR_RUN);
@@ -43,7 +42,7 @@ static void expect(const WriteAheadLog *wal, gboolean agrees)
                      "%s: replaying it does not give the state that it recorded; start the run "
                      "again",
                      journal_path(wal->journal));
-    give_way(error);
+    wal_give_way(error);
 }
 
 WriteAheadLog *wal_new(void)
@@ -51,6 +50,7 @@ WriteAheadLog *wal_new(void)
     WriteAheadLog *wal = g_new0(WriteAheadLog, 1);
 
     wal->listeners = g_ptr_array_new();
+    wal->inputs = g_ptr_array_new_with_free_func(g_free);
     wal->children = g_ptr_array_new_with_free_func(wal_free_child);
     wal->entries = g_byte_array_new();
     return wal;
@@ -59,6 +59,7 @@ WriteAheadLog *wal_new(void)
 void wal_free(WriteAheadLog *wal)
 {
     g_ptr_array_unref(wal->listeners);
+    g_ptr_array_unref(wal->inputs);
     g_ptr_array_unref(wal->children);
     g_byte_array_unref(wal->entries);
     g_free(wal);
@@ -87,7 +88,8 @@ void wal_append(WriteAheadLog *wal, WalEntryKind kind, uint32_t number, GBytes *
 {
     if (!wal_is_writing(wal))
         return;
-    wal->real_ns = clock_real_ns();
+    wal->real_ns = MAX(wal->real_ns, clock_real_ns());
+    wal->input_offset = wal->entries->len;
     append(wal, kind, number, bytes);
 }
 
@@ -123,6 +125,8 @@ GBytes *wal_read(WriteAheadLog *wal, GBytes *(*find)(const void *data), const vo
 static void replay_until_pause(WriteAheadLog *wal)
 {
     for (;;) {
+        wal->input_offset = wal->offset;
+
         Entry entry;
         g_autoptr(GBytes) bytes = read_entry(wal, &entry);
 
@@ -130,6 +134,8 @@ static void replay_until_pause(WriteAheadLog *wal)
             return;
         if (entry.kind == WAL_FRAME)
             expect(wal, wal_replay_frame(wal, entry.number, bytes));
+        else if (entry.kind == WAL_INPUT)
+            expect(wal, wal_replay_input(wal, entry.number, bytes));
         else if (entry.kind == WAL_CHILD)
             wal_replay_child(wal, entry.number, bytes);
         else if (entry.kind == WAL_OUTCOME)
@@ -196,11 +202,16 @@ static void do_at_least_once(WriteAheadLog *wal, gboolean muted)
     if (wal->at_least_once.length == 0)
         return;
     if (!muted && !journal_lock(journal, &error))
-        give_way(error);
+        wal_give_way(error);
     for (Deferred *deferred; (deferred = g_queue_pop_head(&wal->at_least_once)); g_free(deferred))
         carry_out(*deferred, muted);
     if (!muted)
         journal_unlock(journal);
+}
+
+void wal_sync(WriteAheadLog *wal)
+{
+    wal->syncs = TRUE;
 }
 
 static void remove_file(void *path)
@@ -223,8 +234,10 @@ static void commit(WriteAheadLog *wal)
 {
     GError *error = NULL;
 
-    if (!journal_commit(wal->journal, wal->entries, check_of(wal), &error))
-        give_way(error);
+    if (!journal_commit(wal->journal, wal->entries, check_of(wal), wal->syncs, &error))
+        wal_give_way(error);
+    wal->syncs = FALSE;
+    wal->hooks->committed(wal->data, FALSE);
     g_byte_array_set_size(wal->entries, 0);
     do_at_least_once(wal, FALSE);
     for (guint left = wal->at_most_once.length; left > 0; left--) {
@@ -242,7 +255,7 @@ static void read_commit(WriteAheadLog *wal)
     wal->replayed = journal_next_commit(wal->journal, &wal->check, &error);
     wal->offset = 0;
     if (error)
-        give_way(error);
+        wal_give_way(error);
 }
 
 static void take_over(WriteAheadLog *wal)
@@ -261,6 +274,8 @@ void wal_wait(WriteAheadLog *wal, int64_t until_real_ns)
 {
     if (wal->replayed) {
         expect(wal, wal->offset == g_bytes_get_size(wal->replayed) && wal->check == check_of(wal));
+        wal->syncs = FALSE;
+        wal->hooks->committed(wal->data, FALSE);
         read_commit(wal);
         do_at_least_once(wal, wal->replayed != NULL);
         if (!wal->replayed)
@@ -293,6 +308,7 @@ void wal_end(WriteAheadLog *wal)
         commit(wal);
     while (wal->at_most_once.length > 0);
     g_byte_array_set_size(wal->entries, 0);
+    wal->hooks->committed(wal->data, TRUE);
     journal_close(g_steal_pointer(&wal->journal), TRUE);
 }
 

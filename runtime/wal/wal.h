@@ -22,6 +22,7 @@ typedef enum {
     WAL_CHILD = 3,      /* number: a child that has ended; bytes: its wait status */
     WAL_OUTCOME = 4,    /* number: an external request; bytes: the notice of its outcome */
     WAL_GENERATION = 5, /* number: that of a controller that has resumed */
+    WAL_INPUT = 6,      /* number: a WalInput; bytes: what it was given */
 } WalEntryKind;
 
 /* What a log with a journal needs of its controller. */
@@ -31,6 +32,7 @@ typedef struct {
     uint64_t (*check)(void *data);         /* sums up its state, to show that a replay is true */
     gboolean (*keeps_waiting)(void *data); /* while a fault keeps it away */
     void (*crash)(void *data);             /* replaces this process by a successor */
+    void (*committed)(void *data, gboolean last); /* in a replay too */
 } WalHooks;
 
 /* wal.c */
@@ -59,6 +61,26 @@ void wal_append(WriteAheadLog *wal, WalEntryKind kind, uint32_t number, GBytes *
 
 /* What `find` gives, which may be NULL, or gave when the run first came here. */
 GBytes *wal_read(WriteAheadLog *wal, GBytes *(*find)(const void *data), const void *data);
+
+/* `found`, or what it was when the run first came here. */
+int64_t wal_read_number(WriteAheadLog *wal, int64_t found);
+
+/* A way in for what a callback of the main context has received. A successor must add the same
+ * ones in the same order. The log owns it. */
+typedef struct WalInput WalInput;
+WalInput *wal_add_input(WriteAheadLog *wal, void (*take)(void *data, GBytes *bytes), void *data);
+
+/* Writes `bytes` down, and has them taken. */
+void wal_take(const WalInput *input, GBytes *bytes);
+
+/* The next commit is on disk before its effects leave the process. */
+void wal_sync(WriteAheadLog *wal);
+
+/* Where the journal has `part` of the input in hand; with a `size` of 0 if it does not. */
+JournalSpan wal_find(const WriteAheadLog *wal, GBytes *part);
+
+/* After the next commit. A replay must decide the same from what `blank` leaves. */
+void wal_blank(WriteAheadLog *wal, JournalSpan span, void (*blank)(void *data, size_t size));
 
 /* Calls `effect` after the next commit, and never in a replay. Then frees `data`, if asked to. */
 void wal_at_most_once(WriteAheadLog *wal, void (*effect)(void *data), void *data,

@@ -281,12 +281,14 @@ static void test_refusals(void)
     kill_controller(trial, run);
     trial_refused(trial, "keeps the options", "run", "--resume", "--speed", "2", NULL);
 
-    set_format(trial, "PRAGMA user_version = 2");
+    set_format(trial, "PRAGMA user_version = 3");
     g_autofree char *before = hash_of(trial, JOURNAL);
-    trial_refused(trial, "its format, 2, is newer", "run", "--resume", "scenario.xml", NULL);
+    trial_refused(trial, "its format, 3, is newer", "run", "--resume", "scenario.xml", NULL);
     g_autofree char *after = hash_of(trial, JOURNAL);
     g_assert_cmpstr(after, ==, before);
     set_format(trial, "PRAGMA user_version = 1");
+    trial_refused(trial, "its format, 1, is older", "run", "--resume", NULL);
+    set_format(trial, "PRAGMA user_version = 2");
 
     live_await_death(agent);
     trial_refused(trial, "grace period is over", "run", "--resume", "1", NULL);

@@ -13,18 +13,22 @@ static void count_warning(G_GNUC_UNUSED OrcaRecorder *recorder, const OrcaRecord
     warnings += record->kind == ORCA_RECORD_WARNING;
 }
 
+static GBytes *blob_of(const char *rows)
+{
+    GByteArray *pieces = g_byte_array_new();
+
+    if (rows != NULL)
+        orca_blob_add_output(pieces, 0, &(OrcaOutput){"a\tb.csv", "n\n", 2, rows, strlen(rows)});
+    return g_byte_array_free_to_bytes(pieces);
+}
+
 /* Each command goes to a new committer, as after a restart. NULL `rows` roll back. */
 static void apply(Trial *trial, const char *job, uint32_t checkpoint, const char *rows)
 {
     OrcaRecorder recorder = {count_warning};
     RunPlan plan = {.folder = trial->folder, .recorder = &recorder};
     Committer *committer = committer_new(&plan);
-    GByteArray *pieces = g_byte_array_new();
-
-    if (rows != NULL)
-        orca_blob_add_output(pieces, 0, &(OrcaOutput){"a\tb.csv", "n\n", 2, rows, strlen(rows)});
-
-    g_autoptr(GBytes) blob = g_byte_array_free_to_bytes(pieces);
+    g_autoptr(GBytes) blob = blob_of(rows);
     OrcaCommand command = {rows != NULL ? ORCA_COMMAND_COMMIT : ORCA_COMMAND_ROLL_BACK,
                            .job = (uint32_t)job[0], .text = job, .checkpoint = checkpoint,
                            .blob = blob};
@@ -35,6 +39,53 @@ static void apply(Trial *trial, const char *job, uint32_t checkpoint, const char
 static void expect(Trial *trial, const char *text)
 {
     g_assert_cmpstr(trial_read(trial, "a\tb.csv"), ==, text);
+}
+
+static GString *synced;
+
+int __real_fdatasync(int descriptor);
+int __wrap_fdatasync(int descriptor);
+
+/* Notes each file's name and size. */
+int __wrap_fdatasync(int descriptor)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", descriptor);
+    g_autofree char *path = g_file_read_link(link, NULL);
+
+    g_string_append_printf(synced, "%s:%s ", strrchr(path, '/') + 1,
+                           lseek(descriptor, 0, SEEK_END) > 0 ? "written" : "empty");
+    return __real_fdatasync(descriptor);
+}
+
+/* As a site whose job began at the time `token`. */
+static void apply_fenced(Trial *trial, int64_t token, uint32_t checkpoint, const char *rows)
+{
+    RunPlan plan = {.folder = trial->folder, .recorder = &(OrcaRecorder){count_warning}};
+    Committer *committer = committer_new_durable(&plan, "log");
+    g_autoptr(GBytes) blob = blob_of(rows);
+    OrcaCommand command = {rows != NULL ? ORCA_COMMAND_COMMIT : ORCA_COMMAND_ROLL_BACK,
+                           .site = (uint32_t)token, .text = "A", .checkpoint = checkpoint,
+                           .blob = blob};
+
+    g_assert_true(committer_apply_fenced(committer, 0, &command, token, NULL));
+    committer_free(committer);
+}
+
+static void test_fencing(void)
+{
+    g_autoptr(Trial) trial = trial_new();
+
+    synced = g_string_new("");
+    apply_fenced(trial, 1, 1, "1\n");
+    g_assert_cmpstr(synced->str, ==, "log.fence:written log:written a\tb.csv:written ");
+    apply_fenced(trial, 1, 2, "2\n");
+    apply_fenced(trial, 9, 1, NULL);
+    apply_fenced(trial, 1, 3, "3\n");
+    expect(trial, "n\n1\n");
+    apply_fenced(trial, 9, 2, "2\n3\n");
+    apply_fenced(trial, 1, 0, NULL);
+    expect(trial, "n\n1\n2\n3\n");
+    g_string_free(synced, TRUE);
 }
 
 static void test_repeats(void)
@@ -78,5 +129,6 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/commits/repeats", test_repeats);
     g_test_add_func("/commits/others", test_others_rows_stay);
+    g_test_add_func("/commits/fencing", test_fencing);
     return g_test_run();
 }

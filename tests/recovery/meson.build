@@ -1,4 +1,8 @@
-foreach name, more : {'classes': [], 'commits': [io_dep], 'takeover': [sim_dep, fixture_dep]}
+foreach name, more : {
+  'classes': [],
+  'commits': [io_dep, declare_dependency(link_args: '-Wl,--wrap=fdatasync')],
+  'takeover': [sim_dep, fixture_dep],
+}
   test(
     'recovery/' + name,
     executable(name, name + '.c', dependencies: [trial_dep, more]),
@@ -15,6 +19,7 @@ foreach name, share : {
   'sites': {'args': ['--count', '40'], 'suite': []},
   'young': {'args': ['--quick'], 'suite': ['plain']},
   'kills': {'args': ['--kills', '4'], 'suite': ['real']},
+  'rejoin': {'args': ['--faults', '6'], 'suite': ['real', 'plain']},
 }
   test(
     'recovery/' + name,
@@ -23,7 +28,7 @@ foreach name, share : {
     env: {'PYTHONDONTWRITEBYTECODE': '1'},
     depends: [spyhop, operator_modules, policy_modules, tuple_plugins],
     suite: share['suite'],
-    is_parallel: name != 'kills',
+    is_parallel: 'real' not in share['suite'],
     timeout: 300,
   )
 endforeach

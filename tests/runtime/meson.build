@@ -8,6 +8,7 @@ live_lib = static_library('live', 'live.c', dependencies: trial_dep)
 # These start real processes and depend on their pace, so each has the machine to itself.
 foreach name, suites : {
   'conformance': ['real', 'threaded'],
+  'durable': ['real'],
   'kills': ['real'],
   'rebalance': ['real', 'plain'],
   'cluster': ['real'],

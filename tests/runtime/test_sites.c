@@ -258,7 +258,7 @@ static void test_refusals(void)
     trial_refused(trial, "peers.txt: the key of site 'capital' is not that of coast.key", "run",
                   "s.xml", "--site=capital", "--key=coast.key", "--peers=peers.txt", NULL);
     trial_refused(trial, "start each site by itself", "run", "s.xml", "--key=coast.key", NULL);
-    trial_refused(trial, "cannot be resumed", "run", "s.xml", "--grace=1m", NULL);
+    trial_refused(trial, "comes back with --resume", "run", "s.xml", "--from-checkpoint=.", NULL);
     trial_refused(trial, "s.xml: this is not a site's logbook", "merge", "s.xml", "s.xml", NULL);
     g_assert_false(trial_has(trial, "results.db"));
 }
